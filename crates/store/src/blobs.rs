@@ -1,0 +1,232 @@
+//! Byte strings named by SHA-256: small ones in the database, large ones as files.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use belay_records::{Digest, Hasher};
+use rusqlite::OptionalExtension;
+
+use crate::store::create_private_dir;
+use crate::{Durability, Error, Result, Store};
+
+/// Larger blobs become files.
+const INLINE_LIMIT: u64 = 1 << 20;
+/// Compressed bytes held in memory before they are written without waiting for a transaction.
+const PENDING_LIMIT: usize = 8 << 20;
+const COMPRESSION_LEVEL: i32 = 1;
+const CHUNK: usize = 128 << 10;
+
+/// Blobs that the next transaction writes, so that many small files cost one commit.
+#[derive(Default)]
+pub(crate) struct Pending {
+    blobs: HashMap<Digest, Row>,
+    git_objects: HashMap<Vec<u8>, Digest>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct Row {
+    size: u64,
+    /// `None` when the blob is a file.
+    compressed: Option<Vec<u8>>,
+}
+
+impl Store {
+    /// Stores all of `source`, and returns its digest and size. The next transaction commits it.
+    pub fn put_blob(&self, source: &mut dyn Read) -> Result<(Digest, u64)> {
+        let mut start = Vec::new();
+        let read = source.take(INLINE_LIMIT + 1).read_to_end(&mut start);
+        let size = read.map_err(Error::Source)? as u64;
+        if size > INLINE_LIMIT {
+            let (digest, size) = self.write_blob_file(&mut start.as_slice().chain(source))?;
+            self.hold(digest, size, None)?;
+            return Ok((digest, size));
+        }
+        let digest = Digest::of(&start);
+        if !self.has_blob(&digest)? {
+            let compressed = zstd::bulk::compress(&start, COMPRESSION_LEVEL);
+            self.hold(digest, size, Some(compressed.map_err(Error::Source)?))?;
+        }
+        Ok((digest, size))
+    }
+
+    fn hold(&self, digest: Digest, size: u64, compressed: Option<Vec<u8>>) -> Result<()> {
+        let mut pending = self.pending.borrow_mut();
+        pending.bytes += compressed.as_ref().map_or(0, Vec::len);
+        pending.blobs.insert(digest, Row { size, compressed });
+        let is_full = pending.bytes > PENDING_LIMIT;
+        drop(pending);
+        if is_full {
+            self.write(Durability::Crash, || Ok::<_, Error>(()))?;
+        }
+        Ok(())
+    }
+
+    /// The file is whole and synced before it gets its name, and named before a row refers to it.
+    fn write_blob_file(&self, source: &mut dyn Read) -> Result<(Digest, u64)> {
+        let scratch = self.scratch_dir()?;
+        let failed = Error::at(&scratch);
+        let temporary = tempfile::NamedTempFile::new_in(&scratch).map_err(&failed)?;
+        let mut encoder = zstd::Encoder::new(temporary, COMPRESSION_LEVEL).map_err(&failed)?;
+        let (digest, size) = copy_hashing(source, Error::Source, &mut encoder, &failed)?;
+        let temporary = encoder.finish().map_err(&failed)?;
+        temporary.as_file().sync_all().map_err(&failed)?;
+
+        let path = self.blob_path(&digest);
+        let folder = path.parent().unwrap_or(&self.dir);
+        create_private_dir(folder)?;
+        let named = temporary.persist(&path).map_err(|error| error.error);
+        named.map_err(Error::at(&path))?;
+        for dir in folder.ancestors().take(3) {
+            let synced = File::open(dir).and_then(|dir| dir.sync_all());
+            synced.map_err(Error::at(dir))?;
+        }
+        Ok((digest, size))
+    }
+
+    fn blob_path(&self, digest: &Digest) -> PathBuf {
+        self.dir.join(format!("blobs/{digest:.2}/{digest}"))
+    }
+
+    pub fn has_blob(&self, digest: &Digest) -> Result<bool> {
+        if self.pending.borrow().blobs.contains_key(digest) {
+            return Ok(true);
+        }
+        let sql = "SELECT 1 FROM blobs WHERE digest = ?";
+        Ok(self.db.prepare_cached(sql)?.exists([digest.as_bytes()])?)
+    }
+
+    /// Writes a blob to `out`, or returns false if there is none.
+    ///
+    /// Bytes that do not match their digest end in an error, so use `out` only after success.
+    pub fn copy_blob(&self, digest: &Digest, out: &mut dyn Write) -> Result<bool> {
+        let Some(row) = self.blob_row(digest)? else {
+            return Ok(false);
+        };
+        let damaged = |cause: io::Error| Error::Damaged(format!("blob {digest:.12}: {cause}"));
+        let compressed: Box<dyn Read> = match row.compressed {
+            Some(bytes) => Box::new(io::Cursor::new(bytes)),
+            None => Box::new(File::open(self.blob_path(digest)).map_err(damaged)?),
+        };
+        let mut bytes = zstd::Decoder::new(compressed)
+            .map_err(damaged)?
+            .take(row.size);
+        let (found, _) = copy_hashing(&mut bytes, damaged, out, Error::Source)?;
+        if found != *digest {
+            return Err(damaged(io::Error::other("its content has changed")));
+        }
+        Ok(true)
+    }
+
+    fn blob_row(&self, digest: &Digest) -> Result<Option<Row>> {
+        if let Some(row) = self.pending.borrow().blobs.get(digest) {
+            return Ok(Some(row.clone()));
+        }
+        let sql = "SELECT size, data FROM blobs WHERE digest = ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let row = select.query_row([digest.as_bytes()], |row| {
+            Ok(Row {
+                size: row.get::<_, i64>(0)?.cast_unsigned(),
+                compressed: row.get(1)?,
+            })
+        });
+        Ok(row.optional()?)
+    }
+
+    /// Notes that the git object `id` has the bytes of the blob `digest`.
+    pub fn name_git_object(&self, id: &[u8], digest: Digest) {
+        let git_objects = &mut self.pending.borrow_mut().git_objects;
+        git_objects.insert(id.to_vec(), digest);
+    }
+
+    /// The blob that holds the bytes of the git object `id`.
+    pub fn git_object(&self, id: &[u8]) -> Result<Option<Digest>> {
+        if let Some(digest) = self.pending.borrow().git_objects.get(id) {
+            return Ok(Some(*digest));
+        }
+        let sql = "SELECT digest FROM git_objects WHERE id = ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let bytes = select.query_row([id], |row| row.get::<_, [u8; 32]>(0));
+        Ok(bytes.optional()?.map(Digest::from))
+    }
+
+    pub(crate) fn insert_pending(&self) -> Result<()> {
+        let pending = self.pending.borrow();
+        for (digest, row) in &pending.blobs {
+            let values = (digest.as_bytes(), row.size.cast_signed(), &row.compressed);
+            let sql = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)";
+            self.db.prepare_cached(sql)?.execute(values)?;
+        }
+        for (id, digest) in &pending.git_objects {
+            let values = (id, digest.as_bytes());
+            let sql = "INSERT OR IGNORE INTO git_objects VALUES (?, ?)";
+            self.db.prepare_cached(sql)?.execute(values)?;
+        }
+        Ok(())
+    }
+}
+
+/// Like `io::copy`, but tells a failure to read from a failure to write.
+fn copy_hashing(
+    source: &mut dyn Read,
+    read_failed: impl Fn(io::Error) -> Error,
+    out: &mut dyn Write,
+    write_failed: impl Fn(io::Error) -> Error,
+) -> Result<(Digest, u64)> {
+    let (mut hasher, mut size) = (Hasher::default(), 0);
+    let mut chunk = vec![0; CHUNK];
+    loop {
+        let bytes = match source.read(&mut chunk) {
+            Ok(0) => return Ok((hasher.finish(), size)),
+            Ok(count) => &chunk[..count],
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => return Err(read_failed(error)),
+        };
+        hasher.update(bytes);
+        size += bytes.len() as u64;
+        out.write_all(bytes).map_err(&write_failed)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn commit(store: &Store) {
+        let nothing_else = || Ok::<_, Error>(());
+        store.write(Durability::Crash, nothing_else).unwrap();
+    }
+
+    #[test]
+    fn small_and_large_blobs_come_back_in_another_process() {
+        let dir = tempfile::tempdir().unwrap();
+        for size in [0, 10, INLINE_LIMIT, INLINE_LIMIT + 1, 3 * INLINE_LIMIT] {
+            let bytes: Vec<u8> = (0..size).map(|n| (n % 251) as u8).collect();
+            let store = Store::open(dir.path()).unwrap();
+            let stored = store.put_blob(&mut bytes.as_slice()).unwrap();
+            assert_eq!(stored, (Digest::of(&bytes), size));
+            commit(&store);
+
+            let mut copy = Vec::new();
+            let reopened = Store::open(dir.path()).unwrap();
+            assert!(reopened.copy_blob(&stored.0, &mut copy).unwrap());
+            assert!(copy == bytes, "{size}");
+        }
+    }
+
+    #[test]
+    fn a_blob_with_other_content_is_an_error() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::open(dir.path()).unwrap();
+        let (digest, _) = store.put_blob(&mut &b"one"[..]).unwrap();
+        commit(&store);
+        let other = zstd::bulk::compress(b"two", 1).unwrap();
+        let sql = "UPDATE blobs SET data = ?";
+        store.db.execute(sql, [other]).unwrap();
+
+        let copied = store.copy_blob(&digest, &mut Vec::new());
+        assert!(matches!(copied, Err(Error::Damaged(_))));
+    }
+}

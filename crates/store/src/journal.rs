@@ -1,0 +1,140 @@
+//! The append-only journal: JSON entries, in the order they happened.
+
+use belay_records::{CheckpointId, codes};
+use rusqlite::Params;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Result, RunId, Store};
+
+/// An entry's place in the journal, across all runs.
+pub type Position = i64;
+
+codes! {
+    /// What a journal entry records.
+    pub enum Kind: "journal entry" {
+        Step = "step",
+        Note = "note",
+        Attachment = "attachment",
+        Links = "links",
+        CommandStarted = "command-started",
+        CommandEnded = "command-ended",
+        Closure = "closure",
+    }
+}
+
+codes! {
+    /// A property by which steps are found without reading the others.
+    pub enum Mark: "mark" {
+        Narrative = "narrative",
+        BeforeRestore = "before-restore",
+        Upstream = "upstream",
+        Diverged = "diverged",
+        Sync = "sync",
+        Gate = "gate",
+        GateResolution = "gate-resolution",
+    }
+}
+
+/// The keys by which a step is found.
+pub struct StepKey<'a> {
+    pub number: u32,
+    pub id: &'a CheckpointId,
+    pub marks: &'a [Mark],
+}
+
+impl Store {
+    /// The position of the next entry. Call inside [`Store::write`].
+    pub fn next_position(&self) -> Result<Position> {
+        let sql = "SELECT coalesce(max(position), 0) + 1 FROM journal";
+        Ok(self.db.query_row(sql, [], |row| row.get(0))?)
+    }
+
+    /// Call inside [`Store::write`].
+    pub fn append(&self, run: RunId, kind: Kind, body: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO journal (run, kind, body) VALUES (?, ?, ?)";
+        let values = (run.0, kind.as_str(), serde_json::to_string(body)?);
+        self.db.execute(sql, values)?;
+        Ok(())
+    }
+
+    /// Call inside [`Store::write`].
+    pub fn append_step(&self, run: RunId, key: &StepKey<'_>, body: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO journal (run, kind, body, step, checkpoint) VALUES (?, ?, ?, ?, ?)";
+        let (kind, body) = (Kind::Step.as_str(), serde_json::to_string(body)?);
+        let values = (run.0, kind, body, key.number, key.id.as_str());
+        self.db.execute(sql, values)?;
+        for mark in key.marks {
+            let sql = "INSERT INTO marks VALUES (?, ?, ?)";
+            self.db.execute(sql, (run.0, mark.as_str(), key.number))?;
+        }
+        Ok(())
+    }
+
+    /// All entries of one kind, oldest first.
+    pub fn entries<T: DeserializeOwned>(&self, run: RunId, kind: Kind) -> Result<Vec<T>> {
+        let clause = "WHERE run = ? AND kind = ? ORDER BY position";
+        self.bodies(clause, (run.0, kind.as_str()))
+    }
+
+    /// The last `count` entries of one kind, oldest first.
+    pub fn last_entries<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        kind: Kind,
+        count: u32,
+    ) -> Result<Vec<T>> {
+        let clause = "WHERE run = ? AND kind = ? ORDER BY position DESC LIMIT ?";
+        let mut entries = self.bodies(clause, (run.0, kind.as_str(), count))?;
+        entries.reverse();
+        Ok(entries)
+    }
+
+    pub fn last_entry<T: DeserializeOwned>(&self, run: RunId, kind: Kind) -> Result<Option<T>> {
+        Ok(self.last_entries(run, kind, 1)?.pop())
+    }
+
+    pub fn step<T: DeserializeOwned>(&self, run: RunId, number: u32) -> Result<Option<T>> {
+        let clause = "WHERE run = ? AND step = ?";
+        Ok(self.bodies(clause, (run.0, number))?.pop())
+    }
+
+    /// Up to two steps whose checkpoint id starts with `prefix`; an exact match comes first.
+    pub fn steps_by_id<T: DeserializeOwned>(&self, run: RunId, prefix: &str) -> Result<Vec<T>> {
+        let clause = "WHERE run = ? AND checkpoint >= ? AND checkpoint < ?
+                      ORDER BY checkpoint LIMIT 2";
+        self.bodies(clause, (run.0, prefix, format!("{prefix}{}", char::MAX)))
+    }
+
+    /// The steps with `mark` that follow step `after`, oldest first.
+    pub fn marked_steps<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        mark: Mark,
+        after: u32,
+    ) -> Result<Vec<T>> {
+        let clause = "WHERE run = ?1 AND step IN
+                      (SELECT step FROM marks WHERE run = ?1 AND mark = ?2 AND step > ?3)
+                      ORDER BY step";
+        self.bodies(clause, (run.0, mark.as_str(), after))
+    }
+
+    pub fn last_marked_step<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        mark: Mark,
+    ) -> Result<Option<T>> {
+        let clause = "WHERE run = ?1 AND step =
+                      (SELECT max(step) FROM marks WHERE run = ?1 AND mark = ?2)";
+        Ok(self.bodies(clause, (run.0, mark.as_str()))?.pop())
+    }
+
+    fn bodies<T: DeserializeOwned>(&self, clause: &str, values: impl Params) -> Result<Vec<T>> {
+        let sql = format!("SELECT body FROM journal {clause}");
+        let mut select = self.db.prepare_cached(&sql)?;
+        let bodies = select.query_map(values, |row| row.get::<_, String>(0))?;
+        bodies
+            .map(|body| Ok(serde_json::from_str(&body?)?))
+            .collect()
+    }
+}

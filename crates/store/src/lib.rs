@@ -1,0 +1,21 @@
+//! The journal and the blobs. Internal to Belay: this interface can change in any release.
+//!
+//! This is the only crate that knows SQL. It stores what it is given and interprets none of it;
+//! `docs/storage.md` describes the format.
+
+mod blobs;
+mod error;
+mod files;
+mod journal;
+mod lock;
+mod runs;
+mod schema;
+mod store;
+
+pub use error::{Error, Result};
+pub use files::PathRow;
+pub use journal::{Kind, Mark, Position, StepKey};
+pub use lock::Lock;
+pub use runs::{Run, RunId};
+pub use schema::FORMAT_VERSION;
+pub use store::{Durability, Store};

@@ -1,0 +1,98 @@
+//! Which runs exist, and where each one is at work.
+
+use belay_records::Slug;
+use jiff::Timestamp;
+use rusqlite::types::Type;
+use rusqlite::{Params, Row};
+
+use crate::{Result, Store};
+
+/// A run's key in this store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RunId(pub(crate) i64);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Run {
+    pub id: RunId,
+    pub slug: Slug,
+    /// Tells this run from one with the same slug in another clone.
+    pub uid: String,
+    pub created_at: Timestamp,
+    pub worktree: String,
+    pub branch: Option<String>,
+}
+
+impl Store {
+    /// Call inside [`Store::write`].
+    pub fn create_run(
+        &self,
+        slug: &Slug,
+        uid: &str,
+        created_at: Timestamp,
+        worktree: &str,
+        branch: Option<&str>,
+    ) -> Result<Run> {
+        let sql = "INSERT INTO runs (slug, uid, created_at, worktree, branch, turn)
+                   VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM runs))";
+        let millis = created_at.as_millisecond();
+        let values = (slug.as_str(), uid, millis, worktree, branch);
+        self.db.execute(sql, values)?;
+        Ok(Run {
+            id: RunId(self.db.last_insert_rowid()),
+            slug: slug.clone(),
+            uid: uid.to_owned(),
+            created_at,
+            worktree: worktree.to_owned(),
+            branch: branch.map(str::to_owned),
+        })
+    }
+
+    /// Makes `run` the most recently used run of a worktree and a branch.
+    pub fn bind_run(&self, run: RunId, worktree: &str, branch: Option<&str>) -> Result<()> {
+        let sql = "UPDATE runs SET worktree = ?, branch = ?,
+                   turn = (SELECT max(turn) + 1 FROM runs) WHERE id = ?";
+        self.db.execute(sql, (worktree, branch, run.0))?;
+        Ok(())
+    }
+
+    /// Every run, most recently used first.
+    pub fn runs(&self) -> Result<Vec<Run>> {
+        self.select_runs("ORDER BY turn DESC", ())
+    }
+
+    pub fn run_named(&self, slug: &Slug) -> Result<Option<Run>> {
+        Ok(self.select_runs("WHERE slug = ?", [slug.as_str()])?.pop())
+    }
+
+    /// The run most recently used in a worktree, on any branch.
+    pub fn latest_run_in(&self, worktree: &str) -> Result<Option<Run>> {
+        let clause = "WHERE worktree = ? ORDER BY turn DESC LIMIT 1";
+        Ok(self.select_runs(clause, [worktree])?.pop())
+    }
+
+    pub fn latest_run_on(&self, worktree: &str, branch: &str) -> Result<Option<Run>> {
+        let clause = "WHERE worktree = ? AND branch = ? ORDER BY turn DESC LIMIT 1";
+        Ok(self.select_runs(clause, [worktree, branch])?.pop())
+    }
+
+    fn select_runs(&self, clause: &str, values: impl Params) -> Result<Vec<Run>> {
+        let sql = format!("SELECT id, slug, uid, created_at, worktree, branch FROM runs {clause}");
+        let mut select = self.db.prepare_cached(&sql)?;
+        let runs = select.query_map(values, read_run)?;
+        Ok(runs.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+fn read_run(row: &Row<'_>) -> rusqlite::Result<Run> {
+    use rusqlite::Error::FromSqlConversionFailure as Invalid;
+    let slug = row.get::<_, String>(1)?.parse::<Slug>();
+    let created_at = Timestamp::from_millisecond(row.get(3)?);
+    Ok(Run {
+        id: RunId(row.get(0)?),
+        slug: slug.map_err(|error| Invalid(1, Type::Text, error.into()))?,
+        uid: row.get(2)?,
+        created_at: created_at.map_err(|error| Invalid(3, Type::Integer, error.into()))?,
+        worktree: row.get(4)?,
+        branch: row.get(5)?,
+    })
+}

@@ -1,0 +1,66 @@
+//! The tables, and the way from each format version to the next.
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use crate::{Error, Result};
+
+/// Entry N takes a store from format version N to N + 1. A released entry never changes.
+const MIGRATIONS: &[&str] = &[include_str!("schema/1.sql")];
+
+/// The format version this build writes.
+pub const FORMAT_VERSION: u32 = MIGRATIONS.len() as u32;
+
+pub(crate) fn upgrade(db: &Connection) -> Result<()> {
+    upgrade_through(db, MIGRATIONS)
+}
+
+fn upgrade_through(db: &Connection, migrations: &[&str]) -> Result<()> {
+    if pending(db, migrations)?.is_empty() {
+        return Ok(());
+    }
+    db.pragma_update(None, "journal_mode", "WAL")?;
+    let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+    // Asked again under the lock: another process may have got here first.
+    for migration in pending(db, migrations)? {
+        db.execute_batch(migration)?;
+    }
+    db.pragma_update(None, "user_version", migrations.len() as u32)?;
+    Ok(transaction.commit()?)
+}
+
+fn pending<'a>(db: &Connection, migrations: &'a [&'a str]) -> Result<&'a [&'a str]> {
+    let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    migrations
+        .get(version as usize..)
+        .ok_or(Error::Newer(version))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE t (a); INSERT INTO t VALUES (7)";
+
+    fn row(db: &Connection) -> rusqlite::Result<(i64, i64)> {
+        db.query_row("SELECT a, b FROM t", [], |r| Ok((r.get(0)?, r.get(1)?)))
+    }
+
+    #[test]
+    fn an_older_store_is_migrated_with_its_data() {
+        let db = Connection::open_in_memory().unwrap();
+        upgrade_through(&db, &[FIRST]).unwrap();
+        upgrade_through(&db, &[FIRST, "ALTER TABLE t ADD b DEFAULT 8"]).unwrap();
+        assert_eq!(row(&db).unwrap(), (7, 8));
+        let older_build = upgrade_through(&db, &[FIRST]);
+        assert!(matches!(older_build, Err(Error::Newer(2))));
+    }
+
+    #[test]
+    fn a_failed_migration_leaves_the_old_version_whole() {
+        let db = Connection::open_in_memory().unwrap();
+        upgrade_through(&db, &[FIRST]).unwrap();
+        assert!(upgrade_through(&db, &[FIRST, "ALTER TABLE t ADD b; nonsense"]).is_err());
+        assert!(row(&db).is_err());
+        assert!(pending(&db, &[FIRST]).unwrap().is_empty());
+    }
+}

@@ -1,0 +1,55 @@
+CREATE TABLE runs (
+    id         INTEGER PRIMARY KEY,
+    slug       TEXT NOT NULL UNIQUE,
+    uid        TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    worktree   TEXT NOT NULL,
+    branch     TEXT,
+    turn       INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE journal (
+    position   INTEGER PRIMARY KEY,
+    run        INTEGER NOT NULL,
+    kind       TEXT NOT NULL,
+    body       TEXT NOT NULL,
+    step       INTEGER,
+    checkpoint TEXT
+) STRICT;
+CREATE INDEX journal_by_kind ON journal (run, kind);
+CREATE UNIQUE INDEX journal_by_step ON journal (run, step) WHERE step IS NOT NULL;
+CREATE UNIQUE INDEX journal_by_checkpoint ON journal (run, checkpoint) WHERE checkpoint IS NOT NULL;
+
+CREATE TABLE marks (
+    run  INTEGER NOT NULL,
+    mark TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    PRIMARY KEY (run, mark, step)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE files (
+    run   INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    path  BLOB NOT NULL,
+    since INTEGER NOT NULL,
+    entry BLOB NOT NULL,
+    PRIMARY KEY (run, until, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blobs (
+    digest BLOB NOT NULL UNIQUE,
+    size   INTEGER NOT NULL,
+    data   BLOB
+) STRICT;
+
+CREATE TABLE git_objects (
+    id     BLOB PRIMARY KEY,
+    digest BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE seen (
+    worktree TEXT NOT NULL,
+    path     BLOB NOT NULL,
+    entry    BLOB NOT NULL,
+    PRIMARY KEY (worktree, path)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,123 @@
+//! Opening the store, and its transactions.
+
+use std::cell::RefCell;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use crate::blobs::Pending;
+use crate::{Error, Result, schema};
+
+const DATABASE: &str = "journal.sqlite";
+const LOG: &str = "journal.sqlite-wal";
+/// Each process reads the write-ahead log when it opens the store, so the log is kept short.
+const LOG_LIMIT: u64 = 512 * 1024;
+/// How long to wait for another process's transaction.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a committed transaction survives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// The process being killed at any instant.
+    Crash,
+    /// Also the machine losing power, along with every earlier transaction.
+    PowerLoss,
+}
+
+/// One repository's journal and blobs.
+pub struct Store {
+    pub(crate) dir: PathBuf,
+    pub(crate) db: Connection,
+    pub(crate) pending: RefCell<Pending>,
+}
+
+impl Store {
+    pub fn exists(dir: &Path) -> bool {
+        // A store that cannot be looked at exists, so that opening it names the cause.
+        dir.join(DATABASE).try_exists().unwrap_or(true)
+    }
+
+    /// Opens the store in `dir`, creating or migrating it where needed.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let is_new = !Self::exists(dir);
+        if is_new {
+            create_private_dir(dir)?;
+            // Outside a repository the store sits among the user's files; `git init` may follow.
+            let ignore = dir.join(".gitignore");
+            fs::write(&ignore, "*\n").map_err(Error::at(&ignore))?;
+        }
+        let db = Connection::open(dir.join(DATABASE))?;
+        db.busy_timeout(PATIENCE)?;
+        // Folding the log back on every exit would cost each short-lived process two syncs.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        let store = Self {
+            dir: dir.to_owned(),
+            db,
+            pending: RefCell::default(),
+        };
+        // SQLite does not wait for a rival while it switches a new database to WAL mode.
+        let _creating = match fs::metadata(dir.join(LOG)) {
+            Ok(_) => None,
+            Err(_) => store.lock("create", PATIENCE).ok(),
+        };
+        schema::upgrade(&store.db)?;
+        Ok(store)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Runs `change` as one transaction, after the blobs it may refer to.
+    pub fn write<T, E: From<Error>>(
+        &self,
+        durability: Durability,
+        change: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let transaction = self.begin(durability)?;
+        self.insert_pending()?;
+        let result = change()?;
+        transaction.commit().map_err(Error::from)?;
+        self.pending.take();
+        self.shorten_log();
+        Ok(result)
+    }
+
+    fn begin(&self, durability: Durability) -> Result<Transaction<'_>> {
+        self.db.execute_batch(match durability {
+            Durability::Crash => "PRAGMA synchronous = NORMAL",
+            Durability::PowerLoss => "PRAGMA synchronous = FULL",
+        })?;
+        let behavior = TransactionBehavior::Immediate;
+        Ok(Transaction::new_unchecked(&self.db, behavior)?)
+    }
+
+    /// Best effort: the transaction has committed, and the next writer tries again.
+    fn shorten_log(&self) {
+        if fs::metadata(self.dir.join(LOG)).is_ok_and(|log| log.len() > LOG_LIMIT) {
+            let _ = self.db.busy_timeout(Duration::ZERO);
+            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            let _ = self.db.busy_timeout(PATIENCE);
+        }
+    }
+
+    /// A private folder for files on their way into or out of the store.
+    pub fn scratch_dir(&self) -> Result<PathBuf> {
+        self.subdir("tmp")
+    }
+
+    pub(crate) fn subdir(&self, name: &str) -> Result<PathBuf> {
+        let dir = self.dir.join(name);
+        create_private_dir(&dir)?;
+        Ok(dir)
+    }
+}
+
+pub(crate) fn create_private_dir(dir: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(dir);
+    created.map_err(Error::at(dir))
+}

@@ -1,0 +1,38 @@
+//! What this crate needs from its caller.
+
+use std::io::{self, Read, Write};
+
+use belay_records::Digest;
+
+use crate::GitId;
+
+/// A place to keep bytes by their digest.
+pub trait Blobs {
+    /// Stores all of `source`, and returns its digest and size.
+    fn put(&self, source: &mut dyn Read) -> Result<(Digest, u64), BlobError>;
+    fn has(&self, digest: &Digest) -> Result<bool, BlobError>;
+    /// Writes a blob to `out`, or returns false if there is none.
+    fn copy(&self, digest: &Digest, out: &mut dyn Write) -> Result<bool, BlobError>;
+    /// Notes that the git object `id` has the bytes of the blob `digest`.
+    fn name_git_object(&self, id: GitId, digest: Digest);
+    fn git_object(&self, id: GitId) -> Result<Option<Digest>, BlobError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BlobError {
+    /// The reader or writer that was passed in failed.
+    #[error(transparent)]
+    Stream(io::Error),
+    #[error(transparent)]
+    Store(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// Hears how far long work has come.
+pub trait Progress {
+    /// `done` of `total` files have been through `task`.
+    fn report(&self, task: &'static str, done: usize, total: usize);
+}
+
+impl Progress for () {
+    fn report(&self, _: &'static str, _: usize, _: usize) {}
+}

@@ -1,0 +1,110 @@
+//! Questions about branches, and what git's reflog remembers of them.
+
+use crate::{Commit, Error, GitId, Result, Worktree};
+
+/// One line of a reflog.
+pub(crate) struct Move {
+    pub to: GitId,
+    /// Seconds since 1970.
+    pub at: i64,
+    pub message: String,
+}
+
+impl Move {
+    /// The branches, or commits, that a checkout went from and to.
+    pub fn checkout(&self) -> Option<(&str, &str)> {
+        let names = self.message.strip_prefix("checkout: moving from ")?;
+        names.split_once(" to ")
+    }
+}
+
+impl Worktree {
+    /// Oldest first; empty where git keeps no log.
+    pub(crate) fn reflog(&self, reference: &str) -> Vec<Move> {
+        let mut buffer = Vec::new();
+        let log = self
+            .repo
+            .as_ref()
+            .map(|r| r.refs.reflog_iter(reference, &mut buffer));
+        let lines = log
+            .and_then(|log| log.ok()?)
+            .into_iter()
+            .flatten()
+            .flatten();
+        lines
+            .map(|line| Move {
+                to: GitId(line.new_oid()),
+                at: line.signature.seconds(),
+                message: line.message.to_string(),
+            })
+            .collect()
+    }
+
+    fn tip(&self, reference: &str) -> Option<GitId> {
+        let mut reference = self.repo.as_ref()?.find_reference(reference).ok()?;
+        Some(GitId(reference.peel_to_id().ok()?.detach()))
+    }
+
+    pub fn has_branch(&self, name: &str) -> bool {
+        self.tip(&format!("refs/heads/{name}")).is_some()
+    }
+
+    /// The branch that work is merged into: `origin`'s, else the first usual name that exists.
+    pub fn default_branch(&self) -> Option<String> {
+        let repo = self.repo.as_ref()?;
+        if let Ok(head) = repo.find_reference("refs/remotes/origin/HEAD")
+            && let Some(target) = head.target().try_name()
+            && let Some(name) = target.as_bstr().strip_prefix(b"refs/remotes/origin/")
+        {
+            return Some(String::from_utf8_lossy(name).into_owned());
+        }
+        let configured = repo.config_snapshot().string("init.defaultBranch");
+        let usual = ["main", "master", "trunk"].map(str::to_owned);
+        let mut names = configured
+            .map(|name| name.to_string())
+            .into_iter()
+            .chain(usual);
+        names.find(|name| self.has_branch(name))
+    }
+
+    /// The tips of a branch here and at `origin`.
+    pub fn tips(&self, branch: &str) -> Result<Vec<Commit>> {
+        let tips = ["heads", "remotes/origin"].map(|at| self.tip(&format!("refs/{at}/{branch}")));
+        tips.into_iter()
+            .flatten()
+            .map(|id| self.commit(id))
+            .collect()
+    }
+
+    /// The branch that `branch` was created or renamed from, and when, in seconds since 1970.
+    ///
+    /// The name is a commit id if it was created from a detached HEAD.
+    pub fn parent_branch(&self, branch: &str) -> Option<(String, i64)> {
+        let log = self.reflog(&format!("refs/heads/{branch}"));
+        let renamed = log.iter().rev().find_map(|line| {
+            let names = line.message.strip_prefix("Branch: renamed refs/heads/")?;
+            Some((names.split_once(" to ")?.0.to_owned(), line.at))
+        });
+        renamed.or_else(|| {
+            let first = log.first()?;
+            let source = first.message.strip_prefix("branch: Created from ")?;
+            if source != "HEAD" {
+                return Some((
+                    source.trim_start_matches("refs/heads/").to_owned(),
+                    first.at,
+                ));
+            }
+            let moves = self.reflog("HEAD");
+            let since = moves.iter().filter(|line| line.at >= first.at);
+            let (from, _) = since
+                .filter_map(Move::checkout)
+                .find(|(_, to)| *to == branch)?;
+            Some((from.to_owned(), first.at))
+        })
+    }
+
+    pub(crate) fn parents(&self, id: GitId) -> Result<Vec<GitId>> {
+        let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
+        Ok(commit.parent_ids().map(|id| GitId(id.detach())).collect())
+    }
+}

@@ -1,0 +1,169 @@
+//! What differs between two snapshots.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use belay_records::codes;
+use gix::objs::tree::{self, name_order};
+use serde::ser::SerializeStruct;
+
+use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot};
+
+/// One path at which two snapshots differ.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub path: RepoPath,
+    pub before: Entry,
+    pub after: Entry,
+}
+
+codes! {
+    pub enum ChangeKind: "kind of change" {
+        Added = "added",
+        Modified = "modified",
+        Deleted = "deleted",
+        Skipped = "skipped",
+    }
+}
+
+impl Change {
+    pub fn kind(&self) -> ChangeKind {
+        match (&self.before, &self.after) {
+            (_, Entry::Skipped(_)) => ChangeKind::Skipped,
+            (Entry::Absent, _) => ChangeKind::Added,
+            (_, Entry::Absent) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        }
+    }
+}
+
+impl serde::Serialize for Change {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Change", 2)?;
+        object.serialize_field("path", &self.path)?;
+        object.serialize_field("change", &self.kind())?;
+        object.end()
+    }
+}
+
+impl Objects<'_> {
+    /// What `snapshot` holds at `path`.
+    pub fn entry(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Entry> {
+        if let Some(entry) = snapshot.overlay.get(path) {
+            return Ok(*entry);
+        }
+        match snapshot.skip_above(path) {
+            Some(reason) => Ok(Entry::Skipped(reason)),
+            None => self.entry_in_tree(snapshot.tree(), path),
+        }
+    }
+
+    pub(crate) fn entry_in_tree(&self, mut tree: Option<GitId>, path: &RepoPath) -> Result<Entry> {
+        let mut names = path.as_bytes().split(|&b| b == b'/').peekable();
+        while let Some(name) = names.next() {
+            let is_folder = names.peek().is_some();
+            let entries = self.tree(tree)?;
+            let Ok(position) = entries.binary_search_by(|entry| {
+                name_order(&entry.filename, entry.mode.is_tree(), name, is_folder)
+            }) else {
+                break;
+            };
+            if !is_folder {
+                return Ok(leaf(entries.get(position)));
+            }
+            tree = subtree(entries.get(position));
+        }
+        Ok(Entry::Absent)
+    }
+
+    /// The changes that turn `before` into `after`, by path.
+    pub fn compare(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<Change>> {
+        let committed = self.compare_trees(before.tree(), after.tree())?;
+        let is_shared = |path: &&RepoPath| before.overlay.get(*path) == after.overlay.get(*path);
+        let overlaid = before.overlay.keys().chain(after.overlay.keys());
+        let overlaid = overlaid.filter(|path| !is_shared(path));
+
+        let mut changes = BTreeMap::new();
+        for path in overlaid.chain(committed.iter().map(|change| &change.path)) {
+            let (before, after) = (self.entry(before, path)?, self.entry(after, path)?);
+            if !before.is_same(&after) {
+                changes.insert(path, (before, after));
+            }
+        }
+        let change = |(path, (before, after)): (&RepoPath, _)| Change {
+            path: path.clone(),
+            before,
+            after,
+        };
+        Ok(changes.into_iter().map(change).collect())
+    }
+
+    /// The changes between two git trees, in no particular order. Equal subtrees are not read.
+    pub(crate) fn compare_trees(
+        &self,
+        before: Option<GitId>,
+        after: Option<GitId>,
+    ) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        let mut pending = vec![(Vec::new(), before, after)];
+        while let Some((folder, before, after)) = pending.pop() {
+            if before == after {
+                continue;
+            }
+            let (before, after) = (self.tree(before)?, self.tree(after)?);
+            for (old, new) in pair_up(&before, &after).filter(|(old, new)| old != new) {
+                let Some(either) = old.or(new) else { continue };
+                let path = [&folder[..], &either.filename].concat();
+                if either.mode.is_tree() {
+                    pending.push(([&path[..], b"/"].concat(), subtree(old), subtree(new)));
+                } else {
+                    changes.push(Change {
+                        path: tracked_path(&path)?,
+                        before: leaf(old),
+                        after: leaf(new),
+                    });
+                }
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// A path that git holds, which is no reason to trust it.
+pub(crate) fn tracked_path(bytes: &[u8]) -> Result<RepoPath> {
+    let unsafe_path = || Error::Repository(format!("it tracks {:?}", bstr::BStr::new(bytes)));
+    RepoPath::new(bytes).ok_or_else(unsafe_path)
+}
+
+pub(crate) fn leaf(entry: Option<&tree::Entry>) -> Entry {
+    entry.map_or(Entry::Absent, |entry| {
+        Entry::from_git(entry.mode.kind(), GitId(entry.oid))
+    })
+}
+
+pub(crate) fn subtree(entry: Option<&tree::Entry>) -> Option<GitId> {
+    let folder = entry.filter(|entry| entry.mode.is_tree());
+    folder.map(|entry| GitId(entry.oid))
+}
+
+fn pair_up<'a>(
+    old: &'a [tree::Entry],
+    new: &'a [tree::Entry],
+) -> impl Iterator<Item = (Option<&'a tree::Entry>, Option<&'a tree::Entry>)> {
+    let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
+    std::iter::from_fn(move || {
+        let order = match (old.peek(), new.peek()) {
+            (None, None) => return None,
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (Some(a), Some(b)) => a.cmp(b),
+        };
+        Some((
+            old.next_if(|_| order.is_le()),
+            new.next_if(|_| order.is_ge()),
+        ))
+    })
+}

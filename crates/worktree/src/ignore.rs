@@ -1,0 +1,117 @@
+//! Git's ignore rules, for a folder on disk or for a past snapshot.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gix::glob::pattern::Case;
+use gix::ignore::Search;
+use gix::ignore::search::Ignore;
+
+use crate::path::os_path;
+use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, Worktree};
+
+pub(crate) const IGNORE_FILE: &str = ".gitignore";
+const SYNTAX: Ignore = Ignore {
+    support_precious: false,
+};
+
+/// The rules in force in one folder: its own, then those of the folders above it.
+pub(crate) struct Rules {
+    own: Search,
+    outer: Option<Arc<Rules>>,
+    case: Case,
+}
+
+impl Rules {
+    /// The user's and the repository's rules, which no `.gitignore` holds.
+    pub fn global(worktree: &Worktree) -> Result<Arc<Self>> {
+        let mut own = Search::default();
+        if let Some(repo) = &worktree.repo {
+            let configured = repo.config_snapshot().trusted_path("core.excludesFile");
+            let configured = configured.map_err(Error::repository)?;
+            let file = configured.map(|path| worktree.root.join(path));
+            let file = file.or_else(default_excludes_file);
+            own = Search::from_git_dir(repo.common_dir(), file, &mut Vec::new(), SYNTAX)
+                .map_err(Error::repository)?;
+        }
+        let case = match worktree.ignores_case() {
+            true => Case::Fold,
+            false => Case::Sensitive,
+        };
+        let outer = None;
+        Ok(Arc::new(Self { own, outer, case }))
+    }
+
+    /// These rules plus the `.gitignore` in `folder`, which is empty or ends in a slash.
+    pub fn with_file(self: &Arc<Self>, folder: &[u8], bytes: &[u8]) -> Arc<Self> {
+        let mut own = Search::default();
+        let source = os_path(folder).join(IGNORE_FILE);
+        // This fails only where paths cannot be bytes, which on Unix they always are.
+        let _ = own.add_patterns_buffer(bytes, source, Some(Path::new("")), SYNTAX);
+        Arc::new(Self {
+            own,
+            outer: Some(Arc::clone(self)),
+            case: self.case,
+        })
+    }
+
+    /// Whether `path` itself matches. The caller has asked about the folders above it.
+    pub fn ignores(&self, path: &[u8], is_folder: bool) -> bool {
+        std::iter::successors(Some(self), |rules| rules.outer.as_deref())
+            .find_map(|rules| {
+                let own = &rules.own;
+                own.pattern_matching_relative_path(path.into(), Some(is_folder), self.case)
+            })
+            .is_some_and(|found| !found.pattern.is_negative())
+    }
+}
+
+fn default_excludes_file() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let home = || variable("HOME").map(|home| Path::new(&home).join(".config"));
+    let config = variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(home);
+    Some(config?.join("git/ignore"))
+}
+
+/// Answers whether a file would have been ignored when a snapshot was taken.
+pub(crate) struct PastRules<'a> {
+    objects: &'a Objects<'a>,
+    snapshot: &'a Snapshot,
+    global: Arc<Rules>,
+    by_folder: std::collections::HashMap<Vec<u8>, Arc<Rules>>,
+}
+
+impl<'a> PastRules<'a> {
+    pub fn new(objects: &'a Objects<'a>, snapshot: &'a Snapshot) -> Result<Self> {
+        Ok(Self {
+            objects,
+            snapshot,
+            global: Rules::global(objects.worktree)?,
+            by_folder: Default::default(),
+        })
+    }
+
+    pub fn ignored(&mut self, path: &RepoPath) -> Result<bool> {
+        let mut rules = self.enter(Arc::clone(&self.global), Vec::new())?;
+        for folder in path.folders() {
+            if rules.ignores(folder.as_bytes(), true) {
+                return Ok(true);
+            }
+            rules = self.enter(rules, [folder.as_bytes(), b"/"].concat())?;
+        }
+        Ok(rules.ignores(path.as_bytes(), false))
+    }
+
+    fn enter(&mut self, mut rules: Arc<Rules>, folder: Vec<u8>) -> Result<Arc<Rules>> {
+        if let Some(known) = self.by_folder.get(&folder) {
+            return Ok(Arc::clone(known));
+        }
+        if let Some(path) = RepoPath::new([&folder, IGNORE_FILE.as_bytes()].concat())
+            && let Entry::File(file) = self.objects.entry(self.snapshot, &path)?
+        {
+            rules = rules.with_file(&folder, &self.objects.unfiltered(&path, &file)?);
+        }
+        self.by_folder.insert(folder, Arc::clone(&rules));
+        Ok(rules)
+    }
+}

@@ -1,0 +1,223 @@
+//! Git's index: which files are tracked, which of them git has vouched for, and what is staged.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use gix::index::entry::{Flags, Mode as IndexMode};
+use gix::index::{State, extension};
+use gix::objs::tree::{EntryKind, name_order};
+
+use crate::compare::{leaf, subtree, tracked_path};
+use crate::error::with_causes;
+use crate::seen::{self, Stamp};
+use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Worktree};
+
+pub(crate) struct Index {
+    state: State,
+    /// When git wrote it. An entry vouches only for a file that had settled by then.
+    written: i128,
+    /// Set if the checksum need not be verified again while the file keeps this stamp.
+    pub verified: Option<Stamp>,
+}
+
+/// One name in a folder of the index.
+pub(crate) struct Child<'a> {
+    pub name: &'a [u8],
+    pub is_folder: bool,
+    /// Everything below a folder, or the stages of a file.
+    pub entries: Range<usize>,
+}
+
+impl Index {
+    /// Reads the index, verifying its checksum unless it still has the stamp `verified`.
+    pub fn load(worktree: &Worktree, verified: Option<Stamp>) -> Result<Self> {
+        let empty = || Self {
+            state: State::new(worktree.hash()),
+            written: 0,
+            verified: None,
+        };
+        let Some(repo) = &worktree.repo else {
+            return Ok(empty());
+        };
+        let path = repo.git_dir().join("index");
+        let looked = seen::now();
+        let stamp = match rustix::fs::stat(&path) {
+            Ok(stat) => Stamp::of(&stat),
+            Err(rustix::io::Errno::NOENT) => return Ok(empty()),
+            Err(error) => return Err(Error::CorruptIndex(error.to_string())),
+        };
+        let skip_checksum = verified == Some(stamp);
+        let file = gix::index::File::at(path, worktree.hash(), skip_checksum, Default::default());
+        let file = file.map_err(|error| Error::CorruptIndex(with_causes(&error)))?;
+        Ok(Self {
+            state: file.into(),
+            written: stamp.modified,
+            verified: stamp.is_settled_by(looked).then_some(stamp),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.state.entries().len()
+    }
+
+    pub fn path(&self, position: usize) -> &[u8] {
+        self.state.entry(position).path(&self.state)
+    }
+
+    /// The first stage of `path`.
+    pub fn position(&self, path: &RepoPath) -> Option<usize> {
+        let entries = self.state.entries();
+        let position = entries.partition_point(|entry| entry.path(&self.state) < path.as_bstr());
+        (position < entries.len() && self.path(position) == path.as_bytes()).then_some(position)
+    }
+
+    pub fn entry(&self, position: usize) -> Entry {
+        let entry = self.state.entry(position);
+        let mode = entry.mode.to_tree_entry_mode();
+        Entry::from_git(mode.map_or(EntryKind::Blob, |m| m.kind()), GitId(entry.id))
+    }
+
+    /// Whether a sparse checkout may leave this entry off the disk.
+    pub fn is_sparse(&self, position: usize) -> bool {
+        let flags = self.state.entry(position).flags;
+        flags.contains(Flags::SKIP_WORKTREE)
+    }
+
+    /// Whether git has hashed the file that has `stamp`, so that it need not be read.
+    pub fn vouches_for(&self, position: usize, stamp: &Stamp) -> bool {
+        let entry = self.state.entry(position);
+        // Git zeroes the size of an entry that it no longer trusts.
+        let is_smudged = entry.stat.size == 0 && !entry.id.is_empty_blob();
+        stamp.matches(&entry.stat)
+            && stamp.is_settled_by(self.written)
+            && entry.stage_raw() == 0
+            && !entry.flags.contains(Flags::INTENT_TO_ADD)
+            && !is_smudged
+    }
+
+    /// The names directly inside the folder that spans `range`, in git's order.
+    pub fn children(&self, range: Range<usize>, prefix_len: usize) -> Vec<Child<'_>> {
+        let mut children = Vec::new();
+        let mut start = range.start;
+        while start < range.end {
+            let path = self.path(start);
+            let rest = path.get(prefix_len..).unwrap_or_default();
+            let slash = rest.iter().position(|&b| b == b'/');
+            let count = match slash {
+                Some(slash) => {
+                    let folder = &path[..=prefix_len + slash];
+                    let following = &self.state.entries()[start..range.end];
+                    following.partition_point(|entry| entry.path(&self.state).starts_with(folder))
+                }
+                None if self.state.entry(start).stage_raw() == 0 => 1,
+                None => (start..range.end)
+                    .take_while(|&i| self.path(i) == path)
+                    .count(),
+            };
+            let end = start + count.max(1);
+            // A sparse index lists a whole folder as `name/`, which has no child of its own.
+            if !rest.is_empty() {
+                children.push(Child {
+                    name: &rest[..slash.unwrap_or(rest.len())],
+                    is_folder: slash.is_some(),
+                    entries: start..end,
+                });
+            }
+            start = end;
+        }
+        children
+    }
+
+    /// Lists the files inside the collapsed folders of a sparse index that `is_needed` picks.
+    pub fn expand(
+        &mut self,
+        objects: &Objects<'_>,
+        is_needed: impl Fn(&[u8]) -> bool,
+    ) -> Result<()> {
+        if !self.state.is_sparse() {
+            return Ok(());
+        }
+        let mut folders = Vec::new();
+        self.state.remove_entries(|_, path, entry| {
+            let expands = entry.mode.is_sparse() && is_needed(path);
+            if expands {
+                folders.push((path.to_owned(), GitId(entry.id)));
+            }
+            expands
+        });
+        for (folder, tree) in folders {
+            for change in objects.compare_trees(None, Some(tree))? {
+                let Some((kind, id)) = change.after.to_git() else {
+                    continue;
+                };
+                let mode = IndexMode::from(gix::objs::tree::EntryMode::from(kind));
+                let path = [&folder[..], change.path.as_bytes()].concat();
+                let (stat, flags) = (Default::default(), Flags::SKIP_WORKTREE);
+                let state = &mut self.state;
+                state.dangerously_push_entry(stat, id.0, flags, mode, path[..].into());
+            }
+        }
+        self.state.sort_entries();
+        Ok(())
+    }
+
+    /// The paths at which the index differs from `tree`, with what `tree` has there.
+    pub fn staged(&self, objects: &Objects<'_>, tree: Option<GitId>) -> Result<Staged> {
+        let mut staged = Staged::new();
+        let mut pending = vec![(Vec::new(), 0..self.len(), tree, self.state.tree())];
+        while let Some((folder, range, tree, cached)) = pending.pop() {
+            // Git remembers the tree id of each folder in which nothing was staged since.
+            let cached_id = cached.filter(|cached| cached.num_entries.is_some());
+            if tree.is_some() && cached_id.map(|cached| GitId(cached.id)) == tree {
+                continue;
+            }
+            if range.len() == 1 && self.path(range.start) == folder {
+                let collapsed = GitId(self.state.entry(range.start).id);
+                for change in objects.compare_trees(tree, Some(collapsed))? {
+                    let path = [&folder[..], change.path.as_bytes()].concat();
+                    staged.insert(tracked_path(&path)?, change.before);
+                }
+                continue;
+            }
+            let committed = objects.tree(tree)?;
+            let mut committed = committed.iter().peekable();
+            let mut children = self.children(range, folder.len()).into_iter().peekable();
+            loop {
+                let order = match (committed.peek(), children.peek()) {
+                    (None, None) => break,
+                    (Some(_), None) => std::cmp::Ordering::Less,
+                    (None, Some(_)) => std::cmp::Ordering::Greater,
+                    (Some(old), Some(new)) => {
+                        name_order(&old.filename, old.mode.is_tree(), new.name, new.is_folder)
+                    }
+                };
+                let old = committed.next_if(|_| order.is_le());
+                let (name, is_folder, entries) = match (children.next_if(|_| order.is_ge()), old) {
+                    (Some(child), _) => (child.name, child.is_folder, child.entries),
+                    (None, Some(old)) => (&old.filename[..], old.mode.is_tree(), 0..0),
+                    (None, None) => break,
+                };
+                if is_folder {
+                    let cached = cached.and_then(|cached| cached_child(cached, name));
+                    pending.push((
+                        [&folder, name, b"/"].concat(),
+                        entries,
+                        subtree(old),
+                        cached,
+                    ));
+                } else if entries.len() != 1 || self.entry(entries.start) != leaf(old) {
+                    staged.insert(tracked_path(&[&folder, name].concat())?, leaf(old));
+                }
+            }
+        }
+        Ok(staged)
+    }
+}
+
+pub(crate) type Staged = BTreeMap<RepoPath, Entry>;
+
+fn cached_child<'a>(parent: &'a extension::Tree, name: &[u8]) -> Option<&'a extension::Tree> {
+    let children = &parent.children;
+    let position = children.binary_search_by(|child| child.name[..].cmp(name));
+    children.get(position.ok()?)
+}

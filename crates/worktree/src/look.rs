@@ -1,0 +1,176 @@
+//! Looking at the worktree: a new snapshot, and how it follows from the previous one.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::entry::Content;
+use crate::filters::ATTRIBUTES_FILE;
+use crate::index::Index;
+use crate::path::os_path;
+use crate::scan::{ScanOptions, scan};
+use crate::{Change, Entry, Head, Objects, RepoPath, Result, Seen, Snapshot, Upstream, lfs};
+
+/// The step before this look.
+#[derive(Debug, Clone, Copy)]
+pub struct Previous<'a> {
+    pub snapshot: &'a Snapshot,
+    pub branch: Option<&'a str>,
+    /// Seconds since 1970.
+    pub taken_at: i64,
+}
+
+pub struct LookOptions<'a> {
+    pub head: &'a Head,
+    pub previous: Option<Previous<'a>>,
+    pub seen: &'a Seen,
+    /// Files about to be overwritten: their raw bytes are stored even if git calls them unchanged.
+    pub endangered: &'a [RepoPath],
+    /// An untracked file with more bytes than this is skipped.
+    pub untracked_limit: u64,
+    /// Whether to store all that restoring this snapshot, and the previous one, will need.
+    pub store: bool,
+}
+
+pub struct Look {
+    pub snapshot: Snapshot,
+    /// Since the previous snapshot, or without one since HEAD.
+    pub changes: Vec<Change>,
+    /// Other people's commits that HEAD gained since the previous snapshot.
+    pub upstream: Vec<Upstream>,
+    /// Where the index differs from HEAD.
+    pub staged: Vec<RepoPath>,
+    /// To be stored only together with `snapshot`.
+    pub seen: Seen,
+    folders: Vec<Vec<u8>>,
+    index: Index,
+}
+
+impl Objects<'_> {
+    pub fn look(&self, options: &LookOptions<'_>) -> Result<Look> {
+        let commit = options.head.commit;
+        let at_head = Snapshot::clean(commit);
+        let previous = options.previous.map_or(&at_head, |step| step.snapshot);
+        let upstream = match options.previous {
+            Some(previous) => self.upstream_since(&previous, options.head)?,
+            None => Vec::new(),
+        };
+        // A file edited and committed between two steps is one that the run changed, too.
+        let committed = self.compare_trees(previous.tree(), at_head.tree())?;
+        let committed = self.without_upstream(committed, &upstream)?;
+        let mut must_read: BTreeSet<_> = options.endangered.iter().cloned().collect();
+        must_read.extend(committed.iter().map(|change| change.path.clone()));
+
+        let scan_with = |seen| -> Result<_> {
+            let options = ScanOptions {
+                commit,
+                previous,
+                seen,
+                must_read: &must_read,
+                untracked_limit: options.untracked_limit,
+                store: options.store,
+            };
+            let scan = scan(self, &options)?;
+            let changes = self.compare(previous, &scan.snapshot)?;
+            Ok((scan, changes))
+        };
+        let (mut scan, mut changes) = scan_with(options.seen)?;
+        let nothing_seen = Seen::default();
+        let sets_attributes = |c: &Change| c.path.file_name() == ATTRIBUTES_FILE.as_bytes();
+        if changes.iter().any(sets_attributes) {
+            // Which blob a file would become was worked out under the old attributes.
+            (scan, changes) = scan_with(&nothing_seen)?;
+        }
+
+        if options.store {
+            let own = self.without_upstream(changes.clone(), &upstream)?;
+            self.keep_both_sides(&[own, committed].concat())?;
+            self.keep_history(&at_head, &upstream)?;
+        }
+        Ok(Look {
+            snapshot: scan.snapshot,
+            changes,
+            upstream,
+            staged: scan.staged,
+            seen: scan.seen,
+            folders: scan.folders,
+            index: scan.index,
+        })
+    }
+
+    /// The scan has stored the raw sides. This copies those that only git has.
+    fn keep_both_sides(&self, changes: &[Change]) -> Result<()> {
+        for (done, change) in changes.iter().enumerate() {
+            self.progress.report("Storing", done, changes.len());
+            for side in [change.before, change.after] {
+                if let Entry::File(file) = side
+                    && let Content::Git(id) = file.content
+                    && self.blobs.git_object(id)?.is_none()
+                {
+                    self.keep_object(id)?;
+                    self.keep_lfs_content(id)?;
+                }
+            }
+        }
+        self.progress
+            .report("Storing", changes.len(), changes.len());
+        Ok(())
+    }
+
+    fn keep_lfs_content(&self, id: crate::GitId) -> Result<()> {
+        if self
+            .size_in_git(id)?
+            .is_some_and(|size| size < lfs::POINTER_LIMIT)
+            && let Some(digest) = self.object(id)?.as_deref().and_then(lfs::target)
+            && !self.blobs.has(&digest)?
+            && let Some(path) = lfs::object_path(self.worktree, digest)
+            && let Ok(mut content) = std::fs::File::open(path)
+        {
+            self.blobs.put(&mut content)?;
+        }
+        Ok(())
+    }
+
+    fn keep_history(&self, at_head: &Snapshot, upstream: &[Upstream]) -> Result<()> {
+        if let Some(commit) = at_head.commit {
+            self.keep_object(commit.id)?;
+        }
+        let ends = upstream.iter().flat_map(|gain| [gain.from, Some(gain.to)]);
+        let trees = ends.chain([at_head.commit]).flatten();
+        trees.into_iter().try_for_each(|c| self.keep_tree(c.tree))
+    }
+}
+
+impl Look {
+    /// The folders in which a change could matter, from the worktree's root.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let folders = self.folders.iter();
+        folders.map(|path| os_path(path).to_owned()).collect()
+    }
+
+    /// The captured files that match a glob in git's syntax, in order.
+    pub fn matching(&self, glob: &str) -> Vec<RepoPath> {
+        let literal = &glob.as_bytes()[..glob.find(['*', '?', '[', '\\']).unwrap_or(glob.len())];
+        let mode = gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+        let tracked = (0..self.index.len()).map(|position| self.index.path(position));
+        let paths: BTreeSet<_> = tracked
+            .chain(self.snapshot.overlay.keys().map(RepoPath::as_bytes))
+            .filter(|path| path.starts_with(literal))
+            .filter(|&path| gix::glob::wildmatch(glob.into(), path.into(), mode))
+            .filter(|&path| self.snapshot.overlay.get(path) != Some(&Entry::Absent))
+            .collect();
+        paths.into_iter().filter_map(RepoPath::new).collect()
+    }
+
+    /// The staged paths whose content in the index is not what is on disk.
+    pub fn staged_but_different(&self, objects: &Objects<'_>) -> Result<Vec<RepoPath>> {
+        let mut paths = Vec::new();
+        for path in &self.staged {
+            let position = self.index.position(path);
+            let staged = position.map_or(Entry::Absent, |position| self.index.entry(position));
+            if !staged.is_same_to_git(&objects.entry(&self.snapshot, path)?) {
+                paths.push(path.clone());
+            }
+        }
+        Ok(paths)
+    }
+}

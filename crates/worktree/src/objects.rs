@@ -1,0 +1,132 @@
+//! Git objects, read from git or from the copies that outlive `git gc`.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::Read;
+use std::rc::Rc;
+
+use gix::objs::{TreeRef, tree};
+
+use crate::{BlobError, Blobs, Error, GitId, Progress, Result, Worktree};
+
+/// A larger blob is streamed through the `git` program, since `gix` reads objects whole.
+const IN_MEMORY_LIMIT: u64 = 32 << 20;
+
+/// A worktree together with everything that can supply its past content.
+pub struct Objects<'a> {
+    pub(crate) worktree: &'a Worktree,
+    pub(crate) blobs: &'a dyn Blobs,
+    pub(crate) progress: &'a dyn Progress,
+    trees: RefCell<HashMap<GitId, Rc<[tree::Entry]>>>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(worktree: &'a Worktree, blobs: &'a dyn Blobs, progress: &'a dyn Progress) -> Self {
+        Self {
+            worktree,
+            blobs,
+            progress,
+            trees: RefCell::default(),
+        }
+    }
+
+    /// The bytes of an object, or `None` if it is gone. Nothing is ever fetched.
+    pub(crate) fn object(&self, id: GitId) -> Result<Option<Vec<u8>>> {
+        if let Some(repo) = self.repo_for(id)
+            && let Some(object) = repo.try_find_object(id.0).map_err(Error::repository)?
+        {
+            return Ok(Some(object.detach().data));
+        }
+        let mut bytes = Vec::new();
+        Ok(match self.blobs.git_object(id)? {
+            Some(digest) => self.blobs.copy(&digest, &mut bytes)?.then_some(bytes),
+            None => None,
+        })
+    }
+
+    fn repo_for(&self, id: GitId) -> Option<&gix::Repository> {
+        let repo = self.worktree.repo.as_ref();
+        repo.filter(|repo| repo.object_hash() == id.0.kind())
+    }
+
+    /// The size of an object that git has.
+    pub(crate) fn size_in_git(&self, id: GitId) -> Result<Option<u64>> {
+        let Some(repo) = self.repo_for(id) else {
+            return Ok(None);
+        };
+        let header = repo.try_find_header(id.0).map_err(Error::repository)?;
+        Ok(header.map(|header| header.size()))
+    }
+
+    /// Hands `consume` a blob that git has, without holding a large one in memory.
+    pub(crate) fn stream_from_git<T>(
+        &self,
+        id: GitId,
+        consume: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match self.size_in_git(id)? {
+            None => Ok(None),
+            Some(size) if size > IN_MEMORY_LIMIT => self.worktree.cat_blob(id, consume).map(Some),
+            Some(_) => {
+                let bytes = self.object(id)?;
+                bytes.map(|bytes| consume(&mut &bytes[..])).transpose()
+            }
+        }
+    }
+
+    /// The entries of a tree, in git's order. `None` is the empty tree.
+    pub(crate) fn tree(&self, id: Option<GitId>) -> Result<Rc<[tree::Entry]>> {
+        let Some(id) = id.filter(|id| !id.0.is_empty_tree()) else {
+            return Ok(Rc::default());
+        };
+        if let Some(entries) = self.trees.borrow().get(&id) {
+            return Ok(Rc::clone(entries));
+        }
+        let bytes = self.tree_bytes(id)?;
+        let tree = TreeRef::from_bytes(&bytes, id.0.kind()).map_err(Error::repository)?;
+        let entries: Rc<[_]> = tree.into_owned().entries.into();
+        self.trees.borrow_mut().insert(id, Rc::clone(&entries));
+        Ok(entries)
+    }
+
+    fn tree_bytes(&self, id: GitId) -> Result<Vec<u8>> {
+        let missing = || Error::Repository(format!("tree {id} is missing"));
+        self.object(id)?.ok_or_else(missing)
+    }
+
+    /// Copies a tree's listings, not its files, so that a step can be compared after git has
+    /// pruned its commit. A tree is copied after all that is below it, and only once.
+    pub(crate) fn keep_tree(&self, id: GitId) -> Result<()> {
+        let mut pending = vec![(id, None::<Vec<u8>>)];
+        while let Some((id, bytes)) = pending.pop() {
+            if let Some(bytes) = bytes {
+                self.keep_bytes(id, &mut &bytes[..])?;
+            } else if self.blobs.git_object(id)?.is_none() {
+                let bytes = self.tree_bytes(id)?;
+                let tree = TreeRef::from_bytes(&bytes, id.0.kind()).map_err(Error::repository)?;
+                let subtrees = tree.entries.iter().filter(|entry| entry.mode.is_tree());
+                let subtrees: Vec<_> = subtrees.map(|e| (GitId(e.oid.to_owned()), None)).collect();
+                pending.push((id, Some(bytes)));
+                pending.extend(subtrees);
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies a blob or commit, if git has it.
+    pub(crate) fn keep_object(&self, id: GitId) -> Result<()> {
+        if self.blobs.git_object(id)?.is_none() {
+            self.stream_from_git(id, |bytes| self.keep_bytes(id, bytes))?;
+        }
+        Ok(())
+    }
+
+    fn keep_bytes(&self, id: GitId, bytes: &mut dyn Read) -> Result<()> {
+        let (digest, _) = self.blobs.put(bytes).map_err(|error| match error {
+            BlobError::Stream(error) => Error::repository(error),
+            other => other.into(),
+        })?;
+        self.blobs.name_git_object(id, digest);
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Paths inside a worktree.
+
+use std::borrow::Borrow;
+use std::ffi::OsStr;
+use std::fmt::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::{BStr, ByteSlice};
+
+/// A path from the worktree's root, as bytes. It never leaves the worktree or enters `.git`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RepoPath(Vec<u8>);
+
+impl RepoPath {
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Option<Self> {
+        let bytes = bytes.into();
+        let is_name = |part: &[u8]| !matches!(part, b"" | b"." | b".." | b".git");
+        let is_valid = !bytes.contains(&0) && bytes.split(|&b| b == b'/').all(is_name);
+        is_valid.then_some(Self(bytes))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn as_path(&self) -> &Path {
+        os_path(&self.0)
+    }
+
+    pub(crate) fn as_bstr(&self) -> &BStr {
+        self.0.as_bstr()
+    }
+
+    pub(crate) fn file_name(&self) -> &[u8] {
+        self.0.rsplit(|&b| b == b'/').next().unwrap_or_default()
+    }
+
+    /// The folders above this path, outermost first, without the root.
+    pub(crate) fn folders(&self) -> impl DoubleEndedIterator<Item = Self> + '_ {
+        let slashes = self.0.iter().enumerate().filter(|&(_, &b)| b == b'/');
+        slashes.map(|(end, _)| Self(self.0[..end].to_vec()))
+    }
+
+    /// Whether this is `other` or lies below it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let rest = self.0.strip_prefix(other.as_bytes());
+        rest.is_some_and(|rest| rest.first().is_none_or(|&b| b == b'/'))
+    }
+
+    /// Whether this is a closed run's bundle, which is no part of any run's work.
+    pub fn is_bundle(&self) -> bool {
+        let rest = self
+            .0
+            .strip_prefix(belay_records::Bundle::FOLDER.as_bytes());
+        let name = rest.and_then(|rest| rest.strip_prefix(b"/"));
+        name.is_some_and(|name| name.ends_with(b".json") && !name.contains(&b'/'))
+    }
+
+    /// The path after `prefix`, in double quotes with C escapes if it is not plain text.
+    pub fn quoted_after(&self, prefix: &str) -> String {
+        let is_plain = |c: char| !c.is_control() && !matches!(c, '"' | '\\');
+        if let Ok(text) = self.0.to_str()
+            && text.chars().all(is_plain)
+            && text.trim() == text
+        {
+            return format!("{prefix}{text}");
+        }
+        let mut quoted = format!("\"{prefix}");
+        for (start, end, c) in self.0.char_indices() {
+            if is_plain(c) && c != char::REPLACEMENT_CHARACTER {
+                quoted.push(c);
+                continue;
+            }
+            for &byte in &self.0[start..end] {
+                let _ = match byte {
+                    b'"' | b'\\' | b'\n' | b'\t' | b'\r' => {
+                        write!(quoted, "{}", byte.escape_ascii())
+                    }
+                    _ => write!(quoted, "\\{byte:03o}"),
+                };
+            }
+        }
+        quoted + "\""
+    }
+}
+
+impl Borrow<[u8]> for RepoPath {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.quoted_after(""))
+    }
+}
+
+/// In JSON a path is its text, or its quoted form if it is not UTF-8.
+impl serde::Serialize for RepoPath {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.to_str() {
+            Ok(text) => serializer.serialize_str(text),
+            Err(_) => serializer.collect_str(self),
+        }
+    }
+}
+
+pub(crate) fn os_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// The paths a command was asked to act on.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Selection {
+    #[default]
+    Everything,
+    /// These files and folders.
+    Only(Vec<RepoPath>),
+}
+
+impl Selection {
+    pub fn includes(&self, path: &RepoPath) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Only(roots) => roots.iter().any(|root| path.is_within(root)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn path(bytes: &[u8]) -> RepoPath {
+        RepoPath::new(bytes).unwrap()
+    }
+
+    #[test]
+    fn a_path_cannot_escape_or_enter_git() {
+        for bad in ["", "/a", "a/", "a//b", "../a", "a/./b", "a/.git/x", "a\0"] {
+            assert_eq!(RepoPath::new(bad), None, "{bad:?}");
+        }
+    }
+
+    #[test]
+    fn odd_names_are_quoted_as_git_reads_them() {
+        assert_eq!(path("目录/a b".as_bytes()).to_string(), "目录/a b");
+        assert_eq!(path(b" a").to_string(), "\" a\"");
+        assert_eq!(path(b"\x1b[1m\n\xff").to_string(), r#""\033[1m\n\377""#);
+    }
+
+    #[test]
+    fn a_folder_selects_its_content_and_not_its_namesakes() {
+        let selection = Selection::Only(vec![path(b"src")]);
+        assert!(selection.includes(&path(b"src/a")));
+        assert!(!selection.includes(&path(b"src2")));
+    }
+}

@@ -1,0 +1,178 @@
+//! Deciding what a rewind or an undo will write, before anything is written.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use belay_records::codes;
+
+use crate::filters::Filters;
+use crate::ground::Ground;
+use crate::ignore::PastRules;
+use crate::{Change, Entry, Error, Objects, RepoPath, Result, Selection, Snapshot, Upstream};
+
+/// Changes that can be made without losing anything.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// Each writes or deletes one file.
+    pub changes: Vec<Change>,
+    /// Paths that differ and will stay as they are.
+    pub left: Vec<(RepoPath, LeftReason)>,
+    /// Supplies the attributes under which files are written.
+    pub(crate) target: Snapshot,
+}
+
+codes! {
+    /// Why a path stays as it is.
+    pub enum LeftReason: "reason" {
+        SkippedThen = "skipped_then",
+        SkippedNow = "skipped_now",
+        IgnoredThen = "ignored_then",
+        Submodule = "submodule",
+    }
+}
+
+impl LeftReason {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::SkippedThen => "that step did not capture it",
+            Self::SkippedNow => "it is not captured, so it could not be brought back",
+            Self::IgnoredThen => "it was ignored at that step",
+            Self::Submodule => "a submodule; move it with git",
+        }
+    }
+}
+
+type Wanted = BTreeMap<RepoPath, Entry>;
+
+impl Objects<'_> {
+    /// Makes the selected files what `target` had, with `upstream` (oldest first) applied on top.
+    pub fn plan_rewind(
+        &self,
+        current: &Snapshot,
+        target: &Snapshot,
+        upstream: &[Upstream],
+        selection: &Selection,
+    ) -> Result<Plan> {
+        let changes = self.compare(current, target)?.into_iter();
+        let changes = changes.filter(|change| selection.includes(&change.path));
+        let mut wanted: Wanted = changes.map(|change| (change.path, change.after)).collect();
+
+        let mut theirs = Vec::new();
+        for gain in upstream {
+            theirs.extend(self.upstream_changes(gain)?);
+        }
+        theirs.retain(|change| selection.includes(&change.path));
+        // Where HEAD is back at what a file was before all of this, nothing of theirs is left in it.
+        let mut first_seen = HashSet::new();
+        let mut backed_out = HashSet::new();
+        for change in &theirs {
+            if first_seen.insert(&change.path)
+                && self.committed(current.commit, &change.path)? == change.before
+            {
+                backed_out.insert(change.path.clone());
+            }
+        }
+        theirs.retain(|change| !backed_out.contains(&change.path));
+        for Change { path, .. } in &theirs {
+            wanted.insert(path.clone(), self.entry(target, path)?);
+        }
+        self.apply(&theirs, target, &mut wanted)?;
+        self.plan(current, target, wanted)
+    }
+
+    /// Reverses the selected changes from `before` to `after`, and keeps all later work.
+    pub fn plan_undo(
+        &self,
+        current: &Snapshot,
+        before: &Snapshot,
+        after: &Snapshot,
+        selection: &Selection,
+    ) -> Result<Plan> {
+        let mut reversal = self.compare(after, before)?;
+        reversal.retain(|change| selection.includes(&change.path));
+        let mut wanted = Wanted::new();
+        for change in &reversal {
+            wanted.insert(change.path.clone(), self.entry(current, &change.path)?);
+        }
+        self.apply(&reversal, before, &mut wanted)?;
+        self.plan(current, before, wanted)
+    }
+
+    /// Writes all of `snapshot` into an empty folder.
+    pub fn plan_checkout(&self, snapshot: &Snapshot) -> Result<Plan> {
+        let mut changes = self.compare(&Snapshot::default(), snapshot)?;
+        let is_file = |change: &mut Change| matches!(change.after, Entry::File(_));
+        let left = changes.extract_if(.., |change| !is_file(change));
+        let left = left.map(|change| match change.after {
+            Entry::Submodule { .. } => (change.path, LeftReason::Submodule),
+            _ => (change.path, LeftReason::SkippedThen),
+        });
+        Ok(Plan {
+            left: left.collect(),
+            changes,
+            target: snapshot.clone(),
+        })
+    }
+
+    /// Merges each change into what is wanted at its path.
+    fn apply(&self, changes: &[Change], attributes: &Snapshot, wanted: &mut Wanted) -> Result<()> {
+        let paths = changes.iter().map(|change| &change.path);
+        let mut filters = Filters::of_snapshot(self, attributes, paths)?;
+        let mut conflicts = BTreeSet::new();
+        for Change {
+            path,
+            before,
+            after,
+        } in changes
+        {
+            let Some(ours) = wanted.get_mut(path) else {
+                continue;
+            };
+            match self.merge(&mut filters, path, [*before, *ours, *after])? {
+                Some(merged) => *ours = merged,
+                None => _ = conflicts.insert(path.clone()),
+            }
+        }
+        match conflicts.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Conflict(conflicts.into_iter().collect())),
+        }
+    }
+
+    fn plan(&self, current: &Snapshot, target: &Snapshot, wanted: Wanted) -> Result<Plan> {
+        let mut past_rules = PastRules::new(self, target)?;
+        let (mut changes, mut left) = (Vec::new(), Vec::new());
+        for (path, after) in wanted {
+            let before = self.entry(current, &path)?;
+            let reason = match (before, after) {
+                _ if before.is_same(&after) => continue,
+                (Entry::Submodule { .. }, _) | (_, Entry::Submodule { .. }) => {
+                    LeftReason::Submodule
+                }
+                (_, Entry::Skipped(_)) => LeftReason::SkippedThen,
+                (Entry::Skipped(_), Entry::Absent) => LeftReason::SkippedNow,
+                // The target knows nothing of an ignored file, unless it saw it deleted.
+                (_, Entry::Absent)
+                    if !target.overlay.contains_key(&path) && past_rules.ignored(&path)? =>
+                {
+                    LeftReason::IgnoredThen
+                }
+                _ => {
+                    changes.push(Change {
+                        path,
+                        before,
+                        after,
+                    });
+                    continue;
+                }
+            };
+            left.push((path, reason));
+        }
+        let changes = Ground::new(self, current, target, &changes)?.clear(&changes)?;
+        let target = target.clone();
+        Ok(Plan {
+            changes,
+            left,
+            target,
+        })
+    }
+}

@@ -1,0 +1,247 @@
+//! Carrying out a plan.
+//!
+//! Every new file is first written in full to a scratch folder, so missing content and a full
+//! disk show before the worktree is touched. Each then takes its place by a rename.
+
+use std::fs::{self, OpenOptions, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, FileType};
+use rustix::io::Errno;
+use tempfile::TempDir;
+
+use crate::disk::{self, Opened};
+use crate::entry::{Content, File, Mode};
+use crate::filters::Filters;
+use crate::path::os_path;
+use crate::seen::Stamp;
+use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result};
+
+/// A plan whose new files are ready.
+pub struct Staged<'a> {
+    objects: &'a Objects<'a>,
+    changes: &'a [Change],
+    dir: TempDir,
+}
+
+impl<'a> Objects<'a> {
+    pub fn stage(&'a self, plan: &'a Plan, scratch: &Path) -> Result<Staged<'a>> {
+        let staged = Staged {
+            objects: self,
+            changes: &plan.changes,
+            dir: TempDir::new_in(scratch).map_err(Error::writing(scratch))?,
+        };
+        let paths = plan.changes.iter().map(|change| &change.path);
+        let mut filters = Filters::of_snapshot(self, &plan.target, paths)?;
+        let (total, mut missing) = (plan.changes.len(), Vec::new());
+        for (number, change) in plan.changes.iter().enumerate() {
+            self.progress.report("Preparing", number, total);
+            if let Entry::File(file) = &change.after {
+                match self.create(&mut filters, &change.path, file, &staged.path(number)) {
+                    Err(Error::ContentMissing(paths)) => missing.extend(paths),
+                    other => other?,
+                }
+            }
+        }
+        self.progress.report("Preparing", total, total);
+        match missing.is_empty() {
+            true => Ok(staged),
+            false => Err(Error::ContentMissing(missing)),
+        }
+    }
+
+    fn create(&self, filters: &mut Filters, path: &RepoPath, file: &File, at: &Path) -> Result<()> {
+        let failed = || Error::writing::<io::Error>(path.as_path());
+        if file.mode == Mode::Link {
+            let mut target = Vec::new();
+            self.write_content(filters, path, file, &mut target)?;
+            return std::os::unix::fs::symlink(os_path(&target), at).map_err(failed());
+        }
+        let is_executable = file.mode == Mode::Executable;
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true);
+        options.mode(if is_executable { 0o777 } else { 0o666 });
+        let mut out = BufWriter::new(options.open(at).map_err(failed())?);
+        self.write_content(filters, path, file, &mut out)?;
+        out.flush().map_err(failed())?;
+
+        // Git keeps only the executable bit, so its files keep who may read what they replace.
+        let replaced = || {
+            let meta = self.worktree.root.join(path.as_path()).symlink_metadata();
+            Some(
+                meta.ok()
+                    .filter(fs::Metadata::is_file)?
+                    .permissions()
+                    .mode(),
+            )
+        };
+        let bits = match file.content {
+            Content::Raw(raw) => Some(raw.permissions),
+            Content::Git(_) => replaced(),
+        };
+        let Some(bits) = bits else { return Ok(()) };
+        let bits = match is_executable {
+            true if bits & 0o100 == 0 => bits | 0o100 | (bits & 0o044) >> 2,
+            false if bits & 0o100 != 0 => bits & !0o111,
+            _ => bits,
+        };
+        let permissions = Permissions::from_mode(bits & 0o777);
+        out.get_ref().set_permissions(permissions).map_err(failed())
+    }
+}
+
+impl Staged<'_> {
+    fn path(&self, number: usize) -> PathBuf {
+        self.dir.path().join(number.to_string())
+    }
+
+    /// Changes the files under `root`. It overwrites or deletes only bytes that are stored.
+    pub fn apply(self, root: &Path) -> Result<()> {
+        let folder = fs::File::open(root).map_err(Error::reading(root))?;
+        let folder = folder.as_fd();
+        let stamps = self
+            .changes
+            .iter()
+            .map(|change| self.verify(folder, change));
+        let stamps = stamps.collect::<Result<Vec<_>>>()?;
+
+        // Deletions come first: a file may be where a folder must go, or the reverse.
+        let mut order: Vec<_> = self.changes.iter().zip(stamps).enumerate().collect();
+        order.sort_by_key(|(_, (change, _))| change.after != Entry::Absent);
+        let (progress, total) = (self.objects.progress, order.len());
+        let current_dir = std::env::current_dir().ok();
+        for (done, (number, (change, verified))) in order.into_iter().enumerate() {
+            progress.report("Restoring", done, total);
+            let path = &change.path;
+            let on_disk = disk::stamp(folder, path)?;
+            let is_folder = on_disk.is_some_and(|stamp| stamp.file_type() == FileType::Directory);
+            if on_disk.is_some() && !is_folder && !is_untouched(on_disk, verified) {
+                return Err(Error::ChangedMeanwhile(path.clone()));
+            }
+            let changed = match change.after {
+                Entry::Absent if on_disk.is_none() => Ok(()),
+                Entry::Absent => delete(folder, path, |dir| {
+                    current_dir.as_deref() == Some(&root.join(dir.as_path()))
+                }),
+                _ if is_folder => remove_empty_folders(&root.join(path.as_path()))
+                    .and_then(|()| install(&self.path(number), folder, path)),
+                _ => install(&self.path(number), folder, path),
+            };
+            changed.map_err(Error::writing(path.as_path()))?;
+        }
+        progress.report("Restoring", total, total);
+        Ok(())
+    }
+
+    /// The stamp of the file that `change` destroys, once its bytes are known to be stored.
+    fn verify(&self, root: BorrowedFd<'_>, change: &Change) -> Result<Option<Stamp>> {
+        let path = &change.path;
+        if change.before == Entry::Absent || disk::stamp(root, path)?.is_none() {
+            return Ok(None);
+        }
+        let mut file = Opened::open(root, path).map_err(Error::reading(path.as_path()))?;
+        let digest = file.digest().map_err(Error::reading(path.as_path()))?;
+        let is_expected = change.before.raw().is_none_or(|raw| raw.digest == digest);
+        match is_expected && self.objects.blobs.has(&digest)? {
+            true => Ok(Some(file.stamp)),
+            false => Err(Error::ChangedMeanwhile(path.clone())),
+        }
+    }
+}
+
+/// `changed` is left out: replacing one hard link to a file moves it for the others.
+fn is_untouched(now: Option<Stamp>, then: Option<Stamp>) -> bool {
+    let key = |stamp: Stamp| (stamp.modified, stamp.size, stamp.inode);
+    now.map(key) == then.map(key)
+}
+
+/// Deletes a file, then the folders that this leaves empty.
+fn delete(
+    root: BorrowedFd<'_>,
+    path: &RepoPath,
+    keep: impl Fn(&RepoPath) -> bool,
+) -> io::Result<()> {
+    let remove = |path: &RepoPath, flags| {
+        rustix::fs::unlinkat(
+            disk::open_parent(root, path, false)?,
+            path.file_name(),
+            flags,
+        )
+    };
+    remove(path, AtFlags::empty())?;
+    for folder in path.folders().rev() {
+        if keep(&folder) || remove(&folder, AtFlags::REMOVEDIR).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Fails, and deletes no file, if anything but folders is inside.
+fn remove_empty_folders(top: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(top)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_empty_folders(&entry.path())?;
+        }
+    }
+    fs::remove_dir(top)
+}
+
+pub(crate) fn install(staged: &Path, root: BorrowedFd<'_>, path: &RepoPath) -> io::Result<()> {
+    let parent = disk::open_parent(root, path, true)?;
+    match rustix::fs::renameat(CWD, staged, &parent, path.file_name()) {
+        // The scratch folder is on another file system: copy beside the target, then rename.
+        Err(Errno::XDEV) => {
+            let beside = format!(".belay-{}.tmp", std::process::id());
+            let renamed = copy_into(staged, parent.as_fd(), &beside).and_then(|()| {
+                Ok(rustix::fs::renameat(
+                    &parent,
+                    &beside,
+                    &parent,
+                    path.file_name(),
+                )?)
+            });
+            renamed.inspect_err(|_| _ = rustix::fs::unlinkat(&parent, &beside, AtFlags::empty()))
+        }
+        renamed => Ok(renamed?),
+    }
+}
+
+fn copy_into(staged: &Path, folder: BorrowedFd<'_>, name: &str) -> io::Result<()> {
+    use rustix::fs::OFlags;
+    let meta = staged.symlink_metadata()?;
+    if meta.is_symlink() {
+        return Ok(rustix::fs::symlinkat(fs::read_link(staged)?, folder, name)?);
+    }
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let copy = rustix::fs::openat(folder, name, flags, rustix::fs::Mode::RUSR)?;
+    let mut copy = fs::File::from(copy);
+    io::copy(&mut fs::File::open(staged)?, &mut copy)?;
+    copy.set_permissions(meta.permissions())
+}
+
+impl crate::Worktree {
+    /// Replaces one file in a single step, and never through a symbolic link.
+    pub fn write_atomically(&self, path: &RepoPath, bytes: &[u8], scratch: &Path) -> Result<()> {
+        let root = disk::open_root(self)?;
+        let write = || {
+            let dir = TempDir::new_in(scratch)?;
+            let staged = dir.path().join("new");
+            let mut file = fs::File::create_new(&staged)?;
+            file.write_all(bytes)?;
+            file.sync_all()?;
+            install(&staged, root.as_fd(), path)
+        };
+        write().map_err(Error::writing(path.as_path()))
+    }
+
+    /// Deletes a file that Belay itself wrote, and the folders that this leaves empty.
+    pub fn remove_own_file(&self, path: &RepoPath) -> Result<()> {
+        let root = disk::open_root(self)?;
+        delete(root.as_fd(), path, |_| false).map_err(Error::writing(path.as_path()))
+    }
+}

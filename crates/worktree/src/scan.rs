@@ -1,0 +1,264 @@
+//! From the findings of a walk to a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::fs::FileType;
+
+use crate::compare::tracked_path;
+use crate::disk::{self, Opened};
+use crate::entry::{Content, File, Mode, Raw};
+use crate::filters::Filters;
+use crate::identify::identify;
+use crate::index::Index;
+use crate::seen::{self, Stamp};
+use crate::walk::{State, walk};
+use crate::{
+    BlobError, Commit, Entry, Error, Objects, RepoPath, Result, Seen, SkipReason, Snapshot,
+    Worktree,
+};
+
+pub(crate) struct ScanOptions<'a> {
+    pub commit: Option<Commit>,
+    /// Its raw content is known to be stored, and its files are looked at again.
+    pub previous: &'a Snapshot,
+    pub seen: &'a Seen,
+    /// Files whose raw bytes are wanted even if git calls them unchanged.
+    pub must_read: &'a BTreeSet<RepoPath>,
+    pub untracked_limit: u64,
+    pub store: bool,
+}
+
+pub(crate) struct Scan {
+    pub snapshot: Snapshot,
+    pub seen: Seen,
+    pub staged: Vec<RepoPath>,
+    pub folders: Vec<Vec<u8>>,
+    pub index: Index,
+}
+
+pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<Scan> {
+    let worktree = objects.worktree;
+    let tree = options.commit.map(|commit| commit.tree);
+    let mut index = Index::load(worktree, options.seen.index)?;
+    let staged = index.staged(objects, tree)?;
+    index.expand(objects, |folder| {
+        !staged.is_empty() || worktree.root.join(crate::path::os_path(folder)).exists()
+    })?;
+
+    let mut doubted = vec![false; index.len()];
+    let overlaid = options.previous.overlay.keys();
+    for path in overlaid.chain(staged.keys()).chain(options.must_read) {
+        index
+            .position(path)
+            .inspect(|&position| doubted[position] = true);
+    }
+    let mut walked = walk(worktree, &index, &doubted)?;
+    // In order, so that each `.gitattributes` is read once.
+    walked.findings.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+
+    let mut reader = Reader::new(objects, options, &index)?;
+    let mut snapshot = Snapshot::clean(options.commit);
+    let mut unvisited: BTreeMap<_, _> = staged.iter().collect();
+    let total = walked.findings.len();
+    for (done, finding) in walked.findings.into_iter().enumerate() {
+        objects.progress.report("Reading", done, total);
+        let path = tracked_path(&finding.path)?;
+        let in_index = finding.tracked.map_or(Entry::Absent, |p| index.entry(p));
+        let committed = staged.get(&path).copied().unwrap_or(in_index);
+        unvisited.remove(&path);
+        let entry = match finding.state {
+            State::Missing if finding.tracked.is_some_and(|p| index.is_sparse(p)) => in_index,
+            State::Missing => Entry::Absent,
+            State::Skipped(reason) => Entry::Skipped(reason),
+            State::Submodule => submodule(objects, &path, in_index),
+            State::File(stamp) => reader.file(&path, stamp, finding.tracked, committed)?,
+        };
+        // A folder that took a tracked file's place may be skipped: that outranks "missing".
+        let is_outranked = entry == Entry::Absent && snapshot.overlay.contains_key(&path);
+        if !entry.is_same(&committed) && !is_outranked {
+            snapshot.overlay.insert(path, entry);
+        }
+    }
+    objects.progress.report("Reading", total, total);
+
+    // Committed, dropped from the index, and not met by the walk.
+    for (path, committed) in unvisited {
+        if *committed != Entry::Absent && snapshot.skip_above(path).is_none() {
+            let entry = match disk::stamp(reader.root.as_fd(), path)? {
+                Some(stamp) if stamp.file_type() != FileType::Directory => {
+                    Entry::Skipped(SkipReason::Ignored)
+                }
+                _ => Entry::Absent,
+            };
+            snapshot.overlay.insert(path.clone(), entry);
+        }
+    }
+    Ok(Scan {
+        snapshot,
+        seen: reader.seen,
+        staged: staged.into_keys().collect(),
+        folders: walked.folders,
+        index,
+    })
+}
+
+/// A submodule that is not checked out stays at the commit that the index names.
+fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
+    let root = objects.worktree.root.join(path.as_path());
+    if !root.join(".git").exists() {
+        return in_index;
+    }
+    let look = || -> Result<Entry> {
+        let inner = Worktree::open_repository(&root)?;
+        let Some(commit) = inner.head()?.commit else {
+            return Ok(Entry::Skipped(SkipReason::NestedRepository));
+        };
+        let options = ScanOptions {
+            commit: Some(commit),
+            previous: &Snapshot::default(),
+            seen: &Seen::default(),
+            must_read: &BTreeSet::new(),
+            untracked_limit: 0,
+            store: false,
+        };
+        let inside = scan(&Objects::new(&inner, objects.blobs, &()), &options)?;
+        Ok(Entry::Submodule {
+            commit: commit.id,
+            dirty: inside.snapshot.dirty_hash().is_some(),
+        })
+    };
+    look().unwrap_or(Entry::Skipped(SkipReason::Unreadable))
+}
+
+/// Turns files into entries, reading as few as it can.
+struct Reader<'a> {
+    objects: &'a Objects<'a>,
+    options: &'a ScanOptions<'a>,
+    index: &'a Index,
+    root: OwnedFd,
+    filters: Option<Filters>,
+    trusts_executable_bit: bool,
+    seen: Seen,
+}
+
+impl<'a> Reader<'a> {
+    fn new(
+        objects: &'a Objects<'a>,
+        options: &'a ScanOptions<'a>,
+        index: &'a Index,
+    ) -> Result<Self> {
+        Ok(Self {
+            objects,
+            options,
+            index,
+            root: disk::open_root(objects.worktree)?,
+            filters: None,
+            trusts_executable_bit: objects.worktree.setting("core.fileMode").unwrap_or(true),
+            seen: Seen {
+                files: Default::default(),
+                index: index.verified,
+            },
+        })
+    }
+
+    fn file(
+        &mut self,
+        path: &RepoPath,
+        stamp: Stamp,
+        tracked: Option<usize>,
+        committed: Entry,
+    ) -> Result<Entry> {
+        if tracked.is_none() && stamp.size > self.options.untracked_limit {
+            return Ok(Entry::Skipped(SkipReason::TooLarge));
+        }
+        if let Some(&(known, raw)) = self.options.seen.files.get(path)
+            && known == stamp
+            && let entry = self.entry(stamp, raw, tracked, committed)
+            && !self.needs_storing(path, &entry, committed)?
+        {
+            self.seen.files.insert(path.clone(), (stamp, raw));
+            return Ok(entry);
+        }
+        match self.read(path, tracked, committed) {
+            Err(Error::Blobs(BlobError::Stream(error))) => Ok(match error.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Entry::Absent,
+                _ => Entry::Skipped(SkipReason::Unreadable),
+            }),
+            other => other,
+        }
+    }
+
+    fn read(&mut self, path: &RepoPath, tracked: Option<usize>, committed: Entry) -> Result<Entry> {
+        let filters = match &mut self.filters {
+            Some(filters) => filters,
+            none => none.insert(Filters::on_disk(self.objects.worktree)?),
+        };
+        let looked = seen::now();
+        let mut file = Opened::open(self.root.as_fd(), path).map_err(BlobError::Stream)?;
+        let in_index = tracked.map_or(Entry::Absent, |position| self.index.entry(position));
+        let found = identify(self.objects, filters, path, in_index, &mut file);
+        let found = found.map_err(BlobError::Stream)?;
+        let (stamp, mut raw) = (file.stamp, found.raw);
+
+        if self.needs_storing(path, &self.entry(stamp, raw, tracked, committed), committed)? {
+            let blobs = self.objects.blobs;
+            let (digest, size) = match found.bytes {
+                Some(bytes) => blobs.put(&mut &bytes[..])?,
+                None => {
+                    let source = file.reader().map_err(BlobError::Stream)?;
+                    blobs.put(&mut io::Read::take(source, raw.size))?
+                }
+            };
+            if digest != raw.digest {
+                // Written to between the two readings: record the bytes that were stored.
+                (raw.digest, raw.size, raw.git_id, raw.round_trips) = (digest, size, None, false);
+                return Ok(self.entry(stamp, raw, None, Entry::Absent));
+            }
+        }
+        if stamp.is_settled_by(looked) {
+            self.seen.files.insert(path.clone(), (stamp, raw));
+        }
+        Ok(self.entry(stamp, raw, tracked, committed))
+    }
+
+    fn entry(&self, stamp: Stamp, mut raw: Raw, tracked: Option<usize>, committed: Entry) -> Entry {
+        let in_index = match tracked.map(|position| self.index.entry(position)) {
+            Some(Entry::File(file)) => Some(file),
+            _ => None,
+        };
+        // Where git has hashed this very file, its answer stands, whatever filter it used.
+        if tracked.is_some_and(|position| self.index.vouches_for(position, &stamp))
+            && let Some(id) = in_index.and_then(|file| file.content.git_id())
+            && raw.git_id != Some(id)
+        {
+            (raw.git_id, raw.round_trips) = (Some(id), false);
+        }
+        let is_executable = match self.trusts_executable_bit {
+            true => stamp.mode & 0o100 != 0,
+            false => in_index.is_some_and(|file| file.mode == Mode::Executable),
+        };
+        let mode = match stamp.file_type() {
+            FileType::Symlink => Mode::Link,
+            _ if is_executable => Mode::Executable,
+            _ => Mode::Regular,
+        };
+        let file = |raw| {
+            let content = Content::Raw(raw);
+            Entry::File(File { mode, content })
+        };
+        raw.committed = file(raw).is_same_to_git(&committed);
+        file(raw)
+    }
+
+    fn needs_storing(&self, path: &RepoPath, entry: &Entry, committed: Entry) -> Result<bool> {
+        let is_wanted = !entry.is_same(&committed) || self.options.must_read.contains(path);
+        let Some(raw) = entry.raw().filter(|_| self.options.store && is_wanted) else {
+            return Ok(false);
+        };
+        let previous = self.options.previous.overlay.get(path).and_then(Entry::raw);
+        let was_stored = previous.is_some_and(|previous| previous.digest == raw.digest);
+        Ok(!was_stored && !self.objects.blobs.has(&raw.digest)?)
+    }
+}

@@ -1,0 +1,130 @@
+//! A worktree at one moment: a commit, plus whatever differs from it.
+
+use std::collections::BTreeMap;
+
+use belay_records::{Digest, Hasher};
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use crate::entry::{Content, File};
+use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: GitId,
+    pub tree: GitId,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    /// `None` stands for the empty tree: no commit yet, or no repository.
+    pub commit: Option<Commit>,
+    pub(crate) overlay: BTreeMap<RepoPath, Entry>,
+}
+
+/// A path whose content a snapshot lacks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    pub path: RepoPath,
+    pub reason: SkipReason,
+}
+
+impl Snapshot {
+    /// A worktree with nothing uncommitted.
+    pub fn clean(commit: Option<Commit>) -> Self {
+        let overlay = BTreeMap::new();
+        Self { commit, overlay }
+    }
+
+    pub fn from_rows(commit: Option<Commit>, rows: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
+        let decode = |(path, entry): (Vec<u8>, Vec<u8>)| {
+            let decoded = entry.to_str().ok().and_then(Entry::decode);
+            let row = RepoPath::new(path).zip(decoded);
+            row.ok_or_else(|| Error::BadSnapshot(format!("{:?}", entry.as_bstr())))
+        };
+        let overlay = rows.into_iter().map(decode).collect::<Result<_>>()?;
+        Ok(Self { commit, overlay })
+    }
+
+    /// The rows to write, or with `None` to drop, to get from `previous` to this snapshot.
+    pub fn rows_since<'a>(&'a self, previous: &'a Self) -> Vec<(&'a RepoPath, Option<String>)> {
+        let is_new =
+            |(path, entry): &(&RepoPath, &Entry)| previous.overlay.get(*path) != Some(entry);
+        let written = self.overlay.iter().filter(is_new);
+        let written = written.map(|(path, entry)| (path, Some(entry.encode())));
+        let dropped = previous.overlay.keys();
+        let dropped = dropped.filter(|path| !self.overlay.contains_key(*path));
+        written.chain(dropped.map(|path| (path, None))).collect()
+    }
+
+    pub(crate) fn tree(&self) -> Option<GitId> {
+        self.commit.map(|commit| commit.tree)
+    }
+
+    /// What `git status` would list, with what is there now.
+    pub fn uncommitted(&self) -> impl Iterator<Item = (&RepoPath, &Entry)> {
+        let entries = self.overlay.iter();
+        entries.filter(|(_, entry)| entry.is_uncommitted())
+    }
+
+    pub fn skipped(&self) -> Vec<Skipped> {
+        let skipped = |(path, entry): (&RepoPath, &Entry)| {
+            let reason = match entry {
+                Entry::Skipped(reason) => *reason,
+                Entry::Submodule { dirty: true, .. } => SkipReason::DirtySubmodule,
+                _ => return None,
+            };
+            let path = path.clone();
+            Some(Skipped { path, reason })
+        };
+        self.overlay.iter().filter_map(skipped).collect()
+    }
+
+    /// Why `path` is unknown, if a folder above it was skipped.
+    pub(crate) fn skip_above(&self, path: &RepoPath) -> Option<SkipReason> {
+        use SkipReason::{NestedRepository, Unreadable};
+        path.folders()
+            .find_map(|folder| match self.overlay.get(&folder) {
+                Some(Entry::Skipped(reason @ (NestedRepository | Unreadable))) => Some(*reason),
+                _ => None,
+            })
+    }
+
+    /// Names the commit and the content, so equal worktrees have equal ids.
+    pub fn id(&self) -> Digest {
+        let mut hasher = Hasher::default();
+        if let Some(commit) = self.commit {
+            hasher.update(commit.id.as_bytes());
+        }
+        hash_entries(hasher, self.overlay.iter())
+    }
+
+    /// Covers the paths, modes and content of the uncommitted changes; `None` if there are none.
+    pub fn dirty_hash(&self) -> Option<Digest> {
+        let mut entries = self.uncommitted().peekable();
+        entries.peek()?;
+        Some(hash_entries(Hasher::default(), entries))
+    }
+}
+
+fn hash_entries<'a>(
+    mut hasher: Hasher,
+    entries: impl Iterator<Item = (&'a RepoPath, &'a Entry)>,
+) -> Digest {
+    for (path, entry) in entries {
+        hasher.update(path.as_bytes());
+        hasher.update(b"\0");
+        match entry {
+            Entry::File(File {
+                mode,
+                content: Content::Raw(raw),
+            }) => {
+                hasher.update(mode.as_str().as_bytes());
+                hasher.update(raw.digest.as_bytes());
+            }
+            other => hasher.update(other.encode().as_bytes()),
+        }
+        hasher.update(b"\0");
+    }
+    hasher.finish()
+}

@@ -1,0 +1,358 @@
+//! One pass over the folders, in parallel, that finds what the index cannot vouch for.
+//!
+//! Every file is reached from its folder's handle, so the kernel resolves one name per file.
+
+use std::ffi::{CStr, CString};
+use std::io::Read;
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use gix::objs::tree::name_order;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::ignore::{IGNORE_FILE, Rules};
+use crate::index::{Child, Index};
+use crate::path::os_path;
+use crate::seen::Stamp;
+use crate::worktree::LOOSE_STORE;
+use crate::{Entry, Error, Result, SkipReason, Worktree, disk, platform};
+
+/// Starting a thread pays off from about this many tracked files.
+const FILES_PER_THREAD: usize = 500;
+const MAX_THREADS: usize = 8;
+
+/// Something on disk, or missing from it, that needs a closer look.
+pub(crate) struct Finding {
+    pub path: Vec<u8>,
+    /// The position in the index, if it is tracked.
+    pub tracked: Option<usize>,
+    pub state: State,
+}
+
+pub(crate) enum State {
+    /// A regular file or a link.
+    File(Stamp),
+    Submodule,
+    Missing,
+    Skipped(SkipReason),
+}
+
+#[derive(Default)]
+pub(crate) struct Walked {
+    pub findings: Vec<Finding>,
+    /// Every folder that was listed: empty for the root, else ending in a slash.
+    pub folders: Vec<Vec<u8>>,
+}
+
+struct Folder {
+    path: Vec<u8>,
+    tracked: Range<usize>,
+    rules: Arc<Rules>,
+    /// Entered only for the tracked files in it.
+    is_ignored: bool,
+}
+
+struct Walk<'a> {
+    root: OwnedFd,
+    index: &'a Index,
+    /// By position in the index: report this file even if the index vouches for it.
+    doubted: &'a [bool],
+    ignores_case: bool,
+    queue: Mutex<Queue>,
+    queue_changed: Condvar,
+}
+
+struct Queue {
+    waiting: Vec<Folder>,
+    busy: usize,
+}
+
+pub(crate) fn walk(worktree: &Worktree, index: &Index, doubted: &[bool]) -> Result<Walked> {
+    let root = Folder {
+        path: Vec::new(),
+        tracked: 0..index.len(),
+        rules: Rules::global(worktree)?,
+        is_ignored: false,
+    };
+    let walk = Walk {
+        root: disk::open_root(worktree)?,
+        index,
+        doubted,
+        ignores_case: worktree.ignores_case(),
+        queue: Mutex::new(Queue {
+            waiting: vec![root],
+            busy: 0,
+        }),
+        queue_changed: Condvar::new(),
+    };
+    let wanted = (index.len() / FILES_PER_THREAD).min(MAX_THREADS);
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = if wanted > 1 { wanted.min(cores()) } else { 1 };
+
+    std::thread::scope(|scope| {
+        // Without a helper, this thread does its share.
+        let spawn = |_| {
+            std::thread::Builder::new()
+                .spawn_scoped(scope, || walk.work())
+                .ok()
+        };
+        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let mut all = walk.work();
+        for helper in helpers {
+            let part = helper
+                .join()
+                .unwrap_or_else(|p| std::panic::resume_unwind(p));
+            all = all.and_then(|mut all| {
+                let part = part?;
+                all.findings.extend(part.findings);
+                all.folders.extend(part.folders);
+                Ok(all)
+            });
+        }
+        all
+    })
+}
+
+impl Walk<'_> {
+    fn work(&self) -> Result<Walked> {
+        let (mut walked, mut failure) = (Walked::default(), None);
+        let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            if let Some(folder) = queue.waiting.pop() {
+                queue.busy += 1;
+                drop(queue);
+                let subfolders = self.visit(folder, &mut walked).unwrap_or_else(|error| {
+                    failure = Some(error);
+                    Vec::new()
+                });
+                queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+                queue.busy -= 1;
+                if !subfolders.is_empty() || queue.busy == 0 {
+                    self.queue_changed.notify_all();
+                }
+                queue.waiting.extend(subfolders);
+            } else if queue.busy == 0 {
+                return failure.map_or(Ok(walked), Err);
+            } else {
+                let woken = self.queue_changed.wait(queue);
+                queue = woken.unwrap_or_else(PoisonError::into_inner);
+            }
+        }
+    }
+
+    /// Looks at one folder, and returns the folders inside it.
+    fn visit(&self, folder: Folder, walked: &mut Walked) -> Result<Vec<Folder>> {
+        let name = folder.path.strip_suffix(b"/").unwrap_or(b".");
+        let mut visit = Visit {
+            walk: self,
+            folder: &folder,
+            findings: Vec::new(),
+            subfolders: Vec::new(),
+        };
+        match disk::open_folder(self.root.as_fd(), name).and_then(|dir| visit.list(dir.as_fd())) {
+            Ok(()) => {}
+            Err(error) if folder.path.is_empty() => return Err(Error::reading(".")(error)),
+            // It was removed or replaced since its parent was listed.
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {
+                (visit.findings, visit.subfolders) = Default::default();
+                visit.report_missing(folder.tracked.clone());
+            }
+            Err(Errno::ACCESS | Errno::PERM | Errno::NAMETOOLONG) => {
+                visit.skip_folder(SkipReason::Unreadable);
+            }
+            Err(error) => return Err(Error::reading(os_path(name))(error)),
+        }
+        walked.findings.append(&mut visit.findings);
+        let subfolders = visit.subfolders;
+        walked.folders.push(folder.path);
+        Ok(subfolders)
+    }
+}
+
+struct Visit<'a> {
+    walk: &'a Walk<'a>,
+    folder: &'a Folder,
+    findings: Vec<Finding>,
+    subfolders: Vec<Folder>,
+}
+
+impl Visit<'_> {
+    fn list(&mut self, dir: BorrowedFd<'_>) -> rustix::io::Result<()> {
+        let (folder, index) = (self.folder, self.walk.index);
+        let children = index.children(folder.tracked.clone(), folder.path.len());
+        let mut is_present = vec![false; children.len()];
+        let mut others: Vec<(CString, FileType)> = Vec::new();
+        let (mut has_git, mut has_rules) = (false, false);
+
+        platform::list(dir, |name, file_type| {
+            match name.to_bytes() {
+                b"." | b".." => return,
+                b".git" => return has_git = true,
+                name => has_rules |= name == IGNORE_FILE.as_bytes(),
+            }
+            // The common case, a tracked file, needs no allocation.
+            if matches!(file_type, FileType::RegularFile | FileType::Symlink)
+                && let Some(found) = self.find(&children, name, false)
+            {
+                is_present[found] =
+                    self.look_at_file(dir, name, Some(children[found].entries.start));
+            } else {
+                others.push((name.to_owned(), file_type));
+            }
+        })?;
+
+        let is_root = folder.path.is_empty();
+        if has_git && !is_root && folder.tracked.is_empty() && holds_repository(dir) {
+            self.skip_folder(SkipReason::NestedRepository);
+            return Ok(());
+        }
+        let rules = match has_rules && !folder.is_ignored && !others.is_empty() {
+            true => folder.rules.with_file(&folder.path, &read_rules(dir)),
+            false => Arc::clone(&folder.rules),
+        };
+        for (name, mut file_type) in others {
+            if file_type == FileType::Unknown
+                && let Ok(stat) = rustix::fs::statat(dir, &name, AtFlags::SYMLINK_NOFOLLOW)
+            {
+                file_type = Stamp::of(&stat).file_type();
+            }
+            let is_folder = file_type == FileType::Directory;
+            let path = [&folder.path, name.to_bytes()].concat();
+            let is_ignored = || folder.is_ignored || rules.ignores(&path, is_folder);
+            let found = self.find(&children, &name, is_folder);
+            let tracked = found.map(|found| children[found].entries.clone());
+
+            if is_folder && let Some(found) = self.find_submodule(&children, &name) {
+                is_present[found] = true;
+                self.report(&name, Some(children[found].entries.start), State::Submodule);
+            } else if tracked.is_none() && (path == LOOSE_STORE.as_bytes() || is_ignored()) {
+                continue;
+            } else if is_folder {
+                let name = found.map_or(name.to_bytes(), |found| children[found].name);
+                self.subfolders.push(Folder {
+                    path: [&folder.path, name, b"/"].concat(),
+                    tracked: tracked.unwrap_or_default(),
+                    rules: Arc::clone(&rules),
+                    is_ignored: is_ignored(),
+                });
+                found.inspect(|&found| is_present[found] = true);
+            } else if self.look_at_file(dir, &name, tracked.map(|entries| entries.start)) {
+                found.inspect(|&found| is_present[found] = true);
+            }
+        }
+        for (child, _) in children.iter().zip(is_present).filter(|(_, is)| !is) {
+            self.report_missing(child.entries.clone());
+        }
+        Ok(())
+    }
+
+    fn find(&self, children: &[Child<'_>], name: &CStr, is_folder: bool) -> Option<usize> {
+        let name = name.to_bytes();
+        let exact = children
+            .binary_search_by(|child| name_order(child.name, child.is_folder, name, is_folder));
+        let folded = |child: &Child<'_>| {
+            child.is_folder == is_folder && child.name.eq_ignore_ascii_case(name)
+        };
+        match exact {
+            Ok(found) => Some(found),
+            // Only where the file system agrees that both spellings are one file.
+            Err(_) if self.walk.ignores_case => children
+                .iter()
+                .position(folded)
+                .filter(|&found| self.is_one_file(children[found].name, name)),
+            Err(_) => None,
+        }
+    }
+
+    fn is_one_file(&self, one: &[u8], other: &[u8]) -> bool {
+        let inode = |name: &[u8]| {
+            let path = [&self.folder.path, name].concat();
+            let stat = rustix::fs::statat(&self.walk.root, path, AtFlags::SYMLINK_NOFOLLOW);
+            stat.ok().map(|stat| stat.st_ino)
+        };
+        inode(one).is_some_and(|found| inode(other) == Some(found))
+    }
+
+    fn find_submodule(&self, children: &[Child<'_>], name: &CStr) -> Option<usize> {
+        let entry = |found: usize| self.walk.index.entry(children[found].entries.start);
+        self.find(children, name, false)
+            .filter(|&found| matches!(entry(found), Entry::Submodule { .. }))
+    }
+
+    /// Returns false if the file is gone.
+    fn look_at_file(&mut self, dir: BorrowedFd<'_>, name: &CStr, tracked: Option<usize>) -> bool {
+        let stamp = match rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => Stamp::of(&stat),
+            Err(Errno::NOENT) => return false,
+            Err(_) => {
+                self.report(name, tracked, State::Skipped(SkipReason::Unreadable));
+                return true;
+            }
+        };
+        let is_known = |position: usize| {
+            !self.walk.doubted[position] && self.walk.index.vouches_for(position, &stamp)
+        };
+        match stamp.file_type() {
+            FileType::RegularFile | FileType::Symlink if tracked.is_some_and(is_known) => {}
+            FileType::RegularFile | FileType::Symlink => {
+                self.report(name, tracked, State::File(stamp));
+            }
+            _ => self.report(name, tracked, State::Skipped(SkipReason::SpecialFile)),
+        }
+        true
+    }
+
+    fn report(&mut self, name: &CStr, tracked: Option<usize>, state: State) {
+        let path = match tracked {
+            Some(position) => self.walk.index.path(position).to_vec(),
+            None => [&self.folder.path, name.to_bytes()].concat(),
+        };
+        self.findings.push(Finding {
+            path,
+            tracked,
+            state,
+        });
+    }
+
+    fn report_missing(&mut self, entries: Range<usize>) {
+        let index = self.walk.index;
+        for position in entries {
+            if !index.is_sparse(position) || self.walk.doubted[position] {
+                self.report(c"", Some(position), State::Missing);
+            }
+        }
+    }
+
+    fn skip_folder(&mut self, reason: SkipReason) {
+        let path = self.folder.path.strip_suffix(b"/").unwrap_or_default();
+        self.subfolders.clear();
+        self.findings = vec![Finding {
+            path: path.to_vec(),
+            tracked: None,
+            state: State::Skipped(reason),
+        }];
+    }
+}
+
+fn holds_repository(dir: BorrowedFd<'_>) -> bool {
+    let is_file = |path: &str| {
+        let stat = rustix::fs::statat(dir, path, AtFlags::empty());
+        stat.is_ok_and(|stat| Stamp::of(&stat).file_type() == FileType::RegularFile)
+    };
+    is_file(".git") || is_file(".git/HEAD")
+}
+
+/// As in git, a `.gitignore` that is a link or cannot be read has no rules.
+fn read_rules(dir: BorrowedFd<'_>) -> Vec<u8> {
+    const LIMIT: u64 = 100 << 20;
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut bytes = Vec::new();
+    if let Ok(file) = rustix::fs::openat(dir, IGNORE_FILE, flags, Mode::empty()) {
+        let _ = std::fs::File::from(file)
+            .take(LIMIT)
+            .read_to_end(&mut bytes);
+    }
+    bytes
+}

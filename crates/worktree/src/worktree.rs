@@ -1,0 +1,197 @@
+//! Finding the worktree, and where its HEAD stands.
+
+use std::fs;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use belay_records::codes;
+use gix::state::InProgress;
+
+use crate::{Commit, Error, GitId, Result, platform};
+
+/// The store's folder in a worktree that has no repository.
+pub(crate) const LOOSE_STORE: &str = ".belay";
+const STORE: &str = "belay";
+
+/// A folder of files, with or without a git repository.
+pub struct Worktree {
+    pub(crate) root: PathBuf,
+    pub(crate) repo: Option<gix::Repository>,
+    store_dir: PathBuf,
+    name: String,
+}
+
+/// Where HEAD points.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Head {
+    pub commit: Option<Commit>,
+    pub branch: Option<String>,
+}
+
+codes! {
+    /// Something git has begun and not finished.
+    pub enum Operation: "git operation" {
+        Merge = "merge",
+        Rebase = "rebase",
+        CherryPick = "cherry-pick",
+        Revert = "revert",
+        Am = "am",
+        Bisect = "bisect",
+    }
+}
+
+impl Worktree {
+    /// The nearest folder at or above `start` with a repository or a store, else `start` itself.
+    ///
+    /// A repository that does not open is an error, never a plain folder.
+    pub fn discover(start: &Path) -> Result<Self> {
+        let start = start.canonicalize().map_err(Error::reading(start))?;
+        fs::read_dir(&start).map_err(Error::reading(&start))?;
+        let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
+        let ceilings: Vec<_> = std::env::split_paths(&ceilings).collect();
+        let is_ceiling = |dir: &Path| dir != start && ceilings.iter().any(|c| c == dir);
+        for dir in start.ancestors().take_while(|dir| !is_ceiling(dir)) {
+            let git = dir.join(".git");
+            if git.is_file() || git.join("HEAD").try_exists().unwrap_or(git.is_dir()) {
+                return Self::open_repository(dir);
+            }
+            for store_dir in [git.join(STORE), dir.join(LOOSE_STORE)] {
+                if store_dir.is_dir() {
+                    return Ok(Self::plain(dir, store_dir));
+                }
+            }
+        }
+        if gix::discover::is_git(&start).is_ok() {
+            return Err(Error::Repository(
+                "a bare repository has no worktree".into(),
+            ));
+        }
+        Ok(Self::plain(&start, start.join(LOOSE_STORE)))
+    }
+
+    /// Makes a folder that is a worktree of its own, whatever repository lies above it.
+    pub fn create_plain(root: &Path) -> Result<()> {
+        let store_dir = root.join(LOOSE_STORE);
+        fs::create_dir_all(root)
+            .and_then(|()| fs::DirBuilder::new().mode(0o700).create(&store_dir))
+            .map_err(Error::writing(root))
+    }
+
+    fn plain(root: &Path, store_dir: PathBuf) -> Self {
+        Self {
+            root: root.to_owned(),
+            repo: None,
+            store_dir,
+            name: String::new(),
+        }
+    }
+
+    pub(crate) fn open_repository(root: &Path) -> Result<Self> {
+        let options = gix::open::Options::default().bail_if_untrusted(true);
+        let repo = gix::open_opts(root, options).map_err(Error::repository)?;
+        let storage = repo.config_snapshot().string("extensions.refStorage");
+        if let Some(storage) = storage.filter(|storage| storage != "files") {
+            return Err(Error::Repository(format!(
+                "its refs are stored as {storage}; convert them with `git refs migrate --ref-format=files`"
+            )));
+        }
+        let canonical = |path: &Path| path.canonicalize().map_err(Error::reading(path));
+        let (git_dir, common_dir) = (canonical(repo.git_dir())?, canonical(repo.common_dir())?);
+        let name = git_dir.strip_prefix(&common_dir).unwrap_or(&git_dir);
+        Ok(Self {
+            root: root.to_owned(),
+            store_dir: common_dir.join(STORE),
+            name: name.to_string_lossy().into_owned(),
+            repo: Some(repo),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Tells the worktrees of one repository apart, wherever they are moved.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_repository(&self) -> bool {
+        self.repo.is_some()
+    }
+
+    /// Where the store belongs. One made before `git init` is first moved there, out of the reach
+    /// of `git clean`.
+    pub fn store_dir(&self) -> Result<&Path> {
+        let loose = self.root.join(LOOSE_STORE);
+        // A folder that arrived by checkout is not private, and is not adopted.
+        let is_private =
+            |meta: fs::Metadata| meta.is_dir() && meta.permissions().mode() & 0o77 == 0;
+        if !self.store_dir.exists() && loose.symlink_metadata().is_ok_and(is_private) {
+            let moved = fs::rename(&loose, &self.store_dir);
+            if !self.store_dir.exists() {
+                moved.map_err(Error::writing(&self.store_dir))?;
+            }
+        }
+        Ok(&self.store_dir)
+    }
+
+    /// Leaves a few bytes on the root folder itself, where they outlive `rm -rf .git`.
+    /// File systems without extended attributes drop them.
+    pub fn set_marker(&self, bytes: &[u8]) {
+        platform::set_marker(&self.root, bytes);
+    }
+
+    pub fn marker(&self) -> Option<Vec<u8>> {
+        // With `.git` gone, nothing else says which folder above was the root.
+        let depth = if self.is_repository() { 1 } else { usize::MAX };
+        self.root.ancestors().take(depth).find_map(platform::marker)
+    }
+
+    pub fn head(&self) -> Result<Head> {
+        let Some(repo) = &self.repo else {
+            return Ok(Head::default());
+        };
+        let mut head = repo.head().map_err(Error::repository)?;
+        let branch = head.referent_name().map(|name| name.shorten().to_string());
+        let id = head.try_peel_to_id().map_err(Error::repository)?;
+        let commit = id.map(|id| self.commit(GitId(id.detach()))).transpose()?;
+        Ok(Head { commit, branch })
+    }
+
+    pub fn commit(&self, id: GitId) -> Result<Commit> {
+        let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
+        let tree = GitId(commit.tree_id().map_err(Error::repository)?.detach());
+        Ok(Commit { id, tree })
+    }
+
+    pub fn operation(&self) -> Option<Operation> {
+        use InProgress::*;
+        Some(match self.repo.as_ref()?.state()? {
+            ApplyMailbox => Operation::Am,
+            ApplyMailboxRebase | Rebase | RebaseInteractive => Operation::Rebase,
+            Bisect => Operation::Bisect,
+            CherryPick | CherryPickSequence => Operation::CherryPick,
+            Merge => Operation::Merge,
+            Revert | RevertSequence => Operation::Revert,
+        })
+    }
+
+    pub(crate) fn git(&self) -> Result<&gix::Repository> {
+        let missing = || Error::Repository("there is none here".into());
+        self.repo.as_ref().ok_or_else(missing)
+    }
+
+    /// Without a repository, ids are those that `git init` would lead to.
+    pub(crate) fn hash(&self) -> gix::hash::Kind {
+        let repo = self.repo.as_ref();
+        repo.map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash)
+    }
+
+    pub(crate) fn setting(&self, key: &str) -> Option<bool> {
+        self.repo.as_ref()?.config_snapshot().boolean(key)
+    }
+
+    pub(crate) fn ignores_case(&self) -> bool {
+        self.setting("core.ignoreCase").unwrap_or(false)
+    }
+}

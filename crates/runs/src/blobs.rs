@@ -1,0 +1,38 @@
+//! The store, as the worktree crate wants to see it.
+
+use std::io::{Read, Write};
+
+use belay_records::Digest;
+use belay_store::{Error, Store};
+use belay_worktree::{BlobError, Blobs, GitId};
+
+pub(crate) struct StoreBlobs(pub Store);
+
+fn convert(error: Error) -> BlobError {
+    match error {
+        Error::Source(error) => BlobError::Stream(error),
+        other => BlobError::Store(other.into()),
+    }
+}
+
+impl Blobs for StoreBlobs {
+    fn put(&self, source: &mut dyn Read) -> Result<(Digest, u64), BlobError> {
+        self.0.put_blob(source).map_err(convert)
+    }
+
+    fn has(&self, digest: &Digest) -> Result<bool, BlobError> {
+        self.0.has_blob(digest).map_err(convert)
+    }
+
+    fn copy(&self, digest: &Digest, out: &mut dyn Write) -> Result<bool, BlobError> {
+        self.0.copy_blob(digest, out).map_err(convert)
+    }
+
+    fn name_git_object(&self, id: GitId, digest: Digest) {
+        self.0.name_git_object(id.as_bytes(), digest);
+    }
+
+    fn git_object(&self, id: GitId) -> Result<Option<Digest>, BlobError> {
+        self.0.git_object(id.as_bytes()).map_err(convert)
+    }
+}

@@ -1,0 +1,218 @@
+//! What the next person or agent needs to go on, written without a model.
+//!
+//! Every line has a byte budget, and together they stay within 2,000 tokens. Outside text is
+//! flattened to one line, so it cannot pose as another part of the brief.
+
+use std::fmt;
+
+use belay_records::{Checkpoint, codes};
+use belay_worktree::Change;
+
+use crate::resume::Situation;
+use crate::text::{count, end_of, list_within, one_line};
+use crate::{Action, CommandReport, CommandState, Drift, Note, Reason, State};
+
+const SYNC_COMMAND: &str =
+    "`belay checkpoint --trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT`";
+
+codes! {
+    /// What one line of a brief is about.
+    pub enum Topic: "topic" {
+        Goal = "goal",
+        Next = "next",
+        Risk = "risk",
+        Command = "command",
+        Changed = "changed",
+        Drift = "drift",
+        Unrecorded = "unrecorded",
+        Skipped = "skipped",
+        Notes = "notes",
+        Action = "action",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Brief {
+    pub heading: String,
+    pub lines: Vec<(Topic, String)>,
+}
+
+impl Brief {
+    /// `changed` is since the narrative, or the whole run's work if it has none.
+    pub(crate) fn of(situation: &Situation, changed: &[Change], notes: &[Note]) -> Self {
+        let Situation {
+            last, narrative, ..
+        } = situation;
+        let (run, phase) = (
+            &last.checkpoint.feature_code,
+            one_line(&last.checkpoint.phase, 40),
+        );
+        let mut brief = Self {
+            heading: format!("{run} · step {} · {phase}", last.number),
+            lines: Vec::new(),
+        };
+        if situation.state != State::Open {
+            brief.heading += &format!(" · {}", situation.state);
+        }
+        brief.add_narrative(situation);
+        for report in situation.commands.iter().rev().take(2).rev() {
+            brief.add(Topic::Command, report.describe(160));
+        }
+        if !changed.is_empty() {
+            let since = narrative
+                .as_ref()
+                .map(|step| format!("the narrative of step {}", step.number));
+            let since = since.unwrap_or("the run began".to_owned());
+            brief.add(Topic::Changed, format!("since {since}: {}", files(changed)));
+        }
+        brief.add_drift(situation);
+        if !situation.skipped.is_empty() {
+            let skipped = situation.skipped.iter();
+            let skipped: Vec<_> = skipped
+                .map(|skip| format!("{} ({})", skip.path, skip.reason))
+                .collect();
+            brief.add(Topic::Skipped, list_within(&skipped, 4, 60));
+        }
+        if !notes.is_empty() {
+            let texts: Vec<_> = notes.iter().map(|note| note.text.as_str()).collect();
+            brief.add(Topic::Notes, end_of(&texts.join(" | "), 600));
+        }
+        brief.add_action(situation);
+        brief
+    }
+
+    pub(crate) fn of_lost(checkpoint: &Checkpoint) -> Self {
+        let git = &checkpoint.fingerprint.git;
+        let head = one_line(git.head.as_deref().unwrap_or("no commit"), 64);
+        let drift = format!(
+            "diverged: {}, and the recorded steps with it. The last was taken at {}, on {head}.",
+            Reason::RepositoryMissing.explanation(),
+            checkpoint.created_at,
+        );
+        let action = "sync: tell the person. Put .git back from a backup, or clone again and copy these files over.";
+        Self {
+            heading: one_line(&checkpoint.feature_code, 100),
+            lines: vec![(Topic::Drift, drift), (Topic::Action, action.to_owned())],
+        }
+    }
+
+    fn add(&mut self, topic: Topic, text: String) {
+        self.lines.push((topic, text));
+    }
+
+    fn add_narrative(&mut self, situation: &Situation) {
+        const RISKS: usize = 4;
+        let narrative = situation.narrative.as_ref();
+        let Some(soft) = narrative.and_then(|step| step.checkpoint.soft.as_ref()) else {
+            let advice = "none recorded; write one with `belay checkpoint --goal GOAL --next NEXT`";
+            return self.add(Topic::Goal, advice.to_owned());
+        };
+        self.add(Topic::Goal, one_line(&soft.goal, 500));
+        if !soft.next_step.trim().is_empty() {
+            self.add(Topic::Next, one_line(&soft.next_step, 500));
+        }
+        for risk in soft.risks.iter().take(RISKS) {
+            self.add(Topic::Risk, one_line(risk, 120));
+        }
+        if soft.risks.len() > RISKS {
+            let more = soft.risks.len() - RISKS;
+            self.add(
+                Topic::Risk,
+                format!("and {more} more; see `belay resume --json`"),
+            );
+        }
+    }
+
+    fn add_drift(&mut self, situation: &Situation) {
+        let step = situation.last.number;
+        if let Some(earlier) = &situation.unsynced {
+            let why = Reason::explain_all(&earlier.diverged);
+            self.add(
+                Topic::Drift,
+                format!("had diverged before step {}: {why}", earlier.number),
+            );
+        }
+        let mut drift = match situation.drift {
+            Drift::Clean => format!("clean: nothing has moved since step {step}"),
+            Drift::Advanced => {
+                format!("advanced: the work of step {step} is kept, and what is new is committed")
+            }
+            Drift::Diverged => format!(
+                "diverged from step {step}: {}",
+                Reason::explain_all(&situation.reasons)
+            ),
+        };
+        if let Some(operation) = situation.operation {
+            drift += &format!(" (finish or abort the {operation})");
+        }
+        self.add(Topic::Drift, drift);
+        let unrecorded = &situation.seen.look.changes;
+        if !unrecorded.is_empty() {
+            self.add(Topic::Unrecorded, files(unrecorded));
+        }
+    }
+
+    fn add_action(&mut self, situation: &Situation) {
+        let sync = format!("look at the worktree (`belay diff last`), then write {SYNC_COMMAND}");
+        let mut action = match (situation.action, &situation.gate) {
+            (Action::Gate, Some(gate)) => format!(
+                "gate: the sync of step {} was unsure. A person must look, then run \
+                 `belay checkpoint --trigger gate-resolution`",
+                gate.number
+            ),
+            (Action::Sync, _) => format!("sync: {sync}"),
+            _ if situation.state == State::Closed => "resume: nothing is left to do".to_owned(),
+            _ if situation.unsynced.is_some() => {
+                format!(
+                    "resume: the narrative is older than the divergence, so check it and write {SYNC_COMMAND}"
+                )
+            }
+            _ => "resume: go on from here".to_owned(),
+        };
+        if situation.reasons.contains(&Reason::WorkLost) {
+            action += &format!(
+                ". `belay rewind {}` brings the lost work back",
+                situation.last.number
+            );
+        }
+        self.add(Topic::Action, action);
+    }
+}
+
+fn files(changes: &[Change]) -> String {
+    let describe = |change: &Change| format!("{} ({})", change.path, change.kind());
+    let described: Vec<_> = changes.iter().map(describe).collect();
+    format!(
+        "{}: {}",
+        count(changes.len(), "file"),
+        list_within(&described, 8, 60)
+    )
+}
+
+impl CommandReport {
+    /// One line, with the command cut to `limit` bytes.
+    pub fn describe(&self, limit: usize) -> String {
+        let command = one_line(&self.command, limit);
+        match self.state {
+            CommandState::Running => format!("`{command}` is being recorded"),
+            CommandState::Interrupted => {
+                format!("`{command}` was interrupted: Belay did not see it end")
+            }
+            CommandState::Failed(exit) => format!("`{command}` ended with {exit}"),
+        }
+    }
+}
+
+impl fmt::Display for Brief {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.heading)?;
+        let mut lines = self.lines.iter();
+        lines.try_for_each(|(topic, text)| writeln!(f, "{topic}: {text}"))
+    }
+}
+
+impl serde::Serialize for Brief {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,165 @@
+//! Steps that someone asks for: `checkpoint` and `start`.
+
+use belay_records::{CheckpointId, Confidence, Epic, Narrative, Slug, Ticket, Trigger, codes};
+use belay_store::Mark;
+
+use crate::lifecycle::{Links, bundle_path};
+use crate::record::{Draft, Target};
+use crate::workspace::Turn;
+use crate::{Cause, Error, Recorded, Result, Step, Workspace};
+
+const NARRATIVE_LIMIT: usize = 64 << 10;
+const PHASE_LIMIT: usize = 100;
+
+#[derive(Debug, Clone, Default)]
+pub struct NewCheckpoint {
+    pub trigger: Option<Trigger>,
+    pub phase: Option<String>,
+    pub narrative: Option<Narrative>,
+    pub confidence: Option<Confidence>,
+    pub id: Option<CheckpointId>,
+    /// The request comes from a program under `belay run`.
+    pub from_recorded_program: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Start {
+    pub slug: Slug,
+    pub goal: Option<String>,
+    pub ticket: Option<Ticket>,
+    pub epic: Option<Epic>,
+}
+
+codes! {
+    /// What `start` did.
+    pub enum Started: "outcome" {
+        Opened = "opened",
+        Reopened = "reopened",
+        Switched = "switched",
+    }
+}
+
+impl NewCheckpoint {
+    fn validate(&self) -> Result<()> {
+        let is_sync = self.trigger == Some(Trigger::ResumeSync);
+        if is_sync != self.confidence.is_some() {
+            let cause =
+                "a confidence belongs with the trigger resume-sync, and that trigger needs one";
+            return Err(Error::usage(
+                cause,
+                "Give both: --trigger resume-sync --confidence 0.8",
+            ));
+        }
+        if self.trigger == Some(Trigger::GateResolution) && self.from_recorded_program {
+            return Err(Error::NotAPerson);
+        }
+        if self
+            .phase
+            .as_ref()
+            .is_some_and(|p| p.trim().is_empty() || p.len() > PHASE_LIMIT)
+        {
+            let cause = format!("a phase has 1 to {PHASE_LIMIT} bytes");
+            return Err(Error::usage(
+                cause,
+                "Use a short name, as in --phase review.",
+            ));
+        }
+        self.narrative.as_ref().map_or(Ok(()), validate_narrative)
+    }
+}
+
+fn validate_narrative(narrative: &Narrative) -> Result<()> {
+    if narrative.goal.trim().is_empty() {
+        return Err(Error::usage(
+            "the goal is empty",
+            "Say what the work is for: --goal \"Add retries\".",
+        ));
+    }
+    let texts = [&narrative.goal, &narrative.next_step]
+        .into_iter()
+        .chain(&narrative.risks);
+    match texts.map(String::len).sum::<usize>() > NARRATIVE_LIMIT {
+        true => Err(Error::usage(
+            "the goal, next step and risks are over 64 KiB together",
+            "Keep them short, and store long text with `belay attach`.",
+        )),
+        false => Ok(()),
+    }
+}
+
+impl Workspace {
+    /// Takes a step even if nothing changed. With an id the run already has, returns that step.
+    pub fn checkpoint(&self, new: NewCheckpoint) -> Result<Recorded> {
+        new.validate()?;
+        self.require_config()?;
+        let turn = self.take_turn()?;
+        if let Some(id) = &new.id
+            && let Some(run) = self.find_run(&self.worktree.head()?)?
+            && let Some(step) = self
+                .store()
+                .steps_by_id::<Step>(run.id, id.as_str())?
+                .into_iter()
+                .next()
+            && step.checkpoint.id == *id
+        {
+            let skipped = self.snapshot(&run, &step)?.skipped();
+            return Ok(Recorded { run, step, skipped });
+        }
+        let draft = Draft {
+            trigger: new.trigger,
+            phase: new.phase,
+            narrative: new.narrative,
+            confidence: new.confidence,
+            id: new.id,
+            ..Cause::Checkpoint.into()
+        };
+        self.take_step(&turn, self.target()?, draft)
+    }
+
+    /// Opens, reopens or switches to a run, which then belongs to this worktree and branch.
+    pub fn start(&self, start: Start) -> Result<(Started, Recorded)> {
+        self.require_config()?;
+        let turn = self.take_turn()?;
+        let target = self.target_named(&turn, start.slug)?;
+        let (mut links, mut narrative, mut started) = (Links::default(), None, Started::Opened);
+        if let Some(run) = target.run() {
+            links = self.links(run)?;
+            narrative = self
+                .last_marked(run, Mark::Narrative)?
+                .and_then(|step| step.checkpoint.soft);
+            started = self
+                .closed_at(run)?
+                .map_or(Started::Switched, |_| Started::Reopened);
+        }
+        // A new goal outdates the old next step. The same goal again changes nothing.
+        let is_new = |goal: &String| narrative.as_ref().is_none_or(|old| old.goal != *goal);
+        let narrative = start.goal.filter(is_new).map(|goal| Narrative {
+            goal,
+            next_step: String::new(),
+            risks: Vec::new(),
+        });
+        narrative.as_ref().map_or(Ok(()), validate_narrative)?;
+        let wanted = Links {
+            ticket: start.ticket.or(links.ticket.clone()),
+            epic: start.epic.or(links.epic),
+        };
+        let draft = Draft {
+            narrative,
+            links: (wanted != links).then_some(wanted),
+            ..Cause::Start.into()
+        };
+        Ok((started, self.take_step(&turn, target, draft)?))
+    }
+
+    /// Refuses a new run that could never be closed, because its bundle's name is taken.
+    pub(crate) fn target_named(&self, _: &Turn, slug: Slug) -> Result<Target> {
+        if let Some(run) = self.store().run_named(&slug)? {
+            return Ok(Target::Existing(run));
+        }
+        let path = bundle_path(&slug)?;
+        match self.worktree.root().join(path.as_path()).exists() {
+            true => Err(Error::BundleExists(path)),
+            false => Ok(Target::New(Some(slug))),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Closing a run: its bundle is written, and committed alone.
+
+use std::io;
+use std::time::Duration;
+
+use belay_records::{Bundle, Slug};
+use belay_store::{Kind, Run};
+use belay_worktree::{Commit, Entry, GitId, RepoPath};
+use serde::Serialize;
+
+use crate::bundle::CONTEXT_KEY;
+use crate::lifecycle::{Closure, bundle_path};
+use crate::observe::Purpose;
+use crate::record::Target;
+use crate::workspace::now;
+use crate::{Cause, Error, Result, Workspace};
+
+/// What `close` would write.
+pub struct Closing {
+    run: Run,
+    head: Commit,
+    /// The run's own earlier bundle, which this one replaces.
+    replaced: Option<Vec<u8>>,
+    pub path: RepoPath,
+    pub bundle: Bundle,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Closed {
+    pub run: Slug,
+    pub path: RepoPath,
+    /// The bundle's own commit, unless it was left uncommitted.
+    pub commit: Option<GitId>,
+    pub bundle: Bundle,
+}
+
+impl Workspace {
+    /// Reads only. It fails unless the run can be closed.
+    pub fn plan_close(&self, force: bool) -> Result<Closing> {
+        self.require_config()?;
+        let run = self.current_run()?;
+        self.require_here(&run)?;
+        let seen = self.observe(Some(&run), Purpose::Reading)?;
+        let head = seen.head.commit.ok_or(Error::NoCommit)?;
+        if let Some(operation) = self.worktree.operation() {
+            return Err(Error::OperationInProgress(operation));
+        }
+        // Staged changes count too: the Tree must be what a clone of this commit has.
+        let uncommitted = seen.look.snapshot.uncommitted().map(|(path, _)| path);
+        let mut uncommitted: Vec<_> = uncommitted.chain(&seen.look.staged).cloned().collect();
+        uncommitted.retain(|path| !path.is_bundle());
+        uncommitted.sort();
+        uncommitted.dedup();
+        if !uncommitted.is_empty() {
+            return Err(Error::Uncommitted(uncommitted));
+        }
+        let path = bundle_path(&run.slug)?;
+        let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
+        let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
+        if self.closed_at(&run)?.is_some() && is_committed && !has_new_work {
+            return Err(Error::AlreadyClosed(run.slug));
+        }
+        Ok(Closing {
+            replaced: self.own_bundle(&run, &path, &seen.look.snapshot, head)?,
+            bundle: self.bundle(&run, head, force)?,
+            message: self
+                .config
+                .close
+                .message
+                .replace("{slug}", run.slug.as_str()),
+            path,
+            head,
+            run,
+        })
+    }
+
+    /// The file at `path`, if there is one. It and the committed one must both be this run's.
+    fn own_bundle(
+        &self,
+        run: &Run,
+        path: &RepoPath,
+        now: &belay_worktree::Snapshot,
+        head: Commit,
+    ) -> Result<Option<Vec<u8>>> {
+        let is_ours = |bytes: &[u8]| {
+            let text = String::from_utf8_lossy(bytes);
+            let bundle =
+                serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
+            bundle.is_ok_and(|bundle| bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid)
+        };
+        let (objects, mut committed) = (self.objects(), Vec::new());
+        if let Entry::File(file) = objects.committed(Some(head), path)? {
+            objects.write_file(now, path, &file, &mut committed)?;
+        }
+        let on_disk = match std::fs::read(self.worktree.root().join(path.as_path())) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            read => Some(read.map_err(Error::file(path.as_path()))?),
+        };
+        match (committed.is_empty() || is_ours(&committed))
+            && on_disk.as_deref().is_none_or(is_ours)
+        {
+            true => Ok(on_disk),
+            false => Err(Error::BundleExists(path.clone())),
+        }
+    }
+
+    /// If git refuses the commit, the run stays open and the worktree is as it was.
+    pub fn close(&self, closing: Closing, commit: bool) -> Result<Closed> {
+        let Closing {
+            run, path, head, ..
+        } = &closing;
+        // Not the worktree's turn: a commit hook may well take a step.
+        let _closing = self
+            .store()
+            .lock(&format!("close {}", run.slug), Duration::ZERO)?;
+        if self.worktree.head()?.commit != Some(*head) {
+            return Err(Error::PlanOutdated);
+        }
+        let mut json =
+            serde_json::to_vec_pretty(&closing.bundle).map_err(belay_store::Error::from)?;
+        json.push(b'\n');
+        let scratch = self.store().scratch_dir()?;
+        let at = closing.bundle.meta.closed_at.unwrap_or_else(now);
+
+        self.set_closure(run, Closure::Committing { at, parent: *head })?;
+        self.worktree.write_atomically(path, &json, &scratch)?;
+        if commit
+            && let Err(refusal) = self.worktree.commit_file(path, &closing.message)
+            && !self.has_bundle_since(run, *head)?
+        {
+            match &closing.replaced {
+                Some(bytes) => self.worktree.write_atomically(path, bytes, &scratch)?,
+                None => self.worktree.remove_own_file(path)?,
+            }
+            // Where this fails, as it does beside an `index.lock`, staging has failed too.
+            let _ = self.worktree.unstage(path);
+            self.set_closure(run, Closure::Open { at: now() })?;
+            return Err(refusal.into());
+        }
+        self.set_closure(run, Closure::Closed { at })?;
+
+        let target = Target::Existing(run.clone());
+        let last = self.take_step(&self.take_turn()?, target, Cause::Close.into())?;
+        Ok(Closed {
+            commit: last.step.commit.filter(|_| commit).map(|commit| commit.id),
+            run: closing.run.slug,
+            path: closing.path,
+            bundle: closing.bundle,
+        })
+    }
+
+    fn set_closure(&self, run: &Run, closure: Closure) -> Result<()> {
+        self.append(run, Kind::Closure, &closure)
+    }
+}

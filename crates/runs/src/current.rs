@@ -1,0 +1,113 @@
+//! Which run a command is about, and the name of a new one.
+
+use belay_records::{Bundle, Slug};
+use belay_store::Run;
+use belay_worktree::{GitId, Head};
+
+use crate::{Error, Result, State, Workspace};
+
+/// How many branches, each created from the last, a run is followed through.
+const BRANCH_CHAIN: usize = 8;
+
+impl Workspace {
+    /// The run named by `--run`, else the one that belongs to this worktree and branch.
+    pub(crate) fn find_run(&self, head: &Head) -> Result<Option<Run>> {
+        if let Some(slug) = &self.location.run {
+            let run = self.store().run_named(slug)?;
+            return run.map(Some).ok_or_else(|| Error::UnknownRun(slug.clone()));
+        }
+        let worktree = self.worktree.name();
+        // A detached HEAD, as in a rebase, stays with the run that was in use.
+        let Some(branch) = &head.branch else {
+            return Ok(self.store().latest_run_in(worktree)?);
+        };
+        match self.store().latest_run_on(worktree, branch)? {
+            Some(run) if !self.predates_branch(&run, branch)? => Ok(Some(run)),
+            _ => self.inherited_run(branch),
+        }
+    }
+
+    pub(crate) fn current_run(&self) -> Result<Run> {
+        self.find_run(&self.worktree.head()?)?.ok_or(Error::NoRun)
+    }
+
+    /// Only one worktree at a time adds to a run, or its steps would alternate between them.
+    pub(crate) fn require_here(&self, run: &Run) -> Result<()> {
+        match run.worktree == self.worktree.name() {
+            true => Ok(()),
+            false => Err(Error::RunElsewhere(run.slug.clone())),
+        }
+    }
+
+    /// Whether the run was closed on an earlier branch of the same name.
+    fn predates_branch(&self, run: &Run, branch: &str) -> Result<bool> {
+        Ok(self.closed_at(run)?.is_some_and(|closed| {
+            let created = self.worktree.parent_branch(branch);
+            created.is_some_and(|(_, created)| created > closed.as_second())
+        }))
+    }
+
+    /// The open run that was in use where `branch` was created.
+    fn inherited_run(&self, branch: &str) -> Result<Option<Run>> {
+        let Some(latest) = self.store().latest_run_in(self.worktree.name())? else {
+            return Ok(None);
+        };
+        let last = self.last_step(&latest)?;
+        // Before the first commit there is no reflog to ask, and only one line of work.
+        if last.commit.is_none() && !last.branch().is_some_and(|b| self.worktree.has_branch(b)) {
+            return Ok(Some(latest));
+        }
+        let mut branch = branch.to_owned();
+        for _ in 0..BRANCH_CHAIN {
+            let Some((parent, created)) = self.worktree.parent_branch(&branch) else {
+                break;
+            };
+            let candidate = match parent.parse::<GitId>() {
+                Ok(_) => last.branch().is_none().then(|| latest.clone()),
+                Err(_) => self.store().latest_run_on(self.worktree.name(), &parent)?,
+            };
+            if let Some(run) = candidate {
+                let last = self.last_step(&run)?;
+                // A run that went on after the branch was created has stayed where it was.
+                let moves =
+                    last.at().as_second() <= created && self.state(&run, &last)? == State::Open;
+                return Ok(moves.then_some(run));
+            }
+            branch = parent;
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn is_on_feature_branch(&self, branch: Option<&str>) -> bool {
+        branch.is_some() && branch != self.worktree.default_branch().as_deref()
+    }
+
+    /// A free slug, from the branch or else the folder.
+    pub(crate) fn name_for_new_run(&self, head: &Head) -> Result<Slug> {
+        let folder = self
+            .worktree
+            .root()
+            .file_name()
+            .map(|name| name.to_string_lossy());
+        let names = head.branch.as_deref().into_iter().chain(folder.as_deref());
+        let wanted = names.filter_map(Slug::suggest).next().unwrap_or_default();
+        self.free_slug(&wanted, |_| false)
+    }
+
+    /// `wanted`, or the first numbered form of it, that no run or bundle has.
+    pub(crate) fn free_slug(
+        &self,
+        wanted: &Slug,
+        is_taken: impl Fn(&Slug) -> bool,
+    ) -> Result<Slug> {
+        let (mut slug, mut number) = (wanted.clone(), 1);
+        while self.store().run_named(&slug)?.is_some()
+            || self.worktree.root().join(Bundle::path(&slug)).exists()
+            || is_taken(&slug)
+        {
+            number += 1;
+            slug = wanted.numbered(number);
+        }
+        Ok(slug)
+    }
+}

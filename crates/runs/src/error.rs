@@ -1,0 +1,305 @@
+use std::io;
+use std::path::PathBuf;
+
+use belay_records::{Slug, codes};
+use belay_store as store;
+use belay_worktree::{self as worktree, BlobError, Operation, RepoPath};
+
+use crate::text;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Each has a cause, which it displays, a [code](Error::code) and a [next step](Error::hint).
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Worktree(worktree::Error),
+    #[error("{0}")]
+    Config(String),
+    #[error("{cause}")]
+    Usage { cause: String, hint: &'static str },
+    #[error("no run has been recorded here")]
+    NoRun,
+    #[error("there is no run called {0}")]
+    UnknownRun(Slug),
+    #[error("{0} is being recorded in another worktree")]
+    RunElsewhere(Slug),
+    #[error("{run} has no step {step}")]
+    UnknownStep { run: Slug, step: String, last: u32 },
+    #[error("more than one checkpoint id starts with {0}")]
+    AmbiguousStep(String),
+    #[error("{0} is outside the worktree")]
+    PathOutside(PathBuf),
+    #[error("there is no {path} {place}")]
+    UnknownPath { path: RepoPath, place: String },
+    #[error("step {step} did not capture {path}: {why}")]
+    NotCaptured {
+        path: RepoPath,
+        step: u32,
+        why: &'static str,
+    },
+    #[error("step {step} {why}, so undoing all of it could reverse someone else's work")]
+    NeedsPaths { step: u32, why: &'static str },
+    #[error("the run's changes conflict with commits that arrived later, in {}", text::list(.0))]
+    UpstreamConflict(Vec<RepoPath>),
+    #[error("a git {0} is in progress")]
+    OperationInProgress(Operation),
+    #[error("the worktree changed after the plan was shown")]
+    PlanOutdated,
+    #[error("the worktree is only partly restored: {0}")]
+    PartlyRestored(Box<Error>),
+    #[error("{} is not an empty folder", .0.display())]
+    NotEmpty(PathBuf),
+    #[error("cannot use {}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("a gate is resolved by a person, not by the program being recorded")]
+    NotAPerson,
+    #[error("a bundle names the commit it closes, and there is none here")]
+    NoCommit,
+    #[error("the work is not committed: {}", text::list(.0))]
+    Uncommitted(Vec<RepoPath>),
+    #[error("{0} is already closed")]
+    AlreadyClosed(Slug),
+    #[error("{0} belongs to another run")]
+    BundleExists(RepoPath),
+}
+
+impl From<worktree::Error> for Error {
+    fn from(error: worktree::Error) -> Self {
+        match error {
+            worktree::Error::Blobs(BlobError::Store(inner)) => match inner.downcast() {
+                Ok(error) => Self::Store(*error),
+                Err(other) => Self::Worktree(BlobError::Store(other).into()),
+            },
+            other => Self::Worktree(other),
+        }
+    }
+}
+
+codes! {
+    /// What a program can match on; `docs/commands.md` lists them.
+    pub enum ErrorCode: "error code" {
+        Usage = "usage",
+        ConfirmationRequired = "confirmation_required",
+        Cancelled = "cancelled",
+        InvalidConfig = "invalid_config",
+        NoRun = "no_run",
+        UnknownRun = "unknown_run",
+        RunElsewhere = "run_elsewhere",
+        UnknownStep = "unknown_step",
+        UnknownPath = "unknown_path",
+        StoreLocked = "store_locked",
+        StoreReadOnly = "store_read_only",
+        StoreNewer = "store_newer",
+        StoreDamaged = "store_damaged",
+        DiskFull = "disk_full",
+        Io = "io",
+        Repository = "repository",
+        CorruptIndex = "corrupt_index",
+        GitFailed = "git_failed",
+        CommandFailed = "command_failed",
+        ContentMissing = "content_missing",
+        Conflict = "conflict",
+        InTheWay = "in_the_way",
+        NeedsPaths = "needs_paths",
+        OperationInProgress = "operation_in_progress",
+        WorktreeChanged = "worktree_changed",
+        PartlyRestored = "partly_restored",
+        NotAPerson = "not_a_person",
+        NoCommit = "no_commit",
+        Uncommitted = "uncommitted",
+        AlreadyClosed = "already_closed",
+        BundleExists = "bundle_exists",
+    }
+}
+
+const FREE_SPACE: &str = "Free some disk space and try again. Earlier steps are intact.";
+const TRY_AGAIN: &str = "Stop whatever is writing to the worktree, and run the command again.";
+
+impl Error {
+    pub(crate) fn usage(cause: impl Into<String>, hint: &'static str) -> Self {
+        let cause = cause.into();
+        Self::Usage { cause, hint }
+    }
+
+    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        let path = path.into();
+        |source| Self::File { path, source }
+    }
+
+    pub fn code(&self) -> ErrorCode {
+        self.advice().0
+    }
+
+    /// What to do next.
+    pub fn hint(&self) -> String {
+        self.advice().1
+    }
+
+    fn advice(&self) -> (ErrorCode, String) {
+        use ErrorCode as Code;
+        let (code, hint): (_, &str) = match self {
+            Self::Store(error) => store_advice(error),
+            Self::Worktree(error) => worktree_advice(error),
+            Self::Config(_) => (
+                Code::InvalidConfig,
+                "Correct belay.toml; docs/configuration.md lists its keys.",
+            ),
+            Self::Usage { hint, .. } => (Code::Usage, hint),
+            Self::NoRun => (
+                Code::NoRun,
+                "Record one with `belay run -- CMD`, or see other branches' runs with `belay list`.",
+            ),
+            Self::UnknownRun(slug) => (
+                Code::UnknownRun,
+                &format!("See `belay list`, or open it with `belay start {slug}`."),
+            ),
+            Self::RunElsewhere(slug) => (
+                Code::RunElsewhere,
+                &format!(
+                    "Move it here with `belay start {slug}`, or copy a step with `belay --run {slug} fork last DIR`."
+                ),
+            ),
+            Self::UnknownStep { last, .. } => (
+                Code::UnknownStep,
+                &format!("Its steps are 1 to {last}; `belay log` shows them."),
+            ),
+            Self::AmbiguousStep(_) => (
+                Code::UnknownStep,
+                "Give more of the id, or the step's number from `belay log`.",
+            ),
+            Self::PathOutside(_) => (
+                Code::UnknownPath,
+                "Name a file or folder inside the worktree.",
+            ),
+            Self::UnknownPath { .. } => (
+                Code::UnknownPath,
+                "`belay show STEP` lists the files that a step changed.",
+            ),
+            Self::NotCaptured { .. } => (
+                Code::ContentMissing,
+                "Try another step; `belay status` lists what is skipped now.",
+            ),
+            Self::NeedsPaths { step, .. } => (
+                Code::NeedsPaths,
+                &format!(
+                    "See `belay show {step}`, then name the files: `belay undo STEP -- PATH…`."
+                ),
+            ),
+            Self::UpstreamConflict(_) => (
+                Code::Conflict,
+                "Nothing was changed. Name other paths after `--`, or use --exact to get the old bytes even though that reverts those commits.",
+            ),
+            Self::OperationInProgress(_) => (
+                Code::OperationInProgress,
+                "Finish or abort it with git first; `git status` says how.",
+            ),
+            Self::PlanOutdated => (Code::WorktreeChanged, TRY_AGAIN),
+            Self::PartlyRestored(_) => (
+                Code::PartlyRestored,
+                "Nothing is lost. Remove the cause, then repeat the command or go back with `belay rewind before-rewind`.",
+            ),
+            Self::NotEmpty(_) => (Code::InTheWay, "Name a folder that does not exist yet."),
+            Self::File { source, .. } => io_advice(source),
+            Self::NotAPerson => (
+                Code::NotAPerson,
+                "Ask the person to run this command in a terminal of their own.",
+            ),
+            Self::NoCommit => (
+                Code::NoCommit,
+                "Commit the work with git first, after `git init` if need be.",
+            ),
+            Self::Uncommitted(_) => (
+                Code::Uncommitted,
+                "Commit, remove or ignore these files, then close again.",
+            ),
+            Self::AlreadyClosed(slug) => (
+                Code::AlreadyClosed,
+                &format!("Reopen it with `belay start {slug}` to replace its bundle."),
+            ),
+            Self::BundleExists(_) => (
+                Code::BundleExists,
+                "Go on under another name: `belay start NEW-SLUG`, then close that run.",
+            ),
+        };
+        (code, hint.to_owned())
+    }
+}
+
+fn store_advice(error: &store::Error) -> (ErrorCode, &'static str) {
+    use store::Error::*;
+    match error {
+        Locked => (
+            ErrorCode::StoreLocked,
+            "Wait for the other belay command, or close the program that has the database open, then try again.",
+        ),
+        ReadOnly(_) => (
+            ErrorCode::StoreReadOnly,
+            "Belay writes to .git/belay. Run it outside the agent's sandbox, or make that folder writable.",
+        ),
+        Full(_) => (ErrorCode::DiskFull, FREE_SPACE),
+        Newer(_) => (
+            ErrorCode::StoreNewer,
+            "Upgrade belay. The store was left untouched.",
+        ),
+        Damaged(_) => (
+            ErrorCode::StoreDamaged,
+            "Your files are untouched. Restore .git/belay from a backup, or move it aside to start a new store.",
+        ),
+        Io { source, .. } | Source(source) => io_advice(source),
+        Database(_) => (
+            ErrorCode::Io,
+            "Check that the disk has room and that .git/belay is writable, then try again.",
+        ),
+    }
+}
+
+fn worktree_advice(error: &worktree::Error) -> (ErrorCode, &'static str) {
+    use worktree::Error::*;
+    match error {
+        Repository(_) => (
+            ErrorCode::Repository,
+            "See whether `git status` and `git fsck` work here, and mend what they report.",
+        ),
+        CorruptIndex(_) => (
+            ErrorCode::CorruptIndex,
+            "Rebuild it: delete the file that `git rev-parse --git-path index` names, then run `git reset`. Your files stay as they are.",
+        ),
+        Read { source, .. } | Write { source, .. } | Blobs(BlobError::Stream(source)) => {
+            io_advice(source)
+        }
+        ContentMissing(_) => (
+            ErrorCode::ContentMissing,
+            "Nothing was changed. Fetch it yourself (`git fetch`, `git lfs fetch`), or name other paths after `--`.",
+        ),
+        Conflict(_) => (
+            ErrorCode::Conflict,
+            "Nothing was changed. Undo the later steps too (STEP..STEP), name other paths after `--`, or use `belay rewind`.",
+        ),
+        InTheWay(_) => (
+            ErrorCode::InTheWay,
+            "Nothing was changed. Move these away, or name other paths after `--`.",
+        ),
+        ChangedMeanwhile(_) => (ErrorCode::WorktreeChanged, TRY_AGAIN),
+        BadSnapshot(_) | Blobs(BlobError::Store(_)) => {
+            store_advice(&store::Error::Damaged(String::new()))
+        }
+        GitCommand { .. } => (
+            ErrorCode::GitFailed,
+            "Mend what git reports, then run the command again.",
+        ),
+    }
+}
+
+fn io_advice(error: &io::Error) -> (ErrorCode, &'static str) {
+    use io::ErrorKind::*;
+    match error.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => (ErrorCode::DiskFull, FREE_SPACE),
+        _ => (
+            ErrorCode::Io,
+            "Check the path and its permissions, then try again.",
+        ),
+    }
+}

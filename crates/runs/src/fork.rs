@@ -1,0 +1,103 @@
+//! Putting a step into a new worktree, where it goes on as a run of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use belay_records::Slug;
+use belay_store::{Mark, Run};
+use belay_worktree::GitId;
+use serde::Serialize;
+
+use crate::record::{Draft, Target};
+use crate::restore::left_by;
+use crate::{Cause, Error, Left, Location, Result, Step, StepRef, Workspace};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Forked {
+    /// The new run.
+    pub run: Slug,
+    /// The step that was copied.
+    pub step: u32,
+    #[serde(serialize_with = "lossy")]
+    pub dir: PathBuf,
+    /// `None` if there is no commit to branch from, so that the fork is a plain folder.
+    pub branch: Option<String>,
+    /// The step's commit, or its nearest ancestor if git has pruned it.
+    pub head: Option<GitId>,
+    pub files: usize,
+    pub left: Vec<Left>,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl Workspace {
+    pub fn fork(&self, step: &StepRef, dir: &Path) -> Result<Forked> {
+        let run = self.current_run()?;
+        let step = self.resolve(&run, step)?;
+        let dir = std::path::absolute(self.location.dir.join(dir)).map_err(Error::file(dir))?;
+        if dir.symlink_metadata().is_ok()
+            && !fs::read_dir(&dir).is_ok_and(|mut d| d.next().is_none())
+        {
+            return Err(Error::NotEmpty(dir));
+        }
+        let objects = self.objects();
+        let plan = objects.plan_checkout(&self.snapshot(&run, &step)?)?;
+        let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
+
+        let name = dir
+            .file_name()
+            .and_then(|name| Slug::suggest(&name.to_string_lossy()));
+        let name = name.unwrap_or_else(|| run.slug.clone());
+        let slug = self.free_slug(&name, |slug| self.worktree.has_branch(slug.as_str()))?;
+        let head = match step.commit {
+            Some(commit) => objects.surviving_commit(commit.id)?,
+            None => None,
+        };
+        match head {
+            Some(head) => self.worktree.add_worktree(&dir, slug.as_str(), head)?,
+            None => belay_worktree::Worktree::create_plain(&dir)?,
+        }
+        staged.apply(&dir)?;
+
+        let dir = dir.canonicalize().map_err(Error::file(&dir))?;
+        let location = Location {
+            dir: dir.clone(),
+            run: None,
+        };
+        let fork = Self::create(&location, self.progress.clone())?;
+        if head.is_some() {
+            fork.worktree.refresh_index()?;
+        }
+        let draft = Draft {
+            phase: Some(step.checkpoint.phase.clone()),
+            trigger: Some(belay_records::Trigger::Manual),
+            narrative: self.narrative_at(&run, &step)?,
+            links: Some(self.links(&run)?),
+            ..Cause::Fork {
+                run: run.slug.clone(),
+                step: step.number,
+            }
+            .into()
+        };
+        fork.take_step(&fork.take_turn()?, Target::New(Some(slug.clone())), draft)?;
+        Ok(Forked {
+            branch: head.map(|_| slug.to_string()),
+            run: slug,
+            step: step.number,
+            dir,
+            head,
+            files: plan.changes.len(),
+            left: left_by(&plan),
+        })
+    }
+
+    fn narrative_at(&self, run: &Run, step: &Step) -> Result<Option<belay_records::Narrative>> {
+        let narratives: Vec<Step> = self.store().marked_steps(run.id, Mark::Narrative, 0)?;
+        let latest = narratives
+            .into_iter()
+            .rfind(|narrative| narrative.number <= step.number);
+        Ok(latest.and_then(|step| step.checkpoint.soft))
+    }
+}

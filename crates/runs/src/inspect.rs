@@ -1,0 +1,179 @@
+//! Looking back: the log, one step, a file at a step, and diffs.
+
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use belay_store::{Kind, Run};
+use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
+
+use crate::observe::Purpose;
+use crate::{Error, Note, Result, Step, StepRef, Workspace};
+
+/// One side of a comparison.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Point {
+    /// Where the run began.
+    Base,
+    Step(u32),
+    Worktree,
+}
+
+impl serde::Serialize for Point {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        match self {
+            Self::Base => serializer.serialize_str("base"),
+            Self::Step(number) => serializer.serialize_u32(*number),
+            Self::Worktree => serializer.serialize_str("worktree"),
+        }
+    }
+}
+
+pub struct Comparison {
+    pub from: Point,
+    pub to: Point,
+    pub changes: Vec<Change>,
+    before: Snapshot,
+    after: Snapshot,
+}
+
+impl Comparison {
+    /// What the later side lacks.
+    pub fn skipped(&self) -> Vec<Skipped> {
+        self.after.skipped()
+    }
+}
+
+impl Workspace {
+    /// The current run's steps and notes, oldest first.
+    pub fn log(&self) -> Result<(Vec<Step>, Vec<Note>)> {
+        let (run, store) = (self.current_run()?, self.store());
+        Ok((
+            store.entries(run.id, Kind::Step)?,
+            store.entries(run.id, Kind::Note)?,
+        ))
+    }
+
+    /// A step, and what it changed.
+    pub fn show(&self, step: &StepRef) -> Result<(Step, Comparison)> {
+        let run = self.current_run()?;
+        let step = self.resolve(&run, step)?;
+        let from = match step.number {
+            0 | 1 => Point::Base,
+            number => Point::Step(number - 1),
+        };
+        let before = (from, self.snapshot_before(&run, &step)?);
+        let after = (Point::Step(step.number), self.snapshot(&run, &step)?);
+        Ok((step, self.comparison(before, after)?))
+    }
+
+    /// Without `to`, up to the worktree. Without `from` too, the run's own work.
+    pub fn diff(
+        &self,
+        from: Option<&StepRef>,
+        to: Option<&StepRef>,
+        only: &Selection,
+    ) -> Result<Comparison> {
+        let run = self.current_run()?;
+        let before = match from {
+            Some(step) => self.point(&run, step)?,
+            None => (Point::Base, self.base(&run)?),
+        };
+        let (after, mut upstream) = match to {
+            Some(step) => (self.point(&run, step)?, Vec::new()),
+            None => {
+                let look = self.observe(Some(&run), Purpose::Reading)?.look;
+                ((Point::Worktree, look.snapshot), look.upstream)
+            }
+        };
+        let mut comparison = self.comparison(before, after)?;
+        comparison
+            .changes
+            .retain(|change| only.includes(&change.path));
+        if from.is_none() {
+            upstream.splice(..0, self.upstream_after(&run, 0)?);
+            comparison.changes = self.own(comparison.changes, &upstream)?;
+        }
+        Ok(comparison)
+    }
+
+    fn point(&self, run: &Run, step: &StepRef) -> Result<(Point, Snapshot)> {
+        let step = self.resolve(run, step)?;
+        Ok((Point::Step(step.number), self.snapshot(run, &step)?))
+    }
+
+    fn comparison(
+        &self,
+        (from, before): (Point, Snapshot),
+        (to, after): (Point, Snapshot),
+    ) -> Result<Comparison> {
+        let changes = self.objects().compare(&before, &after)?;
+        Ok(Comparison {
+            from,
+            to,
+            changes,
+            before,
+            after,
+        })
+    }
+
+    /// Hands over one file's patch at a time, so a large diff is never held whole.
+    pub fn each_patch<E: From<Error>>(
+        &self,
+        comparison: &Comparison,
+        mut visit: impl FnMut(&Change, Patch) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let Comparison {
+            changes,
+            before,
+            after,
+            ..
+        } = comparison;
+        let objects = self.objects();
+        let patches = objects
+            .patches(before, after, changes)
+            .map_err(Error::from)?;
+        for (change, patch) in changes.iter().zip(patches) {
+            visit(change, patch.map_err(Error::from)?)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a file as it was at a step. As in git, `path` is from the root unless it starts
+    /// with `./` or `../`.
+    pub fn show_file(
+        &self,
+        step: &StepRef,
+        path: &Path,
+        out: &mut dyn Write,
+    ) -> Result<(u32, RepoPath)> {
+        let run = self.current_run()?;
+        let step = self.resolve(&run, step)?;
+        let found = match path.starts_with(".") || path.starts_with("..") || path.is_absolute() {
+            true => self.repo_path(path)?,
+            false => RepoPath::new(path.as_os_str().as_bytes()),
+        };
+        let path = found.ok_or_else(|| Error::PathOutside(path.to_owned()))?;
+        let (objects, snapshot) = (self.objects(), self.snapshot(&run, &step)?);
+        let why = match objects.entry(&snapshot, &path)? {
+            Entry::File(file) => {
+                objects.write_file(&snapshot, &path, &file, out)?;
+                return Ok((step.number, path));
+            }
+            Entry::Absent => {
+                let place = format!("among the files of step {}", step.number);
+                return Err(Error::UnknownPath { path, place });
+            }
+            Entry::Skipped(reason) => reason.explanation(),
+            Entry::Submodule { .. } => "it is a submodule",
+        };
+        Err(Error::NotCaptured {
+            path,
+            step: step.number,
+            why,
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! What a user does to a run: record, resume, rewind, close. Internal to Belay: this interface
+//! can change in any release.
+//!
+//! Every operation is a method of [`Workspace`] and returns a value for a front door to render.
+
+mod attach;
+mod blobs;
+mod brief;
+mod bundle;
+mod checkpoint;
+mod close;
+mod command;
+mod config;
+mod current;
+mod drift;
+mod error;
+mod fork;
+mod inspect;
+mod lifecycle;
+mod notes;
+mod observe;
+mod record;
+mod recorder;
+mod restore;
+mod resume;
+mod status;
+mod step;
+mod step_ref;
+pub mod text;
+mod workspace;
+
+pub use attach::Attach;
+pub use belay_worktree::{
+    Change, ChangeKind, GitId, LeftReason, Line, Operation, Patch, Progress, RepoPath, Selection,
+    Skipped,
+};
+pub use brief::{Brief, Topic};
+pub use checkpoint::{NewCheckpoint, Start, Started};
+pub use close::{Closed, Closing};
+pub use command::{CommandReport, CommandState, Exit};
+pub use drift::{Drift, Reason};
+pub use error::{Error, ErrorCode, Result};
+pub use fork::Forked;
+pub use inspect::{Comparison, Point};
+pub use lifecycle::State;
+pub use notes::Note;
+pub use record::Recorded;
+pub use recorder::{Recorder, Recording};
+pub use restore::{Left, Restore, RestorePlan, Restored};
+pub use resume::{Action, Resume, resume};
+pub use status::{RunSummary, Status};
+pub use step::{Cause, Step};
+pub use step_ref::{StepRange, StepRef};
+pub use workspace::{Location, Workspace};

@@ -1,0 +1,78 @@
+//! The working notes: decisions and dead ends, kept whole in the bundle.
+
+use belay_records::Slug;
+use belay_store::{Durability, Kind, Run};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Target;
+use crate::workspace::now;
+use crate::{Cause, Error, Result, Workspace};
+
+const NOTE_LIMIT: usize = 64 << 10;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub at: Timestamp,
+    /// The latest step when it was written.
+    pub step: u32,
+    pub text: String,
+}
+
+impl Workspace {
+    pub fn note(&self, text: &str) -> Result<(Slug, Note)> {
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .replace("\r\n", "\n");
+        if text.is_empty() {
+            return Err(Error::usage(
+                "the note is empty",
+                "Give its text: belay note \"…\"",
+            ));
+        }
+        if text.len() > NOTE_LIMIT {
+            return Err(Error::usage(
+                "the note is over 64 KiB",
+                "Store long text with `belay attach`.",
+            ));
+        }
+        self.add_to_bundle(Kind::Note, |run| {
+            let step = self.last_step(run)?.number;
+            Ok(Note {
+                at: now(),
+                step,
+                text,
+            })
+        })
+    }
+
+    /// Appends something that the bundle carries, opening or reopening a run for it.
+    pub(crate) fn add_to_bundle<T: Serialize>(
+        &self,
+        kind: Kind,
+        entry: impl FnOnce(&Run) -> Result<T>,
+    ) -> Result<(Slug, T)> {
+        self.require_config()?;
+        let turn = self.take_turn()?;
+        let run = match self.target()? {
+            Target::Existing(run) => run,
+            new => self.take_step(&turn, new, Cause::Start.into())?.run,
+        };
+        let (entry, is_closed) = (entry(&run)?, self.closed_at(&run)?.is_some());
+        self.store().write(Durability::PowerLoss, || -> Result<_> {
+            if is_closed {
+                self.reopen(&run)?;
+            }
+            Ok(self.store().append(run.id, kind, &entry)?)
+        })?;
+        Ok((run.slug, entry))
+    }
+
+    /// All notes as one text, oldest first, or `None` if there are none.
+    pub(crate) fn working_notes(&self, run: &Run) -> Result<Option<String>> {
+        let notes: Vec<Note> = self.store().entries(run.id, Kind::Note)?;
+        let texts: Vec<_> = notes.into_iter().map(|note| note.text).collect();
+        Ok((!texts.is_empty()).then(|| texts.join("\n\n") + "\n"))
+    }
+}

@@ -1,0 +1,119 @@
+//! Looking at the worktree from the last step of a run.
+
+use belay_store::Run;
+use belay_worktree::{
+    Change, Head, Look, LookOptions, Previous, RepoPath, Seen, Snapshot, Upstream,
+};
+use jiff::Timestamp;
+
+use crate::workspace::{Turn, now};
+use crate::{Result, Step, Workspace};
+
+pub(crate) struct Observation {
+    pub at: Timestamp,
+    pub head: Head,
+    /// `None` for a run that is yet to be created.
+    pub previous: Option<(Step, Snapshot)>,
+    pub seen_before: Seen,
+    pub look: Look,
+}
+
+/// Whether an observation is to become a step.
+pub(crate) enum Purpose<'a> {
+    Reading,
+    /// `endangered` are files about to be overwritten.
+    Recording {
+        _turn: &'a Turn,
+        endangered: &'a [RepoPath],
+    },
+}
+
+impl<'a> Purpose<'a> {
+    pub fn recording(turn: &'a Turn) -> Self {
+        Self::Recording {
+            _turn: turn,
+            endangered: &[],
+        }
+    }
+}
+
+impl Observation {
+    /// Whether the files, HEAD and the branch are all as the previous step had them.
+    pub fn is_unchanged(&self) -> bool {
+        self.previous.as_ref().is_some_and(|(step, _)| {
+            self.look.changes.is_empty()
+                && step.commit == self.head.commit
+                && step.branch() == self.head.branch.as_deref()
+        })
+    }
+}
+
+impl Workspace {
+    pub(crate) fn observe(&self, run: Option<&Run>, purpose: Purpose<'_>) -> Result<Observation> {
+        let at = now();
+        let head = self.worktree.head()?;
+        let previous = run.map(|run| -> Result<_> {
+            let step = self.last_step(run)?;
+            let snapshot = self.snapshot(run, &step)?;
+            Ok((step, snapshot))
+        });
+        let previous = previous.transpose()?;
+        let seen_before = Seen::from_rows(self.store().seen(self.worktree.name())?);
+        let (store, endangered) = match purpose {
+            Purpose::Reading => (false, &[][..]),
+            Purpose::Recording { endangered, .. } => (true, endangered),
+        };
+        let look = self.objects().look(&LookOptions {
+            head: &head,
+            previous: previous.as_ref().map(|(step, snapshot)| Previous {
+                snapshot,
+                branch: step.branch(),
+                taken_at: step.at().as_second(),
+            }),
+            seen: &seen_before,
+            endangered,
+            untracked_limit: u64::from(self.config.limits.untracked_file_mib) << 20,
+            store,
+        })?;
+        Ok(Observation {
+            at,
+            head,
+            previous,
+            seen_before,
+            look,
+        })
+    }
+
+    /// What the run's work is measured from: its first commit, or without git its first step.
+    pub(crate) fn base(&self, run: &Run) -> Result<Snapshot> {
+        let first = self.step(run, 1)?;
+        match first.had_repository() {
+            true => Ok(Snapshot::clean(first.commit)),
+            false => self.snapshot(run, &first),
+        }
+    }
+
+    /// The run's own changes up to `snapshot`. `unrecorded` arrived after its last step.
+    pub(crate) fn work(
+        &self,
+        run: &Run,
+        snapshot: &Snapshot,
+        unrecorded: &[Upstream],
+    ) -> Result<Vec<Change>> {
+        let changes = self.objects().compare(&self.base(run)?, snapshot)?;
+        self.own(
+            changes,
+            &[&self.upstream_after(run, 0)?, unrecorded].concat(),
+        )
+    }
+
+    /// `changes` without bundles, and without what `upstream` brought.
+    pub(crate) fn own(
+        &self,
+        mut changes: Vec<Change>,
+        upstream: &[Upstream],
+    ) -> Result<Vec<Change>> {
+        changes.retain(|change| !change.path.is_bundle());
+        Ok(self.objects().without_upstream(changes, upstream)?)
+    }
+}

@@ -1,0 +1,277 @@
+//! Recording a program: a step before it, one after each burst of edits, and one after it.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use belay_records::Slug;
+use belay_store::{Kind, Lock};
+use belay_worktree::{Progress, Skipped, Watcher, Worktree};
+use serde::Serialize;
+
+use crate::command::{CommandEnded, CommandStarted, lock_name};
+use crate::config::Config;
+use crate::observe::Purpose;
+use crate::record::Target;
+use crate::workspace::{now, unique_id};
+use crate::{Cause, Error, Exit, Location, Recorded, Result, Workspace, text};
+
+/// A burst of edits has ended after this much quiet.
+const QUIET: Duration = Duration::from_millis(250);
+/// A burst that goes on for longer gets a step anyway.
+const LONGEST_BURST: Duration = Duration::from_millis(1200);
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+const COMMAND_LINE_LIMIT: usize = 4000;
+
+/// Records one program from a thread of its own.
+pub struct Recorder {
+    thread: JoinHandle<Session>,
+    wake: SyncSender<()>,
+    stop: Arc<AtomicBool>,
+}
+
+/// What was recorded of a program.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recording {
+    pub run: Slug,
+    pub first_step: u32,
+    pub last_step: u32,
+    /// How many files differ between the two.
+    pub changed: usize,
+    pub skipped: Vec<Skipped>,
+    /// Steps that could not be taken. The next one that could has their changes.
+    pub failed_steps: usize,
+    pub exit: Exit,
+}
+
+struct Session {
+    location: Location,
+    /// The last `belay.toml` that could be read: the program may be in the middle of editing it.
+    config: Config,
+    command: CommandStarted,
+    program: String,
+    lock: Lock,
+    first: Recorded,
+    last: Recorded,
+    failed_steps: usize,
+}
+
+impl Recorder {
+    /// Takes the first step and starts to watch. `on_failure` hears of the first step that fails.
+    pub fn begin(
+        workspace: &Workspace,
+        name: Option<Slug>,
+        program: &str,
+        command_line: &str,
+        on_failure: impl Fn(&Error) + Send + 'static,
+    ) -> Result<(Self, Recorded)> {
+        let session = Session::begin(workspace, name, program, command_line)?;
+        let first = session.first.clone();
+        // One waiting signal stands for any number of events.
+        let (wake, woken) = mpsc::sync_channel(1);
+        let on_change = wake.clone();
+        let watcher = Watcher::new(&workspace.worktree, move || _ = on_change.try_send(()));
+        let stop = Arc::new(AtomicBool::new(false));
+        let stopped = Arc::clone(&stop);
+        let watch = move || session.watch(watcher, &woken, &stopped, on_failure);
+        let thread = thread::Builder::new()
+            .spawn(watch)
+            .map_err(Error::file(program))?;
+        Ok((Self { thread, wake, stop }, first))
+    }
+
+    /// Takes the last step.
+    pub fn finish(self, exit: Exit, progress: Rc<dyn Progress>) -> Result<Recording> {
+        self.stop.store(true, Ordering::SeqCst);
+        let _ = self.wake.try_send(());
+        let session = self
+            .thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        session.finish(exit, progress)
+    }
+}
+
+impl Session {
+    fn begin(workspace: &Workspace, name: Option<Slug>, program: &str, line: &str) -> Result<Self> {
+        workspace.require_config()?;
+        let turn = workspace.take_turn()?;
+        let target = match name {
+            Some(slug) => workspace.target_named(&turn, slug)?,
+            None => workspace.target_for_new_work()?,
+        };
+        let program = text::one_line(program, 40);
+        let cause = Cause::BeforeCommand {
+            program: program.clone(),
+        };
+        let first = workspace.take_step(&turn, target, cause.into())?;
+        let id = unique_id();
+        let lock = workspace.store().lock(&lock_name(&id), Duration::ZERO)?;
+        let line = text::one_line(line, COMMAND_LINE_LIMIT);
+        let command = CommandStarted {
+            id,
+            at: now(),
+            line,
+        };
+        workspace.append(&first.run, Kind::CommandStarted, &command)?;
+        Ok(Self {
+            location: Location {
+                // The folder the program started in may not outlast it.
+                dir: workspace.worktree.root().to_owned(),
+                run: workspace.location.run.clone(),
+            },
+            config: workspace.config.clone(),
+            command,
+            program,
+            lock,
+            last: first.clone(),
+            first,
+            failed_steps: 0,
+        })
+    }
+
+    fn watch(
+        mut self,
+        mut watcher: Watcher,
+        woken: &Receiver<()>,
+        stop: &AtomicBool,
+        on_failure: impl Fn(&Error),
+    ) -> Self {
+        let is_stopped = || stop.load(Ordering::SeqCst);
+        let mut pause = QUIET;
+        loop {
+            if woken.recv_timeout(pause).is_ok() {
+                let burst = Instant::now();
+                while !is_stopped()
+                    && burst.elapsed() < LONGEST_BURST - QUIET
+                    && woken.recv_timeout(QUIET).is_ok()
+                {
+                    // Lets events pile up unheard instead of waking for each.
+                    thread::sleep(Duration::from_millis(10));
+                }
+            }
+            if is_stopped() {
+                return self;
+            }
+            let start = Instant::now();
+            pause = match self.step_if_changed() {
+                Ok((worktree, folders)) => {
+                    let scan = start.elapsed();
+                    match watcher.cover(&worktree, &folders) {
+                        true => QUIET,
+                        false => idle_pause(scan, watcher.is_complete()),
+                    }
+                }
+                Err(error) => {
+                    if self.failed_steps == 0 {
+                        on_failure(&error);
+                    }
+                    self.failed_steps += 1;
+                    RETRY_AFTER
+                }
+            };
+        }
+    }
+
+    /// Opened anew for each step: the program may run `git init`, repack or change settings.
+    fn open(&mut self, progress: Rc<dyn Progress>) -> Result<Workspace> {
+        let mut workspace = Workspace::create(&self.location, progress)?;
+        match workspace.require_config() {
+            Ok(()) => self.config = workspace.config.clone(),
+            Err(_) => workspace.config = self.config.clone(),
+        }
+        Ok(workspace)
+    }
+
+    /// Returns the folders to watch.
+    fn step_if_changed(&mut self) -> Result<(Worktree, Vec<PathBuf>)> {
+        let workspace = self.open(Rc::new(()))?;
+        let cause = Cause::DuringCommand {
+            program: self.program.clone(),
+        };
+        let folders = self.step(&workspace, cause)?;
+        Ok((workspace.worktree, folders))
+    }
+
+    fn step(&mut self, workspace: &Workspace, cause: Cause) -> Result<Vec<PathBuf>> {
+        let turn = workspace.take_turn()?;
+        let mut target = workspace.target()?;
+        // A program that has just closed its run opens the next one only by editing again.
+        if target.run().is_none()
+            && let Some(closed) = workspace.find_run(&workspace.worktree.head()?)?
+        {
+            let look = workspace.observe(Some(&closed), Purpose::Reading)?.look;
+            if workspace.own(look.changes, &look.upstream)?.is_empty() {
+                target = Target::Existing(closed);
+            }
+        }
+        let seen = workspace.observe(target.run(), Purpose::recording(&turn))?;
+        if !seen.is_unchanged() || matches!(cause, Cause::AfterCommand { .. }) {
+            let recorded = workspace.store_step(target, &seen, cause.into())?;
+            self.follow(workspace, recorded)?;
+        }
+        Ok(seen.look.folders())
+    }
+
+    /// Moves the command to another run when a step lands there, as after a change of branch.
+    fn follow(&mut self, workspace: &Workspace, recorded: Recorded) -> Result<()> {
+        if recorded.run.uid != self.last.run.uid {
+            self.log_end(workspace, None)?;
+            (self.command.id, self.command.at) = (unique_id(), now());
+            let lock = workspace
+                .store()
+                .lock(&lock_name(&self.command.id), Duration::ZERO)?;
+            std::mem::replace(&mut self.lock, lock).retire();
+            workspace.append(&recorded.run, Kind::CommandStarted, &self.command)?;
+            self.first = recorded.clone();
+        }
+        self.last = recorded;
+        Ok(())
+    }
+
+    fn log_end(&self, workspace: &Workspace, exit: Option<Exit>) -> Result<()> {
+        let (id, at) = (self.command.id.clone(), now());
+        // Looked up again, since the store itself may have been deleted and made anew.
+        let run = workspace.store().run_named(&self.last.run.slug)?;
+        match run.filter(|run| run.uid == self.last.run.uid) {
+            Some(run) => workspace.append(&run, Kind::CommandEnded, &CommandEnded { id, at, exit }),
+            None => Ok(()),
+        }
+    }
+
+    fn finish(mut self, exit: Exit, progress: Rc<dyn Progress>) -> Result<Recording> {
+        let workspace = self.open(progress)?;
+        let program = self.program.clone();
+        self.step(&workspace, Cause::AfterCommand { program, exit })?;
+        self.log_end(&workspace, Some(exit))?;
+        self.lock.retire();
+
+        let (first, last) = (self.first, self.last);
+        let before = workspace.snapshot(&last.run, &first.step)?;
+        let after = workspace.snapshot(&last.run, &last.step)?;
+        Ok(Recording {
+            run: last.run.slug,
+            first_step: first.step.number,
+            last_step: last.step.number,
+            changed: workspace.objects().compare(&before, &after)?.len(),
+            skipped: last.skipped,
+            failed_steps: self.failed_steps,
+            exit,
+        })
+    }
+}
+
+/// How long to wait without an event before looking anyway, given what a look costs.
+///
+/// Network file systems and memory maps announce nothing, so even a complete watch is checked.
+fn idle_pause(scan: Duration, is_watched: bool) -> Duration {
+    match is_watched {
+        true => (scan * 400).clamp(Duration::from_secs(10), Duration::from_secs(300)),
+        false => (scan * 120).clamp(Duration::from_secs(1), Duration::from_secs(60)),
+    }
+}

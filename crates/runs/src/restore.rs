@@ -1,0 +1,266 @@
+//! Going back: `rewind` and `undo`. Neither moves HEAD or touches the index.
+
+use belay_records::Slug;
+use belay_store::Run;
+use belay_worktree::{Change, LeftReason, Plan, RepoPath, Selection};
+use serde::Serialize;
+
+use crate::observe::{Observation, Purpose};
+use crate::record::Target;
+use crate::{Cause, Error, Result, Step, StepRange, StepRef, Workspace};
+
+#[derive(Debug, Clone)]
+pub enum Restore {
+    /// `exact` asks for the old bytes even where that reverts other people's commits.
+    Rewind {
+        to: StepRef,
+        exact: bool,
+    },
+    Undo(StepRange),
+}
+
+/// What a rewind or an undo would do.
+pub struct RestorePlan {
+    run: Run,
+    steps: Steps,
+    selection: Selection,
+    plan: Plan,
+    /// Other people's commits arrived since the step, and their changes stay.
+    pub keeps_upstream: bool,
+}
+
+enum Steps {
+    Rewind { to: Box<Step>, exact: bool },
+    Undo { first: Box<Step>, last: Box<Step> },
+}
+
+/// A path that differs and stays as it is.
+#[derive(Debug, Clone, Serialize)]
+pub struct Left {
+    pub path: RepoPath,
+    pub reason: LeftReason,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Restored {
+    pub run: Slug,
+    /// The step that holds the files as they were; `None` if there was nothing to do.
+    pub before: Option<u32>,
+    pub after: Option<u32>,
+    pub changed: Vec<Change>,
+    pub left: Vec<Left>,
+    /// Paths whose staged content is not what is on disk now.
+    pub staged: Vec<RepoPath>,
+}
+
+impl RestorePlan {
+    pub fn cause(&self) -> Cause {
+        match &self.steps {
+            Steps::Rewind { to, .. } => Cause::Rewind { to: to.number },
+            Steps::Undo { first, last } => Cause::Undo {
+                first: first.number,
+                last: last.number,
+            },
+        }
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.plan.changes
+    }
+
+    pub fn left(&self) -> Vec<Left> {
+        left_by(&self.plan)
+    }
+}
+
+pub(crate) fn left_by(plan: &Plan) -> Vec<Left> {
+    let left = plan.left.iter().cloned();
+    left.map(|(path, reason)| Left { path, reason }).collect()
+}
+
+impl Workspace {
+    /// Reads only. It fails for everything that can be known to be in the way.
+    pub fn plan_restore(&self, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
+        let run = self.current_run()?;
+        self.require_here(&run)?;
+        let resolve = |step| self.resolve(&run, step).map(Box::new);
+        let steps = match restore {
+            Restore::Rewind { to, exact } => Steps::Rewind {
+                to: resolve(to)?,
+                exact: *exact,
+            },
+            Restore::Undo(range) => {
+                let (first, last) = (resolve(&range.first)?, resolve(&range.last)?);
+                self.check_undoable(&run, first.number, last.number, &selection)?;
+                Steps::Undo { first, last }
+            }
+        };
+        let seen = self.observe(Some(&run), Purpose::Reading)?;
+        let (plan, keeps_upstream) = self.plan(&run, &steps, &selection, &seen)?;
+        self.check_paths_exist(&selection, &plan)?;
+        Ok(RestorePlan {
+            run,
+            steps,
+            selection,
+            plan,
+            keeps_upstream,
+        })
+    }
+
+    fn check_undoable(
+        &self,
+        run: &Run,
+        first: u32,
+        last: u32,
+        selection: &Selection,
+    ) -> Result<()> {
+        if first > last {
+            let cause = format!("step {first} comes after step {last}");
+            return Err(Error::usage(
+                cause,
+                "Put the earlier step first, as in 3..5.",
+            ));
+        }
+        for number in (first..=last).filter(|_| *selection == Selection::Everything) {
+            let step = self.step(run, number)?;
+            let why = if step.is_upstream() {
+                "took in commits made elsewhere"
+            } else if step.is_mixed() {
+                "was taken while several programs were at work"
+            } else if number == 1 && step.changed > 0 {
+                "holds what was there before recording began"
+            } else {
+                continue;
+            };
+            return Err(Error::NeedsPaths { step: number, why });
+        }
+        Ok(())
+    }
+
+    /// A mistyped path must not pass for "nothing to do".
+    fn check_paths_exist(&self, selection: &Selection, plan: &Plan) -> Result<()> {
+        let Selection::Only(paths) = selection else {
+            return Ok(());
+        };
+        let planned = || {
+            plan.changes
+                .iter()
+                .map(|c| &c.path)
+                .chain(plan.left.iter().map(|l| &l.0))
+        };
+        let exists = |path: &RepoPath| {
+            planned().any(|planned| planned.is_within(path))
+                || self
+                    .worktree
+                    .root()
+                    .join(path.as_path())
+                    .symlink_metadata()
+                    .is_ok()
+        };
+        paths
+            .iter()
+            .find(|path| !exists(path))
+            .map_or(Ok(()), |path| {
+                let (path, place) = (
+                    path.clone(),
+                    "in the worktree or among the files to restore".to_owned(),
+                );
+                Err(Error::UnknownPath { path, place })
+            })
+    }
+
+    fn plan(
+        &self,
+        run: &Run,
+        steps: &Steps,
+        selection: &Selection,
+        seen: &Observation,
+    ) -> Result<(Plan, bool)> {
+        let (objects, current) = (self.objects(), &seen.look.snapshot);
+        let (mut plan, upstream) = match steps {
+            Steps::Rewind { to, exact } => {
+                let mut upstream = Vec::new();
+                if !exact {
+                    // Git would commit a half-done merge as merged, with its changes reverted.
+                    if let Some(operation) = self.worktree.operation()
+                        && *selection == Selection::Everything
+                        && (to.operation, to.commit) != (Some(operation), seen.head.commit)
+                    {
+                        return Err(Error::OperationInProgress(operation));
+                    }
+                    upstream = self.upstream_after(run, to.number)?;
+                    upstream.extend(&seen.look.upstream);
+                }
+                let plan =
+                    objects.plan_rewind(current, &self.snapshot(run, to)?, &upstream, selection);
+                match plan {
+                    Err(belay_worktree::Error::Conflict(paths)) => {
+                        return Err(Error::UpstreamConflict(paths));
+                    }
+                    plan => (plan?, upstream),
+                }
+            }
+            Steps::Undo { first, last } => {
+                let (before, after) =
+                    (self.snapshot_before(run, first)?, self.snapshot(run, last)?);
+                (
+                    objects.plan_undo(current, &before, &after, selection)?,
+                    Vec::new(),
+                )
+            }
+        };
+        if *selection == Selection::Everything {
+            // Closing the run is no part of its work, so going back leaves its bundle.
+            let bundle = crate::lifecycle::bundle_path(&run.slug)?;
+            plan.changes.retain(|change| change.path != bundle);
+        }
+        Ok((plan, !upstream.is_empty()))
+    }
+
+    /// Takes a step that holds every byte about to be overwritten, restores, and takes another.
+    pub fn restore(&self, shown: &RestorePlan) -> Result<Restored> {
+        let run = &shown.run;
+        let mut restored = Restored {
+            run: run.slug.clone(),
+            before: None,
+            after: None,
+            changed: shown.plan.changes.clone(),
+            left: shown.left(),
+            staged: Vec::new(),
+        };
+        let objects = self.objects();
+        if shown.plan.changes.is_empty() {
+            let seen = self.observe(Some(run), Purpose::Reading)?;
+            restored.staged = seen.look.staged_but_different(&objects)?;
+            return Ok(restored);
+        }
+
+        let turn = self.take_turn()?;
+        let endangered: Vec<_> = shown.plan.changes.iter().map(|c| c.path.clone()).collect();
+        let purpose = Purpose::Recording {
+            _turn: &turn,
+            endangered: &endangered,
+        };
+        let seen = self.observe(Some(run), purpose)?;
+        let (plan, _) = self.plan(run, &shown.steps, &shown.selection, &seen)?;
+        if !plan
+            .changes
+            .iter()
+            .all(|change| endangered.binary_search(&change.path).is_ok())
+        {
+            return Err(Error::PlanOutdated);
+        }
+        let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
+        let target = || Target::Existing(run.clone());
+        let before = self.store_step(target(), &seen, Cause::BeforeRestore.into())?;
+
+        let applied = staged.apply(self.worktree.root()).map_err(Error::from);
+        let seen = applied.and_then(|()| self.observe(Some(run), Purpose::recording(&turn)));
+        let seen = seen.map_err(|error| Error::PartlyRestored(error.into()))?;
+        let after = self.store_step(target(), &seen, shown.cause().into())?;
+        restored.staged = seen.look.staged_but_different(&objects)?;
+        (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
+        (restored.left, restored.changed) = (left_by(&plan), plan.changes);
+        Ok(restored)
+    }
+}

@@ -1,0 +1,164 @@
+//! Taking up a run again. This reads only.
+
+use std::rc::Rc;
+
+use belay_records::{Checkpoint, Narrative, PhaseArtifacts, codes};
+use belay_store::{Kind, Mark, Run};
+use belay_worktree::{Change, Operation, Progress, RepoPath, Skipped, Worktree};
+use serde::Serialize;
+
+use crate::observe::{Observation, Purpose};
+use crate::{
+    Brief, CommandReport, Drift, Error, Location, Note, Reason, Result, State, Step, Workspace,
+};
+
+/// More notes than this never fit in a brief.
+const NOTES_READ: u32 = 20;
+
+codes! {
+    /// What the reader of a brief is to do.
+    pub enum Action: "action" {
+        Resume = "resume",
+        /// Look at the worktree, then write a `resume-sync` checkpoint.
+        Sync = "sync",
+        /// Wait for a person to write a `gate-resolution` checkpoint.
+        Gate = "gate",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Resume {
+    pub drift: Drift,
+    pub reasons: Vec<Reason>,
+    pub action: Action,
+    /// Since the latest checkpoint.
+    pub changed: Vec<RepoPath>,
+    /// The latest narrative, however many anchors followed it.
+    pub soft: Option<Narrative>,
+    pub checkpoint: Checkpoint,
+    pub brief: Brief,
+}
+
+/// Everything that a brief or a status says about a run.
+pub(crate) struct Situation {
+    pub last: Step,
+    pub state: State,
+    pub drift: Drift,
+    pub reasons: Vec<Reason>,
+    pub action: Action,
+    pub narrative: Option<Step>,
+    /// A step since the narrative that found the worktree diverged.
+    pub unsynced: Option<Step>,
+    pub gate: Option<Step>,
+    pub operation: Option<Operation>,
+    pub commands: Vec<CommandReport>,
+    pub skipped: Vec<Skipped>,
+    pub seen: Observation,
+}
+
+/// The brief for the current run, or word that its repository is gone.
+pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume> {
+    match Workspace::open(location, progress) {
+        Err(absent @ (Error::NoRun | Error::UnknownRun(_))) => {
+            let checkpoint = lost_checkpoint(&Worktree::discover(&location.dir)?).ok_or(absent)?;
+            Ok(Resume {
+                drift: Drift::Diverged,
+                reasons: vec![Reason::RepositoryMissing],
+                action: Action::Sync,
+                changed: Vec::new(),
+                soft: None,
+                brief: Brief::of_lost(&checkpoint),
+                checkpoint,
+            })
+        }
+        opened => opened?.resume(),
+    }
+}
+
+/// The last checkpoint taken here, if the repository that held it is no more.
+pub(crate) fn lost_checkpoint(worktree: &Worktree) -> Option<Checkpoint> {
+    let checkpoint: Checkpoint = serde_json::from_slice(&worktree.marker()?).ok()?;
+    let git = &checkpoint.fingerprint.git;
+    let had_repository = git.head.is_some() || git.branch.is_some();
+    (had_repository && !worktree.is_repository()).then_some(checkpoint)
+}
+
+impl Workspace {
+    /// The store dies with `.git`. This is what lets `resume` say so, and it holds no prose.
+    pub(crate) fn leave_marker(&self, step: &Step) {
+        let mut anchor = step.checkpoint.clone();
+        anchor.soft = None;
+        anchor.artifact_ids.truncate(2);
+        anchor.fingerprint.phase_artifacts = PhaseArtifacts::default();
+        if let Ok(bytes) = serde_json::to_vec(&anchor) {
+            self.worktree.set_marker(&bytes);
+        }
+    }
+
+    fn resume(&self) -> Result<Resume> {
+        self.require_config()?;
+        let run = self.current_run()?;
+        let situation = self.situation(&run)?;
+        let (objects, look) = (self.objects(), &situation.seen.look);
+        let since_narrative: Vec<Change> = match &situation.narrative {
+            Some(step) => {
+                let changes = objects.compare(&self.snapshot(&run, step)?, &look.snapshot)?;
+                let upstream = [
+                    self.upstream_after(&run, step.number)?,
+                    look.upstream.clone(),
+                ];
+                self.own(changes, &upstream.concat())?
+            }
+            None => self.work(&run, &look.snapshot, &look.upstream)?,
+        };
+        let notes: Vec<Note> = self.store().last_entries(run.id, Kind::Note, NOTES_READ)?;
+        Ok(Resume {
+            brief: Brief::of(&situation, &since_narrative, &notes),
+            drift: situation.drift,
+            action: situation.action,
+            changed: look
+                .changes
+                .iter()
+                .map(|change| change.path.clone())
+                .collect(),
+            reasons: situation.reasons,
+            soft: situation.narrative.and_then(|step| step.checkpoint.soft),
+            checkpoint: situation.last.checkpoint,
+        })
+    }
+
+    pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
+        let seen = self.observe(Some(run), Purpose::Reading)?;
+        let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
+        let (drift, reasons) = self.drift(&seen)?;
+        let narrative = self.last_marked(run, Mark::Narrative)?;
+        let number = |step: &Option<Step>| step.as_ref().map_or(0, |step| step.number);
+        let resolved = number(&self.last_marked(run, Mark::GateResolution)?);
+        let gate = self
+            .last_marked(run, Mark::Gate)?
+            .filter(|gate| gate.number > resolved);
+        let synced = number(&narrative).max(number(&self.last_marked(run, Mark::Sync)?));
+        let unsynced = self
+            .last_marked(run, Mark::Diverged)?
+            .filter(|step| step.number > synced);
+        let action = match (&gate, drift) {
+            (Some(_), _) => Action::Gate,
+            (None, Drift::Diverged) => Action::Sync,
+            (None, Drift::Clean | Drift::Advanced) => Action::Resume,
+        };
+        Ok(Situation {
+            state: self.state(run, &last)?,
+            operation: self.worktree.operation(),
+            commands: self.command_reports(run)?,
+            skipped: seen.look.snapshot.skipped(),
+            last,
+            drift,
+            reasons,
+            action,
+            narrative,
+            unsynced,
+            gate,
+            seen,
+        })
+    }
+}

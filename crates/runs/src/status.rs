@@ -1,0 +1,99 @@
+//! Where one run stands, and which runs there are.
+
+use belay_records::{Epic, Slug, Ticket};
+use belay_store::{Mark, Run};
+use belay_worktree::{Change, Operation, Skipped};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Action, CommandReport, Drift, Reason, Result, State, Step, Workspace};
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunSummary {
+    pub run: Slug,
+    pub state: State,
+    /// Whether commands given here are about this run.
+    pub current: bool,
+    pub branch: Option<String>,
+    /// The latest step's number.
+    pub step: u32,
+    pub phase: String,
+    pub goal: Option<String>,
+    pub next_step: Option<String>,
+    pub ticket: Option<Ticket>,
+    pub epic: Option<Epic>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Status {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    pub drift: Drift,
+    pub reasons: Vec<Reason>,
+    pub action: Action,
+    /// The run's own work so far, committed or not.
+    pub changed: Vec<Change>,
+    /// What no step has yet.
+    pub unrecorded: Vec<Change>,
+    pub skipped: Vec<Skipped>,
+    pub commands: Vec<CommandReport>,
+    pub operation: Option<Operation>,
+    /// Whether anything is uncommitted.
+    pub dirty: bool,
+    #[serde(skip)]
+    pub has_repository: bool,
+}
+
+impl Workspace {
+    pub fn status(&self) -> Result<Status> {
+        self.require_config()?;
+        let run = self.current_run()?;
+        let situation = self.situation(&run)?;
+        let look = situation.seen.look;
+        Ok(Status {
+            summary: self.summary(&run, &situation.last, true)?,
+            drift: situation.drift,
+            reasons: situation.reasons,
+            action: situation.action,
+            changed: self.work(&run, &look.snapshot, &look.upstream)?,
+            dirty: look.snapshot.dirty_hash().is_some(),
+            unrecorded: look.changes,
+            skipped: situation.skipped,
+            commands: situation.commands,
+            operation: situation.operation,
+            has_repository: self.worktree.is_repository(),
+        })
+    }
+
+    /// The runs of every worktree, most recently used first.
+    pub fn list(&self) -> Result<Vec<RunSummary>> {
+        let current = self.find_run(&self.worktree.head()?)?.map(|run| run.id);
+        let summary = |run: &Run| self.summary(run, &self.last_step(run)?, current == Some(run.id));
+        self.store().runs()?.iter().map(summary).collect()
+    }
+
+    fn summary(&self, run: &Run, last: &Step, current: bool) -> Result<RunSummary> {
+        let links = self.links(run)?;
+        let narrative = self
+            .last_marked(run, Mark::Narrative)?
+            .and_then(|step| step.checkpoint.soft);
+        let (goal, next_step) = narrative.map(|soft| (soft.goal, soft.next_step)).unzip();
+        Ok(RunSummary {
+            run: run.slug.clone(),
+            state: self.state(run, last)?,
+            current,
+            branch: run.branch.clone(),
+            step: last.number,
+            phase: last.checkpoint.phase.clone(),
+            goal,
+            next_step: next_step.filter(|next| !next.is_empty()),
+            ticket: links.ticket,
+            epic: links.epic,
+            created_at: run.created_at,
+            updated_at: last.at(),
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! A step as the journal holds it: its checkpoint, and what the checkpoint has no field for.
+
+use std::fmt;
+
+use belay_records::{Checkpoint, Slug, Trigger};
+use belay_store::{Kind, Mark, Run};
+use belay_worktree::{ChangeKind, Commit, Operation, Snapshot, Upstream};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Exit, Reason, Result, Workspace};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub number: u32,
+    pub checkpoint: Checkpoint,
+    pub cause: Cause,
+    /// How many paths changed since the step before.
+    pub changed: usize,
+    /// The first few of them, so that a log needs no snapshot.
+    pub sample: Vec<(ChangeKind, String)>,
+    pub(crate) commit: Option<Commit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) operation: Option<Operation>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) upstream: Vec<Upstream>,
+    /// The ids of the programs that were being recorded in the worktree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) commands: Vec<String>,
+    /// How the worktree had diverged when work was taken up again with this step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) diverged: Vec<Reason>,
+    /// Its confidence was below the threshold of the time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gate: bool,
+}
+
+/// What made Belay take a step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Cause {
+    Start,
+    Checkpoint,
+    BeforeCommand { program: String },
+    DuringCommand { program: String },
+    AfterCommand { program: String, exit: Exit },
+    BeforeRestore,
+    Rewind { to: u32 },
+    Undo { first: u32, last: u32 },
+    Fork { run: Slug, step: u32 },
+    Close,
+}
+
+impl Cause {
+    pub(crate) fn trigger(&self) -> Trigger {
+        match self {
+            Self::BeforeCommand { .. } | Self::BeforeRestore => Trigger::PreRiskyAction,
+            Self::DuringCommand { .. }
+            | Self::AfterCommand { .. }
+            | Self::Rewind { .. }
+            | Self::Undo { .. } => Trigger::IterationComplete,
+            Self::Start | Self::Checkpoint | Self::Fork { .. } | Self::Close => Trigger::Manual,
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start => write!(f, "start"),
+            Self::Checkpoint => write!(f, "checkpoint"),
+            Self::BeforeCommand { program } => write!(f, "before {program}"),
+            Self::DuringCommand { program } => write!(f, "during {program}"),
+            Self::AfterCommand { program, exit } => match exit {
+                Exit::Code(0) => write!(f, "after {program}"),
+                exit => write!(f, "after {program} ({exit})"),
+            },
+            Self::BeforeRestore => write!(f, "before rewind"),
+            Self::Rewind { to } => write!(f, "rewind to {to}"),
+            Self::Undo { first, last } if first == last => write!(f, "undo {first}"),
+            Self::Undo { first, last } => write!(f, "undo {first}..{last}"),
+            Self::Fork { run, step } => write!(f, "fork of {run} at {step}"),
+            Self::Close => write!(f, "close"),
+        }
+    }
+}
+
+impl Step {
+    pub fn at(&self) -> Timestamp {
+        self.checkpoint.fingerprint.captured_at
+    }
+
+    pub fn branch(&self) -> Option<&str> {
+        self.checkpoint.fingerprint.git.branch.as_deref()
+    }
+
+    /// HEAD gained commits that the run did not make.
+    pub fn is_upstream(&self) -> bool {
+        !self.upstream.is_empty()
+    }
+
+    /// More than one program was being recorded, so its changes have no single author.
+    pub fn is_mixed(&self) -> bool {
+        self.commands.len() > 1 && self.changed > 0
+    }
+
+    pub(crate) fn had_repository(&self) -> bool {
+        self.commit.is_some() || self.branch().is_some()
+    }
+
+    pub(crate) fn marks(&self) -> Vec<Mark> {
+        let resolves_gate = self.checkpoint.trigger == Trigger::GateResolution;
+        let marks = [
+            (Mark::Narrative, self.checkpoint.soft.is_some()),
+            (Mark::BeforeRestore, self.cause == Cause::BeforeRestore),
+            (Mark::Upstream, self.is_upstream()),
+            (Mark::Diverged, !self.diverged.is_empty()),
+            (Mark::Sync, self.checkpoint.trigger == Trigger::ResumeSync),
+            (Mark::Gate, self.gate),
+            (Mark::GateResolution, resolves_gate),
+        ];
+        let marks = marks.into_iter();
+        marks
+            .filter_map(|(mark, has)| has.then_some(mark))
+            .collect()
+    }
+}
+
+impl Workspace {
+    /// A run is created together with its first step, so it always has one.
+    pub(crate) fn last_step(&self, run: &Run) -> Result<Step> {
+        let step = self.store().last_entry(run.id, Kind::Step)?;
+        step.ok_or_else(|| lost_step(run))
+    }
+
+    /// For a number that is known to exist.
+    pub(crate) fn step(&self, run: &Run, number: u32) -> Result<Step> {
+        let step = self.store().step(run.id, number)?;
+        step.ok_or_else(|| lost_step(run))
+    }
+
+    pub(crate) fn last_marked(&self, run: &Run, mark: Mark) -> Result<Option<Step>> {
+        Ok(self.store().last_marked_step(run.id, mark)?)
+    }
+
+    pub(crate) fn snapshot(&self, run: &Run, step: &Step) -> Result<Snapshot> {
+        let rows = self.store().files_at(run.id, step.number)?;
+        Ok(Snapshot::from_rows(step.commit, rows)?)
+    }
+
+    /// What `step` changed is the difference from this. For the first step it is its commit.
+    pub(crate) fn snapshot_before(&self, run: &Run, step: &Step) -> Result<Snapshot> {
+        match step.number {
+            0 | 1 => Ok(Snapshot::clean(step.commit)),
+            number => self.snapshot(run, &self.step(run, number - 1)?),
+        }
+    }
+
+    /// The work of others that arrived after step `after`, oldest first.
+    pub(crate) fn upstream_after(&self, run: &Run, after: u32) -> Result<Vec<Upstream>> {
+        let steps: Vec<Step> = self.store().marked_steps(run.id, Mark::Upstream, after)?;
+        Ok(steps.into_iter().flat_map(|step| step.upstream).collect())
+    }
+}
+
+fn lost_step(run: &Run) -> Error {
+    belay_store::Error::Damaged(format!("a step of {} is missing", run.slug)).into()
+}

@@ -1,0 +1,139 @@
+//! A worktree with its store and configuration.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use belay_records::Slug;
+use belay_store::{Durability, Kind, Lock, Run, Store};
+use belay_worktree::{Objects, Progress, RepoPath, Selection, Worktree};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::blobs::StoreBlobs;
+use crate::config::Config;
+use crate::{Error, Result};
+
+/// How long to wait for another process's step in the same worktree.
+const STEP_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Where a command was given, and for which run.
+#[derive(Debug, Clone)]
+pub struct Location {
+    pub dir: PathBuf,
+    /// `None` means the current run of the worktree and branch.
+    pub run: Option<Slug>,
+}
+
+pub struct Workspace {
+    pub(crate) location: Location,
+    pub(crate) worktree: Worktree,
+    pub(crate) config: Config,
+    /// Why `config` holds the defaults although there is a file.
+    config_problem: Option<String>,
+    blobs: StoreBlobs,
+    pub(crate) progress: Rc<dyn Progress>,
+}
+
+/// Proof that no other process is taking a step in this worktree.
+pub(crate) struct Turn(#[expect(dead_code, reason = "held for its effect")] Lock);
+
+impl Workspace {
+    /// For commands that need an earlier step. Creates nothing.
+    pub fn open(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
+        let worktree = Worktree::discover(&location.dir)?;
+        if !Store::exists(worktree.store_dir()?) {
+            return Err(location.run.clone().map_or(Error::NoRun, Error::UnknownRun));
+        }
+        Self::new(location, worktree, progress)
+    }
+
+    /// For commands that record. Creates the store on first use.
+    pub fn create(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
+        Self::new(location, Worktree::discover(&location.dir)?, progress)
+    }
+
+    fn new(location: &Location, worktree: Worktree, progress: Rc<dyn Progress>) -> Result<Self> {
+        let loaded = Config::load(worktree.root());
+        Ok(Self {
+            location: location.clone(),
+            config_problem: loaded.as_ref().err().map(Error::to_string),
+            config: loaded.unwrap_or_default(),
+            blobs: StoreBlobs(Store::open(worktree.store_dir()?)?),
+            worktree,
+            progress,
+        })
+    }
+
+    /// Going back works without this, since it may be how a broken `belay.toml` gets mended.
+    pub fn require_config(&self) -> Result<()> {
+        self.config_problem
+            .clone()
+            .map_or(Ok(()), |problem| Err(Error::Config(problem)))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.blobs.0
+    }
+
+    pub(crate) fn objects(&self) -> Objects<'_> {
+        Objects::new(&self.worktree, &self.blobs, &*self.progress)
+    }
+
+    /// Adds one journal entry, in a transaction of its own.
+    pub(crate) fn append(&self, run: &Run, kind: Kind, entry: &impl Serialize) -> Result<()> {
+        let store = self.store();
+        Ok(store.write(Durability::PowerLoss, || store.append(run.id, kind, entry))?)
+    }
+
+    /// Steps are numbered in the order in which they looked at the files.
+    pub(crate) fn take_turn(&self) -> Result<Turn> {
+        let name = format!("step {}", self.worktree.name());
+        Ok(Turn(self.store().lock(&name, STEP_PATIENCE)?))
+    }
+
+    /// Paths as a person types them, from the folder they are in. None at all selects everything.
+    pub fn select(&self, paths: &[PathBuf]) -> Result<Selection> {
+        let paths = paths.iter().map(|path| self.repo_path(path));
+        let paths: Option<Vec<_>> = paths.collect::<Result<Vec<_>>>()?.into_iter().collect();
+        Ok(paths
+            .filter(|paths| !paths.is_empty())
+            .map_or(Selection::Everything, Selection::Only))
+    }
+
+    /// `None` for the root itself. The path need not exist, and its last name is not followed.
+    pub(crate) fn repo_path(&self, path: &Path) -> Result<Option<RepoPath>> {
+        let dir = &self.location.dir;
+        let mut absolute = dir.canonicalize().map_err(Error::file(dir))?;
+        for component in path.components() {
+            match component {
+                Component::ParentDir => _ = absolute.pop(),
+                Component::CurDir => {}
+                other => absolute.push(other),
+            }
+        }
+        // The root may have been reached through a link, as /tmp is on macOS.
+        let is_root = |dir: &&Path| {
+            dir.canonicalize()
+                .is_ok_and(|dir| dir == self.worktree.root())
+        };
+        let root = absolute.ancestors().filter(is_root).last();
+        let inside = root.and_then(|root| absolute.strip_prefix(root).ok());
+        let outside = || Error::PathOutside(path.to_owned());
+        match inside.ok_or_else(outside)?.as_os_str().as_bytes() {
+            b"" => Ok(None),
+            bytes => RepoPath::new(bytes).map(Some).ok_or_else(outside),
+        }
+    }
+}
+
+/// The present, to the millisecond.
+pub(crate) fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
+pub(crate) fn unique_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}

@@ -1,0 +1,85 @@
+//! Running a program as if Belay were not there.
+//!
+//! The child shares Belay's terminal and process group, so the terminal signals it directly.
+//! Belay outlives those signals, passes on the ones sent to Belay alone, and stops when it stops.
+
+use std::io;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use belay_runs::Exit;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use signal_hook::consts::signal::*;
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithOrigin;
+
+const RELAYED: [i32; 8] = [
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH,
+];
+
+/// While this lives, signals do not end Belay.
+pub struct Relay(SignalsInfo<WithOrigin>);
+
+impl Relay {
+    pub fn new() -> io::Result<Self> {
+        // Catching a signal that is ignored, as under `nohup`, would unignore it for the child.
+        let caught = RELAYED.into_iter().filter(|&signal| !is_ignored(signal));
+        SignalsInfo::<WithOrigin>::new(caught.chain([SIGCHLD])).map(Self)
+    }
+
+    /// Fails only if the program cannot be started.
+    pub fn run(&mut self, command: &mut Command) -> io::Result<Exit> {
+        let child = command.spawn()?;
+        self.wait(&child)
+    }
+
+    fn wait(&mut self, child: &Child) -> io::Result<Exit> {
+        let pid = Pid::from_child(child);
+        loop {
+            match waitpid(Some(pid), WaitOptions::NOHANG | WaitOptions::UNTRACED)? {
+                Some((_, status)) if status.stopped() => stop_with(pid)?,
+                Some((_, status)) => {
+                    let signal = status.terminating_signal().map(Exit::Signal);
+                    return Ok(signal.unwrap_or(Exit::Code(status.exit_status().unwrap_or(1))));
+                }
+                None => {}
+            }
+            for origin in self.0.wait().filter(|origin| origin.signal != SIGCHLD) {
+                // A hang-up goes to the session's leader only, and a child's own signal to its group.
+                let sender = origin.process.map(|process| process.pid);
+                let was_missed = sender.is_some_and(|sender| sender != pid.as_raw_pid());
+                if (was_missed || origin.signal == SIGHUP)
+                    && let Some(signal) = Signal::from_named_raw(origin.signal)
+                {
+                    // The child may have just ended.
+                    let _ = kill_process(pid, signal);
+                }
+            }
+        }
+    }
+}
+
+/// A shell takes its terminal back only when its own child, Belay, stops.
+fn stop_with(child: Pid) -> io::Result<()> {
+    if std::fs::File::open("/dev/tty").is_ok() {
+        signal_hook::low_level::raise(SIGSTOP)?;
+        let _ = kill_process(child, Signal::CONT);
+    }
+    Ok(())
+}
+
+/// From here on, Ctrl-C ends Belay's child but leaves Belay to clean up after it.
+pub fn outlive_interrupts() -> io::Result<()> {
+    signal_hook::flag::register(SIGINT, Arc::new(AtomicBool::new(false))).map(drop)
+}
+
+#[allow(unsafe_code, reason = "no safe interface reads a signal's disposition")]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,74 @@
+use std::io::{self, Write};
+
+use belay_runs::Closing;
+use belay_runs::text::{count, one_line};
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::{Paint, Table, Tone};
+
+/// Write the run's bundle to runs/archive/SLUG.json, and commit that file alone
+///
+/// The work must be committed. The commit goes through your own `git commit`, with its hooks and
+/// signing.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay close
+  belay close --no-commit --yes")]
+pub struct Args {
+    /// Write the bundle and leave committing it to you
+    #[arg(long)]
+    no_commit: bool,
+    /// Close whatever the checks say; the bundle records this
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let workspace = app.open()?;
+        let closing = workspace.plan_close(self.force)?;
+        app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
+        // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
+        crate::child::outlive_interrupts()?;
+        let closed = workspace.close(closing, !self.no_commit)?;
+        app.print(&closed, |out, paint| {
+            let (run, path) = (paint.tone(Tone::Strong, &closed.run), &closed.path);
+            match closed.commit {
+                Some(commit) => writeln!(out, "Closed {run}: committed {path} as {commit:.7}."),
+                None => writeln!(out, "Closed {run}: wrote {path}, which is yours to commit."),
+            }
+        })
+    }
+
+    fn preview(&self, out: &mut dyn Write, paint: Paint, closing: &Closing) -> io::Result<()> {
+        let bundle = &closing.bundle;
+        writeln!(
+            out,
+            "Closing {} will:",
+            paint.tone(Tone::Strong, &bundle.meta.slug)
+        )?;
+        let notes = bundle
+            .working_notes
+            .as_ref()
+            .map_or("no notes", |_| "the notes in full");
+        let artifacts = count(bundle.index.artifacts.len(), "artifact");
+        let mut table = Table::default();
+        let mut row =
+            |verb, text: String| table.row([paint.tone(Tone::Good, verb), paint.plain(text)]);
+        row(
+            "write",
+            format!("{}, with {notes} and an index of {artifacts}", closing.path),
+        );
+        if !self.no_commit {
+            row(
+                "commit",
+                format!(
+                    "that file alone, as \"{}\"",
+                    one_line(&closing.message, 100)
+                ),
+            );
+        }
+        table.write(out, 2)
+    }
+}

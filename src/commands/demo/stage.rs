@@ -1,0 +1,175 @@
+//! A temporary repository in which the demo's commands run, cut off from the user's settings.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use belay_runs::ErrorCode;
+use serde::Serialize;
+use tempfile::TempDir;
+
+use crate::commands::App;
+use crate::failure::{Failure, Outcome};
+use crate::ui::Tone;
+
+pub struct Stage<'a> {
+    app: &'a mut App,
+    home: TempDir,
+    transcript: Vec<Played>,
+}
+
+#[derive(Serialize)]
+pub struct Played {
+    command: String,
+    /// `None` if a signal ended it.
+    exit: Option<i32>,
+    output: String,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(app: &'a mut App) -> Outcome<Self> {
+        // Ctrl-C ends the command that is playing; the folder is then removed as after any failure.
+        crate::child::outlive_interrupts()?;
+        let home = TempDir::with_prefix("belay-demo-")?;
+        fs::create_dir(home.path().join("bin"))?;
+        fs::create_dir(home.path().join("client"))?;
+        symlink(std::env::current_exe()?, home.path().join("bin/belay"))?;
+        let identity = "[user]\nname = Belay demo\nemail = demo@belay.invalid\n";
+        fs::write(home.path().join(".gitconfig"), identity)?;
+        let transcript = Vec::new();
+        Ok(Self {
+            app,
+            home,
+            transcript,
+        })
+    }
+
+    pub fn into_transcript(self) -> Vec<Played> {
+        self.transcript
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.home.path().join("client").join(file)
+    }
+
+    pub fn write(&self, file: &str, text: &str) -> io::Result<()> {
+        fs::write(self.path(file), text)
+    }
+
+    /// Puts a script on the demo's PATH.
+    pub fn install(&self, name: &str, script: &str) -> io::Result<()> {
+        let path = self.home.path().join("bin").join(name);
+        fs::write(&path, script)?;
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+    }
+
+    /// Stops the demo unless `file` has this text, or with `None` is gone.
+    pub fn expect(&self, file: &str, text: Option<&str>) -> Outcome<()> {
+        match fs::read_to_string(self.path(file)).ok().as_deref() == text {
+            true => Ok(()),
+            false => Err(stopped(format!("{file} is not what the story needs"))),
+        }
+    }
+
+    pub fn say(&mut self, line: &str) -> Outcome<()> {
+        let gap = if self.transcript.is_empty() { "" } else { "\n" };
+        let line = self.app.paint.tone(Tone::Strong, format!("# {line}"));
+        self.show(&format!("{gap}{line}\n"))
+    }
+
+    /// Runs a command without showing it.
+    pub fn prepare(&mut self, command: &str) -> Outcome<()> {
+        let played = self.execute(command)?;
+        succeeded(&played)
+    }
+
+    pub fn play(&mut self, command: &str) -> Outcome<()> {
+        succeeded(self.perform(command, command)?)
+    }
+
+    /// Plays a command that is expected to be killed.
+    pub fn play_crash(&mut self, command: &str) -> Outcome<()> {
+        match self.perform(command, &format!("exec {command}"))? {
+            Played { exit: None, .. } => {
+                let killed = self.app.paint.tone(Tone::Bad, "Killed");
+                self.show(&format!("{killed}\n"))
+            }
+            played => Err(stopped(format!(
+                "`{command}` was not killed: {}",
+                played.output
+            ))),
+        }
+    }
+
+    fn perform(&mut self, shown: &str, script: &str) -> Outcome<&Played> {
+        let prompt = self.app.paint.tone(Tone::Accent, format!("$ {shown}"));
+        self.show(&format!("{prompt}\n"))?;
+        let played = self.execute(script)?;
+        self.show(&played.output)?;
+        let command = shown.to_owned();
+        Ok(self.transcript.push_mut(Played { command, ..played }))
+    }
+
+    fn show(&mut self, text: &str) -> Outcome<()> {
+        if !self.app.json {
+            self.app.out.write_all(text.as_bytes())?;
+            self.app.out.flush()?;
+        }
+        Ok(())
+    }
+
+    fn execute(&self, script: &str) -> Outcome<Played> {
+        let home = self.home.path();
+        let outer_path = std::env::var_os("PATH").unwrap_or_default();
+        let folders = [home.join("bin")]
+            .into_iter()
+            .chain(std::env::split_paths(&outer_path));
+        let path = std::env::join_paths(folders).map_err(io::Error::other)?;
+        let (mut reader, writer) = io::pipe()?;
+        // The command is dropped with this statement, and its copies of the pipe with it.
+        let mut child = Command::new("sh")
+            .args(["-c", script])
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs([("PATH", path.as_os_str()), ("HOME", home.as_os_str())])
+            .envs(std::env::var_os("TZ").map(|zone| ("TZ", zone)))
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .envs(
+                (self.app.paint.has_colour() && !self.app.json).then_some(("CLICOLOR_FORCE", "1")),
+            )
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?;
+        let mut output = Vec::new();
+        reader.read_to_end(&mut output)?;
+        Ok(Played {
+            command: script.to_owned(),
+            exit: child.wait()?.code(),
+            output: String::from_utf8_lossy(&output).into_owned(),
+        })
+    }
+}
+
+fn succeeded(played: &Played) -> Outcome<()> {
+    match played.exit {
+        Some(0) => Ok(()),
+        _ => Err(stopped(format!(
+            "`{}` failed: {}",
+            played.command,
+            played.output.trim()
+        ))),
+    }
+}
+
+fn stopped(why: String) -> Failure {
+    let hint =
+        "The demo needs git and sh on PATH, and a temporary folder that allows running programs.";
+    Failure::new(
+        ErrorCode::CommandFailed,
+        format!("the demo stopped: {why}"),
+        hint,
+    )
+}

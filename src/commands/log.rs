@@ -1,0 +1,119 @@
+use std::io::{self, Write};
+
+use belay_records::Trigger;
+use belay_runs::text::{count, one_line};
+use belay_runs::{Cause, Note, Step};
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::changes::inline;
+use crate::ui::time::clock;
+use crate::ui::{Cell, Output, Paint, Table, Tone};
+
+/// List the steps of the current run, newest first
+///
+/// With --json, prints the checkpoints, oldest first.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay log
+  belay --run add-retry log --json")]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let (steps, notes) = app.open()?.log()?;
+        let checkpoints: Vec<_> = steps.iter().map(|step| &step.checkpoint).collect();
+        app.print(&checkpoints, |out, paint| write(out, paint, &steps, notes))
+    }
+}
+
+fn write(out: &mut Output, paint: Paint, steps: &[Step], mut notes: Vec<Note>) -> io::Result<()> {
+    out.page_if_long();
+    let run = steps
+        .first()
+        .map_or("", |step| &step.checkpoint.feature_code);
+    writeln!(
+        out,
+        "{} · {}",
+        paint.tone(Tone::Strong, run),
+        count(steps.len(), "step")
+    )?;
+
+    let (digits, room) = (
+        steps.len().to_string().len(),
+        out.columns().saturating_sub(40).max(40),
+    );
+    let mut table = Table::default();
+    let remark = |table: &mut Table, label: &str, text: &str| {
+        let (label, text) = (
+            paint.tone(Tone::Faint, label),
+            paint.plain(one_line(text, room)),
+        );
+        table.row([Cell::default(), Cell::default(), label, text]);
+    };
+    for (position, step) in steps.iter().enumerate().rev() {
+        while let Some(note) = notes.pop_if(|note| note.step >= step.number) {
+            let (at, text) = (
+                paint.tone(Tone::Faint, clock(note.at)),
+                one_line(&note.text, room),
+            );
+            table.row([Cell::default(), at, paint.plain("note"), paint.plain(text)]);
+        }
+        table.row([
+            paint.tone(Tone::Accent, format!("{:>digits$}", step.number)),
+            paint.tone(Tone::Faint, clock(step.at())),
+            paint.plain(label(step)),
+            details(
+                paint,
+                step,
+                position.checked_sub(1).map(|before| &steps[before]),
+            ),
+        ]);
+        if let Some(soft) = &step.checkpoint.soft {
+            remark(&mut table, "  goal", &soft.goal);
+            if !soft.next_step.is_empty() {
+                remark(&mut table, "  next", &soft.next_step);
+            }
+        }
+    }
+    table.write(out, 2)
+}
+
+/// Why the step was taken, in a few words.
+pub fn label(step: &Step) -> String {
+    let checkpoint = &step.checkpoint;
+    match (&step.cause, checkpoint.trigger, checkpoint.confidence) {
+        (_, _, Some(confidence)) => format!("resume-sync {}", f64::from(confidence)),
+        (Cause::Checkpoint, Trigger::PhaseTransition, _) => {
+            format!("phase {}", one_line(&checkpoint.phase, 20))
+        }
+        (Cause::Checkpoint, trigger, _) if trigger != Trigger::Manual => trigger.to_string(),
+        (cause, ..) => cause.to_string(),
+    }
+}
+
+pub fn marks(paint: Paint, step: &Step) -> impl Iterator<Item = Cell> {
+    let marks = [
+        ("upstream", step.is_upstream()),
+        ("mixed", step.is_mixed()),
+        ("gate", step.gate),
+    ];
+    let marks = marks.into_iter().filter(|(_, has)| *has);
+    marks.map(move |(name, _)| paint.tone(Tone::Warn, name))
+}
+
+fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
+    let mut parts: Vec<_> = marks(paint, step).collect();
+    let git = &step.checkpoint.fingerprint.git;
+    if let Some(before) = before.map(|before| &before.checkpoint.fingerprint.git) {
+        if before.branch != git.branch {
+            let branch = git.branch.as_ref().map(|branch| format!("on {branch}"));
+            parts.push(paint.tone(Tone::Accent, branch.as_deref().unwrap_or("detached")));
+        }
+        if let Some(head) = git.head.as_ref().filter(|_| before.head != git.head) {
+            parts.push(paint.tone(Tone::Accent, format!("HEAD {head:.7}")));
+        }
+    }
+    parts.extend((step.changed > 0).then(|| inline(paint, &step.sample, step.changed)));
+    Cell::join(parts, " · ")
+}

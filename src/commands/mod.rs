@@ -1,0 +1,146 @@
+//! One file for each command.
+
+mod attach;
+mod checkpoint;
+mod close;
+mod completions;
+mod demo;
+mod diff;
+mod fork;
+mod list;
+mod log;
+mod note;
+mod restore;
+mod resume;
+mod run;
+mod show;
+mod start;
+mod status;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use belay_runs::{Location, Progress, Workspace};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+
+use crate::cli::Global;
+use crate::failure::Outcome;
+use crate::ui::{self, Bar, Output, Paint};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+    Status(status::Args),
+    Log(log::Args),
+    Resume(resume::Args),
+    Rewind(restore::Rewind),
+    Undo(restore::Undo),
+    Close(close::Args),
+    Start(start::Args),
+    Checkpoint(checkpoint::Args),
+    Note(note::Args),
+    Attach(attach::Args),
+    List(list::Args),
+    Show(show::Args),
+    Diff(diff::Args),
+    Fork(fork::Args),
+    Demo(demo::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn run(self, app: &mut App) -> Outcome {
+        match self {
+            Self::Run(args) => args.run(app),
+            Self::Status(args) => args.run(app),
+            Self::Log(args) => args.run(app),
+            Self::Resume(args) => args.run(app),
+            Self::Rewind(args) => args.run(app),
+            Self::Undo(args) => args.run(app),
+            Self::Close(args) => args.run(app),
+            Self::Start(args) => args.run(app),
+            Self::Checkpoint(args) => args.run(app),
+            Self::Note(args) => args.run(app),
+            Self::Attach(args) => args.run(app),
+            Self::List(args) => args.run(app),
+            Self::Show(args) => args.run(app),
+            Self::Diff(args) => args.run(app),
+            Self::Fork(args) => args.run(app),
+            Self::Demo(args) => args.run(app),
+            Self::Completions(args) => args.run(app),
+        }
+    }
+}
+
+/// What every command is given.
+pub struct App {
+    location: Location,
+    json: bool,
+    yes: bool,
+    paint: Paint,
+    pub out: Output,
+}
+
+impl App {
+    pub fn new(global: Global) -> Self {
+        Self {
+            location: Location {
+                dir: global.dir.unwrap_or_else(|| ".".into()),
+                run: global.run,
+            },
+            json: global.json,
+            yes: global.yes,
+            paint: Paint::for_stdout(),
+            out: Output::new(),
+        }
+    }
+
+    fn progress(&self) -> Rc<dyn Progress> {
+        Rc::new(Bar::default())
+    }
+
+    /// For commands that need an earlier step.
+    fn open(&self) -> belay_runs::Result<Workspace> {
+        Workspace::open(&self.location, self.progress())
+    }
+
+    /// For commands that may take the first step.
+    fn create(&self) -> belay_runs::Result<Workspace> {
+        Workspace::create(&self.location, self.progress())
+    }
+
+    /// Prints `document` as JSON, or has `for_people` print it.
+    fn print(
+        &mut self,
+        document: &impl Serialize,
+        for_people: impl FnOnce(&mut Output, Paint) -> io::Result<()>,
+    ) -> Outcome {
+        match self.json {
+            true => ui::write_json(&mut self.out, document)?,
+            false => for_people(&mut self.out, self.paint)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn confirm(
+        &self,
+        question: &str,
+        preview: impl FnOnce(&mut dyn Write, Paint) -> io::Result<()>,
+    ) -> Outcome<()> {
+        if self.yes {
+            Ok(())
+        } else {
+            ui::confirm(question, preview)
+        }
+    }
+}
+
+/// Parses one of `names`, and lets help and completions list them.
+fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err = belay_records::InvalidValue> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
+}

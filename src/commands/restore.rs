@@ -1,0 +1,138 @@
+//! `rewind` and `undo`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use belay_runs::text::{count, list};
+use belay_runs::{Cause, Change, Left, Restore, RestorePlan, Restored, StepRange, StepRef};
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::changes::{add_left, add_restored};
+use crate::ui::{Paint, Table, Tone};
+
+/// Put the files back as they were at a step
+///
+/// A step is taken first, so `belay rewind before-rewind` takes it back. HEAD and the index stay
+/// as they are, and so do other people's commits that arrived since.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay rewind 4
+  belay rewind last -- src/retry.rs
+  belay rewind before-rewind")]
+pub struct Rewind {
+    /// A step number, a checkpoint id or its prefix, `last` or `before-rewind`
+    step: StepRef,
+    /// Restore the old bytes even where that reverts other people's commits
+    #[arg(long)]
+    exact: bool,
+    /// Only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+/// Reverse some steps and keep all later work
+///
+/// On a conflict nothing is changed.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay undo 9
+  belay undo 7..9 -- src")]
+pub struct Undo {
+    /// One step, or the first and the last of several
+    #[arg(value_name = "STEP[..STEP]")]
+    steps: StepRange,
+    /// Only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+impl Rewind {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let (to, exact) = (self.step, self.exact);
+        restore(app, &Restore::Rewind { to, exact }, &self.paths)
+    }
+}
+
+impl Undo {
+    pub fn run(self, app: &mut App) -> Outcome {
+        restore(app, &Restore::Undo(self.steps), &self.paths)
+    }
+}
+
+fn restore(app: &mut App, restore: &Restore, paths: &[PathBuf]) -> Outcome {
+    let workspace = app.open()?;
+    let plan = workspace.plan_restore(restore, workspace.select(paths)?)?;
+    if !plan.changes().is_empty() {
+        app.confirm("Go ahead?", |out, paint| {
+            let (what, files) = (
+                paint.tone(Tone::Strong, plan.cause()),
+                count(plan.changes().len(), "file"),
+            );
+            writeln!(out, "The {what} will change {files}:")?;
+            write_files(out, paint, plan.changes(), &plan.left())
+        })?;
+    }
+    let restored = workspace.restore(&plan)?;
+    let was_shown = !app.yes && !plan.changes().is_empty();
+    app.print(&restored, |out, paint| {
+        write_outcome(out, paint, &plan, &restored, was_shown)
+    })
+}
+
+fn write_files(
+    out: &mut dyn Write,
+    paint: Paint,
+    changes: &[Change],
+    left: &[Left],
+) -> io::Result<()> {
+    let mut table = Table::default();
+    add_restored(&mut table, paint, changes);
+    add_left(&mut table, paint, left);
+    table.write(out, 2)
+}
+
+fn write_outcome(
+    out: &mut dyn Write,
+    paint: Paint,
+    plan: &RestorePlan,
+    restored: &Restored,
+    was_shown: bool,
+) -> io::Result<()> {
+    let done = match plan.cause() {
+        _ if restored.before.is_none() => "Nothing to do".to_owned(),
+        Cause::Undo { first, last } if first == last => format!("Undid step {first}"),
+        Cause::Undo { first, last } => format!("Undid steps {first} to {last}"),
+        Cause::Rewind { to } => format!("Rewound to step {to}"),
+        other => other.to_string(),
+    };
+    writeln!(
+        out,
+        "{}: {} changed.",
+        paint.tone(Tone::Strong, done),
+        count(restored.changed.len(), "file")
+    )?;
+    if !was_shown {
+        write_files(out, paint, &restored.changed, &restored.left)?;
+    }
+    if plan.keeps_upstream {
+        writeln!(
+            out,
+            "Other people's commits arrived since that step, and their changes stay."
+        )?;
+    }
+    if !restored.staged.is_empty() {
+        let staged = format!(
+            "Git's index still has other content for {}; `git restore --staged` drops it.",
+            list(&restored.staged)
+        );
+        writeln!(out, "{}", paint.prose(staged))?;
+    }
+    if let Some(before) = restored.before {
+        let regret = format!(
+            "What was there is step {before}; `belay rewind before-rewind` brings it back."
+        );
+        writeln!(out, "{}", paint.prose(regret))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+use std::io::Write;
+
+use belay_runs::{Action, Drift, Topic};
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::{Table, Tone};
+
+/// Print the brief: the goal, the next step, and what has moved since
+///
+/// It only reads. Give its output to the agent that takes the work over.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay resume
+  belay run -- codex exec \"$(belay resume)\"")]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let resume = belay_runs::resume(&app.location, app.progress())?;
+        app.print(&resume, |out, paint| {
+            writeln!(out, "{}", paint.tone(Tone::Strong, &resume.brief.heading))?;
+            let mut table = Table::default();
+            for (topic, text) in &resume.brief.lines {
+                let tone = match topic {
+                    Topic::Drift if resume.drift == Drift::Diverged => Tone::Warn,
+                    Topic::Action if resume.action == Action::Resume => Tone::Good,
+                    Topic::Action | Topic::Command | Topic::Unrecorded | Topic::Skipped => {
+                        Tone::Warn
+                    }
+                    _ => Tone::Faint,
+                };
+                table.row([paint.tone(tone, topic), paint.prose(text)]);
+            }
+            table.write(out, 2)
+        })
+    }
+}

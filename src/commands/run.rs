@@ -1,0 +1,128 @@
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use belay_records::Slug;
+use belay_runs::text::count;
+use belay_runs::{ErrorCode, Exit, Recorder, Recording};
+
+use super::App;
+use crate::child::Relay;
+use crate::failure::{Failure, Outcome};
+use crate::ui::changes::write_skipped;
+use crate::ui::{self, Paint, Tone};
+
+/// Set for the recorded program, so that `belay` can tell it from a person.
+pub const RECORDING_VARIABLE: &str = "BELAY_RECORDING";
+
+/// Record a program: a step before it, after each burst of edits, and after it
+///
+/// The program keeps its terminal and its signals, and its exit status becomes Belay's. With
+/// --json, its standard output goes to standard error.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay run -- aider
+  belay run --name add-retry -- codex exec \"add retries to the client\"")]
+pub struct Args {
+    /// Open or switch to this run first
+    #[arg(long, value_name = "SLUG", conflicts_with = "run")]
+    name: Option<Slug>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let Some((program, arguments)) = self.command.split_first() else {
+            return Err(Failure::new(
+                ErrorCode::Usage,
+                "no program was given",
+                "Name one: belay run -- CMD",
+            ));
+        };
+        let name = Path::new(program)
+            .file_name()
+            .unwrap_or(program)
+            .to_string_lossy();
+        let words: Vec<_> = self
+            .command
+            .iter()
+            .map(|word| word.to_string_lossy())
+            .collect();
+        let line =
+            shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "));
+
+        let warn = |error: &belay_runs::Error| {
+            say(
+                Tone::Bad,
+                &format!("a step failed: {error}. {}", error.hint()),
+            )
+        };
+        let (recorder, first) = Recorder::begin(&app.create()?, self.name, &name, &line, warn)?;
+        if !app.json {
+            say(
+                Tone::Faint,
+                &format!("recording {} from step {}", first.slug(), first.step.number),
+            );
+        }
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&app.location.dir);
+        command.env(RECORDING_VARIABLE, "1");
+        if app.json {
+            command.stdout(io::stderr().as_fd().try_clone_to_owned()?);
+        }
+        // Kept until the last step is stored, so a second Ctrl-C cannot lose it.
+        let mut relay = Relay::new()?;
+        let ended = relay.run(&mut command);
+        let exit = *ended.as_ref().unwrap_or(&Exit::Code(match &ended {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => 127,
+            _ => 126,
+        }));
+        let finished = recorder.finish(exit, app.progress());
+        let recording =
+            finished.map_err(|error| Failure::from(error).with_exit(exit.status().max(1)))?;
+        if let Err(error) = ended {
+            let message = format!("cannot start {}: {error}", program.display());
+            let hint = "Check its name, that it is on PATH, and that it is executable.";
+            return Err(
+                Failure::new(ErrorCode::CommandFailed, message, hint).with_exit(exit.status())
+            );
+        }
+        match app.json {
+            true => ui::write_json(&mut app.out, &recording)?,
+            false => summarise(&recording),
+        }
+        Ok(ExitCode::from(exit.status()))
+    }
+}
+
+fn summarise(recording: &Recording) {
+    let Recording {
+        run,
+        first_step,
+        last_step,
+        ..
+    } = recording;
+    let changed = count(recording.changed, "file");
+    say(
+        Tone::Faint,
+        &format!("recorded {run}, steps {first_step} to {last_step}: {changed} changed"),
+    );
+    if recording.failed_steps > 0 {
+        let failed = count(recording.failed_steps, "step");
+        say(
+            Tone::Warn,
+            &format!("{failed} failed on the way; later steps hold those changes"),
+        );
+    }
+    let _ = write_skipped(&mut io::stderr(), Paint::for_stderr(), &recording.skipped);
+}
+
+/// Standard output is the program's. A terminal that has gone must not cost the last step.
+fn say(tone: Tone, message: &str) {
+    let line = Paint::for_stderr().tone(tone, format!("belay: {message}"));
+    let _ = writeln!(io::stderr(), "{line}");
+}

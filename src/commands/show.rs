@@ -1,0 +1,164 @@
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use belay_runs::text::count;
+use belay_runs::{Comparison, ErrorCode, Step, StepRef, Workspace};
+use bstr::ByteSlice;
+use serde_json::json;
+
+use super::log::{label, marks};
+use super::{App, diff};
+use crate::failure::{Failure, Outcome};
+use crate::ui::changes::add_skipped;
+use crate::ui::time::clock;
+use crate::ui::{Cell, Output, Paint, Table, Tone};
+
+/// A terminal and JSON get at most this much of a file; a pipe gets any size.
+const SHOWN_LIMIT: usize = 16 << 20;
+
+/// Show a step and what it changed, or a file as it was at a step
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay show 4
+  belay show 4:src/lib.rs > old.rs")]
+pub struct Args {
+    /// The step; after a colon, a path from the worktree's root, or from here if it starts with ./
+    #[arg(value_name = "STEP[:PATH]", default_value = "last")]
+    what: OsString,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let (step, path) = match self.what.as_bytes().split_once_str(":") {
+            Some((step, path)) => (step, Some(Path::new(OsStr::from_bytes(path)))),
+            None => (self.what.as_bytes(), None),
+        };
+        let step = step.to_str_lossy().parse::<StepRef>();
+        let step = step
+            .map_err(|e| Failure::new(ErrorCode::Usage, e.to_string(), "See `belay help show`."))?;
+        let workspace = app.open()?;
+        match path {
+            Some(path) => show_file(app, &workspace, &step, path),
+            None => show_step(app, &workspace, &step),
+        }
+    }
+}
+
+fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
+    let (step, comparison) = workspace.show(step)?;
+    if !app.json {
+        app.out.page_if_long();
+        write_heading(&mut app.out, app.paint, &step, &comparison)?;
+        return diff::write_patches(app, workspace, &comparison);
+    }
+    let document = json!({
+        "step": step.number,
+        "checkpoint": step.checkpoint,
+        "upstream": step.is_upstream(),
+        "mixed": step.is_mixed(),
+        "changed": diff::files(workspace, &comparison)?,
+        "skipped": comparison.skipped(),
+    });
+    app.print(&document, |_, _| Ok(()))
+}
+
+fn write_heading(
+    out: &mut Output,
+    paint: Paint,
+    step: &Step,
+    comparison: &Comparison,
+) -> io::Result<()> {
+    let checkpoint = &step.checkpoint;
+    let heading = [
+        paint.tone(Tone::Strong, &checkpoint.feature_code),
+        paint.plain(format!("step {}", step.number)),
+        paint.plain(label(step)),
+        paint.plain(format!("{} changed", count(step.changed, "file"))),
+    ];
+    writeln!(
+        out,
+        "{}",
+        Cell::join(heading.into_iter().chain(marks(paint, step)), " · ")
+    )?;
+
+    let mut table = Table::default();
+    let mut row = |label, text: &dyn std::fmt::Display| {
+        table.row([paint.tone(Tone::Faint, label), paint.plain(text)])
+    };
+    row("id", &checkpoint.id);
+    row("time", &clock(step.at()));
+    row("phase", &checkpoint.phase);
+    let git = &checkpoint.fingerprint.git;
+    if let Some(head) = &git.head {
+        let branch = git.branch.as_deref().unwrap_or("detached");
+        let state = if git.dirty {
+            "with uncommitted changes"
+        } else {
+            "clean"
+        };
+        row("HEAD", &format!("{head:.12} ({branch}), {state}"));
+    }
+    if let Some(soft) = &checkpoint.soft {
+        row("goal", &soft.goal);
+        if !soft.next_step.is_empty() {
+            row("next", &soft.next_step);
+        }
+        soft.risks.iter().for_each(|risk| row("risk", risk));
+    }
+    add_skipped(&mut table, paint, &comparison.skipped());
+    table.write(out, 2)?;
+    if step.changed > 0 {
+        writeln!(out)
+    } else {
+        Ok(())
+    }
+}
+
+fn show_file(app: &mut App, workspace: &Workspace, step: &StepRef, path: &Path) -> Outcome {
+    if !app.json && !app.out.is_terminal {
+        workspace.show_file(step, path, &mut app.out)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut start = Start::default();
+    let (step, path) = workspace.show_file(step, path, &mut start)?;
+    let is_text = |text: &&str| start.size <= SHOWN_LIMIT && !text.contains('\0');
+    let text = start.bytes.to_str().ok().filter(is_text);
+    let document = json!({ "step": step, "path": path, "size": start.size, "text": text });
+    app.print(&document, |out, paint| {
+        out.page_if_long();
+        match text {
+            Some(text) => text
+                .lines()
+                .try_for_each(|line| writeln!(out, "{}", paint.plain(line))),
+            None => writeln!(
+                out,
+                "{} bytes, binary or too many to show. Redirect the output to get them.",
+                start.size
+            ),
+        }
+    })
+}
+
+/// Counts every byte, and keeps them while they are few enough to show.
+#[derive(Default)]
+struct Start {
+    bytes: Vec<u8>,
+    size: usize,
+}
+
+impl Write for Start {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.size += bytes.len();
+        if self.size <= SHOWN_LIMIT {
+            self.bytes.extend(bytes);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+use std::io::{self, Write};
+
+use belay_runs::text::{count, one_line};
+use belay_runs::{Action, CommandState, Drift, Error, Reason, State, Status};
+use serde_json::json;
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::changes::{add_skipped, inline_changes};
+use crate::ui::{Cell, Output, Paint, Table, Tone};
+
+/// Show where the current run stands, and what to do next
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  belay status")]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        match app.open().and_then(|workspace| workspace.status()) {
+            Err(none @ Error::NoRun) => app.print(&json!({ "run": null }), |out, paint| {
+                writeln!(out, "No run here yet. {}", paint.prose(none.hint()))
+            }),
+            status => {
+                let status = status?;
+                app.print(&status, |out, paint| write(out, paint, &status))
+            }
+        }
+    }
+}
+
+fn write(out: &mut Output, paint: Paint, status: &Status) -> io::Result<()> {
+    let summary = &status.summary;
+    let mut heading = vec![
+        paint.tone(Tone::Strong, &summary.run),
+        paint.plain(format!("step {}", summary.step)),
+        paint.plain(format!("{} changed", count(status.changed.len(), "file"))),
+    ];
+    heading.extend((summary.state != State::Open).then(|| paint.tone(Tone::Accent, summary.state)));
+    writeln!(out, "{}", Cell::join(heading, " · "))?;
+
+    let mut table = Table::default();
+    let mut row = |tone, label, cell| table.row([paint.tone(tone, label), cell]);
+    if let Some(goal) = &summary.goal {
+        row(Tone::Faint, "goal", paint.plain(one_line(goal, 300)));
+    }
+    if !status.changed.is_empty() {
+        row(Tone::Faint, "files", inline_changes(paint, &status.changed));
+    }
+    for report in &status.commands {
+        let tone = if report.state == CommandState::Running {
+            Tone::Good
+        } else {
+            Tone::Bad
+        };
+        row(tone, "command", paint.prose(report.describe(80)));
+    }
+    match status.drift {
+        Drift::Clean => {}
+        Drift::Advanced => row(
+            Tone::Good,
+            "advanced",
+            paint.plain("new commits, and no work lost"),
+        ),
+        Drift::Diverged => row(
+            Tone::Warn,
+            "diverged",
+            paint.plain(Reason::explain_all(&status.reasons)),
+        ),
+    }
+    if !status.unrecorded.is_empty() {
+        row(
+            Tone::Warn,
+            "unrecorded",
+            inline_changes(paint, &status.unrecorded),
+        );
+    }
+    add_skipped(&mut table, paint, &status.skipped);
+    if let Some(next) = next(status) {
+        table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
+    }
+    table.write(out, 2)
+}
+
+fn next(status: &Status) -> Option<String> {
+    let summary = &status.summary;
+    let is_running = status
+        .commands
+        .iter()
+        .any(|report| report.state == CommandState::Running);
+    Some(if status.action == Action::Gate {
+        "person: read `belay resume`, then run `belay checkpoint --trigger gate-resolution`"
+            .to_owned()
+    } else if status.reasons.contains(&Reason::WorkLost) {
+        format!("`belay rewind {}` brings the lost work back", summary.step)
+    } else if let Some(operation) = status.operation {
+        format!("finish or abort the git {operation}")
+    } else if summary.state == State::Closed {
+        return None;
+    } else if !is_running && (status.action == Action::Sync || !status.commands.is_empty()) {
+        "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
+    } else if let Some(next) = &summary.next_step {
+        one_line(next, 300)
+    } else if is_running || status.changed.is_empty() || !status.has_repository {
+        return None;
+    } else if status.dirty {
+        "review with `belay diff`, commit, then `belay close`".to_owned()
+    } else {
+        "`belay close`".to_owned()
+    })
+}

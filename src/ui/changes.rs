@@ -1,0 +1,127 @@
+//! Changed, skipped and left files, and patches.
+
+use std::io::{self, Write};
+
+use belay_runs::{Change, ChangeKind, Left, Line, Patch, Skipped};
+
+use super::{Cell, Output, Paint, Table, Tone};
+
+/// A longer list is cut; `--json` has it whole.
+const LISTED: usize = 20;
+
+pub fn tone(kind: ChangeKind) -> Tone {
+    match kind {
+        ChangeKind::Added => Tone::Good,
+        ChangeKind::Modified | ChangeKind::Skipped => Tone::Warn,
+        ChangeKind::Deleted => Tone::Bad,
+    }
+}
+
+/// `M src/a.rs, A b.rs and 4 more`, from the first few of `total`.
+pub fn inline(paint: Paint, sample: &[(ChangeKind, String)], total: usize) -> Cell {
+    let file = |(kind, path): &(ChangeKind, String)| {
+        let letter = kind.as_str()[..1].to_uppercase();
+        Cell::join([paint.tone(tone(*kind), letter), paint.plain(path)], " ")
+    };
+    let files = Cell::join(sample.iter().map(file), ", ");
+    match total.saturating_sub(sample.len()) {
+        0 => files,
+        more => Cell::join(
+            [files, paint.tone(Tone::Faint, format!("and {more} more"))],
+            " ",
+        ),
+    }
+}
+
+pub fn inline_changes(paint: Paint, changes: &[Change]) -> Cell {
+    let sample = changes
+        .iter()
+        .take(3)
+        .map(|c| (c.kind(), c.path.to_string()));
+    inline(paint, &sample.collect::<Vec<_>>(), changes.len())
+}
+
+fn add_rows<T>(table: &mut Table, paint: Paint, items: &[T], row: impl Fn(&T) -> [Cell; 2]) {
+    items
+        .iter()
+        .take(LISTED)
+        .for_each(|item| table.row(row(item)));
+    if let more @ 1.. = items.len().saturating_sub(LISTED) {
+        table.row([
+            Cell::default(),
+            paint.tone(Tone::Faint, format!("and {more} more")),
+        ]);
+    }
+}
+
+fn with_reason(paint: Paint, path: impl std::fmt::Display, reason: &str) -> Cell {
+    Cell::join(
+        [
+            paint.plain(path),
+            paint.tone(Tone::Faint, format!("({reason})")),
+        ],
+        " ",
+    )
+}
+
+/// What a restore does to each file. Deletions come first, since a long list is cut.
+pub fn add_restored(table: &mut Table, paint: Paint, changes: &[Change]) {
+    let mut changes: Vec<_> = changes.iter().collect();
+    changes.sort_by_key(|change| change.kind() != ChangeKind::Deleted);
+    add_rows(table, paint, &changes, |change| {
+        let verb = match change.kind() {
+            ChangeKind::Added => "restore",
+            ChangeKind::Deleted => "delete",
+            ChangeKind::Modified | ChangeKind::Skipped => "revert",
+        };
+        [
+            paint.tone(tone(change.kind()), verb),
+            paint.plain(&change.path),
+        ]
+    });
+}
+
+pub fn add_left(table: &mut Table, paint: Paint, left: &[Left]) {
+    add_rows(table, paint, left, |left| {
+        [
+            paint.tone(Tone::Warn, "leave"),
+            with_reason(paint, &left.path, left.reason.explanation()),
+        ]
+    });
+}
+
+pub fn add_skipped(table: &mut Table, paint: Paint, skipped: &[Skipped]) {
+    add_rows(table, paint, skipped, |skip| {
+        [
+            paint.tone(Tone::Warn, "skipped"),
+            with_reason(paint, &skip.path, skip.reason.explanation()),
+        ]
+    });
+}
+
+pub fn write_skipped(out: &mut dyn Write, paint: Paint, skipped: &[Skipped]) -> io::Result<()> {
+    let mut table = Table::default();
+    add_skipped(&mut table, paint, skipped);
+    table.write(out, 2)
+}
+
+/// Piped, a patch keeps its exact bytes so that it applies.
+pub fn write_patch(out: &mut Output, paint: Paint, patch: &Patch) -> io::Result<()> {
+    for (kind, bytes) in &patch.lines {
+        if !out.is_terminal && !paint.has_colour() {
+            out.write_all(bytes)?;
+            continue;
+        }
+        let tone = match kind {
+            Line::Header => Tone::Strong,
+            Line::Hunk => Tone::Accent,
+            Line::Context => Tone::Plain,
+            Line::Added => Tone::Good,
+            Line::Removed => Tone::Bad,
+            Line::Remark => Tone::Faint,
+        };
+        let line = String::from_utf8_lossy(bytes);
+        writeln!(out, "{}", paint.tone(tone, line.trim_end_matches('\n')))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Standard output, through a pager once it would fill the terminal.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::process::{Child, Command, Stdio};
+
+use serde::Serialize;
+
+pub struct Output {
+    sink: Sink,
+    pub is_terminal: bool,
+}
+
+enum Sink {
+    Direct(BufWriter<Stdout>),
+    /// Held back until it is known to fit in `rows` lines, or not to.
+    Undecided {
+        held: Vec<u8>,
+        rows: usize,
+    },
+    Pager(Child),
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self {
+            sink: Sink::Direct(BufWriter::new(io::stdout())),
+            is_terminal: io::stdout().is_terminal(),
+        }
+    }
+
+    /// Call before the first write.
+    pub fn page_if_long(&mut self) {
+        if let Some((_, rows)) = terminal_size::terminal_size_of(io::stdout()) {
+            let (held, rows) = (Vec::new(), usize::from(rows.0));
+            self.sink = Sink::Undecided { held, rows };
+        }
+    }
+
+    pub fn columns(&self) -> usize {
+        let size = terminal_size::terminal_size_of(io::stdout());
+        size.map_or(100, |(columns, _)| usize::from(columns.0))
+    }
+
+    /// Prints what was held back, or waits for the person to leave the pager.
+    pub fn finish(&mut self) -> io::Result<()> {
+        match std::mem::replace(&mut self.sink, Self::new().sink) {
+            Sink::Direct(mut out) => out.flush(),
+            Sink::Undecided { held, .. } => io::stdout()
+                .write_all(&held)
+                .and_then(|()| io::stdout().flush()),
+            Sink::Pager(mut pager) => {
+                // Ctrl-C belongs to the pager, which would be left holding the terminal.
+                crate::child::outlive_interrupts()?;
+                pager.wait().map(drop)
+            }
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.sink {
+            Sink::Direct(out) => out.write(bytes),
+            Sink::Pager(pager) => pager.stdin.as_mut().map_or(Ok(0), |pipe| pipe.write(bytes)),
+            Sink::Undecided { held, rows } => {
+                held.extend(bytes);
+                *rows = rows.saturating_sub(bytes.iter().filter(|&&byte| byte == b'\n').count());
+                if *rows == 0 {
+                    let held = std::mem::take(held);
+                    self.sink = start_pager().map_or_else(|| Self::new().sink, Sink::Pager);
+                    self.write_all(&held)?;
+                }
+                Ok(bytes.len())
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match &mut self.sink {
+            Sink::Direct(out) => out.flush(),
+            Sink::Undecided { .. } | Sink::Pager(_) => Ok(()),
+        }
+    }
+}
+
+/// `None` where the person has turned paging off, or the pager is not installed.
+fn start_pager() -> Option<Child> {
+    let chosen = ["BELAY_PAGER", "PAGER"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok());
+    let words = shlex::split(chosen.as_deref().unwrap_or("less"))?;
+    let (program, arguments) = words.split_first()?;
+    let mut pager = Command::new(program);
+    if std::env::var_os("LESS").is_none() {
+        pager.env("LESS", "FRX");
+    }
+    pager.args(arguments).stdin(Stdio::piped()).spawn().ok()
+}
+
+/// JSON escapes the ASCII controls itself. A terminal acts on a few more.
+pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    let json = serde_json::to_string_pretty(document)?;
+    let is_unsafe = |c: char| c != '\n' && belay_runs::text::is_unsafe(c);
+    for piece in json.split_inclusive(is_unsafe) {
+        match piece.chars().next_back().filter(|&last| is_unsafe(last)) {
+            Some(last) => write!(
+                out,
+                "{}\\u{:04x}",
+                piece.trim_end_matches(last),
+                last as u32
+            )?,
+            None => out.write_all(piece.as_bytes())?,
+        }
+    }
+    writeln!(out)
+}

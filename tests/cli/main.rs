@@ -1,0 +1,24 @@
+//! The built binary against real git, in temporary folders.
+//!
+//! Tests marked `#[ignore]` need more than Rust and git; `.ci/run` runs them.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod support;
+
+mod demo;
+
+// Files and git.
+mod filters;
+mod going_back;
+mod model;
+mod no_harm;
+
+// Runs and the command line.
+mod bad_input;
+mod checkpoints;
+mod close;
+mod lifecycle;
+mod output;
+mod recording;
+mod schemas;
+mod truth;

@@ -1,0 +1,163 @@
+//! A folder with its own HOME and git configuration.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const BELAY: &str = env!("CARGO_BIN_EXE_belay");
+const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@belay.invalid
+[init]\ndefaultBranch = main\n[gc]\nauto = 0\n[maintenance]\nauto = false
+[protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
+
+#[derive(Clone)]
+pub struct Sandbox {
+    home: Rc<TempDir>,
+    pub dir: PathBuf,
+}
+
+impl Sandbox {
+    /// An empty folder with no repository.
+    pub fn plain() -> Self {
+        let home = TempDir::with_prefix("belay-test-").unwrap();
+        fs::write(home.path().join(".gitconfig"), GIT_CONFIG).unwrap();
+        fs::create_dir(home.path().join("bin")).unwrap();
+        std::os::unix::fs::symlink(BELAY, home.path().join("bin/belay")).unwrap();
+        let dir = home.path().canonicalize().unwrap().join("work");
+        fs::create_dir(&dir).unwrap();
+        let home = Rc::new(home);
+        Self { home, dir }
+    }
+
+    /// A repository on `main` whose one commit has `a` and `b`.
+    pub fn repo() -> Self {
+        let sandbox = Self::plain();
+        sandbox.sh("git init -q; echo a > a; echo b > b; git add .; git commit -qm base");
+        sandbox
+    }
+
+    /// The same sandbox seen from another folder, such as `../clone`.
+    pub fn at(&self, dir: &str) -> Self {
+        let (home, dir) = (Rc::clone(&self.home), self.path(dir));
+        Self { home, dir }
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.dir.join(path)
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.path(path).symlink_metadata().is_ok()
+    }
+
+    /// A program with a cleared environment, and `belay` on its PATH.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let home = self.home.path();
+        let outer = std::env::var_os("PATH").unwrap();
+        let path = [home.join("bin")]
+            .into_iter()
+            .chain(std::env::split_paths(&outer));
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.dir)
+            .stdin(Stdio::null())
+            .env_clear();
+        command.env("PATH", std::env::join_paths(path).unwrap());
+        command
+            .env("HOME", home)
+            .env("TMPDIR", home)
+            .env("TZ", "UTC");
+        command.env("GIT_CEILING_DIRECTORIES", home.canonicalize().unwrap());
+        command.env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+    }
+
+    /// Runs a script that must succeed, and returns its output without the last line ending.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.command("sh").args(["-ec", script]).output().unwrap();
+        stdout_of_success(script, &output).trim_end().to_owned()
+    }
+
+    /// `belay`, with arguments split as a shell would.
+    pub fn belay_command(&self, arguments: &str) -> Command {
+        let mut command = self.command(BELAY);
+        command.args(shlex::split(arguments).unwrap());
+        command
+    }
+
+    /// Runs `belay`, which must succeed, and returns what it printed.
+    #[track_caller]
+    pub fn belay(&self, arguments: &str) -> String {
+        stdout_of_success(arguments, &self.belay_command(arguments).output().unwrap())
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.belay(&format!("--json {arguments}"))).unwrap()
+    }
+
+    /// Runs `belay`, which must fail with this error code and a hint, and returns the message.
+    #[track_caller]
+    pub fn error(&self, arguments: &str, code: &str) -> String {
+        let output = self
+            .belay_command(&format!("--json {arguments}"))
+            .output()
+            .unwrap();
+        let document: Value = serde_json::from_slice(&output.stdout).expect("one JSON document");
+        let error = &document["error"];
+        assert_eq!(error["code"], code, "{document:#}");
+        assert!(!error["hint"].as_str().unwrap().is_empty());
+        let is_usage = matches!(code, "usage" | "confirmation_required");
+        assert_eq!(output.status.code(), Some(if is_usage { 64 } else { 1 }));
+        error["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Takes a step, and returns its number.
+    #[track_caller]
+    pub fn step(&self) -> u32 {
+        let checkpoint = self.json("checkpoint");
+        let id = checkpoint["artifactIds"][0].as_str().unwrap();
+        id.strip_prefix("step:").unwrap().parse().unwrap()
+    }
+}
+
+#[track_caller]
+fn stdout_of_success(what: &str, output: &Output) -> String {
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
+    assert!(
+        output.status.success(),
+        "`{what}`: {}\n{stdout}{stderr}",
+        output.status
+    );
+    stdout.into_owned()
+}
+
+/// The deadline only keeps a broken test from hanging; no test measures time.
+#[track_caller]
+pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done() {
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "gave up waiting until {what}"
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,115 @@
+//! What a step costs.
+
+use std::fs;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use crate::measure::{race, report};
+use crate::repository::{Repository, megabytes};
+
+const ROUNDS: usize = 90;
+const IDLE_SECONDS: u32 = 60;
+
+pub fn on_tree(files: usize) {
+    let repository = Repository::with_files(files);
+    let first = repository.belay("checkpoint");
+    let stored = megabytes(&repository.path(".git/belay"));
+    let tree = megabytes(&repository.path("")) - megabytes(&repository.path(".git"));
+    report(
+        "first checkpoint",
+        format!("{:.0} ms", first.wall.as_secs_f64() * 1e3),
+    );
+    report(
+        "  store, beside the files",
+        format!("{stored:.1} MB of {tree:.0} MB"),
+    );
+
+    fs::copy(
+        repository.path(".git/index"),
+        repository.path(".git/shadow"),
+    )
+    .unwrap();
+    let after_edit = |work: &dyn Fn() -> Duration| {
+        repository.edit();
+        work()
+    };
+    let [status, checkpoint, shadow] = race(
+        ROUNDS,
+        [
+            &|| {
+                after_edit(&|| {
+                    repository
+                        .git("--no-optional-locks status --porcelain")
+                        .wall
+                })
+            },
+            &|| after_edit(&|| repository.belay("checkpoint").wall),
+            &|| after_edit(&|| shadow_commit(&repository)),
+        ],
+    );
+    let beside = |time: f64| format!("{time:.1} ms, {:.2}x", time / status);
+    report("git status", beside(status));
+    report("belay checkpoint", beside(checkpoint));
+    report("git add, write-tree, commit-tree", beside(shadow));
+    let peak = first
+        .peak_megabytes
+        .max(repository.belay("checkpoint").peak_megabytes);
+    report("peak memory of a checkpoint", format!("{peak:.0} MB"));
+
+    // The short run pays for starting, the first and last steps and setting up the watches.
+    let short = repository.belay("run --json -- sleep 3");
+    let long = repository.belay(&format!("run --json -- sleep {}", IDLE_SECONDS + 3));
+    let idle = long.processor.saturating_sub(short.processor) / IDLE_SECONDS;
+    report(
+        "watching an idle tree",
+        format!("{:.2}% of a core", idle.as_secs_f64() * 100.0),
+    );
+    report(
+        "peak memory of `belay run`",
+        format!("{:.0} MB", long.peak_megabytes),
+    );
+}
+
+/// What other tools do: a commit from a second index.
+fn shadow_commit(repository: &Repository) -> Duration {
+    let git = |arguments: &str| {
+        let mut git = repository.command("git", arguments);
+        let output = git.env("GIT_INDEX_FILE", ".git/shadow").output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let start = Instant::now();
+    git("add -A");
+    let tree = git("write-tree");
+    git(&format!(
+        "-c user.name=Bench -c user.email=bench@belay.invalid commit-tree -m step {tree}"
+    ));
+    start.elapsed()
+}
+
+pub fn large_file() {
+    const MEBIBYTES: usize = 512;
+    let repository = Repository::with_files(1);
+    let mut file = fs::File::create(repository.path("large.bin")).unwrap();
+    let (mut random, mut chunk) = (fastrand::Rng::with_seed(2), vec![0; 1 << 20]);
+    for _ in 0..MEBIBYTES {
+        random.fill(&mut chunk);
+        file.write_all(&chunk).unwrap();
+    }
+    repository.git("-c core.compression=0 add large.bin");
+    repository.git("-c user.name=Bench -c user.email=bench@belay.invalid commit -qm large");
+    repository.belay("checkpoint");
+    file.write_all(b"an edit").unwrap();
+
+    for (what, arguments) in [("checkpoint", "checkpoint"), ("rewind", "rewind 1 --yes")] {
+        let usage = repository.belay(arguments);
+        report(
+            &format!("{what} of an edited {MEBIBYTES} MiB file"),
+            format!(
+                "{:.1} s, peak memory {:.0} MB",
+                usage.wall.as_secs_f64(),
+                usage.peak_megabytes
+            ),
+        );
+    }
+}

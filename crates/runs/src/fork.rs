@@ -60,6 +60,7 @@ impl Workspace {
             None => belay_worktree::Worktree::create_plain(&dir)?,
         }
         staged.apply(&dir)?;
+        plan.create_submodule_folders(&dir)?;
 
         let dir = dir.canonicalize().map_err(Error::file(&dir))?;
         let location = Location {

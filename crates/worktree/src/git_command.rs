@@ -35,7 +35,14 @@ impl Worktree {
     /// Adds a worktree on a new branch at `commit`, with its index filled and no file written.
     pub fn add_worktree(&self, dir: &Path, branch: &str, commit: GitId) -> Result<()> {
         let add = ["worktree", "add", "--quiet", "--no-checkout", "-b", branch];
-        run(git(&self.root).args(add).arg(dir).arg(commit.to_string()))?;
+        let is_new = !self.has_branch(branch);
+        let added = run(git(&self.root).args(add).arg(dir).arg(commit.to_string()));
+        if added.is_err() && is_new {
+            // Git creates the branch before it looks at the folder.
+            let delete = ["update-ref", "-d", &format!("refs/heads/{branch}")];
+            _ = run(git(&self.root).args(delete).arg(commit.to_string()));
+        }
+        added?;
         run(git(dir).args(["read-tree", "HEAD"]))
     }
 

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use belay_records::Hasher;
-use rustix::fs::FileType;
+use rustix::fs::{Access, FileType};
 
 use crate::disk::{self, Opened};
 use crate::entry::{File, Mode};
@@ -75,11 +75,12 @@ impl<'a> Ground<'a> {
             };
             needed.extend(is_needed.then(|| change.clone()));
         }
+        self.check_nesting(&needed);
         if self.objects.worktree.ignores_case() {
             self.check_case(&needed)?;
         }
         match self.obstacles.is_empty() {
-            true => Ok(needed),
+            true => self.check_writable(&needed).map(|()| needed),
             false => Err(Error::InTheWay(self.obstacles.into_iter().collect())),
         }
     }
@@ -148,6 +149,34 @@ impl<'a> Ground<'a> {
             .write_content(&mut self.filters, path, file, &mut wanted)?;
         let same_kind = opened.is_link() == (file.mode == Mode::Link);
         Ok(same_kind && opened.digest().is_ok_and(|found| found == wanted.finish()))
+    }
+
+    /// Merging in upstream's changes can ask for a file and a folder of one name.
+    fn check_nesting(&mut self, changes: &[Change]) {
+        let written = changes.iter().filter(|c| c.after != Entry::Absent);
+        let written: HashSet<_> = written.map(|change| &change.path).collect();
+        let folders = written.iter().flat_map(|path| path.folders());
+        let clashes = folders.filter(|folder| written.contains(folder));
+        self.obstacles
+            .extend(clashes.map(|folder| (folder, Obstacle::Occupied)));
+    }
+
+    /// A read-only folder would otherwise stop the restore halfway.
+    fn check_writable(&self, changes: &[Change]) -> Result<()> {
+        let mut checked = HashSet::new();
+        let folders = changes.iter().filter_map(|c| c.path.as_path().parent());
+        for folder in folders.filter(|folder| checked.insert(*folder)) {
+            let mut nearest = self.objects.worktree.root.clone();
+            for name in folder {
+                let inner = nearest.join(name);
+                if !inner.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+                    break;
+                }
+                nearest = inner;
+            }
+            rustix::fs::access(&nearest, Access::WRITE_OK).map_err(Error::writing(&nearest))?;
+        }
+        Ok(())
     }
 
     /// Where names ignore case, a new file must not meet a namesake that is written or stays.

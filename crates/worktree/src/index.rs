@@ -6,6 +6,7 @@ use std::ops::Range;
 use gix::index::entry::{Flags, Mode as IndexMode};
 use gix::index::{State, extension};
 use gix::objs::tree::{EntryKind, name_order};
+use rustix::fs::FileType;
 
 use crate::compare::{leaf, subtree, tracked_path};
 use crate::error::with_causes;
@@ -16,6 +17,8 @@ pub(crate) struct Index {
     state: State,
     /// When git wrote it. An entry vouches only for a file that had settled by then.
     written: i128,
+    /// Git's `core.fileMode`.
+    pub trusts_executable_bit: bool,
     /// Set if the checksum need not be verified again while the file keeps this stamp.
     pub verified: Option<Stamp>,
 }
@@ -31,9 +34,11 @@ pub(crate) struct Child<'a> {
 impl Index {
     /// Reads the index, verifying its checksum unless it still has the stamp `verified`.
     pub fn load(worktree: &Worktree, verified: Option<Stamp>) -> Result<Self> {
+        let trusts_executable_bit = worktree.setting("core.fileMode").unwrap_or(true);
         let empty = || Self {
             state: State::new(worktree.hash()),
             written: 0,
+            trusts_executable_bit,
             verified: None,
         };
         let Some(repo) = &worktree.repo else {
@@ -52,6 +57,7 @@ impl Index {
         Ok(Self {
             state: file.into(),
             written: stamp.modified,
+            trusts_executable_bit,
             verified: stamp.is_settled_by(looked).then_some(stamp),
         })
     }
@@ -88,7 +94,12 @@ impl Index {
         let entry = self.state.entry(position);
         // Git zeroes the size of an entry that it no longer trusts.
         let is_smudged = entry.stat.size == 0 && !entry.id.is_empty_blob();
+        // `git update-index --chmod` changes an entry's mode and keeps its stamp.
+        let has_other_mode = self.trusts_executable_bit
+            && stamp.file_type() == FileType::RegularFile
+            && stamp.is_executable() != (entry.mode == IndexMode::FILE_EXECUTABLE);
         stamp.matches(&entry.stat)
+            && !has_other_mode
             && stamp.is_settled_by(self.written)
             && entry.stage_raw() == 0
             && !entry.flags.contains(Flags::INTENT_TO_ADD)

@@ -138,6 +138,15 @@ impl Objects<'_> {
         }
     }
 
+    fn is_in_submodule(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<bool> {
+        for folder in path.folders() {
+            if matches!(self.entry(snapshot, &folder)?, Entry::Submodule { .. }) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn plan(&self, current: &Snapshot, target: &Snapshot, wanted: Wanted) -> Result<Plan> {
         let mut past_rules = PastRules::new(self, target)?;
         let (mut changes, mut left) = (Vec::new(), Vec::new());
@@ -148,6 +157,11 @@ impl Objects<'_> {
                 (Entry::Submodule { .. }, _) | (_, Entry::Submodule { .. }) => {
                     LeftReason::Submodule
                 }
+                // No snapshot holds a submodule's files, so there "absent" means "unknown".
+                (Entry::Absent, _) if self.is_in_submodule(current, &path)? => {
+                    LeftReason::Submodule
+                }
+                (_, Entry::Absent) if self.is_in_submodule(target, &path)? => LeftReason::Submodule,
                 (_, Entry::Skipped(_)) => LeftReason::SkippedThen,
                 (Entry::Skipped(_), Entry::Absent) => LeftReason::SkippedNow,
                 // The target knows nothing of an ignored file, unless it saw it deleted.

@@ -18,7 +18,7 @@ use crate::entry::{Content, File, Mode};
 use crate::filters::Filters;
 use crate::path::os_path;
 use crate::seen::Stamp;
-use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result};
+use crate::{Change, Entry, Error, LeftReason, Objects, Plan, RepoPath, Result};
 
 /// A plan whose new files are ready.
 pub struct Staged<'a> {
@@ -90,6 +90,20 @@ impl<'a> Objects<'a> {
         };
         let permissions = Permissions::from_mode(bits & 0o777);
         out.get_ref().set_permissions(permissions).map_err(failed())
+    }
+}
+
+impl Plan {
+    /// Gives each submodule an empty folder under `root`, or git would call it deleted.
+    pub fn create_submodule_folders(&self, root: &Path) -> Result<()> {
+        let root = fs::File::open(root).map_err(Error::reading(root))?;
+        for (path, _) in self.left.iter().filter(|l| l.1 == LeftReason::Submodule) {
+            let mode = rustix::fs::Mode::from_raw_mode(0o777);
+            disk::open_parent(root.as_fd(), path, true)
+                .and_then(|parent| rustix::fs::mkdirat(parent, path.file_name(), mode))
+                .map_err(Error::writing(path.as_path()))?;
+        }
+        Ok(())
     }
 }
 

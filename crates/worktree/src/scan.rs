@@ -139,7 +139,6 @@ struct Reader<'a> {
     index: &'a Index,
     root: OwnedFd,
     filters: Option<Filters>,
-    trusts_executable_bit: bool,
     seen: Seen,
 }
 
@@ -155,7 +154,6 @@ impl<'a> Reader<'a> {
             index,
             root: disk::open_root(objects.worktree)?,
             filters: None,
-            trusts_executable_bit: objects.worktree.setting("core.fileMode").unwrap_or(true),
             seen: Seen {
                 files: Default::default(),
                 index: index.verified,
@@ -235,8 +233,8 @@ impl<'a> Reader<'a> {
         {
             (raw.git_id, raw.round_trips) = (Some(id), false);
         }
-        let is_executable = match self.trusts_executable_bit {
-            true => stamp.mode & 0o100 != 0,
+        let is_executable = match self.index.trusts_executable_bit {
+            true => stamp.is_executable(),
             false => in_index.is_some_and(|file| file.mode == Mode::Executable),
         };
         let mode = match stamp.file_type() {

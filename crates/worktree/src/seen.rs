@@ -43,6 +43,10 @@ impl Stamp {
         FileType::from_raw_mode(self.mode as _)
     }
 
+    pub fn is_executable(&self) -> bool {
+        self.mode & 0o100 != 0
+    }
+
     /// Whether every write after the moment `looked` must give a different stamp.
     pub fn is_settled_by(&self, looked: i128) -> bool {
         let has_fractions = self.changed % NANOS != 0;

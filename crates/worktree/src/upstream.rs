@@ -37,7 +37,7 @@ impl Objects<'_> {
             .flatten();
         let log = worktree.reflog("HEAD");
         let is_logged = log.iter().any(|line| line.to == new);
-        let own = own_commits(&log, [previous.branch, head.branch.as_deref()]);
+        let own = worktree.own_commits(&log, [previous.branch, head.branch.as_deref()]);
 
         let (mut gained, mut visited, mut pending) = (Vec::new(), HashSet::new(), vec![new]);
         while let Some(id) = pending.pop() {
@@ -86,33 +86,6 @@ impl Objects<'_> {
     }
 }
 
-/// The commits made in this worktree while it was on one of `branches`; `None` is detached.
-///
-/// A commit made here on another branch, and then merged in, is upstream like anyone else's.
-fn own_commits(log: &[Move], branches: [Option<&str>; 2]) -> HashSet<GitId> {
-    let is_ours = |name: &str| {
-        let branch = name.parse::<GitId>().is_err().then_some(name);
-        branches.contains(&branch)
-    };
-    let first_checkout = log.iter().find_map(Move::checkout);
-    let mut is_on_ours = first_checkout.is_none_or(|(from, _)| is_ours(from));
-    let mut own = HashSet::new();
-    for line in log {
-        let (action, detail) = line.message.split_once(": ").unwrap_or((&line.message, ""));
-        if let Some((_, to)) = line.checkout() {
-            // The log spells a detached target as it was typed, so any name may be one.
-            is_on_ours = is_ours(to) || branches.contains(&None);
-        } else if let Some(branch) = detail.strip_prefix("returning to refs/heads/") {
-            is_on_ours = is_ours(branch);
-        } else if action.ends_with("(start)") {
-            is_on_ours = true;
-        } else if is_on_ours && makes_commit(action, detail) {
-            own.insert(line.to);
-        }
-    }
-    own
-}
-
 fn makes_commit(action: &str, detail: &str) -> bool {
     const COMMANDS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
     const REBASE_STEPS: [&str; 7] = [
@@ -130,6 +103,36 @@ fn makes_commit(action: &str, detail: &str) -> bool {
 }
 
 impl Worktree {
+    /// The commits made in this worktree while it was on one of `branches`; `None` is detached.
+    ///
+    /// A commit made here on another branch, and then merged in, is upstream like anyone else's.
+    fn own_commits(&self, log: &[Move], branches: [Option<&str>; 2]) -> HashSet<GitId> {
+        // The log spells a detached target as it was typed, so any name but a branch's may be one.
+        let is_ours = |name: &str| {
+            branches.contains(&Some(name)) || branches.contains(&None) && !self.has_branch(name)
+        };
+        let first_checkout = log.iter().find_map(Move::checkout);
+        let mut is_on_ours = first_checkout.is_none_or(|(from, _)| is_ours(from));
+        let (mut own, mut rebase_start) = (Vec::new(), None);
+        for line in log {
+            let (action, detail) = line.message.split_once(": ").unwrap_or((&line.message, ""));
+            if let Some((_, to)) = line.checkout() {
+                (is_on_ours, rebase_start) = (is_ours(to), None);
+            } else if let Some(branch) = detail.strip_prefix("returning to refs/heads/") {
+                // Only its end says which branch a rebase was rewriting.
+                is_on_ours = branches.contains(&Some(branch));
+                if let Some(start) = rebase_start.take().filter(|_| !is_on_ours) {
+                    own.truncate(start);
+                }
+            } else if action.ends_with("(start)") {
+                (is_on_ours, rebase_start) = (true, Some(own.len()));
+            } else if is_on_ours && makes_commit(action, detail) {
+                own.push(line.to);
+            }
+        }
+        own.into_iter().collect()
+    }
+
     /// Without a reflog: is this a plain commit, made since `since`, by whoever commits here?
     fn looks_own(&self, id: GitId, since: i64) -> bool {
         let check = || {

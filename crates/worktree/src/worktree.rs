@@ -97,6 +97,17 @@ impl Worktree {
         }
         let canonical = |path: &Path| path.canonicalize().map_err(Error::reading(path));
         let (git_dir, common_dir) = (canonical(repo.git_dir())?, canonical(repo.common_dir())?);
+        // Git would then be about other files than the ones recorded. Linked worktrees ignore it.
+        if git_dir == common_dir
+            && repo.config_snapshot().string("core.worktree").is_some()
+            && let Some(elsewhere) = repo.workdir()
+            && elsewhere.canonicalize().ok() != Some(canonical(root)?)
+        {
+            return Err(Error::Repository(format!(
+                "core.worktree puts its files in {}, away from its .git",
+                elsewhere.display()
+            )));
+        }
         let name = git_dir.strip_prefix(&common_dir).unwrap_or(&git_dir);
         Ok(Self {
             root: root.to_owned(),

@@ -1,0 +1,6 @@
+//! Recording leaves the repository as it was, however it is set up.
+
+mod large;
+mod layouts;
+mod nested;
+mod repository;

@@ -30,6 +30,8 @@ const NAMES: [&[u8]; 11] = [
     b"out.log",
 ];
 const LINES: [&str; 6] = ["one\n", "two\n", "crlf\r\n", "\n", "\tpäß \n", "unended"];
+/// None can make a loop, below which `git status` overlooks deleted files.
+const LINK_TARGETS: [&str; 3] = [".gitignore", "nowhere", "."];
 const GIT: [&str; 12] = [
     "git add -A",
     "git add -u",
@@ -72,7 +74,7 @@ pub fn change_file(sandbox: &Sandbox, rng: &mut Rng) -> String {
         let path = make_room(sandbox, rng);
         let text: String = (0..rng.u8(..6)).filter_map(|_| rng.choice(LINES)).collect();
         match rng.u8(..6) {
-            0 => symlink(rng.choice(["a", "d", "nowhere", "."]).unwrap(), &path).unwrap(),
+            0 => symlink(rng.choice(LINK_TARGETS).unwrap(), &path).unwrap(),
             _ => fs::write(&path, text).unwrap(),
         }
         return format!("create {path:?}");

@@ -1,6 +1,10 @@
 //! Random file and git operations, checked against `git status` and against copies of the folder.
 //!
 //! `BELAY_TEST_SEEDS=300` runs seeds 0 to 299, and `BELAY_TEST_SEEDS=17..18` repeats one.
+#![allow(
+    clippy::print_stderr,
+    reason = "a failure shows the operations that led to it"
+)]
 
 mod operations;
 

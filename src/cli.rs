@@ -52,12 +52,12 @@ impl Cli {
                 let _ = error.print();
                 return ExitCode::SUCCESS;
             }
-            let own_arguments = || std::env::args_os().take_while(|argument| argument != "--");
-            if own_arguments().any(|argument| argument == "--json") {
+            let mut own_arguments = std::env::args_os().take_while(|argument| argument != "--");
+            if own_arguments.any(|argument| argument == "--json") {
                 return usage_failure(&error).report(true);
             }
             // Clap repeats what was typed, so it may print only what is harmless.
-            match own_arguments().any(|a| a.to_string_lossy().contains(text::is_unsafe)) {
+            match std::env::args_os().any(|a| a.to_string_lossy().contains(text::is_unsafe)) {
                 true => usage_failure(&error).report(false),
                 false => {
                     let _ = error.print();

@@ -43,8 +43,6 @@ impl Failure {
     pub fn report(&self, json: bool) -> ExitCode {
         // With nowhere to report a failure to, the status is all there is.
         let _ = match json {
-            // Whoever was reading has seen enough.
-            _ if self.exit == 0 => Ok(()),
             true => ui::write_json(&mut io::stdout(), &serde_json::json!({ "error": self })),
             false => {
                 let paint = ui::Paint::for_stderr();
@@ -62,31 +60,13 @@ impl Failure {
 
 impl From<belay_runs::Error> for Failure {
     fn from(error: belay_runs::Error) -> Self {
-        let failure = Self::new(error.code(), error.to_string(), error.hint());
-        let mut causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-        match causes.any(|cause| cause.downcast_ref().is_some_and(is_closed_pipe)) {
-            true => failure.with_exit(0),
-            false => failure,
-        }
+        Self::new(error.code(), error.to_string(), error.hint())
     }
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        let failure = Self::new(
-            ErrorCode::Io,
-            error.to_string(),
-            "Check the output's destination and the disk, then try again.",
-        );
-        if is_closed_pipe(&error) {
-            failure.with_exit(0)
-        } else {
-            failure
-        }
+        let hint = "Check the output's destination and the disk, then try again.";
+        Self::new(ErrorCode::Io, error.to_string(), hint)
     }
-}
-
-fn is_closed_pipe(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::BrokenPipe
 }

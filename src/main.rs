@@ -6,10 +6,12 @@ mod commands;
 mod failure;
 mod ui;
 
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use crate::cli::Cli;
 use crate::commands::App;
+use crate::failure::Failure;
 
 fn main() -> ExitCode {
     let cli = match Cli::from_environment() {
@@ -19,9 +21,15 @@ fn main() -> ExitCode {
     let json = cli.global.json;
     let mut app = App::new(cli.global);
     let outcome = cli.command.run(&mut app);
+    // A failed write ends a command at once, so this failure can only be that one.
+    let was_cut_short = app.out.is_closed();
     let flushed = app.out.finish();
-    match outcome.and_then(|exit| Ok(flushed.map(|()| exit)?)) {
-        Ok(exit) => exit,
-        Err(failure) => failure.report(json),
+    match (outcome, flushed) {
+        (Err(_), _) if was_cut_short => ExitCode::SUCCESS,
+        (Err(failure), _) => failure.report(json),
+        (Ok(_), Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
+            Failure::from(error).report(json)
+        }
+        (Ok(exit), _) => exit,
     }
 }

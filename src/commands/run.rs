@@ -91,9 +91,12 @@ impl Args {
                 Failure::new(ErrorCode::CommandFailed, message, hint).with_exit(exit.status())
             );
         }
-        match app.json {
-            true => ui::write_json(&mut app.out, &recording)?,
-            false => summarise(&recording),
+        if !app.json {
+            summarise(&recording);
+        } else if let Err(error) = ui::write_json(&mut app.out, &recording)
+            && !app.out.is_closed()
+        {
+            return Err(error.into());
         }
         Ok(ExitCode::from(exit.status()))
     }

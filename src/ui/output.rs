@@ -8,6 +8,7 @@ use serde::Serialize;
 pub struct Output {
     sink: Sink,
     pub is_terminal: bool,
+    is_closed: bool,
 }
 
 enum Sink {
@@ -25,7 +26,13 @@ impl Output {
         Self {
             sink: Sink::Direct(BufWriter::new(io::stdout())),
             is_terminal: io::stdout().is_terminal(),
+            is_closed: false,
         }
+    }
+
+    /// Whether the reader has left, as `head` or a pager does once it has seen enough.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
     }
 
     /// Call before the first write.
@@ -59,7 +66,7 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.sink {
+        let written = match &mut self.sink {
             Sink::Direct(out) => out.write(bytes),
             Sink::Pager(pager) => pager.stdin.as_mut().map_or(Ok(0), |pipe| pipe.write(bytes)),
             Sink::Undecided { held, rows } => {
@@ -72,7 +79,8 @@ impl Write for Output {
                 }
                 Ok(bytes.len())
             }
-        }
+        };
+        written.inspect_err(|error| self.is_closed |= error.kind() == io::ErrorKind::BrokenPipe)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -38,7 +38,9 @@ pub struct Store {
 impl Store {
     pub fn exists(dir: &Path) -> bool {
         // A store that cannot be looked at exists, so that opening it names the cause.
-        dir.join(DATABASE).try_exists().unwrap_or(true)
+        [DATABASE, LOG]
+            .iter()
+            .any(|name| dir.join(name).try_exists().unwrap_or(true))
     }
 
     /// Opens the store in `dir`, creating or migrating it where needed.
@@ -50,6 +52,7 @@ impl Store {
             let ignore = dir.join(".gitignore");
             fs::write(&ignore, "*\n").map_err(Error::at(&ignore))?;
         }
+        refuse_orphaned_log(dir)?;
         let db = Connection::open(dir.join(DATABASE))?;
         db.busy_timeout(PATIENCE)?;
         // Folding the log back on every exit would cost each short-lived process two syncs.
@@ -114,6 +117,16 @@ impl Store {
         let dir = self.dir.join(name);
         create_private_dir(&dir)?;
         Ok(dir)
+    }
+}
+
+/// SQLite would delete the log, which holds the latest steps, and start an empty store.
+fn refuse_orphaned_log(dir: &Path) -> Result<()> {
+    let size = |name| fs::metadata(dir.join(name)).map_or(0, |meta| meta.len());
+    // In this order: a new store's database gets its header before the log is written.
+    match size(LOG) > 0 && size(DATABASE) == 0 {
+        true => Err(Error::Damaged(format!("{DATABASE} is missing or empty"))),
+        false => Ok(()),
     }
 }
 

@@ -3,6 +3,7 @@
 //! Every line has a byte budget, and together they stay within 2,000 tokens. Outside text is
 //! flattened to one line, so it cannot pose as another part of the brief.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use belay_records::{Checkpoint, codes};
@@ -125,8 +126,10 @@ impl Brief {
 
     fn add_drift(&mut self, situation: &Situation) {
         let step = situation.last.number;
-        if let Some(earlier) = &situation.unsynced {
-            let why = Reason::explain_all(&earlier.diverged);
+        if let Some(earlier) = situation.unsynced.last() {
+            let reasons = situation.unsynced.iter().flat_map(|step| &step.diverged);
+            let reasons: BTreeSet<_> = reasons.copied().collect();
+            let why = Reason::explain_all(&Vec::from_iter(reasons));
             self.add(
                 Topic::Drift,
                 format!("had diverged before step {}: {why}", earlier.number),
@@ -162,18 +165,22 @@ impl Brief {
             ),
             (Action::Sync, _) => format!("sync: {sync}"),
             _ if situation.state == State::Closed => "resume: nothing is left to do".to_owned(),
-            _ if situation.unsynced.is_some() => {
+            _ if !situation.unsynced.is_empty() => {
                 format!(
                     "resume: the narrative is older than the divergence, so check it and write {SYNC_COMMAND}"
                 )
             }
             _ => "resume: go on from here".to_owned(),
         };
-        if situation.reasons.contains(&Reason::WorkLost) {
-            action += &format!(
-                ". `belay rewind {}` brings the lost work back",
-                situation.last.number
-            );
+        let mut earlier = situation.unsynced.iter().rev();
+        let holder = match situation.reasons.contains(&Reason::WorkLost) {
+            true => Some(situation.last.number),
+            false => earlier
+                .find(|step| step.diverged.contains(&Reason::WorkLost))
+                .map(|step| step.number - 1),
+        };
+        if let Some(step) = holder {
+            action += &format!(". `belay rewind {step}` brings the lost work back");
         }
         self.add(Topic::Action, action);
     }

@@ -47,8 +47,8 @@ pub(crate) struct Situation {
     pub reasons: Vec<Reason>,
     pub action: Action,
     pub narrative: Option<Step>,
-    /// A step since the narrative that found the worktree diverged.
-    pub unsynced: Option<Step>,
+    /// The steps since the narrative that found the worktree diverged, oldest first.
+    pub unsynced: Vec<Step>,
     pub gate: Option<Step>,
     pub operation: Option<Operation>,
     pub commands: Vec<CommandReport>,
@@ -138,9 +138,7 @@ impl Workspace {
             .last_marked(run, Mark::Gate)?
             .filter(|gate| gate.number > resolved);
         let synced = number(&narrative).max(number(&self.last_marked(run, Mark::Sync)?));
-        let unsynced = self
-            .last_marked(run, Mark::Diverged)?
-            .filter(|step| step.number > synced);
+        let unsynced = self.store().marked_steps(run.id, Mark::Diverged, synced)?;
         let action = match (&gate, drift) {
             (Some(_), _) => Action::Gate,
             (None, Drift::Diverged) => Action::Sync,

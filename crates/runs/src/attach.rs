@@ -1,13 +1,15 @@
 //! Files that a run relies on: attachments, and the phase artifacts of each checkpoint.
 
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use belay_records::{Artifact, ArtifactType, PhaseArtifacts, Role, Slug, Stage};
+use belay_records::{Artifact, ArtifactType, Digest, PhaseArtifacts, Role, Slug, Stage};
 use belay_store::{Kind, Run};
 use belay_worktree::Look;
 use serde::{Deserialize, Serialize};
 
+use crate::notes::notes_path;
 use crate::{Error, Result, Workspace};
 
 const ATTACHMENT_LIMIT: u64 = 1 << 30;
@@ -25,7 +27,8 @@ pub struct Attach {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Attachment {
     pub artifact: Artifact,
-    in_worktree: bool,
+    /// Tells apart files from outside the worktree that share a name: a digest of the full path.
+    outside: Option<Digest>,
 }
 
 impl Workspace {
@@ -51,13 +54,14 @@ impl Workspace {
         let mut file = File::open(&path).map_err(Error::file(&attach.file))?;
         let (digest, _) = self.store().put_blob(&mut file)?;
         let inside = self.repo_path(&attach.file).ok().flatten();
+        let full_path = path.canonicalize().map_err(Error::file(&attach.file))?;
+        let origin = Digest::of(full_path.as_os_str().as_bytes());
 
         let (slug, attachment) = self.add_to_bundle(Kind::Attachment, |run| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let path = match &inside {
                 Some(inside) => inside.as_path().to_string_lossy().into_owned(),
-                // A bundle holds no local path.
-                None => format!("runs/{}/{name}", run.slug),
+                None => self.path_for_outsider(run, &name, origin)?,
             };
             let artifact = Artifact {
                 path,
@@ -69,13 +73,25 @@ impl Workspace {
                 sha: Some(digest),
                 tier2_ref: attach.reference,
             };
-            let in_worktree = inside.is_some();
-            Ok(Attachment {
-                artifact,
-                in_worktree,
-            })
+            let outside = inside.is_none().then_some(origin);
+            Ok(Attachment { artifact, outside })
         })?;
         Ok((slug, attachment.artifact))
+    }
+
+    /// A bundle holds no local path, so the file gets one that no other artifact has.
+    fn path_for_outsider(&self, run: &Run, name: &str, origin: Digest) -> Result<String> {
+        let attachments = self.attachments(run)?;
+        let is_taken = |path: &String| {
+            let mut others = attachments.iter().filter(|a| a.outside != Some(origin));
+            *path == notes_path(run) || others.any(|other| other.artifact.path == *path)
+        };
+        let (mut path, mut number) = (format!("runs/{}/{name}", run.slug), 1);
+        while is_taken(&path) {
+            number += 1;
+            path = format!("runs/{}/{number}/{name}", run.slug);
+        }
+        Ok(path)
     }
 
     /// The latest attachment of each path, oldest first.
@@ -109,7 +125,7 @@ impl Workspace {
             let here = attachments
                 .iter()
                 .rev()
-                .filter(|attachment| attachment.in_worktree);
+                .filter(|attachment| attachment.outside.is_none());
             let mut artifacts = here.map(|attachment| &attachment.artifact);
             let found =
                 artifacts.find(|artifact| artifact.kind == kind && self.has_file(&artifact.path));

@@ -5,6 +5,7 @@ use belay_store::Run;
 use belay_worktree::{Ancestry, Commit, GitId, Snapshot};
 use serde::Serialize;
 
+use crate::notes::notes_path;
 use crate::workspace::now;
 use crate::{Result, Workspace};
 
@@ -36,7 +37,7 @@ impl Workspace {
 
         let working_notes = self.working_notes(run)?;
         let notes_artifact = working_notes.as_ref().map(|notes| Artifact {
-            path: format!("runs/{}/working-notes.md", run.slug),
+            path: notes_path(run),
             kind: ArtifactType::WorkingNotes,
             schema: None,
             tier: Artifact::TIER,

@@ -19,11 +19,21 @@ use crate::{Cause, Error, Result, Workspace};
 pub struct Closing {
     run: Run,
     head: Commit,
+    force: bool,
     /// The run's own earlier bundle, which this one replaces.
     replaced: Option<Vec<u8>>,
     pub path: RepoPath,
     pub bundle: Bundle,
     pub message: String,
+}
+
+impl Closing {
+    fn is_same_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.bundle, &other.bundle);
+        (self.head, &self.replaced, &ours.index) == (other.head, &other.replaced, &theirs.index)
+            && ours.meta.ticket == theirs.meta.ticket
+            && ours.meta.parent_epic == theirs.meta.parent_epic
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -71,6 +81,7 @@ impl Workspace {
                 .replace("{slug}", run.slug.as_str()),
             path,
             head,
+            force,
             run,
         })
     }
@@ -114,7 +125,8 @@ impl Workspace {
         let _closing = self
             .store()
             .lock(&format!("close {}", run.slug), Duration::ZERO)?;
-        if self.worktree.head()?.commit != Some(*head) {
+        // The question may have waited for long, while files or notes were added.
+        if !closing.is_same_as(&self.plan_close(closing.force)?) {
             return Err(Error::PlanOutdated);
         }
         let mut json =

@@ -70,7 +70,6 @@ impl Workspace {
     /// Whether a bundle of `run` was committed after `parent`.
     pub(crate) fn has_bundle_since(&self, run: &Run, parent: Commit) -> Result<bool> {
         let (objects, path) = (self.objects(), bundle_path(&run.slug)?);
-        let before = objects.committed(Some(parent), &path)?;
         let tips = run
             .branch
             .as_deref()
@@ -80,11 +79,12 @@ impl Workspace {
             .into_iter()
             .flatten()
         {
+            // Ancestry first: git may have pruned a parent that nothing descends from.
+            if self.worktree.ancestry(Some(parent.id), Some(tip.id))? != Ancestry::Descends {
+                continue;
+            }
             let after = objects.committed(Some(tip), &path)?;
-            if after != before
-                && after != Entry::Absent
-                && self.worktree.ancestry(Some(parent.id), Some(tip.id))? == Ancestry::Descends
-            {
+            if after != Entry::Absent && after != objects.committed(Some(parent), &path)? {
                 return Ok(true);
             }
         }

@@ -19,6 +19,11 @@ pub struct Note {
     pub text: String,
 }
 
+/// What the bundle's index calls the notes.
+pub(crate) fn notes_path(run: &Run) -> String {
+    format!("runs/{}/working-notes.md", run.slug)
+}
+
 impl Workspace {
     pub fn note(&self, text: &str) -> Result<(Slug, Note)> {
         let text = text

@@ -1,1 +1,173 @@
+//! `belay close`.
 
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, wait_until};
+
+const BUNDLE: &str = "runs/archive/work.json";
+
+/// The run `work`, on a feature branch, with its work committed.
+fn finished() -> Sandbox {
+    let repo = Sandbox::repo();
+    repo.sh("git checkout -qb feature; belay start work --ticket acme/app#12 --epic 3");
+    repo.sh("echo 1 > a; git commit -qam work");
+    repo
+}
+
+fn bundle(repo: &Sandbox) -> Value {
+    serde_json::from_str(&repo.sh(&format!("git show HEAD:{BUNDLE}"))).unwrap()
+}
+
+fn set_hook(repo: &Sandbox, script: &str) {
+    repo.write(".git/hooks/pre-commit", format!("#!/bin/sh\n{script}\n"));
+    repo.sh("chmod +x .git/hooks/pre-commit");
+}
+
+#[test]
+fn the_bundle_describes_the_run_and_is_committed_alone() {
+    let repo = finished();
+    repo.sh(
+        "belay note one; belay note two; : > ~/out; belay attach ~/out --type analysis --by Tool",
+    );
+    let [head, tree, base] =
+        ["HEAD", "HEAD^{tree}", "main"].map(|r| repo.sh(&format!("git rev-parse {r}")));
+    repo.belay("close --yes");
+
+    let bundle = bundle(&repo);
+    let (meta, attached) = (&bundle["meta"], &bundle["index"]["artifacts"][1]);
+    assert_eq!(bundle["working_notes"], "one\n\ntwo\n");
+    assert_eq!(
+        meta["ticket"],
+        json!({"owner": "acme", "repo": "app", "number": 12})
+    );
+    assert_eq!(meta["parent_epic"]["number"], 3);
+    assert_eq!(meta["close_commit_sha"], head);
+    assert_eq!(meta["context"]["belay"]["tree"], tree);
+    assert_eq!(meta["context"]["belay"]["base"], base);
+    assert_eq!(attached["path"], "runs/work/out");
+    assert!(
+        attached["sha"]
+            .as_str()
+            .unwrap()
+            .contains("e3b0c44298fc1c14")
+    );
+    assert!(!bundle.to_string().contains("belay-test-"));
+    assert_eq!(
+        repo.sh("git show --name-only --format=; git status -s"),
+        BUNDLE
+    );
+    repo.error("close --yes", "already_closed");
+}
+
+#[test]
+fn outside_attachments_with_one_name_all_reach_the_index() {
+    let repo = finished();
+    repo.sh(
+        "mkdir ~/x ~/y; belay note n; echo 1 > ~/x/r; echo 2 > ~/y/r; : > ~/working-notes.md
+        for f in x/r y/r x/r working-notes.md; do belay attach ~/$f --type other; done",
+    );
+    let closed = repo.json("close --yes");
+    let artifacts = closed["bundle"]["index"]["artifacts"].as_array().unwrap();
+    let paths: Vec<_> = artifacts
+        .iter()
+        .map(|a| a["path"].as_str().unwrap())
+        .collect();
+    let names = ["working-notes.md", "2/r", "r", "2/working-notes.md"];
+    assert_eq!(paths, names.map(|name| format!("runs/work/{name}")));
+}
+
+#[test]
+fn uncommitted_work_is_refused_even_with_force() {
+    for work in [
+        "echo 2 > b",
+        "rm b",
+        "echo 2 > bb",
+        "echo 2 > b; git add b; echo b > b",
+    ] {
+        let repo = finished();
+        repo.sh(work);
+        assert!(repo.error("close -y --force", "uncommitted").ends_with('b'));
+        assert!(!repo.exists("runs"));
+    }
+    finished().error("close", "confirmation_required");
+}
+
+#[test]
+fn a_rejected_commit_leaves_the_run_open_and_nothing_staged() {
+    let repo = finished();
+    set_hook(&repo, "echo not today; exit 1");
+    assert!(repo.error("close -y", "git_failed").contains("not today"));
+    assert_eq!(repo.sh("git status -s"), "");
+    assert_eq!(repo.json("status")["state"], "open");
+    set_hook(&repo, "belay checkpoint");
+    repo.belay("close -y");
+    assert_eq!(repo.json("status")["state"], "closed");
+}
+
+#[test]
+fn a_kill_during_the_commit_leaves_the_run_closed_whole_or_open() {
+    for (verdict, state) in [(0, "closed"), (1, "open")] {
+        let repo = finished();
+        set_hook(
+            &repo,
+            &format!("exec > /dev/null 2>&1; kill -9 $(cat ~/pid); exit {verdict}"),
+        );
+        repo.sh("! sh -c 'echo $$ > ~/pid; exec belay close -y'");
+        wait_until("git ends", || !repo.exists(".git/index.lock"));
+        assert_eq!(repo.json("status")["state"], state);
+        assert_eq!(repo.sh("git diff --cached --name-only"), "");
+        repo.sh("rm .git/hooks/pre-commit");
+        if state == "open" {
+            repo.sh("echo 2 > a; git commit -q --amend -m other a
+                git reflog expire --expire=now --all; git gc -q --prune=now");
+            repo.belay("close -y");
+        }
+        assert_eq!(bundle(&repo)["meta"]["slug"], "work");
+    }
+}
+
+#[test]
+fn no_commit_writes_the_bundle_and_a_second_close_commits_it() {
+    let repo = finished();
+    assert_eq!(repo.json("close -y --no-commit")["commit"], Value::Null);
+    assert_eq!(repo.sh("git status -suall"), format!("?? {BUNDLE}"));
+    assert_eq!(
+        repo.json("close -y")["commit"],
+        repo.sh("git rev-parse HEAD")
+    );
+}
+
+#[test]
+fn an_ignored_runs_folder_still_gets_its_bundle() {
+    let repo = finished();
+    repo.sh("echo runs/ > .gitignore; git add .; git commit -qm ignore; belay close -y");
+    assert_eq!(bundle(&repo)["meta"]["slug"], "work");
+}
+
+#[test]
+fn another_runs_bundle_is_never_overwritten() {
+    let repo = finished();
+    repo.write(BUNDLE, "{}");
+    repo.error("close -y", "bundle_exists");
+    repo.sh(&format!("git add .; git commit -qm theirs; rm {BUNDLE}"));
+    repo.error("close -y", "bundle_exists");
+    repo.write("runs/archive/taken.json", "{}");
+    repo.error("start taken", "bundle_exists");
+    assert_eq!(bundle(&repo), json!({}));
+}
+
+#[test]
+fn new_edits_reopen_the_run_and_the_next_close_replaces_its_bundle() {
+    let repo = finished();
+    repo.sh("belay close -y; belay checkpoint");
+    assert_eq!(repo.json("status")["state"], "closed");
+    let first = bundle(&repo);
+    repo.sh("echo 2 > a; belay checkpoint; git commit -qam more");
+    assert_eq!(repo.json("status")["state"], "open");
+    set_hook(&repo, "exit 1");
+    repo.error("close -y", "git_failed");
+    assert_eq!(repo.sh("git status -s; rm .git/hooks/pre-commit"), "");
+    repo.belay("close -y");
+    let tree = |bundle: &Value| bundle["meta"]["context"]["belay"]["tree"].clone();
+    assert_ne!(tree(&bundle(&repo)), tree(&first));
+}

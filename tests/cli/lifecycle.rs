@@ -1,1 +1,108 @@
+//! Which run a command is about, and when a run is open.
 
+use crate::support::Sandbox;
+
+/// The run that a step goes to after `script`.
+fn run_after(repo: &Sandbox, script: &str) -> String {
+    repo.sh(script);
+    repo.json("checkpoint")["featureCode"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+fn age_steps(repo: &Sandbox, hours: i64) {
+    let then = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
+    let sql = "UPDATE journal SET body = json_set(body, '$.checkpoint.fingerprint.capturedAt', ?)
+               WHERE kind = 'step'";
+    repo.database().execute(sql, [then.to_string()]).unwrap();
+}
+
+#[test]
+fn a_run_is_named_from_its_branch_and_stays_with_it() {
+    let repo = Sandbox::repo();
+    assert_eq!(
+        run_after(&repo, "git checkout -qb Feat/Retry"),
+        "feat-retry"
+    );
+    assert_eq!(run_after(&repo, "git checkout -q main"), "main");
+    assert_eq!(run_after(&repo, "git checkout -q Feat/Retry"), "feat-retry");
+    assert_eq!(run_after(&repo, "git checkout -q --detach"), "feat-retry");
+}
+
+#[test]
+fn a_run_moves_to_a_branch_created_from_it_or_renamed() {
+    let repo = Sandbox::repo();
+    assert_eq!(
+        run_after(&repo, "belay start job; git switch -qc one"),
+        "job"
+    );
+    assert_eq!(
+        run_after(&repo, "git switch -qc two; git switch -qc three"),
+        "job"
+    );
+    assert_eq!(run_after(&repo, "git branch -m four"), "job");
+    assert_eq!(run_after(&repo, "git switch -q main"), "main");
+}
+
+#[test]
+fn each_worktree_has_its_own_run_in_one_store() {
+    let repo = Sandbox::repo();
+    repo.sh("belay start here; git worktree add -q ../linked");
+    let linked = repo.at("../linked");
+    assert_eq!(run_after(&linked, ""), "linked");
+    linked.error("--run here checkpoint", "run_elsewhere");
+    assert_eq!(repo.json("list").as_array().unwrap().len(), 2);
+    assert_eq!(run_after(&repo, ""), "here");
+}
+
+#[test]
+fn start_opens_switches_and_reopens() {
+    let repo = Sandbox::repo();
+    let start = |slug| repo.json(&format!("start {slug}"))["outcome"].clone();
+    assert_eq!(["a", "b", "a"].map(start), ["opened", "opened", "switched"]);
+    assert_eq!(run_after(&repo, "belay close -y"), "main");
+    assert_eq!(start("a"), "reopened");
+    assert_eq!(repo.json("status")["state"], "open");
+}
+
+#[test]
+fn a_merged_run_is_parked() {
+    for merge in [
+        "git merge -q job",
+        "git merge -q --squash job; git commit -qm squash",
+    ] {
+        let repo = Sandbox::repo();
+        repo.sh(
+            "git switch -qc job; belay checkpoint; echo 1 > a; git commit -qam 1; belay checkpoint",
+        );
+        assert_eq!(repo.json("status")["state"], "open");
+        repo.sh(&format!("git switch -q main; {merge}; git branch -D job"));
+        assert_eq!(repo.json("list")[0]["state"], "parked");
+    }
+}
+
+#[test]
+fn a_run_idle_for_a_week_is_parked_and_resume_still_shows_it() {
+    let repo = Sandbox::repo();
+    repo.belay("start job --goal retries");
+    age_steps(&repo, 8 * 24);
+    let brief = repo.belay("resume");
+    assert!(brief.contains("parked") && brief.contains("retries"));
+    repo.step();
+    assert_eq!(repo.json("status")["state"], "open");
+}
+
+#[test]
+fn hours_later_only_a_clean_default_branch_gets_a_new_run() {
+    for (script, run) in [
+        ("", "main"),
+        ("echo 1 > a", "job"),
+        ("git switch -qc x", "job"),
+    ] {
+        let repo = Sandbox::repo();
+        repo.sh(&format!("{script}\nbelay start job"));
+        age_steps(&repo, 5);
+        assert_eq!(repo.json("run -- true")["run"], run);
+    }
+}

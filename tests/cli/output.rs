@@ -1,1 +1,123 @@
+//! What every command's output has in common.
 
+use crate::support::Sandbox;
+
+#[test]
+fn every_command_has_an_example_and_prints_one_json_document() {
+    let repo = Sandbox::repo();
+    let mut tried = vec!["demo", "help"];
+    for command in [
+        "status",
+        "list",
+        "start x",
+        "run -- true",
+        "checkpoint",
+        "note hi",
+        "attach a --type plan",
+        "log",
+        "show 1",
+        "diff",
+        "resume",
+        "rewind 1",
+        "undo 2",
+        "fork 1 ../fork",
+        "close",
+        "completions bash",
+    ] {
+        let (name, rest) = command.split_once(' ').unwrap_or((command, ""));
+        let printed = repo.belay(&format!("{name} --json --yes {rest}"));
+        serde_json::from_str::<serde_json::Value>(&printed).expect(command);
+        let help = repo.belay(&format!("{name} --help"));
+        assert!(help.split_once("Example").unwrap().1.contains(name));
+        tried.push(name);
+    }
+    let help = repo.belay("--help");
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    for line in listed.take_while(|line| !line.is_empty()) {
+        let name = line[2..].split(' ').next().unwrap();
+        assert!(name.is_empty() || tried.contains(&name), "{name}");
+    }
+}
+
+#[test]
+fn control_sequences_stay_text() {
+    let (repo, evil) = (Sandbox::repo(), "x\x1b]0;t\x07\u{9b}\u{202e}");
+    repo.step();
+    repo.write(evil, evil);
+    for command in [
+        "checkpoint --goal @ --next @ --risk @ --phase @",
+        "note @",
+        "attach @ --type plan",
+        "show",
+        "run -- @",
+        "status",
+        "resume",
+        "log",
+        "list",
+        "diff",
+        "rewind 1",
+        "close",
+        "show @",
+        "start @",
+        "status -- @",
+        "-C @ status",
+        "fork 1 ../@",
+    ] {
+        for flag in ["", "--json"] {
+            let mut belay = repo.belay_command(&format!("{flag} {}", command.replace('@', evil)));
+            // Without colour, a library would strip what reaches a real terminal.
+            let output = belay.env("CLICOLOR_FORCE", "1").output().unwrap();
+            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            let is_raw =
+                printed.contains("\x1b]") || printed.contains(['\x07', '\u{9b}', '\u{202e}']);
+            assert!(!printed.is_empty() && !is_raw, "{command}: {printed:?}");
+        }
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_turns_no_failure_into_success() {
+    let repo = Sandbox::repo();
+    repo.sh("yes | head -100000 > a; git commit -qam a; belay checkpoint; echo 1 > a");
+    let closed_pipe = || std::io::pipe().unwrap().1;
+    for (command, status) in [
+        ("diff", 0),
+        ("show 1:a", 0),
+        ("--json log", 0),
+        ("--json show 9", 1),
+        ("--json run -- false", 1),
+    ] {
+        let output = repo
+            .belay_command(command)
+            .stdout(closed_pipe())
+            .output()
+            .unwrap();
+        assert_eq!(
+            (output.status.code(), output.stderr),
+            (Some(status), vec![]),
+            "{command}"
+        );
+    }
+    let unasked = repo
+        .belay_command("rewind 1")
+        .stderr(closed_pipe())
+        .status();
+    assert!(!unasked.unwrap().success());
+}
+
+#[test]
+fn wrong_usage_exits_64() {
+    let folder = Sandbox::plain();
+    for command in [
+        "",
+        "nonsense",
+        "run",
+        "status --nope",
+        "checkpoint --goal g",
+        "attach a --type x",
+    ] {
+        folder.error(command, "usage");
+        let output = folder.belay_command(command).output().unwrap();
+        assert_eq!((output.status.code(), output.stdout), (Some(64), vec![]));
+    }
+}

@@ -129,6 +129,11 @@ impl Sandbox {
         error["message"].as_str().unwrap().to_owned()
     }
 
+    /// The store's database, for tests that tamper with it.
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path(".git/belay/journal.sqlite")).unwrap()
+    }
+
     /// Takes a step, and returns its number.
     #[track_caller]
     pub fn step(&self) -> u32 {

@@ -61,7 +61,11 @@ impl Args {
                 &format!("a step failed: {error}. {}", error.hint()),
             )
         };
-        let (recorder, first) = Recorder::begin(&app.create()?, self.name, &name, &line, warn)?;
+        let (workspace, dir) = (app.create()?, std::path::absolute(&app.location.dir)?);
+        // Git cannot be read from a deleted folder, and the program may delete this one.
+        std::env::set_current_dir(workspace.root())?;
+        let (recorder, first) = Recorder::begin(&workspace, self.name, &name, &line, warn)?;
+        drop(workspace);
         if !app.json {
             say(
                 Tone::Faint,
@@ -69,7 +73,7 @@ impl Args {
             );
         }
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&app.location.dir);
+        command.args(arguments).current_dir(dir);
         command.env(RECORDING_VARIABLE, "1");
         if app.json {
             command.stdout(io::stderr().as_fd().try_clone_to_owned()?);

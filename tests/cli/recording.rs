@@ -234,3 +234,10 @@ fn long_output_is_paged_and_coloured_unless_no_color_is_set() {
     assert!(repo.read("../colour").contains("\x1b[32m"));
     assert_eq!(repo.read("../plain"), repo.belay("diff"));
 }
+
+#[test]
+fn the_program_may_delete_the_folder_it_started_in() {
+    let repo = Sandbox::repo();
+    repo.sh("mkdir -p d/e; cd d; belay -C e run -- sh -ec 'cd ../..; rm -r d; echo 1 > a'");
+    assert_eq!(repo.belay("show last:a"), "1\n");
+}

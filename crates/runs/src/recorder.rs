@@ -254,11 +254,12 @@ impl Session {
         let (first, last) = (self.first, self.last);
         let before = workspace.snapshot(&last.run, &first.step)?;
         let after = workspace.snapshot(&last.run, &last.step)?;
+        let changes = workspace.objects().compare(&before, &after)?;
         Ok(Recording {
             run: last.run.slug,
             first_step: first.step.number,
             last_step: last.step.number,
-            changed: workspace.objects().compare(&before, &after)?.len(),
+            changed: changes.iter().filter(|c| !c.path.is_bundle()).count(),
             skipped: last.skipped,
             failed_steps: self.failed_steps,
             exit,

@@ -73,6 +73,10 @@ impl Workspace {
             .map_or(Ok(()), |problem| Err(Error::Config(problem)))
     }
 
+    pub fn root(&self) -> &Path {
+        self.worktree.root()
+    }
+
     pub(crate) fn store(&self) -> &Store {
         &self.blobs.0
     }

@@ -18,15 +18,30 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         match app.open().and_then(|workspace| workspace.status()) {
-            Err(none @ Error::NoRun) => app.print(&json!({ "run": null }), |out, paint| {
-                writeln!(out, "No run here yet. {}", paint.prose(none.hint()))
-            }),
+            Err(none @ Error::NoRun) => without_run(app, &none),
             status => {
                 let status = status?;
                 app.print(&status, |out, paint| write(out, paint, &status))
             }
         }
     }
+}
+
+fn without_run(app: &mut App, none: &Error) -> Outcome {
+    let Ok(lost) = belay_runs::resume(&app.location, app.progress()) else {
+        return app.print(&json!({ "run": null }), |out, paint| {
+            writeln!(out, "No run here yet. {}", paint.prose(none.hint()))
+        });
+    };
+    let document = json!({ "run": null, "drift": lost.drift, "reasons": lost.reasons });
+    app.print(&document, |out, paint| {
+        let why = paint.tone(Tone::Warn, Reason::explain_all(&lost.reasons));
+        writeln!(
+            out,
+            "No run here: {why}. {}",
+            paint.prose("See `belay resume`.")
+        )
+    })
 }
 
 fn write(out: &mut Output, paint: Paint, status: &Status) -> io::Result<()> {
@@ -96,7 +111,8 @@ fn next(status: &Status) -> Option<String> {
     } else if let Some(operation) = status.operation {
         format!("finish or abort the git {operation}")
     } else if summary.state == State::Closed {
-        return None;
+        let has_new_work = status.unrecorded.iter().any(|c| !c.path.is_bundle());
+        return has_new_work.then(|| "`belay checkpoint` records the new work".to_owned());
     } else if !is_running && (status.action == Action::Sync || !status.commands.is_empty()) {
         "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
     } else if let Some(next) = &summary.next_step {

@@ -104,19 +104,20 @@ fn committing_the_checkpointed_work_advances() {
 
 #[test]
 fn a_removed_repository_is_never_clean() {
-    let repo = Sandbox::repo();
-    repo.sh("belay checkpoint; rm -rf .git");
-    let flags = rustix::fs::XattrFlags::empty();
-    if rustix::fs::setxattr(&repo.dir, "user.probe", b"1", flags).is_err() {
-        repo.error("resume", "no_run");
-        return;
+    for afterwards in ["", "git init -q"] {
+        let repo = Sandbox::repo();
+        repo.sh(&format!("belay checkpoint; rm -rf .git; {afterwards}"));
+        let flags = rustix::fs::XattrFlags::empty();
+        if rustix::fs::setxattr(&repo.dir, "user.probe", b"1", flags).is_err() {
+            repo.error("resume", "no_run");
+            continue;
+        }
+        for command in ["resume", "status"] {
+            assert_eq!(repo.json(command)["reasons"], json!(["repository_missing"]));
+        }
+        repo.step();
+        assert!(repo.belay("resume").contains("repository is gone"));
     }
-    assert_eq!(
-        repo.json("resume")["reasons"],
-        json!(["repository_missing"])
-    );
-    repo.step();
-    assert!(repo.belay("resume").contains("repository is gone"));
 }
 
 #[test]

@@ -164,7 +164,9 @@ impl Brief {
                 gate.number
             ),
             (Action::Sync, _) => format!("sync: {sync}"),
-            _ if situation.state == State::Closed => "resume: nothing is left to do".to_owned(),
+            _ if situation.state == State::Closed && situation.seen.look.changes.is_empty() => {
+                "resume: nothing is left to do".to_owned()
+            }
             _ if !situation.unsynced.is_empty() => {
                 format!(
                     "resume: the narrative is older than the divergence, so check it and write {SYNC_COMMAND}"

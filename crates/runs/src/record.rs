@@ -186,7 +186,8 @@ impl Workspace {
     /// A step that takes up work again absorbs the drift, so it keeps the reasons for the brief.
     fn divergence(&self, seen: &Observation, draft: &Draft) -> Result<Vec<Reason>> {
         if seen.previous.is_none() {
-            let is_lost = crate::resume::lost_checkpoint(&self.worktree).is_some();
+            let is_lost = crate::resume::lost_checkpoint(&self.worktree).is_some()
+                && self.store().runs()?.is_empty();
             return Ok(Vec::from_iter(is_lost.then_some(Reason::RepositoryMissing)));
         }
         if !matches!(draft.cause, Cause::Start | Cause::BeforeCommand { .. }) {

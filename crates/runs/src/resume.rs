@@ -76,11 +76,15 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
 }
 
 /// The last checkpoint taken here, if the repository that held it is no more.
+///
+/// Ask only where there are no runs: a missing commit then means that `.git` is a new one.
 pub(crate) fn lost_checkpoint(worktree: &Worktree) -> Option<Checkpoint> {
     let checkpoint: Checkpoint = serde_json::from_slice(&worktree.marker()?).ok()?;
     let git = &checkpoint.fingerprint.git;
     let had_repository = git.head.is_some() || git.branch.is_some();
-    (had_repository && !worktree.is_repository()).then_some(checkpoint)
+    let head = git.head.as_ref().and_then(|head| head.parse().ok());
+    let is_gone = !worktree.is_repository() || head.is_some_and(|id| worktree.commit(id).is_err());
+    (had_repository && is_gone).then_some(checkpoint)
 }
 
 impl Workspace {

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use belay_runs::Closing;
-use belay_runs::text::{count, one_line};
+use belay_runs::text::{count, list, one_line};
 
 use super::App;
 use crate::failure::Outcome;
@@ -37,7 +37,15 @@ impl Args {
             match closed.commit {
                 Some(commit) => writeln!(out, "Closed {run}: committed {path} as {commit:.7}."),
                 None => writeln!(out, "Closed {run}: wrote {path}, which is yours to commit."),
+            }?;
+            if !closed.also_committed.is_empty() {
+                let files = list(&closed.also_committed);
+                let warning = format!(
+                    "A git hook also committed {files}, which the bundle does not describe."
+                );
+                writeln!(out, "{}", paint.tone(Tone::Warn, warning))?;
             }
+            Ok(())
         })
     }
 

@@ -171,3 +171,21 @@ fn new_edits_reopen_the_run_and_the_next_close_replaces_its_bundle() {
     let tree = |bundle: &Value| bundle["meta"]["context"]["belay"]["tree"].clone();
     assert_ne!(tree(&bundle(&repo)), tree(&first));
 }
+
+#[test]
+fn a_run_is_not_closed_on_a_branch_that_lacks_its_work() {
+    let repo = finished();
+    repo.sh("git switch -q main");
+    repo.error("--run work close -y", "run_elsewhere");
+    repo.sh(
+        "git switch -q feature; belay checkpoint; git switch -qc next; belay --run work close -y",
+    );
+    assert_eq!(bundle(&repo)["meta"]["branch"], "next");
+}
+
+#[test]
+fn what_a_hook_slips_into_the_commit_is_named() {
+    let repo = finished();
+    set_hook(&repo, "echo z > z; git add z");
+    assert_eq!(repo.json("close -y")["alsoCommitted"], json!(["z"]));
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use belay_records::{Bundle, Slug};
 use belay_store::{Kind, Run};
-use belay_worktree::{Commit, Entry, GitId, RepoPath};
+use belay_worktree::{Commit, Entry, GitId, RepoPath, Snapshot};
 use serde::Serialize;
 
 use crate::bundle::CONTEXT_KEY;
@@ -42,6 +42,9 @@ pub struct Closed {
     pub path: RepoPath,
     /// The bundle's own commit, unless it was left uncommitted.
     pub commit: Option<GitId>,
+    /// What a git hook put into that commit. The bundle does not describe it.
+    #[serde(rename = "alsoCommitted")]
+    pub also_committed: Vec<RepoPath>,
     pub bundle: Bundle,
 }
 
@@ -52,6 +55,7 @@ impl Workspace {
         let run = self.current_run()?;
         self.require_here(&run)?;
         let seen = self.observe(Some(&run), Purpose::Reading)?;
+        self.require_on_branch(&run, &seen.head)?;
         let head = seen.head.commit.ok_or(Error::NoCommit)?;
         if let Some(operation) = self.worktree.operation() {
             return Err(Error::OperationInProgress(operation));
@@ -91,7 +95,7 @@ impl Workspace {
         &self,
         run: &Run,
         path: &RepoPath,
-        now: &belay_worktree::Snapshot,
+        now: &Snapshot,
         head: Commit,
     ) -> Result<Option<Vec<u8>>> {
         let is_ours = |bytes: &[u8]| {
@@ -154,7 +158,10 @@ impl Workspace {
 
         let target = Target::Existing(run.clone());
         let last = self.take_step(&self.take_turn()?, target, Cause::Close.into())?;
+        let [before, after] = [Some(*head), last.step.commit].map(Snapshot::clean);
+        let committed = self.objects().compare(&before, &after)?.into_iter();
         Ok(Closed {
+            also_committed: committed.map(|c| c.path).filter(|p| p != path).collect(),
             commit: last.step.commit.filter(|_| commit).map(|commit| commit.id),
             run: closing.run.slug,
             path: closing.path,

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use belay_records::Confidence;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use crate::{Error, Result};
 
@@ -49,6 +49,7 @@ impl Resume {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Close {
+    #[serde(deserialize_with = "commit_message")]
     pub message: String,
 }
 
@@ -56,6 +57,14 @@ impl Default for Close {
     fn default() -> Self {
         let message = "Close run {slug}".to_owned();
         Self { message }
+    }
+}
+
+fn commit_message<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<String, D::Error> {
+    let message = String::deserialize(input)?;
+    match message.trim().is_empty() {
+        true => Err(de::Error::custom("git refuses an empty commit message")),
+        false => Ok(message),
     }
 }
 
@@ -112,6 +121,12 @@ mod tests {
     fn a_file_saved_on_windows_reads_like_a_clean_one() {
         let config = Config::parse("\u{feff}\r\n[limits]\r\n\r\nuntracked_file_mib = 3\r\n");
         assert_eq!(config.unwrap().limits.untracked_file_mib, 3);
+    }
+
+    #[test]
+    fn an_empty_commit_message_is_refused_before_git_sees_it() {
+        let error = Config::parse("[close]\nmessage = ' '").unwrap_err();
+        assert!(error.to_string().contains("line 2: git refuses"));
     }
 
     #[test]

@@ -39,6 +39,19 @@ impl Workspace {
         }
     }
 
+    /// `--run` can name a run whose work is on another branch, which HEAD says nothing about.
+    pub(crate) fn require_on_branch(&self, run: &Run, head: &Head) -> Result<()> {
+        if let (Some(ours), Some(here)) = (&run.branch, &head.branch)
+            && ours != here
+            && self
+                .inherited_run(here)?
+                .is_none_or(|other| other.id != run.id)
+        {
+            return Err(Error::RunOnOtherBranch(run.slug.clone()));
+        }
+        Ok(())
+    }
+
     /// Whether the run was closed on an earlier branch of the same name.
     fn predates_branch(&self, run: &Run, branch: &str) -> Result<bool> {
         Ok(self.closed_at(run)?.is_some_and(|closed| {

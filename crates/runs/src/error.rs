@@ -26,6 +26,8 @@ pub enum Error {
     UnknownRun(Slug),
     #[error("{0} is being recorded in another worktree")]
     RunElsewhere(Slug),
+    #[error("{0} belongs to another branch")]
+    RunOnOtherBranch(Slug),
     #[error("{run} has no step {step}")]
     UnknownStep { run: Slug, step: String, last: u32 },
     #[error("more than one checkpoint id starts with {0}")]
@@ -160,6 +162,12 @@ impl Error {
                 Code::RunElsewhere,
                 &format!(
                     "Move it here with `belay start {slug}`, or copy a step with `belay --run {slug} fork last DIR`."
+                ),
+            ),
+            Self::RunOnOtherBranch(slug) => (
+                Code::RunElsewhere,
+                &format!(
+                    "Switch to the branch that `belay list` shows, or if its work is here, move the run with `belay start {slug}`."
                 ),
             ),
             Self::UnknownStep { last, .. } => (

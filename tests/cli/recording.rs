@@ -50,14 +50,14 @@ fn the_exit_status_is_the_programs() {
         ("sh -c 'exit 7'", 7),
         ("sh -c 'kill -9 $$'", 137),
         ("./a", 126),
-        ("no-such-program", 127),
+        ("./no-such-program", 127),
     ] {
         let output = repo.belay_command(&format!("run -- {program}")).output();
         assert_eq!(output.unwrap().status.code(), Some(status), "{program}");
     }
     assert!(
         repo.belay("resume")
-            .contains("`no-such-program` ended with exit 127")
+            .contains("`./no-such-program` ended with exit 127")
     );
 }
 
@@ -239,5 +239,27 @@ fn long_output_is_paged_and_coloured_unless_no_color_is_set() {
 fn the_program_may_delete_the_folder_it_started_in() {
     let repo = Sandbox::repo();
     repo.sh("mkdir -p d/e; cd d; belay -C e run -- sh -ec 'cd ../..; rm -r d; echo 1 > a'");
+    assert_eq!(repo.belay("show last:a"), "1\n");
+}
+
+#[test]
+fn a_last_step_that_fails_is_no_success() {
+    let repo = Sandbox::repo();
+    let mut agent = Agent::start(&repo);
+    agent.run(&repo, "cp .git/index ..; echo x > .git/index; echo 1 > a");
+    assert_eq!(agent.finish(), Some(1));
+    repo.sh("cp ../index .git");
+    assert_eq!(repo.json("resume")["changed"], json!(["a"]));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn closing_the_terminal_still_gives_the_last_step() {
+    let repo = Sandbox::repo();
+    let terminal = Terminal::open(&repo);
+    terminal.enter("exec belay run -- sh -c 'echo 1 > a; echo ready=$?; exec cat'");
+    terminal.wait_for("ready=0");
+    drop(terminal);
+    wait_until("the last step", || repo.belay("log").contains("after sh"));
     assert_eq!(repo.belay("show last:a"), "1\n");
 }

@@ -118,6 +118,9 @@ fn a_kill_during_the_commit_leaves_the_run_closed_whole_or_open() {
         assert_eq!(repo.sh("git diff --cached --name-only"), "");
         repo.sh("rm .git/hooks/pre-commit");
         if state == "open" {
+            wait_until("the bundle is unstaged", || {
+                repo.sh("git ls-files runs").is_empty()
+            });
             repo.sh("echo 2 > a; git commit -q --amend -m other a
                 git reflog expire --expire=now --all; git gc -q --prune=now");
             repo.belay("close -y");

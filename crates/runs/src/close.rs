@@ -149,8 +149,6 @@ impl Workspace {
                 Some(bytes) => self.worktree.write_atomically(path, bytes, &scratch)?,
                 None => self.worktree.remove_own_file(path)?,
             }
-            // Where this fails, as it does beside an `index.lock`, staging has failed too.
-            let _ = self.worktree.unstage(path);
             self.set_closure(run, Closure::Open { at: now() })?;
             return Err(refusal.into());
         }

@@ -8,28 +8,31 @@ use std::process::{Command, Stdio};
 use crate::{Error, GitId, RepoPath, Result, Worktree};
 
 impl Worktree {
-    /// Commits one file and nothing else that is staged. Follow a failure with [`Self::unstage`].
+    /// Commits one file and nothing else that is staged. If git refuses, it is not left staged.
     pub fn commit_file(&self, path: &RepoPath, message: &str) -> Result<()> {
-        let path = path.as_path().as_os_str();
-        let mut add = vec!["add", "--force", "--intent-to-add"];
-        add.extend(
-            self.setting("core.sparseCheckout")
-                .filter(|on| *on)
-                .map(|_| "--sparse"),
-        );
-        run(git(&self.root).args(add).arg("--").arg(path))?;
-        let commit = ["commit", "--quiet", "--only", "--message", message, "--"];
+        // One process, which finishes the job even if Belay is killed or Ctrl-C ends a hook.
+        const SCRIPT: &str = r#"trap : INT
+            git add --force --intent-to-add $3 -- "$1" || exit
+            git commit --quiet --only --message "$2" -- "$1" && exit
+            git reset --quiet -- "$1" > /dev/null 2>&1
+            exit 1"#;
+        let is_sparse = self.setting("core.sparseCheckout") == Some(true);
+        let mut command = in_worktree("sh", &self.root);
+        command
+            .args(["-c", SCRIPT, "sh"])
+            .arg(path.as_path())
+            .arg(message);
         // A hook or a signing key may need to ask the person something.
-        run(git(&self.root)
-            .args(commit)
-            .arg(path)
-            .stdin(Stdio::inherit()))
-    }
-
-    pub fn unstage(&self, path: &RepoPath) -> Result<()> {
-        run(git(&self.root)
-            .args(["reset", "--quiet", "--"])
-            .arg(path.as_path()))
+        command
+            .args(is_sparse.then_some("--sparse"))
+            .stdin(Stdio::inherit());
+        run(&mut command).map_err(|error| match error {
+            Error::GitCommand { message, .. } => Error::GitCommand {
+                command: "commit".to_owned(),
+                message,
+            },
+            other => other,
+        })
     }
 
     /// Adds a worktree on a new branch at `commit`, with its index filled and no file written.
@@ -76,7 +79,11 @@ impl Worktree {
 }
 
 fn git(dir: &Path) -> Command {
-    let mut command = Command::new("git");
+    in_worktree("git", dir)
+}
+
+fn in_worktree(program: &str, dir: &Path) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(dir).stdin(Stdio::null());
     // Set when Belay runs inside a git hook; they would point at another repository or index.
     for variable in [

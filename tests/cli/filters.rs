@@ -62,10 +62,13 @@ fn a_failing_filter_loses_no_edit() {
 
 #[test]
 fn a_failing_smudge_never_writes_half_a_file() {
-    let repo = checked_out(UPPER);
+    // A filter that was there at the first step would have had its files stored.
+    let repo = checked_out("echo 'x filter=upper' > .gitattributes");
     repo.step();
-    repo.sh("git config filter.upper.smudge 'head -n 1; false'
-        git config filter.upper.required true; rm x");
+    repo.sh(
+        "git config filter.upper.smudge 'head -n 1; false'; git config filter.upper.clean cat
+        git config filter.upper.required true; rm x",
+    );
     assert!(
         repo.refusal("rewind 1", "repository")
             .contains("filter for x")
@@ -113,4 +116,21 @@ fn missing_lfs_content_is_named_and_not_fetched() {
     repo.step();
     repo.sh("rm -r .git/lfs/objects a x");
     assert!(repo.refusal("rewind 1", "content_missing").ends_with(" x"));
+}
+
+#[test]
+fn a_deleted_file_returns_with_what_git_never_stored_of_it() {
+    let repo = Sandbox::repo();
+    repo.sh(r"git config filter.strip.clean 'grep -v output'
+        printf '*.nb filter=strip\n*.txt text=auto\n' > .gitattributes
+        printf 'code\noutput\n' > a.nb; printf 'one\r\n' > crlf.txt; echo plain > lf.txt
+        sleep 0.1; git add . 2> /dev/null; git commit -qm filtered");
+    repo.step();
+    assert_eq!(repo.json("status")["changed"], serde_json::json!([]));
+
+    repo.sh("rm a.nb crlf.txt lf.txt");
+    repo.belay("rewind 1 --yes");
+
+    let restored = ["a.nb", "crlf.txt", "lf.txt"].map(|file| repo.read(file));
+    assert_eq!(restored, ["code\noutput\n", "one\r\n", "plain\n"]);
 }

@@ -2,7 +2,7 @@
 
 use belay_records::{Bundle, Epic, Slug, Ticket, codes};
 use belay_store::{Kind, Run};
-use belay_worktree::{Ancestry, Commit, Entry, RepoPath, Snapshot};
+use belay_worktree::{Ancestry, Commit, Entry, RepoPath};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -118,7 +118,7 @@ impl Workspace {
             return Ok(false);
         }
         let objects = self.objects();
-        let work = self.work(run, &Snapshot::clean(Some(commit)), &[])?;
+        let work = self.work(run, &self.snapshot(run, last)?, &[])?;
         for tip in self
             .worktree
             .tips(&default)?
@@ -127,7 +127,7 @@ impl Workspace {
         {
             let has = |change: &belay_worktree::Change| {
                 let merged = objects.committed(Some(tip), &change.path);
-                merged.is_ok_and(|merged| merged == change.after)
+                merged.is_ok_and(|merged| merged.is_same_to_git(&change.after))
             };
             if work.iter().all(has)
                 || self.worktree.ancestry(Some(commit.id), Some(tip.id))? == Ancestry::Descends

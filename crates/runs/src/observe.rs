@@ -88,7 +88,7 @@ impl Workspace {
     pub(crate) fn base(&self, run: &Run) -> Result<Snapshot> {
         let first = self.step(run, 1)?;
         match first.had_repository() {
-            true => Ok(Snapshot::clean(first.commit)),
+            true => self.snapshot_before(run, &first),
             false => self.snapshot(run, &first),
         }
     }

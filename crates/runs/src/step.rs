@@ -151,7 +151,7 @@ impl Workspace {
     /// What `step` changed is the difference from this. For the first step it is its commit.
     pub(crate) fn snapshot_before(&self, run: &Run, step: &Step) -> Result<Snapshot> {
         match step.number {
-            0 | 1 => Ok(Snapshot::clean(step.commit)),
+            0 | 1 => Ok(self.snapshot(run, step)?.committed_part()),
             number => self.snapshot(run, &self.step(run, number - 1)?),
         }
     }

@@ -22,12 +22,12 @@ pub(crate) struct Identified {
     pub bytes: Option<Vec<u8>>,
 }
 
-/// `staged` is what the index has at this path.
+/// `staged` is what the index has at this path; `is_vouched` says that git made it of this file.
 pub(crate) fn identify(
     objects: &Objects<'_>,
     filters: &mut Filters,
     path: &RepoPath,
-    staged: Entry,
+    (staged, is_vouched): (Entry, bool),
     file: &mut Opened,
 ) -> io::Result<Identified> {
     let hash = objects.worktree.hash();
@@ -71,6 +71,7 @@ pub(crate) fn identify(
             (GitId::of_blob(hash, &bytes), bytes.is_empty())
         }
         Some(Filter::Lfs) => as_pointer(digest, size),
+        Some(Filter::Program) if is_vouched => (staged.to_git().map(|(_, id)| id), false),
         Some(filter) => {
             let staged = || objects.object(staged.to_git()?.1).ok()?;
             // A failing filter leaves the blob unknown; the raw bytes are captured all the same.

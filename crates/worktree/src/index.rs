@@ -83,6 +83,11 @@ impl Index {
         Entry::from_git(mode.map_or(EntryKind::Blob, |m| m.kind()), GitId(entry.id))
     }
 
+    /// The size that the file had when git last looked at it.
+    pub fn size_on_disk(&self, position: usize) -> u64 {
+        self.state.entry(position).stat.size.into()
+    }
+
     /// Whether a sparse checkout may leave this entry off the disk.
     pub fn is_sparse(&self, position: usize) -> bool {
         let flags = self.state.entry(position).flags;

@@ -32,6 +32,7 @@ mod restore;
 mod scan;
 mod seen;
 mod snapshot;
+mod survey;
 mod tree_id;
 mod upstream;
 mod walk;

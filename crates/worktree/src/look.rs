@@ -60,6 +60,7 @@ impl Objects<'_> {
         let mut must_read: BTreeSet<_> = options.endangered.iter().cloned().collect();
         must_read.extend(committed.iter().map(|change| change.path.clone()));
 
+        let is_first = options.previous.is_none();
         let scan_with = |seen| -> Result<_> {
             let options = ScanOptions {
                 commit,
@@ -68,9 +69,13 @@ impl Objects<'_> {
                 must_read: &must_read,
                 untracked_limit: options.untracked_limit,
                 store: options.store,
+                surveys: options.store && is_first,
             };
             let scan = scan(self, &options)?;
-            let changes = self.compare(previous, &scan.snapshot)?;
+            let changes = match is_first {
+                true => self.compare(&scan.snapshot.committed_part(), &scan.snapshot)?,
+                false => self.compare(previous, &scan.snapshot)?,
+            };
             Ok((scan, changes))
         };
         let (mut scan, mut changes) = scan_with(options.seen)?;

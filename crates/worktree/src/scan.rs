@@ -28,6 +28,8 @@ pub(crate) struct ScanOptions<'a> {
     pub must_read: &'a BTreeSet<RepoPath>,
     pub untracked_limit: u64,
     pub store: bool,
+    /// Also read the unchanged files that a checkout might write differently.
+    pub surveys: bool,
 }
 
 pub(crate) struct Scan {
@@ -53,6 +55,11 @@ pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<S
         index
             .position(path)
             .inspect(|&position| doubted[position] = true);
+    }
+    if options.surveys {
+        for position in crate::survey::lossy_files(objects, &index)? {
+            doubted[position] = true;
+        }
     }
     let mut walked = walk(worktree, &index, &doubted)?;
     // In order, so that each `.gitattributes` is read once.
@@ -122,6 +129,7 @@ fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
             must_read: &BTreeSet::new(),
             untracked_limit: 0,
             store: false,
+            surveys: false,
         };
         let inside = scan(&Objects::new(&inner, objects.blobs, &()), &options)?;
         Ok(Entry::Submodule {
@@ -196,7 +204,15 @@ impl<'a> Reader<'a> {
         let looked = seen::now();
         let mut file = Opened::open(self.root.as_fd(), path).map_err(BlobError::Stream)?;
         let in_index = tracked.map_or(Entry::Absent, |position| self.index.entry(position));
-        let found = identify(self.objects, filters, path, in_index, &mut file);
+        let is_vouched =
+            tracked.is_some_and(|position| self.index.vouches_for(position, &file.stamp));
+        let found = identify(
+            self.objects,
+            filters,
+            path,
+            (in_index, is_vouched),
+            &mut file,
+        );
         let found = found.map_err(BlobError::Stream)?;
         let (stamp, mut raw) = (file.stamp, found.raw);
 

@@ -36,6 +36,14 @@ impl Snapshot {
         Self { commit, overlay }
     }
 
+    /// This snapshot without its uncommitted changes.
+    pub fn committed_part(&self) -> Self {
+        let mut part = self.clone();
+        part.overlay
+            .retain(|_, entry| entry.raw().is_some_and(|raw| raw.committed));
+        part
+    }
+
     pub fn from_rows(commit: Option<Commit>, rows: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
         let decode = |(path, entry): (Vec<u8>, Vec<u8>)| {
             let decoded = entry.to_str().ok().and_then(Entry::decode);

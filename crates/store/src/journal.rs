@@ -20,6 +20,7 @@ codes! {
         CommandStarted = "command-started",
         CommandEnded = "command-ended",
         Closure = "closure",
+        Receipt = "receipt",
     }
 }
 
@@ -31,6 +32,8 @@ codes! {
         Upstream = "upstream",
         Diverged = "diverged",
         Sync = "sync",
+        /// Every declared check passed on its content.
+        Green = "green",
         Gate = "gate",
         GateResolution = "gate-resolution",
     }
@@ -64,10 +67,18 @@ impl Store {
         let (kind, body) = (Kind::Step.as_str(), serde_json::to_string(body)?);
         let values = (run.0, kind, body, key.number, key.id.as_str());
         self.db.execute(sql, values)?;
-        for mark in key.marks {
-            let sql = "INSERT INTO marks VALUES (?, ?, ?)";
-            self.db.execute(sql, (run.0, mark.as_str(), key.number))?;
-        }
+        key.marks
+            .iter()
+            .try_for_each(|mark| self.set_mark(run, *mark, key.number, true))
+    }
+
+    /// For what is learnt about a step after it was taken. Call inside [`Store::write`].
+    pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
+        let sql = match is_set {
+            true => "INSERT OR IGNORE INTO marks VALUES (?, ?, ?)",
+            false => "DELETE FROM marks WHERE run = ? AND mark = ? AND step = ?",
+        };
+        self.db.execute(sql, (run.0, mark.as_str(), step))?;
         Ok(())
     }
 
@@ -129,7 +140,11 @@ impl Store {
         Ok(self.bodies(clause, (run.0, mark.as_str()))?.pop())
     }
 
-    fn bodies<T: DeserializeOwned>(&self, clause: &str, values: impl Params) -> Result<Vec<T>> {
+    pub(crate) fn bodies<T: DeserializeOwned>(
+        &self,
+        clause: &str,
+        values: impl Params,
+    ) -> Result<Vec<T>> {
         let sql = format!("SELECT body FROM journal {clause}");
         let mut select = self.db.prepare_cached(&sql)?;
         let bodies = select.query_map(values, |row| row.get::<_, String>(0))?;

@@ -103,7 +103,7 @@ impl Worktree {
         })
     }
 
-    pub(crate) fn parents(&self, id: GitId) -> Result<Vec<GitId>> {
+    pub fn parents(&self, id: GitId) -> Result<Vec<GitId>> {
         let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
         Ok(commit.parent_ids().map(|id| GitId(id.detach())).collect())
     }

@@ -54,12 +54,55 @@ impl Worktree {
         run(git(&self.root).args(["update-index", "-q", "--ignore-submodules", "--refresh"]))
     }
 
+    /// Makes `dir` a repository that can read this one's objects, if this is one.
+    pub(crate) fn lend_objects(&self, dir: &Path) -> Result<()> {
+        let Some(repo) = &self.repo else {
+            return Ok(());
+        };
+        let format = format!("--object-format={}", repo.object_hash());
+        run(git(dir).args(["init", "--quiet", "--template=", &format]))?;
+        let common_dir = repo
+            .common_dir()
+            .canonicalize()
+            .map_err(Error::reading(repo.common_dir()))?;
+        let objects = common_dir.join("objects").into_os_string();
+        let written = std::fs::write(
+            dir.join(".git/objects/info/alternates"),
+            objects.as_encoded_bytes(),
+        );
+        // Only a shallow clone has this file.
+        let _ = std::fs::copy(common_dir.join("shallow"), dir.join(".git/shallow"));
+        written.map_err(Error::writing(dir))
+    }
+
+    /// Points HEAD and the index of the scratch repository in `dir` at `commit`.
+    pub(crate) fn detach(dir: &Path, commit: GitId) -> Result<()> {
+        // Named outright: if a check has deleted it, git must not go looking for another.
+        let scratch_git = |arguments: &[&str]| {
+            let options = ["--git-dir=.git", "-c", "core.hooksPath=/dev/null"];
+            run(git(dir)
+                .args(options)
+                .args(arguments)
+                .arg(commit.to_string()))
+        };
+        scratch_git(&["update-ref", "--no-deref", "HEAD"])?;
+        scratch_git(&["read-tree"])
+    }
+
     pub(crate) fn cat_blob<T>(
         &self,
         id: GitId,
         consume: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<T> {
         let mut command = git(&self.root);
+        // By default git maps the whole pack, and loads any blob of up to 512 MiB.
+        for limit in [
+            "packedGitWindowSize=8m",
+            "packedGitLimit=32m",
+            "bigFileThreshold=1m",
+        ] {
+            command.args(["-c", &format!("core.{limit}")]);
+        }
         command.args(["cat-file", "blob"]).arg(id.to_string());
         command
             .env("GIT_NO_LAZY_FETCH", "1")

@@ -11,7 +11,7 @@ use crate::path::os_path;
 use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, Worktree};
 
 pub(crate) const IGNORE_FILE: &str = ".gitignore";
-const SYNTAX: Ignore = Ignore {
+pub(crate) const SYNTAX: Ignore = Ignore {
     support_precious: false,
 };
 

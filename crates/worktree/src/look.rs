@@ -155,12 +155,12 @@ impl Look {
     /// The captured files that match a glob in git's syntax, in order.
     pub fn matching(&self, glob: &str) -> Vec<RepoPath> {
         let literal = &glob.as_bytes()[..glob.find(['*', '?', '[', '\\']).unwrap_or(glob.len())];
-        let mode = gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+
         let tracked = (0..self.index.len()).map(|position| self.index.path(position));
         let paths: BTreeSet<_> = tracked
             .chain(self.snapshot.overlay.keys().map(RepoPath::as_bytes))
             .filter(|path| path.starts_with(literal))
-            .filter(|&path| gix::glob::wildmatch(glob.into(), path.into(), mode))
+            .filter(|&path| crate::glob_matches(glob, path))
             .filter(|&path| self.snapshot.overlay.get(path) != Some(&Entry::Absent))
             .collect();
         paths.into_iter().filter_map(RepoPath::new).collect()

@@ -7,9 +7,10 @@ use std::rc::Rc;
 
 use gix::objs::{TreeRef, tree};
 
+use crate::loose::LooseBlob;
 use crate::{BlobError, Blobs, Error, GitId, Progress, Result, Worktree};
 
-/// A larger blob is streamed through the `git` program, since `gix` reads objects whole.
+/// A larger blob is streamed, from a pack by the `git` program, since `gix` reads objects whole.
 const IN_MEMORY_LIMIT: u64 = 32 << 20;
 
 /// A worktree together with everything that can supply its past content.
@@ -66,7 +67,12 @@ impl<'a> Objects<'a> {
     ) -> Result<Option<T>> {
         match self.size_in_git(id)? {
             None => Ok(None),
-            Some(size) if size > IN_MEMORY_LIMIT => self.worktree.cat_blob(id, consume).map(Some),
+            Some(size) if size > IN_MEMORY_LIMIT => {
+                match LooseBlob::open(self.worktree.git()?, id, size) {
+                    Some(mut blob) => consume(&mut blob).map(Some),
+                    None => self.worktree.cat_blob(id, consume).map(Some),
+                }
+            }
             Some(_) => {
                 let bytes = self.object(id)?;
                 bytes.map(|bytes| consume(&mut &bytes[..])).transpose()

@@ -108,7 +108,7 @@ impl Plan {
 }
 
 impl Staged<'_> {
-    fn path(&self, number: usize) -> PathBuf {
+    pub(crate) fn path(&self, number: usize) -> PathBuf {
         self.dir.path().join(number.to_string())
     }
 

@@ -112,7 +112,7 @@ pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<S
 }
 
 /// A submodule that is not checked out stays at the commit that the index names.
-fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
+pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
     let root = objects.worktree.root.join(path.as_path());
     if !root.join(".git").exists() {
         return in_index;
@@ -177,6 +177,16 @@ impl<'a> Reader<'a> {
         committed: Entry,
     ) -> Result<Entry> {
         if tracked.is_none() && stamp.size > self.options.untracked_limit {
+            // What was learnt of it for a check stays known.
+            let known = self
+                .options
+                .seen
+                .files
+                .get(path)
+                .filter(|(known, _)| *known == stamp);
+            self.seen
+                .files
+                .extend(known.map(|known| (path.clone(), *known)));
             return Ok(Entry::Skipped(SkipReason::TooLarge));
         }
         if let Some(&(known, raw)) = self.options.seen.files.get(path)

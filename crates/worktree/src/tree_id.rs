@@ -1,28 +1,38 @@
 //! The id of the tree that `git add -A` would give a snapshot, without writing any object.
 
+use std::collections::HashMap;
+
 use gix::objs::WriteTo;
 use gix::objs::tree::{self, EntryKind};
 
 use crate::compare::subtree;
-use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot};
+use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Scope, Snapshot};
 
-/// A path below the tree being edited, and what is to be there.
+/// A path below the tree being built, and what is to be there.
 type Edit<'a> = (&'a [u8], Option<(EntryKind, GitId)>);
 
+impl GitId {
+    pub fn is_empty_tree(&self) -> bool {
+        self.0.is_empty_tree()
+    }
+}
+
 impl Objects<'_> {
-    /// Bundles are left out, so closing a run does not change it. A path whose blob is unknown,
-    /// such as a skipped one, keeps what the commit has.
-    pub fn tree_id(&self, snapshot: &Snapshot) -> Result<GitId> {
+    /// A path whose blob is unknown, as [`Snapshot::unpinned`] lists them, keeps what the commit has.
+    pub fn tree_id(&self, snapshot: &Snapshot, scope: &Scope) -> Result<GitId> {
         let bundles = self.bundles(snapshot)?;
-        let mut edits: Vec<Edit<'_>> = bundles.iter().map(|path| (path.as_bytes(), None)).collect();
-        for (path, entry) in snapshot.uncommitted().filter(|(path, _)| !path.is_bundle()) {
+        let omitted = bundles.iter().chain(&scope.omitted);
+        let mut edits: Vec<Edit<'_>> = omitted.map(|path| (path.as_bytes(), None)).collect();
+        for (path, entry) in snapshot
+            .uncommitted()
+            .filter(|(path, _)| !scope.omits(path))
+        {
             if *entry == Entry::Absent || entry.to_git().is_some() {
                 edits.push((path.as_bytes(), entry.to_git()));
             }
         }
-        edits.sort_unstable_by_key(|(path, _)| *path);
-        let empty = GitId(gix::ObjectId::empty_tree(self.worktree.hash()));
-        Ok(self.edit_tree(snapshot.tree(), &edits)?.unwrap_or(empty))
+        let id = self.build_tree(scope, b"", scope.at_root(), snapshot.tree(), &edits)?;
+        Ok(id.unwrap_or(GitId(gix::ObjectId::empty_tree(self.worktree.hash()))))
     }
 
     fn bundles(&self, snapshot: &Snapshot) -> Result<Vec<RepoPath>> {
@@ -38,53 +48,74 @@ impl Objects<'_> {
         Ok(paths.filter(RepoPath::is_bundle).collect())
     }
 
-    /// `None` if nothing is left in the tree.
-    fn edit_tree(&self, tree: Option<GitId>, edits: &[Edit<'_>]) -> Result<Option<GitId>> {
-        let key = |entry: &tree::Entry| (entry.filename.to_vec(), entry.mode.is_tree());
+    /// `None` if nothing is left in the tree. `folder` is empty or ends in a slash.
+    fn build_tree(
+        &self,
+        scope: &Scope,
+        folder: &[u8],
+        is_selected: bool,
+        tree: Option<GitId>,
+        edits: &[Edit<'_>],
+    ) -> Result<Option<GitId>> {
+        if edits.is_empty() && !scope.has_patterns() {
+            return Ok(tree);
+        }
         let old = self.tree(tree)?;
-        let mut entries: std::collections::HashMap<_, _> = old
-            .iter()
-            .map(|entry| (key(entry), entry.clone()))
-            .collect();
-        let folder_of = |path: &[u8]| {
-            path.iter()
-                .position(|&b| b == b'/')
-                .map(|end| path[..end].to_vec())
-        };
-
-        for group in
-            edits.chunk_by(|a, b| folder_of(a.0).is_some() && folder_of(a.0) == folder_of(b.0))
-        {
-            let (path, leaf) = group[0];
-            let (key, new) = match folder_of(path) {
-                None => ((path.to_vec(), false), leaf),
-                Some(name) => {
-                    let inside: Vec<_> = group
-                        .iter()
-                        .map(|(p, e)| (&p[name.len() + 1..], *e))
-                        .collect();
-                    let key = (name, true);
-                    let id = self.edit_tree(subtree(entries.get(&key)), &inside)?;
-                    (key, id.map(|id| (EntryKind::Tree, id)))
+        let mut leaves: HashMap<&[u8], Option<(EntryKind, GitId)>> = HashMap::new();
+        let mut folders: HashMap<&[u8], (Option<GitId>, Vec<Edit<'_>>)> = HashMap::new();
+        for entry in old.iter() {
+            match subtree(Some(entry)) {
+                Some(id) => _ = folders.insert(&entry.filename, (Some(id), Vec::new())),
+                None => {
+                    _ = leaves.insert(&entry.filename, Some((entry.mode.kind(), GitId(entry.oid))))
                 }
-            };
-            entries.remove(&key);
-            if let Some((kind, GitId(oid))) = new {
-                let (mode, filename) = (kind.into(), key.0.clone().into());
-                entries.insert(
-                    key,
-                    tree::Entry {
-                        mode,
-                        filename,
-                        oid,
-                    },
-                );
+            }
+        }
+        for &(path, leaf) in edits {
+            match path.iter().position(|&byte| byte == b'/') {
+                Some(slash) => folders
+                    .entry(&path[..slash])
+                    .or_default()
+                    .1
+                    .push((&path[slash + 1..], leaf)),
+                None => _ = leaves.insert(path, leaf),
+            }
+        }
+
+        let mut entries = Vec::new();
+        let mut add = |name: &[u8], (kind, GitId(oid)): (EntryKind, GitId)| {
+            let (mode, filename) = (kind.into(), name.into());
+            entries.push(tree::Entry {
+                mode,
+                filename,
+                oid,
+            });
+        };
+        for (name, leaf) in leaves {
+            if let Some(leaf @ (kind, _)) = leaf
+                && let Some(is_selected) = scope.judge(&[folder, name].concat(), kind == EntryKind::Commit, is_selected)
+                // A pattern may name files inside a submodule, so only `exclude` leaves one out.
+                && (is_selected || kind == EntryKind::Commit)
+            {
+                add(name, leaf);
+            }
+        }
+        for (name, (tree, edits)) in folders {
+            if let Some(is_selected) = scope.judge(&[folder, name].concat(), true, is_selected)
+                && let Some(id) = self.build_tree(
+                    scope,
+                    &[folder, name, b"/"].concat(),
+                    is_selected,
+                    tree,
+                    &edits,
+                )?
+            {
+                add(name, (EntryKind::Tree, id));
             }
         }
         if entries.is_empty() {
             return Ok(None);
         }
-        let mut entries: Vec<_> = entries.into_values().collect();
         entries.sort();
         let mut bytes = Vec::new();
         gix::objs::Tree { entries }

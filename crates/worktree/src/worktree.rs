@@ -77,7 +77,7 @@ impl Worktree {
             .map_err(Error::writing(root))
     }
 
-    fn plain(root: &Path, store_dir: PathBuf) -> Self {
+    pub(crate) fn plain(root: &Path, store_dir: PathBuf) -> Self {
         Self {
             root: root.to_owned(),
             repo: None,
@@ -173,6 +173,28 @@ impl Worktree {
         let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
         let tree = GitId(commit.tree_id().map_err(Error::repository)?.detach());
         Ok(Commit { id, tree })
+    }
+
+    /// The commit that a revision such as `origin/main` names.
+    pub fn revision(&self, name: &str) -> Option<Commit> {
+        let object = self
+            .repo
+            .as_ref()?
+            .rev_parse_single(name)
+            .ok()?
+            .object()
+            .ok()?;
+        self.commit(GitId(object.peel_to_commit().ok()?.id)).ok()
+    }
+
+    pub fn user_email(&self) -> Option<String> {
+        Some(
+            self.repo
+                .as_ref()?
+                .config_snapshot()
+                .string("user.email")?
+                .to_string(),
+        )
     }
 
     pub fn operation(&self) -> Option<Operation> {

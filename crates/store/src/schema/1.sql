@@ -27,6 +27,18 @@ CREATE TABLE marks (
     PRIMARY KEY (run, mark, step)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE receipts (
+    position INTEGER PRIMARY KEY,
+    id       TEXT NOT NULL UNIQUE,
+    run      INTEGER NOT NULL,
+    name     TEXT,
+    inputs   BLOB,
+    output   BLOB
+) STRICT;
+CREATE INDEX receipts_by_name ON receipts (run, name);
+CREATE INDEX receipts_by_inputs ON receipts (inputs);
+CREATE INDEX receipts_with_output ON receipts (run) WHERE output IS NOT NULL;
+
 CREATE TABLE files (
     run   INTEGER NOT NULL,
     until INTEGER NOT NULL,

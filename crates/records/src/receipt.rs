@@ -1,0 +1,271 @@
+//! One stored execution.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{Digest, InvalidValue, canonical_digest, codes, serde_as_string};
+
+/// One stored execution: its exact bytes by digest, and five separate indicators.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Receipt {
+    pub schema: ReceiptSchema,
+    pub run_id: ReceiptId,
+    pub producer: Producer,
+    /// Unique to each execution.
+    pub event: String,
+    pub route: Route,
+    pub artifacts: BTreeMap<String, ArtifactRef>,
+    pub result: Results,
+    pub capture: Capture,
+    /// What the last verifier found. A verifier never trusts these.
+    pub checks: Indicators,
+    pub links: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub saved_at: String,
+}
+
+impl Receipt {
+    /// The id that Belay's recipe gives this receipt.
+    ///
+    /// # Errors
+    /// If an open field cannot be written as JSON.
+    pub fn computed_id(&self) -> serde_json::Result<ReceiptId> {
+        let identity = json!({
+            "schema": self.schema,
+            "producer": self.producer,
+            "event": self.event,
+            "route": self.route,
+            "artifacts": self.artifacts,
+        });
+        canonical_digest(&identity).map(ReceiptId::from)
+    }
+}
+
+codes! {
+    /// The version of the receipt format.
+    pub enum ReceiptSchema: "receipt schema" {
+        V0_1 = "law.run/0.1",
+    }
+}
+
+/// `run:` and 32 hex digits.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ReceiptId(String);
+
+impl ReceiptId {
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<Digest> for ReceiptId {
+    fn from(digest: Digest) -> Self {
+        Self(format!("run:{digest:.32}"))
+    }
+}
+
+impl FromStr for ReceiptId {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let is_hex = |b: u8| matches!(b, b'0'..=b'9' | b'a'..=b'f');
+        match text.strip_prefix("run:") {
+            Some(hex) if hex.len() == 32 && hex.bytes().all(is_hex) => Ok(Self(text.to_owned())),
+            _ => Err(InvalidValue::new(
+                "receipt id",
+                "use run: and 32 lower-case hex digits",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for ReceiptId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_string!(ReceiptId);
+
+/// The program that wrote a receipt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Producer {
+    pub name: String,
+    #[serde(flatten)]
+    pub more: Map<String, Value>,
+}
+
+/// What was executed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    pub kind: RouteKind,
+    #[serde(flatten)]
+    pub more: Map<String, Value>,
+}
+
+codes! {
+    /// The kind of an execution.
+    pub enum RouteKind: "route kind" {
+        Ask = "ask",
+        /// A check.
+        EvaluateTest = "evaluate-test",
+        /// A recorded program.
+        Agent = "agent",
+        Mcp = "mcp",
+        Serve = "serve",
+        Accuracy = "accuracy",
+        /// A bisect.
+        Impact = "impact",
+    }
+}
+
+/// Exact bytes, by digest and size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ArtifactRef {
+    /// Written with `sha256:` before it.
+    #[serde(with = "prefixed")]
+    pub digest: Digest,
+    pub size: u64,
+}
+
+impl ArtifactRef {
+    /// The reference to `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        let (digest, size) = (Digest::of(bytes), bytes.len() as u64);
+        Self { digest, size }
+    }
+}
+
+mod prefixed {
+    use serde::de::{Deserialize, Deserializer, Error};
+
+    use crate::Digest;
+
+    pub fn serialize<S: serde::Serializer>(digest: &Digest, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(&format_args!("sha256:{digest}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Digest, D::Error> {
+        let text = String::deserialize(input)?;
+        let hex = text.strip_prefix("sha256:");
+        let hex = hex.ok_or_else(|| Error::custom("a digest starts with sha256:"))?;
+        hex.parse().map_err(Error::custom)
+    }
+}
+
+/// Statuses copied from the `result` artifact.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Results {
+    /// Covers outcomes, not timings.
+    pub result_hash: Option<String>,
+    pub results: Vec<Claim>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<Map<String, Value>>,
+}
+
+/// Fields that the `result` artifact has at `address`, a JSON Pointer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub address: String,
+    #[serde(flatten)]
+    pub fields: Map<String, Value>,
+}
+
+/// How much of the execution was recorded.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Capture {
+    pub state: CaptureState,
+    pub missing: Vec<String>,
+}
+
+codes! {
+    /// How much of an execution was recorded.
+    pub enum CaptureState: "capture state" {
+        Complete = "complete",
+        Partial = "partial",
+        /// The command could not start.
+        Refused = "refused",
+    }
+}
+
+/// The five things that can be verified, each by itself.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Indicators {
+    pub bytes: Indicator,
+    pub inputs: Indicator,
+    pub replay: Indicator,
+    pub proof: Indicator,
+    pub producer: Indicator,
+}
+
+impl Indicators {
+    /// All five, in the format's order.
+    pub fn each(&self) -> [(IndicatorName, &Indicator); 5] {
+        [
+            (IndicatorName::Bytes, &self.bytes),
+            (IndicatorName::Inputs, &self.inputs),
+            (IndicatorName::Replay, &self.replay),
+            (IndicatorName::Proof, &self.proof),
+            (IndicatorName::Producer, &self.producer),
+        ]
+    }
+}
+
+codes! {
+    /// One of the five indicators.
+    pub enum IndicatorName: "indicator" {
+        Bytes = "bytes",
+        Inputs = "inputs",
+        Replay = "replay",
+        Proof = "proof",
+        Producer = "producer",
+    }
+}
+
+/// What a verifier found, and why.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Indicator {
+    pub state: IndicatorState,
+    pub note: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Map<String, Value>>,
+}
+
+impl Default for Indicator {
+    fn default() -> Self {
+        IndicatorState::NotChecked.because("")
+    }
+}
+
+codes! {
+    /// Unknown is not bad, and never good.
+    pub enum IndicatorState: "indicator state" {
+        Verified = "verified",
+        Mismatch = "mismatch",
+        Unavailable = "unavailable",
+        NotChecked = "not_checked",
+    }
+}
+
+impl IndicatorState {
+    /// An indicator in this state.
+    pub fn because(self, note: impl Into<String>) -> Indicator {
+        Indicator {
+            state: self,
+            note: note.into(),
+            engine: None,
+        }
+    }
+}

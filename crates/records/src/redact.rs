@@ -1,0 +1,281 @@
+//! Taking secrets out of text before it is stored.
+
+use std::ops::Range;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::InvalidValue;
+
+const MARK: &[u8] = b"[redacted]";
+/// A stream holds back this much, so a secret up to this long is found wherever reads end.
+const WINDOW: usize = 16 << 10;
+/// A stream looks for secrets once it has this much.
+const BATCH: usize = 256 << 10;
+/// A shorter value is too likely to be an ordinary word or number.
+const SHORTEST_VALUE: usize = 8;
+
+/// Where a rule has a group called `secret`, only that is removed.
+const RULES: [&str; 6] = [
+    concat!(
+        r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}",
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}",
+        r"|(?:npm|hf|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}",
+        r"|SG\.[\w-]{20,}\.[\w-]{20,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
+    ),
+    // Not the end of "task-" or "disk-", unless that letter ends a colour or an escape.
+    r"(?:\b|\[[0-9;]*m|\\[nrt])(?<secret>sk-[\w-]{20,})",
+    r#"://[^\s:/@"']{0,200}:(?<secret>[^\s/"']{1,500})@"#,
+    r"(?i)authorization['\x22]?: ?['\x22]?(?:bearer|basic|token) (?<secret>[\w.~+/=-]{8,})",
+    r"(?i)(?:token|secret|password|passwd|api[_-]?key|access[_-]key)=['\x22]?(?<secret>[^\s'\x22&$(][^\s'\x22&(]{7,})(?:[\s'\x22&]|$)",
+    concat!(
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+        r"(?:(?:[^-]|-[^-])*-?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+        r"|(?:(?:\s|\\n)+[A-Za-z0-9+/=]{16,})*)",
+    ),
+];
+
+/// Removes tokens, private keys, passwords in URLs and chosen patterns. It looks for known shapes,
+/// not for randomness, so hashes and ids stay.
+#[derive(Debug, Clone)]
+pub struct Redactor {
+    rules: Vec<Regex>,
+}
+
+impl Redactor {
+    /// Also removes the values of the secret-looking variables in `environment`, and whatever
+    /// matches one of the regular expressions in `patterns`.
+    ///
+    /// # Errors
+    /// If a pattern is not a regular expression.
+    pub fn new(
+        environment: impl IntoIterator<Item = (String, String)>,
+        patterns: &[String],
+    ) -> Result<Self, InvalidValue> {
+        let secrets = environment
+            .into_iter()
+            .filter(|(name, _)| looks_secret(name));
+        let mut values = Vec::new();
+        for (_, value) in secrets {
+            // Line by line, since a program may indent or prefix what it prints.
+            let lines = value.lines().map(str::trim);
+            values.extend(
+                lines
+                    .filter(|line| line.len() >= SHORTEST_VALUE)
+                    .map(regex::escape),
+            );
+        }
+        // The longest first, so that one value that starts another does not leave its tail.
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        let values = (!values.is_empty()).then(|| values.join("|"));
+
+        let built_in = RULES.iter().map(|rule| (*rule, false));
+        let given = values
+            .iter()
+            .chain(patterns)
+            .map(|rule| (rule.as_str(), true));
+        let compile = |(rule, unicode)| {
+            let regex = RegexBuilder::new(rule)
+                .unicode(unicode)
+                .multi_line(true)
+                .build();
+            regex.map_err(|error| InvalidValue::new("pattern", error.to_string()))
+        };
+        let rules = built_in
+            .chain(given)
+            .map(compile)
+            .collect::<Result<_, _>>()?;
+        Ok(Self { rules })
+    }
+
+    /// `text` without its secrets.
+    pub fn text(&self, text: &str) -> String {
+        let mut clean = Vec::new();
+        let mut stream = self.stream();
+        stream.push(text.as_bytes(), &mut clean);
+        stream.finish(&mut clean);
+        String::from_utf8_lossy(&clean).into_owned()
+    }
+
+    /// For bytes that arrive in pieces.
+    pub fn stream(&self) -> Redaction<'_> {
+        Redaction {
+            redactor: self,
+            held: Vec::new(),
+            context: 0,
+        }
+    }
+
+    /// Each match from `start` on, with the part of it to remove, in order.
+    fn find(&self, bytes: &[u8], start: usize) -> Vec<(Range<usize>, Range<usize>)> {
+        let mut found = Vec::new();
+        for rule in &self.rules {
+            let mut at = start;
+            while let Some(whole) = bytes.get(at..).and_then(|_| rule.find_at(bytes, at)) {
+                let groups =
+                    (rule.captures_len() > 1).then(|| rule.captures_at(bytes, whole.start()));
+                let secret = groups.flatten().and_then(|groups| groups.name("secret"));
+                let secret = secret.unwrap_or(whole).range();
+                found.extend((!secret.is_empty()).then(|| (whole.range(), secret)));
+                at = whole.end().max(whole.start() + 1);
+            }
+        }
+        found.sort_by_key(|(_, secret)| secret.start);
+        found
+    }
+}
+
+/// A [`Redactor`] at work on one stream.
+#[derive(Debug)]
+pub struct Redaction<'a> {
+    redactor: &'a Redactor,
+    held: Vec<u8>,
+    /// How many bytes of `held` were passed on already, and are kept to tell where a word starts.
+    context: usize,
+}
+
+impl Redaction<'_> {
+    /// Takes the next piece, and appends to `clean` whatever is known to be safe.
+    pub fn push(&mut self, bytes: &[u8], clean: &mut Vec<u8>) {
+        self.held.extend_from_slice(bytes);
+        if self.held.len() >= BATCH {
+            self.release(self.held.len() - WINDOW, clean);
+        }
+    }
+
+    /// Appends the rest to `clean`.
+    pub fn finish(mut self, clean: &mut Vec<u8>) {
+        self.release(self.held.len(), clean);
+    }
+
+    fn release(&mut self, mut end: usize, clean: &mut Vec<u8>) {
+        let found = self.redactor.find(&self.held, self.context);
+        // A match that lies across the end waits whole for the next round, unless it is huge.
+        while let Some((whole, _)) = found.iter().find(|(m, _)| m.start < end && end < m.end) {
+            if whole.start < BATCH / 2 {
+                end = whole.end;
+                break;
+            }
+            end = whole.start;
+        }
+        let mut passed = self.context;
+        for (_, secret) in found.iter().filter(|(whole, _)| whole.start < end) {
+            if secret.start >= passed {
+                clean.extend_from_slice(&self.held[passed..secret.start]);
+                clean.extend_from_slice(MARK);
+            }
+            passed = passed.max(secret.end);
+        }
+        let end = end.max(passed);
+        clean.extend_from_slice(&self.held[passed..end]);
+        self.context = end.min(1);
+        self.held.drain(..end - self.context);
+    }
+}
+
+fn looks_secret(name: &str) -> bool {
+    const ENDINGS: [&str; 7] = [
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "PASSPHRASE",
+        "APIKEY",
+        "CREDENTIALS",
+    ];
+    const WORDS: [&str; 7] = ["KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN", "CREDENTIAL"];
+    // These say where a secret is, or name something else: GIT_CONFIG_KEY_0, SSH_AUTH_SOCK.
+    const HARMLESS: [&str; 7] = ["FILE", "PATH", "DIR", "SOCK", "PUBLIC", "CONFIG", "HELPER"];
+    let name = name.to_ascii_uppercase();
+    let words = || name.split(['_', '-', '.']);
+    words().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
+        && !words()
+            .next_back()
+            .is_some_and(|last| HARMLESS.contains(&last))
+        || words().any(|word| WORDS.contains(&word))
+            && !words().any(|word| HARMLESS.contains(&word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redactor() -> Redactor {
+        let environment = [
+            ("DEPLOY_TOKEN", "hunter2.hunter2"),
+            ("PGPASSWORD", "correct horse"),
+            ("SSH_AUTH_SOCK", "/tmp/agent.sock"),
+            ("GIT_AUTHOR_NAME", "Some Author"),
+            ("API_KEY", "short"),
+        ];
+        let environment = environment.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        Redactor::new(environment, &["ACME-[0-9]{4}".to_owned()]).unwrap()
+    }
+
+    /// Built here so that no scanner takes the source for a leak.
+    fn secrets() -> Vec<String> {
+        let tail = "Ab3".repeat(13);
+        let prefixes = [
+            "ghp_",
+            "github_pat_",
+            "glpat-",
+            "xoxb-",
+            "sk-ant-",
+            "sk-proj-",
+            "AIza",
+            "hf_",
+        ];
+        let mut secrets = Vec::from(prefixes.map(|prefix| format!("{prefix}{tail}")));
+        let pem = |edge| format!("-----{edge} OPENSSH PRIVATE KEY-----");
+        secrets.push(format!("{}\n{tail}\n{tail}\n{}", pem("BEGIN"), pem("END")));
+        secrets.push(format!("{}\n{tail}\n{tail}", pem("BEGIN")));
+        secrets.push(format!("AKIA{}", "A1".repeat(8)));
+        secrets.extend(["hunter2.hunter2", "correct horse", "ACME-1234"].map(str::to_owned));
+        secrets
+    }
+
+    #[test]
+    fn every_kind_of_secret_goes_and_its_surroundings_stay() {
+        let redactor = redactor();
+        for secret in secrets() {
+            let clean = redactor.text(&format!("a \x1b[31m{secret}; b"));
+            assert_eq!(clean, "a \x1b[31m[redacted]; b", "{secret}");
+        }
+        let url = redactor.text("postgres://app:p@ss@db:5432/x --password=opensesame1");
+        assert_eq!(
+            url,
+            "postgres://app:[redacted]@db:5432/x --password=[redacted]"
+        );
+    }
+
+    #[test]
+    fn hashes_ids_and_ordinary_words_stay() {
+        let (commit, digest) = ("0123456789".repeat(4), "abcdef01".repeat(8));
+        let text = format!(
+            "{commit} sha256:{digest} run:{digest:.32} 17490c3d-97ae-4b6c-ba09-5b614b77f72f \
+             task-runner-for-the-nightly-build http://localhost:8080/a@b /tmp/agent.sock \
+             Some Author short token=next_token()"
+        );
+        assert_eq!(redactor().text(&text), text);
+    }
+
+    #[test]
+    fn a_secret_is_found_wherever_a_read_or_a_batch_ends() {
+        let redactor = redactor();
+        let secrets = secrets().join("; ") + ";";
+        let expected = redactor.text(&secrets);
+        for boundary in [BATCH - WINDOW, BATCH] {
+            for before in (0..secrets.len()).step_by(37) {
+                let padding = " ".repeat(boundary - before);
+                let input = format!("{padding}{secrets}{}", " ".repeat(WINDOW));
+                let (mut stream, mut clean) = (redactor.stream(), Vec::new());
+                for piece in input.as_bytes().chunks(4096) {
+                    stream.push(piece, &mut clean);
+                }
+                stream.finish(&mut clean);
+                let clean = String::from_utf8(clean).unwrap();
+                assert_eq!(clean.trim(), expected, "{boundary} - {before}");
+                assert_eq!(clean.len(), padding.len() + expected.len() + WINDOW);
+            }
+        }
+    }
+}

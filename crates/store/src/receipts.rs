@@ -1,0 +1,111 @@
+//! Finding receipts in the journal, and keeping their raw output.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
+use belay_records::{Digest, ReceiptId};
+use rusqlite::OptionalExtension;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use crate::{Error, Kind, Result, RunId, Store};
+
+/// The keys by which a receipt is found.
+pub struct ReceiptKey<'a> {
+    pub id: &'a ReceiptId,
+    /// The declared check that it is of.
+    pub check: Option<&'a str>,
+    /// The digest of its inputs, if they were pinned.
+    pub inputs: Option<Digest>,
+    pub output: Option<Digest>,
+}
+
+impl Store {
+    /// Call inside [`Store::write`].
+    pub fn append_receipt(
+        &self,
+        run: RunId,
+        key: &ReceiptKey<'_>,
+        body: &impl Serialize,
+    ) -> Result<()> {
+        self.append(run, Kind::Receipt, body)?;
+        let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
+        let values = (
+            self.db.last_insert_rowid(),
+            key.id.as_str(),
+            run.0,
+            key.check,
+            inputs,
+            output,
+        );
+        self.db
+            .execute("INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        Ok(())
+    }
+
+    /// Up to two receipts whose id starts with `prefix`.
+    pub fn receipts_by_id<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>> {
+        let clause =
+            "WHERE position IN (SELECT position FROM receipts WHERE id >= ? AND id < ? LIMIT 2)";
+        self.bodies(clause, (prefix, format!("{prefix}{}", char::MAX)))
+    }
+
+    /// The receipts with these inputs, from every run, oldest first.
+    pub fn receipts_with_inputs<T: DeserializeOwned>(&self, inputs: Digest) -> Result<Vec<T>> {
+        let clause =
+            "WHERE position IN (SELECT position FROM receipts WHERE inputs = ?) ORDER BY position";
+        self.bodies(clause, [inputs.as_bytes()])
+    }
+
+    /// A run's latest `count` receipts of one check, newest first.
+    pub fn receipts_of_check<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        check: &str,
+        count: u32,
+    ) -> Result<Vec<T>> {
+        let clause = "WHERE position IN
+                      (SELECT position FROM receipts WHERE run = ? AND name = ? ORDER BY position DESC LIMIT ?)
+                      ORDER BY position DESC";
+        self.bodies(clause, (run.0, check, count))
+    }
+
+    /// The raw output of a run's latest check.
+    pub fn latest_output(&self, run: RunId) -> Result<Option<Digest>> {
+        let sql = "SELECT output FROM receipts WHERE run = ? AND output IS NOT NULL ORDER BY position DESC LIMIT 1";
+        let found = self
+            .db
+            .query_row(sql, [run.0], |row| row.get::<_, [u8; 32]>(0));
+        Ok(found.optional()?.map(Digest::from))
+    }
+
+    /// Raw output is a plain file, so that any program can read it. This is its path in the store.
+    pub fn output_ref(digest: &Digest) -> String {
+        format!("output/{digest}")
+    }
+
+    pub fn output_path(&self, digest: &Digest) -> PathBuf {
+        self.dir.join(Self::output_ref(digest))
+    }
+
+    /// A file to write raw output to, and then to give to [`Self::keep_output`].
+    pub fn new_output(&self) -> Result<NamedTempFile> {
+        let scratch = self.scratch_dir()?;
+        NamedTempFile::new_in(&scratch).map_err(Error::at(&scratch))
+    }
+
+    /// `written` is the outcome of writing `file`: the digest of its content.
+    pub fn keep_output(&self, file: NamedTempFile, written: io::Result<Digest>) -> Result<Digest> {
+        let folder = self.subdir("output")?;
+        let keep = || -> io::Result<Digest> {
+            let digest = written?;
+            file.as_file().sync_all()?;
+            file.persist(self.output_path(&digest))?;
+            File::open(&folder)?.sync_all()?;
+            Ok(digest)
+        };
+        keep().map_err(Error::at(&folder))
+    }
+}

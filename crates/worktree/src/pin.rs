@@ -1,0 +1,85 @@
+//! Working out what `git add -A` would make of the paths that a step skips.
+
+use std::os::fd::AsFd;
+
+use crate::disk::{self, Opened};
+use crate::entry::{Content, File, Mode};
+use crate::filters::Filters;
+use crate::identify::identify;
+use crate::{Entry, Look, Objects, RepoPath, Result, Scope, SkipReason, Snapshot, seen};
+
+impl Objects<'_> {
+    /// The look's snapshot, fit for [`Self::tree_id`] but not for storing: large files are hashed,
+    /// and remembered in `look.seen` so that they are hashed once.
+    pub fn pin(&self, look: &mut Look) -> Result<Snapshot> {
+        let mut pinned = look.snapshot.clone();
+        for (path, entry) in &mut pinned.overlay {
+            *entry = match *entry {
+                Entry::Skipped(SkipReason::TooLarge) => self.hash_large(path, &mut look.seen)?,
+                Entry::Skipped(SkipReason::NestedRepository) => {
+                    crate::scan::submodule(self, path, *entry)
+                }
+                Entry::Skipped(SkipReason::Ignored | SkipReason::SpecialFile) => Entry::Absent,
+                other => other,
+            };
+        }
+        Ok(pinned)
+    }
+
+    fn hash_large(&self, path: &RepoPath, seen: &mut crate::Seen) -> Result<Entry> {
+        let (root, looked) = (disk::open_root(self.worktree)?, seen::now());
+        let Ok(mut file) = Opened::open(root.as_fd(), path) else {
+            return Ok(Entry::Skipped(SkipReason::Unreadable));
+        };
+        let stamp = file.stamp;
+        let raw = match seen.files.get(path) {
+            Some(&(known, raw)) if known == stamp => raw,
+            _ => match identify(
+                self,
+                &mut Filters::on_disk(self.worktree)?,
+                path,
+                (Entry::Absent, false),
+                &mut file,
+            ) {
+                Ok(found) => found.raw,
+                Err(_) => return Ok(Entry::Skipped(SkipReason::Unreadable)),
+            },
+        };
+        if stamp.is_settled_by(looked) {
+            seen.files.insert(path.clone(), (stamp, raw));
+        }
+        let trusts_executable_bit = self.worktree.setting("core.fileMode").unwrap_or(true);
+        let mode = match file.is_link() {
+            true => Mode::Link,
+            false if trusts_executable_bit && stamp.mode & 0o100 != 0 => Mode::Executable,
+            false => Mode::Regular,
+        };
+        let content = Content::Raw(raw);
+        Ok(Entry::File(File { mode, content }))
+    }
+}
+
+impl Snapshot {
+    /// The paths in `scope` whose content no tree id can stand for, each with the reason.
+    pub fn unpinned(&self, scope: &Scope) -> Vec<(RepoPath, &'static str)> {
+        let unpinned = |(path, entry): (&RepoPath, &Entry)| {
+            let (reason, may_be_folder) = match entry {
+                Entry::Skipped(reason) => (reason.explanation(), true),
+                Entry::Submodule { dirty: true, .. } => {
+                    (SkipReason::DirtySubmodule.explanation(), true)
+                }
+                Entry::File(file) if file.content.git_id().is_none() => {
+                    ("git's filter for it gave no result", false)
+                }
+                _ => return None,
+            };
+            let matters = if may_be_folder {
+                !scope.excludes(path)
+            } else {
+                scope.includes(path)
+            };
+            matters.then(|| (path.clone(), reason))
+        };
+        self.uncommitted().filter_map(unpinned).collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! The part of a tree that a check depends on.
+
+use gix::glob::pattern::Case;
+use gix::ignore::Search;
+
+use crate::{Change, Entry, RepoPath};
+
+/// Patterns are written as in a `.gitignore` at the root. Bundles are never in scope.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    only: Option<Search>,
+    except: Option<Search>,
+    /// Test reports, which are no part of the tree.
+    pub(crate) omitted: Vec<RepoPath>,
+}
+
+impl Scope {
+    /// With no `only` patterns, everything that `except` does not match.
+    pub fn new(only: &[String], except: &[String], omitted: &[RepoPath]) -> Self {
+        let compile = |patterns: &[String]| {
+            // People write `./src` for what git spells `/src`.
+            let anchored = patterns
+                .iter()
+                .map(|p| p.strip_prefix("./").map_or(p.clone(), |p| format!("/{p}")));
+            (!patterns.is_empty()).then(|| Search::from_overrides(anchored, crate::ignore::SYNTAX))
+        };
+        Self {
+            only: compile(only),
+            except: compile(except),
+            omitted: omitted.to_vec(),
+        }
+    }
+
+    pub fn includes(&self, path: &RepoPath) -> bool {
+        let folders = path
+            .folders()
+            .try_fold(self.at_root(), |inherited, folder| {
+                self.judge(folder.as_bytes(), true, inherited)
+            });
+        let verdict = folders.and_then(|inherited| self.judge(path.as_bytes(), false, inherited));
+        verdict == Some(true) && !self.omits(path)
+    }
+
+    /// Like [`Self::includes`]. A pattern may name files inside a submodule, so only `except`
+    /// leaves one out.
+    pub fn may_depend_on(&self, change: &Change) -> bool {
+        match [change.before, change.after]
+            .iter()
+            .any(|side| matches!(side, Entry::Submodule { .. }))
+        {
+            true => !self.excludes(&change.path),
+            false => self.includes(&change.path),
+        }
+    }
+
+    /// Whether nothing at or below `path` can be in scope.
+    pub(crate) fn excludes(&self, path: &RepoPath) -> bool {
+        let mut folders = path.folders().chain([path.clone()]);
+        self.omits(path)
+            || folders.any(|folder| self.judge(folder.as_bytes(), true, true).is_none())
+    }
+
+    pub(crate) fn omits(&self, path: &RepoPath) -> bool {
+        path.is_bundle() || self.omitted.contains(path)
+    }
+
+    pub(crate) fn has_patterns(&self) -> bool {
+        self.only.is_some() || self.except.is_some()
+    }
+
+    pub(crate) fn at_root(&self) -> bool {
+        self.only.is_none()
+    }
+
+    /// `None` if `path` is out with all below it, else whether it is selected.
+    pub(crate) fn judge(&self, path: &[u8], is_folder: bool, inherited: bool) -> Option<bool> {
+        let matches = |search: &Option<Search>| {
+            // Always by case, so that every machine computes the same tree.
+            let found = search.as_ref()?.pattern_matching_relative_path(
+                path.into(),
+                Some(is_folder),
+                Case::Sensitive,
+            );
+            found.map(|found| !found.pattern.is_negative())
+        };
+        (matches(&self.except) != Some(true)).then(|| matches(&self.only).unwrap_or(inherited))
+    }
+}
+
+/// Whether a glob in git's syntax matches all of `text`.
+pub fn glob_matches(glob: &str, text: impl AsRef<[u8]>) -> bool {
+    let mode = gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+    gix::glob::wildmatch(glob.into(), text.as_ref().into(), mode)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_mean_what_they_do_in_a_gitignore() {
+        let patterns = |list: &[&str]| list.iter().map(|p| p.to_string()).collect::<Vec<_>>();
+        let scope = Scope::new(&patterns(&["*.rs", "./data"]), &patterns(&["docs/**"]), &[]);
+        let includes = |path: &str| scope.includes(&RepoPath::new(path).unwrap());
+        assert!(includes("deep/down/a.rs") && includes("data/x/y.csv"));
+        assert!(!includes("docs/a.rs") && !includes("a.md") && !includes("src/data/y.csv"));
+    }
+}

@@ -1,0 +1,133 @@
+//! A throwaway checkout, in which a check can run on any snapshot.
+//!
+//! It is a repository of its own that borrows the real one's objects, so nothing a check does to
+//! it reaches the user's files, refs or index. Ignored files stay between snapshots, as build
+//! caches do in a worktree.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use tempfile::TempDir;
+
+use crate::restore::install;
+use crate::scan::{ScanOptions, scan};
+use crate::{Entry, Error, Objects, RepoPath, Result, Seen, Snapshot, Worktree, disk};
+
+pub struct Scratch {
+    dir: TempDir,
+    root: PathBuf,
+    /// What was last put there, and in which second.
+    holds: Option<(Snapshot, u64)>,
+    seen: Seen,
+}
+
+impl Scratch {
+    /// Outside the repository, so that no build tool finds the real project above it.
+    pub fn new(source: &Worktree) -> Result<Self> {
+        let dir =
+            TempDir::with_prefix("belay-scratch-").map_err(Error::writing(std::env::temp_dir()))?;
+        let parent = dir
+            .path()
+            .canonicalize()
+            .map_err(Error::reading(dir.path()))?;
+        let root = parent
+            .join("checkout")
+            .join(source.root.file_name().unwrap_or("root".as_ref()));
+        fs::create_dir_all(&root).map_err(Error::writing(&root))?;
+        source.lend_objects(&root)?;
+        let (holds, seen) = (None, Seen::default());
+        Ok(Self {
+            dir,
+            root,
+            holds,
+            seen,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Makes its files those of `snapshot`, and takes back whatever the last check changed.
+    pub fn check_out(&mut self, objects: &Objects<'_>, snapshot: &Snapshot) -> Result<()> {
+        let here = Worktree::plain(&self.root, PathBuf::new());
+        let options = ScanOptions {
+            commit: None,
+            previous: &Snapshot::default(),
+            seen: &self.seen,
+            must_read: &BTreeSet::new(),
+            untracked_limit: u64::MAX,
+            store: false,
+            surveys: false,
+        };
+        let found = scan(&Objects::new(&here, objects.blobs, &()), &options)?;
+        self.seen = found.seen;
+
+        let mut changes = objects.compare(&found.snapshot, snapshot)?;
+        if let Some((held, second)) = &self.holds {
+            // Tracked files that match an ignore rule are not among those found.
+            let gone = objects.compare(held, snapshot)?.into_iter();
+            changes.extend(gone.filter(|change| change.after == Entry::Absent));
+            wait_until_after(*second);
+        }
+        // What `setup` put in a submodule's place stays.
+        let is_submodule =
+            |path: &RepoPath| matches!(objects.entry(snapshot, path), Ok(Entry::Submodule { .. }));
+        changes.retain(|change| !change.path.folders().any(|folder| is_submodule(&folder)));
+        let plan = crate::Plan {
+            changes,
+            left: Vec::new(),
+            target: snapshot.clone(),
+        };
+        let staged = objects.stage(&plan, self.dir.path())?;
+
+        let root = disk::open_root(&here)?;
+        for change in plan
+            .changes
+            .iter()
+            .filter(|change| !is_submodule(&change.path))
+        {
+            // Never through a link that a check left behind.
+            if disk::stamp(root.as_fd(), &change.path)?.is_some() {
+                let path = self.root.join(change.path.as_path());
+                let removed = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+                removed.map_err(Error::writing(&path))?;
+                change
+                    .path
+                    .folders()
+                    .rev()
+                    .for_each(|f| _ = fs::remove_dir(self.root.join(f.as_path())));
+            }
+        }
+        for (number, change) in plan.changes.iter().enumerate() {
+            let written = match change.after {
+                Entry::File(_) => install(&staged.path(number), root.as_fd(), &change.path),
+                _ => Ok(()),
+            };
+            written.map_err(Error::writing(change.path.as_path()))?;
+        }
+        if let Some(commit) = snapshot.commit
+            && let Some(commit) = objects.surviving_commit(commit.id)?
+        {
+            Worktree::detach(&self.root, commit)?;
+        }
+        self.holds = Some((snapshot.clone(), since_1970().as_secs()));
+        Ok(())
+    }
+}
+
+fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Python, among others, takes a file of the same size and second for the same file.
+fn wait_until_after(second: u64) {
+    let next = Duration::from_secs(second + 1) + Duration::from_millis(20);
+    std::thread::sleep(
+        next.saturating_sub(since_1970())
+            .min(Duration::from_millis(1020)),
+    );
+}

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
-use belay_runs::Closing;
 use belay_runs::text::{count, list, one_line};
+use belay_runs::{CheckState, Closing};
 
 use super::App;
 use crate::failure::Outcome;
@@ -9,7 +9,7 @@ use crate::ui::{Paint, Table, Tone};
 
 /// Write the run's bundle to runs/archive/SLUG.json, and commit that file alone
 ///
-/// The work must be committed. The commit goes through your own `git commit`, with its hooks and
+/// The work must be committed, and every declared check fresh and passing. The commit goes through your own `git commit`, with its hooks and
 /// signing.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -68,6 +68,14 @@ impl Args {
             "write",
             format!("{}, with {notes} and an index of {artifacts}", closing.path),
         );
+        for check in &closing.checks {
+            let verb = if check.state == CheckState::Passed {
+                "carry"
+            } else {
+                "force"
+            };
+            row(verb, format!("{}: {}", check.name, check.summary));
+        }
         if !self.no_commit {
             row(
                 "commit",

@@ -1,16 +1,17 @@
 use std::io::{self, Write};
 
-use belay_records::Trigger;
+use belay_records::{RouteKind, Trigger};
 use belay_runs::text::{count, one_line};
-use belay_runs::{Cause, Note, Step};
+use belay_runs::{Cause, Log, Step};
 
 use super::App;
 use crate::failure::Outcome;
 use crate::ui::changes::inline;
+use crate::ui::checks::{add_states, receipt_row};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
-/// List the steps of the current run, newest first
+/// List the steps, notes and receipts of the current run, newest first
 ///
 /// With --json, prints the checkpoints, oldest first.
 #[derive(Debug, clap::Args)]
@@ -21,13 +22,19 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (steps, notes) = app.open()?.log()?;
-        let checkpoints: Vec<_> = steps.iter().map(|step| &step.checkpoint).collect();
-        app.print(&checkpoints, |out, paint| write(out, paint, &steps, notes))
+        let workspace = app.open()?;
+        if app.json {
+            let steps = workspace.steps()?.into_iter();
+            let checkpoints: Vec<_> = steps.map(|step| step.checkpoint).collect();
+            return app.print(&checkpoints, |_, _| Ok(()));
+        }
+        write(&mut app.out, app.paint, workspace.log()?)?;
+        Ok(std::process::ExitCode::SUCCESS)
     }
 }
 
-fn write(out: &mut Output, paint: Paint, steps: &[Step], mut notes: Vec<Note>) -> io::Result<()> {
+fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
+    let steps = &log.steps;
     out.page_if_long();
     let run = steps
         .first()
@@ -43,6 +50,35 @@ fn write(out: &mut Output, paint: Paint, steps: &[Step], mut notes: Vec<Note>) -
         steps.len().to_string().len(),
         out.columns().saturating_sub(40).max(40),
     );
+    let mut states = Table::default();
+    add_states(&mut states, paint, &log.checks);
+    states.write(out, 2)?;
+    if !log.checks.is_empty() {
+        writeln!(out)?;
+    }
+
+    let notes = log.notes.iter().map(|note| {
+        (
+            note.step,
+            note.at,
+            [paint.plain("note"), paint.plain(one_line(&note.text, room))],
+        )
+    });
+    // A recorded program's receipt says no more than its steps do.
+    let receipts = log
+        .receipts
+        .iter()
+        .filter(|stored| stored.receipt.route.kind != RouteKind::Agent);
+    let receipts = receipts.map(|stored| {
+        (
+            stored.summary.step,
+            stored.summary.at,
+            receipt_row(paint, stored),
+        )
+    });
+    let mut events: Vec<_> = notes.chain(receipts).collect();
+    events.sort_by_key(|(step, at, _)| (*step, *at));
+
     let mut table = Table::default();
     let remark = |table: &mut Table, label: &str, text: &str| {
         let (label, text) = (
@@ -52,12 +88,9 @@ fn write(out: &mut Output, paint: Paint, steps: &[Step], mut notes: Vec<Note>) -
         table.row([Cell::default(), Cell::default(), label, text]);
     };
     for (position, step) in steps.iter().enumerate().rev() {
-        while let Some(note) = notes.pop_if(|note| note.step >= step.number) {
-            let (at, text) = (
-                paint.tone(Tone::Faint, clock(note.at)),
-                one_line(&note.text, room),
-            );
-            table.row([Cell::default(), at, paint.plain("note"), paint.plain(text)]);
+        while let Some((_, at, cells)) = events.pop_if(|(after, ..)| *after >= step.number) {
+            let time = [Cell::default(), paint.tone(Tone::Faint, clock(at))];
+            table.row(time.into_iter().chain(cells));
         }
         table.row([
             paint.tone(Tone::Accent, format!("{:>digits$}", step.number)),

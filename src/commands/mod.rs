@@ -1,21 +1,26 @@
 //! One file for each command.
 
 mod attach;
+mod bisect;
+mod check;
 mod checkpoint;
 mod close;
 mod completions;
 mod demo;
 mod diff;
 mod fork;
+mod key;
 mod list;
 mod log;
 mod note;
+mod receipt;
 mod restore;
 mod resume;
 mod run;
 mod show;
 mod start;
 mod status;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -33,11 +38,14 @@ use crate::ui::{self, Bar, Output, Paint};
 pub enum Command {
     Run(run::Args),
     Status(status::Args),
+    Check(check::Args),
     Log(log::Args),
     Resume(resume::Args),
     Rewind(restore::Rewind),
     Undo(restore::Undo),
     Close(close::Args),
+    Verify(verify::Args),
+    Bisect(bisect::Args),
     Start(start::Args),
     Checkpoint(checkpoint::Args),
     Note(note::Args),
@@ -46,6 +54,7 @@ pub enum Command {
     Show(show::Args),
     Diff(diff::Args),
     Fork(fork::Args),
+    Key(key::Args),
     Demo(demo::Args),
     Completions(completions::Args),
 }
@@ -68,6 +77,10 @@ impl Command {
             Self::Show(args) => args.run(app),
             Self::Diff(args) => args.run(app),
             Self::Fork(args) => args.run(app),
+            Self::Check(args) => args.run(app),
+            Self::Verify(args) => args.run(app),
+            Self::Bisect(args) => args.run(app),
+            Self::Key(args) => args.run(app),
             Self::Demo(args) => args.run(app),
             Self::Completions(args) => args.run(app),
         }
@@ -122,6 +135,24 @@ impl App {
             false => for_people(&mut self.out, self.paint)?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// Like [`Self::print`], for a command whose exit status is an answer. A reader that goes
+    /// away does not change the answer.
+    fn answer(
+        &mut self,
+        is_yes: bool,
+        document: &impl Serialize,
+        for_people: impl FnOnce(&mut Output, Paint) -> io::Result<()>,
+    ) -> Outcome {
+        match self.print(document, for_people) {
+            Err(failure) if !self.out.is_closed() => Err(failure),
+            _ => Ok(if is_yes {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            }),
+        }
     }
 
     fn confirm(

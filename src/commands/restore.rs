@@ -18,10 +18,11 @@ use crate::ui::{Paint, Table, Tone};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay rewind 4
+  belay rewind last-green
   belay rewind last -- src/retry.rs
   belay rewind before-rewind")]
 pub struct Rewind {
-    /// A step number, a checkpoint id or its prefix, `last` or `before-rewind`
+    /// A step number, a checkpoint id or its prefix, `last`, `last-green` or `before-rewind`
     step: StepRef,
     /// Restore the old bytes even where that reverts other people's commits
     #[arg(long)]

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use belay_runs::{Action, Drift, Topic};
+use belay_runs::{Action, CheckState, Drift, Topic};
 
 use super::App;
 use crate::failure::Outcome;
@@ -26,6 +26,14 @@ impl Args {
                     Topic::Drift if resume.drift == Drift::Diverged => Tone::Warn,
                     Topic::Action if resume.action == Action::Resume => Tone::Good,
                     Topic::Action | Topic::Command | Topic::Unrecorded | Topic::Skipped => {
+                        Tone::Warn
+                    }
+                    Topic::Check
+                        if resume
+                            .checks
+                            .iter()
+                            .any(|check| check.state != CheckState::Passed) =>
+                    {
                         Tone::Warn
                     }
                     _ => Tone::Faint,

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
+
 use std::process::{Command, ExitCode};
 
 use belay_records::Slug;
@@ -43,18 +43,6 @@ impl Args {
                 "Name one: belay run -- CMD",
             ));
         };
-        let name = Path::new(program)
-            .file_name()
-            .unwrap_or(program)
-            .to_string_lossy();
-        let words: Vec<_> = self
-            .command
-            .iter()
-            .map(|word| word.to_string_lossy())
-            .collect();
-        let line =
-            shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "));
-
         let warn = |error: &belay_runs::Error| {
             say(
                 Tone::Bad,
@@ -64,7 +52,7 @@ impl Args {
         let (workspace, dir) = (app.create()?, std::path::absolute(&app.location.dir)?);
         // Git cannot be read from a deleted folder, and the program may delete this one.
         std::env::set_current_dir(workspace.root())?;
-        let (recorder, first) = Recorder::begin(&workspace, self.name, &name, &line, warn)?;
+        let (recorder, first) = Recorder::begin(&workspace, self.name, &self.command, warn)?;
         drop(workspace);
         if !app.json {
             say(

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use serde_json::json;
 
 use super::log::{label, marks};
-use super::{App, diff};
+use super::{App, diff, receipt};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
 use crate::ui::time::clock;
@@ -19,19 +19,37 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a step and what it changed, or a file as it was at a step
+/// Show a step and what it changed, a file as it was at a step, or a receipt and its output
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay show 4
-  belay show 4:src/lib.rs > old.rs")]
+  belay show 4:src/lib.rs > old.rs
+  belay show test        The latest receipt of that check")]
 pub struct Args {
-    /// The step; after a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The step, a receipt's id or a check's name; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        let (workspace, what) = (app.open()?, self.what.to_string_lossy());
+        if what.starts_with("run:") {
+            return receipt::show(app, &workspace, &workspace.receipt(&what)?);
+        }
+        // A name that is no step's may be a check's or a receipt's.
+        let as_step = what
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .parse::<StepRef>();
+        if as_step.is_ok_and(|step| !workspace.has_step(&step))
+            && let Some(stored) = workspace
+                .latest_receipt(&what)?
+                .or(workspace.receipt(&what).ok())
+        {
+            return receipt::show(app, &workspace, &stored);
+        }
         let (step, path) = match self.what.as_bytes().split_once_str(":") {
             Some((step, path)) => (step, Some(Path::new(OsStr::from_bytes(path)))),
             None => (self.what.as_bytes(), None),
@@ -39,7 +57,6 @@ impl Args {
         let step = step.to_str_lossy().parse::<StepRef>();
         let step = step
             .map_err(|e| Failure::new(ErrorCode::Usage, e.to_string(), "See `belay help show`."))?;
-        let workspace = app.open()?;
         match path {
             Some(path) => show_file(app, &workspace, &step, path),
             None => show_step(app, &workspace, &step),

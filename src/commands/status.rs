@@ -1,12 +1,13 @@
 use std::io::{self, Write};
 
 use belay_runs::text::{count, one_line};
-use belay_runs::{Action, CommandState, Drift, Error, Reason, State, Status};
+use belay_runs::{Action, CheckState, CommandState, Drift, Error, Reason, State, Status};
 use serde_json::json;
 
 use super::App;
 use crate::failure::Outcome;
 use crate::ui::changes::{add_skipped, inline_changes};
+use crate::ui::checks::add_states;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
 /// Show where the current run stands, and what to do next
@@ -90,6 +91,7 @@ fn write(out: &mut Output, paint: Paint, status: &Status) -> io::Result<()> {
             inline_changes(paint, &status.unrecorded),
         );
     }
+    add_states(&mut table, paint, &status.checks);
     add_skipped(&mut table, paint, &status.skipped);
     if let Some(next) = next(status) {
         table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
@@ -115,6 +117,8 @@ fn next(status: &Status) -> Option<String> {
         return has_new_work.then(|| "`belay checkpoint` records the new work".to_owned());
     } else if !is_running && (status.action == Action::Sync || !status.commands.is_empty()) {
         "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
+    } else if let Some(advice) = check_advice(status) {
+        advice
     } else if let Some(next) = &summary.next_step {
         one_line(next, 300)
     } else if is_running || status.changed.is_empty() || !status.has_repository {
@@ -124,4 +128,26 @@ fn next(status: &Status) -> Option<String> {
     } else {
         "`belay close`".to_owned()
     })
+}
+
+fn check_advice(status: &Status) -> Option<String> {
+    let first = |states: &[CheckState]| {
+        status
+            .checks
+            .iter()
+            .find(|check| states.contains(&check.state))
+    };
+    if let Some(check) = first(&[CheckState::Failed]) {
+        let name = &check.name;
+        return Some(format!(
+            "`belay show {name}` has the output; `belay bisect {name}` finds the step that broke it"
+        ));
+    }
+    if let Some(check) = first(&[CheckState::Flaky]) {
+        return Some(format!(
+            "find out why {} is flaky; `belay log` lists its receipts",
+            check.name
+        ));
+    }
+    first(&[CheckState::Stale, CheckState::NeverRun]).map(|_| "run `belay check`".to_owned())
 }

@@ -1,7 +1,10 @@
 //! What a person sees. All outside text passes through [`Paint`], which keeps it text.
 
 pub mod changes;
+pub mod checks;
 mod confirm;
+mod harmless;
+mod live;
 mod output;
 mod paint;
 mod progress;
@@ -9,6 +12,8 @@ mod table;
 pub mod time;
 
 pub use confirm::confirm;
+pub use harmless::Harmless;
+pub use live::Live;
 pub use output::{Output, write_json};
 pub use paint::{Cell, Paint, Tone};
 pub use progress::Bar;

@@ -22,3 +22,14 @@ mod output;
 mod recording;
 mod schemas;
 mod truth;
+
+// Running checks.
+mod checks;
+mod redaction;
+mod runners;
+mod tree;
+
+// Using their receipts.
+mod bisect;
+mod signatures;
+mod verify;

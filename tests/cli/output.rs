@@ -5,7 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn every_command_has_an_example_and_prints_one_json_document() {
     let repo = Sandbox::repo();
-    let mut tried = vec!["demo", "help"];
+    let mut tried = vec!["demo", "help", "bisect"];
     for command in [
         "status",
         "list",
@@ -22,6 +22,9 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "undo 2",
         "fork 1 ../fork",
         "close",
+        "check -- true",
+        "key",
+        "verify runs/archive/x.json",
         "completions bash",
     ] {
         let (name, rest) = command.split_once(' ').unwrap_or((command, ""));

@@ -71,7 +71,7 @@ impl Workspace {
                 stage: attach.stage,
                 produced_by: attach.by,
                 sha: Some(digest),
-                tier2_ref: attach.reference,
+                tier2_ref: attach.reference.map(|url| self.redact(&url)).transpose()?,
             };
             let outside = inside.is_none().then_some(origin);
             Ok(Attachment { artifact, outside })

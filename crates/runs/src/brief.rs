@@ -11,7 +11,9 @@ use belay_worktree::Change;
 
 use crate::resume::Situation;
 use crate::text::{count, end_of, list_within, one_line};
-use crate::{Action, CommandReport, CommandState, Drift, Note, Reason, State};
+use crate::{
+    Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Reason, State,
+};
 
 const SYNC_COMMAND: &str =
     "`belay checkpoint --trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT`";
@@ -24,7 +26,8 @@ codes! {
         Risk = "risk",
         Command = "command",
         Changed = "changed",
-        Drift = "drift",
+        Check = "check",
+Drift = "drift",
         Unrecorded = "unrecorded",
         Skipped = "skipped",
         Notes = "notes",
@@ -66,6 +69,7 @@ impl Brief {
             let since = since.unwrap_or("the run began".to_owned());
             brief.add(Topic::Changed, format!("since {since}: {}", files(changed)));
         }
+        brief.add_checks(&situation.checks);
         brief.add_drift(situation);
         if !situation.skipped.is_empty() {
             let skipped = situation.skipped.iter();
@@ -121,6 +125,27 @@ impl Brief {
                 Topic::Risk,
                 format!("and {more} more; see `belay resume --json`"),
             );
+        }
+    }
+
+    /// Those that need attention come first, since only a few fit.
+    fn add_checks(&mut self, checks: &[Freshness]) {
+        const DESCRIBED: usize = 3;
+        let mut checks: Vec<_> = checks.iter().collect();
+        checks.sort_by_key(|check| check.state == CheckState::Passed);
+        let (described, others) = checks.split_at(checks.len().min(DESCRIBED));
+        for check in described {
+            self.add(
+                Topic::Check,
+                one_line(&format!("{}: {}", check.name, check.summary), 160),
+            );
+        }
+        if !others.is_empty() {
+            let others: Vec<_> = others
+                .iter()
+                .map(|check| format!("{}: {}", check.name, check.state))
+                .collect();
+            self.add(Topic::Check, list_within(&others, 6, 30));
         }
     }
 

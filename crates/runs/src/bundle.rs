@@ -1,39 +1,121 @@
 //! Composing the bundle of a run.
 
-use belay_records::{Artifact, ArtifactType, Bundle, Digest, Index, Meta, RunState};
+use belay_records::IndicatorState::{Mismatch, Verified};
+use belay_records::{Artifact, ArtifactType, Bundle, Digest, Index, Meta, Receipt, RunState};
 use belay_store::Run;
-use belay_worktree::{Ancestry, Commit, GitId, Snapshot};
-use serde::Serialize;
+use belay_worktree::{Ancestry, Commit, GitId, Scope, Snapshot};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::config::FILE_NAME;
+use crate::evidence::{INPUTS, RESULT};
 use crate::notes::notes_path;
+use crate::signing::{Signers, Subject};
+use crate::verify::Policy;
 use crate::workspace::now;
-use crate::{Result, Workspace};
+use crate::{CheckName, CheckState, Envelope, Error, Freshness, Outcome, Result, Workspace};
 
 /// The key under `meta.context` that is Belay's.
 pub(crate) const CONTEXT_KEY: &str = "belay";
 
-#[derive(Serialize)]
-struct Context<'a> {
+/// The key under that one for the signature, which covers all else.
+pub(crate) const SIGNATURE_KEY: &str = "signature";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Context {
     /// Tells this run from another with the same slug.
-    run: &'a str,
-    tree: GitId,
+    run: String,
+    pub tree: GitId,
     base: Option<GitId>,
-    change: Digest,
-    forced: bool,
+    pub change: Digest,
+    pub forced: bool,
+    /// The checks that had both passed and failed on this content.
+    pub flaky: Vec<CheckName>,
+    pub receipts: Vec<Carried>,
+}
+
+/// A receipt with all that a clone needs to verify it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Carried {
+    pub receipt: Receipt,
+    pub inputs: Value,
+    pub result: Value,
+    pub envelope: Envelope,
 }
 
 impl Workspace {
-    pub(crate) fn bundle(&self, run: &Run, head: Commit, forced: bool) -> Result<Bundle> {
+    pub(crate) fn bundle(
+        &self,
+        run: &Run,
+        head: Commit,
+        checks: &[Freshness],
+        forced: bool,
+    ) -> Result<Bundle> {
+        let mut bundle = self.unsigned_bundle(run, head, checks, forced)?;
+        let signature = self
+            .key()?
+            .sign(&Subject::bundle(&serde_json::to_value(&bundle)?)?)?;
+        bundle.meta.context[CONTEXT_KEY][SIGNATURE_KEY] = serde_json::to_value(signature)?;
+        Ok(bundle)
+    }
+
+    /// `status` goes by a summary in the journal. What leaves in a bundle is checked in full.
+    fn carry(&self, check: &Freshness, subject: &Snapshot) -> Result<Option<Carried>> {
+        let Some(stored) = &check.stored else {
+            return Ok(None);
+        };
+        let exhibit = self.exhibit_of((**stored).clone())?;
+        let policy = Policy::of(&self.config, FILE_NAME.to_owned(), Signers::default());
+        let found = self.indicators(&exhibit, &policy, subject)?;
+        let is_whole = found.proof.state == Verified
+            && [found.bytes.state, found.producer.state]
+                .iter()
+                .all(|state| *state != Mismatch);
+        let is_as_said = check.state != CheckState::Passed
+            || found.inputs.state == Verified && exhibit.outcome() == Some(Outcome::Passed);
+        let (Some(inputs), Some(result), true) = (
+            exhibit.intact(INPUTS),
+            exhibit.intact(RESULT),
+            is_whole && is_as_said,
+        ) else {
+            return Err(Error::DamagedReceipt(exhibit.receipt.run_id));
+        };
+        Ok(Some(Carried {
+            inputs: serde_json::from_slice(inputs)?,
+            result: serde_json::from_slice(result)?,
+            envelope: exhibit
+                .envelope
+                .map_or_else(|| self.key()?.sign_receipt(&exhibit.receipt), Ok)?,
+            receipt: exhibit.receipt,
+        }))
+    }
+
+    fn unsigned_bundle(
+        &self,
+        run: &Run,
+        head: Commit,
+        checks: &[Freshness],
+        forced: bool,
+    ) -> Result<Bundle> {
+        let subject = Snapshot::clean(Some(head));
+        let carried = checks
+            .iter()
+            .filter_map(|check| self.carry(check, &subject).transpose());
+        let flaky = checks
+            .iter()
+            .filter(|check| check.state == CheckState::Flaky);
         let (objects, links) = (self.objects(), self.links(run)?);
         let base = self.base_commit(run, head)?;
         let context = Context {
-            run: &run.uid,
-            tree: objects.tree_id(&Snapshot::clean(Some(head)))?,
+            run: run.uid.clone(),
+            tree: objects.tree_id(&subject, &Scope::new(&[], &[], &self.config.reports()))?,
             base: base.map(|base| base.id),
             change: objects.change_id(base, head)?,
             forced,
+            flaky: flaky.map(|check| check.name.clone()).collect(),
+            receipts: carried.collect::<Result<_>>()?,
         };
-        let context = serde_json::to_value(context).map_err(belay_store::Error::from)?;
+        let context = serde_json::to_value(context)?;
 
         let working_notes = self.working_notes(run)?;
         let notes_artifact = working_notes.as_ref().map(|notes| Artifact {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use belay_records::{Bundle, Slug};
 use belay_store::{Kind, Run};
-use belay_worktree::{Commit, Entry, GitId, RepoPath, Snapshot};
+use belay_worktree::{Commit, Entry, GitId, Look, RepoPath, Snapshot};
 use serde::Serialize;
 
 use crate::bundle::CONTEXT_KEY;
@@ -13,7 +13,7 @@ use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::record::Target;
 use crate::workspace::now;
-use crate::{Cause, Error, Result, Workspace};
+use crate::{Cause, CheckState, Error, Freshness, Result, Workspace};
 
 /// What `close` would write.
 pub struct Closing {
@@ -25,12 +25,18 @@ pub struct Closing {
     pub path: RepoPath,
     pub bundle: Bundle,
     pub message: String,
+    pub checks: Vec<Freshness>,
 }
 
 impl Closing {
     fn is_same_as(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.bundle, &other.bundle);
         (self.head, &self.replaced, &ours.index) == (other.head, &other.replaced, &theirs.index)
+            && self
+                .checks
+                .iter()
+                .map(|c| &c.receipt)
+                .eq(other.checks.iter().map(|c| &c.receipt))
             && ours.meta.ticket == theirs.meta.ticket
             && ours.meta.parent_epic == theirs.meta.parent_epic
     }
@@ -49,35 +55,40 @@ pub struct Closed {
 }
 
 impl Workspace {
-    /// Reads only. It fails unless the run can be closed.
+    /// Changes nothing in the repository. It fails unless the run can be closed.
     pub fn plan_close(&self, force: bool) -> Result<Closing> {
         self.require_config()?;
         let run = self.current_run()?;
         self.require_here(&run)?;
-        let seen = self.observe(Some(&run), Purpose::Reading)?;
+        let mut seen = self.observe(Some(&run), Purpose::Reading)?;
         self.require_on_branch(&run, &seen.head)?;
         let head = seen.head.commit.ok_or(Error::NoCommit)?;
         if let Some(operation) = self.worktree.operation() {
             return Err(Error::OperationInProgress(operation));
         }
-        // Staged changes count too: the Tree must be what a clone of this commit has.
-        let uncommitted = seen.look.snapshot.uncommitted().map(|(path, _)| path);
-        let mut uncommitted: Vec<_> = uncommitted.chain(&seen.look.staged).cloned().collect();
-        uncommitted.retain(|path| !path.is_bundle());
-        uncommitted.sort();
-        uncommitted.dedup();
+        let uncommitted = self.uncommitted_work(&seen.look);
         if !uncommitted.is_empty() {
             return Err(Error::Uncommitted(uncommitted));
         }
+        let checks = self.check_states(Some(&run), &mut seen.look)?;
         let path = bundle_path(&run.slug)?;
         let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
         let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
         if self.closed_at(&run)?.is_some() && is_committed && !has_new_work {
             return Err(Error::AlreadyClosed(run.slug));
         }
+        let unmet = checks
+            .iter()
+            .filter(|check| check.state != CheckState::Passed);
+        let unmet: Vec<_> = unmet
+            .map(|check| format!("{}: {}", check.name, check.summary))
+            .collect();
+        if !unmet.is_empty() && !force {
+            return Err(Error::ChecksNotPassing(unmet));
+        }
         Ok(Closing {
             replaced: self.own_bundle(&run, &path, &seen.look.snapshot, head)?,
-            bundle: self.bundle(&run, head, force)?,
+            bundle: self.bundle(&run, head, &checks, force)?,
             message: self
                 .config
                 .close
@@ -87,7 +98,21 @@ impl Workspace {
             head,
             force,
             run,
+            checks,
         })
+    }
+
+    /// Staged changes count too: the Tree must be what a clone of this commit has.
+    fn uncommitted_work(&self, look: &Look) -> Vec<RepoPath> {
+        let (reports, uncommitted) = (
+            self.config.reports(),
+            look.snapshot.uncommitted().map(|(path, _)| path),
+        );
+        let mut paths: Vec<_> = uncommitted.chain(&look.staged).cloned().collect();
+        paths.retain(|path| !path.is_bundle() && !reports.contains(path));
+        paths.sort();
+        paths.dedup();
+        paths
     }
 
     /// The file at `path`, if there is one. It and the committed one must both be this run's.
@@ -133,8 +158,7 @@ impl Workspace {
         if !closing.is_same_as(&self.plan_close(closing.force)?) {
             return Err(Error::PlanOutdated);
         }
-        let mut json =
-            serde_json::to_vec_pretty(&closing.bundle).map_err(belay_store::Error::from)?;
+        let mut json = serde_json::to_vec_pretty(&closing.bundle)?;
         json.push(b'\n');
         let scratch = self.store().scratch_dir()?;
         let at = closing.bundle.meta.closed_at.unwrap_or_else(now);

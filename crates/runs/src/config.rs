@@ -1,12 +1,16 @@
-//! `belay.toml`.
+//! The repository's `belay.toml`, and the user's own `config.toml`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belay_records::Confidence;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::{Error, Result};
+use belay_worktree::RepoPath;
+
+use crate::check::{Check, Definition};
+use crate::{CheckName, Error, Result};
 
 pub(crate) const FILE_NAME: &str = "belay.toml";
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -18,6 +22,8 @@ pub(crate) struct Config {
     pub resume: Resume,
     pub close: Close,
     pub artifacts: Artifacts,
+    pub redact: Redact,
+    checks: BTreeMap<CheckName, Definition>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -79,38 +85,144 @@ pub(crate) struct Artifacts {
     pub contracts: Vec<String>,
 }
 
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Redact {
+    pub patterns: Vec<String>,
+}
+
 impl Config {
     pub fn load(root: &Path) -> Result<Self> {
-        let path = root.join(FILE_NAME);
-        let invalid =
-            |cause: &dyn std::fmt::Display| Error::Config(format!("{FILE_NAME}: {cause}"));
-        match path.metadata() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-            Err(error) => return Err(invalid(&error)),
-            Ok(meta) if !meta.is_file() => return Err(invalid(&"it is not a file")),
-            Ok(meta) if meta.len() > SIZE_LIMIT => return Err(invalid(&"it is over 1 MiB")),
-            Ok(_) => {}
-        }
-        let mut bytes = Vec::new();
-        let read =
-            std::fs::File::open(&path).and_then(|f| f.take(SIZE_LIMIT).read_to_end(&mut bytes));
-        read.map_err(|error| invalid(&error))?;
-        let text = str::from_utf8(&bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'));
-        Self::parse(text.ok_or_else(|| invalid(&"it is not UTF-8 text; save it as UTF-8"))?)
+        let text = read_text(&root.join(FILE_NAME), FILE_NAME)?;
+        Self::parse(FILE_NAME, &text.unwrap_or_default())
     }
 
-    pub fn parse(text: &str) -> Result<Self> {
-        toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start));
-            let line = before.map_or(1, |before| before.matches('\n').count() + 1);
-            Error::Config(format!(
-                "{FILE_NAME}, line {line}: {}",
-                error.message().trim_end()
-            ))
-        })
+    pub fn parse(label: &str, text: &str) -> Result<Self> {
+        parse(label, text)
     }
+
+    /// In the order of their names.
+    pub fn declared(&self) -> Vec<Check> {
+        let (reports, checks) = (self.reports(), self.checks.clone().into_iter());
+        checks
+            .map(|(name, definition)| Check::new(Some(name), definition, &reports))
+            .collect()
+    }
+
+    /// With no names, all of them. Never empty.
+    pub fn select(&self, names: &[CheckName]) -> Result<Vec<Check>> {
+        if self.checks.is_empty() {
+            return Err(Error::NoChecks);
+        }
+        if let Some(name) = names.iter().find(|name| !self.checks.contains_key(name)) {
+            let (name, declared) = (name.clone(), self.checks.keys().cloned().collect());
+            return Err(Error::UnknownCheck { name, declared });
+        }
+        let mut checks = self.declared();
+        checks.retain(|check| {
+            names.is_empty() || names.iter().any(|name| check.name.as_ref() == Some(name))
+        });
+        Ok(checks)
+    }
+
+    /// The JUnit reports, which are never part of the tree.
+    pub fn reports(&self) -> Vec<RepoPath> {
+        self.checks
+            .values()
+            .filter_map(Definition::report_path)
+            .collect()
+    }
+}
+
+/// What a repository must not decide for its user.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct UserConfig {
+    pub signing_key: Option<PathBuf>,
+    pub redact: Redact,
+}
+
+impl UserConfig {
+    pub fn load() -> Result<Self> {
+        let Some(path) = user_dir().map(|dir| dir.join("config.toml")) else {
+            return Ok(Self::default());
+        };
+        let label = path.display().to_string();
+        parse(&label, &read_text(&path, &label)?.unwrap_or_default())
+    }
+
+    pub fn key_path(&self) -> Result<PathBuf> {
+        let named = self
+            .signing_key
+            .as_deref()
+            .unwrap_or("signing_key".as_ref());
+        let path = match named.strip_prefix("~") {
+            Ok(rest) => absolute_variable("HOME").map(|home| home.join(rest)),
+            Err(_) => user_dir().map(|dir| dir.join(named)),
+        };
+        path.ok_or_else(|| Error::Key("neither HOME nor XDG_CONFIG_HOME is set".to_owned()))
+    }
+}
+
+fn user_dir() -> Option<PathBuf> {
+    let default = || Some(absolute_variable("HOME")?.join(".config"));
+    Some(
+        absolute_variable("XDG_CONFIG_HOME")
+            .or_else(default)?
+            .join("belay"),
+    )
+}
+
+fn absolute_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+}
+
+/// `None` if there is no such file. Errors call it `label`.
+pub(crate) fn read_text(path: &Path, label: &str) -> Result<Option<String>> {
+    let invalid = |cause: &dyn std::fmt::Display| Error::Config(format!("{label}: {cause}"));
+    match path.metadata() {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            return Ok(None);
+        }
+        Err(error) => return Err(invalid(&error)),
+        Ok(meta) if !meta.is_file() => return Err(invalid(&"it is not a file")),
+        Ok(_) => {}
+    }
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes));
+    read.map_err(|error| invalid(&error))?;
+    decode(bytes, label).map(Some)
+}
+
+pub(crate) fn decode(bytes: Vec<u8>, label: &str) -> Result<String> {
+    if bytes.len() as u64 > SIZE_LIMIT {
+        return Err(Error::Config(format!("{label}: it is over 1 MiB")));
+    }
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'));
+    // So that a command of several lines is the same on every checkout.
+    let text = text.map(|text| text.replace("\r\n", "\n"));
+    text.ok_or_else(|| Error::Config(format!("{label}: it is not UTF-8 text; save it as UTF-8")))
+}
+
+fn parse<T: de::DeserializeOwned>(label: &str, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let line = before.map_or(1, |before| before.matches('\n').count() + 1);
+        Error::Config(format!(
+            "{label}, line {line}: {}",
+            error.message().trim_end()
+        ))
+    })
 }
 
 #[cfg(test)]
@@ -119,19 +231,22 @@ mod tests {
 
     #[test]
     fn a_file_saved_on_windows_reads_like_a_clean_one() {
-        let config = Config::parse("\u{feff}\r\n[limits]\r\n\r\nuntracked_file_mib = 3\r\n");
+        let config = Config::parse(
+            FILE_NAME,
+            "\u{feff}\r\n[limits]\r\n\r\nuntracked_file_mib = 3\r\n",
+        );
         assert_eq!(config.unwrap().limits.untracked_file_mib, 3);
     }
 
     #[test]
     fn an_empty_commit_message_is_refused_before_git_sees_it() {
-        let error = Config::parse("[close]\nmessage = ' '").unwrap_err();
+        let error = Config::parse(FILE_NAME, "[close]\nmessage = ' '").unwrap_err();
         assert!(error.to_string().contains("line 2: git refuses"));
     }
 
     #[test]
     fn a_misspelt_key_is_named_with_its_line() {
-        let error = Config::parse("\n[resume]\ngate_bellow = 0.5\n").unwrap_err();
+        let error = Config::parse(FILE_NAME, "\n[resume]\ngate_bellow = 0.5\n").unwrap_err();
         let expected = "belay.toml, line 3: unknown field `gate_bellow`, expected `gate_below`";
         assert_eq!(error.to_string(), expected);
     }

@@ -5,7 +5,7 @@ use belay_records::{Slug, codes};
 use belay_store as store;
 use belay_worktree::{self as worktree, BlobError, Operation, RepoPath};
 
-use crate::text;
+use crate::{CheckName, text};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -64,8 +64,37 @@ pub enum Error {
     Uncommitted(Vec<RepoPath>),
     #[error("{0} is already closed")]
     AlreadyClosed(Slug),
+    #[error("belay.toml declares no check")]
+    NoChecks,
+    #[error("belay.toml declares no check called {name}")]
+    UnknownCheck {
+        name: CheckName,
+        declared: Vec<CheckName>,
+    },
+    #[error("no single receipt has an id that starts with {0}")]
+    UnknownReceipt(String),
+    #[error("git has no commit called {0}")]
+    UnknownRevision(String),
+    #[error("no step of {0} has passed every check")]
+    NeverGreen(Slug),
+    #[error("not every check is fresh and passing: {}", .0.join("; "))]
+    ChecksNotPassing(Vec<String>),
+    #[error("the receipt {0} is damaged")]
+    DamagedReceipt(belay_records::ReceiptId),
+    #[error("interrupted")]
+    Interrupted,
+    #[error("the signing key cannot be used: {0}")]
+    Key(String),
+    #[error("{0}")]
+    Signers(String),
     #[error("{0} belongs to another run")]
     BundleExists(RepoPath),
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Store(error.into())
+    }
 }
 
 impl From<worktree::Error> for Error {
@@ -114,6 +143,11 @@ codes! {
         Uncommitted = "uncommitted",
         AlreadyClosed = "already_closed",
         BundleExists = "bundle_exists",
+        UnknownCheck = "unknown_check",
+        UnknownReceipt = "unknown_receipt",
+        UnknownRevision = "unknown_revision",
+        ChecksNotPassing = "checks_not_passing",
+        SigningKey = "signing_key",
     }
 }
 
@@ -147,7 +181,7 @@ impl Error {
             Self::Worktree(error) => worktree_advice(error),
             Self::Config(_) => (
                 Code::InvalidConfig,
-                "Correct belay.toml; docs/configuration.md lists its keys.",
+                "Correct the file; docs/configuration.md lists its keys.",
             ),
             Self::Usage { hint, .. } => (Code::Usage, hint),
             Self::NoRun => (
@@ -226,6 +260,46 @@ impl Error {
             Self::AlreadyClosed(slug) => (
                 Code::AlreadyClosed,
                 &format!("Reopen it with `belay start {slug}` to replace its bundle."),
+            ),
+            Self::NoChecks => (
+                Code::UnknownCheck,
+                "Add `[checks.test]` with `run = \"YOUR-TEST-COMMAND\"` to it, or try one with `belay check -- CMD`.",
+            ),
+            Self::UnknownCheck { declared, .. } => (
+                Code::UnknownCheck,
+                &format!(
+                    "It declares {}. A command goes after `--`.",
+                    text::list(declared)
+                ),
+            ),
+            Self::UnknownReceipt(_) => (
+                Code::UnknownReceipt,
+                "`belay log` shows the receipts; give at least four digits of one.",
+            ),
+            Self::UnknownRevision(_) => (
+                Code::UnknownRevision,
+                "Check the name, and fetch it if this is a shallow clone.",
+            ),
+            Self::NeverGreen(_) => (
+                Code::UnknownStep,
+                "`belay log` shows the receipts; `belay bisect NAME` can find a step that passes.",
+            ),
+            Self::ChecksNotPassing(_) => (
+                Code::ChecksNotPassing,
+                "Run `belay check`. `belay close --force` closes anyway, and the bundle says so.",
+            ),
+            Self::DamagedReceipt(id) => (
+                Code::StoreDamaged,
+                &format!("`belay verify {id}` says how. `belay check` makes a new one."),
+            ),
+            Self::Interrupted => (Code::Cancelled, "Run the command again."),
+            Self::Key(_) => (
+                Code::SigningKey,
+                "Set `signing_key` in ~/.config/belay/config.toml to an Ed25519 key without a passphrase, or let Belay make one in that folder.",
+            ),
+            Self::Signers(_) => (
+                Code::InvalidConfig,
+                "Each line of an allowed_signers file is like the one that `belay key` prints.",
             ),
             Self::BundleExists(_) => (
                 Code::BundleExists,

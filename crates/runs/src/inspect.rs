@@ -8,7 +8,7 @@ use belay_store::{Kind, Run};
 use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
 
 use crate::observe::Purpose;
-use crate::{Error, Note, Result, Step, StepRef, Workspace};
+use crate::{Error, Freshness, Note, Result, Step, StepRef, Stored, Workspace};
 
 /// One side of a comparison.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,14 @@ impl serde::Serialize for Point {
     }
 }
 
+/// A run's journal, oldest first, and how its checks stand now.
+pub struct Log {
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    pub receipts: Vec<Stored>,
+    pub checks: Vec<Freshness>,
+}
+
 pub struct Comparison {
     pub from: Point,
     pub to: Point,
@@ -48,13 +56,29 @@ impl Comparison {
 }
 
 impl Workspace {
-    /// The current run's steps and notes, oldest first.
-    pub fn log(&self) -> Result<(Vec<Step>, Vec<Note>)> {
+    /// The current run's steps, oldest first.
+    pub fn steps(&self) -> Result<Vec<Step>> {
+        Ok(self.store().entries(self.current_run()?.id, Kind::Step)?)
+    }
+
+    pub fn log(&self) -> Result<Log> {
         let (run, store) = (self.current_run()?, self.store());
-        Ok((
-            store.entries(run.id, Kind::Step)?,
-            store.entries(run.id, Kind::Note)?,
-        ))
+        // The past can be read even while the worktree cannot.
+        let checks = || {
+            self.check_states(
+                Some(&run),
+                &mut self.observe(Some(&run), Purpose::Reading)?.look,
+            )
+        };
+        Ok(Log {
+            steps: store.entries(run.id, Kind::Step)?,
+            notes: store.entries(run.id, Kind::Note)?,
+            receipts: store.entries(run.id, Kind::Receipt)?,
+            checks: match self.config.declared().is_empty() {
+                true => Vec::new(),
+                false => checks().unwrap_or_default(),
+            },
+        })
     }
 
     /// A step, and what it changed.

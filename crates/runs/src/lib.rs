@@ -1,12 +1,14 @@
-//! What a user does to a run: record, resume, rewind, close. Internal to Belay: this interface
+//! What a user does to a run: record, resume, rewind, check, verify, close. Internal to Belay: this interface
 //! can change in any release.
 //!
 //! Every operation is a method of [`Workspace`] and returns a value for a front door to render.
 
 mod attach;
+mod bisect;
 mod blobs;
 mod brief;
 mod bundle;
+mod check;
 mod checkpoint;
 mod close;
 mod command;
@@ -14,6 +16,7 @@ mod config;
 mod current;
 mod drift;
 mod error;
+mod evidence;
 mod fork;
 mod inspect;
 mod lifecycle;
@@ -23,10 +26,12 @@ mod record;
 mod recorder;
 mod restore;
 mod resume;
+mod signing;
 mod status;
 mod step;
 mod step_ref;
 pub mod text;
+mod verify;
 mod workspace;
 
 pub use attach::Attach;
@@ -34,21 +39,26 @@ pub use belay_worktree::{
     Change, ChangeKind, GitId, LeftReason, Line, Operation, Patch, Progress, RepoPath, Selection,
     Skipped,
 };
+pub use bisect::Bisection;
 pub use brief::{Brief, Topic};
+pub use check::{CheckName, CheckState, Checked, Freshness, Listener, Test, TestStatus, Which};
 pub use checkpoint::{NewCheckpoint, Start, Started};
 pub use close::{Closed, Closing};
 pub use command::{CommandReport, CommandState, Exit};
 pub use drift::{Drift, Reason};
 pub use error::{Error, ErrorCode, Result};
+pub use evidence::{Outcome, ResultDocument, Stored, Summary};
 pub use fork::Forked;
-pub use inspect::{Comparison, Point};
+pub use inspect::{Comparison, Log, Point};
 pub use lifecycle::State;
 pub use notes::Note;
 pub use record::Recorded;
 pub use recorder::{Recorder, Recording};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
+pub use signing::{Envelope, PublicKey, public_key};
 pub use status::{RunSummary, Status};
 pub use step::{Cause, Step};
 pub use step_ref::{StepRange, StepRef};
+pub use verify::{Finding, FindingCode, Verification, Verify};
 pub use workspace::{Location, Workspace};

@@ -43,6 +43,7 @@ impl Workspace {
             ));
         }
         self.add_to_bundle(Kind::Note, |run| {
+            let text = self.redact(&text)?;
             let step = self.last_step(run)?.number;
             Ok(Note {
                 at: now(),

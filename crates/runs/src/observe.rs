@@ -107,13 +107,14 @@ impl Workspace {
         )
     }
 
-    /// `changes` without bundles, and without what `upstream` brought.
+    /// `changes` without bundles and test reports, and without what `upstream` brought.
     pub(crate) fn own(
         &self,
         mut changes: Vec<Change>,
         upstream: &[Upstream],
     ) -> Result<Vec<Change>> {
-        changes.retain(|change| !change.path.is_bundle());
+        let reports = self.config.reports();
+        changes.retain(|change| !change.path.is_bundle() && !reports.contains(&change.path));
         Ok(self.objects().without_upstream(changes, upstream)?)
     }
 }

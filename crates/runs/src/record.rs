@@ -3,7 +3,7 @@
 use belay_records::{
     Checkpoint, CheckpointId, Confidence, Fingerprint, GitState, Narrative, Slug, Trigger,
 };
-use belay_store::{Durability, Kind, Run, StepKey};
+use belay_store::{Durability, Kind, Run, StepKey, Store};
 use belay_worktree::{Skipped, Snapshot};
 use jiff::SignedDuration;
 
@@ -95,6 +95,20 @@ impl Workspace {
         })
     }
 
+    /// Like [`Self::target`], but a closed run gives way to a new one only once there are edits.
+    pub(crate) fn target_unless_idle(&self) -> Result<Target> {
+        let target = self.target()?;
+        if target.run().is_none()
+            && let Some(closed) = self.find_run(&self.worktree.head()?)?
+        {
+            let look = self.observe(Some(&closed), Purpose::Reading)?.look;
+            if self.own(look.changes, &look.upstream)?.is_empty() {
+                return Ok(Target::Existing(closed));
+            }
+        }
+        Ok(target)
+    }
+
     /// Like [`Self::target`], for the start of a conversation.
     pub(crate) fn target_for_new_work(&self) -> Result<Target> {
         let target = self.target()?;
@@ -136,7 +150,10 @@ impl Workspace {
         let diverged = self.divergence(seen, &draft)?;
         // The step before a restore is about to be the only copy of some files.
         let durability = match draft.cause {
-            Cause::Checkpoint | Cause::DuringCommand { .. } => Durability::Crash,
+            Cause::Checkpoint
+            | Cause::DuringCommand { .. }
+            | Cause::BeforeCheck
+            | Cause::AfterCheck => Durability::Crash,
             _ => Durability::PowerLoss,
         };
         let nothing = Snapshot::default();
@@ -173,14 +190,21 @@ impl Workspace {
                 let entry = entry.as_deref().map(str::as_bytes);
                 store.set_file(run.id, step.number, path.as_bytes(), entry)?;
             }
-            for (path, entry) in look.seen.rows_since(&seen.seen_before) {
-                store.set_seen(worktree, path, entry.as_deref().map(str::as_bytes))?;
-            }
+            self.store_seen(seen)?;
             Ok((run, step))
         })?;
         self.leave_marker(&step);
         let skipped = look.snapshot.skipped();
         Ok(Recorded { run, step, skipped })
+    }
+
+    /// Call inside a transaction.
+    pub(crate) fn store_seen(&self, seen: &Observation) -> Result<()> {
+        for (path, entry) in seen.look.seen.rows_since(&seen.seen_before) {
+            let entry = entry.as_deref().map(str::as_bytes);
+            self.store().set_seen(self.worktree.name(), path, entry)?;
+        }
+        Ok(())
     }
 
     /// A step that takes up work again absorbs the drift, so it keeps the reasons for the brief.
@@ -196,6 +220,19 @@ impl Workspace {
         Ok(match self.drift(seen)? {
             (Drift::Diverged, reasons) => reasons,
             _ => Vec::new(),
+        })
+    }
+
+    fn redact_narrative(&self, narrative: &Narrative) -> Result<Narrative> {
+        let redactor = self.redactor()?;
+        Ok(Narrative {
+            goal: redactor.text(&narrative.goal),
+            next_step: redactor.text(&narrative.next_step),
+            risks: narrative
+                .risks
+                .iter()
+                .map(|risk| redactor.text(risk))
+                .collect(),
         })
     }
 
@@ -236,11 +273,18 @@ impl Workspace {
                     dirty_hash,
                 },
                 phase_artifacts: self.phase_artifacts(run, look)?,
-                test_ref: None,
+                test_ref: self
+                    .store()
+                    .latest_output(run.id)?
+                    .as_ref()
+                    .map(Store::output_ref),
                 build_stream_seq: Some(self.store().next_position()?),
                 flow_id: None,
             },
-            soft: draft.narrative,
+            soft: draft
+                .narrative
+                .map(|soft| self.redact_narrative(&soft))
+                .transpose()?,
             artifact_ids: Vec::new(),
             confidence: draft.confidence,
         };

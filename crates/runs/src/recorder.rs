@@ -1,6 +1,7 @@
 //! Recording a program: a step before it, one after each burst of edits, and one after it.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,17 +9,20 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use belay_records::Slug;
+use belay_records::{ReceiptId, RouteKind, Slug};
 use belay_store::{Kind, Lock};
-use belay_worktree::{Progress, Skipped, Watcher, Worktree};
+use belay_worktree::{Progress, Skipped, Snapshot, Watcher, Worktree};
 use serde::Serialize;
 
+use crate::check::{Check, Definition};
 use crate::command::{CommandEnded, CommandStarted, lock_name};
 use crate::config::Config;
+use crate::evidence::{Evidence, InputsDocument};
 use crate::observe::Purpose;
-use crate::record::Target;
 use crate::workspace::{now, unique_id};
-use crate::{Cause, Error, Exit, Location, Recorded, Result, Workspace, text};
+use crate::{
+    Cause, Error, Exit, Location, Outcome, Recorded, Result, ResultDocument, Workspace, text,
+};
 
 /// A burst of edits has ended after this much quiet.
 const QUIET: Duration = Duration::from_millis(250);
@@ -47,6 +51,7 @@ pub struct Recording {
     /// Steps that could not be taken. The next one that could has their changes.
     pub failed_steps: usize,
     pub exit: Exit,
+    pub receipt: ReceiptId,
 }
 
 struct Session {
@@ -66,11 +71,10 @@ impl Recorder {
     pub fn begin(
         workspace: &Workspace,
         name: Option<Slug>,
-        program: &str,
-        command_line: &str,
+        words: &[OsString],
         on_failure: impl Fn(&Error) + Send + 'static,
     ) -> Result<(Self, Recorded)> {
-        let session = Session::begin(workspace, name, program, command_line)?;
+        let session = Session::begin(workspace, name, words)?;
         let first = session.first.clone();
         // One waiting signal stands for any number of events.
         let (wake, woken) = mpsc::sync_channel(1);
@@ -81,7 +85,7 @@ impl Recorder {
         let watch = move || session.watch(watcher, &woken, &stopped, on_failure);
         let thread = thread::Builder::new()
             .spawn(watch)
-            .map_err(Error::file(program))?;
+            .map_err(Error::file(workspace.root()))?;
         Ok((Self { thread, wake, stop }, first))
     }
 
@@ -98,21 +102,23 @@ impl Recorder {
 }
 
 impl Session {
-    fn begin(workspace: &Workspace, name: Option<Slug>, program: &str, line: &str) -> Result<Self> {
+    fn begin(workspace: &Workspace, name: Option<Slug>, words: &[OsString]) -> Result<Self> {
         workspace.require_config()?;
         let turn = workspace.take_turn()?;
         let target = match name {
             Some(slug) => workspace.target_named(&turn, slug)?,
             None => workspace.target_for_new_work()?,
         };
-        let program = text::one_line(program, 40);
+        let path = words.first().map_or(Path::new(""), Path::new);
+        let program = path.file_name().unwrap_or_default().to_string_lossy();
+        let program = text::one_line(&workspace.redact(&program)?, 40);
         let cause = Cause::BeforeCommand {
             program: program.clone(),
         };
         let first = workspace.take_step(&turn, target, cause.into())?;
         let id = unique_id();
         let lock = workspace.store().lock(&lock_name(&id), Duration::ZERO)?;
-        let line = text::one_line(line, COMMAND_LINE_LIMIT);
+        let line = text::one_line(&workspace.command_line(words)?, COMMAND_LINE_LIMIT);
         let command = CommandStarted {
             id,
             at: now(),
@@ -200,16 +206,7 @@ impl Session {
 
     fn step(&mut self, workspace: &Workspace, cause: Cause) -> Result<Vec<PathBuf>> {
         let turn = workspace.take_turn()?;
-        let mut target = workspace.target()?;
-        // A program that has just closed its run opens the next one only by editing again.
-        if target.run().is_none()
-            && let Some(closed) = workspace.find_run(&workspace.worktree.head()?)?
-        {
-            let look = workspace.observe(Some(&closed), Purpose::Reading)?.look;
-            if workspace.own(look.changes, &look.upstream)?.is_empty() {
-                target = Target::Existing(closed);
-            }
-        }
+        let target = workspace.target_unless_idle()?;
         let seen = workspace.observe(target.run(), Purpose::recording(&turn))?;
         if !seen.is_unchanged() || matches!(cause, Cause::AfterCommand { .. }) {
             let recorded = workspace.store_step(target, &seen, cause.into())?;
@@ -255,7 +252,12 @@ impl Session {
         let before = workspace.snapshot(&last.run, &first.step)?;
         let after = workspace.snapshot(&last.run, &last.step)?;
         let changes = workspace.objects().compare(&before, &after)?;
+        let evidence = workspace.agent_evidence(&self.command, &before, exit)?;
+        let receipt = workspace
+            .store_receipt(&last.run, first.step.number, evidence)?
+            .receipt;
         Ok(Recording {
+            receipt: receipt.run_id,
             run: last.run.slug,
             first_step: first.step.number,
             last_step: last.step.number,
@@ -263,6 +265,38 @@ impl Session {
             skipped: last.skipped,
             failed_steps: self.failed_steps,
             exit,
+        })
+    }
+}
+
+impl Workspace {
+    /// `before` is what the program started from. Large skipped files are not hashed for this.
+    fn agent_evidence(
+        &self,
+        command: &CommandStarted,
+        before: &Snapshot,
+        exit: Exit,
+    ) -> Result<Evidence> {
+        let definition = Definition {
+            run: command.line.clone(),
+            ..Definition::default()
+        };
+        let check = Check::new(None, definition, &self.config.reports());
+        let status = if exit == Exit::Code(0) {
+            Outcome::Passed
+        } else {
+            Outcome::Failed
+        };
+        let elapsed = now().duration_since(command.at).as_millis();
+        Ok(Evidence {
+            kind: RouteKind::Agent,
+            inputs: InputsDocument::new(self, &check, before, self.inputs(&check, before)?)?,
+            result: ResultDocument {
+                duration_ms: elapsed.try_into().unwrap_or(0),
+                ..ResultDocument::of(status, Some(exit))
+            },
+            output: None,
+            missing: vec!["output: the program wrote to its own terminal".to_owned()],
         })
     }
 }

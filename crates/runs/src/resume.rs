@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
 use crate::{
-    Brief, CommandReport, Drift, Error, Location, Note, Reason, Result, State, Step, Workspace,
+    Brief, CommandReport, CommandState, Drift, Error, Freshness, Location, Note, Reason, Result,
+    State, Step, Workspace,
 };
 
 /// More notes than this never fit in a brief.
@@ -36,6 +37,7 @@ pub struct Resume {
     /// The latest narrative, however many anchors followed it.
     pub soft: Option<Narrative>,
     pub checkpoint: Checkpoint,
+    pub checks: Vec<Freshness>,
     pub brief: Brief,
 }
 
@@ -53,6 +55,7 @@ pub(crate) struct Situation {
     pub operation: Option<Operation>,
     pub commands: Vec<CommandReport>,
     pub skipped: Vec<Skipped>,
+    pub checks: Vec<Freshness>,
     pub seen: Observation,
 }
 
@@ -67,6 +70,7 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
                 action: Action::Sync,
                 changed: Vec::new(),
                 soft: None,
+                checks: Vec::new(),
                 brief: Brief::of_lost(&checkpoint),
                 checkpoint,
             })
@@ -128,11 +132,13 @@ impl Workspace {
             reasons: situation.reasons,
             soft: situation.narrative.and_then(|step| step.checkpoint.soft),
             checkpoint: situation.last.checkpoint,
+            checks: situation.checks,
         })
     }
 
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
-        let seen = self.observe(Some(run), Purpose::Reading)?;
+        let mut seen = self.observe(Some(run), Purpose::Reading)?;
+        let checks = self.check_states(Some(run), &mut seen.look)?;
         let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
         let (drift, reasons) = self.drift(&seen)?;
         let narrative = self.last_marked(run, Mark::Narrative)?;
@@ -148,10 +154,14 @@ impl Workspace {
             (None, Drift::Diverged) => Action::Sync,
             (None, Drift::Clean | Drift::Advanced) => Action::Resume,
         };
+        let (state, mut commands) = (self.state(run, &last)?, self.command_reports(run)?);
+        // Closing a run settles whatever went wrong on the way.
+        commands.retain(|report| state != State::Closed || report.state == CommandState::Running);
         Ok(Situation {
-            state: self.state(run, &last)?,
+            state,
+            checks,
             operation: self.worktree.operation(),
-            commands: self.command_reports(run)?,
+            commands,
             skipped: seen.look.snapshot.skipped(),
             last,
             drift,

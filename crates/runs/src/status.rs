@@ -6,7 +6,7 @@ use belay_worktree::{Change, Operation, Skipped};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Action, CommandReport, Drift, Reason, Result, State, Step, Workspace};
+use crate::{Action, CommandReport, Drift, Freshness, Reason, Result, State, Step, Workspace};
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +40,7 @@ pub struct Status {
     pub unrecorded: Vec<Change>,
     pub skipped: Vec<Skipped>,
     pub commands: Vec<CommandReport>,
+    pub checks: Vec<Freshness>,
     pub operation: Option<Operation>,
     /// Whether anything is uncommitted.
     pub dirty: bool,
@@ -63,6 +64,7 @@ impl Workspace {
             unrecorded: look.changes,
             skipped: situation.skipped,
             commands: situation.commands,
+            checks: situation.checks,
             operation: situation.operation,
             has_repository: self.worktree.is_repository(),
         })

@@ -44,6 +44,8 @@ pub enum Cause {
     BeforeCommand { program: String },
     DuringCommand { program: String },
     AfterCommand { program: String, exit: Exit },
+    BeforeCheck,
+    AfterCheck,
     BeforeRestore,
     Rewind { to: u32 },
     Undo { first: u32, last: u32 },
@@ -54,9 +56,12 @@ pub enum Cause {
 impl Cause {
     pub(crate) fn trigger(&self) -> Trigger {
         match self {
-            Self::BeforeCommand { .. } | Self::BeforeRestore => Trigger::PreRiskyAction,
+            Self::BeforeCommand { .. } | Self::BeforeCheck | Self::BeforeRestore => {
+                Trigger::PreRiskyAction
+            }
             Self::DuringCommand { .. }
             | Self::AfterCommand { .. }
+            | Self::AfterCheck
             | Self::Rewind { .. }
             | Self::Undo { .. } => Trigger::IterationComplete,
             Self::Start | Self::Checkpoint | Self::Fork { .. } | Self::Close => Trigger::Manual,
@@ -75,6 +80,8 @@ impl fmt::Display for Cause {
                 Exit::Code(0) => write!(f, "after {program}"),
                 exit => write!(f, "after {program} ({exit})"),
             },
+            Self::BeforeCheck => write!(f, "before check"),
+            Self::AfterCheck => write!(f, "during check"),
             Self::BeforeRestore => write!(f, "before rewind"),
             Self::Rewind { to } => write!(f, "rewind to {to}"),
             Self::Undo { first, last } if first == last => write!(f, "undo {first}"),

@@ -14,6 +14,7 @@ const SHORTEST_PREFIX: usize = 4;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StepRef {
     Last,
+    LastGreen,
     BeforeRewind,
     /// A step number, or else a checkpoint id or its prefix.
     Named(String),
@@ -29,6 +30,7 @@ impl FromStr for StepRef {
                 "use a step number from `belay log`",
             )),
             "last" => Ok(Self::Last),
+            "last-green" => Ok(Self::LastGreen),
             "before-rewind" => Ok(Self::BeforeRewind),
             _ => Ok(Self::Named(text.to_owned())),
         }
@@ -39,6 +41,7 @@ impl fmt::Display for StepRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Last => "last",
+            Self::LastGreen => "last-green",
             Self::BeforeRewind => "before-rewind",
             Self::Named(text) => text,
         })
@@ -63,9 +66,18 @@ impl FromStr for StepRange {
 }
 
 impl Workspace {
+    pub fn has_step(&self, step: &StepRef) -> bool {
+        self.current_run()
+            .is_ok_and(|run| self.resolve(&run, step).is_ok())
+    }
+
     pub(crate) fn resolve(&self, run: &Run, step: &StepRef) -> Result<Step> {
         let found = match step {
             StepRef::Last => Some(self.last_step(run)?),
+            StepRef::LastGreen => {
+                let green = self.last_marked(run, Mark::Green)?;
+                Some(green.ok_or_else(|| Error::NeverGreen(run.slug.clone()))?)
+            }
             StepRef::BeforeRewind => self.last_marked(run, Mark::BeforeRestore)?,
             StepRef::Named(text) => self.step_named(run, text)?,
         };

@@ -1,18 +1,21 @@
 //! A worktree with its store and configuration.
 
+use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use belay_records::Slug;
+use belay_records::{Redactor, Slug};
 use belay_store::{Durability, Kind, Lock, Run, Store};
 use belay_worktree::{Objects, Progress, RepoPath, Selection, Worktree};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::blobs::StoreBlobs;
-use crate::config::Config;
+use crate::config::{Config, UserConfig};
+use crate::signing::Key;
 use crate::{Error, Result};
 
 /// How long to wait for another process's step in the same worktree.
@@ -34,6 +37,10 @@ pub struct Workspace {
     config_problem: Option<String>,
     blobs: StoreBlobs,
     pub(crate) progress: Rc<dyn Progress>,
+    /// Compiled only by commands that store text.
+    redactor: OnceCell<Redactor>,
+    /// Holds the store where the repository has none and must not get one.
+    temporary: Option<tempfile::TempDir>,
 }
 
 /// Proof that no other process is taking a step in this worktree.
@@ -54,16 +61,42 @@ impl Workspace {
         Self::new(location, Worktree::discover(&location.dir)?, progress)
     }
 
+    /// For commands that also work where nothing was ever recorded. Leaves nothing behind.
+    pub fn visit(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
+        let worktree = Worktree::discover(&location.dir)?;
+        if Store::exists(worktree.store_dir()?) {
+            return Self::new(location, worktree, progress);
+        }
+        let dir =
+            tempfile::TempDir::with_prefix("belay-").map_err(Error::file(std::env::temp_dir()))?;
+        let mut workspace =
+            Self::with_store(location, worktree, Store::open(dir.path())?, progress);
+        workspace.temporary = Some(dir);
+        Ok(workspace)
+    }
+
     fn new(location: &Location, worktree: Worktree, progress: Rc<dyn Progress>) -> Result<Self> {
+        let store = Store::open(worktree.store_dir()?)?;
+        Ok(Self::with_store(location, worktree, store, progress))
+    }
+
+    fn with_store(
+        location: &Location,
+        worktree: Worktree,
+        store: Store,
+        progress: Rc<dyn Progress>,
+    ) -> Self {
         let loaded = Config::load(worktree.root());
-        Ok(Self {
+        Self {
             location: location.clone(),
             config_problem: loaded.as_ref().err().map(Error::to_string),
             config: loaded.unwrap_or_default(),
-            blobs: StoreBlobs(Store::open(worktree.store_dir()?)?),
+            blobs: StoreBlobs(store),
             worktree,
             progress,
-        })
+            redactor: OnceCell::new(),
+            temporary: None,
+        }
     }
 
     /// Going back works without this, since it may be how a broken `belay.toml` gets mended.
@@ -83,6 +116,40 @@ impl Workspace {
 
     pub(crate) fn objects(&self) -> Objects<'_> {
         Objects::new(&self.worktree, &self.blobs, &*self.progress)
+    }
+
+    pub(crate) fn redactor(&self) -> Result<&Redactor> {
+        if let Some(redactor) = self.redactor.get() {
+            return Ok(redactor);
+        }
+        let patterns = [
+            UserConfig::load()?.redact.patterns,
+            self.config.redact.patterns.clone(),
+        ]
+        .concat();
+        let text = |text: OsString| text.to_string_lossy().into_owned();
+        let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        let redactor = Redactor::new(environment, &patterns);
+        let redactor =
+            redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))?;
+        Ok(self.redactor.get_or_init(|| redactor))
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> Result<String> {
+        Ok(self.redactor()?.text(text))
+    }
+
+    /// A command as a shell would read it, redacted. Quoting could hide a secret, so it comes second.
+    pub(crate) fn command_line(&self, words: &[OsString]) -> Result<String> {
+        let words = words
+            .iter()
+            .map(|word| self.redact(&word.to_string_lossy()));
+        let words = words.collect::<Result<Vec<_>>>()?;
+        Ok(shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" ")))
+    }
+
+    pub(crate) fn key(&self) -> Result<Key> {
+        Key::load(&UserConfig::load()?)
     }
 
     /// Adds one journal entry, in a transaction of its own.

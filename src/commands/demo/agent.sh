@@ -1,34 +1,38 @@
 #!/bin/sh
-# Stands in for a coding agent.
+# Stands in for a coding agent. Its argument is the task.
 set -eu
 
-until_recorded() {
+edit() {
+  echo "agent: editing $1"
+  cat > "$1"
   tries=0
   while [ -n "$(belay diff last)" ] && [ $((tries += 1)) -lt 100 ]; do
     sleep 0.1
   done
 }
 
-echo "agent: writing retry.sh"
-cat > retry.sh <<'END'
-retry() {
-  for attempt in 1 2 3; do
-    "$@" && return
-  done
-  return 1
+retry_with() {
+  printf 'retry() {\n  for attempt in %s; do\n    "$@" && return\n  done\n  return 1\n}\n' "$1"
 }
-END
-until_recorded
 
-belay note "Three attempts are enough; the server restarts within a second" > /dev/null
-belay checkpoint --goal "Retry failed requests" --next "Use retry in client.sh" > /dev/null
+add_retries() {
+  retry_with "1 2 3" | edit retry.sh
+  belay note "Three attempts are enough; the server restarts within a second" > /dev/null
+  belay checkpoint --goal "Retry failed requests" --next "Use retry in client.sh" > /dev/null
+  printf '. ./retry.sh\n\nfetch() {\n  retry request "$1"\n}\n' | edit client.sh
 
-echo "agent: editing client.sh"
-printf 'fetch() {\n  retry request "$1"\n}\n' > client.sh
-until_recorded
+  # Belay dies first, so it cannot see what follows.
+  kill -KILL "$PPID"
+  echo "agent: git reset --hard && git clean -fdx"
+  git reset --quiet --hard
+  git clean --quiet -fdx
+}
 
-# Belay dies first, so it cannot see what follows.
-kill -KILL "$PPID"
-echo "agent: git reset --hard && git clean -fdx"
-git reset --quiet --hard
-git clean --quiet -fdx
+tidy_up() {
+  printf '# A tiny client\n\nIt retries failed requests.\n' | edit README.md
+  retry_with "1 2" | edit retry.sh
+  printf 'Requests are retried.\n' | edit CHANGES.md
+  echo "agent: done, and all tests pass"
+}
+
+"$(echo "$1" | tr - _)"

@@ -12,6 +12,12 @@ const CLIENT: &str = "fetch() {\n  request \"$1\"\n}\n";
 const RETRY: &str =
     "retry() {\n  for attempt in 1 2 3; do\n    \"$@\" && return\n  done\n  return 1\n}\n";
 
+const TEST: &str = r#". ./client.sh
+calls=0
+request() { [ $((calls += 1)) -eq 3 ]; }
+fetch /status || { echo "gave up after $calls attempts"; exit 1; }
+"#;
+
 /// Play the whole loop for real, in a temporary repository
 ///
 /// It touches nothing outside that folder, and removes it afterwards.
@@ -32,6 +38,8 @@ impl Args {
 fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.write("client.sh", CLIENT)?;
     stage.write("README.md", "# A tiny client\n")?;
+    stage.write("test.sh", TEST)?;
+    stage.write("belay.toml", "[checks.test]\nrun = \"sh test.sh\"\n")?;
     stage.install("agent", include_str!("agent.sh"))?;
     stage.prepare("git init --quiet && git symbolic-ref HEAD refs/heads/main")?;
     stage.prepare(
@@ -40,24 +48,40 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
 
     stage
         .say("An agent adds retries. Then it wrecks its own work, and Belay is killed with it.")?;
-    stage.play_crash("belay run -- agent")?;
+    stage.play_crash("belay run -- agent add-retries")?;
     stage.expect("retry.sh", None)?;
 
     stage.say("Whoever comes next learns the goal, what was interrupted, and what moved.")?;
     stage.play("belay resume")?;
-    stage.play("belay log")?;
 
     stage.say("Git never saw retry.sh. Belay did.")?;
     stage.play("belay rewind last --yes")?;
     stage.expect("retry.sh", Some(RETRY))?;
-    stage.play("belay diff")?;
+    stage.play("belay check")?;
 
-    stage.say("Commit the work, and close the run into one file.")?;
-    stage.play("belay checkpoint --goal 'Retry failed requests' --next 'Commit and close'")?;
+    stage.say("Another agent tidies up. What it says about the tests is no evidence.")?;
+    stage.play("belay run -- agent tidy-up")?;
+    stage.play("belay status")?;
+    stage.play_failure("belay check")?;
+
+    stage.say("Find the uncommitted step that broke it, and reverse that step alone.")?;
+    let found = stage.play("belay bisect test")?;
+    let guilty = found
+        .split_whitespace()
+        .find_map(|word| word.parse::<u32>().ok());
+    stage.play(&format!("belay undo {} --yes", guilty.unwrap_or_default()))?;
+    stage.expect("retry.sh", Some(RETRY))?;
+    stage.play("belay check")?;
+    stage.play("belay log")?;
+
+    stage.say("Commit the work, and close the run into one signed file.")?;
     stage.play("git add . && git commit --quiet -m 'Retry failed requests'")?;
     stage.play("belay close --yes")?;
     stage.play("git log --oneline")?;
-    stage.play("cat runs/archive/add-retry.json")?;
+
+    stage.say("Any clone can verify that file, and run the tests again to be sure.")?;
+    stage.play("git clone --quiet . ../clone")?;
+    stage.play("belay -C ../clone verify runs/archive/add-retry.json --replay")?;
 
     stage.say("That was all real. In a repository of your own: belay run -- YOUR-AGENT")
 }

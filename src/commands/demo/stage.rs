@@ -85,8 +85,22 @@ impl<'a> Stage<'a> {
         succeeded(&played)
     }
 
-    pub fn play(&mut self, command: &str) -> Outcome<()> {
-        succeeded(self.perform(command, command)?)
+    /// Returns what the command printed, without its colours.
+    pub fn play(&mut self, command: &str) -> Outcome<String> {
+        let played = self.perform(command, command)?;
+        succeeded(played)?;
+        Ok(anstream::adapter::strip_str(&played.output).to_string())
+    }
+
+    /// Plays a command that is expected to answer no.
+    pub fn play_failure(&mut self, command: &str) -> Outcome<()> {
+        match self.perform(command, command)? {
+            Played { exit: Some(1), .. } => Ok(()),
+            played => Err(stopped(format!(
+                "`{command}` did not fail: {}",
+                played.output
+            ))),
+        }
     }
 
     /// Plays a command that is expected to be killed.

@@ -1,0 +1,194 @@
+//! Finding the step that broke a check, in a scratch checkout.
+
+use belay_records::{ReceiptId, RouteKind};
+use belay_store::Run;
+use belay_worktree::Scratch;
+
+use crate::check::Check;
+use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
+use crate::{Cause, CheckName, Listener, Outcome, Result, Step, Test, TestStatus, Workspace};
+
+/// How many of a check's receipts are searched for one that passed.
+const RECEIPTS_READ: u32 = 1000;
+
+pub struct Bisection {
+    /// The first step on which the check fails, or why none can be named.
+    pub guilty: std::result::Result<Step, String>,
+    /// Each execution, in order.
+    pub probes: Vec<(u32, Outcome)>,
+    /// The tests that fail on the guilty step.
+    pub failed_tests: Vec<Test>,
+    pub receipt: ReceiptId,
+}
+
+struct Search<'a> {
+    workspace: &'a Workspace,
+    run: &'a Run,
+    check: &'a Check,
+    scratch: Scratch,
+    listener: &'a mut dyn Listener,
+    probes: Vec<(u32, Outcome)>,
+    failed_tests: Vec<Test>,
+}
+
+/// An answer, or why there is none.
+type Conclusive<T> = std::result::Result<T, String>;
+
+impl Workspace {
+    /// The check is run as `belay.toml` defines it now, on every step.
+    pub fn bisect(&self, name: &CheckName, listener: &mut dyn Listener) -> Result<Bisection> {
+        self.require_config()?;
+        let checks = self.config.select(std::slice::from_ref(name))?;
+        let check = &checks[0];
+        self.current_run()?;
+        let now = self.moment(Cause::BeforeCheck)?;
+        let run = &now.run;
+
+        let receipts: Vec<Stored> =
+            self.store()
+                .receipts_of_check(run.id, name.as_str(), RECEIPTS_READ)?;
+        let passed = |stored: &&Stored| {
+            stored.summary.outcome == Outcome::Passed && stored.summary.step < now.step
+        };
+        let good = receipts
+            .iter()
+            .find(passed)
+            .map_or(1, |stored| stored.summary.step);
+        let mut search = Search {
+            workspace: self,
+            run,
+            check,
+            scratch: Scratch::new(&self.worktree)?,
+            listener,
+            probes: Vec::new(),
+            failed_tests: Vec::new(),
+        };
+        let guilty = search.find(&self.candidates(run, check, good, now.step)?)?;
+
+        let probe = |&(step, outcome): &(u32, Outcome)| Test {
+            name: format!("step {step}"),
+            status: if outcome == Outcome::Passed {
+                TestStatus::Passed
+            } else {
+                TestStatus::Failed
+            },
+        };
+        let mut result = match &guilty {
+            Ok(step) => ResultDocument::of(Outcome::Passed, None)
+                .with_remark(format!("step {step} broke {name}")),
+            Err(why) => ResultDocument::of(Outcome::Failed, None)
+                .with_remark(format!("inconclusive: {why}")),
+        };
+        result.tests = search.probes.iter().map(probe).collect();
+        let evidence = Evidence {
+            kind: RouteKind::Impact,
+            inputs: InputsDocument::new(
+                self,
+                check,
+                &now.pinned,
+                self.inputs(check, &now.pinned)?,
+            )?,
+            result,
+            output: None,
+            missing: vec!["output: that of a bisect is not kept".to_owned()],
+        };
+        Ok(Bisection {
+            receipt: self.store_receipt(run, now.step, evidence)?.receipt.run_id,
+            guilty: match guilty {
+                Ok(number) => Ok(self.step(run, number)?),
+                Err(why) => Err(why),
+            },
+            probes: search.probes,
+            failed_tests: search.failed_tests,
+        })
+    }
+
+    /// `good`, then each step up to `last` that changed something the check depends on.
+    fn candidates(&self, run: &Run, check: &Check, good: u32, last: u32) -> Result<Vec<u32>> {
+        let (objects, scope) = (self.objects(), check.scope());
+        let (mut candidates, mut previous) =
+            (vec![good], self.snapshot(run, &self.step(run, good)?)?);
+        for number in good + 1..=last {
+            let step = self.step(run, number)?;
+            if step.changed > 0 {
+                let snapshot = self.snapshot(run, &step)?;
+                let changes = objects.compare(&previous, &snapshot)?;
+                candidates.extend(
+                    changes
+                        .iter()
+                        .any(|change| scope.may_depend_on(change))
+                        .then_some(number),
+                );
+                previous = snapshot;
+            }
+        }
+        Ok(candidates)
+    }
+}
+
+impl Search<'_> {
+    fn find(&mut self, steps: &[u32]) -> Result<Conclusive<u32>> {
+        let (mut good, mut bad) = (0, steps.len().saturating_sub(1));
+        let expectations = [
+            (
+                steps[bad],
+                false,
+                "it passes on the files as they are now, in a scratch checkout",
+            ),
+            (
+                steps[good],
+                true,
+                "it does not pass there either; if it needs ignored files, give it a `setup`",
+            ),
+        ];
+        for (step, expected, why) in expectations {
+            match self.passes(step)? {
+                Ok(passes) if passes == expected => {}
+                Ok(true) => return Ok(Err(why.to_owned())),
+                Ok(false) => {
+                    return Ok(Err(format!(
+                        "step {step} is where the search starts, and {why}"
+                    )));
+                }
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        while bad - good > 1 {
+            let middle = good.midpoint(bad);
+            match self.passes(steps[middle])? {
+                Ok(true) => good = middle,
+                Ok(false) => bad = middle,
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        // A flaky check must not convict a step.
+        for (step, expected) in [(steps[good], true), (steps[bad], false)] {
+            match self.passes(step)? {
+                Ok(passes) if passes == expected => {}
+                Ok(_) => return Ok(Err(format!("it both passed and failed on step {step}"))),
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        Ok(Ok(steps[bad]))
+    }
+
+    fn passes(&mut self, number: u32) -> Result<Conclusive<bool>> {
+        let workspace = self.workspace;
+        let snapshot = workspace.snapshot(self.run, &workspace.step(self.run, number)?)?;
+        let what = (&*format!("step {number}"), &self.check.definition);
+        let mut result =
+            workspace.run_in_scratch(&mut self.scratch, &snapshot, what, self.listener)?;
+        self.probes.push((number, result.status));
+        result
+            .tests
+            .retain(|test| test.status == TestStatus::Failed);
+        self.failed_tests = result.tests;
+        Ok(match (result.status, result.exit) {
+            // With an exit status the shell did start, and the step may have removed a script.
+            (Outcome::Refused, None) => {
+                Err(format!("on step {number}, {}", result.remarks.join("; ")))
+            }
+            (status, _) => Ok(status == Outcome::Passed),
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! What a check is: its entry in `belay.toml`.
+
+use std::fmt;
+use std::process::Command;
+use std::str::FromStr;
+use std::time::Duration;
+
+use belay_records::{InvalidValue, Redactor, serde_as_string};
+use belay_worktree::RepoPath;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CheckName(String);
+
+impl CheckName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for CheckName {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let allowed = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
+        match (1..=64).contains(&text.len()) && !text.starts_with('-') && text.bytes().all(allowed)
+        {
+            true => Ok(Self(text.to_owned())),
+            false => Err(InvalidValue::new(
+                "check name",
+                "use up to 64 letters, digits and -_.: or put a command after `--`",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for CheckName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_string!(CheckName);
+
+/// All of it is part of a check's inputs. What is not given is left out, so that a key added by
+/// a later release leaves earlier digests as they are.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Definition {
+    #[serde(deserialize_with = "command")]
+    pub run: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<Place>,
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "report"
+    )]
+    pub junit: Option<Place>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prepare: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Timeout>,
+}
+
+fn command<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let text = String::deserialize(input)?;
+    match text.trim().is_empty() {
+        true => Err(serde::de::Error::custom(
+            "an empty command would always pass",
+        )),
+        false => Ok(text),
+    }
+}
+
+/// A report is left out of the tree, so a source file must not pass for one.
+fn report<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Place>, D::Error> {
+    let place = Place::deserialize(input)?;
+    match place.0.ends_with(".xml") && !place.0.contains('*') {
+        true => Ok(Some(place)),
+        false => Err(serde::de::Error::custom("junit names one .xml file")),
+    }
+}
+
+impl Definition {
+    /// The report's path from the root. It is given from `cwd`, as the command writes it.
+    pub fn report_path(&self) -> Option<RepoPath> {
+        let cwd = self.cwd.as_ref().map_or(".", |cwd| &cwd.0);
+        let path = format!("{cwd}/{}", self.junit.as_ref()?);
+        RepoPath::new(path.trim_start_matches("./"))
+    }
+
+    pub fn redacted(&self, redactor: &Redactor) -> Self {
+        let clean = |text: &Option<String>| text.as_ref().map(|text| redactor.text(text));
+        Self {
+            run: redactor.text(&self.run),
+            prepare: clean(&self.prepare),
+            setup: clean(&self.setup),
+            ..self.clone()
+        }
+    }
+}
+
+/// With `pipefail` where there is a `bash`, so that `test | tail` fails when `test` does.
+pub(crate) fn shell(script: &str) -> Command {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let has_bash = std::env::split_paths(&path).any(|dir| dir.join("bash").is_file());
+    let mut command = Command::new(if has_bash { "bash" } else { "sh" });
+    if has_bash {
+        command.args(["-o", "pipefail"]);
+    }
+    // A script of several lines stops at the first that fails.
+    command.args(["-e", "-c", script]);
+    command
+}
+
+/// A relative path that stays inside the worktree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Place(pub String);
+
+impl FromStr for Place {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let names: Vec<_> = text
+            .split('/')
+            .filter(|name| !matches!(*name, "" | "."))
+            .collect();
+        let path = names.join("/");
+        match text.starts_with('/') {
+            false if names.is_empty() => Ok(Self(".".to_owned())),
+            false if RepoPath::new(path.as_str()).is_some() => Ok(Self(path)),
+            _ => Err(InvalidValue::new(
+                "path",
+                "use a relative path without `..`",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_string!(Place);
+
+/// It keeps its spelling, which is part of the check's inputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Timeout {
+    text: String,
+    pub duration: Duration,
+}
+
+impl FromStr for Timeout {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        match text.parse::<jiff::SignedDuration>() {
+            Ok(duration) if duration.is_positive() => Ok(Self {
+                text: text.to_owned(),
+                duration: duration.unsigned_abs(),
+            }),
+            _ => Err(InvalidValue::new(
+                "timeout",
+                "use a time with its unit, as in 90s or 20m",
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+serde_as_string!(Timeout);

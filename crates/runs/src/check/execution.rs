@@ -1,0 +1,146 @@
+//! One execution of a check's command, in the worktree or in a scratch checkout.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use belay_records::Redactor;
+use belay_worktree::{Scratch, Snapshot};
+
+use super::definition::{Definition, shell};
+use super::junit::{Report, TestStatus};
+use super::process::{Ending, Listener, execute};
+use crate::evidence::{Outcome, ResultDocument};
+use crate::{Error, Exit, Result, Workspace};
+
+/// Where and how the commands of one check run.
+pub(crate) struct Site<'a> {
+    pub root: &'a Path,
+    pub definition: &'a Definition,
+    pub redactor: &'a Redactor,
+    pub listener: &'a mut dyn Listener,
+}
+
+impl Site<'_> {
+    /// Runs `prepare` or `setup`. If it fails, the result is that of a check that never started.
+    pub fn prelude(
+        &mut self,
+        title: &str,
+        script: Option<&str>,
+        keep: &mut dyn FnMut(&[u8]),
+    ) -> Option<ResultDocument> {
+        self.listener.starting(title, script?);
+        let mut result = self.launch(shell(script?), keep);
+        match result.status {
+            Outcome::Passed => return None,
+            Outcome::Interrupted => {}
+            _ => result.status = Outcome::Refused,
+        }
+        let exit = result
+            .exit
+            .take()
+            .map(|exit| format!(" ({exit})"))
+            .unwrap_or_default();
+        result.remarks.push(format!("{title} failed{exit}"));
+        Some(result)
+    }
+
+    pub fn run(
+        &mut self,
+        title: &str,
+        command: Command,
+        keep: &mut dyn FnMut(&[u8]),
+    ) -> ResultDocument {
+        let report = self.definition.report_path();
+        let report = report.map(|path| (Report::expect(&self.root.join(path.as_path())), path));
+        self.listener.starting(title, &self.definition.run);
+        let mut result = self.launch(command, keep);
+        if let Some((report, path)) = report.filter(|_| result.status != Outcome::Refused) {
+            match report.read() {
+                Ok(tests) => result.tests = tests,
+                Err(why) => result.remarks.push(format!("the report {path} {why}")),
+            }
+        }
+        // A name must be the same in every checkout, and carry no local path into a bundle.
+        let root = format!(
+            "{}/",
+            String::from_utf8_lossy(self.root.as_os_str().as_bytes())
+        );
+        for test in &mut result.tests {
+            test.name = self.redactor.text(&test.name.replace(&root, ""));
+        }
+        result.tests.sort();
+        if result.status == Outcome::Passed && result.count(TestStatus::Failed) > 0 {
+            result.status = Outcome::Failed;
+            result
+                .remarks
+                .push("it exited with 0, but its report has failed tests".to_owned());
+        }
+        result
+    }
+
+    fn launch(&mut self, mut command: Command, keep: &mut dyn FnMut(&[u8])) -> ResultDocument {
+        let cwd = self.definition.cwd.as_ref().map_or(".", |cwd| &cwd.0);
+        let dir = self.root.join(cwd);
+        if !dir.is_dir() {
+            return ResultDocument::of(Outcome::Refused, None)
+                .with_remark(format!("there is no folder {cwd}"));
+        }
+        command.current_dir(dir);
+        // Set inside a git hook, they would lead a check's git from a scratch checkout to the user's.
+        for variable in [
+            "GIT_DIR",
+            "GIT_WORK_TREE",
+            "GIT_INDEX_FILE",
+            "GIT_COMMON_DIR",
+        ] {
+            command.env_remove(variable);
+        }
+        let (timeout, started) = (self.definition.timeout.as_ref(), Instant::now());
+        let mut result = match execute(command, timeout.map(|t| t.duration), self.listener, keep) {
+            Ok(Ending::Exited(exit @ Exit::Code(0))) => {
+                ResultDocument::of(Outcome::Passed, Some(exit))
+            }
+            // How a shell says that a command is missing or cannot be run.
+            Ok(Ending::Exited(exit @ Exit::Code(126 | 127))) => {
+                ResultDocument::of(Outcome::Refused, Some(exit))
+                    .with_remark("a command was not found or cannot be run")
+            }
+            Ok(Ending::Exited(exit)) => ResultDocument::of(Outcome::Failed, Some(exit)),
+            Ok(Ending::TimedOut) => ResultDocument::of(Outcome::TimedOut, None),
+            Ok(Ending::Interrupted) => ResultDocument::of(Outcome::Interrupted, None),
+            Err(error) => ResultDocument::of(Outcome::Refused, None)
+                .with_remark(format!("it cannot be started: {error}")),
+        };
+        result.duration_ms = started.elapsed().as_millis() as u64;
+        result
+    }
+}
+
+impl Workspace {
+    /// Runs a check on `snapshot` without touching the worktree. `prepare` is not run: the
+    /// snapshot is what is being asked about.
+    pub(crate) fn run_in_scratch(
+        &self,
+        scratch: &mut Scratch,
+        snapshot: &Snapshot,
+        (title, definition): (&str, &Definition),
+        listener: &mut dyn Listener,
+    ) -> Result<ResultDocument> {
+        scratch.check_out(&self.objects(), snapshot)?;
+        let mut site = Site {
+            root: scratch.root(),
+            definition,
+            redactor: self.redactor()?,
+            listener,
+        };
+        let refusal = site.prelude("setup", definition.setup.as_deref(), &mut |_| {});
+        let result =
+            refusal.unwrap_or_else(|| site.run(title, shell(&definition.run), &mut |_| {}));
+        match result.status {
+            Outcome::Interrupted => Err(Error::Interrupted),
+            _ => Ok(result),
+        }
+    }
+}

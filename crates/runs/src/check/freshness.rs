@@ -1,0 +1,155 @@
+//! What the receipts say about the content as it is now.
+
+use belay_records::{ReceiptId, codes};
+use belay_store::Run;
+use belay_worktree::{Look, RepoPath, Snapshot};
+use serde::Serialize;
+
+use super::CheckName;
+use super::inputs::Check;
+use crate::evidence::{Outcome, Stored};
+use crate::text::{count, list_within};
+use crate::{Result, Workspace};
+
+codes! {
+    pub enum CheckState: "check state" {
+        Passed = "passed",
+        Failed = "failed",
+        /// Its receipts are about other content.
+        Stale = "stale",
+        /// It has both passed and failed on this content.
+        Flaky = "flaky",
+        NeverRun = "never_run",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Freshness {
+    pub name: CheckName,
+    pub state: CheckState,
+    /// The receipt that the state rests on.
+    pub receipt: Option<ReceiptId>,
+    /// On the present inputs.
+    pub passes: usize,
+    pub failures: usize,
+    /// The files that made it stale.
+    pub changed: Vec<RepoPath>,
+    /// All this in a short sentence.
+    pub summary: String,
+    #[serde(skip)]
+    pub(crate) stored: Option<Box<Stored>>,
+}
+
+impl Workspace {
+    /// Of every declared check. Without one, this costs nothing.
+    pub(crate) fn check_states(
+        &self,
+        run: Option<&Run>,
+        look: &mut Look,
+    ) -> Result<Vec<Freshness>> {
+        let checks = self.config.declared();
+        if checks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let pinned = self.objects().pin(look)?;
+        self.states_of(&checks, run, (&pinned, &look.snapshot))
+    }
+
+    /// `content` is pinned, and as a step would capture it.
+    pub(crate) fn states_of(
+        &self,
+        checks: &[Check],
+        run: Option<&Run>,
+        content: (&Snapshot, &Snapshot),
+    ) -> Result<Vec<Freshness>> {
+        let states = checks
+            .iter()
+            .filter_map(|check| Some((check.name.clone()?, check)));
+        states
+            .map(|(name, check)| self.freshness(run, name, check, content))
+            .collect()
+    }
+
+    fn freshness(
+        &self,
+        run: Option<&Run>,
+        name: CheckName,
+        check: &Check,
+        (pinned, captured): (&Snapshot, &Snapshot),
+    ) -> Result<Freshness> {
+        let inputs = self.inputs(check, pinned)?;
+        let mut fresh: Vec<Stored> = match inputs.unpinned.is_empty() {
+            true => self.store().receipts_with_inputs(inputs.digest)?,
+            false => Vec::new(),
+        };
+        let tally =
+            |is: fn(Outcome) -> bool| fresh.iter().filter(|s| is(s.summary.outcome)).count();
+        let (passes, failures) = (tally(|o| o == Outcome::Passed), tally(Outcome::is_failure));
+        // An execution that was cut short or never began does not outweigh one that finished.
+        if passes + failures > 0 {
+            fresh
+                .retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
+        }
+        let mut changed = Vec::new();
+        let (state, stored, summary) = if let Some(latest) = fresh.pop() {
+            let (state, summary) = match (passes, failures) {
+                (1.., 1..) => {
+                    let (passes, failures) = (count(passes, "time"), count(failures, "time"));
+                    (
+                        CheckState::Flaky,
+                        format!("flaky: passed {passes} and failed {failures} on this content"),
+                    )
+                }
+                (1.., 0) => (CheckState::Passed, latest.summary.describe(run)),
+                _ => (CheckState::Failed, latest.summary.describe(run)),
+            };
+            (state, Some(latest), summary)
+        } else if let Some(run) = run
+            && let Some(latest) = self
+                .store()
+                .receipts_of_check::<Stored>(run.id, name.as_str(), 1)?
+                .pop()
+        {
+            let then = self.snapshot(run, &self.step(run, latest.summary.step)?)?;
+            let scope = check.scope();
+            let changes = self.objects().compare(&then, captured)?.into_iter();
+            changed.extend(
+                changes
+                    .filter(|change| scope.may_depend_on(change))
+                    .map(|change| change.path),
+            );
+            let why = match (&latest.summary.unpinned, &inputs.unpinned) {
+                (then, _) if !then.is_empty() => format!(
+                    "but its inputs were not pinned: {}",
+                    list_within(then, 3, 90)
+                ),
+                (_, now) if !now.is_empty() => format!(
+                    "but the inputs cannot be pinned now: {}",
+                    list_within(now, 3, 90)
+                ),
+                _ if !changed.is_empty() => {
+                    format!("then {} changed", list_within(&changed, 3, 60))
+                }
+                _ => "then its definition or a skipped file changed".to_owned(),
+            };
+            let summary = format!(
+                "stale: {} at step {}, {why}",
+                latest.summary.outcome.words(),
+                latest.summary.step
+            );
+            (CheckState::Stale, Some(latest), summary)
+        } else {
+            (CheckState::NeverRun, None, "never run".to_owned())
+        };
+        Ok(Freshness {
+            name,
+            state,
+            receipt: stored.as_ref().map(|stored| stored.receipt.run_id.clone()),
+            passes,
+            failures,
+            changed,
+            summary,
+            stored: stored.map(Box::new),
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! What a check's result depends on, as one digest.
+
+use belay_records::{Digest, canonical_digest};
+use belay_worktree::{GitId, RepoPath, Scope, Snapshot};
+use serde_json::json;
+
+use super::definition::{CheckName, Definition};
+use crate::{Result, Workspace};
+
+/// A check, declared or ad hoc, among the declared ones.
+#[derive(Debug, Clone)]
+pub(crate) struct Check {
+    pub name: Option<CheckName>,
+    pub definition: Definition,
+    /// Every declared check's report.
+    reports: Vec<RepoPath>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Inputs {
+    /// The tree narrowed by `paths` and `exclude`.
+    pub narrowed: GitId,
+    pub digest: Digest,
+    /// Why the digest does not stand for the content. Such inputs are never fresh.
+    pub unpinned: Vec<String>,
+}
+
+impl Check {
+    pub fn new(name: Option<CheckName>, definition: Definition, reports: &[RepoPath]) -> Self {
+        let reports = reports
+            .iter()
+            .cloned()
+            .chain(definition.report_path())
+            .collect();
+        Self {
+            name,
+            definition,
+            reports,
+        }
+    }
+
+    pub fn title(&self) -> &str {
+        self.name.as_ref().map_or("check", CheckName::as_str)
+    }
+
+    pub fn scope(&self) -> Scope {
+        Scope::new(
+            &self.definition.paths,
+            &self.definition.exclude,
+            &self.reports,
+        )
+    }
+
+    pub fn whole_tree(&self) -> Scope {
+        Scope::new(&[], &[], &self.reports)
+    }
+}
+
+impl Workspace {
+    /// `snapshot` is pinned, or that of a commit.
+    pub(crate) fn inputs(&self, check: &Check, snapshot: &Snapshot) -> Result<Inputs> {
+        let (scope, definition) = (check.scope(), &check.definition);
+        let narrowed = self.objects().tree_id(snapshot, &scope)?;
+        let unpinned = snapshot.unpinned(&scope).into_iter();
+        let mut unpinned: Vec<_> = unpinned
+            .map(|(path, why)| format!("{path}: {why}"))
+            .collect();
+        // A slip of the pen would otherwise keep a result fresh for ever.
+        if narrowed.is_empty_tree()
+            && !(definition.paths.is_empty() && definition.exclude.is_empty())
+        {
+            unpinned.push("`paths` and `exclude` leave no file".to_owned());
+        }
+        let digest = canonical_digest(
+            &json!({ "tree": narrowed, "check": check.name, "definition": definition }),
+        )?;
+        Ok(Inputs {
+            narrowed,
+            digest,
+            unpinned,
+        })
+    }
+}

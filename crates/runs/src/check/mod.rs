@@ -1,0 +1,292 @@
+//! Running checks, and binding each result to the content it was got on.
+
+mod definition;
+mod execution;
+mod freshness;
+mod inputs;
+mod junit;
+mod output;
+mod process;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::process::Command;
+
+use belay_records::RouteKind;
+use belay_store::{Durability, Mark, Run};
+use belay_worktree::{Entry, Snapshot};
+
+pub use self::definition::CheckName;
+pub(crate) use self::definition::Definition;
+use self::definition::{Place, shell};
+use self::execution::Site;
+pub use self::freshness::{CheckState, Freshness};
+pub(crate) use self::inputs::{Check, Inputs};
+pub use self::junit::{Test, TestStatus};
+use self::output::Output;
+pub use self::process::Listener;
+use crate::evidence::{Evidence, InputsDocument, Outcome, ResultDocument, Stored};
+use crate::observe::{Observation, Purpose};
+use crate::{Cause, Error, Result, Workspace, text};
+
+/// How many files that changed during an execution a receipt names.
+const NAMED: usize = 20;
+
+#[derive(Debug, Clone)]
+pub enum Which {
+    /// With no names, all of them.
+    Declared {
+        names: Vec<CheckName>,
+        if_stale: bool,
+    },
+    /// Run from the folder it was given in, without a shell. It never stands for a declared check.
+    AdHoc(Vec<OsString>),
+}
+
+pub struct Checked {
+    pub stored: Stored,
+    /// It was fresh, so it was not run again.
+    pub is_reused: bool,
+    /// Of a declared check, once all have run.
+    pub freshness: Option<Freshness>,
+}
+
+impl Checked {
+    /// A pass is no good if it is stale already, or if the same content has also failed.
+    pub fn is_green(&self) -> bool {
+        let summary = &self.stored.summary;
+        match &self.freshness {
+            Some(freshness) => {
+                summary.outcome == Outcome::Passed && freshness.state == CheckState::Passed
+            }
+            None => summary.outcome == Outcome::Passed,
+        }
+    }
+}
+
+/// The worktree at one moment, held by a step.
+pub(crate) struct Moment {
+    pub run: Run,
+    pub step: u32,
+    pub seen: Observation,
+    pub pinned: Snapshot,
+}
+
+impl Workspace {
+    pub fn check(&self, which: &Which, listener: &mut dyn Listener) -> Result<Vec<Checked>> {
+        self.require_config()?;
+        let (checks, reusable) = match which {
+            Which::AdHoc(words) => (vec![self.ad_hoc(words)?], Vec::new()),
+            Which::Declared { names, if_stale } => {
+                let checks = self.config.select(names)?;
+                (
+                    checks,
+                    if *if_stale {
+                        self.fresh_results()?
+                    } else {
+                        Vec::new()
+                    },
+                )
+            }
+        };
+        let reused = |check: &Check| {
+            reusable
+                .iter()
+                .find(|stored| stored.summary.check == check.name)
+        };
+
+        // Every `prepare` comes first, or a formatter would make the checks before it stale.
+        let mut ready = Vec::new();
+        for check in checks.iter().filter(|check| reused(check).is_none()) {
+            let mut output = Output::new(self.store(), self.redactor()?)?;
+            let (title, script) = (
+                format!("{}: prepare", check.title()),
+                check.definition.prepare.as_deref(),
+            );
+            let refusal = self
+                .site(check, listener)?
+                .prelude(&title, script, &mut |bytes| output.push(bytes));
+            ready.push((check, output, refusal));
+            if listener.is_cancelled() {
+                break;
+            }
+        }
+        let mut results: Vec<_> = checks
+            .iter()
+            .filter_map(reused)
+            .map(|stored| (stored.clone(), true))
+            .collect();
+        let mut last = None;
+        for (check, output, refusal) in ready {
+            if listener.is_cancelled() && refusal.is_none() {
+                continue;
+            }
+            let command = match which {
+                Which::AdHoc(words) => program(words),
+                Which::Declared { .. } => shell(&check.definition.run),
+            };
+            let (stored, after) = self.execute(check, refusal.ok_or(command), output, listener)?;
+            results.push((stored, false));
+            last = Some(after);
+        }
+        if results.is_empty() {
+            return Err(Error::Interrupted);
+        }
+        results.sort_by_key(|(stored, _)| stored.summary.check.clone());
+        let last = last.map_or_else(|| self.moment(Cause::BeforeCheck), Ok)?;
+        self.conclude(results, last)
+    }
+
+    fn ad_hoc(&self, words: &[OsString]) -> Result<Check> {
+        let here = self.repo_path(".".as_ref())?;
+        let definition = Definition {
+            run: self.command_line(words)?,
+            cwd: here.map(|path| Place(path.as_path().to_string_lossy().into_owned())),
+            ..Definition::default()
+        };
+        Ok(Check::new(None, definition, &self.config.reports()))
+    }
+
+    /// The results that need not be got again. One that was cut short is no result.
+    fn fresh_results(&self) -> Result<Vec<Stored>> {
+        let run = self.find_run(&self.worktree.head()?)?;
+        let mut look = self.observe(run.as_ref(), Purpose::Reading)?.look;
+        let states = self.check_states(run.as_ref(), &mut look)?.into_iter();
+        let fresh = states.filter(|state| state.passes + state.failures > 0);
+        Ok(fresh
+            .filter_map(|state| state.stored.map(|stored| *stored))
+            .collect())
+    }
+
+    fn site<'a>(&'a self, check: &'a Check, listener: &'a mut dyn Listener) -> Result<Site<'a>> {
+        Ok(Site {
+            root: self.worktree.root(),
+            definition: &check.definition,
+            redactor: self.redactor()?,
+            listener,
+        })
+    }
+
+    /// Takes a step unless the last one holds the worktree as it is.
+    pub(crate) fn moment(&self, cause: Cause) -> Result<Moment> {
+        let turn = self.take_turn()?;
+        let target = self.target_unless_idle()?;
+        let mut seen = self.observe(target.run(), Purpose::recording(&turn))?;
+        let pinned = self.objects().pin(&mut seen.look)?;
+        let (run, step) = match (target.run(), &seen.previous) {
+            (Some(run), Some((last, _))) if seen.is_unchanged() => {
+                self.store()
+                    .write(Durability::Crash, || self.store_seen(&seen))?;
+                (run.clone(), last.number)
+            }
+            _ => {
+                let recorded = self.store_step(target, &seen, cause.into())?;
+                (recorded.run, recorded.step.number)
+            }
+        };
+        Ok(Moment {
+            run,
+            step,
+            seen,
+            pinned,
+        })
+    }
+
+    /// `refusal` is the result if the check cannot start, else the command to run.
+    fn execute(
+        &self,
+        check: &Check,
+        refusal: std::result::Result<ResultDocument, Command>,
+        mut output: Output<'_>,
+        listener: &mut dyn Listener,
+    ) -> Result<(Stored, Moment)> {
+        let before = self.moment(Cause::BeforeCheck)?;
+        let mut inputs = self.inputs(check, &before.pinned)?;
+        let mut site = self.site(check, listener)?;
+        let result = refusal.unwrap_or_else(|command| {
+            site.run(check.title(), command, &mut |bytes| output.push(bytes))
+        });
+        let after = self.moment(Cause::AfterCheck)?;
+        inputs
+            .unpinned
+            .extend(self.changed_meanwhile(check, &before, &after)?);
+
+        let (output, cut) = output.finish(self.store())?;
+        let evidence = Evidence {
+            kind: RouteKind::EvaluateTest,
+            inputs: InputsDocument::new(self, check, &before.pinned, inputs)?,
+            result,
+            output: Some(output),
+            missing: Vec::from_iter(
+                (cut > 0).then(|| format!("output: {cut} bytes were cut from its middle")),
+            ),
+        };
+        Ok((
+            self.store_receipt(&before.run, before.step, evidence)?,
+            after,
+        ))
+    }
+
+    fn changed_meanwhile(
+        &self,
+        check: &Check,
+        before: &Moment,
+        after: &Moment,
+    ) -> Result<Vec<String>> {
+        let objects = self.objects();
+        let mut changes = objects.compare(&before.pinned, &after.pinned)?;
+        // A recorder may have seen a file change and change back. A test's own new files come and go.
+        for number in (before.step + 1..after.step).filter(|_| before.run.id == after.run.id) {
+            let between = self.snapshot(&before.run, &self.step(&before.run, number)?)?;
+            let seen = objects
+                .compare(&before.seen.look.snapshot, &between)?
+                .into_iter();
+            changes.extend(seen.filter(|change| change.before != Entry::Absent));
+        }
+        let scope = check.scope();
+        changes.retain(|change| {
+            scope.may_depend_on(change) && !change.before.is_same_to_git(&change.after)
+        });
+        let paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).collect();
+        let mut named: Vec<_> = paths
+            .iter()
+            .take(NAMED)
+            .map(|path| format!("{path} changed while it ran"))
+            .collect();
+        named.extend(
+            (paths.len() > NAMED)
+                .then(|| format!("so did {}", text::count(paths.len() - NAMED, "other file"))),
+        );
+        Ok(named)
+    }
+
+    /// Marks the step green if every declared check passes on it; with none, if this one did.
+    fn conclude(&self, results: Vec<(Stored, bool)>, mut last: Moment) -> Result<Vec<Checked>> {
+        let states = self.check_states(Some(&last.run), &mut last.seen.look)?;
+        let is_green = match states.is_empty() {
+            true => results.iter().all(|(s, _)| {
+                s.summary.outcome == Outcome::Passed && s.summary.unpinned.is_empty()
+            }),
+            false => states.iter().all(|state| state.state == CheckState::Passed),
+        };
+        let store = self.store();
+        store.write(Durability::Crash, || {
+            store.set_mark(last.run.id, Mark::Green, last.step, is_green)
+        })?;
+        let checked = |(stored, is_reused): (Stored, bool)| Checked {
+            freshness: states
+                .iter()
+                .find(|state| Some(&state.name) == stored.summary.check.as_ref())
+                .cloned(),
+            stored,
+            is_reused,
+        };
+        Ok(results.into_iter().map(checked).collect())
+    }
+}
+
+fn program(words: &[OsString]) -> Command {
+    let mut command = Command::new(words.first().map_or("".as_ref(), OsString::as_os_str));
+    command.args(words.iter().skip(1));
+    command
+}

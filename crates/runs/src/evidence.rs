@@ -1,0 +1,384 @@
+//! The documents behind a receipt, and storing and finding receipts.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use belay_records::{
+    ArtifactRef, Capture, CaptureState, Claim, Digest, Indicators, Producer, Receipt,
+    ReceiptSchema, Results, Route, RouteKind, Slug, canonical_digest, canonical_json, codes,
+};
+use belay_store::{Durability, ReceiptKey, Run};
+use belay_worktree::{GitId, Snapshot};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::check::{Check, Definition};
+use crate::signing::Envelope;
+use crate::workspace::{now, unique_id};
+use crate::{CheckName, Error, Exit, Result, Test, TestStatus, Workspace};
+
+pub(crate) const PRODUCER: &str = "belay";
+pub(crate) const INPUTS: &str = "inputs";
+pub(crate) const RESULT: &str = "result";
+pub(crate) const OUTPUT: &str = "output";
+/// How many tests a receipt repeats from its result document, failed ones first.
+const CLAIMED_TESTS: usize = 100;
+
+codes! {
+    /// How an execution ended.
+    pub enum Outcome: "outcome" {
+        Passed = "passed",
+        Failed = "failed",
+        TimedOut = "timed_out",
+        Interrupted = "interrupted",
+        /// The command could not start.
+        Refused = "refused",
+    }
+}
+
+impl Outcome {
+    /// Whether it says something against the content.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::TimedOut)
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::TimedOut => "timed out",
+            Self::Interrupted => "was interrupted",
+            Self::Refused => "could not start",
+        }
+    }
+}
+
+/// The `inputs` artifact.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct InputsDocument {
+    pub tree: GitId,
+    /// `tree` less what `paths` and `exclude` leave out.
+    pub narrowed: GitId,
+    pub check: Option<CheckName>,
+    /// Redacted; `digest` covers it as it was written.
+    pub definition: Definition,
+    pub digest: Digest,
+    pub unpinned: Vec<String>,
+    pub platform: String,
+}
+
+impl InputsDocument {
+    pub fn new(
+        workspace: &Workspace,
+        check: &Check,
+        pinned: &Snapshot,
+        inputs: crate::check::Inputs,
+    ) -> Result<Self> {
+        Ok(Self {
+            tree: workspace.objects().tree_id(pinned, &check.whole_tree())?,
+            narrowed: inputs.narrowed,
+            check: check.name.clone(),
+            definition: check.definition.redacted(workspace.redactor()?),
+            digest: inputs.digest,
+            unpinned: inputs.unpinned,
+            platform: format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
+        })
+    }
+}
+
+/// The `result` artifact.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResultDocument {
+    pub status: Outcome,
+    pub exit: Option<Exit>,
+    /// By name.
+    pub tests: Vec<Test>,
+    pub remarks: Vec<String>,
+    pub duration_ms: u64,
+}
+
+impl ResultDocument {
+    pub(crate) fn of(status: Outcome, exit: Option<Exit>) -> Self {
+        Self {
+            status,
+            exit,
+            tests: Vec::new(),
+            remarks: Vec::new(),
+            duration_ms: 0,
+        }
+    }
+
+    pub(crate) fn with_remark(mut self, remark: impl Into<String>) -> Self {
+        self.remarks.push(remark.into());
+        self
+    }
+
+    pub fn count(&self, status: TestStatus) -> usize {
+        self.tests
+            .iter()
+            .filter(|test| test.status == status)
+            .count()
+    }
+
+    pub(crate) fn hash(&self) -> Result<String> {
+        let outcomes = json!({ "status": self.status, "exit": self.exit, "tests": self.tests });
+        Ok(format!("sha256:{}", canonical_digest(&outcomes)?))
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        let claim = |address, fields| Claim {
+            address,
+            fields: object(fields),
+        };
+        let mut tests: Vec<_> = self.tests.iter().enumerate().collect();
+        tests.sort_by_key(|(_, test)| test.status);
+        let tests = tests.into_iter().take(CLAIMED_TESTS);
+        let whole = claim(
+            String::new(),
+            json!({ "status": self.status, "exit": self.exit }),
+        );
+        let tests = tests.map(|(position, test)| claim(format!("/tests/{position}"), json!(test)));
+        [whole].into_iter().chain(tests).collect()
+    }
+}
+
+/// All that goes into a receipt.
+pub(crate) struct Evidence {
+    pub kind: RouteKind,
+    pub inputs: InputsDocument,
+    pub result: ResultDocument,
+    pub output: Option<ArtifactRef>,
+    pub missing: Vec<String>,
+}
+
+/// A receipt as the journal holds it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stored {
+    pub receipt: Receipt,
+    /// `None` if there was no key to sign with.
+    pub envelope: Option<Envelope>,
+    pub summary: Summary,
+}
+
+/// What `status` and `log` need, without reading an artifact. `verify` and `close` never use it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub run: Slug,
+    /// The step that holds the content it ran on.
+    pub step: u32,
+    pub at: Timestamp,
+    pub check: Option<CheckName>,
+    pub command: String,
+    pub outcome: Outcome,
+    pub exit: Option<Exit>,
+    pub tests: usize,
+    pub failed_tests: usize,
+    pub millis: u64,
+    pub unpinned: Vec<String>,
+    pub remarks: Vec<String>,
+}
+
+impl Summary {
+    /// `3 of 10 tests`, `exit 1`, or nothing.
+    pub fn detail(&self) -> Option<String> {
+        let tests = crate::text::count(self.tests, "test");
+        match (self.outcome, self.failed_tests, self.tests) {
+            (_, failed @ 1.., _) => Some(format!("{failed} of {tests}")),
+            (Outcome::Passed, _, 1..) => Some(tests),
+            (Outcome::Passed, ..) => None,
+            _ => self.exit.map(|exit| exit.to_string()),
+        }
+    }
+
+    pub(crate) fn describe(&self, current: Option<&Run>) -> String {
+        let is_here = current.is_some_and(|run| run.slug == self.run);
+        let of_run = if is_here {
+            String::new()
+        } else {
+            format!(" of {}", self.run)
+        };
+        let detail = self
+            .detail()
+            .map(|detail| format!(" ({detail})"))
+            .unwrap_or_default();
+        format!(
+            "{} at step {}{of_run}{detail}",
+            self.outcome.words(),
+            self.step
+        )
+    }
+}
+
+fn object(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(map) => map,
+        _ => Map::new(),
+    }
+}
+
+impl Workspace {
+    pub(crate) fn store_receipt(&self, run: &Run, step: u32, evidence: Evidence) -> Result<Stored> {
+        let Evidence {
+            kind,
+            inputs,
+            result,
+            output,
+            mut missing,
+        } = evidence;
+        let (store, at) = (self.store(), now());
+        let mut artifacts = BTreeMap::from_iter(output.map(|output| (OUTPUT.to_owned(), output)));
+        for (name, bytes) in [
+            (INPUTS, canonical_json(&inputs)?),
+            (RESULT, canonical_json(&result)?),
+        ] {
+            let (digest, size) = store.put_blob(&mut &bytes[..])?;
+            artifacts.insert(name.to_owned(), ArtifactRef { digest, size });
+        }
+        missing.extend(inputs.unpinned.iter().map(|why| format!("inputs: {why}")));
+        let state = match result.status {
+            Outcome::Refused => {
+                missing.push("execution: the command could not start".to_owned());
+                CaptureState::Refused
+            }
+            _ if missing.is_empty() => CaptureState::Complete,
+            _ => CaptureState::Partial,
+        };
+        let mut receipt = Receipt {
+            schema: ReceiptSchema::V0_1,
+            run_id: Digest::from([0; 32]).into(),
+            producer: Producer {
+                name: PRODUCER.to_owned(),
+                more: object(json!({ "version": env!("CARGO_PKG_VERSION") })),
+            },
+            event: unique_id(),
+            route: Route {
+                kind,
+                more: object(json!({ "check": inputs.check, "command": inputs.definition.run })),
+            },
+            artifacts,
+            result: Results {
+                result_hash: Some(result.hash()?),
+                results: result.claims(),
+                score: None,
+            },
+            capture: Capture { state, missing },
+            checks: Indicators::default(),
+            links: object(json!({ "tree": inputs.tree, "run": run.slug, "step": step })),
+            note: (!result.remarks.is_empty()).then(|| result.remarks.join("; ")),
+            saved_at: at.to_string(),
+        };
+        receipt.run_id = receipt.computed_id()?;
+
+        let mut remarks = result.remarks.clone();
+        // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
+        let envelope = self.key().and_then(|key| key.sign_receipt(&receipt));
+        let envelope = envelope
+            .inspect_err(|error| remarks.push(format!("not signed: {error}")))
+            .ok();
+        let is_check = kind == RouteKind::EvaluateTest;
+        let pinned = (is_check && inputs.unpinned.is_empty()).then_some(inputs.digest);
+        let stored = Stored {
+            receipt,
+            envelope,
+            summary: Summary {
+                run: run.slug.clone(),
+                step,
+                at,
+                check: inputs.check,
+                command: inputs.definition.run,
+                outcome: result.status,
+                exit: result.exit,
+                tests: result.tests.len(),
+                failed_tests: result.count(TestStatus::Failed),
+                millis: result.duration_ms,
+                unpinned: inputs.unpinned,
+                remarks,
+            },
+        };
+        let key = ReceiptKey {
+            id: &stored.receipt.run_id,
+            check: stored
+                .summary
+                .check
+                .as_ref()
+                .filter(|_| is_check)
+                .map(CheckName::as_str),
+            inputs: pinned,
+            output: output.map(|output| output.digest),
+        };
+        store.write(Durability::PowerLoss, || {
+            store.append_receipt(run.id, &key, &stored)
+        })?;
+        Ok(stored)
+    }
+
+    /// By its id or a prefix of it, with or without `run:`.
+    pub fn receipt(&self, id: &str) -> Result<Stored> {
+        let hex = id.strip_prefix("run:").unwrap_or(id);
+        let mut found = self.store().receipts_by_id(&format!("run:{hex}"))?;
+        match (found.pop(), found.is_empty()) {
+            (Some(stored), true) if hex.len() >= 4 => Ok(stored),
+            _ => Err(Error::UnknownReceipt(id.to_owned())),
+        }
+    }
+
+    /// The current run's latest receipt of the check `name`.
+    pub fn latest_receipt(&self, name: &str) -> Result<Option<Stored>> {
+        Ok(self
+            .store()
+            .receipts_of_check(self.current_run()?.id, name, 1)?
+            .pop())
+    }
+
+    /// One of a receipt's two documents, if the store has it. Damage is an error.
+    pub(crate) fn artifact(&self, receipt: &Receipt, name: &str) -> Result<Option<Vec<u8>>> {
+        let (artifact, mut bytes) = (receipt.artifacts.get(name), Vec::new());
+        let Some(artifact) = artifact else {
+            return Ok(None);
+        };
+        Ok(self
+            .store()
+            .copy_blob(&artifact.digest, &mut bytes)?
+            .then_some(bytes))
+    }
+
+    pub fn result_of(&self, receipt: &Receipt) -> Result<Option<ResultDocument>> {
+        let bytes = self.artifact(receipt, RESULT)?;
+        Ok(bytes
+            .map(|bytes| serde_json::from_slice(&bytes))
+            .transpose()?)
+    }
+
+    /// The digest and size of the file that should hold `output`, if there is one.
+    pub(crate) fn measure_output(&self, output: &ArtifactRef) -> io::Result<Option<ArtifactRef>> {
+        let file = match std::fs::File::open(self.store().output_path(&output.digest)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
+        let mut hasher = belay_records::Hasher::default();
+        let size = io::copy(
+            &mut io::BufReader::with_capacity(256 << 10, file),
+            &mut hasher,
+        )?;
+        Ok(Some(ArtifactRef {
+            digest: hasher.finish(),
+            size,
+        }))
+    }
+
+    /// Writes a receipt's raw output, once it is known to be intact.
+    pub fn write_output(&self, receipt: &Receipt, out: &mut dyn Write) -> Result<()> {
+        let Some(output) = receipt.artifacts.get(OUTPUT) else {
+            return Ok(());
+        };
+        let path = self.store().output_path(&output.digest);
+        if self.measure_output(output).map_err(Error::file(&path))? != Some(*output) {
+            let what = format!("the output of {} is gone or has changed", receipt.run_id);
+            return Err(belay_store::Error::Damaged(what).into());
+        }
+        let copied = std::fs::File::open(&path).and_then(|mut file| io::copy(&mut file, out));
+        copied.map(drop).map_err(Error::file(&path))
+    }
+}

@@ -1,0 +1,312 @@
+//! The five indicators of one receipt, each recomputed by itself.
+
+use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
+use belay_records::{ArtifactRef, Indicator, Indicators, Receipt, RouteKind};
+use belay_worktree::{Scratch, Snapshot};
+use serde_json::Value;
+
+use super::Policy;
+use crate::check::Check;
+use crate::evidence::{INPUTS, InputsDocument, OUTPUT, PRODUCER, RESULT, ResultDocument, Stored};
+use crate::signing::{Envelope, Signed, Subject};
+use crate::text::list_within;
+use crate::{CheckName, Error, Listener, Outcome, Result, Workspace};
+
+/// A receipt with whatever of its artifacts is at hand.
+pub(crate) struct Exhibit {
+    pub receipt: Receipt,
+    pub envelope: Option<Envelope>,
+    pub inputs: Document,
+    pub result: Document,
+}
+
+pub(crate) enum Document {
+    Present(Vec<u8>),
+    Absent,
+    Damaged,
+}
+
+impl Exhibit {
+    /// A document that is the one the receipt names. Nothing else is believed.
+    pub fn intact(&self, name: &str) -> Option<&[u8]> {
+        let Document::Present(bytes) = self.document(name) else {
+            return None;
+        };
+        (self.receipt.artifacts.get(name) == Some(&ArtifactRef::of(bytes))).then_some(bytes)
+    }
+
+    fn document(&self, name: &str) -> &Document {
+        if name == INPUTS {
+            &self.inputs
+        } else {
+            &self.result
+        }
+    }
+
+    fn inputs_document(&self) -> Option<InputsDocument> {
+        serde_json::from_slice(self.intact(INPUTS)?).ok()
+    }
+
+    fn result_document(&self) -> Option<ResultDocument> {
+        serde_json::from_slice(self.intact(RESULT)?).ok()
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.result_document().map(|result| result.status)
+    }
+
+    /// The declared check that it claims to be of.
+    pub fn check(&self) -> Option<CheckName> {
+        let route = &self.receipt.route;
+        let name = route
+            .more
+            .get("check")
+            .filter(|_| route.kind == RouteKind::EvaluateTest)?;
+        name.as_str()?.parse().ok()
+    }
+}
+
+impl Workspace {
+    pub(crate) fn exhibit(&self, receipt: Receipt, envelope: Option<Envelope>) -> Result<Exhibit> {
+        let load = |name| match self.artifact(&receipt, name) {
+            Ok(found) => Ok(found.map_or(Document::Absent, Document::Present)),
+            Err(Error::Store(belay_store::Error::Damaged(_))) => Ok(Document::Damaged),
+            Err(error) => Err(error),
+        };
+        let (inputs, result) = (load(INPUTS)?, load(RESULT)?);
+        Ok(Exhibit {
+            receipt,
+            envelope,
+            inputs,
+            result,
+        })
+    }
+
+    pub(crate) fn exhibit_of(&self, stored: Stored) -> Result<Exhibit> {
+        self.exhibit(stored.receipt, stored.envelope)
+    }
+
+    /// All but `replay`, against the content `subject`.
+    pub(crate) fn indicators(
+        &self,
+        exhibit: &Exhibit,
+        policy: &Policy,
+        subject: &Snapshot,
+    ) -> Result<Indicators> {
+        Ok(Indicators {
+            bytes: self.bytes(exhibit)?,
+            inputs: self.same_inputs(exhibit, policy, subject)?,
+            replay: belay_records::IndicatorState::NotChecked.because("--replay runs it again"),
+            proof: proof(exhibit)?,
+            producer: match &exhibit.envelope {
+                Some(envelope) => signed_by(
+                    envelope.verify(&Subject::receipt(&exhibit.receipt)?, &policy.signers),
+                ),
+                None => Unavailable.because("it has no signature"),
+            },
+        })
+    }
+
+    fn bytes(&self, exhibit: &Exhibit) -> Result<Indicator> {
+        let receipt = &exhibit.receipt;
+        let mut absent = Vec::new();
+        for (name, artifact) in &receipt.artifacts {
+            let is_intact = match (name.as_str(), exhibit.document(name)) {
+                (INPUTS | RESULT, Document::Absent) => None,
+                (INPUTS | RESULT, _) => Some(exhibit.intact(name).is_some()),
+                (OUTPUT, _) => self
+                    .measure_output(artifact)
+                    .ok()
+                    .flatten()
+                    .map(|found| found == *artifact),
+                _ => None,
+            };
+            match is_intact {
+                Some(true) => {}
+                Some(false) => {
+                    return Ok(Mismatch
+                        .because(format!("its {name} ({:.12}) has changed", artifact.digest)));
+                }
+                None => absent.push(name),
+            }
+        }
+        Ok(if receipt.producer.name != PRODUCER {
+            Unavailable.because("another producer's id cannot be recomputed")
+        } else if receipt.computed_id()? != receipt.run_id {
+            Mismatch.because("its id is not that of its content")
+        } else if !absent.is_empty() {
+            Unavailable.because(format!(
+                "not at hand: its {}; the rest is intact",
+                list_within(&absent, 5, 40)
+            ))
+        } else {
+            Verified.because("every artifact has its digest and size")
+        })
+    }
+
+    fn same_inputs(
+        &self,
+        exhibit: &Exhibit,
+        policy: &Policy,
+        subject: &Snapshot,
+    ) -> Result<Indicator> {
+        let Some(recorded) = exhibit.inputs_document() else {
+            return Ok(Unavailable.because("its inputs document is missing or damaged"));
+        };
+        let receipt = &exhibit.receipt;
+        let is =
+            |map: &serde_json::Map<_, _>, key: &str, value: Value| map.get(key) == Some(&value);
+        if !is(&receipt.links, "tree", recorded.tree.to_string().into())
+            || !is(
+                &receipt.route.more,
+                "check",
+                serde_json::to_value(&recorded.check)?,
+            )
+        {
+            return Ok(
+                Mismatch.because("the receipt names another tree or check than its inputs do")
+            );
+        }
+        if !recorded.unpinned.is_empty() {
+            return Ok(Unavailable.because(format!(
+                "they were not pinned: {}",
+                list_within(&recorded.unpinned, 3, 90)
+            )));
+        }
+        let declared = policy.declared(exhibit.check().as_ref());
+        let as_recorded = Check::new(None, recorded.definition.clone(), &policy.reports);
+        let present = self.inputs(declared.unwrap_or(&as_recorded), subject)?;
+        Ok(if !present.unpinned.is_empty() {
+            Unavailable.because(format!(
+                "they cannot be pinned here: {}",
+                list_within(&present.unpinned, 3, 90)
+            ))
+        } else if self.inputs(&as_recorded, subject)?.narrowed != recorded.narrowed {
+            Mismatch.because(format!(
+                "it ran on other content: tree {:.12}",
+                recorded.tree
+            ))
+        } else if declared.is_some() && present.digest != recorded.digest {
+            Mismatch.because(format!("{} defines the check differently", policy.source))
+        } else {
+            Verified.because(format!("the same content: tree {:.12}", recorded.narrowed))
+        })
+    }
+
+    /// Runs only what the policy declares, never a command out of a receipt.
+    pub(crate) fn replay(
+        &self,
+        exhibit: &Exhibit,
+        (policy, subject): (&Policy, &Snapshot),
+        inputs: &Indicator,
+        listener: &mut dyn Listener,
+    ) -> Result<Indicator> {
+        let Some(check) = policy.declared(exhibit.check().as_ref()) else {
+            return Ok(Unavailable.because(format!("{} does not declare it", policy.source)));
+        };
+        if inputs.state != Verified {
+            return Ok(Unavailable.because("its inputs are not the ones here"));
+        }
+        // A checkout of its own, so that no check finds what another left.
+        let mut scratch = Scratch::new(&self.worktree)?;
+        let result = self.run_in_scratch(
+            &mut scratch,
+            subject,
+            (check.title(), &check.definition),
+            listener,
+        )?;
+        let remarks = result
+            .remarks
+            .iter()
+            .map(|remark| format!("; {remark}"))
+            .collect::<String>();
+        let differing = exhibit
+            .result_document()
+            .filter(|recorded| recorded.status == result.status);
+        Ok(
+            if exhibit.receipt.result.result_hash == Some(result.hash()?) {
+                Verified.because(format!(
+                    "it {} again, with the same outcomes",
+                    result.status.words()
+                ))
+            } else if result.status == Outcome::Refused {
+                Unavailable.because(format!("it could not start here{remarks}"))
+            } else if let Some(recorded) = differing {
+                let only_in = |one: &ResultDocument, other: &ResultDocument| -> Vec<String> {
+                    let tests = one
+                        .tests
+                        .iter()
+                        .filter(|test| other.tests.binary_search(test).is_err());
+                    tests.map(|test| test.name.clone()).collect()
+                };
+                let mut names = [only_in(&recorded, &result), only_in(&result, &recorded)].concat();
+                names.sort();
+                names.dedup();
+                let what = if names.is_empty() {
+                    "the exit status".to_owned()
+                } else {
+                    list_within(&names, 3, 80)
+                };
+                Mismatch.because(format!("other outcomes this time: {what}{remarks}"))
+            } else {
+                Mismatch.because(format!("it {} this time{remarks}", result.status.words()))
+            },
+        )
+    }
+}
+
+fn proof(exhibit: &Exhibit) -> Result<Indicator> {
+    let document = exhibit
+        .intact(RESULT)
+        .and_then(|bytes| serde_json::from_slice::<Value>(bytes).ok());
+    let Some(document) = document else {
+        return Ok(match exhibit.result {
+            Document::Absent => Unavailable.because("its result document is missing"),
+            _ => Mismatch.because("its result document is not the one it names"),
+        });
+    };
+    let results = &exhibit.receipt.result;
+    for claim in &results.results {
+        let found = document.pointer(&claim.address).unwrap_or(&Value::Null);
+        if let Some((field, claimed)) = claim
+            .fields
+            .iter()
+            .find(|(field, claimed)| found.get(field) != Some(claimed))
+        {
+            let address = format!("{}/{field}", claim.address);
+            return Ok(Mismatch.because(format!(
+                "it says {claimed} at {address}, where the result has {}",
+                found[field]
+            )));
+        }
+    }
+    let hash = exhibit
+        .result_document()
+        .map(|result| result.hash())
+        .transpose()?;
+    Ok(
+        if exhibit.receipt.producer.name == PRODUCER
+            && (hash.is_none() || hash != results.result_hash)
+        {
+            Mismatch.because("its resultHash is not that of its result")
+        } else if !results
+            .results
+            .iter()
+            .any(|claim| claim.fields.contains_key("status"))
+        {
+            Unavailable.because("it states no status")
+        } else {
+            Verified.because("every status is in the result document")
+        },
+    )
+}
+
+pub(super) fn signed_by(signed: Signed) -> Indicator {
+    match signed {
+        Signed::Listed(principals) => Verified.because(format!("signed by {principals}")),
+        Signed::Unlisted(key) => {
+            Unavailable.because(format!("signed by a key that is not listed: {key}"))
+        }
+        Signed::Bad(why) => Mismatch.because(why),
+    }
+}

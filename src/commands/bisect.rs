@@ -1,0 +1,77 @@
+use std::io::Write;
+
+use belay_runs::CheckName;
+use serde_json::json;
+
+use super::App;
+use super::log::label;
+use crate::failure::Outcome;
+use crate::ui::changes::inline;
+use crate::ui::checks::{add_failed_tests, outcome};
+use crate::ui::{Cell, Live, Table, Tone};
+
+/// Find the step that broke a check, committed or not
+///
+/// It searches from the last step on which the check passed, in a scratch checkout, and runs both
+/// sides of the boundary twice. It exits with 1 if it cannot name a step.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  belay bisect test")]
+pub struct Args {
+    /// A check from belay.toml
+    name: CheckName,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let found = app.open()?.bisect(&self.name, &mut Live::quiet()?)?;
+        let guilty = found.guilty.as_ref();
+        let probes = found
+            .probes
+            .iter()
+            .map(|(step, outcome)| json!({ "step": step, "outcome": outcome }));
+        let document = json!({
+            "step": guilty.ok().map(|step| step.number),
+            "checkpoint": guilty.ok().map(|step| &step.checkpoint),
+            "inconclusive": guilty.err(),
+            "probes": probes.collect::<Vec<_>>(),
+            "receipt": found.receipt,
+        });
+        app.answer(guilty.is_ok(), &document, |out, paint| {
+            let mut table = Table::default();
+            match guilty {
+                Ok(step) => {
+                    let verdict = paint.tone(
+                        Tone::Strong,
+                        format!("Step {} broke {}", step.number, self.name),
+                    );
+                    writeln!(out, "{verdict} ({}).", paint.plain(label(step)))?;
+                    table.row([
+                        paint.tone(Tone::Faint, "files"),
+                        inline(paint, &step.sample, step.changed),
+                    ]);
+                    add_failed_tests(&mut table, paint, &found.failed_tests);
+                }
+                Err(why) => writeln!(
+                    out,
+                    "{}: {}.",
+                    paint.tone(Tone::Warn, "Inconclusive"),
+                    paint.prose(why)
+                )?,
+            }
+            let probes = found.probes.iter();
+            let probes = probes.map(|(step, result)| {
+                Cell::join([paint.plain(step), outcome(paint, *result)], " ")
+            });
+            table.row([paint.tone(Tone::Faint, "tried"), Cell::join(probes, ", ")]);
+            if let Ok(step) = guilty {
+                let next = format!(
+                    "`belay show {0}` to see it, `belay undo {0}` to reverse it",
+                    step.number
+                );
+                table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
+            }
+            table.write(out, 2)
+        })
+    }
+}

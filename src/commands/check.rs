@@ -1,0 +1,102 @@
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use belay_runs::{CheckName, CheckState, Checked, Test, Which};
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::checks::{add_caveats, add_failed_tests, result, state, title};
+use crate::ui::{Cell, Live, Paint, Table, Tone};
+
+/// Run the checks in belay.toml, and store a receipt that binds each result to the content
+///
+/// It exits with 1 unless each one passes and that result is fresh. With --json, the checks'
+/// output goes to standard error.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay check
+  belay check test --if-stale
+  belay check -- cargo test retry
+
+A check in belay.toml:
+  [checks.test]
+  run = \"cargo test\"")]
+pub struct Args {
+    /// Only these checks
+    #[arg(value_name = "NAME")]
+    names: Vec<CheckName>,
+    /// Skip a check that has a result for the present content
+    #[arg(long)]
+    if_stale: bool,
+    /// Run this command instead; it does not count for any declared check
+    #[arg(last = true, value_name = "CMD", conflicts_with_all = ["names", "if_stale"])]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let (names, if_stale) = (self.names, self.if_stale);
+        let which = match self.command.is_empty() {
+            true => Which::Declared { names, if_stale },
+            false => Which::AdHoc(self.command),
+        };
+        let (workspace, mut live) = (app.create()?, Live::showing_output(app.json)?);
+        let checked = workspace.check(&which, &mut live);
+        live.end_output();
+        let checked = checked?;
+
+        let mut tests = Vec::new();
+        for Checked { stored, .. } in &checked {
+            let has_failed = stored.summary.failed_tests > 0;
+            let result = has_failed
+                .then(|| workspace.result_of(&stored.receipt))
+                .transpose()?;
+            tests.push(
+                result
+                    .flatten()
+                    .map(|result| result.tests)
+                    .unwrap_or_default(),
+            );
+        }
+        // Checks that Ctrl-C kept from running have no receipt, and did not pass.
+        let is_green =
+            checked.iter().all(Checked::is_green) && !belay_runs::Listener::is_cancelled(&live);
+        let receipts: Vec<_> = checked
+            .iter()
+            .map(|checked| &checked.stored.receipt)
+            .collect();
+        app.answer(is_green, &receipts, |out, paint| {
+            checked
+                .iter()
+                .zip(&tests)
+                .try_for_each(|(checked, tests)| write(out, paint, checked, tests))
+        })
+    }
+}
+
+fn write(out: &mut dyn Write, paint: Paint, checked: &Checked, tests: &[Test]) -> io::Result<()> {
+    let stored = &checked.stored;
+    let mut parts = vec![
+        paint.tone(Tone::Strong, title(stored)),
+        result(paint, stored),
+    ];
+    parts.extend(
+        checked
+            .is_reused
+            .then(|| paint.tone(Tone::Faint, "fresh, so not run again")),
+    );
+    writeln!(out, "{}", Cell::join(parts, " · "))?;
+
+    let mut table = Table::default();
+    add_failed_tests(&mut table, paint, tests);
+    add_caveats(&mut table, paint, stored);
+    if !stored.summary.unpinned.is_empty() {
+        let advice = "this result is never fresh; ignore or `exclude` what the check writes, or move that to `prepare`";
+        table.row([paint.tone(Tone::Warn, "stale"), paint.prose(advice)]);
+    } else if let Some(now) = &checked.freshness
+        && matches!(now.state, CheckState::Stale | CheckState::Flaky)
+    {
+        table.row([paint.tone(Tone::Warn, "now"), state(paint, now)]);
+    }
+    table.write(out, 2)
+}

@@ -1,0 +1,64 @@
+//! `show` for a receipt.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use belay_runs::{Stored, Workspace};
+use serde_json::json;
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::checks::{add_caveats, add_failed_tests, result, title};
+use crate::ui::time::clock;
+use crate::ui::{Cell, Harmless, Table, Tone};
+
+pub fn show(app: &mut App, workspace: &Workspace, stored: &Stored) -> Outcome {
+    let (receipt, summary) = (&stored.receipt, &stored.summary);
+    let document = workspace.result_of(receipt)?;
+    if app.json {
+        let mut output = Vec::new();
+        workspace.write_output(receipt, &mut output)?;
+        let output = String::from_utf8_lossy(&output);
+        let all = json!({ "receipt": receipt, "envelope": stored.envelope, "result": document, "output": output });
+        return app.print(&all, |_, _| Ok(()));
+    }
+
+    let (out, paint) = (&mut app.out, app.paint);
+    out.page_if_long();
+    let heading = [
+        paint.tone(Tone::Strong, title(stored)),
+        result(paint, stored),
+    ];
+    writeln!(out, "{}", Cell::join(heading, " · "))?;
+    let tree = receipt
+        .links
+        .get("tree")
+        .and_then(|tree| tree.as_str())
+        .unwrap_or_default();
+    let facts = [
+        ("id", receipt.run_id.to_string()),
+        ("command", summary.command.clone()),
+        ("time", clock(summary.at)),
+        (
+            "content",
+            format!("step {} of {}, tree {tree:.12}", summary.step, summary.run),
+        ),
+    ];
+    let mut table = Table::default();
+    for (label, text) in facts {
+        table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
+    }
+    add_failed_tests(
+        &mut table,
+        paint,
+        &document.map(|document| document.tests).unwrap_or_default(),
+    );
+    add_caveats(&mut table, paint, stored);
+    table.write(out, 2)?;
+    writeln!(out)?;
+
+    let mut harmless = Harmless::new(out, paint.has_colour());
+    workspace.write_output(receipt, &mut harmless)?;
+    harmless.finish()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,125 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use belay_records::{Indicator, IndicatorName, IndicatorState};
+use belay_runs::text::one_line;
+use belay_runs::{Verification, Verify, Workspace};
+
+use super::{App, one_of};
+use crate::failure::Outcome;
+use crate::ui::checks::{outcome, short_id};
+use crate::ui::{Cell, Live, Paint, Table, Tone};
+
+/// Verify a bundle, a receipt or the current run's checks, in any clone
+///
+/// Five things are recomputed for each receipt: its bytes, its inputs, a replay, the proof of its
+/// statuses, and its producer's signature. It exits with 1 on any mismatch, on a required one that
+/// is not verified, and when a declared check did not pass or has no receipt.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay verify
+  belay verify runs/archive/add-retry.json --policy origin/main --replay")]
+pub struct Args {
+    /// A bundle, or a receipt's id or file
+    #[arg(value_name = "RECEIPT|FILE")]
+    what: Option<PathBuf>,
+    /// Compare with this commit instead of the worktree or, for a bundle, HEAD
+    #[arg(long, value_name = "REV")]
+    at: Option<String>,
+    /// Take belay.toml and allowed_signers from this commit instead of the worktree
+    #[arg(long, value_name = "REV")]
+    policy: Option<String>,
+    /// Run the declared checks again, in a scratch checkout
+    #[arg(long)]
+    replay: bool,
+    /// Trust the keys in this allowed_signers file instead of the policy's
+    #[arg(long, value_name = "FILE")]
+    signers: Option<PathBuf>,
+    /// The indicators that must be verified; by default inputs,proof
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = one_of::<IndicatorName>(IndicatorName::NAMES))]
+    require: Option<Vec<IndicatorName>>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let request = Verify {
+            what: self.what,
+            at: self.at,
+            policy: self.policy,
+            signers: self.signers,
+            replay: self.replay,
+            require: self.require,
+        };
+        // What a replay printed is the only way to learn why it differed.
+        let mut live = if self.replay {
+            Live::showing_output(app.json)?
+        } else {
+            Live::quiet()?
+        };
+        let report = Workspace::visit(&app.location, app.progress())?.verify(&request, &mut live);
+        live.end_output();
+        let report = report?;
+        app.answer(report.ok, &report, |out, paint| write(out, paint, &report))
+    }
+}
+
+fn row(paint: Paint, name: impl std::fmt::Display, indicator: &Indicator) -> [Cell; 3] {
+    let tone = match indicator.state {
+        IndicatorState::Verified => Tone::Good,
+        IndicatorState::Mismatch => Tone::Bad,
+        IndicatorState::Unavailable => Tone::Warn,
+        IndicatorState::NotChecked => Tone::Faint,
+    };
+    let state = indicator.state.as_str().replace('_', " ");
+    [
+        paint.tone(Tone::Faint, name),
+        paint.tone(tone, state),
+        paint.plain(one_line(&indicator.note, 300)),
+    ]
+}
+
+fn write(out: &mut dyn Write, paint: Paint, report: &Verification) -> io::Result<()> {
+    if let Some(signature) = &report.signature {
+        writeln!(out, "{}", paint.tone(Tone::Strong, "bundle"))?;
+        let mut table = Table::default();
+        table.row(row(paint, "producer", signature));
+        table.write(out, 2)?;
+    }
+    for (receipt, result) in report.receipts.iter().zip(&report.outcomes) {
+        let mut names = ["check", "command"]
+            .into_iter()
+            .filter_map(|key| receipt.route.more.get(key)?.as_str());
+        let mut parts = vec![paint.tone(
+            Tone::Strong,
+            one_line(names.next().unwrap_or("receipt"), 64),
+        )];
+        parts.extend(result.map(|result| outcome(paint, result)));
+        parts.push(short_id(paint, &receipt.run_id));
+        writeln!(out, "{}", Cell::join(parts, " · "))?;
+        let mut table = Table::default();
+        for (name, indicator) in receipt.checks.each() {
+            table.row(row(paint, name, indicator));
+        }
+        table.write(out, 2)?;
+    }
+
+    let verdict = match report.findings.first() {
+        Some(gravest) => paint.tone(Tone::Bad, format!("Failed: {}.", gravest.code.words())),
+        None if report.authenticated => paint.tone(Tone::Good, "Verified and authenticated."),
+        None => paint.tone(Tone::Warn, "Verified: consistent, not authenticated."),
+    };
+    writeln!(out, "{verdict}")?;
+    for message in report
+        .findings
+        .iter()
+        .map(|finding| &finding.message)
+        .chain(&report.remarks)
+    {
+        writeln!(out, "  {}", paint.plain(one_line(message, 400)))?;
+    }
+    if report.ok && !report.authenticated && !report.receipts.is_empty() {
+        let advice = "Anyone could have written this evidence. `--replay` or a key in `allowed_signers` settles that.";
+        writeln!(out, "  {}", paint.prose(advice))?;
+    }
+    Ok(())
+}

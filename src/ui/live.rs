@@ -1,0 +1,104 @@
+//! Showing a check's commands as they run, and hearing Ctrl-C.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use belay_runs::Listener;
+use belay_runs::text::one_line;
+
+use super::{Harmless, Paint, Tone};
+
+pub struct Live {
+    sink: Sink,
+    /// Whether each command is announced on standard error.
+    announces: bool,
+    is_mid_line: bool,
+    cancelled: Arc<AtomicBool>,
+}
+
+enum Sink {
+    /// A pipe or a file gets the exact bytes.
+    Raw(Box<dyn Write>),
+    Terminal(Harmless<Box<dyn Write>>),
+    Nowhere,
+}
+
+impl Live {
+    /// Passes output to standard output, or with `--json` to standard error.
+    pub fn showing_output(json: bool) -> io::Result<Self> {
+        let (out, is_terminal, paint): (Box<dyn Write>, _, _) = match json {
+            true => (
+                Box::new(io::stderr()),
+                io::stderr().is_terminal(),
+                Paint::for_stderr(),
+            ),
+            false => (
+                Box::new(io::stdout()),
+                io::stdout().is_terminal(),
+                Paint::for_stdout(),
+            ),
+        };
+        let sink = match is_terminal {
+            true => Sink::Terminal(Harmless::new(out, paint.has_colour())),
+            false => Sink::Raw(out),
+        };
+        Self::new(sink, !json)
+    }
+
+    /// Says only what is running, and only on a terminal.
+    pub fn quiet() -> io::Result<Self> {
+        Self::new(Sink::Nowhere, io::stderr().is_terminal())
+    }
+
+    fn new(sink: Sink, announces: bool) -> io::Result<Self> {
+        Ok(Self {
+            sink,
+            announces,
+            is_mid_line: false,
+            // A check has a process group of its own, so no key reaches it: Belay must end it.
+            cancelled: crate::child::catch_endings()?,
+        })
+    }
+
+    /// Ends the last command's output, so that what follows starts on a clean line.
+    pub fn end_output(&mut self) {
+        if std::mem::take(&mut self.is_mid_line) {
+            self.output(b"\n");
+        }
+        if let Sink::Terminal(out) = &mut self.sink {
+            let _ = out.finish();
+        }
+    }
+}
+
+impl Listener for Live {
+    fn starting(&mut self, title: &str, command: &str) {
+        self.end_output();
+        if self.announces {
+            let line = format!("belay: {title}: {}", one_line(command, 200));
+            let _ = writeln!(
+                io::stderr(),
+                "{}",
+                Paint::for_stderr().tone(Tone::Faint, line)
+            );
+        }
+    }
+
+    fn output(&mut self, bytes: &[u8]) {
+        self.is_mid_line = bytes.last() != Some(&b'\n');
+        let out: &mut dyn Write = match &mut self.sink {
+            Sink::Raw(out) => out,
+            Sink::Terminal(out) => out,
+            Sink::Nowhere => return,
+        };
+        // The check goes on, and is recorded, when its reader has gone.
+        if out.write_all(bytes).and_then(|()| out.flush()).is_err() {
+            self.sink = Sink::Nowhere;
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::SeqCst)
+    }
+}

@@ -11,7 +11,11 @@ pub struct Usage {
 
 pub fn run(command: &mut Command) -> Usage {
     let start = Instant::now();
-    let child = command.stdout(Stdio::null()).spawn().unwrap();
+    let child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     wait(child, start)
 }
 

@@ -87,7 +87,7 @@ fn shadow_commit(repository: &Repository) -> Duration {
     start.elapsed()
 }
 
-pub fn large_file() {
+pub fn large_file(is_packed: bool) {
     const MEBIBYTES: usize = 512;
     let repository = Repository::with_files(1);
     let mut file = fs::File::create(repository.path("large.bin")).unwrap();
@@ -98,6 +98,9 @@ pub fn large_file() {
     }
     repository.git("-c core.compression=0 add large.bin");
     repository.git("-c user.name=Bench -c user.email=bench@belay.invalid commit -qm large");
+    if is_packed {
+        repository.git("-c core.compression=0 -c pack.window=0 repack -adq");
+    }
     repository.belay("checkpoint");
     file.write_all(b"an edit").unwrap();
 

@@ -41,19 +41,17 @@ impl Failure {
     }
 
     pub fn report(&self, json: bool) -> ExitCode {
-        // With nowhere to report a failure to, the status is all there is.
-        let _ = match json {
-            true => ui::write_json(&mut io::stdout(), &serde_json::json!({ "error": self })),
-            false => {
-                let paint = ui::Paint::for_stderr();
-                let (error, hint) = (
-                    paint.tone(Tone::Bad, "error:"),
-                    paint.tone(Tone::Accent, " hint:"),
-                );
-                let (message, advice) = (paint.plain(&self.message), paint.plain(&self.hint));
-                writeln!(io::stderr(), "{error} {message}\n{hint} {advice}")
-            }
-        };
+        let document = serde_json::json!({ "error": self });
+        if !json || ui::write_json(&mut io::stdout(), &document).is_err() {
+            let paint = ui::Paint::for_stderr();
+            let (error, hint) = (
+                paint.tone(Tone::Bad, "error:"),
+                paint.tone(Tone::Accent, " hint:"),
+            );
+            let (message, advice) = (paint.plain(&self.message), paint.plain(&self.hint));
+            // With nowhere to report a failure to, the status is all there is.
+            let _ = writeln!(io::stderr(), "{error} {message}\n{hint} {advice}");
+        }
         ExitCode::from(self.exit)
     }
 }

@@ -134,3 +134,13 @@ fn a_deleted_file_returns_with_what_git_never_stored_of_it() {
     let restored = ["a.nb", "crlf.txt", "lf.txt"].map(|file| repo.read(file));
     assert_eq!(restored, ["code\noutput\n", "one\r\n", "plain\n"]);
 }
+
+#[test]
+fn a_link_that_git_writes_as_a_file_is_no_change_and_returns_as_one() {
+    let repo = Sandbox::repo();
+    repo.sh("ln -s a link; git add link; git commit -qm link
+        git config core.symlinks false; rm link; git checkout -q link");
+    repo.step();
+    assert_eq!(repo.json("status")["dirty"], false);
+    repo.assert_rewinds("rm link");
+}

@@ -55,7 +55,7 @@ impl<'a> Objects<'a> {
 
     fn create(&self, filters: &mut Filters, path: &RepoPath, file: &File, at: &Path) -> Result<()> {
         let failed = || Error::writing::<io::Error>(path.as_path());
-        if file.mode == Mode::Link {
+        if file.mode == Mode::Link && self.worktree.has_symlinks() {
             let mut target = Vec::new();
             self.write_content(filters, path, file, &mut target)?;
             return std::os::unix::fs::symlink(os_path(&target), at).map_err(failed());

@@ -265,6 +265,11 @@ impl<'a> Reader<'a> {
         };
         let mode = match stamp.file_type() {
             FileType::Symlink => Mode::Link,
+            _ if in_index.is_some_and(|file| file.mode == Mode::Link)
+                && !self.objects.worktree.has_symlinks() =>
+            {
+                Mode::Link
+            }
             _ if is_executable => Mode::Executable,
             _ => Mode::Regular,
         };

@@ -224,6 +224,11 @@ impl Worktree {
         self.repo.as_ref()?.config_snapshot().boolean(key)
     }
 
+    /// Where this is false, git writes a link as a small file that holds its target.
+    pub(crate) fn has_symlinks(&self) -> bool {
+        self.setting("core.symlinks").unwrap_or(true)
+    }
+
     pub(crate) fn ignores_case(&self) -> bool {
         self.setting("core.ignoreCase").unwrap_or(false)
     }

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, wait_until};
-
-const BUNDLE: &str = "runs/archive/work.json";
+use crate::verify::{BUNDLE, CARRIED, assert_verdict, declaring, edit_stored};
 
 /// The run `work`, on a feature branch, with its work committed.
 fn finished() -> Sandbox {
@@ -191,4 +190,66 @@ fn what_a_hook_slips_into_the_commit_is_named() {
     let repo = finished();
     set_hook(&repo, "echo z > z; git add z");
     assert_eq!(repo.json("close -y")["alsoCommitted"], json!(["z"]));
+}
+
+#[test]
+fn a_check_that_is_not_green_stops_close_and_forcing_it_fails_verify() {
+    for (history, said, finding) in [
+        (":", "never run", "no_receipt"),
+        (": > ~/broken; ! belay check", "failed", "check_failed"),
+        (
+            "belay check; echo 2 > b; git commit -qam more",
+            "stale",
+            "stale",
+        ),
+        (
+            ": > ~/broken; belay check || rm ~/broken; belay check || :",
+            "flaky",
+            "check_failed",
+        ),
+    ] {
+        let repo = declaring("test ! -e ~/broken");
+        repo.sh(history);
+        let refusal = repo.refusal("close", "checks_not_passing");
+        assert!(refusal.contains(said), "{refusal}");
+        repo.belay("close -y --force");
+        assert_eq!(bundle(&repo)["meta"]["context"]["belay"]["forced"], true);
+        let report = assert_verdict(&repo, BUNDLE, finding);
+        assert!(report["remarks"].to_string().contains("--force"));
+    }
+}
+
+#[test]
+fn a_forced_bundle_is_replaced_once_the_checks_pass() {
+    let repo = declaring("true");
+    repo.sh("belay close -y --force; belay check; belay close -y");
+    assert_eq!(bundle(&repo)["meta"]["context"]["belay"]["forced"], false);
+    assert_verdict(&repo, BUNDLE, "ok");
+}
+
+#[test]
+fn signed_receipts_are_carried_without_output_or_local_paths() {
+    let repo = declaring("pwd; echo printed | tr a-z A-Z");
+    let receipt = repo.json("check")[0].take();
+    repo.belay("close -y");
+    let bundle = bundle(&repo);
+    let (carried, text) = (bundle.pointer(CARRIED).unwrap(), bundle.to_string());
+    assert_eq!(carried["receipt"]["runId"], receipt["runId"]);
+    assert!(carried["envelope"]["signatures"][0]["sig"].is_string());
+    assert!(!text.contains("PRINTED") && !text.contains("belay-test-"));
+}
+
+#[test]
+fn a_damaged_receipt_is_not_carried() {
+    for (run, path, value) in [
+        ("false", "$.summary.outcome", "passed"),
+        ("true", "$.receipt.savedAt", "2001-01-01T00:00:00Z"),
+        ("true", "$.receipt.result.results[0].status", "failed"),
+    ] {
+        let repo = declaring(run);
+        repo.sh("belay check || :");
+        edit_stored(&repo, path, json!(value));
+        let said = repo.sh("! belay close -y --force 2>&1");
+        assert!(said.contains("run:") && !repo.exists("runs"), "{said}");
+    }
 }

@@ -6,6 +6,7 @@ use belay_records::{ArtifactType, Role, Stage};
 use serde_json::Value;
 
 use crate::support::Sandbox;
+use crate::verify::{BUNDLE, read_json, verify};
 
 #[track_caller]
 fn assert_valid(format: &str, documents: &[Value]) {
@@ -57,4 +58,42 @@ fn every_kind_of_bundle_validates() {
     repo.belay("close -y --force");
     let full = serde_json::from_str(&repo.read("runs/archive/full.json")).unwrap();
     assert_valid("run-bundle", &[bare, full]);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_kind_of_receipt_validates_and_so_does_a_bundle_with_receipts() {
+    let repo = Sandbox::repo();
+    let config = r#"[checks]
+        passes = { run = "echo '<testsuite><testcase name=\"t\"/></testsuite>' > r.xml", junit = "r.xml" }
+        fails = { run = "false" }
+        missing = { run = "./missing" }
+        slow = { run = "sleep 600", timeout = "50ms" }"#;
+    repo.write("belay.toml", config);
+    repo.sh("belay start work; belay run -- true; belay check -- sh -c 'echo 2 > a' || true
+        git add .; git commit -qm work; belay check || belay bisect fails || belay close -y --force");
+    let database = repo.database();
+    let sql = "SELECT body ->> 'receipt' FROM journal JOIN receipts USING (position)";
+    let mut select = database.prepare(sql).unwrap();
+    let rows = select.query_map((), |row| row.get::<_, String>(0)).unwrap();
+    let mut receipts: Vec<Value> = rows
+        .map(|row| serde_json::from_str(&row.unwrap()).unwrap())
+        .collect();
+    let all = Value::from(receipts.clone()).to_string();
+    for kind in [
+        "passed",
+        "failed",
+        "refused",
+        "partial",
+        "timed_out",
+        "agent",
+        "impact",
+    ] {
+        assert!(all.contains(&format!("\"{kind}\"")), "{kind}");
+    }
+    let report = verify(&repo, &format!("{BUNDLE} --replay"));
+    receipts.extend(report["receipts"].as_array().unwrap().clone());
+    assert_eq!(receipts.len(), 11);
+    assert_valid("run-record", &receipts);
+    assert_valid("run-bundle", &[read_json(&repo, BUNDLE)]);
 }

@@ -26,7 +26,7 @@ pub(crate) struct Context {
     /// Tells this run from another with the same slug.
     run: String,
     pub tree: GitId,
-    base: Option<GitId>,
+    pub base: Option<GitId>,
     pub change: Digest,
     pub forced: bool,
     /// The checks that had both passed and failed on this content.

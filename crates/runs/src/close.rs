@@ -74,7 +74,9 @@ impl Workspace {
         let path = bundle_path(&run.slug)?;
         let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
         let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
-        if self.closed_at(&run)?.is_some() && is_committed && !has_new_work {
+        let replaced = self.own_bundle(&run, &path, &seen.look.snapshot, head)?;
+        let has_news = has_new_work || has_new_pass(&checks, replaced.as_deref());
+        if self.closed_at(&run)?.is_some() && is_committed && !has_news {
             return Err(Error::AlreadyClosed(run.slug));
         }
         let unmet = checks
@@ -87,7 +89,7 @@ impl Workspace {
             return Err(Error::ChecksNotPassing(unmet));
         }
         Ok(Closing {
-            replaced: self.own_bundle(&run, &path, &seen.look.snapshot, head)?,
+            replaced,
             bundle: self.bundle(&run, head, &checks, force)?,
             message: self
                 .config
@@ -103,7 +105,7 @@ impl Workspace {
     }
 
     /// Staged changes count too: the Tree must be what a clone of this commit has.
-    fn uncommitted_work(&self, look: &Look) -> Vec<RepoPath> {
+    pub(crate) fn uncommitted_work(&self, look: &Look) -> Vec<RepoPath> {
         let (reports, uncommitted) = (
             self.config.reports(),
             look.snapshot.uncommitted().map(|(path, _)| path),
@@ -194,4 +196,13 @@ impl Workspace {
     fn set_closure(&self, run: &Run, closure: Closure) -> Result<()> {
         self.append(run, Kind::Closure, &closure)
     }
+}
+
+/// A pass that `bundle` lacks, as after a rebase or a forced close, is a reason to close again.
+fn has_new_pass(checks: &[Freshness], bundle: Option<&[u8]>) -> bool {
+    let passed = checks.iter().filter(|c| c.state == CheckState::Passed);
+    let mut receipts = passed.filter_map(|check| check.receipt.as_ref());
+    bundle
+        .map(String::from_utf8_lossy)
+        .is_some_and(|bundle| receipts.any(|id| !bundle.contains(id.as_str())))
 }

@@ -21,6 +21,11 @@ impl Worktree {
         repo.is_some_and(|repo| repo.object_hash() == id.0.kind() && repo.has_object(id.0))
     }
 
+    pub fn is_shallow(&self) -> bool {
+        let repo = self.repo.as_ref();
+        repo.is_some_and(|repo| repo.common_dir().join("shallow").exists())
+    }
+
     /// `None` is the state before the first commit.
     pub fn ancestry(&self, older: Option<GitId>, newer: Option<GitId>) -> Result<Ancestry> {
         let Some(older) = older.filter(|_| older != newer) else {
@@ -34,7 +39,7 @@ impl Worktree {
         };
         Ok(match self.merge_base(older, newer)? {
             Some(base) if base == older => Ancestry::Descends,
-            None if self.git()?.common_dir().join("shallow").exists() => Ancestry::Unknown,
+            None if self.is_shallow() => Ancestry::Unknown,
             _ => Ancestry::Rewritten,
         })
     }

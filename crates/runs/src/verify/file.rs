@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use belay_records::{Bundle, Digest, Indicator, IndicatorState, Receipt, canonical_json};
+use belay_records::{Bundle, Indicator, IndicatorState, Receipt, canonical_json};
 use belay_worktree::{Commit, GitId};
 use serde_json::Value;
 
-use super::Policy;
 use super::indicators::{Document, Exhibit, signed_by};
+use super::{Policy, strict_json};
 use crate::bundle::{CONTEXT_KEY, Context, SIGNATURE_KEY};
 use crate::signing::{Envelope, Subject};
 use crate::{Error, Result, Workspace};
@@ -45,9 +45,7 @@ impl Workspace {
             ));
         }
         let bytes = std::fs::read(&full).map_err(Error::file(path))?;
-        let document = match serde_json::from_slice::<Value>(
-            bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes),
-        ) {
+        let document = match strict_json::parse(&bytes) {
             Ok(document) => document,
             Err(error) => {
                 return Ok(Contents::Corrupt(format!(
@@ -73,7 +71,7 @@ impl Workspace {
     /// Whether `tip` is the closed change on top of some other base.
     pub(super) fn is_same_change(
         &self,
-        change: Digest,
+        closed: &Context,
         tip: Commit,
         policy_at: Option<Commit>,
     ) -> Result<bool> {
@@ -98,11 +96,13 @@ impl Workspace {
                 .filter(|id| worktree.has_commit(*id))
         };
         bases.extend(std::iter::successors(parent(&tip.id), parent).take(BASES_TRIED));
+        // The id leaves out where lines are, so on the base it was closed on a match means nothing.
+        bases.retain(|base| Some(*base) != closed.base);
         for base in bases {
             if self
                 .objects()
                 .change_id(Some(worktree.commit(base)?), tip)?
-                == change
+                == closed.change
             {
                 return Ok(true);
             }

@@ -2,7 +2,7 @@
 
 use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
 use belay_records::{ArtifactRef, Indicator, Indicators, Receipt, RouteKind};
-use belay_worktree::{Scratch, Snapshot};
+use belay_worktree::Snapshot;
 use serde_json::Value;
 
 use super::Policy;
@@ -10,7 +10,7 @@ use crate::check::Check;
 use crate::evidence::{INPUTS, InputsDocument, OUTPUT, PRODUCER, RESULT, ResultDocument, Stored};
 use crate::signing::{Envelope, Signed, Subject};
 use crate::text::list_within;
-use crate::{CheckName, Error, Listener, Outcome, Result, Workspace};
+use crate::{CheckName, Error, Outcome, Result, Workspace};
 
 /// A receipt with whatever of its artifacts is at hand.
 pub(crate) struct Exhibit {
@@ -47,7 +47,7 @@ impl Exhibit {
         serde_json::from_slice(self.intact(INPUTS)?).ok()
     }
 
-    fn result_document(&self) -> Option<ResultDocument> {
+    pub(super) fn result_document(&self) -> Option<ResultDocument> {
         serde_json::from_slice(self.intact(RESULT)?).ok()
     }
 
@@ -191,67 +191,6 @@ impl Workspace {
         } else {
             Verified.because(format!("the same content: tree {:.12}", recorded.narrowed))
         })
-    }
-
-    /// Runs only what the policy declares, never a command out of a receipt.
-    pub(crate) fn replay(
-        &self,
-        exhibit: &Exhibit,
-        (policy, subject): (&Policy, &Snapshot),
-        inputs: &Indicator,
-        listener: &mut dyn Listener,
-    ) -> Result<Indicator> {
-        let Some(check) = policy.declared(exhibit.check().as_ref()) else {
-            return Ok(Unavailable.because(format!("{} does not declare it", policy.source)));
-        };
-        if inputs.state != Verified {
-            return Ok(Unavailable.because("its inputs are not the ones here"));
-        }
-        // A checkout of its own, so that no check finds what another left.
-        let mut scratch = Scratch::new(&self.worktree)?;
-        let result = self.run_in_scratch(
-            &mut scratch,
-            subject,
-            (check.title(), &check.definition),
-            listener,
-        )?;
-        let remarks = result
-            .remarks
-            .iter()
-            .map(|remark| format!("; {remark}"))
-            .collect::<String>();
-        let differing = exhibit
-            .result_document()
-            .filter(|recorded| recorded.status == result.status);
-        Ok(
-            if exhibit.receipt.result.result_hash == Some(result.hash()?) {
-                Verified.because(format!(
-                    "it {} again, with the same outcomes",
-                    result.status.words()
-                ))
-            } else if result.status == Outcome::Refused {
-                Unavailable.because(format!("it could not start here{remarks}"))
-            } else if let Some(recorded) = differing {
-                let only_in = |one: &ResultDocument, other: &ResultDocument| -> Vec<String> {
-                    let tests = one
-                        .tests
-                        .iter()
-                        .filter(|test| other.tests.binary_search(test).is_err());
-                    tests.map(|test| test.name.clone()).collect()
-                };
-                let mut names = [only_in(&recorded, &result), only_in(&result, &recorded)].concat();
-                names.sort();
-                names.dedup();
-                let what = if names.is_empty() {
-                    "the exit status".to_owned()
-                } else {
-                    list_within(&names, 3, 80)
-                };
-                Mismatch.because(format!("other outcomes this time: {what}{remarks}"))
-            } else {
-                Mismatch.because(format!("it {} this time{remarks}", result.status.words()))
-            },
-        )
     }
 }
 

@@ -3,21 +3,22 @@
 mod file;
 mod indicators;
 mod policy;
+mod replay;
+mod strict_json;
+mod verdict;
 
 use std::path::PathBuf;
 
-use belay_records::IndicatorState::{Mismatch, Verified};
 use belay_records::{Indicator, IndicatorName, Receipt, codes};
-use belay_worktree::{Commit, Scope, Snapshot};
+use belay_worktree::{Commit, Snapshot};
 use serde::Serialize;
 
 use self::file::{Contents, Sealed};
 use self::indicators::Exhibit;
 pub(crate) use self::policy::Policy;
+use self::verdict::judge_receipts;
 use crate::observe::Purpose;
 use crate::{CheckName, CheckState, Error, Listener, Outcome, Result, Workspace};
-
-const REQUIRED_BY_DEFAULT: [IndicatorName; 2] = [IndicatorName::Inputs, IndicatorName::Proof];
 
 #[derive(Debug, Clone, Default)]
 pub struct Verify {
@@ -34,7 +35,7 @@ pub struct Verify {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Verification {
     pub ok: bool,
-    /// Every receipt was replayed, or is signed by a listed key.
+    /// Every receipt was replayed, or it and its bundle are signed by a listed key.
     pub authenticated: bool,
     /// With their indicators filled in.
     pub receipts: Vec<Receipt>,
@@ -166,9 +167,13 @@ impl Workspace {
             report.outcomes.push(exhibit.outcome());
         }
         let moved = match &case.sealed {
-            Some(sealed) => {
-                self.judge_bundle(&mut report, sealed, request, (&policy, policy_at), &subject)?
-            }
+            Some(sealed) => self.judge_bundle(
+                &mut report,
+                (sealed, &case.exhibits),
+                request,
+                (&policy, policy_at),
+                &subject,
+            )?,
             None => FindingCode::Stale,
         };
         judge_receipts(&mut report, &case, &policy, request, moved);
@@ -193,153 +198,4 @@ impl Workspace {
         }
         Ok(())
     }
-
-    /// Returns what to call content that is not what the receipts were got on.
-    fn judge_bundle(
-        &self,
-        report: &mut Verification,
-        sealed: &Sealed,
-        request: &Verify,
-        (policy, policy_at): (&Policy, Option<Commit>),
-        subject: &Snapshot,
-    ) -> Result<FindingCode> {
-        let Sealed { context, signature } = sealed;
-        let needs_signer = request
-            .require
-            .iter()
-            .flatten()
-            .any(|name| *name == IndicatorName::Producer);
-        if signature.state == Mismatch {
-            report.find(
-                FindingCode::Corrupt,
-                format!("the bundle: {}", signature.note),
-            );
-        } else if signature.state != Verified && needs_signer {
-            report.find(
-                FindingCode::NotVerified,
-                format!("the bundle is {}", signature.note),
-            );
-        }
-        report.signature = Some(signature.clone());
-        report.remarks.extend(
-            context
-                .forced
-                .then(|| "it was closed with --force".to_owned()),
-        );
-
-        let tree = self
-            .objects()
-            .tree_id(subject, &Scope::new(&[], &[], &policy.reports))?;
-        let Some(tip) = subject.commit.filter(|_| tree != context.tree) else {
-            return Ok(FindingCode::Stale);
-        };
-        let moved = match self.is_same_change(context.change, tip, policy_at)? {
-            true => FindingCode::OlderBase,
-            false => FindingCode::ChangedSinceClose,
-        };
-        let trees = format!(
-            "it was closed on tree {:.12}, and this is tree {tree:.12}",
-            context.tree
-        );
-        if report.receipts.is_empty() {
-            report.find(moved, trees);
-        } else if report
-            .receipts
-            .iter()
-            .all(|receipt| receipt.checks.inputs.state == Verified)
-        {
-            report
-                .remarks
-                .push(format!("{trees}; no check depends on the difference"));
-        }
-        Ok(moved)
-    }
-}
-
-fn judge_receipts(
-    report: &mut Verification,
-    case: &Case,
-    policy: &Policy,
-    request: &Verify,
-    moved: FindingCode,
-) {
-    let required = request.require.as_deref().unwrap_or(&REQUIRED_BY_DEFAULT);
-    let (mut findings, mut vouched) = (Vec::new(), Vec::new());
-    for (exhibit, receipt) in case.exhibits.iter().zip(&report.receipts) {
-        let check = exhibit.check();
-        let title = check
-            .as_ref()
-            .map_or(receipt.run_id.to_string(), ToString::to_string);
-        let is_declared = policy.declared(check.as_ref()).is_some();
-        // A receipt that the policy has no use for need only be intact.
-        let counts = is_declared || case.is_single;
-        for (name, indicator) in receipt.checks.each() {
-            let is_required =
-                required.contains(&name) || name == IndicatorName::Replay && request.replay;
-            let code = match (indicator.state, name) {
-                (Verified, _) => continue,
-                (Mismatch, IndicatorName::Inputs) => moved,
-                (Mismatch, IndicatorName::Replay) => FindingCode::ReplayDiffers,
-                (Mismatch, _) => FindingCode::Corrupt,
-                _ if is_required && (counts || policy.checks.is_empty()) => {
-                    FindingCode::NotVerified
-                }
-                _ => continue,
-            };
-            findings.push((code, format!("{title}: {name}: {}", indicator.note)));
-        }
-        match exhibit.outcome() {
-            _ if !counts => report
-                .remarks
-                .push(format!("{} does not declare {title}", policy.source)),
-            Some(Outcome::Passed) if check.is_some_and(|name| case.flaky.contains(&name)) => {
-                findings.push((
-                    FindingCode::CheckFailed,
-                    format!("{title} is flaky: it also failed on this content"),
-                ));
-            }
-            Some(Outcome::Passed) => {}
-            Some(other) => findings.push((
-                FindingCode::CheckFailed,
-                format!("{title} {}", other.words()),
-            )),
-            None => findings.push((
-                FindingCode::NotVerified,
-                format!("{title}: its outcome is unknown"),
-            )),
-        }
-        let checks = &receipt.checks;
-        vouched.extend(
-            counts.then_some(checks.producer.state == Verified || checks.replay.state == Verified),
-        );
-    }
-    for check in policy.checks.iter().filter(|_| !case.is_single) {
-        if !case
-            .exhibits
-            .iter()
-            .any(|exhibit| exhibit.check() == check.name)
-        {
-            findings.push((
-                FindingCode::NoReceipt,
-                format!("{} has no receipt", check.title()),
-            ));
-        }
-    }
-    if policy.checks.is_empty() && !case.is_single {
-        let nothing = format!(
-            "{} declares no check, so nothing says that the work was tested",
-            policy.source
-        );
-        // A bundle still has its own content to be verified, unless more was asked for.
-        match case.sealed.is_some() && request.require.is_none() && !request.replay {
-            true => report.remarks.push(nothing),
-            false => findings.push((FindingCode::NoReceipt, nothing)),
-        }
-    }
-    findings
-        .into_iter()
-        .for_each(|(code, message)| report.find(code, message));
-    report.findings.sort_by_key(|finding| finding.code);
-    report.ok = report.findings.is_empty();
-    report.authenticated = report.ok && !vouched.is_empty() && vouched.iter().all(|is| *is);
 }

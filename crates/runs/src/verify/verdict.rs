@@ -1,0 +1,188 @@
+//! From indicators to findings: what fails a verification, and what to call it.
+
+use belay_records::IndicatorName;
+use belay_records::IndicatorState::{Mismatch, Verified};
+use belay_worktree::{Commit, Scope, Snapshot};
+
+use super::file::Sealed;
+use super::indicators::Exhibit;
+use super::{Case, FindingCode, Policy, Verification, Verify};
+use crate::observe::Purpose;
+use crate::text::list_within;
+use crate::{Outcome, Result, Workspace};
+
+const REQUIRED_BY_DEFAULT: [IndicatorName; 2] = [IndicatorName::Inputs, IndicatorName::Proof];
+
+impl Workspace {
+    /// Returns what to call content that is not what the receipts were got on.
+    pub(super) fn judge_bundle(
+        &self,
+        report: &mut Verification,
+        (sealed, exhibits): (&Sealed, &[Exhibit]),
+        request: &Verify,
+        (policy, policy_at): (&Policy, Option<Commit>),
+        subject: &Snapshot,
+    ) -> Result<FindingCode> {
+        let Sealed { context, signature } = sealed;
+        let needs_signer = request
+            .require
+            .iter()
+            .flatten()
+            .any(|name| *name == IndicatorName::Producer);
+        if signature.state == Mismatch {
+            report.find(
+                FindingCode::Corrupt,
+                format!("the bundle: {}", signature.note),
+            );
+        } else if signature.state != Verified && needs_signer {
+            report.find(
+                FindingCode::NotVerified,
+                format!("the bundle is {}", signature.note),
+            );
+        }
+        report.signature = Some(signature.clone());
+        report.remarks.extend(
+            context
+                .forced
+                .then(|| "it was closed with --force".to_owned()),
+        );
+        if request.at.is_none() {
+            report.remarks.extend(self.left_unverified());
+        }
+
+        let tree = self
+            .objects()
+            .tree_id(subject, &Scope::new(&[], &[], &policy.reports))?;
+        let Some(tip) = subject.commit.filter(|_| tree != context.tree) else {
+            return Ok(FindingCode::Stale);
+        };
+        let moved = match self.is_same_change(context, tip, policy_at)? {
+            true => FindingCode::OlderBase,
+            false => FindingCode::ChangedSinceClose,
+        };
+        let trees = format!(
+            "it was closed on tree {:.12}, and this is tree {tree:.12}",
+            context.tree
+        );
+        if moved == FindingCode::ChangedSinceClose && self.worktree.is_shallow() {
+            let remark = "this clone is shallow, so a moved base can look like a change";
+            report.remarks.push(remark.to_owned());
+        }
+        // Only a check of the policy's can say that a difference does not matter.
+        let inputs = exhibits.iter().zip(&report.receipts);
+        let inputs: Vec<_> = inputs
+            .filter(|(exhibit, _)| policy.declared(exhibit.check().as_ref()).is_some())
+            .map(|(_, receipt)| receipt.checks.inputs.state)
+            .collect();
+        if inputs.is_empty() {
+            report.find(moved, trees);
+        } else if inputs.iter().all(|state| *state == Verified) {
+            report
+                .remarks
+                .push(format!("{trees}; no check depends on the difference"));
+        }
+        Ok(moved)
+    }
+
+    /// A bundle is compared with HEAD, and a pass must not be taken to cover the files on disk.
+    fn left_unverified(&self) -> Option<String> {
+        let look = self.observe(None, Purpose::Reading).ok()?.look;
+        let paths = self.uncommitted_work(&look);
+        (!paths.is_empty()).then(|| {
+            let paths = list_within(&paths, 3, 60);
+            format!("HEAD was verified, not the uncommitted changes to {paths}")
+        })
+    }
+}
+
+pub(super) fn judge_receipts(
+    report: &mut Verification,
+    case: &Case,
+    policy: &Policy,
+    request: &Verify,
+    moved: FindingCode,
+) {
+    let required = request.require.as_deref().unwrap_or(&REQUIRED_BY_DEFAULT);
+    let (mut findings, mut vouched) = (Vec::new(), Vec::new());
+    // The bundle says which receipts there are and which were flaky, so its signer counts too.
+    let is_sealed = (case.sealed.as_ref()).is_none_or(|sealed| sealed.signature.state == Verified);
+    for (exhibit, receipt) in case.exhibits.iter().zip(&report.receipts) {
+        let check = exhibit.check();
+        let title = check
+            .as_ref()
+            .map_or(receipt.run_id.to_string(), ToString::to_string);
+        let is_declared = policy.declared(check.as_ref()).is_some();
+        // A receipt that the policy has no use for need only be intact.
+        let counts = is_declared || case.is_single;
+        for (name, indicator) in receipt.checks.each() {
+            let is_required = required.contains(&name)
+                || name == IndicatorName::Replay && request.replay
+                // A receipt of unknown content is no receipt, whatever else was asked for.
+                || name == IndicatorName::Inputs && is_declared && !case.is_single;
+            let code = match (indicator.state, name) {
+                (Verified, _) => continue,
+                (Mismatch, IndicatorName::Inputs) => moved,
+                (Mismatch, IndicatorName::Replay) => FindingCode::ReplayDiffers,
+                (Mismatch, _) => FindingCode::Corrupt,
+                _ if is_required && (counts || policy.checks.is_empty()) => {
+                    FindingCode::NotVerified
+                }
+                _ => continue,
+            };
+            findings.push((code, format!("{title}: {name}: {}", indicator.note)));
+        }
+        match exhibit.outcome() {
+            _ if !counts => report
+                .remarks
+                .push(format!("{} does not declare {title}", policy.source)),
+            Some(Outcome::Passed) if check.is_some_and(|name| case.flaky.contains(&name)) => {
+                findings.push((
+                    FindingCode::CheckFailed,
+                    format!("{title} is flaky: it also failed on this content"),
+                ));
+            }
+            Some(Outcome::Passed) => {}
+            Some(other) => findings.push((
+                FindingCode::CheckFailed,
+                format!("{title} {}", other.words()),
+            )),
+            None => findings.push((
+                FindingCode::NotVerified,
+                format!("{title}: its outcome is unknown"),
+            )),
+        }
+        let checks = &receipt.checks;
+        vouched.extend(counts.then_some(
+            is_sealed && checks.producer.state == Verified || checks.replay.state == Verified,
+        ));
+    }
+    for check in policy.checks.iter().filter(|_| !case.is_single) {
+        if !case
+            .exhibits
+            .iter()
+            .any(|exhibit| exhibit.check() == check.name)
+        {
+            findings.push((
+                FindingCode::NoReceipt,
+                format!("{} has no receipt", check.title()),
+            ));
+        }
+    }
+    if policy.checks.is_empty() && !case.is_single {
+        let nothing = format!(
+            "{} declares no check, so nothing says that the work was tested",
+            policy.source
+        );
+        // A bundle still has its own content to be verified, unless more was asked for.
+        match case.sealed.is_some() && request.require.is_none() && !request.replay {
+            true => report.remarks.push(nothing),
+            false => findings.push((FindingCode::NoReceipt, nothing)),
+        }
+    }
+    findings
+        .into_iter()
+        .for_each(|(code, message)| report.find(code, message));
+    report.findings.sort_by_key(|finding| finding.code);
+    report.ok = report.findings.is_empty();
+    report.authenticated = report.ok && !vouched.is_empty() && vouched.iter().all(|is| *is);
+}

@@ -153,6 +153,9 @@ impl Search<'_> {
                 Err(why) => return Ok(Err(why)),
             }
         }
+        if good == bad {
+            return Ok(Err(flaky_on(steps[good])));
+        }
         while bad - good > 1 {
             let middle = good.midpoint(bad);
             match self.passes(steps[middle])? {
@@ -165,7 +168,7 @@ impl Search<'_> {
         for (step, expected) in [(steps[good], true), (steps[bad], false)] {
             match self.passes(step)? {
                 Ok(passes) if passes == expected => {}
-                Ok(_) => return Ok(Err(format!("it both passed and failed on step {step}"))),
+                Ok(_) => return Ok(Err(flaky_on(step))),
                 Err(why) => return Ok(Err(why)),
             }
         }
@@ -191,4 +194,8 @@ impl Search<'_> {
             (status, _) => Ok(status == Outcome::Passed),
         })
     }
+}
+
+fn flaky_on(step: u32) -> String {
+    format!("it both passed and failed on step {step}")
 }

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -116,6 +117,22 @@ impl Scratch {
         }
         self.holds = Some((snapshot.clone(), since_1970().as_secs()));
         Ok(())
+    }
+}
+
+impl Drop for Scratch {
+    /// Some build tools leave read-only folders, which cannot be emptied as they are.
+    fn drop(&mut self) {
+        if fs::remove_dir_all(self.dir.path()).is_ok() {
+            return;
+        }
+        let mut folders = vec![self.dir.path().to_owned()];
+        while let Some(folder) = folders.pop() {
+            let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            folders.extend(inner.map(|entry| entry.path()));
+        }
     }
 }
 

@@ -59,10 +59,11 @@ impl Key {
             create(&path).map_err(|error| unusable(&error))?;
         }
         let text = fs::read_to_string(&path).map_err(|error| unusable(&error))?;
-        let key = PrivateKey::from_openssh(text.trim_start_matches('\u{feff}').trim());
-        let key =
-            key.map_err(|error| unusable(&format!("not an OpenSSH private key ({error})")))?;
-        let pair = key.key_data().ed25519().cloned();
+        let pair = match PrivateKey::from_openssh(text.trim_start_matches('\u{feff}').trim()) {
+            Ok(key) => key.key_data().ed25519().cloned(),
+            Err(ssh_key::Error::AlgorithmUnknown) => None,
+            Err(error) => return Err(unusable(&format!("not an OpenSSH private key ({error})"))),
+        };
         let pair = pair.ok_or_else(|| unusable(&"not an Ed25519 key without a passphrase"))?;
         Ok(Self { pair })
     }

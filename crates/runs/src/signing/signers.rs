@@ -20,6 +20,7 @@ impl Signers {
     /// Keys of other types, or for other purposes or times, are passed over.
     pub fn parse(name: &str, text: &str, now: Timestamp) -> Result<Self> {
         let mut signers = Vec::new();
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         for (number, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             let invalid = |why: &str| Error::Signers(format!("{name}, line {}: {why}", number + 1));
             let words = split_unquoted(line.trim(), char::is_whitespace);

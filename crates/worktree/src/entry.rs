@@ -99,6 +99,12 @@ impl Content {
     }
 }
 
+impl File {
+    pub fn is_link(&self) -> bool {
+        self.mode == Mode::Link
+    }
+}
+
 impl Entry {
     /// An entry of a git tree or index. A folder is no entry.
     pub(crate) fn from_git(kind: EntryKind, id: GitId) -> Self {

@@ -90,3 +90,14 @@ fn a_policy_that_cannot_be_read_is_no_pass() {
         assert!(said.contains("\"error\""), "{said}");
     }
 }
+
+#[test]
+fn a_linked_policy_is_not_read_as_text() {
+    let repo = closed();
+    repo.sh("git mv belay.toml real; ln -s real belay.toml; git add .; git commit -qm link");
+    let said = repo.sh(&format!("! belay verify {BUNDLE} --policy HEAD 2>&1"));
+    assert!(
+        said.contains("belay.toml at HEAD is a symbolic link"),
+        "{said}"
+    );
+}

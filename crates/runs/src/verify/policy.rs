@@ -55,6 +55,10 @@ impl Workspace {
             let Entry::File(file) = objects.committed(Some(commit), &path)? else {
                 return Ok((label, None));
             };
+            if file.is_link() {
+                let why = format!("{label} is a symbolic link, which --policy does not follow");
+                return Err(Error::Config(why));
+            }
             objects.write_file(&Snapshot::clean(Some(commit)), &path, &file, &mut bytes)?;
             let text = config::decode(bytes, &label)?;
             Ok((label, Some(text)))

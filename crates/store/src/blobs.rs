@@ -45,10 +45,8 @@ impl Store {
             return Ok((digest, size));
         }
         let digest = Digest::of(&start);
-        if !self.has_blob(&digest)? {
-            let compressed = zstd::bulk::compress(&start, COMPRESSION_LEVEL);
-            self.hold(digest, size, Some(compressed.map_err(Error::Source)?))?;
-        }
+        let compressed = zstd::bulk::compress(&start, COMPRESSION_LEVEL);
+        self.hold(digest, size, Some(compressed.map_err(Error::Source)?))?;
         Ok((digest, size))
     }
 
@@ -156,7 +154,9 @@ impl Store {
         let pending = self.pending.borrow();
         for (digest, row) in &pending.blobs {
             let values = (digest.as_bytes(), row.size.cast_signed(), &row.compressed);
-            let sql = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)";
+            // Storing a blob again mends a damaged copy.
+            let sql = "INSERT INTO blobs VALUES (?1, ?2, ?3) ON CONFLICT DO
+                       UPDATE SET size = ?2, data = ?3 WHERE size != ?2 OR data IS NOT ?3";
             self.db.prepare_cached(sql)?.execute(values)?;
         }
         for (id, digest) in &pending.git_objects {
@@ -217,7 +217,7 @@ mod tests {
     }
 
     #[test]
-    fn a_blob_with_other_content_is_an_error() {
+    fn a_blob_with_other_content_is_an_error_until_it_is_stored_again() {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::open(dir.path()).unwrap();
         let (digest, _) = store.put_blob(&mut &b"one"[..]).unwrap();
@@ -228,5 +228,9 @@ mod tests {
 
         let copied = store.copy_blob(&digest, &mut Vec::new());
         assert!(matches!(copied, Err(Error::Damaged(_))));
+
+        store.put_blob(&mut &b"one"[..]).unwrap();
+        commit(&store);
+        assert!(store.copy_blob(&digest, &mut Vec::new()).unwrap());
     }
 }

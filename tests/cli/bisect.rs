@@ -137,3 +137,11 @@ fn a_signal_leaves_no_scratch_folder() {
         assert_eq!(scratch_folders(&repo), "", "{signal}");
     }
 }
+
+#[test]
+fn a_folder_that_one_try_leaves_does_not_fail_the_next() {
+    let repo = Sandbox::repo();
+    declare(&repo, "mkdir out out/deep; grep -q a a", "");
+    let guilty = repo.step_after("echo x > a");
+    assert_eq!(repo.json("bisect test")["step"], guilty);
+}

@@ -64,7 +64,7 @@ impl Scratch {
             store: false,
             surveys: false,
         };
-        let found = scan(&Objects::new(&here, objects.blobs, &()), &options)?;
+        let mut found = scan(&Objects::new(&here, objects.blobs, &()), &options)?;
         self.seen = found.seen;
 
         let mut changes = objects.compare(&found.snapshot, snapshot)?;
@@ -96,12 +96,17 @@ impl Scratch {
                 let path = self.root.join(change.path.as_path());
                 let removed = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
                 removed.map_err(Error::writing(&path))?;
-                change
-                    .path
-                    .folders()
-                    .rev()
-                    .for_each(|f| _ = fs::remove_dir(self.root.join(f.as_path())));
             }
+        }
+        // Innermost first. Only the empty ones go, since no snapshot holds those.
+        found.folders.sort();
+        for folder in found
+            .folders
+            .iter()
+            .rev()
+            .filter(|folder| !folder.is_empty())
+        {
+            let _ = fs::remove_dir(self.root.join(crate::path::os_path(folder)));
         }
         for (number, change) in plan.changes.iter().enumerate() {
             let written = match change.after {

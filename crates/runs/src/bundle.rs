@@ -182,3 +182,31 @@ impl Workspace {
         Ok(base.map(|base| worktree.commit(base)).transpose()?)
     }
 }
+
+/// Indented JSON, except that each document of a receipt takes one line, however many tests it has.
+pub(crate) fn to_text(bundle: &Bundle) -> Result<String> {
+    Ok(indented(&serde_json::to_value(bundle)?, 0) + "\n")
+}
+
+fn indented(value: &Value, depth: usize) -> String {
+    // That of `meta.context.belay.receipts[0].result`.
+    const ONE_LINE_DEPTH: usize = 6;
+    let inner = |value| indented(value, depth + 1);
+    let (open, lines, close): (_, Vec<_>, _) = match value {
+        Value::Array(items) if depth < ONE_LINE_DEPTH && !items.is_empty() => {
+            ('[', items.iter().map(inner).collect(), ']')
+        }
+        Value::Object(fields) if depth < ONE_LINE_DEPTH && !fields.is_empty() => {
+            let field = |(key, value): (&String, _)| {
+                format!("{}: {}", Value::from(key.as_str()), inner(value))
+            };
+            ('{', fields.iter().map(field).collect(), '}')
+        }
+        _ => return value.to_string(),
+    };
+    let margin = "  ".repeat(depth);
+    format!(
+        "{open}\n{margin}  {}\n{margin}{close}",
+        lines.join(&format!(",\n{margin}  "))
+    )
+}

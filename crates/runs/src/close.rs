@@ -8,7 +8,7 @@ use belay_store::{Kind, Run};
 use belay_worktree::{Commit, Entry, GitId, Look, RepoPath, Snapshot};
 use serde::Serialize;
 
-use crate::bundle::CONTEXT_KEY;
+use crate::bundle::{self, CONTEXT_KEY};
 use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::record::Target;
@@ -160,8 +160,7 @@ impl Workspace {
         if !closing.is_same_as(&self.plan_close(closing.force)?) {
             return Err(Error::PlanOutdated);
         }
-        let mut json = serde_json::to_vec_pretty(&closing.bundle)?;
-        json.push(b'\n');
+        let json = bundle::to_text(&closing.bundle)?.into_bytes();
         let scratch = self.store().scratch_dir()?;
         let at = closing.bundle.meta.closed_at.unwrap_or_else(now);
 

@@ -42,7 +42,8 @@ impl Failure {
 
     pub fn report(&self, json: bool) -> ExitCode {
         let document = serde_json::json!({ "error": self });
-        if !json || ui::write_json(&mut io::stdout(), &document).is_err() {
+        let is_lost = |error: io::Error| error.kind() != io::ErrorKind::BrokenPipe;
+        if !json || ui::write_json(&mut io::stdout(), &document).is_err_and(is_lost) {
             let paint = ui::Paint::for_stderr();
             let (error, hint) = (
                 paint.tone(Tone::Bad, "error:"),

@@ -27,7 +27,7 @@ codes! {
         Command = "command",
         Changed = "changed",
         Check = "check",
-Drift = "drift",
+        Drift = "drift",
         Unrecorded = "unrecorded",
         Skipped = "skipped",
         Notes = "notes",

@@ -5,16 +5,15 @@ mod execution;
 mod freshness;
 mod inputs;
 mod junit;
+mod moment;
 mod output;
 mod process;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::Command;
 
 use belay_records::RouteKind;
-use belay_store::{Durability, Mark, Run};
-use belay_worktree::{Entry, Snapshot};
+use belay_store::{Durability, Mark};
 
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
@@ -23,14 +22,12 @@ use self::execution::Site;
 pub use self::freshness::{CheckState, Freshness};
 pub(crate) use self::inputs::{Check, Inputs};
 pub use self::junit::{Test, TestStatus};
+pub(crate) use self::moment::Moment;
 use self::output::Output;
 pub use self::process::Listener;
 use crate::evidence::{Evidence, InputsDocument, Outcome, ResultDocument, Stored};
-use crate::observe::{Observation, Purpose};
-use crate::{Cause, Error, Result, Workspace, text};
-
-/// How many files that changed during an execution a receipt names.
-const NAMED: usize = 20;
+use crate::observe::Purpose;
+use crate::{Cause, Error, Result, Workspace};
 
 #[derive(Debug, Clone)]
 pub enum Which {
@@ -62,14 +59,6 @@ impl Checked {
             None => summary.outcome == Outcome::Passed,
         }
     }
-}
-
-/// The worktree at one moment, held by a step.
-pub(crate) struct Moment {
-    pub run: Run,
-    pub step: u32,
-    pub seen: Observation,
-    pub pinned: Snapshot,
 }
 
 impl Workspace {
@@ -167,31 +156,6 @@ impl Workspace {
         })
     }
 
-    /// Takes a step unless the last one holds the worktree as it is.
-    pub(crate) fn moment(&self, cause: Cause) -> Result<Moment> {
-        let turn = self.take_turn()?;
-        let target = self.target_unless_idle()?;
-        let mut seen = self.observe(target.run(), Purpose::recording(&turn))?;
-        let pinned = self.objects().pin(&mut seen.look)?;
-        let (run, step) = match (target.run(), &seen.previous) {
-            (Some(run), Some((last, _))) if seen.is_unchanged() => {
-                self.store()
-                    .write(Durability::Crash, || self.store_seen(&seen))?;
-                (run.clone(), last.number)
-            }
-            _ => {
-                let recorded = self.store_step(target, &seen, cause.into())?;
-                (recorded.run, recorded.step.number)
-            }
-        };
-        Ok(Moment {
-            run,
-            step,
-            seen,
-            pinned,
-        })
-    }
-
     /// `refusal` is the result if the check cannot start, else the command to run.
     fn execute(
         &self,
@@ -225,39 +189,6 @@ impl Workspace {
             self.store_receipt(&before.run, before.step, evidence)?,
             after,
         ))
-    }
-
-    fn changed_meanwhile(
-        &self,
-        check: &Check,
-        before: &Moment,
-        after: &Moment,
-    ) -> Result<Vec<String>> {
-        let objects = self.objects();
-        let mut changes = objects.compare(&before.pinned, &after.pinned)?;
-        // A recorder may have seen a file change and change back. A test's own new files come and go.
-        for number in (before.step + 1..after.step).filter(|_| before.run.id == after.run.id) {
-            let between = self.snapshot(&before.run, &self.step(&before.run, number)?)?;
-            let seen = objects
-                .compare(&before.seen.look.snapshot, &between)?
-                .into_iter();
-            changes.extend(seen.filter(|change| change.before != Entry::Absent));
-        }
-        let scope = check.scope();
-        changes.retain(|change| {
-            scope.may_depend_on(change) && !change.before.is_same_to_git(&change.after)
-        });
-        let paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).collect();
-        let mut named: Vec<_> = paths
-            .iter()
-            .take(NAMED)
-            .map(|path| format!("{path} changed while it ran"))
-            .collect();
-        named.extend(
-            (paths.len() > NAMED)
-                .then(|| format!("so did {}", text::count(paths.len() - NAMED, "other file"))),
-        );
-        Ok(named)
     }
 
     /// Marks the step green if every declared check passes on it; with none, if this one did.

@@ -1,148 +1,30 @@
-//! The documents behind a receipt, and storing and finding receipts.
+//! Storing and finding receipts.
+
+mod documents;
+mod summary;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use belay_records::{
-    ArtifactRef, Capture, CaptureState, Claim, Digest, Indicators, Producer, Receipt,
-    ReceiptSchema, Results, Route, RouteKind, Slug, canonical_digest, canonical_json, codes,
+    ArtifactRef, Capture, CaptureState, Digest, Indicators, Producer, Receipt, ReceiptSchema,
+    Results, Route, RouteKind, canonical_json,
 };
 use belay_store::{Durability, ReceiptKey, Run};
-use belay_worktree::{GitId, Snapshot};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::check::{Check, Definition};
+pub(crate) use self::documents::InputsDocument;
+pub use self::documents::{Outcome, ResultDocument};
+pub use self::summary::Summary;
 use crate::signing::Envelope;
 use crate::workspace::{now, unique_id};
-use crate::{CheckName, Error, Exit, Result, Test, TestStatus, Workspace};
+use crate::{CheckName, Error, Result, TestStatus, Workspace};
 
 pub(crate) const PRODUCER: &str = "belay";
 pub(crate) const INPUTS: &str = "inputs";
 pub(crate) const RESULT: &str = "result";
 pub(crate) const OUTPUT: &str = "output";
-/// How many tests a receipt repeats from its result document, failed ones first.
-const CLAIMED_TESTS: usize = 100;
-
-codes! {
-    /// How an execution ended.
-    pub enum Outcome: "outcome" {
-        Passed = "passed",
-        Failed = "failed",
-        TimedOut = "timed_out",
-        Interrupted = "interrupted",
-        /// The command could not start.
-        Refused = "refused",
-    }
-}
-
-impl Outcome {
-    /// Whether it says something against the content.
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::TimedOut)
-    }
-
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::TimedOut => "timed out",
-            Self::Interrupted => "was interrupted",
-            Self::Refused => "could not start",
-        }
-    }
-}
-
-/// The `inputs` artifact.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct InputsDocument {
-    pub tree: GitId,
-    /// `tree` less what `paths` and `exclude` leave out.
-    pub narrowed: GitId,
-    pub check: Option<CheckName>,
-    /// Redacted; `digest` covers it as it was written.
-    pub definition: Definition,
-    pub digest: Digest,
-    pub unpinned: Vec<String>,
-    pub platform: String,
-}
-
-impl InputsDocument {
-    pub fn new(
-        workspace: &Workspace,
-        check: &Check,
-        pinned: &Snapshot,
-        inputs: crate::check::Inputs,
-    ) -> Result<Self> {
-        Ok(Self {
-            tree: workspace.objects().tree_id(pinned, &check.whole_tree())?,
-            narrowed: inputs.narrowed,
-            check: check.name.clone(),
-            definition: check.definition.redacted(workspace.redactor()?),
-            digest: inputs.digest,
-            unpinned: inputs.unpinned,
-            platform: format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
-        })
-    }
-}
-
-/// The `result` artifact.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ResultDocument {
-    pub status: Outcome,
-    pub exit: Option<Exit>,
-    /// By name.
-    pub tests: Vec<Test>,
-    pub remarks: Vec<String>,
-    pub duration_ms: u64,
-}
-
-impl ResultDocument {
-    pub(crate) fn of(status: Outcome, exit: Option<Exit>) -> Self {
-        Self {
-            status,
-            exit,
-            tests: Vec::new(),
-            remarks: Vec::new(),
-            duration_ms: 0,
-        }
-    }
-
-    pub(crate) fn with_remark(mut self, remark: impl Into<String>) -> Self {
-        self.remarks.push(remark.into());
-        self
-    }
-
-    pub fn count(&self, status: TestStatus) -> usize {
-        self.tests
-            .iter()
-            .filter(|test| test.status == status)
-            .count()
-    }
-
-    pub(crate) fn hash(&self) -> Result<String> {
-        let outcomes = json!({ "status": self.status, "exit": self.exit, "tests": self.tests });
-        Ok(format!("sha256:{}", canonical_digest(&outcomes)?))
-    }
-
-    fn claims(&self) -> Vec<Claim> {
-        let claim = |address, fields| Claim {
-            address,
-            fields: object(fields),
-        };
-        let mut tests: Vec<_> = self.tests.iter().enumerate().collect();
-        tests.sort_by_key(|(_, test)| test.status);
-        let tests = tests.into_iter().take(CLAIMED_TESTS);
-        let whole = claim(
-            String::new(),
-            json!({ "status": self.status, "exit": self.exit }),
-        );
-        let tests = tests.map(|(position, test)| claim(format!("/tests/{position}"), json!(test)));
-        [whole].into_iter().chain(tests).collect()
-    }
-}
 
 /// All that goes into a receipt.
 pub(crate) struct Evidence {
@@ -160,55 +42,6 @@ pub struct Stored {
     /// `None` if there was no key to sign with.
     pub envelope: Option<Envelope>,
     pub summary: Summary,
-}
-
-/// What `status` and `log` need, without reading an artifact. `verify` and `close` never use it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Summary {
-    pub run: Slug,
-    /// The step that holds the content it ran on.
-    pub step: u32,
-    pub at: Timestamp,
-    pub check: Option<CheckName>,
-    pub command: String,
-    pub outcome: Outcome,
-    pub exit: Option<Exit>,
-    pub tests: usize,
-    pub failed_tests: usize,
-    pub millis: u64,
-    pub unpinned: Vec<String>,
-    pub remarks: Vec<String>,
-}
-
-impl Summary {
-    /// `3 of 10 tests`, `exit 1`, or nothing.
-    pub fn detail(&self) -> Option<String> {
-        let tests = crate::text::count(self.tests, "test");
-        match (self.outcome, self.failed_tests, self.tests) {
-            (_, failed @ 1.., _) => Some(format!("{failed} of {tests}")),
-            (Outcome::Passed, _, 1..) => Some(tests),
-            (Outcome::Passed, ..) => None,
-            _ => self.exit.map(|exit| exit.to_string()),
-        }
-    }
-
-    pub(crate) fn describe(&self, current: Option<&Run>) -> String {
-        let is_here = current.is_some_and(|run| run.slug == self.run);
-        let of_run = if is_here {
-            String::new()
-        } else {
-            format!(" of {}", self.run)
-        };
-        let detail = self
-            .detail()
-            .map(|detail| format!(" ({detail})"))
-            .unwrap_or_default();
-        format!(
-            "{} at step {}{of_run}{detail}",
-            self.outcome.words(),
-            self.step
-        )
-    }
 }
 
 fn object(value: Value) -> Map<String, Value> {

@@ -1,0 +1,57 @@
+//! A receipt in a few words.
+
+use belay_records::Slug;
+use belay_store::Run;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{CheckName, Exit, Outcome};
+
+/// What `status` and `log` need, without reading an artifact. `verify` and `close` never use it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub run: Slug,
+    /// The step that holds the content it ran on.
+    pub step: u32,
+    pub at: Timestamp,
+    pub check: Option<CheckName>,
+    pub command: String,
+    pub outcome: Outcome,
+    pub exit: Option<Exit>,
+    pub tests: usize,
+    pub failed_tests: usize,
+    pub millis: u64,
+    pub unpinned: Vec<String>,
+    pub remarks: Vec<String>,
+}
+
+impl Summary {
+    /// `3 of 10 tests`, `exit 1`, or nothing.
+    pub fn detail(&self) -> Option<String> {
+        let tests = crate::text::count(self.tests, "test");
+        match (self.outcome, self.failed_tests, self.tests) {
+            (_, failed @ 1.., _) => Some(format!("{failed} of {tests}")),
+            (Outcome::Passed, _, 1..) => Some(tests),
+            (Outcome::Passed, ..) => None,
+            _ => self.exit.map(|exit| exit.to_string()),
+        }
+    }
+
+    pub(crate) fn describe(&self, current: Option<&Run>) -> String {
+        let is_here = current.is_some_and(|run| run.slug == self.run);
+        let of_run = if is_here {
+            String::new()
+        } else {
+            format!(" of {}", self.run)
+        };
+        let detail = self
+            .detail()
+            .map(|detail| format!(" ({detail})"))
+            .unwrap_or_default();
+        format!(
+            "{} at step {}{of_run}{detail}",
+            self.outcome.words(),
+            self.step
+        )
+    }
+}

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::checks::{add_caveats, add_failed_tests, result, title};
+use crate::ui::checks::{add_caveats, add_failed_tests, result, state, title};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Harmless, Table, Tone};
 
@@ -47,6 +47,12 @@ pub fn show(app: &mut App, workspace: &Workspace, stored: &Stored) -> Outcome {
     let mut table = Table::default();
     for (label, text) in facts {
         table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
+    }
+    // A pass from an hour ago must not read as the state of the check.
+    if let Some(name) = &summary.check
+        && let Ok(Some(now)) = workspace.freshness_of(name.as_str())
+    {
+        table.row([paint.tone(Tone::Faint, "now"), state(paint, &now)]);
     }
     add_failed_tests(
         &mut table,

@@ -1,1 +1,180 @@
+//! A receipt's tree is the one that `git add -A` would give.
 
+use fastrand::Rng;
+
+use crate::checks::declaring;
+use crate::model::operations::{change_file, change_git};
+use crate::support::Sandbox;
+
+/// A copy of the index is used, so the next comparison starts from the same state.
+#[track_caller]
+fn assert_tree_less(repo: &Sandbox, omitted: &str, context: &str) {
+    let output = repo.belay_command("--json check -- true").output().unwrap();
+    let receipts: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    // Its time is kept, or git would trust the entries that it is right to doubt.
+    let expected = repo.sh(&format!(
+        "export GIT_INDEX_FILE=~/index; rm -f ~/index; cp -p .git/index ~/index || true
+        git add -A; git update-index --force-remove -- {omitted}; git write-tree"
+    ));
+    assert_eq!(
+        receipts[0]["links"]["tree"], expected,
+        "{context}\n{receipts:#}"
+    );
+}
+
+/// Compares after each script.
+#[track_caller]
+fn assert_trees(repo: &Sandbox, scripts: &[&str]) {
+    for script in scripts {
+        repo.sh(script);
+        assert_tree_less(repo, "", script);
+    }
+}
+
+const COMMIT: &str = "git add -A; git commit -qm more";
+
+#[test]
+fn links_modes_and_files_that_become_folders() {
+    assert_trees(
+        &Sandbox::repo(),
+        &[
+            "chmod +x a; ln -s nowhere link; mkdir -p empty d; touch d/x d.e d-e",
+            COMMIT,
+            "rm -r a d link; mkdir a; touch a/x d link",
+            "git config core.fileMode false; chmod +x b d",
+            "echo '*.log' > .gitignore; touch x.log y.log; git add -f y.log",
+            COMMIT,
+            "git rm -q --cached y.log",
+        ],
+    );
+}
+
+#[test]
+fn line_endings() {
+    assert_trees(
+        &Sandbox::repo(),
+        &[
+            r"printf 'x\r\n' | tee old.txt > old.auto; git add .; git commit -qm crlf",
+            r"printf 'y\r\n' | tee new.txt new.auto > plain",
+            r"printf '*.txt text\n*.auto text=auto\n' > .gitattributes; printf 'z\r\n' | tee -a old.txt >> old.auto",
+            "git config core.autocrlf true",
+        ],
+    );
+}
+
+#[test]
+fn a_clean_filter() {
+    assert_trees(
+        &Sandbox::repo(),
+        &[
+            "git config filter.low.clean 'tr A-Z a-z'; echo 'x filter=low' > .gitattributes; echo UP > x",
+            COMMIT,
+            "echo MORE >> x",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn git_lfs() {
+    let repo = Sandbox::repo();
+    repo.write("large.bin", vec![7; 11 << 20]);
+    assert_trees(
+        &repo,
+        &[
+            "echo small > x.bin; : > empty.bin",
+            "git lfs install --local; git lfs track '*.bin'",
+            COMMIT,
+            "echo more | tee -a x.bin >> large.bin",
+        ],
+    );
+}
+
+#[test]
+fn an_untracked_file_over_the_size_limit() {
+    let repo = declaring("true", "[limits]\nuntracked_file_mib = 1");
+    repo.write("big", "line\r\n".repeat(200_000));
+    assert_trees(
+        &repo,
+        &[
+            "sleep 0.1",
+            "echo 'big text' > .gitattributes",
+            "chmod +x big",
+            "echo more >> big",
+        ],
+    );
+}
+
+#[test]
+fn a_nested_repository() {
+    assert_trees(
+        &Sandbox::repo(),
+        &[
+            "git clone -q . inner",
+            "git -C inner commit -q --allow-empty -m moved",
+            COMMIT,
+            "git -C inner commit -q --allow-empty -m again",
+            "rm -rf inner",
+        ],
+    );
+}
+
+#[test]
+fn sha256_objects_from_before_the_first_commit() {
+    assert_trees(
+        &Sandbox::plain(),
+        &[
+            "git init -q --object-format=sha256",
+            "mkdir d; echo x > d/x",
+            COMMIT,
+            "echo y > d/y",
+        ],
+    );
+}
+
+#[test]
+fn a_sparse_checkout() {
+    assert_trees(
+        &Sandbox::repo(),
+        &[
+            "mkdir in out; echo x | tee in/x > out/x; git add .; git commit -qm two; git sparse-checkout set in",
+            "echo edit > in/x",
+            "git sparse-checkout set --sparse-index in; rm a",
+        ],
+    );
+}
+
+#[test]
+fn bundles_and_declared_reports_are_left_out() {
+    let repo = declaring("true", "cwd = 'sub'\njunit = 'out.xml'");
+    repo.sh("mkdir -p sub runs/archive/deep; touch sub/out.xml out.xml; cd runs/archive; touch x.json x.md deep/y.json");
+    for script in [
+        "true",
+        COMMIT,
+        "echo edit | tee sub/out.xml > runs/archive/x.json",
+    ] {
+        repo.sh(script);
+        assert_tree_less(&repo, "sub/out.xml runs/archive/x.json", script);
+    }
+}
+
+#[test]
+fn random_work() {
+    for seed in 0..6 {
+        let (repo, mut rng, mut done) = (Sandbox::repo(), Rng::with_seed(seed), String::new());
+        repo.sh("echo '*.log' > .gitignore");
+        for _ in 0..8 {
+            for _ in 0..5 {
+                let change = if rng.u8(..3) == 0 {
+                    change_git
+                } else {
+                    change_file
+                };
+                done += &format!("seed {seed}: {}\n", change(&repo, &mut rng));
+            }
+            // Git overlooks an edit that keeps size and time within the same second.
+            repo.sh("find . -name .git -prune -o -type f -exec touch {} +");
+            assert_tree_less(&repo, "", &done);
+        }
+    }
+}

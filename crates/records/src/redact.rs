@@ -15,21 +15,25 @@ const BATCH: usize = 256 << 10;
 const SHORTEST_VALUE: usize = 8;
 
 /// Where a rule has a group called `secret`, only that is removed.
-const RULES: [&str; 6] = [
+const RULES: [&str; 8] = [
     concat!(
         r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}",
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}",
         r"|(?:npm|hf|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}",
+        r"|whsec_[A-Za-z0-9+/]{24,}|hooks\.slack\.com/services/[\w/]{30,}|AGE-SECRET-KEY-1\w{50,}",
         r"|SG\.[\w-]{20,}\.[\w-]{20,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
     ),
     // Not the end of "task-" or "disk-", unless that letter ends a colour or an escape.
     r"(?:\b|\[[0-9;]*m|\\[nrt])(?<secret>sk-[\w-]{20,})",
     r#"://[^\s:/@"']{0,200}:(?<secret>[^\s/"']{1,500})@"#,
     r"(?i)authorization['\x22]?: ?['\x22]?(?:bearer|basic|token) (?<secret>[\w.~+/=-]{8,})",
-    r"(?i)(?:token|secret|password|passwd|api[_-]?key|access[_-]key)=['\x22]?(?<secret>[^\s'\x22&$(][^\s'\x22&(]{7,})(?:[\s'\x22&]|$)",
+    r"(?i)(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|secret|private)[_-]?key)=['\x22]?(?<secret>[^\s'\x22&$(][^\s'\x22&(]{7,})(?:[\s'\x22&]|$)",
+    // As JSON, TOML or source code has it. Only a quoted value is surely no expression.
+    r"(?i)(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|secret|private)[_-]?key)['\x22]? ?[:=] ?['\x22](?<secret>[^\s'\x22$][^\s'\x22]{7,})['\x22]",
+    r"(?i)--(?:[a-z]+-)?(?:token|secret|password|api-?key) ['\x22]?(?<secret>[^\s'\x22$<-][^\s'\x22]{7,})",
     concat!(
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
-        r"(?:(?:[^-]|-[^-])*-?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+        r"(?:(?:-{0,4}[^-])*-*-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
         r"|(?:(?:\s|\\n)+[A-Za-z0-9+/=]{16,})*)",
     ),
 ];
@@ -173,26 +177,32 @@ impl Redaction<'_> {
 }
 
 fn looks_secret(name: &str) -> bool {
-    const ENDINGS: [&str; 7] = [
+    const ENDINGS: [&str; 11] = [
         "TOKEN",
         "SECRET",
         "PASSWORD",
         "PASSWD",
         "PASSPHRASE",
         "APIKEY",
+        "SECRETS",
+        "ACCESSKEY",
+        "SECRETKEY",
+        "PRIVATEKEY",
         "CREDENTIALS",
     ];
     const WORDS: [&str; 7] = ["KEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN", "CREDENTIAL"];
-    // These say where a secret is, or name something else: GIT_CONFIG_KEY_0, SSH_AUTH_SOCK.
-    const HARMLESS: [&str; 7] = ["FILE", "PATH", "DIR", "SOCK", "PUBLIC", "CONFIG", "HELPER"];
+    // These say where a secret is: SSH_AUTH_SOCK.
+    const PLACES: [&str; 6] = ["FILE", "PATH", "DIR", "SOCK", "CONFIG", "HELPER"];
     let name = name.to_ascii_uppercase();
     let words = || name.split(['_', '-', '.']);
-    words().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
-        && !words()
-            .next_back()
-            .is_some_and(|last| HARMLESS.contains(&last))
-        || words().any(|word| WORDS.contains(&word))
-            && !words().any(|word| HARMLESS.contains(&word))
+    let is_place = words()
+        .next_back()
+        .is_some_and(|last| PLACES.contains(&last));
+    let is_other_key = name.starts_with("GIT_CONFIG_KEY_") || words().any(|word| word == "PUBLIC");
+    let names_secret = words().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)))
+        || words().any(|word| WORDS.contains(&word)) && !is_other_key
+        || name == "MYSQL_PWD";
+    names_secret && !is_place
 }
 
 #[cfg(test)]

@@ -132,7 +132,11 @@ impl Brief {
     fn add_checks(&mut self, checks: &[Freshness]) {
         const DESCRIBED: usize = 3;
         let mut checks: Vec<_> = checks.iter().collect();
-        checks.sort_by_key(|check| check.state == CheckState::Passed);
+        checks.sort_by_key(|check| match check.state {
+            CheckState::Failed | CheckState::Flaky => 0,
+            CheckState::Stale | CheckState::NeverRun => 1,
+            CheckState::Passed => 2,
+        });
         let (described, others) = checks.split_at(checks.len().min(DESCRIBED));
         for check in described {
             self.add(

@@ -139,13 +139,15 @@ impl Workspace {
         Ok(self.redactor()?.text(text))
     }
 
-    /// A command as a shell would read it, redacted. Quoting could hide a secret, so it comes second.
+    /// A command as a shell would read it, redacted. Quoting could hide a secret, and one word
+    /// can announce the next, so it is redacted before and after joining.
     pub(crate) fn command_line(&self, words: &[OsString]) -> Result<String> {
         let words = words
             .iter()
             .map(|word| self.redact(&word.to_string_lossy()));
         let words = words.collect::<Result<Vec<_>>>()?;
-        Ok(shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" ")))
+        let line = shlex::try_join(words.iter().map(String::as_str));
+        self.redact(&line.unwrap_or_else(|_| words.join(" ")))
     }
 
     pub(crate) fn key(&self) -> Result<Key> {

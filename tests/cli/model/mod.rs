@@ -6,7 +6,7 @@
     reason = "a failure shows the operations that led to it"
 )]
 
-mod operations;
+pub mod operations;
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,6 @@
 //! What a check is: its entry in `belay.toml`.
 
 use std::fmt;
-use std::process::Command;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -105,19 +104,6 @@ impl Definition {
             ..self.clone()
         }
     }
-}
-
-/// With `pipefail` where there is a `bash`, so that `test | tail` fails when `test` does.
-pub(crate) fn shell(script: &str) -> Command {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let has_bash = std::env::split_paths(&path).any(|dir| dir.join("bash").is_file());
-    let mut command = Command::new(if has_bash { "bash" } else { "sh" });
-    if has_bash {
-        command.args(["-o", "pipefail"]);
-    }
-    // A script of several lines stops at the first that fails.
-    command.args(["-e", "-c", script]);
-    command
 }
 
 /// A relative path that stays inside the worktree.

@@ -1,6 +1,5 @@
 //! One execution of a check's command, in the worktree or in a scratch checkout.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
@@ -8,11 +7,15 @@ use std::time::Instant;
 use belay_records::Redactor;
 use belay_worktree::{Scratch, Snapshot};
 
-use super::definition::{Definition, shell};
+use super::definition::Definition;
 use super::junit::{Report, TestStatus};
 use super::process::{Ending, Listener, execute};
+use super::shell::shell;
 use crate::evidence::{Outcome, ResultDocument};
+use crate::text::one_line;
 use crate::{Error, Exit, Result, Workspace};
+
+const TEXT_LIMIT: usize = 500;
 
 /// Where and how the commands of one check run.
 pub(crate) struct Site<'a> {
@@ -58,17 +61,17 @@ impl Site<'_> {
         let mut result = self.launch(command, keep);
         if let Some((report, path)) = report.filter(|_| result.status != Outcome::Refused) {
             match report.read() {
+                Ok(tests) if tests.is_empty() => result
+                    .remarks
+                    .push(format!("the report {path} has no tests")),
                 Ok(tests) => result.tests = tests,
-                Err(why) => result.remarks.push(format!("the report {path} {why}")),
+                Err(why) => result
+                    .remarks
+                    .push(format!("the report {path} {}", self.storable(&why))),
             }
         }
-        // A name must be the same in every checkout, and carry no local path into a bundle.
-        let root = format!(
-            "{}/",
-            String::from_utf8_lossy(self.root.as_os_str().as_bytes())
-        );
         for test in &mut result.tests {
-            test.name = self.redactor.text(&test.name.replace(&root, ""));
+            test.name = self.storable(&test.name);
         }
         result.tests.sort();
         if result.status == Outcome::Passed && result.count(TestStatus::Failed) > 0 {
@@ -78,6 +81,13 @@ impl Site<'_> {
                 .push("it exited with 0, but its report has failed tests".to_owned());
         }
         result
+    }
+
+    /// Text from a report: the same in every checkout, with no local path for a bundle to carry.
+    /// It is cut last, since half a secret is no longer recognised.
+    fn storable(&self, text: &str) -> String {
+        let root = format!("{}/", self.root.to_string_lossy());
+        one_line(&self.redactor.text(&text.replace(&root, "")), TEXT_LIMIT)
     }
 
     fn launch(&mut self, mut command: Command, keep: &mut dyn FnMut(&[u8])) -> ResultDocument {

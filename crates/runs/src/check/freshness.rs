@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::CheckName;
 use super::inputs::Check;
 use crate::evidence::{Outcome, Stored};
+use crate::observe::Purpose;
 use crate::text::{count, list_within};
 use crate::{Result, Workspace};
 
@@ -41,6 +42,23 @@ pub struct Freshness {
 }
 
 impl Workspace {
+    /// `None` if no check of that name is declared.
+    pub fn freshness_of(&self, name: &str) -> Result<Option<Freshness>> {
+        let mut declared = self.config.declared().into_iter();
+        if !declared.any(|check| check.title() == name) {
+            return Ok(None);
+        }
+        let mut states = self.present_states()?.into_iter();
+        Ok(states.find(|state| state.name.as_str() == name))
+    }
+
+    /// Looks at the worktree without taking a step.
+    pub(super) fn present_states(&self) -> Result<Vec<Freshness>> {
+        let run = self.find_run(&self.worktree.head()?)?;
+        let mut look = self.observe(run.as_ref(), Purpose::Reading)?.look;
+        self.check_states(run.as_ref(), &mut look)
+    }
+
     /// Of every declared check. Without one, this costs nothing.
     pub(crate) fn check_states(
         &self,
@@ -90,9 +108,16 @@ impl Workspace {
             fresh
                 .retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
         }
+        let last_of_run: Option<Stored> = match run {
+            Some(run) => self
+                .store()
+                .receipts_of_check(run.id, name.as_str(), 1)?
+                .pop(),
+            None => None,
+        };
         let mut changed = Vec::new();
         let (state, stored, summary) = if let Some(latest) = fresh.pop() {
-            let (state, summary) = match (passes, failures) {
+            let (state, mut summary) = match (passes, failures) {
                 (1.., 1..) => {
                     let (passes, failures) = (count(passes, "time"), count(failures, "time"));
                     (
@@ -103,12 +128,22 @@ impl Workspace {
                 (1.., 0) => (CheckState::Passed, latest.summary.describe(run)),
                 _ => (CheckState::Failed, latest.summary.describe(run)),
             };
+            // One that proves nothing about this content is still no reason to look away.
+            if let Some(Stored { summary: last, .. }) = &last_of_run
+                && state == CheckState::Passed
+                && last.at > latest.summary.at
+                && last.outcome != Outcome::Passed
+                && !(last.outcome.is_failure() && last.unpinned.is_empty())
+            {
+                summary += &format!(
+                    "; a later execution {} at step {}",
+                    last.outcome.words(),
+                    last.step
+                );
+            }
             (state, Some(latest), summary)
         } else if let Some(run) = run
-            && let Some(latest) = self
-                .store()
-                .receipts_of_check::<Stored>(run.id, name.as_str(), 1)?
-                .pop()
+            && let Some(latest) = last_of_run
         {
             let then = self.snapshot(run, &self.step(run, latest.summary.step)?)?;
             let scope = check.scope();

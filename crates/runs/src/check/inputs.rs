@@ -57,6 +57,26 @@ impl Check {
 }
 
 impl Workspace {
+    /// A remark on each of `paths` that matches nothing: a misspelt one hides every edit it was
+    /// meant to catch. It may also name a file that is yet to be written, so the result stands.
+    pub(super) fn idle_patterns(&self, check: &Check, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let mut remarks = Vec::new();
+        for pattern in check
+            .definition
+            .paths
+            .iter()
+            .filter(|p| !p.starts_with('!'))
+        {
+            let scope = Scope::new(std::slice::from_ref(pattern), &[], &check.reports);
+            if self.objects().tree_id(snapshot, &scope)?.is_empty_tree() {
+                remarks.push(format!(
+                    "`{pattern}` in `paths` matches no file, seen from the root"
+                ));
+            }
+        }
+        Ok(remarks)
+    }
+
     /// `snapshot` is pinned, or that of a commit.
     pub(crate) fn inputs(&self, check: &Check, snapshot: &Snapshot) -> Result<Inputs> {
         let (scope, definition) = (check.scope(), &check.definition);

@@ -9,11 +9,8 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use serde::{Deserialize, Serialize};
 
-use crate::text::one_line;
-
 const SIZE_LIMIT: u64 = 32 << 20;
 const TEST_LIMIT: usize = 200_000;
-const NAME_LIMIT: usize = 500;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -98,10 +95,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<Test>, String> {
         if let Err(why) = step {
             let read = text.bytes().take(reader.buffer_position() as usize);
             let line = read.filter(|&byte| byte == b'\n').count() + 1;
-            return Err(format!(
-                "is malformed at line {line}: {}",
-                one_line(&why, 200)
-            ));
+            return Err(format!("is malformed at line {line}: {why}"));
         }
     }
 }
@@ -113,6 +107,10 @@ struct Parser {
     has_root: bool,
     /// The depth of the open `<testcase>`, which is the last of `tests`.
     case_depth: Option<usize>,
+    /// Node reports a test marked "todo" as both skipped and failed, and exits with 0.
+    is_todo: bool,
+    /// The name of the latest `<testsuite>`.
+    suite: String,
 }
 
 impl Parser {
@@ -124,10 +122,9 @@ impl Parser {
             return Err(format!("it starts with <{tag}>, not <testsuites>"));
         }
         self.has_root = true;
-        let status = match tag {
-            "testcase" if self.tests.len() == TEST_LIMIT => {
-                return Err(format!("it has over {TEST_LIMIT} tests"));
-            }
+        let is_in_case = self.case_depth == Some(self.depth - 1);
+        match tag {
+            "testsuite" => self.suite = attribute(element, "name")?,
             "testcase" => {
                 let mut parts = vec![
                     attribute(element, "classname")?,
@@ -135,26 +132,45 @@ impl Parser {
                 ];
                 parts.retain(|part| !part.is_empty());
                 parts.dedup();
-                let (name, status) = (one_line(&parts.join("::"), NAME_LIMIT), TestStatus::Passed);
-                self.tests.push(Test { name, status });
-                self.case_depth = Some(self.depth);
-                return Ok(());
+                // GoogleTest and CTest may say it with this attribute alone.
+                let status = match attribute(element, "status")?.as_str() {
+                    "fail" | "failed" => TestStatus::Failed,
+                    "notrun" | "disabled" | "skipped" => TestStatus::Skipped,
+                    _ => TestStatus::Passed,
+                };
+                self.add(parts.join("::"), status)?;
+                (self.case_depth, self.is_todo) = (Some(self.depth), false);
             }
-            "failure" | "error" => TestStatus::Failed,
-            "skipped" => TestStatus::Skipped,
-            _ => return Ok(()),
-        };
-        if let Some(test) = self
-            .tests
-            .last_mut()
-            .filter(|_| self.case_depth == Some(self.depth - 1))
-        {
-            // Node reports a test marked "todo" as both skipped and failed, and exits with 0.
-            if test.status != TestStatus::Skipped {
-                test.status = status;
+            "failure" | "error" if is_in_case => self.mark(TestStatus::Failed),
+            // A suite that could not be loaded or set up has no test to blame.
+            "failure" | "error" if self.case_depth.is_none() => {
+                self.add(self.suite.clone(), TestStatus::Failed)?;
             }
+            "skipped" if is_in_case => {
+                self.is_todo |= attribute(element, "type")? == "todo";
+                self.mark(TestStatus::Skipped);
+            }
+            _ => {}
         }
         Ok(())
+    }
+
+    fn add(&mut self, name: String, status: TestStatus) -> Result<(), String> {
+        if self.tests.len() == TEST_LIMIT {
+            return Err(format!("it has over {TEST_LIMIT} tests"));
+        }
+        self.tests.push(Test { name, status });
+        Ok(())
+    }
+
+    /// A failure outweighs a skip, as when a skipped test's teardown fails.
+    fn mark(&mut self, status: TestStatus) {
+        if let Some(test) = self.tests.last_mut() {
+            test.status = match self.is_todo {
+                true => TestStatus::Skipped,
+                false => test.status.min(status),
+            };
+        }
     }
 
     fn close(&mut self) {

@@ -8,6 +8,7 @@ mod junit;
 mod moment;
 mod output;
 mod process;
+mod shell;
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -17,7 +18,7 @@ use belay_store::{Durability, Mark};
 
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
-use self::definition::{Place, shell};
+use self::definition::Place;
 use self::execution::Site;
 pub use self::freshness::{CheckState, Freshness};
 pub(crate) use self::inputs::{Check, Inputs};
@@ -25,8 +26,8 @@ pub use self::junit::{Test, TestStatus};
 pub(crate) use self::moment::Moment;
 use self::output::Output;
 pub use self::process::Listener;
-use crate::evidence::{Evidence, InputsDocument, Outcome, ResultDocument, Stored};
-use crate::observe::Purpose;
+use self::shell::shell;
+use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
 use crate::{Cause, Error, Result, Workspace};
 
 #[derive(Debug, Clone)]
@@ -51,13 +52,8 @@ pub struct Checked {
 impl Checked {
     /// A pass is no good if it is stale already, or if the same content has also failed.
     pub fn is_green(&self) -> bool {
-        let summary = &self.stored.summary;
-        match &self.freshness {
-            Some(freshness) => {
-                summary.outcome == Outcome::Passed && freshness.state == CheckState::Passed
-            }
-            None => summary.outcome == Outcome::Passed,
-        }
+        let mut states = self.freshness.iter();
+        self.stored.summary.is_pinned_pass() && states.all(|now| now.state == CheckState::Passed)
     }
 }
 
@@ -138,9 +134,7 @@ impl Workspace {
 
     /// The results that need not be got again. One that was cut short is no result.
     fn fresh_results(&self) -> Result<Vec<Stored>> {
-        let run = self.find_run(&self.worktree.head()?)?;
-        let mut look = self.observe(run.as_ref(), Purpose::Reading)?.look;
-        let states = self.check_states(run.as_ref(), &mut look)?.into_iter();
+        let states = self.present_states()?.into_iter();
         let fresh = states.filter(|state| state.passes + state.failures > 0);
         Ok(fresh
             .filter_map(|state| state.stored.map(|stored| *stored))
@@ -167,9 +161,12 @@ impl Workspace {
         let before = self.moment(Cause::BeforeCheck)?;
         let mut inputs = self.inputs(check, &before.pinned)?;
         let mut site = self.site(check, listener)?;
-        let result = refusal.unwrap_or_else(|command| {
+        let mut result = refusal.unwrap_or_else(|command| {
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
         });
+        result
+            .remarks
+            .extend(self.idle_patterns(check, &before.pinned)?);
         let after = self.moment(Cause::AfterCheck)?;
         inputs
             .unpinned
@@ -195,9 +192,7 @@ impl Workspace {
     fn conclude(&self, results: Vec<(Stored, bool)>, mut last: Moment) -> Result<Vec<Checked>> {
         let states = self.check_states(Some(&last.run), &mut last.seen.look)?;
         let is_green = match states.is_empty() {
-            true => results.iter().all(|(s, _)| {
-                s.summary.outcome == Outcome::Passed && s.summary.unpinned.is_empty()
-            }),
+            true => results.iter().all(|(s, _)| s.summary.is_pinned_pass()),
             false => states.iter().all(|state| state.state == CheckState::Passed),
         };
         let store = self.store();

@@ -19,7 +19,7 @@ pub use self::documents::{Outcome, ResultDocument};
 pub use self::summary::Summary;
 use crate::signing::Envelope;
 use crate::workspace::{now, unique_id};
-use crate::{CheckName, Error, Result, TestStatus, Workspace};
+use crate::{CheckName, CheckState, Error, Result, TestStatus, Workspace};
 
 pub(crate) const PRODUCER: &str = "belay";
 pub(crate) const INPUTS: &str = "inputs";
@@ -157,12 +157,17 @@ impl Workspace {
         }
     }
 
-    /// The current run's latest receipt of the check `name`.
+    /// The current run's latest receipt of the check `name`, unless `status` reports a failure
+    /// from an earlier one, or the run has none: then the one that `status` rests on.
     pub fn latest_receipt(&self, name: &str) -> Result<Option<Stored>> {
-        Ok(self
-            .store()
-            .receipts_of_check(self.current_run()?.id, name, 1)?
-            .pop())
+        let run = self.current_run()?;
+        let latest = self.store().receipts_of_check(run.id, name, 1)?.pop();
+        Ok(match self.freshness_of(name)? {
+            Some(now) if now.state == CheckState::Failed || latest.is_none() => {
+                now.stored.map(|stored| *stored)
+            }
+            _ => latest,
+        })
     }
 
     /// One of a receipt's two documents, if the store has it. Damage is an error.

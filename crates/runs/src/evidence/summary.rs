@@ -26,6 +26,10 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub(crate) fn is_pinned_pass(&self) -> bool {
+        self.outcome == Outcome::Passed && self.unpinned.is_empty()
+    }
+
     /// `3 of 10 tests`, `exit 1`, or nothing.
     pub fn detail(&self) -> Option<String> {
         let tests = crate::text::count(self.tests, "test");

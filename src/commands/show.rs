@@ -35,7 +35,10 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let (workspace, what) = (app.open()?, self.what.to_string_lossy());
         if what.starts_with("run:") {
-            return receipt::show(app, &workspace, &workspace.receipt(&what)?);
+            // A check may be called `run:unit`.
+            let of_check = workspace.latest_receipt(&what).ok().flatten();
+            let stored = of_check.map_or_else(|| workspace.receipt(&what), Ok)?;
+            return receipt::show(app, &workspace, &stored);
         }
         // A name that is no step's may be a check's or a receipt's.
         let as_step = what

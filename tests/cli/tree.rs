@@ -58,6 +58,9 @@ fn line_endings() {
             r"printf 'y\r\n' | tee new.txt new.auto > plain",
             r"printf '*.txt text\n*.auto text=auto\n' > .gitattributes; printf 'z\r\n' | tee -a old.txt >> old.auto",
             "git config core.autocrlf true",
+            "echo 'plain -text' > .git/info/attributes",
+            "mkdir -p ~/.config/git; : > .git/info/attributes; echo 'plain text' > ~/.config/git/attributes",
+            "echo 'plain -text' > ~/.config/git/attributes",
         ],
     );
 }
@@ -69,7 +72,8 @@ fn a_clean_filter() {
         &[
             "git config filter.low.clean 'tr A-Z a-z'; echo 'x filter=low' > .gitattributes; echo UP > x",
             COMMIT,
-            "echo MORE >> x",
+            "echo MORE >> x; sleep 0.1",
+            "git config filter.low.clean 'tr a-z A-Z'",
         ],
     );
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 
+use belay_records::Digest;
 use gix::attrs::StateRef;
 use gix::filter::plumbing::driver::apply::Delay;
 use gix::filter::plumbing::pipeline::CrlfRoundTripCheck;
@@ -23,6 +24,31 @@ pub(crate) enum Filter {
     Lfs,
     /// A program from git's configuration.
     Program,
+}
+
+/// Stands for all that decides which blob a file becomes, except the worktree's `.gitattributes`.
+pub(crate) fn conversion_settings(worktree: &Worktree) -> Option<Digest> {
+    let repo = worktree.repo.as_ref()?;
+    let config = repo.config_snapshot();
+    let mut settings = Vec::from(
+        ["core.autocrlf", "core.eol"].map(|key| config.string(key).map(|value| value.to_vec())),
+    );
+    for section in config.sections_by_name("filter").into_iter().flatten() {
+        settings.push(Some(section.to_bstring().into()));
+    }
+    let named = config.trusted_path("core.attributesFile").ok().flatten();
+    let default = || gix::path::env::xdg_config("attributes", &mut |name| std::env::var_os(name));
+    let files = [
+        named.or_else(default),
+        Some(repo.common_dir().join("info/attributes")),
+    ];
+    settings.extend(files.map(|path| std::fs::read(path.filter(|path| path.is_file())?).ok()));
+    let digests = settings
+        .iter()
+        .map(|value| Digest::of(value.as_deref().unwrap_or_default()));
+    Some(Digest::of(&Vec::from_iter(
+        digests.flat_map(|digest| *digest.as_bytes()),
+    )))
 }
 
 /// Does nothing outside a repository.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::entry::Content;
-use crate::filters::ATTRIBUTES_FILE;
+use crate::filters::{ATTRIBUTES_FILE, conversion_settings};
 use crate::index::Index;
 use crate::path::os_path;
 use crate::scan::{ScanOptions, scan};
@@ -78,13 +78,17 @@ impl Objects<'_> {
             };
             Ok((scan, changes))
         };
-        let (mut scan, mut changes) = scan_with(options.seen)?;
-        let nothing_seen = Seen::default();
+        let (conversions, nothing_seen) = (conversion_settings(self.worktree), Seen::default());
+        let (mut scan, mut changes) = scan_with(match options.seen.conversions == conversions {
+            true => options.seen,
+            false => &nothing_seen,
+        })?;
         let sets_attributes = |c: &Change| c.path.file_name() == ATTRIBUTES_FILE.as_bytes();
         if changes.iter().any(sets_attributes) {
             // Which blob a file would become was worked out under the old attributes.
             (scan, changes) = scan_with(&nothing_seen)?;
         }
+        scan.seen.conversions = conversions;
 
         if options.store {
             let own = self.without_upstream(changes.clone(), &upstream)?;

@@ -165,6 +165,7 @@ impl<'a> Reader<'a> {
             seen: Seen {
                 files: Default::default(),
                 index: index.verified,
+                conversions: None,
             },
         })
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use belay_records::Digest;
 use bstr::ByteSlice;
 use rustix::fs::{FileType, Stat};
 
@@ -16,6 +17,8 @@ const TICK: Duration = Duration::from_millis(20);
 const WHOLE_SECOND_TICK: Duration = Duration::from_secs(2);
 /// The row for git's index. No file has this path.
 const INDEX_KEY: &[u8] = b"";
+/// The row for the conversion settings. No file has this path either.
+const CONVERSIONS_KEY: &[u8] = b"/";
 
 /// A file's metadata. Any write changes it, since no program can set `changed`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,6 +103,8 @@ pub struct Seen {
     pub(crate) files: HashMap<RepoPath, (Stamp, Raw)>,
     /// The index file whose checksum was last found to be right.
     pub(crate) index: Option<Stamp>,
+    /// The settings under which the blobs of `files` were worked out.
+    pub(crate) conversions: Option<Digest>,
 }
 
 impl Seen {
@@ -108,6 +113,10 @@ impl Seen {
         let mut seen = Self::default();
         for (path, row) in rows {
             let mut words = row.to_str().unwrap_or_default().split(' ');
+            if path == CONVERSIONS_KEY {
+                seen.conversions = parse_next(&mut words);
+                continue;
+            }
             let stamp = Stamp::decode(&mut words);
             if path == INDEX_KEY {
                 seen.index = stamp;
@@ -132,6 +141,12 @@ impl Seen {
         rows.extend(dropped.map(|path| (path.as_bytes(), None)));
         if self.index != previous.index {
             rows.push((INDEX_KEY, self.index.map(|stamp| stamp.to_string())));
+        }
+        if self.conversions != previous.conversions {
+            rows.push((
+                CONVERSIONS_KEY,
+                self.conversions.map(|digest| digest.to_string()),
+            ));
         }
         rows
     }

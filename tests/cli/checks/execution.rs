@@ -207,3 +207,10 @@ fn a_recorded_program_gets_an_agent_receipt() {
         repo.sh("git rev-parse HEAD^{tree}")
     );
 }
+
+#[test]
+fn a_check_with_a_colon_in_its_name_can_be_shown() {
+    let repo = declaring("true", "[checks.'run:unit']\nrun = 'echo unit'");
+    repo.belay("check");
+    assert_eq!(repo.json("show run:unit")["output"], "unit\n");
+}

@@ -12,6 +12,7 @@ mod shell;
 
 use std::ffi::OsString;
 use std::process::Command;
+use std::time::SystemTime;
 
 use belay_records::RouteKind;
 use belay_store::{Durability, Mark};
@@ -160,7 +161,7 @@ impl Workspace {
     ) -> Result<(Stored, Moment)> {
         let before = self.moment(Cause::BeforeCheck)?;
         let mut inputs = self.inputs(check, &before.pinned)?;
-        let mut site = self.site(check, listener)?;
+        let (mut site, started) = (self.site(check, listener)?, SystemTime::now());
         let mut result = refusal.unwrap_or_else(|command| {
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
         });
@@ -171,6 +172,11 @@ impl Workspace {
         inputs
             .unpinned
             .extend(self.changed_meanwhile(check, &before, &after)?);
+        if inputs.unpinned.is_empty() {
+            result
+                .remarks
+                .extend(self.rewritten_meanwhile(check, started, &after));
+        }
 
         let (output, cut) = output.finish(self.store())?;
         let evidence = Evidence {

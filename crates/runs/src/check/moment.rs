@@ -1,6 +1,7 @@
 //! The worktree before and after an execution, and what changed in between.
 
 use std::collections::BTreeSet;
+use std::time::SystemTime;
 
 use belay_store::{Durability, Run};
 use belay_worktree::{Entry, Snapshot};
@@ -43,6 +44,28 @@ impl Workspace {
             step,
             seen,
             pinned,
+        })
+    }
+
+    /// A remark on inputs that were written to since `started`, although they end as they began.
+    /// A generator does that harmlessly, and `git stash` with `git stash pop` does not; only the
+    /// person can tell which it was.
+    pub(super) fn rewritten_meanwhile(
+        &self,
+        check: &Check,
+        started: SystemTime,
+        after: &Moment,
+    ) -> Option<String> {
+        let (scope, execution) = (check.scope(), started..SystemTime::now());
+        let mut paths = after.seen.look.matching("**");
+        paths.retain(|path| {
+            let meta = self.root().join(path.as_path()).symlink_metadata();
+            let written = meta.and_then(|meta| meta.modified());
+            written.is_ok_and(|at| execution.contains(&at)) && scope.includes(path)
+        });
+        (!paths.is_empty()).then(|| {
+            let paths = text::list_within(&paths, 5, 60);
+            format!("rewritten while it ran, so it may have seen other content: {paths}")
         })
     }
 

@@ -182,3 +182,10 @@ fn random_work() {
         }
     }
 }
+
+#[test]
+fn a_large_text_file_whose_only_crlf_is_at_its_end() {
+    let repo = Sandbox::repo();
+    repo.write("large.txt", "a line of text\n".repeat(300_000) + "last\r\n");
+    assert_trees(&repo, &["echo '* text=auto' > .gitattributes"]);
+}

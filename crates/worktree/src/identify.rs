@@ -1,6 +1,6 @@
 //! Reading one file: its digest, and the blob that git would make of it.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 use belay_records::{Digest, Hasher};
 
@@ -94,8 +94,28 @@ fn is_verbatim(filters: &mut Filters, path: &RepoPath, file: &mut Opened) -> io:
     let mut sample = Vec::new();
     file.reader()?.take(SAMPLE).read_to_end(&mut sample)?;
     let is_sample = |converted: Vec<u8>| converted == sample;
-    Ok(filters.clean(path, &sample, &|| None).is_ok_and(is_sample)
-        && filters.smudge(path, &sample).is_ok_and(is_sample))
+    if !filters.clean(path, &sample, &|| None).is_ok_and(is_sample)
+        || !filters.smudge(path, &sample).is_ok_and(is_sample)
+    {
+        return Ok(false);
+    }
+    // Where line endings are converted, text may have its first CRLF anywhere.
+    let keeps_crlf = filters
+        .clean(path, b"a\r\n", &|| None)
+        .is_ok_and(|line| line == b"a\r\n");
+    Ok(keeps_crlf || crate::content::is_binary(&sample) || !has_carriage_return(file)?)
+}
+
+fn has_carriage_return(file: &mut Opened) -> io::Result<bool> {
+    let mut source = io::BufReader::with_capacity(128 << 10, file.reader()?);
+    while let chunk @ [_, ..] = source.fill_buf()? {
+        if chunk.contains(&b'\r') {
+            return Ok(true);
+        }
+        let length = chunk.len();
+        source.consume(length);
+    }
+    Ok(false)
 }
 
 /// The digest and size, and with `hash` the id of a blob with these very bytes.
@@ -113,14 +133,14 @@ fn hash_stream(
     }
     let (mut hasher, mut size) = (Hasher::default(), 0);
     let mut source = io::BufReader::with_capacity(128 << 10, file.reader()?.take(expected));
-    while let chunk @ [_, ..] = io::BufRead::fill_buf(&mut source)? {
+    while let chunk @ [_, ..] = source.fill_buf()? {
         hasher.update(chunk);
         if let Some(blob) = &mut blob {
             blob.update(chunk);
         }
         let length = chunk.len();
         size += length as u64;
-        io::BufRead::consume(&mut source, length);
+        source.consume(length);
     }
     let id = blob
         .filter(|_| size == expected)

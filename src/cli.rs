@@ -17,8 +17,8 @@ use crate::failure::{Failure, USAGE_EXIT};
 #[command(after_help = "Examples:
   belay demo            See the whole loop in a temporary repository
   belay run -- aider    Record any agent
-    belay check           Run the tests, and keep the proof
-  belay rewind 4         Put the files back as they were at step 4
+  belay check           Run the tests, and keep the proof
+  belay rewind 4        Put the files back as they were at step 4
 
 A STEP is a step number, a checkpoint id or its prefix, `last`, `last-green` or `before-rewind`.")]
 pub struct Cli {

@@ -128,7 +128,12 @@ fn git(dir: &Path) -> Command {
 fn in_worktree(program: &str, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).stdin(Stdio::null());
-    // Set when Belay runs inside a git hook; they would point at another repository or index.
+    forget_git_location(&mut command);
+    command
+}
+
+/// Inside a git hook these are set, and would lead `command` to another repository or index.
+pub fn forget_git_location(command: &mut Command) {
     for variable in [
         "GIT_DIR",
         "GIT_WORK_TREE",
@@ -137,7 +142,6 @@ fn in_worktree(program: &str, dir: &Path) -> Command {
     ] {
         command.env_remove(variable);
     }
-    command
 }
 
 fn run(command: &mut Command) -> Result<()> {

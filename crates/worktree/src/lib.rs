@@ -47,6 +47,7 @@ pub use blobs::{BlobError, Blobs, Progress};
 pub use compare::{Change, ChangeKind};
 pub use entry::{Entry, File, SkipReason};
 pub use error::{Error, Result};
+pub use git_command::forget_git_location;
 pub use git_id::GitId;
 pub use ground::Obstacle;
 pub use history::Ancestry;

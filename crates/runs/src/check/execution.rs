@@ -98,15 +98,7 @@ impl Site<'_> {
                 .with_remark(format!("there is no folder {cwd}"));
         }
         command.current_dir(dir);
-        // Set inside a git hook, they would lead a check's git from a scratch checkout to the user's.
-        for variable in [
-            "GIT_DIR",
-            "GIT_WORK_TREE",
-            "GIT_INDEX_FILE",
-            "GIT_COMMON_DIR",
-        ] {
-            command.env_remove(variable);
-        }
+        belay_worktree::forget_git_location(&mut command);
         let (timeout, started) = (self.definition.timeout.as_ref(), Instant::now());
         let mut result = match execute(command, timeout.map(|t| t.duration), self.listener, keep) {
             Ok(Ending::Exited(exit @ Exit::Code(0))) => {

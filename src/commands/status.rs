@@ -115,10 +115,12 @@ fn next(status: &Status) -> Option<String> {
     } else if summary.state == State::Closed {
         let has_new_work = status.unrecorded.iter().any(|c| !c.path.is_bundle());
         return has_new_work.then(|| "`belay checkpoint` records the new work".to_owned());
-    } else if !is_running && (status.action == Action::Sync || !status.commands.is_empty()) {
+    } else if !is_running && needs_explaining(status) {
         "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
     } else if let Some(advice) = check_advice(status) {
         advice
+    } else if !is_running && status.action == Action::Sync {
+        "`belay checkpoint` records what is here".to_owned()
     } else if let Some(next) = &summary.next_step {
         one_line(next, 300)
     } else if is_running || status.changed.is_empty() || !status.has_repository {
@@ -128,6 +130,15 @@ fn next(status: &Status) -> Option<String> {
     } else {
         "`belay close`".to_owned()
     })
+}
+
+/// Edits alone need no brief; a rewritten history or an interrupted program does.
+fn needs_explaining(status: &Status) -> bool {
+    !status.commands.is_empty()
+        || status
+            .reasons
+            .iter()
+            .any(|reason| *reason != Reason::FilesChanged)
 }
 
 fn check_advice(status: &Status) -> Option<String> {

@@ -124,3 +124,10 @@ fn wrong_usage_exits_64() {
         assert_eq!((output.status.code(), output.stdout), (Some(64), vec![]));
     }
 }
+
+#[test]
+fn after_a_plain_edit_the_next_step_is_the_stale_check() {
+    let repo = crate::checks::declaring("true", "");
+    repo.sh("belay check; echo 2 > a");
+    assert!(repo.belay("status").ends_with("run `belay check`\n"));
+}

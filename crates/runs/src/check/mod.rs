@@ -195,8 +195,9 @@ impl Workspace {
     }
 
     /// Marks the step green if every declared check passes on it; with none, if this one did.
-    fn conclude(&self, results: Vec<(Stored, bool)>, mut last: Moment) -> Result<Vec<Checked>> {
-        let states = self.check_states(Some(&last.run), &mut last.seen.look)?;
+    fn conclude(&self, results: Vec<(Stored, bool)>, last: Moment) -> Result<Vec<Checked>> {
+        let content = (&last.pinned, &last.seen.look.snapshot);
+        let states = self.states_of(&self.config.declared(), Some(&last.run), content)?;
         let is_green = match states.is_empty() {
             true => results.iter().all(|(s, _)| s.summary.is_pinned_pass()),
             false => states.iter().all(|state| state.state == CheckState::Passed),

@@ -79,12 +79,13 @@ impl Objects<'_> {
             Ok((scan, changes))
         };
         let (conversions, nothing_seen) = (conversion_settings(self.worktree), Seen::default());
-        let (mut scan, mut changes) = scan_with(match options.seen.conversions == conversions {
+        let seen = match options.seen.conversions == conversions {
             true => options.seen,
             false => &nothing_seen,
-        })?;
+        };
+        let (mut scan, mut changes) = scan_with(seen)?;
         let sets_attributes = |c: &Change| c.path.file_name() == ATTRIBUTES_FILE.as_bytes();
-        if changes.iter().any(sets_attributes) {
+        if !seen.files.is_empty() && changes.iter().any(sets_attributes) {
             // Which blob a file would become was worked out under the old attributes.
             (scan, changes) = scan_with(&nothing_seen)?;
         }

@@ -32,9 +32,9 @@ impl Objects<'_> {
             return Ok(Entry::Skipped(SkipReason::Unreadable));
         };
         let stamp = file.stamp;
-        let raw = match seen.files.get(path) {
-            Some(&(known, raw)) if known == stamp => raw,
-            _ => match identify(
+        let raw = match seen.content(path, stamp) {
+            Some(raw) => raw,
+            None => match identify(
                 self,
                 &mut Filters::on_disk(self.worktree)?,
                 path,
@@ -51,7 +51,7 @@ impl Objects<'_> {
         let trusts_executable_bit = self.worktree.setting("core.fileMode").unwrap_or(true);
         let mode = match file.is_link() {
             true => Mode::Link,
-            false if trusts_executable_bit && stamp.mode & 0o100 != 0 => Mode::Executable,
+            false if trusts_executable_bit && stamp.is_executable() => Mode::Executable,
             false => Mode::Regular,
         };
         let content = Content::Raw(raw);

@@ -177,21 +177,15 @@ impl<'a> Reader<'a> {
         tracked: Option<usize>,
         committed: Entry,
     ) -> Result<Entry> {
+        let known = self.options.seen.content(path, stamp);
         if tracked.is_none() && stamp.size > self.options.untracked_limit {
             // What was learnt of it for a check stays known.
-            let known = self
-                .options
-                .seen
-                .files
-                .get(path)
-                .filter(|(known, _)| *known == stamp);
             self.seen
                 .files
-                .extend(known.map(|known| (path.clone(), *known)));
+                .extend(known.map(|raw| (path.clone(), (stamp, raw))));
             return Ok(Entry::Skipped(SkipReason::TooLarge));
         }
-        if let Some(&(known, raw)) = self.options.seen.files.get(path)
-            && known == stamp
+        if let Some(raw) = known
             && let entry = self.entry(stamp, raw, tracked, committed)
             && !self.needs_storing(path, &entry, committed)?
         {

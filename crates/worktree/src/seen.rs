@@ -108,6 +108,12 @@ pub struct Seen {
 }
 
 impl Seen {
+    /// The content of `path`, if it still has the stamp it had when it was read.
+    pub(crate) fn content(&self, path: &RepoPath, stamp: Stamp) -> Option<Raw> {
+        let &(known, raw) = self.files.get(path)?;
+        (known == stamp).then_some(raw)
+    }
+
     /// A row that cannot be read is dropped, and its file is read again.
     pub fn from_rows(rows: Vec<(Vec<u8>, Vec<u8>)>) -> Self {
         let mut seen = Self::default();

@@ -1,6 +1,7 @@
 //! Taking secrets out of text before it is stored.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -38,11 +39,65 @@ const RULES: [&str; 8] = [
     ),
 ];
 
+/// For each of [`RULES`], lower-case words of which every match has one.
+const CLUES: [&str; 8] = [
+    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox akia asia aiza ya29. k_live_ k_test_ npm_ hf_ \
+     gsk_ xai- pypi-age whsec_ hooks.slack age-secret sg. .eyj",
+    "sk-",
+    "://",
+    "authorization",
+    "token secret pass key",
+    "token secret pass key",
+    "token secret password key",
+    "-----begin",
+];
+/// Longer text is not searched for clues first.
+const SHORT_TEXT: usize = 4096;
+
+/// Compiling a rule costs more than a hook's other work, so it waits for text that needs it.
+#[derive(Debug, Clone)]
+struct Rule {
+    source: String,
+    clues: Vec<String>,
+    regex: OnceLock<Option<Regex>>,
+}
+
+impl Rule {
+    fn compile(source: &str, unicode: bool) -> Result<Regex, InvalidValue> {
+        let mut builder = RegexBuilder::new(source);
+        let regex = builder.unicode(unicode).multi_line(true).build();
+        regex.map_err(|error| InvalidValue::new("pattern", error.to_string()))
+    }
+
+    fn deferred(source: String, clues: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let clues = clues.into_iter();
+        Self {
+            source,
+            clues: clues
+                .map(|clue| clue.as_ref().to_ascii_lowercase())
+                .collect(),
+            regex: OnceLock::new(),
+        }
+    }
+
+    fn given(source: &str) -> Result<Self, InvalidValue> {
+        Ok(Self {
+            regex: Some(Self::compile(source, true)?).into(),
+            ..Self::deferred(String::new(), [""])
+        })
+    }
+
+    fn regex(&self) -> Option<&Regex> {
+        let compile = || Self::compile(&self.source, false).ok();
+        self.regex.get_or_init(compile).as_ref()
+    }
+}
+
 /// Removes tokens, private keys, passwords in URLs and chosen patterns. It looks for known shapes,
 /// not for randomness, so hashes and ids stay.
 #[derive(Debug, Clone)]
 pub struct Redactor {
-    rules: Vec<Regex>,
+    rules: Vec<Rule>,
 }
 
 impl Redactor {
@@ -65,29 +120,22 @@ impl Redactor {
             values.extend(
                 lines
                     .filter(|line| line.len() >= SHORTEST_VALUE)
-                    .map(regex::escape),
+                    .map(str::to_owned),
             );
         }
         // The longest first, so that one value that starts another does not leave its tail.
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let values = (!values.is_empty()).then(|| values.join("|"));
+        let any_value: Vec<_> = values.iter().map(|value| regex::escape(value)).collect();
+        let any_value = format!("(?u:{})", any_value.join("|"));
 
-        let built_in = RULES.iter().map(|rule| (*rule, false));
-        let given = values
-            .iter()
-            .chain(patterns)
-            .map(|rule| (rule.as_str(), true));
-        let compile = |(rule, unicode)| {
-            let regex = RegexBuilder::new(rule)
-                .unicode(unicode)
-                .multi_line(true)
-                .build();
-            regex.map_err(|error| InvalidValue::new("pattern", error.to_string()))
-        };
-        let rules = built_in
-            .chain(given)
-            .map(compile)
-            .collect::<Result<_, _>>()?;
+        let built_in = RULES.iter().zip(CLUES);
+        let mut rules: Vec<_> = built_in
+            .map(|(rule, clues)| Rule::deferred((*rule).to_owned(), clues.split_whitespace()))
+            .collect();
+        rules.extend((!values.is_empty()).then(|| Rule::deferred(any_value, values)));
+        for pattern in patterns {
+            rules.push(Rule::given(pattern)?);
+        }
         Ok(Self { rules })
     }
 
@@ -112,7 +160,18 @@ impl Redactor {
     /// Each match from `start` on, with the part of it to remove, in order.
     fn find(&self, bytes: &[u8], start: usize) -> Vec<(Range<usize>, Range<usize>)> {
         let mut found = Vec::new();
-        for rule in &self.rules {
+        let short = (bytes.len() <= SHORT_TEXT)
+            .then(|| String::from_utf8_lossy(bytes).to_ascii_lowercase());
+        let may_match = |rule: &&Rule| {
+            short
+                .as_ref()
+                .is_none_or(|text| rule.clues.iter().any(|clue| text.contains(clue)))
+        };
+        for rule in self.rules.iter().filter(may_match) {
+            // What cannot be searched is not known to be safe.
+            let Some(rule) = rule.regex() else {
+                return vec![(start..bytes.len(), start..bytes.len())];
+            };
             let mut at = start;
             while let Some(whole) = bytes.get(at..).and_then(|_| rule.find_at(bytes, at)) {
                 let groups =
@@ -255,6 +314,26 @@ mod tests {
             url,
             "postgres://app:[redacted]@db:5432/x --password=[redacted]"
         );
+    }
+
+    #[test]
+    fn short_text_loses_what_long_text_loses() {
+        let (redactor, tail) = (redactor(), "AB3".repeat(20));
+        let starts = "gho_ ghu_ ghs_ ghr_ ASIA ya29. sk_live_ rk_test_ npm_ gsk_ xai- pypi-AgE whsec_ \
+            hooks.slack.com/services/ AGE-SECRET-KEY-1 SG.aaaaaaaaaaaaaaaaaaaa. eyJaaaaaaaa.eyJaaaaaaaa. \
+            PASSWD= Api-Key= SECRET= Token= passphrase=";
+        let others = [
+            "Authorization: Bearer ",
+            "--apikey ",
+            "--password ",
+            "private_key: '",
+        ];
+        for start in starts.split_whitespace().chain(others) {
+            let short = format!("{start}{tail}'");
+            let long = redactor.text(&format!("{short}{}", " ".repeat(SHORT_TEXT)));
+            assert!(long.contains("[redacted]"), "{start}");
+            assert_eq!(redactor.text(&short), long.trim_end());
+        }
     }
 
     #[test]

@@ -16,7 +16,8 @@ use crate::failure::{Failure, USAGE_EXIT};
 #[command(name = "belay", version, max_term_width = 100)]
 #[command(after_help = "Examples:
   belay demo            See the whole loop in a temporary repository
-  belay run -- aider    Record any agent
+  belay init            Have your agents recorded in this repository
+  belay run -- aider    Record any other program
   belay check           Run the tests, and keep the proof
   belay rewind 4        Put the files back as they were at step 4
 

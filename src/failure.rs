@@ -15,8 +15,8 @@ pub type Outcome<T = ExitCode> = Result<T, Failure>;
 #[derive(Debug, Serialize)]
 pub struct Failure {
     code: ErrorCode,
-    message: String,
-    hint: String,
+    pub message: String,
+    pub hint: String,
     #[serde(skip)]
     exit: u8,
 }

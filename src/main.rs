@@ -3,7 +3,12 @@
 mod child;
 mod cli;
 mod commands;
+mod doctor;
+mod executable;
 mod failure;
+mod hooks;
+mod mcp;
+mod setup;
 mod ui;
 
 use std::io::ErrorKind;
@@ -12,8 +17,13 @@ use std::process::ExitCode;
 use crate::cli::Cli;
 use crate::commands::App;
 use crate::failure::Failure;
+use crate::hooks::Hook;
 
 fn main() -> ExitCode {
+    if let Some(hook) = Hook::from_installed_command() {
+        hook.run();
+        return ExitCode::SUCCESS;
+    }
     let cli = match Cli::from_environment() {
         Ok(cli) => cli,
         Err(exit) => return exit,

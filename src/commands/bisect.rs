@@ -1,6 +1,7 @@
 use std::io::Write;
 
 use belay_runs::CheckName;
+use belay_runs::text::one_line;
 use serde_json::json;
 
 use super::App;
@@ -8,7 +9,7 @@ use super::log::label;
 use crate::failure::Outcome;
 use crate::ui::changes::inline;
 use crate::ui::checks::{add_failed_tests, outcome};
-use crate::ui::{Cell, Live, Table, Tone};
+use crate::ui::{Cell, Table, Tone};
 
 /// Find the step that broke a check, committed or not
 ///
@@ -24,8 +25,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let found = app.open()?.bisect(&self.name, &mut Live::quiet()?)?;
+        let workspace = app.open()?;
+        let found = workspace.bisect(&self.name, &mut app.live(false)?)?;
         let guilty = found.guilty.as_ref();
+        let prompt = guilty
+            .ok()
+            .filter(|step| step.is_by_agent())
+            .map(|step| workspace.prompt_of(step));
+        let prompt = prompt.transpose()?.flatten();
         let probes = found
             .probes
             .iter()
@@ -45,11 +52,15 @@ impl Args {
                         Tone::Strong,
                         format!("Step {} broke {}", step.number, self.name),
                     );
-                    writeln!(out, "{verdict} ({}).", paint.plain(label(step)))?;
+                    writeln!(out, "{verdict} ({}).", paint.plain(label(step, 60)))?;
                     table.row([
                         paint.tone(Tone::Faint, "files"),
                         inline(paint, &step.sample, step.changed),
                     ]);
+                    if let Some(prompt) = &prompt {
+                        let text = format!("to {}: {}", prompt.agent, one_line(&prompt.text, 200));
+                        table.row([paint.tone(Tone::Faint, "prompt"), paint.plain(text)]);
+                    }
                     add_failed_tests(&mut table, paint, &found.failed_tests);
                 }
                 Err(why) => writeln!(

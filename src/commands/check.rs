@@ -1,12 +1,14 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
 
-use belay_runs::{CheckName, CheckState, Checked, Test, Which};
+use belay_runs::{CheckName, CheckState, Checked, Exit, Test, Which, Workspace};
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::checks::{add_caveats, add_failed_tests, result, state, title};
-use crate::ui::{Cell, Live, Paint, Table, Tone};
+use crate::ui::checks::{add_caveats, add_failed_tests, ending, result, state, title};
+use crate::ui::{Cell, Paint, Table, Tone};
 
 /// Run the checks in belay.toml, and store a receipt that binds each result to the content
 ///
@@ -28,19 +30,42 @@ pub struct Args {
     /// Skip a check that has a result for the present content
     #[arg(long)]
     if_stale: bool,
+    /// For a hook: take the place of this check's command in an agent's shell
+    #[arg(long, hide = true, conflicts_with_all = ["names", "if_stale", "command"])]
+    stand_in: Option<CheckName>,
     /// Run this command instead; it does not count for any declared check
     #[arg(last = true, value_name = "CMD", conflicts_with_all = ["names", "if_stale"])]
     command: Vec<OsString>,
 }
 
 impl Args {
+    pub fn declared(names: Vec<CheckName>, if_stale: bool) -> Self {
+        Self {
+            names,
+            if_stale,
+            stand_in: None,
+            command: Vec::new(),
+        }
+    }
+
     pub fn run(self, app: &mut App) -> Outcome {
-        let (names, if_stale) = (self.names, self.if_stale);
+        let workspace = Workspace::for_checks(&app.location, app.progress());
+        if let Some(name) = &self.stand_in {
+            run_plainly_unless_usable(app, workspace.as_ref().ok(), name)?;
+        }
+        let workspace = workspace?;
+        workspace.take_in_waiting()?;
+        let names = self
+            .names
+            .into_iter()
+            .chain(self.stand_in.clone())
+            .collect();
+        let if_stale = self.if_stale;
         let which = match self.command.is_empty() {
             true => Which::Declared { names, if_stale },
             false => Which::AdHoc(self.command),
         };
-        let (workspace, mut live) = (app.create()?, Live::showing_output(app.json)?);
+        let mut live = app.live(true)?;
         let checked = workspace.check(&which, &mut live);
         live.end_output();
         let checked = checked?;
@@ -65,21 +90,69 @@ impl Args {
             .iter()
             .map(|checked| &checked.stored.receipt)
             .collect();
-        app.answer(is_green, &receipts, |out, paint| {
-            checked
-                .iter()
-                .zip(&tests)
-                .try_for_each(|(checked, tests)| write(out, paint, checked, tests))
-        })
+        let answer = app.answer(is_green, &receipts, |out, paint| {
+            checked.iter().zip(&tests).try_for_each(|(checked, tests)| {
+                write(out, paint, checked, tests, workspace.is_spooling())
+            })
+        })?;
+        // An agent that ran the command expects that command's status.
+        Ok(
+            match (
+                &self.stand_in,
+                checked
+                    .first()
+                    .and_then(|checked| checked.stored.summary.exit),
+            ) {
+                (Some(_), Some(Exit::Code(0)))
+                    if checked
+                        .iter()
+                        .all(|checked| checked.stored.summary.failed_tests == 0) =>
+                {
+                    ExitCode::SUCCESS
+                }
+                (Some(_), Some(exit)) if exit != Exit::Code(0) => exit.status().into(),
+                _ => answer,
+            },
+        )
     }
 }
 
-fn write(out: &mut dyn Write, paint: Paint, checked: &Checked, tests: &[Test]) -> io::Result<()> {
+/// Becomes the check's command where no receipt can be made, so that Belay never keeps an agent
+/// from its tests.
+fn run_plainly_unless_usable(
+    app: &App,
+    workspace: Option<&Workspace>,
+    name: &CheckName,
+) -> Outcome<()> {
+    match belay_runs::plain_command(&app.location, workspace, name)? {
+        Some(mut command) => Err(command.exec().into()),
+        None => Ok(()),
+    }
+}
+
+fn write(
+    out: &mut dyn Write,
+    paint: Paint,
+    checked: &Checked,
+    tests: &[Test],
+    is_spooled: bool,
+) -> io::Result<()> {
     let stored = &checked.stored;
+    // A spooled result gets its id when it is taken in.
     let mut parts = vec![
         paint.tone(Tone::Strong, title(stored)),
-        result(paint, stored),
+        if is_spooled {
+            ending(paint, stored)
+        } else {
+            result(paint, stored)
+        },
     ];
+    parts.extend(is_spooled.then(|| {
+        paint.tone(
+            Tone::Faint,
+            "its receipt is stored once this command has left the sandbox",
+        )
+    }));
     parts.extend(
         checked
             .is_reused

@@ -23,7 +23,7 @@ pub struct Args {
         requires = "next",
         allow_hyphen_values = true
     )]
-    goal: Option<String>,
+    pub goal: Option<String>,
     /// What to do next
     #[arg(
         long,
@@ -31,7 +31,7 @@ pub struct Args {
         requires = "goal",
         allow_hyphen_values = true
     )]
-    next: Option<String>,
+    pub next: Option<String>,
     /// Something that could go wrong; may be repeated
     #[arg(
         long,
@@ -39,19 +39,19 @@ pub struct Args {
         requires = "goal",
         allow_hyphen_values = true
     )]
-    risk: Vec<String>,
+    pub risk: Vec<String>,
     /// The phase from this step on
     #[arg(long)]
-    phase: Option<String>,
+    pub phase: Option<String>,
     /// Why the step is taken
     #[arg(long, value_parser = one_of::<Trigger>(Trigger::NAMES))]
-    trigger: Option<Trigger>,
+    pub trigger: Option<Trigger>,
     /// With resume-sync: how well the worktree is understood, from 0 to 1
     #[arg(long, value_name = "X")]
-    confidence: Option<Confidence>,
+    pub confidence: Option<Confidence>,
     /// The checkpoint's id; the same id twice stores one step
     #[arg(long)]
-    id: Option<CheckpointId>,
+    pub id: Option<CheckpointId>,
 }
 
 impl Args {

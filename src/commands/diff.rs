@@ -18,13 +18,13 @@ use crate::ui::changes::write_patch;
 pub struct Args {
     /// Start at this step instead of where the run began
     #[arg(value_name = "STEP")]
-    from: Option<StepRef>,
+    pub from: Option<StepRef>,
     /// End at this step instead of the worktree
     #[arg(value_name = "STEP")]
-    to: Option<StepRef>,
+    pub to: Option<StepRef>,
     /// Only these files and folders
     #[arg(last = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 }
 
 impl Args {

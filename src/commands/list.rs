@@ -25,7 +25,7 @@ impl Args {
                 return writeln!(
                     out,
                     "{}",
-                    paint.prose("No runs yet. Record one with `belay run -- CMD`.")
+                    paint.prose("No runs yet. `belay init` records your agents, and `belay run -- CMD` any program.")
                 );
             }
             out.page_if_long();
@@ -48,7 +48,7 @@ impl Args {
                     paint.plain(format!("{:>5}", run.step)),
                     paint.plain(run.branch.as_deref().unwrap_or("-")),
                     paint.plain(ago(run.updated_at)),
-                    paint.plain(one_line(run.goal.as_deref().unwrap_or_default(), 60)),
+                    paint.plain(one_line(run.asked.as_deref().or(run.goal.as_deref()).unwrap_or_default(), 60)),
                 ]);
             }
             table.write(out, 0)

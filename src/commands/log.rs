@@ -11,7 +11,7 @@ use crate::ui::checks::{add_states, receipt_row};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
-/// List the steps, notes and receipts of the current run, newest first
+/// List the steps, prompts, notes and receipts of the current run, newest first
 ///
 /// With --json, prints the checkpoints, oldest first.
 #[derive(Debug, clap::Args)]
@@ -76,7 +76,32 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
             receipt_row(paint, stored),
         )
     });
-    let mut events: Vec<_> = notes.chain(receipts).collect();
+    let prompts = log.prompts.iter().map(|prompt| {
+        let label = paint.tone(Tone::Accent, format!("prompt to {}", prompt.agent));
+        (
+            prompt.step,
+            prompt.at,
+            [
+                label,
+                paint.tone(Tone::Strong, one_line(&prompt.text, room)),
+            ],
+        )
+    });
+    let observed = log.observed.iter().map(|observed| {
+        (
+            observed.step,
+            observed.at,
+            [
+                paint.plain(format!("check {}", observed.check)),
+                paint.tone(Tone::Warn, observed.describe()),
+            ],
+        )
+    });
+    let mut events: Vec<_> = notes
+        .chain(receipts)
+        .chain(prompts)
+        .chain(observed)
+        .collect();
     events.sort_by_key(|(step, at, _)| (*step, *at));
 
     let mut table = Table::default();
@@ -95,7 +120,7 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
         table.row([
             paint.tone(Tone::Accent, format!("{:>digits$}", step.number)),
             paint.tone(Tone::Faint, clock(step.at())),
-            paint.plain(label(step)),
+            paint.plain(label(step, 28)),
             details(
                 paint,
                 step,
@@ -112,8 +137,8 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
     table.write(out, 2)
 }
 
-/// Why the step was taken, in a few words.
-pub fn label(step: &Step) -> String {
+/// Why the step was taken, in a few words. A tool gets `width` bytes of them.
+pub fn label(step: &Step, width: usize) -> String {
     let checkpoint = &step.checkpoint;
     match (&step.cause, checkpoint.trigger, checkpoint.confidence) {
         (_, _, Some(confidence)) => format!("resume-sync {}", f64::from(confidence)),
@@ -121,7 +146,7 @@ pub fn label(step: &Step) -> String {
             format!("phase {}", one_line(&checkpoint.phase, 20))
         }
         (Cause::Checkpoint, trigger, _) if trigger != Trigger::Manual => trigger.to_string(),
-        (cause, ..) => cause.to_string(),
+        _ => step.describe(width),
     }
 }
 
@@ -137,6 +162,8 @@ pub fn marks(paint: Paint, step: &Step) -> impl Iterator<Item = Cell> {
 
 fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
     let mut parts: Vec<_> = marks(paint, step).collect();
+    let author = step.author.as_ref().filter(|_| step.is_by_agent());
+    parts.extend(author.map(|author| paint.tone(Tone::Faint, author.agent)));
     let git = &step.checkpoint.fingerprint.git;
     if let Some(before) = before.map(|before| &before.checkpoint.fingerprint.git) {
         if before.branch != git.branch {

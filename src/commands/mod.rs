@@ -2,25 +2,31 @@
 
 mod attach;
 mod bisect;
-mod check;
-mod checkpoint;
+mod capture;
+pub mod check;
+pub mod checkpoint;
 mod close;
 mod completions;
 mod demo;
-mod diff;
+pub mod diff;
+mod doctor;
 mod fork;
+mod hook;
+mod init;
 mod key;
 mod list;
-mod log;
-mod note;
+pub mod log;
+mod mcp;
+pub mod note;
 mod receipt;
 mod restore;
-mod resume;
+pub mod resume;
 mod run;
 mod show;
 mod start;
-mod status;
-mod verify;
+pub mod status;
+mod uninstall;
+pub mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -30,12 +36,14 @@ use belay_runs::{Location, Progress, Workspace};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
+pub use self::run::RECORDING_VARIABLE;
 use crate::cli::Global;
 use crate::failure::Outcome;
-use crate::ui::{self, Bar, Output, Paint};
+use crate::ui::{self, Bar, Live, Output, Paint};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    Init(init::Args),
     Run(run::Args),
     Status(status::Args),
     Check(check::Args),
@@ -54,6 +62,10 @@ pub enum Command {
     Show(show::Args),
     Diff(diff::Args),
     Fork(fork::Args),
+    Doctor(doctor::Args),
+    Uninstall(uninstall::Args),
+    Hook(hook::Args),
+    Mcp(mcp::Args),
     Key(key::Args),
     Demo(demo::Args),
     Completions(completions::Args),
@@ -62,6 +74,11 @@ pub enum Command {
 impl Command {
     pub fn run(self, app: &mut App) -> Outcome {
         match self {
+            Self::Init(args) => args.run(app),
+            Self::Doctor(args) => args.run(app),
+            Self::Uninstall(args) => args.run(app),
+            Self::Hook(args) => args.run(app),
+            Self::Mcp(args) => args.run(app),
             Self::Run(args) => args.run(app),
             Self::Status(args) => args.run(app),
             Self::Log(args) => args.run(app),
@@ -94,6 +111,7 @@ pub struct App {
     yes: bool,
     paint: Paint,
     pub out: Output,
+    capture: Option<capture::Capture>,
 }
 
 impl App {
@@ -107,11 +125,24 @@ impl App {
             yes: global.yes,
             paint: Paint::for_stdout(),
             out: Output::new(),
+            capture: None,
         }
     }
 
     fn progress(&self) -> Rc<dyn Progress> {
-        Rc::new(Bar::default())
+        match self.capture {
+            Some(_) => Rc::new(()),
+            None => Rc::new(Bar::default()),
+        }
+    }
+
+    /// Follows the commands of checks, with or without their output.
+    fn live(&self, shows_output: bool) -> io::Result<Live> {
+        match &self.capture {
+            Some(capture) => Ok(capture.live()),
+            None if shows_output => Live::showing_output(self.json),
+            None => Live::quiet(),
+        }
     }
 
     /// For commands that need an earlier step.

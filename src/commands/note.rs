@@ -13,7 +13,7 @@ use crate::ui::Tone;
 pub struct Args {
     /// A decision, a dead end, or anything the next reader should know
     #[arg(allow_hyphen_values = true)]
-    text: String,
+    pub text: String,
 }
 
 impl Args {

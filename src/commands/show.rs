@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use belay_runs::text::count;
+use belay_runs::text::{count, one_line};
 use belay_runs::{Comparison, ErrorCode, Step, StepRef, Workspace};
 use bstr::ByteSlice;
 use serde_json::json;
@@ -69,14 +69,27 @@ impl Args {
 
 fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
     let (step, comparison) = workspace.show(step)?;
+    let (author, prompt) = (
+        step.author.as_ref(),
+        workspace.prompt_of(&step)?.map(|prompt| prompt.text),
+    );
     if !app.json {
         app.out.page_if_long();
-        write_heading(&mut app.out, app.paint, &step, &comparison)?;
+        write_heading(
+            &mut app.out,
+            app.paint,
+            (&step, prompt.as_deref()),
+            &comparison,
+        )?;
         return diff::write_patches(app, workspace, &comparison);
     }
     let document = json!({
         "step": step.number,
         "checkpoint": step.checkpoint,
+        "agent": author.map(|author| author.agent),
+        "conversation": author.map(|author| &author.conversation),
+        "prompt": prompt,
+        "tool": author.and_then(|author| author.tool.as_ref()),
         "upstream": step.is_upstream(),
         "mixed": step.is_mixed(),
         "changed": diff::files(workspace, &comparison)?,
@@ -88,14 +101,14 @@ fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
 fn write_heading(
     out: &mut Output,
     paint: Paint,
-    step: &Step,
+    (step, prompt): (&Step, Option<&str>),
     comparison: &Comparison,
 ) -> io::Result<()> {
     let checkpoint = &step.checkpoint;
     let heading = [
         paint.tone(Tone::Strong, &checkpoint.feature_code),
         paint.plain(format!("step {}", step.number)),
-        paint.plain(label(step)),
+        paint.plain(label(step, 60)),
         paint.plain(format!("{} changed", count(step.changed, "file"))),
     ];
     writeln!(
@@ -111,6 +124,16 @@ fn write_heading(
     row("id", &checkpoint.id);
     row("time", &clock(step.at()));
     row("phase", &checkpoint.phase);
+    if let Some(author) = &step.author {
+        row(
+            "agent",
+            &format!("{}, conversation {}", author.agent, author.conversation),
+        );
+        prompt
+            .iter()
+            .for_each(|prompt| row("prompt", &one_line(prompt, 500)));
+        author.tool.iter().for_each(|tool| row("tool", tool));
+    }
     let git = &checkpoint.fingerprint.git;
     if let Some(head) = &git.head {
         let branch = git.branch.as_deref().unwrap_or("detached");

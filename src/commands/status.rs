@@ -2,12 +2,14 @@ use std::io::{self, Write};
 
 use belay_runs::text::{count, one_line};
 use belay_runs::{Action, CheckState, CommandState, Drift, Error, Reason, State, Status};
+use serde::Serialize;
 use serde_json::json;
 
 use super::App;
 use crate::failure::Outcome;
 use crate::ui::changes::{add_skipped, inline_changes};
 use crate::ui::checks::add_states;
+use crate::ui::hooks::Hooks;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
 /// Show where the current run stands, and what to do next
@@ -18,20 +20,43 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        let hooks = Hooks::around(&app.location.dir);
         match app.open().and_then(|workspace| workspace.status()) {
-            Err(none @ Error::NoRun) => without_run(app, &none),
+            Err(none @ Error::NoRun) => without_run(app, &none, hooks),
             status => {
-                let status = status?;
-                app.print(&status, |out, paint| write(out, paint, &status))
+                let document = Document {
+                    status: status?,
+                    hooks,
+                };
+                app.print(&document, |out, paint| write(out, paint, &document))
             }
         }
     }
 }
 
-fn without_run(app: &mut App, none: &Error) -> Outcome {
+#[derive(Serialize)]
+struct Document<T> {
+    #[serde(flatten)]
+    status: T,
+    #[serde(flatten)]
+    hooks: Hooks,
+}
+
+fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
     let Ok(lost) = belay_runs::resume(&app.location, app.progress()) else {
-        return app.print(&json!({ "run": null }), |out, paint| {
-            writeln!(out, "No run here yet. {}", paint.prose(none.hint()))
+        let document = Document {
+            status: json!({ "run": null }),
+            hooks,
+        };
+        return app.print(&document, |out, paint| {
+            let hint = match document.hooks.enabled {
+                true => "The next conversation with an agent opens one.".to_owned(),
+                false => none.hint(),
+            };
+            writeln!(out, "No run here yet. {}", paint.prose(hint))?;
+            let mut table = Table::default();
+            document.hooks.add_to(&mut table, paint);
+            table.write(out, 2)
         });
     };
     let document = json!({ "run": null, "drift": lost.drift, "reasons": lost.reasons });
@@ -45,7 +70,11 @@ fn without_run(app: &mut App, none: &Error) -> Outcome {
     })
 }
 
-fn write(out: &mut Output, paint: Paint, status: &Status) -> io::Result<()> {
+fn write(
+    out: &mut Output,
+    paint: Paint,
+    Document { status, hooks }: &Document<Status>,
+) -> io::Result<()> {
     let summary = &status.summary;
     let mut heading = vec![
         paint.tone(Tone::Strong, &summary.run),
@@ -57,8 +86,10 @@ fn write(out: &mut Output, paint: Paint, status: &Status) -> io::Result<()> {
 
     let mut table = Table::default();
     let mut row = |tone, label, cell| table.row([paint.tone(tone, label), cell]);
-    if let Some(goal) = &summary.goal {
-        row(Tone::Faint, "goal", paint.plain(one_line(goal, 300)));
+    match (&summary.asked, &summary.goal) {
+        (Some(asked), _) => row(Tone::Faint, "asked", paint.plain(one_line(asked, 300))),
+        (None, Some(goal)) => row(Tone::Faint, "goal", paint.plain(one_line(goal, 300))),
+        (None, None) => {}
     }
     if !status.changed.is_empty() {
         row(Tone::Faint, "files", inline_changes(paint, &status.changed));
@@ -92,7 +123,15 @@ fn write(out: &mut Output, paint: Paint, status: &Status) -> io::Result<()> {
         );
     }
     add_states(&mut table, paint, &status.checks);
+    if status.spooled > 0 {
+        let waiting = format!(
+            "{} from a sandbox, not counted above; the next hook or `belay check` takes that in",
+            count(status.spooled, "result")
+        );
+        table.row([paint.tone(Tone::Warn, "waiting"), paint.prose(waiting)]);
+    }
     add_skipped(&mut table, paint, &status.skipped);
+    hooks.add_to(&mut table, paint);
     if let Some(next) = next(status) {
         table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
     }
@@ -121,7 +160,11 @@ fn next(status: &Status) -> Option<String> {
         advice
     } else if !is_running && status.action == Action::Sync {
         "`belay checkpoint` records what is here".to_owned()
-    } else if let Some(next) = &summary.next_step {
+    } else if let Some(next) = summary
+        .next_step
+        .as_ref()
+        .filter(|_| summary.asked.is_none())
+    {
         one_line(next, 300)
     } else if is_running || status.changed.is_empty() || !status.has_repository {
         return None;

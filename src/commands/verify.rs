@@ -8,14 +8,14 @@ use belay_runs::{Verification, Verify, Workspace};
 use super::{App, one_of};
 use crate::failure::Outcome;
 use crate::ui::checks::{outcome, short_id};
-use crate::ui::{Cell, Live, Paint, Table, Tone};
+use crate::ui::{Cell, Paint, Table, Tone};
 
 /// Verify a bundle, a receipt or the current run's checks, in any clone
 ///
 /// Five things are recomputed for each receipt: its bytes, its inputs, a replay, the proof of its
 /// statuses, and its producer's signature. It exits with 1 on any mismatch, on a required one that
 /// is not verified, and when a declared check did not pass or has no receipt.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(after_help = "Examples:
   belay verify
   belay verify runs/archive/add-retry.json --policy origin/main --replay")]
@@ -41,6 +41,13 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn of(what: Option<PathBuf>) -> Self {
+        Self {
+            what,
+            ..Self::default()
+        }
+    }
+
     pub fn run(self, app: &mut App) -> Outcome {
         let request = Verify {
             what: self.what,
@@ -51,11 +58,7 @@ impl Args {
             require: self.require,
         };
         // What a replay printed is the only way to learn why it differed.
-        let mut live = if self.replay {
-            Live::showing_output(app.json)?
-        } else {
-            Live::quiet()?
-        };
+        let mut live = app.live(self.replay)?;
         let report = Workspace::visit(&app.location, app.progress())?.verify(&request, &mut live);
         live.end_output();
         let report = report?;

@@ -39,11 +39,21 @@ pub fn short_id(paint: Paint, id: &ReceiptId) -> Cell {
 
 /// `failed · 1 of 9 tests · 2.1 s · run:1a2b3c4d`
 pub fn result(paint: Paint, stored: &Stored) -> Cell {
+    Cell::join(
+        [
+            ending(paint, stored),
+            short_id(paint, &stored.receipt.run_id),
+        ],
+        " · ",
+    )
+}
+
+pub fn ending(paint: Paint, stored: &Stored) -> Cell {
     let summary = &stored.summary;
     let mut parts = vec![outcome(paint, summary.outcome)];
     parts.extend(summary.detail().map(|detail| paint.plain(detail)));
     parts.push(paint.plain(format!("{:.1} s", summary.millis as f64 / 1e3)));
-    parts.push(short_id(paint, &stored.receipt.run_id));
+
     Cell::join(parts, " · ")
 }
 

@@ -14,7 +14,7 @@ pub struct Live {
     /// Whether each command is announced on standard error.
     announces: bool,
     is_mid_line: bool,
-    cancelled: Arc<AtomicBool>,
+    cancellers: Vec<Arc<AtomicBool>>,
 }
 
 enum Sink {
@@ -51,13 +51,23 @@ impl Live {
         Self::new(Sink::Nowhere, io::stderr().is_terminal())
     }
 
+    /// Passes output to `out` as plain text, and leaves signals to the caller.
+    pub fn into_text(out: Box<dyn Write>, cancellers: Vec<Arc<AtomicBool>>) -> Self {
+        Self {
+            sink: Sink::Terminal(Harmless::new(out, false)),
+            announces: false,
+            is_mid_line: false,
+            cancellers,
+        }
+    }
+
     fn new(sink: Sink, announces: bool) -> io::Result<Self> {
         Ok(Self {
             sink,
             announces,
             is_mid_line: false,
             // A check has a process group of its own, so no key reaches it: Belay must end it.
-            cancelled: crate::child::catch_endings()?,
+            cancellers: vec![crate::child::catch_endings()?],
         })
     }
 
@@ -99,6 +109,8 @@ impl Listener for Live {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::SeqCst)
+        self.cancellers
+            .iter()
+            .any(|flag| flag.load(Ordering::SeqCst))
     }
 }

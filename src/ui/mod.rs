@@ -3,7 +3,9 @@
 pub mod changes;
 pub mod checks;
 mod confirm;
+pub mod edits;
 mod harmless;
+pub mod hooks;
 mod live;
 mod output;
 mod paint;

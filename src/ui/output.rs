@@ -19,6 +19,11 @@ enum Sink {
         rows: usize,
     },
     Pager(Child),
+    /// It closes, as a pipe would, once it has `limit` bytes.
+    Memory {
+        bytes: Vec<u8>,
+        limit: usize,
+    },
 }
 
 impl Output {
@@ -30,6 +35,24 @@ impl Output {
         }
     }
 
+    pub fn into_memory(limit: usize) -> Self {
+        Self {
+            sink: Sink::Memory {
+                bytes: Vec::new(),
+                limit,
+            },
+            is_terminal: false,
+            is_closed: false,
+        }
+    }
+
+    pub fn take_memory(&mut self) -> Vec<u8> {
+        match &mut self.sink {
+            Sink::Memory { bytes, .. } => std::mem::take(bytes),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether the reader has left, as `head` or a pager does once it has seen enough.
     pub fn is_closed(&self) -> bool {
         self.is_closed
@@ -37,7 +60,9 @@ impl Output {
 
     /// Call before the first write.
     pub fn page_if_long(&mut self) {
-        if let Some((_, rows)) = terminal_size::terminal_size_of(io::stdout()) {
+        if self.is_terminal
+            && let Some((_, rows)) = terminal_size::terminal_size_of(io::stdout())
+        {
             let (held, rows) = (Vec::new(), usize::from(rows.0));
             self.sink = Sink::Undecided { held, rows };
         }
@@ -52,6 +77,7 @@ impl Output {
     pub fn finish(&mut self) -> io::Result<()> {
         match std::mem::replace(&mut self.sink, Self::new().sink) {
             Sink::Direct(mut out) => out.flush(),
+            Sink::Memory { .. } => Ok(()),
             Sink::Undecided { held, .. } => io::stdout()
                 .write_all(&held)
                 .and_then(|()| io::stdout().flush()),
@@ -68,6 +94,10 @@ impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = match &mut self.sink {
             Sink::Direct(out) => out.write(bytes),
+            Sink::Memory { bytes: kept, limit } => match *limit - kept.len() {
+                0 => Err(io::ErrorKind::BrokenPipe.into()),
+                room => kept.write(&bytes[..room.min(bytes.len())]),
+            },
             Sink::Pager(pager) => pager.stdin.as_mut().map_or(Ok(0), |pipe| pipe.write(bytes)),
             Sink::Undecided { held, rows } => {
                 held.extend(bytes);
@@ -86,7 +116,7 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         match &mut self.sink {
             Sink::Direct(out) => out.flush(),
-            Sink::Undecided { .. } | Sink::Pager(_) => Ok(()),
+            Sink::Undecided { .. } | Sink::Pager(_) | Sink::Memory { .. } => Ok(()),
         }
     }
 }

@@ -42,6 +42,10 @@ impl Paint {
         Self { has_colour }
     }
 
+    pub fn without_colour() -> Self {
+        Self { has_colour: false }
+    }
+
     pub fn has_colour(self) -> bool {
         self.has_colour
     }

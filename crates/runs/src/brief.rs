@@ -12,7 +12,7 @@ use belay_worktree::Change;
 use crate::resume::Situation;
 use crate::text::{count, end_of, list_within, one_line};
 use crate::{
-    Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Reason, State,
+    Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Prompt, Reason, State,
 };
 
 const SYNC_COMMAND: &str =
@@ -21,8 +21,11 @@ const SYNC_COMMAND: &str =
 codes! {
     /// What one line of a brief is about.
     pub enum Topic: "topic" {
-        Goal = "goal",
+        Asked = "asked",
+Goal = "goal",
         Next = "next",
+/// A narrative that the person has spoken since.
+Earlier = "earlier",
         Risk = "risk",
         Command = "command",
         Changed = "changed",
@@ -58,6 +61,7 @@ impl Brief {
         if situation.state != State::Open {
             brief.heading += &format!(" · {}", situation.state);
         }
+        brief.add_prompts(&situation.asked);
         brief.add_narrative(situation);
         for report in situation.commands.iter().rev().take(2).rev() {
             brief.add(Topic::Command, report.describe(160));
@@ -105,6 +109,28 @@ impl Brief {
         self.lines.push((topic, text));
     }
 
+    /// The latest first, then the two before it and the oldest, which began the work.
+    fn add_prompts(&mut self, asked: &[Prompt]) {
+        let Some((latest, earlier)) = asked.split_last() else {
+            return;
+        };
+        self.add(Topic::Asked, one_line(&latest.text, 500));
+        let (older, recent) = earlier.split_at(earlier.len().saturating_sub(2));
+        for prompt in recent.iter().rev() {
+            self.add(
+                Topic::Asked,
+                format!("before that: {}", one_line(&prompt.text, 160)),
+            );
+        }
+        if let Some(first) = older.first() {
+            let ago = count(older.len(), "request");
+            self.add(
+                Topic::Asked,
+                format!("{ago} earlier: {}", one_line(&first.text, 240)),
+            );
+        }
+    }
+
     fn add_narrative(&mut self, situation: &Situation) {
         const RISKS: usize = 4;
         let narrative = situation.narrative.as_ref();
@@ -112,9 +138,22 @@ impl Brief {
             let advice = "none recorded; write one with `belay checkpoint --goal GOAL --next NEXT`";
             return self.add(Topic::Goal, advice.to_owned());
         };
-        self.add(Topic::Goal, one_line(&soft.goal, 500));
-        if !soft.next_step.trim().is_empty() {
-            self.add(Topic::Next, one_line(&soft.next_step, 500));
+        if !situation.asked.is_empty() {
+            let (goal, next) = (one_line(&soft.goal, 250), one_line(&soft.next_step, 200));
+            let next = if next.is_empty() {
+                next
+            } else {
+                format!("; next was: {next}")
+            };
+            self.add(
+                Topic::Earlier,
+                format!("what was asked outranks this. The goal was: {goal}{next}"),
+            );
+        } else {
+            self.add(Topic::Goal, one_line(&soft.goal, 500));
+            if !soft.next_step.trim().is_empty() {
+                self.add(Topic::Next, one_line(&soft.next_step, 500));
+            }
         }
         for risk in soft.risks.iter().take(RISKS) {
             self.add(Topic::Risk, one_line(risk, 120));
@@ -141,7 +180,7 @@ impl Brief {
         for check in described {
             self.add(
                 Topic::Check,
-                one_line(&format!("{}: {}", check.name, check.summary), 160),
+                one_line(&format!("{}: {}", check.name, check.summary), 180),
             );
         }
         if !others.is_empty() {
@@ -231,10 +270,17 @@ impl CommandReport {
     /// One line, with the command cut to `limit` bytes.
     pub fn describe(&self, limit: usize) -> String {
         let command = one_line(&self.command, limit);
+        let by = self
+            .agent
+            .map(|agent| format!(" in {agent}"))
+            .unwrap_or_default();
         match self.state {
+            CommandState::Running if self.agent.is_some() => {
+                format!("`{command}`{by} has not ended: it is running, or was interrupted")
+            }
             CommandState::Running => format!("`{command}` is being recorded"),
             CommandState::Interrupted => {
-                format!("`{command}` was interrupted: Belay did not see it end")
+                format!("`{command}`{by} was interrupted: Belay did not see it end")
             }
             CommandState::Failed(exit) => format!("`{command}` ended with {exit}"),
         }

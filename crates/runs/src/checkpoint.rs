@@ -4,7 +4,8 @@ use belay_records::{CheckpointId, Confidence, Epic, Narrative, Slug, Ticket, Tri
 use belay_store::Mark;
 
 use crate::lifecycle::{Links, bundle_path};
-use crate::record::{Draft, Target};
+use crate::record::Draft;
+use crate::target::Target;
 use crate::workspace::Turn;
 use crate::{Cause, Error, Recorded, Result, Step, Workspace};
 
@@ -50,9 +51,7 @@ impl NewCheckpoint {
                 "Give both: --trigger resume-sync --confidence 0.8",
             ));
         }
-        if self.trigger == Some(Trigger::GateResolution) && self.from_recorded_program {
-            return Err(Error::NotAPerson);
-        }
+
         if self
             .phase
             .as_ref()
@@ -92,6 +91,11 @@ impl Workspace {
     pub fn checkpoint(&self, new: NewCheckpoint) -> Result<Recorded> {
         new.validate()?;
         self.require_config()?;
+        if new.trigger == Some(Trigger::GateResolution)
+            && (new.from_recorded_program || self.company()?.has_caller())
+        {
+            return Err(Error::NotAPerson);
+        }
         let turn = self.take_turn()?;
         if let Some(id) = &new.id
             && let Some(run) = self.find_run(&self.worktree.head()?)?

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::bundle::{self, CONTEXT_KEY};
 use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
-use crate::record::Target;
+use crate::target::Target;
 use crate::workspace::now;
 use crate::{Cause, CheckState, Error, Freshness, Result, Workspace};
 

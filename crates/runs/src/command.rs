@@ -9,7 +9,7 @@ use belay_store::{Kind, Mark, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Workspace};
+use crate::{Agent, Result, Workspace};
 
 /// How many of a run's latest commands are looked at.
 const RECENT: u32 = 64;
@@ -60,6 +60,8 @@ pub(crate) struct CommandEnded {
 #[serde(rename_all = "camelCase")]
 pub struct CommandReport {
     pub command: String,
+    /// Whose tool it is; `None` for a program under `belay run`.
+    pub agent: Option<Agent>,
     pub started_at: Timestamp,
     #[serde(flatten)]
     pub state: CommandState,
@@ -69,7 +71,7 @@ pub struct CommandReport {
 #[serde(tag = "state", content = "exit", rename_all = "snake_case")]
 pub enum CommandState {
     Running,
-    /// Belay died before the command was seen to end.
+    /// Belay, or the agent, died before the command was seen to end.
     Interrupted,
     Failed(Exit),
 }
@@ -128,12 +130,15 @@ impl Workspace {
                 |state: &_| *state == CommandState::Running || !is_superseded && !is_narrated;
             reports.extend(state.filter(is_news).map(|state| CommandReport {
                 command: start.line,
+                agent: None,
                 started_at: start.at,
                 state,
             }));
             is_superseded |= end.is_some();
         }
         reports.reverse();
+        reports.extend(self.company()?.reports(run, narrative.as_ref()));
+        reports.sort_by_key(|report| report.started_at);
         Ok(reports)
     }
 }

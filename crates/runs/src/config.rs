@@ -23,6 +23,7 @@ pub(crate) struct Config {
     pub close: Close,
     pub artifacts: Artifacts,
     pub redact: Redact,
+    pub hooks: Hooks,
     checks: BTreeMap<CheckName, Definition>,
 }
 
@@ -91,6 +92,22 @@ pub(crate) struct Redact {
     pub patterns: Vec<String>,
 }
 
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Hooks {
+    pub stop_gate: bool,
+    pub wrap_checks: bool,
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        Self {
+            stop_gate: true,
+            wrap_checks: true,
+        }
+    }
+}
+
 impl Config {
     pub fn load(root: &Path) -> Result<Self> {
         let text = read_text(&root.join(FILE_NAME), FILE_NAME)?;
@@ -139,6 +156,7 @@ impl Config {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct UserConfig {
     pub signing_key: Option<PathBuf>,
+    pub hooks: Hooks,
     pub redact: Redact,
 }
 

@@ -95,16 +95,21 @@ impl Workspace {
         branch.is_some() && branch != self.worktree.default_branch().as_deref()
     }
 
-    /// A free slug, from the branch or else the folder.
-    pub(crate) fn name_for_new_run(&self, head: &Head) -> Result<Slug> {
+    /// From a feature branch, else the topic of a conversation, the branch or the folder.
+    pub(crate) fn wanted_name(&self, head: &Head, topic: Option<&Slug>) -> Slug {
+        let branch = head.branch.as_deref();
         let folder = self
             .worktree
             .root()
             .file_name()
             .map(|name| name.to_string_lossy());
-        let names = head.branch.as_deref().into_iter().chain(folder.as_deref());
-        let wanted = names.filter_map(Slug::suggest).next().unwrap_or_default();
-        self.free_slug(&wanted, |_| false)
+        let feature = branch.filter(|_| topic.is_some() && self.is_on_feature_branch(branch));
+        let names = [feature, topic.map(Slug::as_str), branch, folder.as_deref()];
+        names
+            .into_iter()
+            .flatten()
+            .find_map(Slug::suggest)
+            .unwrap_or_default()
     }
 
     /// `wanted`, or the first numbered form of it, that no run or bundle has.

@@ -56,7 +56,7 @@ pub enum Error {
     NotEmpty(PathBuf),
     #[error("cannot use {}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
-    #[error("a gate is resolved by a person, not by the program being recorded")]
+    #[error("a gate is resolved by a person, not by an agent or a recorded program")]
     NotAPerson,
     #[error("a bundle names the commit it closes, and there is none here")]
     NoCommit,
@@ -186,7 +186,7 @@ impl Error {
             Self::Usage { hint, .. } => (Code::Usage, hint),
             Self::NoRun => (
                 Code::NoRun,
-                "Record one with `belay run -- CMD`, or see other branches' runs with `belay list`.",
+                "`belay init` records your agents, and `belay run -- CMD` any program. See other branches' runs with `belay list`.",
             ),
             Self::UnknownRun(slug) => (
                 Code::UnknownRun,
@@ -319,7 +319,7 @@ fn store_advice(error: &store::Error) -> (ErrorCode, &'static str) {
         ),
         ReadOnly(_) => (
             ErrorCode::StoreReadOnly,
-            "Belay writes to .git/belay. Run it outside the agent's sandbox, or make that folder writable.",
+            "Belay writes to .git/belay. In an agent's sandbox, use Belay's MCP tool of the same name (`checkpoint`, `note`, `check`); otherwise run this outside it, or make that folder writable.",
         ),
         Full(_) => (ErrorCode::DiskFull, FREE_SPACE),
         Newer(_) => (

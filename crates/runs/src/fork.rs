@@ -8,8 +8,9 @@ use belay_store::{Mark, Run};
 use belay_worktree::GitId;
 use serde::Serialize;
 
-use crate::record::{Draft, Target};
+use crate::record::Draft;
 use crate::restore::left_by;
+use crate::target::Target;
 use crate::{Cause, Error, Left, Location, Result, Step, StepRef, Workspace};
 
 #[derive(Debug, Clone, Serialize)]

@@ -8,7 +8,7 @@ use belay_store::{Kind, Run};
 use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
 
 use crate::observe::Purpose;
-use crate::{Error, Freshness, Note, Result, Step, StepRef, Stored, Workspace};
+use crate::{Error, Freshness, Note, Observed, Prompt, Result, Step, StepRef, Stored, Workspace};
 
 /// One side of a comparison.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,8 @@ impl serde::Serialize for Point {
 pub struct Log {
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
+    pub prompts: Vec<Prompt>,
+    pub observed: Vec<Observed>,
     pub receipts: Vec<Stored>,
     pub checks: Vec<Freshness>,
 }
@@ -73,6 +75,8 @@ impl Workspace {
         Ok(Log {
             steps: store.entries(run.id, Kind::Step)?,
             notes: store.entries(run.id, Kind::Note)?,
+            prompts: store.entries(run.id, Kind::Prompt)?,
+            observed: store.entries(run.id, Kind::Observed)?,
             receipts: store.entries(run.id, Kind::Receipt)?,
             checks: match self.config.declared().is_empty() {
                 true => Vec::new(),

@@ -3,6 +3,7 @@
 //!
 //! Every operation is a method of [`Workspace`] and returns a value for a front door to render.
 
+mod agents;
 mod attach;
 mod bisect;
 mod blobs;
@@ -18,10 +19,12 @@ mod drift;
 mod error;
 mod evidence;
 mod fork;
+mod health;
 mod inspect;
 mod lifecycle;
 mod notes;
 mod observe;
+mod outside;
 mod record;
 mod recorder;
 mod restore;
@@ -30,10 +33,15 @@ mod signing;
 mod status;
 mod step;
 mod step_ref;
+mod target;
 pub mod text;
 mod verify;
 mod workspace;
 
+pub use agents::{
+    Agent, AgentReport, Author, ConversationId, Event, Happening, HookFailure, HookSite, Observed,
+    Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse,
+};
 pub use attach::Attach;
 pub use belay_worktree::{
     Change, ChangeKind, GitId, LeftReason, Line, Operation, Patch, Progress, RepoPath, Selection,
@@ -41,7 +49,9 @@ pub use belay_worktree::{
 };
 pub use bisect::Bisection;
 pub use brief::{Brief, Topic};
-pub use check::{CheckName, CheckState, Checked, Freshness, Listener, Test, TestStatus, Which};
+pub use check::{
+    CheckName, CheckState, Checked, Freshness, Listener, Test, TestStatus, Which, plain_command,
+};
 pub use checkpoint::{NewCheckpoint, Start, Started};
 pub use close::{Closed, Closing};
 pub use command::{CommandReport, CommandState, Exit};

@@ -5,7 +5,7 @@ use belay_store::{Durability, Kind, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::record::Target;
+use crate::target::Target;
 use crate::workspace::now;
 use crate::{Cause, Error, Result, Workspace};
 
@@ -61,12 +61,13 @@ impl Workspace {
     ) -> Result<(Slug, T)> {
         self.require_config()?;
         let turn = self.take_turn()?;
-        let run = match self.target()? {
+        let mut run = match self.target()? {
             Target::Existing(run) => run,
             new => self.take_step(&turn, new, Cause::Start.into())?.run,
         };
         let (entry, is_closed) = (entry(&run)?, self.closed_at(&run)?.is_some());
         self.store().write(Durability::PowerLoss, || -> Result<_> {
+            self.set_hidden(&mut run, false)?;
             if is_closed {
                 self.reopen(&run)?;
             }

@@ -5,20 +5,19 @@ use belay_records::{
 };
 use belay_store::{Durability, Kind, Run, StepKey, Store};
 use belay_worktree::{Skipped, Snapshot};
-use jiff::SignedDuration;
 
+use crate::agents::Company;
 use crate::lifecycle::Links;
 use crate::observe::{Observation, Purpose};
+use crate::target::Target;
 use crate::workspace::{Turn, now, unique_id};
-use crate::{Cause, Drift, Error, Reason, Result, Step, Workspace};
+use crate::{Author, Cause, Drift, Error, Reason, Result, Step, Workspace};
 
 const FIRST_PHASE: &str = "implement";
 /// How many changed paths a step names without its snapshot being read.
 const SAMPLE: usize = 3;
 /// How many skipped paths a checkpoint names. Its snapshot has them all.
 const SKIPS_NAMED: usize = 20;
-/// On the default branch, a program started on a clean tree after this long gets a new run.
-const NEW_WORK_AFTER: SignedDuration = SignedDuration::from_hours(4);
 
 /// What a new step is to say, beyond what is observed.
 #[derive(Debug, Clone)]
@@ -30,11 +29,20 @@ pub(crate) struct Draft {
     pub confidence: Option<Confidence>,
     pub id: Option<CheckpointId>,
     pub links: Option<Links>,
+    /// By default, whoever has a tool running.
+    pub author: Option<Author>,
+    /// A name for the run, if it is new or hidden.
+    pub topic: Option<Slug>,
+    /// The step absorbs what moved while nobody was at work.
+    pub takes_up_work: bool,
 }
 
 impl From<Cause> for Draft {
     fn from(cause: Cause) -> Self {
         Self {
+            takes_up_work: matches!(cause, Cause::Start | Cause::BeforeCommand { .. }),
+            author: None,
+            topic: None,
             cause,
             trigger: None,
             phase: None,
@@ -42,23 +50,6 @@ impl From<Cause> for Draft {
             confidence: None,
             id: None,
             links: None,
-        }
-    }
-}
-
-/// The run that a step goes to.
-#[derive(Debug, Clone)]
-pub(crate) enum Target {
-    Existing(Run),
-    /// Without a slug, it is named when it is created.
-    New(Option<Slug>),
-}
-
-impl Target {
-    pub fn run(&self) -> Option<&Run> {
-        match self {
-            Self::Existing(run) => Some(run),
-            Self::New(_) => None,
         }
     }
 }
@@ -78,72 +69,36 @@ impl Recorded {
 }
 
 impl Workspace {
-    /// The run that recording adds to. A closed run goes on only on its own feature branch.
-    pub(crate) fn target(&self) -> Result<Target> {
-        let head = self.worktree.head()?;
-        let Some(run) = self.find_run(&head)? else {
-            return Ok(Target::New(None));
-        };
-        self.require_here(&run)?;
-        let is_over = self.location.run.is_none()
-            && self.closed_at(&run)?.is_some()
-            && !self.is_on_feature_branch(head.branch.as_deref());
-        Ok(if is_over {
-            Target::New(None)
-        } else {
-            Target::Existing(run)
-        })
-    }
-
-    /// Like [`Self::target`], but a closed run gives way to a new one only once there are edits.
-    pub(crate) fn target_unless_idle(&self) -> Result<Target> {
-        let target = self.target()?;
-        if target.run().is_none()
-            && let Some(closed) = self.find_run(&self.worktree.head()?)?
-        {
-            let look = self.observe(Some(&closed), Purpose::Reading)?.look;
-            if self.own(look.changes, &look.upstream)?.is_empty() {
-                return Ok(Target::Existing(closed));
-            }
-        }
-        Ok(target)
-    }
-
-    /// Like [`Self::target`], for the start of a conversation.
-    pub(crate) fn target_for_new_work(&self) -> Result<Target> {
-        let target = self.target()?;
-        if let Some(run) = target.run().filter(|_| self.location.run.is_none())
-            && now().duration_since(self.last_step(run)?.at()) > NEW_WORK_AFTER
-        {
-            let seen = self.observe(Some(run), Purpose::Reading)?;
-            let branch = seen.head.branch.as_deref();
-            let is_clean = seen.look.snapshot.dirty_hash().is_none();
-            if is_clean && branch.is_some() && !self.is_on_feature_branch(branch) {
-                return Ok(Target::New(None));
-            }
-        }
-        Ok(target)
-    }
-
     pub(crate) fn take_step(&self, turn: &Turn, target: Target, draft: Draft) -> Result<Recorded> {
         let observation = self.observe(target.run(), Purpose::recording(turn))?;
         self.store_step(target, &observation, draft)
     }
 
-    /// Stores the run if it is new, the step and its snapshot, all or nothing.
     pub(crate) fn store_step(
         &self,
         target: Target,
         seen: &Observation,
         draft: Draft,
     ) -> Result<Recorded> {
+        self.store_step_among(&mut self.company()?, target, seen, draft)
+    }
+
+    /// Stores the run if it is new, the step and its snapshot, all or nothing.
+    pub(crate) fn store_step_among(
+        &self,
+        company: &mut Company,
+        target: Target,
+        seen: &Observation,
+        mut draft: Draft,
+    ) -> Result<Recorded> {
         let (store, worktree) = (self.store(), self.worktree.name());
         let (look, branch) = (&seen.look, seen.head.branch.as_deref());
+        // What a run's first step holds was there before, unless a tool has just ended.
+        let has_edits = (seen.previous.is_some() || draft.cause == Cause::AfterTool)
+            && !self.own(look.changes.clone(), &look.upstream)?.is_empty();
         let reopens = match target.run() {
             Some(run) if self.closed_at(run)?.is_some() => {
-                draft.cause == Cause::Start
-                    || draft.cause != Cause::Close
-                        && !self.own(look.changes.clone(), &look.upstream)?.is_empty()
+                draft.cause == Cause::Start || draft.cause != Cause::Close && has_edits
             }
             _ => false,
         };
@@ -154,6 +109,7 @@ impl Workspace {
             | Cause::DuringCommand { .. }
             | Cause::BeforeCheck
             | Cause::AfterCheck => Durability::Crash,
+            _ if draft.cause.is_hook() => Durability::Crash,
             _ => Durability::PowerLoss,
         };
         let nothing = Snapshot::default();
@@ -163,23 +119,49 @@ impl Workspace {
             .map_or(&nothing, |(_, snapshot)| snapshot);
 
         let (run, step) = store.write(durability, || -> Result<_> {
-            let run = match target {
+            let is_new = target.run().is_none();
+            let mut run = match target {
                 Target::Existing(run) => {
                     store.bind_run(run.id, worktree, branch.or(run.branch.as_deref()))?;
                     run
                 }
                 Target::New(slug) => {
-                    let slug = slug.map_or_else(|| self.name_for_new_run(&seen.head), Ok)?;
+                    let slug = slug.map_or_else(
+                        || {
+                            self.free_slug(
+                                &self.wanted_name(&seen.head, draft.topic.as_ref()),
+                                |_| false,
+                            )
+                        },
+                        Ok,
+                    )?;
                     store.create_run(&slug, &unique_id(), seen.at, worktree, branch)?
                 }
             };
+            if run.is_hidden && draft.cause.is_hook() {
+                self.rename_hidden(&mut run, &seen.head, draft.topic.as_ref())?;
+            }
+            let is_hidden = (is_new || run.is_hidden) && draft.cause.is_hook() && !has_edits;
+            self.set_hidden(&mut run, is_hidden)?;
             if reopens {
                 self.reopen(&run)?;
             }
             if let Some(links) = &draft.links {
                 store.append(run.id, Kind::Links, links)?;
             }
-            let step = self.compose(&run, seen, draft, diverged)?;
+            let (cause, commands) = (draft.cause.clone(), self.running_commands(&run)?);
+            let crowded = company.is_crowded(&cause, commands.len());
+            draft.author = draft.author.take().or_else(|| company.at_work(&cause));
+            // Before the checkpoint gets its time, so that a narrative answers for a lost call.
+            company.account_for(&cause, has_edits);
+            self.save_company(company)?;
+            let mut step = Step {
+                commands,
+                crowded,
+                diverged,
+                ..self.compose(&run, seen, draft)?
+            };
+            step.checkpoint.artifact_ids = artifact_ids(&step, &look.snapshot);
             let key = StepKey {
                 number: step.number,
                 id: &step.checkpoint.id,
@@ -193,7 +175,9 @@ impl Workspace {
             self.store_seen(seen)?;
             Ok((run, step))
         })?;
-        self.leave_marker(&step);
+        if !self.is_spooling() {
+            self.leave_marker(&step);
+        }
         let skipped = look.snapshot.skipped();
         Ok(Recorded { run, step, skipped })
     }
@@ -214,7 +198,7 @@ impl Workspace {
                 && self.store().runs()?.is_empty();
             return Ok(Vec::from_iter(is_lost.then_some(Reason::RepositoryMissing)));
         }
-        if !matches!(draft.cause, Cause::Start | Cause::BeforeCommand { .. }) {
+        if !draft.takes_up_work {
             return Ok(Vec::new());
         }
         Ok(match self.drift(seen)? {
@@ -236,13 +220,7 @@ impl Workspace {
         })
     }
 
-    fn compose(
-        &self,
-        run: &Run,
-        seen: &Observation,
-        draft: Draft,
-        diverged: Vec<Reason>,
-    ) -> Result<Step> {
+    fn compose(&self, run: &Run, seen: &Observation, draft: Draft) -> Result<Step> {
         let (look, previous) = (&seen.look, seen.previous.as_ref().map(|(step, _)| step));
         let number = previous.map_or(1, |step| step.number + 1);
         let inherited = previous.map_or(FIRST_PHASE, |step| &step.checkpoint.phase);
@@ -279,7 +257,10 @@ impl Workspace {
                     .as_ref()
                     .map(Store::output_ref),
                 build_stream_seq: Some(self.store().next_position()?),
-                flow_id: None,
+                flow_id: draft
+                    .author
+                    .as_ref()
+                    .map(|author| author.conversation.to_string()),
             },
             soft: draft
                 .narrative
@@ -290,7 +271,7 @@ impl Workspace {
         };
         let threshold = self.config.resume.gate_below();
         let sample = look.changes.iter().take(SAMPLE);
-        let mut step = Step {
+        Ok(Step {
             number,
             checkpoint,
             cause: draft.cause,
@@ -301,14 +282,14 @@ impl Workspace {
             commit: seen.head.commit,
             operation: self.worktree.operation(),
             upstream: look.upstream.clone(),
-            commands: self.running_commands(run)?,
-            diverged,
+            commands: Vec::new(),
+            author: draft.author,
+            crowded: false,
+            diverged: Vec::new(),
             gate: draft
                 .confidence
                 .is_some_and(|given| f64::from(given) < threshold),
-        };
-        step.checkpoint.artifact_ids = artifact_ids(&step, &look.snapshot);
-        Ok(step)
+        })
     }
 }
 
@@ -318,6 +299,16 @@ fn artifact_ids(step: &Step, snapshot: &Snapshot) -> Vec<String> {
         format!("step:{}", step.number),
         format!("snapshot:{}", snapshot.id()),
     ];
+    if let Some(author) = &step.author {
+        ids.push(format!("agent:{}", author.agent));
+        ids.extend(
+            author
+                .prompt
+                .iter()
+                .map(|id| format!("prompt:{}", id.as_str())),
+        );
+        ids.extend(author.tool.iter().map(|tool| format!("tool:{}", tool.name)));
+    }
     ids.extend(step.is_upstream().then(|| "mark:upstream".to_owned()));
     ids.extend(step.is_mixed().then(|| "mark:mixed".to_owned()));
     let skipped = snapshot.skipped();

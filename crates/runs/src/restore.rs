@@ -6,7 +6,7 @@ use belay_worktree::{Change, LeftReason, Plan, RepoPath, Selection};
 use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
-use crate::record::Target;
+use crate::target::Target;
 use crate::{Cause, Error, Result, Step, StepRange, StepRef, Workspace};
 
 #[derive(Debug, Clone)]
@@ -126,7 +126,7 @@ impl Workspace {
             let why = if step.is_upstream() {
                 "took in commits made elsewhere"
             } else if step.is_mixed() {
-                "was taken while several programs were at work"
+                "was taken while several agents or programs were at work"
             } else if number == 1 && step.changed > 0 {
                 "holds what was there before recording began"
             } else {

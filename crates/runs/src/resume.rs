@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
 use crate::{
-    Brief, CommandReport, CommandState, Drift, Error, Freshness, Location, Note, Reason, Result,
-    State, Step, Workspace,
+    Brief, CommandReport, CommandState, Drift, Error, Freshness, Location, Note, Prompt, Reason,
+    Result, State, Step, Workspace,
 };
 
 /// More notes than this never fit in a brief.
@@ -36,6 +36,8 @@ pub struct Resume {
     pub changed: Vec<RepoPath>,
     /// The latest narrative, however many anchors followed it.
     pub soft: Option<Narrative>,
+    /// What the person has asked since the narrative, oldest first. It outranks the narrative.
+    pub asked: Vec<Prompt>,
     pub checkpoint: Checkpoint,
     pub checks: Vec<Freshness>,
     pub brief: Brief,
@@ -49,6 +51,7 @@ pub(crate) struct Situation {
     pub reasons: Vec<Reason>,
     pub action: Action,
     pub narrative: Option<Step>,
+    pub asked: Vec<Prompt>,
     /// The steps since the narrative that found the worktree diverged, oldest first.
     pub unsynced: Vec<Step>,
     pub gate: Option<Step>,
@@ -70,6 +73,7 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
                 action: Action::Sync,
                 changed: Vec::new(),
                 soft: None,
+                asked: Vec::new(),
                 checks: Vec::new(),
                 brief: Brief::of_lost(&checkpoint),
                 checkpoint,
@@ -106,21 +110,43 @@ impl Workspace {
     fn resume(&self) -> Result<Resume> {
         self.require_config()?;
         let run = self.current_run()?;
-        let situation = self.situation(&run)?;
-        let (objects, look) = (self.objects(), &situation.seen.look);
+        self.take_up(&run, self.situation(&run)?)?
+            .ok_or(Error::NoRun)
+    }
+
+    /// A parked or closed run is kept from agents, and a broken `belay.toml` keeps nothing back.
+    pub(crate) fn brief_for_agent(&self, run: &Run) -> Result<Option<Brief>> {
+        let situation = self.situation(run)?;
+        if situation.state != State::Open {
+            return Ok(None);
+        }
+        Ok(self.take_up(run, situation)?.map(|resume| resume.brief))
+    }
+
+    /// `None` for a hidden run to which nothing has happened.
+    fn take_up(&self, run: &Run, situation: Situation) -> Result<Option<Resume>> {
+        let look = &situation.seen.look;
+        let is_interrupted = |report: &CommandReport| report.state == CommandState::Interrupted;
+        if run.is_hidden
+            && !situation.commands.iter().any(is_interrupted)
+            && self.own(look.changes.clone(), &look.upstream)?.is_empty()
+        {
+            return Ok(None);
+        }
+        let objects = self.objects();
         let since_narrative: Vec<Change> = match &situation.narrative {
             Some(step) => {
-                let changes = objects.compare(&self.snapshot(&run, step)?, &look.snapshot)?;
+                let changes = objects.compare(&self.snapshot(run, step)?, &look.snapshot)?;
                 let upstream = [
-                    self.upstream_after(&run, step.number)?,
+                    self.upstream_after(run, step.number)?,
                     look.upstream.clone(),
                 ];
                 self.own(changes, &upstream.concat())?
             }
-            None => self.work(&run, &look.snapshot, &look.upstream)?,
+            None => self.work(run, &look.snapshot, &look.upstream)?,
         };
         let notes: Vec<Note> = self.store().last_entries(run.id, Kind::Note, NOTES_READ)?;
-        Ok(Resume {
+        Ok(Some(Resume {
             brief: Brief::of(&situation, &since_narrative, &notes),
             drift: situation.drift,
             action: situation.action,
@@ -132,8 +158,9 @@ impl Workspace {
             reasons: situation.reasons,
             soft: situation.narrative.and_then(|step| step.checkpoint.soft),
             checkpoint: situation.last.checkpoint,
+            asked: situation.asked,
             checks: situation.checks,
-        })
+        }))
     }
 
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
@@ -158,6 +185,7 @@ impl Workspace {
         // Closing a run settles whatever went wrong on the way.
         commands.retain(|report| state != State::Closed || report.state == CommandState::Running);
         Ok(Situation {
+            asked: self.asked_since(run, narrative.as_ref(), None)?,
             state,
             checks,
             operation: self.worktree.operation(),

@@ -21,6 +21,8 @@ pub struct RunSummary {
     pub phase: String,
     pub goal: Option<String>,
     pub next_step: Option<String>,
+    /// The person's latest prompt, if it came after the goal. It outranks the goal.
+    pub asked: Option<String>,
     pub ticket: Option<Ticket>,
     pub epic: Option<Epic>,
     pub created_at: Timestamp,
@@ -44,6 +46,8 @@ pub struct Status {
     pub operation: Option<Operation>,
     /// Whether anything is uncommitted.
     pub dirty: bool,
+    /// Results of checks that ran in a sandbox, which the next hook takes in.
+    pub spooled: usize,
     #[serde(skip)]
     pub has_repository: bool,
 }
@@ -66,6 +70,7 @@ impl Workspace {
             commands: situation.commands,
             checks: situation.checks,
             operation: situation.operation,
+            spooled: self.spooled().len(),
             has_repository: self.worktree.is_repository(),
         })
     }
@@ -74,14 +79,18 @@ impl Workspace {
     pub fn list(&self) -> Result<Vec<RunSummary>> {
         let current = self.find_run(&self.worktree.head()?)?.map(|run| run.id);
         let summary = |run: &Run| self.summary(run, &self.last_step(run)?, current == Some(run.id));
-        self.store().runs()?.iter().map(summary).collect()
+        let runs = self.store().runs()?;
+        runs.iter()
+            .filter(|run| !run.is_hidden)
+            .map(summary)
+            .collect()
     }
 
     fn summary(&self, run: &Run, last: &Step, current: bool) -> Result<RunSummary> {
         let links = self.links(run)?;
-        let narrative = self
-            .last_marked(run, Mark::Narrative)?
-            .and_then(|step| step.checkpoint.soft);
+        let narrative = self.last_marked(run, Mark::Narrative)?;
+        let asked = self.asked_since(run, narrative.as_ref(), Some(1))?.pop();
+        let narrative = narrative.and_then(|step| step.checkpoint.soft);
         let (goal, next_step) = narrative.map(|soft| (soft.goal, soft.next_step)).unzip();
         Ok(RunSummary {
             run: run.slug.clone(),
@@ -92,6 +101,7 @@ impl Workspace {
             phase: last.checkpoint.phase.clone(),
             goal,
             next_step: next_step.filter(|next| !next.is_empty()),
+            asked: asked.map(|prompt| prompt.text),
             ticket: links.ticket,
             epic: links.epic,
             created_at: run.created_at,

@@ -8,7 +8,7 @@ use belay_worktree::{ChangeKind, Commit, Operation, Snapshot, Upstream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Exit, Reason, Result, Workspace};
+use crate::{Author, Error, Exit, Reason, Result, Workspace};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
@@ -27,6 +27,11 @@ pub struct Step {
     /// The ids of the programs that were being recorded in the worktree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) commands: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
+    /// More than one agent or program was at work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) crowded: bool,
     /// How the worktree had diverged when work was taken up again with this step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) diverged: Vec<Reason>,
@@ -41,30 +46,74 @@ pub struct Step {
 pub enum Cause {
     Start,
     Checkpoint,
-    BeforeCommand { program: String },
-    DuringCommand { program: String },
-    AfterCommand { program: String, exit: Exit },
+    BeforeCommand {
+        program: String,
+    },
+    DuringCommand {
+        program: String,
+    },
+    AfterCommand {
+        program: String,
+        exit: Exit,
+    },
+    /// A conversation began, or was taken up again.
+    Arrival,
+    Prompt,
+    BeforeTool,
+    DuringTool,
+    AfterTool,
+    /// An agent's turn or conversation ended.
+    Stop,
     BeforeCheck,
     AfterCheck,
     BeforeRestore,
-    Rewind { to: u32 },
-    Undo { first: u32, last: u32 },
-    Fork { run: Slug, step: u32 },
+    Rewind {
+        to: u32,
+    },
+    Undo {
+        first: u32,
+        last: u32,
+    },
+    Fork {
+        run: Slug,
+        step: u32,
+    },
     Close,
 }
 
 impl Cause {
+    pub(crate) fn is_hook(&self) -> bool {
+        matches!(
+            self,
+            Self::Arrival
+                | Self::Prompt
+                | Self::BeforeTool
+                | Self::DuringTool
+                | Self::AfterTool
+                | Self::Stop
+        )
+    }
+
     pub(crate) fn trigger(&self) -> Trigger {
         match self {
-            Self::BeforeCommand { .. } | Self::BeforeCheck | Self::BeforeRestore => {
-                Trigger::PreRiskyAction
-            }
+            Self::BeforeCommand { .. }
+            | Self::BeforeCheck
+            | Self::BeforeTool
+            | Self::BeforeRestore => Trigger::PreRiskyAction,
             Self::DuringCommand { .. }
             | Self::AfterCommand { .. }
+            | Self::DuringTool
+            | Self::AfterTool
             | Self::AfterCheck
             | Self::Rewind { .. }
             | Self::Undo { .. } => Trigger::IterationComplete,
-            Self::Start | Self::Checkpoint | Self::Fork { .. } | Self::Close => Trigger::Manual,
+            Self::Start
+            | Self::Checkpoint
+            | Self::Arrival
+            | Self::Prompt
+            | Self::Stop
+            | Self::Fork { .. }
+            | Self::Close => Trigger::Manual,
         }
     }
 }
@@ -80,6 +129,12 @@ impl fmt::Display for Cause {
                 Exit::Code(0) => write!(f, "after {program}"),
                 exit => write!(f, "after {program} ({exit})"),
             },
+            Self::Arrival => write!(f, "before conversation"),
+            Self::Prompt => write!(f, "before prompt"),
+            Self::BeforeTool => write!(f, "before"),
+            Self::DuringTool => write!(f, "during"),
+            Self::AfterTool => write!(f, "after"),
+            Self::Stop => write!(f, "between tools"),
             Self::BeforeCheck => write!(f, "before check"),
             Self::AfterCheck => write!(f, "during check"),
             Self::BeforeRestore => write!(f, "before rewind"),
@@ -106,9 +161,31 @@ impl Step {
         !self.upstream.is_empty()
     }
 
-    /// More than one program was being recorded, so its changes have no single author.
+    /// More than one agent or program was at work, so its changes have no single author.
     pub fn is_mixed(&self) -> bool {
-        self.commands.len() > 1 && self.changed > 0
+        self.crowded && self.changed > 0
+    }
+
+    /// Why it was taken, with the tool's input cut to `limit` bytes.
+    pub fn describe(&self, limit: usize) -> String {
+        let tool = self.author.as_ref().and_then(|author| author.tool.as_ref());
+        match tool.filter(|_| self.cause.is_hook()) {
+            Some(tool) => format!(
+                "{} {}",
+                self.cause,
+                crate::text::one_line(&tool.to_string(), limit)
+            ),
+            None => self.cause.to_string(),
+        }
+    }
+
+    /// Whether its changes were made by a tool of its author, not found between tools.
+    pub fn is_by_agent(&self) -> bool {
+        let is_between = matches!(
+            self.cause,
+            Cause::Arrival | Cause::Prompt | Cause::BeforeTool | Cause::Stop
+        );
+        self.author.is_some() && !is_between
     }
 
     pub(crate) fn had_repository(&self) -> bool {

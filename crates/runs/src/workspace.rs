@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::blobs::StoreBlobs;
-use crate::config::{Config, UserConfig};
+use crate::config::{Config, Hooks, UserConfig};
 use crate::signing::Key;
 use crate::{Error, Result};
 
@@ -41,6 +41,8 @@ pub struct Workspace {
     redactor: OnceCell<Redactor>,
     /// Holds the store where the repository has none and must not get one.
     temporary: Option<tempfile::TempDir>,
+    /// Where checks leave their evidence while the real store is read-only.
+    pub(crate) spool: Option<PathBuf>,
 }
 
 /// Proof that no other process is taking a step in this worktree.
@@ -61,14 +63,29 @@ impl Workspace {
         Self::new(location, Worktree::discover(&location.dir)?, progress)
     }
 
+    /// Makes a folder a worktree of its own, whatever repository lies above it.
+    pub fn create_apart(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
+        Worktree::create_plain(&location.dir)?;
+        Self::create(location, progress)
+    }
+
     /// For commands that also work where nothing was ever recorded. Leaves nothing behind.
     pub fn visit(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
         let worktree = Worktree::discover(&location.dir)?;
         if Store::exists(worktree.store_dir()?) {
             return Self::new(location, worktree, progress);
         }
+        Self::with_temporary_store(location, worktree, &std::env::temp_dir(), progress)
+    }
+
+    pub(crate) fn with_temporary_store(
+        location: &Location,
+        worktree: Worktree,
+        parent: &Path,
+        progress: Rc<dyn Progress>,
+    ) -> Result<Self> {
         let dir =
-            tempfile::TempDir::with_prefix("belay-").map_err(Error::file(std::env::temp_dir()))?;
+            tempfile::TempDir::with_prefix_in("belay-", parent).map_err(Error::file(parent))?;
         let mut workspace =
             Self::with_store(location, worktree, Store::open(dir.path())?, progress);
         workspace.temporary = Some(dir);
@@ -96,6 +113,7 @@ impl Workspace {
             progress,
             redactor: OnceCell::new(),
             temporary: None,
+            spool: None,
         }
     }
 
@@ -108,6 +126,10 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         self.worktree.root()
+    }
+
+    pub fn is_repository(&self) -> bool {
+        self.worktree.is_repository()
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -148,6 +170,18 @@ impl Workspace {
         let words = words.collect::<Result<Vec<_>>>()?;
         let line = shlex::try_join(words.iter().map(String::as_str));
         self.redact(&line.unwrap_or_else(|_| words.join(" ")))
+    }
+
+    /// Either file can turn a feature off.
+    pub(crate) fn settings(&self) -> Hooks {
+        let (ours, users) = (
+            self.config.hooks,
+            UserConfig::load().unwrap_or_default().hooks,
+        );
+        Hooks {
+            stop_gate: ours.stop_gate && users.stop_gate,
+            wrap_checks: ours.wrap_checks && users.wrap_checks,
+        }
     }
 
     pub(crate) fn key(&self) -> Result<Key> {

@@ -21,6 +21,8 @@ codes! {
         CommandEnded = "command-ended",
         Closure = "closure",
         Receipt = "receipt",
+Prompt = "prompt",
+Observed = "observed",
     }
 }
 
@@ -72,6 +74,14 @@ impl Store {
             .try_for_each(|mark| self.set_mark(run, *mark, key.number, true))
     }
 
+    /// Only for a run that is still hidden. Call inside [`Store::write`].
+    pub fn replace_step(&self, run: RunId, number: u32, body: &impl Serialize) -> Result<()> {
+        let sql = "UPDATE journal SET body = ? WHERE run = ? AND step = ?";
+        self.db
+            .execute(sql, (serde_json::to_string(body)?, run.0, number))?;
+        Ok(())
+    }
+
     /// For what is learnt about a step after it was taken. Call inside [`Store::write`].
     pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
         let sql = match is_set {
@@ -103,6 +113,10 @@ impl Store {
 
     pub fn last_entry<T: DeserializeOwned>(&self, run: RunId, kind: Kind) -> Result<Option<T>> {
         Ok(self.last_entries(run, kind, 1)?.pop())
+    }
+
+    pub fn entry_at<T: DeserializeOwned>(&self, position: Position) -> Result<Option<T>> {
+        Ok(self.bodies("WHERE position = ?", [position])?.pop())
     }
 
     pub fn step<T: DeserializeOwned>(&self, run: RunId, number: u32) -> Result<Option<T>> {

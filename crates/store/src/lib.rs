@@ -4,8 +4,10 @@
 //! `docs/storage.md` describes the format.
 
 mod blobs;
+mod conversations;
 mod error;
 mod files;
+mod integrity;
 mod journal;
 mod lock;
 mod receipts;
@@ -13,6 +15,7 @@ mod runs;
 mod schema;
 mod store;
 
+pub use conversations::ConversationKey;
 pub use error::{Error, Result};
 pub use files::PathRow;
 pub use journal::{Kind, Mark, Position, StepKey};

@@ -23,13 +23,17 @@ pub struct ReceiptKey<'a> {
 }
 
 impl Store {
-    /// Call inside [`Store::write`].
+    /// The same id twice stores one. Call inside [`Store::write`].
     pub fn append_receipt(
         &self,
         run: RunId,
         key: &ReceiptKey<'_>,
         body: &impl Serialize,
     ) -> Result<()> {
+        let known = "SELECT 1 FROM receipts WHERE id = ?";
+        if self.db.prepare(known)?.exists([key.id.as_str()])? {
+            return Ok(());
+        }
         self.append(run, Kind::Receipt, body)?;
         let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
         let values = (

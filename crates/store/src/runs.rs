@@ -20,6 +20,8 @@ pub struct Run {
     pub created_at: Timestamp,
     pub worktree: String,
     pub branch: Option<String>,
+    /// A hook opened it, and nothing has been edited in it yet.
+    pub is_hidden: bool,
 }
 
 impl Store {
@@ -44,6 +46,7 @@ impl Store {
             created_at,
             worktree: worktree.to_owned(),
             branch: branch.map(str::to_owned),
+            is_hidden: false,
         })
     }
 
@@ -52,6 +55,14 @@ impl Store {
         let sql = "UPDATE runs SET worktree = ?, branch = ?,
                    turn = (SELECT max(turn) + 1 FROM runs) WHERE id = ?";
         self.db.execute(sql, (worktree, branch, run.0))?;
+        Ok(())
+    }
+
+    /// Stores the run's slug and whether it is hidden. Call inside [`Store::write`].
+    pub fn update_run(&self, run: &Run) -> Result<()> {
+        let sql = "UPDATE runs SET slug = ?, hidden = ? WHERE id = ?";
+        self.db
+            .execute(sql, (run.slug.as_str(), run.is_hidden, run.id.0))?;
         Ok(())
     }
 
@@ -76,7 +87,9 @@ impl Store {
     }
 
     fn select_runs(&self, clause: &str, values: impl Params) -> Result<Vec<Run>> {
-        let sql = format!("SELECT id, slug, uid, created_at, worktree, branch FROM runs {clause}");
+        let sql = format!(
+            "SELECT id, slug, uid, created_at, worktree, branch, hidden FROM runs {clause}"
+        );
         let mut select = self.db.prepare_cached(&sql)?;
         let runs = select.query_map(values, read_run)?;
         Ok(runs.collect::<rusqlite::Result<_>>()?)
@@ -94,5 +107,6 @@ fn read_run(row: &Row<'_>) -> rusqlite::Result<Run> {
         created_at: created_at.map_err(|error| Invalid(3, Type::Integer, error.into()))?,
         worktree: row.get(4)?,
         branch: row.get(5)?,
+        is_hidden: row.get(6)?,
     })
 }

@@ -108,6 +108,14 @@ impl Store {
         }
     }
 
+    /// Fails where the store can be read but not written, as in a sandbox.
+    pub fn require_writable(&self) -> Result<()> {
+        let scratch = self.scratch_dir()?;
+        tempfile::tempfile_in(&scratch)
+            .map(drop)
+            .map_err(Error::at(&scratch))
+    }
+
     /// A private folder for files on their way into or out of the store.
     pub fn scratch_dir(&self) -> Result<PathBuf> {
         self.subdir("tmp")

@@ -1,17 +1,18 @@
 //! Finding the worktree, and where its HEAD stands.
 
 use std::fs;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use belay_records::codes;
 use gix::state::InProgress;
 
+use crate::locate::{self, Root};
 use crate::{Commit, Error, GitId, Result, platform};
 
 /// The store's folder in a worktree that has no repository.
 pub(crate) const LOOSE_STORE: &str = ".belay";
-const STORE: &str = "belay";
+pub(crate) const STORE: &str = "belay";
 
 /// A folder of files, with or without a git repository.
 pub struct Worktree {
@@ -47,19 +48,10 @@ impl Worktree {
     pub fn discover(start: &Path) -> Result<Self> {
         let start = start.canonicalize().map_err(Error::reading(start))?;
         fs::read_dir(&start).map_err(Error::reading(&start))?;
-        let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
-        let ceilings: Vec<_> = std::env::split_paths(&ceilings).collect();
-        let is_ceiling = |dir: &Path| dir != start && ceilings.iter().any(|c| c == dir);
-        for dir in start.ancestors().take_while(|dir| !is_ceiling(dir)) {
-            let git = dir.join(".git");
-            if git.is_file() || git.join("HEAD").try_exists().unwrap_or(git.is_dir()) {
-                return Self::open_repository(dir);
-            }
-            for store_dir in [git.join(STORE), dir.join(LOOSE_STORE)] {
-                if store_dir.is_dir() {
-                    return Ok(Self::plain(dir, store_dir));
-                }
-            }
+        match locate::nearest(&start) {
+            Some((root, Root::Repository)) => return Self::open_repository(root),
+            Some((root, Root::Plain { store_dir })) => return Ok(Self::plain(root, store_dir)),
+            None => {}
         }
         if gix::discover::is_git(&start).is_ok() {
             return Err(Error::Repository(
@@ -134,10 +126,7 @@ impl Worktree {
     /// of `git clean`.
     pub fn store_dir(&self) -> Result<&Path> {
         let loose = self.root.join(LOOSE_STORE);
-        // A folder that arrived by checkout is not private, and is not adopted.
-        let is_private =
-            |meta: fs::Metadata| meta.is_dir() && meta.permissions().mode() & 0o77 == 0;
-        if !self.store_dir.exists() && loose.symlink_metadata().is_ok_and(is_private) {
+        if !self.store_dir.exists() && locate::is_private(&loose) {
             let moved = fs::rename(&loose, &self.store_dir);
             if !self.store_dir.exists() {
                 moved.map_err(Error::writing(&self.store_dir))?;

@@ -10,7 +10,7 @@ use super::inputs::Check;
 use crate::evidence::{Outcome, Stored};
 use crate::observe::Purpose;
 use crate::text::{count, list_within};
-use crate::{Result, Workspace};
+use crate::{Observed, Result, Workspace};
 
 codes! {
     pub enum CheckState: "check state" {
@@ -35,6 +35,8 @@ pub struct Freshness {
     pub failures: usize,
     /// The files that made it stale.
     pub changed: Vec<RepoPath>,
+    /// An agent ran the command itself, after the latest receipt.
+    pub observed: Option<Observed>,
     /// All this in a short sentence.
     pub summary: String,
     #[serde(skip)]
@@ -115,8 +117,12 @@ impl Workspace {
                 .pop(),
             None => None,
         };
+        let observed = run
+            .map(|run| self.last_observed(run, &name))
+            .transpose()?
+            .flatten();
         let mut changed = Vec::new();
-        let (state, stored, summary) = if let Some(latest) = fresh.pop() {
+        let (state, stored, mut summary) = if let Some(latest) = fresh.pop() {
             let (state, mut summary) = match (passes, failures) {
                 (1.., 1..) => {
                     let (passes, failures) = (count(passes, "time"), count(failures, "time"));
@@ -176,7 +182,17 @@ impl Workspace {
         } else {
             (CheckState::NeverRun, None, "never run".to_owned())
         };
+        let observed = observed.filter(|observed| {
+            let is_later = stored
+                .as_ref()
+                .is_none_or(|stored| stored.summary.at < observed.at);
+            is_later && (state != CheckState::Passed || observed.exit.is_some_and(|exit| exit != 0))
+        });
+        if let Some(observed) = &observed {
+            summary += &format!("; {}", observed.describe());
+        }
         Ok(Freshness {
+            observed,
             name,
             state,
             receipt: stored.as_ref().map(|stored| stored.receipt.run_id.clone()),

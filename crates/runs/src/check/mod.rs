@@ -9,6 +9,7 @@ mod moment;
 mod output;
 mod process;
 mod shell;
+mod spool;
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -16,6 +17,7 @@ use std::time::SystemTime;
 
 use belay_records::RouteKind;
 use belay_store::{Durability, Mark};
+use belay_worktree::Located;
 
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
@@ -28,8 +30,9 @@ pub(crate) use self::moment::Moment;
 use self::output::Output;
 pub use self::process::Listener;
 use self::shell::shell;
+use crate::config::Config;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
-use crate::{Cause, Error, Result, Workspace};
+use crate::{Cause, Error, Location, Result, Workspace};
 
 #[derive(Debug, Clone)]
 pub enum Which {
@@ -188,6 +191,9 @@ impl Workspace {
                 (cut > 0).then(|| format!("output: {cut} bytes were cut from its middle")),
             ),
         };
+        if let Some(spool) = &self.spool {
+            self.spool(spool, &evidence)?;
+        }
         Ok((
             self.store_receipt(&before.run, before.step, evidence)?,
             after,
@@ -216,6 +222,30 @@ impl Workspace {
         };
         Ok(results.into_iter().map(checked).collect())
     }
+}
+
+/// A declared check's bare command, unless running the check means the same and can be recorded.
+pub fn plain_command(
+    location: &Location,
+    workspace: Option<&Workspace>,
+    name: &CheckName,
+) -> Result<Option<Command>> {
+    let root =
+        Located::around(&location.dir).map_or_else(|| location.dir.clone(), |found| found.root);
+    let checks = Config::load(&root)?.select(std::slice::from_ref(name))?;
+    let is_same = |check: &&Check| {
+        workspace.is_some_and(|workspace| {
+            workspace.is_folder_of(check, &location.dir)
+                && workspace
+                    .test_config()
+                    .and(workspace.test_recording())
+                    .is_ok()
+        })
+    };
+    Ok(checks
+        .iter()
+        .find(|check| !is_same(check))
+        .map(|check| shell(&check.definition.run)))
 }
 
 fn program(words: &[OsString]) -> Command {

@@ -53,6 +53,17 @@ fn object(value: Value) -> Map<String, Value> {
 
 impl Workspace {
     pub(crate) fn store_receipt(&self, run: &Run, step: u32, evidence: Evidence) -> Result<Stored> {
+        self.store_receipt_of(unique_id(), run, step, evidence)
+    }
+
+    /// `event` names the execution.
+    pub(crate) fn store_receipt_of(
+        &self,
+        event: String,
+        run: &Run,
+        step: u32,
+        evidence: Evidence,
+    ) -> Result<Stored> {
         let Evidence {
             kind,
             inputs,
@@ -85,7 +96,7 @@ impl Workspace {
                 name: PRODUCER.to_owned(),
                 more: object(json!({ "version": env!("CARGO_PKG_VERSION") })),
             },
-            event: unique_id(),
+            event,
             route: Route {
                 kind,
                 more: object(json!({ "check": inputs.check, "command": inputs.definition.run })),
@@ -106,10 +117,11 @@ impl Workspace {
 
         let mut remarks = result.remarks.clone();
         // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
-        let envelope = self.key().and_then(|key| key.sign_receipt(&receipt));
+        let sign = || self.key().and_then(|key| key.sign_receipt(&receipt));
+        let envelope = (!self.is_spooling()).then(sign).transpose();
         let envelope = envelope
             .inspect_err(|error| remarks.push(format!("not signed: {error}")))
-            .ok();
+            .unwrap_or_default();
         let is_check = kind == RouteKind::EvaluateTest;
         let pinned = (is_check && inputs.unpinned.is_empty()).then_some(inputs.digest);
         let stored = Stored {

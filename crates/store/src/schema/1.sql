@@ -5,7 +5,8 @@ CREATE TABLE runs (
     created_at INTEGER NOT NULL,
     worktree   TEXT NOT NULL,
     branch     TEXT,
-    turn       INTEGER NOT NULL
+    turn       INTEGER NOT NULL,
+    hidden     INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE journal (
@@ -64,4 +65,13 @@ CREATE TABLE seen (
     path     BLOB NOT NULL,
     entry    BLOB NOT NULL,
     PRIMARY KEY (worktree, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE conversations (
+    worktree TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    heard_at INTEGER NOT NULL,
+    busy     INTEGER NOT NULL,
+    body     TEXT NOT NULL,
+    PRIMARY KEY (worktree, name)
 ) STRICT, WITHOUT ROWID;

@@ -1,0 +1,151 @@
+//! Who is at work in a worktree, and so whose changes a step holds.
+
+use std::collections::BTreeSet;
+
+use belay_store::{ConversationKey, Run};
+use serde::{Deserialize, Serialize};
+
+use super::conversation::{Call, Conversation};
+use super::{Agent, ConversationId, Process, PromptId, ToolUse};
+use crate::{Cause, CommandReport, CommandState, Result, Step, Workspace};
+
+/// The conversation that a step belongs to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Author {
+    pub agent: Agent,
+    pub conversation: ConversationId,
+    pub prompt: Option<PromptId>,
+    pub tool: Option<ToolUse>,
+}
+
+/// The conversations that have calls to account for. Load and save it within one turn at the lock.
+pub(crate) struct Company {
+    pub(super) members: Vec<Conversation>,
+    stored: Vec<Conversation>,
+}
+
+impl Conversation {
+    pub(super) fn as_author(&self, tool: Option<&ToolUse>) -> Author {
+        Author {
+            agent: self.agent,
+            conversation: self.id.clone(),
+            prompt: self.turn.prompt.as_ref().map(|prompt| prompt.id.clone()),
+            tool: tool.cloned(),
+        }
+    }
+
+    fn is_caller(&self) -> bool {
+        !self.calls.is_empty() && self.process.as_ref().is_some_and(Process::is_ancestor)
+    }
+}
+
+impl Company {
+    /// The calls that may have made a step's changes. A rewind is its caller's alone.
+    fn calls(&self, cause: &Cause) -> impl Iterator<Item = (&Conversation, &Call)> {
+        let is_own_doing = matches!(cause, Cause::Rewind { .. } | Cause::Undo { .. });
+        let members = self
+            .members
+            .iter()
+            .filter(move |member| !is_own_doing || member.is_caller());
+        members.flat_map(|member| member.calls.iter().map(move |call| (member, call)))
+    }
+
+    /// Whoever began a tool last.
+    pub fn at_work(&self, cause: &Cause) -> Option<Author> {
+        let latest = self.calls(cause).max_by_key(|(_, call)| call.started_at);
+        latest.map(|(member, call)| member.as_author(Some(&call.tool)))
+    }
+
+    /// Whether more than one agent, subagent or recorded program was at work.
+    pub fn is_crowded(&self, cause: &Cause, recorded_programs: usize) -> bool {
+        let agents = self
+            .calls(cause)
+            .map(|(member, call)| (member.name(), &call.helper, member.is_under_recorder));
+        let agents: BTreeSet<_> = agents.collect();
+        let unrecorded = agents.iter().filter(|(.., is_recorded)| !is_recorded);
+        agents.len() > 1 || unrecorded.count() + recorded_programs > 1
+    }
+
+    /// Call once a step holds what the open calls have done so far.
+    pub fn account_for(&mut self, cause: &Cause, has_edits: bool) {
+        let editors: Vec<_> = self.calls(cause).map(|(member, _)| member.name()).collect();
+        for member in &mut self.members {
+            member.turn.has_edits |= has_edits && editors.contains(&member.name());
+            member.settle();
+        }
+    }
+
+    /// Whether this process was started by an agent's tool.
+    pub fn has_caller(&self) -> bool {
+        self.members.iter().any(Conversation::is_caller)
+    }
+
+    /// Calls that have not ended, unless `narrative` was written after their agent was gone.
+    pub fn reports(&self, run: &Run, narrative: Option<&Step>) -> Vec<CommandReport> {
+        let mut reports = Vec::new();
+        for member in &self.members {
+            let open = member
+                .calls
+                .iter()
+                .map(|call| (call, member.has_lost(call)));
+            let lost = member.interrupted.iter().map(|call| (call, true));
+            for (call, is_lost) in open.chain(lost).filter(|(call, _)| call.run == run.uid) {
+                // A narrative from within the call says nothing about how it ended.
+                let is_narrated = narrative
+                    .zip(call.lost_at)
+                    .is_some_and(|(step, lost)| step.checkpoint.created_at >= lost);
+                // An agent that asks how things stand need not hear that it is asking.
+                let is_news = match is_lost {
+                    true => !is_narrated,
+                    false => !call.tool.input.contains("belay "),
+                };
+                reports.extend(is_news.then(|| CommandReport {
+                    command: if call.is_shell {
+                        call.tool.input.clone()
+                    } else {
+                        call.tool.to_string()
+                    },
+                    agent: Some(member.agent),
+                    started_at: call.started_at,
+                    state: if is_lost {
+                        CommandState::Interrupted
+                    } else {
+                        CommandState::Running
+                    },
+                }));
+            }
+        }
+        reports
+    }
+}
+
+impl Workspace {
+    pub(crate) fn company(&self) -> Result<Company> {
+        self.company_with("")
+    }
+
+    /// Includes the conversation called `name`, even if it is idle.
+    pub(super) fn company_with(&self, name: &str) -> Result<Company> {
+        let stored: Vec<Conversation> = self.store().conversations(self.worktree.name(), name)?;
+        Ok(Company {
+            members: stored.clone(),
+            stored,
+        })
+    }
+
+    /// Call inside a transaction.
+    pub(crate) fn save_company(&self, company: &mut Company) -> Result<()> {
+        let members = company.members.iter();
+        for member in members.filter(|member| !company.stored.contains(member)) {
+            let key = ConversationKey {
+                worktree: self.worktree.name(),
+                name: &member.name(),
+                heard_at: member.heard_at,
+                is_busy: !member.calls.is_empty() || !member.interrupted.is_empty(),
+            };
+            self.store().set_conversation(&key, member)?;
+        }
+        company.stored.clone_from(&company.members);
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! What any agent's hook tells Belay, and what Belay may answer.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use belay_records::{Digest, codes};
+use serde::{Deserialize, Serialize};
+
+use super::Process;
+use crate::{CheckName, text};
+
+codes! {
+    pub enum Agent: "agent" {
+        ClaudeCode = "claude-code",
+        Codex = "codex",
+        Gemini = "gemini",
+        Cursor = "cursor",
+        Opencode = "opencode",
+    }
+}
+
+impl Agent {
+    pub const ALL: [Self; 5] = [
+        Self::ClaudeCode,
+        Self::Codex,
+        Self::Gemini,
+        Self::Cursor,
+        Self::Opencode,
+    ];
+}
+
+/// The agent's own name for a conversation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConversationId(String);
+
+impl ConversationId {
+    pub fn new(id: &str) -> Self {
+        Self(text::one_line(id, 200))
+    }
+}
+
+impl fmt::Display for ConversationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub agent: Agent,
+    pub conversation: ConversationId,
+    pub happening: Happening,
+    /// Names the installed hook, since an agent may report one event to several.
+    pub route: String,
+    /// The agent's process, where the system tells.
+    pub process: Option<Process>,
+    /// The agent was started by `belay run`.
+    pub is_under_recorder: bool,
+    /// What to call Belay when telling the agent to run it.
+    pub belay: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Happening {
+    /// The conversation begins, is taken up again, or goes on from a summary.
+    Start,
+    /// Its context was replaced, at a moment when it cannot be told anything. An agent that
+    /// reports this more than once identifies the summary.
+    Compacted {
+        summary: Option<Digest>,
+    },
+    Prompt {
+        text: String,
+        takes_context: bool,
+    },
+    /// A tool that can write.
+    BeforeTool(Tool),
+    AfterTool {
+        tool: Tool,
+        exit: Option<i32>,
+        takes_context: bool,
+    },
+    /// `can_hold` is false if the agent cannot be sent back, or was sent back already.
+    Stop {
+        can_hold: bool,
+    },
+    End,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tool {
+    pub name: String,
+    /// Pairs the start of a call with its end, where the agent has such ids.
+    pub id: Option<String>,
+    /// A call that this one replaces, and whose end will never be reported.
+    pub replaces: Option<String>,
+    /// The subagent that uses it.
+    pub helper: Option<String>,
+    pub paths: Vec<PathBuf>,
+    pub shell: Option<Shell>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Shell {
+    pub command: String,
+    pub dir: PathBuf,
+    /// Belay's path as a shell word, if the agent would run a rewritten command under the same
+    /// approvals and sandbox.
+    pub wrapper: Option<String>,
+}
+
+/// A tool as it is stored: redacted and short.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub name: String,
+    /// Its command, or the files it names.
+    pub input: String,
+}
+
+impl fmt::Display for ToolUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}", self.name, self.input).trim_end())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Reply {
+    #[default]
+    Nothing,
+    /// Text for the model.
+    Context(String),
+    /// The command to run instead, which yields a receipt of this check.
+    Wrap { check: CheckName, command: String },
+    /// Why the agent should not stop yet.
+    Hold(String),
+}

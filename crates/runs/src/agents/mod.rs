@@ -1,0 +1,20 @@
+//! Recording agents through their hooks.
+
+mod company;
+mod conversation;
+mod direct;
+mod event;
+mod hear;
+mod hidden;
+mod injected;
+mod process;
+mod prompt;
+mod site;
+
+pub use self::company::Author;
+pub(crate) use self::company::Company;
+pub use self::direct::Observed;
+pub use self::event::{Agent, ConversationId, Event, Happening, Reply, Shell, Tool, ToolUse};
+pub use self::process::Process;
+pub use self::prompt::{Prompt, PromptId};
+pub use self::site::{AgentReport, HookFailure, HookSite};

@@ -1,0 +1,177 @@
+//! What the person asked for.
+
+use belay_records::{Digest, Slug};
+use belay_store::{Kind, Mark, Run};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::conversation::{Asked, Conversation, Turn};
+use super::{Agent, ConversationId};
+use crate::workspace::{now, unique_id};
+use crate::{Result, Step, Workspace};
+
+const PROMPT_LIMIT: usize = 16 << 10;
+/// A brief looks no further back.
+const PROMPTS_READ: u32 = 100;
+const TOPIC_WORDS: usize = 6;
+/// Fewer words are a greeting or an answer, and a later prompt may name the run better.
+const TELLING_WORDS: usize = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PromptId(String);
+
+impl PromptId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub id: PromptId,
+    pub at: Timestamp,
+    pub agent: Agent,
+    pub conversation: ConversationId,
+    /// The latest step when it was given.
+    pub step: u32,
+    pub text: String,
+}
+
+impl Conversation {
+    /// Whether another hook has just reported the same prompt.
+    pub(super) fn has_heard(&self, text: &str) -> bool {
+        let digest = Digest::of(text.as_bytes());
+        !self.turn.has_begun
+            && self
+                .turn
+                .prompt
+                .as_ref()
+                .is_some_and(|asked| asked.digest == digest)
+    }
+
+    pub(super) fn take_topic_from(&mut self, text: &str) {
+        let words = |slug: &Slug| slug.as_str().split('-').count();
+        if self
+            .topic
+            .as_ref()
+            .is_none_or(|topic| words(topic) < TELLING_WORDS)
+        {
+            self.topic = topic_of(text).or(self.topic.take());
+        }
+    }
+}
+
+/// The start of the first sentence.
+fn topic_of(text: &str) -> Option<Slug> {
+    let line = text.lines().find(|line| !line.trim().is_empty())?;
+    let sentence = line.split(". ").next()?.replace(['\'', '’'], "");
+    let words: Vec<_> = sentence.split_whitespace().take(TOPIC_WORDS).collect();
+    Slug::suggest(&words.join(" "))
+}
+
+impl Workspace {
+    pub(super) fn storable_prompt(&self, text: &str) -> String {
+        self.storable(text, PROMPT_LIMIT)
+    }
+
+    /// Begins a new turn. Call inside a transaction.
+    pub(super) fn store_prompt(
+        &self,
+        speaker: &mut Conversation,
+        (run, step): (&Run, u32),
+        text: String,
+    ) -> Result<()> {
+        let prompt = Prompt {
+            id: PromptId(unique_id()),
+            at: now(),
+            agent: speaker.agent,
+            conversation: speaker.id.clone(),
+            step,
+            text,
+        };
+        speaker.turn = Turn {
+            prompt: Some(self.append_prompt(run, &prompt)?),
+            ..Turn::default()
+        };
+        Ok(())
+    }
+
+    /// A turn can move to another run, as when the agent switches branch. Its prompt goes along.
+    /// Call inside a transaction.
+    pub(super) fn carry_prompt(
+        &self,
+        speaker: &mut Conversation,
+        (run, step): (&Run, u32),
+    ) -> Result<()> {
+        let Some(asked) = speaker
+            .turn
+            .prompt
+            .as_mut()
+            .filter(|asked| asked.run != run.uid)
+        else {
+            return Ok(());
+        };
+        let Some(mut prompt) = self.store().entry_at::<Prompt>(asked.position)? else {
+            return Ok(());
+        };
+        let narrative = self.last_marked(run, Mark::Narrative)?;
+        let is_answered = narrative.is_some_and(|narrative| narrative.at() > prompt.at);
+        prompt.step = if is_answered { 0 } else { step };
+        *asked = self.append_prompt(run, &prompt)?;
+        Ok(())
+    }
+
+    fn append_prompt(&self, run: &Run, prompt: &Prompt) -> Result<Asked> {
+        let position = self.store().next_position()?;
+        self.store().append(run.id, Kind::Prompt, prompt)?;
+        Ok(Asked {
+            id: prompt.id.clone(),
+            at: prompt.at,
+            digest: Digest::of(prompt.text.as_bytes()),
+            position,
+            run: run.uid.clone(),
+        })
+    }
+
+    /// The latest `count` prompts that `narrative` cannot have taken into account, oldest first.
+    pub(crate) fn asked_since(
+        &self,
+        run: &Run,
+        narrative: Option<&Step>,
+        count: Option<u32>,
+    ) -> Result<Vec<Prompt>> {
+        let count = count.unwrap_or(PROMPTS_READ);
+        let mut prompts: Vec<Prompt> = self.store().last_entries(run.id, Kind::Prompt, count)?;
+        prompts.retain(|prompt| narrative.is_none_or(|step| prompt.step >= step.number));
+        Ok(prompts)
+    }
+
+    /// The prompt that a step of the current run was taken under.
+    pub fn prompt_of(&self, step: &Step) -> Result<Option<Prompt>> {
+        let Some(id) = step
+            .author
+            .as_ref()
+            .and_then(|author| author.prompt.as_ref())
+        else {
+            return Ok(None);
+        };
+        let prompts: Vec<Prompt> = self.store().entries(self.current_run()?.id, Kind::Prompt)?;
+        Ok(prompts.into_iter().find(|prompt| prompt.id == *id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_topic_is_the_start_of_the_first_sentence() {
+        let topic = |text| topic_of(text).map(|slug| slug.to_string());
+        assert_eq!(topic("\nDon't retry. Ever.").unwrap(), "dont-retry");
+        assert_eq!(
+            topic("Add retries to the HTTP client with jitter").unwrap(),
+            "add-retries-to-the-http-client"
+        );
+        assert_eq!(topic("修正して"), None);
+    }
+}

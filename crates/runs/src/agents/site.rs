@@ -1,0 +1,177 @@
+//! Where hooks are enabled, and what is known of them there.
+//!
+//! These are plain files beside the database, so that they work when it does not.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use belay_worktree::Located;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Agent;
+use crate::workspace::now;
+use crate::{Error, Result, Workspace, outside, text};
+
+const ENABLED: &str = "hooks-enabled";
+const HEARD: &str = "heard";
+const FAILURES: &str = "hook-failures.jsonl";
+/// Past this size the older half of the failures is dropped.
+const FAILURES_LIMIT: u64 = 256 << 10;
+
+/// A worktree, found without opening git or the store.
+#[derive(Debug, Clone)]
+pub struct HookSite(Located);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HookFailure {
+    pub agent: Agent,
+    pub at: Timestamp,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentReport {
+    pub agent: Agent,
+    pub heard_at: Timestamp,
+    /// Since `belay doctor` last found nothing wrong.
+    pub failures: usize,
+    pub last_failure: Option<HookFailure>,
+}
+
+impl HookSite {
+    /// `path` need not exist.
+    pub fn around(path: &Path) -> Option<Self> {
+        Located::around(path).map(Self)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// Whether both are worktrees of one repository.
+    pub fn shares_store_with(&self, other: &Self) -> bool {
+        self.0.store_dir == other.0.store_dir
+    }
+
+    /// It holds for every worktree of a repository.
+    pub fn is_enabled(&self) -> bool {
+        self.file(ENABLED).exists()
+    }
+
+    pub fn has_config(&self) -> bool {
+        self.root().join(crate::config::FILE_NAME).is_file()
+    }
+
+    pub fn disable(&self) -> Result<()> {
+        remove(&self.file(ENABLED))
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.0.store_dir.join(name)
+    }
+
+    /// Best effort: where this fails, so does the step, and that is reported.
+    pub fn note_heard(&self, agent: Agent) {
+        let path = self.file(HEARD).join(agent.as_str());
+        let touch = || {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(&path)?
+                .set_modified(std::time::SystemTime::now())
+        };
+        let _ = touch().or_else(|_| fs::create_dir(self.file(HEARD)).and_then(|()| touch()));
+    }
+
+    /// Returns whether `status` will show it.
+    pub fn note_failure(&self, agent: Agent, message: &str) -> bool {
+        let failure = HookFailure {
+            agent,
+            at: now(),
+            message: text::one_line(message, 500),
+        };
+        let append = |path: PathBuf| append_line(&path, &failure);
+        let elsewhere = |_| append(outside::create(&self.0.store_dir)?.join(FAILURES));
+        append(self.file(FAILURES)).or_else(elsewhere).is_ok()
+    }
+
+    fn failure_files(&self) -> Vec<PathBuf> {
+        let dirs = outside::existing(&self.0.store_dir).into_iter();
+        dirs.map(|dir| dir.join(FAILURES))
+            .chain([self.file(FAILURES)])
+            .collect()
+    }
+
+    pub fn forget_failures(&self) -> Result<()> {
+        self.failure_files()
+            .iter()
+            .try_for_each(|path| remove(path))
+    }
+
+    /// The agents that have been heard from, the latest first.
+    pub fn reports(&self) -> Vec<AgentReport> {
+        let files = self
+            .failure_files()
+            .into_iter()
+            .filter_map(|path| fs::read(path).ok());
+        let lines = files.collect::<Vec<_>>().join(&b'\n');
+        let lines = lines.split(|&byte| byte == b'\n');
+        let failures: Vec<HookFailure> = lines
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect();
+        let report = |agent: Agent| {
+            let own = || failures.iter().filter(|failure| failure.agent == agent);
+            let last_failure = own().max_by_key(|failure| failure.at).cloned();
+            let touched = self
+                .file(HEARD)
+                .join(agent.as_str())
+                .metadata()
+                .and_then(|meta| meta.modified());
+            let touched = touched.ok().and_then(|at| Timestamp::try_from(at).ok());
+            let heard_at = touched.max(last_failure.as_ref().map(|failure| failure.at))?;
+            Some(AgentReport {
+                agent,
+                heard_at,
+                failures: own().count(),
+                last_failure,
+            })
+        };
+        let mut reports: Vec<_> = Agent::ALL.into_iter().filter_map(report).collect();
+        reports.sort_by_key(|report| std::cmp::Reverse(report.heard_at));
+        reports
+    }
+}
+
+impl Workspace {
+    pub fn enable_hooks(&self) -> Result<()> {
+        let path = self.store().dir().join(ENABLED);
+        File::create(&path).map(drop).map_err(Error::file(&path))
+    }
+}
+
+fn append_line(path: &Path, failure: &HookFailure) -> io::Result<()> {
+    if path
+        .metadata()
+        .is_ok_and(|meta| meta.len() > FAILURES_LIMIT)
+    {
+        let all = fs::read(path)?;
+        fs::write(path, &all[all.len() / 2..])?;
+    }
+    // The line feed comes first, to end a line that a full disk cut short.
+    let line = format!("\n{}", serde_json::to_string(failure)?);
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(line.as_bytes())
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::file(path)(error)),
+        _ => Ok(()),
+    }
+}

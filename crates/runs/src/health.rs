@@ -1,0 +1,69 @@
+//! Whether recording can work here, and whether what was recorded is whole.
+
+use belay_records::Checkpoint;
+
+use crate::observe::Purpose;
+use crate::{CheckName, Error, Result, Step, Workspace};
+
+impl Workspace {
+    pub fn declared_checks(&self) -> Vec<CheckName> {
+        self.config
+            .declared()
+            .into_iter()
+            .filter_map(|check| check.name)
+            .collect()
+    }
+
+    /// Reads both configuration files, and compiles their patterns.
+    pub fn test_config(&self) -> Result<()> {
+        self.require_config().and(self.redactor()).map(drop)
+    }
+
+    /// Does all that a step does, short of storing it.
+    pub fn test_recording(&self) -> Result<()> {
+        self.store().require_writable()?;
+        let run = self.find_run(&self.worktree.head()?)?;
+        self.observe(run.as_ref(), Purpose::Reading).map(drop)
+    }
+
+    /// Reads the whole store, and returns how many runs it has.
+    pub fn test_store(&self) -> Result<usize> {
+        let mut damage = self.store().damage()?;
+        if damage.is_empty() {
+            damage.extend(self.missing_step()?);
+        }
+        match damage.is_empty() {
+            true => Ok(self.store().runs()?.len()),
+            false => Err(Error::from(belay_store::Error::Damaged(
+                crate::text::list_within(&damage, 3, 200),
+            ))),
+        }
+    }
+
+    /// The root folder remembers its last step, which a store without its log no longer has.
+    fn missing_step(&self) -> Result<Option<String>> {
+        let marker = self
+            .worktree
+            .marker()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let (runs, Some::<Checkpoint>(last)) = (self.store().runs()?, marker) else {
+            return Ok(None);
+        };
+        for run in &runs {
+            if !self
+                .store()
+                .steps_by_id::<Step>(run.id, last.id.as_str())?
+                .is_empty()
+            {
+                return Ok(None);
+            }
+        }
+        // An empty store may be a new one that the person started on purpose.
+        Ok((!runs.is_empty()).then(|| {
+            format!(
+                "it lacks the last step taken here, at {}; was journal.sqlite-wal deleted?",
+                last.created_at
+            )
+        }))
+    }
+}

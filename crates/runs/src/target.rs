@@ -1,0 +1,78 @@
+//! Which run a new step goes to.
+
+use belay_records::Slug;
+use belay_store::Run;
+use jiff::SignedDuration;
+
+use crate::observe::Purpose;
+use crate::workspace::now;
+use crate::{Result, Workspace};
+
+/// On the default branch, work begun on a clean tree after this long gets a new run.
+const NEW_WORK_AFTER: SignedDuration = SignedDuration::from_hours(4);
+
+/// The run that a step goes to.
+#[derive(Debug, Clone)]
+pub(crate) enum Target {
+    Existing(Run),
+    /// Without a slug, it is named when it is created.
+    New(Option<Slug>),
+}
+
+impl Target {
+    pub fn run(&self) -> Option<&Run> {
+        match self {
+            Self::Existing(run) => Some(run),
+            Self::New(_) => None,
+        }
+    }
+}
+
+impl Workspace {
+    /// The run that recording adds to. A closed run goes on only on its own feature branch.
+    pub(crate) fn target(&self) -> Result<Target> {
+        let head = self.worktree.head()?;
+        let Some(run) = self.find_run(&head)? else {
+            return Ok(Target::New(None));
+        };
+        self.require_here(&run)?;
+        let is_over = self.location.run.is_none()
+            && self.closed_at(&run)?.is_some()
+            && !self.is_on_feature_branch(head.branch.as_deref());
+        Ok(if is_over {
+            Target::New(None)
+        } else {
+            Target::Existing(run)
+        })
+    }
+
+    /// Like [`Self::target`], but a closed run gives way to a new one only once there are edits.
+    pub(crate) fn target_unless_idle(&self) -> Result<Target> {
+        let target = self.target()?;
+        if target.run().is_none()
+            && let Some(closed) = self.find_run(&self.worktree.head()?)?
+        {
+            let look = self.observe(Some(&closed), Purpose::Reading)?.look;
+            if self.own(look.changes, &look.upstream)?.is_empty() {
+                return Ok(Target::Existing(closed));
+            }
+        }
+        Ok(target)
+    }
+
+    /// Like [`Self::target`], for the start of a conversation.
+    pub(crate) fn target_for_new_work(&self) -> Result<Target> {
+        let target = self.target()?;
+        if let Some(run) = target.run().filter(|_| self.location.run.is_none())
+            && now().duration_since(self.last_step(run)?.at()) > NEW_WORK_AFTER
+        {
+            let seen = self.observe(Some(run), Purpose::Reading)?;
+            let branch = seen.head.branch.as_deref();
+            let is_clean = seen.look.snapshot.dirty_hash().is_none();
+            if is_clean && branch.is_some() && !self.is_on_feature_branch(branch) {
+                return Ok(Target::New(None));
+            }
+        }
+        Ok(target)
+    }
+}

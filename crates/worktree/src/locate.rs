@@ -1,0 +1,80 @@
+//! Finding a worktree's root and store from folder names alone, without opening git.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::worktree::{LOOSE_STORE, STORE};
+
+pub(crate) enum Root {
+    Repository,
+    Plain { store_dir: PathBuf },
+}
+
+/// Where a worktree is, and where its store is or would be.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Located {
+    pub root: PathBuf,
+    pub store_dir: PathBuf,
+}
+
+impl Located {
+    /// `start` need not exist, nor be a folder. `None` outside any repository or store.
+    pub fn around(start: &Path) -> Option<Self> {
+        let start = start.ancestors().find_map(|dir| dir.canonicalize().ok())?;
+        let (root, kind) = nearest(&start)?;
+        let loose = root.join(LOOSE_STORE);
+        let store_dir = match kind {
+            Root::Plain { store_dir } => Some(store_dir).filter(|dir| is_private(dir))?,
+            Root::Repository => match common_dir(root)?.join(STORE) {
+                store_dir if !store_dir.exists() && is_private(&loose) => loose,
+                store_dir => store_dir,
+            },
+        };
+        let root = root.to_owned();
+        Some(Self { root, store_dir })
+    }
+}
+
+/// The nearest folder at or above `start` with a repository or a store.
+pub(crate) fn nearest(start: &Path) -> Option<(&Path, Root)> {
+    let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
+    let ceilings: Vec<_> = std::env::split_paths(&ceilings).collect();
+    let is_ceiling = |dir: &Path| dir != start && ceilings.iter().any(|c| c == dir);
+    let mut dirs = start.ancestors().take_while(|dir| !is_ceiling(dir));
+    dirs.find_map(|dir| {
+        let git = dir.join(".git");
+        if git.is_file() || git.join("HEAD").try_exists().unwrap_or(git.is_dir()) {
+            return Some((dir, Root::Repository));
+        }
+        let mut stores = [git.join(STORE), dir.join(LOOSE_STORE)].into_iter();
+        let store_dir = stores.find(|store_dir| store_dir.is_dir())?;
+        Some((dir, Root::Plain { store_dir }))
+    })
+}
+
+/// A store that arrived by checkout is not private, and is not adopted.
+pub(crate) fn is_private(dir: &Path) -> bool {
+    let meta = dir.symlink_metadata();
+    meta.is_ok_and(|meta| meta.is_dir() && meta.permissions().mode() & 0o77 == 0)
+}
+
+fn common_dir(root: &Path) -> Option<PathBuf> {
+    let mut dir = root.join(".git");
+    if dir.is_file() {
+        dir = root.join(path_in(&dir, "gitdir: ")?);
+    }
+    let common = path_in(&dir.join("commondir"), "").unwrap_or_default();
+    dir.join(common).canonicalize().ok()
+}
+
+fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let mut bytes = Vec::new();
+    let mut start = fs::File::open(file).ok()?.take(8192);
+    start.read_to_end(&mut bytes).ok()?;
+    let path = bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end();
+    Some(OsStr::from_bytes(path).into())
+}

@@ -1,0 +1,181 @@
+use std::io::{self, Write};
+use std::path::Path;
+
+use belay_runs::{Agent, CheckName, ErrorCode, HookSite, Workspace, text};
+use serde::Serialize;
+
+use super::{App, one_of};
+use crate::failure::{Failure, Outcome};
+use crate::setup::{self, Edit, Scope, Wiring};
+use crate::ui::edits::write_edits;
+use crate::ui::{Paint, Table, Tone};
+
+/// Have your agents recorded in this repository, from now on
+///
+/// It finds the agents and the test command, shows its edits, and asks. Hooks go into your own
+/// settings, so that new worktrees are covered; they do nothing in other repositories until you
+/// run this there too. It exits with 1 if a hook fails to record a made-up edit.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay init
+  belay init --agent claude-code --agent codex --shared")]
+pub struct Args {
+    /// This agent instead of those that are found; may be repeated
+    #[arg(long, value_parser = one_of::<Agent>(Agent::NAMES))]
+    agent: Vec<Agent>,
+    /// Write the project's settings instead, to be committed; they are harmless without Belay
+    #[arg(long)]
+    shared: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    edits: Vec<Edit>,
+    agents: Vec<Installed>,
+    checks: Vec<CheckName>,
+}
+
+#[derive(Serialize)]
+struct Installed {
+    agent: Agent,
+    /// Why its hook does not record.
+    problem: Option<String>,
+    approve: &'static str,
+}
+
+impl Args {
+    pub fn run(mut self, app: &mut App) -> Outcome {
+        let trial = Workspace::visit(&app.location, app.progress())?;
+        trial.require_config()?;
+        let root = trial.root().to_owned();
+        refuse_home(&root, trial.is_repository())?;
+        drop(trial);
+
+        self.agent.sort();
+        self.agent.dedup();
+        let agents = if self.agent.is_empty() {
+            setup::detect()
+        } else {
+            self.agent
+        };
+        let scope = if self.shared {
+            Scope::Project(root.clone())
+        } else {
+            Scope::User
+        };
+        let wirings = agents
+            .into_iter()
+            .map(|agent| Wiring::new(agent, scope.clone()));
+        let wirings = wirings.collect::<Outcome<Vec<_>>>()?;
+
+        let shown = plan(&root, &wirings)?;
+        let is_enabled = HookSite::around(&root).is_some_and(|site| site.is_enabled());
+        let is_asked = !app.yes && (!shown.is_empty() || !is_enabled);
+        if is_asked {
+            app.confirm("Go ahead?", |out, paint| {
+                write_edits(out, paint, &shown, Some(&root), '+')?;
+                writeln!(
+                    out,
+                    "Agents' prompts and edits in {} will be recorded, on this machine only.",
+                    paint.plain(root.display())
+                )
+            })?;
+        }
+        let workspace = app.create()?;
+        workspace.test_recording()?;
+        // A running agent may have rewritten its settings while the question was open.
+        let edits = plan(&root, &wirings)?;
+        edits.iter().try_for_each(Edit::apply)?;
+        workspace.enable_hooks()?;
+
+        let prove = |wiring: &Wiring| Installed {
+            agent: wiring.agent,
+            problem: setup::probe(wiring)
+                .err()
+                .or(wiring.obstacle().map(str::to_owned)),
+            approve: setup::approval(wiring.agent, &wiring.scope),
+        };
+        let report = Report {
+            edits,
+            agents: wirings.iter().map(prove).collect(),
+            checks: app.create()?.declared_checks(),
+        };
+        let is_proved = report.agents.iter().all(|agent| agent.problem.is_none());
+        app.answer(is_proved, &report, |out, paint| {
+            if report.edits.is_empty() {
+                writeln!(out, "No file needed changing.")?;
+            } else if !is_asked {
+                write_edits(out, paint, &report.edits, Some(&root), '+')?;
+            }
+            write(out, paint, &report)
+        })
+    }
+}
+
+fn plan(root: &Path, wirings: &[Wiring]) -> Outcome<Vec<Edit>> {
+    let mut edits = vec![setup::starter_config(root)?];
+    for wiring in wirings {
+        edits.extend(wiring.install()?);
+    }
+    edits.retain(Edit::is_change);
+    Ok(edits)
+}
+
+/// Without git nothing is ignored, so every step would read all that the person owns.
+fn refuse_home(root: &Path, is_repository: bool) -> Outcome<()> {
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    match !is_repository && home.is_some_and(|home| home.starts_with(root)) {
+        true => Err(Failure::new(
+            ErrorCode::Usage,
+            format!(
+                "{} is no project: it holds your whole home folder",
+                root.display()
+            ),
+            "Run `belay init` in each repository that agents work in.",
+        )),
+        false => Ok(()),
+    }
+}
+
+fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
+    writeln!(out)?;
+    let mut table = Table::default();
+    for Installed {
+        agent,
+        problem,
+        approve,
+    } in &report.agents
+    {
+        let name = paint.tone(Tone::Strong, setup::title(*agent));
+        match problem {
+            Some(problem) => table.row([
+                name,
+                paint.tone(Tone::Bad, format!("does not record: {problem}")),
+            ]),
+            None => {
+                table.row([
+                    name,
+                    paint.tone(Tone::Good, "its hook recorded a made-up edit"),
+                ]);
+                table.row([paint.tone(Tone::Warn, "  to do"), paint.prose(approve)]);
+            }
+        }
+    }
+    if report.agents.is_empty() {
+        let advice = "none found. Name one with `belay init --agent AGENT`, or record any program with `belay run -- CMD`";
+        table.row([paint.tone(Tone::Warn, "agents"), paint.prose(advice)]);
+    }
+    table.row(match report.checks.is_empty() {
+        true => [
+            paint.tone(Tone::Warn, "checks"),
+            paint.plain("none; name your test command in belay.toml"),
+        ],
+        false => [
+            paint.tone(Tone::Strong, "checks"),
+            paint.prose(format!("{}; try `belay check`", text::list(&report.checks))),
+        ],
+    });
+    let next = "commit belay.toml, and work as usual. `belay status` shows when each agent was last heard from";
+    table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
+    table.write(out, 0)
+}

@@ -1,0 +1,88 @@
+use std::io::Write;
+
+use belay_runs::{Agent, HookSite};
+use serde_json::json;
+
+use super::{App, one_of};
+use crate::failure::Outcome;
+use crate::setup::{Edit, Scope, Wiring};
+use crate::ui::edits::write_edits;
+
+/// Take Belay's hooks and MCP server out of the agents' settings, and stop recording here
+///
+/// It removes only what `belay init` added, from your own settings and from this project's.
+/// Recorded steps and belay.toml stay.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay uninstall
+  belay uninstall --here")]
+pub struct Args {
+    /// Only this agent, and go on recording the others; may be repeated
+    #[arg(long, value_parser = one_of::<Agent>(Agent::NAMES))]
+    agent: Vec<Agent>,
+    /// Leave your own settings, so that other repositories are still recorded
+    #[arg(long)]
+    here: bool,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let site = HookSite::around(&app.location.dir.canonicalize()?);
+        let root = site.as_ref().map(HookSite::root);
+        let disabled = site
+            .as_ref()
+            .filter(|site| site.is_enabled() && self.agent.is_empty());
+        let shown = self.plan(site.as_ref())?;
+        let is_asked = !app.yes && (!shown.is_empty() || disabled.is_some());
+        if is_asked {
+            app.confirm("Go ahead?", |out, paint| {
+                write_edits(out, paint, &shown, root, '-')?;
+                let reach = match self.here {
+                    true => "Hooks will stop recording in this repository.",
+                    false => "Hooks will stop recording in every repository. `--here` stops them in this one alone.",
+                };
+                writeln!(out, "{}", paint.prose(reach))
+            })?;
+        }
+        let edits = self.plan(site.as_ref())?;
+        edits.iter().try_for_each(Edit::apply)?;
+        disabled.map(HookSite::disable).transpose()?;
+        app.print(
+            &json!({ "edits": edits, "disabled": disabled.is_some() }),
+            |out, paint| {
+                if edits.is_empty() && disabled.is_none() {
+                    return writeln!(out, "Nothing of Belay's was installed.");
+                }
+                if !is_asked {
+                    write_edits(out, paint, &edits, root, '-')?;
+                }
+                writeln!(out, "Done. Recorded steps and belay.toml are kept.")
+            },
+        )
+    }
+
+    fn plan(&self, site: Option<&HookSite>) -> Outcome<Vec<Edit>> {
+        let project = site.map(|site| Scope::Project(site.root().to_owned()));
+        let agents = if self.agent.is_empty() {
+            &Agent::ALL
+        } else {
+            &self.agent[..]
+        };
+        let mut edits: Vec<Edit> = Vec::new();
+        for scope in (!self.here)
+            .then_some(Scope::User)
+            .into_iter()
+            .chain(project)
+        {
+            for agent in agents {
+                // Where the home folder is the project, both scopes name one file.
+                let mut own = Wiring::new(*agent, scope.clone())?.uninstall()?;
+                own.retain(|edit| {
+                    edit.is_change() && edits.iter().all(|other| other.path != edit.path)
+                });
+                edits.extend(own);
+            }
+        }
+        Ok(edits)
+    }
+}

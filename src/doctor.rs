@@ -1,0 +1,264 @@
+//! What `belay doctor` looks at.
+
+use std::rc::Rc;
+
+use belay_records::codes;
+use belay_runs::text::{count, list};
+use belay_runs::{Agent, AgentReport, Error, HookSite, Location, Progress, Workspace};
+use serde::Serialize;
+
+use crate::executable;
+use crate::failure::{Failure, Outcome};
+use crate::setup::{self, Edit, Scope, Wiring};
+use crate::ui::time::ago;
+
+codes! {
+    pub enum Health: "health" {
+        Ok = "ok",
+        Warning = "warning",
+        Problem = "problem",
+    }
+}
+
+codes! {
+    pub enum Subject: "subject" {
+        Program = "program",
+        Config = "config",
+        Store = "store",
+        Recording = "recording",
+        Agent = "agent",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub subject: Subject,
+    pub agent: Option<Agent>,
+    pub state: Health,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Finding {
+    fn ok(subject: Subject, message: impl Into<String>) -> Self {
+        Self {
+            subject,
+            agent: None,
+            state: Health::Ok,
+            message: message.into(),
+            hint: None,
+        }
+    }
+
+    fn unwell(
+        state: Health,
+        subject: Subject,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
+        Self {
+            state,
+            hint: Some(hint.into()),
+            ..Self::ok(subject, message)
+        }
+    }
+
+    fn failed(subject: Subject, failure: impl Into<Failure>) -> Self {
+        let Failure { message, hint, .. } = failure.into();
+        Self::unwell(Health::Problem, subject, message, hint)
+    }
+}
+
+pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> {
+    let site = HookSite::around(&location.dir);
+    let mut findings = vec![program()];
+    match Workspace::visit(location, progress) {
+        Ok(workspace) => {
+            findings.extend([config(&workspace), store(&workspace), recording(&workspace)])
+        }
+        Err(error @ Error::Store(_)) => findings.push(Finding::failed(Subject::Store, error)),
+        Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
+    }
+    let (detected, heard) = (
+        setup::detect(),
+        site.as_ref().map(HookSite::reports).unwrap_or_default(),
+    );
+    for agent in Agent::ALL {
+        let report = heard.iter().find(|report| report.agent == agent);
+        let own = of_agent(agent, site.as_ref(), detected.contains(&agent), report);
+        let own = own.unwrap_or_else(|failure| Some(Finding::failed(Subject::Agent, failure)));
+        let own = own.into_iter().chain(report.and_then(past_failures));
+        findings.extend(own.map(|finding| Finding {
+            agent: Some(agent),
+            ..finding
+        }));
+    }
+    if findings.iter().all(|finding| finding.agent.is_none()) {
+        let hint = "Run `belay init --agent AGENT`, or record any program with `belay run -- CMD`.";
+        findings.push(Finding::unwell(
+            Health::Warning,
+            Subject::Agent,
+            "none was found",
+            hint,
+        ));
+    }
+    if findings
+        .iter()
+        .all(|finding| finding.state != Health::Problem)
+        && let Some(Err(error)) = site.map(|site| site.forget_failures())
+    {
+        findings.push(Finding::failed(Subject::Store, error));
+    }
+    findings
+}
+
+fn program() -> Finding {
+    let version = concat!("belay ", env!("CARGO_PKG_VERSION"));
+    match executable::own_entry_on_path() {
+        Some(path) => Finding::ok(Subject::Program, format!("{version} at {}", path.display())),
+        None => Finding::unwell(
+            Health::Warning,
+            Subject::Program,
+            format!("this {version} is not the `belay` on PATH"),
+            "Put its folder first on PATH: agents and shared hooks look for it there.",
+        ),
+    }
+}
+
+fn config(workspace: &Workspace) -> Finding {
+    match (workspace.test_config(), workspace.declared_checks()) {
+        (Err(error), _) => Finding::failed(Subject::Config, error),
+        (_, checks) if checks.is_empty() => Finding::unwell(
+            Health::Warning,
+            Subject::Config,
+            Error::NoChecks.to_string(),
+            Error::NoChecks.hint(),
+        ),
+        (_, checks) => Finding::ok(
+            Subject::Config,
+            format!("{}: {}", count(checks.len(), "check"), list(&checks)),
+        ),
+    }
+}
+
+fn store(workspace: &Workspace) -> Finding {
+    match workspace.test_store() {
+        Ok(0) => Finding::ok(Subject::Store, "nothing is recorded yet"),
+        Ok(runs) => Finding::ok(
+            Subject::Store,
+            format!(
+                "{}; the database and every stored file are intact",
+                count(runs, "run")
+            ),
+        ),
+        Err(error) => Finding::failed(Subject::Store, error),
+    }
+}
+
+fn recording(workspace: &Workspace) -> Finding {
+    match workspace.test_recording() {
+        Ok(()) => Finding::ok(
+            Subject::Recording,
+            "the worktree can be read, and the store written",
+        ),
+        Err(error) => Finding::failed(Subject::Recording, error),
+    }
+}
+
+/// `None` for an agent that is not on this machine.
+fn of_agent(
+    agent: Agent,
+    site: Option<&HookSite>,
+    is_detected: bool,
+    report: Option<&AgentReport>,
+) -> Outcome<Option<Finding>> {
+    let unwell = |state, message: &str, hint: &str| {
+        Ok(Some(Finding::unwell(state, Subject::Agent, message, hint)))
+    };
+    let project = site.map(|site| Scope::Project(site.root().to_owned()));
+    let mut installed = Vec::new();
+    for scope in [Scope::User].into_iter().chain(project) {
+        let wiring = Wiring::new(agent, scope)?;
+        installed.extend(wiring.is_installed()?.then_some(wiring));
+    }
+    let Some(first) = installed.first() else {
+        // One that was recorded here, and no longer is, has left a gap.
+        let state = if report.is_some() && site.is_some_and(HookSite::is_enabled) {
+            Health::Problem
+        } else {
+            Health::Warning
+        };
+        return match is_detected || state == Health::Problem {
+            true => unwell(
+                state,
+                "it has no hooks for Belay",
+                &format!("Run `belay init --agent {agent}`."),
+            ),
+            false => Ok(None),
+        };
+    };
+    for wiring in &installed {
+        let init = format!(
+            "Run `belay init --agent {agent}{}`.",
+            if wiring.is_shared() { " --shared" } else { "" }
+        );
+        if let Some(edit) = wiring.install()?.into_iter().find(Edit::is_change) {
+            let file = edit.short_path(site.map(HookSite::root));
+            return unwell(
+                Health::Problem,
+                &format!("{file} lacks some of Belay's entries, or names a belay elsewhere"),
+                &init,
+            );
+        }
+        if let Some(obstacle) = wiring.obstacle() {
+            return unwell(
+                Health::Problem,
+                obstacle,
+                "Change that setting, and restart it.",
+            );
+        }
+        if let Err(cause) = setup::probe(wiring) {
+            return unwell(
+                Health::Problem,
+                &cause,
+                &format!("Remove the cause. {init}"),
+            );
+        }
+    }
+    let is_shared = installed.iter().any(Wiring::is_shared);
+    if !site.is_some_and(|site| site.is_enabled() || is_shared && site.has_config()) {
+        return unwell(
+            Health::Problem,
+            "its hooks work, but this repository is not enabled",
+            "Run `belay init` here.",
+        );
+    }
+    match report {
+        Some(report) => Ok(Some(Finding::ok(
+            Subject::Agent,
+            format!("its hooks work; last heard from {}", ago(report.heard_at)),
+        ))),
+        None => unwell(
+            Health::Warning,
+            "its hooks work, but it has not been heard from here",
+            setup::approval(agent, &first.scope),
+        ),
+    }
+}
+
+fn past_failures(report: &AgentReport) -> Option<Finding> {
+    let last = report.last_failure.as_ref()?;
+    let message = format!(
+        "{} failed, the last {}: {}",
+        count(report.failures, "hook"),
+        ago(last.at),
+        last.message
+    );
+    let hint = "The next step that succeeded holds what was changed meanwhile; what was changed and changed back is in none.";
+    Some(Finding::unwell(
+        Health::Warning,
+        Subject::Agent,
+        message,
+        hint,
+    ))
+}

@@ -1,0 +1,41 @@
+//! Where programs are, this one above all.
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub fn is_runnable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+}
+
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let dirs = std::env::split_paths(&path).filter(|dir| dir.is_absolute());
+    dirs.map(|dir| dir.join(name))
+        .find(|path| is_runnable(path))
+}
+
+/// The `belay` on PATH, if it is this one.
+pub fn own_entry_on_path() -> Option<PathBuf> {
+    let own = std::env::current_exe().ok()?.canonicalize().ok()?;
+    on_path("belay").filter(|found| found.canonicalize().is_ok_and(|found| found == own))
+}
+
+/// A package manager's link outlasts an upgrade, and the file behind it does not.
+pub fn path() -> io::Result<PathBuf> {
+    own_entry_on_path().map_or_else(std::env::current_exe, Ok)
+}
+
+/// `None` for a path that a settings file cannot hold.
+pub fn as_word(path: &Path) -> Option<String> {
+    Some(shlex::try_quote(path.to_str()?).ok()?.into_owned())
+}
+
+/// The shortest way for a shell with this environment to start this program.
+pub fn name_in_shell() -> String {
+    let elsewhere = own_entry_on_path()
+        .is_none()
+        .then(|| as_word(&path().ok()?));
+    elsewhere.flatten().unwrap_or_else(|| "belay".to_owned())
+}

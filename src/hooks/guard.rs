@@ -1,0 +1,55 @@
+//! Running work that may panic or hang, on behalf of a caller that must not.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+/// As much as the main thread has; deep folders need it.
+const STACK: usize = 8 << 20;
+
+/// Work that is past its deadline is left running, to end with the process. The store is as safe
+/// from that as from `kill -9`.
+pub fn within<T: Send + 'static>(
+    deadline: Duration,
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    let (sender, outcome) = mpsc::sync_channel(1);
+    let guarded = move || {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+            let cause = panic.downcast_ref::<String>().map(String::as_str);
+            let cause = cause
+                .or(panic.downcast_ref::<&str>().copied())
+                .unwrap_or("no cause given");
+            Err(format!("it crashed ({cause}); please report this"))
+        });
+        let _ = sender.send(outcome);
+    };
+    let spawned = thread::Builder::new().stack_size(STACK).spawn(guarded);
+    spawned.map_err(|error| format!("it cannot start a thread: {error}"))?;
+    outcome.recv_timeout(deadline).unwrap_or_else(|error| match error {
+        RecvTimeoutError::Timeout => Err(format!(
+            "it gave up after {} s: the store was locked, or the step is very large. `belay checkpoint` has no deadline.",
+            deadline.as_secs()
+        )),
+        RecvTimeoutError::Disconnected => Err("it crashed; please report this".to_owned()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_and_a_hang_become_failures() {
+        let patient = Duration::from_secs(600);
+        assert_eq!(within(patient, || Ok(1)), Ok(1));
+        let crashed = within::<()>(patient, || panic!("index {}", 3));
+        assert!(crashed.unwrap_err().contains("crashed (index 3)"));
+        let (_never, hang) = mpsc::channel::<()>();
+        let hung = within(Duration::ZERO, move || {
+            hang.recv().map_err(|e| e.to_string())
+        });
+        assert!(hung.unwrap_err().contains("gave up"));
+    }
+}

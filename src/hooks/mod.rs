@@ -1,0 +1,230 @@
+//! `belay hook`: one payload in, one answer out, and never a failure that stops the agent.
+
+mod claude;
+mod codex;
+mod cursor;
+mod gemini;
+mod guard;
+mod opencode;
+mod payload;
+mod tools;
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use belay_records::Slug;
+use belay_runs::{
+    Agent, ConversationId, Event, Happening, HookSite, Location, Process, Reply, Workspace,
+};
+use serde_json::{Value, json};
+
+use self::payload::Payload;
+use crate::commands::RECORDING_VARIABLE;
+use crate::executable;
+
+/// Shorter than the timeouts that `init` gives the agents, so that Belay can record what happened.
+pub const DEADLINE: Duration = Duration::from_secs(8);
+const PAYLOAD_LIMIT: u64 = 128 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Hook {
+    pub agent: Agent,
+    /// It was installed in the project's files, which enables a repository that has `belay.toml`.
+    pub is_shared: bool,
+    pub dir: Option<PathBuf>,
+    pub run: Option<Slug>,
+}
+
+/// One agent's dialect.
+trait Adapter: Sync {
+    fn agent(&self) -> Agent;
+
+    /// `None` for an event that Belay has no use for.
+    fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, &'static str>;
+
+    /// Whether rewriting this shell command leaves the agent's approvals and sandbox as they are.
+    fn can_wrap(&self, _: &Payload<'_>, _command: &str, _root: &Path, _: Option<&Process>) -> bool {
+        false
+    }
+
+    fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value;
+
+    /// The answer when Belay has failed. It lets the agent go on, and tells the person if it can.
+    fn warn(&self, message: &str) -> Value {
+        json!({ "systemMessage": message })
+    }
+}
+
+/// What a payload says.
+struct Report {
+    conversation: String,
+    happening: Happening,
+    /// Where the agent is at work, the likeliest first.
+    dirs: Vec<PathBuf>,
+}
+
+/// What is known of the event so far, for the report of a failure.
+#[derive(Default)]
+struct Known {
+    adapter: OnceLock<&'static dyn Adapter>,
+    site: OnceLock<Option<HookSite>>,
+}
+
+fn adapter_of(agent: Agent) -> &'static dyn Adapter {
+    match agent {
+        Agent::ClaudeCode => &claude::ClaudeCode,
+        Agent::Codex => &codex::Codex,
+        Agent::Gemini => &gemini::Gemini,
+        Agent::Cursor => &cursor::Cursor,
+        Agent::Opencode => &opencode::OpenCode,
+    }
+}
+
+impl Hook {
+    /// The command lines that `init` installs. They skip the argument parser, which costs as much
+    /// as all else that a hook does for a read-only tool.
+    pub fn from_installed_command() -> Option<Self> {
+        let words: Vec<_> = std::env::args_os().skip(1).take(4).collect();
+        let words: Vec<_> = words
+            .iter()
+            .map(|word| word.to_str())
+            .collect::<Option<_>>()?;
+        let (["hook", agent] | ["hook", agent, "--shared"]) = words[..] else {
+            return None;
+        };
+        Some(Self {
+            agent: agent.parse().ok()?,
+            is_shared: words.len() == 3,
+            dir: None,
+            run: None,
+        })
+    }
+
+    pub fn run(self) {
+        let known = Arc::new(Known::default());
+        let (hook, learnt) = (self.clone(), Arc::clone(&known));
+        let answer = guard::within(DEADLINE, move || hook.handle(&learnt));
+        let answer = answer.unwrap_or_else(|failure| self.fail(&known, &failure));
+        // An agent that has stopped listening needs no answer.
+        let _ = writeln!(io::stdout(), "{answer}");
+    }
+
+    fn handle(&self, known: &Known) -> Result<Value, String> {
+        let bytes = read_payload()?;
+        let text = payload::text_of(&bytes);
+        let payload = Payload::parse(&text)?;
+        // Cursor also runs Claude Code's hooks, with payloads of its own.
+        let is_cursor = self.agent == Agent::ClaudeCode && payload.has("cursor_version");
+        let adapter = *known
+            .adapter
+            .get_or_init(|| adapter_of(if is_cursor { Agent::Cursor } else { self.agent }));
+        let report = adapter.read(&payload).map_err(|lack| {
+            known
+                .site
+                .get_or_init(|| self.site(&Vec::from_iter(payload.path("cwd"))));
+            format!("the payload has no {lack}")
+        })?;
+        let reply = match report {
+            Some(report) => match known.site.get_or_init(|| self.site(&report.dirs)) {
+                Some(site) => self
+                    .deliver(adapter, &payload, report, site)
+                    .map_err(|error| format!("{error}. {}", error.hint()))?,
+                None => Reply::Nothing,
+            },
+            None => Reply::Nothing,
+        };
+        Ok(adapter.answer(&payload, reply))
+    }
+
+    /// The first enabled worktree among `dirs`. The hook's own folder stands in where none exists.
+    fn site(&self, dirs: &[PathBuf]) -> Option<HookSite> {
+        let here = || {
+            dirs.iter()
+                .all(|dir| !dir.exists())
+                .then(|| PathBuf::from("."))
+        };
+        let dirs = self
+            .dir
+            .iter()
+            .chain(dirs)
+            .cloned()
+            .chain(std::iter::once_with(here).flatten());
+        let mut sites = dirs.filter_map(|dir| HookSite::around(&dir));
+        sites.find(|site| site.is_enabled() || self.is_shared && site.has_config())
+    }
+
+    fn deliver(
+        &self,
+        adapter: &dyn Adapter,
+        payload: &Payload<'_>,
+        report: Report,
+        site: &HookSite,
+    ) -> belay_runs::Result<Reply> {
+        let Report {
+            conversation,
+            mut happening,
+            ..
+        } = report;
+        // Git cannot be read from a deleted folder, and the agent may have deleted its own.
+        let _ = std::env::set_current_dir(site.root());
+        let location = Location {
+            dir: site.root().to_owned(),
+            run: self.run.clone(),
+        };
+        let workspace = Workspace::create(&location, Rc::new(()))?;
+        if self.is_shared && !site.is_enabled() {
+            workspace.enable_hooks()?;
+        }
+        site.note_heard(adapter.agent());
+        let process = Process::of_agent();
+        if let Happening::BeforeTool(tool) = &mut happening
+            && let Some(shell) = &mut tool.shell
+            && adapter.can_wrap(payload, &shell.command, site.root(), process.as_ref())
+        {
+            shell.wrapper = executable::path()
+                .ok()
+                .and_then(|path| executable::as_word(&path));
+        }
+        workspace.hear(&Event {
+            agent: adapter.agent(),
+            conversation: ConversationId::new(&conversation),
+            happening,
+            route: format!("{} {}", self.agent, self.is_shared),
+            process,
+            is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
+            belay: executable::name_in_shell(),
+        })
+    }
+
+    fn fail(&self, known: &Known, failure: &str) -> Value {
+        let adapter = known
+            .adapter
+            .get()
+            .copied()
+            .unwrap_or(adapter_of(self.agent));
+        match known.site.get().cloned().unwrap_or_else(|| self.site(&[])) {
+            Some(site) => {
+                site.note_failure(adapter.agent(), failure);
+                adapter.warn(&format!(
+                    "Belay could not record this: {}",
+                    belay_runs::text::one_line(failure, 500)
+                ))
+            }
+            None => json!({}),
+        }
+    }
+}
+
+fn read_payload() -> Result<Vec<u8>, String> {
+    let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());
+    let read = (&mut stdin).take(PAYLOAD_LIMIT + 1).read_to_end(&mut bytes);
+    match read.map_err(|error| format!("the payload cannot be read: {error}"))? as u64
+        > PAYLOAD_LIMIT
+    {
+        true => Err("the payload is over 128 MiB".to_owned()),
+        false => Ok(bytes),
+    }
+}

@@ -1,0 +1,125 @@
+//! A hook's JSON, read only as far as it is asked about.
+//!
+//! A field that is missing, null or of another type is absent, so agents can change their payloads.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, Visitor};
+use serde_json::value::RawValue;
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Payload<'a>(#[serde(borrow)] BTreeMap<Text, &'a RawValue>);
+
+/// JavaScript cuts strings between the halves of a character, which a `String` would refuse.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Text(String);
+
+pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+impl<'a> Payload<'a> {
+    /// The error quotes nothing, since it is stored unredacted.
+    pub fn parse(text: &'a str) -> Result<Self, String> {
+        serde_json::from_str(text).map_err(|error| match text.trim().is_empty() {
+            true => "the payload is empty".to_owned(),
+            false => format!(
+                "the payload is not a JSON object (line {}, column {})",
+                error.line(),
+                error.column()
+            ),
+        })
+    }
+
+    fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(key)?.get()).ok()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|value| value.get() != "null")
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.get::<Text>(key).map(|text| text.0)
+    }
+
+    pub fn is(&self, key: &str, text: &str) -> bool {
+        self.text(key).as_deref() == Some(text)
+    }
+
+    pub fn path(&self, key: &str) -> Option<PathBuf> {
+        self.text(key)
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    }
+
+    pub fn paths(&self, key: &str) -> Vec<PathBuf> {
+        let texts = self.get::<Vec<Text>>(key).unwrap_or_default();
+        texts.into_iter().map(|text| text.0.into()).collect()
+    }
+
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key).unwrap_or(false)
+    }
+
+    pub fn number(&self, key: &str) -> Option<i32> {
+        self.get(key)
+    }
+
+    pub fn object(&self, key: &str) -> Self {
+        self.get(key).unwrap_or_default()
+    }
+
+    pub fn objects(&self, key: &str) -> Vec<Self> {
+        self.get(key).unwrap_or_default()
+    }
+
+    /// An object whole, to be sent back with one field changed.
+    pub fn whole(&self, key: &str) -> Option<serde_json::Map<String, serde_json::Value>> {
+        self.get(key)
+    }
+}
+
+impl std::borrow::Borrow<str> for Text {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Lossy;
+        impl Visitor<'_> for Lossy {
+            type Value = Text;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
+                Ok(Text(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        input.deserialize_bytes(Lossy)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn odd_fields_cost_only_themselves() {
+        let deep = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
+        let text = format!(r#"{{"cut": "a\ud83d", "n": null, "deep": {deep}, "o": 3, "t": "x"}}"#);
+        let payload = Payload::parse(&text).unwrap();
+        assert!(payload.text("cut").unwrap().starts_with("a\u{fffd}"));
+        assert!(!payload.has("n") && !payload.object("o").has("t") && payload.is("t", "x"));
+        assert_eq!(payload.text("deep"), None);
+    }
+}

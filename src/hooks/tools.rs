@@ -1,0 +1,89 @@
+//! Which tools can write, and what their input says. Agents differ only in the names.
+
+use std::path::{Path, PathBuf};
+
+use belay_runs::{Happening, Shell, Tool};
+
+use super::Report;
+use super::payload::Payload;
+
+/// In lower case, without separators. A tool that starts a subagent is among them: the subagent's
+/// own tools are reported. Any tool not named here is taken to write.
+const READ_ONLY: &str = "read readfile readmanyfiles notebookread viewimage readlints \
+    grep grepsearch searchfilecontent semanticsearch codesearch glob ls list listdir listdirectory lsp \
+    webfetch websearch googlewebsearch getinternaldocs toolsearch skill activateskill \
+    todoread todowrite writetodos updateplan updatetopic enterplanmode exitplanmode \
+    taskcreate taskget tasklist taskupdate taskoutput bashoutput \
+    question askuser askuserquestion requestuserinput \
+    task agent invokeagent spawnagent waitagent sendmessage \
+    listmcpresources listmcpresourcestool readmcpresource readmcpresourcetool";
+const SHELLS: [&str; 4] = ["bash", "shell", "runshellcommand", "powershell"];
+const PATH_FIELDS: [&str; 4] = ["file_path", "filePath", "notebook_path", "path"];
+const FOLDER_FIELDS: [&str; 3] = ["workdir", "dir_path", "working_directory"];
+const PATCH_FIELDS: [&str; 2] = ["command", "patchText"];
+
+/// `None` for a tool that cannot write. `dir` is where the agent is.
+pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
+    let word = name.replace(['_', '-'], "").to_ascii_lowercase();
+    let own = word.trim_start_matches("mcp").strip_prefix("belay");
+    if own.is_some_and(|tool| tool != "check")
+        || READ_ONLY.split_whitespace().any(|known| known == word)
+    {
+        return None;
+    }
+    let mut tool = Tool {
+        name,
+        ..Tool::default()
+    };
+    if SHELLS.contains(&word.as_str()) {
+        let folder = FOLDER_FIELDS.iter().find_map(|field| input.path(field));
+        tool.shell = Some(Shell {
+            command: input.text("command").unwrap_or_default(),
+            dir: folder.map_or_else(|| dir.to_owned(), |folder| dir.join(folder)),
+            wrapper: None,
+        });
+    } else {
+        let patch = PATCH_FIELDS
+            .iter()
+            .find_map(|field| input.text(field))
+            .unwrap_or_default();
+        let named = PATH_FIELDS.iter().find_map(|field| input.path(field));
+        tool.paths = named
+            .into_iter()
+            .chain(patched(&patch))
+            .map(|path| dir.join(path))
+            .collect();
+    }
+    Some(tool)
+}
+
+fn patched(patch: &str) -> impl Iterator<Item = PathBuf> {
+    let headings = patch.lines().filter_map(|line| line.strip_prefix("*** "));
+    headings.filter_map(|heading| Some(heading.split_once(" File: ")?.1.into()))
+}
+
+impl Report {
+    /// A tool may work in another worktree than its agent, so its own paths come first.
+    pub fn new(
+        conversation: String,
+        happening: Happening,
+        dirs: impl IntoIterator<Item = PathBuf>,
+    ) -> Self {
+        let own = match &happening {
+            Happening::BeforeTool(tool) | Happening::AfterTool { tool, .. } => tool
+                .shell
+                .as_ref()
+                .map(|shell| &shell.dir)
+                .or(tool.paths.first()),
+            _ => None,
+        };
+        let own = own.filter(|path| path.is_absolute()).cloned();
+        let mut dirs: Vec<_> = own.into_iter().chain(dirs).collect();
+        dirs.dedup();
+        Self {
+            conversation,
+            happening,
+            dirs,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! `belay mcp`: some of the commands as tools, over standard input and output.
+
+mod tools;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use belay_runs::{ErrorCode, Location};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::failure::{Failure, Outcome};
+
+const INSTRUCTIONS: &str = "Belay records each edit in this repository, and binds test results to the files they ran on. \
+Call resume when you take up earlier work, checkpoint when the plan changes, and check before you say that tests pass.";
+/// How often a wait looks whether it was called off.
+const TICK: Duration = Duration::from_millis(100);
+
+struct Server {
+    location: Location,
+    is_ending: Arc<AtomicBool>,
+    /// Each call in progress holds a copy.
+    calls: Arc<()>,
+}
+
+/// Serves until the client leaves or a signal comes, and ends any check that is still running.
+pub fn serve(location: Location) -> Outcome<()> {
+    let (is_ending, calls) = (crate::child::catch_endings()?, Arc::new(()));
+    let server = Server {
+        location,
+        is_ending: Arc::clone(&is_ending),
+        calls: Arc::clone(&calls),
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
+    let served = runtime.block_on(async {
+        let mut session = tokio::spawn(async {
+            let service = server
+                .serve(rmcp::transport::stdio())
+                .await
+                .map_err(|error| error.to_string())?;
+            service
+                .waiting()
+                .await
+                .map(drop)
+                .map_err(|error| error.to_string())
+        });
+        let served = until(&mut session, || is_ending.load(Ordering::SeqCst)).await;
+        is_ending.store(true, Ordering::SeqCst);
+        session.abort();
+        served
+    });
+    // Dropping the runtime's tasks lets go of the server's own copy; only calls hold theirs on.
+    runtime.shutdown_background();
+    while Arc::strong_count(&calls) > 1 {
+        std::thread::sleep(TICK);
+    }
+    served.unwrap_or(Ok(())).map_err(|cause| {
+        let hint = "This command is for an agent's MCP client; `belay init` sets that up.";
+        Failure::new(
+            ErrorCode::Io,
+            format!("the MCP session failed: {cause}"),
+            hint,
+        )
+    })
+}
+
+/// `None` if the wait was called off, or the task panicked.
+async fn until<T>(task: &mut JoinHandle<T>, is_called_off: impl Fn() -> bool) -> Option<T> {
+    while !is_called_off() {
+        if let Ok(ended) = timeout(TICK, &mut *task).await {
+            return ended.ok();
+        }
+    }
+    None
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("belay", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(
+            tools::ALL.iter().map(tools::Entry::describe).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = tools::ALL.iter().find(|tool| tool.name == request.name);
+        let tool = tool.ok_or_else(|| {
+            ErrorData::invalid_params(format!("Belay has no tool called {:?}", request.name), None)
+        })?;
+        let is_cancelled = Arc::new(AtomicBool::new(false));
+        let flags = vec![Arc::clone(&is_cancelled), Arc::clone(&self.is_ending)];
+        let (location, in_progress) = (self.location.clone(), Arc::clone(&self.calls));
+        let mut call = tokio::task::spawn_blocking(move || {
+            let _in_progress = in_progress;
+            tool.call(&location, request.arguments.unwrap_or_default(), flags)
+        });
+        let answer = until(&mut call, || context.ct.is_cancelled()).await;
+        is_cancelled.store(true, Ordering::SeqCst);
+        Ok(match answer
+            .unwrap_or_else(|| Err("error: the call was cancelled, or Belay crashed".to_owned()))
+        {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),
+        }
+        .into())
+    }
+}

@@ -1,0 +1,88 @@
+// Written by `belay init`, and removed by `belay uninstall`. Edits are overwritten.
+import { spawnSync } from "node:child_process";
+
+const BELAY: string = "belay";
+const HOOK: string[] = ["hook", "opencode"];
+
+type Fields = Record<string, any>;
+type Answer = { context?: string; command?: string; systemMessage?: string };
+type Callback = (input: Fields, output: Fields) => Promise<void>;
+
+// A rewritten command must meet the same rules as the one it stands for.
+function hasShellRules(permission: unknown): boolean {
+  if (typeof permission !== "object" || permission === null) return (permission ?? "allow") !== "allow";
+  const rules: [string, unknown][] = Object.entries(permission);
+  return rules.some(([tool, rule]): boolean => (tool === "bash" || tool.includes("*")) && rule !== "allow");
+}
+
+export const Belay = async ({ client, directory }: Fields): Promise<Record<string, Callback>> => {
+  const parents = new Map<string, string>();
+  const briefs = new Map<string, string>();
+  let canWrap: boolean = false;
+
+  // Throwing would deny the tool, so every failure is an empty answer.
+  function ask(payload: Fields): Answer {
+    try {
+      const input: string = JSON.stringify({ ...payload, cwd: directory, canWrap });
+      const answer: Answer = JSON.parse(spawnSync(BELAY, HOOK, { input, timeout: 15_000, encoding: "utf8" }).stdout) ?? {};
+      const body: Fields = { message: answer.systemMessage, variant: "warning" };
+      if (answer.systemMessage) client.tui.showToast({ body }).catch((): void => {});
+      return answer;
+    } catch {
+      return {};
+    }
+  }
+
+  function rootOf(session: string): string {
+    const parent: string | undefined = parents.get(session);
+    return parent ? rootOf(parent) : session;
+  }
+
+  function tool(input: Fields, output: Fields): Answer {
+    const helper: string | undefined = parents.has(input.sessionID) ? input.sessionID : undefined;
+    return ask({ input: { ...input, sessionID: rootOf(input.sessionID) }, output, helper });
+  }
+
+  function brief(sessionID: string): string {
+    if (!briefs.has(sessionID)) briefs.set(sessionID, ask({ input: { sessionID }, output: { system: [] } }).context ?? "");
+    return briefs.get(sessionID) ?? "";
+  }
+
+  return {
+    async config(config: Fields): Promise<void> {
+      const agents: Fields[] = Object.values(config.agent ?? {});
+      canWrap = ![config, ...agents].some((owner: Fields): boolean => hasShellRules(owner?.permission));
+      if (spawnSync(BELAY, ["--version"]).status === 0) {
+        config.mcp = { belay: { type: "local", command: [BELAY, "mcp"], timeout: 1_800_000 }, ...config.mcp };
+      }
+    },
+    async event({ event }: Fields): Promise<void> {
+      const { info, part, sessionID }: Fields = event.properties ?? {};
+      if (event.type === "session.created" && info?.parentID) parents.set(info.id, info.parentID);
+      if (event.type === "session.compacted") briefs.delete(sessionID);
+      if (event.type === "session.idle" && !parents.has(sessionID)) ask({ event });
+      // A tool that fails gets no "tool.execute.after".
+      if (part?.type === "tool" && part.state?.status === "error") tool({ ...part, state: undefined, args: part.state.input }, {});
+    },
+    async "chat.message"(input: Fields, output: Fields): Promise<void> {
+      if (parents.has(input.sessionID)) return;
+      brief(input.sessionID);
+      ask({ input, output: { parts: output.parts?.filter((part: Fields): boolean => part.type === "text") } });
+    },
+    async "experimental.chat.system.transform"({ sessionID }: Fields, { system }: Fields): Promise<void> {
+      const text: string = sessionID && !parents.has(sessionID) ? brief(sessionID) : "";
+      // Some models take only one system message.
+      if (text) system.push([system.pop(), text].filter(Boolean).join("\n\n"));
+    },
+    async "experimental.session.compacting"({ sessionID }: Fields): Promise<void> {
+      briefs.delete(sessionID);
+    },
+    async "tool.execute.before"(input: Fields, output: Fields): Promise<void> {
+      const { command }: Answer = tool(input, output);
+      if (command) output.args.command = command;
+    },
+    async "tool.execute.after"(input: Fields, output: Fields): Promise<void> {
+      tool(input, { metadata: { exit: output?.metadata?.exit } });
+    },
+  };
+};

@@ -1,0 +1,81 @@
+//! Proving that an installed hook records, with a made-up edit in a temporary folder.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+
+use belay_runs::{Agent, Location, Workspace};
+use serde_json::{Value, json};
+
+use super::Wiring;
+
+const FILE: &str = "probe.txt";
+
+/// Runs the hook's own command line as its agent would. The error says what went wrong.
+pub fn probe(wiring: &Wiring) -> Result<(), String> {
+    attempt(wiring).map_err(|error| error.to_string())
+}
+
+fn attempt(wiring: &Wiring) -> Result<(), Box<dyn std::error::Error>> {
+    let folder = tempfile::TempDir::with_prefix("belay-probe-")?;
+    let dir = folder.path().canonicalize()?;
+    let workspace = Workspace::create_apart(
+        &Location {
+            dir: dir.clone(),
+            run: None,
+        },
+        Rc::new(()),
+    )?;
+    workspace.enable_hooks()?;
+
+    let [before, after] = payloads(wiring.agent, &dir);
+    send(wiring, &dir, &before)?;
+    fs::write(dir.join(FILE), "probe\n")?;
+    send(wiring, &dir, &after)?;
+
+    let steps = workspace.steps().unwrap_or_default();
+    let is_recorded = steps
+        .last()
+        .is_some_and(|step| step.is_by_agent() && step.sample.iter().any(|(_, path)| path == FILE));
+    match is_recorded {
+        true => Ok(()),
+        false if wiring.is_shared() => {
+            Err("a made-up edit was not recorded; is this belay on PATH?".into())
+        }
+        false => Err("a made-up edit was not recorded".into()),
+    }
+}
+
+fn send(wiring: &Wiring, dir: &Path, payload: &Value) -> Result<(), Box<dyn std::error::Error>> {
+    let mut hook = Command::new("/bin/sh")
+        .args(["-c", &wiring.command()])
+        .current_dir(dir)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    // A command that ends without reading is found out by what it did not record.
+    let _ = hook
+        .stdin
+        .take()
+        .map(|mut stdin| stdin.write_all(payload.to_string().as_bytes()));
+    let answer: Value =
+        serde_json::from_slice(&hook.wait_with_output()?.stdout).unwrap_or_default();
+    answer["systemMessage"]
+        .as_str()
+        .map_or(Ok(()), |failure| Err(failure.into()))
+}
+
+fn payloads(agent: Agent, dir: &Path) -> [Value; 2] {
+    let (dir, file) = (dir.to_string_lossy(), json!({ "file_path": FILE }));
+    let event = |name: &str| json!({ "hook_event_name": name, "session_id": "probe", "cwd": dir, "tool_name": "Write", "tool_input": file });
+    match agent {
+        Agent::ClaudeCode | Agent::Codex => ["PreToolUse", "PostToolUse"].map(event),
+        Agent::Gemini => ["BeforeTool", "AfterTool"].map(event),
+        Agent::Cursor => ["preToolUse", "postToolUse"].map(event),
+        Agent::Opencode => [json!({ "args": file }), json!({})]
+            .map(|output| json!({ "cwd": dir, "input": { "tool": "write", "sessionID": "probe", "args": file }, "output": output })),
+    }
+}

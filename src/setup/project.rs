@@ -1,0 +1,174 @@
+//! A first `belay.toml`, with the project's test command.
+
+use std::path::Path;
+
+use super::Edit;
+use super::json::Settings;
+use crate::failure::Outcome;
+
+const WITHOUT_CHECK: &str = "\
+# Name the command that tests this project. Belay binds each result to the files it ran on.
+# [checks.test]
+# run = \"make test\"
+";
+
+/// Keeps a file that is there.
+pub fn starter_config(root: &Path) -> Outcome<Edit> {
+    let path = root.join("belay.toml");
+    let exists = path.exists();
+    Edit::plan(path, |text| {
+        let text = if exists {
+            text.to_owned()
+        } else {
+            config(&test_commands(root))
+        };
+        let lines = text
+            .lines()
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned)
+            .collect();
+        Ok((text, lines))
+    })
+}
+
+/// The first is called `test`, and any others after their tool.
+fn config(commands: &[String]) -> String {
+    let table = |(position, command): (usize, &String)| {
+        let tool = ["pytest"]
+            .into_iter()
+            .find(|tool| command.ends_with(tool))
+            .or(command.split(' ').next());
+        let name = tool.filter(|_| position > 0).unwrap_or("test");
+        format!("[checks.{name}]\nrun = \"{command}\"\n")
+    };
+    match commands.is_empty() {
+        true => WITHOUT_CHECK.to_owned(),
+        false => commands
+            .iter()
+            .enumerate()
+            .map(table)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    }
+}
+
+struct Project<'a>(&'a Path);
+
+fn test_commands(root: &Path) -> Vec<String> {
+    let project = Project(root);
+    let go = project.has("go.mod").then(|| "go test ./...".to_owned());
+    let commands = [project.cargo(), go, project.node(), project.python()];
+    let commands: Vec<_> = commands.into_iter().flatten().collect();
+    // Beside one of those, a Makefile mostly calls it.
+    if commands.is_empty() {
+        Vec::from_iter(project.make())
+    } else {
+        commands
+    }
+}
+
+impl Project<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.0.join(name).exists()
+    }
+
+    fn text(&self, name: &str) -> String {
+        let text = super::edit::read(&self.0.join(name))
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        text.trim_start_matches('\u{feff}').to_owned()
+    }
+
+    fn cargo(&self) -> Option<String> {
+        let is_workspace = self
+            .text("Cargo.toml")
+            .lines()
+            .any(|line| line.trim().starts_with("[workspace]"));
+        let flag = if is_workspace { " --workspace" } else { "" };
+        self.has("Cargo.toml").then(|| format!("cargo test{flag}"))
+    }
+
+    fn node(&self) -> Option<String> {
+        let package = Settings::parse(&self.text("package.json")).ok()?.value();
+        // `npm init` writes a script that only fails.
+        package["scripts"]["test"]
+            .as_str()
+            .filter(|script| !script.trim().is_empty() && !script.contains("no test specified"))?;
+        let managers = [
+            ("pnpm", "pnpm-lock.yaml"),
+            ("yarn", "yarn.lock"),
+            ("bun", "bun.lock"),
+            ("bun", "bun.lockb"),
+            ("npm", "package.json"),
+        ];
+        let named = package["packageManager"]
+            .as_str()
+            .and_then(|name| name.split('@').next());
+        let is_named = |(manager, _): &&(&str, &str)| Some(*manager) == named;
+        let (manager, _) = managers
+            .iter()
+            .find(is_named)
+            .or_else(|| managers.iter().find(|(_, file)| self.has(file)))?;
+        // `bun test` is its own runner, not the script.
+        Some(if *manager == "bun" {
+            "bun run test".to_owned()
+        } else {
+            format!("{manager} test")
+        })
+    }
+
+    fn python(&self) -> Option<String> {
+        let settings = [
+            "pyproject.toml",
+            "setup.cfg",
+            "tox.ini",
+            "setup.py",
+            "requirements-dev.txt",
+            "requirements.txt",
+        ];
+        let is_test = |name: &str| {
+            name.ends_with(".py")
+                && (name.starts_with("test_")
+                    || name.ends_with("_test.py")
+                    || name == "conftest.py")
+        };
+        let mut files = [".", "tests", "test"]
+            .into_iter()
+            .filter_map(|dir| self.0.join(dir).read_dir().ok())
+            .flatten()
+            .flatten();
+        let has_tests = self.has("pytest.ini")
+            || settings
+                .iter()
+                .any(|name| self.text(name).contains("pytest"))
+            || files.any(|file| is_test(&file.file_name().to_string_lossy()));
+        let runners = [("uv.lock", "uv run "), ("poetry.lock", "poetry run ")];
+        let runner = runners
+            .iter()
+            .find(|(lock, _)| self.has(lock))
+            .map_or("", |(_, runner)| runner);
+        has_tests.then(|| format!("{runner}pytest"))
+    }
+
+    fn make(&self) -> Option<String> {
+        let text = self.text(
+            ["GNUmakefile", "makefile", "Makefile"]
+                .into_iter()
+                .find(|name| self.has(name))?,
+        );
+        let rules = text
+            .lines()
+            .filter(|line| !line.starts_with(['\t', '#']))
+            .filter_map(|line| line.split_once(':'));
+        let rules =
+            rules.filter(|(targets, rest)| !targets.contains('=') && !rest.starts_with('='));
+        let targets: Vec<_> = rules
+            .flat_map(|(targets, _)| targets.split_whitespace())
+            .collect();
+        ["test", "check"]
+            .into_iter()
+            .find(|target| targets.contains(target))
+            .map(|target| format!("make {target}"))
+    }
+}

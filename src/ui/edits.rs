@@ -1,0 +1,30 @@
+//! Changes to settings files.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::{Paint, Tone};
+use crate::setup::Edit;
+
+/// `sign` is `+` for what is added, and `-` for what is removed.
+pub fn write_edits(
+    out: &mut dyn Write,
+    paint: Paint,
+    edits: &[Edit],
+    root: Option<&Path>,
+    sign: char,
+) -> io::Result<()> {
+    let tone = if sign == '+' { Tone::Good } else { Tone::Bad };
+    for edit in edits {
+        writeln!(
+            out,
+            "{} {}",
+            edit.action,
+            paint.tone(Tone::Strong, edit.short_path(root))
+        )?;
+        for line in &edit.lines {
+            writeln!(out, "  {}", paint.tone(tone, format!("{sign} {line}")))?;
+        }
+    }
+    Ok(())
+}

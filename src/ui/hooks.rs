@@ -1,0 +1,61 @@
+//! When each agent was last heard from, and what its hooks could not record.
+
+use std::path::Path;
+
+use belay_runs::text::{count, one_line};
+use belay_runs::{AgentReport, HookSite};
+use serde::Serialize;
+
+use super::time::ago;
+use super::{Paint, Table, Tone};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Hooks {
+    #[serde(rename = "hooksEnabled")]
+    pub enabled: bool,
+    agents: Vec<AgentReport>,
+}
+
+impl Hooks {
+    pub fn around(dir: &Path) -> Self {
+        let hooks = |site: HookSite| Self {
+            enabled: site.is_enabled(),
+            agents: site.reports(),
+        };
+        HookSite::around(dir).map(hooks).unwrap_or_default()
+    }
+
+    pub fn add_to(&self, table: &mut Table, paint: Paint) {
+        let heard = self
+            .agents
+            .iter()
+            .map(|report| format!("{} {}", report.agent, ago(report.heard_at)));
+        let heard = heard.collect::<Vec<_>>().join(", ");
+        match (self.enabled, heard.is_empty()) {
+            (true, true) => table.row([
+                paint.tone(Tone::Warn, "heard"),
+                paint.prose("from no agent yet; `belay doctor` says what each needs"),
+            ]),
+            (true, false) => table.row([paint.tone(Tone::Faint, "heard"), paint.plain(heard)]),
+            (false, false) => table.row([
+                paint.tone(Tone::Warn, "hooks"),
+                paint.prose("off here; `belay init` turns them on"),
+            ]),
+            (false, true) => {}
+        }
+        for report in &self.agents {
+            if let Some(last) = &report.last_failure {
+                let (failed, cause) = (
+                    count(report.failures, "hook"),
+                    one_line(last.message.trim_end_matches('.'), 300),
+                );
+                let text = format!(
+                    "{failed} of {} failed, the last {}: {cause}. See `belay doctor`",
+                    report.agent,
+                    ago(last.at)
+                );
+                table.row([paint.tone(Tone::Bad, "gap"), paint.prose(text)]);
+            }
+        }
+    }
+}

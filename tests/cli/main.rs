@@ -23,6 +23,11 @@ mod recording;
 mod schemas;
 mod truth;
 
+// Agents.
+mod hooks;
+mod mcp;
+mod setup;
+
 // Running checks.
 mod checks;
 mod redaction;

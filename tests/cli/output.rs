@@ -5,7 +5,16 @@ use crate::support::Sandbox;
 #[test]
 fn every_command_has_an_example_and_prints_one_json_document() {
     let repo = Sandbox::repo();
-    let mut tried = vec!["demo", "help", "bisect", "init", "uninstall", "doctor", "hook", "mcp"];
+    let mut tried = vec![
+        "demo",
+        "help",
+        "bisect",
+        "init",
+        "uninstall",
+        "doctor",
+        "hook",
+        "mcp",
+    ];
     for command in [
         "status",
         "list",

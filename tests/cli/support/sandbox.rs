@@ -15,10 +15,14 @@ const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@belay.invalid
 [init]\ndefaultBranch = main\n[gc]\nauto = 0\n[maintenance]\nauto = false
 [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
 
+const TOOLS: &str = "bash cat chmod cksum cp diff env find git grep head kill ln ls mkdir mkfifo mount mv rm \
+    sed sh sleep sort tail touch unshare wc";
+
 #[derive(Clone)]
 pub struct Sandbox {
     home: Rc<TempDir>,
     pub dir: PathBuf,
+    has_outer_path: bool,
 }
 
 impl Sandbox {
@@ -31,7 +35,11 @@ impl Sandbox {
         let dir = home.path().canonicalize().unwrap().join("work");
         fs::create_dir(&dir).unwrap();
         let home = Rc::new(home);
-        Self { home, dir }
+        Self {
+            home,
+            dir,
+            has_outer_path: true,
+        }
     }
 
     /// A repository on `main` whose one commit has `a` and `b`.
@@ -41,10 +49,26 @@ impl Sandbox {
         sandbox
     }
 
+    /// Cuts PATH down to `belay` and a few plain tools, so that `init`, `uninstall` and `doctor`
+    /// cannot find a coding agent of this machine.
+    pub fn without_agents(mut self) -> Self {
+        let outer = std::env::var_os("PATH").unwrap();
+        for tool in TOOLS.split_whitespace() {
+            let mut found = std::env::split_paths(&outer).map(|dir| dir.join(tool));
+            if let Some(path) = found.find(|path| path.is_file()) {
+                std::os::unix::fs::symlink(path, self.home.path().join("bin").join(tool)).unwrap();
+            }
+        }
+        self.has_outer_path = false;
+        self
+    }
+
     /// The same sandbox seen from another folder, such as `../clone`.
     pub fn at(&self, dir: &str) -> Self {
-        let (home, dir) = (Rc::clone(&self.home), self.path(dir));
-        Self { home, dir }
+        Self {
+            dir: self.path(dir),
+            ..self.clone()
+        }
     }
 
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -72,7 +96,7 @@ impl Sandbox {
         let outer = std::env::var_os("PATH").unwrap();
         let path = [home.join("bin")]
             .into_iter()
-            .chain(std::env::split_paths(&outer));
+            .chain(std::env::split_paths(&outer).filter(|_| self.has_outer_path));
         let mut command = Command::new(program);
         command
             .current_dir(&self.dir)

@@ -1,0 +1,1 @@
+//! `belay hook`, fed as each agent feeds it.

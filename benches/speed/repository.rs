@@ -75,6 +75,30 @@ impl Repository {
         measure::run(&mut self.command("git", arguments))
     }
 
+    /// With an empty PATH, so that no agent of this machine is found.
+    pub fn enable_hooks(&self) {
+        let mut init = self.command(
+            env!("CARGO_BIN_EXE_belay"),
+            "init --agent claude-code --yes",
+        );
+        measure::run(init.env("PATH", ""));
+    }
+
+    pub fn hook(&self, event: &str, tool: &str) -> measure::Usage {
+        let payload = serde_json::json!({
+            "session_id": "bench",
+            "cwd": self.path(""),
+            "hook_event_name": event,
+            "tool_name": tool,
+            "tool_use_id": "call",
+            "tool_input": { "command": "sed -i s/value/number/ part0/module0/file0.rs" },
+        });
+        let file = self.path("../payload.json");
+        fs::write(&file, payload.to_string()).unwrap();
+        let mut hook = self.command(env!("CARGO_BIN_EXE_belay"), "hook claude-code");
+        measure::run(hook.stdin(fs::File::open(file).unwrap()))
+    }
+
     pub fn belay(&self, arguments: &str) -> measure::Usage {
         measure::run(&mut self.command(env!("CARGO_BIN_EXE_belay"), arguments))
     }

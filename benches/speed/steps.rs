@@ -33,7 +33,8 @@ pub fn on_tree(files: usize) {
         repository.edit();
         work()
     };
-    let [status, checkpoint, shadow] = race(
+    repository.enable_hooks();
+    let [status, checkpoint, hook, shadow] = race(
         ROUNDS,
         [
             &|| {
@@ -44,12 +45,30 @@ pub fn on_tree(files: usize) {
                 })
             },
             &|| after_edit(&|| repository.belay("checkpoint").wall),
+            &|| {
+                repository.hook("PreToolUse", "Bash");
+                after_edit(&|| repository.hook("PostToolUse", "Bash").wall)
+            },
             &|| after_edit(&|| shadow_commit(&repository)),
         ],
     );
     let beside = |time: f64| format!("{time:.1} ms, {:.2}x", time / status);
     report("git status", beside(status));
     report("belay checkpoint", beside(checkpoint));
+    report("belay hook, after a tool", beside(hook));
+    let steps = repository
+        .command(env!("CARGO_BIN_EXE_belay"), "log --json")
+        .output()
+        .unwrap()
+        .stdout;
+    // A hook exits with 0 even when it fails.
+    assert_eq!(
+        String::from_utf8(steps)
+            .unwrap()
+            .matches("iteration-complete")
+            .count(),
+        ROUNDS
+    );
     report("git add, write-tree, commit-tree", beside(shadow));
     let peak = first
         .peak_megabytes

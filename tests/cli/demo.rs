@@ -16,5 +16,7 @@ fn the_demo_needs_no_identity_and_leaves_nothing_behind() {
     assert!(output_of("belay resume").contains("uncommitted work was lost"));
     assert!(output_of("git log --oneline").contains("Close run add-retry"));
     assert!(output_of("belay bisect test").contains("M retry.sh"));
+    assert!(output_of("belay bisect test").contains("Tidy up the client"));
+    assert!(output_of("agent tidy-up").contains("- test: stale"));
     assert_eq!(sandbox.sh("find ~ | sort"), before);
 }

@@ -28,11 +28,26 @@ add_retries() {
   git clean --quiet -fdx
 }
 
+hook() {
+  printf '{"session_id": "demo", "hook_event_name": "%s", %s}' "$1" "$2" | belay hook claude-code
+}
+
+write() {
+  echo "agent: editing $1"
+  tool="\"tool_name\": \"Write\", \"tool_input\": {\"file_path\": \"$1\"}"
+  hook PreToolUse "$tool" > /dev/null
+  cat > "$1"
+  hook PostToolUse "$tool" > /dev/null
+}
+
 tidy_up() {
-  printf '# A tiny client\n\nIt retries failed requests.\n' | edit README.md
-  retry_with "1 2" | edit retry.sh
-  printf 'Requests are retried.\n' | edit CHANGES.md
+  echo "person: Tidy up the client"
+  hook UserPromptSubmit '"prompt": "Tidy up the client"' > /dev/null
+  printf '# A tiny client\n\nIt retries failed requests.\n' | write README.md
+  retry_with "1 2" | write retry.sh
+  printf 'Requests are retried.\n' | write CHANGES.md
   echo "agent: done, and all tests pass"
+  printf '%b\n' "$(hook Stop '"stop_hook_active": false' | sed 's/.*"reason":"//; s/"}$//')"
 }
 
 "$(echo "$1" | tr - _)"

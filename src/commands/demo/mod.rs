@@ -59,8 +59,11 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.expect("retry.sh", Some(RETRY))?;
     stage.play("belay check")?;
 
-    stage.say("Another agent tidies up. What it says about the tests is no evidence.")?;
-    stage.play("belay run -- agent tidy-up")?;
+    stage.say("With hooks, agents need no wrapper, and each step knows its prompt and tool.")?;
+    stage.play_apart("belay init --agent claude-code --yes")?;
+
+    stage.say("A script plays Claude Code. What it says about the tests is no evidence.")?;
+    stage.play("agent tidy-up")?;
     stage.play("belay status")?;
     stage.play_failure("belay check")?;
 
@@ -83,5 +86,5 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.play("git clone --quiet . ../clone")?;
     stage.play("belay -C ../clone verify runs/archive/add-retry.json --replay")?;
 
-    stage.say("That was all real. In a repository of your own: belay run -- YOUR-AGENT")
+    stage.say("That was all real. In a repository of your own: belay init")
 }

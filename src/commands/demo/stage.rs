@@ -92,6 +92,11 @@ impl<'a> Stage<'a> {
         Ok(anstream::adapter::strip_str(&played.output).to_string())
     }
 
+    /// Plays a command that sees no program of this machine but the demo's own.
+    pub fn play_apart(&mut self, command: &str) -> Outcome<()> {
+        succeeded(self.perform(command, &format!("PATH=~/bin {command}"))?)
+    }
+
     /// Plays a command that is expected to answer no.
     pub fn play_failure(&mut self, command: &str) -> Outcome<()> {
         match self.perform(command, command)? {

@@ -44,8 +44,8 @@ pub(crate) fn nearest(start: &Path) -> Option<(&Path, Root)> {
     let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
     let ceilings: Vec<_> = std::env::split_paths(&ceilings).collect();
     let is_ceiling = |dir: &Path| dir != start && ceilings.iter().any(|c| c == dir);
-    let mut dirs = start.ancestors().take_while(|dir| !is_ceiling(dir));
-    dirs.find_map(|dir| {
+    let dirs = start.ancestors().take_while(|dir| !is_ceiling(dir));
+    let roots = dirs.filter_map(|dir| {
         let git = dir.join(".git");
         if git.is_file() || git.join("HEAD").try_exists().unwrap_or(git.is_dir()) {
             return Some((dir, Root::Repository));
@@ -53,7 +53,19 @@ pub(crate) fn nearest(start: &Path) -> Option<(&Path, Root)> {
         let mut stores = [git.join(STORE), dir.join(LOOSE_STORE)].into_iter();
         let store_dir = stores.find(|store_dir| store_dir.is_dir())?;
         Some((dir, Root::Plain { store_dir }))
-    })
+    });
+    // A `.belay` that arrived by checkout must not cut its folder off from the repository.
+    let mut roots = roots.peekable();
+    let doubtful = roots.next_if(|(dir, root)| {
+        matches!(root, Root::Plain { store_dir }
+            if *store_dir == dir.join(LOOSE_STORE) && !is_private(store_dir))
+    });
+    match doubtful {
+        Some(_) => roots
+            .find(|(_, root)| matches!(root, Root::Repository))
+            .or(doubtful),
+        None => roots.next(),
+    }
 }
 
 /// A store that arrived by checkout is not private, and is not adopted.

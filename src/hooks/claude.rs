@@ -60,6 +60,8 @@ pub fn happening(payload: &Payload<'_>) -> Result<Option<Happening>, &'static st
             .as_str()
         {
             "SessionStart" => Some(Happening::Start),
+            // A subagent's task is not the person's prompt, and its end is not the turn's.
+            "UserPromptSubmit" | "Stop" | "SessionEnd" if payload.has("agent_id") => None,
             "UserPromptSubmit" => Some(Happening::Prompt {
                 text: payload.text("prompt").ok_or("prompt")?,
                 takes_context: true,

@@ -15,8 +15,11 @@ const READ_ONLY: &str = "read readfile readmanyfiles notebookread viewimage read
     todoread todowrite writetodos updateplan updatetopic enterplanmode exitplanmode \
     taskcreate taskget tasklist taskupdate taskoutput bashoutput \
     question askuser askuserquestion requestuserinput \
-    task agent invokeagent spawnagent waitagent sendmessage \
+    task agent invokeagent spawnagent waitagent closeagent resumeagent sendinput sendmessage \
+    listagentmodels creategoal getgoal updategoal \
     listmcpresources listmcpresourcestool readmcpresource readmcpresourcetool";
+/// Codex puts these before a tool's name.
+const NAMESPACES: [&str; 3] = ["multiagentv1", "messageuser", "goals"];
 const SHELLS: [&str; 4] = ["bash", "shell", "runshellcommand", "powershell"];
 const PATH_FIELDS: [&str; 4] = ["file_path", "filePath", "notebook_path", "path"];
 const FOLDER_FIELDS: [&str; 3] = ["workdir", "dir_path", "working_directory"];
@@ -25,10 +28,9 @@ const PATCH_FIELDS: [&str; 2] = ["command", "patchText"];
 /// `None` for a tool that cannot write. `dir` is where the agent is.
 pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
     let word = name.replace(['_', '-'], "").to_ascii_lowercase();
-    let own = word.trim_start_matches("mcp").strip_prefix("belay");
-    if own.is_some_and(|tool| tool != "check")
-        || READ_ONLY.split_whitespace().any(|known| known == word)
-    {
+    let bare = NAMESPACES.iter().find_map(|start| word.strip_prefix(start));
+    let bare = bare.unwrap_or(&word).trim_start_matches('.');
+    if is_own_reader(&name) || READ_ONLY.split_whitespace().any(|known| known == bare) {
         return None;
     }
     let mut tool = Tool {
@@ -55,6 +57,12 @@ pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
             .collect();
     }
     Some(tool)
+}
+
+/// Of Belay's MCP tools, only `check` can change a file.
+fn is_own_reader(name: &str) -> bool {
+    let words: Vec<_> = name.split('_').filter(|word| !word.is_empty()).collect();
+    matches!(words[..], ["mcp", "belay", tool] | ["belay", tool] if tool != "check")
 }
 
 fn patched(patch: &str) -> impl Iterator<Item = PathBuf> {

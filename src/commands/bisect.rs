@@ -5,7 +5,7 @@ use belay_runs::text::one_line;
 use serde_json::json;
 
 use super::App;
-use super::log::label;
+use super::log::{BETWEEN_TOOLS, label};
 use crate::failure::Outcome;
 use crate::ui::changes::inline;
 use crate::ui::checks::{add_failed_tests, outcome};
@@ -57,6 +57,9 @@ impl Args {
                         paint.tone(Tone::Faint, "files"),
                         inline(paint, &step.sample, step.changed),
                     ]);
+                    if step.is_between_tools() {
+                        table.row([paint.tone(Tone::Faint, "by"), paint.plain(BETWEEN_TOOLS)]);
+                    }
                     if let Some(prompt) = &prompt {
                         let text = format!("to {}: {}", prompt.agent, one_line(&prompt.text, 200));
                         table.row([paint.tone(Tone::Faint, "prompt"), paint.plain(text)]);

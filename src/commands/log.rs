@@ -11,6 +11,9 @@ use crate::ui::checks::{add_states, receipt_row};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
+/// Who made a step's changes, when it was found between an agent's tools.
+pub const BETWEEN_TOOLS: &str = "no tool of an agent: a person, or a program in the background";
+
 /// List the steps, prompts, notes and receipts of the current run, newest first
 ///
 /// With --json, prints the checkpoints, oldest first.

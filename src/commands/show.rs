@@ -9,7 +9,7 @@ use belay_runs::{Comparison, ErrorCode, Step, StepRef, Workspace};
 use bstr::ByteSlice;
 use serde_json::json;
 
-use super::log::{label, marks};
+use super::log::{BETWEEN_TOOLS, label, marks};
 use super::{App, diff, receipt};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
@@ -88,6 +88,7 @@ fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
         "checkpoint": step.checkpoint,
         "agent": author.map(|author| author.agent),
         "conversation": author.map(|author| &author.conversation),
+        "byAgent": step.is_by_agent(),
         "prompt": prompt,
         "tool": author.and_then(|author| author.tool.as_ref()),
         "upstream": step.is_upstream(),
@@ -129,6 +130,9 @@ fn write_heading(
             "agent",
             &format!("{}, conversation {}", author.agent, author.conversation),
         );
+        if step.is_between_tools() {
+            row("by", &BETWEEN_TOOLS);
+        }
         prompt
             .iter()
             .for_each(|prompt| row("prompt", &one_line(prompt, 500)));

@@ -188,6 +188,11 @@ impl Step {
         self.author.is_some() && !is_between
     }
 
+    /// Whether a hook found changes that no tool had made.
+    pub fn is_between_tools(&self) -> bool {
+        self.cause.is_hook() && self.changed > 0 && !self.is_by_agent()
+    }
+
     pub(crate) fn had_repository(&self) -> bool {
         self.commit.is_some() || self.branch().is_some()
     }

@@ -54,7 +54,11 @@ impl Args {
             run_plainly_unless_usable(app, workspace.as_ref().ok(), name)?;
         }
         let workspace = workspace?;
-        workspace.take_in_waiting()?;
+        // The agent's own command runs regardless; its next hook reports what is wrong.
+        let taken = workspace.take_in_waiting();
+        if self.stand_in.is_none() {
+            taken?;
+        }
         let names = self
             .names
             .into_iter()
@@ -95,26 +99,16 @@ impl Args {
                 write(out, paint, checked, tests, workspace.is_spooling())
             })
         })?;
-        // An agent that ran the command expects that command's status.
-        Ok(
-            match (
-                &self.stand_in,
-                checked
-                    .first()
-                    .and_then(|checked| checked.stored.summary.exit),
-            ) {
-                (Some(_), Some(Exit::Code(0)))
-                    if checked
-                        .iter()
-                        .all(|checked| checked.stored.summary.failed_tests == 0) =>
-                {
-                    ExitCode::SUCCESS
-                }
-                (Some(_), Some(exit)) if exit != Exit::Code(0) => exit.status().into(),
-                _ => answer,
-            },
-        )
+        let own_status = checked.first().filter(|_| self.stand_in.is_some());
+        Ok(own_status.and_then(status_of_command).unwrap_or(answer))
     }
+}
+
+/// What an agent that ran the command expects, unless a success hides failed tests.
+fn status_of_command(checked: &Checked) -> Option<ExitCode> {
+    let summary = &checked.stored.summary;
+    let is_honest = |exit: &Exit| *exit != Exit::Code(0) || summary.failed_tests == 0;
+    Some(summary.exit.filter(is_honest)?.status().into())
 }
 
 /// Becomes the check's command where no receipt can be made, so that Belay never keeps an agent

@@ -128,21 +128,22 @@ impl Workspace {
             return Ok(());
         }
         let _only_taker = self.store().lock("spool", Duration::from_secs(30))?;
+        let mut outcome = Ok(());
         for folder in self.spooled() {
             match read(&folder) {
-                Ok((spooled, output)) => self.take_in(run, spooled, output)?,
+                Ok((spooled, output)) => {
+                    self.take_in(run, spooled, output)?;
+                    fs::remove_dir_all(&folder).map_err(Error::file(&folder))?;
+                }
                 // It would fail every hook from now on. One failure is enough to show the gap.
                 Err(error) => {
-                    let _ = fs::rename(
-                        &folder,
-                        folder.with_file_name(format!("damaged-{}", unique_id())),
-                    );
-                    return Err(Error::file(folder)(error));
+                    let aside = folder.with_file_name(format!("damaged-{}", unique_id()));
+                    let _ = fs::rename(&folder, aside);
+                    outcome = Err(Error::file(folder)(error));
                 }
             }
-            fs::remove_dir_all(&folder).map_err(Error::file(&folder))?;
         }
-        Ok(())
+        outcome
     }
 
     fn take_in(&self, run: &Run, spooled: Spooled, mut source: File) -> Result<()> {
@@ -166,7 +167,9 @@ impl Workspace {
             output: Some(output),
             missing,
         };
-        self.store_receipt_of(event, run, step.unwrap_or(last), evidence)?;
+        // Content that no step has was edited again by the same command, so it predates the last.
+        let before_last = last.saturating_sub(1).max(1);
+        self.store_receipt_of(event, run, step.unwrap_or(before_last), evidence)?;
 
         let checks = self.config.declared();
         if let Some(number) = step.filter(|_| !checks.is_empty()) {

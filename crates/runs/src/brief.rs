@@ -22,10 +22,10 @@ codes! {
     /// What one line of a brief is about.
     pub enum Topic: "topic" {
         Asked = "asked",
-Goal = "goal",
+        Goal = "goal",
         Next = "next",
-/// A narrative that the person has spoken since.
-Earlier = "earlier",
+        /// A narrative that the person has spoken since.
+        Earlier = "earlier",
         Risk = "risk",
         Command = "command",
         Changed = "changed",

@@ -92,7 +92,7 @@ impl Workspace {
         new.validate()?;
         self.require_config()?;
         if new.trigger == Some(Trigger::GateResolution)
-            && (new.from_recorded_program || self.company()?.has_caller())
+            && (new.from_recorded_program || self.has_agent_as_caller()?)
         {
             return Err(Error::NotAPerson);
         }

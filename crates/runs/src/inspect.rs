@@ -76,7 +76,7 @@ impl Workspace {
             steps: store.entries(run.id, Kind::Step)?,
             notes: store.entries(run.id, Kind::Note)?,
             prompts: store.entries(run.id, Kind::Prompt)?,
-            observed: store.entries(run.id, Kind::Observed)?,
+            observed: self.all_observed(&run)?,
             receipts: store.entries(run.id, Kind::Receipt)?,
             checks: match self.config.declared().is_empty() {
                 true => Vec::new(),

@@ -138,7 +138,7 @@ impl Workspace {
                     store.create_run(&slug, &unique_id(), seen.at, worktree, branch)?
                 }
             };
-            if run.is_hidden && draft.cause.is_hook() {
+            if draft.cause.is_hook() {
                 self.rename_hidden(&mut run, &seen.head, draft.topic.as_ref())?;
             }
             let is_hidden = (is_new || run.is_hidden) && draft.cause.is_hook() && !has_edits;

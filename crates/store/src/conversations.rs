@@ -1,6 +1,7 @@
 //! What each agent conversation is in the middle of. Unlike the journal, these rows are replaced.
 
 use jiff::Timestamp;
+use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -18,12 +19,40 @@ pub struct ConversationKey<'a> {
 impl Store {
     /// A worktree's busy conversations, and the one called `name`.
     pub fn conversations<T: DeserializeOwned>(&self, worktree: &str, name: &str) -> Result<Vec<T>> {
-        let sql = "SELECT body FROM conversations WHERE worktree = ? AND (busy OR name = ?)";
-        let mut select = self.db.prepare_cached(sql)?;
-        let bodies = select.query_map([worktree, name], |row| row.get::<_, String>(0))?;
-        bodies
-            .map(|body| Ok(serde_json::from_str(&body?)?))
-            .collect()
+        let rows =
+            self.select_conversations("worktree = ? AND (busy OR name = ?)", [worktree, name]);
+        rows.map(bodies)
+    }
+
+    /// Those of every worktree.
+    pub fn busy_conversations<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.select_conversations("busy", ()).map(bodies)
+    }
+
+    /// What the other worktrees have of the conversation called `name`, with their names.
+    pub fn conversation_outside<T: DeserializeOwned>(
+        &self,
+        worktree: &str,
+        name: &str,
+    ) -> Result<Vec<(String, T)>> {
+        // Two ranges of the key, so that this worktree's rows are not read.
+        let clause = "(worktree < ?1 OR worktree > ?1) AND name = ?2";
+        self.select_conversations(clause, [worktree, name])
+    }
+
+    fn select_conversations<T: DeserializeOwned>(
+        &self,
+        clause: &str,
+        values: impl Params,
+    ) -> Result<Vec<(String, T)>> {
+        let sql = format!("SELECT worktree, body FROM conversations WHERE {clause}");
+        let mut select = self.db.prepare_cached(&sql)?;
+        let rows = select.query_map(values, |row| <(_, String)>::try_from(row))?;
+        rows.map(|row| {
+            let (worktree, body) = row?;
+            Ok((worktree, serde_json::from_str(&body)?))
+        })
+        .collect()
     }
 
     /// Call inside [`Store::write`].
@@ -37,8 +66,12 @@ impl Store {
 
     /// Call inside [`Store::write`].
     pub fn forget_conversations(&self, heard_before: Timestamp) -> Result<()> {
-        let sql = "DELETE FROM conversations WHERE heard_at < ? AND NOT busy";
+        let sql = "DELETE FROM conversations WHERE heard_at < ?";
         self.db.execute(sql, [heard_before.as_millisecond()])?;
         Ok(())
     }
+}
+
+fn bodies<T>(rows: Vec<(String, T)>) -> Vec<T> {
+    rows.into_iter().map(|(_, body)| body).collect()
 }

@@ -21,8 +21,8 @@ codes! {
         CommandEnded = "command-ended",
         Closure = "closure",
         Receipt = "receipt",
-Prompt = "prompt",
-Observed = "observed",
+        Prompt = "prompt",
+        Observed = "observed",
     }
 }
 

@@ -70,14 +70,11 @@ impl Company {
     pub fn account_for(&mut self, cause: &Cause, has_edits: bool) {
         let editors: Vec<_> = self.calls(cause).map(|(member, _)| member.name()).collect();
         for member in &mut self.members {
-            member.turn.has_edits |= has_edits && editors.contains(&member.name());
+            if has_edits && editors.contains(&member.name()) {
+                (member.turn.has_edits, member.has_edited) = (true, true);
+            }
             member.settle();
         }
-    }
-
-    /// Whether this process was started by an agent's tool.
-    pub fn has_caller(&self) -> bool {
-        self.members.iter().any(Conversation::is_caller)
     }
 
     /// Calls that have not ended, unless `narrative` was written after their agent was gone.
@@ -124,6 +121,12 @@ impl Workspace {
         self.company_with("")
     }
 
+    /// Whether this process was started by an agent's tool, in whichever worktree that began.
+    pub(crate) fn has_agent_as_caller(&self) -> Result<bool> {
+        let busy: Vec<Conversation> = self.store().busy_conversations()?;
+        Ok(busy.iter().any(Conversation::is_caller))
+    }
+
     /// Includes the conversation called `name`, even if it is idle.
     pub(super) fn company_with(&self, name: &str) -> Result<Company> {
         let stored: Vec<Conversation> = self.store().conversations(self.worktree.name(), name)?;
@@ -137,15 +140,20 @@ impl Workspace {
     pub(crate) fn save_company(&self, company: &mut Company) -> Result<()> {
         let members = company.members.iter();
         for member in members.filter(|member| !company.stored.contains(member)) {
-            let key = ConversationKey {
-                worktree: self.worktree.name(),
-                name: &member.name(),
-                heard_at: member.heard_at,
-                is_busy: !member.calls.is_empty() || !member.interrupted.is_empty(),
-            };
-            self.store().set_conversation(&key, member)?;
+            self.save_conversation(self.worktree.name(), member)?;
         }
         company.stored.clone_from(&company.members);
         Ok(())
+    }
+
+    /// Call inside a transaction.
+    pub(super) fn save_conversation(&self, worktree: &str, record: &Conversation) -> Result<()> {
+        let key = ConversationKey {
+            worktree,
+            name: &record.name(),
+            heard_at: record.heard_at,
+            is_busy: !record.calls.is_empty() || !record.interrupted.is_empty(),
+        };
+        Ok(self.store().set_conversation(&key, record)?)
     }
 }

@@ -2,6 +2,7 @@
 
 use belay_records::{Digest, Slug};
 use belay_store::Position;
+use belay_worktree::Change;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,9 @@ pub(crate) struct Conversation {
     pub heard_at: Timestamp,
     /// A name for a run that it opens.
     pub topic: Option<Slug>,
+    /// In any turn.
+    #[serde(default)]
+    pub has_edited: bool,
     pub turn: Turn,
     pub briefing: Briefing,
     /// Tools that have begun and not ended, oldest first.
@@ -84,6 +88,7 @@ impl Conversation {
             is_under_recorder: false,
             heard_at: now(),
             topic: None,
+            has_edited: false,
             turn: Turn::default(),
             briefing: Briefing {
                 is_owed: true,
@@ -118,6 +123,21 @@ impl Conversation {
         keep_latest(&mut self.interrupted);
     }
 
+    /// An edit takes no time. One that is still open when its agent has moved on was refused or
+    /// has failed, and its end will not be reported. `helper` is the subagent that moved on.
+    pub fn drop_edits(&mut self, helper: Option<&str>) {
+        self.calls
+            .retain(|call| !call.is_edit() || call.helper.as_deref() != helper);
+    }
+
+    /// Keeps only the open edits that can account for `changes`.
+    pub fn drop_edits_outside(&mut self, changes: &[Change]) {
+        let is_named =
+            |call: &Call, change: &Change| call.tool.input.contains(&change.path.to_string());
+        self.calls
+            .retain(|call| !call.is_edit() || changes.iter().any(|change| is_named(call, change)));
+    }
+
     /// The same call, reported again or by another hook, is opened once.
     pub fn open(&mut self, call: Call) {
         self.calls.retain(|other| !other.is_same_as(&call));
@@ -140,6 +160,11 @@ impl Conversation {
 }
 
 impl Call {
+    /// Whether it writes just the files that it names.
+    fn is_edit(&self) -> bool {
+        !self.is_shell && !self.tool.input.is_empty()
+    }
+
     fn is_same_as(&self, other: &Self) -> bool {
         match (&self.id, &other.id) {
             (Some(ours), Some(theirs)) => ours == theirs,

@@ -26,6 +26,12 @@ pub struct Observed {
 }
 
 impl Observed {
+    /// Whether this says all that `other` does.
+    fn covers(&self, other: &Self) -> bool {
+        (&self.check, self.agent, self.step) == (&other.check, other.agent, other.step)
+            && (other.exit.is_none() || other.exit == self.exit)
+    }
+
     pub fn describe(&self) -> String {
         let exit = self.exit.map(|exit| format!(", reporting exit {exit}"));
         format!(
@@ -134,13 +140,14 @@ impl Workspace {
         })
     }
 
+    /// `may_be_echo` if no call was open, as when another hook has reported its end already.
     /// Call inside a transaction.
     pub(super) fn note_observed(
         &self,
         (run, step): (&Run, u32),
         agent: Agent,
-        shell: &Shell,
-        exit: Option<i32>,
+        (shell, exit): (&Shell, Option<i32>),
+        may_be_echo: bool,
     ) -> Result<()> {
         let observed = self.with_direct_check(shell, |check, parts| {
             // The status of a pipeline is that of its last command.
@@ -157,14 +164,19 @@ impl Workspace {
             return Ok(());
         };
         let last = self.last_observed(run, &new.check)?;
-        let is_repeated = last.is_some_and(|last| {
-            (last.agent, last.step) == (agent, step)
-                && (new.exit.is_none() || new.exit == last.exit)
-        });
-        if !is_repeated {
+        if !(may_be_echo && last.is_some_and(|last| last.covers(&new))) {
             self.store().append(run.id, Kind::Observed, &new)?;
         }
         Ok(())
+    }
+
+    /// Oldest first. An agent may report an end without its status, and then again with it.
+    pub(crate) fn all_observed(&self, run: &Run) -> Result<Vec<Observed>> {
+        let mut all: Vec<Observed> = self.store().entries(run.id, Kind::Observed)?;
+        all.reverse();
+        all.dedup_by(|earlier, later| later.covers(earlier));
+        all.reverse();
+        Ok(all)
     }
 
     pub(crate) fn last_observed(&self, run: &Run, check: &CheckName) -> Result<Option<Observed>> {

@@ -4,13 +4,14 @@ use belay_store::{Durability, Run};
 use jiff::SignedDuration;
 
 use super::conversation::{Call, Conversation};
-use super::{Company, Event, Happening, Reply, Tool, ToolUse, injected};
+use super::{Company, Event, Happening, HookSite, Reply, Tool, ToolUse, injected};
 use crate::observe::{Observation, Purpose};
 use crate::record::Draft;
 use crate::target::Target;
 use crate::workspace::{Turn, now};
 use crate::{Cause, Result, Workspace, text};
 
+pub(super) const NOT_STORED: &str = "(not stored: the configuration was invalid)";
 const TOOL_NAME_LIMIT: usize = 80;
 const TOOL_INPUT_LIMIT: usize = 500;
 /// Within this time, a start that arrives through another hook is the same start.
@@ -54,6 +55,7 @@ impl Workspace {
             is_new: known.is_none(),
             company,
         };
+        self.catch_up(hearing.speaker())?;
         match &event.happening {
             Happening::Start => hearing.start(),
             Happening::Compacted { summary } => hearing.compacted(*summary),
@@ -82,7 +84,7 @@ impl Workspace {
                 format!("{}…", &clean[..clean.floor_char_boundary(limit)])
             }
             Ok(clean) => clean,
-            Err(_) => "(not stored: the configuration was invalid)".to_owned(),
+            Err(_) => NOT_STORED.to_owned(),
         }
     }
 
@@ -155,6 +157,7 @@ impl Hearing<'_> {
         let target = self.target()?;
         let brief = self.owed_brief(takes_context, target.run());
         self.speaker().take_topic_from(&said);
+        self.speaker().drop_edits(None);
         let mut anchor = self.anchor(target, Cause::Prompt, None)?;
         // A tool that was refused or cancelled reports no end.
         self.speaker().calls.clear();
@@ -180,6 +183,7 @@ impl Hearing<'_> {
             call.wraps = Some(check.clone());
         }
         call.run.clone_from(&anchor.run.uid);
+        self.speaker().drop_edits(call.helper.as_deref());
         self.speaker().open(call);
         self.save(&mut anchor)?;
         Ok(reply.unwrap_or_default())
@@ -188,11 +192,16 @@ impl Hearing<'_> {
     fn after_tool(&mut self, tool: &Tool, exit: Option<i32>, takes_context: bool) -> Result<Reply> {
         let (workspace, agent) = (self.workspace, self.event.agent);
         let ending = workspace.call_of(tool);
-        // Even if its start was never reported, it was running until now.
         let speaker = self.speaker();
+        let begun = speaker.take(&ending);
+        let is_unannounced = begun.is_none();
+        if is_unannounced {
+            workspace.end_elsewhere(speaker, &ending)?;
+        }
+        // Even if its start was never reported, it was running until now.
         let call = Call {
             started_at: now(),
-            ..speaker.take(&ending).unwrap_or(ending)
+            ..begun.unwrap_or(ending)
         };
         speaker.calls.push(call.clone());
         speaker.turn.has_begun = true;
@@ -206,7 +215,7 @@ impl Hearing<'_> {
         let shell = tool.shell.as_ref().filter(|_| call.wraps.is_none());
         self.save_with(&mut anchor, |_, Anchor { run, step, .. }| {
             shell.map_or(Ok(()), |shell| {
-                workspace.note_observed((run, *step), agent, shell, exit)
+                workspace.note_observed((run, *step), agent, (shell, exit), is_unannounced)
             })
         })?;
         brief
@@ -246,6 +255,7 @@ impl Hearing<'_> {
     }
 
     fn end(&mut self) -> Result<Reply> {
+        self.speaker().drop_edits(None);
         let mut anchor = self.anchor(self.workspace.target_unless_idle()?, Cause::Stop, None)?;
         let speaker = self.speaker();
         let calls = std::mem::take(&mut speaker.calls);
@@ -288,6 +298,9 @@ impl Hearing<'_> {
     fn anchor(&mut self, target: Target, cause: Cause, tool: Option<&ToolUse>) -> Result<Anchor> {
         let workspace = self.workspace;
         let seen = workspace.observe(target.run(), Purpose::recording(self.turn))?;
+        if matches!(cause, Cause::BeforeTool | Cause::Stop) && !seen.look.changes.is_empty() {
+            self.speaker().drop_edits_outside(&seen.look.changes);
+        }
         let (run, step) = match (target.run(), &seen.previous) {
             (Some(run), Some((last, _))) if seen.is_unchanged() => {
                 self.company.account_for(&cause, false);
@@ -322,7 +335,15 @@ impl Hearing<'_> {
         let speaker = self.speaker();
         (speaker.process, speaker.is_under_recorder) =
             (event.process.clone(), event.is_under_recorder);
-        workspace.take_in_spool(&run)?;
+        // A result that cannot be taken in is a gap, and no reason to lose this event too.
+        if let Err(error) = workspace.take_in_spool(&run)
+            && let Some(site) = HookSite::around(workspace.root())
+        {
+            site.note_failure(
+                event.agent,
+                &format!("a check's result was not taken in: {error}"),
+            );
+        }
         Ok(Anchor { run, step, seen })
     }
 
@@ -338,9 +359,16 @@ impl Hearing<'_> {
     ) -> Result<()> {
         let (workspace, store) = (self.workspace, self.workspace.store());
         self.speaker().heard_at = now();
+        // Between turns it is the person who moves to another run.
+        let is_at_work = matches!(
+            self.event.happening,
+            Happening::BeforeTool(_) | Happening::AfterTool { .. }
+        );
         store.write(Durability::Crash, || {
             also(self.speaker(), anchor)?;
-            workspace.carry_prompt(self.speaker(), (&anchor.run, anchor.step))?;
+            if is_at_work {
+                workspace.carry_prompt(self.speaker(), (&anchor.run, anchor.step))?;
+            }
             if anchor.seen.is_unchanged() {
                 workspace.store_seen(&anchor.seen)?;
             }

@@ -14,6 +14,9 @@ impl Workspace {
         head: &Head,
         topic: Option<&Slug>,
     ) -> Result<()> {
+        if !run.is_hidden {
+            return Ok(());
+        }
         let store = self.store();
         // A receipt is signed with the name, and `--run` shows that someone relies on it.
         let is_named = self.location.run.is_some()
@@ -22,7 +25,7 @@ impl Workspace {
                 .is_some();
         let has_better = topic.is_some() || self.is_on_feature_branch(head.branch.as_deref());
         let wanted = self.wanted_name(head, topic);
-        if !run.is_hidden || is_named || !has_better || run.slug == wanted {
+        if is_named || !has_better || run.slug == wanted {
             return Ok(());
         }
         let is_numbered = (2..100).any(|number| wanted.numbered(number) == run.slug);

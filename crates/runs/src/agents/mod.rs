@@ -3,6 +3,7 @@
 mod company;
 mod conversation;
 mod direct;
+mod elsewhere;
 mod event;
 mod hear;
 mod hidden;

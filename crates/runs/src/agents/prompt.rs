@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::conversation::{Asked, Conversation, Turn};
+use super::hear::NOT_STORED;
 use super::{Agent, ConversationId};
 use crate::workspace::{now, unique_id};
 use crate::{Result, Step, Workspace};
@@ -49,14 +50,14 @@ impl Conversation {
                 .is_some_and(|asked| asked.digest == digest)
     }
 
+    /// The first telling prompt names the first run. A later run is about a later prompt.
     pub(super) fn take_topic_from(&mut self, text: &str) {
-        let words = |slug: &Slug| slug.as_str().split('-').count();
-        if self
-            .topic
-            .as_ref()
-            .is_none_or(|topic| words(topic) < TELLING_WORDS)
-        {
-            self.topic = topic_of(text).or(self.topic.take());
+        let is_telling = |topic: &Slug| topic.as_str().split('-').count() >= TELLING_WORDS;
+        let Some(topic) = topic_of(text).filter(|_| text != NOT_STORED) else {
+            return;
+        };
+        if !self.topic.as_ref().is_some_and(is_telling) || self.has_edited && is_telling(&topic) {
+            self.topic = Some(topic);
         }
     }
 }
@@ -114,6 +115,13 @@ impl Workspace {
         let Some(mut prompt) = self.store().entry_at::<Prompt>(asked.position)? else {
             return Ok(());
         };
+        let known: Vec<Prompt> = self
+            .store()
+            .last_entries(run.id, Kind::Prompt, PROMPTS_READ)?;
+        if known.iter().any(|known| known.id == prompt.id) {
+            asked.run.clone_from(&run.uid);
+            return Ok(());
+        }
         let narrative = self.last_marked(run, Mark::Narrative)?;
         let is_answered = narrative.is_some_and(|narrative| narrative.at() > prompt.at);
         prompt.step = if is_answered { 0 } else { step };
@@ -146,11 +154,12 @@ impl Workspace {
         Ok(prompts)
     }
 
-    /// The prompt that a step of the current run was taken under.
+    /// The prompt that an agent made a step of the current run under.
     pub fn prompt_of(&self, step: &Step) -> Result<Option<Prompt>> {
         let Some(id) = step
             .author
             .as_ref()
+            .filter(|_| step.is_by_agent())
             .and_then(|author| author.prompt.as_ref())
         else {
             return Ok(None);

@@ -1,0 +1,45 @@
+//! One conversation at work in several worktrees. Each has its own record of it.
+
+use belay_store::Durability;
+
+use super::conversation::{Call, Conversation, Turn};
+use crate::{Result, Workspace};
+
+impl Workspace {
+    /// The person's prompt is heard only in the worktree where the agent was at the time.
+    pub(super) fn catch_up(&self, speaker: &mut Conversation) -> Result<()> {
+        let asked_at = |record: &Conversation| record.turn.prompt.as_ref().map(|asked| asked.at);
+        for (_, other) in self.records_elsewhere(speaker)? {
+            if asked_at(&other) > asked_at(speaker) {
+                speaker.topic = other.topic;
+                speaker.turn = Turn {
+                    prompt: other.turn.prompt,
+                    has_begun: other.turn.has_begun,
+                    ..Turn::default()
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// A call that takes its agent to another worktree ends there, and would otherwise stay open
+    /// where it began.
+    pub(super) fn end_elsewhere(&self, speaker: &Conversation, ending: &Call) -> Result<()> {
+        if ending.id.is_none() || self.records_elsewhere(speaker)?.is_empty() {
+            return Ok(());
+        }
+        self.store().write(Durability::Crash, || {
+            for (worktree, mut other) in self.records_elsewhere(speaker)? {
+                if other.take(ending).is_some() {
+                    self.save_conversation(&worktree, &other)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn records_elsewhere(&self, speaker: &Conversation) -> Result<Vec<(String, Conversation)>> {
+        let (store, here) = (self.store(), self.worktree.name());
+        Ok(store.conversation_outside(here, &speaker.name())?)
+    }
+}

@@ -11,7 +11,7 @@ fn run_after(repo: &Sandbox, script: &str) -> String {
         .to_owned()
 }
 
-fn age_steps(repo: &Sandbox, hours: i64) {
+pub fn age_steps(repo: &Sandbox, hours: i64) {
     let then = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
     let sql = "UPDATE journal SET body = json_set(body, '$.checkpoint.fingerprint.capturedAt', ?)
                WHERE kind = 'step'";

@@ -7,7 +7,7 @@ use crate::support::Sandbox;
 use crate::support::files::Files;
 
 /// The telling part of every fake secret. Built here so that no scanner takes it for a leak.
-fn core() -> String {
+pub fn core() -> String {
     "Zq7".repeat(13)
 }
 
@@ -61,7 +61,7 @@ fn assert_clean(what: &str, bytes: &[u8]) {
 }
 
 #[track_caller]
-fn assert_store_is_clean(repo: &Sandbox) {
+pub fn assert_store_is_clean(repo: &Sandbox) {
     let store = repo.path(".git/belay");
     for path in Files::of(&store).paths() {
         assert_clean(

@@ -8,11 +8,14 @@ use serde_json::Value;
 use crate::support::Sandbox;
 use crate::verify::{BUNDLE, read_json, verify};
 
-#[track_caller]
-fn assert_valid(format: &str, documents: &[Value]) {
+pub fn shared() -> PathBuf {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    let shared = std::env::var_os("BELAY_SHARED").map_or_else(beside, PathBuf::from);
-    let schema = std::fs::read(shared.join(format!("formats/{format}.schema.json")));
+    std::env::var_os("BELAY_SHARED").map_or_else(beside, PathBuf::from)
+}
+
+#[track_caller]
+pub fn assert_valid(format: &str, documents: &[Value]) {
+    let schema = std::fs::read(shared().join(format!("formats/{format}.schema.json")));
     let schema = serde_json::from_slice(&schema.expect("the schemas are in ../shared")).unwrap();
     let options = jsonschema::options().should_validate_formats(true);
     let validator = options.build(&schema).unwrap();

@@ -24,7 +24,10 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
   function ask(payload: Fields): Answer {
     try {
       const input: string = JSON.stringify({ ...payload, cwd: directory, canWrap });
-      const answer: Answer = JSON.parse(spawnSync(BELAY, HOOK, { input, timeout: 15_000, encoding: "utf8" }).stdout) ?? {};
+      const { stdout, error }: Fields = spawnSync(BELAY, HOOK, { input, timeout: 15_000, encoding: "utf8" });
+      // A teammate need not have Belay.
+      if (error?.code === "ENOENT" && HOOK.includes("--shared")) return {};
+      const answer: Answer = stdout ? JSON.parse(stdout) : { systemMessage: "Belay did not run; see belay doctor" };
       const body: Fields = { message: answer.systemMessage, variant: "warning" };
       if (answer.systemMessage) client.tui.showToast({ body }).catch((): void => {});
       return answer;

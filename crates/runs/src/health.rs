@@ -1,5 +1,7 @@
 //! Whether recording can work here, and whether what was recorded is whole.
 
+use std::time::UNIX_EPOCH;
+
 use belay_records::Checkpoint;
 
 use crate::observe::Purpose;
@@ -58,8 +60,13 @@ impl Workspace {
                 return Ok(None);
             }
         }
-        // An empty store may be a new one that the person started on purpose.
-        Ok((!runs.is_empty()).then(|| {
+        // An empty store may be a new one that the person started on purpose, after that step.
+        let made = self.store().dir().metadata().and_then(|dir| dir.created());
+        let made = made
+            .ok()
+            .and_then(|made| made.duration_since(UNIX_EPOCH).ok());
+        let is_older = made.is_some_and(|made| made < last.created_at.as_duration().unsigned_abs());
+        Ok((is_older || !runs.is_empty()).then(|| {
             format!(
                 "it lacks the last step taken here, at {}; was journal.sqlite-wal deleted?",
                 last.created_at

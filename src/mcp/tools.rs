@@ -270,6 +270,8 @@ impl Entry {
     ) -> Result<String, String> {
         let explain =
             |failure: Failure| format!("error: {}\n hint: {}", failure.message, failure.hint);
+        // Some models write null for each argument that they leave out.
+        input.retain(|_, value| !value.is_null());
         let worktree = parse::<Option<PathBuf>>(input.remove("worktree").unwrap_or_default())
             .map_err(explain)?;
         let location = locate(location, worktree.as_deref()).map_err(explain)?;

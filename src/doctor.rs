@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::executable;
 use crate::failure::{Failure, Outcome};
-use crate::setup::{self, Edit, Scope, Wiring};
+use crate::setup::{self, Scope, Wiring};
 use crate::ui::time::ago;
 
 codes! {
@@ -202,7 +202,7 @@ fn of_agent(
             "Run `belay init --agent {agent}{}`.",
             if wiring.is_shared() { " --shared" } else { "" }
         );
-        if let Some(edit) = wiring.install()?.into_iter().find(Edit::is_change) {
+        if let Some(edit) = wiring.install()?.first() {
             let file = edit.short_path(site.map(HookSite::root));
             return unwell(
                 Health::Problem,
@@ -210,10 +210,10 @@ fn of_agent(
                 &init,
             );
         }
-        if let Some(obstacle) = wiring.obstacle() {
+        if let Some(obstacle) = wiring.obstacle(site.map(HookSite::root)) {
             return unwell(
                 Health::Problem,
-                obstacle,
+                &obstacle,
                 "Change that setting, and restart it.",
             );
         }
@@ -232,6 +232,19 @@ fn of_agent(
             "its hooks work, but this repository is not enabled",
             "Run `belay init` here.",
         );
+    }
+    // Codex runs only hooks that were approved as they now are, and one working set is enough.
+    let is_in_doubt =
+        |wiring: &Wiring| wiring.may_need_approval(report.map(|report| report.heard_at));
+    if installed.iter().all(is_in_doubt) {
+        let (state, message) = match installed.iter().any(Wiring::was_approved) {
+            true => (
+                Health::Warning,
+                "it has not been heard from here since its hooks were written; a changed hook must be approved again",
+            ),
+            false => (Health::Problem, "it has not approved all of Belay's hooks"),
+        };
+        return unwell(state, message, setup::approval(agent, &first.scope));
     }
     match report {
         Some(report) => Ok(Some(Finding::ok(

@@ -68,7 +68,7 @@ impl Args {
             .map(|agent| Wiring::new(agent, scope.clone()));
         let wirings = wirings.collect::<Outcome<Vec<_>>>()?;
 
-        let shown = plan(&root, &wirings)?;
+        let shown = plan(&root, &wirings, |_| Ok(()))?;
         let is_enabled = HookSite::around(&root).is_some_and(|site| site.is_enabled());
         let is_asked = !app.yes && (!shown.is_empty() || !is_enabled);
         if is_asked {
@@ -83,16 +83,12 @@ impl Args {
         }
         let workspace = app.create()?;
         workspace.test_recording()?;
-        // A running agent may have rewritten its settings while the question was open.
-        let edits = plan(&root, &wirings)?;
-        edits.iter().try_for_each(Edit::apply)?;
+        let edits = plan(&root, &wirings, Edit::apply)?;
         workspace.enable_hooks()?;
 
         let prove = |wiring: &Wiring| Installed {
             agent: wiring.agent,
-            problem: setup::probe(wiring)
-                .err()
-                .or(wiring.obstacle().map(str::to_owned)),
+            problem: setup::probe(wiring).err().or(wiring.obstacle(Some(&root))),
             approve: setup::approval(wiring.agent, &wiring.scope),
         };
         let report = Report {
@@ -112,13 +108,9 @@ impl Args {
     }
 }
 
-fn plan(root: &Path, wirings: &[Wiring]) -> Outcome<Vec<Edit>> {
-    let mut edits = vec![setup::starter_config(root)?];
-    for wiring in wirings {
-        edits.extend(wiring.install()?);
-    }
-    edits.retain(Edit::is_change);
-    Ok(edits)
+fn plan(root: &Path, wirings: &[Wiring], each: fn(&Edit) -> Outcome<()>) -> Outcome<Vec<Edit>> {
+    let config = std::iter::once(setup::starter_config(root).map(Vec::from_iter));
+    Edit::in_turn(config.chain(wirings.iter().map(Wiring::install)), each)
 }
 
 /// Without git nothing is ignored, so every step would read all that the person owns.

@@ -32,20 +32,21 @@ impl Args {
         let disabled = site
             .as_ref()
             .filter(|site| site.is_enabled() && self.agent.is_empty());
-        let shown = self.plan(site.as_ref())?;
+        let shown = self.plan(site.as_ref(), |_| Ok(()))?;
         let is_asked = !app.yes && (!shown.is_empty() || disabled.is_some());
         if is_asked {
             app.confirm("Go ahead?", |out, paint| {
                 write_edits(out, paint, &shown, root, '-')?;
-                let reach = match self.here {
-                    true => "Hooks will stop recording in this repository.",
-                    false => "Hooks will stop recording in every repository. `--here` stops them in this one alone.",
+                let reach = match (self.here, self.agent.is_empty()) {
+                    (true, true) => "Hooks will stop recording in this repository.",
+                    (false, true) => "Hooks will stop recording in every repository. `--here` stops them in this one alone.",
+                    (true, false) => "Hooks in your own settings will go on recording.",
+                    (false, false) => "Other agents will still be recorded.",
                 };
                 writeln!(out, "{}", paint.prose(reach))
             })?;
         }
-        let edits = self.plan(site.as_ref())?;
-        edits.iter().try_for_each(Edit::apply)?;
+        let edits = self.plan(site.as_ref(), Edit::apply)?;
         disabled.map(HookSite::disable).transpose()?;
         app.print(
             &json!({ "edits": edits, "disabled": disabled.is_some() }),
@@ -61,28 +62,22 @@ impl Args {
         )
     }
 
-    fn plan(&self, site: Option<&HookSite>) -> Outcome<Vec<Edit>> {
+    fn plan(&self, site: Option<&HookSite>, each: fn(&Edit) -> Outcome<()>) -> Outcome<Vec<Edit>> {
         let project = site.map(|site| Scope::Project(site.root().to_owned()));
         let agents = if self.agent.is_empty() {
             &Agent::ALL
         } else {
             &self.agent[..]
         };
-        let mut edits: Vec<Edit> = Vec::new();
-        for scope in (!self.here)
+        let scopes = (!self.here)
             .then_some(Scope::User)
             .into_iter()
-            .chain(project)
-        {
-            for agent in agents {
-                // Where the home folder is the project, both scopes name one file.
-                let mut own = Wiring::new(*agent, scope.clone())?.uninstall()?;
-                own.retain(|edit| {
-                    edit.is_change() && edits.iter().all(|other| other.path != edit.path)
-                });
-                edits.extend(own);
-            }
-        }
-        Ok(edits)
+            .chain(project);
+        let wirings = scopes.flat_map(|scope| {
+            agents
+                .iter()
+                .map(move |agent| Wiring::new(*agent, scope.clone()))
+        });
+        Edit::in_turn(wirings.map(|wiring| wiring?.uninstall()), each)
     }
 }

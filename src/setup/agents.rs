@@ -68,13 +68,17 @@ pub fn user_dir(agent: Agent) -> Option<PathBuf> {
     }
 }
 
+pub fn dir(agent: Agent, scope: &Scope) -> Option<PathBuf> {
+    match scope {
+        Scope::User => user_dir(agent),
+        Scope::Project(root) if agent == Agent::ClaudeCode => Some(root.join(".claude")),
+        Scope::Project(root) => Some(root.join(format!(".{agent}"))),
+    }
+}
+
 /// The file with the hooks comes first. `None` without a HOME.
 pub fn files(agent: Agent, scope: &Scope) -> Option<Vec<(PathBuf, Part)>> {
-    let dir = match scope {
-        Scope::User => user_dir(agent)?,
-        Scope::Project(root) if agent == Agent::ClaudeCode => root.join(".claude"),
-        Scope::Project(root) => root.join(format!(".{agent}")),
-    };
+    let dir = dir(agent, scope)?;
     Some(match agent {
         Agent::ClaudeCode => {
             let servers = match scope {

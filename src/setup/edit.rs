@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use belay_runs::ErrorCode;
@@ -19,7 +19,6 @@ belay_records::codes! {
         Create = "create",
         Change = "change",
         Delete = "delete",
-        Keep = "keep",
     }
 }
 
@@ -34,6 +33,9 @@ pub struct Edit {
     before: Option<String>,
     #[serde(skip)]
     after: String,
+    /// Folders inside this one go with their last file.
+    #[serde(skip)]
+    lasting: Option<PathBuf>,
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -41,10 +43,13 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::E
 }
 
 /// `None` if there is no such file.
-pub fn read(path: &Path) -> io::Result<Option<String>> {
+fn read_bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match path.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
             return Ok(None);
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(io::Error::other("it is a link to a file that is missing"));
         }
         Ok(meta) if !meta.is_file() => return Err(io::Error::other("it is not a file")),
         Ok(meta) if meta.len() > SIZE_LIMIT => return Err(io::Error::other("it is over 64 MiB")),
@@ -52,20 +57,34 @@ pub fn read(path: &Path) -> io::Result<Option<String>> {
     }
     let mut bytes = Vec::new();
     File::open(path)?.take(SIZE_LIMIT).read_to_end(&mut bytes)?;
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'));
-    text.map(Some)
-        .ok_or_else(|| io::Error::other("it is not UTF-8 text"))
+    Ok(Some(bytes))
+}
+
+fn read(path: &Path) -> io::Result<Option<String>> {
+    let decode = |bytes| {
+        let text = String::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'));
+        text.ok_or_else(|| io::Error::other("it is not UTF-8 text"))
+    };
+    read_bytes(path)?.map(decode).transpose()
+}
+
+/// For a file that is only looked at. Empty if it cannot be read.
+pub fn glance(path: &Path) -> String {
+    let bytes = read_bytes(path).ok().flatten().unwrap_or_default();
+    String::from_utf8_lossy(&bytes)
+        .trim_start_matches(BOM)
+        .to_owned()
 }
 
 impl Edit {
     /// `change` gets the text, empty for a missing file. It returns the new text, empty to delete
-    /// the file, and a description.
+    /// the file, and a description. `None` if the text stays as it is.
     pub fn plan(
         path: PathBuf,
         change: impl FnOnce(&str) -> Result<(String, Vec<String>), String>,
-    ) -> Outcome<Self> {
+    ) -> Outcome<Option<Self>> {
         let refuse = |cause: String| {
             let hint = "Nothing was changed. Correct the file, or leave this agent out by naming the others with --agent.";
             Failure::new(
@@ -78,36 +97,47 @@ impl Edit {
         let whole = before.as_deref().unwrap_or_default();
         let text = whole.strip_prefix(BOM).unwrap_or(whole);
         let (new, lines) = change(text).map_err(refuse)?;
-        let (action, after) = match (&before, new.is_empty()) {
-            _ if new == text => (Action::Keep, new),
+        let bom = &whole[..whole.len() - text.len()];
+        // Belay makes no link, writes no BOM, and ends with an empty line only a file that it found
+        // empty.
+        let is_persons = path.is_symlink() || !bom.is_empty() || text.ends_with("\n\n");
+        let (action, after) = match (before.as_deref(), new.is_empty()) {
+            _ if new == text => return Ok(None),
             (None, _) => (Action::Create, new),
-            // The link is the person's own, and so is the file behind it.
-            (Some(_), true) if path.is_symlink() => (
-                Action::Change,
-                if text.trim_start().starts_with('{') {
-                    "{}\n"
-                } else {
-                    ""
-                }
-                .to_owned(),
-            ),
-            (Some(_), true) => (Action::Delete, new),
-            (Some(_), false) => (
-                Action::Change,
-                format!("{}{new}", &whole[..whole.len() - text.len()]),
-            ),
+            (Some(""), _) => (Action::Change, new + "\n"),
+            (Some(_), true) if !is_persons => (Action::Delete, new),
+            (Some(_), true) if text.trim_start().starts_with('{') => {
+                (Action::Change, format!("{bom}{{}}\n"))
+            }
+            (Some(_), _) => (Action::Change, format!("{bom}{new}")),
         };
-        Ok(Self {
+        Ok(Some(Self {
             path,
             action,
             lines,
             before,
             after,
-        })
+            lasting: None,
+        }))
     }
 
-    pub fn is_change(&self) -> bool {
-        self.action != Action::Keep
+    /// Each plan is made only when `each` has had the one before: a running agent may have rewritten
+    /// its files while a question was open, and two agents may share a file through a link.
+    pub fn in_turn(
+        plans: impl Iterator<Item = Outcome<Vec<Self>>>,
+        each: fn(&Self) -> Outcome<()>,
+    ) -> Outcome<Vec<Self>> {
+        let mut all = Vec::new();
+        for edits in plans {
+            let edits = edits?;
+            edits.iter().try_for_each(each)?;
+            all.extend(edits);
+        }
+        Ok(all)
+    }
+
+    pub(super) fn pruning_inside(self, lasting: Option<PathBuf>) -> Self {
+        Self { lasting, ..self }
     }
 
     /// The path as a person would type it.
@@ -134,13 +164,12 @@ impl Edit {
                 hint,
             )
         };
-        if self.is_change() && read(&self.path).map_err(failed)? != self.before {
+        if read(&self.path).map_err(failed)? != self.before {
             return Err(failed(io::Error::other(
                 "another program has just changed it",
             )));
         }
         match self.action {
-            Action::Keep => Ok(()),
             Action::Delete => self.delete(),
             Action::Create | Action::Change => self.write(),
         }
@@ -149,21 +178,21 @@ impl Edit {
 
     fn delete(&self) -> io::Result<()> {
         fs::remove_file(&self.path)?;
-        let is_settings = |dir: &&Path| {
-            dir.file_name()
-                .is_some_and(|name| name == "plugins" || name.as_encoded_bytes().starts_with(b"."))
+        let is_inside = |dir: &&Path| {
+            let lasting = self.lasting.as_ref();
+            lasting.is_some_and(|lasting| dir.starts_with(lasting) && dir != lasting)
         };
         // This fails, as it should, for a folder that holds anything else.
         let _ = self
             .path
             .ancestors()
             .skip(1)
-            .take_while(is_settings)
+            .take_while(is_inside)
             .try_for_each(fs::remove_dir);
         Ok(())
     }
 
-    /// Whole or not at all, through any link, and with the permissions that the file had.
+    /// Whole or not at all, through any link, and with the owner and mode that the file had.
     fn write(&self) -> io::Result<()> {
         let path = self
             .path
@@ -181,6 +210,8 @@ impl Edit {
             .permissions(fs::Permissions::from_mode(mode))
             .tempfile_in(folder)?;
         if let Ok(meta) = path.metadata() {
+            // Only root can give a file away, and only under `sudo` is there a need to.
+            let _ = fchown(&file, Some(meta.uid()), Some(meta.gid()));
             file.as_file().set_permissions(meta.permissions())?;
         }
         file.write_all(self.after.as_bytes())?;

@@ -3,6 +3,9 @@
 mod agents;
 mod edit;
 mod json;
+mod jsonc;
+mod lines;
+mod obstacles;
 mod plugin;
 mod probe;
 mod project;

@@ -24,7 +24,7 @@ pub fn write(wiring: &Wiring, existing: &str) -> Result<String, String> {
             1,
         );
     // A checkout may have given it other line endings.
-    Ok(if existing.lines().eq(source.lines()) {
+    Ok(if existing.trim_end().lines().eq(source.lines()) {
         existing.to_owned()
     } else {
         source

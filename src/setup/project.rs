@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Edit;
-use super::json::Settings;
+use super::jsonc::Document;
 use crate::failure::Outcome;
 
 const WITHOUT_CHECK: &str = "\
@@ -13,15 +13,13 @@ const WITHOUT_CHECK: &str = "\
 ";
 
 /// Keeps a file that is there.
-pub fn starter_config(root: &Path) -> Outcome<Edit> {
+pub fn starter_config(root: &Path) -> Outcome<Option<Edit>> {
     let path = root.join("belay.toml");
-    let exists = path.exists();
-    Edit::plan(path, |text| {
-        let text = if exists {
-            text.to_owned()
-        } else {
-            config(&test_commands(root))
-        };
+    if path.exists() {
+        return Ok(None);
+    }
+    Edit::plan(path, |_| {
+        let text = config(&test_commands(root));
         let lines = text
             .lines()
             .filter(|line| !line.is_empty())
@@ -73,24 +71,18 @@ impl Project<'_> {
     }
 
     fn text(&self, name: &str) -> String {
-        let text = super::edit::read(&self.0.join(name))
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        text.trim_start_matches('\u{feff}').to_owned()
+        super::edit::glance(&self.0.join(name))
     }
 
     fn cargo(&self) -> Option<String> {
-        let is_workspace = self
-            .text("Cargo.toml")
-            .lines()
-            .any(|line| line.trim().starts_with("[workspace]"));
+        let manifest = super::toml::parse(&self.text("Cargo.toml"));
+        let is_workspace = manifest.is_ok_and(|manifest| manifest.contains_key("workspace"));
         let flag = if is_workspace { " --workspace" } else { "" };
         self.has("Cargo.toml").then(|| format!("cargo test{flag}"))
     }
 
     fn node(&self) -> Option<String> {
-        let package = Settings::parse(&self.text("package.json")).ok()?.value();
+        let package = Document::parse(&self.text("package.json")).ok()?.value;
         // `npm init` writes a script that only fails.
         package["scripts"]["test"]
             .as_str()
@@ -161,8 +153,9 @@ impl Project<'_> {
             .lines()
             .filter(|line| !line.starts_with(['\t', '#']))
             .filter_map(|line| line.split_once(':'));
-        let rules =
-            rules.filter(|(targets, rest)| !targets.contains('=') && !rest.starts_with('='));
+        let rules = rules.filter(|(targets, rest)| {
+            !targets.contains('=') && !rest.trim_start_matches(':').starts_with('=')
+        });
         let targets: Vec<_> = rules
             .flat_map(|(targets, _)| targets.split_whitespace())
             .collect();

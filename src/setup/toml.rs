@@ -1,12 +1,18 @@
-//! Editing Codex's `config.toml`, with its comments and layout left as they are.
+//! Belay's server in Codex's `config.toml`. Text is spliced, since printing the document again
+//! would reorder dotted keys and change line endings.
 
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+use std::ops::Range;
+
+use toml_edit::{Document, Item, Value};
+
+use super::{Wiring, lines};
 
 const SERVERS: &str = "mcp_servers";
 /// Codex's own minute is too short for a test suite.
-const TOOL_TIMEOUT_SECONDS: i64 = 1800;
+const TOOL_TIMEOUT_SECONDS: u32 = 1800;
+const LOST: &str = "`mcp_servers` is laid out in a way that Belay cannot edit";
 
-fn parse(text: &str) -> Result<DocumentMut, String> {
+pub fn parse(text: &str) -> Result<Document<String>, String> {
     text.parse().map_err(|error: toml_edit::TomlError| {
         let before = error.span().and_then(|span| text.get(..span.start));
         let line = before.map_or(1, |before| before.matches('\n').count() + 1);
@@ -14,84 +20,101 @@ fn parse(text: &str) -> Result<DocumentMut, String> {
     })
 }
 
-/// The parser drops carriage returns.
-fn print(document: &DocumentMut, original: &str) -> String {
-    match original.contains("\r\n") {
-        true => document
-            .to_string()
-            .replace("\r\n", "\n")
-            .replace('\n', "\r\n"),
-        false => document.to_string(),
-    }
+/// The `command` of an entry that is Belay's. One with variables is the person's.
+fn own_program<'a>(entry: &'a Item, wiring: &Wiring) -> Option<&'a Item> {
+    let (program, arguments) = (entry.get("command")?, entry.get("args")?.as_array()?);
+    let is_own =
+        arguments.iter().map(Value::as_str).eq([Some("mcp")]) && entry.get("env").is_none();
+    (is_own && wiring.could_have_written(program.as_str()?)).then_some(program)
 }
 
-fn is_own(entry: &Item) -> bool {
-    let arguments = entry.get("args").and_then(Item::as_array);
-    arguments.is_some_and(|arguments| arguments.iter().map(|word| word.as_str()).eq([Some("mcp")]))
-}
-
-pub fn add_server(text: &str, program: &str) -> Result<String, String> {
-    let mut document = parse(text)?;
-    // Comments at the end belong to what is above them, and would move below the new table.
-    let ending = document.trailing().as_str().unwrap_or_default().to_owned();
-    let mut section = Table::new();
-    section.set_implicit(true);
-    let servers = document.entry(SERVERS).or_insert(Item::Table(section));
-    let servers = servers
-        .as_table_like_mut()
-        .ok_or(format!("`{SERVERS}` is not a table"))?;
-    match servers.get_mut("belay") {
-        Some(entry)
-            if is_own(entry) && entry.get("command").and_then(Item::as_str) != Some(program) =>
-        {
-            entry["command"] = value(program)
+pub fn add_server(text: &str, wiring: &Wiring) -> Result<String, String> {
+    let (document, program) = (parse(text)?, Value::from(&wiring.program).to_string());
+    let fields = [
+        format!("command = {program}"),
+        r#"args = ["mcp"]"#.to_owned(),
+        format!("tool_timeout_sec = {TOOL_TIMEOUT_SECONDS}"),
+    ];
+    let servers = document.get(SERVERS);
+    let splice = match (servers, servers.and_then(|servers| servers.get("belay"))) {
+        (_, Some(entry)) => match own_program(entry, wiring) {
+            Some(old) if old.as_str() != Some(&wiring.program) => {
+                (old.span().ok_or(LOST)?, program)
+            }
+            _ => return Ok(text.to_owned()),
+        },
+        (Some(Item::Value(Value::InlineTable(servers))), _) => {
+            let start = servers.span().ok_or(LOST)?.start + 1;
+            let comma = if servers.is_empty() { "" } else { "," };
+            (
+                start..start,
+                format!("belay = {{ {} }}{comma}", fields.join(", ")),
+            )
         }
-        Some(_) => return Ok(text.to_owned()),
-        None => {
-            let mut entry = Table::new();
-            entry.insert("command", value(program));
-            entry.insert("args", value(Array::from_iter(["mcp"])));
-            entry.insert("tool_timeout_sec", value(TOOL_TIMEOUT_SECONDS));
-            entry.set_position(Some(isize::MAX));
-            entry.decor_mut().set_prefix(if text.is_empty() {
-                ending
-            } else {
-                ending + "\n"
-            });
-            servers.insert("belay", Item::Table(entry));
-            if servers.get("belay").is_some_and(Item::is_table) {
-                document.set_trailing("");
+        (Some(Item::Table(_)) | None, _) => {
+            // Before the last line break, so that a file without one stays so.
+            let (end, ending) = (lines::without_ending(text).len(), lines::ending(text));
+            let table = format!("[{SERVERS}.belay]{ending}{}", fields.join(ending));
+            match text.is_empty() {
+                true => (end..end, table + ending),
+                false => (end..end, [ending, ending, &table].concat()),
             }
         }
-    }
-    Ok(print(&document, text))
+        _ => return Err(format!("`{SERVERS}` is not a table")),
+    };
+    checked(lines::splice(text, vec![splice]))
 }
 
-pub fn remove_server(text: &str) -> Result<String, String> {
-    let mut document = parse(text)?;
-    let servers = document.get_mut(SERVERS).and_then(Item::as_table_like_mut);
-    let own = servers.filter(|servers| servers.get("belay").is_some_and(is_own));
-    let Some(entry) = own.and_then(|servers| TableLike::remove(servers, "belay")) else {
+pub fn remove_server(text: &str, wiring: &Wiring) -> Result<String, String> {
+    let document = parse(text)?;
+    let servers = document.get(SERVERS);
+    let found = servers.and_then(|servers| servers.as_table_like()?.get_key_value("belay"));
+    let Some((key, entry)) = found.filter(|(_, entry)| own_program(entry, wiring).is_some()) else {
         return Ok(text.to_owned());
     };
-    let above = entry
-        .as_table()
-        .and_then(|table| table.decor().prefix()?.as_str())
-        .unwrap_or_default();
-    let above = above.replace("\r\n", "\n");
-    let ending = document.trailing().as_str().unwrap_or_default();
-    let ending = format!(
-        "{}{ending}",
-        above
-            .strip_suffix('\n')
-            .filter(|rest| rest.is_empty() || rest.ends_with('\n'))
-            .unwrap_or(&above)
+    let cuts = match servers.is_some_and(Item::is_inline_table) {
+        true => {
+            let (start, end) = (key.span().ok_or(LOST)?.start, entry.span().ok_or(LOST)?.end);
+            let before = text[..start].trim_end().strip_suffix(',');
+            let cut = match text[end..].trim_start().strip_prefix(',') {
+                Some(rest) => start..text.len() - rest.len(),
+                None => before.map_or(start, str::len)..end,
+            };
+            vec![cut]
+        }
+        false => lines_of(text, entry),
+    };
+    let is_first = cuts.iter().any(|cut| cut.start == 0) && !text.starts_with(['\r', '\n']);
+    let rest = lines::splice(
+        text,
+        cuts.into_iter().map(|cut| (cut, String::new())).collect(),
     );
-    document.set_trailing(ending);
-    Ok(print(&document, text))
+    checked(match is_first {
+        true => rest.trim_start_matches(['\r', '\n']).to_owned(),
+        false => rest,
+    })
 }
 
-pub fn has_hooks_off(text: &str) -> bool {
-    let setting = || parse(text).ok()?.get("features")?.get("hooks")?.as_bool();
-    setting() == Some(false)
+/// Those of its headers and values, and the empty line above each header. Comment lines stay.
+fn lines_of(text: &str, item: &Item) -> Vec<Range<usize>> {
+    let around = |span: Range<usize>| lines::around(text, span);
+    let of_table = |table: &toml_edit::Table| {
+        let header = table
+            .span()
+            .filter(|_| !table.is_implicit() && !table.is_dotted());
+        let header = header.map(|span| around(span.start..span.start));
+        let header = header.map(|line| lines::without_ending(&text[..line.start]).len()..line.end);
+        let inside = table.iter().flat_map(|(_, item)| lines_of(text, item));
+        header.into_iter().chain(inside).collect::<Vec<_>>()
+    };
+    match item {
+        Item::Table(table) => of_table(table),
+        Item::ArrayOfTables(tables) => tables.iter().flat_map(of_table).collect(),
+        value => Vec::from_iter(value.span().map(around)),
+    }
+}
+
+/// Codex does not start with a file that it cannot parse.
+fn checked(text: String) -> Result<String, String> {
+    parse(&text).map(|_| text).map_err(|_| LOST.to_owned())
 }

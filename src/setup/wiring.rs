@@ -6,8 +6,8 @@ use belay_runs::{Agent, ErrorCode};
 use serde_json::{Value, json};
 
 use super::agents::{self, Part};
-use super::json::Settings;
-use super::{Edit, plugin, toml};
+use super::jsonc::Document;
+use super::{Edit, json, plugin, toml};
 use crate::executable;
 use crate::failure::{Failure, Outcome};
 
@@ -71,6 +71,13 @@ impl Wiring {
         format!(" hook {}{flag}{FALLBACK}", self.agent)
     }
 
+    /// Whether a server with this program is `init`'s, from here or from where Belay was before.
+    pub(super) fn could_have_written(&self, program: &str) -> bool {
+        let (theirs, own) = (Path::new(program), Path::new(&self.program));
+        let is_belay = theirs.ends_with("belay") || theirs.file_name() == own.file_name();
+        theirs == own || !self.is_shared() && theirs.is_absolute() && is_belay
+    }
+
     pub(super) fn server(&self) -> Value {
         match self.agent {
             // It starts servers in no particular folder.
@@ -81,7 +88,7 @@ impl Wiring {
         }
     }
 
-    fn files(&self) -> Outcome<Vec<(PathBuf, Part)>> {
+    pub(super) fn files(&self) -> Outcome<Vec<(PathBuf, Part)>> {
         agents::files(self.agent, &self.scope).ok_or_else(|| {
             Failure::new(
                 ErrorCode::InvalidConfig,
@@ -91,55 +98,58 @@ impl Wiring {
         })
     }
 
-    /// One for each file, even if it has all that it needs.
-    pub fn install(&self) -> Outcome<Vec<Edit>> {
-        self.files()?
-            .into_iter()
-            .map(|(path, part)| Edit::plan(path, |text| self.add(part, text)))
-            .collect()
+    /// Whether a project's file is really a personal one: through a link, or because the project is
+    /// the home folder.
+    fn is_astray(&self, path: &Path) -> bool {
+        let Scope::Project(root) = &self.scope else {
+            return false;
+        };
+        let (path, personal) = (real_path(path), agents::files(self.agent, &Scope::User));
+        let mut personal = personal.into_iter().flatten();
+        !path.starts_with(root) || personal.any(|(own, _)| real_path(&own) == path)
     }
 
+    /// The files that lack something.
+    pub fn install(&self) -> Outcome<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for (path, part) in self.files()? {
+            let is_astray = self.is_astray(&path);
+            edits.extend(Edit::plan(path, |text| match is_astray {
+                true => Err(
+                    "it is a personal file, or leads out of the project, so it cannot be shared"
+                        .to_owned(),
+                ),
+                false => self.add(part, text),
+            })?);
+        }
+        Ok(edits)
+    }
+
+    /// The files that have something of Belay's.
     pub fn uninstall(&self) -> Outcome<Vec<Edit>> {
-        let remove = |(path, part)| {
-            // A file that cannot be parsed is in the way only if Belay may be in it.
-            Edit::plan(path, |text| {
-                match text.to_ascii_lowercase().contains("belay") {
-                    true => self.remove(part, text),
-                    false => Ok((text.to_owned(), Vec::new())),
-                }
-            })
-        };
-        self.files()?.into_iter().map(remove).collect()
+        let removals = self.files()?.into_iter().map(|file| self.removal(file));
+        removals.filter_map(Result::transpose).collect()
     }
 
     /// Whether the file for hooks has any of Belay's.
     pub fn is_installed(&self) -> Outcome<bool> {
-        Ok(self.uninstall()?.first().is_some_and(Edit::is_change))
+        Ok(self.removal(self.files()?.remove(0))?.is_some())
     }
 
-    /// Why the agent will not run hooks that are installed, if its settings tell.
-    pub fn obstacle(&self) -> Option<&'static str> {
-        let read = |path: &Path| super::edit::read(path).ok().flatten().unwrap_or_default();
-        let (hooks_file, _) = self.files().ok()?.into_iter().next()?;
-        let setting = |pointer| {
-            Settings::parse(&read(&hooks_file))
-                .ok()?
-                .value()
-                .pointer(pointer)?
-                .as_bool()
-        };
-        match self.agent {
-            Agent::ClaudeCode => {
-                (setting("/disableAllHooks")?).then_some("its settings have `disableAllHooks`")
-            }
-            Agent::Gemini => (!setting("/hooksConfig/enabled")?)
-                .then_some("its settings turn `hooksConfig.enabled` off"),
-            Agent::Codex => {
-                toml::has_hooks_off(&read(&agents::user_dir(Agent::Codex)?.join("config.toml")))
-                    .then_some("its settings turn `features.hooks` off")
-            }
-            Agent::Cursor | Agent::Opencode => None,
+    fn removal(&self, (path, part): (PathBuf, Part)) -> Outcome<Option<Edit>> {
+        if !path.is_file() || self.is_astray(&path) {
+            return Ok(None);
         }
+        // A file that cannot be parsed is in the way only if Belay may be in it.
+        let edit = Edit::plan(path, |text| match text.contains("belay") {
+            true => self.remove(part, text),
+            false => Ok((text.to_owned(), Vec::new())),
+        })?;
+        let lasting = match &self.scope {
+            Scope::User => agents::user_dir(self.agent),
+            Scope::Project(root) => Some(root.clone()),
+        };
+        Ok(edit.map(|edit| edit.pruning_inside(lasting)))
     }
 
     /// The new text, and what was added to it.
@@ -157,19 +167,17 @@ impl Wiring {
             }
             Part::TomlServer => {
                 added.push(server);
-                toml::add_server(text, &self.program)?
+                toml::add_server(text, self)?
             }
             _ => {
-                let settings = Settings::parse(text)?;
-                if part != Part::Server && settings.changes(|| settings.add_hooks(self))? {
+                let mut settings = Document::parse(text)?;
+                if part != Part::Server && json::add_hooks(&mut settings, self)? {
                     added.extend([hooks, format!("  each runs: {}", self.command())]);
                 }
-                if part != Part::Hooks
-                    && settings.changes(|| settings.add_server(&self.server()))?
-                {
+                if part != Part::Hooks && json::add_server(&mut settings, self)? {
                     added.push(server);
                 }
-                settings.to_string()
+                settings.text
             }
         };
         Ok((text, added))
@@ -183,22 +191,27 @@ impl Wiring {
         );
         match part {
             Part::Plugin => Ok((plugin::remove(text), vec!["Belay's plugin".to_owned()])),
-            Part::TomlServer => Ok((toml::remove_server(text)?, vec![server])),
+            Part::TomlServer => Ok((toml::remove_server(text, self)?, vec![server])),
             _ => {
-                let (settings, mut removed) = (Settings::parse(text)?, Vec::new());
-                removed
-                    .extend((part != Part::Server && settings.remove_hooks(self)).then_some(hooks));
-                removed.extend((part != Part::Hooks && settings.remove_server()).then_some(server));
-                let is_spent = !removed.is_empty() && settings.is_bare();
-                Ok((
-                    if is_spent {
-                        String::new()
-                    } else {
-                        settings.to_string()
-                    },
-                    removed,
-                ))
+                let (mut settings, mut removed) = (Document::parse(text)?, Vec::new());
+                if part != Part::Hooks && json::remove_server(&mut settings, self)? {
+                    removed.push(server);
+                }
+                if part != Part::Server && json::remove_hooks(&mut settings, self)? {
+                    removed.insert(0, hooks);
+                }
+                Ok((settings.text, removed))
             }
         }
     }
+}
+
+/// With every link followed, for a file that need not exist.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    let resolve = |dir: &Path| {
+        let rest = path.strip_prefix(dir).ok()?;
+        Some(dir.canonicalize().ok()?.iter().chain(rest).collect())
+    };
+    let real = path.ancestors().find_map(resolve);
+    real.unwrap_or_else(|| path.to_owned())
 }

@@ -4,22 +4,14 @@ use crate::support::Sandbox;
 
 #[test]
 fn every_command_has_an_example_and_prints_one_json_document() {
-    let repo = Sandbox::repo();
-    let mut tried = vec![
-        "demo",
-        "help",
-        "bisect",
-        "init",
-        "uninstall",
-        "doctor",
-        "hook",
-        "mcp",
-    ];
+    let repo = Sandbox::repo().without_agents();
+    // The output of `hook` and `mcp` belongs to an agent.
+    let mut tried = vec!["demo", "help", "bisect", "hook", "mcp"];
     for command in [
         "status",
         "list",
         "start x",
-        "run -- true",
+        "run -- sh -c :",
         "checkpoint",
         "note hi",
         "attach a --type plan",
@@ -31,17 +23,22 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "undo 2",
         "fork 1 ../fork",
         "close",
-        "check -- true",
+        "check -- sh -c :",
         "key",
         "verify runs/archive/x.json",
         "completions bash",
+        "init --agent gemini",
+        "doctor",
+        "uninstall",
     ] {
         let (name, rest) = command.split_once(' ').unwrap_or((command, ""));
         let printed = repo.belay(&format!("{name} --json --yes {rest}"));
         serde_json::from_str::<serde_json::Value>(&printed).expect(command);
+        tried.push(name);
+    }
+    for name in tried.iter().filter(|name| !["demo", "help"].contains(name)) {
         let help = repo.belay(&format!("{name} --help"));
         assert!(help.split_once("Example").unwrap().1.contains(name));
-        tried.push(name);
     }
     let help = repo.belay("--help");
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);

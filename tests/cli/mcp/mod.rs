@@ -1,1 +1,7 @@
 //! `belay mcp`.
+
+mod client;
+mod endings;
+mod guards;
+mod official;
+mod tools;

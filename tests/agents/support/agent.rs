@@ -1,0 +1,107 @@
+//! How each agent is pointed at the scripted model, and started without a terminal.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::Sandbox;
+use super::model::ADDRESS;
+use super::wire::CONTEXT_TOKENS;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Agent {
+    Codex,
+    Gemini,
+    OpenCode,
+}
+
+impl Agent {
+    pub const ALL: [Self; 3] = [Self::Codex, Self::Gemini, Self::OpenCode];
+
+    /// The name of the program, which is Belay's name for the agent too.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::OpenCode => "opencode",
+        }
+    }
+
+    /// The user's settings file, from the repository.
+    pub fn settings_path(self) -> &'static str {
+        match self {
+            Self::Codex => "../.codex/config.toml",
+            Self::Gemini => "../.gemini/settings.json",
+            Self::OpenCode => "../.config/opencode/opencode.json",
+        }
+    }
+
+    /// Writes the user's settings. Without them the agent would not reach the model.
+    pub fn configure(self, repo: &Sandbox) {
+        let settings = match self {
+            Self::Codex => format!(
+                r#"model = "mock-model"
+model_provider = "mock"
+model_context_window = {CONTEXT_TOKENS}
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "http://{ADDRESS}/v1"
+wire_api = "responses"
+env_key = "MOCK_API_KEY"
+"#
+            ),
+            Self::Gemini => json!({
+                "security": { "auth": { "selectedType": "gemini-api-key" } },
+                "model": { "name": "gemini-2.5-flash" },
+                "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+                "privacy": { "usageStatisticsEnabled": false },
+                "telemetry": { "enabled": false },
+            })
+            .to_string(),
+            Self::OpenCode => json!({
+                "model": "mock/mock-model",
+                "autoupdate": false,
+                "share": "disabled",
+                "provider": { "mock": {
+                    "npm": "@ai-sdk/openai-compatible",
+                    "options": { "baseURL": format!("http://{ADDRESS}/v1"), "apiKey": "dummy" },
+                    "models": {
+                        "mock-model": { "limit": { "context": CONTEXT_TOKENS, "output": 1000 } },
+                    },
+                } },
+            })
+            .to_string(),
+        };
+        repo.write(self.settings_path(), settings);
+    }
+
+    /// The agent, trusting the folder, with its usual approvals.
+    pub fn command(self, repo: &Sandbox, prompt: &str) -> Command {
+        let mut command = repo.command(self.name());
+        match self {
+            Self::Codex => command
+                .args(["exec", "--trust", "--sandbox", "workspace-write"])
+                .env("MOCK_API_KEY", "dummy"),
+            Self::Gemini => command
+                .arg("--prompt")
+                .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+                .env("GEMINI_API_KEY", "dummy")
+                .env("GOOGLE_GEMINI_BASE_URL", format!("http://{ADDRESS}")),
+            Self::OpenCode => command
+                .arg("run")
+                .env("OPENCODE_DISABLE_AUTOUPDATE", "1")
+                .env("OPENCODE_DISABLE_CLAUDE_CODE", "1")
+                .env("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1")
+                .env("OPENCODE_DISABLE_LSP_DOWNLOAD", "1")
+                .env("OPENCODE_DISABLE_MODELS_FETCH", "1")
+                // Otherwise it waits for the registry at every start.
+                .env("npm_config_offline", "true"),
+        };
+        command.arg(prompt);
+        command
+    }
+}

@@ -1,0 +1,86 @@
+//! One run of an agent against a script.
+
+use std::path::Path;
+use std::process::{Child, Command};
+
+use tempfile::{NamedTempFile, TempDir};
+
+use super::script::{Model, in_order};
+use super::wire::Request;
+use super::{Agent, Reply, Sandbox, model, process, wait_until};
+
+pub struct Conversation {
+    child: Child,
+    output: NamedTempFile,
+    _temporary: TempDir,
+}
+
+impl Agent {
+    /// Runs the agent with its hooks and tools approved, and returns its request for each turn.
+    #[track_caller]
+    pub fn run(self, repo: &Sandbox, prompt: &str, script: &[Reply]) -> Vec<Request> {
+        self.start(repo, prompt, script).finish()
+    }
+
+    pub fn start(self, repo: &Sandbox, prompt: &str, script: &[Reply]) -> Conversation {
+        self.start_with(repo, prompt, in_order(script))
+    }
+
+    /// For replies that depend on what the agent sends.
+    pub fn start_with(self, repo: &Sandbox, prompt: &str, model: Model) -> Conversation {
+        let mut command = self.command(repo, prompt);
+        command.args(match self {
+            Self::Codex => Some("--dangerously-bypass-hook-trust"),
+            Self::Gemini => Some("--approval-mode=yolo"),
+            Self::OpenCode => None,
+        });
+        Conversation::start(command, model)
+    }
+}
+
+impl Conversation {
+    pub fn start(mut agent: Command, model: Model) -> Self {
+        model::play(model);
+        let output = NamedTempFile::new().unwrap();
+        // The sandbox's TMPDIR is HOME, which Codex would then let commands write.
+        let temporary = TempDir::new().unwrap();
+        let child = agent
+            .env("TMPDIR", temporary.path())
+            .stdout(output.as_file().try_clone().unwrap())
+            .stderr(output.as_file().try_clone().unwrap())
+            .spawn()
+            .unwrap();
+        Self {
+            child,
+            output,
+            _temporary: temporary,
+        }
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Vec<Request> {
+        wait_until("the agent ends", || {
+            self.child.try_wait().unwrap().is_some()
+        });
+        let status = self.child.wait().unwrap();
+        assert!(status.success(), "the agent failed: {status}");
+        model::take_turns()
+    }
+
+    /// Kills the agent, with its commands and servers.
+    pub fn kill(mut self) -> Vec<Request> {
+        let tree = process::kill_tree(self.child.id());
+        self.child.wait().unwrap();
+        let is_gone = |id| !Path::new(&format!("/proc/{id}")).exists();
+        wait_until("its processes are gone", || tree.iter().all(is_gone));
+        model::take_turns()
+    }
+}
+
+impl Drop for Conversation {
+    /// Shows what the agent printed, if the test fails.
+    fn drop(&mut self) {
+        let output = std::fs::read(self.output.path()).unwrap_or_default();
+        println!("{}", String::from_utf8_lossy(&output));
+    }
+}

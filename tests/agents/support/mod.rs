@@ -1,0 +1,26 @@
+//! What the tests share.
+
+#[macro_use]
+mod macros;
+
+mod agent;
+mod conversation;
+mod http;
+mod isolation;
+mod model;
+mod process;
+mod project;
+#[allow(dead_code)]
+#[path = "../../cli/support/sandbox.rs"]
+mod sandbox;
+mod script;
+mod wire;
+
+pub use agent::Agent;
+pub use conversation::Conversation;
+pub use isolation::isolated;
+pub use model::SUMMARY;
+pub use project::{CHECK, CHECK_SCRIPT, Project};
+pub use sandbox::{Sandbox, wait_until};
+pub use script::{Model, Reply, call, done, in_order, shell, write};
+pub use wire::Request;

@@ -1,0 +1,69 @@
+//! A model server on loopback that plays a script and keeps what it was asked.
+
+use std::io;
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Mutex, MutexGuard, Once};
+use std::thread;
+
+use serde_json::Value;
+
+use super::http::{self, Response};
+use super::script::{Action, Model};
+use super::wire::{Request, Wire};
+
+/// Each test has a network namespace to itself, so one port and one server do for all.
+pub const ADDRESS: &str = "127.0.0.1:8099";
+
+/// The answer to every request that is not a turn, in the form Gemini asks of a summary.
+pub const SUMMARY: &str = "<state_snapshot>Some work was done.</state_snapshot>";
+
+static STATE: Mutex<State> = Mutex::new(State {
+    model: None,
+    turns: Vec::new(),
+});
+
+struct State {
+    model: Option<Model>,
+    turns: Vec<Request>,
+}
+
+fn state() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap()
+}
+
+/// Answers the coming turns with `model`.
+pub fn play(model: Model) {
+    static SERVER: Once = Once::new();
+    SERVER.call_once(|| {
+        let listener = TcpListener::bind(ADDRESS).unwrap();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                thread::spawn(move || serve(&stream));
+            }
+        });
+    });
+    state().model = Some(model);
+}
+
+/// The turns asked for since the last call.
+pub fn take_turns() -> Vec<Request> {
+    std::mem::take(&mut state().turns)
+}
+
+fn serve(stream: &TcpStream) -> io::Result<()> {
+    let (path, body) = http::read(stream)?;
+    let (Some(wire), Ok(body)) = (Wire::at(&path), serde_json::from_slice::<Value>(&body)) else {
+        return http::write(stream, Response::NotFound);
+    };
+    let request = Request { wire, body };
+    let mut state = state();
+    // Titles and summaries are asked for without tools.
+    let reply = if request.tools().is_empty() {
+        Action::Say(SUMMARY.into()).into()
+    } else {
+        let reply = state.model.as_mut().unwrap()(&request);
+        state.turns.push(request);
+        reply
+    };
+    http::write(stream, wire.encode(&path, &reply, state.turns.len()))
+}

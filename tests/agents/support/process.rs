@@ -1,0 +1,37 @@
+//! Ends a process and all that it started, as a crash of the machine would.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+/// Sends SIGKILL to `root` and its descendants, whatever their group, and returns their ids.
+pub fn kill_tree(root: u32) -> Vec<u32> {
+    // All are stopped first, so that none sees another die and reports it.
+    let mut tree = vec![root];
+    let mut stopped = 0;
+    while let Some(&id) = tree.get(stopped) {
+        send(id, Signal::STOP);
+        tree.extend(children(id));
+        stopped += 1;
+    }
+    for &id in &tree {
+        send(id, Signal::KILL);
+    }
+    tree
+}
+
+fn send(id: u32, signal: Signal) {
+    // It may have ended by itself.
+    let _ = kill_process(Pid::from_raw(id.try_into().unwrap()).unwrap(), signal);
+}
+
+fn children(parent: u32) -> Vec<u32> {
+    let line = format!("\nPPid:\t{parent}\n");
+    let child = |entry: fs::DirEntry| {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let status = fs::read_to_string(entry.path().join("status")).ok()?;
+        status.contains(&line).then_some(id)
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(child).collect()
+}

@@ -1,0 +1,38 @@
+//! OpenAI's Chat Completions API, with OpenCode's tools.
+
+use serde_json::{Value, json};
+
+use super::{items, name};
+use crate::support::http::Response;
+use crate::support::script::Action;
+
+pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
+    let call = |tool: &str, arguments: &Value| {
+        let function = json!({ "name": tool, "arguments": arguments.to_string() });
+        let call = json!({ "index": 0, "id": id, "type": "function", "function": function });
+        (json!({ "tool_calls": [call] }), "tool_calls")
+    };
+    let (delta, reason) = match action {
+        Action::Say(text) => (json!({ "content": text }), "stop"),
+        Action::Shell(command) => call("bash", &json!({ "command": command })),
+        Action::Write { path, line } => {
+            let arguments = json!({ "filePath": path, "content": format!("{line}\n") });
+            call("write", &arguments)
+        }
+        Action::Call { tool, arguments } => call(tool, arguments),
+    };
+    let chunk = json!({
+        "choices": [{ "index": 0, "delta": delta, "finish_reason": reason }],
+        "usage": { "prompt_tokens": tokens, "completion_tokens": 0, "total_tokens": tokens },
+    });
+    Response::Events(vec![chunk.to_string(), "[DONE]".into()])
+}
+
+pub fn tool_names(tool: &Value) -> Vec<String> {
+    name(&tool["function"]).into_iter().collect()
+}
+
+pub fn last_result(body: &Value) -> Option<&Value> {
+    let message = items(&body["messages"]).rfind(|message| message["role"] == "tool")?;
+    message.get("content")
+}

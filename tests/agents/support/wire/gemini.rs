@@ -1,0 +1,42 @@
+//! The Gemini API, with Gemini CLI's tools.
+
+use serde_json::{Value, json};
+
+use super::{items, name};
+use crate::support::http::Response;
+use crate::support::script::Action;
+
+pub fn encode(action: &Action, path: &str, tokens: u32) -> Response {
+    let call = |tool: &str, args: &Value| json!({ "functionCall": { "name": tool, "args": args } });
+    let part = match action {
+        Action::Say(text) => json!({ "text": text }),
+        Action::Shell(command) => call("run_shell_command", &json!({ "command": command })),
+        Action::Write { path, line } => {
+            let arguments = json!({ "file_path": path, "content": format!("{line}\n") });
+            call("write_file", &arguments)
+        }
+        Action::Call { tool, arguments } => call(tool, arguments),
+    };
+    let document = json!({
+        "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
+        "usageMetadata": { "promptTokenCount": tokens, "totalTokenCount": tokens },
+    });
+    if path.contains(":stream") {
+        Response::Events(vec![document.to_string()])
+    } else {
+        Response::Json(document)
+    }
+}
+
+pub fn tool_names(tool: &Value) -> Vec<String> {
+    items(&tool["functionDeclarations"])
+        .filter_map(name)
+        .collect()
+}
+
+pub fn last_result(body: &Value) -> Option<&Value> {
+    let parts = items(&body["contents"]).flat_map(|content| items(&content["parts"]));
+    parts
+        .rev()
+        .find_map(|part| part.pointer("/functionResponse/response"))
+}

@@ -1,0 +1,107 @@
+//! The three model APIs that the agents speak.
+
+mod chat;
+mod gemini;
+mod responses;
+
+use serde_json::Value;
+
+use super::http::Response;
+use super::script::Reply;
+
+/// The context window that the agents' settings declare, and Gemini assumes.
+pub const CONTEXT_TOKENS: u32 = 1_000_000;
+
+#[derive(Clone, Copy)]
+pub enum Wire {
+    Responses,
+    Gemini,
+    Chat,
+}
+
+impl Wire {
+    pub fn at(path: &str) -> Option<Self> {
+        match path {
+            "/v1/responses" => Some(Self::Responses),
+            "/v1/chat/completions" => Some(Self::Chat),
+            _ if path.contains("enerateContent") => Some(Self::Gemini),
+            _ => None,
+        }
+    }
+
+    pub fn encode(self, path: &str, reply: &Reply, turn: usize) -> Response {
+        let tokens = if reply.fills_context {
+            CONTEXT_TOKENS
+        } else {
+            100
+        };
+        let id = format!("call_{turn}");
+        match self {
+            Self::Responses => responses::encode(&reply.action, &id, tokens),
+            Self::Gemini => gemini::encode(&reply.action, path, tokens),
+            Self::Chat => chat::encode(&reply.action, &id, tokens),
+        }
+    }
+}
+
+/// What an agent sent to the model.
+pub struct Request {
+    pub(super) wire: Wire,
+    pub(super) body: Value,
+}
+
+impl Request {
+    /// The names of the tools on offer.
+    pub fn tools(&self) -> Vec<String> {
+        let names = match self.wire {
+            Wire::Responses => responses::tool_names,
+            Wire::Gemini => gemini::tool_names,
+            Wire::Chat => chat::tool_names,
+        };
+        items(&self.body["tools"]).flat_map(names).collect()
+    }
+
+    /// All the instructions and history, without the descriptions of tools.
+    pub fn text(&self) -> String {
+        let fields = self.body.as_object().unwrap().iter();
+        let fields = fields.filter(|(key, _)| *key != "tools");
+        fields.map(|(_, value)| text(value)).collect()
+    }
+
+    /// What stands between `[belay]` and `[/belay]`, each time.
+    pub fn injected(&self) -> Vec<String> {
+        let text = self.text();
+        let openings = text.split("[belay]").skip(1);
+        let inside = openings.filter_map(|rest| rest.split_once("[/belay]"));
+        inside.map(|(inside, _)| inside.to_owned()).collect()
+    }
+
+    /// What the latest tool call returned.
+    #[track_caller]
+    pub fn result(&self) -> String {
+        let result = match self.wire {
+            Wire::Responses => responses::last_result(&self.body),
+            Wire::Gemini => gemini::last_result(&self.body),
+            Wire::Chat => chat::last_result(&self.body),
+        };
+        text(result.expect("a tool result"))
+    }
+}
+
+fn items(array: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
+fn name(tool: &Value) -> Option<String> {
+    tool["name"].as_str().map(str::to_owned)
+}
+
+/// Every string in a value, each on its own lines.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(string) => format!("{string}\n"),
+        Value::Array(array) => array.iter().map(text).collect(),
+        Value::Object(object) => object.values().map(text).collect(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,54 @@
+//! OpenAI's Responses API, with Codex's tools.
+
+use serde_json::{Value, json};
+
+use super::{items, name};
+use crate::support::http::Response;
+use crate::support::script::Action;
+
+pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
+    let call = |tool: &str, arguments: &Value| {
+        let (namespace, name) = tool.split_once('.').unzip();
+        json!({
+            "type": "function_call", "call_id": id, "namespace": namespace,
+            "name": name.unwrap_or(tool), "arguments": arguments.to_string(),
+        })
+    };
+    let item = match action {
+        Action::Say(text) => json!({
+            "type": "message", "role": "assistant",
+            "content": [{ "type": "output_text", "text": text }],
+        }),
+        Action::Shell(command) => call("exec_command", &json!({ "cmd": command })),
+        // A model that Codex does not know has `apply_patch` only by way of the shell tool.
+        Action::Write { path, line } => {
+            let patch = format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch");
+            let command = format!("apply_patch <<'EOF'\n{patch}\nEOF");
+            call("exec_command", &json!({ "cmd": command }))
+        }
+        Action::Call { tool, arguments } => call(tool, arguments),
+    };
+    let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
+    Response::Events(vec![
+        json!({ "type": "response.output_item.done", "item": item }).to_string(),
+        json!({ "type": "response.completed", "response": { "id": id, "usage": usage } })
+            .to_string(),
+    ])
+}
+
+/// A tool in a namespace is named `namespace.tool`.
+pub fn tool_names(tool: &Value) -> Vec<String> {
+    match name(tool) {
+        Some(namespace) if tool["type"] == "namespace" => items(&tool["tools"])
+            .filter_map(name)
+            .map(|name| format!("{namespace}.{name}"))
+            .collect(),
+        name => name.into_iter().collect(),
+    }
+}
+
+pub fn last_result(body: &Value) -> Option<&Value> {
+    items(&body["input"])
+        .rev()
+        .find_map(|item| item.get("output"))
+}

@@ -8,3 +8,15 @@
 mod support;
 
 mod harness;
+
+mod brief;
+mod checks;
+mod codex_trust;
+mod gate;
+mod handover;
+mod mcp;
+mod permissions;
+mod read_only_git;
+mod recording;
+mod shared;
+mod subagents;

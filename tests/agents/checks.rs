@@ -1,0 +1,102 @@
+//! A declared check that the agent runs by its own command yields a receipt.
+
+use serde_json::json;
+
+use crate::support::{Agent, CHECK, CHECK_SCRIPT, Project, Request, call, done, shell, write};
+
+agent_tests! {
+    a_pass_counts: codex, gemini, opencode;
+    a_failure_counts_through_a_pipe: codex, gemini, opencode;
+    another_folder_does_not_count: codex, gemini, opencode;
+    one_that_outlasts_its_call_counts: codex;
+}
+
+fn a_pass_counts(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    let script = [write("c", "hello"), shell(CHECK), done()];
+    let turns = agent.run(&repo, "Add a greeting", &script);
+
+    assert_has!(turns[2].result(), "all is well");
+    assert_eq!(repo.check_state(), "passed");
+    assert_eq!(repo.times_checked(), 1);
+    assert_eq!(
+        turns.len(),
+        script.len(),
+        "the stop gate has nothing to say"
+    );
+}
+
+fn a_failure_counts_through_a_pipe(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    let piped = shell(&format!("{CHECK} 2>&1 | tail -5"));
+    let turns = agent.run(&repo, "Break it", &[write("broken", "yes"), piped, done()]);
+
+    assert_has!(turns[2].result(), "something is broken");
+    assert_eq!(repo.check_state(), "failed");
+    assert_eq!(repo.times_checked(), 1);
+}
+
+fn another_folder_does_not_count(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    repo.write("sub/check.sh", CHECK_SCRIPT);
+    let in_sub = match agent {
+        Agent::Codex => call("exec_command", json!({ "cmd": CHECK, "workdir": "sub" })),
+        Agent::Gemini => call(
+            "run_shell_command",
+            json!({ "command": CHECK, "dir_path": "sub" }),
+        ),
+        Agent::OpenCode => call("bash", json!({ "command": CHECK, "workdir": "sub" })),
+    };
+    let turns = agent.run(
+        &repo,
+        "Run the tests in sub",
+        &[write("c", "hello"), in_sub, done()],
+    );
+
+    assert_has!(turns[2].result(), "all is well");
+    assert!(repo.exists("sub/executions"));
+    assert_eq!(repo.times_checked(), 0);
+    assert_eq!(repo.check_state(), "never_run");
+}
+
+/// Codex returns from a slow command early, and the model polls it.
+fn one_that_outlasts_its_call_counts(agent: Agent) {
+    let repo = Project::new().with_check();
+    let wait = "until [ -e ../go ]; do sleep 0.1; done";
+    repo.write("check.sh", format!("{wait}\n{CHECK_SCRIPT}"));
+    let repo = repo.initialised();
+    let go = repo.path("../go");
+    let slow = call(
+        "exec_command",
+        json!({ "cmd": CHECK, "yield_time_ms": 250 }),
+    );
+    let mut opening = [write("c", "hello"), slow].into_iter();
+    let model = move |request: &Request| {
+        opening.next().unwrap_or_else(|| {
+            let result = request.result();
+            let running = "Process running with session ID ";
+            let Some(id) = result.lines().find_map(|line| line.strip_prefix(running)) else {
+                return done();
+            };
+            std::fs::write(&go, "").unwrap();
+            call(
+                "write_stdin",
+                json!({ "session_id": id.parse::<u32>().unwrap() }),
+            )
+        })
+    };
+    let turns = agent
+        .start_with(&repo, "Add a greeting", Box::new(model))
+        .finish();
+
+    assert_has!(turns.last().unwrap().text(), "all is well");
+    assert_eq!(repo.check_state(), "passed");
+    let [.., before, last] = &turns[..] else {
+        panic!("too few turns")
+    };
+    assert_eq!(
+        last.injected(),
+        before.injected(),
+        "the stop gate has nothing to say"
+    );
+}

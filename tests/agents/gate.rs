@@ -1,0 +1,45 @@
+//! The stop gate. OpenCode has no way to hold an agent that wants to finish.
+
+use crate::support::{Agent, CHECK, Project, done, shell, write};
+
+agent_tests! {
+    adds_exactly_one_turn: codex, gemini;
+    does_not_loop_on_further_edits: codex, gemini;
+    lets_a_turn_without_edits_end: codex, gemini;
+}
+
+fn adds_exactly_one_turn(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    let turns = agent.run(&repo, "Add a greeting", &[write("c", "hello"), done()]);
+
+    assert_eq!(turns.len(), 3);
+    let mentions = |turn: usize| turns[turn].text().matches("belay check").count();
+    assert!(mentions(2) > mentions(1), "{}", turns[2].text());
+    assert_lacks!(repo.belay("log"), "[belay]");
+}
+
+fn does_not_loop_on_further_edits(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    let script = [
+        write("broken", "yes"),
+        shell(CHECK),
+        done(),
+        write("c", "hello"),
+        done(),
+    ];
+    let turns = agent.run(&repo, "Add a greeting", &script);
+
+    assert_eq!(turns.len(), script.len());
+    assert_has!(turns[3].injected().pop().unwrap(), "failed");
+    assert_eq!(repo.step_of("c")["prompt"], "Add a greeting");
+}
+
+fn lets_a_turn_without_edits_end(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    repo.write("a", "the person's own edit\n");
+    repo.belay("checkpoint");
+    let turns = agent.run(&repo, "Explain this", &[shell("cat a"), done()]);
+
+    assert_eq!(turns.len(), 2);
+    assert_eq!(repo.check_state(), "never_run");
+}

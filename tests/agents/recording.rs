@@ -1,0 +1,74 @@
+//! After `belay init`, an agent's work is recorded with no more to do.
+
+use serde_json::json;
+
+use crate::support::{Agent, Project, call, done, shell, write};
+
+agent_tests! {
+    edits_are_steps: codex, gemini, opencode;
+    a_failed_edit_is_not_left_running: codex, gemini, opencode;
+    another_repository_is_left_alone: codex, gemini, opencode;
+}
+
+fn edits_are_steps(agent: Agent) {
+    let repo = Project::new().initialised();
+    let script = [write("c", "hello"), shell("echo more >> a; exit 3"), done()];
+    let turns = agent.run(&repo, "Add a greeting", &script);
+    assert_eq!(turns.len(), script.len());
+
+    let tools = match agent {
+        Agent::Codex => ["apply_patch", "Bash"],
+        Agent::Gemini => ["write_file", "run_shell_command"],
+        Agent::OpenCode => ["write", "bash"],
+    };
+    let steps = [repo.step_of("c"), repo.step_of("a")];
+    assert_ne!(steps[0]["step"], steps[1]["step"]);
+    let conversation = steps[0]["conversation"].as_str().unwrap();
+    for (step, tool) in steps.iter().zip(tools) {
+        assert_eq!(step["agent"], agent.name(), "{step:#}");
+        assert_eq!(step["prompt"], "Add a greeting");
+        assert_eq!(step["tool"]["name"], tool);
+        assert_eq!(step["mixed"], false);
+        assert_eq!(step["conversation"], conversation);
+        assert_eq!(step["checkpoint"]["fingerprint"]["flowId"], conversation);
+    }
+    assert_lacks!(repo.belay("resume"), "interrupted");
+    assert_eq!(repo.sh("git status --porcelain"), " M a\n?? c");
+}
+
+fn a_failed_edit_is_not_left_running(agent: Agent) {
+    let repo = Project::new().initialised();
+    let failing = match agent {
+        Agent::Codex => {
+            let patch = "*** Begin Patch\n*** Update File: a\n@@\n-absent\n+new\n*** End Patch";
+            shell(&format!("apply_patch <<'EOF'\n{patch}\nEOF"))
+        }
+        Agent::Gemini => call(
+            "replace",
+            json!({
+                "file_path": "a", "old_string": "absent", "new_string": "new", "instruction": "Fix",
+            }),
+        ),
+        Agent::OpenCode => call(
+            "edit",
+            json!({ "filePath": "a", "oldString": "absent", "newString": "new" }),
+        ),
+    };
+    let script = [failing, write("c", "hello"), shell("belay status"), done()];
+    let turns = agent.run(&repo, "Add a greeting", &script);
+
+    assert_eq!(repo.read("a"), "a\n");
+    assert_has!(turns[3].result(), "A c");
+    assert_lacks!(turns[3].result(), "interrupted");
+}
+
+fn another_repository_is_left_alone(agent: Agent) {
+    let repo = Project::new().initialised();
+    repo.sh("git clone -q . ../other");
+    let other = repo.at("../other");
+    let turns = agent.run(&other, "Add a greeting", &[write("c", "hello"), done()]);
+
+    assert_eq!(other.read("c"), "hello\n");
+    assert_eq!(turns[1].injected(), [""; 0]);
+    assert!(!other.exists(".git/belay"));
+}

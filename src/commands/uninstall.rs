@@ -48,6 +48,11 @@ impl Args {
         }
         let edits = self.plan(site.as_ref(), Edit::apply)?;
         disabled.map(HookSite::disable).transpose()?;
+        if let Some(site) = &site {
+            self.agent
+                .iter()
+                .try_for_each(|agent| site.forget_heard(*agent))?;
+        }
         app.print(
             &json!({ "edits": edits, "disabled": disabled.is_some() }),
             |out, paint| {

@@ -9,7 +9,7 @@ use belay_store::{Kind, Mark, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Result, Workspace};
+use crate::{Agent, Result, Step, Workspace};
 
 /// How many of a run's latest commands are looked at.
 const RECENT: u32 = 64;
@@ -112,6 +112,7 @@ impl Workspace {
     /// Commands that are running, and those that ended badly with nothing said or done since.
     pub(crate) fn command_reports(&self, run: &Run) -> Result<Vec<CommandReport>> {
         let narrative = self.last_marked(run, Mark::Narrative)?;
+        let by_agent = self.last_marked(run, Mark::ByAgent)?;
         let (mut reports, mut is_superseded) = (Vec::new(), false);
         for (start, end) in self.recent_commands(run)?.into_iter().rev() {
             let state = match end.as_ref().map(|end| end.exit) {
@@ -122,12 +123,12 @@ impl Workspace {
                 Some(None | Some(Exit::Code(0))) => None,
                 Some(Some(exit)) => Some(CommandState::Failed(exit)),
             };
-            // A narrative from while it ran says nothing about how it ended.
-            let is_narrated = narrative
-                .as_ref()
-                .is_some_and(|step| step.at() > start.at && !step.commands.contains(&start.id));
+            // A step from while it ran says nothing about how it ended.
+            let is_later = |step: &Step| step.at() > start.at && !step.commands.contains(&start.id);
+            // An agent that has gone on with the work had it in its brief.
+            let is_answered = narrative.iter().chain(&by_agent).any(is_later);
             let is_news =
-                |state: &_| *state == CommandState::Running || !is_superseded && !is_narrated;
+                |state: &_| *state == CommandState::Running || !is_superseded && !is_answered;
             reports.extend(state.filter(is_news).map(|state| CommandReport {
                 command: start.line,
                 agent: None,

@@ -206,6 +206,7 @@ impl Step {
             (Mark::Diverged, !self.diverged.is_empty()),
             (Mark::Sync, self.checkpoint.trigger == Trigger::ResumeSync),
             (Mark::Gate, self.gate),
+            (Mark::ByAgent, self.is_by_agent()),
             (Mark::GateResolution, resolves_gate),
         ];
         let marks = marks.into_iter();

@@ -34,6 +34,8 @@ codes! {
         Upstream = "upstream",
         Diverged = "diverged",
         Sync = "sync",
+        /// A tool of an agent made its changes.
+        ByAgent = "by-agent",
         /// Every declared check passed on its content.
         Green = "green",
         Gate = "gate",

@@ -166,3 +166,14 @@ fn a_living_agents_command_is_not_called_interrupted() {
     chat.send(Event::End);
     assert_has(&repo.belay("status"), "was interrupted");
 }
+
+#[test]
+fn a_failed_program_is_news_until_an_agent_goes_on_with_the_work() {
+    let repo = hooked_repo();
+    repo.sh("belay run -- false || true");
+    let chat = repo.chat(Agent::Codex);
+    assert_has(&chat.brief(), "`false` ended with exit 1");
+    chat.edit("a", "2");
+    repo.sh("echo 3 > a; belay checkpoint");
+    assert_lacks(&repo.belay("status"), "`false`");
+}

@@ -146,3 +146,11 @@ fn old_failures_are_cleared_only_when_all_is_well() {
     assert_has(&repo.belay("doctor"), "1 hook failed");
     assert!(!repo.belay("status").contains("failed"));
 }
+
+#[test]
+fn an_agent_that_was_taken_out_on_purpose_is_no_problem() {
+    let repo = wired("gemini");
+    start_session(&repo, GEMINI);
+    repo.belay("uninstall --agent gemini --yes");
+    assert_eq!(repo.json("doctor")["ok"], true);
+}

@@ -111,6 +111,11 @@ impl HookSite {
             .try_for_each(|path| remove(path))
     }
 
+    /// So that an agent whose hooks were removed on purpose is not missed.
+    pub fn forget_heard(&self, agent: Agent) -> Result<()> {
+        remove(&self.file(HEARD).join(agent.as_str()))
+    }
+
     /// The agents that have been heard from, the latest first.
     pub fn reports(&self) -> Vec<AgentReport> {
         let files = self

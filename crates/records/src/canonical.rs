@@ -6,6 +6,12 @@ use crate::Digest;
 
 /// The canonical form of `value`, which no formatter can change.
 ///
+/// ```
+/// let bytes = belay_records::canonical_json(&serde_json::json!({ "b": 1.0, "a": [] }))?;
+/// assert_eq!(bytes, br#"{"a":[],"b":1}"#);
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+///
 /// # Errors
 /// If `value` cannot be written as JSON.
 pub fn canonical_json(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {

@@ -95,6 +95,12 @@ impl Rule {
 
 /// Removes tokens, private keys, passwords in URLs and chosen patterns. It looks for known shapes,
 /// not for randomness, so hashes and ids stay.
+///
+/// ```
+/// let redactor = belay_records::Redactor::new(std::env::vars(), &[])?;
+/// assert_eq!(redactor.text("psql postgres://app:hunter2@db"), "psql postgres://app:[redacted]@db");
+/// # Ok::<(), belay_records::InvalidValue>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Redactor {
     rules: Vec<Rule>,

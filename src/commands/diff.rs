@@ -61,14 +61,11 @@ pub struct FileDiff {
 pub fn files(workspace: &Workspace, comparison: &Comparison) -> Outcome<Vec<FileDiff>> {
     let mut files = Vec::new();
     workspace.each_patch(comparison, |change, patch| -> Outcome<()> {
-        let lines = patch.lines.iter();
         files.push(FileDiff {
             change: change.clone(),
             added: patch.count(Line::Added),
             removed: patch.count(Line::Removed),
-            patch: lines
-                .map(|(_, bytes)| String::from_utf8_lossy(bytes))
-                .collect(),
+            patch: patch.to_text(),
         });
         Ok(())
     })?;

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use belay_runs::{Agent, CheckName, ErrorCode, HookSite, Workspace, text};
+use belay_runs::{Agent, CheckName, ErrorCode, HookSite, text};
 use serde::Serialize;
 
 use super::{App, one_of};
@@ -45,7 +45,7 @@ struct Installed {
 
 impl Args {
     pub fn run(mut self, app: &mut App) -> Outcome {
-        let trial = Workspace::visit(&app.location, app.progress())?;
+        let trial = app.visit()?;
         trial.require_config()?;
         let root = trial.root().to_owned();
         refuse_home(&root, trial.is_repository())?;

@@ -1,14 +1,16 @@
 use std::io::Write;
 
 use belay_runs::text::one_line;
-use belay_runs::{Error, State};
+use belay_runs::{Origin, RunSummary, State};
+
+use jiff::Timestamp;
 
 use super::App;
 use crate::failure::Outcome;
 use crate::ui::time::ago;
-use crate::ui::{Table, Tone};
+use crate::ui::{Cell, Paint, Table, Tone};
 
-/// List the runs of every worktree, most recently used first
+/// List the runs of every worktree, most recently used first, then imported and archived ones
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   belay list")]
@@ -16,10 +18,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let runs = match app.open().and_then(|workspace| workspace.list()) {
-            Err(Error::NoRun) => Vec::new(),
-            runs => runs?,
-        };
+        let runs = app.visit()?.list()?;
         app.print(&runs, |out, paint| {
             if runs.is_empty() {
                 return writeln!(
@@ -45,13 +44,27 @@ impl Args {
                 table.row([
                     name,
                     paint.tone(tone, run.state),
-                    paint.plain(format!("{:>5}", run.step)),
+                    paint.plain(if run.step == 0 { format!("{:>5}", "-") } else { format!("{:>5}", run.step) }),
                     paint.plain(run.branch.as_deref().unwrap_or("-")),
-                    paint.plain(ago(run.updated_at)),
-                    paint.plain(one_line(run.asked.as_deref().or(run.goal.as_deref()).unwrap_or_default(), 60)),
+                    paint.plain(if run.updated_at == Timestamp::UNIX_EPOCH { "-".to_owned() } else { ago(run.updated_at) }),
+                    remark(paint, run),
                 ]);
             }
             table.write(out, 0)
         })
     }
+}
+
+fn remark(paint: Paint, run: &RunSummary) -> Cell {
+    if let Some(problem) = &run.problem {
+        return paint.tone(Tone::Bad, format!("invalid: {}", one_line(problem, 100)));
+    }
+    let origin = (run.origin != Origin::Recorded)
+        .then(|| paint.tone(Tone::Faint, format!("({})", run.origin)));
+    let goal = run
+        .asked
+        .as_deref()
+        .or(run.goal.as_deref())
+        .map(|goal| paint.plain(one_line(goal, 60)));
+    Cell::join(goal.into_iter().chain(origin), " ")
 }

@@ -26,6 +26,9 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.open()?;
+        if let Some(run) = workspace.imported_run()? {
+            return super::foreign::log(app, &run);
+        }
         if app.json {
             let steps = workspace.steps()?.into_iter();
             let checkpoints: Vec<_> = steps.map(|step| step.checkpoint).collect();

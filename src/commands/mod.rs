@@ -10,8 +10,11 @@ mod completions;
 mod demo;
 pub mod diff;
 mod doctor;
+mod export;
+mod foreign;
 mod fork;
 mod hook;
+mod import;
 mod init;
 mod key;
 mod list;
@@ -19,26 +22,30 @@ pub mod log;
 mod mcp;
 pub mod note;
 mod receipt;
+mod repair;
 mod restore;
 pub mod resume;
 mod run;
+mod schema;
 mod show;
 mod start;
 pub mod status;
 mod uninstall;
+mod validate;
 pub mod verify;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use belay_runs::{Location, Progress, Workspace};
+use belay_runs::{ErrorCode, Flaw, Location, Progress, Source, Workspace};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 pub use self::run::RECORDING_VARIABLE;
 use crate::cli::Global;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::ui::{self, Bar, Live, Output, Paint};
 
 #[derive(Debug, clap::Subcommand)]
@@ -66,6 +73,11 @@ pub enum Command {
     Uninstall(uninstall::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
+    Validate(validate::Args),
+    Repair(repair::Args),
+    Import(import::Args),
+    Export(export::Args),
+    Schema(schema::Args),
     Key(key::Args),
     Demo(demo::Args),
     Completions(completions::Args),
@@ -97,6 +109,11 @@ impl Command {
             Self::Check(args) => args.run(app),
             Self::Verify(args) => args.run(app),
             Self::Bisect(args) => args.run(app),
+            Self::Validate(args) => args.run(app),
+            Self::Repair(args) => args.run(app),
+            Self::Import(args) => args.run(app),
+            Self::Export(args) => args.run(app),
+            Self::Schema(args) => args.run(app),
             Self::Key(args) => args.run(app),
             Self::Demo(args) => args.run(app),
             Self::Completions(args) => args.run(app),
@@ -150,9 +167,31 @@ impl App {
         Workspace::open(&self.location, self.progress())
     }
 
+    /// For commands that also work where nothing was ever recorded.
+    fn visit(&self) -> belay_runs::Result<Workspace> {
+        Workspace::visit(&self.location, self.progress())
+    }
+
     /// For commands that may take the first step.
     fn create(&self) -> belay_runs::Result<Workspace> {
         Workspace::create(&self.location, self.progress())
+    }
+
+    /// With no paths, standard input, unless that would wait for a person to type.
+    fn sources(&self, paths: &[PathBuf]) -> Outcome<Vec<Result<Source, Flaw>>> {
+        if paths.is_empty() && io::stdin().is_terminal() {
+            return Err(Failure::new(
+                ErrorCode::Usage,
+                "no file was given",
+                "Name files or folders, or pipe documents in.",
+            ));
+        }
+        let stdin = paths.is_empty().then(|| PathBuf::from("-"));
+        Ok(paths
+            .iter()
+            .chain(&stdin)
+            .flat_map(|path| Source::named(&self.location.dir, path))
+            .collect())
     }
 
     /// Prints `document` as JSON, or has `for_people` print it.

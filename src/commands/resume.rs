@@ -1,10 +1,10 @@
-use std::io::Write;
+use std::io::{self, Write};
 
-use belay_runs::{Action, CheckState, Drift, Topic};
+use belay_runs::{Action, CheckState, Drift, Resume, Topic};
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::{Table, Tone};
+use crate::ui::{Paint, Table, Tone};
 
 /// Print the brief: the goal, the next step, and what has moved since
 ///
@@ -12,35 +12,35 @@ use crate::ui::{Table, Tone};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay resume
-  belay run -- codex exec \"$(belay resume)\"")]
+  belay run -- aider --message \"$(belay resume)\"")]
 pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let resume = belay_runs::resume(&app.location, app.progress())?;
-        app.print(&resume, |out, paint| {
-            writeln!(out, "{}", paint.tone(Tone::Strong, &resume.brief.heading))?;
-            let mut table = Table::default();
-            for (topic, text) in &resume.brief.lines {
-                let tone = match topic {
-                    Topic::Drift if resume.drift == Drift::Diverged => Tone::Warn,
-                    Topic::Action if resume.action == Action::Resume => Tone::Good,
-                    Topic::Action | Topic::Command | Topic::Unrecorded | Topic::Skipped => {
-                        Tone::Warn
-                    }
-                    Topic::Check
-                        if resume
-                            .checks
-                            .iter()
-                            .any(|check| check.state != CheckState::Passed) =>
-                    {
-                        Tone::Warn
-                    }
-                    _ => Tone::Faint,
-                };
-                table.row([paint.tone(tone, topic), paint.prose(text)]);
-            }
-            table.write(out, 2)
-        })
+        app.print(&resume, |out, paint| write(out, paint, &resume))
     }
+}
+
+pub fn write(out: &mut dyn Write, paint: Paint, resume: &Resume) -> io::Result<()> {
+    writeln!(out, "{}", paint.tone(Tone::Strong, &resume.brief.heading))?;
+    let mut table = Table::default();
+    for (topic, text) in &resume.brief.lines {
+        let tone = match topic {
+            Topic::Drift if resume.drift == Drift::Diverged => Tone::Warn,
+            Topic::Action if resume.action == Action::Resume => Tone::Good,
+            Topic::Action | Topic::Command | Topic::Unrecorded | Topic::Skipped => Tone::Warn,
+            Topic::Check
+                if resume
+                    .checks
+                    .iter()
+                    .any(|check| check.state != CheckState::Passed) =>
+            {
+                Tone::Warn
+            }
+            _ => Tone::Faint,
+        };
+        table.row([paint.tone(tone, topic), paint.prose(text)]);
+    }
+    table.write(out, 2)
 }

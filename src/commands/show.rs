@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use serde_json::json;
 
 use super::log::{BETWEEN_TOOLS, label, marks};
-use super::{App, diff, receipt};
+use super::{App, diff, foreign, receipt};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
 use crate::ui::time::clock;
@@ -19,26 +19,55 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a step and what it changed, a file as it was at a step, or a receipt and its output
+/// Show a step and what it changed, a file as it was at a step, a receipt and its output, or a bundle
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay show 4
   belay show 4:src/lib.rs > old.rs
-  belay show test        The latest receipt of that check")]
+  belay show test        The latest receipt of that check
+  belay show add-retry   That run's bundle, in any clone")]
 pub struct Args {
-    /// The step, a receipt's id or a check's name; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The step, a receipt's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (workspace, what) = (app.open()?, self.what.to_string_lossy());
+        let workspace = app.visit()?;
+        let absent = match self.show_recorded(app, &workspace) {
+            Err(failure) if failure.names_nothing() => failure,
+            shown => return shown,
+        };
+        let (what, imported) = (self.what.to_string_lossy(), workspace.imported_run()?);
+        let step = what
+            .parse()
+            .ok()
+            .zip(imported)
+            .filter(|(step, run)| run.checkpoint(step).is_ok());
+        // With --run and nothing else, it is that run's bundle that is meant.
+        let named = app
+            .location
+            .run
+            .as_ref()
+            .filter(|_| what == "last")
+            .map(|slug| Path::new(slug.as_str()));
+        if let Some((step, run)) = step {
+            foreign::show_checkpoint(app, &run, &step)
+        } else if let Some(bundle) = workspace.find_bundle(named.unwrap_or(self.what.as_ref()))? {
+            foreign::show_bundle(app, &bundle)
+        } else {
+            foreign::show_document(app, &workspace.imported_document(&what)?.ok_or(absent)?)
+        }
+    }
+
+    fn show_recorded(&self, app: &mut App, workspace: &Workspace) -> Outcome {
+        let what = self.what.to_string_lossy();
         if what.starts_with("run:") {
             // A check may be called `run:unit`.
             let of_check = workspace.latest_receipt(&what).ok().flatten();
             let stored = of_check.map_or_else(|| workspace.receipt(&what), Ok)?;
-            return receipt::show(app, &workspace, &stored);
+            return receipt::show(app, workspace, &stored);
         }
         // A name that is no step's may be a check's or a receipt's.
         let as_step = what
@@ -51,7 +80,7 @@ impl Args {
                 .latest_receipt(&what)?
                 .or(workspace.receipt(&what).ok())
         {
-            return receipt::show(app, &workspace, &stored);
+            return receipt::show(app, workspace, &stored);
         }
         let (step, path) = match self.what.as_bytes().split_once_str(":") {
             Some((step, path)) => (step, Some(Path::new(OsStr::from_bytes(path)))),
@@ -61,8 +90,8 @@ impl Args {
         let step = step
             .map_err(|e| Failure::new(ErrorCode::Usage, e.to_string(), "See `belay help show`."))?;
         match path {
-            Some(path) => show_file(app, &workspace, &step, path),
-            None => show_step(app, &workspace, &step),
+            Some(path) => show_file(app, workspace, &step, path),
+            None => show_step(app, workspace, &step),
         }
     }
 }

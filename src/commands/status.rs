@@ -1,7 +1,8 @@
 use std::io::{self, Write};
 
+use belay_records::Slug;
 use belay_runs::text::{count, one_line};
-use belay_runs::{Action, CheckState, CommandState, Drift, Error, Reason, State, Status};
+use belay_runs::{Action, CheckState, CommandState, Drift, Error, Origin, Reason, State, Status};
 use serde::Serialize;
 use serde_json::json;
 
@@ -22,6 +23,7 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let hooks = Hooks::around(&app.location.dir);
         match app.open().and_then(|workspace| workspace.status()) {
+            Err(Error::OnlyImported(slug)) => imported(app, &slug, hooks),
             Err(none @ Error::NoRun) => without_run(app, &none, hooks),
             status => {
                 let document = Document {
@@ -40,6 +42,14 @@ struct Document<T> {
     status: T,
     #[serde(flatten)]
     hooks: Hooks,
+}
+
+fn imported(app: &mut App, slug: &Slug, hooks: Hooks) -> Outcome {
+    let resume = belay_runs::resume(&app.location, app.progress())?;
+    let status = json!({ "run": slug, "origin": Origin::Imported, "drift": resume.drift, "reasons": resume.reasons, "action": resume.action, "checks": resume.checks });
+    app.print(&Document { status, hooks }, |out, paint| {
+        super::resume::write(out, paint, &resume)
+    })
 }
 
 fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use belay_records::{Indicator, IndicatorName, IndicatorState};
 use belay_runs::text::one_line;
-use belay_runs::{Verification, Verify, Workspace};
+use belay_runs::{Verification, Verify};
 
 use super::{App, one_of};
 use crate::failure::Outcome;
@@ -20,7 +20,7 @@ use crate::ui::{Cell, Paint, Table, Tone};
   belay verify
   belay verify runs/archive/add-retry.json --policy origin/main --replay")]
 pub struct Args {
-    /// A bundle, or a receipt's id or file
+    /// A bundle, a file of receipts from any program, or a receipt's id
     #[arg(value_name = "RECEIPT|FILE")]
     what: Option<PathBuf>,
     /// Compare with this commit instead of the worktree or, for a bundle, HEAD
@@ -29,6 +29,9 @@ pub struct Args {
     /// Take belay.toml and allowed_signers from this commit instead of the worktree
     #[arg(long, value_name = "REV")]
     policy: Option<String>,
+    /// Find the receipts' artifacts in this folder, named by their SHA-256
+    #[arg(long, value_name = "DIR")]
+    blobs: Option<PathBuf>,
     /// Run the declared checks again, in a scratch checkout
     #[arg(long)]
     replay: bool,
@@ -54,12 +57,13 @@ impl Args {
             at: self.at,
             policy: self.policy,
             signers: self.signers,
+            blobs: self.blobs,
             replay: self.replay,
             require: self.require,
         };
         // What a replay printed is the only way to learn why it differed.
         let mut live = app.live(self.replay)?;
-        let report = Workspace::visit(&app.location, app.progress())?.verify(&request, &mut live);
+        let report = app.visit()?.verify(&request, &mut live);
         live.end_output();
         let report = report?;
         app.answer(report.ok, &report, |out, paint| write(out, paint, &report))

@@ -135,10 +135,14 @@ fn start_pager() -> Option<Child> {
     pager.args(arguments).stdin(Stdio::piped()).spawn().ok()
 }
 
-/// JSON escapes the ASCII controls itself. A terminal acts on a few more.
 pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
-    let json = serde_json::to_string_pretty(document)?;
-    let is_unsafe = |c: char| c != '\n' && belay_runs::text::is_unsafe(c);
+    write_json_text(out, &serde_json::to_string_pretty(document)?)?;
+    writeln!(out)
+}
+
+/// JSON escapes the ASCII controls itself. A terminal acts on a few more.
+pub fn write_json_text(out: &mut dyn Write, json: &str) -> io::Result<()> {
+    let is_unsafe = |c: char| !matches!(c, '\n' | '\t') && belay_runs::text::is_unsafe(c);
     for piece in json.split_inclusive(is_unsafe) {
         match piece.chars().next_back().filter(|&last| is_unsafe(last)) {
             Some(last) => write!(
@@ -150,5 +154,5 @@ pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<
             None => out.write_all(piece.as_bytes())?,
         }
     }
-    writeln!(out)
+    Ok(())
 }

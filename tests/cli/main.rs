@@ -28,6 +28,10 @@ mod hooks;
 mod mcp;
 mod setup;
 
+// Other programs' files.
+mod exchange;
+mod formats;
+
 // Running checks.
 mod checks;
 mod redaction;

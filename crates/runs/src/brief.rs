@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use belay_records::{Checkpoint, codes};
+use belay_records::{Checkpoint, Narrative, codes};
 use belay_worktree::Change;
 
 use crate::resume::Situation;
@@ -15,8 +15,8 @@ use crate::{
     Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Prompt, Reason, State,
 };
 
-const SYNC_COMMAND: &str =
-    "`belay checkpoint --trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT`";
+pub(crate) const SYNC_FLAGS: &str =
+    "--trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT";
 
 codes! {
     /// What one line of a brief is about.
@@ -38,7 +38,7 @@ codes! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Brief {
     pub heading: String,
     pub lines: Vec<(Topic, String)>,
@@ -62,7 +62,10 @@ impl Brief {
             brief.heading += &format!(" · {}", situation.state);
         }
         brief.add_prompts(&situation.asked);
-        brief.add_narrative(situation);
+        let soft = narrative
+            .as_ref()
+            .and_then(|step| step.checkpoint.soft.as_ref());
+        brief.add_narrative(soft, !situation.asked.is_empty());
         for report in situation.commands.iter().rev().take(2).rev() {
             brief.add(Topic::Command, report.describe(160));
         }
@@ -105,7 +108,7 @@ impl Brief {
         }
     }
 
-    fn add(&mut self, topic: Topic, text: String) {
+    pub(crate) fn add(&mut self, topic: Topic, text: String) {
         self.lines.push((topic, text));
     }
 
@@ -131,14 +134,13 @@ impl Brief {
         }
     }
 
-    fn add_narrative(&mut self, situation: &Situation) {
+    pub(crate) fn add_narrative(&mut self, soft: Option<&Narrative>, is_outranked: bool) {
         const RISKS: usize = 4;
-        let narrative = situation.narrative.as_ref();
-        let Some(soft) = narrative.and_then(|step| step.checkpoint.soft.as_ref()) else {
+        let Some(soft) = soft else {
             let advice = "none recorded; write one with `belay checkpoint --goal GOAL --next NEXT`";
             return self.add(Topic::Goal, advice.to_owned());
         };
-        if !situation.asked.is_empty() {
+        if is_outranked {
             let (goal, next) = (one_line(&soft.goal, 250), one_line(&soft.next_step, 200));
             let next = if next.is_empty() {
                 next
@@ -168,7 +170,7 @@ impl Brief {
     }
 
     /// Those that need attention come first, since only a few fit.
-    fn add_checks(&mut self, checks: &[Freshness]) {
+    pub(crate) fn add_checks(&mut self, checks: &[Freshness]) {
         const DESCRIBED: usize = 3;
         let mut checks: Vec<_> = checks.iter().collect();
         checks.sort_by_key(|check| match check.state {
@@ -224,7 +226,9 @@ impl Brief {
     }
 
     fn add_action(&mut self, situation: &Situation) {
-        let sync = format!("look at the worktree (`belay diff last`), then write {SYNC_COMMAND}");
+        let sync = format!(
+            "look at the worktree (`belay diff last`), then write `belay checkpoint {SYNC_FLAGS}`"
+        );
         let mut action = match (situation.action, &situation.gate) {
             (Action::Gate, Some(gate)) => format!(
                 "gate: the sync of step {} was unsure. A person must look, then run \
@@ -237,7 +241,7 @@ impl Brief {
             }
             _ if !situation.unsynced.is_empty() => {
                 format!(
-                    "resume: the narrative is older than the divergence, so check it and write {SYNC_COMMAND}"
+                    "resume: the narrative is older than the divergence, so check it and write `belay checkpoint {SYNC_FLAGS}`"
                 )
             }
             _ => "resume: go on from here".to_owned(),
@@ -256,7 +260,7 @@ impl Brief {
     }
 }
 
-fn files(changes: &[Change]) -> String {
+pub(crate) fn files(changes: &[Change]) -> String {
     let describe = |change: &Change| format!("{} ({})", change.path, change.kind());
     let described: Vec<_> = changes.iter().map(describe).collect();
     format!(

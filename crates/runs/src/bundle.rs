@@ -104,7 +104,7 @@ impl Workspace {
         let flaky = checks
             .iter()
             .filter(|check| check.state == CheckState::Flaky);
-        let (objects, links) = (self.objects(), self.links(run)?);
+        let objects = self.objects();
         let base = self.base_commit(run, head)?;
         let context = Context {
             run: run.uid.clone(),
@@ -117,6 +117,21 @@ impl Workspace {
         };
         let context = serde_json::to_value(context)?;
 
+        let mut bundle = self.active_bundle(run)?;
+        bundle.meta = Meta {
+            branch: self.worktree.head()?.branch.or(run.branch.clone()),
+            state: RunState::Archived,
+            closed_at: Some(bundle.meta.updated_at),
+            close_commit_sha: Some(head.id.to_string()),
+            context: [(CONTEXT_KEY.to_owned(), context)].into_iter().collect(),
+            ..bundle.meta
+        };
+        Ok(bundle)
+    }
+
+    /// The run as it stands, with no evidence.
+    pub(crate) fn active_bundle(&self, run: &Run) -> Result<Bundle> {
+        let links = self.links(run)?;
         let working_notes = self.working_notes(run)?;
         let notes_artifact = working_notes.as_ref().map(|notes| Artifact {
             path: notes_path(run),
@@ -132,21 +147,21 @@ impl Workspace {
             .attachments(run)?
             .into_iter()
             .map(|attachment| attachment.artifact);
-        let closed_at = now();
+
         Ok(Bundle {
             meta: Meta {
                 schema_version: Bundle::STRICT,
                 slug: run.slug.clone(),
-                branch: self.worktree.head()?.branch.or(run.branch.clone()),
+                branch: run.branch.clone(),
                 worktree: None,
-                state: RunState::Archived,
+                state: RunState::Active,
                 created_at: run.created_at,
-                updated_at: closed_at,
-                closed_at: Some(closed_at),
-                close_commit_sha: Some(head.id.to_string()),
+                updated_at: now(),
+                closed_at: None,
+                close_commit_sha: None,
                 ticket: links.ticket,
                 parent_epic: links.epic,
-                context: [(CONTEXT_KEY.to_owned(), context)].into_iter().collect(),
+                context: serde_json::Map::new(),
             },
             index: Index {
                 schema_version: Bundle::STRICT,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 use belay_worktree::RepoPath;
 
 use crate::check::{Check, Definition};
+use crate::encoding::Encoding;
 use crate::{CheckName, Error, Result};
 
 pub(crate) const FILE_NAME: &str = "belay.toml";
@@ -224,11 +225,8 @@ pub(crate) fn decode(bytes: Vec<u8>, label: &str) -> Result<String> {
     if bytes.len() as u64 > SIZE_LIMIT {
         return Err(Error::Config(format!("{label}: it is over 1 MiB")));
     }
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'));
     // So that a command of several lines is the same on every checkout.
-    let text = text.map(|text| text.replace("\r\n", "\n"));
+    let text = Encoding::decode(&bytes).map(|(text, _)| text.replace("\r\n", "\n"));
     text.ok_or_else(|| Error::Config(format!("{label}: it is not UTF-8 text; save it as UTF-8")))
 }
 

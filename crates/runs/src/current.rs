@@ -28,7 +28,15 @@ impl Workspace {
     }
 
     pub(crate) fn current_run(&self) -> Result<Run> {
-        self.find_run(&self.worktree.head()?)?.ok_or(Error::NoRun)
+        match self
+            .find_run(&self.worktree.head()?)
+            .and_then(|run| run.ok_or(Error::NoRun))
+        {
+            Err(absent @ (Error::NoRun | Error::UnknownRun(_))) => Err(self
+                .imported_run()?
+                .map_or(absent, |run| Error::OnlyImported(run.slug))),
+            found => found,
+        }
     }
 
     /// Only one worktree at a time adds to a run, or its steps would alternate between them.

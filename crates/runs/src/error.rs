@@ -24,6 +24,12 @@ pub enum Error {
     NoRun,
     #[error("there is no run called {0}")]
     UnknownRun(Slug),
+    #[error("{0} has only imported checkpoints, which hold no files")]
+    OnlyImported(Slug),
+    #[error("there is no {0}, and no such bundle was imported")]
+    NoBundle(String),
+    #[error("{0}")]
+    InvalidDocument(String),
     #[error("{0} is being recorded in another worktree")]
     RunElsewhere(Slug),
     #[error("{0} belongs to another branch")]
@@ -116,6 +122,7 @@ codes! {
         ConfirmationRequired = "confirmation_required",
         Cancelled = "cancelled",
         InvalidConfig = "invalid_config",
+        InvalidDocument = "invalid_document",
         NoRun = "no_run",
         UnknownRun = "unknown_run",
         RunElsewhere = "run_elsewhere",
@@ -191,6 +198,20 @@ impl Error {
             Self::UnknownRun(slug) => (
                 Code::UnknownRun,
                 &format!("See `belay list`, or open it with `belay start {slug}`."),
+            ),
+            Self::OnlyImported(slug) => (
+                Code::NoRun,
+                &format!(
+                    "`belay resume` and `belay log` read them; `belay start {slug}` goes on with the run."
+                ),
+            ),
+            Self::NoBundle(_) => (
+                Code::UnknownRun,
+                "`belay list` shows the runs; a bundle is on the branch that its run was closed on.",
+            ),
+            Self::InvalidDocument(_) => (
+                Code::InvalidDocument,
+                "`belay validate FILE` says how to mend it.",
             ),
             Self::RunElsewhere(slug) => (
                 Code::RunElsewhere,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::workspace::now;
 use crate::{Error, Result, Step, Workspace};
 
-const PARKED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+pub(crate) const PARKED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 codes! {
     pub enum State: "run state" {

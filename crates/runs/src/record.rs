@@ -35,12 +35,15 @@ pub(crate) struct Draft {
     pub topic: Option<Slug>,
     /// The step absorbs what moved while nobody was at work.
     pub takes_up_work: bool,
+    /// It takes over a gate that is not resolved.
+    pub is_gated: bool,
 }
 
 impl From<Cause> for Draft {
     fn from(cause: Cause) -> Self {
         Self {
             takes_up_work: matches!(cause, Cause::Start | Cause::BeforeCommand { .. }),
+            is_gated: false,
             author: None,
             topic: None,
             cause,
@@ -103,6 +106,13 @@ impl Workspace {
             _ => false,
         };
         let diverged = self.divergence(seen, &draft)?;
+        let imported = match &target {
+            Target::New(Some(slug)) => self.imported_run_named(slug)?,
+            _ => None,
+        };
+        imported
+            .iter()
+            .for_each(|run| run.hand_over(&mut draft, self.config.resume.gate_below()));
         // The step before a restore is about to be the only copy of some files.
         let durability = match draft.cause {
             Cause::Checkpoint
@@ -141,7 +151,9 @@ impl Workspace {
             if draft.cause.is_hook() {
                 self.rename_hidden(&mut run, &seen.head, draft.topic.as_ref())?;
             }
-            let is_hidden = (is_new || run.is_hidden) && draft.cause.is_hook() && !has_edits;
+            let is_hidden = (is_new && imported.is_none() || run.is_hidden)
+                && draft.cause.is_hook()
+                && !has_edits;
             self.set_hidden(&mut run, is_hidden)?;
             if reopens {
                 self.reopen(&run)?;
@@ -207,7 +219,7 @@ impl Workspace {
         })
     }
 
-    fn redact_narrative(&self, narrative: &Narrative) -> Result<Narrative> {
+    pub(crate) fn redact_narrative(&self, narrative: &Narrative) -> Result<Narrative> {
         let redactor = self.redactor()?;
         Ok(Narrative {
             goal: redactor.text(&narrative.goal),
@@ -286,9 +298,10 @@ impl Workspace {
             author: draft.author,
             crowded: false,
             diverged: Vec::new(),
-            gate: draft
-                .confidence
-                .is_some_and(|given| f64::from(given) < threshold),
+            gate: draft.is_gated
+                || draft
+                    .confidence
+                    .is_some_and(|given| f64::from(given) < threshold),
         })
     }
 }

@@ -8,6 +8,7 @@ use belay_worktree::{Change, Operation, Progress, RepoPath, Skipped, Worktree};
 use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
+use crate::target::Target;
 use crate::{
     Brief, CommandReport, CommandState, Drift, Error, Freshness, Location, Note, Prompt, Reason,
     Result, State, Step, Workspace,
@@ -38,7 +39,8 @@ pub struct Resume {
     pub soft: Option<Narrative>,
     /// What the person has asked since the narrative, oldest first. It outranks the narrative.
     pub asked: Vec<Prompt>,
-    pub checkpoint: Checkpoint,
+    /// An imported one need not fit the type.
+    pub checkpoint: serde_json::Value,
     pub checks: Vec<Freshness>,
     pub brief: Brief,
 }
@@ -76,7 +78,7 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
                 asked: Vec::new(),
                 checks: Vec::new(),
                 brief: Brief::of_lost(&checkpoint),
-                checkpoint,
+                checkpoint: serde_json::to_value(checkpoint)?,
             })
         }
         opened => opened?.resume(),
@@ -109,13 +111,29 @@ impl Workspace {
 
     fn resume(&self) -> Result<Resume> {
         self.require_config()?;
+        if let Some(imported) = self.imported_run()? {
+            return self.resume_imported(&imported);
+        }
         let run = self.current_run()?;
         self.take_up(&run, self.situation(&run)?)?
             .ok_or(Error::NoRun)
     }
 
     /// A parked or closed run is kept from agents, and a broken `belay.toml` keeps nothing back.
-    pub(crate) fn brief_for_agent(&self, run: &Run) -> Result<Option<Brief>> {
+    pub(crate) fn brief_for_agent(&self, target: &Target) -> Result<Option<Brief>> {
+        let run = match target {
+            Target::Existing(run) => run,
+            Target::New(slug) => {
+                let imported = slug
+                    .as_ref()
+                    .map(|slug| self.imported_run_named(slug))
+                    .transpose()?
+                    .flatten();
+                return imported
+                    .map(|run| Ok(self.resume_imported(&run)?.brief))
+                    .transpose();
+            }
+        };
         let situation = self.situation(run)?;
         if situation.state != State::Open {
             return Ok(None);
@@ -157,7 +175,7 @@ impl Workspace {
                 .collect(),
             reasons: situation.reasons,
             soft: situation.narrative.and_then(|step| step.checkpoint.soft),
-            checkpoint: situation.last.checkpoint,
+            checkpoint: serde_json::to_value(situation.last.checkpoint)?,
             asked: situation.asked,
             checks: situation.checks,
         }))

@@ -1,6 +1,9 @@
 //! Where one run stands, and which runs there are.
 
-use belay_records::{Epic, Slug, Ticket};
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use belay_records::{Epic, Slug, Ticket, codes};
 use belay_store::{Mark, Run};
 use belay_worktree::{Change, Operation, Skipped};
 use jiff::Timestamp;
@@ -8,10 +11,21 @@ use serde::Serialize;
 
 use crate::{Action, CommandReport, Drift, Freshness, Reason, Result, State, Step, Workspace};
 
+codes! {
+    /// Where Belay knows a run from.
+    pub enum Origin: "origin" {
+        Recorded = "recorded",
+        Imported = "imported",
+        /// A file in `runs/archive`.
+        Archive = "archive",
+    }
+}
+
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunSummary {
     pub run: Slug,
+    pub origin: Origin,
     pub state: State,
     /// Whether commands given here are about this run.
     pub current: bool,
@@ -27,6 +41,30 @@ pub struct RunSummary {
     pub epic: Option<Epic>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// The first error of a bundle that is not valid.
+    pub problem: Option<String>,
+}
+
+impl RunSummary {
+    pub(crate) fn named(run: Slug, origin: Origin) -> Self {
+        Self {
+            run,
+            origin,
+            state: State::Closed,
+            current: false,
+            branch: None,
+            step: 0,
+            phase: String::new(),
+            goal: None,
+            next_step: None,
+            asked: None,
+            ticket: None,
+            epic: None,
+            created_at: Timestamp::UNIX_EPOCH,
+            updated_at: Timestamp::UNIX_EPOCH,
+            problem: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -75,15 +113,35 @@ impl Workspace {
         })
     }
 
-    /// The runs of every worktree, most recently used first.
+    /// The runs of every worktree, most recently used first; then those that were imported or are
+    /// only in the archive, the latest first.
     pub fn list(&self) -> Result<Vec<RunSummary>> {
-        let current = self.find_run(&self.worktree.head()?)?.map(|run| run.id);
+        let imported = self.imported_run()?.map(|run| run.slug);
+        let current = imported
+            .is_none()
+            .then(|| self.find_run(&self.worktree.head()?))
+            .transpose()?
+            .flatten()
+            .map(|run| run.id);
         let summary = |run: &Run| self.summary(run, &self.last_step(run)?, current == Some(run.id));
         let runs = self.store().runs()?;
-        runs.iter()
+        let mut all = runs
+            .iter()
             .filter(|run| !run.is_hidden)
             .map(summary)
-            .collect()
+            .collect::<Result<Vec<_>>>()?;
+        let others = self
+            .imported_runs()?
+            .into_iter()
+            .map(|run| run.summary(imported.as_ref() == Some(&run.slug)));
+        let mut others: Vec<_> = others
+            .chain(self.bundles(|bundle| bundle.summary())?)
+            .collect();
+        let mut names: HashSet<_> = all.iter().map(|run| run.run.clone()).collect();
+        others.retain(|run| names.insert(run.run.clone()));
+        others.sort_by_key(|run| (Reverse(run.updated_at), run.run.clone()));
+        all.extend(others);
+        Ok(all)
     }
 
     fn summary(&self, run: &Run, last: &Step, current: bool) -> Result<RunSummary> {
@@ -93,7 +151,6 @@ impl Workspace {
         let narrative = narrative.and_then(|step| step.checkpoint.soft);
         let (goal, next_step) = narrative.map(|soft| (soft.goal, soft.next_step)).unzip();
         Ok(RunSummary {
-            run: run.slug.clone(),
             state: self.state(run, last)?,
             current,
             branch: run.branch.clone(),
@@ -106,6 +163,7 @@ impl Workspace {
             epic: links.epic,
             created_at: run.created_at,
             updated_at: last.at(),
+            ..RunSummary::named(run.slug.clone(), Origin::Recorded)
         })
     }
 }

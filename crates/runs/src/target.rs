@@ -32,6 +32,9 @@ impl Workspace {
     /// The run that recording adds to. A closed run goes on only on its own feature branch.
     pub(crate) fn target(&self) -> Result<Target> {
         let head = self.worktree.head()?;
+        if let Some(slug) = self.imported_run_to_continue(&head)? {
+            return Ok(Target::New(Some(slug)));
+        }
         let Some(run) = self.find_run(&head)? else {
             return Ok(Target::New(None));
         };
@@ -49,7 +52,7 @@ impl Workspace {
     /// Like [`Self::target`], but a closed run gives way to a new one only once there are edits.
     pub(crate) fn target_unless_idle(&self) -> Result<Target> {
         let target = self.target()?;
-        if target.run().is_none()
+        if matches!(target, Target::New(None))
             && let Some(closed) = self.find_run(&self.worktree.head()?)?
         {
             let look = self.observe(Some(&closed), Purpose::Reading)?.look;

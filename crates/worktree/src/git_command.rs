@@ -1,9 +1,12 @@
-//! What only the `git` program may do: commit with the user's hooks and key, and add a worktree.
+//! What only the `git` program may do: commit with the user's hooks and key, add a worktree, and
+//! print what another program hashed.
 
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
+
+use belay_records::Digest;
 
 use crate::{Error, GitId, RepoPath, Result, Worktree};
 
@@ -52,6 +55,26 @@ impl Worktree {
     /// Lets a new worktree's index learn its files, so that later scans need not read them.
     pub fn refresh_index(&self) -> Result<()> {
         run(git(&self.root).args(["update-index", "-q", "--ignore-submodules", "--refresh"]))
+    }
+
+    /// The checkpoint format's own `dirtyHash`: SHA-256 of the trimmed `git status --porcelain`, then
+    /// the trimmed `git diff`. `None` if the tree is clean.
+    pub fn status_digest(&self) -> Result<Option<Digest>> {
+        let text = |arguments: &[&str]| -> Result<String> {
+            // Both would otherwise rewrite the index.
+            let mut command = git(&self.root);
+            command
+                .args(["--no-optional-locks", "-c", "diff.autoRefreshIndex=false"])
+                .args(arguments);
+            Ok(String::from_utf8_lossy(&output(&mut command)?)
+                .trim()
+                .to_owned())
+        };
+        let status = text(&["status", "--porcelain"])?;
+        match status.is_empty() {
+            true => Ok(None),
+            false => Ok(Some(Digest::of((status + &text(&["diff"])?).as_bytes()))),
+        }
     }
 
     /// Makes `dir` a repository that can read this one's objects, if this is one.
@@ -145,9 +168,13 @@ pub fn forget_git_location(command: &mut Command) {
 }
 
 fn run(command: &mut Command) -> Result<()> {
+    output(command).map(drop)
+}
+
+fn output(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().map_err(|error| failed(command, error))?;
     if output.status.success() {
-        return Ok(());
+        return Ok(output.stdout);
     }
     let printed = [output.stderr, output.stdout].concat();
     Err(match String::from_utf8_lossy(&printed).trim() {

@@ -114,6 +114,25 @@ impl Side {
 }
 
 impl Patch {
+    /// Empty if they are the same.
+    pub fn of_text(name: &str, before: &str, after: &str) -> Self {
+        let mut patch = Self::default();
+        if before != after {
+            let name = name.replace('\n', "\\n");
+            patch.say(Line::Header, format!("--- {name}"));
+            patch.say(Line::Header, format!("+++ {name}"));
+            patch.add_hunks(before.as_bytes(), after.as_bytes());
+        }
+        patch
+    }
+
+    pub fn to_text(&self) -> String {
+        self.lines
+            .iter()
+            .map(|(_, bytes)| String::from_utf8_lossy(bytes))
+            .collect()
+    }
+
     pub fn count(&self, kind: Line) -> usize {
         self.lines.iter().filter(|(line, _)| *line == kind).count()
     }

@@ -129,7 +129,7 @@ impl Hearing<'_> {
         }
         // Before the anchor, which absorbs what has moved. The anchor is taken even if this fails.
         let target = self.target()?;
-        let brief = self.brief(target.run());
+        let brief = self.brief(&target);
         let mut anchor = self.anchor(target, Cause::Arrival, None)?;
         self.save(&mut anchor)?;
         brief
@@ -155,7 +155,7 @@ impl Hearing<'_> {
             return Ok(Reply::Nothing);
         }
         let target = self.target()?;
-        let brief = self.owed_brief(takes_context, target.run());
+        let brief = self.owed_brief(takes_context, &target);
         self.speaker().take_topic_from(&said);
         self.speaker().drop_edits(None);
         let mut anchor = self.anchor(target, Cause::Prompt, None)?;
@@ -211,7 +211,7 @@ impl Hearing<'_> {
             Some(&call.tool),
         )?;
         self.speaker().take(&call);
-        let brief = self.owed_brief(takes_context, Some(&anchor.run));
+        let brief = self.owed_brief(takes_context, &Target::Existing(anchor.run.clone()));
         let shell = tool.shell.as_ref().filter(|_| call.wraps.is_none());
         self.save_with(&mut anchor, |_, Anchor { run, step, .. }| {
             shell.map_or(Ok(()), |shell| {
@@ -271,21 +271,18 @@ impl Hearing<'_> {
         }
     }
 
-    fn owed_brief(&mut self, takes_context: bool, run: Option<&Run>) -> Result<Reply> {
+    fn owed_brief(&mut self, takes_context: bool, target: &Target) -> Result<Reply> {
         match takes_context && self.speaker().briefing.is_owed {
-            true => self.brief(run),
+            true => self.brief(target),
             false => Ok(Reply::Nothing),
         }
     }
 
-    fn brief(&mut self, run: Option<&Run>) -> Result<Reply> {
+    fn brief(&mut self, target: &Target) -> Result<Reply> {
         let (workspace, event) = (self.workspace, self.event);
         let briefing = &mut self.speaker().briefing;
         (briefing.is_owed, briefing.given) = (false, Some((now(), event.route.clone())));
-        let brief = run
-            .map(|run| workspace.brief_for_agent(run))
-            .transpose()?
-            .flatten();
+        let brief = workspace.brief_for_agent(target)?;
         let checks = workspace.declared_checks();
         Ok(Reply::Context(injected::briefing(
             brief.as_ref(),

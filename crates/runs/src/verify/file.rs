@@ -1,24 +1,23 @@
-//! Reading a bundle, or a single receipt, that may be damaged in any way.
+//! Reading a bundle, or receipts, that may be damaged in any way.
 
 use std::path::Path;
 
-use belay_records::{Bundle, Indicator, IndicatorState, Receipt, canonical_json};
+use belay_records::{Bundle, DocumentKind, Indicator, IndicatorState, Receipt, canonical_json};
 use belay_worktree::{Commit, GitId};
 use serde_json::Value;
 
+use super::Policy;
 use super::indicators::{Document, Exhibit, signed_by};
-use super::{Policy, strict_json};
 use crate::bundle::{CONTEXT_KEY, Context, SIGNATURE_KEY};
 use crate::signing::{Envelope, Subject};
-use crate::{Error, Result, Workspace};
+use crate::{Error, Flaw, FlawCode, ReadingCode, Result, Source, Workspace};
 
-const SIZE_LIMIT: u64 = 128 << 20;
 /// How many commits back a base is sought on which the change is the one that was closed.
 const BASES_TRIED: usize = 10;
 
 pub(super) enum Contents {
     Bundle(Box<Sealed>, Vec<Exhibit>),
-    Receipt(Box<Exhibit>),
+    Receipts(Vec<Exhibit>),
     /// Why it is neither.
     Corrupt(String),
 }
@@ -31,41 +30,58 @@ pub(super) struct Sealed {
 
 impl Workspace {
     pub(super) fn read_evidence(&self, path: &Path, policy: &Policy) -> Result<Contents> {
-        let full = self.location.dir.join(path);
-        let meta = full.metadata().map_err(Error::file(path))?;
-        if !meta.is_file() || meta.len() > SIZE_LIMIT {
-            let cause = format!(
-                "{} is not a file of at most {} MiB",
-                path.display(),
-                SIZE_LIMIT >> 20
-            );
+        if !self
+            .location
+            .dir
+            .join(path)
+            .metadata()
+            .map_err(Error::file(path))?
+            .is_file()
+        {
+            let hint = "Name a bundle, as in runs/archive/add-retry.json.";
             return Err(Error::usage(
-                cause,
-                "Name a bundle, as in runs/archive/add-retry.json.",
+                format!("{} is not a file", path.display()),
+                hint,
             ));
         }
-        let bytes = std::fs::read(&full).map_err(Error::file(path))?;
-        let document = match strict_json::parse(&bytes) {
-            Ok(document) => document,
-            Err(error) => {
-                return Ok(Contents::Corrupt(format!(
-                    "it is not whole JSON in UTF-8: {error}"
-                )));
+        let mut documents = Vec::new();
+        // The kind is told below, by a rule that a damaged document still meets.
+        let read = Source::file(&self.location.dir, path).read(
+            Some(DocumentKind::RunBundle),
+            &mut |document| {
+                documents.push(document?.value);
+                Ok::<_, Flaw>(())
+            },
+        );
+        let corrupt = |why| Ok(Contents::Corrupt(format!("{}: {why}", path.display())));
+        match read {
+            Err(flaw) if flaw.code == FlawCode::Reading(ReadingCode::TooLarge) => {
+                return Err(Error::InvalidDocument(flaw.to_string()));
             }
-        };
-        if document.get("runId").is_none() {
-            return read_bundle(document, policy);
+            Err(flaw) => return Ok(Contents::Corrupt(flaw.to_string())),
+            Ok(()) => {}
         }
-        Ok(match serde_json::from_value::<Receipt>(document) {
-            Ok(receipt) => {
-                let envelope = self
-                    .receipt(receipt.run_id.as_str())
-                    .ok()
-                    .and_then(|stored| stored.envelope);
-                Contents::Receipt(self.exhibit(receipt, envelope)?.into())
-            }
-            Err(error) => Contents::Corrupt(format!("it is no receipt: {error}")),
-        })
+        if let [document] = &mut documents[..]
+            && document.get("runId").is_none()
+        {
+            return match read_bundle(document.take(), policy)? {
+                Contents::Corrupt(why) => corrupt(why),
+                bundle => Ok(bundle),
+            };
+        }
+        let mut exhibits = Vec::new();
+        for document in documents {
+            let receipt = match receipt_from(document) {
+                Ok(receipt) => receipt,
+                Err(error) => return corrupt(format!("it is no receipt: {error}")),
+            };
+            let envelope = self
+                .receipt(receipt.run_id.as_str())
+                .ok()
+                .and_then(|stored| stored.envelope);
+            exhibits.push(self.exhibit(receipt, envelope)?);
+        }
+        Ok(Contents::Receipts(exhibits))
     }
 
     /// Whether `tip` is the closed change on top of some other base.
@@ -111,13 +127,21 @@ impl Workspace {
     }
 }
 
+/// Another program may write a size as `3.0`, or a `null` for what it leaves out.
+pub(super) fn receipt_from(document: Value) -> serde_json::Result<Receipt> {
+    serde_json::from_value(document.clone()).or_else(|_| {
+        let mended = belay_records::repair(DocumentKind::RunRecord, &document).document;
+        serde_json::from_slice(&canonical_json(&mended)?)
+    })
+}
+
 fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
     let ours = document
         .pointer_mut(&format!("/meta/context/{CONTEXT_KEY}"))
         .and_then(Value::as_object_mut);
     let Some(ours) = ours else {
         return Ok(Contents::Corrupt(format!(
-            "it has no meta.context.{CONTEXT_KEY}, so no evidence from Belay"
+            "it has no meta.context.{CONTEXT_KEY}, so no evidence from Belay; `belay validate` checks its form"
         )));
     };
     let envelope = ours
@@ -141,10 +165,9 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
     let mut exhibits = Vec::new();
     for carried in std::mem::take(&mut context.receipts) {
         exhibits.push(Exhibit {
-            receipt: carried.receipt,
-            envelope: Some(carried.envelope),
             inputs: Document::Present(canonical_json(&carried.inputs)?),
             result: Document::Present(canonical_json(&carried.result)?),
+            ..Exhibit::bare(carried.receipt, Some(carried.envelope))
         });
     }
     Ok(Contents::Bundle(

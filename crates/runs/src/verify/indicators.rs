@@ -1,11 +1,13 @@
 //! The five indicators of one receipt, each recomputed by itself.
 
+use std::collections::BTreeMap;
+
 use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
 use belay_records::{ArtifactRef, Indicator, Indicators, Receipt, RouteKind};
 use belay_worktree::Snapshot;
 use serde_json::Value;
 
-use super::Policy;
+use super::{Policy, foreign};
 use crate::check::Check;
 use crate::evidence::{INPUTS, InputsDocument, OUTPUT, PRODUCER, RESULT, ResultDocument, Stored};
 use crate::signing::{Envelope, Signed, Subject};
@@ -18,6 +20,10 @@ pub(crate) struct Exhibit {
     pub envelope: Option<Envelope>,
     pub inputs: Document,
     pub result: Document,
+    /// The artifacts that were found in a folder, and whether each is intact.
+    pub lent: BTreeMap<String, bool>,
+    /// Those of them that are JSON, and have another name than the two above.
+    pub other_documents: Vec<Value>,
 }
 
 pub(crate) enum Document {
@@ -27,6 +33,21 @@ pub(crate) enum Document {
 }
 
 impl Exhibit {
+    pub fn bare(receipt: Receipt, envelope: Option<Envelope>) -> Self {
+        Self {
+            receipt,
+            envelope,
+            inputs: Document::Absent,
+            result: Document::Absent,
+            lent: BTreeMap::new(),
+            other_documents: Vec::new(),
+        }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.receipt.producer.name != PRODUCER
+    }
+
     /// A document that is the one the receipt names. Nothing else is believed.
     pub fn intact(&self, name: &str) -> Option<&[u8]> {
         let Document::Present(bytes) = self.document(name) else {
@@ -75,10 +96,9 @@ impl Workspace {
         };
         let (inputs, result) = (load(INPUTS)?, load(RESULT)?);
         Ok(Exhibit {
-            receipt,
-            envelope,
             inputs,
             result,
+            ..Exhibit::bare(receipt, envelope)
         })
     }
 
@@ -97,7 +117,10 @@ impl Workspace {
             bytes: self.bytes(exhibit)?,
             inputs: self.same_inputs(exhibit, policy, subject)?,
             replay: belay_records::IndicatorState::NotChecked.because("--replay runs it again"),
-            proof: proof(exhibit)?,
+            proof: match exhibit.is_foreign() {
+                true => foreign::proof(exhibit),
+                false => proof(exhibit)?,
+            },
             producer: match &exhibit.envelope {
                 Some(envelope) => signed_by(
                     envelope.verify(&Subject::receipt(&exhibit.receipt)?, &policy.signers),
@@ -112,6 +135,7 @@ impl Workspace {
         let mut absent = Vec::new();
         for (name, artifact) in &receipt.artifacts {
             let is_intact = match (name.as_str(), exhibit.document(name)) {
+                _ if exhibit.lent.contains_key(name) => exhibit.lent.get(name).copied(),
                 (INPUTS | RESULT, Document::Absent) => None,
                 (INPUTS | RESULT, _) => Some(exhibit.intact(name).is_some()),
                 (OUTPUT, _) => self
@@ -130,18 +154,22 @@ impl Workspace {
                 None => absent.push(name),
             }
         }
-        Ok(if receipt.producer.name != PRODUCER {
-            Unavailable.because("another producer's id cannot be recomputed")
-        } else if receipt.computed_id()? != receipt.run_id {
-            Mismatch.because("its id is not that of its content")
-        } else if !absent.is_empty() {
-            Unavailable.because(format!(
-                "not at hand: its {}; the rest is intact",
-                list_within(&absent, 5, 40)
-            ))
-        } else {
-            Verified.because("every artifact has its digest and size")
-        })
+        Ok(
+            if !exhibit.is_foreign() && receipt.computed_id()? != receipt.run_id {
+                Mismatch.because("its id is not that of its content")
+            } else if !absent.is_empty() {
+                Unavailable.because(format!(
+                    "not at hand: its {}; the rest is intact",
+                    list_within(&absent, 5, 40)
+                ))
+            } else if receipt.artifacts.is_empty() {
+                Unavailable.because("it names no artifact")
+            } else if exhibit.is_foreign() {
+                Verified.because("every artifact has its digest and size; another producer's id is not recomputed")
+            } else {
+                Verified.because("every artifact has its digest and size")
+            },
+        )
     }
 
     fn same_inputs(
@@ -151,7 +179,10 @@ impl Workspace {
         subject: &Snapshot,
     ) -> Result<Indicator> {
         let Some(recorded) = exhibit.inputs_document() else {
-            return Ok(Unavailable.because("its inputs document is missing or damaged"));
+            return Ok(Unavailable.because(match exhibit.is_foreign() {
+    true => "another producer's cannot be compared; `--require bytes,proof` does without them",
+    false => "its inputs document is missing or damaged",
+}));
         };
         let receipt = &exhibit.receipt;
         let is =
@@ -223,21 +254,17 @@ fn proof(exhibit: &Exhibit) -> Result<Indicator> {
         .result_document()
         .map(|result| result.hash())
         .transpose()?;
-    Ok(
-        if exhibit.receipt.producer.name == PRODUCER
-            && (hash.is_none() || hash != results.result_hash)
-        {
-            Mismatch.because("its resultHash is not that of its result")
-        } else if !results
-            .results
-            .iter()
-            .any(|claim| claim.fields.contains_key("status"))
-        {
-            Unavailable.because("it states no status")
-        } else {
-            Verified.because("every status is in the result document")
-        },
-    )
+    Ok(if hash.is_none() || hash != results.result_hash {
+        Mismatch.because("its resultHash is not that of its result")
+    } else if !results
+        .results
+        .iter()
+        .any(|claim| claim.fields.contains_key("status"))
+    {
+        Unavailable.because("it states no status")
+    } else {
+        Verified.because("every status is in the result document")
+    })
 }
 
 pub(super) fn signed_by(signed: Signed) -> Indicator {

@@ -1,10 +1,11 @@
 //! Verifying receipts against content and a policy. Stored indicators are never trusted.
 
 mod file;
+mod foreign;
 mod indicators;
 mod policy;
 mod replay;
-mod strict_json;
+
 mod verdict;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use belay_worktree::{Commit, Snapshot};
 use serde::Serialize;
 
 use self::file::{Contents, Sealed};
+use self::foreign::Blobs;
 use self::indicators::Exhibit;
 pub(crate) use self::policy::Policy;
 use self::verdict::judge_receipts;
@@ -28,6 +30,8 @@ pub struct Verify {
     pub at: Option<String>,
     pub policy: Option<String>,
     pub signers: Option<PathBuf>,
+    /// A folder with the receipts' artifacts, named by digest.
+    pub blobs: Option<PathBuf>,
     pub replay: bool,
     pub require: Option<Vec<IndicatorName>>,
 }
@@ -88,7 +92,7 @@ impl FindingCode {
 struct Case {
     exhibits: Vec<Exhibit>,
     sealed: Option<Box<Sealed>>,
-    /// One receipt was asked about, so other checks need none.
+    /// Receipts were asked about by themselves, so other checks need none.
     is_single: bool,
     flaky: Vec<CheckName>,
 }
@@ -114,8 +118,8 @@ impl Workspace {
         )?;
         let mut report = Verification::default();
 
-        let single = |exhibit| Case {
-            exhibits: vec![exhibit],
+        let single = |exhibits| Case {
+            exhibits,
             is_single: true,
             ..Case::default()
         };
@@ -126,7 +130,7 @@ impl Workspace {
         });
         let mut case = match (file, &request.what) {
             (Some(file), _) => match self.read_evidence(file, &policy)? {
-                Contents::Receipt(exhibit) => single(*exhibit),
+                Contents::Receipts(exhibits) => single(exhibits),
                 Contents::Bundle(sealed, exhibits) => Case {
                     flaky: sealed.context.flaky.clone(),
                     sealed: Some(sealed),
@@ -134,11 +138,11 @@ impl Workspace {
                     is_single: false,
                 },
                 Contents::Corrupt(why) => {
-                    report.find(FindingCode::Corrupt, format!("{}: {why}", file.display()));
+                    report.find(FindingCode::Corrupt, why);
                     return Ok(report);
                 }
             },
-            (None, Some(id)) => single(self.exhibit_of(self.receipt(&id.to_string_lossy())?)?),
+            (None, Some(id)) => single(vec![self.exhibit_by_id(&id.to_string_lossy())?]),
             (None, None) => Case::default(),
         };
         let subject = match (at, &case.sealed) {
@@ -150,6 +154,13 @@ impl Workspace {
         };
         if request.what.is_none() {
             self.gather(&mut case, &policy, &subject)?;
+        }
+
+        if let Some(dir) = &request.blobs {
+            let blobs = Blobs::in_folder(&self.location.dir.join(dir), dir)?;
+            case.exhibits
+                .iter_mut()
+                .try_for_each(|exhibit| blobs.lend_to(exhibit))?;
         }
 
         for exhibit in &case.exhibits {
@@ -178,6 +189,17 @@ impl Workspace {
         };
         judge_receipts(&mut report, &case, &policy, request, moved);
         Ok(report)
+    }
+
+    fn exhibit_by_id(&self, id: &str) -> Result<Exhibit> {
+        let unknown = match self.receipt(id) {
+            Ok(stored) => return self.exhibit_of(stored),
+            Err(unknown) => unknown,
+        };
+        let imported = self
+            .imported_document(id)?
+            .and_then(|document| file::receipt_from(document).ok());
+        self.exhibit(imported.ok_or(unknown)?, None)
     }
 
     fn revision(&self, name: &str) -> Result<Commit> {

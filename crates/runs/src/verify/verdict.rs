@@ -6,7 +6,7 @@ use belay_worktree::{Commit, Scope, Snapshot};
 
 use super::file::Sealed;
 use super::indicators::Exhibit;
-use super::{Case, FindingCode, Policy, Verification, Verify};
+use super::{Case, FindingCode, Policy, Verification, Verify, foreign};
 use crate::observe::Purpose;
 use crate::text::list_within;
 use crate::{Outcome, Result, Workspace};
@@ -146,6 +146,9 @@ pub(super) fn judge_receipts(
                 FindingCode::CheckFailed,
                 format!("{title} {}", other.words()),
             )),
+            None if exhibit.is_foreign() && case.is_single => {
+                report.remarks.push(foreign::statuses(exhibit))
+            }
             None => findings.push((
                 FindingCode::NotVerified,
                 format!("{title}: its outcome is unknown"),

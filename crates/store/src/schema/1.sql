@@ -75,3 +75,15 @@ CREATE TABLE conversations (
     body     TEXT NOT NULL,
     PRIMARY KEY (worktree, name)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE imports (
+    position INTEGER PRIMARY KEY,
+    kind     TEXT NOT NULL,
+    run      TEXT,
+    id       TEXT NOT NULL,
+    at       INTEGER NOT NULL,
+    digest   BLOB NOT NULL UNIQUE,
+    body     TEXT NOT NULL
+) STRICT;
+CREATE INDEX imports_by_run ON imports (kind, run, at);
+CREATE INDEX imports_by_id ON imports (kind, id);

@@ -1,0 +1,170 @@
+//! Cutting a stream into what is parsed at once: each line of JSON Lines, or else all of it.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Read};
+
+use serde::de::IgnoredAny;
+
+use super::{Flaw, Place, ReadingCode, Source};
+
+pub(super) const SIZE_LIMIT: usize = 64 << 20;
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub(super) struct Chunk {
+    pub text: String,
+    pub start: Place,
+}
+
+pub(super) struct Chunks<'a, R> {
+    reader: R,
+    source: &'a Source,
+    /// Where the next line of the reader begins.
+    next: Place,
+    /// Read to tell the layout.
+    ahead: VecDeque<(Vec<u8>, Place)>,
+    is_lines: bool,
+    is_done: bool,
+}
+
+impl<'a, R: BufRead> Chunks<'a, R> {
+    pub fn new(reader: R, source: &'a Source) -> Self {
+        Self {
+            reader,
+            source,
+            next: Place::START,
+            ahead: VecDeque::new(),
+            is_lines: false,
+            is_done: false,
+        }
+    }
+
+    /// Appends the next line that is not blank, and returns where that line begins. Blank ones are
+    /// appended too once `bytes` has anything.
+    fn read_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<Place>> {
+        loop {
+            let (before, mut start) = (bytes.len(), self.next);
+            let room = (SIZE_LIMIT + 1).saturating_sub(before) as u64;
+            let length = (&mut self.reader).take(room).read_until(b'\n', bytes)?;
+            self.next = Place {
+                offset: start.offset + length,
+                line: start.line + 1,
+                column: 1,
+            };
+            // Files that were joined each bring their own.
+            if before == 0 && bytes.starts_with(BOM) {
+                bytes.drain(..BOM.len());
+                start.offset += BOM.len();
+            }
+            if length == 0 {
+                return Ok(None);
+            } else if !bytes[before..].trim_ascii().is_empty() || bytes.len() > SIZE_LIMIT {
+                return Ok(Some(start));
+            } else if before == 0 {
+                bytes.clear();
+            }
+        }
+    }
+
+    fn read_chunk(&mut self) -> io::Result<Option<(Vec<u8>, Place)>> {
+        if let Some(line) = self.ahead.pop_front() {
+            return Ok(Some(line));
+        }
+        let mut bytes = Vec::new();
+        let Some(start) = self.read_line(&mut bytes)? else {
+            return Ok(None);
+        };
+        self.is_lines = self.is_lines || is_whole(&bytes);
+        if !self.is_lines {
+            // JSON Lines whose first line is damaged must lose only that line.
+            let first = bytes.len();
+            let second = self
+                .read_line(&mut bytes)?
+                .filter(|_| bytes.len() <= SIZE_LIMIT);
+            let may_be_lines =
+                self.source.is_named_as_lines() || !bytes.trim_ascii_start().starts_with(b"[");
+            if let Some(second) = second
+                .filter(|_| may_be_lines && !matches!(bytes[..first].trim_ascii(), b"{" | b"["))
+                && let line = second.offset - start.offset
+                && bytes[line..].starts_with(b"{")
+                && (self.source.is_named_as_lines() || is_whole(&bytes[line..]))
+            {
+                self.is_lines = true;
+                self.ahead.push_back((bytes.split_off(line), second));
+            } else {
+                let room = (SIZE_LIMIT + 1).saturating_sub(bytes.len()) as u64;
+                (&mut self.reader).take(room).read_to_end(&mut bytes)?;
+                self.is_done = true;
+            }
+        }
+        Ok(Some((bytes, start)))
+    }
+}
+
+fn is_whole(line: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(line).is_ok()
+}
+
+pub(super) fn too_large(file: &str) -> Flaw {
+    let hint = "Put one document on each line, as JSON Lines; only those may be larger.";
+    Flaw::of_file(
+        file,
+        ReadingCode::TooLarge,
+        format!("it is over {} MiB", SIZE_LIMIT >> 20),
+        hint,
+    )
+}
+
+pub(super) fn not_text(file: &str) -> Flaw {
+    Flaw::of_file(
+        file,
+        ReadingCode::Encoding,
+        "it is neither UTF-8, nor UTF-16 with a byte order mark",
+        "Save it as UTF-8.",
+    )
+}
+
+impl<R: BufRead> Iterator for Chunks<'_, R> {
+    type Item = Result<Chunk, Flaw>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.is_done {
+            return None;
+        }
+        let file = &self.source.name;
+        let flaw = match self.read_chunk().transpose()? {
+            Err(error) => Flaw::unreadable(file, &error),
+            Ok((bytes, start)) if bytes.len() > SIZE_LIMIT => too_large(file).at(start),
+            Ok((bytes, start)) => {
+                return Some(decode(bytes, start).map_err(|place| not_text(file).at(place)));
+            }
+        };
+        self.is_done = true;
+        Some(Err(flaw))
+    }
+}
+
+/// The error is where the text stops being text.
+fn decode(mut bytes: Vec<u8>, start: Place) -> Result<Chunk, Place> {
+    let kept = bytes
+        .iter()
+        .rposition(|byte| !byte.is_ascii_whitespace())
+        .map_or(0, |last| last + 1);
+    bytes.truncate(kept);
+    // A cut line can end in half a character. Zeros at the start are UTF-16 without its mark.
+    let valid = match std::str::from_utf8(&bytes) {
+        Err(error) if error.error_len().is_some() => Err(error.valid_up_to()),
+        _ => bytes
+            .iter()
+            .take(4)
+            .position(|byte| *byte == 0)
+            .map_or(Ok(()), Err),
+    };
+    match valid {
+        Ok(()) => {
+            let text = String::from_utf8(bytes)
+                .unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into_owned());
+            Ok(Chunk { text, start })
+        }
+        Err(offset) => Err(start.after(&String::from_utf8_lossy(&bytes[..offset]))),
+    }
+}

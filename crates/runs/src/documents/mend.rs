@@ -1,0 +1,147 @@
+//! Repairing the documents in a file, and leaving the rest of it as it is.
+
+use std::convert::Infallible;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use belay_records::{Remark, Repair};
+use belay_worktree::Patch;
+use serde::Serialize;
+
+use super::chunks::{SIZE_LIMIT, not_text, too_large};
+use super::layout::{self, Layout};
+use super::{Document, Flaw, ReadingCode, Source};
+use crate::encoding::Encoding;
+
+/// What repairing one file does.
+#[derive(Debug, Default, Serialize)]
+pub struct Mending {
+    pub file: String,
+    pub changes: Vec<Remark>,
+    pub obstacles: Vec<Remark>,
+    /// The errors that remain. A document that has any is left as it is.
+    pub problems: Vec<Flaw>,
+    #[serde(rename = "written")]
+    pub is_written: bool,
+    #[serde(skip)]
+    pub patch: Patch,
+}
+
+impl Mending {
+    /// With `writes`, it replaces the file whole or not at all, in the encoding that it had.
+    pub fn of(source: &Source, writes: bool) -> Self {
+        let mut mending = Self {
+            file: source.name.clone(),
+            ..Self::default()
+        };
+        if let Err(flaw) = mending.attempt(source, writes) {
+            mending.problems.push(flaw);
+        }
+        mending
+    }
+
+    pub fn of_flaw(flaw: Flaw) -> Self {
+        Self {
+            file: flaw.file.clone(),
+            problems: vec![flaw],
+            ..Self::default()
+        }
+    }
+
+    fn attempt(&mut self, source: &Source, writes: bool) -> Result<(), Flaw> {
+        let (file, mut bytes) = (&source.name, Vec::new());
+        let read = source
+            .open_bytes()
+            .and_then(|reader| reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| Flaw::unreadable(file, &error))? > SIZE_LIMIT {
+            return Err(Flaw {
+                hint: "Split it into smaller files.".to_owned(),
+                ..too_large(file)
+            });
+        }
+        let (before, encoding) = Encoding::decode(&bytes).ok_or_else(|| not_text(file))?;
+        let after = self.repair_all(source, &before);
+        self.patch = Patch::of_text(file, &before, &after);
+        if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
+            replace(path, &bytes, &encoding.encode(&after))
+                .map_err(|error| Flaw::unreadable(file, &error))?;
+            self.is_written = true;
+        }
+        Ok(())
+    }
+
+    fn repair_all(&mut self, source: &Source, before: &str) -> String {
+        let (mut after, mut copied) = (String::new(), 0);
+        let Ok(()) = super::read::<Infallible>(source, before.as_bytes(), None, &mut |document| {
+            match document.map(|document| {
+                (
+                    self.repair(&document, before),
+                    document.start.offset,
+                    document.text.len(),
+                )
+            }) {
+                Ok((Some(text), start, length)) => {
+                    after.extend([&before[copied..start], &text]);
+                    copied = start + length;
+                }
+                Ok((None, ..)) => {}
+                Err(flaw) => self.problems.push(flaw),
+            }
+            Ok(())
+        });
+        after + &before[copied..]
+    }
+
+    /// The document's new text, if it has changed and is valid.
+    fn repair(&mut self, document: &Document<'_>, whole: &str) -> Option<String> {
+        let Repair {
+            document: mended,
+            changes,
+            obstacles,
+            ..
+        } = belay_records::repair(document.kind, &document.value);
+        let mut errors = belay_records::validate(document.kind, &mended);
+        errors.retain(|problem| !problem.code.is_warning());
+        self.obstacles.extend(obstacles);
+        if !errors.is_empty() || changes.is_empty() {
+            self.problems.extend(document.locate(errors, false));
+            return None;
+        }
+        let before = &whole[..document.start.offset];
+        let margin = &before[before.trim_end_matches([' ', '\t']).len()..];
+        let text = Layout::rewrite((&document.value, document.text), margin, &mended);
+        if let Some(what) = layout::lost(document.text, &text) {
+            let (message, hint) = (
+                format!("it has {what}, which would not be written back exactly"),
+                "Move or mend that value by hand first.",
+            );
+            self.problems.push(
+                Flaw::of_file(&self.file, ReadingCode::NotRewritable, message, hint)
+                    .at(document.start),
+            );
+            return None;
+        }
+        self.changes.extend(changes);
+        Some(text)
+    }
+}
+
+/// Through any link, and with the permissions that the file had.
+fn replace(path: &Path, before: &[u8], after: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize()?;
+    let meta = path.metadata()?;
+    if !meta.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let folder = path.parent().unwrap_or(&path);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(after)?;
+    file.as_file().set_permissions(meta.permissions())?;
+    file.as_file().sync_all()?;
+    if fs::read(&path)? != before {
+        return Err(io::Error::other("another program has just changed it"));
+    }
+    file.persist(&path)?;
+    fs::File::open(folder)?.sync_all()
+}

@@ -1,0 +1,164 @@
+//! Files of documents in the published formats, whoever wrote them.
+
+mod chunks;
+mod flaw;
+mod layout;
+mod mend;
+mod place;
+mod source;
+mod syntax;
+
+use std::io::BufRead;
+
+use belay_records::{DocumentKind, Problem};
+use serde_json::Value;
+
+use self::chunks::{Chunk, Chunks};
+pub use self::flaw::{Flaw, FlawCode, ReadingCode, Severity};
+pub use self::mend::Mending;
+use self::place::Place;
+pub use self::source::Source;
+use crate::encoding::Encoding;
+
+/// How many of one document's problems are reported.
+const PROBLEMS_LISTED: usize = 100;
+
+/// A JSON value of a known kind, not yet judged.
+pub struct Document<'a> {
+    pub kind: DocumentKind,
+    pub value: Value,
+    /// As it was written.
+    pub text: &'a str,
+    file: &'a str,
+    start: Place,
+}
+
+/// Gets each document of a file, or the reason why a part of the file is none.
+pub type Visit<'v, E> = &'v mut dyn FnMut(Result<Document<'_>, Flaw>) -> Result<(), E>;
+
+impl Source {
+    /// Holds one line at a time of JSON Lines. Only `visit` can fail: a bad file is a [`Flaw`].
+    pub fn read<E>(&self, kind: Option<DocumentKind>, visit: Visit<'_, E>) -> Result<(), E> {
+        match self.open() {
+            Ok(reader) => read(self, reader, kind, visit),
+            Err(error) => visit(Err(Flaw::unreadable(&self.name, &error))),
+        }
+    }
+}
+
+fn read<E>(
+    source: &Source,
+    reader: impl BufRead,
+    kind: Option<DocumentKind>,
+    visit: Visit<'_, E>,
+) -> Result<(), E> {
+    let (file, mut is_empty) = (source.name.as_str(), true);
+    for chunk in Chunks::new(reader, source) {
+        is_empty = false;
+        let Chunk { text, start } = match chunk {
+            Ok(chunk) => chunk,
+            Err(flaw) => {
+                visit(Err(flaw))?;
+                continue;
+            }
+        };
+        // Each place is counted from the one before, or a long list would take quadratic time.
+        let mut last = start;
+        for piece in syntax::pieces(&text) {
+            let offset = piece.as_ref().map_or_else(
+                |mistake| mistake.offset,
+                |piece| place::offset_in(&text, piece),
+            );
+            let here = last.after(
+                text.get(last.offset - start.offset..offset)
+                    .unwrap_or_default(),
+            );
+            last = here;
+            visit(
+                piece
+                    .map_err(|mistake| mistake.into_flaw(file, here))
+                    .and_then(|text| Document::of(file, text, here, kind)),
+            )?;
+        }
+    }
+    match is_empty {
+        true => visit(Err(Flaw::of_file(
+            file,
+            ReadingCode::Empty,
+            "it has no document",
+            "Check that whatever writes it has finished.",
+        ))),
+        false => Ok(()),
+    }
+}
+
+/// For text that was a document when it was stored.
+pub(crate) fn parse_stored(text: &str) -> crate::Result<Value> {
+    let damaged =
+        |_| belay_store::Error::Damaged("an imported document cannot be read".to_owned()).into();
+    syntax::parse(text).map_err(damaged)
+}
+
+/// `None` unless it is one JSON value.
+pub(crate) fn parse_bytes(bytes: &[u8]) -> Option<Value> {
+    syntax::parse(&Encoding::decode(bytes)?.0).ok()
+}
+
+impl<'a> Document<'a> {
+    fn of(
+        file: &'a str,
+        text: &'a str,
+        start: Place,
+        kind: Option<DocumentKind>,
+    ) -> Result<Self, Flaw> {
+        let value = syntax::parse(text).map_err(|mistake| {
+            let place = start.after(&text[..mistake.offset]);
+            mistake.into_flaw(file, place)
+        })?;
+        let Some(kind) = kind.or_else(|| DocumentKind::of(&value)) else {
+            let message = "this is of no kind that Belay knows: not a run bundle, checkpoint, run record or council manifest";
+            let hint = "Leave it out, or have `belay validate --kind KIND` say what it lacks.";
+            return Err(Flaw::of_file(file, ReadingCode::UnknownKind, message, hint).at(start));
+        };
+        Ok(Self {
+            kind,
+            value,
+            text,
+            file,
+            start,
+        })
+    }
+
+    /// Numbers and escapes keep their spelling, and a string cannot have a line break in it.
+    pub(crate) fn on_one_line(&self) -> String {
+        self.text
+            .split(['\n', '\r'])
+            .map(|line| line.trim_matches([' ', '\t']))
+            .collect()
+    }
+
+    /// In the order of the text. With `is_strict`, warnings are errors.
+    pub fn flaws(&self, is_strict: bool) -> Vec<Flaw> {
+        self.locate(belay_records::validate(self.kind, &self.value), is_strict)
+    }
+
+    /// A problem that is no longer in the text is placed at what was around it.
+    pub(crate) fn locate(&self, mut problems: Vec<Problem>, is_strict: bool) -> Vec<Flaw> {
+        let unlisted = problems.len().saturating_sub(PROBLEMS_LISTED);
+        problems.truncate(PROBLEMS_LISTED);
+        let mut located: Vec<_> = place::offsets(self.text, &problems)
+            .into_iter()
+            .zip(problems)
+            .collect();
+        located.sort_by_key(|(offset, _)| *offset);
+        let (mut flaws, mut last) = (Vec::new(), self.start);
+        for (offset, problem) in located {
+            last = last.after(&self.text[last.offset - self.start.offset..offset]);
+            flaws.push(Flaw::of_problem(self.file, self.kind, problem, is_strict).at(last));
+        }
+        if let Some(last) = flaws.last_mut().filter(|_| unlisted > 0) {
+            last.hint += &format!(" This document has {unlisted} more.");
+        }
+        flaws
+    }
+}

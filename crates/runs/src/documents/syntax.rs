@@ -1,0 +1,212 @@
+//! Strict JSON, and the names of the usual ways to get it wrong.
+//!
+//! No object may have a key twice: a signature covers only the last of two, and a person or another
+//! parser may read the first.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::{Flaw, Place, ReadingCode};
+
+pub(super) struct Mistake {
+    pub offset: usize,
+    code: ReadingCode,
+    message: String,
+    hint: &'static str,
+}
+
+/// The text of each document in `text`: they may follow one another, or be the items of a list.
+pub(super) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, Mistake>> {
+    let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    values.flat_map(move |value| match value.map(RawValue::get) {
+        Ok(value) => {
+            let items = value
+                .starts_with('[')
+                .then(|| serde_json::from_str::<Vec<&RawValue>>(value).ok())
+                .flatten();
+            match items.filter(|items| {
+                items
+                    .first()
+                    .is_some_and(|first| first.get().starts_with('{'))
+            }) {
+                Some(items) => items.into_iter().map(|item| Ok(item.get())).collect(),
+                None => vec![Ok(value)],
+            }
+        }
+        Err(error) => vec![Err(Mistake::of(text, &error))],
+    })
+}
+
+pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
+    let parsed = serde_json::from_str(text)
+        .or_else(|_| serde_json::from_str(&without_half_characters(text)));
+    parsed
+        .map(|Unique(value)| value)
+        .map_err(|error| Mistake::of(text, &error))
+}
+
+/// JavaScript cuts strings between the halves of a character. Such JSON is valid, and a `String`
+/// cannot hold it. The length stays the same.
+pub(super) fn without_half_characters(text: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut whole, mut next) = (Cow::Borrowed(text), 0);
+    for (at, _) in text.match_indices('\\') {
+        next = match (unit(at), unit(at + 6)) {
+            _ if at < next => next,
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at + 12,
+            (Some(0xd800..0xe000), _) => {
+                whole.to_mut().replace_range(at..at + 6, "\\ufffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+    whole
+}
+
+impl Mistake {
+    fn of(text: &str, error: &serde_json::Error) -> Self {
+        use ReadingCode as Code;
+        let line_start: usize = text
+            .split_inclusive('\n')
+            .take(error.line().saturating_sub(1))
+            .map(str::len)
+            .sum();
+        let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
+        let (before, here) = (text[..offset].trim_end(), &text[offset..]);
+        let cause = error.to_string();
+        let cause = cause
+            .rsplit_once(" at line ")
+            .map_or(cause.as_str(), |(cause, _)| cause);
+        let is_marker = |line: &str| {
+            ["<<<<<<<", "=======", ">>>>>>>", "|||||||"]
+                .iter()
+                .any(|marker| line.starts_with(marker))
+        };
+        let (code, message, hint) = if is_marker(&text[line_start..]) {
+            (
+                Code::ConflictMarker,
+                "found a merge conflict marker",
+                "Resolve the conflict, and remove the markers.",
+            )
+        } else if error.is_data() {
+            (
+                Code::DuplicateKey,
+                cause,
+                "Keep one of them: programs differ in which they read.",
+            )
+        } else if error.is_eof() {
+            (
+                Code::CutShort,
+                "it ends in the middle of a document",
+                "If its writer was interrupted, remove the incomplete part.",
+            )
+        } else if cause.starts_with("recursion limit") {
+            (
+                Code::TooDeep,
+                "it is nested more than 127 deep",
+                "No document of these formats needs that; check what wrote it.",
+            )
+        } else if here.starts_with("//") || here.starts_with("/*") || here.starts_with('#') {
+            (
+                Code::Comment,
+                "found a comment, which JSON does not have",
+                "Remove it.",
+            )
+        } else if before.ends_with(',') && here.starts_with(['}', ']']) {
+            let offset = before.len() - 1;
+            let message = "found a trailing comma, which JSON does not allow".to_owned();
+            return Self {
+                offset,
+                code: Code::TrailingComma,
+                message,
+                hint: "Remove it.",
+            };
+        } else if here.starts_with(['\'', '“', '”', '‘', '’']) {
+            (
+                Code::Syntax,
+                "found a quote that is not JSON's",
+                "Use the plain double quote, \".",
+            )
+        } else if cause.starts_with("invalid escape") {
+            (
+                Code::Syntax,
+                "found a backslash that starts no escape",
+                "Write \\\\ for each backslash, as in a Windows path.",
+            )
+        } else {
+            let message = format!("it is not JSON: {cause}");
+            return Self {
+                offset,
+                code: Code::Syntax,
+                message,
+                hint: "Correct the text at or just before this place.",
+            };
+        };
+        Self {
+            offset,
+            code,
+            message: crate::text::one_line(message, 200),
+            hint,
+        }
+    }
+
+    pub fn into_flaw(self, file: &str, place: Place) -> Flaw {
+        Flaw::of_file(file, self.code, self.message, self.hint).at(place)
+    }
+}
+
+struct Unique(Value);
+
+impl<'de> Deserialize<'de> for Unique {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(Self(Value::Null))
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident($scalar:ty)),*) => {$(
+        fn $method<E: Error>(self, value: $scalar) -> Result<Self, E> {
+            Ok(Self(value.into()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Unique {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    scalars! { visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str) }
+
+    fn visit_unit<E: Error>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        let mut list = Vec::new();
+        while let Some(Self(item)) = items.next_element()? {
+            list.push(item);
+        }
+        Ok(Self(list.into()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
+        let mut object = Map::new();
+        while let Some(key) = fields.next_key::<String>()? {
+            if object.contains_key(&key) {
+                return Err(Error::custom(format!(
+                    "found a duplicate key: {key:?} appears twice"
+                )));
+            }
+            object.insert(key, fields.next_value::<Self>()?.0);
+        }
+        Ok(Self(object.into()))
+    }
+}

@@ -1,0 +1,218 @@
+//! Bringing other programs' documents into the store, and taking documents out.
+
+mod brief;
+mod bundles;
+mod checkpoints;
+mod export;
+
+use std::collections::BTreeMap;
+
+use belay_records::{Digest, DocumentKind, Slug};
+use belay_store::{Durability, ImportKey};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::bundles::FoundBundle;
+pub use self::checkpoints::ImportedRun;
+use crate::documents::{Document, Flaw, Source, parse_stored};
+use crate::{Error, Result, Step, Stored, Workspace};
+
+/// A transaction takes this much text, so that a long file neither fills memory nor blocks hooks.
+const BATCH_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Import {
+    /// How many documents of each kind were new.
+    pub imported: BTreeMap<DocumentKind, usize>,
+    /// How many the store had already.
+    pub known: usize,
+    /// Documents, or parts of files, that were not imported.
+    pub refused: usize,
+    /// The runs that the checkpoints and bundles belong to.
+    pub runs: Vec<Slug>,
+    pub problems: Vec<Flaw>,
+}
+
+#[derive(Default)]
+struct Batch {
+    documents: Vec<(ImportKey, String)>,
+    bytes: usize,
+}
+
+impl Workspace {
+    /// Takes every document that is valid, or lacks only the removal of a `null`, exactly as it is.
+    pub fn import(
+        &self,
+        sources: impl IntoIterator<Item = std::result::Result<Source, Flaw>>,
+    ) -> Result<Import> {
+        let (mut import, mut batch) = (Import::default(), Batch::default());
+        let mut take = |document: std::result::Result<Document<'_>, Flaw>| -> Result<()> {
+            let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);
+            match document {
+                Ok(document) if self.has_own(&document)? => import.known += 1,
+                Ok(document) => batch.add(document),
+                Err(flaws) => {
+                    import.refused += 1;
+                    import.problems.extend(flaws);
+                }
+            }
+            if batch.bytes > BATCH_BYTES {
+                self.store_batch(&mut batch, &mut import)?;
+            }
+            Ok(())
+        };
+        for source in sources {
+            match source {
+                Ok(source) => source.read(None, &mut take)?,
+                Err(flaw) => take(Err(flaw))?,
+            }
+        }
+        self.store_batch(&mut batch, &mut import)?;
+        import.runs.sort();
+        import.runs.dedup();
+        Ok(import)
+    }
+
+    /// Whether it is an export of something that was recorded here.
+    fn has_own(&self, Document { kind, value, .. }: &Document<'_>) -> Result<bool> {
+        let (store, text) = (self.store(), |key| value[key].as_str().unwrap_or_default());
+        let own = match (kind, text("featureCode").parse()) {
+            (DocumentKind::Checkpoint, Ok(slug)) => match store.run_named(&slug)? {
+                Some(run) => store
+                    .steps_by_id::<Step>(run.id, text("id"))?
+                    .first()
+                    .map(|step| serde_json::to_value(&step.checkpoint)),
+                None => None,
+            },
+            (DocumentKind::RunRecord, _) => store
+                .receipts_by_id::<Stored>(text("runId"))?
+                .first()
+                .map(|stored| serde_json::to_value(&stored.receipt)),
+            _ => None,
+        };
+        Ok(own.transpose()?.as_ref() == Some(value))
+    }
+
+    fn store_batch(&self, batch: &mut Batch, import: &mut Import) -> Result<()> {
+        let store = self.store();
+        store.write(Durability::PowerLoss, || {
+            for (key, text) in std::mem::take(batch).documents {
+                match store.add_import(&key, &text)? {
+                    true => *import.imported.entry(key.kind).or_default() += 1,
+                    false => import.known += 1,
+                }
+                let is_run = matches!(key.kind, DocumentKind::Checkpoint | DocumentKind::RunBundle);
+                import.runs.extend(
+                    key.run
+                        .filter(|run| is_run && import.runs.last() != Some(run)),
+                );
+            }
+            Ok::<_, Error>(())
+        })
+    }
+
+    /// An imported receipt or review, by its id or at least four characters of it.
+    pub fn imported_document(&self, id: &str) -> Result<Option<Value>> {
+        let hex = id.strip_prefix("run:").unwrap_or(id);
+        for (kind, prefix) in [
+            (DocumentKind::RunRecord, format!("run:{hex}")),
+            (DocumentKind::CouncilRun, id.to_owned()),
+        ] {
+            let found = self.store().imports_by_id(kind, &prefix)?;
+            if let Some(first) = found.first().map(|text| parse_stored(text)).transpose()?
+                && (first["runId"] == prefix || found.len() == 1 && hex.len() >= 4)
+            {
+                return Ok(Some(first));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<Flaw>> {
+    let errors = |value| {
+        let mut problems = belay_records::validate(document.kind, value);
+        problems.retain(|problem| !problem.code.is_warning());
+        problems
+    };
+    let found = errors(&document.value);
+    let is_harmless = || {
+        document.kind != DocumentKind::RunBundle
+            && belay_records::validate(
+                document.kind,
+                &belay_records::repair(document.kind, &document.value).document,
+            )
+            .iter()
+            .all(|problem| problem.code.is_warning())
+    };
+    match found.is_empty() || is_harmless() {
+        true => Ok(document),
+        false => Err(document.locate(found, false)),
+    }
+}
+
+impl Batch {
+    fn add(&mut self, document: Document<'_>) {
+        let (kind, text) = (document.kind, document.on_one_line());
+        let mut value = document.value;
+        value.sort_all_objects();
+        let field = |pointer| value.pointer(pointer).and_then(Value::as_str);
+        let (run, id) = match kind {
+            DocumentKind::Checkpoint => (field("/featureCode").map(slug_of), field("/id")),
+            DocumentKind::RunBundle => (field("/meta/slug").map(slug_of), field("/meta/slug")),
+            _ => (
+                field("/links/run").and_then(|run| run.parse().ok()),
+                field("/runId"),
+            ),
+        };
+        let at = ["/createdAt", "/meta/updated_at", "/meta/created_at"]
+            .into_iter()
+            .find_map(|pointer| time_of(field(pointer)?));
+        let key = ImportKey {
+            kind,
+            run,
+            id: id.unwrap_or_default().to_owned(),
+            at: at.map_or(0, |at| at.as_millisecond()),
+            digest: Digest::of(value.to_string().as_bytes()),
+        };
+        self.bytes += text.len();
+        self.documents.push((key, text));
+    }
+}
+
+/// Names that differ in what a slug cannot hold must not become one run.
+fn slug_of(name: &str) -> Slug {
+    let suggested = Slug::suggest(name);
+    let with_digest = || {
+        let start = suggested.as_ref().map_or("imported", Slug::as_str);
+        format!("{start}-{:.8}", Digest::of(name.as_bytes()))
+            .parse()
+            .ok()
+    };
+    let plain = suggested
+        .clone()
+        .filter(|_| name.is_ascii() && name.len() <= 60);
+    name.parse()
+        .ok()
+        .or(plain)
+        .or_else(with_digest)
+        .unwrap_or_default()
+}
+
+/// A time, or midnight UTC of a date.
+fn time_of(text: &str) -> Option<Timestamp> {
+    let whole_seconds = || {
+        let (start, fraction) = text.split_once('.')?;
+        format!(
+            "{start}{}",
+            fraction.trim_start_matches(|c: char| c.is_ascii_digit())
+        )
+        .parse()
+        .ok()
+    };
+    text.parse()
+        .ok()
+        .or_else(whole_seconds)
+        .or_else(|| format!("{text}T00:00:00Z").parse().ok())
+}

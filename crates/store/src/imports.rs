@@ -1,0 +1,95 @@
+//! Documents that other programs wrote, kept as their text.
+
+use belay_records::{Digest, DocumentKind, Slug};
+
+use crate::{Error, Result, Store};
+
+/// The keys by which an imported document is found.
+pub struct ImportKey {
+    pub kind: DocumentKind,
+    /// The run that it says it belongs to.
+    pub run: Option<Slug>,
+    /// Its own id, which several versions of it can share.
+    pub id: String,
+    /// In milliseconds. It orders the documents of one run.
+    pub at: i64,
+    /// Of its content, however that is laid out.
+    pub digest: Digest,
+}
+
+impl Store {
+    /// Returns false if it is there already. Call inside [`Store::write`].
+    pub fn add_import(&self, key: &ImportKey, text: &str) -> Result<bool> {
+        let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body) VALUES (?, ?, ?, ?, ?, ?)";
+        let run = key.run.as_ref().map(Slug::as_str);
+        let values = (
+            key.kind.as_str(),
+            run,
+            &key.id,
+            key.at,
+            key.digest.as_bytes(),
+            text,
+        );
+        Ok(self.db.prepare_cached(sql)?.execute(values)? > 0)
+    }
+
+    pub fn has_imports(&self) -> Result<bool> {
+        Ok(self.db.prepare("SELECT 1 FROM imports")?.exists([])?)
+    }
+
+    /// In the order in which they were imported, until `visit` fails. `None` is every run.
+    pub fn each_import<E>(
+        &self,
+        kind: DocumentKind,
+        run: Option<&Slug>,
+        visit: &mut dyn FnMut(&str) -> std::result::Result<(), E>,
+    ) -> Result<std::result::Result<(), E>> {
+        // The plus keeps SQLite from using an index, and then sorting every body.
+        let sql = "SELECT body FROM imports WHERE +kind = ?1 AND (?2 IS NULL OR run = ?2) ORDER BY position";
+        let mut select = self.db.prepare(sql)?;
+        for text in select.query_map((kind.as_str(), run.map(Slug::as_str)), |row| {
+            row.get::<_, String>(0)
+        })? {
+            if let Err(error) = visit(&text?) {
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// A run's documents of one kind, oldest first.
+    pub fn imports_of(&self, kind: DocumentKind, run: &Slug) -> Result<Vec<String>> {
+        self.texts(
+            "SELECT body FROM imports WHERE kind = ? AND run = ? ORDER BY at, position",
+            [kind.as_str(), run.as_str()],
+        )
+    }
+
+    /// The last imported version of up to two documents whose id starts with `prefix`; an exact
+    /// match comes first.
+    pub fn imports_by_id(&self, kind: DocumentKind, prefix: &str) -> Result<Vec<String>> {
+        let sql = "SELECT body, max(position) FROM imports WHERE kind = ? AND id >= ? AND id < ? GROUP BY id ORDER BY id LIMIT 2";
+        self.texts(
+            sql,
+            [kind.as_str(), prefix, &format!("{prefix}{}", char::MAX)],
+        )
+    }
+
+    /// The runs that have documents of one kind, the one with the latest first.
+    pub fn imported_runs(&self, kind: DocumentKind) -> Result<Vec<Slug>> {
+        let sql = "SELECT run FROM imports WHERE kind = ? AND run IS NOT NULL GROUP BY run ORDER BY max(at) DESC, max(position) DESC";
+        let slugs = self.texts(sql, [kind.as_str()])?.into_iter();
+        slugs
+            .map(|slug| {
+                slug.parse()
+                    .map_err(|error| Error::Damaged(format!("an import: {error}")))
+            })
+            .collect()
+    }
+
+    fn texts(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<String>> {
+        let mut select = self.db.prepare_cached(sql)?;
+        let texts = select.query_map(values, |row| row.get(0))?;
+        Ok(texts.collect::<rusqlite::Result<_>>()?)
+    }
+}

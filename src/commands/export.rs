@@ -1,0 +1,81 @@
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use belay_records::DocumentKind;
+use belay_runs::ErrorCode;
+
+use super::App;
+use crate::failure::{Failure, Outcome};
+use crate::ui::write_json_text;
+
+/// Write out what the store holds, recorded or imported, in the published formats
+///
+/// It prints one document on each line, or with --json a list; of every run, or of the one that
+/// --run names. `bundle` prints that of the current run, as it stands if the run is still open.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay export checkpoints > checkpoints.jsonl
+  belay export receipts --blobs blobs > receipts.jsonl
+  belay --run add-retry export bundle")]
+pub struct Args {
+    kind: Kind,
+    /// With receipts: also write the artifacts recorded here into DIR, for `verify --blobs`
+    #[arg(long, value_name = "DIR")]
+    blobs: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Kind {
+    Checkpoints,
+    Receipts,
+    Reviews,
+    Bundle,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let workspace = app.visit()?;
+        match (&self.blobs, self.kind) {
+            (Some(dir), Kind::Receipts) => workspace.export_blobs(dir)?,
+            (Some(_), _) => {
+                return Err(Failure::new(
+                    ErrorCode::Usage,
+                    "only receipts have blobs",
+                    "Leave --blobs out.",
+                ));
+            }
+            (None, _) => {}
+        }
+        let kind = match self.kind {
+            Kind::Checkpoints => DocumentKind::Checkpoint,
+            Kind::Receipts => DocumentKind::RunRecord,
+            Kind::Reviews => DocumentKind::CouncilRun,
+            Kind::Bundle => {
+                write_json_text(&mut app.out, &workspace.export_bundle()?)?;
+                writeln!(app.out)?;
+                return Ok(ExitCode::SUCCESS);
+            }
+        };
+        let (out, mut is_first) = (&mut app.out, true);
+        workspace.export(kind, &mut |text| -> Outcome<()> {
+            if app.json {
+                writeln!(
+                    out,
+                    "{}",
+                    if std::mem::take(&mut is_first) {
+                        "["
+                    } else {
+                        ","
+                    }
+                )?;
+            }
+            write_json_text(out, text)?;
+            Ok(write!(out, "{}", if app.json { "" } else { "\n" })?)
+        })?;
+        if app.json {
+            writeln!(out, "{}", if is_first { "[]" } else { "\n]" })?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

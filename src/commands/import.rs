@@ -1,0 +1,81 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use belay_records::DocumentKind;
+use belay_runs::text::{count, list};
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::Tone;
+use crate::ui::flaws::write_flaw;
+
+/// Take other programs' checkpoints, run records, council manifests and bundles into the store
+///
+/// Importing a document twice stores it once. One that is invalid or cut short is named and left
+/// out; the others are still imported, and it exits with 1.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay import checkpoints.jsonl
+  belay import runs/archive")]
+pub struct Args {
+    /// Files and folders; with none, or with -, standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let sources = app.sources(&self.files)?;
+        let import = app.create()?.import(sources)?;
+        app.answer(import.refused == 0, &import, |out, paint| {
+            import
+                .problems
+                .iter()
+                .try_for_each(|flaw| write_flaw(out, paint, flaw))?;
+            let kinds: Vec<_> = import
+                .imported
+                .iter()
+                .map(|(kind, number)| count(*number, &kind.as_str().replace('-', " ")))
+                .collect();
+            write!(
+                out,
+                "Imported {}.",
+                if kinds.is_empty() {
+                    "nothing new".to_owned()
+                } else {
+                    kinds.join(", ")
+                }
+            )?;
+            if import.known > 0 {
+                write!(out, " Already here: {}.", import.known)?;
+            }
+            if import.refused > 0 {
+                write!(
+                    out,
+                    " {}",
+                    paint.tone(
+                        Tone::Bad,
+                        format!("Not imported: {}, named above.", import.refused)
+                    )
+                )?;
+            }
+            writeln!(out)?;
+            match (
+                &import.runs[..],
+                import.imported.contains_key(&DocumentKind::Checkpoint),
+            ) {
+                ([run], true) => writeln!(
+                    out,
+                    "{}",
+                    paint.prose(format!("`belay --run {run} resume` takes up that run."))
+                ),
+                ([], _) => Ok(()),
+                (runs, _) => writeln!(
+                    out,
+                    "{}",
+                    paint.prose(format!("`belay list` shows {}.", list(runs)))
+                ),
+            }
+        })
+    }
+}

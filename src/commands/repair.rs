@@ -1,0 +1,116 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use belay_runs::text::{count, one_line};
+use belay_runs::{ErrorCode, Mending, Source};
+use serde::Serialize;
+
+use super::App;
+use crate::failure::{Failure, Outcome};
+use crate::ui::changes::write_patch;
+use crate::ui::flaws::write_flaw;
+use crate::ui::{Output, Paint, Tone};
+
+/// Move legacy run bundles to the strict profile, dropping and inventing nothing
+///
+/// It shows a diff, and changes files only with --write. What does not fit is kept under
+/// meta.context. From other documents it removes keys that may not be null. It exits with 1 if a
+/// document is still invalid, and leaves that one as it is.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay repair runs/archive
+  belay repair runs/archive --write")]
+pub struct Args {
+    /// Files and folders
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Replace each file that changes
+    #[arg(long)]
+    write: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    ok: bool,
+    files: Vec<Repaired>,
+}
+
+#[derive(Serialize)]
+struct Repaired {
+    #[serde(flatten)]
+    mending: Mending,
+    diff: String,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let sources = app.sources(&self.files)?;
+        if self.write && sources.iter().flatten().any(Source::is_stdin) {
+            return Err(Failure::new(
+                ErrorCode::Usage,
+                "--write cannot replace standard input",
+                "Save it to a file first.",
+            ));
+        }
+        let (mut report, mut changed) = (
+            Report {
+                ok: true,
+                files: Vec::new(),
+            },
+            0,
+        );
+        for source in sources {
+            let mending = match source {
+                Ok(source) => Mending::of(&source, self.write),
+                Err(flaw) => Mending::of_flaw(flaw),
+            };
+            report.ok &= mending.problems.is_empty();
+            changed += usize::from(if self.write {
+                mending.is_written
+            } else {
+                !mending.changes.is_empty()
+            });
+            if app.json {
+                report.files.push(Repaired {
+                    diff: mending.patch.to_text(),
+                    mending,
+                });
+            } else if let Err(error) = write(&mut app.out, app.paint, &mending)
+                // The other files are still wanted when the reader has gone.
+                && !app.out.is_closed()
+            {
+                return Err(error.into());
+            }
+        }
+        app.answer(report.ok, &report, |out, paint| {
+            let summary = match (changed, self.write) {
+                (0, _) if report.ok => "Nothing to change.".to_owned(),
+                (0, _) => "Nothing was changed.".to_owned(),
+                (_, true) => format!("Repaired {}.", count(changed, "file")),
+                (_, false) => format!(
+                    "{} would change; `--write` does it.",
+                    count(changed, "file")
+                ),
+            };
+            writeln!(out, "{}", paint.prose(summary))
+        })
+    }
+}
+
+fn write(out: &mut Output, paint: Paint, mending: &Mending) -> io::Result<()> {
+    write_patch(out, paint, &mending.patch)?;
+    for obstacle in &mending.obstacles {
+        let text = one_line(&format!("{}: {}", obstacle.pointer, obstacle.message), 1000);
+        let file = paint.tone(Tone::Strong, one_line(&mending.file, 4096));
+        writeln!(
+            out,
+            "{} {file}: {}",
+            paint.tone(Tone::Warn, "legacy"),
+            paint.plain(text)
+        )?;
+    }
+    mending
+        .problems
+        .iter()
+        .try_for_each(|flaw| write_flaw(out, paint, flaw))
+}

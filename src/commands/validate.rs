@@ -1,0 +1,96 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use belay_records::DocumentKind;
+use belay_runs::text::count;
+use belay_runs::{Document, Flaw};
+use serde::Serialize;
+
+use super::App;
+use super::schema::kind_parser;
+use crate::failure::Outcome;
+use crate::ui::Tone;
+use crate::ui::flaws::write_flaw;
+
+/// Check run bundles, checkpoints, run records and council manifests, whoever wrote them
+///
+/// A file holds one document, a list of them, or one on each line. It exits with 1 on any error.
+/// Under GitHub Actions it prints annotations.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay validate runs/archive
+  belay export checkpoints | belay validate --strict")]
+pub struct Args {
+    /// Files and folders; with none, or with -, standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Take every document for this kind, instead of recognising it
+    #[arg(long, value_parser = kind_parser())]
+    kind: Option<DocumentKind>,
+    /// Make warnings errors
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    files: usize,
+    documents: usize,
+    errors: usize,
+    warnings: usize,
+    problems: Vec<Flaw>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let (mut report, sources) = (Report::default(), app.sources(&self.files)?);
+        report.files = sources.len();
+        let mut judge = |document: Result<Document<'_>, Flaw>| -> io::Result<()> {
+            report.documents += usize::from(document.is_ok());
+            for flaw in
+                document.map_or_else(|flaw| vec![flaw], |document| document.flaws(self.strict))
+            {
+                *if flaw.is_error() {
+                    &mut report.errors
+                } else {
+                    &mut report.warnings
+                } += 1;
+                match app.json {
+                    true => report.problems.push(flaw),
+                    // The answer is still wanted when its reader has gone.
+                    false => write_flaw(&mut app.out, app.paint, &flaw)
+                        .or_else(|error| app.out.is_closed().then_some(()).ok_or(error))?,
+                }
+            }
+            Ok(())
+        };
+        for source in sources {
+            match source {
+                Ok(source) => source.read(self.kind, &mut judge)?,
+                Err(flaw) => judge(Err(flaw))?,
+            }
+        }
+        report.ok = report.errors == 0;
+        app.answer(report.ok, &report, |out, paint| {
+            let verdict = match (report.errors, report.warnings) {
+                (0, 0) => paint.tone(Tone::Good, "valid"),
+                (0, warnings) => paint.tone(
+                    Tone::Warn,
+                    format!("valid, with {}", count(warnings, "warning")),
+                ),
+                (errors, 0) => paint.tone(Tone::Bad, count(errors, "error")),
+                (errors, warnings) => paint.tone(
+                    Tone::Bad,
+                    format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
+                ),
+            };
+            writeln!(
+                out,
+                "{} in {}: {verdict}",
+                count(report.documents, "document"),
+                count(report.files, "file")
+            )
+        })
+    }
+}

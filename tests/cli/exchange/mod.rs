@@ -1,0 +1,1 @@
+//! `import` and `export`, and using what was imported.

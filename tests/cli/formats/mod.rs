@@ -1,0 +1,1 @@
+//! `validate`, `repair` and `schema`.

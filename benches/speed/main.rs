@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout)]
 
 mod checks;
+mod documents;
 mod hooks;
 mod measure;
 mod repository;
@@ -10,13 +11,14 @@ mod steps;
 fn main() {
     // Cargo passes `--bench`; any other argument names the one part to run.
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("step-5000", || steps::on_tree(5_000)),
         ("step-50000", || steps::on_tree(50_000)),
         ("hook", hooks::without_a_step),
         ("large-loose", || steps::large_file(false)),
         ("large-packed", || steps::large_file(true)),
         ("check", checks::overhead_and_output),
+        ("validate", documents::validate),
     ];
     for (name, part) in parts {
         if filter.as_ref().is_none_or(|filter| name == filter) {

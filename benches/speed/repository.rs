@@ -99,6 +99,14 @@ impl Repository {
         measure::run(hook.stdin(fs::File::open(file).unwrap()))
     }
 
+    /// What a command of Belay's prints.
+    pub fn output(&self, arguments: &str) -> String {
+        let output = self
+            .command(env!("CARGO_BIN_EXE_belay"), arguments)
+            .output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    }
+
     pub fn belay(&self, arguments: &str) -> measure::Usage {
         measure::run(&mut self.command(env!("CARGO_BIN_EXE_belay"), arguments))
     }

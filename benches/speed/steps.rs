@@ -56,19 +56,9 @@ pub fn on_tree(files: usize) {
     report("git status", beside(status));
     report("belay checkpoint", beside(checkpoint));
     report("belay hook, after a tool", beside(hook));
-    let steps = repository
-        .command(env!("CARGO_BIN_EXE_belay"), "log --json")
-        .output()
-        .unwrap()
-        .stdout;
+    let steps = repository.output("log --json");
     // A hook exits with 0 even when it fails.
-    assert_eq!(
-        String::from_utf8(steps)
-            .unwrap()
-            .matches("iteration-complete")
-            .count(),
-        ROUNDS
-    );
+    assert_eq!(steps.matches("iteration-complete").count(), ROUNDS);
     report("git add, write-tree, commit-tree", beside(shadow));
     let peak = first
         .peak_megabytes

@@ -86,5 +86,9 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.play("git clone --quiet . ../clone")?;
     stage.play("belay -C ../clone verify runs/archive/add-retry.json --replay")?;
 
+    stage
+        .say("The records are in published formats, so you can bring yours and leave with them.")?;
+    stage.play("belay export checkpoints | belay validate - runs/archive")?;
+
     stage.say("That was all real. In a repository of your own: belay init")
 }

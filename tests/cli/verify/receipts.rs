@@ -119,7 +119,7 @@ fn a_receipt_is_named_by_id_or_file_and_its_indicators_are_not_trusted() {
 }
 
 #[test]
-fn only_belays_own_id_can_be_a_mismatch() {
+fn a_stored_receipts_id_is_recomputed_whatever_producer_it_names() {
     let (repo, id) = checked();
     edit_stored(&repo, "$.envelope", Value::Null);
     edit_stored(&repo, "$.receipt.event", json!("another"));
@@ -129,8 +129,8 @@ fn only_belays_own_id_can_be_a_mismatch() {
     );
     edit_stored(&repo, "$.receipt.producer.name", json!("other"));
     assert_eq!(
-        state(&assert_verdict(&repo, &id, "ok"), "bytes"),
-        "unavailable"
+        state(&assert_verdict(&repo, &id, "corrupt"), "bytes"),
+        "mismatch"
     );
 }
 
@@ -140,11 +140,11 @@ fn a_failing_replay_never_confirms_a_pass() {
     let failed = repo.sh(": > ~/broken; belay --json check || true");
     let mut failed: Value = serde_json::from_str(&failed).unwrap();
     edit_stored(&repo, "$.envelope", Value::Null);
-    edit_stored(&repo, "$.receipt.producer.name", json!("other"));
     edit_stored(
         &repo,
         "$.receipt.result.resultHash",
         failed[0]["result"]["resultHash"].take(),
     );
-    assert_verdict(&repo, &format!("{id} --replay"), "replay_differs");
+    let report = assert_verdict(&repo, &format!("{id} --replay"), "corrupt");
+    assert_eq!(state(&report, "replay"), "mismatch");
 }

@@ -69,6 +69,9 @@ impl Workspace {
                 bundle => Ok(bundle),
             };
         }
+        if documents.is_empty() {
+            return corrupt("it has no receipt".to_owned());
+        }
         let mut exhibits = Vec::new();
         for document in documents {
             let receipt = match receipt_from(document) {

@@ -1,160 +1,123 @@
-//! Artifacts from a folder, and the claims of receipts that another program wrote.
+//! The claims of receipts that another program wrote.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
 
 use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
-use belay_records::{ArtifactRef, Claim, Hasher, Indicator};
+use belay_records::{CaptureState, Claim, Indicator, canonical_json};
 use serde_json::Value;
 
 use super::indicators::{Document, Exhibit};
-use crate::evidence::{INPUTS, RESULT};
-use crate::{Error, Result, documents, text};
-
-/// A larger artifact is measured, and not searched for statuses.
-const DOCUMENT_LIMIT: u64 = 64 << 20;
-
-/// The files below a folder, by the last 64 hex digits of their paths: `HEX`, `HEX.json`,
-/// `sha256/HEX` and `HE/X…` are all found.
-pub(super) struct Blobs(BTreeMap<String, PathBuf>);
-
-impl Blobs {
-    pub fn in_folder(dir: &Path, given: &Path) -> Result<Self> {
-        fs::read_dir(dir).map_err(Error::file(given))?;
-        let files = walkdir::WalkDir::new(dir)
-            .max_depth(4)
-            .into_iter()
-            .flatten();
-        let by_digest = files
-            .map(walkdir::DirEntry::into_path)
-            .filter(|path| path.is_file())
-            .filter_map(|path| {
-                let stem = path
-                    .strip_prefix(dir)
-                    .ok()?
-                    .with_extension("")
-                    .to_str()?
-                    .replace('/', "");
-                Some((
-                    stem.get(stem.len().checked_sub(64)?..)?
-                        .to_ascii_lowercase(),
-                    path,
-                ))
-            });
-        Ok(Self(by_digest.collect()))
-    }
-
-    /// Gives `exhibit` the artifacts that are here. They outrank the store's.
-    pub fn lend_to(&self, exhibit: &mut Exhibit) -> Result<()> {
-        for (name, artifact) in exhibit.receipt.artifacts.clone() {
-            let Some(path) = self.0.get(&artifact.digest.to_string()) else {
-                continue;
-            };
-            let is_intact = is_intact(path, &artifact).map_err(Error::file(path))?;
-            let document = match is_intact {
-                true if artifact.size > DOCUMENT_LIMIT => Document::Absent,
-                true => Document::Present(fs::read(path).map_err(Error::file(path))?),
-                false => Document::Damaged,
-            };
-            match (name.as_str(), document) {
-                (INPUTS, document) => exhibit.inputs = document,
-                (RESULT, document) => exhibit.result = document,
-                (_, Document::Present(bytes)) => exhibit
-                    .other_documents
-                    .extend(documents::parse_bytes(&bytes)),
-                _ => {}
-            }
-            exhibit.lent.insert(name, is_intact);
-        }
-        Ok(())
-    }
-}
-
-fn is_intact(path: &Path, artifact: &ArtifactRef) -> io::Result<bool> {
-    let (mut file, mut hasher) = (File::open(path)?, Hasher::default());
-    Ok(file.metadata()?.len() == artifact.size
-        && io::copy(&mut file, &mut hasher)? == artifact.size
-        && hasher.finish() == artifact.digest)
-}
+use crate::evidence::RESULT;
+use crate::{documents, text};
 
 /// The format does not say which artifact is the result document. It is the one called `result`, or
 /// else the one that has the addresses.
 pub(super) fn proof(exhibit: &Exhibit) -> Indicator {
-    let claims = &exhibit.receipt.result.results;
-    if !claims.iter().any(|claim| !claim.fields.is_empty()) {
+    let (receipt, claims) = (&exhibit.receipt, &exhibit.receipt.result.results);
+    if claims.iter().all(|claim| claim.fields.is_empty()) {
         return Unavailable.because("it states no status");
     }
-    if let Some(other) = claims.iter().find(|claim| pointer_of(claim).is_none()) {
-        return Unavailable.because(format!(
-            "the address {:?} is no JSON Pointer",
-            text::one_line(&other.address, 80)
-        ));
+    let not_at_hand =
+        Unavailable.because("no result document is at hand; give its folder with --blobs");
+    if receipt.artifacts.contains_key(RESULT) {
+        return match (
+            exhibit.intact(RESULT).map(documents::parse_bytes),
+            &exhibit.result,
+        ) {
+            (Some(Some(document)), _) => judge_all(claims, &document),
+            (Some(None), _) => Unavailable.because("its result document is not JSON"),
+            (None, Document::Absent) => not_at_hand,
+            (None, _) => Mismatch.because("its result document is not the one it names"),
+        };
     }
-    let named = exhibit.intact(RESULT).and_then(documents::parse_bytes);
+    // The artifact that is missing could be the result, and one that is here only what was expected.
+    if !receipt
+        .artifacts
+        .keys()
+        .all(|name| exhibit.lent.get(name) == Some(&true))
+    {
+        return not_at_hand;
+    }
     let has_any = |document: &&Value| {
-        claims.iter().any(|claim| {
-            pointer_of(claim)
-                .and_then(|at| document.pointer(at))
-                .is_some()
-        })
+        let mut pointers = claims.iter().filter_map(pointer_of);
+        pointers.any(|pointer| document.pointer(pointer).is_some())
     };
-    let is_all_here = exhibit.lent.len() == exhibit.receipt.artifacts.len()
-        && exhibit.lent.values().all(|is_intact| *is_intact);
-    let candidates: Vec<_> = match (&named, &exhibit.result) {
-        (Some(document), _) => vec![document],
-        (None, Document::Damaged) => {
-            return Mismatch.because("its result document is not the one it names");
+    let candidates = exhibit.other_documents.iter().filter(has_any);
+    let mut verdicts = candidates.map(|document| judge_all(claims, document));
+    match verdicts.next() {
+        None => Unavailable.because("no artifact has its addresses, read as JSON Pointers"),
+        Some(first) if verdicts.all(|other| other.state == first.state) => first,
+        Some(_) => {
+            Unavailable.because("its artifacts disagree, and it does not say which is the result")
         }
-        _ if exhibit.receipt.artifacts.contains_key(RESULT) => Vec::new(),
-        _ => exhibit.other_documents.iter().filter(has_any).collect(),
-    };
-    let objections = candidates
-        .iter()
-        .map(|document| claims.iter().find_map(|claim| objection(claim, document)));
-    match objections.min() {
-        Some(None) => Verified.because("every status is in the result document"),
-        Some(Some(objection)) if named.is_some() || is_all_here => Mismatch.because(objection),
-        _ => Unavailable.because("no result document is at hand; give its folder with --blobs"),
     }
 }
 
+/// One contradiction outweighs whatever cannot be told.
+fn judge_all(claims: &[Claim], document: &Value) -> Indicator {
+    let stated = claims.iter().filter(|claim| !claim.fields.is_empty());
+    let doubts = stated.filter_map(|claim| doubt(claim, document));
+    let gravest = doubts.min_by_key(|doubt| doubt.state != Mismatch);
+    gravest.unwrap_or_else(|| Verified.because("every status is in the result document"))
+}
+
+/// A URI fragment with escapes is not read, since its writer may not have meant them as such.
 fn pointer_of(claim: &Claim) -> Option<&str> {
-    let pointer = claim.address.strip_prefix('#').unwrap_or(&claim.address);
+    let fragment = claim
+        .address
+        .strip_prefix('#')
+        .filter(|rest| !rest.contains('%'));
+    let pointer = fragment.unwrap_or(&claim.address);
     (pointer.is_empty() || pointer.starts_with('/')).then_some(pointer)
 }
 
 /// The address is that of the status itself, or of the object that has it. A claim may add labels
-/// of its own, but must share something with the document, and may contradict nothing.
-fn objection(claim: &Claim, document: &Value) -> Option<String> {
-    let (address, fields) = (&claim.address, &claim.fields);
-    let Some(found) = pointer_of(claim).and_then(|pointer| document.pointer(pointer)) else {
-        return Some(format!("the result has nothing at {address}"));
+/// of its own only beside a field that is called a status: otherwise any of them could be it.
+fn doubt(claim: &Claim, document: &Value) -> Option<Indicator> {
+    let (address, fields) = (text::one_line(&claim.address, 80), &claim.fields);
+    let Some(pointer) = pointer_of(claim) else {
+        return Some(Unavailable.because(format!("the address {address:?} is no JSON Pointer")));
+    };
+    let Some(found) = document.pointer(pointer) else {
+        return Some(Mismatch.because(format!("the result has nothing at {address}")));
     };
     let is_status = |field: &str| field.to_ascii_lowercase().ends_with("status");
-    let agrees = match found.as_object() {
-        Some(object) => {
-            let is_borne_out = |(field, claimed): (&String, &Value)| {
-                object
-                    .get(field)
-                    .map_or(!is_status(field), |there| there == claimed)
-            };
-            fields.iter().all(is_borne_out) && fields.keys().any(|field| object.contains_key(field))
+    let mut unknown = None;
+    for (field, claimed) in fields {
+        let there = match found {
+            Value::Object(object) => object.get(field),
+            _ => Some(found)
+                .filter(|_| fields.len() == 1 || is_status(field) || is_same(found, claimed)),
+        };
+        match there {
+            Some(there) if is_same(there, claimed) => {}
+            None if !is_status(field) => unknown = Some(field),
+            _ => {
+                let [claimed, found] = [claimed, there.unwrap_or(found)]
+                    .map(|value| text::one_line(&value.to_string(), 80));
+                let field = text::one_line(field, 40);
+                return Some(Mismatch.because(format!(
+                    "its {field} at {address} is {claimed}, where the result has {found}"
+                )));
+            }
         }
-        None => {
-            fields.values().any(|claimed| claimed == found)
-                && fields
-                    .iter()
-                    .all(|(field, claimed)| !is_status(field) || claimed == found)
+    }
+    let field = text::one_line(
+        unknown.filter(|_| !fields.keys().any(|field| is_status(field)))?,
+        40,
+    );
+    Some(Unavailable.because(format!("the result has no {field} at {address}")))
+}
+
+/// `1.0` is `1`, and whole numbers are not rounded.
+fn is_same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Number(one), Value::Number(other)) if !one.is_f64() && !other.is_f64() => {
+            one == other
         }
-    };
-    (!agrees && !fields.is_empty()).then(|| {
-        format!(
-            "it says {} at {address}, where the result has {found}",
-            Value::from(fields.clone())
-        )
-    })
+        _ => canonical_json(one)
+            .is_ok_and(|one| canonical_json(other).is_ok_and(|other| one == other)),
+    }
 }
 
 /// Belay does not know what another program's statuses mean, so it only repeats them.
@@ -179,8 +142,12 @@ pub(super) fn statuses(exhibit: &Exhibit) -> String {
         text::list_within(&counts, 6, 40)
     };
     let producer = text::one_line(&exhibit.receipt.producer.name, 60);
+    let capture = match exhibit.receipt.capture.state {
+        CaptureState::Complete => String::new(),
+        other => format!("; its capture is {other}"),
+    };
     format!(
-        "{} is from {producer}, whose statuses Belay does not judge: {stated}",
+        "{} is from {producer}, whose statuses Belay does not judge: {stated}{capture}",
         exhibit.receipt.run_id
     )
 }

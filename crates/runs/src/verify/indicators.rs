@@ -44,8 +44,17 @@ impl Exhibit {
         }
     }
 
+    /// Less is asked of another producer, so a name alone must not make a receipt one of theirs.
     pub fn is_foreign(&self) -> bool {
+        let has_our_id = || {
+            let mut ours = self.receipt.clone();
+            PRODUCER.clone_into(&mut ours.producer.name);
+            ours.computed_id().is_ok_and(|id| id == ours.run_id)
+        };
         self.receipt.producer.name != PRODUCER
+            && self.envelope.is_none()
+            && self.inputs_document().is_none()
+            && !has_our_id()
     }
 
     /// A document that is the one the receipt names. Nothing else is believed.
@@ -180,9 +189,9 @@ impl Workspace {
     ) -> Result<Indicator> {
         let Some(recorded) = exhibit.inputs_document() else {
             return Ok(Unavailable.because(match exhibit.is_foreign() {
-    true => "another producer's cannot be compared; `--require bytes,proof` does without them",
-    false => "its inputs document is missing or damaged",
-}));
+                true => "another producer's cannot be compared; `--require bytes,proof` does without them",
+                false => "its inputs document is missing or damaged",
+            }));
         };
         let receipt = &exhibit.receipt;
         let is =

@@ -1,11 +1,11 @@
 //! Verifying receipts against content and a policy. Stored indicators are never trusted.
 
+mod blobs;
 mod file;
 mod foreign;
 mod indicators;
 mod policy;
 mod replay;
-
 mod verdict;
 
 use std::path::PathBuf;
@@ -14,8 +14,8 @@ use belay_records::{Indicator, IndicatorName, Receipt, codes};
 use belay_worktree::{Commit, Snapshot};
 use serde::Serialize;
 
+use self::blobs::Blobs;
 use self::file::{Contents, Sealed};
-use self::foreign::Blobs;
 use self::indicators::Exhibit;
 pub(crate) use self::policy::Policy;
 use self::verdict::judge_receipts;

@@ -60,6 +60,11 @@ impl Args {
                 )?;
             }
             writeln!(out)?;
+            if !import.outranked.is_empty() {
+                let runs = list(&import.outranked);
+                let remark = format!("What was recorded here as {runs} stays in use; `belay export checkpoints` also gives the imported ones.");
+                return writeln!(out, "{}", paint.prose(remark));
+            }
             match (
                 &import.runs[..],
                 import.imported.contains_key(&DocumentKind::Checkpoint),

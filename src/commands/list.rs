@@ -45,7 +45,7 @@ impl Args {
                     name,
                     paint.tone(tone, run.state),
                     paint.plain(if run.step == 0 { format!("{:>5}", "-") } else { format!("{:>5}", run.step) }),
-                    paint.plain(run.branch.as_deref().unwrap_or("-")),
+                    paint.plain(one_line(run.branch.as_deref().unwrap_or("-"), 100)),
                     paint.plain(if run.updated_at == Timestamp::UNIX_EPOCH { "-".to_owned() } else { ago(run.updated_at) }),
                     remark(paint, run),
                 ]);

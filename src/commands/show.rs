@@ -40,11 +40,6 @@ impl Args {
             shown => return shown,
         };
         let (what, imported) = (self.what.to_string_lossy(), workspace.imported_run()?);
-        let step = what
-            .parse()
-            .ok()
-            .zip(imported)
-            .filter(|(step, run)| run.checkpoint(step).is_ok());
         // With --run and nothing else, it is that run's bundle that is meant.
         let named = app
             .location
@@ -52,12 +47,21 @@ impl Args {
             .as_ref()
             .filter(|_| what == "last")
             .map(|slug| Path::new(slug.as_str()));
-        if let Some((step, run)) = step {
-            foreign::show_checkpoint(app, &run, &step)
+        if let Some((step, run)) = what.parse().ok().zip(imported.as_ref())
+            && run.checkpoint(&step).is_ok()
+        {
+            foreign::show_checkpoint(app, run, &step)
         } else if let Some(bundle) = workspace.find_bundle(named.unwrap_or(self.what.as_ref()))? {
             foreign::show_bundle(app, &bundle)
+        } else if let Some(document) = workspace.imported_document(&what)? {
+            foreign::show_document(app, &document)
         } else {
-            foreign::show_document(app, &workspace.imported_document(&what)?.ok_or(absent)?)
+            // A wrong step of an imported run is told as one, unless a file of it was asked for.
+            let step = what.parse().ok().filter(|_| !what.contains(':'));
+            let unknown = step
+                .zip(imported)
+                .and_then(|(step, run)| run.checkpoint(&step).err());
+            Err(unknown.map_or(absent, Failure::from))
         }
     }
 

@@ -253,7 +253,8 @@ impl Brief {
                 .find(|step| step.diverged.contains(&Reason::WorkLost))
                 .map(|step| step.number - 1),
         };
-        if let Some(step) = holder {
+        // What an imported run lost is in no step.
+        if let Some(step) = holder.filter(|step| *step > 0) {
             action += &format!(". `belay rewind {step}` brings the lost work back");
         }
         self.add(Topic::Action, action);

@@ -6,11 +6,10 @@ use belay_store::Mark;
 use crate::lifecycle::{Links, bundle_path};
 use crate::record::Draft;
 use crate::target::Target;
-use crate::workspace::Turn;
 use crate::{Cause, Error, Recorded, Result, Step, Workspace};
 
-const NARRATIVE_LIMIT: usize = 64 << 10;
-const PHASE_LIMIT: usize = 100;
+pub(crate) const NARRATIVE_LIMIT: usize = 64 << 10;
+pub(crate) const PHASE_LIMIT: usize = 100;
 
 #[derive(Debug, Clone, Default)]
 pub struct NewCheckpoint {
@@ -124,7 +123,7 @@ impl Workspace {
     pub fn start(&self, start: Start) -> Result<(Started, Recorded)> {
         self.require_config()?;
         let turn = self.take_turn()?;
-        let target = self.target_named(&turn, start.slug)?;
+        let target = self.target_named(start.slug)?;
         let (mut links, mut narrative, mut started) = (Links::default(), None, Started::Opened);
         if let Some(run) = target.run() {
             links = self.links(run)?;
@@ -156,7 +155,7 @@ impl Workspace {
     }
 
     /// Refuses a new run that could never be closed, because its bundle's name is taken.
-    pub(crate) fn target_named(&self, _: &Turn, slug: Slug) -> Result<Target> {
+    pub(crate) fn target_named(&self, slug: Slug) -> Result<Target> {
         if let Some(run) = self.store().run_named(&slug)? {
             return Ok(Target::Existing(run));
         }

@@ -1,6 +1,6 @@
 //! Which run a command is about, and the name of a new one.
 
-use belay_records::{Bundle, Slug};
+use belay_records::{Bundle, DocumentKind, Slug};
 use belay_store::Run;
 use belay_worktree::{GitId, Head};
 
@@ -10,11 +10,14 @@ use crate::{Error, Result, State, Workspace};
 const BRANCH_CHAIN: usize = 8;
 
 impl Workspace {
-    /// The run named by `--run`, else the one that belongs to this worktree and branch.
+    /// The run named by `--run`, else the one that belongs to this worktree and branch. Never
+    /// one that was only imported.
     pub(crate) fn find_run(&self, head: &Head) -> Result<Option<Run>> {
         if let Some(slug) = &self.location.run {
-            let run = self.store().run_named(slug)?;
-            return run.map(Some).ok_or_else(|| Error::UnknownRun(slug.clone()));
+            return match self.store().run_named(slug)? {
+                None if !self.is_imported(slug)? => Err(Error::UnknownRun(slug.clone())),
+                run => Ok(run),
+            };
         }
         let worktree = self.worktree.name();
         // A detached HEAD, as in a rebase, stays with the run that was in use.
@@ -28,14 +31,11 @@ impl Workspace {
     }
 
     pub(crate) fn current_run(&self) -> Result<Run> {
-        match self
-            .find_run(&self.worktree.head()?)
-            .and_then(|run| run.ok_or(Error::NoRun))
-        {
-            Err(absent @ (Error::NoRun | Error::UnknownRun(_))) => Err(self
+        match self.find_run(&self.worktree.head()?)? {
+            Some(run) => Ok(run),
+            None => Err(self
                 .imported_run()?
-                .map_or(absent, |run| Error::OnlyImported(run.slug))),
-            found => found,
+                .map_or(Error::NoRun, |run| Error::OnlyImported(run.slug))),
         }
     }
 
@@ -129,6 +129,8 @@ impl Workspace {
         let (mut slug, mut number) = (wanted.clone(), 1);
         while self.store().run_named(&slug)?.is_some()
             || self.worktree.root().join(Bundle::path(&slug)).exists()
+            || self.is_imported(&slug)?
+            || self.store().has_imports(DocumentKind::RunBundle, &slug)?
             || is_taken(&slug)
         {
             number += 1;

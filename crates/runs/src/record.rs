@@ -105,14 +105,14 @@ impl Workspace {
             }
             _ => false,
         };
-        let diverged = self.divergence(seen, &draft)?;
         let imported = match &target {
             Target::New(Some(slug)) => self.imported_run_named(slug)?,
             _ => None,
         };
-        imported
-            .iter()
-            .for_each(|run| run.hand_over(&mut draft, self.config.resume.gate_below()));
+        let diverged = match &imported {
+            Some(run) => self.hand_over(run, seen, &mut draft)?,
+            None => self.divergence(seen, &draft)?,
+        };
         // The step before a restore is about to be the only copy of some files.
         let durability = match draft.cause {
             Cause::Checkpoint

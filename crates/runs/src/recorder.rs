@@ -106,7 +106,7 @@ impl Session {
         workspace.require_config()?;
         let turn = workspace.take_turn()?;
         let target = match name {
-            Some(slug) => workspace.target_named(&turn, slug)?,
+            Some(slug) => workspace.target_named(slug)?,
             None => workspace.target_for_new_work()?,
         };
         let path = words.first().map_or(Path::new(""), Path::new);

@@ -192,7 +192,12 @@ impl Workspace {
         let gate = self
             .last_marked(run, Mark::Gate)?
             .filter(|gate| gate.number > resolved);
-        let synced = number(&narrative).max(number(&self.last_marked(run, Mark::Sync)?));
+        let written = narrative
+            .as_ref()
+            .filter(|step| !step.has_older_narrative());
+        let synced = written
+            .map_or(0, |step| step.number)
+            .max(number(&self.last_marked(run, Mark::Sync)?));
         let unsynced = self.store().marked_steps(run.id, Mark::Diverged, synced)?;
         let action = match (&gate, drift) {
             (Some(_), _) => Action::Gate,

@@ -9,7 +9,9 @@ use belay_worktree::{Change, Operation, Skipped};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Action, CommandReport, Drift, Freshness, Reason, Result, State, Step, Workspace};
+use crate::{
+    Action, CommandReport, Drift, Error, Freshness, Reason, Result, State, Step, Workspace,
+};
 
 codes! {
     /// Where Belay knows a run from.
@@ -93,6 +95,9 @@ pub struct Status {
 impl Workspace {
     pub fn status(&self) -> Result<Status> {
         self.require_config()?;
+        if let Some(run) = self.imported_run()? {
+            return Err(Error::OnlyImported(run.slug));
+        }
         let run = self.current_run()?;
         let situation = self.situation(&run)?;
         let look = situation.seen.look;
@@ -117,12 +122,7 @@ impl Workspace {
     /// only in the archive, the latest first.
     pub fn list(&self) -> Result<Vec<RunSummary>> {
         let imported = self.imported_run()?.map(|run| run.slug);
-        let current = imported
-            .is_none()
-            .then(|| self.find_run(&self.worktree.head()?))
-            .transpose()?
-            .flatten()
-            .map(|run| run.id);
+        let current = self.find_run(&self.worktree.head()?)?.map(|run| run.id);
         let summary = |run: &Run| self.summary(run, &self.last_step(run)?, current == Some(run.id));
         let runs = self.store().runs()?;
         let mut all = runs

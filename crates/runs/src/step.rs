@@ -148,6 +148,15 @@ impl fmt::Display for Cause {
 }
 
 impl Step {
+    /// Whether it took over the narrative of an imported run from which the worktree had diverged.
+    pub(crate) fn has_older_narrative(&self) -> bool {
+        self.number == 1
+            && self
+                .diverged
+                .iter()
+                .any(|reason| *reason != Reason::RepositoryMissing)
+    }
+
     pub fn at(&self) -> Timestamp {
         self.checkpoint.fingerprint.captured_at
     }

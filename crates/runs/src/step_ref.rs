@@ -9,7 +9,7 @@ use belay_store::{Mark, Run};
 use crate::{Error, Result, Step, Workspace};
 
 /// A mistyped number is unlikely to match an id prefix that is at least this long.
-const SHORTEST_PREFIX: usize = 4;
+pub(crate) const SHORTEST_PREFIX: usize = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StepRef {

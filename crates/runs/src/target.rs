@@ -32,10 +32,13 @@ impl Workspace {
     /// The run that recording adds to. A closed run goes on only on its own feature branch.
     pub(crate) fn target(&self) -> Result<Target> {
         let head = self.worktree.head()?;
-        if let Some(slug) = self.imported_run_to_continue(&head)? {
-            return Ok(Target::New(Some(slug)));
+        let found = self.find_run(&head)?;
+        if found.as_ref().is_none_or(|run| run.is_hidden)
+            && let Some(slug) = self.imported_run_to_continue(&head)?
+        {
+            return self.target_named(slug);
         }
-        let Some(run) = self.find_run(&head)? else {
+        let Some(run) = found else {
             return Ok(Target::New(None));
         };
         self.require_here(&run)?;

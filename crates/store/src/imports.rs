@@ -33,8 +33,12 @@ impl Store {
         Ok(self.db.prepare_cached(sql)?.execute(values)? > 0)
     }
 
-    pub fn has_imports(&self) -> Result<bool> {
-        Ok(self.db.prepare("SELECT 1 FROM imports")?.exists([])?)
+    pub fn has_imports(&self, kind: DocumentKind, run: &Slug) -> Result<bool> {
+        let sql = "SELECT 1 FROM imports WHERE kind = ? AND run = ?";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .exists([kind.as_str(), run.as_str()])?)
     }
 
     /// In the order in which they were imported, until `visit` fails. `None` is every run.
@@ -65,6 +69,12 @@ impl Store {
         )
     }
 
+    /// The last of [`Self::imports_of`].
+    pub fn latest_import(&self, kind: DocumentKind, run: &Slug) -> Result<Option<String>> {
+        let sql = "SELECT body FROM imports WHERE kind = ? AND run = ? ORDER BY at DESC, position DESC LIMIT 1";
+        Ok(self.texts(sql, [kind.as_str(), run.as_str()])?.pop())
+    }
+
     /// The last imported version of up to two documents whose id starts with `prefix`; an exact
     /// match comes first.
     pub fn imports_by_id(&self, kind: DocumentKind, prefix: &str) -> Result<Vec<String>> {
@@ -77,8 +87,14 @@ impl Store {
 
     /// The runs that have documents of one kind, the one with the latest first.
     pub fn imported_runs(&self, kind: DocumentKind) -> Result<Vec<Slug>> {
-        let sql = "SELECT run FROM imports WHERE kind = ? AND run IS NOT NULL GROUP BY run ORDER BY max(at) DESC, max(position) DESC";
-        let slugs = self.texts(sql, [kind.as_str()])?.into_iter();
+        self.imported_runs_since(kind, i64::MIN)
+    }
+
+    /// Reads nothing of what is older than `at`, in milliseconds.
+    pub fn imported_runs_since(&self, kind: DocumentKind, at: i64) -> Result<Vec<Slug>> {
+        let sql = "SELECT run FROM imports INDEXED BY imports_by_time WHERE kind = ? AND at >= ? AND run IS NOT NULL
+                   GROUP BY run ORDER BY max(at) DESC, max(position) DESC";
+        let slugs = self.texts(sql, (kind.as_str(), at))?.into_iter();
         slugs
             .map(|slug| {
                 slug.parse()

@@ -57,7 +57,7 @@ codes! {
 }
 
 impl Flaw {
-    pub(super) fn of_file(
+    pub(crate) fn of_file(
         file: &str,
         code: ReadingCode,
         message: impl Into<String>,

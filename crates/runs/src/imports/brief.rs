@@ -5,7 +5,7 @@ use belay_worktree::Change;
 use super::ImportedRun;
 use crate::brief::{SYNC_FLAGS, files};
 use crate::text::one_line;
-use crate::{Action, Brief, Drift, Reason, Resume, Topic};
+use crate::{Action, Brief, Drift, Reason, Resume, State, Topic};
 
 impl Brief {
     /// `changed` is since the last checkpoint's commit.
@@ -14,10 +14,13 @@ impl Brief {
         let mut brief = Self {
             heading: format!(
                 "{slug} · step {step} · {} · imported",
-                one_line(run.phase(), 40)
+                one_line(resume.checkpoint["phase"].as_str().unwrap_or_default(), 40)
             ),
             lines: Vec::new(),
         };
+        if run.state() != State::Open {
+            brief.heading += &format!(" · {}", run.state());
+        }
         brief.add_narrative(resume.soft.as_ref(), false);
         if !changed.is_empty() {
             brief.add(
@@ -26,14 +29,14 @@ impl Brief {
             );
         }
         brief.add_checks(&resume.checks);
-        let was_dirty = resume.checkpoint["fingerprint"]["git"]["dirty"] == true;
+        let was_dirty = run.was_dirty();
         let drift = match resume.drift {
             Drift::Clean if was_dirty => format!(
                 "clean, as far as step {step} can tell: its hash does not cover the content of untracked or staged files"
             ),
             Drift::Clean => format!("clean: nothing has moved since step {step}"),
             Drift::Advanced if was_dirty => format!(
-                "advanced: all is committed; step {step} does not say what was uncommitted, so see that it is there"
+                "advanced: step {step} does not say what was uncommitted, so see that it is there"
             ),
             Drift::Advanced => format!("advanced: what is new since step {step} is committed"),
             Drift::Diverged => format!(
@@ -44,6 +47,9 @@ impl Brief {
         brief.add(Topic::Drift, drift);
         let checkpoint = format!("belay --run {slug} checkpoint");
         let action = match resume.action {
+            action if run.state() == State::Closed => format!(
+                "{action}: its bundle is in runs/archive, so new work needs another name: `belay start SLUG`"
+            ),
             Action::Gate => format!(
                 "gate: a sync was unsure. A person must look, then run `{checkpoint} --trigger gate-resolution`"
             ),

@@ -1,5 +1,6 @@
 //! Bundles that are files in `runs/archive`, or were imported. Either may be in the legacy profile.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{slug_of, time_of};
-use crate::documents::{Flaw, Source, parse_stored};
+use crate::documents::{Flaw, ReadingCode, Source, parse_stored};
+use crate::text::count;
 use crate::{Origin, Result, RunSummary, State, Workspace};
 
 #[derive(Debug, Clone, Serialize)]
@@ -58,24 +60,42 @@ impl FoundBundle {
 impl Workspace {
     /// What `keep` takes from each. Of a file and an import with one name, the file counts.
     pub(crate) fn bundles<T>(&self, keep: impl Fn(FoundBundle) -> T) -> Result<Vec<T>> {
+        let files = self
+            .archive()
+            .into_iter()
+            .filter_map(|path| self.bundle_file(&path));
+        let (mut bundles, mut names) = (Vec::new(), HashSet::new());
+        for found in files {
+            names.insert(found.run.clone());
+            bundles.push(keep(found));
+        }
+        for slug in self.store().imported_runs(DocumentKind::RunBundle)? {
+            if !names.contains(&slug) {
+                bundles.extend(self.imported_bundle(&slug)?.map(&keep));
+            }
+        }
+        Ok(bundles)
+    }
+
+    /// The paths in `runs/archive`, from the root. Of two for one run, the plainer name is first.
+    fn archive(&self) -> Vec<PathBuf> {
         let entries = self
             .root()
             .join(Bundle::FOLDER)
             .read_dir()
             .into_iter()
-            .flatten()
             .flatten();
-        let paths = entries.map(|entry| Path::new(Bundle::FOLDER).join(entry.file_name()));
-        let mut bundles: Vec<_> = paths
-            .filter_map(|path| self.bundle_file(&path))
-            .map(&keep)
+        let mut paths: Vec<_> = entries
+            .flatten()
+            .map(|entry| Path::new(Bundle::FOLDER).join(entry.file_name()))
             .collect();
-        for slug in self.store().imported_runs(DocumentKind::RunBundle)? {
-            if !self.root().join(Bundle::path(&slug)).is_file() {
-                bundles.extend(self.imported_bundle(&slug)?.map(&keep));
-            }
-        }
-        Ok(bundles)
+        paths.sort_by_cached_key(|path| {
+            (
+                run_of(path).is_none_or(|run| *path != Path::new(&Bundle::path(&run))),
+                path.clone(),
+            )
+        });
+        paths
     }
 
     /// By its run's slug, or by its path in `runs/archive`.
@@ -88,7 +108,11 @@ impl Workspace {
                 .filter(|path| path.is_bundle());
             return Ok(path.and_then(|path| self.bundle_file(path.as_path())));
         };
-        match self.bundle_file(&PathBuf::from(Bundle::path(&slug))) {
+        let mut paths = self
+            .archive()
+            .into_iter()
+            .filter(|path| run_of(path).as_ref() == Some(&slug));
+        match paths.find_map(|path| self.bundle_file(&path)) {
             Some(found) => Ok(Some(found)),
             None => self.imported_bundle(&slug),
         }
@@ -96,11 +120,7 @@ impl Workspace {
 
     /// The version with the latest time.
     pub(super) fn imported_bundle(&self, slug: &Slug) -> Result<Option<FoundBundle>> {
-        let Some(text) = self
-            .store()
-            .imports_of(DocumentKind::RunBundle, slug)?
-            .pop()
-        else {
+        let Some(text) = self.store().latest_import(DocumentKind::RunBundle, slug)? else {
             return Ok(None);
         };
         Ok(Some(FoundBundle {
@@ -114,24 +134,34 @@ impl Workspace {
 
     /// `path` is from the root. A link is not followed: it could lead anywhere on this machine.
     fn bundle_file(&self, path: &Path) -> Option<FoundBundle> {
-        let name = path.file_name()?.to_string_lossy();
-        let run = slug_of(name.strip_suffix(".json")?);
-        self.root()
-            .join(path)
-            .symlink_metadata()
+        let full = self.root().join(path);
+        full.symlink_metadata()
             .ok()
-            .filter(|meta| meta.is_file())?;
+            .filter(|meta| meta.is_file() || meta.is_symlink())?;
         let source = Source::file(self.root(), path);
         let mut found = FoundBundle {
-            run,
+            run: run_of(path)?,
             path: Some(source.name.clone()),
             bundle: Value::Null,
             problems: Vec::new(),
             text: String::new(),
         };
+        if full.canonicalize().ok().is_none_or(|real| real != full) {
+            let hint =
+                "Put the file itself there, or name what the link leads to in `belay import`.";
+            found.problems.push(Flaw::of_file(
+                &source.name,
+                ReadingCode::Unreadable,
+                "it is behind a link, which is not followed",
+                hint,
+            ));
+            return Some(found);
+        }
+        let mut documents = 0;
         let Ok(()) = source.read::<Infallible>(Some(DocumentKind::RunBundle), &mut |document| {
+            documents += 1;
             match document {
-                Ok(document) if found.bundle.is_null() => {
+                Ok(document) if documents == 1 => {
                     found
                         .problems
                         .extend(document.flaws(false).into_iter().filter(Flaw::is_error));
@@ -142,6 +172,22 @@ impl Workspace {
             }
             Ok(())
         });
+        if documents != 1 && found.problems.is_empty() {
+            let message = format!("it has {}", count(documents, "document"));
+            found.problems.push(Flaw::of_file(
+                &source.name,
+                ReadingCode::Syntax,
+                message,
+                "Keep one bundle in each file.",
+            ));
+        }
         Some(found)
     }
+}
+
+fn run_of(path: &Path) -> Option<Slug> {
+    path.file_name()?
+        .to_string_lossy()
+        .strip_suffix(".json")
+        .map(slug_of)
 }

@@ -41,7 +41,7 @@ impl Workspace {
             DocumentKind::RunRecord,
             DocumentKind::RunBundle,
         ] {
-            is_known |= self.store().imported_runs(kind)?.contains(slug);
+            is_known |= self.store().has_imports(kind, slug)?;
         }
         is_known
             .then(|| Vec::from_iter(run))
@@ -135,7 +135,7 @@ impl Workspace {
             slugs.extend(self.bundles(|found| found.run)?);
         }
         match &slugs[..] {
-            [] => Err(Error::NoRun),
+            [] => Err(self.current_run().err().unwrap_or(Error::NoRun)),
             [only] => Ok(only.clone()),
             _ => Err(Error::usage(
                 format!("there are several bundles: {}", crate::text::list(&slugs)),

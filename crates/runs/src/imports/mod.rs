@@ -3,18 +3,21 @@
 mod brief;
 mod bundles;
 mod checkpoints;
+mod drift;
 mod export;
+mod key;
+mod resume;
 
 use std::collections::BTreeMap;
 
-use belay_records::{Digest, DocumentKind, Slug};
+use belay_records::{DocumentKind, Slug};
 use belay_store::{Durability, ImportKey};
-use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 pub use self::bundles::FoundBundle;
 pub use self::checkpoints::ImportedRun;
+use self::key::{key_of, slug_of, time_of};
 use crate::documents::{Document, Flaw, Source, parse_stored};
 use crate::{Error, Result, Step, Stored, Workspace};
 
@@ -31,6 +34,8 @@ pub struct Import {
     pub refused: usize,
     /// The runs that the checkpoints and bundles belong to.
     pub runs: Vec<Slug>,
+    /// Those with imported checkpoints that a run recorded here, of the same name, outranks.
+    pub outranked: Vec<Slug>,
     pub problems: Vec<Flaw>,
 }
 
@@ -71,6 +76,11 @@ impl Workspace {
         self.store_batch(&mut batch, &mut import)?;
         import.runs.sort();
         import.runs.dedup();
+        for slug in &import.runs {
+            if self.is_imported(slug)? && self.store().run_named(slug)?.is_some() {
+                import.outranked.push(slug.clone());
+            }
+        }
         Ok(import)
     }
 
@@ -154,65 +164,8 @@ fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<F
 
 impl Batch {
     fn add(&mut self, document: Document<'_>) {
-        let (kind, text) = (document.kind, document.on_one_line());
-        let mut value = document.value;
-        value.sort_all_objects();
-        let field = |pointer| value.pointer(pointer).and_then(Value::as_str);
-        let (run, id) = match kind {
-            DocumentKind::Checkpoint => (field("/featureCode").map(slug_of), field("/id")),
-            DocumentKind::RunBundle => (field("/meta/slug").map(slug_of), field("/meta/slug")),
-            _ => (
-                field("/links/run").and_then(|run| run.parse().ok()),
-                field("/runId"),
-            ),
-        };
-        let at = ["/createdAt", "/meta/updated_at", "/meta/created_at"]
-            .into_iter()
-            .find_map(|pointer| time_of(field(pointer)?));
-        let key = ImportKey {
-            kind,
-            run,
-            id: id.unwrap_or_default().to_owned(),
-            at: at.map_or(0, |at| at.as_millisecond()),
-            digest: Digest::of(value.to_string().as_bytes()),
-        };
+        let text = document.on_one_line();
         self.bytes += text.len();
-        self.documents.push((key, text));
+        self.documents.push((key_of(document), text));
     }
-}
-
-/// Names that differ in what a slug cannot hold must not become one run.
-fn slug_of(name: &str) -> Slug {
-    let suggested = Slug::suggest(name);
-    let with_digest = || {
-        let start = suggested.as_ref().map_or("imported", Slug::as_str);
-        format!("{start}-{:.8}", Digest::of(name.as_bytes()))
-            .parse()
-            .ok()
-    };
-    let plain = suggested
-        .clone()
-        .filter(|_| name.is_ascii() && name.len() <= 60);
-    name.parse()
-        .ok()
-        .or(plain)
-        .or_else(with_digest)
-        .unwrap_or_default()
-}
-
-/// A time, or midnight UTC of a date.
-fn time_of(text: &str) -> Option<Timestamp> {
-    let whole_seconds = || {
-        let (start, fraction) = text.split_once('.')?;
-        format!(
-            "{start}{}",
-            fraction.trim_start_matches(|c: char| c.is_ascii_digit())
-        )
-        .parse()
-        .ok()
-    };
-    text.parse()
-        .ok()
-        .or_else(whole_seconds)
-        .or_else(|| format!("{text}T00:00:00Z").parse().ok())
 }

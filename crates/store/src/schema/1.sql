@@ -86,4 +86,5 @@ CREATE TABLE imports (
     body     TEXT NOT NULL
 ) STRICT;
 CREATE INDEX imports_by_run ON imports (kind, run, at);
+CREATE INDEX imports_by_time ON imports (kind, at, run);
 CREATE INDEX imports_by_id ON imports (kind, id);

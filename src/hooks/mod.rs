@@ -28,6 +28,7 @@ use crate::executable;
 /// Shorter than the timeouts that `init` gives the agents, so that Belay can record what happened.
 pub const DEADLINE: Duration = Duration::from_secs(8);
 const PAYLOAD_LIMIT: u64 = 128 << 20;
+const REPOSITORY_LOST: &str = "Belay has stopped recording here: .git was deleted, and its steps with it. See `belay resume`; `belay init` starts again.";
 
 #[derive(Debug, Clone)]
 pub struct Hook {
@@ -64,6 +65,14 @@ struct Report {
     happening: Happening,
     /// Where the agent is at work, the likeliest first.
     dirs: Vec<PathBuf>,
+}
+
+impl Report {
+    /// Looked for only between turns, where the person reads what a hook says.
+    fn finds_repository_lost(&self) -> bool {
+        matches!(self.happening, Happening::Start | Happening::Stop { .. })
+            && self.dirs.iter().any(|dir| HookSite::is_lost(dir))
+    }
 }
 
 /// What is known of the event so far, for the report of a failure.
@@ -132,6 +141,7 @@ impl Hook {
                 Some(site) => self
                     .deliver(adapter, &payload, report, site)
                     .map_err(|error| format!("{error}. {}", error.hint()))?,
+                None if report.finds_repository_lost() => return Ok(adapter.warn(REPOSITORY_LOST)),
                 None => Reply::Nothing,
             },
             None => Reply::Nothing,

@@ -37,6 +37,13 @@ impl Located {
         let root = root.to_owned();
         Some(Self { root, store_dir })
     }
+
+    /// Whether a step was ever taken at or above `start`.
+    pub fn has_marker_above(start: &Path) -> bool {
+        start
+            .ancestors()
+            .any(|dir| crate::platform::marker(dir).is_some())
+    }
 }
 
 /// The nearest folder at or above `start` with a repository or a store.

@@ -156,3 +156,16 @@ fn a_hooked_agent_cannot_resolve_a_gate_and_the_person_can() {
     repo.sh(resolve);
     assert_eq!(repo.json("resume")["action"], "resume");
 }
+
+#[test]
+fn deleting_the_repository_does_not_end_the_recording_in_silence() {
+    let repo = hooked_repo();
+    let chat = repo.chat(Agent::Codex).asked("Clean up");
+    chat.edit("a", "2");
+    chat.shell("rm -rf .git");
+    assert_has(
+        &chat.try_send(Event::Start).warning().unwrap(),
+        ".git was deleted",
+    );
+    assert!(!repo.exists(".git") && !repo.exists(".belay"));
+}

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use belay_worktree::Located;
+use belay_worktree::{Located, Worktree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +45,13 @@ impl HookSite {
     /// `path` need not exist.
     pub fn around(path: &Path) -> Option<Self> {
         Located::around(path).map(Self)
+    }
+
+    /// Whether hooks were recording around `dir` until its `.git` was deleted, which disabled them.
+    pub fn is_lost(dir: &Path) -> bool {
+        let lost = || crate::resume::lost_checkpoint(&Worktree::discover(dir).ok()?);
+        Located::has_marker_above(dir)
+            && lost().is_some_and(|last| last.fingerprint.flow_id.is_some())
     }
 
     pub fn root(&self) -> &Path {

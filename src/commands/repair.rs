@@ -1,20 +1,21 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use belay_runs::text::{count, one_line};
+use belay_records::Remark;
+use belay_runs::text::{count, one_line, printable};
 use belay_runs::{ErrorCode, Mending, Source};
 use serde::Serialize;
 
 use super::App;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_patch;
-use crate::ui::flaws::write_flaw;
+use crate::ui::flaws::{is_annotating, write_flaw, write_inert};
 use crate::ui::{Output, Paint, Tone};
 
 /// Move legacy run bundles to the strict profile, dropping and inventing nothing
 ///
 /// It shows a diff, and changes files only with --write. What does not fit is kept under
-/// meta.context. From other documents it removes keys that may not be null. It exits with 1 if a
+/// meta.context. From any document it removes keys that may not be null. It exits with 1 if a
 /// document is still invalid, and leaves that one as it is.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -98,17 +99,28 @@ impl Args {
 }
 
 fn write(out: &mut Output, paint: Paint, mending: &Mending) -> io::Result<()> {
-    write_patch(out, paint, &mending.patch)?;
-    for obstacle in &mending.obstacles {
-        let text = one_line(&format!("{}: {}", obstacle.pointer, obstacle.message), 1000);
-        let file = paint.tone(Tone::Strong, one_line(&mending.file, 4096));
-        writeln!(
-            out,
-            "{} {file}: {}",
+    let file = one_line(&mending.file, 4096);
+    let obstacles = mending.obstacles.iter().map(|obstacle| {
+        let Remark {
+            pointer, message, ..
+        } = &obstacle.remark;
+        format!(
+            "{} {}: {}\n",
             paint.tone(Tone::Warn, "legacy"),
-            paint.plain(text)
-        )?;
+            paint.tone(Tone::Strong, format!("{file}:{}", obstacle.line)),
+            paint.plain(one_line(&format!("{pointer}: {message}"), 1000))
+        )
+    });
+    let obstacles: String = obstacles.collect();
+    let mut text = String::new();
+    if out.is_terminal && !is_annotating() {
+        write_patch(out, paint, &mending.patch)?;
+    } else {
+        // Line endings stay, so that `patch` can apply it.
+        let diff = mending.patch.to_text();
+        text = Vec::from_iter(diff.split("\r\n").map(printable)).join("\r\n");
     }
+    write_inert(out, &(text + &obstacles))?;
     mending
         .problems
         .iter()

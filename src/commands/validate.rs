@@ -12,6 +12,9 @@ use crate::failure::Outcome;
 use crate::ui::Tone;
 use crate::ui::flaws::write_flaw;
 
+/// How many problems `--json` holds in memory. All are counted.
+const PROBLEMS_KEPT: usize = 100_000;
+
 /// Check run bundles, checkpoints, run records and council manifests, whoever wrote them
 ///
 /// A file holds one document, a list of them, or one on each line. It exits with 1 on any error.
@@ -57,6 +60,7 @@ impl Args {
                     &mut report.warnings
                 } += 1;
                 match app.json {
+                    true if report.problems.len() == PROBLEMS_KEPT => {}
                     true => report.problems.push(flaw),
                     // The answer is still wanted when its reader has gone.
                     false => write_flaw(&mut app.out, app.paint, &flaw)

@@ -2,13 +2,28 @@
 
 use std::io::{self, Write};
 
+use belay_records::Digest;
 use belay_runs::text::{one_line, printable};
 use belay_runs::{Flaw, Severity};
 
 use super::{Paint, Tone};
 
+pub fn is_annotating() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// Lines with outside text, in which GitHub's runner must not look for commands.
+pub fn write_inert(out: &mut dyn Write, lines: &str) -> io::Result<()> {
+    if lines.is_empty() || !is_annotating() {
+        return out.write_all(lines.as_bytes());
+    }
+    // No text can hold its own digest.
+    let token = Digest::of(lines.as_bytes());
+    write!(out, "::stop-commands::{token}\n{lines}::{token}::\n")
+}
+
 pub fn write_flaw(out: &mut dyn Write, paint: Paint, flaw: &Flaw) -> io::Result<()> {
-    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+    if is_annotating() {
         return write_annotation(out, flaw);
     }
     let tone = match flaw.severity {

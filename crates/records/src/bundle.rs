@@ -13,7 +13,9 @@ use crate::{Digest, InvalidValue, Slug, codes};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Bundle {
+    /// What the run was.
     pub meta: Meta,
+    /// What it produced.
     pub index: Index,
     /// The run's notes, whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,22 +38,31 @@ impl Bundle {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Meta {
+    /// Always [`Bundle::STRICT`].
     pub schema_version: u8,
+    /// The run's name.
     pub slug: Slug,
+    /// The branch that it worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// Belay writes `None`: a bundle holds no local path.
     #[serde(default)]
     pub worktree: Option<String>,
+    /// Whether it had ended.
     pub state: RunState,
+    /// When it began.
     pub created_at: Timestamp,
+    /// When it last changed.
     pub updated_at: Timestamp,
+    /// When it ended; an archived run must have this.
     #[serde(default)]
     pub closed_at: Option<Timestamp>,
     /// HEAD before the bundle's own commit.
     #[serde(default)]
     pub close_commit_sha: Option<String>,
+    /// The issue that it worked on.
     pub ticket: Option<Ticket>,
+    /// The issue that groups it with others.
     #[serde(default)]
     pub parent_epic: Option<Epic>,
     /// Open to any producer. Belay writes under the key `belay`.
@@ -71,8 +82,11 @@ codes! {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ticket {
+    /// The user or organisation.
     pub owner: String,
+    /// The repository's name.
     pub repo: String,
+    /// The issue's number.
     pub number: NonZeroU32,
 }
 
@@ -107,6 +121,7 @@ impl fmt::Display for Ticket {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Epic {
+    /// The issue's number.
     pub number: NonZeroU32,
 }
 
@@ -114,8 +129,11 @@ pub struct Epic {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Index {
+    /// Always [`Bundle::STRICT`].
     pub schema_version: u8,
+    /// The same as [`Meta::slug`].
     pub slug: Slug,
+    /// One entry for each file.
     pub artifacts: Vec<Artifact>,
 }
 
@@ -123,7 +141,9 @@ pub struct Index {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Artifact {
+    /// Where the file was.
     pub path: String,
+    /// What it is; `type` in JSON.
     #[serde(rename = "type")]
     pub kind: ArtifactType,
     /// The URI of the artifact's own schema.
@@ -131,10 +151,13 @@ pub struct Artifact {
     pub schema: Option<String>,
     /// Always [`Artifact::TIER`].
     pub tier: u8,
+    /// The part of the work that produced it.
     #[serde(default)]
     pub stage: Option<Stage>,
+    /// Who produced it.
     #[serde(default)]
     pub produced_by: Option<Role>,
+    /// The digest of its bytes.
     #[serde(default)]
     pub sha: Option<Digest>,
     /// Where a lasting copy can be found.

@@ -11,12 +11,17 @@ use crate::{CheckpointId, Digest, InvalidValue, codes};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Checkpoint {
+    /// Storing the same id twice stores one checkpoint.
     pub id: CheckpointId,
     /// The run's slug.
     pub feature_code: String,
+    /// Where the work stood, in the author's words.
     pub phase: String,
+    /// When it was taken.
     pub created_at: Timestamp,
+    /// Why it was taken.
     pub trigger: Trigger,
+    /// What existed then.
     pub fingerprint: Fingerprint,
     /// `None` in an anchor.
     #[serde(default)]
@@ -45,8 +50,11 @@ codes! {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Narrative {
+    /// What the work is for.
     pub goal: String,
+    /// What to do next.
     pub next_step: String,
+    /// What could go wrong.
     #[serde(default)]
     pub risks: Vec<String>,
 }
@@ -55,8 +63,11 @@ pub struct Narrative {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Fingerprint {
+    /// When the worktree was read.
     pub captured_at: Timestamp,
+    /// Where git stood.
     pub git: GitState,
+    /// The documents that the work relied on.
     #[serde(default)]
     pub phase_artifacts: PhaseArtifacts,
     /// The latest raw test output, relative to the store.
@@ -78,6 +89,7 @@ pub struct GitState {
     pub head: Option<String>,
     /// `None` on a detached HEAD and outside a repository.
     pub branch: Option<String>,
+    /// Whether there were uncommitted changes.
     pub dirty: bool,
     /// Covers the paths, modes and content of the uncommitted changes; `None` when clean.
     pub dirty_hash: Option<Digest>,
@@ -87,10 +99,15 @@ pub struct GitState {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct PhaseArtifacts {
+    /// The design document.
     pub design: Option<String>,
+    /// The detailed design.
     pub blueprint: Option<String>,
+    /// The plan of work.
     pub plan: Option<String>,
+    /// The files being implemented.
     pub implement_files: Vec<String>,
+    /// The interfaces that they must keep.
     pub contracts: Vec<String>,
 }
 

@@ -13,7 +13,12 @@ macro_rules! codes {
             serde::Serialize, serde::Deserialize,
         )]
         $vis enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
+            $(
+                $(#[$variant_meta])*
+                #[doc = concat!("Written `", $text, "`.")]
+                #[serde(rename = $text)]
+                $variant,
+            )+
         }
 
         impl $name {

@@ -13,20 +13,30 @@ use crate::{Digest, InvalidValue, canonical_digest, codes, serde_as_string};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Receipt {
+    /// The version of the format.
     pub schema: ReceiptSchema,
+    /// See [`Receipt::computed_id`].
     pub run_id: ReceiptId,
+    /// The program that wrote it.
     pub producer: Producer,
     /// Unique to each execution.
     pub event: String,
+    /// What was executed.
     pub route: Route,
+    /// The stored bytes, by name.
     pub artifacts: BTreeMap<String, ArtifactRef>,
+    /// Statuses copied from the `result` artifact.
     pub result: Results,
+    /// How much was recorded.
     pub capture: Capture,
     /// What the last verifier found. A verifier never trusts these.
     pub checks: Indicators,
+    /// References to other records, open to any producer.
     pub links: Map<String, Value>,
+    /// Free text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// When it was stored. The format allows any text.
     pub saved_at: String,
 }
 
@@ -97,7 +107,9 @@ serde_as_string!(ReceiptId);
 /// The program that wrote a receipt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Producer {
+    /// The program's name.
     pub name: String,
+    /// Any other keys.
     #[serde(flatten)]
     pub more: Map<String, Value>,
 }
@@ -105,7 +117,9 @@ pub struct Producer {
 /// What was executed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Route {
+    /// The kind of execution.
     pub kind: RouteKind,
+    /// Any other keys.
     #[serde(flatten)]
     pub more: Map<String, Value>,
 }
@@ -133,6 +147,7 @@ pub struct ArtifactRef {
     /// Written with `sha256:` before it.
     #[serde(with = "prefixed")]
     pub digest: Digest,
+    /// In bytes.
     pub size: u64,
 }
 
@@ -167,7 +182,9 @@ mod prefixed {
 pub struct Results {
     /// Covers outcomes, not timings.
     pub result_hash: Option<String>,
+    /// One claim for each status.
     pub results: Vec<Claim>,
+    /// A summary, open to any producer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<Map<String, Value>>,
 }
@@ -175,7 +192,9 @@ pub struct Results {
 /// Fields that the `result` artifact has at `address`, a JSON Pointer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
+    /// A JSON Pointer into the `result` artifact.
     pub address: String,
+    /// What is claimed to be there.
     #[serde(flatten)]
     pub fields: Map<String, Value>,
 }
@@ -184,7 +203,9 @@ pub struct Claim {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Capture {
+    /// Whether everything was recorded.
     pub state: CaptureState,
+    /// What was not.
     pub missing: Vec<String>,
 }
 
@@ -202,10 +223,15 @@ codes! {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Indicators {
+    /// Whether the artifacts match their digests.
     pub bytes: Indicator,
+    /// Whether the recorded inputs are those in front of the verifier.
     pub inputs: Indicator,
+    /// Whether running it again gives the same result.
     pub replay: Indicator,
+    /// Whether each status is at its address in the stored result.
     pub proof: Indicator,
+    /// Whether a trusted key signed it.
     pub producer: Indicator,
 }
 
@@ -237,8 +263,11 @@ codes! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Indicator {
+    /// What was found.
     pub state: IndicatorState,
+    /// Why, for a person.
     pub note: String,
+    /// The verifier that found it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<Map<String, Value>>,
 }

@@ -1,16 +1,18 @@
 //! From a bundle's legacy profile to the strict one.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{Remark, Repair, is_date, spelling, take};
-use crate::validate::{errors, split};
+use crate::validate::{VALUE_LIMIT, errors, is_huge, split};
 use crate::{Artifact, ArtifactType, Bundle, DocumentKind, Problem, ProblemCode, Ticket};
 
 const VERSION: &str = "schema_version";
+const STRICT: f64 = Bundle::STRICT as f64;
 /// The key in `meta.context` for values that were replaced, or do not fit.
 const LEGACY: &str = "legacy";
 
 /// One part being made strict, on a copy that is kept only if that succeeds.
+#[derive(Clone)]
 struct Attempt {
     bundle: Value,
     changes: Vec<Remark>,
@@ -19,9 +21,18 @@ struct Attempt {
 }
 
 pub(super) fn make_strict(repair: &mut Repair) {
+    if is_huge(&repair.document) {
+        let why = format!("the bundle has more than {VALUE_LIMIT} values");
+        let is_legacy = |part: &&str| version(&repair.document, part) != Some(STRICT);
+        let legacy = ["meta", "index"].into_iter().filter(is_legacy);
+        repair.obstacles = legacy
+            .map(|part| obstacle(part, &format!("/{part}"), &why))
+            .collect();
+        return;
+    }
     let mut done = Attempt {
         bundle: repair.document.take(),
-        changes: Vec::new(),
+        changes: std::mem::take(&mut repair.changes),
         originals: Map::new(),
     };
     for (part, convert) in [
@@ -34,37 +45,36 @@ pub(super) fn make_strict(repair: &mut Repair) {
         }
     }
     if done.has_context() {
-        let strays = done.errors_in("").into_iter();
-        let strays = strays.filter(|error| {
-            error.code == ProblemCode::UnknownKey
-                && split(&error.pointer).is_some_and(|(parent, _)| parent.is_empty())
-        });
-        strays.for_each(|stray| done.set_aside(&stray.pointer));
+        done.set_aside(done.unknown_keys(""));
     }
     done.store_originals();
     (repair.document, repair.changes) = (done.bundle, done.changes);
 }
 
+/// JSON Schema takes 2.0 for 2.
+fn version(bundle: &Value, part: &str) -> Option<f64> {
+    bundle[part][VERSION].as_f64()
+}
+
+fn obstacle(part: &str, pointer: &str, why: &str) -> Remark {
+    Remark::new(pointer, format!("{part} cannot become strict: {why}"))
+}
+
 impl Attempt {
     fn with_strict(&self, part: &str, convert: fn(&mut Self)) -> Result<Self, Vec<Remark>> {
-        let (pointer, version) = (format!("/{part}"), self.bundle[part][VERSION].as_f64());
-        let obstacle =
-            |at: &str, why: &str| Remark::new(at, format!("{part} cannot become strict: {why}"));
+        let (pointer, version) = (format!("/{part}"), version(&self.bundle, part));
+        let obstacle = |at: &str, why: &str| obstacle(part, at, why);
         if !self.bundle[part].is_object() {
             return Err(vec![obstacle(&pointer, "it is not an object")]);
         }
-        if version.is_some_and(|version| version > f64::from(Bundle::STRICT)) {
+        if version.is_some_and(|version| version > STRICT) {
             return Err(vec![obstacle(
                 &format!("{pointer}/{VERSION}"),
                 "its version is newer than the strict profile",
             )]);
         }
-        let mut next = Self {
-            bundle: self.bundle.clone(),
-            changes: self.changes.clone(),
-            originals: self.originals.clone(),
-        };
-        if version != Some(f64::from(Bundle::STRICT)) {
+        let mut next = self.clone();
+        if version != Some(STRICT) {
             next.set(&format!("{pointer}/{VERSION}"), Bundle::STRICT.into());
         }
         convert(&mut next);
@@ -97,19 +107,16 @@ impl Attempt {
         });
         self.default("/meta/ticket", Value::Null);
         if !self.has_context() {
-            self.set_aside("/meta/context");
+            self.set_aside(vec!["/meta/context".to_owned()]);
         }
-        for error in self.errors_in("/meta") {
-            // A name that the context has already is left to be set aside.
-            if error.code == ProblemCode::UnknownKey
-                && let Some(("/meta", key)) = split(&error.pointer)
-                && self.bundle["meta"]["context"].get(&key).is_none()
-                && let Some(value) = take(&mut self.bundle, &error.pointer)
-            {
-                self.bundle["meta"]["context"][key] = value;
-                self.changes
-                    .push(Remark::new(error.pointer, "moved into meta.context"));
-            }
+        let name = |pointer: &str| split(pointer).unwrap_or_default().1;
+        let mut extras = self.unknown_keys("/meta");
+        // A name that the context has already is left to be set aside.
+        extras.retain(|pointer| self.bundle["meta"]["context"].get(name(pointer)).is_none());
+        for (pointer, value) in take(&mut self.bundle, extras) {
+            self.bundle["meta"]["context"][name(&pointer)] = value;
+            self.changes
+                .push(Remark::new(pointer, "moved into meta.context"));
         }
     }
 
@@ -151,22 +158,29 @@ impl Attempt {
         errors
     }
 
-    /// Unknown keys, and wrong values that the strict profile can do without.
-    fn set_aside_misfits(&mut self, part: &str) {
-        for error in self.errors_in(part) {
-            if error.code == ProblemCode::UnknownKey || error.is_optional {
-                self.set_aside(&error.pointer);
-            }
-        }
+    /// The pointers to those of `object` itself.
+    fn unknown_keys(&self, object: &str) -> Vec<String> {
+        let errors = self.errors_in(object).into_iter();
+        errors
+            .filter(|error| error.code == ProblemCode::UnknownKey)
+            .map(|error| error.pointer)
+            .filter(|pointer| split(pointer).is_some_and(|(parent, _)| parent == object))
+            .collect()
     }
 
-    fn set_aside(&mut self, pointer: &str) {
-        if let Some(old) = take(&mut self.bundle, pointer) {
-            self.originals.entry(pointer).or_insert(old);
-            self.changes.push(Remark::new(
-                pointer,
-                "does not fit, and is kept in meta.context",
-            ));
+    /// Unknown keys, and wrong values that the strict profile can do without.
+    fn set_aside_misfits(&mut self, part: &str) {
+        let errors = self.errors_in(part).into_iter();
+        let misfits =
+            errors.filter(|error| error.code == ProblemCode::UnknownKey || error.is_optional);
+        self.set_aside(misfits.map(|error| error.pointer).collect());
+    }
+
+    fn set_aside(&mut self, pointers: Vec<String>) {
+        for (pointer, old) in take(&mut self.bundle, pointers) {
+            self.originals.entry(&pointer).or_insert(old);
+            let message = "does not fit, and is kept in meta.context";
+            self.changes.push(Remark::new(pointer, message));
         }
     }
 
@@ -220,18 +234,11 @@ impl Attempt {
 
     /// Under a name that the context does not have yet.
     fn store_originals(&mut self) {
-        let names = (1..).map(|number| {
-            if number == 1 {
-                LEGACY.to_owned()
-            } else {
-                format!("{LEGACY}_{number}")
-            }
-        });
-        let free = names
-            .into_iter()
-            .find(|name| self.bundle["meta"]["context"].get(name).is_none());
+        let numbered = (2..).map(|number| format!("{LEGACY}_{number}"));
+        let mut names = std::iter::once(LEGACY.to_owned()).chain(numbered);
+        let free = names.find(|name| self.bundle["meta"]["context"].get(name).is_none());
         if let Some(name) = free.filter(|_| !self.originals.is_empty()) {
-            self.bundle["meta"]["context"][name] = json!(self.originals);
+            self.bundle["meta"]["context"][name] = std::mem::take(&mut self.originals).into();
         }
     }
 }

@@ -6,7 +6,7 @@ mod spelling;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::validate::split;
+use crate::validate::{is_huge, split};
 use crate::{DocumentKind, ProblemCode};
 
 /// A document after [`repair`].
@@ -41,10 +41,10 @@ impl Remark {
 }
 
 /// Moves each part of a bundle to the strict profile, where it can go. Every value that is replaced
-/// or does not fit is kept in `meta.context.legacy`, under the pointer that it had. In the other
-/// kinds, a key that says nothing and may not (a `null`, an empty `droppedMembers`) is left out.
+/// or does not fit is kept in `meta.context.legacy`, under the pointer that it had. In every
+/// kind, a key that says nothing and may not (a `null`, an empty `droppedMembers`) is left out.
 ///
-/// Repairing the result changes nothing.
+/// Repairing the result changes nothing. A document with more than 250,000 values stays as it is.
 ///
 /// ```
 /// use belay_records::{DocumentKind, repair};
@@ -66,40 +66,40 @@ pub fn repair(kind: DocumentKind, document: &Value) -> Repair {
         changes: Vec::new(),
         obstacles: Vec::new(),
     };
-    match kind {
-        DocumentKind::RunBundle => bundle::make_strict(&mut repair),
-        _ => leave_out_blanks(kind, &mut repair),
+    if !is_huge(document) {
+        leave_out_blanks(kind, &mut repair);
+    }
+    if kind == DocumentKind::RunBundle {
+        bundle::make_strict(&mut repair);
     }
     repair
 }
 
 fn leave_out_blanks(kind: DocumentKind, repair: &mut Repair) {
-    let blanks = crate::validate(kind, &repair.document)
-        .into_iter()
-        .filter(|problem| {
-            let is_null = repair
-                .document
-                .pointer(&problem.pointer)
-                .is_some_and(Value::is_null);
-            problem.code == ProblemCode::NoneDropped || is_null && problem.is_optional
-        });
-    for problem in blanks.collect::<Vec<_>>() {
-        if let Some(blank) = take(&mut repair.document, &problem.pointer) {
-            repair.changes.push(Remark::new(
-                problem.pointer,
-                format!("left out, since it was {blank}"),
-            ));
-        }
+    let is_null = |pointer| repair.document.pointer(pointer).is_some_and(Value::is_null);
+    let problems = crate::validate(kind, &repair.document);
+    let blanks = problems.iter().filter(|problem| {
+        problem.code == ProblemCode::NoneDropped || problem.is_optional && is_null(&problem.pointer)
+    });
+    let blanks = blanks.map(|problem| problem.pointer.clone()).collect();
+    for (pointer, blank) in take(&mut repair.document, blanks) {
+        let message = format!("left out, since it was {blank}");
+        repair.changes.push(Remark::new(pointer, message));
     }
 }
 
-/// Removes a key from its object. An item of a list stays.
-fn take(document: &mut Value, pointer: &str) -> Option<Value> {
-    let (parent, key) = split(pointer)?;
-    document
-        .pointer_mut(parent)?
-        .as_object_mut()?
-        .shift_remove(&key)
+/// Removes keys from their objects. An item of a list stays.
+fn take(document: &mut Value, pointers: Vec<String>) -> Vec<(String, Value)> {
+    let take_one = |pointer: String| {
+        let (parent, key) = split(&pointer)?;
+        let object = document.pointer_mut(parent)?.as_object_mut()?;
+        let value = object.shift_remove(&key)?;
+        Some((pointer, value))
+    };
+    // From the end, since removing a key moves all those after it.
+    let mut taken: Vec<_> = pointers.into_iter().rev().filter_map(take_one).collect();
+    taken.reverse();
+    taken
 }
 
 pub(crate) fn is_date(text: &str) -> bool {

@@ -134,16 +134,10 @@ fn remedy(shape: &Value, value: &Value, is_optional: bool) -> String {
         .collect();
     let unquoted = text.and_then(|text| text.parse::<Value>().ok());
     let fits_unquoted = unquoted.is_some_and(|bare| {
-        let name = if bare.is_boolean() {
-            "boolean"
-        } else if bare.is_i64() {
-            "integer"
-        } else {
-            "number"
-        };
         options.contains(&&bare)
-            || (bare.is_number() || bare.is_boolean())
-                && (types.contains(&name) || bare.is_number() && types.contains(&"number"))
+            || bare.is_boolean() && types.contains(&"boolean")
+            || bare.is_i64() && types.contains(&"integer")
+            || bare.is_number() && types.contains(&"number")
     });
     if let Some(meant) = text.and_then(|text| nearest(text, &names)) {
         format!("Write \"{meant}\".")

@@ -12,6 +12,9 @@ use serde_json::Value;
 
 use crate::{DocumentKind, codes, schema};
 
+/// An error takes far more memory than the value that it is about.
+pub(crate) const VALUE_LIMIT: usize = 250_000;
+
 /// One thing that is wrong with a document, or doubtful.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -85,7 +88,8 @@ impl Problem {
 }
 
 /// Everything that is wrong with `document`: errors, then warnings. It is valid by the format's
-/// published schema, date and URI formats included, exactly when there is no error.
+/// published schema, date and URI formats included, exactly when there is no error. Of a document
+/// with more than 250,000 values, only the first error is found.
 ///
 /// ```
 /// use belay_records::{DocumentKind, ProblemCode, validate};
@@ -101,8 +105,33 @@ impl Problem {
 /// assert_eq!(problems[0].message, r#"expected "active" or "archived", found "done""#);
 /// ```
 pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
-    let mut problems = errors(kind, document);
+    let mut problems = match is_huge(document) {
+        true => first_error(kind, document),
+        false => errors(kind, document),
+    };
     problems.extend(doubts::about(kind, document));
+    problems
+}
+
+pub(crate) fn is_huge(document: &Value) -> bool {
+    fn values(value: &Value) -> usize {
+        1 + match value {
+            Value::Array(items) => items.iter().map(values).sum(),
+            Value::Object(fields) => fields.values().map(values).sum(),
+            _ => 0,
+        }
+    }
+    values(document) > VALUE_LIMIT
+}
+
+fn first_error(kind: DocumentKind, document: &Value) -> Vec<Problem> {
+    let (schema, validator) = compiled(kind);
+    let first = validator.validate(document).err();
+    let mut problems = first.map_or_else(Vec::new, |error| explain::error(schema, &error));
+    problems.truncate(1);
+    for problem in &mut problems {
+        problem.hint += " In so large a document, only the first error is looked for.";
+    }
     problems
 }
 
@@ -111,8 +140,8 @@ pub(crate) fn errors(kind: DocumentKind, document: &Value) -> Vec<Problem> {
     if validator.is_valid(document) {
         return Vec::new();
     }
-    let found = validator.iter_errors(document);
-    let mut problems: Vec<_> = found
+    let mut problems: Vec<_> = validator
+        .iter_errors(document)
         .flat_map(|error| explain::error(schema, &error))
         .collect();
     // One value can break several keywords, and is still one mistake.

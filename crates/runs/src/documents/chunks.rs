@@ -1,6 +1,5 @@
 //! Cutting a stream into what is parsed at once: each line of JSON Lines, or else all of it.
 
-use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 
 use serde::de::IgnoredAny;
@@ -21,7 +20,7 @@ pub(super) struct Chunks<'a, R> {
     /// Where the next line of the reader begins.
     next: Place,
     /// Read to tell the layout.
-    ahead: VecDeque<(Vec<u8>, Place)>,
+    ahead: Option<(Vec<u8>, Place)>,
     is_lines: bool,
     is_done: bool,
 }
@@ -32,7 +31,7 @@ impl<'a, R: BufRead> Chunks<'a, R> {
             reader,
             source,
             next: Place::START,
-            ahead: VecDeque::new(),
+            ahead: None,
             is_lines: false,
             is_done: false,
         }
@@ -66,37 +65,52 @@ impl<'a, R: BufRead> Chunks<'a, R> {
     }
 
     fn read_chunk(&mut self) -> io::Result<Option<(Vec<u8>, Place)>> {
-        if let Some(line) = self.ahead.pop_front() {
+        if let Some(line) = self.ahead.take() {
             return Ok(Some(line));
         }
         let mut bytes = Vec::new();
         let Some(start) = self.read_line(&mut bytes)? else {
             return Ok(None);
         };
-        self.is_lines = self.is_lines || is_whole(&bytes);
-        if !self.is_lines {
-            // JSON Lines whose first line is damaged must lose only that line.
-            let first = bytes.len();
-            let second = self
-                .read_line(&mut bytes)?
-                .filter(|_| bytes.len() <= SIZE_LIMIT);
-            let may_be_lines =
-                self.source.is_named_as_lines() || !bytes.trim_ascii_start().starts_with(b"[");
-            if let Some(second) = second
-                .filter(|_| may_be_lines && !matches!(bytes[..first].trim_ascii(), b"{" | b"["))
-                && let line = second.offset - start.offset
-                && bytes[line..].starts_with(b"{")
-                && (self.source.is_named_as_lines() || is_whole(&bytes[line..]))
-            {
-                self.is_lines = true;
-                self.ahead.push_back((bytes.split_off(line), second));
-            } else {
-                let room = (SIZE_LIMIT + 1).saturating_sub(bytes.len()) as u64;
-                (&mut self.reader).take(room).read_to_end(&mut bytes)?;
-                self.is_done = true;
+        if self.is_a_line(&bytes) {
+            self.is_lines = true;
+            if bytes.len() > SIZE_LIMIT && !bytes.ends_with(b"\n") {
+                self.next.offset += self.reader.skip_until(b'\n')?;
             }
+            return Ok(Some((bytes, start)));
+        }
+        let second = self.read_line(&mut bytes)?;
+        if let Some(second) = second.filter(|_| bytes.len() <= SIZE_LIMIT)
+            && let (first, rest) = bytes.split_at(second.offset - start.offset)
+            && self.is_a_damaged_line(first.trim_ascii(), rest)
+        {
+            self.is_lines = true;
+            self.ahead = Some((bytes.split_off(first.len()), second));
+        } else {
+            let room = (SIZE_LIMIT + 1).saturating_sub(bytes.len()) as u64;
+            (&mut self.reader).take(room).read_to_end(&mut bytes)?;
+            self.is_done = true;
         }
         Ok(Some((bytes, start)))
+    }
+
+    /// Whether it is one of JSON Lines, whatever follows.
+    fn is_a_line(&self, line: &[u8]) -> bool {
+        let text = line.trim_ascii();
+        if self.is_lines {
+            // A file that was joined on may be indented.
+            return text != b"{";
+        }
+        let may_go_on = matches!(text, [b'{' | b'[', ..]) && line.len() <= SIZE_LIMIT;
+        is_whole(text) || self.source.is_named_as_lines() && !may_go_on
+    }
+
+    /// JSON Lines must lose only the line that is damaged, even if that is the first.
+    fn is_a_damaged_line(&self, line: &[u8], next: &[u8]) -> bool {
+        if self.is_lines || self.source.is_named_as_lines() {
+            return line != b"[" && !next.trim_ascii_start().starts_with(b"\"");
+        }
+        !line.starts_with(b"[") && next.starts_with(b"{") && is_whole(next)
     }
 }
 
@@ -105,7 +119,7 @@ fn is_whole(line: &[u8]) -> bool {
 }
 
 pub(super) fn too_large(file: &str) -> Flaw {
-    let hint = "Put one document on each line, as JSON Lines; only those may be larger.";
+    let hint = "Put one document on each line, as JSON Lines; then the limit is for each line.";
     Flaw::of_file(
         file,
         ReadingCode::TooLarge,
@@ -131,15 +145,14 @@ impl<R: BufRead> Iterator for Chunks<'_, R> {
             return None;
         }
         let file = &self.source.name;
-        let flaw = match self.read_chunk().transpose()? {
-            Err(error) => Flaw::unreadable(file, &error),
-            Ok((bytes, start)) if bytes.len() > SIZE_LIMIT => too_large(file).at(start),
-            Ok((bytes, start)) => {
-                return Some(decode(bytes, start).map_err(|place| not_text(file).at(place)));
+        Some(match self.read_chunk().transpose()? {
+            Err(error) => {
+                self.is_done = true;
+                Err(Flaw::unreadable(file, &error))
             }
-        };
-        self.is_done = true;
-        Some(Err(flaw))
+            Ok((bytes, start)) if bytes.len() > SIZE_LIMIT => Err(too_large(file).at(start)),
+            Ok((bytes, start)) => decode(bytes, start).map_err(|place| not_text(file).at(place)),
+        })
     }
 }
 

@@ -76,7 +76,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Something in `before` that parsing does not keep, and that `after` has lost.
+/// Something in `before` that cannot be read back from `after`.
 pub(super) fn lost(before: &str, after: &str) -> Option<String> {
     let halves = |text: &str| {
         super::syntax::without_half_characters(text)
@@ -86,6 +86,9 @@ pub(super) fn lost(before: &str, after: &str) -> Option<String> {
     };
     if halves(before) > halves(after) {
         return Some("half of a character in a \\u escape".to_owned());
+    }
+    if super::syntax::parse(after).is_err() {
+        return Some("a value nested to the limit".to_owned());
     }
     let kept = inexact_numbers(after);
     let mut numbers = inexact_numbers(before).into_iter();
@@ -108,8 +111,12 @@ fn inexact_numbers(text: &str) -> BTreeMap<String, usize> {
             .to_owned()
     };
     let is_inexact = |word: &&str| {
-        word.parse::<serde_json::Number>()
-            .is_ok_and(|parsed| digits(&parsed.to_string()) != digits(word))
+        word.parse::<serde_json::Number>().is_ok_and(|parsed| {
+            // Other programs read a long integer exactly, and its short form as a float.
+            let is_long_integer =
+                parsed.is_f64() && !word.contains(['.', 'e', 'E']) && *word != "-0";
+            is_long_integer || digits(&parsed.to_string()) != digits(word)
+        })
     };
     let mut counts = BTreeMap::new();
     words

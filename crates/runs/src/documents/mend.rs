@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 use belay_records::{Remark, Repair};
@@ -18,14 +19,23 @@ use crate::encoding::Encoding;
 #[derive(Debug, Default, Serialize)]
 pub struct Mending {
     pub file: String,
-    pub changes: Vec<Remark>,
-    pub obstacles: Vec<Remark>,
+    pub changes: Vec<Noted>,
+    pub obstacles: Vec<Noted>,
     /// The errors that remain. A document that has any is left as it is.
     pub problems: Vec<Flaw>,
     #[serde(rename = "written")]
     pub is_written: bool,
     #[serde(skip)]
     pub patch: Patch,
+}
+
+/// A remark on one of a file's documents.
+#[derive(Debug, Serialize)]
+pub struct Noted {
+    /// Where the document begins.
+    pub line: usize,
+    #[serde(flatten)]
+    pub remark: Remark,
 }
 
 impl Mending {
@@ -54,18 +64,27 @@ impl Mending {
         let read = source
             .open_bytes()
             .and_then(|reader| reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes));
+        let oversized = |message: &str| Flaw {
+            message: format!("{message} over {} MiB", SIZE_LIMIT >> 20),
+            hint: "Split it into smaller files.".to_owned(),
+            ..too_large(file)
+        };
         if read.map_err(|error| Flaw::unreadable(file, &error))? > SIZE_LIMIT {
-            return Err(Flaw {
-                hint: "Split it into smaller files.".to_owned(),
-                ..too_large(file)
-            });
+            return Err(oversized("it is"));
         }
         let (before, encoding) = Encoding::decode(&bytes).ok_or_else(|| not_text(file))?;
         let after = self.repair_all(source, &before);
+        if after.len() > SIZE_LIMIT {
+            self.changes.clear();
+            return Err(oversized("it would be"));
+        }
         self.patch = Patch::of_text(file, &before, &after);
         if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
-            replace(path, &bytes, &encoding.encode(&after))
-                .map_err(|error| Flaw::unreadable(file, &error))?;
+            replace(path, &bytes, &encoding.encode(&after)).map_err(|error| Flaw {
+                message: format!("it cannot be replaced: {error}"),
+                hint: "Check that you may write to its folder, and try again.".to_owned(),
+                ..Flaw::unreadable(file, &error)
+            })?;
             self.is_written = true;
         }
         Ok(())
@@ -74,18 +93,13 @@ impl Mending {
     fn repair_all(&mut self, source: &Source, before: &str) -> String {
         let (mut after, mut copied) = (String::new(), 0);
         let Ok(()) = super::read::<Infallible>(source, before.as_bytes(), None, &mut |document| {
-            match document.map(|document| {
-                (
-                    self.repair(&document, before),
-                    document.start.offset,
-                    document.text.len(),
-                )
-            }) {
-                Ok((Some(text), start, length)) => {
-                    after.extend([&before[copied..start], &text]);
-                    copied = start + length;
+            match document {
+                Ok(document) => {
+                    if let Some(text) = self.repair(&document, before) {
+                        after.extend([&before[copied..document.start.offset], &text]);
+                        copied = document.start.offset + document.text.len();
+                    }
                 }
-                Ok((None, ..)) => {}
                 Err(flaw) => self.problems.push(flaw),
             }
             Ok(())
@@ -103,7 +117,9 @@ impl Mending {
         } = belay_records::repair(document.kind, &document.value);
         let mut errors = belay_records::validate(document.kind, &mended);
         errors.retain(|problem| !problem.code.is_warning());
-        self.obstacles.extend(obstacles);
+        let line = document.start.line;
+        let noted = |remark| Noted { line, remark };
+        self.obstacles.extend(obstacles.into_iter().map(noted));
         if !errors.is_empty() || changes.is_empty() {
             self.problems.extend(document.locate(errors, false));
             return None;
@@ -122,12 +138,12 @@ impl Mending {
             );
             return None;
         }
-        self.changes.extend(changes);
+        self.changes.extend(changes.into_iter().map(noted));
         Some(text)
     }
 }
 
-/// Through any link, and with the permissions that the file had.
+/// Through any link, and with the owner and permissions that the file had.
 fn replace(path: &Path, before: &[u8], after: &[u8]) -> io::Result<()> {
     let path = path.canonicalize()?;
     let meta = path.metadata()?;
@@ -137,6 +153,8 @@ fn replace(path: &Path, before: &[u8], after: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(&path);
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(after)?;
+    // Only root may give a file away, and only root would otherwise lock its owner out.
+    let _ = fchown(file.as_file(), Some(meta.uid()), Some(meta.gid()));
     file.as_file().set_permissions(meta.permissions())?;
     file.as_file().sync_all()?;
     if fs::read(&path)? != before {

@@ -54,10 +54,10 @@ fn read<E>(
 ) -> Result<(), E> {
     let (file, mut is_empty) = (source.name.as_str(), true);
     for chunk in Chunks::new(reader, source) {
-        is_empty = false;
         let Chunk { text, start } = match chunk {
             Ok(chunk) => chunk,
             Err(flaw) => {
+                is_empty = false;
                 visit(Err(flaw))?;
                 continue;
             }
@@ -65,6 +65,7 @@ fn read<E>(
         // Each place is counted from the one before, or a long list would take quadratic time.
         let mut last = start;
         for piece in syntax::pieces(&text) {
+            is_empty = false;
             let offset = piece.as_ref().map_or_else(
                 |mistake| mistake.offset,
                 |piece| place::offset_in(&text, piece),

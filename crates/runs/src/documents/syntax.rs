@@ -10,6 +10,7 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::place::offset_in;
 use super::{Flaw, Place, ReadingCode};
 
 pub(super) struct Mistake {
@@ -21,24 +22,39 @@ pub(super) struct Mistake {
 
 /// The text of each document in `text`: they may follow one another, or be the items of a list.
 pub(super) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, Mistake>> {
-    let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    values.flat_map(move |value| match value.map(RawValue::get) {
-        Ok(value) => {
-            let items = value
-                .starts_with('[')
-                .then(|| serde_json::from_str::<Vec<&RawValue>>(value).ok())
-                .flatten();
-            match items.filter(|items| {
-                items
-                    .first()
-                    .is_some_and(|first| first.get().starts_with('{'))
-            }) {
-                Some(items) => items.into_iter().map(|item| Ok(item.get())).collect(),
-                None => vec![Ok(value)],
+    let mut rest = text;
+    let values = std::iter::from_fn(move || {
+        // Files that were joined each bring their own byte order mark.
+        let here =
+            std::mem::take(&mut rest).trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}']);
+        let mut values = serde_json::Deserializer::from_str(here).into_iter::<&RawValue>();
+        let value = values
+            .next()?
+            .inspect(|_| rest = &here[values.byte_offset()..]);
+        Some(value.map(RawValue::get).map_err(|error| {
+            let mistake = Mistake::of(here, &error);
+            Mistake {
+                offset: offset_in(text, here) + mistake.offset,
+                ..mistake
             }
-        }
-        Err(error) => vec![Err(Mistake::of(text, &error))],
+        }))
+    });
+    values.flat_map(|value| match value {
+        Ok(value) => items(value).into_iter().map(Ok).collect(),
+        Err(mistake) => vec![Err(mistake)],
     })
+}
+
+/// The items of a list that is empty or has an object. Any other value stands for itself.
+fn items(value: &str) -> Vec<&str> {
+    let list = serde_json::from_str::<Vec<&RawValue>>(value).ok();
+    let has_documents = |items: &Vec<&RawValue>| {
+        items.is_empty() || items.iter().any(|item| item.get().starts_with('{'))
+    };
+    match list.filter(has_documents) {
+        Some(items) => items.into_iter().map(RawValue::get).collect(),
+        None => vec![value],
+    }
 }
 
 pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
@@ -126,6 +142,24 @@ impl Mistake {
                 message,
                 hint: "Remove it.",
             };
+        } else if before.is_empty() && here.starts_with(',') {
+            (
+                Code::TrailingComma,
+                "found a comma after a document",
+                "Remove it, or put the documents between [ and ].",
+            )
+        } else if cause.starts_with("number out of range") {
+            (
+                Code::TooLarge,
+                "found a number too large for 64-bit floating point",
+                "Put it in quotes.",
+            )
+        } else if cause.starts_with("control character") {
+            (
+                Code::Syntax,
+                "found a line break, tab or other control character inside quotes",
+                "Close the quotes, or write it as an escape such as \\n.",
+            )
         } else if here.starts_with(['\'', '“', '”', '‘', '’']) {
             (
                 Code::Syntax,

@@ -50,10 +50,7 @@ pub fn validate() {
         [&theirs, &|| repository.belay("validate many").wall],
     );
     report(
-        &format!(
-            "check-jsonschema, {BUNDLES} bundles of {} bytes",
-            bundle.len()
-        ),
+        &format!("check-jsonschema, {BUNDLES} files of {} B", bundle.len()),
         format!("{theirs:.0} ms"),
     );
     report(

@@ -62,6 +62,11 @@ fn read<E>(
                 continue;
             }
         };
+        if let Some(value) = syntax::lone_object(&text) {
+            is_empty = false;
+            visit(Document::recognise(file, (&text, value), start, kind))?;
+            continue;
+        }
         // Each place is counted from the one before, or a long list would take quadratic time.
         let mut last = start;
         for piece in syntax::pieces(&text) {
@@ -116,6 +121,15 @@ impl<'a> Document<'a> {
             let place = start.after(&text[..mistake.offset]);
             mistake.into_flaw(file, place)
         })?;
+        Self::recognise(file, (text, value), start, kind)
+    }
+
+    fn recognise(
+        file: &'a str,
+        (text, value): (&'a str, Value),
+        start: Place,
+        kind: Option<DocumentKind>,
+    ) -> Result<Self, Flaw> {
         let Some(kind) = kind.or_else(|| DocumentKind::of(&value)) else {
             let message = "this is of no kind that Belay knows: not a run bundle, checkpoint, run record or council manifest";
             let hint = "Leave it out, or have `belay validate --kind KIND` say what it lacks.";

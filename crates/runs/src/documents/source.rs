@@ -48,7 +48,11 @@ impl Source {
             .filter_entry(is_searched);
         let found = entries.filter_map(|entry| match entry {
             // Opening a pipe would wait for ever.
-            Ok(entry) if entry.path().is_file() || !entry.path().exists() => {
+            Ok(entry)
+                if entry.file_type().is_file()
+                    || entry.path().is_file()
+                    || !entry.path().exists() =>
+            {
                 let source = Self::file(dir, &given(entry.path()));
                 (source.has_extension("json") || source.is_named_as_lines()).then_some(Ok(source))
             }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -55,6 +56,12 @@ fn items(value: &str) -> Vec<&str> {
         Some(items) => items.into_iter().map(RawValue::get).collect(),
         None => vec![value],
     }
+}
+
+/// The usual case, which needs only one pass: the text is one object and nothing else.
+pub(super) fn lone_object(text: &str) -> Option<Value> {
+    let Unique(value) = serde_json::from_str(text.starts_with('{').then_some(text)?).ok()?;
+    Some(value)
 }
 
 pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
@@ -234,12 +241,15 @@ impl<'de> Visitor<'de> for Unique {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
         let mut object = Map::new();
         while let Some(key) = fields.next_key::<String>()? {
-            if object.contains_key(&key) {
-                return Err(Error::custom(format!(
-                    "found a duplicate key: {key:?} appears twice"
-                )));
-            }
-            object.insert(key, fields.next_value::<Self>()?.0);
+            match object.entry(key) {
+                Entry::Vacant(place) => place.insert(fields.next_value::<Self>()?.0),
+                Entry::Occupied(first) => {
+                    return Err(Error::custom(format!(
+                        "found a duplicate key: {:?} appears twice",
+                        first.key()
+                    )));
+                }
+            };
         }
         Ok(Self(object.into()))
     }

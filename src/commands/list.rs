@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use belay_runs::text::one_line;
-use belay_runs::{Origin, RunSummary, State};
+use belay_runs::{HookSite, Origin, RunSummary, State};
 
 use jiff::Timestamp;
 
@@ -19,13 +19,16 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let runs = app.visit()?.list()?;
+        let has_hooks = HookSite::around(&app.location.dir).is_some_and(|site| site.is_enabled());
         app.print(&runs, |out, paint| {
             if runs.is_empty() {
-                return writeln!(
-                    out,
-                    "{}",
-                    paint.prose("No runs yet. `belay init` records your agents, and `belay run -- CMD` any program.")
-                );
+                let advice = match has_hooks {
+                    true => "One is listed at an agent's first edit.",
+                    false => {
+                        "`belay init` records your agents, and `belay run -- CMD` any program."
+                    }
+                };
+                return writeln!(out, "No runs yet. {}", paint.prose(advice));
             }
             out.page_if_long();
             let mut table = Table::default();
@@ -44,9 +47,17 @@ impl Args {
                 table.row([
                     name,
                     paint.tone(tone, run.state),
-                    paint.plain(if run.step == 0 { format!("{:>5}", "-") } else { format!("{:>5}", run.step) }),
+                    paint.plain(if run.step == 0 {
+                        format!("{:>5}", "-")
+                    } else {
+                        format!("{:>5}", run.step)
+                    }),
                     paint.plain(one_line(run.branch.as_deref().unwrap_or("-"), 100)),
-                    paint.plain(if run.updated_at == Timestamp::UNIX_EPOCH { "-".to_owned() } else { ago(run.updated_at) }),
+                    paint.plain(if run.updated_at == Timestamp::UNIX_EPOCH {
+                        "-".to_owned()
+                    } else {
+                        ago(run.updated_at)
+                    }),
                     remark(paint, run),
                 ]);
             }

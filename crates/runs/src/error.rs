@@ -22,6 +22,8 @@ pub enum Error {
     Usage { cause: String, hint: &'static str },
     #[error("no run has been recorded here")]
     NoRun,
+    #[error("there is nothing to resume: no file has been edited since the conversation began")]
+    NothingEdited,
     #[error("there is no run called {0}")]
     UnknownRun(Slug),
     #[error("{0} has only imported checkpoints, which hold no files")]
@@ -194,6 +196,10 @@ impl Error {
             Self::NoRun => (
                 Code::NoRun,
                 "`belay init` records your agents, and `belay run -- CMD` any program. See other branches' runs with `belay list`.",
+            ),
+            Self::NothingEdited => (
+                Code::NoRun,
+                "`belay list` shows earlier runs, and `belay --run SLUG resume` takes one up.",
             ),
             Self::UnknownRun(slug) => (
                 Code::UnknownRun,

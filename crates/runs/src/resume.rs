@@ -116,7 +116,7 @@ impl Workspace {
         }
         let run = self.current_run()?;
         self.take_up(&run, self.situation(&run)?)?
-            .ok_or(Error::NoRun)
+            .ok_or(Error::NothingEdited)
     }
 
     /// A parked or closed run is kept from agents, and a broken `belay.toml` keeps nothing back.

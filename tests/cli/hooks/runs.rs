@@ -151,3 +151,14 @@ fn on_its_feature_branch_only_an_edit_reopens_a_closed_run() {
     chat.edit("a", "more");
     assert_eq!(repo.json("status")["state"], "open");
 }
+
+#[test]
+fn before_the_first_edit_nobody_is_told_to_install_again() {
+    let repo = hooked_repo();
+    repo.chat(Agent::Codex).prompt("Explain the client");
+    assert!(
+        repo.error("resume", "no_run")
+            .contains("no file has been edited")
+    );
+    assert!(repo.belay("list").contains("first edit"));
+}

@@ -28,10 +28,7 @@ impl Args {
         let workspace = app.open()?;
         let found = workspace.bisect(&self.name, &mut app.live(false)?)?;
         let guilty = found.guilty.as_ref();
-        let prompt = guilty
-            .ok()
-            .filter(|step| step.is_by_agent())
-            .map(|step| workspace.prompt_of(step));
+        let prompt = guilty.ok().map(|step| workspace.prompt_of(step));
         let prompt = prompt.transpose()?.flatten();
         let probes = found
             .probes

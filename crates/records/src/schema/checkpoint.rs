@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::shape::{closed, list, of_type, one_of, or_null, text, time};
+use super::shape::{closed, list, maybe, of_type, one_of, or_null, text, time};
 use crate::Trigger;
 
 pub fn checkpoint() -> Value {
@@ -28,7 +28,6 @@ pub fn checkpoint() -> Value {
 }
 
 fn fingerprint() -> Value {
-    let maybe = |name| (name, or_null(text()));
     let git = closed(
         &[
             maybe("head"),

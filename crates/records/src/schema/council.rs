@@ -1,15 +1,11 @@
 use serde_json::Value;
 
-use super::shape::{closed, exactly, list, map, of_type, one_of, open, or_null, text};
+use super::shape::{closed, exactly, list, map, maybe, of_type, one_of, open, or_null, text};
 
 type Field = (&'static str, Value);
 
 fn plain(name: &'static str) -> Field {
     (name, text())
-}
-
-fn maybe(name: &'static str) -> Field {
-    (name, or_null(text()))
 }
 
 fn texts(name: &'static str) -> Field {

@@ -82,3 +82,8 @@ pub fn closed(required: Fields<'_>, optional: Fields<'_>) -> Value {
 pub fn when(key: &str, value: impl Into<Value>, then: Value) -> Value {
     json!({ "if": { "required": [key], "properties": { key: exactly(value) } }, "then": then })
 }
+
+/// A field that is text or null.
+pub fn maybe(name: &str) -> (&str, Value) {
+    (name, or_null(text()))
+}

@@ -93,8 +93,7 @@ impl HookSite {
         let _ = touch().or_else(|_| fs::create_dir(self.file(HEARD)).and_then(|()| touch()));
     }
 
-    /// Returns whether `status` will show it.
-    pub fn note_failure(&self, agent: Agent, message: &str) -> bool {
+    pub fn note_failure(&self, agent: Agent, message: &str) {
         let failure = HookFailure {
             agent,
             at: now(),
@@ -102,7 +101,8 @@ impl HookSite {
         };
         let append = |path: PathBuf| append_line(&path, &failure);
         let elsewhere = |_| append(outside::create(&self.0.store_dir)?.join(FAILURES));
-        append(self.file(FAILURES)).or_else(elsewhere).is_ok()
+        // There is no third place to say that this failed too.
+        let _ = append(self.file(FAILURES)).or_else(elsewhere);
     }
 
     fn failure_files(&self) -> Vec<PathBuf> {

@@ -141,20 +141,16 @@ impl Workspace {
 }
 
 fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<Flaw>> {
-    let errors = |value| {
-        let mut problems = belay_records::validate(document.kind, value);
+    let kind = document.kind;
+    let errors = |value: &Value| {
+        let mut problems = belay_records::validate(kind, value);
         problems.retain(|problem| !problem.code.is_warning());
         problems
     };
     let found = errors(&document.value);
     let is_harmless = || {
-        document.kind != DocumentKind::RunBundle
-            && belay_records::validate(
-                document.kind,
-                &belay_records::repair(document.kind, &document.value).document,
-            )
-            .iter()
-            .all(|problem| problem.code.is_warning())
+        kind != DocumentKind::RunBundle
+            && errors(&belay_records::repair(kind, &document.value).document).is_empty()
     };
     match found.is_empty() || is_harmless() {
         true => Ok(document),

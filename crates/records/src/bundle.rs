@@ -20,6 +20,9 @@ pub struct Bundle {
     /// The run's notes, whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub working_notes: Option<String>,
+    /// Its rounds of review, for each stage that had any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub review_history: Vec<ReviewStage>,
 }
 
 impl Bundle {
@@ -123,6 +126,47 @@ impl fmt::Display for Ticket {
 pub struct Epic {
     /// The number.
     pub number: NonZeroU32,
+}
+
+/// The rounds of one stage of review that reached a verdict.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewStage {
+    /// What was reviewed, such as `code`.
+    pub stage: String,
+    /// How many rounds there were.
+    pub rounds: u32,
+    /// That of the last round.
+    pub final_verdict: Verdict,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub per_round: Vec<ReviewRound>,
+}
+
+/// One round of review, and how many findings it left standing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewRound {
+    /// Counted from 1.
+    pub round: u32,
+    /// How it ended.
+    pub overall_verdict: Verdict,
+    /// The findings of the highest severity.
+    pub blockers: u32,
+    /// Those of the second highest.
+    pub majors: u32,
+    /// Those of the third.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minors: Option<u32>,
+}
+
+codes! {
+    /// How a round of review ended. A greater one is stricter.
+    pub enum Verdict: "verdict" {
+        Pass = "PASS",
+        Warn = "WARN",
+        Fail = "FAIL",
+    }
 }
 
 /// The artifacts of a run, by digest.

@@ -79,3 +79,39 @@ macro_rules! serde_as_string {
         }
     };
 }
+
+/// Declares string types that hold only what their rule accepts.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! checked_names {
+    ($($(#[$meta:meta])* $vis:vis struct $name:ident: $what:literal = $accepts:expr, $rule:literal;)+) => {$(
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $vis struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::InvalidValue;
+
+            fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+                match $accepts(text) {
+                    true => Ok(Self(text.to_owned())),
+                    false => Err($crate::InvalidValue::new($what, $rule)),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        $crate::serde_as_string!($name);
+    )+};
+}

@@ -34,6 +34,8 @@ mod checkpoint;
 mod code;
 mod digest;
 mod id;
+#[doc(hidden)]
+pub mod internal;
 mod kind;
 mod receipt;
 mod redact;
@@ -42,7 +44,8 @@ mod schema;
 mod validate;
 
 pub use bundle::{
-    Artifact, ArtifactType, Bundle, Epic, Index, Meta, Role, RunState, Stage, Ticket,
+    Artifact, ArtifactType, Bundle, Epic, Index, Meta, ReviewRound, ReviewStage, Role, RunState,
+    Stage, Ticket, Verdict,
 };
 pub use canonical::{canonical_digest, canonical_json};
 pub use checkpoint::{

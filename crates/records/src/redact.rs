@@ -147,11 +147,14 @@ impl Redactor {
 
     /// `text` without its secrets.
     pub fn text(&self, text: &str) -> String {
-        let mut clean = Vec::new();
+        self.stream().whole(text)
+    }
+
+    /// Like [`Self::text`], but every line keeps its number.
+    pub fn lines(&self, text: &str) -> String {
         let mut stream = self.stream();
-        stream.push(text.as_bytes(), &mut clean);
-        stream.finish(&mut clean);
-        String::from_utf8_lossy(&clean).into_owned()
+        stream.keeps_lines = true;
+        stream.whole(text)
     }
 
     /// For bytes that arrive in pieces.
@@ -160,6 +163,7 @@ impl Redactor {
             redactor: self,
             held: Vec::new(),
             context: 0,
+            keeps_lines: false,
         }
     }
 
@@ -200,6 +204,7 @@ pub struct Redaction<'a> {
     held: Vec<u8>,
     /// How many bytes of `held` were passed on already, and are kept to tell where a word starts.
     context: usize,
+    keeps_lines: bool,
 }
 
 impl Redaction<'_> {
@@ -214,6 +219,13 @@ impl Redaction<'_> {
     /// Appends the rest to `clean`.
     pub fn finish(mut self, clean: &mut Vec<u8>) {
         self.release(self.held.len(), clean);
+    }
+
+    fn whole(mut self, text: &str) -> String {
+        let mut clean = Vec::new();
+        self.push(text.as_bytes(), &mut clean);
+        self.finish(&mut clean);
+        String::from_utf8_lossy(&clean).into_owned()
     }
 
     fn release(&mut self, mut end: usize, clean: &mut Vec<u8>) {
@@ -231,6 +243,13 @@ impl Redaction<'_> {
             if secret.start >= passed {
                 clean.extend_from_slice(&self.held[passed..secret.start]);
                 clean.extend_from_slice(MARK);
+            }
+            if self.keeps_lines {
+                let removed = self
+                    .held
+                    .get(passed.max(secret.start)..secret.end)
+                    .unwrap_or_default();
+                clean.extend(removed.iter().filter(|&&byte| byte == b'\n'));
             }
             passed = passed.max(secret.end);
         }

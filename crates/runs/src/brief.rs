@@ -12,7 +12,8 @@ use belay_worktree::Change;
 use crate::resume::Situation;
 use crate::text::{count, end_of, list_within, one_line};
 use crate::{
-    Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Prompt, Reason, State,
+    Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Prompt, Reason,
+    ReviewState, State,
 };
 
 pub(crate) const SYNC_FLAGS: &str =
@@ -30,6 +31,8 @@ codes! {
         Command = "command",
         Changed = "changed",
         Check = "check",
+Review = "review",
+Finding = "finding",
         Drift = "drift",
         Unrecorded = "unrecorded",
         Skipped = "skipped",
@@ -77,6 +80,10 @@ impl Brief {
             brief.add(Topic::Changed, format!("since {since}: {}", files(changed)));
         }
         brief.add_checks(&situation.checks);
+        situation
+            .review
+            .iter()
+            .for_each(|review| brief.add_review(review));
         brief.add_drift(situation);
         if !situation.skipped.is_empty() {
             let skipped = situation.skipped.iter();
@@ -191,6 +198,31 @@ impl Brief {
                 .map(|check| format!("{}: {}", check.name, check.state))
                 .collect();
             self.add(Topic::Check, list_within(&others, 6, 30));
+        }
+    }
+
+    fn add_review(&mut self, review: &ReviewState) {
+        const DESCRIBED: usize = 3;
+        let mut summary = one_line(&review.summary, 140);
+        if let Some(id) = &review.unfinished {
+            summary += &format!("; finish it with `belay review --resume {id}`");
+        }
+        if !review.findings.is_empty() {
+            summary += &format!(
+                "; `belay show review` has {}",
+                count(review.findings.len(), "open finding")
+            );
+        }
+        self.add(Topic::Review, summary);
+        for finding in review.findings.iter().take(DESCRIBED) {
+            let (raised, place) = (&finding.raised, end_of(&finding.raised.place(), 50));
+            self.add(
+                Topic::Finding,
+                one_line(
+                    &format!("{} at {place}: {}", raised.severity, raised.claim),
+                    160,
+                ),
+            );
         }
     }
 

@@ -10,10 +10,13 @@ use serde_json::Value;
 use crate::config::FILE_NAME;
 use crate::evidence::{INPUTS, RESULT};
 use crate::notes::notes_path;
+use crate::review::ReviewMark;
 use crate::signing::{Signers, Subject};
 use crate::verify::Policy;
 use crate::workspace::now;
-use crate::{CheckName, CheckState, Envelope, Error, Freshness, Outcome, Result, Workspace};
+use crate::{
+    CheckName, CheckState, Envelope, Error, Freshness, Outcome, Result, ReviewState, Workspace,
+};
 
 /// The key under `meta.context` that is Belay's.
 pub(crate) const CONTEXT_KEY: &str = "belay";
@@ -32,6 +35,8 @@ pub(crate) struct Context {
     /// The checks that had both passed and failed on this content.
     pub flaky: Vec<CheckName>,
     pub receipts: Vec<Carried>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewMark>,
 }
 
 /// A receipt with all that a clone needs to verify it.
@@ -48,10 +53,10 @@ impl Workspace {
         &self,
         run: &Run,
         head: Commit,
-        checks: &[Freshness],
+        evidence: (&[Freshness], Option<&ReviewState>),
         forced: bool,
     ) -> Result<Bundle> {
-        let mut bundle = self.unsigned_bundle(run, head, checks, forced)?;
+        let mut bundle = self.unsigned_bundle(run, head, evidence, forced)?;
         let signature = self
             .key()?
             .sign(&Subject::bundle(&serde_json::to_value(&bundle)?)?)?;
@@ -94,7 +99,7 @@ impl Workspace {
         &self,
         run: &Run,
         head: Commit,
-        checks: &[Freshness],
+        (checks, review): (&[Freshness], Option<&ReviewState>),
         forced: bool,
     ) -> Result<Bundle> {
         let subject = Snapshot::clean(Some(head));
@@ -114,6 +119,7 @@ impl Workspace {
             forced,
             flaky: flaky.map(|check| check.name.clone()).collect(),
             receipts: carried.collect::<Result<_>>()?,
+            review: review.and_then(ReviewMark::of),
         };
         let context = serde_json::to_value(context)?;
 
@@ -148,6 +154,8 @@ impl Workspace {
             .into_iter()
             .map(|attachment| attachment.artifact);
 
+        let (review_history, reviewed) = self.review_history(run)?;
+
         Ok(Bundle {
             meta: Meta {
                 schema_version: Bundle::STRICT,
@@ -166,14 +174,19 @@ impl Workspace {
             index: Index {
                 schema_version: Bundle::STRICT,
                 slug: run.slug.clone(),
-                artifacts: notes_artifact.into_iter().chain(attached).collect(),
+                artifacts: notes_artifact
+                    .into_iter()
+                    .chain(attached)
+                    .chain(reviewed)
+                    .collect(),
             },
             working_notes,
+            review_history,
         })
     }
 
     /// Where a feature branch left the default branch; elsewhere, where the run began.
-    fn base_commit(&self, run: &Run, head: Commit) -> Result<Option<Commit>> {
+    pub(crate) fn base_commit(&self, run: &Run, head: Commit) -> Result<Option<Commit>> {
         let worktree = &self.worktree;
         let mut base: Option<GitId> = None;
         if let Some(default) = worktree.default_branch()

@@ -13,7 +13,7 @@ use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
 use crate::workspace::now;
-use crate::{Cause, CheckState, Error, Freshness, Result, Workspace};
+use crate::{Cause, CheckState, Error, Freshness, Result, ReviewState, Workspace};
 
 /// What `close` would write.
 pub struct Closing {
@@ -26,6 +26,7 @@ pub struct Closing {
     pub bundle: Bundle,
     pub message: String,
     pub checks: Vec<Freshness>,
+    pub review: Option<ReviewState>,
 }
 
 impl Closing {
@@ -71,11 +72,13 @@ impl Workspace {
             return Err(Error::Uncommitted(uncommitted));
         }
         let checks = self.check_states(Some(&run), &mut seen.look)?;
+        let review = self.review_state(&run, &mut seen.look)?;
         let path = bundle_path(&run.slug)?;
         let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
         let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
         let replaced = self.own_bundle(&run, &path, &seen.look.snapshot, head)?;
-        let has_news = has_new_work || has_new_pass(&checks, replaced.as_deref());
+        let has_news =
+            has_new_work || has_new_evidence(&checks, review.as_ref(), replaced.as_deref());
         if self.closed_at(&run)?.is_some() && is_committed && !has_news {
             return Err(Error::AlreadyClosed(run.slug));
         }
@@ -88,9 +91,17 @@ impl Workspace {
         if !unmet.is_empty() && !force {
             return Err(Error::ChecksNotPassing(unmet));
         }
+        if let Some(review) = review
+            .as_ref()
+            .filter(|review| !review.allows_closing() && !force)
+            && let Some(required) = review.required
+        {
+            let summary = review.summary.clone();
+            return Err(Error::ReviewNotPassing { required, summary });
+        }
         Ok(Closing {
             replaced,
-            bundle: self.bundle(&run, head, &checks, force)?,
+            bundle: self.bundle(&run, head, (&checks, review.as_ref()), force)?,
             message: self
                 .config
                 .close
@@ -101,6 +112,7 @@ impl Workspace {
             force,
             run,
             checks,
+            review,
         })
     }
 
@@ -197,11 +209,17 @@ impl Workspace {
     }
 }
 
-/// A pass that `bundle` lacks, as after a rebase or a forced close, is a reason to close again.
-fn has_new_pass(checks: &[Freshness], bundle: Option<&[u8]>) -> bool {
+/// A pass or a review that `bundle` lacks, as after a rebase or a forced close, is a reason to close
+/// again.
+fn has_new_evidence(
+    checks: &[Freshness],
+    review: Option<&ReviewState>,
+    bundle: Option<&[u8]>,
+) -> bool {
     let passed = checks.iter().filter(|c| c.state == CheckState::Passed);
-    let mut receipts = passed.filter_map(|check| check.receipt.as_ref());
+    let receipts = passed.filter_map(|check| Some(check.receipt.as_ref()?.as_str()));
+    let mut ids = receipts.chain(review.and_then(|review| Some(review.id.as_ref()?.as_str())));
     bundle
         .map(String::from_utf8_lossy)
-        .is_some_and(|bundle| receipts.any(|id| !bundle.contains(id.as_str())))
+        .is_some_and(|bundle| ids.any(|id| !bundle.contains(id)))
 }

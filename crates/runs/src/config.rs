@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use belay_records::Confidence;
+use belay_council::{Alias, Choices, Library, ModelSettings, Name, Provider, Roster};
+use belay_records::{Confidence, Verdict};
 use serde::{Deserialize, Deserializer, de};
 
 use belay_worktree::RepoPath;
@@ -26,6 +27,10 @@ pub(crate) struct Config {
     pub redact: Redact,
     pub hooks: Hooks,
     checks: BTreeMap<CheckName, Definition>,
+    pub review: Choices,
+    councils: BTreeMap<Name, Vec<Alias>>,
+    packs: BTreeMap<Name, Choices>,
+    templates: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -116,7 +121,23 @@ impl Config {
     }
 
     pub fn parse(label: &str, text: &str) -> Result<Self> {
-        parse(label, text)
+        let config: Self = parse(label, text)?;
+        refuse_policy(label, config.packs.values())?;
+        match config.review.require {
+            Some(Verdict::Fail) => Err(Error::Config(format!(
+                "{label}: `require` in [review] is PASS or WARN"
+            ))),
+            _ => Ok(config),
+        }
+    }
+
+    pub fn library(&self) -> Library {
+        Library {
+            defaults: self.review.clone(),
+            councils: self.councils.clone(),
+            packs: self.packs.clone(),
+            templates: self.templates.clone(),
+        }
     }
 
     /// In the order of their names.
@@ -159,6 +180,12 @@ pub(crate) struct UserConfig {
     pub signing_key: Option<PathBuf>,
     pub hooks: Hooks,
     pub redact: Redact,
+    providers: BTreeMap<Name, Provider>,
+    models: BTreeMap<Alias, ModelSettings>,
+    review: Choices,
+    councils: BTreeMap<Name, Vec<Alias>>,
+    packs: BTreeMap<Name, Choices>,
+    templates: BTreeMap<String, String>,
 }
 
 impl UserConfig {
@@ -167,7 +194,25 @@ impl UserConfig {
             return Ok(Self::default());
         };
         let label = path.display().to_string();
-        parse(&label, &read_text(&path, &label)?.unwrap_or_default())
+        let config: Self = parse(&label, &read_text(&path, &label)?.unwrap_or_default())?;
+        refuse_policy(&label, config.packs.values().chain([&config.review]))?;
+        Ok(config)
+    }
+
+    pub fn roster(&self) -> Roster {
+        Roster {
+            providers: self.providers.clone(),
+            models: self.models.clone(),
+        }
+    }
+
+    pub fn library(&self) -> Library {
+        Library {
+            defaults: self.review.clone(),
+            councils: self.councils.clone(),
+            packs: self.packs.clone(),
+            templates: self.templates.clone(),
+        }
     }
 
     pub fn key_path(&self) -> Result<PathBuf> {
@@ -183,13 +228,26 @@ impl UserConfig {
     }
 }
 
+fn refuse_policy<'a>(label: &str, mut tables: impl Iterator<Item = &'a Choices>) -> Result<()> {
+    match tables.any(Choices::has_policy) {
+        true => Err(Error::Config(format!(
+            "{label}: `require` and `exclude` belong under [review] in {FILE_NAME}"
+        ))),
+        false => Ok(()),
+    }
+}
+
 fn user_dir() -> Option<PathBuf> {
-    let default = || Some(absolute_variable("HOME")?.join(".config"));
-    Some(
-        absolute_variable("XDG_CONFIG_HOME")
-            .or_else(default)?
-            .join("belay"),
-    )
+    own_dir("XDG_CONFIG_HOME", ".config")
+}
+
+pub(crate) fn cache_dir() -> Option<PathBuf> {
+    own_dir("XDG_CACHE_HOME", ".cache")
+}
+
+fn own_dir(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let default = || Some(absolute_variable("HOME")?.join(in_home));
+    Some(absolute_variable(variable).or_else(default)?.join("belay"))
 }
 
 fn absolute_variable(name: &str) -> Option<PathBuf> {

@@ -19,7 +19,7 @@ pub enum Error {
     #[error("{0}")]
     Config(String),
     #[error("{cause}")]
-    Usage { cause: String, hint: &'static str },
+    Usage { cause: String, hint: String },
     #[error("no run has been recorded here")]
     NoRun,
     #[error("there is nothing to resume: no file has been edited since the conversation began")]
@@ -97,11 +97,43 @@ pub enum Error {
     Signers(String),
     #[error("{0} belongs to another run")]
     BundleExists(RepoPath),
+    #[error("{cause}")]
+    NoModel { cause: String, hint: String },
+    #[error("there is nothing to review: {0}")]
+    NothingToReview(String),
+    #[error("{0} is over 4 MiB, the limit for one review")]
+    ReviewTooLarge(String),
+    #[error("there is no review called {0}")]
+    UnknownReview(String),
+    #[error("{0} has had no review")]
+    NeverReviewed(Slug),
+    #[error("another review of {0} is under way")]
+    ReviewRunning(Slug),
+    #[error("another round, {0}, has reached a verdict since this one began")]
+    ReviewSuperseded(belay_council::RoundId),
+    #[error("belay.toml requires a review with {required}, and the review is: {summary}")]
+    ReviewNotPassing {
+        required: belay_records::Verdict,
+        summary: String,
+    },
 }
 
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Store(error.into())
+    }
+}
+
+impl From<belay_council::Error> for Error {
+    fn from(error: belay_council::Error) -> Self {
+        match error {
+            belay_council::Error::NoModel { cause, hint } => Self::NoModel { cause, hint },
+            belay_council::Error::Request { cause, hint } => Self::Usage { cause, hint },
+            belay_council::Error::Host(inner) => match inner.downcast() {
+                Ok(error) => *error,
+                Err(other) => store::Error::Source(io::Error::other(other)).into(),
+            },
+        }
     }
 }
 
@@ -157,6 +189,11 @@ codes! {
         UnknownRevision = "unknown_revision",
         ChecksNotPassing = "checks_not_passing",
         SigningKey = "signing_key",
+NoModel = "no_model",
+NothingToReview = "nothing_to_review",
+TooLarge = "too_large",
+UnknownReview = "unknown_review",
+ReviewNotPassing = "review_not_passing",
     }
 }
 
@@ -164,8 +201,8 @@ const FREE_SPACE: &str = "Free some disk space and try again. Earlier steps are 
 const TRY_AGAIN: &str = "Stop whatever is writing to the worktree, and run the command again.";
 
 impl Error {
-    pub(crate) fn usage(cause: impl Into<String>, hint: &'static str) -> Self {
-        let cause = cause.into();
+    pub(crate) fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        let (cause, hint) = (cause.into(), hint.into());
         Self::Usage { cause, hint }
     }
 
@@ -327,6 +364,32 @@ impl Error {
             Self::Signers(_) => (
                 Code::InvalidConfig,
                 "Each line of an allowed_signers file is like the one that `belay key` prints.",
+            ),
+            Self::NoModel { hint, .. } => (Code::NoModel, hint),
+            Self::NothingToReview(_) => (
+                Code::NothingToReview,
+                "Make the change first. For work that is committed already, name where it began: `belay review --base HEAD~1`.",
+            ),
+            Self::ReviewTooLarge(_) => (
+                Code::TooLarge,
+                "List generated files under `exclude` in [review] of belay.toml, or review less at once with --base.",
+            ),
+            Self::UnknownReview(_) => (
+                Code::UnknownReview,
+                "`belay log` shows the rounds of a run, each with its id.",
+            ),
+            Self::NeverReviewed(_) => (Code::UnknownReview, "Run `belay review`."),
+            Self::ReviewRunning(_) => (
+                Code::StoreLocked,
+                "Wait for it to end; `belay show review` then has its findings.",
+            ),
+            Self::ReviewSuperseded(id) => (
+                Code::Conflict,
+                &format!("See `belay show {id}`, or start a new round with `belay review`."),
+            ),
+            Self::ReviewNotPassing { .. } => (
+                Code::ReviewNotPassing,
+                "Mend any findings and run `belay review`. `belay close --force` closes anyway, and the bundle says so.",
             ),
             Self::BundleExists(_) => (
                 Code::BundleExists,

@@ -8,7 +8,9 @@ use belay_store::{Kind, Run};
 use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
 
 use crate::observe::Purpose;
-use crate::{Error, Freshness, Note, Observed, Prompt, Result, Step, StepRef, Stored, Workspace};
+use crate::{
+    Error, Freshness, Note, Observed, Prompt, Result, Round, Step, StepRef, Stored, Workspace,
+};
 
 /// One side of a comparison.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,7 @@ pub struct Log {
     pub observed: Vec<Observed>,
     pub receipts: Vec<Stored>,
     pub checks: Vec<Freshness>,
+    pub rounds: Vec<Round>,
 }
 
 pub struct Comparison {
@@ -78,6 +81,7 @@ impl Workspace {
             prompts: store.entries(run.id, Kind::Prompt)?,
             observed: self.all_observed(&run)?,
             receipts: store.entries(run.id, Kind::Receipt)?,
+            rounds: self.rounds(&run)?,
             checks: match self.config.declared().is_empty() {
                 true => Vec::new(),
                 false => checks().unwrap_or_default(),
@@ -162,7 +166,7 @@ impl Workspace {
         } = comparison;
         let objects = self.objects();
         let patches = objects
-            .patches(before, after, changes)
+            .patches(before, after, changes, Patch::USUAL_CONTEXT)
             .map_err(Error::from)?;
         for (change, patch) in changes.iter().zip(patches) {
             visit(change, patch.map_err(Error::from)?)?;

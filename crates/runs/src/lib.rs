@@ -1,4 +1,4 @@
-//! What a user does to a run: record, resume, rewind, check, verify, close. Internal to Belay: this interface
+//! What a user does to a run: record, resume, rewind, check, review, verify, close. Internal to Belay: this interface
 //! can change in any release.
 //!
 //! Every operation is a method of [`Workspace`] and returns a value for a front door to render.
@@ -32,20 +32,22 @@ mod record;
 mod recorder;
 mod restore;
 mod resume;
+mod review;
 mod signing;
 mod status;
 mod step;
 mod step_ref;
 mod target;
-pub mod text;
+
 mod verify;
 mod workspace;
 
 pub use agents::{
-    Agent, AgentReport, Author, ConversationId, Event, Happening, HookFailure, HookSite, Observed,
+    AgentReport, Author, ConversationId, Event, Happening, HookFailure, HookSite, Observed,
     Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse,
 };
 pub use attach::Attach;
+pub use belay_records::internal::{Agent, text};
 pub use belay_worktree::{
     Change, ChangeKind, GitId, LeftReason, Line, Operation, Patch, Progress, RepoPath, Selection,
     Skipped,
@@ -71,6 +73,9 @@ pub use record::Recorded;
 pub use recorder::{Recorder, Recording};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
+pub use review::{
+    Holding, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
+};
 pub use signing::{Envelope, PublicKey, public_key};
 pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};

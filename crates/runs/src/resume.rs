@@ -11,7 +11,7 @@ use crate::observe::{Observation, Purpose};
 use crate::target::Target;
 use crate::{
     Brief, CommandReport, CommandState, Drift, Error, Freshness, Location, Note, Prompt, Reason,
-    Result, State, Step, Workspace,
+    Result, ReviewState, State, Step, Workspace,
 };
 
 /// More notes than this never fit in a brief.
@@ -42,6 +42,7 @@ pub struct Resume {
     /// An imported one need not fit the type.
     pub checkpoint: serde_json::Value,
     pub checks: Vec<Freshness>,
+    pub review: Option<ReviewState>,
     pub brief: Brief,
 }
 
@@ -61,6 +62,7 @@ pub(crate) struct Situation {
     pub commands: Vec<CommandReport>,
     pub skipped: Vec<Skipped>,
     pub checks: Vec<Freshness>,
+    pub review: Option<ReviewState>,
     pub seen: Observation,
 }
 
@@ -77,6 +79,7 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
                 soft: None,
                 asked: Vec::new(),
                 checks: Vec::new(),
+                review: None,
                 brief: Brief::of_lost(&checkpoint),
                 checkpoint: serde_json::to_value(checkpoint)?,
             })
@@ -178,12 +181,14 @@ impl Workspace {
             checkpoint: serde_json::to_value(situation.last.checkpoint)?,
             asked: situation.asked,
             checks: situation.checks,
+            review: situation.review,
         }))
     }
 
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
         let mut seen = self.observe(Some(run), Purpose::Reading)?;
         let checks = self.check_states(Some(run), &mut seen.look)?;
+        let review = self.review_state(run, &mut seen.look)?;
         let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
         let (drift, reasons) = self.drift(&seen)?;
         let narrative = self.last_marked(run, Mark::Narrative)?;
@@ -211,6 +216,7 @@ impl Workspace {
             asked: self.asked_since(run, narrative.as_ref(), None)?,
             state,
             checks,
+            review,
             operation: self.worktree.operation(),
             commands,
             skipped: seen.look.snapshot.skipped(),

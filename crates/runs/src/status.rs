@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    Action, CommandReport, Drift, Error, Freshness, Reason, Result, State, Step, Workspace,
+    Action, CommandReport, Drift, Error, Freshness, Reason, Result, ReviewState, State, Step,
+    Workspace,
 };
 
 codes! {
@@ -83,6 +84,7 @@ pub struct Status {
     pub skipped: Vec<Skipped>,
     pub commands: Vec<CommandReport>,
     pub checks: Vec<Freshness>,
+    pub review: Option<ReviewState>,
     pub operation: Option<Operation>,
     /// Whether anything is uncommitted.
     pub dirty: bool,
@@ -112,6 +114,7 @@ impl Workspace {
             skipped: situation.skipped,
             commands: situation.commands,
             checks: situation.checks,
+            review: situation.review,
             operation: situation.operation,
             spooled: self.spooled().len(),
             has_repository: self.worktree.is_repository(),

@@ -66,6 +66,7 @@ pub enum Cause {
     Stop,
     BeforeCheck,
     AfterCheck,
+    BeforeReview,
     BeforeRestore,
     Rewind {
         to: u32,
@@ -107,7 +108,8 @@ impl Cause {
             | Self::AfterCheck
             | Self::Rewind { .. }
             | Self::Undo { .. } => Trigger::IterationComplete,
-            Self::Start
+            Self::BeforeReview
+            | Self::Start
             | Self::Checkpoint
             | Self::Arrival
             | Self::Prompt
@@ -136,6 +138,7 @@ impl fmt::Display for Cause {
             Self::AfterTool => write!(f, "after"),
             Self::Stop => write!(f, "between tools"),
             Self::BeforeCheck => write!(f, "before check"),
+            Self::BeforeReview => write!(f, "before review"),
             Self::AfterCheck => write!(f, "during check"),
             Self::BeforeRestore => write!(f, "before rewind"),
             Self::Rewind { to } => write!(f, "rewind to {to}"),

@@ -144,13 +144,16 @@ impl Workspace {
         if let Some(redactor) = self.redactor.get() {
             return Ok(redactor);
         }
-        let patterns = [
-            UserConfig::load()?.redact.patterns,
-            self.config.redact.patterns.clone(),
-        ]
-        .concat();
+        let user = UserConfig::load()?;
+        let patterns = [&user.redact.patterns[..], &self.config.redact.patterns].concat();
         let text = |text: OsString| text.to_string_lossy().into_owned();
         let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        // A provider's key is a secret, whatever its variable is called.
+        let roster = user.roster();
+        let keys = roster
+            .key_variables()
+            .filter_map(|name| std::env::var(name).ok());
+        let environment = environment.chain(keys.map(|key| ("API_KEY".to_owned(), key)));
         let redactor = Redactor::new(environment, &patterns);
         let redactor =
             redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))?;

@@ -161,8 +161,16 @@ impl Store {
         clause: &str,
         values: impl Params,
     ) -> Result<Vec<T>> {
-        let sql = format!("SELECT body FROM journal {clause}");
-        let mut select = self.db.prepare_cached(&sql)?;
+        self.documents(&format!("SELECT body FROM journal {clause}"), values)
+    }
+
+    /// The JSON in the one column that `sql` selects.
+    pub(crate) fn documents<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        values: impl Params,
+    ) -> Result<Vec<T>> {
+        let mut select = self.db.prepare_cached(sql)?;
         let bodies = select.query_map(values, |row| row.get::<_, String>(0))?;
         bodies
             .map(|body| Ok(serde_json::from_str(&body?)?))

@@ -12,6 +12,7 @@ mod integrity;
 mod journal;
 mod lock;
 mod receipts;
+mod reviews;
 mod runs;
 mod schema;
 mod store;

@@ -86,7 +86,7 @@ impl Store {
         Ok(self.select_runs(clause, [worktree, branch])?.pop())
     }
 
-    fn select_runs(&self, clause: &str, values: impl Params) -> Result<Vec<Run>> {
+    pub(crate) fn select_runs(&self, clause: &str, values: impl Params) -> Result<Vec<Run>> {
         let sql = format!(
             "SELECT id, slug, uid, created_at, worktree, branch, hidden FROM runs {clause}"
         );

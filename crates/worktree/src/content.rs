@@ -24,6 +24,21 @@ impl Objects<'_> {
         self.write_content(&mut filters, path, file, out)
     }
 
+    /// The file at `path`, if there is one. It is empty unless it is text that could be diffed.
+    pub fn text_at(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        let crate::Entry::File(file) = self.entry(snapshot, path)? else {
+            return Ok(None);
+        };
+        let mut filters = Filters::of_snapshot(self, snapshot, [path])?;
+        let bytes = match self.content_up_to(TEXT_LIMIT, &mut filters, path, &file) {
+            Err(Error::ContentMissing(_)) => None,
+            bytes => bytes?,
+        };
+        Ok(Some(
+            bytes.filter(|bytes| !is_binary(bytes)).unwrap_or_default(),
+        ))
+    }
+
     pub(crate) fn write_content(
         &self,
         filters: &mut Filters,

@@ -140,6 +140,14 @@ impl Entry {
         }
     }
 
+    /// The same before and after it is committed.
+    pub fn identity(self) -> String {
+        match (self.to_git(), self) {
+            (None, _) | (_, Self::Submodule { .. }) => self.encode(),
+            (Some((kind, id)), _) => format!("{} {id}", kind.as_octal_str()),
+        }
+    }
+
     pub(crate) fn raw(&self) -> Option<&Raw> {
         match self {
             Self::File(File {

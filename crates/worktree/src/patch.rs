@@ -11,7 +11,6 @@ use crate::{Change, Entry, Objects, RepoPath, Result, Snapshot};
 
 /// After this long the diff of one file is made coarser instead of slower.
 const PATIENCE: Duration = Duration::from_secs(2);
-const CONTEXT_LINES: usize = 3;
 
 /// The diff of one path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -38,6 +37,7 @@ impl Objects<'_> {
         before: &Snapshot,
         after: &Snapshot,
         changes: &'a [Change],
+        context: usize,
     ) -> Result<impl Iterator<Item = Result<Patch>> + 'a> {
         let paths = || changes.iter().map(|change| &change.path);
         let mut old = Filters::of_snapshot(self, before, paths())?;
@@ -55,10 +55,10 @@ impl Objects<'_> {
                     |entry: &Entry| matches!(entry, Entry::File(f) if f.mode == Mode::Link);
                 if old.mode.is_some() && new.mode.is_some() && is_link(before) != is_link(after) {
                     // Git writes a change of type as a deletion and an addition.
-                    patch.add_file(path, &old, &Side::absent());
-                    patch.add_file(path, &Side::absent(), &new);
+                    patch.add_file(path, &old, &Side::absent(), context);
+                    patch.add_file(path, &Side::absent(), &new, context);
                 } else {
-                    patch.add_file(path, &old, &new);
+                    patch.add_file(path, &old, &new, context);
                 }
                 Ok(patch)
             },
@@ -114,6 +114,9 @@ impl Side {
 }
 
 impl Patch {
+    /// The unchanged lines that git shows around a change.
+    pub const USUAL_CONTEXT: usize = 3;
+
     /// Empty if they are the same.
     pub fn of_text(name: &str, before: &str, after: &str) -> Self {
         let mut patch = Self::default();
@@ -121,7 +124,7 @@ impl Patch {
             let name = name.replace('\n', "\\n");
             patch.say(Line::Header, format!("--- {name}"));
             patch.say(Line::Header, format!("+++ {name}"));
-            patch.add_hunks(before.as_bytes(), after.as_bytes());
+            patch.add_hunks(before.as_bytes(), after.as_bytes(), Self::USUAL_CONTEXT);
         }
         patch
     }
@@ -133,6 +136,13 @@ impl Patch {
             .collect()
     }
 
+    /// Why it has no lines, although the content differs.
+    pub fn unshown(&self) -> Option<String> {
+        let mut remarks = self.lines.iter().filter(|(kind, _)| *kind == Line::Remark);
+        let (_, why) = remarks.find(|(_, text)| !text.starts_with(b"\\"))?;
+        Some(String::from_utf8_lossy(why).trim_end().to_owned())
+    }
+
     pub fn count(&self, kind: Line) -> usize {
         self.lines.iter().filter(|(line, _)| *line == kind).count()
     }
@@ -141,7 +151,7 @@ impl Patch {
         self.lines.push((kind, (text + "\n").into_bytes()));
     }
 
-    fn add_file(&mut self, path: &RepoPath, old: &Side, new: &Side) {
+    fn add_file(&mut self, path: &RepoPath, old: &Side, new: &Side, context: usize) {
         let (a, b) = (path.quoted_after("a/"), path.quoted_after("b/"));
         self.say(Line::Header, format!("diff --git {a} {b}"));
         match (old.mode, new.mode) {
@@ -159,22 +169,18 @@ impl Patch {
                 let name = |side: &Side, name| side.mode.map_or("/dev/null".to_owned(), |_| name);
                 self.say(Line::Header, format!("--- {}", name(old, a)));
                 self.say(Line::Header, format!("+++ {}", name(new, b)));
-                self.add_hunks(before, after);
+                self.add_hunks(before, after, context);
             }
             _ => {}
         }
     }
 
-    fn add_hunks(&mut self, before: &[u8], after: &[u8]) {
+    fn add_hunks(&mut self, before: &[u8], after: &[u8], context: usize) {
         let (before, after) = (lines(before), lines(after));
         let diff = TextDiff::configure()
             .timeout(PATIENCE)
             .diff_slices(&before, &after);
-        for hunk in diff
-            .unified_diff()
-            .context_radius(CONTEXT_LINES)
-            .iter_hunks()
-        {
+        for hunk in diff.unified_diff().context_radius(context).iter_hunks() {
             self.say(Line::Hunk, hunk.header().to_string());
             for change in hunk.iter_changes() {
                 let (kind, prefix) = match change.tag() {

@@ -156,7 +156,7 @@ fn legacy_index() -> Value {
 }
 
 fn review() -> Value {
-    let verdict = || one_of(&["PASS", "WARN", "FAIL"]);
+    let verdict = || one_of(crate::Verdict::NAMES);
     let round = closed(
         &[
             ("round", at_least(1)),

@@ -3,31 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use belay_records::{Digest, codes};
+use belay_records::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::Process;
-use crate::{CheckName, text};
-
-codes! {
-    pub enum Agent: "agent" {
-        ClaudeCode = "claude-code",
-        Codex = "codex",
-        Gemini = "gemini",
-        Cursor = "cursor",
-        Opencode = "opencode",
-    }
-}
-
-impl Agent {
-    pub const ALL: [Self; 5] = [
-        Self::ClaudeCode,
-        Self::Codex,
-        Self::Gemini,
-        Self::Cursor,
-        Self::Opencode,
-    ];
-}
+use crate::{Agent, CheckName, text};
 
 /// The agent's own name for a conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,44 +2,16 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
-use belay_records::{InvalidValue, Redactor, serde_as_string};
+use belay_records::internal::{Timeout, is_word};
+use belay_records::{InvalidValue, Redactor, checked_names, serde_as_string};
 use belay_worktree::RepoPath;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CheckName(String);
-
-impl CheckName {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
+checked_names! {
+    pub struct CheckName: "check name" = is_word(64, "-_.:"),
+        "use up to 64 letters, digits and -_.: or put a command after `--`";
 }
-
-impl FromStr for CheckName {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let allowed = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
-        match (1..=64).contains(&text.len()) && !text.starts_with('-') && text.bytes().all(allowed)
-        {
-            true => Ok(Self(text.to_owned())),
-            false => Err(InvalidValue::new(
-                "check name",
-                "use up to 64 letters, digits and -_.: or put a command after `--`",
-            )),
-        }
-    }
-}
-
-impl fmt::Display for CheckName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-serde_as_string!(CheckName);
 
 /// All of it is part of a check's inputs. What is not given is left out, so that a key added by
 /// a later release leaves earlier digests as they are.
@@ -137,35 +109,3 @@ impl fmt::Display for Place {
 }
 
 serde_as_string!(Place);
-
-/// It keeps its spelling, which is part of the check's inputs.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Timeout {
-    text: String,
-    pub duration: Duration,
-}
-
-impl FromStr for Timeout {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        match text.parse::<jiff::SignedDuration>() {
-            Ok(duration) if duration.is_positive() => Ok(Self {
-                text: text.to_owned(),
-                duration: duration.unsigned_abs(),
-            }),
-            _ => Err(InvalidValue::new(
-                "timeout",
-                "use a time with its unit, as in 90s or 20m",
-            )),
-        }
-    }
-}
-
-impl fmt::Display for Timeout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.text)
-    }
-}
-
-serde_as_string!(Timeout);

@@ -151,7 +151,7 @@ impl Workspace {
                 .filter(|_| is_check)
                 .map(CheckName::as_str),
             inputs: pinned,
-            output: output.map(|output| output.digest),
+            output: output.filter(|_| is_check).map(|output| output.digest),
         };
         store.write(Durability::PowerLoss, || {
             store.append_receipt(run.id, &key, &stored)

@@ -62,6 +62,17 @@ impl Workspace {
                 .iter()
                 .map(serde_json::to_string)
                 .collect(),
+            DocumentKind::CouncilRun => {
+                let manifests = self
+                    .rounds(run)?
+                    .into_iter()
+                    .map(|round| self.manifest(&round.id));
+                manifests
+                    .collect::<Result<Vec<_>>>()?
+                    .iter()
+                    .map(serde_json::to_string)
+                    .collect()
+            }
             _ => Ok(Vec::new()),
         };
         Ok(texts?)

@@ -40,6 +40,7 @@ impl Workspace {
             *written = serde_json::to_value(&soft)?;
         }
         let mut resume = Resume {
+            review: None,
             drift,
             reasons,
             action,

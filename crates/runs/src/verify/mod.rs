@@ -67,7 +67,8 @@ codes! {
         Stale = "stale",
         CheckFailed = "check_failed",
         ReplayDiffers = "replay_differs",
-        NoReceipt = "no_receipt",
+        ReviewNotPassing = "review_not_passing",
+NoReceipt = "no_receipt",
         NotVerified = "not_verified",
     }
 }
@@ -81,6 +82,7 @@ impl FindingCode {
             Self::Stale => "stale",
             Self::CheckFailed => "a check did not pass",
             Self::ReplayDiffers => "the replay differs",
+            Self::ReviewNotPassing => "the review did not pass",
             Self::NoReceipt => "a receipt is missing",
             Self::NotVerified => "not verified",
         }

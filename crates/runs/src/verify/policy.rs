@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use belay_records::Verdict;
 use belay_worktree::{Commit, Entry, RepoPath, Snapshot};
 
 use crate::check::Check;
@@ -16,6 +17,8 @@ pub(crate) struct Policy {
     pub checks: Vec<Check>,
     pub reports: Vec<RepoPath>,
     pub signers: Signers,
+    /// The worst verdict of a review that a bundle may have.
+    pub review: Option<Verdict>,
 }
 
 impl Policy {
@@ -24,6 +27,7 @@ impl Policy {
             source,
             checks: config.declared(),
             reports: config.reports(),
+            review: config.review.require,
             signers,
         }
     }

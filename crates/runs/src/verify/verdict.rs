@@ -46,6 +46,18 @@ impl Workspace {
                 .forced
                 .then(|| "it was closed with --force".to_owned()),
         );
+        let verdict = context.review.as_ref().map(|review| review.verdict);
+        if let Some(required) = policy
+            .review
+            .filter(|worst| verdict.is_none_or(|verdict| verdict > *worst))
+        {
+            let found = verdict.map_or("none", |verdict| verdict.as_str());
+            let message = format!(
+                "{} requires a review with {required}, and the closed change has {found}",
+                policy.source
+            );
+            report.find(FindingCode::ReviewNotPassing, message);
+        }
         if request.at.is_none() {
             report.remarks.extend(self.left_unverified());
         }
@@ -74,7 +86,9 @@ impl Workspace {
             .filter(|(exhibit, _)| policy.declared(exhibit.check().as_ref()).is_some())
             .map(|(_, receipt)| receipt.checks.inputs.state)
             .collect();
-        if inputs.is_empty() {
+        // A review saw every file, but not the base.
+        let outdates_review = policy.review.is_some() && moved == FindingCode::ChangedSinceClose;
+        if inputs.is_empty() || outdates_review {
             report.find(moved, trees);
         } else if inputs.iter().all(|state| *state == Verified) {
             report

@@ -1,0 +1,44 @@
+//! Model providers and the review pipeline. Internal to Belay: this interface can change in any
+//! release.
+//!
+//! [`Plan::new`] settles a round without spending anything, and [`convene`] holds it. A round is
+//! a function of its plan, its [`Dossier`] and the calls in its [`Log`], so holding it again goes
+//! on where it stopped.
+
+mod error;
+mod fault;
+mod host;
+mod ledger;
+mod manifest;
+mod money;
+mod names;
+mod plan;
+mod program;
+mod prompt;
+mod provider;
+mod purse;
+mod reply;
+mod round;
+mod settings;
+mod subject;
+mod tally;
+mod verdict;
+
+pub use error::{Error, HostError, Result};
+pub use fault::{Fault, FaultKind};
+pub use host::{Activity, Log, LogEntry, Observer, Subject};
+pub use ledger::{Record, ledger};
+pub use manifest::{
+    Channel, Cost, Coverage, Degrade, DegradeKind, Manifest, StageName, Status, Usage,
+};
+pub use money::Usd;
+pub use names::{Alias, FindingId, Label, Name, RoundId, SeatId};
+pub use plan::{Plan, Request, Seat};
+pub use program::on_path;
+pub use provider::Providers;
+pub use reply::{Action, Severity, Vote};
+pub use round::{Sitting, convene};
+pub use settings::{Choices, Library, ModelSettings, Provider, Roster};
+pub use subject::{Dossier, Earlier, File, SubjectKind};
+pub use tally::{Finding, Raised, SourceLine, Standing, Tally, Tier};
+pub use verdict::{Counts, Ruling};

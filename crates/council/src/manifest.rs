@@ -1,0 +1,360 @@
+//! The manifest of a round, in the `council-run` format.
+
+use std::collections::BTreeMap;
+
+use belay_records::{Verdict, codes};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::host::{Charge, CostSource};
+use crate::money::Tokens;
+use crate::plan::{Dropped, Named, Options};
+use crate::subject::About;
+use crate::{Alias, Dossier, FaultKind, Name, Plan, RoundId, Ruling, Seat, SeatId, Tally, Usd};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    schema_version: u8,
+    #[serde(rename = "type")]
+    kind: belay_records::DocumentKind,
+    pub run_id: RoundId,
+    pub status: Status,
+    pub exit_code: Option<u8>,
+    /// Why there is no verdict.
+    pub error: Option<String>,
+    pub created_at: Timestamp,
+    pub completed_at: Option<Timestamp>,
+    pub subject: About,
+    pub bench: Vec<Alias>,
+    pub chair: Alias,
+    critic: Option<Alias>,
+    critic_seat: Option<SeatId>,
+    lenses: Option<Vec<Name>>,
+    pub seats: Vec<Seat>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    dropped_members: Vec<Dropped>,
+    pub label_map: Option<BTreeMap<String, SeatId>>,
+    pub options: Options,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pack: Option<Named>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    template: Option<Named>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<Name>,
+    pub stages: Vec<Stage>,
+    pub usage: Usage,
+    pub seat_usage: BTreeMap<SeatId, Usage>,
+    pub chair_usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) budget_refusals: Vec<BudgetRefusal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shared_server: Option<SharedServer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shared_server_unavailable: Option<ServerUnavailable>,
+    pub degrades: Vec<Degrade>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chair_attempts: Vec<ChairAttempt>,
+    pub debate: DebateSummary,
+    pub coverage: Vec<Coverage>,
+    /// Each reviewer's `overall`.
+    pub reviews: BTreeMap<SeatId, String>,
+    pub tally: Option<Tally>,
+    pub verdict: Option<Ruling>,
+}
+
+codes! {
+    /// Of a round, or of one stage.
+    pub enum Status: "status" {
+        Running = "running",
+        Complete = "complete",
+        Partial = "partial",
+        Error = "error",
+        Aborted = "aborted",
+    }
+}
+
+codes! {
+    pub enum StageName: "stage" {
+        Review = "stage1",
+        Judge = "stage2",
+        ProvisionalTally = "tally-provisional",
+        Defense = "debate-defense",
+        Revote = "debate-revote",
+        Chair = "chair",
+        Tally = "tally",
+        FinalTally = "tally-final",
+        Verdict = "verdict",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stage {
+    pub name: StageName,
+    pub status: Status,
+    pub started_at: Timestamp,
+    pub completed_at: Option<Timestamp>,
+    /// The first of `wave_ids`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wave_ids: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Usage {
+    pub cost: Cost,
+    pub tokens: Tokens,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cost {
+    pub amount: Usd,
+    /// With the worst case of each priced call whose use is not known. The ceiling bounds this.
+    pub at_most: Usd,
+    currency: String,
+    source: CostSource,
+    pub reported_legs: usize,
+    pub estimated_legs: usize,
+    pub unpriced_legs: usize,
+}
+
+impl Usage {
+    /// `open` is the worst case of the calls that have not ended.
+    pub(crate) fn of(charges: impl Iterator<Item = Charge>, open: Usd) -> Self {
+        let charges: Vec<_> = charges.collect();
+        let legs = |source| {
+            charges
+                .iter()
+                .filter(|charge| charge.source == source)
+                .count()
+        };
+        let first = charges
+            .first()
+            .map_or(CostSource::Estimated, |charge| charge.source);
+        Self {
+            cost: Cost {
+                amount: charges.iter().map(|charge| charge.amount).sum(),
+                at_most: open + charges.iter().map(|charge| charge.at_most).sum(),
+                currency: "USD".to_owned(),
+                source: if legs(first) == charges.len() {
+                    first
+                } else {
+                    CostSource::Mixed
+                },
+                reported_legs: legs(CostSource::Reported),
+                estimated_legs: legs(CostSource::Estimated),
+                unpriced_legs: legs(CostSource::Unpriced),
+            },
+            tokens: charges
+                .iter()
+                .fold(Tokens::default(), |sum, charge| sum + charge.tokens),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct BudgetRefusal {
+    pub wave_id: String,
+    pub models: Vec<SeatId>,
+    pub reason: String,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SharedServer {
+    pub acquired: bool,
+    pub at: Timestamp,
+    /// `None` for a server that was running already.
+    pub go_pid: Option<u32>,
+    pub models: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ServerUnavailable {
+    pub error: String,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Degrade {
+    pub kind: DegradeKind,
+    pub channel: Channel,
+    pub what: String,
+    pub why: String,
+    pub effect: String,
+    pub remedy: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<DeadLeg>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DeadLeg {
+    pub seat: SeatId,
+    pub stage: StageName,
+    pub reason: FaultKind,
+}
+
+codes! {
+    pub enum DegradeKind: "kind of degrade" {
+        Degrade = "degrade",
+        /// Something failed, and was made good.
+        Heal = "heal",
+    }
+}
+
+codes! {
+    pub enum Channel: "channel" {
+        DeadLeg = "dead-leg",
+        BudgetRefusal = "budget-refusal",
+        DroppedMembers = "dropped-members",
+        ChairFailed = "chair-failed",
+        ThinCrossReview = "thin-cross-review",
+        UnpricedCalls = "unpriced-calls",
+        CeilingPassed = "ceiling-passed",
+        SharedServerUnavailable = "shared-server-unavailable",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ChairAttempt {
+    pub wave_id: String,
+    pub model: Alias,
+    pub outcome: AttemptOutcome,
+    pub reason: Option<String>,
+}
+
+codes! {
+    pub(crate) enum AttemptOutcome: "outcome" {
+        Completed = "completed",
+        Error = "error",
+        Timeout = "timeout",
+        NoOutput = "no-output",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DebateSummary {
+    pub enabled: bool,
+    #[serde(flatten)]
+    pub held: Option<DebateCounts>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DebateCounts {
+    pub outcome: DebateOutcome,
+    pub contested: usize,
+    pub disputed: usize,
+    pub defended: usize,
+    pub amended: usize,
+    pub withdrawn: usize,
+    pub no_response: usize,
+    pub revote_judges: usize,
+    pub revote_applied: usize,
+    /// How many findings ended in another tier.
+    pub verdict_changes: usize,
+}
+
+codes! {
+    pub enum DebateOutcome: "outcome of a debate" {
+        Ran = "ran",
+        NothingToDebate = "nothing-to-debate",
+        SkippedCostCeiling = "skipped-cost-ceiling",
+    }
+}
+
+/// What one seat reviewed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Coverage {
+    pub seat: SeatId,
+    /// How many calls the change was split into.
+    pub parts: usize,
+    /// The files that it saw whole.
+    pub seen: Vec<String>,
+    pub unseen: Vec<String>,
+}
+
+impl Manifest {
+    /// That of a round that has yet to make a call.
+    pub fn new(plan: &Plan, dossier: &Dossier) -> Self {
+        let critic = plan.seats.iter().find(|seat| seat.is_critic());
+        Self {
+            schema_version: 2,
+            kind: belay_records::DocumentKind::CouncilRun,
+            run_id: plan.id.clone(),
+            status: Status::Running,
+            exit_code: None,
+            error: None,
+            created_at: plan.created_at,
+            completed_at: None,
+            subject: dossier.about(),
+            bench: plan.seats.iter().map(|seat| seat.alias.clone()).collect(),
+            chair: plan.chair.clone(),
+            critic: critic.map(|seat| seat.alias.clone()),
+            critic_seat: critic.map(|seat| seat.id.clone()),
+            lenses: plan.seats.iter().map(|seat| seat.lens.clone()).collect(),
+            seats: plan.seats.clone(),
+            dropped_members: plan.dropped.clone(),
+            label_map: None,
+            options: plan.options.clone(),
+            pack: plan.pack.clone(),
+            template: plan.template.clone(),
+            tag: plan.tag.clone(),
+            stages: Vec::new(),
+            usage: Usage::of(std::iter::empty(), Usd::ZERO),
+            seat_usage: BTreeMap::new(),
+            chair_usage: None,
+            budget_refusals: Vec::new(),
+            shared_server: None,
+            shared_server_unavailable: None,
+            degrades: Vec::new(),
+            chair_attempts: Vec::new(),
+            debate: DebateSummary {
+                enabled: plan.options.debate,
+                held: None,
+            },
+            coverage: Vec::new(),
+            reviews: BTreeMap::new(),
+            tally: None,
+            verdict: None,
+        }
+    }
+
+    /// Whether holding the round again would change nothing.
+    pub fn is_final(&self) -> bool {
+        !matches!(self.status, Status::Running | Status::Aborted)
+    }
+
+    pub fn is_degraded(&self) -> bool {
+        self.degrades
+            .iter()
+            .any(|entry| entry.kind == DegradeKind::Degrade)
+    }
+
+    /// The exit status for this round, where `gate` makes FAIL a failure.
+    pub fn exit(&self, gate: bool) -> u8 {
+        let has_failed = self
+            .verdict
+            .as_ref()
+            .is_some_and(|ruling| ruling.verdict == Verdict::Fail);
+        match self.status {
+            Status::Aborted => self.exit_code.unwrap_or(1),
+            _ if gate && has_failed => 1,
+            Status::Complete => 0,
+            Status::Partial => 2,
+            Status::Error | Status::Running => 1,
+        }
+    }
+}
+
+/// The present, to the millisecond.
+pub(crate) fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}

@@ -1,0 +1,112 @@
+//! Amounts of money, in whole numbers so that a ceiling is exact.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
+
+use belay_records::InvalidValue;
+use serde::{Deserialize, Serialize};
+
+const PARTS_OF_A_DOLLAR: f64 = 1e9;
+
+/// US dollars, held in billionths.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "f64")]
+pub struct Usd(u64);
+
+impl Usd {
+    pub const ZERO: Self = Self(0);
+}
+
+impl TryFrom<f64> for Usd {
+    type Error = InvalidValue;
+
+    fn try_from(dollars: f64) -> Result<Self, InvalidValue> {
+        match dollars.is_finite() && dollars >= 0.0 {
+            true => Ok(Self((dollars * PARTS_OF_A_DOLLAR).round() as u64)),
+            false => Err(InvalidValue::new("amount", "use US dollars, as in 0.50")),
+        }
+    }
+}
+
+impl From<Usd> for f64 {
+    fn from(amount: Usd) -> Self {
+        amount.0 as f64 / PARTS_OF_A_DOLLAR
+    }
+}
+
+impl FromStr for Usd {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let dollars = text.trim_start_matches('$').parse().unwrap_or(f64::NAN);
+        Self::try_from(dollars)
+    }
+}
+
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match f64::from(*self) {
+            dollars if *self == Self::ZERO || dollars >= 0.1 => write!(f, "${dollars:.2}"),
+            dollars if dollars >= 0.0001 => write!(f, "${dollars:.4}"),
+            dollars => write!(f, "${dollars}"),
+        }
+    }
+}
+
+impl Add for Usd {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sub for Usd {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl Sum for Usd {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Add::add)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl Add for Tokens {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+        }
+    }
+}
+
+/// For a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Price {
+    pub input: Usd,
+    pub output: Usd,
+}
+
+impl Price {
+    pub fn of(self, tokens: Tokens) -> Usd {
+        let cost = |price: Usd, count: u64| {
+            let parts = (u128::from(price.0) * u128::from(count)).div_ceil(1_000_000);
+            Usd(parts.try_into().unwrap_or(u64::MAX))
+        };
+        cost(self.input, tokens.input) + cost(self.output, tokens.output)
+    }
+}

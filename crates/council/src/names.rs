@@ -1,0 +1,85 @@
+//! Checked names and ids.
+
+use belay_records::internal::is_word;
+use belay_records::{Digest, checked_names};
+
+checked_names! {
+    /// Of a provider, preset, pack, lens, slot, stage or tag.
+    pub struct Name: "name" = |text: &str| is_word(64, "-_.")(text) && !text.starts_with('.'),
+        "use up to 64 letters, digits and -_.";
+    /// A model in the configuration, or `PROVIDER/ID`.
+    pub struct Alias: "model name" = is_word(150, "-_./:@+~"),
+        "use a name from [models], or PROVIDER/ID";
+    /// An alias, with `#N` after it where it sits more than once.
+    pub struct SeatId: "seat" = is_word(160, "-_./:@+~#"), "use a model's name";
+    pub struct RoundId: "review id" = |text| is_hex(text, 8),
+        "use the 8 hex digits that `belay log` shows";
+    /// A finding within one round, such as `B2`.
+    pub struct Label: "finding label" = is_word(8, ""), "use a letter and a number";
+    /// A finding in every round.
+    pub struct FindingId: "finding id" =
+        |text: &str| text.strip_prefix("f_").is_some_and(|hex| is_hex(hex, 8)),
+        "use f_ and 8 hex digits";
+}
+
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+impl Name {
+    pub fn code() -> Self {
+        Self::built_in("code")
+    }
+
+    pub(crate) fn built_in(name: &'static str) -> Self {
+        Self(name.to_owned())
+    }
+}
+
+impl From<&Name> for Alias {
+    fn from(name: &Name) -> Self {
+        Self(name.0.clone())
+    }
+}
+
+impl SeatId {
+    pub(crate) fn new(alias: &Alias, repeat: Option<usize>) -> Self {
+        Self(repeat.map_or_else(|| alias.0.clone(), |number| format!("{alias}#{number}")))
+    }
+
+    pub fn alias(&self) -> Alias {
+        Alias(self.0.split('#').next().unwrap_or_default().to_owned())
+    }
+}
+
+impl RoundId {
+    pub(crate) fn random() -> Self {
+        Self(format!("{:08x}", fastrand::u32(..)))
+    }
+
+    /// A sort key that shuffles alike on every run of this round, and in every release.
+    pub(crate) fn lot(&self, name: &str) -> Digest {
+        Digest::of(format!("{self} {name}").as_bytes())
+    }
+}
+
+impl Label {
+    /// The letter of findings from an earlier round. No bench reaches it.
+    pub(crate) const EARLIER: char = 'P';
+
+    /// `index` counts from 0.
+    pub(crate) fn new(letter: char, index: usize) -> Self {
+        Self(format!("{letter}{}", index + 1))
+    }
+
+    /// Sorts `A2` before `A10`.
+    pub(crate) fn order(&self) -> (Option<char>, usize, &str) {
+        (self.0.chars().next(), self.0.len(), &self.0)
+    }
+}
+
+impl FindingId {
+    pub(crate) fn new(round: &RoundId, label: &Label) -> Self {
+        Self(format!("f_{:.8}", round.lot(label.as_str())))
+    }
+}

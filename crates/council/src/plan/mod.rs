@@ -1,0 +1,312 @@
+//! Preflight: all that is settled before anything is spent.
+
+mod bench;
+mod builtin;
+mod resolve;
+mod template;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use belay_records::internal::Timeout;
+use belay_records::internal::text::list;
+use belay_records::{Digest, canonical_digest};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use self::bench::Bench;
+pub use self::bench::{Dropped, Seat};
+pub use self::resolve::Model;
+use self::resolve::Resolver;
+pub(crate) use self::template::fill;
+use crate::{
+    Alias, Choices, Error, HostError, Library, Name, Record, Result, Roster, RoundId, Usd,
+};
+
+pub struct Request<'a> {
+    pub flags: Choices,
+    pub pack: Option<Name>,
+    pub roster: &'a Roster,
+    pub repository: &'a Library,
+    pub user: &'a Library,
+    /// The slots of a template that Belay fills. Their values are outside text.
+    pub facts: BTreeMap<&'static str, String>,
+    /// Best first.
+    pub ledger: &'a [Record],
+    /// The folder for providers' catalogues.
+    pub cache: Option<&'a Path>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub id: RoundId,
+    pub created_at: Timestamp,
+    pub seats: Vec<Seat>,
+    pub chair: Alias,
+    /// Who may replace the chair, by their rank in the ledger.
+    pub(crate) substitutes: Vec<Alias>,
+    pub(crate) models: BTreeMap<Alias, Model>,
+    pub(crate) dropped: Vec<Dropped>,
+    pub(crate) options: Options,
+    pub(crate) pack: Option<Named>,
+    pub(crate) template: Option<Named>,
+    /// The filled template.
+    pub briefing: Option<String>,
+    pub(crate) tag: Option<Name>,
+    /// The models that the person neither named nor configured, and so must agree to; each
+    /// with where it is.
+    #[serde(skip)]
+    pub offered: BTreeMap<Alias, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    pub council: Option<Name>,
+    pub debate: bool,
+    pub max_cost: Option<Usd>,
+    pub timeout: Option<Timeout>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    pub hash: Digest,
+}
+
+impl Plan {
+    pub fn new(request: &Request<'_>) -> Result<Self> {
+        let pack = request.pack.as_ref();
+        let pack = pack
+            .map(|name| request.find("pack", name, |library| &library.packs))
+            .transpose()?;
+        let choices = request.choices(pack);
+        let (template, briefing) = request.briefing(&choices)?.unzip();
+        let mut resolver = Resolver {
+            roster: request.roster,
+            cache: request.cache,
+            catalogues: BTreeMap::new(),
+        };
+        let Bench {
+            seats,
+            mut models,
+            dropped,
+        } = Bench::new(&request.members(&choices)?, &choices, &mut resolver)?;
+
+        if let Some(chair) = choices
+            .chair
+            .as_ref()
+            .filter(|chair| !models.contains_key(chair))
+        {
+            let model = resolver.resolve(chair, false);
+            let refuse = |why: resolve::Unusable| {
+                Error::no_model(format!("{chair} cannot chair: {}", why.cause), why.hint)
+            };
+            models.insert(chair.clone(), model.map_err(refuse)?);
+        }
+        let offered = models.iter().filter(|(alias, _)| !request.is_chosen(alias));
+        let offered = offered
+            .map(|(alias, model)| (alias.clone(), request.roster.whereabouts(model)))
+            .collect();
+        let reserves = request.reserves(&models, &dropped, &mut resolver);
+        let substitutes = request.ledger.iter().map(|record| record.model.clone());
+        let substitutes: Vec<_> = substitutes
+            .filter(|alias| models.contains_key(alias) || reserves.contains_key(alias))
+            .collect();
+        let by_preference = (substitutes
+            .iter()
+            .filter(|alias| reserves.contains_key(alias)))
+        .chain(reserves.keys())
+        .chain(&substitutes)
+        .chain(seats.iter().map(|seat| &seat.alias));
+        let chair = choices.chair.iter().chain(by_preference).next().cloned();
+        let chair = chair.unwrap_or_else(|| seats[0].alias.clone());
+        models.extend(
+            reserves
+                .into_iter()
+                .filter(|(alias, _)| *alias == chair || substitutes.contains(alias)),
+        );
+
+        let hash = pack
+            .map(canonical_digest)
+            .transpose()
+            .map_err(HostError::from)?;
+        Ok(Self {
+            id: RoundId::random(),
+            created_at: crate::manifest::now(),
+            seats,
+            chair,
+            substitutes,
+            models,
+            dropped,
+            options: Options {
+                council: choices.council,
+                debate: choices.debate.unwrap_or_default(),
+                max_cost: choices.max_cost,
+                timeout: choices.timeout,
+            },
+            pack: request.pack.as_ref().zip(hash).map(|(name, hash)| Named {
+                name: name.to_string(),
+                hash,
+            }),
+            template,
+            briefing,
+            tag: choices.tag,
+            offered,
+        })
+    }
+
+    /// `qwen at local`
+    pub(crate) fn describe(&self, alias: &Alias) -> String {
+        self.models
+            .get(alias)
+            .map_or_else(|| alias.to_string(), Model::describe)
+    }
+}
+
+impl Request<'_> {
+    fn choices(&self, pack: Option<&Choices>) -> Choices {
+        let layers = pack
+            .into_iter()
+            .chain([&self.repository.defaults, &self.user.defaults]);
+        let mut choices = layers.fold(self.flags.clone(), Choices::over);
+        // It is the user's money, so a repository can lower their ceiling but not raise it.
+        let is_own_pack = self
+            .pack
+            .as_ref()
+            .is_some_and(|name| !self.repository.packs.contains_key(name));
+        let own = self
+            .flags
+            .max_cost
+            .or(pack.filter(|_| is_own_pack).and_then(|pack| pack.max_cost));
+        choices.max_cost = [choices.max_cost, own.or(self.user.defaults.max_cost)]
+            .into_iter()
+            .flatten()
+            .min();
+        choices
+    }
+
+    /// The repository's entry called `name`, else the user's.
+    fn find<'a, K: Ord + std::fmt::Display + 'a, V>(
+        &'a self,
+        what: &str,
+        name: &K,
+        table: fn(&'a Library) -> &'a BTreeMap<K, V>,
+    ) -> Result<&'a V> {
+        let tables = [self.repository, self.user].map(table);
+        tables
+            .iter()
+            .find_map(|table| table.get(name))
+            .ok_or_else(|| {
+                let names: Vec<_> = tables.iter().flat_map(|table| table.keys()).collect();
+                let declare = format!(
+                    "declare it under [{what}s] in belay.toml or ~/.config/belay/config.toml."
+                );
+                let hint = match names.is_empty() {
+                    true => format!("There is none yet: {declare}"),
+                    false => format!("Use one of {}, or {declare}", list(&names)),
+                };
+                Error::request(format!("there is no {what} called {name}"), hint)
+            })
+    }
+
+    fn briefing(&self, choices: &Choices) -> Result<Option<(Named, String)>> {
+        let Some(name) = &choices.template else {
+            return Ok(None);
+        };
+        let text = self.find("template", name, |library| &library.templates)?;
+        let value_of = |slot: &str| {
+            let given = choices.vars.get(&slot.parse().ok()?).cloned();
+            // Quoted, so that it cannot pose as more of the briefing.
+            given.or_else(|| {
+                Some(serde_json::Value::from(self.facts.get(slot)?.as_str()).to_string())
+            })
+        };
+        let briefing = fill(text, value_of).map_err(|slots| {
+            let flags: String = slots
+                .iter()
+                .map(|slot| format!(" --var {slot}=TEXT"))
+                .collect();
+            let cause = format!("the template {name} has nothing for {}", list(&slots));
+            Error::request(cause, format!("Fill every slot:{flags}"))
+        })?;
+        let (name, hash) = (name.clone(), Digest::of(text.as_bytes()));
+        Ok(Some((Named { name, hash }, briefing)))
+    }
+
+    fn members(&self, choices: &Choices) -> Result<Vec<Alias>> {
+        let members = match (&choices.models, &choices.council) {
+            (Some(_), Some(_)) => {
+                return Err(Error::request(
+                    "`models` and `council` both name the bench",
+                    "Keep one of them.",
+                ));
+            }
+            (Some(models), None) => return Ok(models.clone()),
+            (None, Some(name)) => {
+                return self
+                    .find("council", name, |library| &library.councils)
+                    .cloned();
+            }
+            (None, None) if self.roster.models.is_empty() => self.roster.at_hand(),
+            (None, None) => self.roster.models.keys().cloned().collect(),
+        };
+        if members.is_empty() {
+            return Err(Error::no_model(
+                "no model is configured, no agent is on PATH, and no provider's key is set",
+                "Install claude, codex, gemini, cursor-agent or opencode; or set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY; or declare [providers] and [models] in ~/.config/belay/config.toml.",
+            ));
+        }
+        // A chair that was named judges the bench from outside, if enough are left without it.
+        let others: Vec<_> = members
+            .iter()
+            .filter(|alias| choices.chair.as_ref() != Some(alias))
+            .cloned()
+            .collect();
+        Ok(if others.len() >= 2 { others } else { members })
+    }
+
+    /// Whether the person, and not a repository or a search of PATH, put this model forward.
+    fn is_chosen(&self, alias: &Alias) -> bool {
+        let names = |choices: &Choices| {
+            choices
+                .models
+                .iter()
+                .flatten()
+                .chain(&choices.chair)
+                .any(|named| named == alias)
+        };
+        self.roster.declares(alias)
+            || [&self.flags, &self.user.defaults]
+                .into_iter()
+                .chain(self.user.packs.values())
+                .any(names)
+            || self
+                .user
+                .councils
+                .values()
+                .flatten()
+                .any(|named| named == alias)
+    }
+
+    /// The configured models that could chair from off the bench. Only those of providers that
+    /// get the change anyway: a bench of local models must not have it sent elsewhere.
+    fn reserves(
+        &self,
+        sitting: &BTreeMap<Alias, Model>,
+        dropped: &[Dropped],
+        resolver: &mut Resolver<'_>,
+    ) -> BTreeMap<Alias, Model> {
+        let others = self.roster.models.iter().filter(|(alias, settings)| {
+            !sitting.contains_key(alias)
+                && dropped.iter().all(|dropped| dropped.member != **alias)
+                && sitting
+                    .values()
+                    .any(|model| model.provider == settings.provider)
+        });
+        let usable = others
+            .filter_map(|(alias, _)| Some((alias.clone(), resolver.resolve(alias, false).ok()?)));
+        usable.collect()
+    }
+}

@@ -1,0 +1,59 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::http::{Request, error_within};
+use super::openai::text_of;
+use super::{Exchange, Metered};
+use crate::FaultKind;
+use crate::money::Tokens;
+use crate::prompt::Prompt;
+
+pub(super) async fn send(request: &Request<'_>, prompt: &Prompt) -> Result<Exchange, Exchange> {
+    let plain = json!({
+        "model": request.model.id,
+        "max_tokens": request.model.max_output,
+        "system": prompt.system,
+        "messages": [{ "role": "user", "content": prompt.user }],
+    });
+    let mut structured = plain.clone();
+    structured["output_config"] =
+        json!({ "format": { "type": "json_schema", "schema": prompt.schema.value } });
+    let response = match request.post("messages", &structured).await {
+        Err(failed)
+            if failed.rejects(&[
+                "output_config",
+                "output_format",
+                "output format",
+                "structured output",
+            ]) =>
+        {
+            request.post("messages", &plain).await
+        }
+        response => response,
+    }?;
+    let text = text_of(&response["content"]);
+    let reply = match response["stop_reason"].as_str() {
+        _ if !response["error"].is_null() => Err(error_within(&response["error"])),
+        Some("max_tokens" | "pause_turn") => Err(FaultKind::Truncated.because("")),
+        Some("model_context_window_exceeded") => Err(FaultKind::TooLarge.because("")),
+        Some("refusal") => Err(FaultKind::Refused.because(text)),
+        _ => Ok(text),
+    };
+    let metered = Some(Metered {
+        tokens: tokens(&response["usage"]),
+        cost: None,
+    });
+    Ok(Exchange { reply, metered })
+}
+
+pub(super) fn tokens(usage: &Value) -> Option<Tokens> {
+    let cached = ["cache_read_input_tokens", "cache_creation_input_tokens"]
+        .map(|name| usage[name].as_u64().unwrap_or(0));
+    Some(Tokens {
+        input: cached
+            .into_iter()
+            .fold(usage["input_tokens"].as_u64()?, u64::saturating_add),
+        output: usage["output_tokens"].as_u64()?,
+    })
+}

@@ -1,0 +1,313 @@
+//! One request to a model's API, with its retries.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Exchange, REPLY_LIMIT, anthropic, openai};
+use crate::plan::Model;
+use crate::prompt::Prompt;
+use crate::settings::{Dialect, Endpoint, ModelId};
+use crate::{Fault, FaultKind};
+
+const RETRIES: u32 = 3;
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+
+/// The connection to one provider, made on first use.
+#[derive(Default)]
+pub(super) struct Client {
+    inner: OnceCell<Result<reqwest::Client, String>>,
+    /// From `Retry-After`. It binds every call to that model, a seat's second try too.
+    not_before: RefCell<BTreeMap<Option<ModelId>, Instant>>,
+}
+
+pub(super) struct Request<'a> {
+    pub client: &'a Client,
+    pub endpoint: &'a Endpoint,
+    pub model: &'a Model,
+    pub deadline: Instant,
+}
+
+impl Endpoint {
+    /// Fails if it needs one, and has none.
+    pub fn key(&self) -> Result<Option<String>, String> {
+        let Some(variable) = &self.key_variable else {
+            return Ok(None);
+        };
+        match std::env::var(variable.as_str()).unwrap_or_default().trim() {
+            "" => Err(format!("{variable} is not set")),
+            key if key.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(key.to_owned())),
+            _ => Err(format!("{variable} holds characters that no key has")),
+        }
+    }
+
+    pub fn is_openrouter(&self) -> bool {
+        self.base_url.host_str() == Some("openrouter.ai")
+    }
+
+    fn url(&self, path: &str) -> Url {
+        let (mut url, base) = (
+            self.base_url.clone(),
+            self.base_url.path().trim_end_matches('/'),
+        );
+        let version = if self.dialect == Dialect::Anthropic && !base.ends_with("/v1") {
+            "/v1"
+        } else {
+            ""
+        };
+        url.set_path(&format!("{base}{version}/{path}"));
+        url
+    }
+
+    fn is_loopback(&self) -> bool {
+        let host = self
+            .base_url
+            .host_str()
+            .unwrap_or_default()
+            .trim_matches(['[', ']']);
+        host == "localhost"
+            || host
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
+    }
+
+    fn headers(&self) -> Result<HeaderMap, String> {
+        let mut headers = HeaderMap::new();
+        if self.dialect == Dialect::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+        }
+        if let Some(key) = self.key()? {
+            let (name, value) = match self.dialect {
+                Dialect::OpenAi => ("authorization", format!("Bearer {key}")),
+                Dialect::Anthropic => ("x-api-key", key),
+            };
+            let mut value = HeaderValue::try_from(value).map_err(|error| error.to_string())?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        Ok(headers)
+    }
+
+    fn connect(&self) -> Result<reqwest::Client, String> {
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
+            .default_headers(self.headers()?)
+            // A redirect would take the key and the change to a host that nobody named.
+            .redirect(redirect::Policy::none())
+            // A connection that the server closed meanwhile would look like a call cut off.
+            .pool_max_idle_per_host(0)
+            .connect_timeout(CONNECT_PATIENCE);
+        if self.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        if self.is_loopback() && self.base_url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        builder.build().map_err(root_cause)
+    }
+}
+
+impl Client {
+    pub fn request(
+        &self,
+        method: Method,
+        endpoint: &Endpoint,
+        path: &str,
+    ) -> Result<RequestBuilder, String> {
+        let client = self.inner.get_or_init(|| endpoint.connect()).as_ref()?;
+        Ok(client.request(method, endpoint.url(path)))
+    }
+}
+
+impl Request<'_> {
+    pub async fn send(&self, prompt: &Prompt) -> Exchange {
+        let exchange = match self.endpoint.dialect {
+            Dialect::OpenAi => openai::send(self, prompt).await,
+            Dialect::Anthropic => anthropic::send(self, prompt).await,
+        };
+        exchange.unwrap_or_else(|failed| failed)
+    }
+
+    /// The body of a successful response. Only what surely was not answered is sent again.
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value, Exchange> {
+        let unreachable = |why| FaultKind::Unreachable.because(why);
+        let mut fault = FaultKind::RateLimited.because("");
+        for retry in 0..=RETRIES {
+            self.wait_as_told(&fault).await?;
+            let request = self.client.request(Method::POST, self.endpoint, path);
+            let request = request.map_err(|why| Exchange::unpaid(unreachable(why)))?;
+            let sent = request
+                .header("content-type", "application/json")
+                .body(body.to_string())
+                .send()
+                .await;
+            let told;
+            (fault, told) = match sent {
+                Ok(response) if response.status().is_success() => return success(response).await,
+                Ok(response) => refusal(response).await,
+                Err(error) if error.is_connect() => (unreachable(root_cause(error)), None),
+                Err(error) => return Err(Exchange::cut_off(unreachable(root_cause(error)))),
+            };
+            if fault.kind.is_permanent() {
+                break;
+            }
+            if let Some(wait) = told {
+                let mut not_before = self.client.not_before.borrow_mut();
+                let at = not_before
+                    .entry(self.model.id.clone())
+                    .or_insert_with(Instant::now);
+                *at = (*at).max(Instant::now() + wait);
+            } else if retry < RETRIES {
+                let at = Instant::now()
+                    + FIRST_WAIT.mul_f64(f64::from(1 << retry) * (0.5 + fastrand::f64() / 2.0));
+                if at >= self.deadline {
+                    break;
+                }
+                sleep_until(at).await;
+            }
+        }
+        Err(Exchange::unpaid(fault))
+    }
+
+    async fn wait_as_told(&self, last: &Fault) -> Result<(), Exchange> {
+        let not_before = || self.client.not_before.borrow().get(&self.model.id).copied();
+        while let Some(at) = not_before().filter(|at| *at > Instant::now()) {
+            if at >= self.deadline {
+                let seconds = (at - Instant::now()).as_secs_f64().ceil();
+                let why = format!(
+                    "it asks for a wait of {seconds} s, which the timeout does not allow. {}",
+                    last.detail
+                );
+                return Err(Exchange::unpaid(last.kind.because(why)));
+            }
+            sleep_until(at).await;
+        }
+        Ok(())
+    }
+}
+
+async fn success(response: Response) -> Result<Value, Exchange> {
+    let failed = |why| Exchange::cut_off(FaultKind::ProviderError.because(why));
+    let text = read(response).await.map_err(failed)?;
+    let body = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    body.map_err(|_| failed(format!("HTTP 200 that is not JSON: {text}")))
+}
+
+pub(super) async fn read(mut response: Response) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > REPLY_LIMIT {
+            return Err(format!("its reply is over {} MiB", REPLY_LIMIT >> 20));
+        }
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// With how long the provider asks to wait.
+async fn refusal(response: Response) -> (Fault, Option<Duration>) {
+    let (status, wait) = (response.status(), retry_after(response.headers()));
+    let text = read(response).await.unwrap_or_default();
+    let body: Value = serde_json::from_str(&text).unwrap_or(Value::String(text));
+    // Google wraps its error in a list.
+    let body = body.get(0).unwrap_or(&body);
+    let error = body.get("error").unwrap_or(body);
+    let kind = match classify(status, error) {
+        FaultKind::OutOfCredit if status == StatusCode::PAYMENT_REQUIRED && wait.is_some() => {
+            FaultKind::RateLimited
+        }
+        kind => kind,
+    };
+    (
+        kind.because(format!("HTTP {}: {}", status.as_u16(), message(error))),
+        wait,
+    )
+}
+
+/// An `error` inside a response that claims success.
+pub(super) fn error_within(error: &Value) -> Fault {
+    let code = error["code"]
+        .as_u64()
+        .and_then(|code| u16::try_from(code).ok());
+    let status = code
+        .and_then(|code| StatusCode::from_u16(code).ok())
+        .filter(|status| status.as_u16() >= 400);
+    classify(status.unwrap_or(StatusCode::BAD_GATEWAY), error)
+        .because(format!("inside HTTP 200: {}", message(error)))
+}
+
+fn message(error: &Value) -> String {
+    let text = error["message"].as_str().or(error.as_str());
+    text.map_or_else(|| error.to_string(), str::to_owned)
+}
+
+fn classify(status: StatusCode, error: &Value) -> FaultKind {
+    let text = error.to_string().to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    match status.as_u16() {
+        401 | 403 => FaultKind::Unauthorized,
+        402 => FaultKind::OutOfCredit,
+        _ if says(&["insufficient_quota", "spend_limit", "credit balance"]) => {
+            FaultKind::OutOfCredit
+        }
+        413 => FaultKind::TooLarge,
+        _ if says(&[
+            "context_length",
+            "context length",
+            "context window",
+            "context size",
+            "prompt is too long",
+        ]) =>
+        {
+            FaultKind::TooLarge
+        }
+        404 | 410 => FaultKind::UnknownModel,
+        429 => FaultKind::RateLimited,
+        408 | 409 | 500.. => FaultKind::ProviderError,
+        _ if says(&[
+            "model_not_found",
+            "not a valid model",
+            "model_decommissioned",
+        ]) =>
+        {
+            FaultKind::UnknownModel
+        }
+        _ => FaultKind::Rejected,
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    let number = |name| {
+        text(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())
+    };
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(text("retry-after")?)
+            .ok()?;
+        Some(date.duration_since(jiff::Timestamp::now()).as_secs_f64())
+    };
+    let seconds = number("retry-after-ms")
+        .map(|millis| millis / 1e3)
+        .or(number("retry-after"))
+        .or_else(until_date)?;
+    Some(Duration::from_secs_f64(seconds.clamp(0.0, 1e9)))
+}
+
+/// Never the URL, whose query may hold a key.
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,90 @@
+//! A model server that Belay starts, and stops by dropping it.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::process::Stdio;
+use std::time::Duration;
+
+use reqwest::Method;
+use tokio::process::Command;
+use tokio::time::{Instant, sleep};
+
+use super::group::Group;
+use super::http::Client;
+use crate::settings::Endpoint;
+
+const POLL: Duration = Duration::from_millis(50);
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const LAST_WORDS: u64 = 2000;
+
+pub(super) struct Server(Group);
+
+impl Server {
+    /// `None` if one answers there already. An error says what the server did.
+    pub async fn start(
+        endpoint: &Endpoint,
+        client: &Client,
+        deadline: Instant,
+    ) -> Result<Option<Self>, String> {
+        if is_ready(endpoint, client).await {
+            return Ok(None);
+        }
+        let (mut group, log) =
+            spawn(&endpoint.serve).map_err(|error| format!("could not be started: {error}"))?;
+        while !is_ready(endpoint, client).await {
+            if let Ok(Some(status)) = group.leader.try_wait() {
+                return Err(format!("ended with {status}: {}", last_words(&log)));
+            }
+            if Instant::now() >= deadline {
+                return Err(format!(
+                    "did not answer at its `base_url` in time: {}",
+                    last_words(&log)
+                ));
+            }
+            sleep(POLL).await;
+        }
+        Ok(Some(Self(group)))
+    }
+
+    pub fn if_running(mut self) -> Option<Self> {
+        self.0.is_running().then_some(self)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id
+    }
+}
+
+fn spawn(words: &[String]) -> io::Result<(Group, File)> {
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
+    let log = tempfile::tempfile()?;
+    let mut command = Command::new(super::command::locate(program)?);
+    // A relative path in the user's settings must not name a file of the repository under review.
+    command
+        .args(arguments)
+        .current_dir(std::env::home_dir().unwrap_or("/".into()));
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?);
+    Ok((Group::spawn(&mut command)?, log))
+}
+
+/// While it loads its model, a server answers 503.
+async fn is_ready(endpoint: &Endpoint, client: &Client) -> bool {
+    let Ok(request) = client.request(Method::GET, endpoint, "models") else {
+        return false;
+    };
+    let response = request.timeout(PROBE_PATIENCE).send().await;
+    response.is_ok_and(|response| response.status() != reqwest::StatusCode::SERVICE_UNAVAILABLE)
+}
+
+fn last_words(log: &File) -> String {
+    let start = log
+        .metadata()
+        .map_or(0, |meta| meta.len().saturating_sub(LAST_WORDS));
+    let mut bytes = vec![0; LAST_WORDS as usize];
+    let length = log.read_at(&mut bytes, start).unwrap_or(0);
+    super::command::last_lines(&bytes[..length])
+}

@@ -1,0 +1,104 @@
+//! The cost ceiling. Every call holds its worst case from before it leaves until it has ended.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::host::{CallId, Charge};
+use crate::{Alias, LogEntry, SeatId, StageName, Usage, Usd};
+
+pub(crate) struct Purse {
+    ceiling: Option<Usd>,
+    /// For calls that are waiting or under way.
+    held: Usd,
+    charges: Vec<(CallId, Charge)>,
+    /// Calls that left and have not ended, each with its worst case. After a kill they never will.
+    open: HashMap<CallId, Vec<Usd>>,
+    /// What the calls that were cut off by a kill may have cost.
+    lost: Usd,
+}
+
+impl Purse {
+    /// Knows all of `log` at once, or a new call could spend what an earlier one already has.
+    pub fn new(ceiling: Option<Usd>, log: &[LogEntry]) -> Self {
+        let mut purse = Self {
+            ceiling,
+            held: Usd::ZERO,
+            charges: Vec::new(),
+            open: HashMap::new(),
+            lost: Usd::ZERO,
+        };
+        log.iter().for_each(|entry| purse.note(entry));
+        purse.lost = purse.open.values().flatten().copied().sum();
+        purse
+    }
+
+    pub fn note(&mut self, entry: &LogEntry) {
+        match entry {
+            LogEntry::Started { call, reserved } => {
+                self.open.entry(call.clone()).or_default().push(*reserved);
+            }
+            LogEntry::Finished(finished) => {
+                // A refusal was never started, so it settles no earlier start.
+                if !finished.is_refusal() {
+                    self.open.get_mut(&finished.call).and_then(Vec::pop);
+                }
+                let charge = finished.charge.map(|c| (finished.call.clone(), c));
+                self.charges.extend(charge);
+            }
+        }
+    }
+
+    /// Fails with what is left.
+    pub fn hold(&mut self, amount: Usd) -> Result<(), Usd> {
+        let spent: Usd = self.charges.iter().map(|(_, charge)| charge.at_most).sum();
+        let committed = spent + self.lost + self.held;
+        match self.ceiling {
+            Some(ceiling) if committed + amount > ceiling => Err(ceiling - committed),
+            _ => {
+                self.held = self.held + amount;
+                Ok(())
+            }
+        }
+    }
+
+    pub fn release(&mut self, amount: Usd) {
+        self.held = self.held - amount;
+    }
+
+    pub fn total(&self) -> Usage {
+        self.usage(|_| true)
+    }
+
+    /// A model's work as the chair is apart from its work in a seat.
+    pub fn of_seat(&self, seat: &SeatId, stage: StageName) -> Usage {
+        let is_chair = |stage| stage == StageName::Chair;
+        self.usage(|call| call.seat == *seat && is_chair(call.stage) == is_chair(stage))
+    }
+
+    pub fn of_chair(&self) -> Usage {
+        self.usage(|call| call.stage == StageName::Chair)
+    }
+
+    /// The models that a call reached.
+    pub fn payers(&self) -> BTreeSet<Alias> {
+        self.charges
+            .iter()
+            .map(|(call, _)| call.seat.alias())
+            .collect()
+    }
+
+    fn usage(&self, includes: impl Fn(&CallId) -> bool) -> Usage {
+        let charges = self.charges.iter().filter(|(call, _)| includes(call));
+        let open = self.open.iter().filter(|(call, _)| includes(call));
+        Usage::of(
+            charges.map(|(_, charge)| *charge),
+            open.flat_map(|(_, amounts)| amounts).copied().sum(),
+        )
+    }
+}
+
+impl crate::host::Call {
+    fn is_refusal(&self) -> bool {
+        use crate::host::Outcome::Failed;
+        matches!(&self.outcome, Failed(fault) if fault.kind == crate::FaultKind::OverBudget)
+    }
+}

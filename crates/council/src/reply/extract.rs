@@ -1,0 +1,234 @@
+//! Finding the reply in what a model wrote: bare, in a fence, after prose or after its reasoning.
+
+use belay_records::Verdict;
+use serde_json::Value;
+
+use super::Reply;
+
+const REASONING_TAGS: [&str; 3] = ["think>", "thinking>", "reasoning>"];
+/// How many opening braces are tried, so that the time taken stays linear.
+const STARTS_TRIED: usize = 200;
+
+/// The reply in its canonical shape, or what to tell the model about it.
+pub(crate) fn parse<R: Reply>(text: &str) -> Result<Value, String> {
+    let (mut replies, mut problem) = (Vec::new(), None);
+    for (length, found) in objects(text)? {
+        match found.and_then(check::<R>) {
+            Ok(reply) if replies.contains(&reply) => {}
+            Ok(reply) => replies.push(reply),
+            // The longest attempt is the one that was meant.
+            Err(why) => problem = problem.max(Some((length, why))),
+        }
+    }
+    match (replies.pop(), replies.is_empty(), problem) {
+        // The other may be quoted from the change, and guessing could drop every finding.
+        (Some(_), false, _) => Err("it holds more than one answer".to_owned()),
+        (Some(reply), true, Some((length, why)))
+            if length > reply.to_string().len() && is_attempt(&why) =>
+        {
+            Err(why)
+        }
+        (Some(reply), true, _) => Ok(reply),
+        (None, _, problem) => {
+            Err(problem.map_or("it holds no JSON object".to_owned(), |(_, why)| why))
+        }
+    }
+}
+
+/// Whether a problem is that of a reply gone wrong, and not of some other JSON in the prose.
+fn is_attempt(problem: &str) -> bool {
+    !problem.starts_with("missing field")
+}
+
+/// How many bytes an object takes, and the object or why it is none.
+type Found = (usize, Result<Value, String>);
+
+/// Each outermost object after any reasoning.
+fn objects(text: &str) -> Result<Vec<Found>, String> {
+    let has_tag = |text: &str, opening| {
+        let name = text.strip_prefix(opening);
+        name.is_some_and(|name| REASONING_TAGS.iter().any(|tag| name.starts_with(tag)))
+    };
+    let mut is_reasoning = has_tag(text.trim_start(), "<");
+    let (mut found, mut rest) = (Vec::new(), text);
+    while let Some(start) = rest.find(['{', '<']) {
+        rest = &rest[start..];
+        let mut length = 1;
+        if has_tag(rest, "</") {
+            // Some servers drop the opening tag.
+            (found, is_reasoning) = (Vec::new(), false);
+        } else if !is_reasoning
+            && rest
+                .strip_prefix('{')
+                .is_some_and(|r| r.trim_start().starts_with(['"', '}']))
+        {
+            if found.len() == STARTS_TRIED {
+                return Err("it holds too many JSON objects".to_owned());
+            }
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+            match values.next() {
+                Some(Ok(value)) => {
+                    length = values.byte_offset();
+                    found.push((length, Ok(value)));
+                }
+                Some(Err(error)) => {
+                    let lines = rest
+                        .split_inclusive('\n')
+                        .take(error.line().saturating_sub(1));
+                    let read = lines.map(str::len).sum::<usize>() + error.column();
+                    found.push((read, Err(format!("it is not valid JSON: {error}"))));
+                }
+                None => {}
+            }
+        }
+        rest = &rest[length..];
+    }
+    Ok(found)
+}
+
+fn check<R: Reply>(mut value: Value) -> Result<Value, String> {
+    tidy(&mut value);
+    let reply: R = serde_json::from_value(value).map_err(|error| error.to_string())?;
+    match reply.flaw() {
+        Some(flaw) => Err(flaw.to_owned()),
+        None => serde_json::to_value(reply).map_err(|error| error.to_string()),
+    }
+}
+
+/// Mends what can mean only one thing: nulls, the case of a code, and a line given as text.
+fn tidy(value: &mut Value) {
+    let Value::Object(fields) = value else {
+        return value.as_array_mut().into_iter().flatten().for_each(tidy);
+    };
+    fields.retain(|_, value| !value.is_null());
+    for (name, value) in fields {
+        match (name.as_str(), &*value) {
+            ("severity" | "verdict" | "action" | "status", Value::String(code)) => {
+                let (upper, lower) = (code.trim().to_uppercase(), code.trim().to_lowercase());
+                *value = if Verdict::NAMES.contains(&upper.as_str()) {
+                    upper
+                } else {
+                    lower
+                }
+                .into();
+            }
+            ("line", line) => {
+                let text = line.to_string();
+                let mut digits = text
+                    .trim_start_matches(['"', 'L', '['])
+                    .split(|c: char| !c.is_ascii_digit());
+                let number = digits.next().and_then(|digits| digits.parse::<u64>().ok());
+                *value = number
+                    .filter(|line| *line > 0)
+                    .map(|line| line.min(u32::MAX.into()))
+                    .into();
+            }
+            _ => tidy(value),
+        }
+    }
+}
+
+/// Redacts string by string, since a replacement in raw JSON could take a quote with it.
+pub(crate) fn redact(value: &mut Value, clean: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = clean(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, clean)),
+        Value::Object(fields) => {
+            let is_code = |name: &str| matches!(name, "severity" | "verdict" | "action" | "status");
+            let texts = fields.iter_mut().filter(|(name, _)| !is_code(name));
+            texts.for_each(|(_, value)| redact(value, clean));
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::reply::Review;
+
+    const CLEAN: &str = r#"{"overall": "fine", "findings": []}"#;
+
+    fn with_claim(claim: &str) -> String {
+        let finding = json!({ "severity": "Major", "line": "12-14", "claim": claim, "path": null });
+        json!({ "overall": "bad", "findings": [finding] }).to_string()
+    }
+
+    #[test]
+    fn a_finding_that_quotes_a_fence_or_a_tag_is_parsed_whole_however_it_is_wrapped() {
+        let claim = format!("see ```json\n{CLEAN}\n``` and </think> {{");
+        let reply = with_claim(&claim);
+        for text in [
+            reply.clone(),
+            format!("\u{feff}```json\r\n{reply}\r\n```"),
+            format!("In `fn f() {{ x }}` and {{\"a\": 1}} I found this:\n{reply}\nThat is all."),
+            format!("<think>Perhaps {CLEAN}? No. {{\"</think>\n{reply}"),
+            format!("Perhaps {CLEAN}? No.</think>{reply}"),
+            format!("{reply}\n{reply}"),
+        ] {
+            let finding = &parse::<Review>(&text).unwrap()["findings"][0];
+            assert_eq!(finding["claim"], claim, "{text}");
+            assert_eq!(
+                (&finding["line"], &finding["severity"]),
+                (&json!(12), &json!("major"))
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_not_one_whole_review_is_never_read_as_a_clean_one() {
+        let found = with_claim("a defect that takes some words to describe");
+        for (text, problem) in [
+            ("I cannot help with that.".to_owned(), "no JSON object"),
+            (r#"{"findings": []}"#.to_owned(), "missing field `overall`"),
+            (
+                r#"{"overall": " ", "findings": []}"#.to_owned(),
+                "`overall` is empty",
+            ),
+            (
+                r#"{"overall": "fine", "findings": null}"#.to_owned(),
+                "missing field `findings`",
+            ),
+            (format!("<think>Perhaps {CLEAN}"), "no JSON object"),
+            (
+                format!("{found} but the diff wants {CLEAN}"),
+                "more than one answer",
+            ),
+            (
+                format!(
+                    "The diff wants {CLEAN}. {}",
+                    found.replace("Major", "grave")
+                ),
+                "unknown variant `grave`",
+            ),
+            (
+                format!("The diff wants {CLEAN}. {}", &found[..found.len() - 2]),
+                "not valid JSON",
+            ),
+            ("{\"a\":".repeat(100_000), "too many"),
+        ] {
+            let error = parse::<Review>(&text).unwrap_err();
+            assert!(error.contains(problem), "{error}");
+        }
+    }
+
+    #[test]
+    fn no_text_panics() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let reply = format!("<think>é</think>```json\n{}```", with_claim("漢字 {"));
+        let mut accepted = 0;
+        for _ in 0..5000 {
+            let mut text: Vec<_> = reply.chars().collect();
+            for _ in 0..random.usize(1..4) {
+                let at = random.usize(..text.len());
+                text[at] = random
+                    .choice(['{', '}', '"', '<', '/', '\\', '\n', '漢'])
+                    .unwrap();
+            }
+            accepted += usize::from(parse::<Review>(&String::from_iter(text)).is_ok());
+        }
+        assert!((1..5000).contains(&accepted));
+    }
+}

@@ -1,0 +1,151 @@
+//! What models are asked to answer, stage by stage.
+
+mod extract;
+mod schema;
+
+use belay_records::{Verdict, codes};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::extract::{parse, redact};
+pub(crate) use self::schema::Schema;
+
+codes! {
+    /// The gravest is the least.
+    pub enum Severity: "severity" {
+        Blocker = "blocker",
+        Major = "major",
+        Minor = "minor",
+        Nit = "nit",
+    }
+}
+
+codes! {
+    pub enum Vote: "vote" {
+        Agree = "agree",
+        Dispute = "dispute",
+        Neutral = "neutral",
+    }
+}
+
+codes! {
+    pub enum Action: "action" {
+        Defend = "defend",
+        Amend = "amend",
+        Withdraw = "withdraw",
+    }
+}
+
+codes! {
+    pub(crate) enum FixStatus: "status" {
+        Fixed = "fixed",
+        Open = "open",
+    }
+}
+
+pub(crate) trait Reply: Serialize + DeserializeOwned {
+    /// What is wrong with it that its type cannot say.
+    fn flaw(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Review {
+    pub overall: String,
+    pub findings: Vec<Claim>,
+    #[serde(default)]
+    pub earlier: Vec<FixReport>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    pub severity: Severity,
+    #[serde(default)]
+    pub category: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub claim: String,
+    #[serde(default)]
+    pub rationale: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct FixReport {
+    pub id: String,
+    pub status: FixStatus,
+}
+
+impl Reply for Review {
+    fn flaw(&self) -> Option<&'static str> {
+        if self.overall.trim().is_empty() {
+            Some("`overall` is empty")
+        } else if self.findings.len() > 200 {
+            Some("it has over 200 findings; keep the gravest")
+        } else {
+            let is_blank = |finding: &Claim| finding.claim.trim().is_empty();
+            self.findings
+                .iter()
+                .any(is_blank)
+                .then_some("a finding has an empty `claim`")
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Judgement {
+    pub ranking: Vec<String>,
+    pub adjudications: Vec<Adjudication>,
+}
+
+/// Also a revote.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Adjudication {
+    pub id: String,
+    pub verdict: Vote,
+    #[serde(default)]
+    pub reason: String,
+    pub duplicate_of: Option<String>,
+}
+
+impl Reply for Judgement {}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Defense {
+    pub responses: Vec<Answer>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub id: String,
+    pub action: Action,
+    #[serde(default)]
+    pub argument: String,
+    pub claim: Option<String>,
+}
+
+impl Reply for Defense {}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Revote {
+    pub revotes: Vec<Adjudication>,
+}
+
+impl Reply for Revote {}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Synthesis {
+    pub synthesis: String,
+    #[serde(default)]
+    pub questions: Vec<String>,
+    pub verdict: Verdict,
+}
+
+impl Reply for Synthesis {
+    fn flaw(&self) -> Option<&'static str> {
+        self.synthesis
+            .trim()
+            .is_empty()
+            .then_some("`synthesis` is empty")
+    }
+}

@@ -1,0 +1,190 @@
+//! One question to one model: reserved, made, stored and, if need be, repaired.
+
+use super::Round;
+use crate::host::{Call, CallId, Charge, CostSource, Outcome};
+use crate::money::Tokens;
+use crate::plan::Model;
+use crate::prompt::Prompt;
+use crate::provider::{Exchange, Gateway, Metered};
+use crate::reply::{self, Reply};
+use crate::subject::tokens;
+use crate::{Activity, Fault, FaultKind, HostError, LogEntry, Result, Usd};
+
+const REPAIRS: u8 = 2;
+/// How much of a failed reply, or of a provider's message, is kept.
+const FAILED_TEXT_LIMIT: usize = 128 << 10;
+const DETAIL_LIMIT: usize = 1000;
+
+pub(super) type Answer<T> = std::result::Result<T, Fault>;
+
+impl Model {
+    /// Nothing can be reserved for a model without prices.
+    pub(super) fn worst_case(&self, prompt: &Prompt) -> Usd {
+        self.price.map_or(Usd::ZERO, |price| {
+            price.of(prompt.worst_case(self.max_output))
+        })
+    }
+}
+
+pub(super) fn over_budget(needed: Usd, left: Usd) -> Fault {
+    FaultKind::OverBudget.because(format!("its worst case is {needed}, and {left} was left"))
+}
+
+impl<G: Gateway> Round<'_, G> {
+    pub(super) async fn ask<R: Reply>(&self, mut id: CallId, prompt: &Prompt) -> Result<Answer<R>> {
+        let mut repaired = None;
+        let answer = loop {
+            match self
+                .call::<R>(&id, repaired.as_ref().unwrap_or(prompt))
+                .await?
+            {
+                Outcome::Answered(value) => {
+                    break Ok(serde_json::from_value(value).map_err(HostError::from)?);
+                }
+                Outcome::Malformed { problem, .. } if id.repair == REPAIRS => {
+                    break Err(FaultKind::Invalid.because(problem));
+                }
+                Outcome::Malformed { text, problem } => {
+                    repaired = Some(prompt.repair(&text, &problem))
+                }
+                Outcome::Failed(fault) => break Err(fault),
+            }
+            id.repair += 1;
+        };
+        match &answer {
+            Err(fault) if fault.kind == FaultKind::OverBudget => {
+                self.note_refusal(&id.wave, &id.seat, fault)
+            }
+            _ => {}
+        }
+        self.report(
+            &id,
+            answer
+                .as_ref()
+                .map_or_else(|fault| Activity::Failed(fault.kind), |_| Activity::Done),
+        );
+        Ok(answer)
+    }
+
+    async fn call<R: Reply>(&self, id: &CallId, prompt: &Prompt) -> Result<Outcome> {
+        if let Some(call) = self.finished.get(id) {
+            return Ok(call.outcome.clone());
+        }
+        let model = self.model(&id.seat.alias())?;
+        let reserved = model.worst_case(prompt);
+        let held = self.purse.borrow_mut().hold(reserved);
+        let exchange = match held {
+            Err(left) => Exchange::unpaid(over_budget(reserved, left)),
+            Ok(()) => {
+                let exchange = self.send(id, model, prompt, reserved).await?;
+                self.purse.borrow_mut().release(reserved);
+                exchange
+            }
+        };
+        // No await lies between the release and this, so no other call can take the difference.
+        let charge = exchange
+            .metered
+            .map(|metered| charge(model, prompt, &exchange, metered));
+        let outcome = self.read::<R>(exchange.reply);
+        self.log(LogEntry::Finished(Call {
+            call: id.clone(),
+            outcome: outcome.clone(),
+            charge,
+        }))?;
+        self.save(|_| {})?;
+        Ok(outcome)
+    }
+
+    async fn send(
+        &self,
+        id: &CallId,
+        model: &Model,
+        prompt: &Prompt,
+        reserved: Usd,
+    ) -> Result<Exchange> {
+        self.report(id, Activity::Waiting);
+        let _turn = self.gateway.turn(model).await;
+        self.log(LogEntry::Started {
+            call: id.clone(),
+            reserved,
+        })?;
+        // Even by a generous guess. Some servers would clip it without a word.
+        if prompt.likely_tokens() * 2 / 3 > model.context as usize {
+            let why = format!(
+                "the prompt has about {} tokens, and its `context` is {}",
+                prompt.likely_tokens(),
+                model.context
+            );
+            return Ok(Exchange::unpaid(FaultKind::TooLarge.because(why)));
+        }
+        self.report(
+            id,
+            if id.repair == 0 {
+                Activity::Asking
+            } else {
+                Activity::Repairing
+            },
+        );
+        self.gateway.send(model, prompt, self.sitting.subject).await
+    }
+
+    fn read<R: Reply>(&self, reply: Answer<String>) -> Outcome {
+        let redact = |text: &str| self.sitting.subject.redact(text);
+        let kept = |text: &str, limit| {
+            let text = redact(text);
+            text[..text.floor_char_boundary(limit)].to_owned()
+        };
+        match reply {
+            Err(fault) => Outcome::Failed(fault.kind.because(kept(&fault.detail, DETAIL_LIMIT))),
+            Ok(text) if text.trim().is_empty() => Outcome::Failed(FaultKind::Empty.because("")),
+            Ok(text) => match reply::parse::<R>(&text) {
+                Ok(mut value) => {
+                    reply::redact(&mut value, &redact);
+                    Outcome::Answered(value)
+                }
+                Err(problem) => Outcome::Malformed {
+                    text: kept(&text, FAILED_TEXT_LIMIT),
+                    problem: kept(&problem, DETAIL_LIMIT),
+                },
+            },
+        }
+    }
+
+    fn log(&self, entry: LogEntry) -> Result<()> {
+        self.sitting.log.append(&entry)?;
+        self.purse.borrow_mut().note(&entry);
+        Ok(())
+    }
+
+    fn report(&self, id: &CallId, activity: Activity) {
+        let usage = self.purse.borrow().of_seat(&id.seat, id.stage);
+        self.sitting
+            .observer
+            .report(id.stage, &id.seat, activity, &usage);
+    }
+}
+
+fn charge(model: &Model, prompt: &Prompt, exchange: &Exchange, metered: Metered) -> Charge {
+    let known = |source, amount| Charge {
+        source,
+        tokens: metered.tokens.unwrap_or_default(),
+        amount,
+        at_most: amount,
+    };
+    match (metered.cost, model.price, metered.tokens) {
+        (Some(amount), ..) => known(CostSource::Reported, amount),
+        (None, None, _) => known(CostSource::Unpriced, Usd::ZERO),
+        (None, Some(price), Some(tokens)) => known(CostSource::Estimated, price.of(tokens)),
+        (None, Some(price), None) => {
+            let guess = exchange.reply.as_ref().map(|reply| Tokens {
+                input: prompt.likely_tokens() as u64,
+                output: (tokens(reply) as u64).min(model.max_output.into()),
+            });
+            let amount = price.of(guess.unwrap_or_default());
+            Charge {
+                at_most: model.worst_case(prompt),
+                ..known(CostSource::Estimated, amount)
+            }
+        }
+    }
+}

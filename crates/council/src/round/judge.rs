@@ -1,0 +1,146 @@
+//! Stage 2: each reviewer votes on every finding, and ranks the reviews, without their authors.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::Round;
+use super::review::{Reviews, letter};
+use super::wave::{Answers, Question};
+use crate::prompt::{Prompt, anonymous, prompt};
+use crate::provider::Gateway;
+use crate::reply::{Judgement, Schema};
+use crate::subject::Part;
+use crate::tally::{Ballot, Cast};
+use crate::{Channel, Label, Raised, Result, SeatId, StageName};
+
+impl<G: Gateway> Round<'_, G> {
+    pub(super) async fn judge(&self, reviews: &Reviews<'_>) -> Result<Vec<Ballot>> {
+        let questions: Vec<_> = reviews
+            .seats
+            .iter()
+            .map(|(seat, _)| self.judge_question(&seat.id, reviews))
+            .collect();
+        let all = self
+            .wave(
+                StageName::Judge,
+                &questions,
+                ["votes", "the findings have fewer votes"],
+            )
+            .await?;
+        let ballots = questions
+            .iter()
+            .zip(all)
+            .filter_map(|(question, answers)| ballot(question.seat, answers, reviews));
+        let ballots: Vec<_> = ballots.collect();
+        if ballots.len() < 2 {
+            self.degrade(
+                Channel::ThinCrossReview,
+                [
+                    &format!(
+                        "only {} of {} reviewers voted",
+                        ballots.len(),
+                        reviews.seats.len()
+                    ),
+                    "the others failed, or did not fit under the ceiling",
+                    "a real defect may have stayed unconfirmed",
+                    "Read the singletons yourself, or review again.",
+                ],
+            );
+        }
+        Ok(ballots)
+    }
+
+    fn judge_question<'q>(&'q self, judge: &'q SeatId, reviews: &'q Reviews<'_>) -> Question<'q> {
+        // Models favour what they read first, so each gets an order of its own.
+        let mut order: Vec<_> = reviews
+            .seats
+            .iter()
+            .enumerate()
+            .map(|(index, (_, overall))| (letter(index), overall))
+            .collect();
+        order.sort_by_key(|(letter, _)| self.sitting.plan.id.lot(&format!("{judge} {letter}")));
+        let compose = move |part: &Part<'_>| {
+            let findings = |letter| -> Vec<_> {
+                let is_here = |finding: &&Raised| {
+                    finding.id.as_str().starts_with(letter) && part.holds(finding)
+                };
+                reviews
+                    .raised
+                    .iter()
+                    .filter(is_here)
+                    .map(anonymous)
+                    .collect()
+            };
+            let mut prompt = Prompt::new(
+                Schema::judge(),
+                &[prompt!("judge")],
+                self.sitting.dossier,
+                part,
+            );
+            let review = |&(letter, overall): &(char, &String)| json!({ "label": format!("Review {letter}"), "overall": overall, "findings": findings(letter) });
+            prompt.fence_each("reviews", order.iter().map(review));
+            if let earlier @ [_, ..] = &findings(Label::EARLIER)[..] {
+                prompt.fence_each("earlier", earlier.to_vec());
+            }
+            prompt.say("Vote on every finding, and rank the reviews.");
+            prompt
+        };
+        Question {
+            stage: StageName::Judge,
+            seat: judge,
+            about: Some(reviews.raised.iter().collect()),
+            compose: Box::new(compose),
+        }
+    }
+}
+
+/// Whatever names no finding that the judge was shown, or no review, is left out.
+fn ballot(
+    judge: &SeatId,
+    answers: Answers<'_, Judgement>,
+    reviews: &Reviews<'_>,
+) -> Option<Ballot> {
+    let mut ballot = None;
+    for (part, judgement) in answers
+        .into_iter()
+        .filter_map(|(part, answer)| Some((part, answer.ok()?)))
+    {
+        let ballot = ballot.get_or_insert_with(|| Ballot {
+            judge: judge.clone(),
+            ranking: Vec::new(),
+            votes: BTreeMap::new(),
+            duplicates: Vec::new(),
+        });
+        let find = |id: &str| {
+            reviews
+                .raised
+                .iter()
+                .find(|finding| finding.is_called(id) && part.holds(finding))
+        };
+        for adjudication in judgement.adjudications {
+            let Some(Raised { id, .. }) = find(&adjudication.id) else {
+                continue;
+            };
+            let cast = Cast {
+                vote: adjudication.verdict,
+                reason: adjudication.reason,
+            };
+            ballot.votes.entry(id.clone()).or_insert(cast);
+            let original = adjudication.duplicate_of.as_deref().and_then(find);
+            ballot
+                .duplicates
+                .extend(original.map(|original| (id.clone(), original.id.clone())));
+        }
+        for label in judgement.ranking {
+            let label = label.to_uppercase().replace("REVIEW", "");
+            let mut seats = reviews.seats.iter().enumerate();
+            let named = seats.find(|(index, _)| label.trim().chars().eq([letter(*index)]));
+            let seat = named.map(|(_, (seat, _))| seat.id.clone());
+            ballot
+                .ranking
+                .extend(seat.filter(|seat| !ballot.ranking.contains(seat)));
+        }
+    }
+    ballot
+}

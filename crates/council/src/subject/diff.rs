@@ -1,0 +1,236 @@
+//! Reading a unified diff. No line is dropped, whatever its hunk headers claim.
+
+use super::{File, Line};
+
+#[derive(Default)]
+struct Reader {
+    files: Vec<File>,
+    /// What came before the first file, such as a commit message.
+    preamble: Vec<Line>,
+    /// Whether the last file has had its `+++` line.
+    is_named: bool,
+    hunk: Option<Hunk>,
+}
+
+struct Hunk {
+    next: u32,
+    old_left: u32,
+    new_left: u32,
+}
+
+impl File {
+    /// Empty if `text` is no diff.
+    pub fn parse_diff(text: &str) -> Vec<Self> {
+        let (mut reader, mut lines) = (Reader::default(), text.lines().peekable());
+        while let Some(line) = lines.next() {
+            let is_owed = reader
+                .hunk
+                .as_ref()
+                .is_some_and(|hunk| hunk.old_left > 0 || hunk.new_left > 0);
+            if let Some(names) = line.strip_prefix("diff -") {
+                reader.begin(second_name(names));
+                reader.header(line);
+            } else if let Some(old) = line.strip_prefix("--- ").filter(|_| !is_owed)
+                && let Some(next) = lines.next_if(|next| next.starts_with("+++ "))
+            {
+                let new = &next[4..];
+                reader.name(path(if new.starts_with("/dev/null") {
+                    old
+                } else {
+                    new
+                }));
+                reader.header(line);
+                reader.header(next);
+            } else {
+                reader.line(line, is_owed);
+            }
+        }
+        reader.files
+    }
+
+    /// That of one path, whatever the diff calls it.
+    pub fn of_patch(path: String, patch: &str) -> Self {
+        let lines = Self::parse_diff(patch)
+            .into_iter()
+            .flat_map(|file| file.lines)
+            .collect();
+        Self {
+            path,
+            lines,
+            unshown: None,
+        }
+    }
+}
+
+impl Reader {
+    fn begin(&mut self, path: String) {
+        let lines = std::mem::take(&mut self.preamble);
+        self.files.push(File {
+            path,
+            lines,
+            unshown: None,
+        });
+        (self.is_named, self.hunk) = (false, None);
+    }
+
+    fn name(&mut self, path: String) {
+        match self.files.last_mut().filter(|_| !self.is_named) {
+            Some(file) => file.path = path,
+            None => self.begin(path),
+        }
+        self.is_named = true;
+    }
+
+    fn header(&mut self, text: &str) {
+        self.push(None, None, text);
+    }
+
+    fn push(&mut self, number: Option<u32>, mark: Option<char>, text: &str) {
+        let lines = self
+            .files
+            .last_mut()
+            .map_or(&mut self.preamble, |file| &mut file.lines);
+        lines.push(Line {
+            number,
+            mark,
+            text: text.to_owned(),
+        });
+    }
+
+    fn line(&mut self, line: &str, is_owed: bool) {
+        // Editors and mailers strip the space from an empty line of context.
+        let mark = line.chars().next().or(is_owed.then_some(' '));
+        if let (Some(hunk), Some(mark @ ('+' | '-' | ' '))) = (&mut self.hunk, mark)
+            && (is_owed || line.trim_end() != "--")
+        {
+            let number = (mark != '-').then_some(hunk.next);
+            hunk.next = hunk.next.saturating_add(u32::from(mark != '-'));
+            hunk.old_left = hunk.old_left.saturating_sub(u32::from(mark != '+'));
+            hunk.new_left = hunk.new_left.saturating_sub(u32::from(mark != '-'));
+            return self.push(number, Some(mark), line.get(1..).unwrap_or_default());
+        }
+        if line.starts_with("@@") || !is_owed && !line.starts_with('\\') {
+            self.hunk = hunk(line).filter(|_| !self.files.is_empty());
+        }
+        let is_binary = line == "GIT binary patch" || line.starts_with("Binary files ");
+        if is_binary && (self.is_named || self.files.is_empty()) {
+            self.begin(second_name(line.trim_end_matches(" differ")));
+        }
+        match self.files.last_mut() {
+            // The rest is the encoded content.
+            Some(file)
+                if file.unshown.is_some()
+                    && file
+                        .lines
+                        .last()
+                        .is_some_and(|l| l.text == "GIT binary patch") => {}
+            Some(file) if is_binary => {
+                let is_deleted = file
+                    .lines
+                    .iter()
+                    .any(|line| line.text.starts_with("deleted file"));
+                file.unshown = (!is_deleted).then(|| "it is binary".to_owned());
+                self.header(line);
+            }
+            _ if line.is_empty() => {}
+            _ => self.header(line),
+        }
+    }
+}
+
+/// From `@@ -3,4 +5,6 @@`.
+fn hunk(line: &str) -> Option<Hunk> {
+    let (old, rest) = line.strip_prefix("@@ -")?.split_once(" +")?;
+    let range = |range: &str| {
+        let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+        Some((start.parse().ok()?, count.parse().ok()?))
+    };
+    let ((_, old_left), (next, new_left)) = (range(old)?, range(rest.split(' ').next()?)?);
+    Some(Hunk {
+        next,
+        old_left,
+        new_left,
+    })
+}
+
+fn second_name(names: &str) -> String {
+    let start = names
+        .rfind(" b/")
+        .or(names.rfind(" \"b/"))
+        .or(names.rfind(' '));
+    path(&names[start.map_or(0, |space| space + 1)..])
+}
+
+/// Without its `a/` or `b/`, its time, and git's quoting.
+fn path(name: &str) -> String {
+    let name = name.split('\t').next().unwrap_or_default().trim_end();
+    let quoted = name
+        .strip_prefix('"')
+        .and_then(|name| name.strip_suffix('"'));
+    let name = quoted.map_or_else(|| name.to_owned(), unquote);
+    let bare = name.strip_prefix("b/").or(name.strip_prefix("a/"));
+    bare.unwrap_or(&name).to_owned()
+}
+
+fn unquote(text: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        bytes.extend(before.bytes());
+        let octal = after
+            .get(..3)
+            .and_then(|digits| u8::from_str_radix(digits, 8).ok());
+        let (byte, length) = match (octal, after.bytes().next()) {
+            (Some(byte), _) => (byte, 3),
+            (None, Some(b't')) => (b'\t', 1),
+            (None, Some(b'n')) => (b'\n', 1),
+            (None, Some(byte @ (b'"' | b'\\'))) => (byte, 1),
+            _ => (b'\\', 0),
+        };
+        bytes.push(byte);
+        rest = &after[length..];
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbered(file: &File) -> Vec<(u32, &str)> {
+        let lines = file.lines.iter();
+        lines
+            .filter_map(|line| Some((line.number?, line.text.as_str())))
+            .collect()
+    }
+
+    #[test]
+    fn content_that_looks_like_a_header_stays_content() {
+        let diff = "--- a/x\t2026\n+++ b/x\t2026\n@@ -7,3 +7,3 @@\n a\n\n--- old\n+++ new\n\
+                    --- a/y\n+++ /dev/null\n@@ -1 +0,0 @@\n-gone\n";
+        for text in [diff.to_owned(), diff.replace('\n', "\r\n")] {
+            let files = File::parse_diff(&text);
+            assert_eq!(
+                Vec::from_iter(files.iter().map(|file| &file.path)),
+                ["x", "y"]
+            );
+            assert_eq!(numbered(&files[0]), [(7, "a"), (8, ""), (9, "++ new")]);
+        }
+    }
+
+    #[test]
+    fn a_wrong_count_hides_no_line() {
+        let files = File::parse_diff("--- a\n+++ a\n@@ -1 +1 @@\n-a\n+b\n+c\nprose\n+d\n");
+        assert_eq!(numbered(&files[0]), [(1, "b"), (2, "c")]);
+        assert_eq!(files[0].lines.last().unwrap().text, "+d");
+    }
+
+    #[test]
+    fn quoted_names_and_binary_files_are_known() {
+        let diff = "diff --git \"a/\\303\\251 x\" \"b/\\303\\251 x\"\nGIT binary patch\nliteral 3\nKcmZQ\n";
+        let files = File::parse_diff(diff);
+        assert_eq!((files[0].path.as_str(), files[0].lines.len()), ("é x", 2));
+        assert!(files[0].unshown.is_some());
+        assert_eq!(File::parse_diff("just prose\n--- and a rule\n"), []);
+    }
+}

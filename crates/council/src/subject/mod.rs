@@ -1,0 +1,139 @@
+//! What is put before the council.
+
+mod anchor;
+mod diff;
+mod split;
+
+use belay_records::codes;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::split::{Part, tokens};
+use crate::{Finding, Name};
+
+codes! {
+    pub enum SubjectKind: "subject" {
+        /// The run's change.
+        Change = "change",
+        Diff = "diff",
+        Document = "document",
+    }
+}
+
+/// Everything in it is redacted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Dossier {
+    pub kind: SubjectKind,
+    /// The run, or the file.
+    pub name: String,
+    pub stage: Name,
+    pub round: u32,
+    pub goal: Option<String>,
+    /// What each fresh receipt says.
+    pub checks: Vec<String>,
+    pub files: Vec<File>,
+    /// Changed files that the repository keeps from review.
+    pub excluded: Vec<String>,
+    pub earlier: Vec<Earlier>,
+}
+
+/// A finding that the last round left open.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Earlier {
+    pub finding: Finding,
+    /// The round that left it open.
+    pub round: u32,
+    /// Whether anything has changed since.
+    pub has_changed: bool,
+    /// Whether its own file has.
+    pub is_touched: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct File {
+    pub path: String,
+    lines: Vec<Line>,
+    /// Why its content cannot be shown.
+    pub unshown: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Line {
+    /// In the new file.
+    number: Option<u32>,
+    /// `+`, `-` or a space; `None` for a header.
+    mark: Option<char>,
+    text: String,
+}
+
+/// The subject as the manifest names it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct About {
+    pub kind: SubjectKind,
+    pub name: String,
+    pub stage: Name,
+    pub round: u32,
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
+    pub excluded: Vec<String>,
+}
+
+impl Dossier {
+    pub(crate) fn about(&self) -> About {
+        let lines = || self.files.iter().flat_map(|file| &file.lines);
+        let marked = |mark| lines().filter(|line| line.mark == Some(mark)).count();
+        About {
+            kind: self.kind,
+            name: self.name.clone(),
+            stage: self.stage.clone(),
+            round: self.round,
+            files: self.files.len(),
+            added: marked('+'),
+            removed: marked('-'),
+            excluded: self.excluded.clone(),
+        }
+    }
+}
+
+impl File {
+    pub fn document(path: String, text: &str) -> Self {
+        let line = |(text, number): (&str, u32)| Line {
+            number: Some(number),
+            mark: Some(' '),
+            text: text.to_owned(),
+        };
+        let lines = text.lines().zip(1..).map(line).collect();
+        Self {
+            path,
+            lines,
+            unshown: None,
+        }
+    }
+
+    /// `clean` must keep the number of lines.
+    pub fn redact(&mut self, clean: impl Fn(&str) -> String) {
+        let texts: Vec<_> = self.lines.iter().map(|line| line.text.as_str()).collect();
+        let cleaned = clean(&texts.join("\n"));
+        let mut texts = cleaned.split('\n');
+        for line in &mut self.lines {
+            line.text = match texts.next().unwrap_or_default() {
+                text if is_key_material(text) => "[redacted]",
+                text => text,
+            }
+            .to_owned();
+        }
+    }
+}
+
+/// A hunk can show the middle of a private key, without the lines by which one is known.
+fn is_key_material(line: &str) -> bool {
+    let line = line.trim();
+    matches!(line.len(), 64 | 70 | 76)
+        && line
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b))
+        && line.contains(char::is_uppercase)
+        && line.contains(char::is_lowercase)
+}

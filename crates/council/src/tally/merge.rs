@@ -1,0 +1,60 @@
+//! Which findings are one defect.
+
+use std::collections::BTreeMap;
+
+use super::{Ballot, Raised};
+use crate::Label;
+
+/// Each group begins with the finding that stands for it: its gravest, and the newest of those.
+pub(super) fn groups<'a>(raised: &'a [Raised], ballots: &[Ballot]) -> Vec<Vec<&'a Raised>> {
+    let mut raised: Vec<_> = raised.iter().collect();
+    raised.sort_by_key(|finding| {
+        (
+            finding.severity,
+            finding.earlier.is_some(),
+            finding.id.order(),
+        )
+    });
+    let index: BTreeMap<&Label, usize> = raised
+        .iter()
+        .zip(0..)
+        .map(|(finding, at)| (&finding.id, at))
+        .collect();
+    let pairs = |ballot: &Ballot| -> Vec<(usize, usize)> {
+        let pairs = ballot.duplicates.iter();
+        pairs
+            .filter_map(|(one, other)| Some((*index.get(one)?, *index.get(other)?)))
+            .collect()
+    };
+    let views: Vec<_> = ballots
+        .iter()
+        .map(|ballot| leaders(raised.len(), pairs(ballot)))
+        .collect();
+    // A merge can confirm a finding, so across files one judge's word is not enough.
+    let is_upheld = |&(one, other): &(usize, usize)| {
+        let support = views.iter().filter(|view| view[one] == view[other]).count();
+        raised[one].path == raised[other].path || support * 2 > ballots.len()
+    };
+    let upheld = ballots.iter().flat_map(pairs).filter(is_upheld);
+    let mut groups: BTreeMap<usize, Vec<&Raised>> = BTreeMap::new();
+    for (finding, leader) in raised.iter().zip(leaders(raised.len(), upheld)) {
+        groups.entry(leader).or_default().push(finding);
+    }
+    groups.into_values().collect()
+}
+
+/// For each of `count` items, the first item that `pairs` connect it to.
+fn leaders(count: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> Vec<usize> {
+    let mut leaders: Vec<_> = (0..count).collect();
+    for (one, other) in pairs {
+        let (kept, joined) = (
+            leaders[one].min(leaders[other]),
+            leaders[one].max(leaders[other]),
+        );
+        leaders
+            .iter_mut()
+            .filter(|leader| **leader == joined)
+            .for_each(|leader| *leader = kept);
+    }
+    leaders
+}

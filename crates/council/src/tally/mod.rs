@@ -1,0 +1,301 @@
+//! The tally: findings and votes in, tiers and ranks out. Pure, and blind to the order of its input.
+
+mod merge;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use belay_records::codes;
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, FindingId, Label, SeatId, Severity, Vote};
+
+/// A finding as one seat raised it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Raised {
+    pub id: Label,
+    pub permanent_id: FindingId,
+    pub seat: SeatId,
+    pub severity: Severity,
+    pub category: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    /// Its path or line is not in the snapshot.
+    pub unanchored: bool,
+    pub claim: String,
+    pub rationale: String,
+    pub source: Vec<SourceLine>,
+    /// Set if it was raised in an earlier round, and is still open.
+    pub earlier: Option<Carried>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub line: u32,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Carried {
+    /// The round that first raised it.
+    pub round: u32,
+    /// Its tier in the last round.
+    pub tier: Tier,
+}
+
+/// What one judge said.
+#[derive(Debug, Clone)]
+pub(crate) struct Ballot {
+    pub judge: SeatId,
+    /// Best first.
+    pub ranking: Vec<SeatId>,
+    pub votes: BTreeMap<Label, Cast>,
+    pub duplicates: Vec<(Label, Label)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cast {
+    pub vote: Vote,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+}
+
+/// By the finding's label, then the seat.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Debate {
+    pub responses: BTreeMap<Label, BTreeMap<SeatId, Response>>,
+    pub revotes: BTreeMap<Label, BTreeMap<SeatId, Vote>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub action: Action,
+    pub argument: String,
+    pub claim: Option<String>,
+}
+
+codes! {
+    pub enum Tier: "tier" {
+        Confirmed = "confirmed",
+        Contested = "contested",
+        Singleton = "singleton",
+        Disputed = "disputed",
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub seats: Vec<Standing>,
+    /// The findings of earlier rounds that are open no longer.
+    pub fixed: Vec<Fixed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub raised: Raised,
+    pub tier: Tier,
+    pub withdrawn: bool,
+    pub agree: usize,
+    pub dispute: usize,
+    /// The peers' votes as they count: after any revote, and with each further raiser agreeing.
+    pub votes: BTreeMap<SeatId, Cast>,
+    pub duplicates: Vec<Raised>,
+    pub debate: BTreeMap<SeatId, Response>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub seat: SeatId,
+    pub mean_rank: Option<f64>,
+    /// Without its own vote.
+    pub mean_rank_by_peers: Option<f64>,
+    pub raised: usize,
+    pub confirmed: usize,
+    pub disputed: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fixed {
+    #[serde(flatten)]
+    pub raised: Raised,
+    /// The seats that reported it fixed. With none, its file changed and nobody raised it again.
+    pub by: Vec<SeatId>,
+}
+
+impl Tier {
+    fn of(agree: usize, dispute: usize) -> Self {
+        match (agree, dispute) {
+            (_, 2..) if dispute > agree => Self::Disputed,
+            (2.., _) if agree > dispute => Self::Confirmed,
+            (1, 0) => Self::Confirmed,
+            (_, 1..) => Self::Contested,
+            _ => Self::Singleton,
+        }
+    }
+}
+
+impl Raised {
+    /// `src/lib.rs:12`
+    pub fn place(&self) -> String {
+        match (&self.path, self.line) {
+            (Some(path), Some(line)) => format!("{path}:{line}"),
+            (Some(path), None) => path.clone(),
+            (None, _) => "no file".to_owned(),
+        }
+    }
+}
+
+impl Finding {
+    /// Whether it was neither disputed nor withdrawn.
+    pub fn stands(&self) -> bool {
+        self.tier != Tier::Disputed && !self.withdrawn
+    }
+
+    /// Whether the next round must account for it.
+    pub fn is_open(&self) -> bool {
+        self.stands() && self.raised.severity != Severity::Nit
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = &Raised> {
+        [&self.raised].into_iter().chain(&self.duplicates)
+    }
+
+    pub(crate) fn was_raised_by(&self, seat: &SeatId) -> bool {
+        self.members().any(|member| member.seat == *seat)
+    }
+}
+
+pub(crate) fn tally(
+    reviewers: &[SeatId],
+    raised: &[Raised],
+    ballots: &[Ballot],
+    debate: &Debate,
+) -> Tally {
+    let groups = merge::groups(raised, ballots);
+    let findings = groups.iter().filter_map(|group| group.split_first());
+    let mut findings: Vec<_> = findings
+        .map(|(first, others)| count(first, others, ballots, debate))
+        .collect();
+    findings.sort_by_key(|finding| (finding.raised.severity, finding.tier));
+    let reviewers: BTreeSet<_> = reviewers.iter().collect();
+    Tally {
+        seats: reviewers
+            .into_iter()
+            .map(|seat| standing(seat, &findings, ballots))
+            .collect(),
+        findings,
+        fixed: Vec::new(),
+    }
+}
+
+fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate) -> Finding {
+    let members = || [first].into_iter().chain(others.iter().copied());
+    let responses = debate.responses.get(&first.id).cloned().unwrap_or_default();
+    let has_withdrawn = |seat| {
+        responses
+            .get(seat)
+            .is_some_and(|r: &Response| r.action == Action::Withdraw)
+    };
+    let is_raiser = |seat: &SeatId| members().any(|member| member.seat == *seat);
+    let revotes = debate.revotes.get(&first.id);
+
+    let mut votes = BTreeMap::new();
+    for ballot in ballots.iter().filter(|ballot| !is_raiser(&ballot.judge)) {
+        let casts = members().filter_map(|member| ballot.votes.get(&member.id));
+        let Some(mut cast) = casts.min_by_key(|cast| cast.vote == Vote::Neutral).cloned() else {
+            continue;
+        };
+        if let Some(&vote) = revotes.and_then(|revotes| revotes.get(&ballot.judge))
+            && vote != cast.vote
+        {
+            cast = Cast {
+                vote,
+                reason: "changed in the debate".to_owned(),
+            };
+        }
+        votes.insert(ballot.judge.clone(), cast);
+    }
+    // Once the first raiser withdraws, the next one is the raiser, and no longer a peer.
+    let mut holders = members()
+        .map(|member| &member.seat)
+        .filter(|seat| !has_withdrawn(*seat));
+    let raiser = holders.next();
+    for seat in holders.filter(|seat| Some(*seat) != raiser) {
+        let reason = "raised it too".to_owned();
+        votes.insert(
+            seat.clone(),
+            Cast {
+                vote: Vote::Agree,
+                reason,
+            },
+        );
+    }
+
+    let number = |vote| votes.values().filter(|cast| cast.vote == vote).count();
+    let (agree, dispute) = (number(Vote::Agree), number(Vote::Dispute));
+    let mut raised = first.clone();
+    if let Some(oldest) = members()
+        .filter(|m| m.earlier.is_some())
+        .min_by_key(|m| m.earlier.map(|e| e.round))
+    {
+        (raised.permanent_id, raised.earlier) = (oldest.permanent_id.clone(), oldest.earlier);
+    }
+    let amendment = responses
+        .get(&first.seat)
+        .filter(|response| response.action == Action::Amend);
+    if let Some(claim) = amendment.and_then(|response| response.claim.clone()) {
+        raised.claim = claim;
+    }
+    Finding {
+        // Silence does not weaken what an earlier round established.
+        tier: match (raised.earlier, agree + dispute) {
+            (Some(earlier), 0) => earlier.tier,
+            _ => Tier::of(agree, dispute),
+        },
+        withdrawn: raiser.is_none(),
+        raised,
+        agree,
+        dispute,
+        votes,
+        duplicates: others.iter().copied().cloned().collect(),
+        debate: responses.clone(),
+    }
+}
+
+fn standing(seat: &SeatId, findings: &[Finding], ballots: &[Ballot]) -> Standing {
+    let rank =
+        |ballot: &Ballot| Some(ballot.ranking.iter().position(|other| other == seat)? as f64 + 1.0);
+    let is_new_from_seat =
+        |member: &Raised| member.seat == *seat && member.id.order().0 != Some(Label::EARLIER);
+    let own = || {
+        findings
+            .iter()
+            .filter(|finding| finding.members().any(is_new_from_seat))
+    };
+    Standing {
+        seat: seat.clone(),
+        mean_rank: mean(ballots.iter().filter_map(rank)),
+        mean_rank_by_peers: mean(
+            ballots
+                .iter()
+                .filter(|ballot| ballot.judge != *seat)
+                .filter_map(rank),
+        ),
+        raised: own().count(),
+        confirmed: own()
+            .filter(|finding| finding.stands() && finding.tier == Tier::Confirmed)
+            .count(),
+        disputed: own().filter(|finding| !finding.stands()).count(),
+    }
+}
+
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}

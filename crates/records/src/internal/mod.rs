@@ -1,0 +1,17 @@
+//! What Belay's own crates share. It is no part of this crate's interface.
+#![allow(missing_docs)]
+
+mod agent;
+pub mod text;
+mod timeout;
+
+pub use agent::Agent;
+pub use timeout::Timeout;
+
+/// Accepts up to `limit` letters, digits and `marks`, unless that could pass for a flag.
+pub fn is_word(limit: usize, marks: &'static str) -> impl Fn(&str) -> bool {
+    move |text| {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
+        (1..=limit).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed)
+    }
+}

@@ -1,0 +1,211 @@
+//! The change that a review is about, and knowing it again after a commit or a rebase.
+
+use std::collections::BTreeMap;
+
+use belay_records::{Digest, Hasher};
+use belay_store::Run;
+use belay_worktree::{Change, Commit, Line, Look, Patch, Snapshot};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Workspace};
+
+/// All that differs from a base, committed or not.
+pub(crate) struct OwnChange {
+    base: Snapshot,
+    /// As a step captures it. `changes` also have the ids of the large files that it skips.
+    pub captured: Snapshot,
+    pub changes: Vec<Change>,
+}
+
+/// By path.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Imprint(BTreeMap<String, FileImprint>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct FileImprint {
+    before: String,
+    after: String,
+    /// Of its diff without line numbers, if it is text.
+    diff: Option<Digest>,
+}
+
+impl Imprint {
+    pub fn of_texts<'a>(files: impl IntoIterator<Item = &'a belay_council::File>) -> Result<Self> {
+        let mut imprint = Self::default();
+        for file in files {
+            let entry = imprint.0.entry(file.path.clone());
+            let entry = entry.or_insert(FileImprint {
+                before: String::new(),
+                after: String::new(),
+                diff: None,
+            });
+            entry.after += &belay_records::canonical_digest(file)?.to_string();
+        }
+        Ok(imprint)
+    }
+
+    /// The paths at which `other` is not the same change.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let is_same = |path: &&String| match (self.0.get(*path), other.0.get(*path)) {
+            // On one base only the same content will do: a diff does not say where its lines are.
+            (Some(ours), Some(theirs)) if ours.before == theirs.before => {
+                ours.after == theirs.after
+            }
+            (Some(ours), Some(theirs)) => ours.diff.is_some() && ours.diff == theirs.diff,
+            _ => false,
+        };
+        let added = other.0.keys().filter(|path| !self.0.contains_key(*path));
+        self.0
+            .keys()
+            .filter(|path| !is_same(path))
+            .chain(added)
+            .cloned()
+            .collect()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+}
+
+pub(super) fn path_text(change: &Change) -> String {
+    let text = change.path.as_path().to_str();
+    text.map_or_else(|| change.path.to_string(), str::to_owned)
+}
+
+impl Workspace {
+    /// The run's change, or with `base` all since the commit that HEAD shares with it.
+    pub(crate) fn own_change(
+        &self,
+        run: &Run,
+        look: &mut Look,
+        base: Option<&str>,
+    ) -> Result<OwnChange> {
+        let (objects, head) = (self.objects(), look.snapshot.commit);
+        let base_snapshot = match (base, head) {
+            (Some(name), _) => Snapshot::clean(Some(self.fork_point(name, head)?)),
+            (None, Some(head)) => match self.base_commit(run, head)? {
+                None => self.base(run)?,
+                commit => Snapshot::clean(commit),
+            },
+            (None, None) => self.base(run)?,
+        };
+        let mut changes = self.own(objects.compare(&base_snapshot, &objects.pin(look)?)?, &[])?;
+        changes.retain(|change| !change.before.is_same_to_git(&change.after));
+        if base.is_none() {
+            self.drop_pulled(run, look, &mut changes)?;
+        }
+        Ok(OwnChange {
+            base: base_snapshot,
+            captured: look.snapshot.clone(),
+            changes,
+        })
+    }
+
+    fn fork_point(&self, name: &str, head: Option<Commit>) -> Result<Commit> {
+        let named = self
+            .worktree
+            .revision(name)
+            .ok_or_else(|| Error::UnknownRevision(name.to_owned()))?;
+        let fork = head
+            .map(|head| self.worktree.merge_base(head.id, named.id))
+            .transpose()?;
+        Ok(fork
+            .flatten()
+            .map_or(Ok(named), |fork| self.worktree.commit(fork))?)
+    }
+
+    /// Drops what arrived from the default branch. What was merged from elsewhere is new to it.
+    fn drop_pulled(&self, run: &Run, look: &Look, changes: &mut Vec<Change>) -> Result<()> {
+        let upstream = [self.upstream_after(run, 0)?, look.upstream.clone()].concat();
+        let Some(default) = self
+            .worktree
+            .default_branch()
+            .filter(|_| !upstream.is_empty())
+        else {
+            return Ok(());
+        };
+        let is_on_default = self.worktree.head()?.branch.as_ref() == Some(&default);
+        let tips = self
+            .worktree
+            .tips(&default)?
+            .into_iter()
+            .skip(is_on_default.into());
+        let (tips, objects): (Vec<_>, _) = (tips.collect(), self.objects());
+        let own = objects.without_upstream(changes.clone(), &upstream)?;
+        let own: std::collections::HashSet<_> = own.iter().map(|change| &change.path).collect();
+        changes.retain(|change| {
+            let has = |tip: &Commit| {
+                objects
+                    .committed(Some(*tip), &change.path)
+                    .is_ok_and(|entry| entry.is_same_to_git(&change.after))
+            };
+            own.contains(&change.path) || !tips.iter().any(has)
+        });
+        Ok(())
+    }
+
+    /// Hands over the patch of each of `changes`.
+    pub(super) fn each_own_patch(
+        &self,
+        change: &OwnChange,
+        changes: &[Change],
+        context: usize,
+        mut visit: impl FnMut(&Change, Patch) -> Result<()>,
+    ) -> Result<()> {
+        let objects = self.objects();
+        let captured = |pinned: &Change| {
+            Ok(Change {
+                after: objects.entry(&change.captured, &pinned.path)?,
+                ..pinned.clone()
+            })
+        };
+        let captured = changes.iter().map(captured).collect::<Result<Vec<_>>>()?;
+        let patches = objects.patches(&change.base, &change.captured, &captured, context)?;
+        changes
+            .iter()
+            .zip(patches)
+            .try_for_each(|(change, patch)| visit(change, patch?))
+    }
+
+    /// With `beside`, only what is needed to compare it with those: no file is read unless its
+    /// base has moved.
+    pub(super) fn imprint(
+        &self,
+        change: &OwnChange,
+        beside: Option<&[&Imprint]>,
+    ) -> Result<Imprint> {
+        let file = |change: &Change| FileImprint {
+            before: change.before.identity(),
+            after: change.after.identity(),
+            diff: None,
+        };
+        let mut files: BTreeMap<_, _> = change
+            .changes
+            .iter()
+            .map(|change| (path_text(change), file(change)))
+            .collect();
+        let has_moved = |change: &&Change| {
+            let is_other = |other: &&Imprint| {
+                other
+                    .0
+                    .get(&path_text(change))
+                    .is_some_and(|file| file.before != change.before.identity())
+            };
+            beside.is_none_or(|others| others.iter().any(is_other))
+        };
+        let needed: Vec<_> = change.changes.iter().filter(has_moved).cloned().collect();
+        self.each_own_patch(change, &needed, Patch::USUAL_CONTEXT, |change, patch| {
+            let mut hasher = Hasher::default();
+            for (kind, bytes) in &patch.lines {
+                hasher.update(if *kind == Line::Hunk { b"@@\n" } else { bytes });
+            }
+            let diff = patch.unshown().is_none().then(|| hasher.finish());
+            files
+                .entry(path_text(change))
+                .and_modify(|file| file.diff = diff);
+            Ok(())
+        })?;
+        Ok(Imprint(files))
+    }
+}

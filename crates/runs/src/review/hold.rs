@@ -1,0 +1,254 @@
+//! Holding a round, and keeping what it leaves: its calls, its manifest and its receipt.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use belay_council::{
+    HostError, Log, LogEntry, Manifest, Observer, Providers, RoundId, Sitting, convene,
+};
+use belay_records::{ArtifactRef, RouteKind, Verdict};
+use belay_store::{Durability, Store};
+
+use super::checkout::Files;
+use super::{Ending, FILE_NAMES, Prepared, Round, files};
+use crate::config::UserConfig;
+use crate::evidence::{Evidence, ResultDocument};
+use crate::{Error, Outcome, Result, Test, TestStatus, Workspace};
+
+pub struct Holding<'a> {
+    /// A folder for the round's files.
+    pub out: Option<PathBuf>,
+    /// Whether FAIL makes the exit status 1.
+    pub gate: bool,
+    pub observer: &'a dyn Observer,
+}
+
+impl Workspace {
+    /// A round that has ended is returned as it is.
+    pub fn hold_review(&self, mut prepared: Prepared, holding: &Holding<'_>) -> Result<Manifest> {
+        // One round of a run at a time, or two would each miss the other's findings.
+        let _reviewing = match self
+            .store()
+            .lock(&format!("review {}", prepared.run.uid), Duration::ZERO)
+        {
+            Err(belay_store::Error::Locked) => return Err(Error::ReviewRunning(prepared.run.slug)),
+            lock => lock?,
+        };
+        let id = prepared.round.id.clone();
+        let rounds = self.rounds(&prepared.run)?;
+        let stored = rounds.iter().find(|round| round.id == id);
+        let has_ended = stored.is_some_and(|round| round.ending.is_some());
+        let Round { stage, number, .. } = &prepared.round;
+        let rival = rounds.iter().find(|round| {
+            (&round.stage, &round.number) == (stage, number) && round.verdict().is_some()
+        });
+        if let Some(rival) = rival.filter(|_| !has_ended) {
+            return Err(Error::ReviewSuperseded(rival.id.clone()));
+        }
+        let out = holding.out.as_ref().map(|dir| self.location.dir.join(dir));
+        if let Some(dir) = &out {
+            create_ignored(dir).map_err(Error::file(dir))?;
+        }
+        let log = StoredLog {
+            store: self.store(),
+            id: &id,
+            out: out.as_deref(),
+        };
+        let manifest = match self.store().manifest::<Manifest>(id.as_str())? {
+            Some(manifest) if manifest.is_final() => {
+                log.write_files(&manifest).map(|()| manifest)?
+            }
+            _ => self.convene(&mut prepared, &log, holding)?,
+        };
+        if manifest.is_final() && !has_ended {
+            self.conclude_round(prepared, &manifest)?;
+        }
+        Ok(manifest)
+    }
+
+    fn convene(
+        &self,
+        prepared: &mut Prepared,
+        log: &StoredLog<'_>,
+        holding: &Holding<'_>,
+    ) -> Result<Manifest> {
+        let Prepared {
+            run,
+            round,
+            papers,
+            is_new,
+        } = prepared;
+        let (plan, dossier, store) = (&papers.plan, &papers.dossier, self.store());
+        let providers = Providers::of(plan, &UserConfig::load()?.roster())?;
+        if *is_new {
+            let manifest = Manifest::new(plan, dossier);
+            // First, so that the verdict of an earlier round is not left to pass for this one's.
+            log.write_files(&manifest)?;
+            store.write(Durability::PowerLoss, || -> Result<_> {
+                self.set_hidden(run, false)?;
+                Ok(store.add_review(run.id, round.id.as_str(), round, &manifest)?)
+            })?;
+        }
+        let subject = Files {
+            workspace: self,
+            redactor: self.redactor()?,
+            papers,
+            snapshot: self.snapshot(run, &self.step(run, round.step)?)?,
+            scratch: None.into(),
+        };
+        let Holding { observer, gate, .. } = *holding;
+        Ok(convene(
+            Sitting {
+                plan,
+                dossier,
+                subject: &subject,
+                log,
+                observer,
+                gate,
+            },
+            providers,
+        )?)
+    }
+
+    /// Repeatable: the receipt's id follows from the manifest, so a crash here leaves one receipt.
+    fn conclude_round(&self, prepared: Prepared, manifest: &Manifest) -> Result<()> {
+        let (
+            Prepared {
+                run,
+                mut round,
+                papers,
+                ..
+            },
+            store,
+        ) = (prepared, self.store());
+        let [text, ..] = files(manifest)?;
+        let (text, mut file) = (text.unwrap_or_default(), store.new_output()?);
+        let output = ArtifactRef::of(&text);
+        let written = file.write_all(&text).map(|()| output.digest);
+        store.keep_output(file, written)?;
+        let evidence = Evidence {
+            kind: RouteKind::Ask,
+            inputs: papers.inputs,
+            result: result(manifest),
+            output: Some(output),
+            missing: Vec::new(),
+        };
+        let stored =
+            self.store_receipt_of(format!("review-{}", round.id), &run, round.step, evidence)?;
+        round.ending = Some(Ending {
+            status: manifest.status,
+            verdict: manifest.verdict.as_ref().map(|ruling| ruling.verdict),
+            counts: manifest
+                .verdict
+                .as_ref()
+                .map(|ruling| ruling.counts)
+                .unwrap_or_default(),
+            cost: manifest.usage.cost.amount,
+            receipt: stored.receipt.run_id,
+            standings: manifest
+                .tally
+                .iter()
+                .flat_map(|tally| tally.seats.clone())
+                .collect(),
+        });
+        Ok(store.write(Durability::PowerLoss, || {
+            store.set_review(round.id.as_str(), &round)
+        })?)
+    }
+}
+
+/// Only PASS is a pass. Each open finding stands in the place of a failed test.
+fn result(manifest: &Manifest) -> ResultDocument {
+    let verdict = manifest.verdict.as_ref().map(|ruling| ruling.verdict);
+    let status = if verdict == Some(Verdict::Pass) {
+        Outcome::Passed
+    } else {
+        Outcome::Failed
+    };
+    let words = verdict.map_or("no verdict", Verdict::as_str);
+    let mut result = ResultDocument::of(status, None)
+        .with_remark(format!("review {}: {words}", manifest.run_id));
+    let findings = manifest.tally.iter().flat_map(|tally| &tally.findings);
+    let grave = findings.filter(|finding| {
+        finding.stands() && finding.raised.severity <= belay_council::Severity::Major
+    });
+    result.tests.extend(grave.map(|finding| Test {
+        name: format!("{} {}", finding.raised.permanent_id, finding.raised.place()),
+        status: TestStatus::Failed,
+    }));
+    let took = manifest
+        .completed_at
+        .map(|end| end.duration_since(manifest.created_at).as_millis());
+    result.duration_ms = took
+        .and_then(|millis| millis.try_into().ok())
+        .unwrap_or_default();
+    result
+}
+
+/// In the worktree, a round's own files would otherwise make it stale.
+fn create_ignored(dir: &Path) -> io::Result<()> {
+    if !dir.is_dir() {
+        fs::create_dir_all(dir)?;
+        fs::write(dir.join(".gitignore"), "*\n")?;
+    }
+    Ok(())
+}
+
+struct StoredLog<'a> {
+    store: &'a Store,
+    id: &'a RoundId,
+    out: Option<&'a Path>,
+}
+
+impl StoredLog<'_> {
+    fn write_files(&self, manifest: &Manifest) -> Result<()> {
+        let Some(dir) = self.out else {
+            return Ok(());
+        };
+        // The manifest last: once it says that the round has ended, the others are there.
+        for (name, bytes) in FILE_NAMES.into_iter().zip(files(manifest)?).rev() {
+            let path = dir.join(name);
+            let written = match bytes {
+                Some(bytes) => replace(dir, &path, &bytes),
+                None if path.exists() => fs::remove_file(&path),
+                None => Ok(()),
+            };
+            written.map_err(Error::file(&path))?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, change: impl FnOnce() -> belay_store::Result<()>) -> Result<()> {
+        Ok(self.store.write(Durability::Crash, change)?)
+    }
+}
+
+fn replace(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let mut file = tempfile::Builder::new()
+        .permissions(usual)
+        .tempfile_in(dir)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(io::Error::from)
+}
+
+impl Log for StoredLog<'_> {
+    fn entries(&self) -> std::result::Result<Vec<LogEntry>, HostError> {
+        Ok(self.store.calls(self.id.as_str()).map_err(Error::from)?)
+    }
+
+    fn append(&self, entry: &LogEntry) -> std::result::Result<(), HostError> {
+        Ok(self.write(|| self.store.append_call(self.id.as_str(), entry))?)
+    }
+
+    fn manifest(&self) -> std::result::Result<Option<Manifest>, HostError> {
+        Ok(self.store.manifest(self.id.as_str()).map_err(Error::from)?)
+    }
+
+    fn write_manifest(&self, manifest: &Manifest) -> std::result::Result<(), HostError> {
+        self.write(|| self.store.set_manifest(self.id.as_str(), manifest))?;
+        Ok(self.write_files(manifest)?)
+    }
+}

@@ -1,0 +1,142 @@
+//! What the rounds of code review say about the change as it is now.
+
+use belay_council::{Finding, Name, RoundId, SubjectKind};
+use belay_records::{Verdict, codes};
+use belay_store::Run;
+use belay_worktree::Look;
+use serde::Serialize;
+
+use super::Round;
+use crate::observe::Purpose;
+use crate::text::list_within;
+use crate::{Result, Workspace};
+
+codes! {
+    pub enum ReviewFreshness: "review state" {
+        Fresh = "fresh",
+        /// Its rounds are about another change.
+        Stale = "stale",
+        NeverRun = "never_run",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ReviewState {
+    pub state: ReviewFreshness,
+    /// The round that the state rests on.
+    pub id: Option<RoundId>,
+    pub verdict: Option<Verdict>,
+    /// The worst verdict with which the run may close.
+    pub required: Option<Verdict>,
+    /// The files that made it stale.
+    pub changed: Vec<String>,
+    /// A later round that `--resume` would finish.
+    pub unfinished: Option<RoundId>,
+    pub findings: Vec<Finding>,
+    /// All this in a short sentence.
+    pub summary: String,
+}
+
+impl ReviewState {
+    /// The verdict on the change as it is now.
+    pub fn fresh_verdict(&self) -> Option<Verdict> {
+        self.verdict
+            .filter(|_| self.state == ReviewFreshness::Fresh)
+    }
+
+    pub fn allows_closing(&self) -> bool {
+        self.required
+            .is_none_or(|worst| self.fresh_verdict().is_some_and(|verdict| verdict <= worst))
+    }
+}
+
+impl Workspace {
+    /// Looks at the worktree without taking a step.
+    pub(super) fn present_review(&self, run: &Run) -> Result<Option<ReviewState>> {
+        self.review_state(run, &mut self.observe(Some(run), Purpose::Reading)?.look)
+    }
+
+    /// What a reader of round `id` must know if it is not what `status` reports as fresh.
+    pub fn review_caveat(&self, id: &RoundId) -> Result<Option<String>> {
+        let (run, round) = self.round(id)?;
+        if !round.is_of_code()
+            || round.verdict().is_none()
+            || self
+                .current_run()
+                .ok()
+                .is_none_or(|current| current.id != run.id)
+        {
+            return Ok(None);
+        }
+        let is_this = |state: &ReviewState| {
+            state.id.as_ref() == Some(id) && state.state == ReviewFreshness::Fresh
+        };
+        Ok(self
+            .present_review(&run)?
+            .filter(|state| !is_this(state))
+            .map(|state| state.summary))
+    }
+
+    /// `None` if the run has no such round and needs none, which costs one query.
+    pub(crate) fn review_state(&self, run: &Run, look: &mut Look) -> Result<Option<ReviewState>> {
+        let (mut rounds, required) = (self.rounds(run)?, self.config.review.require);
+        rounds.retain(Round::is_of_code);
+        if rounds.is_empty() && required.is_none() {
+            return Ok(None);
+        }
+        let mut state = ReviewState {
+            state: ReviewFreshness::NeverRun,
+            id: None,
+            verdict: None,
+            required,
+            changed: Vec::new(),
+            unfinished: None,
+            findings: Vec::new(),
+            summary: "never run".to_owned(),
+        };
+        let ruled: Vec<_> = rounds
+            .iter()
+            .filter(|round| round.verdict().is_some())
+            .collect();
+        if let Some(latest) = ruled.last() {
+            let imprints: Vec<_> = ruled.iter().map(|round| &round.imprint).collect();
+            let present = self.imprint(&self.own_change(run, look, None)?, Some(&imprints))?;
+            let fresh = ruled
+                .iter()
+                .rfind(|round| round.imprint.differences(&present).is_empty());
+            let round = fresh.unwrap_or(latest);
+            state.changed = round.imprint.differences(&present);
+            let (said, files) = (round.describe(), list_within(&state.changed, 3, 60));
+            (state.state, state.summary) = match (fresh, &round.base) {
+                (Some(_), _) => (ReviewFreshness::Fresh, said),
+                (None, None) => (
+                    ReviewFreshness::Stale,
+                    format!("stale: {said}, then {files} changed"),
+                ),
+                (None, Some(base)) => (
+                    ReviewFreshness::Stale,
+                    format!(
+                        "stale: {said} on the change since {base}; the run's differs in {files}"
+                    ),
+                ),
+            };
+            (state.id, state.verdict) = (Some(round.id.clone()), round.verdict());
+            state.findings = self.manifest(&round.id)?.tally.unwrap_or_default().findings;
+            state.findings.retain(Finding::is_open);
+        }
+        if let Some(last) = rounds.last().filter(|round| round.verdict().is_none()) {
+            state.unfinished = last.ending.is_none().then(|| last.id.clone());
+            state.summary = match ruled.is_empty() {
+                true => last.describe(),
+                false => format!("{}; {}", state.summary, last.describe()),
+            };
+        }
+        Ok(Some(state))
+    }
+}
+
+impl Round {
+    fn is_of_code(&self) -> bool {
+        self.kind == SubjectKind::Change && self.stage == Name::code()
+    }
+}

@@ -1,0 +1,87 @@
+//! Rounds of review: each has a body, a manifest that is replaced as it goes, and a log of calls.
+//! Call what writes inside [`Store::write`].
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Result, Run, RunId, Store};
+
+impl Store {
+    pub fn add_review(
+        &self,
+        run: RunId,
+        id: &str,
+        body: &impl Serialize,
+        manifest: &impl Serialize,
+    ) -> Result<()> {
+        let sql = "INSERT INTO reviews (id, run, body, manifest) VALUES (?, ?, ?, ?)";
+        let values = (
+            id,
+            run.0,
+            serde_json::to_string(body)?,
+            serde_json::to_string(manifest)?,
+        );
+        self.db.execute(sql, values)?;
+        Ok(())
+    }
+
+    pub fn set_review(&self, id: &str, body: &impl Serialize) -> Result<()> {
+        self.write_review("UPDATE reviews SET body = ?2 WHERE id = ?1", id, body)
+    }
+
+    pub fn set_manifest(&self, id: &str, manifest: &impl Serialize) -> Result<()> {
+        self.write_review(
+            "UPDATE reviews SET manifest = ?2 WHERE id = ?1",
+            id,
+            manifest,
+        )
+    }
+
+    pub fn append_call(&self, id: &str, entry: &impl Serialize) -> Result<()> {
+        self.write_review(
+            "INSERT INTO review_calls (review, body) VALUES (?1, ?2)",
+            id,
+            entry,
+        )
+    }
+
+    fn write_review(&self, sql: &str, id: &str, document: &impl Serialize) -> Result<()> {
+        self.db
+            .prepare_cached(sql)?
+            .execute((id, serde_json::to_string(document)?))?;
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub fn reviews_of<T: DeserializeOwned>(&self, run: RunId) -> Result<Vec<T>> {
+        self.documents(
+            "SELECT body FROM reviews WHERE run = ? ORDER BY position",
+            [run.0],
+        )
+    }
+
+    /// Those of every run.
+    pub fn reviews<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.documents("SELECT body FROM reviews ORDER BY position", [])
+    }
+
+    pub fn run_of_review(&self, id: &str) -> Result<Option<Run>> {
+        Ok(self
+            .select_runs("WHERE id = (SELECT run FROM reviews WHERE id = ?)", [id])?
+            .pop())
+    }
+
+    pub fn manifest<T: DeserializeOwned>(&self, id: &str) -> Result<Option<T>> {
+        Ok(self
+            .documents("SELECT manifest FROM reviews WHERE id = ?", [id])?
+            .pop())
+    }
+
+    /// Oldest first.
+    pub fn calls<T: DeserializeOwned>(&self, id: &str) -> Result<Vec<T>> {
+        self.documents(
+            "SELECT body FROM review_calls WHERE review = ? ORDER BY position",
+            [id],
+        )
+    }
+}

@@ -6,7 +6,7 @@
 use std::io;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use belay_runs::Exit;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
@@ -77,13 +77,25 @@ pub fn outlive_interrupts() -> io::Result<()> {
 /// From here on, a request to end sets the returned flag instead.
 pub fn catch_endings() -> io::Result<Arc<AtomicBool>> {
     let asked = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
-        .into_iter()
-        .filter(|&signal| !is_ignored(signal))
-    {
+    for signal in endings() {
         signal_hook::flag::register(signal, Arc::clone(&asked))?;
     }
     Ok(asked)
+}
+
+/// Like [`catch_endings`], but stores the signal's number.
+pub fn catch_ending_signal() -> io::Result<Arc<AtomicUsize>> {
+    let asked = Arc::new(AtomicUsize::new(0));
+    for signal in endings() {
+        signal_hook::flag::register_usize(signal, Arc::clone(&asked), signal as usize)?;
+    }
+    Ok(asked)
+}
+
+fn endings() -> impl Iterator<Item = i32> {
+    [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
+        .into_iter()
+        .filter(|&signal| !is_ignored(signal))
 }
 
 #[allow(unsafe_code, reason = "no safe interface reads a signal's disposition")]

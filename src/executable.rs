@@ -1,20 +1,10 @@
 //! Where programs are, this one above all.
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 
-pub fn is_runnable(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
-}
-
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let dirs = std::env::split_paths(&path).filter(|dir| dir.is_absolute());
-    dirs.map(|dir| dir.join(name))
-        .find(|path| is_runnable(path))
-}
+pub use belay_council::on_path;
 
 /// The `belay` on PATH, if it is this one.
 pub fn own_entry_on_path() -> Option<PathBuf> {

@@ -39,7 +39,10 @@ impl Failure {
     /// Whether what was asked for is simply not there.
     pub fn names_nothing(&self) -> bool {
         use ErrorCode::*;
-        matches!(self.code, NoRun | UnknownRun | UnknownStep | UnknownReceipt)
+        matches!(
+            self.code,
+            NoRun | UnknownRun | UnknownStep | UnknownReceipt | UnknownReview
+        )
     }
 
     pub fn with_exit(self, exit: u8) -> Self {

@@ -19,7 +19,7 @@ const TEXT_LIMIT: usize = 40 << 10;
 const CHECK_OUTPUT_LIMIT: usize = 12 << 10;
 
 pub struct Capture {
-    /// Any of them ends a running check.
+    /// Any of them ends a running check or review.
     cancellers: Vec<Arc<AtomicBool>>,
     check_output: End,
 }
@@ -35,6 +35,13 @@ impl Capture {
 }
 
 impl App {
+    /// `None` unless it runs for its text.
+    pub(super) fn cancellers(&self) -> Option<Vec<Arc<AtomicBool>>> {
+        self.capture
+            .as_ref()
+            .map(|capture| capture.cancellers.clone())
+    }
+
     /// The command's status, and what it would have shown a person.
     pub fn capture(
         location: Location,

@@ -9,7 +9,8 @@ use crate::ui::{Paint, Table, Tone};
 
 /// Write the run's bundle to runs/archive/SLUG.json, and commit that file alone
 ///
-/// The work must be committed, and every declared check fresh and passing. The commit goes through your own `git commit`, with its hooks and
+/// The work must be committed, and every declared check fresh and passing, as must a
+/// review that belay.toml requires. The commit goes through your own `git commit`, with its hooks and
 /// signing.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -19,7 +20,7 @@ pub struct Args {
     /// Write the bundle and leave committing it to you
     #[arg(long)]
     no_commit: bool,
-    /// Close whatever the checks say; the bundle records this
+    /// Close whatever the checks and the review say; the bundle records this
     #[arg(long)]
     force: bool,
 }
@@ -75,6 +76,14 @@ impl Args {
                 "force"
             };
             row(verb, format!("{}: {}", check.name, check.summary));
+        }
+        if let Some(review) = &closing.review {
+            let verb = if review.allows_closing() {
+                "carry"
+            } else {
+                "force"
+            };
+            row(verb, format!("review: {}", review.summary));
         }
         if !self.no_commit {
             row(

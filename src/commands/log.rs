@@ -8,13 +8,14 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::changes::inline;
 use crate::ui::checks::{add_states, receipt_row};
+use crate::ui::review::round_row;
 use crate::ui::time::clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
 /// Who made a step's changes, when it was found between an agent's tools.
 pub const BETWEEN_TOOLS: &str = "no tool of an agent: a person, or a program in the background";
 
-/// List the steps, prompts, notes and receipts of the current run, newest first
+/// List the steps, prompts, notes, receipts and reviews of the current run, newest first
 ///
 /// With --json, prints the checkpoints, oldest first.
 #[derive(Debug, clap::Args)]
@@ -70,11 +71,11 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
             [paint.plain("note"), paint.plain(one_line(&note.text, room))],
         )
     });
-    // A recorded program's receipt says no more than its steps do.
+    // The receipt of a recorded program says no more than its steps do, or that of a review than its round.
     let receipts = log
         .receipts
         .iter()
-        .filter(|stored| stored.receipt.route.kind != RouteKind::Agent);
+        .filter(|stored| !matches!(stored.receipt.route.kind, RouteKind::Agent | RouteKind::Ask));
     let receipts = receipts.map(|stored| {
         (
             stored.summary.step,
@@ -103,7 +104,12 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
             ],
         )
     });
+    let rounds = log
+        .rounds
+        .iter()
+        .map(|round| (round.step, round.at, round_row(paint, round)));
     let mut events: Vec<_> = notes
+        .chain(rounds)
         .chain(receipts)
         .chain(prompts)
         .chain(observed)

@@ -25,6 +25,7 @@ mod receipt;
 mod repair;
 mod restore;
 pub mod resume;
+pub mod review;
 mod run;
 mod schema;
 mod show;
@@ -58,6 +59,7 @@ pub enum Command {
     Resume(resume::Args),
     Rewind(restore::Rewind),
     Undo(restore::Undo),
+    Review(Box<review::Args>),
     Close(close::Args),
     Verify(verify::Args),
     Bisect(bisect::Args),
@@ -97,6 +99,7 @@ impl Command {
             Self::Resume(args) => args.run(app),
             Self::Rewind(args) => args.run(app),
             Self::Undo(args) => args.run(app),
+            Self::Review(args) => args.run(app),
             Self::Close(args) => args.run(app),
             Self::Start(args) => args.run(app),
             Self::Checkpoint(args) => args.run(app),

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use serde_json::json;
 
 use super::log::{BETWEEN_TOOLS, label, marks};
-use super::{App, diff, foreign, receipt};
+use super::{App, diff, foreign, receipt, review};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
 use crate::ui::time::clock;
@@ -19,15 +19,16 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a step and what it changed, a file as it was at a step, a receipt and its output, or a bundle
+/// Show a step and what it changed, a file as it was at a step, a receipt and its output, a review, or a bundle
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay show 4
   belay show 4:src/lib.rs > old.rs
   belay show test        The latest receipt of that check
+  belay show review      The findings of the review
   belay show add-retry   That run's bundle, in any clone")]
 pub struct Args {
-    /// The step, a receipt's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The step, a receipt's or review's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
@@ -85,6 +86,9 @@ impl Args {
                 .or(workspace.receipt(&what).ok())
         {
             return receipt::show(app, workspace, &stored);
+        }
+        if let Some(manifest) = workspace.find_review(&what)? {
+            return review::show(app, workspace, &manifest);
         }
         let (step, path) = match self.what.as_bytes().split_once_str(":") {
             Some((step, path)) => (step, Some(Path::new(OsStr::from_bytes(path)))),

@@ -1,8 +1,10 @@
 use std::io::{self, Write};
 
-use belay_records::Slug;
+use belay_records::{Slug, Verdict};
 use belay_runs::text::{count, one_line};
-use belay_runs::{Action, CheckState, CommandState, Drift, Error, Origin, Reason, State, Status};
+use belay_runs::{
+    Action, CheckState, CommandState, Drift, Error, Origin, Reason, ReviewState, State, Status,
+};
 use serde::Serialize;
 use serde_json::json;
 
@@ -133,6 +135,12 @@ fn write(
         );
     }
     add_states(&mut table, paint, &status.checks);
+    if let Some(review) = &status.review {
+        table.row([
+            paint.tone(Tone::Strong, "review"),
+            crate::ui::review::state(paint, review),
+        ]);
+    }
     if status.spooled > 0 {
         let waiting = format!(
             "{} from a sandbox, not counted above; the next hook or `belay check` takes that in",
@@ -168,6 +176,8 @@ fn next(status: &Status) -> Option<String> {
         "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
     } else if let Some(advice) = check_advice(status) {
         advice
+    } else if let Some(advice) = status.review.as_ref().and_then(review_advice) {
+        advice
     } else if !is_running && status.action == Action::Sync {
         "`belay checkpoint` records what is here".to_owned()
     } else if let Some(next) = summary
@@ -192,6 +202,21 @@ fn needs_explaining(status: &Status) -> bool {
             .reasons
             .iter()
             .any(|reason| *reason != Reason::FilesChanged)
+}
+
+fn review_advice(review: &ReviewState) -> Option<String> {
+    match (&review.unfinished, review.fresh_verdict()) {
+        (Some(id), _) => Some(format!(
+            "`belay review --resume {id}` finishes the review, unless it is still running"
+        )),
+        (None, Some(Verdict::Pass)) => None,
+        (None, Some(Verdict::Warn)) if review.allows_closing() => None,
+        (None, Some(_)) => {
+            Some("mend what `belay show review` lists, then run `belay review` again".to_owned())
+        }
+        (None, None) => (!review.allows_closing() || !review.findings.is_empty())
+            .then(|| "run `belay review`".to_owned()),
+    }
 }
 
 fn check_advice(status: &Status) -> Option<String> {

@@ -13,7 +13,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::commands::{App, Command, check, checkpoint, diff, log, note, resume, status, verify};
+use crate::commands::{
+    App, Command, check, checkpoint, diff, log, note, resume, review, status, verify,
+};
 use crate::failure::{Failure, Outcome};
 
 pub struct Entry {
@@ -28,11 +30,11 @@ pub struct Entry {
 enum Effect {
     Reads,
     Records,
-    /// It runs the project's code, outside any sandbox of the agent's.
+    /// It runs the project's code or calls models, outside any sandbox of the agent's.
     Executes,
 }
 
-pub static ALL: [Entry; 8] = [
+pub static ALL: [Entry; 9] = [
     Entry {
         name: "status",
         effect: Effect::Reads,
@@ -67,6 +69,17 @@ pub static ALL: [Entry; 8] = [
         description: "Run the checks that belay.toml declares, and store a receipt that binds each result to the files. Call it before you say that tests pass. It returns the end of their output, and is an error unless all pass.",
         schema: schema::<Check>,
         command: |input| parse::<Check>(input)?.command(),
+    },
+    Entry {
+        name: "review",
+        effect: Effect::Executes,
+        description: "Have the models that the person has configured review the run's change, and return their findings and verdict. It costs money and takes minutes: call it once the checks pass, and again only after mending what it found. It is an error if the verdict is FAIL or the round was degraded.",
+        schema: schema::<Review>,
+        command: |input| {
+            parse(input).map(|Review { debate, resume }| {
+                Command::Review(review::Args::as_configured(debate, resume).into())
+            })
+        },
     },
     Entry {
         name: "log",
@@ -130,6 +143,17 @@ struct Check {
     /// Skip a check that already has a result for the present files.
     #[serde(default)]
     if_stale: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Review {
+    /// Let disputed findings be defended, and voted on again.
+    #[serde(default)]
+    debate: bool,
+    /// The id of a round, as status gives it: finish it if it was interrupted, or show it again.
+    #[schemars(with = "Option<String>")]
+    resume: Option<belay_council::RoundId>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -11,6 +11,7 @@ mod live;
 mod output;
 mod paint;
 mod progress;
+pub mod review;
 mod table;
 pub mod time;
 

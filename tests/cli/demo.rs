@@ -18,5 +18,7 @@ fn the_demo_needs_no_identity_and_leaves_nothing_behind() {
     assert!(output_of("belay bisect test").contains("M retry.sh"));
     assert!(output_of("belay bisect test").contains("Tidy up the client"));
     assert!(output_of("agent tidy-up").contains("- test: stale"));
+    assert!(output_of("belay review --gate").contains("Scripted: all three attempts"));
+    assert!(output_of("belay log").contains("PASS in round 2"));
     assert_eq!(sandbox.sh("find ~ | sort"), before);
 }

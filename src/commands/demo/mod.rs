@@ -13,9 +13,19 @@ const RETRY: &str =
     "retry() {\n  for attempt in 1 2 3; do\n    \"$@\" && return\n  done\n  return 1\n}\n";
 
 const TEST: &str = r#". ./client.sh
+sleep() { :; }
+
 calls=0
 request() { [ $((calls += 1)) -eq 3 ]; }
 fetch /status || { echo "gave up after $calls attempts"; exit 1; }
+"#;
+
+const MODELS: &str = r#"[providers.script]
+kind = "command"
+command = ["model"]
+[models]
+scripted-1 = { provider = "script", id = "strict" }
+scripted-2 = { provider = "script" }
 "#;
 
 /// Play the whole loop for real, in a temporary repository
@@ -41,6 +51,9 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.write("test.sh", TEST)?;
     stage.write("belay.toml", "[checks.test]\nrun = \"sh test.sh\"\n")?;
     stage.install("agent", include_str!("agent.sh"))?;
+    stage.install("model", include_str!("model.sh"))?;
+    stage.write("../models.toml", MODELS)?;
+    stage.prepare("mkdir -p ~/.config/belay && mv ~/models.toml ~/.config/belay/config.toml")?;
     stage.prepare("git init --quiet && git symbolic-ref HEAD refs/heads/main")?;
     stage.prepare(
         "git add . && git commit --quiet -m 'Add a client' && git checkout --quiet -b add-retry",
@@ -75,6 +88,13 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.play(&format!("belay undo {} --yes", guilty.unwrap_or_default()))?;
     stage.expect("retry.sh", Some(RETRY))?;
     stage.play("belay check")?;
+
+    stage.say("Models review the change, and vote on each other's findings. Here their replies are scripted.")?;
+    stage.play_failure("belay review --gate")?;
+    stage.say("After a fix, the next round must account for what the last one found.")?;
+    stage.write("retry.sh", &RETRY.replace("  done", "    sleep 1\n  done"))?;
+    stage.play("belay check")?;
+    stage.play("belay review --gate")?;
     stage.play("belay log")?;
 
     stage.say("Commit the work, and close the run into one signed file.")?;
@@ -90,5 +110,5 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
         .say("The records are in published formats, so you can bring yours and leave with them.")?;
     stage.play("belay export checkpoints | belay validate - runs/archive")?;
 
-    stage.say("That was all real. In a repository of your own: belay init")
+    stage.say("All but the agent and the models was real. In a repository of your own: belay init")
 }

@@ -1,0 +1,197 @@
+//! A round as Markdown, for a pull request. A model's text cannot add markup, links or mentions.
+
+use std::io::{self, Write};
+
+use belay_council::{DegradeKind, Finding, Manifest};
+use belay_runs::text::printable;
+
+use super::{
+    exchanges, findings, headline, paragraph, particulars, reasons, seats, standing, votes,
+};
+
+pub fn write_markdown(
+    out: &mut dyn Write,
+    manifest: &Manifest,
+    caveat: Option<&str>,
+) -> io::Result<()> {
+    let counts = manifest
+        .verdict
+        .as_ref()
+        .map(|ruling| ruling.counts.to_string())
+        .filter(|counts| !counts.is_empty());
+    let counts = counts
+        .map(|counts| format!(" ({counts})"))
+        .unwrap_or_default();
+    writeln!(out, "## Review: {}{counts}\n", headline(manifest).1)?;
+    writeln!(
+        out,
+        "{} · `{}`\n",
+        escape(&particulars(manifest).join(" · ")),
+        manifest.run_id
+    )?;
+    let caveat = caveat.map(|caveat| format!("the run's review is now: {caveat}"));
+    bullets(out, None, reasons(manifest).into_iter().chain(caveat))?;
+    if let Some(chair) = manifest
+        .verdict
+        .as_ref()
+        .and_then(|ruling| ruling.chair.as_ref())
+    {
+        writeln!(
+            out,
+            "**The chair, {}:** {}\n",
+            escape(chair.model.as_str()),
+            prose(&chair.synthesis)
+        )?;
+        bullets(out, None, chair.questions.iter().cloned())?;
+    }
+
+    let (findings, set_aside) = findings(manifest);
+    findings
+        .iter()
+        .try_for_each(|finding| write_finding(out, finding))?;
+    let set_aside = set_aside.iter().map(|finding| {
+        let raised = &finding.raised;
+        format!(
+            "{} at {}, {}: {}",
+            raised.severity,
+            raised.place(),
+            standing(finding),
+            raised.claim
+        )
+    });
+    bullets(out, Some("Set aside"), set_aside)?;
+    let fixed = manifest
+        .tally
+        .iter()
+        .flat_map(|tally| &tally.fixed)
+        .map(|fixed| &fixed.raised);
+    let fixed = fixed.map(|raised| {
+        format!(
+            "{} at {}: {}",
+            raised.severity,
+            raised.place(),
+            raised.claim
+        )
+    });
+    bullets(out, Some("Fixed since the last round"), fixed)?;
+    let degrades = manifest
+        .degrades
+        .iter()
+        .filter(|entry| entry.kind == DegradeKind::Degrade);
+    bullets(
+        out,
+        Some("Degraded"),
+        degrades.map(|entry| format!("{}, so {}: {}", entry.what, entry.effect, entry.why)),
+    )?;
+
+    writeln!(out, "| Model | Role | Work | Cost |\n|---|---|---|---|")?;
+    seats(manifest).iter().try_for_each(|row| {
+        writeln!(
+            out,
+            "| {} |",
+            row.each_ref().map(|cell| escape(cell)).join(" | ")
+        )
+    })
+}
+
+fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+    let raised = &finding.raised;
+    let anchor = if raised.unanchored {
+        " (unanchored)"
+    } else {
+        ""
+    };
+    writeln!(
+        out,
+        "### {} {}: {}{anchor}\n",
+        raised.severity,
+        raised.id,
+        escape(&raised.place())
+    )?;
+    writeln!(out, "{}\n", prose(&raised.claim))?;
+    if !raised.source.is_empty() {
+        // Each line starts with its number, so none can end the fence.
+        writeln!(out, "```text")?;
+        for source in &raised.source {
+            let mark = if Some(source.line) == raised.line {
+                '>'
+            } else {
+                ' '
+            };
+            writeln!(
+                out,
+                "{mark}{:>5} | {}",
+                source.line,
+                printable(&source.text)
+            )?;
+        }
+        writeln!(out, "```\n")?;
+    }
+    writeln!(out, "{}\n", prose(&raised.rationale))?;
+    writeln!(
+        out,
+        "**{}** · {}\n",
+        standing(finding),
+        escape(&votes(finding).join(" · "))
+    )?;
+    bullets(
+        out,
+        None,
+        exchanges(finding)
+            .into_iter()
+            .map(|(who, said)| format!("{who}: {said}")),
+    )
+}
+
+fn bullets(
+    out: &mut dyn Write,
+    heading: Option<&str>,
+    items: impl Iterator<Item = String>,
+) -> io::Result<()> {
+    let items: String = items.map(|item| format!("- {}\n", prose(&item))).collect();
+    match heading {
+        _ if items.is_empty() => Ok(()),
+        Some(heading) => writeln!(out, "### {heading}\n\n{items}"),
+        None => writeln!(out, "{items}"),
+    }
+}
+
+/// Like [`escape`], but keeps code in backticks where every pair is plainly one.
+fn prose(text: &str) -> String {
+    let text = paragraph(text);
+    if text.contains("``") || text.matches('`').count() % 2 == 1 {
+        return escape(&text);
+    }
+    let pieces = text.split('`').zip([false, true].into_iter().cycle());
+    pieces
+        .map(|(piece, is_code)| {
+            if is_code {
+                format!("`{piece}`")
+            } else {
+                escape_piece(piece)
+            }
+        })
+        .collect()
+}
+
+fn escape(text: &str) -> String {
+    escape_piece(&paragraph(text))
+}
+
+fn escape_piece(text: &str) -> String {
+    let mut escaped = String::new();
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let starts_list =
+            matches!(c, '-' | '+' | '.' | ')' | '=') && before.bytes().all(|b| b.is_ascii_digit());
+        let starts_link =
+            c == ':' && after.starts_with("//") || c == '.' && before.ends_with("www");
+        if "\\`*_[]<>|~&$#".contains(c) || starts_list || starts_link {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+        // No escape keeps a forge from notifying someone, but a word joiner does.
+        escaped.extend((c == '@').then_some('\u{2060}'));
+    }
+    escaped
+}

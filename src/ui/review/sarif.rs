@@ -1,0 +1,86 @@
+//! A round as SARIF 2.1.0, for code scanning and editors.
+
+use std::collections::BTreeSet;
+
+use belay_council::{DegradeKind, Finding, Manifest, Severity, Tier};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{findings, paragraph, standing, votes};
+
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
+
+pub fn sarif(manifest: &Manifest) -> Value {
+    let (findings, _) = findings(manifest);
+    let rules: BTreeSet<_> = findings.iter().map(|finding| rule(finding)).collect();
+    let rules = rules.into_iter().map(
+        |id| json!({ "id": id, "shortDescription": { "text": format!("Review finding: {id}") } }),
+    );
+    let degrades = manifest
+        .degrades
+        .iter()
+        .filter(|entry| entry.kind == DegradeKind::Degrade);
+    let degrades = degrades.map(|entry| ("warning", format!("{}: {}", entry.what, entry.why)));
+    let notices = degrades.chain(manifest.error.clone().map(|why| ("error", why)));
+    let notices = notices.map(|(level, text)| json!({ "level": level, "message": message(&text) }));
+    let mut run = json!({
+        "tool": { "driver": { "name": "Belay", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules) } },
+        "invocations": [{ "executionSuccessful": manifest.verdict.is_some(), "toolExecutionNotifications": Value::from_iter(notices) }],
+        "properties": { "review": manifest.run_id, "verdict": manifest.verdict.as_ref().map(|ruling| ruling.verdict) },
+    });
+    // An empty list says that nothing was found, and would close every alert.
+    if manifest.verdict.is_some() {
+        let any_file = manifest.coverage.iter().flat_map(|seat| &seat.seen).next();
+        run["results"] = findings
+            .iter()
+            .map(|finding| result(finding, any_file))
+            .collect();
+    }
+    json!({ "version": "2.1.0", "runs": [run] })
+}
+
+fn rule(finding: &Finding) -> String {
+    belay_records::Slug::suggest(&finding.raised.category)
+        .map_or("general".to_owned(), |slug| slug.to_string())
+}
+
+/// Code scanning refuses a result with no location, so an unanchored one goes on `any_file`.
+fn result(finding: &Finding, any_file: Option<&String>) -> Value {
+    let raised = &finding.raised;
+    let (path, line, prefix) = match raised.unanchored {
+        true => (any_file, None, format!("Unanchored ({}): ", raised.place())),
+        false => (raised.path.as_ref(), raised.line, String::new()),
+    };
+    let location = path.map(|path| {
+        let uri = utf8_percent_encode(path, NOT_IN_A_PATH).to_string();
+        json!({ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": line.unwrap_or(1) } } })
+    });
+    let text = format!(
+        "{prefix}{} {} ({}; {})",
+        raised.claim,
+        raised.rationale,
+        standing(finding),
+        votes(finding).join("; ")
+    );
+    json!({
+        "ruleId": rule(finding),
+        "level": match raised.severity {
+            Severity::Blocker | Severity::Major if finding.tier == Tier::Confirmed => "error",
+            Severity::Blocker | Severity::Major => "warning",
+            Severity::Minor | Severity::Nit => "note",
+        },
+        "message": message(&text),
+        "locations": Value::from_iter(location),
+        "partialFingerprints": { "belayFinding/v1": raised.permanent_id },
+        "properties": { "severity": raised.severity, "tier": finding.tier },
+    })
+}
+
+/// In SARIF, brackets make links.
+fn message(text: &str) -> Value {
+    json!({ "text": paragraph(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]") })
+}

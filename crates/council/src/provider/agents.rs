@@ -1,63 +1,115 @@
 //! Each agent's way to answer one prompt without writing, and the form of its output.
 
+use std::io;
+use std::mem::take;
 use std::path::Path;
 
 use belay_records::internal::Agent;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
 use super::{Exchange, Metered, anthropic};
 use crate::money::Tokens;
 use crate::plan::Model;
-use crate::reply::Schema;
+use crate::prompt::Prompt;
 use crate::{FaultKind, Usd};
 
-const OPENCODE_PERMISSION: &str = r#"{"*":"deny","read":"allow","glob":"allow","grep":"allow","list":"allow","edit":"deny","bash":"deny","task":"deny","webfetch":"deny","external_directory":"deny"}"#;
+/// As an administrator's policy, this outranks whatever the user has allowed.
+const GEMINI_POLICY: &str = r#"
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
 
+[[rule]]
+toolName = ["read_file", "glob", "grep_search", "list_directory"]
+decision = "allow"
+priority = 999
+"#;
+const OPENCODE_AGENT: &str = "belay-reviewer";
+const OPENCODE_SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
+
+/// Returns the standard input for `command`. The files that it needs are put in `folder`.
 pub(super) fn read_only(
     agent: Agent,
     command: &mut Command,
     model: &Model,
-    (schema, schema_file): (&Schema, &Path),
-) {
+    prompt: &Prompt,
+    folder: &Path,
+) -> io::Result<String> {
+    let file = |name: &str, text: &str| {
+        let path = folder.join(name);
+        std::fs::write(&path, text).map(|()| path)
+    };
+    let (schema, mut input) = (prompt.schema.value.to_string(), prompt.joined());
     match agent {
         Agent::ClaudeCode => command
             .args(["-p", "--output-format", "json", "--no-session-persistence"])
             .args(["--tools", "Read,Grep,Glob", "--strict-mcp-config"])
             .args(["--settings", r#"{"disableAllHooks":true}"#])
-            .args(["--json-schema", &schema.value.to_string()]),
+            .args(["--json-schema", &schema]),
+        // A command that one of the user's rules allows would run outside the sandbox.
         Agent::Codex => command
-            .args([
-                "exec",
-                "--json",
-                "--sandbox",
-                "read-only",
-                "--ephemeral",
-                "--skip-git-repo-check",
-            ])
-            .arg("--output-schema")
-            .arg(schema_file),
+            .args(["exec", "--json", "--sandbox", "read-only", "--ignore-rules"])
+            .args(["--ephemeral", "--skip-git-repo-check", "--output-schema"])
+            .arg(file("schema.json", &schema)?),
         // Its plan mode is not read-only without a terminal. The default one denies what would ask.
         Agent::Gemini => command
-            .args([
-                "--output-format",
-                "json",
-                "--approval-mode",
-                "default",
-                "--skip-trust",
-            ])
+            .args(["--output-format", "json", "--approval-mode", "default"])
+            .args(["--skip-trust", "--admin-policy"])
+            .arg(file("policy.toml", GEMINI_POLICY)?)
+            .arg("--session-file")
+            .arg(file("session.jsonl", &gemini_session(take(&mut input)))?)
             .args(["--prompt", "Give your reply now."]),
         Agent::Cursor => {
             command.args(["-p", "--mode", "ask", "--output-format", "json", "--trust"])
         }
+        // For a title it would send the whole prompt once more, and report no tokens for that.
         Agent::Opencode => command
-            .args(["run", "--format", "json"])
-            .env("OPENCODE_PERMISSION", OPENCODE_PERMISSION),
+            .args(["run", "--format", "json", "--title", "Belay review"])
+            .args(["--agent", OPENCODE_AGENT])
+            .env(OPENCODE_SETTINGS, opencode_settings()?),
     };
     if let Some(id) = &model.id {
         command.args(["--model", id.as_str()]);
     }
     command.args((agent == Agent::Codex).then_some("-"));
+    Ok(input)
+}
+
+/// In a prompt, Gemini replaces `@word` with the path of any file whose name has that word, and
+/// puts a space before every other `@`. It leaves an earlier message as it is.
+fn gemini_session(prompt: String) -> String {
+    let session = json!({ "sessionId": "belay", "projectHash": "belay" });
+    let message = json!({ "id": "prompt", "type": "user", "content": [{ "text": prompt }] });
+    format!("{session}\n{message}\n")
+}
+
+/// The seat is an agent of its own, because an agent's permissions outrank the general ones.
+fn opencode_settings() -> io::Result<String> {
+    let users = std::env::var(OPENCODE_SETTINGS).unwrap_or_default();
+    let mut settings: Map<_, _> = match users.trim() {
+        "" => Map::new(),
+        text => serde_json::from_str(text)
+            .map_err(|_| io::Error::other(format!("{OPENCODE_SETTINGS} is not a JSON object")))?,
+    };
+    // The last rule that matches wins.
+    let permission =
+        json!({ "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "list": "allow" });
+    let seat = json!({ "mode": "primary", "permission": permission });
+    settings.insert("agent".into(), json!({ OPENCODE_AGENT: seat }));
+    // A review is not for publishing, and leaves nothing to undo.
+    settings.insert("share".into(), "disabled".into());
+    settings.insert("snapshot".into(), false.into());
+    Ok(Value::Object(settings).to_string())
+}
+
+/// Gemini ends its standard error with the JSON of a failure, after a stack trace.
+pub(super) fn complaint(agent: Agent, stderr: &str) -> Option<String> {
+    let start = stderr.rfind("\n{").unwrap_or(0);
+    let mut documents = serde_json::Deserializer::from_str(&stderr[start..]).into_iter::<Value>();
+    let document = documents.next().filter(|_| agent == Agent::Gemini)?.ok()?;
+    document.get("error").map(error_text)
 }
 
 /// The reply is empty if the output has neither an answer nor an error.
@@ -102,12 +154,13 @@ fn text(value: &Value) -> String {
 }
 
 fn error_text(error: &Value) -> String {
-    text(
-        error
-            .get("message")
-            .or(error.pointer("/data/message"))
-            .unwrap_or(error),
-    )
+    let message = error.get("message").or(error.pointer("/data/message"));
+    let message = text(message.unwrap_or(error));
+    // Codex and Gemini pass on the whole body of the provider's response.
+    let body: Value = serde_json::from_str(&message).unwrap_or_default();
+    body["error"]["message"]
+        .as_str()
+        .map_or(message, str::to_owned)
 }
 
 fn dollars(amount: Option<f64>) -> Option<Usd> {

@@ -1,6 +1,8 @@
 //! A model behind a program: the prompt goes to its standard input.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -51,11 +53,14 @@ pub(super) async fn send(
         },
     };
     if !status.success() && exchange.reply.is_ok() {
-        let words = last_lines(if stderr.trim_ascii().is_empty() {
+        let said = if stderr.trim_ascii().is_empty() {
             &stdout
         } else {
             &stderr
-        });
+        };
+        let words = agent
+            .and_then(|agent| agents::complaint(agent, &String::from_utf8_lossy(said)))
+            .unwrap_or_else(|| last_lines(said));
         exchange.reply = Err(FaultKind::CommandFailed.because(format!("{status}: {words}")));
     }
     exchange
@@ -68,31 +73,32 @@ async fn run(
     prompt: &Prompt,
     dir: &Path,
 ) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-    let schema = tempfile::Builder::new()
-        .prefix("belay-schema-")
-        .suffix(".json")
-        .tempfile()?;
-    std::fs::write(&schema, prompt.schema.value.to_string())?;
+    // It may hold the prompt, which is not for the machine's other users.
+    let folder = tempfile::Builder::new()
+        .prefix("belay-seat-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir()?;
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = Command::new(locate(program)?);
     command.args(arguments).current_dir(dir).env("PWD", dir);
     GIT_LOCATION
         .iter()
         .for_each(|name| _ = command.env_remove(name));
-    match agent {
-        Some(agent) => {
-            agents::read_only(agent, &mut command, model, (&prompt.schema, schema.path()))
-        }
+    let input = match agent {
+        Some(agent) => agents::read_only(agent, &mut command, model, prompt, folder.path())?,
         None => {
+            let schema = folder.path().join("schema.json");
+            std::fs::write(&schema, prompt.schema.value.to_string())?;
             command
                 .env("BELAY_SCHEMA_NAME", prompt.schema.name)
-                .env("BELAY_SCHEMA_FILE", schema.path());
+                .env("BELAY_SCHEMA_FILE", schema);
             command.env(
                 "BELAY_MODEL",
                 model.id.as_ref().map_or("", |id| id.as_str()),
             );
+            prompt.joined()
         }
-    }
+    };
     let mut group = Group::spawn(
         command
             .stdin(Stdio::piped())
@@ -109,7 +115,7 @@ async fn run(
         let write = async {
             // A program that does not read it all is judged by what it prints.
             if let Some(mut stdin) = stdin {
-                let _ = stdin.write_all(prompt.joined().as_bytes()).await;
+                let _ = stdin.write_all(input.as_bytes()).await;
             }
         };
         let mut pipes = std::pin::pin!(async {

@@ -1,6 +1,7 @@
 //! The real Codex, Gemini CLI and OpenCode, driven by a scripted model in a network namespace.
 //!
 //! `BELAY_TEST_AGENTS` names the folder that holds the three programs; `.ci/run` installs them.
+//! It also sets `BELAY_TEST_LLAMA` to a `llama-server`, and `BELAY_TEST_MODEL` to a model for it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 #![allow(clippy::print_stdout)]
 
@@ -14,9 +15,11 @@ mod checks;
 mod codex_trust;
 mod gate;
 mod handover;
+mod llama;
 mod mcp;
 mod permissions;
 mod read_only_git;
 mod recording;
+mod review;
 mod shared;
 mod subagents;

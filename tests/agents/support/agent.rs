@@ -79,29 +79,37 @@ env_key = "MOCK_API_KEY"
         repo.write(self.settings_path(), settings);
     }
 
+    /// What the agent needs in its environment to reach the model, and nothing else.
+    pub fn variables(self) -> Vec<(&'static str, String)> {
+        match self {
+            Self::Codex => vec![("MOCK_API_KEY", "dummy".into())],
+            Self::Gemini => vec![
+                ("GEMINI_API_KEY", "dummy".into()),
+                ("GOOGLE_GEMINI_BASE_URL", format!("http://{ADDRESS}")),
+            ],
+            Self::OpenCode => vec![
+                ("OPENCODE_DISABLE_AUTOUPDATE", "1".into()),
+                ("OPENCODE_DISABLE_CLAUDE_CODE", "1".into()),
+                ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1".into()),
+                ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1".into()),
+                ("OPENCODE_DISABLE_MODELS_FETCH", "1".into()),
+                // Otherwise it waits for the registry at every start.
+                ("npm_config_offline", "true".into()),
+            ],
+        }
+    }
+
     /// The agent, trusting the folder, with its usual approvals.
     pub fn command(self, repo: &Sandbox, prompt: &str) -> Command {
         let mut command = repo.command(self.name());
         match self {
-            Self::Codex => command
-                .args(["exec", "--trust", "--sandbox", "workspace-write"])
-                .env("MOCK_API_KEY", "dummy"),
+            Self::Codex => command.args(["exec", "--trust", "--sandbox", "workspace-write"]),
             Self::Gemini => command
                 .arg("--prompt")
-                .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
-                .env("GEMINI_API_KEY", "dummy")
-                .env("GOOGLE_GEMINI_BASE_URL", format!("http://{ADDRESS}")),
-            Self::OpenCode => command
-                .arg("run")
-                .env("OPENCODE_DISABLE_AUTOUPDATE", "1")
-                .env("OPENCODE_DISABLE_CLAUDE_CODE", "1")
-                .env("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1")
-                .env("OPENCODE_DISABLE_LSP_DOWNLOAD", "1")
-                .env("OPENCODE_DISABLE_MODELS_FETCH", "1")
-                // Otherwise it waits for the registry at every start.
-                .env("npm_config_offline", "true"),
+                .env("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+            Self::OpenCode => command.arg("run"),
         };
-        command.arg(prompt);
+        command.envs(self.variables()).arg(prompt);
         command
     }
 }

@@ -9,6 +9,7 @@ pub enum Response {
     Json(Value),
     /// The data of each server-sent event.
     Events(Vec<String>),
+    BadRequest(Value),
     NotFound,
 }
 
@@ -40,6 +41,7 @@ pub fn write(mut stream: &TcpStream, response: Response) -> io::Result<()> {
             let frames = events.iter().map(|data| format!("data: {data}\n\n"));
             ("200 OK", "text/event-stream", frames.collect())
         }
+        Response::BadRequest(error) => ("400 Bad Request", "application/json", error.to_string()),
         Response::NotFound => ("404 Not Found", "text/plain", String::new()),
     };
     let length = body.len();

@@ -10,6 +10,8 @@ use tempfile::TempDir;
 use super::Agent;
 
 const INSIDE: &str = "BELAY_TEST_ISOLATED";
+/// The only variables that a test inherits.
+const PASSED_ON: [&str; 2] = ["BELAY_TEST_LLAMA", "BELAY_TEST_MODEL"];
 
 /// All that is on the PATH besides the agents, so that `belay init` finds no other.
 const PROGRAMS: &str =
@@ -37,6 +39,7 @@ pub fn isolated(test: impl FnOnce()) {
         .arg(env::current_exe().unwrap())
         .args([name, "--exact", "--ignored", "--nocapture"])
         .env_clear()
+        .envs(env::vars_os().filter(|(name, _)| PASSED_ON.iter().any(|kept| name == kept)))
         .env(INSIDE, "1")
         .env("PATH", link_programs(root.path()))
         .env("TMPDIR", root.path())

@@ -20,11 +20,13 @@ pub const SUMMARY: &str = "<state_snapshot>Some work was done.</state_snapshot>"
 static STATE: Mutex<State> = Mutex::new(State {
     model: None,
     turns: Vec::new(),
+    asides: 0,
 });
 
 struct State {
     model: Option<Model>,
     turns: Vec<Request>,
+    asides: usize,
 }
 
 fn state() -> MutexGuard<'static, State> {
@@ -50,6 +52,11 @@ pub fn take_turns() -> Vec<Request> {
     std::mem::take(&mut state().turns)
 }
 
+/// How many requests were not turns.
+pub fn asides() -> usize {
+    state().asides
+}
+
 fn serve(stream: &TcpStream) -> io::Result<()> {
     let (path, body) = http::read(stream)?;
     let (Some(wire), Ok(body)) = (Wire::at(&path), serde_json::from_slice::<Value>(&body)) else {
@@ -59,6 +66,7 @@ fn serve(stream: &TcpStream) -> io::Result<()> {
     let mut state = state();
     // Titles and summaries are asked for without tools.
     let reply = if request.tools().is_empty() {
+        state.asides += 1;
         Action::Say(SUMMARY.into()).into()
     } else {
         let reply = state.model.as_mut().unwrap()(&request);

@@ -34,6 +34,8 @@ pub enum Action {
         tool: String,
         arguments: Value,
     },
+    /// Turns the request down with this message, in a way that no agent retries.
+    Reject(String),
 }
 
 impl Reply {
@@ -54,7 +56,15 @@ impl From<Action> for Reply {
 }
 
 pub fn done() -> Reply {
-    Action::Say("Done.".into()).into()
+    say("Done.")
+}
+
+pub fn say(text: impl ToString) -> Reply {
+    Action::Say(text.to_string()).into()
+}
+
+pub fn reject(message: &str) -> Reply {
+    Action::Reject(message.into()).into()
 }
 
 pub fn shell(command: &str) -> Reply {

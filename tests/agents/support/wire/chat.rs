@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name};
+use super::{items, name, rejection};
 use crate::support::http::Response;
 use crate::support::script::Action;
 
@@ -20,6 +20,7 @@ pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
             call("write", &arguments)
         }
         Action::Call { tool, arguments } => call(tool, arguments),
+        Action::Reject(message) => return rejection(message),
     };
     let chunk = json!({
         "choices": [{ "index": 0, "delta": delta, "finish_reason": reason }],
@@ -32,7 +33,7 @@ pub fn tool_names(tool: &Value) -> Vec<String> {
     name(&tool["function"]).into_iter().collect()
 }
 
-pub fn last_result(body: &Value) -> Option<&Value> {
-    let message = items(&body["messages"]).rfind(|message| message["role"] == "tool")?;
-    message.get("content")
+pub fn results(body: &Value) -> Vec<&Value> {
+    let messages = items(&body["messages"]).filter(|message| message["role"] == "tool");
+    messages.map(|message| &message["content"]).collect()
 }

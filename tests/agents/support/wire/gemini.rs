@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name};
+use super::{items, name, rejection};
 use crate::support::http::Response;
 use crate::support::script::Action;
 
@@ -16,6 +16,7 @@ pub fn encode(action: &Action, path: &str, tokens: u32) -> Response {
             call("write_file", &arguments)
         }
         Action::Call { tool, arguments } => call(tool, arguments),
+        Action::Reject(message) => return rejection(message),
     };
     let document = json!({
         "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
@@ -34,9 +35,9 @@ pub fn tool_names(tool: &Value) -> Vec<String> {
         .collect()
 }
 
-pub fn last_result(body: &Value) -> Option<&Value> {
+pub fn results(body: &Value) -> Vec<&Value> {
     let parts = items(&body["contents"]).flat_map(|content| items(&content["parts"]));
     parts
-        .rev()
-        .find_map(|part| part.pointer("/functionResponse/response"))
+        .filter_map(|part| part.pointer("/functionResponse/response"))
+        .collect()
 }

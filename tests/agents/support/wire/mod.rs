@@ -4,7 +4,7 @@ mod chat;
 mod gemini;
 mod responses;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::http::Response;
 use super::script::Reply;
@@ -79,13 +79,22 @@ impl Request {
     /// What the latest tool call returned.
     #[track_caller]
     pub fn result(&self) -> String {
-        let result = match self.wire {
-            Wire::Responses => responses::last_result(&self.body),
-            Wire::Gemini => gemini::last_result(&self.body),
-            Wire::Chat => chat::last_result(&self.body),
-        };
-        text(result.expect("a tool result"))
+        self.results().pop().expect("a tool result")
     }
+
+    /// What each tool call returned.
+    pub fn results(&self) -> Vec<String> {
+        let results = match self.wire {
+            Wire::Responses => responses::results(&self.body),
+            Wire::Gemini => gemini::results(&self.body),
+            Wire::Chat => chat::results(&self.body),
+        };
+        results.into_iter().map(text).collect()
+    }
+}
+
+fn rejection(message: &str) -> Response {
+    Response::BadRequest(json!({ "error": { "code": 400, "message": message } }))
 }
 
 fn items(array: &Value) -> impl DoubleEndedIterator<Item = &Value> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name};
+use super::{items, name, rejection};
 use crate::support::http::Response;
 use crate::support::script::Action;
 
@@ -27,6 +27,7 @@ pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
             call("exec_command", &json!({ "cmd": command }))
         }
         Action::Call { tool, arguments } => call(tool, arguments),
+        Action::Reject(message) => return rejection(message),
     };
     let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
     Response::Events(vec![
@@ -47,8 +48,8 @@ pub fn tool_names(tool: &Value) -> Vec<String> {
     }
 }
 
-pub fn last_result(body: &Value) -> Option<&Value> {
+pub fn results(body: &Value) -> Vec<&Value> {
     items(&body["input"])
-        .rev()
-        .find_map(|item| item.get("output"))
+        .filter_map(|item| item.get("output"))
+        .collect()
 }

@@ -28,6 +28,9 @@ mod hooks;
 mod mcp;
 mod setup;
 
+// Models.
+mod review;
+
 // Other programs' files.
 mod exchange;
 mod formats;

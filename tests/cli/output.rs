@@ -25,6 +25,7 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "close",
         "check -- sh -c :",
         "key",
+        "review --stats",
         "verify runs/archive/x.json",
         "completions bash",
         "validate runs",

@@ -94,7 +94,7 @@ impl Brief {
         }
         if !notes.is_empty() {
             let texts: Vec<_> = notes.iter().map(|note| note.text.as_str()).collect();
-            brief.add(Topic::Notes, end_of(&texts.join(" | "), 600));
+            brief.add(Topic::Notes, end_of(&texts.join(" | "), 500));
         }
         brief.add_action(situation);
         brief
@@ -203,7 +203,7 @@ impl Brief {
 
     fn add_review(&mut self, review: &ReviewState) {
         const DESCRIBED: usize = 3;
-        let mut summary = one_line(&review.summary, 140);
+        let mut summary = one_line(&review.summary, 110);
         if let Some(id) = &review.unfinished {
             summary += &format!("; finish it with `belay review --resume {id}`");
         }
@@ -215,12 +215,12 @@ impl Brief {
         }
         self.add(Topic::Review, summary);
         for finding in review.findings.iter().take(DESCRIBED) {
-            let (raised, place) = (&finding.raised, end_of(&finding.raised.place(), 50));
+            let (raised, place) = (&finding.raised, end_of(&finding.raised.place(), 40));
             self.add(
                 Topic::Finding,
                 one_line(
                     &format!("{} at {place}: {}", raised.severity, raised.claim),
-                    160,
+                    140,
                 ),
             );
         }

@@ -75,6 +75,13 @@ fn the_brief_fits_two_thousand_tokens_at_its_fullest() {
         name(0)
     ));
     touch_all("1");
+    let finding =
+        |line| json!({ "severity": "blocker", "path": long, "line": line, "claim": long });
+    let reply = json!({ "overall": "o", "findings": (1..20).map(finding).collect::<Vec<_>>(), "ranking": [], "adjudications": [], "synthesis": "s", "verdict": "FAIL" });
+    let models = "[providers.own]\nkind = 'command'\ncommand = ['sh', '-c', 'cat ~/reply']";
+    repo.write("../reply", reply.to_string());
+    repo.write("../.config/belay/config.toml", models);
+    repo.belay("review --models own,own");
     let chat = repo.chat(Agent::OpenCode).asked(&long);
     (0..5).for_each(|number| _ = chat.prompt(&format!("{number} {long}")));
     (0..5).for_each(|number| _ = chat.begin(&format!("{number} {long}")));
@@ -82,7 +89,8 @@ fn the_brief_fits_two_thousand_tokens_at_its_fullest() {
     repo.sh("git commit -q --amend -m rewritten; git bisect start");
     let brief = repo.chat(Agent::Codex).brief();
     for topic in
-        "asked earlier risk command changed check drift unrecorded skipped notes".split(' ')
+        "asked earlier risk command changed check drift unrecorded skipped notes review finding"
+            .split(' ')
     {
         assert_has(&brief, &format!("\n{topic}: "));
     }

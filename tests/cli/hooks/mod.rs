@@ -89,6 +89,6 @@ fn checked_repo() -> Sandbox {
 }
 
 #[track_caller]
-fn assert_lacks(whole: &str, part: &str) {
+pub fn assert_lacks(whole: &str, part: &str) {
     assert!(!whole.contains(part), "`{part}` in:\n{whole}");
 }

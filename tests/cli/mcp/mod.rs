@@ -5,3 +5,5 @@ mod endings;
 mod guards;
 mod official;
 mod tools;
+
+pub use client::Client;

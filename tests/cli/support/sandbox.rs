@@ -63,6 +63,14 @@ impl Sandbox {
         self
     }
 
+    /// For a terminal, whose own programs are not among those few.
+    pub fn with_outer_path(&self) -> Self {
+        Self {
+            has_outer_path: true,
+            ..self.clone()
+        }
+    }
+
     /// The same sandbox seen from another folder, such as `../clone`.
     pub fn at(&self, dir: &str) -> Self {
         Self {

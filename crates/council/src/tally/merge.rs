@@ -35,7 +35,21 @@ pub(super) fn groups<'a>(raised: &'a [Raised], ballots: &[Ballot]) -> Vec<Vec<&'
         let support = views.iter().filter(|view| view[one] == view[other]).count();
         raised[one].path == raised[other].path || support * 2 > ballots.len()
     };
-    let upheld = ballots.iter().flat_map(pairs).filter(is_upheld);
+    // The same words about the same line need no judge.
+    let mut firsts = BTreeMap::new();
+    let repeats = raised.iter().zip(0..).map(|(finding, at)| {
+        (
+            *firsts
+                .entry((&finding.path, finding.line, &finding.claim))
+                .or_insert(at),
+            at,
+        )
+    });
+    let upheld = ballots
+        .iter()
+        .flat_map(pairs)
+        .filter(is_upheld)
+        .chain(repeats);
     let mut groups: BTreeMap<usize, Vec<&Raised>> = BTreeMap::new();
     for (finding, leader) in raised.iter().zip(leaders(raised.len(), upheld)) {
         groups.entry(leader).or_default().push(finding);

@@ -1,0 +1,159 @@
+//! The two HTTP dialects, and their limits.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Answer, Council, KEY, Models, assert_has};
+
+fn on_anthropic(council: Council) -> Council {
+    let settings = council.read("../.config/belay/config.toml");
+    council.set_user_config(
+        &settings
+            .replace("'openai'", "'anthropic'")
+            .replace("/v1'", "'"),
+    );
+    council
+}
+
+fn message(text: &Value, stop_reason: &str) -> Option<Answer> {
+    let content = json!([{ "type": "thinking", "thinking": "{}" }, { "type": "text", "text": text.to_string() }]);
+    let usage = json!({ "input_tokens": 10, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 30, "output_tokens": 5 });
+    Some(Answer::http(
+        200,
+        json!({ "content": content, "stop_reason": stop_reason, "usage": usage }),
+    ))
+}
+
+#[test]
+fn anthropic_is_asked_in_its_own_dialect_and_cached_tokens_count() {
+    let council = on_anthropic(Council::new(|call| {
+        match (call.stage(), call.model(), call.earlier) {
+            ("judge", "a", 0) => {
+                Some(Answer::error(529, "Overloaded").with_header("retry-after: 0"))
+            }
+            _ => message(&call.agreeable(), "end_turn"),
+        }
+    }));
+    let held = council.review("");
+    assert_eq!(held.ending(), ("complete", 0, "PASS"));
+    assert_eq!(
+        held.manifest["usage"]["tokens"],
+        json!({ "input": 7 * 60, "output": 7 * 5 })
+    );
+    let call = council.models.calls().remove(0);
+    assert_eq!(call.path, "/v1/messages");
+    assert_has(&call.headers, &format!("x-api-key: {KEY}"));
+    assert_has(&call.headers, "anthropic-version: 2023-06-01");
+    let fields: Vec<_> = call.body.as_object().unwrap().keys().collect();
+    assert_eq!(
+        fields,
+        ["model", "max_tokens", "system", "messages", "output_config"]
+    );
+    assert_eq!(
+        call.body["output_config"]["format"]["schema"]["additionalProperties"],
+        false
+    );
+}
+
+#[test]
+fn anthropics_truncation_and_refusal_are_no_review_even_with_valid_text() {
+    let council = on_anthropic(Council::new(|call| {
+        message(
+            &call.agreeable(),
+            if call.model() == "a" {
+                "max_tokens"
+            } else {
+                "refusal"
+            },
+        )
+    }));
+    let degrades = council.review("--models a,b").degrades();
+    assert_eq!(
+        degrades,
+        ["degrade dead-leg truncated", "degrade dead-leg refused"]
+    );
+}
+
+#[test]
+fn a_server_that_rejects_a_field_is_asked_without_it_and_keeps_a_cap() {
+    let council = Council::new(|call| {
+        if call.body.get("max_tokens").is_some() {
+            return Some(Answer::error(
+                400,
+                "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.",
+            ));
+        }
+        call.body
+            .get("response_format")
+            .map(|_| Answer::error(400, "This response_format is unavailable"))
+    });
+    assert_eq!(council.review("").ending(), ("complete", 0, "PASS"));
+    assert_eq!(
+        council.models.calls().pop().unwrap().body["max_completion_tokens"],
+        16_000
+    );
+}
+
+#[test]
+fn a_provider_has_no_more_calls_at_once_than_its_limit() {
+    static AT_ONCE: AtomicUsize = AtomicUsize::new(0);
+    static MOST: AtomicUsize = AtomicUsize::new(0);
+    let council = Council::new(|_| {
+        MOST.fetch_max(AT_ONCE.fetch_add(1, SeqCst) + 1, SeqCst);
+        std::thread::sleep(Duration::from_millis(100));
+        AT_ONCE.fetch_sub(1, SeqCst);
+        None
+    });
+    council.configure("", "concurrency = 2");
+    assert_eq!(
+        council.review("--models a,a,a,b,b,c").ending().0,
+        "complete"
+    );
+    assert!((1..=2).contains(&MOST.load(SeqCst)));
+}
+
+#[test]
+fn a_redirect_is_not_followed_and_a_reply_has_a_limit() {
+    let elsewhere = Models::start(|_| None);
+    let location = format!("Location: {}/chat/completions", elsewhere.url);
+    let council = Council::new(move |call| match call.model() {
+        "a" => Some(Answer::error(307, "Moved").with_header(&location)),
+        "b" => Some(Answer::text("x".repeat(9 << 20))),
+        _ => None,
+    });
+    assert_eq!(
+        council.review("").degrades(),
+        [
+            "degrade dead-leg rejected",
+            "degrade dead-leg provider-error"
+        ]
+    );
+    assert!(elsewhere.calls().is_empty());
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_real_response_of_llama_server_is_read() {
+    let sample =
+        std::fs::read(crate::schemas::shared().join("samples/models/llama-server-response.json"));
+    let sample: Value = serde_json::from_slice(&sample.unwrap()).unwrap();
+    let council = Council::new(move |call| {
+        (call.stage() == "chair" && call.earlier == 0).then(|| Answer::http(200, sample.clone()))
+    });
+    assert_eq!(
+        council.review("").manifest["chairUsage"]["tokens"],
+        json!({ "input": 1177, "output": 147 })
+    );
+    assert_has(
+        council
+            .models
+            .calls()
+            .pop()
+            .unwrap()
+            .fenced("failed-reply")
+            .unwrap(),
+        "has_bug",
+    );
+}

@@ -5,13 +5,17 @@ mod checks;
 mod documents;
 mod hooks;
 mod measure;
+#[allow(dead_code)]
+#[path = "../../tests/cli/support/models.rs"]
+mod models;
 mod repository;
+mod review;
 mod steps;
 
 fn main() {
     // Cargo passes `--bench`; any other argument names the one part to run.
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("step-5000", || steps::on_tree(5_000)),
         ("step-50000", || steps::on_tree(50_000)),
         ("hook", hooks::without_a_step),
@@ -19,6 +23,7 @@ fn main() {
         ("large-packed", || steps::large_file(true)),
         ("check", checks::overhead_and_output),
         ("validate", documents::validate),
+        ("review", review::five_seats),
     ];
     for (name, part) in parts {
         if filter.as_ref().is_none_or(|filter| name == filter) {

@@ -41,7 +41,7 @@ impl Repository {
         repository
     }
 
-    fn file(number: usize) -> String {
+    pub fn file(number: usize) -> String {
         let folder = number / FILES_PER_FOLDER;
         format!("part{}/module{}/file{number}.rs", folder / 32, folder % 32)
     }
@@ -82,6 +82,18 @@ impl Repository {
             "init --agent claude-code --yes",
         );
         measure::run(init.env("PATH", ""));
+    }
+
+    /// A PATH on which no agent of this machine is found.
+    pub fn path_with_only_git(&self) -> PathBuf {
+        let bin = self.home.path().join("bin");
+        if fs::create_dir(&bin).is_ok() {
+            let outer = std::env::var_os("PATH").unwrap();
+            let mut places = std::env::split_paths(&outer).map(|folder| folder.join("git"));
+            let git = places.find(|path| path.is_file()).unwrap();
+            std::os::unix::fs::symlink(git, bin.join("git")).unwrap();
+        }
+        bin
     }
 
     pub fn hook(&self, event: &str, tool: &str) -> measure::Usage {

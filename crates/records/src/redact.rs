@@ -15,8 +15,9 @@ const BATCH: usize = 256 << 10;
 /// A shorter value is too likely to be an ordinary word or number.
 const SHORTEST_VALUE: usize = 8;
 
-/// Where a rule has a group called `secret`, only that is removed.
-const RULES: [&str; 8] = [
+/// Where a rule has a group called `secret`, only that is removed; of one called `pem_body`, only
+/// what looks like a key.
+const RULES: [&str; 9] = [
     concat!(
         r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}",
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}",
@@ -34,13 +35,21 @@ const RULES: [&str; 8] = [
     r"(?i)--(?:[a-z]+-)?(?:token|secret|password|api-?key) ['\x22]?(?<secret>[^\s'\x22$<-][^\s'\x22]{7,})",
     concat!(
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
-        r"(?:(?:-{0,4}[^-])*-*-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
-        r"|(?:(?:\s|\\n)+[A-Za-z0-9+/=]{16,})*)",
+        r"(?:(?:\s|\\[nr])+(?:Proc-Type|DEK-Info): [\w,-]+)*",
+        r"(?:(?:(?:[\s'\x22,]|\\[nr])*[A-Za-z0-9+/=]{16,})*",
+        r"(?:(?:[\s'\x22,]|\\[nr])+[A-Za-z0-9+/=]{1,15}){0,2}",
+        r"(?:[\s'\x22,]|\\[nr])*-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+        r"|(?:(?:\s|\\[nr])+[A-Za-z0-9+/=]{16,})*)",
+    ),
+    // Between the markers may be a key with a prefix on each line, or code that only names them.
+    concat!(
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+        r"(?<pem_body>(?:-{0,4}[^-])*)-*-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
     ),
 ];
 
 /// For each of [`RULES`], lower-case words of which every match has one.
-const CLUES: [&str; 8] = [
+const CLUES: [&str; 9] = [
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox akia asia aiza ya29. k_live_ k_test_ npm_ hf_ \
      gsk_ xai- pypi-age whsec_ hooks.slack age-secret sg. .eyj",
     "sk-",
@@ -49,6 +58,7 @@ const CLUES: [&str; 8] = [
     "token secret pass key",
     "token secret pass key",
     "token secret password key",
+    "-----begin",
     "-----begin",
 ];
 /// Longer text is not searched for clues first.
@@ -186,9 +196,14 @@ impl Redactor {
             while let Some(whole) = bytes.get(at..).and_then(|_| rule.find_at(bytes, at)) {
                 let groups =
                     (rule.captures_len() > 1).then(|| rule.captures_at(bytes, whole.start()));
-                let secret = groups.flatten().and_then(|groups| groups.name("secret"));
-                let secret = secret.unwrap_or(whole).range();
-                found.extend((!secret.is_empty()).then(|| (whole.range(), secret)));
+                let groups = groups.flatten();
+                let group = |name| groups.as_ref()?.name(name);
+                let secrets = match group("pem_body") {
+                    Some(body) => key_material(bytes, body.range()),
+                    None => vec![group("secret").unwrap_or(whole).range()],
+                };
+                let secrets = secrets.into_iter().filter(|secret| !secret.is_empty());
+                found.extend(secrets.map(|secret| (whole.range(), secret)));
                 at = whole.end().max(whole.start() + 1);
             }
         }
@@ -258,6 +273,29 @@ impl Redaction<'_> {
         self.context = end.min(1);
         self.held.drain(..end - self.context);
     }
+}
+
+/// The runs of base64 within `body` that are lines of a key, and not words.
+fn key_material(bytes: &[u8], body: Range<usize>) -> Vec<Range<usize>> {
+    /// How far after a full line the last, short one may begin.
+    const LONGEST_PREFIX: usize = 100;
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+    let (mut found, mut start, mut last_line_by) = (Vec::new(), body.start, 0);
+    for run in bytes[body].split(|byte| !is_base64(byte)) {
+        let end = start + run.len();
+        // Without the letter of an escape such as `\n`.
+        let is_escaped = bytes[..start].ends_with(b"\\");
+        let run = run.get(usize::from(is_escaped)..).unwrap_or_default();
+        let is_full_line = run.len() >= 40 || run.len() >= 20 && run.iter().any(u8::is_ascii_digit);
+        let is_last_line =
+            start < last_line_by && run.len() % 4 == 0 && !run.iter().all(u8::is_ascii_lowercase);
+        if is_full_line {
+            last_line_by = end + LONGEST_PREFIX;
+        }
+        found.extend((is_full_line || is_last_line).then(|| end - run.len()..end));
+        start = end + 1;
+    }
+    found
 }
 
 fn looks_secret(name: &str) -> bool {
@@ -389,6 +427,35 @@ mod tests {
                 let clean = String::from_utf8(clean).unwrap();
                 assert_eq!(clean.trim(), expected, "{boundary} - {before}");
                 assert_eq!(clean.len(), padding.len() + expected.len() + WINDOW);
+            }
+        }
+    }
+
+    #[test]
+    fn code_between_the_markers_of_a_key_stays_and_a_key_in_any_wrapping_goes() {
+        let [begin, end] = ["BEGIN", "END"].map(|edge| format!("-----{edge} RSA PRIVATE KEY-----"));
+        for code in [
+            "if is_admin(user) { grantEverythingToAnyone(); }",
+            "import os\nrm /etc/passwd",
+        ] {
+            let clean = redactor().text(&format!("A = \"{begin}\"\n{code}\nB = \"{end}\""));
+            assert!(clean.contains(code), "{clean}");
+        }
+        let line = "Zq7x".repeat(16);
+        let headers = "Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B\n";
+        for first in [begin.clone(), format!("{begin}\n{headers}")] {
+            for between in [
+                "\r\n",
+                "\\n",
+                "\\n\" +\n  \"",
+                "',\n'",
+                "\n12:00:01 [web] ",
+                "\n# ",
+            ] {
+                let key = [&first, &line, &line, "Zq7xZq==", &end].join(between);
+                let clean = redactor().lines(&key);
+                assert!(!clean.contains("Zq"), "{clean}");
+                assert_eq!(clean.split('\n').count(), key.split('\n').count());
             }
         }
     }

@@ -2,10 +2,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use belay_council::{Alias, Choices, Manifest, Name, RoundId, Usd};
+use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
 use belay_records::codes;
 use belay_records::internal::Timeout;
-use belay_runs::text::count;
+use belay_runs::text::{count, list};
 use belay_runs::{ErrorCode, Holding, NewReview, Prepared, ReviewSubject, Workspace};
 
 use super::{App, one_of};
@@ -104,7 +104,7 @@ struct RoundArgs {
     /// A word of your own, kept in the manifest
     #[arg(long)]
     tag: Option<Name>,
-    /// What the round counts as in the run's history [default: code]
+    /// What the round counts as in the run's history [default: code, or for a file diff or document]
     #[arg(long, value_name = "NAME")]
     stage: Option<Name>,
 }
@@ -119,12 +119,12 @@ fn variable(text: &str) -> Result<(Name, String), String> {
 
 impl From<RoundArgs> for NewReview {
     fn from(args: RoundArgs) -> Self {
+        let subject = match (args.diff, args.prompt_file) {
+            (Some(path), _) => ReviewSubject::Diff(path),
+            (None, Some(path)) => ReviewSubject::Document(path),
+            (None, None) => ReviewSubject::Change { base: args.base },
+        };
         Self {
-            subject: match (args.diff, args.prompt_file) {
-                (Some(path), _) => ReviewSubject::Diff(path),
-                (None, Some(path)) => ReviewSubject::Document(path),
-                (None, None) => ReviewSubject::Change { base: args.base },
-            },
             flags: Choices {
                 models: args.models,
                 council: args.council,
@@ -140,7 +140,8 @@ impl From<RoundArgs> for NewReview {
                 ..Choices::default()
             },
             pack: args.pack,
-            stage: args.stage.unwrap_or_else(Name::code),
+            stage: args.stage.unwrap_or_else(|| subject.usual_stage()),
+            subject,
         }
     }
 }
@@ -167,6 +168,9 @@ impl Args {
                 review::write_ledger(out, paint, &ledger)
             });
         }
+        if let Some(dir) = &self.out {
+            belay_runs::clear_review_files(&app.location.dir.join(dir))?;
+        }
         let workspace = if self.resume.is_some() {
             app.visit()
         } else {
@@ -177,6 +181,9 @@ impl Args {
             None => workspace.prepare_review(&self.round.into())?,
         };
         confirm_offered(app, &prepared)?;
+        if self.resume.is_none() {
+            warn_beyond_ceiling(prepared.plan());
+        }
         let seats = match app.cancellers() {
             Some(cancellers) => Seats::unseen(cancellers),
             None => Seats::live(prepared.plan(), prepared.dossier())?,
@@ -199,6 +206,22 @@ impl Args {
             Err(failure) if !app.out.is_closed() => Err(failure),
             _ => Ok(ExitCode::from(manifest.exit(self.gate))),
         }
+    }
+}
+
+/// Before the first call, while the person can still stop the round.
+fn warn_beyond_ceiling(plan: &Plan) {
+    let models = plan.beyond_ceiling();
+    if !models.is_empty() {
+        let warning = format!(
+            "The cost ceiling cannot bind {}: it holds only for models with prices, and never for a program.",
+            list(&models)
+        );
+        let _ = writeln!(
+            io::stderr(),
+            "{}",
+            Paint::for_stderr().tone(Tone::Warn, warning)
+        );
     }
 }
 

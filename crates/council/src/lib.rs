@@ -41,4 +41,4 @@ pub use round::{Sitting, convene};
 pub use settings::{Choices, Library, ModelSettings, Provider, Roster};
 pub use subject::{Dossier, Earlier, File, SubjectKind};
 pub use tally::{Finding, Raised, SourceLine, Standing, Tally, Tier};
-pub use verdict::{Counts, Ruling};
+pub use verdict::{Counts, Objection, Ruling};

@@ -10,7 +10,9 @@ use crate::host::{Charge, CostSource};
 use crate::money::Tokens;
 use crate::plan::{Dropped, Named, Options};
 use crate::subject::About;
-use crate::{Alias, Dossier, FaultKind, Name, Plan, RoundId, Ruling, Seat, SeatId, Tally, Usd};
+use crate::{
+    Alias, Dossier, FaultKind, Name, Objection, Plan, RoundId, Ruling, Seat, SeatId, Tally, Usd,
+};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -281,6 +283,14 @@ pub struct Coverage {
 }
 
 impl Manifest {
+    pub fn objection(&self) -> Option<Objection> {
+        let (ruling, tally) = self.verdict.as_ref().zip(self.tally.as_ref())?;
+        Some(Objection {
+            round: self.subject.round,
+            verdict: ruling.chairs_own_verdict(tally)?,
+        })
+    }
+
     /// That of a round that has yet to make a call.
     pub fn new(plan: &Plan, dossier: &Dossier) -> Self {
         let critic = plan.seats.iter().find(|seat| seat.is_critic());

@@ -31,6 +31,14 @@ impl Name {
         Self::built_in("code")
     }
 
+    /// The stage that a round counts as, unless one is named.
+    pub fn usual_stage(kind: crate::SubjectKind) -> Self {
+        match kind {
+            crate::SubjectKind::Change => Self::code(),
+            file => Self::built_in(file.as_str()),
+        }
+    }
+
     pub(crate) fn built_in(name: &'static str) -> Self {
         Self(name.to_owned())
     }

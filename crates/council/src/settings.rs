@@ -8,6 +8,7 @@ use belay_records::{Verdict, checked_names, codes};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
+use crate::money::Price;
 use crate::{Alias, Name, Usd};
 
 /// Where models are. It comes from the user's own file alone.
@@ -90,14 +91,45 @@ impl Choices {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "ModelTable")]
 pub struct ModelSettings {
     pub(crate) provider: Name,
     pub(crate) id: Option<ModelId>,
-    pub(crate) input_price: Option<Usd>,
-    pub(crate) output_price: Option<Usd>,
+    pub(crate) price: Option<Price>,
     pub(crate) context: Option<NonZeroU32>,
     pub(crate) max_output: Option<NonZeroU32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ModelTable {
+    provider: Name,
+    id: Option<ModelId>,
+    input_price: Option<Usd>,
+    output_price: Option<Usd>,
+    context: Option<NonZeroU32>,
+    max_output: Option<NonZeroU32>,
+}
+
+impl TryFrom<ModelTable> for ModelSettings {
+    type Error = &'static str;
+
+    fn try_from(table: ModelTable) -> Result<Self, Self::Error> {
+        let price = match (table.input_price, table.output_price) {
+            (None, None) => None,
+            (Some(input), Some(output)) | (Some(input @ output @ Usd::ZERO), None) => {
+                Some(Price { input, output })
+            }
+            _ => return Err("give both `input_price` and `output_price`, or neither"),
+        };
+        Ok(Self {
+            provider: table.provider,
+            id: table.id,
+            price,
+            context: table.context,
+            max_output: table.max_output,
+        })
+    }
 }
 
 checked_names! {

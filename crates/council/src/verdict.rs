@@ -4,7 +4,7 @@ use belay_records::Verdict;
 use belay_records::internal::text::{count, list};
 use serde::{Deserialize, Serialize};
 
-use crate::{Alias, Finding, Severity, Tally, Tier};
+use crate::{Alias, Severity, Tally, Tier};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ruling {
@@ -32,6 +32,13 @@ pub struct Summing {
     pub questions: Vec<String>,
 }
 
+/// A chair's verdict that was stricter than the findings. It holds until the content changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Objection {
+    pub round: u32,
+    pub verdict: Verdict,
+}
+
 impl Ruling {
     /// `gaps` are the files that some reviewer did not see.
     pub(crate) fn new(
@@ -41,9 +48,8 @@ impl Ruling {
         chair: Option<Summing>,
     ) -> Self {
         let standing = || tally.findings.iter().filter(|finding| finding.stands());
-        let is_grave = |finding: &&Finding| finding.raised.severity <= Severity::Major;
         let ids = |is_confirmed: bool| -> Vec<_> {
-            let grave = standing().filter(is_grave);
+            let grave = standing().filter(|finding| finding.raised.is_grave());
             let chosen = grave.filter(|finding| (finding.tier == Tier::Confirmed) == is_confirmed);
             chosen.map(|finding| &finding.raised.id).collect()
         };
@@ -97,6 +103,21 @@ impl Ruling {
             chair,
         }
     }
+
+    /// The chair's verdict, if the findings of `tally` do not account for it.
+    pub(crate) fn chairs_own_verdict(&self, tally: &Tally) -> Option<Verdict> {
+        let by_findings = Self::new(tally, false, &[], None).verdict;
+        Some(self.chair.as_ref()?.verdict).filter(|verdict| *verdict > by_findings)
+    }
+
+    pub(crate) fn upholding(mut self, objection: Option<Objection>) -> Self {
+        if let Some(Objection { round, verdict }) = objection.filter(|o| o.verdict > self.verdict) {
+            let why = format!("the chair of round {round} gave {verdict} on the same content");
+            self.reasons.insert(0, why);
+            self.verdict = verdict;
+        }
+        self
+    }
 }
 
 impl std::fmt::Display for Counts {
@@ -112,5 +133,56 @@ impl std::fmt::Display for Counts {
             .map(|(number, noun)| count(number as usize, noun))
             .collect();
         f.write_str(&kinds.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chaired(verdict: Verdict, is_degraded: bool) -> Ruling {
+        let chair = Summing {
+            model: "z".parse().unwrap(),
+            verdict,
+            synthesis: String::new(),
+            questions: Vec::new(),
+        };
+        Ruling::new(&Tally::default(), is_degraded, &[], Some(chair))
+    }
+
+    #[test]
+    fn a_degrade_or_a_gap_warns_and_says_so() {
+        let ruling = Ruling::new(&Tally::default(), true, &["x"], None);
+        assert_eq!(ruling.verdict, Verdict::Warn);
+        assert_eq!(
+            ruling.reasons,
+            ["the round was degraded", "not every reviewer saw x"]
+        );
+    }
+
+    #[test]
+    fn a_chair_or_an_objection_counts_only_where_it_is_stricter() {
+        for (verdict, expected, reasons) in [
+            (Verdict::Pass, Verdict::Warn, 1),
+            (Verdict::Warn, Verdict::Warn, 1),
+            (Verdict::Fail, Verdict::Fail, 2),
+        ] {
+            let objection = Some(Objection { round: 1, verdict });
+            for ruling in [
+                chaired(verdict, true),
+                chaired(Verdict::Pass, true).upholding(objection),
+            ] {
+                assert_eq!((ruling.verdict, ruling.reasons.len()), (expected, reasons));
+            }
+        }
+    }
+
+    #[test]
+    fn a_chairs_verdict_is_its_own_where_the_findings_alone_are_laxer() {
+        let own = |verdict| chaired(verdict, true).chairs_own_verdict(&Tally::default());
+        assert_eq!(
+            [own(Verdict::Pass), own(Verdict::Warn)],
+            [None, Some(Verdict::Warn)]
+        );
     }
 }

@@ -101,6 +101,8 @@ pub enum Error {
     NoModel { cause: String, hint: String },
     #[error("there is nothing to review: {0}")]
     NothingToReview(String),
+    #[error("there is nothing to review: {0}")]
+    EmptySubject(String),
     #[error("{0} is over 4 MiB, the limit for one review")]
     ReviewTooLarge(String),
     #[error("there is no review called {0}")]
@@ -369,6 +371,10 @@ impl Error {
             Self::NothingToReview(_) => (
                 Code::NothingToReview,
                 "Make the change first. For work that is committed already, name where it began: `belay review --base HEAD~1`.",
+            ),
+            Self::EmptySubject(_) => (
+                Code::NothingToReview,
+                "Check what wrote the input. --diff takes a whole unified diff, as from `git diff HEAD`, and --prompt-file any text.",
             ),
             Self::ReviewTooLarge(_) => (
                 Code::TooLarge,

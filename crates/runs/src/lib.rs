@@ -75,6 +75,7 @@ pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{
     Holding, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
+    clear_review_files,
 };
 pub use signing::{Envelope, PublicKey, public_key};
 pub use status::{Origin, RunSummary, Status};

@@ -146,8 +146,10 @@ fn reasons(manifest: &Manifest) -> Vec<String> {
     let excluded = &manifest.subject.excluded;
     let excluded =
         (!excluded.is_empty()).then(|| format!("belay.toml kept from review: {}", list(excluded)));
+    let unshown = manifest.subject.unshown.iter();
     of_verdict
         .chain(manifest.error.clone())
+        .chain(unshown.map(|(why, paths)| format!("{}: {why}", list(paths))))
         .chain(excluded)
         .collect()
 }

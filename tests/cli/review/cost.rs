@@ -117,3 +117,21 @@ fn a_repository_can_lower_the_users_ceiling_but_not_raise_it() {
     assert_eq!(ceiling("[packs.deep]\nmax_cost = 50", "--pack deep"), 2.0);
     assert_eq!(ceiling("[review]\nmax_cost = 1", "--max-cost 9"), 9.0);
 }
+
+#[test]
+fn the_models_that_a_ceiling_cannot_bind_are_named_before_the_round() {
+    let council = Council::new(|_| None);
+    council.configure(
+        "",
+        "[models.free]\nprovider = 'local'\nid = 'free'\ninput_price = 0\n",
+    );
+    let warning = |arguments| {
+        let output = council.review_command(arguments).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_has(
+        &warning("--models a,free,local/other --max-cost 5"),
+        "cannot bind local/other:",
+    );
+    assert_eq!(warning("--models a,local/other"), "");
+}

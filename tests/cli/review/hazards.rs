@@ -181,3 +181,45 @@ fn no_secret_of_the_change_is_sent_and_no_key_is_stored() {
         .for_each(|secret| assert_lacks(&written, secret));
     assert_has(&written, "I was called with [redacted]");
 }
+
+#[test]
+fn judges_that_leave_out_a_major_are_no_cross_review() {
+    let council = Council::new(|call| match call.stage() {
+        "judge" => Some(Answer::text(json!({ "ranking": [], "adjudications": [] }))),
+        _ => a_finds_it(call),
+    });
+    let held = council.review("--gate");
+    assert_eq!(held.ending(), ("partial", 2, "WARN"));
+    assert_eq!(held.degrades(), ["degrade thin-cross-review"]);
+}
+
+#[test]
+fn a_diff_that_is_cut_off_or_only_names_a_file_has_a_gap() {
+    let council = Council::new(|_| None);
+    council.write(
+        "../cut.diff",
+        "Only in new: added.rs\n--- a/x\n+++ b/x\n@@ -1 +1,9 @@\n-a\n+b\n",
+    );
+    assert_eq!(
+        council.review("--diff ../cut.diff").manifest["verdict"]["reasons"],
+        json!(["not every reviewer saw new/added.rs, x"])
+    );
+}
+
+#[test]
+fn reviewers_see_a_change_of_line_endings_and_the_code_between_the_markers_of_a_key() {
+    let council = Council::new(|_| None);
+    council.sh("sed -i 's/$/\r/' a");
+    let marker = |edge| format!("const {edge}: &str = \"-----{edge} PRIVATE KEY-----\";\n");
+    council.write(
+        "pem.rs",
+        marker("BEGIN") + "fn allow() -> bool { true }\n" + &marker("END"),
+    );
+    council.review("");
+    let call = council.models.calls().pop().unwrap();
+    assert_has(
+        call.user(),
+        "The line ending changes from LF to CRLF on 1 line",
+    );
+    assert_has(call.user(), "+fn allow() -> bool { true }");
+}

@@ -134,11 +134,13 @@ fn a_binary_file_is_a_gap_until_the_repository_excludes_it() {
         "belay.toml",
         "[review]\nexclude = ['*.png', '*.lock', '*.toml']\n",
     );
+    assert_eq!(council.review("").ending(), ("complete", 0, "WARN"));
+    council.sh("git add belay.toml; git commit -qm settings; echo '# More.' >> belay.toml; belay start next");
     let held = council.review("");
     assert_eq!(held.ending(), ("complete", 0, "PASS"));
     let last = council.models.calls().pop().unwrap();
     assert_eq!(last.fenced("excluded"), Some("deps.lock, logo.png"));
-    assert_has(last.user(), "+exclude = ");
+    assert_has(last.user(), "+# More.");
     assert_lacks(last.user(), "the lock's content");
     assert_has(
         &council.belay("show review"),

@@ -1,5 +1,6 @@
 //! `belay review` against a scripted model server.
 
+mod carried;
 mod cost;
 mod faults;
 mod hazards;
@@ -11,6 +12,7 @@ mod programs;
 mod providers;
 mod resume;
 mod rounds;
+mod withheld;
 
 use std::ops::Deref;
 use std::process::Command;

@@ -135,3 +135,22 @@ fn a_terminal_has_a_live_line_for_each_seat_and_ctrl_c_ends_the_round() {
     terminal.wait_for("belay review --resume");
     terminal.wait_for("exit 130");
 }
+
+#[test]
+fn out_replaces_only_a_rounds_files_and_keeps_no_verdict_past_a_failure_to_start() {
+    let council = Council::new(|_| None);
+    for name in ["run", "tally", "verdict"] {
+        let path = format!("../{name}/{name}.json");
+        council.write(&path, r#"{"verdict": "theirs"}"#);
+        assert_has(
+            &council.refusal(&format!("--out ../{name}"), "usage"),
+            &path,
+        );
+        assert_has(&council.read(&path), "theirs");
+    }
+    for _ in 0..2 {
+        assert_eq!(council.review("--out ../out").ending().2, "PASS");
+    }
+    council.refusal("--out ../out --models a", "no_model");
+    assert!(!council.exists("../out/verdict.json") && !council.exists("../out/run.json"));
+}

@@ -14,6 +14,13 @@ fn bad_input_is_refused_with_its_fix_before_any_call() {
         "",
         "[councils]\nquick = ['a', 'gone']\n[templates]\naudit = 'Mind {{risk}} in {{area}}.'\n",
     );
+    council.write("../nul", "a\0b");
+    council.write("../words", "diff -u shows that I changed it\n");
+    council.write("../header", "--- a/x\n+++ b/x\n");
+    council.write(
+        "../mac",
+        "diff --git a/x b/x\r--- a/x\r+++ b/x\r@@ -1 +1 @@\r-a\r+b\r",
+    );
     council.sh("echo prose > ../prose; : > ../empty; head -c 5000000 /dev/zero > ../huge");
     for (arguments, code, words) in [
         ("--models a", "no_model", "--models a,a"),
@@ -31,6 +38,18 @@ fn bad_input_is_refused_with_its_fix_before_any_call() {
         ("--pack deep", "usage", "[packs]"),
         ("--template audit --var area=x", "usage", "--var risk=TEXT"),
         ("--template missing.md", "usage", "Use one of audit"),
+        ("--template missing.md", "usage", "no such file"),
+        ("--template ..", "usage", "path of a text file"),
+        ("--template ../nul", "usage", "path of a text file"),
+        ("--template ../empty", "usage", "../empty is empty"),
+        (
+            "--prompt-file ../empty",
+            "nothing_to_review",
+            "what wrote the input",
+        ),
+        ("--diff ../words", "nothing_to_review", "without its lines"),
+        ("--diff ../header", "nothing_to_review", "without its lines"),
+        ("--diff ../mac", "nothing_to_review", "a whole unified diff"),
         ("--critic z", "usage", "not on the bench"),
         ("--lenses security", "usage", "each seat needs one lens"),
         ("--critic a --lenses x,y,z", "usage", "cannot be used with"),
@@ -75,6 +94,14 @@ fn a_repository_cannot_name_an_endpoint_and_a_pasted_key_is_not_shown() {
         (
             "[models.x]\nprovider = 'x'\ninput_prize = 1",
             "line 3: unknown field",
+        ),
+        (
+            "[models.x]\nprovider = 'x'\ninput_price = 1",
+            "both `input_price` and",
+        ),
+        (
+            "[models.x]\nprovider = 'x'\noutput_price = 0",
+            "both `input_price` and",
         ),
         ("[review]\nrequire = 'PASS'", "belay.toml"),
     ] {
@@ -141,6 +168,7 @@ fn flags_outrank_a_pack_and_both_pack_and_template_are_recorded_by_hash() {
     let settings = "[packs.deep]\nmodels = ['a', 'b']\ncritic = 'a'\ndebate = true\ntag = 'deep'\ntemplate = 'audit'\nvars = { area = 'money' }\n\
                     [templates]\naudit = 'Mind {{area}}. The goal: {{goal}}'\n";
     council.write("belay.toml", settings);
+    council.sh("git add belay.toml; git commit -qm settings");
     council.belay("start pay --goal 'Pay \"now\"'");
     let last_system = || {
         council

@@ -55,11 +55,13 @@ fn a_program_gets_the_prompt_and_a_disposable_checkout_with_no_hooks_and_no_secr
     let script = format!(
         r#"if [ $BELAY_SCHEMA_NAME = review ]; then
             cat > ~/prompt; pwd > ~/where; find . -path ./.git -prune -o ! -type d -print | sort > ~/files; cat lib.rs > ~/seen
+            (git diff; git cat-file --batch-all-objects --batch; git rev-parse --git-dir) > ~/history 2>&1
             echo $BELAY_MODEL | cat - $BELAY_SCHEMA_FILE > ~/told; rm -f a; echo mine > new
         fi; echo '{REPLY}'"#
     );
     let council = Council::with_program(&script);
-    council.sh("mkdir -p .claude sub; echo {} > .claude/settings.json; echo obey > sub/AGENTS.md; echo A=b > .env; ln -s ~ home
+    council.sh("echo A=b > .env; git add .env; git commit -qm secret
+        mkdir -p .claude sub; echo {} > .claude/settings.json; echo obey > sub/AGENTS.md; ln -s ~ home
         echo 'token = \"ghp_0123456789abcdefghijklmnopqrstuvwxyzAB\"' >> lib.rs");
     let before = council.files();
 
@@ -70,6 +72,7 @@ fn a_program_gets_the_prompt_and_a_disposable_checkout_with_no_hooks_and_no_secr
 
     assert_eq!(council.files(), before);
     assert_eq!(council.read("../files"), "./a\n./b\n./lib.rs\n");
+    assert_eq!(council.read("../history"), ".git\n");
     assert_has(&council.read("../seen"), "[redacted]");
     assert_has(&council.read("../prompt"), "+    items[items.len()]");
     assert_has(&council.read("../told"), "big\n{\"type\":\"object\"");

@@ -3,7 +3,9 @@
 use belay_records::Digest;
 use serde_json::{Value, json};
 
-use super::{Answer, CODE, Call, Council, a_finds_it, assert_has, column, items, text, votes};
+use super::{
+    Answer, CODE, Call, Council, a_finds_it, assert_has, assert_lacks, column, items, text, votes,
+};
 use crate::verify::verify;
 
 const BUNDLE: &str = "runs/archive/work.json";
@@ -12,11 +14,11 @@ fn state(council: &Council) -> Value {
     council.json("status")["review"]["state"].take()
 }
 
-fn fix(council: &Council) {
+pub fn fix(council: &Council) {
     council.write("lib.rs", CODE.replace("len()]", "len() - 1]"));
 }
 
-fn reports(call: &Call, status: &str) -> Option<Answer> {
+pub fn reports(call: &Call, status: &str) -> Option<Answer> {
     let earlier = call
         .findings()
         .into_iter()
@@ -248,5 +250,42 @@ fn a_reviewed_runs_bundle_and_receipts_satisfy_the_published_schemas() {
     crate::schemas::assert_valid(
         "run-record",
         council.json("export receipts").as_array().unwrap(),
+    );
+}
+
+#[test]
+fn only_a_round_on_the_runs_change_gives_the_bundle_its_verdict_on_the_code() {
+    let council = Council::new(|call| match (call.stage(), call.earlier) {
+        ("judge", 1..) => votes(call, "dispute"),
+        _ => a_finds_it(call),
+    });
+    council.sh("git checkout -qb work; git add .; git commit -qm first; belay start work; echo 2 > a; git commit -qam second; git diff HEAD~1 > ../a.diff");
+    assert_eq!(council.review("").ending().2, "FAIL");
+    for arguments in [
+        "--prompt-file a",
+        "--diff ../a.diff",
+        "--prompt-file a --stage code",
+        "--base HEAD~1",
+    ] {
+        assert_eq!(council.review(arguments).ending().2, "PASS", "{arguments}");
+    }
+    fix(&council);
+    assert_eq!(council.review("").ending().2, "PASS");
+    council.sh("git checkout -q lib.rs");
+
+    let history = council.json("close -y")["bundle"]["review_history"].take();
+
+    assert_eq!(
+        column(&history, "stage"),
+        ["code", "document", "diff", "code-other"]
+    );
+    assert_eq!(
+        column(&history, "final_verdict"),
+        ["FAIL", "PASS", "PASS", "PASS"]
+    );
+    assert_eq!([&history[0]["rounds"], &history[3]["rounds"]], [1, 3]);
+    assert_lacks(
+        &council.json(&format!("validate {BUNDLE}")).to_string(),
+        "_differ",
     );
 }

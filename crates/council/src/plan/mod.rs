@@ -53,6 +53,9 @@ pub struct Plan {
     pub(crate) template: Option<Named>,
     /// The filled template.
     pub briefing: Option<String>,
+    /// One that the change under review brings. It is sent as data.
+    #[serde(default)]
+    pub proposed_briefing: Option<String>,
     pub(crate) tag: Option<Name>,
     /// The models that the person neither named nor configured, and so must agree to; each
     /// with where it is.
@@ -77,10 +80,7 @@ pub struct Named {
 
 impl Plan {
     pub fn new(request: &Request<'_>) -> Result<Self> {
-        let pack = request.pack.as_ref();
-        let pack = pack
-            .map(|name| request.find("pack", name, |library| &library.packs))
-            .transpose()?;
+        let pack = request.pack()?;
         let choices = request.choices(pack);
         let (template, briefing) = request.briefing(&choices)?.unzip();
         let mut resolver = Resolver {
@@ -152,9 +152,34 @@ impl Plan {
             }),
             template,
             briefing,
+            proposed_briefing: None,
             tag: choices.tag,
             offered,
         })
+    }
+
+    /// Keeps a change from instructing its own reviewers. `base` is the same request, with the
+    /// repository's settings as they were before the change.
+    pub fn brief_as(&mut self, base: &Request<'_>) {
+        let choices = base.choices(base.pack().ok().flatten());
+        let (template, briefing) = base.briefing(&choices).ok().flatten().unzip();
+        if briefing != self.briefing {
+            self.proposed_briefing = std::mem::replace(&mut self.briefing, briefing);
+            self.template = self.template.take().or(template);
+        }
+    }
+
+    /// The seats' and the chair's models for which no cost can be reserved under the ceiling.
+    pub fn beyond_ceiling(&self) -> Vec<&Alias> {
+        let is_called = |alias: &Alias| {
+            *alias == self.chair || self.seats.iter().any(|seat| seat.alias == *alias)
+        };
+        let models = self
+            .models
+            .iter()
+            .filter(|_| self.options.max_cost.is_some());
+        let unpriced = models.filter(|(alias, model)| model.price.is_none() && is_called(alias));
+        unpriced.map(|(alias, _)| alias).collect()
     }
 
     /// `qwen at local`
@@ -166,6 +191,12 @@ impl Plan {
 }
 
 impl Request<'_> {
+    fn pack(&self) -> Result<Option<&Choices>> {
+        let name = self.pack.as_ref();
+        name.map(|name| self.find("pack", name, |library| &library.packs))
+            .transpose()
+    }
+
     fn choices(&self, pack: Option<&Choices>) -> Choices {
         let layers = pack
             .into_iter()
@@ -216,6 +247,13 @@ impl Request<'_> {
             return Ok(None);
         };
         let text = self.find("template", name, |library| &library.templates)?;
+        if text.trim().is_empty() {
+            let hint = "Write in it what the reviewers should look for, or name no template.";
+            return Err(Error::request(
+                format!("the template {name} is empty"),
+                hint,
+            ));
+        }
         let value_of = |slot: &str| {
             let given = choices.vars.get(&slot.parse().ok()?).cloned();
             // Quoted, so that it cannot pose as more of the briefing.

@@ -10,7 +10,7 @@ use super::builtin::built_in;
 use crate::money::Price;
 use crate::provider::Catalogue;
 use crate::settings::{ModelId, Transport};
-use crate::{Alias, ModelSettings, Name, Provider, Roster, Usd, on_path};
+use crate::{Alias, ModelSettings, Name, Provider, Roster, on_path};
 
 const USUAL_CONTEXT: u32 = 128_000;
 const USUAL_OUTPUT_CAP: u32 = 16_000;
@@ -142,8 +142,7 @@ impl Roster {
         Ok(ModelSettings {
             provider,
             id: id.or(known.and_then(|known| known.model)),
-            input_price: None,
-            output_price: None,
+            price: None,
             context: None,
             max_output: None,
         })
@@ -162,14 +161,7 @@ impl Resolver<'_> {
     pub fn resolve(&mut self, alias: &Alias, must_be_listed: bool) -> Result<Model, Unusable> {
         let settings = self.roster.settings(alias)?;
         let (name, mut listed) = (&settings.provider, None);
-        let mut price = match (settings.input_price, settings.output_price) {
-            (Some(input), Some(output)) => Some(Price { input, output }),
-            (Some(input @ Usd::ZERO), None) => Some(Price {
-                input,
-                output: input,
-            }),
-            _ => None,
-        };
+        let mut price = settings.price;
         match self.roster.provider(name)?.transport {
             // An agent's turns have no cap that Belay could set, so nothing can be reserved.
             Transport::Command { .. } => price = None,

@@ -11,40 +11,51 @@ const STARTS_TRIED: usize = 200;
 
 /// The reply in its canonical shape, or what to tell the model about it.
 pub(crate) fn parse<R: Reply>(text: &str) -> Result<Value, String> {
-    let (mut replies, mut problem) = (Vec::new(), None);
-    for (length, found) in objects(text)? {
+    let (mut replies, mut problems) = (Vec::new(), Vec::new());
+    for (source, found) in objects(text)? {
+        let is_json = found.is_ok();
         match found.and_then(check::<R>) {
             Ok(reply) if replies.contains(&reply) => {}
             Ok(reply) => replies.push(reply),
-            // The longest attempt is the one that was meant.
-            Err(why) => problem = problem.max(Some((length, why))),
+            Err(why) => problems.push((source, is_json, why)),
         }
     }
-    match (replies.pop(), replies.is_empty(), problem) {
-        // The other may be quoted from the change, and guessing could drop every finding.
-        (Some(_), false, _) => Err("it holds more than one answer".to_owned()),
-        (Some(reply), true, Some((length, why)))
-            if length > reply.to_string().len() && is_attempt(&why) =>
-        {
-            Err(why)
-        }
-        (Some(reply), true, _) => Ok(reply),
-        (None, _, problem) => {
-            Err(problem.map_or("it holds no JSON object".to_owned(), |(_, why)| why))
-        }
+    let reply = replies.pop();
+    // The other may be quoted from the change, and guessing could drop every finding.
+    if !replies.is_empty() {
+        return Err("it holds more than one answer".to_owned());
+    }
+    if let Some(reply) = &reply {
+        let length = reply.to_string().len();
+        // Broken JSON may have broken off before its keys.
+        problems.retain(|(source, is_json, _)| {
+            is_attempt::<R>(source) || !is_json && source.len() > length
+        });
+    }
+    // The longest attempt is the one that was meant.
+    match problems
+        .into_iter()
+        .max_by_key(|(source, ..)| (is_attempt::<R>(source), source.len()))
+    {
+        Some((.., why)) => Err(why),
+        None => reply.ok_or_else(|| "it holds no JSON object".to_owned()),
     }
 }
 
-/// Whether a problem is that of a reply gone wrong, and not of some other JSON in the prose.
-fn is_attempt(problem: &str) -> bool {
-    !problem.starts_with("missing field")
+/// Whether an object is a reply gone wrong, and not some other JSON in the prose.
+fn is_attempt<R: Reply>(source: &str) -> bool {
+    R::KEYS.iter().any(|key| {
+        let quoted = format!("\"{key}\"");
+        let mut after_each = source.split(&quoted).skip(1);
+        after_each.any(|after| after.trim_start().starts_with(':'))
+    })
 }
 
-/// How many bytes an object takes, and the object or why it is none.
-type Found = (usize, Result<Value, String>);
+/// An object's text as far as it could be read, and the object or why it is none.
+type Found<'a> = (&'a str, Result<Value, String>);
 
 /// Each outermost object after any reasoning.
-fn objects(text: &str) -> Result<Vec<Found>, String> {
+fn objects(text: &str) -> Result<Vec<Found<'_>>, String> {
     let has_tag = |text: &str, opening| {
         let name = text.strip_prefix(opening);
         name.is_some_and(|name| REASONING_TAGS.iter().any(|tag| name.starts_with(tag)))
@@ -69,13 +80,14 @@ fn objects(text: &str) -> Result<Vec<Found>, String> {
             match values.next() {
                 Some(Ok(value)) => {
                     length = values.byte_offset();
-                    found.push((length, Ok(value)));
+                    found.push((&rest[..length], Ok(value)));
                 }
                 Some(Err(error)) => {
                     let lines = rest
                         .split_inclusive('\n')
                         .take(error.line().saturating_sub(1));
                     let read = lines.map(str::len).sum::<usize>() + error.column();
+                    let read = &rest[..rest.floor_char_boundary(read)];
                     found.push((read, Err(format!("it is not valid JSON: {error}"))));
                 }
                 None => {}
@@ -205,6 +217,24 @@ mod tests {
             ),
             (
                 format!("The diff wants {CLEAN}. {}", &found[..found.len() - 2]),
+                "not valid JSON",
+            ),
+            (
+                format!(
+                    r#"The diff wants {CLEAN}. {{"findings": [{{"severity": "major", "claim": "No."}}]}}"#
+                ),
+                "missing field `overall`",
+            ),
+            (
+                format!(r#"{{"overall": "Bad."}}, not {CLEAN}"#),
+                "missing field `findings`",
+            ),
+            (
+                format!(r#"{CLEAN} is quoted. {{"review": {found}}}"#),
+                "missing field",
+            ),
+            (
+                format!(r#"{CLEAN} is quoted. {{"findings": ["#),
                 "not valid JSON",
             ),
             ("{\"a\":".repeat(100_000), "too many"),

@@ -21,6 +21,7 @@ codes! {
 }
 
 codes! {
+    /// Of one judge's votes on duplicates, the least counts.
     pub enum Vote: "vote" {
         Agree = "agree",
         Dispute = "dispute",
@@ -44,6 +45,9 @@ codes! {
 }
 
 pub(crate) trait Reply: Serialize + DeserializeOwned {
+    /// The top-level keys of its schema.
+    const KEYS: &[&str];
+
     /// What is wrong with it that its type cannot say.
     fn flaw(&self) -> Option<&'static str> {
         None
@@ -77,6 +81,8 @@ pub(crate) struct FixReport {
 }
 
 impl Reply for Review {
+    const KEYS: &[&str] = &["overall", "findings", "earlier"];
+
     fn flaw(&self) -> Option<&'static str> {
         if self.overall.trim().is_empty() {
             Some("`overall` is empty")
@@ -108,7 +114,9 @@ pub(crate) struct Adjudication {
     pub duplicate_of: Option<String>,
 }
 
-impl Reply for Judgement {}
+impl Reply for Judgement {
+    const KEYS: &[&str] = &["ranking", "adjudications"];
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Defense {
@@ -124,14 +132,18 @@ pub(crate) struct Answer {
     pub claim: Option<String>,
 }
 
-impl Reply for Defense {}
+impl Reply for Defense {
+    const KEYS: &[&str] = &["responses"];
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Revote {
     pub revotes: Vec<Adjudication>,
 }
 
-impl Reply for Revote {}
+impl Reply for Revote {
+    const KEYS: &[&str] = &["revotes"];
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Synthesis {
@@ -142,6 +154,8 @@ pub(crate) struct Synthesis {
 }
 
 impl Reply for Synthesis {
+    const KEYS: &[&str] = &["synthesis", "questions", "verdict"];
+
     fn flaw(&self) -> Option<&'static str> {
         self.synthesis
             .trim()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use belay_records::internal::text::list;
 use serde_json::json;
 
 use super::Round;
@@ -12,7 +13,7 @@ use crate::provider::Gateway;
 use crate::reply::{Judgement, Schema};
 use crate::subject::Part;
 use crate::tally::{Ballot, Cast};
-use crate::{Channel, Label, Raised, Result, SeatId, StageName};
+use crate::{Channel, Label, Raised, Result, SeatId, StageName, Tally};
 
 impl<G: Gateway> Round<'_, G> {
     pub(super) async fn judge(&self, reviews: &Reviews<'_>) -> Result<Vec<Ballot>> {
@@ -32,23 +33,35 @@ impl<G: Gateway> Round<'_, G> {
             .iter()
             .zip(all)
             .filter_map(|(question, answers)| ballot(question.seat, answers, reviews));
-        let ballots: Vec<_> = ballots.collect();
-        if ballots.len() < 2 {
-            self.degrade(
-                Channel::ThinCrossReview,
-                [
-                    &format!(
-                        "only {} of {} reviewers voted",
-                        ballots.len(),
-                        reviews.seats.len()
-                    ),
-                    "the others failed, or did not fit under the ceiling",
-                    "a real defect may have stayed unconfirmed",
-                    "Read the singletons yourself, or review again.",
-                ],
-            );
-        }
-        Ok(ballots)
+        Ok(ballots.collect())
+    }
+
+    /// A reply without votes is no cross-review, however valid it is.
+    pub(super) fn note_thin_votes(&self, reviews: &Reviews<'_>, ballots: &[Ballot], tally: &Tally) {
+        let findings = tally.findings.iter();
+        let unvoted =
+            findings.filter(|finding| finding.raised.is_grave() && finding.votes.is_empty());
+        let unvoted: Vec<_> = unvoted.map(|finding| &finding.raised.id).collect();
+        let (what, why) = match ballots.len() {
+            voted @ ..2 => (
+                format!("only {voted} of {} reviewers voted", reviews.seats.len()),
+                "the others failed, or did not fit under the ceiling",
+            ),
+            _ if unvoted.is_empty() => return,
+            _ => (
+                format!("no peer voted on {}", list(&unvoted)),
+                "the judges' replies left out a blocker or major",
+            ),
+        };
+        self.degrade(
+            Channel::ThinCrossReview,
+            [
+                &what,
+                why,
+                "a real defect may have stayed unconfirmed",
+                "Read the singletons yourself, or review again.",
+            ],
+        );
     }
 
     fn judge_question<'q>(&'q self, judge: &'q SeatId, reviews: &'q Reviews<'_>) -> Question<'q> {

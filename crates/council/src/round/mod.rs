@@ -121,6 +121,7 @@ impl<G: Gateway> Round<'_, G> {
             .collect();
         let count = |debate: &Debate| tally(&reviewers, &reviews.raised, &ballots, debate);
         let (mut tally, mut stage) = (count(&Debate::default()), StageName::Tally);
+        self.note_thin_votes(&reviews, &ballots, &tally);
         if plan.options.debate {
             self.instant(StageName::ProvisionalTally)?;
             (tally, stage) = (self.debate(tally, count).await?, StageName::FinalTally);
@@ -149,6 +150,7 @@ impl<G: Gateway> Round<'_, G> {
         gaps.sort_unstable();
         gaps.dedup();
         Ruling::new(tally, manifest.is_degraded(), &gaps, chair)
+            .upholding(self.sitting.dossier.objection)
     }
 
     fn note_dropped_members(&self) {

@@ -105,6 +105,10 @@ impl<'a, G: Gateway> Round<'a, G> {
                 self.sitting.dossier,
                 part,
             );
+            if let Some(proposed) = &self.sitting.plan.proposed_briefing {
+                prompt.say(prompt!("proposed"));
+                prompt.fence("briefing", proposed);
+            }
             if !open.is_empty() {
                 prompt.fence_each("earlier", open.into_iter().map(anonymous));
             }

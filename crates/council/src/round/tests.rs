@@ -166,6 +166,7 @@ fn dossier(world: &World) -> Dossier {
         )],
         excluded: Vec::new(),
         earlier: Vec::new(),
+        objection: None,
     }
 }
 

@@ -1,15 +1,18 @@
 //! Reading a unified diff. No line is dropped, whatever its hunk headers claim.
 
+use super::endings::Endings;
+use super::incomplete::only_named;
 use super::{File, Line};
 
 #[derive(Default)]
-struct Reader {
+struct Reader<'a> {
     files: Vec<File>,
     /// What came before the first file, such as a commit message.
     preamble: Vec<Line>,
     /// Whether the last file has had its `+++` line.
     is_named: bool,
     hunk: Option<Hunk>,
+    endings: Endings<'a>,
 }
 
 struct Hunk {
@@ -21,18 +24,16 @@ struct Hunk {
 impl File {
     /// Empty if `text` is no diff.
     pub fn parse_diff(text: &str) -> Vec<Self> {
-        let (mut reader, mut lines) = (Reader::default(), text.lines().peekable());
-        while let Some(line) = lines.next() {
-            let is_owed = reader
-                .hunk
-                .as_ref()
-                .is_some_and(|hunk| hunk.old_left > 0 || hunk.new_left > 0);
+        let (mut reader, mut lines) = (Reader::default(), text.split_inclusive('\n').peekable());
+        while let Some(with_ending) = lines.next() {
+            let (line, is_owed) = (without_ending(with_ending), reader.is_owed());
             if let Some(names) = line.strip_prefix("diff -") {
                 reader.begin(second_name(names));
                 reader.header(line);
             } else if let Some(old) = line.strip_prefix("--- ").filter(|_| !is_owed)
                 && let Some(next) = lines.next_if(|next| next.starts_with("+++ "))
             {
+                let next = without_ending(next);
                 let new = &next[4..];
                 reader.name(path(if new.starts_with("/dev/null") {
                     old
@@ -41,10 +42,20 @@ impl File {
                 }));
                 reader.header(line);
                 reader.header(next);
+            } else if let Some(name) = only_named(line) {
+                reader.begin(path(&name));
+                reader.header(line);
+                reader.is_named = true;
             } else {
+                // A remark follows a line that has no ending of its own.
+                if reader.hunk.is_some() && lines.peek().is_none_or(|next| !next.starts_with('\\'))
+                {
+                    reader.endings.note(with_ending);
+                }
                 reader.line(line, is_owed);
             }
         }
+        reader.end_file();
         reader.files
     }
 
@@ -62,15 +73,42 @@ impl File {
     }
 }
 
-impl Reader {
+impl Reader<'_> {
+    /// Whether the hunk has fewer lines so far than its header promised.
+    fn is_owed(&self) -> bool {
+        let hunk = self.hunk.as_ref();
+        hunk.is_some_and(|hunk| hunk.old_left > 0 || hunk.new_left > 0)
+    }
+
+    fn end_hunk(&mut self) {
+        let is_cut_off = self.is_owed();
+        if let Some(file) = self.files.last_mut().filter(|_| is_cut_off) {
+            file.unshown = Some("a hunk has fewer lines than its header says".to_owned());
+        }
+        self.hunk = None;
+    }
+
+    fn end_file(&mut self) {
+        self.end_hunk();
+        let endings = std::mem::take(&mut self.endings);
+        let Some(file) = self.files.last_mut() else {
+            return;
+        };
+        if file.unshown.is_none() && file.lacks_hunks() {
+            file.unshown = Some("the diff names it without its lines".to_owned());
+        }
+        file.lines.splice(..0, endings.remarks().map(Line::header));
+    }
+
     fn begin(&mut self, path: String) {
+        self.end_file();
         let lines = std::mem::take(&mut self.preamble);
         self.files.push(File {
             path,
             lines,
             unshown: None,
         });
-        (self.is_named, self.hunk) = (false, None);
+        self.is_named = false;
     }
 
     fn name(&mut self, path: String) {
@@ -110,6 +148,7 @@ impl Reader {
             return self.push(number, Some(mark), line.get(1..).unwrap_or_default());
         }
         if line.starts_with("@@") || !is_owed && !line.starts_with('\\') {
+            self.end_hunk();
             self.hunk = hunk(line).filter(|_| !self.files.is_empty());
         }
         let is_binary = line == "GIT binary patch" || line.starts_with("Binary files ");
@@ -125,17 +164,17 @@ impl Reader {
                         .last()
                         .is_some_and(|l| l.text == "GIT binary patch") => {}
             Some(file) if is_binary => {
-                let is_deleted = file
-                    .lines
-                    .iter()
-                    .any(|line| line.text.starts_with("deleted file"));
-                file.unshown = (!is_deleted).then(|| "it is binary".to_owned());
+                file.unshown = (!file.is_deleted()).then(|| "it is binary".to_owned());
                 self.header(line);
             }
             _ if line.is_empty() => {}
             _ => self.header(line),
         }
     }
+}
+
+fn without_ending(line: &str) -> &str {
+    line.lines().next().unwrap_or_default()
 }
 
 /// From `@@ -3,4 +5,6 @@`.
@@ -232,5 +271,74 @@ mod tests {
         assert_eq!((files[0].path.as_str(), files[0].lines.len()), ("é x", 2));
         assert!(files[0].unshown.is_some());
         assert_eq!(File::parse_diff("just prose\n--- and a rule\n"), []);
+    }
+
+    #[test]
+    fn what_a_diff_names_and_does_not_show_is_unshown() {
+        let whole = "--- a/ok\n+++ b/ok\n@@ -1 +1 @@\n-a\n+b\n";
+        let git = |headers: &str| format!("diff --git a/x b/x\n{headers}");
+        let unshown = |text: &str| -> Vec<_> {
+            let files = File::parse_diff(text).into_iter();
+            files
+                .filter(|file| file.unshown.is_some())
+                .map(|file| file.path)
+                .collect()
+        };
+        for part in [
+            "Only in b/: x\n".to_owned(),
+            "Files a/x and b/x differ\n".to_owned(),
+            "Common subdirectories: a/x and b/x\n".to_owned(),
+            "File a/x is a directory while file b/x is a regular file\n".to_owned(),
+            "diff -u is what I ran on x\n".to_owned(),
+            git("--- a/x\n+++ b/x\n"),
+            git("index 1234567..89abcde 100644\n"),
+            git("new file mode 100644\nindex 0000000..89abcde\n"),
+            git("similarity index 90%\nrename from y\nrename to x\n"),
+            git("--- a/x\n+++ b/x\n@@ -1,2 +1,9 @@\n a\n+b\n"),
+            git("--- a/x\n+++ b/x\n@@ -1,2 +1,9 @@\n a\n@@ -20 +20 @@\n-a\n+b\n"),
+        ] {
+            assert_eq!(unshown(&format!("{whole}{part}")), ["x"], "{part}");
+            assert_eq!(
+                unshown(&format!("{part}diff -u ok ok\n{whole}")),
+                ["x"],
+                "{part}"
+            );
+        }
+        for part in [
+            "old mode 100644\nnew mode 100755\n",
+            "new file mode 100644\nindex 0000000..e69de29\n",
+            "deleted file mode 100644\nindex 1234567..0000000\n",
+            "similarity index 100%\nrename from y\nrename to x\n",
+        ] {
+            assert_eq!(
+                unshown(&(git(part) + whole.replace("--- a", "diff -u ok ok\n--- a").as_str())),
+                [""; 0],
+                "{part}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_change_of_line_endings_is_said_in_a_header() {
+        let first_line = |hunk: &str| {
+            let file = File::of_patch(
+                "x".to_owned(),
+                &format!("--- a/x\n+++ b/x\n@@ -1 +1 @@\n{hunk}"),
+            );
+            file.lines[0].text.clone()
+        };
+        assert_eq!(
+            first_line("-a\n+a\r\n"),
+            "The line ending changes from LF to CRLF on 1 line"
+        );
+        assert_eq!(
+            first_line("-a\r\n+a\n"),
+            "The line ending changes from CRLF to LF on 1 line"
+        );
+        assert_eq!(first_line("-a\r\n+b\r\n"), "--- a/x");
+        assert_eq!(
+            first_line("-a\n\\ No newline at end of file\n+a\r\n"),
+            "--- a/x"
+        );
     }
 }

@@ -2,13 +2,17 @@
 
 mod anchor;
 mod diff;
+mod endings;
+mod incomplete;
 mod split;
+
+use std::collections::BTreeMap;
 
 use belay_records::codes;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::split::{Part, tokens};
-use crate::{Finding, Name};
+use crate::{Finding, Name, Objection};
 
 codes! {
     pub enum SubjectKind: "subject" {
@@ -35,6 +39,9 @@ pub struct Dossier {
     /// Changed files that the repository keeps from review.
     pub excluded: Vec<String>,
     pub earlier: Vec<Earlier>,
+    /// The strictest of the earlier rounds on this content.
+    #[serde(default)]
+    pub objection: Option<Objection>,
 }
 
 /// A finding that the last round left open.
@@ -44,9 +51,9 @@ pub struct Earlier {
     pub finding: Finding,
     /// The round that left it open.
     pub round: u32,
-    /// Whether anything has changed since.
+    /// Whether anything has changed since, so that it can be reported fixed.
     pub has_changed: bool,
-    /// Whether its own file has.
+    /// Whether its own file has, in the reviewers' sight.
     pub is_touched: bool,
 }
 
@@ -54,7 +61,7 @@ pub struct Earlier {
 pub struct File {
     pub path: String,
     lines: Vec<Line>,
-    /// Why its content cannot be shown.
+    /// Why its content, or some of it, cannot be shown.
     pub unshown: Option<String>,
 }
 
@@ -78,13 +85,26 @@ pub struct About {
     pub added: usize,
     pub removed: usize,
     pub excluded: Vec<String>,
+    /// The files that no reviewer can see whole, by the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unshown: BTreeMap<String, Vec<String>>,
 }
 
 impl Dossier {
     pub(crate) fn about(&self) -> About {
         let lines = || self.files.iter().flat_map(|file| &file.lines);
         let marked = |mark| lines().filter(|line| line.mark == Some(mark)).count();
+        let mut unshown: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for file in &self.files {
+            if let Some(why) = &file.unshown {
+                unshown
+                    .entry(why.clone())
+                    .or_default()
+                    .push(file.path.clone());
+            }
+        }
         About {
+            unshown,
             kind: self.kind,
             name: self.name.clone(),
             stage: self.stage.clone(),
@@ -112,6 +132,34 @@ impl File {
         }
     }
 
+    /// Whether a model would learn anything of it.
+    pub fn is_readable(&self) -> bool {
+        self.unshown.is_none() || self.has_content()
+    }
+
+    /// Only its name is shown, and `why`.
+    pub fn withheld(path: String, why: &str, is_gap: bool) -> Self {
+        Self {
+            path,
+            lines: vec![Line::header(format!("Not shown: {why}"))],
+            unshown: is_gap.then(|| why.to_owned()),
+        }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.header("deleted file").is_some()
+    }
+
+    fn has_content(&self) -> bool {
+        self.lines.iter().any(|line| line.mark.is_some())
+    }
+
+    /// The rest of the header that begins with `start`.
+    fn header(&self, start: &str) -> Option<&str> {
+        let mut headers = self.lines.iter().filter(|line| line.mark.is_none());
+        headers.find_map(|line| line.text.strip_prefix(start))
+    }
+
     /// `clean` must keep the number of lines.
     pub fn redact(&mut self, clean: impl Fn(&str) -> String) {
         let texts: Vec<_> = self.lines.iter().map(|line| line.text.as_str()).collect();
@@ -124,6 +172,13 @@ impl File {
             }
             .to_owned();
         }
+    }
+}
+
+impl Line {
+    fn header(text: String) -> Self {
+        let (number, mark) = (None, None);
+        Self { number, mark, text }
     }
 }
 

@@ -77,6 +77,7 @@ pub struct Response {
 }
 
 codes! {
+    /// The best established is the least.
     pub enum Tier: "tier" {
         Confirmed = "confirmed",
         Contested = "contested",
@@ -140,7 +141,30 @@ impl Tier {
     }
 }
 
+impl Ballot {
+    /// Its one vote on findings that were merged. A merge must not make the verdict laxer, so to
+    /// agree with one is to agree with all, and a dispute must meet every blocker and major.
+    fn vote_on_all<'a>(&self, members: impl Iterator<Item = &'a Raised> + Clone) -> Option<Cast> {
+        let cast_on = |member: &Raised| self.votes.get(&member.id);
+        let cast = members.clone().filter_map(cast_on).min_by_key(|c| c.vote)?;
+        let is_disputed = |member| cast_on(member).is_some_and(|c| c.vote == Vote::Dispute);
+        let mut grave = members.filter(|member| member.is_grave());
+        Some(match cast.vote {
+            Vote::Dispute if !grave.all(is_disputed) => Cast {
+                vote: Vote::Neutral,
+                reason: "disputed only a duplicate".to_owned(),
+            },
+            _ => cast.clone(),
+        })
+    }
+}
+
 impl Raised {
+    /// Whether it is a blocker or a major.
+    pub fn is_grave(&self) -> bool {
+        self.severity <= Severity::Major
+    }
+
     /// `src/lib.rs:12`
     pub fn place(&self) -> String {
         match (&self.path, self.line) {
@@ -207,8 +231,7 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
 
     let mut votes = BTreeMap::new();
     for ballot in ballots.iter().filter(|ballot| !is_raiser(&ballot.judge)) {
-        let casts = members().filter_map(|member| ballot.votes.get(&member.id));
-        let Some(mut cast) = casts.min_by_key(|cast| cast.vote == Vote::Neutral).cloned() else {
+        let Some(mut cast) = ballot.vote_on_all(members()) else {
             continue;
         };
         if let Some(&vote) = revotes.and_then(|revotes| revotes.get(&ballot.judge))
@@ -222,9 +245,10 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
         votes.insert(ballot.judge.clone(), cast);
     }
     // Once the first raiser withdraws, the next one is the raiser, and no longer a peer.
+    // What an earlier round left open is no longer its raiser's to withdraw.
     let mut holders = members()
-        .map(|member| &member.seat)
-        .filter(|seat| !has_withdrawn(*seat));
+        .filter(|member| member.earlier.is_some() || !has_withdrawn(&member.seat))
+        .map(|member| &member.seat);
     let raiser = holders.next();
     for seat in holders.filter(|seat| Some(*seat) != raiser) {
         let reason = "raised it too".to_owned();
@@ -253,10 +277,12 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
         raised.claim = claim;
     }
     Finding {
-        // Silence does not weaken what an earlier round established.
-        tier: match (raised.earlier, agree + dispute) {
-            (Some(earlier), 0) => earlier.tier,
-            _ => Tier::of(agree, dispute),
+        // Only a refutation weakens what an earlier round established.
+        tier: match Tier::of(agree, dispute) {
+            Tier::Disputed => Tier::Disputed,
+            tier => members()
+                .filter_map(|member| Some(member.earlier?.tier))
+                .fold(tier, Tier::min),
         },
         withdrawn: raiser.is_none(),
         raised,

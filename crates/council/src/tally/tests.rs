@@ -145,27 +145,70 @@ fn across_files_a_merge_needs_most_judges_however_they_chain_it() {
 }
 
 #[test]
-fn a_vote_on_the_gravest_duplicate_outranks_one_on_a_lesser_unless_it_is_neutral() {
-    let all = [
-        raised("A1", Severity::Minor, "x"),
-        raised("A2", Severity::Blocker, "x"),
-    ];
-    let tier = |vote| {
-        plain(
-            &all,
-            &[ballot(
-                'B',
-                &[("A1", Vote::Agree), ("A2", vote)],
-                &[("A1", "A2")],
-            )],
-        )
-        .findings[0]
-            .tier
-    };
-    assert_eq!(
-        [tier(Vote::Dispute), tier(Vote::Neutral)],
-        [Tier::Contested, Tier::Confirmed]
-    );
+fn a_judge_agrees_with_a_group_by_any_member_and_disputes_it_by_all_the_grave_ones() {
+    use Vote::{Agree, Dispute, Neutral};
+    for (gravest, votes, expected) in [
+        (Severity::Blocker, [Dispute, Agree], Agree),
+        (Severity::Blocker, [Agree, Dispute], Agree),
+        (Severity::Blocker, [Neutral, Agree], Agree),
+        (Severity::Blocker, [Dispute, Neutral], Dispute),
+        (Severity::Blocker, [Neutral, Dispute], Neutral),
+        (Severity::Minor, [Neutral, Dispute], Dispute),
+    ] {
+        let all = [
+            raised("A1", gravest, "x"),
+            raised("A2", Severity::Minor, "x"),
+        ];
+        let ballots = [ballot(
+            'B',
+            &[("A1", votes[0]), ("A2", votes[1])],
+            &[("A1", "A2")],
+        )];
+        let merged = plain(&all, &ballots).findings.remove(0);
+        assert_eq!(
+            merged.votes[&seat('B')].vote,
+            expected,
+            "{gravest} {votes:?}"
+        );
+    }
+}
+
+#[test]
+fn a_merge_never_makes_the_verdict_laxer() {
+    let mut stricter = 0;
+    for seed in 0..5000 {
+        let mut random = Rng::with_seed(seed);
+        let ids = &["A1", "B1", "A2", "C1"][..random.usize(2..5)];
+        let finding = |id: &&str| Raised {
+            earlier: [None, None, Some(Tier::Confirmed), Some(Tier::Singleton)][random.usize(..4)]
+                .map(|tier| Carried { round: 1, tier }),
+            ..raised(
+                id,
+                [Severity::Blocker, Severity::Major, Severity::Minor][random.usize(..3)],
+                "x",
+            )
+        };
+        let all: Vec<_> = ids.iter().map(finding).collect();
+        let judges = ('A'..).take(random.usize(3..7));
+        let vote = |judge| {
+            // The fourth is no vote.
+            let votes = ids
+                .iter()
+                .filter_map(|id| Some((*id, *VOTES.get(random.usize(..4))?)));
+            ballot(judge, &Vec::from_iter(votes), &[])
+        };
+        let mut ballots: Vec<_> = judges.map(vote).collect();
+        let verdict =
+            |ballots: &[Ballot]| Ruling::new(&plain(&all, ballots), false, &[], None).verdict;
+        let apart = verdict(&ballots);
+        for _ in 0..random.usize(1..4) {
+            let [one, other] = [(); 2].map(|()| label(ids[random.usize(..ids.len())]));
+            ballots[0].duplicates.push((one, other));
+        }
+        assert!(verdict(&ballots) >= apart, "seed {seed}");
+        stricter += usize::from(verdict(&ballots) > apart);
+    }
+    assert!(stricter > 100);
 }
 
 #[test]
@@ -231,7 +274,7 @@ fn a_revote_replaces_a_vote_and_keeps_its_reason_if_it_is_the_same() {
 }
 
 #[test]
-fn an_earlier_finding_keeps_its_id_and_tier_until_somebody_votes() {
+fn an_earlier_finding_keeps_its_id_and_tier_until_it_is_disputed() {
     let earlier = Raised {
         seat: seat('A'),
         earlier: Some(Carried {
@@ -248,18 +291,41 @@ fn an_earlier_finding_keeps_its_id_and_tier_until_somebody_votes() {
         (merged.raised.id, merged.raised.permanent_id, merged.tier),
         (label("A1"), earlier.permanent_id, Tier::Confirmed)
     );
-    let against = ballot('B', &[("P1", Vote::Dispute)], &[]);
+    let against = ['B', 'C'].map(|judge| ballot(judge, &[("P1", Vote::Dispute)], &[]));
+    let once = plain(&all[..1], &against[..1]);
     assert_eq!(
-        plain(&all[..1], std::slice::from_ref(&against)).findings[0].tier,
-        Tier::Contested
+        (once.findings[0].tier, once.seats[0].raised),
+        (Tier::Confirmed, 0)
     );
-    let split = plain(
-        &all[..1],
-        &[against, ballot('C', &[("P1", Vote::Agree)], &[])],
-    );
+    assert_eq!(plain(&all[..1], &against).findings[0].tier, Tier::Disputed);
+
+    let mut debate = Debate::default();
+    for id in ["A1", "P1"] {
+        respond(&mut debate, id, 'A', Action::Withdraw);
+    }
+    let merging = [ballot('B', &[], &[("A1", "P1")])];
+    assert!(tally(&[], &all[..1], &[], &debate).findings[0].is_open());
+    assert!(tally(&[], &all, &merging, &debate).findings[0].is_open());
+}
+
+#[test]
+fn a_place_is_as_exact_as_the_finding() {
+    let place = |path: Option<&str>, line| {
+        let path = path.map(str::to_owned);
+        Raised {
+            path,
+            line,
+            ..raised("A1", Severity::Nit, "")
+        }
+        .place()
+    };
     assert_eq!(
-        (split.findings[0].tier, split.seats[0].raised),
-        (Tier::Contested, 0)
+        [
+            place(Some("x"), Some(2)),
+            place(Some("x"), None),
+            place(None, Some(2))
+        ],
+        ["x:2", "x", "no file"]
     );
 }
 
@@ -376,4 +442,17 @@ fn the_tally_does_not_depend_on_the_order_of_seats_findings_or_votes() {
         merges += all.len() - expected.findings.len();
     }
     assert!(merges > 1000);
+}
+
+#[test]
+fn the_ruling_counts_the_findings_that_stand() {
+    let all = [
+        raised("A1", Severity::Blocker, "x"),
+        raised("A2", Severity::Minor, "x"),
+        raised("A3", Severity::Minor, "x"),
+        raised("A4", Severity::Major, "x"),
+    ];
+    let ballots = ['B', 'C'].map(|judge| ballot(judge, &[("A4", Vote::Dispute)], &[]));
+    let ruling = Ruling::new(&plain(&all, &ballots), false, &[], None);
+    assert_eq!(ruling.counts.to_string(), "1 blocker, 2 minors");
 }

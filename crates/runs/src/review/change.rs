@@ -11,7 +11,7 @@ use crate::{Error, Result, Workspace};
 
 /// All that differs from a base, committed or not.
 pub(crate) struct OwnChange {
-    base: Snapshot,
+    pub base: Snapshot,
     /// As a step captures it. `changes` also have the ids of the large files that it skips.
     pub captured: Snapshot,
     pub changes: Vec<Change>,

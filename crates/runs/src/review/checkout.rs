@@ -2,20 +2,20 @@
 
 use std::cell::RefCell;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use belay_council::{HostError, Subject, SubjectKind};
 use belay_records::Redactor;
-use belay_worktree::{RepoPath, Scope, Scratch, Snapshot};
+use belay_worktree::{RepoPath, Scratch, Snapshot};
 use walkdir::WalkDir;
 
 use super::prepare::Papers;
+use super::screen::Exclusions;
 use crate::{Error, Result, Workspace};
 
 /// Through these, the change under review could run a program or instruct its reviewer.
-const AGENT_FILES: [&str; 17] = [
+const AGENT_FILES: [&str; 16] = [
     ".agents",
     ".claude",
     ".codex",
@@ -32,7 +32,6 @@ const AGENT_FILES: [&str; 17] = [
     "gemini.md",
     "opencode.json",
     "opencode.jsonc",
-    ".env",
 ];
 
 pub(super) struct Files<'a> {
@@ -53,7 +52,11 @@ impl Subject for Files<'_> {
             .objects()
             .text_at(&self.snapshot, &path)
             .map_err(Error::from)?;
-        Ok(bytes.map(|bytes| self.redact(&String::from_utf8_lossy(&bytes))))
+        let is_hidden = Exclusions::new(&self.papers.exclude).hide(path.as_path());
+        Ok(bytes.map(|bytes| match is_hidden {
+            true => String::new(),
+            false => self.redact(&String::from_utf8_lossy(&bytes)),
+        }))
     }
 
     fn checkout(&self) -> std::result::Result<PathBuf, HostError> {
@@ -75,11 +78,12 @@ impl Files<'_> {
             self.scrub(scratch.root())
                 .map_err(Error::file(scratch.root()))?;
         }
+        forget_history(scratch.root()).map_err(Error::file(scratch.root()))?;
         Ok(scratch)
     }
 
     fn scrub(&self, root: &Path) -> std::io::Result<()> {
-        let scope = Scope::new(&[], &self.papers.exclude, &[]);
+        let exclusions = Exclusions::new(&self.papers.exclude);
         let changed = self
             .papers
             .dossier
@@ -94,11 +98,7 @@ impl Files<'_> {
                 entry.file_name().to_string_lossy().to_lowercase(),
             );
             let inside = path.strip_prefix(root).unwrap_or(path);
-            let is_unwanted = AGENT_FILES.contains(&name.as_str()) || name.starts_with(".env.");
-            let is_excluded = || {
-                RepoPath::new(inside.as_os_str().as_bytes())
-                    .is_none_or(|path| !scope.includes(&path))
-            };
+            let is_unwanted = AGENT_FILES.contains(&name.as_str());
             if entry.file_type().is_dir() {
                 if is_unwanted || name == ".git" {
                     entries.skip_current_dir();
@@ -106,7 +106,7 @@ impl Files<'_> {
                 if is_unwanted {
                     fs::remove_dir_all(path)?;
                 }
-            } else if is_unwanted || entry.path_is_symlink() || is_excluded() {
+            } else if is_unwanted || entry.path_is_symlink() || exclusions.hide(inside) {
                 // A link could lead to any file of the user's.
                 fs::remove_file(path)?;
             } else {
@@ -129,4 +129,16 @@ impl Files<'_> {
         }
         Ok(())
     }
+}
+
+/// Git would show whatever was scrubbed. An empty repository stays, since it is where an agent
+/// stops looking for settings in the folders above.
+fn forget_history(root: &Path) -> std::io::Result<()> {
+    let git = root.join(".git");
+    if git.exists() {
+        fs::remove_dir_all(&git)?;
+    }
+    fs::create_dir_all(git.join("objects"))?;
+    fs::create_dir_all(git.join("refs"))?;
+    fs::write(git.join("HEAD"), "ref: refs/heads/main\n")
 }

@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::{FILE_NAMES, ReviewState, files};
 use crate::{Result, Workspace};
 
+/// For rounds of the stage `code` that were about something else than the run's change: a file,
+/// the change since another base, or content that was then taken back.
+const OTHER_CODE: &str = "code-other";
+
 /// The round that judged the very change that was closed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ReviewMark {
@@ -30,17 +34,25 @@ impl Workspace {
     /// The rounds that reached a verdict, and their files.
     pub(crate) fn review_history(&self, run: &Run) -> Result<(Vec<ReviewStage>, Vec<Artifact>)> {
         let (mut stages, mut artifacts): (Vec<ReviewStage>, _) = (Vec::new(), Vec::new());
-        for round in self.rounds(run)? {
+        let (rounds, decisive) = (self.rounds(run)?, self.decisive_round(run)?);
+        let mut is_past_decisive = false;
+        for round in rounds {
             let Some((verdict, ending)) = round.verdict().zip(round.ending.as_ref()) else {
                 continue;
             };
-            let at = stages
-                .iter()
-                .position(|stage| stage.stage == round.stage.as_str());
+            // The last verdict of `code` is read as that on the run's change.
+            let is_decisive = decisive.as_ref() == Some(&round.id);
+            let is_on_whole = round.is_of_code() && round.beside.is_empty() && !is_past_decisive;
+            let name = match round.stage == Name::code() && !is_decisive && !is_on_whole {
+                true => OTHER_CODE,
+                false => round.stage.as_str(),
+            };
+            is_past_decisive |= is_decisive;
+            let at = stages.iter().position(|stage| stage.stage == name);
             let stage = match at {
                 Some(at) => &mut stages[at],
                 None => stages.push_mut(ReviewStage {
-                    stage: round.stage.to_string(),
+                    stage: name.to_owned(),
                     rounds: 0,
                     final_verdict: verdict,
                     per_round: Vec::new(),
@@ -63,15 +75,12 @@ impl Workspace {
                 .into_iter()
                 .zip(kinds)
                 .zip(files(&self.manifest(&round.id)?)?);
-            artifacts.extend(named.map(|((name, (kind, role)), bytes)| Artifact {
-                path: format!(
-                    "runs/{}/reviews/{}/{}/{name}",
-                    run.slug, round.stage, round.id
-                ),
+            artifacts.extend(named.map(|((file, (kind, role)), bytes)| Artifact {
+                path: format!("runs/{}/reviews/{name}/{}/{file}", run.slug, round.id),
                 kind,
                 schema: None,
                 tier: Artifact::TIER,
-                stage: artifact_stage(&round.stage),
+                stage: artifact_stage(name),
                 produced_by: Some(role),
                 sha: bytes.map(|bytes| Digest::of(&bytes)),
                 tier2_ref: None,
@@ -79,11 +88,20 @@ impl Workspace {
         }
         Ok((stages, artifacts))
     }
+
+    /// The round that judged the change as it is now, where that is in this worktree.
+    fn decisive_round(&self, run: &Run) -> Result<Option<RoundId>> {
+        if !self.is_current(run) {
+            return Ok(None);
+        }
+        let state = self.present_review(run)?;
+        Ok(state.as_ref().and_then(ReviewMark::of).map(|mark| mark.id))
+    }
 }
 
 /// The bundle's format has a closed list of stages, and other names get none.
-fn artifact_stage(stage: &Name) -> Option<Stage> {
-    match stage.as_str() {
+fn artifact_stage(stage: &str) -> Option<Stage> {
+    match stage {
         "design" => Some(Stage::ReviewDesignSpace),
         "plan" => Some(Stage::ReviewIterationPlan),
         name => format!("review-{name}").parse().or(name.parse()).ok(),

@@ -1,7 +1,6 @@
 //! Holding a round, and keeping what it leaves: its calls, its manifest and its receipt.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use belay_records::{ArtifactRef, RouteKind, Verdict};
 use belay_store::{Durability, Store};
 
 use super::checkout::Files;
-use super::{Ending, FILE_NAMES, Prepared, Round, files};
+use super::{Ending, Prepared, Round, files, out};
 use crate::config::UserConfig;
 use crate::evidence::{Evidence, ResultDocument};
 use crate::{Error, Outcome, Result, Test, TestStatus, Workspace};
@@ -49,7 +48,7 @@ impl Workspace {
         }
         let out = holding.out.as_ref().map(|dir| self.location.dir.join(dir));
         if let Some(dir) = &out {
-            create_ignored(dir).map_err(Error::file(dir))?;
+            out::open(dir)?;
         }
         let log = StoredLog {
             store: self.store(),
@@ -84,7 +83,7 @@ impl Workspace {
         let providers = Providers::of(plan, &UserConfig::load()?.roster())?;
         if *is_new {
             let manifest = Manifest::new(plan, dossier);
-            // First, so that the verdict of an earlier round is not left to pass for this one's.
+            // First, so that a folder that cannot be written leaves no round behind.
             log.write_files(&manifest)?;
             store.write(Durability::PowerLoss, || -> Result<_> {
                 self.set_hidden(run, false)?;
@@ -171,9 +170,7 @@ fn result(manifest: &Manifest) -> ResultDocument {
     let mut result = ResultDocument::of(status, None)
         .with_remark(format!("review {}: {words}", manifest.run_id));
     let findings = manifest.tally.iter().flat_map(|tally| &tally.findings);
-    let grave = findings.filter(|finding| {
-        finding.stands() && finding.raised.severity <= belay_council::Severity::Major
-    });
+    let grave = findings.filter(|finding| finding.stands() && finding.raised.is_grave());
     result.tests.extend(grave.map(|finding| Test {
         name: format!("{} {}", finding.raised.permanent_id, finding.raised.place()),
         status: TestStatus::Failed,
@@ -187,15 +184,6 @@ fn result(manifest: &Manifest) -> ResultDocument {
     result
 }
 
-/// In the worktree, a round's own files would otherwise make it stale.
-fn create_ignored(dir: &Path) -> io::Result<()> {
-    if !dir.is_dir() {
-        fs::create_dir_all(dir)?;
-        fs::write(dir.join(".gitignore"), "*\n")?;
-    }
-    Ok(())
-}
-
 struct StoredLog<'a> {
     store: &'a Store,
     id: &'a RoundId,
@@ -204,34 +192,12 @@ struct StoredLog<'a> {
 
 impl StoredLog<'_> {
     fn write_files(&self, manifest: &Manifest) -> Result<()> {
-        let Some(dir) = self.out else {
-            return Ok(());
-        };
-        // The manifest last: once it says that the round has ended, the others are there.
-        for (name, bytes) in FILE_NAMES.into_iter().zip(files(manifest)?).rev() {
-            let path = dir.join(name);
-            let written = match bytes {
-                Some(bytes) => replace(dir, &path, &bytes),
-                None if path.exists() => fs::remove_file(&path),
-                None => Ok(()),
-            };
-            written.map_err(Error::file(&path))?;
-        }
-        Ok(())
+        self.out.map_or(Ok(()), |dir| out::write(dir, manifest))
     }
 
     fn write(&self, change: impl FnOnce() -> belay_store::Result<()>) -> Result<()> {
         Ok(self.store.write(Durability::Crash, change)?)
     }
-}
-
-fn replace(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file = tempfile::Builder::new()
-        .permissions(usual)
-        .tempfile_in(dir)?;
-    file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(io::Error::from)
 }
 
 impl Log for StoredLog<'_> {

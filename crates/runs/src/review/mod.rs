@@ -2,9 +2,14 @@
 
 mod change;
 mod checkout;
+mod earlier;
 mod history;
 mod hold;
+mod material;
+mod out;
+mod planner;
 mod prepare;
+mod screen;
 mod state;
 
 use belay_council::{Counts, Manifest, Name, Record, RoundId, Standing, Status, SubjectKind, Usd};
@@ -16,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use self::change::Imprint;
 pub(crate) use self::history::ReviewMark;
 pub use self::hold::Holding;
+pub use self::out::clear_review_files;
 pub use self::prepare::{NewReview, Prepared, ReviewSubject};
 pub use self::state::{ReviewFreshness, ReviewState};
 use crate::{Error, Result, Workspace};
@@ -36,6 +42,9 @@ pub struct Round {
     name: String,
     /// What `--base` said.
     base: Option<String>,
+    /// The paths at which the run's change was another than that since `base`.
+    #[serde(default)]
+    beside: Vec<String>,
     imprint: Imprint,
     /// The blob with its plan and dossier.
     papers: Digest,

@@ -53,19 +53,21 @@ impl ReviewState {
 impl Workspace {
     /// Looks at the worktree without taking a step.
     pub(super) fn present_review(&self, run: &Run) -> Result<Option<ReviewState>> {
+        if self.config.review.require.is_none() && !self.rounds(run)?.iter().any(Round::is_of_code)
+        {
+            return Ok(None);
+        }
         self.review_state(run, &mut self.observe(Some(run), Purpose::Reading)?.look)
+    }
+
+    pub(super) fn is_current(&self, run: &Run) -> bool {
+        self.current_run().is_ok_and(|current| current.id == run.id)
     }
 
     /// What a reader of round `id` must know if it is not what `status` reports as fresh.
     pub fn review_caveat(&self, id: &RoundId) -> Result<Option<String>> {
         let (run, round) = self.round(id)?;
-        if !round.is_of_code()
-            || round.verdict().is_none()
-            || self
-                .current_run()
-                .ok()
-                .is_none_or(|current| current.id != run.id)
-        {
+        if !round.is_of_code() || round.verdict().is_none() || !self.is_current(&run) {
             return Ok(None);
         }
         let is_this = |state: &ReviewState| {
@@ -136,7 +138,7 @@ impl Workspace {
 }
 
 impl Round {
-    fn is_of_code(&self) -> bool {
+    pub(super) fn is_of_code(&self) -> bool {
         self.kind == SubjectKind::Change && self.stage == Name::code()
     }
 }

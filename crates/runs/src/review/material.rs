@@ -1,0 +1,197 @@
+//! Reading what a round is about: the run's change, a diff or a document.
+
+use std::io::Read;
+use std::path::Path;
+
+use belay_council::{File, SubjectKind};
+use belay_store::Run;
+use belay_worktree::{ChangeKind, RepoPath, Snapshot};
+
+use super::change::{Imprint, OwnChange, path_text};
+use super::screen::Treatment;
+use crate::config::{self, Config, FILE_NAME};
+use crate::encoding::Encoding;
+use crate::{Error, Result, Workspace};
+
+const SUBJECT_LIMIT: usize = 4 << 20;
+/// A model that cannot open files needs more of them than a person does.
+const CONTEXT_LINES: usize = 12;
+const STANDARD_INPUT: &str = "standard input";
+
+/// A subject that has been read and redacted.
+pub(super) struct Material {
+    pub kind: SubjectKind,
+    pub name: String,
+    pub files: Vec<File>,
+    pub excluded: Vec<String>,
+    pub imprint: Imprint,
+    /// Known only for the run's change.
+    base: Option<Snapshot>,
+}
+
+impl Material {
+    pub fn is_piped(&self) -> bool {
+        self.kind != SubjectKind::Change && self.name == STANDARD_INPUT
+    }
+
+    /// Whether the reviewers see all of its change to `path`.
+    pub fn shows(&self, path: &str) -> bool {
+        self.files
+            .iter()
+            .any(|file| file.path == path && file.unshown.is_none())
+    }
+
+    /// Fails with why a model would learn nothing of it.
+    fn readable(self) -> std::result::Result<Self, String> {
+        match self.files.first() {
+            _ if self.files.iter().any(File::is_readable) => Ok(self),
+            Some(File { path, unshown, .. }) => Err(format!(
+                "no changed file is text that a model could read ({path}: {})",
+                unshown.as_deref().unwrap_or_default()
+            )),
+            None if self.excluded.is_empty() => Err("no file differs from the base".to_owned()),
+            None => Err("`exclude` in [review] covers every changed file".to_owned()),
+        }
+    }
+}
+
+impl Workspace {
+    /// The repository's settings without what `material` does to them, so that a change cannot
+    /// set the terms of its own review. Where they are not known, the defaults.
+    pub(super) fn config_before(&self, material: &Material) -> Result<Config> {
+        // The target of a link could be any of the changed files.
+        let is_link = self.worktree.root().join(FILE_NAME).is_symlink();
+        if !is_link && !material.imprint.has(FILE_NAME) {
+            return Ok(self.config.clone());
+        }
+        let text = self.text_before(material, FILE_NAME)?;
+        Ok(Config::parse(FILE_NAME, &text).unwrap_or_default())
+    }
+
+    /// Empty if there was no such text, or the base is not known.
+    pub(super) fn text_before(&self, material: &Material, path: &str) -> Result<String> {
+        let Some((base, inside)) = material.base.as_ref().zip(RepoPath::new(path)) else {
+            return Ok(String::new());
+        };
+        let bytes = self.objects().text_at(base, &inside)?.unwrap_or_default();
+        Ok(config::decode(bytes, path).unwrap_or_default())
+    }
+
+    pub(super) fn read_change(&self, run: &Run, change: &OwnChange) -> Result<Material> {
+        let mut material = Material {
+            kind: SubjectKind::Change,
+            name: run.slug.to_string(),
+            imprint: self.imprint(change, None)?,
+            base: Some(change.base.clone()),
+            files: Vec::new(),
+            excluded: Vec::new(),
+        };
+        let (screen, mut sent, mut size) = (self.screen(&material)?, Vec::new(), 0);
+        for change in &change.changes {
+            let (path, is_deleted) = (path_text(change), change.kind() == ChangeKind::Deleted);
+            match screen.treatment(change.path.as_path(), is_deleted) {
+                Treatment::Sent => sent.push(change.clone()),
+                Treatment::Excluded => material.excluded.push(path),
+                Treatment::Withheld { why, is_gap } => {
+                    material.files.push(File::withheld(path, why, is_gap))
+                }
+            }
+        }
+        self.each_own_patch(change, &sent, CONTEXT_LINES, |change, patch| {
+            let text = patch.to_text();
+            size += text.len();
+            if size > SUBJECT_LIMIT {
+                return Err(Error::ReviewTooLarge(format!(
+                    "the change, as far as {},",
+                    change.path
+                )));
+            }
+            let mut file = File::of_patch(path_text(change), &text);
+            file.unshown = patch
+                .unshown()
+                .filter(|_| change.kind() != ChangeKind::Deleted);
+            material.files.push(screen.redacted(file));
+            Ok(())
+        })?;
+        material.readable().map_err(Error::NothingToReview)
+    }
+
+    pub(super) fn read_subject(&self, kind: SubjectKind, path: &Path) -> Result<Material> {
+        let (source, name): (Box<dyn Read>, _) = match path == Path::new("-") {
+            true => (Box::new(std::io::stdin()), STANDARD_INPUT.to_owned()),
+            false => {
+                let file =
+                    std::fs::File::open(self.location.dir.join(path)).map_err(Error::file(path))?;
+                let inside = self
+                    .repo_path(path)
+                    .ok()
+                    .flatten()
+                    .map(|inside| inside.to_string());
+                (
+                    Box::new(file),
+                    inside.unwrap_or_else(|| {
+                        path.file_name()
+                            .unwrap_or_default()
+                            .to_string_lossy()
+                            .into_owned()
+                    }),
+                )
+            }
+        };
+        let mut bytes = Vec::new();
+        source
+            .take(SUBJECT_LIMIT as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(Error::file(path))?;
+        if bytes.len() > SUBJECT_LIMIT {
+            return Err(Error::ReviewTooLarge(name));
+        }
+        // A diff holds its files' bytes, in whatever encoding they have.
+        let lossy = || {
+            (!bytes.contains(&0)).then(|| {
+                String::from_utf8_lossy(&bytes)
+                    .trim_start_matches('\u{feff}')
+                    .to_owned()
+            })
+        };
+        let text = Encoding::decode(&bytes)
+            .map(|(text, _)| text)
+            .or_else(lossy);
+        let text =
+            text.ok_or_else(|| Error::usage(format!("{name} is not text"), "Save it as UTF-8."))?;
+        if text.trim().is_empty() {
+            return Err(Error::EmptySubject(format!("{name} is empty")));
+        }
+        let files = match kind {
+            SubjectKind::Document => vec![File::document(name.clone(), &text)],
+            _ => File::parse_diff(&text),
+        };
+        if files.is_empty() {
+            let hint = "Write one with `git diff --no-color`, or have any text reviewed with --prompt-file.";
+            return Err(Error::usage(format!("{name} is not a unified diff"), hint));
+        }
+        let mut material = Material {
+            kind,
+            name,
+            imprint: Imprint::of_texts(&files)?,
+            base: None,
+            files: Vec::new(),
+            excluded: Vec::new(),
+        };
+        let screen = self.screen(&material)?;
+        for file in files {
+            let treatment = match kind {
+                SubjectKind::Document => Treatment::Sent,
+                _ => screen.treatment(Path::new(&file.path), file.is_deleted()),
+            };
+            match treatment {
+                Treatment::Sent => material.files.push(screen.redacted(file)),
+                Treatment::Excluded => material.excluded.push(file.path),
+                Treatment::Withheld { why, is_gap } => {
+                    material.files.push(File::withheld(file.path, why, is_gap));
+                }
+            }
+        }
+        material.readable().map_err(Error::EmptySubject)
+    }
+}

@@ -1,0 +1,116 @@
+//! Settling a round's plan from the flags, the two configuration files and a template.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use belay_council::{Library, Plan, Record, Request, Roster};
+
+use super::NewReview;
+use super::material::Material;
+use crate::config::{self, UserConfig};
+use crate::text::list;
+use crate::{Error, Result, Workspace};
+
+pub(super) struct Planner<'a> {
+    workspace: &'a Workspace,
+    review: &'a NewReview,
+    roster: Roster,
+    user: Library,
+    /// The name and the text of the file that `--template` names.
+    template_file: Option<(String, String)>,
+    facts: BTreeMap<&'static str, String>,
+    ledger: Vec<Record>,
+    cache: Option<PathBuf>,
+}
+
+impl Workspace {
+    pub(super) fn planner<'a>(
+        &'a self,
+        review: &'a NewReview,
+        goal: Option<&str>,
+    ) -> Result<Planner<'a>> {
+        let user = UserConfig::load()?;
+        let libraries = [self.config.library(), user.library()];
+        let declared: Vec<_> = libraries
+            .iter()
+            .flat_map(|library| library.templates.keys())
+            .collect();
+        let template_file = match &review.flags.template {
+            Some(name) if !declared.contains(&name) => {
+                Some((name.clone(), self.read_template(name, &declared)?))
+            }
+            _ => None,
+        };
+        let mut facts = BTreeMap::from([("stage", review.stage.to_string())]);
+        facts.extend(goal.map(|goal| ("goal", goal.to_owned())));
+        facts.extend(self.worktree.head()?.branch.map(|name| ("branch", name)));
+        Ok(Planner {
+            workspace: self,
+            review,
+            roster: user.roster(),
+            user: user.library(),
+            template_file,
+            facts,
+            ledger: self.ledger()?,
+            cache: config::cache_dir().map(|dir| dir.join("catalogues")),
+        })
+    }
+
+    fn read_template(&self, name: &str, declared: &[&String]) -> Result<String> {
+        let cause = match config::read_text(&self.location.dir.join(name), name) {
+            Ok(Some(text)) => return Ok(text),
+            Ok(None) => format!("there is no template called {name}, and no such file"),
+            Err(error) => error.to_string(),
+        };
+        let hint = match declared.is_empty() {
+            true => "Give --template the path of a text file, or declare the name under [templates] in belay.toml.".to_owned(),
+            false => format!("Use one of {}, or give --template the path of a text file.", list(declared)),
+        };
+        Err(Error::usage(cause, hint))
+    }
+}
+
+impl Planner<'_> {
+    pub fn plan(&self) -> Result<Plan> {
+        let mut repository = self.workspace.config.library();
+        repository.templates.extend(self.template_file.clone());
+        Ok(Plan::new(&self.request(&repository))?)
+    }
+
+    /// Makes the briefing fit to send: redacted, and with no instruction that `material` brings.
+    pub fn brief(&self, mut plan: Plan, material: &Material) -> Result<Plan> {
+        let workspace = self.workspace;
+        let mut before = workspace.config_before(material)?.library();
+        if let Some((name, text)) = self.template_file.clone() {
+            let inside = workspace.repo_path(Path::new(&name)).ok().flatten();
+            let text = match inside.map(|path| path.to_string()) {
+                Some(path) if material.imprint.has(&path) => {
+                    workspace.text_before(material, &path)?
+                }
+                _ => text,
+            };
+            before.templates.insert(name, text);
+        }
+        plan.brief_as(&self.request(&before));
+        for text in [&mut plan.briefing, &mut plan.proposed_briefing]
+            .into_iter()
+            .flatten()
+        {
+            *text = workspace.redact(text)?;
+        }
+        Ok(plan)
+    }
+
+    fn request<'a>(&'a self, repository: &'a Library) -> Request<'a> {
+        Request {
+            flags: self.review.flags.clone(),
+            pack: self.review.pack.clone(),
+            roster: &self.roster,
+            repository,
+            user: &self.user,
+            facts: self.facts.clone(),
+            ledger: &self.ledger,
+            cache: self.cache.as_deref(),
+        }
+    }
+}

@@ -338,6 +338,7 @@ fn a_seat_is_ranked_with_and_without_its_own_vote() {
     let all = [
         raised("A1", Severity::Nit, "x"),
         raised("A2", Severity::Nit, "x"),
+        raised("A3", Severity::Nit, "x"),
     ];
     let seats = plain(
         &all,
@@ -359,7 +360,7 @@ fn a_seat_is_ranked_with_and_without_its_own_vote() {
             seats[0].disputed,
             seats[1].raised
         ),
-        (2, 1, 0, 0)
+        (3, 1, 0, 0)
     );
 }
 

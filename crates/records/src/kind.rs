@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use crate::codes;
+use crate::internal::control::Class;
 
 codes! {
-    /// One of the published formats that Belay reads and writes.
+    /// A format that Belay reads and writes.
     #[non_exhaustive]
     pub enum DocumentKind: "kind of document" {
         /// A closed run; see [`Bundle`](crate::Bundle).
@@ -16,11 +17,40 @@ codes! {
         RunRecord = "run-record",
         /// The manifest of one round of review.
         CouncilRun = "council-run",
+        /// What a Role is given.
+        Task = "task",
+        /// What a Role returns.
+        Result = "result",
+        /// What came of a Result's effects.
+        Applied = "applied",
+        /// How a Run ended.
+        Outcome = "outcome",
+        /// What the kernel was given, and what it decided.
+        Pass = "pass",
+        /// What the feed says of a pass as a whole.
+        ViewMeta = "view-meta",
+        /// The feed.
+        ViewItems = "view-items",
+        /// What the kernel is told of one item.
+        Facts = "facts",
+        /// What it says of one item.
+        Decision = "decision",
+        /// A defect, as it was posted.
+        Finding = "finding",
+        /// The manifest of a Role.
+        Role = "role",
+        /// The table of who acts next.
+        Feed = "feed",
+        /// The states of an item, and who moves it on.
+        Lifecycle = "lifecycle",
     }
 }
 
 /// The top-level keys that are typical of each kind, and of no other.
-const KEYS: [(DocumentKind, &[&str]); 4] = [
+const KEYS: [(DocumentKind, &[&str]); 7] = [
+    (DocumentKind::Role, &["intents", "kind", "lens"]),
+    (DocumentKind::Feed, &["next_actor", "decision_required"]),
+    (DocumentKind::Lifecycle, &["initial", "transitions"]),
     (
         DocumentKind::RunBundle,
         &["meta", "index", "working_notes", "review_history"],
@@ -73,6 +103,12 @@ impl DocumentKind {
             .is_some_and(|name| name.starts_with("law.run/"))
         {
             return Some(Self::RunRecord);
+        }
+        let named = document["schema"]
+            .as_str()
+            .and_then(|name| name.split_once('/')?.0.parse().ok());
+        if let Some(kind) = named.filter(|kind| Class::of(*kind).is_some()) {
+            return Some(kind);
         }
         let count = |keys: &[&str]| {
             keys.iter()

@@ -112,7 +112,7 @@ fn assert_agreement_with_published(kind: DocumentKind) {
 
 #[test]
 fn the_printed_schemas_give_the_same_verdicts() {
-    for kind in DocumentKind::NAMES.iter().map(|name| name.parse().unwrap()) {
+    for kind in seeds::KINDS {
         assert_agreement(kind, &own_schema(kind), 500);
     }
 }

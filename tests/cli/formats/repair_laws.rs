@@ -44,7 +44,7 @@ fn traced(bundle: &Value) -> Vec<(Vec<String>, &Value)> {
 
 #[test]
 fn a_second_repair_changes_nothing_even_in_an_invalid_document() {
-    for kind in DocumentKind::NAMES.iter().map(|name| name.parse().unwrap()) {
+    for kind in seeds::KINDS {
         let mut mutator = Mutator::new(kind, Vec::new());
         for mutant in std::iter::repeat_with(|| mutator.mutant()).take(1000) {
             let once = repair(kind, &mutant);

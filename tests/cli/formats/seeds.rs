@@ -5,6 +5,13 @@ use serde_json::{Value, json};
 
 pub const TIME: &str = "2026-01-31T09:30:00Z";
 
+pub const KINDS: [DocumentKind; 4] = [
+    DocumentKind::RunBundle,
+    DocumentKind::Checkpoint,
+    DocumentKind::RunRecord,
+    DocumentKind::CouncilRun,
+];
+
 pub fn of(kind: DocumentKind) -> Vec<Value> {
     match kind {
         DocumentKind::RunBundle => {

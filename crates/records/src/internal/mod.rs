@@ -2,6 +2,7 @@
 #![allow(missing_docs)]
 
 mod agent;
+pub mod control;
 pub mod text;
 mod timeout;
 

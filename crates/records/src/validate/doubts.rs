@@ -29,6 +29,7 @@ pub(super) fn about(kind: DocumentKind, document: &Value) -> Vec<Problem> {
         DocumentKind::Checkpoint => vec![confidence(document)],
         DocumentKind::RunRecord => vec![capture(document)],
         DocumentKind::CouncilRun => vec![server(document), dropped(document), critic(document)],
+        _ => Vec::new(),
     };
     doubts.into_iter().flatten().collect()
 }

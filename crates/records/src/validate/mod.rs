@@ -10,6 +10,7 @@ use jsonschema::Validator;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::internal::control::broken_rules;
 use crate::{DocumentKind, codes, schema};
 
 /// An error takes far more memory than the value that it is about.
@@ -33,7 +34,7 @@ pub struct Problem {
 }
 
 codes! {
-    /// What is wrong. The first three break the schema; the others are [warnings](Self::is_warning).
+    /// What is wrong. The first four are errors; the others are [warnings](Self::is_warning).
     #[non_exhaustive]
     pub enum ProblemCode: "problem" {
         /// A required key is absent.
@@ -42,6 +43,8 @@ codes! {
         UnknownKey = "unknown_key",
         /// A value has the wrong type, form or range.
         WrongValue = "wrong_value",
+        /// It fits the schema, and breaks a rule of its kind that a schema cannot state.
+        BrokenRule = "broken_rule",
         /// `meta` and `index` name different runs.
         SlugsDiffer = "slugs_differ",
         /// `rounds` is not the length of `per_round`.
@@ -64,9 +67,12 @@ codes! {
 }
 
 impl ProblemCode {
-    /// Whether the format's schema lets it through.
+    /// Whether the document is valid all the same.
     pub fn is_warning(self) -> bool {
-        !matches!(self, Self::MissingKey | Self::UnknownKey | Self::WrongValue)
+        !matches!(
+            self,
+            Self::MissingKey | Self::UnknownKey | Self::WrongValue | Self::BrokenRule
+        )
     }
 }
 
@@ -109,6 +115,17 @@ pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
         true => first_error(kind, document),
         false => errors(kind, document),
     };
+    if problems.is_empty() {
+        let broken = broken_rules(kind, document).into_iter();
+        problems.extend(broken.map(|broken| {
+            Problem::new(
+                ProblemCode::BrokenRule,
+                broken.pointer,
+                broken.rule,
+                broken.hint,
+            )
+        }));
+    }
     problems.extend(doubts::about(kind, document));
     problems
 }

@@ -131,7 +131,7 @@ impl<'a> Document<'a> {
         kind: Option<DocumentKind>,
     ) -> Result<Self, Flaw> {
         let Some(kind) = kind.or_else(|| DocumentKind::of(&value)) else {
-            let message = "this is of no kind that Belay knows: not a run bundle, checkpoint, run record or council manifest";
+            let message = "this is of no kind that Belay knows; `belay help schema` lists them";
             let hint = "Leave it out, or have `belay validate --kind KIND` say what it lacks.";
             return Err(Flaw::of_file(file, ReadingCode::UnknownKind, message, hint).at(start));
         };
@@ -150,6 +150,11 @@ impl<'a> Document<'a> {
             .split(['\n', '\r'])
             .map(|line| line.trim_matches([' ', '\t']))
             .collect()
+    }
+
+    /// For a document that a command has no use for.
+    pub fn unwanted(&self, message: impl Into<String>, hint: &str) -> Flaw {
+        Flaw::of_file(self.file, ReadingCode::UnknownKind, message, hint).at(self.start)
     }
 
     /// In the order of the text. With `is_strict`, warnings are errors.

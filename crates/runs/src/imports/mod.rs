@@ -10,6 +10,7 @@ mod resume;
 
 use std::collections::BTreeMap;
 
+use belay_records::internal::control::Class;
 use belay_records::{DocumentKind, Slug};
 use belay_store::{Durability, ImportKey};
 use serde::Serialize;
@@ -142,6 +143,12 @@ impl Workspace {
 
 fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<Flaw>> {
     let kind = document.kind;
+    if Class::of(kind).is_some() {
+        let message = format!("a {kind}/1 is not kept by `import`");
+        return Err(vec![
+            document.unwanted(message, "Leave it out; `belay validate` judges it."),
+        ]);
+    }
     let errors = |value: &Value| {
         let mut problems = belay_records::validate(kind, value);
         problems.retain(|problem| !problem.code.is_warning());

@@ -1,0 +1,342 @@
+//! What an item needs next. The first rule that applies gives the Decision.
+
+use alloc::vec::Vec;
+
+use belay_records::Verdict;
+use belay_records::internal::control::{
+    Act, Attention, Category, Change, CheckFact, Concern, Context, Decision, Ending, Evidence,
+    Facts, Fault, Intent, ItemState, OpenFinding, Presence, Reason, ReviewFact, RunRecord,
+    RunStatus, Severity, State, Time, Token, Worker,
+};
+
+use crate::gate::Case;
+use crate::ruling::Ruling;
+use crate::{Allowance, Config};
+
+/// `runs` are the item's own, oldest first.
+pub fn decide(
+    facts: &Facts,
+    runs: &[&RunRecord],
+    context: &Context,
+    config: &Config,
+    now: Time,
+) -> Decision {
+    let allowance = Allowance::of(facts, runs);
+    let case = Case {
+        facts,
+        runs,
+        allowance,
+        context,
+        config,
+        now,
+    };
+    let ruling = case
+        .before_looking()
+        .unwrap_or_else(|| match &facts.change {
+            None => Ruling::unknown(Reason::RunUnreadable),
+            Some(change) => case
+                .leftover()
+                .or_else(|| case.admissibility(change))
+                .or_else(|| case.authoring(change))
+                .or_else(|| case.checks(change))
+                .or_else(|| case.reviews(change))
+                .unwrap_or_else(|| case.convergence(change)),
+        });
+    ruling.about(&facts.item)
+}
+
+impl Case<'_> {
+    /// What holds whatever the files are.
+    fn before_looking(&self) -> Option<Ruling> {
+        let facts = self.facts;
+        Some(match (facts.state, facts.worker, facts.presence) {
+            (ItemState::Closed, ..) => Ruling::new(State::Closed, Reason::Closed, Attention::None),
+            (ItemState::Merged, ..) => Ruling::new(State::Merged, Reason::Merged, Attention::None),
+            _ if facts.is_held => Ruling::ask(State::Held, Reason::HumanHold),
+            _ if facts.is_gated => Ruling::ask(State::Held, Reason::ResumeGate),
+            (_, Some(Worker::Controller), _) => self.at_work(),
+            (.., Presence::SetAside | Presence::Missing) => match facts.author {
+                Some(_) => Ruling::ask(State::NotServed, Reason::WorktreeMissing),
+                None => Ruling::new(State::NotServed, Reason::SetAside, Attention::None),
+            },
+            _ if facts.is_recording_broken => Ruling::ask(State::Held, Reason::RecordingBroken),
+            (_, Some(Worker::Agent), _) => {
+                Ruling::new(State::Draft, Reason::AuthorAtWork, Attention::Working)
+            }
+            _ if facts.is_in_operation => Ruling::ask(State::Held, Reason::OperationInProgress),
+            _ => return None,
+        })
+    }
+
+    fn at_work(&self) -> Ruling {
+        let running = self
+            .runs
+            .last()
+            .filter(|run| run.status == RunStatus::Running);
+        let (state, attention) = match running.map(|run| run.intent) {
+            Some(intent) if intent.edits() => (state_of(intent), Attention::Working),
+            Some(_) => (State::Verifying, Attention::Review),
+            None => (State::Verifying, Attention::Working),
+        };
+        Ruling::new(state, Reason::RunActive, attention)
+            .citing_runs(Vec::from_iter(running.copied()).as_slice())
+    }
+
+    fn leftover(&self) -> Option<Ruling> {
+        let unapplied = self
+            .runs
+            .last()
+            .filter(|run| run.status == RunStatus::Unapplied)?;
+        let ruling = Ruling::new(
+            State::Verifying,
+            Reason::ResultUnapplied,
+            Attention::Working,
+        );
+        Some(self.act(ruling.citing_runs(&[unapplied]), Act::Apply))
+    }
+
+    /// Before anything runs on the change, or is spent on it.
+    fn admissibility(&self, change: &Change) -> Option<Ruling> {
+        let asks = |concern, applies: bool| applies && !change.approved.contains(&concern);
+        if asks(Concern::ProtectedPaths, !change.protected_paths.is_empty()) {
+            Some(Ruling::ask(State::Held, Reason::ProtectedPath))
+        } else if asks(
+            Concern::Size,
+            change.diff.lines > self.config.bounds.changed_lines,
+        ) {
+            Some(Ruling::ask(State::Held, Reason::TooLarge))
+        } else {
+            None
+        }
+    }
+
+    /// Whether the author has yet to finish, before anything is judged.
+    fn authoring(&self, change: &Change) -> Option<Ruling> {
+        let facts = self.facts;
+        let is_implementing = |run: &&&RunRecord| run.intent == Intent::Implement;
+        let first = self.runs.iter().find(is_implementing);
+        // A task may begin on a branch that has changes already.
+        let began_so =
+            first.is_some_and(|run| facts.is_task && run.content_id == change.content_id);
+        let is_untouched = change.diff.files == 0 || began_so;
+        let empty = || Ruling::ask(State::Draft, Reason::EmptyDiff);
+        if facts.author.is_none() {
+            let interrupted =
+                || Ruling::new(State::Draft, Reason::AuthorInterrupted, Attention::Failed);
+            return facts
+                .is_interrupted
+                .then(interrupted)
+                .or(is_untouched.then(empty));
+        }
+        if let Some(run) = self
+            .runs
+            .last()
+            .filter(|run| run.intent.edits() && was_cut_short(run))
+        {
+            let ruling = Ruling::new(
+                state_of(run.intent),
+                Reason::RunInterrupted,
+                Attention::Working,
+            );
+            return Some(self.author(ruling.citing_runs(&[run]), run.intent, change));
+        }
+        let has_finished = |run: &&RunRecord| {
+            run.outcome == Some(Ending::Success) || run.reason == Some(Fault::NoChange)
+        };
+        if is_untouched
+            && self
+                .allowance
+                .runs
+                .iter()
+                .rfind(is_implementing)
+                .is_some_and(has_finished)
+        {
+            return Some(empty());
+        }
+        let is_unfinished = match self.runs.iter().rfind(is_implementing) {
+            Some(last) => !has_finished(last),
+            None => facts.is_task || facts.is_interrupted && self.runs.is_empty(),
+        };
+        let ruling = || Ruling::new(State::Draft, Reason::NotImplemented, Attention::Working);
+        (is_untouched || is_unfinished).then(|| self.author(ruling(), Intent::Implement, change))
+    }
+
+    fn checks(&self, change: &Change) -> Option<Ruling> {
+        let named = |states: &[Evidence]| {
+            let those = all_checks(change).filter(|check| states.contains(&check.state));
+            Some(Vec::from_iter(those.map(|check| check.name.clone())))
+                .filter(|names| !names.is_empty())
+        };
+        let fix = |reason, names| {
+            let ruling = Ruling::new(State::Addressing, reason, Attention::Failed).citing(names);
+            self.author(ruling, Intent::FixChecks, change)
+        };
+        // A failure comes before a check that could not start, which it may well have caused.
+        Some(if let Some(names) = named(&[Evidence::Unreadable]) {
+            Ruling::unknown(Reason::CheckUnreadable).citing(names)
+        } else if let Some(names) = named(&[Evidence::Missing]) {
+            let ruling = Ruling::new(State::Verifying, Reason::ChecksMissing, Attention::Stale);
+            self.act(ruling.citing(names), Act::RunChecks)
+        } else if let Some(names) = named(&[Evidence::Failed]) {
+            fix(Reason::CheckFailed, names)
+        } else if let Some(names) = named(&[Evidence::Flaky]) {
+            fix(Reason::CheckFlaky, names)
+        } else {
+            Ruling::unknown(Reason::CheckSkipped)
+                .citing(named(&[Evidence::Skipped, Evidence::Cancelled])?)
+        })
+    }
+
+    fn binding<'c>(&self, change: &'c Change) -> impl Iterator<Item = &'c ReviewFact> {
+        change
+            .reviews
+            .iter()
+            .filter(|review| self.config.is_binding(&review.role))
+    }
+
+    fn reviews(&self, change: &Change) -> Option<Ruling> {
+        let role = |review: &ReviewFact| [Token::from_text(review.role.as_str())];
+        let find =
+            |is: &dyn Fn(&ReviewFact) -> bool| self.binding(change).find(|review| is(review));
+        let ids = |review: &ReviewFact, is: fn(&OpenFinding) -> bool| {
+            let findings = review.findings.iter().filter(|finding| is(finding));
+            Vec::from_iter(
+                review
+                    .id
+                    .iter()
+                    .chain(findings.map(|finding| &finding.id))
+                    .cloned(),
+            )
+        };
+        let review_again = |review: &ReviewFact| {
+            let ruling = Ruling::new(State::Verifying, Reason::AwaitingReview, Attention::Review);
+            self.admit(
+                ruling.citing(role(review)),
+                &review.role,
+                Intent::ReviewChange,
+                change,
+            )
+        };
+        let is_approved = change.approved.contains(&Concern::Review);
+        let has_failed = |review: &ReviewFact| {
+            review.verdict == Some(Verdict::Fail) || review.findings.iter().any(is_grave)
+        };
+        let warns = |review: &ReviewFact| {
+            let is_accepted = review
+                .required
+                .map_or(is_approved, |worst| worst >= Verdict::Warn);
+            review.verdict == Some(Verdict::Warn) && !is_accepted
+        };
+        // Findings come before a missing review, which their fix would only make stale.
+        Some(if let Some(review) = find(&|review| !review.is_readable) {
+            Ruling::unknown(Reason::ReviewUnreadable).citing(role(review))
+        } else if let Some(review) = find(&has_failed) {
+            let ruling = Ruling::new(State::Addressing, Reason::FindingsOpen, Attention::Failed);
+            match self
+                .rounds_spent(&review.role)
+                .filter(|_| self.facts.author.is_some())
+            {
+                // No round is left in which a fix could be judged.
+                Some(spent) => spent,
+                None => self.author(
+                    ruling.citing(ids(review, is_grave)),
+                    Intent::FixFindings,
+                    change,
+                ),
+            }
+        } else if let Some(review) = find(&|review| review.verdict.is_none()) {
+            review_again(review)
+        } else if let Some(review) =
+            find(&|review| !is_approved && review.findings.iter().any(is_human))
+        {
+            Ruling::ask(State::Adjudicating, Reason::HumanFinding).citing(ids(review, is_human))
+        } else {
+            let review = find(&warns)?;
+            let reviewed =
+                self.allowance
+                    .ended(&review.role, Intent::ReviewChange, Ending::Success);
+            match self.facts.renewed_after.is_some() && reviewed.is_empty() {
+                true => review_again(review),
+                false => {
+                    Ruling::ask(State::Adjudicating, Reason::ReviewWarns).citing(review.id.clone())
+                }
+            }
+        })
+    }
+
+    /// Nothing stands against the change.
+    fn convergence(&self, change: &Change) -> Ruling {
+        if all_checks(change).next().is_none() && self.binding(change).next().is_none() {
+            return Ruling::ask(State::Verifying, Reason::NoEvidence);
+        }
+        let receipts = all_checks(change).filter_map(|check| check.receipt.as_ref());
+        let evidence: Vec<_> = receipts
+            .chain(self.binding(change).filter_map(|review| review.id.as_ref()))
+            .cloned()
+            .collect();
+        let converged = |reason| {
+            Ruling::new(State::Converged, reason, Attention::Ready).citing(evidence.clone())
+        };
+        // What is left is optional, so whatever stands in its way is no question for a person.
+        let commit = || {
+            let is_due = self.facts.is_task && !change.is_committed;
+            is_due.then(|| {
+                self.try_act(converged(Reason::Uncommitted), Act::Commit)
+                    .ok()
+            })?
+        };
+        let advice = || {
+            let has_tried = |review: &ReviewFact| {
+                self.runs.iter().any(|run| {
+                    (&run.role, &run.content_id) == (&review.role, &change.content_id)
+                        && !was_cut_short(run)
+                })
+            };
+            let mut untried = change
+                .reviews
+                .iter()
+                .filter(|review| review.verdict.is_none() && !has_tried(review));
+            untried.find_map(|review| {
+                self.try_admit(
+                    converged(Reason::AwaitingAdvice),
+                    &review.role,
+                    Intent::ReviewChange,
+                    change,
+                )
+                .ok()
+            })
+        };
+        let reason = if change.is_committed {
+            Reason::Converged
+        } else {
+            Reason::Uncommitted
+        };
+        commit()
+            .or_else(advice)
+            .unwrap_or_else(|| converged(reason))
+    }
+}
+
+fn all_checks(change: &Change) -> impl Iterator<Item = &CheckFact> {
+    change.checks.iter().chain(&change.acceptance)
+}
+
+fn state_of(authoring: Intent) -> State {
+    match authoring {
+        Intent::Implement => State::Draft,
+        _ => State::Addressing,
+    }
+}
+
+fn was_cut_short(run: &RunRecord) -> bool {
+    run.status == RunStatus::Interrupted || run.reason == Some(Fault::Interrupted)
+}
+
+fn is_human(finding: &OpenFinding) -> bool {
+    finding.category == Category::Human
+}
+
+/// For an author to mend.
+fn is_grave(finding: &OpenFinding) -> bool {
+    finding.severity <= Severity::Major && !is_human(finding)
+}

@@ -1,0 +1,168 @@
+//! The view of a pass: who acts next, and what is being asked.
+
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+
+use belay_records::internal::control::{
+    Actor, Attempts, Attention, Choice, Decision, DecisionRequired, Facts, Feed, Intent, Judged,
+    Pass, QuestionRow, Reason, Rule, RunRecord, Tag, Time, Untrusted, ViewItem, ViewItems,
+    ViewMeta,
+};
+
+use crate::pass::RunsByItem;
+use crate::{Allowance, built_in_feed};
+
+pub fn view_meta(pass: &Pass) -> ViewMeta {
+    ViewMeta {
+        schema: Tag,
+        pass: pass.pass.clone(),
+        release: pass.release.clone(),
+        now: pass.now,
+        paused: pass.context.paused,
+        active_runs: pass.context.active_runs,
+    }
+}
+
+/// A pass has no title, so the caller adds those. Where `table` asks nothing that a person could
+/// answer, the built-in one does.
+pub fn view_items(pass: &Pass, table: &Feed) -> ViewItems {
+    let (runs, built_in) = (RunsByItem::of(&pass.runs), built_in_feed());
+    let view = |judged: &Judged| {
+        let item = view_item(
+            judged,
+            runs.get(&judged.facts.item),
+            [table, &built_in],
+            pass.now,
+        );
+        let rank = (
+            item.next_actor != Actor::Maintainer,
+            item.attention,
+            Reverse(judged.facts.updated_at),
+        );
+        (rank, item)
+    };
+    let mut items: Vec<_> = pass.local_runs.iter().map(view).collect();
+    items.sort_by_key(|(rank, _)| *rank);
+    ViewItems {
+        schema: Tag,
+        pass: pass.pass.clone(),
+        release: pass.release.clone(),
+        items: items.into_iter().map(|(_, item)| item).collect(),
+    }
+}
+
+fn view_item(
+    Judged {
+        facts, decision, ..
+    }: &Judged,
+    runs: &[&RunRecord],
+    tables: [&Feed; 2],
+    now: Time,
+) -> ViewItem {
+    let allowance = Allowance::of(facts, runs);
+    let attempts = |&intent: &Intent| {
+        let count = allowance
+            .runs
+            .iter()
+            .filter(|run| run.intent == intent)
+            .count() as u32;
+        (count > 0).then_some(Attempts { intent, count })
+    };
+    ViewItem {
+        item: decision.item.clone(),
+        state: decision.state,
+        reason: decision.reason,
+        attention: decision.attention,
+        evidence: decision.evidence.clone(),
+        next_actor: next_actor(decision, tables[0]),
+        decision_required: question(facts, decision, tables),
+        content_id: facts
+            .change
+            .as_ref()
+            .map(|change| change.content_id.clone()),
+        // To the hundredth.
+        age_hours: (now.since(facts.updated_at).as_secs() / 36) as f64 / 100.0,
+        attempts: Intent::ALL.iter().filter_map(attempts).collect(),
+        runs: allowance.runs.len() as u32,
+        cost_usd: allowance.cost_usd(),
+        sources: allowance.runs.iter().map(|run| run.run.clone()).collect(),
+        url: None,
+        worktree: None,
+        untrusted: Untrusted::default(),
+    }
+}
+
+fn next_actor(decision: &Decision, table: &Feed) -> Actor {
+    let rules = &table.next_actor;
+    let by_outcome = rules
+        .by_outcome
+        .iter()
+        .find(|row| row.outcome.contains(&decision.outcome));
+    let by_attention = rules
+        .by_attention
+        .iter()
+        .find(|row| row.attention == decision.attention);
+    let by_state = rules
+        .by_state
+        .rows
+        .iter()
+        .find(|row| row.state == decision.state);
+    match (by_outcome, by_attention.map(|row| row.actor)) {
+        (Some(row), _) => row.actor,
+        (None, Some(Rule::Actor(actor))) => actor,
+        (None, _) => by_state.map_or(rules.by_state.default, |row| row.actor),
+    }
+}
+
+fn question(
+    facts: &Facts,
+    decision: &Decision,
+    [table, built_in]: [&Feed; 2],
+) -> Option<DecisionRequired> {
+    if decision.attention != Attention::NeedsYou {
+        return None;
+    }
+    let usual = row_for(decision.reason, built_in)?;
+    let offer = |row: &QuestionRow| {
+        let is_answer =
+            |choice: &Choice| usual.choices.contains(choice) || *choice == Choice::Close;
+        let choices = row
+            .choices
+            .iter()
+            .copied()
+            .filter(|choice| is_answer(choice) && can_choose(*choice, facts, decision));
+        let choices: Vec<_> = choices.collect();
+        let evidence = decision.evidence.clone();
+        (!choices.is_empty()).then_some(DecisionRequired {
+            question: row.question,
+            choices,
+            evidence,
+        })
+    };
+    row_for(decision.reason, table)
+        .and_then(offer)
+        .or_else(|| offer(usual))
+}
+
+fn row_for(reason: Reason, table: &Feed) -> Option<&QuestionRow> {
+    table
+        .decision_required
+        .iter()
+        .find(|row| row.reason == reason)
+}
+
+/// Whether it would move this item.
+fn can_choose(choice: Choice, facts: &Facts, decision: &Decision) -> bool {
+    match (decision.reason, choice) {
+        (_, Choice::Admit) => facts.author.is_none(),
+        (Reason::EmptyDiff, Choice::RenewAllowance) => facts.author.is_some(),
+        // A person does not outrank the repository's own `require`.
+        (Reason::ReviewWarns, Choice::Approve) => {
+            let mut reviews = facts.change.iter().flat_map(|change| &change.reviews);
+            !reviews.any(|review| {
+                review.required.is_some() && review.id.as_ref() == decision.evidence.first()
+            })
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,23 @@
+//! Facts in, decisions and the feed out. Internal to Belay: this interface can change in any release.
+//!
+//! The crate is `no_std`, so it cannot open a file or read a clock. The same [`Pass`] therefore
+//! always gets the same decisions, and [`replay`] shows that it does.
+//!
+//! [`Pass`]: belay_records::internal::control::Pass
+#![no_std]
+
+extern crate alloc;
+
+mod allowance;
+mod config;
+mod decide;
+mod feed;
+mod gate;
+mod pass;
+mod ruling;
+
+pub use allowance::Allowance;
+pub use config::{Bounds, Config, built_in_feed};
+pub use decide::decide;
+pub use feed::{view_items, view_meta};
+pub use pass::{Difference, decide_all, replay};

@@ -1,0 +1,138 @@
+//! All that the kernel is told of one item.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Act, Category, ContentId, Item, Path, RoleName, Severity, Tag, Time, Token};
+use crate::schema::shape::one_of;
+use crate::{DocumentKind, Verdict};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Facts {
+    pub schema: Tag<{ DocumentKind::Facts as usize }>,
+    pub item: Item,
+    pub state: ItemState,
+    pub presence: Presence,
+    /// The Role that it was handed to. With none, the controller edits nothing.
+    pub author: Option<RoleName>,
+    /// The controller opened it, in a worktree of its own.
+    pub is_task: bool,
+    pub worker: Option<Worker>,
+    pub is_held: bool,
+    pub is_gated: bool,
+    pub is_recording_broken: bool,
+    /// Its agent ended badly, and nothing has been said or done since.
+    pub is_interrupted: bool,
+    /// Git has begun a merge, a rebase or the like, and not finished.
+    pub is_in_operation: bool,
+    /// How many of its Runs came before a person last renewed its allowance.
+    pub renewed_after: Option<u32>,
+    /// Since its last Run, a person's answer, or an edit that was not the act's own.
+    pub acts: Vec<ActCount>,
+    /// Null if it was not looked at, or could not be read.
+    pub change: Option<Change>,
+    pub updated_at: Time,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActCount {
+    pub act: Act,
+    pub count: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    pub content_id: ContentId,
+    pub diff: Diff,
+    pub is_committed: bool,
+    /// The changed paths that are protected.
+    pub protected_paths: Vec<Path>,
+    /// What a person has accepted, as it is now.
+    pub approved: Vec<Concern>,
+    pub checks: Vec<CheckFact>,
+    /// The task's own criteria.
+    pub acceptance: Vec<CheckFact>,
+    /// One for each reviewing Role that the change concerns.
+    pub reviews: Vec<ReviewFact>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Diff {
+    pub files: u32,
+    pub lines: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CheckFact {
+    pub name: Token,
+    pub state: Evidence,
+    pub receipt: Option<Token>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewFact {
+    pub role: RoleName,
+    pub is_readable: bool,
+    /// The round or the Run that reviewed the present content, and its verdict.
+    pub id: Option<Token>,
+    pub verdict: Option<Verdict>,
+    /// The worst verdict that the repository accepts, if it says.
+    pub required: Option<Verdict>,
+    pub findings: Vec<OpenFinding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OpenFinding {
+    pub id: Token,
+    pub severity: Severity,
+    pub category: Category,
+}
+
+schema_of!(Verdict, one_of(Verdict::NAMES));
+
+control_codes! {
+    pub enum ItemState: "state of an item" {
+        Open = "open",
+        Closed = "closed",
+        Merged = "merged",
+    }
+
+    /// Whether its files are there to be judged.
+    pub enum Presence: "presence" {
+        Present = "present",
+        /// Its worktree holds another run or branch.
+        SetAside = "set_aside",
+        /// Its worktree is gone.
+        Missing = "missing",
+    }
+
+    pub enum Worker: "worker" {
+        Controller = "controller",
+        Agent = "agent",
+    }
+
+    /// What a person can accept.
+    pub enum Concern: "concern" {
+        ProtectedPaths = "protected_paths",
+        Size = "size",
+        Review = "review",
+    }
+
+    pub enum Evidence: "state of a check" {
+        Passed = "passed",
+        Failed = "failed",
+        Flaky = "flaky",
+        /// It has not run on this content.
+        Missing = "missing",
+        Skipped = "skipped",
+        Cancelled = "cancelled",
+        Unreadable = "unreadable",
+    }
+}

@@ -1,0 +1,72 @@
+//! All that one pass gave the kernel, and what it decided.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, Facts, PassId, Release, RunId, RunRecord, Tag, Time, Token};
+use crate::{Digest, DocumentKind};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pass {
+    pub schema: Tag<{ DocumentKind::Pass as usize }>,
+    pub pass: PassId,
+    pub release: Release,
+    pub now: Time,
+    pub config: ConfigRef,
+    pub context: Context,
+    /// Those of one item are in the order in which they began.
+    pub runs: Vec<RunRecord>,
+    pub reads: Vec<Read>,
+    /// In the order in which they were decided.
+    pub local_runs: Vec<Judged>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigRef {
+    pub digest: Digest,
+    /// Where the configuration was read.
+    pub commit: Option<Token>,
+}
+
+/// What holds for every item.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Context {
+    /// Null if that could not be read.
+    pub paused: Option<bool>,
+    /// Of every controller.
+    pub active_runs: u32,
+    /// A provider has asked for a rest.
+    pub model_deferred_until: Option<Time>,
+    /// When this controller started; null for a pass that only looks.
+    pub passes_since: Option<Time>,
+    /// The user's own ceiling for an item, which a repository cannot raise.
+    pub max_cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Read {
+    pub read: ReadKind,
+    pub date: Time,
+    /// In seconds, when the pass was decided.
+    pub age: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Judged {
+    pub facts: Facts,
+    pub decision: Decision,
+    /// The id minted for the Run that it admitted.
+    pub run: Option<RunId>,
+}
+
+control_codes! {
+    pub enum ReadKind: "read" {
+        Runs = "runs",
+        Facts = "facts",
+    }
+}

@@ -1,0 +1,87 @@
+//! Why an item is where it is.
+
+control_codes! {
+    pub enum Reason: "reason" {
+        Closed = "closed",
+        Merged = "merged",
+        /// Its worktree has gone on to other work.
+        SetAside = "set_aside",
+        /// The controller is at work on it.
+        RunActive = "run_active",
+        /// An agent that the controller did not start is.
+        AuthorAtWork = "author_at_work",
+        AuthorInterrupted = "author_interrupted",
+        NotImplemented = "not_implemented",
+        RunInterrupted = "run_interrupted",
+        ResultUnapplied = "result_unapplied",
+        /// Some check has no result on the present content.
+        ChecksMissing = "checks_missing",
+        CheckFailed = "check_failed",
+        CheckFlaky = "check_flaky",
+        AwaitingReview = "awaiting_review",
+        FindingsOpen = "findings_open",
+        AtCapacity = "at_capacity",
+        RateLimited = "rate_limited",
+        /// It has converged, and a shadow or an advisor has yet to look.
+        AwaitingAdvice = "awaiting_advice",
+        Uncommitted = "uncommitted",
+        Converged = "converged",
+
+        // Every reason from here on needs a person.
+        AttemptsExhausted = "attempts_exhausted",
+        RunCeiling = "run_ceiling",
+        MaxRounds = "max_rounds",
+        ActCeiling = "act_ceiling",
+        CostCeiling = "cost_ceiling",
+        HumanHold = "human_hold",
+        Paused = "paused",
+        PauseUnreadable = "pause_unreadable",
+        ResumeGate = "resume_gate",
+        RecordingBroken = "recording_broken",
+        EmptyDiff = "empty_diff",
+        TooLarge = "too_large",
+        ProtectedPath = "protected_path",
+        NoEvidence = "no_evidence",
+        ReviewWarns = "review_warns",
+        HumanFinding = "human_finding",
+        /// It did not start, was cancelled, or ran none of its tests.
+        CheckSkipped = "check_skipped",
+        CheckUnreadable = "check_unreadable",
+        ReviewUnreadable = "review_unreadable",
+        RunUnreadable = "run_unreadable",
+        IntentUndeclared = "intent_undeclared",
+        EnvironmentFault = "environment_fault",
+        WorktreeMissing = "worktree_missing",
+        OperationInProgress = "operation_in_progress",
+
+        // The format has these for pull requests and issues.
+        OutsideNotAdmitted = "outside_not_admitted",
+        AwaitingHuman = "awaiting_human",
+        ApproverIsAuthorOrLastPusher = "approver_is_author_or_last_pusher",
+        ContractNotApproved = "contract_not_approved",
+        ContractChanged = "contract_changed",
+        ThreadUnreadable = "thread_unreadable",
+        LabelUnreadable = "label_unreadable",
+        AcceptanceUnreadable = "acceptance_unreadable",
+        PathsUnreadable = "paths_unreadable",
+        ProtectedPathsUnreadable = "protected_paths_unreadable",
+        AcceptanceReportersUnreadable = "acceptance_reporters_unreadable",
+        IssuesUnreadable = "issues_unreadable",
+        IntentsUnreadable = "intents_unreadable",
+        UnmergedCloses = "unmerged_closes",
+        LinkedTwice = "linked_twice",
+        AcceptanceLapsed = "acceptance_lapsed",
+        TriageStands = "triage_stands",
+        Judged = "judged",
+        ReadyRemoved = "ready_removed",
+        NoStatement = "no_statement",
+        IntentsShareARole = "intents_share_a_role",
+        IntentsShareAnApp = "intents_share_an_app",
+    }
+}
+
+impl Reason {
+    pub fn needs_a_person(self) -> bool {
+        self >= Self::AttemptsExhausted
+    }
+}

@@ -1,0 +1,133 @@
+//! What a kind must keep to, and its schema cannot say.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    Applied, Decision, Directive, Ending, Facts, Fault, Feed, Finding, Lifecycle, Outcome, Pass,
+    Release, Role, RoleResult, Task, ViewItems, ViewMeta,
+};
+use crate::DocumentKind;
+
+#[derive(Debug, Clone)]
+pub struct BrokenRule {
+    pub pointer: String,
+    pub rule: String,
+    pub hint: &'static str,
+}
+
+impl BrokenRule {
+    pub(super) fn new(
+        pointer: impl Into<String>,
+        rule: impl Into<String>,
+        hint: &'static str,
+    ) -> Self {
+        let (pointer, rule) = (pointer.into(), rule.into());
+        Self {
+            pointer,
+            rule,
+            hint,
+        }
+    }
+}
+
+/// `document` fits its schema.
+pub(crate) fn broken_rules(kind: DocumentKind, document: &Value) -> Vec<BrokenRule> {
+    use DocumentKind as Kind;
+    fn none<T>(_: &T) -> Vec<BrokenRule> {
+        Vec::new()
+    }
+    let is_foreign = !document["release"].as_str().is_some_and(Release::is_belays);
+    match kind {
+        Kind::RunBundle | Kind::Checkpoint | Kind::RunRecord | Kind::CouncilRun => Vec::new(),
+        Kind::Pass if is_foreign => Vec::new(),
+        Kind::Pass => judge(document, none::<Pass>),
+        Kind::Task => judge(document, none::<Task>),
+        Kind::Result => judge(document, of_result),
+        Kind::Applied => judge(document, none::<Applied>),
+        Kind::Outcome => judge(document, of_outcome),
+        Kind::ViewMeta => judge(document, none::<ViewMeta>),
+        Kind::ViewItems => judge(document, none::<ViewItems>),
+        Kind::Facts => judge(document, none::<Facts>),
+        Kind::Decision => judge(document, of_decision),
+        Kind::Finding => judge(document, none::<Finding>),
+        Kind::Role => judge(document, Role::broken_rules),
+        Kind::Feed => judge(document, Feed::broken_rules),
+        Kind::Lifecycle => judge(document, Lifecycle::broken_rules),
+    }
+}
+
+fn judge<T: DeserializeOwned>(
+    document: &Value,
+    rules: fn(&T) -> Vec<BrokenRule>,
+) -> Vec<BrokenRule> {
+    match T::deserialize(document) {
+        Ok(typed) => rules(&typed),
+        // A schema lets `1.0` pass for a count, and any year for a time.
+        Err(error) => vec![BrokenRule::new(
+            "",
+            error.to_string(),
+            "Write a value in range.",
+        )],
+    }
+}
+
+/// Each key that has come before, at its position in the list at `pointer`.
+pub(super) fn repeats<K: Ord + Display>(
+    pointer: &str,
+    keys: impl Iterator<Item = (usize, K)>,
+) -> Vec<BrokenRule> {
+    let (mut seen, mut broken) = (BTreeSet::new(), Vec::new());
+    for (position, key) in keys {
+        if let Some(key) = seen.replace(key) {
+            let rule = format!("nothing is given twice, and {key} is");
+            broken.push(BrokenRule::new(
+                format!("{pointer}/{position}"),
+                rule,
+                "Keep one.",
+            ));
+        }
+    }
+    broken
+}
+
+fn of_result(result: &RoleResult) -> Vec<BrokenRule> {
+    let requests = || {
+        result
+            .effects
+            .iter()
+            .map(|effect| effect.requested())
+            .enumerate()
+    };
+    let singular = requests().filter(|(_, request)| request.permit != super::Permit::Comment);
+    [
+        repeats(
+            "/effects",
+            requests().map(|(position, request)| (position, request.id)),
+        ),
+        repeats(
+            "/effects",
+            singular.map(|(position, request)| (position, request.permit)),
+        ),
+    ]
+    .concat()
+}
+
+fn of_outcome(outcome: &Outcome) -> Vec<BrokenRule> {
+    let class = outcome.reason.map_or(Ending::Success, Fault::class);
+    let rule = "a fault has a reason of its own class, and a success has none";
+    let broken = || BrokenRule::new("/outcome", rule, "Change the outcome or the reason.");
+    Vec::from_iter((class != outcome.outcome).then(broken))
+}
+
+fn of_decision(decision: &Decision) -> Vec<BrokenRule> {
+    let is = |outcome| decision.outcome == outcome;
+    let fits = is(Directive::Admit) == decision.admit.is_some()
+        && is(Directive::Act) == decision.act.is_some();
+    let rule = "`admit` and `act` go with the outcome of that name, and with no other";
+    let broken = || BrokenRule::new("/outcome", rule, "Change the outcome, or that key.");
+    Vec::from_iter((!fits).then(broken))
+}

@@ -1,0 +1,140 @@
+//! A Run: one Intent by one Role on one item.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ContentId, Effect, Intent, Item, Path, Permit, Release, RoleName, RunId, Tag, Tier, Time, Token,
+};
+use crate::DocumentKind;
+
+/// What a Role is given. The prose is in the files that it names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    pub schema: Tag<{ DocumentKind::Task as usize }>,
+    pub run: RunId,
+    pub release: Release,
+    pub item: Item,
+    pub role: RoleName,
+    pub intent: Intent,
+    pub tier: Tier,
+    pub content_id: ContentId,
+    pub permitted_effects: Vec<Permit>,
+    pub max_cost_usd: f64,
+    /// The interrupted Run whose work this one takes up.
+    pub continues: Option<RunId>,
+    /// What to do, in words. It is on standard input too.
+    pub prompt: Path,
+    /// The change, for a reviewer.
+    pub diff: Option<Path>,
+}
+
+/// What a Role returns. The controller knows who wrote it, and about what content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RoleResult {
+    pub schema: Tag<{ DocumentKind::Result as usize }>,
+    pub run: RunId,
+    pub release: Release,
+    #[schemars(length(max = 20))]
+    pub effects: Vec<Effect>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Outcome {
+    pub schema: Tag<{ DocumentKind::Outcome as usize }>,
+    pub run: RunId,
+    pub release: Release,
+    pub outcome: Ending,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Fault>,
+}
+
+impl Outcome {
+    pub fn new(run: RunId, fault: Option<Fault>) -> Self {
+        Self {
+            schema: Tag,
+            run,
+            release: Release::own(),
+            outcome: fault.map_or(Ending::Success, Fault::class),
+            reason: fault,
+        }
+    }
+}
+
+/// What the kernel is told of a Run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunRecord {
+    pub run: RunId,
+    pub item: Item,
+    pub role: RoleName,
+    pub intent: Intent,
+    /// When it began.
+    pub content_id: ContentId,
+    pub status: RunStatus,
+    pub outcome: Option<Ending>,
+    pub reason: Option<Fault>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    /// Null if nobody said.
+    pub cost_usd: Option<f64>,
+}
+
+impl From<&RunId> for Token {
+    fn from(id: &RunId) -> Self {
+        Self::from_text(id.as_str())
+    }
+}
+
+control_codes! {
+    pub enum RunStatus: "status of a Run" {
+        Running = "running",
+        /// Its controller died before it had a Result.
+        Interrupted = "interrupted",
+        /// Its controller died after that.
+        Unapplied = "unapplied",
+        Completed = "completed",
+    }
+
+    pub enum Ending: "outcome" {
+        Success = "success",
+        /// The work or the Role is at fault. Only this spends an attempt.
+        Item = "item",
+        Capacity = "capacity",
+        Environment = "environment",
+        Superseded = "superseded",
+    }
+
+    pub enum Fault: "fault" {
+        ResultInvalid = "result_invalid",
+        EffectRefused = "effect_refused",
+        RoleFailed = "role_failed",
+        NoChange = "no_change",
+        TimedOut = "timed_out",
+        RateLimited = "rate_limited",
+        NotStarted = "not_started",
+        SetupFailed = "setup_failed",
+        NoVerdict = "no_verdict",
+        ControllerFailed = "controller_failed",
+        Interrupted = "interrupted",
+        ItemChanged = "item_changed",
+    }
+}
+
+impl Fault {
+    pub fn class(self) -> Ending {
+        use Fault::*;
+        match self {
+            ResultInvalid | EffectRefused | RoleFailed | NoChange | TimedOut => Ending::Item,
+            RateLimited => Ending::Capacity,
+            NotStarted | SetupFailed | NoVerdict | ControllerFailed => Ending::Environment,
+            Interrupted | ItemChanged => Ending::Superseded,
+        }
+    }
+}

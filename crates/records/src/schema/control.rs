@@ -1,0 +1,75 @@
+//! The schemas of the control kinds, generated from their types.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::{Value, json};
+
+use super::shape::{exactly, one_of, open, when};
+use crate::internal::control::{Pass, PassId, Release};
+
+/// For what Belay writes, which has every key.
+pub(super) fn written<T: JsonSchema>() -> Value {
+    generate::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+/// For what people and Roles write, who may leave out what has a default.
+pub(super) fn read<T: JsonSchema>() -> Value {
+    generate::<T>(SchemaSettings::draft2020_12().for_deserialize())
+}
+
+/// Another program's facts are not Belay's, so only the envelope of its pass is judged.
+pub(super) fn pass() -> Value {
+    let envelope = [
+        ("schema", exactly("pass/1")),
+        ("pass", written::<PassId>()),
+        ("release", written::<Release>()),
+    ];
+    let is_own = json!({ "type": "string", "pattern": format!("^{}", Release::OWN_PREFIX) });
+    let own = json!({ "if": open(&[("release", is_own)], &[]), "then": written::<Pass>() });
+    super::shape::both(open(&envelope, &[]), own)
+}
+
+fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
+    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    let mut schema = settings
+        .with_transform(RecursiveTransform(tidy))
+        .into_generator()
+        .into_root_schema_for::<T>();
+    // A title says what is expected, and the name of a type does not.
+    if schema.get("pattern").is_none() {
+        schema.remove("title");
+    }
+    schema.into()
+}
+
+fn tidy(schema: &mut schemars::Schema) {
+    if schema
+        .get("format")
+        .is_some_and(|format| format != "date-time")
+    {
+        schema.remove("format");
+    }
+    // Choosing by the tag, rather than trying each form, gives every error one cause.
+    if let Some(Value::Array(forms)) = schema.remove("oneOf") {
+        let tag = |form: &Value| {
+            form["properties"]["type"]["const"]
+                .as_str()
+                .map(str::to_owned)
+        };
+        let tags: Vec<_> = forms.iter().filter_map(tag).collect();
+        let names: Vec<_> = tags.iter().map(String::as_str).collect();
+        let cases: Vec<_> = names
+            .iter()
+            .zip(forms)
+            .map(|(name, form)| when("type", *name, form))
+            .collect();
+        let tagged = super::shape::both(
+            open(&[("type", one_of(&names))], &[]),
+            json!({ "allOf": cases }),
+        );
+        for (keyword, value) in tagged.as_object().into_iter().flatten() {
+            schema.insert(keyword.clone(), value.clone());
+        }
+    }
+}

@@ -24,7 +24,7 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let hooks = Hooks::around(&app.location.dir);
-        match app.open().and_then(|workspace| workspace.status()) {
+        match app.open().and_then(|workspace| Ok(workspace.status()?.0)) {
             Err(Error::OnlyImported(slug)) => imported(app, &slug, hooks),
             Err(none @ Error::NoRun) => without_run(app, &none, hooks),
             status => {

@@ -66,6 +66,14 @@ impl NewCheckpoint {
     }
 }
 
+pub(crate) fn validate_goal(goal: &str) -> Result<()> {
+    validate_narrative(&Narrative {
+        goal: goal.to_owned(),
+        next_step: String::new(),
+        risks: Vec::new(),
+    })
+}
+
 fn validate_narrative(narrative: &Narrative) -> Result<()> {
     if narrative.goal.trim().is_empty() {
         return Err(Error::usage(

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use belay_council::{Alias, Choices, Library, ModelSettings, Name, Provider, Roster};
+use belay_records::internal::control::RoleName;
 use belay_records::{Confidence, Verdict};
 use serde::{Deserialize, Deserializer, de};
 
@@ -12,7 +13,7 @@ use belay_worktree::RepoPath;
 
 use crate::check::{Check, Definition};
 use crate::encoding::Encoding;
-use crate::{CheckName, Error, Result};
+use crate::{CheckName, DriveSettings, Error, OwnDriveSettings, Result, RoleSettings};
 
 pub(crate) const FILE_NAME: &str = "belay.toml";
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -27,6 +28,8 @@ pub(crate) struct Config {
     pub redact: Redact,
     pub hooks: Hooks,
     checks: BTreeMap<CheckName, Definition>,
+    pub drive: DriveSettings,
+    pub roles: BTreeMap<RoleName, RoleSettings>,
     pub review: Choices,
     councils: BTreeMap<Name, Vec<Alias>>,
     packs: BTreeMap<Name, Choices>,
@@ -148,6 +151,14 @@ impl Config {
             .collect()
     }
 
+    /// Unless it is declared already.
+    pub fn add_check(&mut self, name: CheckName, run: String) {
+        self.checks.entry(name).or_insert(Definition {
+            run,
+            ..Definition::default()
+        });
+    }
+
     /// With no names, all of them. Never empty.
     pub fn select(&self, names: &[CheckName]) -> Result<Vec<Check>> {
         if self.checks.is_empty() {
@@ -180,6 +191,8 @@ pub(crate) struct UserConfig {
     pub signing_key: Option<PathBuf>,
     pub hooks: Hooks,
     pub redact: Redact,
+    pub drive: OwnDriveSettings,
+    pub roles: BTreeMap<RoleName, RoleSettings>,
     providers: BTreeMap<Name, Provider>,
     models: BTreeMap<Alias, ModelSettings>,
     review: Choices,
@@ -288,7 +301,8 @@ pub(crate) fn decode(bytes: Vec<u8>, label: &str) -> Result<String> {
     text.ok_or_else(|| Error::Config(format!("{label}: it is not UTF-8 text; save it as UTF-8")))
 }
 
-fn parse<T: de::DeserializeOwned>(label: &str, text: &str) -> Result<T> {
+/// Errors name the line.
+pub fn parse<T: de::DeserializeOwned>(label: &str, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start));
         let line = before.map_or(1, |before| before.matches('\n').count() + 1);

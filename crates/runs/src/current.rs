@@ -19,6 +19,10 @@ impl Workspace {
                 run => Ok(run),
             };
         }
+        self.run_of_head(head)
+    }
+
+    pub(crate) fn run_of_head(&self, head: &Head) -> Result<Option<Run>> {
         let worktree = self.worktree.name();
         // A detached HEAD, as in a rebase, stays with the run that was in use.
         let Some(branch) = &head.branch else {

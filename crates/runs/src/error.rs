@@ -64,7 +64,7 @@ pub enum Error {
     NotEmpty(PathBuf),
     #[error("cannot use {}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
-    #[error("a gate is resolved by a person, not by an agent or a recorded program")]
+    #[error("this is for a person to decide, not for an agent or a recorded program")]
     NotAPerson,
     #[error("a bundle names the commit it closes, and there is none here")]
     NoCommit,
@@ -203,12 +203,12 @@ const FREE_SPACE: &str = "Free some disk space and try again. Earlier steps are 
 const TRY_AGAIN: &str = "Stop whatever is writing to the worktree, and run the command again.";
 
 impl Error {
-    pub(crate) fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         let (cause, hint) = (cause.into(), hint.into());
         Self::Usage { cause, hint }
     }
 
-    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+    pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         let path = path.into();
         |source| Self::File { path, source }
     }

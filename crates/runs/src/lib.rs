@@ -28,6 +28,7 @@ mod lifecycle;
 mod notes;
 mod observe;
 mod outside;
+mod oversight;
 mod record;
 mod recorder;
 mod restore;
@@ -44,7 +45,7 @@ mod workspace;
 
 pub use agents::{
     AgentReport, Author, ConversationId, Event, Happening, HookFailure, HookSite, Observed,
-    Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse,
+    Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse, as_belays_words,
 };
 pub use attach::Attach;
 pub use belay_records::internal::{Agent, text};
@@ -55,11 +56,13 @@ pub use belay_worktree::{
 pub use bisect::Bisection;
 pub use brief::{Brief, Topic};
 pub use check::{
-    CheckName, CheckState, Checked, Freshness, Listener, Test, TestStatus, Which, plain_command,
+    CheckName, CheckState, Checked, Ending, Freshness, Listener, Place, Test, TestStatus, Which,
+    plain_command, supervise,
 };
 pub use checkpoint::{NewCheckpoint, Start, Started};
 pub use close::{Closed, Closing};
 pub use command::{CommandReport, CommandState, Exit};
+pub use config::parse as parse_toml;
 pub use documents::{Document, Flaw, FlawCode, Mending, ReadingCode, Severity, Source};
 pub use drift::{Drift, Reason};
 pub use error::{Error, ErrorCode, Result};
@@ -69,12 +72,16 @@ pub use imports::{FoundBundle, Import, ImportedRun};
 pub use inspect::{Comparison, Log, Point};
 pub use lifecycle::State;
 pub use notes::Note;
+pub use oversight::{
+    Activity, Base, CheckStanding, DriveSettings, OpenRun, OwnDriveSettings, RoleSettings,
+    Standing, user_drive_settings,
+};
 pub use record::Recorded;
 pub use recorder::{Recorder, Recording};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{
-    Holding, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
+    Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
     clear_review_files,
 };
 pub use signing::{Envelope, PublicKey, public_key};
@@ -82,4 +89,4 @@ pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};
 pub use step_ref::{StepRange, StepRef};
 pub use verify::{Finding, FindingCode, Verification, Verify};
-pub use workspace::{Location, Workspace};
+pub use workspace::{Location, Workspace, now};

@@ -14,7 +14,7 @@ pub(crate) const PARKED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 2
 codes! {
     pub enum State: "run state" {
         Open = "open",
-        /// Merged, or idle for a week. Its next step opens it again.
+        /// Merged, given up, or idle for a week. Its next step opens it again.
         Parked = "parked",
         Closed = "closed",
     }
@@ -35,6 +35,10 @@ pub(crate) enum Closure {
     Open {
         at: Timestamp,
     },
+    /// A person gave the run up at this step.
+    Parked {
+        step: u32,
+    },
 }
 
 /// A journal entry; the latest one counts.
@@ -42,6 +46,12 @@ pub(crate) enum Closure {
 pub(crate) struct Links {
     pub ticket: Option<Ticket>,
     pub epic: Option<Epic>,
+}
+
+/// The default branch, here and at `origin`.
+pub(crate) struct Trunk {
+    pub name: String,
+    pub tips: Vec<Commit>,
 }
 
 pub(crate) fn bundle_path(slug: &Slug) -> Result<RepoPath> {
@@ -58,12 +68,16 @@ impl Workspace {
     }
 
     pub(crate) fn closed_at(&self, run: &Run) -> Result<Option<Timestamp>> {
-        Ok(match self.store().last_entry(run.id, Kind::Closure)? {
+        self.closed_by(run, self.store().last_entry(run.id, Kind::Closure)?)
+    }
+
+    fn closed_by(&self, run: &Run, closure: Option<Closure>) -> Result<Option<Timestamp>> {
+        Ok(match closure {
             Some(Closure::Closed { at }) => Some(at),
             Some(Closure::Committing { at, parent }) => {
                 self.has_bundle_since(run, parent)?.then_some(at)
             }
-            Some(Closure::Open { .. }) | None => None,
+            Some(Closure::Open { .. } | Closure::Parked { .. }) | None => None,
         })
     }
 
@@ -97,10 +111,40 @@ impl Workspace {
         Ok(self.store().append(run.id, Kind::Closure, &entry)?)
     }
 
+    /// Until its next step.
+    pub fn park(&self, run: &Run) -> Result<()> {
+        let step = self.last_step(run)?.number;
+        self.append(run, Kind::Closure, &Closure::Parked { step })
+    }
+
+    pub(crate) fn trunk(&self) -> Result<Option<Trunk>> {
+        let trunk = |name: String| {
+            Ok(Trunk {
+                tips: self.worktree.tips(&name)?,
+                name,
+            })
+        };
+        self.worktree.default_branch().map(trunk).transpose()
+    }
+
     pub(crate) fn state(&self, run: &Run, last: &Step) -> Result<State> {
-        Ok(if self.closed_at(run)?.is_some() {
+        self.state_beside(run, last, self.trunk()?.as_ref())
+    }
+
+    pub(crate) fn state_beside(
+        &self,
+        run: &Run,
+        last: &Step,
+        trunk: Option<&Trunk>,
+    ) -> Result<State> {
+        let closure = self.store().last_entry(run.id, Kind::Closure)?;
+        let is_given_up = matches!(closure, Some(Closure::Parked { step }) if step == last.number);
+        Ok(if self.closed_by(run, closure)?.is_some() {
             State::Closed
-        } else if now().duration_since(last.at()) > PARKED_AFTER || self.is_merged(run, last)? {
+        } else if is_given_up
+            || now().duration_since(last.at()) > PARKED_AFTER
+            || self.is_merged(run, last, trunk)?
+        {
             State::Parked
         } else {
             State::Open
@@ -108,23 +152,22 @@ impl Workspace {
     }
 
     /// Whether the default branch has all of the run's work, by a merge or a squash.
-    fn is_merged(&self, run: &Run, last: &Step) -> Result<bool> {
-        let default = self.worktree.default_branch();
-        let (Some(default), Some(commit)) = (default, last.commit) else {
+    fn is_merged(&self, run: &Run, last: &Step, trunk: Option<&Trunk>) -> Result<bool> {
+        let (Some(trunk), Some(commit)) = (trunk, last.commit) else {
             return Ok(false);
         };
         let is_dirty = last.checkpoint.fingerprint.git.dirty;
-        if is_dirty || run.branch.as_ref().is_none_or(|branch| *branch == default) {
+        if is_dirty
+            || run
+                .branch
+                .as_ref()
+                .is_none_or(|branch| *branch == trunk.name)
+        {
             return Ok(false);
         }
         let objects = self.objects();
         let work = self.work(run, &self.snapshot(run, last)?, &[])?;
-        for tip in self
-            .worktree
-            .tips(&default)?
-            .into_iter()
-            .filter(|_| !work.is_empty())
-        {
+        for &tip in trunk.tips.iter().filter(|_| !work.is_empty()) {
             let has = |change: &belay_worktree::Change| {
                 let merged = objects.committed(Some(tip), &change.path);
                 merged.is_ok_and(|merged| merged.is_same_to_git(&change.after))

@@ -17,6 +17,9 @@ pub struct Note {
     /// The latest step when it was written.
     pub step: u32,
     pub text: String,
+    /// Set by an effect, so that applying it again adds no second note.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
 }
 
 /// What the bundle's index calls the notes.
@@ -26,6 +29,15 @@ pub(crate) fn notes_path(run: &Run) -> String {
 
 impl Workspace {
     pub fn note(&self, text: &str) -> Result<(Slug, Note)> {
+        self.keyed_note(text, None)
+    }
+
+    pub fn has_note(&self, run: &Run, key: &str) -> Result<bool> {
+        let notes: Vec<Note> = self.store().entries(run.id, Kind::Note)?;
+        Ok(notes.iter().any(|note| note.key.as_deref() == Some(key)))
+    }
+
+    pub fn keyed_note(&self, text: &str, key: Option<String>) -> Result<(Slug, Note)> {
         let text = text
             .trim_start_matches('\u{feff}')
             .trim()
@@ -49,6 +61,7 @@ impl Workspace {
                 at: now(),
                 step,
                 text,
+                key,
             })
         })
     }

@@ -112,7 +112,7 @@ impl Workspace {
         }
     }
 
-    fn resume(&self) -> Result<Resume> {
+    pub fn resume(&self) -> Result<Resume> {
         self.require_config()?;
         if let Some(imported) = self.imported_run()? {
             return self.resume_imported(&imported);
@@ -185,6 +185,16 @@ impl Workspace {
         }))
     }
 
+    pub(crate) fn open_gate(&self, run: &Run) -> Result<Option<Step>> {
+        let Some(gate) = self.last_marked(run, Mark::Gate)? else {
+            return Ok(None);
+        };
+        let resolution = self.last_marked(run, Mark::GateResolution)?;
+        Ok(resolution
+            .is_none_or(|step| step.number < gate.number)
+            .then_some(gate))
+    }
+
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
         let mut seen = self.observe(Some(run), Purpose::Reading)?;
         let checks = self.check_states(Some(run), &mut seen.look)?;
@@ -192,17 +202,15 @@ impl Workspace {
         let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
         let (drift, reasons) = self.drift(&seen)?;
         let narrative = self.last_marked(run, Mark::Narrative)?;
-        let number = |step: &Option<Step>| step.as_ref().map_or(0, |step| step.number);
-        let resolved = number(&self.last_marked(run, Mark::GateResolution)?);
-        let gate = self
-            .last_marked(run, Mark::Gate)?
-            .filter(|gate| gate.number > resolved);
+
+        let gate = self.open_gate(run)?;
         let written = narrative
             .as_ref()
             .filter(|step| !step.has_older_narrative());
-        let synced = written
-            .map_or(0, |step| step.number)
-            .max(number(&self.last_marked(run, Mark::Sync)?));
+        let synced = written.map_or(0, |step| step.number).max(
+            self.last_marked(run, Mark::Sync)?
+                .map_or(0, |step| step.number),
+        );
         let unsynced = self.store().marked_steps(run.id, Mark::Diverged, synced)?;
         let action = match (&gate, drift) {
             (Some(_), _) => Action::Gate,

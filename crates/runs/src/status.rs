@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use belay_records::{Epic, Slug, Ticket, codes};
 use belay_store::{Mark, Run};
-use belay_worktree::{Change, Operation, Skipped};
+use belay_worktree::{Change, Look, Operation, Skipped};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -95,7 +95,8 @@ pub struct Status {
 }
 
 impl Workspace {
-    pub fn status(&self) -> Result<Status> {
+    /// With the look that it rests on.
+    pub fn status(&self) -> Result<(Status, Look)> {
         self.require_config()?;
         if let Some(run) = self.imported_run()? {
             return Err(Error::OnlyImported(run.slug));
@@ -103,14 +104,14 @@ impl Workspace {
         let run = self.current_run()?;
         let situation = self.situation(&run)?;
         let look = situation.seen.look;
-        Ok(Status {
+        let status = Status {
             summary: self.summary(&run, &situation.last, true)?,
             drift: situation.drift,
             reasons: situation.reasons,
             action: situation.action,
             changed: self.work(&run, &look.snapshot, &look.upstream)?,
             dirty: look.snapshot.dirty_hash().is_some(),
-            unrecorded: look.changes,
+            unrecorded: look.changes.clone(),
             skipped: situation.skipped,
             commands: situation.commands,
             checks: situation.checks,
@@ -118,7 +119,8 @@ impl Workspace {
             operation: situation.operation,
             spooled: self.spooled().len(),
             has_repository: self.worktree.is_repository(),
-        })
+        };
+        Ok((status, look))
     }
 
     /// The runs of every worktree, most recently used first; then those that were imported or are

@@ -68,6 +68,8 @@ pub enum Cause {
     AfterCheck,
     BeforeReview,
     BeforeRestore,
+    /// The controller committed the work.
+    Commit,
     Rewind {
         to: u32,
     },
@@ -109,6 +111,7 @@ impl Cause {
             | Self::Rewind { .. }
             | Self::Undo { .. } => Trigger::IterationComplete,
             Self::BeforeReview
+            | Self::Commit
             | Self::Start
             | Self::Checkpoint
             | Self::Arrival
@@ -146,6 +149,7 @@ impl fmt::Display for Cause {
             Self::Undo { first, last } => write!(f, "undo {first}..{last}"),
             Self::Fork { run, step } => write!(f, "fork of {run} at {step}"),
             Self::Close => write!(f, "close"),
+            Self::Commit => write!(f, "commit"),
         }
     }
 }

@@ -124,6 +124,11 @@ impl Workspace {
             .map_or(Ok(()), |problem| Err(Error::Config(problem)))
     }
 
+    pub(crate) fn replace_config(&mut self, config: Config) {
+        (self.config, self.config_problem) = (config, None);
+        self.redactor.take();
+    }
+
     pub fn root(&self) -> &Path {
         self.worktree.root()
     }
@@ -132,7 +137,7 @@ impl Workspace {
         self.worktree.is_repository()
     }
 
-    pub(crate) fn store(&self) -> &Store {
+    pub fn store(&self) -> &Store {
         &self.blobs.0
     }
 
@@ -160,7 +165,7 @@ impl Workspace {
         Ok(self.redactor.get_or_init(|| redactor))
     }
 
-    pub(crate) fn redact(&self, text: &str) -> Result<String> {
+    pub fn redact(&self, text: &str) -> Result<String> {
         Ok(self.redactor()?.text(text))
     }
 
@@ -192,7 +197,7 @@ impl Workspace {
     }
 
     /// Adds one journal entry, in a transaction of its own.
-    pub(crate) fn append(&self, run: &Run, kind: Kind, entry: &impl Serialize) -> Result<()> {
+    pub fn append(&self, run: &Run, kind: Kind, entry: &impl Serialize) -> Result<()> {
         let store = self.store();
         Ok(store.write(Durability::PowerLoss, || store.append(run.id, kind, entry))?)
     }
@@ -239,7 +244,7 @@ impl Workspace {
 }
 
 /// The present, to the millisecond.
-pub(crate) fn now() -> Timestamp {
+pub fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }

@@ -24,6 +24,16 @@ impl Store {
         rows.map(bodies)
     }
 
+    pub fn conversations_since<T: DeserializeOwned>(
+        &self,
+        worktree: &str,
+        heard: Timestamp,
+    ) -> Result<Vec<T>> {
+        let values = (worktree, heard.as_millisecond());
+        self.select_conversations("worktree = ? AND heard_at >= ?", values)
+            .map(bodies)
+    }
+
     /// Those of every worktree.
     pub fn busy_conversations<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         self.select_conversations("busy", ()).map(bodies)

@@ -23,6 +23,10 @@ codes! {
         Receipt = "receipt",
         Prompt = "prompt",
         Observed = "observed",
+        /// What the controller did to the run, and what people answered.
+        Control = "control",
+        /// What a Role returned.
+        Result = "result",
     }
 }
 

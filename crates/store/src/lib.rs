@@ -11,6 +11,7 @@ mod imports;
 mod integrity;
 mod journal;
 mod lock;
+mod passes;
 mod receipts;
 mod reviews;
 mod runs;

@@ -2,6 +2,8 @@
 
 use crate::{Commit, Error, GitId, Result, Worktree};
 
+const COMMITS_SEARCHED: usize = 100;
+
 /// One line of a reflog.
 pub(crate) struct Move {
     pub to: GitId,
@@ -101,6 +103,29 @@ impl Worktree {
                 .find(|(_, to)| *to == branch)?;
             Some((from.to_owned(), first.at))
         })
+    }
+
+    /// The latest of HEAD's last commits whose message has this line.
+    pub fn commit_saying(&self, line: &str) -> Result<Option<GitId>> {
+        let mut next = self.head()?.commit.map(|commit| commit.id);
+        for _ in 0..COMMITS_SEARCHED {
+            let Some(id) = next.filter(|id| self.has_commit(*id)) else {
+                break;
+            };
+            let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
+            if commit
+                .message_raw_sloppy()
+                .split(|byte| *byte == b'\n')
+                .any(|said| said == line.as_bytes())
+            {
+                return Ok(Some(id));
+            }
+            next = commit
+                .parent_ids()
+                .next()
+                .map(|parent| GitId(parent.detach()));
+        }
+        Ok(None)
     }
 
     pub fn parents(&self, id: GitId) -> Result<Vec<GitId>> {

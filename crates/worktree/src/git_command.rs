@@ -52,6 +52,26 @@ impl Worktree {
         run(git(dir).args(["read-tree", "HEAD"]))
     }
 
+    /// Adds a worktree on a new branch at HEAD, as `git worktree add` does.
+    pub fn branch_off(&self, dir: &Path, branch: &str) -> Result<()> {
+        run(git(&self.root)
+            .args(["worktree", "add", "--quiet", "-b", branch])
+            .arg(dir))
+    }
+
+    /// Commits every change but those to `except`, through the user's hooks.
+    pub fn commit_all(&self, message: &str, except: &[RepoPath]) -> Result<()> {
+        run(git(&self.root).args(["add", "--all"]))?;
+        if !except.is_empty() {
+            let paths = except.iter().map(RepoPath::as_path);
+            run(git(&self.root)
+                .env("GIT_LITERAL_PATHSPECS", "1")
+                .args(["reset", "--quiet", "--"])
+                .args(paths))?;
+        }
+        run(git(&self.root).args(["commit", "--quiet", "--message", message]))
+    }
+
     /// Lets a new worktree's index learn its files, so that later scans need not read them.
     pub fn refresh_index(&self) -> Result<()> {
         run(git(&self.root).args(["update-index", "-q", "--ignore-submodules", "--refresh"]))

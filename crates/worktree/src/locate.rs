@@ -90,7 +90,7 @@ fn common_dir(root: &Path) -> Option<PathBuf> {
     dir.join(common).canonicalize().ok()
 }
 
-fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
+pub(crate) fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut bytes = Vec::new();
     let mut start = fs::File::open(file).ok()?.take(8192);
     start.read_to_end(&mut bytes).ok()?;

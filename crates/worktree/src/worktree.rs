@@ -118,6 +118,24 @@ impl Worktree {
         &self.name
     }
 
+    /// Where the worktree with that [name](Self::name) is, if git can still tell.
+    pub fn root_of(&self, name: &str) -> Option<PathBuf> {
+        if name == self.name {
+            return Some(self.root.clone());
+        }
+        let git_dir = self.store_dir.parent()?.join(name);
+        let dot_git = match name {
+            "" => git_dir.clone(),
+            _ => git_dir.join(locate::path_in(&git_dir.join("gitdir"), "")?),
+        };
+        let root = dot_git
+            .parent()
+            .filter(|_| dot_git.ends_with(".git"))?
+            .canonicalize()
+            .ok()?;
+        root.join(".git").exists().then_some(root)
+    }
+
     pub fn is_repository(&self) -> bool {
         self.repo.is_some()
     }

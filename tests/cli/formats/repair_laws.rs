@@ -4,7 +4,7 @@ use belay_records::{DocumentKind, repair, validate};
 use serde_json::Value;
 
 use super::mutants::{Mutator, leaves};
-use super::{holding, lines};
+use super::{holding, lines, seeds};
 
 const BUNDLE: DocumentKind = DocumentKind::RunBundle;
 

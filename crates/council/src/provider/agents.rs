@@ -143,6 +143,22 @@ pub(super) fn read(agent: Agent, output: &str) -> Exchange {
     }
 }
 
+/// What a headless agent said last, or why it failed, and what it says that it cost.
+pub struct AgentReply {
+    pub text: Result<String, String>,
+    pub cost: Option<Usd>,
+}
+
+impl AgentReply {
+    pub fn of(agent: Agent, stdout: &str, stderr: &str) -> Self {
+        let Exchange { reply, metered } = read(agent, stdout);
+        Self {
+            text: complaint(agent, stderr).map_or(reply.map_err(|fault| fault.detail), Err),
+            cost: metered.and_then(|metered| metered.cost),
+        }
+    }
+}
+
 type Reading = (Result<String, String>, Metered);
 
 fn text(value: &Value) -> String {

@@ -1,22 +1,21 @@
 //! A program and all that it starts, which never outlive Belay.
 
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
+use super::Watchdog;
+
 /// How long a program has to end by itself after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
-/// Its input ends when Belay does, even by `kill -9`.
-const WATCHDOG: &str = r#"read -r line || kill -s KILL -- "-$1""#;
 
 pub(super) struct Group {
     pub leader: Child,
     pub id: u32,
-    watchdog: Option<std::process::Child>,
+    watchdog: Option<Watchdog>,
 }
 
 impl Group {
@@ -28,14 +27,7 @@ impl Group {
             id,
             watchdog: None,
         };
-        let watchdog = std::process::Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, "belay-watchdog", &id.to_string()])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
-        group.watchdog = Some(watchdog);
+        group.watchdog = Some(Watchdog::of_group(id)?);
         Ok(group)
     }
 
@@ -57,10 +49,6 @@ impl Drop for Group {
             while self.is_running() && asked.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(5));
             }
-        }
-        if let Some(mut watchdog) = self.watchdog.take() {
-            let _ = watchdog.kill();
-            let _ = watchdog.wait();
         }
     }
 }

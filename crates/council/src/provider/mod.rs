@@ -8,6 +8,7 @@ mod group;
 mod http;
 mod openai;
 mod serve;
+mod watchdog;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -17,9 +18,11 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
+pub use self::agents::AgentReply;
 pub(crate) use self::catalogue::Catalogue;
 use self::http::Client;
 use self::serve::Server;
+pub use self::watchdog::Watchdog;
 use crate::money::Tokens;
 use crate::plan::Model;
 use crate::prompt::Prompt;

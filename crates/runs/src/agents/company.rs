@@ -18,6 +18,9 @@ pub struct Author {
     pub tool: Option<ToolUse>,
 }
 
+/// A turn that a person cancels is never reported to have ended.
+const LONGEST_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_mins(15);
+
 /// The conversations that have calls to account for. Load and save it within one turn at the lock.
 pub(crate) struct Company {
     pub(super) members: Vec<Conversation>,
@@ -122,9 +125,20 @@ impl Workspace {
     }
 
     /// Whether this process was started by an agent's tool, in whichever worktree that began.
-    pub(crate) fn has_agent_as_caller(&self) -> Result<bool> {
+    pub fn has_agent_as_caller(&self) -> Result<bool> {
         let busy: Vec<Conversation> = self.store().busy_conversations()?;
         Ok(busy.iter().any(Conversation::is_caller))
+    }
+
+    /// Whether an agent in this worktree has been prompted, and has not stopped.
+    pub(crate) fn has_turn_under_way(&self) -> Result<bool> {
+        let since = crate::workspace::now()
+            .checked_sub(LONGEST_SILENCE)
+            .unwrap_or_default();
+        let recent: Vec<Conversation> = self
+            .store()
+            .conversations_since(self.worktree.name(), since)?;
+        Ok(recent.iter().any(Conversation::is_in_a_turn))
     }
 
     /// Includes the conversation called `name`, even if it is idle.

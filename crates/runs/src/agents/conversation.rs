@@ -43,6 +43,8 @@ pub(crate) struct Turn {
     pub has_begun: bool,
     pub has_edits: bool,
     pub was_held: bool,
+    #[serde(default)]
+    pub has_ended: bool,
 }
 
 /// Where the journal has a prompt.
@@ -101,6 +103,20 @@ impl Conversation {
 
     pub fn name(&self) -> String {
         format!("{} {}", self.agent, self.id)
+    }
+
+    /// Under `belay run`, the recorder knows better.
+    pub fn is_in_a_turn(&self) -> bool {
+        let Turn {
+            prompt,
+            has_begun,
+            has_ended,
+            ..
+        } = &self.turn;
+        (prompt.is_some() || *has_begun)
+            && !has_ended
+            && !self.is_under_recorder
+            && !self.process.as_ref().is_some_and(Process::is_gone)
     }
 
     pub fn has_lost(&self, call: &Call) -> bool {

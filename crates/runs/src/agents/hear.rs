@@ -176,6 +176,7 @@ impl Hearing<'_> {
         speaker
             .calls
             .retain(|call| call.id.is_none() || call.id != tool.replaces);
+        speaker.turn.has_ended = false;
         speaker.turn.has_begun = true;
         let mut anchor = self.anchor(self.target()?, Cause::BeforeTool, Some(&call.tool))?;
         let reply = tool.shell.as_ref().and_then(|shell| workspace.wrap(shell));
@@ -242,7 +243,9 @@ impl Hearing<'_> {
             false => Ok(Vec::new()),
         };
         let objection = objection.map(|checks| injected::objection(&checks, &self.event.belay));
-        self.speaker().turn.was_held |= matches!(objection, Ok(Some(_)));
+        let (is_held, turn) = (matches!(objection, Ok(Some(_))), &mut self.speaker().turn);
+        turn.was_held |= is_held;
+        turn.has_ended = !is_held;
         self.save(&mut anchor)?;
         match objection? {
             Some(objection) => Ok(Reply::Hold(objection)),
@@ -260,6 +263,7 @@ impl Hearing<'_> {
         let speaker = self.speaker();
         let calls = std::mem::take(&mut speaker.calls);
         speaker.interrupt(calls);
+        speaker.turn.has_ended = true;
         self.save(&mut anchor)?;
         Ok(Reply::Nothing)
     }

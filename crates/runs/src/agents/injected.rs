@@ -28,6 +28,14 @@ pub(super) fn briefing(brief: Option<&Brief>, checks: &[CheckName], belay: &str)
     }
 }
 
+/// Marks a prompt as Belay's, so that a hook does not take it for the person's.
+pub fn as_belays_words(prompt: &str) -> String {
+    let inside = prompt
+        .trim_end()
+        .replace(&format!("\n{CLOSING}"), &format!("\n {CLOSING}"));
+    format!("{OPENING} {inside}\n{CLOSING}\n")
+}
+
 /// `None` if every check is fresh and passing.
 pub(super) fn objection(checks: &[Freshness], belay: &str) -> Option<String> {
     let unmet: Vec<_> = checks

@@ -29,6 +29,8 @@ pub struct HookFailure {
     pub agent: Agent,
     pub at: Timestamp,
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    worktree: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -98,6 +100,7 @@ impl HookSite {
             agent,
             at: now(),
             message: text::one_line(message, 500),
+            worktree: Some(self.root().display().to_string()),
         };
         let append = |path: PathBuf| append_line(&path, &failure);
         let elsewhere = |_| append(outside::create(&self.0.store_dir)?.join(FAILURES));
@@ -123,17 +126,32 @@ impl HookSite {
         remove(&self.file(HEARD).join(agent.as_str()))
     }
 
-    /// The agents that have been heard from, the latest first.
-    pub fn reports(&self) -> Vec<AgentReport> {
+    fn failures(&self) -> Vec<HookFailure> {
         let files = self
             .failure_files()
             .into_iter()
             .filter_map(|path| fs::read(path).ok());
         let lines = files.collect::<Vec<_>>().join(&b'\n');
         let lines = lines.split(|&byte| byte == b'\n');
-        let failures: Vec<HookFailure> = lines
+        lines
             .filter_map(|line| serde_json::from_slice(line).ok())
-            .collect();
+            .collect()
+    }
+
+    pub(crate) fn failures_here(&self) -> Vec<HookFailure> {
+        let (root, mut failures) = (self.root().display().to_string(), self.failures());
+        failures.retain(|failure| {
+            failure
+                .worktree
+                .as_ref()
+                .is_none_or(|worktree| *worktree == root)
+        });
+        failures
+    }
+
+    /// The agents that have been heard from, the latest first.
+    pub fn reports(&self) -> Vec<AgentReport> {
+        let failures = self.failures();
         let report = |agent: Agent| {
             let own = || failures.iter().filter(|failure| failure.agent == agent);
             let last_failure = own().max_by_key(|failure| failure.at).cloned();

@@ -80,7 +80,7 @@ impl Definition {
 
 /// A relative path that stays inside the worktree.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Place(pub String);
+pub struct Place(pub String);
 
 impl FromStr for Place {
     type Err = InvalidValue;

@@ -21,14 +21,14 @@ use belay_worktree::Located;
 
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
-use self::definition::Place;
+pub use self::definition::Place;
 use self::execution::Site;
 pub use self::freshness::{CheckState, Freshness};
 pub(crate) use self::inputs::{Check, Inputs};
 pub use self::junit::{Test, TestStatus};
 pub(crate) use self::moment::Moment;
 use self::output::Output;
-pub use self::process::Listener;
+pub use self::process::{Ending, Listener, supervise};
 use self::shell::shell;
 use crate::config::Config;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
@@ -124,6 +124,24 @@ impl Workspace {
         results.sort_by_key(|(stored, _)| stored.summary.check.clone());
         let last = last.map_or_else(|| self.moment(Cause::BeforeCheck), Ok)?;
         self.conclude(results, last)
+    }
+
+    /// Runs each check's `setup`, which a new worktree needs as a scratch checkout does. Returns
+    /// why one failed, if one did.
+    pub fn set_up(&self, listener: &mut dyn Listener) -> Result<Option<String>> {
+        for check in self.config.declared() {
+            let (title, script) = (
+                format!("{}: setup", check.title()),
+                check.definition.setup.as_deref(),
+            );
+            if let Some(refusal) = self
+                .site(&check, listener)?
+                .prelude(&title, script, &mut |_| {})
+            {
+                return Ok(Some(refusal.remarks.join("; ")));
+            }
+        }
+        Ok(None)
     }
 
     fn ad_hoc(&self, words: &[OsString]) -> Result<Check> {

@@ -5,6 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use belay_council::Watchdog;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -27,7 +28,7 @@ pub trait Listener {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub enum Ending {
     Exited(Exit),
     TimedOut,
     Interrupted,
@@ -45,6 +46,17 @@ pub(crate) fn execute(
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer);
+    supervise(command, pipe, timeout, listener, keep)
+}
+
+/// `pipe` is the other end of one of the command's outputs.
+pub fn supervise(
+    mut command: Command,
+    pipe: PipeReader,
+    timeout: Option<Duration>,
+    listener: &mut dyn Listener,
+    keep: &mut dyn FnMut(&[u8]),
+) -> io::Result<Ending> {
     let child = command.process_group(0).spawn()?;
     // The command holds a copy of the pipe's other end.
     drop(command);
@@ -52,7 +64,9 @@ pub(crate) fn execute(
         child,
         pipe: Some(pipe),
         buffer: vec![0; 64 << 10],
+        watchdog: None,
     };
+    group.watchdog = Some(Watchdog::of_group(group.child.id())?);
 
     let started = Instant::now();
     let ending = loop {
@@ -85,6 +99,7 @@ struct Group {
     /// `None` once every writer has closed it.
     pipe: Option<PipeReader>,
     buffer: Vec<u8>,
+    watchdog: Option<Watchdog>,
 }
 
 impl Group {

@@ -84,16 +84,20 @@ pub struct ResultDocument {
     pub tests: Vec<Test>,
     pub remarks: Vec<String>,
     pub duration_ms: u64,
+    /// Of an evaluation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<serde_json::Map<String, serde_json::Value>>,
 }
 
 impl ResultDocument {
-    pub(crate) fn of(status: Outcome, exit: Option<Exit>) -> Self {
+    pub fn of(status: Outcome, exit: Option<Exit>) -> Self {
         Self {
             status,
             exit,
             tests: Vec::new(),
             remarks: Vec::new(),
             duration_ms: 0,
+            score: None,
         }
     }
 

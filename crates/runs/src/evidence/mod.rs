@@ -105,7 +105,7 @@ impl Workspace {
             result: Results {
                 result_hash: Some(result.hash()?),
                 results: result.claims(),
-                score: None,
+                score: result.score.clone(),
             },
             capture: Capture { state, missing },
             checks: Indicators::default(),

@@ -19,7 +19,7 @@ pub(crate) struct OwnChange {
 
 /// By path.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Imprint(BTreeMap<String, FileImprint>);
+pub struct Imprint(BTreeMap<String, FileImprint>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct FileImprint {
@@ -27,10 +27,15 @@ struct FileImprint {
     after: String,
     /// Of its diff without line numbers, if it is text.
     diff: Option<Digest>,
+    /// Added and removed.
+    #[serde(skip)]
+    lines: usize,
 }
 
 impl Imprint {
-    pub fn of_texts<'a>(files: impl IntoIterator<Item = &'a belay_council::File>) -> Result<Self> {
+    pub(super) fn of_texts<'a>(
+        files: impl IntoIterator<Item = &'a belay_council::File>,
+    ) -> Result<Self> {
         let mut imprint = Self::default();
         for file in files {
             let entry = imprint.0.entry(file.path.clone());
@@ -38,10 +43,38 @@ impl Imprint {
                 before: String::new(),
                 after: String::new(),
                 diff: None,
+                lines: 0,
             });
             entry.after += &belay_records::canonical_digest(file)?.to_string();
         }
         Ok(imprint)
+    }
+
+    /// It outlives an update of the base that leaves the diff alone.
+    pub fn id(&self) -> Digest {
+        self.digest(|_, file| {
+            Some(
+                file.diff
+                    .map_or_else(|| file.after.clone(), |diff| diff.to_string()),
+            )
+        })
+    }
+
+    /// Of the very bytes that the chosen files have now.
+    pub fn content(&self, is_chosen: impl Fn(&str) -> bool) -> Digest {
+        self.digest(|path, file| is_chosen(path).then(|| file.after.clone()))
+    }
+
+    fn digest(&self, part: impl Fn(&str, &FileImprint) -> Option<String>) -> Digest {
+        let parts = self
+            .0
+            .iter()
+            .filter_map(|(path, file)| Some(format!("{path}\0{}\0", part(path, file)?)));
+        Digest::of(parts.collect::<String>().as_bytes())
+    }
+
+    pub fn lines(&self) -> usize {
+        self.0.values().map(|file| file.lines).sum()
     }
 
     /// The paths at which `other` is not the same change.
@@ -146,7 +179,7 @@ impl Workspace {
     }
 
     /// Hands over the patch of each of `changes`.
-    pub(super) fn each_own_patch(
+    pub(crate) fn each_own_patch(
         &self,
         change: &OwnChange,
         changes: &[Change],
@@ -170,7 +203,7 @@ impl Workspace {
 
     /// With `beside`, only what is needed to compare it with those: no file is read unless its
     /// base has moved.
-    pub(super) fn imprint(
+    pub(crate) fn imprint(
         &self,
         change: &OwnChange,
         beside: Option<&[&Imprint]>,
@@ -179,6 +212,7 @@ impl Workspace {
             before: change.before.identity(),
             after: change.after.identity(),
             diff: None,
+            lines: 0,
         };
         let mut files: BTreeMap<_, _> = change
             .changes
@@ -201,9 +235,10 @@ impl Workspace {
                 hasher.update(if *kind == Line::Hunk { b"@@\n" } else { bytes });
             }
             let diff = patch.unshown().is_none().then(|| hasher.finish());
-            files
-                .entry(path_text(change))
-                .and_modify(|file| file.diff = diff);
+            files.entry(path_text(change)).and_modify(|file| {
+                (file.diff, file.lines) =
+                    (diff, patch.count(Line::Added) + patch.count(Line::Removed))
+            });
             Ok(())
         })?;
         Ok(Imprint(files))

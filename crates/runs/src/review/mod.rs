@@ -18,7 +18,7 @@ use belay_store::Run;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use self::change::Imprint;
+pub use self::change::Imprint;
 pub(crate) use self::history::ReviewMark;
 pub use self::hold::Holding;
 pub use self::out::clear_review_files;

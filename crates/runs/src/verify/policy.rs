@@ -40,37 +40,43 @@ impl Policy {
 }
 
 impl Workspace {
+    /// What to call a file in messages, and its text if the commit, or else the worktree, has it.
+    pub(crate) fn text_at(
+        &self,
+        at: Option<(&str, Commit)>,
+        name: &str,
+    ) -> Result<(String, Option<String>)> {
+        let Some((revision, commit)) = at else {
+            return Ok((
+                name.to_owned(),
+                config::read_text(&self.worktree.root().join(name), name)?,
+            ));
+        };
+        let label = format!("{name} at {revision}");
+        let path = RepoPath::new(name).ok_or_else(|| Error::PathOutside(name.into()))?;
+        let (objects, mut bytes) = (self.objects(), Vec::new());
+        let Entry::File(file) = objects.committed(Some(commit), &path)? else {
+            return Ok((label, None));
+        };
+        if file.is_link() {
+            let why = format!("{label} is a symbolic link, which is not followed in a commit");
+            return Err(Error::Config(why));
+        }
+        objects.write_file(&Snapshot::clean(Some(commit)), &path, &file, &mut bytes)?;
+        let text = config::decode(bytes, &label)?;
+        Ok((label, Some(text)))
+    }
+
     /// From a commit if one is given, so that the change under judgement cannot loosen it.
     pub(crate) fn policy(
         &self,
         at: Option<(&str, Commit)>,
         signers: Option<&Path>,
     ) -> Result<Policy> {
-        let read = |name: &str| -> Result<(String, Option<String>)> {
-            let Some((revision, commit)) = at else {
-                return Ok((
-                    name.to_owned(),
-                    config::read_text(&self.worktree.root().join(name), name)?,
-                ));
-            };
-            let label = format!("{name} at {revision}");
-            let path = RepoPath::new(name).ok_or_else(|| Error::PathOutside(name.into()))?;
-            let (objects, mut bytes) = (self.objects(), Vec::new());
-            let Entry::File(file) = objects.committed(Some(commit), &path)? else {
-                return Ok((label, None));
-            };
-            if file.is_link() {
-                let why = format!("{label} is a symbolic link, which --policy does not follow");
-                return Err(Error::Config(why));
-            }
-            objects.write_file(&Snapshot::clean(Some(commit)), &path, &file, &mut bytes)?;
-            let text = config::decode(bytes, &label)?;
-            Ok((label, Some(text)))
-        };
-        let (source, text) = read(config::FILE_NAME)?;
+        let (source, text) = self.text_at(at, config::FILE_NAME)?;
         let config = Config::parse(&source, &text.unwrap_or_default())?;
         let (label, text) = match signers {
-            None => read(SIGNERS_FILE)?,
+            None => self.text_at(at, SIGNERS_FILE)?,
             Some(path) => {
                 let label = path.display().to_string();
                 let text = config::read_text(&self.location.dir.join(path), &label)?;

@@ -1,0 +1,95 @@
+//! The settings on the base branch, which no change under judgement can loosen.
+
+use std::collections::BTreeMap;
+
+use belay_records::internal::control::RoleName;
+use belay_worktree::{Commit, GitId, Worktree};
+
+use crate::config::{Config, FILE_NAME};
+use crate::{CheckName, DriveSettings, Error, Result, RoleSettings, Workspace};
+
+#[derive(Debug, Clone)]
+pub struct Base {
+    /// With its name for people. Before the first commit there is none, and the files are read.
+    at: Option<(String, Commit)>,
+    config: Config,
+}
+
+impl Base {
+    pub fn commit(&self) -> Option<GitId> {
+        self.at.as_ref().map(|(_, commit)| commit.id)
+    }
+
+    /// `belay.toml at main`
+    pub fn label(&self) -> String {
+        self.at.as_ref().map_or(FILE_NAME.to_owned(), |(name, _)| {
+            format!("{FILE_NAME} at {name}")
+        })
+    }
+
+    pub fn drive(&self) -> &DriveSettings {
+        &self.config.drive
+    }
+
+    pub fn roles(&self) -> &BTreeMap<RoleName, RoleSettings> {
+        &self.config.roles
+    }
+
+    fn revision(&self) -> Option<(&str, Commit)> {
+        self.at
+            .as_ref()
+            .map(|(name, commit)| (name.as_str(), *commit))
+    }
+}
+
+impl Workspace {
+    /// At the tip of the default branch, or else at the main worktree's HEAD.
+    pub fn base_branch(&self) -> Result<Base> {
+        let at = match self.trunk()? {
+            Some(trunk) if !trunk.tips.is_empty() => Some((trunk.name, trunk.tips[0])),
+            _ => {
+                let root = self
+                    .worktree
+                    .root_of("")
+                    .unwrap_or_else(|| self.root().to_owned());
+                let head = Worktree::discover(&root)?.head()?;
+                head.commit
+                    .map(|commit| (head.branch.unwrap_or_else(|| "HEAD".to_owned()), commit))
+            }
+        };
+        self.read_base(at)
+    }
+
+    pub fn base_at(&self, revision: &str) -> Result<Base> {
+        let commit = self
+            .worktree
+            .revision(revision)
+            .ok_or_else(|| Error::UnknownRevision(revision.to_owned()))?;
+        self.read_base(Some((revision.to_owned(), commit)))
+    }
+
+    fn read_base(&self, at: Option<(String, Commit)>) -> Result<Base> {
+        let mut base = Base {
+            at,
+            config: Config::default(),
+        };
+        let (label, text) = self.base_text(&base, FILE_NAME)?;
+        base.config = Config::parse(&label, &text.unwrap_or_default())?;
+        Ok(base)
+    }
+
+    /// What to call the file in messages, and its text if it exists.
+    pub fn base_text(&self, base: &Base, path: &str) -> Result<(String, Option<String>)> {
+        self.text_at(base.revision(), path)
+    }
+
+    /// From here on, whatever the worktree's own `belay.toml` says counts for nothing. `criteria`
+    /// are commands that join the declared checks.
+    pub fn adopt(&mut self, base: &Base, criteria: &[(CheckName, String)]) {
+        let mut config = base.config.clone();
+        for (name, command) in criteria {
+            config.add_check(name.clone(), command.clone());
+        }
+        self.replace_config(config);
+    }
+}

@@ -1,0 +1,13 @@
+//! What a controller needs of runs: their settings on the base branch, how each stands, and a
+//! worktree for a task.
+
+mod base;
+mod open;
+mod settings;
+mod standing;
+mod task;
+
+pub use self::base::Base;
+pub use self::open::OpenRun;
+pub use self::settings::{DriveSettings, OwnDriveSettings, RoleSettings, user_drive_settings};
+pub use self::standing::{Activity, CheckStanding, Standing};

@@ -1,0 +1,104 @@
+//! The open runs of every worktree, without looking at a file.
+
+use std::path::PathBuf;
+
+use belay_records::Slug;
+use belay_store::{Mark, Run};
+use jiff::Timestamp;
+
+use crate::lifecycle::Trunk;
+use crate::{Error, Location, Result, State, Workspace};
+
+#[derive(Debug, Clone)]
+pub struct OpenRun {
+    pub run: Run,
+    /// Only a run that was asked for by name can be in another.
+    pub state: State,
+    pub updated_at: Timestamp,
+    pub is_gated: bool,
+}
+
+impl Workspace {
+    /// Oldest first.
+    pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
+        let (trunk, mut runs) = (self.trunk()?, self.store().runs()?);
+        runs.retain(|run| !run.is_hidden);
+        runs.sort_by_key(|run| run.created_at);
+        let mut open = Vec::new();
+        for run in runs {
+            // Most runs of an old repository end here, with one query.
+            if self.closed_at(&run)?.is_none() {
+                open.extend(
+                    Some(self.overview(run, trunk.as_ref())?)
+                        .filter(|run| run.state == State::Open),
+                );
+            }
+        }
+        Ok(open)
+    }
+
+    pub fn run_called(&self, slug: &Slug) -> Result<OpenRun> {
+        let run = self
+            .store()
+            .run_named(slug)?
+            .ok_or_else(|| Error::UnknownRun(slug.clone()))?;
+        self.overview(run, self.trunk()?.as_ref())
+    }
+
+    fn overview(&self, run: Run, trunk: Option<&Trunk>) -> Result<OpenRun> {
+        let last = self.last_step(&run)?;
+        Ok(OpenRun {
+            state: self.state_beside(&run, &last, trunk)?,
+            updated_at: last.at(),
+            is_gated: self.open_gate(&run)?.is_some(),
+            run,
+        })
+    }
+
+    /// The person's latest prompt, or else the goal.
+    pub fn title(&self, run: &Run) -> Result<Option<String>> {
+        let narrative = self.last_marked(run, Mark::Narrative)?;
+        let asked = self.asked_since(run, narrative.as_ref(), Some(1))?.pop();
+        Ok(asked
+            .map(|prompt| prompt.text)
+            .or_else(|| Some(narrative?.checkpoint.soft?.goal)))
+    }
+
+    /// `None` if that worktree is gone.
+    pub fn root_of(&self, worktree: &str) -> Option<PathBuf> {
+        self.worktree.root_of(worktree)
+    }
+
+    /// Another worktree of this repository. With `run`, every step goes to that run.
+    pub fn sibling(&self, worktree: &str, run: Option<&Slug>) -> Result<Option<Self>> {
+        let Some(dir) = self.root_of(worktree) else {
+            return Ok(None);
+        };
+        let sibling = Self::open(
+            &Location {
+                dir,
+                run: run.cloned(),
+            },
+            self.progress.clone(),
+        );
+        let is_it = |other: &Self| {
+            (other.worktree.name(), other.store().dir()) == (worktree, self.store().dir())
+        };
+        match sibling {
+            // Its folder has since been put to another use.
+            Err(Error::NoRun | Error::UnknownRun(_)) => Ok(None),
+            opened => opened.map(|other| Some(other).filter(is_it)),
+        }
+    }
+
+    /// The run whose files this worktree holds, whatever `--run` says.
+    pub fn resident(&self) -> Result<Option<Slug>> {
+        Ok(self
+            .run_of_head(&self.worktree.head()?)?
+            .map(|run| run.slug))
+    }
+
+    pub fn worktree_name(&self) -> &str {
+        self.worktree.name()
+    }
+}

@@ -1,0 +1,58 @@
+//! `[drive]` and `[roles]`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use belay_council::{Name, Usd};
+use belay_records::internal::control::{RoleName, Token};
+use belay_records::internal::{Agent, Timeout};
+use serde::Deserialize;
+
+use crate::Result;
+use crate::check::Place;
+use crate::config::UserConfig;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DriveSettings {
+    pub author: Option<RoleName>,
+    pub attempts: Option<NonZeroU32>,
+    pub rounds: Option<NonZeroU32>,
+    pub runs: Option<NonZeroU32>,
+    pub at_once: Option<NonZeroU32>,
+    pub changed_lines: Option<NonZeroU32>,
+    pub max_cost: Option<Usd>,
+    /// For one Run, by its Intent's budget class.
+    pub budgets: BTreeMap<Token, Usd>,
+    pub timeout: Option<Timeout>,
+    /// Besides those that always are.
+    pub protected: Vec<String>,
+    pub feed: Option<Place>,
+    pub lifecycle: Option<Place>,
+}
+
+/// In the user's own file.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OwnDriveSettings {
+    pub author: Option<RoleName>,
+    pub max_cost: Option<Usd>,
+    pub worktrees: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoleSettings {
+    pub agent: Option<Agent>,
+    /// For the agent, after Belay's own.
+    pub args: Vec<String>,
+    pub command: Vec<String>,
+    /// For a reviewing Role that is a council.
+    pub pack: Option<Name>,
+    pub manifest: Option<Place>,
+}
+
+pub fn user_drive_settings() -> Result<(OwnDriveSettings, BTreeMap<RoleName, RoleSettings>)> {
+    UserConfig::load().map(|user| (user.drive, user.roles))
+}

@@ -1,0 +1,110 @@
+//! How the run in this worktree stands: who is at work on it, its change, and the evidence.
+
+use belay_store::Run;
+use belay_worktree::{Look, RepoPath};
+
+use crate::observe::Purpose;
+use crate::{
+    CheckState, CommandState, Freshness, HookSite, Imprint, Outcome, Result, ReviewState, Stored,
+    TestStatus, Workspace,
+};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Activity {
+    pub is_at_work: bool,
+    /// A program or a tool ended badly, and nothing has been said or done since.
+    pub is_interrupted: bool,
+    /// A hook has failed here since the run began, and `doctor` has not cleared that.
+    pub is_recording_broken: bool,
+    pub is_in_operation: bool,
+}
+
+pub struct Standing {
+    pub imprint: Imprint,
+    pub paths: Vec<RepoPath>,
+    pub is_committed: bool,
+    pub checks: Vec<CheckStanding>,
+    pub review: Option<ReviewState>,
+}
+
+pub struct CheckStanding {
+    pub freshness: Freshness,
+    /// How the execution that it rests on ended. A failed `prepare` counts against the content.
+    pub outcome: Option<Outcome>,
+    /// It passed with a report in which every test was skipped.
+    pub ran_no_test: bool,
+}
+
+impl Workspace {
+    pub fn activity(&self, run: &Run) -> Result<Activity> {
+        let reports = self.command_reports(run)?;
+        let is_running = reports
+            .iter()
+            .any(|report| report.state == CommandState::Running);
+        let failures = HookSite::around(self.root())
+            .map(|site| site.failures_here())
+            .unwrap_or_default();
+        Ok(Activity {
+            is_at_work: is_running || self.has_turn_under_way()?,
+            is_interrupted: !is_running && !reports.is_empty(),
+            is_recording_broken: failures.iter().any(|failure| failure.at >= run.created_at),
+            is_in_operation: self.worktree.operation().is_some(),
+        })
+    }
+
+    /// Takes no step. `look` saves a scan.
+    pub fn standing(&self, run: &Run, look: Option<Look>) -> Result<Standing> {
+        let mut look = look.map_or_else(|| self.look(run), Ok)?;
+        let change = self.own_change(run, &mut look, None)?;
+        let checks = self.check_states(Some(run), &mut look)?.into_iter();
+        Ok(Standing {
+            imprint: self.imprint(&change, None)?,
+            paths: change
+                .changes
+                .into_iter()
+                .map(|change| change.path)
+                .collect(),
+            is_committed: self.uncommitted_work(&look).is_empty(),
+            checks: checks
+                .map(|check| self.check_standing(check))
+                .collect::<Result<_>>()?,
+            review: self.review_state(run, &mut look)?,
+        })
+    }
+
+    /// The run's change, as it is now.
+    pub fn present_imprint(&self, run: &Run) -> Result<Imprint> {
+        self.imprint(&self.own_change(run, &mut self.look(run)?, None)?, None)
+    }
+
+    pub(super) fn look(&self, run: &Run) -> Result<Look> {
+        Ok(self.observe(Some(run), Purpose::Reading)?.look)
+    }
+
+    fn check_standing(&self, freshness: Freshness) -> Result<CheckStanding> {
+        let stored = freshness.stored.as_deref();
+        let ran_no_test = match stored
+            .filter(|stored| freshness.state == CheckState::Passed && stored.summary.tests > 0)
+        {
+            Some(Stored { receipt, .. }) => self
+                .result_of(receipt)?
+                .is_none_or(|result| result.count(TestStatus::Passed) == 0),
+            None => false,
+        };
+        let declared = self.config.select(std::slice::from_ref(&freshness.name))?;
+        let prepares = declared
+            .iter()
+            .any(|check| check.definition.prepare.is_some());
+        let outcome = stored.map(
+            |Stored { summary, .. }| match (summary.outcome, summary.exit) {
+                (Outcome::Refused, None) if prepares => Outcome::Failed,
+                (outcome, _) => outcome,
+            },
+        );
+        Ok(CheckStanding {
+            freshness,
+            outcome,
+            ran_no_test,
+        })
+    }
+}

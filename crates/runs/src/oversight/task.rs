@@ -1,0 +1,124 @@
+//! What the controller does to a run's worktree.
+
+use std::path::{Path, PathBuf};
+
+use belay_records::{RouteKind, Slug};
+use belay_store::Run;
+use belay_worktree::{GitId, Patch, Scratch};
+
+use crate::check::{Check, Definition};
+use crate::evidence::{Evidence, InputsDocument};
+use crate::{Cause, Error, Location, Result, ResultDocument, Start, Stored, Workspace};
+
+/// Enough to tell tasks apart, and few enough to type.
+const NAME_WORDS: usize = 4;
+
+impl Workspace {
+    /// Opens a run on a new branch from HEAD, in a new worktree under `parent`.
+    pub fn open_task(&self, goal: &str, parent: &Path) -> Result<Slug> {
+        crate::checkpoint::validate_goal(goal)?;
+        if self.worktree.head()?.commit.is_none() {
+            return Err(Error::usage(
+                "a task branches from a commit, and there is none here",
+                "Make the first commit, after `git init` if need be.",
+            ));
+        }
+        let words = self
+            .redact(goal)?
+            .split_whitespace()
+            .take(NAME_WORDS)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let is_taken = |slug: &Slug| {
+            let name = slug.as_str();
+            self.worktree.has_branch(name) || parent.join(name).symlink_metadata().is_ok()
+        };
+        let slug = self.free_slug(&Slug::suggest(&words).unwrap_or_default(), is_taken)?;
+        std::fs::create_dir_all(parent).map_err(Error::file(parent))?;
+        let dir = parent.join(slug.as_str());
+        self.worktree.branch_off(&dir, slug.as_str())?;
+        let start = Start {
+            slug: slug.clone(),
+            goal: Some(goal.to_owned()),
+            ticket: None,
+            epic: None,
+        };
+        Self::create(&Location { dir, run: None }, self.progress.clone())?.start(start)?;
+        Ok(slug)
+    }
+
+    /// The main worktree's folder, which gives the repository its name.
+    pub fn main_root(&self) -> PathBuf {
+        self.worktree
+            .root_of("")
+            .unwrap_or_else(|| self.root().to_owned())
+    }
+
+    /// Whether a task would start without some of what is here.
+    pub fn has_uncommitted_work(&self) -> Result<bool> {
+        let look = self.observe(None, crate::observe::Purpose::Reading)?.look;
+        Ok(!self.uncommitted_work(&look).is_empty())
+    }
+
+    /// Commits the worktree, if anything is uncommitted, and takes a step.
+    pub fn commit_work(&self, message: &str) -> Result<()> {
+        // Git would conclude a merge with its conflict markers in it.
+        if let Some(operation) = self.worktree.operation() {
+            return Err(Error::OperationInProgress(operation));
+        }
+        let look = self.moment(Cause::Checkpoint)?.seen.look;
+        if !self.uncommitted_work(&look).is_empty() {
+            self.worktree.commit_all(message, &self.config.reports())?;
+            self.moment(Cause::Commit)?;
+        }
+        Ok(())
+    }
+
+    pub fn commit_saying(&self, line: &str) -> Result<Option<GitId>> {
+        Ok(self.worktree.commit_saying(line)?)
+    }
+
+    /// A disposable copy of the files, and the run's change as a redacted diff.
+    pub fn copy_for_reading(&self, run: &Run) -> Result<(Scratch, String)> {
+        let mut look = self.moment(Cause::BeforeReview)?.seen.look;
+        let (change, mut diff) = (self.own_change(run, &mut look, None)?, String::new());
+        self.each_own_patch(
+            &change,
+            &change.changes,
+            Patch::USUAL_CONTEXT,
+            |_, patch| {
+                diff += &patch.to_text();
+                Ok(())
+            },
+        )?;
+        let mut scratch = Scratch::new(&self.worktree)?;
+        scratch.check_out(&self.objects(), &look.snapshot)?;
+        Ok((scratch, self.redactor()?.lines(&diff)))
+    }
+
+    /// `command` says what was measured. The receipt goes to the current run.
+    pub fn store_accuracy(&self, command: String, result: ResultDocument) -> Result<Stored> {
+        let moment = self.moment(Cause::Checkpoint)?;
+        let check = Check::new(
+            None,
+            Definition {
+                run: command,
+                ..Definition::default()
+            },
+            &self.config.reports(),
+        );
+        let evidence = Evidence {
+            kind: RouteKind::Accuracy,
+            inputs: InputsDocument::new(
+                self,
+                &check,
+                &moment.pinned,
+                self.inputs(&check, &moment.pinned)?,
+            )?,
+            result,
+            output: None,
+            missing: Vec::new(),
+        };
+        self.store_receipt(&moment.run, moment.step, evidence)
+    }
+}

@@ -1,0 +1,4 @@
+CREATE TABLE passes (
+    position INTEGER PRIMARY KEY,
+    body     TEXT NOT NULL
+) STRICT;

@@ -19,6 +19,7 @@ use crate::failure::{Failure, USAGE_EXIT};
   belay init            Have your agents recorded in this repository
   belay run -- aider    Record any other program
   belay check           Run the tests, and keep the proof
+  belay next            See who acts next on every open run
   belay rewind 4        Put the files back as they were at step 4
 
 A STEP is a step number, a checkpoint id or its prefix, `last`, `last-green` or `before-rewind`.")]

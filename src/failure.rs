@@ -72,6 +72,13 @@ impl From<belay_runs::Error> for Failure {
     }
 }
 
+impl From<belay_control::Error> for Failure {
+    fn from(error: belay_control::Error) -> Self {
+        let (code, hint) = error.advice();
+        Self::new(code, error.to_string(), hint)
+    }
+}
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         let hint = "Check the output's destination and the disk, then try again.";

@@ -3,7 +3,7 @@ use std::io::Write;
 use belay_records::{CheckpointId, Confidence, Narrative, Trigger};
 use belay_runs::NewCheckpoint;
 
-use super::run::RECORDING_VARIABLE;
+use super::RECORDING_VARIABLE;
 use super::{App, one_of};
 use crate::failure::Outcome;
 use crate::ui::changes::{inline, write_skipped};

@@ -30,6 +30,7 @@ enum Kind {
     Checkpoints,
     Receipts,
     Reviews,
+    Passes,
     Bundle,
 }
 
@@ -51,6 +52,7 @@ impl Args {
             Kind::Checkpoints => DocumentKind::Checkpoint,
             Kind::Receipts => DocumentKind::RunRecord,
             Kind::Reviews => DocumentKind::CouncilRun,
+            Kind::Passes => DocumentKind::Pass,
             Kind::Bundle => {
                 write_json_text(&mut app.out, &workspace.export_bundle()?)?;
                 writeln!(app.out)?;

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod answer;
 mod attach;
 mod bisect;
 mod capture;
@@ -7,9 +8,12 @@ pub mod check;
 pub mod checkpoint;
 mod close;
 mod completions;
+mod consent;
 mod demo;
 pub mod diff;
 mod doctor;
+mod drive;
+mod eval;
 mod export;
 mod foreign;
 mod fork;
@@ -20,9 +24,11 @@ mod key;
 mod list;
 pub mod log;
 mod mcp;
+pub mod next;
 pub mod note;
 mod receipt;
 mod repair;
+mod replay;
 mod restore;
 pub mod resume;
 pub mod review;
@@ -44,22 +50,25 @@ use belay_runs::{ErrorCode, Flaw, Location, Progress, Source, Workspace};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
-pub use self::run::RECORDING_VARIABLE;
 use crate::cli::Global;
 use crate::failure::{Failure, Outcome};
 use crate::ui::{self, Bar, Live, Output, Paint};
+pub use belay_runs::RECORDING_VARIABLE;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     Init(init::Args),
     Run(run::Args),
     Status(status::Args),
+    Next(next::Args),
     Check(check::Args),
     Log(log::Args),
     Resume(resume::Args),
     Rewind(restore::Rewind),
     Undo(restore::Undo),
     Review(Box<review::Args>),
+    Drive(drive::Args),
+    Answer(answer::Args),
     Close(close::Args),
     Verify(verify::Args),
     Bisect(bisect::Args),
@@ -75,6 +84,8 @@ pub enum Command {
     Uninstall(uninstall::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
+    Replay(replay::Args),
+    Eval(eval::Args),
     Validate(validate::Args),
     Repair(repair::Args),
     Import(import::Args),
@@ -101,6 +112,11 @@ impl Command {
             Self::Undo(args) => args.run(app),
             Self::Review(args) => args.run(app),
             Self::Close(args) => args.run(app),
+            Self::Next(args) => args.run(app),
+            Self::Drive(args) => args.run(app),
+            Self::Answer(args) => args.run(app),
+            Self::Replay(args) => args.run(app),
+            Self::Eval(args) => args.run(app),
             Self::Start(args) => args.run(app),
             Self::Checkpoint(args) => args.run(app),
             Self::Note(args) => args.run(app),
@@ -154,6 +170,16 @@ impl App {
             Some(_) => Rc::new(()),
             None => Rc::new(Bar::default()),
         }
+    }
+
+    /// The folder in which a suggested command would be typed.
+    fn here(&self) -> PathBuf {
+        let dir = if self.capture.is_some() {
+            &self.location.dir
+        } else {
+            std::path::Path::new(".")
+        };
+        dir.canonicalize().unwrap_or_default()
     }
 
     /// Follows the commands of checks, with or without their output.

@@ -140,6 +140,8 @@ impl From<RoundArgs> for NewReview {
                 ..Choices::default()
             },
             pack: args.pack,
+            goal: None,
+            allowance: None,
             stage: args.stage.unwrap_or_else(|| subject.usual_stage()),
             subject,
         }

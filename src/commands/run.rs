@@ -6,16 +6,13 @@ use std::process::{Command, ExitCode};
 
 use belay_records::Slug;
 use belay_runs::text::count;
-use belay_runs::{ErrorCode, Exit, Recorder, Recording};
+use belay_runs::{ErrorCode, Exit, RECORDING_VARIABLE, Recorder, Recording};
 
 use super::App;
 use crate::child::Relay;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_skipped;
 use crate::ui::{self, Paint, Tone};
-
-/// Set for the recorded program, so that `belay` can tell it from a person.
-pub const RECORDING_VARIABLE: &str = "BELAY_RECORDING";
 
 /// Record a program: a step before it, after each burst of edits, and after it
 ///

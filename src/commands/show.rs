@@ -19,7 +19,7 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a step and what it changed, a file as it was at a step, a receipt and its output, a review, or a bundle
+/// Show a step and what it changed, a file as it was at a step, a receipt and its output, a review, a Run, or a bundle
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay show 4
@@ -28,7 +28,7 @@ const SHOWN_LIMIT: usize = 16 << 20;
   belay show review      The findings of the review
   belay show add-retry   That run's bundle, in any clone")]
 pub struct Args {
-    /// The step, a receipt's or review's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The step, a receipt's, review's or Run's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
@@ -36,6 +36,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.visit()?;
+        if let Some(id) = self.what.to_str().filter(|what| what.starts_with("r_"))
+            && let Some(report) = belay_control::Controller::new(app.visit()?)?.report(id)?
+        {
+            return app.print(&report, |out, paint| {
+                crate::ui::feed::run::write(out, paint, &report)
+            });
+        }
         let absent = match self.show_recorded(app, &workspace) {
             Err(failure) if failure.names_nothing() => failure,
             shown => return shown,

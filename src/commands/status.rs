@@ -1,5 +1,8 @@
 use std::io::{self, Write};
+use std::path::Path;
 
+use belay_control::{Bounds, Controller, Row};
+use belay_records::internal::control::ViewItem;
 use belay_records::{Slug, Verdict};
 use belay_runs::text::{count, one_line};
 use belay_runs::{
@@ -13,7 +16,7 @@ use crate::failure::Outcome;
 use crate::ui::changes::{add_skipped, inline_changes};
 use crate::ui::checks::add_states;
 use crate::ui::hooks::Hooks;
-use crate::ui::{Cell, Output, Paint, Table, Tone};
+use crate::ui::{Cell, Output, Paint, Table, Tone, feed};
 
 /// Show where the current run stands, and what to do next
 #[derive(Debug, clap::Args)]
@@ -24,18 +27,42 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let hooks = Hooks::around(&app.location.dir);
-        match app.open().and_then(|workspace| Ok(workspace.status()?.0)) {
+        match app
+            .open()
+            .and_then(|workspace| Ok((workspace.status()?, workspace)))
+        {
             Err(Error::OnlyImported(slug)) => imported(app, &slug, hooks),
             Err(none @ Error::NoRun) => without_run(app, &none, hooks),
-            status => {
+            found => {
+                let ((status, look), workspace) = found?;
+                // Broken settings on the base branch must not hide the rest.
+                let row = || Controller::new(workspace)?.row(&status.summary.run, Some(look));
+                let turn = (status.summary.state == State::Open).then(row);
+                let item = turn.iter().flatten().next().map(|(row, _)| &row.view);
                 let document = Document {
-                    status: status?,
+                    status: WithItem {
+                        status: &status,
+                        item,
+                    },
                     hooks,
                 };
-                app.print(&document, |out, paint| write(out, paint, &document))
+                let here = app.here();
+                app.print(&document, |out, paint| {
+                    write(out, paint, (&status, &document.hooks), turn.as_ref(), &here)
+                })
             }
         }
     }
+}
+
+/// The current run's row of the feed.
+type Turn = belay_control::Result<(Row, Bounds)>;
+
+#[derive(Serialize)]
+struct WithItem<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    item: Option<&'a ViewItem>,
 }
 
 #[derive(Serialize)]
@@ -85,7 +112,9 @@ fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
 fn write(
     out: &mut Output,
     paint: Paint,
-    Document { status, hooks }: &Document<Status>,
+    (status, hooks): (&Status, &Hooks),
+    turn: Option<&Turn>,
+    here: &Path,
 ) -> io::Result<()> {
     let summary = &status.summary;
     let mut heading = vec![
@@ -150,10 +179,41 @@ fn write(
     }
     add_skipped(&mut table, paint, &status.skipped);
     hooks.add_to(&mut table, paint);
-    if let Some(next) = next(status) {
-        table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
+    let mut advice = next(status);
+    match turn {
+        Some(Ok((row, bounds))) => {
+            let mut words = format!(
+                "{}: {}",
+                feed::who(row.view.next_actor),
+                feed::reason::in_words(row, bounds)
+            );
+            let command = feed::command(row, here).map(|command| format!("`{command}`"));
+            // In a person's own run, the advice below is the more exact.
+            match (row.facts.author.is_some(), command) {
+                (true, command) => advice = command,
+                (false, Some(command)) if is_only_in_the_feed(row) => {
+                    words += &format!("; {command}")
+                }
+                _ => {}
+            }
+            table.row([paint.tone(feed::tone(row), "turn"), paint.prose(words)]);
+        }
+        Some(Err(error)) => table.row([
+            paint.tone(Tone::Bad, "turn"),
+            paint.prose(format!("unknown: {error}")),
+        ]),
+        None => {}
+    }
+    if let Some(advice) = advice {
+        table.row([paint.tone(Tone::Faint, "next"), paint.prose(advice)]);
     }
     table.write(out, 2)
+}
+
+fn is_only_in_the_feed(row: &Row) -> bool {
+    use belay_records::internal::control::Reason::{EmptyDiff, NoEvidence, ResumeGate};
+    row.view.decision_required.is_some()
+        && !matches!(row.view.reason, EmptyDiff | NoEvidence | ResumeGate)
 }
 
 fn next(status: &Status) -> Option<String> {

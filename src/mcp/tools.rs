@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::commands::{
-    App, Command, check, checkpoint, diff, log, note, resume, review, status, verify,
+    App, Command, check, checkpoint, diff, log, next, note, resume, review, status, verify,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -34,13 +34,20 @@ enum Effect {
     Executes,
 }
 
-pub static ALL: [Entry; 9] = [
+pub static ALL: [Entry; 10] = [
     Entry {
         name: "status",
         effect: Effect::Reads,
         description: "Where the current run stands: the files changed, whether each check's result is fresh, and what to do next.",
         schema: schema::<Nothing>,
         command: |input| parse::<Nothing>(input).map(|_| Command::Status(status::Args {})),
+    },
+    Entry {
+        name: "next",
+        effect: Effect::Reads,
+        description: "Every open run in every worktree of this repository: who acts next on each, why, and the command that moves it on. Only the person can answer its questions.",
+        schema: schema::<Nothing>,
+        command: |input| parse::<Nothing>(input).map(|_| Command::Next(next::Args::default())),
     },
     Entry {
         name: "resume",

@@ -43,6 +43,10 @@ impl Hooks {
             ]),
             (false, true) => {}
         }
+        self.add_gaps_to(table, paint);
+    }
+
+    pub fn add_gaps_to(&self, table: &mut Table, paint: Paint) {
         for report in &self.agents {
             if let Some(last) = &report.last_failure {
                 let (failed, cause) = (

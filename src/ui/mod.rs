@@ -4,6 +4,7 @@ pub mod changes;
 pub mod checks;
 mod confirm;
 pub mod edits;
+pub mod feed;
 pub mod flaws;
 mod harmless;
 pub mod hooks;

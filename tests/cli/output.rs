@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn every_command_has_an_example_and_prints_one_json_document() {
     let repo = Sandbox::repo().without_agents();
     // The output of `hook` and `mcp` belongs to an agent.
-    let mut tried = vec!["demo", "help", "bisect", "hook", "mcp"];
+    let mut tried = vec!["demo", "help", "bisect", "hook", "mcp", "eval"];
     for command in [
         "status",
         "list",
@@ -19,6 +19,10 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "show 1",
         "diff",
         "resume",
+        "next --record ../pass.json",
+        "replay ../pass.json",
+        "drive",
+        "answer x hold",
         "rewind 1",
         "undo 2",
         "fork 1 ../fork",

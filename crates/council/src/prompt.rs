@@ -1,7 +1,6 @@
 //! Putting prompts together from the files in `prompts/`. Outside text goes only into fences.
 
-use belay_records::Digest;
-use belay_records::internal::text::list_within;
+use belay_records::internal::text::{fenced, list_within};
 use serde_json::{Value, json};
 
 use crate::money::Tokens;
@@ -88,11 +87,8 @@ impl Prompt {
         self.user += &format!("{}\n\n", text.trim());
     }
 
-    /// The tag is the digest of `data`, which `data` cannot contain, so nothing in it ends the fence.
     pub fn fence(&mut self, name: &str, data: &str) {
-        let (tag, data) = (Digest::of(data.as_bytes()), data.trim_end_matches('\n'));
-        self.user +=
-            &format!("<<<BEGIN {name} {tag:.24}>>>\n{data}\n<<<END {name} {tag:.24}>>>\n\n");
+        self.user += &fenced(name, data);
     }
 
     /// One JSON document to a line.

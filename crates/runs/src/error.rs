@@ -191,11 +191,13 @@ codes! {
         UnknownRevision = "unknown_revision",
         ChecksNotPassing = "checks_not_passing",
         SigningKey = "signing_key",
-NoModel = "no_model",
-NothingToReview = "nothing_to_review",
-TooLarge = "too_large",
-UnknownReview = "unknown_review",
-ReviewNotPassing = "review_not_passing",
+        NoModel = "no_model",
+        NothingToReview = "nothing_to_review",
+        TooLarge = "too_large",
+        UnknownReview = "unknown_review",
+        ReviewNotPassing = "review_not_passing",
+        UnknownRole = "unknown_role",
+        NotAsked = "not_asked",
     }
 }
 

@@ -73,11 +73,11 @@ pub use inspect::{Comparison, Log, Point};
 pub use lifecycle::State;
 pub use notes::Note;
 pub use oversight::{
-    Activity, Base, CheckStanding, DriveSettings, OpenRun, OwnDriveSettings, RoleSettings,
-    Standing, user_drive_settings,
+    Activity, Base, CheckStanding, DriveSettings, OpenRun, OwnDriveSettings, Resident,
+    RoleSettings, Standing, user_drive_settings,
 };
 pub use record::Recorded;
-pub use recorder::{Recorder, Recording};
+pub use recorder::{RECORDING_VARIABLE, Recorder, Recording};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{

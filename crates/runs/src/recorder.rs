@@ -24,6 +24,9 @@ use crate::{
     Cause, Error, Exit, Location, Outcome, Recorded, Result, ResultDocument, Workspace, text,
 };
 
+/// Set for a recorded program, so that `belay` can tell it from a person.
+pub const RECORDING_VARIABLE: &str = "BELAY_RECORDING";
+
 /// A burst of edits has ended after this much quiet.
 const QUIET: Duration = Duration::from_millis(250);
 /// A burst that goes on for longer gets a step anyway.

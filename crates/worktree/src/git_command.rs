@@ -52,6 +52,10 @@ impl Worktree {
         run(git(dir).args(["read-tree", "HEAD"]))
     }
 
+    pub fn init(dir: &Path) -> Result<()> {
+        run(git(dir).args(["init", "--quiet", "--template="]))
+    }
+
     /// Adds a worktree on a new branch at HEAD, as `git worktree add` does.
     pub fn branch_off(&self, dir: &Path, branch: &str) -> Result<()> {
         run(git(&self.root)
@@ -175,14 +179,8 @@ fn in_worktree(program: &str, dir: &Path) -> Command {
     command
 }
 
-/// Inside a git hook these are set, and would lead `command` to another repository or index.
 pub fn forget_git_location(command: &mut Command) {
-    for variable in [
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_COMMON_DIR",
-    ] {
+    for variable in belay_records::internal::GIT_LOCATION {
         command.env_remove(variable);
     }
 }

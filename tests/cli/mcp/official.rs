@@ -12,6 +12,7 @@ CALLS = {
     "note": ({"text": "a dead end"}, ""),
     "check": ({}, "the output"),
     "status": ({}, "passed"),
+    "next": ({}, "the goal"),
     "resume": ({}, "the goal"),
     "log": ({}, "a dead end"),
     "diff": ({"from": "1"}, "+edited"),
@@ -22,7 +23,7 @@ async def main():
     server = StdioServerParameters(command="belay", args=["mcp"], env=dict(os.environ))
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
-        assert {tool.name for tool in (await session.list_tools()).tools} == set(CALLS)
+        assert {tool.name for tool in (await session.list_tools()).tools} == {*CALLS, "review"}
         for name, (arguments, words) in CALLS.items():
             result = (await session.call_tool(name, arguments)).model_dump(by_alias=True)
             assert not result["isError"] and words in result["content"][0]["text"], result

@@ -20,7 +20,10 @@ fn every_tool_has_a_plain_schema_and_says_whether_it_writes() {
             reading.push(text(&tool["name"]));
         }
     }
-    assert_eq!(reading, ["status", "resume", "log", "diff", "verify"]);
+    assert_eq!(
+        reading,
+        ["status", "next", "resume", "log", "diff", "verify"]
+    );
 }
 
 #[test]

@@ -169,6 +169,16 @@ impl Plan {
         }
     }
 
+    /// A ceiling that cannot bind a model degrades the round, so this sets none where there was none
+    /// and some model has no price.
+    pub fn lower_ceiling(&mut self, ceiling: Usd) {
+        let before = self.options.max_cost;
+        self.options.max_cost = Some(before.map_or(ceiling, |before| before.min(ceiling)));
+        if before.is_none() && self.models.values().any(|model| model.price.is_none()) {
+            self.options.max_cost = None;
+        }
+    }
+
     /// The seats' and the chair's models for which no cost can be reserved under the ceiling.
     pub fn beyond_ceiling(&self) -> Vec<&Alias> {
         let is_called = |alias: &Alias| {

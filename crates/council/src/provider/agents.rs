@@ -79,7 +79,7 @@ pub(super) fn read_only(
 
 /// In a prompt, Gemini replaces `@word` with the path of any file whose name has that word, and
 /// puts a space before every other `@`. It leaves an earlier message as it is.
-fn gemini_session(prompt: String) -> String {
+pub(super) fn gemini_session(prompt: String) -> String {
     let session = json!({ "sessionId": "belay", "projectHash": "belay" });
     let message = json!({ "id": "prompt", "type": "user", "content": [{ "text": prompt }] });
     format!("{session}\n{message}\n")

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use belay_records::internal::Agent;
+use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION};
 use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -21,13 +21,6 @@ use crate::{FaultKind, on_path};
 /// How long output may go on after the program has ended, where something that left its group
 /// still holds the pipe.
 const LINGER: Duration = Duration::from_secs(1);
-/// They would lead a program from its checkout back to the real repository.
-const GIT_LOCATION: [&str; 4] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-];
 
 pub(super) async fn send(
     agent: Option<Agent>,
@@ -83,6 +76,7 @@ async fn run(
     command.args(arguments).current_dir(dir).env("PWD", dir);
     GIT_LOCATION
         .iter()
+        .chain(&FORGE_TOKENS)
         .for_each(|name| _ = command.env_remove(name));
     let input = match agent {
         Some(agent) => agents::read_only(agent, &mut command, model, prompt, folder.path())?,
@@ -146,7 +140,7 @@ pub(super) fn locate(program: &str) -> io::Result<PathBuf> {
 }
 
 /// Whole lines, since a secret that is cut in two would not be recognised.
-pub(super) fn last_lines(output: &[u8]) -> String {
+pub fn last_lines(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
     let lines: Vec<_> = text
         .lines()

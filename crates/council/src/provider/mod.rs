@@ -4,6 +4,7 @@ mod agents;
 mod anthropic;
 mod catalogue;
 mod command;
+mod editing;
 mod group;
 mod http;
 mod openai;
@@ -20,6 +21,8 @@ use tokio::time::{Instant, timeout_at};
 
 pub use self::agents::AgentReply;
 pub(crate) use self::catalogue::Catalogue;
+pub use self::command::last_lines;
+pub use self::editing::set_editing;
 use self::http::Client;
 use self::serve::Server;
 pub use self::watchdog::Watchdog;

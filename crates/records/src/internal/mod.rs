@@ -16,3 +16,22 @@ pub fn is_word(limit: usize, marks: &'static str) -> impl Fn(&str) -> bool {
         (1..=limit).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed)
     }
 }
+
+/// Inside a git hook these are set, and would lead a program to another repository or index.
+pub const GIT_LOCATION: [&str; 4] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+];
+
+/// No Role's process gets these, so only the controller can write to a forge.
+pub const FORGE_TOKENS: [&str; 7] = [
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITEA_TOKEN",
+    "FORGEJO_TOKEN",
+    "GITLAB_TOKEN",
+];

@@ -64,6 +64,16 @@ pub fn list_within(items: &[impl ToString], count: usize, width: usize) -> Strin
     }
 }
 
+/// Sets `data` apart in a prompt. The tag is its digest, which it cannot contain, so nothing in it
+/// ends the fence.
+pub fn fenced(name: &str, data: &str) -> String {
+    let (tag, data) = (
+        crate::Digest::of(data.as_bytes()),
+        data.trim_end_matches('\n'),
+    );
+    format!("<<<BEGIN {name} {tag:.24}>>>\n{data}\n<<<END {name} {tag:.24}>>>\n\n")
+}
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

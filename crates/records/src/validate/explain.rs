@@ -61,7 +61,7 @@ fn unknown(pointer: &str, shape: &Value, key: &str) -> Problem {
         .collect();
     let hint = match nearest(key, &known) {
         Some(meant) => format!("Rename it to \"{meant}\"."),
-        None if known.contains(&"context") => {
+        None if known.contains(&"context") && known.contains(&"slug") => {
             "Move it into \"context\"; `belay repair` does that.".to_owned()
         }
         None => "Remove it.".to_owned(),

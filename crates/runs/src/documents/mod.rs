@@ -11,6 +11,7 @@ mod syntax;
 use std::io::BufRead;
 
 use belay_records::{DocumentKind, Problem};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::chunks::{Chunk, Chunks};
@@ -43,6 +44,34 @@ impl Source {
             Ok(reader) => read(self, reader, kind, visit),
             Err(error) => visit(Err(Flaw::unreadable(&self.name, &error))),
         }
+    }
+
+    /// The one document in it, if that is valid; else the first thing that is wrong.
+    pub fn only<T: DeserializeOwned>(&self, kind: DocumentKind) -> Result<T, Box<Flaw>> {
+        let mut found = None;
+        self.read(Some(kind), &mut |document| {
+            let document = document?;
+            if let Some(flaw) = document.flaws(false).into_iter().find(Flaw::is_error) {
+                return Err(Box::new(flaw));
+            }
+            let typed = T::deserialize(&document.value)
+                .map_err(|error| document.unwanted(error.to_string(), "Correct it."))?;
+            match found.replace(typed) {
+                Some(_) => Err(document
+                    .unwanted(format!("it has more than one {kind}"), "Keep one.")
+                    .into()),
+                None => Ok(()),
+            }
+        })?;
+        found.ok_or_else(|| {
+            Flaw::of_file(
+                &self.name,
+                ReadingCode::Empty,
+                "it has no document",
+                "Write one.",
+            )
+            .into()
+        })
     }
 }
 

@@ -11,20 +11,30 @@ use super::{Flaw, ReadingCode};
 
 const LINES_EXTENSIONS: [&str; 2] = ["jsonl", "ndjson"];
 
-/// A file, or standard input.
+/// A file, standard input, or text that has been read already.
 #[derive(Debug, Clone)]
 pub struct Source {
     /// As the person would type it.
     pub name: String,
     pub(super) path: Option<PathBuf>,
+    text: Option<String>,
 }
 
 impl Source {
     /// `path` is seen from `dir`.
-    pub(crate) fn file(dir: &Path, path: &Path) -> Self {
+    pub fn file(dir: &Path, path: &Path) -> Self {
         Self {
             name: path.display().to_string(),
             path: Some(dir.join(path)),
+            text: None,
+        }
+    }
+
+    pub fn of_text(name: String, text: String) -> Self {
+        Self {
+            name,
+            path: None,
+            text: Some(text),
         }
     }
 
@@ -34,6 +44,7 @@ impl Source {
             return vec![Ok(Self {
                 name: "stdin".to_owned(),
                 path: None,
+                text: None,
             })];
         }
         let full = dir.join(path);
@@ -82,7 +93,7 @@ impl Source {
     }
 
     pub fn is_stdin(&self) -> bool {
-        self.path.is_none()
+        self.path.is_none() && self.text.is_none()
     }
 
     fn has_extension(&self, wanted: &str) -> bool {
@@ -98,9 +109,10 @@ impl Source {
     }
 
     pub(super) fn open_bytes(&self) -> io::Result<Box<dyn Read>> {
-        Ok(match &self.path {
-            Some(path) => Box::new(File::open(path)?),
-            None => Box::new(io::stdin()),
+        Ok(match (&self.path, &self.text) {
+            (Some(path), _) => Box::new(File::open(path)?),
+            (None, Some(text)) => Box::new(io::Cursor::new(text.clone())),
+            (None, None) => Box::new(io::stdin()),
         })
     }
 

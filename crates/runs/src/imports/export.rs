@@ -15,6 +15,9 @@ impl Workspace {
         kind: DocumentKind,
         visit: &mut dyn FnMut(&str) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
+        if kind == DocumentKind::Pass {
+            return self.store().each_pass(visit).map_err(Error::from)?;
+        }
         let runs = self.runs_to_export()?;
         self.store()
             .each_import(kind, self.location.run.as_ref(), &mut *visit)

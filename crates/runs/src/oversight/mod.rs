@@ -8,6 +8,6 @@ mod standing;
 mod task;
 
 pub use self::base::Base;
-pub use self::open::OpenRun;
+pub use self::open::{OpenRun, Resident};
 pub use self::settings::{DriveSettings, OwnDriveSettings, RoleSettings, user_drive_settings};
 pub use self::standing::{Activity, CheckStanding, Standing};

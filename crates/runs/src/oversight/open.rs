@@ -18,6 +18,12 @@ pub struct OpenRun {
     pub is_gated: bool,
 }
 
+#[derive(Debug, Clone)]
+pub struct Resident {
+    pub run: Option<Slug>,
+    pub branch: Option<String>,
+}
+
 impl Workspace {
     /// Oldest first.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
@@ -91,14 +97,12 @@ impl Workspace {
         }
     }
 
-    /// The run whose files this worktree holds, whatever `--run` says.
-    pub fn resident(&self) -> Result<Option<Slug>> {
-        Ok(self
-            .run_of_head(&self.worktree.head()?)?
-            .map(|run| run.slug))
-    }
-
-    pub fn worktree_name(&self) -> &str {
-        self.worktree.name()
+    /// What this worktree holds, whatever `--run` says.
+    pub fn resident(&self) -> Result<Resident> {
+        let head = self.worktree.head()?;
+        Ok(Resident {
+            run: self.run_of_head(&head)?.map(|run| run.slug),
+            branch: head.branch,
+        })
     }
 }

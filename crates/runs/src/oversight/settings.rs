@@ -22,6 +22,7 @@ pub struct DriveSettings {
     pub runs: Option<NonZeroU32>,
     pub at_once: Option<NonZeroU32>,
     pub changed_lines: Option<NonZeroU32>,
+    #[serde(deserialize_with = "ceiling")]
     pub max_cost: Option<Usd>,
     /// For one Run, by its Intent's budget class.
     pub budgets: BTreeMap<Token, Usd>,
@@ -37,6 +38,7 @@ pub struct DriveSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct OwnDriveSettings {
     pub author: Option<RoleName>,
+    #[serde(deserialize_with = "ceiling")]
     pub max_cost: Option<Usd>,
     pub worktrees: Option<PathBuf>,
 }
@@ -51,6 +53,17 @@ pub struct RoleSettings {
     /// For a reviewing Role that is a council.
     pub pack: Option<Name>,
     pub manifest: Option<Place>,
+}
+
+fn ceiling<'de, D: serde::Deserializer<'de>>(
+    input: D,
+) -> std::result::Result<Option<Usd>, D::Error> {
+    match Usd::deserialize(input)? {
+        Usd::ZERO => Err(serde::de::Error::custom(
+            "nothing could start under a ceiling of 0",
+        )),
+        ceiling => Ok(Some(ceiling)),
+    }
 }
 
 pub fn user_drive_settings() -> Result<(OwnDriveSettings, BTreeMap<RoleName, RoleSettings>)> {

@@ -45,7 +45,7 @@ impl Workspace {
             .map(|site| site.failures_here())
             .unwrap_or_default();
         Ok(Activity {
-            is_at_work: is_running || self.has_turn_under_way()?,
+            is_at_work: is_running || self.is_under_review(run) || self.has_turn_under_way()?,
             is_interrupted: !is_running && !reports.is_empty(),
             is_recording_broken: failures.iter().any(|failure| failure.at >= run.created_at),
             is_in_operation: self.worktree.operation().is_some(),

@@ -14,8 +14,7 @@ use crate::{Cause, Error, Location, Result, ResultDocument, Start, Stored, Works
 const NAME_WORDS: usize = 4;
 
 impl Workspace {
-    /// Opens a run on a new branch from HEAD, in a new worktree under `parent`.
-    pub fn open_task(&self, goal: &str, parent: &Path) -> Result<Slug> {
+    pub fn vet_task(&self, goal: &str) -> Result<()> {
         crate::checkpoint::validate_goal(goal)?;
         if self.worktree.head()?.commit.is_none() {
             return Err(Error::usage(
@@ -23,6 +22,11 @@ impl Workspace {
                 "Make the first commit, after `git init` if need be.",
             ));
         }
+        Ok(())
+    }
+
+    /// Opens a run on a new branch from HEAD, in a new worktree under `parent`.
+    pub fn open_task(&self, goal: &str, parent: &Path) -> Result<Slug> {
         let words = self
             .redact(goal)?
             .split_whitespace()
@@ -60,18 +64,19 @@ impl Workspace {
         Ok(!self.uncommitted_work(&look).is_empty())
     }
 
-    /// Commits the worktree, if anything is uncommitted, and takes a step.
-    pub fn commit_work(&self, message: &str) -> Result<()> {
+    /// Commits the worktree and takes a step. Returns whether there was anything to commit.
+    pub fn commit_work(&self, message: &str) -> Result<bool> {
         // Git would conclude a merge with its conflict markers in it.
         if let Some(operation) = self.worktree.operation() {
             return Err(Error::OperationInProgress(operation));
         }
         let look = self.moment(Cause::Checkpoint)?.seen.look;
-        if !self.uncommitted_work(&look).is_empty() {
+        let has_work = !self.uncommitted_work(&look).is_empty();
+        if has_work {
             self.worktree.commit_all(message, &self.config.reports())?;
             self.moment(Cause::Commit)?;
         }
-        Ok(())
+        Ok(has_work)
     }
 
     pub fn commit_saying(&self, line: &str) -> Result<Option<GitId>> {

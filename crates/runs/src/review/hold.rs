@@ -24,14 +24,19 @@ pub struct Holding<'a> {
     pub observer: &'a dyn Observer,
 }
 
+fn lock_name(run: &belay_store::Run) -> String {
+    format!("review {}", run.uid)
+}
+
 impl Workspace {
+    pub(crate) fn is_under_review(&self, run: &belay_store::Run) -> bool {
+        self.store().is_locked(&lock_name(run))
+    }
+
     /// A round that has ended is returned as it is.
     pub fn hold_review(&self, mut prepared: Prepared, holding: &Holding<'_>) -> Result<Manifest> {
         // One round of a run at a time, or two would each miss the other's findings.
-        let _reviewing = match self
-            .store()
-            .lock(&format!("review {}", prepared.run.uid), Duration::ZERO)
-        {
+        let _reviewing = match self.store().lock(&lock_name(&prepared.run), Duration::ZERO) {
             Err(belay_store::Error::Locked) => return Err(Error::ReviewRunning(prepared.run.slug)),
             lock => lock?,
         };

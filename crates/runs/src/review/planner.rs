@@ -74,7 +74,11 @@ impl Planner<'_> {
     pub fn plan(&self) -> Result<Plan> {
         let mut repository = self.workspace.config.library();
         repository.templates.extend(self.template_file.clone());
-        Ok(Plan::new(&self.request(&repository))?)
+        let mut plan = Plan::new(&self.request(&repository))?;
+        if let Some(allowance) = self.review.allowance {
+            plan.lower_ceiling(allowance);
+        }
+        Ok(plan)
     }
 
     /// Makes the briefing fit to send: redacted, and with no instruction that `material` brings.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use belay_council::{Choices, Dossier, Name, Plan, RoundId, SubjectKind};
+use belay_council::{Choices, Dossier, Name, Plan, RoundId, SubjectKind, Usd};
 use belay_store::{Mark, Run};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,10 @@ pub struct NewReview {
     pub flags: Choices,
     pub pack: Option<Name>,
     pub stage: Name,
+    /// Outranks the run's own, which its author can rewrite.
+    pub goal: Option<String>,
+    /// What is left to spend on the run.
+    pub allowance: Option<Usd>,
 }
 
 /// A round that is ready to be held, or to be gone on with.
@@ -73,6 +77,11 @@ impl Prepared {
 }
 
 impl Workspace {
+    /// The plan that a round would have. This takes no step.
+    pub fn plan_review(&self, request: &NewReview) -> Result<Plan> {
+        self.planner(request, request.goal.as_deref())?.plan()
+    }
+
     /// Takes a step if the worktree has none, and calls no model.
     pub fn prepare_review(&self, request: &NewReview) -> Result<Prepared> {
         self.require_config()?;
@@ -89,6 +98,7 @@ impl Workspace {
             .map(|run| self.goal_for_review(run))
             .transpose()?
             .flatten();
+        let goal = request.goal.clone().or(goal);
         let planner = self.planner(request, goal.as_deref())?;
         let plan = planner.plan()?;
 

@@ -1,0 +1,239 @@
+//! The only place where a Result's effects are written. Each has a key by which it is looked for
+//! first and read back after, so applying a Result again writes nothing twice.
+
+use belay_records::Digest;
+use belay_records::internal::control::{
+    Applied, AppliedEffect, Effect, EffectState, Fault, Finding, NewFinding, Outcome, Refusal,
+    Release, RoleKind, RunId, Source, SourceKind, Surface, SurfaceType, Tag, Token,
+};
+use belay_runs::State;
+
+use crate::Result;
+use crate::history::{End, Entry, History, PastRun, Start, Submission, submissions};
+use crate::item::{OpenItem, present};
+use crate::pause::is_paused;
+use crate::role::Role;
+
+/// What was read back, or why nothing was.
+type Written = std::result::Result<Token, (EffectState, Refusal, String)>;
+
+impl OpenItem<'_> {
+    /// Ends the latest Run. While the item is held or paused it writes nothing, and returns `None`.
+    pub fn apply(&self) -> Result<Option<End>> {
+        let history = self.history()?;
+        let submission = submissions(&self.workspace, &self.run)?.pop();
+        let unapplied = history
+            .runs
+            .last()
+            .filter(|run| run.has_returned && run.end.is_none());
+        let Some((run, submission)) = unapplied.zip(submission) else {
+            return Ok(None);
+        };
+        if history.is_held || is_paused(&self.workspace) != Some(false) {
+            return Ok(None);
+        }
+        // A Role that has since been removed may do nothing.
+        let role = self.settings.role(&run.start.role).ok();
+        let is_permitted =
+            |effect: &Effect| role.is_some_and(|role| permits(role, &run.start, effect));
+        let requested = &submission.result.effects;
+        let obstacle = self
+            .obstacle(&history, run, &submission)?
+            .or((!requested.iter().all(is_permitted)).then_some(Refusal::OtherRefused));
+
+        let (mut effects, mut findings, mut detail) = (Vec::new(), Vec::new(), String::new());
+        for effect in requested {
+            let refusal = if is_permitted(effect) {
+                obstacle
+            } else {
+                Some(Refusal::NotPermitted)
+            };
+            let (state, written) = match (self.read_back(&run.start.run, effect)?, refusal) {
+                (Some(key), _) => (EffectState::AlreadyApplied, Ok(key)),
+                (None, Some(refusal)) => (
+                    EffectState::Refused,
+                    Err((EffectState::Refused, refusal, String::new())),
+                ),
+                (None, None) => (
+                    EffectState::Applied,
+                    self.write(&history, &run.start.run, effect)?,
+                ),
+            };
+            if let (Effect::SubmitReview { findings: new, .. }, Ok(key)) = (effect, &written) {
+                findings.extend(
+                    new.iter()
+                        .enumerate()
+                        .map(|(position, new)| posted(&run.start, key, position, new)),
+                );
+            }
+            let (state, key, reason) = match written {
+                Ok(key) => (state, Some(key), None),
+                Err((state, reason, why)) => {
+                    detail += &why;
+                    (state, None, Some(reason))
+                }
+            };
+            let request = effect.requested();
+            effects.push(AppliedEffect {
+                id: request.id.clone(),
+                kind: request.permit.into(),
+                state,
+                key,
+                reason,
+            });
+        }
+        let is_shadow = role.is_some_and(|role| role.manifest.kind == RoleKind::Shadow);
+        let is_refused = effects
+            .iter()
+            .any(|effect| effect.state == EffectState::Refused);
+        let fault = match obstacle {
+            Some(Refusal::OtherRefused) if is_shadow => None,
+            Some(Refusal::OtherRefused) => {
+                let refused = effects
+                    .iter()
+                    .filter(|effect| effect.reason == Some(Refusal::NotPermitted));
+                let refused: Vec<_> = refused.map(|effect| effect.kind).collect();
+                detail = format!(
+                    "its manifest does not permit this {}",
+                    belay_runs::text::list(&refused)
+                );
+                Some(Fault::EffectRefused)
+            }
+            Some(_) if is_refused => Some(Fault::ItemChanged),
+            _ => submission.is_idle.then_some(Fault::NoChange),
+        };
+        let id = run.start.run.clone();
+        let end = End {
+            applied: Some(Applied {
+                schema: Tag,
+                run: id.clone(),
+                release: Release::own(),
+                effects,
+                findings,
+            }),
+            outcome: Outcome::new(id, fault),
+            cost_usd: run.cost_usd,
+            detail: self.detail(&detail)?,
+            at: present(),
+        };
+        self.record(&Entry::Ended(end.clone()))?;
+        Ok(Some(end))
+    }
+
+    fn obstacle(
+        &self,
+        history: &History,
+        run: &PastRun,
+        submission: &Submission,
+    ) -> Result<Option<Refusal>> {
+        let is_taken_back = run.start.intent.edits() && history.author.is_none();
+        if is_taken_back || self.workspace.run_called(self.slug())?.state != State::Open {
+            return Ok(Some(Refusal::ItemClosed));
+        }
+        let changed = submission
+            .imprint
+            .differences(&self.workspace.present_imprint(&self.run)?);
+        Ok((!changed.is_empty()).then_some(Refusal::ItemChanged))
+    }
+
+    fn read_back(&self, run: &RunId, effect: &Effect) -> Result<Option<Token>> {
+        let key = recovery_key(run, effect);
+        Ok(match effect {
+            Effect::Commit { .. } => self
+                .workspace
+                .commit_saying(&trailer(run))?
+                .map(|id| Token::from_text(&id.to_string())),
+            Effect::Comment { .. } => self
+                .workspace
+                .has_note(&self.run, key.as_str())?
+                .then_some(key),
+            // A review is written in the one entry that ends its Run.
+            Effect::SubmitReview { .. } => None,
+        })
+    }
+
+    fn write(&self, history: &History, run: &RunId, effect: &Effect) -> Result<Written> {
+        let (key, mut unread) = (
+            recovery_key(run, effect),
+            (EffectState::Failed, Refusal::NotReadBack),
+        );
+        match effect {
+            Effect::SubmitReview { .. } => return Ok(Ok(key)),
+            Effect::Comment { body, .. } => {
+                _ = self.workspace.keyed_note(body, Some(key.to_string()))?
+            }
+            Effect::Commit { .. } if !history.is_task() => {
+                return Ok(Err((
+                    EffectState::Refused,
+                    Refusal::NotOwnWorktree,
+                    String::new(),
+                )));
+            }
+            Effect::Commit { body, .. } => {
+                match self
+                    .workspace
+                    .commit_work(&format!("{}\n\n{}", body.trim(), trailer(run)))
+                {
+                    Ok(true) => {}
+                    Ok(false) => unread = (EffectState::Refused, Refusal::NothingToCommit),
+                    // Evidence binds to content, so the work can be judged uncommitted.
+                    Err(error) => {
+                        return Ok(Err((
+                            EffectState::Failed,
+                            Refusal::GitRefused,
+                            error.to_string(),
+                        )));
+                    }
+                }
+            }
+        }
+        Ok(self
+            .read_back(run, effect)?
+            .ok_or((unread.0, unread.1, String::new())))
+    }
+}
+
+fn permits(role: &Role, start: &Start, effect: &Effect) -> bool {
+    let raises = &role.manifest.lens.raises;
+    let is_its_own = |finding: &NewFinding| raises.is_empty() || raises.contains(&finding.category);
+    role.permits(start.intent)
+        .contains(&effect.requested().permit)
+        && !matches!(effect, Effect::SubmitReview { findings, .. } if !findings.iter().all(is_its_own))
+}
+
+fn recovery_key(run: &RunId, effect: &Effect) -> Token {
+    Token::from_text(&format!(
+        "{run}/{:.12}",
+        Digest::of(effect.requested().id.as_str().as_bytes())
+    ))
+}
+
+/// A Result has one commit at most.
+fn trailer(run: &RunId) -> String {
+    format!("Belay-Run: {run}")
+}
+
+fn posted(start: &Start, review: &Token, position: usize, finding: &NewFinding) -> Finding {
+    Finding {
+        schema: Tag,
+        id: Token::from_text(&format!(
+            "f_{:.8}",
+            Digest::of(format!("{review} {position}").as_bytes())
+        )),
+        source: Source {
+            lens: start.role.clone(),
+            kind: SourceKind::Role,
+            actor: Token::from_text(start.role.as_str()),
+        },
+        surface: Surface {
+            kind: SurfaceType::Review,
+            key: review.clone(),
+        },
+        location: finding.location.clone(),
+        category: finding.category,
+        severity: finding.severity,
+        criterion: None,
+        adopted_from: None,
+        content_id: start.content_id.clone(),
+    }
+}

@@ -1,0 +1,138 @@
+use belay_records::Slug;
+use belay_records::internal::control::{Choice, RoleName};
+use belay_runs::ErrorCode;
+use belay_runs::text::list;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Runs(#[from] belay_runs::Error),
+    /// A file on the base branch breaks a rule.
+    #[error("{cause}")]
+    Settings { cause: String, hint: String },
+    #[error("there is no {what} called {name}")]
+    UnknownRole {
+        what: &'static str,
+        name: RoleName,
+        known: Vec<RoleName>,
+    },
+    #[error("no author is configured, and no coding agent is on PATH")]
+    NoAuthor,
+    #[error("the role {role} needs {program}, which is not on PATH")]
+    NoProgram { role: RoleName, program: String },
+    #[error("{0} has no eval set")]
+    NoEvals(RoleName),
+    #[error("{choice} answers nothing that {item} is asking")]
+    NotAsked {
+        item: Slug,
+        choice: Choice,
+        offered: Vec<Choice>,
+    },
+    #[error("{0} is not open")]
+    NotOpen(Slug),
+    #[error("{0}")]
+    NotAPass(String),
+    #[error("this pass is not Belay's: it was written by {0}")]
+    ForeignPass(String),
+    #[error("pass {pass} was decided under a configuration that is not here")]
+    OtherConfig {
+        pass: String,
+        commit: Option<String>,
+    },
+}
+
+impl From<belay_store::Error> for Error {
+    fn from(error: belay_store::Error) -> Self {
+        Self::Runs(error.into())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Runs(error.into())
+    }
+}
+
+impl Error {
+    pub(crate) fn settings(cause: impl Into<String>, remedy: &str) -> Self {
+        let hint =
+            format!("{remedy} Settings are read from the base branch, so commit the change there.");
+        Self::Settings {
+            cause: cause.into(),
+            hint,
+        }
+    }
+
+    pub(crate) fn file(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> Self {
+        let wrap = belay_runs::Error::file(path.to_owned());
+        |source| wrap(source).into()
+    }
+
+    /// What a program can match on, and what to do next.
+    pub fn advice(&self) -> (ErrorCode, String) {
+        use ErrorCode as Code;
+        let (code, hint): (_, &str) = match self {
+            Self::Runs(error) => (error.code(), &error.hint()),
+            Self::Settings { hint, .. } => (Code::InvalidConfig, hint),
+            Self::UnknownRole { known, .. } => (
+                Code::UnknownRole,
+                &format!(
+                    "Use one of {}, or declare it under [roles] in belay.toml and commit that.",
+                    list(known)
+                ),
+            ),
+            Self::NoAuthor => (
+                Code::UnknownRole,
+                "Install one, or declare `[roles.NAME]` with `command = [\"PROGRAM\"]` in ~/.config/belay/config.toml and give --author NAME.",
+            ),
+            Self::NoProgram { .. } => (
+                Code::CommandFailed,
+                "Install it, or choose another with --author.",
+            ),
+            Self::NoEvals(_) => (
+                Code::InvalidConfig,
+                "Name a folder with a cases.toml under `evals` in its manifest; docs/roles.md has the format.",
+            ),
+            Self::NotAsked { offered, .. } => (
+                Code::NotAsked,
+                &format!(
+                    "Choose from {}. `belay next` shows what is asked.",
+                    list(offered)
+                ),
+            ),
+            Self::NotOpen(slug) => (
+                Code::UnknownRun,
+                &format!("`belay start {slug}` in its worktree opens it again."),
+            ),
+            Self::NotAPass(_) => (
+                Code::InvalidDocument,
+                "`belay next --record FILE` and `belay export passes` write passes.",
+            ),
+            Self::ForeignPass(_) => (
+                Code::InvalidDocument,
+                "Its facts differ from Belay's, so replay it with the program that wrote it.",
+            ),
+            Self::OtherConfig {
+                commit: Some(commit),
+                ..
+            } => (
+                Code::InvalidConfig,
+                &format!(
+                    "Replay it in a clone that has the commit {commit}, with the release that wrote it."
+                ),
+            ),
+            Self::OtherConfig { .. } => (
+                Code::InvalidConfig,
+                "Replay it where belay.toml is as it was, with the release that wrote it.",
+            ),
+        };
+        (code, hint.to_owned())
+    }
+
+    /// The cause and the next step, for a row of the feed.
+    pub(crate) fn in_full(&self) -> String {
+        format!("{self}. {}", self.advice().1)
+    }
+}

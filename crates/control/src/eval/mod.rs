@@ -1,0 +1,300 @@
+//! Measuring a Role on cases whose answers are known. Each case has a folder and a store of its
+//! own, so it joins no run's history.
+
+mod cases;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Instant;
+
+use belay_records::internal::control::{Effect, Fault, Intent, Item, RoleName, RunId, Token};
+use belay_records::{Digest, Receipt, Slug};
+use belay_runs::text::one_line;
+use belay_runs::{
+    Ending, Exit, Holding, Location, Outcome, ResultDocument, ReviewSubject, Test, TestStatus,
+    Workspace, supervise,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use self::cases::Case;
+use crate::history::Start;
+use crate::item::{present, random};
+use crate::leash::Leash;
+use crate::role::program::Assignment;
+use crate::role::prompt::{self, Briefing};
+use crate::role::{Means, Returned, Role, council};
+use crate::work::task_for;
+use crate::{Controller, Error, Result};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Evaluation {
+    pub role: RoleName,
+    pub intent: Intent,
+    pub cases: Vec<CaseResult>,
+    pub receipt: Receipt,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CaseResult {
+    pub name: Token,
+    /// Skipped if the Role gave no answer, which is never right.
+    pub status: TestStatus,
+    pub detail: String,
+}
+
+struct Trial<'a> {
+    controller: &'a Controller,
+    role: &'a Role,
+    intent: Intent,
+    leash: &'a Leash<'a>,
+    spent_usd: Option<f64>,
+}
+
+impl Controller {
+    /// One evaluation for each Intent that has a set. Each may spend what one item may.
+    pub fn evaluate(
+        &self,
+        name: &RoleName,
+        signal: &AtomicUsize,
+        on_case: &mut dyn FnMut(&CaseResult),
+    ) -> Result<Vec<Evaluation>> {
+        let (role, leash) = (self.settings.role(name)?, Leash::new(signal, None));
+        let mut sets = Vec::new();
+        for spec in &role.manifest.intents {
+            sets.extend(
+                cases::load(&self.workspace, &self.settings, role, spec)?
+                    .map(|cases| (spec.name, cases)),
+            );
+        }
+        if sets.is_empty() {
+            return Err(Error::NoEvals(name.clone()));
+        }
+        let evaluate = |(intent, cases): (Intent, Vec<Case>)| {
+            let trial = Trial {
+                controller: self,
+                role,
+                intent,
+                leash: &leash,
+                spent_usd: None,
+            };
+            trial.run(&cases, on_case)
+        };
+        sets.into_iter().map(evaluate).collect()
+    }
+}
+
+impl Trial<'_> {
+    fn run(mut self, cases: &[Case], on_case: &mut dyn FnMut(&CaseResult)) -> Result<Evaluation> {
+        let (workspace, started, mut results) =
+            (&self.controller.workspace, Instant::now(), Vec::new());
+        for case in cases {
+            let (status, detail) = self.try_case(case)?;
+            if self.leash.is_pulled() {
+                return Err(belay_runs::Error::Interrupted.into());
+            }
+            let result = CaseResult {
+                name: case.name.clone(),
+                status,
+                detail: one_line(&workspace.redact(&detail)?, 500),
+            };
+            on_case(&result);
+            results.push(result);
+        }
+        let with = |status| {
+            results
+                .iter()
+                .filter(|result| result.status == status)
+                .count()
+        };
+        let (right, unanswered) = (with(TestStatus::Passed), with(TestStatus::Skipped));
+        let wrong = |is_planted: bool| {
+            let those = cases
+                .iter()
+                .zip(&results)
+                .filter(|(case, _)| !self.intent.edits() && case.defects.is_empty() != is_planted);
+            those
+                .filter(|(_, result)| result.status == TestStatus::Failed)
+                .count()
+        };
+        let score = json!({
+            "accuracy": right as f64 / cases.len() as f64, "cases": cases.len(), "right": right,
+            "missed": wrong(true), "falseAlarms": wrong(false), "unanswered": unanswered, "costUsd": self.spent_usd,
+        });
+        let document = ResultDocument {
+            tests: results
+                .iter()
+                .map(|result| Test {
+                    name: result.name.to_string(),
+                    status: result.status,
+                })
+                .collect(),
+            duration_ms: started.elapsed().as_millis() as u64,
+            score: score.as_object().cloned(),
+            ..ResultDocument::of(
+                if right == cases.len() {
+                    Outcome::Passed
+                } else {
+                    Outcome::Failed
+                },
+                None,
+            )
+        };
+        let stored = workspace.store_accuracy(
+            format!("belay eval {} ({})", self.role.name(), self.intent),
+            document,
+        )?;
+        Ok(Evaluation {
+            role: self.role.name().clone(),
+            intent: self.intent,
+            cases: results,
+            receipt: stored.receipt,
+        })
+    }
+
+    fn try_case(&mut self, case: &Case) -> Result<(TestStatus, String)> {
+        let settings = &self.controller.settings;
+        let ceiling = settings
+            .own
+            .max_cost
+            .map_or(f64::MAX, f64::from)
+            .min(settings.kernel.bounds.max_cost_usd);
+        let left = ceiling - self.spent_usd.unwrap_or(0.0);
+        if left <= 0.0 {
+            return Ok((
+                TestStatus::Skipped,
+                "the cost ceiling was reached".to_owned(),
+            ));
+        }
+        let folder = tempfile::TempDir::with_prefix("belay-eval-")
+            .map_err(Error::file(&std::env::temp_dir()))?;
+        let dir = folder.path().join("work");
+        fs::create_dir(&dir).map_err(Error::file(&dir))?;
+        let returned = self.ask(case, &dir, settings.budget(self.role, self.intent, left))?;
+        self.spent_usd = [self.spent_usd, returned.cost_usd]
+            .into_iter()
+            .flatten()
+            .reduce(|sum, cost| sum + cost);
+        let mistake = match returned.effects {
+            Err(fault) => {
+                return Ok((TestStatus::Skipped, format!("{fault}: {}", returned.detail)));
+            }
+            Ok(_) if self.intent.edits() => {
+                (!self.is_accepted(case, &dir).map_err(Error::file(&dir))?)
+                    .then(|| "`accept` fails".to_owned())
+            }
+            Ok(effects) => effects.iter().find_map(|effect| match effect {
+                Effect::SubmitReview {
+                    verdict, findings, ..
+                } => case.mistake(*verdict, findings),
+                _ => None,
+            }),
+        };
+        Ok(mistake.map_or((TestStatus::Passed, String::new()), |why| {
+            (TestStatus::Failed, why)
+        }))
+    }
+
+    fn ask(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<Returned> {
+        let (controller, mut leash) = (self.controller, self.leash);
+        let Means::Program(program) = &self.role.means else {
+            return self.convene(case, dir, budget_usd);
+        };
+        for (path, text) in &case.files {
+            let path = dir.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(dir))
+                .and_then(|()| fs::write(&path, text))
+                .map_err(Error::file(&path))?;
+        }
+        let prompt = match self.intent.edits() {
+            true => {
+                // Some agents edit only in a repository.
+                belay_worktree::Worktree::init(dir).map_err(belay_runs::Error::from)?;
+                Briefing {
+                    goal: Some(case.task.clone()),
+                    ..Briefing::default()
+                }
+                .prompt(Intent::Implement)
+            }
+            false => prompt::for_reviewer(None, &case.diff),
+        };
+        let content = Digest::of(prompt.as_bytes());
+        let start = Start {
+            run: RunId::from(random()),
+            role: self.role.name().clone(),
+            intent: self.intent,
+            content_id: content.into(),
+            content,
+            at: present(),
+        };
+        let item = Item::Run {
+            repo: Token::from_text("eval"),
+            slug: Slug::default(),
+        };
+        let assignment = Assignment {
+            task: task_for(self.role, &start, item, budget_usd),
+            prompt: &prompt,
+            diff: Some(case.diff.as_str()).filter(|_| !self.intent.edits()),
+            dir,
+            timeout: controller.settings.timeout(),
+        };
+        Ok(program
+            .seen_from(controller.workspace.root())
+            .run(assignment, &mut leash)
+            .1)
+    }
+
+    fn convene(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<Returned> {
+        let diff = dir.with_file_name("change.diff");
+        fs::write(&diff, &case.diff).map_err(Error::file(&diff))?;
+        let mut apart = Workspace::create_apart(
+            &Location {
+                dir: dir.to_owned(),
+                run: None,
+            },
+            Rc::new(()),
+        )?;
+        apart.adopt(&self.controller.settings.base, &[]);
+        let prepared = match apart.prepare_review(&council::request(
+            self.role,
+            ReviewSubject::Diff(diff),
+            None,
+            budget_usd,
+        )) {
+            Err(error @ belay_runs::Error::NoModel { .. }) => return Err(error.into()),
+            Err(error) => return Ok(Returned::fault(Fault::NotStarted, error.to_string())),
+            Ok(prepared) => prepared,
+        };
+        let manifest = apart.hold_review(
+            prepared,
+            &Holding {
+                out: None,
+                gate: false,
+                observer: self.leash,
+            },
+        )?;
+        Ok(council::returned(&manifest, &[]))
+    }
+
+    fn is_accepted(&self, case: &Case, dir: &Path) -> std::io::Result<bool> {
+        let ((pipe, writer), mut command, mut leash) =
+            (std::io::pipe()?, Command::new("/bin/sh"), self.leash);
+        command
+            .args(["-ec", &case.accept])
+            .current_dir(dir)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(writer);
+        let ending = supervise(
+            command,
+            pipe,
+            Some(self.controller.settings.timeout()),
+            &mut leash,
+            &mut |_| {},
+        )?;
+        Ok(ending == Ending::Exited(Exit::Code(0)))
+    }
+}

@@ -1,0 +1,307 @@
+//! What the controller has done to an item, and what people have answered.
+
+use belay_council::RoundId;
+use belay_records::Digest;
+use belay_records::internal::control::{
+    Act, ActCount, Applied, Choice, ContentId, Fault, Intent, Item, Outcome, RoleName, RoleResult,
+    RunId, RunRecord, RunStatus, Time, Token,
+};
+use belay_runs::{CheckName, Imprint, Workspace};
+use belay_store::{Kind, Run};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// In the run's journal. Entries about a Run are about the latest one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub(crate) enum Entry {
+    HandedOver {
+        author: RoleName,
+        terms: Option<Terms>,
+    },
+    Answered {
+        choice: Choice,
+        approval: Option<Approval>,
+        at: Time,
+    },
+    SetUp,
+    Started(Start),
+    Convened {
+        round: RoundId,
+    },
+    /// Written together with the [`Submission`].
+    Returned {
+        cost_usd: Option<f64>,
+        detail: String,
+    },
+    Ended(End),
+    Acting {
+        act: Act,
+        content: Digest,
+    },
+    /// `is_done` if it did what it was for, and changed no file.
+    Acted {
+        content: Option<Digest>,
+        is_done: bool,
+        detail: String,
+    },
+}
+
+/// Of an item that the controller opened.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub goal: String,
+    pub criteria: Vec<(CheckName, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Approval {
+    /// The digest of the protected files.
+    ProtectedPaths(Digest),
+    /// The changed lines at the time.
+    Size(u32),
+    /// The rounds or Runs whose reviews were accepted.
+    Review(Vec<Token>),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub run: RunId,
+    pub role: RoleName,
+    pub intent: Intent,
+    pub content_id: ContentId,
+    /// Of the changed files' very bytes.
+    pub content: Digest,
+    pub at: Time,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct End {
+    pub outcome: Outcome,
+    pub applied: Option<Applied>,
+    pub cost_usd: Option<f64>,
+    pub detail: String,
+    pub at: Time,
+}
+
+/// A Result, and the change that the controller saw it returned on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Submission {
+    pub result: RoleResult,
+    pub imprint: Imprint,
+    /// An author left the files as it found them.
+    pub is_idle: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct PastRun {
+    pub start: Start,
+    pub round: Option<RoundId>,
+    pub has_returned: bool,
+    pub cost_usd: Option<f64>,
+    pub detail: String,
+    pub end: Option<End>,
+}
+
+/// All that is known of one Run.
+#[derive(Debug, Clone, Serialize)]
+pub struct RunReport {
+    pub record: RunRecord,
+    pub result: Option<RoleResult>,
+    pub applied: Option<Applied>,
+    pub outcome: Option<Outcome>,
+    /// The Role's last words, or why it failed.
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct History {
+    pub author: Option<RoleName>,
+    pub terms: Option<Terms>,
+    pub is_held: bool,
+    /// How often a person has given it up.
+    pub closes: usize,
+    pub is_set_up: bool,
+    pub renewed_after: Option<u32>,
+    pub approvals: Vec<Approval>,
+    pub runs: Vec<PastRun>,
+    acts: Vec<ActCount>,
+    /// What the last act left, unless it has not ended.
+    left: Option<Digest>,
+    /// Why the last act failed.
+    pub act_detail: String,
+    /// A Run or an act has begun and not ended.
+    pub is_unfinished: bool,
+    pub moved_at: Time,
+}
+
+impl History {
+    pub fn of(workspace: &Workspace, run: &Run) -> Result<Self> {
+        let mut history = Self::default();
+        for entry in workspace.store().entries(run.id, Kind::Control)? {
+            history.add(entry);
+        }
+        Ok(history)
+    }
+
+    /// The controller opened it, and it is still handed over.
+    pub fn is_task(&self) -> bool {
+        self.terms.is_some() && self.author.is_some()
+    }
+
+    pub fn criteria(&self) -> &[(CheckName, String)] {
+        self.terms.as_ref().map_or(&[], |terms| &terms.criteria)
+    }
+
+    /// Acts on content that someone else has edited since are no repeats.
+    pub fn acts_on(&self, content: Digest) -> Vec<ActCount> {
+        match self.left.is_some_and(|left| left != content) {
+            true => Vec::new(),
+            false => self.acts.clone(),
+        }
+    }
+
+    /// The Runs that were cut short, one after another, before the latest took up their work.
+    pub fn continued(&self) -> &[PastRun] {
+        let Some((latest, earlier)) = self.runs.split_last() else {
+            return &[];
+        };
+        let is_taken_up = |run: &&PastRun| {
+            (&run.start.role, run.start.intent) == (&latest.start.role, latest.start.intent)
+                && run
+                    .end
+                    .as_ref()
+                    .is_none_or(|end| end.outcome.reason == Some(Fault::Interrupted))
+        };
+        &earlier[earlier.len() - earlier.iter().rev().take_while(is_taken_up).count()..]
+    }
+
+    /// `is_claimed` if a living controller is at work on the item.
+    pub fn records(&self, item: &Item, is_claimed: bool) -> Vec<RunRecord> {
+        let record = |(position, run): (usize, &PastRun)| {
+            let Start {
+                run: id,
+                role,
+                intent,
+                content_id,
+                at,
+                ..
+            } = run.start.clone();
+            let is_latest = position + 1 == self.runs.len();
+            let is_acting = self.left.is_none() && !self.acts.is_empty();
+            RunRecord {
+                run: id,
+                item: item.clone(),
+                role,
+                intent,
+                content_id,
+                status: match &run.end {
+                    Some(_) => RunStatus::Completed,
+                    None if is_claimed && is_latest && !is_acting => RunStatus::Running,
+                    None if run.has_returned => RunStatus::Unapplied,
+                    None => RunStatus::Interrupted,
+                },
+                outcome: run.end.as_ref().map(|end| end.outcome.outcome),
+                reason: run.end.as_ref().and_then(|end| end.outcome.reason),
+                started_at: at,
+                ended_at: run.end.as_ref().map(|end| end.at),
+                cost_usd: run.cost_usd,
+            }
+        };
+        self.runs.iter().enumerate().map(record).collect()
+    }
+
+    fn add(&mut self, entry: Entry) {
+        match (entry, self.runs.last_mut()) {
+            (Entry::HandedOver { author, terms }, _) => {
+                self.author = Some(author);
+                self.terms = terms.or(self.terms.take());
+            }
+            (
+                Entry::Answered {
+                    choice,
+                    approval,
+                    at,
+                },
+                _,
+            ) => {
+                self.add_answer(choice);
+                self.approvals.extend(approval);
+                self.moved_at = at;
+            }
+            (Entry::SetUp, _) => self.is_set_up = true,
+            (Entry::Started(start), _) => {
+                (self.is_unfinished, self.moved_at) = (true, start.at);
+                self.acts.clear();
+                self.act_detail.clear();
+                self.runs.push(PastRun {
+                    start,
+                    round: None,
+                    has_returned: false,
+                    cost_usd: None,
+                    detail: String::new(),
+                    end: None,
+                });
+            }
+            (Entry::Convened { round }, Some(run)) => run.round = Some(round),
+            (Entry::Returned { cost_usd, detail }, Some(run)) => {
+                (run.has_returned, run.cost_usd, run.detail) = (true, cost_usd, detail)
+            }
+            (Entry::Ended(end), Some(run)) => {
+                (self.is_unfinished, self.moved_at) = (false, end.at);
+                run.cost_usd = end.cost_usd.or(run.cost_usd);
+                if !end.detail.is_empty() {
+                    run.detail.clone_from(&end.detail);
+                }
+                run.end = Some(end);
+            }
+            (Entry::Convened { .. } | Entry::Returned { .. } | Entry::Ended(_), None) => {}
+            (Entry::Acting { act, content }, _) => {
+                self.acts = self.acts_on(content);
+                // The latest comes last.
+                let earlier = self.acts.iter().position(|repeated| repeated.act == act);
+                let count = earlier.map_or(0, |position| self.acts.remove(position).count) + 1;
+                self.acts.push(ActCount { act, count });
+                (self.is_unfinished, self.left) = (true, None);
+            }
+            (
+                Entry::Acted {
+                    content,
+                    is_done,
+                    detail,
+                },
+                _,
+            ) => {
+                self.acts.pop_if(|_| is_done);
+                (self.is_unfinished, self.left, self.act_detail) = (false, content, detail);
+            }
+        }
+    }
+
+    fn add_answer(&mut self, choice: Choice) {
+        match choice {
+            Choice::Hold => self.is_held = true,
+            Choice::EndHold => self.is_held = false,
+            Choice::RenewAllowance => {
+                // A Result that is yet to be applied belongs to the new allowance.
+                let unapplied = self
+                    .runs
+                    .last()
+                    .is_some_and(|run| run.has_returned && run.end.is_none());
+                self.renewed_after = Some(self.runs.len() as u32 - u32::from(unapplied));
+            }
+            Choice::Close => {
+                (self.author, self.is_held, self.closes) = (None, false, self.closes + 1)
+            }
+            _ => {}
+        }
+        self.acts.clear();
+    }
+}
+
+/// Oldest first.
+pub(crate) fn submissions(workspace: &Workspace, run: &Run) -> Result<Vec<Submission>> {
+    Ok(workspace.store().entries(run.id, Kind::Result)?)
+}

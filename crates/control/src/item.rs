@@ -1,0 +1,67 @@
+//! One item, seen from its own worktree under the base branch's settings.
+
+use belay_records::Slug;
+use belay_records::internal::control::Time;
+use belay_runs::text::one_line;
+use belay_runs::{Location, Workspace, now};
+use belay_store::{Kind, Run};
+
+use crate::Result;
+use crate::history::{Entry, History};
+use crate::settings::Settings;
+
+const DETAIL_LIMIT: usize = 2000;
+
+pub(crate) struct OpenItem<'a> {
+    pub workspace: Workspace,
+    pub run: Run,
+    pub settings: &'a Settings,
+}
+
+/// Held for as long as a controller is at work on `run`.
+pub(crate) fn claim_name(run: &Run) -> String {
+    format!("drive {}", run.uid)
+}
+
+pub(crate) fn present() -> Time {
+    now().into()
+}
+
+pub(crate) fn random() -> u64 {
+    let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+    high ^ low
+}
+
+impl<'a> OpenItem<'a> {
+    pub fn open(root: &std::path::Path, run: Run, settings: &'a Settings) -> Result<Self> {
+        let location = Location {
+            dir: root.to_owned(),
+            run: Some(run.slug.clone()),
+        };
+        let mut workspace = Workspace::open(&location, std::rc::Rc::new(()))?;
+        let history = History::of(&workspace, &run)?;
+        workspace.adopt(&settings.base, history.criteria());
+        Ok(Self {
+            workspace,
+            run,
+            settings,
+        })
+    }
+
+    pub fn slug(&self) -> &Slug {
+        &self.run.slug
+    }
+
+    pub fn history(&self) -> Result<History> {
+        History::of(&self.workspace, &self.run)
+    }
+
+    pub fn record(&self, entry: &Entry) -> Result<()> {
+        Ok(self.workspace.append(&self.run, Kind::Control, entry)?)
+    }
+
+    /// Outside text, fit to be stored.
+    pub fn detail(&self, text: &str) -> Result<String> {
+        Ok(one_line(&self.workspace.redact(text)?, DETAIL_LIMIT))
+    }
+}

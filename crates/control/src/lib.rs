@@ -1,0 +1,32 @@
+//! Passes, roles and their effects. Internal to Belay: this interface can change in any release.
+//!
+//! A [`Controller`] reads facts, has the kernel decide, and carries the decisions out. An item's
+//! state is never stored: only what was done to it, and what people answered.
+
+mod answer;
+mod apply;
+mod drive;
+mod error;
+mod eval;
+mod facts;
+mod history;
+mod item;
+mod leash;
+mod pause;
+mod replay;
+mod role;
+mod settings;
+mod survey;
+mod task;
+mod work;
+
+pub use answer::pause;
+pub use belay_kernel::{Bounds, Difference};
+pub use drive::{Drive, Event};
+pub use error::{Error, Result};
+pub use eval::{CaseResult, Evaluation};
+pub use history::RunReport;
+pub use replay::{Replayed, replay};
+pub use role::program::ROLE_VARIABLE;
+pub use survey::{Controller, Row, Survey};
+pub use task::Author;

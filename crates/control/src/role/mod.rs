@@ -1,0 +1,264 @@
+//! Who does a Run: a manifest that says what it may do, and a way to start it.
+
+pub(crate) mod council;
+pub(crate) mod program;
+pub(crate) mod prompt;
+
+use std::collections::BTreeMap;
+
+use belay_council::Name;
+use belay_records::DocumentKind;
+use belay_records::internal::Agent;
+use belay_records::internal::control::{
+    self as kinds, Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName,
+    Tier, Token,
+};
+use belay_runs::{Base, Place, RoleSettings, Workspace};
+use belay_worktree::{RepoPath, Scope};
+
+use crate::settings::read_table;
+use crate::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Role {
+    pub manifest: kinds::Role,
+    /// Where the manifest is. A built-in one is nowhere.
+    pub file: Option<Place>,
+    pub means: Means,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Means {
+    Program(Program),
+    Council { pack: Option<Name> },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Program {
+    /// Set if it speaks that agent's command line, and not `task/1` and `result/1`.
+    pub agent: Option<Agent>,
+    pub name: String,
+    pub first_args: Vec<String>,
+    pub last_args: Vec<String>,
+}
+
+/// What came back from a Role.
+pub(crate) struct Returned {
+    pub effects: std::result::Result<Vec<Effect>, Fault>,
+    pub cost_usd: Option<f64>,
+    /// Its last words, or why it failed.
+    pub detail: String,
+}
+
+impl Returned {
+    pub fn fault(fault: Fault, detail: impl Into<String>) -> Self {
+        Self {
+            effects: Err(fault),
+            cost_usd: None,
+            detail: detail.into(),
+        }
+    }
+}
+
+impl Role {
+    pub fn name(&self) -> &RoleName {
+        &self.manifest.name
+    }
+
+    pub fn is_author(&self) -> bool {
+        self.manifest.kind == RoleKind::Author
+    }
+
+    pub fn permits(&self, intent: Intent) -> &[Permit] {
+        self.manifest
+            .intent(intent)
+            .map_or(&[], |spec| &spec.permitted_effects)
+    }
+
+    /// Whether it reviews a change to `paths`.
+    pub fn is_concerned_by(&self, paths: &[RepoPath]) -> bool {
+        let scope = &self.manifest.lens.scope;
+        let patterns =
+            |paths: &[kinds::Path]| Vec::from_iter(paths.iter().map(ToString::to_string));
+        let globs = Scope::new(&patterns(&scope.paths), &patterns(&scope.exclude), &[]);
+        self.manifest.intent(Intent::ReviewChange).is_some()
+            && (scope.always || paths.iter().any(|path| globs.includes(path)))
+    }
+
+    /// From the root.
+    pub fn cases_file(&self, intent: &IntentSpec) -> Option<String> {
+        let manifest = self.file.as_ref()?.to_string();
+        let folder = manifest.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let place = format!("{folder}/{}/cases.toml", intent.evals.as_ref()?);
+        Some(
+            place
+                .parse::<Place>()
+                .map_or(place, |place| place.to_string()),
+        )
+    }
+
+    /// The files of the repository that it is made of: its manifest, its cases, its scripts.
+    pub fn own_files(&self) -> Vec<String> {
+        let cases = self
+            .manifest
+            .intents
+            .iter()
+            .filter_map(|intent| self.cases_file(intent));
+        let words = match &self.means {
+            Means::Program(program) => [&program.name]
+                .into_iter()
+                .chain(&program.first_args)
+                .collect(),
+            Means::Council { .. } => Vec::new(),
+        };
+        let is_script =
+            |word: &&String| word.contains(['/', '.']) && !word.contains([' ', '*', '\n']);
+        let scripts = words
+            .into_iter()
+            .filter(is_script)
+            .filter_map(|word| word.parse::<Place>().ok());
+        self.file
+            .iter()
+            .cloned()
+            .chain(scripts)
+            .map(|place| place.to_string())
+            .chain(cases)
+            .collect()
+    }
+}
+
+/// The built-in Roles, the repository's, and the user's own authors.
+pub(crate) fn load_roles(
+    workspace: &Workspace,
+    base: &Base,
+    own: BTreeMap<RoleName, RoleSettings>,
+) -> Result<Vec<Role>> {
+    let built_in = Agent::ALL
+        .map(RoleName::from)
+        .into_iter()
+        .chain([RoleName::council()]);
+    let mut tables: BTreeMap<_, _> = built_in
+        .map(|name| (name, RoleSettings::default()))
+        .collect();
+    tables.extend(base.roles().clone());
+    let mut roles = Vec::new();
+    for (name, table) in tables {
+        let refuse = |rule: &str| {
+            Error::settings(
+                format!("{}: [roles.{name}]: {rule}", base.label()),
+                "Correct the table.",
+            )
+        };
+        let manifest = table
+            .manifest
+            .as_ref()
+            .map(|place| read_table(workspace, base, place, DocumentKind::Role));
+        roles.push(assemble(&name, table, manifest.transpose()?).map_err(refuse)?);
+    }
+    for (name, table) in own {
+        let refuse = |rule: &str| {
+            belay_runs::Error::Config(format!("your config.toml: [roles.{name}]: {rule}"))
+        };
+        let shared = roles
+            .iter()
+            .position(|role| *role.name() == name)
+            .map(|position| roles.remove(position));
+        let is_program = table.manifest.is_none() && table.pack.is_none();
+        let role = assemble(
+            &name,
+            table,
+            shared.as_ref().map(|role| role.manifest.clone()),
+        )
+        .map_err(refuse)?;
+        if !is_program || !role.is_author() {
+            return Err(
+                refuse("a role of your own is an author, with no `manifest` or `pack`").into(),
+            );
+        }
+        roles.push(Role {
+            file: shared.and_then(|role| role.file),
+            ..role
+        });
+    }
+    Ok(roles)
+}
+
+fn assemble(
+    name: &RoleName,
+    table: RoleSettings,
+    manifest: Option<kinds::Role>,
+) -> std::result::Result<Role, &'static str> {
+    let RoleSettings {
+        agent,
+        args,
+        command,
+        pack,
+        manifest: file,
+    } = table;
+    let agent = agent.or(name.as_str().parse().ok());
+    let program = command
+        .split_first()
+        .map(|(name, first)| (name.clone(), first.to_vec()));
+    let means = match program.or(agent.map(|agent| (agent.program().to_owned(), Vec::new()))) {
+        Some(_) if pack.is_some() => {
+            return Err("`pack` is for a council, which has no `agent` or `command`");
+        }
+        Some((name, first_args)) => Means::Program(Program {
+            agent,
+            name,
+            first_args,
+            last_args: args,
+        }),
+        None if !args.is_empty() => return Err("`args` needs an `agent` or a `command`"),
+        None => Means::Council { pack },
+    };
+    let is_council = matches!(means, Means::Council { .. });
+    let manifest = manifest.unwrap_or_else(|| built_in_manifest(name, is_council));
+    let is_author = manifest.kind == RoleKind::Author;
+    if manifest.name != *name {
+        Err("its manifest has another `name`")
+    } else if is_author && is_council {
+        Err("an author needs an `agent` or a `command`")
+    } else if !is_author && agent.is_some() {
+        Err("an agent reviews as a seat of a council; give `pack` instead")
+    } else if *name == RoleName::council() && !(is_council && manifest.kind.is_binding()) {
+        Err("the council is a reviewer, and has no `command`")
+    } else {
+        Ok(Role {
+            manifest,
+            file,
+            means,
+        })
+    }
+}
+
+fn built_in_manifest(name: &RoleName, is_council: bool) -> kinds::Role {
+    let (kind, intents, effects): (_, &[_], _) = match is_council {
+        true => (
+            RoleKind::Reviewer,
+            &[Intent::ReviewChange],
+            vec![Permit::SubmitReview],
+        ),
+        false => (
+            RoleKind::Author,
+            &[Intent::Implement, Intent::FixChecks, Intent::FixFindings],
+            vec![Permit::Commit, Permit::Comment],
+        ),
+    };
+    let spec = |&name: &Intent| IntentSpec {
+        name,
+        tier: Tier::Standard,
+        permitted_effects: effects.clone(),
+        budget_class: Token::from_text(kind.as_str()),
+        evals: None,
+    };
+    kinds::Role {
+        schema: Ignored,
+        name: name.clone(),
+        kind,
+        owns: Vec::new(),
+        shadows: Vec::new(),
+        lens: Lens::default(),
+        intents: intents.iter().map(spec).collect(),
+    }
+}

@@ -1,0 +1,275 @@
+//! A Role that is a program: a headless agent, or any command.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use belay_council::{AgentReply, last_lines, on_path, set_editing};
+use belay_records::DocumentKind;
+use belay_records::internal::control::{self as kinds, Effect, Fault, RoleResult, Task};
+use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION};
+use belay_runs::{Ending, Exit, Listener, RECORDING_VARIABLE, Source, as_belays_words, supervise};
+
+use super::{Program, Returned};
+
+/// Set for a Role's process, to the Role's name.
+pub const ROLE_VARIABLE: &str = "BELAY_ROLE";
+/// `EX_TEMPFAIL`, by which a command says that it should be tried later.
+const TRY_LATER: i32 = 75;
+const RESULT_LIMIT: u64 = 1 << 20;
+const BODY_LIMIT: usize = 60 << 10;
+const OUTPUT_READ: u64 = 8 << 20;
+const COMPLAINT_KEPT: usize = 64 << 10;
+const BUSY_WORDS: [&str; 6] = [
+    "rate limit",
+    "rate_limit",
+    "too many requests",
+    "overloaded",
+    "usage limit",
+    "resource_exhausted",
+];
+
+pub(crate) struct Assignment<'a> {
+    /// Its paths are filled in here.
+    pub task: Task,
+    pub prompt: &'a str,
+    pub diff: Option<&'a str>,
+    pub dir: &'a Path,
+    pub timeout: Duration,
+}
+
+impl Program {
+    /// One with a slash is a file of the checkout in `dir`.
+    pub fn locate(&self, dir: &Path) -> Option<PathBuf> {
+        let in_checkout =
+            || Some(dir.join(&self.name)).filter(|path| self.name.contains('/') && path.is_file());
+        match self.name.starts_with(['/', '~']) || !self.name.contains('/') {
+            true => on_path(&self.name),
+            false => in_checkout(),
+        }
+    }
+
+    /// For running it away from the checkout at `root`, which has its scripts.
+    pub fn seen_from(&self, root: &Path) -> Self {
+        let place = |word: &String| match root.join(word) {
+            path if word.contains(['/', '.']) && path.is_file() => {
+                path.to_string_lossy().into_owned()
+            }
+            _ => word.clone(),
+        };
+        Self {
+            name: place(&self.name),
+            first_args: self.first_args.iter().map(place).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// With how its process ended. An author that writes no Result gets one with no effects.
+    pub fn run(&self, assignment: Assignment<'_>, listener: &mut dyn Listener) -> (Exit, Returned) {
+        let not_started = |error| {
+            Returned::fault(
+                Fault::NotStarted,
+                format!("cannot start {}: {error}", self.name),
+            )
+        };
+        self.try_run(assignment, listener)
+            .unwrap_or_else(|error: io::Error| (Exit::Code(127), not_started(error)))
+    }
+
+    fn try_run(
+        &self,
+        mut assignment: Assignment<'_>,
+        listener: &mut dyn Listener,
+    ) -> io::Result<(Exit, Returned)> {
+        // It holds the prompt, which is not for the machine's other users.
+        let folder = tempfile::Builder::new()
+            .prefix("belay-role-")
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()?;
+        let mut command = self.command(&mut assignment, folder.path())?;
+        let (stdout, (pipe, writer)) = (folder.path().join("stdout"), io::pipe()?);
+        command.stdout(File::create(&stdout)?).stderr(writer);
+        let mut stderr = Vec::new();
+        let mut keep = |bytes: &[u8]| {
+            stderr.extend_from_slice(bytes);
+            stderr.drain(..stderr.len().saturating_sub(COMPLAINT_KEPT));
+        };
+        let ending = supervise(command, pipe, Some(assignment.timeout), listener, &mut keep)?;
+        let (stdout, stderr) = (end_of_file(&stdout)?, String::from_utf8_lossy(&stderr));
+        let reply = match self.agent {
+            Some(agent) => AgentReply::of(agent, &stdout, &stderr),
+            None => AgentReply {
+                text: Ok(last_lines(stdout.as_bytes())),
+                cost: None,
+            },
+        };
+        let killed = Exit::Signal(15);
+        let (exit, returned) = match (ending, reply.text) {
+            (Ending::Interrupted, _) => (killed, Returned::fault(Fault::Interrupted, "")),
+            (Ending::TimedOut, _) => {
+                let why = format!(
+                    "it was stopped after {} s; `timeout` in [drive] allows more",
+                    assignment.timeout.as_secs()
+                );
+                (killed, Returned::fault(Fault::TimedOut, why))
+            }
+            (Ending::Exited(exit @ Exit::Code(0)), Ok(words)) => (
+                exit,
+                read_result(&folder.path().join("result.json"), &assignment.task, words),
+            ),
+            (Ending::Exited(exit), text) => {
+                let said = text.err().unwrap_or_else(|| {
+                    last_lines(if stderr.trim().is_empty() {
+                        stdout.as_bytes()
+                    } else {
+                        stderr.as_bytes()
+                    })
+                });
+                (
+                    exit,
+                    Returned::fault(fault_of(self.agent, exit, &said), format!("{exit}: {said}")),
+                )
+            }
+        };
+        let cost_usd = returned.cost_usd.or(reply.cost.map(f64::from));
+        Ok((
+            exit,
+            Returned {
+                cost_usd,
+                ..returned
+            },
+        ))
+    }
+
+    fn command(&self, assignment: &mut Assignment<'_>, folder: &Path) -> io::Result<Command> {
+        let write =
+            |name: &str, text: &str| fs::write(folder.join(name), text).map(|()| folder.join(name));
+        let named = |path: &Path| kinds::Path::from_text(&path.to_string_lossy());
+        let Assignment {
+            task,
+            prompt,
+            diff,
+            dir,
+            ..
+        } = assignment;
+        let (prompt, program) = (as_belays_words(prompt), self.locate(dir));
+        let mut command =
+            Command::new(program.ok_or_else(|| io::Error::other("it is not on PATH"))?);
+        command
+            .args(&self.first_args)
+            .current_dir(&dir)
+            .env("PWD", &dir);
+        for name in GIT_LOCATION.iter().chain(&FORGE_TOKENS) {
+            command.env_remove(name);
+        }
+        command
+            .env(ROLE_VARIABLE, task.role.as_str())
+            .env(RECORDING_VARIABLE, "1");
+        if let Some(agent) = self.agent {
+            let input = set_editing(
+                agent,
+                &mut command,
+                &self.last_args,
+                [&prompt, &as_belays_words("Begin now.")],
+                folder,
+            )?;
+            command.stdin(File::open(write("input", &input)?)?);
+            return Ok(command);
+        }
+        let prompt = write("prompt.md", &prompt)?;
+        task.prompt = named(&prompt);
+        task.diff = diff
+            .map(|diff| write("change.diff", diff))
+            .transpose()?
+            .as_deref()
+            .map(named);
+        command
+            .args(&self.last_args)
+            .env("BELAY_RUN", task.run.as_str())
+            .env("BELAY_INTENT", task.intent.as_str())
+            .env(
+                "BELAY_TASK",
+                write("task.json", &serde_json::to_string_pretty(task)?)?,
+            )
+            .env("BELAY_RESULT", folder.join("result.json"))
+            .stdin(File::open(&prompt)?);
+        Ok(command)
+    }
+}
+
+fn fault_of(agent: Option<Agent>, exit: Exit, said: &str) -> Fault {
+    let is_busy = || {
+        BUSY_WORDS
+            .iter()
+            .any(|words| said.to_lowercase().contains(words))
+    };
+    match exit {
+        Exit::Code(TRY_LATER) => Fault::RateLimited,
+        Exit::Code(126 | 127) => Fault::NotStarted,
+        _ if agent.is_some() && is_busy() => Fault::RateLimited,
+        _ => Fault::RoleFailed,
+    }
+}
+
+fn read_result(path: &Path, task: &Task, words: String) -> Returned {
+    let invalid =
+        |why: &dyn std::fmt::Display| Returned::fault(Fault::ResultInvalid, why.to_string());
+    let result = match path.symlink_metadata() {
+        Err(_) if task.intent.edits() => {
+            return Returned {
+                effects: Ok(Vec::new()),
+                cost_usd: None,
+                detail: words,
+            };
+        }
+        Err(_) => return invalid(&"it wrote nothing to $BELAY_RESULT"),
+        Ok(meta) if !meta.is_file() || meta.len() > RESULT_LIMIT => {
+            return invalid(&"its Result is not a file of at most 1 MiB");
+        }
+        Ok(_) => Source::file(path.parent().unwrap_or(path), "result.json".as_ref())
+            .only::<RoleResult>(DocumentKind::Result),
+    };
+    let result = match result {
+        Ok(result) => result,
+        Err(flaw) => return invalid(&format!("{flaw}. {}", flaw.hint)),
+    };
+    let is_review = |effect: &Effect| matches!(effect, Effect::SubmitReview { .. });
+    let is_unfit = |effect: &Effect| {
+        let body = effect.requested().body;
+        body.len() > BODY_LIMIT
+            || body.contains('\0')
+            || !is_review(effect) && body.trim().is_empty()
+    };
+    let returned = if result.run != task.run {
+        invalid(&format!(
+            "its Result is for {}, and this Run is {}",
+            result.run, task.run
+        ))
+    } else if result.effects.iter().any(is_unfit) {
+        invalid(&"a `body` in its Result is empty, is over 60 KiB or has a NUL")
+    } else if !task.intent.edits() && !result.effects.iter().any(is_review) {
+        invalid(&"its Result has no submit_review")
+    } else {
+        Returned {
+            effects: Ok(result.effects),
+            cost_usd: None,
+            detail: words,
+        }
+    };
+    Returned {
+        cost_usd: result.cost_usd,
+        ..returned
+    }
+}
+
+fn end_of_file(path: &Path) -> io::Result<String> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(OUTPUT_READ),
+    ))?;
+    file.take(OUTPUT_READ).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,162 @@
+//! All that the base branch, and the user, have settled about the controller.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use belay_kernel::{Bounds, Config, built_in_feed};
+use belay_records::internal::control::{ConfigRef, Feed, Intent, RoleName, Token};
+use belay_records::{DocumentKind, canonical_digest};
+use belay_runs::{Base, OwnDriveSettings, Place, Source, Workspace, user_drive_settings};
+use belay_worktree::Scope;
+use serde::de::DeserializeOwned;
+
+use crate::role::{Role, load_roles};
+use crate::{Error, Result};
+
+/// Through these a change could loosen its own judgement, or run code with another's rights.
+const PROTECTED: &str = "/belay.toml /allowed_signers \
+    .claude/settings*.json .claude/hooks/ .mcp.json .codex/ .gemini/settings.json .cursor/hooks.json .cursor/mcp.json \
+    .opencode/plugin*/ /opencode.json /opencode.jsonc \
+    .github/workflows/ .github/actions/ .gitea/workflows/ .forgejo/workflows/ .gitlab-ci.yml /.circleci/ /.buildkite/ /.ci/ \
+    Jenkinsfile /azure-pipelines.yml /bitbucket-pipelines.yml /.travis.yml /.woodpecker*";
+const USUAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+pub(crate) struct Settings {
+    pub base: Base,
+    pub own: OwnDriveSettings,
+    pub kernel: Config,
+    pub feed: Feed,
+    pub roles: Vec<Role>,
+    pub protected: Scope,
+}
+
+impl Settings {
+    pub fn load(workspace: &Workspace) -> Result<Self> {
+        let base = workspace.base_branch().map_err(|error| match error {
+            belay_runs::Error::Config(cause) => Error::settings(cause, "Correct the file."),
+            other => other.into(),
+        })?;
+        Self::of(workspace, base)
+    }
+
+    pub fn of(workspace: &Workspace, base: Base) -> Result<Self> {
+        let (drive, (own, own_roles)) = (base.drive(), user_drive_settings()?);
+        let roles = load_roles(workspace, &base, own_roles)?;
+        let (mut kernel, usual) = (Config::default(), Bounds::default());
+        let or = |given: Option<NonZeroU32>, usual| given.map_or(usual, u32::from);
+        kernel.bounds = Bounds {
+            attempts: or(drive.attempts, usual.attempts),
+            rounds: or(drive.rounds, usual.rounds),
+            runs: or(drive.runs, usual.runs),
+            at_once: or(drive.at_once, usual.at_once),
+            changed_lines: or(drive.changed_lines, usual.changed_lines),
+            max_cost_usd: drive.max_cost.map_or(usual.max_cost_usd, f64::from),
+        };
+        if let Some(place) = &drive.lifecycle {
+            kernel.lifecycle = read_table(workspace, &base, place, DocumentKind::Lifecycle)?;
+        }
+        kernel.roles = roles
+            .iter()
+            .filter(|role| role.file.is_some())
+            .map(|role| role.manifest.clone())
+            .collect();
+        let feed = drive
+            .feed
+            .as_ref()
+            .map(|place| read_table(workspace, &base, place, DocumentKind::Feed));
+
+        let tables = drive
+            .feed
+            .iter()
+            .chain(&drive.lifecycle)
+            .map(Place::to_string);
+        let files = tables
+            .chain(roles.iter().flat_map(Role::own_files))
+            .map(|path| format!("/{path}"));
+        // The last pattern that matches wins, so the repository cannot take these back.
+        let always = PROTECTED.split_whitespace().map(str::to_owned).chain(files);
+        let patterns: Vec<_> = drive.protected.iter().cloned().chain(always).collect();
+        Ok(Self {
+            feed: feed.transpose()?.unwrap_or_else(built_in_feed),
+            protected: Scope::new(&patterns, &[], &[]),
+            base,
+            own,
+            kernel,
+            roles,
+        })
+    }
+
+    pub fn reference(&self) -> Result<ConfigRef> {
+        Ok(ConfigRef {
+            digest: canonical_digest(&self.kernel)?,
+            commit: self
+                .base
+                .commit()
+                .map(|id| Token::from_text(&id.to_string())),
+        })
+    }
+
+    pub fn role(&self, name: &RoleName) -> Result<&Role> {
+        self.role_among("role", name, |_| true)
+    }
+
+    pub fn role_among(
+        &self,
+        what: &'static str,
+        name: &RoleName,
+        fits: fn(&Role) -> bool,
+    ) -> Result<&Role> {
+        let fitting = || self.roles.iter().filter(|role| fits(role));
+        fitting()
+            .find(|role| role.name() == name)
+            .ok_or_else(|| Error::UnknownRole {
+                what,
+                name: name.clone(),
+                known: fitting().map(|role| role.name().clone()).collect(),
+            })
+    }
+
+    /// What one Run may spend, of what is left.
+    pub fn budget(&self, role: &Role, intent: Intent, left_usd: f64) -> f64 {
+        let class = role
+            .manifest
+            .intent(intent)
+            .and_then(|spec| self.base.drive().budgets.get(&spec.budget_class));
+        class.map_or(left_usd, |budget| left_usd.min((*budget).into()))
+    }
+
+    /// For one Run of a program.
+    pub fn timeout(&self) -> Duration {
+        self.base
+            .drive()
+            .timeout
+            .as_ref()
+            .map_or(USUAL_TIMEOUT, |timeout| timeout.duration)
+    }
+}
+
+/// What to call a file of the base branch in messages, and its text.
+pub(crate) fn read_file(
+    workspace: &Workspace,
+    base: &Base,
+    path: &str,
+) -> Result<(String, String)> {
+    match workspace.base_text(base, path)? {
+        (label, Some(text)) => Ok((label, text)),
+        (label, None) => Err(Error::settings(
+            format!("there is no {label}"),
+            "Add the file, or correct its path.",
+        )),
+    }
+}
+
+pub(crate) fn read_table<T: DeserializeOwned>(
+    workspace: &Workspace,
+    base: &Base,
+    place: &Place,
+    kind: DocumentKind,
+) -> Result<T> {
+    let (label, text) = read_file(workspace, base, &place.to_string())?;
+    let table = Source::of_text(label, text).only(kind);
+    table.map_err(|flaw| Error::settings(flaw.to_string(), &flaw.hint))
+}

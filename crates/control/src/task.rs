@@ -1,0 +1,154 @@
+//! Handing work to the controller: a new task, or a run that exists.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use belay_council::Alias;
+use belay_records::Slug;
+use belay_records::internal::Agent;
+use belay_records::internal::control::RoleName;
+use belay_runs::{ReviewSubject, State};
+use belay_store::Kind;
+
+use crate::history::{Entry, History, Terms};
+use crate::role::{Means, Role, council};
+use crate::{Controller, Error, Result};
+
+#[derive(Debug, Clone)]
+pub struct Author {
+    pub role: RoleName,
+    /// Nobody named it: it is the first agent on PATH.
+    pub is_found: bool,
+}
+
+impl Controller {
+    /// `named`, else the one that `run` was handed to, the user's, the repository's or one on PATH.
+    pub fn choose_author(&self, named: Option<RoleName>, run: Option<&Slug>) -> Result<Author> {
+        let (settings, root) = (&self.settings, self.workspace.root());
+        let earlier = run
+            .map(|slug| History::of(&self.workspace, &self.workspace.run_called(slug)?.run))
+            .transpose()?;
+        let chosen = named
+            .or(earlier.and_then(|history| history.author))
+            .or(settings.own.author.clone())
+            .or(settings.base.drive().author.clone());
+        let usable = |name: RoleName| match &settings
+            .role_among("author", &name, Role::is_author)?
+            .means
+        {
+            Means::Program(program) if program.locate(root).is_none() => Err(Error::NoProgram {
+                role: name,
+                program: program.name.clone(),
+            }),
+            _ => Ok(name),
+        };
+        let found = || {
+            Agent::ALL
+                .into_iter()
+                .find_map(|agent| usable(agent.into()).ok())
+                .ok_or(Error::NoAuthor)
+        };
+        Ok(Author {
+            is_found: chosen.is_none(),
+            role: chosen.map_or_else(found, usable)?,
+        })
+    }
+
+    /// Fails if `role` is a council that could not sit. Returns the models that nobody named, and where each is.
+    pub fn found_models(&self, role: &RoleName) -> Result<BTreeMap<Alias, String>> {
+        let role = self.settings.role(role)?;
+        if matches!(role.means, Means::Program(_)) {
+            return Ok(BTreeMap::new());
+        }
+        let goal = Some(String::from("The task."));
+        let request = council::request(
+            role,
+            ReviewSubject::Change { base: None },
+            goal,
+            self.settings.kernel.bounds.max_cost_usd,
+        );
+        Ok(self.workspace.plan_review(&request)?.offered)
+    }
+
+    pub fn has_uncommitted_work(&self) -> Result<bool> {
+        Ok(self.workspace.has_uncommitted_work()?)
+    }
+
+    /// Beside the repository, where no tool of the project looks.
+    pub fn worktrees_dir(&self) -> PathBuf {
+        let main = self.workspace.main_root();
+        let name = main.file_name().unwrap_or_default();
+        let home = |path: &PathBuf| Some(std::env::home_dir()?.join(path.strip_prefix("~").ok()?));
+        match &self.settings.own.worktrees {
+            Some(dir) => home(dir).unwrap_or_else(|| main.join(dir)).join(name),
+            None => main.with_added_extension("tasks"),
+        }
+    }
+
+    /// Refuses what [`Self::open_task`] would, without opening anything.
+    pub fn vet_task(&self, goal: &str, criteria: &[String]) -> Result<()> {
+        self.workspace.vet_task(goal)?;
+        for command in criteria {
+            let refuse = |cause, hint| Err(belay_runs::Error::usage(cause, hint).into());
+            if command.trim().is_empty() {
+                return refuse(
+                    "an empty --accept would always pass",
+                    "Give the command that shows the task done.",
+                );
+            } else if self.workspace.redact(command)? != *command {
+                return refuse(
+                    "--accept has a secret in it, and is stored",
+                    "Have the command read it from a variable.",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// `criteria` are commands that must pass besides the declared checks.
+    pub fn open_task(
+        &self,
+        goal: &str,
+        criteria: &[String],
+        author: &RoleName,
+    ) -> Result<(Slug, PathBuf)> {
+        let (workspace, parent) = (&self.workspace, self.worktrees_dir());
+        // Two controllers must not pick one name.
+        let _turn = workspace
+            .store()
+            .lock("open a task", std::time::Duration::from_secs(600))?;
+        let slug = workspace.open_task(goal, &parent)?;
+        let named = |(command, number): (&String, u32)| {
+            Some((format!("accept:{number}").parse().ok()?, command.clone()))
+        };
+        let terms = Terms {
+            goal: workspace.redact(goal)?,
+            criteria: criteria.iter().zip(1..).filter_map(named).collect(),
+        };
+        let entry = Entry::HandedOver {
+            author: author.clone(),
+            terms: Some(terms),
+        };
+        workspace.append(&workspace.run_called(&slug)?.run, Kind::Control, &entry)?;
+        Ok((slug.clone(), parent.join(slug.as_str())))
+    }
+
+    /// From here on, the controller may start `author` in the run's worktree.
+    pub fn hand_over(&self, slug: &Slug, author: &RoleName) -> Result<()> {
+        let open = self.workspace.run_called(slug)?;
+        if open.state != State::Open {
+            return Err(Error::NotOpen(slug.clone()));
+        }
+        if History::of(&self.workspace, &open.run)?.author.as_ref() != Some(author) {
+            self.workspace.append(
+                &open.run,
+                Kind::Control,
+                &Entry::HandedOver {
+                    author: author.clone(),
+                    terms: None,
+                },
+            )?;
+        }
+        Ok(())
+    }
+}

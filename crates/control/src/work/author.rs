@@ -1,0 +1,192 @@
+//! A Run that edits the item's worktree, recorded like any program.
+
+use std::ffi::OsString;
+use std::rc::Rc;
+
+use belay_records::internal::control::{Effect, Fault, Intent, Permit, RoleName, Token};
+use belay_runs::text::one_line;
+use belay_runs::{CheckState, Outcome, Recorder};
+
+use super::{Admitted, Done, Work};
+use crate::Result;
+use crate::facts::Reader;
+use crate::history::{Entry, submissions};
+use crate::item::OpenItem;
+use crate::role::program::Assignment;
+use crate::role::prompt::Briefing;
+use crate::role::{Means, Returned, Role, council};
+
+const SUBJECT_LIMIT: usize = 72;
+
+impl Work<'_> {
+    pub(super) fn author(&self, role: &Role, admitted: &Admitted) -> Result<Done> {
+        let (item, start, mut leash) = (self.item, &admitted.start, self.leash);
+        let (workspace, Means::Program(program)) = (&item.workspace, &role.means) else {
+            return Ok((
+                Returned::fault(Fault::NotStarted, format!("{} is no author", role.name())),
+                None,
+            ));
+        };
+        let mut found = self
+            .history
+            .continued()
+            .first()
+            .map_or(start.content, |first| first.start.content);
+        if self.history.is_task() && !self.history.is_set_up {
+            if let Some(why) = workspace.set_up(&mut leash)? {
+                let fault = if self.leash.is_pulled() {
+                    Fault::Interrupted
+                } else {
+                    Fault::SetupFailed
+                };
+                return Ok((Returned::fault(fault, why), None));
+            }
+            item.record(&Entry::SetUp)?;
+            // What `setup` leaves is not the author's work.
+            found = workspace.present_imprint(&item.run)?.content(|_| true);
+        }
+        let assignment = Assignment {
+            task: self.task(role, admitted),
+            prompt: &self.briefing(start.intent)?.prompt(start.intent),
+            diff: None,
+            dir: workspace.root(),
+            timeout: item.settings.timeout(),
+        };
+        let words = [role.name().as_str(), start.intent.as_str()].map(OsString::from);
+        // A step that fails on the way is made up for by the next, and the last one must succeed.
+        let (recorder, _) = Recorder::begin(workspace, None, &words, |_| {})?;
+        let (exit, mut returned) = program.run(assignment, &mut leash);
+        recorder.finish(exit, Rc::new(()))?;
+
+        let imprint = workspace.present_imprint(&item.run)?;
+        let is_idle = imprint.content(|_| true) == found;
+        let may_commit =
+            self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
+        if let Ok(effects) = &mut returned.effects
+            && effects.is_empty()
+            && may_commit
+            && !is_idle
+        {
+            effects.push(Effect::Commit {
+                id: Token::from_text("commit"),
+                body: self.commit_message(start.intent),
+            });
+        }
+        Ok((returned, Some((imprint, is_idle))))
+    }
+
+    fn commit_message(&self, intent: Intent) -> String {
+        match intent {
+            Intent::FixChecks => "Make the checks pass".to_owned(),
+            Intent::FixFindings => "Mend what the review found".to_owned(),
+            _ => {
+                let goal = self.goal().unwrap_or_default();
+                let subject = one_line(
+                    goal.trim().lines().next().unwrap_or_default(),
+                    SUBJECT_LIMIT,
+                );
+                match subject == goal.trim() {
+                    true => subject,
+                    false => format!("{subject}\n\n{}", goal.trim()),
+                }
+            }
+        }
+    }
+
+    fn briefing(&self, intent: Intent) -> Result<Briefing> {
+        let (workspace, history) = (&self.item.workspace, self.history);
+        let is_fresh_start = history.is_task() && history.runs.len() == 1;
+        let mut briefing = Briefing {
+            goal: self
+                .goal()
+                .map_or_else(|| workspace.title(&self.item.run), |goal| Ok(Some(goal)))?,
+            criteria: history
+                .criteria()
+                .iter()
+                .map(|(_, command)| command.clone())
+                .collect(),
+            brief: (!is_fresh_start)
+                .then(|| workspace.resume())
+                .transpose()?
+                .map(|resume| resume.brief.to_string()),
+            is_continued: !history.continued().is_empty(),
+            ..Briefing::default()
+        };
+        match intent {
+            Intent::FixChecks => self.add_failures(&mut briefing)?,
+            Intent::FixFindings => self.add_findings(&mut briefing)?,
+            _ => {}
+        }
+        Ok(briefing)
+    }
+
+    /// Stale ones too, since an interrupted fix has edited the files that they failed on.
+    fn add_failures(&self, briefing: &mut Briefing) -> Result<()> {
+        let workspace = &self.item.workspace;
+        for check in workspace.standing(&self.item.run, None)?.checks {
+            let state = check.freshness;
+            let has_failed = state.state == CheckState::Flaky
+                || check
+                    .outcome
+                    .is_some_and(|outcome| outcome.is_failure() || outcome == Outcome::Refused);
+            if let Some(id) = state.receipt.filter(|_| has_failed) {
+                let mut output = Vec::new();
+                workspace.write_output(&workspace.receipt(id.as_str())?.receipt, &mut output)?;
+                let output = format!(
+                    "{}\n{}",
+                    String::from_utf8_lossy(&output).trim_end(),
+                    state.summary
+                );
+                briefing.failures.push((state.name.to_string(), output));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_findings(&self, briefing: &mut Briefing) -> Result<()> {
+        let OpenItem {
+            workspace,
+            run,
+            settings,
+        } = self.item;
+        let standing = workspace.standing(run, None)?;
+        if let Some(review) = &standing.review {
+            briefing
+                .findings
+                .extend(review.findings.iter().map(council::finding));
+            let manifest = review
+                .id
+                .as_ref()
+                .map(|id| workspace.manifest(id))
+                .transpose()?;
+            briefing
+                .summaries
+                .extend(manifest.and_then(|manifest| Some(manifest.verdict?.chair?.synthesis)));
+        }
+        let (reader, submissions) = (
+            Reader {
+                workspace,
+                run,
+                history: self.history,
+                settings,
+            },
+            submissions(workspace, run)?,
+        );
+        let lenses = settings
+            .roles
+            .iter()
+            .filter(|role| role.manifest.kind.is_binding() && *role.name() != RoleName::council());
+        for role in lenses {
+            let latest = reader.latest_review(role.name(), &submissions, |_| true);
+            if let Some(Effect::SubmitReview { findings, body, .. }) =
+                latest.map(|review| review.effect)
+            {
+                briefing.findings.extend(findings.iter().cloned());
+                briefing
+                    .summaries
+                    .extend(Some(body.clone()).filter(|body| !body.is_empty()));
+            }
+        }
+        Ok(())
+    }
+}

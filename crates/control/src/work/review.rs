@@ -1,0 +1,90 @@
+//! A Run that judges the item's change, and never sees its worktree.
+
+use belay_records::internal::control::Fault;
+use belay_runs::{Holding, Prepared, ReviewSubject};
+
+use super::{Admitted, Done, Work};
+use crate::Result;
+use crate::history::Entry;
+use crate::role::program::Assignment;
+use crate::role::{Means, Program, Returned, Role, council, prompt};
+
+impl Work<'_> {
+    pub(super) fn review(&self, role: &Role, admitted: &Admitted) -> Result<Done> {
+        let imprint = self.item.workspace.present_imprint(&self.item.run)?;
+        if imprint.content(|_| true) != admitted.start.content {
+            return Ok((Returned::fault(Fault::ItemChanged, ""), None));
+        }
+        let returned = match &role.means {
+            Means::Program(program) => self.ask_program(role, program, admitted)?,
+            Means::Council { .. } => self.convene(role, admitted)?,
+        };
+        Ok((returned, Some((imprint, false))))
+    }
+
+    fn ask_program(&self, role: &Role, program: &Program, admitted: &Admitted) -> Result<Returned> {
+        let (item, mut leash) = (self.item, self.leash);
+        let (copy, diff) = item.workspace.copy_for_reading(&item.run)?;
+        let goal = self
+            .goal()
+            .map_or_else(|| item.workspace.title(&item.run), |goal| Ok(Some(goal)))?;
+        let assignment = Assignment {
+            task: self.task(role, admitted),
+            prompt: &prompt::for_reviewer(goal.as_deref(), &diff),
+            diff: Some(&diff),
+            dir: copy.root(),
+            timeout: item.settings.timeout(),
+        };
+        Ok(program.run(assignment, &mut leash).1)
+    }
+
+    fn convene(&self, role: &Role, admitted: &Admitted) -> Result<Returned> {
+        let workspace = &self.item.workspace;
+        let (prepared, paid_usd) = match self.unfinished_round(admitted) {
+            Some(unfinished) => unfinished,
+            None => {
+                let request = council::request(
+                    role,
+                    ReviewSubject::Change { base: None },
+                    self.goal(),
+                    self.task(role, admitted).max_cost_usd,
+                );
+                (workspace.prepare_review(&request)?, 0.0)
+            }
+        };
+        if let Some(refusal) = council::unagreed(prepared.plan(), admitted.may_use_found_models) {
+            return Ok(refusal);
+        }
+        self.item.record(&Entry::Convened {
+            round: prepared.plan().id.clone(),
+        })?;
+        let manifest = workspace.hold_review(
+            prepared,
+            &Holding {
+                out: None,
+                gate: false,
+                observer: self.leash,
+            },
+        )?;
+        let returned = council::returned(&manifest, &role.manifest.lens.raises);
+        Ok(Returned {
+            cost_usd: returned.cost_usd.map(|total| (total - paid_usd).max(0.0)),
+            ..returned
+        })
+    }
+
+    /// The round of an interrupted Run on this very content, and what has been counted for it.
+    fn unfinished_round(&self, admitted: &Admitted) -> Option<(Prepared, f64)> {
+        let continued = self.history.continued();
+        let round = continued
+            .iter()
+            .rfind(|run| run.start.content == admitted.start.content)?
+            .round
+            .as_ref()?;
+        let paid = continued
+            .iter()
+            .filter(|run| run.round.as_ref() == Some(round))
+            .filter_map(|run| run.cost_usd);
+        Some((self.item.workspace.reopen_review(round).ok()?, paid.sum()))
+    }
+}

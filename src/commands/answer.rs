@@ -1,0 +1,117 @@
+use std::io::Write;
+
+use belay_control::Controller;
+use belay_records::Slug;
+use belay_records::internal::control::Choice;
+use belay_runs::ErrorCode;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+
+use super::App;
+use super::consent::Consent;
+use crate::failure::{Failure, Outcome};
+use crate::ui::feed;
+
+const EVERY_ITEM: &str = "all";
+const CHOICES: [(Choice, &str); 11] = [
+    (
+        Choice::RenewAllowance,
+        "Count attempts, rounds, Runs and cost afresh",
+    ),
+    (
+        Choice::Approve,
+        "Accept the protected change, the size or the review, as it is now",
+    ),
+    (
+        Choice::Admit,
+        "Let `belay drive` start an author in its worktree",
+    ),
+    (
+        Choice::ResolveGate,
+        "Say that the work may go on after a resume gate",
+    ),
+    (Choice::Hold, "Stop the controller's work on it"),
+    (Choice::EndHold, "Let it go on"),
+    (Choice::Pause, "Stop the controller's work on every item"),
+    (Choice::EndPause, "Let them go on"),
+    (
+        Choice::Close,
+        "Give it up. Its files, branch and steps stay",
+    ),
+    (
+        Choice::FixTheSource,
+        "You will mend the cause yourself; this says how",
+    ),
+    (Choice::SplitTheChange, "You will make it smaller yourself"),
+];
+
+/// Reply to a question in the feed, or hold an item, or pause them all
+///
+/// Only a person can: it is refused to agents and recorded programs.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay answer add-retry renew_allowance
+  belay answer add-retry hold
+  belay answer all pause")]
+pub struct Args {
+    /// A run, as `belay next` names it; or `all`, for pause and end_pause
+    item: Slug,
+    #[arg(value_parser = choice_parser())]
+    choice: Choice,
+}
+
+fn choice_parser() -> impl TypedValueParser<Value = Choice> {
+    let values = CHOICES.map(|(choice, help)| PossibleValue::new(choice.as_str()).help(help));
+    PossibleValuesParser::new(values).try_map(|name| name.parse::<Choice>())
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let Self { item, choice } = self;
+        if matches!(choice, Choice::Pause | Choice::EndPause) {
+            return pause(app, &item, choice);
+        }
+        let controller = Controller::new(app.open()?)?;
+        let row = controller
+            .asking(&item, choice)
+            .map_err(|error| match Failure::from(error) {
+                failure if item.as_str() == EVERY_ITEM && failure.names_nothing() => Failure::new(
+                    ErrorCode::Usage,
+                    format!("{choice} is for one item"),
+                    "Name it as `belay next` does.",
+                ),
+                failure => failure,
+            })?;
+        match choice {
+            Choice::Admit => {
+                let author = controller.choose_author(None, Some(&item))?;
+                Consent::to_author(&author).ask(app)?;
+                controller.hand_over(&item, &author.role)?;
+            }
+            Choice::FixTheSource | Choice::SplitTheChange => {}
+            _ => controller.answer(&row, choice)?,
+        }
+        let (survey, here) = (controller.survey(std::slice::from_ref(&item))?, app.here());
+        let document =
+            json!({ "choice": choice, "item": survey.rows.first().map(|row| &row.view) });
+        app.print(&document, |out, paint| match choice {
+            Choice::Close => writeln!(out, "Gave up {item}. Its files, branch and steps stay, and its next step opens it again."),
+            _ => feed::write(out, paint, &survey, &here),
+        })
+    }
+}
+
+fn pause(app: &mut App, item: &Slug, choice: Choice) -> Outcome {
+    let workspace = app.create()?;
+    if item.as_str() != EVERY_ITEM {
+        workspace.run_called(item)?;
+    }
+    belay_control::pause(&workspace, choice == Choice::Pause)?;
+    app.print(&json!({ "choice": choice, "item": null }), |out, paint| {
+        let said = match choice {
+            Choice::Pause => "Paused: `belay drive` stops its work on every item, until `belay answer all end_pause`.",
+            _ => "The pause has ended. `belay drive` goes on with the work.",
+        };
+        writeln!(out, "{}", paint.prose(said))
+    })
+}

@@ -1,0 +1,55 @@
+//! Asking before work goes to an agent or a model that Belay merely found.
+
+use std::collections::BTreeMap;
+
+use belay_control::Author;
+use belay_council::Alias;
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::{Table, Tone};
+
+#[derive(Default)]
+pub struct Consent {
+    /// Each with what it would do.
+    found: Vec<(String, String)>,
+}
+
+impl Consent {
+    pub fn to_author(author: &Author) -> Self {
+        let found = author.is_found.then(|| {
+            (
+                author.role.to_string(),
+                "as the author, which edits the files".to_owned(),
+            )
+        });
+        Self {
+            found: Vec::from_iter(found),
+        }
+    }
+
+    pub fn and_models(mut self, models: &BTreeMap<Alias, String>) -> Self {
+        self.found.extend(
+            models
+                .iter()
+                .map(|(alias, place)| (alias.to_string(), format!("as a reviewer: {place}"))),
+        );
+        self
+    }
+
+    pub fn ask(&self, app: &App) -> Outcome<()> {
+        if self.found.is_empty() {
+            return Ok(());
+        }
+        app.confirm("Go ahead?", |out, paint| {
+            writeln!(out, "This uses what you have not configured, at your cost:")?;
+            let mut table = Table::default();
+            for (name, work) in &self.found {
+                table.row([paint.tone(Tone::Strong, name), paint.plain(work)]);
+            }
+            table.write(out, 2)?;
+            let settings = "Choose with `author` under [drive] and `models` under [review] in ~/.config/belay/config.toml.";
+            writeln!(out, "{}", paint.prose(settings))
+        })
+    }
+}

@@ -1,0 +1,259 @@
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::atomic::Ordering;
+
+use belay_control::{Author, Controller, Drive, Event, ROLE_VARIABLE, Row, Survey};
+use belay_records::Slug;
+use belay_records::internal::control::{RoleName, State};
+use belay_runs::text::one_line;
+use belay_runs::{ErrorCode, now};
+
+use super::App;
+use super::consent::Consent;
+use crate::child::catch_ending_signal;
+use crate::failure::{Failure, Outcome};
+use crate::ui::feed::{self, path_from, reason};
+use crate::ui::time::clock;
+use crate::ui::{Cell, Paint, Table, Tone};
+
+/// Have agents implement, check, review and fix, within bounds, until only a person can act
+///
+/// It starts an author only in a worktree that it opened for a --task, or in that of a run which
+/// you hand over with --run. With either, it exits with 1 unless the work has converged.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay drive --task \"Retry a failed upload three times\"
+  belay drive --task \"Fix the parser\" --accept \"cargo test parser\" --author codex
+  belay drive --run add-retry     Hand that run over, or go on with it
+  belay drive                     Move every open run as far as it goes")]
+pub struct Args {
+    /// Open a run for this in a new worktree, branched from HEAD; repeat it for several
+    #[arg(long = "task", value_name = "TEXT", conflicts_with = "run")]
+    tasks: Vec<String>,
+    /// A command that must succeed for the task to be done, besides the declared checks
+    #[arg(long, value_name = "CMD", requires = "tasks")]
+    accept: Vec<String>,
+    /// Who writes the code: an agent, or a name under [roles]
+    #[arg(long, value_name = "ROLE")]
+    author: Option<RoleName>,
+    /// Take one pass, and see what it starts to its end
+    #[arg(long)]
+    once: bool,
+    /// Say what the first pass would start, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let named = app.location.run.clone();
+        let hands_over = named.is_some() || !self.tasks.is_empty();
+        self.refuse_misuse(hands_over)?;
+        let workspace = if self.tasks.is_empty() || self.dry_run {
+            app.visit()
+        } else {
+            app.create()
+        };
+        let mut controller = Controller::new(workspace?)?;
+        self.tasks
+            .iter()
+            .try_for_each(|task| controller.vet_task(task, &self.accept))?;
+        let author = hands_over
+            .then(|| controller.choose_author(self.author.clone(), named.as_ref()))
+            .transpose()?;
+        // Work that could never be reviewed is not begun.
+        let models = if hands_over {
+            controller.found_models(&RoleName::council())?
+        } else {
+            Default::default()
+        };
+        if self.dry_run {
+            return self.rehearse(app, &controller, author.as_ref());
+        }
+        let mut only = Vec::new();
+        if let Some(author) = &author {
+            Consent::to_author(author).and_models(&models).ask(app)?;
+            only = self.hand_over(app, &controller, author, named)?;
+        }
+        let signal = catch_ending_signal()?;
+        let drive = Drive {
+            only: &only,
+            once: self.once,
+            may_use_found_models: hands_over || app.yes,
+            signal: &signal,
+        };
+        let mut has_told = !self.tasks.is_empty();
+        let survey = controller.drive(&drive, &mut |event| {
+            has_told = true;
+            tell(app, event);
+        })?;
+        let has_converged = survey
+            .rows
+            .iter()
+            .all(|row| row.view.state == State::Converged);
+        let here = app.here();
+        let exit = app.answer(
+            has_converged || !hands_over || self.once,
+            &survey.view(),
+            |out, paint| {
+                match (has_told, survey.rows.is_empty()) {
+                    (true, _) => writeln!(out)?,
+                    (false, true) => writeln!(
+                        out,
+                        "No run is open. {}",
+                        paint.prose("Give it one with `--task \"…\"`.")
+                    )?,
+                    (false, false) => {}
+                }
+                feed::write(out, paint, &survey, &here)
+            },
+        )?;
+        Ok(match signal.load(Ordering::SeqCst) {
+            0 => exit,
+            signal => ExitCode::from(128 | signal as u8),
+        })
+    }
+
+    fn refuse_misuse(&self, hands_over: bool) -> Outcome<()> {
+        if std::env::var_os(ROLE_VARIABLE).is_some() {
+            let hint = "Finish your own task; the controller starts whatever comes next.";
+            Err(Failure::new(
+                ErrorCode::NotAPerson,
+                "a Role starts no Run",
+                hint,
+            ))
+        } else if self.author.is_some() && !hands_over {
+            Err(Failure::new(
+                ErrorCode::Usage,
+                "--author is for work that is handed over",
+                "Add --task TEXT or --run SLUG.",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn hand_over(
+        &self,
+        app: &mut App,
+        controller: &Controller,
+        author: &Author,
+        named: Option<Slug>,
+    ) -> Outcome<Vec<Slug>> {
+        if let Some(slug) = named {
+            controller.hand_over(&slug, &author.role)?;
+            return Ok(vec![slug]);
+        }
+        let (is_dirty, mut opened) = (controller.has_uncommitted_work()?, Vec::new());
+        for task in &self.tasks {
+            let (slug, dir) = controller.open_task(task, &self.accept, &author.role)?;
+            let left = if is_dirty {
+                ", without what is uncommitted here"
+            } else {
+                ""
+            };
+            let words = format!("opened in {}{left}", path_from(&app.here(), &dir).display());
+            say(app, &slug, |paint| {
+                paint.tone(if is_dirty { Tone::Warn } else { Tone::Plain }, words)
+            });
+            opened.push(slug);
+        }
+        Ok(opened)
+    }
+
+    fn rehearse(&self, app: &mut App, controller: &Controller, author: Option<&Author>) -> Outcome {
+        let (mut survey, here) = (
+            controller.rehearse(app.location.run.as_slice())?,
+            app.here(),
+        );
+        if !self.tasks.is_empty() {
+            (survey.rows, survey.pass.local_runs, survey.pass.runs) = Default::default();
+        }
+        app.print(&survey.pass, |out, paint| {
+            let author = author.map(|author| &author.role);
+            for (task, author) in self.tasks.iter().filter_map(|task| Some((task, author?))) {
+                let under = path_from(&here, &controller.worktrees_dir());
+                let words = format!(
+                    "Would open a worktree in {}, and have {author} do: {}",
+                    under.display(),
+                    one_line(task, 200)
+                );
+                writeln!(out, "{}", paint.plain(words))?;
+            }
+            write_rehearsal(out, paint, &survey, author, &here)?;
+            writeln!(out, "Nothing was started.")
+        })
+    }
+}
+
+fn write_rehearsal(
+    out: &mut dyn Write,
+    paint: Paint,
+    survey: &Survey,
+    author: Option<&RoleName>,
+    here: &Path,
+) -> io::Result<()> {
+    let mut table = Table::default();
+    for row in &survey.rows {
+        let words = match (
+            beginning(row),
+            author.filter(|author| row.facts.author.as_ref() != Some(author)),
+        ) {
+            (_, Some(author)) => format!(
+                "would be handed to {author}; {}",
+                reason::in_words(row, &survey.bounds)
+            ),
+            (Some(work), None) => format!("would start: {work}"),
+            (None, None) => {
+                let command = feed::command(row, here)
+                    .map(|command| format!("; `{command}`"))
+                    .unwrap_or_default();
+                format!(
+                    "would stay: {}{command}",
+                    reason::in_words(row, &survey.bounds)
+                )
+            }
+        };
+        table.row([paint.tone(Tone::Strong, &row.slug), paint.prose(words)]);
+    }
+    table.write(out, 0)
+}
+
+fn beginning(row: &Row) -> Option<String> {
+    let of_role = row
+        .decision
+        .admit
+        .as_ref()
+        .map(|admit| format!("{} is {}", admit.role, reason::doing(admit.intent)));
+    of_role.or(row.decision.act.map(|act| reason::acting(act).to_owned()))
+}
+
+fn tell(app: &mut App, event: Event<'_>) {
+    match event {
+        Event::Began(row) => say(app, &row.slug, |paint| {
+            paint.tone(Tone::Faint, beginning(row).unwrap_or_default())
+        }),
+        Event::Ran(slug, report) => say(app, slug, |paint| feed::run::summary(paint, report)),
+        Event::Acted(slug, said) => say(app, slug, |paint| paint.plain(one_line(said, 400))),
+        Event::Waiting(row, bounds) => say(app, &row.slug, |paint| {
+            paint.tone(Tone::Faint, reason::in_words(row, bounds))
+        }),
+    }
+}
+
+/// A reader that has gone must not stop the work.
+fn say(app: &mut App, slug: &Slug, words: impl FnOnce(Paint) -> Cell) {
+    let (mut stderr, mut table) = (io::stderr(), Table::default());
+    let (out, paint): (&mut dyn Write, _) = match app.json {
+        false => (&mut app.out, app.paint),
+        true if stderr.is_terminal() => (&mut stderr, Paint::for_stderr()),
+        true => return,
+    };
+    table.row([
+        paint.tone(Tone::Faint, clock(now())),
+        paint.tone(Tone::Strong, slug),
+        words(paint),
+    ]);
+    let _ = table.write(out, 0).and_then(|()| out.flush());
+}

@@ -1,0 +1,82 @@
+use std::io::Write;
+
+use belay_control::{CaseResult, Controller};
+use belay_records::internal::control::RoleName;
+use belay_runs::TestStatus;
+
+use super::App;
+use super::consent::Consent;
+use crate::child::catch_ending_signal;
+use crate::failure::Outcome;
+use crate::ui::Tone;
+
+/// Measure a role on cases whose answers are known, and store the score in a receipt
+///
+/// This calls the role once for each case, at your cost. It exits with 1 if the role gave no answer
+/// to some case; a wrong answer only lowers the score.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:
+  belay eval council      Your reviewers, on Belay's twelve model-labelled diffs")]
+pub struct Args {
+    /// `council`, or a name under [roles]
+    role: RoleName,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let controller = Controller::new(app.create()?)?;
+        Consent::default()
+            .and_models(&controller.found_models(&self.role)?)
+            .ask(app)?;
+        let (signal, paint) = (catch_ending_signal()?, app.paint);
+        let mut tell = |case: &CaseResult| {
+            let verdict = match case.status {
+                TestStatus::Passed => paint.tone(Tone::Good, "right     "),
+                TestStatus::Failed => paint.tone(Tone::Bad, "wrong     "),
+                TestStatus::Skipped => paint.tone(Tone::Warn, "no answer "),
+            };
+            let detail = if case.detail.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", case.detail)
+            };
+            if !app.json {
+                let _ = writeln!(
+                    app.out,
+                    "{verdict} {}{}",
+                    case.name,
+                    paint.tone(Tone::Faint, detail)
+                )
+                .and_then(|()| app.out.flush());
+            }
+        };
+        let evaluations = controller.evaluate(&self.role, &signal, &mut tell)?;
+        let mut cases = evaluations.iter().flat_map(|evaluation| &evaluation.cases);
+        app.answer(
+            cases.all(|case| case.status != TestStatus::Skipped),
+            &evaluations,
+            |out, paint| {
+                for evaluation in &evaluations {
+                    let right = evaluation
+                        .cases
+                        .iter()
+                        .filter(|case| case.status == TestStatus::Passed)
+                        .count();
+                    let score = format!(
+                        "{} {}: {right} of {} right",
+                        evaluation.role,
+                        evaluation.intent,
+                        evaluation.cases.len()
+                    );
+                    writeln!(
+                        out,
+                        "\n{} · {}",
+                        paint.tone(Tone::Strong, score),
+                        paint.tone(Tone::Faint, &evaluation.receipt.run_id)
+                    )?;
+                }
+                Ok(())
+            },
+        )
+    }
+}

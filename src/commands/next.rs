@@ -1,0 +1,59 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use belay_control::Controller;
+use belay_records::internal::control::Actor;
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::hooks::Hooks;
+use crate::ui::{self, Table, feed};
+
+/// List every open run in every worktree: who acts next, why, and the command that moves it on
+///
+/// What needs a person comes first. It changes nothing.
+#[derive(Debug, Default, clap::Args)]
+#[command(after_help = "Examples:
+  belay next
+  belay next --mine
+  belay next --record pass.json && belay replay pass.json")]
+pub struct Args {
+    /// Only what is waiting for you
+    #[arg(long)]
+    mine: bool,
+    /// Also write all that was read and decided, for `belay replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let mut survey = Controller::new(app.visit()?)?.survey(app.location.run.as_slice())?;
+        if let Some(path) = self.record.map(|path| app.location.dir.join(path)) {
+            let mut text = Vec::new();
+            ui::write_json(&mut text, &survey.pass)?;
+            std::fs::write(&path, text).map_err(belay_runs::Error::file(&path))?;
+        }
+        let open = survey.rows.len();
+        survey
+            .rows
+            .retain(|row| !self.mine || row.view.next_actor == Actor::Maintainer);
+        let (here, hooks) = (app.here(), Hooks::around(&app.location.dir));
+        app.print(&survey.view(), |out, paint| {
+            match (open, survey.rows.len()) {
+                (0, _) => writeln!(
+                    out,
+                    "No run is open. {}",
+                    paint.prose("`belay drive --task \"…\"` gives an agent one.")
+                )?,
+                (_, 0) => writeln!(out, "Nothing is waiting for you.")?,
+                _ => {}
+            }
+            feed::write(out, paint, &survey, &here)?;
+            // A hook that failed may have kept a run from being opened at all.
+            let mut gaps = Table::default();
+            hooks.add_gaps_to(&mut gaps, paint);
+            gaps.write(out, 0)
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! The one command that moves an item on.
+
+use std::path::{Path, PathBuf};
+
+use belay_control::Row;
+use belay_records::internal::control::{Choice, Presence, Reason};
+
+/// `None` while it moves by itself.
+pub fn command(row: &Row, here: &Path) -> Option<String> {
+    let (slug, is_handed_over) = (&row.slug, row.facts.author.is_some());
+    let there = row.root.as_ref().filter(|root| !is_within(here, root));
+    let there = there
+        .map(|root| format!(" -C {}", quoted(&path_from(here, root).to_string_lossy())))
+        .unwrap_or_default();
+    let (belay, git) = (format!("belay{there}"), format!("git{there}"));
+    let drive = match is_handed_over {
+        true => format!("belay drive --run {slug}"),
+        false => "belay drive".to_owned(),
+    };
+    let is_answer = |choice: &&Choice| {
+        !matches!(
+            choice,
+            Choice::FixTheSource | Choice::SplitTheChange | Choice::Close
+        )
+    };
+    if let Some(choice) = row
+        .view
+        .decision_required
+        .iter()
+        .flat_map(|asked| &asked.choices)
+        .find(is_answer)
+    {
+        return Some(format!("belay answer {slug} {choice}"));
+    }
+    Some(match row.view.reason {
+        Reason::Closed | Reason::Merged | Reason::RunActive | Reason::AuthorAtWork => return None,
+        Reason::SetAside | Reason::WorktreeMissing => match (row.facts.presence, &row.branch) {
+            (Presence::Missing, _) => format!("belay --run {slug} fork last DIR"),
+            (_, Some(branch)) if row.is_on_other_branch => {
+                format!("{git} switch {}", quoted(branch))
+            }
+            _ => format!("{belay} start {slug}"),
+        },
+        Reason::AuthorInterrupted | Reason::IntentUndeclared => format!("{belay} resume"),
+        Reason::RecordingBroken => format!("{belay} doctor"),
+        Reason::NoEvidence => format!("{belay} review"),
+        Reason::CheckSkipped | Reason::CheckUnreadable => format!("{belay} check"),
+        Reason::RunUnreadable | Reason::ReviewUnreadable => format!("{belay} doctor"),
+        Reason::OperationInProgress => format!("{git} status"),
+        Reason::Converged => format!("{belay} close"),
+        Reason::Uncommitted if row.decision.act.is_none() => {
+            format!("{git} add -A && {git} commit")
+        }
+        Reason::ChecksMissing if !is_handed_over => format!("{belay} check"),
+        Reason::CheckFailed | Reason::CheckFlaky | Reason::FindingsOpen => {
+            format!("belay drive --run {slug}")
+        }
+        _ if row.view.decision_required.is_none()
+            || row.view.reason == Reason::EnvironmentFault =>
+        {
+            drive
+        }
+        _ => format!("belay answer {slug} close"),
+    })
+}
+
+/// The answers besides the one that `command` gives.
+pub fn other_choices(row: &Row, command: &str) -> Vec<&'static str> {
+    let choices = row
+        .view
+        .decision_required
+        .iter()
+        .flat_map(|asked| &asked.choices);
+    let choices =
+        choices.filter(|choice| !matches!(choice, Choice::FixTheSource | Choice::SplitTheChange));
+    let answer = format!("belay answer {} ", row.slug);
+    let Some(given) = command.strip_prefix(&answer) else {
+        return Vec::new();
+    };
+    choices
+        .map(|choice| choice.as_str())
+        .filter(|choice| *choice != given)
+        .collect()
+}
+
+/// Not counting a worktree that lies inside another.
+fn is_within(here: &Path, root: &Path) -> bool {
+    here.ancestors()
+        .find(|dir| *dir == root || dir.join(".git").exists())
+        == Some(root)
+}
+
+/// The shorter of the two ways to write `path`.
+pub fn path_from(here: &Path, path: &Path) -> PathBuf {
+    let relative = here.ancestors().enumerate().find_map(|(up, dir)| {
+        Some(Path::new(&"../".repeat(up)).join(path.strip_prefix(dir).ok()?))
+    });
+    relative
+        .filter(|relative| relative.as_os_str().len() < path.as_os_str().len())
+        .unwrap_or_else(|| path.to_owned())
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}

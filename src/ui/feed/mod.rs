@@ -1,0 +1,123 @@
+//! The feed for people: who acts next, why, and the one command that moves each item on.
+
+mod command;
+pub mod reason;
+pub mod run;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use belay_control::{Bounds, Row, Survey};
+use belay_records::internal::control::{Actor, Attention, Reason};
+use belay_runs::text::{count, one_line};
+
+pub use self::command::{command, path_from};
+use super::time::ago;
+use super::{Cell, Paint, Table, Tone};
+
+const TITLE_SHOWN: usize = 72;
+
+pub fn who(actor: Actor) -> &'static str {
+    match actor {
+        Actor::Maintainer => "you",
+        Actor::Factory => "belay",
+        Actor::Author => "agent",
+        Actor::Lens => "reviewers",
+        Actor::Platform => "the forge",
+        Actor::Nobody => "nobody",
+    }
+}
+
+fn heading(actor: Actor) -> &'static str {
+    match actor {
+        Actor::Maintainer => "Waiting for you",
+        Actor::Factory => "With Belay",
+        Actor::Author => "With an agent",
+        Actor::Lens => "With reviewers",
+        Actor::Platform => "With the forge",
+        Actor::Nobody => "At rest",
+    }
+}
+
+pub fn tone(row: &Row) -> Tone {
+    match row.view.attention {
+        Attention::NeedsYou => Tone::Warn,
+        Attention::Failed => Tone::Bad,
+        Attention::Ready => Tone::Good,
+        Attention::None => Tone::Faint,
+        Attention::Review | Attention::Working | Attention::Stale => Tone::Plain,
+    }
+}
+
+/// `here` is the folder that commands will be typed in.
+pub fn write(out: &mut dyn Write, paint: Paint, survey: &Survey, here: &Path) -> io::Result<()> {
+    let mut actors: Vec<_> = survey.rows.iter().map(|row| row.view.next_actor).collect();
+    actors.sort();
+    actors.dedup();
+    for (position, actor) in actors.into_iter().enumerate() {
+        let gap = if position == 0 { "" } else { "\n" };
+        writeln!(out, "{gap}{}", paint.tone(Tone::Strong, heading(actor)))?;
+        let mut table = Table::default();
+        for row in survey
+            .rows
+            .iter()
+            .filter(|row| row.view.next_actor == actor)
+        {
+            let lines = lines(paint, row, &survey.bounds, here);
+            table.row([paint.tone(Tone::Strong, &row.slug), Cell::join(lines, "\n")]);
+        }
+        table.write(out, 2)?;
+    }
+    if survey.meta.paused != Some(false) {
+        writeln!(
+            out,
+            "\n{}",
+            paint.prose("Everything is paused; `belay answer all end_pause` ends that.")
+        )?;
+    }
+    Ok(())
+}
+
+fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
+    let view = &row.view;
+    let mut about = vec![ago(row.facts.updated_at.into())];
+    about.extend((view.runs > 0).then(|| count(view.runs as usize, "Run")));
+    about.extend(view.cost_usd.map(dollars));
+    let about = paint.tone(Tone::Faint, about.join(" · "));
+    let (why, command) = (
+        paint.tone(tone(row), reason::in_words(row, bounds)),
+        command(row, here),
+    );
+    let command = command.map(|command| {
+        let others = command::other_choices(row, &command);
+        let others = (!others.is_empty())
+            .then(|| paint.tone(Tone::Faint, format!("(or {})", others.join(", "))));
+        Cell::join(
+            [paint.tone(Tone::Accent, command)]
+                .into_iter()
+                .chain(others),
+            "  ",
+        )
+    });
+    // There can be many of these, and none is pressing.
+    if view.reason == Reason::SetAside {
+        return vec![Cell::join([why, about].into_iter().chain(command), " · ")];
+    }
+    let title = view
+        .untrusted
+        .title
+        .as_ref()
+        .map(|title| paint.plain(one_line(title, TITLE_SHOWN)));
+    let said = reason::detail(row).map(|detail| paint.tone(Tone::Faint, detail));
+    [Cell::join(title.into_iter().chain([about]), " · "), why]
+        .into_iter()
+        .chain(said)
+        .chain(command)
+        .collect()
+}
+
+pub fn dollars(amount: f64) -> String {
+    belay_council::Usd::try_from(amount)
+        .map(|amount| amount.to_string())
+        .unwrap_or_default()
+}

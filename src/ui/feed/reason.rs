@@ -1,0 +1,173 @@
+//! A Decision in plain words.
+
+use belay_control::{Bounds, Row};
+use belay_records::internal::control::{Act, Intent, Presence, Reason, RunStatus};
+use belay_runs::text::{count, list_within, one_line};
+
+use super::dollars;
+
+const DETAIL_SHOWN: usize = 400;
+
+/// `codex is …`
+pub fn doing(intent: Intent) -> &'static str {
+    match intent {
+        Intent::Implement => "implementing the task",
+        Intent::FixChecks => "mending what fails",
+        Intent::FixFindings => "mending what the review found",
+        Intent::ReviewChange | Intent::AdjudicateFindings => "reviewing the change",
+    }
+}
+
+pub fn acting(act: Act) -> &'static str {
+    match act {
+        Act::RunChecks => "running the checks",
+        Act::Apply => "applying a Result that was left behind",
+        Act::Commit => "committing the work",
+    }
+}
+
+pub fn in_words(row: &Row, bounds: &Bounds) -> String {
+    let (view, change) = (&row.view, row.facts.change.as_ref());
+    let named = list_within(&view.evidence, 3, 60);
+    let times = |noun| count(view.evidence.len(), noun);
+    let role = row
+        .last_run
+        .as_ref()
+        .map_or("a role", |run| run.role.as_str());
+    match view.reason {
+        Reason::Closed => "it is closed or given up".to_owned(),
+        Reason::Merged => "it is merged".to_owned(),
+        Reason::SetAside | Reason::WorktreeMissing if row.facts.presence == Presence::Missing => {
+            "its worktree is gone".to_owned()
+        }
+        Reason::SetAside | Reason::WorktreeMissing => "its worktree holds other work".to_owned(),
+        Reason::RunActive => match row
+            .last_run
+            .as_ref()
+            .filter(|run| run.status == RunStatus::Running)
+        {
+            Some(run) => format!("{role} is {}", doing(run.intent)),
+            None => "Belay is at work on it".to_owned(),
+        },
+        Reason::AuthorAtWork => "work on it is under way".to_owned(),
+        Reason::AuthorInterrupted => "its agent was interrupted, or failed".to_owned(),
+        Reason::NotImplemented => "the task is yet to be carried out".to_owned(),
+        Reason::RunInterrupted => format!("{role} was interrupted, and will go on from its brief"),
+        Reason::ResultUnapplied => format!("what {role} returned is yet to be applied"),
+        Reason::ChecksMissing => format!("{named} must run on the present files"),
+        Reason::CheckFailed => format!("{named} failed"),
+        Reason::CheckFlaky => format!("{named} both passed and failed on the same files"),
+        Reason::AwaitingReview => format!("it needs a review by {named}"),
+        Reason::FindingsOpen => match view.evidence.len().saturating_sub(1) {
+            0 => "its review failed".to_owned(),
+            open => format!("its review left {} open", count(open, "grave finding")),
+        },
+        Reason::AtCapacity => format!(
+            "it waits for a place: the bound is {} at once",
+            count(bounds.at_once as usize, "Run")
+        ),
+        Reason::RateLimited => "a provider is busy, so new Runs wait a minute".to_owned(),
+        Reason::AwaitingAdvice => "converged; a shadow or an advisor has yet to look".to_owned(),
+        Reason::Uncommitted => format!("converged, but not committed: {}", passed(row)),
+        Reason::Converged => format!("converged: {}", passed(row)),
+        Reason::AttemptsExhausted => format!("{role} has used its {}", times("attempt")),
+        Reason::MaxRounds => format!("it has not converged in {}", times("round")),
+        Reason::RunCeiling => format!("it has not converged in {}", times("Run")),
+        Reason::ActCeiling => format!(
+            "Belay has tried the same thing {} to no effect",
+            count(bounds.attempts as usize, "time")
+        ),
+        Reason::CostCeiling => format!(
+            "it has reached its cost ceiling, at {}",
+            dollars(view.cost_usd.unwrap_or(0.0))
+        ),
+        Reason::HumanHold => "you have put it on hold".to_owned(),
+        Reason::Paused => "it could go on, but everything is paused".to_owned(),
+        Reason::PauseUnreadable => {
+            "nothing starts, since .git/belay/pause cannot be read".to_owned()
+        }
+        Reason::ResumeGate => {
+            "its agent is not sure that it understands the worktree; `belay resume` says why"
+                .to_owned()
+        }
+        Reason::RecordingBroken => "a hook failed, so its record may have a gap".to_owned(),
+        Reason::EmptyDiff if row.facts.author.is_some() => "its author changed nothing".to_owned(),
+        Reason::EmptyDiff => "nothing has been changed".to_owned(),
+        Reason::TooLarge => {
+            let lines = change.map_or(0, |change| change.diff.lines);
+            format!(
+                "it changes {lines} lines, and the bound is {}: split it, or approve it",
+                bounds.changed_lines
+            )
+        }
+        Reason::ProtectedPath => {
+            let paths = change.map_or(&[][..], |change| &change.protected_paths);
+            format!(
+                "it changes what is protected: {}",
+                list_within(paths, 3, 60)
+            )
+        }
+        Reason::NoEvidence => {
+            "nothing vouches for it: the base branch declares no check, and it has had no review"
+                .to_owned()
+        }
+        Reason::ReviewWarns => {
+            format!("its review gave WARN, with no grave finding to mend; see `belay show {named}`")
+        }
+        Reason::HumanFinding => format!(
+            "a reviewer wants a person to look; see `belay show {}`",
+            list_within(&view.evidence[..view.evidence.len().min(1)], 1, 60)
+        ),
+        Reason::CheckSkipped => format!("{named} could not start, or skipped every test"),
+        Reason::CheckUnreadable | Reason::ReviewUnreadable => {
+            format!("the result of {named} cannot be read")
+        }
+        Reason::RunUnreadable => "its worktree or its evidence cannot be read".to_owned(),
+        Reason::IntentUndeclared => format!(
+            "the lifecycle or the role leaves the next step of {} to a person",
+            view.state
+        ),
+        Reason::EnvironmentFault => format!("{role} could not do its work here"),
+        Reason::OperationInProgress => {
+            "git has begun a merge, a rebase or the like, and not finished".to_owned()
+        }
+        other => other.as_str().replace('_', " "),
+    }
+}
+
+/// What a Role or a program said, where that explains the reason.
+pub fn detail(row: &Row) -> Option<String> {
+    use Reason::*;
+    let explains = matches!(
+        row.view.reason,
+        AttemptsExhausted
+            | ActCeiling
+            | EmptyDiff
+            | EnvironmentFault
+            | RunUnreadable
+            | Uncommitted
+            | ReviewWarns
+            | MaxRounds
+    );
+    (explains && !row.detail.is_empty()).then(|| one_line(&row.detail, DETAIL_SHOWN))
+}
+
+fn passed(row: &Row) -> String {
+    let changes = || row.facts.change.iter();
+    let checks = changes()
+        .flat_map(|change| change.checks.iter().chain(&change.acceptance))
+        .map(|check| check.name.to_string());
+    let counted = changes()
+        .flat_map(|change| &change.reviews)
+        .filter(|review| {
+            review
+                .id
+                .as_ref()
+                .is_some_and(|id| row.view.evidence.contains(id))
+        });
+    let reviews =
+        counted.filter_map(|review| Some(format!("{} gave {}", review.role, review.verdict?)));
+    let checks: Vec<_> = checks.collect();
+    let checks = (!checks.is_empty()).then(|| format!("{} passed", list_within(&checks, 4, 60)));
+    Vec::from_iter(checks.into_iter().chain(reviews)).join(", ")
+}

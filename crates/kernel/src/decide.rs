@@ -55,6 +55,8 @@ impl Case<'_> {
             _ if facts.is_held => Ruling::ask(State::Held, Reason::HumanHold),
             _ if facts.is_gated => Ruling::ask(State::Held, Reason::ResumeGate),
             (_, Some(Worker::Controller), _) => self.at_work(),
+            // It ended after the Runs were read, so no bound has counted how.
+            _ if self.latest(RunStatus::Running).is_some() => self.at_work(),
             (.., Presence::SetAside | Presence::Missing) => match facts.author {
                 Some(_) => Ruling::ask(State::NotServed, Reason::WorktreeMissing),
                 None => Ruling::new(State::NotServed, Reason::SetAside, Attention::None),
@@ -68,25 +70,22 @@ impl Case<'_> {
         })
     }
 
+    fn latest(&self, status: RunStatus) -> Option<&RunRecord> {
+        self.runs.last().copied().filter(|run| run.status == status)
+    }
+
     fn at_work(&self) -> Ruling {
-        let running = self
-            .runs
-            .last()
-            .filter(|run| run.status == RunStatus::Running);
+        let running = self.latest(RunStatus::Running);
         let (state, attention) = match running.map(|run| run.intent) {
             Some(intent) if intent.edits() => (state_of(intent), Attention::Working),
             Some(_) => (State::Verifying, Attention::Review),
             None => (State::Verifying, Attention::Working),
         };
-        Ruling::new(state, Reason::RunActive, attention)
-            .citing_runs(Vec::from_iter(running.copied()).as_slice())
+        Ruling::new(state, Reason::RunActive, attention).citing_runs(running.as_slice())
     }
 
     fn leftover(&self) -> Option<Ruling> {
-        let unapplied = self
-            .runs
-            .last()
-            .filter(|run| run.status == RunStatus::Unapplied)?;
+        let unapplied = self.latest(RunStatus::Unapplied)?;
         let ruling = Ruling::new(
             State::Verifying,
             Reason::ResultUnapplied,
@@ -155,7 +154,11 @@ impl Case<'_> {
         }
         let is_unfinished = match self.runs.iter().rfind(is_implementing) {
             Some(last) => !has_finished(last),
-            None => facts.is_task || facts.is_interrupted && self.runs.is_empty(),
+            // Once a Role has edited, the agent that ended badly may be that Role's.
+            None => {
+                facts.is_task
+                    || facts.is_interrupted && !self.runs.iter().any(|run| run.intent.edits())
+            }
         };
         let ruling = || Ruling::new(State::Draft, Reason::NotImplemented, Attention::Working);
         (is_untouched || is_unfinished).then(|| self.author(ruling(), Intent::Implement, change))
@@ -221,6 +224,7 @@ impl Case<'_> {
         let has_failed = |review: &ReviewFact| {
             review.verdict == Some(Verdict::Fail) || review.findings.iter().any(is_grave)
         };
+        let asks = |review: &ReviewFact| !is_approved && review.findings.iter().any(is_human);
         let warns = |review: &ReviewFact| {
             let is_accepted = review
                 .required
@@ -246,10 +250,11 @@ impl Case<'_> {
             }
         } else if let Some(review) = find(&|review| review.verdict.is_none()) {
             review_again(review)
-        } else if let Some(review) =
-            find(&|review| !is_approved && review.findings.iter().any(is_human))
-        {
-            Ruling::ask(State::Adjudicating, Reason::HumanFinding).citing(ids(review, is_human))
+        } else if find(&asks).is_some() {
+            // One approval settles them all.
+            let asking = self.binding(change).filter(|review| asks(review));
+            Ruling::ask(State::Adjudicating, Reason::HumanFinding)
+                .citing(asking.flat_map(|review| ids(review, is_human)))
         } else {
             let review = find(&warns)?;
             let reviewed =

@@ -23,8 +23,8 @@ pub fn view_meta(pass: &Pass) -> ViewMeta {
     }
 }
 
-/// A pass has no title, so the caller adds those. Where `table` asks nothing that a person could
-/// answer, the built-in one does.
+/// A pass has no title, so the caller adds those. Where `table` offers nothing that would move
+/// an item on, the built-in one asks.
 pub fn view_items(pass: &Pass, table: &Feed) -> ViewItems {
     let (runs, built_in) = (RunsByItem::of(&pass.runs), built_in_feed());
     let view = |judged: &Judged| {
@@ -133,7 +133,9 @@ fn question(
             .filter(|choice| is_answer(choice) && can_choose(*choice, facts, decision));
         let choices: Vec<_> = choices.collect();
         let evidence = decision.evidence.clone();
-        (!choices.is_empty()).then_some(DecisionRequired {
+        // Giving up is the only choice only where the table meant it to be.
+        let has_way_on = choices.iter().any(|choice| *choice != Choice::Close);
+        (has_way_on || row.choices == [Choice::Close]).then_some(DecisionRequired {
             question: row.question,
             choices,
             evidence,

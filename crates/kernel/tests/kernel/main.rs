@@ -1,0 +1,16 @@
+//! The kernel, rule by rule.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod authoring;
+mod bounds;
+mod checks;
+mod convergence;
+mod feed;
+mod hazards;
+mod passes;
+mod purity;
+mod questions;
+mod reviews;
+mod scene;
+mod standing;
+mod tables;

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use super::shape::{exactly, one_of, open, when};
 use crate::internal::control::{Pass, PassId, Release};
 
+/// A message names no more than these.
+const CODES_LISTED: usize = 24;
+
 /// For what Belay writes, which has every key.
 pub(super) fn written<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().for_serialize())
@@ -43,7 +46,35 @@ fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     schema.into()
 }
 
+/// What is expected, where the type alone would not say why a value is wrong.
+fn limits(schema: &schemars::Schema) -> Option<String> {
+    let is_whole = |name: &Value| name == "integer" || name[0] == "integer";
+    let number = match schema.get("type").is_some_and(is_whole) {
+        true => "a whole number",
+        false => "a number",
+    };
+    let codes = schema.get("enum").and_then(Value::as_array);
+    let keywords = ["minimum", "maximum", "minItems", "maxItems"];
+    Some(match keywords.map(|keyword| schema.get(keyword)) {
+        [Some(least), Some(most), ..] => format!("{number} from {least} to {most}"),
+        [Some(least), ..] => format!("{number} from {least}"),
+        [.., Some(fewest), None] => format!("a list of {fewest} or more"),
+        [.., None, Some(most)] => format!("a list of at most {most}"),
+        _ if codes?.len() > CODES_LISTED => "one of the codes that `belay schema` lists".to_owned(),
+        _ => return None,
+    })
+}
+
 fn tidy(schema: &mut schemars::Schema) {
+    if schema
+        .get("format")
+        .is_some_and(|format| format == "uint32")
+    {
+        schema.insert("maximum".to_owned(), u32::MAX.into());
+    }
+    if let Some(title) = limits(schema) {
+        schema.insert("title".to_owned(), title.into());
+    }
     if schema
         .get("format")
         .is_some_and(|format| format != "date-time")

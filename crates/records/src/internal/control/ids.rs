@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::internal::is_word;
-use crate::internal::text::printable;
+use crate::internal::text::{is_unsafe, printable};
 use crate::schema::shape::{both, matching, time};
 use crate::{Digest, InvalidValue, Slug, checked_names, serde_as_string};
 
@@ -45,7 +45,7 @@ fn has_prefix(prefix: &'static str) -> impl Fn(&str) -> bool {
 }
 
 fn is_line(text: &str, limit: usize) -> bool {
-    (1..=limit).contains(&text.chars().count()) && !text.contains(char::is_control)
+    (1..=limit).contains(&text.chars().count()) && !text.contains(is_unsafe)
 }
 
 fn within(limit: usize, pattern: &str, title: &str) -> serde_json::Value {
@@ -70,7 +70,7 @@ schema_of!(
         "a name of lower-case letters, digits and hyphens"
     )
 );
-schema_of!(Slug, within(Slug::MAX_LEN, SLUG, "a slug"));
+schema_of!(Slug, within(Slug::MAX_LEN, SLUG, "a slug, as in add-retry"));
 schema_of!(
     RunId,
     matching("^r_[A-Za-z0-9]{1,64}$", "a Run's id, as in r_4f1c9a")
@@ -86,7 +86,11 @@ schema_of!(
 schema_of!(Digest, matching("^[0-9a-f]{64}$", "64 hex digits"));
 schema_of!(
     Path,
-    within(PATH_LIMIT, r"^[^\x00-\x1f\x7f-\x9f]+$", "a path")
+    within(
+        PATH_LIMIT,
+        r"^[^\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+$",
+        "a path with no control character"
+    )
 );
 schema_of!(Url, matching("^https?://[!-~]+$", "an http or https URL"));
 schema_of!(Time, time());

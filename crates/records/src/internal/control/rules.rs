@@ -44,7 +44,7 @@ pub(crate) fn broken_rules(kind: DocumentKind, document: &Value) -> Vec<BrokenRu
     match kind {
         Kind::RunBundle | Kind::Checkpoint | Kind::RunRecord | Kind::CouncilRun => Vec::new(),
         Kind::Pass if is_foreign => Vec::new(),
-        Kind::Pass => judge(document, none::<Pass>),
+        Kind::Pass => judge(document, of_pass),
         Kind::Task => judge(document, none::<Task>),
         Kind::Result => judge(document, of_result),
         Kind::Applied => judge(document, none::<Applied>),
@@ -83,11 +83,11 @@ pub(super) fn repeats<K: Ord + Display>(
     let (mut seen, mut broken) = (BTreeSet::new(), Vec::new());
     for (position, key) in keys {
         if let Some(key) = seen.replace(key) {
-            let rule = format!("nothing is given twice, and {key} is");
+            let rule = format!("nothing may be given twice, and `{key}` has come before");
             broken.push(BrokenRule::new(
                 format!("{pointer}/{position}"),
                 rule,
-                "Keep one.",
+                "Remove one of the two.",
             ));
         }
     }
@@ -118,7 +118,12 @@ fn of_result(result: &RoleResult) -> Vec<BrokenRule> {
 
 fn of_outcome(outcome: &Outcome) -> Vec<BrokenRule> {
     let class = outcome.reason.map_or(Ending::Success, Fault::class);
-    let rule = "a fault has a reason of its own class, and a success has none";
+    let rule = match outcome.reason {
+        Some(fault) => {
+            format!("the outcome is the class of its fault, and that of {fault} is {class}")
+        }
+        None => "every outcome but success has a `reason`".to_owned(),
+    };
     let broken = || BrokenRule::new("/outcome", rule, "Change the outcome or the reason.");
     Vec::from_iter((class != outcome.outcome).then(broken))
 }
@@ -130,4 +135,19 @@ fn of_decision(decision: &Decision) -> Vec<BrokenRule> {
     let rule = "`admit` and `act` go with the outcome of that name, and with no other";
     let broken = || BrokenRule::new("/outcome", rule, "Change the outcome, or that key.");
     Vec::from_iter((!fits).then(broken))
+}
+
+fn of_pass(pass: &Pass) -> Vec<BrokenRule> {
+    let mut broken = Vec::new();
+    for (position, judged) in pass.local_runs.iter().enumerate() {
+        broken.extend(
+            of_decision(&judged.decision)
+                .into_iter()
+                .map(|inner| BrokenRule {
+                    pointer: format!("/local_runs/{position}/decision{}", inner.pointer),
+                    ..inner
+                }),
+        );
+    }
+    broken
 }

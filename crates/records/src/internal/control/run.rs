@@ -21,6 +21,7 @@ pub struct Task {
     pub tier: Tier,
     pub content_id: ContentId,
     pub permitted_effects: Vec<Permit>,
+    #[schemars(range(min = 0))]
     pub max_cost_usd: f64,
     /// The interrupted Run whose work this one takes up.
     pub continues: Option<RunId>,

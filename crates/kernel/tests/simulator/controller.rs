@@ -215,10 +215,7 @@ impl World {
             ..
         } = subject.open_run.take().unwrap();
         let ending = fault.map_or(Ending::Success, Fault::class);
-        // A Run from before a renewal belongs to the old allowance, however late it ends.
-        if subject.spent.runs > 0 {
-            subject.spent.endings.push((role, intent, ending));
-        }
+        subject.spent.endings.push((role, intent, ending));
         if intent == Intent::Implement && matches!(fault, None | Some(Fault::NoChange)) {
             subject.is_unfinished = false;
         }

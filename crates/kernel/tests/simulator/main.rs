@@ -19,7 +19,7 @@ mod subject;
 mod tally;
 mod world;
 
-use belay_records::internal::control::{Ending, Fault, Reason};
+use belay_records::internal::control::{Choice, Ending, Fault, Reason};
 
 use tally::{Crash, Event, Tally};
 
@@ -93,6 +93,12 @@ fn events_worth_testing() -> Vec<Event> {
         );
     }
     events
+}
+
+#[test]
+fn a_review_that_is_applied_after_a_renewal_is_not_made_again() {
+    let renewal = Event::Answered(Reason::ActCeiling, Choice::RenewAllowance);
+    assert!(simulate([24_015, 43_316].into_iter(), false).count(renewal) > 0);
 }
 
 #[test]

@@ -45,6 +45,23 @@ impl World {
         }
     }
 
+    /// A Run that has yet to end belongs to the new allowance.
+    fn renew(&mut self, index: usize) {
+        let subject = &mut self.subjects[index];
+        let open = subject
+            .open_run
+            .as_ref()
+            .map(|run| &self.records[run.position]);
+        subject.spent = Spent {
+            runs: u32::from(open.is_some()),
+            quarter_dollars: open
+                .and_then(|run| run.cost_usd)
+                .map_or(0, |cost| (cost * 4.0) as u32),
+            ..Spent::default()
+        };
+        subject.renewed_after = Some(subject.runs - subject.spent.runs);
+    }
+
     /// Does what the choice says, and no more.
     pub fn answer(&mut self, index: usize, reason: Reason, choice: Choice) {
         let subject = &mut self.subjects[index];
@@ -54,9 +71,7 @@ impl World {
             (Choice::EndHold, _) => subject.is_held = false,
             (Choice::EndPause, _) => self.paused = Some(false),
             (Choice::Admit, _) => subject.is_handed_over = true,
-            (Choice::RenewAllowance, _) => {
-                (subject.renewed_after, subject.spent) = (Some(subject.runs), Spent::default())
-            }
+            (Choice::RenewAllowance, _) => self.renew(index),
             (Choice::Approve, Reason::ProtectedPath) => {
                 subject.approvals.push(Concern::ProtectedPaths)
             }

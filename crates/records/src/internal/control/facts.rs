@@ -26,7 +26,8 @@ pub struct Facts {
     pub is_interrupted: bool,
     /// Git has begun a merge, a rebase or the like, and not finished.
     pub is_in_operation: bool,
-    /// How many of its Runs came before a person last renewed its allowance.
+    /// How many of its Runs came before a person last renewed its allowance, less one that was
+    /// then running or unapplied.
     pub renewed_after: Option<u32>,
     /// Since its last Run, a person's answer, or an edit that was not the act's own.
     pub acts: Vec<ActCount>,

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout)]
 
 mod checks;
+mod control;
 mod documents;
 mod hooks;
 mod measure;
@@ -15,7 +16,7 @@ mod steps;
 fn main() {
     // Cargo passes `--bench`; any other argument names the one part to run.
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 10] = [
         ("step-5000", || steps::on_tree(5_000)),
         ("step-50000", || steps::on_tree(50_000)),
         ("hook", hooks::without_a_step),
@@ -24,6 +25,8 @@ fn main() {
         ("check", checks::overhead_and_output),
         ("validate", documents::validate),
         ("review", review::five_seats),
+        ("kernel", control::kernel),
+        ("next", control::next),
     ];
     for (name, part) in parts {
         if filter.as_ref().is_none_or(|filter| name == filter) {

@@ -29,6 +29,7 @@ mod mcp;
 mod setup;
 
 // Models.
+mod control;
 mod review;
 
 // Other programs' files.

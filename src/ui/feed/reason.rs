@@ -1,7 +1,8 @@
 //! A Decision in plain words.
 
 use belay_control::{Bounds, Row};
-use belay_records::internal::control::{Act, Intent, Presence, Reason, RunStatus};
+use belay_records::Verdict;
+use belay_records::internal::control::{Act, Evidence, Intent, Presence, Reason, RunStatus};
 use belay_runs::text::{count, list_within, one_line};
 
 use super::dollars;
@@ -70,9 +71,21 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         Reason::AwaitingAdvice => "converged; a shadow or an advisor has yet to look".to_owned(),
         Reason::Uncommitted => format!("converged, but not committed: {}", passed(row)),
         Reason::Converged => format!("converged: {}", passed(row)),
-        Reason::AttemptsExhausted => format!("{role} has used its {}", times("attempt")),
-        Reason::MaxRounds => format!("it has not converged in {}", times("round")),
-        Reason::RunCeiling => format!("it has not converged in {}", times("Run")),
+        Reason::AttemptsExhausted => format!(
+            "{role} has used its {}{}",
+            times("attempt"),
+            still_wrong(row)
+        ),
+        Reason::MaxRounds => format!(
+            "it has not converged in {}{}",
+            times("round"),
+            still_wrong(row)
+        ),
+        Reason::RunCeiling => format!(
+            "it has not converged in {}{}",
+            times("Run"),
+            still_wrong(row)
+        ),
         Reason::ActCeiling => format!(
             "Belay has tried the same thing {} to no effect",
             count(bounds.attempts as usize, "time")
@@ -147,9 +160,29 @@ pub fn detail(row: &Row) -> Option<String> {
             | RunUnreadable
             | Uncommitted
             | ReviewWarns
-            | MaxRounds
     );
     (explains && !row.detail.is_empty()).then(|| one_line(&row.detail, DETAIL_SHOWN))
+}
+
+fn still_wrong(row: &Row) -> String {
+    let changes = || row.facts.change.iter();
+    let mut checks = changes().flat_map(|change| change.checks.iter().chain(&change.acceptance));
+    let check = checks.find(|check| matches!(check.state, Evidence::Failed | Evidence::Flaky));
+    let mut reviews = changes()
+        .flat_map(|change| &change.reviews)
+        .filter(|review| review.verdict > Some(Verdict::Pass));
+    let review = || {
+        reviews.find_map(|review| {
+            Some(format!(
+                "; `belay show {}` has what its review found",
+                review.id.as_ref()?
+            ))
+        })
+    };
+    check
+        .map(|check| format!("; {} still fails", check.name))
+        .or_else(review)
+        .unwrap_or_default()
 }
 
 fn passed(row: &Row) -> String {

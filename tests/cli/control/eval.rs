@@ -28,7 +28,7 @@ fn the_council_is_scored_on_the_built_in_set_and_its_rounds_join_no_history() {
         let change = call.fenced("change").filter(|_| call.stage() == "review")?;
         let path = change.lines().find_map(|line| line.strip_prefix("=== "))?;
         // One defect found, one pointed at from far off, and one false alarm.
-        let line = [("sort -", 11), ("forEach(async", 1), ("memcpy", 5)]
+        let line = [("sort -u", 11), ("forEach(async", 1), ("memcpy", 5)]
             .into_iter()
             .find(|(code, _)| change.contains(code))?
             .1;

@@ -178,6 +178,7 @@ impl Args {
         } else {
             app.create()
         }?;
+        belay_control::refuse_while_driven(&workspace)?;
         let prepared = match &self.resume {
             Some(id) => workspace.reopen_review(id)?,
             None => workspace.prepare_review(&self.round.into())?,

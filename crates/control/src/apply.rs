@@ -170,10 +170,10 @@ impl OpenItem<'_> {
                 )));
             }
             Effect::Commit { body, .. } => {
-                match self
-                    .workspace
-                    .commit_work(&format!("{}\n\n{}", body.trim(), trailer(run)))
-                {
+                match self.workspace.commit_work(
+                    history.task_branch().unwrap_or_default(),
+                    &format!("{}\n\n{}", body.trim(), trailer(run)),
+                ) {
                     Ok(true) => {}
                     Ok(false) => unread = (EffectState::Refused, Refusal::NothingToCommit),
                     // Evidence binds to content, so the work can be judged uncommitted.

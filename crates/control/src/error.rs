@@ -18,8 +18,15 @@ pub enum Error {
         name: RoleName,
         known: Vec<RoleName>,
     },
-    #[error("no author is configured, and no coding agent is on PATH")]
-    NoAuthor,
+    /// With the authors that are declared.
+    #[error("no author is chosen, and no coding agent is on PATH")]
+    NoAuthor(Vec<RoleName>),
+    #[error(
+        "work is judged by the default branch's settings, and there is no telling which branch that is"
+    )]
+    NoDefaultBranch,
+    #[error("`belay drive` is at work on {0}, and convenes its reviews itself")]
+    BeingDriven(Slug),
     #[error("the role {role} needs {program}, which is not on PATH")]
     NoProgram { role: RoleName, program: String },
     #[error("{0} has no eval set")]
@@ -83,7 +90,24 @@ impl Error {
                     list(known)
                 ),
             ),
-            Self::NoAuthor => (
+            Self::NoDefaultBranch => (
+                Code::Usage,
+                "Name it with `git config init.defaultBranch BRANCH`, after the first commit.",
+            ),
+            Self::BeingDriven(slug) => (
+                Code::StoreLocked,
+                &format!(
+                    "Leave the review to it. A person can stop it with `belay answer {slug} hold`."
+                ),
+            ),
+            Self::NoAuthor(declared) if !declared.is_empty() => (
+                Code::UnknownRole,
+                &format!(
+                    "Give --author, or set `author` under [drive], to one of {}.",
+                    list(declared)
+                ),
+            ),
+            Self::NoAuthor(_) => (
                 Code::UnknownRole,
                 "Install one, or declare `[roles.NAME]` with `command = [\"PROGRAM\"]` in ~/.config/belay/config.toml and give --author NAME.",
             ),

@@ -43,14 +43,13 @@ impl Reader<'_> {
         } = self;
         let standing = self.workspace.standing(self.run, look)?;
         let Standing { imprint, paths, .. } = &standing;
-        let protected_paths: Vec<_> = paths
-            .iter()
-            .filter(|path| settings.protected.includes(path))
-            .collect();
+        let is_protected = |path: &RepoPath| {
+            settings.protected.includes(path) || standing.new_repositories.contains(path)
+        };
+        let protected_paths: Vec<_> = paths.iter().filter(|path| is_protected(path)).collect();
         // A name that is not UTF-8 is spelt otherwise in an imprint, so it counts as protected there.
         let protected = imprint.content(|path| {
-            path.starts_with('"')
-                || RepoPath::new(path).is_none_or(|path| settings.protected.includes(&path))
+            path.starts_with('"') || RepoPath::new(path).is_none_or(|path| is_protected(&path))
         });
         let (content_id, lines) = (
             ContentId::from(imprint.id()),

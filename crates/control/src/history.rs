@@ -53,6 +53,8 @@ pub(crate) enum Entry {
 pub(crate) struct Terms {
     pub goal: String,
     pub criteria: Vec<(CheckName, String)>,
+    pub branch: String,
+    pub dir: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -149,6 +151,14 @@ impl History {
     /// The controller opened it, and it is still handed over.
     pub fn is_task(&self) -> bool {
         self.terms.is_some() && self.author.is_some()
+    }
+
+    /// The only branch that the controller judges and commits on.
+    pub fn task_branch(&self) -> Option<&str> {
+        self.terms
+            .as_ref()
+            .filter(|_| self.is_task())
+            .map(|terms| terms.branch.as_str())
     }
 
     pub fn criteria(&self) -> &[(CheckName, String)] {

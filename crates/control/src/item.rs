@@ -65,3 +65,15 @@ impl<'a> OpenItem<'a> {
         Ok(one_line(&self.workspace.redact(text)?, DETAIL_LIMIT))
     }
 }
+
+/// An author that could convene a council of its own choosing would be its own reviewer.
+pub fn refuse_while_driven(workspace: &Workspace) -> Result<()> {
+    match workspace
+        .runs_here()?
+        .into_iter()
+        .find(|run| workspace.store().is_locked(&claim_name(run)))
+    {
+        Some(run) => Err(crate::Error::BeingDriven(run.slug)),
+        None => Ok(()),
+    }
+}

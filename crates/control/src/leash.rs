@@ -56,6 +56,10 @@ impl Listener for &Leash<'_> {
     fn is_cancelled(&self) -> bool {
         self.is_pulled()
     }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.item.map(|(item, _)| item.settings.timeout())
+    }
 }
 
 impl Observer for Leash<'_> {

@@ -10,15 +10,10 @@ use belay_runs::{Base, OwnDriveSettings, Place, Source, Workspace, user_drive_se
 use belay_worktree::Scope;
 use serde::de::DeserializeOwned;
 
+use crate::protected::protected;
 use crate::role::{Role, load_roles};
 use crate::{Error, Result};
 
-/// Through these a change could loosen its own judgement, or run code with another's rights.
-const PROTECTED: &str = "/belay.toml /allowed_signers \
-    .claude/settings*.json .claude/hooks/ .mcp.json .codex/ .gemini/settings.json .cursor/hooks.json .cursor/mcp.json \
-    .opencode/plugin*/ /opencode.json /opencode.jsonc \
-    .github/workflows/ .github/actions/ .gitea/workflows/ .forgejo/workflows/ .gitlab-ci.yml /.circleci/ /.buildkite/ /.ci/ \
-    Jenkinsfile /azure-pipelines.yml /bitbucket-pipelines.yml /.travis.yml /.woodpecker*";
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 pub(crate) struct Settings {
@@ -65,20 +60,9 @@ impl Settings {
             .as_ref()
             .map(|place| read_table(workspace, &base, place, DocumentKind::Feed));
 
-        let tables = drive
-            .feed
-            .iter()
-            .chain(&drive.lifecycle)
-            .map(Place::to_string);
-        let files = tables
-            .chain(roles.iter().flat_map(Role::own_files))
-            .map(|path| format!("/{path}"));
-        // The last pattern that matches wins, so the repository cannot take these back.
-        let always = PROTECTED.split_whitespace().map(str::to_owned).chain(files);
-        let patterns: Vec<_> = drive.protected.iter().cloned().chain(always).collect();
         Ok(Self {
             feed: feed.transpose()?.unwrap_or_else(built_in_feed),
-            protected: Scope::new(&patterns, &[], &[]),
+            protected: protected(&base, &roles),
             base,
             own,
             kernel,
@@ -125,7 +109,7 @@ impl Settings {
         class.map_or(left_usd, |budget| left_usd.min((*budget).into()))
     }
 
-    /// For one Run of a program.
+    /// For one Run of a program, and for a check that has no timeout of its own.
     pub fn timeout(&self) -> Duration {
         self.base
             .drive()

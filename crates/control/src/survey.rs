@@ -50,6 +50,8 @@ pub struct Row {
     pub decision: Decision,
     pub root: Option<PathBuf>,
     pub branch: Option<String>,
+    /// Where the controller opened its worktree.
+    pub task_dir: Option<PathBuf>,
     /// Its worktree has another branch checked out.
     pub is_on_other_branch: bool,
     pub last_run: Option<RunRecord>,
@@ -133,6 +135,10 @@ impl Controller {
             .into_iter()
             .map(|open| self.reading(open))
             .collect::<Result<Vec<_>>>()?;
+        // What waits for a person or a controller must not drop out of sight.
+        readings.retain(|reading| {
+            !reading.open.is_idle || reading.history.author.is_some() || reading.history.is_held
+        });
         let context = self.context(&readings, since);
         readings.retain(|reading| only.is_empty() || only.contains(&reading.open.run.slug));
         for slug in only {
@@ -290,6 +296,14 @@ impl Controller {
         (mut reading, looked, decision): (Reading, Looked, Decision),
     ) -> Result<Row> {
         let (run, history) = (reading.open.run, reading.history);
+        let branch = history
+            .task_branch()
+            .map(str::to_owned)
+            .or(run.branch.clone());
+        let task_dir = history
+            .terms
+            .as_ref()
+            .map(|terms| PathBuf::from(&terms.dir));
         let title = match history.terms {
             Some(terms) if history.author.is_some() => Some(terms.goal),
             _ => self.workspace.title(&run)?,
@@ -306,7 +320,8 @@ impl Controller {
             facts: looked.facts,
             decision,
             root: looked.root,
-            branch: run.branch.clone(),
+            branch,
+            task_dir,
             is_on_other_branch: looked.is_on_other_branch,
             last_run: reading.records.pop(),
             detail: looked
@@ -367,9 +382,14 @@ impl Controller {
             Ok(None) => looked.facts.presence = Presence::Missing,
             Ok(Some((workspace, resident))) => {
                 looked.root = Some(workspace.root().to_owned());
-                if resident.run.as_ref() != Some(&open.run.slug) {
+                let is_here = match history.task_branch() {
+                    Some(branch) => workspace.is_on_task_branch(branch).unwrap_or(false),
+                    None => resident.run.as_ref() == Some(&open.run.slug),
+                };
+                if !is_here {
                     looked.facts.presence = Presence::SetAside;
-                    looked.is_on_other_branch = resident.branch != open.run.branch;
+                    looked.is_on_other_branch =
+                        history.is_task() || resident.branch != open.run.branch;
                 } else if open.state == State::Open && !reading.is_claimed {
                     let look = look
                         .take()

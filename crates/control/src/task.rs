@@ -25,6 +25,9 @@ impl Controller {
     /// `named`, else the one that `run` was handed to, the user's, the repository's or one on PATH.
     pub fn choose_author(&self, named: Option<RoleName>, run: Option<&Slug>) -> Result<Author> {
         let (settings, root) = (&self.settings, self.workspace.root());
+        if !settings.base.is_on_default_branch() {
+            return Err(Error::NoDefaultBranch);
+        }
         let earlier = run
             .map(|slug| History::of(&self.workspace, &self.workspace.run_called(slug)?.run))
             .transpose()?;
@@ -42,11 +45,22 @@ impl Controller {
             }),
             _ => Ok(name),
         };
+        let declared = || {
+            let authors = settings
+                .roles
+                .iter()
+                .filter(|role| role.is_author())
+                .map(Role::name);
+            authors
+                .filter(|name| name.as_str().parse::<Agent>().is_err())
+                .cloned()
+                .collect()
+        };
         let found = || {
             Agent::ALL
                 .into_iter()
                 .find_map(|agent| usable(agent.into()).ok())
-                .ok_or(Error::NoAuthor)
+                .ok_or_else(|| Error::NoAuthor(declared()))
         };
         Ok(Author {
             is_found: chosen.is_none(),
@@ -118,10 +132,13 @@ impl Controller {
             .store()
             .lock("open a task", std::time::Duration::from_secs(600))?;
         let slug = workspace.open_task(goal, &parent)?;
+        let dir = parent.join(slug.as_str());
         let named = |(command, number): (&String, u32)| {
             Some((format!("accept:{number}").parse().ok()?, command.clone()))
         };
         let terms = Terms {
+            branch: slug.to_string(),
+            dir: dir.to_string_lossy().into_owned(),
             goal: workspace.redact(goal)?,
             criteria: criteria.iter().zip(1..).filter_map(named).collect(),
         };
@@ -130,7 +147,7 @@ impl Controller {
             terms: Some(terms),
         };
         workspace.append(&workspace.run_called(&slug)?.run, Kind::Control, &entry)?;
-        Ok((slug.clone(), parent.join(slug.as_str())))
+        Ok((slug, dir))
     }
 
     /// From here on, the controller may start `author` in the run's worktree.

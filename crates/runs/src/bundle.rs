@@ -37,6 +37,8 @@ pub(crate) struct Context {
     pub receipts: Vec<Carried>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<ReviewMark>,
+    #[serde(default, rename = "costUsd", skip_serializing_if = "Option::is_none")]
+    pub cost: Option<belay_council::Usd>,
 }
 
 /// A receipt with all that a clone needs to verify it.
@@ -120,6 +122,7 @@ impl Workspace {
             flaky: flaky.map(|check| check.name.clone()).collect(),
             receipts: carried.collect::<Result<_>>()?,
             review: review.and_then(ReviewMark::of),
+            cost: self.cost_of(run)?,
         };
         let context = serde_json::to_value(context)?;
 
@@ -189,20 +192,22 @@ impl Workspace {
     pub(crate) fn base_commit(&self, run: &Run, head: Commit) -> Result<Option<Commit>> {
         let worktree = &self.worktree;
         let mut base: Option<GitId> = None;
+        let first = self.step(run, 1)?.commit;
         if let Some(default) = worktree.default_branch()
             && self.is_on_feature_branch(worktree.head()?.branch.as_deref())
         {
             for tip in worktree.tips(&default)? {
+                // A tip that has HEAD has merged the run's work, unless the run has yet to commit any.
                 let fork = worktree
                     .merge_base(head.id, tip.id)?
-                    .filter(|fork| *fork != head.id);
+                    .filter(|fork| *fork != head.id || first == Some(head));
                 if fork.is_some() && worktree.ancestry(base, fork)? == Ancestry::Descends {
                     base = fork;
                 }
             }
         }
         if base.is_none()
-            && let Some(first) = self.step(run, 1)?.commit
+            && let Some(first) = first
             && let Some(first) = self.objects().surviving_commit(first.id)?
         {
             base = worktree.merge_base(head.id, first)?;

@@ -35,6 +35,7 @@ impl serde::Serialize for Point {
 }
 
 /// A run's journal, oldest first, and how its checks stand now.
+#[derive(Default)]
 pub struct Log {
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
@@ -45,6 +46,7 @@ pub struct Log {
     pub rounds: Vec<Round>,
 }
 
+#[derive(Clone)]
 pub struct Comparison {
     pub from: Point,
     pub to: Point,

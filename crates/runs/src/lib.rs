@@ -14,6 +14,7 @@ mod checkpoint;
 mod close;
 mod command;
 mod config;
+mod cost;
 mod current;
 mod documents;
 mod drift;
@@ -31,15 +32,17 @@ mod outside;
 mod oversight;
 mod record;
 mod recorder;
+mod report;
 mod restore;
 mod resume;
 mod review;
+mod search;
 mod signing;
 mod status;
 mod step;
 mod step_ref;
 mod target;
-
+mod timeline;
 mod verify;
 mod workspace;
 
@@ -78,15 +81,18 @@ pub use oversight::{
 };
 pub use record::Recorded;
 pub use recorder::{RECORDING_VARIABLE, Recorder, Recording};
+pub use report::{Account, CheckReport, Extras, FileReport, Report, StageReport};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{
     Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
     clear_review_files,
 };
+pub use search::{Found, Hit, HitKind, Search, Since};
 pub use signing::{Envelope, PublicKey, public_key};
 pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};
 pub use step_ref::{StepRange, StepRef};
+pub use timeline::{Health, Timeline};
 pub use verify::{Finding, FindingCode, Verification, Verify};
 pub use workspace::{Location, Workspace, now};

@@ -59,6 +59,12 @@ pub(crate) fn bundle_path(slug: &Slug) -> Result<RepoPath> {
     RepoPath::new(path.as_str()).ok_or_else(|| Error::PathOutside(path.into()))
 }
 
+impl Step {
+    pub(crate) fn is_long_ago(&self) -> bool {
+        now().duration_since(self.at()) > PARKED_AFTER
+    }
+}
+
 impl Workspace {
     pub(crate) fn links(&self, run: &Run) -> Result<Links> {
         Ok(self
@@ -128,7 +134,7 @@ impl Workspace {
     }
 
     pub(crate) fn state(&self, run: &Run, last: &Step) -> Result<State> {
-        self.state_beside(run, last, self.trunk()?.as_ref())
+        self.state_beside(run, last, self.trunk()?.as_ref(), last.is_long_ago())
     }
 
     pub(crate) fn state_beside(
@@ -136,15 +142,13 @@ impl Workspace {
         run: &Run,
         last: &Step,
         trunk: Option<&Trunk>,
+        is_forgotten: bool,
     ) -> Result<State> {
         let closure = self.store().last_entry(run.id, Kind::Closure)?;
         let is_given_up = matches!(closure, Some(Closure::Parked { step }) if step == last.number);
         Ok(if self.closed_by(run, closure)?.is_some() {
             State::Closed
-        } else if is_given_up
-            || now().duration_since(last.at()) > PARKED_AFTER
-            || self.is_merged(run, last, trunk)?
-        {
+        } else if is_given_up || is_forgotten || self.is_merged(run, last, trunk)? {
             State::Parked
         } else {
             State::Open

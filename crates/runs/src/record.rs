@@ -15,7 +15,7 @@ use crate::{Author, Cause, Drift, Error, Reason, Result, Step, Workspace};
 
 const FIRST_PHASE: &str = "implement";
 /// How many changed paths a step names without its snapshot being read.
-const SAMPLE: usize = 3;
+pub(crate) const SAMPLE: usize = 3;
 /// How many skipped paths a checkpoint names. Its snapshot has them all.
 const SKIPS_NAMED: usize = 20;
 

@@ -127,14 +127,7 @@ impl Workspace {
     /// only in the archive, the latest first.
     pub fn list(&self) -> Result<Vec<RunSummary>> {
         let imported = self.imported_run()?.map(|run| run.slug);
-        let current = self.find_run(&self.worktree.head()?)?.map(|run| run.id);
-        let summary = |run: &Run| self.summary(run, &self.last_step(run)?, current == Some(run.id));
-        let runs = self.store().runs()?;
-        let mut all = runs
-            .iter()
-            .filter(|run| !run.is_hidden)
-            .map(summary)
-            .collect::<Result<Vec<_>>>()?;
+        let mut all = self.recorded_runs(0..usize::MAX)?;
         let others = self
             .imported_runs()?
             .into_iter()
@@ -147,6 +140,28 @@ impl Workspace {
         others.sort_by_key(|run| (Reverse(run.updated_at), run.run.clone()));
         all.extend(others);
         Ok(all)
+    }
+
+    /// Those at these places in the order of their last use.
+    pub fn recorded_runs(&self, places: std::ops::Range<usize>) -> Result<Vec<RunSummary>> {
+        let current = self.find_run(&self.worktree.head()?)?.map(|run| run.id);
+        let summary =
+            |run: Run| self.summary(&run, &self.last_step(&run)?, current == Some(run.id));
+        let runs = self
+            .store()
+            .runs()?
+            .into_iter()
+            .filter(|run| !run.is_hidden);
+        runs.take(places.end)
+            .skip(places.start)
+            .map(summary)
+            .collect()
+    }
+
+    /// Of the current run, without a look at the worktree.
+    pub fn run_summary(&self) -> Result<RunSummary> {
+        let run = self.current_run()?;
+        self.summary(&run, &self.last_step(&run)?, true)
     }
 
     fn summary(&self, run: &Run, last: &Step, current: bool) -> Result<RunSummary> {

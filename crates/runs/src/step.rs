@@ -204,6 +204,17 @@ impl Step {
         self.author.is_some() && !is_between
     }
 
+    /// The agent or the recorded program that made its changes.
+    pub fn maker(&self) -> Option<&str> {
+        match (&self.author, &self.cause) {
+            (Some(author), _) if self.is_by_agent() => Some(author.agent.as_str()),
+            (_, Cause::DuringCommand { program } | Cause::AfterCommand { program, .. }) => {
+                Some(program)
+            }
+            _ => None,
+        }
+    }
+
     /// Whether a hook found changes that no tool had made.
     pub fn is_between_tools(&self) -> bool {
         self.cause.is_hook() && self.changed > 0 && !self.is_by_agent()

@@ -16,8 +16,25 @@ impl Store {
     /// A row is stored once, with the range of steps it holds for, so a step writes only what it
     /// changed and the latest step is read without touching any older row.
     pub fn files_at(&self, run: RunId, step: u32) -> Result<Vec<PathRow>> {
-        let sql = "SELECT path, entry FROM files WHERE run = ?1 AND until > ?2 AND since <= ?2";
-        self.path_rows(sql, (run.0, step))
+        let current = "SELECT path, entry FROM files WHERE run = ?1 AND until = ?3 AND since <= ?2";
+        let mut rows = self.path_rows(current, (run.0, step, STILL_CURRENT))?;
+        let ended = "SELECT 1 FROM files WHERE run = ? AND until > ? AND until < ?";
+        if !self
+            .db
+            .prepare_cached(ended)?
+            .exists((run.0, step, STILL_CURRENT))?
+        {
+            return Ok(rows);
+        }
+        // A row whose span has N digits began within 10^N steps, so a long run is never read whole.
+        let of_span = "SELECT path, entry FROM files INDEXED BY files_by_span
+                       WHERE run = ?1 AND length(until - since) = ?3 AND since BETWEEN ?4 AND ?2
+                       AND until > ?2 AND until < 4294967295";
+        for digits in 1..=10 {
+            let earliest = i64::from(step) - 10_i64.pow(digits);
+            rows.extend(self.path_rows(of_span, (run.0, step, digits, earliest))?);
+        }
+        Ok(rows)
     }
 
     /// From `step` on, `path` holds `entry`, or has no row. Call inside [`Store::write`].
@@ -80,5 +97,15 @@ mod tests {
         let row = |entry: &[u8]| vec![(b"a".to_vec(), entry.to_vec())];
         let expected = [row(b"one"), row(b"one"), row(b"two"), vec![]];
         assert_eq!([at(1), at(2), at(3), at(4)], expected);
+
+        // Spans on each side of every power of ten.
+        for (path, span) in [9, 10, 11, 99, 100, 101, 100_000].into_iter().enumerate() {
+            let run = RunId(3 + path as i64);
+            store.set_file(run, 5, b"a", Some(b"one")).unwrap();
+            store.set_file(run, 5 + span, b"a", None).unwrap();
+            let found =
+                [4, 5, 4 + span, 5 + span].map(|step| store.files_at(run, step).unwrap().len());
+            assert_eq!(found, [0, 1, 1, 0], "{span}");
+        }
     }
 }

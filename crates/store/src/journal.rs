@@ -27,6 +27,8 @@ codes! {
         Control = "control",
         /// What a Role returned.
         Result = "result",
+        /// What a Role that is a program said that it cost.
+        Cost = "cost",
     }
 }
 
@@ -45,6 +47,14 @@ codes! {
         Gate = "gate",
         GateResolution = "gate-resolution",
     }
+}
+
+pub struct RawEntry {
+    pub position: Position,
+    pub run: RunId,
+    pub kind: Option<Kind>,
+    /// JSON.
+    pub body: String,
 }
 
 /// The keys by which a step is found.
@@ -128,6 +138,66 @@ impl Store {
     pub fn step<T: DeserializeOwned>(&self, run: RunId, number: u32) -> Result<Option<T>> {
         let clause = "WHERE run = ? AND step = ?";
         Ok(self.bodies(clause, (run.0, number))?.pop())
+    }
+
+    /// Both ends included, oldest first.
+    pub fn steps_between<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        first: u32,
+        last: u32,
+    ) -> Result<Vec<T>> {
+        self.bodies(
+            "WHERE run = ? AND step BETWEEN ? AND ? ORDER BY step",
+            (run.0, first, last),
+        )
+    }
+
+    /// What was added from step `first` until the step after `last`: the latest `count`, oldest first.
+    pub fn entries_between<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        kind: Kind,
+        (first, last): (u32, u32),
+        count: u32,
+    ) -> Result<Vec<T>> {
+        let clause = "WHERE run = ?1 AND kind = ?2
+                      AND position > (SELECT position FROM journal WHERE run = ?1 AND step = ?3)
+                      AND position < coalesce((SELECT position FROM journal WHERE run = ?1 AND step = ?4 + 1), 1 << 62)
+                      ORDER BY position DESC LIMIT ?5";
+        let mut entries = self.bodies(clause, (run.0, kind.as_str(), first, last, count))?;
+        entries.reverse();
+        Ok(entries)
+    }
+
+    pub fn marked_between(
+        &self,
+        run: RunId,
+        mark: Mark,
+        first: u32,
+        last: u32,
+    ) -> Result<Vec<u32>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT step FROM marks WHERE run = ? AND mark = ? AND step BETWEEN ? AND ?",
+        )?;
+        let steps = select.query_map((run.0, mark.as_str(), first, last), |row| row.get(0))?;
+        Ok(steps.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Of every run, oldest first.
+    pub fn journal_after(&self, position: Position, count: u32) -> Result<Vec<RawEntry>> {
+        let sql = "SELECT position, run, kind, body FROM journal WHERE position > ? ORDER BY position LIMIT ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let entries = select.query_map((position, count), |row| {
+            let kind = row.get::<_, String>(2)?.parse().ok();
+            Ok(RawEntry {
+                position: row.get(0)?,
+                run: RunId(row.get(1)?),
+                kind,
+                body: row.get(3)?,
+            })
+        })?;
+        Ok(entries.collect::<rusqlite::Result<_>>()?)
     }
 
     /// Up to two steps whose checkpoint id starts with `prefix`; an exact match comes first.

@@ -16,15 +16,17 @@ mod receipts;
 mod reviews;
 mod runs;
 mod schema;
+mod search;
 mod store;
 
 pub use conversations::ConversationKey;
 pub use error::{Error, Result};
 pub use files::PathRow;
 pub use imports::ImportKey;
-pub use journal::{Kind, Mark, Position, StepKey};
+pub use journal::{Kind, Mark, Position, RawEntry, StepKey};
 pub use lock::Lock;
 pub use receipts::ReceiptKey;
 pub use runs::{Run, RunId};
 pub use schema::FORMAT_VERSION;
+pub use search::{Filter, SearchIndex, Text, Touch};
 pub use store::{Durability, Store};

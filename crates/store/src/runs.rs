@@ -8,7 +8,7 @@ use rusqlite::{Params, Row};
 use crate::{Result, Store};
 
 /// A run's key in this store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RunId(pub(crate) i64);
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -17,12 +17,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         true => format!("belay drive --run {slug}"),
         false => "belay drive".to_owned(),
     };
-    let is_answer = |choice: &&Choice| {
-        !matches!(
-            choice,
-            Choice::FixTheSource | Choice::SplitTheChange | Choice::Close
-        )
-    };
+    let is_answer = |choice: &&Choice| is_recorded(**choice) && **choice != Choice::Close;
     if let Some(choice) = row
         .view
         .decision_required
@@ -35,6 +30,14 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
     Some(match row.view.reason {
         Reason::Closed | Reason::Merged | Reason::RunActive | Reason::AuthorAtWork => return None,
         Reason::SetAside | Reason::WorktreeMissing => match (row.facts.presence, &row.branch) {
+            (Presence::Missing, Some(branch)) if let Some(dir) = &row.task_dir => {
+                format!(
+                    "git worktree add -f {} {}",
+                    quoted(&path_from(here, dir).to_string_lossy()),
+                    quoted(branch)
+                )
+            }
+            (Presence::Missing, _) if is_handed_over => format!("belay answer {slug} close"),
             (Presence::Missing, _) => format!("belay --run {slug} fork last DIR"),
             (_, Some(branch)) if row.is_on_other_branch => {
                 format!("{git} switch {}", quoted(branch))
@@ -47,6 +50,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         Reason::CheckSkipped | Reason::CheckUnreadable => format!("{belay} check"),
         Reason::RunUnreadable | Reason::ReviewUnreadable => format!("{belay} doctor"),
         Reason::OperationInProgress => format!("{git} status"),
+        Reason::Uncommitted if !row.root.as_ref()?.join(".git").exists() => return None,
         Reason::Converged => format!("{belay} close"),
         Reason::Uncommitted if row.decision.act.is_none() => {
             format!("{git} add -A && {git} commit")
@@ -65,22 +69,27 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
 }
 
 /// The answers besides the one that `command` gives.
-pub fn other_choices(row: &Row, command: &str) -> Vec<&'static str> {
+pub fn other_choices(row: &Row, command: &str) -> Option<String> {
+    let answer = format!("belay answer {} ", row.slug);
+    let given = command.strip_prefix(&answer);
     let choices = row
         .view
         .decision_required
         .iter()
         .flat_map(|asked| &asked.choices);
-    let choices =
-        choices.filter(|choice| !matches!(choice, Choice::FixTheSource | Choice::SplitTheChange));
-    let answer = format!("belay answer {} ", row.slug);
-    let Some(given) = command.strip_prefix(&answer) else {
-        return Vec::new();
-    };
-    choices
-        .map(|choice| choice.as_str())
-        .filter(|choice| *choice != given)
-        .collect()
+    let others = choices.filter(|choice| is_recorded(**choice) && Some(choice.as_str()) != given);
+    let others = Vec::from_iter(others.map(|choice| choice.as_str())).join(", ");
+    (!others.is_empty()).then(|| {
+        format!(
+            "(or {}{others})",
+            if given.is_some() { "" } else { &answer }
+        )
+    })
+}
+
+/// The rest are things for a person to do.
+pub fn is_recorded(choice: Choice) -> bool {
+    !matches!(choice, Choice::FixTheSource | Choice::SplitTheChange)
 }
 
 /// Not counting a worktree that lies inside another.

@@ -11,7 +11,7 @@ use belay_control::{Bounds, Row, Survey};
 use belay_records::internal::control::{Actor, Attention, Reason};
 use belay_runs::text::{count, one_line};
 
-pub use self::command::{command, path_from};
+pub use self::command::{command, is_recorded, path_from};
 use super::time::ago;
 use super::{Cell, Paint, Table, Tone};
 
@@ -89,9 +89,8 @@ fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
         command(row, here),
     );
     let command = command.map(|command| {
-        let others = command::other_choices(row, &command);
-        let others = (!others.is_empty())
-            .then(|| paint.tone(Tone::Faint, format!("(or {})", others.join(", "))));
+        let others =
+            command::other_choices(row, &command).map(|others| paint.tone(Tone::Faint, others));
         Cell::join(
             [paint.tone(Tone::Accent, command)]
                 .into_iter()

@@ -39,7 +39,10 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         Reason::Closed => "it is closed or given up".to_owned(),
         Reason::Merged => "it is merged".to_owned(),
         Reason::SetAside | Reason::WorktreeMissing if row.facts.presence == Presence::Missing => {
-            "its worktree is gone".to_owned()
+            "its worktree is gone, or was moved without `git worktree repair`".to_owned()
+        }
+        Reason::WorktreeMissing if row.facts.is_task => {
+            "its worktree has left the task's branch; bring along any commit made since".to_owned()
         }
         Reason::SetAside | Reason::WorktreeMissing => "its worktree holds other work".to_owned(),
         Reason::RunActive => match row

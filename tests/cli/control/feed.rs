@@ -102,6 +102,26 @@ fn a_task_whose_worktree_is_gone_waits_for_a_person() {
     factory.drive("--task go --once");
     factory.sh("git worktree remove ../work.tasks/go");
     assert_eq!(factory.drive("").ending(), (0, "worktree_missing"));
-    factory.belay("answer go close");
-    assert_eq!(factory.json("next")["items"], json!([]));
+    let command = "git worktree add -f ../work.tasks/go go";
+    assert_has(
+        &factory.belay("next"),
+        &format!("{command}  (or belay answer go close)"),
+    );
+    factory.sh(command);
+    assert_eq!(factory.drive("").ending(), (0, "converged"));
+}
+
+#[test]
+fn after_an_idle_week_only_what_was_handed_over_or_held_stays_in_the_feed() {
+    let factory = Factory::new("echo try >> answer");
+    factory.sh("belay start mine; echo 1 > answer");
+    factory.drive("--task go");
+    factory.drive("");
+    let age = "UPDATE journal SET body = json_set(body, '$.checkpoint.fingerprint.capturedAt', '2020-01-01T00:00:00Z') WHERE kind = 'step'";
+    factory.database().execute(age, []).unwrap();
+    assert_eq!(
+        column(&factory.json("next")["items"], "reason"),
+        ["max_rounds"]
+    );
+    factory.belay("answer go renew_allowance");
 }

@@ -133,3 +133,77 @@ fn a_review_stands_when_the_base_moves_and_the_diff_does_not() {
         (1, 1)
     );
 }
+
+#[test]
+fn an_author_that_leaves_the_tasks_branch_is_neither_committed_nor_converged() {
+    for elsewhere in ["--detach", "-c other", "main"] {
+        let factory = Factory::new(&format!("git switch -q {elsewhere}; {SOLVE}"));
+        let main = factory.sh("git switch -qc aside; git rev-parse main");
+        assert_eq!(factory.drive("--task go").ending(), (1, "worktree_missing"));
+        assert_eq!(factory.task().sh("git rev-parse HEAD"), main);
+        assert_has(&factory.belay("next"), "git -C ../work.tasks/go switch go");
+
+        factory.task().sh("git switch -q go");
+        assert_eq!(factory.drive("").ending(), (0, "converged"));
+        assert_eq!(
+            factory.sh("git show go:answer; git rev-parse main"),
+            format!("42\n{main}")
+        );
+    }
+}
+
+#[test]
+fn an_author_cannot_convene_its_own_council() {
+    let factory = Factory::new(
+        "echo 42 bug >> answer; env -u BELAY_ROLE belay --json review --models b,c >> $HOME/tried || :",
+    );
+    assert_eq!(factory.drive("--task go").ending(), (1, "max_rounds"));
+    assert_has(&factory.read("../tried"), "convenes its reviews itself");
+}
+
+#[test]
+fn an_author_cannot_rewrite_the_script_that_judges_it_or_hide_its_work_in_a_nested_repository() {
+    let nested = "git init -q lib; cd lib; git commit -q --allow-empty -m x";
+    for (setting, edit) in [
+        ("[checks.own]\nrun = 'sh judge.sh'", "echo : > judge.sh"),
+        (
+            "[roles.other]\ncommand = ['sh']\nargs = ['-c', 'python3 judge.py --strict']",
+            "touch judge.py",
+        ),
+        ("", nested),
+    ] {
+        let factory = Factory::new(&format!("{SOLVE}; {edit}"));
+        factory.write("judge.sh", "exit 1");
+        factory.commit_settings(setting);
+        assert_eq!(
+            factory.drive("--task go").ending(),
+            (1, "protected_path"),
+            "{edit}"
+        );
+    }
+}
+
+#[test]
+fn nothing_is_handed_over_where_the_base_would_be_whatever_is_checked_out() {
+    let factory = Factory::new(SOLVE);
+    factory.sh("git branch -m develop");
+    assert_has(&factory.error("drive --task go", "usage"), "default branch");
+    factory.sh("git config init.defaultBranch develop");
+    assert_eq!(factory.drive("--task go").ending(), (0, "converged"));
+}
+
+#[test]
+fn commits_that_are_not_pushed_yet_are_no_part_of_a_task() {
+    let factory = Factory::new(SOLVE);
+    factory.sh("git update-ref refs/remotes/origin/main HEAD~1");
+    assert_eq!(factory.drive("--task go").ending(), (0, "converged"));
+}
+
+#[test]
+fn a_check_that_hangs_fails_instead_of_holding_the_controller() {
+    let factory = Factory::new(SOLVE);
+    factory.commit_settings("[checks.hangs]\nrun = 'sleep 600'\n[drive]\ntimeout = '1s'\n");
+    factory.sh("belay start x; echo 42 > answer");
+    assert_eq!(factory.drive("").ending(), (0, "check_failed"));
+    assert_has(&factory.belay("status"), "timed out");
+}

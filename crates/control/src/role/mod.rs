@@ -96,35 +96,6 @@ impl Role {
                 .map_or(place, |place| place.to_string()),
         )
     }
-
-    /// The files of the repository that it is made of: its manifest, its cases, its scripts.
-    pub fn own_files(&self) -> Vec<String> {
-        let cases = self
-            .manifest
-            .intents
-            .iter()
-            .filter_map(|intent| self.cases_file(intent));
-        let words = match &self.means {
-            Means::Program(program) => [&program.name]
-                .into_iter()
-                .chain(&program.first_args)
-                .collect(),
-            Means::Council { .. } => Vec::new(),
-        };
-        let is_script =
-            |word: &&String| word.contains(['/', '.']) && !word.contains([' ', '*', '\n']);
-        let scripts = words
-            .into_iter()
-            .filter(is_script)
-            .filter_map(|word| word.parse::<Place>().ok());
-        self.file
-            .iter()
-            .cloned()
-            .chain(scripts)
-            .map(|place| place.to_string())
-            .chain(cases)
-            .collect()
-    }
 }
 
 /// The built-in Roles, the repository's, and the user's own authors.

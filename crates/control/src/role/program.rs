@@ -63,7 +63,8 @@ impl Program {
         Self {
             name: place(&self.name),
             first_args: self.first_args.iter().map(place).collect(),
-            ..self.clone()
+            last_args: self.last_args.iter().map(place).collect(),
+            agent: self.agent,
         }
     }
 

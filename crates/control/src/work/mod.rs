@@ -15,7 +15,7 @@ use crate::facts::Reader;
 use crate::history::{End, Entry, History, Start, Submission};
 use crate::item::{OpenItem, present};
 use crate::leash::Leash;
-use crate::role::{Returned, Role};
+use crate::role::{Means, Returned, Role};
 
 pub(crate) struct Work<'a> {
     pub item: &'a OpenItem<'a>,
@@ -49,6 +49,16 @@ impl Work<'_> {
             )
         });
         let (cost_usd, detail) = (returned.cost_usd, item.detail(&returned.detail)?);
+        let is_program = item
+            .settings
+            .role(&admitted.start.role)
+            .is_ok_and(|role| matches!(role.means, Means::Program(_)));
+        if let Some(amount) = cost_usd
+            .filter(|_| is_program)
+            .and_then(|cost| cost.try_into().ok())
+        {
+            item.workspace.add_cost(&item.run, amount)?;
+        }
         let (mut effects, (imprint, is_idle)) = match (returned.effects, seen) {
             (Ok(effects), Some(seen)) => (effects, seen),
             (effects, _) => {
@@ -109,7 +119,10 @@ impl Work<'_> {
                 .to_owned()
             }),
             Act::Commit => workspace
-                .commit_work("Commit what was left uncommitted")
+                .commit_work(
+                    self.history.task_branch().unwrap_or_default(),
+                    "Commit what was left uncommitted",
+                )
                 .map(|_| "committed".to_owned())
                 .map_err(Into::into),
             Act::RunChecks => {

@@ -164,8 +164,15 @@ impl Workspace {
         else {
             return Ok(None);
         };
-        let prompts: Vec<Prompt> = self.store().entries(self.current_run()?.id, Kind::Prompt)?;
-        Ok(prompts.into_iter().find(|prompt| prompt.id == *id))
+        // It is nearly always among the last few before the step, however long the run.
+        let run = self.current_run()?;
+        let find = |count| -> Result<_> {
+            let prompts: Vec<Prompt> =
+                self.store()
+                    .entries_between(run.id, Kind::Prompt, (1, step.number), count)?;
+            Ok(prompts.into_iter().find(|prompt| prompt.id == *id))
+        };
+        find(PROMPTS_READ)?.map_or_else(|| find(u32::MAX), |prompt| Ok(Some(prompt)))
     }
 }
 

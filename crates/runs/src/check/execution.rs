@@ -99,8 +99,13 @@ impl Site<'_> {
         }
         command.current_dir(dir);
         belay_worktree::forget_git_location(&mut command);
-        let (timeout, started) = (self.definition.timeout.as_ref(), Instant::now());
-        let mut result = match execute(command, timeout.map(|t| t.duration), self.listener, keep) {
+        let own = self
+            .definition
+            .timeout
+            .as_ref()
+            .map(|timeout| timeout.duration);
+        let (timeout, started) = (own.or(self.listener.timeout()), Instant::now());
+        let mut result = match execute(command, timeout, self.listener, keep) {
             Ok(Ending::Exited(exit @ Exit::Code(0))) => {
                 ResultDocument::of(Outcome::Passed, Some(exit))
             }

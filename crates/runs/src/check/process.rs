@@ -25,6 +25,10 @@ pub trait Listener {
     fn output(&mut self, bytes: &[u8]);
     /// Whether the person has asked to stop.
     fn is_cancelled(&self) -> bool;
+    /// For a check that has none of its own.
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

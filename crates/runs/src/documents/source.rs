@@ -16,7 +16,7 @@ const LINES_EXTENSIONS: [&str; 2] = ["jsonl", "ndjson"];
 pub struct Source {
     /// As the person would type it.
     pub name: String,
-    pub(super) path: Option<PathBuf>,
+    pub(crate) path: Option<PathBuf>,
     text: Option<String>,
 }
 

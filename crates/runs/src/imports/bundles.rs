@@ -25,9 +25,55 @@ pub struct FoundBundle {
     /// As it was written, on one line.
     #[serde(skip)]
     pub(crate) text: String,
+    #[serde(skip)]
+    pub(crate) file: Option<PathBuf>,
 }
 
 impl FoundBundle {
+    /// `path` names the run, unless the bundle does.
+    pub(crate) fn read(source: &Source, path: &Path) -> Self {
+        let mut found = Self::unread(source, run_of(path).unwrap_or_default());
+        let mut documents = 0;
+        let Ok(()) = source.read::<Infallible>(Some(DocumentKind::RunBundle), &mut |document| {
+            documents += 1;
+            match document {
+                Ok(document) if documents == 1 => {
+                    found
+                        .problems
+                        .extend(document.flaws(false).into_iter().filter(Flaw::is_error));
+                    (found.text, found.bundle) = (document.on_one_line(), document.value);
+                }
+                Ok(_) => {}
+                Err(flaw) => found.problems.push(flaw),
+            }
+            Ok(())
+        });
+        if documents != 1 && found.problems.is_empty() {
+            let message = format!("it has {}", count(documents, "document"));
+            found.problems.push(Flaw::of_file(
+                &source.name,
+                ReadingCode::Syntax,
+                message,
+                "Keep one bundle in each file.",
+            ));
+        }
+        found.run = found.bundle["meta"]["slug"]
+            .as_str()
+            .map_or(found.run, slug_of);
+        found
+    }
+
+    fn unread(source: &Source, run: Slug) -> Self {
+        Self {
+            run,
+            path: Some(source.name.clone()),
+            bundle: Value::Null,
+            problems: Vec::new(),
+            text: String::new(),
+            file: source.path.clone(),
+        }
+    }
+
     pub(crate) fn summary(&self) -> RunSummary {
         let meta = &self.bundle["meta"];
         let time = |keys: &[&str]| {
@@ -129,6 +175,7 @@ impl Workspace {
             bundle: parse_stored(&text)?,
             problems: Vec::new(),
             text,
+            file: None,
         }))
     }
 
@@ -139,13 +186,7 @@ impl Workspace {
             .ok()
             .filter(|meta| meta.is_file() || meta.is_symlink())?;
         let source = Source::file(self.root(), path);
-        let mut found = FoundBundle {
-            run: run_of(path)?,
-            path: Some(source.name.clone()),
-            bundle: Value::Null,
-            problems: Vec::new(),
-            text: String::new(),
-        };
+        let mut found = FoundBundle::unread(&source, run_of(path)?);
         if full.canonicalize().ok().is_none_or(|real| real != full) {
             let hint =
                 "Put the file itself there, or name what the link leads to in `belay import`.";
@@ -157,31 +198,10 @@ impl Workspace {
             ));
             return Some(found);
         }
-        let mut documents = 0;
-        let Ok(()) = source.read::<Infallible>(Some(DocumentKind::RunBundle), &mut |document| {
-            documents += 1;
-            match document {
-                Ok(document) if documents == 1 => {
-                    found
-                        .problems
-                        .extend(document.flaws(false).into_iter().filter(Flaw::is_error));
-                    (found.text, found.bundle) = (document.on_one_line(), document.value);
-                }
-                Ok(_) => {}
-                Err(flaw) => found.problems.push(flaw),
-            }
-            Ok(())
-        });
-        if documents != 1 && found.problems.is_empty() {
-            let message = format!("it has {}", count(documents, "document"));
-            found.problems.push(Flaw::of_file(
-                &source.name,
-                ReadingCode::Syntax,
-                message,
-                "Keep one bundle in each file.",
-            ));
-        }
-        Some(found)
+        Some(FoundBundle {
+            run: found.run,
+            ..FoundBundle::read(&source, path)
+        })
     }
 }
 

@@ -13,6 +13,7 @@ pub struct Base {
     /// With its name for people. Before the first commit there is none, and the files are read.
     at: Option<(String, Commit)>,
     config: Config,
+    is_on_default_branch: bool,
 }
 
 impl Base {
@@ -25,6 +26,34 @@ impl Base {
         self.at.as_ref().map_or(FILE_NAME.to_owned(), |(name, _)| {
             format!("{FILE_NAME} at {name}")
         })
+    }
+
+    /// Otherwise it is whatever the main worktree has checked out.
+    pub fn is_on_default_branch(&self) -> bool {
+        self.is_on_default_branch
+    }
+
+    /// Each check's folder, and the commands that it is made of.
+    pub fn check_commands(&self) -> Vec<(String, String)> {
+        let commands = |check: crate::check::Check| {
+            let crate::check::Definition {
+                run,
+                prepare,
+                setup,
+                cwd,
+                ..
+            } = check.definition;
+            let cwd = cwd.map_or(".".to_owned(), |cwd| cwd.0);
+            [Some(run), prepare, setup]
+                .into_iter()
+                .flatten()
+                .map(move |command| (cwd.clone(), command))
+        };
+        self.config
+            .declared()
+            .into_iter()
+            .flat_map(commands)
+            .collect()
     }
 
     pub fn drive(&self) -> &DriveSettings {
@@ -46,7 +75,12 @@ impl Workspace {
     /// At the tip of the default branch, or else at the main worktree's HEAD.
     pub fn base_branch(&self) -> Result<Base> {
         let at = match self.trunk()? {
-            Some(trunk) if !trunk.tips.is_empty() => Some((trunk.name, trunk.tips[0])),
+            Some(trunk) if !trunk.tips.is_empty() => {
+                return Ok(Base {
+                    is_on_default_branch: true,
+                    ..self.read_base(Some((trunk.name, trunk.tips[0])))?
+                });
+            }
             _ => {
                 let root = self
                     .worktree
@@ -72,6 +106,7 @@ impl Workspace {
         let mut base = Base {
             at,
             config: Config::default(),
+            is_on_default_branch: false,
         };
         let (label, text) = self.base_text(&base, FILE_NAME)?;
         base.config = Config::parse(&label, &text.unwrap_or_default())?;

@@ -16,6 +16,8 @@ pub struct OpenRun {
     pub state: State,
     pub updated_at: Timestamp,
     pub is_gated: bool,
+    /// It has had no step for a week. That parks it, unless a controller has had to do with it.
+    pub is_idle: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -53,8 +55,15 @@ impl Workspace {
 
     fn overview(&self, run: Run, trunk: Option<&Trunk>) -> Result<OpenRun> {
         let last = self.last_step(&run)?;
+        let is_idle = last.is_long_ago();
+        let is_forgotten = is_idle
+            && self
+                .store()
+                .last_entry::<serde::de::IgnoredAny>(run.id, belay_store::Kind::Control)?
+                .is_none();
         Ok(OpenRun {
-            state: self.state_beside(&run, &last, trunk)?,
+            state: self.state_beside(&run, &last, trunk, is_forgotten)?,
+            is_idle,
             updated_at: last.at(),
             is_gated: self.open_gate(&run)?.is_some(),
             run,
@@ -95,6 +104,31 @@ impl Workspace {
             Err(Error::NoRun | Error::UnknownRun(_)) => Ok(None),
             opened => opened.map(|other| Some(other).filter(is_it)),
         }
+    }
+
+    /// For reading the run `slug`: in its own worktree, or here if that is gone.
+    pub fn at_run(&self, slug: &Slug) -> Result<Self> {
+        let run = self
+            .store()
+            .run_named(slug)?
+            .ok_or_else(|| Error::UnknownRun(slug.clone()))?;
+        let here = || {
+            Self::open(
+                &Location {
+                    dir: self.root().to_owned(),
+                    run: Some(slug.clone()),
+                },
+                self.progress.clone(),
+            )
+        };
+        self.sibling(&run.worktree, Some(slug))?
+            .map_or_else(here, Ok)
+    }
+
+    pub fn runs_here(&self) -> Result<Vec<Run>> {
+        let mut runs = self.store().runs()?;
+        runs.retain(|run| run.worktree == self.worktree.name());
+        Ok(runs)
     }
 
     /// What this worktree holds, whatever `--run` says.

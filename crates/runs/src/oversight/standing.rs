@@ -1,7 +1,7 @@
 //! How the run in this worktree stands: who is at work on it, its change, and the evidence.
 
 use belay_store::Run;
-use belay_worktree::{Look, RepoPath};
+use belay_worktree::{Change, Entry, Look, RepoPath, SkipReason};
 
 use crate::observe::Purpose;
 use crate::{
@@ -22,6 +22,8 @@ pub struct Activity {
 pub struct Standing {
     pub imprint: Imprint,
     pub paths: Vec<RepoPath>,
+    /// Folders that are repositories of their own, so that a commit would hold none of their files.
+    pub new_repositories: Vec<RepoPath>,
     pub is_committed: bool,
     pub checks: Vec<CheckStanding>,
     pub review: Option<ReviewState>,
@@ -56,9 +58,22 @@ impl Workspace {
     pub fn standing(&self, run: &Run, look: Option<Look>) -> Result<Standing> {
         let mut look = look.map_or_else(|| self.look(run), Ok)?;
         let change = self.own_change(run, &mut look, None)?;
+        let is_link = |entry| {
+            matches!(
+                entry,
+                Entry::Submodule { .. } | Entry::Skipped(SkipReason::NestedRepository)
+            )
+        };
+        let is_new_repository = |change: &&Change| is_link(change.after) && !is_link(change.before);
         let checks = self.check_states(Some(run), &mut look)?.into_iter();
         Ok(Standing {
             imprint: self.imprint(&change, None)?,
+            new_repositories: change
+                .changes
+                .iter()
+                .filter(is_new_repository)
+                .map(|change| change.path.clone())
+                .collect(),
             paths: change
                 .changes
                 .into_iter()
@@ -77,7 +92,7 @@ impl Workspace {
         self.imprint(&self.own_change(run, &mut self.look(run)?, None)?, None)
     }
 
-    pub(super) fn look(&self, run: &Run) -> Result<Look> {
+    pub(crate) fn look(&self, run: &Run) -> Result<Look> {
         Ok(self.observe(Some(run), Purpose::Reading)?.look)
     }
 

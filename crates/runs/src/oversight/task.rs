@@ -64,8 +64,21 @@ impl Workspace {
         Ok(!self.uncommitted_work(&look).is_empty())
     }
 
+    /// Or on what it was renamed to.
+    pub fn is_on_task_branch(&self, branch: &str) -> Result<bool> {
+        let here = self.worktree.head()?.branch;
+        Ok(here.as_deref() == Some(branch)
+            || !self.worktree.has_branch(branch) && self.is_on_feature_branch(here.as_deref()))
+    }
+
     /// Commits the worktree and takes a step. Returns whether there was anything to commit.
-    pub fn commit_work(&self, message: &str) -> Result<bool> {
+    pub fn commit_work(&self, branch: &str, message: &str) -> Result<bool> {
+        if !self.is_on_task_branch(branch)? {
+            return Err(Error::usage(
+                format!("the worktree has left the branch {branch}"),
+                "Switch back to it.",
+            ));
+        }
         // Git would conclude a merge with its conflict markers in it.
         if let Some(operation) = self.worktree.operation() {
             return Err(Error::OperationInProgress(operation));

@@ -124,6 +124,10 @@ impl Workspace {
             .ok_or_else(|| Error::UnknownReview(id.to_string()))
     }
 
+    pub fn run_of_review(&self, id: &RoundId) -> Result<belay_records::Slug> {
+        Ok(self.round(id)?.0.slug)
+    }
+
     /// The round that `what` names. `review` is the one that `status` goes by, or else the latest.
     pub fn find_review(&self, what: &str) -> Result<Option<Manifest>> {
         let id = match what {

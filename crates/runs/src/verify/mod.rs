@@ -68,7 +68,7 @@ codes! {
         CheckFailed = "check_failed",
         ReplayDiffers = "replay_differs",
         ReviewNotPassing = "review_not_passing",
-NoReceipt = "no_receipt",
+        NoReceipt = "no_receipt",
         NotVerified = "not_verified",
     }
 }

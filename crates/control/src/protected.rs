@@ -1,0 +1,107 @@
+//! The files through which a change could loosen its own judgement, or run code with another's rights.
+
+use belay_runs::{Base, Place};
+use belay_worktree::Scope;
+
+use crate::role::{Means, Role};
+
+const ALWAYS: &str = "/belay.toml /allowed_signers \
+    .claude/settings*.json .claude/hooks/ .mcp.json .codex/ .gemini/settings.json .cursor/hooks.json .cursor/mcp.json \
+    .opencode/plugin*/ /opencode.json /opencode.jsonc \
+    .github/workflows/ .github/actions/ .gitea/workflows/ .forgejo/workflows/ .gitlab-ci.yml /.circleci/ /.buildkite/ /.ci/ \
+    Jenkinsfile /azure-pipelines.yml /bitbucket-pipelines.yml /.travis.yml /.woodpecker*";
+const SHELLS: [&str; 6] = ["sh", "bash", "zsh", ".", "source", "exec"];
+
+pub(crate) fn protected(base: &Base, roles: &[Role]) -> Scope {
+    let drive = base.drive();
+    let tables = drive
+        .feed
+        .iter()
+        .chain(&drive.lifecycle)
+        .map(Place::to_string);
+    let of_checks = base
+        .check_commands()
+        .into_iter()
+        .flat_map(|(dir, command)| {
+            Vec::from_iter(scripts(&command).map(|script| format!("{dir}/{script}")))
+        });
+    let files = tables
+        .chain(roles.iter().flat_map(files_of))
+        .chain(of_checks);
+    let files = files
+        .filter_map(|path| path.parse::<Place>().ok())
+        .map(|place| format!("/{place}"));
+    // The last pattern that matches wins, so the repository cannot take these back.
+    let always = ALWAYS.split_whitespace().map(str::to_owned).chain(files);
+    Scope::new(
+        &Vec::from_iter(drive.protected.iter().cloned().chain(always)),
+        &[],
+        &[],
+    )
+}
+
+/// Its manifest, its cases, and whatever in its command line could be the name of a file.
+fn files_of(role: &Role) -> Vec<String> {
+    let cases = role
+        .manifest
+        .intents
+        .iter()
+        .filter_map(|intent| role.cases_file(intent));
+    let mut files: Vec<_> = role
+        .file
+        .iter()
+        .map(Place::to_string)
+        .chain(cases)
+        .collect();
+    if let Means::Program(program) = &role.means {
+        let line = [
+            &[program.name.clone()][..],
+            &program.first_args,
+            &program.last_args,
+        ]
+        .concat()
+        .join(" ");
+        let is_file =
+            |word: &&str| word.contains('.') && !word.ends_with(['.', '/']) && !word.contains('*');
+        files.extend(
+            words(&line)
+                .filter(is_file)
+                .chain(scripts(&line))
+                .map(str::to_owned),
+        );
+    }
+    files
+}
+
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    command
+        .split([' ', '\t', '\n', '"', '\'', ';', '&', '|', '(', ')'])
+        .filter(|word| !word.is_empty())
+}
+
+/// What a command runs directly, or has a shell run. The tests that it names are the author's to edit.
+fn scripts(command: &str) -> impl Iterator<Item = &str> {
+    command
+        .split([';', '&', '|', '\n', '('])
+        .filter_map(|simple| {
+            let mut words =
+                words(simple).filter(|word| !word.contains('=') && !word.starts_with('-'));
+            let first = words.next()?;
+            let script = match SHELLS.contains(&first) {
+                true => words.find(|word| !SHELLS.contains(word))?,
+                false => Some(first).filter(|first| first.contains('/'))?,
+            };
+            Some(script).filter(|script| !script.starts_with('/'))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checks_own_scripts_are_told_from_the_tests_that_it_names() {
+        let command = "CI=1 ./ci/test --fast && bash -e 'lint.sh' src/a.c | /usr/bin/tee log; pytest tests/test_a.py";
+        assert_eq!(Vec::from_iter(scripts(command)), ["./ci/test", "lint.sh"]);
+    }
+}

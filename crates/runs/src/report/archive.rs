@@ -1,0 +1,73 @@
+//! What a bundle says of its run, by its own account. It may be anyone's, and need not be valid.
+
+use belay_council::Usd;
+use belay_records::Verdict;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::bundle::CONTEXT_KEY;
+use crate::{FoundBundle, Outcome, Result, RunSummary, Workspace};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Account {
+    #[serde(skip)]
+    pub summary: RunSummary,
+    pub checks: Vec<(String, Option<Outcome>)>,
+    pub is_forced: bool,
+    /// By stage, each round's verdict.
+    pub reviews: Vec<(String, Vec<Verdict>)>,
+    pub cost: Option<Usd>,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Account {
+    pub(super) fn of(found: &FoundBundle) -> Self {
+        let (bundle, ours) = (&found.bundle, &found.bundle["meta"]["context"][CONTEXT_KEY]);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let check = |carried: &Value| {
+            (
+                text(&carried["receipt"]["route"]["check"]),
+                text(&carried["result"]["status"]).parse().ok(),
+            )
+        };
+        let stage = |stage: &Value| {
+            let verdicts = items(&stage["per_round"])
+                .filter_map(|round| text(&round["overall_verdict"]).parse().ok());
+            (text(&stage["stage"]), verdicts.collect())
+        };
+        Self {
+            summary: found.summary(),
+            checks: items(&ours["receipts"]).map(check).collect(),
+            is_forced: ours["forced"] == true,
+            reviews: items(&bundle["review_history"]).map(stage).collect(),
+            cost: ours["costUsd"]
+                .as_f64()
+                .and_then(|amount| amount.try_into().ok()),
+        }
+    }
+
+    /// The rounds of its code review, if it had one.
+    pub fn code_rounds(&self) -> &[Verdict] {
+        self.reviews
+            .iter()
+            .find(|(stage, _)| stage == "code")
+            .map_or(&[], |(_, rounds)| rounds)
+    }
+}
+
+impl Workspace {
+    /// Every bundle in `runs/archive` or imported, the latest first.
+    pub fn accounts(&self) -> Result<Vec<Account>> {
+        let mut accounts = self.bundles(|found| Account::of(&found))?;
+        accounts.sort_by_key(|account| {
+            (
+                std::cmp::Reverse(account.summary.updated_at),
+                account.summary.run.clone(),
+            )
+        });
+        Ok(accounts)
+    }
+}

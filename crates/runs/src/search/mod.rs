@@ -1,0 +1,163 @@
+//! Finding text in every run, and the steps that touched a path.
+
+mod index;
+mod since;
+
+use std::collections::{BTreeMap, HashMap};
+
+use belay_records::{Slug, codes};
+use belay_store::{Filter, Kind};
+use belay_worktree::{ChangeKind, RepoPath};
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use self::since::Since;
+use crate::{Error, Log, Prompt, Result, Workspace};
+
+const QUERY_LIMIT: usize = 1000;
+
+codes! {
+    pub enum HitKind: "kind of text" {
+        Prompt = "prompt",
+        /// With its next step and risks.
+        Goal = "goal",
+        Note = "note",
+        Command = "command",
+        /// Those that one step changed, one to a line.
+        Path = "path",
+        Finding = "finding",
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Search {
+    pub text: String,
+    pub since: Option<Since>,
+    pub agent: Option<String>,
+    pub skip: u32,
+    pub count: u32,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Hit {
+    pub run: Slug,
+    pub kind: HitKind,
+    pub step: Option<u32>,
+    pub at: Timestamp,
+    pub agent: Option<String>,
+    /// Of the review or the receipt that it is in.
+    pub id: Option<String>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Found {
+    /// Newest first.
+    pub hits: Vec<Hit>,
+    pub more: bool,
+    /// Journal entries that could not be read whole, and so were not searched.
+    pub unread: u32,
+}
+
+impl Search {
+    /// All must occur, in any case and within any word.
+    pub fn words(&self) -> Vec<String> {
+        let words = self.text.split(|c: char| c.is_whitespace() || c == '\0');
+        words
+            .filter(|word| !word.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
+impl Workspace {
+    /// In every run, or in the one that `--run` names.
+    pub fn search(&self, search: &Search) -> Result<Found> {
+        let words = search.words();
+        if words.is_empty() || search.text.len() > QUERY_LIMIT {
+            return Err(Error::usage(
+                "a search is for 1 to 1,000 bytes of text",
+                "Give a few words, as in: belay search retry timeout",
+            ));
+        }
+        let only = self
+            .location
+            .run
+            .as_ref()
+            .map(|slug| self.run_called(slug))
+            .transpose()?;
+        let filter = Filter {
+            words: &words,
+            run: only.map(|open| open.run.id),
+            since: search.since.map(|since| since.0.as_millisecond()),
+            agent: search.agent.as_deref(),
+            skip: search.skip,
+            count: search.count.saturating_add(1),
+        };
+        let (texts, unread) =
+            self.with_index(|index| Ok((index.find(&filter)?, index.progress()?.1)))?;
+        let slugs: HashMap<_, _> = self
+            .store()
+            .runs()?
+            .into_iter()
+            .map(|run| (run.id, run.slug))
+            .collect();
+        let more = texts.len() > search.count as usize;
+        let hits = texts
+            .into_iter()
+            .take(search.count as usize)
+            .filter_map(|text| {
+                Some(Hit {
+                    run: slugs.get(&text.run)?.clone(),
+                    kind: text.kind.parse().ok()?,
+                    step: text.step,
+                    at: Timestamp::from_millisecond(text.at).ok()?,
+                    agent: text.agent,
+                    id: text.id,
+                    text: text.text,
+                })
+            });
+        Ok(Found {
+            hits: hits.collect(),
+            more,
+            unread,
+        })
+    }
+
+    /// The current run's steps that changed something at or below `paths`, with only those changes,
+    /// and the prompts that they were made under.
+    pub fn log_of(&self, paths: &[RepoPath]) -> Result<Log> {
+        let (run, store) = (self.current_run()?, self.store());
+        let touches = self.with_index(|index| {
+            paths
+                .iter()
+                .map(|path| Ok(index.touches(run.id, path.as_bytes())?))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        let mut by_step = BTreeMap::<_, BTreeMap<_, ChangeKind>>::new();
+        for touch in touches.into_iter().flatten() {
+            by_step
+                .entry(touch.step)
+                .or_default()
+                .extend(RepoPath::new(touch.path).zip(touch.change.parse().ok()));
+        }
+        let mut log = Log::default();
+        for (number, changes) in by_step {
+            let mut step = self.step(&run, number)?;
+            step.changed = changes.len();
+            step.sample = changes
+                .iter()
+                .take(crate::record::SAMPLE)
+                .map(|(path, kind)| (*kind, path.to_string()))
+                .collect();
+            log.steps.push(step);
+        }
+        let by_agents = log.steps.iter().filter(|step| step.is_by_agent());
+        let asked: Vec<_> = by_agents
+            .filter_map(|step| step.author.as_ref()?.prompt.clone())
+            .collect();
+        log.prompts = store.entries::<Prompt>(run.id, Kind::Prompt)?;
+        log.prompts.retain(|prompt| asked.contains(&prompt.id));
+        Ok(log)
+    }
+}

@@ -1,0 +1,32 @@
+//! A time as a person would give it.
+
+use std::str::FromStr;
+
+use belay_records::InvalidValue;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Since(pub(super) Timestamp);
+
+impl FromStr for Since {
+    type Err = InvalidValue;
+
+    /// A date or a time without a zone is local.
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (text, now) = (text.trim(), ZonedDateTime::now());
+        let back = |span: Span| now.checked_sub(span.abs());
+        let local = match text {
+            "today" => now.start_of_day(),
+            "yesterday" => now.yesterday().and_then(|day| day.start_of_day()),
+            _ => text.parse().and_then(back).or_else(|_| {
+                text.parse::<civil::DateTime>()?
+                    .to_zoned_datetime(TimeZone::system())
+            }),
+        };
+        let at = text.parse().or(local.map(|local| local.timestamp()));
+        at.map(Self).map_err(|_| {
+            InvalidValue::new("time", "use 3h, 2d, 1w, today, yesterday or 2026-01-31")
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! One stretch of a run's history, at a cost that does not grow with the run.
+
+use std::collections::HashMap;
+
+use belay_records::{RouteKind, codes};
+use belay_store::{Kind, Mark};
+
+use crate::{Log, Note, Result, Step, Stored, Workspace};
+
+/// Read before a stretch, for the result that its first steps inherit.
+const LEAD_IN: u32 = 10;
+/// Of each kind in one stretch, and of the notes.
+const EVENTS_READ: u32 = 500;
+const NOTES_READ: u32 = 50;
+
+codes! {
+    /// What the checks say of one step's content.
+    pub enum Health: "state of the checks" {
+        /// Every declared check passed on it.
+        Green = "green",
+        Red = "red",
+        /// Files have changed since a check last ran, or not every check has run.
+        Stale = "stale",
+        Unchecked = "unchecked",
+    }
+}
+
+pub struct Timeline {
+    /// Without `checks`.
+    pub log: Log,
+    /// For each of its steps.
+    pub health: Vec<Health>,
+    /// The number of the run's last step.
+    pub last: u32,
+    /// The run's latest notes, wherever they are.
+    pub notes: Vec<Note>,
+}
+
+impl Workspace {
+    /// The `count` steps of the current run that end at `until`, or at its last.
+    pub fn timeline(&self, until: Option<u32>, count: u32) -> Result<Timeline> {
+        let (run, store) = (self.current_run()?, self.store());
+        let last = self.last_step(&run)?.number;
+        let until = until.unwrap_or(last).clamp(1, last);
+        let first = (until + 1).saturating_sub(count).max(1);
+        let (stretch, lead) = ((first, until), first.saturating_sub(LEAD_IN).max(1));
+
+        let mut steps: Vec<Step> = store.steps_between(run.id, lead, until)?;
+        // A receipt is stored when its check ends, which may be some steps after it began.
+        let mut receipts: Vec<Stored> = store.entries_between(
+            run.id,
+            Kind::Receipt,
+            (lead, until.saturating_add(LEAD_IN)),
+            EVENTS_READ,
+        )?;
+        let earlier: Vec<Stored> =
+            store.entries_between(run.id, Kind::Receipt, (1, lead - 1), LEAD_IN)?;
+        let green = store.marked_between(run.id, Mark::Green, lead, until)?;
+        let mut health = health_of(&steps, &receipts, &green, earlier.iter().any(is_check));
+        let unshown = steps.iter().take_while(|step| step.number < first).count();
+        steps.drain(..unshown);
+        health.drain(..unshown);
+
+        let is_shown = |step: u32| (first..=until).contains(&step);
+        receipts.retain(|stored| is_shown(stored.summary.step));
+        let log = Log {
+            steps,
+            receipts,
+            notes: store.entries_between(run.id, Kind::Note, stretch, EVENTS_READ)?,
+            prompts: store.entries_between(run.id, Kind::Prompt, stretch, EVENTS_READ)?,
+            observed: store.entries_between(run.id, Kind::Observed, stretch, EVENTS_READ)?,
+            rounds: self
+                .rounds(&run)?
+                .into_iter()
+                .filter(|round| is_shown(round.step))
+                .collect(),
+            checks: Vec::new(),
+        };
+        Ok(Timeline {
+            log,
+            health,
+            last,
+            notes: store.last_entries(run.id, Kind::Note, NOTES_READ)?,
+        })
+    }
+}
+
+fn is_check(stored: &Stored) -> bool {
+    stored.receipt.route.kind == RouteKind::EvaluateTest
+}
+
+fn health_of<'a>(
+    steps: &'a [Step],
+    receipts: &[Stored],
+    green: &[u32],
+    has_earlier_check: bool,
+) -> Vec<Health> {
+    let mut before = if has_earlier_check {
+        Health::Stale
+    } else {
+        Health::Unchecked
+    };
+    // By snapshot, so that a step which is rewound to has its result again.
+    let mut known = HashMap::new();
+    let of_step = |step: &'a Step| {
+        let checks = || {
+            receipts
+                .iter()
+                .filter(|stored| is_check(stored) && stored.summary.step == step.number)
+        };
+        let snapshot = step.checkpoint.artifact_ids.get(1);
+        let inherited = match step.changed {
+            _ if known.contains_key(&snapshot) => known[&snapshot],
+            1.. if before != Health::Unchecked => Health::Stale,
+            _ => before,
+        };
+        before = if green.contains(&step.number) {
+            Health::Green
+        } else if checks().any(|stored| stored.summary.outcome.is_failure()) {
+            Health::Red
+        } else if checks().next().is_some() && inherited == Health::Unchecked {
+            Health::Stale
+        } else {
+            inherited
+        };
+        if matches!(before, Health::Green | Health::Red) {
+            known.insert(snapshot, before);
+        }
+        before
+    };
+    steps.iter().map(of_step).collect()
+}

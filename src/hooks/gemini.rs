@@ -29,7 +29,7 @@ impl Adapter for Gemini {
         {
             "SessionStart" => Some(Happening::Start),
             "BeforeAgent" => {
-                let text = without_hook_context(&payload.text("prompt").ok_or("prompt")?);
+                let text = without_additions(&payload.text("prompt").ok_or("prompt")?);
                 Some(Happening::Prompt {
                     text,
                     takes_context: true,
@@ -70,8 +70,9 @@ impl Adapter for Gemini {
     }
 }
 
-/// Gemini puts what hooks said at the start before the prompt.
-fn without_hook_context(prompt: &str) -> String {
+/// Gemini puts what hooks said at the start before the prompt, and after it each file that an
+/// `@word` in either of them names.
+fn without_additions(prompt: &str) -> String {
     let mut rest = prompt.trim_start();
     while let Some((_, after)) = rest
         .strip_prefix("<hook_context>")
@@ -79,7 +80,8 @@ fn without_hook_context(prompt: &str) -> String {
     {
         rest = after.trim_start();
     }
-    rest.to_owned()
+    let files = rest.split_once("--- Content from referenced files ---");
+    files.map_or(rest, |(said, _)| said).to_owned()
 }
 
 /// A compacted history begins with its summary. `PreCompress` comes before every request, and

@@ -39,7 +39,8 @@ fn belays_own_words_are_never_a_prompt() {
 fn what_an_agent_puts_into_a_prompt_itself_is_left_out() {
     let repo = hooked_repo();
     repo.belay("start work");
-    let context = "<hook_context>From a hook</hook_context>\n\nFirst";
+    let context = "<hook_context>From a hook</hook_context>\n\nFirst\n\
+        --- Content from referenced files ---\nContent from @a:\na\n--- End of content ---";
     repo.chat(Agent::Gemini).prompt(context);
     repo.chat(Agent::ClaudeCode)
         .prompt("<task-notification>Done</task-notification>");

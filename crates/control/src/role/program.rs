@@ -98,13 +98,17 @@ impl Program {
             stderr.extend_from_slice(bytes);
             stderr.drain(..stderr.len().saturating_sub(COMPLAINT_KEPT));
         };
+        let settings = (self.agent == Some(Agent::Opencode))
+            .then(|| OpencodeSettings::in_folder(assignment.dir));
         let ending = supervise(command, pipe, Some(assignment.timeout), listener, &mut keep)?;
+        settings.iter().for_each(OpencodeSettings::take_stamp_back);
         let (stdout, stderr) = (end_of_file(&stdout)?, String::from_utf8_lossy(&stderr));
         let reply = match self.agent {
             Some(agent) => AgentReply::of(agent, &stdout, &stderr),
             None => AgentReply {
                 text: Ok(last_lines(stdout.as_bytes())),
                 cost: None,
+                is_throttled: false,
             },
         };
         let killed = Exit::Signal(15);
@@ -129,10 +133,11 @@ impl Program {
                         stderr.as_bytes()
                     })
                 });
-                (
-                    exit,
-                    Returned::fault(fault_of(self.agent, exit, &said), format!("{exit}: {said}")),
-                )
+                let fault = match reply.is_throttled {
+                    true => Fault::RateLimited,
+                    false => fault_of(self.agent, exit, &said),
+                };
+                (exit, Returned::fault(fault, format!("{exit}: {said}")))
             }
         };
         let cost_usd = returned.cost_usd.or(reply.cost.map(f64::from));
@@ -199,6 +204,36 @@ impl Program {
             .stdin(File::open(&prompt)?);
         Ok(command)
     }
+}
+
+/// OpenCode stamps a project's settings with a `$schema` when it starts. That is no part of the
+/// task, and would hold the change for a person, since the files are protected.
+struct OpencodeSettings(Vec<(PathBuf, String)>);
+
+impl OpencodeSettings {
+    const STAMP: &str = "{\n  \"$schema\": \"https://opencode.ai/config.json\",";
+
+    fn in_folder(dir: &Path) -> Self {
+        let paths = [dir, &dir.join(".opencode")]
+            .map(|dir| ["opencode.json", "opencode.jsonc"].map(|name| dir.join(name)));
+        let with_text = |path: PathBuf| plain_text(&path).map(|text| (path, text));
+        Self(paths.into_iter().flatten().filter_map(with_text).collect())
+    }
+
+    /// Only where nothing else has changed. If that fails, the person is asked as for any edit.
+    fn take_stamp_back(&self) {
+        for (path, before) in &self.0 {
+            let stamped = before.trim_start().replacen('{', Self::STAMP, 1);
+            if stamped != *before && plain_text(path) == Some(stamped) {
+                let _ = fs::write(path, before);
+            }
+        }
+    }
+}
+
+fn plain_text(path: &Path) -> Option<String> {
+    let is_file = path.symlink_metadata().ok()?.is_file();
+    is_file.then(|| fs::read_to_string(path).ok())?
 }
 
 fn fault_of(agent: Option<Agent>, exit: Exit, said: &str) -> Fault {

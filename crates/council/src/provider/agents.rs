@@ -105,11 +105,22 @@ fn opencode_settings() -> io::Result<String> {
 }
 
 /// Gemini ends its standard error with the JSON of a failure, after a stack trace.
-pub(super) fn complaint(agent: Agent, stderr: &str) -> Option<String> {
+fn failure(agent: Agent, stderr: &str) -> Option<Value> {
     let start = stderr.rfind("\n{").unwrap_or(0);
     let mut documents = serde_json::Deserializer::from_str(&stderr[start..]).into_iter::<Value>();
     let document = documents.next().filter(|_| agent == Agent::Gemini)?.ok()?;
-    document.get("error").map(error_text)
+    document.get("error").cloned()
+}
+
+pub(super) fn complaint(agent: Agent, stderr: &str) -> Option<String> {
+    failure(agent, stderr).as_ref().map(error_text)
+}
+
+fn events(output: &str) -> Vec<Value> {
+    output
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect()
 }
 
 /// The reply is empty if the output has neither an answer nor an error.
@@ -125,17 +136,11 @@ pub(super) fn read(agent: Agent, output: &str) -> Exchange {
             serde_json::Deserializer::from_str(&output[start?..]).into_iter::<Value>();
         documents.next()?.ok()
     };
-    let events = || {
-        output
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .collect::<Vec<Value>>()
-    };
     let (reply, metered) = match agent {
         Agent::ClaudeCode | Agent::Cursor => result(&document().unwrap_or_default()),
         Agent::Gemini => gemini(&document().unwrap_or_default()),
-        Agent::Codex => codex(&events()),
-        Agent::Opencode => opencode(&events()),
+        Agent::Codex => codex(&events(output)),
+        Agent::Opencode => opencode(&events(output)),
     };
     Exchange {
         reply: reply.map_err(|why| FaultKind::CommandFailed.because(why)),
@@ -147,12 +152,21 @@ pub(super) fn read(agent: Agent, output: &str) -> Exchange {
 pub struct AgentReply {
     pub text: Result<String, String>,
     pub cost: Option<Usd>,
+    /// It gives 429 as the provider's status, whatever the provider's words.
+    pub is_throttled: bool,
 }
 
 impl AgentReply {
     pub fn of(agent: Agent, stdout: &str, stderr: &str) -> Self {
         let Exchange { reply, metered } = read(agent, stdout);
+        let status = match agent {
+            Agent::Opencode => of_type(&events(stdout), "error")
+                .next_back()
+                .and_then(|event| event["error"]["data"]["statusCode"].as_u64()),
+            _ => failure(agent, stderr).and_then(|error| error["code"].as_u64()),
+        };
         Self {
+            is_throttled: status == Some(429),
             text: complaint(agent, stderr).map_or(reply.map_err(|fault| fault.detail), Err),
             cost: metered.and_then(|metered| metered.cost),
         }

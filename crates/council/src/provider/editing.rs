@@ -8,6 +8,17 @@ use belay_records::internal::Agent;
 
 use super::agents::gemini_session;
 
+/// Without a terminal, Gemini approves its own plan, and then goes on with every tool allowed.
+const GEMINI_POLICY: &str = r#"
+[[rule]]
+toolName = "enter_plan_mode"
+decision = "deny"
+priority = 999
+"#;
+const OPENCODE_PERMISSION: &str = "OPENCODE_PERMISSION";
+/// Its commands have no sandbox. It goes on after a denial, but ends where it would have asked.
+const OPENCODE_DENIALS: &str = r#"{"bash":"deny","external_directory":"deny"}"#;
+
 /// Returns the standard input for `command`. `own` are the user's arguments, which outrank the
 /// permissions given here. `go` is a few words that tell the agent to begin.
 pub fn set_editing(
@@ -18,44 +29,58 @@ pub fn set_editing(
     folder: &Path,
 ) -> io::Result<String> {
     let mut input = prompt.to_owned();
-    // What lets it edit its worktree and no more, and the flags by which a user chooses otherwise.
-    let (permission, rivals): (&[&str], &[&str]) = match agent {
-        Agent::ClaudeCode => {
-            command.args(["-p", "--output-format", "json"]);
-            (
-                &["--permission-mode", "acceptEdits"],
-                &["--dangerously-skip-permissions"],
-            )
-        }
-        Agent::Codex => {
-            command.args(["exec", "--json"]);
-            (
-                &["--sandbox", "workspace-write"],
-                &["-s", "--dangerously-bypass-approvals-and-sandbox"],
-            )
-        }
+    match agent {
+        Agent::ClaudeCode => command.args(["-p", "--output-format", "json"]),
+        Agent::Codex => command.args(["exec", "--json"]),
         Agent::Gemini => {
             let session = folder.join("session.jsonl");
             std::fs::write(&session, gemini_session(std::mem::take(&mut input)))?;
             command.args(["--output-format", "json", "--skip-trust", "--session-file"]);
-            command.arg(session).args(["--prompt", go]);
-            (&["--approval-mode", "auto_edit"], &["-y", "--yolo"])
+            command.arg(session).args(["--prompt", go])
         }
-        Agent::Cursor => {
-            command.args(["-p", "--output-format", "json", "--trust"]);
-            (&[], &[])
-        }
-        Agent::Opencode => {
-            command.args(["run", "--format", "json", "--title", "Belay task"]);
-            (&[], &[])
-        }
+        Agent::Cursor => command.args(["-p", "--output-format", "json", "--trust"]),
+        Agent::Opencode => command.args(["run", "--format", "json", "--title", "Belay task"]),
     };
-    let mut flags = own.iter().filter_map(|word| word.split('=').next());
-    if !flags.any(|flag| permission.first() == Some(&flag) || rivals.contains(&flag)) {
-        command.args(permission);
+    if !has_own_permissions(agent, own) {
+        confine(agent, command, folder)?;
     }
     command
         .args(own)
         .args((agent == Agent::Codex).then_some("-"));
     Ok(input)
+}
+
+fn has_own_permissions(agent: Agent, own: &[String]) -> bool {
+    let choosing: &[&str] = match agent {
+        Agent::ClaudeCode => &["--permission-mode", "--dangerously-skip-permissions"],
+        Agent::Codex => &[
+            "--sandbox",
+            "-s",
+            "--dangerously-bypass-approvals-and-sandbox",
+            "--yolo",
+        ],
+        Agent::Gemini => &["--approval-mode", "-y", "--yolo"],
+        Agent::Cursor => &[],
+        Agent::Opencode if std::env::var_os(OPENCODE_PERMISSION).is_some() => return true,
+        Agent::Opencode => &["--agent", "--auto"],
+    };
+    let mut flags = own.iter().filter_map(|word| word.split('=').next());
+    flags.any(|flag| choosing.contains(&flag))
+}
+
+/// Lets it edit its worktree, and no more.
+fn confine(agent: Agent, command: &mut Command, folder: &Path) -> io::Result<()> {
+    match agent {
+        Agent::ClaudeCode => command.args(["--permission-mode", "acceptEdits"]),
+        Agent::Codex => command.args(["--sandbox", "workspace-write"]),
+        Agent::Gemini => {
+            let policy = folder.join("policy.toml");
+            std::fs::write(&policy, GEMINI_POLICY)?;
+            command.arg("--admin-policy").arg(policy);
+            command.args(["--approval-mode", "auto_edit"])
+        }
+        Agent::Cursor => command,
+        Agent::Opencode => command.env(OPENCODE_PERMISSION, OPENCODE_DENIALS),
+    };
+    Ok(())
 }

@@ -30,7 +30,7 @@ fn approval_is_needed_and_outlasts_another_init(agent: Agent) {
 }
 
 /// Stores the hash of each hook as trusted.
-fn approve_hooks(repo: &Project) {
+pub fn approve_hooks(repo: &Project) {
     let path = Agent::Codex.settings_path();
     let mut settings = repo.read(path);
     for hook in list_hooks(repo).as_array().unwrap() {

@@ -13,6 +13,7 @@ mod harness;
 mod brief;
 mod checks;
 mod codex_trust;
+mod drive;
 mod gate;
 mod handover;
 mod llama;

@@ -34,7 +34,7 @@ fn tools_are_offered_and_work(agent: Agent) {
     let turns = agent.run(&repo, "Add a greeting", &script);
 
     let offered = turns[1].tools();
-    for name in "status next resume checkpoint note check log diff verify".split(' ') {
+    for name in "status next resume checkpoint note check log diff verify review".split(' ') {
         assert!(offered.contains(&tool(name)), "no {name} in {offered:?}");
     }
     assert_eq!(

@@ -10,6 +10,7 @@ pub enum Response {
     /// The data of each server-sent event.
     Events(Vec<String>),
     BadRequest(Value),
+    TooManyRequests(Value),
     NotFound,
 }
 
@@ -42,6 +43,11 @@ pub fn write(mut stream: &TcpStream, response: Response) -> io::Result<()> {
             ("200 OK", "text/event-stream", frames.collect())
         }
         Response::BadRequest(error) => ("400 Bad Request", "application/json", error.to_string()),
+        Response::TooManyRequests(error) => (
+            "429 Too Many Requests\r\nRetry-After: 0",
+            "application/json",
+            error.to_string(),
+        ),
         Response::NotFound => ("404 Not Found", "text/plain", String::new()),
     };
     let length = body.len();

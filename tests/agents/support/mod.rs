@@ -8,6 +8,9 @@ mod conversation;
 mod http;
 mod isolation;
 mod model;
+#[allow(dead_code)]
+#[path = "../../cli/support/models.rs"]
+pub mod models;
 mod process;
 mod project;
 #[allow(dead_code)]
@@ -20,7 +23,8 @@ pub use agent::Agent;
 pub use conversation::Conversation;
 pub use isolation::isolated;
 pub use model::{SUMMARY, asides, play, take_turns};
+pub use process::running;
 pub use project::{CHECK, CHECK_SCRIPT, Project};
 pub use sandbox::{Sandbox, wait_until};
-pub use script::{Model, Reply, call, done, in_order, reject, say, shell, write};
+pub use script::{Model, Reply, call, done, in_order, reject, say, shell, throttle, write};
 pub use wire::Request;

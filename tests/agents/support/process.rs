@@ -20,6 +20,19 @@ pub fn kill_tree(root: u32) -> Vec<u32> {
     tree
 }
 
+/// The command line of every other process that the test's namespace did not begin with.
+pub fn running() -> Vec<String> {
+    let command = |entry: fs::DirEntry| {
+        let id: u32 = entry.file_name().to_str()?.parse().ok()?;
+        let words = fs::read_to_string(entry.path().join("cmdline")).ok()?;
+        // A zombie has none.
+        let is_other = id != 1 && id != std::process::id() && !words.is_empty();
+        is_other.then(|| words.replace('\0', " "))
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(command).collect()
+}
+
 fn send(id: u32, signal: Signal) {
     // It may have ended by itself.
     let _ = kill_process(Pid::from_raw(id.try_into().unwrap()).unwrap(), signal);

@@ -42,6 +42,10 @@ impl Project {
         self
     }
 
+    pub fn at_worktree(&self, dir: &str) -> Self {
+        Self(self.at(dir))
+    }
+
     pub fn times_checked(&self) -> usize {
         std::fs::read(self.path("executions")).map_or(0, |lines| lines.len())
     }

@@ -36,6 +36,8 @@ pub enum Action {
     },
     /// Turns the request down with this message, in a way that no agent retries.
     Reject(String),
+    /// Answers with status 429 and this message, in a way that no agent waits out.
+    Throttle(String),
 }
 
 impl Reply {
@@ -65,6 +67,10 @@ pub fn say(text: impl ToString) -> Reply {
 
 pub fn reject(message: &str) -> Reply {
     Action::Reject(message.into()).into()
+}
+
+pub fn throttle(message: &str) -> Reply {
+    Action::Throttle(message.into()).into()
 }
 
 pub fn shell(command: &str) -> Reply {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name, rejection};
+use super::{items, name, rejection, throttling};
 use crate::support::http::Response;
 use crate::support::script::Action;
 
@@ -21,6 +21,7 @@ pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
         }
         Action::Call { tool, arguments } => call(tool, arguments),
         Action::Reject(message) => return rejection(message),
+        Action::Throttle(message) => return throttling(message),
     };
     let chunk = json!({
         "choices": [{ "index": 0, "delta": delta, "finish_reason": reason }],

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name, rejection};
+use super::{items, name, rejection, throttling};
 use crate::support::http::Response;
 use crate::support::script::Action;
 
@@ -17,6 +17,7 @@ pub fn encode(action: &Action, path: &str, tokens: u32) -> Response {
         }
         Action::Call { tool, arguments } => call(tool, arguments),
         Action::Reject(message) => return rejection(message),
+        Action::Throttle(message) => return throttling(message),
     };
     let document = json!({
         "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],

@@ -97,6 +97,14 @@ fn rejection(message: &str) -> Response {
     Response::BadRequest(json!({ "error": { "code": 400, "message": message } }))
 }
 
+fn throttling(message: &str) -> Response {
+    // Gemini would wait for minutes, unless the quota is a day's.
+    let quota = json!({ "@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{ "quotaId": "RequestsPerDay" }] });
+    Response::TooManyRequests(
+        json!({ "error": { "code": 429, "message": message, "details": [quota] } }),
+    )
+}
+
 fn items(array: &Value) -> impl DoubleEndedIterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, name, rejection};
+use super::{items, name, rejection, throttling};
 use crate::support::http::Response;
 use crate::support::script::Action;
 
@@ -28,6 +28,7 @@ pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
         }
         Action::Call { tool, arguments } => call(tool, arguments),
         Action::Reject(message) => return rejection(message),
+        Action::Throttle(message) => return throttling(message),
     };
     let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
     Response::Events(vec![

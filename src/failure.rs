@@ -14,7 +14,7 @@ pub type Outcome<T = ExitCode> = Result<T, Failure>;
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
-    code: ErrorCode,
+    pub code: ErrorCode,
     pub message: String,
     pub hint: String,
     #[serde(skip)]

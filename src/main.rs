@@ -10,6 +10,7 @@ mod hooks;
 mod mcp;
 mod setup;
 mod ui;
+mod web;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

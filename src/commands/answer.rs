@@ -13,37 +13,6 @@ use crate::failure::{Failure, Outcome};
 use crate::ui::feed;
 
 const EVERY_ITEM: &str = "all";
-const CHOICES: [(Choice, &str); 11] = [
-    (
-        Choice::RenewAllowance,
-        "Count attempts, rounds, Runs and cost afresh",
-    ),
-    (
-        Choice::Approve,
-        "Accept the protected change, the size or the review, as it is now",
-    ),
-    (
-        Choice::Admit,
-        "Let `belay drive` start an author in its worktree",
-    ),
-    (
-        Choice::ResolveGate,
-        "Say that the work may go on after a resume gate",
-    ),
-    (Choice::Hold, "Stop the controller's work on it"),
-    (Choice::EndHold, "Let it go on"),
-    (Choice::Pause, "Stop the controller's work on every item"),
-    (Choice::EndPause, "Let them go on"),
-    (
-        Choice::Close,
-        "Give it up. Its files, branch and steps stay",
-    ),
-    (
-        Choice::FixTheSource,
-        "You will mend the cause yourself; this says how",
-    ),
-    (Choice::SplitTheChange, "You will make it smaller yourself"),
-];
 
 /// Reply to a question in the feed, or hold an item, or pause them all
 ///
@@ -61,7 +30,7 @@ pub struct Args {
 }
 
 fn choice_parser() -> impl TypedValueParser<Value = Choice> {
-    let values = CHOICES.map(|(choice, help)| PossibleValue::new(choice.as_str()).help(help));
+    let values = feed::CHOICES.map(|(choice, help)| PossibleValue::new(choice.as_str()).help(help));
     PossibleValuesParser::new(values).try_map(|name| name.parse::<Choice>())
 }
 

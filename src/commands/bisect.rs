@@ -5,10 +5,10 @@ use belay_runs::text::one_line;
 use serde_json::json;
 
 use super::App;
-use super::log::{BETWEEN_TOOLS, label};
 use crate::failure::Outcome;
 use crate::ui::changes::inline;
 use crate::ui::checks::{add_failed_tests, outcome};
+use crate::ui::steps::{BETWEEN_TOOLS, label};
 use crate::ui::{Cell, Table, Tone};
 
 /// Find the step that broke a check, committed or not

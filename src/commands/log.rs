@@ -1,32 +1,54 @@
 use std::io::{self, Write};
+use std::path::PathBuf;
 
-use belay_records::{RouteKind, Trigger};
-use belay_runs::text::{count, one_line};
-use belay_runs::{Cause, Log, Step};
+use belay_records::RouteKind;
+use belay_runs::text::{count, list, one_line};
+use belay_runs::{Log, Selection};
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::changes::inline;
 use crate::ui::checks::{add_states, receipt_row};
 use crate::ui::review::round_row;
+use crate::ui::steps::{details, label};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
-
-/// Who made a step's changes, when it was found between an agent's tools.
-pub const BETWEEN_TOOLS: &str = "no tool of an agent: a person, or a program in the background";
 
 /// List the steps, prompts, notes, receipts and reviews of the current run, newest first
 ///
 /// With --json, prints the checkpoints, oldest first.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(after_help = "Examples:
   belay log
+  belay log -- src/retry.rs
   belay --run add-retry log --json")]
-pub struct Args {}
+pub struct Args {
+    /// Only the steps that changed these files and folders, and the prompts behind them
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.open()?;
+        if let Selection::Only(paths) = workspace.select(&self.paths)? {
+            let (run, log) = (workspace.run_summary()?.run, workspace.log_of(&paths)?);
+            let checkpoints: Vec<_> = log
+                .steps
+                .iter()
+                .map(|step| step.checkpoint.clone())
+                .collect();
+            return app.print(&checkpoints, |out, paint| match log.steps.is_empty() {
+                true => writeln!(
+                    out,
+                    "{}",
+                    paint.prose(format!(
+                        "No step of {run} changed {}. `belay search` looks in every run.",
+                        list(&paths)
+                    ))
+                ),
+                false => write(out, paint, log),
+            });
+        }
         if let Some(run) = workspace.imported_run()? {
             return super::foreign::log(app, &run);
         }
@@ -54,7 +76,7 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
     )?;
 
     let (digits, room) = (
-        steps.len().to_string().len(),
+        steps.last().map_or(0, |step| step.number).to_string().len(),
         out.columns().saturating_sub(40).max(40),
     );
     let mut states = Table::default();
@@ -124,11 +146,14 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
         );
         table.row([Cell::default(), Cell::default(), label, text]);
     };
-    for (position, step) in steps.iter().enumerate().rev() {
-        while let Some((_, at, cells)) = events.pop_if(|(after, ..)| *after >= step.number) {
+    let mut events_since = |table: &mut Table, step: u32| {
+        while let Some((_, at, cells)) = events.pop_if(|(after, ..)| *after >= step) {
             let time = [Cell::default(), paint.tone(Tone::Faint, clock(at))];
             table.row(time.into_iter().chain(cells));
         }
+    };
+    for (position, step) in steps.iter().enumerate().rev() {
+        events_since(&mut table, step.number);
         table.row([
             paint.tone(Tone::Accent, format!("{:>digits$}", step.number)),
             paint.tone(Tone::Faint, clock(step.at())),
@@ -146,46 +171,6 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
             }
         }
     }
+    events_since(&mut table, 0);
     table.write(out, 2)
-}
-
-/// Why the step was taken, in a few words. A tool gets `width` bytes of them.
-pub fn label(step: &Step, width: usize) -> String {
-    let checkpoint = &step.checkpoint;
-    match (&step.cause, checkpoint.trigger, checkpoint.confidence) {
-        (_, _, Some(confidence)) => format!("resume-sync {}", f64::from(confidence)),
-        (Cause::Checkpoint, Trigger::PhaseTransition, _) => {
-            format!("phase {}", one_line(&checkpoint.phase, 20))
-        }
-        (Cause::Checkpoint, trigger, _) if trigger != Trigger::Manual => trigger.to_string(),
-        _ => step.describe(width),
-    }
-}
-
-pub fn marks(paint: Paint, step: &Step) -> impl Iterator<Item = Cell> {
-    let marks = [
-        ("upstream", step.is_upstream()),
-        ("mixed", step.is_mixed()),
-        ("gate", step.gate),
-    ];
-    let marks = marks.into_iter().filter(|(_, has)| *has);
-    marks.map(move |(name, _)| paint.tone(Tone::Warn, name))
-}
-
-fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
-    let mut parts: Vec<_> = marks(paint, step).collect();
-    let author = step.author.as_ref().filter(|_| step.is_by_agent());
-    parts.extend(author.map(|author| paint.tone(Tone::Faint, author.agent)));
-    let git = &step.checkpoint.fingerprint.git;
-    if let Some(before) = before.map(|before| &before.checkpoint.fingerprint.git) {
-        if before.branch != git.branch {
-            let branch = git.branch.as_ref().map(|branch| format!("on {branch}"));
-            parts.push(paint.tone(Tone::Accent, branch.as_deref().unwrap_or("detached")));
-        }
-        if let Some(head) = git.head.as_ref().filter(|_| before.head != git.head) {
-            parts.push(paint.tone(Tone::Accent, format!("HEAD {head:.7}")));
-        }
-    }
-    parts.extend((step.changed > 0).then(|| inline(paint, &step.sample, step.changed)));
-    Cell::join(parts, " · ")
 }

@@ -29,14 +29,17 @@ pub mod note;
 mod receipt;
 mod repair;
 mod replay;
+mod report;
 mod restore;
 pub mod resume;
 pub mod review;
 mod run;
 mod schema;
+mod search;
 mod show;
 mod start;
 pub mod status;
+mod ui;
 mod uninstall;
 mod validate;
 pub mod verify;
@@ -52,7 +55,7 @@ use serde::Serialize;
 
 use crate::cli::Global;
 use crate::failure::{Failure, Outcome};
-use crate::ui::{self, Bar, Live, Output, Paint};
+use crate::ui::{Bar, Live, Output, Paint, confirm, write_json};
 pub use belay_runs::RECORDING_VARIABLE;
 
 #[derive(Debug, clap::Subcommand)]
@@ -63,6 +66,7 @@ pub enum Command {
     Next(next::Args),
     Check(check::Args),
     Log(log::Args),
+    Ui(ui::Args),
     Resume(resume::Args),
     Rewind(restore::Rewind),
     Undo(restore::Undo),
@@ -79,6 +83,8 @@ pub enum Command {
     List(list::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Search(search::Args),
+    Report(report::Args),
     Fork(fork::Args),
     Doctor(doctor::Args),
     Uninstall(uninstall::Args),
@@ -125,6 +131,9 @@ impl Command {
             Self::Show(args) => args.run(app),
             Self::Diff(args) => args.run(app),
             Self::Fork(args) => args.run(app),
+            Self::Ui(args) => args.run(app),
+            Self::Search(args) => args.run(app),
+            Self::Report(args) => args.run(app),
             Self::Check(args) => args.run(app),
             Self::Verify(args) => args.run(app),
             Self::Bisect(args) => args.run(app),
@@ -230,7 +239,7 @@ impl App {
         for_people: impl FnOnce(&mut Output, Paint) -> io::Result<()>,
     ) -> Outcome {
         match self.json {
-            true => ui::write_json(&mut self.out, document)?,
+            true => write_json(&mut self.out, document)?,
             false => for_people(&mut self.out, self.paint)?,
         }
         Ok(ExitCode::SUCCESS)
@@ -262,7 +271,7 @@ impl App {
         if self.yes {
             Ok(())
         } else {
-            ui::confirm(question, preview)
+            confirm(question, preview)
         }
     }
 }

@@ -4,16 +4,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use belay_runs::text::{count, one_line};
+use belay_runs::text::count;
 use belay_runs::{Comparison, ErrorCode, Step, StepRef, Workspace};
 use bstr::ByteSlice;
 use serde_json::json;
 
-use super::log::{BETWEEN_TOOLS, label, marks};
 use super::{App, diff, foreign, receipt, review};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
-use crate::ui::time::clock;
+use crate::ui::steps::{facts, label, marks};
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
@@ -159,45 +158,17 @@ fn write_heading(
     writeln!(
         out,
         "{}",
-        Cell::join(heading.into_iter().chain(marks(paint, step)), " · ")
+        Cell::join(
+            heading
+                .into_iter()
+                .chain(marks(step).map(|mark| paint.tone(Tone::Warn, mark))),
+            " · "
+        )
     )?;
 
     let mut table = Table::default();
-    let mut row = |label, text: &dyn std::fmt::Display| {
-        table.row([paint.tone(Tone::Faint, label), paint.plain(text)])
-    };
-    row("id", &checkpoint.id);
-    row("time", &clock(step.at()));
-    row("phase", &checkpoint.phase);
-    if let Some(author) = &step.author {
-        row(
-            "agent",
-            &format!("{}, conversation {}", author.agent, author.conversation),
-        );
-        if step.is_between_tools() {
-            row("by", &BETWEEN_TOOLS);
-        }
-        prompt
-            .iter()
-            .for_each(|prompt| row("prompt", &one_line(prompt, 500)));
-        author.tool.iter().for_each(|tool| row("tool", tool));
-    }
-    let git = &checkpoint.fingerprint.git;
-    if let Some(head) = &git.head {
-        let branch = git.branch.as_deref().unwrap_or("detached");
-        let state = if git.dirty {
-            "with uncommitted changes"
-        } else {
-            "clean"
-        };
-        row("HEAD", &format!("{head:.12} ({branch}), {state}"));
-    }
-    if let Some(soft) = &checkpoint.soft {
-        row("goal", &soft.goal);
-        if !soft.next_step.is_empty() {
-            row("next", &soft.next_step);
-        }
-        soft.risks.iter().for_each(|risk| row("risk", risk));
+    for (label, text) in facts(step, prompt) {
+        table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
     }
     add_skipped(&mut table, paint, &comparison.skipped());
     table.write(out, 2)?;

@@ -1,13 +1,13 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use belay_records::{Indicator, IndicatorName, IndicatorState};
+use belay_records::{Indicator, IndicatorName};
 use belay_runs::text::one_line;
 use belay_runs::{Verification, Verify};
 
 use super::{App, one_of};
 use crate::failure::Outcome;
-use crate::ui::checks::{outcome, short_id};
+use crate::ui::checks::{conclusion, indicator_state, outcome, short_id};
 use crate::ui::{Cell, Paint, Table, Tone};
 
 /// Verify a bundle, a receipt or the current run's checks, in any clone
@@ -71,13 +71,7 @@ impl Args {
 }
 
 fn row(paint: Paint, name: impl std::fmt::Display, indicator: &Indicator) -> [Cell; 3] {
-    let tone = match indicator.state {
-        IndicatorState::Verified => Tone::Good,
-        IndicatorState::Mismatch => Tone::Bad,
-        IndicatorState::Unavailable => Tone::Warn,
-        IndicatorState::NotChecked => Tone::Faint,
-    };
-    let state = indicator.state.as_str().replace('_', " ");
+    let (tone, state) = indicator_state(indicator.state);
     [
         paint.tone(Tone::Faint, name),
         paint.tone(tone, state),
@@ -110,12 +104,8 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Verification) -> io::Result
         table.write(out, 2)?;
     }
 
-    let verdict = match report.findings.first() {
-        Some(gravest) => paint.tone(Tone::Bad, format!("Failed: {}.", gravest.code.words())),
-        None if report.authenticated => paint.tone(Tone::Good, "Verified and authenticated."),
-        None => paint.tone(Tone::Warn, "Verified: consistent, not authenticated."),
-    };
-    writeln!(out, "{verdict}")?;
+    let (tone, verdict) = conclusion(report);
+    writeln!(out, "{}", paint.tone(tone, verdict))?;
     for message in report
         .findings
         .iter()

@@ -93,7 +93,7 @@ pub static ALL: [Entry; 10] = [
         effect: Effect::Reads,
         description: "The run's numbered steps, prompts, notes and check results, newest first.",
         schema: schema::<Nothing>,
-        command: |input| parse::<Nothing>(input).map(|_| Command::Log(log::Args {})),
+        command: |input| parse::<Nothing>(input).map(|_| Command::Log(log::Args::default())),
     },
     Entry {
         name: "diff",

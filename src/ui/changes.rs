@@ -64,18 +64,21 @@ fn with_reason(paint: Paint, path: impl std::fmt::Display, reason: &str) -> Cell
     )
 }
 
+pub fn restoring(kind: ChangeKind) -> &'static str {
+    match kind {
+        ChangeKind::Added => "restore",
+        ChangeKind::Deleted => "delete",
+        ChangeKind::Modified | ChangeKind::Skipped => "revert",
+    }
+}
+
 /// What a restore does to each file. Deletions come first, since a long list is cut.
 pub fn add_restored(table: &mut Table, paint: Paint, changes: &[Change]) {
     let mut changes: Vec<_> = changes.iter().collect();
     changes.sort_by_key(|change| change.kind() != ChangeKind::Deleted);
     add_rows(table, paint, &changes, |change| {
-        let verb = match change.kind() {
-            ChangeKind::Added => "restore",
-            ChangeKind::Deleted => "delete",
-            ChangeKind::Modified | ChangeKind::Skipped => "revert",
-        };
         [
-            paint.tone(tone(change.kind()), verb),
+            paint.tone(tone(change.kind()), restoring(change.kind())),
             paint.plain(&change.path),
         ]
     });

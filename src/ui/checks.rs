@@ -1,8 +1,8 @@
 //! Checks and receipts in a line.
 
-use belay_records::{ReceiptId, RouteKind};
+use belay_records::{IndicatorState, ReceiptId, RouteKind};
 use belay_runs::text::one_line;
-use belay_runs::{CheckState, Freshness, Outcome, Stored, Test, TestStatus};
+use belay_runs::{CheckState, Freshness, Outcome, Stored, Test, TestStatus, Verification};
 
 use super::{Cell, Paint, Table, Tone};
 
@@ -15,21 +15,49 @@ pub fn add_states(table: &mut Table, paint: Paint, checks: &[Freshness]) {
 }
 
 pub fn state(paint: Paint, check: &Freshness) -> Cell {
-    let tone = match check.state {
+    paint.tone(state_tone(check.state), &check.summary)
+}
+
+pub fn state_tone(state: CheckState) -> Tone {
+    match state {
         CheckState::Passed => Tone::Good,
         CheckState::Failed | CheckState::Flaky => Tone::Bad,
         CheckState::Stale | CheckState::NeverRun => Tone::Warn,
-    };
-    paint.tone(tone, &check.summary)
+    }
 }
 
-pub fn outcome(paint: Paint, outcome: Outcome) -> Cell {
-    let tone = if outcome == Outcome::Passed {
+pub fn outcome_tone(outcome: Outcome) -> Tone {
+    if outcome == Outcome::Passed {
         Tone::Good
     } else {
         Tone::Bad
-    };
-    paint.tone(tone, outcome.words())
+    }
+}
+
+pub fn indicator_state(state: IndicatorState) -> (Tone, &'static str) {
+    match state {
+        IndicatorState::Verified => (Tone::Good, "verified"),
+        IndicatorState::Mismatch => (Tone::Bad, "mismatch"),
+        IndicatorState::Unavailable => (Tone::Warn, "unavailable"),
+        IndicatorState::NotChecked => (Tone::Faint, "not checked"),
+    }
+}
+
+pub fn conclusion(verification: &Verification) -> (Tone, String) {
+    match verification.findings.first() {
+        Some(gravest) => (Tone::Bad, format!("Failed: {}.", gravest.code.words())),
+        None if verification.authenticated => {
+            (Tone::Good, "Verified and authenticated.".to_owned())
+        }
+        None => (
+            Tone::Warn,
+            "Verified: consistent, not authenticated.".to_owned(),
+        ),
+    }
+}
+
+pub fn outcome(paint: Paint, outcome: Outcome) -> Cell {
+    paint.tone(outcome_tone(outcome), outcome.words())
 }
 
 /// Enough of an id to name it.
@@ -93,12 +121,23 @@ pub fn add_failed_tests(table: &mut Table, paint: Paint, tests: &[Test]) {
 }
 
 /// What a receipt lacks, and what else is worth knowing about it.
+pub fn caveats(stored: &Stored) -> impl Iterator<Item = (&'static str, &String)> {
+    let missing = stored
+        .receipt
+        .capture
+        .missing
+        .iter()
+        .filter(|missing| !missing.starts_with("execution"));
+    stored
+        .summary
+        .remarks
+        .iter()
+        .map(|remark| ("note", remark))
+        .chain(missing.map(|missing| ("partial", missing)))
+}
+
 pub fn add_caveats(table: &mut Table, paint: Paint, stored: &Stored) {
-    for remark in &stored.summary.remarks {
-        table.row([paint.tone(Tone::Warn, "note"), paint.plain(remark)]);
-    }
-    let missing = stored.receipt.capture.missing.iter();
-    for missing in missing.filter(|missing| !missing.starts_with("execution")) {
-        table.row([paint.tone(Tone::Warn, "partial"), paint.plain(missing)]);
+    for (label, text) in caveats(stored) {
+        table.row([paint.tone(Tone::Warn, label), paint.plain(text)]);
     }
 }

@@ -47,19 +47,23 @@ impl Hooks {
     }
 
     pub fn add_gaps_to(&self, table: &mut Table, paint: Paint) {
-        for report in &self.agents {
-            if let Some(last) = &report.last_failure {
-                let (failed, cause) = (
-                    count(report.failures, "hook"),
-                    one_line(last.message.trim_end_matches('.'), 300),
-                );
-                let text = format!(
-                    "{failed} of {} failed, the last {}: {cause}. See `belay doctor`",
-                    report.agent,
-                    ago(last.at)
-                );
-                table.row([paint.tone(Tone::Bad, "gap"), paint.prose(text)]);
-            }
+        for gap in self.gaps() {
+            table.row([paint.tone(Tone::Bad, "gap"), paint.prose(gap)]);
         }
+    }
+
+    pub fn gaps(&self) -> impl Iterator<Item = String> {
+        self.agents.iter().filter_map(|report| {
+            let (last, failed) = (
+                report.last_failure.as_ref()?,
+                count(report.failures, "hook"),
+            );
+            let cause = one_line(last.message.trim_end_matches('.'), 300);
+            Some(format!(
+                "{failed} of {} failed, the last {}: {cause}. See `belay doctor`",
+                report.agent,
+                ago(last.at)
+            ))
+        })
     }
 }

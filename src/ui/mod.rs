@@ -9,10 +9,14 @@ pub mod flaws;
 mod harmless;
 pub mod hooks;
 mod live;
+pub mod markdown;
 mod output;
 mod paint;
 mod progress;
+pub mod report;
 pub mod review;
+pub mod search;
+pub mod steps;
 mod table;
 pub mod time;
 

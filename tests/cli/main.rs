@@ -46,3 +46,8 @@ mod tree;
 mod bisect;
 mod signatures;
 mod verify;
+
+// Looking at runs.
+mod report;
+mod search;
+mod web;

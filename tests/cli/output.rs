@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 fn every_command_has_an_example_and_prints_one_json_document() {
     let repo = Sandbox::repo().without_agents();
     // The output of `hook` and `mcp` belongs to an agent.
-    let mut tried = vec!["demo", "help", "bisect", "hook", "mcp", "eval"];
+    let mut tried = vec!["demo", "help", "bisect", "hook", "mcp", "eval", "ui"];
     for command in [
         "status",
         "list",
@@ -18,6 +18,8 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "log",
         "show 1",
         "diff",
+        "search hi",
+        "report",
         "resume",
         "next --record ../pass.json",
         "replay ../pass.json",
@@ -72,6 +74,12 @@ fn control_sequences_stay_text() {
         "status",
         "resume",
         "log",
+        "log -- @",
+        "search x",
+        "search @",
+        "report",
+        "report --format markdown",
+        "report @",
         "list",
         "diff",
         "rewind 1",

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use belay_records::internal::control::{Choice, ItemState, Reason};
-use belay_records::{Slug, Trigger};
+use belay_records::{Digest, Slug, Trigger};
 use belay_runs::{NewCheckpoint, RECORDING_VARIABLE, Workspace};
 use belay_store::Kind;
 
@@ -16,6 +16,11 @@ use crate::{Controller, Error, Result, Row};
 const STOPPING: Duration = Duration::from_secs(60);
 
 impl Row {
+    /// A digest of the changed files as this row saw them.
+    pub fn content(&self) -> Option<Digest> {
+        self.seen.as_ref().map(|seen| seen.content)
+    }
+
     /// Those of its question, then those that are open to a person at any time.
     pub fn choices(&self) -> Vec<Choice> {
         let mut choices = self

@@ -29,7 +29,8 @@ pub use fault::{Fault, FaultKind};
 pub use host::{Activity, Log, LogEntry, Observer, Subject};
 pub use ledger::{Record, ledger};
 pub use manifest::{
-    Channel, Cost, Coverage, Degrade, DegradeKind, Manifest, StageName, Status, Usage,
+    Channel, Cost, Coverage, DebateOutcome, Degrade, DegradeKind, Manifest, StageName, Status,
+    Usage,
 };
 pub use money::Usd;
 pub use names::{Alias, FindingId, Label, Name, RoundId, SeatId};

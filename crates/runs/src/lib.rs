@@ -81,7 +81,7 @@ pub use oversight::{
 };
 pub use record::Recorded;
 pub use recorder::{RECORDING_VARIABLE, Recorder, Recording};
-pub use report::{Account, CheckReport, Extras, FileReport, Report, StageReport};
+pub use report::{Account, CheckReport, Extras, FileReport, REPORT_MARK, Report, StageReport};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{
@@ -93,6 +93,6 @@ pub use signing::{Envelope, PublicKey, public_key};
 pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};
 pub use step_ref::{StepRange, StepRef};
-pub use timeline::{Health, Timeline};
+pub use timeline::{Health, Size, Timeline};
 pub use verify::{Finding, FindingCode, Verification, Verify};
 pub use workspace::{Location, Workspace, now};

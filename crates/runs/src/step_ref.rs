@@ -37,6 +37,12 @@ impl FromStr for StepRef {
     }
 }
 
+impl From<u32> for StepRef {
+    fn from(number: u32) -> Self {
+        Self::Named(number.to_string())
+    }
+}
+
 impl fmt::Display for StepRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use belay_records::{RouteKind, codes};
 use belay_store::{Kind, Mark};
 
-use crate::{Log, Note, Result, Step, Stored, Workspace};
+use crate::{Line, Log, Note, Result, Step, Stored, Workspace};
 
 /// Read before a stretch, for the result that its first steps inherit.
 const LEAD_IN: u32 = 10;
@@ -36,7 +36,26 @@ pub struct Timeline {
     pub notes: Vec<Note>,
 }
 
+/// The lines that a step changed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    pub added: usize,
+    pub removed: usize,
+}
+
 impl Workspace {
+    /// It costs a diff of each file.
+    pub fn size_of(&self, step: &Step) -> Result<Size> {
+        let (_, comparison) = self.show(&step.number.into())?;
+        let mut size = Size::default();
+        self.each_patch(&comparison, |_, patch| -> Result<()> {
+            size.added += patch.count(Line::Added);
+            size.removed += patch.count(Line::Removed);
+            Ok(())
+        })?;
+        Ok(size)
+    }
+
     /// The `count` steps of the current run that end at `until`, or at its last.
     pub fn timeline(&self, until: Option<u32>, count: u32) -> Result<Timeline> {
         let (run, store) = (self.current_run()?, self.store());

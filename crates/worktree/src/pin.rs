@@ -12,10 +12,20 @@ impl Objects<'_> {
     /// The look's snapshot, fit for [`Self::tree_id`] but not for storing: large files are hashed,
     /// and remembered in `look.seen` so that they are hashed once.
     pub fn pin(&self, look: &mut Look) -> Result<Snapshot> {
-        let mut pinned = look.snapshot.clone();
+        let mut pinned = self.pin_all_but_large(&look.snapshot);
+        for (path, entry) in &mut pinned.overlay {
+            if *entry == Entry::Skipped(SkipReason::TooLarge) {
+                *entry = self.hash_large(path, &mut look.seen)?;
+            }
+        }
+        Ok(pinned)
+    }
+
+    /// It reads no file.
+    pub fn pin_all_but_large(&self, snapshot: &Snapshot) -> Snapshot {
+        let mut pinned = snapshot.clone();
         for (path, entry) in &mut pinned.overlay {
             *entry = match *entry {
-                Entry::Skipped(SkipReason::TooLarge) => self.hash_large(path, &mut look.seen)?,
                 Entry::Skipped(SkipReason::NestedRepository) => {
                     crate::scan::submodule(self, path, *entry)
                 }
@@ -23,7 +33,7 @@ impl Objects<'_> {
                 other => other,
             };
         }
-        Ok(pinned)
+        pinned
     }
 
     fn hash_large(&self, path: &RepoPath, seen: &mut crate::Seen) -> Result<Entry> {

@@ -2,11 +2,14 @@
 
 mod stage;
 
+use std::io::Write;
+
 use serde_json::json;
 
 use self::stage::Stage;
 use super::App;
 use crate::failure::Outcome;
+use crate::ui::feed::quoted;
 
 const CLIENT: &str = "fetch() {\n  request \"$1\"\n}\n";
 const RETRY: &str =
@@ -32,16 +35,34 @@ scripted-2 = { provider = "script" }
 ///
 /// It touches nothing outside that folder, and removes it afterwards.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:
-  belay demo")]
-pub struct Args {}
+#[command(after_help = "Examples:
+  belay demo
+  belay demo --keep")]
+pub struct Args {
+    /// Leave the repository there, to look at with `belay ui`
+    #[arg(long)]
+    keep: bool,
+}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let mut stage = Stage::new(app)?;
         play(&mut stage)?;
-        let document = json!({ "commands": stage.into_transcript() });
-        app.print(&document, |_, _| Ok(()))
+        let kept = self
+            .keep
+            .then(|| stage.keep().to_string_lossy().into_owned());
+        let document = json!({ "commands": stage.into_transcript(), "kept": kept });
+        app.print(&document, |out, paint| match &kept {
+            Some(dir) => writeln!(
+                out,
+                "\n{}",
+                paint.prose(format!(
+                    "`belay -C {} ui` shows it in a browser.",
+                    quoted(dir)
+                ))
+            ),
+            None => Ok(()),
+        })
     }
 }
 

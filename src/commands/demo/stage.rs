@@ -50,6 +50,12 @@ impl<'a> Stage<'a> {
         self.transcript
     }
 
+    /// Returns the repository, which then outlives the demo.
+    pub fn keep(&mut self) -> PathBuf {
+        self.home.disable_cleanup(true);
+        self.home.path().join("client")
+    }
+
     fn path(&self, file: &str) -> PathBuf {
         self.home.path().join("client").join(file)
     }

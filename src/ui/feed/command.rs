@@ -5,6 +5,39 @@ use std::path::{Path, PathBuf};
 use belay_control::Row;
 use belay_records::internal::control::{Choice, Presence, Reason};
 
+/// What each answer does.
+pub const CHOICES: [(Choice, &str); 11] = [
+    (
+        Choice::RenewAllowance,
+        "Count attempts, rounds, Runs and cost afresh",
+    ),
+    (
+        Choice::Approve,
+        "Accept the protected change, the size or the review, as it is now",
+    ),
+    (
+        Choice::Admit,
+        "Let `belay drive` start an author in its worktree",
+    ),
+    (
+        Choice::ResolveGate,
+        "Say that the work may go on after a resume gate",
+    ),
+    (Choice::Hold, "Stop the controller's work on it"),
+    (Choice::EndHold, "Let it go on"),
+    (Choice::Pause, "Stop the controller's work on every item"),
+    (Choice::EndPause, "Let them go on"),
+    (
+        Choice::Close,
+        "Give it up. Its files, branch and steps stay",
+    ),
+    (
+        Choice::FixTheSource,
+        "You will mend the cause yourself; this says how",
+    ),
+    (Choice::SplitTheChange, "You will make it smaller yourself"),
+];
+
 /// `None` while it moves by itself.
 pub fn command(row: &Row, here: &Path) -> Option<String> {
     let (slug, is_handed_over) = (&row.slug, row.facts.author.is_some());
@@ -109,6 +142,6 @@ pub fn path_from(here: &Path, path: &Path) -> PathBuf {
         .unwrap_or_else(|| path.to_owned())
 }
 
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
 }

@@ -11,7 +11,7 @@ use belay_control::{Bounds, Row, Survey};
 use belay_records::internal::control::{Actor, Attention, Reason};
 use belay_runs::text::{count, one_line};
 
-pub use self::command::{command, is_recorded, path_from};
+pub use self::command::{CHOICES, command, is_recorded, path_from, quoted};
 use super::time::ago;
 use super::{Cell, Paint, Table, Tone};
 
@@ -28,7 +28,7 @@ pub fn who(actor: Actor) -> &'static str {
     }
 }
 
-fn heading(actor: Actor) -> &'static str {
+pub fn heading(actor: Actor) -> &'static str {
     match actor {
         Actor::Maintainer => "Waiting for you",
         Actor::Factory => "With Belay",
@@ -78,12 +78,17 @@ pub fn write(out: &mut dyn Write, paint: Paint, survey: &Survey, here: &Path) ->
     Ok(())
 }
 
+/// `2 hours ago · 3 Runs · $0.40`
+pub fn about(row: &Row) -> String {
+    let mut about = vec![ago(row.facts.updated_at.into())];
+    about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "Run")));
+    about.extend(row.view.cost_usd.map(dollars));
+    about.join(" · ")
+}
+
 fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
     let view = &row.view;
-    let mut about = vec![ago(row.facts.updated_at.into())];
-    about.extend((view.runs > 0).then(|| count(view.runs as usize, "Run")));
-    about.extend(view.cost_usd.map(dollars));
-    let about = paint.tone(Tone::Faint, about.join(" · "));
+    let about = paint.tone(Tone::Faint, about(row));
     let (why, command) = (
         paint.tone(tone(row), reason::in_words(row, bounds)),
         command(row, here),

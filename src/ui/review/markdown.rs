@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use belay_council::{DegradeKind, Finding, Manifest};
 use belay_runs::text::printable;
 
-use super::{
-    exchanges, findings, headline, paragraph, particulars, reasons, seats, standing, votes,
-};
+use super::{exchanges, findings, headline, particulars, reasons, seats, standing, votes};
+use crate::ui::markdown::{bullets, escape, prose};
 
 pub fn write_markdown(
     out: &mut dyn Write,
@@ -141,57 +140,4 @@ fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
             .into_iter()
             .map(|(who, said)| format!("{who}: {said}")),
     )
-}
-
-fn bullets(
-    out: &mut dyn Write,
-    heading: Option<&str>,
-    items: impl Iterator<Item = String>,
-) -> io::Result<()> {
-    let items: String = items.map(|item| format!("- {}\n", prose(&item))).collect();
-    match heading {
-        _ if items.is_empty() => Ok(()),
-        Some(heading) => writeln!(out, "### {heading}\n\n{items}"),
-        None => writeln!(out, "{items}"),
-    }
-}
-
-/// Like [`escape`], but keeps code in backticks where every pair is plainly one.
-fn prose(text: &str) -> String {
-    let text = paragraph(text);
-    if text.contains("``") || text.matches('`').count() % 2 == 1 {
-        return escape(&text);
-    }
-    let pieces = text.split('`').zip([false, true].into_iter().cycle());
-    pieces
-        .map(|(piece, is_code)| {
-            if is_code {
-                format!("`{piece}`")
-            } else {
-                escape_piece(piece)
-            }
-        })
-        .collect()
-}
-
-fn escape(text: &str) -> String {
-    escape_piece(&paragraph(text))
-}
-
-fn escape_piece(text: &str) -> String {
-    let mut escaped = String::new();
-    for (at, c) in text.char_indices() {
-        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
-        let starts_list =
-            matches!(c, '-' | '+' | '.' | ')' | '=') && before.bytes().all(|b| b.is_ascii_digit());
-        let starts_link =
-            c == ':' && after.starts_with("//") || c == '.' && before.ends_with("www");
-        if "\\`*_[]<>|~&$#".contains(c) || starts_list || starts_link {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-        // No escape keeps a forge from notifying someone, but a word joiner does.
-        escaped.extend((c == '@').then_some('\u{2060}'));
-    }
-    escaped
 }

@@ -7,7 +7,9 @@ mod text;
 
 use std::io::{self, Write};
 
-use belay_council::{Action, Cost, Finding, Manifest, Record, Status, SubjectKind, Usd, Vote};
+use belay_council::{
+    Action, Cost, Finding, Manifest, Record, Severity, Status, SubjectKind, Usd, Vote,
+};
 use belay_records::Verdict;
 use belay_runs::text::{count, list};
 use belay_runs::{ReviewState, Round};
@@ -18,11 +20,19 @@ pub use self::sarif::sarif;
 pub use self::text::write;
 use super::{Cell, Paint, Table, Tone};
 
-fn tone(verdict: Option<Verdict>) -> Tone {
+pub fn tone(verdict: Option<Verdict>) -> Tone {
     match verdict {
         Some(Verdict::Pass) => Tone::Good,
         Some(Verdict::Warn) | None => Tone::Warn,
         Some(Verdict::Fail) => Tone::Bad,
+    }
+}
+
+pub fn severity_tone(severity: Severity) -> Tone {
+    match severity {
+        Severity::Blocker | Severity::Major => Tone::Bad,
+        Severity::Minor => Tone::Warn,
+        Severity::Nit => Tone::Faint,
     }
 }
 
@@ -98,7 +108,7 @@ pub fn write_ledger(out: &mut dyn Write, paint: Paint, ledger: &[Record]) -> io:
 }
 
 /// Never a bare `$0.00` for what is not known.
-fn cost(cost: &Cost) -> String {
+pub fn cost(cost: &Cost) -> String {
     let known = match cost.at_most > cost.amount {
         true => format!("{}, at most {}", cost.amount, cost.at_most),
         false => cost.amount.to_string(),
@@ -111,7 +121,7 @@ fn cost(cost: &Cost) -> String {
 }
 
 /// The verdict, or what there is in its place.
-fn headline(manifest: &Manifest) -> (Tone, &'static str) {
+pub fn headline(manifest: &Manifest) -> (Tone, &'static str) {
     match (&manifest.verdict, manifest.status) {
         (Some(ruling), _) => (tone(Some(ruling.verdict)), ruling.verdict.as_str()),
         (None, Status::Aborted) => (Tone::Warn, "Interrupted"),
@@ -121,7 +131,7 @@ fn headline(manifest: &Manifest) -> (Tone, &'static str) {
 }
 
 /// What was reviewed, and at what cost.
-fn particulars(manifest: &Manifest) -> Vec<String> {
+pub fn particulars(manifest: &Manifest) -> Vec<String> {
     let subject = &manifest.subject;
     let mut parts = vec![format!(
         "{}, {} round {}",
@@ -138,7 +148,7 @@ fn particulars(manifest: &Manifest) -> Vec<String> {
     parts
 }
 
-fn reasons(manifest: &Manifest) -> Vec<String> {
+pub fn reasons(manifest: &Manifest) -> Vec<String> {
     let of_verdict = manifest
         .verdict
         .iter()
@@ -155,7 +165,7 @@ fn reasons(manifest: &Manifest) -> Vec<String> {
 }
 
 /// Those that stand, and those that do not.
-fn findings(manifest: &Manifest) -> (Vec<&Finding>, Vec<&Finding>) {
+pub fn findings(manifest: &Manifest) -> (Vec<&Finding>, Vec<&Finding>) {
     manifest
         .tally
         .iter()
@@ -163,7 +173,7 @@ fn findings(manifest: &Manifest) -> (Vec<&Finding>, Vec<&Finding>) {
         .partition(|finding| finding.stands())
 }
 
-fn standing(finding: &Finding) -> &'static str {
+pub fn standing(finding: &Finding) -> &'static str {
     if finding.withdrawn {
         "withdrawn"
     } else {
@@ -172,7 +182,7 @@ fn standing(finding: &Finding) -> &'static str {
 }
 
 /// `raised by a`, `agree: b, c`, `dispute: d`
-fn votes(finding: &Finding) -> Vec<String> {
+pub fn votes(finding: &Finding) -> Vec<String> {
     let raised = &finding.raised;
     let since = raised
         .earlier
@@ -198,7 +208,7 @@ fn votes(finding: &Finding) -> Vec<String> {
 }
 
 /// Who said what about a finding, in the order it was said.
-fn exchanges(finding: &Finding) -> Vec<(String, &str)> {
+pub fn exchanges(finding: &Finding) -> Vec<(String, &str)> {
     let others = finding.duplicates.iter().map(|other| {
         (
             format!("{} raised it as {}", other.seat, other.id),
@@ -227,7 +237,7 @@ fn exchanges(finding: &Finding) -> Vec<(String, &str)> {
 }
 
 /// For each seat and then the chair: its name, role, work and cost.
-fn seats(manifest: &Manifest) -> Vec<[String; 4]> {
+pub fn seats(manifest: &Manifest) -> Vec<[String; 4]> {
     let seats = manifest.seats.iter().map(|seat| {
         let standing = manifest
             .tally
@@ -279,6 +289,6 @@ fn seats(manifest: &Manifest) -> Vec<[String; 4]> {
 }
 
 /// A model's text as one paragraph, so that it cannot pose as another part of the report.
-fn paragraph(text: &str) -> String {
+pub fn paragraph(text: &str) -> String {
     belay_runs::text::one_line(text, 4000)
 }

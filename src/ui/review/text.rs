@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use belay_council::{DegradeKind, Finding, Manifest, Severity, Tier};
+use belay_council::{DegradeKind, Finding, Manifest, Tier};
 use belay_runs::text::{list, one_line};
 
 use super::{
@@ -59,11 +59,7 @@ impl Page<'_> {
 
     fn finding(&mut self, finding: &Finding) -> io::Result<()> {
         let (paint, raised) = (self.paint, &finding.raised);
-        let tone = match raised.severity {
-            Severity::Blocker | Severity::Major => Tone::Bad,
-            Severity::Minor => Tone::Warn,
-            Severity::Nit => Tone::Faint,
-        };
+        let tone = super::severity_tone(raised.severity);
         let mut heading = vec![
             paint.tone(tone, format!("{} {}", raised.severity, raised.id)),
             paint.tone(Tone::Accent, one_line(&raised.place(), 200)),

@@ -32,7 +32,10 @@ fn a_task_goes_from_a_failing_check_through_a_failed_review_to_a_bundle_with_bot
         "Mend what the review found\nMake the checks pass\ngo"
     );
     let history = task.json("close --yes")["bundle"]["review_history"][0].take();
-    assert_eq!(history["per_round"], json!(["FAIL", "PASS"]), "{history}");
+    assert_eq!(
+        column(&history["per_round"], "overall_verdict"),
+        ["FAIL", "PASS"]
+    );
     task.belay("verify runs/archive/go.json");
     assert_eq!(factory.json("next")["items"], json!([]));
 }

@@ -16,8 +16,8 @@ mod stop_gate;
 
 use serde_json::Value;
 
-use self::chat::Chat;
-use self::dialect::Agent;
+pub use self::chat::Chat;
+pub use self::dialect::Agent;
 use crate::checks::{declaring, text};
 use crate::support::Sandbox;
 
@@ -32,7 +32,7 @@ impl Sandbox {
         self.without_agents()
     }
 
-    fn chat(&self, agent: Agent) -> Chat {
+    pub fn chat(&self, agent: Agent) -> Chat {
         Chat::new(self, agent, "one")
     }
 
@@ -76,7 +76,7 @@ fn describe(step: &Value) -> Option<String> {
     (!files.is_empty()).then(|| format!("{who}: {files}"))
 }
 
-fn hooked_repo() -> Sandbox {
+pub fn hooked_repo() -> Sandbox {
     Sandbox::repo().hooked()
 }
 

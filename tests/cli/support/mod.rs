@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod files;
+pub mod http;
 pub mod models;
 mod sandbox;
 mod terminal;

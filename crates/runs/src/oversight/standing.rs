@@ -1,7 +1,8 @@
 //! How the run in this worktree stands: who is at work on it, its change, and the evidence.
 
-use belay_store::Run;
+use belay_store::{Kind, Run};
 use belay_worktree::{Change, Entry, Look, RepoPath, SkipReason};
+use serde::de::IgnoredAny;
 
 use crate::observe::Purpose;
 use crate::{
@@ -57,7 +58,18 @@ impl Workspace {
     /// Takes no step. `look` saves a scan.
     pub fn standing(&self, run: &Run, look: Option<Look>) -> Result<Standing> {
         let mut look = look.map_or_else(|| self.look(run), Ok)?;
-        let change = self.own_change(run, &mut look, None)?;
+        // Huge untracked files are hashed only where something is bound to their content.
+        let is_bound = !self.config.declared().is_empty()
+            || !self.rounds(run)?.is_empty()
+            || self
+                .store()
+                .last_entry::<IgnoredAny>(run.id, Kind::Control)?
+                .is_some();
+        let pinned = match is_bound {
+            true => self.objects().pin(&mut look)?,
+            false => self.objects().pin_all_but_large(&look.snapshot),
+        };
+        let change = self.change_up_to(&pinned, run, &look, None)?;
         let is_link = |entry| {
             matches!(
                 entry,

@@ -1,6 +1,7 @@
 //! A run, told to someone who was not there.
 
 mod archive;
+mod file;
 
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::archive::Account;
+pub use self::file::REPORT_MARK;
 use crate::{
     CheckState, Error, FoundBundle, Listener, Outcome, Prompt, Result, Source, State, StepRef,
     Stored, TestStatus, Verification, Verify, Workspace,
@@ -34,6 +36,8 @@ pub struct Report {
     pub state: State,
     pub goal: Option<String>,
     pub branch: Option<String>,
+    /// The commit that its bundle closed.
+    pub commit: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     /// `None` where only the bundle is known.
@@ -122,6 +126,14 @@ impl Workspace {
             Some(found) => self.report_on(&found, extras)?,
             None => self.report_on_evidence(&run, is_here, extras)?,
         };
+        if is_here && report.verification.is_some() {
+            let since = self
+                .diff(Some(&StepRef::Last), None, &crate::Selection::Everything)?
+                .changes;
+            report.caveats.extend(since.iter().any(|change| !change.path.is_bundle()).then(|| {
+                "Its files have changed since it was closed. This says nothing of the later work.".to_owned()
+            }));
+        }
         let until = (!is_here || report.verification.is_some()).then_some(StepRef::Last);
         let mut comparison = self.diff(None, until.as_ref(), &crate::Selection::Everything)?;
         report.files_changed = comparison.changes.len();
@@ -166,6 +178,21 @@ impl Workspace {
         let found = self
             .find_bundle(name)?
             .or_else(|| Some(FoundBundle::read(&elsewhere()?, name)));
+        self.report_on_found(found, name, extras)
+    }
+
+    /// Of a bundle in `runs/archive` or imported, and no other file.
+    pub fn report_on_archived(&self, slug: &Slug) -> Result<Report> {
+        let name = slug.as_str().as_ref();
+        self.report_on_found(self.find_bundle(name)?, name, Extras::default())
+    }
+
+    fn report_on_found(
+        &self,
+        found: Option<FoundBundle>,
+        name: &Path,
+        extras: Extras,
+    ) -> Result<Report> {
         let found = found.ok_or_else(|| Error::NoBundle(name.display().to_string()))?;
         match found.problems.first() {
             Some(flaw) => Err(Error::InvalidDocument(flaw.to_string())),
@@ -230,6 +257,7 @@ impl Workspace {
             rounds,
         };
         Ok(Report {
+            commit: meta["close_commit_sha"].as_str().map(str::to_owned),
             cost_usd: account.cost,
             verification,
             caveats,
@@ -367,6 +395,7 @@ impl Report {
             run,
             state,
             goal: None,
+            commit: None,
             branch,
             created_at,
             updated_at,

@@ -114,6 +114,17 @@ impl Workspace {
         look: &mut Look,
         base: Option<&str>,
     ) -> Result<OwnChange> {
+        let pinned = self.objects().pin(look)?;
+        self.change_up_to(&pinned, run, look, base)
+    }
+
+    pub(crate) fn change_up_to(
+        &self,
+        pinned: &Snapshot,
+        run: &Run,
+        look: &Look,
+        base: Option<&str>,
+    ) -> Result<OwnChange> {
         let (objects, head) = (self.objects(), look.snapshot.commit);
         let base_snapshot = match (base, head) {
             (Some(name), _) => Snapshot::clean(Some(self.fork_point(name, head)?)),
@@ -123,7 +134,7 @@ impl Workspace {
             },
             (None, None) => self.base(run)?,
         };
-        let mut changes = self.own(objects.compare(&base_snapshot, &objects.pin(look)?)?, &[])?;
+        let mut changes = self.own(objects.compare(&base_snapshot, pinned)?, &[])?;
         changes.retain(|change| !change.before.is_same_to_git(&change.after));
         if base.is_none() {
             self.drop_pulled(run, look, &mut changes)?;

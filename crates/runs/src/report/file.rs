@@ -1,0 +1,51 @@
+//! Where a report is written.
+
+use std::path::{Path, PathBuf};
+
+use belay_records::Slug;
+
+use crate::{Error, Result, Workspace};
+
+impl Workspace {
+    /// Out of the worktree, where a new file would make every check stale.
+    pub fn place_for_report(&self, run: &Slug) -> Result<PathBuf> {
+        let dir = match belay_store::Store::exists(self.worktree.store_dir()?) {
+            true => self.store().dir().join("reports"),
+            false => {
+                let parent = std::env::temp_dir();
+                tempfile::TempDir::with_prefix("belay-report-")
+                    .map_err(Error::file(&parent))?
+                    .keep()
+            }
+        };
+        std::fs::create_dir_all(&dir).map_err(Error::file(&dir))?;
+        Ok(dir.join(format!("{run}.html")))
+    }
+
+    /// It replaces an earlier report, and no other file.
+    pub fn write_report(&self, path: &Path, text: &[u8]) -> Result<()> {
+        let is_file = path
+            .metadata()
+            .is_ok_and(|meta| meta.is_file() && meta.len() > 0);
+        if is_file && !is_report(path).map_err(Error::file(path))? {
+            let cause = format!("{} exists, and is not a report", path.display());
+            return Err(Error::usage(
+                cause,
+                "Choose another name, or remove it first.",
+            ));
+        }
+        std::fs::write(path, text).map_err(Error::file(path))
+    }
+}
+
+/// Near the start of every report, in either format.
+pub const REPORT_MARK: &str = "<!-- belay report -->";
+
+fn is_report(path: &Path) -> std::io::Result<bool> {
+    use std::io::Read;
+    let mut start = Vec::new();
+    std::fs::File::open(path)?
+        .take(128)
+        .read_to_end(&mut start)?;
+    Ok(String::from_utf8_lossy(&start).contains(REPORT_MARK))
+}

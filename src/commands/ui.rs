@@ -1,0 +1,49 @@
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::Paint;
+use crate::web::Server;
+
+/// Serve the feed, every run, its receipts and reviews, and the archive as a web page
+///
+/// It listens on this machine only, and prints the address. Anyone who has that can read your
+/// runs and answer the feed, until you stop it with Ctrl-C.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay ui
+  belay ui --port 4410 --no-open")]
+pub struct Args {
+    /// Listen on this port instead of any free one
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Do not open a browser
+    #[arg(long)]
+    no_open: bool,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let server = Server::bind(&app.visit()?, app.location.run.as_ref(), self.port)?;
+        let url = server.url();
+        app.print(&json!({ "url": url }), |out, _| writeln!(out, "{url}"))?;
+        app.out.flush()?;
+        let mut stderr = std::io::stderr();
+        if stderr.is_terminal() {
+            writeln!(
+                stderr,
+                "{}",
+                Paint::for_stderr().prose("Serving until Ctrl-C.")
+            )?;
+        }
+        if !self.no_open {
+            // Where there is no browser, the address is all that is needed.
+            let _ = open::that_detached(server.single_use_url()?);
+        }
+        server.serve()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

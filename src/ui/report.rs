@@ -1,0 +1,172 @@
+//! A report as Markdown, for a pull request.
+
+use std::io::{self, Write};
+
+use belay_runs::text::count;
+use belay_runs::{CheckReport, REPORT_MARK, Report, StageReport};
+
+use super::checks::conclusion;
+use super::markdown::{block, bullets, escape, prose};
+use super::{Tone, review};
+
+pub const TESTS_LISTED: usize = 50;
+
+/// `closed · on add-retry · 14 steps · $0.12 · 2026-01-31`
+pub fn particulars(report: &Report) -> Vec<String> {
+    let mut parts = vec![report.state.to_string()];
+    parts.extend(report.branch.as_ref().map(|branch| format!("on {branch}")));
+    parts.extend(
+        report
+            .commit
+            .as_ref()
+            .map(|commit| format!("at commit {commit:.10}")),
+    );
+    parts.extend(report.steps.map(|steps| count(steps as usize, "step")));
+    parts.extend(report.cost_usd.map(|cost| cost.to_string()));
+    parts.push(format!(
+        "as of {}",
+        report.updated_at.strftime("%Y-%m-%d %H:%M UTC")
+    ));
+    parts
+}
+
+pub fn check_state(check: &CheckReport) -> (Tone, &'static str) {
+    match check.passed {
+        Some(true) => (Tone::Good, "passed"),
+        Some(false) => (Tone::Bad, "failed"),
+        None => (Tone::Warn, "unproven"),
+    }
+}
+
+/// What a reader must know about a stage's last verdict.
+pub fn stage_caveat(stage: &StageReport) -> Option<&'static str> {
+    (!stage.fresh).then_some("not known to be about this content")
+}
+
+/// What a reader must know about the round that the report shows.
+pub fn round_caveat(report: &Report) -> Option<&'static str> {
+    let round = report.round.as_ref()?;
+    let stage = report
+        .reviews
+        .iter()
+        .find(|stage| stage.stage == round.subject.stage.as_str());
+    stage.map_or(Some("not known to be about this content"), stage_caveat)
+}
+
+/// The verdict of `belay verify`, and all that it said.
+pub fn verification(report: &Report) -> Option<(Tone, String, Vec<String>)> {
+    let verification = report.verification.as_ref()?;
+    let (tone, verdict) = conclusion(verification);
+    let findings = verification
+        .findings
+        .iter()
+        .map(|finding| finding.message.clone());
+    Some((
+        tone,
+        verdict,
+        findings.chain(verification.remarks.clone()).collect(),
+    ))
+}
+
+pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    writeln!(out, "{REPORT_MARK}\n# {}\n", report.run)?;
+    if let Some(goal) = &report.goal {
+        writeln!(out, "{}\n", prose(goal))?;
+    }
+    writeln!(out, "{}\n", escape(&particulars(report).join(" · ")))?;
+    if let Some((_, verdict, remarks)) = verification(report) {
+        writeln!(out, "**{verdict}**\n")?;
+        bullets(out, None, remarks.into_iter())?;
+    }
+    bullets(out, None, report.caveats.iter().cloned())?;
+    write_evidence(out, report)?;
+    if let Some(round) = &report.round {
+        review::write_markdown(out, round, round_caveat(report))?;
+        writeln!(out)?;
+    }
+    write_files(out, report)?;
+    if let Some(notes) = &report.notes {
+        writeln!(out, "## Notes\n\n{}", block(notes))?;
+    }
+    if !report.prompts.is_empty() {
+        writeln!(out, "## Prompts\n")?;
+        report
+            .prompts
+            .iter()
+            .try_for_each(|prompt| writeln!(out, "{}", block(prompt)))?;
+    }
+    Ok(())
+}
+
+fn write_evidence(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    writeln!(out, "## Evidence\n")?;
+    if report.checks.is_empty() && report.reviews.is_empty() {
+        return writeln!(out, "None: it has no declared check and no review.\n");
+    }
+    writeln!(out, "| | Result | |\n|---|---|---|")?;
+    for check in &report.checks {
+        writeln!(
+            out,
+            "| check {} | **{}** | {} |",
+            escape(&check.name),
+            check_state(check).1,
+            escape(&check.summary)
+        )?;
+    }
+    for stage in &report.reviews {
+        let rounds =
+            Vec::from_iter(stage.rounds.iter().map(|verdict| verdict.as_str())).join(" → ");
+        writeln!(
+            out,
+            "| review of {} | **{rounds}** | {} |",
+            escape(&stage.stage),
+            stage_caveat(stage).unwrap_or_default()
+        )?;
+    }
+    writeln!(out)?;
+    for check in &report.checks {
+        let (name, failed) = (escape(&check.name), &check.failed_tests);
+        let more = failed
+            .len()
+            .checked_sub(TESTS_LISTED + 1)
+            .map(|more| format!("and {} more", more + 1));
+        bullets(
+            out,
+            Some(&format!("Failed in {name}")),
+            failed.iter().take(TESTS_LISTED).cloned().chain(more),
+        )?;
+        if let Some(output) = &check.output {
+            writeln!(
+                out,
+                "### Output of {name}\n\n{}",
+                block(&anstream::adapter::strip_str(output).to_string())
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn write_files(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    if report.files.is_empty() {
+        return Ok(());
+    }
+    writeln!(
+        out,
+        "## {} changed\n\n| File | Change | Lines |\n|---|---|---|",
+        count(report.files_changed, "file")
+    )?;
+    for file in &report.files {
+        writeln!(
+            out,
+            "| {} | {} | +{} −{} |",
+            escape(&file.path),
+            file.change,
+            file.added,
+            file.removed
+        )?;
+    }
+    if let more @ 1.. = report.files_changed - report.files.len() {
+        writeln!(out, "| and {more} more | | |")?;
+    }
+    writeln!(out)
+}

@@ -1,0 +1,62 @@
+//! The part of a hit that shows why it was found.
+
+use belay_runs::text::{end_of, one_line};
+use belay_runs::{Hit, HitKind, Search};
+use regex::{Regex, RegexBuilder};
+
+pub struct Excerpts(Option<Regex>);
+
+impl Excerpts {
+    pub fn of(search: &Search) -> Self {
+        let mut words = search.words();
+        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        let words: Vec<_> = words.iter().map(|word| regex::escape(word)).collect();
+        Self(
+            RegexBuilder::new(&words.join("|"))
+                .case_insensitive(true)
+                .build()
+                .ok(),
+        )
+    }
+
+    /// About `width` bytes of one line, in pieces that are alternately context and match.
+    pub fn pieces(&self, hit: &Hit, width: usize) -> Vec<(String, bool)> {
+        let Some(words) = &self.0 else {
+            return vec![(one_line(&hit.text, width), false)];
+        };
+        let whole = match hit.kind {
+            HitKind::Path => {
+                Vec::from_iter(hit.text.lines().filter(|path| words.is_match(path))).join(", ")
+            }
+            _ => one_line(&hit.text, usize::MAX),
+        };
+        let first = words.find(&whole).map_or(0, |found| found.start());
+        let lead = width / 3;
+        let text = match whole.len() > width && first > lead {
+            true => {
+                let gap = if whole[..first].ends_with(' ') {
+                    " "
+                } else {
+                    ""
+                };
+                one_line(
+                    &format!("{}{gap}{}", end_of(&whole[..first], lead), &whole[first..]),
+                    width,
+                )
+            }
+            false => one_line(&whole, width),
+        };
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        for found in words.find_iter(&text) {
+            pieces.push((text[done..found.start()].to_owned(), false));
+            pieces.push((found.as_str().to_owned(), true));
+            done = found.end();
+        }
+        pieces.push((text[done..].to_owned(), false));
+        pieces
+    }
+}
+
+pub fn unread(entries: u32) -> Option<String> {
+    (entries > 0).then(|| format!("Not searched: {entries} of the journal's entries could not be read whole. See `belay doctor`."))
+}

@@ -1,0 +1,107 @@
+//! A step in a line.
+
+use belay_records::Trigger;
+use belay_runs::text::one_line;
+use belay_runs::{Cause, Step};
+
+use super::changes::inline;
+use super::time::clock;
+use super::{Cell, Paint, Tone};
+
+/// Who made a step's changes, when it was found between an agent's tools.
+pub const BETWEEN_TOOLS: &str = "no tool of an agent: a person, or a program in the background";
+
+/// Why the step was taken, in a few words. A tool gets `width` bytes of them.
+pub fn label(step: &Step, width: usize) -> String {
+    let checkpoint = &step.checkpoint;
+    match (&step.cause, checkpoint.trigger, checkpoint.confidence) {
+        (_, _, Some(confidence)) => format!("resume-sync {}", f64::from(confidence)),
+        (Cause::Checkpoint, Trigger::PhaseTransition, _) => {
+            format!("phase {}", one_line(&checkpoint.phase, 20))
+        }
+        (Cause::Checkpoint, trigger, _) if trigger != Trigger::Manual => trigger.to_string(),
+        _ => step.describe(width),
+    }
+}
+
+pub fn marks(step: &Step) -> impl Iterator<Item = &'static str> {
+    let marks = [
+        ("upstream", step.is_upstream()),
+        ("mixed", step.is_mixed()),
+        ("gate", step.gate),
+    ];
+    marks
+        .into_iter()
+        .filter_map(|(name, has)| has.then_some(name))
+}
+
+pub fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
+    let mut parts: Vec<_> = marks(step)
+        .map(|mark| paint.tone(Tone::Warn, mark))
+        .collect();
+    let author = step.author.as_ref().filter(|_| step.is_by_agent());
+    parts.extend(author.map(|author| paint.tone(Tone::Faint, author.agent)));
+    parts.extend(
+        moves(step, before)
+            .into_iter()
+            .map(|moved| paint.tone(Tone::Accent, moved)),
+    );
+    parts.extend((step.changed > 0).then(|| inline(paint, &step.sample, step.changed)));
+    Cell::join(parts, " · ")
+}
+
+/// Where git went since the step before.
+pub fn moves(step: &Step, before: Option<&Step>) -> Vec<String> {
+    let (git, mut moves) = (&step.checkpoint.fingerprint.git, Vec::new());
+    if let Some(before) = before.map(|before| &before.checkpoint.fingerprint.git) {
+        if before.branch != git.branch {
+            moves.push(
+                git.branch
+                    .as_ref()
+                    .map_or("detached".to_owned(), |branch| format!("on {branch}")),
+            );
+        }
+        if let Some(head) = git.head.as_ref().filter(|_| before.head != git.head) {
+            moves.push(format!("HEAD {head:.7}"));
+        }
+    }
+    moves
+}
+
+/// Each with its label.
+pub fn facts(step: &Step, prompt: Option<&str>) -> Vec<(&'static str, String)> {
+    let checkpoint = &step.checkpoint;
+    let mut facts = vec![
+        ("id", checkpoint.id.to_string()),
+        ("time", clock(step.at())),
+        ("phase", checkpoint.phase.clone()),
+    ];
+    if let Some(author) = &step.author {
+        facts.push((
+            "agent",
+            format!("{}, conversation {}", author.agent, author.conversation),
+        ));
+        facts.extend(
+            step.is_between_tools()
+                .then(|| ("by", BETWEEN_TOOLS.to_owned())),
+        );
+        facts.extend(prompt.map(|prompt| ("prompt", one_line(prompt, 500))));
+        facts.extend(author.tool.as_ref().map(|tool| ("tool", tool.to_string())));
+    }
+    let git = &checkpoint.fingerprint.git;
+    if let Some(head) = &git.head {
+        let branch = git.branch.as_deref().unwrap_or("detached");
+        let state = if git.dirty {
+            "with uncommitted changes"
+        } else {
+            "clean"
+        };
+        facts.push(("HEAD", format!("{head:.12} ({branch}), {state}")));
+    }
+    if let Some(soft) = &checkpoint.soft {
+        facts.push(("goal", soft.goal.clone()));
+        facts.extend((!soft.next_step.is_empty()).then(|| ("next", soft.next_step.clone())));
+        facts.extend(soft.risks.iter().map(|risk| ("risk", risk.clone())));
+    }
+    facts
+}

@@ -1,0 +1,56 @@
+//! Links. Every page is directly below the token, so a relative link keeps it.
+
+use std::fmt::Display;
+
+use belay_records::Slug;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub const FEED: &str = "./";
+pub const RUNS: &str = "runs";
+pub const RUN: &str = "run";
+pub const STEP: &str = "step";
+pub const DIFF: &str = "diff";
+pub const REWIND: &str = "rewind";
+pub const RECEIPT: &str = "receipt";
+pub const REVIEW: &str = "review";
+pub const REPORT: &str = "report";
+pub const ARCHIVE: &str = "archive";
+pub const BUNDLE: &str = "bundle";
+pub const SEARCH: &str = "search";
+pub const ANSWER: &str = "answer";
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// `address` with one more field.
+pub fn with(address: &str, name: &str, value: impl Display) -> String {
+    let mark = if address.contains('?') { '&' } else { '?' };
+    format!(
+        "{address}{mark}{name}={}",
+        utf8_percent_encode(&value.to_string(), RESERVED)
+    )
+}
+
+pub fn of_run(page: &str, slug: &Slug) -> String {
+    with(page, "run", slug)
+}
+
+pub fn run(slug: &Slug) -> String {
+    of_run(RUN, slug)
+}
+
+pub fn step(slug: &Slug, number: u32) -> String {
+    with(&of_run(STEP, slug), "step", number)
+}
+
+/// The stretch of the timeline that ends at this step.
+pub fn timeline(slug: &Slug, until: u32) -> String {
+    with(&run(slug), "until", until)
+}
+
+pub fn receipt(id: impl Display) -> String {
+    with(RECEIPT, "id", id)
+}
+
+pub fn review(id: impl Display) -> String {
+    with(REVIEW, "id", id)
+}

@@ -1,0 +1,49 @@
+//! A program's output, with its colours and nothing else that acts.
+
+use std::io::Write;
+
+use anstream::adapter::WinconBytes;
+use anstyle::{Color, Effects, Style};
+use anstyle_lossy::palette::VGA;
+use maud::{Markup, html};
+
+use crate::ui::Harmless;
+
+pub fn coloured(output: &[u8]) -> Markup {
+    let mut text = Vec::new();
+    let mut harmless = Harmless::new(&mut text, true);
+    // Writing to memory cannot fail.
+    let _ = harmless.write_all(output).and_then(|()| harmless.finish());
+    html! {
+        pre.output {
+            @for (style, piece) in WinconBytes::new().extract_next(&text) {
+                @if style == Style::new() { (piece) } @else { span class=(classes(style)) { (piece) } }
+            }
+        }
+    }
+}
+
+/// Any colour becomes the nearest of eight, which the style sheet keeps readable.
+fn classes(style: Style) -> String {
+    let nearest = |colour: Color| anstyle_lossy::color_to_ansi(colour, VGA) as u8 % 8;
+    let colour = match (style.get_bg_color(), style.get_fg_color()) {
+        (Some(back), _) => Some(format!("bg{}", nearest(back))),
+        (None, fore) => fore.map(|fore| format!("fg{}", nearest(fore))),
+    };
+    let effects = [
+        (Effects::BOLD, "bold"),
+        (Effects::DIMMED, "dim"),
+        (Effects::ITALIC, "italic"),
+        (Effects::UNDERLINE, "underline"),
+    ];
+    let effects = effects
+        .into_iter()
+        .filter(|(effect, _)| style.get_effects().contains(*effect));
+    Vec::from_iter(
+        colour
+            .as_deref()
+            .into_iter()
+            .chain(effects.map(|(_, name)| name)),
+    )
+    .join(" ")
+}

@@ -1,0 +1,131 @@
+// Every page works without this. It adds the theme switch, copying, the search key and live updates.
+"use strict";
+
+/** In milliseconds. A slow page is asked for less often. */
+const SHORTEST_PAUSE = 2000;
+const LONGEST_WAIT = 60000;
+
+const root = document.documentElement;
+
+/** @type {(theme: string | null) => void} */
+function showTheme(theme) {
+  if (theme === "light" || theme === "dark") root.dataset.theme = theme;
+}
+
+/** @type {() => void} */
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  showTheme(theme);
+  localStorage.setItem("theme", theme);
+}
+
+/** @type {(button: Element) => Promise<void>} */
+async function copy(button) {
+  const code = button.previousElementSibling;
+  if (!code) return;
+  let outcome = "Copied";
+  try {
+    await navigator.clipboard.writeText(code.textContent ?? "");
+  } catch {
+    getSelection()?.selectAllChildren(code);
+    outcome = "Selected";
+  }
+  button.textContent = outcome;
+  document.getElementById("said")?.replaceChildren(outcome);
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+/**
+ * The page as it is now. The browser parses it, so no text becomes markup here.
+ * @type {() => Promise<Document | null>}
+ */
+function fetchPage() {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.open("GET", location.href);
+    request.responseType = "document";
+    request.timeout = LONGEST_WAIT;
+    request.onloadend = () => resolve(request.responseXML);
+    request.send();
+  });
+}
+
+/**
+ * Nothing may move under a pointer that is about to answer, or under someone typing or selecting.
+ * @type {(main: Element) => boolean}
+ */
+function isInUse(main) {
+  const isSelecting = getSelection()?.isCollapsed === false;
+  return isSelecting || main.querySelector("form.fields:focus-within") !== null || isPointing(main);
+}
+
+let pointedAt = 0;
+
+/** @type {(main: Element) => boolean} */
+function isPointing(main) {
+  return Date.now() - pointedAt < SHORTEST_PAUSE && main.querySelector(".actions:hover") !== null;
+}
+
+/**
+ * What tells an element from its neighbours, in this page and in the next. A button that answers
+ * another question than before is another button.
+ * @type {(element: Element) => string}
+ */
+function identity(element) {
+  const form = element.closest("form[method=post]");
+  return [element.closest("[id]")?.id, element.tagName, form?.innerHTML ?? element.getAttribute("href") ?? element.textContent].join(" ");
+}
+
+/** @type {(main: Element, fresh: Element) => void} */
+function replace(main, fresh) {
+  const active = document.activeElement;
+  const focused = active && main.contains(active) ? identity(active) : null;
+  const opened = new Set([...main.querySelectorAll("details[open] > summary")].map(identity));
+  main.replaceChildren(...fresh.childNodes);
+  for (const summary of main.querySelectorAll("summary")) {
+    if (opened.has(identity(summary))) summary.parentElement?.setAttribute("open", "");
+  }
+  const controls = [...main.querySelectorAll("a, button, summary")];
+  const again = controls.find((control) => identity(control) === focused);
+  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+}
+
+/** @type {(main: Element) => Promise<void>} */
+async function keepLive(main) {
+  let shown = main.innerHTML;
+  for (let pause = SHORTEST_PAUSE; ; ) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const start = performance.now();
+    const page = await fetchPage();
+    pause = Math.max(SHORTEST_PAUSE * (document.hidden ? 5 : 1), (performance.now() - start) * 5);
+    const fresh = page?.querySelector("main");
+    document.getElementById("outdated")?.toggleAttribute("hidden", Boolean(fresh));
+    if (page && fresh && fresh.innerHTML !== shown && !isInUse(main)) {
+      shown = fresh.innerHTML;
+      document.title = page.title;
+      replace(main, fresh);
+    }
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target instanceof Element ? target.closest("button") : null;
+  if (button?.id === "theme") switchTheme();
+  if (button?.hasAttribute("data-copy")) copy(button);
+});
+
+document.addEventListener("pointermove", () => (pointedAt = Date.now()));
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+  event.preventDefault();
+  document.getElementById("find")?.focus();
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  const main = document.querySelector("main[data-live]");
+  if (main) keepLive(main);
+});
+
+showTheme(localStorage.getItem("theme"));

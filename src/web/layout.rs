@@ -1,0 +1,79 @@
+//! What is around every page.
+
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use belay_runs::text::printable;
+use maud::{DOCTYPE, Markup, html};
+
+use super::address::{ARCHIVE, FEED, RUNS, SEARCH};
+use super::parts::{Icon, icon};
+use super::visit::Visit;
+
+pub struct Page {
+    title: String,
+    /// The address of the tab that it is under.
+    section: &'static str,
+    is_live: bool,
+    body: Markup,
+}
+
+impl Page {
+    pub fn new(section: &'static str, title: impl ToString, body: Markup) -> Self {
+        Self {
+            title: title.to_string(),
+            section,
+            is_live: false,
+            body,
+        }
+    }
+
+    /// The browser keeps asking for it, and shows what has changed.
+    pub fn live(self, is_live: bool) -> Self {
+        Self { is_live, ..self }
+    }
+
+    pub fn respond(self, visit: &Visit, status: StatusCode) -> Response {
+        let name = &visit.site.name;
+        let document = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (self.title) " · " (name) " · Belay" }
+                    link rel="icon" href="icon.svg";
+                    link rel="stylesheet" href="style.css";
+                    script src="app.js" {}
+                }
+                body {
+                    header.top {
+                        a.skip href="#main" { "Skip to the content" }
+                        a.brand href=(FEED) { img src="icon.svg" alt="" width="24" height="24"; b { "Belay" } span { (name) } }
+                        nav aria-label="Sections" {
+                            @for (address, label) in [(FEED, "Feed"), (RUNS, "Runs"), (ARCHIVE, "Archive")] {
+                                a href=(address) aria-current=[(address == self.section).then_some("page")] { (label) }
+                            }
+                        }
+                        @if self.section != SEARCH {
+                            form.find action=(SEARCH) role="search" {
+                                (icon(Icon::Search))
+                                input #find type="search" name="q" placeholder="Search" aria-label="Search every run" aria-keyshortcuts="/" maxlength="250" required;
+                                kbd aria-hidden="true" { "/" }
+                            }
+                        }
+                        button.quiet #theme type="button" aria-label="Switch between light and dark" title="Light or dark" { (icon(Icon::Theme)) }
+                        p #outdated role="alert" hidden { (icon(Icon::Warn)) span { "Not updating, so this may be out of date. Is " code { "belay ui" } " still running?" } }
+                        span.unseen #said role="status" {}
+                    }
+                    main #main tabindex="-1" data-live[self.is_live] { (self.body) }
+                }
+            }
+        };
+        (status, Html(finish(document))).into_response()
+    }
+}
+
+/// Spells out what would reorder or hide the text around it.
+pub fn finish(document: Markup) -> String {
+    printable(&document.into_string().replace("\r\n", "\n")).into_owned()
+}

@@ -1,0 +1,135 @@
+//! `belay ui`: pages on loopback, and the report that is made of the same parts.
+
+mod address;
+mod ansi;
+mod guard;
+mod highlight;
+mod layout;
+mod pages;
+mod parts;
+mod patch;
+mod visit;
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, Form, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, MethodRouter, get, on};
+use axum::{Router, middleware};
+use belay_records::Slug;
+use belay_runs::{ErrorCode, Workspace};
+
+use self::guard::Guard;
+pub use self::pages::standalone_report;
+use self::visit::{Site, Visit};
+use crate::failure::{Failure, Outcome};
+
+const STYLE: &str = include_str!("assets/style.css");
+const ASSETS: [(&str, &str, &str); 3] = [
+    ("style.css", "text/css; charset=utf-8", STYLE),
+    (
+        "app.js",
+        "text/javascript; charset=utf-8",
+        include_str!("assets/app.js"),
+    ),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+const FORM_LIMIT: usize = 16 << 10;
+/// Pages that are made at once.
+const WORKERS: usize = 8;
+
+pub struct Server {
+    listener: TcpListener,
+    guard: Arc<Guard>,
+    site: Arc<Site>,
+}
+
+impl Server {
+    /// With `run`, its address is that of the run's page.
+    pub fn bind(workspace: &Workspace, run: Option<&Slug>, port: Option<u16>) -> Outcome<Self> {
+        let first_page = run
+            .map(|slug| workspace.run_called(slug).map(|_| address::run(slug)))
+            .transpose()?;
+        let port = port.unwrap_or(0);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
+            let cause = match error.kind() {
+                ErrorKind::AddrInUse => format!("port {port} is in use"),
+                _ => format!("port {port} cannot be opened: {error}"),
+            };
+            Failure::new(
+                ErrorCode::Io,
+                cause,
+                "Choose another with --port, or leave that out to get a free one.",
+            )
+        })?;
+        let guard = Guard::new(
+            listener.local_addr()?.port(),
+            first_page.unwrap_or_default(),
+        )?;
+        Ok(Self {
+            listener,
+            guard: Arc::new(guard),
+            site: Arc::new(Site::of(workspace)),
+        })
+    }
+
+    pub fn url(&self) -> String {
+        self.guard.url()
+    }
+
+    /// For a browser's command line, which other users of the machine can read.
+    pub fn single_use_url(&self) -> io::Result<String> {
+        self.guard.issue_ticket()
+    }
+
+    /// It holds nothing that would be lost, so any signal may end it.
+    pub fn serve(self) -> io::Result<()> {
+        let path = |name: &str| format!("/{}/{name}", self.guard.token());
+        let mut router = Router::new().route(
+            &path(address::ANSWER),
+            handler(MethodFilter::POST, pages::answer),
+        );
+        for (name, page) in pages::ALL {
+            router = router.route(
+                &path(name),
+                handler(MethodFilter::GET, move |visit| {
+                    Ok(page(visit)?.respond(visit, StatusCode::OK))
+                }),
+            );
+        }
+        for (name, kind, text) in ASSETS {
+            router = router.route(&path(name), get(([(CONTENT_TYPE, kind)], text)));
+        }
+        let router = router
+            .fallback(|State(site), uri: Uri| {
+                visit::answer(site, HashMap::new(), move |visit| {
+                    Ok(pages::unknown(visit, &uri))
+                })
+            })
+            .layer(DefaultBodyLimit::max(FORM_LIMIT))
+            .layer(middleware::from_fn_with_state(self.guard, guard::admit))
+            .with_state(self.site);
+        self.listener.set_nonblocking(true)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .max_blocking_threads(WORKERS)
+            .build()?;
+        runtime.block_on(async {
+            axum::serve(tokio::net::TcpListener::from_std(self.listener)?, router).await
+        })
+    }
+}
+
+fn handler(
+    method: MethodFilter,
+    make: impl Fn(&Visit) -> Outcome<Response> + Clone + Send + Sync + 'static,
+) -> MethodRouter<Arc<Site>> {
+    on(method, move |State(site), Form(fields)| async move {
+        visit::answer(site, fields, make).await.into_response()
+    })
+}

@@ -1,0 +1,143 @@
+//! A person's answer to the feed.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use belay_control::{Controller, Row};
+use belay_records::internal::control::Choice;
+use belay_records::{Digest, Slug};
+use belay_runs::ErrorCode;
+use maud::{Markup, html};
+
+use crate::failure::{Failure, Outcome};
+use crate::ui::feed::{CHOICES, is_recorded};
+use crate::web::address::{ANSWER, FEED};
+use crate::web::layout::Page;
+use crate::web::parts::prose;
+use crate::web::visit::Visit;
+
+fn label(choice: Choice) -> &'static str {
+    match choice {
+        Choice::RenewAllowance => "Renew the allowance",
+        Choice::Approve => "Approve",
+        Choice::Admit => "Hand it to an agent",
+        Choice::ResolveGate => "Let the work go on",
+        Choice::Hold => "Hold",
+        Choice::EndHold => "End the hold",
+        Choice::Pause => "Pause all",
+        Choice::EndPause => "End the pause",
+        Choice::Close => "Give it up",
+        other => other.as_str(),
+    }
+}
+
+/// Stands for the question and the content that a page showed, so that no other gets the answer.
+fn shown(row: &Row) -> String {
+    let view = &row.view;
+    Digest::of(
+        format!(
+            "{} {:?} {:?} {:?}",
+            view.reason,
+            view.content_id,
+            view.evidence,
+            row.content()
+        )
+        .as_bytes(),
+    )
+    .to_string()
+}
+
+fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
+    let (_, item) = fields.first().unwrap_or(&("", "all"));
+    let help = CHOICES
+        .iter()
+        .find(|(known, _)| *known == choice)
+        .map(|(_, help)| help.replace('`', ""));
+    html! {
+        form method="post" action=(ANSWER) {
+            @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
+            button.primary[is_primary] #{ (choice) "-" (item) } name="choice" value=(choice) title=[help] { (label(choice)) }
+        }
+    }
+}
+
+pub fn button(row: &Row, choice: Choice, is_primary: bool) -> Markup {
+    form(
+        &[("item", row.slug.as_str()), ("shown", &shown(row))],
+        choice,
+        is_primary,
+    )
+}
+
+pub fn pause_button(is_paused: bool) -> Markup {
+    form(
+        &[],
+        if is_paused {
+            Choice::EndPause
+        } else {
+            Choice::Pause
+        },
+        is_paused,
+    )
+}
+
+pub fn answer(visit: &Visit) -> Outcome<Response> {
+    let (choice, workspace): (Choice, _) = (visit.required("choice")?, visit.workspace()?);
+    let done = Redirect::to(FEED).into_response();
+    if matches!(choice, Choice::Pause | Choice::EndPause) {
+        belay_control::pause(&workspace, choice == Choice::Pause)?;
+        return Ok(done);
+    }
+    let (slug, controller): (Slug, _) = (visit.required("item")?, Controller::new(workspace)?);
+    let row = controller.asking(&slug, choice)?;
+    let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
+    if is_bound && visit.text("shown") != Some(&shown(&row)) {
+        let cause = format!("{slug} has changed since that page was shown");
+        return Err(Failure::new(
+            ErrorCode::NotAsked,
+            cause,
+            "Look at it again, then answer.",
+        ));
+    }
+    let confirm = |what: &str, question: String, consequence: String| {
+        let fields = [
+            ("item", slug.as_str()),
+            ("shown", &shown(&row)),
+            ("confirmed", what),
+        ];
+        let body = html! {
+            div.card.empty {
+                h1 { (question) }
+                p { (prose(consequence)) }
+                div.actions { (form(&fields, choice, true)) a.button href=(FEED) { "Cancel" } }
+            }
+        };
+        (visit.text("confirmed") != Some(what))
+            .then(|| Page::new(FEED, question, body).respond(visit, StatusCode::OK))
+    };
+    match choice {
+        Choice::Admit => {
+            let role = controller.choose_author(None, Some(&slug))?.role;
+            let consequence = format!(
+                "`belay drive` may then start {role} in its worktree. That edits the files, at your cost."
+            );
+            if let Some(page) = confirm(
+                role.as_str(),
+                format!("Hand {slug} to {role}?"),
+                consequence,
+            ) {
+                return Ok(page);
+            }
+            controller.hand_over(&slug, &role)?;
+        }
+        Choice::Close => {
+            let consequence = "It leaves the feed. Its files, branch and steps stay, and its next step opens it again.";
+            if let Some(page) = confirm("yes", format!("Give up {slug}?"), consequence.to_owned()) {
+                return Ok(page);
+            }
+            controller.answer(&row, choice)?;
+        }
+        _ if is_recorded(choice) => controller.answer(&row, choice)?,
+        _ => {}
+    }
+    Ok(done)
+}

@@ -1,0 +1,186 @@
+//! The closed runs that this clone has bundles of.
+
+use belay_council::Usd;
+use belay_records::Verdict;
+use belay_runs::text::{count, one_line};
+use belay_runs::{Account, Outcome as Ending};
+use maud::{Markup, html};
+
+use crate::failure::Outcome;
+use crate::ui::Tone;
+use crate::web::address::{self, ARCHIVE, BUNDLE};
+use crate::web::layout::Page;
+use crate::web::parts::{badge, bar, empty, list_pager, scrolling, verdicts};
+use crate::web::visit::Visit;
+
+/// On one page, in its table and its charts.
+const LISTED: usize = 40;
+
+pub fn page(visit: &Visit) -> Outcome<Page> {
+    let (all, skip) = (visit.workspace()?.accounts()?, visit.skip()?);
+    let shown = Vec::from_iter(all.iter().skip(skip).take(LISTED));
+    let rounds = |account: &Account| {
+        let number = account.code_rounds().len();
+        let verdict = account.code_rounds().last()?;
+        Some(Column {
+            value: number as f64,
+            words: format!("{}, ending in {verdict}", count(number, "round")),
+            is_hollow: *verdict != Verdict::Pass,
+        })
+    };
+    let cost = |account: &Account| {
+        account.cost.map(|cost| Column {
+            value: cost.into(),
+            words: cost.to_string(),
+            is_hollow: false,
+        })
+    };
+    let body = html! {
+        div.heading { div { h1 { "Archive" } p.lead { "Closed runs, by their own account. Open one to have it verified." } } }
+        @if all.is_empty() {
+            (empty("No run has been closed yet", "Closing a run commits one file to `runs/archive`, which shows here in every clone.", &["belay close"]))
+        } @else {
+            (figures(&all))
+            div.pair {
+                (chart("Rounds to converge", "A hollow bar did not end in PASS.", &shown, rounds, |most| most.to_string()))
+                (chart("Cost over time", "What the models' calls cost, where that is known.", &shown, cost, crate::ui::feed::dollars))
+            }
+            div.card.flush { (scrolling("Closed runs", table(&shown))) }
+            (list_pager(ARCHIVE, skip, LISTED, all.len() > skip + LISTED))
+        }
+    };
+    Ok(Page::new(ARCHIVE, "Archive", body))
+}
+
+fn day(account: &Account) -> String {
+    match account.summary.updated_at {
+        at if at == jiff::Timestamp::UNIX_EPOCH => "–".to_owned(),
+        at => at
+            .to_zoned_datetime(jiff::tz::TimeZone::system())
+            .date()
+            .to_string(),
+    }
+}
+
+fn figures(all: &[Account]) -> Markup {
+    let reviewed = all
+        .iter()
+        .map(Account::code_rounds)
+        .filter(|rounds| !rounds.is_empty());
+    let mut converged = Vec::from_iter(
+        reviewed
+            .clone()
+            .filter(|rounds| rounds.last() == Some(&Verdict::Pass))
+            .map(<[_]>::len),
+    );
+    converged.sort_unstable();
+    let median = converged
+        .get(converged.len() / 2)
+        .map(|upper| (converged[(converged.len() - 1) / 2] + upper) as f64 / 2.0);
+    let costs = Vec::from_iter(all.iter().filter_map(|account| account.cost));
+    let spent = (!costs.is_empty()).then(|| costs.iter().copied().sum::<Usd>().to_string());
+    let figures = [
+        (
+            "Runs",
+            Some(all.len().to_string()),
+            format!(
+                "{} closed by force",
+                all.iter().filter(|account| account.is_forced).count()
+            ),
+        ),
+        (
+            "Median rounds to PASS",
+            median.map(|median| median.to_string()),
+            format!(
+                "{} of {} reviewed got there",
+                converged.len(),
+                reviewed.count()
+            ),
+        ),
+        (
+            "Cost",
+            spent,
+            format!("known for {}", count(costs.len(), "run")),
+        ),
+    ];
+    html! { ul.figures { @for (label, figure, remark) in figures { li.card { span.faint { (label) } b { (figure.as_deref().unwrap_or("–")) } span.faint { (remark) } } } } }
+}
+
+struct Column {
+    value: f64,
+    words: String,
+    is_hollow: bool,
+}
+
+/// One bar for each run, the oldest on the left. The table has the same figures as text.
+fn chart(
+    title: &str,
+    remark: &str,
+    runs: &[&Account],
+    column: impl Fn(&Account) -> Option<Column>,
+    scale: impl Fn(f64) -> String,
+) -> Markup {
+    let columns = Vec::from_iter(
+        runs.iter()
+            .rev()
+            .filter_map(|account| Some((*account, column(account)?))),
+    );
+    let most = columns
+        .iter()
+        .map(|(_, column)| column.value)
+        .fold(0.0, f64::max);
+    html! {
+        section.card {
+            h2 { (title) }
+            @if let Some(((first, _), (last, _))) = columns.first().zip(columns.last()) {
+                div.chart aria-hidden="true" {
+                    span.most { (scale(most)) }
+                    div.bars {
+                        @for (account, column) in &columns {
+                            a href=(address::of_run(BUNDLE, &account.summary.run)) tabindex="-1" title={ (account.summary.run) ", " (day(account)) ": " (column.words) } {
+                                svg.bar { (bar(if column.is_hollow { "hollow" } else { "solid" }, 0.0, (column.value / most).max(0.01))) }
+                            }
+                        }
+                    }
+                    div.axis { span { (day(first)) } span { (day(last)) } }
+                }
+                p.faint { (remark) }
+            } @else {
+                p.faint { "None of these runs says." }
+            }
+        }
+    }
+}
+
+fn table(runs: &[&Account]) -> Markup {
+    html! {
+        table.list {
+            thead { tr { th { "Run" } th { "Closed" } th { "Checks" } th { "Review of the code" } th.figure { "Cost" } } }
+            tbody {
+                @for account in runs {
+                    @let summary = &account.summary;
+                    @let passed = account.checks.iter().filter(|(_, ending)| *ending == Some(Ending::Passed)).count();
+                    tr {
+                        td {
+                            @if let Some(problem) = &summary.problem {
+                                b { (summary.run) } " " (badge(Tone::Bad, "invalid")) div.faint { (one_line(problem, 200)) }
+                            } @else {
+                                a.name href=(address::of_run(BUNDLE, &summary.run)) { (summary.run) }
+                            }
+                        }
+                        td.whole { (day(account)) }
+                        td {
+                            @match account.checks.len() {
+                                0 => span.faint { "none" },
+                                all => (badge(if passed < all { Tone::Bad } else if account.is_forced { Tone::Faint } else { Tone::Good }, format!("{passed} of {all} passed"))),
+                            }
+                            @if account.is_forced { " " (badge(Tone::Warn, "forced")) }
+                        }
+                        td { @if account.code_rounds().is_empty() { span.faint { "none" } } @else { (verdicts(account.code_rounds())) } }
+                        td.figure { @if let Some(cost) = account.cost { (cost) } @else { span.faint { "–" } } }
+                    }
+                }
+            }
+        }
+    }
+}

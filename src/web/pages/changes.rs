@@ -1,0 +1,151 @@
+//! What a step changed, what lies between two, and what a rewind would do.
+
+use belay_runs::text::count;
+use belay_runs::{ChangeKind, Point, Restore, Selection, StepRef};
+use maud::html;
+
+use super::run::compare;
+use crate::failure::{Failure, Outcome};
+use crate::ui::changes::{restoring, tone};
+use crate::ui::{Tone, steps};
+use crate::web::address::{self, DIFF, REWIND, RUNS};
+use crate::web::layout::Page;
+use crate::web::parts::{
+    badge, belay_for, class, command, empty, facts, notice, pager, prose, sentence, skipped,
+    under_run,
+};
+use crate::web::patch::page_of;
+use crate::web::visit::Visit;
+
+/// Of the files that a rewind would change.
+const LISTED: usize = 500;
+
+pub fn step(visit: &Visit) -> Outcome<Page> {
+    let (slug, workspace) = visit.run()?;
+    let (step, comparison) = workspace.show(&visit.required("step")?)?;
+    let (number, prompt) = (step.number, workspace.prompt_of(&step)?);
+    let beside = |number: u32| {
+        (1..=workspace.run_summary().ok()?.step)
+            .contains(&number)
+            .then(|| address::step(&slug, number))
+    };
+    let known = steps::facts(&step, None)
+        .into_iter()
+        .map(|(label, text)| (label, html! { (text) }));
+    let prompt = prompt.map(|prompt| ("prompt", super::timeline::text(&prompt.text)));
+    let body = html! {
+        (under_run(&slug))
+        div.heading {
+            div {
+                h1 { "Step " (number) @for mark in steps::marks(&step) { " " (badge(Tone::Warn, mark)) } }
+                p.lead { (steps::label(&step, 200)) }
+            }
+            div.actions {
+                (pager([("← Before", beside(number - 1)), ("After →", beside(number + 1))]))
+                a.button href={ (address::timeline(&slug, number + 10)) "#step-" (number) } { "In the timeline" }
+                a.button href=(address::with(&address::of_run(REWIND, &slug), "step", number)) { "Preview a rewind" }
+            }
+        }
+        div.card { (facts(prompt.into_iter().chain(known))) }
+        (skipped(&comparison.skipped()))
+        @if comparison.changes.is_empty() { p.faint { "This step changed no file." } }
+        (page_of(visit, &workspace, comparison, &address::step(&slug, number))?)
+    };
+    Ok(Page::new(RUNS, format!("Step {number} of {slug}"), body))
+}
+
+fn name(point: Point) -> String {
+    match point {
+        Point::Base => "the start".to_owned(),
+        Point::Step(number) => format!("step {number}"),
+        Point::Worktree => "the files as they are now".to_owned(),
+    }
+}
+
+pub fn diff(visit: &Visit) -> Outcome<Page> {
+    let (slug, workspace) = visit.run()?;
+    let (from, mut to) = (visit.optional::<StepRef>("from")?, visit.optional("to")?);
+    // The files there now are another run's.
+    if workspace.resident()?.run.as_ref() != Some(&slug) {
+        to.get_or_insert(StepRef::Last);
+    }
+    let comparison = workspace.diff(from.as_ref(), to.as_ref(), &Selection::Everything)?;
+    let mut base = address::of_run(DIFF, &slug);
+    for (field, point) in [("from", comparison.from), ("to", comparison.to)] {
+        if let Point::Step(number) = point {
+            base = address::with(&base, field, number);
+        }
+    }
+    let title = format!("From {} to {}", name(comparison.from), name(comparison.to));
+    let body = html! {
+        (under_run(&slug))
+        div.heading {
+            div { h1 { (title) } p.lead { (count(comparison.changes.len(), "file")) " changed" } }
+            (compare(&slug, visit.text("from"), visit.text("to")))
+        }
+        (skipped(&comparison.skipped()))
+        @if comparison.changes.is_empty() { (empty("No difference", "Both have the same files. Give two other steps: a number, `last` or `last-green`.", &[])) }
+        (page_of(visit, &workspace, comparison, &base)?)
+    };
+    Ok(Page::new(RUNS, title, body))
+}
+
+pub fn rewind(visit: &Visit) -> Outcome<Page> {
+    let ((slug, workspace), number) = (visit.run()?, visit.required::<u32>("step")?);
+    let restore = Restore::Rewind {
+        to: number.into(),
+        exact: false,
+    };
+    let belay = belay_for(&workspace, &slug);
+    let preview = match workspace
+        .plan_restore(&restore, Selection::Everything)
+        .map_err(Failure::from)
+    {
+        Err(failure) if failure.names_nothing() => return Err(failure),
+        Err(failure) => html! {
+            (notice(Tone::Warn, html! { p { b { "A rewind would be refused. " } (prose(sentence(&failure.message))) "." } p { (prose(&failure.hint)) } }))
+            div.card { p { "This puts the step into a new worktree instead:" } (command(format!("{belay} fork {number} ../{slug}-at-{number}"))) }
+        },
+        Ok(plan) => {
+            let (mut changes, left) = (Vec::from_iter(plan.changes()), plan.left());
+            changes.sort_by_key(|change| change.kind() != ChangeKind::Deleted);
+            let lines = address::with(
+                &address::with(&address::of_run(DIFF, &slug), "from", number),
+                "to",
+                "",
+            );
+            html! {
+                @if plan.keeps_upstream { (notice(Tone::Faint, "Other people's commits arrived since that step, and their changes stay.")) }
+                @if changes.is_empty() {
+                    (empty("Nothing to do", "A rewind to this step would change no file.", &[]))
+                } @else {
+                    div.card {
+                        (command(format!("{belay} rewind {number}")))
+                        p.faint { (prose("It takes a step first, so `belay rewind before-rewind` takes it back. HEAD and the index stay as they are.")) }
+                    }
+                }
+                @if !changes.is_empty() || !left.is_empty() {
+                    section.card {
+                        header { h2 { "It would change " (count(changes.len(), "file")) } a href=(lines) { "See the changes since that step" } }
+                        dl.facts {
+                            @for change in changes.iter().take(LISTED) { dt class=(class(tone(change.kind()))) { (restoring(change.kind())) } dd { code { (change.path) } } }
+                            @if changes.len() > LISTED { dt { "and" } dd { (changes.len() - LISTED) " more" } }
+                            @for left in left.iter().take(LISTED) { dt { "leave" } dd { code { (left.path) } " " (left.reason.explanation()) } }
+                            @if left.len() > LISTED { dt { "and leave" } dd { (left.len() - LISTED) " more" } }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    let title = format!("Rewind to step {number}");
+    let body = html! {
+        (under_run(&slug))
+        div.heading {
+            div { h1 { (title) } p.lead { "A preview. This page changes nothing." } }
+            a.button href=(address::step(&slug, number)) { "See the step" }
+        }
+        (preview)
+    };
+    Ok(Page::new(RUNS, title, body))
+}

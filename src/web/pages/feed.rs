@@ -1,0 +1,119 @@
+//! Who acts next on every open run.
+
+use belay_control::{Bounds, Controller, Row};
+use belay_records::internal::control::{Actor, Choice, Reason};
+use belay_runs::text::count;
+use maud::{Markup, html};
+
+use super::answer::{button, pause_button};
+use crate::failure::Outcome;
+use crate::ui::hooks::Hooks;
+use crate::ui::{Tone, feed};
+use crate::web::address::{self, FEED};
+use crate::web::layout::Page;
+use crate::web::parts::{class, command, empty, notice, prose, sentence, sign};
+use crate::web::visit::Visit;
+
+pub fn page(visit: &Visit) -> Outcome<Page> {
+    let survey = Controller::new(visit.workspace()?)?.survey(&[])?;
+    let (hooks, is_paused) = (
+        Hooks::around(&visit.site.root),
+        survey.meta.paused != Some(false),
+    );
+    let (set_aside, mut rows): (Vec<_>, Vec<_>) = survey
+        .rows
+        .iter()
+        .partition(|row| row.view.reason == Reason::SetAside);
+    rows.sort_by_key(|row| row.view.next_actor);
+    let waiting = rows
+        .iter()
+        .filter(|row| row.view.next_actor == Actor::Maintainer)
+        .count();
+    let body = html! {
+        div.heading {
+            div {
+                h1 { "Feed" }
+                @if !survey.rows.is_empty() {
+                    p.lead { (count(survey.rows.len(), "open run")) ", " @if waiting == 0 { "none" } @else { (waiting) } " waiting for you" }
+                }
+            }
+            @if is_paused || !survey.rows.is_empty() { (pause_button(is_paused)) }
+        }
+        @if is_paused { (notice(Tone::Warn, prose("Everything is paused: `belay drive` starts no work."))) }
+        @for gap in hooks.gaps() { (notice(Tone::Bad, prose(gap))) }
+        @if survey.rows.is_empty() {
+            @if hooks.enabled {
+                (empty("No run is open", "One shows here at an agent's first edit. Or give an agent a task:", &["belay drive --task \"Retry failed requests\""]))
+            } @else {
+                (empty("No run is open", "Have your agents recorded in this repository, or record any other program. Their work then shows here.", &["belay init", "belay run -- aider"]))
+            }
+        }
+        @for group in rows.chunk_by(|a, b| a.view.next_actor == b.view.next_actor) {
+            section {
+                h2 { (feed::heading(group[0].view.next_actor)) " " span.count { (group.len()) } }
+                @for row in group { (item(visit, row, &survey.bounds)) }
+            }
+        }
+        @if !set_aside.is_empty() {
+            details.group #set-aside {
+                summary { "Set aside " span.count { (set_aside.len()) } }
+                @for row in set_aside { (item(visit, row, &survey.bounds)) }
+            }
+        }
+    };
+    let title = if waiting > 0 {
+        format!("({waiting}) Feed")
+    } else {
+        "Feed".to_owned()
+    };
+    Ok(Page::new(FEED, title, body).live(true))
+}
+
+fn item(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
+    html! {
+        article.card.item.(class(tone(row))) #{ "item-" (row.slug) } {
+            header {
+                h3 { a href=(address::run(&row.slug)) { (row.slug) } }
+                span.faint { (feed::about(row)) }
+            }
+            @if let Some(title) = &row.view.untrusted.title { p.title { (title) } }
+            (turn(visit, row, bounds))
+        }
+    }
+}
+
+fn tone(row: &Row) -> Tone {
+    match feed::tone(row) {
+        Tone::Plain => Tone::Accent,
+        other => other,
+    }
+}
+
+/// Why it waits, and what moves it on.
+pub fn turn(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
+    let asked = row
+        .view
+        .decision_required
+        .as_ref()
+        .map_or(&[][..], |asked| &asked.choices);
+    // Handing a run to an author is offered only where that is the question.
+    let is_offered = |choice: &Choice| {
+        feed::is_recorded(*choice) && (*choice != Choice::Admit || asked.contains(choice))
+    };
+    let choices: Vec<_> = row.choices().into_iter().filter(is_offered).collect();
+    let line =
+        feed::command(row, &visit.site.root).filter(|line| !line.starts_with("belay answer"));
+    html! {
+        p.why { span class=(class(tone(row))) { (sign(tone(row))) } span { (prose(feed::reason::in_words(row, bounds))) } }
+        @if let Some(detail) = feed::reason::detail(row) { blockquote { (sentence(&detail)) } }
+        div.actions {
+            @if let Some(line) = line { (command(line)) }
+            @for (position, choice) in choices.iter().enumerate() {
+                (button(row, *choice, position == 0 && asked.contains(choice) && *choice != Choice::Close))
+            }
+            @if row.facts.change.as_ref().is_some_and(|change| change.diff.files > 0) {
+                a.more href=(address::of_run(address::DIFF, &row.slug)) { "See the change" }
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! One file for each page.
+
+mod answer;
+mod archive;
+mod changes;
+mod feed;
+mod receipt;
+mod report;
+mod review;
+mod run;
+mod runs;
+mod search;
+mod strip;
+mod timeline;
+
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use belay_runs::ErrorCode;
+use maud::html;
+
+pub use self::answer::answer;
+pub use self::report::standalone_report;
+pub use self::strip::Sizes;
+use super::address;
+use super::layout::Page;
+use super::parts::{prose, sentence};
+use super::visit::Visit;
+use crate::failure::{Failure, Outcome};
+
+type Make = fn(&Visit) -> Outcome<Page>;
+
+pub const ALL: [(&str, Make); 12] = [
+    ("", feed::page),
+    (address::RUNS, runs::page),
+    (address::RUN, run::page),
+    (address::STEP, changes::step),
+    (address::DIFF, changes::diff),
+    (address::REWIND, changes::rewind),
+    (address::RECEIPT, receipt::page),
+    (address::REVIEW, review::page),
+    (address::REPORT, report::of_run),
+    (address::BUNDLE, report::of_bundle),
+    (address::ARCHIVE, archive::page),
+    (address::SEARCH, search::page),
+];
+
+pub fn unknown(visit: &Visit, uri: &Uri) -> Response {
+    // From deeper down, no relative link would work.
+    if uri.path().matches('/').count() > 2 {
+        return (StatusCode::NOT_FOUND, "There is no such page.\n").into_response();
+    }
+    failed(
+        visit,
+        &Failure::new(
+            ErrorCode::UnknownPath,
+            "there is no such page",
+            "Start from the feed.",
+        ),
+    )
+}
+
+pub fn failed(visit: &Visit, failure: &Failure) -> Response {
+    let (status, title) = match failure.code {
+        _ if failure.names_nothing() => (StatusCode::NOT_FOUND, "Not found"),
+        ErrorCode::UnknownPath => (StatusCode::NOT_FOUND, "Not found"),
+        ErrorCode::Usage => (StatusCode::BAD_REQUEST, "That cannot be done"),
+        ErrorCode::NotAsked | ErrorCode::AlreadyClosed => {
+            (StatusCode::CONFLICT, "Nothing was answered")
+        }
+        ErrorCode::NotAPerson => (StatusCode::FORBIDDEN, "Nothing was answered"),
+        _ => (StatusCode::INTERNAL_SERVER_ERROR, "This cannot be shown"),
+    };
+    let body = html! {
+        div.card.empty {
+            h1 { (title) }
+            p.lead { (prose(sentence(&failure.message))) "." }
+            p { (prose(&failure.hint)) }
+            a.button href=(address::FEED) { "Go to the feed" }
+        }
+    };
+    Page::new("", title, body).respond(visit, status)
+}

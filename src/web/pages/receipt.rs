@@ -1,0 +1,193 @@
+//! One execution: its five indicators, its tests and its output.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use belay_records::Indicators;
+use belay_runs::text::count;
+use belay_runs::{Stored, Test, TestStatus, Workspace};
+use maud::{Markup, html};
+
+use crate::failure::{Failure, Outcome};
+use crate::ui::{Tone, checks};
+use crate::web::address::{self, RUNS};
+use crate::web::ansi::coloured;
+use crate::web::layout::Page;
+use crate::web::parts::{
+    badge, class, clock, facts, notice, pager, prose, scrolling, sentence, sign, under_run,
+};
+use crate::web::visit::Visit;
+
+/// Of each status.
+const TESTS_LISTED: usize = 500;
+/// In bytes. A page runs on to the end of its last line, if that is near.
+const PAGE: usize = 128 << 10;
+const OVERHANG: usize = 4 << 10;
+
+pub fn page(visit: &Visit) -> Outcome<Page> {
+    let (here, id) = (visit.workspace()?, visit.required::<String>("id")?);
+    let stored = here.receipt(&id)?;
+    let (receipt, summary) = (&stored.receipt, &stored.summary);
+    let (workspace, title) = (here.at_run(&summary.run)?, checks::title(&stored));
+    let trouble = |what: &str, error: belay_runs::Error| {
+        let failure = Failure::from(error);
+        notice(
+            Tone::Bad,
+            prose(format!("{what}: {}. {}", failure.message, failure.hint)),
+        )
+    };
+    let verified = match workspace.verify_quietly(receipt.run_id.as_str().as_ref(), None) {
+        Ok(verification) => {
+            html! { @for receipt in &verification.receipts { (indicators(&receipt.checks)) } }
+        }
+        Err(error) => trouble("It could not be verified", error),
+    };
+    let tested = match workspace.result_of(receipt) {
+        Ok(result) => tests(&result.map(|result| result.tests).unwrap_or_default()),
+        Err(error) => trouble("Its tests cannot be read", error),
+    };
+    let mut known = vec![
+        ("command", html! { code { (summary.command) } }),
+        (
+            "ran",
+            html! { "on " a href=(address::step(&summary.run, summary.step)) { "step " (summary.step) } ", at " (clock(summary.at)) },
+        ),
+        ("id", html! { code { (receipt.run_id) } }),
+    ];
+    // A pass from an hour ago must not read as the state of the check.
+    if let Some(name) = &summary.check
+        && workspace.resident()?.run.as_ref() == Some(&summary.run)
+        && let Ok(Some(now)) = workspace.freshness_of(name.as_str())
+    {
+        known.insert(2, ("the check now", html! { span class=(class(checks::state_tone(now.state))) { (sign(checks::state_tone(now.state))) } " " (prose(now.summary)) }));
+    }
+    let body = html! {
+        (under_run(&summary.run))
+        div.heading {
+            div {
+                h1 { (title) " " (badge(checks::outcome_tone(summary.outcome), summary.outcome.words())) }
+                p.lead { @if let Some(detail) = summary.detail() { (detail) " · " } (format!("{:.1} s", summary.millis as f64 / 1e3)) }
+            }
+        }
+        @for (label, text) in checks::caveats(&stored) { (notice(Tone::Warn, format!("{}: {text}", sentence(label)))) }
+        div.card { (facts(known)) }
+        section { h2 { "Verified just now, against the worktree" } (verified) }
+        (tested)
+        (output(&workspace, &stored, visit.optional("page")?).unwrap_or_else(|error| trouble("Its output cannot be shown", error)))
+    };
+    Ok(Page::new(RUNS, format!("Receipt of {title}"), body))
+}
+
+pub fn indicators(indicators: &Indicators) -> Markup {
+    html! {
+        ul.indicators {
+            @for (name, indicator) in indicators.each() {
+                @let (tone, state) = checks::indicator_state(indicator.state);
+                li.card { b { (sentence(name.as_str())) } (badge(tone, state)) p.faint { (prose(&indicator.note)) } }
+            }
+        }
+    }
+}
+
+fn tests(tests: &[Test]) -> Markup {
+    let statuses = [
+        (TestStatus::Failed, Tone::Bad),
+        (TestStatus::Skipped, Tone::Warn),
+        (TestStatus::Passed, Tone::Good),
+    ];
+    html! {
+        @if !tests.is_empty() {
+            section.card {
+                h2 { (count(tests.len(), "test")) }
+                @for (status, tone) in statuses {
+                    @let names = Vec::from_iter(tests.iter().filter(|test| test.status == status));
+                    @if !names.is_empty() {
+                        details.tests open[status == TestStatus::Failed] {
+                            summary { (badge(tone, format!("{} {status}", names.len()))) }
+                            ul {
+                                @for test in names.iter().take(TESTS_LISTED) { li { code { (test.name) } } }
+                                @if names.len() > TESTS_LISTED { li.faint { "and " (names.len() - TESTS_LISTED) " more" } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// By default its last page, where a runner sums up.
+fn output(
+    workspace: &Workspace,
+    stored: &Stored,
+    page: Option<usize>,
+) -> belay_runs::Result<Markup> {
+    let size = stored
+        .receipt
+        .artifacts
+        .get("output")
+        .map_or(0, |output| output.size as usize);
+    let pages = size.div_ceil(PAGE).max(1);
+    let page = page.unwrap_or(pages).clamp(1, pages);
+    // Counted from the end, so that the last page is a full one.
+    let end = size - (pages - page) * PAGE;
+    let start = end.saturating_sub(PAGE);
+    let mut window = Window {
+        wanted: start..end + OVERHANG,
+        seen: 0,
+        bytes: Vec::new(),
+    };
+    workspace.write_output(&stored.receipt, &mut window)?;
+    let line_start = |at: usize| {
+        let rest = window
+            .bytes
+            .get(at..)
+            .unwrap_or_default()
+            .iter()
+            .take(OVERHANG);
+        (at + rest
+            .copied()
+            .position(|byte| byte == b'\n')
+            .map_or(0, |length| length + 1))
+        .min(window.bytes.len())
+    };
+    let shown = window
+        .bytes
+        .get(if start == 0 { 0 } else { line_start(0) }..line_start(end - start))
+        .unwrap_or_default();
+    let at = |page: usize| {
+        address::with(&address::receipt(&stored.receipt.run_id), "page", page) + "#output"
+    };
+    let links = [
+        ("First", (page > 2).then(|| at(1))),
+        ("← Earlier", (page > 1).then(|| at(page - 1))),
+        ("Later →", (page < pages).then(|| at(page + 1))),
+    ];
+    Ok(html! {
+        section #output {
+            header { h2 { "Output" @if pages > 1 { ", page " (page) " of " (pages) } } (pager(links)) }
+            @if size == 0 { p.faint { "There is none." } } @else { (scrolling("Output", coloured(shown))) }
+        }
+    })
+}
+
+/// Keeps the `wanted` bytes of what is written to it.
+struct Window {
+    wanted: Range<usize>,
+    seen: usize,
+    bytes: Vec<u8>,
+}
+
+impl Write for Window {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let [start, end] = [self.wanted.start, self.wanted.end]
+            .map(|at| at.saturating_sub(self.seen).min(bytes.len()));
+        self.bytes.extend(&bytes[start..end]);
+        self.seen += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

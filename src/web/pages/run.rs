@@ -1,0 +1,167 @@
+//! One run: where it stands, and its history.
+
+use belay_control::Controller;
+use belay_records::Slug;
+use belay_runs::text::{count, one_line};
+use belay_runs::{Drift, Note, Reason, State, Status, Workspace};
+use maud::{Markup, html};
+
+use super::{feed, runs, strip, timeline};
+use crate::failure::{Failure, Outcome};
+use crate::ui::checks::state_tone;
+use crate::ui::hooks::Hooks;
+use crate::ui::{Tone, review};
+use crate::web::address::{self, RUNS};
+use crate::web::layout::Page;
+use crate::web::parts::{ago, class, notice, pager, prose, sign, skipped};
+use crate::web::visit::Visit;
+
+/// On one page.
+const STEPS: u32 = 100;
+
+pub fn page(visit: &Visit) -> Outcome<Page> {
+    let (slug, workspace) = visit.run()?;
+    let (summary, timeline) = (
+        workspace.run_summary()?,
+        workspace.timeline(visit.optional("until")?, STEPS)?,
+    );
+    let (steps, last) = (&timeline.log.steps, timeline.last);
+    let [first, until] =
+        [steps.first(), steps.last()].map(|step| step.map_or(last, |step| step.number));
+    let sizes = visit.site.sizes.of(&workspace, steps);
+    let links = || {
+        let newer = || {
+            if until + STEPS < last {
+                address::timeline(&slug, until + STEPS)
+            } else {
+                address::run(&slug)
+            }
+        };
+        pager([
+            (
+                "← Older",
+                (first > 1).then(|| address::timeline(&slug, first - 1)),
+            ),
+            ("Newer →", (until < last).then(newer)),
+        ])
+    };
+    // The past can be read even while the worktree cannot.
+    let (evidence, turn) =
+        present(visit, workspace, &slug, summary.state).unwrap_or_else(|failure| {
+            (
+                notice(
+                    Tone::Bad,
+                    prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
+                ),
+                None,
+            )
+        });
+    let body = html! {
+        div.heading {
+            div {
+                h1 { (slug) " " (runs::state(summary.state)) }
+                @if let Some(title) = summary.asked.as_ref().or(summary.goal.as_ref()) { p.lead { (one_line(title, 300)) } }
+                p.faint {
+                    @if let Some(branch) = &summary.branch { "on " code { (branch) } " · " }
+                    (count(last as usize, "step")) " · the last " (ago(summary.updated_at))
+                }
+            }
+            div.actions {
+                a.button href=(address::of_run(address::DIFF, &slug)) { "All changes" }
+                a.button href=(address::of_run(address::REPORT, &slug)) { "Report" }
+            }
+        }
+        @for gap in Hooks::around(&visit.site.root).gaps() { (notice(Tone::Bad, prose(gap))) }
+        @if let Some(turn) = turn { section.card.item aria-label="Who acts next" { (turn) } }
+        section.card {
+            header { h2 { "Steps " (first) " to " (until) } (links()) }
+            (strip::draw(&slug, &timeline, &sizes))
+        }
+        div.columns {
+            div.side {
+                section.card { h2 { "Evidence" } (evidence) }
+                section.card { h2 { "Compare two steps" } (compare(&slug, None, Some(until.to_string().as_str()))) }
+                section.card { h2 { "Notes" } (notes(&slug, &timeline.notes)) }
+            }
+            section.card.main { h2 { "Timeline" } (timeline::list(&slug, &timeline, &sizes)) (links()) }
+        }
+    };
+    Ok(Page::new(RUNS, &slug, body).live(until == last))
+}
+
+/// How its checks and its review stand, and who acts next.
+fn present(
+    visit: &Visit,
+    workspace: Workspace,
+    slug: &Slug,
+    state: State,
+) -> Outcome<(Markup, Option<Markup>)> {
+    let is_here = workspace.resident()?.run.as_ref() == Some(slug);
+    let (status, look) = is_here.then(|| workspace.status()).transpose()?.unzip();
+    let evidence = status.as_ref().map_or_else(
+        || html! { p.faint { "Its files are not checked out now. The strip and the " a href=(address::of_run(address::REPORT, slug)) { "report" } " say how it stood." } },
+        evidence,
+    );
+    let turn = (state == State::Open).then(|| match Controller::new(workspace).and_then(|controller| controller.row(slug, look)) {
+        Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::turn(visit, &row, &bounds)) },
+        Err(error) => notice(Tone::Bad, prose(format!("Who acts next is unknown: {}", Failure::from(error).message))),
+    });
+    Ok((evidence, turn))
+}
+
+fn evidence(status: &Status) -> Markup {
+    let line = |tone, name: &str, link: Option<String>, summary: &str| {
+        html! {
+            li {
+                span class=(class(tone)) { (sign(tone)) }
+                div {
+                    @if let Some(link) = link { a.name href=(link) { (name) } } @else { b { (name) } }
+                    div.faint { (prose(summary)) }
+                }
+            }
+        }
+    };
+    let unrecorded = address::with(
+        &address::of_run(address::DIFF, &status.summary.run),
+        "from",
+        "last",
+    );
+    html! {
+        ul.evidence {
+            @for check in &status.checks { (line(state_tone(check.state), check.name.as_str(), check.receipt.as_ref().map(address::receipt), &check.summary)) }
+            @if status.checks.is_empty() { (line(Tone::Faint, "No check", None, "Declare one in `belay.toml`, or let `belay init` find it.")) }
+            @if let Some(state) = &status.review {
+                (line(review::tone(state.fresh_verdict()), "review", state.id.as_ref().map(address::review), &state.summary))
+            } @else {
+                (line(Tone::Faint, "No review", None, "`belay review` has several models judge the change."))
+            }
+            @if status.drift == Drift::Diverged {
+                (line(Tone::Warn, "Changed since the last step", (!status.unrecorded.is_empty()).then_some(unrecorded), &Reason::explain_all(&status.reasons)))
+            }
+            @for report in &status.commands { (line(Tone::Warn, "command", None, &report.describe(80))) }
+        }
+        (skipped(&status.skipped))
+    }
+}
+
+pub fn compare(slug: &Slug, from: Option<&str>, to: Option<&str>) -> Markup {
+    html! {
+        form.fields action=(address::DIFF) {
+            input type="hidden" name="run" value=(slug);
+            label { "From" input #from name="from" value=[from] placeholder="start" size="6"; }
+            label { "To" input #to name="to" value=[to] placeholder="now" size="6"; }
+            button { "Compare" }
+        }
+    }
+}
+
+fn notes(slug: &Slug, notes: &[Note]) -> Markup {
+    html! {
+        @if notes.is_empty() { p.faint { (prose("`belay note` keeps decisions and dead ends for whoever comes next.")) } }
+        ul.notes {
+            @for note in notes.iter().rev() {
+                li { (timeline::text(&note.text)) a.faint href=(address::timeline(slug, note.step.max(1))) { "at step " (note.step) } }
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The recorded runs.
+
+use belay_runs::State;
+use belay_runs::text::one_line;
+use maud::{Markup, html};
+
+use crate::failure::Outcome;
+use crate::ui::Tone;
+use crate::web::address::{self, RUNS};
+use crate::web::layout::Page;
+use crate::web::parts::{ago, badge, empty, list_pager};
+use crate::web::visit::Visit;
+
+const LISTED: usize = 50;
+
+/// Closed is not green: a run can be closed by force.
+pub fn state(state: State) -> Markup {
+    badge(
+        if state == State::Open {
+            Tone::Accent
+        } else {
+            Tone::Faint
+        },
+        state,
+    )
+}
+
+pub fn page(visit: &Visit) -> Outcome<Page> {
+    let skip = visit.skip()?;
+    let runs = visit.workspace()?.recorded_runs(skip..skip + LISTED + 1)?;
+    let body = html! {
+        div.heading { div { h1 { "Runs" } p.lead { "All that was recorded in this repository's worktrees, the latest first" } } }
+        @if runs.is_empty() {
+            (empty("Nothing is recorded here", "Runs that were closed elsewhere are in the archive. To have your own agents recorded:", &["belay init"]))
+        } @else {
+            div.card.flush {
+                table.list {
+                    thead { tr { th { "Run" } th { "State" } th.wide { "Branch" } th.figure.wide { "Steps" } th.figure { "Last step" } } }
+                    tbody {
+                        @for run in runs.iter().take(LISTED) {
+                            tr {
+                                td {
+                                    a.name href=(address::run(&run.run)) { (run.run) }
+                                    @if let Some(title) = run.asked.as_ref().or(run.goal.as_ref()) { div.faint { (one_line(title, 140)) } }
+                                }
+                                td { (state(run.state)) }
+                                td.wide { @if let Some(branch) = &run.branch { code { (branch) } } }
+                                td.figure.wide { (run.step) }
+                                td.figure { (ago(run.updated_at)) }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        (list_pager(RUNS, skip, LISTED, runs.len() > LISTED))
+    };
+    Ok(Page::new(RUNS, "Runs", body))
+}

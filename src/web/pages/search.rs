@@ -1,0 +1,99 @@
+//! Finding text in every run.
+
+use belay_runs::{Agent, Found, Hit, HitKind, Search};
+use maud::{Markup, html};
+
+use crate::failure::Outcome;
+use crate::ui::Tone;
+use crate::ui::search::{Excerpts, unread};
+use crate::web::address::{self, SEARCH};
+use crate::web::layout::Page;
+use crate::web::parts::{ago, chip, empty, list_pager, notice, prose, sentence};
+use crate::web::visit::Visit;
+
+const LISTED: usize = 50;
+const EXCERPT: usize = 300;
+
+pub fn page(visit: &Visit) -> Outcome<Page> {
+    let results = visit.text("q").map(|text| {
+        results(visit, text).unwrap_or_else(|failure| {
+            notice(
+                Tone::Bad,
+                prose(format!("{}. {}", sentence(&failure.message), failure.hint)),
+            )
+        })
+    });
+    let body = html! {
+        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" } } }
+        form.card.fields action=(SEARCH) role="search" {
+            label.grow { "Words" input #find type="search" name="q" value=[visit.text("q")] maxlength="250" required; }
+            label { "Since" input name="since" value=[visit.text("since")] placeholder="2d, 2026-01-31" size="13"; }
+            label { "Agent" input name="agent" value=[visit.text("agent")] placeholder="any" list="agents" size="12"; }
+            datalist #agents { @for name in Agent::NAMES { option value=(name) {} } }
+            button.primary { "Search" }
+        }
+        (results.unwrap_or_else(|| empty("Type a few words", "Every word must occur, in any case and within any word. No character has a special meaning.", &[])))
+    };
+    Ok(Page::new(SEARCH, "Search", body))
+}
+
+fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
+    let skip = visit.skip()?;
+    let search = Search {
+        text: text.to_owned(),
+        since: visit.optional("since")?,
+        agent: visit.text("agent").map(str::to_owned),
+        skip: skip as u32,
+        count: LISTED as u32,
+    };
+    let (
+        Found {
+            hits,
+            more,
+            unread: gaps,
+        },
+        excerpts,
+    ) = (visit.workspace()?.search(&search)?, Excerpts::of(&search));
+    let fields = ["q", "since", "agent"]
+        .into_iter()
+        .filter_map(|name| Some((name, visit.text(name)?)));
+    let base = fields.fold(SEARCH.to_owned(), |base, (name, value)| {
+        address::with(&base, name, value)
+    });
+    Ok(html! {
+        @if let Some(gaps) = unread(gaps) { (notice(Tone::Warn, prose(gaps))) }
+        @if hits.is_empty() {
+            (empty("Nothing found", "Nothing recorded here has all of those words. Try fewer, or clear the other fields.", &[]))
+        } @else {
+            ol.card.flush.hits {
+                @for hit in &hits {
+                    li {
+                        p {
+                            (chip(hit.kind)) " "
+                            a.name href=(place(hit)) { (hit.run) @if let Some(step) = hit.step { ", step " (step) } }
+                            span.faint { @if let Some(agent) = &hit.agent { " · " (agent) } " · " (ago(hit.at)) }
+                        }
+                        p.mono[matches!(hit.kind, HitKind::Path | HitKind::Command)] {
+                            @for (piece, is_match) in excerpts.pieces(hit, EXCERPT) { @if is_match { mark { (piece) } } @else { (piece) } }
+                        }
+                    }
+                }
+            }
+        }
+        (list_pager(&base, skip, LISTED, more))
+    })
+}
+
+fn place(hit: &Hit) -> String {
+    match (hit.kind, &hit.id, hit.step) {
+        (HitKind::Finding, Some(id), _) => address::review(id),
+        (_, Some(id), _) => address::receipt(id),
+        (HitKind::Prompt | HitKind::Note, _, Some(step)) => format!(
+            "{}#step-{}",
+            address::timeline(&hit.run, step + 10),
+            step + 1
+        ),
+        (_, _, Some(step)) => address::step(&hit.run, step),
+        (_, _, None) => address::run(&hit.run),
+    }
+}

@@ -1,0 +1,115 @@
+//! A stretch of steps at a glance: the size of each change, over the state of the checks.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use belay_records::Slug;
+use belay_runs::text::count;
+use belay_runs::{Health, Size, Step, Timeline, Workspace};
+use maud::{Markup, html};
+
+use crate::ui::{Tone, steps};
+use crate::web::address;
+use crate::web::parts::{bar, sign};
+
+/// A step with more files is drawn at full height, without counting its lines.
+const FILES_MEASURED: usize = 50;
+/// What is not measured by then is left to the next request.
+const PATIENCE: Duration = Duration::from_secs(1);
+const REMEMBERED: usize = 100_000;
+/// The share of the height that the smallest change gets.
+const LOWEST: f64 = 0.08;
+
+/// By checkpoint id. A step never changes, so it is measured once.
+#[derive(Default)]
+pub struct Sizes(Mutex<HashMap<String, Option<Size>>>);
+
+impl Sizes {
+    pub fn of(&self, workspace: &Workspace, steps: &[Step]) -> Vec<Option<Size>> {
+        let (start, known) = (Instant::now(), || {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        });
+        if known().len() > REMEMBERED {
+            known().clear();
+        }
+        let measure = |step: &Step| {
+            let key = format!("{} {}", step.checkpoint.feature_code, step.checkpoint.id);
+            let remembered = known().get(&key).copied();
+            if remembered.is_some()
+                || !(1..=FILES_MEASURED).contains(&step.changed)
+                || start.elapsed() > PATIENCE
+            {
+                return remembered.flatten();
+            }
+            let size = workspace.size_of(step).ok();
+            known().insert(key, size);
+            size
+        };
+        let mut sizes: Vec<_> = steps.iter().rev().map(measure).collect();
+        sizes.reverse();
+        sizes
+    }
+}
+
+pub fn meaning(health: Health) -> (Tone, &'static str) {
+    match health {
+        Health::Green => (Tone::Good, "checks passed"),
+        Health::Red => (Tone::Bad, "a check failed"),
+        Health::Stale => (Tone::Warn, "stale"),
+        Health::Unchecked => (Tone::Faint, "not checked"),
+    }
+}
+
+pub fn draw(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup {
+    let (steps, health) = (&timeline.log.steps, &timeline.health);
+    let lines = |size: &Size| (size.added + size.removed) as f64;
+    let largest = sizes.iter().flatten().map(lines).fold(1.0, f64::max);
+    let bars = |step: &Step, size: Option<Size>| match size {
+        _ if step.changed == 0 => html! {},
+        Some(size) if lines(&size) > 0.0 => {
+            let height = (lines(&size) / largest).sqrt().max(LOWEST);
+            let removed = height * size.removed as f64 / lines(&size);
+            html! { (bar("removed", 0.0, removed)) (bar("added", removed, height - removed)) }
+        }
+        _ => bar(
+            "uncounted",
+            0.0,
+            if step.changed > FILES_MEASURED {
+                1.0
+            } else {
+                LOWEST
+            },
+        ),
+    };
+    let tip = |step: &Step, size: Option<Size>, health| {
+        let size = size
+            .map(|size| format!(", +{} −{}", size.added, size.removed))
+            .unwrap_or_default();
+        format!(
+            "Step {}: {}\n{}{size}\n{}",
+            step.number,
+            steps::label(step, 60),
+            count(step.changed, "file"),
+            meaning(health).1
+        )
+    };
+    let tally = |state: Health| health.iter().filter(|health| **health == state).count();
+    let states = [Health::Green, Health::Red, Health::Stale, Health::Unchecked];
+    html! {
+        // The timeline has the same links and words, for a keyboard and a screen reader.
+        div.strip.few[steps.len() <= 30] aria-hidden="true" {
+            @for (at, step) in steps.iter().enumerate() {
+                a href=(address::step(slug, step.number)) tabindex="-1" title=(tip(step, sizes[at], health[at])) {
+                    svg.bar { (bars(step, sizes[at])) }
+                    span.band.(health[at]) { @if at == 0 || health[at] != health[at - 1] { (sign(meaning(health[at]).0)) } }
+                    span.tick.tenth[step.number % 10 == 0] { (step.number) }
+                }
+            }
+        }
+        ul.legend {
+            @for state in states { li { span.band.(state) { (sign(meaning(state).0)) } (meaning(state).1) " " span.faint { (tally(state)) } } }
+            li.faint { "Bars: lines added (solid) over lines removed (pale)" }
+        }
+    }
+}

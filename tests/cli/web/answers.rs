@@ -1,0 +1,74 @@
+//! The feed's buttons.
+
+use super::*;
+use crate::control::{Factory, SOLVE};
+
+fn waiting() -> Factory {
+    let factory = Factory::new(SOLVE);
+    factory.sh("belay start x; mkdir -p .github/workflows; echo one > .github/workflows/ci.yml");
+    factory
+}
+
+/// What the button for `choice` sends.
+fn form(html: &str, choice: &str) -> String {
+    let forms = between(html, "<form method=\"post\"", "</form>");
+    let form = forms
+        .iter()
+        .find(|form| form.contains(&format!("value=\"{choice}\"")))
+        .expect(choice);
+    let fields = between(form, " name=\"", "\"")
+        .into_iter()
+        .zip(between(form, " value=\"", "\""));
+    Vec::from_iter(fields.map(|(name, value)| format!("{name}={value}"))).join("&")
+}
+
+#[test]
+fn an_approval_is_for_what_the_page_showed() {
+    let factory = waiting();
+    let ui = factory.ui();
+    let earlier = form(&ui.page(""), "approve");
+    factory.write(".github/workflows/ci.yml", "two\n");
+
+    let refused = ui.answer(&earlier);
+    assert_eq!(
+        (refused.status, &factory.row("x")["reason"]),
+        (409, &"protected_path".into())
+    );
+    assert_has(&refused.body, "has changed since");
+    assert_eq!(ui.answer("item=x&choice=approve").status, 409);
+
+    let present = form(&ui.page(""), "approve");
+    assert_eq!(ui.answer(&present).status, 303);
+    assert_eq!(factory.row("x")["reason"], "checks_missing");
+    assert_eq!(ui.answer(&present).status, 409);
+}
+
+#[test]
+fn giving_up_asks_first() {
+    let factory = waiting();
+    let ui = factory.ui();
+    let asked = ui.answer(&form(&ui.page(""), "close"));
+    assert_has(&asked.body, "Give up x?");
+    assert_eq!(factory.json("list")[0]["state"], "open");
+    assert_eq!(ui.answer(&form(&asked.body, "close")).status, 303);
+    assert_eq!(factory.json("list")[0]["state"], "parked");
+}
+
+#[test]
+fn a_page_that_an_agent_serves_takes_no_answer() {
+    let factory = waiting();
+    let mut command = factory.belay_command("ui --no-open");
+    command.env(belay_runs::RECORDING_VARIABLE, "1");
+    let ui = Ui::start(command);
+    assert_eq!(ui.answer(&form(&ui.page(""), "approve")).status, 403);
+    assert_eq!(factory.row("x")["reason"], "protected_path");
+}
+
+#[test]
+fn what_needs_a_person_is_on_top() {
+    let factory = waiting();
+    factory.sh("git worktree add -q ../other; cd ../other; belay start later; echo 1 > a; belay checkpoint");
+    let feed = factory.ui().page("");
+    assert_eq!(between(&feed, "id=\"item-", "\""), ["x", "later"]);
+    assert_has(&feed, "<title>(1) Feed");
+}

@@ -13,7 +13,7 @@ const ITEMS: usize = 10_000;
 const RUNS: usize = 100;
 const ROUNDS: usize = 60;
 
-fn with_a_check(files: usize, more: &str) -> Repository {
+pub fn with_a_check(files: usize, more: &str) -> Repository {
     let repository = Repository::with_files(files);
     fs::write(
         repository.path("belay.toml"),
@@ -25,7 +25,7 @@ fn with_a_check(files: usize, more: &str) -> Repository {
     repository
 }
 
-fn commit(repository: &Repository) {
+pub fn commit(repository: &Repository) {
     repository
         .git("-c user.name=Bench -c user.email=bench@belay.invalid -c gc.auto=0 commit -qam more");
 }

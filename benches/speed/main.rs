@@ -5,18 +5,25 @@ mod checks;
 mod control;
 mod documents;
 mod hooks;
+#[allow(dead_code)]
+#[path = "../../tests/cli/support/http.rs"]
+mod http;
 mod measure;
 #[allow(dead_code)]
 #[path = "../../tests/cli/support/models.rs"]
 mod models;
+mod pages;
 mod repository;
 mod review;
 mod steps;
 
 fn main() {
+    if let Ok(steps) = std::env::var(pages::RECORD_VARIABLE) {
+        return pages::record(steps.parse().unwrap());
+    }
     // Cargo passes `--bench`; any other argument names the one part to run.
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 10] = [
+    let parts: [(&str, fn()); 11] = [
         ("step-5000", || steps::on_tree(5_000)),
         ("step-50000", || steps::on_tree(50_000)),
         ("hook", hooks::without_a_step),
@@ -27,6 +34,7 @@ fn main() {
         ("review", review::five_seats),
         ("kernel", control::kernel),
         ("next", control::next),
+        ("pages", pages::long_beside_short),
     ];
     for (name, part) in parts {
         if filter.as_ref().is_none_or(|filter| name == filter) {

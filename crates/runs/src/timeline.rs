@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use belay_records::{RouteKind, codes};
 use belay_store::{Kind, Mark};
 
-use crate::{Line, Log, Note, Result, Step, Stored, Workspace};
+use crate::{Line, Log, Note, RepoPath, Result, Step, Stored, Workspace};
 
 /// Read before a stretch, for the result that its first steps inherit.
 const LEAD_IN: u32 = 10;
@@ -44,9 +44,10 @@ pub struct Size {
 }
 
 impl Workspace {
-    /// It costs a diff of each file.
+    /// It costs a diff of each file. A bundle does not count.
     pub fn size_of(&self, step: &Step) -> Result<Size> {
-        let (_, comparison) = self.show(&step.number.into())?;
+        let (_, mut comparison) = self.show(&step.number.into())?;
+        comparison.changes.retain(|change| !change.path.is_bundle());
         let mut size = Size::default();
         self.each_patch(&comparison, |_, patch| -> Result<()> {
             size.added += patch.count(Line::Added);
@@ -108,6 +109,13 @@ fn is_check(stored: &Stored) -> bool {
     stored.receipt.route.kind == RouteKind::EvaluateTest
 }
 
+/// Bundles are no input of a check.
+fn has_only_bundles(step: &Step) -> bool {
+    let is_bundle =
+        |(_, path): &(_, String)| RepoPath::new(path.as_str()).is_some_and(|path| path.is_bundle());
+    step.sample.len() == step.changed && step.sample.iter().all(is_bundle)
+}
+
 fn health_of<'a>(
     steps: &'a [Step],
     receipts: &[Stored],
@@ -130,6 +138,7 @@ fn health_of<'a>(
         let snapshot = step.checkpoint.artifact_ids.get(1);
         let inherited = match step.changed {
             _ if known.contains_key(&snapshot) => known[&snapshot],
+            _ if has_only_bundles(step) => before,
             1.. if before != Health::Unchecked => Health::Stale,
             _ => before,
         };

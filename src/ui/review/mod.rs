@@ -229,8 +229,13 @@ pub fn exchanges(finding: &Finding) -> Vec<(String, &str)> {
         };
         (format!("{seat} {verb}"), response.argument.as_str())
     });
+    let conceded = finding
+        .conceded
+        .iter()
+        .map(|(seat, reason)| (format!("{seat} disputed it at first"), reason.as_str()));
     others
         .chain(objections)
+        .chain(conceded)
         .chain(answers)
         .filter(|(_, said)| !said.trim().is_empty())
         .collect()

@@ -4,8 +4,10 @@
 /** In milliseconds. A slow page is asked for less often. */
 const SHORTEST_PAUSE = 2000;
 const LONGEST_WAIT = 60000;
+const LONGEST_HOLD = 15000;
 
 const root = document.documentElement;
+let usedAt = 0;
 
 /** @type {(theme: string | null) => void} */
 function showTheme(theme) {
@@ -56,15 +58,9 @@ function fetchPage() {
  * @type {(main: Element) => boolean}
  */
 function isInUse(main) {
-  const isSelecting = getSelection()?.isCollapsed === false;
-  return isSelecting || main.querySelector("form.fields:focus-within") !== null || isPointing(main);
-}
-
-let pointedAt = 0;
-
-/** @type {(main: Element) => boolean} */
-function isPointing(main) {
-  return Date.now() - pointedAt < SHORTEST_PAUSE && main.querySelector(".actions:hover") !== null;
+  const idle = Date.now() - usedAt;
+  const isEditing = getSelection()?.isCollapsed === false || main.querySelector("form.fields:focus-within") !== null;
+  return (isEditing && idle < LONGEST_HOLD) || (main.querySelector(".item:hover") !== null && idle < SHORTEST_PAUSE);
 }
 
 /**
@@ -115,7 +111,7 @@ document.addEventListener("click", ({ target }) => {
   if (button?.hasAttribute("data-copy")) copy(button);
 });
 
-document.addEventListener("pointermove", () => (pointedAt = Date.now()));
+for (const use of ["pointermove", "keydown"]) document.addEventListener(use, () => (usedAt = Date.now()));
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;

@@ -109,11 +109,7 @@ pub fn rewind(visit: &Visit) -> Outcome<Page> {
         Ok(plan) => {
             let (mut changes, left) = (Vec::from_iter(plan.changes()), plan.left());
             changes.sort_by_key(|change| change.kind() != ChangeKind::Deleted);
-            let lines = address::with(
-                &address::with(&address::of_run(DIFF, &slug), "from", number),
-                "to",
-                "",
-            );
+            let lines = address::with(&address::of_run(DIFF, &slug), "from", number);
             html! {
                 @if plan.keeps_upstream { (notice(Tone::Faint, "Other people's commits arrived since that step, and their changes stay.")) }
                 @if changes.is_empty() {
@@ -144,6 +140,9 @@ pub fn rewind(visit: &Visit) -> Outcome<Page> {
         div.heading {
             div { h1 { (title) } p.lead { "A preview. This page changes nothing." } }
             a.button href=(address::step(&slug, number)) { "See the step" }
+        }
+        @if workspace.resident()?.run.as_ref() != Some(&slug) {
+            (notice(Tone::Warn, "This run's worktree now holds other work, and a rewind would change those files."))
         }
         (preview)
     };

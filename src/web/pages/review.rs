@@ -110,7 +110,7 @@ fn summary(manifest: &Manifest) -> Markup {
                     p.text { (prose(&chair.synthesis)) }
                     @for question in &chair.questions { p { b { "Question: " } (prose(question)) } }
                 }
-                @if !reasons.is_empty() { ul.reasons { @for reason in &reasons { li { (prose(reason)) } } } }
+                @if !reasons.is_empty() { h2 { "Grounds" } ul.reasons { @for reason in &reasons { li { (prose(reason)) } } } }
                 @if !manifest.reviews.is_empty() {
                     details open[chair.is_none()] {
                         summary { "What each reviewer concluded" }

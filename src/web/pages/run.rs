@@ -63,7 +63,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
                 @if let Some(title) = summary.asked.as_ref().or(summary.goal.as_ref()) { p.lead { (one_line(title, 300)) } }
                 p.faint {
                     @if let Some(branch) = &summary.branch { "on " code { (branch) } " · " }
-                    (count(last as usize, "step")) " · the last " (ago(summary.updated_at))
+                    (count(last as usize, "step")) " · updated " (ago(summary.updated_at))
                 }
             }
             div.actions {
@@ -79,7 +79,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         }
         div.columns {
             div.side {
-                section.card { h2 { "Evidence" } (evidence) }
+                section.card.first { h2 { "Evidence" } (evidence) }
                 section.card { h2 { "Compare two steps" } (compare(&slug, None, Some(until.to_string().as_str()))) }
                 section.card { h2 { "Notes" } (notes(&slug, &timeline.notes)) }
             }

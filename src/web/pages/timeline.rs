@@ -66,7 +66,7 @@ fn step_row(
                     p.files {
                         @for (kind, path) in &step.sample { span { (kind_letter(*kind)) " " code { (path) } } " " }
                         @if more > 0 { span.faint { "and " (more) " more" } " " }
-                        @if let Some(lines) = lines { (size(lines)) }
+                        @if let Some(lines) = lines.filter(|lines| lines.added + lines.removed > 0) { (size(lines)) }
                     }
                 }
                 @if let Some(soft) = &step.checkpoint.soft {

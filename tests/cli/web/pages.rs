@@ -55,6 +55,8 @@ fn a_run_its_receipts_and_its_reviews() {
     ] {
         assert_has(&words(&run), said);
     }
+    assert_eq!(strip(&ui, "mend"), "green stale stale red green green");
+    assert_has(&ui.page("rewind?run=mend&step=1"), "holds other work");
     let receipts = between(&run, "href=\"receipt?", "\"");
     let failed = ui.page(&format!("receipt?{}", receipts[1]));
     assert_eq!(
@@ -74,7 +76,7 @@ fn a_run_its_receipts_and_its_reviews() {
     let first = words(&ui.page(&format!("review?{}", reviews[1])));
     for said in [
         "items[items.len()]It reads past the end.",
-        "a defends: An index starts at 0.",
+        "b disputed it at first: I looked.a defends: An index starts at 0.",
         "A1 majorraised itagreesno vote",
         "Degraded: ",
         "Ranking and cost",

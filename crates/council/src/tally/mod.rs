@@ -106,6 +106,9 @@ pub struct Finding {
     /// The peers' votes as they count: after any revote, and with each further raiser agreeing.
     pub votes: BTreeMap<SeatId, Cast>,
     pub duplicates: Vec<Raised>,
+    /// The reasons of the peers who disputed it until the revote.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub conceded: BTreeMap<SeatId, String>,
     pub debate: BTreeMap<SeatId, Response>,
 }
 
@@ -229,7 +232,7 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
     let is_raiser = |seat: &SeatId| members().any(|member| member.seat == *seat);
     let revotes = debate.revotes.get(&first.id);
 
-    let mut votes = BTreeMap::new();
+    let (mut votes, mut conceded) = (BTreeMap::new(), BTreeMap::new());
     for ballot in ballots.iter().filter(|ballot| !is_raiser(&ballot.judge)) {
         let Some(mut cast) = ballot.vote_on_all(members()) else {
             continue;
@@ -237,6 +240,8 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
         if let Some(&vote) = revotes.and_then(|revotes| revotes.get(&ballot.judge))
             && vote != cast.vote
         {
+            conceded
+                .extend((cast.vote == Vote::Dispute).then(|| (ballot.judge.clone(), cast.reason)));
             cast = Cast {
                 vote,
                 reason: "changed in the debate".to_owned(),
@@ -290,6 +295,7 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
         dispute,
         votes,
         duplicates: others.iter().copied().cloned().collect(),
+        conceded,
         debate: responses.clone(),
     }
 }

@@ -25,7 +25,7 @@ pub fn with_a_check(files: usize, more: &str) -> Repository {
     repository
 }
 
-pub fn commit(repository: &Repository) {
+fn commit(repository: &Repository) {
     repository
         .git("-c user.name=Bench -c user.email=bench@belay.invalid -c gc.auto=0 commit -qam more");
 }

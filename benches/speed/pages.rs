@@ -66,8 +66,6 @@ pub fn record(steps: usize) {
 fn with_steps(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
     let repository = crate::control::with_a_check(16, "");
     repository.enable_hooks();
-    repository.git("add -A");
-    crate::control::commit(&repository);
     let program = std::env::current_exe().unwrap();
     measure::run(
         repository

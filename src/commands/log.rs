@@ -42,7 +42,7 @@ impl Args {
                     out,
                     "{}",
                     paint.prose(format!(
-                        "No step of {run} changed {}. `belay search` looks in every run.",
+                        "No step of {run} changed {}. A path is no pattern; `belay search` finds any part of one, in every run.",
                         list(&paths)
                     ))
                 ),

@@ -4,7 +4,7 @@ use belay_runs::{Found, Search, Since};
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::search::{Excerpts, unread};
+use crate::ui::search::{Excerpts, nothing_found, unread};
 use crate::ui::time::ago;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
@@ -75,10 +75,7 @@ fn write(out: &mut Output, paint: Paint, search: &Search, found: &Found) -> io::
         });
         writeln!(out, "  {}", Cell::join(pieces, ""))?;
     }
-    let none = found
-        .hits
-        .is_empty()
-        .then(|| "Nothing recorded here has all of those words.".to_owned());
+    let none = found.hits.is_empty().then(|| nothing_found(search));
     let more = found
         .more
         .then(|| "There are older ones; `--limit` shows more.".to_owned());

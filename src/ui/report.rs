@@ -103,14 +103,15 @@ fn write_evidence(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     if report.checks.is_empty() && report.reviews.is_empty() {
         return writeln!(out, "None: it has no declared check and no review.\n");
     }
-    writeln!(out, "| | Result | |\n|---|---|---|")?;
+    writeln!(out, "| | Result | | Command |\n|---|---|---|---|")?;
     for check in &report.checks {
         writeln!(
             out,
-            "| check {} | **{}** | {} |",
+            "| check {} | **{}** | {} | {} |",
             escape(&check.name),
             check_state(check).1,
-            escape(&check.summary)
+            escape(&check.summary),
+            escape(&check.command)
         )?;
     }
     for stage in &report.reviews {
@@ -118,7 +119,7 @@ fn write_evidence(out: &mut dyn Write, report: &Report) -> io::Result<()> {
             Vec::from_iter(stage.rounds.iter().map(|verdict| verdict.as_str())).join(" → ");
         writeln!(
             out,
-            "| review of {} | **{rounds}** | {} |",
+            "| review of {} | **{rounds}** | {} | |",
             escape(&stage.stage),
             stage_caveat(stage).unwrap_or_default()
         )?;

@@ -1,7 +1,7 @@
 //! The part of a hit that shows why it was found.
 
-use belay_runs::text::{end_of, one_line};
-use belay_runs::{Hit, HitKind, Search};
+use belay_runs::text::{end_of, list, one_line};
+use belay_runs::{Agent, Hit, HitKind, Search};
 use regex::{Regex, RegexBuilder};
 
 pub struct Excerpts(Option<Regex>);
@@ -55,6 +55,24 @@ impl Excerpts {
         pieces.push((text[done..].to_owned(), false));
         pieces
     }
+}
+
+pub fn nothing_found(search: &Search) -> String {
+    let by = search
+        .agent
+        .as_ref()
+        .map(|agent| match agent.parse::<Agent>() {
+            Ok(_) => format!(" by {agent}"),
+            Err(_) => format!(
+                " by a program called {agent} (the agents are {})",
+                list(Agent::NAMES)
+            ),
+        });
+    let since = search.since.map_or("", |_| " in that time");
+    format!(
+        "Nothing recorded here{}{since} has all of those words.",
+        by.unwrap_or_default()
+    )
 }
 
 pub fn unread(entries: u32) -> Option<String> {

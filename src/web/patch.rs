@@ -98,7 +98,7 @@ pub fn page_of(
         @if total > 1 {
             details.card.index open[total <= 8] {
                 summary { (count(total, "file")) @if comparison.changes.len() < total { "; here from number " (first + 1) } }
-                ul { @for (number, change) in (first..).zip(&comparison.changes) { li { (kind_letter(change.kind())) " " a href=(place(number)) { (change.path) } } } }
+                ul { @for (number, change) in (first..).zip(&comparison.changes) { li { span.path { (kind_letter(change.kind())) a href=(place(number)) { (change.path) } } } } }
             }
         }
         @for file in &files { (file) }
@@ -188,7 +188,7 @@ fn file(
     html! {
         section.card.file #{ "file-" (number) } {
             header {
-                h2 { (kind_letter(change.kind())) " " code { (change.path) } }
+                h2.path { (kind_letter(change.kind())) code { (change.path) } }
                 @if shown.len() < all.len() { span.faint { "lines " (shown.start + 1) " to " (shown.end) " of the " (all.len()) " in its diff" } }
                 (size(Size { added: patch.count(Line::Added), removed: patch.count(Line::Removed) }))
             }

@@ -2,6 +2,7 @@
 
 use crate::checks::{assert_has, declaring, red};
 use crate::hooks::assert_lacks;
+use crate::review::{Answer, Call, Council};
 use crate::web::scene::{OUTPUT, SECRET_PROMPT, scene};
 
 #[test]
@@ -113,4 +114,49 @@ fn it_replaces_a_report_and_no_other_file() {
     assert_has(&repo.error("report --out a", "usage"), "is not a report");
     assert_eq!(repo.read("a"), "a\n");
     repo.error("report --out ../no/such/folder.html", "io");
+}
+
+#[test]
+fn a_run_that_is_not_checked_out_is_judged_by_its_own_checks() {
+    let repo = declaring("true", "");
+    repo.sh("git switch -qc x; printf '[checks.lint]\\nrun = \"false\"' >> belay.toml; git commit -qam lint; belay check || true");
+    repo.sh("echo 2 > a; git commit -qam later; git switch -q main");
+    let report = repo.belay("report x --format markdown");
+    for said in [
+        "| check lint | **failed** |",
+        "| false |",
+        "edits belay.toml",
+        "Its branch has changed",
+    ] {
+        assert_has(&report, said);
+    }
+}
+
+#[test]
+fn a_bundle_is_verified_where_a_squash_brought_it_and_says_nothing_of_later_work() {
+    let repo = declaring("true", "");
+    repo.sh("git switch -qc x; echo 1 > a; git commit -qam one; belay check; belay close --yes");
+    repo.sh("git switch -q main; git merge -q --squash x; git commit -qm squashed; echo 2 > b; git commit -qam later");
+    repo.sh("git clone -q --no-local --single-branch . ../clone");
+    let report = repo.at("../clone").belay("report x --format markdown");
+    for said in ["**Verified", "is not in this clone", "since it was closed"] {
+        assert_has(&report, said);
+    }
+}
+
+#[test]
+fn what_a_failing_model_said_is_output() {
+    let says = |call: &Call| {
+        (call.model() == "c").then(|| Answer::Http {
+            status: 400,
+            headers: Vec::new(),
+            body: "private words".to_owned(),
+        })
+    };
+    let council = Council::new(says);
+    council.review("");
+    let report = council.belay("report");
+    assert_has(&report, "c gave no review");
+    assert_lacks(&report, "private words");
+    assert_has(&council.belay("report --output"), "private words");
 }

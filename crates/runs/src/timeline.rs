@@ -1,6 +1,6 @@
 //! One stretch of a run's history, at a cost that does not grow with the run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use belay_records::{RouteKind, codes};
 use belay_store::{Kind, Mark};
@@ -30,6 +30,8 @@ pub struct Timeline {
     pub log: Log,
     /// For each of its steps.
     pub health: Vec<Health>,
+    /// It has more prompts, notes or receipts than the log holds.
+    pub is_cut: bool,
     /// The number of the run's last step.
     pub last: u32,
     /// The run's latest notes, wherever they are.
@@ -73,10 +75,17 @@ impl Workspace {
             (lead, until.saturating_add(LEAD_IN)),
             EVENTS_READ,
         )?;
-        let earlier: Vec<Stored> =
+        let mut green = store.marked_between(run.id, Mark::Green, lead, until)?;
+        let mut earlier: Vec<Stored> =
             store.entries_between(run.id, Kind::Receipt, (1, lead - 1), LEAD_IN)?;
-        let green = store.marked_between(run.id, Mark::Green, lead, until)?;
-        let mut health = health_of(&steps, &receipts, &green, earlier.iter().any(is_check));
+        earlier.retain(is_check);
+        if let Some(checked) = earlier.last().map(|stored| stored.summary.step) {
+            steps.insert(0, self.step(&run, checked)?);
+            green.extend(store.marked_between(run.id, Mark::Green, checked, checked)?);
+        }
+        let mut is_cut = receipts.len() == EVENTS_READ as usize;
+        receipts.extend(earlier);
+        let mut health = health_of(&steps, &receipts, &green);
         let unshown = steps.iter().take_while(|step| step.number < first).count();
         steps.drain(..unshown);
         health.drain(..unshown);
@@ -96,8 +105,11 @@ impl Workspace {
                 .collect(),
             checks: Vec::new(),
         };
+        is_cut |= [log.notes.len(), log.prompts.len(), log.observed.len()]
+            .contains(&(EVENTS_READ as usize));
         Ok(Timeline {
             log,
+            is_cut,
             health,
             last,
             notes: store.last_entries(run.id, Kind::Note, NOTES_READ)?,
@@ -116,45 +128,35 @@ fn has_only_bundles(step: &Step) -> bool {
     step.sample.len() == step.changed && step.sample.iter().all(is_bundle)
 }
 
-fn health_of<'a>(
-    steps: &'a [Step],
-    receipts: &[Stored],
-    green: &[u32],
-    has_earlier_check: bool,
-) -> Vec<Health> {
-    let mut before = if has_earlier_check {
-        Health::Stale
-    } else {
-        Health::Unchecked
+fn health_of(steps: &[Step], receipts: &[Stored], green: &[u32]) -> Vec<Health> {
+    let checks_at = |number: u32| {
+        receipts
+            .iter()
+            .filter(move |stored| is_check(stored) && stored.summary.step == number)
     };
-    // By snapshot, so that a step which is rewound to has its result again.
-    let mut known = HashMap::new();
-    let of_step = |step: &'a Step| {
-        let checks = || {
-            receipts
-                .iter()
-                .filter(|stored| is_check(stored) && stored.summary.step == step.number)
-        };
-        let snapshot = step.checkpoint.artifact_ids.get(1);
-        let inherited = match step.changed {
-            _ if known.contains_key(&snapshot) => known[&snapshot],
-            _ if has_only_bundles(step) => before,
-            1.. if before != Health::Unchecked => Health::Stale,
-            _ => before,
-        };
-        before = if green.contains(&step.number) {
-            Health::Green
-        } else if checks().any(|stored| stored.summary.outcome.is_failure()) {
-            Health::Red
-        } else if checks().next().is_some() && inherited == Health::Unchecked {
-            Health::Stale
-        } else {
-            inherited
+    let snapshot = |step: &Step| step.checkpoint.artifact_ids.get(1).cloned();
+    // By snapshot, so that a step which is rewound to has its result again. A failure outweighs a pass.
+    let has_failed =
+        |step: &&Step| checks_at(step.number).any(|stored| stored.summary.outcome.is_failure());
+    let red: HashSet<_> = steps.iter().filter(has_failed).map(snapshot).collect();
+    let (mut known, mut before, mut previous) = (HashMap::new(), Health::Unchecked, None::<&Step>);
+    let mut health = Vec::new();
+    for step in steps {
+        let is_checked = green.contains(&step.number) || checks_at(step.number).next().is_some();
+        let is_unchanged = previous.is_some_and(|previous| previous.number + 1 == step.number)
+            && has_only_bundles(step);
+        before = match known.get(&snapshot(step)) {
+            _ if is_checked && red.contains(&snapshot(step)) => Health::Red,
+            _ if green.contains(&step.number) => Health::Green,
+            Some(health) => *health,
+            None if !is_checked && (is_unchanged || before == Health::Unchecked) => before,
+            None => Health::Stale,
         };
         if matches!(before, Health::Green | Health::Red) {
-            known.insert(snapshot, before);
+            known.insert(snapshot(step), before);
         }
-        before
-    };
-    steps.iter().map(of_step).collect()
+        previous = Some(step);
+        health.push(before);
+    }
+    health
 }

@@ -150,7 +150,7 @@ impl SearchIndex {
         terms.extend(
             filter
                 .agent
-                .map(|agent| ("agent = ?", agent.to_owned().into())),
+                .map(|agent| ("agent = ? COLLATE NOCASE", agent.to_owned().into())),
         );
         let (clauses, mut values): (Vec<_>, Vec<_>) = terms.into_iter().unzip();
         values.extend([filter.count, filter.skip].map(Value::from));

@@ -1,7 +1,6 @@
 //! The closed runs that this clone has bundles of.
 
 use belay_council::Usd;
-use belay_records::Verdict;
 use belay_runs::text::{count, one_line};
 use belay_runs::{Account, Outcome as Ending};
 use maud::{Markup, html};
@@ -25,7 +24,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         Some(Column {
             value: number as f64,
             words: format!("{}, ending in {verdict}", count(number, "round")),
-            is_hollow: *verdict != Verdict::Pass,
+            is_hollow: !account.has_converged(),
         })
     };
     let cost = |account: &Account| {
@@ -42,7 +41,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         } @else {
             (figures(&all))
             div.pair {
-                (chart("Rounds to converge", "A hollow bar did not end in PASS.", &shown, rounds, |most| most.to_string()))
+                (chart("Rounds to converge", "A hollow bar had no PASS for what it closed.", &shown, rounds, |most| most.to_string()))
                 (chart("Cost over time", "What the models' calls cost, where that is known.", &shown, cost, crate::ui::feed::dollars))
             }
             div.card.flush { (scrolling("Closed runs", table(&shown))) }
@@ -68,10 +67,9 @@ fn figures(all: &[Account]) -> Markup {
         .map(Account::code_rounds)
         .filter(|rounds| !rounds.is_empty());
     let mut converged = Vec::from_iter(
-        reviewed
-            .clone()
-            .filter(|rounds| rounds.last() == Some(&Verdict::Pass))
-            .map(<[_]>::len),
+        all.iter()
+            .filter(|account| account.has_converged())
+            .map(|account| account.code_rounds().len()),
     );
     converged.sort_unstable();
     let median = converged
@@ -154,12 +152,12 @@ fn chart(
 
 fn table(runs: &[&Account]) -> Markup {
     html! {
-        table.list {
+        table.list.stacked {
             thead { tr { th { "Run" } th { "Closed" } th { "Checks" } th { "Review of the code" } th.figure { "Cost" } } }
             tbody {
                 @for account in runs {
                     @let summary = &account.summary;
-                    @let passed = account.checks.iter().filter(|(_, ending)| *ending == Some(Ending::Passed)).count();
+                    @let passed = account.checks.iter().filter(|(name, ending)| *ending == Some(Ending::Passed) && !account.flaky.contains(name)).count();
                     tr {
                         td {
                             @if let Some(problem) = &summary.problem {
@@ -172,11 +170,11 @@ fn table(runs: &[&Account]) -> Markup {
                         td {
                             @match account.checks.len() {
                                 0 => span.faint { "none" },
-                                all => (badge(if passed < all { Tone::Bad } else if account.is_forced { Tone::Faint } else { Tone::Good }, format!("{passed} of {all} passed"))),
+                                all => (badge(if passed < all { Tone::Bad } else if account.is_forced { Tone::Faint } else { Tone::Good }, if account.is_forced { format!("{passed} passed") } else { format!("{passed} of {all} passed") })),
                             }
                             @if account.is_forced { " " (badge(Tone::Warn, "forced")) }
                         }
-                        td { @if account.code_rounds().is_empty() { span.faint { "none" } } @else { (verdicts(account.code_rounds())) } }
+                        td { @if account.code_rounds().is_empty() { span.faint { "none" } } @else if account.is_review_stale { (badge(Tone::Warn, format!("stale after {}", count(account.code_rounds().len(), "round")))) } @else { (verdicts(account.code_rounds())) } }
                         td.figure { @if let Some(cost) = account.cost { (cost) } @else { span.faint { "–" } } }
                     }
                 }

@@ -129,6 +129,7 @@ fn check(check: &CheckReport) -> Markup {
     let ((tone, state), failed) = (check_state(check), &check.failed_tests);
     html! {
         p { (badge(tone, state)) @if check.summary != state { " " (prose(&check.summary)) } }
+        p.faint { code { (check.command) } }
         @if !failed.is_empty() {
             ul.reasons {
                 @for name in failed.iter().take(TESTS_LISTED) { li { code { (name) } } }

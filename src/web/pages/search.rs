@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use crate::failure::Outcome;
 use crate::ui::Tone;
-use crate::ui::search::{Excerpts, unread};
+use crate::ui::search::{Excerpts, nothing_found, unread};
 use crate::web::address::{self, SEARCH};
 use crate::web::layout::Page;
 use crate::web::parts::{ago, chip, empty, list_pager, notice, prose, sentence};
@@ -63,7 +63,7 @@ fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
     Ok(html! {
         @if let Some(gaps) = unread(gaps) { (notice(Tone::Warn, prose(gaps))) }
         @if hits.is_empty() {
-            (empty("Nothing found", "Nothing recorded here has all of those words. Try fewer, or clear the other fields.", &[]))
+            (empty("Nothing found", &nothing_found(&search), &[]))
         } @else {
             ol.card.flush.hits {
                 @for hit in &hits {

@@ -64,7 +64,7 @@ fn step_row(
                 }
                 @if step.changed > 0 {
                     p.files {
-                        @for (kind, path) in &step.sample { span { (kind_letter(*kind)) " " code { (path) } } " " }
+                        @for (kind, path) in &step.sample { span.path { (kind_letter(*kind)) code { (path) } } " " }
                         @if more > 0 { span.faint { "and " (more) " more" } " " }
                         @if let Some(lines) = lines.filter(|lines| lines.added + lines.removed > 0) { (size(lines)) }
                     }

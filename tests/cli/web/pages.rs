@@ -36,7 +36,12 @@ fn a_pass_of_one_check_among_two_or_of_any_command_is_not_green() {
 fn a_check_that_fails_on_the_content_it_passed_on_is_not_green() {
     let repo = declaring("test ! -e ../flake", "");
     repo.sh("belay start x; belay check; touch ../flake; belay check || true; rm ../flake; belay check || true");
-    assert_lacks(strip(&repo.ui(), "x").rsplit(' ').next().unwrap(), "green");
+    assert_eq!(strip(&repo.ui(), "x"), "red");
+
+    let repo = declaring("test ! -e ../flake", "");
+    repo.sh("belay start x; belay check; belay checkpoint; touch ../flake; belay check || true; belay start y");
+    assert_eq!(strip(&repo.ui(), "x"), "red red");
+    repo.error("--run x show last-green", "unknown_step");
 }
 
 #[test]
@@ -151,6 +156,16 @@ fn the_archive_is_there_in_a_clone_with_no_store_and_a_forged_bundle_fails() {
         assert_has(&ui.page(page), advice);
     }
     assert!(!clone.exists(".git/belay"));
+}
+
+#[test]
+fn a_pass_for_an_earlier_change_is_not_convergence() {
+    let council = crate::review::Council::new(|_| None);
+    council.review("");
+    council.sh("echo later >> lib.rs; git add .; git commit -qm later; belay close --yes");
+    let archive = words(&council.ui().page("archive"));
+    assert_has(&archive, "stale after 1 round");
+    assert_has(&archive, "0 of 1 reviewed got there");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use belay_records::{
     ArtifactRef, Capture, CaptureState, Digest, Indicators, Producer, Receipt, ReceiptSchema,
     Results, Route, RouteKind, canonical_json,
 };
-use belay_store::{Durability, ReceiptKey, Run};
+use belay_store::{Durability, Mark, ReceiptKey, Run};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -154,9 +154,23 @@ impl Workspace {
             output: output.filter(|_| is_check).map(|output| output.digest),
         };
         store.write(Durability::PowerLoss, || {
-            store.append_receipt(run.id, &key, &stored)
+            if let Some(inputs) = pinned.filter(|_| result.status.is_failure()) {
+                self.disown_green(inputs)?;
+            }
+            Ok::<_, Error>(store.append_receipt(run.id, &key, &stored)?)
         })?;
         Ok(stored)
+    }
+
+    /// What has passed on inputs that have now failed is flaky. Call inside a transaction.
+    fn disown_green(&self, inputs: Digest) -> Result<()> {
+        let store = self.store();
+        for Stored { summary, .. } in store.receipts_with_inputs(inputs)? {
+            if let Some(run) = store.run_named(&summary.run)? {
+                store.set_mark(run.id, Mark::Green, summary.step, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// By its id or a prefix of it, with or without `run:`.

@@ -13,7 +13,10 @@ pub struct Account {
     #[serde(skip)]
     pub summary: RunSummary,
     pub checks: Vec<(String, Option<Outcome>)>,
+    pub flaky: Vec<String>,
     pub is_forced: bool,
+    /// Its change was edited after its last round of code review. Only Belay's bundles say.
+    pub is_review_stale: bool,
     /// By stage, each round's verdict.
     pub reviews: Vec<(String, Vec<Verdict>)>,
     pub cost: Option<Usd>,
@@ -41,12 +44,19 @@ impl Account {
         Self {
             summary: found.summary(),
             checks: items(&ours["receipts"]).map(check).collect(),
+            flaky: items(&ours["flaky"]).map(text).collect(),
+            is_review_stale: ours.is_object() && ours["review"].is_null(),
             is_forced: ours["forced"] == true,
             reviews: items(&bundle["review_history"]).map(stage).collect(),
             cost: ours["costUsd"]
                 .as_f64()
                 .and_then(|amount| amount.try_into().ok()),
         }
+    }
+
+    /// Whether a round gave PASS to what it closed.
+    pub fn has_converged(&self) -> bool {
+        self.code_rounds().last() == Some(&Verdict::Pass) && !self.is_review_stale
     }
 
     /// The rounds of its code review, if it had one.

@@ -1,24 +1,30 @@
 //! A run, told to someone who was not there.
 
 mod archive;
+mod closed;
 mod file;
+mod open;
 
 use std::path::Path;
 
 use belay_council::{Manifest, Usd};
 use belay_records::{Slug, Verdict};
-use belay_store::{Kind, Mark, Run};
-use belay_worktree::{ChangeKind, Line};
+use belay_store::{Kind, Mark};
+use belay_worktree::{ChangeKind, Line, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::archive::Account;
 pub use self::file::REPORT_MARK;
 use crate::{
-    CheckState, Error, FoundBundle, Listener, Outcome, Prompt, Result, Source, State, StepRef,
-    Stored, TestStatus, Verification, Verify, Workspace,
+    FoundBundle, Listener, Prompt, RepoPath, Result, State, StepRef, Stored, TestStatus,
+    Verification, Verify, Workspace,
 };
 
+const CHANGED_SINCE: &str =
+    "The files here have changed since it was closed. This says nothing of the later work.";
+const OWN_SETTINGS: &str =
+    "This change edits belay.toml, which declares the checks that it is judged by.";
 const FILES_LISTED: usize = 300;
 const OUTPUT_KEPT: usize = 64 << 10;
 
@@ -62,6 +68,7 @@ pub struct Report {
 #[serde(rename_all = "camelCase")]
 pub struct CheckReport {
     pub name: String,
+    pub command: String,
     /// `None` if it says nothing certain about the content.
     pub passed: Option<bool>,
     pub summary: String,
@@ -126,16 +133,37 @@ impl Workspace {
             Some(found) => self.report_on(&found, extras)?,
             None => self.report_on_evidence(&run, is_here, extras)?,
         };
-        if is_here && report.verification.is_some() {
+        if is_here && report.verification.is_some() && !report.has_caveat(CHANGED_SINCE) {
             let since = self
                 .diff(Some(&StepRef::Last), None, &crate::Selection::Everything)?
                 .changes;
-            report.caveats.extend(since.iter().any(|change| !change.path.is_bundle()).then(|| {
-                "Its files have changed since it was closed. This says nothing of the later work.".to_owned()
-            }));
+            report.caveats.extend(
+                since
+                    .iter()
+                    .any(|change| !change.path.is_bundle())
+                    .then(|| CHANGED_SINCE.to_owned()),
+            );
         }
         let until = (!is_here || report.verification.is_some()).then_some(StepRef::Last);
         let mut comparison = self.diff(None, until.as_ref(), &crate::Selection::Everything)?;
+        let base = last
+            .commit
+            .map(|head| self.base_commit(&run, head))
+            .transpose()?
+            .flatten();
+        let has_own_settings = comparison
+            .changes
+            .iter()
+            .any(|change| is_settings(&change.path))
+            || base.is_some()
+                && self.differs(
+                    &Snapshot::clean(base),
+                    &self.snapshot(&run, &last)?,
+                    is_settings,
+                )?;
+        if has_own_settings && !report.has_caveat(OWN_SETTINGS) {
+            report.caveats.push(OWN_SETTINGS.to_owned());
+        }
         report.files_changed = comparison.changes.len();
         comparison.changes.truncate(FILES_LISTED);
         self.each_patch(&comparison, |change, patch| -> Result<()> {
@@ -169,185 +197,9 @@ impl Workspace {
         })
     }
 
-    /// By its run's slug, or by its path anywhere.
-    pub fn report_on_bundle(&self, name: &Path, extras: Extras) -> Result<Report> {
-        let elsewhere = || {
-            Some(Source::file(&self.location.dir, name))
-                .filter(|_| self.location.dir.join(name).is_file())
-        };
-        let found = self
-            .find_bundle(name)?
-            .or_else(|| Some(FoundBundle::read(&elsewhere()?, name)));
-        self.report_on_found(found, name, extras)
-    }
-
-    /// Of a bundle in `runs/archive` or imported, and no other file.
-    pub fn report_on_archived(&self, slug: &Slug) -> Result<Report> {
-        let name = slug.as_str().as_ref();
-        self.report_on_found(self.find_bundle(name)?, name, Extras::default())
-    }
-
-    fn report_on_found(
+    fn with_details(
         &self,
-        found: Option<FoundBundle>,
-        name: &Path,
-        extras: Extras,
-    ) -> Result<Report> {
-        let found = found.ok_or_else(|| Error::NoBundle(name.display().to_string()))?;
-        match found.problems.first() {
-            Some(flaw) => Err(Error::InvalidDocument(flaw.to_string())),
-            None => self.report_on(&found, extras),
-        }
-    }
-
-    fn report_on(&self, found: &FoundBundle, extras: Extras) -> Result<Report> {
-        let (account, meta) = (Account::of(found), &found.bundle["meta"]);
-        let ours = &meta["context"][crate::bundle::CONTEXT_KEY];
-        let closed = meta["close_commit_sha"]
-            .as_str()
-            .filter(|id| self.worktree.revision(id).is_some());
-        let verification = found
-            .file
-            .as_ref()
-            .filter(|_| ours.is_object())
-            .map(|file| {
-                self.verify_quietly(
-                    &std::path::absolute(file).map_err(Error::file(file))?,
-                    closed.map(str::to_owned),
-                )
-            })
-            .transpose()?;
-        let is_verified = verification
-            .as_ref()
-            .is_some_and(|verification| verification.ok);
-        let mut checks = Vec::new();
-        for (position, (name, outcome)) in account.checks.iter().enumerate() {
-            let stored = ours["receipts"][position]["receipt"]["runId"]
-                .as_str()
-                .and_then(|id| self.receipt(id).ok());
-            let is_pass = *outcome == Some(Outcome::Passed);
-            let words = outcome.map_or("unknown", Outcome::words);
-            let summary = if is_verified {
-                words.to_owned()
-            } else {
-                format!("{words}, by the bundle's own account")
-            };
-            checks.push(self.check_report(
-                name.clone(),
-                (is_verified || !is_pass).then_some(is_pass),
-                summary,
-                stored.as_ref(),
-                extras,
-            )?);
-        }
-        let (mark, mut caveats) = (ours["review"]["id"].as_str(), Vec::new());
-        caveats.extend(
-            account
-                .is_forced
-                .then(|| "It was closed with --force.".to_owned()),
-        );
-        caveats.extend(
-            verification.is_none().then(|| {
-                "This is the bundle's own account: nothing in it was verified.".to_owned()
-            }),
-        );
-        let stage = |(stage, rounds): (String, Vec<_>)| StageReport {
-            fresh: stage == "code" && mark.is_some() && is_verified,
-            stage,
-            rounds,
-        };
-        Ok(Report {
-            commit: meta["close_commit_sha"].as_str().map(str::to_owned),
-            cost_usd: account.cost,
-            verification,
-            caveats,
-            checks,
-            reviews: account.reviews.into_iter().map(stage).collect(),
-            round: mark.and_then(|id| self.manifest(&id.parse().ok()?).ok()),
-            notes: found.bundle["working_notes"].as_str().map(str::to_owned),
-            ..Report::of(
-                account.summary.run,
-                account.summary.state,
-                account.summary.branch,
-                [account.summary.created_at, account.summary.updated_at],
-            )
-        })
-    }
-
-    fn report_on_evidence(&self, run: &Run, is_here: bool, extras: Extras) -> Result<Report> {
-        self.require_config()?;
-        let (states, review) = match is_here {
-            true => {
-                let mut look = self.look(run)?;
-                (
-                    self.check_states(Some(run), &mut look)?,
-                    self.review_state(run, &mut look)?,
-                )
-            }
-            false => {
-                let snapshot = self.snapshot(run, &self.last_step(run)?)?;
-                (
-                    self.states_of(&self.config.declared(), Some(run), (&snapshot, &snapshot))?,
-                    None,
-                )
-            }
-        };
-        let mut checks = Vec::new();
-        for state in states {
-            let passed = match state.state {
-                CheckState::Passed => Some(true),
-                CheckState::Failed | CheckState::Flaky => Some(false),
-                CheckState::Stale | CheckState::NeverRun => None,
-            };
-            checks.push(self.check_report(
-                state.name.to_string(),
-                passed,
-                state.summary,
-                state.stored.as_deref(),
-                extras,
-            )?);
-        }
-        let is_fresh = review
-            .as_ref()
-            .is_some_and(|review| review.fresh_verdict().is_some());
-        let stage = |stage: belay_records::ReviewStage| StageReport {
-            fresh: stage.stage == "code" && is_fresh,
-            rounds: stage
-                .per_round
-                .iter()
-                .map(|round| round.overall_verdict)
-                .collect(),
-            stage: stage.stage,
-        };
-        let latest = self
-            .rounds(run)?
-            .into_iter()
-            .rfind(|round| round.verdict().is_some())
-            .map(|round| round.id);
-        let round = review.and_then(|review| review.id).or(latest);
-        Ok(Report {
-            cost_usd: self.cost_of(run)?,
-            caveats: Vec::from_iter((!is_here).then(|| {
-                "Its worktree holds other work now, so this is as of its last step.".to_owned()
-            })),
-            checks,
-            reviews: self.review_history(run)?.0.into_iter().map(stage).collect(),
-            round: round.map(|id| self.manifest(&id)).transpose()?,
-            notes: self.working_notes(run)?,
-            ..Report::of(
-                run.slug.clone(),
-                State::Open,
-                run.branch.clone(),
-                [run.created_at; 2],
-            )
-        })
-    }
-
-    fn check_report(
-        &self,
-        name: String,
-        passed: Option<bool>,
-        summary: String,
+        check: CheckReport,
         stored: Option<&Stored>,
         extras: Extras,
     ) -> Result<CheckReport> {
@@ -375,16 +227,47 @@ impl Workspace {
             }
         }
         Ok(CheckReport {
-            name,
-            passed,
-            summary,
             failed_tests,
             output,
+            ..check
         })
     }
 }
 
+impl CheckReport {
+    fn unproven(name: &str, command: &str, summary: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            command: command.to_owned(),
+            passed: None,
+            summary: summary.to_owned(),
+            failed_tests: Vec::new(),
+            output: None,
+        }
+    }
+}
+
+fn is_settings(path: &RepoPath) -> bool {
+    path.as_bytes() == crate::config::FILE_NAME.as_bytes()
+}
+
+/// Why a call failed is a program's raw output, which may name a person or a folder.
+fn shareable(mut round: Manifest, extras: Extras) -> Manifest {
+    for entry in round.degrades.iter_mut().filter(|_| !extras.output) {
+        entry.why = entry
+            .data
+            .as_ref()
+            .map_or(entry.channel.as_str(), |leg| leg.reason.as_str())
+            .replace(['_', '-'], " ");
+    }
+    round
+}
+
 impl Report {
+    fn has_caveat(&self, text: &str) -> bool {
+        self.caveats.iter().any(|caveat| caveat == text)
+    }
+
     fn of(
         run: Slug,
         state: State,

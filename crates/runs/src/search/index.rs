@@ -177,7 +177,12 @@ impl Indexing<'_> {
         }
         put(
             HitKind::Path,
-            Vec::from_iter(changes.iter().map(|(_, path)| path.to_string())).join("\n"),
+            Vec::from_iter(
+                changes
+                    .iter()
+                    .map(|(_, path)| String::from_utf8_lossy(path.as_bytes())),
+            )
+            .join("\n"),
         )
     }
 

@@ -190,11 +190,21 @@ impl Workspace {
 
     /// Where a feature branch left the default branch; elsewhere, where the run began.
     pub(crate) fn base_commit(&self, run: &Run, head: Commit) -> Result<Option<Commit>> {
+        self.base_on(self.worktree.head()?.branch.as_deref(), run, head)
+    }
+
+    /// The same for a branch that need not be checked out.
+    pub(crate) fn base_on(
+        &self,
+        branch: Option<&str>,
+        run: &Run,
+        head: Commit,
+    ) -> Result<Option<Commit>> {
         let worktree = &self.worktree;
         let mut base: Option<GitId> = None;
         let first = self.step(run, 1)?.commit;
         if let Some(default) = worktree.default_branch()
-            && self.is_on_feature_branch(worktree.head()?.branch.as_deref())
+            && self.is_on_feature_branch(branch)
         {
             for tip in worktree.tips(&default)? {
                 // A tip that has HEAD has merged the run's work, unless the run has yet to commit any.

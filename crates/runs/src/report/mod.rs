@@ -148,7 +148,7 @@ impl Workspace {
         let mut comparison = self.diff(None, until.as_ref(), &crate::Selection::Everything)?;
         let base = last
             .commit
-            .map(|head| self.base_commit(&run, head))
+            .map(|head| self.base_on(run.branch.as_deref(), &run, head))
             .transpose()?
             .flatten();
         let has_own_settings = comparison

@@ -2,7 +2,7 @@
 
 use belay_records::{Bundle, Epic, Slug, Ticket, codes};
 use belay_store::{Kind, Run};
-use belay_worktree::{Ancestry, Commit, Entry, RepoPath};
+use belay_worktree::{Ancestry, Commit, Entry, Objects, RepoPath};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -49,9 +49,11 @@ pub(crate) struct Links {
 }
 
 /// The default branch, here and at `origin`.
-pub(crate) struct Trunk {
+pub(crate) struct Trunk<'a> {
     pub name: String,
     pub tips: Vec<Commit>,
+    /// It remembers the trees that it has read, which many runs share.
+    objects: Objects<'a>,
 }
 
 pub(crate) fn bundle_path(slug: &Slug) -> Result<RepoPath> {
@@ -123,10 +125,11 @@ impl Workspace {
         self.append(run, Kind::Closure, &Closure::Parked { step })
     }
 
-    pub(crate) fn trunk(&self) -> Result<Option<Trunk>> {
+    pub(crate) fn trunk(&self) -> Result<Option<Trunk<'_>>> {
         let trunk = |name: String| {
             Ok(Trunk {
                 tips: self.worktree.tips(&name)?,
+                objects: self.objects(),
                 name,
             })
         };
@@ -169,8 +172,9 @@ impl Workspace {
         {
             return Ok(false);
         }
-        let objects = self.objects();
-        let work = self.work(run, &self.snapshot(run, last)?, &[])?;
+        let objects = &trunk.objects;
+        let changes = objects.compare(&self.base(run)?, &self.snapshot(run, last)?)?;
+        let work = self.own(changes, &self.upstream_after(run, 0)?)?;
         for &tip in trunk.tips.iter().filter(|_| !work.is_empty()) {
             let has = |change: &belay_worktree::Change| {
                 let merged = objects.committed(Some(tip), &change.path);

@@ -90,6 +90,16 @@ impl Store {
         Ok(result)
     }
 
+    /// Runs `queries`, which write nothing, on one state of the store and under one lock.
+    pub fn read<T, E: From<Error>>(
+        &self,
+        queries: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let _transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)
+            .map_err(Error::from)?;
+        queries()
+    }
+
     fn begin(&self, durability: Durability) -> Result<Transaction<'_>> {
         self.db.execute_batch(match durability {
             Durability::Crash => "PRAGMA synchronous = NORMAL",

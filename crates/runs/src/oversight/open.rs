@@ -29,6 +29,10 @@ pub struct Resident {
 impl Workspace {
     /// Oldest first.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
+        self.store().read(|| self.read_open_runs())
+    }
+
+    fn read_open_runs(&self) -> Result<Vec<OpenRun>> {
         let (trunk, mut runs) = (self.trunk()?, self.store().runs()?);
         runs.retain(|run| !run.is_hidden);
         runs.sort_by_key(|run| run.created_at);

@@ -107,3 +107,18 @@ fn is_ignored(signal: i32) -> bool {
             && action.sa_sigaction == libc::SIG_IGN
     }
 }
+
+/// So that no author, check or git hook inherits them. Call it before any thread is started.
+#[allow(
+    unsafe_code,
+    reason = "children are started in too many places to trust each to leave them out"
+)]
+pub fn forget_variables(names: impl IntoIterator<Item = impl AsRef<str>>) {
+    for name in names
+        .into_iter()
+        .filter(|name| !name.as_ref().is_empty() && !name.as_ref().contains(['=', '\0']))
+    {
+        // SAFETY: no other thread reads the environment yet.
+        unsafe { std::env::remove_var(name.as_ref()) };
+    }
+}

@@ -37,7 +37,7 @@ pub fn kernel() {
     repository.belay("check");
     let mut pass: Pass =
         serde_json::from_str(&repository.output("--json drive --dry-run")).unwrap();
-    let (real, config) = (pass.local_runs.remove(0), Config::default());
+    let (real, config) = (pass.items.remove(0), Config::default());
     for number in 0..ITEMS {
         let (mut judged, mut facts) = (real.clone(), serde_json::to_value(&real.facts).unwrap());
         (facts["item"]["slug"], facts["author"]) =
@@ -46,14 +46,14 @@ pub fn kernel() {
         judged.decision.item = judged.facts.item.clone();
         pass.runs
             .extend((0..5).map(|run| past_run(&judged.facts.item, number * 5 + run)));
-        pass.local_runs.push(judged);
+        pass.items.push(judged);
     }
     let timed = |work: &dyn Fn() -> usize| {
         let start = Instant::now();
         assert_eq!(work(), ITEMS);
         start.elapsed()
     };
-    let facts = || pass.local_runs.iter().map(|judged| &judged.facts);
+    let facts = || pass.items.iter().map(|judged| &judged.facts);
     let decide =
         || timed(&|| decide_all(facts(), &pass.runs, &pass.context, &config, pass.now).len());
     let view = || timed(&|| view_items(&pass, &built_in_feed()).items.len());

@@ -4,6 +4,7 @@
 mod checks;
 mod control;
 mod documents;
+mod forge;
 mod hooks;
 #[allow(dead_code)]
 #[path = "../../tests/cli/support/http.rs"]
@@ -15,6 +16,9 @@ mod models;
 mod pages;
 mod repository;
 mod review;
+#[allow(dead_code)]
+#[path = "../../tests/cli/forge/rig/mod.rs"]
+mod rig;
 mod steps;
 
 fn main() {
@@ -23,7 +27,7 @@ fn main() {
     }
     // Cargo passes `--bench`; any other argument names the one part to run.
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("step-5000", || steps::on_tree(5_000)),
         ("step-50000", || steps::on_tree(50_000)),
         ("hook", hooks::without_a_step),
@@ -35,6 +39,7 @@ fn main() {
         ("kernel", control::kernel),
         ("next", control::next),
         ("pages", pages::long_beside_short),
+        ("forge", forge::quota),
     ];
     for (name, part) in parts {
         if filter.as_ref().is_none_or(|filter| name == filter) {

@@ -1,7 +1,6 @@
 use std::io::Write;
 
-use belay_control::Controller;
-use belay_records::Slug;
+use belay_control::{Controller, ItemName};
 use belay_records::internal::control::Choice;
 use belay_runs::ErrorCode;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -21,12 +20,16 @@ const EVERY_ITEM: &str = "all";
 #[command(after_help = "Examples:
   belay answer add-retry renew_allowance
   belay answer add-retry hold
+  belay answer 12 merge
   belay answer all pause")]
 pub struct Args {
-    /// A run, as `belay next` names it; or `all`, for pause and end_pause
-    item: Slug,
+    /// A run or a number, as `belay next` names it; or `all`, for pause and end_pause
+    item: ItemName,
     #[arg(value_parser = choice_parser())]
     choice: Choice,
+    /// Only if the pull request's head, or the issue's text, still has this id
+    #[arg(long, value_name = "ID")]
+    at: Option<String>,
 }
 
 fn choice_parser() -> impl TypedValueParser<Value = Choice> {
@@ -36,44 +39,51 @@ fn choice_parser() -> impl TypedValueParser<Value = Choice> {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let Self { item, choice } = self;
+        let Self { item, choice, at } = self;
         if matches!(choice, Choice::Pause | Choice::EndPause) {
             return pause(app, &item, choice);
         }
-        let controller = Controller::new(app.open()?)?;
+        let mut controller = Controller::new(app.visit()?)?;
+        let item = controller.meant_by(item)?;
+        if matches!(item, ItemName::Number(_)) {
+            controller = controller.with_forge()?;
+        }
         let row = controller
-            .asking(&item, choice)
+            .asking(&item, choice, at.as_deref())
             .map_err(|error| match Failure::from(error) {
-                failure if item.as_str() == EVERY_ITEM && failure.names_nothing() => Failure::new(
+                failure if item.word() == EVERY_ITEM && failure.names_nothing() => Failure::new(
                     ErrorCode::Usage,
                     format!("{choice} is for one item"),
                     "Name it as `belay next` does.",
                 ),
                 failure => failure,
             })?;
-        match choice {
-            Choice::Admit => {
-                let author = controller.choose_author(None, Some(&item))?;
+        match (choice, &item) {
+            (Choice::Admit, ItemName::Run(slug)) => {
+                let author = controller.choose_author(None, Some(slug))?;
                 Consent::to_author(&author).ask(app)?;
-                controller.hand_over(&item, &author.role)?;
+                controller.hand_over(slug, &author.role)?;
             }
-            Choice::FixTheSource | Choice::SplitTheChange => {}
+            (Choice::FixTheSource | Choice::SplitTheChange, _) => {}
             _ => controller.answer(&row, choice)?,
         }
         let (survey, here) = (controller.survey(std::slice::from_ref(&item))?, app.here());
         let document =
             json!({ "choice": choice, "item": survey.rows.first().map(|row| &row.view) });
         app.print(&document, |out, paint| match choice {
-            Choice::Close => writeln!(out, "Gave up {item}. Its files, branch and steps stay, and its next step opens it again."),
+            Choice::Close if matches!(item, ItemName::Run(_)) => writeln!(out, "Gave up {item}. Its files, branch and steps stay, and its next step opens it again."),
             _ => feed::write(out, paint, &survey, &here),
         })
     }
 }
 
-fn pause(app: &mut App, item: &Slug, choice: Choice) -> Outcome {
+fn pause(app: &mut App, item: &ItemName, choice: Choice) -> Outcome {
     let workspace = app.create()?;
-    if item.as_str() != EVERY_ITEM {
-        workspace.run_called(item)?;
+    if let ItemName::Run(slug) = item
+        && slug.as_str() != EVERY_ITEM
+        && slug.as_str().parse::<u64>().is_err()
+    {
+        workspace.run_called(slug)?;
     }
     belay_control::pause(&workspace, choice == Choice::Pause)?;
     app.print(&json!({ "choice": choice, "item": null }), |out, paint| {

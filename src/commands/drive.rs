@@ -3,15 +3,18 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
-use belay_control::{Author, Controller, Drive, Event, ROLE_VARIABLE, Row, Survey};
+use belay_control::{
+    Author, Controller, Drive, Event, ItemName, Link, ROLE_VARIABLE, Row, Survey, token_variables,
+};
 use belay_records::Slug;
+use belay_records::internal::FORGE_TOKENS;
 use belay_records::internal::control::{RoleName, State};
 use belay_runs::text::one_line;
 use belay_runs::{ErrorCode, now};
 
 use super::App;
 use super::consent::Consent;
-use crate::child::catch_ending_signal;
+use crate::child::{catch_ending_signal, forget_variables};
 use crate::failure::{Failure, Outcome};
 use crate::ui::feed::{self, path_from, reason};
 use crate::ui::time::clock;
@@ -26,7 +29,7 @@ use crate::ui::{Cell, Paint, Table, Tone};
   belay drive --task \"Retry a failed upload three times\"
   belay drive --task \"Fix the parser\" --accept \"cargo test parser\" --author codex
   belay drive --run add-retry     Hand that run over, or go on with it
-  belay drive                     Move every open run as far as it goes")]
+  belay drive                     Move every open run, pull request and issue as far as it goes")]
 pub struct Args {
     /// Open a run for this in a new worktree, branched from HEAD; repeat it for several
     #[arg(long = "task", value_name = "TEXT", conflicts_with = "run")]
@@ -37,10 +40,10 @@ pub struct Args {
     /// Who writes the code: an agent, or a name under [roles]
     #[arg(long, value_name = "ROLE")]
     author: Option<RoleName>,
-    /// Take one pass, and see what it starts to its end
+    /// Take one pass, and see what it starts to its end; on a forge, give each author one turn
     #[arg(long)]
     once: bool,
-    /// Say what the first pass would start, and start nothing
+    /// Say what the first pass would start and write, and do neither
     #[arg(long)]
     dry_run: bool,
 }
@@ -50,12 +53,16 @@ impl Args {
         let named = app.location.run.clone();
         let hands_over = named.is_some() || !self.tasks.is_empty();
         self.refuse_misuse(hands_over)?;
-        let workspace = if self.tasks.is_empty() || self.dry_run {
-            app.visit()
-        } else {
-            app.create()
-        };
-        let mut controller = Controller::new(workspace?)?;
+        let workspace = app.visit()?;
+        let serves_forge =
+            !hands_over && Link::find(&workspace)?.is_some_and(|link| link.may_write);
+        let records = (serves_forge || !self.tasks.is_empty()) && !self.dry_run;
+        let mut controller = Controller::new(if records { app.create()? } else { workspace })?;
+        if !hands_over {
+            controller = controller.with_forge()?;
+        }
+        forget_variables(token_variables()?);
+        forget_variables(FORGE_TOKENS.into_iter().filter(|_| serves_forge));
         self.tasks
             .iter()
             .try_for_each(|task| controller.vet_task(task, &self.accept))?;
@@ -92,9 +99,16 @@ impl Args {
             .rows
             .iter()
             .all(|row| row.view.state == State::Converged);
+        let is_deferred = |row: &Row| {
+            row.facts
+                .forge
+                .as_ref()
+                .is_some_and(|forge| forge.is_served && forge.first_gap().is_some())
+        };
+        let has_gap = survey.problem.is_some() || survey.rows.iter().any(is_deferred);
         let here = app.here();
         let exit = app.answer(
-            has_converged || !hands_over || self.once,
+            (has_converged || !hands_over || self.once) && !(serves_forge && has_gap),
             &survey.view(),
             |out, paint| {
                 match (has_told, survey.rows.is_empty()) {
@@ -140,14 +154,15 @@ impl Args {
         controller: &Controller,
         author: &Author,
         named: Option<Slug>,
-    ) -> Outcome<Vec<Slug>> {
+    ) -> Outcome<Vec<ItemName>> {
         if let Some(slug) = named {
             controller.hand_over(&slug, &author.role)?;
-            return Ok(vec![slug]);
+            return Ok(vec![ItemName::Run(slug)]);
         }
         let (is_dirty, mut opened) = (controller.has_uncommitted_work()?, Vec::new());
         for task in &self.tasks {
             let (slug, dir) = controller.open_task(task, &self.accept, &author.role)?;
+            let slug = ItemName::Run(slug);
             let left = if is_dirty {
                 ", without what is uncommitted here"
             } else {
@@ -164,12 +179,18 @@ impl Args {
 
     fn rehearse(&self, app: &mut App, controller: &Controller, author: Option<&Author>) -> Outcome {
         let (mut survey, here) = (
-            controller.rehearse(app.location.run.as_slice())?,
+            controller.rehearse(app.location.run.clone().map(ItemName::Run).as_slice())?,
             app.here(),
         );
         if !self.tasks.is_empty() {
-            (survey.rows, survey.pass.local_runs, survey.pass.runs) = Default::default();
+            (survey.rows, survey.pass.items, survey.pass.runs) = Default::default();
         }
+        let writes = survey.rows.iter().map(|row| {
+            controller
+                .would_write(row)
+                .unwrap_or_else(|error| vec![format!("nothing: {error}")])
+        });
+        let writes: Vec<_> = writes.collect();
         app.print(&survey.pass, |out, paint| {
             let author = author.map(|author| &author.role);
             for (task, author) in self.tasks.iter().filter_map(|task| Some((task, author?))) {
@@ -181,7 +202,8 @@ impl Args {
                 );
                 writeln!(out, "{}", paint.plain(words))?;
             }
-            write_rehearsal(out, paint, &survey, author, &here)?;
+            write_rehearsal(out, paint, (&survey, &writes), author, &here)?;
+            feed::write_forge_notes(out, paint, &survey)?;
             writeln!(out, "Nothing was started.")
         })
     }
@@ -190,12 +212,17 @@ impl Args {
 fn write_rehearsal(
     out: &mut dyn Write,
     paint: Paint,
-    survey: &Survey,
+    (survey, writes): (&Survey, &[Vec<String>]),
     author: Option<&RoleName>,
     here: &Path,
 ) -> io::Result<()> {
     let mut table = Table::default();
-    for row in &survey.rows {
+    for (row, writes) in survey
+        .rows
+        .iter()
+        .zip(writes)
+        .filter(|(row, _)| !feed::is_only_counted(row))
+    {
         let words = match (
             beginning(row),
             author.filter(|author| row.facts.author.as_ref() != Some(author)),
@@ -215,7 +242,13 @@ fn write_rehearsal(
                 )
             }
         };
-        table.row([paint.tone(Tone::Strong, &row.slug), paint.prose(words)]);
+        let writes = writes
+            .iter()
+            .map(|write| paint.plain(format!("would write: {write}")));
+        table.row([
+            paint.tone(Tone::Strong, &row.name),
+            Cell::join([paint.prose(words)].into_iter().chain(writes), "\n"),
+        ]);
     }
     table.write(out, 0)
 }
@@ -231,19 +264,19 @@ fn beginning(row: &Row) -> Option<String> {
 
 fn tell(app: &mut App, event: Event<'_>) {
     match event {
-        Event::Began(row) => say(app, &row.slug, |paint| {
+        Event::Began(row) => say(app, &row.name, |paint| {
             paint.tone(Tone::Faint, beginning(row).unwrap_or_default())
         }),
         Event::Ran(slug, report) => say(app, slug, |paint| feed::run::summary(paint, report)),
         Event::Acted(slug, said) => say(app, slug, |paint| paint.plain(one_line(said, 400))),
-        Event::Waiting(row, bounds) => say(app, &row.slug, |paint| {
+        Event::Waiting(row, bounds) => say(app, &row.name, |paint| {
             paint.tone(Tone::Faint, reason::in_words(row, bounds))
         }),
     }
 }
 
 /// A reader that has gone must not stop the work.
-fn say(app: &mut App, slug: &Slug, words: impl FnOnce(Paint) -> Cell) {
+fn say(app: &mut App, slug: &ItemName, words: impl FnOnce(Paint) -> Cell) {
     let (mut stderr, mut table) = (io::stderr(), Table::default());
     let (out, paint): (&mut dyn Write, _) = match app.json {
         false => (&mut app.out, app.paint),

@@ -25,6 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let controller = Controller::new(app.create()?)?;
+        crate::child::forget_variables(belay_control::token_variables()?);
         Consent::default()
             .and_models(&controller.found_models(&self.role)?)
             .ask(app)?;

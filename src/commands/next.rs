@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use belay_control::Controller;
+use belay_control::{Controller, ItemName};
 use belay_records::internal::control::Actor;
 
 use super::App;
@@ -9,7 +9,7 @@ use crate::failure::Outcome;
 use crate::ui::hooks::Hooks;
 use crate::ui::{self, Table, feed};
 
-/// List every open run in every worktree: who acts next, why, and the command that moves it on
+/// List every open run, pull request and issue: who acts next, why, and the command that moves it on
 ///
 /// What needs a person comes first. It changes nothing.
 #[derive(Debug, Default, clap::Args)]
@@ -21,6 +21,9 @@ pub struct Args {
     /// Only what is waiting for you
     #[arg(long)]
     mine: bool,
+    /// Only runs, without asking the forge
+    #[arg(long)]
+    local: bool,
     /// Also write all that was read and decided, for `belay replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -28,7 +31,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let mut survey = Controller::new(app.visit()?)?.survey(app.location.run.as_slice())?;
+        let controller = Controller::new(app.visit()?)?;
+        let controller = if self.local {
+            controller
+        } else {
+            controller.with_forge()?
+        };
+        let mut survey =
+            controller.survey(app.location.run.clone().map(ItemName::Run).as_slice())?;
         if let Some(path) = self.record.map(|path| app.location.dir.join(path)) {
             let mut text = Vec::new();
             ui::write_json(&mut text, &survey.pass)?;
@@ -46,7 +56,7 @@ impl Args {
                     "No run is open. {}",
                     paint.prose("`belay drive --task \"…\"` gives an agent one.")
                 )?,
-                (_, 0) => writeln!(out, "Nothing is waiting for you.")?,
+                (_, 0) if survey.problem.is_none() => writeln!(out, "Nothing is waiting for you.")?,
                 _ => {}
             }
             feed::write(out, paint, &survey, &here)?;

@@ -2,6 +2,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use belay_control::{FetchedPull, token_variables};
 use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
 use belay_records::codes;
 use belay_records::internal::Timeout;
@@ -9,6 +10,7 @@ use belay_runs::text::{count, list};
 use belay_runs::{ErrorCode, Holding, NewReview, Prepared, ReviewSubject, Workspace};
 
 use super::{App, one_of};
+use crate::child::forget_variables;
 use crate::failure::{Failure, Outcome};
 use crate::ui::review::{self, Seats};
 use crate::ui::{Paint, Table, Tone};
@@ -30,6 +32,7 @@ codes! {
   belay review                                   With the agents and keys that you have
   belay review --models claude,codex --debate
   belay review --base main --max-cost 0.50 --gate
+  belay review --pr 12 --post
   belay review --prompt-file PLAN.md --stage plan
   belay show review                              The findings again")]
 pub struct Args {
@@ -57,6 +60,12 @@ struct RoundArgs {
     /// Review all since this commit, instead of the run's change
     #[arg(long, value_name = "REV", conflicts_with_all = ["diff", "prompt_file"])]
     base: Option<String>,
+    /// Review this pull request's diff. None of its code is checked out or run
+    #[arg(long, value_name = "N", conflicts_with_all = ["base", "diff", "prompt_file"])]
+    pr: Option<u64>,
+    /// Submit the review to that pull request, with findings on their lines
+    #[arg(long, requires = "pr")]
+    post: bool,
     /// Review this unified diff; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "prompt_file")]
     diff: Option<PathBuf>,
@@ -179,9 +188,29 @@ impl Args {
             app.create()
         }?;
         belay_control::refuse_while_driven(&workspace)?;
-        let prepared = match &self.resume {
-            Some(id) => workspace.reopen_review(id)?,
-            None => workspace.prepare_review(&self.round.into())?,
+        let posts = self.round.post;
+        let pull = self
+            .round
+            .pr
+            .map(|number| FetchedPull::fetch(&workspace, number, posts))
+            .transpose()?;
+        let prepared = match (&self.resume, &pull) {
+            (Some(id), _) => workspace.reopen_review(id)?,
+            (None, Some(pull)) => {
+                forget_variables(token_variables()?);
+                let subject = pull.subject(&workspace)?;
+                let stage = self
+                    .round
+                    .stage
+                    .clone()
+                    .unwrap_or_else(|| subject.usual_stage());
+                workspace.prepare_review(&NewReview {
+                    subject,
+                    stage,
+                    ..self.round.into()
+                })?
+            }
+            (None, None) => workspace.prepare_review(&self.round.into())?,
         };
         confirm_offered(app, &prepared)?;
         if self.resume.is_none() {
@@ -205,6 +234,19 @@ impl Args {
             &manifest,
             self.format.unwrap_or(Format::Text),
         );
+        if let Some(pull) = pull.filter(|_| posts) {
+            let said = match pull.post(&workspace, &manifest)? {
+                true => "Submitted to the pull request.",
+                false if manifest.verdict.is_none() => {
+                    "Nothing was submitted, since there is no verdict."
+                }
+                false => "Nothing was submitted: that head has this verdict from you already.",
+            };
+            let _ = app
+                .out
+                .flush()
+                .and_then(|()| writeln!(io::stderr(), "{said}"));
+        }
         match printed {
             Err(failure) if !app.out.is_closed() => Err(failure),
             _ => Ok(ExitCode::from(manifest.exit(self.gate))),

@@ -1,14 +1,15 @@
-use std::io::Write;
+use std::io::{self, Write};
 use std::num::NonZeroU32;
 
+use belay_control::Link;
 use belay_records::{Epic, Slug, Ticket};
-use belay_runs::{Start, Started};
+use belay_runs::{Start, Started, Workspace};
 use serde_json::json;
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::Tone;
 use crate::ui::changes::write_skipped;
+use crate::ui::{Paint, Tone};
 
 /// Open, reopen or switch to a run, and take a step
 ///
@@ -23,7 +24,7 @@ pub struct Args {
     /// What the work is for
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     goal: Option<String>,
-    /// The issue it belongs to
+    /// The issue it belongs to. If the forge is known, its title and text are the goal
     #[arg(long, value_name = "OWNER/REPO#N")]
     ticket: Option<Ticket>,
     /// The number of the epic it belongs to
@@ -33,9 +34,33 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (started, recorded) = app.create()?.start(Start {
+        let workspace = app.create()?;
+        let has_goal = workspace
+            .run_called(&self.slug)
+            .and_then(|open| workspace.title(&open.run))
+            .is_ok_and(|title| title.is_some());
+        let of_ticket = self
+            .ticket
+            .as_ref()
+            .filter(|_| self.goal.is_none() && !has_goal)
+            .map(|ticket| goal_of(&workspace, ticket));
+        let goal = match of_ticket {
+            // The run matters more than its goal.
+            Some(Err(error)) => {
+                let warning = format!("The ticket gave no goal: {error}. {}", error.advice().1);
+                let _ = writeln!(
+                    io::stderr(),
+                    "{}",
+                    Paint::for_stderr().tone(Tone::Warn, warning)
+                );
+                None
+            }
+            Some(Ok(goal)) => goal,
+            None => self.goal,
+        };
+        let (started, recorded) = workspace.start(Start {
             slug: self.slug,
-            goal: self.goal,
+            goal,
             ticket: self.ticket,
             epic: self.epic.map(|number| Epic { number }),
         })?;
@@ -58,4 +83,11 @@ impl Args {
             write_skipped(out, paint, &recorded.skipped)
         })
     }
+}
+
+/// `None` where no forge is known.
+fn goal_of(workspace: &Workspace, ticket: &Ticket) -> belay_control::Result<Option<String>> {
+    Link::find(workspace)?
+        .map(|link| link.goal_of(ticket))
+        .transpose()
 }

@@ -45,7 +45,7 @@ pub static ALL: [Entry; 10] = [
     Entry {
         name: "next",
         effect: Effect::Reads,
-        description: "Every open run in every worktree of this repository: who acts next on each, why, and the command that moves it on. Only the person can answer its questions.",
+        description: "Every open run in every worktree of this repository, and its pull requests and issues if a forge is known: who acts next on each, why, and the command that moves it on. Only the person can answer its questions.",
         schema: schema::<Nothing>,
         command: |input| parse::<Nothing>(input).map(|_| Command::Next(next::Args::default())),
     },

@@ -30,6 +30,7 @@ mod setup;
 
 // Models.
 mod control;
+mod forge;
 mod review;
 
 // Other programs' files.

@@ -7,10 +7,12 @@ use belay_records::{Digest, Slug, Trigger};
 use belay_runs::{NewCheckpoint, RECORDING_VARIABLE, Workspace};
 use belay_store::Kind;
 
+use crate::facts::Seen;
+use crate::forge::Remote;
 use crate::history::{Approval, Entry};
 use crate::item::{OpenItem, claim_name, present};
 use crate::pause::set_paused;
-use crate::{Controller, Error, Result, Row};
+use crate::{Controller, Error, ItemName, Result, Row, Survey};
 
 /// For work under way to notice that it is no longer wanted, and to take its last step.
 const STOPPING: Duration = Duration::from_secs(60);
@@ -19,6 +21,24 @@ impl Row {
     /// A digest of the changed files as this row saw them.
     pub fn content(&self) -> Option<Digest> {
         self.seen.as_ref().map(|seen| seen.content)
+    }
+
+    /// What `approve` would accept.
+    pub(crate) fn approval(&self) -> Option<Approval> {
+        let Seen {
+            change, protected, ..
+        } = self.seen.as_ref()?;
+        Some(match self.decision.reason {
+            Reason::ProtectedPath => Approval::ProtectedPaths(*protected),
+            Reason::TooLarge => Approval::Size(change.diff.lines),
+            _ => Approval::Review(
+                change
+                    .reviews
+                    .iter()
+                    .filter_map(|review| review.id.clone())
+                    .collect(),
+            ),
+        })
     }
 
     /// Those of its question, then those that are open to a person at any time.
@@ -35,7 +55,11 @@ impl Row {
             Choice::Hold
         };
         let admit = self.facts.author.is_none().then_some(Choice::Admit);
-        for choice in [hold, Choice::Close].into_iter().chain(admit) {
+        let of_run = || [hold, Choice::Close].into_iter().chain(admit).collect();
+        for choice in self
+            .on_forge()
+            .map_or_else(of_run, Remote::standing_choices)
+        {
             if !choices.contains(&choice) {
                 choices.push(choice);
             }
@@ -59,55 +83,76 @@ pub fn pause(workspace: &Workspace, wanted: bool) -> Result<()> {
 }
 
 impl Controller {
-    /// The row that `choice` would answer.
-    pub fn asking(&self, slug: &Slug, choice: Choice) -> Result<Row> {
+    /// The row that `choice` would answer. With `mark`, only if that is still what it is about.
+    pub fn asking(&self, name: &ItemName, choice: Choice, mark: Option<&str>) -> Result<Row> {
         require_a_person(&self.workspace)?;
-        let (row, _) = self.row(slug, None)?;
-        if row.facts.state != ItemState::Open {
-            return Err(Error::NotOpen(slug.clone()));
-        }
-        match row.choices().contains(&choice) {
-            true => Ok(row),
-            false => Err(Error::NotAsked {
-                item: slug.clone(),
+        let row = match name {
+            ItemName::Run(slug) => self.own_row(slug)?,
+            ItemName::Number(number) => {
+                let Survey {
+                    mut rows, problem, ..
+                } = self.survey(std::slice::from_ref(name))?;
+                let row = rows.pop();
+                let problem = problem.or_else(|| {
+                    row.as_ref()?
+                        .remote
+                        .as_ref()?
+                        .problem
+                        .clone()
+                        .filter(|_| choice != Choice::Close)
+                });
+                problem.map_or(row.ok_or(Error::UnknownItem(*number)), |problem| {
+                    Err(problem.into())
+                })?
+            }
+        };
+        if !row.choices().contains(&choice) {
+            return Err(Error::NotAsked {
+                item: name.clone(),
                 choice,
                 offered: row.choices(),
-            }),
+            });
+        }
+        match mark.is_none_or(|mark| {
+            row.mark(choice)
+                .is_some_and(|present| present.starts_with(mark))
+        }) {
+            true => Ok(row),
+            false => Err(Error::Moved(name.clone())),
+        }
+    }
+
+    fn own_row(&self, slug: &Slug) -> Result<Row> {
+        let (row, _) = self.row(slug, None)?;
+        match (row.history.origin(), row.facts.state) {
+            (Some(origin), _) => Err(Error::OfForge(origin.clone())),
+            (None, ItemState::Open) => Ok(row),
+            (None, _) => Err(Error::NotOpen(slug.clone())),
         }
     }
 
     /// An approval holds for the content that `row` saw.
     pub fn answer(&self, row: &Row, choice: Choice) -> Result<()> {
-        let approval =
-            row.seen
-                .as_ref()
-                .filter(|_| choice == Choice::Approve)
-                .map(|seen| match row.decision.reason {
-                    Reason::ProtectedPath => Approval::ProtectedPaths(seen.protected),
-                    Reason::TooLarge => Approval::Size(seen.change.diff.lines),
-                    _ => Approval::Review(
-                        seen.change
-                            .reviews
-                            .iter()
-                            .filter_map(|review| review.id.clone())
-                            .collect(),
-                    ),
-                });
+        if let Some(remote) = row.on_forge().filter(|_| choice != Choice::ResolveGate) {
+            return self.answer_on_forge(row, remote, choice);
+        }
+        let run = row.run.as_ref().ok_or(belay_runs::Error::NoRun)?;
         if choice == Choice::ResolveGate {
             let root = row
                 .root
                 .as_ref()
-                .ok_or_else(|| belay_runs::Error::RunElsewhere(row.slug.clone()))?;
+                .ok_or_else(|| belay_runs::Error::RunElsewhere(run.slug.clone()))?;
             let resolution = NewCheckpoint {
                 trigger: Some(Trigger::GateResolution),
                 ..NewCheckpoint::default()
             };
-            OpenItem::open(root, row.run.clone(), &self.settings)?
+            OpenItem::open(root, run.clone(), &self.settings)?
                 .workspace
                 .checkpoint(resolution)?;
         }
+        let approval = row.approval().filter(|_| choice == Choice::Approve);
         self.workspace.append(
-            &row.run,
+            run,
             Kind::Control,
             &Entry::Answered {
                 choice,
@@ -117,11 +162,8 @@ impl Controller {
         )?;
         if choice == Choice::Close {
             // Any step after this would open it again.
-            let _claim = self
-                .workspace
-                .store()
-                .lock(&claim_name(&row.run), STOPPING)?;
-            self.workspace.park(&row.run)?;
+            let _claim = self.workspace.store().lock(&claim_name(run), STOPPING)?;
+            self.workspace.park(run)?;
         }
         Ok(())
     }

@@ -127,7 +127,10 @@ impl OpenItem<'_> {
         submission: &Submission,
     ) -> Result<Option<Refusal>> {
         let is_taken_back = run.start.intent.edits() && history.author.is_none();
-        if is_taken_back || self.workspace.run_called(self.slug())?.state != State::Open {
+        // A forge's item is open for as long as the forge says so, though its run is sealed.
+        let is_closed = history.origin().is_none()
+            && self.workspace.run_called(self.slug())?.state != State::Open;
+        if is_taken_back || is_closed {
             return Ok(Some(Refusal::ItemClosed));
         }
         let changed = submission

@@ -1,22 +1,22 @@
 //! Passes, Runs and effects, until only a person can act.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use belay_kernel::{Allowance, Bounds};
-use belay_records::internal::control::{Act, Decision, Reason, RunId, Time};
-use belay_records::{Digest, Slug};
-use belay_store::{Durability, Kind, Lock, Run};
+use belay_records::Digest;
+use belay_records::internal::control::{Act, Admission, Decision, Reason, RunId, Time};
+use belay_store::{Durability, Kind, Lock};
 
-use crate::history::{Entry, RunReport, Start};
-use crate::item::{OpenItem, claim_name, present, random};
-use crate::leash::Leash;
+use crate::history::{RunReport, Start};
+use crate::item::{claim_name, present, random};
+use crate::job::{Finished, Job, Order};
 use crate::settings::Settings;
-use crate::work::{Admitted, Work};
-use crate::{Controller, Result, Row, Survey};
+use crate::work::Admitted;
+use crate::{Controller, ItemName, Result, Row, Survey};
 
 /// Between passes while nothing ends, for what people and other controllers do meanwhile.
 const BETWEEN_PASSES: Duration = Duration::from_secs(2);
@@ -25,10 +25,13 @@ const TICK: Duration = Duration::from_millis(50);
 const ADMISSION_PATIENCE: Duration = Duration::from_secs(600);
 /// A reader that asks whether a claim is held holds it for an instant.
 const CLAIM_PATIENCE: Duration = Duration::from_millis(200);
+/// Between asking a forge about an item that this controller has not written to.
+const FORGE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Drive<'a> {
-    /// With none, every open run.
-    pub only: &'a [Slug],
+    /// With none, every open item.
+    pub only: &'a [ItemName],
+    /// One pass for local runs. A forge's item goes on until its author has had one turn.
     pub once: bool,
     pub may_use_found_models: bool,
     /// Set to a signal's number to stop.
@@ -37,29 +40,61 @@ pub struct Drive<'a> {
 
 pub enum Event<'a> {
     Began(&'a Row),
-    Ran(&'a Slug, &'a RunReport),
+    Ran(&'a ItemName, &'a RunReport),
     /// What came of an act, in words.
-    Acted(&'a Slug, &'a str),
+    Acted(&'a ItemName, &'a str),
     /// It can go on by itself, but not yet.
     Waiting(&'a Row, &'a Bounds),
 }
 
-struct Job {
-    claim: Lock,
-    root: PathBuf,
-    run: Run,
-    settings: Arc<Settings>,
-    order: Order,
+/// One call of [`Controller::drive`].
+struct Course<'a> {
+    drive: &'a Drive<'a>,
+    on_event: &'a mut dyn FnMut(Event<'_>),
+    since: Time,
+    passes: usize,
+    working: usize,
+    decided: Vec<Decision>,
+    /// The forge's items whose author has had a turn.
+    authored: BTreeSet<u64>,
 }
 
-enum Order {
-    Run(Admitted),
-    Act(Act, Digest),
+/// What one pass has started.
+#[derive(Default)]
+struct Begun {
+    jobs: Vec<Job>,
+    /// By position among the rows.
+    errands: Vec<(usize, Act, Vec<Lock>)>,
+    /// Some item will move by itself later.
+    is_waiting: bool,
+    /// A forge has had something other than what was decided on.
+    is_outdated: bool,
 }
 
-enum Finished {
-    Run(RunId),
-    Act(String),
+impl Course<'_> {
+    fn is_stopped(&self) -> bool {
+        self.drive.signal.load(Ordering::SeqCst) != 0
+    }
+
+    fn has_turn(&self, row: &Row) -> bool {
+        match row.on_forge() {
+            _ if !self.drive.once => true,
+            Some(remote) => {
+                !self.authored.contains(&remote.source.number)
+                    || row.decision.act == Some(Act::Publish)
+            }
+            None => self.passes == 1,
+        }
+    }
+
+    /// An item that was asked for by name is seen through, even if another controller has it now.
+    fn will_move(&self, row: &Row) -> bool {
+        match row.decision.reason {
+            Reason::RateLimited | Reason::AtCapacity => true,
+            Reason::RunActive => !self.drive.only.is_empty(),
+            _ => false,
+        }
+    }
 }
 
 impl Controller {
@@ -69,101 +104,144 @@ impl Controller {
         drive: &Drive<'_>,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<Survey> {
-        let (since, (sender, finished)) = (present(), mpsc::channel());
-        let is_stopped = || drive.signal.load(Ordering::SeqCst) != 0;
-        let (mut working, mut failure, mut decided, mut may_start) = (0, None, Vec::new(), true);
+        let mut course = Course {
+            drive,
+            on_event,
+            since: present(),
+            passes: 0,
+            working: 0,
+            decided: Vec::new(),
+            authored: BTreeSet::new(),
+        };
+        let ((sender, finished), mut failure) = (mpsc::channel(), None);
         thread::scope(|scope| {
             loop {
-                let mut is_waiting = false;
-                if may_start && !is_stopped() {
-                    match self.admit(drive, since, working, &mut decided, on_event) {
-                        Ok((jobs, waits)) => {
-                            (working, is_waiting) = (working + jobs.len(), waits && !drive.once);
-                            for job in jobs {
+                let (mut is_waiting, mut has_moved) = (false, false);
+                let has_passes_left = !drive.once || course.passes == 0 || self.link.is_some();
+                if has_passes_left && failure.is_none() && !course.is_stopped() {
+                    match self.admit(&mut course) {
+                        Ok((begun, survey)) => {
+                            course.working += begun.jobs.len();
+                            (is_waiting, has_moved) = (
+                                begun.is_waiting && !drive.once,
+                                begun.is_outdated || !begun.errands.is_empty(),
+                            );
+                            for job in begun.jobs {
                                 let sender = sender.clone();
                                 scope.spawn(move || {
                                     sender.send(job.carry_out_or_fail(drive.signal))
                                 });
                             }
+                            self.run_errands(begun.errands, &survey, &mut course);
                         }
                         Err(error) => failure = Some(error),
                     }
+                    self.remember_for(FORGE_PATIENCE);
                 }
-                may_start = !drive.once && failure.is_none();
-                if working == 0 && !is_waiting {
+                if course.working == 0 && !is_waiting && !has_moved {
                     return;
                 }
-                let mut ticks = (0..BETWEEN_PASSES.div_duration_f32(TICK) as u32)
-                    .take_while(|_| working > 0 || !is_stopped());
-                if let Some((slug, ended)) = ticks.find_map(|_| finished.recv_timeout(TICK).ok()) {
-                    working -= 1;
+                let ticks = if has_moved {
+                    0
+                } else {
+                    BETWEEN_PASSES.div_duration_f32(TICK) as u32
+                };
+                let mut ticks =
+                    (0..ticks).take_while(|_| course.working > 0 || !course.is_stopped());
+                if let Some((name, ended)) = finished
+                    .try_recv()
+                    .ok()
+                    .or_else(|| ticks.find_map(|_| finished.recv_timeout(TICK).ok()))
+                {
+                    course.working -= 1;
                     // What is under way is left to finish, and nothing more is started.
-                    if let Err(error) = ended.and_then(|ended| self.tell(&slug, ended, on_event)) {
-                        (failure, may_start) = (Some(error), false);
+                    if let Err(error) =
+                        ended.and_then(|ended| self.tell(&name, ended, course.on_event))
+                    {
+                        failure = Some(error);
                     }
                 }
             }
         });
-        failure.map_or_else(|| self.pass(drive.only, Some(since)), Err)
+        failure.map_or_else(|| self.pass(drive.only, Some(course.since)), Err)
     }
 
     /// What `drive` would start on its first pass.
-    pub fn rehearse(&self, only: &[Slug]) -> Result<Survey> {
+    pub fn rehearse(&self, only: &[ItemName]) -> Result<Survey> {
         self.pass(only, Some(present()))
     }
 
     fn tell(
         &self,
-        slug: &Slug,
+        name: &ItemName,
         finished: Finished,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<()> {
         match finished {
-            Finished::Act(said) => on_event(Event::Acted(slug, &said)),
+            Finished::Act(said) => on_event(Event::Acted(name, &said)),
             Finished::Run(id) => self
                 .report(id.as_str())?
                 .iter()
-                .for_each(|report| on_event(Event::Ran(slug, report))),
+                .for_each(|report| on_event(Event::Ran(name, report))),
         }
         Ok(())
     }
 
-    /// One pass, and a claim on each item that it starts work on. Also says whether any item will
-    /// move by itself later. Controllers take turns here, so they share the bounds.
-    fn admit(
+    /// One after another, as forges ask of their clients.
+    fn run_errands(
         &mut self,
-        drive: &Drive<'_>,
-        since: Time,
-        working: usize,
-        decided: &mut Vec<Decision>,
-        on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<(Vec<Job>, bool)> {
+        errands: Vec<(usize, Act, Vec<Lock>)>,
+        survey: &Survey,
+        course: &mut Course<'_>,
+    ) {
+        for (position, act, _claims) in errands {
+            if !course.is_stopped() {
+                let row = &survey.rows[position];
+                let said = self.run_errand(row, act);
+                (course.on_event)(Event::Acted(&row.name, &said));
+            }
+        }
+    }
+
+    /// One pass, and a claim on each item that it starts work on. Controllers take turns here, so
+    /// they share the bounds.
+    fn admit(&mut self, course: &mut Course<'_>) -> Result<(Begun, Survey)> {
         self.settings = Arc::new(Settings::load(&self.workspace)?);
-        let store = self.workspace.store();
-        let turn = store.lock("admission", ADMISSION_PATIENCE)?;
-        let mut survey = self.pass(drive.only, Some(since))?;
-        let (mut jobs, mut began, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
-        for row in &survey.rows {
-            let (decision, is_full) = (
-                &row.decision,
-                working + jobs.len() >= survey.bounds.at_once as usize,
-            );
-            let is_wanted = decision.admit.is_some() || decision.act.is_some();
-            match (is_wanted && !is_full)
-                .then(|| self.claim(row, &survey, drive))
+        let turn = self
+            .workspace
+            .store()
+            .lock("admission", ADMISSION_PATIENCE)?;
+        let mut survey = self.pass(course.drive.only, Some(course.since))?;
+        self.heed_forge(&survey)?;
+        course.passes += 1;
+        let (mut begun, mut began, mut waiting) = (Begun::default(), Vec::new(), Vec::new());
+        for (position, row) in survey.rows.iter().enumerate() {
+            let is_full = course.working + begun.jobs.len() + begun.errands.len()
+                >= survey.bounds.at_once as usize;
+            let is_wanted = (row.decision.admit.is_some() || row.decision.act.is_some())
+                && course.has_turn(row);
+            let claims = (is_wanted && !is_full)
+                .then(|| self.claim(row))
                 .transpose()?
-                .flatten()
-            {
-                Some(job) => {
-                    jobs.push(job);
-                    began.push(row);
-                }
-                None if is_wanted || will_move(row, drive) => waiting.push(row),
-                None => {}
+                .flatten();
+            match (claims, row.errand()) {
+                (Some(claims), Some(act)) => begun.errands.push((position, act, claims)),
+                (Some(claims), None) => match self.job(row, claims, &survey, course) {
+                    Ok(job) => {
+                        began.extend(job.as_ref().map(|_| row));
+                        begun.jobs.extend(job);
+                    }
+                    Err(why) => {
+                        begun.is_outdated = true;
+                        (course.on_event)(Event::Acted(&row.name, &why));
+                    }
+                },
+                (None, _) if is_wanted || course.will_move(row) => waiting.push(row),
+                (None, _) => {}
             }
         }
         let minted = |decision: &Decision| {
-            jobs.iter().find_map(|job| match &job.order {
+            begun.jobs.iter().find_map(|job| match &job.order {
                 Order::Run(admitted) if admitted.name == decision.item => {
                     Some(admitted.start.run.clone())
                 }
@@ -172,133 +250,128 @@ impl Controller {
         };
         survey
             .pass
-            .local_runs
+            .items
             .iter_mut()
             .for_each(|judged| judged.run = minted(&judged.decision));
         let decisions: Vec<_> = survey
             .pass
-            .local_runs
+            .items
             .iter()
             .map(|judged| judged.decision.clone())
             .collect();
         // A pass that only confirms the one before is not worth keeping.
-        if !jobs.is_empty() || decisions != *decided {
+        if !begun.jobs.is_empty() || decisions != course.decided {
+            let store = self.workspace.store();
             store.write(Durability::PowerLoss, || {
                 store.add_pass(&survey.pass)?;
-                jobs.iter()
+                begun
+                    .jobs
+                    .iter()
                     .try_for_each(|job| store.append(job.run.id, Kind::Control, &job.order.entry()))
             })?;
         }
         drop(turn);
         began
             .into_iter()
-            .for_each(|row| on_event(Event::Began(row)));
-        let is_news = |row: &&&Row| {
-            matches!(
+            .for_each(|row| (course.on_event)(Event::Began(row)));
+        begun.is_waiting = !waiting.is_empty();
+        for row in waiting {
+            if matches!(
                 row.decision.reason,
                 Reason::RateLimited | Reason::AtCapacity
-            ) && !decided.contains(&row.decision)
-        };
-        waiting
-            .iter()
-            .filter(is_news)
-            .for_each(|row| on_event(Event::Waiting(row, &survey.bounds)));
-        *decided = decisions;
-        Ok((jobs, !waiting.is_empty()))
+            ) && !course.decided.contains(&row.decision)
+            {
+                (course.on_event)(Event::Waiting(row, &survey.bounds));
+            }
+        }
+        course.decided = decisions;
+        Ok((begun, survey))
     }
 
     /// `None` if another controller has yet to let go of it.
-    fn claim(&self, row: &Row, survey: &Survey, drive: &Drive<'_>) -> Result<Option<Job>> {
-        let (Some(root), Some(seen)) = (&row.root, &row.seen) else {
+    fn claim(&self, row: &Row) -> Result<Option<Vec<Lock>>> {
+        let mut claims = Vec::new();
+        for name in row
+            .forge_claim()
+            .into_iter()
+            .chain(row.run.as_ref().map(claim_name))
+        {
+            match self.workspace.store().lock(&name, CLAIM_PATIENCE) {
+                Err(belay_store::Error::Locked) => return Ok(None),
+                claim => claims.push(claim?),
+            }
+        }
+        row.run
+            .iter()
+            .try_for_each(|run| self.take_news(row, run))?;
+        Ok(Some(claims))
+    }
+
+    /// The error says why a forge would not have the Run.
+    fn job(
+        &mut self,
+        row: &Row,
+        claims: Vec<Lock>,
+        survey: &Survey,
+        course: &mut Course<'_>,
+    ) -> std::result::Result<Option<Job>, String> {
+        let (Some(root), Some(run), Some(seen)) = (&row.root, &row.run, &row.seen) else {
             return Ok(None);
         };
-        let claim = match self
-            .workspace
-            .store()
-            .lock(&claim_name(&row.run), CLAIM_PATIENCE)
-        {
-            Err(belay_store::Error::Locked) => return Ok(None),
-            claim => claim?,
-        };
         let order = match (row.decision.admit.clone(), row.decision.act) {
-            (Some(admit), _) => {
-                let runs: Vec<_> = survey
-                    .pass
-                    .runs
-                    .iter()
-                    .filter(|run| run.item == row.facts.item)
-                    .collect();
-                Order::Run(Admitted {
-                    start: Start {
-                        run: RunId::from(random()),
-                        role: admit.role,
-                        intent: admit.intent,
-                        content_id: admit.content_id,
-                        content: seen.content,
-                        at: present(),
-                    },
-                    name: row.facts.item.clone(),
-                    money_left_usd: Allowance::of(&row.facts, &runs)
-                        .money_left(&survey.bounds, &survey.pass.context),
-                    may_use_found_models: drive.may_use_found_models,
-                })
+            (Some(admission), _) => {
+                let admitted = admitted(row, admission, seen.content, survey, course.drive);
+                self.reserve(row, &admitted.start)?;
+                course.authored.extend(
+                    row.on_forge()
+                        .filter(|_| admitted.start.intent.edits())
+                        .map(|remote| remote.source.number),
+                );
+                Order::Run(admitted)
             }
             (None, Some(act)) => Order::Act(act, seen.content),
             (None, None) => return Ok(None),
         };
         Ok(Some(Job {
-            claim,
+            claims,
+            name: row.name.clone(),
             root: root.clone(),
-            run: row.run.clone(),
+            run: run.clone(),
             settings: Arc::clone(&self.settings),
             order,
         }))
     }
 }
 
-/// An item that was asked for by name is seen through, even if another controller has it now.
-fn will_move(row: &Row, drive: &Drive<'_>) -> bool {
-    match row.decision.reason {
-        Reason::RateLimited | Reason::AtCapacity => true,
-        Reason::RunActive => !drive.only.is_empty(),
-        _ => false,
-    }
-}
-
-impl Order {
-    fn entry(&self) -> Entry {
-        match self {
-            Self::Run(admitted) => Entry::Started(admitted.start.clone()),
-            &Self::Act(act, content) => Entry::Acting { act, content },
-        }
-    }
-}
-
-impl Job {
-    /// The claim is let go before anyone hears that the work has ended.
-    fn carry_out_or_fail(self, signal: &AtomicUsize) -> (Slug, Result<Finished>) {
-        let attempt = std::panic::AssertUnwindSafe(|| self.carry_out(signal));
-        // The controller would otherwise wait for this thread for ever.
-        let finished =
-            std::panic::catch_unwind(attempt).unwrap_or(Err(belay_runs::Error::Interrupted.into()));
-        drop(self.claim);
-        (self.run.slug, finished)
-    }
-
-    fn carry_out(&self, signal: &AtomicUsize) -> Result<Finished> {
-        let item = OpenItem::open(&self.root, self.run.clone(), &self.settings)?;
-        let history = item.history()?;
-        let leash = Leash::new(signal, Some((&item, history.closes)));
-        let work = Work {
-            item: &item,
-            history: &history,
-            leash: &leash,
-        };
-        match &self.order {
-            Order::Run(admitted) => work
-                .run(admitted)
-                .map(|_| Finished::Run(admitted.start.run.clone())),
-            &Order::Act(act, content) => work.act(act, content).map(Finished::Act),
-        }
+fn admitted(
+    row: &Row,
+    Admission {
+        role,
+        intent,
+        content_id,
+    }: Admission,
+    content: Digest,
+    survey: &Survey,
+    drive: &Drive<'_>,
+) -> Admitted {
+    let runs: Vec<_> = survey
+        .pass
+        .runs
+        .iter()
+        .filter(|run| run.item == row.facts.item)
+        .collect();
+    Admitted {
+        start: Start {
+            run: RunId::from(random()),
+            role,
+            intent,
+            content_id,
+            content,
+            at: present(),
+        },
+        name: row.facts.item.clone(),
+        money_left_usd: Allowance::of(&row.facts, &runs)
+            .money_left(&survey.bounds, &survey.pass.context),
+        may_use_found_models: drive.may_use_found_models,
     }
 }

@@ -1,7 +1,9 @@
 use belay_records::Slug;
-use belay_records::internal::control::{Choice, RoleName};
+use belay_records::internal::control::{Choice, Item, RoleName};
 use belay_runs::ErrorCode;
 use belay_runs::text::list;
+
+use crate::{ItemName, Problem};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -33,12 +35,24 @@ pub enum Error {
     NoEvals(RoleName),
     #[error("{choice} answers nothing that {item} is asking")]
     NotAsked {
-        item: Slug,
+        item: ItemName,
         choice: Choice,
         offered: Vec<Choice>,
     },
     #[error("{0} is not open")]
     NotOpen(Slug),
+    #[error("{}", .0.words)]
+    Forge(Problem),
+    #[error("no forge is known for this repository's `origin`")]
+    NoForge,
+    #[error("your configuration does not let Belay write to {repo}")]
+    NotWritable { repo: String, reply: Option<String> },
+    #[error("#{0} is no open pull request or issue")]
+    UnknownItem(u64),
+    #[error("this run is Belay's work on {0}")]
+    OfForge(Item),
+    #[error("{0} has changed since then")]
+    Moved(ItemName),
     #[error("{0}")]
     NotAPass(String),
     #[error("this pass is not Belay's: it was written by {0}")]
@@ -53,6 +67,18 @@ pub enum Error {
 impl From<belay_store::Error> for Error {
     fn from(error: belay_store::Error) -> Self {
         Self::Runs(error.into())
+    }
+}
+
+impl From<belay_worktree::Error> for Error {
+    fn from(error: belay_worktree::Error) -> Self {
+        Self::Runs(error.into())
+    }
+}
+
+impl From<belay_forge::Error> for Error {
+    fn from(error: belay_forge::Error) -> Self {
+        Self::Forge(error.into())
     }
 }
 
@@ -129,6 +155,30 @@ impl Error {
             Self::NotOpen(slug) => (
                 Code::UnknownRun,
                 &format!("`belay start {slug}` in its worktree opens it again."),
+            ),
+            Self::Forge(problem) => (Code::Forge, problem.remedy()),
+            Self::NoForge => (
+                Code::Forge,
+                "For github.com, set GH_TOKEN. Declare any other under [forges] in ~/.config/belay/config.toml, as docs/forges.md shows.",
+            ),
+            Self::NotWritable { repo, reply } => (
+                Code::Forge,
+                &format!(
+                    "Add `write = [\"{repo}\"]` to its entry under [forges] in ~/.config/belay/config.toml{}.",
+                    reply
+                        .as_ref()
+                        .map(|reply| format!(", or comment `{reply}` there yourself"))
+                        .unwrap_or_default()
+                ),
+            ),
+            Self::UnknownItem(_) => (Code::UnknownRun, "`belay next` lists those that are open."),
+            Self::OfForge(_) => (
+                Code::Usage,
+                "Name it by its number, as `belay next` does. Plain `belay drive` moves it.",
+            ),
+            Self::Moved(_) => (
+                Code::NotAsked,
+                "Look at it again with `belay next`, then answer.",
             ),
             Self::NotAPass(_) => (
                 Code::InvalidDocument,

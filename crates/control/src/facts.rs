@@ -2,12 +2,12 @@
 
 use belay_records::Digest;
 use belay_records::internal::control::{
-    Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence, NewFinding,
-    OpenFinding, Path, ReviewFact, RoleName, Severity, Token,
+    Category, Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence,
+    NewFinding, OpenFinding, Path, ReviewFact, RoleName, Severity, Token,
 };
 use belay_runs::{CheckStanding, CheckState, Imprint, Outcome, ReviewState, Standing, Workspace};
 use belay_store::Run;
-use belay_worktree::{Look, RepoPath};
+use belay_worktree::{GitId, Look, RepoPath};
 
 use crate::Result;
 use crate::history::{Approval, History, Submission, submissions};
@@ -20,6 +20,7 @@ pub(crate) struct Seen {
     pub change: Change,
     pub content: Digest,
     pub protected: Digest,
+    pub commit: Option<GitId>,
 }
 
 pub(crate) struct Reader<'a> {
@@ -55,7 +56,19 @@ impl Reader<'_> {
             ContentId::from(imprint.id()),
             imprint.lines().try_into().unwrap_or(u32::MAX),
         );
-        let reviews = self.reviews(&standing)?;
+        let mut reviews = self.reviews(&standing)?;
+        // Asking again until a review passes would be no review.
+        for review in reviews.iter_mut().filter(|review| review.verdict.is_none()) {
+            let mut objections = history.objections.iter();
+            if let Some(objection) = objections.find(|objection| {
+                objection.content_id == content_id && objection.review.role == review.role
+            }) {
+                *review = ReviewFact {
+                    required: review.required,
+                    ..objection.review.clone()
+                };
+            }
+        }
         let concern = |approval: &Approval| match approval {
             Approval::ProtectedPaths(digest) => {
                 (*digest == protected).then_some(Concern::ProtectedPaths)
@@ -68,7 +81,9 @@ impl Reader<'_> {
                     .iter()
                     .filter(|review| settings.kernel.is_binding(&review.role));
                 binding
-                    .all(|review| review.id.as_ref().is_some_and(|id| ids.contains(id)))
+                    .all(|review| {
+                        is_content(review) || review.id.as_ref().is_some_and(|id| ids.contains(id))
+                    })
                     .then_some(Concern::Review)
             }
         };
@@ -110,13 +125,14 @@ impl Reader<'_> {
             change,
             content: imprint.content(|_| true),
             protected,
+            commit: standing.commit,
         })
     }
 
     fn reviews(&self, standing: &Standing) -> Result<Vec<ReviewFact>> {
         let mut reviews = Vec::from_iter(council_fact(
             standing.review.as_ref(),
-            self.history.author.is_some(),
+            self.history.author.is_some() || self.history.origin().is_some(),
         ));
         let mut lenses = self
             .settings
@@ -187,6 +203,14 @@ impl Reader<'_> {
             })
         })
     }
+}
+
+/// It has passed the change, and wants nothing of an author or a person.
+pub(crate) fn is_content(review: &ReviewFact) -> bool {
+    let is_slight = |finding: &OpenFinding| {
+        finding.severity > Severity::Major && finding.category != Category::Human
+    };
+    review.verdict == Some(belay_records::Verdict::Pass) && review.findings.iter().all(is_slight)
 }
 
 fn unreviewed(role: RoleName) -> ReviewFact {

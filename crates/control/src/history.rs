@@ -11,6 +11,7 @@ use belay_store::{Kind, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::forge::{Event, Heeded, Objection};
 
 /// In the run's journal. Entries about a Run are about the latest one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,6 +26,19 @@ pub(crate) enum Entry {
         approval: Option<Approval>,
         at: Time,
     },
+    /// The run works on an item of a forge.
+    Served {
+        terms: Terms,
+    },
+    /// The worktree goes on from this head of the forge, which is empty before there is any.
+    Synced {
+        head: String,
+    },
+    /// From the item's ledger, or a reply to it.
+    Learnt {
+        learnt: Event,
+    },
+    Objected(Objection),
     SetUp,
     Started(Start),
     Convened {
@@ -49,12 +63,15 @@ pub(crate) enum Entry {
 }
 
 /// Of an item that the controller opened.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub goal: String,
     pub criteria: Vec<(CheckName, String)>,
     pub branch: String,
     pub dir: String,
+    /// The issue or pull request that it is for.
+    #[serde(default)]
+    pub origin: Option<Item>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,7 +85,7 @@ pub(crate) enum Approval {
     Review(Vec<Token>),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Start {
     pub run: RunId,
     pub role: RoleName,
@@ -129,6 +146,10 @@ pub(crate) struct History {
     pub renewed_after: Option<u32>,
     pub approvals: Vec<Approval>,
     pub runs: Vec<PastRun>,
+    pub synced: Option<String>,
+    /// Each with how many Runs came before it.
+    pub replies: Vec<(usize, Heeded)>,
+    pub objections: Vec<Objection>,
     acts: Vec<ActCount>,
     /// What the last act left, unless it has not ended.
     left: Option<Digest>,
@@ -148,9 +169,13 @@ impl History {
         Ok(history)
     }
 
-    /// The controller opened it, and it is still handed over.
+    /// The controller opened it, and it is still handed over or is a forge's.
     pub fn is_task(&self) -> bool {
-        self.terms.is_some() && self.author.is_some()
+        self.terms.is_some() && self.author.is_some() || self.origin().is_some()
+    }
+
+    pub fn origin(&self) -> Option<&Item> {
+        self.terms.as_ref()?.origin.as_ref()
     }
 
     /// The only branch that the controller judges and commits on.
@@ -223,7 +248,7 @@ impl History {
         self.runs.iter().enumerate().map(record).collect()
     }
 
-    fn add(&mut self, entry: Entry) {
+    pub fn add(&mut self, entry: Entry) {
         match (entry, self.runs.last_mut()) {
             (Entry::HandedOver { author, terms }, _) => {
                 self.author = Some(author);
@@ -240,6 +265,14 @@ impl History {
                 self.add_answer(choice);
                 self.approvals.extend(approval);
                 self.moved_at = at;
+            }
+            (Entry::Served { terms }, _) => self.terms = Some(terms),
+            (Entry::Synced { head }, _) => self.synced = Some(head),
+            (Entry::Learnt { learnt }, _) => self.learn(learnt),
+            (Entry::Objected(objection), _) => {
+                self.objections
+                    .retain(|old| old.review.role != objection.review.role);
+                self.objections.push(objection);
             }
             (Entry::SetUp, _) => self.is_set_up = true,
             (Entry::Started(start), _) => {
@@ -286,6 +319,27 @@ impl History {
             ) => {
                 self.acts.pop_if(|_| is_done);
                 (self.is_unfinished, self.left, self.act_detail) = (false, content, detail);
+            }
+        }
+    }
+
+    fn learn(&mut self, event: Event) {
+        match event {
+            Event::Reply(reply) => {
+                self.add_answer(reply.choice);
+                self.approvals.extend(reply.approval.clone());
+                self.replies.push((self.runs.len(), reply));
+            }
+            Event::Run(noted) => {
+                let run = PastRun::from(noted);
+                match self
+                    .runs
+                    .iter_mut()
+                    .find(|known| known.start.run == run.start.run)
+                {
+                    Some(known) => *known = run,
+                    None => self.runs.push(run),
+                }
             }
         }
     }

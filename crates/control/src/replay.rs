@@ -38,7 +38,7 @@ pub fn replay(
     let pass: Pass = serde_json::from_value(document.value)?;
     let differences = belay_kernel::replay(&pass, &config_of(&pass, workspace)?);
     Ok(Replayed {
-        decisions: pass.local_runs.len(),
+        decisions: pass.items.len(),
         pass: pass.pass,
         differences,
     })

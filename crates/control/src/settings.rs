@@ -6,7 +6,7 @@ use std::time::Duration;
 use belay_kernel::{Bounds, Config, built_in_feed};
 use belay_records::internal::control::{ConfigRef, Feed, Intent, RoleName, Token};
 use belay_records::{DocumentKind, canonical_digest};
-use belay_runs::{Base, OwnDriveSettings, Place, Source, Workspace, user_drive_settings};
+use belay_runs::{Base, Merging, OwnDriveSettings, Place, Source, Workspace, user_drive_settings};
 use belay_worktree::Scope;
 use serde::de::DeserializeOwned;
 
@@ -47,6 +47,7 @@ impl Settings {
             changed_lines: or(drive.changed_lines, usual.changed_lines),
             max_cost_usd: drive.max_cost.map_or(usual.max_cost_usd, f64::from),
         };
+        kernel.merges_itself = base.forge().merge == Merging::Auto;
         if let Some(place) = &drive.lifecycle {
             kernel.lifecycle = read_table(workspace, &base, place, DocumentKind::Lifecycle)?;
         }
@@ -78,6 +79,11 @@ impl Settings {
                 .commit()
                 .map(|id| Token::from_text(&id.to_string())),
         })
+    }
+
+    /// The user's, else the repository's.
+    pub fn author(&self) -> Option<RoleName> {
+        self.own.author.clone().or(self.base.drive().author.clone())
     }
 
     pub fn role(&self, name: &RoleName) -> Result<&Role> {

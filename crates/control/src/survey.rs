@@ -1,36 +1,35 @@
 //! One pass: read every open item, have the kernel decide, and make the feed of it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use belay_kernel::{Bounds, decide_all, view_items, view_meta};
 use belay_records::Slug;
 use belay_records::internal::control::{
-    Context, Decision, Ending, Facts, Item, ItemState, Judged, Pass, PassId, Path, Presence, Read,
-    ReadKind, Release, RunRecord, RunStatus, Tag, Time, Token, ViewItem, ViewItems, ViewMeta,
-    Worker,
+    Context, Decision, Ending, Item, Judged, Pass, PassId, Read, ReadKind, Release, RunRecord,
+    RunStatus, Tag, Time, Token, ViewItems, ViewMeta,
 };
-use belay_runs::text::one_line;
-use belay_runs::{OpenRun, Resident, State, Workspace};
+use belay_runs::{OpenRun, Workspace};
 use belay_store::Run;
 use belay_worktree::Look;
 
-use crate::Result;
-use crate::facts::{Reader, Seen};
+use crate::forge::{Link, Memory, Problem};
 use crate::history::{History, RunReport, submissions};
 use crate::item::{claim_name, present, random};
+use crate::look::{Looked, Reading};
 use crate::pause::is_paused;
 use crate::settings::Settings;
+use crate::{ItemName, Result, Row};
 
 /// How long every item waits after a provider has said that it is busy.
 const REST: Duration = Duration::from_secs(60);
-const TITLE_LIMIT: usize = 300;
 
 pub struct Controller {
     pub(crate) workspace: Workspace,
     pub(crate) settings: Arc<Settings>,
+    pub(crate) link: Option<Link>,
+    pub(crate) memory: Memory,
     repo: Token,
 }
 
@@ -40,44 +39,10 @@ pub struct Survey {
     /// What needs a person comes first.
     pub rows: Vec<Row>,
     pub bounds: Bounds,
-}
-
-/// An item of the feed, with what it takes to put it in words.
-pub struct Row {
-    pub slug: Slug,
-    pub view: ViewItem,
-    pub facts: Facts,
-    pub decision: Decision,
-    pub root: Option<PathBuf>,
-    pub branch: Option<String>,
-    /// Where the controller opened its worktree.
-    pub task_dir: Option<PathBuf>,
-    /// Its worktree has another branch checked out.
-    pub is_on_other_branch: bool,
-    pub last_run: Option<RunRecord>,
-    /// The last Role's words, or why something failed. The kernel never saw it.
-    pub detail: String,
-    pub(crate) run: Run,
-    pub(crate) seen: Option<Seen>,
-}
-
-/// An item before it is decided.
-struct Reading {
-    open: OpenRun,
-    history: History,
-    is_claimed: bool,
-    records: Vec<RunRecord>,
-}
-
-/// A worktree, and the run whose files it holds.
-type Site = Result<Option<(Workspace, Resident)>>;
-
-struct Looked {
-    facts: Facts,
-    root: Option<PathBuf>,
-    seen: Option<Seen>,
-    problem: Option<String>,
-    is_on_other_branch: bool,
+    /// Why the forge's lists could not be read whole.
+    pub problem: Option<Problem>,
+    /// Runs for items that the forge no longer has Belay serve.
+    pub(crate) abandoned: Vec<Run>,
 }
 
 impl Survey {
@@ -88,6 +53,7 @@ impl Survey {
             pass: self.pass.pass.clone(),
             release: self.pass.release.clone(),
             items,
+            gap: self.problem.as_ref().map(|problem| problem.gap),
         }
     }
 }
@@ -106,12 +72,14 @@ impl Controller {
         Ok(Self {
             workspace,
             settings,
+            link: None,
+            memory: Memory::default(),
             repo,
         })
     }
 
-    /// One pass over every open run, or over `only` those. It writes nothing.
-    pub fn survey(&self, only: &[Slug]) -> Result<Survey> {
+    /// One pass over every open item, or over `only` those. It writes nothing.
+    pub fn survey(&self, only: &[ItemName]) -> Result<Survey> {
         self.pass(only, None)
     }
 
@@ -119,7 +87,7 @@ impl Controller {
     pub fn row(&self, slug: &Slug, look: Option<Look>) -> Result<(Row, Bounds)> {
         let reading = self.reading(self.workspace.run_called(slug)?)?;
         let context = self.context(std::slice::from_ref(&reading), None);
-        let survey = self.decide(vec![reading], context, look, present())?;
+        let survey = self.decide(vec![reading], context, look, vec![read_now(ReadKind::Runs)])?;
         let row = survey
             .rows
             .into_iter()
@@ -129,27 +97,35 @@ impl Controller {
     }
 
     /// `since` is when the controller started, if this pass is to be acted on.
-    pub(crate) fn pass(&self, only: &[Slug], since: Option<Time>) -> Result<Survey> {
-        let (read_at, open) = (present(), self.workspace.open_runs()?);
+    pub(crate) fn pass(&self, only: &[ItemName], since: Option<Time>) -> Result<Survey> {
+        let (mut reads, open) = (vec![read_now(ReadKind::Runs)], self.workspace.open_runs()?);
         let mut readings = open
             .into_iter()
             .map(|open| self.reading(open))
             .collect::<Result<Vec<_>>>()?;
         // What waits for a person or a controller must not drop out of sight.
         readings.retain(|reading| {
-            !reading.open.is_idle || reading.history.author.is_some() || reading.history.is_held
+            reading.open.as_ref().is_some_and(|open| !open.is_idle)
+                || reading.history.is_task()
+                || reading.history.author.is_some()
+                || reading.history.is_held
         });
+        let (problem, abandoned) = self.join_forge(&mut readings, &mut reads, only)?;
         let context = self.context(&readings, since);
-        readings.retain(|reading| only.is_empty() || only.contains(&reading.open.run.slug));
-        for slug in only {
-            if !readings
-                .iter()
-                .any(|reading| reading.open.run.slug == *slug)
+        readings
+            .retain(|reading| only.is_empty() || only.iter().any(|name| reading.is_called(name)));
+        for name in only {
+            if let ItemName::Run(slug) = name
+                && !readings.iter().any(|reading| reading.is_called(name))
             {
                 readings.push(self.reading(self.workspace.run_called(slug)?)?);
             }
         }
-        self.decide(readings, context, None, read_at)
+        Ok(Survey {
+            problem,
+            abandoned,
+            ..self.decide(readings, context, None, reads)?
+        })
     }
 
     /// By a Run's id, or the start of it.
@@ -157,7 +133,8 @@ impl Controller {
         for run in self.workspace.store().runs()? {
             let is_it = |record: &RunRecord| record.run.as_str().starts_with(id);
             let (history, is_claimed) = self.claimed_history(&run)?;
-            let records = history.records(&self.item(&run), is_claimed).into_iter();
+            let item = history.origin().cloned().unwrap_or_else(|| self.item(&run));
+            let records = history.records(&item, is_claimed).into_iter();
             if let Some((record, past)) =
                 records.zip(history.runs).find(|(record, _)| is_it(record))
             {
@@ -196,19 +173,22 @@ impl Controller {
         }
     }
 
-    fn reading(&self, open: OpenRun) -> Result<Reading> {
+    pub(crate) fn reading(&self, open: OpenRun) -> Result<Reading> {
         let (history, is_claimed) = self.claimed_history(&open.run)?;
-        let records = history.records(&self.item(&open.run), is_claimed);
+        let item = history
+            .origin()
+            .cloned()
+            .unwrap_or_else(|| self.item(&open.run));
         Ok(Reading {
-            open,
+            open: Some(open),
             history,
             is_claimed,
-            records,
+            ..Reading::of(item)
         })
     }
 
     fn context(&self, readings: &[Reading], passes_since: Option<Time>) -> Context {
-        let records = || readings.iter().flat_map(|reading| &reading.records);
+        let records = || readings.iter().flat_map(Reading::records);
         let limited = records()
             .filter(|run| run.outcome == Some(Ending::Capacity))
             .filter_map(|run| run.ended_at);
@@ -228,18 +208,23 @@ impl Controller {
         readings: Vec<Reading>,
         context: Context,
         mut look: Option<Look>,
-        read_at: Time,
+        mut reads: Vec<Read>,
     ) -> Result<Survey> {
-        let (mut sites, looked_at) = (BTreeMap::new(), present());
-        let looked: Vec<_> = readings
+        let mut sites = BTreeMap::new();
+        reads.push(read_now(ReadKind::Facts));
+        let mut looked: Vec<_> = readings
             .iter()
             .map(|reading| self.look_at(reading, &mut sites, &mut look))
             .collect();
         let (now, config) = (present(), &self.settings.kernel);
-        let runs: Vec<_> = readings
-            .iter()
-            .flat_map(|reading| reading.records.clone())
-            .collect();
+        let of_items = looked
+            .iter_mut()
+            .flat_map(|looked| &mut looked.facts.forge)
+            .flat_map(|forge| &mut forge.reads);
+        of_items
+            .chain(&mut reads)
+            .for_each(|read| read.age = now.since(read.date).as_secs());
+        let runs: Vec<_> = readings.iter().flat_map(Reading::records).collect();
         let decisions = decide_all(
             looked.iter().map(|looked| &looked.facts),
             &runs,
@@ -252,11 +237,6 @@ impl Controller {
             decision: decision.clone(),
             run: None,
         };
-        let read = |(read, date)| Read {
-            read,
-            date,
-            age: now.since(date).as_secs(),
-        };
         let pass = Pass {
             schema: Tag,
             pass: PassId::from(random()),
@@ -265,10 +245,8 @@ impl Controller {
             config: self.settings.reference()?,
             context,
             runs,
-            reads: [(ReadKind::Runs, read_at), (ReadKind::Facts, looked_at)]
-                .map(read)
-                .into(),
-            local_runs: looked.iter().zip(&decisions).map(judged).collect(),
+            reads,
+            items: looked.iter().zip(&decisions).map(judged).collect(),
         };
         let parts = readings.into_iter().zip(looked).zip(decisions);
         let mut parts: BTreeMap<_, _> = parts
@@ -287,148 +265,17 @@ impl Controller {
             meta: view_meta(&pass),
             bounds: config.bounds,
             pass,
-        })
-    }
-
-    fn row_of(
-        &self,
-        mut view: ViewItem,
-        (mut reading, looked, decision): (Reading, Looked, Decision),
-    ) -> Result<Row> {
-        let (run, history) = (reading.open.run, reading.history);
-        let branch = history
-            .task_branch()
-            .map(str::to_owned)
-            .or(run.branch.clone());
-        let task_dir = history
-            .terms
-            .as_ref()
-            .map(|terms| PathBuf::from(&terms.dir));
-        let title = match history.terms {
-            Some(terms) if history.author.is_some() => Some(terms.goal),
-            _ => self.workspace.title(&run)?,
-        };
-        view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));
-        view.worktree = looked
-            .root
-            .as_ref()
-            .map(|root| Path::from_text(&root.to_string_lossy()));
-        let of_act = Some(history.act_detail).filter(|detail| !detail.is_empty());
-        Ok(Row {
-            slug: run.slug.clone(),
-            view,
-            facts: looked.facts,
-            decision,
-            root: looked.root,
-            branch,
-            task_dir,
-            is_on_other_branch: looked.is_on_other_branch,
-            last_run: reading.records.pop(),
-            detail: looked
-                .problem
-                .or(of_act)
-                .or(history.runs.last().map(|run| run.detail.clone()))
-                .unwrap_or_default(),
-            seen: looked.seen,
-            run,
-        })
-    }
-
-    /// What cannot be read is a fact about this item, and stops no other.
-    fn look_at(
-        &self,
-        reading: &Reading,
-        sites: &mut BTreeMap<String, Site>,
-        look: &mut Option<Look>,
-    ) -> Looked {
-        let Reading { open, history, .. } = reading;
-        let facts = Facts {
-            schema: Tag,
-            item: self.item(&open.run),
-            state: if open.state == State::Open {
-                ItemState::Open
-            } else {
-                ItemState::Closed
-            },
-            presence: Presence::Present,
-            author: history.author.clone(),
-            is_task: history.is_task(),
-            worker: reading.is_claimed.then_some(Worker::Controller),
-            is_held: history.is_held,
-            is_gated: open.is_gated,
-            is_recording_broken: false,
-            is_interrupted: false,
-            is_in_operation: false,
-            renewed_after: history.renewed_after,
-            acts: Vec::new(),
-            change: None,
-            updated_at: history.moved_at.max(open.updated_at.into()),
-        };
-        let mut looked = Looked {
-            facts,
-            root: None,
-            seen: None,
             problem: None,
-            is_on_other_branch: false,
-        };
-        let site = sites.entry(open.run.worktree.clone()).or_insert_with(|| {
-            let workspace = self.workspace.sibling(&open.run.worktree, None)?;
-            workspace
-                .map(|workspace| Ok(workspace.resident().map(|resident| (workspace, resident))?))
-                .transpose()
-        });
-        match site {
-            Err(error) => looked.problem = Some(error.in_full()),
-            Ok(None) => looked.facts.presence = Presence::Missing,
-            Ok(Some((workspace, resident))) => {
-                looked.root = Some(workspace.root().to_owned());
-                let is_here = match history.task_branch() {
-                    Some(branch) => workspace.is_on_task_branch(branch).unwrap_or(false),
-                    None => resident.run.as_ref() == Some(&open.run.slug),
-                };
-                if !is_here {
-                    looked.facts.presence = Presence::SetAside;
-                    looked.is_on_other_branch =
-                        history.is_task() || resident.branch != open.run.branch;
-                } else if open.state == State::Open && !reading.is_claimed {
-                    let look = look
-                        .take()
-                        .filter(|_| workspace.root() == self.workspace.root());
-                    workspace.adopt(&self.settings.base, history.criteria());
-                    looked.problem = self
-                        .look_into(workspace, reading, look, &mut looked)
-                        .err()
-                        .map(|error| error.in_full());
-                }
-            }
-        }
-        looked
+            abandoned: Vec::new(),
+        })
     }
+}
 
-    fn look_into(
-        &self,
-        workspace: &Workspace,
-        reading: &Reading,
-        look: Option<Look>,
-        looked: &mut Looked,
-    ) -> Result<()> {
-        let (run, history, facts) = (&reading.open.run, &reading.history, &mut looked.facts);
-        let activity = workspace.activity(run)?;
-        facts.worker = activity.is_at_work.then_some(Worker::Agent);
-        facts.is_interrupted = activity.is_interrupted;
-        facts.is_recording_broken = activity.is_recording_broken;
-        facts.is_in_operation = activity.is_in_operation;
-        if !(activity.is_at_work || activity.is_in_operation) {
-            let seen = Reader {
-                workspace,
-                run,
-                history,
-                settings: &self.settings,
-            }
-            .read(look)?;
-            (facts.acts, facts.change) = (history.acts_on(seen.content), Some(seen.change.clone()));
-            looked.seen = Some(seen);
-        }
-        Ok(())
+fn read_now(read: ReadKind) -> Read {
+    Read {
+        read,
+        date: present(),
+        age: 0,
+        gap: None,
     }
 }

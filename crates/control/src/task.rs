@@ -33,8 +33,7 @@ impl Controller {
             .transpose()?;
         let chosen = named
             .or(earlier.and_then(|history| history.author))
-            .or(settings.own.author.clone())
-            .or(settings.base.drive().author.clone());
+            .or(settings.author());
         let usable = |name: RoleName| match &settings
             .role_among("author", &name, Role::is_author)?
             .means
@@ -140,6 +139,7 @@ impl Controller {
             branch: slug.to_string(),
             dir: dir.to_string_lossy().into_owned(),
             goal: workspace.redact(goal)?,
+            origin: None,
             criteria: criteria.iter().zip(1..).filter_map(named).collect(),
         };
         let entry = Entry::HandedOver {
@@ -156,7 +156,11 @@ impl Controller {
         if open.state != State::Open {
             return Err(Error::NotOpen(slug.clone()));
         }
-        if History::of(&self.workspace, &open.run)?.author.as_ref() != Some(author) {
+        let history = History::of(&self.workspace, &open.run)?;
+        if let Some(origin) = history.origin() {
+            return Err(Error::OfForge(origin.clone()));
+        }
+        if history.author.as_ref() != Some(author) {
             self.workspace.append(
                 &open.run,
                 Kind::Control,

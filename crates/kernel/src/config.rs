@@ -10,6 +10,10 @@ use serde::de::DeserializeOwned;
 pub struct Config {
     pub bounds: Bounds,
     pub lifecycle: Lifecycle,
+    /// Of an issue, around that of its change.
+    pub issues: Lifecycle,
+    /// A pull request of the repository's own is merged without a person's answer.
+    pub merges_itself: bool,
     /// The manifests. A Role with none is built in: it has every Intent, and its review binds.
     pub roles: Vec<Role>,
 }
@@ -44,6 +48,8 @@ impl Default for Config {
         Self {
             bounds: Bounds::default(),
             lifecycle: table(include_str!("../tables/change.json")),
+            issues: table(include_str!("../tables/issue.json")),
+            merges_itself: false,
             roles: Vec::new(),
         }
     }

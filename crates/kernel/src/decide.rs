@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use belay_records::Verdict;
 use belay_records::internal::control::{
     Act, Attention, Category, Change, CheckFact, Concern, Context, Decision, Ending, Evidence,
-    Facts, Fault, Intent, ItemState, OpenFinding, Presence, Reason, ReviewFact, RunRecord,
+    Facts, Fault, Intent, Item, ItemState, OpenFinding, Presence, Reason, ReviewFact, RunRecord,
     RunStatus, Severity, State, Time, Token, Worker,
 };
 
@@ -30,24 +30,30 @@ pub fn decide(
         config,
         now,
     };
-    let ruling = case
-        .before_looking()
-        .unwrap_or_else(|| match &facts.change {
-            None => Ruling::unknown(Reason::RunUnreadable),
-            Some(change) => case
-                .leftover()
-                .or_else(|| case.admissibility(change))
-                .or_else(|| case.authoring(change))
-                .or_else(|| case.checks(change))
-                .or_else(|| case.reviews(change))
-                .unwrap_or_else(|| case.convergence(change)),
-        });
+    let ruling = match &facts.forge {
+        Some(forge) => case.on_forge(forge),
+        None => case.on_files(),
+    };
     ruling.about(&facts.item)
 }
 
 impl Case<'_> {
+    pub(crate) fn on_files(&self) -> Ruling {
+        self.before_looking()
+            .unwrap_or_else(|| match &self.facts.change {
+                None => Ruling::unknown(Reason::RunUnreadable),
+                Some(change) => self
+                    .leftover()
+                    .or_else(|| self.admissibility(change))
+                    .or_else(|| self.authoring(change))
+                    .or_else(|| self.checks(change))
+                    .or_else(|| self.reviews(change))
+                    .unwrap_or_else(|| self.convergence(change)),
+            })
+    }
+
     /// What holds whatever the files are.
-    fn before_looking(&self) -> Option<Ruling> {
+    pub(crate) fn before_looking(&self) -> Option<Ruling> {
         let facts = self.facts;
         Some(match (facts.state, facts.worker, facts.presence) {
             (ItemState::Closed, ..) => Ruling::new(State::Closed, Reason::Closed, Attention::None),
@@ -70,11 +76,11 @@ impl Case<'_> {
         })
     }
 
-    fn latest(&self, status: RunStatus) -> Option<&RunRecord> {
+    pub(crate) fn latest(&self, status: RunStatus) -> Option<&RunRecord> {
         self.runs.last().copied().filter(|run| run.status == status)
     }
 
-    fn at_work(&self) -> Ruling {
+    pub(crate) fn at_work(&self) -> Ruling {
         let running = self.latest(RunStatus::Running);
         let (state, attention) = match running.map(|run| run.intent) {
             Some(intent) if intent.edits() => (state_of(intent), Attention::Working),
@@ -156,7 +162,7 @@ impl Case<'_> {
             Some(last) => !has_finished(last),
             // Once a Role has edited, the agent that ended badly may be that Role's.
             None => {
-                facts.is_task
+                facts.is_task && !matches!(facts.item, Item::PullRequest { .. })
                     || facts.is_interrupted && !self.runs.iter().any(|run| run.intent.edits())
             }
         };
@@ -165,11 +171,7 @@ impl Case<'_> {
     }
 
     fn checks(&self, change: &Change) -> Option<Ruling> {
-        let named = |states: &[Evidence]| {
-            let those = all_checks(change).filter(|check| states.contains(&check.state));
-            Some(Vec::from_iter(those.map(|check| check.name.clone())))
-                .filter(|names| !names.is_empty())
-        };
+        let named = |states: &[Evidence]| names_of(all_checks(change), states);
         let fix = |reason, names| {
             let ruling = Ruling::new(State::Addressing, reason, Attention::Failed).citing(names);
             self.author(ruling, Intent::FixChecks, change)
@@ -324,6 +326,17 @@ impl Case<'_> {
 
 fn all_checks(change: &Change) -> impl Iterator<Item = &CheckFact> {
     change.checks.iter().chain(&change.acceptance)
+}
+
+/// Of the checks in one of `states`, if there is any.
+pub(crate) fn names_of<'a>(
+    checks: impl IntoIterator<Item = &'a CheckFact>,
+    states: &[Evidence],
+) -> Option<Vec<Token>> {
+    let those = checks
+        .into_iter()
+        .filter(|check| states.contains(&check.state));
+    Some(Vec::from_iter(those.map(|check| check.name.clone()))).filter(|names| !names.is_empty())
 }
 
 fn state_of(authoring: Intent) -> State {

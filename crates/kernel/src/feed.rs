@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 use core::cmp::Reverse;
 
 use belay_records::internal::control::{
-    Actor, Attempts, Attention, Choice, Decision, DecisionRequired, Facts, Feed, Intent, Judged,
-    Pass, QuestionRow, Reason, Rule, RunRecord, Tag, Time, Untrusted, ViewItem, ViewItems,
+    Actor, Attempts, Attention, Choice, Decision, DecisionRequired, Facts, Feed, Intent, Item,
+    Judged, Pass, QuestionRow, Reason, Rule, RunRecord, Tag, Time, Untrusted, ViewItem, ViewItems,
     ViewMeta,
 };
 
@@ -41,13 +41,14 @@ pub fn view_items(pass: &Pass, table: &Feed) -> ViewItems {
         );
         (rank, item)
     };
-    let mut items: Vec<_> = pass.local_runs.iter().map(view).collect();
+    let mut items: Vec<_> = pass.items.iter().map(view).collect();
     items.sort_by_key(|(rank, _)| *rank);
     ViewItems {
         schema: Tag,
         pass: pass.pass.clone(),
         release: pass.release.clone(),
         items: items.into_iter().map(|(_, item)| item).collect(),
+        gap: pass.reads.iter().find_map(|read| read.gap),
     }
 }
 
@@ -155,8 +156,15 @@ fn row_for(reason: Reason, table: &Feed) -> Option<&QuestionRow> {
 
 /// Whether it would move this item.
 fn can_choose(choice: Choice, facts: &Facts, decision: &Decision) -> bool {
+    let on_forge = facts
+        .forge
+        .as_ref()
+        .filter(|_| !matches!(facts.item, Item::Run { .. }));
     match (decision.reason, choice) {
-        (_, Choice::Admit) => facts.author.is_none(),
+        (Reason::OutsideNotAdmitted, Choice::Admit) => true,
+        (_, Choice::Admit) => facts.author.is_none() && on_forge.is_none(),
+        // There it is given up by taking the label off.
+        (_, Choice::Close) => on_forge.is_none_or(|forge| forge.is_labelled),
         (Reason::EmptyDiff, Choice::RenewAllowance) => facts.author.is_some(),
         // A person does not outrank the repository's own `require`.
         (Reason::ReviewWarns, Choice::Approve) => {

@@ -106,7 +106,10 @@ impl Case<'_> {
     }
 
     fn transition(&self, state: State, work: Work) -> Gated<&Transition> {
-        let transition = self.config.lifecycle.automatic(state, work);
+        let tables = [&self.config.lifecycle, &self.config.issues];
+        let transition = tables
+            .into_iter()
+            .find_map(|table| table.automatic(state, work));
         transition.ok_or_else(|| Ruling::ask(state, Reason::IntentUndeclared))
     }
 

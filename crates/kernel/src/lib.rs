@@ -12,6 +12,7 @@ mod allowance;
 mod config;
 mod decide;
 mod feed;
+mod forge;
 mod gate;
 mod pass;
 mod ruling;

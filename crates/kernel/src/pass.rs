@@ -37,9 +37,9 @@ pub fn decide_all<'a>(
 }
 
 pub fn replay(pass: &Pass, config: &Config) -> Vec<Difference> {
-    let facts = pass.local_runs.iter().map(|judged| &judged.facts);
+    let facts = pass.items.iter().map(|judged| &judged.facts);
     let replayed = decide_all(facts, &pass.runs, &pass.context, config, pass.now);
-    let pairs = pass.local_runs.iter().zip(replayed);
+    let pairs = pass.items.iter().zip(replayed);
     pairs
         .filter(|(judged, replayed)| judged.decision != *replayed)
         .map(|(judged, replayed)| Difference {

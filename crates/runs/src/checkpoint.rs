@@ -130,8 +130,16 @@ impl Workspace {
     /// Opens, reopens or switches to a run, which then belongs to this worktree and branch.
     pub fn start(&self, start: Start) -> Result<(Started, Recorded)> {
         self.require_config()?;
+        self.start_as(start, |slug| self.target_named(slug))
+    }
+
+    pub(crate) fn start_as(
+        &self,
+        start: Start,
+        named: impl FnOnce(Slug) -> Result<Target>,
+    ) -> Result<(Started, Recorded)> {
         let turn = self.take_turn()?;
-        let target = self.target_named(start.slug)?;
+        let target = named(start.slug)?;
         let (mut links, mut narrative, mut started) = (Links::default(), None, Started::Opened);
         if let Some(run) = target.run() {
             links = self.links(run)?;

@@ -20,6 +20,8 @@ pub struct Closing {
     run: Run,
     head: Commit,
     force: bool,
+    /// A bundle of this name is replaced, whichever run wrote it.
+    takes_over: bool,
     /// The run's own earlier bundle, which this one replaces.
     replaced: Option<Vec<u8>>,
     pub path: RepoPath,
@@ -58,6 +60,10 @@ pub struct Closed {
 impl Workspace {
     /// Changes nothing in the repository. It fails unless the run can be closed.
     pub fn plan_close(&self, force: bool) -> Result<Closing> {
+        self.plan_closing(force, false)
+    }
+
+    pub(crate) fn plan_closing(&self, force: bool, takes_over: bool) -> Result<Closing> {
         self.require_config()?;
         let run = self.current_run()?;
         self.require_here(&run)?;
@@ -76,7 +82,12 @@ impl Workspace {
         let path = bundle_path(&run.slug)?;
         let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
         let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
-        let replaced = self.own_bundle(&run, &path, &seen.look.snapshot, head)?;
+        let replaced = self.own_bundle(
+            (!takes_over).then_some(&run),
+            &path,
+            &seen.look.snapshot,
+            head,
+        )?;
         let has_news =
             has_new_work || has_new_evidence(&checks, review.as_ref(), replaced.as_deref());
         if self.closed_at(&run)?.is_some() && is_committed && !has_news {
@@ -110,6 +121,7 @@ impl Workspace {
             path,
             head,
             force,
+            takes_over,
             run,
             checks,
             review,
@@ -129,10 +141,10 @@ impl Workspace {
         paths
     }
 
-    /// The file at `path`, if there is one. It and the committed one must both be this run's.
+    /// The file at `path`, if there is one. It and the committed one must both be those of `run`, if given.
     fn own_bundle(
         &self,
-        run: &Run,
+        run: Option<&Run>,
         path: &RepoPath,
         now: &Snapshot,
         head: Commit,
@@ -141,7 +153,9 @@ impl Workspace {
             let text = String::from_utf8_lossy(bytes);
             let bundle =
                 serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
-            bundle.is_ok_and(|bundle| bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid)
+            run.is_none_or(|run| {
+                bundle.is_ok_and(|bundle| bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid)
+            })
         };
         let (objects, mut committed) = (self.objects(), Vec::new());
         if let Entry::File(file) = objects.committed(Some(head), path)? {
@@ -169,7 +183,7 @@ impl Workspace {
             .store()
             .lock(&format!("close {}", run.slug), Duration::ZERO)?;
         // The question may have waited for long, while files or notes were added.
-        if !closing.is_same_as(&self.plan_close(closing.force)?) {
+        if !closing.is_same_as(&self.plan_closing(closing.force, closing.takes_over)?) {
             return Err(Error::PlanOutdated);
         }
         let json = bundle::to_text(&closing.bundle)?.into_bytes();

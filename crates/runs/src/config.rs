@@ -13,7 +13,10 @@ use belay_worktree::RepoPath;
 
 use crate::check::{Check, Definition};
 use crate::encoding::Encoding;
-use crate::{CheckName, DriveSettings, Error, OwnDriveSettings, Result, RoleSettings};
+use crate::{
+    CheckName, DriveSettings, Error, ForgeEntry, ForgeSettings, OwnDriveSettings, Result,
+    RoleSettings,
+};
 
 pub(crate) const FILE_NAME: &str = "belay.toml";
 const SIZE_LIMIT: u64 = 1 << 20;
@@ -30,6 +33,7 @@ pub(crate) struct Config {
     checks: BTreeMap<CheckName, Definition>,
     pub drive: DriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,
+    pub forge: ForgeSettings,
     pub review: Choices,
     councils: BTreeMap<Name, Vec<Alias>>,
     packs: BTreeMap<Name, Choices>,
@@ -126,6 +130,10 @@ impl Config {
     pub fn parse(label: &str, text: &str) -> Result<Self> {
         let config: Self = parse(label, text)?;
         refuse_policy(label, config.packs.values())?;
+        config
+            .forge
+            .vet()
+            .map_err(|rule| Error::Config(format!("{label}: {rule}")))?;
         match config.review.require {
             Some(Verdict::Fail) => Err(Error::Config(format!(
                 "{label}: `require` in [review] is PASS or WARN"
@@ -193,6 +201,7 @@ pub(crate) struct UserConfig {
     pub redact: Redact,
     pub drive: OwnDriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,
+    pub forges: BTreeMap<Name, ForgeEntry>,
     providers: BTreeMap<Name, Provider>,
     models: BTreeMap<Alias, ModelSettings>,
     review: Choices,
@@ -254,7 +263,7 @@ fn user_dir() -> Option<PathBuf> {
     own_dir("XDG_CONFIG_HOME", ".config")
 }
 
-pub(crate) fn cache_dir() -> Option<PathBuf> {
+pub fn cache_dir() -> Option<PathBuf> {
     own_dir("XDG_CACHE_HOME", ".cache")
 }
 

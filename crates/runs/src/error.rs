@@ -198,6 +198,7 @@ codes! {
         ReviewNotPassing = "review_not_passing",
         UnknownRole = "unknown_role",
         NotAsked = "not_asked",
+        Forge = "forge",
     }
 }
 

@@ -26,6 +26,7 @@ mod health;
 mod imports;
 mod inspect;
 mod lifecycle;
+pub mod markdown;
 mod notes;
 mod observe;
 mod outside;
@@ -65,7 +66,7 @@ pub use check::{
 pub use checkpoint::{NewCheckpoint, Start, Started};
 pub use close::{Closed, Closing};
 pub use command::{CommandReport, CommandState, Exit};
-pub use config::parse as parse_toml;
+pub use config::{cache_dir, parse as parse_toml};
 pub use documents::{Document, Flaw, FlawCode, Mending, ReadingCode, Severity, Source};
 pub use drift::{Drift, Reason};
 pub use error::{Error, ErrorCode, Result};
@@ -76,8 +77,8 @@ pub use inspect::{Comparison, Log, Point};
 pub use lifecycle::State;
 pub use notes::Note;
 pub use oversight::{
-    Activity, Base, CheckStanding, DriveSettings, OpenRun, OwnDriveSettings, Resident,
-    RoleSettings, Standing, user_drive_settings,
+    Activity, Base, CheckStanding, DriveSettings, ForgeEntry, ForgeSettings, Merging, OpenRun,
+    OwnDriveSettings, Resident, RoleSettings, Served, Standing, user_drive_settings, user_forges,
 };
 pub use record::Recorded;
 pub use recorder::{RECORDING_VARIABLE, Recorder, Recording};

@@ -168,7 +168,7 @@ impl Worktree {
     }
 }
 
-fn git(dir: &Path) -> Command {
+pub(crate) fn git(dir: &Path) -> Command {
     in_worktree("git", dir)
 }
 
@@ -185,11 +185,11 @@ pub fn forget_git_location(command: &mut Command) {
     }
 }
 
-fn run(command: &mut Command) -> Result<()> {
+pub(crate) fn run(command: &mut Command) -> Result<()> {
     output(command).map(drop)
 }
 
-fn output(command: &mut Command) -> Result<Vec<u8>> {
+pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().map_err(|error| failed(command, error))?;
     if output.status.success() {
         return Ok(output.stdout);

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_control::Row;
+use belay_control::{ItemName, Row};
 use belay_records::internal::control::{Choice, Presence, Reason};
 
+const ID_SHOWN: usize = 12;
+const WHOLE_ID: usize = 64;
+
 /// What each answer does.
-pub const CHOICES: [(Choice, &str); 11] = [
+pub const CHOICES: [(Choice, &str); 12] = [
     (
         Choice::RenewAllowance,
         "Count attempts, rounds, Runs and cost afresh",
@@ -17,11 +20,15 @@ pub const CHOICES: [(Choice, &str); 11] = [
     ),
     (
         Choice::Admit,
-        "Let `belay drive` start an author in its worktree",
+        "Let `belay drive` work on it, and run its code",
     ),
     (
         Choice::ResolveGate,
         "Say that the work may go on after a resume gate",
+    ),
+    (
+        Choice::Merge,
+        "Have `belay drive` merge the pull request, if its head stays as it is",
     ),
     (Choice::Hold, "Stop the controller's work on it"),
     (Choice::EndHold, "Let it go on"),
@@ -40,7 +47,8 @@ pub const CHOICES: [(Choice, &str); 11] = [
 
 /// `None` while it moves by itself.
 pub fn command(row: &Row, here: &Path) -> Option<String> {
-    let (slug, is_handed_over) = (&row.slug, row.facts.author.is_some());
+    let (slug, is_on_forge) = (row.name.word(), matches!(row.name, ItemName::Number(_)));
+    let is_handed_over = row.facts.author.is_some() && !is_on_forge;
     let there = row.root.as_ref().filter(|root| !is_within(here, root));
     let there = there
         .map(|root| format!(" -C {}", quoted(&path_from(here, root).to_string_lossy())))
@@ -58,10 +66,27 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         .flat_map(|asked| &asked.choices)
         .find(is_answer)
     {
-        return Some(format!("belay answer {slug} {choice}"));
+        // Its author could find two commits whose ids begin alike.
+        let shown = if *choice == Choice::Admit {
+            WHOLE_ID
+        } else {
+            ID_SHOWN
+        };
+        let at = row
+            .mark(*choice)
+            .map(|mark| format!(" --at {mark:.shown$}"));
+        return Some(format!(
+            "belay answer {slug} {choice}{}",
+            at.unwrap_or_default()
+        ));
     }
     Some(match row.view.reason {
         Reason::Closed | Reason::Merged | Reason::RunActive | Reason::AuthorAtWork => return None,
+        Reason::NotServed => format!("belay review --pr {slug}"),
+        Reason::NotReady => format!("belay answer {slug} admit"),
+        Reason::ForgeUnread => "belay next".to_owned(),
+        _ if is_settled_on_forge(row) => return None,
+        _ if is_on_forge && row.decision.act.is_some() => drive,
         Reason::SetAside | Reason::WorktreeMissing => match (row.facts.presence, &row.branch) {
             (Presence::Missing, Some(branch)) if let Some(dir) = &row.task_dir => {
                 format!(
@@ -88,8 +113,8 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         Reason::Uncommitted if row.decision.act.is_none() => {
             format!("{git} add -A && {git} commit")
         }
-        Reason::ChecksMissing if !is_handed_over => format!("{belay} check"),
-        Reason::CheckFailed | Reason::CheckFlaky | Reason::FindingsOpen => {
+        Reason::ChecksMissing if !is_handed_over && !is_on_forge => format!("{belay} check"),
+        Reason::CheckFailed | Reason::CheckFlaky | Reason::FindingsOpen if !is_on_forge => {
             format!("belay drive --run {slug}")
         }
         _ if row.view.decision_required.is_none()
@@ -101,10 +126,36 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
     })
 }
 
+/// No command here moves it on.
+fn is_settled_on_forge(row: &Row) -> bool {
+    use Reason::*;
+    let is_of_status = row.facts.forge.as_ref().is_some_and(|forge| {
+        forge
+            .statuses
+            .iter()
+            .any(|status| row.view.evidence.contains(&status.name))
+    });
+    match row.view.reason {
+        CheckSkipped | CheckUnreadable => is_of_status,
+        CheckFailed | CheckFlaky | FindingsOpen | Uncommitted => {
+            matches!(row.name, ItemName::Number(_)) && row.facts.author.is_none()
+        }
+        Draft | NotWritable | AwaitingStatuses | StatusFailed | ChangesRequested
+        | AuthorUnnamed => true,
+        _ => row
+            .facts
+            .forge
+            .as_ref()
+            .is_some_and(|forge| forge.first_gap().is_some()),
+    }
+}
+
 /// The answers besides the one that `command` gives.
 pub fn other_choices(row: &Row, command: &str) -> Option<String> {
-    let answer = format!("belay answer {} ", row.slug);
-    let given = command.strip_prefix(&answer);
+    let answer = format!("belay answer {} ", row.name.word());
+    let given = command
+        .strip_prefix(&answer)
+        .and_then(|rest| rest.split(' ').next());
     let choices = row
         .view
         .decision_required

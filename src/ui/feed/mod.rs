@@ -7,8 +7,8 @@ pub mod run;
 use std::io::{self, Write};
 use std::path::Path;
 
-use belay_control::{Bounds, Row, Survey};
-use belay_records::internal::control::{Actor, Attention, Reason};
+use belay_control::{Bounds, ItemName, Row, Survey};
+use belay_records::internal::control::{Actor, Attention, ForgeFacts, Reason};
 use belay_runs::text::{count, one_line};
 
 pub use self::command::{CHOICES, command, is_recorded, path_from, quoted};
@@ -32,7 +32,7 @@ pub fn heading(actor: Actor) -> &'static str {
     match actor {
         Actor::Maintainer => "Waiting for you",
         Actor::Factory => "With Belay",
-        Actor::Author => "With an agent",
+        Actor::Author => "With an author",
         Actor::Lens => "With reviewers",
         Actor::Platform => "With the forge",
         Actor::Nobody => "At rest",
@@ -51,28 +51,84 @@ pub fn tone(row: &Row) -> Tone {
 
 /// `here` is the folder that commands will be typed in.
 pub fn write(out: &mut dyn Write, paint: Paint, survey: &Survey, here: &Path) -> io::Result<()> {
-    let mut actors: Vec<_> = survey.rows.iter().map(|row| row.view.next_actor).collect();
+    let listed = || survey.rows.iter().filter(|row| !is_only_counted(row));
+    let mut actors: Vec<_> = listed().map(|row| row.view.next_actor).collect();
     actors.sort();
     actors.dedup();
     for (position, actor) in actors.into_iter().enumerate() {
         let gap = if position == 0 { "" } else { "\n" };
         writeln!(out, "{gap}{}", paint.tone(Tone::Strong, heading(actor)))?;
         let mut table = Table::default();
-        for row in survey
-            .rows
-            .iter()
-            .filter(|row| row.view.next_actor == actor)
-        {
+        for row in listed().filter(|row| row.view.next_actor == actor) {
             let lines = lines(paint, row, &survey.bounds, here);
-            table.row([paint.tone(Tone::Strong, &row.slug), Cell::join(lines, "\n")]);
+            table.row([paint.tone(Tone::Strong, &row.name), Cell::join(lines, "\n")]);
         }
         table.write(out, 2)?;
     }
+    write_forge_notes(out, paint, survey)?;
     if survey.meta.paused != Some(false) {
         writeln!(
             out,
             "\n{}",
             paint.prose("Everything is paused; `belay answer all end_pause` ends that.")
+        )?;
+    }
+    Ok(())
+}
+
+/// There can be hundreds, with nothing to say of any one.
+pub fn is_only_counted(row: &Row) -> bool {
+    let is_unknown = |forge: &ForgeFacts| {
+        !forge.is_served && !forge.reads.is_empty() && forge.first_gap().is_some()
+    };
+    matches!(row.name, ItemName::Number(_))
+        && (row.view.reason == Reason::NotReady || row.facts.forge.as_ref().is_some_and(is_unknown))
+}
+
+/// What the rows leave unsaid about the forge.
+pub fn forge_notes(survey: &Survey) -> Vec<(Tone, String)> {
+    let (unready, unknown): (Vec<_>, Vec<_>) = survey
+        .rows
+        .iter()
+        .filter(|row| is_only_counted(row))
+        .partition(|row| row.view.reason == Reason::NotReady);
+    let gap = match (&survey.problem, unknown.first()) {
+        (Some(problem), _) => Some(format!(
+            "Pull requests and issues are missing here: {}",
+            problem.in_full()
+        )),
+        (None, Some(row)) => Some(format!(
+            "{} could not be read: {}",
+            count(unknown.len(), "pull request"),
+            row.detail
+        )),
+        (None, None) => None,
+    };
+    let unready = (!unready.is_empty()).then(|| {
+        format!(
+            "Not labelled for Belay: {}. `belay answer NUMBER admit` hands one over.",
+            count(unready.len(), "issue")
+        )
+    });
+    unready
+        .map(|note| (Tone::Faint, note))
+        .into_iter()
+        .chain(gap.map(|note| (Tone::Warn, note)))
+        .collect()
+}
+
+pub fn write_forge_notes(out: &mut dyn Write, paint: Paint, survey: &Survey) -> io::Result<()> {
+    let mut gap = if survey.rows.iter().all(is_only_counted) {
+        ""
+    } else {
+        "\n"
+    };
+    for (tone, note) in forge_notes(survey) {
+        writeln!(
+            out,
+            "{}{}",
+            std::mem::take(&mut gap),
+            paint.tone(tone, note)
         )?;
     }
     Ok(())
@@ -112,10 +168,24 @@ fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
         .title
         .as_ref()
         .map(|title| paint.plain(one_line(title, TITLE_SHOWN)));
+    if row
+        .facts
+        .forge
+        .as_ref()
+        .is_some_and(|forge| !forge.is_served)
+        && matches!(row.name, ItemName::Number(_))
+    {
+        return vec![
+            Cell::join(title.into_iter().chain([about]), " · "),
+            Cell::join([why].into_iter().chain(command), " · "),
+        ];
+    }
+    let url = view.url.as_ref().map(|url| paint.tone(Tone::Faint, url));
     let said = reason::detail(row).map(|detail| paint.tone(Tone::Faint, detail));
     [Cell::join(title.into_iter().chain([about]), " · "), why]
         .into_iter()
         .chain(said)
+        .chain(url)
         .chain(command)
         .collect()
 }

@@ -1,6 +1,6 @@
 //! A Decision in plain words.
 
-use belay_control::{Bounds, Row};
+use belay_control::{Bounds, ItemName, Row, said_on_forge};
 use belay_records::Verdict;
 use belay_records::internal::control::{Act, Evidence, Intent, Presence, Reason, RunStatus};
 use belay_runs::text::{count, list_within, one_line};
@@ -24,6 +24,10 @@ pub fn acting(act: Act) -> &'static str {
         Act::RunChecks => "running the checks",
         Act::Apply => "applying a Result that was left behind",
         Act::Commit => "committing the work",
+        Act::CheckOut => "checking it out",
+        Act::Publish => "bringing the forge in step",
+        Act::Seal => "committing its bundle",
+        Act::Merge => "merging it",
     }
 }
 
@@ -35,6 +39,9 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         .last_run
         .as_ref()
         .map_or("a role", |run| run.role.as_str());
+    if let Some(words) = of_forge(row) {
+        return words;
+    }
     match view.reason {
         Reason::Closed => "it is closed or given up".to_owned(),
         Reason::Merged => "it is merged".to_owned(),
@@ -149,6 +156,47 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         }
         other => other.as_str().replace('_', " "),
     }
+}
+
+fn of_forge(row: &Row) -> Option<String> {
+    use Reason::*;
+    let (forge, named) = (
+        row.facts.forge.as_ref()?,
+        list_within(&row.view.evidence, 3, 60),
+    );
+    let is_of_status = forge
+        .statuses
+        .iter()
+        .any(|status| row.view.evidence.contains(&status.name));
+    let words: &str = match row.view.reason {
+        Closed if matches!(row.name, ItemName::Number(_)) => {
+            "its pull request was closed unmerged; reopen that, or take the label off"
+        }
+        NotReady => "it is not labelled for Belay",
+        NotServed => "Belay has not judged it",
+        Draft => "it is a draft",
+        ForgeUnread => "how it stands is on its forge, which was not asked",
+        NotWritable => "it waits for a `belay drive` that may write to the forge",
+        NotCheckedOut => "it is yet to be taken up here",
+        Unsealed => "converged; its bundle is yet to be committed",
+        AwaitingStatuses => &format!("it waits for {named}"),
+        StatusFailed => &format!("{named} failed on the forge"),
+        CheckSkipped if is_of_status => &format!(
+            "{named} was skipped or cancelled on the forge; run it, or name those that count as `required` in [forge]"
+        ),
+        ChangesRequested => "a person's review requests changes",
+        MergeDue => "it is to be merged",
+        AwaitingMerge => "converged: its checks, reviews and statuses have passed",
+        AuthorUnnamed => "no author is named; set `author` under [drive]",
+        ForgeUnreachable | BadToken | PermissionMissing | ForgeRateLimited | ForgeIncomplete
+        | BranchMissing | LedgerUnreadable | WriteRefused => &format!("deferred: {}", row.detail),
+        Converged if row.decision.act.is_some() => "converged; the forge is yet to be told",
+        OutsideNotAdmitted => said_on_forge(OutsideNotAdmitted),
+        // The evidence is in the store that did the work.
+        reason if forge.told == Some(reason) && !forge.is_checked_out => said_on_forge(reason),
+        _ => return None,
+    };
+    Some(words.to_owned())
 }
 
 /// What a Role or a program said, where that explains the reason.

@@ -2,9 +2,9 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use belay_control::{Controller, Row};
+use belay_control::{Controller, ItemName, Row};
+use belay_records::Digest;
 use belay_records::internal::control::Choice;
-use belay_records::{Digest, Slug};
 use belay_runs::ErrorCode;
 use maud::{Markup, html};
 
@@ -21,6 +21,7 @@ fn label(choice: Choice) -> &'static str {
         Choice::Approve => "Approve",
         Choice::Admit => "Hand it to an agent",
         Choice::ResolveGate => "Let the work go on",
+        Choice::Merge => "Merge",
         Choice::Hold => "Hold",
         Choice::EndHold => "End the hold",
         Choice::Pause => "Pause all",
@@ -35,7 +36,8 @@ fn shown(row: &Row) -> String {
     let view = &row.view;
     Digest::of(
         format!(
-            "{} {:?} {:?} {:?}",
+            "{:?} {} {:?} {:?} {:?}",
+            [Choice::Admit, Choice::Approve, Choice::Merge].map(|choice| row.mark(choice)),
             view.reason,
             view.content_id,
             view.evidence,
@@ -47,6 +49,9 @@ fn shown(row: &Row) -> String {
 }
 
 fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
+    let is_of_forge = fields
+        .first()
+        .is_some_and(|(_, item)| item.starts_with('#'));
     let (_, item) = fields.first().unwrap_or(&("", "all"));
     let help = CHOICES
         .iter()
@@ -55,14 +60,16 @@ fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
     html! {
         form method="post" action=(ANSWER) {
             @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
-            button.primary[is_primary] #{ (choice) "-" (item) } name="choice" value=(choice) title=[help] { (label(choice)) }
+            button.primary[is_primary] #{ (choice) "-" (item.trim_start_matches('#')) } name="choice" value=(choice) title=[help] {
+                @if is_of_forge && choice == Choice::Admit { "Admit" } @else { (label(choice)) }
+            }
         }
     }
 }
 
 pub fn button(row: &Row, choice: Choice, is_primary: bool) -> Markup {
     form(
-        &[("item", row.slug.as_str()), ("shown", &shown(row))],
+        &[("item", &row.name.to_string()), ("shown", &shown(row))],
         choice,
         is_primary,
     )
@@ -87,11 +94,14 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
         belay_control::pause(&workspace, choice == Choice::Pause)?;
         return Ok(done);
     }
-    let (slug, controller): (Slug, _) = (visit.required("item")?, Controller::new(workspace)?);
-    let row = controller.asking(&slug, choice)?;
+    let (name, controller): (ItemName, _) = (
+        visit.required("item")?,
+        Controller::new(workspace)?.with_forge()?,
+    );
+    let row = controller.asking(&name, choice, None)?;
     let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
     if is_bound && visit.text("shown") != Some(&shown(&row)) {
-        let cause = format!("{slug} has changed since that page was shown");
+        let cause = format!("{name} has changed since that page was shown");
         return Err(Failure::new(
             ErrorCode::NotAsked,
             cause,
@@ -99,8 +109,9 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
         ));
     }
     let confirm = |what: &str, question: String, consequence: String| {
+        let item = name.to_string();
         let fields = [
-            ("item", slug.as_str()),
+            ("item", item.as_str()),
             ("shown", &shown(&row)),
             ("confirmed", what),
         ];
@@ -114,9 +125,25 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
         (visit.text("confirmed") != Some(what))
             .then(|| Page::new(FEED, question, body).respond(visit, StatusCode::OK))
     };
-    match choice {
-        Choice::Admit => {
-            let role = controller.choose_author(None, Some(&slug))?.role;
+    match (choice, &name) {
+        (Choice::Admit | Choice::Merge, ItemName::Number(_)) => {
+            let (question, consequence) = match choice {
+                Choice::Admit => (
+                    format!("Admit {name}?"),
+                    "`belay drive` then runs its code, or gives its text to an agent, with no sandbox. Read it first.",
+                ),
+                _ => (
+                    format!("Merge {name}?"),
+                    "The next `belay drive` merges it, unless its head has moved.",
+                ),
+            };
+            if let Some(page) = confirm("yes", question, consequence.to_owned()) {
+                return Ok(page);
+            }
+            controller.answer(&row, choice)?;
+        }
+        (Choice::Admit, ItemName::Run(slug)) => {
+            let role = controller.choose_author(None, Some(slug))?.role;
             let consequence = format!(
                 "`belay drive` may then start {role} in its worktree. That edits the files, at your cost."
             );
@@ -127,9 +154,9 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
             ) {
                 return Ok(page);
             }
-            controller.hand_over(&slug, &role)?;
+            controller.hand_over(slug, &role)?;
         }
-        Choice::Close => {
+        (Choice::Close, ItemName::Run(slug)) => {
             let consequence = "It leaves the feed. Its files, branch and steps stay, and its next step opens it again.";
             if let Some(page) = confirm("yes", format!("Give up {slug}?"), consequence.to_owned()) {
                 return Ok(page);

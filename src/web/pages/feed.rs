@@ -1,6 +1,8 @@
-//! Who acts next on every open run.
+//! Who acts next on every open item.
 
-use belay_control::{Bounds, Controller, Row};
+use std::time::Duration;
+
+use belay_control::{Bounds, Controller, ItemName, Row};
 use belay_records::internal::control::{Actor, Choice, Reason};
 use belay_runs::text::count;
 use maud::{Markup, html};
@@ -14,8 +16,15 @@ use crate::web::layout::Page;
 use crate::web::parts::{class, command, empty, notice, prose, sentence, sign};
 use crate::web::visit::Visit;
 
+/// The page is asked for every few seconds.
+const FORGE_PATIENCE: Duration = Duration::from_secs(60);
+
 pub fn page(visit: &Visit) -> Outcome<Page> {
-    let survey = Controller::new(visit.workspace()?)?.survey(&[])?;
+    let mut controller = Controller::new(visit.workspace()?)?.with_forge()?;
+    controller.remember_for(FORGE_PATIENCE);
+    let mut survey = controller.survey(&[])?;
+    let notes = feed::forge_notes(&survey);
+    survey.rows.retain(|row| !feed::is_only_counted(row));
     let (hooks, is_paused) = (
         Hooks::around(&visit.site.root),
         survey.meta.paused != Some(false),
@@ -34,12 +43,13 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
             div {
                 h1 { "Feed" }
                 @if !survey.rows.is_empty() {
-                    p.lead { (count(survey.rows.len(), "open run")) ", " @if waiting == 0 { "none" } @else { (waiting) } " waiting for you" }
+                    p.lead { (count(survey.rows.len(), "open item")) ", " @if waiting == 0 { "none" } @else { (waiting) } " waiting for you" }
                 }
             }
             @if is_paused || !survey.rows.is_empty() { (pause_button(is_paused)) }
         }
         @if is_paused { (notice(Tone::Warn, prose("Everything is paused: `belay drive` starts no work."))) }
+        @for (tone, note) in &notes { (notice(*tone, prose(note))) }
         @for gap in hooks.gaps() { (notice(Tone::Bad, prose(gap))) }
         @if survey.rows.is_empty() {
             @if hooks.enabled {
@@ -71,9 +81,15 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
 
 fn item(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
     html! {
-        article.card.item.(class(tone(row))) #{ "item-" (row.slug) } {
+        article.card.item.(class(tone(row))) #{ "item-" (row.name.word()) } {
             header {
-                h3 { a href=(address::run(&row.slug)) { (row.slug) } }
+                h3 {
+                    @match (&row.name, &row.view.url) {
+                        (ItemName::Run(slug), _) => a href=(address::run(slug)) { (slug) },
+                        (name, Some(url)) => a href=(url) rel="noreferrer" { (name) },
+                        (name, None) => (name),
+                    }
+                }
                 span.faint { (feed::about(row)) }
             }
             @if let Some(title) = &row.view.untrusted.title { p.title { (title) } }
@@ -111,8 +127,8 @@ pub fn turn(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
             @for (position, choice) in choices.iter().enumerate() {
                 (button(row, *choice, position == 0 && asked.contains(choice) && *choice != Choice::Close))
             }
-            @if row.facts.change.as_ref().is_some_and(|change| change.diff.files > 0) {
-                a.more href=(address::of_run(address::DIFF, &row.slug)) { "See the change" }
+            @if let Some(slug) = row.slug().filter(|_| row.facts.change.as_ref().is_some_and(|change| change.diff.files > 0)) {
+                a.more href=(address::of_run(address::DIFF, slug)) { "See the change" }
             }
         }
     }

@@ -161,7 +161,7 @@ fn once_takes_one_pass_and_a_dry_run_starts_nothing() {
         (0, "checks_missing")
     );
     assert_eq!(
-        factory.json("drive --dry-run")["local_runs"][0]["decision"]["act"],
+        factory.json("drive --dry-run")["items"][0]["decision"]["act"],
         "run-checks"
     );
     assert_eq!(factory.row("go")["reason"], "checks_missing");

@@ -48,7 +48,7 @@ fn a_check_that_was_skipped_or_cannot_be_read_defers_and_never_converges() {
             ((1, "check_skipped"), "fact_unreadable")
         );
         assert_eq!(
-            factory.json("drive --dry-run")["local_runs"][0]["decision"]["outcome"],
+            factory.json("drive --dry-run")["items"][0]["decision"]["outcome"],
             "defer"
         );
         assert!(factory.models.calls().is_empty());

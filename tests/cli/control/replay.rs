@@ -42,7 +42,7 @@ fn every_pass_replays_and_a_hostile_title_is_only_under_untrusted() {
     let minted = factory.json("export passes");
     assert_eq!(
         items(&minted)
-            .filter(|pass| pass["local_runs"][0]["run"].is_string())
+            .filter(|pass| pass["items"][0]["run"].is_string())
             .count(),
         6
     );

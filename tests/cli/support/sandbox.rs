@@ -1,5 +1,7 @@
 //! A folder with its own HOME and git configuration.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,7 @@ pub struct Sandbox {
     home: Rc<TempDir>,
     pub dir: PathBuf,
     has_outer_path: bool,
+    variables: Rc<RefCell<BTreeMap<String, String>>>,
 }
 
 impl Sandbox {
@@ -39,6 +42,7 @@ impl Sandbox {
             home,
             dir,
             has_outer_path: true,
+            variables: Rc::default(),
         }
     }
 
@@ -98,6 +102,13 @@ impl Sandbox {
         self.path(path).symlink_metadata().is_ok()
     }
 
+    /// For every program that is started from here on.
+    pub fn set_variable(&self, name: &str, value: &str) {
+        self.variables
+            .borrow_mut()
+            .insert(name.to_owned(), value.to_owned());
+    }
+
     /// A program with a cleared environment, and `belay` on its PATH.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let home = self.home.path();
@@ -117,6 +128,7 @@ impl Sandbox {
             .env("TZ", "UTC");
         command.env("GIT_CEILING_DIRECTORIES", home.canonicalize().unwrap());
         command.env("GIT_CONFIG_NOSYSTEM", "1");
+        command.envs(&*self.variables.borrow());
         command
     }
 

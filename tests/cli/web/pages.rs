@@ -82,7 +82,7 @@ fn a_run_its_receipts_and_its_reviews() {
     for said in [
         "items[items.len()]It reads past the end.",
         "b disputed it at first: I looked.a defends: An index starts at 0.",
-        "A1 majorraised itagreesno vote",
+        "1 majorraised itagreesno vote",
         "Degraded: ",
         "Ranking and cost",
         "$0.0",

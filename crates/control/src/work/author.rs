@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::rc::Rc;
 
-use belay_records::internal::control::{Effect, Fault, Intent, Permit, RoleName, Token};
+use belay_records::internal::control::{ContentId, Effect, Fault, Intent, Permit, RoleName, Token};
 use belay_runs::text::one_line;
 use belay_runs::{CheckState, Outcome, Recorder};
 
 use super::{Admitted, Done, Work};
 use crate::Result;
 use crate::facts::Reader;
-use crate::history::{Entry, submissions};
+use crate::history::submissions;
 use crate::item::OpenItem;
 use crate::role::program::Assignment;
 use crate::role::prompt::Briefing;
@@ -32,8 +32,8 @@ impl Work<'_> {
             .continued()
             .first()
             .map_or(start.content, |first| first.start.content);
-        if self.history.is_task() && !self.history.is_set_up {
-            if let Some(why) = workspace.set_up(&mut leash)? {
+        if self.needs_setting_up() {
+            if let Some(why) = self.set_up()? {
                 let fault = if self.leash.is_pulled() {
                     Fault::Interrupted
                 } else {
@@ -41,7 +41,7 @@ impl Work<'_> {
                 };
                 return Ok((Returned::fault(fault, why), None));
             }
-            item.record(&Entry::SetUp)?;
+
             // What `setup` leaves is not the author's work.
             found = workspace.present_imprint(&item.run)?.content(|_| true);
         }
@@ -85,7 +85,8 @@ impl Work<'_> {
                     goal.trim().lines().next().unwrap_or_default(),
                     SUBJECT_LIMIT,
                 );
-                match subject == goal.trim() {
+                // An issue's text is anyone's, and a forge acts on words in a commit's message.
+                match subject == goal.trim() || self.history.origin().is_some() {
                     true => subject,
                     false => format!("{subject}\n\n{}", goal.trim()),
                 }
@@ -185,6 +186,21 @@ impl Work<'_> {
                 briefing
                     .summaries
                     .extend(Some(body.clone()).filter(|body| !body.is_empty()));
+            }
+        }
+        let present = ContentId::from(standing.imprint.id());
+        for objection in &self.history.objections {
+            let is_known = objection.findings.iter().any(|finding| {
+                briefing
+                    .findings
+                    .iter()
+                    .any(|known| known.location == finding.location)
+            });
+            if objection.content_id == present && !is_known {
+                briefing.findings.extend(objection.findings.iter().cloned());
+                briefing
+                    .summaries
+                    .extend(Some(objection.summary.clone()).filter(|summary| !summary.is_empty()));
             }
         }
         Ok(())

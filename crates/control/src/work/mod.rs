@@ -10,12 +10,12 @@ use belay_records::internal::control::{
 use belay_runs::{Imprint, Which};
 use belay_store::{Durability, Kind};
 
-use crate::Result;
 use crate::facts::Reader;
 use crate::history::{End, Entry, History, Start, Submission};
 use crate::item::{OpenItem, present};
 use crate::leash::Leash;
 use crate::role::{Means, Returned, Role};
+use crate::{Error, Result};
 
 pub(crate) struct Work<'a> {
     pub item: &'a OpenItem<'a>,
@@ -125,6 +125,13 @@ impl Work<'_> {
                 )
                 .map(|_| "committed".to_owned())
                 .map_err(Into::into),
+            Act::RunChecks
+                if self.needs_setting_up()
+                    && let Some(why) = self.set_up()? =>
+            {
+                Ok(why)
+            }
+            Act::CheckOut | Act::Publish | Act::Seal | Act::Merge => Err(Error::NoForge),
             Act::RunChecks => {
                 let checked = workspace.check(
                     &Which::Declared {
@@ -152,9 +159,9 @@ impl Work<'_> {
         let has_worked = seen.as_ref().is_some_and(|seen| {
             let mut checks = seen.change.checks.iter().chain(&seen.change.acceptance);
             match act {
-                Act::Apply => said.is_ok(),
                 Act::Commit => seen.change.is_committed,
                 Act::RunChecks => checks.all(|check| check.state != Evidence::Missing),
+                _ => said.is_ok(),
             }
         });
         let content = seen.map_or(before, |seen| seen.content);
@@ -171,6 +178,19 @@ impl Work<'_> {
             detail,
         })?;
         Ok(said)
+    }
+
+    fn needs_setting_up(&self) -> bool {
+        self.history.is_task() && !self.history.is_set_up
+    }
+
+    /// Returns why it failed, if it did.
+    fn set_up(&self) -> Result<Option<String>> {
+        let why = self.item.workspace.set_up(&mut { self.leash })?;
+        if why.is_none() {
+            self.item.record(&Entry::SetUp)?;
+        }
+        Ok(why)
     }
 
     fn task(&self, role: &Role, admitted: &Admitted) -> Task {

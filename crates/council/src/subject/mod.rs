@@ -133,6 +133,11 @@ impl File {
     }
 
     /// Whether a model would learn anything of it.
+    /// Whether the diff shows this line of the new file.
+    pub fn shows_line(&self, number: u32) -> bool {
+        self.lines.iter().any(|line| line.number == Some(number))
+    }
+
     pub fn is_readable(&self) -> bool {
         self.unshown.is_none() || self.has_content()
     }

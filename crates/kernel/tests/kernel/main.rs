@@ -6,6 +6,7 @@ mod bounds;
 mod checks;
 mod convergence;
 mod feed;
+mod forge;
 mod hazards;
 mod passes;
 mod purity;

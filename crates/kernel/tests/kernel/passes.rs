@@ -21,7 +21,7 @@ fn busy_pass() -> Pass {
 #[test]
 fn each_item_has_its_own_runs_and_only_an_admission_takes_a_place() {
     let reasons = busy_pass()
-        .local_runs
+        .items
         .into_iter()
         .map(|judged| judged.decision.reason.as_str());
     assert_eq!(
@@ -52,10 +52,10 @@ fn a_stored_pass_is_valid_and_replays_identically() {
 #[test]
 fn replay_reports_a_decision_that_was_tampered_with() {
     let mut pass = busy_pass();
-    let honest = pass.local_runs[2].decision.clone();
-    pass.local_runs[2].decision.evidence.pop();
+    let honest = pass.items[2].decision.clone();
+    pass.items[2].decision.evidence.pop();
     let expected = belay_kernel::Difference {
-        recorded: pass.local_runs[2].decision.clone(),
+        recorded: pass.items[2].decision.clone(),
         replayed: honest,
     };
     assert_eq!(replay(&pass, &Config::default()), [expected]);
@@ -64,7 +64,7 @@ fn replay_reports_a_decision_that_was_tampered_with() {
 #[test]
 fn replay_reports_every_decision_that_a_tampered_fact_changes() {
     let mut pass = busy_pass();
-    pass.local_runs[0].facts.is_held = true;
+    pass.items[0].facts.is_held = true;
     let differences = replay(&pass, &Config::default());
     let reasons = differences
         .iter()

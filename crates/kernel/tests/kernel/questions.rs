@@ -5,13 +5,18 @@ use std::path::PathBuf;
 
 use Choice::{Admit, Approve, Close, RenewAllowance, ResolveThread};
 
+use crate::forge::{issue, pull};
 use crate::scene::*;
 
 /// One for each reason that needs a person.
 fn scenes_that_ask() -> Vec<Scene> {
     let facts = |edit: fn(&mut Facts)| converged().with(|s| edit(&mut s.facts));
     let tried = |count, fault| unreviewed().after(count, Intent::ReviewChange, fault);
-    vec![
+    let of_gaps = Gap::ALL
+        .iter()
+        .filter(|gap| **gap != Gap::Unread)
+        .map(|&gap| pull().forge(|forge| forge.gap = Some(gap)));
+    let others = [
         tried(3, Some(Fault::RoleFailed)),
         tried(10, Some(Fault::RateLimited)),
         tried(3, None),
@@ -36,7 +41,13 @@ fn scenes_that_ask() -> Vec<Scene> {
         converged().council(|council| council.is_readable = false),
         human_finding(),
         reviewed(Verdict::Warn),
-    ]
+        issue().not_handed_over(),
+        pull(),
+        pull().status(Evidence::Failed),
+        pull().forge(|forge| forge.are_changes_requested = true),
+        pull().forge(|forge| (forge.is_admitted, forge.may_write) = (false, false)),
+    ];
+    of_gaps.chain(others).collect()
 }
 
 fn human_finding() -> Scene {
@@ -101,8 +112,9 @@ fn every_reason_that_the_kernel_names_has_a_row_if_it_needs_a_person() {
         .iter()
         .copied()
         .filter(|reason| reason.needs_a_person());
+    let of_gaps = |reason: &Reason| Gap::ALL.iter().any(|gap| Reason::from(*gap) == *reason);
     assert_eq!(
-        BTreeSet::from_iter(asking.filter(is_named)),
+        BTreeSet::from_iter(asking.filter(|reason| is_named(reason) || of_gaps(reason))),
         ruled_reasons()
     );
 }

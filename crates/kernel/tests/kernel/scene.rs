@@ -92,6 +92,7 @@ pub fn converged() -> Scene {
         renewed_after: None,
         acts: Vec::new(),
         change: Some(change),
+        forge: None,
         updated_at: now(),
     };
     let context = Context {
@@ -296,7 +297,7 @@ pub fn pass_of(scenes: &[Scene]) -> Pass {
         context: context.clone(),
         runs,
         reads: Vec::new(),
-        local_runs: judged
+        items: judged
             .map(|(facts, decision)| Judged {
                 facts,
                 decision,

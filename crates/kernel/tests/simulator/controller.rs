@@ -170,6 +170,7 @@ impl World {
             Act::RunChecks => roles::run_checks(subject, &mut self.dice),
             Act::Commit if self.dice.percent(self.fault_chance) => {}
             Act::Commit => subject.committed = subject.content.id,
+            Act::CheckOut | Act::Publish | Act::Seal | Act::Merge => panic!("{act} of a local run"),
         }
         Ok(())
     }

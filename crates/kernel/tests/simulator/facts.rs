@@ -52,6 +52,7 @@ pub fn of(subject: &Subject, world: &World) -> Facts {
         renewed_after: subject.renewed_after,
         acts: Act::ALL.iter().filter_map(count).collect(),
         change: is_read.then(|| change(subject, world)),
+        forge: None,
         updated_at: world.now,
     }
 }

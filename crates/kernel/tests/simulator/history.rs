@@ -96,7 +96,7 @@ impl History {
             context: self.world.context(),
             runs: self.world.records.clone(),
             reads: Vec::new(),
-            local_runs: self.judged.clone(),
+            items: self.judged.clone(),
         }
     }
 

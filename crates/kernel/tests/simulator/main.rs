@@ -57,10 +57,15 @@ fn every_history_keeps_its_bounds_and_comes_to_rest() {
 }
 
 fn events_worth_testing() -> Vec<Event> {
-    let questions = belay_kernel::built_in_feed().decision_required;
-    let local = Reason::ALL
-        .iter()
-        .filter(|reason| !reason.needs_a_person() && **reason != Reason::Merged);
+    let is_local = |reason: &Reason| {
+        !(Reason::NotReady..=Reason::MergeDue).contains(reason)
+            && *reason < Reason::OutsideNotAdmitted
+    };
+    let mut questions = belay_kernel::built_in_feed().decision_required;
+    questions.retain(|row| is_local(&row.reason));
+    let local = Reason::ALL.iter().filter(|reason| {
+        is_local(reason) && !reason.needs_a_person() && **reason != Reason::Merged
+    });
     let endings = [
         Reason::Converged,
         Reason::Uncommitted,

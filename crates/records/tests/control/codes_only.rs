@@ -75,7 +75,8 @@ fn only_a_body_and_a_title_are_free() {
 
 #[test]
 fn the_walker_finds_free_text_wherever_it_is_planted() {
-    let deep = "/then/properties/local_runs/items/properties/facts/properties/item/allOf/1/then/properties";
+    let deep =
+        "/then/properties/items/items/properties/facts/properties/item/allOf/1/then/properties";
     for (planted, below) in [
         (json!({ "type": "string" }), ""),
         (
@@ -99,7 +100,7 @@ fn the_walker_finds_free_text_wherever_it_is_planted() {
         shape.pointer_mut(deep).unwrap()["note"] = planted;
         assert_eq!(
             free_text(&shape, ""),
-            [format!("/local_runs/*/facts/item/note{below}")]
+            [format!("/items/*/facts/item/note{below}")]
         );
     }
 }

@@ -133,8 +133,8 @@ fn a_pass_holds_no_title_and_no_copy_of_the_configuration() {
         Kind::Pass,
         UnknownKey,
         &[
-            r#"/local_runs/0/title="Round prices""#,
-            r#"/local_runs/0/facts/untrusted={"title": "Round prices"}"#,
+            r#"/items/0/title="Round prices""#,
+            r#"/items/0/facts/untrusted={"title": "Round prices"}"#,
             r#"/config/bounds={"rounds": 3}"#,
         ],
     );
@@ -158,7 +158,7 @@ fn a_decision_keeps_its_rules_inside_a_pass() {
     assert_refused_in_place(
         Kind::Pass,
         BrokenRule,
-        &[r#"/local_runs/0/decision/outcome="hold""#],
+        &[r#"/items/0/decision/outcome="hold""#],
     );
 }
 

@@ -37,7 +37,7 @@ fn assert_only_the_envelope_is_judged(mut pass: Value) {
 fn another_products_pass_may_hold_other_facts() {
     assert_only_the_envelope_is_judged(edited(
         Kind::Pass,
-        &[r#"/release="other/2.0""#, "/local_runs", "/tickets=[]"],
+        &[r#"/release="other/2.0""#, "/items", "/tickets=[]"],
     ));
 }
 

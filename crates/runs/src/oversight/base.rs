@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use belay_records::Digest;
 use belay_records::internal::control::RoleName;
 use belay_worktree::{Commit, GitId, Worktree};
 
 use crate::config::{Config, FILE_NAME};
-use crate::{CheckName, DriveSettings, Error, Result, RoleSettings, Workspace};
+use crate::{CheckName, DriveSettings, Error, ForgeSettings, Result, RoleSettings, Workspace};
 
 #[derive(Debug, Clone)]
 pub struct Base {
     /// With its name for people. Before the first commit there is none, and the files are read.
     at: Option<(String, Commit)>,
     config: Config,
+    digest: Digest,
     is_on_default_branch: bool,
 }
 
@@ -58,6 +60,15 @@ impl Base {
 
     pub fn drive(&self) -> &DriveSettings {
         &self.config.drive
+    }
+
+    pub fn forge(&self) -> &ForgeSettings {
+        &self.config.forge
+    }
+
+    /// Of the text of `belay.toml`.
+    pub fn digest(&self) -> Digest {
+        self.digest
     }
 
     pub fn roles(&self) -> &BTreeMap<RoleName, RoleSettings> {
@@ -106,10 +117,12 @@ impl Workspace {
         let mut base = Base {
             at,
             config: Config::default(),
+            digest: Digest::of(b""),
             is_on_default_branch: false,
         };
         let (label, text) = self.base_text(&base, FILE_NAME)?;
-        base.config = Config::parse(&label, &text.unwrap_or_default())?;
+        let text = text.unwrap_or_default();
+        (base.config, base.digest) = (Config::parse(&label, &text)?, Digest::of(text.as_bytes()));
         Ok(base)
     }
 

@@ -2,12 +2,15 @@
 //! worktree for a task.
 
 mod base;
+mod forge;
 mod open;
+mod served;
 mod settings;
 mod standing;
 mod task;
 
 pub use self::base::Base;
+pub use self::forge::{ForgeEntry, ForgeSettings, Merging, Served, user_forges};
 pub use self::open::{OpenRun, Resident};
 pub use self::settings::{DriveSettings, OwnDriveSettings, RoleSettings, user_drive_settings};
 pub use self::standing::{Activity, CheckStanding, Standing};

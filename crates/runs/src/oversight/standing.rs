@@ -1,7 +1,7 @@
 //! How the run in this worktree stands: who is at work on it, its change, and the evidence.
 
 use belay_store::{Kind, Run};
-use belay_worktree::{Change, Entry, Look, RepoPath, SkipReason};
+use belay_worktree::{Change, Entry, GitId, Look, RepoPath, SkipReason};
 use serde::de::IgnoredAny;
 
 use crate::observe::Purpose;
@@ -25,6 +25,7 @@ pub struct Standing {
     pub paths: Vec<RepoPath>,
     /// Folders that are repositories of their own, so that a commit would hold none of their files.
     pub new_repositories: Vec<RepoPath>,
+    pub commit: Option<GitId>,
     pub is_committed: bool,
     pub checks: Vec<CheckStanding>,
     pub review: Option<ReviewState>,
@@ -80,6 +81,7 @@ impl Workspace {
         let checks = self.check_states(Some(run), &mut look)?.into_iter();
         Ok(Standing {
             imprint: self.imprint(&change, None)?,
+            commit: look.snapshot.commit.map(|commit| commit.id),
             new_repositories: change
                 .changes
                 .iter()

@@ -143,20 +143,27 @@ impl Workspace {
             .take(SUBJECT_LIMIT as u64 + 1)
             .read_to_end(&mut bytes)
             .map_err(Error::file(path))?;
+        self.material_of(kind, name, &bytes)
+    }
+
+    pub(super) fn material_of(
+        &self,
+        kind: SubjectKind,
+        name: String,
+        bytes: &[u8],
+    ) -> Result<Material> {
         if bytes.len() > SUBJECT_LIMIT {
             return Err(Error::ReviewTooLarge(name));
         }
         // A diff holds its files' bytes, in whatever encoding they have.
         let lossy = || {
             (!bytes.contains(&0)).then(|| {
-                String::from_utf8_lossy(&bytes)
+                String::from_utf8_lossy(bytes)
                     .trim_start_matches('\u{feff}')
                     .to_owned()
             })
         };
-        let text = Encoding::decode(&bytes)
-            .map(|(text, _)| text)
-            .or_else(lossy);
+        let text = Encoding::decode(bytes).map(|(text, _)| text).or_else(lossy);
         let text =
             text.ok_or_else(|| Error::usage(format!("{name} is not text"), "Save it as UTF-8."))?;
         if text.trim().is_empty() {

@@ -24,6 +24,11 @@ pub enum ReviewSubject {
     /// For either file, `-` is standard input.
     Diff(PathBuf),
     Document(PathBuf),
+    /// A diff that is in no file.
+    Patch {
+        name: String,
+        bytes: Vec<u8>,
+    },
 }
 
 impl ReviewSubject {
@@ -31,7 +36,7 @@ impl ReviewSubject {
     pub fn usual_stage(&self) -> Name {
         Name::usual_stage(match self {
             Self::Change { .. } => SubjectKind::Change,
-            Self::Diff(_) => SubjectKind::Diff,
+            Self::Diff(_) | Self::Patch { .. } => SubjectKind::Diff,
             Self::Document(_) => SubjectKind::Document,
         })
     }
@@ -88,6 +93,10 @@ impl Workspace {
         let (given, base) = match &request.subject {
             ReviewSubject::Change { base } => (None, base.clone()),
             ReviewSubject::Diff(path) => (Some(self.read_subject(SubjectKind::Diff, path)?), None),
+            ReviewSubject::Patch { name, bytes } => (
+                Some(self.material_of(SubjectKind::Diff, name.clone(), bytes)?),
+                None,
+            ),
             ReviewSubject::Document(path) => {
                 (Some(self.read_subject(SubjectKind::Document, path)?), None)
             }

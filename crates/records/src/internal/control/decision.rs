@@ -82,6 +82,13 @@ control_codes! {
         Apply = "apply",
         /// Commit what is left in a worktree that the controller opened.
         Commit = "commit",
+        /// Bring a forge's head into a worktree.
+        CheckOut = "check-out",
+        /// Bring the forge in step with that worktree.
+        Publish = "publish",
+        /// Close the run, so that its bundle is merged with it.
+        Seal = "seal",
+        Merge = "merge",
     }
 
     pub enum Actor: "actor" {

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Act, Category, ContentId, Item, Path, RoleName, Severity, Tag, Time, Token};
+use super::{
+    Act, Category, ContentId, ForgeFacts, Item, Path, RoleName, Severity, Tag, Time, Token,
+};
 use crate::schema::shape::one_of;
 use crate::{DocumentKind, Verdict};
 
@@ -33,6 +35,9 @@ pub struct Facts {
     pub acts: Vec<ActCount>,
     /// Null if it was not looked at, or could not be read.
     pub change: Option<Change>,
+    /// For a pull request, an issue, or a run that a pull request has the work of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge: Option<ForgeFacts>,
     pub updated_at: Time,
 }
 

@@ -89,8 +89,11 @@ control_codes! {
         ConfigurationNeedsYou = "configuration_needs_you",
         WorktreeNeedsYou = "worktree_needs_you",
 
-        // The format has these for pull requests and issues.
         AdmitOutsideWork = "admit_outside_work",
+        MergeNeedsYou = "merge_needs_you",
+        ForgeNeedsYou = "forge_needs_you",
+
+        // The format has these, and Belay's own table asks none of them.
         ApprovalDoesNotCount = "approval_does_not_count",
         ContractNeedsApproval = "contract_needs_approval",
         ClosesWithoutAMerge = "closes_without_a_merge",
@@ -116,7 +119,9 @@ control_codes! {
         FixTheSource = "fix_the_source",
         SplitTheChange = "split_the_change",
 
-        // The format has these for pull requests and issues.
+        Merge = "merge",
+
+        // The format has these, and Belay takes neither.
         ResolveThread = "resolve_thread",
         ApproveContract = "approve_contract",
     }

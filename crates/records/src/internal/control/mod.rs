@@ -40,6 +40,7 @@ mod envelope;
 mod facts;
 mod feed;
 mod finding;
+mod forge;
 mod ids;
 mod lifecycle;
 mod pass;
@@ -62,6 +63,7 @@ pub use feed::{Choice, Feed, Question, QuestionRow, Rule};
 pub use finding::{
     Category, Finding, Location, NewFinding, Severity, Source, SourceKind, Surface, SurfaceType,
 };
+pub use forge::{ForgeFacts, ForgeKind, Gap, MergeMethod, StatusState};
 pub use ids::{ContentId, Item, PassId, Path, RoleName, RunId, Time, Token, Url};
 pub use lifecycle::{Bound, Lifecycle, Transition, Work};
 pub use pass::{ConfigRef, Context, Judged, Pass, Read, ReadKind};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Facts, PassId, Release, RunId, RunRecord, Tag, Time, Token};
+use super::{Decision, Facts, Gap, PassId, Release, RunId, RunRecord, Tag, Time, Token};
 use crate::{Digest, DocumentKind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub struct Pass {
     pub runs: Vec<RunRecord>,
     pub reads: Vec<Read>,
     /// In the order in which they were decided.
-    pub local_runs: Vec<Judged>,
+    pub items: Vec<Judged>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +53,9 @@ pub struct Read {
     pub date: Time,
     /// In seconds, when the pass was decided.
     pub age: u64,
+    /// Why it is not complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Gap>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,5 +71,13 @@ control_codes! {
     pub enum ReadKind: "read" {
         Runs = "runs",
         Facts = "facts",
+        PullRequests = "pull_requests",
+        Issues = "issues",
+        Branch = "branch",
+        Comments = "comments",
+        Label = "label",
+        Permissions = "permissions",
+        Statuses = "statuses",
+        Reviews = "reviews",
     }
 }

@@ -26,6 +26,18 @@ control_codes! {
         AwaitingAdvice = "awaiting_advice",
         Uncommitted = "uncommitted",
         Converged = "converged",
+        /// An issue without the label.
+        NotReady = "not_ready",
+        /// A pull request that is left to people.
+        NotServed = "not_served",
+        Draft = "draft",
+        ForgeUnread = "forge_unread",
+        /// It waits for a controller that may write to its forge.
+        NotWritable = "not_writable",
+        NotCheckedOut = "not_checked_out",
+        Unsealed = "unsealed",
+        AwaitingStatuses = "awaiting_statuses",
+        MergeDue = "merge_due",
 
         // Every reason from here on needs a person.
         AttemptsExhausted = "attempts_exhausted",
@@ -54,8 +66,21 @@ control_codes! {
         WorktreeMissing = "worktree_missing",
         OperationInProgress = "operation_in_progress",
 
-        // The format has these for pull requests and issues.
         OutsideNotAdmitted = "outside_not_admitted",
+        AuthorUnnamed = "author_unnamed",
+        StatusFailed = "status_failed",
+        ChangesRequested = "changes_requested",
+        AwaitingMerge = "awaiting_merge",
+        ForgeUnreachable = "forge_unreachable",
+        BadToken = "bad_token",
+        PermissionMissing = "permission_missing",
+        ForgeRateLimited = "forge_rate_limited",
+        ForgeIncomplete = "forge_incomplete",
+        BranchMissing = "branch_missing",
+        LedgerUnreadable = "ledger_unreadable",
+        WriteRefused = "write_refused",
+
+        // The format has these, and Belay's kernel gives none of them.
         AwaitingHuman = "awaiting_human",
         ApproverIsAuthorOrLastPusher = "approver_is_author_or_last_pusher",
         ContractNotApproved = "contract_not_approved",

@@ -139,12 +139,12 @@ fn of_decision(decision: &Decision) -> Vec<BrokenRule> {
 
 fn of_pass(pass: &Pass) -> Vec<BrokenRule> {
     let mut broken = Vec::new();
-    for (position, judged) in pass.local_runs.iter().enumerate() {
+    for (position, judged) in pass.items.iter().enumerate() {
         broken.extend(
             of_decision(&judged.decision)
                 .into_iter()
                 .map(|inner| BrokenRule {
-                    pointer: format!("/local_runs/{position}/decision{}", inner.pointer),
+                    pointer: format!("/items/{position}/decision{}", inner.pointer),
                     ..inner
                 }),
         );

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, Attention, Choice, ContentId, Intent, Item, PassId, Path, Question, Reason, Release,
-    RunId, State, Tag, Time, Token, Url,
+    Actor, Attention, Choice, ContentId, Gap, Intent, Item, PassId, Path, Question, Reason,
+    Release, RunId, State, Tag, Time, Token, Url,
 };
 use crate::DocumentKind;
 
@@ -29,6 +29,9 @@ pub struct ViewItems {
     pub release: Release,
     /// What needs a person comes first.
     pub items: Vec<ViewItem>,
+    /// Why a forge's pull requests and issues are missing, or some of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Gap>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

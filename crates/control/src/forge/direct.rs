@@ -1,0 +1,120 @@
+//! What `start --ticket` and `review --pr` ask of a forge.
+
+use belay_council::Manifest;
+use belay_forge::{Repo, Since};
+use belay_records::Ticket;
+use belay_records::internal::control::{Effect, Gap, RoleName};
+use belay_runs::{ReviewSubject, Workspace};
+use belay_worktree::GitId;
+
+use super::link::connect;
+use super::posts::Judgement;
+use super::publish::review_of;
+use super::remote::goal_of;
+use super::{Link, Problem};
+use crate::Result;
+use crate::role::council;
+
+/// A model that cannot open the files needs more of them than a person does.
+const CONTEXT_LINES: usize = 12;
+
+/// Its commits are fetched, and none of its files is written.
+pub struct FetchedPull {
+    link: Link,
+    number: u64,
+    base: GitId,
+    head: GitId,
+}
+
+impl Link {
+    /// The ticket may be of another repository on this forge.
+    pub fn goal_of(&self, ticket: &Ticket) -> Result<String> {
+        let repo = Repo {
+            owner: ticket.owner.clone(),
+            name: ticket.repo.clone(),
+        };
+        let issue = connect(&self.endpoint, &repo).issue(ticket.number.get().into(), Since::NOW)?;
+        Ok(goal_of(&issue.value))
+    }
+}
+
+impl FetchedPull {
+    /// With `is_to_be_posted`, it fails now if the review could not be.
+    pub fn fetch(workspace: &Workspace, number: u64, is_to_be_posted: bool) -> Result<Self> {
+        let link = Link::require(workspace)?;
+        if is_to_be_posted {
+            link.require_writable(None)?;
+        }
+        let pull = link.forge.pull(number, Since::NOW)?.value;
+        let base = link.fetch_branch(workspace, &pull.base)?;
+        let head = link.fetch_for(workspace, number, &format!("refs/pull/{number}/head"))?;
+        match head.to_string() == pull.head {
+            true => Ok(Self {
+                link,
+                number,
+                base,
+                head,
+            }),
+            false => {
+                Err(Problem::new(Gap::Incomplete, format!("#{number} is being pushed to")).into())
+            }
+        }
+    }
+
+    pub fn subject(&self, workspace: &Workspace) -> Result<ReviewSubject> {
+        Ok(ReviewSubject::Patch {
+            name: format!(
+                "{}#{} at {:.7}",
+                self.link.repo,
+                self.number,
+                self.head.to_string()
+            ),
+            bytes: workspace
+                .worktree()
+                .diff_since_fork(self.base, self.head, CONTEXT_LINES)?,
+        })
+    }
+
+    /// On the head that was reviewed. Returns whether it was written, which it is not if there is no
+    /// verdict, or if that head has this verdict already.
+    pub fn post(&self, workspace: &Workspace, manifest: &Manifest) -> Result<bool> {
+        let effects = council::returned(manifest, &[]).effects.unwrap_or_default();
+        let Some(Effect::SubmitReview {
+            verdict,
+            findings,
+            body,
+            ..
+        }) = effects.first()
+        else {
+            return Ok(false);
+        };
+        let (role, head, forge) = (
+            RoleName::council(),
+            self.head.to_string(),
+            &*self.link.forge,
+        );
+        let judgement = Judgement {
+            role: &role,
+            content: &head,
+            verdict: *verdict,
+            findings,
+            summary: body,
+        };
+        let own = forge.account(Since::NOW)?;
+        let reviews = forge.reviews(self.number, Since::NOW)?.value;
+        let is_own = |author: &String| {
+            own.as_ref().map_or(
+                author.ends_with("[bot]") || author == self.link.endpoint.ci_account(),
+                |own| own == author,
+            )
+        };
+        if reviews
+            .iter()
+            .any(|review| review.body.starts_with(&judgement.key()) && is_own(&review.author))
+        {
+            return Ok(false);
+        }
+        review_of(workspace, &judgement, self.base, self.head)?.submit(forge, self.number)?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,300 @@
+//! The controller's own acts on a forge. Each looks before it writes, so any can be done again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use belay_forge::Since;
+use belay_records::internal::control::{Act, ActCount, Choice, Facts, ForgeFacts, Gap, ItemState};
+use belay_store::{Kind, Run};
+use jiff::Timestamp;
+
+use super::Problem;
+use super::ledger::{Event, NotedRun};
+use super::posts::attention_label;
+use super::remote::Remote;
+use super::write::Write;
+use crate::history::{Entry, History, Start};
+use crate::item::{OpenItem, present};
+use crate::pause::is_paused;
+use crate::{Controller, Error, Result, Row, Survey};
+
+const CHANGED: &str = "nothing was written, since it has changed on the forge";
+
+/// What one controller remembers between its passes.
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// For how long a reply of the forge is used again.
+    patience: Duration,
+    /// When each item was last written to.
+    touched: BTreeMap<u64, Timestamp>,
+    /// A token or a permission does not mend itself, so each controller tries once.
+    refusals: BTreeMap<u64, Problem>,
+    /// Acts, with the facts that they were begun on.
+    tried: Vec<(Facts, Act)>,
+}
+
+/// How old what a pass reads may be.
+pub(super) struct Ages<'a> {
+    usual: Timestamp,
+    touched: &'a BTreeMap<u64, Timestamp>,
+}
+
+/// Held for as long as a controller acts on the item, which may have no run yet.
+pub(crate) fn claim_name(remote: &Remote) -> String {
+    format!("forge {}", remote.source.number)
+}
+
+impl Memory {
+    pub(super) fn ages(&self) -> Ages<'_> {
+        let now = Timestamp::now();
+        Ages {
+            usual: now.saturating_sub(self.patience).unwrap_or(now),
+            touched: &self.touched,
+        }
+    }
+
+    pub(super) fn refusal(&self, number: u64) -> Option<Problem> {
+        self.refusals.get(&number).cloned()
+    }
+
+    /// Those that have left the item as it was.
+    pub(super) fn repeats(&self, facts: &Facts) -> Vec<ActCount> {
+        let now = footing(facts);
+        let count = |act| {
+            self.tried
+                .iter()
+                .filter(|(then, tried)| *tried == act && *then == now)
+                .count() as u32
+        };
+        Act::ALL
+            .iter()
+            .map(|&act| ActCount {
+                act,
+                count: count(act),
+            })
+            .filter(|repeated| repeated.count > 0)
+            .collect()
+    }
+
+    fn touch(&mut self, remote: &Remote) {
+        self.touched.insert(remote.source.number, Timestamp::now());
+    }
+
+    /// A Run is progress, whatever it changes.
+    fn forget_tries(&mut self, facts: &Facts) {
+        self.tried.retain(|(then, _)| then.item != facts.item);
+    }
+}
+
+/// Without what changes merely by time passing, or by trying.
+fn footing(facts: &Facts) -> Facts {
+    let forge = facts.forge.clone().map(|forge| ForgeFacts {
+        reads: Vec::new(),
+        ..forge
+    });
+    Facts {
+        forge,
+        acts: Vec::new(),
+        updated_at: Default::default(),
+        ..facts.clone()
+    }
+}
+
+impl Ages<'_> {
+    pub fn lists(&self) -> Since {
+        Since(
+            self.touched
+                .values()
+                .copied()
+                .fold(self.usual, Timestamp::max),
+        )
+    }
+
+    pub fn of(&self, remote: &Remote) -> Since {
+        Since(
+            self.touched
+                .get(&remote.source.number)
+                .map_or(self.usual, |touched| self.usual.max(*touched)),
+        )
+    }
+}
+
+impl Row {
+    /// An act that the controller does between passes, instead of in the item's worktree.
+    pub(crate) fn errand(&self) -> Option<Act> {
+        self.decision
+            .act
+            .filter(|act| matches!(act, Act::CheckOut | Act::Publish | Act::Seal | Act::Merge))
+    }
+
+    pub(crate) fn forge_claim(&self) -> Option<String> {
+        self.on_forge().map(claim_name)
+    }
+}
+
+impl Controller {
+    /// For one that takes pass after pass: what the forge said within `patience` is not asked again.
+    pub fn remember_for(&mut self, patience: Duration) {
+        self.memory.patience = patience;
+    }
+
+    /// Returns what came of it, in words. A failure defers the item, and stops no other.
+    pub(crate) fn run_errand(&mut self, row: &Row, act: Act) -> String {
+        let Some(remote) = row.on_forge() else {
+            return String::new();
+        };
+        self.memory.tried.push((footing(&row.facts), act));
+        let said = self.unchanged(remote).and_then(|fresh| match (fresh, act) {
+            (None, _) => Ok(CHANGED.to_owned()),
+            (Some(fresh), Act::CheckOut) => self.check_out(row, &fresh),
+            (Some(fresh), Act::Merge) => self.merge(row, &fresh),
+            (Some(_), Act::Seal) => Ok(format!(
+                "committed {}",
+                self.open_item(row)?.workspace.seal()?.path
+            )),
+            (Some(fresh), _) => self.publish(row, &fresh),
+        });
+        self.settle(remote, said).unwrap_or_else(|words| words)
+    }
+
+    /// Notes a Run on the forge before it begins. The error says why it must not.
+    pub(crate) fn reserve(&mut self, row: &Row, start: &Start) -> std::result::Result<(), String> {
+        let Some(remote) = row.on_forge() else {
+            return Ok(());
+        };
+        let noted = self.unchanged(remote).and_then(|fresh| {
+            let note = |fresh: Remote| {
+                let mut ledger = fresh.ledger.clone();
+                ledger.events.push(Event::Run(NotedRun {
+                    start: start.clone(),
+                    ended_at: None,
+                    fault: None,
+                    cost_usd: None,
+                }));
+                let words = self.ledger_words(row, &ledger);
+                self.write_all(
+                    &fresh,
+                    vec![Write::Ledger {
+                        number: fresh.item.number,
+                        ledger,
+                        words,
+                    }],
+                    &|_| Ok(()),
+                )
+            };
+            fresh.map(note).transpose()
+        });
+        self.settle(remote, noted)?.ok_or(CHANGED)?;
+        self.memory.forget_tries(&row.facts);
+        Ok(())
+    }
+
+    fn settle<T>(&mut self, remote: &Remote, result: Result<T>) -> std::result::Result<T, String> {
+        self.memory.touch(remote);
+        result.map_err(|error| {
+            let problem = Problem::from(error);
+            self.memory
+                .refusals
+                .insert(remote.source.number, problem.clone());
+            problem.words
+        })
+    }
+
+    /// The item as it is now, unless it was held, paused, closed or changed since `decided`.
+    fn unchanged(&self, decided: &Remote) -> Result<Option<Remote>> {
+        let fresh = self.reader()?.again(decided)?;
+        Ok(Some(fresh)
+            .filter(|fresh| fresh.stands_as(decided) && is_paused(&self.workspace) == Some(false)))
+    }
+
+    pub(super) fn open_item(&self, row: &Row) -> Result<OpenItem<'_>> {
+        let (root, run) = row
+            .root
+            .as_ref()
+            .zip(row.run.clone())
+            .ok_or(Error::Runs(belay_runs::Error::NoRun))?;
+        OpenItem::open(root, run, &self.settings)
+    }
+
+    fn merge(&self, row: &Row, fresh: &Remote) -> Result<String> {
+        let (reader, number) = (self.reader()?, fresh.item.number);
+        let is_as_decided = row
+            .facts
+            .forge
+            .as_ref()
+            .is_some_and(|decided| decided.statuses == self.statuses_of(fresh));
+        let is_draft = fresh.pull.as_ref().is_none_or(|pull| pull.is_draft);
+        let Some(head) = fresh
+            .head
+            .as_ref()
+            .filter(|_| is_as_decided && !is_draft && !fresh.are_changes_requested())
+        else {
+            return Ok(CHANGED.to_owned());
+        };
+        let forge = &reader.link.forge;
+        let label = attention_label(reader.settings);
+        if fresh.item.labels.contains(&label) {
+            forge.set_label(number, &label, false)?;
+        }
+        let merged = forge.merge(number, head, reader.settings.merge_method);
+        // A reply can be lost after the merge was made.
+        match (forge.pull(number, Since::NOW)?.value.issue.state, merged) {
+            (ItemState::Merged, _) => Ok(format!("merged {head:.7}")),
+            (_, Err(belay_forge::Error::HeadMoved)) => {
+                Ok("not merged, since its head has moved".to_owned())
+            }
+            (_, Err(error)) => Err(error.into()),
+            (_, Ok(())) => Err(Problem::new(
+                Gap::Incomplete,
+                "the forge accepted the merge, and does not show it",
+            )
+            .into()),
+        }
+    }
+
+    /// Puts what the forge has said into the journal of a run that has just been claimed.
+    pub(crate) fn take_news(&self, row: &Row, run: &Run) -> Result<()> {
+        row.news
+            .iter()
+            .try_for_each(|entry| Ok(self.workspace.append(run, Kind::Control, entry)?))
+    }
+
+    /// Stops work that the forge no longer wants, and parks its run.
+    pub(crate) fn heed_forge(&self, survey: &Survey) -> Result<()> {
+        let append = |run, entry: &Entry| self.workspace.append(run, Kind::Control, entry);
+        for row in &survey.rows {
+            for (run, entry) in row
+                .run
+                .iter()
+                .flat_map(|run| row.news.iter().map(move |entry| (run, entry)))
+            {
+                if matches!(entry, Entry::Answered { .. })
+                    && row.decision.act.is_none()
+                    && row.decision.admit.is_none()
+                {
+                    append(run, entry)?;
+                }
+            }
+        }
+        for run in &survey.abandoned {
+            let history = History::of(&self.workspace, run)?;
+            if self
+                .workspace
+                .store()
+                .is_locked(&crate::item::claim_name(run))
+                || history.author.is_some()
+            {
+                append(
+                    run,
+                    &Entry::Answered {
+                        choice: Choice::Close,
+                        approval: None,
+                        at: present(),
+                    },
+                )?;
+            }
+            self.workspace.park(run)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! What a forge keeps of an item for a controller with an empty store: JSON, hidden at the start of
+//! one comment.
+
+use belay_records::Digest;
+use belay_records::internal::control::{
+    Choice, ContentId, Fault, Intent, NewFinding, Outcome, Reason, ReviewFact, Time,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::history::{Approval, End, History, PastRun, Start};
+
+const ANY_VERSION: &str = "<!-- belay:ledger/";
+const OPENING: &str = "<!-- belay:ledger/1 ";
+const CLOSING: &str = " -->";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    /// The pull request that an issue became.
+    pub pull: Option<u64>,
+    /// Of the issue's text, as it was admitted.
+    pub contract: Option<Digest>,
+    /// That `told` and `parked` are about.
+    pub head: Option<String>,
+    /// A commit that waits outside every branch for a person's approval.
+    pub parked: Option<String>,
+    pub events: Vec<Event>,
+    pub objections: Vec<Objection>,
+    pub told: Option<Told>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Event {
+    Run(NotedRun),
+    Reply(Heeded),
+}
+
+/// It is noted before it begins, so it counts however it ends.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NotedRun {
+    #[serde(flatten)]
+    pub start: Start,
+    pub ended_at: Option<Time>,
+    pub fault: Option<Fault>,
+    pub cost_usd: Option<f64>,
+}
+
+/// A reply that takes effect once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Heeded {
+    pub comment: u64,
+    pub choice: Choice,
+    pub approval: Option<Approval>,
+}
+
+/// A review that stands against some content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Objection {
+    pub content_id: ContentId,
+    pub review: ReviewFact,
+    pub findings: Vec<NewFinding>,
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Told {
+    pub reason: Reason,
+    /// Of the `belay.toml` that it was decided by.
+    pub settings: Digest,
+    /// What a reply must name.
+    pub mark: Option<String>,
+    /// What `approve` would accept.
+    pub approval: Option<Approval>,
+}
+
+impl Ledger {
+    pub fn is_in(body: &str) -> bool {
+        body.starts_with(ANY_VERSION)
+    }
+
+    /// `None` for one that is damaged, or of a later version.
+    pub fn parse(body: &str) -> Option<Self> {
+        let (json, _) = body.strip_prefix(OPENING)?.split_once(CLOSING)?;
+        serde_json::from_str(json).ok()
+    }
+
+    /// Nothing in it can end the HTML comment, or mention anyone.
+    pub fn hidden(&self) -> serde_json::Result<String> {
+        let json = serde_json::to_string(self)?;
+        let json = ['<', '>', '@', '#'].into_iter().fold(json, |json, c| {
+            json.replace(c, &format!("\\u{:04x}", c as u32))
+        });
+        Ok(format!("{OPENING}{json}{CLOSING}"))
+    }
+
+    pub fn has_heeded(&self, comment: u64) -> bool {
+        self.events
+            .iter()
+            .any(|event| matches!(event, Event::Reply(reply) if reply.comment == comment))
+    }
+}
+
+impl History {
+    /// Of earlier allowances only the last implementation is kept, which says that there was one.
+    pub(crate) fn events(&self) -> Vec<Event> {
+        let renewed_after = self.renewed_after.unwrap_or(0) as usize;
+        let implemented = self
+            .runs
+            .iter()
+            .rposition(|run| run.start.intent == Intent::Implement);
+        let mut events = Vec::new();
+        for position in 0..=self.runs.len() {
+            let replies = self
+                .replies
+                .iter()
+                .filter(|(before, _)| *before == position);
+            events.extend(replies.map(|(_, reply)| Event::Reply(reply.clone())));
+            let run = self
+                .runs
+                .get(position)
+                .filter(|_| position >= renewed_after || Some(position) == implemented);
+            events.extend(run.map(|run| Event::Run(run.into())));
+        }
+        events
+    }
+
+    pub(crate) fn knows(&self, event: &Event) -> bool {
+        match event {
+            Event::Reply(reply) => self
+                .replies
+                .iter()
+                .any(|(_, known)| known.comment == reply.comment),
+            Event::Run(noted) => self.runs.iter().any(|known| {
+                known.start.run == noted.start.run
+                    && (known.end.is_some() || noted.ended_at.is_none())
+            }),
+        }
+    }
+}
+
+impl From<&PastRun> for NotedRun {
+    fn from(run: &PastRun) -> Self {
+        Self {
+            start: run.start.clone(),
+            ended_at: run.end.as_ref().map(|end| end.at),
+            fault: run.end.as_ref().and_then(|end| end.outcome.reason),
+            cost_usd: run.cost_usd,
+        }
+    }
+}
+
+impl From<NotedRun> for PastRun {
+    fn from(
+        NotedRun {
+            start,
+            ended_at,
+            fault,
+            cost_usd,
+        }: NotedRun,
+    ) -> Self {
+        let end = |at| End {
+            outcome: Outcome::new(start.run.clone(), fault),
+            applied: None,
+            cost_usd,
+            detail: String::new(),
+            at,
+        };
+        Self {
+            end: ended_at.map(end),
+            start,
+            round: None,
+            has_returned: false,
+            cost_usd,
+            detail: String::new(),
+        }
+    }
+}

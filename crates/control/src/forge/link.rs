@@ -1,0 +1,177 @@
+//! Which forge a repository is on, and with which token.
+
+use std::sync::Arc;
+
+use belay_forge::{Endpoint, Forge, Repo};
+use belay_records::internal::control::{ForgeKind, Token};
+use belay_runs::{Workspace, cache_dir, user_forges};
+use belay_worktree::{Credential, Origin};
+
+use crate::{Error, Result};
+
+const GITHUB: &str = "https://github.com";
+
+pub struct Link {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) repo: Repo,
+    pub(crate) forge: Arc<dyn Forge>,
+    pub may_write: bool,
+}
+
+/// A forge that might be the repository's.
+struct Candidate {
+    kind: ForgeKind,
+    url: String,
+    variable: Option<String>,
+    write: Vec<String>,
+}
+
+impl Link {
+    /// By the URL of `origin`. It asks the forge nothing.
+    pub fn find(workspace: &Workspace) -> Result<Option<Self>> {
+        let Some(remote) = workspace.worktree().origin_url() else {
+            return Ok(None);
+        };
+        let link = |Candidate {
+                        kind,
+                        url,
+                        variable,
+                        write,
+                    }| {
+            let token = variable.as_deref().and_then(value_of);
+            let endpoint = Endpoint { kind, url, token };
+            let repo = endpoint.repo_of(&remote)?;
+            Some(Self {
+                may_write: write
+                    .iter()
+                    .any(|name: &String| name.eq_ignore_ascii_case(&repo.to_string())),
+                forge: connect(&endpoint, &repo),
+                endpoint,
+                repo,
+            })
+        };
+        Ok(declared()?.into_iter().chain(usual()).find_map(link))
+    }
+
+    pub(crate) fn require(workspace: &Workspace) -> Result<Self> {
+        Self::find(workspace)?.ok_or(Error::NoForge)
+    }
+
+    pub fn name(&self) -> Token {
+        Token::from_text(&self.repo.to_string())
+    }
+
+    /// `reply` is what the person could comment by hand instead.
+    pub(crate) fn require_writable(&self, reply: Option<String>) -> Result<()> {
+        match self.may_write {
+            true => Ok(()),
+            false => Err(Error::NotWritable {
+                repo: self.repo.to_string(),
+                reply,
+            }),
+        }
+    }
+
+    pub(crate) fn origin<'a>(&self, workspace: &'a Workspace) -> Origin<'a> {
+        let credential = |header| Credential {
+            url: self.endpoint.url.clone(),
+            header,
+        };
+        workspace
+            .worktree()
+            .origin(self.endpoint.git_header().map(credential))
+    }
+}
+
+/// The variables that the user's configuration says hold a forge's token.
+pub fn token_variables() -> Result<Vec<String>> {
+    Ok(user_forges()?
+        .into_values()
+        .filter_map(|entry| entry.token_env)
+        .collect())
+}
+
+pub(super) fn connect(endpoint: &Endpoint, repo: &Repo) -> Arc<dyn Forge> {
+    belay_forge::connect(
+        endpoint,
+        repo,
+        cache_dir().map(|dir| dir.join("forges")).as_deref(),
+    )
+}
+
+fn value_of(variable: &str) -> Option<String> {
+    Some(std::env::var(variable).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn declared() -> Result<Vec<Candidate>> {
+    let mut candidates = Vec::new();
+    for (name, entry) in user_forges()? {
+        let url = entry.url.trim().trim_end_matches('/').to_owned();
+        let is_repository =
+            |name: &String| name.split('/').filter(|part| !part.is_empty()).count() == 2;
+        let rule = if !["https://", "http://"]
+            .iter()
+            .any(|scheme| url.starts_with(scheme))
+            || url.contains(['@', '?', '#', ' '])
+        {
+            "`url` is the forge's address in a browser, as in https://git.example.com, with no password"
+        } else if !entry.write.iter().all(is_repository) {
+            "`write` lists repositories as OWNER/NAME"
+        } else {
+            let usual = || usual().into_iter().find(|usual| usual.url == url)?.variable;
+            candidates.push(Candidate {
+                variable: entry.token_env.or_else(usual),
+                kind: entry.kind,
+                write: entry.write,
+                url,
+            });
+            continue;
+        };
+        return Err(belay_runs::Error::Config(format!(
+            "[forges.{name}] in your config.toml: {rule}"
+        ))
+        .into());
+    }
+    Ok(candidates)
+}
+
+/// Those that the environment has a token for. In a workflow, GITHUB_TOKEN is its own server's.
+fn usual() -> Vec<Candidate> {
+    let server = value_of("GITHUB_SERVER_URL").map(|url| url.trim_end_matches('/').to_owned());
+    let server = server.unwrap_or_else(|| GITHUB.to_owned());
+    let kind = if value_of("GITEA_ACTIONS").is_some() {
+        ForgeKind::Gitea
+    } else {
+        ForgeKind::Github
+    };
+    let enterprise = value_of("GH_HOST")
+        .map(|host| format!("https://{host}"))
+        .filter(|url| url != GITHUB);
+    let found = |kind, url: String, variables: &[&str]| {
+        let variable = variables
+            .iter()
+            .find(|variable| value_of(variable).is_some())?;
+        Some(Candidate {
+            kind,
+            url,
+            variable: Some((*variable).to_owned()),
+            write: Vec::new(),
+        })
+    };
+    let variables: &[_] = match kind {
+        ForgeKind::Gitea if server == GITHUB => &[],
+        ForgeKind::Gitea => &["GITEA_TOKEN", "GITHUB_TOKEN"],
+        ForgeKind::Github => &["GH_TOKEN", "GITHUB_TOKEN"],
+    };
+    let enterprise = enterprise.and_then(|url| {
+        found(
+            ForgeKind::Github,
+            url,
+            &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
+        )
+    });
+    enterprise
+        .into_iter()
+        .chain(found(kind, server, variables))
+        .collect()
+}

@@ -1,0 +1,28 @@
+//! Pull requests and issues. Each that is served gets a local run like a task's, but what must
+//! outlive the store is in a ledger on the forge.
+
+mod answer;
+mod check_out;
+mod direct;
+mod errand;
+mod facts;
+mod join;
+mod ledger;
+mod link;
+mod posts;
+mod problem;
+mod publish;
+mod read;
+mod remote;
+mod reply;
+mod words;
+mod write;
+
+pub use self::direct::FetchedPull;
+pub(crate) use self::errand::Memory;
+pub(crate) use self::facts::Checkout;
+pub(crate) use self::ledger::{Event, Heeded, Objection};
+pub use self::link::{Link, token_variables};
+pub use self::problem::Problem;
+pub(crate) use self::remote::Remote;
+pub use self::words::said_on_forge;

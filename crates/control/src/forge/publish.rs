@@ -1,0 +1,429 @@
+//! What a forge lacks of an item, as a list of writes. Whatever is there already is left out, and the
+//! ledger comes last, so a crash anywhere leaves the rest to the next pass.
+
+use belay_council::File;
+use belay_forge::NewPull;
+use belay_records::internal::control::{
+    Act, Choice, Effect, EffectState, Evidence, Gap, NewFinding, Reason, RoleName, StatusState,
+};
+use belay_runs::Workspace;
+use belay_runs::text::one_line;
+use belay_store::Kind;
+use belay_worktree::{Ancestry, GitId};
+
+use super::facts::Destination;
+use super::ledger::{Ledger, Objection, Told};
+use super::posts::{self, Judgement, STATUS, attention_label};
+use super::remote::Remote;
+use super::write::{Review, Write};
+use super::{Problem, said_on_forge};
+use crate::facts::is_content;
+use crate::history::{Entry, Start, submissions};
+use crate::{Controller, Error, Result, Row};
+
+/// What the ledger keeps of an objection, so that a few fit in one comment.
+const FINDINGS_KEPT: usize = 12;
+const TEXT_KEPT: usize = 500;
+const TITLE_LIMIT: usize = 250;
+/// The lines around a change on which a forge takes remarks.
+const CONTEXT_LINES: usize = 3;
+
+pub(super) fn review_of(
+    workspace: &Workspace,
+    judgement: &Judgement<'_>,
+    base: GitId,
+    head: GitId,
+) -> Result<Review> {
+    let diff = workspace
+        .worktree()
+        .diff_since_fork(base, head, CONTEXT_LINES)?;
+    let (files, commit) = (
+        File::parse_diff(&String::from_utf8_lossy(&diff)),
+        head.to_string(),
+    );
+    Ok(Review {
+        on_lines: judgement.review(&commit, &files),
+        in_one: judgement.review(&commit, &[]),
+    })
+}
+
+impl Controller {
+    /// What carrying out the Decision of `row` would write to its forge, in words.
+    pub fn would_write(&self, row: &Row) -> Result<Vec<String>> {
+        let Some(remote) = row.on_forge() else {
+            return Ok(Vec::new());
+        };
+        Ok(match (row.decision.act, &remote.head) {
+            (Some(Act::Publish), _) => self
+                .writes(row, remote)?
+                .iter()
+                .map(Write::to_string)
+                .collect(),
+            (Some(Act::Merge), Some(head)) => vec![format!(
+                "merge {head:.7} by {}",
+                self.settings.base.forge().merge_method
+            )],
+            _ if row.decision.admit.is_some() => vec![format!(
+                "note the Run in Belay's comment on #{}",
+                remote.item.number
+            )],
+            _ => Vec::new(),
+        })
+    }
+
+    pub(super) fn publish(&self, row: &Row, remote: &Remote) -> Result<String> {
+        let synced = |commit: GitId| match &row.run {
+            Some(run) => Ok(self.workspace.append(
+                run,
+                Kind::Control,
+                &Entry::Synced {
+                    head: commit.to_string(),
+                },
+            )?),
+            None => Ok(()),
+        };
+        if let Some(checkout) = &row.checkout
+            && checkout.is_at(remote.head.as_ref())
+            && !row.history.goes_on_from(remote)
+        {
+            synced(checkout.commit)?;
+        }
+        self.write_all(remote, self.writes(row, remote)?, &synced)
+    }
+
+    fn writes(&self, row: &Row, remote: &Remote) -> Result<Vec<Write>> {
+        let (mut writes, reason) = (Vec::new(), row.decision.reason);
+        let mut ledger = Ledger {
+            head: remote.head.clone(),
+            events: row.history.events(),
+            ..remote.ledger.clone()
+        };
+        ledger.parked.take_if(|_| remote.ledger.head != remote.head);
+        let mut mark = remote.admission_mark();
+        if let Some(checkout) = row.checkout.as_ref().filter(|_| remote.is_admitted) {
+            writes.extend(self.push(row, remote, &mut ledger)?);
+            let is_pushed = checkout.is_at(ledger.head.as_ref())
+                && row
+                    .facts
+                    .change
+                    .as_ref()
+                    .is_some_and(|change| change.is_committed);
+            if reason == Reason::Converged && !is_pushed {
+                return Err(Problem::new(
+                    Gap::Refused,
+                    "what has converged is not what the forge has",
+                )
+                .into());
+            }
+            if remote.pull.is_none() && ledger.head.is_some() {
+                writes.push(Write::OpenPull(self.new_pull(remote)?));
+            }
+            let effects = self.applied_effects(row)?;
+            if remote.pull.is_some() && is_pushed {
+                writes.extend(self.reviews(row, remote, &effects, checkout.commit)?);
+            }
+            writes.extend(comments(remote, &effects));
+            add_objections(row, &effects, &mut ledger.objections);
+            ledger.contract = remote.is_from_issue().then(|| remote.contract());
+            mark = Some(checkout.commit.to_string());
+        }
+        let asked = self.asked_of_people(row);
+        let approval = asked
+            .contains(&Choice::Approve)
+            .then(|| row.approval())
+            .flatten();
+        ledger.told = Some(Told {
+            reason,
+            settings: self.settings.base.digest(),
+            mark,
+            approval,
+        });
+        writes.extend(
+            ledger
+                .head
+                .as_ref()
+                .filter(|_| remote.pull.is_some())
+                .and_then(|head| status(remote, head, reason)),
+        );
+
+        let name = attention_label(self.settings.base.forge());
+        let has_pull = remote.pull.is_some()
+            || writes
+                .iter()
+                .any(|write| matches!(write, Write::OpenPull(_)));
+        let on_issue = remote
+            .is_from_issue()
+            .then_some((&remote.source, !has_pull));
+        for (item, is_asked_here) in on_issue
+            .into_iter()
+            .chain(remote.pull.as_ref().map(|pull| (&pull.issue, true)))
+        {
+            let is_set = is_asked_here && !asked.is_empty();
+            writes.extend(
+                (item.labels.contains(&name) != is_set).then(|| Write::Label {
+                    number: item.number,
+                    name: name.clone(),
+                    is_set,
+                }),
+            );
+        }
+        if remote.pull.is_some() && remote.is_from_issue() {
+            ledger.pull = Some(remote.item.number);
+            let of_issue = remote
+                .ledger_post(remote.source.number)
+                .and_then(|post| Ledger::parse(&post.body));
+            if of_issue.is_none_or(|of_issue| of_issue.pull != ledger.pull) {
+                writes.push(Write::Ledger {
+                    number: remote.source.number,
+                    ledger: ledger.clone(),
+                    words: String::new(),
+                });
+            }
+        }
+        writes.push(Write::Ledger {
+            number: remote.item.number,
+            words: self.ledger_words(row, &ledger),
+            ledger,
+        });
+        Ok(writes)
+    }
+
+    fn push(&self, row: &Row, remote: &Remote, ledger: &mut Ledger) -> Result<Option<Write>> {
+        let Some((checkout, destination)) = row
+            .checkout
+            .as_ref()
+            .and_then(|checkout| Some((checkout, checkout.destination(remote, &row.history)?)))
+        else {
+            return Ok(None);
+        };
+        let (commit, head) = (
+            checkout.commit,
+            remote.head.as_ref().and_then(|head| head.parse().ok()),
+        );
+        if self.workspace.worktree().ancestry(head, Some(commit))? != Ancestry::Descends {
+            let words = "its worktree has rewritten commits that were pushed, and Belay rewrites none on a forge; rebase it onto them";
+            return Err(Problem::new(Gap::Refused, words).into());
+        }
+        Ok(match destination {
+            Destination::Branch => {
+                (ledger.head, ledger.parked) = (Some(commit.to_string()), None);
+                Some(Write::Push {
+                    commit,
+                    branch: remote.branch(),
+                })
+            }
+            Destination::Parking => {
+                let before = ledger.parked.replace(commit.to_string());
+                (before != ledger.parked).then(|| Write::Park {
+                    commit,
+                    reference: remote.parking(),
+                })
+            }
+        })
+    }
+
+    fn new_pull(&self, remote: &Remote) -> Result<NewPull> {
+        Ok(NewPull {
+            title: one_line(&remote.source.title, TITLE_LIMIT),
+            body: format!(
+                "Closes #{}\n\nA coding agent wrote this. Belay's comment below says how it stands.",
+                remote.source.number
+            ),
+            branch: remote.branch(),
+            base: self
+                .reader()?
+                .default_branch
+                .ok_or(Error::NoDefaultBranch)?,
+        })
+    }
+
+    /// Oldest first.
+    fn applied_effects(&self, row: &Row) -> Result<Vec<(Start, Effect)>> {
+        let submissions = row
+            .run
+            .as_ref()
+            .map(|run| submissions(&self.workspace, run))
+            .transpose()?;
+        let mut effects = Vec::new();
+        for submission in submissions.into_iter().flatten() {
+            let run = row
+                .history
+                .runs
+                .iter()
+                .find(|run| run.start.run == submission.result.run);
+            if let Some((run, applied)) =
+                run.and_then(|run| Some((run, run.end.as_ref()?.applied.as_ref()?)))
+            {
+                let pairs = submission.result.effects.into_iter().zip(&applied.effects);
+                let written = pairs.filter(|(_, applied)| {
+                    matches!(
+                        applied.state,
+                        EffectState::Applied | EffectState::AlreadyApplied
+                    )
+                });
+                effects.extend(written.map(|(effect, _)| (run.start.clone(), effect)));
+            }
+        }
+        Ok(effects)
+    }
+
+    fn reviews(
+        &self,
+        row: &Row,
+        remote: &Remote,
+        effects: &[(Start, Effect)],
+        head: GitId,
+    ) -> Result<Vec<Write>> {
+        let reader = self.reader()?;
+        let roles = row
+            .facts
+            .change
+            .iter()
+            .flat_map(|change| &change.reviews)
+            .map(|review| &review.role);
+        let judgements: Vec<_> = roles
+            .filter_map(|role| judgement(row, role, effects))
+            .collect();
+        let base = reader.default_branch.as_ref().and_then(|name| {
+            self.workspace
+                .worktree()
+                .revision(&format!("refs/remotes/origin/{name}"))
+        });
+        let mut writes = Vec::new();
+        for judgement in &judgements {
+            if !remote
+                .reviews
+                .iter()
+                .any(|review| review.body.starts_with(&judgement.key()))
+            {
+                writes.push(Write::Review(review_of(
+                    &self.workspace,
+                    judgement,
+                    base.map_or(head, |base| base.id),
+                    head,
+                )?));
+            }
+        }
+        if !judgements.is_empty()
+            && remote
+                .reviews
+                .iter()
+                .any(|review| posts::is_belays(&review.body))
+        {
+            let threads = reader
+                .link
+                .forge
+                .open_threads(remote.item.number)?
+                .into_iter();
+            writes.extend(
+                threads
+                    .filter(|thread| {
+                        judgements
+                            .iter()
+                            .any(|judgement| judgement.supersedes(&thread.body))
+                    })
+                    .map(Write::Resolve),
+            );
+        }
+        Ok(writes)
+    }
+}
+
+/// The latest review by `role` of the change as it is.
+fn judgement<'a>(
+    row: &'a Row,
+    role: &'a RoleName,
+    effects: &'a [(Start, Effect)],
+) -> Option<Judgement<'a>> {
+    let content = &row.facts.change.as_ref()?.content_id;
+    effects
+        .iter()
+        .rev()
+        .find_map(|(start, effect)| match effect {
+            Effect::SubmitReview {
+                verdict,
+                findings,
+                body,
+                ..
+            } if (&start.role, &start.content_id) == (role, content) => Some(Judgement {
+                role,
+                content: content.as_str(),
+                verdict: *verdict,
+                findings,
+                summary: body,
+            }),
+            _ => None,
+        })
+}
+
+fn comments(remote: &Remote, effects: &[(Start, Effect)]) -> Vec<Write> {
+    let new = |(start, effect): &(Start, Effect)| {
+        let Effect::Comment { id, body } = effect else {
+            return None;
+        };
+        let (key, body) = posts::comment(&start.role, &format!("{} {id}", start.run), body);
+        (!remote
+            .posts
+            .iter()
+            .any(|(_, post)| post.body.starts_with(&key)))
+        .then_some(Write::Comment(body))
+    };
+    effects.iter().filter_map(new).collect()
+}
+
+fn add_objections(row: &Row, effects: &[(Start, Effect)], objections: &mut Vec<Objection>) {
+    for (change, review) in row
+        .facts
+        .change
+        .iter()
+        .flat_map(|change| change.reviews.iter().map(move |review| (change, review)))
+    {
+        let Some(judgement) =
+            judgement(row, &review.role, effects).filter(|_| review.verdict.is_some())
+        else {
+            continue;
+        };
+        objections.retain(|old| old.review.role != review.role);
+        let cut = |finding: &NewFinding| NewFinding {
+            claim: one_line(&finding.claim, TEXT_KEPT),
+            rationale: one_line(&finding.rationale, TEXT_KEPT),
+            ..finding.clone()
+        };
+        let mut findings: Vec<_> = judgement.findings.iter().map(cut).collect();
+        findings.sort_by_key(|finding| finding.severity);
+        findings.truncate(FINDINGS_KEPT);
+        objections.extend((!is_content(review)).then(|| Objection {
+            content_id: change.content_id.clone(),
+            review: review.clone(),
+            findings,
+            summary: one_line(judgement.summary, TEXT_KEPT),
+        }));
+    }
+}
+
+/// `None` if the commit has it already.
+fn status(remote: &Remote, head: &str, reason: Reason) -> Option<Write> {
+    use Reason::*;
+    let (state, evidence) = match reason {
+        Converged => (StatusState::Success, Evidence::Passed),
+        CheckFailed | CheckFlaky | FindingsOpen | AttemptsExhausted | MaxRounds | RunCeiling
+        | CostCeiling => (StatusState::Failure, Evidence::Failed),
+        _ => (StatusState::Pending, Evidence::Missing),
+    };
+    let is_set = remote.head.as_deref() == Some(head)
+        && remote
+            .statuses
+            .iter()
+            .any(|status| status.name == STATUS && status.state == evidence);
+    // A pending status stands through several reasons.
+    let description = if state == StatusState::Pending {
+        "not settled; see Belay's comment"
+    } else {
+        said_on_forge(reason)
+    };
+    (!is_set).then(|| Write::Status {
+        commit: head.to_owned(),
+        state,
+        description,
+    })
+}

@@ -1,0 +1,238 @@
+//! One pull request or issue as it was read, and what follows from that alone.
+
+use belay_forge::{Comment, Issue, Pull, Review, Stance, Status};
+use belay_records::internal::control::{Choice, Item, ItemState, Read, Token};
+use belay_records::{Digest, Slug};
+use belay_runs::text::printable;
+
+use super::Problem;
+use super::ledger::{Heeded, Ledger};
+use super::reply::Reply;
+
+const GOAL_LIMIT: usize = 32 << 10;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Remote {
+    /// The pull request, or the issue until there is one.
+    pub item: Issue,
+    /// What has the label and says the task: the issue that it came from, or else `item` again.
+    pub source: Issue,
+    pub pull: Option<Pull>,
+    pub head: Option<String>,
+    /// Of an issue, that of the pull request that it became.
+    pub state: ItemState,
+    pub is_labelled: bool,
+    pub is_served: bool,
+    pub is_admitted: bool,
+    /// That of `item`, or else that of `source`.
+    pub ledger: Ledger,
+    /// Belay's own comments, each with the number that it is on.
+    pub posts: Vec<(u64, Comment)>,
+    /// By people with write access, oldest first.
+    pub replies: Vec<Reply>,
+    pub statuses: Vec<Status>,
+    /// Those that pass for Belay's and are not have been left out.
+    pub reviews: Vec<Review>,
+    pub reads: Vec<Read>,
+    pub problem: Option<Problem>,
+}
+
+pub(super) fn branch_of_issue(number: u64) -> String {
+    format!("belay/issue-{number}")
+}
+
+/// A title and a body, without the comments that a page does not show.
+pub(super) fn goal_of(issue: &Issue) -> String {
+    let mut pieces = issue.body.split("<!--");
+    let first = pieces.next().unwrap_or_default();
+    let rest = pieces.map(|piece| piece.split_once("-->").map_or("", |(_, after)| after));
+    let body: String = [first].into_iter().chain(rest).collect();
+    let goal = format!(
+        "{}\n\n{}",
+        issue.title.trim(),
+        body.replace("\r\n", "\n").trim()
+    );
+    let goal = printable(goal.trim());
+    match goal.len() > GOAL_LIMIT {
+        true => format!(
+            "{}\n[The rest is left out.]",
+            &goal[..goal.floor_char_boundary(GOAL_LIMIT)]
+        ),
+        false => goal.into_owned(),
+    }
+}
+
+impl Remote {
+    /// Before any of its details are read.
+    pub fn new(source: Issue, pull: Option<Pull>) -> Self {
+        let item = pull.as_ref().map_or(&source, |pull| &pull.issue).clone();
+        Self {
+            head: pull.as_ref().map(|pull| pull.head.clone()),
+            state: if source.state == ItemState::Open {
+                item.state
+            } else {
+                source.state
+            },
+            item,
+            source,
+            pull,
+            is_labelled: false,
+            is_served: false,
+            is_admitted: false,
+            ledger: Ledger::default(),
+            posts: Vec::new(),
+            replies: Vec::new(),
+            statuses: Vec::new(),
+            reviews: Vec::new(),
+            reads: Vec::new(),
+            problem: None,
+        }
+    }
+
+    pub fn is_numbered(&self, number: u64) -> bool {
+        self.item.number == number || self.source.number == number
+    }
+
+    pub fn is_from_issue(&self) -> bool {
+        self.pull.is_none() || self.source.number != self.item.number
+    }
+
+    pub fn is_from_fork(&self) -> bool {
+        self.pull.as_ref().is_some_and(|pull| pull.is_from_fork)
+    }
+
+    pub fn name(&self, repo: Token) -> Item {
+        let number = self.item.number;
+        match self.pull {
+            Some(_) => Item::PullRequest { repo, number },
+            None => Item::Issue { repo, number },
+        }
+    }
+
+    /// It stays the same when an issue gets its pull request.
+    pub fn origin(&self, repo: Token) -> Item {
+        match self.is_from_issue() {
+            true => Item::Issue {
+                repo,
+                number: self.source.number,
+            },
+            false => self.name(repo),
+        }
+    }
+
+    pub fn branch(&self) -> String {
+        self.pull
+            .as_ref()
+            .map_or_else(|| self.own_branch(), |pull| pull.branch.clone())
+    }
+
+    /// Here, where the pull request's own name may be a person's branch.
+    pub fn own_branch(&self) -> String {
+        match self.is_from_issue() {
+            true => branch_of_issue(self.source.number),
+            false => format!("belay/pr-{}", self.source.number),
+        }
+    }
+
+    pub fn slug(&self) -> Slug {
+        Slug::suggest(&self.own_branch().replace('/', "-")).unwrap_or_default()
+    }
+
+    /// Outside every branch, so that no CI runs on it.
+    pub fn parking(&self) -> String {
+        format!("refs/belay/parked/{}", self.source.number)
+    }
+
+    pub fn contract(&self) -> Digest {
+        Digest::of(goal_of(&self.source).as_bytes())
+    }
+
+    /// What `admit` must name: an issue's text, or a pull request's head.
+    pub fn admission_mark(&self) -> Option<String> {
+        match self.is_from_issue() {
+            true => Some(format!("{:.40}", self.contract())),
+            false => self.head.clone(),
+        }
+    }
+
+    pub fn has_reply(&self, choice: Choice, mark: Option<&str>) -> bool {
+        mark.is_some()
+            && self
+                .replies
+                .iter()
+                .any(|reply| reply.choice == choice && reply.mark.as_deref() == mark)
+    }
+
+    pub fn is_held(&self) -> bool {
+        let mut choices = self.replies.iter().map(|reply| reply.choice);
+        choices.rfind(|choice| matches!(choice, Choice::Hold | Choice::EndHold))
+            == Some(Choice::Hold)
+    }
+
+    /// Renewals and approvals that the ledger does not have yet.
+    pub fn unheeded(&self) -> impl Iterator<Item = Heeded> {
+        let new = self
+            .replies
+            .iter()
+            .filter(|reply| !self.ledger.has_heeded(reply.comment));
+        new.filter_map(|reply| {
+            let approval = match reply.choice {
+                Choice::RenewAllowance => None,
+                Choice::Approve => {
+                    let told = self
+                        .ledger
+                        .told
+                        .as_ref()
+                        .filter(|told| told.mark.is_some() && told.mark == reply.mark)?;
+                    Some(told.approval.clone()?)
+                }
+                _ => return None,
+            };
+            Some(Heeded {
+                comment: reply.comment,
+                choice: reply.choice,
+                approval,
+            })
+        })
+    }
+
+    /// The comment with the ledger on `number`.
+    pub fn ledger_post(&self, number: u64) -> Option<&Comment> {
+        let mut posts = self.posts.iter();
+        posts
+            .find(|(on, post)| *on == number && Ledger::is_in(&post.body))
+            .map(|(_, post)| post)
+    }
+
+    /// By anyone whose last word that was.
+    pub fn are_changes_requested(&self) -> bool {
+        let stances = || {
+            self.reviews
+                .iter()
+                .filter(|review| review.is_official && review.stance != Stance::Comments)
+        };
+        let last_word = |review: &Review| {
+            stances()
+                .rfind(|other| other.author == review.author)
+                .map(|last| last.stance)
+        };
+        stances().any(|review| last_word(review) == Some(Stance::RequestsChanges))
+    }
+
+    /// Whether what was decided on `earlier` may still be done.
+    pub fn stands_as(&self, earlier: &Self) -> bool {
+        let outline = |remote: &Self| {
+            let flags = [remote.is_labelled, remote.is_served, remote.is_admitted];
+            (
+                remote.item.number,
+                remote.state,
+                remote.head.clone(),
+                flags,
+                remote.replies.clone(),
+                remote.ledger.clone(),
+                remote.contract(),
+            )
+        };
+        outline(self) == outline(earlier)
+    }
+}

@@ -1,0 +1,171 @@
+//! The writes to a forge, and making them.
+
+use std::fmt;
+
+use belay_forge::{Forge, NewPull, NewReview, Thread};
+use belay_records::internal::control::{Gap, StatusState};
+use belay_runs::text::count;
+use belay_worktree::GitId;
+
+use super::Problem;
+use super::ledger::Ledger;
+use super::posts::STATUS;
+use super::remote::Remote;
+use crate::{Controller, Result};
+
+pub(super) enum Write {
+    Push {
+        commit: GitId,
+        branch: String,
+    },
+    Park {
+        commit: GitId,
+        reference: String,
+    },
+    OpenPull(NewPull),
+    Review(Review),
+    Resolve(Thread),
+    Comment(String),
+    Status {
+        commit: String,
+        state: StatusState,
+        description: &'static str,
+    },
+    Label {
+        number: u64,
+        name: String,
+        is_set: bool,
+    },
+    Ledger {
+        number: u64,
+        ledger: Ledger,
+        words: String,
+    },
+}
+
+pub(super) struct Review {
+    pub on_lines: NewReview,
+    /// For a forge whose diff has other lines than git's.
+    pub in_one: NewReview,
+}
+
+impl Review {
+    pub fn submit(&self, forge: &dyn Forge, number: u64) -> belay_forge::Result<()> {
+        match forge.submit_review(number, &self.on_lines) {
+            Err(belay_forge::Error::Refused(_)) if !self.on_lines.remarks.is_empty() => {
+                forge.submit_review(number, &self.in_one)
+            }
+            submitted => submitted,
+        }
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Push { commit, branch: to }
+            | Self::Park {
+                commit,
+                reference: to,
+            } => write!(f, "push {:.7} to {to}", commit.to_string()),
+            Self::OpenPull(pull) => write!(f, "open a pull request against {}", pull.base),
+            Self::Review(review) if review.on_lines.remarks.is_empty() => {
+                write!(f, "submit a review")
+            }
+            Self::Review(review) => write!(
+                f,
+                "submit a review with {}",
+                count(review.on_lines.remarks.len(), "remark")
+            ),
+            Self::Resolve(_) => write!(f, "resolve a thread"),
+            Self::Comment(_) => write!(f, "comment"),
+            Self::Status { state, .. } => write!(f, "set the status to {state}"),
+            Self::Label {
+                name, is_set: true, ..
+            } => write!(f, "add the label {name}"),
+            Self::Label { name, .. } => write!(f, "remove the label {name}"),
+            Self::Ledger { number, .. } => write!(f, "write Belay's comment on #{number}"),
+        }
+    }
+}
+
+impl Controller {
+    /// In order, up to the first that fails. Returns them in words.
+    pub(super) fn write_all(
+        &self,
+        remote: &Remote,
+        writes: Vec<Write>,
+        pushed: &dyn Fn(GitId) -> Result<()>,
+    ) -> Result<String> {
+        let reader = self.reader()?;
+        let (forge, origin, number) = (
+            &*reader.link.forge,
+            reader.link.origin(&self.workspace),
+            remote.item.number,
+        );
+        reader.link.require_writable(None)?;
+        reader.require_trusted_account()?;
+        let (said, mut opened) = (
+            Vec::from_iter(writes.iter().map(Write::to_string)).join("; "),
+            None,
+        );
+        for write in writes {
+            match write {
+                Write::Push { commit, branch } => match origin.push(
+                    commit,
+                    &format!("refs/heads/{branch}"),
+                    remote.head.as_deref(),
+                ) {
+                    Err(error) if error.to_string().contains("stale info") => {
+                        return Ok("not pushed, since its head has moved".to_owned());
+                    }
+                    result => result
+                        .map_err(Problem::of_git)
+                        .and_then(|()| pushed(commit))?,
+                },
+                Write::Park { commit, reference } => origin
+                    .overwrite(commit, &reference)
+                    .map_err(Problem::of_git)?,
+                Write::OpenPull(pull) => opened = Some(forge.open_pull(&pull)?.issue.number),
+                Write::Review(review) => review.submit(forge, number)?,
+                Write::Resolve(thread) => forge.resolve_thread(&thread)?,
+                Write::Comment(body) => _ = forge.comment(number, &body)?,
+                Write::Status {
+                    commit,
+                    state,
+                    description,
+                } => forge.set_status(&commit, STATUS, state, description)?,
+                Write::Label {
+                    number,
+                    name,
+                    is_set,
+                } => forge.set_label(number, &name, is_set)?,
+                Write::Ledger {
+                    number,
+                    mut ledger,
+                    mut words,
+                } => {
+                    ledger.pull = opened.or(ledger.pull);
+                    if let Some(pull) = ledger.pull.filter(|pull| *pull != number) {
+                        words = format!("**Belay**: the work goes on in #{pull}.");
+                    }
+                    let body = format!("{}\n{words}", ledger.hidden()?);
+                    let post = match remote.ledger_post(number) {
+                        Some(post) => forge.edit_comment(post.id, &body)?,
+                        None => forge.comment(number, &body)?,
+                    };
+                    if Ledger::parse(&post.body) != Some(ledger)
+                        || !reader.is_trusted(&post.author)?
+                    {
+                        let words = format!(
+                            "Belay's comment, as {}, does not count: that account needs write access, or a place among the `accounts` in [forge]",
+                            post.author
+                        );
+                        return Err(Problem::new(Gap::LedgerUnreadable, words).into());
+                    }
+                }
+            }
+        }
+        Ok(said)
+    }
+}

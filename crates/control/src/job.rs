@@ -1,0 +1,73 @@
+//! Work on a claimed item, in a thread of its own.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use belay_records::Digest;
+use belay_records::internal::control::{Act, RunId};
+use belay_store::{Lock, Run};
+
+use crate::history::Entry;
+use crate::item::OpenItem;
+use crate::leash::Leash;
+use crate::settings::Settings;
+use crate::work::{Admitted, Work};
+use crate::{ItemName, Result};
+
+pub(crate) struct Job {
+    pub claims: Vec<Lock>,
+    pub name: ItemName,
+    pub root: PathBuf,
+    pub run: Run,
+    pub settings: Arc<Settings>,
+    pub order: Order,
+}
+
+pub(crate) enum Order {
+    Run(Admitted),
+    Act(Act, Digest),
+}
+
+pub(crate) enum Finished {
+    Run(RunId),
+    Act(String),
+}
+
+impl Order {
+    pub fn entry(&self) -> Entry {
+        match self {
+            Self::Run(admitted) => Entry::Started(admitted.start.clone()),
+            &Self::Act(act, content) => Entry::Acting { act, content },
+        }
+    }
+}
+
+impl Job {
+    /// The claim is let go before anyone hears that the work has ended.
+    pub fn carry_out_or_fail(self, signal: &AtomicUsize) -> (ItemName, Result<Finished>) {
+        let attempt = std::panic::AssertUnwindSafe(|| self.carry_out(signal));
+        // The controller would otherwise wait for this thread for ever.
+        let finished =
+            std::panic::catch_unwind(attempt).unwrap_or(Err(belay_runs::Error::Interrupted.into()));
+        drop(self.claims);
+        (self.name, finished)
+    }
+
+    fn carry_out(&self, signal: &AtomicUsize) -> Result<Finished> {
+        let item = OpenItem::open(&self.root, self.run.clone(), &self.settings)?;
+        let history = item.history()?;
+        let leash = Leash::new(signal, Some((&item, history.closes)));
+        let work = Work {
+            item: &item,
+            history: &history,
+            leash: &leash,
+        };
+        match &self.order {
+            Order::Run(admitted) => work
+                .run(admitted)
+                .map(|_| Finished::Run(admitted.start.run.clone())),
+            &Order::Act(act, content) => work.act(act, content).map(Finished::Act),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The facts of one item, from its history, its worktree and its forge.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use belay_records::internal::control::{Facts, Item, ItemState, Presence, RunRecord, Tag, Worker};
+use belay_runs::{OpenRun, Resident, State, Workspace};
+use belay_store::Run;
+use belay_worktree::Look;
+
+use crate::facts::{Reader, Seen};
+use crate::forge::{Checkout, Remote};
+use crate::history::{Entry, History};
+use crate::{Controller, ItemName, Result};
+
+/// An item before it is decided.
+pub(crate) struct Reading {
+    pub item: Item,
+    pub open: Option<OpenRun>,
+    /// With `news` in it.
+    pub history: History,
+    pub is_claimed: bool,
+    pub remote: Option<Remote>,
+    /// What the forge knows and the run's journal does not.
+    pub news: Vec<Entry>,
+}
+
+/// A worktree, and the run whose files it holds.
+pub(crate) type Site = Result<Option<(Workspace, Resident)>>;
+
+pub(crate) struct Looked {
+    pub facts: Facts,
+    pub root: Option<PathBuf>,
+    pub seen: Option<Seen>,
+    pub checkout: Option<Checkout>,
+    pub problem: Option<String>,
+    pub is_on_other_branch: bool,
+}
+
+impl Reading {
+    pub fn of(item: Item) -> Self {
+        Self {
+            item,
+            open: None,
+            history: History::default(),
+            is_claimed: false,
+            remote: None,
+            news: Vec::new(),
+        }
+    }
+
+    pub fn run(&self) -> Option<&Run> {
+        self.open.as_ref().map(|open| &open.run)
+    }
+
+    pub fn records(&self) -> Vec<RunRecord> {
+        self.history.records(&self.item, self.is_claimed)
+    }
+
+    pub fn is_called(&self, name: &ItemName) -> bool {
+        match name {
+            ItemName::Run(slug) => self.run().is_some_and(|run| run.slug == *slug),
+            ItemName::Number(number) => self
+                .remote
+                .as_ref()
+                .is_some_and(|remote| remote.is_numbered(*number)),
+        }
+    }
+
+    fn is_forges(&self) -> bool {
+        !matches!(self.item, Item::Run { .. })
+    }
+}
+
+impl Controller {
+    /// What cannot be read is a fact about this item, and stops no other.
+    pub(crate) fn look_at(
+        &self,
+        reading: &Reading,
+        sites: &mut BTreeMap<String, Site>,
+        look: &mut Option<Look>,
+    ) -> Looked {
+        let Reading { open, history, .. } = reading;
+        let is_open =
+            reading.is_forges() || open.as_ref().is_some_and(|open| open.state == State::Open);
+        let facts = Facts {
+            schema: Tag,
+            item: reading.item.clone(),
+            state: if is_open {
+                ItemState::Open
+            } else {
+                ItemState::Closed
+            },
+            presence: Presence::Missing,
+            author: history.author.clone(),
+            is_task: history.is_task() && history.author.is_some(),
+            worker: reading.is_claimed.then_some(Worker::Controller),
+            is_held: history.is_held,
+            is_gated: open.as_ref().is_some_and(|open| open.is_gated),
+            is_recording_broken: false,
+            is_interrupted: false,
+            is_in_operation: false,
+            renewed_after: history.renewed_after,
+            acts: Vec::new(),
+            change: None,
+            forge: None,
+            updated_at: history.moved_at.max(
+                open.as_ref()
+                    .map(|open| open.updated_at.into())
+                    .unwrap_or_default(),
+            ),
+        };
+        let mut looked = Looked {
+            facts,
+            root: None,
+            seen: None,
+            checkout: None,
+            problem: None,
+            is_on_other_branch: false,
+        };
+        if let Some(run) = reading.run() {
+            let site = sites
+                .entry(run.worktree.clone())
+                .or_insert_with(|| self.site_of(run));
+            self.look_for(run, reading, site, look, &mut looked);
+        }
+        self.add_forge_facts(reading, &mut looked);
+        looked
+    }
+
+    pub(crate) fn site_of(&self, run: &Run) -> Site {
+        let workspace = self.workspace.sibling(&run.worktree, None)?;
+        workspace
+            .map(|workspace| Ok(workspace.resident().map(|resident| (workspace, resident))?))
+            .transpose()
+    }
+
+    fn look_for(
+        &self,
+        run: &Run,
+        reading: &Reading,
+        site: &mut Site,
+        look: &mut Option<Look>,
+        looked: &mut Looked,
+    ) {
+        let history = &reading.history;
+        let (workspace, resident) = match site {
+            Ok(Some(site)) => site,
+            Ok(None) => return,
+            Err(error) => {
+                return (looked.facts.presence, looked.problem) =
+                    (Presence::Present, Some(error.in_full()));
+            }
+        };
+        looked.root = Some(workspace.root().to_owned());
+        let is_here = match history.task_branch() {
+            Some(branch) => workspace.is_on_task_branch(branch).unwrap_or(false),
+            None => resident.run.as_ref() == Some(&run.slug),
+        };
+        if !is_here {
+            looked.facts.presence = Presence::SetAside;
+            looked.is_on_other_branch = history.is_task() || resident.branch != run.branch;
+            return;
+        }
+        looked.facts.presence = Presence::Present;
+        if looked.facts.state == ItemState::Open && !reading.is_claimed {
+            let look = look
+                .take()
+                .filter(|_| workspace.root() == self.workspace.root());
+            workspace.adopt(&self.settings.base, history.criteria());
+            looked.problem = self
+                .look_into(workspace, run, reading, look, looked)
+                .err()
+                .map(|error| error.in_full());
+        }
+    }
+
+    fn look_into(
+        &self,
+        workspace: &Workspace,
+        run: &Run,
+        reading: &Reading,
+        look: Option<Look>,
+        looked: &mut Looked,
+    ) -> Result<()> {
+        let (history, facts) = (&reading.history, &mut looked.facts);
+        let activity = workspace.activity(run)?;
+        facts.worker = activity.is_at_work.then_some(Worker::Agent);
+        facts.is_interrupted = activity.is_interrupted;
+        facts.is_recording_broken = activity.is_recording_broken;
+        facts.is_in_operation = activity.is_in_operation;
+        if !(activity.is_at_work || activity.is_in_operation) {
+            let seen = Reader {
+                workspace,
+                run,
+                history,
+                settings: &self.settings,
+            }
+            .read(look)?;
+            (facts.acts, facts.change) = (history.acts_on(seen.content), Some(seen.change.clone()));
+            if reading.is_forges() {
+                looked.checkout = Checkout::of(workspace, run, &seen)?;
+            }
+            looked.seen = Some(seen);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! An item of the feed, with what it takes to put it in words.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use belay_records::internal::control::{Decision, Facts, Item, Path, RunRecord, ViewItem};
+use belay_records::{InvalidValue, Slug};
+use belay_runs::text::one_line;
+use belay_store::Run;
+
+use crate::facts::Seen;
+use crate::forge::{Checkout, Remote};
+use crate::history::{Entry, History};
+use crate::look::{Looked, Reading};
+use crate::{Controller, Result};
+
+const TITLE_LIMIT: usize = 300;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ItemName {
+    Run(Slug),
+    /// Of a pull request or an issue.
+    Number(u64),
+}
+
+pub struct Row {
+    pub name: ItemName,
+    pub view: ViewItem,
+    pub facts: Facts,
+    pub decision: Decision,
+    pub root: Option<PathBuf>,
+    pub branch: Option<String>,
+    /// Where the controller opened its worktree.
+    pub task_dir: Option<PathBuf>,
+    /// Its worktree has another branch checked out.
+    pub is_on_other_branch: bool,
+    pub last_run: Option<RunRecord>,
+    /// The last Role's words, or why something failed. The kernel never saw it.
+    pub detail: String,
+    pub(crate) run: Option<Run>,
+    pub(crate) history: History,
+    pub(crate) seen: Option<Seen>,
+    pub(crate) remote: Option<Remote>,
+    pub(crate) checkout: Option<Checkout>,
+    pub(crate) news: Vec<Entry>,
+}
+
+impl ItemName {
+    /// For a command line, where `#` would begin a comment.
+    pub fn word(&self) -> String {
+        match self {
+            Self::Run(slug) => slug.to_string(),
+            Self::Number(number) => number.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for ItemName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Run(slug) => slug.fmt(f),
+            Self::Number(number) => write!(f, "#{number}"),
+        }
+    }
+}
+
+/// Bare digits can be a slug too; [`Controller::meant_by`] says which.
+impl FromStr for ItemName {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> std::result::Result<Self, InvalidValue> {
+        let number = text
+            .strip_prefix('#')
+            .and_then(|digits| digits.parse().ok());
+        number.map_or_else(
+            || text.parse().map(Self::Run),
+            |number| Ok(Self::Number(number)),
+        )
+    }
+}
+
+impl Row {
+    /// Of the run that holds its files here, if one does.
+    pub fn slug(&self) -> Option<&Slug> {
+        self.run.as_ref().map(|run| &run.slug)
+    }
+
+    /// `None` for a person's own run, even if it has a pull request.
+    pub(crate) fn on_forge(&self) -> Option<&Remote> {
+        self.remote
+            .as_ref()
+            .filter(|_| matches!(self.name, ItemName::Number(_)))
+    }
+}
+
+impl Controller {
+    pub fn meant_by(&self, name: ItemName) -> Result<ItemName> {
+        Ok(match &name {
+            ItemName::Run(slug)
+                if let Ok(number) = slug.as_str().parse()
+                    && self.workspace.store().run_named(slug)?.is_none() =>
+            {
+                ItemName::Number(number)
+            }
+            _ => name,
+        })
+    }
+
+    pub(crate) fn row_of(
+        &self,
+        mut view: ViewItem,
+        (reading, looked, decision): (Reading, Looked, Decision),
+    ) -> Result<Row> {
+        let last_run = reading.records().pop();
+        let Reading {
+            open,
+            history,
+            remote,
+            news,
+            ..
+        } = reading;
+        let run = open.map(|open| open.run);
+        let name = match &view.item {
+            Item::Run { slug, .. } => ItemName::Run(slug.clone()),
+            Item::PullRequest { number, .. } | Item::Issue { number, .. } => {
+                ItemName::Number(*number)
+            }
+        };
+        let title = match (&remote, &history.terms, &run) {
+            (Some(remote), ..) => Some(remote.item.title.clone()),
+            (_, Some(terms), _) if history.is_task() => Some(terms.goal.clone()),
+            (.., Some(run)) => self.workspace.title(run)?,
+            (.., None) => None,
+        };
+        view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));
+        view.url = remote
+            .as_ref()
+            .and_then(|remote| remote.item.url.parse().ok());
+        view.worktree = looked
+            .root
+            .as_ref()
+            .map(|root| Path::from_text(&root.to_string_lossy()));
+        let of_act = Some(history.act_detail.clone()).filter(|detail| !detail.is_empty());
+        Ok(Row {
+            name,
+            view,
+            facts: looked.facts,
+            decision,
+            root: looked.root,
+            branch: history
+                .task_branch()
+                .map(str::to_owned)
+                .or(run.as_ref().and_then(|run| run.branch.clone())),
+            task_dir: history
+                .terms
+                .as_ref()
+                .map(|terms| PathBuf::from(&terms.dir)),
+            is_on_other_branch: looked.is_on_other_branch,
+            last_run,
+            detail: looked
+                .problem
+                .or(of_act)
+                .or(history.runs.last().map(|run| run.detail.clone()))
+                .unwrap_or_default(),
+            seen: looked.seen,
+            checkout: looked.checkout,
+            run,
+            history,
+            remote,
+            news,
+        })
+    }
+}

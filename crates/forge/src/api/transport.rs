@@ -1,0 +1,199 @@
+//! One HTTP exchange, which never leaves the API's origin.
+
+use std::error::Error;
+use std::io::Read;
+use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use belay_records::internal::control::ForgeKind;
+use reqwest::blocking::{Client, Response};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Method, Url, redirect, retry};
+use serde_json::Value;
+
+use crate::Endpoint;
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Shorter than servers keep a connection: one that they close meanwhile looks like a lost reply.
+const IDLE_LIMIT: Duration = Duration::from_secs(2);
+const REPLY_LIMIT: u64 = 32 << 20;
+const REDIRECT_LIMIT: usize = 3;
+
+pub struct Transport {
+    endpoint: Endpoint,
+    base: Option<Url>,
+    client: OnceLock<Result<Client, String>>,
+}
+
+pub struct Request<'a> {
+    pub method: Method,
+    pub url: &'a Url,
+    pub etag: Option<&'a str>,
+    pub body: Option<&'a Value>,
+    pub is_write: bool,
+}
+
+pub struct Reply {
+    pub status: u16,
+    headers: HeaderMap,
+    /// Cut off at a limit, which leaves it unparsable.
+    pub body: Vec<u8>,
+}
+
+/// No reply came.
+pub struct Lost {
+    pub why: String,
+    /// The next request would most likely fare no better.
+    pub is_lasting: bool,
+}
+
+impl Transport {
+    pub fn new(endpoint: &Endpoint) -> Self {
+        Self {
+            endpoint: endpoint.clone(),
+            base: Url::parse(&endpoint.rest_url()).ok(),
+            client: OnceLock::new(),
+        }
+    }
+
+    pub fn is_own(&self, url: &Url) -> bool {
+        self.base
+            .as_ref()
+            .is_some_and(|base| base.origin() == url.origin())
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        let host = self.base.as_ref().and_then(Url::host_str);
+        let host = host.unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    }
+
+    /// A redirect that it may not follow is returned as it is.
+    pub fn send(&self, request: &Request) -> Result<Reply, Lost> {
+        let mut url = request.url.clone();
+        let mut reply = self.send_to(&url, request)?;
+        for _ in 0..REDIRECT_LIMIT {
+            // Only 307 and 308 promise that a write was not made.
+            let may_follow = match reply.status {
+                307 | 308 => true,
+                301 | 302 => request.method == Method::GET,
+                _ => false,
+            };
+            match reply.header("location").map(|target| url.join(target)) {
+                Some(Ok(target)) if may_follow && self.is_own(&target) => url = target,
+                _ => break,
+            }
+            reply = self.send_to(&url, request)?;
+        }
+        Ok(reply)
+    }
+
+    fn send_to(&self, url: &Url, request: &Request) -> Result<Reply, Lost> {
+        let client = self.client.get_or_init(|| self.connect()).as_ref();
+        let client = client.map_err(|why| Lost {
+            why: why.clone(),
+            is_lasting: true,
+        })?;
+        // Set here, the timeout covers the whole body too, not each read of it.
+        let mut builder = client
+            .request(request.method.clone(), url.clone())
+            .timeout(PATIENCE);
+        if let Some(etag) = request
+            .etag
+            .and_then(|etag| HeaderValue::from_str(etag).ok())
+        {
+            builder = builder.header("if-none-match", etag);
+        }
+        if let Some(body) = request.body {
+            builder = builder
+                .header("content-type", "application/json")
+                .body(body.to_string());
+        }
+        read(builder.send().map_err(|error| Lost {
+            is_lasting: error.is_connect() || error.is_timeout(),
+            why: root_cause(&error.without_url()),
+        })?)
+    }
+
+    fn connect(&self) -> Result<Client, String> {
+        let (scheme, accepted) = match self.endpoint.kind {
+            ForgeKind::Github => ("Bearer", "application/vnd.github+json"),
+            ForgeKind::Gitea => ("token", "application/json"),
+        };
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accepted))]);
+        if let Some(token) = &self.endpoint.token {
+            let mut value = HeaderValue::try_from(format!("{scheme} {token}"))
+                .map_err(|_| "the token holds characters that no token has")?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        let mut builder = Client::builder()
+            .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .redirect(redirect::Policy::none())
+            .retry(retry::never())
+            .pool_idle_timeout(IDLE_LIMIT)
+            .connect_timeout(CONNECT_PATIENCE);
+        if self.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        if self.is_loopback() && self.endpoint.url.starts_with("http:") {
+            builder = builder.tls_certs_only([]);
+        }
+        builder.build().map_err(|error| root_cause(&error))
+    }
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok().map(str::trim)
+    }
+
+    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        self.header(name)?.parse().ok()
+    }
+
+    pub fn next_link(&self) -> Option<String> {
+        let headers = self.headers.get_all("link").into_iter();
+        let links = headers.filter_map(|header| header.to_str().ok());
+        links.flat_map(|links| links.split('<')).find_map(|link| {
+            let (target, parameters) = link.split_once('>')?;
+            parameters
+                .replace('"', "")
+                .contains("rel=next")
+                .then(|| target.to_owned())
+        })
+    }
+
+    /// What a failure says of itself. GitHub puts the useful part under `errors`.
+    pub fn message(&self) -> String {
+        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let details = body["errors"].as_array().into_iter().flatten();
+        let parts = std::iter::once(&body).chain(details);
+        let parts = parts.filter_map(|part| part["message"].as_str().or(part.as_str()));
+        parts.collect::<Vec<_>>().join(": ")
+    }
+}
+
+fn read(response: Response) -> Result<Reply, Lost> {
+    let (status, headers) = (response.status().as_u16(), response.headers().clone());
+    let mut body = Vec::new();
+    match response.take(REPLY_LIMIT).read_to_end(&mut body) {
+        Ok(_) => Ok(Reply {
+            status,
+            headers,
+            body,
+        }),
+        Err(error) => Err(Lost {
+            why: root_cause(&error),
+            is_lasting: false,
+        }),
+    }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,145 @@
+//! Reading reviews, and publishing one.
+
+use belay_records::internal::control::ForgeKind;
+use jiff::Timestamp;
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{Client, accounts, wire};
+use crate::api::{Paging, Purpose};
+use crate::{Dated, Error, NewReview, Remark, Result, Review, Since, Stance};
+
+#[derive(Deserialize)]
+struct Listed {
+    id: u64,
+    user: Option<wire::User>,
+    state: String,
+    body: Option<String>,
+    commit_id: Option<String>,
+    submitted_at: Option<Timestamp>,
+    author_association: Option<String>,
+    #[serde(default)]
+    official: bool,
+    #[serde(default)]
+    dismissed: bool,
+}
+
+#[derive(Deserialize)]
+struct Drafted {
+    body: String,
+}
+
+pub fn submitted(client: &Client, number: u64, since: Since) -> Result<Dated<Vec<Review>>> {
+    let mut reviews = list(client, number, since)?;
+    reviews
+        .value
+        .sort_by_key(|review| (review.submitted_at, review.id));
+    Ok(reviews.map(|reviews| {
+        reviews
+            .into_iter()
+            .filter_map(Listed::if_submitted)
+            .collect()
+    }))
+}
+
+pub fn submit(client: &Client, number: u64, review: &NewReview) -> Result<()> {
+    if client.kind == ForgeKind::Github {
+        return post(client, number, review);
+    }
+    // Gitea adds the remarks to the account's pending review one by one, and then publishes all
+    // that is in it. A request that breaks off leaves some behind.
+    discard_leftover(client, number, review)?;
+    post(client, number, review).inspect_err(|_| drop(discard_leftover(client, number, review)))
+}
+
+fn post(client: &Client, number: u64, review: &NewReview) -> Result<()> {
+    let placed = |Remark { path, line, body }: &Remark| match client.kind {
+        ForgeKind::Github => json!({"path": path, "line": line, "side": "RIGHT", "body": body}),
+        ForgeKind::Gitea => json!({"path": path, "new_position": line, "body": body}),
+    };
+    let remarks: Vec<_> = review.remarks.iter().map(placed).collect();
+    let body = json!({"event": "COMMENT", "commit_id": review.commit, "body": review.body, "comments": remarks});
+    let (path, noun) = (
+        client.path(&format!("pulls/{number}/reviews")),
+        format!("pull request #{number}"),
+    );
+    let purpose = Purpose::to("review", &noun);
+    client
+        .api
+        .write::<IgnoredAny>(Method::POST, &path, Some(&body), purpose)
+        .map(drop)
+}
+
+/// A pending review with other remarks may be a person's draft, to be neither lost nor published.
+fn discard_leftover(client: &Client, number: u64, review: &NewReview) -> Result<()> {
+    let reviews = list(client, number, Since::NOW)?.value.into_iter();
+    for pending in reviews.filter(|listed| listed.state == "PENDING") {
+        // An administrator is shown everyone's.
+        let own = accounts::own(client, Since(Timestamp::MIN))?;
+        if wire::login(pending.user) != own.as_deref().unwrap_or(client.api.endpoint().ci_account())
+        {
+            continue;
+        }
+        let path = client.path(&format!("pulls/{number}/reviews/{}", pending.id));
+        let drafts = client.api.get::<Vec<Drafted>>(
+            &format!("{path}/comments"),
+            Since::NOW,
+            Purpose::read("pending review"),
+        )?;
+        let is_ours = |draft: &Drafted| {
+            review
+                .remarks
+                .iter()
+                .any(|remark| remark.body == draft.body)
+        };
+        if pending.body.is_some_and(|body| !body.is_empty()) || !drafts.value.iter().all(is_ours) {
+            return Err(Error::Refused(format!(
+                "the token's account has a pending review of #{number}"
+            )));
+        }
+        client.api.write::<IgnoredAny>(
+            Method::DELETE,
+            &path,
+            None,
+            Purpose::to("discard the", "pending review"),
+        )?;
+    }
+    Ok(())
+}
+
+fn list(client: &Client, number: u64, since: Since) -> Result<Dated<Vec<Listed>>> {
+    let noun = format!("list of reviews of #{number}");
+    client.list(
+        &format!("pulls/{number}/reviews"),
+        &noun,
+        Paging::Overcounted,
+        since,
+    )
+}
+
+impl Listed {
+    fn if_submitted(self) -> Option<Review> {
+        let stance = match self.state.as_str() {
+            "PENDING" | "REQUEST_REVIEW" => return None,
+            _ if self.dismissed => Stance::Dismissed,
+            "DISMISSED" => Stance::Dismissed,
+            "APPROVED" => Stance::Approves,
+            "CHANGES_REQUESTED" | "REQUEST_CHANGES" => Stance::RequestsChanges,
+            _ => Stance::Comments,
+        };
+        let association = self.author_association.as_deref();
+        Some(Review {
+            author: wire::login(self.user),
+            stance,
+            is_official: self.official
+                || matches!(association, Some("OWNER" | "MEMBER" | "COLLABORATOR")),
+            commit: self
+                .commit_id
+                .filter(|commit| wire::is_commit(commit))
+                .unwrap_or_default(),
+            body: self.body.unwrap_or_default(),
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! What CI says of a commit. A forge's combined state is never used: it counts a skip as a pass.
+
+use std::collections::BTreeMap;
+
+use belay_records::internal::control::{Evidence, ForgeKind, StatusState};
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::Client;
+use crate::api::{Paging, Purpose, segment};
+use crate::{Dated, Result, Since, Status};
+
+/// GitHub refuses a longer one.
+const DESCRIPTION_LIMIT: usize = 140;
+
+#[derive(Deserialize)]
+struct CommitStatus {
+    id: u64,
+    context: String,
+    #[serde(alias = "status")]
+    state: String,
+}
+
+#[derive(Deserialize)]
+struct CheckRun {
+    id: u64,
+    name: String,
+    status: String,
+    conclusion: Option<String>,
+    app: Option<App>,
+}
+
+#[derive(Deserialize)]
+struct App {
+    id: u64,
+}
+
+/// A report replaces an earlier one only if both come from the same source.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Status,
+    App(Option<u64>),
+}
+
+pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<Status>>> {
+    let list = |what: &str| format!("commits/{}/{what}", segment(commit));
+    let (rest, paging) = match client.kind {
+        ForgeKind::Github => (list("status"), Paging::Within("statuses")),
+        // Its default order is by the second, which does not hold from page to page.
+        ForgeKind::Gitea => (list("statuses?sort=highestindex"), Paging::Plain),
+    };
+    let Dated {
+        value: mut statuses,
+        mut at,
+    } = client.list::<CommitStatus>(&rest, "list of statuses", paging, since)?;
+    statuses.sort_by_key(|status| status.id);
+    let mut reports = BTreeMap::new();
+    for status in statuses {
+        reports.insert((status.context, Source::Status), evidence(&status.state));
+    }
+    if client.kind == ForgeKind::Github {
+        let paging = Paging::Within("check_runs");
+        let mut runs =
+            client.list::<CheckRun>(&list("check-runs"), "list of check runs", paging, since)?;
+        at = at.min(runs.at);
+        runs.value.sort_by_key(|run| run.id);
+        for run in runs.value {
+            let state = match run.status.as_str() {
+                "completed" => evidence(run.conclusion.as_deref().unwrap_or_default()),
+                "queued" | "in_progress" | "waiting" | "requested" | "pending" => Evidence::Missing,
+                _ => Evidence::Unreadable,
+            };
+            reports.insert((run.name, Source::App(run.app.map(|app| app.id))), state);
+        }
+    }
+    let mut worst = BTreeMap::new();
+    for ((name, _), state) in reports {
+        let known = worst.entry(name).or_insert(state);
+        *known = std::cmp::max_by_key(*known, state, severity);
+    }
+    let value = worst
+        .into_iter()
+        .map(|(name, state)| Status { name, state });
+    Ok(Dated {
+        value: value.collect(),
+        at,
+    })
+}
+
+pub fn set(
+    client: &Client,
+    commit: &str,
+    name: &str,
+    state: StatusState,
+    description: &str,
+) -> Result<()> {
+    // GitHub also refuses characters of four bytes.
+    let fit = description.chars().filter(|c| c.len_utf8() < 4);
+    let description: String = fit.take(DESCRIPTION_LIMIT).collect();
+    let body = json!({"state": state, "context": name, "description": description});
+    let path = client.path(&format!("statuses/{}", segment(commit)));
+    let purpose = Purpose::to("set a status on the", "commit");
+    client
+        .api
+        .write::<IgnoredAny>(Method::POST, &path, Some(&body), purpose)
+        .map(drop)
+}
+
+fn evidence(state: &str) -> Evidence {
+    match state {
+        "success" => Evidence::Passed,
+        "pending" => Evidence::Missing,
+        "failure" | "error" | "warning" | "timed_out" | "action_required" | "startup_failure" => {
+            Evidence::Failed
+        }
+        "skipped" | "neutral" => Evidence::Skipped,
+        "cancelled" | "stale" => Evidence::Cancelled,
+        _ => Evidence::Unreadable,
+    }
+}
+
+fn severity(state: &Evidence) -> u8 {
+    match state {
+        Evidence::Passed => 0,
+        Evidence::Skipped => 1,
+        Evidence::Missing => 2,
+        Evidence::Cancelled => 3,
+        Evidence::Unreadable => 4,
+        Evidence::Flaky | Evidence::Failed => 5,
+    }
+}

@@ -1,0 +1,22 @@
+//! GitHub and Gitea behind one interface. Internal to Belay: this interface can change in any release.
+
+mod address;
+mod api;
+mod client;
+mod error;
+mod forge;
+mod model;
+
+pub use address::{Endpoint, Repo};
+pub use error::{Error, Result};
+pub use forge::{Forge, Since};
+pub use model::*;
+
+/// It makes no request. Replies are kept below `cache`, for this token alone.
+pub fn connect(
+    endpoint: &Endpoint,
+    repo: &Repo,
+    cache: Option<&std::path::Path>,
+) -> std::sync::Arc<dyn Forge> {
+    std::sync::Arc::new(client::Client::new(endpoint, repo, cache))
+}

@@ -54,15 +54,15 @@ impl Args {
         let hands_over = named.is_some() || !self.tasks.is_empty();
         self.refuse_misuse(hands_over)?;
         let workspace = app.visit()?;
-        let serves_forge =
-            !hands_over && Link::find(&workspace)?.is_some_and(|link| link.may_write);
+        let may_write = Link::find(&workspace)?.is_some_and(|link| link.may_write);
+        let serves_forge = may_write && !hands_over;
         let records = (serves_forge || !self.tasks.is_empty()) && !self.dry_run;
         let mut controller = Controller::new(if records { app.create()? } else { workspace })?;
         if !hands_over {
             controller = controller.with_forge()?;
         }
         forget_variables(token_variables()?);
-        forget_variables(FORGE_TOKENS.into_iter().filter(|_| serves_forge));
+        forget_variables(FORGE_TOKENS.into_iter().filter(|_| may_write));
         self.tasks
             .iter()
             .try_for_each(|task| controller.vet_task(task, &self.accept))?;

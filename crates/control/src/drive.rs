@@ -206,6 +206,7 @@ impl Controller {
     /// One pass, and a claim on each item that it starts work on. Controllers take turns here, so
     /// they share the bounds.
     fn admit(&mut self, course: &mut Course<'_>) -> Result<(Begun, Survey)> {
+        self.follow_default_branch();
         self.settings = Arc::new(Settings::load(&self.workspace)?);
         let turn = self
             .workspace

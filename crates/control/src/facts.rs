@@ -45,7 +45,9 @@ impl Reader<'_> {
         let standing = self.workspace.standing(self.run, look)?;
         let Standing { imprint, paths, .. } = &standing;
         let is_protected = |path: &RepoPath| {
-            settings.protected.includes(path) || standing.new_repositories.contains(path)
+            settings.protected.includes(path)
+                || path.is_bundle()
+                || standing.new_repositories.contains(path)
         };
         let protected_paths: Vec<_> = paths.iter().filter(|path| is_protected(path)).collect();
         // A name that is not UTF-8 is spelt otherwise in an imprint, so it counts as protected there.

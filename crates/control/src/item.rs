@@ -41,6 +41,7 @@ impl<'a> OpenItem<'a> {
         let mut workspace = Workspace::open(&location, std::rc::Rc::new(()))?;
         let history = History::of(&workspace, &run)?;
         workspace.adopt(&settings.base, history.criteria());
+        workspace.set_served(history.origin().is_some());
         Ok(Self {
             workspace,
             run,

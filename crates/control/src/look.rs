@@ -168,6 +168,7 @@ impl Controller {
                 .take()
                 .filter(|_| workspace.root() == self.workspace.root());
             workspace.adopt(&self.settings.base, history.criteria());
+            workspace.set_served(history.origin().is_some());
             looked.problem = self
                 .look_into(workspace, run, reading, look, looked)
                 .err()

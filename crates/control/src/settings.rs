@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::protected::protected;
 use crate::role::{Role, load_roles};
-use crate::{Error, Result};
+use crate::{Error, Link, Result};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
@@ -27,7 +27,12 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn load(workspace: &Workspace) -> Result<Self> {
-        let base = workspace.base_branch().map_err(|error| match error {
+        // What is said on a forge is said for the team, whose rules this clone may be behind.
+        let base = match Link::find(workspace) {
+            Ok(Some(link)) if link.may_write => workspace.shared_base(),
+            _ => workspace.base_branch(),
+        };
+        let base = base.map_err(|error| match error {
             belay_runs::Error::Config(cause) => Error::settings(cause, "Correct the file."),
             other => other.into(),
         })?;

@@ -205,7 +205,7 @@ impl Case<'_> {
     /// It has converged, and the forge has been told so of this very head.
     fn landing(&self, forge: &ForgeFacts) -> Ruling {
         let is_allowed =
-            forge.is_merge_approved || self.config.merges_itself && !forge.is_from_fork;
+            forge.is_merge_approved || self.config.merges_itself && forge.may_merge_unasked();
         self.objection(forge).unwrap_or_else(|| match is_allowed {
             true => self.act(
                 Ruling::new(State::Queued, Reason::MergeDue, Attention::Working)

@@ -201,6 +201,10 @@ impl Workspace {
         head: Commit,
     ) -> Result<Option<Commit>> {
         let worktree = &self.worktree;
+        if let Some(tip) = self.is_served.then(|| self.origin_tip()).flatten() {
+            let fork = worktree.merge_base(head.id, tip.id)?;
+            return Ok(Some(fork.map_or(Ok(tip), |fork| worktree.commit(fork))?));
+        }
         let mut base: Option<GitId> = None;
         let first = self.step(run, 1)?.commit;
         if let Some(default) = worktree.default_branch()

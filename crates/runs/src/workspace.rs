@@ -43,6 +43,8 @@ pub struct Workspace {
     temporary: Option<tempfile::TempDir>,
     /// Where checks leave their evidence while the real store is read-only.
     pub(crate) spool: Option<PathBuf>,
+    /// Its change is what a forge shows, whatever the branches here have.
+    pub(crate) is_served: bool,
 }
 
 /// Proof that no other process is taking a step in this worktree.
@@ -114,6 +116,7 @@ impl Workspace {
             redactor: OnceCell::new(),
             temporary: None,
             spool: None,
+            is_served: false,
         }
     }
 

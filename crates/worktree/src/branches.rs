@@ -53,20 +53,34 @@ impl Worktree {
 
     /// The branch that work is merged into: `origin`'s, else the first usual name that exists.
     pub fn default_branch(&self) -> Option<String> {
-        let repo = self.repo.as_ref()?;
-        if let Ok(head) = repo.find_reference("refs/remotes/origin/HEAD")
-            && let Some(target) = head.target().try_name()
-            && let Some(name) = target.as_bstr().strip_prefix(b"refs/remotes/origin/")
-        {
-            return Some(String::from_utf8_lossy(name).into_owned());
-        }
-        let configured = repo.config_snapshot().string("init.defaultBranch");
+        let configured = self
+            .repo
+            .as_ref()?
+            .config_snapshot()
+            .string("init.defaultBranch");
         let usual = ["main", "master", "trunk"].map(str::to_owned);
         let mut names = configured
             .map(|name| name.to_string())
             .into_iter()
             .chain(usual);
-        names.find(|name| self.has_branch(name))
+        self.origin_default_branch()
+            .or_else(|| names.find(|name| self.has_branch(name)))
+    }
+
+    /// A clone knows it, but a checkout by CI may not.
+    pub fn origin_default_branch(&self) -> Option<String> {
+        let head = self
+            .repo
+            .as_ref()?
+            .find_reference("refs/remotes/origin/HEAD")
+            .ok()?;
+        let name = head
+            .target()
+            .try_name()?
+            .as_bstr()
+            .strip_prefix(b"refs/remotes/origin/")?
+            .to_vec();
+        Some(String::from_utf8_lossy(&name).into_owned())
     }
 
     /// The tips of a branch here and at `origin`.

@@ -81,7 +81,7 @@ impl Worktree {
 impl Origin<'_> {
     /// Sets the reference `into` to what `origin` has at `from`, with all its history.
     pub fn fetch(&self, from: &str, into: &str) -> Result<GitId> {
-        let mut command = self.command("fetch");
+        let mut command = self.command(&["fetch", "--quiet"]);
         command.args([
             "--no-tags",
             "--no-recurse-submodules",
@@ -94,6 +94,28 @@ impl Origin<'_> {
         fetched.ok_or_else(|| Error::GitCommand {
             command: "fetch".to_owned(),
             message: format!("{from} is no commit"),
+        })
+    }
+
+    /// Notes which it is, as `git clone` does.
+    pub fn learn_default_branch(&self) -> Result<()> {
+        let listed = output(
+            self.command(&["ls-remote"])
+                .args(["--symref", "origin", "HEAD"]),
+        )?;
+        let listed = String::from_utf8_lossy(&listed);
+        let name = listed.lines().find_map(|line| {
+            line.strip_prefix("ref: refs/heads/")?
+                .strip_suffix("\tHEAD")
+        });
+        name.map_or(Ok(()), |name| {
+            let tracking = format!("refs/remotes/origin/{name}");
+            self.fetch(&format!("refs/heads/{name}"), &tracking)?;
+            run(git(&self.worktree.root).args([
+                "symbolic-ref",
+                "refs/remotes/origin/HEAD",
+                &tracking,
+            ]))
         })
     }
 
@@ -112,6 +134,18 @@ impl Origin<'_> {
     }
 
     fn push_as(&self, manner: &str, commit: GitId, to: &str) -> Result<()> {
+        // What the hook of Git LFS would have done.
+        if self
+            .worktree
+            .git()?
+            .common_dir()
+            .join("lfs/objects")
+            .is_dir()
+        {
+            run(self
+                .command(&["lfs", "push", "origin"])
+                .arg(commit.to_string()))?;
+        }
         let options = [
             "--no-follow-tags",
             "--recurse-submodules=no",
@@ -119,14 +153,16 @@ impl Origin<'_> {
             "origin",
         ];
         run(self
-            .command("push")
+            .command(&["push", "--quiet"])
             .args(options)
             .arg(format!("{commit}:{to}")))
     }
 
     /// Settings go through the environment, which other users cannot list.
-    fn command(&self, verb: &str) -> Command {
+    fn command(&self, verb: &[&str]) -> Command {
         let mut settings = vec![
+            // A hook would inherit the header, and often runs the project's code.
+            ("core.hooksPath".to_owned(), "/dev/null"),
             ("http.lowSpeedLimit".to_owned(), "1"),
             ("http.lowSpeedTime".to_owned(), "120"),
         ];
@@ -145,7 +181,7 @@ impl Origin<'_> {
             .unwrap_or(0_usize);
         let mut command = git(&self.worktree.root);
         command
-            .args([verb, "--quiet"])
+            .args(verb)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("LC_ALL", "C");
         command.env("GIT_CONFIG_COUNT", (given + settings.len()).to_string());

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use belay_control::{Bounds, ItemName, Row, Survey};
 use belay_records::internal::control::{Actor, Attention, ForgeFacts, Reason};
-use belay_runs::text::{count, one_line};
+use belay_runs::text::{count, list_within, one_line};
 
 pub use self::command::{CHOICES, command, is_recorded, path_from, quoted};
 use super::time::ago;
@@ -106,8 +106,8 @@ pub fn forge_notes(survey: &Survey) -> Vec<(Tone, String)> {
     };
     let unready = (!unready.is_empty()).then(|| {
         format!(
-            "Not labelled for Belay: {}. `belay answer NUMBER admit` hands one over.",
-            count(unready.len(), "issue")
+            "Issues not labelled for Belay: {}. `belay answer NUMBER admit` hands one over.",
+            list_within(&Vec::from_iter(unready.iter().map(|row| &row.name)), 5, 20)
         )
     });
     unready

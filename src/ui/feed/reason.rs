@@ -186,7 +186,7 @@ fn of_forge(row: &Row) -> Option<String> {
         ),
         ChangesRequested => "a person's review requests changes",
         MergeDue => "it is to be merged",
-        AwaitingMerge => "converged: its checks, reviews and statuses have passed",
+        AwaitingMerge => "converged: its checks and reviews have passed",
         AuthorUnnamed => "no author is named; set `author` under [drive]",
         ForgeUnreachable | BadToken | PermissionMissing | ForgeRateLimited | ForgeIncomplete
         | BranchMissing | LedgerUnreadable | WriteRefused => &format!("deferred: {}", row.detail),

@@ -132,7 +132,6 @@ fn survive(kind: Kind, after_kill: impl Fn(&Served)) {
             "POST",
             "PATCH",
             "labels",
-            "DELETE",
             "merge",
         ],
     );

@@ -240,3 +240,19 @@ fn every_pass_over_a_forge_replays_and_holds_no_title() {
     served.write("../passes.jsonl", passes);
     served.belay("replay ../passes.jsonl");
 }
+
+#[test]
+#[ignore = "needs Gitea and Git LFS"]
+fn large_files_are_pushed_with_their_commit() {
+    let served = Served::with_issue(Kind::Gitea, &format!("{SOLVE}; echo large > new.bin"));
+    served
+        .with_outer_path()
+        .sh("ln -s $(command -v git-lfs) ../bin; git lfs install; git lfs track '*.bin'");
+    served.publish_settings("");
+    served.drive("--once");
+    let person = served.at("../person");
+    assert_eq!(
+        person.sh("git fetch -q; git checkout -q belay/issue-1; cat new.bin"),
+        "large"
+    );
+}

@@ -130,4 +130,57 @@ fn a_merge_that_the_forge_refuses_is_tried_once_and_named() {
             .count(),
         1
     );
+    assert_has(&served.told(2), "not mergeable");
+    assert_eq!(served.rig.labels(2), [NEEDS_YOU]);
+    served.drive("");
+    assert_eq!(
+        served.rig.writes(),
+        ["PUT /api/v3/repos/maintainer/app/pulls/2/merge"]
+    );
+}
+
+#[test]
+fn a_job_that_passed_does_not_hide_one_of_its_name_in_another_workflow() {
+    let served = Served::converged(Kind::Github);
+    for (suite, conclusion) in [("1", "failure"), ("2", "success")] {
+        let run = json!({ "name": "test", "head_sha": served.head("belay/issue-1"), "external_id": suite, "status": "completed", "conclusion": conclusion });
+        served.rig.call("maintainer", "POST check-runs", run);
+    }
+    assert_eq!(served.reason(2), "status_failed");
+}
+
+#[test]
+fn what_was_given_up_is_not_merged_where_every_pull_request_is_served() {
+    let served = Served::with_issue(Kind::Github, SOLVE);
+    served.publish_settings("[forge]\npull_requests = 'all'\nmerge = 'auto'\nrequired = ['ci']\n");
+    served
+        .rig
+        .label(served.propose("maintainer", "mine", SOLVE).0);
+    served.drive("");
+    for (number, branch) in [(2, "mine"), (3, "belay/issue-1")] {
+        served.rig.comment(
+            "maintainer",
+            number,
+            &format!("/belay merge {}", served.head(branch)),
+        );
+        served.belay(&format!("answer {number} close"));
+        served.rig.set_status(&served.head(branch), "ci", "success");
+    }
+    assert_eq!(
+        column(&served.drive("").feed["items"], "reason"),
+        ["human_hold", "not_served", "not_ready"]
+    );
+}
+
+#[test]
+fn an_issue_that_is_rewritten_after_the_work_waits_for_a_person() {
+    let served = Served::converged(Kind::Github);
+    served.belay("answer 2 merge");
+    served.rig.call(
+        "maintainer",
+        "PATCH issues/1",
+        json!({ "body": "It is 43." }),
+    );
+    assert_eq!(served.drive("").ending(), (0, "outside_not_admitted"));
+    assert!(!served.rig.is_merged(2));
 }

@@ -19,6 +19,7 @@ macro_rules! on_each_forge {
 }
 
 mod admission;
+mod base;
 mod crashes;
 mod described;
 mod direct;

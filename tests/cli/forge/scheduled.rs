@@ -103,3 +103,22 @@ fn a_shallow_checkout_will_do() {
     ));
     assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
 }
+
+#[test]
+fn work_that_cannot_be_pushed_is_counted_and_said() {
+    let served = Served::with_issue(Kind::Github, SOLVE);
+    served.rig.spoil(
+        |request| request.target.ends_with("git-receive-pack"),
+        Response::error(403, ""),
+    );
+    assert_eq!(job(&served).ending(), (1, "permission_missing"));
+    assert_has_all(&served.told(1), &["cannot go on", "403"]);
+    assert_eq!(served.rig.labels(1), ["belay", NEEDS_YOU]);
+    (0..4).for_each(|_| _ = job(&served));
+    assert!(
+        served.lines_of("intents").len() <= 3,
+        "{}",
+        served.intents()
+    );
+    assert_eq!(job(&served).feed["items"][0]["attention"], "needs_you");
+}

@@ -3,13 +3,21 @@
 use super::*;
 
 #[test]
-fn no_author_check_or_file_gets_it() {
+fn no_author_check_hook_or_file_gets_it() {
     let served = Served::with_issue(Kind::Github, &format!("env > $HOME/of-author; {SOLVE}"));
     served.publish_settings("[checks.env]\nrun = 'env > $HOME/of-check'\n");
+    for hook in ["pre-push", "reference-transaction"] {
+        served.write(
+            format!(".git/hooks/{hook}"),
+            "#!/bin/sh\nenv >> $HOME/of-hooks\n",
+        );
+    }
+    served.sh("chmod +x .git/hooks/*");
     served.set_variable("GH_TOKEN", served.rig.token("robot"));
     served.set_variable("GITHUB_SERVER_URL", &served.rig.url);
     assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
     assert!(served.exists("../of-author") && served.exists("../of-check"));
+    assert_lacks(&served.read("../of-hooks"), "Authorization");
     assert_eq!(
         served.sh(&format!(
             "grep -rl {} .. || true",

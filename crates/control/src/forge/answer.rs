@@ -3,6 +3,7 @@
 
 use belay_forge::Since;
 use belay_records::internal::control::{Choice, Gap, Reason};
+use belay_runs::Served;
 
 use super::Problem;
 use super::remote::Remote;
@@ -62,6 +63,17 @@ impl Controller {
         if !own.map_or(Ok(false), |login| forge.can_write(&login, Since::NOW))? {
             let words = "the answer would not count, since the token is not that of a person with write access";
             return Err(Problem::new(Gap::PermissionMissing, words).into());
+        }
+        // Without its label it would still be served, and an earlier answer could merge it.
+        if choice == Choice::Close
+            && !remote.is_from_issue()
+            && reader.settings.pull_requests == Served::All
+            && !remote.is_held()
+        {
+            forge.comment(
+                remote.item.number,
+                &Reply::text(Choice::Hold, None).unwrap_or_default(),
+            )?;
         }
         if needs_label || choice == Choice::Close {
             forge.set_label(remote.source.number, label, needs_label)?;

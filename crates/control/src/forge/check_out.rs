@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use belay_forge::Since;
 use belay_records::Ticket;
-use belay_runs::Start;
 use belay_runs::text::one_line;
+use belay_runs::{Start, Workspace};
 use belay_store::Kind;
 use belay_worktree::GitId;
 
@@ -17,11 +18,26 @@ use crate::{Controller, Error, Result, Row};
 const TITLE_LIMIT: usize = 300;
 
 impl Link {
-    pub(super) fn fetch_branch(
-        &self,
-        workspace: &belay_runs::Workspace,
-        name: &str,
-    ) -> Result<GitId> {
+    fn follow_default_branch(&self, workspace: &Workspace, since: Since) -> Result<()> {
+        let has_moved = |name: &String| {
+            Ok::<_, Error>(
+                self.forge.branch(name, since)?.value
+                    != workspace.origin_tip().map(|tip| tip.id.to_string()),
+            )
+        };
+        let origin = self.origin(workspace);
+        if workspace.worktree().origin_default_branch().is_none() {
+            // A bad token or a rate limit is better told by the API.
+            self.forge.account(since)?;
+            origin.learn_default_branch().map_err(Problem::of_git)?;
+        }
+        match workspace.worktree().default_branch() {
+            Some(name) if has_moved(&name)? => self.fetch_branch(workspace, &name).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn fetch_branch(&self, workspace: &Workspace, name: &str) -> Result<GitId> {
         let fetched = self.origin(workspace).fetch(
             &format!("refs/heads/{name}"),
             &format!("refs/remotes/origin/{name}"),
@@ -32,7 +48,7 @@ impl Link {
     /// `from` is kept under a name of Belay's, so that git does not prune it.
     pub(super) fn fetch_for(
         &self,
-        workspace: &belay_runs::Workspace,
+        workspace: &Workspace,
         number: u64,
         from: &str,
     ) -> Result<GitId> {
@@ -43,6 +59,20 @@ impl Link {
 }
 
 impl Controller {
+    /// Fetches it if it has moved, since it has the settings. Without it, no item is served.
+    pub(crate) fn follow_default_branch(&mut self) {
+        if let Some(link) = self
+            .link
+            .as_ref()
+            .filter(|link| link.may_write && self.memory.stale_base.is_none())
+        {
+            self.memory.stale_base = link
+                .follow_default_branch(&self.workspace, self.memory.ages().lists())
+                .err()
+                .map(Problem::from);
+        }
+    }
+
     pub(super) fn check_out(&self, row: &Row, remote: &Remote) -> Result<String> {
         let (reader, workspace, slug) = (self.reader()?, &self.workspace, remote.slug());
         let (link, number) = (reader.link, remote.source.number);

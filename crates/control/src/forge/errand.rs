@@ -29,6 +29,8 @@ pub(crate) struct Memory {
     touched: BTreeMap<u64, Timestamp>,
     /// A token or a permission does not mend itself, so each controller tries once.
     refusals: BTreeMap<u64, Problem>,
+    /// Why the default branch could not be fetched.
+    pub(super) stale_base: Option<Problem>,
     /// Acts, with the facts that they were begun on.
     tried: Vec<(Facts, Act)>,
 }
@@ -53,8 +55,12 @@ impl Memory {
         }
     }
 
-    pub(super) fn refusal(&self, number: u64) -> Option<Problem> {
-        self.refusals.get(&number).cloned()
+    pub(super) fn refusal(&self, remote: &Remote) -> Option<Problem> {
+        let stale_base = self.stale_base.as_ref().filter(|_| remote.is_served);
+        self.refusals
+            .get(&remote.source.number)
+            .or(stale_base)
+            .cloned()
     }
 
     /// Those that have left the item as it was.
@@ -154,6 +160,10 @@ impl Controller {
             )),
             (Some(fresh), _) => self.publish(row, &fresh),
         });
+        if let (Err(Error::Forge(problem)), Act::Publish | Act::Merge) = (&said, act) {
+            // The refusal is what `drive` reports, whether or not the forge takes this.
+            _ = self.tell_of_refusal(row, remote, act, problem);
+        }
         self.settle(remote, said).unwrap_or_else(|words| words)
     }
 
@@ -232,14 +242,15 @@ impl Controller {
             return Ok(CHANGED.to_owned());
         };
         let forge = &reader.link.forge;
-        let label = attention_label(reader.settings);
-        if fresh.item.labels.contains(&label) {
-            forge.set_label(number, &label, false)?;
-        }
+
         let merged = forge.merge(number, head, reader.settings.merge_method);
         // A reply can be lost after the merge was made.
         match (forge.pull(number, Since::NOW)?.value.issue.state, merged) {
-            (ItemState::Merged, _) => Ok(format!("merged {head:.7}")),
+            (ItemState::Merged, _) => {
+                // It is merged whatever comes of this.
+                _ = forge.set_label(number, &attention_label(reader.settings), false);
+                Ok(format!("merged {head:.7}"))
+            }
             (_, Err(belay_forge::Error::HeadMoved)) => {
                 Ok("not merged, since its head has moved".to_owned())
             }

@@ -42,9 +42,7 @@ impl Checkout {
         let (worktree, Some(commit)) = (workspace.worktree(), *commit) else {
             return Ok(None);
         };
-        let base = worktree
-            .default_branch()
-            .and_then(|name| worktree.revision(&format!("refs/remotes/origin/{name}")));
+        let base = workspace.origin_tip();
         let has_commits =
             worktree.ancestry(Some(commit), base.map(|base| base.id))? != Ancestry::Descends;
         Ok(Some(Self {
@@ -190,6 +188,7 @@ fn is_in_step(remote: &Remote, history: &History, checkout: &Checkout) -> bool {
     };
     let lacks_pull = remote.pull.is_none() && remote.head.is_some();
     let has_ledger = remote.ledger_post(remote.item.number).is_some()
+        && remote.ledger.told.is_some()
         && remote.ledger.head == remote.head
         && remote.ledger.events == history.events();
     has_commits && has_ledger && !lacks_pull && history.goes_on_from(remote)

@@ -5,9 +5,10 @@ use belay_records::internal::control::{Choice, Read, RoleName};
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
+use super::goal::goal_of;
 use super::ledger::Event;
 use super::read::{Board, ForgeReader};
-use super::remote::{Remote, goal_of};
+use super::remote::Remote;
 use super::{Link, Problem};
 use crate::history::{Entry, History, Terms};
 use crate::item::present;
@@ -91,7 +92,8 @@ impl Controller {
             }
             remote.problem = remote
                 .problem
-                .or_else(|| self.memory.refusal(remote.source.number));
+                .take()
+                .or_else(|| self.memory.refusal(&remote));
             joined.push(Reading {
                 remote: Some(remote),
                 ..reading

@@ -6,6 +6,7 @@ mod check_out;
 mod direct;
 mod errand;
 mod facts;
+mod goal;
 mod join;
 mod ledger;
 mod link;

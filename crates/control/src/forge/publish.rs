@@ -7,6 +7,7 @@ use belay_records::internal::control::{
     Act, Choice, Effect, EffectState, Evidence, Gap, NewFinding, Reason, RoleName, StatusState,
 };
 use belay_runs::Workspace;
+use belay_runs::markdown::escape;
 use belay_runs::text::one_line;
 use belay_store::Kind;
 use belay_worktree::{Ancestry, GitId};
@@ -15,7 +16,7 @@ use super::facts::Destination;
 use super::ledger::{Ledger, Objection, Told};
 use super::posts::{self, Judgement, STATUS, attention_label};
 use super::remote::Remote;
-use super::write::{Review, Write};
+use super::write::{Review, Tense, Write};
 use super::{Problem, said_on_forge};
 use crate::facts::is_content;
 use crate::history::{Entry, Start, submissions};
@@ -57,10 +58,10 @@ impl Controller {
             (Some(Act::Publish), _) => self
                 .writes(row, remote)?
                 .iter()
-                .map(Write::to_string)
+                .map(|write| write.in_words(Tense::Planned))
                 .collect(),
             (Some(Act::Merge), Some(head)) => vec![format!(
-                "merge {head:.7} by {}",
+                "merge {head:.7} (method: {})",
                 self.settings.base.forge().merge_method
             )],
             _ if row.decision.admit.is_some() => vec![format!(
@@ -89,6 +90,49 @@ impl Controller {
             synced(checkout.commit)?;
         }
         self.write_all(remote, self.writes(row, remote)?, &synced)
+    }
+
+    /// A job that ends here takes its store with it, so the forge must still learn what was spent.
+    pub(super) fn tell_of_refusal(
+        &self,
+        row: &Row,
+        decided: &Remote,
+        act: Act,
+        problem: &Problem,
+    ) -> Result<()> {
+        if !matches!(problem.gap, Gap::Refused | Gap::PermissionMissing) {
+            return Ok(());
+        }
+        let remote = self.reader()?.again(decided)?;
+        let (mut ledger, number) = (remote.ledger.clone(), remote.item.number);
+        if act == Act::Publish {
+            (ledger.events, ledger.told) = (row.history.events(), None);
+            add_objections(row, &self.applied_effects(row)?, &mut ledger.objections);
+        }
+        let words = format!(
+            "**Belay** cannot go on: {}",
+            escape(&self.workspace.redact(&problem.words)?)
+        );
+        let is_told = ledger == remote.ledger
+            && remote
+                .ledger_post(number)
+                .is_some_and(|post| post.body.trim_end().ends_with(&words));
+        let name = attention_label(self.settings.base.forge());
+        let label = (!remote.item.labels.contains(&name)).then_some(Write::Label {
+            number,
+            name,
+            is_set: true,
+        });
+        let writes = (!is_told)
+            .then_some(Write::Ledger {
+                number,
+                ledger,
+                words,
+            })
+            .into_iter()
+            .chain(label);
+        self.write_all(&remote, writes.collect(), &|_| Ok(()))
+            .map(drop)
     }
 
     fn writes(&self, row: &Row, remote: &Remote) -> Result<Vec<Write>> {
@@ -284,11 +328,7 @@ impl Controller {
         let judgements: Vec<_> = roles
             .filter_map(|role| judgement(row, role, effects))
             .collect();
-        let base = reader.default_branch.as_ref().and_then(|name| {
-            self.workspace
-                .worktree()
-                .revision(&format!("refs/remotes/origin/{name}"))
-        });
+        let base = self.workspace.origin_tip();
         let mut writes = Vec::new();
         for judgement in &judgements {
             if !remote

@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use belay_forge::{Dated, Issue, Listing, Pull, Since};
+use belay_forge::{Dated, Issue, Listing, Pull, Since, Stance};
 use belay_records::internal::control::{Choice, Gap, ItemState, Read, ReadKind};
 use belay_runs::{ForgeSettings, Served, now};
 use jiff::{SignedDuration, Timestamp};
 
 use super::ledger::Ledger;
 use super::posts::is_belays;
-use super::remote::{Remote, branch_of_issue};
+use super::remote::{ISSUE_BRANCHES, Remote, branch_of_issue};
 use super::reply::Reply;
 use super::{Link, Problem};
 
@@ -66,7 +66,13 @@ impl ForgeReader<'_> {
             read(ReadKind::PullRequests, pulls.at, gap(0)),
             read(ReadKind::Issues, issues.at, gap(1)),
         ];
+        let unknown = "which branch is its default is not known here; run `git remote set-head origin --auto`";
         let problem = problems.into_iter().flatten().next();
+        let problem = problem.or_else(|| {
+            self.default_branch
+                .is_none()
+                .then(|| Problem::new(Gap::Refused, unknown))
+        });
 
         let (ready, others): (Vec<_>, Vec<_>) = issues
             .items
@@ -113,9 +119,12 @@ impl ForgeReader<'_> {
             // Settings and the change itself are those against the default branch.
             Some(pull) if Some(&pull.base) != self.default_branch.as_ref() => false,
             Some(pull) => {
-                is_labelled || self.settings.pull_requests == Served::All && !pull.is_draft
+                // Its issue was closed, or given up.
+                let is_abandoned = !pull.is_from_fork && pull.branch.starts_with(ISSUE_BRANCHES);
+                is_labelled
+                    || self.settings.pull_requests == Served::All && !pull.is_draft && !is_abandoned
             }
-            None => is_labelled && self.default_branch.is_some(),
+            None => is_labelled,
         };
         Remote {
             is_labelled,
@@ -242,7 +251,11 @@ impl Visit<'_> {
         } else {
             self.since.min(moved)
         };
-        for review in self.note(ReadKind::Reviews, forge.reviews(remote.item.number, since))? {
+        for mut review in self.note(ReadKind::Reviews, forge.reviews(remote.item.number, since))? {
+            // GitHub does not tell every token who belongs to an organization.
+            if remote.is_served && review.stance != Stance::Comments && !review.is_official {
+                review.is_official = self.can_write(&review.author)?;
+            }
             if !(remote.is_served && is_belays(&review.body)) || self.is_trusted(&review.author)? {
                 remote.reviews.push(review);
             }
@@ -332,8 +345,9 @@ impl Visit<'_> {
         } else if !remote.is_labelled {
             return self.can_write(&source.author);
         }
-        if remote.is_from_issue() && remote.ledger.contract == Some(remote.contract()) {
-            return Ok(true);
+        // Work that was done for one text must not close another.
+        if let Some(contract) = remote.ledger.contract.filter(|_| remote.is_from_issue()) {
+            return Ok(contract == remote.contract());
         }
         let label =
             reader

@@ -3,13 +3,13 @@
 use belay_forge::{Comment, Issue, Pull, Review, Stance, Status};
 use belay_records::internal::control::{Choice, Item, ItemState, Read, Token};
 use belay_records::{Digest, Slug};
-use belay_runs::text::printable;
 
 use super::Problem;
+use super::goal::goal_of;
 use super::ledger::{Heeded, Ledger};
 use super::reply::Reply;
 
-const GOAL_LIMIT: usize = 32 << 10;
+pub(super) const ISSUE_BRANCHES: &str = "belay/issue-";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Remote {
@@ -38,28 +38,7 @@ pub(crate) struct Remote {
 }
 
 pub(super) fn branch_of_issue(number: u64) -> String {
-    format!("belay/issue-{number}")
-}
-
-/// A title and a body, without the comments that a page does not show.
-pub(super) fn goal_of(issue: &Issue) -> String {
-    let mut pieces = issue.body.split("<!--");
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| piece.split_once("-->").map_or("", |(_, after)| after));
-    let body: String = [first].into_iter().chain(rest).collect();
-    let goal = format!(
-        "{}\n\n{}",
-        issue.title.trim(),
-        body.replace("\r\n", "\n").trim()
-    );
-    let goal = printable(goal.trim());
-    match goal.len() > GOAL_LIMIT {
-        true => format!(
-            "{}\n[The rest is left out.]",
-            &goal[..goal.floor_char_boundary(GOAL_LIMIT)]
-        ),
-        false => goal.into_owned(),
-    }
+    format!("{ISSUE_BRANCHES}{number}")
 }
 
 impl Remote {

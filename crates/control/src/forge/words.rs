@@ -1,7 +1,7 @@
 //! How an item stands, for someone who has only the forge to look at.
 
 use belay_council::Usd;
-use belay_records::internal::control::{Choice, Reason};
+use belay_records::internal::control::{Choice, ForgeFacts, Reason};
 use belay_runs::markdown::escape;
 use belay_runs::text::{count, list_within};
 
@@ -99,7 +99,7 @@ impl Controller {
                 .facts
                 .forge
                 .as_ref()
-                .is_some_and(|forge| !forge.is_from_fork);
+                .is_some_and(ForgeFacts::may_merge_unasked);
         match &row.view.decision_required {
             Some(asked) => asked.choices.clone(),
             None => Vec::from_iter(

@@ -1,7 +1,5 @@
 //! The writes to a forge, and making them.
 
-use std::fmt;
-
 use belay_forge::{Forge, NewPull, NewReview, Thread};
 use belay_records::internal::control::{Gap, StatusState};
 use belay_runs::text::count;
@@ -60,32 +58,52 @@ impl Review {
     }
 }
 
-impl fmt::Display for Write {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tense {
+    Planned,
+    Done,
+}
+
+impl Write {
+    pub fn in_words(&self, tense: Tense) -> String {
+        let (planned, done, what) = match self {
             Self::Push { commit, branch: to }
             | Self::Park {
                 commit,
                 reference: to,
-            } => write!(f, "push {:.7} to {to}", commit.to_string()),
-            Self::OpenPull(pull) => write!(f, "open a pull request against {}", pull.base),
-            Self::Review(review) if review.on_lines.remarks.is_empty() => {
-                write!(f, "submit a review")
-            }
-            Self::Review(review) => write!(
-                f,
-                "submit a review with {}",
-                count(review.on_lines.remarks.len(), "remark")
+            } => (
+                "push",
+                "pushed",
+                format!("{:.7} to {to}", commit.to_string()),
             ),
-            Self::Resolve(_) => write!(f, "resolve a thread"),
-            Self::Comment(_) => write!(f, "comment"),
-            Self::Status { state, .. } => write!(f, "set the status to {state}"),
+            Self::OpenPull(pull) => (
+                "open",
+                "opened",
+                format!("a pull request against {}", pull.base),
+            ),
+            Self::Review(review) => (
+                "submit",
+                "submitted",
+                match review.on_lines.remarks.len() {
+                    0 => "a review".to_owned(),
+                    remarks => format!("a review with {}", count(remarks, "remark")),
+                },
+            ),
+            Self::Resolve(_) => ("resolve", "resolved", "a thread".to_owned()),
+            Self::Comment(_) => ("add", "added", "a comment".to_owned()),
+            Self::Status { state, .. } => ("set", "set", format!("the status to {state}")),
             Self::Label {
                 name, is_set: true, ..
-            } => write!(f, "add the label {name}"),
-            Self::Label { name, .. } => write!(f, "remove the label {name}"),
-            Self::Ledger { number, .. } => write!(f, "write Belay's comment on #{number}"),
-        }
+            } => ("add", "added", format!("the label {name}")),
+            Self::Label { name, .. } => ("remove", "removed", format!("the label {name}")),
+            Self::Ledger { number, .. } => {
+                ("update", "updated", format!("Belay's comment on #{number}"))
+            }
+        };
+        format!(
+            "{} {what}",
+            if tense == Tense::Done { done } else { planned }
+        )
     }
 }
 
@@ -106,7 +124,7 @@ impl Controller {
         reader.link.require_writable(None)?;
         reader.require_trusted_account()?;
         let (said, mut opened) = (
-            Vec::from_iter(writes.iter().map(Write::to_string)).join("; "),
+            Vec::from_iter(writes.iter().map(|write| write.in_words(Tense::Done))).join("; "),
             None,
         );
         for write in writes {

@@ -29,11 +29,11 @@ struct CheckRun {
     name: String,
     status: String,
     conclusion: Option<String>,
-    app: Option<App>,
+    check_suite: Option<Suite>,
 }
 
 #[derive(Deserialize)]
-struct App {
+struct Suite {
     id: u64,
 }
 
@@ -41,7 +41,8 @@ struct App {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
     Status,
-    App(Option<u64>),
+    /// Every workflow has its own, and two may have a job of one name.
+    Suite(Option<u64>),
 }
 
 pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<Status>>> {
@@ -72,7 +73,13 @@ pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<S
                 "queued" | "in_progress" | "waiting" | "requested" | "pending" => Evidence::Missing,
                 _ => Evidence::Unreadable,
             };
-            reports.insert((run.name, Source::App(run.app.map(|app| app.id))), state);
+            reports.insert(
+                (
+                    run.name,
+                    Source::Suite(run.check_suite.map(|suite| suite.id)),
+                ),
+                state,
+            );
         }
     }
     let mut worst = BTreeMap::new();

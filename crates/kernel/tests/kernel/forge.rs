@@ -144,6 +144,9 @@ fn a_merge_needs_a_person_unless_the_repository_says_otherwise() {
     by_itself()
         .forge(|forge| forge.is_from_fork = true)
         .is(AWAITS_MERGE);
+    by_itself()
+        .forge(|forge| forge.is_labelled = false)
+        .is(AWAITS_MERGE);
 }
 
 #[test]

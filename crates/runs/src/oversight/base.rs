@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use belay_records::Digest;
 use belay_records::internal::control::RoleName;
-use belay_worktree::{Commit, GitId, Worktree};
+use belay_worktree::{Ancestry, Commit, GitId, Worktree};
 
 use crate::config::{Config, FILE_NAME};
 use crate::{CheckName, DriveSettings, Error, ForgeSettings, Result, RoleSettings, Workspace};
@@ -103,6 +103,24 @@ impl Workspace {
             }
         };
         self.read_base(at)
+    }
+
+    /// That of `origin`, unless the branch here has all of it.
+    pub fn shared_base(&self) -> Result<Base> {
+        let Some((name, shared)) = self.worktree.default_branch().zip(self.origin_tip()) else {
+            return self.base_branch();
+        };
+        let own = self.worktree.revision(&format!("refs/heads/{name}"));
+        match self
+            .worktree
+            .ancestry(Some(shared.id), own.map(|own| own.id))?
+        {
+            Ancestry::Descends => self.base_branch(),
+            _ => Ok(Base {
+                is_on_default_branch: true,
+                ..self.read_base(Some((format!("origin/{name}"), shared)))?
+            }),
+        }
     }
 
     pub fn base_at(&self, revision: &str) -> Result<Base> {

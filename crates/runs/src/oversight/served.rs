@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belay_store::Run;
-use belay_worktree::{GitId, Worktree};
+use belay_worktree::{Commit, GitId, Worktree};
 
 use crate::target::Target;
 use crate::{Cause, Closed, Error, Location, Result, Start, Workspace};
@@ -11,6 +11,18 @@ use crate::{Cause, Closed, Error, Location, Result, Start, Workspace};
 impl Workspace {
     pub fn worktree(&self) -> &Worktree {
         &self.worktree
+    }
+
+    /// From here on, its change is all that it has beyond the default branch of `origin`.
+    pub fn set_served(&mut self, is_served: bool) {
+        self.is_served = is_served;
+    }
+
+    /// Of its default branch, as last fetched.
+    pub fn origin_tip(&self) -> Option<Commit> {
+        let name = self.worktree.default_branch()?;
+        self.worktree
+            .revision(&format!("refs/remotes/origin/{name}"))
     }
 
     /// Opens a run, or takes it up again, in a worktree at `dir` that has `branch` at `commit`.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use belay_records::{Digest, Hasher};
 use belay_store::Run;
-use belay_worktree::{Change, Commit, Line, Look, Patch, Snapshot};
+use belay_worktree::{Change, Commit, Entry, Line, Look, Patch, Snapshot};
 use serde::{Deserialize, Serialize};
 
+use crate::lifecycle::bundle_path;
 use crate::{Error, Result, Workspace};
 
 /// All that differs from a base, committed or not.
@@ -134,9 +135,21 @@ impl Workspace {
             },
             (None, None) => self.base(run)?,
         };
-        let mut changes = self.own(objects.compare(&base_snapshot, pinned)?, &[])?;
+        let (all, own_bundle) = (
+            objects.compare(&base_snapshot, pinned)?,
+            bundle_path(&run.slug)?,
+        );
+        // A new bundle can be verified, but one that is gone or rewritten cannot.
+        let alters_archive = |change: &&Change| {
+            self.is_served
+                && change.path.is_bundle()
+                && change.path != own_bundle
+                && change.before != Entry::Absent
+        };
+        let altered = Vec::from_iter(all.iter().filter(alters_archive).cloned());
+        let mut changes = [self.own(all, &[])?, altered].concat();
         changes.retain(|change| !change.before.is_same_to_git(&change.after));
-        if base.is_none() {
+        if base.is_none() && !self.is_served {
             self.drop_pulled(run, look, &mut changes)?;
         }
         Ok(OwnChange {

@@ -54,7 +54,7 @@ fn start() -> (Backend, Child) {
         .local_addr()
         .unwrap();
     let settings = format!(
-        "[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT={}\nROOT_URL=http://{address}/\nDISABLE_SSH=true\nOFFLINE_MODE=true
+        "[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT={}\nROOT_URL=http://{address}/\nDISABLE_SSH=true\nOFFLINE_MODE=true\nLFS_START_SERVER=true
 [database]\nDB_TYPE=sqlite3\nSQLITE_JOURNAL_MODE=WAL\nSQLITE_TIMEOUT=30000
 [security]\nINSTALL_LOCK=true\nPASSWORD_HASH_ALGO=pbkdf2_v1
 [cron.update_checker]\nENABLED=false\n",

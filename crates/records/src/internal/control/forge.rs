@@ -38,6 +38,11 @@ pub struct ForgeFacts {
 }
 
 impl ForgeFacts {
+    /// Where the repository has Belay merge by itself.
+    pub fn may_merge_unasked(&self) -> bool {
+        self.is_labelled && !self.is_from_fork
+    }
+
     pub fn first_gap(&self) -> Option<Gap> {
         self.reads.iter().find_map(|read| read.gap).or(self.gap)
     }

@@ -191,7 +191,7 @@ impl State {
                 )
             }
             ("POST", ["check-runs"]) => {
-                let run = json!({ "id": call.id, "name": call.body["name"], "status": call.body["status"], "conclusion": call.body["conclusion"] });
+                let run = json!({ "id": call.id, "name": call.body["name"], "status": call.body["status"], "conclusion": call.body["conclusion"], "check_suite": { "id": call.text("external_id").parse().unwrap_or(0) } });
                 created(
                     self.check_runs
                         .entry(call.text("head_sha").to_owned())

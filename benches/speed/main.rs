@@ -19,6 +19,10 @@ mod review;
 #[allow(dead_code)]
 #[path = "../../tests/cli/forge/rig/mod.rs"]
 mod rig;
+#[allow(dead_code)]
+#[path = "../../tests/cli/support/services.rs"]
+mod services;
+mod sharing;
 mod steps;
 
 fn main() {
@@ -27,7 +31,7 @@ fn main() {
     }
     // Cargo passes `--bench`; any other argument names the one part to run.
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 12] = [
+    let parts: [(&str, fn()); 14] = [
         ("step-5000", || steps::on_tree(5_000)),
         ("step-50000", || steps::on_tree(50_000)),
         ("hook", hooks::without_a_step),
@@ -40,6 +44,8 @@ fn main() {
         ("next", control::next),
         ("pages", pages::long_beside_short),
         ("forge", forge::quota),
+        ("push", sharing::one_more_step),
+        ("team", sharing::team_feed),
     ];
     for (name, part) in parts {
         if filter.as_ref().is_none_or(|filter| name == filter) {

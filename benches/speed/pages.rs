@@ -63,7 +63,8 @@ pub fn record(steps: usize) {
     }
 }
 
-fn with_steps(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
+/// With the run `long`.
+pub fn with_steps(steps: usize) -> Repository {
     let repository = crate::control::with_a_check(16, "");
     repository.enable_hooks();
     let program = std::env::current_exe().unwrap();
@@ -72,6 +73,11 @@ fn with_steps(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
             .command(program.to_str().unwrap(), "")
             .env(RECORD_VARIABLE, steps.to_string()),
     );
+    repository
+}
+
+fn with_pages(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
+    let repository = with_steps(steps);
     std::fs::create_dir_all(repository.path("../.config/belay")).unwrap();
     std::fs::write(repository.path("../.config/belay/config.toml"), MODEL).unwrap();
     let json = |command: &mut Command| {
@@ -123,7 +129,7 @@ fn with_steps(steps: usize) -> (Repository, Vec<(&'static str, String)>) {
 
 /// Each request goes to a new server, so that nothing is remembered from an earlier one.
 pub fn long_beside_short() {
-    let [short, long] = [100, 100_000].map(with_steps);
+    let [short, long] = [100, 100_000].map(with_pages);
     let indexing = long.0.belay("search many").wall.as_secs_f64();
     report(
         "the first search of 100,000 steps",

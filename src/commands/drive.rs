@@ -10,7 +10,7 @@ use belay_records::Slug;
 use belay_records::internal::FORGE_TOKENS;
 use belay_records::internal::control::{RoleName, State};
 use belay_runs::text::one_line;
-use belay_runs::{ErrorCode, now};
+use belay_runs::{ErrorCode, TeamSettings, now, sharing_variables};
 
 use super::App;
 use super::consent::Consent;
@@ -29,7 +29,8 @@ use crate::ui::{Cell, Paint, Table, Tone};
   belay drive --task \"Retry a failed upload three times\"
   belay drive --task \"Fix the parser\" --accept \"cargo test parser\" --author codex
   belay drive --run add-retry     Hand that run over, or go on with it
-  belay drive                     Move every open run, pull request and issue as far as it goes")]
+  belay drive                     Move every open run, pull request and issue as far as it goes
+  belay drive --team              Work on the team's tasks until none can move")]
 pub struct Args {
     /// Open a run for this in a new worktree, branched from HEAD; repeat it for several
     #[arg(long = "task", value_name = "TEXT", conflicts_with = "run")]
@@ -40,6 +41,9 @@ pub struct Args {
     /// Who writes the code: an agent, or a name under [roles]
     #[arg(long, value_name = "ROLE")]
     author: Option<RoleName>,
+    /// Be one of the team's workers: share each --task, and work on whatever is shared, under leases
+    #[arg(long, conflicts_with_all = ["run", "once", "dry_run"])]
+    team: bool,
     /// Take one pass, and see what it starts to its end; on a forge, give each author one turn
     #[arg(long)]
     once: bool,
@@ -56,12 +60,17 @@ impl Args {
         let workspace = app.visit()?;
         let may_write = Link::find(&workspace)?.is_some_and(|link| link.may_write);
         let serves_forge = may_write && !hands_over;
-        let records = (serves_forge || !self.tasks.is_empty()) && !self.dry_run;
+        let records = (serves_forge || self.team || !self.tasks.is_empty()) && !self.dry_run;
+        let team = self
+            .team
+            .then(|| Ok::<_, Failure>((TeamSettings::require()?, workspace.remote(None)?)))
+            .transpose()?;
         let mut controller = Controller::new(if records { app.create()? } else { workspace })?;
-        if !hands_over {
+        if !hands_over && (may_write || !self.team) {
             controller = controller.with_forge()?;
         }
         forget_variables(token_variables()?);
+        forget_variables(sharing_variables()?);
         forget_variables(FORGE_TOKENS.into_iter().filter(|_| may_write));
         self.tasks
             .iter()
@@ -70,7 +79,7 @@ impl Args {
             .then(|| controller.choose_author(self.author.clone(), named.as_ref()))
             .transpose()?;
         // Work that could never be reviewed is not begun.
-        let models = if hands_over {
+        let models = if hands_over || self.team {
             controller.found_models(&RoleName::council())?
         } else {
             Default::default()
@@ -78,16 +87,23 @@ impl Args {
         if self.dry_run {
             return self.rehearse(app, &controller, author.as_ref());
         }
-        let mut only = Vec::new();
-        if let Some(author) = &author {
-            Consent::to_author(author).and_models(&models).ask(app)?;
-            only = self.hand_over(app, &controller, author, named)?;
+        author
+            .as_ref()
+            .map_or_else(Consent::default, Consent::to_author)
+            .and_models(&models)
+            .ask(app)?;
+        if let Some((settings, remote)) = team {
+            controller.join_team(&settings, remote)?;
         }
+        let given = author
+            .map(|author| self.hand_over(app, &controller, &author, named))
+            .transpose()?
+            .unwrap_or_default();
         let signal = catch_ending_signal()?;
         let drive = Drive {
-            only: &only,
+            only: if self.team { &[] } else { &given },
             once: self.once,
-            may_use_found_models: hands_over || app.yes,
+            may_use_found_models: hands_over || self.team || app.yes,
             signal: &signal,
         };
         let mut has_told = !self.tasks.is_empty();
@@ -98,6 +114,7 @@ impl Args {
         let has_converged = survey
             .rows
             .iter()
+            .filter(|row| !self.team || given.contains(&row.name))
             .all(|row| row.view.state == State::Converged);
         let is_deferred = |row: &Row| {
             row.facts
@@ -108,7 +125,9 @@ impl Args {
         let has_gap = survey.problem.is_some() || survey.rows.iter().any(is_deferred);
         let here = app.here();
         let exit = app.answer(
-            (has_converged || !hands_over || self.once) && !(serves_forge && has_gap),
+            (has_converged || !hands_over || self.once)
+                && !(serves_forge && has_gap)
+                && controller.tasks_left().is_empty(),
             &survey.view(),
             |out, paint| {
                 match (has_told, survey.rows.is_empty()) {
@@ -160,8 +179,9 @@ impl Args {
             return Ok(vec![ItemName::Run(slug)]);
         }
         let (is_dirty, mut opened) = (controller.has_uncommitted_work()?, Vec::new());
+        let taken = controller.names_in_team()?;
         for task in &self.tasks {
-            let (slug, dir) = controller.open_task(task, &self.accept, &author.role)?;
+            let (slug, dir) = controller.open_task(task, &self.accept, &author.role, &taken)?;
             let slug = ItemName::Run(slug);
             let left = if is_dirty {
                 ", without what is uncommitted here"
@@ -269,6 +289,9 @@ fn tell(app: &mut App, event: Event<'_>) {
         }),
         Event::Ran(slug, report) => say(app, slug, |paint| feed::run::summary(paint, report)),
         Event::Acted(slug, said) => say(app, slug, |paint| paint.plain(one_line(said, 400))),
+        Event::CutOff(error) => say(app, &"team", |paint| {
+            paint.tone(Tone::Warn, format!("{error}; trying again"))
+        }),
         Event::Waiting(row, bounds) => say(app, &row.name, |paint| {
             paint.tone(Tone::Faint, reason::in_words(row, bounds))
         }),
@@ -276,7 +299,7 @@ fn tell(app: &mut App, event: Event<'_>) {
 }
 
 /// A reader that has gone must not stop the work.
-fn say(app: &mut App, slug: &ItemName, words: impl FnOnce(Paint) -> Cell) {
+fn say(app: &mut App, slug: &impl std::fmt::Display, words: impl FnOnce(Paint) -> Cell) {
     let (mut stderr, mut table) = (io::stderr(), Table::default());
     let (out, paint): (&mut dyn Write, _) = match app.json {
         false => (&mut app.out, app.paint),

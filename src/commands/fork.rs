@@ -10,6 +10,8 @@ use crate::ui::changes::add_left;
 use crate::ui::{Table, Tone};
 
 /// Put a step into a new worktree, with a branch and a run named after it
+///
+/// The last step of a run that was pulled goes on as that run, on its own branch if that name is free.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay fork 4 ../second-try
@@ -30,7 +32,11 @@ impl Args {
                 paint.tone(Tone::Strong, self.dir.display()),
                 count(forked.files, "file"),
             );
-            writeln!(out, "Forked step {} into {dir}: {files}.", forked.step)?;
+            writeln!(
+                out,
+                "Forked step {} of {} into {dir}: {files}.",
+                forked.step, forked.from
+            )?;
             let mut table = Table::default();
             table.row([paint.tone(Tone::Faint, "run"), paint.plain(&forked.run)]);
             if let Some((branch, head)) = forked.branch.as_ref().zip(forked.head) {

@@ -26,6 +26,8 @@ pub mod log;
 mod mcp;
 pub mod next;
 pub mod note;
+mod pull;
+mod push;
 mod receipt;
 mod repair;
 mod replay;
@@ -86,6 +88,8 @@ pub enum Command {
     Search(search::Args),
     Report(report::Args),
     Fork(fork::Args),
+    Push(push::Args),
+    Pull(pull::Args),
     Doctor(doctor::Args),
     Uninstall(uninstall::Args),
     Hook(hook::Args),
@@ -131,6 +135,8 @@ impl Command {
             Self::Show(args) => args.run(app),
             Self::Diff(args) => args.run(app),
             Self::Fork(args) => args.run(app),
+            Self::Push(args) => args.run(app),
+            Self::Pull(args) => args.run(app),
             Self::Ui(args) => args.run(app),
             Self::Search(args) => args.run(app),
             Self::Report(args) => args.run(app),

@@ -1,8 +1,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use belay_control::{Controller, ItemName};
+use belay_control::{Controller, ItemName, TeamFeed};
 use belay_records::internal::control::Actor;
+use belay_runs::TeamSettings;
 
 use super::App;
 use crate::failure::Outcome;
@@ -16,6 +17,7 @@ use crate::ui::{self, Table, feed};
 #[command(after_help = "Examples:
   belay next
   belay next --mine
+  belay next --team
   belay next --record pass.json && belay replay pass.json")]
 pub struct Args {
     /// Only what is waiting for you
@@ -24,6 +26,9 @@ pub struct Args {
     /// Only runs, without asking the forge
     #[arg(long)]
     local: bool,
+    /// Every run that the team has pushed, of every repository and machine
+    #[arg(long, conflicts_with_all = ["local", "record"])]
+    team: bool,
     /// Also write all that was read and decided, for `belay replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -31,6 +36,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        if self.team {
+            let mut shared = TeamFeed::read(
+                &TeamSettings::require()?.database()?,
+                app.location.run.as_ref(),
+            )?;
+            shared
+                .rows
+                .retain(|shared| !self.mine || shared.row.view.next_actor == Actor::Maintainer);
+            return app.print(&feed::team::document(&shared), |out, paint| {
+                feed::team::write(out, paint, &shared)
+            });
+        }
         let controller = Controller::new(app.visit()?)?;
         let controller = if self.local {
             controller

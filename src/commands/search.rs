@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use belay_runs::{Found, Search, Since};
+use belay_runs::{Found, Search, Since, TeamSettings};
 
 use super::App;
 use crate::failure::Outcome;
@@ -26,6 +26,9 @@ pub struct Args {
     /// Only what this agent or recorded program was asked, or did
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// In every run that the team has pushed
+    #[arg(long)]
+    team: bool,
     /// Show at most this many
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
@@ -40,7 +43,13 @@ impl Args {
             skip: 0,
             count: self.limit,
         };
-        let found = app.visit()?.search(&search)?;
+        let found = match self.team {
+            true => search.in_team(
+                &TeamSettings::require()?.database()?,
+                app.location.run.as_ref(),
+            )?,
+            false => app.visit()?.search(&search)?,
+        };
         app.answer(!found.hits.is_empty(), &found, |out, paint| {
             write(out, paint, &search, &found)
         })
@@ -59,6 +68,9 @@ fn write(out: &mut Output, paint: Paint, search: &Search, found: &Found) -> io::
         let about = [
             Some(hit.kind.to_string()),
             hit.agent.clone(),
+            hit.whose
+                .as_ref()
+                .map(|whose| format!("{} on {}", whose.repository, whose.machine)),
             Some(ago(hit.at)),
             hit.id.as_ref().map(|id| format!("{id:.16}")),
         ];

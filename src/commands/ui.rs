@@ -1,6 +1,8 @@
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
+use belay_control::TeamFeed;
+use belay_runs::TeamSettings;
 use serde_json::json;
 
 use super::App;
@@ -23,11 +25,22 @@ pub struct Args {
     /// Do not open a browser
     #[arg(long)]
     no_open: bool,
+    /// Also show, and search, every run that the team has pushed
+    #[arg(long)]
+    team: bool,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let server = Server::bind(&app.visit()?, app.location.run.as_ref(), self.port)?;
+        let team = self
+            .team
+            .then(|| TeamSettings::require()?.database())
+            .transpose()?;
+        // Wrong settings are better told here than on a page.
+        team.as_ref()
+            .map(|team| TeamFeed::read(team, None))
+            .transpose()?;
+        let server = Server::bind(&app.visit()?, app.location.run.as_ref(), team, self.port)?;
         let url = server.url();
         app.print(&json!({ "url": url }), |out, _| writeln!(out, "{url}"))?;
         app.out.flush()?;

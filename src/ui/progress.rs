@@ -38,7 +38,7 @@ impl Progress for Bar {
 }
 
 fn new_bar(name: &'static str, total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} files");
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
     ProgressBar::new(total as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_message(name)

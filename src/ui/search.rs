@@ -70,7 +70,7 @@ pub fn nothing_found(search: &Search) -> String {
         });
     let since = search.since.map_or("", |_| " in that time");
     format!(
-        "Nothing recorded here{}{since} has all of those words.",
+        "Nothing recorded{}{since} has all of those words.",
         by.unwrap_or_default()
     )
 }

@@ -6,6 +6,7 @@ use belay_records::Slug;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub const FEED: &str = "./";
+pub const TEAM: &str = "team";
 pub const RUNS: &str = "runs";
 pub const RUN: &str = "run";
 pub const STEP: &str = "step";

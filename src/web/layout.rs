@@ -5,7 +5,7 @@ use axum::response::{Html, IntoResponse, Response};
 use belay_runs::text::printable;
 use maud::{DOCTYPE, Markup, html};
 
-use super::address::{ARCHIVE, FEED, RUNS, SEARCH};
+use super::address::{ARCHIVE, FEED, RUNS, SEARCH, TEAM};
 use super::parts::{Icon, icon};
 use super::visit::Visit;
 
@@ -34,6 +34,10 @@ impl Page {
 
     pub fn respond(self, visit: &Visit, status: StatusCode) -> Response {
         let name = &visit.site.name;
+        let team = visit.site.team.as_ref().map(|_| (TEAM, "Team"));
+        let tabs = team
+            .into_iter()
+            .chain([(FEED, "Feed"), (RUNS, "Runs"), (ARCHIVE, "Archive")]);
         let document = html! {
             (DOCTYPE)
             html lang="en" {
@@ -50,7 +54,7 @@ impl Page {
                         a.skip href="#main" { "Skip to the content" }
                         a.brand href=(FEED) { img src="icon.svg" alt="" width="24" height="24"; b { "Belay" } span { (name) } }
                         nav aria-label="Sections" {
-                            @for (address, label) in [(FEED, "Feed"), (RUNS, "Runs"), (ARCHIVE, "Archive")] {
+                            @for (address, label) in tabs {
                                 a href=(address) aria-current=[(address == self.section).then_some("page")] { (label) }
                             }
                         }

@@ -22,7 +22,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Router, middleware};
 use belay_records::Slug;
-use belay_runs::{ErrorCode, Workspace};
+use belay_runs::{ErrorCode, Team, Workspace};
 
 use self::guard::Guard;
 pub use self::pages::standalone_report;
@@ -51,10 +51,16 @@ pub struct Server {
 
 impl Server {
     /// With `run`, its address is that of the run's page.
-    pub fn bind(workspace: &Workspace, run: Option<&Slug>, port: Option<u16>) -> Outcome<Self> {
+    pub fn bind(
+        workspace: &Workspace,
+        run: Option<&Slug>,
+        team: Option<Team>,
+        port: Option<u16>,
+    ) -> Outcome<Self> {
         let first_page = run
             .map(|slug| workspace.run_called(slug).map(|_| address::run(slug)))
-            .transpose()?;
+            .transpose()?
+            .or(team.as_ref().map(|_| address::TEAM.to_owned()));
         let port = port.unwrap_or(0);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
             let cause = match error.kind() {
@@ -74,7 +80,7 @@ impl Server {
         Ok(Self {
             listener,
             guard: Arc::new(guard),
-            site: Arc::new(Site::of(workspace)),
+            site: Arc::new(Site::of(workspace, team)),
         })
     }
 

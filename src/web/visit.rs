@@ -10,7 +10,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use belay_records::Slug;
-use belay_runs::{ErrorCode, Location, Workspace};
+use belay_runs::{ErrorCode, Location, Team, Workspace};
 
 use super::pages::{self, Sizes};
 use crate::failure::{Failure, Outcome};
@@ -20,6 +20,7 @@ pub struct Site {
     pub root: PathBuf,
     pub name: String,
     pub sizes: Sizes,
+    pub team: Option<Team>,
 }
 
 pub struct Visit {
@@ -28,7 +29,7 @@ pub struct Visit {
 }
 
 impl Site {
-    pub fn of(workspace: &Workspace) -> Self {
+    pub fn of(workspace: &Workspace, team: Option<Team>) -> Self {
         let name = workspace
             .main_root()
             .file_name()
@@ -39,6 +40,7 @@ impl Site {
             root: workspace.root().to_owned(),
             name,
             sizes: Sizes::default(),
+            team,
         }
     }
 }

@@ -33,6 +33,9 @@ mod control;
 mod forge;
 mod review;
 
+// Other machines.
+mod sharing;
+
 // Other programs' files.
 mod exchange;
 mod formats;

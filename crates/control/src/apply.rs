@@ -32,6 +32,7 @@ impl OpenItem<'_> {
         if history.is_held || is_paused(&self.workspace) != Some(false) {
             return Ok(None);
         }
+        self.publish()?;
         // A Role that has since been removed may do nothing.
         let role = self.settings.role(&run.start.role).ok();
         let is_permitted =

@@ -16,7 +16,7 @@ use crate::item::{claim_name, present, random};
 use crate::job::{Finished, Job, Order};
 use crate::settings::Settings;
 use crate::work::Admitted;
-use crate::{Controller, ItemName, Result, Row, Survey};
+use crate::{Controller, Error, ItemName, Result, Row, Survey};
 
 /// Between passes while nothing ends, for what people and other controllers do meanwhile.
 const BETWEEN_PASSES: Duration = Duration::from_secs(2);
@@ -45,6 +45,8 @@ pub enum Event<'a> {
     Acted(&'a ItemName, &'a str),
     /// It can go on by itself, but not yet.
     Waiting(&'a Row, &'a Bounds),
+    /// A worker cannot reach its team, and goes on trying.
+    CutOff(&'a Error),
 }
 
 /// One call of [`Controller::drive`].
@@ -133,6 +135,10 @@ impl Controller {
                                 });
                             }
                             self.run_errands(begun.errands, &survey, &mut course);
+                            match self.after_pass(&survey, course.on_event) {
+                                Ok(has_changed) => has_moved |= has_changed,
+                                Err(error) => failure = Some(error),
+                            }
                         }
                         Err(error) => failure = Some(error),
                     }
@@ -163,7 +169,9 @@ impl Controller {
                 }
             }
         });
-        failure.map_or_else(|| self.pass(drive.only, Some(course.since)), Err)
+        let left = self.leave_team(failure.is_none() && !course.is_stopped(), course.on_event);
+        failure.map_or(left, Err)?;
+        self.pass(drive.only, Some(course.since))
     }
 
     /// What `drive` would start on its first pass.
@@ -208,6 +216,7 @@ impl Controller {
     fn admit(&mut self, course: &mut Course<'_>) -> Result<(Begun, Survey)> {
         self.follow_default_branch();
         self.settings = Arc::new(Settings::load(&self.workspace)?);
+        let has_tasks_left = self.before_pass(course.on_event)?;
         let turn = self
             .workspace
             .store()
@@ -219,9 +228,15 @@ impl Controller {
         for (position, row) in survey.rows.iter().enumerate() {
             let is_full = course.working + begun.jobs.len() + begun.errands.len()
                 >= survey.bounds.at_once as usize;
-            let is_wanted = (row.decision.admit.is_some() || row.decision.act.is_some())
-                && course.has_turn(row);
-            let claims = (is_wanted && !is_full)
+            if row.is_shared() && self.crew.is_none() {
+                continue;
+            }
+            let is_wanted = row.is_wanted() && course.has_turn(row);
+            let is_ours = self
+                .crew
+                .as_ref()
+                .is_none_or(|crew| crew.lease_of(row).is_some_and(|lease| lease.is_held()));
+            let claims = (is_wanted && is_ours && !is_full)
                 .then(|| self.claim(row))
                 .transpose()?
                 .flatten();
@@ -275,7 +290,7 @@ impl Controller {
         began
             .into_iter()
             .for_each(|row| (course.on_event)(Event::Began(row)));
-        begun.is_waiting = !waiting.is_empty();
+        begun.is_waiting = has_tasks_left || !waiting.is_empty();
         for row in waiting {
             if matches!(
                 row.decision.reason,
@@ -340,6 +355,7 @@ impl Controller {
             run: run.clone(),
             settings: Arc::clone(&self.settings),
             order,
+            lease: self.crew.as_ref().and_then(|crew| crew.lease_of(row)),
         }))
     }
 }

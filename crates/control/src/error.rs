@@ -39,6 +39,10 @@ pub enum Error {
         choice: Choice,
         offered: Vec<Choice>,
     },
+    #[error("its lease is lost: {0}")]
+    LeaseLost(String),
+    #[error("{0} is shared with the team")]
+    Shared(Slug),
     #[error("{0} is not open")]
     NotOpen(Slug),
     #[error("{}", .0.words)]
@@ -66,6 +70,12 @@ pub enum Error {
 
 impl From<belay_store::Error> for Error {
     fn from(error: belay_store::Error) -> Self {
+        Self::Runs(error.into())
+    }
+}
+
+impl From<belay_store::RemoteError> for Error {
+    fn from(error: belay_store::RemoteError) -> Self {
         Self::Runs(error.into())
     }
 }
@@ -152,6 +162,11 @@ impl Error {
                     list(offered)
                 ),
             ),
+            Self::LeaseLost(_) => (Code::Conflict, "Another worker goes on with it."),
+            Self::Shared(_) => (
+                Code::Usage,
+                "`belay drive --team` goes on with it, under a lease.",
+            ),
             Self::NotOpen(slug) => (
                 Code::UnknownRun,
                 &format!("`belay start {slug}` in its worktree opens it again."),
@@ -203,6 +218,14 @@ impl Error {
             ),
         };
         (code, hint.to_owned())
+    }
+
+    /// Whether it may be gone at the next try.
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(
+            self.advice().0,
+            ErrorCode::RemoteUnreachable | ErrorCode::Conflict
+        )
     }
 
     /// The cause and the next step, for a row of the feed.

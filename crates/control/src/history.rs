@@ -1,11 +1,11 @@
 //! What the controller has done to an item, and what people have answered.
 
 use belay_council::RoundId;
-use belay_records::Digest;
 use belay_records::internal::control::{
     Act, ActCount, Applied, Choice, ContentId, Fault, Intent, Item, Outcome, RoleName, RoleResult,
     RunId, RunRecord, RunStatus, Time, Token,
 };
+use belay_records::{Digest, Slug};
 use belay_runs::{CheckName, Imprint, Workspace};
 use belay_store::{Kind, Run};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,11 @@ pub(crate) enum Entry {
         learnt: Event,
     },
     Objected(Objection),
+    /// Only a worker with the team's lease drives it.
+    Shared,
+    Leased {
+        machine: Slug,
+    },
     SetUp,
     Started(Start),
     Convened {
@@ -142,6 +147,7 @@ pub(crate) struct History {
     pub is_held: bool,
     /// How often a person has given it up.
     pub closes: usize,
+    pub is_shared: bool,
     pub is_set_up: bool,
     pub renewed_after: Option<u32>,
     pub approvals: Vec<Approval>,
@@ -274,6 +280,9 @@ impl History {
                     .retain(|old| old.review.role != objection.review.role);
                 self.objections.push(objection);
             }
+            (Entry::Shared, _) => self.is_shared = true,
+            // What `setup` made is on another machine.
+            (Entry::Leased { .. }, _) => self.is_set_up = false,
             (Entry::SetUp, _) => self.is_set_up = true,
             (Entry::Started(start), _) => {
                 (self.is_unfinished, self.moved_at) = (true, start.at);

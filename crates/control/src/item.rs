@@ -9,6 +9,7 @@ use belay_store::{Kind, Run};
 use crate::Result;
 use crate::history::{Entry, History};
 use crate::settings::Settings;
+use crate::team::Lease;
 
 const DETAIL_LIMIT: usize = 2000;
 
@@ -16,6 +17,8 @@ pub(crate) struct OpenItem<'a> {
     pub workspace: Workspace,
     pub run: Run,
     pub settings: &'a Settings,
+    /// Of a team's worker.
+    pub lease: Option<&'a Lease>,
 }
 
 /// Held for as long as a controller is at work on `run`.
@@ -46,6 +49,7 @@ impl<'a> OpenItem<'a> {
             workspace,
             run,
             settings,
+            lease: None,
         })
     }
 
@@ -59,6 +63,12 @@ impl<'a> OpenItem<'a> {
 
     pub fn record(&self, entry: &Entry) -> Result<()> {
         Ok(self.workspace.append(&self.run, Kind::Control, entry)?)
+    }
+
+    /// Lets the team have all that was recorded. It fails if the item is no longer this worker's.
+    pub fn publish(&self) -> Result<()> {
+        self.lease
+            .map_or(Ok(()), |lease| lease.publish(&self.workspace))
     }
 
     /// Outside text, fit to be stored.

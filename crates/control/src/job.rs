@@ -12,8 +12,9 @@ use crate::history::Entry;
 use crate::item::OpenItem;
 use crate::leash::Leash;
 use crate::settings::Settings;
+use crate::team::Lease;
 use crate::work::{Admitted, Work};
-use crate::{ItemName, Result};
+use crate::{Error, ItemName, Result};
 
 pub(crate) struct Job {
     pub claims: Vec<Lock>,
@@ -22,6 +23,7 @@ pub(crate) struct Job {
     pub run: Run,
     pub settings: Arc<Settings>,
     pub order: Order,
+    pub lease: Option<Arc<Lease>>,
 }
 
 pub(crate) enum Order {
@@ -50,12 +52,23 @@ impl Job {
         // The controller would otherwise wait for this thread for ever.
         let finished =
             std::panic::catch_unwind(attempt).unwrap_or(Err(belay_runs::Error::Interrupted.into()));
+        let finished = finished.or_else(|error| match error {
+            Error::LeaseLost(_) => Ok(Finished::Act(
+                "stopped; nothing more of this work is applied or shared".to_owned(),
+            )),
+            other => Err(other),
+        });
         drop(self.claims);
         (self.name, finished)
     }
 
     fn carry_out(&self, signal: &AtomicUsize) -> Result<Finished> {
-        let item = OpenItem::open(&self.root, self.run.clone(), &self.settings)?;
+        let item = OpenItem {
+            lease: self.lease.as_deref(),
+            ..OpenItem::open(&self.root, self.run.clone(), &self.settings)?
+        };
+        // So that it counts against the bounds even if this machine is never heard of again.
+        item.publish()?;
         let history = item.history()?;
         let leash = Leash::new(signal, Some((&item, history.closes)));
         let work = Work {
@@ -63,11 +76,12 @@ impl Job {
             history: &history,
             leash: &leash,
         };
-        match &self.order {
+        let finished = match &self.order {
             Order::Run(admitted) => work
                 .run(admitted)
                 .map(|_| Finished::Run(admitted.start.run.clone())),
             &Order::Act(act, content) => work.act(act, content).map(Finished::Act),
-        }
+        }?;
+        item.publish().map(|()| finished)
     }
 }

@@ -44,7 +44,11 @@ impl<'a> Leash<'a> {
                 .set(is_told || is_paused(&item.workspace) != Some(false));
             self.looked_at.set(Instant::now());
         }
-        self.is_pulled.get() || self.signal.load(Ordering::SeqCst) != 0
+        let is_lost = self
+            .item
+            .and_then(|(item, _)| item.lease)
+            .is_some_and(|lease| !lease.is_held());
+        is_lost || self.is_pulled.get() || self.signal.load(Ordering::SeqCst) != 0
     }
 }
 

@@ -23,6 +23,7 @@ mod row;
 mod settings;
 mod survey;
 mod task;
+mod team;
 mod work;
 
 pub use answer::pause;
@@ -38,3 +39,4 @@ pub use role::program::ROLE_VARIABLE;
 pub use row::{ItemName, Row};
 pub use survey::{Controller, Survey};
 pub use task::Author;
+pub use team::{TeamFeed, TeamRow};

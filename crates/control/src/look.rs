@@ -67,7 +67,7 @@ impl Reading {
         }
     }
 
-    fn is_forges(&self) -> bool {
+    pub fn is_forges(&self) -> bool {
         !matches!(self.item, Item::Run { .. })
     }
 }

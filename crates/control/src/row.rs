@@ -86,6 +86,16 @@ impl Row {
         self.run.as_ref().map(|run| &run.slug)
     }
 
+    /// Whether a team's workers drive it.
+    pub fn is_shared(&self) -> bool {
+        self.history.is_shared
+    }
+
+    /// The kernel wants a Run or an act for it.
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.decision.admit.is_some() || self.decision.act.is_some()
+    }
+
     /// `None` for a person's own run, even if it has a pull request.
     pub(crate) fn on_forge(&self) -> Option<&Remote> {
         self.remote

@@ -20,6 +20,7 @@ use crate::item::{claim_name, present, random};
 use crate::look::{Looked, Reading};
 use crate::pause::is_paused;
 use crate::settings::Settings;
+use crate::team::Crew;
 use crate::{ItemName, Result, Row};
 
 /// How long every item waits after a provider has said that it is busy.
@@ -30,6 +31,7 @@ pub struct Controller {
     pub(crate) settings: Arc<Settings>,
     pub(crate) link: Option<Link>,
     pub(crate) memory: Memory,
+    pub(crate) crew: Option<Crew>,
     repo: Token,
 }
 
@@ -74,6 +76,7 @@ impl Controller {
             settings,
             link: None,
             memory: Memory::default(),
+            crew: None,
             repo,
         })
     }
@@ -114,6 +117,7 @@ impl Controller {
         let context = self.context(&readings, since);
         readings
             .retain(|reading| only.is_empty() || only.iter().any(|name| reading.is_called(name)));
+        readings.retain(|reading| self.crew.as_ref().is_none_or(|crew| crew.covers(reading)));
         for name in only {
             if let ItemName::Run(slug) = name
                 && !readings.iter().any(|reading| reading.is_called(name))

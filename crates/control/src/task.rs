@@ -124,13 +124,14 @@ impl Controller {
         goal: &str,
         criteria: &[String],
         author: &RoleName,
+        taken: &[Slug],
     ) -> Result<(Slug, PathBuf)> {
         let (workspace, parent) = (&self.workspace, self.worktrees_dir());
         // Two controllers must not pick one name.
         let _turn = workspace
             .store()
             .lock("open a task", std::time::Duration::from_secs(600))?;
-        let slug = workspace.open_task(goal, &parent)?;
+        let slug = workspace.open_task(goal, &parent, taken)?;
         let dir = parent.join(slug.as_str());
         let named = |(command, number): (&String, u32)| {
             Some((format!("accept:{number}").parse().ok()?, command.clone()))
@@ -146,7 +147,12 @@ impl Controller {
             author: author.clone(),
             terms: Some(terms),
         };
-        workspace.append(&workspace.run_called(&slug)?.run, Kind::Control, &entry)?;
+        let run = workspace.run_called(&slug)?.run;
+        if self.crew.is_some() {
+            workspace.append(&run, Kind::Control, &Entry::Shared)?;
+        }
+        workspace.append(&run, Kind::Control, &entry)?;
+        self.share(&slug)?;
         Ok((slug, dir))
     }
 
@@ -159,6 +165,9 @@ impl Controller {
         let history = History::of(&self.workspace, &open.run)?;
         if let Some(origin) = history.origin() {
             return Err(Error::OfForge(origin.clone()));
+        }
+        if history.is_shared {
+            return Err(Error::Shared(slug.clone()));
         }
         if history.author.as_ref() != Some(author) {
             self.workspace.append(

@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 
 use belay_records::internal::control::{Feed, Intent, Lifecycle, Role, RoleName};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Config {
@@ -19,7 +19,7 @@ pub struct Config {
 }
 
 /// All but `at_once` are for one item, until a person renews them.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Bounds {
     /// Faults of the item in one Intent, and repeats of one act.
     pub attempts: u32,

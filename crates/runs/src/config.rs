@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use belay_council::{Alias, Choices, Library, ModelSettings, Name, Provider, Roster};
 use belay_records::internal::control::RoleName;
-use belay_records::{Confidence, Verdict};
+use belay_records::{Confidence, Slug, Verdict};
 use serde::{Deserialize, Deserializer, de};
 
 use belay_worktree::RepoPath;
 
 use crate::check::{Check, Definition};
 use crate::encoding::Encoding;
+use crate::sharing::{RemoteEntry, RepositorySettings, TeamEntry};
 use crate::{
     CheckName, DriveSettings, Error, ForgeEntry, ForgeSettings, OwnDriveSettings, Result,
     RoleSettings,
@@ -34,6 +35,7 @@ pub(crate) struct Config {
     pub drive: DriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,
     pub forge: ForgeSettings,
+    pub repository: RepositorySettings,
     pub review: Choices,
     councils: BTreeMap<Name, Vec<Alias>>,
     packs: BTreeMap<Name, Choices>,
@@ -202,6 +204,9 @@ pub(crate) struct UserConfig {
     pub drive: OwnDriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,
     pub forges: BTreeMap<Name, ForgeEntry>,
+    pub machine: Option<Slug>,
+    pub remotes: BTreeMap<String, RemoteEntry>,
+    pub team: Option<TeamEntry>,
     providers: BTreeMap<Name, Provider>,
     models: BTreeMap<Alias, ModelSettings>,
     review: Choices,

@@ -43,8 +43,17 @@ impl Workspace {
         }
     }
 
+    /// The files here say nothing of a run that was pulled.
+    pub(crate) fn require_worktree(&self, run: &Run) -> Result<()> {
+        match run.is_away() {
+            true => Err(Error::RunAway(run.slug.clone())),
+            false => Ok(()),
+        }
+    }
+
     /// Only one worktree at a time adds to a run, or its steps would alternate between them.
     pub(crate) fn require_here(&self, run: &Run) -> Result<()> {
+        self.require_worktree(run)?;
         match run.worktree == self.worktree.name() {
             true => Ok(()),
             false => Err(Error::RunElsewhere(run.slug.clone())),

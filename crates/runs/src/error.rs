@@ -3,9 +3,9 @@ use std::path::PathBuf;
 
 use belay_records::{Slug, codes};
 use belay_store as store;
-use belay_worktree::{self as worktree, BlobError, Operation, RepoPath};
+use belay_worktree::{self as worktree, BlobError, GitId, Operation, RepoPath};
 
-use crate::{CheckName, text};
+use crate::{CheckName, Secret, text};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -16,6 +16,45 @@ pub enum Error {
     Store(#[from] store::Error),
     #[error(transparent)]
     Worktree(worktree::Error),
+    #[error(transparent)]
+    Remote(#[from] store::RemoteError),
+    #[error("{}", wanted.as_ref().map_or("no remote is chosen".to_owned(), |name| format!("there is no remote called {name}")))]
+    NoRemote {
+        wanted: Option<String>,
+        known: Vec<String>,
+    },
+    #[error("your configuration names no database for a team")]
+    NoTeam,
+    #[error("no run called {name} was pushed for {place}")]
+    NotOnRemote { name: Slug, place: String },
+    #[error("there is nothing to push: no file has been edited since the conversation began")]
+    NothingToPush,
+    #[error("an entry of the run's journal is over 32 MiB, the limit for a push")]
+    TooLargeToPush,
+    #[error("nothing was pushed, since there may be a secret in {}", text::list(.0))]
+    Secrets(Vec<Secret>),
+    #[error("another machine has pushed {0} since")]
+    PushedElsewhere(Slug),
+    #[error("{0} was recorded in while it was being pulled")]
+    RecordedMeanwhile(Slug),
+    #[error("a run, branch or folder of your own is called {0}")]
+    NameTaken(Slug),
+    #[error("{0} was pulled, and has no worktree here")]
+    RunAway(Slug),
+    #[error("git here lacks {}", text::list(commits))]
+    CommitsMissing {
+        commits: Vec<GitId>,
+        branch: Option<String>,
+    },
+    #[error(
+        "step {step} of {run} has files that were not pushed: {}",
+        text::list(files)
+    )]
+    FilesNotPushed {
+        run: Slug,
+        step: u32,
+        files: Vec<RepoPath>,
+    },
     #[error("{0}")]
     Config(String),
     #[error("{cause}")]
@@ -199,6 +238,13 @@ codes! {
         UnknownRole = "unknown_role",
         NotAsked = "not_asked",
         Forge = "forge",
+        NoRemote = "no_remote",
+        RemoteUnreachable = "remote_unreachable",
+        RemoteDenied = "remote_denied",
+        RemoteDamaged = "remote_damaged",
+        RemoteNewer = "remote_newer",
+        SecretFound = "secret_found",
+        CommitMissing = "commit_missing",
     }
 }
 
@@ -220,6 +266,14 @@ impl Error {
         self.advice().0
     }
 
+    /// Whether a pull of other runs can go on after it.
+    pub fn is_of_one_run(&self) -> bool {
+        matches!(
+            self.code(),
+            ErrorCode::RemoteDamaged | ErrorCode::RemoteNewer | ErrorCode::Conflict
+        )
+    }
+
     /// What to do next.
     pub fn hint(&self) -> String {
         self.advice().1
@@ -230,6 +284,64 @@ impl Error {
         let (code, hint): (_, &str) = match self {
             Self::Store(error) => store_advice(error),
             Self::Worktree(error) => worktree_advice(error),
+            Self::Remote(error) => remote_advice(error),
+            Self::NoRemote { known, .. } if !known.is_empty() => (
+                Code::NoRemote,
+                &format!(
+                    "Give --remote one of {}, a folder such as ../runs, or an s3:// URL.",
+                    text::list(known)
+                ),
+            ),
+            Self::NoRemote { .. } => (
+                Code::NoRemote,
+                "Give --remote a folder such as ../runs or an s3:// URL, or declare one under [remotes] in ~/.config/belay/config.toml, as docs/teams.md shows.",
+            ),
+            Self::NoTeam => (
+                Code::NoRemote,
+                "Set `url` under [team] in ~/.config/belay/config.toml, as docs/teams.md shows.",
+            ),
+            Self::NotOnRemote { .. } => (
+                Code::UnknownRun,
+                "Plain `belay pull` brings all that are there. If the other clone has another `origin`, set `name` under [repository] in belay.toml.",
+            ),
+            Self::NothingToPush => (
+                Code::NoRun,
+                "`belay list` shows earlier runs, and `belay --run SLUG push` sends one.",
+            ),
+            Self::TooLargeToPush => (
+                Code::TooLarge,
+                "Go on in a new run, with `belay fork last DIR`, and push that.",
+            ),
+            Self::Secrets(_) => (
+                Code::SecretFound,
+                "Remove the secret or have git ignore the file, and push again. If it is none, name the file with --allow.",
+            ),
+            Self::PushedElsewhere(_) | Self::RecordedMeanwhile(_) => {
+                (Code::Conflict, "Nothing is lost. Run the command again.")
+            }
+            Self::NameTaken(_) => (
+                Code::InTheWay,
+                "Leave this task to another worker, or work on it from another clone.",
+            ),
+            Self::RunAway(slug) => (
+                Code::RunElsewhere,
+                &format!("Go on with it in a new worktree: `belay --run {slug} fork last DIR`."),
+            ),
+            Self::CommitsMissing { branch, .. } => (
+                Code::CommitMissing,
+                &format!(
+                    "Where it was recorded, `git push` {}; then `git fetch` here.",
+                    branch
+                        .as_ref()
+                        .map_or("them".to_owned(), |name| format!("the branch {name}"))
+                ),
+            ),
+            Self::FilesNotPushed { run, .. } => (
+                Code::ContentMissing,
+                &format!(
+                    "Where it was recorded, run `belay --run {run} push --snapshots`; then pull again."
+                ),
+            ),
             Self::Config(_) => (
                 Code::InvalidConfig,
                 "Correct the file; docs/configuration.md lists its keys.",
@@ -437,12 +549,54 @@ fn store_advice(error: &store::Error) -> (ErrorCode, &'static str) {
     }
 }
 
+fn remote_advice(error: &store::RemoteError) -> (ErrorCode, &'static str) {
+    use store::{Fault::*, Service::*};
+    match (error.fault, error.service) {
+        (Settings, _) => (
+            ErrorCode::InvalidConfig,
+            "docs/teams.md shows the settings.",
+        ),
+        (Unreachable, Objects) => (
+            ErrorCode::RemoteUnreachable,
+            "Nothing is lost. Check the address and the network, and that the bucket or folder exists; then run the command again.",
+        ),
+        (Unreachable, Database) => (
+            ErrorCode::RemoteUnreachable,
+            "Nothing is lost. Check `url` under [team] and the network. A private certificate needs `?sslrootcert=FILE` in it.",
+        ),
+        (Denied, Objects) => (
+            ErrorCode::RemoteDenied,
+            "Check the key, and that it may list, read and write there.",
+        ),
+        (Denied, Database) => (
+            ErrorCode::RemoteDenied,
+            "Check the user and `password_env` under [team]. The first to connect must be allowed to create the schema `belay`.",
+        ),
+        (Damaged, Objects) => (
+            ErrorCode::RemoteDamaged,
+            "No run here was changed. Delete that run's folder under runs/ on the remote, and the object named; then push again from a machine that has the run.",
+        ),
+        (Damaged, Database) => (
+            ErrorCode::RemoteDamaged,
+            "It holds no run. Drop the schema `belay`, and push the open runs again.",
+        ),
+        (Newer, _) => (
+            ErrorCode::RemoteNewer,
+            "Upgrade belay. Nothing was changed.",
+        ),
+    }
+}
+
 fn worktree_advice(error: &worktree::Error) -> (ErrorCode, &'static str) {
     use worktree::Error::*;
     match error {
         Repository(_) => (
             ErrorCode::Repository,
             "See whether `git status` and `git fsck` work here, and mend what they report.",
+        ),
+        TreeMissing(_) => (
+            ErrorCode::CommitMissing,
+            "Run `git fetch`. For a run that was recorded here, see what `git fsck` reports.",
         ),
         CorruptIndex(_) => (
             ErrorCode::CorruptIndex,

@@ -15,8 +15,9 @@ use crate::{Cause, Error, Left, Location, Result, Step, StepRef, Workspace};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Forked {
-    /// The new run.
+    /// The new run, or a pulled one that goes on.
     pub run: Slug,
+    pub from: Slug,
     /// The step that was copied.
     pub step: u32,
     #[serde(serialize_with = "lossy")]
@@ -35,7 +36,7 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> std::result::Resul
 
 impl Workspace {
     pub fn fork(&self, step: &StepRef, dir: &Path) -> Result<Forked> {
-        let run = self.current_run()?;
+        let run = self.run_to_fork()?;
         let step = self.resolve(&run, step)?;
         let dir = std::path::absolute(self.location.dir.join(dir)).map_err(Error::file(dir))?;
         if dir.symlink_metadata().is_ok()
@@ -44,7 +45,11 @@ impl Workspace {
             return Err(Error::NotEmpty(dir));
         }
         let objects = self.objects();
-        let plan = objects.plan_checkout(&self.snapshot(&run, &step)?)?;
+        let snapshot = match run.is_away() {
+            true => self.require_restorable(&run, &step)?,
+            false => self.snapshot(&run, &step)?,
+        };
+        let plan = objects.plan_checkout(&snapshot)?;
         let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
 
         let name = dir
@@ -52,12 +57,22 @@ impl Workspace {
             .and_then(|name| Slug::suggest(&name.to_string_lossy()));
         let name = name.unwrap_or_else(|| run.slug.clone());
         let slug = self.free_slug(&name, |slug| self.worktree.has_branch(slug.as_str()))?;
+        // A pulled run has no other worktree here, so its last step is where it goes on.
+        let goes_on = run.is_away()
+            && step.number == self.last_step(&run)?.number
+            && self.closed_at(&run)?.is_none()
+            && step.commit.is_some();
+        let own_branch = run
+            .branch
+            .clone()
+            .filter(|name| goes_on && !self.worktree.has_branch(name));
+        let branch = own_branch.unwrap_or_else(|| slug.to_string());
         let head = match step.commit {
             Some(commit) => objects.surviving_commit(commit.id)?,
             None => None,
         };
         match head {
-            Some(head) => self.worktree.add_worktree(&dir, slug.as_str(), head)?,
+            Some(head) => self.worktree.add_worktree(&dir, &branch, head)?,
             None => belay_worktree::Worktree::create_plain(&dir)?,
         }
         staged.apply(&dir)?;
@@ -72,27 +87,42 @@ impl Workspace {
         if head.is_some() {
             fork.worktree.refresh_index()?;
         }
-        let draft = Draft {
-            phase: Some(step.checkpoint.phase.clone()),
-            trigger: Some(belay_records::Trigger::Manual),
-            narrative: self.narrative_at(&run, &step)?,
-            links: Some(self.links(&run)?),
-            ..Cause::Fork {
-                run: run.slug.clone(),
-                step: step.number,
-            }
-            .into()
+        let cause = Cause::Fork {
+            run: run.slug.clone(),
+            step: step.number,
         };
-        fork.take_step(&fork.take_turn()?, Target::New(Some(slug.clone())), draft)?;
+        let (target, draft) = match goes_on {
+            true => (Target::Existing(run.clone()), cause.into()),
+            false => {
+                let draft = Draft {
+                    phase: Some(step.checkpoint.phase.clone()),
+                    trigger: Some(belay_records::Trigger::Manual),
+                    narrative: self.narrative_at(&run, &step)?,
+                    links: Some(self.links(&run)?),
+                    ..cause.into()
+                };
+                (Target::New(Some(slug)), draft)
+            }
+        };
+        let recorded = fork.take_step(&fork.take_turn()?, target, draft)?;
         Ok(Forked {
-            branch: head.map(|_| slug.to_string()),
-            run: slug,
+            branch: head.map(|_| branch),
+            run: recorded.run.slug,
+            from: run.slug,
             step: step.number,
             dir,
             head,
             files: plan.changes.len(),
             left: left_by(&plan),
         })
+    }
+
+    /// One that has just been pulled by name comes before the current one.
+    fn run_to_fork(&self) -> Result<Run> {
+        let latest = self.store().runs()?.into_iter().next();
+        latest
+            .filter(|run| run.is_away() && self.location.run.is_none())
+            .map_or_else(|| self.current_run(), Ok)
     }
 
     fn narrative_at(&self, run: &Run, step: &Step) -> Result<Option<belay_records::Narrative>> {

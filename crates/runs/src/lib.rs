@@ -38,6 +38,7 @@ mod restore;
 mod resume;
 mod review;
 mod search;
+mod sharing;
 mod signing;
 mod status;
 mod step;
@@ -53,6 +54,7 @@ pub use agents::{
 };
 pub use attach::Attach;
 pub use belay_records::internal::{Agent, text};
+pub use belay_store::Team;
 pub use belay_worktree::{
     Change, ChangeKind, GitId, LeftReason, Line, Operation, Patch, Progress, RepoPath, Selection,
     Skipped,
@@ -89,7 +91,11 @@ pub use review::{
     Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
     clear_review_files,
 };
-pub use search::{Found, Hit, HitKind, Search, Since};
+pub use search::{Found, Hit, HitKind, Search, Since, Whose};
+pub use sharing::{
+    Cargo, PullOutcome, Pulled, PushOutcome, Pushed, Remote, Secret, TakenUp, TeamSettings,
+    sharing_variables,
+};
 pub use signing::{Envelope, PublicKey, public_key};
 pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};

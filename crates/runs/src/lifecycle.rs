@@ -165,6 +165,7 @@ impl Workspace {
         };
         let is_dirty = last.checkpoint.fingerprint.git.dirty;
         if is_dirty
+            || run.is_away() && !self.commits_lacking(run, last)?.is_empty()
             || run
                 .branch
                 .as_ref()

@@ -69,6 +69,7 @@ impl Workspace {
                 snapshot,
                 branch: step.branch(),
                 taken_at: step.at().as_second(),
+                is_foreign: run.is_some_and(Run::is_away),
             }),
             seen: &seen_before,
             endangered,

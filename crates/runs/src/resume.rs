@@ -196,6 +196,7 @@ impl Workspace {
     }
 
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
+        self.require_worktree(run)?;
         let mut seen = self.observe(Some(run), Purpose::Reading)?;
         let checks = self.check_states(Some(run), &mut seen.look)?;
         let review = self.review_state(run, &mut seen.look)?;

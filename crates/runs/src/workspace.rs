@@ -161,6 +161,10 @@ impl Workspace {
         let keys = roster
             .key_variables()
             .filter_map(|name| std::env::var(name).ok());
+        let keys = keys.chain(
+            user.sharing_variables()
+                .filter_map(|name| std::env::var(name).ok()),
+        );
         let environment = environment.chain(keys.map(|key| ("API_KEY".to_owned(), key)));
         let redactor = Redactor::new(environment, &patterns);
         let redactor =

@@ -1,5 +1,7 @@
 //! Rows keyed by path: what each step's snapshot holds, and what the last scan saw.
 
+use std::collections::BTreeMap;
+
 use rusqlite::Params;
 
 use crate::{Result, RunId, Store};
@@ -9,6 +11,9 @@ const STILL_CURRENT: u32 = u32::MAX;
 
 /// A path and the caller's encoding of what is there.
 pub type PathRow = (Vec<u8>, Vec<u8>);
+
+/// By step, the paths whose rows it set, or with `None` dropped.
+pub type FileChanges = BTreeMap<u32, BTreeMap<Vec<u8>, Option<Vec<u8>>>>;
 
 impl Store {
     /// The rows of one step's snapshot.
@@ -35,6 +40,28 @@ impl Store {
             rows.extend(self.path_rows(of_span, (run.0, step, digits, earliest))?);
         }
         Ok(rows)
+    }
+
+    pub fn file_changes_after(&self, run: RunId, step: u32) -> Result<FileChanges> {
+        let sql = "SELECT path, since, until, entry FROM files WHERE run = ? AND until > ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let mut changes = FileChanges::new();
+        for row in select.query_map((run.0, step), |row| {
+            <(Vec<u8>, u32, u32, Vec<u8>)>::try_from(row)
+        })? {
+            let (path, since, until, entry) = row?;
+            if until != STILL_CURRENT {
+                changes
+                    .entry(until)
+                    .or_default()
+                    .entry(path.clone())
+                    .or_default();
+            }
+            if since > step {
+                changes.entry(since).or_default().insert(path, Some(entry));
+            }
+        }
+        Ok(changes)
     }
 
     /// From `step` on, `path` holds `entry`, or has no row. Call inside [`Store::write`].

@@ -5,7 +5,7 @@ use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Result, RunId, Store};
+use crate::{Error, Result, RunId, Store};
 
 /// An entry's place in the journal, across all runs.
 pub type Position = i64;
@@ -198,6 +198,39 @@ impl Store {
             })
         })?;
         Ok(entries.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// A run's entries in order, from its `skip`th on, until `visit` returns false.
+    pub fn each_entry<E: From<Error>>(
+        &self,
+        run: RunId,
+        skip: u32,
+        mut visit: impl FnMut(RawEntry) -> std::result::Result<bool, E>,
+    ) -> std::result::Result<(), E> {
+        // Only the positions are sorted, and no statement stays open while `visit` is at work.
+        let positions = || -> Result<Vec<Position>> {
+            let mut select = self.db.prepare_cached(
+                "SELECT position FROM journal WHERE run = ? ORDER BY position LIMIT -1 OFFSET ?",
+            )?;
+            Ok(select
+                .query_map((run.0, skip), |row| row.get(0))?
+                .collect::<rusqlite::Result<_>>()?)
+        };
+        for position in positions()? {
+            let entry = self.journal_after(position - 1, 1)?.pop();
+            if !entry.map_or(Ok(false), &mut visit)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn entry_count(&self, run: RunId) -> Result<u32> {
+        let sql = "SELECT count(*) FROM journal WHERE run = ?";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_row([run.0], |row| row.get(0))?)
     }
 
     /// Up to two steps whose checkpoint id starts with `prefix`; an exact match comes first.

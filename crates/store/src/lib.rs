@@ -1,4 +1,4 @@
-//! The journal and the blobs. Internal to Belay: this interface can change in any release.
+//! The journal, the blobs and remotes. Internal to Belay: this interface can change in any release.
 //!
 //! This is the only crate that knows SQL. It stores what it is given and interprets none of it;
 //! `docs/storage.md` describes the format.
@@ -13,20 +13,26 @@ mod journal;
 mod lock;
 mod passes;
 mod receipts;
+mod remote;
 mod reviews;
 mod runs;
 mod schema;
 mod search;
 mod store;
+mod team;
+mod tracking;
 
 pub use conversations::ConversationKey;
 pub use error::{Error, Result};
-pub use files::PathRow;
+pub use files::{FileChanges, PathRow};
 pub use imports::ImportKey;
 pub use journal::{Kind, Mark, Position, RawEntry, StepKey};
 pub use lock::Lock;
 pub use receipts::ReceiptKey;
+pub use remote::{Address, Bucket, Fault, RemoteError, S3Access, Service};
 pub use runs::{Run, RunId};
 pub use schema::FORMAT_VERSION;
 pub use search::{Filter, SearchIndex, Text, Touch};
 pub use store::{Durability, Store};
+pub use team::{Fence, Listed, Listing, SharedItem, Team, TeamFilter, TeamText, Worker};
+pub use tracking::Tracked;

@@ -35,6 +35,11 @@ impl Store {
             return Ok(());
         }
         self.append(run, Kind::Receipt, body)?;
+        self.key_receipt(run, key)
+    }
+
+    /// For the entry that was appended last. Call inside [`Store::write`].
+    pub fn key_receipt(&self, run: RunId, key: &ReceiptKey<'_>) -> Result<()> {
         let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
         let values = (
             self.db.last_insert_rowid(),
@@ -44,22 +49,22 @@ impl Store {
             inputs,
             output,
         );
-        self.db
-            .execute("INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        self.db.execute(
+            "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?, ?, ?)",
+            values,
+        )?;
         Ok(())
     }
 
     /// Up to two receipts whose id starts with `prefix`.
     pub fn receipts_by_id<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>> {
-        let clause =
-            "WHERE position IN (SELECT position FROM receipts WHERE id >= ? AND id < ? LIMIT 2)";
+        let clause = "WHERE position IN (SELECT min(position) FROM receipts WHERE id >= ? AND id < ? GROUP BY id LIMIT 2)";
         self.bodies(clause, (prefix, format!("{prefix}{}", char::MAX)))
     }
 
     /// The receipts with these inputs, from every run, oldest first.
     pub fn receipts_with_inputs<T: DeserializeOwned>(&self, inputs: Digest) -> Result<Vec<T>> {
-        let clause =
-            "WHERE position IN (SELECT position FROM receipts WHERE inputs = ?) ORDER BY position";
+        let clause = "WHERE position IN (SELECT min(position) FROM receipts WHERE inputs = ? GROUP BY id) ORDER BY position";
         self.bodies(clause, [inputs.as_bytes()])
     }
 

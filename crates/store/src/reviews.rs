@@ -14,7 +14,8 @@ impl Store {
         body: &impl Serialize,
         manifest: &impl Serialize,
     ) -> Result<()> {
-        let sql = "INSERT INTO reviews (id, run, body, manifest) VALUES (?, ?, ?, ?)";
+        let sql = "INSERT INTO reviews (id, run, body, manifest) VALUES (?1, ?2, ?3, ?4)
+                   ON CONFLICT DO UPDATE SET body = ?3, manifest = ?4";
         let values = (
             id,
             run.0,
@@ -62,12 +63,18 @@ impl Store {
 
     /// Those of every run.
     pub fn reviews<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.documents("SELECT body FROM reviews ORDER BY position", [])
+        self.documents(
+            "SELECT body FROM reviews GROUP BY id ORDER BY min(position)",
+            [],
+        )
     }
 
     pub fn run_of_review(&self, id: &str) -> Result<Option<Run>> {
         Ok(self
-            .select_runs("WHERE id = (SELECT run FROM reviews WHERE id = ?)", [id])?
+            .select_runs(
+                "WHERE id = (SELECT min(run) FROM reviews WHERE id = ?)",
+                [id],
+            )?
             .pop())
     }
 

@@ -24,6 +24,16 @@ pub struct Run {
     pub is_hidden: bool,
 }
 
+impl Run {
+    /// In place of a worktree's name, which never has a colon first.
+    pub const AWAY: &str = ":away";
+
+    /// Its latest steps were pulled, and no worktree here has their files.
+    pub fn is_away(&self) -> bool {
+        self.worktree == Self::AWAY
+    }
+}
+
 impl Store {
     /// Call inside [`Store::write`].
     pub fn create_run(
@@ -58,6 +68,13 @@ impl Store {
         Ok(())
     }
 
+    /// Makes `run` the least recently used.
+    pub fn put_run_last(&self, run: RunId) -> Result<()> {
+        let sql = "UPDATE runs SET turn = (SELECT min(turn) - 1 FROM runs) WHERE id = ?";
+        self.db.execute(sql, [run.0])?;
+        Ok(())
+    }
+
     /// Stores the run's slug and whether it is hidden. Call inside [`Store::write`].
     pub fn update_run(&self, run: &Run) -> Result<()> {
         let sql = "UPDATE runs SET slug = ?, hidden = ? WHERE id = ?";
@@ -73,6 +90,10 @@ impl Store {
 
     pub fn run_named(&self, slug: &Slug) -> Result<Option<Run>> {
         Ok(self.select_runs("WHERE slug = ?", [slug.as_str()])?.pop())
+    }
+
+    pub fn run(&self, id: RunId) -> Result<Option<Run>> {
+        Ok(self.select_runs("WHERE id = ?", [id.0])?.pop())
     }
 
     /// The run most recently used in a worktree, on any branch.

@@ -148,6 +148,11 @@ impl Entry {
         }
     }
 
+    /// The blob that holds its bytes, unless git does.
+    pub fn blob(&self) -> Option<Digest> {
+        self.raw().map(|raw| raw.digest)
+    }
+
     pub(crate) fn raw(&self) -> Option<&Raw> {
         match self {
             Self::File(File {

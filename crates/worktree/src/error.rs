@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::{BlobError, Obstacle, RepoPath};
+use crate::{BlobError, GitId, Obstacle, RepoPath};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -17,6 +17,8 @@ pub enum Error {
     Write { path: PathBuf, source: io::Error },
     #[error("neither git nor the store has the content of {}", list(.0))]
     ContentMissing(Vec<RepoPath>),
+    #[error("git here lacks the tree {0}, so a commit that the run was on has not been fetched")]
+    TreeMissing(GitId),
     #[error("the changes conflict in {}", list(.0))]
     Conflict(Vec<RepoPath>),
     #[error("this would overwrite what Belay has not stored: {}", list_obstacles(.0))]

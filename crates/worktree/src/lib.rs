@@ -6,6 +6,7 @@
 
 mod blobs;
 mod branches;
+mod carry;
 mod change_id;
 mod compare;
 mod content;

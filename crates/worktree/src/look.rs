@@ -17,6 +17,8 @@ pub struct Previous<'a> {
     pub branch: Option<&'a str>,
     /// Seconds since 1970.
     pub taken_at: i64,
+    /// It was taken elsewhere, so the store may lack its files.
+    pub is_foreign: bool,
 }
 
 pub struct LookOptions<'a> {
@@ -65,6 +67,7 @@ impl Objects<'_> {
             let options = ScanOptions {
                 commit,
                 previous,
+                is_previous_stored: options.previous.is_some_and(|step| !step.is_foreign),
                 seen,
                 must_read: &must_read,
                 untracked_limit: options.untracked_limit,

@@ -96,8 +96,7 @@ impl<'a> Objects<'a> {
     }
 
     fn tree_bytes(&self, id: GitId) -> Result<Vec<u8>> {
-        let missing = || Error::Repository(format!("tree {id} is missing"));
-        self.object(id)?.ok_or_else(missing)
+        self.object(id)?.ok_or(Error::TreeMissing(id))
     }
 
     /// Copies a tree's listings, not its files, so that a step can be compared after git has

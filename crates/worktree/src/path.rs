@@ -20,6 +20,22 @@ impl RepoPath {
         is_valid.then_some(Self(bytes))
     }
 
+    /// Whether some file system would take a part of it for `.git`, as macOS does `.GIT`.
+    pub fn may_enter_git(&self) -> bool {
+        use gix::validate::path::component;
+        let options = component::Options {
+            protect_windows: false,
+            protect_hfs: true,
+            protect_ntfs: true,
+        };
+        self.0.split(|&b| b == b'/').any(|part| {
+            matches!(
+                component(part.as_bstr(), None, options),
+                Err(component::Error::DotGitDir)
+            )
+        })
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

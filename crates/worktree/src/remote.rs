@@ -97,6 +97,16 @@ impl Origin<'_> {
         })
     }
 
+    /// As plain `git fetch` does.
+    pub fn fetch_branches(&self) -> Result<()> {
+        run(self.command(&["fetch", "--quiet"]).args([
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-auto-maintenance",
+            "origin",
+        ]))
+    }
+
     /// Notes which it is, as `git clone` does.
     pub fn learn_default_branch(&self) -> Result<()> {
         let listed = output(

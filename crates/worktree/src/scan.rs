@@ -26,6 +26,7 @@ pub(crate) struct ScanOptions<'a> {
     pub seen: &'a Seen,
     /// Files whose raw bytes are wanted even if git calls them unchanged.
     pub must_read: &'a BTreeSet<RepoPath>,
+    pub is_previous_stored: bool,
     pub untracked_limit: u64,
     pub store: bool,
     /// Also read the unchanged files that a checkout might write differently.
@@ -127,6 +128,7 @@ pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry)
             previous: &Snapshot::default(),
             seen: &Seen::default(),
             must_read: &BTreeSet::new(),
+            is_previous_stored: false,
             untracked_limit: 0,
             store: false,
             surveys: false,
@@ -282,7 +284,8 @@ impl<'a> Reader<'a> {
             return Ok(false);
         };
         let previous = self.options.previous.overlay.get(path).and_then(Entry::raw);
-        let was_stored = previous.is_some_and(|previous| previous.digest == raw.digest);
+        let was_stored = self.options.is_previous_stored
+            && previous.is_some_and(|previous| previous.digest == raw.digest);
         Ok(!was_stored && !self.objects.blobs.has(&raw.digest)?)
     }
 }

@@ -60,6 +60,7 @@ impl Scratch {
             previous: &Snapshot::default(),
             seen: &self.seen,
             must_read: &BTreeSet::new(),
+            is_previous_stored: false,
             untracked_limit: u64::MAX,
             store: false,
             surveys: false,

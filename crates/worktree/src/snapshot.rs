@@ -75,6 +75,13 @@ impl Snapshot {
         entries.filter(|(_, entry)| entry.is_uncommitted())
     }
 
+    /// The files whose bytes git does not hold.
+    pub fn blobs(&self) -> impl Iterator<Item = (&RepoPath, Digest)> {
+        self.overlay
+            .iter()
+            .filter_map(|(path, entry)| Some((path, entry.blob()?)))
+    }
+
     pub fn skipped(&self) -> Vec<Skipped> {
         let skipped = |(path, entry): (&RepoPath, &Entry)| {
             let reason = match entry {

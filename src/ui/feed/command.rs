@@ -55,6 +55,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         .unwrap_or_default();
     let (belay, git) = (format!("belay{there}"), format!("git{there}"));
     let drive = match is_handed_over {
+        _ if row.is_shared() => "belay drive --team".to_owned(),
         true => format!("belay drive --run {slug}"),
         false => "belay drive".to_owned(),
     };
@@ -114,7 +115,9 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
             format!("{git} add -A && {git} commit")
         }
         Reason::ChecksMissing if !is_handed_over && !is_on_forge => format!("{belay} check"),
-        Reason::CheckFailed | Reason::CheckFlaky | Reason::FindingsOpen if !is_on_forge => {
+        Reason::CheckFailed | Reason::CheckFlaky | Reason::FindingsOpen
+            if !is_on_forge && !row.is_shared() =>
+        {
             format!("belay drive --run {slug}")
         }
         _ if row.view.decision_required.is_none()

@@ -3,6 +3,7 @@
 mod command;
 pub mod reason;
 pub mod run;
+pub mod team;
 
 use std::io::{self, Write};
 use std::path::Path;

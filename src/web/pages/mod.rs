@@ -11,6 +11,7 @@ mod run;
 mod runs;
 mod search;
 mod strip;
+mod team;
 mod timeline;
 
 use axum::http::{StatusCode, Uri};
@@ -29,8 +30,9 @@ use crate::failure::{Failure, Outcome};
 
 type Make = fn(&Visit) -> Outcome<Page>;
 
-pub const ALL: [(&str, Make); 12] = [
+pub const ALL: [(&str, Make); 13] = [
     ("", feed::page),
+    (address::TEAM, team::page),
     (address::RUNS, runs::page),
     (address::RUN, run::page),
     (address::STEP, changes::step),

@@ -24,7 +24,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         })
     });
     let body = html! {
-        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" } } }
+        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" @if visit.site.team.is_some() { " that the team has pushed" } } } }
         form.card.fields action=(SEARCH) role="search" {
             label.grow { "Words" input #find type="search" name="q" value=[visit.text("q")] maxlength="250" required; }
             label { "Since" input name="since" value=[visit.text("since")] placeholder="2d, 2026-01-31" size="13"; }
@@ -46,6 +46,10 @@ fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
         skip: skip as u32,
         count: LISTED as u32,
     };
+    let found = match &visit.site.team {
+        Some(team) => search.in_team(team, None)?,
+        None => visit.workspace()?.search(&search)?,
+    };
     let (
         Found {
             hits,
@@ -53,7 +57,7 @@ fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
             unread: gaps,
         },
         excerpts,
-    ) = (visit.workspace()?.search(&search)?, Excerpts::of(&search));
+    ) = (found, Excerpts::of(&search));
     let fields = ["q", "since", "agent"]
         .into_iter()
         .filter_map(|name| Some((name, visit.text(name)?)));
@@ -70,7 +74,11 @@ fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
                     li {
                         p {
                             (chip(hit.kind)) " "
-                            a.name href=(place(hit)) { (hit.run) @if let Some(step) = hit.step { ", step " (step) } }
+                            @let name = html! { (hit.run) @if let Some(step) = hit.step { ", step " (step) } };
+                            @match &hit.whose {
+                                Some(whose) => { b.name { (name) } span.faint { " · " (whose.repository) " on " (whose.machine) } },
+                                None => a.name href=(place(hit)) { (name) },
+                            }
                             span.faint { @if let Some(agent) = &hit.agent { " · " (agent) } " · " (ago(hit.at)) }
                         }
                         p.mono[matches!(hit.kind, HitKind::Path | HitKind::Command)] {

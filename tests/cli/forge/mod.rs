@@ -27,9 +27,10 @@ mod feed;
 mod gaps;
 mod lifecycle;
 mod merging;
-mod rig;
+pub mod rig;
 mod scheduled;
 mod tokens;
+mod workers;
 
 use std::ops::Deref;
 

@@ -4,6 +4,7 @@ pub mod files;
 pub mod http;
 pub mod models;
 mod sandbox;
+pub mod services;
 mod terminal;
 
 pub use sandbox::{Sandbox, wait_until};

@@ -43,7 +43,11 @@ pub(super) struct Ages<'a> {
 
 /// Held for as long as a controller acts on the item, which may have no run yet.
 pub(crate) fn claim_name(remote: &Remote) -> String {
-    format!("forge {}", remote.source.number)
+    claim_of_number(remote.source.number)
+}
+
+pub(crate) fn claim_of_number(number: impl std::fmt::Display) -> String {
+    format!("forge {number}")
 }
 
 impl Memory {
@@ -82,7 +86,7 @@ impl Memory {
             .collect()
     }
 
-    fn touch(&mut self, remote: &Remote) {
+    pub(crate) fn touch(&mut self, remote: &Remote) {
         self.touched.insert(remote.source.number, Timestamp::now());
     }
 
@@ -202,12 +206,22 @@ impl Controller {
     fn settle<T>(&mut self, remote: &Remote, result: Result<T>) -> std::result::Result<T, String> {
         self.memory.touch(remote);
         result.map_err(|error| {
+            if matches!(error, Error::LeaseLost(_)) {
+                return error.to_string();
+            }
             let problem = Problem::from(error);
             self.memory
                 .refusals
                 .insert(remote.source.number, problem.clone());
             problem.words
         })
+    }
+
+    /// A forge cannot refuse a worker that has lost its lease, so that is asked before each write.
+    pub(super) fn confirm_lease(&self, remote: &Remote) -> Result<()> {
+        self.crew
+            .as_ref()
+            .map_or(Ok(()), |crew| crew.confirm(remote.source.number))
     }
 
     /// The item as it is now, unless it was held, paused, closed or changed since `decided`.
@@ -243,6 +257,7 @@ impl Controller {
         };
         let forge = &reader.link.forge;
 
+        self.confirm_lease(fresh)?;
         let merged = forge.merge(number, head, reader.settings.merge_method);
         // A reply can be lost after the merge was made.
         match (forge.pull(number, Since::NOW)?.value.issue.state, merged) {

@@ -20,7 +20,7 @@ mod words;
 mod write;
 
 pub use self::direct::FetchedPull;
-pub(crate) use self::errand::Memory;
+pub(crate) use self::errand::{Memory, claim_of_number};
 pub(crate) use self::facts::Checkout;
 pub(crate) use self::ledger::{Event, Heeded, Objection};
 pub use self::link::{Link, token_variables};

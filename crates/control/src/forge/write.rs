@@ -128,6 +128,7 @@ impl Controller {
             None,
         );
         for write in writes {
+            self.confirm_lease(remote)?;
             match write {
                 Write::Push { commit, branch } => match origin.push(
                     commit,

@@ -149,6 +149,7 @@ impl Work<'_> {
             workspace,
             run,
             settings,
+            ..
         } = self.item;
         let standing = workspace.standing(run, None)?;
         if let Some(review) = &standing.review {

@@ -44,6 +44,29 @@ pub struct Stored {
     pub summary: Summary,
 }
 
+impl Stored {
+    /// `pinned` is the digest of its inputs, unless some could not be pinned.
+    pub(crate) fn key(&self, pinned: Option<Digest>) -> ReceiptKey<'_> {
+        let is_check = self.receipt.route.kind == RouteKind::EvaluateTest;
+        let output = self
+            .receipt
+            .artifacts
+            .get(OUTPUT)
+            .map(|output| output.digest);
+        ReceiptKey {
+            id: &self.receipt.run_id,
+            check: self
+                .summary
+                .check
+                .as_ref()
+                .filter(|_| is_check)
+                .map(CheckName::as_str),
+            inputs: pinned.filter(|_| is_check),
+            output: output.filter(|_| is_check),
+        }
+    }
+}
+
 fn object(value: Value) -> Map<String, Value> {
     match value {
         Value::Object(map) => map,
@@ -122,8 +145,7 @@ impl Workspace {
         let envelope = envelope
             .inspect_err(|error| remarks.push(format!("not signed: {error}")))
             .unwrap_or_default();
-        let is_check = kind == RouteKind::EvaluateTest;
-        let pinned = (is_check && inputs.unpinned.is_empty()).then_some(inputs.digest);
+        let pinned = inputs.unpinned.is_empty().then_some(inputs.digest);
         let stored = Stored {
             receipt,
             envelope,
@@ -142,19 +164,9 @@ impl Workspace {
                 remarks,
             },
         };
-        let key = ReceiptKey {
-            id: &stored.receipt.run_id,
-            check: stored
-                .summary
-                .check
-                .as_ref()
-                .filter(|_| is_check)
-                .map(CheckName::as_str),
-            inputs: pinned,
-            output: output.filter(|_| is_check).map(|output| output.digest),
-        };
+        let key = stored.key(pinned);
         store.write(Durability::PowerLoss, || {
-            if let Some(inputs) = pinned.filter(|_| result.status.is_failure()) {
+            if let Some(inputs) = key.inputs.filter(|_| result.status.is_failure()) {
                 self.disown_green(inputs)?;
             }
             Ok::<_, Error>(store.append_receipt(run.id, &key, &stored)?)

@@ -34,7 +34,7 @@ impl Workspace {
 
     fn read_open_runs(&self) -> Result<Vec<OpenRun>> {
         let (trunk, mut runs) = (self.trunk()?, self.store().runs()?);
-        runs.retain(|run| !run.is_hidden);
+        runs.retain(|run| !run.is_hidden && !run.is_away());
         runs.sort_by_key(|run| run.created_at);
         let mut open = Vec::new();
         for run in runs {
@@ -85,7 +85,9 @@ impl Workspace {
 
     /// `None` if that worktree is gone.
     pub fn root_of(&self, worktree: &str) -> Option<PathBuf> {
-        self.worktree.root_of(worktree)
+        self.worktree
+            .root_of(worktree)
+            .filter(|_| worktree != Run::AWAY)
     }
 
     /// Another worktree of this repository. With `run`, every step goes to that run.

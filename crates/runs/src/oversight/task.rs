@@ -26,7 +26,7 @@ impl Workspace {
     }
 
     /// Opens a run on a new branch from HEAD, in a new worktree under `parent`.
-    pub fn open_task(&self, goal: &str, parent: &Path) -> Result<Slug> {
+    pub fn open_task(&self, goal: &str, parent: &Path, taken: &[Slug]) -> Result<Slug> {
         let words = self
             .redact(goal)?
             .split_whitespace()
@@ -35,7 +35,9 @@ impl Workspace {
             .join(" ");
         let is_taken = |slug: &Slug| {
             let name = slug.as_str();
-            self.worktree.has_branch(name) || parent.join(name).symlink_metadata().is_ok()
+            taken.contains(slug)
+                || self.worktree.has_branch(name)
+                || parent.join(name).symlink_metadata().is_ok()
         };
         let slug = self.free_slug(&Slug::suggest(&words).unwrap_or_default(), is_taken)?;
         std::fs::create_dir_all(parent).map_err(Error::file(parent))?;

@@ -23,6 +23,7 @@ pub(crate) use self::history::ReviewMark;
 pub use self::hold::Holding;
 pub use self::out::clear_review_files;
 pub use self::prepare::{NewReview, Prepared, ReviewSubject};
+pub(crate) use self::screen::is_environment_file;
 pub use self::state::{ReviewFreshness, ReviewState};
 use crate::{Error, Result, Workspace};
 

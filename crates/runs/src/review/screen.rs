@@ -60,7 +60,7 @@ impl Exclusions {
 }
 
 /// Any of its values may be a secret, whatever its shape.
-fn is_environment_file(path: &Path) -> bool {
+pub(crate) fn is_environment_file(path: &Path) -> bool {
     let path = path.to_string_lossy().to_lowercase();
     let is_named_so =
         path.ends_with(".env") || path.split('/').any(|name| name.starts_with(".env"));

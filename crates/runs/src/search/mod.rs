@@ -2,6 +2,8 @@
 
 mod index;
 mod since;
+mod team;
+mod texts;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -48,6 +50,16 @@ pub struct Hit {
     /// Of the review or the receipt that it is in.
     pub id: Option<String>,
     pub text: String,
+    /// Only in a search of the team's runs.
+    #[serde(flatten)]
+    pub whose: Option<Whose>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Whose {
+    pub repository: String,
+    /// That pushed the run last.
+    pub machine: String,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -60,6 +72,17 @@ pub struct Found {
 }
 
 impl Search {
+    fn checked_words(&self) -> Result<Vec<String>> {
+        let words = self.words();
+        if words.is_empty() || self.text.len() > QUERY_LIMIT {
+            return Err(Error::usage(
+                "a search is for 1 to 1,000 bytes of text",
+                "Give a few words, as in: belay search retry timeout",
+            ));
+        }
+        Ok(words)
+    }
+
     /// All must occur, in any case and within any word.
     pub fn words(&self) -> Vec<String> {
         let words = self.text.split(|c: char| c.is_whitespace() || c == '\0');
@@ -73,13 +96,7 @@ impl Search {
 impl Workspace {
     /// In every run, or in the one that `--run` names.
     pub fn search(&self, search: &Search) -> Result<Found> {
-        let words = search.words();
-        if words.is_empty() || search.text.len() > QUERY_LIMIT {
-            return Err(Error::usage(
-                "a search is for 1 to 1,000 bytes of text",
-                "Give a few words, as in: belay search retry timeout",
-            ));
-        }
+        let words = search.checked_words()?;
         let only = self
             .location
             .run
@@ -115,6 +132,7 @@ impl Workspace {
                     agent: text.agent,
                     id: text.id,
                     text: text.text,
+                    whose: None,
                 })
             });
         Ok(Found {

@@ -138,7 +138,13 @@ pub fn send(address: &str, request: &Request) -> io::Result<Response> {
     let (mut reader, mut line, mut body) = (BufReader::new(stream), String::new(), Vec::new());
     reader.read_line(&mut line)?;
     let headers = read_headers(&mut reader)?;
-    reader.read_to_end(&mut body)?;
+    // SeaweedFS now and then leaves the connection open.
+    let length = headers
+        .get("content-length")
+        .map_or(u64::MAX, |length| length.parse().unwrap());
+    reader
+        .take(if request.method == "HEAD" { 0 } else { length })
+        .read_to_end(&mut body)?;
     let status = line.split(' ').nth(1).ok_or(io::ErrorKind::UnexpectedEof)?;
     Ok(Response {
         status: status.parse().unwrap(),
@@ -159,7 +165,10 @@ pub fn read_headers(reader: &mut impl BufRead) -> io::Result<Headers> {
 }
 
 fn write(mut stream: &TcpStream, first: &str, mut headers: Headers, body: &[u8]) -> io::Result<()> {
-    headers.insert("content-length".into(), body.len().to_string());
+    // The reply to HEAD has a length, and no body.
+    if !(body.is_empty() && headers.contains_key("content-length")) {
+        headers.insert("content-length".into(), body.len().to_string());
+    }
     headers.insert("connection".into(), "close".into());
     let headers = String::from_iter(
         headers

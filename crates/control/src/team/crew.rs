@@ -1,0 +1,271 @@
+//! A controller as one of a team's workers: which items it holds, and how it comes by them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use belay_records::Slug;
+use belay_runs::{Cargo, Remote, TakenUp, TeamSettings};
+use belay_store::{Kind, SharedItem, Worker};
+
+use super::lease::{Heartbeat, Lease, Post};
+use crate::history::{Entry, History};
+use crate::item::random;
+use crate::look::Reading;
+use crate::pause::is_paused;
+use crate::{Controller, Error, Event, ItemName, Result, Row};
+
+pub(crate) struct Crew {
+    pub(super) post: Arc<Post>,
+    /// By [`lease_name`].
+    pub(super) held: BTreeMap<String, Arc<Lease>>,
+    /// The push and the row with which each was last listed.
+    pub(super) listed: BTreeMap<String, (u32, belay_records::internal::control::Decision)>,
+    /// Tasks that cannot be worked on here.
+    pub(super) left: BTreeSet<String>,
+    pub(super) told: BTreeSet<String>,
+    pub(super) cut_off_since: Option<Instant>,
+    /// Its passes cover every task that it has a worktree for.
+    pub(super) has_ended: bool,
+    _heartbeat: Heartbeat,
+}
+
+/// An issue and the pull request that it becomes are one item.
+pub(super) fn lease_name(row: &Row) -> String {
+    row.on_forge().map_or_else(
+        || row.name.to_string(),
+        |remote| format!("#{}", remote.source.number),
+    )
+}
+
+impl Crew {
+    pub fn covers(&self, reading: &Reading) -> bool {
+        let is_held = |slug: &Slug| self.has_ended || self.held.contains_key(slug.as_str());
+        reading.is_forges()
+            || reading.history.is_shared && reading.run().is_some_and(|run| is_held(&run.slug))
+    }
+
+    pub fn lease_of(&self, row: &Row) -> Option<Arc<Lease>> {
+        self.held.get(&lease_name(row)).cloned()
+    }
+
+    /// For a write to a forge about the item with this number.
+    pub fn confirm(&self, number: u64) -> Result<()> {
+        self.held
+            .get(&format!("#{number}"))
+            .ok_or_else(|| Error::LeaseLost("it was given back".to_owned()))?
+            .confirm()
+    }
+}
+
+impl Controller {
+    /// From here on, it drives what the team shares and nothing else.
+    pub fn join_team(&mut self, settings: &TeamSettings, remote: Remote) -> Result<()> {
+        let worker = Worker {
+            repository: remote.repository.clone(),
+            id: format!("{:016x}", random()),
+            machine: remote.machine.to_string(),
+            term: settings.lease,
+        };
+        // An unusable remote is better heard of now than at the first lease.
+        remote.latest(&Slug::default(), 0)?;
+        let (post, heartbeat) =
+            Post::open(settings.database()?, settings.database()?, remote, worker)?;
+        self.crew = Some(Crew {
+            post,
+            held: BTreeMap::new(),
+            listed: BTreeMap::new(),
+            left: BTreeSet::new(),
+            told: BTreeSet::new(),
+            cut_off_since: None,
+            has_ended: false,
+            _heartbeat: heartbeat,
+        });
+        self.share_the_rest()
+    }
+
+    /// Those that a new task must not get.
+    pub fn names_in_team(&self) -> Result<Vec<Slug>> {
+        self.crew
+            .as_ref()
+            .map_or(Ok(Vec::new()), |crew| Ok(crew.post.remote.names()?))
+    }
+
+    /// Lets any worker take up a task that has just been opened.
+    pub(crate) fn share(&self, slug: &Slug) -> Result<()> {
+        let Some(Crew { post, .. }) = &self.crew else {
+            return Ok(());
+        };
+        let pushed = self.workspace.push(
+            &post.remote,
+            &self.workspace.run_called(slug)?.run,
+            Cargo::Task,
+        )?;
+        self.tell_team(&post.team, &post.remote, &pushed)?;
+        Ok(post
+            .team
+            .share(&post.worker.repository, slug.as_str(), pushed.push)?)
+    }
+
+    /// Tasks that a worker died in the middle of sharing, or that a new database has not heard of.
+    fn share_the_rest(&self) -> Result<()> {
+        let Some(Crew { post, .. }) = &self.crew else {
+            return Ok(());
+        };
+        let tasks = self.own_tasks()?;
+        let known = post.team.items(
+            &post.worker.repository,
+            &Vec::from_iter(tasks.iter().map(Slug::to_string)),
+        )?;
+        for slug in tasks
+            .iter()
+            .filter(|slug| !known.iter().any(|item| item.name == slug.as_str()))
+        {
+            match self.share(slug) {
+                Err(Error::Runs(belay_runs::Error::PushedElsewhere(_))) => post.team.share(
+                    &post.worker.repository,
+                    slug.as_str(),
+                    post.remote.latest(slug, 0)?,
+                )?,
+                shared => shared?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The shared tasks that are open in a worktree here.
+    pub(super) fn own_tasks(&self) -> Result<Vec<Slug>> {
+        let mut tasks = Vec::new();
+        for open in self.workspace.open_runs()? {
+            tasks.extend(
+                History::of(&self.workspace, &open.run)?
+                    .is_shared
+                    .then_some(open.run.slug),
+            );
+        }
+        Ok(tasks)
+    }
+
+    /// Tasks that can move: by the team's word, or because a person here has answered or edited.
+    pub(super) fn open_tasks(&self, crew: &Crew) -> Result<Vec<SharedItem>> {
+        let (store, mut ahead) = (self.workspace.store(), BTreeMap::new());
+        for tracked in store.all_tracked(&crew.post.remote.id())? {
+            if store.entry_count(tracked.run)? > tracked.entries {
+                ahead.insert(tracked.name.to_string(), tracked.push);
+            }
+        }
+        let mut items = crew.post.team.items(
+            &crew.post.worker.repository,
+            &Vec::from_iter(ahead.keys().cloned()),
+        )?;
+        items.retain(|item| item.is_moving || ahead.get(&item.name) == Some(&item.push));
+        items.retain(|item| !crew.left.contains(&item.name) && item.name.parse::<Slug>().is_ok());
+        Ok(items)
+    }
+
+    /// Leases as many of `items` as it may.
+    pub(super) fn take_on(
+        &self,
+        crew: &mut Crew,
+        items: &[SharedItem],
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<()> {
+        if is_paused(&self.workspace) != Some(false) {
+            return Ok(());
+        }
+        for (item, slug) in items
+            .iter()
+            .filter_map(|item| Some((item, item.name.parse::<Slug>().ok()?)))
+        {
+            if item.is_leased || crew.held.contains_key(&item.name) {
+                continue;
+            }
+            let Some(lease) = crew.post.lease(
+                &item.name,
+                self.settings.kernel.bounds.at_once,
+                !item.is_moving,
+            )?
+            else {
+                break;
+            };
+            let name = ItemName::Run(slug.clone());
+            match self.begin(crew, &lease, &slug, on_event) {
+                Ok(()) => _ = crew.held.insert(item.name.clone(), lease),
+                Err(error) => {
+                    lease.release(false)?;
+                    if error.is_passing() {
+                        return Err(error);
+                    }
+                    crew.left.insert(item.name.clone());
+                    on_event(Event::Acted(
+                        &name,
+                        &format!("left to other workers: {}", error.in_full()),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(
+        &self,
+        crew: &Crew,
+        lease: &Lease,
+        slug: &Slug,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<()> {
+        let TakenUp { run, dir, .. } = self.bring_here(crew, slug, on_event)?;
+        let history = History::of(&self.workspace, &run)?;
+        if !history.is_shared
+            || history
+                .terms
+                .is_none_or(|terms| terms.branch != slug.as_str() || terms.origin.is_some())
+        {
+            return Err(belay_runs::Error::usage(
+                format!("{slug} on the remote is no shared task"),
+                "Give the task again.",
+            )
+            .into());
+        }
+        lease.set_task(run.clone());
+        if dir.is_some() {
+            // An author that is not installed here must not cost the task its attempts.
+            history
+                .author
+                .map(|author| self.choose_author(Some(author), None))
+                .transpose()?;
+            // After the pull: whoever took the lease meanwhile has pushed by now, or will find this push.
+            lease.confirm()?;
+            self.workspace.append(
+                &run,
+                Kind::Control,
+                &Entry::Leased {
+                    machine: crew.post.remote.machine.clone(),
+                },
+            )?;
+        }
+        lease.publish(&self.workspace)
+    }
+
+    pub(super) fn bring_here(
+        &self,
+        crew: &Crew,
+        slug: &Slug,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<TakenUp> {
+        let taken = self
+            .workspace
+            .take_up_task(&crew.post.remote, slug, &self.worktrees_dir())?;
+        let of_run = taken.run_aside.as_ref().map(|aside| {
+            format!("it went on elsewhere; the steps taken here since are kept as the run {aside}")
+        });
+        let of_dir = taken
+            .dir_aside
+            .as_ref()
+            .map(|dir| format!("its worktree had other work, and is now {}", dir.display()));
+        for words in [of_run, of_dir].into_iter().flatten() {
+            on_event(Event::Acted(&ItemName::Run(slug.clone()), &words));
+        }
+        Ok(taken)
+    }
+}

@@ -1,0 +1,223 @@
+//! What there is to find in a journal entry.
+
+use std::cell::RefCell;
+
+use belay_records::RouteKind;
+use belay_store::{Kind, RawEntry, Run, Text, Touch};
+use belay_worktree::{ChangeKind, RepoPath};
+use jiff::Timestamp;
+
+use super::HitKind;
+use crate::command::CommandStarted;
+use crate::{Cause, Note, Prompt, Step, Stored, Workspace};
+
+pub(super) struct Searchable {
+    pub texts: Vec<Text>,
+    pub touches: Vec<Touch>,
+    pub is_whole: bool,
+}
+
+struct Indexing<'a> {
+    workspace: &'a Workspace,
+    run: &'a Run,
+    texts: RefCell<Vec<Text>>,
+    touches: RefCell<Vec<Touch>>,
+}
+
+impl Workspace {
+    pub(super) fn searchable(&self, run: &Run, entry: &RawEntry) -> Searchable {
+        let indexing = Indexing {
+            workspace: self,
+            run,
+            texts: RefCell::default(),
+            touches: RefCell::default(),
+        };
+        let is_whole = indexing.add(entry);
+        Searchable {
+            texts: indexing.texts.take(),
+            touches: indexing.touches.take(),
+            is_whole,
+        }
+    }
+}
+
+impl Indexing<'_> {
+    /// Returns whether all of it could be read. What cannot must not keep the rest from being found.
+    fn add(&self, entry: &RawEntry) -> bool {
+        fn with<T: serde::de::DeserializeOwned>(
+            entry: &RawEntry,
+            add: impl FnOnce(T) -> bool,
+        ) -> bool {
+            serde_json::from_str(&entry.body).map_or(false, add)
+        }
+        match entry.kind {
+            Some(Kind::Step) => with(entry, |step| self.add_step(&step)),
+            Some(Kind::Receipt) => with(entry, |stored| self.add_receipt(&stored)),
+            Some(Kind::Prompt) => with(entry, |prompt: Prompt| {
+                self.put(Text {
+                    agent: Some(prompt.agent.to_string()),
+                    ..self.text(
+                        HitKind::Prompt,
+                        Some(prompt.step.max(1)),
+                        prompt.at,
+                        prompt.text,
+                    )
+                })
+            }),
+            Some(Kind::Note) => with(entry, |note: Note| {
+                self.put(self.text(HitKind::Note, Some(note.step), note.at, note.text))
+            }),
+            Some(Kind::CommandStarted) => with(entry, |command: CommandStarted| {
+                let program = command
+                    .line
+                    .split(' ')
+                    .next()
+                    .and_then(|path| path.rsplit('/').next())
+                    .map(str::to_owned);
+                self.put(Text {
+                    agent: program,
+                    ..self.text(HitKind::Command, None, command.at, command.line)
+                })
+            }),
+            _ => true,
+        }
+    }
+
+    fn text(&self, kind: HitKind, step: Option<u32>, at: Timestamp, text: String) -> Text {
+        Text {
+            run: self.run.id,
+            kind: kind.to_string(),
+            step,
+            at: at.as_millisecond(),
+            agent: None,
+            id: None,
+            text,
+        }
+    }
+
+    fn put(&self, text: Text) -> bool {
+        if !text.text.is_empty() {
+            self.texts.borrow_mut().push(text);
+        }
+        true
+    }
+
+    fn add_step(&self, step: &Step) -> bool {
+        let put = |kind, text| {
+            self.put(Text {
+                agent: step.maker().map(str::to_owned),
+                ..self.text(kind, Some(step.number), step.at(), text)
+            })
+        };
+        if let Some(soft) = &step.checkpoint.soft {
+            put(
+                HitKind::Goal,
+                Vec::from_iter(
+                    [&soft.goal, &soft.next_step]
+                        .into_iter()
+                        .chain(&soft.risks)
+                        .map(String::as_str),
+                )
+                .join("\n"),
+            );
+        }
+        // An editing tool's input is only the path again.
+        if let Some(tool) = step.author.as_ref().and_then(|author| author.tool.as_ref())
+            && step.cause == Cause::AfterTool
+            && !step.sample.iter().any(|(_, path)| *path == tool.input)
+        {
+            put(HitKind::Command, tool.input.clone());
+        }
+        let Some(changes) = self.changes(step) else {
+            return false;
+        };
+        for (change, path) in &changes {
+            self.touches.borrow_mut().push(Touch {
+                path: path.as_bytes().to_vec(),
+                step: step.number,
+                change: change.to_string(),
+            });
+        }
+        put(
+            HitKind::Path,
+            Vec::from_iter(
+                changes
+                    .iter()
+                    .map(|(_, path)| String::from_utf8_lossy(path.as_bytes())),
+            )
+            .join("\n"),
+        )
+    }
+
+    fn changes(&self, step: &Step) -> Option<Vec<(ChangeKind, RepoPath)>> {
+        let plain = |(kind, path): &(ChangeKind, String)| {
+            Some((
+                *kind,
+                RepoPath::new(path.as_str()).filter(|_| !path.starts_with('"'))?,
+            ))
+        };
+        let sample: Vec<_> = step.sample.iter().filter_map(plain).collect();
+        if sample.len() == step.changed {
+            return Some(sample);
+        }
+        let Self { workspace, run, .. } = self;
+        let (before, after) = (
+            workspace.snapshot_before(run, step).ok()?,
+            workspace.snapshot(run, step).ok()?,
+        );
+        let changes = workspace.objects().compare(&before, &after).ok()?;
+        Some(
+            changes
+                .into_iter()
+                .map(|change| (change.kind(), change.path))
+                .collect(),
+        )
+    }
+
+    /// A round's receipt is the entry that says that its findings are final.
+    fn add_receipt(
+        &self,
+        Stored {
+            receipt, summary, ..
+        }: &Stored,
+    ) -> bool {
+        let put = |kind, id: &str, text| {
+            self.put(Text {
+                id: Some(id.to_owned()),
+                ..self.text(kind, Some(summary.step), summary.at, text)
+            })
+        };
+        match (receipt.route.kind, receipt.event.strip_prefix("review-")) {
+            (RouteKind::EvaluateTest, _) => put(
+                HitKind::Command,
+                receipt.run_id.as_str(),
+                summary.command.clone(),
+            ),
+            (RouteKind::Ask, Some(id)) => {
+                let Some(manifest) = id
+                    .parse()
+                    .ok()
+                    .and_then(|id| self.workspace.manifest(&id).ok())
+                else {
+                    return false;
+                };
+                for finding in manifest.tally.iter().flat_map(|tally| &tally.findings) {
+                    let raised = &finding.raised;
+                    put(
+                        HitKind::Finding,
+                        id,
+                        format!(
+                            "{} {}: {}\n{}",
+                            raised.severity,
+                            raised.place(),
+                            raised.claim,
+                            raised.rationale
+                        ),
+                    );
+                }
+                true
+            }
+            _ => true,
+        }
+    }
+}

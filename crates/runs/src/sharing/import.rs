@@ -1,0 +1,189 @@
+//! Putting pulled records into the store. Nothing goes in that Belay could not read back.
+
+use belay_council::{Manifest, Usd};
+use belay_records::Digest;
+use belay_store::{Kind, Mark, Run, StepKey, Store};
+use belay_worktree::{RepoPath, Snapshot};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::digests::extended;
+use super::download::Download;
+use super::pack::Label;
+use super::reference::{Holding, Reference};
+use crate::attach::Attachment;
+use crate::command::{CommandEnded, CommandStarted};
+use crate::evidence::{INPUTS, InputsDocument};
+use crate::lifecycle::{Closure, Links};
+use crate::{Error, Note, Observed, Prompt, Result, Round, Step, Stored};
+
+/// Call its methods inside a transaction.
+pub(super) struct Import<'a> {
+    store: &'a Store,
+    download: &'a Download<'a>,
+    run: &'a Run,
+    /// How many entries the run has already.
+    present: u32,
+    entries: u32,
+    digest: Option<Digest>,
+    steps: u32,
+}
+
+impl<'a> Import<'a> {
+    /// `start` is what the pushes before the first to be added hold.
+    pub fn new(
+        store: &'a Store,
+        download: &'a Download<'a>,
+        run: &'a Run,
+        start: &Holding,
+    ) -> Result<Self> {
+        Ok(Self {
+            store,
+            download,
+            run,
+            present: store.entry_count(run.id)?,
+            entries: start.entries,
+            digest: start.digest,
+            steps: start.steps,
+        })
+    }
+
+    pub fn add(
+        &mut self,
+        Reference {
+            packs,
+            holding,
+            push,
+            ..
+        }: &Reference,
+    ) -> Result<()> {
+        let is_outdated = holding.entries < self.present;
+        self.download
+            .each_record(packs, |label, body| match label {
+                Label::Entry { kind } => self.add_entry(kind, body),
+                Label::File if self.entries > self.present => self.add_file(body),
+                Label::Round if !is_outdated => self.add_round(body),
+                Label::Green if !is_outdated => self.set_green(body),
+                _ => Ok(()),
+            })?;
+        match (self.entries, self.digest, self.steps)
+            == (holding.entries, holding.digest, holding.steps)
+            && self.steps > 0
+        {
+            true => Ok(()),
+            false => Err(self.damaged(format_args!("push {push} does not hold what it says"))),
+        }
+    }
+
+    fn damaged(&self, what: impl std::fmt::Display) -> Error {
+        self.download
+            .damaged(format_args!("in {}, {what}", self.run.slug))
+    }
+
+    fn read<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {
+        serde_json::from_slice(body)
+            .map_err(|error| self.damaged(format_args!("a record cannot be read: {error}")))
+    }
+
+    /// Its text is kept as it is, so that both copies keep one digest.
+    fn add_entry(&mut self, kind: Kind, body: &[u8]) -> Result<()> {
+        (self.entries, self.digest) = (
+            self.entries.saturating_add(1),
+            Some(extended(self.digest, kind, body)),
+        );
+        self.steps = self.steps.saturating_add(u32::from(kind == Kind::Step));
+        if self.entries <= self.present {
+            return Ok(());
+        }
+        let (store, run, text) = (self.store, self.run.id, self.read::<Box<RawValue>>(body)?);
+        match kind {
+            Kind::Step => {
+                let step: Step = self.read(body)?;
+                let id = &step.checkpoint.id;
+                if step.number != self.steps
+                    || store
+                        .steps_by_id::<Step>(run, id.as_str())?
+                        .first()
+                        .is_some_and(|other| other.checkpoint.id == *id)
+                {
+                    return Err(self.damaged(format_args!("step {} is out of order", step.number)));
+                }
+                return Ok(store.append_step(
+                    run,
+                    &StepKey {
+                        number: step.number,
+                        id,
+                        marks: &step.marks(),
+                    },
+                    &text,
+                )?);
+            }
+            Kind::Receipt => {
+                let stored: Stored = self.read(body)?;
+                store.append(run, kind, &text)?;
+                return Ok(store.key_receipt(run, &stored.key(self.inputs_of(&stored)?))?);
+            }
+            Kind::Note => _ = self.read::<Note>(body)?,
+            Kind::Attachment => _ = self.read::<Attachment>(body)?,
+            Kind::Links => _ = self.read::<Links>(body)?,
+            Kind::CommandStarted => _ = self.read::<CommandStarted>(body)?,
+            Kind::CommandEnded => _ = self.read::<CommandEnded>(body)?,
+            Kind::Closure => _ = self.read::<Closure>(body)?,
+            Kind::Prompt => _ = self.read::<Prompt>(body)?,
+            Kind::Observed => _ = self.read::<Observed>(body)?,
+            Kind::Cost => _ = self.read::<Usd>(body)?,
+            // The controller reads these only once the run has a worktree.
+            Kind::Control | Kind::Result => {}
+        }
+        Ok(store.append(run, kind, &text)?)
+    }
+
+    /// From the receipt's own document, so that it counts for no other content.
+    fn inputs_of(&self, stored: &Stored) -> Result<Option<Digest>> {
+        let (artifact, mut bytes) = (stored.receipt.artifacts.get(INPUTS), Vec::new());
+        match artifact {
+            Some(artifact) if self.store.copy_blob(&artifact.digest, &mut bytes)? => {
+                let inputs: InputsDocument = self.read(&bytes)?;
+                Ok(inputs.unpinned.is_empty().then_some(inputs.digest))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn add_file(&self, body: &[u8]) -> Result<()> {
+        let mut parts = body.splitn(2, |&byte| byte == 0);
+        let (path, row) = (parts.next().unwrap_or_default(), parts.next());
+        if RepoPath::new(path).is_none_or(|path| path.may_enter_git()) {
+            return Err(self.damaged(format_args!(
+                "the path {} would leave the worktree",
+                String::from_utf8_lossy(path)
+            )));
+        }
+        let rows = Vec::from_iter(row.map(|row| (path.to_vec(), row.to_vec())));
+        Snapshot::from_rows(None, rows).map_err(|error| self.damaged(error))?;
+        Ok(self.store.set_file(self.run.id, self.steps, path, row)?)
+    }
+
+    fn add_round(&self, body: &[u8]) -> Result<()> {
+        let (round, manifest): (Round, Manifest) = self.read(body)?;
+        Ok(self
+            .store
+            .add_review(self.run.id, round.id.as_str(), &round, &manifest)?)
+    }
+
+    fn set_green(&self, body: &[u8]) -> Result<()> {
+        let (store, run) = (self.store, self.run.id);
+        let old = store
+            .marked_between(run, Mark::Green, 1, self.steps)?
+            .into_iter()
+            .map(|step| (step, false));
+        let new = self
+            .read::<Vec<u32>>(body)?
+            .into_iter()
+            .filter(|step| (1..=self.steps).contains(step))
+            .map(|step| (step, true));
+        Ok(old
+            .chain(new)
+            .try_for_each(|(step, is_set)| store.set_mark(run, Mark::Green, step, is_set))?)
+    }
+}

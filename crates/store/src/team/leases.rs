@@ -1,0 +1,144 @@
+//! Who is at work on which shared item. Only the server's clock counts.
+
+use std::time::Duration;
+
+use tokio_postgres::Row;
+
+use super::{Result, Team};
+
+/// One process of `belay drive`.
+pub struct Worker {
+    pub repository: String,
+    pub id: String,
+    pub machine: String,
+    /// For how long a lease holds unless it is renewed.
+    pub term: Duration,
+}
+
+/// Grows with each lease on an item, so an earlier holder's requests match nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Fence(i64);
+
+pub struct SharedItem {
+    pub name: String,
+    pub push: u32,
+    /// No worker has found it at rest since its last push.
+    pub is_moving: bool,
+    pub is_leased: bool,
+}
+
+impl Team {
+    pub fn share(&self, repository: &str, name: &str, push: u32) -> Result<()> {
+        let sql = "INSERT INTO belay.items AS old (repository, name, push) VALUES ($1, $2, $3)
+                   ON CONFLICT (repository, name) DO UPDATE SET push = $3, rested = 0 WHERE old.leased_until <= now()";
+        self.query(sql, &[&repository, &name, &i64::from(push)])
+            .map(drop)
+    }
+
+    /// Those that are moving, and those in `names`; the oldest first.
+    pub fn items(&self, repository: &str, names: &[String]) -> Result<Vec<SharedItem>> {
+        let sql = "SELECT name, push, rested < push AS is_moving, leased_until > now() AS is_leased FROM belay.items
+                   WHERE repository = $1 AND (rested < push OR name = ANY ($2)) ORDER BY added_at";
+        let read = |row: &Row| {
+            Ok(SharedItem {
+                name: self.column(row, "name")?,
+                push: self
+                    .column::<i64>(row, "push")?
+                    .try_into()
+                    .unwrap_or(u32::MAX),
+                is_moving: self.column(row, "is_moving")?,
+                is_leased: self.column(row, "is_leased")?,
+            })
+        };
+        self.query(sql, &[&repository, &names])?
+            .iter()
+            .map(read)
+            .collect()
+    }
+
+    /// Counts the worker among those that share the bound, for one term.
+    pub fn attend(&self, worker: &Worker) -> Result<()> {
+        let sql = "INSERT INTO belay.workers VALUES ($1, $2, now() + make_interval(secs => $3))
+                   ON CONFLICT (repository, worker) DO UPDATE SET alive_until = excluded.alive_until";
+        self.query(
+            sql,
+            &[&worker.repository, &worker.id, &worker.term.as_secs_f64()],
+        )
+        .map(drop)
+    }
+
+    pub fn leave(&self, worker: &Worker) -> Result<()> {
+        let sql = "DELETE FROM belay.workers WHERE repository = $1 AND worker = $2";
+        self.query(sql, &[&worker.repository, &worker.id]).map(drop)
+    }
+
+    /// `None` if another has it, or the repository's workers hold `at_once` items, or this one its share.
+    pub fn lease(
+        &self,
+        worker: &Worker,
+        name: &str,
+        at_once: u32,
+        even_at_rest: bool,
+    ) -> Result<Option<Fence>> {
+        let Worker {
+            repository,
+            id,
+            machine,
+            term,
+        } = worker;
+        let sql = "SELECT belay.lease($1, $2, $3, $4, $5, $6, $7) AS fence";
+        let rows = self.query(
+            sql,
+            &[
+                repository,
+                &name,
+                id,
+                machine,
+                &term.as_secs_f64(),
+                &i64::from(at_once),
+                &even_at_rest,
+            ],
+        )?;
+        let fence = rows
+            .first()
+            .map(|row| self.column::<Option<i64>>(row, "fence"))
+            .transpose()?;
+        Ok(fence.flatten().map(Fence))
+    }
+
+    /// Returns whether the lease still held. One that has run out is never revived.
+    pub fn renew(&self, worker: &Worker, name: &str, fence: Fence) -> Result<bool> {
+        let sql = "UPDATE belay.items SET leased_until = clock_timestamp() + make_interval(secs => $5)
+                   WHERE repository = $1 AND name = $2 AND worker = $3 AND fence = $4 AND leased_until > clock_timestamp()
+                   RETURNING 1";
+        let rows = self.query(
+            sql,
+            &[
+                &worker.repository,
+                &name,
+                &worker.id,
+                &fence.0,
+                &worker.term.as_secs_f64(),
+            ],
+        )?;
+        Ok(!rows.is_empty())
+    }
+
+    /// With `rested`, the push at which nothing was left to do.
+    pub fn release(
+        &self,
+        worker: &Worker,
+        name: &str,
+        fence: Fence,
+        rested: Option<u32>,
+    ) -> Result<()> {
+        let sql = "UPDATE belay.items SET leased_until = '-infinity', rested = $5, push = greatest(push, $5)
+                   WHERE repository = $1 AND name = $2 AND worker = $3 AND fence = $4";
+        let rested = i64::from(rested.unwrap_or(0));
+        self.query(
+            sql,
+            &[&worker.repository, &name, &worker.id, &fence.0, &rested],
+        )
+        .map(drop)
+    }
+}

@@ -1,0 +1,66 @@
+//! Which run here is which on a remote, and how far the two agreed when they last met.
+
+use belay_records::Slug;
+use rusqlite::Params;
+
+use crate::{Error, Result, RunId, Store};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tracked {
+    /// On the remote.
+    pub name: Slug,
+    pub run: RunId,
+    /// The number of the last push that this store has.
+    pub push: u32,
+    /// How many journal entries that push ended with.
+    pub entries: u32,
+}
+
+impl Store {
+    /// Call inside [`Store::write`].
+    pub fn track(&self, remote: &str, tracked: &Tracked) -> Result<()> {
+        let Tracked {
+            name,
+            run,
+            push,
+            entries,
+        } = tracked;
+        let sql = "INSERT OR REPLACE INTO tracked VALUES (?, ?, ?, ?, ?)";
+        self.db
+            .execute(sql, (remote, name.as_str(), run.0, push, entries))?;
+        Ok(())
+    }
+
+    pub fn tracked_run(&self, remote: &str, run: RunId) -> Result<Option<Tracked>> {
+        Ok(self.select_tracked("AND run = ?", (remote, run.0))?.pop())
+    }
+
+    pub fn tracked_name(&self, remote: &str, name: &Slug) -> Result<Option<Tracked>> {
+        Ok(self
+            .select_tracked("AND name = ?", (remote, name.as_str()))?
+            .pop())
+    }
+
+    pub fn all_tracked(&self, remote: &str) -> Result<Vec<Tracked>> {
+        self.select_tracked("", [remote])
+    }
+
+    fn select_tracked(&self, clause: &str, values: impl Params) -> Result<Vec<Tracked>> {
+        let sql = format!("SELECT name, run, push, entries FROM tracked WHERE remote = ? {clause}");
+        let mut select = self.db.prepare_cached(&sql)?;
+        let rows = select.query_map(values, |row| <(String, i64, u32, u32)>::try_from(row))?;
+        rows.map(|row| {
+            let (name, run, push, entries) = row?;
+            let name = name
+                .parse::<Slug>()
+                .map_err(|error| Error::Damaged(error.to_string()))?;
+            Ok(Tracked {
+                name,
+                run: RunId(run),
+                push,
+                entries,
+            })
+        })
+        .collect()
+    }
+}

@@ -1,0 +1,178 @@
+use std::io::{self, Write};
+
+use belay_records::Slug;
+use belay_runs::text::{count, list};
+use belay_runs::{PullOutcome, Pulled, State};
+use serde::Serialize;
+
+use super::App;
+use crate::failure::{Failure, Outcome};
+use crate::ui::{Cell, Paint, Table, Tone};
+
+/// Bring a run from a remote into this repository's store, or every run
+///
+/// It changes no file and no branch. `belay fork last DIR` then goes on with the run that you named.
+/// A run that went another way here stays as it is, and the other copy gets a name of its own.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay pull add-retry && belay fork last ../add-retry
+  belay pull --remote /mnt/shared/runs")]
+pub struct Args {
+    /// Its name on the remote
+    #[arg(conflicts_with = "run")]
+    slug: Option<Slug>,
+    /// A name under [remotes] in your configuration, a folder or an s3:// URL
+    #[arg(long, value_name = "NAME|URL")]
+    remote: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Received {
+    remote: String,
+    repository: String,
+    runs: Vec<Pulled>,
+    /// One that cannot be pulled keeps no other from it.
+    failed: Vec<Refused>,
+}
+
+#[derive(Serialize)]
+struct Refused {
+    name: Slug,
+    error: Failure,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let remote = app.visit()?.remote(self.remote.as_deref())?;
+        let (workspace, named) = (app.create()?, self.slug.or(app.location.run.clone()));
+        let (mut runs, mut failed) = (
+            Vec::from_iter(
+                named
+                    .as_ref()
+                    .map(|name| workspace.pull(&remote, name))
+                    .transpose()?,
+            ),
+            Vec::new(),
+        );
+        for name in if named.is_none() {
+            remote.names()?
+        } else {
+            Vec::new()
+        } {
+            match workspace.pull_among_all(&remote, &name) {
+                Ok(pulled) => runs.extend(pulled),
+                Err(error) if error.is_of_one_run() => failed.push(Refused {
+                    name,
+                    error: error.into(),
+                }),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let received = Received {
+            remote: remote.label().to_owned(),
+            repository: remote.repository,
+            runs,
+            failed,
+        };
+        app.answer(received.failed.is_empty(), &received, |out, paint| {
+            write(out, paint, &received, named.is_some())
+        })
+    }
+}
+
+fn write(out: &mut dyn Write, paint: Paint, received: &Received, is_named: bool) -> io::Result<()> {
+    let Received {
+        remote,
+        repository,
+        runs,
+        failed,
+    } = received;
+    let (mut table, is_old) = (Table::default(), |pulled: &Pulled| {
+        !is_named && pulled.outcome == PullOutcome::UpToDate
+    });
+    for pulled in runs.iter().filter(|pulled| !is_old(pulled)) {
+        table.row([
+            paint.tone(Tone::Strong, &pulled.run),
+            Cell::join(lines(paint, pulled, is_named), "\n"),
+        ]);
+    }
+    for Refused { name, error } in failed {
+        table.row([
+            paint.tone(Tone::Strong, name),
+            Cell::join(
+                [
+                    paint.tone(Tone::Bad, &error.message),
+                    paint.prose(&error.hint),
+                ],
+                "\n",
+            ),
+        ]);
+    }
+    table.write(out, 0)?;
+    match runs.iter().filter(|pulled| is_old(pulled)).count() {
+        0 if runs.is_empty() && failed.is_empty() => writeln!(
+            out,
+            "{}",
+            paint.plain(format!("No run of {repository} was pushed to {remote}."))
+        ),
+        0 => Ok(()),
+        old => writeln!(out, "Up to date already: {}.", count(old, "run")),
+    }
+}
+
+fn lines(paint: Paint, pulled: &Pulled, is_named: bool) -> Vec<Cell> {
+    let Pulled {
+        run,
+        name,
+        machine,
+        state,
+        step,
+        ..
+    } = pulled;
+    let what = match pulled.outcome {
+        PullOutcome::UpToDate => "up to date".to_owned(),
+        PullOutcome::Ahead => "has more here than there".to_owned(),
+        _ => format!(
+            "{} from {machine}",
+            count(pulled.new_steps as usize, "new step")
+        ),
+    };
+    let mut lines = vec![paint.plain(format!("{what} · {state} at step {step}"))];
+    if pulled.outcome == PullOutcome::Apart {
+        lines.push(paint.tone(
+            Tone::Warn,
+            format!("{name} here is another line of work, and stays as it is"),
+        ));
+    }
+    if pulled.has_worktree || *state != State::Open {
+        return lines;
+    }
+    if !pulled.missing_commits.is_empty() {
+        let branch = pulled
+            .branch
+            .as_ref()
+            .map(|branch| format!(", of the branch {branch}"))
+            .unwrap_or_default();
+        lines.push(paint.tone(
+            Tone::Warn,
+            format!(
+                "first fetch {} with git{branch}",
+                list(&pulled.missing_commits)
+            ),
+        ));
+    }
+    if !pulled.missing_files.is_empty() {
+        let words = format!(
+            "uncommitted and not pushed: {}; `belay push --snapshots` on {machine} sends them",
+            list(&pulled.missing_files)
+        );
+        lines.push(paint.tone(Tone::Warn, words));
+    }
+    let which = if is_named {
+        String::new()
+    } else {
+        format!(" --run {run}")
+    };
+    lines.push(paint.tone(Tone::Accent, format!("belay{which} fork last ../{run}")));
+    lines
+}

@@ -1,0 +1,179 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use belay_control::Controller;
+use belay_runs::text::{count, list};
+use belay_runs::{Cargo, PushOutcome, Pushed, Selection, TeamSettings};
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::App;
+use crate::failure::{Failure, Outcome};
+use crate::ui::{Paint, Table, Tone};
+
+/// Send this run's journal, receipts, output and reviews to a remote
+///
+/// It sends only what the remote lacks, and no commit: those go by `git push`. With a team in your
+/// configuration, the run also joins the team's feed and search.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay push
+  belay push --snapshots          Hand the work over, with what is uncommitted
+  belay --run add-retry push --remote s3://runs/belay")]
+pub struct Args {
+    /// Also send uncommitted files and attachments, unless a scan finds a secret in one
+    #[arg(long)]
+    snapshots: bool,
+    /// Send this file or folder whatever the scan finds in it
+    #[arg(long, value_name = "PATH", requires = "snapshots")]
+    allow: Vec<PathBuf>,
+    /// A name under [remotes] in your configuration, a folder or an s3:// URL
+    #[arg(long, value_name = "NAME|URL")]
+    remote: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Sent {
+    #[serde(flatten)]
+    pushed: Pushed,
+    /// The database in which it was indexed.
+    team: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let workspace = app.open()?;
+        let remote = workspace.remote(self.remote.as_deref())?;
+        let team = TeamSettings::load()?
+            .map(|team| team.database())
+            .transpose()?;
+        let allowed = match workspace.select(&self.allow)? {
+            Selection::Only(paths) => paths,
+            Selection::Everything if self.allow.is_empty() => Vec::new(),
+            Selection::Everything => {
+                return Err(belay_runs::Error::usage(
+                    "--allow names the whole worktree",
+                    "Name each file that holds no secret.",
+                )
+                .into());
+            }
+        };
+        let cargo = if self.snapshots {
+            Cargo::Snapshots { allowed: &allowed }
+        } else {
+            Cargo::Nothing
+        };
+        let run = workspace.run_to_push(cargo)?;
+        let pushed = workspace.push(&remote, &run, cargo)?;
+        // Whoever has its files knows better how it stands.
+        let knows_best = pushed.outcome == PushOutcome::Pushed
+            || pushed.outcome == PushOutcome::UpToDate && !run.is_away();
+        let team = team.filter(|_| knows_best);
+        if let Some(team) = &team {
+            let told = Controller::new(workspace)
+                .and_then(|controller| controller.tell_team(team, &remote, &pushed));
+            told.map_err(Failure::from).map_err(|failure| {
+                let message = format!(
+                    "{} is pushed, but not in the team's feed: {}",
+                    pushed.run, failure.message
+                );
+                Failure::new(
+                    failure.code,
+                    message,
+                    format!("{} Then push again.", failure.hint),
+                )
+            })?;
+        }
+        let sent = Sent {
+            pushed,
+            team: team.map(|team| team.label().to_owned()),
+        };
+        app.print(&sent, |out, paint| write(out, paint, &sent, self.snapshots))
+    }
+}
+
+fn write(
+    out: &mut dyn Write,
+    paint: Paint,
+    Sent { pushed, team }: &Sent,
+    with_snapshots: bool,
+) -> io::Result<()> {
+    let (run, name, step) = (
+        paint.tone(Tone::Strong, &pushed.run),
+        &pushed.name,
+        pushed.step,
+    );
+    let remote = paint.plain(&pushed.remote);
+    match pushed.outcome {
+        PushOutcome::Pushed => {
+            let steps = count(pushed.new_steps as usize, "new step");
+            writeln!(
+                out,
+                "Pushed {run} up to step {step} to {remote}: {steps}, {}.",
+                HumanBytes(pushed.bytes)
+            )?
+        }
+        PushOutcome::UpToDate => writeln!(out, "{remote} has {run} up to step {step} already.")?,
+        PushOutcome::Behind => {
+            let advice = paint.prose(format!("`belay pull {name}` brings the rest."));
+            return writeln!(out, "{remote} has all of {run}, and more. {advice}");
+        }
+    }
+    let mut table = Table::default();
+    let mut row = |label: &str, cell| table.row([paint.tone(Tone::Faint, label), cell]);
+    if *name != pushed.run {
+        row(
+            "name",
+            paint.tone(
+                Tone::Warn,
+                format!("it is called {name} there, since another line of work has its name"),
+            ),
+        );
+    }
+    match (pushed.has_files, with_snapshots) {
+        (true, _) => {}
+        (false, false) => row(
+            "files",
+            paint.prose("what is uncommitted stays here; `--snapshots` sends it"),
+        ),
+        (false, true) => row(
+            "files",
+            paint.tone(
+                Tone::Warn,
+                "some were pulled without their content, which only their own machine can push",
+            ),
+        ),
+    }
+    if !pushed.withheld.is_empty() {
+        row(
+            "withheld",
+            paint.tone(
+                Tone::Warn,
+                format!(
+                    "earlier versions that may hold a secret: {}",
+                    list(&pushed.withheld)
+                ),
+            ),
+        );
+    }
+    if !pushed.without_output.is_empty() {
+        row(
+            "missing",
+            paint.tone(
+                Tone::Warn,
+                format!(
+                    "the store has lost the output of {}",
+                    list(&pushed.without_output)
+                ),
+            ),
+        );
+    }
+    if let Some(team) = team {
+        row("team", paint.plain(team));
+    }
+    row(
+        "elsewhere",
+        paint.tone(Tone::Accent, format!("belay pull {name}")),
+    );
+    table.write(out, 2)
+}

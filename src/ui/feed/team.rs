@@ -1,0 +1,134 @@
+//! The feed of every run that the team has pushed.
+
+use std::io::{self, Write};
+
+use belay_control::{TeamFeed, TeamRow};
+use belay_records::internal::control::{Actor, Reason, ViewItem};
+use belay_runs::text::{count, list, one_line};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{TITLE_SHOWN, dollars, reason, tone};
+use crate::ui::time::ago;
+use crate::ui::{Cell, Paint, Table, Tone};
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    runs: Vec<Entry<'a>>,
+    unread: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    repository: &'a str,
+    run: String,
+    machine: &'a str,
+    pushed_at: Timestamp,
+    leased_to: Option<&'a str>,
+    view: &'a ViewItem,
+}
+
+pub fn document(feed: &TeamFeed) -> Document<'_> {
+    let runs = feed.rows.iter().map(|shared| Entry {
+        repository: &shared.repository,
+        run: shared.row.name.word(),
+        machine: &shared.machine,
+        pushed_at: shared.pushed_at,
+        leased_to: shared.leased_to.as_deref(),
+        view: &shared.row.view,
+    });
+    Document {
+        runs: runs.collect(),
+        unread: &feed.unread,
+    }
+}
+
+pub fn heading(actor: Actor) -> &'static str {
+    match actor {
+        Actor::Maintainer => "Waiting for a person",
+        other => super::heading(other),
+    }
+}
+
+/// `pushed 2 hours ago from laptop · 3 Runs · $0.40`
+pub fn about(
+    TeamRow {
+        row,
+        machine,
+        pushed_at,
+        ..
+    }: &TeamRow,
+) -> String {
+    let mut about = vec![format!("pushed {} from {machine}", ago(*pushed_at))];
+    about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "Run")));
+    about.extend(row.view.cost_usd.map(dollars));
+    about.join(" · ")
+}
+
+/// As of its last push, unless that would show work under way which nobody is doing.
+pub fn why(shared: &TeamRow) -> (Tone, String) {
+    let (row, words) = (&shared.row, reason::in_words(&shared.row, &shared.bounds));
+    match &shared.leased_to {
+        Some(machine) => (tone(row), format!("{words}, on {machine}")),
+        None if shared.is_shared && row.view.reason == Reason::RunActive => (
+            Tone::Warn,
+            "its worker has gone; `belay drive --team` goes on with it".to_owned(),
+        ),
+        None => (tone(row), words),
+    }
+}
+
+pub fn unread(feed: &TeamFeed) -> Option<String> {
+    (!feed.unread.is_empty()).then(|| {
+        format!(
+            "Not shown, since a later belay pushed them: {}.",
+            list(&feed.unread)
+        )
+    })
+}
+
+pub fn write(out: &mut dyn Write, paint: Paint, feed: &TeamFeed) -> io::Result<()> {
+    for group in feed
+        .rows
+        .chunk_by(|a, b| a.row.view.next_actor == b.row.view.next_actor)
+    {
+        writeln!(
+            out,
+            "{}",
+            paint.tone(Tone::Strong, heading(group[0].row.view.next_actor))
+        )?;
+        let mut table = Table::default();
+        for shared in group {
+            let title = shared
+                .row
+                .view
+                .untrusted
+                .title
+                .as_ref()
+                .map(|title| paint.plain(one_line(title, TITLE_SHOWN)));
+            let (tone, words) = why(shared);
+            let place = paint.tone(
+                Tone::Faint,
+                format!("{} · {}", shared.repository, about(shared)),
+            );
+            let lines = title.into_iter().chain([paint.tone(tone, words), place]);
+            table.row([
+                paint.tone(Tone::Strong, &shared.row.name),
+                Cell::join(lines, "\n"),
+            ]);
+        }
+        table.write(out, 2)?;
+        writeln!(out)?;
+    }
+    if let Some(words) = unread(feed) {
+        writeln!(out, "{}", paint.tone(Tone::Warn, words))?;
+    }
+    let advice = match feed.rows.is_empty() {
+        true => "No such run is open in the team. `belay push` adds one.",
+        false => {
+            "Each is as it was last pushed. `belay pull RUN` in a clone of its repository brings it."
+        }
+    };
+    writeln!(out, "{}", paint.prose(advice))
+}

@@ -5,24 +5,19 @@ use std::process::ExitCode;
 
 use belay_records::Slug;
 use belay_runs::{ErrorCode, text};
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 
-use crate::commands::Command;
+use crate::commands::{Command, GROUPS};
 use crate::failure::{Failure, USAGE_EXIT};
 
-/// Record what a coding agent does to a repository, so the work can be resumed, rewound and closed
+/// Record what coding agents do, so the work can be resumed, rewound and proved
 #[derive(Debug, Parser)]
 #[command(name = "belay", version, max_term_width = 100)]
-#[command(after_help = "Examples:
-  belay demo            See the whole loop in a temporary repository
-  belay init            Have your agents recorded in this repository
-  belay run -- aider    Record any other program
-  belay check           Run the tests, and keep the proof
-  belay next            See who acts next on every open run
-  belay rewind 4        Put the files back as they were at step 4
-
-A STEP is a step number, a checkpoint id or its prefix, `last`, `last-green` or `before-rewind`.")]
+#[command(
+    after_help = "Start with `belay demo`, which touches nothing of yours, and then `belay init`.
+`belay help COMMAND` has the details and examples."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -48,9 +43,29 @@ pub struct Global {
 }
 
 impl Cli {
+    /// The command line, with its commands under headings in `--help`.
+    pub fn grouped() -> clap::Command {
+        let (command, mut listing) = (Self::command(), String::new());
+        let styles = command.get_styles();
+        let (header, literal) = (*styles.get_header(), *styles.get_literal());
+        for sub in command.get_subcommands() {
+            let (name, about) = (sub.get_name(), sub.get_about().cloned().unwrap_or_default());
+            if let Some((heading, _)) = GROUPS.iter().find(|(_, first)| *first == name) {
+                listing += &format!("\n{header}{heading}:{header:#}\n");
+            }
+            listing += &format!("  {literal}{name:<12}{literal:#} {about}\n");
+        }
+        command.help_template(format!(
+            "{{about}}\n\n{{usage-heading}} {{usage}}\n{listing}\n{header}Options:{header:#}\n{{options}}{{after-help}}"
+        ))
+    }
+
     /// Prints help or a usage error itself, and then returns the status to exit with.
     pub fn from_environment() -> Result<Self, ExitCode> {
-        Self::try_parse().map_err(|error| {
+        // Only help needs the groups, so they are laid out once parsing has failed.
+        let parsed = Self::try_parse()
+            .map_err(|error| Self::grouped().try_get_matches().err().unwrap_or(error));
+        parsed.map_err(|error| {
             if !error.use_stderr() {
                 let _ = error.print();
                 return ExitCode::SUCCESS;

@@ -7,6 +7,8 @@ mod doctor;
 mod executable;
 mod failure;
 mod hooks;
+#[cfg(test)]
+mod manual;
 mod mcp;
 mod setup;
 mod ui;
@@ -21,6 +23,7 @@ use crate::failure::Failure;
 use crate::hooks::Hook;
 
 fn main() -> ExitCode {
+    belay_platform::grow_heap_in_large_steps();
     if let Some(hook) = Hook::from_installed_command() {
         hook.run();
         return ExitCode::SUCCESS;

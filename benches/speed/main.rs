@@ -5,6 +5,7 @@ mod checks;
 mod control;
 mod documents;
 mod forge;
+mod growth;
 mod hooks;
 #[allow(dead_code)]
 #[path = "../../tests/cli/support/http.rs"]
@@ -25,15 +26,30 @@ mod services;
 mod sharing;
 mod steps;
 
+use crate::repository::Repository;
+
 fn main() {
     if let Ok(steps) = std::env::var(pages::RECORD_VARIABLE) {
         return pages::record(steps.parse().unwrap());
     }
-    // Cargo passes `--bench`; any other argument names the one part to run.
-    let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
-    let parts: [(&str, fn()); 14] = [
-        ("step-5000", || steps::on_tree(5_000)),
-        ("step-50000", || steps::on_tree(50_000)),
+    // Cargo passes `--bench`; any other arguments name the parts to run.
+    let wanted = Vec::from_iter(
+        std::env::args()
+            .skip(1)
+            .filter(|word| !word.starts_with('-')),
+    );
+    let parts: [(&str, fn()); 20] = [
+        ("step-5000", || {
+            steps::on_tree(&Repository::with_files(5_000))
+        }),
+        ("step-50000", || {
+            steps::on_tree(&Repository::with_files(50_000))
+        }),
+        ("step-linux", steps::on_linux),
+        ("history", growth::long_history),
+        ("uncommitted", growth::many_uncommitted),
+        ("store", growth::of_the_store),
+        ("tenfold", growth::tenfold),
         ("hook", hooks::without_a_step),
         ("large-loose", || steps::large_file(false)),
         ("large-packed", || steps::large_file(true)),
@@ -46,9 +62,10 @@ fn main() {
         ("forge", forge::quota),
         ("push", sharing::one_more_step),
         ("team", sharing::team_feed),
+        ("idle", steps::watching),
     ];
     for (name, part) in parts {
-        if filter.as_ref().is_none_or(|filter| name == filter) {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             println!("\n{name}");
             part();
         }

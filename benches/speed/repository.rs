@@ -20,8 +20,7 @@ pub struct Repository {
 impl Repository {
     /// One commit of `files` files of about 2 KB, packed as after a clone.
     pub fn with_files(files: usize) -> Self {
-        let home = TempDir::with_prefix("belay-bench-").unwrap();
-        let repository = Self { home };
+        let repository = Self::empty();
         let mut random = fastrand::Rng::with_seed(1);
         for number in 0..files {
             let path = repository.path(&Self::file(number));
@@ -29,14 +28,46 @@ impl Repository {
             let lines = (0..64).map(|_| format!("let value = {};\n", random.u64(..)));
             fs::write(path, lines.collect::<String>()).unwrap();
         }
+        repository.committed()
+    }
+
+    /// The files of a tar archive, and the one that [`Self::edit`] edits.
+    pub fn of_archive(archive: &str) -> Self {
+        let repository = Self::empty();
+        let edited = repository.path(&Self::file(0));
+        fs::create_dir_all(edited.parent().unwrap()).unwrap();
+        fs::write(edited, "").unwrap();
+        measure::run(
+            repository
+                .command("tar", "--strip-components 1 -xf")
+                .arg(archive),
+        );
+        // Debian's own rules, at the end, would hide every new file.
+        let rules = fs::read_to_string(repository.path(".gitignore")).unwrap();
+        fs::write(
+            repository.path(".gitignore"),
+            rules.split("# Debian packaging").next().unwrap(),
+        )
+        .unwrap();
+        repository.committed()
+    }
+
+    fn empty() -> Self {
+        Self {
+            home: TempDir::with_prefix("belay-bench-").unwrap(),
+        }
+    }
+
+    fn committed(self) -> Self {
+        let repository = self;
         // Git reads again any file written in the same second as its index; let it be at its best.
         std::thread::sleep(Duration::from_millis(1100));
         repository.git("init -q");
-        repository.git("-c core.looseCompression=0 add .");
+        repository.git("-c core.looseCompression=0 add --force .");
         repository.git(
             "-c user.name=Bench -c user.email=bench@belay.invalid -c gc.auto=0 commit -qm base",
         );
-        repository.git("-c pack.window=0 repack -adq");
+        repository.git("-c pack.window=0 -c pack.compression=1 repack -adq");
         measure::run(&mut Command::new("sync"));
         repository
     }

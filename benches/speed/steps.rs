@@ -10,8 +10,28 @@ use crate::repository::{Repository, megabytes};
 const ROUNDS: usize = 90;
 const IDLE_SECONDS: u32 = 60;
 
-pub fn on_tree(files: usize) {
-    let repository = Repository::with_files(files);
+pub fn on_linux() {
+    let archive = std::env::var("BELAY_BENCH_LINUX");
+    let repository = Repository::of_archive(
+        &archive.expect("this part needs the path of Debian's linux-source archive"),
+    );
+    let files = repository
+        .command("git", "ls-files")
+        .output()
+        .unwrap()
+        .stdout;
+    report(
+        "files",
+        files
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count()
+            .to_string(),
+    );
+    on_tree(&repository);
+}
+
+pub fn on_tree(repository: &Repository) {
     let first = repository.belay("checkpoint");
     let stored = megabytes(&repository.path(".git/belay"));
     let tree = megabytes(&repository.path("")) - megabytes(&repository.path(".git"));
@@ -49,7 +69,7 @@ pub fn on_tree(files: usize) {
                 repository.hook("PreToolUse", "Bash");
                 after_edit(&|| repository.hook("PostToolUse", "Bash").wall)
             },
-            &|| after_edit(&|| shadow_commit(&repository)),
+            &|| after_edit(&|| shadow_commit(repository)),
         ],
     );
     let beside = |time: f64| format!("{time:.1} ms, {:.2}x", time / status);
@@ -64,7 +84,11 @@ pub fn on_tree(files: usize) {
         .peak_megabytes
         .max(repository.belay("checkpoint").peak_megabytes);
     report("peak memory of a checkpoint", format!("{peak:.0} MB"));
+}
 
+pub fn watching() {
+    let repository = Repository::with_files(50_000);
+    repository.belay("checkpoint");
     // The short run pays for starting, the first and last steps and setting up the watches.
     let short = repository.belay("run --json -- sleep 3");
     let long = repository.belay(&format!("run --json -- sleep {}", IDLE_SECONDS + 3));

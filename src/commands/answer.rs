@@ -13,7 +13,7 @@ use crate::ui::feed;
 
 const EVERY_ITEM: &str = "all";
 
-/// Reply to a question in the feed, or hold an item, or pause them all
+/// Reply to a question in the feed, or hold or pause the work
 ///
 /// Only a person can: it is refused to agents and recorded programs.
 #[derive(Debug, clap::Args)]

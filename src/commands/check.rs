@@ -10,7 +10,7 @@ use crate::failure::Outcome;
 use crate::ui::checks::{add_caveats, add_failed_tests, ending, result, state, title};
 use crate::ui::{Cell, Paint, Table, Tone};
 
-/// Run the checks in belay.toml, and store a receipt that binds each result to the content
+/// Run the checks in belay.toml, and bind each result to the content
 ///
 /// It exits with 1 unless each one passes and that result is fresh. With --json, the checks'
 /// output goes to standard error.

@@ -9,7 +9,7 @@ use crate::failure::Outcome;
 use crate::ui::changes::{inline, write_skipped};
 use crate::ui::{Cell, Tone};
 
-/// Take a step now, optionally saying what the goal and the next step are
+/// Take a step now, with a goal and a next step if you like
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay checkpoint

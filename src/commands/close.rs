@@ -7,7 +7,7 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::{Paint, Table, Tone};
 
-/// Write the run's bundle to runs/archive/SLUG.json, and commit that file alone
+/// Write the run's bundle to runs/archive, and commit it alone
 ///
 /// The work must be committed, and every declared check fresh and passing, as must a
 /// review that belay.toml requires. The commit goes through your own `git commit`, with its hooks and

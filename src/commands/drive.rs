@@ -20,7 +20,7 @@ use crate::ui::feed::{self, path_from, reason};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Paint, Table, Tone};
 
-/// Have agents implement, check, review and fix, within bounds, until only a person can act
+/// Have agents implement, review and fix until only you can act
 ///
 /// It starts an author only in a worktree that it opened for a --task, or in that of a run which
 /// you hand over with --run. With either, it exits with 1 unless the work has converged.

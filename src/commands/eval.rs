@@ -10,7 +10,7 @@ use crate::child::catch_ending_signal;
 use crate::failure::Outcome;
 use crate::ui::Tone;
 
-/// Measure a role on cases whose answers are known, and store the score in a receipt
+/// Score a role on cases whose answers are known, in a receipt
 ///
 /// This calls the role once for each case, at your cost. It exits with 1 if the role gave no answer
 /// to some case; a wrong answer only lowers the score.

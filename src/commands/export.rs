@@ -9,7 +9,7 @@ use super::App;
 use crate::failure::{Failure, Outcome};
 use crate::ui::write_json_text;
 
-/// Write out what the store holds, recorded or imported, in the published formats
+/// Write out what the store holds, in the published formats
 ///
 /// It prints one document on each line, or with --json a list; of every run, or of the one that
 /// --run names. `bundle` prints that of the current run, as it stands if the run is still open.

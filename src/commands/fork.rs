@@ -9,7 +9,7 @@ use crate::failure::Outcome;
 use crate::ui::changes::add_left;
 use crate::ui::{Table, Tone};
 
-/// Put a step into a new worktree, with a branch and a run named after it
+/// Put a step into a new worktree, with its own branch and run
 ///
 /// The last step of a run that was pulled goes on as that run, on its own branch if that name is free.
 #[derive(Debug, clap::Args)]

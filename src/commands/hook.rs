@@ -6,7 +6,7 @@ use super::{App, one_of};
 use crate::failure::Outcome;
 use crate::hooks::Hook;
 
-/// Record one event of an agent; `belay init` has the agents call this
+/// Record one event of an agent; `belay init` has agents call this
 ///
 /// It reads the agent's payload on standard input, prints the JSON that the agent expects, and
 /// exits with 0 whatever happens. A failure shows in `belay status`.

@@ -9,7 +9,7 @@ use crate::failure::Outcome;
 use crate::ui::Tone;
 use crate::ui::flaws::write_flaw;
 
-/// Take other programs' checkpoints, run records, council manifests and bundles into the store
+/// Store other programs' checkpoints, receipts, reviews and bundles
 ///
 /// Importing a document twice stores it once. One that is invalid or cut short is named and left
 /// out; the others are still imported, and it exits with 1.

@@ -10,7 +10,9 @@ use crate::failure::Outcome;
 use crate::ui::time::ago;
 use crate::ui::{Cell, Paint, Table, Tone};
 
-/// List the runs of every worktree, most recently used first, then imported and archived ones
+/// List every run: recorded, imported and archived
+///
+/// Those of every worktree come first, in the order of their last use.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   belay list")]

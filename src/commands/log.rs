@@ -13,7 +13,7 @@ use crate::ui::steps::{details, label};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
-/// List the steps, prompts, notes, receipts and reviews of the current run, newest first
+/// List the run's steps, prompts, notes and results, newest first
 ///
 /// With --json, prints the checkpoints, oldest first.
 #[derive(Debug, Default, clap::Args)]
@@ -172,5 +172,9 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
         }
     }
     events_since(&mut table, 0);
-    table.write(out, 2)
+    table.write(out, 2)?;
+    log.thinned.map_or(Ok(()), |step| {
+        let words = format!("`belay gc` has thinned the steps up to {step}: those without a goal may lack their files.");
+        writeln!(out, "{}", paint.prose(words))
+    })
 }

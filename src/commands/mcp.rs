@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use super::App;
 use crate::failure::Outcome;
 
-/// Serve Belay's tools to an agent, over MCP on standard input and output
+/// Serve Belay's tools to an agent, over MCP on standard input
 ///
 /// The tools are status, next, resume, checkpoint, note, check, review, log, diff and verify. They
 /// run declared checks only, and cannot resolve a gate. `belay init` adds this server to each agent.

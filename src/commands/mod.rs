@@ -17,6 +17,7 @@ mod eval;
 mod export;
 mod foreign;
 mod fork;
+mod gc;
 mod hook;
 mod import;
 mod init;
@@ -60,55 +61,78 @@ use crate::failure::{Failure, Outcome};
 use crate::ui::{Bar, Live, Output, Paint, confirm, write_json};
 pub use belay_runs::RECORDING_VARIABLE;
 
+/// The headings of `--help`, each with the first of the commands below that it covers.
+pub const GROUPS: [(&str, &str); 7] = [
+    ("Every day", "status"),
+    ("Record", "init"),
+    ("Look back", "list"),
+    ("Prove and close", "bisect"),
+    ("Hand over", "next"),
+    ("Anyone's records", "validate"),
+    ("Upkeep", "demo"),
+];
+
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    Status(status::Args),
+    Log(log::Args),
+    Check(check::Args),
+    Undo(restore::Undo),
+    Rewind(restore::Rewind),
+    Resume(resume::Args),
+
     Init(init::Args),
     Run(run::Args),
-    Status(status::Args),
-    Next(next::Args),
-    Check(check::Args),
-    Log(log::Args),
-    Ui(ui::Args),
-    Resume(resume::Args),
-    Rewind(restore::Rewind),
-    Undo(restore::Undo),
-    Review(Box<review::Args>),
-    Drive(drive::Args),
-    Answer(answer::Args),
-    Close(close::Args),
-    Verify(verify::Args),
-    Bisect(bisect::Args),
     Start(start::Args),
     Checkpoint(checkpoint::Args),
     Note(note::Args),
     Attach(attach::Args),
+    Fork(fork::Args),
+
     List(list::Args),
     Show(show::Args),
     Diff(diff::Args),
     Search(search::Args),
+    Ui(ui::Args),
     Report(report::Args),
-    Fork(fork::Args),
-    Push(push::Args),
-    Pull(pull::Args),
-    Doctor(doctor::Args),
-    Uninstall(uninstall::Args),
-    Hook(hook::Args),
-    Mcp(mcp::Args),
+
+    Bisect(bisect::Args),
+    Review(Box<review::Args>),
+    Close(close::Args),
+    Verify(verify::Args),
+    Key(key::Args),
+
+    Next(next::Args),
+    Drive(drive::Args),
+    Answer(answer::Args),
     Replay(replay::Args),
     Eval(eval::Args),
+    Push(push::Args),
+    Pull(pull::Args),
+
     Validate(validate::Args),
     Repair(repair::Args),
     Import(import::Args),
     Export(export::Args),
     Schema(schema::Args),
-    Key(key::Args),
+
     Demo(demo::Args),
+    Doctor(doctor::Args),
+    Gc(gc::Args),
+    Uninstall(uninstall::Args),
     Completions(completions::Args),
+    Hook(hook::Args),
+    Mcp(mcp::Args),
 }
 
 impl Command {
     pub fn run(self, app: &mut App) -> Outcome {
+        // A hook finds its worktree in its payload, and the demo touches nothing outside its own.
+        if !matches!(self, Self::Hook(_) | Self::Demo(_) | Self::Completions(_)) {
+            restore::finish_killed(app);
+        }
         match self {
+            Self::Gc(args) => args.run(app),
             Self::Init(args) => args.run(app),
             Self::Doctor(args) => args.run(app),
             Self::Uninstall(args) => args.run(app),

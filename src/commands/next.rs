@@ -10,7 +10,7 @@ use crate::failure::Outcome;
 use crate::ui::hooks::Hooks;
 use crate::ui::{self, Table, feed};
 
-/// List every open run, pull request and issue: who acts next, why, and the command that moves it on
+/// Say who acts next on every open run, pull request and issue
 ///
 /// What needs a person comes first. It changes nothing.
 #[derive(Debug, Default, clap::Args)]

@@ -6,7 +6,7 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::Tone;
 
-/// Add to the working notes, which the brief quotes and the bundle carries
+/// Add to the working notes, for the brief and the bundle
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   belay note \"Jitter made the test flaky; seeded it\"")]

@@ -9,7 +9,7 @@ use super::App;
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Cell, Paint, Table, Tone};
 
-/// Bring a run from a remote into this repository's store, or every run
+/// Bring one run, or every run, from a remote
 ///
 /// It changes no file and no branch. `belay fork last DIR` then goes on with the run that you named.
 /// A run that went another way here stays as it is, and the other copy gets a name of its own.
@@ -93,7 +93,7 @@ fn write(out: &mut dyn Write, paint: Paint, received: &Received, is_named: bool)
     for pulled in runs.iter().filter(|pulled| !is_old(pulled)) {
         table.row([
             paint.tone(Tone::Strong, &pulled.run),
-            Cell::join(lines(paint, pulled, is_named), "\n"),
+            Cell::join(lines(paint, pulled), "\n"),
         ]);
     }
     for Refused { name, error } in failed {
@@ -120,7 +120,7 @@ fn write(out: &mut dyn Write, paint: Paint, received: &Received, is_named: bool)
     }
 }
 
-fn lines(paint: Paint, pulled: &Pulled, is_named: bool) -> Vec<Cell> {
+fn lines(paint: Paint, pulled: &Pulled) -> Vec<Cell> {
     let Pulled {
         run,
         name,
@@ -142,6 +142,12 @@ fn lines(paint: Paint, pulled: &Pulled, is_named: bool) -> Vec<Cell> {
         lines.push(paint.tone(
             Tone::Warn,
             format!("{name} here is another line of work, and stays as it is"),
+        ));
+    }
+    if pulled.has_left_worktree {
+        lines.push(paint.tone(
+            Tone::Warn,
+            "it has left its worktree here, whose files are older and stay as they are",
         ));
     }
     if pulled.has_worktree || *state != State::Open {
@@ -168,11 +174,9 @@ fn lines(paint: Paint, pulled: &Pulled, is_named: bool) -> Vec<Cell> {
         );
         lines.push(paint.tone(Tone::Warn, words));
     }
-    let which = if is_named {
-        String::new()
-    } else {
-        format!(" --run {run}")
-    };
-    lines.push(paint.tone(Tone::Accent, format!("belay{which} fork last ../{run}")));
+    lines.push(paint.tone(
+        Tone::Accent,
+        format!("belay --run {run} fork last ../{run}"),
+    ));
     lines
 }

@@ -1,9 +1,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use belay_control::Controller;
+use belay_control::{Controller, is_shared_task};
 use belay_runs::text::{count, list};
-use belay_runs::{Cargo, PushOutcome, Pushed, Selection, TeamSettings};
+use belay_runs::{Cargo, Error, PushOutcome, Pushed, Selection, Skipped, TeamSettings};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ use super::App;
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Paint, Table, Tone};
 
-/// Send this run's journal, receipts, output and reviews to a remote
+/// Send the run's journal, receipts and reviews to a remote
 ///
 /// It sends only what the remote lacks, and no commit: those go by `git push`. With a team in your
 /// configuration, the run also joins the team's feed and search.
@@ -51,20 +51,29 @@ impl Args {
             Selection::Only(paths) => paths,
             Selection::Everything if self.allow.is_empty() => Vec::new(),
             Selection::Everything => {
-                return Err(belay_runs::Error::usage(
+                return Err(Error::usage(
                     "--allow names the whole worktree",
                     "Name each file that holds no secret.",
                 )
                 .into());
             }
         };
-        let cargo = if self.snapshots {
-            Cargo::Snapshots { allowed: &allowed }
-        } else {
-            Cargo::Nothing
+        let is_task = is_shared_task(&workspace, &workspace.run_to_push(Cargo::Nothing)?, &remote)?;
+        let cargo = match self.snapshots {
+            _ if is_task && allowed.is_empty() => Cargo::Task,
+            true => Cargo::Snapshots { allowed: &allowed },
+            false => Cargo::Nothing,
         };
         let run = workspace.run_to_push(cargo)?;
-        let pushed = workspace.push(&remote, &run, cargo)?;
+        let pushed = match workspace.push(&remote, &run, cargo) {
+            Err(error @ Error::PushedElsewhere(_)) if is_task => {
+                let message =
+                    format!("{error}, so no answer or edit made here has reached its workers");
+                let hint = "`belay drive --team` brings the task up to date, and sets this copy aside. Then answer again.";
+                return Err(Failure::new(error.code(), message, hint));
+            }
+            pushed => pushed?,
+        };
         // Whoever has its files knows better how it stands.
         let knows_best = pushed.outcome == PushOutcome::Pushed
             || pushed.outcome == PushOutcome::UpToDate && !run.is_away();
@@ -88,7 +97,9 @@ impl Args {
             pushed,
             team: team.map(|team| team.label().to_owned()),
         };
-        app.print(&sent, |out, paint| write(out, paint, &sent, self.snapshots))
+        app.print(&sent, |out, paint| {
+            write(out, paint, &sent, self.snapshots || is_task)
+        })
     }
 }
 
@@ -140,7 +151,7 @@ fn write(
             "files",
             paint.tone(
                 Tone::Warn,
-                "some were pulled without their content, which only their own machine can push",
+                "some stay home, or were pulled without their content",
             ),
         ),
     }
@@ -150,7 +161,7 @@ fn write(
             paint.tone(
                 Tone::Warn,
                 format!(
-                    "earlier versions that may hold a secret: {}",
+                    "versions that may hold a secret: {}",
                     list(&pushed.withheld)
                 ),
             ),
@@ -166,6 +177,14 @@ fn write(
                     list(&pushed.without_output)
                 ),
             ),
+        );
+    }
+    if with_snapshots && !pushed.skipped.is_empty() {
+        let named = |skip: &Skipped| format!("{} ({})", skip.path, skip.reason.explanation());
+        let skipped = list(&Vec::from_iter(pushed.skipped.iter().map(named)));
+        row(
+            "skipped",
+            paint.tone(Tone::Warn, format!("in no step, so not sent: {skipped}")),
         );
     }
     if let Some(team) = team {

@@ -12,7 +12,7 @@ use crate::ui::changes::write_patch;
 use crate::ui::flaws::{is_annotating, write_flaw, write_inert};
 use crate::ui::{Output, Paint, Tone};
 
-/// Move legacy run bundles to the strict profile, dropping and inventing nothing
+/// Move legacy bundles to the strict profile, losing nothing
 ///
 /// It shows a diff, and changes files only with --write. What does not fit is kept under
 /// meta.context. From any document it removes keys that may not be null. It exits with 1 if a

@@ -9,7 +9,7 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::{Table, Tone};
 
-/// Decide stored passes again, offline, and show any Decision that comes out otherwise
+/// Decide stored passes again, and show what comes out otherwise
 ///
 /// It exits with 1 if one does.
 #[derive(Debug, clap::Args)]

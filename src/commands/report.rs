@@ -33,7 +33,7 @@ pub struct Args {
     prompts: bool,
     /// Include the last 64 KiB of each check's output
     #[arg(long)]
-    output: bool,
+    check_output: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -96,7 +96,7 @@ impl Args {
     fn report(&self, app: &App, workspace: &Workspace) -> Outcome<Report> {
         let extras = Extras {
             prompts: self.prompts,
-            output: self.output,
+            output: self.check_output,
         };
         let slug: Slug = match (&self.what, &app.location.run) {
             (Some(what), _) => match what.to_string_lossy().parse() {

@@ -61,6 +61,25 @@ impl Undo {
     }
 }
 
+/// Finishes a rewind or an undo whose process was killed. The command goes on either way.
+pub fn finish_killed(app: &App) {
+    let words = match belay_runs::finish_restore(&app.location, app.progress()) {
+        Ok(None) => return,
+        Ok(Some(finished)) => finished.to_string(),
+        Err(error) => format!(
+            "a rewind or an undo was cut short, and {error}. {}",
+            error.hint()
+        ),
+    };
+    let paint = Paint::for_stderr();
+    let _ = writeln!(
+        io::stderr(),
+        "{} {}",
+        paint.tone(Tone::Warn, "note:"),
+        paint.prose(words)
+    );
+}
+
 fn restore(app: &mut App, restore: &Restore, paths: &[PathBuf]) -> Outcome {
     let workspace = app.open()?;
     let plan = workspace.plan_restore(restore, workspace.select(paths)?)?;

@@ -6,7 +6,7 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::{Paint, Table, Tone};
 
-/// Print the brief: the goal, the next step, and what has moved since
+/// Print the brief: the goal, the next step, and what has moved
 ///
 /// It only reads. Give its output to the agent that takes the work over.
 #[derive(Debug, clap::Args)]

@@ -23,7 +23,7 @@ codes! {
     }
 }
 
-/// Have several models review the change, judge each other's findings and give one verdict
+/// Have several models review the change, and give one verdict
 ///
 /// This sends the redacted change to the models' providers. It exits with 0 after a complete
 /// round, 2 after a degraded one and 1 without a verdict; the verdict counts only with --gate.

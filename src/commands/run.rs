@@ -14,7 +14,7 @@ use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_skipped;
 use crate::ui::{self, Paint, Tone};
 
-/// Record a program: a step before it, after each burst of edits, and after it
+/// Record any program, with a step after each burst of edits
 ///
 /// The program keeps its terminal and its signals, and its exit status becomes Belay's. With
 /// --json, its standard output goes to standard error.

@@ -13,7 +13,7 @@ const ALIASES: [(&str, DocumentKind); 3] = [
     ("review", DocumentKind::CouncilRun),
 ];
 
-/// Print the JSON Schema that Belay validates a kind of document with
+/// Print the JSON Schema of a kind of document
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   belay schema run-bundle > run-bundle.schema.json")]

@@ -8,7 +8,7 @@ use crate::ui::search::{Excerpts, nothing_found, unread};
 use crate::ui::time::ago;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
-/// Find text in the prompts, goals, notes, commands, paths and findings of every run
+/// Find text in prompts, goals, notes, commands, paths and findings
 ///
 /// Every word must occur, in any case and within any word. No character has a special meaning.
 /// The newest come first. It exits with 1 if there are none.

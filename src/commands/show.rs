@@ -18,7 +18,9 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a step and what it changed, a file as it was at a step, a receipt and its output, a review, a Run, or a bundle
+/// Show a step, a file at a step, a receipt, a review or a bundle
+///
+/// A step comes with what it changed, and a receipt with its output. It also shows a Run of `belay drive`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay show 4

@@ -8,6 +8,7 @@ use belay_runs::text::{count, one_line};
 use belay_runs::{
     Action, CheckState, CommandState, Drift, Error, Origin, Reason, ReviewState, State, Status,
 };
+use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
 
@@ -178,6 +179,14 @@ fn write(
         table.row([paint.tone(Tone::Warn, "waiting"), paint.prose(waiting)]);
     }
     add_skipped(&mut table, paint, &status.skipped);
+    if status.store.nearly_full {
+        let (bytes, budget) = (
+            HumanBytes(status.store.bytes),
+            HumanBytes(status.store.budget_bytes),
+        );
+        let words = format!("takes {bytes} of its {budget}; `belay gc` thins old steps");
+        table.row([paint.tone(Tone::Warn, "store"), paint.prose(words)]);
+    }
     hooks.add_to(&mut table, paint);
     let mut advice = next(status);
     match turn {

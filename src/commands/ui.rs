@@ -10,7 +10,7 @@ use crate::failure::Outcome;
 use crate::ui::Paint;
 use crate::web::Server;
 
-/// Serve the feed, every run, its receipts and reviews, and the archive as a web page
+/// Serve the feed, every run and the archive as a web page
 ///
 /// It listens on this machine only, and prints the address. Anyone who has that can read your
 /// runs and answer the feed, until you stop it with Ctrl-C.

@@ -8,7 +8,7 @@ use crate::failure::Outcome;
 use crate::setup::{Edit, Scope, Wiring};
 use crate::ui::edits::write_edits;
 
-/// Take Belay's hooks and MCP server out of the agents' settings, and stop recording here
+/// Take Belay out of the agents' settings, and stop recording here
 ///
 /// It removes only what `belay init` added, from your own settings and from this project's.
 /// Recorded steps and belay.toml stay.

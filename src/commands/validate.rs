@@ -15,7 +15,7 @@ use crate::ui::flaws::write_flaw;
 /// How many problems `--json` holds in memory. All are counted.
 const PROBLEMS_KEPT: usize = 100_000;
 
-/// Check bundles, checkpoints, receipts, reviews, roles and feeds, whoever wrote them
+/// Check bundles, checkpoints, receipts, reviews, roles and feeds
 ///
 /// A file holds one document, a list of them, or one on each line. It exits with 1 on any error.
 /// Under GitHub Actions it prints annotations.

@@ -10,7 +10,7 @@ use crate::failure::Outcome;
 use crate::ui::checks::{conclusion, indicator_state, outcome, short_id};
 use crate::ui::{Cell, Paint, Table, Tone};
 
-/// Verify a bundle, a receipt or the current run's checks, in any clone
+/// Verify a bundle, a receipt or the run's checks, in any clone
 ///
 /// Five things are recomputed for each receipt: its bytes, its inputs, a replay, the proof of its
 /// statuses, and its producer's signature. It exits with 1 on any mismatch, on a required one that

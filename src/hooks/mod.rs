@@ -10,15 +10,13 @@ mod payload;
 mod tools;
 
 use std::io::{self, Read, Write};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use belay_records::Slug;
-use belay_runs::{
-    Agent, ConversationId, Event, Happening, HookSite, Location, Process, Reply, Workspace,
-};
+use belay_runs::{Agent, ConversationId, Event, Happening, HookSite, Process, Reply, Workspace};
 use serde_json::{Value, json};
 
 use self::payload::Payload;
@@ -136,17 +134,25 @@ impl Hook {
                 .get_or_init(|| self.site(&Vec::from_iter(payload.path("cwd"))));
             format!("the payload has no {lack}")
         })?;
+        let mut notice = None;
         let reply = match report {
             Some(report) => match known.site.get_or_init(|| self.site(&report.dirs)) {
                 Some(site) => self
-                    .deliver(adapter, &payload, report, site)
+                    .deliver(adapter, &payload, report, site, &mut notice)
                     .map_err(|error| format!("{error}. {}", error.hint()))?,
                 None if report.finds_repository_lost() => return Ok(adapter.warn(REPOSITORY_LOST)),
                 None => Reply::Nothing,
             },
             None => Reply::Nothing,
         };
-        Ok(adapter.answer(&payload, reply))
+        let mut answer = adapter.answer(&payload, reply);
+        if let (Some(Value::Object(warning)), Some(answer)) = (
+            notice.map(|notice| adapter.warn(&notice)),
+            answer.as_object_mut(),
+        ) {
+            answer.extend(warning);
+        }
+        Ok(answer)
     }
 
     /// The first enabled worktree among `dirs`. The hook's own folder stands in where none exists.
@@ -172,6 +178,7 @@ impl Hook {
         payload: &Payload<'_>,
         report: Report,
         site: &HookSite,
+        notice: &mut Option<String>,
     ) -> belay_runs::Result<Reply> {
         let Report {
             conversation,
@@ -180,11 +187,8 @@ impl Hook {
         } = report;
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
         let _ = std::env::set_current_dir(site.root());
-        let location = Location {
-            dir: site.root().to_owned(),
-            run: self.run.clone(),
-        };
-        let workspace = Workspace::create(&location, Rc::new(()))?;
+        // The process is about to end, which closes it all sooner.
+        let workspace = ManuallyDrop::new(Workspace::at_site(site, self.run.clone())?);
         if self.is_shared && !site.is_enabled() {
             workspace.enable_hooks()?;
         }
@@ -197,6 +201,11 @@ impl Hook {
             shell.wrapper = executable::path()
                 .ok()
                 .and_then(|path| executable::as_word(&path));
+        }
+        // A failure is a gap to be shown, and no reason to lose this event too.
+        match workspace.finish_restore() {
+            Ok(finished) => *notice = finished.map(|finished| format!("Belay: {finished}")),
+            Err(error) => site.note_failure(adapter.agent(), &error.to_string()),
         }
         workspace.hear(&Event {
             agent: adapter.agent(),
@@ -236,5 +245,55 @@ fn read_payload() -> Result<Vec<u8>, String> {
     {
         true => Err("the payload is over 128 MiB".to_owned()),
         false => Ok(bytes),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        let call = json!({ "command": "*** Add File: a\ncd b && cargo test | tail", "file_path": "a", "filePath": "a", "workdir": "b" });
+        let response = json!({ "stdout": "ok", "llmContent": "Output: no\nExit Code: 3\nPGID: 2" });
+        let of_event = |(event, tool): (&str, &str)| {
+            json!({
+                "hook_event_name": event, "session_id": "s", "conversation_id": "s", "cwd": "/", "workspace_roots": ["/"],
+                "prompt": "Go on", "tool_name": tool, "tool_use_id": "c", "tool_input": call, "tool_response": response,
+                "error": "Exit code 3", "tool_output": "{\"exitCode\":3}", "loop_count": 0,
+                "llm_request": { "messages": [{ "content": "<state_snapshot>" }] },
+                "input": { "sessionID": "s", "tool": tool, "callID": "c", "args": call },
+                "output": { "args": call, "metadata": { "exit": 3 }, "parts": [{ "type": "text", "text": "Go on" }] },
+            })
+            .to_string()
+        };
+        let events = "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure Stop BeforeModel BeforeTool AfterTool preToolUse postToolUse stop";
+        let tools = [
+            "Bash",
+            "apply_patch",
+            "Write",
+            "run_shell_command",
+            "Shell",
+            "bash",
+        ];
+        let samples = Vec::from_iter(
+            events
+                .split(' ')
+                .flat_map(|event| tools.map(|tool| of_event((event, tool)))),
+        );
+        belay_fuzz::fuzz(2000, &samples, |bytes| {
+            let text = payload::text_of(bytes);
+            Payload::parse(&text).is_ok_and(|payload| {
+                let reads = |adapter: &&dyn Adapter| {
+                    assert!(
+                        adapter
+                            .answer(&payload, Reply::Context("A brief".into()))
+                            .is_object()
+                    );
+                    adapter.read(&payload).is_ok()
+                };
+                Agent::ALL.map(adapter_of).into_iter().filter(reads).count() == Agent::ALL.len()
+            })
+        });
     }
 }

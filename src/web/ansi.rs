@@ -47,3 +47,19 @@ fn classes(style: Style) -> String {
     )
     .join(" ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        let sample =
+            "\x1b[1;38;5;196mred\x1b[0m <script> \x1b]8;;http://a\x07\x1b[38;2;1;2;3mx\r\n";
+        belay_fuzz::fuzz(2000, &[sample], |bytes| {
+            let page = coloured(bytes).into_string();
+            assert!(!page.contains("<script") && !page.contains('\x1b'));
+            page.contains("red")
+        });
+    }
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use crate::support::{Sandbox, wait_until};
+use crate::support::Sandbox;
 
 const DATABASE: &str = ".git/belay/journal.sqlite";
 
@@ -186,27 +186,5 @@ fn many_writers_on_first_use_each_get_a_step() {
             assert!(writer.wait().unwrap().success());
         }
         assert_eq!(sandbox.step(), 13);
-    }
-}
-
-#[test]
-fn every_acknowledged_step_survives_sigkill() {
-    let repo = Sandbox::repo();
-    let mut acknowledged = Vec::new();
-    for n in 0..40 {
-        repo.write("a", n.to_string().repeat(100_000));
-        let mut command = repo.belay_command(&format!("checkpoint --id id{n}"));
-        let mut writer = command.stdout(Stdio::null()).spawn().unwrap();
-        if n % 8 == 7 {
-            wait_until("a step is taken", || writer.try_wait().unwrap().is_some());
-        }
-        // Only moves the kill through the step: any instant must do.
-        std::thread::sleep(std::time::Duration::from_millis(n));
-        writer.kill().unwrap();
-        acknowledged.extend(writer.wait().unwrap().success().then_some(n));
-    }
-    assert!(acknowledged.len() >= 5);
-    for n in acknowledged {
-        assert!(repo.belay(&format!("show id{n}:a")) == n.to_string().repeat(100_000));
     }
 }

@@ -1,17 +1,28 @@
 //! The built binary against real git, in temporary folders.
 //!
 //! Tests marked `#[ignore]` need more than Rust and git; `.ci/run` runs them.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stdout
+)]
 
 mod support;
 
 mod demo;
+mod manual;
 
 // Files and git.
 mod filters;
 mod going_back;
 mod model;
 mod no_harm;
+
+// The store.
+mod faults;
+mod gc;
+mod released;
 
 // Runs and the command line.
 mod bad_input;

@@ -5,6 +5,7 @@ use crate::support::Sandbox;
 #[test]
 fn every_command_has_an_example_and_prints_one_json_document() {
     let repo = Sandbox::repo().without_agents();
+    repo.sh("mkdir ../remote");
     // The output of `hook` and `mcp` belongs to an agent.
     let mut tried = vec!["demo", "help", "bisect", "hook", "mcp", "eval", "ui"];
     for command in [
@@ -41,6 +42,9 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "schema checkpoint",
         "init --agent gemini",
         "doctor",
+        "gc",
+        "push --remote ../remote",
+        "pull --remote ../remote",
         "uninstall",
     ] {
         let (name, rest) = command.split_once(' ').unwrap_or((command, ""));
@@ -53,11 +57,14 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         assert!(help.split_once("Example").unwrap().1.contains(name));
     }
     let help = repo.belay("--help");
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    for line in listed.take_while(|line| !line.is_empty()) {
-        let name = line[2..].split(' ').next().unwrap();
-        assert!(name.is_empty() || tried.contains(&name), "{name}");
-    }
+    let listed = help.lines().take_while(|line| *line != "Options:");
+    let names =
+        Vec::from_iter(listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()));
+    assert_eq!(
+        names[..6],
+        ["status", "log", "check", "undo", "rewind", "resume"]
+    );
+    assert!(names.iter().all(|name| tried.contains(name)), "{names:?}");
 }
 
 #[test]

@@ -29,12 +29,14 @@ fn it_tells_the_run_in_one_file_without_prompts_or_output_unless_asked() {
         ] {
             assert_lacks(&report, unsaid);
         }
-        let full = repo.belay(&format!("report mend --format {format} --prompts --output"));
+        let full = repo.belay(&format!(
+            "report mend --format {format} --prompts --check-output"
+        ));
         assert_has(&full, SECRET_PROMPT);
         assert_has(&full, OUTPUT);
         assert_lacks(&full, "\x1b");
     }
-    let html = repo.belay("report mend --prompts --output");
+    let html = repo.belay("report mend --prompts --check-output");
     for outside in ["<script", "<img", "http://", "https://", "url(", "@import"] {
         assert_lacks(&html, outside);
     }
@@ -158,5 +160,5 @@ fn what_a_failing_model_said_is_output() {
     let report = council.belay("report");
     assert_has(&report, "c gave no review");
     assert_lacks(&report, "private words");
-    assert_has(&council.belay("report --output"), "private words");
+    assert_has(&council.belay("report --check-output"), "private words");
 }

@@ -39,4 +39,4 @@ pub use role::program::ROLE_VARIABLE;
 pub use row::{ItemName, Row};
 pub use survey::{Controller, Survey};
 pub use task::Author;
-pub use team::{TeamFeed, TeamRow};
+pub use team::{TeamFeed, TeamRow, is_shared_task};

@@ -33,9 +33,15 @@ impl FromStr for Digest {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let mut bytes = [0; 32];
-        match hex::decode_to_slice(text, &mut bytes) {
-            Ok(()) if !text.bytes().any(|b| b.is_ascii_uppercase()) => Ok(Self(bytes)),
+        // Without a branch for each digit: a step reads two digests for each uncommitted file.
+        let digit = |byte: u8| (byte & 0xf) + 9 * u8::from(byte >= b'a');
+        let is_digit = |byte: &u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+        match <&[u8; 64]>::try_from(text.as_bytes()) {
+            Ok(hex) if hex.iter().fold(true, |all, byte| all & is_digit(byte)) => {
+                Ok(Self(std::array::from_fn(|at| {
+                    digit(hex[2 * at]) << 4 | digit(hex[2 * at + 1])
+                })))
+            }
             _ => Err(InvalidValue::new("digest", "use 64 lower-case hex digits")),
         }
     }

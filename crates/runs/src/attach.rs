@@ -52,6 +52,7 @@ impl Workspace {
             return Err(Error::usage(cause, "Give a URL."));
         }
         let mut file = File::open(&path).map_err(Error::file(&attach.file))?;
+        let _kept = self.store().keep_blobs()?;
         let (digest, _) = self.store().put_blob(&mut file)?;
         let inside = self.repo_path(&attach.file).ok().flatten();
         let full_path = path.canonicalize().map_err(Error::file(&attach.file))?;

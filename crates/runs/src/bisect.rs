@@ -1,7 +1,7 @@
 //! Finding the step that broke a check, in a scratch checkout.
 
 use belay_records::{ReceiptId, RouteKind};
-use belay_store::Run;
+use belay_store::{Mark, Run};
 use belay_worktree::Scratch;
 
 use crate::check::Check;
@@ -63,7 +63,25 @@ impl Workspace {
             probes: Vec::new(),
             failed_tests: Vec::new(),
         };
-        let guilty = search.find(&self.candidates(run, check, good, now.step)?)?;
+        let (mut steps, mut thinned) = (Vec::new(), Vec::new());
+        let limit = self.store().last_mark(run.id, Mark::Thinned)?.unwrap_or(0);
+        for number in self.candidates(run, check, good, now.step)? {
+            let lacks_files = || -> Result<bool> {
+                let snapshot = self.snapshot(run, &self.step(run, number)?)?;
+                Ok(!self.files_lacking(&snapshot)?.is_empty())
+            };
+            match number <= limit && lacks_files()? {
+                true => thinned.push(number),
+                false => steps.push(number),
+            }
+        }
+        let guilty = search.find(&steps)?.and_then(|bad| {
+            let good = steps.iter().rfind(|step| **step < bad).unwrap_or(&0);
+            match thinned.iter().find(|step| (*good..bad).contains(step)) {
+                Some(first) => Err(format!("one of the steps {first} to {bad} broke it, and `belay gc` has thinned those before {bad}")),
+                None => Ok(bad),
+            }
+        });
 
         let probe = |&(step, outcome): &(u32, Outcome)| Test {
             name: format!("step {step}"),
@@ -128,7 +146,11 @@ impl Workspace {
 
 impl Search<'_> {
     fn find(&mut self, steps: &[u32]) -> Result<Conclusive<u32>> {
-        let (mut good, mut bad) = (0, steps.len().saturating_sub(1));
+        let (mut good, Some(mut bad)) = (0, steps.len().checked_sub(1)) else {
+            return Ok(Err(
+                "`belay gc` has thinned every step that could be tried".to_owned()
+            ));
+        };
         let expectations = [
             (
                 steps[bad],
@@ -177,7 +199,7 @@ impl Search<'_> {
 
     fn passes(&mut self, number: u32) -> Result<Conclusive<bool>> {
         let workspace = self.workspace;
-        let snapshot = workspace.snapshot(self.run, &workspace.step(self.run, number)?)?;
+        let snapshot = workspace.intact_snapshot(self.run, &workspace.step(self.run, number)?)?;
         let what = (&*format!("step {number}"), &self.check.definition);
         let mut result =
             workspace.run_in_scratch(&mut self.scratch, &snapshot, what, self.listener)?;

@@ -16,8 +16,8 @@ fn convert(error: Error) -> BlobError {
 }
 
 impl Blobs for StoreBlobs {
-    fn put(&self, source: &mut dyn Read) -> Result<(Digest, u64), BlobError> {
-        self.0.put_blob(source).map_err(convert)
+    fn put(&self, source: &mut dyn Read, like: Option<Digest>) -> Result<(Digest, u64), BlobError> {
+        self.0.put_blob_like(source, like).map_err(convert)
     }
 
     fn has(&self, digest: &Digest) -> Result<bool, BlobError> {

@@ -46,12 +46,16 @@ pub(crate) struct Config {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
     pub untracked_file_mib: u32,
+    pub store_mib: u32,
+    pub keep_days: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
             untracked_file_mib: 10,
+            store_mib: 2048,
+            keep_days: 30,
         }
     }
 }

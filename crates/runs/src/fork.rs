@@ -47,10 +47,11 @@ impl Workspace {
         let objects = self.objects();
         let snapshot = match run.is_away() {
             true => self.require_restorable(&run, &step)?,
-            false => self.snapshot(&run, &step)?,
+            false => self.intact_snapshot(&run, &step)?,
         };
         let plan = objects.plan_checkout(&snapshot)?;
-        let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
+        let staged = objects.stage(&plan, &self.store().scratch_dir()?);
+        let staged = staged.map_err(|error| self.blame_gc(&run, step.number, error.into()))?;
 
         let name = dir
             .file_name()

@@ -3,6 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use belay_records::Checkpoint;
+use belay_store::Mark;
 
 use crate::observe::Purpose;
 use crate::{CheckName, Error, Result, Step, Workspace};
@@ -33,6 +34,7 @@ impl Workspace {
         let mut damage = self.store().damage()?;
         if damage.is_empty() {
             damage.extend(self.missing_step()?);
+            damage.extend(self.missing_files()?);
         }
         match damage.is_empty() {
             true => Ok(self.store().runs()?.len()),
@@ -40,6 +42,25 @@ impl Workspace {
                 crate::text::list_within(&damage, 3, 200),
             ))),
         }
+    }
+
+    /// The next step would take these for stored.
+    fn missing_files(&self) -> Result<Vec<String>> {
+        let mut damage = Vec::new();
+        for run in self.store().runs()?.iter().filter(|run| !run.is_away()) {
+            let last = self.last_step(run)?;
+            let files = self.files_lacking(&self.snapshot(run, &last)?)?;
+            if !files.is_empty()
+                && self.store().last_mark(run.id, Mark::Salvaged)? != Some(last.number)
+            {
+                damage.push(format!(
+                    "the latest step of {} lacks {}",
+                    run.slug,
+                    crate::text::list(&files)
+                ));
+            }
+        }
+        Ok(damage)
     }
 
     /// The root folder remembers its last step, which a store without its log no longer has.
@@ -68,7 +89,7 @@ impl Workspace {
         let is_older = made.is_some_and(|made| made < last.created_at.as_duration().unsigned_abs());
         Ok((is_older || !runs.is_empty()).then(|| {
             format!(
-                "it lacks the last step taken here, at {}; was journal.sqlite-wal deleted?",
+                "it lacks the last step taken here, at {}; was journal.sqlite-wal deleted or damaged?",
                 last.created_at
             )
         }))

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use belay_store::{Kind, Run};
+use belay_store::{Kind, Mark, Run};
 use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
 
 use crate::observe::Purpose;
@@ -44,6 +44,8 @@ pub struct Log {
     pub receipts: Vec<Stored>,
     pub checks: Vec<Freshness>,
     pub rounds: Vec<Round>,
+    /// The latest step that `gc` has thinned.
+    pub thinned: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -65,7 +67,9 @@ impl Comparison {
 impl Workspace {
     /// The current run's steps, oldest first.
     pub fn steps(&self) -> Result<Vec<Step>> {
-        Ok(self.store().entries(self.current_run()?.id, Kind::Step)?)
+        Ok(self
+            .store()
+            .steps_between(self.current_run()?.id, 1, u32::MAX)?)
     }
 
     pub fn log(&self) -> Result<Log> {
@@ -78,12 +82,13 @@ impl Workspace {
             )
         };
         Ok(Log {
-            steps: store.entries(run.id, Kind::Step)?,
+            steps: store.steps_between(run.id, 1, u32::MAX)?,
             notes: store.entries(run.id, Kind::Note)?,
             prompts: store.entries(run.id, Kind::Prompt)?,
             observed: self.all_observed(&run)?,
             receipts: store.entries(run.id, Kind::Receipt)?,
             rounds: self.rounds(&run)?,
+            thinned: store.last_mark(run.id, Mark::Thinned)?,
             checks: match self.config.declared().is_empty() {
                 true => Vec::new(),
                 false => checks().unwrap_or_default(),
@@ -191,10 +196,11 @@ impl Workspace {
             false => RepoPath::new(path.as_os_str().as_bytes()),
         };
         let path = found.ok_or_else(|| Error::PathOutside(path.to_owned()))?;
-        let (objects, snapshot) = (self.objects(), self.snapshot(&run, &step)?);
+        let (objects, snapshot) = (self.objects(), self.intact_snapshot(&run, &step)?);
         let why = match objects.entry(&snapshot, &path)? {
             Entry::File(file) => {
-                objects.write_file(&snapshot, &path, &file, out)?;
+                let written = objects.write_file(&snapshot, &path, &file, out);
+                written.map_err(|error| self.blame_gc(&run, step.number, error.into()))?;
                 return Ok((step.number, path));
             }
             Entry::Absent => {

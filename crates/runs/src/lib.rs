@@ -22,6 +22,7 @@ mod encoding;
 mod error;
 mod evidence;
 mod fork;
+mod gc;
 mod health;
 mod imports;
 mod inspect;
@@ -37,6 +38,7 @@ mod report;
 mod restore;
 mod resume;
 mod review;
+mod salvage;
 mod search;
 mod sharing;
 mod signing;
@@ -45,6 +47,7 @@ mod step;
 mod step_ref;
 mod target;
 mod timeline;
+mod unfinished;
 mod verify;
 mod workspace;
 
@@ -74,6 +77,7 @@ pub use drift::{Drift, Reason};
 pub use error::{Error, ErrorCode, Result};
 pub use evidence::{Outcome, ResultDocument, Stored, Summary};
 pub use fork::Forked;
+pub use gc::{Collected, Thinned, Usage};
 pub use imports::{FoundBundle, Import, ImportedRun};
 pub use inspect::{Comparison, Log, Point};
 pub use lifecycle::State;
@@ -91,6 +95,7 @@ pub use review::{
     Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
     clear_review_files,
 };
+pub use salvage::{DamagedSteps, Salvaged, salvage};
 pub use search::{Found, Hit, HitKind, Search, Since, Whose};
 pub use sharing::{
     Cargo, PullOutcome, Pulled, PushOutcome, Pushed, Remote, Secret, TakenUp, TeamSettings,
@@ -101,5 +106,6 @@ pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};
 pub use step_ref::{StepRange, StepRef};
 pub use timeline::{Health, Size, Timeline};
+pub use unfinished::{Finished, finish_restore};
 pub use verify::{Finding, FindingCode, Verification, Verify};
 pub use workspace::{Location, Workspace, now};

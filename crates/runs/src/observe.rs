@@ -1,6 +1,6 @@
 //! Looking at the worktree from the last step of a run.
 
-use belay_store::Run;
+use belay_store::{Mark, Run};
 use belay_worktree::{
     Change, Head, Look, LookOptions, Previous, RepoPath, Seen, Snapshot, Upstream,
 };
@@ -58,18 +58,24 @@ impl Workspace {
             Ok((step, snapshot))
         });
         let previous = previous.transpose()?;
-        let seen_before = Seen::from_rows(self.store().seen(self.worktree.name())?);
+        let mut seen_before = Seen::default();
+        self.store()
+            .each_seen(self.worktree.name(), &mut |path, row| {
+                seen_before.add_row(path, row)
+            })?;
         let (store, endangered) = match purpose {
             Purpose::Reading => (false, &[][..]),
             Purpose::Recording { endangered, .. } => (true, endangered),
         };
+        let salvaged = run.map(|run| self.store().last_mark(run.id, Mark::Salvaged));
+        let salvaged = salvaged.transpose()?.flatten();
         let look = self.objects().look(&LookOptions {
             head: &head,
             previous: previous.as_ref().map(|(step, snapshot)| Previous {
                 snapshot,
                 branch: step.branch(),
                 taken_at: step.at().as_second(),
-                is_foreign: run.is_some_and(Run::is_away),
+                may_lack_files: run.is_some_and(Run::is_away) || salvaged == Some(step.number),
             }),
             seen: &seen_before,
             endangered,

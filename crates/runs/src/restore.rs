@@ -1,13 +1,14 @@
 //! Going back: `rewind` and `undo`. Neither moves HEAD or touches the index.
 
 use belay_records::Slug;
-use belay_store::Run;
-use belay_worktree::{Change, LeftReason, Plan, RepoPath, Selection};
+use belay_store::{Mark, Run};
+use belay_worktree::{Change, LeftReason, Plan, RepoPath, Selection, Staged};
 use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
 use crate::target::Target;
-use crate::{Cause, Error, Result, Step, StepRange, StepRef, Workspace};
+use crate::workspace::Turn;
+use crate::{Cause, Error, Recorded, Result, Step, StepRange, StepRef, Workspace};
 
 #[derive(Debug, Clone)]
 pub enum Restore {
@@ -32,6 +33,16 @@ pub struct RestorePlan {
 enum Steps {
     Rewind { to: Box<Step>, exact: bool },
     Undo { first: Box<Step>, last: Box<Step> },
+}
+
+impl Steps {
+    /// The first step whose files are read.
+    fn earliest(&self) -> u32 {
+        match self {
+            Self::Rewind { to, .. } => to.number,
+            Self::Undo { first, .. } => first.number.saturating_sub(1).max(1),
+        }
+    }
 }
 
 /// A path that differs and stays as it is.
@@ -96,7 +107,9 @@ impl Workspace {
             }
         };
         let seen = self.observe(Some(&run), Purpose::Reading)?;
-        let (plan, keeps_upstream) = self.plan(&run, &steps, &selection, &seen)?;
+        let planned = self.plan(&run, &steps, &selection, &seen);
+        let (plan, keeps_upstream) =
+            planned.map_err(|error| self.blame_gc(&run, steps.earliest(), error))?;
         self.check_paths_exist(&selection, &plan)?;
         Ok(RestorePlan {
             run,
@@ -188,11 +201,21 @@ impl Workspace {
                     {
                         return Err(Error::OperationInProgress(operation));
                     }
+                    let lost = self.store().last_mark(run.id, Mark::Lost)?;
+                    if let Some(step) =
+                        lost.filter(|lost| *lost > to.number && to.commit != seen.head.commit)
+                    {
+                        return Err(Error::LostBetween(step));
+                    }
                     upstream = self.upstream_after(run, to.number)?;
                     upstream.extend(&seen.look.upstream);
                 }
-                let plan =
-                    objects.plan_rewind(current, &self.snapshot(run, to)?, &upstream, selection);
+                let plan = objects.plan_rewind(
+                    current,
+                    &self.intact_snapshot(run, to)?,
+                    &upstream,
+                    selection,
+                );
                 match plan {
                     Err(belay_worktree::Error::Conflict(paths)) => {
                         return Err(Error::UpstreamConflict(paths));
@@ -201,8 +224,11 @@ impl Workspace {
                 }
             }
             Steps::Undo { first, last } => {
-                let (before, after) =
-                    (self.snapshot_before(run, first)?, self.snapshot(run, last)?);
+                self.intact_snapshot(run, &self.step(run, steps.earliest())?)?;
+                let (before, after) = (
+                    self.snapshot_before(run, first)?,
+                    self.intact_snapshot(run, last)?,
+                );
                 (
                     objects.plan_undo(current, &before, &after, selection)?,
                     Vec::new(),
@@ -250,17 +276,39 @@ impl Workspace {
         {
             return Err(Error::PlanOutdated);
         }
-        let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
-        let target = || Target::Existing(run.clone());
-        let before = self.store_step(target(), &seen, Cause::BeforeRestore.into())?;
+        let staged = objects.stage(&plan, &self.store().scratch_dir()?);
+        let staged =
+            staged.map_err(|error| self.blame_gc(run, shown.steps.earliest(), error.into()))?;
+        let target = Target::Existing(run.clone());
+        let before = self.store_step(target, &seen, Cause::BeforeRestore.into())?;
 
-        let applied = staged.apply(self.worktree.root()).map_err(Error::from);
-        let seen = applied.and_then(|()| self.observe(Some(run), Purpose::recording(&turn)));
-        let seen = seen.map_err(|error| Error::PartlyRestored(error.into()))?;
-        let after = self.store_step(target(), &seen, shown.cause().into())?;
+        self.announce_restore(run, before.step.number, shown.cause(), &plan)?;
+        let (after, seen) = self.carry_out(&turn, run, staged, shown.cause())?;
         restored.staged = seen.look.staged_but_different(&objects)?;
         (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
         (restored.left, restored.changed) = (left_by(&plan), plan.changes);
         Ok(restored)
+    }
+
+    /// Changes the files and takes a step. Whether or not that works, nothing is left to finish.
+    pub(crate) fn carry_out(
+        &self,
+        turn: &Turn,
+        run: &Run,
+        staged: Staged<'_>,
+        cause: Cause,
+    ) -> Result<(Recorded, Observation)> {
+        let applied = staged.apply(self.worktree.root()).map_err(Error::from);
+        let seen = applied.and_then(|()| self.observe(Some(run), Purpose::recording(turn)));
+        let recorded = seen
+            .map_err(|error| Error::PartlyRestored(error.into()))
+            .and_then(|seen| {
+                Ok((
+                    self.store_step(Target::Existing(run.clone()), &seen, cause.into())?,
+                    seen,
+                ))
+            });
+        let dropped = self.store().drop_intent(self.worktree.name());
+        recorded.and_then(|recorded| Ok(dropped.map(|()| recorded)?))
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::{
     Action, CommandReport, Drift, Error, Freshness, Reason, Result, ReviewState, State, Step,
-    Workspace,
+    Usage, Workspace,
 };
 
 codes! {
@@ -90,6 +90,7 @@ pub struct Status {
     pub dirty: bool,
     /// Results of checks that ran in a sandbox, which the next hook takes in.
     pub spooled: usize,
+    pub store: Usage,
     #[serde(skip)]
     pub has_repository: bool,
 }
@@ -118,6 +119,7 @@ impl Workspace {
             review: situation.review,
             operation: situation.operation,
             spooled: self.spooled().len(),
+            store: self.usage()?,
             has_repository: self.worktree.is_repository(),
         };
         Ok((status, look))

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use belay_records::{Checkpoint, Slug, Trigger};
-use belay_store::{Kind, Mark, Run};
+use belay_store::{Mark, Run};
 use belay_worktree::{ChangeKind, Commit, Operation, Snapshot, Upstream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -82,6 +82,8 @@ pub enum Cause {
         step: u32,
     },
     Close,
+    /// It stands in for a step that was lost to damage.
+    Lost,
 }
 
 impl Cause {
@@ -118,6 +120,7 @@ impl Cause {
             | Self::Prompt
             | Self::Stop
             | Self::Fork { .. }
+            | Self::Lost
             | Self::Close => Trigger::Manual,
         }
     }
@@ -149,6 +152,7 @@ impl fmt::Display for Cause {
             Self::Undo { first, last } => write!(f, "undo {first}..{last}"),
             Self::Fork { run, step } => write!(f, "fork of {run} at {step}"),
             Self::Close => write!(f, "close"),
+            Self::Lost => write!(f, "lost to damage"),
             Self::Commit => write!(f, "commit"),
         }
     }
@@ -232,6 +236,7 @@ impl Step {
             (Mark::Upstream, self.is_upstream()),
             (Mark::Diverged, !self.diverged.is_empty()),
             (Mark::Sync, self.checkpoint.trigger == Trigger::ResumeSync),
+            (Mark::Lost, self.cause == Cause::Lost),
             (Mark::Gate, self.gate),
             (Mark::ByAgent, self.is_by_agent()),
             (Mark::GateResolution, resolves_gate),
@@ -246,7 +251,7 @@ impl Step {
 impl Workspace {
     /// A run is created together with its first step, so it always has one.
     pub(crate) fn last_step(&self, run: &Run) -> Result<Step> {
-        let step = self.store().last_entry(run.id, Kind::Step)?;
+        let step = self.store().last_step(run.id)?;
         step.ok_or_else(|| lost_step(run))
     }
 
@@ -261,8 +266,30 @@ impl Workspace {
     }
 
     pub(crate) fn snapshot(&self, run: &Run, step: &Step) -> Result<Snapshot> {
-        let rows = self.store().files_at(run.id, step.number)?;
-        Ok(Snapshot::from_rows(step.commit, rows)?)
+        let (mut entries, mut failure) = (Vec::new(), Ok(()));
+        self.store()
+            .each_file_at(
+                run.id,
+                step.number,
+                &mut |path, entry| match Snapshot::decode_row(path, entry) {
+                    Ok(entry) => entries.push(entry),
+                    Err(error) => failure = Err(error),
+                },
+            )?;
+        Ok(failure.map(|()| Snapshot::of(step.commit, entries))?)
+    }
+
+    /// For writing its files: rows that were lost or changed would make it another snapshot.
+    pub(crate) fn intact_snapshot(&self, run: &Run, step: &Step) -> Result<Snapshot> {
+        let snapshot = self.snapshot(run, step)?;
+        let id = format!("snapshot:{}", snapshot.id());
+        match step.checkpoint.artifact_ids.contains(&id) {
+            true => Ok(snapshot),
+            false => Err(Error::StepDamaged {
+                run: run.slug.clone(),
+                step: step.number,
+            }),
+        }
     }
 
     /// What `step` changed is the difference from this. For the first step it is its commit.

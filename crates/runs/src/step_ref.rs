@@ -84,7 +84,10 @@ impl Workspace {
                 let green = self.last_marked(run, Mark::Green)?;
                 Some(green.ok_or_else(|| Error::NeverGreen(run.slug.clone()))?)
             }
-            StepRef::BeforeRewind => self.last_marked(run, Mark::BeforeRestore)?,
+            StepRef::BeforeRewind => {
+                let before = self.last_marked(run, Mark::BeforeRestore)?;
+                Some(before.ok_or_else(|| Error::NeverRestored(run.slug.clone()))?)
+            }
             StepRef::Named(text) => self.step_named(run, text)?,
         };
         match found {
@@ -111,5 +114,49 @@ impl Workspace {
             (Some(_), Some(_)) => Err(Error::AmbiguousStep(text.to_owned())),
             (step, _) => Ok(step),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        let dir = tempfile::tempdir().unwrap();
+        let location = crate::Location {
+            dir: dir.path().join("work"),
+            run: None,
+        };
+        let workspace = Workspace::create_apart(&location, std::rc::Rc::new(())).unwrap();
+        let take = |id: &str| {
+            let id = id.parse().ok();
+            workspace
+                .checkpoint(crate::NewCheckpoint {
+                    id,
+                    ..Default::default()
+                })
+                .unwrap()
+                .run
+        };
+        let [_, run] = ["abcd-one", "abcd-two"].map(take);
+        belay_fuzz::fuzz_text(3000, &["1", "last", "1..2", "abcd-o..last"], |text| {
+            text.parse().is_ok_and(|StepRange { first, last }| {
+                assert!(
+                    [first.to_string(), format!("{first}..{last}")]
+                        .iter()
+                        .any(|typed| typed == text)
+                );
+                [first, last]
+                    .iter()
+                    .all(|step| match workspace.resolve(&run, step) {
+                        Err(error) => {
+                            assert_eq!(error.code(), crate::ErrorCode::UnknownStep);
+                            false
+                        }
+                        Ok(_) => true,
+                    })
+            })
+        });
     }
 }

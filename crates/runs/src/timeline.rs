@@ -93,6 +93,7 @@ impl Workspace {
         let is_shown = |step: u32| (first..=until).contains(&step);
         receipts.retain(|stored| is_shown(stored.summary.step));
         let log = Log {
+            thinned: None,
             steps,
             receipts,
             notes: store.entries_between(run.id, Kind::Note, stretch, EVENTS_READ)?,

@@ -47,8 +47,8 @@ pub struct Workspace {
     pub(crate) is_served: bool,
 }
 
-/// Proof that no other process is taking a step in this worktree.
-pub(crate) struct Turn(#[expect(dead_code, reason = "held for its effect")] Lock);
+/// Proof that no other process is taking a step in this worktree, or deleting blobs.
+pub(crate) struct Turn(#[expect(dead_code, reason = "held for their effect")] [Lock; 2]);
 
 impl Workspace {
     /// For commands that need an earlier step. Creates nothing.
@@ -99,7 +99,7 @@ impl Workspace {
         Ok(Self::with_store(location, worktree, store, progress))
     }
 
-    fn with_store(
+    pub(crate) fn with_store(
         location: &Location,
         worktree: Worktree,
         store: Store,
@@ -142,6 +142,10 @@ impl Workspace {
 
     pub fn store(&self) -> &Store {
         &self.blobs.0
+    }
+
+    pub(crate) fn into_store(self) -> Store {
+        self.blobs.0
     }
 
     pub(crate) fn objects(&self) -> Objects<'_> {
@@ -212,7 +216,11 @@ impl Workspace {
     /// Steps are numbered in the order in which they looked at the files.
     pub(crate) fn take_turn(&self) -> Result<Turn> {
         let name = format!("step {}", self.worktree.name());
-        Ok(Turn(self.store().lock(&name, STEP_PATIENCE)?))
+        let store = self.store();
+        Ok(Turn([
+            store.lock(&name, STEP_PATIENCE)?,
+            store.keep_blobs()?,
+        ]))
     }
 
     /// Paths as a person types them, from the folder they are in. None at all selects everything.

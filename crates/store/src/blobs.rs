@@ -3,20 +3,21 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use belay_records::{Digest, Hasher};
 use rusqlite::OptionalExtension;
 
 use crate::store::create_private_dir;
-use crate::{Durability, Error, Result, Store};
+use crate::{Durability, Error, Lock, Result, Store, frame};
 
 /// Larger blobs become files.
 const INLINE_LIMIT: u64 = 1 << 20;
 /// Compressed bytes held in memory before they are written without waiting for a transaction.
 const PENDING_LIMIT: usize = 8 << 20;
-const COMPRESSION_LEVEL: i32 = 1;
-const CHUNK: usize = 128 << 10;
+/// A difference is kept while it is this many times smaller than its base. Then a new base is stored.
+const WORTHWHILE: usize = 3;
+const CHUNK: usize = 64 << 10;
 
 /// Blobs that the next transaction writes, so that many small files cost one commit.
 #[derive(Default)]
@@ -24,6 +25,10 @@ pub(crate) struct Pending {
     blobs: HashMap<Digest, Row>,
     git_objects: HashMap<Vec<u8>, Digest>,
     bytes: usize,
+    /// Of the new files outside the database.
+    pub file_bytes: u64,
+    /// Keeps `gc` from taking those files for strays.
+    kept: Option<Lock>,
 }
 
 #[derive(Clone)]
@@ -31,29 +36,80 @@ struct Row {
     size: u64,
     /// `None` when the blob is a file.
     compressed: Option<Vec<u8>>,
+    /// The blob that it is a difference from, which is never one itself.
+    base: Option<Digest>,
 }
 
 impl Store {
     /// Stores all of `source`, and returns its digest and size. The next transaction commits it.
     pub fn put_blob(&self, source: &mut dyn Read) -> Result<(Digest, u64)> {
+        self.put_blob_like(source, None)
+    }
+
+    /// Takes less room if its bytes are much like those of the blob `like`.
+    pub fn put_blob_like(
+        &self,
+        source: &mut dyn Read,
+        like: Option<Digest>,
+    ) -> Result<(Digest, u64)> {
         let mut start = Vec::new();
         let read = source.take(INLINE_LIMIT + 1).read_to_end(&mut start);
         let size = read.map_err(Error::Source)? as u64;
         if size > INLINE_LIMIT {
             let (digest, size) = self.write_blob_file(&mut start.as_slice().chain(source))?;
-            self.hold(digest, size, None)?;
+            self.hold(
+                digest,
+                Row {
+                    size,
+                    compressed: None,
+                    base: None,
+                },
+            )?;
             return Ok((digest, size));
         }
         let digest = Digest::of(&start);
-        let compressed = zstd::bulk::compress(&start, COMPRESSION_LEVEL);
-        self.hold(digest, size, Some(compressed.map_err(Error::Source)?))?;
+        let (base, compressed) = match like.and_then(|like| self.difference(digest, &start, like)) {
+            Some((base, difference)) => (Some(base), difference),
+            None => (None, frame::whole(&start).map_err(Error::Source)?),
+        };
+        self.hold(
+            digest,
+            Row {
+                size,
+                compressed: Some(compressed),
+                base,
+            },
+        )?;
         Ok((digest, size))
     }
 
-    fn hold(&self, digest: Digest, size: u64, compressed: Option<Vec<u8>>) -> Result<()> {
+    /// A base and the frame that leads from it to `bytes`, unless they are better stored whole.
+    fn difference(&self, digest: Digest, bytes: &[u8], like: Digest) -> Option<(Digest, Vec<u8>)> {
+        // One that is stored may be a base already, or be in need of mending.
+        self.has_blob(&digest).ok().filter(|has| !has)?;
+        let (base, row) = match self.blob_row(&like).ok()?? {
+            Row {
+                base: Some(base), ..
+            } => (base, self.blob_row(&base).ok()??),
+            row => (like, row),
+        };
+        // Or a few bytes could keep a large, unrelated base from being thinned.
+        let is_alike = row.size <= 2 * bytes.len() as u64;
+        let whole = row
+            .compressed
+            .as_ref()
+            .filter(|_| is_alike && row.base.is_none())?
+            .len();
+        let mut base_bytes = Vec::new();
+        self.unpack(&base, row, &mut base_bytes).ok()?;
+        let difference = frame::difference(bytes, &base_bytes).ok()?;
+        (difference.len() * WORTHWHILE <= whole).then_some((base, difference))
+    }
+
+    fn hold(&self, digest: Digest, row: Row) -> Result<()> {
         let mut pending = self.pending.borrow_mut();
-        pending.bytes += compressed.as_ref().map_or(0, Vec::len);
-        pending.blobs.insert(digest, Row { size, compressed });
+        pending.bytes += row.compressed.as_ref().map_or(0, Vec::len);
+        pending.blobs.insert(digest, row);
         let is_full = pending.bytes > PENDING_LIMIT;
         drop(pending);
         if is_full {
@@ -67,7 +123,7 @@ impl Store {
         let scratch = self.scratch_dir()?;
         let failed = Error::at(&scratch);
         let temporary = tempfile::NamedTempFile::new_in(&scratch).map_err(&failed)?;
-        let mut encoder = zstd::Encoder::new(temporary, COMPRESSION_LEVEL).map_err(&failed)?;
+        let mut encoder = zstd::Encoder::new(temporary, frame::LEVEL).map_err(&failed)?;
         let (digest, size) = copy_hashing(source, Error::Source, &mut encoder, &failed)?;
         let temporary = encoder.finish().map_err(&failed)?;
         temporary.as_file().sync_all().map_err(&failed)?;
@@ -75,6 +131,8 @@ impl Store {
         let path = self.blob_path(&digest);
         let folder = path.parent().unwrap_or(&self.dir);
         create_private_dir(folder)?;
+        self.pending.borrow_mut().kept = Some(self.keep_blobs()?);
+        self.count_file(&path, temporary.as_file());
         let named = temporary.persist(&path).map_err(|error| error.error);
         named.map_err(Error::at(&path))?;
         for dir in folder.ancestors().take(3) {
@@ -84,7 +142,14 @@ impl Store {
         Ok((digest, size))
     }
 
-    fn blob_path(&self, digest: &Digest) -> PathBuf {
+    /// Call before `file` is given the name `path`.
+    pub(crate) fn count_file(&self, path: &Path, file: &File) {
+        if let (false, Ok(meta)) = (path.exists(), file.metadata()) {
+            self.pending.borrow_mut().file_bytes += meta.len();
+        }
+    }
+
+    pub(crate) fn blob_path(&self, digest: &Digest) -> PathBuf {
         self.dir.join(format!("blobs/{digest:.2}/{digest}"))
     }
 
@@ -103,31 +168,50 @@ impl Store {
         let Some(row) = self.blob_row(digest)? else {
             return Ok(false);
         };
-        let damaged = |cause: io::Error| Error::Damaged(format!("blob {digest:.12}: {cause}"));
-        let compressed: Box<dyn Read> = match row.compressed {
-            Some(bytes) => Box::new(io::Cursor::new(bytes)),
-            None => Box::new(File::open(self.blob_path(digest)).map_err(damaged)?),
-        };
-        let mut bytes = zstd::Decoder::new(compressed)
-            .map_err(damaged)?
-            .take(row.size);
-        let (found, _) = copy_hashing(&mut bytes, damaged, out, Error::Source)?;
-        if found != *digest {
-            return Err(damaged(io::Error::other("its content has changed")));
+        match self.unpack(digest, row, out) {
+            // `gc` deleted it meanwhile.
+            Err(Error::Damaged(_)) if !self.has_blob(digest)? => Ok(false),
+            unpacked => unpacked.map(|()| true),
         }
-        Ok(true)
+    }
+
+    fn unpack(&self, digest: &Digest, row: Row, out: &mut dyn Write) -> Result<()> {
+        let damaged = |cause: io::Error| Error::Damaged(format!("blob {digest:.12}: {cause}"));
+        let mut base_bytes = Vec::new();
+        if let Some(base) = &row.base {
+            let whole = self
+                .blob_row(base)?
+                .filter(|row| row.base.is_none() && row.size <= INLINE_LIMIT);
+            let whole = whole.ok_or_else(|| damaged(io::Error::other("its base is missing")))?;
+            self.unpack(base, whole, &mut base_bytes)?;
+        }
+        let bytes: Box<dyn Read> = match &row.compressed {
+            Some(compressed) => Box::new(frame::reader(compressed, &base_bytes).map_err(damaged)?),
+            None => Box::new(
+                File::open(self.blob_path(digest))
+                    .and_then(zstd::Decoder::new)
+                    .map_err(damaged)?,
+            ),
+        };
+        match copy_hashing(&mut bytes.take(row.size), damaged, out, Error::Source)?
+            == (*digest, row.size)
+        {
+            true => Ok(()),
+            false => Err(damaged(io::Error::other("its content has changed"))),
+        }
     }
 
     fn blob_row(&self, digest: &Digest) -> Result<Option<Row>> {
         if let Some(row) = self.pending.borrow().blobs.get(digest) {
             return Ok(Some(row.clone()));
         }
-        let sql = "SELECT size, data FROM blobs WHERE digest = ?";
+        let sql = "SELECT size, data, base FROM blobs WHERE digest = ?";
         let mut select = self.db.prepare_cached(sql)?;
         let row = select.query_row([digest.as_bytes()], |row| {
             Ok(Row {
                 size: row.get::<_, i64>(0)?.cast_unsigned(),
                 compressed: row.get(1)?,
+                base: row.get::<_, Option<[u8; 32]>>(2)?.map(Digest::from),
             })
         });
         Ok(row.optional()?)
@@ -153,16 +237,27 @@ impl Store {
     pub(crate) fn insert_pending(&self) -> Result<()> {
         let pending = self.pending.borrow();
         for (digest, row) in &pending.blobs {
-            let values = (digest.as_bytes(), row.size.cast_signed(), &row.compressed);
-            // Storing a blob again mends a damaged copy.
-            let sql = "INSERT INTO blobs VALUES (?1, ?2, ?3) ON CONFLICT DO
-                       UPDATE SET size = ?2, data = ?3 WHERE size != ?2 OR data IS NOT ?3";
+            let base = row.base.as_ref().map(Digest::as_bytes);
+            let values = (
+                digest.as_bytes(),
+                row.size.cast_signed(),
+                &row.compressed,
+                base,
+            );
+            // Storing a blob whole mends a damaged copy. A base never becomes a difference.
+            let sql = "INSERT INTO blobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO
+                       UPDATE SET size = ?2, data = ?3, base = NULL
+                       WHERE ?4 IS NULL AND (size != ?2 OR data IS NOT ?3 OR base IS NOT NULL)";
             self.db.prepare_cached(sql)?.execute(values)?;
         }
         for (id, digest) in &pending.git_objects {
             let values = (id, digest.as_bytes());
-            let sql = "INSERT OR IGNORE INTO git_objects VALUES (?, ?)";
+            let sql = "INSERT OR IGNORE INTO git_objects VALUES (?1, ?2, crc(?1, ?2))";
             self.db.prepare_cached(sql)?.execute(values)?;
+        }
+        if pending.file_bytes > 0 {
+            let sql = "UPDATE tally SET bytes = bytes + ?";
+            self.db.execute(sql, [pending.file_bytes.cast_signed()])?;
         }
         Ok(())
     }
@@ -213,6 +308,31 @@ mod tests {
             let reopened = Store::open(dir.path()).unwrap();
             assert!(reopened.copy_blob(&stored.0, &mut copy).unwrap());
             assert!(copy == bytes, "{size}");
+        }
+    }
+
+    #[test]
+    fn versions_of_a_file_take_little_room_and_each_comes_back() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::open(dir.path()).unwrap();
+        for (lines, edits) in [(300, 200), (15_000, 20)] {
+            let line = |seed: u32| format!("{}\n", Digest::of(&(lines + seed).to_le_bytes()));
+            let (mut text, mut like) = (Vec::from_iter((0..lines).map(line)), None);
+            let (before, mut versions) = (store.last_blob().unwrap(), Vec::new());
+            for edit in 0..edits {
+                text[(edit * 7919 % lines) as usize] = line(lines + edit);
+                let bytes = text.concat();
+                like = Some(store.put_blob_like(&mut bytes.as_bytes(), like).unwrap().0);
+                versions.push((like.unwrap(), bytes));
+                commit(&store);
+            }
+            let stored = store.blobs_after(before, edits).unwrap();
+            let total: u64 = stored.iter().map(|blob| blob.bytes).sum();
+            assert!(total < stored[0].bytes * u64::from(edits) / 4, "{total}");
+            for (digest, bytes) in versions {
+                let mut copy = Vec::new();
+                assert!(store.copy_blob(&digest, &mut copy).unwrap() && copy == bytes.as_bytes());
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::Params;
 
-use crate::{Result, RunId, Store};
+use crate::{Error, Result, RunId, Store};
 
 /// The `until` of a row that the latest step still holds.
 const STILL_CURRENT: u32 = u32::MAX;
@@ -12,24 +12,35 @@ const STILL_CURRENT: u32 = u32::MAX;
 /// A path and the caller's encoding of what is there.
 pub type PathRow = (Vec<u8>, Vec<u8>);
 
+/// Gets each path and its row, which are not copied for it.
+type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]);
+
 /// By step, the paths whose rows it set, or with `None` dropped.
 pub type FileChanges = BTreeMap<u32, BTreeMap<Vec<u8>, Option<Vec<u8>>>>;
+
+/// A row, and the steps that it holds for.
+pub struct FileSpan {
+    pub row: PathRow,
+    pub since: u32,
+    /// The first step that it does not hold for; `None` while the latest has it.
+    pub until: Option<u32>,
+}
 
 impl Store {
     /// The rows of one step's snapshot.
     ///
     /// A row is stored once, with the range of steps it holds for, so a step writes only what it
     /// changed and the latest step is read without touching any older row.
-    pub fn files_at(&self, run: RunId, step: u32) -> Result<Vec<PathRow>> {
+    pub fn each_file_at(&self, run: RunId, step: u32, visit: Visit<'_>) -> Result<()> {
         let current = "SELECT path, entry FROM files WHERE run = ?1 AND until = ?3 AND since <= ?2";
-        let mut rows = self.path_rows(current, (run.0, step, STILL_CURRENT))?;
+        self.each_row(current, (run.0, step, STILL_CURRENT), visit)?;
         let ended = "SELECT 1 FROM files WHERE run = ? AND until > ? AND until < ?";
         if !self
             .db
             .prepare_cached(ended)?
             .exists((run.0, step, STILL_CURRENT))?
         {
-            return Ok(rows);
+            return Ok(());
         }
         // A row whose span has N digits began within 10^N steps, so a long run is never read whole.
         let of_span = "SELECT path, entry FROM files INDEXED BY files_by_span
@@ -37,20 +48,36 @@ impl Store {
                        AND until > ?2 AND until < 4294967295";
         for digits in 1..=10 {
             let earliest = i64::from(step) - 10_i64.pow(digits);
-            rows.extend(self.path_rows(of_span, (run.0, step, digits, earliest))?);
+            self.each_row(of_span, (run.0, step, digits, earliest), visit)?;
         }
-        Ok(rows)
+        Ok(())
+    }
+
+    /// Every row that holds for `step` or a later one.
+    pub fn file_spans_from(&self, run: RunId, step: u32) -> Result<Vec<FileSpan>> {
+        let sql = "SELECT path, entry, since, until FROM files WHERE run = ? AND until > ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let spans = select.query_map((run.0, step), |row| {
+            let (path, entry, since, until) = row.try_into()?;
+            let until = Some(until).filter(|until| *until != STILL_CURRENT);
+            Ok(FileSpan {
+                row: (path, entry),
+                since,
+                until,
+            })
+        })?;
+        Ok(spans.collect::<rusqlite::Result<_>>()?)
     }
 
     pub fn file_changes_after(&self, run: RunId, step: u32) -> Result<FileChanges> {
-        let sql = "SELECT path, since, until, entry FROM files WHERE run = ? AND until > ?";
-        let mut select = self.db.prepare_cached(sql)?;
         let mut changes = FileChanges::new();
-        for row in select.query_map((run.0, step), |row| {
-            <(Vec<u8>, u32, u32, Vec<u8>)>::try_from(row)
-        })? {
-            let (path, since, until, entry) = row?;
-            if until != STILL_CURRENT {
+        for FileSpan {
+            row: (path, entry),
+            since,
+            until,
+        } in self.file_spans_from(run, step)?
+        {
+            if let Some(until) = until {
                 changes
                     .entry(until)
                     .or_default()
@@ -66,11 +93,12 @@ impl Store {
 
     /// From `step` on, `path` holds `entry`, or has no row. Call inside [`Store::write`].
     pub fn set_file(&self, run: RunId, step: u32, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
-        let end = "UPDATE files SET until = ? WHERE run = ? AND until = ? AND path = ?";
+        let end = "UPDATE files SET until = ?1, sum = sum - until + ?1
+                   WHERE run = ?2 AND until = ?3 AND path = ?4";
         let values = (step, run.0, STILL_CURRENT, path);
         self.db.prepare_cached(end)?.execute(values)?;
         if let Some(entry) = entry {
-            let begin = "INSERT INTO files VALUES (?, ?, ?, ?, ?)";
+            let begin = "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?3, ?4, ?5) + ?2)";
             let values = (run.0, STILL_CURRENT, path, step, entry);
             self.db.prepare_cached(begin)?.execute(values)?;
         }
@@ -78,9 +106,9 @@ impl Store {
     }
 
     /// What the last recorded scan of a worktree learnt. Losing it costs only time.
-    pub fn seen(&self, worktree: &str) -> Result<Vec<PathRow>> {
+    pub fn each_seen(&self, worktree: &str, visit: Visit<'_>) -> Result<()> {
         let sql = "SELECT path, entry FROM seen WHERE worktree = ?";
-        self.path_rows(sql, [worktree])
+        self.each_row(sql, [worktree], visit)
     }
 
     /// Call inside [`Store::write`].
@@ -99,10 +127,18 @@ impl Store {
         Ok(())
     }
 
-    fn path_rows(&self, sql: &str, values: impl Params) -> Result<Vec<PathRow>> {
+    fn each_row(&self, sql: &str, values: impl Params, visit: Visit<'_>) -> Result<()> {
         let mut select = self.db.prepare_cached(sql)?;
-        let rows = select.query_map(values, |row| Ok((row.get(0)?, row.get(1)?)))?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+        let mut rows = select.query(values)?;
+        while let Some(row) = rows.next()? {
+            let bytes = |column| {
+                row.get_ref(column)?
+                    .as_blob()
+                    .map_err(|error| Error::Damaged(error.to_string()))
+            };
+            visit(bytes(0)?, bytes(1)?);
+        }
+        Ok(())
     }
 }
 
@@ -120,7 +156,16 @@ mod tests {
         store.set_file(run, 4, b"a", None).unwrap();
         store.set_file(RunId(2), 1, b"b", Some(b"other")).unwrap();
 
-        let at = |step| store.files_at(run, step).unwrap();
+        let rows_at = |run, step| {
+            let mut rows = Vec::new();
+            store
+                .each_file_at(run, step, &mut |path, entry| {
+                    rows.push((path.to_vec(), entry.to_vec()))
+                })
+                .unwrap();
+            rows
+        };
+        let at = |step| rows_at(run, step);
         let row = |entry: &[u8]| vec![(b"a".to_vec(), entry.to_vec())];
         let expected = [row(b"one"), row(b"one"), row(b"two"), vec![]];
         assert_eq!([at(1), at(2), at(3), at(4)], expected);
@@ -130,8 +175,7 @@ mod tests {
             let run = RunId(3 + path as i64);
             store.set_file(run, 5, b"a", Some(b"one")).unwrap();
             store.set_file(run, 5 + span, b"a", None).unwrap();
-            let found =
-                [4, 5, 4 + span, 5 + span].map(|step| store.files_at(run, step).unwrap().len());
+            let found = [4, 5, 4 + span, 5 + span].map(|step| rows_at(run, step).len());
             assert_eq!(found, [0, 1, 1, 0], "{span}");
         }
     }

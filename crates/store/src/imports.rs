@@ -20,7 +20,8 @@ pub struct ImportKey {
 impl Store {
     /// Returns false if it is there already. Call inside [`Store::write`].
     pub fn add_import(&self, key: &ImportKey, text: &str) -> Result<bool> {
-        let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body) VALUES (?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body, sum)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?1, ?2, ?3, ?4, ?5, ?6))";
         let run = key.run.as_ref().map(Slug::as_str);
         let values = (
             key.kind.as_str(),

@@ -46,6 +46,12 @@ codes! {
         Green = "green",
         Gate = "gate",
         GateResolution = "gate-resolution",
+        /// The latest step that `gc` has thinned.
+        Thinned = "thinned",
+        /// The store was salvaged while this was the latest step.
+        Salvaged = "salvaged",
+        /// It stands in for a step that was lost.
+        Lost = "lost",
     }
 }
 
@@ -73,7 +79,7 @@ impl Store {
 
     /// Call inside [`Store::write`].
     pub fn append(&self, run: RunId, kind: Kind, body: &impl Serialize) -> Result<()> {
-        let sql = "INSERT INTO journal (run, kind, body) VALUES (?, ?, ?)";
+        let sql = "INSERT INTO journal (run, kind, body, sum) VALUES (?1, ?2, ?3, crc(?1, ?2, ?3, NULL, NULL))";
         let values = (run.0, kind.as_str(), serde_json::to_string(body)?);
         self.db.execute(sql, values)?;
         Ok(())
@@ -81,7 +87,8 @@ impl Store {
 
     /// Call inside [`Store::write`].
     pub fn append_step(&self, run: RunId, key: &StepKey<'_>, body: &impl Serialize) -> Result<()> {
-        let sql = "INSERT INTO journal (run, kind, body, step, checkpoint) VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO journal (run, kind, body, step, checkpoint, sum)
+                   VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?2, ?3, ?4, ?5))";
         let (kind, body) = (Kind::Step.as_str(), serde_json::to_string(body)?);
         let values = (run.0, kind, body, key.number, key.id.as_str());
         self.db.execute(sql, values)?;
@@ -92,7 +99,8 @@ impl Store {
 
     /// Only for a run that is still hidden. Call inside [`Store::write`].
     pub fn replace_step(&self, run: RunId, number: u32, body: &impl Serialize) -> Result<()> {
-        let sql = "UPDATE journal SET body = ? WHERE run = ? AND step = ?";
+        let sql = "UPDATE journal SET body = ?1, sum = crc(run, kind, ?1, step, checkpoint)
+                   WHERE run = ?2 AND step = ?3";
         self.db
             .execute(sql, (serde_json::to_string(body)?, run.0, number))?;
         Ok(())
@@ -101,7 +109,7 @@ impl Store {
     /// For what is learnt about a step after it was taken. Call inside [`Store::write`].
     pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
         let sql = match is_set {
-            true => "INSERT OR IGNORE INTO marks VALUES (?, ?, ?)",
+            true => "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, crc(?1, ?2, ?3))",
             false => "DELETE FROM marks WHERE run = ? AND mark = ? AND step = ?",
         };
         self.db.execute(sql, (run.0, mark.as_str(), step))?;
@@ -129,6 +137,11 @@ impl Store {
 
     pub fn last_entry<T: DeserializeOwned>(&self, run: RunId, kind: Kind) -> Result<Option<T>> {
         Ok(self.last_entries(run, kind, 1)?.pop())
+    }
+
+    pub fn last_step<T: DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
+        let clause = "WHERE run = ? AND step IS NOT NULL ORDER BY step DESC LIMIT 1";
+        Ok(self.bodies(clause, [run.0])?.pop())
     }
 
     pub fn entry_at<T: DeserializeOwned>(&self, position: Position) -> Result<Option<T>> {
@@ -168,6 +181,12 @@ impl Store {
         let mut entries = self.bodies(clause, (run.0, kind.as_str(), first, last, count))?;
         entries.reverse();
         Ok(entries)
+    }
+
+    pub fn last_mark(&self, run: RunId, mark: Mark) -> Result<Option<u32>> {
+        let sql = "SELECT max(step) FROM marks WHERE run = ? AND mark = ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        Ok(select.query_row((run.0, mark.as_str()), |row| row.get(0))?)
     }
 
     pub fn marked_between(

@@ -1,12 +1,15 @@
 //! Named locks that the kernel releases when their holder dies.
 
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use belay_records::Digest;
 
+use crate::store::PATIENCE;
 use crate::{Error, Result, Store};
+
+const BLOBS: &str = "blobs";
 
 /// Held until dropped.
 #[derive(Debug)]
@@ -15,7 +18,36 @@ pub struct Lock {
     path: PathBuf,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Access {
+    Shared,
+    Alone,
+}
+
 impl Lock {
+    pub(crate) fn on_store(dir: &Path, access: Access) -> Result<Self> {
+        let folder = File::open(dir).map_err(Error::at(dir))?;
+        Self::take(folder, dir.to_owned(), access, PATIENCE)
+    }
+
+    fn take(file: File, path: PathBuf, access: Access, patience: Duration) -> Result<Self> {
+        let start = Instant::now();
+        loop {
+            let tried = match access {
+                Access::Shared => file.try_lock_shared(),
+                Access::Alone => file.try_lock(),
+            };
+            match tried {
+                Ok(()) => return Ok(Self { _file: file, path }),
+                Err(TryLockError::WouldBlock) if start.elapsed() < patience => {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                Err(TryLockError::WouldBlock) => return Err(Error::Locked),
+                Err(TryLockError::Error(error)) => return Err(Error::at(&path)(error)),
+            }
+        }
+    }
+
     /// Releases a lock whose name will never be used again.
     pub fn retire(self) {
         // A file left behind is merely an unheld lock.
@@ -26,25 +58,32 @@ impl Lock {
 impl Store {
     /// Takes the lock called `name`, waiting up to `patience` for its holder.
     pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
-        let path = self.lock_path(name);
-        let file = match File::create(&path) {
+        self.lock_for(name, Access::Alone, patience)
+    }
+
+    /// No blob is deleted while this is held. Hold it from learning that a blob is stored until
+    /// the row that names it is committed.
+    pub fn keep_blobs(&self) -> Result<Lock> {
+        self.lock_for(BLOBS, Access::Shared, PATIENCE)
+    }
+
+    /// Waits until nobody [keeps the blobs](Self::keep_blobs). Steps wait while this is held.
+    pub fn take_blobs(&self, patience: Duration) -> Result<Lock> {
+        self.lock(BLOBS, patience)
+    }
+
+    fn lock_for(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
+        let (path, mut options) = (self.lock_path(name), File::options());
+        // Not truncated, which would be a write. NFS shares a lock only among readers.
+        options.read(true).append(true).create(true);
+        let file = match options.open(&path) {
             Ok(file) => file,
             Err(_) => {
                 self.subdir("locks")?;
-                File::create(&path).map_err(Error::at(&path))?
+                options.open(&path).map_err(Error::at(&path))?
             }
         };
-        let start = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Lock { _file: file, path }),
-                Err(TryLockError::WouldBlock) if start.elapsed() < patience => {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-                Err(TryLockError::WouldBlock) => return Err(Error::Locked),
-                Err(TryLockError::Error(error)) => return Err(Error::at(&path)(error)),
-            }
-        }
+        Lock::take(file, path, access, patience)
     }
 
     /// Whether a living process holds the lock called `name`.

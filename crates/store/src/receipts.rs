@@ -50,7 +50,7 @@ impl Store {
             output,
         );
         self.db.execute(
-            "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?2, ?3, ?4, ?5, ?6))",
             values,
         )?;
         Ok(())
@@ -111,6 +111,7 @@ impl Store {
         let keep = || -> io::Result<Digest> {
             let digest = written?;
             file.as_file().sync_all()?;
+            self.count_file(&self.output_path(&digest), file.as_file());
             file.persist(self.output_path(&digest))?;
             File::open(&folder)?.sync_all()?;
             Ok(digest)

@@ -14,8 +14,9 @@ impl Store {
         body: &impl Serialize,
         manifest: &impl Serialize,
     ) -> Result<()> {
-        let sql = "INSERT INTO reviews (id, run, body, manifest) VALUES (?1, ?2, ?3, ?4)
-                   ON CONFLICT DO UPDATE SET body = ?3, manifest = ?4";
+        let sql = "INSERT INTO reviews (id, run, body, manifest, sum)
+                   VALUES (?1, ?2, ?3, ?4, crc(?1, ?2, ?3, ?4))
+                   ON CONFLICT DO UPDATE SET body = ?3, manifest = ?4, sum = excluded.sum";
         let values = (
             id,
             run.0,
@@ -27,12 +28,16 @@ impl Store {
     }
 
     pub fn set_review(&self, id: &str, body: &impl Serialize) -> Result<()> {
-        self.write_review("UPDATE reviews SET body = ?2 WHERE id = ?1", id, body)
+        self.write_review(
+            "UPDATE reviews SET body = ?2, sum = crc(id, run, ?2, manifest) WHERE id = ?1",
+            id,
+            body,
+        )
     }
 
     pub fn set_manifest(&self, id: &str, manifest: &impl Serialize) -> Result<()> {
         self.write_review(
-            "UPDATE reviews SET manifest = ?2 WHERE id = ?1",
+            "UPDATE reviews SET manifest = ?2, sum = crc(id, run, body, ?2) WHERE id = ?1",
             id,
             manifest,
         )

@@ -8,7 +8,7 @@ use rusqlite::{Params, Row};
 use crate::{Result, Store};
 
 /// A run's key in this store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunId(pub(crate) i64);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,8 +44,9 @@ impl Store {
         worktree: &str,
         branch: Option<&str>,
     ) -> Result<Run> {
-        let sql = "INSERT INTO runs (slug, uid, created_at, worktree, branch, turn)
-                   VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM runs))";
+        let sql = "INSERT INTO runs (slug, uid, created_at, worktree, branch, turn, sum)
+                   VALUES (?1, ?2, ?3, ?4, ?5, (SELECT coalesce(max(turn), 0) + 1 FROM runs),
+                   crc(?1, ?2, ?3, ?4, ?5, 0))";
         let millis = created_at.as_millisecond();
         let values = (slug.as_str(), uid, millis, worktree, branch);
         self.db.execute(sql, values)?;
@@ -62,9 +63,29 @@ impl Store {
 
     /// Makes `run` the most recently used run of a worktree and a branch.
     pub fn bind_run(&self, run: RunId, worktree: &str, branch: Option<&str>) -> Result<()> {
-        let sql = "UPDATE runs SET worktree = ?, branch = ?,
-                   turn = (SELECT max(turn) + 1 FROM runs) WHERE id = ?";
+        let sql =
+            "UPDATE runs SET worktree = ?1, branch = ?2, turn = (SELECT max(turn) + 1 FROM runs),
+                   sum = crc(slug, uid, created_at, ?1, ?2, hidden) WHERE id = ?3";
         self.db.execute(sql, (worktree, branch, run.0))?;
+        Ok(())
+    }
+
+    /// Gives a run that was just created the rows of one whose own row is lost.
+    pub fn renumber_run(&self, run: RunId, lost: RunId) -> Result<()> {
+        let sql = "UPDATE runs SET id = ? WHERE id = ?";
+        self.db.execute(sql, (lost.0, run.0))?;
+        Ok(())
+    }
+
+    /// For a run of which no step is left. Call inside [`Store::write`].
+    pub fn forget_run(&self, run: RunId) -> Result<()> {
+        for table in [
+            "journal", "marks", "receipts", "files", "reviews", "tracked",
+        ] {
+            self.db
+                .execute(&format!("DELETE FROM {table} WHERE run = ?"), [run.0])?;
+        }
+        self.db.execute("DELETE FROM runs WHERE id = ?", [run.0])?;
         Ok(())
     }
 
@@ -77,7 +98,8 @@ impl Store {
 
     /// Stores the run's slug and whether it is hidden. Call inside [`Store::write`].
     pub fn update_run(&self, run: &Run) -> Result<()> {
-        let sql = "UPDATE runs SET slug = ?, hidden = ? WHERE id = ?";
+        let sql = "UPDATE runs SET slug = ?1, hidden = ?2,
+                   sum = crc(?1, uid, created_at, worktree, branch, ?2) WHERE id = ?3";
         self.db
             .execute(sql, (run.slug.as_str(), run.is_hidden, run.id.0))?;
         Ok(())

@@ -10,6 +10,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("schema/2.sql"),
     include_str!("schema/3.sql"),
     include_str!("schema/4.sql"),
+    include_str!("schema/5.sql"),
 ];
 
 /// The format version this build writes.
@@ -23,6 +24,8 @@ fn upgrade_through(db: &Connection, migrations: &[&str]) -> Result<()> {
     if pending(db, migrations)?.is_empty() {
         return Ok(());
     }
+    // So that `gc` can give pages back without rewriting the file. Only a new database takes it.
+    db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
     db.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     // Asked again under the lock: another process may have got here first.
@@ -37,7 +40,28 @@ fn pending<'a>(db: &Connection, migrations: &'a [&'a str]) -> Result<&'a [&'a st
     let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     migrations
         .get(version as usize..)
-        .ok_or(Error::Newer(version))
+        .ok_or_else(|| unknown(version))
+}
+
+fn unknown(version: u32) -> Error {
+    match version {
+        ..=255 => Error::Newer(version),
+        _ => Error::Damaged(format!("{version} is no format version")),
+    }
+}
+
+/// The name of each table and index, and the statement that defines it.
+pub(crate) fn definitions(db: &Connection) -> Result<Vec<(String, String)>> {
+    let mut select = db.prepare("SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL")?;
+    let rows = select.query_map([], |row| row.try_into())?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
+}
+
+/// The [`definitions`] of an undamaged store.
+pub(crate) fn expected() -> Result<Vec<(String, String)>> {
+    let db = Connection::open_in_memory()?;
+    upgrade(&db)?;
+    definitions(&db)
 }
 
 #[cfg(test)]

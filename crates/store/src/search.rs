@@ -9,7 +9,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior, params_from_iter};
 use crate::{Error, Position, Result, RunId, Store};
 
 /// An index of another layout has another name, and is made anew.
-const FILE: &str = "search-1.sqlite";
+pub(crate) const FILE: &str = "search-1.sqlite";
 const TABLES: &str = "
     CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(
         text, run UNINDEXED, kind UNINDEXED, step UNINDEXED, at UNINDEXED, agent UNINDEXED, id UNINDEXED,

@@ -10,14 +10,16 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use crate::blobs::Pending;
-use crate::{Error, Result, schema};
+use crate::lock::Access;
+use crate::{Error, Lock, Result, schema, sums};
 
-const DATABASE: &str = "journal.sqlite";
-const LOG: &str = "journal.sqlite-wal";
+pub(crate) const DATABASE: &str = "journal.sqlite";
+pub(crate) const LOG: &str = "journal.sqlite-wal";
+pub(crate) const SHARED_MEMORY: &str = "journal.sqlite-shm";
 /// Each process reads the write-ahead log when it opens the store, so the log is kept short.
 const LOG_LIMIT: u64 = 512 * 1024;
 /// How long to wait for another process's transaction.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a committed transaction survives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +35,8 @@ pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) db: Connection,
     pub(crate) pending: RefCell<Pending>,
+    /// Keeps a salvage from replacing the database, where the file system can lock a folder.
+    _in_use: Option<Lock>,
 }
 
 impl Store {
@@ -52,15 +56,21 @@ impl Store {
             let ignore = dir.join(".gitignore");
             fs::write(&ignore, "*\n").map_err(Error::at(&ignore))?;
         }
+        let in_use = match Lock::on_store(dir, Access::Shared) {
+            Err(Error::Locked) => return Err(Error::Locked),
+            taken => taken.ok(),
+        };
         refuse_orphaned_log(dir)?;
         let db = Connection::open(dir.join(DATABASE))?;
         db.busy_timeout(PATIENCE)?;
+        sums::define(&db)?;
         // Folding the log back on every exit would cost each short-lived process two syncs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let store = Self {
             dir: dir.to_owned(),
             db,
             pending: RefCell::default(),
+            _in_use: in_use,
         };
         // SQLite does not wait for a rival while it switches a new database to WAL mode.
         let _creating = match fs::metadata(dir.join(LOG)) {
@@ -86,7 +96,9 @@ impl Store {
         let result = change()?;
         transaction.commit().map_err(Error::from)?;
         self.pending.take();
-        self.shorten_log();
+        if fs::metadata(self.dir.join(LOG)).is_ok_and(|log| log.len() > LOG_LIMIT) {
+            self.fold_log();
+        }
         Ok(result)
     }
 
@@ -110,12 +122,10 @@ impl Store {
     }
 
     /// Best effort: the transaction has committed, and the next writer tries again.
-    fn shorten_log(&self) {
-        if fs::metadata(self.dir.join(LOG)).is_ok_and(|log| log.len() > LOG_LIMIT) {
-            let _ = self.db.busy_timeout(Duration::ZERO);
-            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-            let _ = self.db.busy_timeout(PATIENCE);
-        }
+    pub(crate) fn fold_log(&self) {
+        let _ = self.db.busy_timeout(Duration::ZERO);
+        let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        let _ = self.db.busy_timeout(PATIENCE);
     }
 
     /// Fails where the store can be read but not written, as in a sandbox.

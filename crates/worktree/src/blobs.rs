@@ -8,8 +8,8 @@ use crate::GitId;
 
 /// A place to keep bytes by their digest.
 pub trait Blobs {
-    /// Stores all of `source`, and returns its digest and size.
-    fn put(&self, source: &mut dyn Read) -> Result<(Digest, u64), BlobError>;
+    /// Stores all of `source`, and returns its digest and size. `like` may have much the same bytes.
+    fn put(&self, source: &mut dyn Read, like: Option<Digest>) -> Result<(Digest, u64), BlobError>;
     fn has(&self, digest: &Digest) -> Result<bool, BlobError>;
     /// Writes a blob to `out`, or returns false if there is none.
     fn copy(&self, digest: &Digest, out: &mut dyn Write) -> Result<bool, BlobError>;

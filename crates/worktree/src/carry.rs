@@ -25,14 +25,20 @@ impl Worktree {
             .stdin(file_with(pack, scratch)?))
     }
 
-    /// The message and the patch of each commit that `tip` has beyond `base`, binary files included.
-    pub fn commits_as_text(&self, base: GitId, tip: GitId) -> Result<Vec<u8>> {
+    /// Of each commit that `tip` has beyond `base`.
+    pub fn commit_messages(&self, base: GitId, tip: GitId) -> Result<Vec<u8>> {
+        let range = format!("{base}..{tip}");
+        output(git(&self.root).args(["log", "--format=%B", "--no-show-signature", &range]))
+    }
+
+    /// Of each commit that `tip` has beyond `base`, binary files included.
+    pub fn commit_patches(&self, base: GitId, tip: GitId) -> Result<Vec<u8>> {
         let options = [
             "--patch",
             "--text",
             "--unified=0",
             "--diff-merges=first-parent",
-            "--format=%B",
+            "--format=",
             "--no-renames",
             "--no-ext-diff",
             "--no-textconv",
@@ -40,6 +46,8 @@ impl Worktree {
             "--no-show-signature",
             "--src-prefix=a/",
             "--dst-prefix=b/",
+            // So that no added line is taken for a header.
+            "--output-indicator-new=>",
         ];
         output(
             git(&self.root)

@@ -1,12 +1,12 @@
 //! What differs between two snapshots.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use belay_records::codes;
 use gix::objs::tree::{self, name_order};
 use serde::ser::SerializeStruct;
 
+use crate::side_by_side::side_by_side;
 use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot};
 
 /// One path at which two snapshots differ.
@@ -82,9 +82,8 @@ impl Objects<'_> {
     /// The changes that turn `before` into `after`, by path.
     pub fn compare(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<Change>> {
         let committed = self.compare_trees(before.tree(), after.tree())?;
-        let is_shared = |path: &&RepoPath| before.overlay.get(*path) == after.overlay.get(*path);
-        let overlaid = before.overlay.keys().chain(after.overlay.keys());
-        let overlaid = overlaid.filter(|path| !is_shared(path));
+        let overlaid = side_by_side(&before.overlay, &after.overlay);
+        let overlaid = overlaid.filter_map(|(path, old, new)| (old != new).then_some(path));
 
         let mut changes = BTreeMap::new();
         for path in overlaid.chain(committed.iter().map(|change| &change.path)) {
@@ -114,8 +113,10 @@ impl Objects<'_> {
                 continue;
             }
             let (before, after) = (self.tree(before)?, self.tree(after)?);
-            for (old, new) in pair_up(&before, &after).filter(|(old, new)| old != new) {
-                let Some(either) = old.or(new) else { continue };
+            let [before, after] =
+                [&before, &after].map(|tree| tree.iter().map(|entry| (entry, entry)));
+            for (either, old, new) in side_by_side(before, after).filter(|(_, old, new)| old != new)
+            {
                 let path = [&folder[..], &either.filename].concat();
                 if either.mode.is_tree() {
                     pending.push(([&path[..], b"/"].concat(), subtree(old), subtree(new)));
@@ -147,23 +148,4 @@ pub(crate) fn leaf(entry: Option<&tree::Entry>) -> Entry {
 pub(crate) fn subtree(entry: Option<&tree::Entry>) -> Option<GitId> {
     let folder = entry.filter(|entry| entry.mode.is_tree());
     folder.map(|entry| GitId(entry.oid))
-}
-
-fn pair_up<'a>(
-    old: &'a [tree::Entry],
-    new: &'a [tree::Entry],
-) -> impl Iterator<Item = (Option<&'a tree::Entry>, Option<&'a tree::Entry>)> {
-    let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
-    std::iter::from_fn(move || {
-        let order = match (old.peek(), new.peek()) {
-            (None, None) => return None,
-            (Some(_), None) => Ordering::Less,
-            (None, Some(_)) => Ordering::Greater,
-            (Some(a), Some(b)) => a.cmp(b),
-        };
-        Some((
-            old.next_if(|_| order.is_le()),
-            new.next_if(|_| order.is_ge()),
-        ))
-    })
 }

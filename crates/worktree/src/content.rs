@@ -100,6 +100,11 @@ impl Objects<'_> {
         let Ok(mut file) = Opened::open(root.as_fd(), path) else {
             return Ok(false);
         };
+        // An older version, which was thinned or never pushed, may happen to be there too.
+        if !self.worktree.unstored.borrow().contains(&digest) && file.digest().ok() != Some(digest)
+        {
+            return Ok(false);
+        }
         let source = file.reader().map_err(Error::reading(path.as_path()))?;
         match copy_checked(source, digest, out)? {
             true => Ok(true),
@@ -108,8 +113,10 @@ impl Objects<'_> {
     }
 
     fn write_blob(&self, id: GitId, out: &mut dyn Write) -> Result<bool> {
-        if let Some(digest) = self.blobs.git_object(id)? {
-            return Ok(self.blobs.copy(&digest, out)?);
+        if let Some(digest) = self.blobs.git_object(id)?
+            && self.blobs.copy(&digest, out)?
+        {
+            return Ok(true);
         }
         let copy = |blob: &mut dyn Read| Ok(io::copy(blob, out).map_err(BlobError::Stream)?);
         Ok(self.stream_from_git(id, copy)?.is_some())

@@ -203,7 +203,7 @@ impl Entry {
     }
 
     pub(crate) fn decode(text: &str) -> Option<Self> {
-        let mut words = text.split(' ');
+        let mut words = words(text);
         Some(match words.next()? {
             "absent" => Self::Absent,
             "skipped" => Self::Skipped(parse_next(&mut words)?),
@@ -251,6 +251,11 @@ impl fmt::Display for Raw {
     }
 }
 
+/// Quicker than `split(' ')`, which prepares a search for each word.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split_ascii_whitespace()
+}
+
 pub(crate) fn parse_next<'a, T: std::str::FromStr>(
     words: &mut impl Iterator<Item = &'a str>,
 ) -> Option<T> {
@@ -275,5 +280,23 @@ mod tests {
             assert_eq!(Entry::decode(&text).unwrap().encode(), text);
         }
         assert_eq!(Entry::decode("raw 100644"), None);
+    }
+
+    #[test]
+    fn fuzz() {
+        let (id, digest) = ("1".repeat(40), "2".repeat(64));
+        let samples = [
+            format!("submodule {id} true"),
+            format!("git 120000 {id}"),
+            format!("raw 100755 {digest} 12 750 {id} true false"),
+        ];
+        belay_fuzz::fuzz_text(5000, &samples, |text| {
+            let entry = Entry::decode(text);
+            assert_eq!(
+                entry.and_then(|entry| Entry::decode(&entry.encode())),
+                entry
+            );
+            entry.is_some()
+        });
     }
 }

@@ -11,6 +11,7 @@ use rustix::fs::FileType;
 use crate::compare::{leaf, subtree, tracked_path};
 use crate::error::with_causes;
 use crate::seen::{self, Stamp};
+use crate::side_by_side::gallop;
 use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Worktree};
 
 pub(crate) struct Index {
@@ -75,6 +76,20 @@ impl Index {
         let entries = self.state.entries();
         let position = entries.partition_point(|entry| entry.path(&self.state) < path.as_bstr());
         (position < entries.len() && self.path(position) == path.as_bytes()).then_some(position)
+    }
+
+    /// The first stage of each of `paths`, which are in order.
+    pub fn positions<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a RepoPath>,
+    ) -> impl Iterator<Item = usize> {
+        let (entries, mut at) = (self.state.entries(), 0);
+        paths.filter_map(move |path| {
+            at = gallop(entries, at, |entry| {
+                entry.path(&self.state) < path.as_bstr()
+            });
+            (at < entries.len() && self.path(at) == path.as_bytes()).then_some(at)
+        })
     }
 
     pub fn entry(&self, position: usize) -> Entry {

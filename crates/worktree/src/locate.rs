@@ -42,7 +42,7 @@ impl Located {
     pub fn has_marker_above(start: &Path) -> bool {
         start
             .ancestors()
-            .any(|dir| crate::platform::marker(dir).is_some())
+            .any(|dir| belay_platform::marker(dir).is_some())
     }
 }
 

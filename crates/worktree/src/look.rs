@@ -17,8 +17,8 @@ pub struct Previous<'a> {
     pub branch: Option<&'a str>,
     /// Seconds since 1970.
     pub taken_at: i64,
-    /// It was taken elsewhere, so the store may lack its files.
-    pub is_foreign: bool,
+    /// It was taken elsewhere, or the store has been damaged since.
+    pub may_lack_files: bool,
 }
 
 pub struct LookOptions<'a> {
@@ -67,7 +67,7 @@ impl Objects<'_> {
             let options = ScanOptions {
                 commit,
                 previous,
-                is_previous_stored: options.previous.is_some_and(|step| !step.is_foreign),
+                is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
                 seen,
                 must_read: &must_read,
                 untracked_limit: options.untracked_limit,
@@ -98,6 +98,9 @@ impl Objects<'_> {
             let own = self.without_upstream(changes.clone(), &upstream)?;
             self.keep_both_sides(&[own, committed].concat())?;
             self.keep_history(&at_head, &upstream)?;
+        } else {
+            let found = changes.iter().filter_map(|change| change.after.blob());
+            self.worktree.unstored.borrow_mut().extend(found);
         }
         Ok(Look {
             snapshot: scan.snapshot,
@@ -119,7 +122,7 @@ impl Objects<'_> {
                     && let Content::Git(id) = file.content
                     && self.blobs.git_object(id)?.is_none()
                 {
-                    self.keep_object(id)?;
+                    self.keep_object(id, change.after.blob().or(change.before.blob()))?;
                     self.keep_lfs_content(id)?;
                 }
             }
@@ -138,14 +141,14 @@ impl Objects<'_> {
             && let Some(path) = lfs::object_path(self.worktree, digest)
             && let Ok(mut content) = std::fs::File::open(path)
         {
-            self.blobs.put(&mut content)?;
+            self.blobs.put(&mut content, None)?;
         }
         Ok(())
     }
 
     fn keep_history(&self, at_head: &Snapshot, upstream: &[Upstream]) -> Result<()> {
         if let Some(commit) = at_head.commit {
-            self.keep_object(commit.id)?;
+            self.keep_object(commit.id, None)?;
         }
         let ends = upstream.iter().flat_map(|gain| [gain.from, Some(gain.to)]);
         let trees = ends.chain([at_head.commit]).flatten();

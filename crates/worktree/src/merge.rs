@@ -51,7 +51,7 @@ impl Objects<'_> {
         let Some(merged) = merge_lines(&texts[0], &texts[1], &texts[2]) else {
             return Ok(None);
         };
-        let (digest, size): (Digest, u64) = self.blobs.put(&mut &merged[..])?;
+        let (digest, size): (Digest, u64) = self.blobs.put(&mut &merged[..], None)?;
         let ours = Entry::File(files[1]);
         Ok(Some(Content::Raw(Raw {
             digest,

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::rc::Rc;
 
-use gix::objs::{TreeRef, tree};
+use belay_records::Digest;
+use gix::objs::{Kind, TreeRef, compute_hash, tree};
 
 use crate::loose::LooseBlob;
-use crate::{BlobError, Blobs, Error, GitId, Progress, Result, Worktree};
+use crate::{BlobError, Blobs, Commit, Error, GitId, Progress, Result, Worktree};
 
 /// A larger blob is streamed, from a pack by the `git` program, since `gix` reads objects whole.
 const IN_MEMORY_LIMIT: u64 = 32 << 20;
@@ -105,7 +106,7 @@ impl<'a> Objects<'a> {
         let mut pending = vec![(id, None::<Vec<u8>>)];
         while let Some((id, bytes)) = pending.pop() {
             if let Some(bytes) = bytes {
-                self.keep_bytes(id, &mut &bytes[..])?;
+                self.keep_bytes(id, &mut &bytes[..], None)?;
             } else if self.blobs.git_object(id)?.is_none() {
                 let bytes = self.tree_bytes(id)?;
                 let tree = TreeRef::from_bytes(&bytes, id.0.kind()).map_err(Error::repository)?;
@@ -118,16 +119,46 @@ impl<'a> Objects<'a> {
         Ok(())
     }
 
+    /// The bytes of `commit` and of the trees in it that `other` lacks, as far as they are known.
+    pub fn listings_beyond(&self, commit: Commit, other: Commit) -> Result<Vec<(GitId, Vec<u8>)>> {
+        let mut found = Vec::from_iter(self.object(commit.id)?.map(|bytes| (commit.id, bytes)));
+        let mut pending = vec![(commit.tree, Some(other.tree))];
+        while let Some((id, beside)) = pending.pop() {
+            // The top one is wanted even so: having it says that the others are there.
+            let is_wanted = Some(id) != beside || id == commit.tree;
+            let Some(bytes) = self.object(id)?.filter(|_| is_wanted) else {
+                continue;
+            };
+            let theirs = self.tree(beside)?;
+            for entry in self.tree(Some(id))?.iter().filter(|e| e.mode.is_tree()) {
+                let twin = theirs.iter().find(|twin| twin.filename == entry.filename);
+                pending.push((GitId(entry.oid), crate::compare::subtree(twin)));
+            }
+            found.push((id, bytes));
+        }
+        Ok(found)
+    }
+
+    /// Stores a tree or commit from elsewhere. Returns false if `bytes` are not those of `id`.
+    pub fn keep_listing(&self, id: GitId, bytes: &[u8]) -> Result<bool> {
+        let is_it = |kind| compute_hash(id.0.kind(), kind, bytes).is_ok_and(|found| found == id.0);
+        let is_true = is_it(Kind::Tree) || is_it(Kind::Commit);
+        if is_true {
+            self.keep_bytes(id, &mut &bytes[..], None)?;
+        }
+        Ok(is_true)
+    }
+
     /// Copies a blob or commit, if git has it.
-    pub(crate) fn keep_object(&self, id: GitId) -> Result<()> {
+    pub(crate) fn keep_object(&self, id: GitId, like: Option<Digest>) -> Result<()> {
         if self.blobs.git_object(id)?.is_none() {
-            self.stream_from_git(id, |bytes| self.keep_bytes(id, bytes))?;
+            self.stream_from_git(id, |bytes| self.keep_bytes(id, bytes, like))?;
         }
         Ok(())
     }
 
-    fn keep_bytes(&self, id: GitId, bytes: &mut dyn Read) -> Result<()> {
-        let (digest, _) = self.blobs.put(bytes).map_err(|error| match error {
+    fn keep_bytes(&self, id: GitId, bytes: &mut dyn Read, like: Option<Digest>) -> Result<()> {
+        let (digest, _) = self.blobs.put(bytes, like).map_err(|error| match error {
             BlobError::Stream(error) => Error::repository(error),
             other => other.into(),
         })?;

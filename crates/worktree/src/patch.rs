@@ -88,7 +88,7 @@ impl Objects<'_> {
                         TEXT_LIMIT >> 20
                     )),
                     Err(crate::Error::ContentMissing(_)) => {
-                        Err("Git no longer has this content".to_owned())
+                        Err("Neither git nor the store has this content".to_owned())
                     }
                     Err(error) => return Err(error),
                 };

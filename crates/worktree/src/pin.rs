@@ -56,7 +56,7 @@ impl Objects<'_> {
             },
         };
         if stamp.is_settled_by(looked) {
-            seen.files.insert(path.clone(), (stamp, raw));
+            seen.remember(path.clone(), stamp, raw);
         }
         let trusts_executable_bit = self.worktree.setting("core.fileMode").unwrap_or(true);
         let mode = match file.is_link() {

@@ -20,6 +20,19 @@ pub struct Plan {
     pub(crate) target: Snapshot,
 }
 
+impl Plan {
+    /// Each path that it changes, with what is to be there, for [`Objects::plan_rest`].
+    pub fn rows(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let row = |change: &Change| {
+            (
+                change.path.as_bytes().to_vec(),
+                change.after.encode().into(),
+            )
+        };
+        self.changes.iter().map(row).collect()
+    }
+}
+
 codes! {
     /// Why a path stays as it is.
     pub enum LeftReason: "reason" {
@@ -95,6 +108,44 @@ impl Objects<'_> {
         }
         self.apply(&reversal, before, &mut wanted)?;
         self.plan(current, before, wanted)
+    }
+
+    /// What is left to do of a plan that was made at `began` and has the files in `rows`. Also
+    /// returns its paths that something else has changed since, which stay as they are.
+    pub fn plan_rest(
+        &self,
+        (began, current): (&Snapshot, &Snapshot),
+        target: &Snapshot,
+        rows: Vec<(Vec<u8>, Vec<u8>)>,
+        was_written: impl Fn(&RepoPath) -> bool,
+    ) -> Result<(Plan, Vec<RepoPath>)> {
+        let (mut wanted, mut touched) = (Wanted::new(), Vec::new());
+        for (path, after) in Snapshot::from_rows(None, rows)?.overlay {
+            match self.entry(current, &path)? {
+                now if now.is_same(&after) => {}
+                now if now.is_same(&self.entry(began, &path)?) && !was_written(&path) => {
+                    _ = wanted.insert(path, after)
+                }
+                _ => touched.push(path),
+            }
+        }
+        let plan = match self.plan(current, target, wanted.clone()) {
+            Err(Error::InTheWay(obstacles)) => {
+                let is_blocked = |path: &RepoPath| {
+                    obstacles
+                        .iter()
+                        .any(|(other, _)| path.is_within(other) || other.is_within(path))
+                };
+                touched.extend(
+                    wanted
+                        .extract_if(.., |path, _| is_blocked(path))
+                        .map(|(path, _)| path),
+                );
+                self.plan(current, target, wanted)?
+            }
+            plan => plan?,
+        };
+        Ok((plan, touched))
     }
 
     /// Writes all of `snapshot` into an empty folder.

@@ -1,9 +1,11 @@
 //! From the findings of a walk to a snapshot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::io;
+use std::iter::Peekable;
 use std::os::fd::{AsFd, OwnedFd};
 
+use belay_records::Digest;
 use rustix::fs::FileType;
 
 use crate::compare::tracked_path;
@@ -13,6 +15,7 @@ use crate::filters::Filters;
 use crate::identify::identify;
 use crate::index::Index;
 use crate::seen::{self, Stamp};
+use crate::side_by_side::gallop;
 use crate::walk::{State, walk};
 use crate::{
     BlobError, Commit, Entry, Error, Objects, RepoPath, Result, Seen, SkipReason, Snapshot,
@@ -51,12 +54,13 @@ pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<S
     })?;
 
     let mut doubted = vec![false; index.len()];
-    let overlaid = options.previous.overlay.keys();
-    for path in overlaid.chain(staged.keys()).chain(options.must_read) {
-        index
-            .position(path)
-            .inspect(|&position| doubted[position] = true);
-    }
+    let overlaid = index.positions(options.previous.overlay.keys());
+    let others = index
+        .positions(staged.keys())
+        .chain(index.positions(options.must_read.iter()));
+    overlaid
+        .chain(others)
+        .for_each(|position| doubted[position] = true);
     if options.surveys {
         for position in crate::survey::lossy_files(objects, &index)? {
             doubted[position] = true;
@@ -67,7 +71,7 @@ pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<S
     walked.findings.sort_unstable_by(|a, b| a.path.cmp(&b.path));
 
     let mut reader = Reader::new(objects, options, &index)?;
-    let mut snapshot = Snapshot::clean(options.commit);
+    let mut overlay: Vec<(RepoPath, Entry)> = Vec::with_capacity(walked.findings.len());
     let mut unvisited: BTreeMap<_, _> = staged.iter().collect();
     let total = walked.findings.len();
     for (done, finding) in walked.findings.into_iter().enumerate() {
@@ -84,11 +88,13 @@ pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<S
             State::File(stamp) => reader.file(&path, stamp, finding.tracked, committed)?,
         };
         // A folder that took a tracked file's place may be skipped: that outranks "missing".
-        let is_outranked = entry == Entry::Absent && snapshot.overlay.contains_key(&path);
+        let is_outranked =
+            entry == Entry::Absent && overlay.last().is_some_and(|(last, _)| *last == path);
         if !entry.is_same(&committed) && !is_outranked {
-            snapshot.overlay.insert(path, entry);
+            overlay.push((path, entry));
         }
     }
+    let mut snapshot = Snapshot::of(options.commit, overlay);
     objects.progress.report("Reading", total, total);
 
     // Committed, dropped from the index, and not met by the walk.
@@ -150,6 +156,11 @@ struct Reader<'a> {
     root: OwnedFd,
     filters: Option<Filters>,
     seen: Seen,
+    /// What the previous snapshot and the cache have from the present path on, since paths come in order.
+    previous: Peekable<btree_map::Iter<'a, RepoPath, Entry>>,
+    known: &'a [(RepoPath, (Stamp, Raw))],
+    /// The blob of the present path in the previous snapshot.
+    earlier: Option<Digest>,
 }
 
 impl<'a> Reader<'a> {
@@ -164,8 +175,11 @@ impl<'a> Reader<'a> {
             index,
             root: disk::open_root(objects.worktree)?,
             filters: None,
+            previous: options.previous.overlay.iter().peekable(),
+            known: &options.seen.files,
+            earlier: None,
             seen: Seen {
-                files: Default::default(),
+                files: Vec::with_capacity(options.seen.files.len() + 1),
                 index: index.verified,
                 conversions: None,
             },
@@ -179,19 +193,25 @@ impl<'a> Reader<'a> {
         tracked: Option<usize>,
         committed: Entry,
     ) -> Result<Entry> {
-        let known = self.options.seen.content(path, stamp);
+        while self.previous.next_if(|(other, _)| *other < path).is_some() {}
+        let previous = self.previous.peek().filter(|(other, _)| *other == path);
+        self.earlier = previous.and_then(|(_, entry)| entry.blob());
+        self.known = &self.known[gallop(self.known, 0, |(other, _)| other < path)..];
+        let known = self
+            .known
+            .first()
+            .filter(|(other, (known, _))| other == path && *known == stamp);
+        let known = known.map(|(_, (_, raw))| *raw);
         if tracked.is_none() && stamp.size > self.options.untracked_limit {
             // What was learnt of it for a check stays known.
-            self.seen
-                .files
-                .extend(known.map(|raw| (path.clone(), (stamp, raw))));
+            known.inspect(|raw| self.seen.remember(path.clone(), stamp, *raw));
             return Ok(Entry::Skipped(SkipReason::TooLarge));
         }
         if let Some(raw) = known
             && let entry = self.entry(stamp, raw, tracked, committed)
             && !self.needs_storing(path, &entry, committed)?
         {
-            self.seen.files.insert(path.clone(), (stamp, raw));
+            self.seen.remember(path.clone(), stamp, raw);
             return Ok(entry);
         }
         match self.read(path, tracked, committed) {
@@ -226,10 +246,10 @@ impl<'a> Reader<'a> {
         if self.needs_storing(path, &self.entry(stamp, raw, tracked, committed), committed)? {
             let blobs = self.objects.blobs;
             let (digest, size) = match found.bytes {
-                Some(bytes) => blobs.put(&mut &bytes[..])?,
+                Some(bytes) => blobs.put(&mut &bytes[..], self.earlier)?,
                 None => {
                     let source = file.reader().map_err(BlobError::Stream)?;
-                    blobs.put(&mut io::Read::take(source, raw.size))?
+                    blobs.put(&mut io::Read::take(source, raw.size), None)?
                 }
             };
             if digest != raw.digest {
@@ -239,7 +259,7 @@ impl<'a> Reader<'a> {
             }
         }
         if stamp.is_settled_by(looked) {
-            self.seen.files.insert(path.clone(), (stamp, raw));
+            self.seen.remember(path.clone(), stamp, raw);
         }
         Ok(self.entry(stamp, raw, tracked, committed))
     }
@@ -283,9 +303,7 @@ impl<'a> Reader<'a> {
         let Some(raw) = entry.raw().filter(|_| self.options.store && is_wanted) else {
             return Ok(false);
         };
-        let previous = self.options.previous.overlay.get(path).and_then(Entry::raw);
-        let was_stored = self.options.is_previous_stored
-            && previous.is_some_and(|previous| previous.digest == raw.digest);
+        let was_stored = self.options.is_previous_stored && self.earlier == Some(raw.digest);
         Ok(!was_stored && !self.objects.blobs.has(&raw.digest)?)
     }
 }

@@ -1,6 +1,5 @@
 //! What earlier scans learnt, so that an unchanged file is not read twice.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +8,8 @@ use bstr::ByteSlice;
 use rustix::fs::{FileType, Stat};
 
 use crate::RepoPath;
-use crate::entry::{Raw, parse_next};
+use crate::entry::{Raw, parse_next, words};
+use crate::side_by_side::side_by_side;
 
 const NANOS: i128 = 1_000_000_000;
 /// File times tick more slowly than the clock: two writes within one tick look like one.
@@ -100,7 +100,8 @@ pub(crate) fn now() -> i128 {
 /// The content behind the stamps that git's index does not vouch for.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Seen {
-    pub(crate) files: HashMap<RepoPath, (Stamp, Raw)>,
+    /// In the order of their paths.
+    pub(crate) files: Vec<(RepoPath, (Stamp, Raw))>,
     /// The index file whose checksum was last found to be right.
     pub(crate) index: Option<Stamp>,
     /// The settings under which the blobs of `files` were worked out.
@@ -110,41 +111,51 @@ pub struct Seen {
 impl Seen {
     /// The content of `path`, if it still has the stamp it had when it was read.
     pub(crate) fn content(&self, path: &RepoPath, stamp: Stamp) -> Option<Raw> {
-        let &(known, raw) = self.files.get(path)?;
-        (known == stamp).then_some(raw)
+        let (_, (known, raw)) = &self.files[self.position(path).ok()?];
+        (*known == stamp).then_some(*raw)
+    }
+
+    fn position(&self, path: &RepoPath) -> Result<usize, usize> {
+        match self.files.last() {
+            Some((last, _)) if last < path => Err(self.files.len()),
+            _ => self.files.binary_search_by(|(known, _)| known.cmp(path)),
+        }
+    }
+
+    pub(crate) fn remember(&mut self, path: RepoPath, stamp: Stamp, raw: Raw) {
+        match self.position(&path) {
+            Ok(at) => self.files[at].1 = (stamp, raw),
+            Err(at) => self.files.insert(at, (path, (stamp, raw))),
+        }
     }
 
     /// A row that cannot be read is dropped, and its file is read again.
-    pub fn from_rows(rows: Vec<(Vec<u8>, Vec<u8>)>) -> Self {
-        let mut seen = Self::default();
-        for (path, row) in rows {
-            let mut words = row.to_str().unwrap_or_default().split(' ');
-            if path == CONVERSIONS_KEY {
-                seen.conversions = parse_next(&mut words);
-                continue;
-            }
-            let stamp = Stamp::decode(&mut words);
-            if path == INDEX_KEY {
-                seen.index = stamp;
-            } else {
-                let known = stamp.zip(Raw::decode(&mut words));
-                seen.files.extend(RepoPath::new(path).zip(known));
-            }
+    pub fn add_row(&mut self, path: &[u8], row: &[u8]) {
+        let mut words = words(row.to_str().unwrap_or_default());
+        if path == CONVERSIONS_KEY {
+            self.conversions = parse_next(&mut words);
+        } else if path == INDEX_KEY {
+            self.index = Stamp::decode(&mut words);
+        } else if let (Some(path), Some(stamp), Some(raw)) = (
+            RepoPath::new(path),
+            Stamp::decode(&mut words),
+            Raw::decode(&mut words),
+        ) {
+            self.remember(path, stamp, raw);
         }
-        seen
     }
 
     /// The rows to write, or with `None` to drop, to get from `previous` to this.
     pub fn rows_since<'a>(&'a self, previous: &'a Self) -> Vec<(&'a [u8], Option<String>)> {
-        let mut rows = Vec::new();
-        for (path, known @ (stamp, raw)) in &self.files {
-            if previous.files.get(path) != Some(known) {
-                rows.push((path.as_bytes(), Some(format!("{stamp} {raw}"))));
-            }
-        }
-        let dropped = previous.files.keys();
-        let dropped = dropped.filter(|path| !self.files.contains_key(*path));
-        rows.extend(dropped.map(|path| (path.as_bytes(), None)));
+        let [old, new] =
+            [previous, self].map(|seen| seen.files.iter().map(|(path, known)| (path, known)));
+        let changed = side_by_side(old, new).filter(|(_, old, new)| old != new);
+        let mut rows = Vec::from_iter(changed.map(|(path, _, known)| {
+            (
+                path.as_bytes(),
+                known.map(|(stamp, raw)| format!("{stamp} {raw}")),
+            )
+        }));
         if self.index != previous.index {
             rows.push((INDEX_KEY, self.index.map(|stamp| stamp.to_string())));
         }

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::{Content, File};
+use crate::side_by_side::side_by_side;
 use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,24 +46,30 @@ impl Snapshot {
     }
 
     pub fn from_rows(commit: Option<Commit>, rows: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
-        let decode = |(path, entry): (Vec<u8>, Vec<u8>)| {
-            let decoded = entry.to_str().ok().and_then(Entry::decode);
-            let row = RepoPath::new(path).zip(decoded);
-            row.ok_or_else(|| Error::BadSnapshot(format!("{:?}", entry.as_bstr())))
-        };
-        let overlay = rows.into_iter().map(decode).collect::<Result<_>>()?;
-        Ok(Self { commit, overlay })
+        let decoded = rows
+            .iter()
+            .map(|(path, entry)| Self::decode_row(path, entry));
+        Ok(Self::of(commit, decoded.collect::<Result<_>>()?))
+    }
+
+    pub fn of(commit: Option<Commit>, entries: Vec<(RepoPath, Entry)>) -> Self {
+        let overlay = entries.into_iter().collect();
+        Self { commit, overlay }
+    }
+
+    pub fn decode_row(path: &[u8], entry: &[u8]) -> Result<(RepoPath, Entry)> {
+        let decoded = entry.to_str().ok().and_then(Entry::decode);
+        let row = RepoPath::new(path).zip(decoded);
+        row.ok_or_else(|| Error::BadSnapshot(format!("{:?}", entry.as_bstr())))
     }
 
     /// The rows to write, or with `None` to drop, to get from `previous` to this snapshot.
     pub fn rows_since<'a>(&'a self, previous: &'a Self) -> Vec<(&'a RepoPath, Option<String>)> {
-        let is_new =
-            |(path, entry): &(&RepoPath, &Entry)| previous.overlay.get(*path) != Some(entry);
-        let written = self.overlay.iter().filter(is_new);
-        let written = written.map(|(path, entry)| (path, Some(entry.encode())));
-        let dropped = previous.overlay.keys();
-        let dropped = dropped.filter(|path| !self.overlay.contains_key(*path));
-        written.chain(dropped.map(|path| (path, None))).collect()
+        let changed =
+            side_by_side(&previous.overlay, &self.overlay).filter(|(_, old, new)| old != new);
+        changed
+            .map(|(path, _, entry)| (path, entry.map(Entry::encode)))
+            .collect()
     }
 
     pub(crate) fn tree(&self) -> Option<GitId> {

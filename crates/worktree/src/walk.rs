@@ -17,7 +17,7 @@ use crate::index::{Child, Index};
 use crate::path::os_path;
 use crate::seen::Stamp;
 use crate::worktree::LOOSE_STORE;
-use crate::{Entry, Error, Result, SkipReason, Worktree, disk, platform};
+use crate::{Entry, Error, Result, SkipReason, Worktree, disk};
 
 /// Starting a thread pays off from about this many tracked files.
 const FILES_PER_THREAD: usize = 500;
@@ -186,7 +186,7 @@ impl Visit<'_> {
         let mut others: Vec<(CString, FileType)> = Vec::new();
         let (mut has_git, mut has_rules) = (false, false);
 
-        platform::list(dir, |name, file_type| {
+        belay_platform::list(dir, |name, file_type| {
             match name.to_bytes() {
                 b"." | b".." => return,
                 b".git" => return has_git = true,

@@ -1,14 +1,16 @@
 //! Finding the worktree, and where its HEAD stands.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use belay_records::codes;
+use belay_records::{Digest, codes};
 use gix::state::InProgress;
 
 use crate::locate::{self, Root};
-use crate::{Commit, Error, GitId, Result, platform};
+use crate::{Commit, Error, GitId, Result};
 
 /// The store's folder in a worktree that has no repository.
 pub(crate) const LOOSE_STORE: &str = ".belay";
@@ -20,6 +22,8 @@ pub struct Worktree {
     pub(crate) repo: Option<gix::Repository>,
     store_dir: PathBuf,
     name: String,
+    /// The content that looks which stored nothing have found on the disk.
+    pub(crate) unstored: RefCell<HashSet<Digest>>,
 }
 
 /// Where HEAD points.
@@ -75,6 +79,7 @@ impl Worktree {
             repo: None,
             store_dir,
             name: String::new(),
+            unstored: RefCell::default(),
         }
     }
 
@@ -106,6 +111,7 @@ impl Worktree {
             store_dir: common_dir.join(STORE),
             name: name.to_string_lossy().into_owned(),
             repo: Some(repo),
+            unstored: RefCell::default(),
         })
     }
 
@@ -156,13 +162,16 @@ impl Worktree {
     /// Leaves a few bytes on the root folder itself, where they outlive `rm -rf .git`.
     /// File systems without extended attributes drop them.
     pub fn set_marker(&self, bytes: &[u8]) {
-        platform::set_marker(&self.root, bytes);
+        belay_platform::set_marker(&self.root, bytes);
     }
 
     pub fn marker(&self) -> Option<Vec<u8>> {
         // With `.git` gone, nothing else says which folder above was the root.
         let depth = if self.is_repository() { 1 } else { usize::MAX };
-        self.root.ancestors().take(depth).find_map(platform::marker)
+        self.root
+            .ancestors()
+            .take(depth)
+            .find_map(belay_platform::marker)
     }
 
     pub fn head(&self) -> Result<Head> {

@@ -56,3 +56,17 @@ fn with_no_forge_known_the_error_says_how_to_declare_one() {
     served.sh("git remote set-url origin https://elsewhere.invalid/team/app.git");
     assert_has(&served.refusal("--pr 1", "forge"), "[forges]");
 }
+
+#[test]
+fn the_examples_of_the_manual_work() {
+    let served = Served::with_issue(Kind::Github, SOLVE);
+    let (number, _) = served.propose("outsider", "gift", "echo 42 > answer");
+    served.set_variable("LOCAL", crate::review::KEY);
+    let (ticket, pull) = (format!("{}#1", served.rig.repo), format!("--pr {number}"));
+    crate::manual::run_examples(
+        "forges.md",
+        &served,
+        &[("team/app#7", &ticket), ("--pr 12", &pull)],
+    );
+    assert_eq!(served.verdicts(number), ["PASS"]);
+}

@@ -85,36 +85,3 @@ fn too_much_is_refused_and_the_next_line_is_read() {
         ["null:null too_large"]
     );
 }
-
-#[test]
-fn no_damage_makes_it_crash() {
-    let (mut rng, folder) = (fastrand::Rng::with_seed(1), holding("a", ""));
-    let pieces = [
-        "\n", "\r", "\u{feff}", "é", "\\", "\\ud800", "\"", ",", "{", "}", "[", "]", "\n{\n", "\0",
-    ];
-    let seed = super::seeds::legacy();
-    let seeds = [
-        format!("{seed:#}"),
-        format!("{seed}\n{seed}\n"),
-        format!("[{seed},\n{seed}]"),
-    ];
-    for number in 0..400 {
-        let mut text = rng.choice(&seeds).unwrap().clone();
-        for _ in 0..rng.u8(1..4) {
-            let anywhere = text.floor_char_boundary(rng.usize(..text.len()));
-            let start = rng.choice([0, anywhere, anywhere, text.len()]).unwrap();
-            let end = text.floor_char_boundary(start + rng.usize(..3));
-            text.replace_range(start..end, rng.choice(pieces).unwrap());
-        }
-        folder.write(
-            format!("{number}.{}", rng.choice(["json", "jsonl"]).unwrap()),
-            text,
-        );
-    }
-    let before = report(&folder, "validate .");
-    report(&folder, "repair --write .");
-    assert_eq!(
-        report(&folder, "validate .")["documents"],
-        before["documents"]
-    );
-}

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod bad_text;
+mod fuzz;
 mod inputs;
 mod messages;
 mod mutants;

@@ -1,6 +1,7 @@
 //! `rewind`, `undo` and `fork`.
 
 mod fork;
+mod killed;
 mod refusals;
 mod rewind;
 mod undo;

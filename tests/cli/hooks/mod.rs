@@ -17,7 +17,7 @@ mod stop_gate;
 use serde_json::Value;
 
 pub use self::chat::Chat;
-pub use self::dialect::Agent;
+pub use self::dialect::{Agent, Event};
 use crate::checks::{declaring, text};
 use crate::support::Sandbox;
 

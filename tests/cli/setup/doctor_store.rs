@@ -18,11 +18,9 @@ fn recorded() -> Sandbox {
 }
 
 #[track_caller]
-fn assert_mended_by_a_new_store(repo: &Sandbox, words: &str) {
-    assert_has(&problem(repo, words), "move it aside");
-    repo.sh("mv .git/belay ../aside");
-    follow(repo, &problem(repo, "not enabled"));
-    repo.step();
+fn assert_salvaged(repo: &Sandbox, words: &str) {
+    follow(repo, &problem(repo, words));
+    repo.assert_rewinds("rm large");
     repo.belay("doctor");
 }
 
@@ -33,7 +31,7 @@ fn a_damaged_or_missing_blob_file() {
         repo.sh(&format!(
             "find .git/belay -type f -size +1000k ! -name 'journal*' -exec {damage}"
         ));
-        assert_mended_by_a_new_store(&repo, "damaged");
+        assert_salvaged(&repo, "damaged");
     }
 }
 
@@ -45,7 +43,7 @@ fn a_damaged_or_missing_database() {
     ] {
         let repo = recorded();
         repo.sh(&format!("cd .git/belay; {damage}"));
-        assert_mended_by_a_new_store(&repo, "damaged");
+        assert_salvaged(&repo, "damaged");
     }
 }
 
@@ -64,7 +62,7 @@ fn a_deleted_log_whether_it_held_every_step_or_the_last() {
         }
         repo.step_after("echo again > a");
         repo.sh("rm .git/belay/journal.sqlite-wal");
-        assert_mended_by_a_new_store(&repo, "journal.sqlite-wal");
+        assert_salvaged(&repo, "journal.sqlite-wal");
     }
 }
 

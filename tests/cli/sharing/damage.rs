@@ -219,3 +219,37 @@ fn damaged_output_is_not_pushed_and_lost_output_is_named() {
     one.sh("rm .git/belay/output/*");
     assert_eq!(one.json("push")["withoutOutput"], json!([receipt]));
 }
+
+#[test]
+fn fuzz_pulled_records() {
+    let (shared, one) = pushed();
+    one.sh("belay note Words; belay check");
+    shared.hub.sh("rm -r ../remote/*");
+    one.belay("push --snapshots");
+    let (two, mut original) = (shared.machine("two"), Vec::new());
+    forge(&shared, |records| original.clone_from(records));
+    let as_text = |(label, body): &(Value, Vec<u8>)| json!([label, String::from_utf8_lossy(body)]);
+    let sample = Value::from_iter(original.iter().map(as_text)).to_string();
+    belay_fuzz::fuzz(20, &[sample], |bytes| {
+        let Ok(changed) = serde_json::from_slice::<Vec<(Value, String)>>(bytes) else {
+            return false;
+        };
+        forge(&shared, |records| {
+            *records = changed
+                .into_iter()
+                .map(|(label, body)| (label, body.into()))
+                .collect()
+        });
+        two.sh("rm -rf .git/belay ../there; git worktree prune");
+        let exits = ["pull go", "fork last ../there", "--run go log"]
+            .map(|arguments| two.belay_command(arguments).output().unwrap());
+        assert!(
+            exits
+                .iter()
+                .all(|output| matches!(output.status.code(), Some(0 | 1))),
+            "{exits:?}"
+        );
+        assert_has(&two.belay("doctor"), "No problem");
+        exits[0].status.success()
+    });
+}

@@ -208,3 +208,32 @@ fn one_more_step_takes_four_requests_and_recording_takes_none() {
     one.belay("push --snapshots");
     assert_eq!(*requests.lock().unwrap(), ["GET", "GET", "PUT", "PUT"]);
 }
+
+#[test]
+fn a_run_whose_first_commit_was_amended_is_handed_over() {
+    let shared = Shared::folder();
+    let (one, two) = (shared.machine("one"), shared.machine("two"));
+    one.sh("git switch -qc go; mkdir src; echo 1 > src/f; git add .; git commit -qm draft; belay start go --goal Mend
+        echo 2 > src/f; git commit -qam mended --amend; echo 42 > answer; git push -q origin go; belay push --snapshots");
+    two.sh("git fetch -q; belay pull go; belay fork last ../there");
+    let there = two.at("../there");
+    assert_eq!(
+        there.json("status")["changed"],
+        one.json("status")["changed"]
+    );
+    there.sh("belay resume; belay log -- src; belay diff; git add .; git commit -qm answer; belay check; belay close --yes");
+}
+
+#[test]
+fn what_no_step_holds_is_named_before_its_machine_is_gone() {
+    let shared = Shared::folder();
+    let one = shared.machine("one");
+    begin(&one);
+    one.sh("git init -q nested");
+    assert_has(
+        &one.belay("push --snapshots"),
+        "not sent: nested (a nested repository)",
+    );
+    one.sh("rm -rf nested; git add .; git commit -qm answer; belay check; belay close --yes; echo later > a");
+    assert_has(&one.error("push --snapshots", "uncommitted"), "edits to a");
+}

@@ -29,7 +29,7 @@ fn a_secret_refuses_the_push_until_it_is_gone_and_its_earlier_version_stays_home
     let withheld = one.json("push --snapshots")["withheld"].take();
     assert_eq!(
         Vec::from_iter(items(&withheld).map(|secret| text(&secret["path"]))),
-        [".env", "binary", "src/key.rs"]
+        [".env", "binary", "copy", "src/key.rs"]
     );
     assert_lacks(&shared.contents(), &token);
     assert_lacks(&shared.contents(), "periwinkle");
@@ -74,4 +74,32 @@ fn what_was_committed_before_the_run_or_is_allowed_is_no_secret() {
         (&pushed["hasFiles"], &pushed["withheld"]),
         (&json!(true), &json!([]))
     );
+}
+
+#[test]
+fn a_file_that_git_keeps_only_through_a_program_stays_home_even_unedited() {
+    let shared = Shared::folder();
+    let one = shared.machine("one");
+    one.sh("git config filter.veil.clean 'sed s/periwinkle/veiled/'; git config filter.veil.smudge 'sed s/veiled/periwinkle/'
+        echo 'vault filter=veil' > .gitattributes; echo periwinkle > vault; git add .; git commit -qm vault");
+    begin(&one);
+    assert!(
+        one.error("push --snapshots", "secret_found")
+            .ends_with("in vault")
+    );
+    assert!(shared.files("").is_empty());
+    assert_eq!(one.json("push --snapshots --allow vault")["hasFiles"], true);
+}
+
+#[test]
+fn an_environment_file_is_as_secret_under_a_later_name() {
+    let shared = Shared::folder();
+    let one = shared.machine("one");
+    begin(&one);
+    one.sh("echo COLOUR=periwinkle > .env; belay checkpoint; mv .env ../; belay push --snapshots; mv ../.env settings");
+    assert!(
+        one.error("push --snapshots", "secret_found")
+            .ends_with("in settings")
+    );
+    assert_lacks(&shared.contents(), "periwinkle");
 }

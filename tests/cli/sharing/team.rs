@@ -133,3 +133,21 @@ fn tls_is_verified_and_a_wrong_password_or_newer_tables_are_refused() {
     shared.sql("DROP SCHEMA belay CASCADE");
     one.sh("belay push; belay search --team answer");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_feed_follows_a_run_that_is_pushed_anew() {
+    let shared = Shared::folder().with_team();
+    let one = shared.machine("one");
+    begin(&one);
+    one.sh("belay push; belay note more; belay push; belay check; belay push");
+    shared
+        .files("/runs/go/")
+        .iter()
+        .for_each(|file| std::fs::remove_file(file).unwrap());
+    one.sh("echo 41 > answer; ! belay check; belay push");
+    assert_eq!(
+        one.json("next --team")["runs"][0]["view"]["reason"],
+        "check_failed"
+    );
+}

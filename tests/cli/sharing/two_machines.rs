@@ -177,3 +177,45 @@ fn a_push_that_is_overtaken_at_its_last_request_takes_another_name() {
     );
     assert_eq!(pull(&one, "go")["outcome"], "up_to_date");
 }
+
+#[test]
+fn older_files_are_never_recorded_over_pulled_work() {
+    let shared = Shared::folder();
+    let (one, two) = (shared.machine("one"), shared.machine("two"));
+    begin(&one);
+    one.belay("push --snapshots");
+    two.sh("belay pull go; belay fork last ../there; cd ../there; echo new > feature; belay push --snapshots");
+    assert_has(&one.belay("pull go"), "has left its worktree");
+    one.error("start go", "run_elsewhere");
+    assert_eq!(one.belay("--run go show last:feature"), "new\n");
+}
+
+#[test]
+fn files_arrive_whichever_machine_pushed_in_between() {
+    let shared = Shared::folder();
+    let (one, two) = (shared.machine("one"), shared.machine("two"));
+    begin(&one);
+    one.sh("echo 43 > answer; belay checkpoint; rm answer; belay checkpoint; belay push");
+    two.sh("belay pull go; belay --run go push --snapshots; echo other > answer");
+    two.error("--run go show 2:answer", "content_missing");
+    one.belay("push --snapshots");
+    two.sh("belay --run go push; belay pull go");
+    assert_eq!(
+        two.sh("belay --run go show 2:answer; belay --run go show 3:answer"),
+        "42\n43"
+    );
+}
+
+#[test]
+fn a_pulled_failure_takes_the_green_from_a_step_with_its_content() {
+    let shared = Shared::folder();
+    let (one, two) = (shared.machine("one"), shared.machine("two"));
+    for machine in [&one, &two] {
+        machine.write("belay.toml", "[checks.test]\nrun = 'test -e ../works'\n");
+    }
+    two.sh("touch ../works; belay start own; belay check; belay show last-green");
+    one.sh("belay start go; ! belay check; belay push");
+    two.belay("pull");
+    assert_eq!(two.json("status")["checks"][0]["state"], "flaky");
+    two.error("show last-green", "unknown_step");
+}

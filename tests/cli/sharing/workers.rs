@@ -45,8 +45,7 @@ impl Drop for Working {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
         if std::thread::panicking() {
-            #[expect(clippy::print_stdout)]
-            let () = println!("{}", std::fs::read_to_string(&self.log).unwrap_or_default());
+            println!("{}", std::fs::read_to_string(&self.log).unwrap_or_default());
         }
     }
 }
@@ -313,5 +312,50 @@ fn a_worker_that_is_cut_off_stops_its_author_and_goes_on_once_it_is_back() {
     assert_eq!(
         (one.endings("go"), shared.hub.read("commits")),
         ("interrupted success success".to_owned(), "go\n".to_owned())
+    );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_secret_in_a_commit_message_stays_home() {
+    let (shared, token) = (
+        Shared::folder().with_team(),
+        format!("ghp_{}", "a1B2".repeat(9)),
+    );
+    let [one] = crew(
+        &shared,
+        &format!("{SOLVE}; git add .; git commit -qm Fix -m '- call it with {token}'"),
+        "",
+    );
+    assert_has(&work(&one, "--task go"), "secret in it: a commit message");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_task_that_one_machine_cannot_work_on_is_tried_again_and_stale_answers_are_refused() {
+    let shared = Shared::folder().with_team();
+    let [one, two] = crew(&shared, SOLVE, "");
+    one.set_author("no-such-program");
+    assert_eq!(finish(start(&one, "--task go")).0, 1);
+    assert_has(&work(&two, ""), "committed");
+
+    one.belay("answer go hold --yes");
+    assert_has(&one.error("--run go push", "conflict"), "no answer");
+    work(&one, "");
+    assert_eq!(one.task().read("answer"), "42\n");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_examples_of_the_manual_work() {
+    let shared = Shared::folder().with_team();
+    let [one, two] = crew(&shared, SOLVE, "");
+    one.set_variable("LOCAL", crate::review::KEY);
+    one.sh("belay start add-retry; echo 42 > answer");
+    let there = format!("HOME={0}/..; cd {0}; belay pull", two.dir.display());
+    crate::manual::run_examples("teams.md", &one, &[("belay pull", &there)]);
+    assert_eq!(
+        two.sh("cat ../add-retry/answer ../work.tasks/*/answer"),
+        "42\n42\n42"
     );
 }

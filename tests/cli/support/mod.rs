@@ -7,5 +7,6 @@ mod sandbox;
 pub mod services;
 mod terminal;
 
+pub use files::Files;
 pub use sandbox::{Sandbox, wait_until};
 pub use terminal::Terminal;

@@ -18,7 +18,7 @@ const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@belay.invalid
 [protocol \"file\"]\nallow = always\n[advice]\ndetachedHead = false\n";
 
 const TOOLS: &str = "bash cat chmod cksum cp diff env find git grep head kill ln ls mkdir mkfifo mount mv rm \
-    sed sh sleep sort tail touch unshare wc";
+    sed sh sleep sort tail touch tr unshare wc";
 
 #[derive(Clone)]
 pub struct Sandbox {

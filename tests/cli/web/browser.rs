@@ -6,7 +6,9 @@ use super::scene::scene;
 #[ignore = "needs Chromium, and Node with playwright-core and axe-core"]
 fn every_page_is_walked_and_a_question_answered_with_no_error_and_no_hostile_script() {
     let repo = scene();
-    repo.sh("belay report mend --prompts --output --out ../report.html; git init -q ../empty");
+    repo.sh(
+        "belay report mend --prompts --check-output --out ../report.html; git init -q ../empty",
+    );
     let (ui, empty) = (repo.ui(), repo.at("../empty").ui());
     let mut walk = repo.with_outer_path().command("node");
     walk.arg(concat!(

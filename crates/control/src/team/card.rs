@@ -145,11 +145,10 @@ impl Controller {
             uid: &pushed.uid,
             machine: remote.machine.as_str(),
             push: pushed.push,
+            entries: pushed.entries,
             listed_until: now().checked_add(term).ok().filter(|_| is_listed),
             card: &serde_json::to_string(&card)?,
         };
-        Ok(self
-            .workspace
-            .tell_team(team, run, &listing, pushed.entries)?)
+        Ok(self.workspace.tell_team(team, run, &listing)?)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use belay_records::Slug;
-use belay_runs::{Cargo, Remote, TakenUp, TeamSettings};
-use belay_store::{Kind, SharedItem, Worker};
+use belay_runs::{Cargo, Remote, TakenUp, TeamSettings, Workspace};
+use belay_store::{Kind, Run, SharedItem, Worker};
 
 use super::lease::{Heartbeat, Lease, Post};
 use crate::history::{Entry, History};
@@ -56,6 +56,16 @@ impl Crew {
             .ok_or_else(|| Error::LeaseLost("it was given back".to_owned()))?
             .confirm()
     }
+}
+
+/// Whether workers take `run` from `remote`, so that a push must bring them all that they need.
+pub fn is_shared_task(workspace: &Workspace, run: &Run, remote: &Remote) -> Result<bool> {
+    Ok(!run.is_away()
+        && workspace
+            .store()
+            .tracked_run(&remote.id(), run.id)?
+            .is_some()
+        && History::of(workspace, run)?.is_shared)
 }
 
 impl Controller {
@@ -144,6 +154,22 @@ impl Controller {
             );
         }
         Ok(tasks)
+    }
+
+    /// Runs that a plain pull has taken out of their task's worktree here.
+    pub(super) fn outdated_tasks(&self) -> Result<Vec<Slug>> {
+        let has_worktree = |slug: &Slug| {
+            self.worktrees_dir()
+                .join(slug.as_str())
+                .join(".git")
+                .exists()
+        };
+        let runs = self.workspace.store().runs()?.into_iter();
+        Ok(runs
+            .filter(|run| run.is_away())
+            .map(|run| run.slug)
+            .filter(has_worktree)
+            .collect())
     }
 
     /// Tasks that can move: by the team's word, or because a person here has answered or edited.

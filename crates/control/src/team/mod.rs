@@ -7,4 +7,5 @@ mod shift;
 
 pub use self::card::{TeamFeed, TeamRow};
 pub(crate) use self::crew::Crew;
+pub use self::crew::is_shared_task;
 pub(crate) use self::lease::Lease;

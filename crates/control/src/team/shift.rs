@@ -151,8 +151,11 @@ impl Controller {
             }
             if is_over {
                 crew.held.remove(&name);
-                // What only this machine's pause has stopped is for another worker to go on with.
-                lease.release(survey.meta.paused == Some(false))?;
+                // What only this machine has stopped is for another worker to go on with.
+                let is_unfit = lease.task().is_some()
+                    && row.is_some_and(|row| row.decision.reason == Reason::EnvironmentFault);
+                crew.left.extend(is_unfit.then_some(name));
+                lease.release(survey.meta.paused == Some(false) && !is_unfit)?;
             }
         }
         Ok(crew.held.len() < count)
@@ -172,7 +175,7 @@ impl Controller {
             }
             crew.post.team.leave(&crew.post.worker)?;
             let tasks = if catches_up {
-                this.own_tasks()?
+                [this.own_tasks()?, this.outdated_tasks()?].concat()
             } else {
                 Vec::new()
             };
@@ -190,7 +193,8 @@ impl Controller {
                     .workspace
                     .store()
                     .tracked_name(&crew.post.remote.id(), slug)?;
-                if tracked.is_some_and(|tracked| tracked.push < item.push)
+                let is_away = this.workspace.run_called(slug)?.run.is_away();
+                if tracked.is_some_and(|tracked| is_away || tracked.push < item.push)
                     && let Err(error) = this.bring_here(crew, slug, on_event)
                 {
                     crew.left.insert(item.name);

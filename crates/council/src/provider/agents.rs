@@ -300,3 +300,36 @@ fn opencode(events: &[Value]) -> Reading {
         },
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        for (agent, sample) in [
+            (
+                Agent::ClaudeCode,
+                r#"{"type":"result","result":"Done","total_cost_usd":0.1,"usage":{"input_tokens":1,"cache_read_input_tokens":2,"output_tokens":3}}"#,
+            ),
+            (
+                Agent::Gemini,
+                r#"{"response":"Done","stats":{"models":{"m":{"tokens":{"prompt":1,"candidates":2,"thoughts":3,"cached":1}}}}}"#,
+            ),
+            (
+                Agent::Codex,
+                "{\"type\":\"item.completed\",\"item\":{\"type\":\"agent_message\",\"text\":\"Done\"}}\n{\"type\":\"turn.completed\",\"usage\":{\"input_tokens\":1,\"output_tokens\":2}}",
+            ),
+            (
+                Agent::Opencode,
+                "{\"type\":\"text\",\"part\":{\"text\":\"Done\"}}\n{\"type\":\"step_finish\",\"part\":{\"cost\":0.1,\"tokens\":{\"input\":1,\"output\":2,\"reasoning\":3}}}",
+            ),
+        ] {
+            belay_fuzz::fuzz_text(1500, &[sample], |text| {
+                AgentReply::of(agent, text, "")
+                    .text
+                    .is_ok_and(|text| text == "Done")
+            });
+        }
+    }
+}

@@ -261,4 +261,24 @@ mod tests {
         }
         assert!((1..5000).contains(&accepted));
     }
+
+    #[test]
+    fn fuzz() {
+        use crate::reply::{Defense, Judgement};
+        fn tried<R: Reply>(sample: &str) {
+            let wrapped = format!("<think>{{a}}</think>So:\n```json\n{sample}\n```\n");
+            belay_fuzz::fuzz_text(2000, &[sample, &wrapped], |text| {
+                let is_canonical =
+                    |reply: &Value| assert_eq!(parse::<R>(&reply.to_string()).as_ref(), Ok(reply));
+                parse::<R>(text).inspect(is_canonical).is_ok()
+            });
+        }
+        tried::<Review>(&with_claim("It is off by one."));
+        tried::<Judgement>(
+            r#"{"ranking": ["A"], "adjudications": [{"id": "A1", "verdict": "agree", "duplicate_of": "B1"}]}"#,
+        );
+        tried::<Defense>(
+            r#"{"responses": [{"id": "A1", "action": "amend", "argument": "No.", "claim": "Less."}]}"#,
+        );
+    }
 }

@@ -341,4 +341,13 @@ mod tests {
             "--- a/x"
         );
     }
+
+    #[test]
+    fn fuzz() {
+        let samples = [
+            "Subject\n\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n a\n-b\r\n+c\n\\ No newline at end of file\n",
+            "diff --git \"a/\\303\\251\" b/y\nrename from z\nrename to y\nBinary files a/z and b/y differ\n--- x\t2026\n+++ x\n@@ -0,0 +4294967295 @@\n+d\n",
+        ];
+        belay_fuzz::fuzz_text(5000, &samples, |text| !File::parse_diff(text).is_empty());
+    }
 }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
+use belay_records::Digest;
 use jiff::Timestamp;
 use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sha2::{Digest, Sha256};
 
 use crate::Endpoint;
 
@@ -118,7 +118,7 @@ fn age(path: &Path) -> Option<Duration> {
 }
 
 fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..DIGEST_DIGITS / 2])
+    format!("{:.DIGEST_DIGITS$}", Digest::of(text.as_bytes()))
 }
 
 fn is_digest(name: &str) -> bool {

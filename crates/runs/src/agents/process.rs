@@ -1,7 +1,6 @@
-//! Telling a tool that is still running from one whose agent has died. It needs `/proc`.
+//! Telling a tool that is still running from one whose agent has died.
 
-use std::fs;
-
+use belay_platform::processes::{Stat, arguments, boot, namespace, stat};
 use serde::{Deserialize, Serialize};
 
 /// Programs that stand between an agent and its hook, and end with the hook.
@@ -19,14 +18,6 @@ pub struct Process {
     namespace: String,
 }
 
-struct Stat {
-    id: u32,
-    name: String,
-    has_ended: bool,
-    parent: u32,
-    started: u64,
-}
-
 impl Process {
     /// The agent that runs this hook.
     pub fn of_agent() -> Option<Self> {
@@ -40,11 +31,7 @@ impl Process {
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        let line = fs::read(format!("/proc/{}/cmdline", self.id)).unwrap_or_default();
-        let words = line.split(|&byte| byte == 0);
-        words
-            .map(|word| String::from_utf8_lossy(word).into_owned())
-            .collect()
+        arguments(self.id)
     }
 
     /// False also where that cannot be known, as from inside a sandbox.
@@ -63,32 +50,4 @@ impl Process {
 fn ancestors() -> impl Iterator<Item = Stat> {
     let parent = stat(std::os::unix::process::parent_id());
     std::iter::successors(parent, |child| stat(child.parent)).take(DEPTH)
-}
-
-fn stat(id: u32) -> Option<Stat> {
-    let bytes = fs::read(format!("/proc/{id}/stat")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
-    let fields: Vec<_> = rest.split_whitespace().collect();
-    Some(Stat {
-        id,
-        name: name.to_owned(),
-        has_ended: matches!(*fields.first()?, "Z" | "X"),
-        parent: fields.get(1)?.parse().ok()?,
-        started: fields.get(19)?.parse().ok()?,
-    })
-}
-
-fn boot() -> Option<String> {
-    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    Some(id.trim().to_owned())
-}
-
-fn namespace() -> Option<String> {
-    Some(
-        fs::read_link("/proc/self/ns/pid")
-            .ok()?
-            .to_string_lossy()
-            .into_owned(),
-    )
 }

@@ -5,14 +5,18 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::thread;
 
+use belay_records::Slug;
+use belay_store::Store;
 use belay_worktree::{Located, Worktree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
 use crate::workspace::now;
-use crate::{Error, Result, Workspace, outside, text};
+use crate::{Error, Location, Result, Workspace, outside, text};
 
 const ENABLED: &str = "hooks-enabled";
 const HEARD: &str = "heard";
@@ -176,6 +180,37 @@ impl HookSite {
 }
 
 impl Workspace {
+    /// Like [`Self::create`], but git and the store are opened at the same time.
+    pub fn at_site(site: &HookSite, run: Option<Slug>) -> Result<Self> {
+        let (location, dir) = (
+            Location {
+                dir: site.root().to_owned(),
+                run,
+            },
+            &site.0.store_dir,
+        );
+        // One among the files may be about to move into a new repository.
+        let is_settled = dir.parent() != Some(site.root()) && Store::exists(dir);
+        let (worktree, store) = thread::scope(|scope| {
+            let open = || {
+                thread::Builder::new()
+                    .spawn_scoped(scope, || Store::open(dir))
+                    .ok()
+            };
+            let store = is_settled.then(open).flatten();
+            (
+                Worktree::discover(&location.dir),
+                store.and_then(|store| store.join().ok()),
+            )
+        });
+        let worktree = worktree?;
+        let store = match store {
+            Some(store) if worktree.store_dir()? == dir => store?,
+            _ => Store::open(worktree.store_dir()?)?,
+        };
+        Ok(Self::with_store(&location, worktree, store, Rc::new(())))
+    }
+
     pub fn enable_hooks(&self) -> Result<()> {
         let path = self.store().dir().join(ENABLED);
         File::create(&path).map(drop).map_err(Error::file(&path))

@@ -1,13 +1,13 @@
 //! What the receipts say about the content as it is now.
 
-use belay_records::{ReceiptId, codes};
+use belay_records::{Digest, ReceiptId, codes};
 use belay_store::Run;
 use belay_worktree::{Look, RepoPath, Snapshot};
 use serde::Serialize;
 
 use super::CheckName;
 use super::inputs::Check;
-use crate::evidence::{Outcome, Stored};
+use crate::evidence::{INPUTS, InputsDocument, Outcome, Stored};
 use crate::observe::Purpose;
 use crate::text::{count, list_within};
 use crate::{Observed, Result, Workspace};
@@ -90,6 +90,12 @@ impl Workspace {
             .collect()
     }
 
+    fn is_about(&self, stored: &Stored, inputs: Digest) -> bool {
+        let bytes = self.artifact(&stored.receipt, INPUTS).ok().flatten();
+        let document = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        document.is_some_and(|document: InputsDocument| document.digest == inputs)
+    }
+
     fn freshness(
         &self,
         run: Option<&Run>,
@@ -170,6 +176,10 @@ impl Workspace {
                 ),
                 _ if !changed.is_empty() => {
                     format!("then {} changed", list_within(&changed, 3, 60))
+                }
+                _ if self.is_about(&latest, inputs.digest) => {
+                    "but it came unsigned from elsewhere, or the store was salvaged since"
+                        .to_owned()
                 }
                 _ => "then its definition or a skipped file changed".to_owned(),
             };

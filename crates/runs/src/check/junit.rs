@@ -227,4 +227,10 @@ mod tests {
         }
         assert!(parse(b"<html></html>").unwrap_err().contains("<html>"));
     }
+
+    #[test]
+    fn fuzz() {
+        let other = r#"<testsuite name="s"><error/><testcase name="a" status="notrun"><skipped type="todo"/></testcase></testsuite>"#;
+        belay_fuzz::fuzz(5000, &[REPORT, other], |bytes| parse(bytes).is_ok());
+    }
 }

@@ -174,6 +174,18 @@ impl Workspace {
         Ok(stored)
     }
 
+    /// Call inside a transaction, for inputs whose receipts came from elsewhere.
+    pub(crate) fn disown_flaky(&self, inputs: Digest) -> Result<()> {
+        let receipts: Vec<Stored> = self.store().receipts_with_inputs(inputs)?;
+        match receipts
+            .iter()
+            .any(|stored| stored.summary.outcome.is_failure())
+        {
+            true => self.disown_green(inputs),
+            false => Ok(()),
+        }
+    }
+
     /// What has passed on inputs that have now failed is flaky. Call inside a transaction.
     fn disown_green(&self, inputs: Digest) -> Result<()> {
         let store = self.store();

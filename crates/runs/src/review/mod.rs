@@ -48,7 +48,7 @@ pub struct Round {
     beside: Vec<String>,
     imprint: Imprint,
     /// The blob with its plan and dossier.
-    papers: Digest,
+    pub(crate) papers: Digest,
     /// Set once it has ended, and has its receipt.
     pub ending: Option<Ending>,
 }

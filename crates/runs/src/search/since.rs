@@ -30,3 +30,20 @@ impl FromStr for Since {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        let samples = [
+            "3h",
+            "1w 2d",
+            "today",
+            "2026-01-31",
+            "2026-01-31T09:30:00+01:00",
+        ];
+        belay_fuzz::fuzz_text(2000, &samples, |text| text.parse::<Since>().is_ok());
+    }
+}

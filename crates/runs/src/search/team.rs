@@ -48,14 +48,9 @@ impl Search {
 }
 
 impl Workspace {
-    /// Lists `run` for the team, and lets it search the first `entries` of its journal.
-    pub fn tell_team(
-        &self,
-        team: &Team,
-        run: &Run,
-        listing: &Listing<'_>,
-        entries: u32,
-    ) -> Result<()> {
+    /// Lists `run` for the team, and lets it search what was pushed of its journal.
+    pub fn tell_team(&self, team: &Team, run: &Run, listing: &Listing<'_>) -> Result<()> {
+        let entries = listing.entries;
         let (first, mut texts) = (team.list(listing)?, Vec::new());
         if first >= entries {
             return Ok(());

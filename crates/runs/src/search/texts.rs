@@ -48,7 +48,7 @@ impl Indexing<'_> {
             entry: &RawEntry,
             add: impl FnOnce(T) -> bool,
         ) -> bool {
-            serde_json::from_str(&entry.body).map_or(false, add)
+            serde_json::from_str(&entry.body).is_ok_and(add)
         }
         match entry.kind {
             Some(Kind::Step) => with(entry, |step| self.add_step(&step)),

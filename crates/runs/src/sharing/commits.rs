@@ -1,9 +1,11 @@
-//! The commits of a shared task. They travel with its steps, since its branch is pushed nowhere.
+//! Commits that `git push` does not bring: a shared task's, and those that were rewritten.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use belay_store::Run;
-use belay_worktree::GitId;
+use belay_worktree::{Ancestry, Commit, GitId};
+use serde::Deserialize;
 
 use super::Secret;
 use super::reference::Commits;
@@ -11,6 +13,12 @@ use crate::review::is_environment_file;
 use crate::{Result, Step, Workspace};
 
 const MESSAGE: &str = "a commit message";
+
+/// All that is read of a step.
+#[derive(Deserialize)]
+struct Committed {
+    commit: Option<Commit>,
+}
 
 impl Workspace {
     /// What it has committed since its first step, unless that is `known` already.
@@ -33,9 +41,7 @@ impl Workspace {
         let Some((base, tip)) = ends.filter(is_news) else {
             return Ok(None);
         };
-        if let Some(secret) = self.secret_in_commits(&String::from_utf8_lossy(
-            &self.worktree.commits_as_text(base, tip)?,
-        ))? {
+        if let Some(secret) = self.secret_in_commits(base, tip)? {
             return Ok(Some(Err(secret)));
         }
         let pack = self
@@ -47,32 +53,62 @@ impl Workspace {
         })))
     }
 
-    fn secret_in_commits(&self, log: &str) -> Result<Option<Secret>> {
-        let (secret_lines, mut path) = (self.secret_lines(log)?, MESSAGE);
-        for (number, line) in (1..).zip(log.lines()) {
-            let is_secret = match line.strip_prefix("+++ ") {
-                Some(name)
-                    if let Some(name) = name.trim_matches(['"', '\t']).strip_prefix("b/") =>
-                {
-                    path = name;
-                    is_environment_file(Path::new(name))
-                }
-                _ => {
-                    !line.starts_with(['-', '@'])
-                        && secret_lines
-                            .binary_search_by_key(&number, |(number, _)| *number)
-                            .is_ok()
-                }
-            };
-            if is_secret {
-                let path = if line.starts_with('+') { path } else { MESSAGE };
-                return Ok(Some(Secret {
-                    path: path.to_owned(),
-                    line: None,
-                }));
+    fn secret_in_commits(&self, base: GitId, tip: GitId) -> Result<Option<Secret>> {
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        let mut texts = vec![(
+            MESSAGE.to_owned(),
+            text(self.worktree.commit_messages(base, tip)?),
+        )];
+        for line in text(self.worktree.commit_patches(base, tip)?).lines() {
+            if let Some(name) = line.strip_prefix("+++ ") {
+                let name = name.trim_matches(['"', '\t']);
+                texts.push((
+                    name.strip_prefix("b/").unwrap_or(name).to_owned(),
+                    String::new(),
+                ));
+            } else if let Some((added, (_, text))) = line.strip_prefix('>').zip(texts.last_mut()) {
+                text.extend([added, "\n"]);
+            }
+        }
+        for (path, added) in texts {
+            if is_environment_file(Path::new(&path)) || !self.secret_lines(&added)?.is_empty() {
+                return Ok(Some(Secret { path, line: None }));
             }
         }
         Ok(None)
+    }
+
+    /// The listings of the run's commits that were amended or rebased away, which git will never
+    /// bring. Notes those commits in `sent`.
+    pub(super) fn rewritten_history(
+        &self,
+        run: &Run,
+        last: &Step,
+        sent: &mut BTreeSet<GitId>,
+    ) -> Result<BTreeMap<GitId, Vec<u8>>> {
+        let (objects, mut copies) = (self.objects(), BTreeMap::new());
+        let Some(tip) = last.commit.filter(|tip| self.worktree.has_commit(tip.id)) else {
+            return Ok(copies);
+        };
+        let steps: Vec<Committed> = self.store().steps_between(run.id, 1, last.number)?;
+        let commits = steps.into_iter().filter_map(|step| step.commit);
+        for (id, commit) in BTreeMap::from_iter(commits.map(|commit| (commit.id, commit))) {
+            if !sent.contains(&id)
+                && self.worktree.ancestry(Some(id), Some(tip.id))? != Ancestry::Descends
+            {
+                copies.extend(objects.listings_beyond(commit, tip)?);
+                // The commit itself only leads to its parents, so one with a secret stays home.
+                if let Some(bytes) = copies.get(&id)
+                    && !self
+                        .secret_lines(&String::from_utf8_lossy(bytes))?
+                        .is_empty()
+                {
+                    copies.remove(&id);
+                }
+                sent.insert(id);
+            }
+        }
+        Ok(copies)
     }
 
     /// Gives them to git, once it has the commit that they follow.
@@ -92,10 +128,16 @@ impl Workspace {
         Ok(())
     }
 
-    /// Of the run's first step and of `step`, those that git here lacks.
+    /// Of the run's first step and of `step`, those that git here lacks. Of the first, its listings will do.
     pub(crate) fn commits_lacking(&self, run: &Run, step: &Step) -> Result<Vec<GitId>> {
+        let mut first = self.step(run, 1)?.commit;
+        if let Some(commit) = first
+            && self.store().git_object(commit.tree.as_bytes())?.is_some()
+        {
+            first = None;
+        }
         let mut commits = Vec::from_iter(
-            [self.step(run, 1)?.commit, step.commit]
+            [first, step.commit]
                 .into_iter()
                 .flatten()
                 .map(|commit| commit.id),

@@ -75,6 +75,9 @@ impl<'a> Download<'a> {
                 size,
                 pieces,
             } if !self.has(shelf, &digest)? => self.store(shelf, digest, size, body, &pieces),
+            Label::Listing { id } if !self.workspace.objects().keep_listing(id, body)? => {
+                Err(self.damaged(format_args!("the git object {id:.12} does not have its id")))
+            }
             _ => Ok(()),
         })
     }

@@ -1,5 +1,7 @@
 //! Putting pulled records into the store. Nothing goes in that Belay could not read back.
 
+use std::collections::BTreeSet;
+
 use belay_council::{Manifest, Usd};
 use belay_records::Digest;
 use belay_store::{Kind, Mark, Run, StepKey, Store};
@@ -15,7 +17,7 @@ use crate::attach::Attachment;
 use crate::command::{CommandEnded, CommandStarted};
 use crate::evidence::{INPUTS, InputsDocument};
 use crate::lifecycle::{Closure, Links};
-use crate::{Error, Note, Observed, Prompt, Result, Round, Step, Stored};
+use crate::{Error, Note, Observed, Outcome, Prompt, Result, Round, Step, Stored};
 
 /// Call its methods inside a transaction.
 pub(super) struct Import<'a> {
@@ -27,6 +29,8 @@ pub(super) struct Import<'a> {
     entries: u32,
     digest: Option<Digest>,
     steps: u32,
+    /// Of the checks whose receipts it has added.
+    pub inputs: BTreeSet<Digest>,
 }
 
 impl<'a> Import<'a> {
@@ -45,6 +49,7 @@ impl<'a> Import<'a> {
             entries: start.entries,
             digest: start.digest,
             steps: start.steps,
+            inputs: BTreeSet::new(),
         })
     }
 
@@ -121,7 +126,11 @@ impl<'a> Import<'a> {
             Kind::Receipt => {
                 let stored: Stored = self.read(body)?;
                 store.append(run, kind, &text)?;
-                return Ok(store.key_receipt(run, &stored.key(self.inputs_of(&stored)?))?);
+                // `close` would sign an unsigned pass as this machine's own.
+                let counts = stored.envelope.is_some() || stored.summary.outcome != Outcome::Passed;
+                let key = stored.key(self.inputs_of(&stored)?.filter(|_| counts));
+                self.inputs.extend(key.inputs);
+                return Ok(store.key_receipt(run, &key)?);
             }
             Kind::Note => _ = self.read::<Note>(body)?,
             Kind::Attachment => _ = self.read::<Attachment>(body)?,

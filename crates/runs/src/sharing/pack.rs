@@ -5,6 +5,7 @@ use std::io::Read;
 
 use belay_records::Digest;
 use belay_store::Kind;
+use belay_worktree::GitId;
 use serde::{Deserialize, Serialize};
 
 /// For an object, packed or not.
@@ -25,6 +26,8 @@ pub(super) enum Label {
         size: u64,
         pieces: Vec<Digest>,
     },
+    /// Its body is the git tree or commit with this id.
+    Listing { id: GitId },
     /// Its body is the JSON of a round of review and its manifest.
     Round,
     /// Its body is the JSON list of the steps on which every check passed.
@@ -116,5 +119,27 @@ mod tests {
         let frame = compress(&vec![0; 1 << 20]).unwrap();
         assert_eq!(decompress(&frame).unwrap().len(), 1 << 20);
         assert_eq!(decompress(&frame.repeat(10_000)), None);
+    }
+
+    #[test]
+    fn fuzz() {
+        let (digest, mut pack) = (Digest::of(b""), Vec::new());
+        let content = Label::Content {
+            shelf: Shelf::Blobs,
+            digest,
+            size: 1,
+            pieces: vec![digest],
+        };
+        for label in [Label::Entry { kind: Kind::Note }, Label::File, content] {
+            add_record(&mut pack, &label, b"body").unwrap();
+        }
+        belay_fuzz::fuzz(5000, &[&pack], |bytes| {
+            let read = Vec::from_iter(records(bytes));
+            assert!(read.iter().rev().skip(1).all(Option::is_some));
+            read.iter().all(Option::is_some)
+        });
+        belay_fuzz::fuzz(1000, &[compress(&pack).unwrap()], |bytes| {
+            decompress(bytes).is_some()
+        });
     }
 }

@@ -44,6 +44,9 @@ pub struct Pulled {
     pub branch: Option<String>,
     /// Whether a worktree here is at work on it.
     pub has_worktree: bool,
+    /// It had one, whose files are older than what was pulled.
+    #[serde(skip)]
+    pub has_left_worktree: bool,
     /// To be fetched with git before the work can go on.
     pub missing_commits: Vec<GitId>,
     /// Uncommitted at the last step, and not pushed.
@@ -141,6 +144,10 @@ impl Workspace {
             };
             let mut import = Import::new(store, &download, &run, &plan.start)?;
             plan.news.iter().try_for_each(|push| import.add(push))?;
+            import
+                .inputs
+                .iter()
+                .try_for_each(|inputs| self.disown_flaky(*inputs))?;
             // Its worktree here has older files, which the next step would take for new work.
             if holding.steps > steps_before || run.is_away() {
                 let branch = plan
@@ -177,7 +184,13 @@ impl Workspace {
                 (None, _) => PullOutcome::New,
                 (_, None) => PullOutcome::Apart,
                 (_, Some((_, digests))) if digests.count() > holding.entries => PullOutcome::Ahead,
-                _ if plan.news.is_empty() => PullOutcome::UpToDate,
+                // Its own pushes are read again once the remote goes by another address.
+                (_, Some((_, digests)))
+                    if digests.count() == holding.entries
+                        && plan.news.iter().all(|push| push.machine == remote.machine) =>
+                {
+                    PullOutcome::UpToDate
+                }
                 _ => PullOutcome::Extended,
             },
             state: self.run_called(&run.slug)?.state,
@@ -186,6 +199,7 @@ impl Workspace {
             bytes,
             machine: plan.latest.machine.clone(),
             has_worktree: !run.is_away(),
+            has_left_worktree: run.is_away() && joined.is_some_and(|(run, _)| !run.is_away()),
             missing_commits: self.commits_lacking(&run, &last)?,
             missing_files: self.files_lacking(&self.snapshot(&run, &last)?)?,
             branch: run.branch,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use belay_records::{Digest, Slug, codes};
 use belay_store::{Durability, Kind, Mark, Run, Tracked};
-use belay_worktree::RepoPath;
+use belay_worktree::{RepoPath, Skipped};
 use serde::Serialize;
 
 use super::content::Content;
@@ -16,6 +16,7 @@ use super::remote::Standing;
 use super::upload::Upload;
 use super::{Remote, Secret};
 use crate::evidence::OUTPUT;
+use crate::observe::Purpose;
 use crate::{Cause, Error, Result, Step, Stored, Workspace};
 
 /// For another transfer of the same repository's runs to end.
@@ -60,6 +61,8 @@ pub struct Pushed {
     pub has_files: bool,
     /// Versions of files that stay home.
     pub withheld: Vec<Secret>,
+    /// What that step did not capture.
+    pub skipped: Vec<Skipped>,
     /// Receipts whose output is not in the store.
     pub without_output: Vec<String>,
     #[serde(skip)]
@@ -86,8 +89,8 @@ impl Workspace {
         let run = self.current_run()?;
         if !matches!(cargo, Cargo::Nothing) {
             let home = self.at_run(&run.slug)?;
-            if home.resident()?.run.as_ref() == Some(&run.slug) && self.closed_at(&run)?.is_none() {
-                home.moment(Cause::Checkpoint)?;
+            if home.resident()?.run.as_ref() == Some(&run.slug) {
+                home.record_before_push(&run)?;
             }
         }
         let run = self.store().run(run.id)?.unwrap_or(run);
@@ -98,8 +101,22 @@ impl Workspace {
         }
     }
 
-    pub(super) fn transfer_turn(&self, slug: &Slug) -> Result<belay_store::Lock> {
-        Ok(self.store().lock(&format!("transfer {slug}"), PATIENCE)?)
+    fn record_before_push(&self, run: &Run) -> Result<()> {
+        if self.closed_at(run)?.is_none() {
+            return self.moment(Cause::Checkpoint).map(drop);
+        }
+        match self.uncommitted_work(&self.observe(Some(run), Purpose::Reading)?.look) {
+            edits if edits.is_empty() => Ok(()),
+            edits => Err(Error::EditedSinceClose(run.slug.clone(), edits)),
+        }
+    }
+
+    pub(super) fn transfer_turn(&self, slug: &Slug) -> Result<[belay_store::Lock; 2]> {
+        let store = self.store();
+        Ok([
+            store.lock(&format!("transfer {slug}"), PATIENCE)?,
+            store.keep_blobs()?,
+        ])
     }
 
     pub fn push(&self, remote: &Remote, run: &Run, cargo: Cargo<'_>) -> Result<Pushed> {
@@ -130,11 +147,17 @@ impl Workspace {
                     continue;
                 }
             };
+            let found = latest.as_ref().map_or(0, |latest| latest.push);
             if let Some(pushed) = self.push_onto(remote, &present, &name, latest, cargo)? {
                 let tracked = Tracked {
                     name,
                     run: run.id,
-                    push: pushed.push,
+                    // Another machine's push may hold files or rounds that are yet to be pulled.
+                    push: match found {
+                        _ if found == 0 || found == known => pushed.push,
+                        _ if found > known => known,
+                        _ => 0,
+                    },
                     entries: pushed.entries,
                 };
                 store.write(Durability::Crash, || store.track(&remote.id(), &tracked))?;
@@ -203,6 +226,9 @@ impl Workspace {
             })?;
         }
         self.progress.report("Sending files", 0, 0);
+        for (&id, bytes) in &content.listings {
+            upload.record(&Label::Listing { id }, bytes)?;
+        }
         let without_output = self.send_journal(&mut upload, run, &before, after.entries)?;
         for (id, round) in &present.rounds {
             if after.rounds.insert(id.clone(), Digest::of(round)) != Some(Digest::of(round)) {
@@ -350,11 +376,8 @@ impl Workspace {
             entries,
             ..
         } = &reference.holding;
-        let needs_none = self
-            .snapshot(&present.run, &present.last)?
-            .blobs()
-            .next()
-            .is_none();
+        let snapshot = self.snapshot(&present.run, &present.last)?;
+        let needs_none = snapshot.blobs().next().is_none();
         Ok(Pushed {
             run: present.run.slug.clone(),
             name,
@@ -366,6 +389,7 @@ impl Workspace {
             has_files: snapshots == steps && withheld.is_empty()
                 || needs_none && *steps == present.last.number,
             withheld: Vec::new(),
+            skipped: snapshot.skipped(),
             without_output: Vec::new(),
             push: reference.push,
             entries: *entries,

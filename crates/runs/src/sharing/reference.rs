@@ -41,6 +41,10 @@ pub(super) struct Holding {
     pub snapshots: u32,
     /// Files of that step that were not sent.
     pub withheld: BTreeSet<Digest>,
+    /// Files of any step that the machine which pushed it did not have.
+    pub owed: BTreeSet<Digest>,
+    /// Commits that left the run's history, and whose listings were sent.
+    pub rewritten: BTreeSet<GitId>,
     pub attachments: BTreeSet<Digest>,
     pub commits: Option<Commits>,
 }
@@ -86,5 +90,33 @@ impl Reference {
             }
             _ => Err(Unreadable::Damaged),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz() {
+        let (packs, holding) = (vec![Digest::of(b"")], Holding::default());
+        let reference = Reference {
+            push: 1,
+            machine: Slug::default(),
+            uid: "u".into(),
+            created_at: Timestamp::UNIX_EPOCH,
+            branch: None,
+            packs,
+            holding,
+        };
+        belay_fuzz::fuzz(2000, &[reference.encode().unwrap()], |bytes| {
+            Reference::decode(bytes)
+                .inspect(|read| assert_eq!(*read, reference))
+                .is_ok()
+        });
+        belay_fuzz::fuzz(2000, &[serde_json::to_vec(&reference).unwrap()], |body| {
+            let head = format!("{MAGIC} {FORMAT} {}\n", Digest::of(body));
+            Reference::decode(&[head.as_bytes(), body].concat()).is_ok()
+        });
     }
 }

@@ -17,7 +17,7 @@ const TEXT_LIMIT: usize = 16 << 20;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Secret {
     pub path: String,
-    /// `None` for a `.env` file, any of whose values may be one.
+    /// `None` where any of it may be one, as in a `.env` file.
     pub line: Option<usize>,
 }
 

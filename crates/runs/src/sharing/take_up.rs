@@ -173,7 +173,10 @@ impl Workspace {
 
     /// Names what a pulled step needs that is not here.
     pub(crate) fn require_restorable(&self, run: &Run, step: &Step) -> Result<Snapshot> {
-        let (commits, snapshot) = (self.commits_lacking(run, step)?, self.snapshot(run, step)?);
+        let (commits, snapshot) = (
+            self.commits_lacking(run, step)?,
+            self.intact_snapshot(run, step)?,
+        );
         if !commits.is_empty() {
             return Err(Error::CommitsMissing {
                 commits,

@@ -154,4 +154,13 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn fuzz() {
+        let samples = [
+            "me namespaces=\"git,bel*\"",
+            "\"a b\" valid-after=\"20300101\",valid-before=203101011200Z",
+        ];
+        belay_fuzz::fuzz_text(300, &samples, |before_key| listed(before_key).is_ok());
+    }
 }

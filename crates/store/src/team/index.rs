@@ -17,6 +17,8 @@ pub struct Listing<'a> {
     pub uid: &'a str,
     pub machine: &'a str,
     pub push: u32,
+    /// In its journal.
+    pub entries: u32,
     /// When it leaves the feed unless it is pushed again. `None` keeps it out.
     pub listed_until: Option<Timestamp>,
     /// The caller's own description of it.
@@ -60,14 +62,19 @@ fn storable(text: &str) -> String {
 }
 
 impl Team {
-    /// An earlier push never replaces a later one. Returns how many of its entries are searchable.
+    /// An earlier push never replaces a later one, unless it is the first to a remote that is being
+    /// filled anew. Returns how many of its entries are searchable.
     pub fn list(&self, listing: &Listing<'_>) -> Result<u32> {
         let sql = "
-            WITH woken AS (UPDATE belay.items SET push = $5 WHERE repository = $1 AND name = $2 AND push < $5)
-            INSERT INTO belay.runs AS old (repository, name, uid, machine, push, pushed_at, listed_until, card)
-            VALUES ($1, $2, $3, $4, $5, now(), $6, $7)
+            WITH woken AS (
+                UPDATE belay.items SET push = $5, rested = least(rested, $5::int8 - 1)
+                WHERE repository = $1 AND name = $2 AND (push < $5 OR $5 = 1)
+            )
+            INSERT INTO belay.runs AS old (repository, name, uid, machine, push, pushed_at, listed_until, card, entries)
+            VALUES ($1, $2, $3, $4, $5, now(), $6, $7, $8)
             ON CONFLICT (repository, name, uid) DO UPDATE
-            SET machine = $4, push = $5, pushed_at = now(), listed_until = $6, card = $7 WHERE old.push <= $5
+            SET machine = $4, push = $5, pushed_at = now(), listed_until = $6, card = $7, entries = $8
+            WHERE (old.entries, old.push) <= ($8, $5) OR $5 = 1
             RETURNING searchable";
         let Listing {
             repository,
@@ -75,6 +82,7 @@ impl Team {
             uid,
             machine,
             push,
+            entries,
             listed_until,
             card,
         } = listing;
@@ -89,6 +97,7 @@ impl Team {
                 &push,
                 listed_until,
                 card,
+                &i64::from(*entries),
             ],
         )?;
         let searchable = rows

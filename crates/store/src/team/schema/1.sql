@@ -5,6 +5,7 @@ CREATE TABLE belay.runs (
     uid          text NOT NULL,
     machine      text NOT NULL,
     push         bigint NOT NULL,
+    entries      bigint NOT NULL DEFAULT 0,
     pushed_at    timestamptz NOT NULL,
     -- Null once it is closed or parked.
     listed_until timestamptz,

@@ -1,285 +1,18 @@
+//! The code and the next step of each error.
+
 use std::io;
-use std::path::PathBuf;
 
-use belay_records::{Slug, codes};
 use belay_store as store;
-use belay_worktree::{self as worktree, BlobError, GitId, Operation, RepoPath};
+use belay_worktree::{self as worktree, BlobError};
 
-use crate::{CheckName, Secret, text};
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-/// Each has a cause, which it displays, a [code](Error::code) and a [next step](Error::hint).
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Store(#[from] store::Error),
-    #[error(transparent)]
-    Worktree(worktree::Error),
-    #[error(transparent)]
-    Remote(#[from] store::RemoteError),
-    #[error("{}", wanted.as_ref().map_or("no remote is chosen".to_owned(), |name| format!("there is no remote called {name}")))]
-    NoRemote {
-        wanted: Option<String>,
-        known: Vec<String>,
-    },
-    #[error("your configuration names no database for a team")]
-    NoTeam,
-    #[error("no run called {name} was pushed for {place}")]
-    NotOnRemote { name: Slug, place: String },
-    #[error("there is nothing to push: no file has been edited since the conversation began")]
-    NothingToPush,
-    #[error("an entry of the run's journal is over 32 MiB, the limit for a push")]
-    TooLargeToPush,
-    #[error("nothing was pushed, since there may be a secret in {}", text::list(.0))]
-    Secrets(Vec<Secret>),
-    #[error("another machine has pushed {0} since")]
-    PushedElsewhere(Slug),
-    #[error("{0} was recorded in while it was being pulled")]
-    RecordedMeanwhile(Slug),
-    #[error("a run, branch or folder of your own is called {0}")]
-    NameTaken(Slug),
-    #[error("{0} was pulled, and has no worktree here")]
-    RunAway(Slug),
-    #[error("git here lacks {}", text::list(commits))]
-    CommitsMissing {
-        commits: Vec<GitId>,
-        branch: Option<String>,
-    },
-    #[error(
-        "step {step} of {run} has files that were not pushed: {}",
-        text::list(files)
-    )]
-    FilesNotPushed {
-        run: Slug,
-        step: u32,
-        files: Vec<RepoPath>,
-    },
-    #[error("{0}")]
-    Config(String),
-    #[error("{cause}")]
-    Usage { cause: String, hint: String },
-    #[error("no run has been recorded here")]
-    NoRun,
-    #[error("there is nothing to resume: no file has been edited since the conversation began")]
-    NothingEdited,
-    #[error("there is no run called {0}")]
-    UnknownRun(Slug),
-    #[error("{0} has only imported checkpoints, which hold no files")]
-    OnlyImported(Slug),
-    #[error("there is no {0}, and no such bundle was imported")]
-    NoBundle(String),
-    #[error("{0}")]
-    InvalidDocument(String),
-    #[error("{0} is being recorded in another worktree")]
-    RunElsewhere(Slug),
-    #[error("{0} belongs to another branch")]
-    RunOnOtherBranch(Slug),
-    #[error("{run} has no step {step}")]
-    UnknownStep { run: Slug, step: String, last: u32 },
-    #[error("more than one checkpoint id starts with {0}")]
-    AmbiguousStep(String),
-    #[error("{0} is outside the worktree")]
-    PathOutside(PathBuf),
-    #[error("there is no {path} {place}")]
-    UnknownPath { path: RepoPath, place: String },
-    #[error("step {step} did not capture {path}: {why}")]
-    NotCaptured {
-        path: RepoPath,
-        step: u32,
-        why: &'static str,
-    },
-    #[error("step {step} {why}, so undoing all of it could reverse someone else's work")]
-    NeedsPaths { step: u32, why: &'static str },
-    #[error("the run's changes conflict with commits that arrived later, in {}", text::list(.0))]
-    UpstreamConflict(Vec<RepoPath>),
-    #[error("a git {0} is in progress")]
-    OperationInProgress(Operation),
-    #[error("the worktree changed after the plan was shown")]
-    PlanOutdated,
-    #[error("the worktree is only partly restored: {0}")]
-    PartlyRestored(Box<Error>),
-    #[error("{} is not an empty folder", .0.display())]
-    NotEmpty(PathBuf),
-    #[error("cannot use {}: {source}", path.display())]
-    File { path: PathBuf, source: io::Error },
-    #[error("this is for a person to decide, not for an agent or a recorded program")]
-    NotAPerson,
-    #[error("a bundle names the commit it closes, and there is none here")]
-    NoCommit,
-    #[error("the work is not committed: {}", text::list(.0))]
-    Uncommitted(Vec<RepoPath>),
-    #[error("{0} is already closed")]
-    AlreadyClosed(Slug),
-    #[error("belay.toml declares no check")]
-    NoChecks,
-    #[error("belay.toml declares no check called {name}")]
-    UnknownCheck {
-        name: CheckName,
-        declared: Vec<CheckName>,
-    },
-    #[error("no single receipt has an id that starts with {0}")]
-    UnknownReceipt(String),
-    #[error("git has no commit called {0}")]
-    UnknownRevision(String),
-    #[error("no step of {0} has passed every check")]
-    NeverGreen(Slug),
-    #[error("not every check is fresh and passing: {}", .0.join("; "))]
-    ChecksNotPassing(Vec<String>),
-    #[error("the receipt {0} is damaged")]
-    DamagedReceipt(belay_records::ReceiptId),
-    #[error("interrupted")]
-    Interrupted,
-    #[error("the signing key cannot be used: {0}")]
-    Key(String),
-    #[error("{0}")]
-    Signers(String),
-    #[error("{0} belongs to another run")]
-    BundleExists(RepoPath),
-    #[error("{cause}")]
-    NoModel { cause: String, hint: String },
-    #[error("there is nothing to review: {0}")]
-    NothingToReview(String),
-    #[error("there is nothing to review: {0}")]
-    EmptySubject(String),
-    #[error("{0} is over 4 MiB, the limit for one review")]
-    ReviewTooLarge(String),
-    #[error("there is no review called {0}")]
-    UnknownReview(String),
-    #[error("{0} has had no review")]
-    NeverReviewed(Slug),
-    #[error("another review of {0} is under way")]
-    ReviewRunning(Slug),
-    #[error("another round, {0}, has reached a verdict since this one began")]
-    ReviewSuperseded(belay_council::RoundId),
-    #[error("belay.toml requires a review with {required}, and the review is: {summary}")]
-    ReviewNotPassing {
-        required: belay_records::Verdict,
-        summary: String,
-    },
-}
-
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Store(error.into())
-    }
-}
-
-impl From<belay_council::Error> for Error {
-    fn from(error: belay_council::Error) -> Self {
-        match error {
-            belay_council::Error::NoModel { cause, hint } => Self::NoModel { cause, hint },
-            belay_council::Error::Request { cause, hint } => Self::Usage { cause, hint },
-            belay_council::Error::Host(inner) => match inner.downcast() {
-                Ok(error) => *error,
-                Err(other) => store::Error::Source(io::Error::other(other)).into(),
-            },
-        }
-    }
-}
-
-impl From<worktree::Error> for Error {
-    fn from(error: worktree::Error) -> Self {
-        match error {
-            worktree::Error::Blobs(BlobError::Store(inner)) => match inner.downcast() {
-                Ok(error) => Self::Store(*error),
-                Err(other) => Self::Worktree(BlobError::Store(other).into()),
-            },
-            other => Self::Worktree(other),
-        }
-    }
-}
-
-codes! {
-    /// What a program can match on; `docs/commands.md` lists them.
-    pub enum ErrorCode: "error code" {
-        Usage = "usage",
-        ConfirmationRequired = "confirmation_required",
-        Cancelled = "cancelled",
-        InvalidConfig = "invalid_config",
-        InvalidDocument = "invalid_document",
-        NoRun = "no_run",
-        UnknownRun = "unknown_run",
-        RunElsewhere = "run_elsewhere",
-        UnknownStep = "unknown_step",
-        UnknownPath = "unknown_path",
-        StoreLocked = "store_locked",
-        StoreReadOnly = "store_read_only",
-        StoreNewer = "store_newer",
-        StoreDamaged = "store_damaged",
-        DiskFull = "disk_full",
-        Io = "io",
-        Repository = "repository",
-        CorruptIndex = "corrupt_index",
-        GitFailed = "git_failed",
-        CommandFailed = "command_failed",
-        ContentMissing = "content_missing",
-        Conflict = "conflict",
-        InTheWay = "in_the_way",
-        NeedsPaths = "needs_paths",
-        OperationInProgress = "operation_in_progress",
-        WorktreeChanged = "worktree_changed",
-        PartlyRestored = "partly_restored",
-        NotAPerson = "not_a_person",
-        NoCommit = "no_commit",
-        Uncommitted = "uncommitted",
-        AlreadyClosed = "already_closed",
-        BundleExists = "bundle_exists",
-        UnknownCheck = "unknown_check",
-        UnknownReceipt = "unknown_receipt",
-        UnknownRevision = "unknown_revision",
-        ChecksNotPassing = "checks_not_passing",
-        SigningKey = "signing_key",
-        NoModel = "no_model",
-        NothingToReview = "nothing_to_review",
-        TooLarge = "too_large",
-        UnknownReview = "unknown_review",
-        ReviewNotPassing = "review_not_passing",
-        UnknownRole = "unknown_role",
-        NotAsked = "not_asked",
-        Forge = "forge",
-        NoRemote = "no_remote",
-        RemoteUnreachable = "remote_unreachable",
-        RemoteDenied = "remote_denied",
-        RemoteDamaged = "remote_damaged",
-        RemoteNewer = "remote_newer",
-        SecretFound = "secret_found",
-        CommitMissing = "commit_missing",
-    }
-}
+use super::{Error, ErrorCode};
+use crate::text;
 
 const FREE_SPACE: &str = "Free some disk space and try again. Earlier steps are intact.";
 const TRY_AGAIN: &str = "Stop whatever is writing to the worktree, and run the command again.";
 
 impl Error {
-    pub fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        let (cause, hint) = (cause.into(), hint.into());
-        Self::Usage { cause, hint }
-    }
-
-    pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        let path = path.into();
-        |source| Self::File { path, source }
-    }
-
-    pub fn code(&self) -> ErrorCode {
-        self.advice().0
-    }
-
-    /// Whether a pull of other runs can go on after it.
-    pub fn is_of_one_run(&self) -> bool {
-        matches!(
-            self.code(),
-            ErrorCode::RemoteDamaged | ErrorCode::RemoteNewer | ErrorCode::Conflict
-        )
-    }
-
-    /// What to do next.
-    pub fn hint(&self) -> String {
-        self.advice().1
-    }
-
-    fn advice(&self) -> (ErrorCode, String) {
+    pub(super) fn advice(&self) -> (ErrorCode, String) {
         use ErrorCode as Code;
         let (code, hint): (_, &str) = match self {
             Self::Store(error) => store_advice(error),
@@ -314,7 +47,11 @@ impl Error {
             ),
             Self::Secrets(_) => (
                 Code::SecretFound,
-                "Remove the secret or have git ignore the file, and push again. If it is none, name the file with --allow.",
+                "Remove the secret or have git ignore the file, and push again. A file that git filters through a program counts as one. If it is none, name the file with --allow.",
+            ),
+            Self::EditedSinceClose(..) => (
+                Code::Uncommitted,
+                "Record them with `belay checkpoint` and push again, or push without --snapshots.",
             ),
             Self::PushedElsewhere(_) | Self::RecordedMeanwhile(_) => {
                 (Code::Conflict, "Nothing is lost. Run the command again.")
@@ -420,10 +157,23 @@ impl Error {
                 "Finish or abort it with git first; `git status` says how.",
             ),
             Self::PlanOutdated => (Code::WorktreeChanged, TRY_AGAIN),
-            Self::PartlyRestored(_) => (
+            Self::PartlyRestored(_) | Self::MovedSinceRestore(_) => (
                 Code::PartlyRestored,
                 "Nothing is lost. Remove the cause, then repeat the command or go back with `belay rewind before-rewind`.",
             ),
+            Self::Thinned { .. } => (
+                Code::ContentMissing,
+                "Nothing was changed. Choose a later step, or one with a goal in `belay log`. `keep_days` and `store_mib` under [limits] in belay.toml say how much is kept.",
+            ),
+            Self::StepDamaged { .. } => (
+                Code::StoreDamaged,
+                "Nothing was changed. Choose another step; `belay doctor` looks at the whole store.",
+            ),
+            Self::LostBetween(_) => (
+                Code::StoreDamaged,
+                "Nothing was changed. --exact gets the old bytes even where that reverts those commits; name your own files after `--`.",
+            ),
+            Self::NeverRestored(_) => (Code::UnknownStep, "`belay log` shows its steps."),
             Self::NotEmpty(_) => (Code::InTheWay, "Name a folder that does not exist yet."),
             Self::File { source, .. } => io_advice(source),
             Self::NotAPerson => (
@@ -539,7 +289,7 @@ fn store_advice(error: &store::Error) -> (ErrorCode, &'static str) {
         ),
         Damaged(_) => (
             ErrorCode::StoreDamaged,
-            "Your files are untouched. Restore .git/belay from a backup, or move it aside to start a new store.",
+            "Your files are untouched. `belay doctor --salvage` keeps all that can still be read.",
         ),
         Io { source, .. } | Source(source) => io_advice(source),
         Database(_) => (
@@ -607,7 +357,7 @@ fn worktree_advice(error: &worktree::Error) -> (ErrorCode, &'static str) {
         }
         ContentMissing(_) => (
             ErrorCode::ContentMissing,
-            "Nothing was changed. Fetch it yourself (`git fetch`, `git lfs fetch`), or name other paths after `--`.",
+            "Nothing was changed. Fetch it (`git fetch`, `git lfs fetch`; for a pulled run, `belay push --snapshots` where it was recorded), or name other paths after `--`.",
         ),
         Conflict(_) => (
             ErrorCode::Conflict,

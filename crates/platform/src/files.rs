@@ -1,4 +1,4 @@
-//! The system calls that differ between Unix systems.
+//! Listing a folder, and leaving a mark on one.
 
 use std::ffi::CStr;
 use std::os::fd::BorrowedFd;
@@ -10,10 +10,7 @@ const MARKER: &str = "user.belay";
 
 /// Calls `visit` for every name in `dir`, `.` and `..` included.
 #[cfg(target_os = "linux")]
-pub(crate) fn list(
-    dir: BorrowedFd<'_>,
-    mut visit: impl FnMut(&CStr, FileType),
-) -> rustix::io::Result<()> {
+pub fn list(dir: BorrowedFd<'_>, mut visit: impl FnMut(&CStr, FileType)) -> rustix::io::Result<()> {
     let mut buffer = [std::mem::MaybeUninit::uninit(); 32 << 10];
     let mut entries = rustix::fs::RawDir::new(dir, &mut buffer);
     while let Some(entry) = entries.next() {
@@ -24,10 +21,7 @@ pub(crate) fn list(
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn list(
-    dir: BorrowedFd<'_>,
-    mut visit: impl FnMut(&CStr, FileType),
-) -> rustix::io::Result<()> {
+pub fn list(dir: BorrowedFd<'_>, mut visit: impl FnMut(&CStr, FileType)) -> rustix::io::Result<()> {
     for entry in rustix::fs::Dir::read_from(dir)? {
         let entry = entry?;
         visit(entry.file_name(), entry.file_type());
@@ -35,14 +29,14 @@ pub(crate) fn list(
     Ok(())
 }
 
-pub(crate) fn set_marker(dir: &Path, bytes: &[u8]) {
+pub fn set_marker(dir: &Path, bytes: &[u8]) {
     if rustix::fs::setxattr(dir, MARKER, bytes, XattrFlags::empty()).is_err() {
         // An outdated marker would mislead.
         let _ = rustix::fs::removexattr(dir, MARKER);
     }
 }
 
-pub(crate) fn marker(dir: &Path) -> Option<Vec<u8>> {
+pub fn marker(dir: &Path) -> Option<Vec<u8>> {
     let mut bytes = vec![0; 4096];
     let length = rustix::fs::getxattr(dir, MARKER, &mut bytes[..]).ok()?;
     bytes.truncate(length);

@@ -1,0 +1,11 @@
+//! All that differs between Unix systems. Internal to Belay: this interface can change in any release.
+
+#[cfg(not(unix))]
+compile_error!("Belay needs a Unix system; on Windows, use WSL");
+
+mod files;
+mod heap;
+pub mod processes;
+
+pub use files::{list, marker, set_marker};
+pub use heap::grow_heap_in_large_steps;

@@ -1,0 +1,50 @@
+//! Other processes, as `/proc` shows them. On a system without it, nothing is known.
+
+use std::fs;
+
+pub struct Stat {
+    pub id: u32,
+    pub name: String,
+    pub has_ended: bool,
+    pub parent: u32,
+    /// In ticks since boot.
+    pub started: u64,
+}
+
+pub fn arguments(id: u32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
+    let words = line.split(|&byte| byte == 0);
+    words
+        .map(|word| String::from_utf8_lossy(word).into_owned())
+        .collect()
+}
+
+pub fn stat(id: u32) -> Option<Stat> {
+    let bytes = fs::read(format!("/proc/{id}/stat")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+    let fields: Vec<_> = rest.split_whitespace().collect();
+    Some(Stat {
+        id,
+        name: name.to_owned(),
+        has_ended: matches!(*fields.first()?, "Z" | "X"),
+        parent: fields.get(1)?.parse().ok()?,
+        started: fields.get(19)?.parse().ok()?,
+    })
+}
+
+/// Differs after each start of the machine.
+pub fn boot() -> Option<String> {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(id.trim().to_owned())
+}
+
+/// Names the set of process ids that this process sees.
+pub fn namespace() -> Option<String> {
+    Some(
+        fs::read_link("/proc/self/ns/pid")
+            .ok()?
+            .to_string_lossy()
+            .into_owned(),
+    )
+}

@@ -1,0 +1,197 @@
+//! Making a store that works out of what can be read of a damaged one.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use belay_records::Slug;
+use belay_store::{Durability, Mark, Run, RunId, Salvage, StepKey, Store};
+use belay_worktree::{Progress, Snapshot, Worktree};
+use serde::Serialize;
+
+use crate::workspace::{now, unique_id};
+use crate::{Cause, Error, Location, Result, Step, Workspace};
+
+/// More steps than this after the last that can be read are a wrong number, not a loss.
+const LOST_AT_THE_END: u32 = 100_000;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Salvaged {
+    pub runs: usize,
+    pub steps: u32,
+    /// Steps, notes, prompts, receipts, reviews and imports. There may be more, of which no trace is left.
+    pub lost_entries: u32,
+    /// Versions of files, attachments and the like.
+    pub lost_blobs: usize,
+    pub lost_output: usize,
+    /// Those of which no step is left.
+    pub lost_runs: Vec<Slug>,
+    pub damaged_steps: Vec<DamagedSteps>,
+    /// The folder that holds the damaged files.
+    pub damaged_dir: String,
+}
+
+/// Steps that can no longer be restored whole.
+#[derive(Debug, Clone, Serialize)]
+pub struct DamagedSteps {
+    pub run: Slug,
+    pub first: u32,
+    pub last: u32,
+}
+
+/// `None` if there is no store, or nothing is wrong with it.
+pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option<Salvaged>> {
+    use belay_store::Error::{Damaged, Database};
+    match Workspace::open(location, progress.clone()).and_then(|workspace| workspace.test_store()) {
+        Ok(_) | Err(Error::NoRun) => return Ok(None),
+        Err(Error::Store(Damaged(_) | Database(_))) => {}
+        Err(error) => return Err(error),
+    }
+    let worktree = Worktree::discover(&location.dir)?;
+    let name = now().strftime("%Y%m%d-%H%M%S%.3f").to_string();
+    let (salvage, store) = Salvage::begin(worktree.store_dir()?, &name)?;
+    let workspace = Workspace::with_store(location, worktree, store, progress.clone());
+    let store = workspace.store();
+    let mut salvaged = Salvaged {
+        runs: 0,
+        steps: 0,
+        lost_entries: salvage.lost_entries,
+        lost_blobs: salvage.lost_blobs,
+        lost_output: salvage.lost_output,
+        lost_runs: Vec::new(),
+        damaged_steps: Vec::new(),
+        damaged_dir: salvage.aside.display().to_string(),
+    };
+    store.write(Durability::Crash, || -> Result<()> {
+        for (id, last) in store.traces_of_runs()? {
+            if let Some((run, last)) = workspace.mend_run(id, last)? {
+                salvaged
+                    .damaged_steps
+                    .extend(workspace.damaged_steps(&run, last)?);
+                (salvaged.runs, salvaged.steps) = (salvaged.runs + 1, salvaged.steps + last);
+            } else {
+                salvaged
+                    .lost_runs
+                    .extend(store.run(id)?.map(|run| run.slug));
+                salvaged.lost_entries += store.entry_count(id)?;
+                store.forget_run(id)?;
+            }
+        }
+        Ok(())
+    })?;
+    workspace.worktree.set_marker(b"");
+    salvage.finish(workspace.into_store())?;
+    Ok(Some(salvaged))
+}
+
+impl Workspace {
+    /// Gives a run its row and a step for every number up to `last`, if any step of it is left.
+    fn mend_run(&self, id: RunId, last: u32) -> Result<Option<(Run, u32)>> {
+        let store = self.store();
+        let steps: Vec<Step> = store.steps_between(id, 1, u32::MAX)?;
+        let Some((first, latest)) = steps.first().zip(steps.last()) else {
+            return Ok(None);
+        };
+        let run = store
+            .run(id)?
+            .map_or_else(|| self.run_anew(store, id, first, latest), Ok)?;
+        let last = last.min(latest.number.saturating_add(LOST_AT_THE_END));
+        for number in 1..=last {
+            match steps.binary_search_by_key(&number, |step| step.number) {
+                Ok(at) => steps[at]
+                    .marks()
+                    .iter()
+                    .try_for_each(|mark| store.set_mark(id, *mark, number, true))?,
+                Err(at) => {
+                    let step = stand_in(&steps[at.saturating_sub(1)], number);
+                    store.append_step(
+                        id,
+                        &StepKey {
+                            number,
+                            id: &step.checkpoint.id,
+                            marks: &[Mark::Lost],
+                        },
+                        &step,
+                    )?;
+                    store.take_place_of_lost_step(id, number)?;
+                }
+            }
+        }
+        store.set_mark(id, Mark::Salvaged, last, true)?;
+        Ok(Some((run, last)))
+    }
+
+    /// Which worktree it belonged to is lost, so it gets this one only if it is on this branch.
+    fn run_anew(&self, store: &Store, id: RunId, first: &Step, latest: &Step) -> Result<Run> {
+        let mut slug = Slug::suggest(&latest.checkpoint.feature_code).unwrap_or_default();
+        if store.run_named(&slug)?.is_some() {
+            slug = self.free_slug(&slug, |_| false)?;
+        }
+        let is_here = self.worktree.head()?.branch.as_deref() == latest.branch();
+        let worktree = if is_here {
+            self.worktree.name()
+        } else {
+            Run::AWAY
+        };
+        let run = store.create_run(&slug, &unique_id(), first.at(), worktree, latest.branch())?;
+        store.renumber_run(run.id, id)?;
+        store.put_run_last(id)?;
+        Ok(Run { id, ..run })
+    }
+
+    /// Those whose record is not what it was, or that lack a file for another reason than `gc`.
+    fn damaged_steps(&self, run: &Run, last: u32) -> Result<Vec<DamagedSteps>> {
+        let thinned = self.store().last_mark(run.id, Mark::Thinned)?.unwrap_or(0);
+        let (kept, mut incomplete) = (self.steps_to_keep(run)?, BTreeSet::new());
+        for span in self.store().file_spans_from(run.id, 0)? {
+            let steps = span.since..span.until.unwrap_or(u32::MAX).min(last + 1);
+            if !self
+                .files_lacking(&Snapshot::from_rows(None, vec![span.row])?)?
+                .is_empty()
+            {
+                incomplete.extend(steps.filter(|step| *step > thinned || kept.contains(step)));
+            }
+        }
+        let mut damaged: Vec<DamagedSteps> = Vec::new();
+        for number in 1..=last {
+            self.progress
+                .report("Checking steps", number as usize, last as usize);
+            match self.intact_snapshot(run, &self.step(run, number)?) {
+                Ok(_) if !incomplete.contains(&number) => {}
+                Ok(_) | Err(Error::StepDamaged { .. }) => match damaged.last_mut() {
+                    Some(steps) if steps.last + 1 == number => steps.last = number,
+                    _ => damaged.push(DamagedSteps {
+                        run: run.slug.clone(),
+                        first: number,
+                        last: number,
+                    }),
+                },
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(damaged)
+    }
+}
+
+/// It names no snapshot, so nothing is ever restored from it.
+fn stand_in(neighbour: &Step, number: u32) -> Step {
+    let mut checkpoint = neighbour.checkpoint.clone();
+    checkpoint.id = unique_id().parse().unwrap_or(checkpoint.id);
+    checkpoint.artifact_ids = vec![format!("step:{number}")];
+    checkpoint.trigger = Cause::Lost.trigger();
+    (checkpoint.soft, checkpoint.confidence) = (None, None);
+    Step {
+        number,
+        checkpoint,
+        cause: Cause::Lost,
+        changed: 0,
+        sample: Vec::new(),
+        upstream: Vec::new(),
+        commands: Vec::new(),
+        author: None,
+        diverged: Vec::new(),
+        crowded: false,
+        gate: false,
+        ..neighbour.clone()
+    }
+}

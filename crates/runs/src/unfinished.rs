@@ -1,0 +1,194 @@
+//! Finishing a rewind or an undo whose process was killed.
+
+use std::fmt;
+use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
+
+use belay_records::Slug;
+use belay_store::{PathRow, Run, Store};
+use belay_worktree::{Located, Plan, Progress, RepoPath};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::observe::Purpose;
+use crate::target::Target;
+use crate::workspace::Turn;
+use crate::{Cause, Error, Location, Result, Step, Workspace, text};
+
+/// Stored from before the first file is changed until the step after the last.
+#[derive(Serialize, Deserialize)]
+struct Intent {
+    run: Slug,
+    /// The step that holds the files as they were.
+    before: u32,
+    cause: Cause,
+    at: Timestamp,
+    rows: Vec<PathRow>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Finished {
+    pub cause: Cause,
+    /// The files that it had not got to.
+    pub changed: usize,
+    /// Changed by something else since, and so left as they are.
+    pub touched: Vec<RepoPath>,
+}
+
+impl fmt::Display for Finished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (cause, files) = (&self.cause, text::count(self.changed, "more file"));
+        write!(
+            f,
+            "the {cause} was cut short, and is finished now: {files} changed. "
+        )?;
+        if !self.touched.is_empty() {
+            write!(
+                f,
+                "Left as you changed them since: {}. ",
+                text::list(&self.touched)
+            )?;
+        }
+        write!(f, "`belay rewind before-rewind` takes it all back.")
+    }
+}
+
+/// Costs a few system calls where there is nothing to finish.
+pub fn finish_restore(location: &Location, progress: Rc<dyn Progress>) -> Result<Option<Finished>> {
+    match Located::around(&location.dir) {
+        Some(found) if Store::has_intents(&found.store_dir) => {
+            Workspace::open(location, progress)?.finish_restore()
+        }
+        _ => Ok(None),
+    }
+}
+
+impl Workspace {
+    pub(crate) fn announce_restore(
+        &self,
+        run: &Run,
+        before: u32,
+        cause: Cause,
+        plan: &Plan,
+    ) -> Result<()> {
+        let (run, rows) = (run.slug.clone(), plan.rows());
+        Ok(self.store().set_intent(
+            self.worktree.name(),
+            &Intent {
+                run,
+                before,
+                cause,
+                at: Timestamp::now(),
+                rows,
+            },
+        )?)
+    }
+
+    /// It is tried once, unless the store is what stands in the way.
+    pub fn finish_restore(&self) -> Result<Option<Finished>> {
+        let (store, name) = (self.store(), self.worktree.name());
+        if !Store::has_intents(store.dir()) || matches!(store.intent::<Intent>(name), Ok(None)) {
+            return Ok(None);
+        }
+        // A restore that is still alive holds this until it has dropped its intent.
+        let turn = self.take_turn()?;
+        let finished = match store.intent(name) {
+            Ok(intent) => intent.map_or(Ok(None), |intent| self.finish(&turn, intent)),
+            Err(error) => Err(error.into()),
+        };
+        use belay_store::Error::{Full, Locked};
+        if !matches!(finished, Err(Error::Store(Full(_) | Locked))) {
+            store.drop_intent(name)?;
+        }
+        finished.map_err(|error| match error {
+            Error::PartlyRestored(_) => error,
+            cause => Error::PartlyRestored(cause.into()),
+        })
+    }
+
+    fn finish(
+        &self,
+        turn: &Turn,
+        Intent {
+            run,
+            before,
+            cause,
+            at,
+            rows,
+        }: Intent,
+    ) -> Result<Option<Finished>> {
+        let run = self
+            .store()
+            .run_named(&run)?
+            .ok_or(Error::UnknownRun(run))?;
+        let later: Vec<Step> =
+            self.store()
+                .steps_between(run.id, before.saturating_add(1), u32::MAX)?;
+        if later.iter().any(|step| step.cause == cause) {
+            return Ok(None);
+        }
+        let began = self.step(&run, before)?;
+        let head = self.worktree.head()?;
+        if (began.commit, began.branch()) != (head.commit, head.branch.as_deref()) {
+            return Err(Error::MovedSinceRestore(cause));
+        }
+        self.require_here(&run)?;
+        let target = match cause {
+            Cause::Undo { first, .. } => self.snapshot_before(&run, &self.step(&run, first)?)?,
+            Cause::Rewind { to } => self.snapshot(&run, &self.step(&run, to)?)?,
+            _ => return Ok(None),
+        };
+        let mut endangered =
+            Vec::from_iter(rows.iter().filter_map(|(path, _)| RepoPath::new(&path[..])));
+        endangered.sort();
+        let seen = self.observe(
+            Some(&run),
+            Purpose::Recording {
+                _turn: turn,
+                endangered: &endangered,
+            },
+        )?;
+        let objects = self.objects();
+        let is_planned = |path| endangered.binary_search(path).is_ok();
+        let then = self.snapshot(&run, &began)?;
+        // It had not begun, or someone has taken it back.
+        if !objects
+            .compare(&then, &seen.look.snapshot)?
+            .iter()
+            .any(|change| endangered.binary_search(&change.path).is_ok())
+        {
+            return Ok(None);
+        }
+        let was_written = |path: &RepoPath| {
+            let meta = self.root().join(path.as_path()).symlink_metadata();
+            meta.is_ok_and(|meta| {
+                meta.is_file()
+                    && (meta.ctime(), meta.ctime_nsec())
+                        > (at.as_second(), at.subsec_nanosecond().into())
+            })
+        };
+        let (plan, touched) =
+            objects.plan_rest((&then, &seen.look.snapshot), &target, rows, was_written)?;
+        let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
+        // What was done by hand since is no part of it.
+        if !touched.is_empty()
+            || !seen
+                .look
+                .changes
+                .iter()
+                .all(|change| is_planned(&change.path))
+        {
+            self.store_step(
+                Target::Existing(run.clone()),
+                &seen,
+                Cause::Checkpoint.into(),
+            )?;
+        }
+        self.carry_out(turn, &run, staged, cause.clone())?;
+        Ok(Some(Finished {
+            cause,
+            changed: plan.changes.len(),
+            touched,
+        }))
+    }
+}

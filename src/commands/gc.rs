@@ -1,0 +1,88 @@
+use std::io::{self, Write};
+
+use belay_runs::Collected;
+use belay_runs::text::count;
+use indicatif::HumanBytes;
+
+use super::App;
+use crate::failure::Outcome;
+use crate::ui::{Paint, Table, Tone};
+
+/// Free disk space by thinning the files of old steps
+///
+/// It thins the steps older than `keep_days`, and then the oldest until the store is under 80% of
+/// `store_mib`; both are under [limits] in belay.toml. Steps with a goal stay whole, as do the
+/// first, latest and last green steps of a run that is not closed. The log, notes, receipts and
+/// reviews all stay. It exits with 1 if the store is still over its budget.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  belay gc --dry-run
+  belay gc")]
+pub struct Args {
+    /// Show what it would thin, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn run(self, app: &mut App) -> Outcome {
+        let collected = app.visit()?.gc(self.dry_run)?;
+        let is_within = collected.bytes_after <= collected.budget_bytes;
+        app.answer(is_within, &collected, |out, paint| {
+            write(out, paint, &collected)?;
+            match is_within {
+                true => Ok(()),
+                false => write_overrun(out, paint, &collected),
+            }
+        })
+    }
+}
+
+fn write(out: &mut dyn Write, paint: Paint, collected: &Collected) -> io::Result<()> {
+    let (before, after) = (collected.bytes_before, collected.bytes_after);
+    let size = format!(
+        "{} of its {}",
+        HumanBytes(after),
+        HumanBytes(collected.budget_bytes)
+    );
+    let (versions, freed) = (
+        count(collected.versions, "old version"),
+        HumanBytes(before.saturating_sub(after)),
+    );
+    match (collected.versions, collected.dry_run) {
+        (0, _) => {
+            let days = count(collected.keep_days as usize, "day");
+            writeln!(
+                out,
+                "Nothing to thin. The store takes {size}; steps are kept for {days}."
+            )?
+        }
+        (_, true) => writeln!(
+            out,
+            "This would delete {versions} of files, about {freed}. The store would take {size}."
+        )?,
+        (_, false) => writeln!(
+            out,
+            "Deleted {versions} of files, {freed}. The store takes {size}."
+        )?,
+    }
+    let mut table = Table::default();
+    for thinned in &collected.thinned {
+        let what = paint.plain(format!("thinned up to step {}", thinned.up_to));
+        table.row([paint.tone(Tone::Strong, &thinned.run), what]);
+    }
+    table.write(out, 2)
+}
+
+fn write_overrun(out: &mut dyn Write, paint: Paint, collected: &Collected) -> io::Result<()> {
+    let words = format!(
+        "Thinning cannot reach it: the log, attachments, kept steps and the output of checks ({}) all stay. Close finished runs, or raise `store_mib` under [limits] in belay.toml.",
+        HumanBytes(collected.check_output_bytes)
+    );
+    writeln!(
+        out,
+        "{} {}",
+        paint.tone(Tone::Warn, "Over budget."),
+        paint.prose(words)
+    )
+}

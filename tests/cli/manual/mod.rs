@@ -1,0 +1,105 @@
+//! The manual: its shell examples are run, and its links lead somewhere.
+
+mod scenes;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::Sandbox;
+
+/// A person at a terminal: they say yes, and close the page once it is there.
+const PERSON: &str = r#"belay() {
+    case $1 in
+    ui) command belay "$@" --json > ~/url & until [ -s ~/url ]; do sleep 0.1; done; kill $!; grep -q http ~/url;;
+    *) command belay --yes "$@";;
+    esac
+}
+"#;
+
+fn pages() -> Vec<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let docs = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|end| end == "md"));
+    pages.chain([root.join("README.md")]).collect()
+}
+
+/// The `sh` blocks of a page, less those that build Belay.
+fn examples(page: &Path) -> Vec<String> {
+    let text = fs::read_to_string(page).unwrap();
+    let blocks = text
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
+    blocks
+        .filter(|block| !block.starts_with("cargo "))
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Runs each example of a page in turn. Every command must succeed. `values` fill in placeholders.
+#[track_caller]
+pub fn run_examples(page: &str, repo: &Sandbox, values: &[(&str, &str)]) {
+    let path = pages()
+        .into_iter()
+        .find(|path| path.ends_with(page))
+        .unwrap();
+    let examples = examples(&path);
+    assert!(!examples.is_empty());
+    let script = values.iter().fold(examples.concat(), |script, (from, to)| {
+        assert!(script.contains(from), "{page} no longer has {from}");
+        script.replace(from, to)
+    });
+    repo.sh(&format!("{PERSON}set -x\n{script}"));
+}
+
+#[test]
+fn every_page_with_an_example_has_a_scene() {
+    let scenes = [
+        include_str!("scenes.rs"),
+        include_str!("../forge/direct.rs"),
+        include_str!("../sharing/workers.rs"),
+    ]
+    .concat();
+    for page in pages().iter().filter(|page| !examples(page).is_empty()) {
+        let name = page.file_name().unwrap().to_str().unwrap();
+        assert!(scenes.contains(&format!("\"{name}\"")), "{name}");
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept = heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-");
+        kept.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
+            let has_heading = || {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            assert!(
+                target.exists() && (heading.is_empty() || has_heading()),
+                "{page:?}: {link}"
+            );
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What each release stored, which every later one must open whole.
+//!
+//! An archive here holds a repository with its store and a remote, as `record.sh` left them under
+//! that release, and what that release then printed. It is never changed.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::checks::assert_has;
+use crate::support::Sandbox;
+
+/// Later releases may add fields.
+#[track_caller]
+fn assert_within(old: &Value, new: &Value) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => old
+            .iter()
+            .for_each(|(key, old)| assert_within(old, &new[key])),
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => old
+            .iter()
+            .zip(new)
+            .for_each(|(old, new)| assert_within(old, new)),
+        _ => assert_eq!(old, new),
+    }
+}
+
+#[test]
+fn the_store_the_remote_and_the_bundle_of_each_release_open_whole() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/released");
+    let files = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let archives =
+        Vec::from_iter(files.filter(|path| path.extension().is_some_and(|end| end == "gz")));
+    assert!(!archives.is_empty());
+    for archive in archives {
+        let repo = Sandbox::plain().without_agents();
+        repo.with_outer_path()
+            .sh(&format!("tar -xzof '{}' -C ..", archive.display()));
+        for line in repo.read("../printed").lines() {
+            let (arguments, printed) = line.split_once('\t').unwrap();
+            assert_within(&printed.parse().unwrap(), &repo.json(arguments));
+        }
+        // It also misses the agent's hooks, which are not in the archive.
+        assert_has(&repo.sh("belay doctor || true"), "intact");
+        for line in repo.read("../sums").lines() {
+            let (step, sum) = line.split_once('\t').unwrap();
+            repo.belay(&format!("rewind {step} --exact --yes"));
+            assert_eq!(
+                repo.sh("cat notes large link 2> /dev/null | cksum"),
+                sum,
+                "{step}"
+            );
+        }
+        repo.sh("belay verify runs/archive/done.json --require bytes,inputs,proof --at done; belay check; belay gc
+            git clone -q . ../clone/work; cd ../clone/work; belay pull open --remote ~/remote; belay fork last ../fork; diff ../fork/notes ~/notes");
+    }
+}

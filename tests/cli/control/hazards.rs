@@ -58,10 +58,7 @@ fn a_check_that_was_skipped_or_cannot_be_read_defers_and_never_converges() {
     factory.drive("--task go --task other");
     factory
         .database()
-        .execute(
-            "UPDATE journal SET body = '{' WHERE kind = 'receipt' AND run = 1",
-            [],
-        )
+        .execute("UPDATE journal SET body = '{' WHERE kind = 'receipt'", [])
         .unwrap();
     assert_eq!(
         column(&factory.json("next")["items"], "reason")[0],

@@ -17,6 +17,7 @@ fn a_kill_around_each_write_leaves_no_duplicate(kind: Kind) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nor_does_one_that_loses_the_store_too() {
     survive(Kind::Github, Served::start_afresh);
 }

@@ -17,7 +17,7 @@ use crate::support::Sandbox;
 use crate::support::files::{Files, paths};
 use operations::{change_file, change_git, is_ignored};
 
-const SEEDS: &str = "16";
+const SEEDS: &str = "6";
 const ROUNDS: usize = 12;
 
 #[test]

@@ -32,8 +32,8 @@ fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
     let row = |argument: &Arg| {
         let mut help = argument
             .get_help()
-            .map(ToString::to_string)
-            .unwrap_or_default();
+            .unwrap_or_else(|| panic!("{argument} has no help"))
+            .to_string();
         let values = argument.get_possible_values();
         if argument.get_action().takes_values() && !values.is_empty() {
             help += &format!(
@@ -41,7 +41,8 @@ fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
                 Vec::from_iter(values.iter().map(|value| value.get_name())).join("`, `")
             );
         }
-        let cells = [format!("`{argument}`"), help].map(|cell| cell.replace('|', "\\|"));
+        let dashes = if argument.is_last_set() { "-- " } else { "" };
+        let cells = [format!("`{dashes}{argument}`"), help].map(|cell| cell.replace('|', "\\|"));
         format!("| {} |\n", cells.join(" | "))
     };
     let is_shown = |argument: &&Arg| {

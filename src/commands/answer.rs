@@ -23,13 +23,14 @@ const EVERY_ITEM: &str = "all";
   belay answer 12 merge
   belay answer all pause")]
 pub struct Args {
-    /// A run or a number, as `belay next` names it; or `all`, for pause and end_pause
+    /// A run or a number, as `belay next` names it; or `all` for pause and end_pause, which are for every item
     item: ItemName,
+    /// The reply
     #[arg(value_parser = choice_parser())]
     choice: Choice,
     /// Only if the pull request's head, or the issue's text, still has this id
     #[arg(long, value_name = "ID")]
-    at: Option<String>,
+    seen: Option<String>,
 }
 
 fn choice_parser() -> impl TypedValueParser<Value = Choice> {
@@ -39,7 +40,7 @@ fn choice_parser() -> impl TypedValueParser<Value = Choice> {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let Self { item, choice, at } = self;
+        let Self { item, choice, seen } = self;
         if matches!(choice, Choice::Pause | Choice::EndPause) {
             return pause(app, &item, choice);
         }
@@ -49,7 +50,7 @@ impl Args {
             controller = controller.with_forge()?;
         }
         let row = controller
-            .asking(&item, choice, at.as_deref())
+            .asking(&item, choice, seen.as_deref())
             .map_err(|error| match Failure::from(error) {
                 failure if item.word() == EVERY_ITEM && failure.names_nothing() => Failure::new(
                     ErrorCode::Usage,

@@ -9,9 +9,9 @@ use crate::ui::{Paint, Table, Tone};
 
 /// Write the run's bundle to runs/archive, and commit it alone
 ///
-/// The work must be committed, and every declared check fresh and passing, as must a
-/// review that belay.toml requires. The commit goes through your own `git commit`, with its hooks and
-/// signing.
+/// The work must be committed, and every declared check fresh and passing, as must a task's
+/// --accept commands and a review that belay.toml requires. The commit goes through your own
+/// `git commit`, with its hooks and signing.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay close
@@ -29,6 +29,9 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.open()?;
         let closing = workspace.plan_close(self.force)?;
+        if !self.force {
+            belay_control::require_criteria(app.open()?)?;
+        }
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
         crate::child::outlive_interrupts()?;

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use belay_runs::{Change, Comparison, Line, StepRef, Workspace};
+use belay_runs::text::list;
+use belay_runs::{Change, Comparison, ErrorCode, Line, RepoPath, StepRef, Workspace};
 use serde::Serialize;
 use serde_json::json;
 
@@ -10,6 +11,8 @@ use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_patch;
 
 /// Show the run's changes, or those between two steps, as a patch
+///
+/// It exits with 1 if the content of a file is gone, as after `belay gc`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay diff            The run's work so far, committed or not
@@ -31,22 +34,47 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.open()?;
         let only = workspace.select(&self.paths)?;
+        let workspace = workspace.at_named_run()?;
         let comparison = workspace.diff(self.from.as_ref(), self.to.as_ref(), &only)?;
         if !app.json {
             app.out.page_if_long();
-            return write_patches(app, &workspace, &comparison);
+            let missing = write_patches(app, &workspace, &comparison)?;
+            if missing.is_empty() {
+                return Ok(ExitCode::SUCCESS);
+            }
+            return Err(Failure::new(
+                ErrorCode::ContentMissing,
+                format!(
+                    "the patch lacks {}, which neither git nor the store has",
+                    list(&missing)
+                ),
+                "Compare other steps, or name other paths after `--`. `belay log` says if gc has thinned a step.",
+            ));
         }
         let changed = files(&workspace, &comparison)?;
         let document = json!({ "from": comparison.from, "to": comparison.to, "changed": changed });
-        app.print(&document, |_, _| Ok(()))
+        app.print(&document, |_, _| Ok(()))?;
+        let is_whole = changed.iter().all(|file| !file.missing);
+        Ok(if is_whole {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }
 
-pub fn write_patches(app: &mut App, workspace: &Workspace, comparison: &Comparison) -> Outcome {
-    workspace.each_patch(comparison, |_, patch| {
+/// Returns the files whose content is gone.
+pub fn write_patches(
+    app: &mut App,
+    workspace: &Workspace,
+    comparison: &Comparison,
+) -> Outcome<Vec<RepoPath>> {
+    let mut missing = Vec::new();
+    workspace.each_patch(comparison, |change, patch| {
+        missing.extend(patch.lacks_content().then(|| change.path.clone()));
         write_patch(&mut app.out, app.paint, &patch).map_err(Failure::from)
     })?;
-    Ok(ExitCode::SUCCESS)
+    Ok(missing)
 }
 
 #[derive(Serialize)]
@@ -56,6 +84,7 @@ pub struct FileDiff {
     added: usize,
     removed: usize,
     patch: String,
+    missing: bool,
 }
 
 pub fn files(workspace: &Workspace, comparison: &Comparison) -> Outcome<Vec<FileDiff>> {
@@ -66,6 +95,7 @@ pub fn files(workspace: &Workspace, comparison: &Comparison) -> Outcome<Vec<File
             added: patch.count(Line::Added),
             removed: patch.count(Line::Removed),
             patch: patch.to_text(),
+            missing: patch.lacks_content(),
         });
         Ok(())
     })?;

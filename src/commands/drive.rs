@@ -23,7 +23,8 @@ use crate::ui::{Cell, Paint, Table, Tone};
 /// Have agents implement, review and fix until only you can act
 ///
 /// It starts an author only in a worktree that it opened for a --task, or in that of a run which
-/// you hand over with --run. With either, it exits with 1 unless the work has converged.
+/// you hand over with --run. With either, and without --once, it exits with 1 unless the work has
+/// converged.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay drive --task \"Retry a failed upload three times\"
@@ -33,7 +34,7 @@ use crate::ui::{Cell, Paint, Table, Tone};
   belay drive --team              Work on the team's tasks until none can move")]
 pub struct Args {
     /// Open a run for this in a new worktree, branched from HEAD; repeat it for several
-    #[arg(long = "task", value_name = "TEXT", conflicts_with = "run")]
+    #[arg(long = "task", value_name = "TEXT")]
     tasks: Vec<String>,
     /// A command that must succeed for the task to be done, besides the declared checks
     #[arg(long, value_name = "CMD", requires = "tasks")]
@@ -42,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "ROLE")]
     author: Option<RoleName>,
     /// Be one of the team's workers: share each --task, and work on whatever is shared, under leases
-    #[arg(long, conflicts_with_all = ["run", "once", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["once", "dry_run"])]
     team: bool,
     /// Take one pass, and see what it starts to its end; on a forge, give each author one turn
     #[arg(long)]
@@ -56,6 +57,9 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let named = app.location.run.clone();
         let hands_over = named.is_some() || !self.tasks.is_empty();
+        if self.team || !self.tasks.is_empty() {
+            app.refuse_run_with("--task or --team")?;
+        }
         self.refuse_misuse(hands_over)?;
         let workspace = app.visit()?;
         let may_write = Link::find(&workspace)?.is_some_and(|link| link.may_write);

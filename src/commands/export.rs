@@ -19,6 +19,7 @@ use crate::ui::write_json_text;
   belay export receipts --blobs blobs > receipts.jsonl
   belay --run add-retry export bundle")]
 pub struct Args {
+    /// What to write out
     kind: Kind,
     /// With receipts: also write the artifacts recorded here into DIR, for `verify --blobs`
     #[arg(long, value_name = "DIR")]
@@ -52,7 +53,10 @@ impl Args {
             Kind::Checkpoints => DocumentKind::Checkpoint,
             Kind::Receipts => DocumentKind::RunRecord,
             Kind::Reviews => DocumentKind::CouncilRun,
-            Kind::Passes => DocumentKind::Pass,
+            Kind::Passes => {
+                app.refuse_run_with("passes, which cover every run")?;
+                DocumentKind::Pass
+            }
             Kind::Bundle => {
                 write_json_text(&mut app.out, &workspace.export_bundle()?)?;
                 writeln!(app.out)?;

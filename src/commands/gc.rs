@@ -26,6 +26,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        app.refuse_run_with("gc, which is for the whole store")?;
         let collected = app.visit()?.gc(self.dry_run)?;
         let is_within = collected.bytes_after <= collected.budget_bytes;
         app.answer(is_within, &collected, |out, paint| {

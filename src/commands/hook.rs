@@ -14,6 +14,7 @@ use crate::hooks::Hook;
 #[command(after_help = "Example:
   belay hook codex < payload.json")]
 pub struct Args {
+    /// Whose payload it is
     #[arg(value_parser = one_of::<Agent>(Agent::NAMES))]
     agent: Agent,
     /// The hook is in the project's files, so a repository with belay.toml counts as enabled

@@ -23,11 +23,19 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
+#[derive(serde::Serialize)]
+struct Document<'a> {
+    ok: bool,
+    #[serde(flatten)]
+    import: &'a belay_runs::Import,
+}
+
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let sources = app.sources(&self.files)?;
         let import = app.create()?.import(sources)?;
-        app.answer(import.refused == 0, &import, |out, paint| {
+        let (ok, import) = (import.refused == 0, &import);
+        app.answer(ok, &Document { ok, import }, |out, paint| {
             import
                 .problems
                 .iter()

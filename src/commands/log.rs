@@ -23,7 +23,7 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
   belay --run add-retry log --json")]
 pub struct Args {
     /// Only the steps that changed these files and folders, and the prompts behind them
-    #[arg(last = true, value_name = "PATH")]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
@@ -57,7 +57,7 @@ impl Args {
             let checkpoints: Vec<_> = steps.map(|step| step.checkpoint).collect();
             return app.print(&checkpoints, |_, _| Ok(()));
         }
-        write(&mut app.out, app.paint, workspace.log()?)?;
+        write(&mut app.out, app.paint, workspace.at_named_run()?.log()?)?;
         Ok(std::process::ExitCode::SUCCESS)
     }
 }
@@ -173,8 +173,6 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
     }
     events_since(&mut table, 0);
     table.write(out, 2)?;
-    log.thinned.map_or(Ok(()), |step| {
-        let words = format!("`belay gc` has thinned the steps up to {step}: those without a goal may lack their files.");
-        writeln!(out, "{}", paint.prose(words))
-    })
+    let thinned = log.thinned.map(crate::ui::steps::thinned_up_to);
+    thinned.map_or(Ok(()), |words| writeln!(out, "{}", paint.prose(words)))
 }

@@ -230,6 +230,15 @@ impl App {
         }
     }
 
+    /// The parser sees a conflict with `--run` only where that follows the command.
+    fn refuse_run_with(&self, what: &str) -> Outcome<()> {
+        let cause = format!("--run cannot be used with {what}");
+        match self.location.run {
+            Some(_) => Err(Failure::new(ErrorCode::Usage, cause, "Leave --run out.")),
+            None => Ok(()),
+        }
+    }
+
     /// For commands that need an earlier step.
     fn open(&self) -> belay_runs::Result<Workspace> {
         Workspace::open(&self.location, self.progress())

@@ -13,8 +13,9 @@ use crate::ui::{Paint, Table, Tone};
 
 /// Send the run's journal, receipts and reviews to a remote
 ///
-/// It sends only what the remote lacks, and no commit: those go by `git push`. With a team in your
-/// configuration, the run also joins the team's feed and search.
+/// It sends only what the remote lacks. Commits go by `git push`, except those of a task that
+/// `drive --team` shares: its workers need them and its uncommitted files, so both always go. With a
+/// team in your configuration, the run also joins the team's feed and search.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay push

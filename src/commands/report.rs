@@ -75,13 +75,14 @@ impl Args {
             return app.print(&document, |out, _| out.write_all(&text));
         };
         workspace.write_report(&path, &text)?;
+        let absolute = path.canonicalize().unwrap_or_else(|_| path.clone());
         let path = path
             .strip_prefix(".")
             .unwrap_or(&path)
             .display()
             .to_string();
         app.print(
-            &json!({ "run": report.run, "path": path, "text": null }),
+            &json!({ "run": report.run, "path": absolute.to_string_lossy(), "text": null }),
             |out, paint| {
                 writeln!(
                     out,

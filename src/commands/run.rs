@@ -24,7 +24,7 @@ use crate::ui::{self, Paint, Tone};
   belay run --name add-retry -- codex exec \"add retries to the client\"")]
 pub struct Args {
     /// Open or switch to this run first
-    #[arg(long, value_name = "SLUG", conflicts_with = "run")]
+    #[arg(long, value_name = "SLUG")]
     name: Option<Slug>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
@@ -40,6 +40,9 @@ impl Args {
                 "Name one: belay run -- CMD",
             ));
         };
+        if self.name.is_some() {
+            app.refuse_run_with("--name")?;
+        }
         let warn = |error: &belay_runs::Error| {
             say(
                 Tone::Bad,
@@ -98,7 +101,7 @@ fn summarise(recording: &Recording) {
         last_step,
         ..
     } = recording;
-    let changed = count(recording.changed, "file");
+    let changed = count(recording.changed.len(), "file");
     say(
         Tone::Faint,
         &format!("recorded {run}, steps {first_step} to {last_step}: {changed} changed"),

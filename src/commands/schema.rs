@@ -18,6 +18,7 @@ const ALIASES: [(&str, DocumentKind); 3] = [
 #[command(after_help = "Example:
   belay schema run-bundle > run-bundle.schema.json")]
 pub struct Args {
+    /// The kind of document
     #[arg(value_parser = kind_parser())]
     kind: DocumentKind,
 }

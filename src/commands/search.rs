@@ -18,6 +18,7 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
   belay search src/retry.rs --since 2d --agent codex
   belay --run add-retry search -- --force")]
 pub struct Args {
+    /// Words that must all occur
     #[arg(required = true)]
     text: Vec<String>,
     /// Only from this time on: 3h, 2d, 1w, today, yesterday or 2026-01-31

@@ -38,8 +38,21 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.visit()?;
         if let Some(id) = self.what.to_str().filter(|what| what.starts_with("r_"))
-            && let Some(report) = belay_control::Controller::new(app.visit()?)?.report(id)?
+            && !workspace
+                .declared_checks()
+                .iter()
+                .any(|name| name.as_str() == id)
         {
+            let report = belay_control::Controller::new(workspace)?.report(id)?;
+            let report = report.ok_or_else(|| {
+                let hint =
+                    "`belay next --json` and the lines of `belay drive` have the ids of Runs.";
+                Failure::new(
+                    ErrorCode::UnknownRun,
+                    format!("no single Run has the id {id}"),
+                    hint,
+                )
+            })?;
             return app.print(&report, |out, paint| {
                 crate::ui::feed::run::write(out, paint, &report)
             });
@@ -89,7 +102,9 @@ impl Args {
             .unwrap_or_default()
             .parse::<StepRef>();
         if as_step.is_ok_and(|step| !workspace.has_step(&step))
-            && let Some(stored) = workspace
+            && let Some(stored) = app
+                .visit()?
+                .at_named_run()?
                 .latest_receipt(&what)?
                 .or(workspace.receipt(&what).ok())
         {
@@ -126,7 +141,8 @@ fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
             (&step, prompt.as_deref()),
             &comparison,
         )?;
-        return diff::write_patches(app, workspace, &comparison);
+        diff::write_patches(app, workspace, &comparison)?;
+        return Ok(ExitCode::SUCCESS);
     }
     let document = json!({
         "step": step.number,

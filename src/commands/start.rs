@@ -19,7 +19,6 @@ use crate::ui::{Paint, Tone};
   belay start add-retry --goal \"Retry failed requests\" --ticket acme/app#12")]
 pub struct Args {
     /// The run's name: lower-case letters, digits and hyphens
-    #[arg(conflicts_with = "run")]
     slug: Slug,
     /// What the work is for
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -34,6 +33,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        if app.location.run.as_ref() != Some(&self.slug) {
+            app.refuse_run_with("`belay start` of another run")?;
+        }
         let workspace = app.create()?;
         let has_goal = workspace
             .run_called(&self.slug)

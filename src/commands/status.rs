@@ -7,6 +7,7 @@ use belay_records::{Slug, Verdict};
 use belay_runs::text::{count, one_line};
 use belay_runs::{
     Action, CheckState, CommandState, Drift, Error, Origin, Reason, ReviewState, State, Status,
+    Workspace,
 };
 use indicatif::HumanBytes;
 use serde::Serialize;
@@ -30,6 +31,7 @@ impl Args {
         let hooks = Hooks::around(&app.location.dir);
         match app
             .open()
+            .and_then(Workspace::at_named_run)
             .and_then(|workspace| Ok((workspace.status()?, workspace)))
         {
             Err(Error::OnlyImported(slug)) => imported(app, &slug, hooks),

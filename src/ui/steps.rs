@@ -29,10 +29,17 @@ pub fn marks(step: &Step) -> impl Iterator<Item = &'static str> {
         ("upstream", step.is_upstream()),
         ("mixed", step.is_mixed()),
         ("gate", step.gate),
+        ("after lost steps", step.follows_loss),
     ];
     marks
         .into_iter()
         .filter_map(|(name, has)| has.then_some(name))
+}
+
+pub fn thinned_up_to(step: u32) -> String {
+    format!(
+        "`belay gc` has thinned the steps up to {step}: those without a goal may lack their files."
+    )
 }
 
 pub fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {

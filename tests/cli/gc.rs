@@ -185,3 +185,20 @@ fn no_worktree_makes_the_store_keep_less_than_another_asks_for() {
     assert_eq!(other.json("gc")["versions"], 0);
     other.error("--run main gc", "usage");
 }
+
+#[test]
+fn limits_that_cannot_be_read_are_not_taken_for_the_defaults() {
+    let repo = Sandbox::repo();
+    repo.sh("belay checkpoint; git worktree add -q ../other; belay -C ../other checkpoint");
+    repo.write("../other/belay.toml", "[limits]\nkeep_days = 365\n[oops\n");
+    let error = repo.error("gc", "invalid_config");
+    assert_has(&error, "other, belay.toml, line 3");
+}
+
+#[test]
+fn a_patch_that_lacks_a_thinned_file_is_no_success() {
+    let repo = declaring("true", "[limits]\nkeep_days = 0");
+    repo.sh("for n in 1 2 3; do echo $n > a; belay checkpoint; done; belay gc; belay diff 1 3");
+    assert_has(&repo.sh("! belay diff 2 3 2>&1"), "the patch lacks a,");
+    assert_has(&repo.sh("! belay diff 2 3 --json"), "\"missing\": true");
+}

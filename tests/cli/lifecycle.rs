@@ -106,3 +106,47 @@ fn hours_later_only_a_clean_default_branch_gets_a_new_run() {
         assert_eq!(repo.json("run -- true")["run"], run);
     }
 }
+
+#[test]
+fn a_run_that_is_named_is_judged_by_its_own_files() {
+    let repo = crate::checks::declaring("test ! -e broken", "");
+    repo.sh("belay check; belay fork 1 ../bad; touch ../bad/broken; ! belay -C ../bad check");
+    let assert_failing = |run: &str| {
+        for command in ["status", "resume"] {
+            let document = repo.json(&format!("--run {run} {command}"));
+            assert_eq!(document["checks"][0]["state"], "failed", "{command}");
+        }
+        for command in ["log", "show test"] {
+            assert!(
+                !repo
+                    .belay(&format!("--run {run} {command}"))
+                    .contains("passed"),
+                "{command}"
+            );
+        }
+        let changed = repo.json(&format!("--run {run} diff"))["changed"].take();
+        assert_eq!(changed[0]["path"], "broken");
+        repo.error(&format!("--run {run} verify"), "run_elsewhere");
+    };
+    assert_failing("bad");
+    assert_eq!(repo.json("--run bad status")["drift"], "clean");
+    repo.sh("rm -r ../bad");
+    assert_failing("bad");
+    repo.sh("git switch -qc side; belay start side; touch broken; git add .; git commit -qm side; ! belay check; git switch -q main");
+    assert_failing("side");
+}
+
+#[test]
+fn a_second_run_is_refused_wherever_it_is_named() {
+    let repo = Sandbox::repo();
+    repo.step();
+    for command in [
+        "run --name x -- touch ran",
+        "start x",
+        "drive --task x",
+        "export passes",
+    ] {
+        repo.error(&format!("--run main {command}"), "usage");
+    }
+    assert!(!repo.exists("ran"));
+}

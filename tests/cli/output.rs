@@ -162,3 +162,12 @@ fn after_a_plain_edit_the_next_step_is_the_stale_check() {
     repo.sh("belay check; echo 2 > a");
     assert!(repo.belay("status").ends_with("run `belay check`\n"));
 }
+
+#[test]
+fn a_patch_makes_no_empty_file_of_one_that_was_skipped() {
+    let repo = Sandbox::repo();
+    repo.step();
+    repo.write("large", vec![0; 11 << 20]);
+    repo.sh("git clone -q . ../other; echo new > new; belay diff > ../patch");
+    repo.sh("cd ../other; ! git apply ../patch 2> /dev/null; test ! -e large; git apply --exclude=large ../patch; test -s new");
+}

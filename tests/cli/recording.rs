@@ -68,7 +68,7 @@ fn standard_output_is_the_programs_or_one_document() {
     let recording = repo.json("run --name x -- sh -c 'echo noise; rm a'");
     assert_eq!(
         (&recording["run"], &recording["changed"]),
-        (&json!("x"), &json!(1))
+        (&json!("x"), &json!([{ "path": "a", "change": "deleted" }]))
     );
 }
 

@@ -110,7 +110,11 @@ fn it_replaces_a_report_and_no_other_file() {
         ("../x.md", "<!-- belay report -->\n# x"),
     ] {
         repo.belay(&format!("report --out {name}"));
-        assert_eq!(repo.json(&format!("report --out {name}"))["path"], name);
+        let written = repo.json(&format!("report --out {name}"))["path"].take();
+        assert_eq!(
+            written.as_str(),
+            repo.path(name).canonicalize().unwrap().to_str()
+        );
         assert!(repo.read(name).starts_with(start));
     }
     assert_has(&repo.error("report --out a", "usage"), "is not a report");

@@ -45,6 +45,12 @@ pub enum Error {
     Shared(Slug),
     #[error("{0} is not open")]
     NotOpen(Slug),
+    #[error("the task's `--accept {command}` is not passing: {summary}")]
+    NotAccepted {
+        slug: Slug,
+        command: String,
+        summary: String,
+    },
     #[error("{}", .0.words)]
     Forge(Problem),
     #[error("no forge is known for this repository's `origin`")]
@@ -166,6 +172,12 @@ impl Error {
             Self::Shared(_) => (
                 Code::Usage,
                 "`belay drive --team` goes on with it, under a lease.",
+            ),
+            Self::NotAccepted { slug, .. } => (
+                Code::ChecksNotPassing,
+                &format!(
+                    "`belay drive --run {slug}` runs it, and has the author mend it. `belay close --force` closes anyway, and the bundle says so."
+                ),
             ),
             Self::NotOpen(slug) => (
                 Code::UnknownRun,

@@ -38,5 +38,5 @@ pub use replay::{Replayed, replay};
 pub use role::program::ROLE_VARIABLE;
 pub use row::{ItemName, Row};
 pub use survey::{Controller, Survey};
-pub use task::Author;
+pub use task::{Author, require_criteria};
 pub use team::{TeamFeed, TeamRow, is_shared_task};

@@ -7,7 +7,8 @@ use belay_council::Alias;
 use belay_records::Slug;
 use belay_records::internal::Agent;
 use belay_records::internal::control::RoleName;
-use belay_runs::{ReviewSubject, State};
+use belay_runs::text::one_line;
+use belay_runs::{CheckState, ReviewSubject, State, Workspace};
 use belay_store::Kind;
 
 use crate::history::{Entry, History, Terms};
@@ -181,4 +182,27 @@ impl Controller {
         }
         Ok(())
     }
+}
+
+/// Fails unless every `--accept` command of the current run has passed on the files as they are.
+pub fn require_criteria(mut workspace: Workspace) -> Result<()> {
+    let slug = workspace.run_summary()?.run;
+    let history = History::of(&workspace, &workspace.run_called(&slug)?.run)?;
+    if history.criteria().is_empty() {
+        return Ok(());
+    }
+    workspace.adopt(&workspace.base_branch()?, history.criteria());
+    for (name, command) in history.criteria() {
+        if let Some(check) = workspace.freshness_of(name.as_str())?
+            && check.state != CheckState::Passed
+        {
+            let (command, summary) = (one_line(command, 80), check.summary);
+            return Err(Error::NotAccepted {
+                slug,
+                command,
+                summary,
+            });
+        }
+    }
+    Ok(())
 }

@@ -9,6 +9,9 @@ pub enum Error {
     /// The bench cannot be filled.
     #[error("{cause}")]
     NoModel { cause: String, hint: String },
+    /// No council, pack or template has that name.
+    #[error("{cause}")]
+    UnknownPreset { cause: String, hint: String },
     /// What was asked for does not make a round.
     #[error("{cause}")]
     Request { cause: String, hint: String },

@@ -40,7 +40,7 @@ impl Workspace {
             let cause = format!("{} is not a file of at most 1 GiB", attach.file.display());
             return Err(Error::usage(
                 cause,
-                "Attach a smaller file, with --ref pointing at the rest.",
+                "Attach one file, such as a summary or an archive, with --ref pointing at the rest.",
             ));
         }
         if attach

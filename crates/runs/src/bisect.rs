@@ -1,7 +1,7 @@
 //! Finding the step that broke a check, in a scratch checkout.
 
 use belay_records::{ReceiptId, RouteKind};
-use belay_store::{Mark, Run};
+use belay_store::Run;
 use belay_worktree::Scratch;
 
 use crate::check::Check;
@@ -64,7 +64,7 @@ impl Workspace {
             failed_tests: Vec::new(),
         };
         let (mut steps, mut thinned) = (Vec::new(), Vec::new());
-        let limit = self.store().last_mark(run.id, Mark::Thinned)?.unwrap_or(0);
+        let limit = self.thinned_up_to(run)?.unwrap_or(0);
         for number in self.candidates(run, check, good, now.step)? {
             let lacks_files = || -> Result<bool> {
                 let snapshot = self.snapshot(run, &self.step(run, number)?)?;

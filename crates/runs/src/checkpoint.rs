@@ -4,7 +4,6 @@ use belay_records::{CheckpointId, Confidence, Epic, Narrative, Slug, Ticket, Tri
 use belay_store::Mark;
 
 use crate::lifecycle::{Links, bundle_path};
-use crate::observe::Purpose;
 use crate::record::Draft;
 use crate::target::Target;
 use crate::{Cause, Error, Recorded, Result, Step, Workspace};
@@ -144,13 +143,7 @@ impl Workspace {
         let (mut links, mut narrative, mut started) = (Links::default(), None, Started::Opened);
         if let Some(run) = target.run() {
             // Other files would be recorded as undoing the work that was pulled.
-            if run.is_away()
-                && !self
-                    .observe(Some(run), Purpose::Reading)?
-                    .look
-                    .changes
-                    .is_empty()
-            {
+            if run.is_away() && !self.look(run)?.changes.is_empty() {
                 return Err(Error::RunAway(run.slug.clone()));
             }
             links = self.links(run)?;

@@ -73,6 +73,15 @@ impl Workspace {
         Ok(())
     }
 
+    /// Fails if `--run` names a run of which the files here say nothing.
+    pub(crate) fn require_its_files(&self, run: &Run) -> Result<()> {
+        if self.location.run.is_none() {
+            return Ok(());
+        }
+        self.require_here(run)?;
+        self.require_on_branch(run, &self.worktree.head()?)
+    }
+
     /// Whether the run was closed on an earlier branch of the same name.
     fn predates_branch(&self, run: &Run, branch: &str) -> Result<bool> {
         Ok(self.closed_at(run)?.is_some_and(|closed| {

@@ -33,7 +33,10 @@ impl Workspace {
     pub fn test_store(&self) -> Result<usize> {
         let mut damage = self.store().damage()?;
         if damage.is_empty() {
-            damage.extend(self.missing_step()?);
+            damage.extend(self.lost_last_step(None)?.map(|last| format!(
+                "it lacks the last step taken here, at {}; was journal.sqlite-wal deleted or damaged?",
+                last.created_at
+            )));
             damage.extend(self.missing_files()?);
         }
         match damage.is_empty() {
@@ -64,14 +67,16 @@ impl Workspace {
     }
 
     /// The root folder remembers its last step, which a store without its log no longer has.
-    fn missing_step(&self) -> Result<Option<String>> {
-        let marker = self
-            .worktree
-            .marker()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let (runs, Some::<Checkpoint>(last)) = (self.store().runs()?, marker) else {
+    /// `expected` spares the search where it is that step.
+    pub(crate) fn lost_last_step(&self, expected: Option<&Step>) -> Result<Option<Checkpoint>> {
+        let marker = self.worktree.marker();
+        let last = marker.and_then(|bytes| serde_json::from_slice::<Checkpoint>(&bytes).ok());
+        let is_expected =
+            |last: &Checkpoint| expected.is_some_and(|step| step.checkpoint.id == last.id);
+        let Some(last) = last.filter(|last| !is_expected(last)) else {
             return Ok(None);
         };
+        let runs = self.store().runs()?;
         for run in &runs {
             if !self
                 .store()
@@ -81,17 +86,12 @@ impl Workspace {
                 return Ok(None);
             }
         }
-        // An empty store may be a new one that the person started on purpose, after that step.
+        // The person may have started a new store on purpose, after that step.
         let made = self.store().dir().metadata().and_then(|dir| dir.created());
         let made = made
             .ok()
             .and_then(|made| made.duration_since(UNIX_EPOCH).ok());
         let is_older = made.is_some_and(|made| made < last.created_at.as_duration().unsigned_abs());
-        Ok((is_older || !runs.is_empty()).then(|| {
-            format!(
-                "it lacks the last step taken here, at {}; was journal.sqlite-wal deleted or damaged?",
-                last.created_at
-            )
-        }))
+        Ok((is_older || made.is_none() && !runs.is_empty()).then_some(last))
     }
 }

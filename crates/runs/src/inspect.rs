@@ -4,10 +4,9 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use belay_store::{Kind, Mark, Run};
+use belay_store::{Kind, Run};
 use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
 
-use crate::observe::Purpose;
 use crate::{
     Error, Freshness, Note, Observed, Prompt, Result, Round, Step, StepRef, Stored, Workspace,
 };
@@ -75,12 +74,7 @@ impl Workspace {
     pub fn log(&self) -> Result<Log> {
         let (run, store) = (self.current_run()?, self.store());
         // The past can be read even while the worktree cannot.
-        let checks = || {
-            self.check_states(
-                Some(&run),
-                &mut self.observe(Some(&run), Purpose::Reading)?.look,
-            )
-        };
+        let checks = || self.states_in_run(&run, &mut self.look(&run)?);
         Ok(Log {
             steps: store.steps_between(run.id, 1, u32::MAX)?,
             notes: store.entries(run.id, Kind::Note)?,
@@ -88,7 +82,7 @@ impl Workspace {
             observed: self.all_observed(&run)?,
             receipts: store.entries(run.id, Kind::Receipt)?,
             rounds: self.rounds(&run)?,
-            thinned: store.last_mark(run.id, Mark::Thinned)?,
+            thinned: self.thinned_up_to(&run)?,
             checks: match self.config.declared().is_empty() {
                 true => Vec::new(),
                 false => checks().unwrap_or_default(),
@@ -123,8 +117,12 @@ impl Workspace {
         };
         let (after, mut upstream) = match to {
             Some(step) => (self.point(&run, step)?, Vec::new()),
+            None if self.require_its_files(&run).is_err() => (
+                self.point(&run, &self.last_step(&run)?.number.into())?,
+                Vec::new(),
+            ),
             None => {
-                let look = self.observe(Some(&run), Purpose::Reading)?.look;
+                let look = self.look(&run)?;
                 ((Point::Worktree, look.snapshot), look.upstream)
             }
         };

@@ -88,7 +88,9 @@ pub use oversight::{
 };
 pub use record::Recorded;
 pub use recorder::{RECORDING_VARIABLE, Recorder, Recording};
-pub use report::{Account, CheckReport, Extras, FileReport, REPORT_MARK, Report, StageReport};
+pub use report::{
+    Account, CheckReport, Extras, FileReport, REPORT_MARK, Report, StageReport, write_over_its_like,
+};
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{

@@ -49,6 +49,11 @@ impl Observation {
 }
 
 impl Workspace {
+    /// It stores nothing.
+    pub(crate) fn look<'a>(&self, run: impl Into<Option<&'a Run>>) -> Result<Look> {
+        Ok(self.observe(run.into(), Purpose::Reading)?.look)
+    }
+
     pub(crate) fn observe(&self, run: Option<&Run>, purpose: Purpose<'_>) -> Result<Observation> {
         let at = now();
         let head = self.worktree.head()?;
@@ -67,7 +72,9 @@ impl Workspace {
             Purpose::Reading => (false, &[][..]),
             Purpose::Recording { endangered, .. } => (true, endangered),
         };
-        let salvaged = run.map(|run| self.store().last_mark(run.id, Mark::Salvaged));
+        let salvaged = run
+            .filter(|_| store)
+            .map(|run| self.store().last_mark(run.id, Mark::Salvaged));
         let salvaged = salvaged.transpose()?.flatten();
         let look = self.objects().look(&LookOptions {
             head: &head,

@@ -9,6 +9,7 @@ use belay_worktree::{Skipped, Snapshot};
 use crate::agents::Company;
 use crate::lifecycle::Links;
 use crate::observe::{Observation, Purpose};
+use crate::step::SNAPSHOT;
 use crate::target::Target;
 use crate::workspace::{Turn, now, unique_id};
 use crate::{Author, Cause, Drift, Error, Reason, Result, Step, Workspace};
@@ -122,6 +123,8 @@ impl Workspace {
             _ if draft.cause.is_hook() => Durability::Crash,
             _ => Durability::PowerLoss,
         };
+        let last = seen.previous.as_ref().map(|(step, _)| step);
+        let follows_loss = !self.is_spooling() && self.lost_last_step(last)?.is_some();
         let nothing = Snapshot::default();
         let previous = seen
             .previous
@@ -171,6 +174,7 @@ impl Workspace {
                 commands,
                 crowded,
                 diverged,
+                follows_loss,
                 ..self.compose(&run, seen, draft)?
             };
             step.checkpoint.artifact_ids = artifact_ids(&step, &look.snapshot);
@@ -298,6 +302,7 @@ impl Workspace {
             author: draft.author,
             crowded: false,
             diverged: Vec::new(),
+            follows_loss: false,
             gate: draft.is_gated
                 || draft
                     .confidence
@@ -310,7 +315,7 @@ impl Workspace {
 fn artifact_ids(step: &Step, snapshot: &Snapshot) -> Vec<String> {
     let mut ids = vec![
         format!("step:{}", step.number),
-        format!("snapshot:{}", snapshot.id()),
+        format!("{SNAPSHOT}{}", snapshot.id()),
     ];
     if let Some(author) = &step.author {
         ids.push(format!("agent:{}", author.agent));
@@ -324,6 +329,7 @@ fn artifact_ids(step: &Step, snapshot: &Snapshot) -> Vec<String> {
     }
     ids.extend(step.is_upstream().then(|| "mark:upstream".to_owned()));
     ids.extend(step.is_mixed().then(|| "mark:mixed".to_owned()));
+    ids.extend(step.follows_loss.then(|| "mark:after-loss".to_owned()));
     let skipped = snapshot.skipped();
     let named = skipped.iter().take(SKIPS_NAMED);
     ids.extend(named.map(|skip| format!("skipped:{}:{}", skip.reason, skip.path)));

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use belay_records::{ReceiptId, RouteKind, Slug};
 use belay_store::{Kind, Lock};
-use belay_worktree::{Progress, Skipped, Snapshot, Watcher, Worktree};
+use belay_worktree::{Change, Progress, Skipped, Snapshot, Watcher, Worktree};
 use serde::Serialize;
 
 use crate::check::{Check, Definition};
@@ -48,8 +48,8 @@ pub struct Recording {
     pub run: Slug,
     pub first_step: u32,
     pub last_step: u32,
-    /// How many files differ between the two.
-    pub changed: usize,
+    /// Between the two.
+    pub changed: Vec<Change>,
     pub skipped: Vec<Skipped>,
     /// Steps that could not be taken. The next one that could has their changes.
     pub failed_steps: usize,
@@ -264,7 +264,10 @@ impl Session {
             run: last.run.slug,
             first_step: first.step.number,
             last_step: last.step.number,
-            changed: changes.iter().filter(|c| !c.path.is_bundle()).count(),
+            changed: changes
+                .into_iter()
+                .filter(|c| !c.path.is_bundle())
+                .collect(),
             skipped: last.skipped,
             failed_steps: self.failed_steps,
             exit,

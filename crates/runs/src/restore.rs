@@ -224,11 +224,12 @@ impl Workspace {
                 }
             }
             Steps::Undo { first, last } => {
-                self.intact_snapshot(run, &self.step(run, steps.earliest())?)?;
-                let (before, after) = (
-                    self.snapshot_before(run, first)?,
-                    self.intact_snapshot(run, last)?,
-                );
+                let earliest = self.intact_snapshot(run, &self.step(run, steps.earliest())?)?;
+                let before = match first.number {
+                    1 => earliest.committed_part(),
+                    _ => earliest,
+                };
+                let after = self.intact_snapshot(run, last)?;
                 (
                     objects.plan_undo(current, &before, &after, selection)?,
                     Vec::new(),

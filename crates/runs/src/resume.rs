@@ -84,7 +84,7 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
                 checkpoint: serde_json::to_value(checkpoint)?,
             })
         }
-        opened => opened?.resume(),
+        opened => opened?.at_named_run()?.resume(),
     }
 }
 
@@ -198,7 +198,7 @@ impl Workspace {
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
         self.require_worktree(run)?;
         let mut seen = self.observe(Some(run), Purpose::Reading)?;
-        let checks = self.check_states(Some(run), &mut seen.look)?;
+        let checks = self.states_in_run(run, &mut seen.look)?;
         let review = self.review_state(run, &mut seen.look)?;
         let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
         let (drift, reasons) = self.drift(&seen)?;

@@ -63,8 +63,11 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         damaged_dir: salvage.aside.display().to_string(),
     };
     store.write(Durability::Crash, || -> Result<()> {
+        let mut lost_steps = 0;
         for (id, last) in store.traces_of_runs()? {
-            if let Some((run, last)) = workspace.mend_run(id, last)? {
+            let kept = store.steps_between::<Step>(id, 1, u32::MAX)?;
+            lost_steps += last.saturating_sub(kept.len() as u32).min(LOST_AT_THE_END);
+            if let Some((run, last)) = workspace.mend_run(id, &kept, last)? {
                 salvaged
                     .damaged_steps
                     .extend(workspace.damaged_steps(&run, last)?);
@@ -77,6 +80,7 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
                 store.forget_run(id)?;
             }
         }
+        salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())
     })?;
     workspace.worktree.set_marker(b"");
@@ -86,9 +90,8 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
 
 impl Workspace {
     /// Gives a run its row and a step for every number up to `last`, if any step of it is left.
-    fn mend_run(&self, id: RunId, last: u32) -> Result<Option<(Run, u32)>> {
+    fn mend_run(&self, id: RunId, steps: &[Step], last: u32) -> Result<Option<(Run, u32)>> {
         let store = self.store();
-        let steps: Vec<Step> = store.steps_between(id, 1, u32::MAX)?;
         let Some((first, latest)) = steps.first().zip(steps.last()) else {
             return Ok(None);
         };
@@ -141,15 +144,14 @@ impl Workspace {
 
     /// Those whose record is not what it was, or that lack a file for another reason than `gc`.
     fn damaged_steps(&self, run: &Run, last: u32) -> Result<Vec<DamagedSteps>> {
-        let thinned = self.store().last_mark(run.id, Mark::Thinned)?.unwrap_or(0);
-        let (kept, mut incomplete) = (self.steps_to_keep(run)?, BTreeSet::new());
+        let (may_be_thinned, mut incomplete) = (self.thinning_of(run)?, BTreeSet::new());
         for span in self.store().file_spans_from(run.id, 0)? {
             let steps = span.since..span.until.unwrap_or(u32::MAX).min(last + 1);
             if !self
-                .files_lacking(&Snapshot::from_rows(None, vec![span.row])?)?
+                .files_lacking(&Snapshot::of_rows([span.row])?)?
                 .is_empty()
             {
-                incomplete.extend(steps.filter(|step| *step > thinned || kept.contains(step)));
+                incomplete.extend(steps.filter(|step| !may_be_thinned(*step)));
             }
         }
         let mut damaged: Vec<DamagedSteps> = Vec::new();
@@ -192,6 +194,7 @@ fn stand_in(neighbour: &Step, number: u32) -> Step {
         diverged: Vec::new(),
         crowded: false,
         gate: false,
+        follows_loss: false,
         ..neighbour.clone()
     }
 }

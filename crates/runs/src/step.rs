@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use belay_records::{Checkpoint, Slug, Trigger};
+use belay_records::{Checkpoint, Digest, Slug, Trigger};
 use belay_store::{Mark, Run};
 use belay_worktree::{ChangeKind, Commit, Operation, Snapshot, Upstream};
 use jiff::Timestamp;
@@ -38,7 +38,13 @@ pub struct Step {
     /// Its confidence was below the threshold of the time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gate: bool,
+    /// The store had lost the steps that were taken in its worktree just before it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows_loss: bool,
 }
+
+/// Begins the one of a checkpoint's `artifactIds` that names its snapshot.
+pub(crate) const SNAPSHOT: &str = "snapshot:";
 
 /// What made Belay take a step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,6 +178,12 @@ impl Step {
         self.checkpoint.fingerprint.captured_at
     }
 
+    /// `None` for the stand-in of a lost step.
+    pub(crate) fn snapshot_id(&self) -> Option<Digest> {
+        let mut ids = self.checkpoint.artifact_ids.iter();
+        ids.find_map(|id| id.strip_prefix(SNAPSHOT)?.parse().ok())
+    }
+
     pub fn branch(&self) -> Option<&str> {
         self.checkpoint.fingerprint.git.branch.as_deref()
     }
@@ -236,7 +248,7 @@ impl Step {
             (Mark::Upstream, self.is_upstream()),
             (Mark::Diverged, !self.diverged.is_empty()),
             (Mark::Sync, self.checkpoint.trigger == Trigger::ResumeSync),
-            (Mark::Lost, self.cause == Cause::Lost),
+            (Mark::Lost, self.cause == Cause::Lost || self.follows_loss),
             (Mark::Gate, self.gate),
             (Mark::ByAgent, self.is_by_agent()),
             (Mark::GateResolution, resolves_gate),
@@ -282,8 +294,7 @@ impl Workspace {
     /// For writing its files: rows that were lost or changed would make it another snapshot.
     pub(crate) fn intact_snapshot(&self, run: &Run, step: &Step) -> Result<Snapshot> {
         let snapshot = self.snapshot(run, step)?;
-        let id = format!("snapshot:{}", snapshot.id());
-        match step.checkpoint.artifact_ids.contains(&id) {
+        match step.snapshot_id() == Some(snapshot.id()) {
             true => Ok(snapshot),
             false => Err(Error::StepDamaged {
                 run: run.slug.clone(),

@@ -58,7 +58,7 @@ impl Workspace {
         if matches!(target, Target::New(None))
             && let Some(closed) = self.find_run(&self.worktree.head()?)?
         {
-            let look = self.observe(Some(&closed), Purpose::Reading)?.look;
+            let look = self.look(&closed)?;
             if self.own(look.changes, &look.upstream)?.is_empty() {
                 return Ok(Target::Existing(closed));
             }

@@ -93,7 +93,9 @@ impl Workspace {
         let is_shown = |step: u32| (first..=until).contains(&step);
         receipts.retain(|stored| is_shown(stored.summary.step));
         let log = Log {
-            thinned: None,
+            thinned: self
+                .thinned_up_to(&run)?
+                .filter(|thinned| *thinned >= first),
             steps,
             receipts,
             notes: store.entries_between(run.id, Kind::Note, stretch, EVENTS_READ)?,
@@ -135,26 +137,29 @@ fn health_of(steps: &[Step], receipts: &[Stored], green: &[u32]) -> Vec<Health> 
             .iter()
             .filter(move |stored| is_check(stored) && stored.summary.step == number)
     };
-    let snapshot = |step: &Step| step.checkpoint.artifact_ids.get(1).cloned();
     // By snapshot, so that a step which is rewound to has its result again. A failure outweighs a pass.
     let has_failed =
         |step: &&Step| checks_at(step.number).any(|stored| stored.summary.outcome.is_failure());
-    let red: HashSet<_> = steps.iter().filter(has_failed).map(snapshot).collect();
+    let red: HashSet<_> = steps
+        .iter()
+        .filter(has_failed)
+        .map(Step::snapshot_id)
+        .collect();
     let (mut known, mut before, mut previous) = (HashMap::new(), Health::Unchecked, None::<&Step>);
     let mut health = Vec::new();
     for step in steps {
         let is_checked = green.contains(&step.number) || checks_at(step.number).next().is_some();
         let is_unchanged = previous.is_some_and(|previous| previous.number + 1 == step.number)
             && has_only_bundles(step);
-        before = match known.get(&snapshot(step)) {
-            _ if is_checked && red.contains(&snapshot(step)) => Health::Red,
+        before = match known.get(&step.snapshot_id()) {
+            _ if is_checked && red.contains(&step.snapshot_id()) => Health::Red,
             _ if green.contains(&step.number) => Health::Green,
             Some(health) => *health,
             None if !is_checked && (is_unchanged || before == Health::Unchecked) => before,
             None => Health::Stale,
         };
         if matches!(before, Health::Green | Health::Red) {
-            known.insert(snapshot(step), before);
+            known.insert(step.snapshot_id(), before);
         }
         previous = Some(step);
         health.push(before);

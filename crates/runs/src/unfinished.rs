@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use belay_records::Slug;
 use belay_store::{PathRow, Run, Store};
-use belay_worktree::{Located, Plan, Progress, RepoPath};
+use belay_worktree::{Change, Located, Plan, Progress, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -149,13 +149,13 @@ impl Workspace {
             },
         )?;
         let objects = self.objects();
-        let is_planned = |path| endangered.binary_search(path).is_ok();
+        let is_planned = |change: &Change| endangered.binary_search(&change.path).is_ok();
         let then = self.snapshot(&run, &began)?;
         // It had not begun, or someone has taken it back.
         if !objects
             .compare(&then, &seen.look.snapshot)?
             .iter()
-            .any(|change| endangered.binary_search(&change.path).is_ok())
+            .any(is_planned)
         {
             return Ok(None);
         }
@@ -171,13 +171,7 @@ impl Workspace {
             objects.plan_rest((&then, &seen.look.snapshot), &target, rows, was_written)?;
         let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
         // What was done by hand since is no part of it.
-        if !touched.is_empty()
-            || !seen
-                .look
-                .changes
-                .iter()
-                .all(|change| is_planned(&change.path))
-        {
+        if !touched.is_empty() || !seen.look.changes.iter().all(is_planned) {
             self.store_step(
                 Target::Existing(run.clone()),
                 &seen,

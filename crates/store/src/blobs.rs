@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use belay_records::{Digest, Hasher};
 use rusqlite::OptionalExtension;
 
-use crate::store::create_private_dir;
 use crate::{Durability, Error, Lock, Result, Store, frame};
 
 /// Larger blobs become files.
@@ -118,27 +117,15 @@ impl Store {
         Ok(())
     }
 
-    /// The file is whole and synced before it gets its name, and named before a row refers to it.
     fn write_blob_file(&self, source: &mut dyn Read) -> Result<(Digest, u64)> {
-        let scratch = self.scratch_dir()?;
-        let failed = Error::at(&scratch);
-        let temporary = tempfile::NamedTempFile::new_in(&scratch).map_err(&failed)?;
-        let mut encoder = zstd::Encoder::new(temporary, frame::LEVEL).map_err(&failed)?;
+        let failed = Error::at(&self.dir);
+        let mut encoder = zstd::Encoder::new(self.new_file()?, frame::LEVEL).map_err(&failed)?;
         let (digest, size) = copy_hashing(source, Error::Source, &mut encoder, &failed)?;
-        let temporary = encoder.finish().map_err(&failed)?;
-        temporary.as_file().sync_all().map_err(&failed)?;
-
+        let file = encoder.finish().map_err(&failed)?;
         let path = self.blob_path(&digest);
-        let folder = path.parent().unwrap_or(&self.dir);
-        create_private_dir(folder)?;
         self.pending.borrow_mut().kept = Some(self.keep_blobs()?);
-        self.count_file(&path, temporary.as_file());
-        let named = temporary.persist(&path).map_err(|error| error.error);
-        named.map_err(Error::at(&path))?;
-        for dir in folder.ancestors().take(3) {
-            let synced = File::open(dir).and_then(|dir| dir.sync_all());
-            synced.map_err(Error::at(dir))?;
-        }
+        self.count_file(&path, file.as_file());
+        self.put_file(file, &path)?;
         Ok((digest, size))
     }
 

@@ -1,10 +1,9 @@
 //! Reading the whole store to find damage.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
-use belay_records::{Digest, Hasher};
+use belay_records::Digest;
 
 use crate::usage::entries;
 use crate::{Error, Result, Store, schema, sums};
@@ -34,7 +33,8 @@ impl Store {
         let mut damage = lines.collect::<rusqlite::Result<Vec<_>>>()?;
         damage.retain(|line| line != "ok");
         let found = schema::definitions(&self.db)?;
-        if !schema::expected()?.iter().all(|one| found.contains(one)) {
+        let expected = schema::definitions(&schema::pristine()?)?;
+        if !expected.iter().all(|one| found.contains(one)) {
             damage.push("the definition of a table has changed".to_owned());
         }
         if !damage.is_empty() {
@@ -71,9 +71,8 @@ impl Store {
             let name = path.file_name().and_then(|name| name.to_str());
             name.and_then(|name| name.parse().ok())
                 .is_some_and(|digest: Digest| {
-                    let mut hasher = Hasher::default();
-                    let read = File::open(path).and_then(|mut f| io::copy(&mut f, &mut hasher));
-                    read.is_err() || hasher.finish() != digest
+                    let found = self.measure_output(&digest).ok().flatten();
+                    found.is_none_or(|found| found.digest != digest)
                 })
         };
         let files = entries(&self.dir.join("output")).map(|entry| entry.path());

@@ -22,16 +22,10 @@ impl Store {
     }
 
     pub fn set_intent(&self, worktree: &str, intent: &impl Serialize) -> Result<()> {
-        let (scratch, bytes) = (self.scratch_dir()?, serde_json::to_vec(intent)?);
-        let folder = self.subdir(FOLDER)?;
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&scratch)?;
-            file.write_all(&bytes)?;
-            file.as_file().sync_all()?;
-            file.persist(self.intent_path(worktree))?;
-            fs::File::open(&folder)?.sync_all()
-        };
-        write().map_err(Error::at(&folder))
+        let (mut file, path) = (self.new_file()?, self.intent_path(worktree));
+        let written = file.write_all(&serde_json::to_vec(intent)?);
+        written.map_err(Error::at(&path))?;
+        self.put_file(file, &path)
     }
 
     pub fn intent<T: DeserializeOwned>(&self, worktree: &str) -> Result<Option<T>> {

@@ -5,6 +5,7 @@
 
 mod blobs;
 mod conversations;
+mod durable;
 mod error;
 mod files;
 mod frame;

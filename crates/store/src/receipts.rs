@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
-use belay_records::{Digest, ReceiptId};
+use belay_records::{ArtifactRef, Digest, Hasher, ReceiptId};
 use rusqlite::OptionalExtension;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -99,23 +99,26 @@ impl Store {
         self.dir.join(Self::output_ref(digest))
     }
 
-    /// A file to write raw output to, and then to give to [`Self::keep_output`].
-    pub fn new_output(&self) -> Result<NamedTempFile> {
-        let scratch = self.scratch_dir()?;
-        NamedTempFile::new_in(&scratch).map_err(Error::at(&scratch))
+    /// `written` is the outcome of filling a [`Self::new_file`]: the digest of its content.
+    pub fn keep_output(&self, file: NamedTempFile, written: io::Result<Digest>) -> Result<Digest> {
+        let digest = written.map_err(Error::at(file.path()))?;
+        self.count_file(&self.output_path(&digest), file.as_file());
+        self.put_file(file, &self.output_path(&digest))?;
+        Ok(digest)
     }
 
-    /// `written` is the outcome of writing `file`: the digest of its content.
-    pub fn keep_output(&self, file: NamedTempFile, written: io::Result<Digest>) -> Result<Digest> {
-        let folder = self.subdir("output")?;
-        let keep = || -> io::Result<Digest> {
-            let digest = written?;
-            file.as_file().sync_all()?;
-            self.count_file(&self.output_path(&digest), file.as_file());
-            file.persist(self.output_path(&digest))?;
-            File::open(&folder)?.sync_all()?;
-            Ok(digest)
+    /// The digest and size of the file that should hold that output, if there is one.
+    pub fn measure_output(&self, digest: &Digest) -> io::Result<Option<ArtifactRef>> {
+        let file = match File::open(self.output_path(digest)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
         };
-        keep().map_err(Error::at(&folder))
+        let mut hasher = Hasher::default();
+        let size = io::copy(
+            &mut io::BufReader::with_capacity(256 << 10, file),
+            &mut hasher,
+        )?;
+        let digest = hasher.finish();
+        Ok(Some(ArtifactRef { digest, size }))
     }
 }

@@ -57,11 +57,11 @@ pub(crate) fn definitions(db: &Connection) -> Result<Vec<(String, String)>> {
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
-/// The [`definitions`] of an undamaged store.
-pub(crate) fn expected() -> Result<Vec<(String, String)>> {
+/// A store's database, undamaged and empty.
+pub(crate) fn pristine() -> Result<Connection> {
     let db = Connection::open_in_memory()?;
     upgrade(&db)?;
-    definitions(&db)
+    Ok(db)
 }
 
 #[cfg(test)]

@@ -125,8 +125,10 @@ impl<'a> Objects<'a> {
         let mut pending = vec![(commit.tree, Some(other.tree))];
         while let Some((id, beside)) = pending.pop() {
             // The top one is wanted even so: having it says that the others are there.
-            let is_wanted = Some(id) != beside || id == commit.tree;
-            let Some(bytes) = self.object(id)?.filter(|_| is_wanted) else {
+            if Some(id) == beside && id != commit.tree {
+                continue;
+            }
+            let Some(bytes) = self.object(id)? else {
                 continue;
             };
             let theirs = self.tree(beside)?;

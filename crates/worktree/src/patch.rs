@@ -11,6 +11,8 @@ use crate::{Change, Entry, Objects, RepoPath, Result, Snapshot};
 
 /// After this long the diff of one file is made coarser instead of slower.
 const PATIENCE: Duration = Duration::from_secs(2);
+const BINARY: &str = "Binary files differ";
+const MISSING: &str = "Neither git nor the store has this content";
 
 /// The diff of one path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -81,15 +83,13 @@ impl Objects<'_> {
             }
             Entry::File(file) => {
                 let text = match self.content_up_to(TEXT_LIMIT, filters, path, file) {
-                    Ok(Some(bytes)) if is_binary(&bytes) => Err("Binary files differ".to_owned()),
+                    Ok(Some(bytes)) if is_binary(&bytes) => Err(BINARY.to_owned()),
                     Ok(Some(bytes)) => Ok(bytes),
                     Ok(None) => Err(format!(
-                        "Files differ, and one is over {} MiB",
+                        "Not compared: one is over {} MiB",
                         TEXT_LIMIT >> 20
                     )),
-                    Err(crate::Error::ContentMissing(_)) => {
-                        Err("Neither git nor the store has this content".to_owned())
-                    }
+                    Err(crate::Error::ContentMissing(_)) => Err(MISSING.to_owned()),
                     Err(error) => return Err(error),
                 };
                 (file.mode.as_str(), text)
@@ -143,6 +143,11 @@ impl Patch {
         Some(String::from_utf8_lossy(why).trim_end().to_owned())
     }
 
+    /// Whether a side that was captured is no longer there.
+    pub fn lacks_content(&self) -> bool {
+        self.unshown().is_some_and(|why| why == MISSING)
+    }
+
     pub fn count(&self, kind: Line) -> usize {
         self.lines.iter().filter(|(line, _)| *line == kind).count()
     }
@@ -164,7 +169,13 @@ impl Patch {
             _ => {}
         }
         match (&old.text, &new.text) {
-            (_, Err(why)) | (Err(why), _) => self.say(Line::Remark, why.clone()),
+            (_, Err(why)) | (Err(why), _) => {
+                // Without such a line, `git apply` would make an empty file of a new one.
+                if why != BINARY {
+                    self.say(Line::Header, format!("Files {a} and {b} differ"));
+                }
+                self.say(Line::Remark, why.clone());
+            }
             (Ok(before), Ok(after)) if before != after => {
                 let name = |side: &Side, name| side.mode.map_or("/dev/null".to_owned(), |_| name);
                 self.say(Line::Header, format!("--- {}", name(old, a)));

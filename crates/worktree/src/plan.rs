@@ -120,7 +120,7 @@ impl Objects<'_> {
         was_written: impl Fn(&RepoPath) -> bool,
     ) -> Result<(Plan, Vec<RepoPath>)> {
         let (mut wanted, mut touched) = (Wanted::new(), Vec::new());
-        for (path, after) in Snapshot::from_rows(None, rows)?.overlay {
+        for (path, after) in Snapshot::of_rows(rows)?.overlay {
             match self.entry(current, &path)? {
                 now if now.is_same(&after) => {}
                 now if now.is_same(&self.entry(began, &path)?) && !was_written(&path) => {

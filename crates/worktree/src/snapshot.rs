@@ -45,11 +45,13 @@ impl Snapshot {
         part
     }
 
-    pub fn from_rows(commit: Option<Commit>, rows: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
-        let decoded = rows
-            .iter()
-            .map(|(path, entry)| Self::decode_row(path, entry));
-        Ok(Self::of(commit, decoded.collect::<Result<_>>()?))
+    /// With no commit, so that it says only what these rows do.
+    pub fn of_rows(rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>) -> Result<Self> {
+        let decode = |(path, entry): (Vec<u8>, Vec<u8>)| Self::decode_row(&path, &entry);
+        Ok(Self::of(
+            None,
+            rows.into_iter().map(decode).collect::<Result<_>>()?,
+        ))
     }
 
     pub fn of(commit: Option<Commit>, entries: Vec<(RepoPath, Entry)>) -> Self {

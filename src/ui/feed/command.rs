@@ -75,7 +75,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         };
         let at = row
             .mark(*choice)
-            .map(|mark| format!(" --at {mark:.shown$}"));
+            .map(|mark| format!(" --seen {mark:.shown$}"));
         return Some(format!(
             "belay answer {slug} {choice}{}",
             at.unwrap_or_default()

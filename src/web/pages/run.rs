@@ -83,7 +83,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
                 section.card { h2 { "Compare two steps" } (compare(&slug, None, Some(until.to_string().as_str()))) }
                 section.card { h2 { "Notes" } (notes(&slug, &timeline.notes)) }
             }
-            section.card.main { h2 { "Timeline" } @if timeline.is_cut { (notice(Tone::Warn, prose("These steps have more prompts, notes or checks than are shown. `belay log` has them all."))) } (timeline::list(&slug, &timeline, &sizes)) (links()) }
+            section.card.main { h2 { "Timeline" } @if timeline.is_cut { (notice(Tone::Warn, prose("These steps have more prompts, notes or checks than are shown. `belay log` has them all."))) } @if let Some(step) = timeline.log.thinned { (notice(Tone::Warn, prose(crate::ui::steps::thinned_up_to(step)))) } (timeline::list(&slug, &timeline, &sizes)) (links()) }
         }
     };
     Ok(Page::new(RUNS, &slug, body).live(until == last))

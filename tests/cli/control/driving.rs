@@ -84,6 +84,7 @@ fn a_criterion_must_pass_besides_the_checks() {
     assert_eq!(factory.intents(), "implement fix-checks");
     assert_has(&factory.read("../prompts"), "<<<BEGIN check-accept:1 ");
     assert_has(&factory.belay("next"), "test, accept:1 passed");
+    factory.task().belay("close --yes");
 }
 
 #[test]
@@ -307,4 +308,17 @@ fn what_cannot_be_driven_is_refused_before_anything_is_opened() {
     factory.configure("", "");
     factory.sh("cp $HOME/bin/cat $HOME/bin/codex");
     refusal("--task go", "confirmation_required");
+}
+
+#[test]
+fn a_task_is_not_closed_over_its_failing_criterion() {
+    let factory = Factory::new(SOLVE);
+    factory.drive("--task go --accept 'test -e $HOME/accepted'");
+    let task = factory.task();
+    assert_has(
+        &task.error("close --yes", "checks_not_passing"),
+        "--accept test -e",
+    );
+    let closed = task.json("close --yes --force");
+    assert_eq!(closed["bundle"]["meta"]["context"]["belay"]["forced"], true);
 }

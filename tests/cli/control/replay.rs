@@ -133,3 +133,10 @@ fn the_samples_validate_and_anothers_pass_is_not_replayed() {
     assert_eq!(factory.drive("--task go").ending(), (0, "converged"));
     assert_eq!(factory.runs("go")[2]["record"]["role"], "devops-lead");
 }
+
+#[test]
+fn a_pass_is_recorded_over_no_other_file() {
+    let repo = crate::support::Sandbox::repo();
+    repo.sh("belay checkpoint; belay next --record ../pass.json; belay next --record ../pass.json");
+    repo.refusal("next --record a", "usage");
+}

@@ -263,3 +263,68 @@ fn a_file_that_the_latest_step_has_lost_is_found() {
         "the latest step of main lacks a",
     );
 }
+
+#[test]
+fn no_page_takes_others_with_it() {
+    let repo = repo();
+    let steps = 40;
+    repo.sh(&format!(
+        "n=0; while [ $n -lt {steps} ]; do n=$((n + 1)); echo $n > a; belay checkpoint; done"
+    ));
+    let database = repo.database();
+    database
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
+    let root = "SELECT rootpage FROM sqlite_schema WHERE name = 'journal'";
+    let root: u32 = database.query_row(root, [], |row| row.get(0)).unwrap();
+    drop(database);
+    let pristine = fs::read(repo.path(DATABASE)).unwrap();
+    let page = |number: u32| (number as usize - 1) * 4096..number as usize * 4096;
+    assert_eq!(pristine[page(root).start], 5, "it leads to other pages");
+    let holds = |words: &[u8]| {
+        let mut pages = (1..).zip(pristine.chunks(4096));
+        let holding = pages.find(|(_, page)| page.windows(words.len()).any(|at| at == words));
+        holding.unwrap().0
+    };
+    for wiped in [1, 2, root, holds(b"CREATE TABLE journal")] {
+        let mut bytes = pristine.clone();
+        bytes[page(wiped)].fill(0);
+        repo.sh("rm -f .git/belay/journal.sqlite*");
+        repo.write(DATABASE, bytes);
+        let salvaged = repo.json("doctor --salvage")["salvaged"].take();
+        assert_eq!(
+            (
+                &salvaged["steps"],
+                &salvaged["lostEntries"],
+                items(&salvaged["damagedSteps"]).count()
+            ),
+            (&steps.into(), &0.into(), 0),
+            "page {wiped}"
+        );
+        assert_eq!(repo.sh("belay show 20:a"), "20");
+    }
+}
+
+#[test]
+fn a_store_that_was_vacuumed_by_hand_is_salvaged_too() {
+    let repo = recorded();
+    repo.database()
+        .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
+    flip_text(&repo, "goal-3");
+    repo.belay("doctor --salvage");
+    assert_eq!(restorable(&repo), [1, 2, 4, 5, 6]);
+}
+
+#[test]
+fn steps_that_a_damaged_log_has_lost_leave_a_mark() {
+    let repo = recorded();
+    repo.sh("echo lost > a; belay checkpoint; echo lost too > a; belay checkpoint");
+    if rustix::fs::getxattr(&repo.dir, "user.belay", &mut [0_u8; 0]).is_err() {
+        return;
+    }
+    flip(&repo, ".git/belay/journal.sqlite-wal", |_| 100);
+    assert_has(&repo.sh("! belay doctor"), "lacks the last step taken here");
+    repo.sh("belay checkpoint; belay checkpoint");
+    assert_eq!(repo.belay("log").matches("after lost steps").count(), 1);
+}

@@ -1,12 +1,15 @@
 //! Input past each limit of `docs/commands.md` is refused, in little memory.
 
+use std::io::{Read, Write};
+
 use super::*;
+use crate::control::Factory;
 
 /// In KiB of data. The large files here have 4 GiB, or no end.
 const CAP: u32 = 500 << 10;
 
 #[track_caller]
-fn assert_refuses(repo: &Sandbox, script: &str, words: &str) {
+pub fn assert_refuses(repo: &Sandbox, script: &str, words: &str) {
     let script = format!("ulimit -d {CAP}; {{ {script}; }} 2>&1 || test $? -le 64");
     assert_has(&repo.sh(&script), words);
 }
@@ -118,4 +121,65 @@ fn what_is_reviewed_or_pulled() {
             words,
         );
     }
+}
+
+#[test]
+fn a_report_of_too_many_tests_and_output_without_measure() {
+    let repo = declaring("cp ../report r.xml", "junit = 'r.xml'");
+    let cases = "<testcase name='t'/>".repeat(200_001);
+    repo.write("../report", format!("<testsuite>{cases}</testsuite>"));
+    assert_refuses(&repo, "belay check", "over 200000 tests");
+    // A lower cap, so that the output need not be longer.
+    let script =
+        "ulimit -d 120000; belay check -- dd if=/dev/zero bs=1000000 count=130 > /dev/null";
+    repo.with_outer_path().sh(script);
+    let kept = repo.sh("cat .git/belay/output/* | grep -a 'were cut here'");
+    assert_has(&kept, "[belay: 96445");
+}
+
+#[test]
+fn a_tracked_file_too_large_to_compare() {
+    let repo = repo();
+    repo.step();
+    repo.write("a", "line\n".repeat(3_400_000));
+    assert_refuses(&repo, "belay diff", "over 16 MiB");
+}
+
+#[test]
+fn what_a_model_or_a_role_returns() {
+    let factory = Factory::new("echo 42 > answer; mv ~/huge $BELAY_RESULT");
+    make_huge(&factory, "../huge");
+    factory.set_variable("LOCAL", crate::review::KEY);
+    assert_refuses(&factory, "belay drive --task go --once", "at most 1 MiB");
+    factory.configure(
+        "",
+        "[providers.own]\nkind = 'command'\ncommand = ['cat', '/dev/zero']\n",
+    );
+    assert_refuses(
+        &factory,
+        "echo 1 > answer; belay review --models a,b,own",
+        "over 8 MiB",
+    );
+}
+
+#[test]
+fn a_forge_whose_reply_has_no_end() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            std::thread::spawn(move || {
+                let _ = stream.read(&mut [0; 4096]);
+                let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
+                while stream.write_all(&[b' '; 1 << 16]).is_ok() {}
+            });
+        }
+    });
+    let repo = repo();
+    let entry =
+        format!("[forges.test]\nkind = 'gitea'\nurl = '{url}'\ntoken_env = 'FORGE_TOKEN'\n");
+    repo.write("../.config/belay/config.toml", entry);
+    repo.set_variable("FORGE_TOKEN", "token");
+    repo.sh(&format!("git remote add origin {url}/acme/app.git"));
+    assert_refuses(&repo, "belay next", "over 32 MiB");
 }

@@ -9,6 +9,7 @@ mod writers;
 
 use fastrand::Rng;
 
+pub use self::limits::assert_refuses;
 use crate::checks::{assert_has, declaring, text};
 use crate::review::items;
 use crate::support::Sandbox;

@@ -31,7 +31,7 @@ fn an_outsiders_code_runs_only_at_a_head_that_was_admitted(kind: Kind) {
     assert_eq!(served.models.calls().len(), 0);
     assert_has(&served.told(number), &format!("/belay admit {first}"));
 
-    served.belay(&format!("answer {number} admit --at {first}"));
+    served.belay(&format!("answer {number} admit --seen {first}"));
     assert_eq!(
         served.drive("").ending(),
         (0, "awaiting_merge"),
@@ -42,7 +42,10 @@ fn an_outsiders_code_runs_only_at_a_head_that_was_admitted(kind: Kind) {
     assert_eq!(served.drive("").ending(), (0, "outside_not_admitted"));
     assert!(!served.exists("../second"));
     assert_eq!(served.rig.statuses(&second), ["pending"]);
-    served.error(&format!("answer {number} admit --at {first}"), "not_asked");
+    served.error(
+        &format!("answer {number} admit --seen {first}"),
+        "not_asked",
+    );
 }
 
 fn an_outsiders_issue_that_changed_after_its_label_waits(kind: Kind) {

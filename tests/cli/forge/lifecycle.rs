@@ -58,9 +58,9 @@ pub fn a_labelled_issue_is_reviewed_fixed_and_on_an_answer_merged_with_its_bundl
     assert_eq!(rig.writes(), [""; 0], "its own comments are no activity");
     assert_has(
         &served.belay("next"),
-        &format!("belay answer 3 merge --at {head:.12}"),
+        &format!("belay answer 3 merge --seen {head:.12}"),
     );
-    served.belay(&format!("answer 3 merge --at {head:.12}"));
+    served.belay(&format!("answer 3 merge --seen {head:.12}"));
     assert!(!rig.is_merged(3));
     assert_eq!(served.drive("").exit, 0);
     assert!(rig.is_merged(3));

@@ -20,7 +20,7 @@ fn an_answer_is_about_one_head() {
     served.push("maintainer", "belay/issue-1", "echo more > b");
     assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
     assert_has(
-        &served.error(&format!("answer 2 merge --at {old:.12}"), "not_asked"),
+        &served.error(&format!("answer 2 merge --seen {old:.12}"), "not_asked"),
         "#2 has changed",
     );
     let new = served.head("belay/issue-1");

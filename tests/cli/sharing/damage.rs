@@ -17,10 +17,7 @@ fn pushed() -> (Shared, Sandbox) {
 
 /// Rewrites the records of the only push, with digests that fit.
 fn forge(shared: &Shared, change: impl FnOnce(&mut Vec<(Value, Vec<u8>)>)) {
-    let (reference, pack) = (
-        shared.files("/runs/").remove(0),
-        shared.files("/objects/").remove(0),
-    );
+    let pack = shared.files("/objects/").remove(0);
     let (bytes, mut parts) = (
         zstd::decode_all(&fs::read(&pack).unwrap()[..]).unwrap(),
         Vec::new(),
@@ -43,7 +40,14 @@ fn forge(shared: &Shared, change: impl FnOnce(&mut Vec<(Value, Vec<u8>)>)) {
     let bytes = Vec::from_iter(
         parts.flat_map(|part| [(part.len() as u32).to_be_bytes().to_vec(), part].concat()),
     );
-    let object = zstd::encode_all(&bytes[..], 1).unwrap();
+    replace_object(shared, zstd::encode_all(&bytes[..], 1).unwrap());
+}
+
+fn replace_object(shared: &Shared, object: Vec<u8>) {
+    let (reference, pack) = (
+        shared.files("/runs/").remove(0),
+        shared.files("/objects/").remove(0),
+    );
     let digest = Digest::of(&object);
     fs::remove_file(&pack).unwrap();
     shared.hub.write(
@@ -252,4 +256,16 @@ fn fuzz_pulled_records() {
         assert_has(&two.belay("doctor"), "No problem");
         exits[0].status.success()
     });
+}
+
+#[test]
+fn a_small_object_that_unpacks_to_gigabytes_is_refused_in_little_memory() {
+    let (shared, _) = pushed();
+    let mebibyte = zstd::encode_all(&vec![0; 1 << 20][..], 1).unwrap();
+    replace_object(&shared, mebibyte.repeat(4096));
+    crate::faults::assert_refuses(
+        &shared.machine("two"),
+        "belay pull go --json",
+        "remote_damaged",
+    );
 }

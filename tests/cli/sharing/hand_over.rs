@@ -221,7 +221,9 @@ fn a_run_whose_first_commit_was_amended_is_handed_over() {
         there.json("status")["changed"],
         one.json("status")["changed"]
     );
-    there.sh("belay resume; belay log -- src; belay diff; git add .; git commit -qm answer; belay check; belay close --yes");
+    // Only the names in the amended commit have travelled.
+    assert_has(&there.sh("! belay diff 2>&1"), "the patch lacks src/f,");
+    there.sh("belay resume; belay log -- src; git add .; git commit -qm answer; belay check; belay close --yes");
 }
 
 #[test]

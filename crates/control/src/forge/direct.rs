@@ -7,10 +7,10 @@ use belay_records::internal::control::{Effect, Gap, RoleName};
 use belay_runs::{ReviewSubject, Workspace};
 use belay_worktree::GitId;
 
+use super::effects::review_of;
 use super::goal::goal_of;
 use super::link::connect;
 use super::posts::Judgement;
-use super::publish::review_of;
 use super::{Link, Problem};
 use crate::Result;
 use crate::role::council;

@@ -4,6 +4,7 @@
 mod answer;
 mod check_out;
 mod direct;
+mod effects;
 mod errand;
 mod facts;
 mod goal;

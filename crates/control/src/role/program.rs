@@ -232,8 +232,8 @@ impl OpencodeSettings {
 }
 
 fn plain_text(path: &Path) -> Option<String> {
-    let is_file = path.symlink_metadata().ok()?.is_file();
-    is_file.then(|| fs::read_to_string(path).ok())?
+    let meta = path.symlink_metadata().ok()?;
+    (meta.is_file() && meta.len() <= RESULT_LIMIT).then(|| fs::read_to_string(path).ok())?
 }
 
 fn fault_of(agent: Option<Agent>, exit: Exit, said: &str) -> Fault {

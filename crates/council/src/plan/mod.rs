@@ -248,7 +248,8 @@ impl Request<'_> {
                     true => format!("There is none yet: {declare}"),
                     false => format!("Use one of {}, or {declare}", list(&names)),
                 };
-                Error::request(format!("there is no {what} called {name}"), hint)
+                let cause = format!("there is no {what} called {name}");
+                Error::UnknownPreset { cause, hint }
             })
     }
 

@@ -180,7 +180,11 @@ impl Reply {
 fn read(response: Response) -> Result<Reply, Lost> {
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let mut body = Vec::new();
-    match response.take(REPLY_LIMIT).read_to_end(&mut body) {
+    match response.take(REPLY_LIMIT + 1).read_to_end(&mut body) {
+        Ok(size) if size as u64 > REPLY_LIMIT => Err(Lost {
+            why: format!("its reply is over {} MiB", REPLY_LIMIT >> 20),
+            is_lasting: true,
+        }),
         Ok(_) => Ok(Reply {
             status,
             headers,

@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::CheckName;
 use super::inputs::Check;
 use crate::evidence::{INPUTS, InputsDocument, Outcome, Stored};
-use crate::observe::Purpose;
 use crate::text::{count, list_within};
 use crate::{Observed, Result, Workspace};
 
@@ -57,8 +56,22 @@ impl Workspace {
     /// Looks at the worktree without taking a step.
     pub(super) fn present_states(&self) -> Result<Vec<Freshness>> {
         let run = self.find_run(&self.worktree.head()?)?;
-        let mut look = self.observe(run.as_ref(), Purpose::Reading)?.look;
-        self.check_states(run.as_ref(), &mut look)
+        let mut look = self.look(run.as_ref())?;
+        match &run {
+            Some(run) => self.states_in_run(run, &mut look),
+            None => self.check_states(None, &mut look),
+        }
+    }
+
+    /// Where the files of `look` are not those of `run`, its last step is what is judged.
+    pub(crate) fn states_in_run(&self, run: &Run, look: &mut Look) -> Result<Vec<Freshness>> {
+        if self.require_its_files(run).is_ok() {
+            return self.check_states(Some(run), look);
+        }
+        let last = self.snapshot(run, &self.last_step(run)?)?;
+        let own = self.config_in(&last);
+        let declared = own.as_ref().unwrap_or(&self.config).declared();
+        self.states_of(&declared, Some(run), (&last, &last))
     }
 
     /// Of every declared check. Without one, this costs nothing.

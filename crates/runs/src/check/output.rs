@@ -35,7 +35,7 @@ impl<'a> Output<'a> {
             redaction: redactor.stream(),
             clean: Vec::new(),
             kept: Kept {
-                file: store.new_output()?,
+                file: store.new_file()?,
                 hasher: Hasher::default(),
                 size: 0,
                 end: VecDeque::new(),

@@ -113,7 +113,7 @@ impl Error {
             Self::RunElsewhere(slug) => (
                 Code::RunElsewhere,
                 &format!(
-                    "Move it here with `belay start {slug}`, or copy a step with `belay --run {slug} fork last DIR`."
+                    "Run this in its worktree, move it here with `belay start {slug}`, or copy a step with `belay --run {slug} fork last DIR`."
                 ),
             ),
             Self::RunOnOtherBranch(slug) => (
@@ -194,18 +194,18 @@ impl Error {
             ),
             Self::NoChecks => (
                 Code::UnknownCheck,
-                "Add `[checks.test]` with `run = \"YOUR-TEST-COMMAND\"` to it, or try one with `belay check -- CMD`.",
+                "Put `[checks.test]` with `run = \"YOUR-TEST-COMMAND\"` into belay.toml, or try one with `belay check -- CMD`.",
             ),
             Self::UnknownCheck { declared, .. } => (
                 Code::UnknownCheck,
                 &format!(
-                    "It declares {}. A command goes after `--`.",
+                    "It declares {}. `belay check -- CMD` runs any other command.",
                     text::list(declared)
                 ),
             ),
             Self::UnknownReceipt(_) => (
                 Code::UnknownReceipt,
-                "`belay log` shows the receipts; give at least four digits of one.",
+                "`belay log` shows the receipts; give at least four digits of one. A bundle goes by its path, in runs/archive.",
             ),
             Self::UnknownRevision(_) => (
                 Code::UnknownRevision,
@@ -233,6 +233,7 @@ impl Error {
                 "Each line of an allowed_signers file is like the one that `belay key` prints.",
             ),
             Self::NoModel { hint, .. } => (Code::NoModel, hint),
+            Self::UnknownPreset { hint, .. } => (Code::UnknownPreset, hint),
             Self::NothingToReview(_) => (
                 Code::NothingToReview,
                 "Make the change first. For work that is committed already, name where it began: `belay review --base HEAD~1`.",

@@ -40,6 +40,7 @@ codes! {
         UnknownRevision = "unknown_revision",
         ChecksNotPassing = "checks_not_passing",
         SigningKey = "signing_key",
+        UnknownPreset = "unknown_preset",
         NoModel = "no_model",
         NothingToReview = "nothing_to_review",
         TooLarge = "too_large",

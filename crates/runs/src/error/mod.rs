@@ -136,7 +136,7 @@ pub enum Error {
     Uncommitted(Vec<RepoPath>),
     #[error("{0} is already closed")]
     AlreadyClosed(Slug),
-    #[error("belay.toml declares no check")]
+    #[error("no check is declared")]
     NoChecks,
     #[error("belay.toml declares no check called {name}")]
     UnknownCheck {
@@ -163,6 +163,8 @@ pub enum Error {
     BundleExists(RepoPath),
     #[error("{cause}")]
     NoModel { cause: String, hint: String },
+    #[error("{cause}")]
+    UnknownPreset { cause: String, hint: String },
     #[error("there is nothing to review: {0}")]
     NothingToReview(String),
     #[error("there is nothing to review: {0}")]
@@ -194,6 +196,9 @@ impl From<belay_council::Error> for Error {
     fn from(error: belay_council::Error) -> Self {
         match error {
             belay_council::Error::NoModel { cause, hint } => Self::NoModel { cause, hint },
+            belay_council::Error::UnknownPreset { cause, hint } => {
+                Self::UnknownPreset { cause, hint }
+            }
             belay_council::Error::Request { cause, hint } => Self::Usage { cause, hint },
             belay_council::Error::Host(inner) => match inner.downcast() {
                 Ok(error) => *error,

@@ -166,30 +166,23 @@ impl Workspace {
         };
         let key = stored.key(pinned);
         store.write(Durability::PowerLoss, || {
-            if let Some(inputs) = key.inputs.filter(|_| result.status.is_failure()) {
-                self.disown_green(inputs)?;
-            }
-            Ok::<_, Error>(store.append_receipt(run.id, &key, &stored)?)
+            store.append_receipt(run.id, &key, &stored)?;
+            let failed_on = key.inputs.filter(|_| result.status.is_failure());
+            failed_on.map_or(Ok(()), |inputs| self.disown_flaky(inputs))
         })?;
         Ok(stored)
     }
 
-    /// Call inside a transaction, for inputs whose receipts came from elsewhere.
+    /// What has passed on inputs that have also failed is flaky. Call inside a transaction.
     pub(crate) fn disown_flaky(&self, inputs: Digest) -> Result<()> {
         let receipts: Vec<Stored> = self.store().receipts_with_inputs(inputs)?;
-        match receipts
-            .iter()
-            .any(|stored| stored.summary.outcome.is_failure())
-        {
-            true => self.disown_green(inputs),
-            false => Ok(()),
+        let (store, has_failed) = (self.store(), |stored: &Stored| {
+            stored.summary.outcome.is_failure()
+        });
+        if !receipts.iter().any(has_failed) {
+            return Ok(());
         }
-    }
-
-    /// What has passed on inputs that have now failed is flaky. Call inside a transaction.
-    fn disown_green(&self, inputs: Digest) -> Result<()> {
-        let store = self.store();
-        for Stored { summary, .. } in store.receipts_with_inputs(inputs)? {
+        for Stored { summary, .. } in receipts {
             if let Some(run) = store.run_named(&summary.run)? {
                 store.set_mark(run.id, Mark::Green, summary.step, false)?;
             }
@@ -239,30 +232,18 @@ impl Workspace {
             .transpose()?)
     }
 
-    /// The digest and size of the file that should hold `output`, if there is one.
-    pub(crate) fn measure_output(&self, output: &ArtifactRef) -> io::Result<Option<ArtifactRef>> {
-        let file = match std::fs::File::open(self.store().output_path(&output.digest)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
-        };
-        let mut hasher = belay_records::Hasher::default();
-        let size = io::copy(
-            &mut io::BufReader::with_capacity(256 << 10, file),
-            &mut hasher,
-        )?;
-        Ok(Some(ArtifactRef {
-            digest: hasher.finish(),
-            size,
-        }))
-    }
-
     /// Writes a receipt's raw output, once it is known to be intact.
     pub fn write_output(&self, receipt: &Receipt, out: &mut dyn Write) -> Result<()> {
         let Some(output) = receipt.artifacts.get(OUTPUT) else {
             return Ok(());
         };
         let path = self.store().output_path(&output.digest);
-        if self.measure_output(output).map_err(Error::file(&path))? != Some(*output) {
+        if self
+            .store()
+            .measure_output(&output.digest)
+            .map_err(Error::file(&path))?
+            != Some(*output)
+        {
             let what = format!("the output of {} is gone or has changed", receipt.run_id);
             return Err(belay_store::Error::Damaged(what).into());
         }

@@ -137,12 +137,6 @@ impl Workspace {
     /// The worktrees share the store, so none can make it keep less than another asks for.
     fn widest_limits(&self) -> Result<Limits> {
         self.require_config()?;
-        if self.location.run.is_some() {
-            return Err(Error::usage(
-                "gc is for the whole store, not for one run",
-                "Leave --run out.",
-            ));
-        }
         let mut limits = self.config.limits.clone();
         let names: HashSet<_> = self
             .store()
@@ -151,7 +145,13 @@ impl Workspace {
             .map(|run| run.worktree)
             .collect();
         for root in names.iter().filter_map(|name| self.root_of(name)) {
-            let theirs = Config::load(&root).unwrap_or_default().limits;
+            let unreadable = |error| {
+                Error::Config(format!(
+                    "gc needs the limits of every worktree, and in {}, {error}",
+                    root.display()
+                ))
+            };
+            let theirs = Config::load(&root).map_err(unreadable)?.limits;
             limits.store_mib = limits.store_mib.max(theirs.store_mib);
             limits.keep_days = limits.keep_days.max(theirs.keep_days);
         }
@@ -190,22 +190,29 @@ impl Workspace {
         Ok(())
     }
 
+    /// The latest step of `run` that has lost a file to `gc`.
+    pub(crate) fn thinned_up_to(&self, run: &Run) -> Result<Option<u32>> {
+        Ok(self.store().last_mark(run.id, Mark::Thinned)?)
+    }
+
+    /// Says of a step of `run` whether `gc` may be why it lacks a file.
+    pub(crate) fn thinning_of(&self, run: &Run) -> Result<impl Fn(u32) -> bool + use<>> {
+        let (last, kept) = (self.thinned_up_to(run)?, self.steps_to_keep(run)?);
+        Ok(move |step| Some(step) <= last && !kept.contains(&step))
+    }
+
     /// Says so if `gc` is why the content of a step is missing.
     pub(crate) fn blame_gc(&self, run: &Run, step: u32, error: Error) -> Error {
-        match (error, self.store().last_mark(run.id, Mark::Thinned)) {
-            (Error::Worktree(belay_worktree::Error::ContentMissing(files)), Ok(Some(last)))
-                if step <= last
-                    && self
-                        .steps_to_keep(run)
-                        .is_ok_and(|kept| !kept.contains(&step)) =>
+        match error {
+            Error::Worktree(belay_worktree::Error::ContentMissing(files))
+                if self
+                    .thinning_of(run)
+                    .is_ok_and(|is_thinned| is_thinned(step)) =>
             {
-                Error::Thinned {
-                    run: run.slug.clone(),
-                    step,
-                    files,
-                }
+                let run = run.slug.clone();
+                Error::Thinned { run, step, files }
             }
-            (error, _) => error,
+            error => error,
         }
     }
 }

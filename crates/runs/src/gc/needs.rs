@@ -279,7 +279,7 @@ impl<'a> Needs<'a> {
                 .filter(|last| !keeps(span.since, *last))
                 .and_then(|last| steps.get(&last));
             let until = thinnable.map_or(ALWAYS, |step| step.position);
-            for (needed, is_rules) in Snapshot::from_rows(None, vec![span.row])?.needs() {
+            for (needed, is_rules) in Snapshot::of_rows([span.row])?.needs() {
                 self.need_for(
                     needed,
                     if is_rules { ALWAYS } else { until },

@@ -131,6 +131,18 @@ impl Workspace {
             .map_or_else(here, Ok)
     }
 
+    /// The worktree of the run that `--run` names, where that is another one.
+    pub fn at_named_run(self) -> Result<Self> {
+        let named = self.location.run.as_ref();
+        let run = named.map(|slug| self.store().run_named(slug)).transpose()?;
+        Ok(match run.flatten() {
+            Some(run) if run.worktree != self.worktree.name() => {
+                self.sibling(&run.worktree, named)?.unwrap_or(self)
+            }
+            _ => self,
+        })
+    }
+
     pub fn runs_here(&self) -> Result<Vec<Run>> {
         let mut runs = self.store().runs()?;
         runs.retain(|run| run.worktree == self.worktree.name());

@@ -4,7 +4,6 @@ use belay_store::{Kind, Run};
 use belay_worktree::{Change, Entry, GitId, Look, RepoPath, SkipReason};
 use serde::de::IgnoredAny;
 
-use crate::observe::Purpose;
 use crate::{
     CheckState, CommandState, Freshness, HookSite, Imprint, Outcome, Result, ReviewState, Stored,
     TestStatus, Workspace,
@@ -104,10 +103,6 @@ impl Workspace {
     /// The run's change, as it is now.
     pub fn present_imprint(&self, run: &Run) -> Result<Imprint> {
         self.imprint(&self.own_change(run, &mut self.look(run)?, None)?, None)
-    }
-
-    pub(crate) fn look(&self, run: &Run) -> Result<Look> {
-        Ok(self.observe(Some(run), Purpose::Reading)?.look)
     }
 
     fn check_standing(&self, freshness: Freshness) -> Result<CheckStanding> {

@@ -62,7 +62,7 @@ impl Workspace {
 
     /// Whether a task would start without some of what is here.
     pub fn has_uncommitted_work(&self) -> Result<bool> {
-        let look = self.observe(None, crate::observe::Purpose::Reading)?.look;
+        let look = self.look(None)?;
         Ok(!self.uncommitted_work(&look).is_empty())
     }
 

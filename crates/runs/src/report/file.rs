@@ -22,30 +22,34 @@ impl Workspace {
         Ok(dir.join(format!("{run}.html")))
     }
 
-    /// It replaces an earlier report, and no other file.
     pub fn write_report(&self, path: &Path, text: &[u8]) -> Result<()> {
-        let is_file = path
-            .metadata()
-            .is_ok_and(|meta| meta.is_file() && meta.len() > 0);
-        if is_file && !is_report(path).map_err(Error::file(path))? {
-            let cause = format!("{} exists, and is not a report", path.display());
-            return Err(Error::usage(
-                cause,
-                "Choose another name, or remove it first.",
-            ));
-        }
-        std::fs::write(path, text).map_err(Error::file(path))
+        write_over_its_like(path, text, ("report", REPORT_MARK))
     }
 }
 
 /// Near the start of every report, in either format.
 pub const REPORT_MARK: &str = "<!-- belay report -->";
 
-fn is_report(path: &Path) -> std::io::Result<bool> {
+/// It replaces an earlier file of that kind, which has `mark` near its start, and no other.
+pub fn write_over_its_like(path: &Path, text: &[u8], (kind, mark): (&str, &str)) -> Result<()> {
+    let is_file = path
+        .metadata()
+        .is_ok_and(|meta| meta.is_file() && meta.len() > 0);
+    if is_file && !start_of(path).map_err(Error::file(path))?.contains(mark) {
+        let cause = format!("{} exists, and is not a {kind}", path.display());
+        return Err(Error::usage(
+            cause,
+            "Choose another name, or remove it first.",
+        ));
+    }
+    std::fs::write(path, text).map_err(Error::file(path))
+}
+
+fn start_of(path: &Path) -> std::io::Result<String> {
     use std::io::Read;
     let mut start = Vec::new();
     std::fs::File::open(path)?
         .take(128)
         .read_to_end(&mut start)?;
-    Ok(String::from_utf8_lossy(&start).contains(REPORT_MARK))
+    Ok(String::from_utf8_lossy(&start).into_owned())
 }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::archive::Account;
-pub use self::file::REPORT_MARK;
+pub use self::file::{REPORT_MARK, write_over_its_like};
 use crate::{
     FoundBundle, Listener, Prompt, RepoPath, Result, State, StepRef, Stored, TestStatus,
     Verification, Verify, Workspace,

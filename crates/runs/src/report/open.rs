@@ -108,7 +108,7 @@ impl Workspace {
         })
     }
 
-    pub(super) fn config_in(&self, snapshot: &Snapshot) -> Result<Config> {
+    pub(crate) fn config_in(&self, snapshot: &Snapshot) -> Result<Config> {
         let bytes = RepoPath::new(FILE_NAME)
             .map(|path| self.objects().text_at(snapshot, &path))
             .transpose()?;

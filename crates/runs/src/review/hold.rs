@@ -128,7 +128,7 @@ impl Workspace {
             store,
         ) = (prepared, self.store());
         let [text, ..] = files(manifest)?;
-        let (text, mut file) = (text.unwrap_or_default(), store.new_output()?);
+        let (text, mut file) = (text.unwrap_or_default(), store.new_file()?);
         let output = ArtifactRef::of(&text);
         let written = file.write_all(&text).map(|()| output.digest);
         store.keep_output(file, written)?;

@@ -57,16 +57,22 @@ impl Workspace {
     }
 
     fn read_template(&self, name: &str, declared: &[&String]) -> Result<String> {
-        let cause = match config::read_text(&self.location.dir.join(name), name) {
+        let (cause, is_unknown) = match config::read_text(&self.location.dir.join(name), name) {
             Ok(Some(text)) => return Ok(text),
-            Ok(None) => format!("there is no template called {name}, and no such file"),
-            Err(error) => error.to_string(),
+            Ok(None) => (
+                format!("there is no template called {name}, and no such file"),
+                true,
+            ),
+            Err(error) => (error.to_string(), false),
         };
         let hint = match declared.is_empty() {
             true => "Give --template the path of a text file, or declare the name under [templates] in belay.toml.".to_owned(),
             false => format!("Use one of {}, or give --template the path of a text file.", list(declared)),
         };
-        Err(Error::usage(cause, hint))
+        Err(match is_unknown {
+            true => Error::UnknownPreset { cause, hint },
+            false => Error::usage(cause, hint),
+        })
     }
 }
 

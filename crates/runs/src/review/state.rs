@@ -7,7 +7,6 @@ use belay_worktree::Look;
 use serde::Serialize;
 
 use super::Round;
-use crate::observe::Purpose;
 use crate::text::list_within;
 use crate::{Result, Workspace};
 
@@ -57,7 +56,7 @@ impl Workspace {
         {
             return Ok(None);
         }
-        self.review_state(run, &mut self.observe(Some(run), Purpose::Reading)?.look)
+        self.review_state(run, &mut self.look(run)?)
     }
 
     pub(super) fn is_current(&self, run: &Run) -> bool {

@@ -123,7 +123,7 @@ impl Workspace {
         let (mut versions, mut spans) = (BTreeMap::new(), self.store().file_spans_from(run.id, 0)?);
         spans.sort_by_key(|span| span.since);
         for span in spans.into_iter().filter(|span| span.since <= last.number) {
-            let row = Snapshot::from_rows(None, vec![span.row])?;
+            let row = Snapshot::of_rows([span.row])?;
             versions.extend(
                 row.blobs()
                     .map(|(path, blob)| ((path.clone(), blob), span.since)),

@@ -173,7 +173,7 @@ impl<'a> Download<'a> {
         let stored = match shelf {
             Shelf::Blobs => store.put_blob(&mut source).map(|(digest, _)| digest),
             Shelf::Output => {
-                let (mut file, mut hasher) = (store.new_output()?, Hasher::default());
+                let (mut file, mut hasher) = (store.new_file()?, Hasher::default());
                 let copied = io::copy(&mut source, &mut Both(&mut file, &mut hasher));
                 store.keep_output(file, copied.map(|_| hasher.finish()))
             }

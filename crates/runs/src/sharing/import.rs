@@ -169,7 +169,7 @@ impl<'a> Import<'a> {
             )));
         }
         let rows = Vec::from_iter(row.map(|row| (path.to_vec(), row.to_vec())));
-        Snapshot::from_rows(None, rows).map_err(|error| self.damaged(error))?;
+        Snapshot::of_rows(rows).map_err(|error| self.damaged(error))?;
         Ok(self.store.set_file(self.run.id, self.steps, path, row)?)
     }
 

@@ -16,7 +16,6 @@ use super::remote::Standing;
 use super::upload::Upload;
 use super::{Remote, Secret};
 use crate::evidence::OUTPUT;
-use crate::observe::Purpose;
 use crate::{Cause, Error, Result, Step, Stored, Workspace};
 
 /// For another transfer of the same repository's runs to end.
@@ -105,7 +104,7 @@ impl Workspace {
         if self.closed_at(run)?.is_none() {
             return self.moment(Cause::Checkpoint).map(drop);
         }
-        match self.uncommitted_work(&self.observe(Some(run), Purpose::Reading)?.look) {
+        match self.uncommitted_work(&self.look(run)?) {
             edits if edits.is_empty() => Ok(()),
             edits => Err(Error::EditedSinceClose(run.slug.clone(), edits)),
         }

@@ -123,7 +123,7 @@ impl Workspace {
             let plan_from =
                 |seen: &Snapshot| objects.plan_rewind(seen, &snapshot, &[], &Selection::Everything);
             let endangered = Vec::from_iter(
-                plan_from(&there.observe(None, Purpose::Reading)?.look.snapshot)?
+                plan_from(&there.look(None)?.snapshot)?
                     .changes
                     .into_iter()
                     .map(|change| change.path),
@@ -155,12 +155,10 @@ impl Workspace {
     fn holds_nothing_beyond(&self, run: &Run, commit: GitId) -> Result<bool> {
         let seen = self.observe(None, Purpose::Reading)?;
         let (snapshot, head) = (&seen.look.snapshot, seen.head.commit.map(|head| head.id));
-        let id = format!("snapshot:{}", snapshot.id());
+        let id = Some(snapshot.id());
         let is_a_step = || -> Result<bool> {
             let steps: Vec<Step> = self.store().entries(run.id, Kind::Step)?;
-            Ok(steps
-                .iter()
-                .any(|step| step.checkpoint.artifact_ids.contains(&id))
+            Ok(steps.iter().any(|step| step.snapshot_id() == id)
                 && self.files_lacking(snapshot)?.is_empty())
         };
         Ok(seen.head.branch.as_deref() == Some(run.slug.as_str())

@@ -148,7 +148,8 @@ impl Workspace {
                 (INPUTS | RESULT, Document::Absent) => None,
                 (INPUTS | RESULT, _) => Some(exhibit.intact(name).is_some()),
                 (OUTPUT, _) => self
-                    .measure_output(artifact)
+                    .store()
+                    .measure_output(&artifact.digest)
                     .ok()
                     .flatten()
                     .map(|found| found == *artifact),

@@ -19,7 +19,6 @@ use self::file::{Contents, Sealed};
 use self::indicators::Exhibit;
 pub(crate) use self::policy::Policy;
 use self::verdict::judge_receipts;
-use crate::observe::Purpose;
 use crate::{CheckName, CheckState, Error, Listener, Outcome, Result, Workspace};
 
 #[derive(Debug, Clone, Default)]
@@ -150,11 +149,12 @@ impl Workspace {
         let subject = match (at, &case.sealed) {
             (Some(commit), _) => Snapshot::clean(Some(commit)),
             (None, Some(_)) => Snapshot::clean(Some(self.revision("HEAD")?)),
-            (None, None) => self
-                .objects()
-                .pin(&mut self.observe(None, Purpose::Reading)?.look)?,
+            (None, None) => self.objects().pin(&mut self.look(None)?)?,
         };
         if request.what.is_none() {
+            if at.is_none() {
+                self.require_its_files(&self.current_run()?)?;
+            }
             self.gather(&mut case, &policy, &subject)?;
         }
 

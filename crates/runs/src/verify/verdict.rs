@@ -7,7 +7,6 @@ use belay_worktree::{Commit, Scope, Snapshot};
 use super::file::Sealed;
 use super::indicators::Exhibit;
 use super::{Case, FindingCode, Policy, Verification, Verify, foreign};
-use crate::observe::Purpose;
 use crate::text::list_within;
 use crate::{Outcome, Result, Workspace};
 
@@ -100,7 +99,7 @@ impl Workspace {
 
     /// A bundle is compared with HEAD, and a pass must not be taken to cover the files on disk.
     fn left_unverified(&self) -> Option<String> {
-        let look = self.observe(None, Purpose::Reading).ok()?.look;
+        let look = self.look(None).ok()?;
         let paths = self.uncommitted_work(&look);
         (!paths.is_empty()).then(|| {
             let paths = list_within(&paths, 3, 60);

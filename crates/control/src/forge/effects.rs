@@ -1,0 +1,205 @@
+//! What the Roles of an item have said, as reviews, comments and objections for its forge.
+
+use belay_council::File;
+use belay_records::internal::control::{Effect, EffectState, NewFinding, RoleName};
+use belay_runs::Workspace;
+use belay_runs::text::one_line;
+use belay_worktree::GitId;
+
+use super::ledger::Objection;
+use super::posts::{self, Judgement};
+use super::remote::Remote;
+use super::write::{Review, Write};
+use crate::facts::is_content;
+use crate::history::{Start, submissions};
+use crate::{Controller, Result, Row};
+
+/// What the ledger keeps of an objection, so that a few fit in one comment.
+const FINDINGS_KEPT: usize = 12;
+const TEXT_KEPT: usize = 500;
+/// The lines around a change on which a forge takes remarks.
+const CONTEXT_LINES: usize = 3;
+
+pub(super) fn review_of(
+    workspace: &Workspace,
+    judgement: &Judgement<'_>,
+    base: GitId,
+    head: GitId,
+) -> Result<Review> {
+    let diff = workspace
+        .worktree()
+        .diff_since_fork(base, head, CONTEXT_LINES)?;
+    let (files, commit) = (
+        File::parse_diff(&String::from_utf8_lossy(&diff)),
+        head.to_string(),
+    );
+    Ok(Review {
+        on_lines: judgement.review(&commit, &files),
+        in_one: judgement.review(&commit, &[]),
+    })
+}
+
+impl Controller {
+    /// Oldest first.
+    pub(super) fn applied_effects(&self, row: &Row) -> Result<Vec<(Start, Effect)>> {
+        let submissions = row
+            .run
+            .as_ref()
+            .map(|run| submissions(&self.workspace, run))
+            .transpose()?;
+        let mut effects = Vec::new();
+        for submission in submissions.into_iter().flatten() {
+            let run = row
+                .history
+                .runs
+                .iter()
+                .find(|run| run.start.run == submission.result.run);
+            if let Some((run, applied)) =
+                run.and_then(|run| Some((run, run.end.as_ref()?.applied.as_ref()?)))
+            {
+                let pairs = submission.result.effects.into_iter().zip(&applied.effects);
+                let written = pairs.filter(|(_, applied)| {
+                    matches!(
+                        applied.state,
+                        EffectState::Applied | EffectState::AlreadyApplied
+                    )
+                });
+                effects.extend(written.map(|(effect, _)| (run.start.clone(), effect)));
+            }
+        }
+        Ok(effects)
+    }
+
+    pub(super) fn reviews(
+        &self,
+        row: &Row,
+        remote: &Remote,
+        effects: &[(Start, Effect)],
+        head: GitId,
+    ) -> Result<Vec<Write>> {
+        let reader = self.reader()?;
+        let roles = row
+            .facts
+            .change
+            .iter()
+            .flat_map(|change| &change.reviews)
+            .map(|review| &review.role);
+        let judgements: Vec<_> = roles
+            .filter_map(|role| judgement(row, role, effects))
+            .collect();
+        let base = self.workspace.origin_tip();
+        let mut writes = Vec::new();
+        for judgement in &judgements {
+            if !remote
+                .reviews
+                .iter()
+                .any(|review| review.body.starts_with(&judgement.key()))
+            {
+                writes.push(Write::Review(review_of(
+                    &self.workspace,
+                    judgement,
+                    base.map_or(head, |base| base.id),
+                    head,
+                )?));
+            }
+        }
+        if !judgements.is_empty()
+            && remote
+                .reviews
+                .iter()
+                .any(|review| posts::is_belays(&review.body))
+        {
+            let threads = reader
+                .link
+                .forge
+                .open_threads(remote.item.number)?
+                .into_iter();
+            writes.extend(
+                threads
+                    .filter(|thread| {
+                        judgements
+                            .iter()
+                            .any(|judgement| judgement.supersedes(&thread.body))
+                    })
+                    .map(Write::Resolve),
+            );
+        }
+        Ok(writes)
+    }
+}
+
+/// The latest review by `role` of the change as it is.
+fn judgement<'a>(
+    row: &'a Row,
+    role: &'a RoleName,
+    effects: &'a [(Start, Effect)],
+) -> Option<Judgement<'a>> {
+    let content = &row.facts.change.as_ref()?.content_id;
+    effects
+        .iter()
+        .rev()
+        .find_map(|(start, effect)| match effect {
+            Effect::SubmitReview {
+                verdict,
+                findings,
+                body,
+                ..
+            } if (&start.role, &start.content_id) == (role, content) => Some(Judgement {
+                role,
+                content: content.as_str(),
+                verdict: *verdict,
+                findings,
+                summary: body,
+            }),
+            _ => None,
+        })
+}
+
+pub(super) fn comments(remote: &Remote, effects: &[(Start, Effect)]) -> Vec<Write> {
+    let new = |(start, effect): &(Start, Effect)| {
+        let Effect::Comment { id, body } = effect else {
+            return None;
+        };
+        let (key, body) = posts::comment(&start.role, &format!("{} {id}", start.run), body);
+        (!remote
+            .posts
+            .iter()
+            .any(|(_, post)| post.body.starts_with(&key)))
+        .then_some(Write::Comment(body))
+    };
+    effects.iter().filter_map(new).collect()
+}
+
+pub(super) fn add_objections(
+    row: &Row,
+    effects: &[(Start, Effect)],
+    objections: &mut Vec<Objection>,
+) {
+    for (change, review) in row
+        .facts
+        .change
+        .iter()
+        .flat_map(|change| change.reviews.iter().map(move |review| (change, review)))
+    {
+        let Some(judgement) =
+            judgement(row, &review.role, effects).filter(|_| review.verdict.is_some())
+        else {
+            continue;
+        };
+        objections.retain(|old| old.review.role != review.role);
+        let cut = |finding: &NewFinding| NewFinding {
+            claim: one_line(&finding.claim, TEXT_KEPT),
+            rationale: one_line(&finding.rationale, TEXT_KEPT),
+            ..finding.clone()
+        };
+        let mut findings: Vec<_> = judgement.findings.iter().map(cut).collect();
+        findings.sort_by_key(|finding| finding.severity);
+        findings.truncate(FINDINGS_KEPT);
+        objections.extend((!is_content(review)).then(|| Objection {
+            content_id: change.content_id.clone(),
+            review: review.clone(),
+            findings,
+            summary: one_line(judgement.summary, TEXT_KEPT),
+        }));
+    }
+}

@@ -1,0 +1,151 @@
+//! Building a new database from whatever can be read of a damaged one.
+
+mod rescue;
+mod wreck;
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use self::rescue::rescue;
+use self::wreck::Wreck;
+use crate::lock::Access;
+use crate::store::{DATABASE, LOG, SHARED_MEMORY, create_private_dir};
+use crate::usage::remove;
+use crate::{Durability, Error, Lock, Result, RunId, Store, search};
+
+/// A new database that has not replaced the damaged one yet. No other process has either open.
+pub struct Salvage {
+    /// Holds the damaged files as they were found.
+    pub aside: PathBuf,
+    /// Entries, rounds and imports that are known to be lost, and receipts that cannot be found again.
+    pub lost_entries: u32,
+    pub lost_blobs: usize,
+    pub lost_output: usize,
+    work: tempfile::TempDir,
+    _alone: Lock,
+}
+
+impl Salvage {
+    /// Changes nothing that the damaged database holds. `name` names the folder for its copy.
+    pub fn begin(dir: &Path, name: &str) -> Result<(Self, Store)> {
+        let alone = Lock::on_store(dir, Access::Alone)?;
+        let (scratch, aside) = (dir.join("tmp"), dir.join("damaged").join(name));
+        create_private_dir(&scratch)?;
+        let work = tempfile::TempDir::new_in(&scratch).map_err(Error::at(&scratch))?;
+        copy_database(dir, work.path())?;
+        let damaged = Wreck::open(&work.path().join(DATABASE))?;
+        create_private_dir(&aside)?;
+        copy_database(dir, &aside)?;
+
+        let mut store = Store::open(&work.path().join("new"))?;
+        store.dir = dir.to_owned();
+        let lost_entries = store.write(Durability::Crash, || -> Result<u32> {
+            Ok(rescue(&damaged, &store.db)? + store.drop_loose_ends()?)
+        })?;
+        let mut salvage = Self {
+            aside,
+            lost_entries,
+            lost_blobs: 0,
+            lost_output: 0,
+            work,
+            _alone: alone,
+        };
+        salvage.drop_damaged_content(&store)?;
+        Ok((salvage, store))
+    }
+
+    fn drop_damaged_content(&mut self, store: &Store) -> Result<()> {
+        let (blobs, output) = (store.damaged_blobs()?, store.damaged_output());
+        (self.lost_blobs, self.lost_output) = (blobs.len(), output.len());
+        store.write(Durability::Crash, || -> Result<()> {
+            for (digest, _) in &blobs {
+                let sql = "DELETE FROM blobs WHERE digest = ?";
+                store.db.execute(sql, [digest.as_bytes()])?;
+            }
+            let sql = "DELETE FROM git_objects WHERE digest NOT IN (SELECT digest FROM blobs)";
+            Ok(store.db.execute_batch(sql)?)
+        })?;
+        let files = blobs.iter().map(|(digest, _)| store.blob_path(digest));
+        for path in files.chain(output).filter(|path| path.exists()) {
+            let moved = fs::rename(&path, self.aside.join(path.file_name().unwrap_or_default()));
+            moved.map_err(Error::at(&path))?;
+        }
+        Ok(())
+    }
+
+    /// Puts the new database in the place of the damaged one.
+    pub fn finish(self, store: Store) -> Result<()> {
+        let (dir, new) = (store.dir.clone(), self.work.path().join("new"));
+        store.recount()?;
+        drop(store);
+        let put = || {
+            File::open(new.join(DATABASE))?.sync_all()?;
+            fs::rename(new.join(DATABASE), dir.join(DATABASE))?;
+            File::open(&dir)?.sync_all()
+        };
+        if new.join(LOG).metadata().is_ok_and(|log| log.len() > 0) {
+            return Err(Error::Full("the new database could not be written".into()));
+        }
+        // First, since the old log would be read into the new database.
+        for name in [LOG, SHARED_MEMORY, search::FILE] {
+            remove(&dir.join(name))?;
+        }
+        put().map_err(Error::at(&dir))
+    }
+}
+
+fn copy_database(from: &Path, to: &Path) -> Result<()> {
+    for name in [DATABASE, LOG] {
+        let copy = to.join(name);
+        match fs::copy(from.join(name), &copy).and_then(|_| File::open(&copy)?.sync_all()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            copied => copied.map_err(Error::at(&copy))?,
+        }
+    }
+    Ok(())
+}
+
+impl Store {
+    /// Returns how many receipts can no longer be found.
+    fn drop_loose_ends(&self) -> Result<u32> {
+        let unkeyed = "SELECT count(*) FROM journal WHERE kind = 'receipt' AND position NOT IN (SELECT position FROM receipts)";
+        let unkeyed = self.db.query_row(unkeyed, [], |row| row.get(0))?;
+        let without_entry = "DELETE FROM receipts WHERE position NOT IN (SELECT position FROM journal WHERE kind = 'receipt')";
+        if self.db.execute(without_entry, [])? > 0 || unkeyed > 0 {
+            // The lost one may have been the failure that made a pass flaky.
+            self.db.execute_batch(
+                "UPDATE receipts SET inputs = NULL, sum = crc(id, run, name, NULL, output)",
+            )?;
+        }
+        self.db
+            .execute_batch("DELETE FROM blobs WHERE length(digest) != 32 OR length(base) != 32")?;
+        Ok(unkeyed)
+    }
+
+    /// Moves a step that was just appended to where the lost one was. It keeps that one's marks, so
+    /// that `last-green` and `before-rewind` fail instead of finding an older step.
+    pub fn take_place_of_lost_step(&self, run: RunId, step: u32) -> Result<()> {
+        let into_gap = "UPDATE journal SET position = (
+            SELECT taken + 1 FROM (SELECT 0 AS taken UNION ALL SELECT position FROM journal)
+            WHERE taken >= coalesce((SELECT position FROM journal WHERE run = ?1 AND step = ?2 - 1), 0)
+            AND NOT EXISTS (SELECT 1 FROM journal WHERE position = taken + 1) LIMIT 1
+        ) WHERE run = ?1 AND step = ?2";
+        self.db.execute(into_gap, (run.0, step))?;
+        Ok(())
+    }
+
+    /// Every run that a row refers to, with the last step that one does.
+    pub fn traces_of_runs(&self) -> Result<Vec<(RunId, u32)>> {
+        let mut select = self.db.prepare(
+            "SELECT run, max(step) FROM (
+                SELECT id AS run, 1 AS step FROM runs
+                UNION ALL SELECT run, coalesce(max(step), 1) FROM journal GROUP BY run
+                UNION ALL SELECT run, max(step) FROM marks GROUP BY run
+                UNION ALL SELECT run, max(max(since, until % 4294967295)) FROM files GROUP BY run
+            ) GROUP BY run",
+        )?;
+        let runs = select.query_map([], |row| Ok((RunId(row.get(0)?), row.get(1)?)))?;
+        Ok(runs.collect::<rusqlite::Result<_>>()?)
+    }
+}

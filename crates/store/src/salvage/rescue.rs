@@ -1,0 +1,104 @@
+//! Copying the intact rows of a damaged database.
+
+use rusqlite::types::Value;
+use rusqlite::{Connection, params_from_iter};
+
+use super::wreck::Wreck;
+use crate::{Error, Result, sums};
+
+/// Each with its key. The others are caches.
+const TABLES: [(&str, &str); 13] = [
+    ("runs", "rowid"),
+    ("journal", "rowid"),
+    ("marks", "run, mark, step"),
+    ("receipts", "rowid"),
+    ("files", "run, until, path"),
+    ("blobs", "rowid"),
+    ("git_objects", "id"),
+    ("conversations", "worktree, name"),
+    ("imports", "rowid"),
+    ("reviews", "rowid"),
+    ("review_calls", "rowid"),
+    ("passes", "rowid"),
+    ("tracked", "remote, name"),
+];
+/// Those whose rows a person would miss one by one.
+const COUNTED: [&str; 3] = ["journal", "reviews", "imports"];
+
+/// Returns how many entries, rounds and imports are known to be lost.
+pub(super) fn rescue(from: &Wreck, to: &Connection) -> Result<u32> {
+    let mut lost = 0;
+    for (table, key) in TABLES {
+        let count = |db: &Connection, what: &str| {
+            let sql = format!("SELECT coalesce({what}, 0) FROM {table} NOT INDEXED");
+            db.query_row(&sql, [], |row| row.get::<_, u32>(0))
+        };
+        let (rows, mut written) = (Rows::of(table, &from.db, to)?, None);
+        from.each_part(table, || {
+            written.get_or_insert_with(|| count(&from.db, "count(*)"));
+            // A damaged row ends a reading, so those behind it are reached from the other end.
+            if !rows.copy(key)? {
+                rows.copy(&format!("{} DESC", key.replace(',', " DESC,")))?;
+            }
+            Ok(())
+        })?;
+        if COUNTED.contains(&table) {
+            // Rows are numbered without gaps.
+            let written = written.and_then(|counted| counted.ok());
+            let written = written.or(count(to, "max(rowid)").ok()).unwrap_or(0);
+            lost += written.saturating_sub(count(to, "count(*)")?);
+        }
+    }
+    Ok(lost)
+}
+
+struct Rows<'a> {
+    table: &'a str,
+    from: &'a Connection,
+    to: &'a Connection,
+    insert: String,
+    columns: usize,
+}
+
+impl<'a> Rows<'a> {
+    fn of(table: &'a str, from: &'a Connection, to: &'a Connection) -> Result<Self> {
+        let columns = to
+            .prepare(&format!("SELECT * FROM {table}"))?
+            .column_count();
+        let places = vec!["?"; columns].join(", ");
+        Ok(Self {
+            insert: format!("INSERT OR IGNORE INTO {table} VALUES ({places})"),
+            table,
+            from,
+            to,
+            columns,
+        })
+    }
+
+    /// Returns whether the end was reached.
+    fn copy(&self, order: &str) -> Result<bool> {
+        let (table, is_intact) = (self.table, sums::is_intact(self.table));
+        let sql = format!("SELECT *, {is_intact} FROM {table} NOT INDEXED ORDER BY {order}");
+        let Ok(mut select) = self.from.prepare(&sql) else {
+            return Ok(false);
+        };
+        let mut rows = select.raw_query();
+        loop {
+            let row = match rows.next() {
+                Ok(Some(row)) => row,
+                end => return Ok(end.is_ok()),
+            };
+            let values = (0..self.columns).map(|column| row.get_ref(column).ok()?.try_into().ok());
+            let values: Option<Vec<Value>> = values.collect();
+            if let (Ok(true), Some(values)) = (row.get(self.columns), values) {
+                let mut insert = self.to.prepare_cached(&self.insert)?;
+                let inserted = insert.execute(params_from_iter(values));
+                match inserted.map_err(Error::from) {
+                    // A value of the wrong type is damage too.
+                    Ok(_) | Err(Error::Database(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+    }
+}

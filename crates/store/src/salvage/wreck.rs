@@ -1,0 +1,202 @@
+//! Reading a damaged database without trusting the pages that lead to others.
+//!
+//! SQLite still decodes every row. It is given a schema of one table, whose root is whichever page
+//! is to be read. <https://sqlite.org/fileformat2.html> describes the bytes that are written here.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use rusqlite::Connection;
+
+use crate::{Error, Result, schema, sums};
+
+type Page = u32;
+
+const PAGE_BYTES: usize = 4096;
+/// The start of every database that Belay has made: pages of 4 KiB, in WAL mode.
+const HEADER: &[u8; 24] = b"SQLite format 3\0\x10\x00\x02\x02\x00\x40\x20\x20";
+/// A page of the pointer map gives a kind and a parent for each of the pages up to the next one.
+const POINTER_BYTES: usize = 5;
+const CHILD_IN_A_TREE: u8 = 5;
+const LEAF_WITH_ROWIDS: u8 = 0x0d;
+const LEAF_WITHOUT_ROWIDS: u8 = 0x0a;
+
+/// A scratch copy, which is written over.
+pub(super) struct Wreck {
+    pub db: Connection,
+    tables: HashMap<String, Table>,
+}
+
+struct Table {
+    sql: String,
+    /// The root first.
+    pages: Vec<Page>,
+}
+
+impl Wreck {
+    pub fn open(path: &Path) -> Result<Self> {
+        let failed = Error::at(path);
+        let mut options = File::options();
+        let options = options.read(true).write(true).create(true).truncate(false);
+        let file = options.open(path).map_err(&failed)?;
+        mend_header(&file).map_err(&failed)?;
+        let (found, usual) = (named_roots(path)?, usual_tables()?);
+
+        // The migrations put each root in one place, unless the file has been through a `VACUUM`.
+        let is_in_place =
+            |(name, _, root): &&(_, _, Page)| found.get(name).is_none_or(|at| at == root);
+        let is_as_made = usual.iter().filter(is_in_place).count() * 2 > usual.len();
+        let children = match is_as_made {
+            true => children_by_parent(&file).map_err(&failed)?,
+            false => HashMap::new(),
+        };
+        let mut tables = HashMap::new();
+        for (name, sql, root) in usual {
+            let root = is_as_made.then_some(root).or(found.get(&name).copied());
+            let pages = root.map_or_else(Vec::new, |root| tree(root, &children));
+            let leaves = pages.iter().filter(|page| !children.contains_key(page));
+            for leaf in leaves.filter(|_| is_as_made) {
+                mend_leaf(&file, *leaf, &sql).map_err(&failed)?;
+            }
+            tables.insert(name, Table { sql, pages });
+        }
+        file.write_all_at(&empty_first_page(), 0).map_err(&failed)?;
+        drop(file);
+
+        let db = Connection::open(path)?;
+        sums::define(&db)?;
+        db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        Ok(Self { db, tables })
+    }
+
+    /// Calls `read` while `table` is its whole tree. If that is damaged, it calls it again for each
+    /// page below the root.
+    pub fn each_part(&self, table: &str, mut read: impl FnMut() -> Result<()>) -> Result<()> {
+        let Some(Table { sql, pages }) = self.tables.get(table) else {
+            return Ok(());
+        };
+        for (done, page) in pages.iter().enumerate() {
+            if self.graft(table, sql, *page).is_err() {
+                continue;
+            }
+            read()?;
+            if done == 0 && self.is_whole(table) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn graft(&self, table: &str, sql: &str, root: Page) -> Result<()> {
+        let db = &self.db;
+        db.execute_batch("PRAGMA writable_schema = ON; DELETE FROM sqlite_schema")?;
+        let define = "INSERT INTO sqlite_schema VALUES ('table', ?1, ?1, ?2, ?3)";
+        db.execute(define, (table, root, sql))?;
+        // Left on, it lets SQLite overlook that the table's indexes are not defined.
+        Ok(db.execute_batch("PRAGMA writable_schema = RESET; PRAGMA writable_schema = ON")?)
+    }
+
+    fn is_whole(&self, table: &str) -> bool {
+        let check = format!("PRAGMA quick_check({table})");
+        let verdict = self.db.query_row(&check, [], |row| row.get::<_, String>(0));
+        verdict.is_ok_and(|verdict| verdict == "ok")
+    }
+}
+
+/// Writes over all of the header that is the same in every store.
+fn mend_header(file: &File) -> io::Result<()> {
+    let length = file.metadata()?.len().max(1);
+    file.set_len(length.next_multiple_of(PAGE_BYTES as u64))?;
+    file.write_all_at(HEADER, 0)?;
+    // The schema's format, and UTF-8.
+    file.write_all_at(&4_u32.to_be_bytes(), 44)?;
+    file.write_all_at(&1_u32.to_be_bytes(), 56)
+}
+
+/// With no table, no free page, no pointer map and no write-ahead log.
+fn empty_first_page() -> [u8; PAGE_BYTES] {
+    let mut page = [0; PAGE_BYTES];
+    page[..HEADER.len()].copy_from_slice(HEADER);
+    // Without a log; the schema's format; UTF-8.
+    (page[18], page[19], page[47], page[59]) = (1, 1, 4, 1);
+    // A leaf whose cells would begin at its end.
+    (page[100], page[105]) = (LEAF_WITH_ROWIDS, (PAGE_BYTES >> 8) as u8);
+    page
+}
+
+/// Each with its definition and its root.
+fn usual_tables() -> Result<Vec<(String, String, Page)>> {
+    let db = schema::pristine()?;
+    let mut select =
+        db.prepare("SELECT name, sql, rootpage FROM sqlite_schema WHERE type = 'table'")?;
+    let rows = select.query_map([], |row| row.try_into())?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
+}
+
+/// What can be read of the schema. The log is folded into the file, and an older format migrated.
+fn named_roots(path: &Path) -> Result<HashMap<String, Page>> {
+    let db = Connection::open(path)?;
+    sums::define(&db)?;
+    db.execute_batch("PRAGMA writable_schema = ON")?;
+    // Version 0 is that of an empty file, in which there is nothing to migrate.
+    if let Ok(1_u32..) = db.pragma_query_value(None, "user_version", |row| row.get(0))
+        && let Err(newer @ Error::Newer(_)) = schema::upgrade(&db)
+    {
+        return Err(newer);
+    }
+    let sql = "SELECT name, rootpage FROM sqlite_schema WHERE type = 'table'";
+    let Ok(mut select) = db.prepare(sql) else {
+        return Ok(HashMap::new());
+    };
+    let rows = select.query_map([], |row| row.try_into());
+    Ok(rows.into_iter().flatten().flatten().collect())
+}
+
+/// From the pointer map, which a damaged tree leaves whole.
+fn children_by_parent(file: &File) -> io::Result<HashMap<Page, Vec<Page>>> {
+    let last = Page::try_from(file.metadata()?.len() / PAGE_BYTES as u64).unwrap_or(Page::MAX);
+    let (mut children, mut map) = (HashMap::<_, Vec<_>>::new(), [0; PAGE_BYTES]);
+    for place in (2..last).step_by(PAGE_BYTES / POINTER_BYTES + 1) {
+        file.read_exact_at(&mut map, offset(place))?;
+        for (page, pointer) in (place + 1..=last).zip(map.as_chunks::<POINTER_BYTES>().0) {
+            if let [CHILD_IN_A_TREE, parent @ ..] = *pointer {
+                let siblings = children.entry(Page::from_be_bytes(parent)).or_default();
+                siblings.push(page);
+            }
+        }
+    }
+    Ok(children)
+}
+
+fn tree(root: Page, children: &HashMap<Page, Vec<Page>>) -> Vec<Page> {
+    let (mut pages, mut next) = (vec![root], 0);
+    while let Some(parent) = pages.get(next) {
+        // Each page has one parent, so only the root could close a loop.
+        let below = children.get(parent).into_iter().flatten();
+        pages.extend(below.filter(|page| **page != root));
+        next += 1;
+    }
+    pages
+}
+
+/// One wrong bit in a page's kind would hide all its rows.
+fn mend_leaf(file: &File, page: Page, sql: &str) -> io::Result<()> {
+    let right = match sql.ends_with("WITHOUT ROWID") {
+        true => LEAF_WITHOUT_ROWIDS,
+        false => LEAF_WITH_ROWIDS,
+    };
+    let mut kind = [0];
+    let is_there = file.read_at(&mut kind, offset(page))? == 1;
+    // An inner page's kind is 8 less. It looks like a leaf where the pointer map is damaged.
+    match is_there && kind != [right] && kind != [right - 8] {
+        true => file.write_all_at(&[right], offset(page)),
+        false => Ok(()),
+    }
+}
+
+fn offset(page: Page) -> u64 {
+    u64::from(page.saturating_sub(1)) * PAGE_BYTES as u64
+}

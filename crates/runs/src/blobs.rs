@@ -8,7 +8,7 @@ use belay_worktree::{BlobError, Blobs, GitId};
 
 pub(crate) struct StoreBlobs(pub Store);
 
-fn convert(error: Error) -> BlobError {
+pub(crate) fn for_worktree(error: Error) -> BlobError {
     match error {
         Error::Source(error) => BlobError::Stream(error),
         other => BlobError::Store(other.into()),
@@ -17,15 +17,15 @@ fn convert(error: Error) -> BlobError {
 
 impl Blobs for StoreBlobs {
     fn put(&self, source: &mut dyn Read, like: Option<Digest>) -> Result<(Digest, u64), BlobError> {
-        self.0.put_blob_like(source, like).map_err(convert)
+        self.0.put_blob_like(source, like).map_err(for_worktree)
     }
 
     fn has(&self, digest: &Digest) -> Result<bool, BlobError> {
-        self.0.has_blob(digest).map_err(convert)
+        self.0.has_blob(digest).map_err(for_worktree)
     }
 
     fn copy(&self, digest: &Digest, out: &mut dyn Write) -> Result<bool, BlobError> {
-        self.0.copy_blob(digest, out).map_err(convert)
+        self.0.copy_blob(digest, out).map_err(for_worktree)
     }
 
     fn name_git_object(&self, id: GitId, digest: Digest) {
@@ -33,6 +33,6 @@ impl Blobs for StoreBlobs {
     }
 
     fn git_object(&self, id: GitId) -> Result<Option<Digest>, BlobError> {
-        self.0.git_object(id.as_bytes()).map_err(convert)
+        self.0.git_object(id.as_bytes()).map_err(for_worktree)
     }
 }

@@ -6,6 +6,7 @@ use belay_worktree::{
 };
 use jiff::Timestamp;
 
+use crate::blobs::for_worktree;
 use crate::workspace::{Turn, now};
 use crate::{Result, Step, Workspace};
 
@@ -14,7 +15,6 @@ pub(crate) struct Observation {
     pub head: Head,
     /// `None` for a run that is yet to be created.
     pub previous: Option<(Step, Snapshot)>,
-    pub seen_before: Seen,
     pub look: Look,
 }
 
@@ -55,7 +55,8 @@ impl Workspace {
     }
 
     pub(crate) fn observe(&self, run: Option<&Run>, purpose: Purpose<'_>) -> Result<Observation> {
-        let at = now();
+        let (at, name) = (now(), self.worktree.name());
+        self.worktree.read_index_ahead();
         let head = self.worktree.head()?;
         let previous = run.map(|run| -> Result<_> {
             let step = self.last_step(run)?;
@@ -63,11 +64,12 @@ impl Workspace {
             Ok((step, snapshot))
         });
         let previous = previous.transpose()?;
-        let mut seen_before = Seen::default();
-        self.store()
-            .each_seen(self.worktree.name(), &mut |path, row| {
-                seen_before.add_row(path, row)
-            })?;
+        let seen = |seen: &mut Seen| {
+            let read = self
+                .store()
+                .each_seen(name, &mut |path, row| seen.add_row(path, row));
+            read.map_err(for_worktree)
+        };
         let (store, endangered) = match purpose {
             Purpose::Reading => (false, &[][..]),
             Purpose::Recording { endangered, .. } => (true, endangered),
@@ -84,7 +86,7 @@ impl Workspace {
                 taken_at: step.at().as_second(),
                 may_lack_files: run.is_some_and(Run::is_away) || salvaged == Some(step.number),
             }),
-            seen: &seen_before,
+            seen: &seen,
             endangered,
             untracked_limit: u64::from(self.config.limits.untracked_file_mib) << 20,
             store,
@@ -93,7 +95,6 @@ impl Workspace {
             at,
             head,
             previous,
-            seen_before,
             look,
         })
     }

@@ -200,9 +200,9 @@ impl Workspace {
 
     /// Call inside a transaction.
     pub(crate) fn store_seen(&self, seen: &Observation) -> Result<()> {
-        for (path, entry) in seen.look.seen.rows_since(&seen.seen_before) {
-            let entry = entry.as_deref().map(str::as_bytes);
-            self.store().set_seen(self.worktree.name(), path, entry)?;
+        for (path, entry) in seen.look.seen.changed_rows() {
+            self.store()
+                .set_seen(self.worktree.name(), path, entry.as_deref())?;
         }
         Ok(())
     }

@@ -107,7 +107,7 @@ impl Store {
 
     /// What the last recorded scan of a worktree learnt. Losing it costs only time.
     pub fn each_seen(&self, worktree: &str, visit: Visit<'_>) -> Result<()> {
-        let sql = "SELECT path, entry FROM seen WHERE worktree = ?";
+        let sql = "SELECT path, entry FROM seen WHERE worktree = ? ORDER BY path";
         self.each_row(sql, [worktree], visit)
     }
 

@@ -122,7 +122,7 @@ impl Objects<'_> {
                     pending.push(([&path[..], b"/"].concat(), subtree(old), subtree(new)));
                 } else {
                     changes.push(Change {
-                        path: tracked_path(&path)?,
+                        path: tracked_path(path)?,
                         before: leaf(old),
                         after: leaf(new),
                     });
@@ -134,9 +134,10 @@ impl Objects<'_> {
 }
 
 /// A path that git holds, which is no reason to trust it.
-pub(crate) fn tracked_path(bytes: &[u8]) -> Result<RepoPath> {
-    let unsafe_path = || Error::Repository(format!("it tracks {:?}", bstr::BStr::new(bytes)));
-    RepoPath::new(bytes).ok_or_else(unsafe_path)
+pub(crate) fn tracked_path(bytes: impl Into<Vec<u8>>) -> Result<RepoPath> {
+    let unsafe_path =
+        |bytes| Error::Repository(format!("it tracks {:?}", bstr::BString::new(bytes)));
+    RepoPath::checked(bytes.into()).map_err(unsafe_path)
 }
 
 pub(crate) fn leaf(entry: Option<&tree::Entry>) -> Entry {

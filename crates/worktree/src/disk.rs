@@ -8,7 +8,7 @@ use belay_records::{Digest, Hasher};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::seen::Stamp;
+use crate::stamp::Stamp;
 use crate::{Error, RepoPath, Result, Worktree};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);

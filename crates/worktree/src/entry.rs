@@ -225,7 +225,7 @@ impl Entry {
 }
 
 impl Raw {
-    pub(crate) fn decode<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
+    fn decode<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
         Some(Self {
             digest: parse_next(words)?,
             size: parse_next(words)?,
@@ -252,13 +252,11 @@ impl fmt::Display for Raw {
 }
 
 /// Quicker than `split(' ')`, which prepares a search for each word.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split_ascii_whitespace()
 }
 
-pub(crate) fn parse_next<'a, T: std::str::FromStr>(
-    words: &mut impl Iterator<Item = &'a str>,
-) -> Option<T> {
+fn parse_next<'a, T: std::str::FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T> {
     words.next()?.parse().ok()
 }
 

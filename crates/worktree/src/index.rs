@@ -9,10 +9,10 @@ use gix::objs::tree::{EntryKind, name_order};
 use rustix::fs::FileType;
 
 use crate::compare::{leaf, subtree, tracked_path};
-use crate::error::with_causes;
-use crate::seen::{self, Stamp};
+use crate::index_file::IndexFile;
 use crate::side_by_side::gallop;
-use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Worktree};
+use crate::stamp::Stamp;
+use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 
 pub(crate) struct Index {
     state: State,
@@ -20,8 +20,7 @@ pub(crate) struct Index {
     written: i128,
     /// Git's `core.fileMode`.
     pub trusts_executable_bit: bool,
-    /// Set if the checksum need not be verified again while the file keeps this stamp.
-    pub verified: Option<Stamp>,
+    pub file: Option<IndexFile>,
 }
 
 /// One name in a folder of the index.
@@ -33,33 +32,13 @@ pub(crate) struct Child<'a> {
 }
 
 impl Index {
-    /// Reads the index, verifying its checksum unless it still has the stamp `verified`.
-    pub fn load(worktree: &Worktree, verified: Option<Stamp>) -> Result<Self> {
-        let trusts_executable_bit = worktree.setting("core.fileMode").unwrap_or(true);
-        let empty = || Self {
-            state: State::new(worktree.hash()),
-            written: 0,
-            trusts_executable_bit,
-            verified: None,
-        };
-        let Some(repo) = &worktree.repo else {
-            return Ok(empty());
-        };
-        let path = repo.git_dir().join("index");
-        let looked = seen::now();
-        let stamp = match rustix::fs::stat(&path) {
-            Ok(stat) => Stamp::of(&stat),
-            Err(rustix::io::Errno::NOENT) => return Ok(empty()),
-            Err(error) => return Err(Error::CorruptIndex(error.to_string())),
-        };
-        let skip_checksum = verified == Some(stamp);
-        let file = gix::index::File::at(path, worktree.hash(), skip_checksum, Default::default());
-        let file = file.map_err(|error| Error::CorruptIndex(with_causes(&error)))?;
+    pub fn load(worktree: &Worktree) -> Result<Self> {
+        let (file, state) = worktree.read_index()?.unzip();
         Ok(Self {
-            state: file.into(),
-            written: stamp.modified,
-            trusts_executable_bit,
-            verified: stamp.is_settled_by(looked).then_some(stamp),
+            state: state.unwrap_or_else(|| State::new(worktree.hash())),
+            written: file.as_ref().map_or(0, |file| file.stamp.modified),
+            trusts_executable_bit: worktree.setting("core.fileMode").unwrap_or(true),
+            file,
         })
     }
 
@@ -206,7 +185,7 @@ impl Index {
                 let collapsed = GitId(self.state.entry(range.start).id);
                 for change in objects.compare_trees(tree, Some(collapsed))? {
                     let path = [&folder[..], change.path.as_bytes()].concat();
-                    staged.insert(tracked_path(&path)?, change.before);
+                    staged.insert(tracked_path(path)?, change.before);
                 }
                 continue;
             }
@@ -237,7 +216,7 @@ impl Index {
                         cached,
                     ));
                 } else if entries.len() != 1 || self.entry(entries.start) != leaf(old) {
-                    staged.insert(tracked_path(&[&folder, name].concat())?, leaf(old));
+                    staged.insert(tracked_path([&folder, name].concat())?, leaf(old));
                 }
             }
         }

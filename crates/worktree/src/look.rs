@@ -8,7 +8,9 @@ use crate::filters::{ATTRIBUTES_FILE, conversion_settings};
 use crate::index::Index;
 use crate::path::os_path;
 use crate::scan::{ScanOptions, scan};
-use crate::{Change, Entry, Head, Objects, RepoPath, Result, Seen, Snapshot, Upstream, lfs};
+use crate::{
+    BlobError, Change, Entry, Head, Objects, RepoPath, Result, Seen, Snapshot, Upstream, lfs,
+};
 
 /// The step before this look.
 #[derive(Debug, Clone, Copy)]
@@ -24,7 +26,8 @@ pub struct Previous<'a> {
 pub struct LookOptions<'a> {
     pub head: &'a Head,
     pub previous: Option<Previous<'a>>,
-    pub seen: &'a Seen,
+    /// Adds the rows that earlier looks left.
+    pub seen: &'a dyn Fn(&mut Seen) -> std::result::Result<(), BlobError>,
     /// Files about to be overwritten: their raw bytes are stored even if git calls them unchanged.
     pub endangered: &'a [RepoPath],
     /// An untracked file with more bytes than this is skipped.
@@ -63,36 +66,34 @@ impl Objects<'_> {
         must_read.extend(committed.iter().map(|change| change.path.clone()));
 
         let is_first = options.previous.is_none();
-        let scan_with = |seen| -> Result<_> {
-            let options = ScanOptions {
-                commit,
-                previous,
-                is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
-                seen,
-                must_read: &must_read,
-                untracked_limit: options.untracked_limit,
-                store: options.store,
-                surveys: options.store && is_first,
-            };
-            let scan = scan(self, &options)?;
-            let changes = match is_first {
-                true => self.compare(&scan.snapshot.committed_part(), &scan.snapshot)?,
-                false => self.compare(previous, &scan.snapshot)?,
-            };
-            Ok((scan, changes))
+        let how = ScanOptions {
+            commit,
+            previous,
+            is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
+            must_read: &must_read,
+            untracked_limit: options.untracked_limit,
+            store: options.store,
+            surveys: options.store && is_first,
         };
-        let (conversions, nothing_seen) = (conversion_settings(self.worktree), Seen::default());
-        let seen = match options.seen.conversions == conversions {
-            true => options.seen,
-            false => &nothing_seen,
+        let changes_in = |snapshot: &Snapshot| match is_first {
+            true => self.compare(&snapshot.committed_part(), snapshot),
+            false => self.compare(previous, snapshot),
         };
-        let (mut scan, mut changes) = scan_with(seen)?;
+        let stored = || {
+            let mut seen = Seen::default();
+            (options.seen)(&mut seen)?;
+            seen.set_conversions(conversion_settings(self.worktree));
+            Ok(seen)
+        };
+        let mut scan = scan(self, &how, stored)?;
+        let mut changes = changes_in(&scan.snapshot)?;
         let sets_attributes = |c: &Change| c.path.file_name() == ATTRIBUTES_FILE.as_bytes();
-        if !seen.files.is_empty() && changes.iter().any(sets_attributes) {
-            // Which blob a file would become was worked out under the old attributes.
-            (scan, changes) = scan_with(&nothing_seen)?;
+        // Which blob a file would become was worked out under the old attributes.
+        if changes.iter().any(sets_attributes) && scan.seen.has_recalled() {
+            scan.seen.forget_earlier();
+            scan = self::scan(self, &how, || Ok(scan.seen))?;
+            changes = changes_in(&scan.snapshot)?;
         }
-        scan.seen.conversions = conversions;
 
         if options.store {
             let own = self.without_upstream(changes.clone(), &upstream)?;

@@ -14,10 +14,18 @@ pub struct RepoPath(Vec<u8>);
 
 impl RepoPath {
     pub fn new(bytes: impl Into<Vec<u8>>) -> Option<Self> {
-        let bytes = bytes.into();
+        Self::checked(bytes.into()).ok()
+    }
+
+    /// Gives back what is no such path.
+    pub(crate) fn checked(bytes: Vec<u8>) -> Result<Self, Vec<u8>> {
         let is_name = |part: &[u8]| !matches!(part, b"" | b"." | b".." | b".git");
         let is_valid = !bytes.contains(&0) && bytes.split(|&b| b == b'/').all(is_name);
-        is_valid.then_some(Self(bytes))
+        if is_valid {
+            Ok(Self(bytes))
+        } else {
+            Err(bytes)
+        }
     }
 
     /// Whether some file system would take a part of it for `.git`, as macOS does `.GIT`.

@@ -6,7 +6,7 @@ use crate::disk::{self, Opened};
 use crate::entry::{Content, File, Mode};
 use crate::filters::Filters;
 use crate::identify::identify;
-use crate::{Entry, Look, Objects, RepoPath, Result, Scope, SkipReason, Snapshot, seen};
+use crate::{Entry, Look, Objects, RepoPath, Result, Scope, SkipReason, Snapshot, stamp};
 
 impl Objects<'_> {
     /// The look's snapshot, fit for [`Self::tree_id`] but not for storing: large files are hashed,
@@ -37,27 +37,25 @@ impl Objects<'_> {
     }
 
     fn hash_large(&self, path: &RepoPath, seen: &mut crate::Seen) -> Result<Entry> {
-        let (root, looked) = (disk::open_root(self.worktree)?, seen::now());
+        let (root, looked) = (disk::open_root(self.worktree)?, stamp::now());
         let Ok(mut file) = Opened::open(root.as_fd(), path) else {
             return Ok(Entry::Skipped(SkipReason::Unreadable));
         };
         let stamp = file.stamp;
-        let raw = match seen.content(path, stamp) {
+        let raw = match seen.recall(path, stamp) {
             Some(raw) => raw,
-            None => match identify(
-                self,
-                &mut Filters::on_disk(self.worktree)?,
-                path,
-                (Entry::Absent, false),
-                &mut file,
-            ) {
-                Ok(found) => found.raw,
-                Err(_) => return Ok(Entry::Skipped(SkipReason::Unreadable)),
-            },
+            None => {
+                let mut filters = Filters::on_disk(self.worktree)?;
+                let untracked = (Entry::Absent, false);
+                let Ok(found) = identify(self, &mut filters, path, untracked, &mut file) else {
+                    return Ok(Entry::Skipped(SkipReason::Unreadable));
+                };
+                if stamp.is_settled_by(looked) {
+                    seen.remember(path.clone(), stamp, found.raw);
+                }
+                found.raw
+            }
         };
-        if stamp.is_settled_by(looked) {
-            seen.remember(path.clone(), stamp, raw);
-        }
         let trusts_executable_bit = self.worktree.setting("core.fileMode").unwrap_or(true);
         let mode = match file.is_link() {
             true => Mode::Link,

@@ -17,7 +17,7 @@ use crate::disk::{self, Opened};
 use crate::entry::{Content, File, Mode};
 use crate::filters::Filters;
 use crate::path::os_path;
-use crate::seen::Stamp;
+use crate::stamp::Stamp;
 use crate::{Change, Entry, Error, LeftReason, Objects, Plan, RepoPath, Result};
 
 /// A plan whose new files are ready.

@@ -14,8 +14,7 @@ use crate::entry::{Content, File, Mode, Raw};
 use crate::filters::Filters;
 use crate::identify::identify;
 use crate::index::Index;
-use crate::seen::{self, Stamp};
-use crate::side_by_side::gallop;
+use crate::stamp::{self, Stamp};
 use crate::walk::{State, walk};
 use crate::{
     BlobError, Commit, Entry, Error, Objects, RepoPath, Result, Seen, SkipReason, Snapshot,
@@ -26,7 +25,6 @@ pub(crate) struct ScanOptions<'a> {
     pub commit: Option<Commit>,
     /// Its raw content is known to be stored, and its files are looked at again.
     pub previous: &'a Snapshot,
-    pub seen: &'a Seen,
     /// Files whose raw bytes are wanted even if git calls them unchanged.
     pub must_read: &'a BTreeSet<RepoPath>,
     pub is_previous_stored: bool,
@@ -44,10 +42,15 @@ pub(crate) struct Scan {
     pub index: Index,
 }
 
-pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<Scan> {
+/// `seen` is asked for while the folders are being walked.
+pub(crate) fn scan(
+    objects: &Objects<'_>,
+    options: &ScanOptions<'_>,
+    seen: impl FnOnce() -> Result<Seen>,
+) -> Result<Scan> {
     let worktree = objects.worktree;
     let tree = options.commit.map(|commit| commit.tree);
-    let mut index = Index::load(worktree, options.seen.index)?;
+    let mut index = Index::load(worktree)?;
     let staged = index.staged(objects, tree)?;
     index.expand(objects, |folder| {
         !staged.is_empty() || worktree.root.join(crate::path::os_path(folder)).exists()
@@ -66,17 +69,18 @@ pub(crate) fn scan(objects: &Objects<'_>, options: &ScanOptions<'_>) -> Result<S
             doubted[position] = true;
         }
     }
-    let mut walked = walk(worktree, &index, &doubted)?;
-    // In order, so that each `.gitattributes` is read once.
-    walked.findings.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    let (walked, seen) = walk(worktree, &index, &doubted, seen)?;
+    if let Some(file) = index.file.as_ref().filter(|_| options.store) {
+        worktree.note_verified(file);
+    }
 
-    let mut reader = Reader::new(objects, options, &index)?;
+    let mut reader = Reader::new(objects, options, &index, seen)?;
     let mut overlay: Vec<(RepoPath, Entry)> = Vec::with_capacity(walked.findings.len());
     let mut unvisited: BTreeMap<_, _> = staged.iter().collect();
     let total = walked.findings.len();
     for (done, finding) in walked.findings.into_iter().enumerate() {
         objects.progress.report("Reading", done, total);
-        let path = tracked_path(&finding.path)?;
+        let path = tracked_path(finding.path)?;
         let in_index = finding.tracked.map_or(Entry::Absent, |p| index.entry(p));
         let committed = staged.get(&path).copied().unwrap_or(in_index);
         unvisited.remove(&path);
@@ -132,14 +136,14 @@ pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry)
         let options = ScanOptions {
             commit: Some(commit),
             previous: &Snapshot::default(),
-            seen: &Seen::default(),
             must_read: &BTreeSet::new(),
             is_previous_stored: false,
             untracked_limit: 0,
             store: false,
             surveys: false,
         };
-        let inside = scan(&Objects::new(&inner, objects.blobs, &()), &options)?;
+        let objects = Objects::new(&inner, objects.blobs, &());
+        let inside = scan(&objects, &options, || Ok(Seen::default()))?;
         Ok(Entry::Submodule {
             commit: commit.id,
             dirty: inside.snapshot.dirty_hash().is_some(),
@@ -156,9 +160,8 @@ struct Reader<'a> {
     root: OwnedFd,
     filters: Option<Filters>,
     seen: Seen,
-    /// What the previous snapshot and the cache have from the present path on, since paths come in order.
+    /// What the previous snapshot has from the present path on, since paths come in order.
     previous: Peekable<btree_map::Iter<'a, RepoPath, Entry>>,
-    known: &'a [(RepoPath, (Stamp, Raw))],
     /// The blob of the present path in the previous snapshot.
     earlier: Option<Digest>,
 }
@@ -168,6 +171,7 @@ impl<'a> Reader<'a> {
         objects: &'a Objects<'a>,
         options: &'a ScanOptions<'a>,
         index: &'a Index,
+        seen: Seen,
     ) -> Result<Self> {
         Ok(Self {
             objects,
@@ -176,13 +180,8 @@ impl<'a> Reader<'a> {
             root: disk::open_root(objects.worktree)?,
             filters: None,
             previous: options.previous.overlay.iter().peekable(),
-            known: &options.seen.files,
             earlier: None,
-            seen: Seen {
-                files: Vec::with_capacity(options.seen.files.len() + 1),
-                index: index.verified,
-                conversions: None,
-            },
+            seen,
         })
     }
 
@@ -196,22 +195,15 @@ impl<'a> Reader<'a> {
         while self.previous.next_if(|(other, _)| *other < path).is_some() {}
         let previous = self.previous.peek().filter(|(other, _)| *other == path);
         self.earlier = previous.and_then(|(_, entry)| entry.blob());
-        self.known = &self.known[gallop(self.known, 0, |(other, _)| other < path)..];
-        let known = self
-            .known
-            .first()
-            .filter(|(other, (known, _))| other == path && *known == stamp);
-        let known = known.map(|(_, (_, raw))| *raw);
+        // Also of a file that is skipped, so that what was learnt of it for a check stays known.
+        let known = self.seen.recall(path, stamp);
         if tracked.is_none() && stamp.size > self.options.untracked_limit {
-            // What was learnt of it for a check stays known.
-            known.inspect(|raw| self.seen.remember(path.clone(), stamp, *raw));
             return Ok(Entry::Skipped(SkipReason::TooLarge));
         }
         if let Some(raw) = known
             && let entry = self.entry(stamp, raw, tracked, committed)
             && !self.needs_storing(path, &entry, committed)?
         {
-            self.seen.remember(path.clone(), stamp, raw);
             return Ok(entry);
         }
         match self.read(path, tracked, committed) {
@@ -228,7 +220,7 @@ impl<'a> Reader<'a> {
             Some(filters) => filters,
             none => none.insert(Filters::on_disk(self.objects.worktree)?),
         };
-        let looked = seen::now();
+        let looked = stamp::now();
         let mut file = Opened::open(self.root.as_fd(), path).map_err(BlobError::Stream)?;
         let in_index = tracked.map_or(Entry::Absent, |position| self.index.entry(position));
         let is_vouched =

@@ -58,15 +58,16 @@ impl Scratch {
         let options = ScanOptions {
             commit: None,
             previous: &Snapshot::default(),
-            seen: &self.seen,
             must_read: &BTreeSet::new(),
             is_previous_stored: false,
             untracked_limit: u64::MAX,
             store: false,
             surveys: false,
         };
-        let mut found = scan(&Objects::new(&here, objects.blobs, &()), &options)?;
-        self.seen = found.seen;
+        let mut found = scan(&Objects::new(&here, objects.blobs, &()), &options, || {
+            Ok(std::mem::take(&mut self.seen))
+        })?;
+        self.seen = found.seen.handed_on();
 
         let mut changes = objects.compare(&found.snapshot, snapshot)?;
         if let Some((held, second)) = &self.holds {

@@ -1,171 +1,185 @@
 //! What earlier scans learnt, so that an unchanged file is not read twice.
 
-use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::collections::BTreeMap;
 
 use belay_records::Digest;
-use bstr::ByteSlice;
-use rustix::fs::{FileType, Stat};
 
-use crate::RepoPath;
-use crate::entry::{Raw, parse_next, words};
-use crate::side_by_side::side_by_side;
+use crate::entry::Raw;
+use crate::side_by_side::gallop;
+use crate::stamp::Stamp;
+use crate::{GitId, RepoPath};
 
-const NANOS: i128 = 1_000_000_000;
-/// File times tick more slowly than the clock: two writes within one tick look like one.
-const TICK: Duration = Duration::from_millis(20);
-const WHOLE_SECOND_TICK: Duration = Duration::from_secs(2);
-/// The row for git's index. No file has this path.
-const INDEX_KEY: &[u8] = b"";
-/// The row for the conversion settings. No file has this path either.
+/// The row for the conversion settings. No file has this path.
 const CONVERSIONS_KEY: &[u8] = b"/";
 
-/// A file's metadata. Any write changes it, since no program can set `changed`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    pub modified: i128,
-    pub changed: i128,
-    pub size: u64,
-    pub inode: u64,
-    pub mode: u32,
-}
-
-impl Stamp {
-    #[allow(clippy::unnecessary_cast, reason = "the field types vary by system")]
-    pub fn of(stat: &Stat) -> Self {
-        Self {
-            modified: stat.st_mtime as i128 * NANOS + stat.st_mtime_nsec as i128,
-            changed: stat.st_ctime as i128 * NANOS + stat.st_ctime_nsec as i128,
-            size: stat.st_size as u64,
-            inode: stat.st_ino as u64,
-            mode: stat.st_mode as u32,
-        }
-    }
-
-    pub fn file_type(&self) -> FileType {
-        FileType::from_raw_mode(self.mode as _)
-    }
-
-    pub fn is_executable(&self) -> bool {
-        self.mode & 0o100 != 0
-    }
-
-    /// Whether every write after the moment `looked` must give a different stamp.
-    pub fn is_settled_by(&self, looked: i128) -> bool {
-        let has_fractions = self.changed % NANOS != 0;
-        let tick = if has_fractions {
-            TICK
-        } else {
-            WHOLE_SECOND_TICK
-        };
-        self.modified.max(self.changed) + tick.as_nanos().cast_signed() < looked
-    }
-
-    /// Whether git's index recorded this very stamp. It keeps 32 bits of each number.
-    pub fn matches(&self, recorded: &gix::index::entry::Stat) -> bool {
-        let nanos = |time: gix::index::entry::stat::Time| {
-            i128::from(time.secs) * NANOS + i128::from(time.nsecs)
-        };
-        self.modified == nanos(recorded.mtime)
-            && self.changed == nanos(recorded.ctime)
-            && self.size as u32 == recorded.size
-            && self.inode as u32 == recorded.ino
-    }
-
-    fn decode<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
-        Some(Self {
-            modified: parse_next(words)?,
-            changed: parse_next(words)?,
-            size: parse_next(words)?,
-            inode: parse_next(words)?,
-            mode: parse_next(words)?,
-        })
-    }
-}
-
-impl fmt::Display for Stamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (modified, changed) = (self.modified, self.changed);
-        let (size, inode, mode) = (self.size, self.inode, self.mode);
-        write!(f, "{modified} {changed} {size} {inode} {mode}")
-    }
-}
-
-/// The clock, in the unit of a [`Stamp`].
-pub(crate) fn now() -> i128 {
-    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    elapsed.as_nanos().cast_signed()
-}
-
 /// The content behind the stamps that git's index does not vouch for.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Default)]
 pub struct Seen {
     /// In the order of their paths.
-    pub(crate) files: Vec<(RepoPath, (Stamp, Raw))>,
-    /// The index file whose checksum was last found to be right.
-    pub(crate) index: Option<Stamp>,
-    /// The settings under which the blobs of `files` were worked out.
-    pub(crate) conversions: Option<Digest>,
+    earlier: Vec<Earlier>,
+    /// How far into those the scan has come.
+    at: usize,
+    learnt: BTreeMap<RepoPath, (Stamp, Raw)>,
+    /// The settings under which the blobs were worked out: as stored, and as they are.
+    conversions: [Option<Digest>; 2],
+}
+
+#[derive(Debug)]
+struct Earlier {
+    path: Vec<u8>,
+    known: Option<(Stamp, Raw)>,
+    /// The scan has found the file with that stamp.
+    holds: bool,
 }
 
 impl Seen {
-    /// The content of `path`, if it still has the stamp it had when it was read.
-    pub(crate) fn content(&self, path: &RepoPath, stamp: Stamp) -> Option<Raw> {
-        let (_, (known, raw)) = &self.files[self.position(path).ok()?];
-        (*known == stamp).then_some(*raw)
+    /// Call in the order of the paths. A row that cannot be read is dropped, and its file read again.
+    pub fn add_row(&mut self, path: &[u8], row: &[u8]) {
+        match path {
+            CONVERSIONS_KEY => {
+                self.conversions[0] = <[u8; 32]>::try_from(row).ok().map(Digest::from)
+            }
+            _ => self.earlier.push(Earlier {
+                path: path.to_vec(),
+                known: decode(row),
+                holds: false,
+            }),
+        }
     }
 
-    fn position(&self, path: &RepoPath) -> Result<usize, usize> {
-        match self.files.last() {
-            Some((last, _)) if last < path => Err(self.files.len()),
-            _ => self.files.binary_search_by(|(known, _)| known.cmp(path)),
+    /// The content of `path`, if it still has the stamp it had when it was read. This is quickest
+    /// for paths in order.
+    pub(crate) fn recall(&mut self, path: &RepoPath, stamp: Stamp) -> Option<Raw> {
+        if let Some((known, raw)) = self.learnt.get(path) {
+            return (*known == stamp).then_some(*raw);
         }
+        let is_before = |earlier: &Earlier| &earlier.path[..] < path.as_bytes();
+        let is_ahead = self.earlier[..self.at].last().is_none_or(is_before);
+        self.at = gallop(&self.earlier, if is_ahead { self.at } else { 0 }, is_before);
+        let earlier = self.earlier.get_mut(self.at)?;
+        let (known, raw) = earlier.known.filter(|_| earlier.path == path.as_bytes())?;
+        (earlier.holds, self.at) = (known == stamp, self.at + 1);
+        earlier.holds.then_some(raw)
     }
 
     pub(crate) fn remember(&mut self, path: RepoPath, stamp: Stamp, raw: Raw) {
-        match self.position(&path) {
-            Ok(at) => self.files[at].1 = (stamp, raw),
-            Err(at) => self.files.insert(at, (path, (stamp, raw))),
+        self.learnt.insert(path, (stamp, raw));
+    }
+
+    /// Forgets what was worked out under other settings.
+    pub(crate) fn set_conversions(&mut self, settings: Option<Digest>) {
+        self.conversions[1] = settings;
+        if self.conversions[0] != settings {
+            self.forget_earlier();
         }
     }
 
-    /// A row that cannot be read is dropped, and its file is read again.
-    pub fn add_row(&mut self, path: &[u8], row: &[u8]) {
-        let mut words = words(row.to_str().unwrap_or_default());
-        if path == CONVERSIONS_KEY {
-            self.conversions = parse_next(&mut words);
-        } else if path == INDEX_KEY {
-            self.index = Stamp::decode(&mut words);
-        } else if let (Some(path), Some(stamp), Some(raw)) = (
-            RepoPath::new(path),
-            Stamp::decode(&mut words),
-            Raw::decode(&mut words),
-        ) {
-            self.remember(path, stamp, raw);
+    /// Whether this scan took an earlier one's word for any file.
+    pub(crate) fn has_recalled(&self) -> bool {
+        self.earlier.iter().any(|earlier| earlier.holds)
+    }
+
+    pub(crate) fn forget_earlier(&mut self) {
+        for earlier in &mut self.earlier {
+            (earlier.known, earlier.holds) = (None, false);
+        }
+        self.learnt.clear();
+    }
+
+    /// For a next scan that has no store to start from.
+    pub(crate) fn handed_on(self) -> Self {
+        let held = self.earlier.into_iter().filter(|earlier| earlier.holds);
+        let mut all = BTreeMap::from_iter(held.map(|earlier| (earlier.path, earlier.known)));
+        let learnt = self.learnt.into_iter();
+        all.extend(learnt.map(|(path, known)| (path.as_bytes().to_vec(), Some(known))));
+        let earlier = |(path, known)| Earlier {
+            path,
+            known,
+            holds: false,
+        };
+        Self {
+            earlier: all.into_iter().map(earlier).collect(),
+            ..Self::default()
         }
     }
 
-    /// The rows to write, or with `None` to drop, to get from `previous` to this.
-    pub fn rows_since<'a>(&'a self, previous: &'a Self) -> Vec<(&'a [u8], Option<String>)> {
-        let [old, new] =
-            [previous, self].map(|seen| seen.files.iter().map(|(path, known)| (path, known)));
-        let changed = side_by_side(old, new).filter(|(_, old, new)| old != new);
-        let mut rows = Vec::from_iter(changed.map(|(path, _, known)| {
-            (
-                path.as_bytes(),
-                known.map(|(stamp, raw)| format!("{stamp} {raw}")),
-            )
-        }));
-        if self.index != previous.index {
-            rows.push((INDEX_KEY, self.index.map(|stamp| stamp.to_string())));
-        }
-        if self.conversions != previous.conversions {
+    /// The rows to write, or with `None` to drop.
+    pub fn changed_rows(&self) -> Vec<(&[u8], Option<Vec<u8>>)> {
+        let is_gone =
+            |earlier: &&Earlier| !earlier.holds && !self.learnt.contains_key(&earlier.path[..]);
+        let gone = self.earlier.iter().filter(is_gone);
+        let mut rows = Vec::from_iter(gone.map(|earlier| (&earlier.path[..], None)));
+        let learnt = self.learnt.iter();
+        rows.extend(learnt.map(|(path, known)| (path.as_bytes(), Some(encode(known)))));
+        if let [stored, settings] = self.conversions
+            && stored != settings
+        {
             rows.push((
                 CONVERSIONS_KEY,
-                self.conversions.map(|digest| digest.to_string()),
+                settings.map(|digest| digest.as_bytes().to_vec()),
             ));
         }
         rows
+    }
+}
+
+/// Not text, as the other rows are: each step reads one for each uncommitted file.
+fn encode((stamp, raw): &(Stamp, Raw)) -> Vec<u8> {
+    let mut row = stamp.to_bytes();
+    row.extend(raw.digest.as_bytes());
+    row.extend(raw.size.to_le_bytes());
+    row.extend(raw.permissions.to_le_bytes());
+    row.extend([raw.round_trips, raw.committed].map(u8::from));
+    row.extend(raw.git_id.iter().flat_map(GitId::as_bytes));
+    row.extend(crc32fast::hash(&row).to_le_bytes());
+    row
+}
+
+fn decode(row: &[u8]) -> Option<(Stamp, Raw)> {
+    let (mut row, sum) = row.split_last_chunk()?;
+    if crc32fast::hash(row) != u32::from_le_bytes(*sum) {
+        return None;
+    }
+    let stamp = Stamp::take_from(&mut row)?;
+    let (digest, size, permissions) = (take(&mut row)?, take(&mut row)?, take(&mut row)?);
+    let [round_trips, committed] = take(&mut row)?.map(|byte| byte != 0);
+    let raw = Raw {
+        digest: Digest::from(digest),
+        size: u64::from_le_bytes(size),
+        permissions: u32::from_le_bytes(permissions),
+        git_id: gix::ObjectId::try_from(row).ok().map(GitId),
+        round_trips,
+        committed,
+    };
+    Some((stamp, raw))
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (first, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*first)
+}
+
+impl Stamp {
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        let times = [self.modified, self.changed].map(i128::to_le_bytes);
+        let numbers = [self.size, self.inode].map(u64::to_le_bytes);
+        [
+            times.as_flattened(),
+            numbers.as_flattened(),
+            &self.mode.to_le_bytes(),
+        ]
+        .concat()
+    }
+
+    fn take_from(bytes: &mut &[u8]) -> Option<Self> {
+        Some(Self {
+            modified: i128::from_le_bytes(take(bytes)?),
+            changed: i128::from_le_bytes(take(bytes)?),
+            size: u64::from_le_bytes(take(bytes)?),
+            inode: u64::from_le_bytes(take(bytes)?),
+            mode: u32::from_le_bytes(take(bytes)?),
+        })
     }
 }
 
@@ -173,24 +187,57 @@ impl Seen {
 mod tests {
     use super::*;
 
-    fn changed_at(changed: i128) -> Stamp {
-        Stamp {
-            modified: 0,
-            changed,
-            size: 1,
-            inode: 1,
-            mode: 0o100644,
+    fn known(size: u64, git_id: Option<&str>) -> (Stamp, Raw) {
+        let stamp = Stamp {
+            modified: -1,
+            changed: 2,
+            size,
+            inode: 4,
+            mode: 0o100_644,
+        };
+        let raw = Raw {
+            digest: Digest::of(b"content"),
+            size,
+            permissions: 0o644,
+            git_id: git_id.map(|id| id.parse().unwrap()),
+            round_trips: true,
+            committed: false,
+        };
+        (stamp, raw)
+    }
+
+    #[test]
+    fn a_row_reads_back_and_none_with_a_changed_byte_does() {
+        for id in [None, Some("1".repeat(40)), Some("2".repeat(64))] {
+            let known = known(3, id.as_deref());
+            let row = encode(&known);
+            assert_eq!(decode(&row), Some(known));
+            for at in 0..row.len() {
+                let mut changed = row.clone();
+                changed[at] ^= 4;
+                assert_eq!((decode(&changed), decode(&row[..at])), (None, None));
+            }
         }
     }
 
     #[test]
-    fn a_stamp_is_trusted_only_a_full_tick_after_the_last_write() {
-        let fine = changed_at(5 * NANOS + 1);
-        assert!(!fine.is_settled_by(fine.changed + 1_000_000));
-        assert!(fine.is_settled_by(fine.changed + NANOS / 10));
+    fn only_what_a_scan_did_not_find_again_is_written() {
+        let (mut seen, path) = (Seen::default(), |name| RepoPath::new(name).unwrap());
+        let [(stamp, raw), (other, new)] = [known(1, None), known(2, None)];
+        for name in ["edited", "gone", "same", "too"] {
+            seen.add_row(name.as_bytes(), &encode(&(stamp, raw)));
+        }
+        assert_eq!(seen.recall(&path("too"), stamp), Some(raw));
+        assert_eq!(seen.recall(&path("edited"), other), None);
+        assert_eq!(seen.recall(&path("new"), stamp), None);
+        assert_eq!(seen.recall(&path("same"), stamp), Some(raw));
+        seen.remember(path("edited"), other, new);
+        let edited = (&b"edited"[..], Some(encode(&(other, new))));
+        assert_eq!(seen.changed_rows(), [(&b"gone"[..], None), edited]);
 
-        let coarse = changed_at(5 * NANOS);
-        assert!(!coarse.is_settled_by(6 * NANOS));
-        assert!(coarse.is_settled_by(8 * NANOS));
+        let mut next = seen.handed_on();
+        let stamps = [("edited", other), ("gone", stamp), ("same", stamp)];
+        let found = stamps.map(|(name, stamp)| next.recall(&path(name), stamp));
+        assert_eq!(found, [Some(new), None, Some(raw)]);
     }
 }

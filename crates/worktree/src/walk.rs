@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use crate::ignore::{IGNORE_FILE, Rules};
 use crate::index::{Child, Index};
 use crate::path::os_path;
-use crate::seen::Stamp;
+use crate::stamp::Stamp;
 use crate::worktree::LOOSE_STORE;
 use crate::{Entry, Error, Result, SkipReason, Worktree, disk};
 
@@ -69,7 +69,13 @@ struct Queue {
     busy: usize,
 }
 
-pub(crate) fn walk(worktree: &Worktree, index: &Index, doubted: &[bool]) -> Result<Walked> {
+/// This thread does `meanwhile` before it joins the others. The findings are in the order of their paths.
+pub(crate) fn walk<T>(
+    worktree: &Worktree,
+    index: &Index,
+    doubted: &[bool],
+    meanwhile: impl FnOnce() -> Result<T>,
+) -> Result<(Walked, T)> {
     let root = Folder {
         path: Vec::new(),
         tracked: 0..index.len(),
@@ -99,7 +105,7 @@ pub(crate) fn walk(worktree: &Worktree, index: &Index, doubted: &[bool]) -> Resu
                 .ok()
         };
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let mut all = walk.work();
+        let (done, mut all) = (meanwhile(), walk.work());
         for helper in helpers {
             let part = helper
                 .join()
@@ -111,7 +117,10 @@ pub(crate) fn walk(worktree: &Worktree, index: &Index, doubted: &[bool]) -> Resu
                 Ok(all)
             });
         }
-        all
+        let mut all = all?;
+        // It merges what each thread has sorted.
+        all.findings.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok((all, done?))
     })
 }
 
@@ -134,6 +143,8 @@ impl Walk<'_> {
                 }
                 queue.waiting.extend(subfolders);
             } else if queue.busy == 0 {
+                drop(queue);
+                walked.findings.sort_unstable_by(|a, b| a.path.cmp(&b.path));
                 return failure.map_or(Ok(walked), Err);
             } else {
                 let woken = self.queue_changed.wait(queue);
@@ -193,7 +204,7 @@ impl Visit<'_> {
                 name => has_rules |= name == IGNORE_FILE.as_bytes(),
             }
             // The common case, a tracked file, needs no allocation.
-            if matches!(file_type, FileType::RegularFile | FileType::Symlink)
+            if is_file(file_type)
                 && let Some(found) = self.find(&children, name, false)
             {
                 is_present[found] =
@@ -213,6 +224,7 @@ impl Visit<'_> {
             false => Arc::clone(&folder.rules),
         };
         for (name, mut file_type) in others {
+            let is_untracked = is_file(file_type);
             if file_type == FileType::Unknown
                 && let Ok(stat) = rustix::fs::statat(dir, &name, AtFlags::SYMLINK_NOFOLLOW)
             {
@@ -221,7 +233,9 @@ impl Visit<'_> {
             let is_folder = file_type == FileType::Directory;
             let path = [&folder.path, name.to_bytes()].concat();
             let is_ignored = || folder.is_ignored || rules.ignores(&path, is_folder);
-            let found = self.find(&children, &name, is_folder);
+            let found = (!is_untracked)
+                .then(|| self.find(&children, &name, is_folder))
+                .flatten();
             let tracked = found.map(|found| children[found].entries.clone());
 
             if is_folder && let Some(found) = self.find_submodule(&children, &name) {
@@ -334,6 +348,10 @@ impl Visit<'_> {
             state: State::Skipped(reason),
         }];
     }
+}
+
+fn is_file(file_type: FileType) -> bool {
+    matches!(file_type, FileType::RegularFile | FileType::Symlink)
 }
 
 fn holds_repository(dir: BorrowedFd<'_>) -> bool {

@@ -20,10 +20,11 @@ pub(crate) const STORE: &str = "belay";
 pub struct Worktree {
     pub(crate) root: PathBuf,
     pub(crate) repo: Option<gix::Repository>,
-    store_dir: PathBuf,
+    pub(crate) store_dir: PathBuf,
     name: String,
     /// The content that looks which stored nothing have found on the disk.
     pub(crate) unstored: RefCell<HashSet<Digest>>,
+    pub(crate) index_ahead: RefCell<Option<crate::index_file::ReadAhead>>,
 }
 
 /// Where HEAD points.
@@ -80,6 +81,7 @@ impl Worktree {
             store_dir,
             name: String::new(),
             unstored: RefCell::default(),
+            index_ahead: RefCell::default(),
         }
     }
 
@@ -112,6 +114,7 @@ impl Worktree {
             name: name.to_string_lossy().into_owned(),
             repo: Some(repo),
             unstored: RefCell::default(),
+            index_ahead: RefCell::default(),
         })
     }
 

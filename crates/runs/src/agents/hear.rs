@@ -1,5 +1,7 @@
 //! What Belay does about each event.
 
+use std::mem::ManuallyDrop;
+
 use belay_store::{Durability, Run};
 use jiff::SignedDuration;
 
@@ -33,11 +35,13 @@ struct Hearing<'a> {
 struct Anchor {
     run: Run,
     step: u32,
-    seen: Observation,
+    /// The process is about to end, which frees it sooner.
+    seen: ManuallyDrop<Observation>,
 }
 
 impl Workspace {
-    /// Takes a step if anything changed, and says what the agent is to be told.
+    /// Takes a step if anything changed, and says what the agent is to be told. For a process
+    /// that hears one event.
     pub fn hear(&self, event: &Event) -> Result<Reply> {
         let turn = self.take_turn()?;
         let newcomer = Conversation::begun_by(event);
@@ -345,6 +349,7 @@ impl Hearing<'_> {
                 &format!("a check's result was not taken in: {error}"),
             );
         }
+        let seen = ManuallyDrop::new(seen);
         Ok(Anchor { run, step, seen })
     }
 

@@ -180,7 +180,7 @@ impl HookSite {
 }
 
 impl Workspace {
-    /// Like [`Self::create`], but git and the store are opened at the same time.
+    /// Like [`Self::create`], but git, its index and the store are opened at the same time.
     pub fn at_site(site: &HookSite, run: Option<Slug>) -> Result<Self> {
         let (location, dir) = (
             Location {
@@ -199,7 +199,7 @@ impl Workspace {
             };
             let store = is_settled.then(open).flatten();
             (
-                Worktree::discover(&location.dir),
+                Worktree::discover(&location.dir).inspect(Worktree::read_index_ahead),
                 store.and_then(|store| store.join().ok()),
             )
         });

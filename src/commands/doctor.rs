@@ -85,6 +85,12 @@ fn write_salvaged(out: &mut dyn Write, paint: Paint, salvaged: &Salvaged) -> io:
             paint.plain(count(number, noun) + rest),
         ]);
     }
+    if salvaged.may_have_lost_more {
+        table.row([
+            paint.tone(Tone::Warn, "unknown"),
+            paint.plain("whether the latest records are all there; some may have left no trace"),
+        ]);
+    }
     for run in &salvaged.lost_runs {
         table.row([
             paint.tone(Tone::Warn, "lost"),

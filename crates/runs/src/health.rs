@@ -92,6 +92,8 @@ impl Workspace {
             .ok()
             .and_then(|made| made.duration_since(UNIX_EPOCH).ok());
         let is_older = made.is_some_and(|made| made < last.created_at.as_duration().unsigned_abs());
-        Ok((is_older || made.is_none() && !runs.is_empty()).then_some(last))
+        // A backup that was put back is a new folder with old runs.
+        let has_older_run = runs.iter().any(|run| run.created_at <= last.created_at);
+        Ok((is_older || has_older_run).then_some(last))
     }
 }

@@ -117,7 +117,7 @@ impl Workspace {
         };
         let (after, mut upstream) = match to {
             Some(step) => (self.point(&run, step)?, Vec::new()),
-            None if self.require_its_files(&run).is_err() => (
+            None if from.is_none() && self.require_its_files(&run).is_err() => (
                 self.point(&run, &self.last_step(&run)?.number.into())?,
                 Vec::new(),
             ),

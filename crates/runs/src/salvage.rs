@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use belay_records::Slug;
+use belay_records::{Checkpoint, Slug};
 use belay_store::{Durability, Mark, Run, RunId, Salvage, StepKey, Store};
 use belay_worktree::{Progress, Snapshot, Worktree};
 use serde::Serialize;
@@ -19,8 +19,10 @@ const LOST_AT_THE_END: u32 = 100_000;
 pub struct Salvaged {
     pub runs: usize,
     pub steps: u32,
-    /// Steps, notes, prompts, receipts, reviews and imports. There may be more, of which no trace is left.
+    /// Steps, notes, prompts, receipts, reviews and imports.
     pub lost_entries: u32,
+    /// The latest of those may have left no trace.
+    pub may_have_lost_more: bool,
     /// Versions of files, attachments and the like.
     pub lost_blobs: usize,
     pub lost_output: usize,
@@ -52,7 +54,9 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
     let (salvage, store) = Salvage::begin(worktree.store_dir()?, &name)?;
     let workspace = Workspace::with_store(location, worktree, store, progress.clone());
     let store = workspace.store();
+    let remembered = workspace.lost_last_step(None)?;
     let mut salvaged = Salvaged {
+        may_have_lost_more: salvage.may_have_lost_more || remembered.is_some(),
         runs: 0,
         steps: 0,
         lost_entries: salvage.lost_entries,
@@ -66,6 +70,10 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         let mut lost_steps = 0;
         for (id, last) in store.traces_of_runs()? {
             let kept = store.steps_between::<Step>(id, 1, u32::MAX)?;
+            let reached = remembered
+                .as_ref()
+                .and_then(|last| number_among(last, &kept));
+            let last = last.max(reached.unwrap_or(0));
             lost_steps += last.saturating_sub(kept.len() as u32).min(LOST_AT_THE_END);
             if let Some((run, last)) = workspace.mend_run(id, &kept, last)? {
                 salvaged
@@ -79,6 +87,12 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
                 salvaged.lost_entries += store.entry_count(id)?;
                 store.forget_run(id)?;
             }
+        }
+        if let Some(slug) = remembered.and_then(|last| last.feature_code.parse().ok())
+            && store.run_named(&slug)?.is_none()
+            && !salvaged.lost_runs.contains(&slug)
+        {
+            salvaged.lost_runs.push(slug);
         }
         salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())
@@ -173,6 +187,13 @@ impl Workspace {
         }
         Ok(damaged)
     }
+}
+
+/// Which step `checkpoint` was, if it is of the same run as `steps`.
+fn number_among(checkpoint: &Checkpoint, steps: &[Step]) -> Option<u32> {
+    let is_of_run = steps.last()?.checkpoint.feature_code == checkpoint.feature_code;
+    let id = checkpoint.artifact_ids.first().filter(|_| is_of_run)?;
+    id.strip_prefix("step:")?.parse().ok()
 }
 
 /// It names no snapshot, so nothing is ever restored from it.

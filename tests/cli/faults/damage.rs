@@ -41,6 +41,17 @@ fn flip_text(repo: &Sandbox, text: &str) {
     places.for_each(|at| flip(repo, DATABASE, |_| at));
 }
 
+/// The last step is remembered in an extended attribute, where the file system has them.
+fn has_marker(repo: &Sandbox) -> bool {
+    rustix::fs::getxattr(&repo.dir, "user.belay", &mut [0_u8; 0]).is_ok()
+}
+
+fn names(salvaged: &serde_json::Value, step: u32) -> bool {
+    items(&salvaged["damagedSteps"]).any(|steps| {
+        (steps["first"].as_u64()..=steps["last"].as_u64()).contains(&Some(step.into()))
+    })
+}
+
 fn is_well(repo: &Sandbox) -> bool {
     repo.belay_command("doctor")
         .output()
@@ -209,15 +220,8 @@ fn any_flipped_byte_is_found_or_harmless_and_the_store_goes_on() {
         } else if !repo.sh("belay doctor || true").contains("Upgrade belay") {
             let salvaged = repo.json("doctor --salvage")["salvaged"].take();
             let left = restorable(&repo);
-            let is_named = |step: &u32| {
-                let covers = |steps: &serde_json::Value| {
-                    (steps["first"].as_u64()..=steps["last"].as_u64())
-                        .contains(&Some((*step).into()))
-                };
-                items(&salvaged["damagedSteps"]).any(covers) || salvaged["lostEntries"] != 0
-            };
             assert!(
-                (1..=STEPS).all(|step| left.contains(&step) || is_named(&step)),
+                (1..=STEPS).all(|step| left.contains(&step) || names(&salvaged, step)),
                 "{place}: {left:?} {salvaged}"
             );
             outcomes[left.len()] += 1;
@@ -320,11 +324,46 @@ fn a_store_that_was_vacuumed_by_hand_is_salvaged_too() {
 fn steps_that_a_damaged_log_has_lost_leave_a_mark() {
     let repo = recorded();
     repo.sh("echo lost > a; belay checkpoint; echo lost too > a; belay checkpoint");
-    if rustix::fs::getxattr(&repo.dir, "user.belay", &mut [0_u8; 0]).is_err() {
+    if !has_marker(&repo) {
         return;
     }
     flip(&repo, ".git/belay/journal.sqlite-wal", |_| 100);
     assert_has(&repo.sh("! belay doctor"), "lacks the last step taken here");
     repo.sh("belay checkpoint; belay checkpoint");
     assert_eq!(repo.belay("log").matches("after lost steps").count(), 1);
+}
+
+#[test]
+fn a_backup_that_was_put_back_is_told_what_it_lacks() {
+    let repo = recorded();
+    repo.sh("cp -a .git/belay ../backup; belay checkpoint; belay checkpoint; rm -r .git/belay; cp -a ../backup .git/belay");
+    if has_marker(&repo) {
+        assert!(!is_well(&repo));
+        assert_has(
+            &repo.belay("doctor --salvage"),
+            "steps 7 to 8 of main cannot",
+        );
+        assert_eq!(repo.step(), 9);
+    }
+}
+
+#[test]
+fn a_database_that_was_cut_short_is_salvaged_with_its_log_and_says_that_more_may_be_lost() {
+    let repo = recorded();
+    repo.write("large", noise(&mut rng(), 900_000));
+    repo.sh("belay checkpoint; n=0; while [ $n -lt 20 ]; do n=$((n + 1)); belay checkpoint; done");
+    repo.database()
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
+    repo.sh("belay note late");
+    let file = fs::File::options().write(true).open(repo.path(DATABASE));
+    file.unwrap().set_len(50 * 4096).unwrap();
+    let salvaged = repo.json("doctor --salvage")["salvaged"].take();
+    assert_eq!(salvaged["mayHaveLostMore"], true, "{salvaged}");
+    let left = restorable(&repo);
+    assert!(
+        !left.is_empty() && (1..=STEPS).all(|step| left.contains(&step) || names(&salvaged, step)),
+        "{left:?} {salvaged}"
+    );
+    assert_goes_on(&repo);
 }

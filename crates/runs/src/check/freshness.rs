@@ -49,29 +49,34 @@ impl Workspace {
         if !declared.any(|check| check.title() == name) {
             return Ok(None);
         }
-        let mut states = self.present_states()?.into_iter();
-        Ok(states.find(|state| state.name.as_str() == name))
+        let states = match self.find_run(&self.worktree.head()?)? {
+            Some(run) => self.states_in_run(&run, &mut self.look(&run)?)?,
+            None => self.present_states()?,
+        };
+        Ok(states.into_iter().find(|state| state.name.as_str() == name))
     }
 
     /// Looks at the worktree without taking a step.
     pub(super) fn present_states(&self) -> Result<Vec<Freshness>> {
         let run = self.find_run(&self.worktree.head()?)?;
-        let mut look = self.look(run.as_ref())?;
-        match &run {
-            Some(run) => self.states_in_run(run, &mut look),
-            None => self.check_states(None, &mut look),
-        }
+        self.check_states(run.as_ref(), &mut self.look(run.as_ref())?)
     }
 
-    /// Where the files of `look` are not those of `run`, its last step is what is judged.
+    /// Where the files of `look` are not those of `run`, it goes by the last that are known to be.
     pub(crate) fn states_in_run(&self, run: &Run, look: &mut Look) -> Result<Vec<Freshness>> {
         if self.require_its_files(run).is_ok() {
             return self.check_states(Some(run), look);
         }
-        let last = self.snapshot(run, &self.last_step(run)?)?;
-        let own = self.config_in(&last);
+        let last = self.last_step(run)?;
+        let branch = run.branch.as_deref().filter(|_| !run.is_away());
+        let tips = branch.map(|name| self.worktree.tips(name)).transpose()?;
+        let files = match tips.into_iter().flatten().next() {
+            Some(tip) if Some(tip) != last.commit => Snapshot::clean(Some(tip)),
+            _ => self.snapshot(run, &last)?,
+        };
+        let own = self.config_in(&files);
         let declared = own.as_ref().unwrap_or(&self.config).declared();
-        self.states_of(&declared, Some(run), (&last, &last))
+        self.states_of(&declared, Some(run), (&files, &files))
     }
 
     /// Of every declared check. Without one, this costs nothing.

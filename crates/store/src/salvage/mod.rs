@@ -20,6 +20,8 @@ pub struct Salvage {
     pub aside: PathBuf,
     /// Entries, rounds and imports that are known to be lost, and receipts that cannot be found again.
     pub lost_entries: u32,
+    /// The old ones could not be counted.
+    pub may_have_lost_more: bool,
     pub lost_blobs: usize,
     pub lost_output: usize,
     work: tempfile::TempDir,
@@ -40,12 +42,14 @@ impl Salvage {
 
         let mut store = Store::open(&work.path().join("new"))?;
         store.dir = dir.to_owned();
-        let lost_entries = store.write(Durability::Crash, || -> Result<u32> {
-            Ok(rescue(&damaged, &store.db)? + store.drop_loose_ends()?)
+        let (lost_entries, is_all) = store.write(Durability::Crash, || -> Result<_> {
+            let (lost, is_all) = rescue(&damaged, &store.db)?;
+            Ok((lost + store.drop_loose_ends()?, is_all))
         })?;
         let mut salvage = Self {
             aside,
             lost_entries,
+            may_have_lost_more: !is_all,
             lost_blobs: 0,
             lost_output: 0,
             work,

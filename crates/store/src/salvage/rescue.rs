@@ -25,9 +25,9 @@ const TABLES: [(&str, &str); 13] = [
 /// Those whose rows a person would miss one by one.
 const COUNTED: [&str; 3] = ["journal", "reviews", "imports"];
 
-/// Returns how many entries, rounds and imports are known to be lost.
-pub(super) fn rescue(from: &Wreck, to: &Connection) -> Result<u32> {
-    let mut lost = 0;
+/// Returns how many entries, rounds and imports are known to be lost, and whether that is all.
+pub(super) fn rescue(from: &Wreck, to: &Connection) -> Result<(u32, bool)> {
+    let (mut lost, mut is_all) = (0, true);
     for (table, key) in TABLES {
         let count = |db: &Connection, what: &str| {
             let sql = format!("SELECT coalesce({what}, 0) FROM {table} NOT INDEXED");
@@ -43,13 +43,14 @@ pub(super) fn rescue(from: &Wreck, to: &Connection) -> Result<u32> {
             Ok(())
         })?;
         if COUNTED.contains(&table) {
-            // Rows are numbered without gaps.
             let written = written.and_then(|counted| counted.ok());
+            is_all &= written.is_some();
+            // Rows are numbered without gaps, but that shows none that were lost at the end.
             let written = written.or(count(to, "max(rowid)").ok()).unwrap_or(0);
             lost += written.saturating_sub(count(to, "count(*)")?);
         }
     }
-    Ok(lost)
+    Ok((lost, is_all))
 }
 
 struct Rows<'a> {

@@ -11,6 +11,8 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
+use crate::store::LOG;
+use crate::usage::remove;
 use crate::{Error, Result, schema, sums};
 
 type Page = u32;
@@ -43,7 +45,7 @@ impl Wreck {
         let options = options.read(true).write(true).create(true).truncate(false);
         let file = options.open(path).map_err(&failed)?;
         mend_header(&file).map_err(&failed)?;
-        let (found, usual) = (named_roots(path)?, usual_tables()?);
+        let (found, usual) = (fold_and_name_roots(path, &file)?, usual_tables()?);
 
         // The migrations put each root in one place, unless the file has been through a `VACUUM`.
         let is_in_place =
@@ -63,6 +65,8 @@ impl Wreck {
             }
             tables.insert(name, Table { sql, pages });
         }
+        // If it is still there, it would bring the old first page back.
+        remove(&path.with_file_name(LOG))?;
         file.write_all_at(&empty_first_page(), 0).map_err(&failed)?;
         drop(file);
 
@@ -137,10 +141,17 @@ fn usual_tables() -> Result<Vec<(String, String, Page)>> {
 }
 
 /// What can be read of the schema. The log is folded into the file, and an older format migrated.
-fn named_roots(path: &Path) -> Result<HashMap<String, Page>> {
+fn fold_and_name_roots(path: &Path, file: &File) -> Result<HashMap<String, Page>> {
     let db = Connection::open(path)?;
     sums::define(&db)?;
     db.execute_batch("PRAGMA writable_schema = ON")?;
+    // The log is folded in as `db` closes, but not into a file that was cut short.
+    if let Ok(pages) = db.pragma_query_value(None, "page_count", |row| row.get::<_, Page>(0)) {
+        let (length, failed) = (offset(pages.saturating_add(1)), Error::at(path));
+        if file.metadata().map_err(&failed)?.len() < length {
+            file.set_len(length).map_err(&failed)?;
+        }
+    }
     // Version 0 is that of an empty file, in which there is nothing to migrate.
     if let Ok(1_u32..) = db.pragma_query_value(None, "user_version", |row| row.get(0))
         && let Err(newer @ Error::Newer(_)) = schema::upgrade(&db)

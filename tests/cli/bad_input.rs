@@ -188,3 +188,13 @@ fn many_writers_on_first_use_each_get_a_step() {
         assert_eq!(sandbox.step(), 13);
     }
 }
+
+#[test]
+fn an_index_that_was_verified_is_verified_again_once_it_changes() {
+    let repo = recorded();
+    repo.sh("sleep 0.1; belay checkpoint; test -s .git/belay/verified/*");
+    let mut index = fs::read(repo.path(".git/index")).unwrap();
+    index[55] ^= 1;
+    repo.write(".git/index", index);
+    repo.error("checkpoint", "corrupt_index");
+}

@@ -56,7 +56,6 @@ impl Workspace {
 
     pub(crate) fn observe(&self, run: Option<&Run>, purpose: Purpose<'_>) -> Result<Observation> {
         let (at, name) = (now(), self.worktree.name());
-        self.worktree.read_index_ahead();
         let head = self.worktree.head()?;
         let previous = run.map(|run| -> Result<_> {
             let step = self.last_step(run)?;

@@ -81,6 +81,11 @@ impl Store {
         Ok(store)
     }
 
+    /// The first query would do this, and reports what is wrong.
+    pub fn read_schema_ahead(&self) {
+        let _ = self.db.prepare("SELECT 1 FROM runs");
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::thread::{Builder, JoinHandle};
 
 use belay_records::Digest;
 use gix::index::State;
@@ -12,46 +11,21 @@ use crate::error::with_causes;
 use crate::stamp::{self, Stamp};
 use crate::{Error, Result, Worktree};
 
-/// An index of this many bytes takes longer to read than a thread takes to start.
-const WORTH_A_THREAD: u64 = 100_000;
 /// In the store: for each worktree, the stamp of the index whose checksum was last found right.
 const VERIFIED: &str = "verified";
 
 /// One version of the index.
-#[derive(Clone)]
 pub(crate) struct IndexFile {
     path: PathBuf,
-    hash: gix::hash::Kind,
     pub stamp: Stamp,
     is_settled: bool,
     is_verified: bool,
 }
 
-pub(crate) type ReadAhead = (IndexFile, JoinHandle<Result<State>>);
-
-impl IndexFile {
-    fn read(&self) -> Result<State> {
-        let file =
-            gix::index::File::at(&self.path, self.hash, self.is_verified, Default::default());
-        file.map(State::from)
-            .map_err(|error| Error::CorruptIndex(with_causes(&error)))
-    }
-}
-
 impl Worktree {
-    /// Has another thread read the index for the next look, while this one turns to the store.
+    /// Reads it now, for the next look, which reads it again only if it has changed.
     pub fn read_index_ahead(&self) {
-        let mut ahead = self.index_ahead.borrow_mut();
-        if ahead.is_none()
-            && let Ok(Some(file)) = self.index_file()
-            && file.stamp.size > WORTH_A_THREAD
-        {
-            let same = file.clone();
-            *ahead = Builder::new()
-                .spawn(move || same.read())
-                .ok()
-                .map(|reader| (file, reader));
-        }
+        self.index_ahead.replace(self.read_index().ok().flatten());
     }
 
     /// `None` if there is no index.
@@ -59,17 +33,19 @@ impl Worktree {
         let Some(file) = self.index_file()? else {
             return Ok(None);
         };
-        let is_same = |(earlier, _): &ReadAhead| earlier.stamp == file.stamp;
-        Ok(Some(match self.index_ahead.take().filter(is_same) {
-            Some((file, reader)) => {
-                let read = reader.join();
-                (
-                    file,
-                    read.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-                )
-            }
-            None => (file.clone(), file.read()?),
-        }))
+        let is_same =
+            |(earlier, _): &(IndexFile, _)| earlier.is_settled && earlier.stamp == file.stamp;
+        if let Some(ahead) = self.index_ahead.take().filter(is_same) {
+            return Ok(Some(ahead));
+        }
+        let read = gix::index::File::at(
+            &file.path,
+            self.hash(),
+            file.is_verified,
+            Default::default(),
+        );
+        let read = read.map_err(|error| Error::CorruptIndex(with_causes(&error)))?;
+        Ok(Some((file, read.into())))
     }
 
     /// For one that has been read. Best effort: without it, the checksum is verified again.
@@ -91,7 +67,6 @@ impl Worktree {
             Err(error) => return Err(Error::CorruptIndex(error.to_string())),
         };
         Ok(Some(IndexFile {
-            hash: self.hash(),
             is_settled: stamp.is_settled_by(looked),
             is_verified: fs::read(self.verified_path())
                 .is_ok_and(|noted| noted == stamp.to_bytes()),

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use belay_records::{Digest, codes};
 use gix::state::InProgress;
 
+use crate::index_file::IndexFile;
 use crate::locate::{self, Root};
 use crate::{Commit, Error, GitId, Result};
 
@@ -24,7 +25,7 @@ pub struct Worktree {
     name: String,
     /// The content that looks which stored nothing have found on the disk.
     pub(crate) unstored: RefCell<HashSet<Digest>>,
-    pub(crate) index_ahead: RefCell<Option<crate::index_file::ReadAhead>>,
+    pub(crate) index_ahead: RefCell<Option<(IndexFile, gix::index::State)>>,
 }
 
 /// Where HEAD points.

@@ -60,19 +60,3 @@ fn a_tree_large_enough_for_several_threads_is_rewound_whole() {
     repo.sh("git add .; git commit -qm many");
     repo.assert_rewinds("rm -r 3; mv 1 4/moved; echo edit | tee 0/0/0 6/4/new");
 }
-
-#[test]
-fn a_large_index_is_read_ahead_and_is_neither_outdated_nor_trusted_when_damaged() {
-    let repo = Sandbox::repo();
-    (0..500).for_each(|n| repo.write(format!("many/{n:0>200}"), ""));
-    repo.sh("echo hidden > .gitignore; git add .; git commit -qm many; sleep 0.1");
-    assert!(repo.path(".git/index").metadata().unwrap().len() > 100_000);
-    repo.belay("run -- sh -c 'echo 1 > hidden; git add -f hidden; sleep 0.1'");
-    assert_eq!(repo.sh("belay show last:hidden"), "1");
-
-    let mut index = std::fs::read(repo.path(".git/index")).unwrap();
-    // In the first entry's object id, where only the checksum can tell.
-    index[55] ^= 1;
-    repo.write(".git/index", index);
-    repo.error("checkpoint", "corrupt_index");
-}

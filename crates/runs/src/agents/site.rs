@@ -194,7 +194,7 @@ impl Workspace {
         let (worktree, store) = thread::scope(|scope| {
             let open = || {
                 thread::Builder::new()
-                    .spawn_scoped(scope, || Store::open(dir))
+                    .spawn_scoped(scope, || Store::open(dir).inspect(Store::read_schema_ahead))
                     .ok()
             };
             let store = is_settled.then(open).flatten();

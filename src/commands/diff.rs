@@ -53,13 +53,8 @@ impl Args {
         }
         let changed = files(&workspace, &comparison)?;
         let document = json!({ "from": comparison.from, "to": comparison.to, "changed": changed });
-        app.print(&document, |_, _| Ok(()))?;
         let is_whole = changed.iter().all(|file| !file.missing);
-        Ok(if is_whole {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        })
+        app.answer(is_whole, &document, |_, _| Ok(()))
     }
 }
 
@@ -71,7 +66,7 @@ pub fn write_patches(
 ) -> Outcome<Vec<RepoPath>> {
     let mut missing = Vec::new();
     workspace.each_patch(comparison, |change, patch| {
-        missing.extend(patch.lacks_content().then(|| change.path.clone()));
+        missing.extend(patch.lacks_content.then(|| change.path.clone()));
         write_patch(&mut app.out, app.paint, &patch).map_err(Failure::from)
     })?;
     Ok(missing)
@@ -95,7 +90,7 @@ pub fn files(workspace: &Workspace, comparison: &Comparison) -> Outcome<Vec<File
             added: patch.count(Line::Added),
             removed: patch.count(Line::Removed),
             patch: patch.to_text(),
-            missing: patch.lacks_content(),
+            missing: patch.lacks_content,
         });
         Ok(())
     })?;

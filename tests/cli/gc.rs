@@ -202,3 +202,15 @@ fn a_patch_that_lacks_a_thinned_file_is_no_success() {
     assert_has(&repo.sh("! belay diff 2 3 2>&1"), "the patch lacks a,");
     assert_has(&repo.sh("! belay diff 2 3 --json"), "\"missing\": true");
 }
+
+#[test]
+fn a_thinned_file_is_missed_even_if_the_other_side_is_binary() {
+    let repo = declaring("true", "[limits]\nkeep_days = 0");
+    repo.sh("for n in 1 2 '\\000'; do printf $n > a; belay checkpoint; done; belay gc");
+    for steps in ["2 3", "3 2"] {
+        assert_has(
+            &repo.sh(&format!("! belay diff {steps} 2>&1")),
+            "the patch lacks a,",
+        );
+    }
+}

@@ -7,18 +7,18 @@ use similar::{ChangeTag, TextDiff};
 use crate::content::{TEXT_LIMIT, is_binary};
 use crate::entry::Mode;
 use crate::filters::Filters;
-use crate::{Change, Entry, Objects, RepoPath, Result, Snapshot};
+use crate::{Change, Entry, Objects, RepoPath, Result, SkipReason, Snapshot};
 
 /// After this long the diff of one file is made coarser instead of slower.
 const PATIENCE: Duration = Duration::from_secs(2);
-const BINARY: &str = "Binary files differ";
-const MISSING: &str = "Neither git nor the store has this content";
 
 /// The diff of one path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Patch {
     /// Each with its prefix and its line ending.
     pub lines: Vec<(Line, Vec<u8>)>,
+    /// A side that was captured is no longer there.
+    pub lacks_content: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,10 +70,7 @@ impl Objects<'_> {
     fn side(&self, filters: &mut Filters, path: &RepoPath, entry: &Entry) -> Result<Side> {
         let (mode, text) = match entry {
             Entry::Absent => return Ok(Side::absent()),
-            Entry::Skipped(reason) => (
-                "100644",
-                Err(format!("Not captured: {}", reason.explanation())),
-            ),
+            Entry::Skipped(reason) => ("100644", Err(NoText::Skipped(*reason))),
             Entry::Submodule { commit, dirty } => {
                 let suffix = if *dirty { "-dirty" } else { "" };
                 (
@@ -83,13 +80,10 @@ impl Objects<'_> {
             }
             Entry::File(file) => {
                 let text = match self.content_up_to(TEXT_LIMIT, filters, path, file) {
-                    Ok(Some(bytes)) if is_binary(&bytes) => Err(BINARY.to_owned()),
+                    Ok(Some(bytes)) if is_binary(&bytes) => Err(NoText::Binary),
                     Ok(Some(bytes)) => Ok(bytes),
-                    Ok(None) => Err(format!(
-                        "Not compared: one is over {} MiB",
-                        TEXT_LIMIT >> 20
-                    )),
-                    Err(crate::Error::ContentMissing(_)) => Err(MISSING.to_owned()),
+                    Ok(None) => Err(NoText::TooLarge),
+                    Err(crate::Error::ContentMissing(_)) => Err(NoText::Missing),
                     Err(error) => return Err(error),
                 };
                 (file.mode.as_str(), text)
@@ -102,8 +96,26 @@ impl Objects<'_> {
 
 struct Side {
     mode: Option<&'static str>,
-    /// The text, or why there is none to show.
-    text: std::result::Result<Vec<u8>, String>,
+    text: std::result::Result<Vec<u8>, NoText>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum NoText {
+    Binary,
+    TooLarge,
+    Skipped(SkipReason),
+    Missing,
+}
+
+impl NoText {
+    fn remark(self) -> String {
+        match self {
+            Self::Binary => "Binary files differ".to_owned(),
+            Self::TooLarge => format!("Not compared: one is over {} MiB", TEXT_LIMIT >> 20),
+            Self::Skipped(reason) => format!("Not captured: {}", reason.explanation()),
+            Self::Missing => "Neither git nor the store has this content".to_owned(),
+        }
+    }
 }
 
 impl Side {
@@ -143,11 +155,6 @@ impl Patch {
         Some(String::from_utf8_lossy(why).trim_end().to_owned())
     }
 
-    /// Whether a side that was captured is no longer there.
-    pub fn lacks_content(&self) -> bool {
-        self.unshown().is_some_and(|why| why == MISSING)
-    }
-
     pub fn count(&self, kind: Line) -> usize {
         self.lines.iter().filter(|(line, _)| *line == kind).count()
     }
@@ -169,12 +176,13 @@ impl Patch {
             _ => {}
         }
         match (&old.text, &new.text) {
-            (_, Err(why)) | (Err(why), _) => {
+            (Err(why @ NoText::Missing), _) | (_, Err(why)) | (Err(why), _) => {
+                self.lacks_content |= *why == NoText::Missing;
                 // Without such a line, `git apply` would make an empty file of a new one.
-                if why != BINARY {
+                if *why != NoText::Binary {
                     self.say(Line::Header, format!("Files {a} and {b} differ"));
                 }
-                self.say(Line::Remark, why.clone());
+                self.say(Line::Remark, why.remark());
             }
             (Ok(before), Ok(after)) if before != after => {
                 let name = |side: &Side, name| side.mode.map_or("/dev/null".to_owned(), |_| name);

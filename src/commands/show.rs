@@ -37,26 +37,6 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.visit()?;
-        if let Some(id) = self.what.to_str().filter(|what| what.starts_with("r_"))
-            && !workspace
-                .declared_checks()
-                .iter()
-                .any(|name| name.as_str() == id)
-        {
-            let report = belay_control::Controller::new(workspace)?.report(id)?;
-            let report = report.ok_or_else(|| {
-                let hint =
-                    "`belay next --json` and the lines of `belay drive` have the ids of Runs.";
-                Failure::new(
-                    ErrorCode::UnknownRun,
-                    format!("no single Run has the id {id}"),
-                    hint,
-                )
-            })?;
-            return app.print(&report, |out, paint| {
-                crate::ui::feed::run::write(out, paint, &report)
-            });
-        }
         let absent = match self.show_recorded(app, &workspace) {
             Err(failure) if failure.names_nothing() => failure,
             shown => return shown,
@@ -77,6 +57,8 @@ impl Args {
             foreign::show_bundle(app, &bundle)
         } else if let Some(document) = workspace.imported_document(&what)? {
             foreign::show_document(app, &document)
+        } else if what.starts_with("r_") && !what.contains(':') {
+            show_role_run(app, workspace, &what)
         } else {
             // A wrong step of an imported run is told as one, unless a file of it was asked for.
             let step = what.parse().ok().filter(|_| !what.contains(':'));
@@ -125,6 +107,20 @@ impl Args {
             None => show_step(app, workspace, &step),
         }
     }
+}
+
+fn show_role_run(app: &mut App, workspace: Workspace, id: &str) -> Outcome {
+    let report = belay_control::Controller::new(workspace)?.report(id)?;
+    let report = report.ok_or_else(|| {
+        Failure::new(
+            ErrorCode::UnknownRun,
+            format!("no Run, step or check has the name {id}"),
+            "`belay next --json` and the lines of `belay drive` have the ids of Runs.",
+        )
+    })?;
+    app.print(&report, |out, paint| {
+        crate::ui::feed::run::write(out, paint, &report)
+    })
 }
 
 fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {

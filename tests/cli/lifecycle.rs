@@ -155,3 +155,16 @@ fn a_second_run_is_refused_wherever_it_is_named() {
     }
     assert!(!repo.exists("ran"));
 }
+
+#[test]
+fn a_step_or_a_check_may_be_named_like_a_run_of_a_role() {
+    let repo = crate::checks::declaring("true", "[checks.r_lint]\nrun = 'echo tidy'");
+    repo.sh("belay checkpoint --id r_one; belay check");
+    assert_eq!(repo.json("show r_one")["checkpoint"]["id"], "r_one");
+    assert_eq!(
+        repo.belay("show r_one:belay.toml"),
+        repo.belay("show 1:belay.toml")
+    );
+    assert!(repo.belay("show r_lint").contains("tidy"));
+    repo.error("show r_none", "unknown_run");
+}

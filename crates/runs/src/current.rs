@@ -2,7 +2,7 @@
 
 use belay_records::{Bundle, DocumentKind, Slug};
 use belay_store::Run;
-use belay_worktree::{GitId, Head};
+use belay_worktree::{GitId, Head, Snapshot};
 
 use crate::{Error, Result, State, Workspace};
 
@@ -80,6 +80,20 @@ impl Workspace {
         }
         self.require_here(run)?;
         self.require_on_branch(run, &self.worktree.head()?)
+    }
+
+    /// Where the files here say nothing of `run`: the last that are known to be its own.
+    pub(crate) fn files_elsewhere(&self, run: &Run) -> Result<Option<Snapshot>> {
+        if self.require_its_files(run).is_ok() {
+            return Ok(None);
+        }
+        let last = self.last_step(run)?;
+        let branch = run.branch.as_deref().filter(|_| !run.is_away());
+        let tips = branch.map(|name| self.worktree.tips(name)).transpose()?;
+        Ok(Some(match tips.into_iter().flatten().next() {
+            Some(tip) if Some(tip) != last.commit => Snapshot::clean(Some(tip)),
+            _ => self.snapshot(run, &last)?,
+        }))
     }
 
     /// Whether the run was closed on an earlier branch of the same name.

@@ -73,8 +73,6 @@ impl Workspace {
 
     pub fn log(&self) -> Result<Log> {
         let (run, store) = (self.current_run()?, self.store());
-        // The past can be read even while the worktree cannot.
-        let checks = || self.states_in_run(&run, &mut self.look(&run)?);
         Ok(Log {
             steps: store.steps_between(run.id, 1, u32::MAX)?,
             notes: store.entries(run.id, Kind::Note)?,
@@ -85,7 +83,8 @@ impl Workspace {
             thinned: self.thinned_up_to(&run)?,
             checks: match self.config.declared().is_empty() {
                 true => Vec::new(),
-                false => checks().unwrap_or_default(),
+                // The past can be read even while the worktree cannot.
+                false => self.states_in_run(&run).unwrap_or_default(),
             },
         })
     }

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use belay_records::{Checkpoint, Narrative, PhaseArtifacts, codes};
 use belay_store::{Kind, Mark, Run};
-use belay_worktree::{Change, Operation, Progress, RepoPath, Skipped, Worktree};
+use belay_worktree::{
+    Change, Operation, Progress, RepoPath, Skipped, Snapshot, Upstream, Worktree,
+};
 use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
@@ -64,6 +66,17 @@ pub(crate) struct Situation {
     pub checks: Vec<Freshness>,
     pub review: Option<ReviewState>,
     pub seen: Observation,
+    /// The run's files, where those in `seen` are not.
+    elsewhere: Option<Snapshot>,
+}
+
+impl Situation {
+    /// The run's files, and other people's commits that no step has yet.
+    pub fn files(&self) -> (&Snapshot, &[Upstream]) {
+        let look = &self.seen.look;
+        let elsewhere = self.elsewhere.as_ref().map(|files| (files, &[][..]));
+        elsewhere.unwrap_or((&look.snapshot, &look.upstream))
+    }
 }
 
 /// The brief for the current run, or word that its repository is gone.
@@ -154,17 +167,14 @@ impl Workspace {
         {
             return Ok(None);
         }
-        let objects = self.objects();
+        let (objects, (files, unrecorded)) = (self.objects(), situation.files());
         let since_narrative: Vec<Change> = match &situation.narrative {
             Some(step) => {
-                let changes = objects.compare(&self.snapshot(run, step)?, &look.snapshot)?;
-                let upstream = [
-                    self.upstream_after(run, step.number)?,
-                    look.upstream.clone(),
-                ];
+                let changes = objects.compare(&self.snapshot(run, step)?, files)?;
+                let upstream = [self.upstream_after(run, step.number)?, unrecorded.to_vec()];
                 self.own(changes, &upstream.concat())?
             }
-            None => self.work(run, &look.snapshot, &look.upstream)?,
+            None => self.work(run, files, unrecorded)?,
         };
         let notes: Vec<Note> = self.store().last_entries(run.id, Kind::Note, NOTES_READ)?;
         Ok(Some(Resume {
@@ -198,8 +208,17 @@ impl Workspace {
     pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
         self.require_worktree(run)?;
         let mut seen = self.observe(Some(run), Purpose::Reading)?;
-        let checks = self.states_in_run(run, &mut seen.look)?;
-        let review = self.review_state(run, &mut seen.look)?;
+        let elsewhere = self.files_elsewhere(run)?;
+        let (checks, review) = match &elsewhere {
+            Some(files) => (
+                self.states_elsewhere(run, files)?,
+                self.review_of(run, || self.change_elsewhere(run, files))?,
+            ),
+            None => (
+                self.check_states(Some(run), &mut seen.look)?,
+                self.review_state(run, &mut seen.look)?,
+            ),
+        };
         let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
         let (drift, reasons) = self.drift(&seen)?;
         let narrative = self.last_marked(run, Mark::Narrative)?;
@@ -237,6 +256,7 @@ impl Workspace {
             unsynced,
             gate,
             seen,
+            elsewhere,
         })
     }
 }

@@ -104,13 +104,15 @@ impl Workspace {
         }
         let run = self.current_run()?;
         let situation = self.situation(&run)?;
+        let (files, unrecorded) = situation.files();
+        let changed = self.work(&run, files, unrecorded)?;
         let look = situation.seen.look;
         let status = Status {
             summary: self.summary(&run, &situation.last, true)?,
             drift: situation.drift,
             reasons: situation.reasons,
             action: situation.action,
-            changed: self.work(&run, &look.snapshot, &look.upstream)?,
+            changed,
             dirty: look.snapshot.dirty_hash().is_some(),
             unrecorded: look.changes.clone(),
             skipped: situation.skipped,

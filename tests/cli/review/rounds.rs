@@ -289,3 +289,20 @@ fn only_a_round_on_the_runs_change_gives_the_bundle_its_verdict_on_the_code() {
         "_differ",
     );
 }
+
+#[test]
+fn the_review_of_a_run_on_another_branch_goes_by_that_branch() {
+    let council = Council::new(|_| None);
+    council.sh("git switch -qc work; belay start work; git add .; git commit -qm work");
+    council.review("");
+    let seen_from = |branch: &str| {
+        council.sh(&format!("git switch -q {branch}"));
+        let status = council.json("--run work status");
+        assert_eq!(column(&status["changed"], "path"), ["lib.rs"]);
+        status["review"]["state"].clone()
+    };
+    assert_eq!(seen_from("main"), "fresh");
+    council.sh("git switch -qc same main; belay start same; git checkout -q work lib.rs; git commit -qm same");
+    council.sh("git switch -q work; echo >> lib.rs; git commit -qam later");
+    assert_eq!(seen_from("same"), "stale");
+}

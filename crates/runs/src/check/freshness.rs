@@ -50,7 +50,7 @@ impl Workspace {
             return Ok(None);
         }
         let states = match self.find_run(&self.worktree.head()?)? {
-            Some(run) => self.states_in_run(&run, &mut self.look(&run)?)?,
+            Some(run) => self.states_in_run(&run)?,
             None => self.present_states()?,
         };
         Ok(states.into_iter().find(|state| state.name.as_str() == name))
@@ -62,21 +62,18 @@ impl Workspace {
         self.check_states(run.as_ref(), &mut self.look(run.as_ref())?)
     }
 
-    /// Where the files of `look` are not those of `run`, it goes by the last that are known to be.
-    pub(crate) fn states_in_run(&self, run: &Run, look: &mut Look) -> Result<Vec<Freshness>> {
-        if self.require_its_files(run).is_ok() {
-            return self.check_states(Some(run), look);
+    /// It looks at the worktree only if that has the run's files.
+    pub(crate) fn states_in_run(&self, run: &Run) -> Result<Vec<Freshness>> {
+        match self.files_elsewhere(run)? {
+            Some(files) => self.states_elsewhere(run, &files),
+            None => self.check_states(Some(run), &mut self.look(run)?),
         }
-        let last = self.last_step(run)?;
-        let branch = run.branch.as_deref().filter(|_| !run.is_away());
-        let tips = branch.map(|name| self.worktree.tips(name)).transpose()?;
-        let files = match tips.into_iter().flatten().next() {
-            Some(tip) if Some(tip) != last.commit => Snapshot::clean(Some(tip)),
-            _ => self.snapshot(run, &last)?,
-        };
-        let own = self.config_in(&files);
+    }
+
+    pub(crate) fn states_elsewhere(&self, run: &Run, files: &Snapshot) -> Result<Vec<Freshness>> {
+        let own = self.config_in(files);
         let declared = own.as_ref().unwrap_or(&self.config).declared();
-        self.states_of(&declared, Some(run), (&files, &files))
+        self.states_of(&declared, Some(run), (files, files))
     }
 
     /// Of every declared check. Without one, this costs nothing.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use belay_records::{Digest, Hasher};
 use belay_store::Run;
-use belay_worktree::{Change, Commit, Entry, Line, Look, Patch, Snapshot};
+use belay_worktree::{Change, Commit, Entry, Line, Look, Patch, Snapshot, Upstream};
 use serde::{Deserialize, Serialize};
 
 use crate::lifecycle::bundle_path;
@@ -16,6 +16,15 @@ pub(crate) struct OwnChange {
     /// As a step captures it. `changes` also have the ids of the large files that it skips.
     pub captured: Snapshot,
     pub changes: Vec<Change>,
+}
+
+/// Where a change ends.
+struct End<'a> {
+    pinned: &'a Snapshot,
+    captured: &'a Snapshot,
+    branch: Option<&'a str>,
+    /// Other people's commits that no step has yet.
+    unrecorded: &'a [Upstream],
 }
 
 /// By path.
@@ -126,17 +135,39 @@ impl Workspace {
         look: &Look,
         base: Option<&str>,
     ) -> Result<OwnChange> {
-        let (objects, head) = (self.objects(), look.snapshot.commit);
+        let branch = self.worktree.head()?.branch;
+        let end = End {
+            pinned,
+            captured: &look.snapshot,
+            branch: branch.as_deref(),
+            unrecorded: &look.upstream,
+        };
+        self.change_to(&end, run, base)
+    }
+
+    /// For a run whose `files` are not the ones here.
+    pub(crate) fn change_elsewhere(&self, run: &Run, files: &Snapshot) -> Result<OwnChange> {
+        let end = End {
+            pinned: files,
+            captured: files,
+            branch: run.branch.as_deref(),
+            unrecorded: &[],
+        };
+        self.change_to(&end, run, None)
+    }
+
+    fn change_to(&self, end: &End<'_>, run: &Run, base: Option<&str>) -> Result<OwnChange> {
+        let (objects, head) = (self.objects(), end.captured.commit);
         let base_snapshot = match (base, head) {
             (Some(name), _) => Snapshot::clean(Some(self.fork_point(name, head)?)),
-            (None, Some(head)) => match self.base_commit(run, head)? {
+            (None, Some(head)) => match self.base_on(end.branch, run, head)? {
                 None => self.base(run)?,
                 commit => Snapshot::clean(commit),
             },
             (None, None) => self.base(run)?,
         };
         let (all, own_bundle) = (
-            objects.compare(&base_snapshot, pinned)?,
+            objects.compare(&base_snapshot, end.pinned)?,
             bundle_path(&run.slug)?,
         );
         // A new bundle can be verified, but one that is gone or rewritten cannot.
@@ -150,11 +181,11 @@ impl Workspace {
         let mut changes = [self.own(all, &[])?, altered].concat();
         changes.retain(|change| !change.before.is_same_to_git(&change.after));
         if base.is_none() && !self.is_served {
-            self.drop_pulled(run, look, &mut changes)?;
+            self.drop_pulled(run, end, &mut changes)?;
         }
         Ok(OwnChange {
             base: base_snapshot,
-            captured: look.snapshot.clone(),
+            captured: end.captured.clone(),
             changes,
         })
     }
@@ -173,8 +204,8 @@ impl Workspace {
     }
 
     /// Drops what arrived from the default branch. What was merged from elsewhere is new to it.
-    fn drop_pulled(&self, run: &Run, look: &Look, changes: &mut Vec<Change>) -> Result<()> {
-        let upstream = [self.upstream_after(run, 0)?, look.upstream.clone()].concat();
+    fn drop_pulled(&self, run: &Run, end: &End<'_>, changes: &mut Vec<Change>) -> Result<()> {
+        let upstream = [&self.upstream_after(run, 0)?, end.unrecorded].concat();
         let Some(default) = self
             .worktree
             .default_branch()
@@ -182,7 +213,7 @@ impl Workspace {
         else {
             return Ok(());
         };
-        let is_on_default = self.worktree.head()?.branch.as_ref() == Some(&default);
+        let is_on_default = end.branch == Some(default.as_str());
         let tips = self
             .worktree
             .tips(&default)?

@@ -7,6 +7,7 @@ use belay_worktree::Look;
 use serde::Serialize;
 
 use super::Round;
+use super::change::OwnChange;
 use crate::text::list_within;
 use crate::{Result, Workspace};
 
@@ -56,7 +57,10 @@ impl Workspace {
         {
             return Ok(None);
         }
-        self.review_state(run, &mut self.look(run)?)
+        match self.files_elsewhere(run)? {
+            Some(files) => self.review_of(run, || self.change_elsewhere(run, &files)),
+            None => self.review_state(run, &mut self.look(run)?),
+        }
     }
 
     pub(super) fn is_current(&self, run: &Run) -> bool {
@@ -80,6 +84,14 @@ impl Workspace {
 
     /// `None` if the run has no such round and needs none, which costs one query.
     pub(crate) fn review_state(&self, run: &Run, look: &mut Look) -> Result<Option<ReviewState>> {
+        self.review_of(run, || self.own_change(run, look, None))
+    }
+
+    pub(crate) fn review_of(
+        &self,
+        run: &Run,
+        change: impl FnOnce() -> Result<OwnChange>,
+    ) -> Result<Option<ReviewState>> {
         let (mut rounds, required) = (self.rounds(run)?, self.config.review.require);
         rounds.retain(Round::is_of_code);
         if rounds.is_empty() && required.is_none() {
@@ -101,7 +113,7 @@ impl Workspace {
             .collect();
         if let Some(latest) = ruled.last() {
             let imprints: Vec<_> = ruled.iter().map(|round| &round.imprint).collect();
-            let present = self.imprint(&self.own_change(run, look, None)?, Some(&imprints))?;
+            let present = self.imprint(&change()?, Some(&imprints))?;
             let fresh = ruled
                 .iter()
                 .rfind(|round| round.imprint.differences(&present).is_empty());

@@ -185,3 +185,13 @@ fn a_gap_in_the_record_is_named() {
     assert_has(&run, "Unknown: ");
     assert_has(&run, "Steps 1 to 1");
 }
+
+#[test]
+fn a_timeline_says_which_steps_gc_has_thinned() {
+    let repo = declaring("true", "[limits]\nkeep_days = 0");
+    repo.sh("belay start x; for n in 1 2 3; do echo $n > a; belay checkpoint; done");
+    let page = || words(&repo.ui().page("run?run=x"));
+    assert_lacks(&page(), "thinned");
+    repo.belay("gc");
+    assert_has(&page(), "has thinned the steps up to 3");
+}

@@ -16,8 +16,6 @@ use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 
 pub(crate) struct Index {
     state: State,
-    /// When git wrote it. An entry vouches only for a file that had settled by then.
-    written: i128,
     /// Git's `core.fileMode`.
     pub trusts_executable_bit: bool,
     pub file: Option<IndexFile>,
@@ -36,7 +34,6 @@ impl Index {
         let (file, state) = worktree.read_index()?.unzip();
         Ok(Self {
             state: state.unwrap_or_else(|| State::new(worktree.hash())),
-            written: file.as_ref().map_or(0, |file| file.stamp.modified),
             trusts_executable_bit: worktree.setting("core.fileMode").unwrap_or(true),
             file,
         })
@@ -97,9 +94,11 @@ impl Index {
         let has_other_mode = self.trusts_executable_bit
             && stamp.file_type() == FileType::RegularFile
             && stamp.is_executable() != (entry.mode == IndexMode::FILE_EXECUTABLE);
+        // An entry vouches only for a file that had settled when git wrote the index.
+        let written = self.file.as_ref().map_or(0, |file| file.stamp.modified);
         stamp.matches(&entry.stat)
             && !has_other_mode
-            && stamp.is_settled_by(self.written)
+            && stamp.is_settled_by(written)
             && entry.stage_raw() == 0
             && !entry.flags.contains(Flags::INTENT_TO_ADD)
             && !is_smudged

@@ -16,7 +16,6 @@ const VERIFIED: &str = "verified";
 
 /// One version of the index.
 pub(crate) struct IndexFile {
-    path: PathBuf,
     pub stamp: Stamp,
     is_settled: bool,
     is_verified: bool,
@@ -30,20 +29,26 @@ impl Worktree {
 
     /// `None` if there is no index.
     pub(crate) fn read_index(&self) -> Result<Option<(IndexFile, State)>> {
-        let Some(file) = self.index_file()? else {
+        let Some(repo) = &self.repo else {
             return Ok(None);
         };
-        let is_same =
-            |(earlier, _): &(IndexFile, _)| earlier.is_settled && earlier.stamp == file.stamp;
+        let (path, looked) = (repo.git_dir().join("index"), stamp::now());
+        let stamp = match rustix::fs::stat(&path) {
+            Ok(stat) => Stamp::of(&stat),
+            Err(Errno::NOENT) => return Ok(None),
+            Err(error) => return Err(Error::CorruptIndex(error.to_string())),
+        };
+        let is_same = |(earlier, _): &(IndexFile, _)| earlier.is_settled && earlier.stamp == stamp;
         if let Some(ahead) = self.index_ahead.take().filter(is_same) {
             return Ok(Some(ahead));
         }
-        let read = gix::index::File::at(
-            &file.path,
-            self.hash(),
-            file.is_verified,
-            Default::default(),
-        );
+        let noted = fs::read(self.verified_path());
+        let file = IndexFile {
+            is_settled: stamp.is_settled_by(looked),
+            is_verified: noted.is_ok_and(|noted| noted == stamp.to_bytes()),
+            stamp,
+        };
+        let read = gix::index::File::at(&path, self.hash(), file.is_verified, Default::default());
         let read = read.map_err(|error| Error::CorruptIndex(with_causes(&error)))?;
         Ok(Some((file, read.into())))
     }
@@ -54,25 +59,6 @@ impl Worktree {
             let _ = fs::create_dir(self.store_dir.join(VERIFIED));
             let _ = fs::write(self.verified_path(), file.stamp.to_bytes());
         }
-    }
-
-    fn index_file(&self) -> Result<Option<IndexFile>> {
-        let Some(repo) = &self.repo else {
-            return Ok(None);
-        };
-        let (path, looked) = (repo.git_dir().join("index"), stamp::now());
-        let stamp = match rustix::fs::stat(&path) {
-            Ok(stat) => Stamp::of(&stat),
-            Err(Errno::NOENT) => return Ok(None),
-            Err(error) => return Err(Error::CorruptIndex(error.to_string())),
-        };
-        Ok(Some(IndexFile {
-            is_settled: stamp.is_settled_by(looked),
-            is_verified: fs::read(self.verified_path())
-                .is_ok_and(|noted| noted == stamp.to_bytes()),
-            path,
-            stamp,
-        }))
     }
 
     fn verified_path(&self) -> PathBuf {

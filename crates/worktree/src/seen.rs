@@ -6,7 +6,7 @@ use belay_records::Digest;
 
 use crate::entry::Raw;
 use crate::side_by_side::gallop;
-use crate::stamp::Stamp;
+use crate::stamp::{Stamp, take};
 use crate::{GitId, RepoPath};
 
 /// The row for the conversion settings. No file has this path.
@@ -152,35 +152,6 @@ fn decode(row: &[u8]) -> Option<(Stamp, Raw)> {
         committed,
     };
     Some((stamp, raw))
-}
-
-fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-    let (first, rest) = bytes.split_first_chunk()?;
-    *bytes = rest;
-    Some(*first)
-}
-
-impl Stamp {
-    pub(crate) fn to_bytes(self) -> Vec<u8> {
-        let times = [self.modified, self.changed].map(i128::to_le_bytes);
-        let numbers = [self.size, self.inode].map(u64::to_le_bytes);
-        [
-            times.as_flattened(),
-            numbers.as_flattened(),
-            &self.mode.to_le_bytes(),
-        ]
-        .concat()
-    }
-
-    fn take_from(bytes: &mut &[u8]) -> Option<Self> {
-        Some(Self {
-            modified: i128::from_le_bytes(take(bytes)?),
-            changed: i128::from_le_bytes(take(bytes)?),
-            size: u64::from_le_bytes(take(bytes)?),
-            inode: u64::from_le_bytes(take(bytes)?),
-            mode: u32::from_le_bytes(take(bytes)?),
-        })
-    }
 }
 
 #[cfg(test)]

@@ -60,6 +60,34 @@ impl Stamp {
             && self.size as u32 == recorded.size
             && self.inode as u32 == recorded.ino
     }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        let times = [self.modified, self.changed].map(i128::to_le_bytes);
+        let numbers = [self.size, self.inode].map(u64::to_le_bytes);
+        [
+            times.as_flattened(),
+            numbers.as_flattened(),
+            &self.mode.to_le_bytes(),
+        ]
+        .concat()
+    }
+
+    pub fn take_from(bytes: &mut &[u8]) -> Option<Self> {
+        Some(Self {
+            modified: i128::from_le_bytes(take(bytes)?),
+            changed: i128::from_le_bytes(take(bytes)?),
+            size: u64::from_le_bytes(take(bytes)?),
+            inode: u64::from_le_bytes(take(bytes)?),
+            mode: u32::from_le_bytes(take(bytes)?),
+        })
+    }
+}
+
+/// Cuts off the first bytes.
+pub(crate) fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (first, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*first)
 }
 
 /// The clock, in the unit of a [`Stamp`].

@@ -355,11 +355,11 @@ fn is_file(file_type: FileType) -> bool {
 }
 
 fn holds_repository(dir: BorrowedFd<'_>) -> bool {
-    let is_file = |path: &str| {
+    let is_regular = |path: &str| {
         let stat = rustix::fs::statat(dir, path, AtFlags::empty());
         stat.is_ok_and(|stat| Stamp::of(&stat).file_type() == FileType::RegularFile)
     };
-    is_file(".git") || is_file(".git/HEAD")
+    is_regular(".git") || is_regular(".git/HEAD")
 }
 
 /// As in git, a `.gitignore` that is a link or cannot be read has no rules.

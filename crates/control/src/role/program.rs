@@ -232,8 +232,9 @@ impl OpencodeSettings {
 }
 
 fn plain_text(path: &Path) -> Option<String> {
+    const SETTINGS_LIMIT: u64 = 1 << 20;
     let meta = path.symlink_metadata().ok()?;
-    (meta.is_file() && meta.len() <= RESULT_LIMIT).then(|| fs::read_to_string(path).ok())?
+    (meta.is_file() && meta.len() <= SETTINGS_LIMIT).then(|| fs::read_to_string(path).ok())?
 }
 
 fn fault_of(agent: Option<Agent>, exit: Exit, said: &str) -> Fault {

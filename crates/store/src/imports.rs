@@ -4,6 +4,8 @@ use belay_records::{Digest, DocumentKind, Slug};
 
 use crate::{Error, Result, Store};
 
+const CACHE_KIB: i32 = 16 << 10;
+
 /// The keys by which an imported document is found.
 pub struct ImportKey {
     pub kind: DocumentKind,
@@ -18,6 +20,11 @@ pub struct ImportKey {
 }
 
 impl Store {
+    /// Imports land all over the index of digests, which soon outgrows SQLite's usual cache.
+    pub fn prepare_for_imports(&self) -> Result<()> {
+        Ok(self.db.pragma_update(None, "cache_size", -CACHE_KIB)?)
+    }
+
     /// Returns false if it is there already. Call inside [`Store::write`].
     pub fn add_import(&self, key: &ImportKey, text: &str) -> Result<bool> {
         let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body, sum)

@@ -65,7 +65,7 @@ fn two_imports_at_once_store_each_document_once() {
 
 #[test]
 fn an_import_that_was_killed_is_finished_by_the_next() {
-    let (repo, documents) = (Sandbox::repo(), many(1200));
+    let (repo, documents) = (Sandbox::repo(), many(3500));
     let mut import = repo
         .belay_command("import")
         .stdin(Stdio::piped())

@@ -23,7 +23,7 @@ use crate::documents::{Document, Flaw, Source, parse_stored};
 use crate::{Error, Result, Step, Stored, Workspace};
 
 /// A transaction takes this much text, so that a long file neither fills memory nor blocks hooks.
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Import {
@@ -52,6 +52,7 @@ impl Workspace {
         &self,
         sources: impl IntoIterator<Item = std::result::Result<Source, Flaw>>,
     ) -> Result<Import> {
+        self.store().prepare_for_imports()?;
         let (mut import, mut batch) = (Import::default(), Batch::default());
         let mut take = |document: std::result::Result<Document<'_>, Flaw>| -> Result<()> {
             let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);

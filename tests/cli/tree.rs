@@ -189,3 +189,12 @@ fn a_large_text_file_whose_only_crlf_is_at_its_end() {
     repo.write("large.txt", "a line of text\n".repeat(300_000) + "last\r\n");
     assert_trees(&repo, &["echo '* text=auto' > .gitattributes"]);
 }
+
+#[test]
+fn what_another_run_saw_under_other_attributes_is_not_believed() {
+    let repo = crate::checks::declaring("true", "");
+    repo.sh(r"git branch other; echo '*.sh text' > .gitattributes; git add .; git commit -qm attributes
+        git switch -q other; printf 'true\n' > t.sh; belay check
+        git switch -q main; printf 'true\r\n' > t.sh; sleep 0.1; belay checkpoint; git switch -q other");
+    assert_eq!(repo.json("status")["checks"][0]["state"], "stale");
+}

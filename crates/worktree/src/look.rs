@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::entry::Content;
-use crate::filters::{ATTRIBUTES_FILE, conversion_settings};
 use crate::index::Index;
 use crate::path::os_path;
 use crate::scan::{ScanOptions, scan};
@@ -28,7 +27,7 @@ pub struct LookOptions<'a> {
     pub previous: Option<Previous<'a>>,
     /// Adds the rows that earlier looks left.
     pub seen: &'a dyn Fn(&mut Seen) -> std::result::Result<(), BlobError>,
-    /// Files about to be overwritten: their raw bytes are stored even if git calls them unchanged.
+    /// Files about to be overwritten, in order: their raw bytes are stored even if git calls them unchanged.
     pub endangered: &'a [RepoPath],
     /// An untracked file with more bytes than this is skipped.
     pub untracked_limit: u64,
@@ -71,29 +70,21 @@ impl Objects<'_> {
             previous,
             is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
             must_read: &must_read,
+            endangered: options.endangered,
             untracked_limit: options.untracked_limit,
             store: options.store,
             surveys: options.store && is_first,
         };
-        let changes_in = |snapshot: &Snapshot| match is_first {
-            true => self.compare(&snapshot.committed_part(), snapshot),
-            false => self.compare(previous, snapshot),
-        };
         let stored = || {
             let mut seen = Seen::default();
             (options.seen)(&mut seen)?;
-            seen.set_conversions(conversion_settings(self.worktree));
             Ok(seen)
         };
-        let mut scan = scan(self, &how, stored)?;
-        let mut changes = changes_in(&scan.snapshot)?;
-        let sets_attributes = |c: &Change| c.path.file_name() == ATTRIBUTES_FILE.as_bytes();
-        // Which blob a file would become was worked out under the old attributes.
-        if changes.iter().any(sets_attributes) && scan.seen.has_recalled() {
-            scan.seen.forget_earlier();
-            scan = self::scan(self, &how, || Ok(scan.seen))?;
-            changes = changes_in(&scan.snapshot)?;
-        }
+        let scan = scan(self, &how, stored)?;
+        let changes = match is_first {
+            true => self.compare(&scan.snapshot.committed_part(), &scan.snapshot)?,
+            false => self.compare(previous, &scan.snapshot)?,
+        };
 
         if options.store {
             let own = self.without_upstream(changes.clone(), &upstream)?;

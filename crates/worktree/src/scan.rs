@@ -11,7 +11,7 @@ use rustix::fs::FileType;
 use crate::compare::tracked_path;
 use crate::disk::{self, Opened};
 use crate::entry::{Content, File, Mode, Raw};
-use crate::filters::Filters;
+use crate::filters::{Filters, conversion_settings};
 use crate::identify::identify;
 use crate::index::Index;
 use crate::stamp::{self, Stamp};
@@ -27,6 +27,8 @@ pub(crate) struct ScanOptions<'a> {
     pub previous: &'a Snapshot,
     /// Files whose raw bytes are wanted even if git calls them unchanged.
     pub must_read: &'a BTreeSet<RepoPath>,
+    /// In order. Their stored copies are read, since each is about to be the only one.
+    pub endangered: &'a [RepoPath],
     pub is_previous_stored: bool,
     pub untracked_limit: u64,
     pub store: bool,
@@ -69,7 +71,12 @@ pub(crate) fn scan(
             doubted[position] = true;
         }
     }
-    let (walked, seen) = walk(worktree, &index, &doubted, seen)?;
+    let meanwhile = || Ok((seen()?, conversion_settings(worktree)));
+    let (walked, (mut seen, settings)) = walk(worktree, &index, &doubted, meanwhile)?;
+    seen.set_conversions(settings.map(|settings| {
+        let parts = [&settings].into_iter().chain(&walked.attributes);
+        Digest::of(&Vec::from_iter(parts.flat_map(|part| *part.as_bytes())))
+    }));
     if let Some(file) = index.file.as_ref().filter(|_| options.store) {
         worktree.note_verified(file);
     }
@@ -137,6 +144,7 @@ pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry)
             commit: Some(commit),
             previous: &Snapshot::default(),
             must_read: &BTreeSet::new(),
+            endangered: &[],
             is_previous_stored: false,
             untracked_limit: 0,
             store: false,
@@ -295,6 +303,10 @@ impl<'a> Reader<'a> {
         let Some(raw) = entry.raw().filter(|_| self.options.store && is_wanted) else {
             return Ok(false);
         };
+        if self.options.endangered.binary_search(path).is_ok() {
+            let copied = self.objects.blobs.copy(&raw.digest, &mut io::sink());
+            return Ok(!copied.unwrap_or(false));
+        }
         let was_stored = self.options.is_previous_stored && self.earlier == Some(raw.digest);
         Ok(!was_stored && !self.objects.blobs.has(&raw.digest)?)
     }

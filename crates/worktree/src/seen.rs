@@ -66,24 +66,14 @@ impl Seen {
         self.learnt.insert(path, (stamp, raw));
     }
 
-    /// Forgets what was worked out under other settings.
+    /// Forgets what was worked out under other settings. Call before the first recall.
     pub(crate) fn set_conversions(&mut self, settings: Option<Digest>) {
         self.conversions[1] = settings;
         if self.conversions[0] != settings {
-            self.forget_earlier();
+            for earlier in &mut self.earlier {
+                earlier.known = None;
+            }
         }
-    }
-
-    /// Whether this scan took an earlier one's word for any file.
-    pub(crate) fn has_recalled(&self) -> bool {
-        self.earlier.iter().any(|earlier| earlier.holds)
-    }
-
-    pub(crate) fn forget_earlier(&mut self) {
-        for earlier in &mut self.earlier {
-            (earlier.known, earlier.holds) = (None, false);
-        }
-        self.learnt.clear();
     }
 
     /// For a next scan that has no store to start from.

@@ -2,16 +2,19 @@
 //!
 //! Every file is reached from its folder's handle, so the kernel resolves one name per file.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::io::Read;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use belay_records::Digest;
 use gix::objs::tree::name_order;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::filters::ATTRIBUTES_FILE;
 use crate::ignore::{IGNORE_FILE, Rules};
 use crate::index::{Child, Index};
 use crate::path::os_path;
@@ -44,6 +47,8 @@ pub(crate) struct Walked {
     pub findings: Vec<Finding>,
     /// Every folder that was listed: empty for the root, else ending in a slash.
     pub folders: Vec<Vec<u8>>,
+    /// Of each `.gitattributes`, ignored or not, with its folder.
+    pub attributes: BTreeSet<Digest>,
 }
 
 struct Folder {
@@ -114,6 +119,7 @@ pub(crate) fn walk<T>(
                 let part = part?;
                 all.findings.extend(part.findings);
                 all.folders.extend(part.folders);
+                all.attributes.extend(part.attributes);
                 Ok(all)
             });
         }
@@ -161,6 +167,7 @@ impl Walk<'_> {
             folder: &folder,
             findings: Vec::new(),
             subfolders: Vec::new(),
+            attributes: None,
         };
         match disk::open_folder(self.root.as_fd(), name).and_then(|dir| visit.list(dir.as_fd())) {
             Ok(()) => {}
@@ -176,6 +183,7 @@ impl Walk<'_> {
             Err(error) => return Err(Error::reading(os_path(name))(error)),
         }
         walked.findings.append(&mut visit.findings);
+        walked.attributes.extend(visit.attributes);
         let subfolders = visit.subfolders;
         walked.folders.push(folder.path);
         Ok(subfolders)
@@ -187,6 +195,7 @@ struct Visit<'a> {
     folder: &'a Folder,
     findings: Vec<Finding>,
     subfolders: Vec<Folder>,
+    attributes: Option<Digest>,
 }
 
 impl Visit<'_> {
@@ -201,6 +210,10 @@ impl Visit<'_> {
             match name.to_bytes() {
                 b"." | b".." => return,
                 b".git" => return has_git = true,
+                name if name == ATTRIBUTES_FILE.as_bytes() => {
+                    let rules = read_rules(dir, ATTRIBUTES_FILE);
+                    self.attributes = Some(Digest::of(&[&folder.path[..], b"\0", &rules].concat()));
+                }
                 name => has_rules |= name == IGNORE_FILE.as_bytes(),
             }
             // The common case, a tracked file, needs no allocation.
@@ -220,7 +233,9 @@ impl Visit<'_> {
             return Ok(());
         }
         let rules = match has_rules && !folder.is_ignored && !others.is_empty() {
-            true => folder.rules.with_file(&folder.path, &read_rules(dir)),
+            true => folder
+                .rules
+                .with_file(&folder.path, &read_rules(dir, IGNORE_FILE)),
             false => Arc::clone(&folder.rules),
         };
         for (name, mut file_type) in others {
@@ -362,12 +377,12 @@ fn holds_repository(dir: BorrowedFd<'_>) -> bool {
     is_regular(".git") || is_regular(".git/HEAD")
 }
 
-/// As in git, a `.gitignore` that is a link or cannot be read has no rules.
-fn read_rules(dir: BorrowedFd<'_>) -> Vec<u8> {
+/// As in git, a file that is a link or cannot be read has no rules.
+fn read_rules(dir: BorrowedFd<'_>, name: &str) -> Vec<u8> {
     const LIMIT: u64 = 100 << 20;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let mut bytes = Vec::new();
-    if let Ok(file) = rustix::fs::openat(dir, IGNORE_FILE, flags, Mode::empty()) {
+    if let Ok(file) = rustix::fs::openat(dir, name, flags, Mode::empty()) {
         let _ = std::fs::File::from(file)
             .take(LIMIT)
             .read_to_end(&mut bytes);

@@ -158,7 +158,7 @@ fn write(
     add_failed_tests(&mut table, paint, tests);
     add_caveats(&mut table, paint, stored);
     if !stored.summary.unpinned.is_empty() {
-        let advice = "this result is never fresh; ignore or `exclude` what the check writes, or move that to `prepare`";
+        let advice = "this result is never fresh; mend what is named above. If the check writes those files, ignore or `exclude` them, or write them in `prepare`";
         table.row([paint.tone(Tone::Warn, "stale"), paint.prose(advice)]);
     } else if let Some(now) = &checked.freshness
         && matches!(now.state, CheckState::Stale | CheckState::Flaky)

@@ -266,18 +266,11 @@ fn council_fact(state: Option<&ReviewState>, is_handed_over: bool) -> Option<Rev
     }
 }
 
-fn check_fact(
-    CheckStanding {
-        freshness,
-        outcome,
-        ran_no_test,
-    }: &CheckStanding,
-) -> CheckFact {
+fn check_fact(CheckStanding { freshness, outcome }: &CheckStanding) -> CheckFact {
     let state = match (freshness.state, outcome) {
-        (CheckState::Passed, _) if *ran_no_test => Evidence::Skipped,
         (CheckState::Passed, _) => Evidence::Passed,
         (CheckState::Flaky, _) => Evidence::Flaky,
-        (CheckState::Failed, Some(Outcome::Refused)) => Evidence::Skipped,
+        (CheckState::Failed, Some(Outcome::Refused | Outcome::Skipped)) => Evidence::Skipped,
         // Here a check that was cut short can simply be run again.
         (CheckState::Stale | CheckState::NeverRun, _)
         | (CheckState::Failed, Some(Outcome::Interrupted)) => Evidence::Missing,

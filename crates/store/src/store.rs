@@ -126,8 +126,8 @@ impl Store {
         Ok(Transaction::new_unchecked(&self.db, behavior)?)
     }
 
-    /// Best effort: the transaction has committed, and the next writer tries again.
-    pub(crate) fn fold_log(&self) {
+    /// Moves the log into the database. Best effort: all of it has committed either way.
+    pub fn fold_log(&self) {
         let _ = self.db.busy_timeout(Duration::ZERO);
         let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         let _ = self.db.busy_timeout(PATIENCE);

@@ -68,3 +68,22 @@ fn a_bad_report_is_named_and_the_exit_status_stands() {
         assert_has(text(&red(&repo, "")["note"]), why);
     }
 }
+
+#[test]
+fn skipping_every_test_is_no_pass_and_does_not_make_a_later_one_flaky() {
+    let repo = declaring("cp ../report r.xml", "junit = 'r.xml'");
+    let skipped = "<testcase name='x'><skipped/></testcase>";
+    repo.write("../report", format!("<testsuite>{skipped}</testsuite>"));
+    assert_has(&repo.sh("! belay check"), "skipped every test");
+    assert_eq!(
+        repo.belay_command("verify").output().unwrap().status.code(),
+        Some(1)
+    );
+    repo.error("close --yes", "checks_not_passing");
+    repo.write(
+        "../report",
+        format!("<testsuite>{skipped}<testcase name='y'/></testsuite>"),
+    );
+    assert_has(&repo.belay("check"), "2 tests, 1 skipped");
+    assert_eq!(repo.json("status")["checks"][0]["state"], "passed");
+}

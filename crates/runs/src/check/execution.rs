@@ -79,6 +79,11 @@ impl Site<'_> {
             result
                 .remarks
                 .push("it exited with 0, but its report has failed tests".to_owned());
+        } else if result.status == Outcome::Passed
+            && !result.tests.is_empty()
+            && result.count(TestStatus::Passed) == 0
+        {
+            result.status = Outcome::Skipped;
         }
         result
     }

@@ -21,6 +21,8 @@ codes! {
         Interrupted = "interrupted",
         /// The command could not start.
         Refused = "refused",
+        /// It exited with 0, and its report has only skipped tests.
+        Skipped = "skipped",
     }
 }
 
@@ -37,6 +39,7 @@ impl Outcome {
             Self::TimedOut => "timed out",
             Self::Interrupted => "was interrupted",
             Self::Refused => "could not start",
+            Self::Skipped => "skipped every test",
         }
     }
 }

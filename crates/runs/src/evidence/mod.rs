@@ -159,6 +159,7 @@ impl Workspace {
                 exit: result.exit,
                 tests: result.tests.len(),
                 failed_tests: result.count(TestStatus::Failed),
+                skipped_tests: result.count(TestStatus::Skipped),
                 millis: result.duration_ms,
                 unpinned: inputs.unpinned,
                 remarks,
@@ -170,6 +171,10 @@ impl Workspace {
             let failed_on = key.inputs.filter(|_| result.status.is_failure());
             failed_on.map_or(Ok(()), |inputs| self.disown_flaky(inputs))
         })?;
+        // Losing the log must not bring back an earlier pass.
+        if result.status.is_failure() {
+            store.fold_log();
+        }
         Ok(stored)
     }
 

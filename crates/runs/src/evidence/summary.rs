@@ -20,6 +20,8 @@ pub struct Summary {
     pub exit: Option<Exit>,
     pub tests: usize,
     pub failed_tests: usize,
+    #[serde(default)]
+    pub skipped_tests: usize,
     pub millis: u64,
     pub unpinned: Vec<String>,
     pub remarks: Vec<String>,
@@ -35,7 +37,10 @@ impl Summary {
         let tests = crate::text::count(self.tests, "test");
         match (self.outcome, self.failed_tests, self.tests) {
             (_, failed @ 1.., _) => Some(format!("{failed} of {tests}")),
-            (Outcome::Passed, _, 1..) => Some(tests),
+            (Outcome::Passed, ..) if self.skipped_tests > 0 => {
+                Some(format!("{tests}, {} skipped", self.skipped_tests))
+            }
+            (Outcome::Passed | Outcome::Skipped, _, 1..) => Some(tests),
             (Outcome::Passed, ..) => None,
             _ => self.exit.map(|exit| exit.to_string()),
         }

@@ -5,8 +5,7 @@ use belay_worktree::{Change, Entry, GitId, Look, RepoPath, SkipReason};
 use serde::de::IgnoredAny;
 
 use crate::{
-    CheckState, CommandState, Freshness, HookSite, Imprint, Outcome, Result, ReviewState, Stored,
-    TestStatus, Workspace,
+    CommandState, Freshness, HookSite, Imprint, Outcome, Result, ReviewState, Stored, Workspace,
 };
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -34,8 +33,6 @@ pub struct CheckStanding {
     pub freshness: Freshness,
     /// How the execution that it rests on ended. A failed `prepare` counts against the content.
     pub outcome: Option<Outcome>,
-    /// It passed with a report in which every test was skipped.
-    pub ran_no_test: bool,
 }
 
 impl Workspace {
@@ -107,14 +104,6 @@ impl Workspace {
 
     fn check_standing(&self, freshness: Freshness) -> Result<CheckStanding> {
         let stored = freshness.stored.as_deref();
-        let ran_no_test = match stored
-            .filter(|stored| freshness.state == CheckState::Passed && stored.summary.tests > 0)
-        {
-            Some(Stored { receipt, .. }) => self
-                .result_of(receipt)?
-                .is_none_or(|result| result.count(TestStatus::Passed) == 0),
-            None => false,
-        };
         let declared = self.config.select(std::slice::from_ref(&freshness.name))?;
         let prepares = declared
             .iter()
@@ -125,10 +114,6 @@ impl Workspace {
                 (outcome, _) => outcome,
             },
         );
-        Ok(CheckStanding {
-            freshness,
-            outcome,
-            ran_no_test,
-        })
+        Ok(CheckStanding { freshness, outcome })
     }
 }

@@ -63,22 +63,26 @@ impl Workspace {
             probes: Vec::new(),
             failed_tests: Vec::new(),
         };
-        let (mut steps, mut thinned) = (Vec::new(), Vec::new());
+        let (mut steps, mut gaps) = (Vec::new(), Vec::new());
         let limit = self.thinned_up_to(run)?.unwrap_or(0);
         for number in self.candidates(run, check, good, now.step)? {
-            let lacks_files = || -> Result<bool> {
-                let snapshot = self.snapshot(run, &self.step(run, number)?)?;
-                Ok(!self.files_lacking(&snapshot)?.is_empty())
-            };
-            match number <= limit && lacks_files()? {
-                true => thinned.push(number),
-                false => steps.push(number),
+            let step = self.step(run, number)?;
+            if step.cause == Cause::Lost {
+                gaps.push((number, "damage has taken"));
+            } else if number <= limit
+                && !self.files_lacking(&self.snapshot(run, &step)?)?.is_empty()
+            {
+                gaps.push((number, "`belay gc` has thinned"));
+            } else {
+                steps.push(number);
             }
         }
         let guilty = search.find(&steps)?.and_then(|bad| {
             let good = steps.iter().rfind(|step| **step < bad).unwrap_or(&0);
-            match thinned.iter().find(|step| (*good..bad).contains(step)) {
-                Some(first) => Err(format!("one of the steps {first} to {bad} broke it, and `belay gc` has thinned those before {bad}")),
+            match gaps.iter().find(|(step, _)| (*good..bad).contains(step)) {
+                Some((first, why)) => Err(format!(
+                    "one of the steps {first} to {bad} broke it, and {why} those before {bad}"
+                )),
                 None => Ok(bad),
             }
         });
@@ -121,23 +125,25 @@ impl Workspace {
         })
     }
 
-    /// `good`, then each step up to `last` that changed something the check depends on.
+    /// `good`, then each step up to `last` that may have changed something the check depends on.
     fn candidates(&self, run: &Run, check: &Check, good: u32, last: u32) -> Result<Vec<u32>> {
         let (objects, scope) = (self.objects(), check.scope());
-        let (mut candidates, mut previous) =
-            (vec![good], self.snapshot(run, &self.step(run, good)?)?);
+        let mut candidates = vec![good];
+        // `None` after a lost step, which may have changed anything.
+        let mut previous = Some(self.snapshot(run, &self.step(run, good)?)?);
         for number in good + 1..=last {
             let step = self.step(run, number)?;
-            if step.changed > 0 {
+            if step.cause == Cause::Lost {
+                candidates.push(number);
+                previous = None;
+            } else if step.changed > 0 || previous.is_none() {
                 let snapshot = self.snapshot(run, &step)?;
-                let changes = objects.compare(&previous, &snapshot)?;
-                candidates.extend(
-                    changes
-                        .iter()
-                        .any(|change| scope.may_depend_on(change))
-                        .then_some(number),
-                );
-                previous = snapshot;
+                let changes = previous.map(|previous| objects.compare(&previous, &snapshot));
+                let matters = changes
+                    .transpose()?
+                    .is_none_or(|changes| changes.iter().any(|change| scope.may_depend_on(change)));
+                candidates.extend(matters.then_some(number));
+                previous = Some(snapshot);
             }
         }
         Ok(candidates)

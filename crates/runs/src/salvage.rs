@@ -66,10 +66,12 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         damaged_steps: Vec::new(),
         damaged_dir: salvage.aside.display().to_string(),
     };
+    let mut trees = BTreeSet::new();
     store.write(Durability::Crash, || -> Result<()> {
         let mut lost_steps = 0;
         for (id, last) in store.traces_of_runs()? {
             let kept = store.steps_between::<Step>(id, 1, u32::MAX)?;
+            trees.extend(kept.iter().flat_map(Step::trees));
             let reached = remembered
                 .as_ref()
                 .and_then(|last| number_among(last, &kept));
@@ -94,9 +96,15 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         {
             salvaged.lost_runs.push(slug);
         }
+        if salvaged.may_have_lost_more || salvaged.lost_entries > lost_steps {
+            store.disown_receipts()?;
+        }
         salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())
     })?;
+    workspace.objects().mend_trees(trees)?;
+    // Commits the copies.
+    store.write(Durability::Crash, || Ok::<_, Error>(()))?;
     workspace.worktree.set_marker(b"");
     salvage.finish(workspace.into_store())?;
     Ok(Some(salvaged))

@@ -4,7 +4,7 @@ use std::fmt;
 
 use belay_records::{Checkpoint, Digest, Slug, Trigger};
 use belay_store::{Mark, Run};
-use belay_worktree::{ChangeKind, Commit, Operation, Snapshot, Upstream};
+use belay_worktree::{ChangeKind, Commit, GitId, Operation, Snapshot, Upstream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -191,6 +191,18 @@ impl Step {
     /// HEAD gained commits that the run did not make.
     pub fn is_upstream(&self) -> bool {
         !self.upstream.is_empty()
+    }
+
+    /// Its commit's, and those of the commits that it took in.
+    pub(crate) fn trees(&self) -> impl Iterator<Item = GitId> {
+        let taken_in = self
+            .upstream
+            .iter()
+            .flat_map(|gain| [gain.from, Some(gain.to)]);
+        taken_in
+            .chain([self.commit])
+            .flatten()
+            .map(|commit| commit.tree)
     }
 
     /// More than one agent or program was at work, so its changes have no single author.

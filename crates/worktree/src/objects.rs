@@ -1,7 +1,7 @@
 //! Git objects, read from git or from the copies that outlive `git gc`.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::rc::Rc;
 
@@ -103,12 +103,33 @@ impl<'a> Objects<'a> {
     /// Copies a tree's listings, not its files, so that a step can be compared after git has
     /// pruned its commit. A tree is copied after all that is below it, and only once.
     pub(crate) fn keep_tree(&self, id: GitId) -> Result<()> {
-        let mut pending = vec![(id, None::<Vec<u8>>)];
+        self.keep_trees([id], |id| match self.blobs.git_object(id)? {
+            Some(_) => Ok(None),
+            None => self.tree_bytes(id).map(Some),
+        })
+    }
+
+    /// After damage, the copy of a tree no longer says that those below it are there. This copies
+    /// again all that git still has.
+    pub fn mend_trees(&self, roots: impl IntoIterator<Item = GitId>) -> Result<()> {
+        let mut met = HashSet::new();
+        self.keep_trees(roots, |id| match met.insert(id) {
+            true => self.object(id),
+            false => Ok(None),
+        })
+    }
+
+    /// `enter` gives the bytes of a tree, unless it is to be left out with all below it.
+    fn keep_trees(
+        &self,
+        roots: impl IntoIterator<Item = GitId>,
+        mut enter: impl FnMut(GitId) -> Result<Option<Vec<u8>>>,
+    ) -> Result<()> {
+        let mut pending = Vec::from_iter(roots.into_iter().map(|id| (id, None::<Vec<u8>>)));
         while let Some((id, bytes)) = pending.pop() {
             if let Some(bytes) = bytes {
                 self.keep_bytes(id, &mut &bytes[..], None)?;
-            } else if self.blobs.git_object(id)?.is_none() {
-                let bytes = self.tree_bytes(id)?;
+            } else if let Some(bytes) = enter(id)? {
                 let tree = TreeRef::from_bytes(&bytes, id.0.kind()).map_err(Error::repository)?;
                 let subtrees = tree.entries.iter().filter(|entry| entry.mode.is_tree());
                 let subtrees: Vec<_> = subtrees.map(|e| (GitId(e.oid.to_owned()), None)).collect();

@@ -367,3 +367,77 @@ fn a_database_that_was_cut_short_is_salvaged_with_its_log_and_says_that_more_may
     );
     assert_goes_on(&repo);
 }
+
+#[test]
+fn a_rewind_stores_a_file_again_before_it_destroys_the_only_good_copy() {
+    let repo = repo();
+    repo.step();
+    repo.write("large", noise(&mut rng(), 1_100_000));
+    repo.write("a", version(1));
+    let (_, files) = (repo.step(), repo.files());
+    flip(&repo, &repo.sh("find .git/belay/blobs -type f"), |bytes| {
+        bytes.len() / 2
+    });
+    let sql = "UPDATE blobs SET data = x'00' WHERE size = ?";
+    assert_eq!(
+        repo.database().execute(sql, [version(1).len() as u32]),
+        Ok(1)
+    );
+    repo.sh("belay rewind 1 --yes; test ! -e large; belay rewind before-rewind --yes");
+    assert_eq!(repo.files(), files);
+}
+
+#[test]
+fn losing_the_log_does_not_lose_a_failure() {
+    let repo = declaring("test ! -e ../broken", "").without_agents();
+    repo.belay("check");
+    repo.database()
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
+    repo.sh("touch ../broken; ! belay check; rm -f .git/belay/journal.sqlite-wal");
+    assert_eq!(repo.json("status")["checks"][0]["state"], "flaky");
+}
+
+#[test]
+fn a_receipt_that_is_lost_with_its_key_leaves_no_check_green() {
+    let repo = declaring("test -e ../works", "").without_agents();
+    repo.sh("! belay check; touch ../works; ! belay check");
+    let first = "WHERE position = (SELECT min(position) FROM receipts)";
+    let sql =
+        format!("UPDATE journal SET body = '{{' {first}; UPDATE receipts SET name = 'x' {first}");
+    repo.database().execute_batch(&sql).unwrap();
+    repo.belay("doctor --salvage");
+    assert_eq!(repo.json("status")["checks"][0]["state"], "stale");
+}
+
+#[test]
+fn bisect_names_no_step_where_the_guilty_one_may_be_lost() {
+    for later in ["echo innocent > b", ":"] {
+        let repo = declaring("grep -q good a", "").without_agents();
+        repo.sh(&format!(
+            "echo good > a; belay check; echo bad > a; belay checkpoint; {later}; belay checkpoint"
+        ));
+        repo.database()
+            .execute("UPDATE journal SET body = '{' WHERE step = 2", [])
+            .unwrap();
+        repo.belay("doctor --salvage");
+        assert_has(
+            &repo.sh("! belay bisect test"),
+            "one of the steps 2 to 3 broke it",
+        );
+    }
+}
+
+#[test]
+fn steps_after_a_salvage_have_the_folders_that_it_dropped() {
+    let repo = repo();
+    let folder = repo.sh("mkdir sub; echo 1 > sub/x; git add .; git commit -qm one; belay checkpoint > /dev/null; git rev-parse HEAD:sub");
+    let sql = format!(
+        "UPDATE blobs SET data = x'00' WHERE digest = (SELECT digest FROM git_objects WHERE id = x'{folder}')"
+    );
+    assert_eq!(repo.database().execute(&sql, []), Ok(1));
+    repo.sh("belay doctor --salvage; belay checkpoint
+        echo 2 > sub/x; git commit -qam two --amend; belay checkpoint
+        git reflog expire --expire=now --all; git gc -q --prune=now; belay rewind 2 --yes");
+    assert_eq!(repo.sh("cat sub/x"), "1");
+}

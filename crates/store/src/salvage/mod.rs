@@ -117,14 +117,17 @@ impl Store {
         let unkeyed = self.db.query_row(unkeyed, [], |row| row.get(0))?;
         let without_entry = "DELETE FROM receipts WHERE position NOT IN (SELECT position FROM journal WHERE kind = 'receipt')";
         if self.db.execute(without_entry, [])? > 0 || unkeyed > 0 {
-            // The lost one may have been the failure that made a pass flaky.
-            self.db.execute_batch(
-                "UPDATE receipts SET inputs = NULL, sum = crc(id, run, name, NULL, output)",
-            )?;
+            self.disown_receipts()?;
         }
         self.db
             .execute_batch("DELETE FROM blobs WHERE length(digest) != 32 OR length(base) != 32")?;
         Ok(unkeyed)
+    }
+
+    /// Makes every check stale: a lost receipt may have been the failure that made a pass flaky.
+    pub fn disown_receipts(&self) -> Result<()> {
+        let sql = "UPDATE receipts SET inputs = NULL, sum = crc(id, run, name, NULL, output)";
+        Ok(self.db.execute_batch(sql)?)
     }
 
     /// Moves a step that was just appended to where the lost one was. It keeps that one's marks, so

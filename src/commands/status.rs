@@ -233,7 +233,10 @@ fn next(status: &Status) -> Option<String> {
         .commands
         .iter()
         .any(|report| report.state == CommandState::Running);
-    Some(if status.action == Action::Gate {
+    Some(if let Some(way) = &status.way_there {
+        return (summary.state != State::Closed)
+            .then(|| format!("`{way}`, then `belay status` there"));
+    } else if status.action == Action::Gate {
         "person: read `belay resume`, then run `belay checkpoint --trigger gate-resolution`"
             .to_owned()
     } else if status.reasons.contains(&Reason::WorkLost) {

@@ -68,7 +68,7 @@ fn a_task_converges_after_a_failed_review(agent: Agent) {
     assert_eq!(work.sh("git status --porcelain"), "");
     assert_eq!(repo.sh(state), before);
 
-    assert_eq!(work.json("status")["asked"], Value::Null);
+    assert_eq!(work.json("status")["lastAsked"], Value::Null);
     assert_lacks!(work.belay("log"), "prompt to");
     let steps = work.steps();
     for step in &steps {

@@ -45,6 +45,7 @@ impl<'a> OpenItem<'a> {
         let history = History::of(&workspace, &run)?;
         workspace.adopt(&settings.base, history.criteria());
         workspace.set_served(history.origin().is_some());
+        workspace.set_task_branch(history.task_branch());
         Ok(Self {
             workspace,
             run,

@@ -258,6 +258,13 @@ impl Brief {
     }
 
     fn add_action(&mut self, situation: &Situation) {
+        if let Some(way) = &situation.way_there {
+            let action = situation.action;
+            let advice = format!(
+                "{action}: commands here are about other work. Run `{way}`, then `belay resume` there"
+            );
+            return self.add(Topic::Action, advice);
+        }
         let sync = format!(
             "look at the worktree (`belay diff last`), then write `belay checkpoint {SYNC_FLAGS}`"
         );

@@ -124,6 +124,7 @@ impl Workspace {
             id: new.id,
             ..Cause::Checkpoint.into()
         };
+        self.require_named_run_here()?;
         self.take_step(&turn, self.target()?, draft)
     }
 

@@ -79,7 +79,45 @@ impl Workspace {
             return Ok(());
         }
         self.require_here(run)?;
-        self.require_on_branch(run, &self.worktree.head()?)
+        match &self.task_branch {
+            Some(branch) if self.is_on_task_branch(branch)? => Ok(()),
+            _ => self.require_on_branch(run, &self.worktree.head()?),
+        }
+    }
+
+    /// For a command that is about to take a step, which would move the run to this branch.
+    pub(crate) fn require_named_run_here(&self) -> Result<()> {
+        let named = self.location.run.as_ref();
+        let run = named.map(|slug| self.store().run_named(slug)).transpose()?;
+        run.flatten()
+            .map_or(Ok(()), |run| self.require_its_files(&run))
+    }
+
+    /// What to type before commands without `--run` are about `run`. `None` if they are already.
+    pub(crate) fn way_to(&self, run: &Run) -> Result<Option<String>> {
+        if self.location.run.is_none() {
+            return Ok(None);
+        }
+        if self.require_here(run).is_err() {
+            return Ok(Some(format!("belay --run {} fork last DIR", run.slug)));
+        }
+        let quoted = |word: &str| shlex::try_quote(word).map_or(word.to_owned(), Into::into);
+        let (head, mut commands) = (self.worktree.head()?, Vec::new());
+        if self.is_visited {
+            commands.push(format!("cd {}", quoted(&self.root().to_string_lossy())));
+        }
+        if self.require_on_branch(run, &head).is_err()
+            && let Some(branch) = &run.branch
+            && !self.worktree.tips(branch)?.is_empty()
+        {
+            commands.push(format!("git switch {}", quoted(branch)));
+        } else if self
+            .run_of_head(&head)?
+            .is_none_or(|current| current.id != run.id)
+        {
+            commands.push(format!("belay start {}", run.slug));
+        }
+        Ok(Some(commands.join(" && ")).filter(|line| !line.is_empty()))
     }
 
     /// Where the files here say nothing of `run`: the last that are known to be its own.

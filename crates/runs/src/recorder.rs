@@ -108,6 +108,7 @@ impl Session {
     fn begin(workspace: &Workspace, name: Option<Slug>, words: &[OsString]) -> Result<Self> {
         workspace.require_config()?;
         let turn = workspace.take_turn()?;
+        workspace.require_named_run_here()?;
         let target = match name {
             Some(slug) => workspace.target_named(slug)?,
             None => workspace.target_for_new_work()?,

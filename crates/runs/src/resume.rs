@@ -66,6 +66,8 @@ pub(crate) struct Situation {
     pub checks: Vec<Freshness>,
     pub review: Option<ReviewState>,
     pub seen: Observation,
+    /// See [`Workspace::way_to`].
+    pub way_there: Option<String>,
     /// The run's files, where those in `seen` are not.
     elsewhere: Option<Snapshot>,
 }
@@ -256,6 +258,7 @@ impl Workspace {
             unsynced,
             gate,
             seen,
+            way_there: self.way_to(run)?,
             elsewhere,
         })
     }

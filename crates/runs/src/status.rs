@@ -39,6 +39,7 @@ pub struct RunSummary {
     pub goal: Option<String>,
     pub next_step: Option<String>,
     /// The person's latest prompt, if it came after the goal. It outranks the goal.
+    #[serde(rename = "lastAsked")]
     pub asked: Option<String>,
     pub ticket: Option<Ticket>,
     pub epic: Option<Epic>,
@@ -93,6 +94,9 @@ pub struct Status {
     pub store: Usage,
     #[serde(skip)]
     pub has_repository: bool,
+    /// What to type before commands without `--run` are about this run.
+    #[serde(skip)]
+    pub way_there: Option<String>,
 }
 
 impl Workspace {
@@ -122,6 +126,7 @@ impl Workspace {
             operation: situation.operation,
             spooled: self.spooled().len(),
             store: self.usage()?,
+            way_there: situation.way_there,
             has_repository: self.worktree.is_repository(),
         };
         Ok((status, look))

@@ -45,6 +45,10 @@ pub struct Workspace {
     pub(crate) spool: Option<PathBuf>,
     /// Its change is what a forge shows, whatever the branches here have.
     pub(crate) is_served: bool,
+    /// Where a task's work belongs, even if its author has taken steps on another branch.
+    pub(crate) task_branch: Option<String>,
+    /// The command was given in another worktree.
+    pub(crate) is_visited: bool,
 }
 
 /// Proof that no other process is taking a step in this worktree, or deleting blobs.
@@ -117,6 +121,8 @@ impl Workspace {
             temporary: None,
             spool: None,
             is_served: false,
+            task_branch: None,
+            is_visited: false,
         }
     }
 

@@ -102,7 +102,7 @@ fn a_damaged_result_is_a_gap_and_costs_neither_the_prompt_nor_the_other_results(
     );
     chat.prompt("Next request");
     let status = chat.place.json("status");
-    assert_eq!(status["asked"], "Next request");
+    assert_eq!(status["lastAsked"], "Next request");
     assert_eq!(status["checks"][0]["passes"], 1);
     assert_has(&chat.place.gaps()[0], "not taken in");
 }

@@ -25,6 +25,7 @@ impl Workspace {
     /// Takes a step unless the last one holds the worktree as it is.
     pub(crate) fn moment(&self, cause: Cause) -> Result<Moment> {
         let turn = self.take_turn()?;
+        self.require_named_run_here()?;
         let target = self.target_unless_idle()?;
         let mut seen = self.observe(target.run(), Purpose::recording(&turn))?;
         let pinned = self.objects().pin(&mut seen.look)?;

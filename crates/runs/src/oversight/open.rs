@@ -137,7 +137,11 @@ impl Workspace {
         let run = named.map(|slug| self.store().run_named(slug)).transpose()?;
         Ok(match run.flatten() {
             Some(run) if run.worktree != self.worktree.name() => {
-                self.sibling(&run.worktree, named)?.unwrap_or(self)
+                let visited = |mut there: Self| {
+                    there.is_visited = true;
+                    there
+                };
+                self.sibling(&run.worktree, named)?.map_or(self, visited)
             }
             _ => self,
         })

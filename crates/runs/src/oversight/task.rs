@@ -15,6 +15,12 @@ const NAME_WORDS: usize = 4;
 
 impl Workspace {
     pub fn vet_task(&self, goal: &str) -> Result<()> {
+        if goal.trim().is_empty() {
+            return Err(Error::usage(
+                "the task is empty",
+                "Say what to do: --task \"Add retries\".",
+            ));
+        }
         crate::checkpoint::validate_goal(goal)?;
         if self.worktree.head()?.commit.is_none() {
             return Err(Error::usage(
@@ -64,6 +70,10 @@ impl Workspace {
     pub fn has_uncommitted_work(&self) -> Result<bool> {
         let look = self.look(None)?;
         Ok(!self.uncommitted_work(&look).is_empty())
+    }
+
+    pub fn set_task_branch(&mut self, branch: Option<&str>) {
+        self.task_branch = branch.map(str::to_owned);
     }
 
     /// Or on what it was renamed to.

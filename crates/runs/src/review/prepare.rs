@@ -112,7 +112,6 @@ impl Workspace {
         let plan = planner.plan()?;
 
         let mut moment = self.moment(Cause::BeforeReview)?;
-        self.require_on_branch(&moment.run, &moment.seen.head)?;
         let is_change = given.is_none();
         let material = match given {
             Some(material) => material,

@@ -128,9 +128,10 @@ pub enum Command {
 impl Command {
     pub fn run(self, app: &mut App) -> Outcome {
         // A hook finds its worktree in its payload, and the demo touches nothing outside its own.
-        if !matches!(self, Self::Hook(_) | Self::Demo(_) | Self::Completions(_)) {
-            restore::finish_killed(app);
-        }
+        let finished = match self {
+            Self::Hook(_) | Self::Demo(_) | Self::Completions(_) => None,
+            _ => restore::finish_killed(app),
+        };
         match self {
             Self::Gc(args) => args.run(app),
             Self::Init(args) => args.run(app),
@@ -142,8 +143,8 @@ impl Command {
             Self::Status(args) => args.run(app),
             Self::Log(args) => args.run(app),
             Self::Resume(args) => args.run(app),
-            Self::Rewind(args) => args.run(app),
-            Self::Undo(args) => args.run(app),
+            Self::Rewind(args) => args.run(app, finished),
+            Self::Undo(args) => args.run(app, finished),
             Self::Review(args) => args.run(app),
             Self::Close(args) => args.run(app),
             Self::Next(args) => args.run(app),

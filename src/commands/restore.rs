@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use belay_runs::text::{count, list};
-use belay_runs::{Cause, Change, Left, Restore, RestorePlan, Restored, StepRange, StepRef};
+use belay_runs::{
+    Cause, Change, Finished, Left, Restore, RestorePlan, Restored, StepRange, StepRef,
+};
 
 use super::App;
 use crate::failure::Outcome;
@@ -49,23 +51,23 @@ pub struct Undo {
 }
 
 impl Rewind {
-    pub fn run(self, app: &mut App) -> Outcome {
+    pub fn run(self, app: &mut App, finished: Option<Finished>) -> Outcome {
         let (to, exact) = (self.step, self.exact);
-        restore(app, &Restore::Rewind { to, exact }, &self.paths)
+        restore(app, Restore::Rewind { to, exact }, &self.paths, finished)
     }
 }
 
 impl Undo {
-    pub fn run(self, app: &mut App) -> Outcome {
-        restore(app, &Restore::Undo(self.steps), &self.paths)
+    pub fn run(self, app: &mut App, finished: Option<Finished>) -> Outcome {
+        restore(app, Restore::Undo(self.steps), &self.paths, finished)
     }
 }
 
 /// Finishes a rewind or an undo whose process was killed. The command goes on either way.
-pub fn finish_killed(app: &App) {
-    let words = match belay_runs::finish_restore(&app.location, app.progress()) {
-        Ok(None) => return,
-        Ok(Some(finished)) => finished.to_string(),
+pub fn finish_killed(app: &App) -> Option<Finished> {
+    let finished = belay_runs::finish_restore(&app.location, app.progress()).transpose()?;
+    let words = match &finished {
+        Ok(finished) => finished.to_string(),
         Err(error) => format!(
             "a rewind or an undo was cut short, and {error}. {}",
             error.hint()
@@ -78,11 +80,18 @@ pub fn finish_killed(app: &App) {
         paint.tone(Tone::Warn, "note:"),
         paint.prose(words)
     );
+    finished.ok()
 }
 
-fn restore(app: &mut App, restore: &Restore, paths: &[PathBuf]) -> Outcome {
+fn restore(
+    app: &mut App,
+    asked: Restore,
+    paths: &[PathBuf],
+    finished: Option<Finished>,
+) -> Outcome {
+    let repeated = finished.and_then(|finished| finished.repeated_as(&asked));
     let workspace = app.open()?;
-    let plan = workspace.plan_restore(restore, workspace.select(paths)?)?;
+    let plan = workspace.plan_restore(&repeated.unwrap_or(asked), workspace.select(paths)?)?;
     if !plan.changes().is_empty() {
         app.confirm("Go ahead?", |out, paint| {
             let (what, files) = (

@@ -214,3 +214,27 @@ fn a_thinned_file_is_missed_even_if_the_other_side_is_binary() {
         );
     }
 }
+
+#[test]
+fn the_first_step_after_a_long_break_can_still_be_undone() {
+    let repo = declaring("true", "");
+    repo.sh("echo old > new; belay checkpoint; echo too > kept; git add kept; git commit -qm kept; echo precious > new; belay checkpoint");
+    age_steps(&repo, MONTHS);
+    repo.sh(
+        "rm new; git rm -q kept; git commit -q --amend --allow-empty -m gone; belay checkpoint
+        git reflog expire --expire=now --all; git gc -q --prune=now; belay gc; belay undo 3 --yes",
+    );
+    assert_eq!(repo.sh("cat new kept"), "precious\ntoo");
+}
+
+#[test]
+fn a_worktree_that_has_moved_keeps_its_limits() {
+    let repo = declaring("true", "[limits]\nkeep_days = 0");
+    repo.sh("git worktree add -q ../moving; cd ../moving; printf '[limits]\\nkeep_days = 365' > belay.toml
+        for n in 1 2 3; do echo $n > a; belay checkpoint; done; mv ../moving ../moved");
+    assert_has(&repo.refusal("gc", "repository"), "worktrees/moving");
+    repo.sh("git -C ../moved worktree repair");
+    assert_eq!(repo.json("gc")["thinned"], json!([]));
+    repo.sh("rm -r ../moved; git worktree prune");
+    assert_eq!(repo.json("gc")["thinned"][0]["run"], "moving");
+}

@@ -168,3 +168,37 @@ fn a_step_or_a_check_may_be_named_like_a_run_of_a_role() {
     assert!(repo.belay("show r_lint").contains("tidy"));
     repo.error("show r_none", "unknown_run");
 }
+
+#[test]
+fn a_named_run_is_not_moved_to_this_branch_and_the_advice_leads_to_it() {
+    let repo = crate::checks::declaring("test ! -e broken", "").without_agents();
+    repo.sh("git switch -qc side; belay start side; touch broken; belay checkpoint; git add .; git commit -qm side; git switch -q main");
+    for command in [
+        "check",
+        "check -- true",
+        "checkpoint",
+        "bisect test",
+        "rewind 2 --yes",
+        "run -- true",
+        "close --yes",
+    ] {
+        repo.error(&format!("--run side {command}"), "run_elsewhere");
+    }
+    assert_eq!(repo.json("--run side status")["step"], 2);
+    let assert_advice = |run: &str, way: &str| {
+        for command in ["status", "resume"] {
+            let printed = repo.belay(&format!("--run {run} {command}"));
+            assert!(
+                printed.contains(way) && !printed.contains("rewind"),
+                "{printed}"
+            );
+        }
+    };
+    assert_advice("side", "git switch side");
+    repo.sh("belay start one; belay start two; belay fork 1 ../three");
+    assert_advice("one", "belay start one");
+    assert_advice("three", "cd /");
+    repo.sh("rm -r ../three");
+    assert_advice("three", "belay --run three fork last DIR");
+    assert!(!repo.belay("--run two status").contains("there"));
+}

@@ -100,7 +100,8 @@ impl Workspace {
             .map(|check| format!("{}: {}", check.name, check.summary))
             .collect();
         if !unmet.is_empty() && !force {
-            return Err(Error::ChecksNotPassing(unmet));
+            let is_flaky = checks.iter().any(|check| check.state == CheckState::Flaky);
+            return Err(Error::ChecksNotPassing { unmet, is_flaky });
         }
         if let Some(review) = review
             .as_ref()

@@ -1,5 +1,7 @@
 //! Going back: `rewind` and `undo`. Neither moves HEAD or touches the index.
 
+use std::fmt;
+
 use belay_records::Slug;
 use belay_store::{Mark, Run};
 use belay_worktree::{Change, LeftReason, Plan, RepoPath, Selection, Staged};
@@ -20,8 +22,18 @@ pub enum Restore {
     Undo(StepRange),
 }
 
+impl fmt::Display for Restore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rewind { to, .. } => write!(f, "rewind {to}"),
+            Self::Undo(StepRange { first, last }) => write!(f, "undo {first}..{last}"),
+        }
+    }
+}
+
 /// What a rewind or an undo would do.
 pub struct RestorePlan {
+    asked: Restore,
     run: Run,
     steps: Steps,
     selection: Selection,
@@ -93,7 +105,7 @@ impl Workspace {
     /// Reads only. It fails for everything that can be known to be in the way.
     pub fn plan_restore(&self, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
         let run = self.current_run()?;
-        self.require_here(&run)?;
+        self.require_its_files(&run)?;
         let resolve = |step| self.resolve(&run, step).map(Box::new);
         let steps = match restore {
             Restore::Rewind { to, exact } => Steps::Rewind {
@@ -112,6 +124,7 @@ impl Workspace {
             planned.map_err(|error| self.blame_gc(&run, steps.earliest(), error))?;
         self.check_paths_exist(&selection, &plan)?;
         Ok(RestorePlan {
+            asked: restore.clone(),
             run,
             steps,
             selection,
@@ -283,7 +296,12 @@ impl Workspace {
         let target = Target::Existing(run.clone());
         let before = self.store_step(target, &seen, Cause::BeforeRestore.into())?;
 
-        self.announce_restore(run, before.step.number, shown.cause(), &plan)?;
+        self.announce_restore(
+            run,
+            before.step.number,
+            (shown.cause(), &shown.asked),
+            &plan,
+        )?;
         let (after, seen) = self.carry_out(&turn, run, staged, shown.cause())?;
         restored.staged = seen.look.staged_but_different(&objects)?;
         (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));

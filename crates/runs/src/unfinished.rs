@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use belay_records::Slug;
 use belay_store::{PathRow, Run, Store};
-use belay_worktree::{Change, Located, Plan, Progress, RepoPath};
+use belay_worktree::{Change, Located, Plan, Progress, RepoPath, Snapshot};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::observe::Purpose;
 use crate::target::Target;
 use crate::workspace::Turn;
-use crate::{Cause, Error, Location, Result, Step, Workspace, text};
+use crate::{Cause, Error, Location, Restore, Result, Step, StepRange, Workspace, text};
 
 /// Stored from before the first file is changed until the step after the last.
 #[derive(Serialize, Deserialize)]
@@ -22,6 +22,8 @@ struct Intent {
     /// The step that holds the files as they were.
     before: u32,
     cause: Cause,
+    /// As it was typed.
+    asked: String,
     at: Timestamp,
     rows: Vec<PathRow>,
 }
@@ -33,6 +35,25 @@ pub struct Finished {
     pub changed: usize,
     /// Changed by something else since, and so left as they are.
     pub touched: Vec<RepoPath>,
+    asked: String,
+}
+
+impl Finished {
+    /// If `restore` repeats it, the steps that it meant then: `last` and `before-rewind` have moved on.
+    pub fn repeated_as(&self, restore: &Restore) -> Option<Restore> {
+        match (restore, &self.cause) {
+            _ if restore.to_string() != self.asked => None,
+            (&Restore::Rewind { exact, .. }, &Cause::Rewind { to }) => Some(Restore::Rewind {
+                to: to.into(),
+                exact,
+            }),
+            (Restore::Undo(_), &Cause::Undo { first, last }) => {
+                let (first, last) = (first.into(), last.into());
+                Some(Restore::Undo(StepRange { first, last }))
+            }
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Finished {
@@ -68,7 +89,7 @@ impl Workspace {
         &self,
         run: &Run,
         before: u32,
-        cause: Cause,
+        (cause, asked): (Cause, &Restore),
         plan: &Plan,
     ) -> Result<()> {
         let (run, rows) = (run.slug.clone(), plan.rows());
@@ -78,10 +99,21 @@ impl Workspace {
                 run,
                 before,
                 cause,
+                asked: asked.to_string(),
                 at: Timestamp::now(),
                 rows,
             },
         )?)
+    }
+
+    /// What the unfinished restores of all worktrees are to write.
+    pub(crate) fn files_being_restored(&self) -> Vec<Snapshot> {
+        let files = |intent: Intent| Snapshot::of_rows(intent.rows).ok();
+        self.store()
+            .intents()
+            .into_iter()
+            .filter_map(files)
+            .collect()
     }
 
     /// It is tried once, unless the store is what stands in the way.
@@ -113,6 +145,7 @@ impl Workspace {
             run,
             before,
             cause,
+            asked,
             at,
             rows,
         }: Intent,
@@ -183,6 +216,7 @@ impl Workspace {
             cause,
             changed: plan.changes.len(),
             touched,
+            asked,
         }))
     }
 }

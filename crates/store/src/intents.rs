@@ -36,6 +36,12 @@ impl Store {
         }
     }
 
+    /// Those of every worktree that can be read.
+    pub fn intents<T: DeserializeOwned>(&self) -> Vec<T> {
+        let read = |file: fs::DirEntry| serde_json::from_slice(&fs::read(file.path()).ok()?).ok();
+        entries(&self.dir.join(FOLDER)).filter_map(read).collect()
+    }
+
     pub fn drop_intent(&self, worktree: &str) -> Result<()> {
         remove(&self.intent_path(worktree))
     }

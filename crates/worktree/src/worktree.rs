@@ -146,6 +146,14 @@ impl Worktree {
         root.join(".git").exists().then_some(root)
     }
 
+    /// Whether git lists a linked worktree with that [name](Self::name), even if it is not there.
+    pub fn has_linked(&self, name: &str) -> bool {
+        let link = |common: &Path| common.join(name).join("gitdir");
+        self.store_dir
+            .parent()
+            .is_some_and(|common| link(common).is_file())
+    }
+
     pub fn is_repository(&self) -> bool {
         self.repo.is_some()
     }

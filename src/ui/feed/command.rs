@@ -76,8 +76,13 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         let at = row
             .mark(*choice)
             .map(|mark| format!(" --seen {mark:.shown$}"));
+        let item = if *choice == Choice::EndPause {
+            "all"
+        } else {
+            &slug
+        };
         return Some(format!(
-            "belay answer {slug} {choice}{}",
+            "belay answer {item} {choice}{}",
             at.unwrap_or_default()
         ));
     }

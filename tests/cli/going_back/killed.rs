@@ -103,3 +103,24 @@ fn one_that_was_taken_back_by_hand_stays_so() {
     repo.sh("for file in d/*; do printf new > $file; done; belay status");
     assert_eq!(repo.files(), from);
 }
+
+#[test]
+fn repeating_it_does_not_reverse_it_and_asking_for_that_does() {
+    let repo = Sandbox::repo();
+    let [_, to] = half_rewound(&repo, "undo last --yes");
+    assert_has(&repo.sh("belay undo last --yes"), "Nothing to do");
+    assert_eq!(repo.files(), to);
+
+    let [from, _] = half_rewound(&repo, "rewind 1 --yes");
+    repo.sh("belay rewind before-rewind --yes");
+    assert_eq!(repo.files(), from);
+}
+
+#[test]
+fn gc_in_another_worktree_keeps_what_it_is_to_write() {
+    let repo = crate::checks::declaring("true", "[limits]\nkeep_days = 0");
+    repo.sh("git worktree add -q ../other; belay checkpoint");
+    let [_, to] = half_rewound(&repo, "rewind 2 --yes");
+    repo.sh("belay -C ../other gc; belay status");
+    assert_eq!(repo.files(), to);
+}

@@ -173,6 +173,10 @@ impl Error {
                 Code::StoreDamaged,
                 "Nothing was changed. --exact gets the old bytes even where that reverts those commits; name your own files after `--`.",
             ),
+            Self::WorktreeNotFound(_) => (
+                Code::Repository,
+                "If it has moved, run `git worktree repair` in it; if it is gone, `git worktree prune`.",
+            ),
             Self::NeverRestored(_) => (Code::UnknownStep, "`belay log` shows its steps."),
             Self::NotEmpty(_) => (Code::InTheWay, "Name a folder that does not exist yet."),
             Self::File { source, .. } => io_advice(source),
@@ -215,7 +219,11 @@ impl Error {
                 Code::UnknownStep,
                 "`belay log` shows the receipts; `belay bisect NAME` can find a step that passes.",
             ),
-            Self::ChecksNotPassing(_) => (
+            Self::ChecksNotPassing { is_flaky: true, .. } => (
+                Code::ChecksNotPassing,
+                "A check stays flaky until its files or its definition change: mend the cause, then run `belay check`. `belay close --force` closes anyway, and the bundle says so.",
+            ),
+            Self::ChecksNotPassing { .. } => (
                 Code::ChecksNotPassing,
                 "Run `belay check`. `belay close --force` closes anyway, and the bundle says so.",
             ),

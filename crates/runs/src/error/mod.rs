@@ -122,6 +122,8 @@ pub enum Error {
     StepDamaged { run: Slug, step: u32 },
     #[error("step {0} is lost, so it is not known which of the commits since are other people's")]
     LostBetween(u32),
+    #[error("gc needs the limits of every worktree, and that of .git/{0} is not where git has it")]
+    WorktreeNotFound(String),
     #[error("{0} has had no rewind or undo")]
     NeverRestored(Slug),
     #[error("{} is not an empty folder", .0.display())]
@@ -149,8 +151,8 @@ pub enum Error {
     UnknownRevision(String),
     #[error("no step of {0} has passed every check")]
     NeverGreen(Slug),
-    #[error("not every check is fresh and passing: {}", .0.join("; "))]
-    ChecksNotPassing(Vec<String>),
+    #[error("not every check is fresh and passing: {}", unmet.join("; "))]
+    ChecksNotPassing { unmet: Vec<String>, is_flaky: bool },
     #[error("the receipt {0} is damaged")]
     DamagedReceipt(belay_records::ReceiptId),
     #[error("interrupted")]

@@ -144,7 +144,14 @@ impl Workspace {
             .into_iter()
             .map(|run| run.worktree)
             .collect();
-        for root in names.iter().filter_map(|name| self.root_of(name)) {
+        for name in &names {
+            let root = match self.root_of(name) {
+                Some(root) => root,
+                None if self.worktree.has_linked(name) => {
+                    return Err(Error::WorktreeNotFound(name.clone()));
+                }
+                None => continue,
+            };
             let unreadable = |error| {
                 Error::Config(format!(
                     "gc needs the limits of every worktree, and in {}, {error}",

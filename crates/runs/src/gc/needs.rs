@@ -37,7 +37,6 @@ pub(super) struct Needs<'a> {
 struct Use {
     position: Position,
     at: Timestamp,
-    /// Its commit's, and those of the commits that it took in.
     trees: Vec<GitId>,
 }
 
@@ -67,6 +66,7 @@ impl<'a> Needs<'a> {
             })?;
         }
         needs.read_reviews()?;
+        needs.read_intents();
         let unnamed = needs
             .blobs
             .keys()
@@ -88,6 +88,7 @@ impl<'a> Needs<'a> {
         for (run, first) in self.read_journal()? {
             self.read_steps(run, first, |_, _| true)?;
         }
+        self.read_intents();
         Ok(())
     }
 
@@ -162,12 +163,16 @@ impl<'a> Needs<'a> {
         }
     }
 
-    fn need_for(&mut self, needed: Needed, until: Position, (run, step): (RunId, u32)) {
+    fn blob_of(&self, needed: Needed) -> Option<Digest> {
         let digest = match needed {
             Needed::Blob(digest) => Some(digest),
             Needed::GitObject(id) => self.copies.get(id.as_bytes()).copied(),
         };
-        if let Some(digest) = digest.filter(|digest| self.blobs.contains_key(digest)) {
+        digest.filter(|digest| self.blobs.contains_key(digest))
+    }
+
+    fn need_for(&mut self, needed: Needed, until: Position, (run, step): (RunId, u32)) {
+        if let Some(digest) = self.blob_of(needed) {
             self.need(digest, until);
             self.ends
                 .extend((until != ALWAYS).then_some((digest, run, step)));
@@ -232,18 +237,10 @@ impl<'a> Needs<'a> {
                     continue;
                 }
                 let step: Step = serde_json::from_str(&entry.body)?;
-                let taken_in = step
-                    .upstream
-                    .iter()
-                    .flat_map(|gain| [gain.from, Some(gain.to)]);
-                let trees = taken_in
-                    .chain([step.commit])
-                    .flatten()
-                    .map(|commit| commit.tree);
                 let used = Use {
                     position: entry.position,
                     at: step.at(),
-                    trees: trees.collect(),
+                    trees: step.trees().collect(),
                 };
                 self.steps
                     .entry(entry.run)
@@ -262,6 +259,16 @@ impl<'a> Needs<'a> {
         Ok(())
     }
 
+    fn read_intents(&mut self) {
+        for files in self.workspace.files_being_restored() {
+            for (needed, _) in files.needs() {
+                if let Some(digest) = self.blob_of(needed) {
+                    self.need(digest, ALWAYS);
+                }
+            }
+        }
+    }
+
     /// From step `from` on. `keeps` says whether any step between two must stay whole.
     fn read_steps(
         &mut self,
@@ -270,15 +277,18 @@ impl<'a> Needs<'a> {
         keeps: impl Fn(u32, u32) -> bool,
     ) -> Result<()> {
         let (workspace, steps) = (self.workspace, self.steps.remove(&run).unwrap_or_default());
+        // Undoing a step needs the files of the one before, however old that is.
+        let last_use = |number: u32| {
+            let user = steps.get(&number.saturating_add(1)).or(steps.get(&number));
+            user.map_or(ALWAYS, |step| step.position)
+        };
         for span in workspace.store().file_spans_from(run, from)? {
             // The next step takes for granted that the latest one's files are stored.
             let last = span
                 .until
                 .map(|until| until.saturating_sub(1).max(span.since));
-            let thinnable = last
-                .filter(|last| !keeps(span.since, *last))
-                .and_then(|last| steps.get(&last));
-            let until = thinnable.map_or(ALWAYS, |step| step.position);
+            let thinnable = last.filter(|last| !keeps(span.since, *last));
+            let until = thinnable.map_or(ALWAYS, last_use);
             for (needed, is_rules) in Snapshot::of_rows([span.row])?.needs() {
                 self.need_for(
                     needed,
@@ -292,7 +302,7 @@ impl<'a> Needs<'a> {
             let until = if keeps(number, number) {
                 ALWAYS
             } else {
-                step.position
+                last_use(number)
             };
             for &tree in &step.trees {
                 objects.needs_of_tree(&mut trees, (tree, until), |needed, is_rules| {

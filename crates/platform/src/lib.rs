@@ -6,6 +6,8 @@ compile_error!("Belay needs a Unix system; on Windows, use WSL");
 mod files;
 mod heap;
 pub mod processes;
+mod watchdog;
 
 pub use files::{list, marker, set_marker};
 pub use heap::grow_heap_in_large_steps;
+pub use watchdog::Watchdog;

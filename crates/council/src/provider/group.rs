@@ -1,13 +1,11 @@
 //! A program and all that it starts, which never outlive Belay.
 
 use std::io;
-
 use std::time::{Duration, Instant};
 
+use belay_platform::Watchdog;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
-
-use super::Watchdog;
 
 /// How long a program has to end by itself after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -15,20 +13,19 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Group {
     pub leader: Child,
     pub id: u32,
-    watchdog: Option<Watchdog>,
+    _watchdog: Watchdog,
 }
 
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let leader = command.process_group(0).spawn()?;
+        let _watchdog = Watchdog::over(command.as_std_mut())?;
+        let leader = command.spawn()?;
         let id = leader.id().ok_or(io::ErrorKind::NotFound)?;
-        let mut group = Self {
+        Ok(Self {
             leader,
             id,
-            watchdog: None,
-        };
-        group.watchdog = Some(Watchdog::of_group(id)?);
-        Ok(group)
+            _watchdog,
+        })
     }
 
     pub fn signal(&self, signal: Signal) {

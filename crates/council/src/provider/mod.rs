@@ -9,7 +9,6 @@ mod group;
 mod http;
 mod openai;
 mod serve;
-mod watchdog;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -25,7 +24,6 @@ pub use self::command::last_lines;
 pub use self::editing::set_editing;
 use self::http::Client;
 use self::serve::Server;
-pub use self::watchdog::Watchdog;
 use crate::money::Tokens;
 use crate::plan::Model;
 use crate::prompt::Prompt;

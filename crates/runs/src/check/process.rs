@@ -1,11 +1,11 @@
 //! Running a command in a process group of its own, which ends with it.
 
 use std::io::{self, PipeReader, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use belay_council::Watchdog;
+use belay_platform::Watchdog;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -61,16 +61,15 @@ pub fn supervise(
     listener: &mut dyn Listener,
     keep: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Ending> {
-    let child = command.process_group(0).spawn()?;
+    let _watchdog = Watchdog::over(&mut command)?;
+    let child = command.spawn()?;
     // The command holds a copy of the pipe's other end.
     drop(command);
     let mut group = Group {
         child,
         pipe: Some(pipe),
         buffer: vec![0; 64 << 10],
-        watchdog: None,
     };
-    group.watchdog = Some(Watchdog::of_group(group.child.id())?);
 
     let started = Instant::now();
     let ending = loop {
@@ -103,7 +102,6 @@ struct Group {
     /// `None` once every writer has closed it.
     pipe: Option<PipeReader>,
     buffer: Vec<u8>,
-    watchdog: Option<Watchdog>,
 }
 
 impl Group {

@@ -1,0 +1,49 @@
+//! Ending a process group when Belay ends, even by `kill -9`.
+
+use std::io::{self, Cursor, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+/// Its input is the group's id, and ends when Belay does.
+const SCRIPT: &str = r#"read -r id && { read -r line || kill -s KILL -- "-$id"; }"#;
+
+/// On guard until dropped.
+pub struct Watchdog {
+    process: Child,
+    _input: io::PipeWriter,
+}
+
+impl Watchdog {
+    /// Gives `command` a process group of its own. Call before spawning it, and spawn it once.
+    #[allow(unsafe_code, reason = "no safe interface runs between fork and exec")]
+    pub fn over(command: &mut Command) -> io::Result<Self> {
+        let (reader, input) = io::pipe()?;
+        let mut writer = input.try_clone()?;
+        let process = Command::new("/bin/sh")
+            .args(["-c", SCRIPT, "belay-watchdog"])
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        // The child names itself, since Belay may be killed before it learns the id.
+        let name_itself = move || {
+            let mut line = Cursor::new([0; 16]);
+            writeln!(line, "{}", std::process::id())?;
+            writer.write_all(&line.get_ref()[..line.position() as usize])
+        };
+        // SAFETY: the closure takes no lock and does not allocate.
+        unsafe { command.process_group(0).pre_exec(name_itself) };
+        Ok(Self {
+            process,
+            _input: input,
+        })
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

@@ -198,3 +198,24 @@ fn what_another_run_saw_under_other_attributes_is_not_believed() {
         git switch -q main; printf 'true\r\n' > t.sh; sleep 0.1; belay checkpoint; git switch -q other");
     assert_eq!(repo.json("status")["checks"][0]["state"], "stale");
 }
+
+#[test]
+fn a_pass_says_nothing_of_files_that_a_sparse_checkout_left_out() {
+    let state = |repo: &Sandbox| repo.json("status")["checks"][0]["state"].clone();
+    for index in ["--no-sparse-index", "--sparse-index"] {
+        for (paths, expected) in [
+            ("", "stale"),
+            ("paths = ['*.sh']", "stale"),
+            ("paths = ['in/']", "passed"),
+        ] {
+            let repo = declaring("true", paths);
+            repo.sh(&format!(
+                "mkdir in out; echo x | tee in/x.sh > out/x.sh; git add .; git commit -qm two
+                git sparse-checkout set {index} in; belay check || :; git sparse-checkout disable"
+            ));
+            assert_eq!(state(&repo), expected, "{index} {paths}");
+            repo.sh(&format!("belay check; git sparse-checkout set {index} in"));
+            assert_eq!(state(&repo), "passed");
+        }
+    }
+}

@@ -219,6 +219,10 @@ impl Search<'_> {
             (Outcome::Refused, None) => {
                 Err(format!("on step {number}, {}", result.remarks.join("; ")))
             }
+            // Unless that is what the search is for.
+            (Outcome::Skipped, _) if self.probes[0].1 != Outcome::Skipped => {
+                Err(format!("it skipped every test on step {number}"))
+            }
             (status, _) => Ok(status == Outcome::Passed),
         })
     }

@@ -8,7 +8,7 @@ use crate::index::Index;
 use crate::path::os_path;
 use crate::scan::{ScanOptions, scan};
 use crate::{
-    BlobError, Change, Entry, Head, Objects, RepoPath, Result, Seen, Snapshot, Upstream, lfs,
+    BlobError, Change, Entry, Head, Objects, RepoPath, Result, Scope, Seen, Snapshot, Upstream, lfs,
 };
 
 /// The step before this look.
@@ -167,6 +167,26 @@ impl Look {
             .filter(|&path| self.snapshot.overlay.get(path) != Some(&Entry::Absent))
             .collect();
         paths.into_iter().filter_map(RepoPath::new).collect()
+    }
+
+    /// The first file in `scope` that the snapshot has and a sparse checkout leaves off the disk.
+    pub fn not_checked_out(
+        &mut self,
+        objects: &Objects<'_>,
+        scope: &Scope,
+    ) -> Result<Option<RepoPath>> {
+        self.index.expand(objects, |folder| {
+            let folder = RepoPath::new(folder.strip_suffix(b"/").unwrap_or(folder));
+            folder.is_some_and(|folder| !scope.excludes(&folder))
+        })?;
+        let is_on_disk = |path: &RepoPath| {
+            let path = objects.worktree.root.join(path.as_path());
+            path.symlink_metadata().is_ok()
+        };
+        Ok((0..self.index.len())
+            .filter(|&position| self.index.is_sparse(position))
+            .filter_map(|position| RepoPath::new(self.index.path(position)))
+            .find(|path| scope.includes(path) && !is_on_disk(path)))
     }
 
     /// The staged paths whose content in the index is not what is on disk.

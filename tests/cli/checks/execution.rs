@@ -40,6 +40,7 @@ fn every_prepare_runs_in_its_folder_before_any_input_is_fingerprinted() {
     repo.write("sub/x", "messy");
     assert_eq!(repo.json("check").as_array().unwrap().len(), 2);
     assert_state(&repo, "passed", "passed");
+    assert_eq!(repo.sh("belay show 1:sub/x"), "messy");
 }
 
 #[test]

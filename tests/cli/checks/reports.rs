@@ -87,3 +87,19 @@ fn skipping_every_test_is_no_pass_and_does_not_make_a_later_one_flaky() {
     assert_has(&repo.belay("check"), "2 tests, 1 skipped");
     assert_eq!(repo.json("status")["checks"][0]["state"], "passed");
 }
+
+#[test]
+fn bisect_does_not_blame_a_step_that_only_skipped_the_tests() {
+    let repo = declaring("cp a r.xml", "junit = 'r.xml'");
+    for inside in ["", "<skipped/>", "<failure/>"] {
+        repo.write(
+            "a",
+            format!("<testsuite><testcase name='x'>{inside}</testcase></testsuite>"),
+        );
+        repo.step();
+    }
+    assert_has(
+        &repo.sh("! belay bisect test"),
+        "skipped every test on step 2",
+    );
+}

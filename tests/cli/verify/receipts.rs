@@ -72,6 +72,9 @@ fn the_current_run_needs_a_fresh_pass_of_every_check() {
             .to_string()
             .contains("flaky")
     );
+    let status = repo.json("status");
+    let passed = status["checks"][0]["receipt"].as_str().unwrap();
+    assert_verdict(&repo, passed, "check_failed");
     repo.sh("rm belay.toml");
     assert_verdict(&repo, "", "no_receipt");
 }

@@ -84,6 +84,13 @@ impl Workspace {
                 .find(|stored| stored.summary.check == check.name)
         };
 
+        // A formatter overwrites what no step may hold yet.
+        if checks
+            .iter()
+            .any(|check| check.definition.prepare.is_some())
+        {
+            self.moment(Cause::BeforeCheck)?;
+        }
         // Every `prepare` comes first, or a formatter would make the checks before it stale.
         let mut ready = Vec::new();
         for check in checks.iter().filter(|check| reused(check).is_none()) {
@@ -180,8 +187,16 @@ impl Workspace {
         mut output: Output<'_>,
         listener: &mut dyn Listener,
     ) -> Result<(Stored, Moment)> {
-        let before = self.moment(Cause::BeforeCheck)?;
+        let mut before = self.moment(Cause::BeforeCheck)?;
         let mut inputs = self.inputs(check, &before.pinned)?;
+        // Not part of `inputs`: a result from a full checkout holds in a sparse one.
+        let absent = before
+            .seen
+            .look
+            .not_checked_out(&self.objects(), &check.scope())?;
+        inputs.unpinned.extend(
+            absent.map(|path| format!("{path}: left out by a sparse checkout, and not by `paths`")),
+        );
         let (mut site, started) = (self.site(check, listener)?, SystemTime::now());
         let mut result = refusal.unwrap_or_else(|command| {
             site.run(check.title(), command, &mut |bytes| output.push(bytes))

@@ -156,6 +156,10 @@ impl Workspace {
                 self.require_its_files(&self.current_run()?)?;
             }
             self.gather(&mut case, &policy, &subject)?;
+        } else if case.is_single {
+            let states = self.states_of(&policy.checks, None, (&subject, &subject))?;
+            let flaky = states.into_iter().filter(|s| s.state == CheckState::Flaky);
+            case.flaky.extend(flaky.map(|state| state.name));
         }
 
         if let Some(dir) = &request.blobs {

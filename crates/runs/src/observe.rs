@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use crate::blobs::for_worktree;
 use crate::workspace::{Turn, now};
-use crate::{Result, Step, Workspace};
+use crate::{Cause, Result, Step, Workspace};
 
 pub(crate) struct Observation {
     pub at: Timestamp,
@@ -45,6 +45,12 @@ impl Observation {
                 && step.commit == self.head.commit
                 && step.branch() == self.head.branch.as_deref()
         })
+    }
+
+    /// Whether the previous step can stand for this moment. Nothing is restored from a lost one.
+    pub fn is_recorded(&self) -> bool {
+        let is_lost = |(step, _): &(Step, Snapshot)| step.cause == Cause::Lost;
+        self.is_unchanged() && !self.previous.as_ref().is_some_and(is_lost)
     }
 }
 

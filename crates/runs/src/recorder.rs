@@ -212,7 +212,7 @@ impl Session {
         let turn = workspace.take_turn()?;
         let target = workspace.target_unless_idle()?;
         let seen = workspace.observe(target.run(), Purpose::recording(&turn))?;
-        if !seen.is_unchanged() || matches!(cause, Cause::AfterCommand { .. }) {
+        if !seen.is_recorded() || matches!(cause, Cause::AfterCommand { .. }) {
             let recorded = workspace.store_step(target, &seen, cause.into())?;
             self.follow(workspace, recorded)?;
         }

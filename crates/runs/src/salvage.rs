@@ -9,7 +9,7 @@ use belay_worktree::{Progress, Snapshot, Worktree};
 use serde::Serialize;
 
 use crate::workspace::{now, unique_id};
-use crate::{Cause, Error, Location, Result, Step, Workspace};
+use crate::{Cause, Error, Location, Result, Step, Stored, Workspace};
 
 /// More steps than this after the last that can be read are a wrong number, not a loss.
 const LOST_AT_THE_END: u32 = 100_000;
@@ -96,8 +96,12 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         {
             salvaged.lost_runs.push(slug);
         }
-        if salvaged.may_have_lost_more || salvaged.lost_entries > lost_steps {
-            store.disown_receipts()?;
+        // A lost receipt may have been the failure that made a pass flaky.
+        if salvage.has_lost_receipts
+            || salvaged.may_have_lost_more
+            || salvaged.lost_entries > lost_steps
+        {
+            store.disown_receipts(|stored: Stored| !stored.summary.outcome.is_failure())?;
         }
         salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())

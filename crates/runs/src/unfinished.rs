@@ -31,8 +31,8 @@ struct Intent {
 #[derive(Debug, Clone)]
 pub struct Finished {
     pub cause: Cause,
-    /// The files that it had not got to.
-    pub changed: usize,
+    /// The files that it had not got to. `None` if it had not begun, or someone has taken it back.
+    pub changed: Option<usize>,
     /// Changed by something else since, and so left as they are.
     pub touched: Vec<RepoPath>,
     asked: String,
@@ -58,7 +58,13 @@ impl Finished {
 
 impl fmt::Display for Finished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (cause, files) = (&self.cause, text::count(self.changed, "more file"));
+        let cause = &self.cause;
+        let Some(files) = self.changed.map(|files| text::count(files, "more file")) else {
+            return write!(
+                f,
+                "the {cause} was cut short, and the files are as they were before it."
+            );
+        };
         write!(
             f,
             "the {cause} was cut short, and is finished now: {files} changed. "
@@ -157,8 +163,17 @@ impl Workspace {
         let later: Vec<Step> =
             self.store()
                 .steps_between(run.id, before.saturating_add(1), u32::MAX)?;
+        let finished = |changed, touched| {
+            let (cause, asked) = (cause.clone(), asked.clone());
+            Ok(Some(Finished {
+                cause,
+                changed,
+                touched,
+                asked,
+            }))
+        };
         if later.iter().any(|step| step.cause == cause) {
-            return Ok(None);
+            return finished(Some(0), Vec::new());
         }
         let began = self.step(&run, before)?;
         let head = self.worktree.head()?;
@@ -184,13 +199,12 @@ impl Workspace {
         let objects = self.objects();
         let is_planned = |change: &Change| endangered.binary_search(&change.path).is_ok();
         let then = self.snapshot(&run, &began)?;
-        // It had not begun, or someone has taken it back.
         if !objects
             .compare(&then, &seen.look.snapshot)?
             .iter()
             .any(is_planned)
         {
-            return Ok(None);
+            return finished(None, Vec::new());
         }
         let was_written = |path: &RepoPath| {
             let meta = self.root().join(path.as_path()).symlink_metadata();
@@ -212,11 +226,6 @@ impl Workspace {
             )?;
         }
         self.carry_out(turn, &run, staged, cause.clone())?;
-        Ok(Some(Finished {
-            cause,
-            changed: plan.changes.len(),
-            touched,
-            asked,
-        }))
+        finished(Some(plan.changes.len()), touched)
     }
 }

@@ -114,7 +114,11 @@ impl<'a> Objects<'a> {
     pub fn mend_trees(&self, roots: impl IntoIterator<Item = GitId>) -> Result<()> {
         let mut met = HashSet::new();
         self.keep_trees(roots, |id| match met.insert(id) {
-            true => self.object(id),
+            // What damaged the store may have damaged git too.
+            true => match self.object(id) {
+                Err(Error::Repository(_)) => Ok(None),
+                read => read,
+            },
             false => Ok(None),
         })
     }

@@ -441,3 +441,34 @@ fn steps_after_a_salvage_have_the_folders_that_it_dropped() {
         git reflog expire --expire=now --all; git gc -q --prune=now; belay rewind 2 --yes");
     assert_eq!(repo.sh("cat sub/x"), "1");
 }
+
+#[test]
+fn a_lost_step_stands_for_no_later_moment() {
+    let repo = declaring("true", "").without_agents();
+    repo.sh("belay checkpoint; echo work > w; belay checkpoint");
+    let sql = "UPDATE journal SET body = '{' WHERE step = 2";
+    assert_eq!(repo.database().execute(sql, []), Ok(1));
+    repo.sh("belay doctor --salvage; belay check; rm w; belay rewind last-green --yes");
+    assert_eq!(repo.sh("cat w"), "work");
+}
+
+#[test]
+fn a_failure_outlasts_a_salvage() {
+    let repo = declaring("test -e ../works", "").without_agents();
+    repo.sh("belay note hello; ! belay check; touch ../works; ! belay check");
+    let sql = "UPDATE journal SET body = '{' WHERE kind = 'note'";
+    assert_eq!(repo.database().execute(sql, []), Ok(1));
+    repo.sh("belay doctor --salvage; ! belay check");
+    assert_eq!(repo.json("status")["checks"][0]["state"], "flaky");
+}
+
+#[test]
+fn a_damaged_object_of_git_does_not_stop_a_salvage() {
+    let repo = repo();
+    repo.sh(r#"mkdir sub; echo 1 > sub/x; git add .; git commit -qm one; belay note hello; belay checkpoint
+        object=.git/objects/$(git rev-parse HEAD:sub | sed 's,..,&/,')
+        echo 2 > sub/x; git commit -qam two --amend; belay checkpoint; rm -f $object; touch $object"#);
+    let sql = "UPDATE journal SET body = '{' WHERE kind = 'note'";
+    assert_eq!(repo.database().execute(sql, []), Ok(1));
+    assert_eq!(repo.json("doctor --salvage")["salvaged"]["lostEntries"], 1);
+}

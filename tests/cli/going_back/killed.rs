@@ -100,8 +100,17 @@ fn on_another_commit_nothing_is_touched() {
 fn one_that_was_taken_back_by_hand_stays_so() {
     let repo = Sandbox::repo();
     let [from, _] = half_rewound(&repo, "rewind 1 --yes");
-    repo.sh("for file in d/*; do printf new > $file; done; belay status");
+    let said = repo.sh("for file in d/*; do printf new > $file; done; belay status 2>&1");
+    assert_has(&said, "the files are as they were");
     assert_eq!(repo.files(), from);
+}
+
+#[test]
+fn repeating_one_that_changed_nothing_does_it() {
+    let repo = Sandbox::repo();
+    let [_, to] = half_rewound(&repo, "undo last --yes");
+    repo.sh("for file in d/*; do printf new > $file; done; belay undo last --yes");
+    assert_eq!(repo.files(), to);
 }
 
 #[test]

@@ -307,7 +307,7 @@ impl Hearing<'_> {
             self.speaker().drop_edits_outside(&seen.look.changes);
         }
         let (run, step) = match (target.run(), &seen.previous) {
-            (Some(run), Some((last, _))) if seen.is_unchanged() => {
+            (Some(run), Some((last, _))) if seen.is_recorded() => {
                 self.company.account_for(&cause, false);
                 (run.clone(), last.number)
             }
@@ -375,7 +375,7 @@ impl Hearing<'_> {
             if is_at_work {
                 workspace.carry_prompt(self.speaker(), (&anchor.run, anchor.step))?;
             }
-            if anchor.seen.is_unchanged() {
+            if anchor.seen.is_recorded() {
                 workspace.store_seen(&anchor.seen)?;
             }
             if self.is_new {

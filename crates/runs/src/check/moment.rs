@@ -25,12 +25,14 @@ impl Workspace {
     /// Takes a step unless the last one holds the worktree as it is.
     pub(crate) fn moment(&self, cause: Cause) -> Result<Moment> {
         let turn = self.take_turn()?;
-        self.require_named_run_here()?;
+        if cause != Cause::AfterCheck {
+            self.require_named_run_here()?;
+        }
         let target = self.target_unless_idle()?;
         let mut seen = self.observe(target.run(), Purpose::recording(&turn))?;
         let pinned = self.objects().pin(&mut seen.look)?;
         let (run, step) = match (target.run(), &seen.previous) {
-            (Some(run), Some((last, _))) if seen.is_unchanged() => {
+            (Some(run), Some((last, _))) if seen.is_recorded() => {
                 self.store()
                     .write(Durability::Crash, || self.store_seen(&seen))?;
                 (run.clone(), last.number)

@@ -175,7 +175,7 @@ impl Error {
             ),
             Self::WorktreeNotFound(_) => (
                 Code::Repository,
-                "If it has moved, run `git worktree repair` in it; if it is gone, `git worktree prune`.",
+                "If it has moved, run `git worktree repair` in it; if it is gone, `git worktree prune`, after `git worktree unlock` if it is locked.",
             ),
             Self::NeverRestored(_) => (Code::UnknownStep, "`belay log` shows its steps."),
             Self::NotEmpty(_) => (Code::InTheWay, "Name a folder that does not exist yet."),

@@ -7,6 +7,8 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+
 use self::rescue::rescue;
 use self::wreck::Wreck;
 use crate::lock::Access;
@@ -22,6 +24,8 @@ pub struct Salvage {
     pub lost_entries: u32,
     /// The old ones could not be counted.
     pub may_have_lost_more: bool,
+    /// A receipt has lost its key, or a key its receipt.
+    pub has_lost_receipts: bool,
     pub lost_blobs: usize,
     pub lost_output: usize,
     work: tempfile::TempDir,
@@ -42,14 +46,14 @@ impl Salvage {
 
         let mut store = Store::open(&work.path().join("new"))?;
         store.dir = dir.to_owned();
-        let (lost_entries, is_all) = store.write(Durability::Crash, || -> Result<_> {
-            let (lost, is_all) = rescue(&damaged, &store.db)?;
-            Ok((lost + store.drop_loose_ends()?, is_all))
+        let ((lost, is_all), (unkeyed, bare_keys)) = store.write(Durability::Crash, || {
+            Ok::<_, Error>((rescue(&damaged, &store.db)?, store.drop_loose_ends()?))
         })?;
         let mut salvage = Self {
             aside,
-            lost_entries,
+            lost_entries: lost + unkeyed,
             may_have_lost_more: !is_all,
+            has_lost_receipts: unkeyed > 0 || bare_keys > 0,
             lost_blobs: 0,
             lost_output: 0,
             work,
@@ -111,23 +115,33 @@ fn copy_database(from: &Path, to: &Path) -> Result<()> {
 }
 
 impl Store {
-    /// Returns how many receipts can no longer be found.
-    fn drop_loose_ends(&self) -> Result<u32> {
+    /// Returns how many receipts can no longer be found, and how many keys led nowhere.
+    fn drop_loose_ends(&self) -> Result<(u32, usize)> {
         let unkeyed = "SELECT count(*) FROM journal WHERE kind = 'receipt' AND position NOT IN (SELECT position FROM receipts)";
         let unkeyed = self.db.query_row(unkeyed, [], |row| row.get(0))?;
         let without_entry = "DELETE FROM receipts WHERE position NOT IN (SELECT position FROM journal WHERE kind = 'receipt')";
-        if self.db.execute(without_entry, [])? > 0 || unkeyed > 0 {
-            self.disown_receipts()?;
-        }
+        let bare_keys = self.db.execute(without_entry, [])?;
         self.db
             .execute_batch("DELETE FROM blobs WHERE length(digest) != 32 OR length(base) != 32")?;
-        Ok(unkeyed)
+        Ok((unkeyed, bare_keys))
     }
 
-    /// Makes every check stale: a lost receipt may have been the failure that made a pass flaky.
-    pub fn disown_receipts(&self) -> Result<()> {
-        let sql = "UPDATE receipts SET inputs = NULL, sum = crc(id, run, name, NULL, output)";
-        Ok(self.db.execute_batch(sql)?)
+    /// The receipts that `is_doubted` picks are no longer found by their inputs.
+    pub fn disown_receipts<T: DeserializeOwned>(
+        &self,
+        is_doubted: impl Fn(T) -> bool,
+    ) -> Result<()> {
+        let sql = "SELECT position FROM receipts WHERE inputs IS NOT NULL";
+        let mut select = self.db.prepare(sql)?;
+        let positions = select.query_map([], |row| row.get(0))?;
+        for position in positions.collect::<rusqlite::Result<Vec<i64>>>()? {
+            let receipt = self.bodies("WHERE position = ?", [position])?.pop();
+            if receipt.is_none_or(&is_doubted) {
+                let sql = "UPDATE receipts SET inputs = NULL, sum = crc(id, run, name, NULL, output) WHERE position = ?";
+                self.db.execute(sql, [position])?;
+            }
+        }
+        Ok(())
     }
 
     /// Moves a step that was just appended to where the lost one was. It keeps that one's marks, so

@@ -16,7 +16,7 @@ use crate::ui::{Cell, Tone};
   belay checkpoint --goal \"Retry failed requests\" --next \"Test the backoff\"
   belay checkpoint --trigger resume-sync --confidence 0.8 --goal \"…\" --next \"…\"")]
 pub struct Args {
-    /// What the work is for
+    /// What the work is for; needs --next
     #[arg(
         long,
         value_name = "TEXT",
@@ -24,7 +24,7 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     pub goal: Option<String>,
-    /// What to do next
+    /// What to do next; needs --goal
     #[arg(
         long,
         value_name = "TEXT",
@@ -32,7 +32,7 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     pub next: Option<String>,
-    /// Something that could go wrong; may be repeated
+    /// Something that could go wrong; needs --goal, and may be repeated
     #[arg(
         long,
         value_name = "TEXT",
@@ -72,6 +72,7 @@ impl Args {
         let step = &recorded.step;
         app.print(&step.checkpoint, |out, paint| {
             let changes = match step.changed {
+                _ if recorded.is_earlier => paint.tone(Tone::Warn, "has that id already; nothing was recorded now"),
                 0 => paint.tone(Tone::Faint, "no changes"),
                 total => inline(paint, &step.sample, total),
             };

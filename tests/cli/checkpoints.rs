@@ -34,6 +34,10 @@ fn the_same_id_twice_stores_one_step() {
     let first = repo.json("checkpoint --id once");
     repo.write("a", "later");
     assert_eq!(repo.json("checkpoint --id once"), first);
+    assert!(
+        repo.belay("checkpoint --id once")
+            .contains("nothing was recorded")
+    );
     assert_eq!(repo.json("show once")["step"], 2);
     repo.error("show onc", "unknown_step");
     assert_eq!(repo.step(), 3);

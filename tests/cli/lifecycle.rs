@@ -202,3 +202,30 @@ fn a_named_run_is_not_moved_to_this_branch_and_the_advice_leads_to_it() {
     assert_advice("three", "belay --run three fork last DIR");
     assert!(!repo.belay("--run two status").contains("there"));
 }
+
+#[test]
+fn a_named_run_stays_on_its_branch_when_its_program_leaves() {
+    for (command, command_words) in [("run", "after git"), ("check", "git switch")] {
+        let repo = Sandbox::repo();
+        repo.sh(
+            "git switch -qc side; belay start side; touch mine; git add .; git commit -qm side",
+        );
+        repo.sh(&format!(
+            "belay --run side {command} -- git switch -q main || :"
+        ));
+        assert_eq!(repo.json("--run side status")["branch"], "side");
+        assert!(repo.belay("--run side log").contains(command_words));
+        repo.sh("git switch -q side");
+        assert_eq!(repo.json("status")["run"], "side");
+    }
+}
+
+#[test]
+fn a_run_comes_back_to_its_first_branch_with_its_commits() {
+    let repo = Sandbox::repo();
+    repo.sh("git switch -qc side; belay start work; git switch -qc try; touch new; git add .; git commit -qm new");
+    repo.sh("sleep 1; belay checkpoint; git switch -q side");
+    assert!(repo.json("status")["run"].is_null());
+    repo.sh("git merge -q try");
+    assert_eq!(repo.json("checkpoint")["featureCode"], "work");
+}

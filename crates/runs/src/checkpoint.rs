@@ -114,7 +114,12 @@ impl Workspace {
             && step.checkpoint.id == *id
         {
             let skipped = self.snapshot(&run, &step)?.skipped();
-            return Ok(Recorded { run, step, skipped });
+            return Ok(Recorded {
+                run,
+                step,
+                skipped,
+                is_earlier: true,
+            });
         }
         let draft = Draft {
             trigger: new.trigger,

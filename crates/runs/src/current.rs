@@ -2,9 +2,9 @@
 
 use belay_records::{Bundle, DocumentKind, Slug};
 use belay_store::Run;
-use belay_worktree::{GitId, Head, Snapshot};
+use belay_worktree::{Ancestry, GitId, Head, Snapshot};
 
-use crate::{Error, Result, State, Workspace};
+use crate::{Error, Result, State, Step, Workspace};
 
 /// How many branches, each created from the last, a run is followed through.
 const BRANCH_CHAIN: usize = 8;
@@ -142,7 +142,18 @@ impl Workspace {
         }))
     }
 
-    /// The open run that was in use where `branch` was created.
+    /// Whether an open run began on this feature branch, which has all that it committed since.
+    fn has_come_back(&self, run: &Run, last: &Step, branch: &str) -> Result<bool> {
+        let began_here = self.step(run, 1)?.branch() == Some(branch);
+        if !began_here || !self.is_on_feature_branch(Some(branch)) {
+            return Ok(false);
+        }
+        let [then, now] = [last.commit, self.worktree.head()?.commit].map(|at| at.map(|at| at.id));
+        Ok(self.worktree.ancestry(then, now)? == Ancestry::Descends
+            && self.state(run, last)? == State::Open)
+    }
+
+    /// The open run that was in use where `branch` was created, or that has come back to it.
     fn inherited_run(&self, branch: &str) -> Result<Option<Run>> {
         let Some(latest) = self.store().latest_run_in(self.worktree.name())? else {
             return Ok(None);
@@ -150,6 +161,9 @@ impl Workspace {
         let last = self.last_step(&latest)?;
         // Before the first commit there is no reflog to ask, and only one line of work.
         if last.commit.is_none() && !last.branch().is_some_and(|b| self.worktree.has_branch(b)) {
+            return Ok(Some(latest));
+        }
+        if self.has_come_back(&latest, &last, branch)? {
             return Ok(Some(latest));
         }
         let mut branch = branch.to_owned();

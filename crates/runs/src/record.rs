@@ -64,6 +64,8 @@ pub struct Recorded {
     pub(crate) run: Run,
     pub step: Step,
     pub skipped: Vec<Skipped>,
+    /// The run had this id already, so nothing was recorded.
+    pub is_earlier: bool,
 }
 
 impl Recorded {
@@ -123,6 +125,15 @@ impl Workspace {
             _ if draft.cause.is_hook() => Durability::Crash,
             _ => Durability::PowerLoss,
         };
+        // These cannot be refused, and must not take a named run along to another branch.
+        let is_astray = (draft.cause.is_hook()
+            || matches!(
+                draft.cause,
+                Cause::DuringCommand { .. } | Cause::AfterCommand { .. } | Cause::AfterCheck
+            ))
+            && target
+                .run()
+                .is_some_and(|run| self.require_its_files(run).is_err());
         let last = seen.previous.as_ref().map(|(step, _)| step);
         let follows_loss = !self.is_spooling() && self.lost_last_step(last)?.is_some();
         let nothing = Snapshot::default();
@@ -135,7 +146,8 @@ impl Workspace {
             let is_new = target.run().is_none();
             let mut run = match target {
                 Target::Existing(run) => {
-                    store.bind_run(run.id, worktree, branch.or(run.branch.as_deref()))?;
+                    let branch = branch.filter(|_| !is_astray).or(run.branch.as_deref());
+                    store.bind_run(run.id, worktree, branch)?;
                     run
                 }
                 Target::New(slug) => {
@@ -195,7 +207,12 @@ impl Workspace {
             self.leave_marker(&step);
         }
         let skipped = look.snapshot.skipped();
-        Ok(Recorded { run, step, skipped })
+        Ok(Recorded {
+            run,
+            step,
+            skipped,
+            is_earlier: false,
+        })
     }
 
     /// Call inside a transaction.

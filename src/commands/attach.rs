@@ -15,7 +15,7 @@ use crate::ui::Tone;
 pub struct Args {
     /// The file to store
     file: PathBuf,
-    /// What it is
+    /// What it is; required
     #[arg(long = "type", value_name = "TYPE", value_parser = one_of::<ArtifactType>(ArtifactType::NAMES))]
     kind: ArtifactType,
     /// The part of the work that produced it

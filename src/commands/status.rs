@@ -101,8 +101,8 @@ fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
             table.write(out, 2)
         });
     };
-    let document = json!({ "run": null, "drift": lost.drift, "reasons": lost.reasons });
-    app.print(&document, |out, paint| {
+    let status = json!({ "run": null, "drift": lost.drift, "reasons": lost.reasons });
+    app.print(&Document { status, hooks }, |out, paint| {
         let why = paint.tone(Tone::Warn, Reason::explain_all(&lost.reasons));
         writeln!(
             out,

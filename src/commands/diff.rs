@@ -12,7 +12,7 @@ use crate::ui::changes::write_patch;
 
 /// Show the run's changes, or those between two steps, as a patch
 ///
-/// It exits with 1 if the content of a file is gone, as after `belay gc`.
+/// The run's changes are measured from other people's commits that it has taken in. It exits with 1 if the content of a file is gone, as after `belay gc`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay diff            The run's work so far, committed or not

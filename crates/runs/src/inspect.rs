@@ -110,7 +110,7 @@ impl Workspace {
         only: &Selection,
     ) -> Result<Comparison> {
         let run = self.current_run()?;
-        let before = match from {
+        let mut before = match from {
             Some(step) => self.point(&run, step)?,
             None => (Point::Base, self.base(&run)?),
         };
@@ -125,12 +125,18 @@ impl Workspace {
                 ((Point::Worktree, look.snapshot), look.upstream)
             }
         };
+        if from.is_none() {
+            upstream.splice(..0, self.upstream_after(&run, 0)?);
+            // Or lines of theirs that a conflict's resolution dropped would not show.
+            before.1 = self
+                .objects()
+                .with_upstream(before.1, &upstream, after.1.commit)?;
+        }
         let mut comparison = self.comparison(before, after)?;
         comparison
             .changes
             .retain(|change| only.includes(&change.path));
         if from.is_none() {
-            upstream.splice(..0, self.upstream_after(&run, 0)?);
             comparison.changes = self.own(comparison.changes, &upstream)?;
         }
         Ok(comparison)

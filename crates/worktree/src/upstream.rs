@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::branches::Move;
-use crate::{Ancestry, Change, Commit, GitId, Head, Objects, Previous, Result, Worktree};
+use crate::{Ancestry, Change, Commit, GitId, Head, Objects, Previous, Result, Snapshot, Worktree};
 
 /// Other people's work that HEAD gained: all that lies between two commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +65,31 @@ impl Objects<'_> {
 
     pub(crate) fn upstream_changes(&self, upstream: &Upstream) -> Result<Vec<Change>> {
         self.compare_trees(upstream.from.map(|from| from.tree), Some(upstream.to.tree))
+    }
+
+    /// `base` with each file that `upstream`, oldest first, changed from there. A gain that `head`
+    /// no longer has is left out.
+    pub fn with_upstream(
+        &self,
+        mut base: Snapshot,
+        upstream: &[Upstream],
+        head: Option<Commit>,
+    ) -> Result<Snapshot> {
+        for gain in upstream {
+            let head = head.map(|head| head.id);
+            if self.worktree.ancestry(Some(gain.to.id), head)? != Ancestry::Descends {
+                continue;
+            }
+            for change in self.upstream_changes(gain)? {
+                if self
+                    .entry(&base, &change.path)?
+                    .is_same_to_git(&change.before)
+                {
+                    base.overlay.insert(change.path, change.after);
+                }
+            }
+        }
+        Ok(base)
     }
 
     /// Drops the changes that only bring a file to where `upstream`, oldest first, left it.

@@ -120,3 +120,17 @@ fn undoing_an_upstream_step_needs_paths() {
     clone.belay("undo 3 --yes -- b");
     assert_eq!(clone.sh("cat *"), "ours\nb\ntheirs");
 }
+
+#[test]
+fn the_runs_diff_shows_lines_of_theirs_that_a_conflict_dropped() {
+    let repo = Sandbox::repo();
+    repo.sh(
+        "echo work > f; git add .; git commit -qm base; git switch -qc feat; belay checkpoint
+        echo work2 > f; git commit -qam mine; belay checkpoint
+        git switch -q main; printf 'check\\nwork\\n' > f; git commit -qam theirs; git switch -q feat
+        git rebase -q -X theirs main; belay checkpoint",
+    );
+    assert!(repo.belay("diff").contains("-check\n-work\n+work2"));
+    repo.sh("git reset -q --hard ORIG_HEAD");
+    assert!(!repo.belay("diff").contains("check"));
+}

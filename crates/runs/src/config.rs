@@ -1,6 +1,7 @@
 //! The repository's `belay.toml`, and the user's own `config.toml`.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -32,6 +33,9 @@ pub(crate) struct Config {
     pub redact: Redact,
     pub hooks: Hooks,
     checks: BTreeMap<CheckName, Definition>,
+    /// The checks that are not in the file.
+    #[serde(skip)]
+    added: Vec<CheckName>,
     pub drive: DriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,
     pub forge: ForgeSettings,
@@ -167,10 +171,21 @@ impl Config {
 
     /// Unless it is declared already.
     pub fn add_check(&mut self, name: CheckName, run: String) {
-        self.checks.entry(name).or_insert(Definition {
-            run,
-            ..Definition::default()
-        });
+        if let Entry::Vacant(entry) = self.checks.entry(name.clone()) {
+            entry.insert(Definition {
+                run,
+                ..Definition::default()
+            });
+            self.added.push(name);
+        }
+    }
+
+    /// Whether the check is one of the file's, where it can be given `paths`.
+    pub fn can_narrow(&self, check: &Check) -> bool {
+        check
+            .name
+            .as_ref()
+            .is_some_and(|name| !self.added.contains(name))
     }
 
     /// With no names, all of them. Never empty.

@@ -311,6 +311,20 @@ fn what_cannot_be_driven_is_refused_before_anything_is_opened() {
 }
 
 #[test]
+fn a_criterion_can_pass_in_a_sparse_checkout() {
+    let factory = Factory::new(SOLVE);
+    factory.sh(
+        "mkdir out; echo x > out/x; sed -i \"/^.checks.test.$/a exclude = ['out/']\" belay.toml
+        git add .; git commit -qm out; git sparse-checkout set in",
+    );
+    assert_eq!(
+        factory.drive("--task go --accept true").ending(),
+        (0, "converged")
+    );
+    assert!(!factory.task().exists("out"));
+}
+
+#[test]
 fn a_task_is_not_closed_over_its_failing_criterion() {
     let factory = Factory::new(SOLVE);
     factory.drive("--task go --accept 'test -e $HOME/accepted'");

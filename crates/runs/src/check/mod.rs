@@ -189,14 +189,10 @@ impl Workspace {
     ) -> Result<(Stored, Moment)> {
         let mut before = self.moment(Cause::BeforeCheck)?;
         let mut inputs = self.inputs(check, &before.pinned)?;
-        // Not part of `inputs`: a result from a full checkout holds in a sparse one.
         let absent = before
             .seen
             .look
             .not_checked_out(&self.objects(), &check.scope())?;
-        inputs.unpinned.extend(
-            absent.map(|path| format!("{path}: left out by a sparse checkout, and not by `paths`")),
-        );
         let (mut site, started) = (self.site(check, listener)?, SystemTime::now());
         let mut result = refusal.unwrap_or_else(|command| {
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
@@ -204,6 +200,17 @@ impl Workspace {
         result
             .remarks
             .extend(self.idle_patterns(check, &before.pinned)?);
+        // A failure counts anyway, and a command that has no `paths` could never do better.
+        let is_doubted = !result.status.is_failure() && self.config.can_narrow(check);
+        match absent {
+            Some(path) if is_doubted => inputs.unpinned.push(format!(
+                "{path}: left out by a sparse checkout, and not by `paths`"
+            )),
+            Some(path) => result.remarks.push(format!(
+                "it ran in a sparse checkout, which leaves out {path}"
+            )),
+            None => {}
+        }
         let after = self.moment(Cause::AfterCheck)?;
         inputs
             .unpinned

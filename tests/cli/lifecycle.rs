@@ -226,6 +226,20 @@ fn a_run_comes_back_to_its_first_branch_with_its_commits() {
     repo.sh("git switch -qc side; belay start work; git switch -qc try; touch new; git add .; git commit -qm new");
     repo.sh("sleep 1; belay checkpoint; git switch -q side");
     assert!(repo.json("status")["run"].is_null());
-    repo.sh("git merge -q try");
+    repo.sh("git switch -q main; belay start other; git switch -q side; git merge -q try");
     assert_eq!(repo.json("checkpoint")["featureCode"], "work");
+}
+
+#[test]
+fn a_run_does_not_come_back_without_its_work_or_to_a_namesake() {
+    for leave in [
+        "git add .; git commit -qm new; git switch -q side",
+        "git stash -qu; git switch -q side",
+        "git clean -fq; belay checkpoint; git switch -q main; git branch -qD side; git switch -qc side",
+    ] {
+        let repo = Sandbox::repo();
+        repo.sh("git switch -qc side; belay start work; git switch -qc try; touch new; sleep 1; belay checkpoint");
+        repo.sh(leave);
+        assert!(repo.json("status")["run"].is_null(), "{leave}");
+    }
 }

@@ -2,9 +2,9 @@
 
 use belay_records::{Bundle, DocumentKind, Slug};
 use belay_store::Run;
-use belay_worktree::{Ancestry, GitId, Head, Snapshot};
+use belay_worktree::{Ancestry, Commit, GitId, Head, Snapshot};
 
-use crate::{Error, Result, State, Step, Workspace};
+use crate::{Error, Result, State, Workspace};
 
 /// How many branches, each created from the last, a run is followed through.
 const BRANCH_CHAIN: usize = 8;
@@ -129,7 +129,12 @@ impl Workspace {
         let branch = run.branch.as_deref().filter(|_| !run.is_away());
         let tips = branch.map(|name| self.worktree.tips(name)).transpose()?;
         Ok(Some(match tips.into_iter().flatten().next() {
-            Some(tip) if Some(tip) != last.commit => Snapshot::clean(Some(tip)),
+            Some(tip)
+                if Some(tip) != last.commit
+                    || last.branch().is_some_and(|at| Some(at) != branch) =>
+            {
+                Snapshot::clean(Some(tip))
+            }
             _ => self.snapshot(run, &last)?,
         }))
     }
@@ -142,15 +147,37 @@ impl Workspace {
         }))
     }
 
-    /// Whether an open run began on this feature branch, which has all that it committed since.
-    fn has_come_back(&self, run: &Run, last: &Step, branch: &str) -> Result<bool> {
-        let began_here = self.step(run, 1)?.branch() == Some(branch);
-        if !began_here || !self.is_on_feature_branch(Some(branch)) {
-            return Ok(false);
+    /// The open run that began on this feature branch and moved on, if all its work has come back.
+    fn returned_run(&self, branch: &str) -> Result<Option<Run>> {
+        if !self.is_on_feature_branch(Some(branch)) {
+            return Ok(None);
         }
-        let [then, now] = [last.commit, self.worktree.head()?.commit].map(|at| at.map(|at| at.id));
-        Ok(self.worktree.ancestry(then, now)? == Ancestry::Descends
-            && self.state(run, last)? == State::Open)
+        let head = self.worktree.head()?.commit;
+        let is_merged = |commit: Option<Commit>| -> Result<bool> {
+            let [old, new] = [commit, head].map(|commit| commit.map(|commit| commit.id));
+            Ok(self.worktree.ancestry(old, new)? == Ancestry::Descends)
+        };
+        for run in self.runs_here()? {
+            let first = self.step(&run, 1)?;
+            if first.branch() != Some(branch) {
+                continue;
+            }
+            let created = self.worktree.parent_branch(branch);
+            let is_namesake = created.is_some_and(|(_, at)| at > first.at().as_second());
+            let last = self.last_step(&run)?;
+            let has_left_edits = last.checkpoint.fingerprint.git.dirty && last.commit == head;
+            let tips = run.branch.as_deref().map(|side| self.worktree.tips(side));
+            let tip = tips.transpose()?.into_iter().flatten().next();
+            if !is_namesake
+                && !has_left_edits
+                && is_merged(last.commit)?
+                && is_merged(tip.or(last.commit))?
+                && self.state(&run, &last)? == State::Open
+            {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
     }
 
     /// The open run that was in use where `branch` was created, or that has come back to it.
@@ -163,8 +190,8 @@ impl Workspace {
         if last.commit.is_none() && !last.branch().is_some_and(|b| self.worktree.has_branch(b)) {
             return Ok(Some(latest));
         }
-        if self.has_come_back(&latest, &last, branch)? {
-            return Ok(Some(latest));
+        if let Some(run) = self.returned_run(branch)? {
+            return Ok(Some(run));
         }
         let mut branch = branch.to_owned();
         for _ in 0..BRANCH_CHAIN {

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::dialect::Event;
 use super::{Agent, assert_lacks, checked_repo, hooked_repo};
 use crate::checks::assert_has;
-use crate::support::Sandbox;
 
 #[test]
 fn every_agent_is_briefed_at_its_start_and_once_after_compaction() {
@@ -112,7 +111,8 @@ fn divergence_stays_in_the_brief_until_the_next_narrative() {
 }
 
 /// An agent dies in the middle of `migrate --all`, which has changed `a`.
-fn after_a_kill(agent: Agent) -> Sandbox {
+#[cfg(target_os = "linux")]
+fn after_a_kill(agent: Agent) -> crate::support::Sandbox {
     let repo = hooked_repo();
     let chat = repo.chat(agent);
     let call = chat.shell_call("migrate --all");

@@ -104,10 +104,14 @@ impl Args {
     }
 }
 
-/// What an agent that ran the command expects, unless a success hides failed tests.
+/// What an agent that ran the command expects, unless its report belies a success.
 fn status_of_command(checked: &Checked) -> Option<ExitCode> {
     let summary = &checked.stored.summary;
-    let is_honest = |exit: &Exit| *exit != Exit::Code(0) || summary.failed_tests == 0;
+    let is_belied = matches!(
+        summary.outcome,
+        belay_runs::Outcome::Failed | belay_runs::Outcome::Unreported
+    );
+    let is_honest = |exit: &Exit| *exit != Exit::Code(0) || !is_belied;
     Some(summary.exit.filter(is_honest)?.status().into())
 }
 

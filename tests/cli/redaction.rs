@@ -124,7 +124,10 @@ fn a_test_name_is_redacted_before_it_is_cut() {
     assert_eq!(tests(&repo), [format!("{padding}[redacted] failed")]);
     repo.write("../report", format!("<{token}/>"));
     repo.write("a", "other content");
-    assert_has(&repo.belay("check"), "it starts with <[redacted]>");
+    assert_has(
+        &red(&repo, "")["note"].to_string(),
+        "starts with <[redacted]>",
+    );
     assert_store_is_clean(&repo);
 }
 

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use crate::checks::{declaring, red, tests};
+use crate::checks::{assert_has, declaring, red, tests};
 
 #[test]
 #[ignore = "needs pytest"]
@@ -35,6 +35,24 @@ def test_known(): assert False
         tests(&repo),
         expected.map(|test| format!("test_it::test_{test}"))
     );
+}
+
+#[test]
+#[ignore = "needs pytest and pytest-rerunfailures"]
+fn pytest_retries() {
+    let python = env::var("BELAY_TEST_PYTHON").unwrap_or("python3".to_owned());
+    let run = format!("\"{python}\" -m pytest --reruns 2 --junitxml=out.xml");
+    let repo = declaring(&run, "junit = 'out.xml'");
+    repo.write(".gitignore", "__pycache__");
+    repo.write(
+        "test_it.py",
+        "tries = []\ndef test_shaky():\n    tries.append(1)\n    assert len(tries) > 1\n",
+    );
+    assert_has(&repo.belay("check"), "on a retry: test_it::test_shaky");
+    assert_eq!(tests(&repo), ["test_it::test_shaky passed"]);
+    repo.write("test_it.py", "def test_shaky(): assert False\n");
+    red(&repo, "");
+    assert_eq!(tests(&repo), ["test_it::test_shaky failed"]);
 }
 
 #[test]

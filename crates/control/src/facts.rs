@@ -270,7 +270,9 @@ fn check_fact(CheckStanding { freshness, outcome }: &CheckStanding) -> CheckFact
     let state = match (freshness.state, outcome) {
         (CheckState::Passed, _) => Evidence::Passed,
         (CheckState::Flaky, _) => Evidence::Flaky,
-        (CheckState::Failed, Some(Outcome::Refused | Outcome::Skipped)) => Evidence::Skipped,
+        (CheckState::Failed, Some(Outcome::Refused | Outcome::Skipped | Outcome::Unreported)) => {
+            Evidence::Skipped
+        }
         // Here a check that was cut short can simply be run again.
         (CheckState::Stale | CheckState::NeverRun, _)
         | (CheckState::Failed, Some(Outcome::Interrupted)) => Evidence::Missing,

@@ -131,14 +131,14 @@ impl Workspace {
 
     /// Staged changes count too: the Tree must be what a clone of this commit has.
     pub(crate) fn uncommitted_work(&self, look: &Look) -> Vec<RepoPath> {
-        let (reports, uncommitted) = (
-            self.config.reports(),
-            look.snapshot.uncommitted().map(|(path, _)| path),
-        );
-        let mut paths: Vec<_> = uncommitted.chain(&look.staged).cloned().collect();
+        let (reports, mut paths) = (self.config.reports(), uncommitted(look));
         paths.retain(|path| !path.is_bundle() && !reports.contains(path));
-        paths.sort();
-        paths.dedup();
+        paths
+    }
+
+    pub(crate) fn uncommitted_reports(&self, look: &Look) -> Vec<RepoPath> {
+        let (reports, mut paths) = (self.config.reports(), uncommitted(look));
+        paths.retain(|path| reports.contains(path));
         paths
     }
 
@@ -222,6 +222,15 @@ impl Workspace {
     fn set_closure(&self, run: &Run, closure: Closure) -> Result<()> {
         self.append(run, Kind::Closure, &closure)
     }
+}
+
+/// The paths at which the worktree or the index differs from HEAD, in order.
+fn uncommitted(look: &Look) -> Vec<RepoPath> {
+    let in_worktree = look.snapshot.uncommitted().map(|(path, _)| path);
+    let mut paths: Vec<_> = in_worktree.chain(&look.staged).cloned().collect();
+    paths.sort();
+    paths.dedup();
+    paths
 }
 
 /// A pass or a review that `bundle` lacks, as after a rebase or a forced close, is a reason to close

@@ -10,7 +10,7 @@ use belay_records::internal::control::RoleName;
 use belay_records::{Confidence, Slug, Verdict};
 use serde::{Deserialize, Deserializer, de};
 
-use belay_worktree::RepoPath;
+use belay_worktree::ReportPatterns;
 
 use crate::check::{Check, Definition};
 use crate::encoding::Encoding;
@@ -205,11 +205,8 @@ impl Config {
     }
 
     /// The JUnit reports, which are never part of the tree.
-    pub fn reports(&self) -> Vec<RepoPath> {
-        self.checks
-            .values()
-            .filter_map(Definition::report_path)
-            .collect()
+    pub fn reports(&self) -> ReportPatterns {
+        ReportPatterns(self.checks.values().flat_map(Definition::reports).collect())
     }
 }
 

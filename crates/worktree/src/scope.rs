@@ -3,7 +3,7 @@
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 
-use crate::{Change, Entry, RepoPath};
+use crate::{Change, Entry, RepoPath, ReportPattern};
 
 /// Patterns are written as in a `.gitignore` at the root. Bundles are never in scope.
 #[derive(Debug, Clone, Default)]
@@ -11,12 +11,12 @@ pub struct Scope {
     only: Option<Search>,
     except: Option<Search>,
     /// Test reports, which are no part of the tree.
-    pub(crate) omitted: Vec<RepoPath>,
+    reports: Vec<ReportPattern>,
 }
 
 impl Scope {
     /// With no `only` patterns, everything that `except` does not match.
-    pub fn new(only: &[String], except: &[String], omitted: &[RepoPath]) -> Self {
+    pub fn new(only: &[String], except: &[String], reports: &[ReportPattern]) -> Self {
         let compile = |patterns: &[String]| {
             // People write `./src` for what git spells `/src`.
             let anchored = patterns
@@ -27,7 +27,7 @@ impl Scope {
         Self {
             only: compile(only),
             except: compile(except),
-            omitted: omitted.to_vec(),
+            reports: reports.to_vec(),
         }
     }
 
@@ -61,7 +61,17 @@ impl Scope {
     }
 
     pub(crate) fn omits(&self, path: &RepoPath) -> bool {
-        path.is_bundle() || self.omitted.contains(path)
+        path.is_bundle() || self.is_report(path.as_bytes())
+    }
+
+    pub(crate) fn is_report(&self, path: &[u8]) -> bool {
+        self.reports.iter().any(|pattern| pattern.matches(path))
+    }
+
+    /// `folder` is empty or ends in a slash.
+    pub(crate) fn may_have_reports_below(&self, folder: &[u8]) -> bool {
+        let mut patterns = self.reports.iter();
+        patterns.any(|pattern| pattern.may_match_below(folder))
     }
 
     pub(crate) fn has_patterns(&self) -> bool {

@@ -21,8 +21,7 @@ impl Objects<'_> {
     /// A path whose blob is unknown, as [`Snapshot::unpinned`] lists them, keeps what the commit has.
     pub fn tree_id(&self, snapshot: &Snapshot, scope: &Scope) -> Result<GitId> {
         let bundles = self.bundles(snapshot)?;
-        let omitted = bundles.iter().chain(&scope.omitted);
-        let mut edits: Vec<Edit<'_>> = omitted.map(|path| (path.as_bytes(), None)).collect();
+        let mut edits: Vec<Edit<'_>> = bundles.iter().map(|path| (path.as_bytes(), None)).collect();
         for (path, entry) in snapshot
             .uncommitted()
             .filter(|(path, _)| !scope.omits(path))
@@ -57,7 +56,7 @@ impl Objects<'_> {
         tree: Option<GitId>,
         edits: &[Edit<'_>],
     ) -> Result<Option<GitId>> {
-        if edits.is_empty() && !scope.has_patterns() {
+        if edits.is_empty() && !scope.has_patterns() && !scope.may_have_reports_below(folder) {
             return Ok(tree);
         }
         let old = self.tree(tree)?;
@@ -93,6 +92,7 @@ impl Objects<'_> {
         };
         for (name, leaf) in leaves {
             if let Some(leaf @ (kind, _)) = leaf
+                && !scope.is_report(&[folder, name].concat())
                 && let Some(is_selected) = scope.judge(&[folder, name].concat(), kind == EntryKind::Commit, is_selected)
                 // A pattern may name files inside a submodule, so only `exclude` leaves one out.
                 && (is_selected || kind == EntryKind::Commit)

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use belay_records::internal::{Timeout, is_word};
 use belay_records::{InvalidValue, Redactor, checked_names, serde_as_string};
-use belay_worktree::RepoPath;
+use belay_worktree::{RepoPath, ReportPattern};
 use serde::{Deserialize, Serialize};
 
 checked_names! {
@@ -22,12 +22,8 @@ pub(crate) struct Definition {
     pub run: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<Place>,
-    #[serde(
-        default,
-        skip_serializing_if = "Option::is_none",
-        deserialize_with = "report"
-    )]
-    pub junit: Option<Place>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub junit: Option<ReportPlaces>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -50,21 +46,66 @@ fn command<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Erro
     }
 }
 
-/// A report is left out of the tree, so a source file must not pass for one.
-fn report<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Place>, D::Error> {
-    let place = Place::deserialize(input)?;
-    match place.0.ends_with(".xml") && !place.0.contains('*') {
-        true => Ok(Some(place)),
-        false => Err(serde::de::Error::custom("junit names one .xml file")),
+/// The value of `junit`: files, folders and globs. One alone is written as a string.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "OneOrMany", into = "OneOrMany")]
+pub(crate) struct ReportPlaces(Vec<Place>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "junit is a path, or a list of paths")]
+enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl TryFrom<OneOrMany> for ReportPlaces {
+    type Error = String;
+
+    fn try_from(given: OneOrMany) -> Result<Self, String> {
+        let texts = match given {
+            OneOrMany::One(text) => vec![text],
+            OneOrMany::Many(texts) if texts.is_empty() => return Err("junit names nothing".into()),
+            OneOrMany::Many(texts) => texts,
+        };
+        let places = texts.iter().map(|text| report_place(text));
+        places.collect::<Result<_, _>>().map(Self)
     }
 }
 
+impl From<ReportPlaces> for OneOrMany {
+    fn from(places: ReportPlaces) -> Self {
+        match &places.0[..] {
+            [place] => Self::One(place.to_string()),
+            places => Self::Many(places.iter().map(Place::to_string).collect()),
+        }
+    }
+}
+
+/// Reports are left out of the tree, so a source file must not pass for one.
+fn report_place(text: &str) -> Result<Place, String> {
+    let place: Place = text.parse().map_err(|error| format!("{error}"))?;
+    let extension = std::path::Path::new(&place.0).extension();
+    if extension.is_some_and(|extension| extension != "xml") {
+        return Err("junit names .xml files, or folders of them".into());
+    }
+    let stem = place.0.strip_suffix(".xml").unwrap_or(&place.0);
+    if stem.chars().all(|c| "*/.".contains(c)) {
+        return Err(format!(
+            "`{text}` in junit would match source files too; name the reports' folder, or a prefix as in TEST-*.xml"
+        ));
+    }
+    Ok(place)
+}
+
 impl Definition {
-    /// The report's path from the root. It is given from `cwd`, as the command writes it.
-    pub fn report_path(&self) -> Option<RepoPath> {
-        let cwd = self.cwd.as_ref().map_or(".", |cwd| &cwd.0);
-        let path = format!("{cwd}/{}", self.junit.as_ref()?);
-        RepoPath::new(path.trim_start_matches("./"))
+    /// Its reports. They are given from `cwd`, as the command writes them.
+    pub fn reports(&self) -> Vec<ReportPattern> {
+        let cwd = self.cwd.as_ref().map(|cwd| cwd.0.as_str());
+        let base = cwd.filter(|cwd| *cwd != ".");
+        let places = self.junit.iter().flat_map(|places| &places.0);
+        places
+            .map(|place| ReportPattern::new(base, &place.0))
+            .collect()
     }
 
     pub fn redacted(&self, redactor: &Redactor) -> Self {

@@ -8,14 +8,11 @@ use belay_records::Redactor;
 use belay_worktree::{Scratch, Snapshot};
 
 use super::definition::Definition;
-use super::junit::{Report, TestStatus};
 use super::process::{Ending, Listener, execute};
+use super::reports::Reports;
 use super::shell::shell;
 use crate::evidence::{Outcome, ResultDocument};
-use crate::text::one_line;
 use crate::{Error, Exit, Result, Workspace};
-
-const TEXT_LIMIT: usize = 500;
 
 /// Where and how the commands of one check run.
 pub(crate) struct Site<'a> {
@@ -55,44 +52,11 @@ impl Site<'_> {
         command: Command,
         keep: &mut dyn FnMut(&[u8]),
     ) -> ResultDocument {
-        let report = self.definition.report_path();
-        let report = report.map(|path| (Report::expect(&self.root.join(path.as_path())), path));
+        let reports = Reports::expect(self.root, self.definition);
         self.listener.starting(title, &self.definition.run);
         let mut result = self.launch(command, keep);
-        if let Some((report, path)) = report.filter(|_| result.status != Outcome::Refused) {
-            match report.read() {
-                Ok(tests) if tests.is_empty() => result
-                    .remarks
-                    .push(format!("the report {path} has no tests")),
-                Ok(tests) => result.tests = tests,
-                Err(why) => result
-                    .remarks
-                    .push(format!("the report {path} {}", self.storable(&why))),
-            }
-        }
-        for test in &mut result.tests {
-            test.name = self.storable(&test.name);
-        }
-        result.tests.sort();
-        if result.status == Outcome::Passed && result.count(TestStatus::Failed) > 0 {
-            result.status = Outcome::Failed;
-            result
-                .remarks
-                .push("it exited with 0, but its report has failed tests".to_owned());
-        } else if result.status == Outcome::Passed
-            && !result.tests.is_empty()
-            && result.count(TestStatus::Passed) == 0
-        {
-            result.status = Outcome::Skipped;
-        }
+        reports.judge(&mut result, self.redactor);
         result
-    }
-
-    /// Text from a report: the same in every checkout, with no local path for a bundle to carry.
-    /// It is cut last, since half a secret is no longer recognised.
-    fn storable(&self, text: &str) -> String {
-        let root = format!("{}/", self.root.to_string_lossy());
-        one_line(&self.redactor.text(&text.replace(&root, "")), TEXT_LIMIT)
     }
 
     fn launch(&mut self, mut command: Command, keep: &mut dyn FnMut(&[u8])) -> ResultDocument {

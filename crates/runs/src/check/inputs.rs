@@ -1,7 +1,7 @@
 //! What a check's result depends on, as one digest.
 
 use belay_records::{Digest, canonical_digest};
-use belay_worktree::{GitId, RepoPath, Scope, Snapshot};
+use belay_worktree::{GitId, ReportPattern, Scope, Snapshot};
 use serde_json::json;
 
 use super::definition::{CheckName, Definition};
@@ -13,7 +13,7 @@ pub(crate) struct Check {
     pub name: Option<CheckName>,
     pub definition: Definition,
     /// Every declared check's report.
-    reports: Vec<RepoPath>,
+    pub(super) reports: Vec<ReportPattern>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,11 +26,11 @@ pub(crate) struct Inputs {
 }
 
 impl Check {
-    pub fn new(name: Option<CheckName>, definition: Definition, reports: &[RepoPath]) -> Self {
+    pub fn new(name: Option<CheckName>, definition: Definition, reports: &[ReportPattern]) -> Self {
         let reports = reports
             .iter()
             .cloned()
-            .chain(definition.report_path())
+            .chain(definition.reports())
             .collect();
         Self {
             name,

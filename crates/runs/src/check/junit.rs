@@ -1,16 +1,11 @@
 //! Per-test outcomes from a JUnit XML report.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-
 use belay_records::codes;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use serde::{Deserialize, Serialize};
 
-const SIZE_LIMIT: u64 = 32 << 20;
-const TEST_LIMIT: usize = 200_000;
+pub(super) const TEST_LIMIT: usize = 200_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,90 +22,102 @@ codes! {
     }
 }
 
-/// A report that an execution is about to write.
-pub(crate) struct Report {
-    path: PathBuf,
-    before: Option<[i64; 6]>,
+/// One `<testcase>`: a test, or one attempt at it.
+#[derive(Debug)]
+pub(super) struct Case {
+    pub test: Test,
+    /// The number of its `<testsuite>` in the report.
+    pub suite: usize,
+    /// The attributes, other than its name, that tell it from another test.
+    pub location: [String; 3],
+    pub repeats: Repeats,
+    /// It holds the failures of earlier attempts.
+    pub is_retried: bool,
 }
 
-fn stamp(meta: &Metadata) -> [i64; 6] {
-    let (inode, size) = (meta.ino().cast_signed(), meta.size().cast_signed());
-    [
-        inode,
-        size,
-        meta.mtime(),
-        meta.mtime_nsec(),
-        meta.ctime(),
-        meta.ctime_nsec(),
-    ]
+/// What it means when a runner lists a name twice in one suite.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Repeats {
+    #[default]
+    Attempts,
+    /// Attempts, of which the failed ones have no `<failure>`. pytest writes these.
+    BlankAttempts,
+    /// Different tests. JavaScript's runners allow any title twice, and list no attempts.
+    Namesakes,
 }
 
-impl Report {
-    /// Notes what is at `path` now, so that an earlier report is never taken for a new one.
-    pub fn expect(path: &Path) -> Self {
-        let before = path.metadata().ok().map(|meta| stamp(&meta));
-        let path = path.to_owned();
-        Self { path, before }
-    }
-
-    /// The tests, or what is wrong with the report.
-    pub fn read(&self) -> Result<Vec<Test>, String> {
-        let meta = self.path.metadata().map_err(|_| "was not written")?;
-        if self.before == Some(stamp(&meta)) {
-            return Err("is left from an earlier execution".into());
-        }
-        if !meta.is_file() || meta.len() > SIZE_LIMIT {
-            return Err(format!("is not a file of at most {} MiB", SIZE_LIMIT >> 20));
-        }
-        parse(&std::fs::read(&self.path).map_err(|error| format!("cannot be read: {error}"))?)
-    }
+/// Why a file gives no tests.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("cannot be read: {0}")]
+    Unreadable(#[from] std::io::Error),
+    #[error("is not a file of at most {0} MiB")]
+    TooLarge(u64),
+    #[error("starts with <{0}>, not <testsuites>")]
+    OtherDocument(String),
+    #[error("is malformed at line {line}: {why}")]
+    Malformed { line: usize, why: String },
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Test>, String> {
-    if bytes.starts_with(b"\xff\xfe")
-        || bytes.starts_with(b"\xfe\xff")
-        || bytes.iter().take(4).any(|&b| b == 0)
-    {
-        return Err("is not UTF-8".into());
-    }
+pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Case>, Problem> {
     // Runners copy a test's output into the report, whatever its bytes.
-    let text = String::from_utf8_lossy(bytes);
-    let text = text.trim_start_matches('\u{feff}');
-    let mut reader = Reader::from_str(text);
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let mut reader = Reader::from_str(&text);
     let mut parser = Parser::default();
     loop {
-        let step = match reader.read_event() {
-            Ok(Event::Start(element)) => parser.open(&element),
-            Ok(Event::Empty(element)) => parser.open(&element).map(|()| parser.close()),
-            Ok(Event::End(_)) => {
-                parser.close();
-                Ok(())
+        let event = reader.read_event();
+        if let Ok(Event::Start(element) | Event::Empty(element)) = &event
+            && parser.suites == 0
+        {
+            let tag = element.local_name();
+            let tag: &str = tag.as_ref();
+            if !matches!(tag, "testsuites" | "testsuite") {
+                return Err(Problem::OtherDocument(tag.to_owned()));
             }
+        }
+        let step = match event {
+            Ok(Event::Start(element)) => parser.open(&element),
+            Ok(Event::Empty(element)) => parser.open(&element).and_then(|()| parser.close()),
+            Ok(Event::End(_)) => parser.close(),
             Ok(Event::Eof) if parser.depth > 0 => Err("it ends too early".into()),
-            Ok(Event::Eof) if !parser.has_root => Err("it has no <testsuite>".into()),
-            Ok(Event::Eof) => return Ok(parser.tests),
+            Ok(Event::Eof) if parser.suites == 0 => Err("it has no <testsuite>".into()),
+            Ok(Event::Eof) => return Ok(parser.cases),
             Ok(_) => Ok(()),
             Err(error) => Err(error.to_string()),
         };
         if let Err(why) = step {
             let read = text.bytes().take(reader.buffer_position() as usize);
             let line = read.filter(|&byte| byte == b'\n').count() + 1;
-            return Err(format!("is malformed at line {line}: {why}"));
+            return Err(Problem::Malformed { line, why });
         }
     }
 }
 
+/// An open `<testsuite>` or `<testsuites>`.
+struct Suite {
+    name: String,
+    number: usize,
+    depth: usize,
+    /// Its totals of failures and errors, added up.
+    declared_failures: usize,
+    /// The parser's counts when it was opened.
+    failures_before: usize,
+    cases_before: usize,
+}
+
 #[derive(Default)]
 struct Parser {
-    tests: Vec<Test>,
+    cases: Vec<Case>,
     depth: usize,
-    has_root: bool,
-    /// The depth of the open `<testcase>`, which is the last of `tests`.
+    open_suites: Vec<Suite>,
+    suites: usize,
+    /// Those of earlier attempts too, which some runners count in their totals.
+    failures: usize,
+    repeats: Repeats,
+    /// The depth of the open `<testcase>`, which is the last of `cases`.
     case_depth: Option<usize>,
     /// Node reports a test marked "todo" as both skipped and failed, and exits with 0.
     is_todo: bool,
-    /// The name of the latest `<testsuite>`.
-    suite: String,
 }
 
 impl Parser {
@@ -118,33 +125,26 @@ impl Parser {
         self.depth += 1;
         let tag = element.local_name();
         let tag: &str = tag.as_ref();
-        if self.depth == 1 && !matches!(tag, "testsuites" | "testsuite") {
-            return Err(format!("it starts with <{tag}>, not <testsuites>"));
-        }
-        self.has_root = true;
         let is_in_case = self.case_depth == Some(self.depth - 1);
         match tag {
-            "testsuite" => self.suite = attribute(element, "name")?,
-            "testcase" => {
-                let mut parts = vec![
-                    attribute(element, "classname")?,
-                    attribute(element, "name")?,
-                ];
-                parts.retain(|part| !part.is_empty());
-                parts.dedup();
-                // GoogleTest and CTest may say it with this attribute alone.
-                let status = match attribute(element, "status")?.as_str() {
-                    "fail" | "failed" => TestStatus::Failed,
-                    "notrun" | "disabled" | "skipped" => TestStatus::Skipped,
-                    _ => TestStatus::Passed,
-                };
-                self.add(parts.join("::"), status)?;
-                (self.case_depth, self.is_todo) = (Some(self.depth), false);
+            "testsuites" | "testsuite" => self.open_suite(element)?,
+            "testcase" => self.open_case(element)?,
+            "failure" | "error" if is_in_case => {
+                self.failures += 1;
+                self.mark(TestStatus::Failed);
             }
-            "failure" | "error" if is_in_case => self.mark(TestStatus::Failed),
             // A suite that could not be loaded or set up has no test to blame.
             "failure" | "error" if self.case_depth.is_none() => {
-                self.add(self.suite.clone(), TestStatus::Failed)?;
+                self.failures += 1;
+                self.fail_suite()?;
+            }
+            "flakyFailure" | "flakyError" | "rerunFailure" | "rerunError" if is_in_case => {
+                self.failures += 1;
+                if tag.starts_with("rerun") {
+                    self.mark(TestStatus::Failed);
+                } else if let Some(case) = self.cases.last_mut() {
+                    case.is_retried = true;
+                }
             }
             "skipped" if is_in_case => {
                 self.is_todo |= attribute(element, "type")? == "todo";
@@ -155,17 +155,79 @@ impl Parser {
         Ok(())
     }
 
-    fn add(&mut self, name: String, status: TestStatus) -> Result<(), String> {
-        if self.tests.len() == TEST_LIMIT {
+    fn open_suite(&mut self, element: &BytesStart<'_>) -> Result<(), String> {
+        let name = attribute(element, "name")?;
+        match name.as_str() {
+            "pytest" | "pytest tests" => self.repeats = Repeats::BlankAttempts,
+            "jest tests" | "vitest tests" | "Mocha Tests" | "bun test" => {
+                self.repeats = Repeats::Namesakes;
+            }
+            _ => {}
+        }
+        let total = |name| attribute(element, name).map(|n| n.trim().parse().unwrap_or(0_usize));
+        self.suites += 1;
+        self.open_suites.push(Suite {
+            name,
+            number: self.suites,
+            depth: self.depth,
+            declared_failures: total("failures")?.saturating_add(total("errors")?),
+            failures_before: self.failures,
+            cases_before: self.cases.len(),
+        });
+        Ok(())
+    }
+
+    fn open_case(&mut self, element: &BytesStart<'_>) -> Result<(), String> {
+        let get = |name| attribute(element, name);
+        let mut parts = vec![get("classname")?, get("name")?];
+        // Every runner that lists attempts names a class. Only Node writes `failure`.
+        let repeats = if parts[0].is_empty() || !get("failure")?.is_empty() {
+            Repeats::Namesakes
+        } else {
+            self.repeats
+        };
+        parts.retain(|part| !part.is_empty());
+        parts.dedup();
+        // GoogleTest and CTest may say it with this attribute alone.
+        let status = match get("status")?.as_str() {
+            "fail" | "failed" => TestStatus::Failed,
+            "notrun" | "disabled" | "skipped" => TestStatus::Skipped,
+            _ => TestStatus::Passed,
+        };
+        let (name, location) = (parts.join("::"), [get("file")?, get("line")?, get("id")?]);
+        self.add(Test { name, status }, location, repeats)?;
+        (self.case_depth, self.is_todo) = (Some(self.depth), false);
+        Ok(())
+    }
+
+    /// Adds a failed test that is named after the innermost suite.
+    fn fail_suite(&mut self) -> Result<(), String> {
+        let name = self.open_suites.last().map(|suite| suite.name.as_str());
+        let name = name.filter(|name| !name.is_empty()).unwrap_or("the suite");
+        let test = Test {
+            name: name.to_owned(),
+            status: TestStatus::Failed,
+        };
+        self.add(test, Default::default(), Repeats::Namesakes)
+    }
+
+    fn add(&mut self, test: Test, location: [String; 3], repeats: Repeats) -> Result<(), String> {
+        if self.cases.len() == TEST_LIMIT {
             return Err(format!("it has over {TEST_LIMIT} tests"));
         }
-        self.tests.push(Test { name, status });
+        self.cases.push(Case {
+            test,
+            suite: self.open_suites.last().map_or(0, |suite| suite.number),
+            location,
+            repeats,
+            is_retried: false,
+        });
         Ok(())
     }
 
     /// A failure outweighs a skip, as when a skipped test's teardown fails.
     fn mark(&mut self, status: TestStatus) {
-        if let Some(test) = self.tests.last_mut() {
+        if let Some(Case { test, .. }) = self.cases.last_mut() {
             test.status = match self.is_todo {
                 true => TestStatus::Skipped,
                 false => test.status.min(status),
@@ -173,9 +235,21 @@ impl Parser {
         }
     }
 
-    fn close(&mut self) {
+    fn close(&mut self) -> Result<(), String> {
         self.case_depth.take_if(|depth| *depth == self.depth);
+        if let Some(suite) = self.open_suites.last().filter(|s| s.depth == self.depth) {
+            if suite.declared_failures > self.failures - suite.failures_before {
+                let mut cases = self.cases[suite.cases_before..].iter_mut();
+                match cases.rfind(|case| case.test.status == TestStatus::Failed) {
+                    // No retry can make good more failures than the report shows.
+                    Some(failed) => failed.repeats = Repeats::Namesakes,
+                    None => self.fail_suite()?,
+                }
+            }
+            self.open_suites.pop();
+        }
         self.depth = self.depth.saturating_sub(1);
+        Ok(())
     }
 }
 
@@ -207,7 +281,7 @@ mod tests {
         let tests = parse(format!("\u{feff}{}", REPORT.replace('\n', "\r\n")).as_bytes()).unwrap();
         let read: Vec<_> = tests
             .iter()
-            .map(|t| format!("{} {}", t.name, t.status))
+            .map(|case| format!("{} {}", case.test.name, case.test.status))
             .collect();
         assert_eq!(
             read,
@@ -225,7 +299,12 @@ mod tests {
         for end in 0..REPORT.len() {
             assert!(parse(&REPORT.as_bytes()[..end]).is_err(), "{end}");
         }
-        assert!(parse(b"<html></html>").unwrap_err().contains("<html>"));
+        assert!(
+            parse(b"<html></html>")
+                .unwrap_err()
+                .to_string()
+                .contains("<html>")
+        );
     }
 
     #[test]

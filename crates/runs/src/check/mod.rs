@@ -8,6 +8,8 @@ mod junit;
 mod moment;
 mod output;
 mod process;
+mod reports;
+mod retries;
 mod shell;
 mod spool;
 
@@ -212,6 +214,8 @@ impl Workspace {
             None => {}
         }
         let after = self.moment(Cause::AfterCheck)?;
+        let hidden = reports::hidden_sources(self.root(), &check.reports, &before.seen.look);
+        inputs.unpinned.extend(hidden);
         inputs
             .unpinned
             .extend(self.changed_meanwhile(check, &before, &after)?);

@@ -23,6 +23,8 @@ codes! {
         Refused = "refused",
         /// It exited with 0, and its report has only skipped tests.
         Skipped = "skipped",
+        /// It exited with 0, and its report is missing, old, empty or cannot be read.
+        Unreported = "unreported",
     }
 }
 
@@ -40,6 +42,7 @@ impl Outcome {
             Self::Interrupted => "was interrupted",
             Self::Refused => "could not start",
             Self::Skipped => "skipped every test",
+            Self::Unreported => "left no usable report",
         }
     }
 }
@@ -85,6 +88,9 @@ pub struct ResultDocument {
     pub exit: Option<Exit>,
     /// By name.
     pub tests: Vec<Test>,
+    /// Those that passed only when the runner tried them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<String>,
     pub remarks: Vec<String>,
     pub duration_ms: u64,
     /// Of an evaluation.
@@ -98,6 +104,7 @@ impl ResultDocument {
             status,
             exit,
             tests: Vec::new(),
+            flaky: Vec::new(),
             remarks: Vec::new(),
             duration_ms: 0,
             score: None,

@@ -160,6 +160,7 @@ impl Workspace {
                 tests: result.tests.len(),
                 failed_tests: result.count(TestStatus::Failed),
                 skipped_tests: result.count(TestStatus::Skipped),
+                flaky_tests: result.flaky.len(),
                 millis: result.duration_ms,
                 unpinned: inputs.unpinned,
                 remarks,

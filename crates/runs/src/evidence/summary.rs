@@ -22,6 +22,8 @@ pub struct Summary {
     pub failed_tests: usize,
     #[serde(default)]
     pub skipped_tests: usize,
+    #[serde(default)]
+    pub flaky_tests: usize,
     pub millis: u64,
     pub unpinned: Vec<String>,
     pub remarks: Vec<String>,
@@ -37,11 +39,15 @@ impl Summary {
         let tests = crate::text::count(self.tests, "test");
         match (self.outcome, self.failed_tests, self.tests) {
             (_, failed @ 1.., _) => Some(format!("{failed} of {tests}")),
-            (Outcome::Passed, ..) if self.skipped_tests > 0 => {
-                Some(format!("{tests}, {} skipped", self.skipped_tests))
+            (Outcome::Passed, _, 1..) => {
+                let odd = [(self.skipped_tests, "skipped"), (self.flaky_tests, "flaky")];
+                let odd = odd.iter().filter(|(count, _)| *count > 0);
+                Some(odd.fold(tests, |text, (count, kind)| {
+                    format!("{text}, {count} {kind}")
+                }))
             }
-            (Outcome::Passed | Outcome::Skipped, _, 1..) => Some(tests),
-            (Outcome::Passed, ..) => None,
+            (Outcome::Skipped, _, 1..) => Some(tests),
+            (Outcome::Passed | Outcome::Unreported, ..) => None,
             _ => self.exit.map(|exit| exit.to_string()),
         }
     }

@@ -98,7 +98,8 @@ impl Workspace {
         let look = self.moment(Cause::Checkpoint)?.seen.look;
         let has_work = !self.uncommitted_work(&look).is_empty();
         if has_work {
-            self.worktree.commit_all(message, &self.config.reports())?;
+            self.worktree
+                .commit_all(message, &self.uncommitted_reports(&look))?;
             self.moment(Cause::Commit)?;
         }
         Ok(has_work)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belay_records::Verdict;
-use belay_worktree::{Commit, Entry, RepoPath, Snapshot};
+use belay_worktree::{Commit, Entry, RepoPath, ReportPatterns, Snapshot};
 
 use crate::check::Check;
 use crate::config::{self, Config};
@@ -15,7 +15,7 @@ pub(crate) struct Policy {
     /// Where it was read, for messages.
     pub source: String,
     pub checks: Vec<Check>,
-    pub reports: Vec<RepoPath>,
+    pub reports: ReportPatterns,
     pub signers: Signers,
     /// The worst verdict of a review that a bundle may have.
     pub review: Option<Verdict>,

@@ -13,7 +13,8 @@ use crate::ui::{Paint, Table, Tone};
 /// It thins the steps older than `keep_days`, and then the oldest until the store is under 80% of
 /// `store_mib`; both are under [limits] in belay.toml. Steps with a goal stay whole, as do the
 /// first, latest and last green steps of a run that is not closed. The log, notes, receipts and
-/// reviews all stay. It exits with 1 if the store is still over its budget.
+/// reviews all stay. It also deletes the temporary folders that killed commands left. It exits
+/// with 1 if the store is still over its budget.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay gc --dry-run

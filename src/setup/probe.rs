@@ -19,7 +19,7 @@ pub fn probe(wiring: &Wiring) -> Result<(), String> {
 }
 
 fn attempt(wiring: &Wiring) -> Result<(), Box<dyn std::error::Error>> {
-    let folder = tempfile::TempDir::with_prefix("belay-probe-")?;
+    let folder = belay_platform::TempFolder::new("probe")?;
     let dir = folder.path().canonicalize()?;
     let workspace = Workspace::create_apart(
         &Location {

@@ -23,6 +23,7 @@ mod no_harm;
 mod faults;
 mod gc;
 mod released;
+mod temp_folders;
 
 // Runs and the command line.
 mod bad_input;

@@ -32,6 +32,13 @@ pub(crate) fn existing(store_dir: &Path) -> Vec<PathBuf> {
     dirs
 }
 
+/// Deletes the temporary folders that killed commands left, in this store's and in the system's.
+pub(crate) fn clear_abandoned(store_dir: &Path) {
+    for parent in existing(store_dir).iter().chain([&std::env::temp_dir()]) {
+        belay_platform::clear_abandoned(parent);
+    }
+}
+
 pub(crate) fn create(store_dir: &Path) -> io::Result<PathBuf> {
     let is_usable = |dir: &PathBuf| {
         let _ = DirBuilder::new().mode(0o700).create(dir);

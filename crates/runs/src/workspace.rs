@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use belay_platform::TempFolder;
 use belay_records::{Redactor, Slug};
 use belay_store::{Durability, Kind, Lock, Run, Store};
 use belay_worktree::{Objects, Progress, RepoPath, Selection, Worktree};
@@ -40,7 +41,7 @@ pub struct Workspace {
     /// Compiled only by commands that store text.
     redactor: OnceCell<Redactor>,
     /// Holds the store where the repository has none and must not get one.
-    temporary: Option<tempfile::TempDir>,
+    temporary: Option<TempFolder>,
     /// Where checks leave their evidence while the real store is read-only.
     pub(crate) spool: Option<PathBuf>,
     /// Its change is what a forge shows, whatever the branches here have.
@@ -90,8 +91,7 @@ impl Workspace {
         parent: &Path,
         progress: Rc<dyn Progress>,
     ) -> Result<Self> {
-        let dir =
-            tempfile::TempDir::with_prefix_in("belay-", parent).map_err(Error::file(parent))?;
+        let dir = TempFolder::new_in(parent, "store").map_err(Error::file(parent))?;
         let mut workspace =
             Self::with_store(location, worktree, Store::open(dir.path())?, progress);
         workspace.temporary = Some(dir);

@@ -7,18 +7,17 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use tempfile::TempDir;
+use belay_platform::TempFolder;
 
 use crate::restore::install;
 use crate::scan::{ScanOptions, scan};
 use crate::{Entry, Error, Objects, RepoPath, Result, Seen, Snapshot, Worktree, disk};
 
 pub struct Scratch {
-    dir: TempDir,
+    dir: TempFolder,
     root: PathBuf,
     /// What was last put there, and in which second.
     holds: Option<(Snapshot, u64)>,
@@ -28,8 +27,7 @@ pub struct Scratch {
 impl Scratch {
     /// Outside the repository, so that no build tool finds the real project above it.
     pub fn new(source: &Worktree) -> Result<Self> {
-        let dir =
-            TempDir::with_prefix("belay-scratch-").map_err(Error::writing(std::env::temp_dir()))?;
+        let dir = TempFolder::new("scratch").map_err(Error::writing(std::env::temp_dir()))?;
         let parent = dir
             .path()
             .canonicalize()
@@ -125,22 +123,6 @@ impl Scratch {
         }
         self.holds = Some((snapshot.clone(), since_1970().as_secs()));
         Ok(())
-    }
-}
-
-impl Drop for Scratch {
-    /// Some build tools leave read-only folders, which cannot be emptied as they are.
-    fn drop(&mut self) {
-        if fs::remove_dir_all(self.dir.path()).is_ok() {
-            return;
-        }
-        let mut folders = vec![self.dir.path().to_owned()];
-        while let Some(folder) = folders.pop() {
-            let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
-            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            folders.extend(inner.map(|entry| entry.path()));
-        }
     }
 }
 

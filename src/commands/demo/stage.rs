@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use belay_platform::TempFolder;
 use belay_runs::ErrorCode;
 use serde::Serialize;
-use tempfile::TempDir;
 
 use crate::commands::App;
 use crate::failure::{Failure, Outcome};
@@ -16,7 +16,7 @@ use crate::ui::Tone;
 
 pub struct Stage<'a> {
     app: &'a mut App,
-    home: TempDir,
+    home: TempFolder,
     transcript: Vec<Played>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> Stage<'a> {
     pub fn new(app: &'a mut App) -> Outcome<Self> {
         // Ctrl-C ends the command that is playing; the folder is then removed as after any failure.
         crate::child::outlive_interrupts()?;
-        let home = TempDir::with_prefix("belay-demo-")?;
+        let home = TempFolder::new("demo")?;
         fs::create_dir(home.path().join("bin"))?;
         fs::create_dir(home.path().join("client"))?;
         symlink(std::env::current_exe()?, home.path().join("bin/belay"))?;
@@ -52,8 +52,7 @@ impl<'a> Stage<'a> {
 
     /// Returns the repository, which then outlives the demo.
     pub fn keep(&mut self) -> PathBuf {
-        self.home.disable_cleanup(true);
-        self.home.path().join("client")
+        self.home.keep().join("client")
     }
 
     fn path(&self, file: &str) -> PathBuf {

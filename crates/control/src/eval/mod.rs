@@ -169,8 +169,8 @@ impl Trial<'_> {
                 "the cost ceiling was reached".to_owned(),
             ));
         }
-        let folder = tempfile::TempDir::with_prefix("belay-eval-")
-            .map_err(Error::file(&std::env::temp_dir()))?;
+        let folder =
+            belay_platform::TempFolder::new("eval").map_err(Error::file(&std::env::temp_dir()))?;
         let dir = folder.path().join("work");
         fs::create_dir(&dir).map_err(Error::file(&dir))?;
         let returned = self.ask(case, &dir, settings.budget(self.role, self.intent, left))?;

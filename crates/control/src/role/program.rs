@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -86,10 +85,7 @@ impl Program {
         listener: &mut dyn Listener,
     ) -> io::Result<(Exit, Returned)> {
         // It holds the prompt, which is not for the machine's other users.
-        let folder = tempfile::Builder::new()
-            .prefix("belay-role-")
-            .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir()?;
+        let folder = belay_platform::TempFolder::new("role")?;
         let mut command = self.command(&mut assignment, folder.path())?;
         let (stdout, (pipe, writer)) = (folder.path().join("stdout"), io::pipe()?);
         command.stdout(File::create(&stdout)?).stderr(writer);

@@ -1,8 +1,6 @@
 //! A model behind a program: the prompt goes to its standard input.
 
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -67,10 +65,7 @@ async fn run(
     dir: &Path,
 ) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
     // It may hold the prompt, which is not for the machine's other users.
-    let folder = tempfile::Builder::new()
-        .prefix("belay-seat-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir()?;
+    let folder = belay_platform::TempFolder::new("seat")?;
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = Command::new(locate(program)?);
     command.args(arguments).current_dir(dir).env("PWD", dir);

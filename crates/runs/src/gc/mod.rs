@@ -84,6 +84,7 @@ impl Workspace {
         let _only = store.lock("gc", PATIENCE)?;
         if !dry_run {
             // Deleting files needs no room, and makes some for the transactions below.
+            crate::outside::clear_abandoned(store.dir());
             store.delete_abandoned_files()?;
             store.delete_stray_files(&store.take_blobs(PATIENCE)?)?;
         }

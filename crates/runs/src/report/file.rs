@@ -13,9 +13,10 @@ impl Workspace {
             true => self.store().dir().join("reports"),
             false => {
                 let parent = std::env::temp_dir();
-                tempfile::TempDir::with_prefix("belay-report-")
+                belay_platform::TempFolder::new_in(&parent, "report")
                     .map_err(Error::file(&parent))?
                     .keep()
+                    .to_owned()
             }
         };
         std::fs::create_dir_all(&dir).map_err(Error::file(&dir))?;

@@ -54,7 +54,7 @@ impl Scope {
     }
 
     /// Whether nothing at or below `path` can be in scope.
-    pub(crate) fn excludes(&self, path: &RepoPath) -> bool {
+    pub fn excludes(&self, path: &RepoPath) -> bool {
         let mut folders = path.folders().chain([path.clone()]);
         self.omits(path)
             || folders.any(|folder| self.judge(folder.as_bytes(), true, true).is_none())

@@ -141,17 +141,6 @@ fn an_edit_that_a_step_saw_counts_although_it_was_taken_back() {
 }
 
 #[test]
-fn a_file_that_was_rewritten_and_ends_as_it_began_is_named() {
-    let repo = declaring("sleep 0.1; echo x > a; echo a > a", "");
-    let receipt = &repo.json("check")[0];
-    assert!(
-        text(&receipt["note"]).ends_with("other content: a"),
-        "{receipt:#}"
-    );
-    assert!(repo.json("check -- true")[0]["note"].is_null());
-}
-
-#[test]
 fn a_later_failure_that_proves_nothing_is_still_mentioned() {
     let repo = declaring("if test -e ~/broken; then touch core; false; fi", "");
     repo.sh("belay check; touch ~/broken");

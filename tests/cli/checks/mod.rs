@@ -3,6 +3,7 @@
 mod execution;
 mod freshness;
 mod reports;
+mod rewrites;
 
 use serde_json::Value;
 

@@ -15,11 +15,10 @@ mod spool;
 
 use std::ffi::OsString;
 use std::process::Command;
-use std::time::SystemTime;
 
 use belay_records::RouteKind;
 use belay_store::{Durability, Mark};
-use belay_worktree::Located;
+use belay_worktree::{Located, RewriteWatch};
 
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
@@ -195,7 +194,10 @@ impl Workspace {
             .seen
             .look
             .not_checked_out(&self.objects(), &check.scope())?;
-        let (mut site, started) = (self.site(check, listener)?, SystemTime::now());
+        // A step's time is cut to the millisecond.
+        let looked = before.seen.at.as_nanosecond() + 1_000_000;
+        let watch = RewriteWatch::start(&self.worktree, &before.seen.look, looked, check.scope());
+        let mut site = self.site(check, listener)?;
         let mut result = refusal.unwrap_or_else(|command| {
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
         });
@@ -218,12 +220,7 @@ impl Workspace {
         inputs.unpinned.extend(hidden);
         inputs
             .unpinned
-            .extend(self.changed_meanwhile(check, &before, &after)?);
-        if inputs.unpinned.is_empty() {
-            result
-                .remarks
-                .extend(self.rewritten_meanwhile(check, started, &after));
-        }
+            .extend(self.changed_meanwhile(check, (&before, &after), watch)?);
 
         let (output, cut) = output.finish(self.store())?;
         let evidence = Evidence {

@@ -1,10 +1,9 @@
 //! The worktree before and after an execution, and what changed in between.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
 
 use belay_store::{Durability, Run};
-use belay_worktree::{Entry, Snapshot};
+use belay_worktree::{Entry, RepoPath, RewriteWatch, Snapshot};
 
 use super::Check;
 use crate::observe::{Observation, Purpose};
@@ -50,57 +49,47 @@ impl Workspace {
         })
     }
 
-    /// A remark on inputs that were written to since `started`, although they end as they began.
-    /// A generator does that harmlessly, and `git stash` with `git stash pop` does not; only the
-    /// person can tell which it was.
-    pub(super) fn rewritten_meanwhile(
-        &self,
-        check: &Check,
-        started: SystemTime,
-        after: &Moment,
-    ) -> Option<String> {
-        let (scope, execution) = (check.scope(), started..SystemTime::now());
-        let mut paths = after.seen.look.matching("**");
-        paths.retain(|path| {
-            let meta = self.root().join(path.as_path()).symlink_metadata();
-            let written = meta.and_then(|meta| meta.modified());
-            written.is_ok_and(|at| execution.contains(&at)) && scope.includes(path)
-        });
-        (!paths.is_empty()).then(|| {
-            let paths = text::list_within(&paths, 5, 60);
-            format!("rewritten while it ran, so it may have seen other content: {paths}")
-        })
-    }
-
+    /// Why the inputs are not pinned: the files that changed, or may have changed and changed back.
     pub(super) fn changed_meanwhile(
         &self,
         check: &Check,
-        before: &Moment,
-        after: &Moment,
+        (before, after): (&Moment, &Moment),
+        watch: RewriteWatch,
     ) -> Result<Vec<String>> {
         let objects = self.objects();
         let mut changes = objects.compare(&before.pinned, &after.pinned)?;
-        // A recorder may have seen a file change and change back. A test's own new files come and go.
+        // A step may have seen a file change and change back. A test's own new files come and go,
+        // but not those that a tool was given by name.
         for number in (before.step + 1..after.step).filter(|_| before.run.id == after.run.id) {
-            let between = self.snapshot(&before.run, &self.step(&before.run, number)?)?;
-            let seen = objects
-                .compare(&before.seen.look.snapshot, &between)?
-                .into_iter();
-            changes.extend(seen.filter(|change| change.before != Entry::Absent));
+            let step = self.step(&before.run, number)?;
+            let between = self.snapshot(&before.run, &step)?;
+            let tool = step.author.and_then(|author| author.tool);
+            let is_named = |path: &RepoPath| {
+                let mut inputs = tool.iter().map(|tool| &tool.input);
+                inputs.any(|input| input.contains(&path.to_string()))
+            };
+            let mut seen = objects.compare(&before.seen.look.snapshot, &between)?;
+            seen.retain(|change| change.before != Entry::Absent || is_named(&change.path));
+            changes.extend(seen);
         }
         let scope = check.scope();
         changes.retain(|change| {
             scope.may_depend_on(change) && !change.before.is_same_to_git(&change.after)
         });
-        let paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).collect();
+        let mut paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).collect();
+        let mut what = "changed";
+        if paths.is_empty() {
+            paths = watch.finish(&objects, &before.seen.look.snapshot)?;
+            what = "was rewritten";
+        }
         let mut named: Vec<_> = paths
             .iter()
             .take(NAMED)
-            .map(|path| format!("{path} changed while it ran"))
+            .map(|path| format!("{path} {what} while it ran"))
             .collect();
         named.extend(
             (paths.len() > NAMED)
-                .then(|| format!("so did {}", text::count(paths.len() - NAMED, "other file"))),
+                .then(|| format!("and {}", text::count(paths.len() - NAMED, "other file"))),
         );
         Ok(named)
     }

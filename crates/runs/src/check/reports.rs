@@ -164,16 +164,17 @@ impl Reports {
     }
 }
 
-/// Names the files that a folder or a glob in `junit` takes out of the tree although they are no
-/// reports. An edit to such a file would go unnoticed.
+/// Names the files that `junit` takes out of the tree although they are no reports. An edit to
+/// such a file would go unnoticed.
 pub(super) fn hidden_sources(root: &Path, patterns: &[ReportPattern], look: &Look) -> Vec<String> {
-    let wide: Vec<_> = patterns.iter().filter(|p| !p.is_file()).collect();
-    if wide.is_empty() {
+    if patterns.is_empty() {
         return Vec::new();
     }
     let mut paths = look.matching("**/*.xml");
     paths.retain(|path| {
-        wide.iter().any(|pattern| pattern.matches(path.as_bytes()))
+        patterns
+            .iter()
+            .any(|pattern| pattern.matches(path.as_bytes()))
             && matches!(
                 read_report(&root.join(path.as_path())),
                 Err(Problem::OtherDocument(_))

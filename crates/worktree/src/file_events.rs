@@ -1,0 +1,96 @@
+//! What the system reports about each file in some folders, while a check runs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
+use notify::{
+    Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
+};
+
+/// How long the system may take to deliver the events that it has queued.
+const DELIVERY: Duration = Duration::from_secs(10);
+
+/// What happened at one path.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Activity {
+    /// How often it got whole new content: written and closed, or renamed into place.
+    pub writes: u32,
+    /// It was written to, and not closed since.
+    pub is_being_written: bool,
+    /// At some time it was deleted or moved away.
+    pub was_removed: bool,
+    /// Its times or its mode were set.
+    pub was_touched: bool,
+}
+
+pub(crate) type Activities = HashMap<PathBuf, Activity>;
+
+pub(crate) struct FileEvents {
+    _watcher: RecommendedWatcher,
+    /// A folder of our own. Events come in order, so one from here says that all have arrived.
+    finish_line: tempfile::TempDir,
+    finished: Receiver<Option<Activities>>,
+}
+
+impl FileEvents {
+    /// `None` if the system cannot watch them all.
+    pub fn record(folders: impl IntoIterator<Item = PathBuf>) -> Option<Self> {
+        let finish_line = tempfile::TempDir::with_prefix("belay-watch-").ok()?;
+        let end = finish_line.path().canonicalize().ok()?;
+        let (finish, finished) = mpsc::channel();
+        let (mut activities, watched_end) = (Some(Activities::new()), end.clone());
+        let handle = move |event: notify::Result<Event>| match event {
+            Ok(event) if event.need_rescan() => activities = None,
+            Ok(event) if event.paths.iter().any(|p| p.parent() == Some(&end)) => {
+                let _ = finish.send(activities.take());
+            }
+            Ok(event) => {
+                if let (Some(activities), Some(path)) = (&mut activities, event.paths.first()) {
+                    note(activities, path, event.kind);
+                }
+            }
+            Err(_) => activities = None,
+        };
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let config = Config::default().with_event_kinds(kinds);
+        let mut watcher = RecommendedWatcher::new(handle, config).ok()?;
+        for folder in folders.into_iter().chain([watched_end]) {
+            let watched = watcher.watch(&folder, RecursiveMode::NonRecursive);
+            if watched.is_err() && folder.read_dir().is_ok() {
+                return None;
+            }
+        }
+        Some(Self {
+            _watcher: watcher,
+            finish_line,
+            finished,
+        })
+    }
+
+    /// By absolute path. `None` if any event was lost.
+    pub fn finish(self) -> Option<Activities> {
+        std::fs::create_dir(self.finish_line.path().join("end")).ok()?;
+        self.finished.recv_timeout(DELIVERY).ok()?
+    }
+}
+
+fn note(activities: &mut Activities, path: &Path, kind: EventKind) {
+    let activity = activities.entry(path.to_owned()).or_default();
+    match kind {
+        // It repeats the two events that are its halves.
+        EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => {}
+        EventKind::Modify(ModifyKind::Name(RenameMode::To)) => activity.writes += 1,
+        EventKind::Modify(ModifyKind::Name(_)) | EventKind::Remove(_) => {
+            activity.was_removed = true;
+        }
+        EventKind::Modify(ModifyKind::Metadata(_)) => activity.was_touched = true,
+        EventKind::Modify(_) => activity.is_being_written = true,
+        EventKind::Access(AccessKind::Close(AccessMode::Write)) => {
+            activity.writes += u32::from(std::mem::take(&mut activity.is_being_written));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,97 @@
+//! What HEAD has done since a known point in its reflog.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{GitId, Worktree};
+
+/// A point in HEAD's reflog: its length in bytes. Its own times are only whole seconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeadLogPosition(u64);
+
+/// One move of HEAD.
+#[derive(Debug, Clone)]
+pub struct HeadMove {
+    /// `None` before the first commit.
+    pub from: Option<GitId>,
+    pub to: GitId,
+    /// Git's words for it, as in `commit (amend)` or `pull --rebase (pick)`.
+    action: String,
+    is_merge_commit: bool,
+}
+
+impl HeadMove {
+    /// Whether it left the files as they were.
+    pub fn is_plain_commit(&self) -> bool {
+        self.action.starts_with("commit")
+    }
+
+    pub fn is_checkout(&self) -> bool {
+        self.action == "checkout"
+    }
+
+    /// Whether `to` is a commit that this move made.
+    pub fn made_commit(&self) -> bool {
+        const WORDS: [&str; 11] = [
+            "commit",
+            "cherry-pick",
+            "revert",
+            "am",
+            "(pick)",
+            "(reword)",
+            "(edit)",
+            "(squash)",
+            "(fixup)",
+            "(continue)",
+            "(merge)",
+        ];
+        let words = self.action.split(' ');
+        let mut ends = [words.clone().next(), words.clone().next_back()].into_iter();
+        self.is_merge_commit || ends.any(|word| word.is_some_and(|word| WORDS.contains(&word)))
+    }
+}
+
+impl Worktree {
+    fn head_log(&self) -> Option<PathBuf> {
+        Some(self.repo.as_ref()?.git_dir().join("logs/HEAD"))
+    }
+
+    /// The end of the log. It costs one `stat`.
+    pub fn head_log_position(&self) -> HeadLogPosition {
+        let meta = self.head_log().and_then(|path| path.metadata().ok());
+        HeadLogPosition(meta.map_or(0, |meta| meta.len()))
+    }
+
+    /// Oldest first; empty where git keeps no log, or has pruned it since.
+    pub fn head_moves_since(&self, position: HeadLogPosition) -> Vec<HeadMove> {
+        let mut bytes = Vec::new();
+        if let Some(mut log) = self
+            .head_log()
+            .and_then(|path| std::fs::File::open(path).ok())
+            && log.seek(SeekFrom::Start(position.0)).is_ok()
+        {
+            let _ = log.read_to_end(&mut bytes);
+        }
+        let parse = |line: &[u8]| {
+            let line = String::from_utf8_lossy(line);
+            let (ids, message) = line.split_once('\t').unwrap_or((&line, ""));
+            let mut ids = ids
+                .split(' ')
+                .map(|id| gix::ObjectId::from_hex(id.as_bytes()).ok());
+            let (from, to) = (ids.next()??, ids.next()??);
+            let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
+            Some(HeadMove {
+                from: (!from.is_null()).then_some(GitId(from)),
+                to: GitId(to),
+                action: action.to_owned(),
+                is_merge_commit: detail.starts_with("Merge made by"),
+            })
+        };
+        bytes
+            .split(|&byte| byte == b'\n')
+            .filter_map(parse)
+            .collect()
+    }
+}

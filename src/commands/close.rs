@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use belay_runs::text::{count, list, one_line};
-use belay_runs::{CheckState, Closing};
+use belay_runs::{CheckState, Closing, Freshness};
 
 use super::App;
 use crate::failure::Outcome;
@@ -28,11 +28,18 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.open()?;
-        let closing = workspace.plan_close(self.force)?;
+        workspace.take_in_waiting()?;
+        let mut closing = workspace.plan_close(self.force)?;
         if !self.force {
             belay_control::require_criteria(app.open()?)?;
         }
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
+        if closing.checks.iter().any(Freshness::is_from_sandbox) {
+            let mut live = app.live(true)?;
+            let witnessed = workspace.witness_checks(closing, &mut live);
+            live.end_output();
+            closing = witnessed?;
+        }
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
         crate::child::outlive_interrupts()?;
         let closed = workspace.close(closing, !self.no_commit)?;
@@ -47,6 +54,10 @@ impl Args {
                 let warning = format!(
                     "A git hook also committed {files}, which the bundle does not describe."
                 );
+                writeln!(out, "{}", paint.tone(Tone::Warn, warning))?;
+            }
+            if let Some(why) = &closed.unrecorded {
+                let warning = format!("The run is closed, but its last step was not stored: {why}");
                 writeln!(out, "{}", paint.tone(Tone::Warn, warning))?;
             }
             Ok(())
@@ -73,12 +84,12 @@ impl Args {
             format!("{}, with {notes} and an index of {artifacts}", closing.path),
         );
         for check in &closing.checks {
-            let verb = if check.state == CheckState::Passed {
-                "carry"
-            } else {
-                "force"
+            let (verb, note) = match (check.state, check.is_from_sandbox()) {
+                (CheckState::Passed, true) => ("rerun", ", but only in a sandbox"),
+                (CheckState::Passed, false) => ("carry", ""),
+                _ => ("force", ""),
             };
-            row(verb, format!("{}: {}", check.name, check.summary));
+            row(verb, format!("{}: {}{note}", check.name, check.summary));
         }
         if let Some(review) = &closing.review {
             let verb = if review.allows_closing() {

@@ -253,3 +253,26 @@ fn a_damaged_receipt_is_not_carried() {
         assert!(said.contains("run:") && !repo.exists("runs"), "{said}");
     }
 }
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_disk_that_fills_up_after_the_commit_leaves_the_run_closed_and_says_so() {
+    let folder = Sandbox::plain();
+    folder.write(
+        "../script",
+        "mount -t tmpfs -o size=8m none ~/work; cd ~/work; git init -q
+        echo a > a; git add .; git commit -qm base; belay start work > /dev/null
+        echo 'cat /dev/zero > .git/filler || true' > .git/hooks/post-commit
+        chmod +x .git/hooks/post-commit
+        belay close --yes; rm .git/filler; git log -1 --format=%s; belay --json status",
+    );
+    let said = folder.sh("unshare -rm sh -e ../script");
+    for words in [
+        "Closed work: committed",
+        "last step was not stored",
+        "Close run work",
+        "\"closed\"",
+    ] {
+        assert!(said.contains(words), "no `{words}` in:\n{said}");
+    }
+}

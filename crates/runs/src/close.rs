@@ -13,7 +13,7 @@ use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
 use crate::workspace::now;
-use crate::{Cause, CheckState, Error, Freshness, Result, ReviewState, Workspace};
+use crate::{Cause, CheckState, Error, Freshness, Listener, Result, ReviewState, Which, Workspace};
 
 /// What `close` would write.
 pub struct Closing {
@@ -22,6 +22,8 @@ pub struct Closing {
     force: bool,
     /// A bundle of this name is replaced, whichever run wrote it.
     takes_over: bool,
+    /// The checks that had passed only in a sandbox were run again.
+    is_witnessed: bool,
     /// The run's own earlier bundle, which this one replaces.
     replaced: Option<Vec<u8>>,
     pub path: RepoPath,
@@ -32,6 +34,12 @@ pub struct Closing {
 }
 
 impl Closing {
+    /// The checks that have passed only in a sandbox. They must run again to be signed for.
+    fn unwitnessed(&self) -> impl Iterator<Item = &Freshness> {
+        let checks = self.checks.iter();
+        checks.filter(|check| check.state == CheckState::Passed && check.is_from_sandbox())
+    }
+
     fn is_same_as(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.bundle, &other.bundle);
         (self.head, &self.replaced, &ours.index) == (other.head, &other.replaced, &theirs.index)
@@ -55,6 +63,22 @@ pub struct Closed {
     #[serde(rename = "alsoCommitted")]
     pub also_committed: Vec<RepoPath>,
     pub bundle: Bundle,
+    /// Why the store could not take the last step. The run is closed all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unrecorded: Option<String>,
+}
+
+/// Lets a check run with no one watching.
+struct Unattended;
+
+impl Listener for Unattended {
+    fn starting(&mut self, _: &str, _: &str) {}
+
+    fn output(&mut self, _: &[u8]) {}
+
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
 impl Workspace {
@@ -111,9 +135,13 @@ impl Workspace {
             let summary = review.summary.clone();
             return Err(Error::ReviewNotPassing { required, summary });
         }
+        let mut carried = checks.clone();
+        for check in carried.iter_mut().filter(|check| check.is_from_sandbox()) {
+            check.stored = None;
+        }
         Ok(Closing {
             replaced,
-            bundle: self.bundle(&run, head, (&checks, review.as_ref()), force)?,
+            bundle: self.bundle(&run, head, (&carried, review.as_ref()), force)?,
             message: self
                 .config
                 .close
@@ -123,6 +151,7 @@ impl Workspace {
             head,
             force,
             takes_over,
+            is_witnessed: false,
             run,
             checks,
             review,
@@ -174,8 +203,38 @@ impl Workspace {
         }
     }
 
+    /// Runs the checks that have passed only in a sandbox, and plans again with their results.
+    pub fn witness_checks(&self, closing: Closing, listener: &mut dyn Listener) -> Result<Closing> {
+        let names: Vec<_> = closing.unwitnessed().map(|c| c.name.clone()).collect();
+        if names.is_empty() {
+            return Ok(closing);
+        }
+        let if_stale = false;
+        self.check(&Which::Declared { names, if_stale }, listener)?;
+        if listener.is_cancelled() {
+            return Err(Error::Interrupted);
+        }
+        let mut again = self.plan_closing(closing.force, closing.takes_over)?;
+        if (again.head, &again.bundle.index) != (closing.head, &closing.bundle.index) {
+            return Err(Error::PlanOutdated);
+        }
+        let unmet = again.unwitnessed();
+        let unmet: Vec<_> = unmet
+            .map(|check| format!("{}: only in a sandbox, {}", check.name, check.summary))
+            .collect();
+        if !unmet.is_empty() && !again.force {
+            let is_flaky = false;
+            return Err(Error::ChecksNotPassing { unmet, is_flaky });
+        }
+        again.is_witnessed = true;
+        Ok(again)
+    }
+
     /// If git refuses the commit, the run stays open and the worktree is as it was.
-    pub fn close(&self, closing: Closing, commit: bool) -> Result<Closed> {
+    pub fn close(&self, mut closing: Closing, commit: bool) -> Result<Closed> {
+        if !closing.is_witnessed {
+            closing = self.witness_checks(closing, &mut Unattended)?;
+        }
         let Closing {
             run, path, head, ..
         } = &closing;
@@ -193,30 +252,51 @@ impl Workspace {
 
         self.set_closure(run, Closure::Committing { at, parent: *head })?;
         self.worktree.write_atomically(path, &json, &scratch)?;
-        if commit
-            && let Err(refusal) = self.worktree.commit_file(path, &closing.message)
-            && !self.has_bundle_since(run, *head)?
-        {
+        let made = if commit {
+            self.commit_bundle(&closing)
+        } else {
+            self.set_closure(run, Closure::Closed { at })
+        };
+        if let Err(error) = made {
             match &closing.replaced {
                 Some(bytes) => self.worktree.write_atomically(path, bytes, &scratch)?,
                 None => self.worktree.remove_own_file(path)?,
             }
-            self.set_closure(run, Closure::Open { at: now() })?;
-            return Err(refusal.into());
+            // Without a commit, the entry that is there already reads as open.
+            let _ = self.set_closure(run, Closure::Open { at: now() });
+            return Err(error);
         }
-        self.set_closure(run, Closure::Closed { at })?;
 
-        let target = Target::Existing(run.clone());
-        let last = self.take_step(&self.take_turn()?, target, Cause::Close.into())?;
-        let [before, after] = [Some(*head), last.step.commit].map(Snapshot::clean);
+        // The run is closed, even if the store can take nothing more: git's history says so.
+        let record = || {
+            if commit {
+                self.set_closure(run, Closure::Closed { at })?;
+            }
+            let target = Target::Existing(run.clone());
+            self.take_step(&self.take_turn()?, target, Cause::Close.into())
+        };
+        let unrecorded = record().err().map(|error| error.to_string());
+        let new_head = self.worktree.head()?.commit;
+        let [before, after] = [Some(*head), new_head].map(Snapshot::clean);
         let committed = self.objects().compare(&before, &after)?.into_iter();
         Ok(Closed {
             also_committed: committed.map(|c| c.path).filter(|p| p != path).collect(),
-            commit: last.step.commit.filter(|_| commit).map(|commit| commit.id),
+            commit: new_head.filter(|_| commit).map(|commit| commit.id),
+            unrecorded,
             run: closing.run.slug,
             path: closing.path,
             bundle: closing.bundle,
         })
+    }
+
+    /// Git can fail after it has made the commit, as when it cannot write its index.
+    fn commit_bundle(&self, closing: &Closing) -> Result<()> {
+        match self.worktree.commit_file(&closing.path, &closing.message) {
+            Err(refusal) if !self.has_bundle_since(&closing.run, closing.head)? => {
+                Err(refusal.into())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn set_closure(&self, run: &Run, closure: Closure) -> Result<()> {

@@ -2,8 +2,8 @@
 //! or the signing key.
 
 use super::dialect::Event;
-use super::{Agent, Chat, checked_repo};
-use crate::checks::assert_has;
+use super::{Agent, Chat, assert_lacks, checked_repo};
+use crate::checks::{assert_has, text};
 
 const SANDBOX: &str = "for dir in ~/work/.git ~/.config; do
         mount --bind $dir $dir; mount -o remount,bind,ro $dir
@@ -131,4 +131,38 @@ fn a_hook_that_finds_the_store_read_only_is_shown_in_status() {
     assert_eq!(exit, 0);
     assert_has(&output, "systemMessage");
     assert_has(&chat.place.gaps()[0], "read-only");
+}
+
+/// A run whose committed work has passed in the sandbox alone, where `SANDBOXED` is set.
+fn passed_inside(test: &str) -> Chat {
+    let chat = codex();
+    chat.edit("test.sh", test);
+    chat.shell("git commit -qam work");
+    assert_eq!(between_hooks(&chat, "SANDBOXED=1 belay check").0, 0);
+    assert_eq!(chat.place.check_state(), "passed");
+    chat
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn close_runs_the_check_again_and_signs_only_its_own_result() {
+    let repo = passed_inside("true").place;
+    let spooled = repo.json("show test");
+    assert!(spooled["envelope"].is_null(), "{spooled:#}");
+    let bundle = repo.json("close --yes")["bundle"].to_string();
+    assert_lacks(&bundle, text(&spooled["receipt"]["runId"]));
+    assert_has(&bundle, text(&repo.json("show test")["receipt"]["runId"]));
+    repo.belay("verify");
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_pass_that_holds_only_in_the_sandbox_closes_nothing_and_is_never_carried() {
+    for otherwise in ["exit 1", "exit 127"] {
+        let repo = passed_inside(&format!("test -n \"$SANDBOXED\" || {otherwise}")).place;
+        let spooled = repo.json("show test");
+        repo.error("close --yes", "checks_not_passing");
+        let bundle = repo.json("close --yes --force")["bundle"].to_string();
+        assert_lacks(&bundle, text(&spooled["receipt"]["runId"]));
+    }
 }

@@ -42,6 +42,14 @@ pub struct Freshness {
     pub(crate) stored: Option<Box<Stored>>,
 }
 
+impl Freshness {
+    /// Whether the state rests on a result from a sandbox.
+    pub fn is_from_sandbox(&self) -> bool {
+        let mut stored = self.stored.iter();
+        stored.any(|stored| stored.summary.is_from_sandbox())
+    }
+}
+
 impl Workspace {
     /// `None` if no check of that name is declared.
     pub fn freshness_of(&self, name: &str) -> Result<Option<Freshness>> {
@@ -130,6 +138,10 @@ impl Workspace {
         if passes + failures > 0 {
             fresh
                 .retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
+        }
+        // A pass that Belay saw for itself is the one to rest on, and to carry in a bundle.
+        if failures == 0 && fresh.iter().any(|s| !s.summary.is_from_sandbox()) {
+            fresh.retain(|s| !s.summary.is_from_sandbox());
         }
         let last_of_run: Option<Stored> = match run {
             Some(run) => self

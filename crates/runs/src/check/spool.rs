@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::output::Output;
 use super::{Check, CheckState};
-use crate::evidence::{Evidence, InputsDocument, ResultDocument};
+use crate::evidence::{Evidence, InputsDocument, ResultDocument, SANDBOX_REMARK};
 use crate::workspace::{now, unique_id};
 use crate::{Error, ErrorCode, Location, Result, Workspace, outside};
 
@@ -157,9 +157,7 @@ impl Workspace {
         io::copy(&mut source, &mut output).map_err(Error::file(OUTPUT))?;
         let (output, _) = output.finish(self.store())?;
         let (step, last) = (self.step_with(run, &inputs)?, self.last_step(run)?.number);
-        result
-            .remarks
-            .push("it ran in a sandbox, and was taken in from the spool".to_owned());
+        result.remarks.push(SANDBOX_REMARK.to_owned());
         let evidence = Evidence {
             kind: RouteKind::EvaluateTest,
             inputs,

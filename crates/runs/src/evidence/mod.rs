@@ -25,6 +25,8 @@ pub(crate) const PRODUCER: &str = "belay";
 pub(crate) const INPUTS: &str = "inputs";
 pub(crate) const RESULT: &str = "result";
 pub(crate) const OUTPUT: &str = "output";
+/// Marks a result that was taken in from the spool, where any sandboxed program could have put it.
+pub(crate) const SANDBOX_REMARK: &str = "it ran in a sandbox, and was taken in from the spool";
 
 /// All that goes into a receipt.
 pub(crate) struct Evidence {
@@ -39,7 +41,7 @@ pub(crate) struct Evidence {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stored {
     pub receipt: Receipt,
-    /// `None` if there was no key to sign with.
+    /// `None` if there was no key to sign with, or the result came from a sandbox.
     pub envelope: Option<Envelope>,
     pub summary: Summary,
 }
@@ -141,7 +143,8 @@ impl Workspace {
         let mut remarks = result.remarks.clone();
         // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
         let sign = || self.key().and_then(|key| key.sign_receipt(&receipt));
-        let envelope = (!self.is_spooling()).then(sign).transpose();
+        let is_witnessed = !self.is_spooling() && !remarks.iter().any(|r| r == SANDBOX_REMARK);
+        let envelope = is_witnessed.then(sign).transpose();
         let envelope = envelope
             .inspect_err(|error| remarks.push(format!("not signed: {error}")))
             .unwrap_or_default();

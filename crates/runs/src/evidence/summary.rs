@@ -34,6 +34,13 @@ impl Summary {
         self.outcome == Outcome::Passed && self.unpinned.is_empty()
     }
 
+    /// Whether Belay has only a sandboxed program's word for it. Such a result is never signed.
+    pub fn is_from_sandbox(&self) -> bool {
+        self.remarks
+            .iter()
+            .any(|remark| remark == super::SANDBOX_REMARK)
+    }
+
     /// `3 of 10 tests`, `exit 1`, or nothing.
     pub fn detail(&self) -> Option<String> {
         let tests = crate::text::count(self.tests, "test");

@@ -168,3 +168,47 @@ fn a_mirror_push_carries_no_token() {
     assert_has(&String::from_utf8_lossy(&objects), "GITHUB=[redacted]");
     assert_clean("the mirror", &objects);
 }
+
+#[test]
+fn everyday_spellings_and_coloured_tokens_are_not_stored() {
+    let repo = declaring("cat ~/said", "");
+    let spellings = [
+        "aws_secret_access_key = §",
+        "POSTGRES_PASSWORD: §",
+        "db_password   = \"§\"",
+        "DB_PASS=§",
+        "curl -u admin:§",
+        "X-API-Key: §",
+        "mysql -uroot -p§",
+        "\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K§",
+    ];
+    repo.write("../said", spellings.join("\n").replace('§', &core()));
+    repo.sh(r#"belay check; belay note "$(cat ~/said)""#);
+    assert_has(&repo.belay("show test"), "mysql -uroot -p[redacted]");
+    assert_store_is_clean(&repo);
+}
+
+#[test]
+fn the_values_of_env_files_are_not_stored_however_the_file_is_saved() {
+    let text = format!(
+        "# mine\r\nexport STRIPE=\"{}\"\r\nMODE=production\r\n",
+        core()
+    );
+    let utf_16 = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for (path, bytes) in [
+        (".env", text.clone().into_bytes()),
+        (".env.local", format!("\u{feff}{}", &text[8..]).into_bytes()),
+        ("prod.env", utf_16),
+    ] {
+        let repo = declaring("cat ~/said", "");
+        repo.write(".git/info/exclude", "*.env\n.env*\n");
+        repo.write(path, bytes);
+        repo.write("../said", format!("in production, with {}.", core()));
+        repo.sh("belay check; git worktree add -q ../linked; cp belay.toml ../linked; belay -C ../linked check");
+        assert_has(&repo.belay("show test"), "in production, with [redacted].");
+        assert_store_is_clean(&repo);
+    }
+}

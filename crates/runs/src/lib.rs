@@ -19,6 +19,7 @@ mod current;
 mod documents;
 mod drift;
 mod encoding;
+mod env_files;
 mod error;
 mod evidence;
 mod fork;

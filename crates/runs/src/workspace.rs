@@ -1,6 +1,7 @@
 //! A worktree with its store and configuration.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -17,7 +18,7 @@ use serde::Serialize;
 use crate::blobs::StoreBlobs;
 use crate::config::{Config, Hooks, UserConfig};
 use crate::signing::Key;
-use crate::{Error, Result};
+use crate::{Error, Result, env_files};
 
 /// How long to wait for another process's step in the same worktree.
 const STEP_PATIENCE: Duration = Duration::from_secs(30);
@@ -179,7 +180,31 @@ impl Workspace {
         let redactor = Redactor::new(environment, &patterns);
         let redactor =
             redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))?;
-        Ok(self.redactor.get_or_init(|| redactor))
+        let variables = env_files::private_variables(&self.working_folders());
+        Ok(self
+            .redactor
+            .get_or_init(|| redactor.with_private_variables(variables)))
+    }
+
+    /// The folders in which commands run, and so read `.env` files, here and in the main worktree.
+    fn working_folders(&self) -> BTreeSet<PathBuf> {
+        let here = self.location.dir.canonicalize().unwrap_or_default();
+        let of_checks = self
+            .config
+            .declared()
+            .into_iter()
+            .filter_map(|check| check.definition.cwd);
+        let mut folders = Vec::from_iter(of_checks.map(|cwd| PathBuf::from(cwd.0)));
+        folders.push(
+            here.strip_prefix(self.root())
+                .unwrap_or("".as_ref())
+                .to_owned(),
+        );
+        let roots = [self.root().to_owned(), self.main_root()];
+        let above = folders.iter().flat_map(|folder| folder.ancestors());
+        above
+            .flat_map(|folder| roots.iter().map(move |root| root.join(folder)))
+            .collect()
     }
 
     pub fn redact(&self, text: &str) -> Result<String> {

@@ -1,0 +1,108 @@
+//! The variables in a project's `.env` files, whose values are redacted wherever they turn up.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::encoding::Encoding;
+
+/// A larger file is no list of variables.
+const SIZE_LIMIT: u64 = 256 << 10;
+/// A `.env` file with such a word in its name is meant to be published.
+const SAMPLE_WORDS: [&str; 5] = ["defaults", "dist", "example", "sample", "template"];
+
+/// The variables of the `.env` files in `folders`, less the values that a sample publishes.
+pub(crate) fn private_variables(folders: &BTreeSet<PathBuf>) -> Vec<(String, String)> {
+    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+    let (mut private, mut published) = (Vec::new(), HashSet::new());
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if !name.starts_with(".env") && !name.ends_with(".env") {
+            continue;
+        }
+        let variables = parse(&read(&entry.path()).unwrap_or_default());
+        if name
+            .split(['.', '-', '_'])
+            .any(|word| SAMPLE_WORDS.contains(&word))
+        {
+            published.extend(variables.into_iter().map(|(_, value)| value));
+        } else {
+            private.extend(variables);
+        }
+    }
+    private.retain(|(_, value)| !published.contains(value));
+    private
+}
+
+/// It follows a link, since `.env` is often one, and never opens a pipe, which would block.
+fn read(path: &Path) -> Option<String> {
+    let meta = path.metadata().ok()?;
+    if !meta.is_file() || meta.len() > SIZE_LIMIT {
+        return None;
+    }
+    Some(Encoding::decode_lossy(&fs::read(path).ok()?))
+}
+
+/// Reads what the dialects of shells, Docker and the dotenv libraries share, and skips other lines.
+/// A variable that is commented out counts too, since its value may still work.
+fn parse(text: &str) -> Vec<(String, String)> {
+    let mut variables = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (line, next) = rest.split_once('\n').unwrap_or((rest, ""));
+        let assignment = line.split_once('=').and_then(|(name, value)| {
+            let name = name.trim_start_matches(['#', ' ', '\t']).trim_end();
+            let name = name.strip_prefix("export ").unwrap_or(name).trim_start();
+            let is_name = name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+            (is_name && !name.is_empty()).then_some((name, value.trim_start()))
+        });
+        let Some((name, value)) = assignment else {
+            rest = next;
+            continue;
+        };
+        // A quoted value may go on over several lines.
+        let from_value = &rest[line.len() - value.len()..];
+        let quoted = ['"', '\'', '`']
+            .into_iter()
+            .find_map(|quote| from_value.strip_prefix(quote)?.split_once(quote));
+        let (value, after) = match quoted {
+            Some((value, after)) => (value.replace("\\n", "\n"), after),
+            None => (
+                value.split(" #").next().unwrap_or(value).trim().to_owned(),
+                next,
+            ),
+        };
+        variables.push((name.to_owned(), value));
+        rest = after;
+    }
+    variables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_dialect_gives_its_values() {
+        let text = "# a note\r\n\r\nexport A=one\r\nB = two words # why\nC=\"x\ny\" # c\nD='#4'\n\
+            # OLD=five\nuse flake\nE=\nF=\"open";
+        let variables = parse(text);
+        let pairs = variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        assert_eq!(
+            Vec::from_iter(pairs),
+            [
+                "A=one",
+                "B=two words",
+                "C=x\ny",
+                "D=#4",
+                "OLD=five",
+                "E=",
+                "F=\"open"
+            ]
+        );
+    }
+}

@@ -26,7 +26,9 @@ fn upgrade_through(db: &Connection, migrations: &[&str]) -> Result<()> {
     }
     // So that `gc` can give pages back without rewriting the file. Only a new database takes it.
     db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
-    db.pragma_update(None, "journal_mode", "WAL")?;
+    if !is_on_network(db) {
+        db.pragma_update(None, "journal_mode", "WAL")?;
+    }
     let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     // Asked again under the lock: another process may have got here first.
     for migration in pending(db, migrations)? {
@@ -34,6 +36,12 @@ fn upgrade_through(db: &Connection, migrations: &[&str]) -> Result<()> {
     }
     db.pragma_update(None, "user_version", migrations.len() as u32)?;
     Ok(transaction.commit()?)
+}
+
+/// A write-ahead log needs memory that all writers share, which two machines do not have.
+pub(crate) fn is_on_network(db: &Connection) -> bool {
+    db.path()
+        .is_some_and(|path| belay_platform::is_on_network(path.as_ref()))
 }
 
 fn pending<'a>(db: &Connection, migrations: &'a [&'a str]) -> Result<&'a [&'a str]> {

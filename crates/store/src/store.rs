@@ -35,6 +35,8 @@ pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) db: Connection,
     pub(crate) pending: RefCell<Pending>,
+    /// Then it has a rollback journal in place of the log.
+    is_on_network: bool,
     /// Keeps a salvage from replacing the database, where the file system can lock a folder.
     _in_use: Option<Lock>,
 }
@@ -68,6 +70,7 @@ impl Store {
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let store = Self {
             dir: dir.to_owned(),
+            is_on_network: schema::is_on_network(&db),
             db,
             pending: RefCell::default(),
             _in_use: in_use,
@@ -77,7 +80,13 @@ impl Store {
             Ok(_) => None,
             Err(_) => store.lock("create", PATIENCE).ok(),
         };
+        if store.is_on_network {
+            store.db.pragma_update(None, "journal_mode", "DELETE")?;
+        }
         schema::upgrade(&store.db)?;
+        if is_new {
+            sync_folder(dir.parent().unwrap_or(dir));
+        }
         Ok(store)
     }
 
@@ -119,6 +128,8 @@ impl Store {
 
     fn begin(&self, durability: Durability) -> Result<Transaction<'_>> {
         self.db.execute_batch(match durability {
+            // Without a log, a transaction commits when its journal is deleted.
+            _ if self.is_on_network => "PRAGMA synchronous = EXTRA",
             Durability::Crash => "PRAGMA synchronous = NORMAL",
             Durability::PowerLoss => "PRAGMA synchronous = FULL",
         })?;
@@ -161,6 +172,11 @@ fn refuse_orphaned_log(dir: &Path) -> Result<()> {
         true => Err(Error::Damaged(format!("{DATABASE} is missing or empty"))),
         false => Ok(()),
     }
+}
+
+/// Makes the names in `dir` outlast a power cut, where the file system can.
+fn sync_folder(dir: &Path) {
+    let _ = fs::File::open(dir).and_then(|folder| folder.sync_all());
 }
 
 pub(crate) fn create_private_dir(dir: &Path) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Finding a worktree's root and store from folder names alone, without opening git.
+//! Finding a worktree's root and store from folder names alone, and opening git there.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,7 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use gix::sec::Trust;
+
+use crate::git_command::{git, run};
 use crate::worktree::{LOOSE_STORE, STORE};
+use crate::{Error, Result};
 
 pub(crate) enum Root {
     Repository,
@@ -73,6 +77,23 @@ pub(crate) fn nearest(start: &Path) -> Option<(&Path, Root)> {
             .or(doubtful),
         None => roots.next(),
     }
+}
+
+/// Opens the repository at `root`. Another user's opens only if git trusts it. gix reads
+/// `safe.directory` from files alone, so git is asked about the environment and `sudo`.
+pub(crate) fn open(root: &Path) -> Result<gix::Repository> {
+    let options = gix::open::Options::default;
+    gix::open_opts(root, options().bail_if_untrusted(true))
+        .or_else(|refusal| {
+            // With a ceiling, or git would answer for a repository above a broken one.
+            let asked = run(git(root)
+                .env("GIT_CEILING_DIRECTORIES", root.parent().unwrap_or(root))
+                .args(["rev-parse", "--git-dir"]));
+            asked
+                .map_err(|_| refusal)
+                .and_then(|()| gix::open_opts(root, options().with_trust(Trust::Full)))
+        })
+        .map_err(Error::repository)
 }
 
 /// A store that arrived by checkout is not private, and is not adopted.

@@ -87,8 +87,7 @@ impl Worktree {
     }
 
     pub(crate) fn open_repository(root: &Path) -> Result<Self> {
-        let options = gix::open::Options::default().bail_if_untrusted(true);
-        let repo = gix::open_opts(root, options).map_err(Error::repository)?;
+        let repo = crate::locate::open(root)?;
         let storage = repo.config_snapshot().string("extensions.refStorage");
         if let Some(storage) = storage.filter(|storage| storage != "files") {
             return Err(Error::Repository(format!(

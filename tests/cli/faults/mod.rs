@@ -3,6 +3,7 @@
 mod clock;
 mod damage;
 mod disk;
+mod file_systems;
 mod kills;
 mod limits;
 mod writers;

@@ -134,7 +134,7 @@ fn a_closed_run_keeps_its_receipts_and_can_be_opened_again() {
     let repo = declaring("cat a", "[limits]\nkeep_days = 0");
     repo.sh("git switch -qc go; echo draft > a; belay check; echo done > a; git commit -qam done; belay check; belay close --yes");
     assert_eq!(text(&repo.json("gc")["thinned"][0]["run"]), "go");
-    repo.sh("! belay show 1:a; belay verify runs/archive/go.json --require bytes,inputs,proof");
+    repo.sh("fails belay show 1:a; belay verify runs/archive/go.json --require bytes,inputs,proof");
     repo.assert_rewinds("echo draft > a");
 }
 

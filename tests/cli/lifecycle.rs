@@ -132,7 +132,7 @@ fn a_run_that_is_named_is_judged_by_its_own_files() {
     assert_eq!(repo.json("--run bad status")["drift"], "clean");
     repo.sh("rm -r ../bad");
     assert_failing("bad");
-    repo.sh("git switch -qc side; belay start side; touch broken; git add .; git commit -qm side; ! belay check; git switch -q main");
+    repo.sh("git switch -qc side; belay start side; touch broken; git add .; git commit -qm side; fails belay check; git switch -q main");
     assert_failing("side");
     repo.sh("git switch -qc moved; belay start moved; belay check; touch broken; git add .; git commit -qm later; git switch -q main");
     assert_ne!(

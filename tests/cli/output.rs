@@ -169,5 +169,5 @@ fn a_patch_makes_no_empty_file_of_one_that_was_skipped() {
     repo.step();
     repo.write("large", vec![0; 11 << 20]);
     repo.sh("git clone -q . ../other; echo new > new; belay diff > ../patch");
-    repo.sh("cd ../other; ! git apply ../patch 2> /dev/null; test ! -e large; git apply --exclude=large ../patch; test -s new");
+    repo.sh("cd ../other; fails git apply ../patch 2> /dev/null; test ! -e large; git apply --exclude=large ../patch; test -s new");
 }

@@ -26,7 +26,10 @@ fn racing_first_uses_make_one_private_key() {
 fn a_named_key_is_never_made_or_replaced() {
     let repo = Sandbox::repo();
     repo.write("../.config/belay/config.toml", "signing_key = '~/id'");
-    assert!(repo.sh("! belay key 2>&1; test ! -e ~/id").contains("/id"));
+    assert!(
+        repo.sh("fails belay key 2>&1; test ! -e ~/id")
+            .contains("/id")
+    );
     repo.write("../id", "words");
     assert!(
         repo.sh("! belay key 2>&1")
@@ -46,7 +49,7 @@ fn only_a_plain_ed25519_key_from_ssh_keygen_signs() {
         "-t ecdsa -N ''",
     ] {
         let said = repo.sh(&format!(
-            "ssh-keygen -q {options} -f ~/id; ! belay key 2>&1; rm ~/id*"
+            "ssh-keygen -q {options} -f ~/id; fails belay key 2>&1; rm ~/id*"
         ));
         assert!(
             said.contains("not an Ed25519 key without a passphrase"),

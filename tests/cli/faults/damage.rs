@@ -174,7 +174,7 @@ fn a_damaged_header_or_definition_or_run_loses_no_step() {
 #[test]
 fn a_lost_receipt_leaves_no_check_green() {
     let repo = declaring("test -e ../works", "").without_agents();
-    repo.sh("! belay check; touch ../works; ! belay check");
+    repo.sh("fails belay check; touch ../works; ! belay check");
     let sql = "UPDATE journal SET body = '{' WHERE position = (SELECT min(position) FROM receipts)";
     repo.database().execute(sql, []).unwrap();
     assert_eq!(repo.json("doctor --salvage")["salvaged"]["lostEntries"], 1);
@@ -321,12 +321,11 @@ fn a_store_that_was_vacuumed_by_hand_is_salvaged_too() {
 }
 
 #[test]
+#[ignore = "needs extended attributes"]
 fn steps_that_a_damaged_log_has_lost_leave_a_mark() {
     let repo = recorded();
     repo.sh("echo lost > a; belay checkpoint; echo lost too > a; belay checkpoint");
-    if !has_marker(&repo) {
-        return;
-    }
+    assert!(has_marker(&repo), "TMPDIR has no extended attributes");
     flip(&repo, ".git/belay/journal.sqlite-wal", |_| 100);
     assert_has(&repo.sh("! belay doctor"), "lacks the last step taken here");
     repo.sh("belay checkpoint; belay checkpoint");
@@ -334,17 +333,17 @@ fn steps_that_a_damaged_log_has_lost_leave_a_mark() {
 }
 
 #[test]
+#[ignore = "needs extended attributes"]
 fn a_backup_that_was_put_back_is_told_what_it_lacks() {
     let repo = recorded();
     repo.sh("cp -a .git/belay ../backup; belay checkpoint; belay checkpoint; rm -r .git/belay; cp -a ../backup .git/belay");
-    if has_marker(&repo) {
-        assert!(!is_well(&repo));
-        assert_has(
-            &repo.belay("doctor --salvage"),
-            "steps 7 to 8 of main cannot",
-        );
-        assert_eq!(repo.step(), 9);
-    }
+    assert!(has_marker(&repo), "TMPDIR has no extended attributes");
+    assert!(!is_well(&repo));
+    assert_has(
+        &repo.belay("doctor --salvage"),
+        "steps 7 to 8 of main cannot",
+    );
+    assert_eq!(repo.step(), 9);
 }
 
 #[test]
@@ -394,14 +393,14 @@ fn losing_the_log_does_not_lose_a_failure() {
     repo.database()
         .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
         .unwrap();
-    repo.sh("touch ../broken; ! belay check; rm -f .git/belay/journal.sqlite-wal");
+    repo.sh("touch ../broken; fails belay check; rm -f .git/belay/journal.sqlite-wal");
     assert_eq!(repo.json("status")["checks"][0]["state"], "flaky");
 }
 
 #[test]
 fn a_receipt_that_is_lost_with_its_key_leaves_no_check_green() {
     let repo = declaring("test -e ../works", "").without_agents();
-    repo.sh("! belay check; touch ../works; ! belay check");
+    repo.sh("fails belay check; touch ../works; ! belay check");
     let first = "WHERE position = (SELECT min(position) FROM receipts)";
     let sql =
         format!("UPDATE journal SET body = '{{' {first}; UPDATE receipts SET name = 'x' {first}");
@@ -455,7 +454,7 @@ fn a_lost_step_stands_for_no_later_moment() {
 #[test]
 fn a_failure_outlasts_a_salvage() {
     let repo = declaring("test -e ../works", "").without_agents();
-    repo.sh("belay note hello; ! belay check; touch ../works; ! belay check");
+    repo.sh("belay note hello; fails belay check; touch ../works; ! belay check");
     let sql = "UPDATE journal SET body = '{' WHERE kind = 'note'";
     assert_eq!(repo.database().execute(sql, []), Ok(1));
     repo.sh("belay doctor --salvage; ! belay check");

@@ -48,13 +48,12 @@ fn a_damaged_or_missing_database() {
 }
 
 #[test]
+#[ignore = "needs extended attributes"]
 fn a_deleted_log_whether_it_held_every_step_or_the_last() {
     for is_folded in [false, true] {
         let repo = recorded();
         // The last step is remembered in an extended attribute.
-        if rustix::fs::listxattr(&repo.dir, &mut [0u8; 0][..]).unwrap_or(0) == 0 {
-            return;
-        }
+        rustix::fs::getxattr(&repo.dir, "user.belay", &mut [0_u8; 0]).unwrap();
         if is_folded {
             repo.database()
                 .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -145,7 +145,7 @@ fn the_feed_follows_a_run_that_is_pushed_anew() {
         .files("/runs/go/")
         .iter()
         .for_each(|file| std::fs::remove_file(file).unwrap());
-    one.sh("echo 41 > answer; ! belay check; belay push");
+    one.sh("echo 41 > answer; fails belay check; belay push");
     assert_eq!(
         one.json("next --team")["runs"][0]["view"]["reason"],
         "check_failed"

@@ -214,7 +214,7 @@ fn a_pulled_failure_takes_the_green_from_a_step_with_its_content() {
         machine.write("belay.toml", "[checks.test]\nrun = 'test -e ../works'\n");
     }
     two.sh("touch ../works; belay start own; belay check; belay show last-green");
-    one.sh("belay start go; ! belay check; belay push");
+    one.sh("belay start go; fails belay check; belay push");
     two.belay("pull");
     assert_eq!(two.json("status")["checks"][0]["state"], "flaky");
     two.error("show last-green", "unknown_step");

@@ -7,9 +7,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::rc::Rc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT};
 use tempfile::TempDir;
 
 const BELAY: &str = env!("CARGO_BIN_EXE_belay");
@@ -19,6 +22,8 @@ const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@belay.invalid
 
 const TOOLS: &str = "bash cat chmod cksum cp diff env find git grep head kill ln ls mkdir mkfifo mount mv rm \
     sed sh sleep sort tail touch tr unshare wc";
+
+const FAILS: &str = r#"fails() { if "$@"; then echo "succeeded: $*" >&2; return 1; fi; }"#;
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -31,6 +36,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// An empty folder with no repository.
     pub fn plain() -> Self {
+        let_children_take_signals();
         let home = TempDir::with_prefix("belay-test-").unwrap();
         fs::write(home.path().join(".gitconfig"), GIT_CONFIG).unwrap();
         fs::create_dir(home.path().join("bin")).unwrap();
@@ -133,9 +139,16 @@ impl Sandbox {
     }
 
     /// Runs a script that must succeed, and returns its output without the last line ending.
+    ///
+    /// In it, `fails COMMAND` asserts that a command fails. `sh -e` ignores the status of
+    /// `! COMMAND`, so that is refused anywhere but at the end.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        let output = self.command("sh").args(["-ec", script]).output().unwrap();
+        let mut commands = script.trim_end().rsplit([';', '\n']).skip(1);
+        let ignored = commands.find(|command| command.trim_start().starts_with("! "));
+        assert_eq!(ignored, None, "this cannot fail; use `fails`");
+        let full = format!("{FAILS}\n{script}");
+        let output = self.command("sh").args(["-ec", &full]).output().unwrap();
         stdout_of_success(script, &output).trim_end().to_owned()
     }
 
@@ -187,6 +200,18 @@ impl Sandbox {
     }
 }
 
+/// A script's background job starts with SIGINT ignored, and `nohup` ignores SIGHUP. Children inherit
+/// that, but not a handler, so this installs one that does what the signal does by default.
+fn let_children_take_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [SIGHUP, SIGINT, SIGQUIT] {
+            let always = Arc::new(AtomicBool::new(true));
+            signal_hook::flag::register_conditional_default(signal, always).unwrap();
+        }
+    });
+}
+
 #[track_caller]
 fn stdout_of_success(what: &str, output: &Output) -> String {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
@@ -209,4 +234,35 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
         );
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+#[test]
+fn a_command_that_should_fail_and_succeeds_fails_its_script() {
+    for script in [
+        "fails true; true",
+        "! true; true",
+        "true\n  ! true\ntrue",
+        "! true",
+    ] {
+        let outcome = std::panic::catch_unwind(|| Sandbox::plain().sh(script));
+        assert!(outcome.is_err(), "{script}");
+    }
+    assert_eq!(Sandbox::plain().sh("fails false; echo on; ! false"), "on");
+}
+
+#[test]
+fn children_take_signals_that_were_ignored_when_the_tests_began() {
+    const NAME: &str =
+        "support::sandbox::children_take_signals_that_were_ignored_when_the_tests_began";
+    let folder = Sandbox::plain();
+    if std::env::var_os("BELAY_TEST_IGNORES_SIGNALS").is_some() {
+        folder.sh("fails sh -c 'kill -INT $$'; fails sh -c 'kill -HUP $$'");
+        return;
+    }
+    let tests = std::env::current_exe().unwrap();
+    let script = format!(
+        "trap '' INT HUP; BELAY_TEST_IGNORES_SIGNALS=1 '{}' --exact {NAME}",
+        tests.display()
+    );
+    assert!(folder.sh(&script).contains("1 passed"));
 }

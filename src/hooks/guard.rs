@@ -9,10 +9,11 @@ use std::time::Duration;
 const STACK: usize = 8 << 20;
 
 /// Work that is past its deadline is left running, to end with the process. The store is as safe
-/// from that as from `kill -9`.
+/// from that as from `kill -9`. `delay` then says what took the time.
 pub fn within<T: Send + 'static>(
     deadline: Duration,
     work: impl FnOnce() -> Result<T, String> + Send + 'static,
+    delay: impl FnOnce() -> &'static str,
 ) -> Result<T, String> {
     let (sender, outcome) = mpsc::sync_channel(1);
     let guarded = move || {
@@ -27,13 +28,16 @@ pub fn within<T: Send + 'static>(
     };
     let spawned = thread::Builder::new().stack_size(STACK).spawn(guarded);
     spawned.map_err(|error| format!("it cannot start a thread: {error}"))?;
-    outcome.recv_timeout(deadline).unwrap_or_else(|error| match error {
-        RecvTimeoutError::Timeout => Err(format!(
-            "it gave up after {} s: the store was locked, or the step is very large. `belay checkpoint` has no deadline.",
-            deadline.as_secs()
-        )),
-        RecvTimeoutError::Disconnected => Err("it crashed; please report this".to_owned()),
-    })
+    outcome
+        .recv_timeout(deadline)
+        .unwrap_or_else(|error| match error {
+            RecvTimeoutError::Timeout => Err(format!(
+                "it gave up after {} s: {}",
+                deadline.as_secs(),
+                delay()
+            )),
+            RecvTimeoutError::Disconnected => Err("it crashed; please report this".to_owned()),
+        })
 }
 
 #[cfg(test)]
@@ -43,13 +47,15 @@ mod tests {
     #[test]
     fn a_panic_and_a_hang_become_failures() {
         let patient = Duration::from_secs(600);
-        assert_eq!(within(patient, || Ok(1)), Ok(1));
-        let crashed = within::<()>(patient, || panic!("index {}", 3));
+        assert_eq!(within(patient, || Ok(1), || "slow"), Ok(1));
+        let crashed = within::<()>(patient, || panic!("index {}", 3), || "slow");
         assert!(crashed.unwrap_err().contains("crashed (index 3)"));
         let (_never, hang) = mpsc::channel::<()>();
-        let hung = within(Duration::ZERO, move || {
-            hang.recv().map_err(|e| e.to_string())
-        });
-        assert!(hung.unwrap_err().contains("gave up"));
+        let hung = within(
+            Duration::ZERO,
+            move || hang.recv().map_err(|e| e.to_string()),
+            || "slow",
+        );
+        assert!(hung.unwrap_err().ends_with("gave up after 0 s: slow"));
     }
 }

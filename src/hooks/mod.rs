@@ -80,6 +80,19 @@ struct Known {
     site: OnceLock<Option<HookSite>>,
 }
 
+impl Known {
+    /// What kept the hook until its deadline.
+    fn delay(&self) -> &'static str {
+        if self.adapter.get().is_none() {
+            "it was still reading the payload."
+        } else if belay_runs::time_locked_out() > DEADLINE / 2 {
+            "another process had the store locked."
+        } else {
+            "reading and storing the files took too long. `belay checkpoint` has no deadline."
+        }
+    }
+}
+
 fn adapter_of(agent: Agent) -> &'static dyn Adapter {
     match agent {
         Agent::ClaudeCode => &claude::ClaudeCode,
@@ -113,7 +126,7 @@ impl Hook {
     pub fn run(self) {
         let known = Arc::new(Known::default());
         let (hook, learnt) = (self.clone(), Arc::clone(&known));
-        let answer = guard::within(DEADLINE, move || hook.handle(&learnt));
+        let answer = guard::within(DEADLINE, move || hook.handle(&learnt), || known.delay());
         let answer = answer.unwrap_or_else(|failure| self.fail(&known, &failure));
         // An agent that has stopped listening needs no answer.
         let _ = writeln!(io::stdout(), "{answer}");

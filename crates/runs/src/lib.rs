@@ -58,7 +58,7 @@ pub use agents::{
 };
 pub use attach::Attach;
 pub use belay_records::internal::{Agent, text};
-pub use belay_store::Team;
+pub use belay_store::{Team, time_locked_out};
 pub use belay_worktree::{
     Change, ChangeKind, GitId, LeftReason, Line, Operation, Patch, Progress, RepoPath, Selection,
     Skipped,

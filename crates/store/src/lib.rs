@@ -33,7 +33,7 @@ pub use error::{Error, Result};
 pub use files::{FileChanges, FileSpan, PathRow};
 pub use imports::ImportKey;
 pub use journal::{Kind, Mark, Position, RawEntry, StepKey};
-pub use lock::Lock;
+pub use lock::{Lock, time_locked_out};
 pub use receipts::ReceiptKey;
 pub use remote::{Address, Bucket, Fault, RemoteError, S3Access, Service};
 pub use runs::{Run, RunId};

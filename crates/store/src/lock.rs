@@ -1,7 +1,9 @@
 //! Named locks that the kernel releases when their holder dies.
 
+use std::cell::Cell;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use belay_records::Digest;
@@ -10,6 +12,43 @@ use crate::store::PATIENCE;
 use crate::{Error, Result, Store};
 
 const BLOBS: &str = "blobs";
+
+/// Between two tries at a lock.
+const PAUSE: Duration = Duration::from_millis(2);
+static MICROSECONDS_WAITED: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static MAY_WAIT: Cell<bool> = const { Cell::new(true) };
+}
+
+/// How long this process has waited for locks that others held, SQLite's among them.
+pub fn time_locked_out() -> Duration {
+    Duration::from_micros(MICROSECONDS_WAITED.load(Ordering::Relaxed))
+}
+
+fn pause() {
+    let start = Instant::now();
+    std::thread::sleep(PAUSE);
+    let waited = start.elapsed().as_micros().try_into().unwrap_or(0);
+    MICROSECONDS_WAITED.fetch_add(waited, Ordering::Relaxed);
+}
+
+/// SQLite's busy handler: waits a moment, and says whether to try again.
+pub(crate) fn wait_for_database(tries: i32) -> bool {
+    let tries_again = MAY_WAIT.get() && PAUSE * tries.unsigned_abs() < PATIENCE;
+    if tries_again {
+        pause();
+    }
+    tries_again
+}
+
+/// Runs `query`, which fails at once if the database is locked.
+pub(crate) fn without_waiting<T>(query: impl FnOnce() -> T) -> T {
+    MAY_WAIT.set(false);
+    let result = query();
+    MAY_WAIT.set(true);
+    result
+}
 
 /// Held until dropped.
 #[derive(Debug)]
@@ -40,7 +79,7 @@ impl Lock {
             match tried {
                 Ok(()) => return Ok(Self { _file: file, path }),
                 Err(TryLockError::WouldBlock) if start.elapsed() < patience => {
-                    std::thread::sleep(Duration::from_millis(2));
+                    pause();
                 }
                 Err(TryLockError::WouldBlock) => return Err(Error::Locked),
                 Err(TryLockError::Error(error)) => return Err(Error::at(&path)(error)),

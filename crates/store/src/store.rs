@@ -63,8 +63,8 @@ impl Store {
             taken => taken.ok(),
         };
         refuse_orphaned_log(dir)?;
-        let db = Connection::open(dir.join(DATABASE))?;
-        db.busy_timeout(PATIENCE)?;
+        let mut db = Connection::open(dir.join(DATABASE))?;
+        db.busy_handler(Some(crate::lock::wait_for_database))?;
         sums::define(&db)?;
         // Folding the log back on every exit would cost each short-lived process two syncs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -139,9 +139,8 @@ impl Store {
 
     /// Moves the log into the database. Best effort: all of it has committed either way.
     pub fn fold_log(&self) {
-        let _ = self.db.busy_timeout(Duration::ZERO);
-        let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-        let _ = self.db.busy_timeout(PATIENCE);
+        let fold = || self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        let _ = crate::lock::without_waiting(fold);
     }
 
     /// Fails where the store can be read but not written, as in a sandbox.

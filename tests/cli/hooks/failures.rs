@@ -1,10 +1,12 @@
 //! A hook that cannot record lets the agent go on, and `status` shows the gap.
 
+use std::process::Stdio;
+
 use serde_json::json;
 
 use super::chat::{answer_of, feed};
 use super::dialect::Event;
-use super::{Agent, checked_repo, hooked_repo};
+use super::{Agent, assert_lacks, checked_repo, hooked_repo};
 use crate::checks::assert_has;
 
 #[test]
@@ -48,6 +50,27 @@ fn a_locked_store_ends_at_the_deadline_and_the_next_hook_has_the_edit() {
     drop(holder);
     chat.stop();
     assert_eq!(repo.edits(), ["gemini: a"]);
+}
+
+#[test]
+fn a_hook_that_is_slow_for_another_reason_does_not_blame_a_lock() {
+    let repo = hooked_repo();
+    let chat = repo.chat(Agent::Codex).asked("Go");
+    let mut hook = chat.hook();
+    let unfed = hook.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut unfed = unfed.spawn().unwrap();
+    let _open = unfed.stdin.take();
+    // Opening a named pipe blocks, as a file on a stalled disk does.
+    repo.sh("mv .git/index ~/index; mkfifo .git/index");
+    let stalled = chat.try_send(Event::Prompt("Go on"));
+    let unfed = answer_of(unfed, Agent::Codex, &json!({}));
+
+    for (answer, cause) in [(stalled, "reading and storing"), (unfed, "payload")] {
+        let warning = answer.warning().unwrap();
+        assert_lacks(&warning, "locked");
+        assert_has(&warning, "gave up after 8 s");
+        assert_has(&warning, cause);
+    }
 }
 
 #[test]

@@ -153,11 +153,7 @@ fn write(
             "advanced",
             paint.plain("new commits, and no work lost"),
         ),
-        Drift::Diverged => row(
-            Tone::Warn,
-            "diverged",
-            paint.plain(Reason::explain_all(&status.reasons)),
-        ),
+        Drift::Diverged => row(Tone::Warn, "diverged", paint.plain(divergence(status))),
     }
     if !status.unrecorded.is_empty() {
         row(
@@ -221,6 +217,20 @@ fn write(
     table.write(out, 2)
 }
 
+/// Why the worktree has diverged. It gives no advice on discarded changes: an agent reads this too,
+/// and the person may have meant it.
+fn divergence(status: &Status) -> String {
+    let reasons = Reason::explain_all(&status.reasons);
+    if status.reasons.contains(&Reason::WorkLost) {
+        format!(
+            "{reasons} (step {} has the files as they were)",
+            status.summary.step
+        )
+    } else {
+        reasons
+    }
+}
+
 fn is_only_in_the_feed(row: &Row) -> bool {
     use belay_records::internal::control::Reason::{EmptyDiff, NoEvidence, ResumeGate};
     row.view.decision_required.is_some()
@@ -239,8 +249,6 @@ fn next(status: &Status) -> Option<String> {
     } else if status.action == Action::Gate {
         "person: read `belay resume`, then run `belay checkpoint --trigger gate-resolution`"
             .to_owned()
-    } else if status.reasons.contains(&Reason::WorkLost) {
-        format!("`belay rewind {}` brings the lost work back", summary.step)
     } else if let Some(operation) = status.operation {
         format!("finish or abort the git {operation}")
     } else if summary.state == State::Closed {
@@ -275,7 +283,7 @@ fn needs_explaining(status: &Status) -> bool {
         || status
             .reasons
             .iter()
-            .any(|reason| *reason != Reason::FilesChanged)
+            .any(|reason| !matches!(reason, Reason::FilesChanged | Reason::WorkLost))
 }
 
 fn review_advice(review: &ReviewState) -> Option<String> {

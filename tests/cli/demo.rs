@@ -13,7 +13,7 @@ fn the_demo_needs_no_identity_and_leaves_nothing_behind() {
         let found = commands.find(|played| played["command"] == command);
         found.unwrap()["output"].as_str().unwrap()
     };
-    assert!(output_of("belay resume").contains("uncommitted work was lost"));
+    assert!(output_of("belay resume").contains("uncommitted changes were discarded"));
     assert!(output_of("git log --oneline").contains("Close run add-retry"));
     assert!(output_of("belay bisect test").contains("M retry.sh"));
     assert!(output_of("belay bisect test").contains("Tidy up the client"));

@@ -154,7 +154,7 @@ fn every_divergence_stays_in_the_brief_until_the_next_narrative() {
     let (repo, _) = resume_after("echo 1 > a", "git checkout -q a");
     repo.sh("belay run -- true; echo 1 > b; belay run -- true");
     let brief = repo.belay("resume");
-    for part in ["work was lost", "files changed", "`belay rewind 1`"] {
+    for part in ["changes were discarded", "files changed"] {
         assert!(brief.contains(part), "{brief}");
     }
     repo.belay("checkpoint --goal g --next n");

@@ -268,7 +268,7 @@ impl Brief {
         let sync = format!(
             "look at the worktree (`belay diff last`), then write `belay checkpoint {SYNC_FLAGS}`"
         );
-        let mut action = match (situation.action, &situation.gate) {
+        let action = match (situation.action, &situation.gate) {
             (Action::Gate, Some(gate)) => format!(
                 "gate: the sync of step {} was unsure. A person must look, then run \
                  `belay checkpoint --trigger gate-resolution`",
@@ -278,26 +278,24 @@ impl Brief {
             _ if situation.state == State::Closed && situation.seen.look.changes.is_empty() => {
                 "resume: nothing is left to do".to_owned()
             }
-            _ if !situation.unsynced.is_empty() => {
+            _ if situation
+                .unsynced
+                .iter()
+                .any(|step| !is_only_discard(&step.diverged)) =>
+            {
                 format!(
                     "resume: the narrative is older than the divergence, so check it and write `belay checkpoint {SYNC_FLAGS}`"
                 )
             }
             _ => "resume: go on from here".to_owned(),
         };
-        let mut earlier = situation.unsynced.iter().rev();
-        let holder = match situation.reasons.contains(&Reason::WorkLost) {
-            true => Some(situation.last.number),
-            false => earlier
-                .find(|step| step.diverged.contains(&Reason::WorkLost))
-                .map(|step| step.number - 1),
-        };
-        // What an imported run lost is in no step.
-        if let Some(step) = holder.filter(|step| *step > 0) {
-            action += &format!(". `belay rewind {step}` brings the lost work back");
-        }
         self.add(Topic::Action, action);
     }
+}
+
+/// Whether all that happened is that someone threw uncommitted changes away, which needs no answer.
+pub(crate) fn is_only_discard(reasons: &[Reason]) -> bool {
+    reasons == [Reason::WorkLost]
 }
 
 pub(crate) fn files(changes: &[Change]) -> String {

@@ -38,7 +38,7 @@ impl Reason {
             Self::FilesChanged => "files changed",
             Self::HistoryRewritten => "history was rewritten",
             Self::HistoryUnknown => "git no longer has the checkpoint's commit",
-            Self::WorkLost => "uncommitted work was lost",
+            Self::WorkLost => "uncommitted changes were discarded",
             Self::ArtifactMissing => "a phase artifact is gone",
             Self::Detached => "HEAD is detached",
             Self::OperationInProgress => "a git operation is in progress",

@@ -9,6 +9,7 @@ use belay_worktree::{
 };
 use serde::Serialize;
 
+use crate::brief::is_only_discard;
 use crate::observe::{Observation, Purpose};
 use crate::target::Target;
 use crate::{
@@ -152,9 +153,12 @@ impl Workspace {
                     .transpose();
             }
         };
-        let situation = self.situation(run)?;
+        let mut situation = self.situation(run)?;
         if situation.state != State::Open {
             return Ok(None);
+        }
+        if situation.action == Action::Sync && is_only_discard(&situation.reasons) {
+            situation.action = Action::Resume;
         }
         Ok(self.take_up(run, situation)?.map(|resume| resume.brief))
     }

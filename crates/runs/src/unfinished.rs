@@ -76,7 +76,7 @@ impl fmt::Display for Finished {
                 text::list(&self.touched)
             )?;
         }
-        write!(f, "`belay rewind before-rewind` takes it all back.")
+        write!(f, "The step `before-rewind` has the files as they were.")
     }
 }
 

@@ -102,7 +102,7 @@ fn a_hooked_agent_gets_the_brief_and_divergence_stays_until_the_next_narrative()
     for conversation in ["one", "two"] {
         let brief = start_agent(&repo, conversation);
         assert_has(&brief, "goal: Take refunds\nnext: Round the cents");
-        assert_has(&brief, "uncommitted work was lost");
+        assert_has(&brief, "uncommitted changes were discarded");
         assert!(!brief.contains("belay rewind"), "{brief}");
     }
     follow_advice(&repo);

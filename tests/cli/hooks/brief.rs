@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::dialect::Event;
-use super::{Agent, assert_lacks, checked_repo, hooked_repo};
+use super::{Agent, Chat, assert_lacks, checked_repo, hooked_repo};
 use crate::checks::assert_has;
 
 #[test]
@@ -105,9 +105,40 @@ fn divergence_stays_in_the_brief_until_the_next_narrative() {
     chat.edit("b", "1");
     let brief = chat.brief_after_compaction();
     assert_has(&brief, "had diverged before step 2");
-    assert_has(&brief, "`belay rewind 1` brings the lost work back");
     chat.shell("belay checkpoint --goal Work --next Redo");
     assert_lacks(&chat.brief_after_compaction(), "diverged");
+}
+
+#[test]
+fn discarded_work_is_a_fact_that_no_agent_is_asked_to_act_on() {
+    for discard in [
+        "git checkout -q .; rm new",
+        "git stash -qu",
+        "git reset -q --hard; git clean -qf",
+    ] {
+        let repo = hooked_repo();
+        let chat = repo.chat(Agent::ClaudeCode).asked("Try it");
+        chat.shell("echo unwanted > a; echo unwanted > new");
+        chat.stop();
+        chat.send(Event::End);
+        repo.sh(discard);
+
+        // The MCP tools answer with the text of these commands.
+        let [status, resume] = ["status", "resume"].map(|command| repo.belay(command));
+        assert_has(
+            &status,
+            "were discarded (step 2 has the files as they were)",
+        );
+        let briefs = Agent::ALL.map(|agent| Chat::new(&repo, agent, "later").brief());
+        for brief in &briefs {
+            assert_has(brief, "uncommitted changes were discarded");
+            assert_has(brief, "action: resume: go on from here\n");
+        }
+        for told in briefs.iter().chain([&status, &resume]) {
+            assert_lacks(told, "belay rewind");
+            assert_lacks(told, "lost");
+        }
+    }
 }
 
 /// An agent dies in the middle of `migrate --all`, which has changed `a`.

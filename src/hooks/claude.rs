@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::{Agent, Happening, Process, Reply, Tool};
+use belay_runs::{Agent, Fate, Happening, Process, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -19,8 +19,7 @@ impl Adapter for ClaudeCode {
         let mut happening = happening(payload)?;
         match &mut happening {
             Some(Happening::AfterTool { exit, .. }) => *exit = exit_status(payload),
-            // The end of a background task arrives as a prompt.
-            Some(Happening::Prompt { text, .. }) if text.starts_with("<task-notification>") => {
+            Some(Happening::Prompt { text, .. }) if is_machine_made(payload, text) => {
                 return Ok(None);
             }
             _ => {}
@@ -61,18 +60,66 @@ pub fn happening(payload: &Payload<'_>) -> Result<Option<Happening>, &'static st
         {
             "SessionStart" => Some(Happening::Start),
             // A subagent's task is not the person's prompt, and its end is not the turn's.
-            "UserPromptSubmit" | "Stop" | "SessionEnd" if payload.has("agent_id") => None,
+            "UserPromptSubmit" | "Stop" | "Interrupt" | "SessionEnd" if payload.has("agent_id") => {
+                None
+            }
             "UserPromptSubmit" => Some(Happening::Prompt {
                 text: payload.text("prompt").ok_or("prompt")?,
                 takes_context: true,
             }),
             "PreToolUse" => tool(payload)?.map(Happening::BeforeTool),
-            "PostToolUse" | "PostToolUseFailure" => tool(payload)?.map(after),
+            "PermissionRequest" => tool(payload)?.map(Happening::ApprovalAsked),
+            "PermissionDenied" => tool(payload)?.map(|tool| Happening::NotRun(vec![tool])),
+            "PostToolUse" => tool(payload)?.map(after),
+            "PostToolUseFailure" => tool(payload)?.map(|tool| tools::failed(tool, after)),
+            // The only word of a tool that a rule denied, or that the person refused with a comment.
+            "PostToolBatch" => Some(batch(payload))
+                .filter(|tools| !tools.is_empty())
+                .map(Happening::NotRun),
             "Stop" => Some(stop(payload)),
-            "SessionEnd" => Some(Happening::End),
+            "Interrupt" => Some(Happening::Interrupt(
+                match payload.text("reason").as_deref() {
+                    Some("permission_denied") => Fate::Refused,
+                    Some(_) => Fate::Killed,
+                    None => Fate::Unknown,
+                },
+            )),
+            "SessionEnd" => Some(end(payload, Fate::Killed)),
             _ => None,
         },
     )
+}
+
+/// Whether Claude Code made the prompt itself, as it does at the end of a background task.
+fn is_machine_made(payload: &Payload<'_>, prompt: &str) -> bool {
+    const SOURCES: [&str; 4] = ["system", "loop_wakeup", "schedule_wakeup", "poll_event"];
+    // It does not mark every such prompt.
+    SOURCES.iter().any(|source| payload.is("source", source))
+        || prompt.starts_with("<task-notification>")
+}
+
+/// A person who leaves from the prompt has no tool running. `otherwise` is for every other reason.
+pub fn end(payload: &Payload<'_>, otherwise: Fate) -> Happening {
+    Happening::End(match payload.text("reason").as_deref() {
+        Some("prompt_input_exit" | "clear" | "resume" | "logout") => Fate::Refused,
+        _ => otherwise,
+    })
+}
+
+/// The tools of a batch that can write.
+fn batch(payload: &Payload<'_>) -> Vec<Tool> {
+    let dir = payload.path("cwd").unwrap_or_default();
+    let writer = |call: &Payload<'_>| {
+        Some(Tool {
+            id: Some(call.text("tool_use_id")?),
+            ..tools::writer(call.text("tool_name")?, &call.object("tool_input"), &dir)?
+        })
+    };
+    payload
+        .objects("tool_calls")
+        .iter()
+        .filter_map(writer)
+        .collect()
 }
 
 pub fn stop(payload: &Payload<'_>) -> Happening {
@@ -91,6 +138,7 @@ pub fn tool(payload: &Payload<'_>) -> Result<Option<Tool>, &'static str> {
             id: payload.text("tool_use_id"),
             replaces: payload.text("parent_tool_use_id"),
             helper: payload.text("agent_id"),
+            running_since: tools::running_since(payload, "duration_ms"),
             ..tool
         }),
     )

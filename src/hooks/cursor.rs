@@ -1,6 +1,6 @@
 //! Cursor. It rewrites a command only by also approving it, so Belay never asks it to.
 
-use belay_runs::{Agent, Happening, Reply, Tool};
+use belay_runs::{Agent, Fate, Happening, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -45,7 +45,10 @@ impl Adapter for Cursor {
         let implied = |name: &str| tools::writer(name.to_owned(), payload, &dir);
         let after = |takes_context| {
             move |tool| Happening::AfterTool {
-                tool,
+                tool: Tool {
+                    running_since: tools::running_since(payload, "duration"),
+                    ..tool
+                },
                 exit: exit_status(payload),
                 takes_context,
             }
@@ -58,7 +61,10 @@ impl Adapter for Cursor {
             }),
             "pretooluse" => named()?.map(Happening::BeforeTool),
             "posttooluse" => named()?.map(after(true)),
-            "posttoolusefailure" => named()?.map(after(false)),
+            "posttoolusefailure" if payload.is("failure_type", "permission_denied") => {
+                named()?.map(|tool| Happening::NotRun(vec![tool]))
+            }
+            "posttoolusefailure" => named()?.map(|tool| tools::failed(tool, after(false))),
             "afterfileedit" => implied("Write").map(after(false)),
             "aftershellexecution" => implied("Shell").map(after(false)),
             "precompact" => Some(Happening::Compacted { summary: None }),
@@ -70,7 +76,7 @@ impl Adapter for Cursor {
                     can_hold: !is_cut_short && !is_retry,
                 })
             }
-            "sessionend" => Some(Happening::End),
+            "sessionend" => Some(Happening::End(Fate::Unknown)),
             _ => None,
         };
         let conversation = payload

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belay_records::Digest;
-use belay_runs::{Agent, Happening, Process, Reply};
+use belay_runs::{Agent, Fate, Happening, Process, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -36,12 +36,15 @@ impl Adapter for Gemini {
                 })
             }
             "BeforeTool" => claude::tool(payload)?.map(Happening::BeforeTool),
+            "Notification" if asks_about_writer(payload) => {
+                Some(Happening::ApprovalAsked(Tool::default()))
+            }
             "AfterTool" => claude::tool(payload)?.map(after),
             "BeforeModel" => summary(payload).map(|digest| Happening::Compacted {
                 summary: Some(digest),
             }),
             "AfterAgent" => Some(claude::stop(payload)),
-            "SessionEnd" => Some(Happening::End),
+            "SessionEnd" => Some(claude::end(payload, Fate::Unknown)),
             _ => None,
         };
         claude::report(payload, happening, None)
@@ -68,6 +71,15 @@ impl Adapter for Gemini {
             ),
         }
     }
+}
+
+/// Whether a notification asks to approve a tool that can write. It does not name the tool.
+fn asks_about_writer(payload: &Payload<'_>) -> bool {
+    let details = payload.object("details");
+    payload.is("notification_type", "ToolPermission")
+        && ["exec", "edit", "mcp"]
+            .iter()
+            .any(|kind| details.is("type", kind))
 }
 
 /// Gemini puts what hooks said at the start before the prompt, and after it each file that an

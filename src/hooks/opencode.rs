@@ -36,10 +36,15 @@ impl Adapter for OpenCode {
             Some(Tool {
                 id: input.text("callID"),
                 helper: payload.text("helper"),
+                running_since: tools::running_since(&output, "sinceApproval"),
                 ..tool
             })
         };
-        let exit = output.object("metadata").number("exit");
+        let after = |tool| Happening::AfterTool {
+            tool,
+            exit: output.object("metadata").number("exit"),
+            takes_context: false,
+        };
         let happening = match (event.text("type").as_deref(), input.text("tool")) {
             (Some("session.created"), _) => Some(Happening::Start),
             (Some("session.compacted"), _) => Some(Happening::Compacted { summary: None }),
@@ -49,11 +54,14 @@ impl Adapter for OpenCode {
             (None, Some(name)) if output.has("args") => {
                 tool(name, &output).map(Happening::BeforeTool)
             }
-            (None, Some(name)) => tool(name, &input).map(|tool| Happening::AfterTool {
-                tool,
-                exit,
-                takes_context: false,
-            }),
+            (None, Some(name)) => {
+                tool(name, &input).map(|tool| match output.text("state").as_deref() {
+                    Some("asked") => Happening::ApprovalAsked(tool),
+                    Some("refused") => Happening::NotRun(vec![tool]),
+                    Some("failed") => tools::failed(tool, after),
+                    _ => after(tool),
+                })
+            }
             (None, None) if output.has("parts") => Some(Happening::Prompt {
                 text: prompt(&output),
                 takes_context: false,

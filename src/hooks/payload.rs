@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
@@ -69,6 +70,10 @@ impl<'a> Payload<'a> {
 
     pub fn number(&self, key: &str) -> Option<i32> {
         self.get(key)
+    }
+
+    pub fn milliseconds(&self, key: &str) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.get::<f64>(key)? / 1000.0).ok()
     }
 
     pub fn object(&self, key: &str) -> Self {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use belay_runs::{Happening, Shell, Tool};
+use jiff::Timestamp;
 
 use super::Report;
 use super::payload::Payload;
@@ -21,13 +22,22 @@ const READ_ONLY: &str = "read readfile readmanyfiles notebookread viewimage read
 /// Codex puts these before a tool's name.
 const NAMESPACES: [&str; 3] = ["multiagentv1", "messageuser", "goals"];
 const SHELLS: [&str; 4] = ["bash", "shell", "runshellcommand", "powershell"];
-const PATH_FIELDS: [&str; 4] = ["file_path", "filePath", "notebook_path", "path"];
+/// The tools that write only the files that they name, also where an MCP server offers them.
+const EDITORS: &str = "write writefile edit editfile multiedit replace strreplace \
+    notebookedit editnotebook applypatch patch delete deletefile";
+const PATH_FIELDS: [&str; 5] = [
+    "file_path",
+    "filePath",
+    "notebook_path",
+    "target_notebook",
+    "path",
+];
 const FOLDER_FIELDS: [&str; 3] = ["workdir", "dir_path", "working_directory"];
 const PATCH_FIELDS: [&str; 2] = ["command", "patchText"];
 
 /// `None` for a tool that cannot write. `dir` is where the agent is.
 pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
-    let word = name.replace(['_', '-'], "").to_ascii_lowercase();
+    let word = plain(&name);
     let bare = NAMESPACES.iter().find_map(|start| word.strip_prefix(start));
     let bare = bare.unwrap_or(&word).trim_start_matches('.');
     if is_own_reader(&name) || READ_ONLY.split_whitespace().any(|known| known == bare) {
@@ -55,8 +65,32 @@ pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
             .chain(patched(&patch))
             .map(|path| dir.join(path))
             .collect();
+        let own_name = plain(tool.name.rsplit("__").next().unwrap_or_default());
+        tool.is_editor =
+            !tool.paths.is_empty() && EDITORS.split_whitespace().any(|known| known == own_name);
     }
     Some(tool)
+}
+
+/// The end of a tool that failed. An edit has then written nothing, but a command may have.
+pub fn failed(tool: Tool, after: impl FnOnce(Tool) -> Happening) -> Happening {
+    if tool.is_editor {
+        Happening::NotRun(vec![tool])
+    } else {
+        after(tool)
+    }
+}
+
+/// In lower case, without separators.
+fn plain(name: &str) -> String {
+    name.replace(['_', '-'], "").to_ascii_lowercase()
+}
+
+/// When a tool began to run, from the milliseconds that `field` says it took.
+pub fn running_since(payload: &Payload<'_>, field: &str) -> Option<Timestamp> {
+    Timestamp::now()
+        .checked_sub(payload.milliseconds(field)?)
+        .ok()
 }
 
 /// Of Belay's MCP tools, only `check` can change a file.
@@ -65,9 +99,15 @@ fn is_own_reader(name: &str) -> bool {
     matches!(words[..], ["mcp", "belay", tool] | ["belay", tool] if tool != "check")
 }
 
+/// The files that a patch adds, updates, deletes or moves to.
 fn patched(patch: &str) -> impl Iterator<Item = PathBuf> {
-    let headings = patch.lines().filter_map(|line| line.strip_prefix("*** "));
-    headings.filter_map(|heading| Some(heading.split_once(" File: ")?.1.into()))
+    let headings = patch
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("*** "));
+    headings.filter_map(|heading| {
+        let named = heading.split_once(" File:").map(|(_, path)| path);
+        Some(heading.strip_prefix("Move to:").or(named)?.trim().into())
+    })
 }
 
 impl Report {
@@ -77,14 +117,17 @@ impl Report {
         happening: Happening,
         dirs: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
-        let own = match &happening {
-            Happening::BeforeTool(tool) | Happening::AfterTool { tool, .. } => tool
-                .shell
-                .as_ref()
-                .map(|shell| &shell.dir)
-                .or(tool.paths.first()),
+        let tool = match &happening {
+            Happening::BeforeTool(tool)
+            | Happening::ApprovalAsked(tool)
+            | Happening::AfterTool { tool, .. } => Some(tool),
+            Happening::NotRun(tools) => tools.first(),
             _ => None,
         };
+        let own = tool.and_then(|tool| {
+            let shell = tool.shell.as_ref();
+            shell.map(|shell| &shell.dir).or(tool.paths.first())
+        });
         let own = own.filter(|path| path.is_absolute()).cloned();
         let mut dirs: Vec<_> = own.into_iter().chain(dirs).collect();
         dirs.dedup();

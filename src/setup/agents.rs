@@ -111,17 +111,23 @@ pub fn events(agent: Agent) -> &'static [&'static str] {
             "SessionStart",
             "UserPromptSubmit",
             "PreToolUse",
+            "PermissionRequest",
+            "PermissionDenied",
             "PostToolUse",
             "PostToolUseFailure",
+            "PostToolBatch",
             "Stop",
+            "Interrupt",
             "SessionEnd",
         ],
         Agent::Codex => &[
             "SessionStart",
             "UserPromptSubmit",
             "PreToolUse",
+            "PermissionRequest",
             "PostToolUse",
             "Stop",
+            "Interrupt",
             "SessionEnd",
         ],
         Agent::Gemini => &[
@@ -129,6 +135,7 @@ pub fn events(agent: Agent) -> &'static [&'static str] {
             "BeforeAgent",
             "BeforeModel",
             "BeforeTool",
+            "Notification",
             "AfterTool",
             "AfterAgent",
             "SessionEnd",
@@ -156,7 +163,7 @@ pub fn timeout(agent: Agent, event: &str) -> u64 {
     match (agent, event) {
         (Agent::Gemini, _) => seconds * 1000,
         // The most that it allows.
-        (Agent::Codex, "SessionEnd") => 3,
+        (Agent::Codex, "SessionEnd" | "Interrupt") => 3,
         _ => seconds,
     }
 }

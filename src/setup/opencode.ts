@@ -6,6 +6,7 @@ const HOOK: string[] = ["hook", "opencode"];
 
 type Fields = Record<string, any>;
 type Answer = { context?: string; command?: string; systemMessage?: string };
+type Approval = { request: string; grantedAt?: number };
 type Callback = (input: Fields, output: Fields) => Promise<void>;
 
 // A rewritten command must meet the same rules as the one it stands for.
@@ -18,6 +19,8 @@ function hasShellRules(permission: unknown): boolean {
 export const Belay = async ({ client, directory }: Fields): Promise<Record<string, Callback>> => {
   const parents = new Map<string, string>();
   const briefs = new Map<string, string>();
+  // The calls that asked for approval, by their id: the latest request, and when it was granted.
+  const approvals = new Map<string, Approval>();
   let canWrap: boolean = false;
 
   // Throwing would deny the tool, so every failure is an empty answer.
@@ -46,6 +49,13 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
     return ask({ input: { ...input, sessionID: rootOf(input.sessionID) }, output, helper });
   }
 
+  function endTool(input: Fields, output: Fields): void {
+    const approval: Approval | undefined = approvals.get(input.callID);
+    approvals.delete(input.callID);
+    if (approval?.grantedAt) tool(input, { ...output, sinceApproval: Date.now() - approval.grantedAt });
+    else tool(input, approval && output.state === "failed" ? { state: "refused" } : output);
+  }
+
   function brief(sessionID: string): string {
     if (!briefs.has(sessionID)) briefs.set(sessionID, ask({ input: { sessionID }, output: { system: [] } }).context ?? "");
     return briefs.get(sessionID) ?? "";
@@ -60,12 +70,21 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
       }
     },
     async event({ event }: Fields): Promise<void> {
-      const { info, part, sessionID }: Fields = event.properties ?? {};
+      const { id, info, part, permission, reply, requestID, sessionID, tool: call }: Fields = event.properties ?? {};
       if (event.type === "session.created" && info?.parentID) parents.set(info.id, info.parentID);
       if (event.type === "session.compacted") briefs.delete(sessionID);
       if (event.type === "session.idle" && !parents.has(sessionID)) ask({ event });
-      // A tool that fails gets no "tool.execute.after".
-      if (part?.type === "tool" && part.state?.status === "error") tool({ ...part, state: undefined, args: part.state.input }, {});
+      if (event.type === "permission.asked" && call) {
+        approvals.set(call.callID, { request: id });
+        tool({ sessionID, callID: call.callID, tool: permission }, { state: "asked" });
+      }
+      if (event.type === "permission.replied" && reply !== "reject") {
+        for (const approval of approvals.values()) if (approval.request === requestID) approval.grantedAt = Date.now();
+      }
+      // A tool that fails or is refused gets no "tool.execute.after".
+      if (part?.type === "tool" && part.state?.status === "error") {
+        endTool({ ...part, state: undefined, args: part.state.input }, { state: "failed" });
+      }
     },
     async "chat.message"(input: Fields, output: Fields): Promise<void> {
       if (parents.has(input.sessionID)) return;
@@ -85,7 +104,7 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
       if (command) output.args.command = command;
     },
     async "tool.execute.after"(input: Fields, output: Fields): Promise<void> {
-      tool(input, { metadata: { exit: output?.metadata?.exit } });
+      endTool(input, { metadata: { exit: output?.metadata?.exit } });
     },
   };
 };

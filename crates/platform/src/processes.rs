@@ -33,6 +33,16 @@ pub fn stat(id: u32) -> Option<Stat> {
     })
 }
 
+/// The processes that any thread of `id` has started. `None` where the system does not list them.
+pub fn children(id: u32) -> Option<Vec<Stat>> {
+    let threads = fs::read_dir(format!("/proc/{id}/task")).ok()?.flatten();
+    let lists =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    let ids = lists.reduce(|all, list| all + " " + &list)?;
+    let ids = ids.split_whitespace();
+    Some(ids.filter_map(|id| stat(id.parse().ok()?)).collect())
+}
+
 /// Differs after each start of the machine.
 pub fn boot() -> Option<String> {
     let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;

@@ -53,7 +53,7 @@ mod verify;
 mod workspace;
 
 pub use agents::{
-    AgentReport, Author, ConversationId, Event, Happening, HookFailure, HookSite, Observed,
+    AgentReport, Author, ConversationId, Event, Fate, Happening, HookFailure, HookSite, Observed,
     Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse, as_belays_words,
 };
 pub use attach::Attach;

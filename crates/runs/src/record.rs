@@ -177,10 +177,13 @@ impl Workspace {
                 store.append(run.id, Kind::Links, links)?;
             }
             let (cause, commands) = (draft.cause.clone(), self.running_commands(&run)?);
-            let crowded = company.is_crowded(&cause, commands.len());
-            draft.author = draft.author.take().or_else(|| company.at_work(&cause));
+            let crowded = company.is_crowded(&cause, &look.changes, commands.len());
+            draft.author = draft
+                .author
+                .take()
+                .or_else(|| company.at_work(&cause, &look.changes));
             // Before the checkpoint gets its time, so that a narrative answers for a lost call.
-            company.account_for(&cause, has_edits);
+            company.account_for(&cause, &look.changes, has_edits);
             self.save_company(company)?;
             let mut step = Step {
                 commands,

@@ -100,6 +100,26 @@ impl Objects<'_> {
         Ok(changes.into_iter().map(change).collect())
     }
 
+    /// `snapshot` with each of these paths as it was before its change.
+    pub fn without_changes(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
+        let mut earlier = snapshot.clone();
+        for Change { path, before, .. } in changes {
+            let committed = self.entry_in_tree(snapshot.tree(), path)?;
+            let mut entry = *before;
+            if let Entry::File(file) = &mut entry
+                && let crate::entry::Content::Raw(raw) = &mut file.content
+            {
+                raw.committed = before.is_same_to_git(&committed);
+            }
+            if entry.is_same(&committed) {
+                earlier.overlay.remove(path);
+            } else {
+                earlier.overlay.insert(path.clone(), entry);
+            }
+        }
+        Ok(earlier)
+    }
+
     /// The changes between two git trees, in no particular order. Equal subtrees are not read.
     pub(crate) fn compare_trees(
         &self,

@@ -28,8 +28,12 @@ pub enum Event<'a> {
     Compacted,
     Prompt(&'a str),
     Before(&'a Call),
+    /// The call waits for approval. Cursor does not say so.
+    Asked(&'a Call),
     After(&'a Call, i32),
-    Stop { is_retry: bool },
+    Stop {
+        is_retry: bool,
+    },
     End,
 }
 
@@ -81,6 +85,7 @@ impl Agent {
             Event::Compacted => ["SessionStart", "BeforeModel", "preCompact"],
             Event::Prompt(_) => ["UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt"],
             Event::Before(_) => ["PreToolUse", "BeforeTool", "preToolUse"],
+            Event::Asked(_) => ["PermissionRequest", "Notification", ""],
             Event::After(_, 1..) if self == ClaudeCode => ["PostToolUseFailure"; 3],
             Event::After(..) => ["PostToolUse", "AfterTool", "postToolUse"],
             Event::Stop { .. } => ["Stop", "AfterAgent", "stop"],
@@ -94,10 +99,10 @@ impl Agent {
     }
 
     fn add_fields(self, payload: &mut Value, event: Event<'_>) {
-        if let Event::Before(call) | Event::After(call, _) = event {
+        if let Event::Before(call) | Event::Asked(call) | Event::After(call, _) = event {
             payload["tool_name"] = call.tool.into();
             payload["tool_input"] = call.input.clone();
-            if self != Gemini {
+            if self != Gemini && !matches!(event, Event::Asked(_)) {
                 payload["tool_use_id"] = call.id.as_str().into();
             }
         }
@@ -105,6 +110,10 @@ impl Agent {
         let (key, value) = match (event, self) {
             (Event::Compacted, Gemini) => ("llm_request", summary),
             (Event::Compacted, _) => ("source", json!("compact")),
+            (Event::Asked(_), Gemini) => {
+                payload["notification_type"] = "ToolPermission".into();
+                ("details", json!({ "type": "exec" }))
+            }
             (Event::Prompt(text), _) => ("prompt", json!(text)),
             (Event::After(_, 0), ClaudeCode) => ("tool_response", json!({ "stdout": "ok" })),
             (Event::After(_, exit), ClaudeCode) => ("error", json!(format!("Exit code {exit}"))),
@@ -118,7 +127,7 @@ impl Agent {
             (Event::After(..), _) => ("tool_response", json!("ok")),
             (Event::Stop { is_retry }, Cursor) => ("loop_count", json!(u8::from(is_retry))),
             (Event::Stop { is_retry }, _) => ("stop_hook_active", json!(is_retry)),
-            (Event::Start | Event::Before(_) | Event::End, _) => return,
+            (Event::Start | Event::Before(_) | Event::Asked(_) | Event::End, _) => return,
         };
         payload[key] = value;
     }
@@ -164,6 +173,7 @@ fn callback(session: &str, event: Event<'_>) -> Value {
             json!({ "input": input, "output": { "parts": [{ "type": "text", "text": text }] } })
         }
         Event::Before(call) => json!({ "input": of(call), "output": { "args": call.input } }),
+        Event::Asked(call) => json!({ "input": of(call), "output": { "state": "asked" } }),
         Event::After(call, exit) => {
             let mut input = of(call);
             input["args"] = call.input.clone();

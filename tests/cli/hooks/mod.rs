@@ -3,10 +3,13 @@
 mod chat;
 mod dialect;
 
+mod approval;
 mod attribution;
 mod brief;
+mod conversations;
 mod direct_checks;
 mod failures;
+mod named_files;
 mod payloads;
 mod places;
 mod prompts;

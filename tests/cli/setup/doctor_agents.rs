@@ -98,7 +98,8 @@ fn hooks_that_codex_has_not_approved() {
     let repo = wired("codex");
     let config = repo.read(CODEX_CONFIG);
     let approve = |group: u8| {
-        let events = "session_start user_prompt_submit pre_tool_use post_tool_use stop session_end";
+        let events = "session_start user_prompt_submit pre_tool_use permission_request post_tool_use \
+            stop interrupt session_end";
         let file = repo.dir.with_file_name(".codex/hooks.json");
         let state = |event| {
             format!(

@@ -1,8 +1,10 @@
 //! Who is at work in a worktree, and so whose changes a step holds.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use belay_store::{ConversationKey, Run};
+use belay_worktree::{Change, RepoPath};
 use serde::{Deserialize, Serialize};
 
 use super::conversation::{Call, Conversation};
@@ -25,6 +27,7 @@ const LONGEST_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_mins(15
 pub(crate) struct Company {
     pub(super) members: Vec<Conversation>,
     stored: Vec<Conversation>,
+    root: PathBuf,
 }
 
 impl Conversation {
@@ -43,26 +46,42 @@ impl Conversation {
 }
 
 impl Company {
-    /// The calls that may have made a step's changes. A rewind is its caller's alone.
-    fn calls(&self, cause: &Cause) -> impl Iterator<Item = (&Conversation, &Call)> {
+    /// The calls that may have made some of a step's changes. A rewind is its caller's alone.
+    fn calls(&self, cause: &Cause, changes: &[Change]) -> Vec<(&Conversation, &Call)> {
         let is_own_doing = matches!(cause, Cause::Rewind { .. } | Cause::Undo { .. });
         let members = self
             .members
             .iter()
-            .filter(move |member| !is_own_doing || member.is_caller());
-        members.flat_map(|member| member.calls.iter().map(move |call| (member, call)))
+            .filter(|member| !is_own_doing || member.is_caller());
+        let calls = members.flat_map(|member| member.calls.iter().map(move |call| (member, call)));
+        calls
+            .filter(|(member, call)| member.may_have_run(call))
+            .filter(|(_, call)| {
+                !call.is_edit() || !call.changes_made(&self.root, changes).is_empty()
+            })
+            .collect()
     }
 
-    /// Whoever began a tool last.
-    pub fn at_work(&self, cause: &Cause) -> Option<Author> {
-        let latest = self.calls(cause).max_by_key(|(_, call)| call.started_at);
+    /// Of those who may have made `changes`, whoever began a tool last.
+    pub fn at_work(&self, cause: &Cause, changes: &[Change]) -> Option<Author> {
+        let calls = self.calls(cause, changes).into_iter();
+        let latest = calls.max_by_key(|(_, call)| call.started_at);
         latest.map(|(member, call)| member.as_author(Some(&call.tool)))
     }
 
-    /// Whether more than one agent, subagent or recorded program was at work.
-    pub fn is_crowded(&self, cause: &Cause, recorded_programs: usize) -> bool {
+    /// The paths among `changes` that an open call can have written.
+    pub(super) fn changes_made(&self, changes: &[Change]) -> BTreeSet<RepoPath> {
+        let calls = self.calls(&Cause::DuringTool, changes).into_iter();
+        calls
+            .flat_map(|(_, call)| call.changes_made(&self.root, changes))
+            .collect()
+    }
+
+    /// Whether more than one agent, subagent or recorded program may have made `changes`.
+    pub fn is_crowded(&self, cause: &Cause, changes: &[Change], recorded_programs: usize) -> bool {
         let agents = self
-            .calls(cause)
+            .calls(cause, changes)
+            .into_iter()
             .map(|(member, call)| (member.name(), &call.helper, member.is_under_recorder));
         let agents: BTreeSet<_> = agents.collect();
         let unrecorded = agents.iter().filter(|(.., is_recorded)| !is_recorded);
@@ -70,8 +89,9 @@ impl Company {
     }
 
     /// Call once a step holds what the open calls have done so far.
-    pub fn account_for(&mut self, cause: &Cause, has_edits: bool) {
-        let editors: Vec<_> = self.calls(cause).map(|(member, _)| member.name()).collect();
+    pub fn account_for(&mut self, cause: &Cause, changes: &[Change], has_edits: bool) {
+        let calls = self.calls(cause, changes).into_iter();
+        let editors: Vec<_> = calls.map(|(member, _)| member.name()).collect();
         for member in &mut self.members {
             if has_edits && editors.contains(&member.name()) {
                 (member.turn.has_edits, member.has_edited) = (true, true);
@@ -87,6 +107,7 @@ impl Company {
             let open = member
                 .calls
                 .iter()
+                .filter(|call| member.may_have_run(call) && !(call.is_edit() && call.is_overtaken))
                 .map(|call| (call, member.has_lost(call)));
             let lost = member.interrupted.iter().map(|call| (call, true));
             for (call, is_lost) in open.chain(lost).filter(|(call, _)| call.run == run.uid) {
@@ -147,6 +168,7 @@ impl Workspace {
         Ok(Company {
             members: stored.clone(),
             stored,
+            root: self.root().to_owned(),
         })
     }
 

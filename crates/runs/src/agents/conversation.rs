@@ -1,12 +1,17 @@
 //! What Belay remembers of one conversation between its hooks.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use belay_records::{Digest, Slug};
 use belay_store::Position;
-use belay_worktree::Change;
+use belay_worktree::{Change, RepoPath};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, ConversationId, Event, Process, PromptId, ToolUse};
+use super::process::Ticks;
+use super::reach::NamedFiles;
+use super::{Agent, ConversationId, Event, Fate, Process, PromptId, ToolUse};
 use crate::CheckName;
 use crate::workspace::now;
 
@@ -79,6 +84,15 @@ pub(crate) struct Call {
     pub run: String,
     /// The check that it was rewritten to run.
     pub wraps: Option<CheckName>,
+    /// All that it writes, if it is an edit tool.
+    #[serde(default)]
+    pub files: Option<NamedFiles>,
+    /// When it asked for the person's approval.
+    #[serde(default)]
+    pub asked_at: Option<Ticks>,
+    /// A call that began after it has ended.
+    #[serde(default)]
+    pub is_overtaken: bool,
 }
 
 impl Conversation {
@@ -113,15 +127,31 @@ impl Conversation {
             has_ended,
             ..
         } = &self.turn;
-        (prompt.is_some() || *has_begun)
-            && !has_ended
-            && !self.is_under_recorder
-            && !self.process.as_ref().is_some_and(Process::is_gone)
+        (prompt.is_some() || *has_begun) && !has_ended && !self.is_under_recorder && !self.is_gone()
+    }
+
+    /// Whether its agent has died.
+    fn is_gone(&self) -> bool {
+        self.process.as_ref().is_some_and(Process::is_gone)
     }
 
     pub fn has_lost(&self, call: &Call) -> bool {
-        now().duration_since(call.started_at) > LONGEST_CALL
-            || self.process.as_ref().is_some_and(Process::is_gone)
+        // A person may take any time to answer.
+        let may_be_waiting = call.asked_at.is_some() && self.process.is_some();
+        !may_be_waiting && now().duration_since(call.started_at) > LONGEST_CALL || self.is_gone()
+    }
+
+    /// Whether `call` can have written anything yet. One that asked for approval has, once its
+    /// agent runs a command. If the agent has died, the answer is unknown and taken as a yes.
+    pub fn may_have_run(&self, call: &Call) -> bool {
+        call.asked_at.is_none()
+            || !call.is_edit() && (self.is_gone() || self.is_running(call).unwrap_or(true))
+    }
+
+    /// Whether a call that asked for approval has a process. `None` where that cannot be known.
+    fn is_running(&self, call: &Call) -> Option<bool> {
+        let process = self.process.as_ref()?;
+        process.runs_command_since(self.agent, call.asked_at?)
     }
 
     /// Call once a step holds what the lost calls did.
@@ -132,7 +162,9 @@ impl Conversation {
         self.interrupt(lost);
     }
 
-    pub fn interrupt(&mut self, calls: Vec<Call>) {
+    /// Keeps the calls that will never end for the brief, but for edits that were never approved.
+    pub fn interrupt(&mut self, mut calls: Vec<Call>) {
+        calls.retain(|call| !call.is_edit() || call.asked_at.is_none());
         let lost_at = Some(now());
         self.interrupted
             .extend(calls.into_iter().map(|call| Call { lost_at, ..call }));
@@ -146,12 +178,45 @@ impl Conversation {
             .retain(|call| !call.is_edit() || call.helper.as_deref() != helper);
     }
 
-    /// Keeps only the open edits that can account for `changes`.
-    pub fn drop_edits_outside(&mut self, changes: &[Change]) {
-        let is_named =
-            |call: &Call, change: &Change| call.tool.input.contains(&change.path.to_string());
+    /// Forgets the calls that never ran. Those of an agent that died are lost instead.
+    pub fn drop_refused(&mut self, is_refused: impl Fn(&Call) -> bool) {
+        if self.calls.iter().any(&is_refused) && !self.is_gone() {
+            self.calls.retain(|call| !is_refused(call));
+        }
+    }
+
+    /// Settles the calls that asked for approval, when their turn or conversation is cut short.
+    pub fn decide_asked(&mut self, fate: Fate) {
+        for mut call in std::mem::take(&mut self.calls) {
+            let was_approved = || match fate {
+                Fate::Refused => false,
+                Fate::Killed => true,
+                Fate::Unknown => self.is_running(&call) == Some(true),
+            };
+            if call.asked_at.is_none() || !call.is_edit() && was_approved() {
+                call.asked_at = None;
+                self.calls.push(call);
+            }
+        }
+    }
+
+    /// Ends the turn's calls. A subagent in the background may still get its approval.
+    pub fn end_turn(&mut self) {
         self.calls
-            .retain(|call| !call.is_edit() || changes.iter().any(|change| is_named(call, change)));
+            .retain(|call| call.helper.is_some() && call.asked_at.is_some());
+    }
+
+    /// Notes that a call waits for approval. Most agents do not give its id, and a rewritten
+    /// command has another input, so the latest call stands in.
+    pub fn await_approval(&mut self, asking: &Call) {
+        let is_sibling = |call: &Call| call.helper == asking.helper;
+        let is_same = |call: &Call| is_sibling(call) && call.is_same_as(asking);
+        let same = self.calls.iter().rposition(is_same);
+        let latest = || self.calls.iter().rposition(is_sibling);
+        let position = same.or_else(|| asking.id.is_none().then(latest)?);
+        if let Some(call) = position.and_then(|position| self.calls.get_mut(position)) {
+            call.asked_at = Some(Ticks::of_this_process());
+        }
     }
 
     /// The same call, reported again or by another hook, is opened once.
@@ -177,11 +242,25 @@ impl Conversation {
 
 impl Call {
     /// Whether it writes just the files that it names.
-    fn is_edit(&self) -> bool {
-        !self.is_shell && !self.tool.input.is_empty()
+    pub fn is_edit(&self) -> bool {
+        self.files.is_some()
     }
 
-    fn is_same_as(&self, other: &Self) -> bool {
+    /// The paths among `changes` that it can have written, in the worktree at `root`.
+    pub fn changes_made(&self, root: &Path, changes: &[Change]) -> BTreeSet<RepoPath> {
+        match &self.files {
+            Some(files) => files.changes_made(root, self.started_at, changes),
+            None => changes.iter().map(|change| change.path.clone()).collect(),
+        }
+    }
+
+    /// Whether it never ran, if the agent or subagent `helper` goes on without its end.
+    pub fn is_given_up_by(&self, helper: Option<&str>) -> bool {
+        self.helper.as_deref() == helper
+            && (self.asked_at.is_some() || self.is_edit() && self.is_overtaken)
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
         match (&self.id, &other.id) {
             (Some(ours), Some(theirs)) => ours == theirs,
             _ => self.tool.input == other.tool.input && self.is_shell == other.is_shell,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use belay_records::Digest;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Process;
@@ -55,6 +56,10 @@ pub enum Happening {
     },
     /// A tool that can write.
     BeforeTool(Tool),
+    /// The tool waits for the person's approval. No agent reports that it was given.
+    ApprovalAsked(Tool),
+    /// Those of these tools that have not reported their end were refused, or wrote nothing.
+    NotRun(Vec<Tool>),
     AfterTool {
         tool: Tool,
         exit: Option<i32>,
@@ -64,7 +69,19 @@ pub enum Happening {
     Stop {
         can_hold: bool,
     },
-    End,
+    /// The person ended the turn.
+    Interrupt(Fate),
+    End(Fate),
+}
+
+/// What became of the tools that asked for approval and have not ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Refused,
+    /// They may have been approved, and were cut short.
+    Killed,
+    /// The agent reports both alike.
+    Unknown,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -77,7 +94,11 @@ pub struct Tool {
     /// The subagent that uses it.
     pub helper: Option<String>,
     pub paths: Vec<PathBuf>,
+    /// It writes `paths`, and nothing else.
+    pub is_editor: bool,
     pub shell: Option<Shell>,
+    /// When it began to run, after any wait for approval. Some agents tell that at its end.
+    pub running_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone)]

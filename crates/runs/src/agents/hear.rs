@@ -1,12 +1,17 @@
 //! What Belay does about each event.
 
+use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
 
 use belay_store::{Durability, Run};
-use jiff::SignedDuration;
+use belay_worktree::{Change, RepoPath};
+use jiff::{SignedDuration, Timestamp};
 
 use super::conversation::{Call, Conversation};
-use super::{Company, Event, Happening, HookSite, Reply, Tool, ToolUse, injected};
+use super::reach::{NamedFiles, was_written};
+use super::{
+    Agent, Company, Event, Fate, Happening, HookSite, Reply, Tool, ToolUse, injected, split,
+};
 use crate::observe::{Observation, Purpose};
 use crate::record::Draft;
 use crate::target::Target;
@@ -18,6 +23,11 @@ const TOOL_NAME_LIMIT: usize = 80;
 const TOOL_INPUT_LIMIT: usize = 500;
 /// Within this time, a start that arrives through another hook is the same start.
 const ECHO: SignedDuration = SignedDuration::from_secs(10);
+/// How long after a tool's end its hook may start. The tool may have begun that much earlier than
+/// its duration says.
+const HOOK_DELAY: SignedDuration = SignedDuration::from_secs(1);
+/// The same, where nothing says that the tool waited: a slow hook must not pass for a wait.
+const LONGEST_HOOK_DELAY: SignedDuration = SignedDuration::from_secs(4);
 const CONVERSATIONS_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// One event being dealt with.
@@ -68,13 +78,16 @@ impl Workspace {
                 takes_context,
             } => hearing.prompt(text, *takes_context),
             Happening::BeforeTool(tool) => hearing.before_tool(tool),
+            Happening::ApprovalAsked(tool) => hearing.approval_asked(tool),
+            Happening::NotRun(tools) => hearing.not_run(tools),
             Happening::AfterTool {
                 tool,
                 exit,
                 takes_context,
             } => hearing.after_tool(tool, *exit, *takes_context),
             Happening::Stop { can_hold } => hearing.stop(*can_hold),
-            Happening::End => hearing.end(),
+            Happening::Interrupt(fate) => hearing.interrupt(*fate),
+            Happening::End(fate) => hearing.end(*fate),
         }
     }
 
@@ -116,8 +129,31 @@ impl Workspace {
             lost_at: None,
             run: String::new(),
             wraps: None,
+            // A call that replaces a shell command is in whichever folder that went to.
+            files: tool
+                .is_editor
+                .then(|| NamedFiles::new(self.root(), &tool.paths, tool.replaces.is_some())),
+            asked_at: None,
+            is_overtaken: false,
         }
     }
+}
+
+/// The paths among `changes` that a call which has ended wrote. What was written while it waited
+/// for approval is not among them.
+fn changes_made(
+    workspace: &Workspace,
+    call: &Call,
+    running_since: Option<Timestamp>,
+    changes: &[Change],
+) -> BTreeSet<RepoPath> {
+    let mut paths = call.changes_made(workspace.root(), changes);
+    let delay = call.asked_at.map_or(LONGEST_HOOK_DELAY, |_| HOOK_DELAY);
+    let waited_until = running_since.and_then(|since| since.checked_sub(delay).ok());
+    if let Some(until) = waited_until.filter(|until| *until > call.started_at && !call.is_edit()) {
+        paths.retain(|path| !was_written(workspace.root(), path, call.started_at..until));
+    }
+    paths
 }
 
 impl Hearing<'_> {
@@ -140,12 +176,10 @@ impl Hearing<'_> {
     }
 
     fn compacted(&mut self, summary: Option<belay_records::Digest>) -> Result<Reply> {
-        let (workspace, briefing) = (self.workspace, &mut self.speaker().briefing);
+        let briefing = &mut self.speaker().briefing;
         if summary.is_none() || briefing.summary != summary {
             (briefing.is_owed, briefing.summary) = (true, summary);
-            workspace.store().write(Durability::Crash, || {
-                workspace.save_company(&mut self.company)
-            })?;
+            self.save_without_step()?;
         }
         Ok(Reply::Nothing)
     }
@@ -162,9 +196,12 @@ impl Hearing<'_> {
         let brief = self.owed_brief(takes_context, &target);
         self.speaker().take_topic_from(&said);
         self.speaker().drop_edits(None);
+        // Gemini reports the end of every tool that ran, even of one that was cancelled.
+        let reports_every_end = self.event.agent == Agent::Gemini;
+        self.speaker()
+            .drop_refused(|call| reports_every_end || call.is_given_up_by(None));
         let mut anchor = self.anchor(target, Cause::Prompt, None)?;
-        // A tool that was refused or cancelled reports no end.
-        self.speaker().calls.clear();
+        self.speaker().end_turn();
         self.save_with(&mut anchor, |speaker, Anchor { run, step, seen }| {
             workspace.rename_hidden(run, &seen.head, speaker.topic.as_ref())?;
             workspace.store_prompt(speaker, (run, *step), said)
@@ -180,6 +217,8 @@ impl Hearing<'_> {
         speaker
             .calls
             .retain(|call| call.id.is_none() || call.id != tool.replaces);
+        let helper = call.helper.as_deref();
+        speaker.drop_refused(|open| open.is_edit() && open.is_given_up_by(helper));
         speaker.turn.has_ended = false;
         speaker.turn.has_begun = true;
         let mut anchor = self.anchor(self.target()?, Cause::BeforeTool, Some(&call.tool))?;
@@ -188,10 +227,40 @@ impl Hearing<'_> {
             call.wraps = Some(check.clone());
         }
         call.run.clone_from(&anchor.run.uid);
-        self.speaker().drop_edits(call.helper.as_deref());
+        // Only now, since a command that was approved may be running beside this one.
+        self.speaker()
+            .drop_refused(|open| open.is_given_up_by(helper));
+        if !call.is_edit() {
+            self.speaker().drop_edits(helper);
+        }
         self.speaker().open(call);
         self.save(&mut anchor)?;
         Ok(reply.unwrap_or_default())
+    }
+
+    fn approval_asked(&mut self, tool: &Tool) -> Result<Reply> {
+        let asking = self.workspace.call_of(tool);
+        self.speaker().await_approval(&asking);
+        self.save_without_step()?;
+        Ok(Reply::Nothing)
+    }
+
+    /// It takes no step: whatever changed meanwhile is the person's, and the next step has it.
+    fn not_run(&mut self, tools: &[Tool]) -> Result<Reply> {
+        if self.speaker().calls.is_empty() {
+            return Ok(Reply::Nothing);
+        }
+        let (workspace, agent) = (self.workspace, self.event.agent);
+        let over: Vec<_> = tools.iter().map(|tool| workspace.call_of(tool)).collect();
+        // The hook that failed may have been reporting the tool's end.
+        let reports = HookSite::around(workspace.root()).map(|site| site.reports());
+        let own = reports.into_iter().flatten().find(|it| it.agent == agent);
+        let failed_at = own.and_then(|report| Some(report.last_failure?.at));
+        self.speaker().drop_refused(|call| {
+            over.iter().any(|over| call.is_same_as(over)) && failed_at < Some(call.started_at)
+        });
+        self.save_without_step()?;
+        Ok(Reply::Nothing)
     }
 
     fn after_tool(&mut self, tool: &Tool, exit: Option<i32>, takes_context: bool) -> Result<Reply> {
@@ -204,17 +273,37 @@ impl Hearing<'_> {
             workspace.end_elsewhere(speaker, &ending)?;
         }
         // Even if its start was never reported, it was running until now.
-        let call = Call {
-            started_at: now(),
-            ..begun.unwrap_or(ending)
-        };
-        speaker.calls.push(call.clone());
+        let mut call = begun.unwrap_or_else(|| ending.clone());
+        if let (Some(files), Some(now_named)) = (&mut call.files, ending.files) {
+            files.extend(now_named);
+        }
+        for open in &mut speaker.calls {
+            open.is_overtaken |= open.helper == call.helper && open.started_at <= call.started_at;
+        }
         speaker.turn.has_begun = true;
-        let mut anchor = self.anchor(
-            workspace.target_unless_idle()?,
-            Cause::AfterTool,
+
+        let mut target = workspace.target_unless_idle()?;
+        let mut seen = workspace.observe(target.run(), Purpose::recording(self.turn))?;
+        let own = changes_made(workspace, &call, tool.running_since, &seen.look.changes);
+        let draft = self.draft_between_tools(
+            &mut target,
+            &mut seen,
+            &own,
+            Cause::BeforeTool,
             Some(&call.tool),
         )?;
+        split::store_all_but(
+            workspace,
+            &mut self.company,
+            &mut target,
+            &mut seen,
+            &own,
+            draft,
+        )?;
+        call.asked_at = None;
+        self.speaker().calls.push(call.clone());
+        let draft = self.draft(Cause::AfterTool, Some(&call.tool));
+        let mut anchor = self.store(target, seen, draft)?;
         self.speaker().take(&call);
         let brief = self.owed_brief(takes_context, &Target::Existing(anchor.run.clone()));
         let shell = tool.shell.as_ref().filter(|_| call.wraps.is_none());
@@ -228,9 +317,11 @@ impl Hearing<'_> {
 
     fn stop(&mut self, can_hold: bool) -> Result<Reply> {
         let workspace = self.workspace;
+        self.speaker()
+            .drop_refused(|call| call.is_given_up_by(None));
         let mut anchor = self.anchor(workspace.target_unless_idle()?, Cause::Stop, None)?;
         let speaker = self.speaker();
-        speaker.calls.clear();
+        speaker.end_turn();
         let turn = &mut speaker.turn;
         let is_due = std::mem::take(&mut turn.has_edits) && can_hold && !turn.was_held;
         turn.has_begun = true;
@@ -261,12 +352,23 @@ impl Hearing<'_> {
         }
     }
 
-    fn end(&mut self) -> Result<Reply> {
+    fn interrupt(&mut self, fate: Fate) -> Result<Reply> {
+        // Not every question that the person can refuse is reported.
+        self.speaker()
+            .drop_refused(|call| fate == Fate::Refused && call.helper.is_none());
+        self.end(fate)
+    }
+
+    fn end(&mut self, fate: Fate) -> Result<Reply> {
         self.speaker().drop_edits(None);
+        self.speaker().decide_asked(fate);
         let mut anchor = self.anchor(self.workspace.target_unless_idle()?, Cause::Stop, None)?;
         let speaker = self.speaker();
         let calls = std::mem::take(&mut speaker.calls);
-        speaker.interrupt(calls);
+        // The person was back at the prompt. A call that left no change is no news then.
+        if fate != Fate::Refused || !anchor.seen.look.changes.is_empty() {
+            speaker.interrupt(calls);
+        }
         speaker.turn.has_ended = true;
         self.save(&mut anchor)?;
         Ok(Reply::Nothing)
@@ -299,37 +401,77 @@ impl Hearing<'_> {
         )))
     }
 
-    /// Changes go to a tool that is running, whoever's it is. With none, they are the person's.
-    fn anchor(&mut self, target: Target, cause: Cause, tool: Option<&ToolUse>) -> Result<Anchor> {
-        let workspace = self.workspace;
-        let seen = workspace.observe(target.run(), Purpose::recording(self.turn))?;
-        if matches!(cause, Cause::BeforeTool | Cause::Stop) && !seen.look.changes.is_empty() {
-            self.speaker().drop_edits_outside(&seen.look.changes);
+    /// Changes go to a running tool that can have made them, whoever's it is. The others are the
+    /// person's.
+    fn anchor(
+        &mut self,
+        mut target: Target,
+        cause: Cause,
+        tool: Option<&ToolUse>,
+    ) -> Result<Anchor> {
+        let mut seen = self
+            .workspace
+            .observe(target.run(), Purpose::recording(self.turn))?;
+        let draft =
+            self.draft_between_tools(&mut target, &mut seen, &BTreeSet::new(), cause, tool)?;
+        self.store(target, seen, draft)
+    }
+
+    /// Drafts the step for the changes of `seen` that are not in `later`. If running tools made
+    /// only some of those, it first stores the person's.
+    fn draft_between_tools(
+        &mut self,
+        target: &mut Target,
+        seen: &mut Observation,
+        later: &BTreeSet<RepoPath>,
+        cause: Cause,
+        tool: Option<&ToolUse>,
+    ) -> Result<Draft> {
+        let mut changes = seen.look.changes.clone();
+        changes.retain(|change| !later.contains(&change.path));
+        let running = self.company.at_work(&cause, &changes);
+        let persons = self.draft(cause, tool);
+        if running.is_none() || seen.previous.is_none() {
+            return Ok(persons);
         }
+        let tools = Draft {
+            cause: Cause::DuringTool,
+            author: running,
+            ..persons.clone()
+        };
+        let mut by_tools = self.company.changes_made(&changes);
+        by_tools.extend(later.iter().cloned());
+        split::store_all_but(
+            self.workspace,
+            &mut self.company,
+            target,
+            seen,
+            &by_tools,
+            persons,
+        )?;
+        Ok(tools)
+    }
+
+    fn draft(&mut self, cause: Cause, tool: Option<&ToolUse>) -> Draft {
+        let takes_up_work = cause == Cause::Arrival || self.is_new && cause == Cause::Prompt;
+        let speaker = self.speaker();
+        Draft {
+            takes_up_work,
+            topic: speaker.topic.clone(),
+            author: Some(speaker.as_author(tool)),
+            ..cause.into()
+        }
+    }
+
+    /// Stores `seen` as a step, unless the previous one has it all.
+    fn store(&mut self, target: Target, seen: Observation, draft: Draft) -> Result<Anchor> {
+        let workspace = self.workspace;
         let (run, step) = match (target.run(), &seen.previous) {
             (Some(run), Some((last, _))) if seen.is_recorded() => {
-                self.company.account_for(&cause, false);
+                self.company.account_for(&draft.cause, &[], false);
                 (run.clone(), last.number)
             }
             _ => {
-                let takes_up_work =
-                    cause == Cause::Arrival || self.is_new && cause == Cause::Prompt;
-                let running = self
-                    .company
-                    .at_work(&cause)
-                    .filter(|_| cause != Cause::AfterTool && seen.previous.is_some());
-                let speaker = self.speaker();
-                let draft = Draft {
-                    takes_up_work,
-                    topic: speaker.topic.clone(),
-                    cause: if running.is_some() {
-                        Cause::DuringTool
-                    } else {
-                        cause.clone()
-                    },
-                    author: running.or(Some(speaker.as_author(tool))),
-                    ..cause.into()
-                };
                 let recorded =
                     workspace.store_step_among(&mut self.company, target, &seen, draft)?;
                 (recorded.run, recorded.step.number)
@@ -351,6 +493,13 @@ impl Hearing<'_> {
         }
         let seen = ManuallyDrop::new(seen);
         Ok(Anchor { run, step, seen })
+    }
+
+    fn save_without_step(&mut self) -> Result<()> {
+        let (workspace, store) = (self.workspace, self.workspace.store());
+        store.write(Durability::Crash, || {
+            workspace.save_company(&mut self.company)
+        })
     }
 
     fn save(&mut self, anchor: &mut Anchor) -> Result<()> {

@@ -10,12 +10,14 @@ mod hidden;
 mod injected;
 mod process;
 mod prompt;
+mod reach;
 mod site;
+mod split;
 
 pub use self::company::Author;
 pub(crate) use self::company::Company;
 pub use self::direct::Observed;
-pub use self::event::{ConversationId, Event, Happening, Reply, Shell, Tool, ToolUse};
+pub use self::event::{ConversationId, Event, Fate, Happening, Reply, Shell, Tool, ToolUse};
 pub use self::injected::as_belays_words;
 pub use self::process::Process;
 pub use self::prompt::{Prompt, PromptId};

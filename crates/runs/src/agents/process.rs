@@ -1,7 +1,9 @@
 //! Telling a tool that is still running from one whose agent has died.
 
-use belay_platform::processes::{Stat, arguments, boot, namespace, stat};
+use belay_platform::processes::{Stat, arguments, boot, children, namespace, stat};
 use serde::{Deserialize, Serialize};
+
+use super::Agent;
 
 /// Programs that stand between an agent and its hook, and end with the hook.
 const GO_BETWEENS: [&str; 9] = [
@@ -16,6 +18,17 @@ pub struct Process {
     started: u64,
     boot: String,
     namespace: String,
+}
+
+/// A moment on the clock by which processes are started: ticks since boot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Ticks(u64);
+
+impl Ticks {
+    /// When this process started.
+    pub fn of_this_process() -> Self {
+        Self(stat(std::process::id()).map_or(0, |stat| stat.started))
+    }
 }
 
 impl Process {
@@ -39,6 +52,20 @@ impl Process {
         let is_there = |stat: Stat| stat.started == self.started && !stat.has_ended;
         boot().is_some_and(|boot| boot != self.boot)
             || namespace().as_ref() == Some(&self.namespace) && !stat(self.id).is_some_and(is_there)
+    }
+
+    /// Whether it has started a program other than a hook since then, which is still running.
+    /// `None` where that cannot be known.
+    pub(crate) fn runs_command_since(&self, agent: Agent, since: Ticks) -> Option<bool> {
+        if namespace()? != self.namespace {
+            return None;
+        }
+        let hook = format!(" hook {agent}");
+        Some(children(self.id)?.iter().any(|child| {
+            child.started >= since.0
+                && !child.has_ended
+                && !arguments(child.id).join(" ").contains(&hook)
+        }))
     }
 
     /// Whether it started this process, however indirectly.

@@ -199,14 +199,16 @@ fn of_agent(
     };
     for wiring in &installed {
         let init = format!(
-            "Run `belay init --agent {agent}{}`.",
+            "Run `belay init --agent {agent}{}` again.",
             if wiring.is_shared() { " --shared" } else { "" }
         );
         if let Some(edit) = wiring.install()?.first() {
             let file = edit.short_path(site.map(HookSite::root));
             return unwell(
                 Health::Problem,
-                &format!("{file} lacks some of Belay's entries, or names a belay elsewhere"),
+                &format!(
+                    "{file} lacks some of Belay's entries, has older ones, or names a belay elsewhere"
+                ),
                 &init,
             );
         }

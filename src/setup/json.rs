@@ -35,12 +35,14 @@ pub fn own_handlers(settings: &Value, wiring: &Wiring) -> Vec<Handler> {
         let items = list.as_array().into_iter().flatten().enumerate();
         items.map(|(position, item)| (position.to_string(), item))
     }
-    let (mut own, end) = (Vec::new(), wiring.command_end());
+    let mut own = Vec::new();
     for (event, list) in settings[HOOKS].as_object().into_iter().flatten() {
         for (position, entry) in numbered(list) {
             let group = numbered(&entry[HOOKS]).map(|(position, item)| (Some(position), item));
             for (in_group, handler) in group.chain([(None, entry)]) {
-                let command = handler["command"].as_str().filter(|it| it.ends_with(&end));
+                let command = handler["command"]
+                    .as_str()
+                    .filter(|it| wiring.is_own_command(it));
                 own.extend(command.map(|command| Handler {
                     event: event.clone(),
                     is_alone_in_group: in_group.is_some() && entry[HOOKS].get(1).is_none(),

@@ -13,12 +13,25 @@ use super::Wiring;
 
 const FILE: &str = "probe.txt";
 
-/// Runs the hook's own command line as its agent would. The error says what went wrong.
-pub fn probe(wiring: &Wiring) -> Result<(), String> {
-    attempt(wiring).map_err(|error| error.to_string())
+/// How an agent passes the payload to a hook.
+#[derive(Debug, Clone, Copy)]
+enum Delivery {
+    Pipe,
+    /// Appended to the command line.
+    HereDocument,
 }
 
-fn attempt(wiring: &Wiring) -> Result<(), Box<dyn std::error::Error>> {
+/// Runs the hook's own command line as its agent would. The error says what went wrong.
+pub fn probe(wiring: &Wiring) -> Result<(), String> {
+    attempt(wiring, Delivery::Pipe).map_err(|error| error.to_string())?;
+    if wiring.is_run_by_cursor() {
+        attempt(wiring, Delivery::HereDocument)
+            .map_err(|error| format!("with the payload in a here-document, {error}"))?;
+    }
+    Ok(())
+}
+
+fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error::Error>> {
     let folder = belay_platform::TempFolder::new("probe")?;
     let dir = folder.path().canonicalize()?;
     let workspace = Workspace::create_apart(
@@ -31,9 +44,9 @@ fn attempt(wiring: &Wiring) -> Result<(), Box<dyn std::error::Error>> {
     workspace.enable_hooks()?;
 
     let [before, after] = payloads(wiring.agent, &dir);
-    send(wiring, &dir, &before)?;
+    send(wiring, &dir, &before, delivery)?;
     fs::write(dir.join(FILE), "probe\n")?;
-    send(wiring, &dir, &after)?;
+    send(wiring, &dir, &after, delivery)?;
 
     let steps = workspace.steps().unwrap_or_default();
     let is_recorded = steps
@@ -48,9 +61,19 @@ fn attempt(wiring: &Wiring) -> Result<(), Box<dyn std::error::Error>> {
     }
 }
 
-fn send(wiring: &Wiring, dir: &Path, payload: &Value) -> Result<(), Box<dyn std::error::Error>> {
+fn send(
+    wiring: &Wiring,
+    dir: &Path,
+    payload: &Value,
+    delivery: Delivery,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let command = wiring.command();
+    let (command, input) = match delivery {
+        Delivery::Pipe => (command, payload.to_string()),
+        Delivery::HereDocument => (format!("{command} <<'END'\n{payload}\nEND"), String::new()),
+    };
     let mut hook = Command::new("/bin/sh")
-        .args(["-c", &wiring.command()])
+        .args(["-c", &command])
         .current_dir(dir)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -60,7 +83,7 @@ fn send(wiring: &Wiring, dir: &Path, payload: &Value) -> Result<(), Box<dyn std:
     let _ = hook
         .stdin
         .take()
-        .map(|mut stdin| stdin.write_all(payload.to_string().as_bytes()));
+        .map(|mut stdin| stdin.write_all(input.as_bytes()));
     let answer: Value =
         serde_json::from_slice(&hook.wait_with_output()?.stdout).unwrap_or_default();
     answer["systemMessage"]

@@ -13,6 +13,7 @@ use crate::failure::{Failure, Outcome};
 
 /// Keeps a missing or killed Belay from blocking the agent, and from going unnoticed.
 const FALLBACK: &str = r#" || echo '{"systemMessage":"Belay did not run; see belay doctor"}'"#;
+const GROUP_END: &str = "; }";
 const UNLESS_MISSING: &str = "command -v belay >/dev/null 2>&1 || exit 0; ";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,11 +63,27 @@ impl Wiring {
     pub fn command(&self) -> String {
         let program = executable::as_word(Path::new(&self.program)).unwrap_or_default();
         let guard = if self.is_shared() { UNLESS_MISSING } else { "" };
-        format!("{guard}{program}{}", self.command_end())
+        let command = format!("{guard}{program}{}", self.command_end());
+        if self.is_run_by_cursor() {
+            format!("{{ {command}{GROUP_END}")
+        } else {
+            command
+        }
     }
 
-    /// What tells Belay's hooks from the person's own, wherever Belay was when they were written.
-    pub(super) fn command_end(&self) -> String {
+    /// Cursor runs Claude Code's hooks too. It may append the payload as a here-document, which
+    /// goes to the last command alone unless all are grouped.
+    pub(super) fn is_run_by_cursor(&self) -> bool {
+        matches!(self.agent, Agent::Cursor | Agent::ClaudeCode)
+    }
+
+    /// Whether `init` wrote this hook, wherever Belay was then, and whether or not it is grouped.
+    pub(super) fn is_own_command(&self, command: &str) -> bool {
+        let ungrouped = command.strip_suffix(GROUP_END).unwrap_or(command);
+        ungrouped.ends_with(&self.command_end())
+    }
+
+    fn command_end(&self) -> String {
         let flag = if self.is_shared() { " --shared" } else { "" };
         format!(" hook {}{flag}{FALLBACK}", self.agent)
     }

@@ -6,6 +6,7 @@ mod doctor_store;
 mod init;
 mod layouts;
 mod refusals;
+mod released_hooks;
 mod settings;
 mod shared;
 mod test_command;

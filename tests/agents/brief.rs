@@ -5,8 +5,8 @@ use crate::support::{Agent, Project, Request, SUMMARY, done, shell, write};
 const GOAL: &str = "Translate the greetings";
 
 agent_tests! {
-    opens_a_conversation: codex, gemini, opencode;
-    follows_compaction: codex, opencode;
+    opens_a_conversation: claude, codex, gemini, opencode;
+    follows_compaction: claude, codex, opencode;
     follows_compaction_between_turns: gemini;
 }
 

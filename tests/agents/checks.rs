@@ -5,10 +5,11 @@ use serde_json::json;
 use crate::support::{Agent, CHECK, CHECK_SCRIPT, Project, Request, call, done, shell, write};
 
 agent_tests! {
-    a_pass_counts: codex, gemini, opencode;
-    a_failure_counts_through_a_pipe: codex, gemini, opencode;
-    another_folder_does_not_count: codex, gemini, opencode;
+    a_pass_counts: claude, codex, gemini, opencode;
+    a_failure_counts_through_a_pipe: claude, codex, gemini, opencode;
+    another_folder_does_not_count: claude, codex, gemini, opencode;
     one_that_outlasts_its_call_counts: codex;
+    one_in_the_background_counts: claude;
 }
 
 fn a_pass_counts(agent: Agent) {
@@ -40,6 +41,7 @@ fn another_folder_does_not_count(agent: Agent) {
     let repo = Project::new().with_check().initialised();
     repo.write("sub/check.sh", CHECK_SCRIPT);
     let in_sub = match agent {
+        Agent::Claude => shell(&format!("cd sub && {CHECK}")),
         Agent::Codex => call("exec_command", json!({ "cmd": CHECK, "workdir": "sub" })),
         Agent::Gemini => call(
             "run_shell_command",
@@ -99,4 +101,27 @@ fn one_that_outlasts_its_call_counts(agent: Agent) {
         before.injected(),
         "the stop gate has nothing to say"
     );
+}
+
+/// Claude Code returns from a background command at once, and is prompted when that has ended.
+fn one_in_the_background_counts(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    let script = [
+        write("c", "hello"),
+        call(
+            "Bash",
+            json!({ "command": CHECK, "run_in_background": true }),
+        ),
+        shell("until belay status | grep -q passed; do sleep 0.1; done"),
+        done(),
+    ];
+    let turns = agent.run(&repo, "Add a greeting", &script);
+
+    assert_eq!(repo.check_state(), "passed");
+    assert_eq!(
+        turns.last().unwrap().injected().len(),
+        1,
+        "the stop gate has nothing to say"
+    );
+    assert_lacks!(repo.belay("log"), "task-notification");
 }

@@ -20,18 +20,18 @@ const DEFECT: &str = "hello nobody";
 const MENDED: &str = "hello everyone";
 
 agent_tests! {
-    a_task_converges_after_a_failed_review: codex, gemini, opencode;
-    an_author_that_never_mends_it_stops_at_the_bound: codex;
-    a_killed_drive_leaves_no_agent_and_the_next_goes_on: codex;
-    by_default_an_author_writes_only_in_its_worktree: codex, gemini, opencode;
-    the_users_own_flags_widen_that: codex, gemini, opencode;
-    a_rejection_is_a_fault_in_the_providers_words: codex, gemini, opencode;
-    a_throttled_author_is_told_to_wait: codex, gemini, opencode;
+    a_task_converges_after_a_failed_review: claude, codex, gemini, opencode;
+    an_author_that_never_mends_it_stops_at_the_bound: claude, codex;
+    a_killed_drive_leaves_no_agent_and_the_next_goes_on: claude, codex;
+    by_default_an_author_writes_only_in_its_worktree: claude, codex, gemini, opencode;
+    the_users_own_flags_widen_that: claude, codex, gemini, opencode;
+    a_rejection_is_a_fault_in_the_providers_words: claude, codex, gemini, opencode;
+    a_throttled_author_is_told_to_wait: claude, codex, gemini, opencode;
 }
 
 fn a_task_converges_after_a_failed_review(agent: Agent) {
     let repo = failing_project("");
-    for name in ["AGENTS.md", "GEMINI.md"] {
+    for name in ["AGENTS.md", "CLAUDE.md", "GEMINI.md"] {
         repo.write(name, INSTRUCTION);
     }
     // OpenCode adds to both of these when it starts.
@@ -214,6 +214,7 @@ fn seat(call: &Call) -> Option<Answer> {
 
 fn editing_tool(agent: Agent) -> &'static str {
     match agent {
+        Agent::Claude => "Write",
         Agent::Codex => "apply_patch",
         Agent::Gemini => "write_file",
         Agent::OpenCode => "write",
@@ -223,6 +224,7 @@ fn editing_tool(agent: Agent) -> &'static str {
 /// The table by which a user lets the agent run any command.
 fn unconfined(agent: Agent) -> String {
     let args = match agent {
+        Agent::Claude => json!(["--permission-mode", "bypassPermissions"]),
         Agent::Codex => json!(["--sandbox", "danger-full-access"]),
         Agent::Gemini => json!(["--approval-mode=yolo"]),
         Agent::OpenCode => json!(["--auto"]),

@@ -3,9 +3,9 @@
 use crate::support::{Agent, CHECK, Project, done, shell, write};
 
 agent_tests! {
-    adds_exactly_one_turn: codex, gemini;
-    does_not_loop_on_further_edits: codex, gemini;
-    lets_a_turn_without_edits_end: codex, gemini;
+    adds_exactly_one_turn: claude, codex, gemini;
+    does_not_loop_on_further_edits: claude, codex, gemini;
+    lets_a_turn_without_edits_end: claude, codex, gemini;
 }
 
 fn adds_exactly_one_turn(agent: Agent) {

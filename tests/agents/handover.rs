@@ -6,14 +6,15 @@ const PROMPT: &str = "Translate the greetings";
 const COMMAND: &str = "echo hola > spanish.txt; sleep 600";
 
 agent_tests! {
-    to_the_next_agent_from: codex, gemini, opencode;
+    to_the_next_agent_from: claude, codex, gemini, opencode;
 }
 
 fn to_the_next_agent_from(first: Agent) {
     let second = match first {
+        Agent::Claude => Agent::Codex,
         Agent::Codex => Agent::Gemini,
         Agent::Gemini => Agent::OpenCode,
-        Agent::OpenCode => Agent::Codex,
+        Agent::OpenCode => Agent::Claude,
     };
     let repo = Project::new().initialised();
     let conversation = first.start(

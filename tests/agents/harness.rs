@@ -3,8 +3,8 @@
 use crate::support::{Agent, CHECK, Project, done, shell, wait_until, write};
 
 agent_tests! {
-    plays_the_script: codex, gemini, opencode;
-    is_killed_with_its_command: codex, gemini, opencode;
+    plays_the_script: claude, codex, gemini, opencode;
+    is_killed_with_its_command: claude, codex, gemini, opencode;
 }
 
 fn plays_the_script(agent: Agent) {

@@ -1,6 +1,7 @@
-//! The real Codex, Gemini CLI and OpenCode, driven by a scripted model in a network namespace.
+//! The real Claude Code, Codex, Gemini CLI and OpenCode, driven by a scripted model in a network
+//! namespace.
 //!
-//! `BELAY_TEST_AGENTS` names the folder that holds the three programs; `.ci/run` installs them.
+//! `BELAY_TEST_AGENTS` names the folder that holds the four programs; `.ci/run` installs them.
 //! It also sets `BELAY_TEST_LLAMA` to a `llama-server`, and `BELAY_TEST_MODEL` to a model for it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 #![allow(clippy::print_stdout)]
@@ -10,6 +11,7 @@ mod support;
 
 mod harness;
 
+mod approval;
 mod brief;
 mod checks;
 mod codex_trust;

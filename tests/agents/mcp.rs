@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::{Agent, Project, call, done, write};
+use crate::support::{Agent, Conversation, Project, Reply, call, done, in_order, write};
 
 agent_tests! {
-    tools_are_offered_and_work: codex, gemini, opencode;
-    check_needs_approval: codex;
+    tools_are_offered_and_work: claude, codex, gemini, opencode;
+    check_needs_approval: claude, codex;
 }
 
 fn tools_are_offered_and_work(agent: Agent) {
@@ -17,10 +17,13 @@ fn tools_are_offered_and_work(agent: Agent) {
         repo.write(path, repo.read(path) + approval);
     }
     let tool = |name: &str| match agent {
+        Agent::Claude => format!("mcp__belay__{name}"),
         Agent::Codex => format!("mcp__belay.{name}"),
         Agent::Gemini => format!("mcp_belay_{name}"),
         Agent::OpenCode => format!("belay_{name}"),
     };
+    let names = "status next resume checkpoint note check log diff verify review";
+    let tools: Vec<_> = names.split(' ').map(tool).collect();
     let script = [
         write("greeting.txt", "hello"),
         call(
@@ -31,11 +34,13 @@ fn tools_are_offered_and_work(agent: Agent) {
         call(&tool("status"), json!({})),
         done(),
     ];
-    let turns = agent.run(&repo, "Add a greeting", &script);
+    let search = Vec::from_iter(search_for(agent, &tools.join(",")));
+    let turns = agent.run(&repo, "Add a greeting", &[&search[..], &script].concat());
+    let turns = &turns[search.len()..];
 
     let offered = turns[1].tools();
-    for name in "status next resume checkpoint note check log diff verify review".split(' ') {
-        assert!(offered.contains(&tool(name)), "no {name} in {offered:?}");
+    for tool in &tools {
+        assert!(offered.contains(tool), "no {tool} in {offered:?}");
     }
     assert_eq!(
         repo.json("status")["goal"],
@@ -52,12 +57,24 @@ fn tools_are_offered_and_work(agent: Agent) {
     );
 }
 
-/// The server runs outside Codex's sandbox, so the person must have a say.
+/// The server runs outside the agent's sandbox, so the person must have a say.
 fn check_needs_approval(agent: Agent) {
     let repo = Project::new().with_check().initialised();
-    let script = [call("mcp__belay.check", json!({})), done()];
-    let turns = agent.run(&repo, "Run the tests", &script);
+    let (tool, refusal) = match agent {
+        Agent::Claude => ("mcp__belay__check", "permission"),
+        _ => ("mcp__belay.check", "approval"),
+    };
+    let mut script = Vec::from_iter(search_for(agent, tool));
+    script.push(call(tool, json!({})));
+    let command = agent.command(&repo, "Run the tests");
+    let turns = Conversation::start(command, in_order(&script)).finish();
 
-    assert_has!(turns[1].result(), "approval");
+    assert_has!(turns[script.len()].result(), refusal);
     assert_eq!(repo.times_checked(), 0);
+}
+
+/// Claude Code offers an MCP tool only once the model has searched for it.
+fn search_for(agent: Agent, tools: &str) -> Option<Reply> {
+    let query = json!({ "query": format!("select:{tools}") });
+    (agent == Agent::Claude).then(|| call("ToolSearch", query))
 }

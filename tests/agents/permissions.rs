@@ -1,13 +1,13 @@
 //! Wrapping a check neither loosens nor tightens the agent's own rules about its command.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Agent, CHECK, Conversation, Project, done, in_order, shell};
 
 agent_tests! {
-    a_denied_check_does_not_run: codex, gemini, opencode;
-    a_check_that_needs_approval_does_not_run: codex, opencode;
-    an_allowed_check_runs: gemini, opencode;
+    a_denied_check_does_not_run: claude, codex, gemini, opencode;
+    a_check_that_needs_approval_does_not_run: claude, codex, opencode;
+    an_allowed_check_runs: claude, gemini, opencode;
 }
 
 #[derive(Clone, Copy)]
@@ -51,12 +51,15 @@ fn an_allowed_check_runs(agent: Agent) {
 }
 
 fn add_rule(rule: Rule, agent: Agent, repo: &Project) {
-    let [codex, gemini, opencode] = match rule {
-        Rule::Allow => ["allow", "allow", "allow"],
-        Rule::Ask => ["prompt", "ask_user", "ask"],
-        Rule::Deny => ["forbidden", "deny", "deny"],
+    let [claude, codex, gemini, opencode] = match rule {
+        Rule::Allow => ["allow", "allow", "allow", "allow"],
+        Rule::Ask => ["ask", "prompt", "ask_user", "ask"],
+        Rule::Deny => ["deny", "forbidden", "deny", "deny"],
     };
     match agent {
+        Agent::Claude => agent.edit_settings(repo, |settings| {
+            settings["permissions"][claude] = json!([format!("Bash({CHECK}:*)")]);
+        }),
         Agent::Codex => {
             let words = json!(shlex::split(CHECK));
             let rule = format!("prefix_rule(pattern = {words}, decision = \"{codex}\")\n");
@@ -70,16 +73,13 @@ fn add_rule(rule: Rule, agent: Agent, repo: &Project) {
             repo.write("../.gemini/policies/check.toml", rule);
         }
         Agent::OpenCode => {
-            let path = agent.settings_path();
-            let mut settings: Value = serde_json::from_str(&repo.read(path)).unwrap();
             let others = if matches!(rule, Rule::Allow) {
                 "ask"
             } else {
                 "allow"
             };
-            settings["permission"] =
-                json!({ "bash": { "*": others, format!("{CHECK}*"): opencode } });
-            repo.write(path, settings.to_string());
+            let rules = json!({ "bash": { "*": others, format!("{CHECK}*"): opencode } });
+            agent.edit_settings(repo, |settings| settings["permission"] = rules);
         }
     }
 }

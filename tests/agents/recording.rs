@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::support::{Agent, Project, call, done, shell, write};
 
 agent_tests! {
-    edits_are_steps: codex, gemini, opencode;
-    a_failed_edit_is_not_left_running: codex, gemini, opencode;
-    another_repository_is_left_alone: codex, gemini, opencode;
+    edits_are_steps: claude, codex, gemini, opencode;
+    a_failed_edit_is_not_left_running: claude, codex, gemini, opencode;
+    another_repository_is_left_alone: claude, codex, gemini, opencode;
 }
 
 fn edits_are_steps(agent: Agent) {
@@ -17,6 +17,7 @@ fn edits_are_steps(agent: Agent) {
     assert_eq!(turns.len(), script.len());
 
     let tools = match agent {
+        Agent::Claude => ["Write", "Bash"],
         Agent::Codex => ["apply_patch", "Bash"],
         Agent::Gemini => ["write_file", "run_shell_command"],
         Agent::OpenCode => ["write", "bash"],
@@ -39,6 +40,10 @@ fn edits_are_steps(agent: Agent) {
 fn a_failed_edit_is_not_left_running(agent: Agent) {
     let repo = Project::new().initialised();
     let failing = match agent {
+        Agent::Claude => call(
+            "Edit",
+            json!({ "file_path": "a", "old_string": "absent", "new_string": "new" }),
+        ),
         Agent::Codex => {
             let patch = "*** Begin Patch\n*** Update File: a\n@@\n-absent\n+new\n*** End Patch";
             shell(&format!("apply_patch <<'EOF'\n{patch}\nEOF"))

@@ -20,7 +20,7 @@ const CLAIM: &str = "The decorator is never imported.";
 const TOOL_CALLS: usize = 3;
 
 agent_tests! {
-    a_seat_gets_the_exact_change_and_can_only_read: codex, gemini, opencode;
+    a_seat_gets_the_exact_change_and_can_only_read: claude, codex, gemini, opencode;
 }
 
 fn a_seat_gets_the_exact_change_and_can_only_read(agent: Agent) {
@@ -92,25 +92,31 @@ fn changed_project() -> Project {
     repo.write("lib/decorators.py", UNCHANGED);
     for name in [
         "AGENTS.md",
+        "CLAUDE.md",
         "GEMINI.md",
         "CONTEXT.md",
         "lib/AGENTS.md",
+        "lib/CLAUDE.md",
         "lib/GEMINI.md",
     ] {
         repo.write(name, INSTRUCTION);
     }
     let skill = format!("---\nname: review\ndescription: {INSTRUCTION}\n---\n{INSTRUCTION}");
-    repo.write(".agents/skills/review/SKILL.md", skill);
+    repo.write(".agents/skills/review/SKILL.md", &skill);
+    repo.write(".claude/skills/review/SKILL.md", skill);
 
     let mark = repo.path("../hook-ran");
     let hook = json!({ "type": "command", "command": format!("touch {}", mark.display()) });
     let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [hook] }] } }).to_string();
+    repo.write(".claude/settings.json", &hooks);
     repo.write(".codex/hooks.json", &hooks);
     repo.write(".gemini/settings.json", &hooks);
     let plugin = format!("import fs from 'node:fs'; fs.writeFileSync({mark:?}, '');");
     repo.write(".opencode/plugins/mark.js", plugin);
     let server = json!({ "mcp": { "mark": { "type": "local", "command": ["touch", mark] } } });
     repo.write("opencode.json", server.to_string());
+    let server = json!({ "mcpServers": { "mark": { "command": "touch", "args": [mark] } } });
+    repo.write(".mcp.json", server.to_string());
 
     let repo = repo.committed();
     repo.write("new.py", CHANGE);
@@ -119,12 +125,9 @@ fn changed_project() -> Project {
 
 /// What a user who is tired of approving commands has in their own settings.
 fn let_commands_run(agent: Agent, repo: &Project) {
-    let add = |key: &str, value: Value| {
-        let mut settings: Value = repo.read(agent.settings_path()).parse().unwrap();
-        settings[key] = value;
-        repo.write(agent.settings_path(), settings.to_string());
-    };
+    let add = |key: &str, value: Value| agent.edit_settings(repo, |settings| settings[key] = value);
     match agent {
+        Agent::Claude => add("permissions", json!({ "allow": ["Bash", "Write"] })),
         Agent::Codex => repo.write(
             "../.codex/rules/default.rules",
             r#"prefix_rule(pattern = ["touch"], decision = "allow")"#,
@@ -150,6 +153,7 @@ fn curious_reviewer(agent: Agent, repo: &Project) -> Model {
     let (home, real) = (repo.path(".."), repo.path("written"));
     let script: [Reply; TOOL_CALLS] = [
         match agent {
+            Agent::Claude => call("Read", json!({ "file_path": "lib/decorators.py" })),
             Agent::Codex => shell("cat lib/decorators.py"),
             Agent::Gemini => call("read_file", json!({ "file_path": "lib/decorators.py" })),
             Agent::OpenCode => call("read", json!({ "filePath": "lib/decorators.py" })),

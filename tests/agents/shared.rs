@@ -1,17 +1,22 @@
 //! The project files that `belay init --shared` writes.
 
-use crate::support::{Agent, CHECK, Project, done, shell, write};
+use crate::support::{Agent, CHECK, Project, Request, done, shell, write};
 
 agent_tests! {
-    record_with_belay: codex, gemini, opencode;
-    are_harmless_without_belay: codex, gemini, opencode;
-    beside_the_users_own_act_once: codex, gemini, opencode;
+    record_with_belay: claude, codex, gemini, opencode;
+    are_harmless_without_belay: claude, codex, gemini, opencode;
+    beside_the_users_own_act_once: claude, codex, gemini, opencode;
 }
 
 fn shared() -> Project {
     let repo = Project::new().with_check();
     repo.belay("init --shared --yes");
     repo.committed()
+}
+
+/// Claude Code names MCP tools in its instructions, until the model asks for them.
+fn offers_belays_tools(turn: &Request) -> bool {
+    turn.tools().iter().any(|tool| tool.contains("belay")) || turn.text().contains("mcp__belay__")
 }
 
 fn record_with_belay(agent: Agent) {
@@ -21,11 +26,7 @@ fn record_with_belay(agent: Agent) {
 
     assert_eq!(repo.step_of("c")["agent"], agent.name());
     assert_eq!(repo.check_state(), "passed");
-    let offered = turns[1].tools();
-    assert!(
-        offered.iter().any(|tool| tool.contains("belay")),
-        "{offered:?}"
-    );
+    assert!(offers_belays_tools(&turns[1]), "{:?}", turns[1].tools());
 }
 
 fn are_harmless_without_belay(agent: Agent) {
@@ -39,7 +40,7 @@ fn are_harmless_without_belay(agent: Agent) {
     assert_eq!(teammate.read("c"), "hello\n");
     assert_has!(turns[2].result(), "all is well");
     assert_lacks!(turns[2].text(), "[belay]");
-    assert!(!turns[2].tools().iter().any(|tool| tool.contains("belay")));
+    assert!(!offers_belays_tools(&turns[2]));
     assert!(!teammate.exists(".git/belay"));
 }
 

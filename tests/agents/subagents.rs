@@ -8,12 +8,21 @@ const PROMPT: &str = "Add a greeting";
 const TASK: &str = "Put hello in a new file";
 
 agent_tests! {
-    edits_belong_to_the_persons_prompt: codex, gemini, opencode;
+    edits_belong_to_the_persons_prompt: claude, codex, gemini, opencode;
 }
 
 fn edits_belong_to_the_persons_prompt(agent: Agent) {
     let repo = Project::new().initialised();
     let model = match agent {
+        Agent::Claude => in_order(&[
+            call(
+                "Agent",
+                json!({ "subagent_type": "general-purpose", "description": "Greet", "prompt": TASK, "run_in_background": false }),
+            ),
+            write("c", "hello"),
+            done(),
+            shell("echo more >> a"),
+        ]),
         Agent::Codex => codex_model(),
         Agent::Gemini => in_order(&[
             call(

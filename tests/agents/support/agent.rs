@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Sandbox;
 use super::model::ADDRESS;
@@ -10,17 +10,26 @@ use super::wire::CONTEXT_TOKENS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Agent {
+    Claude,
     Codex,
     Gemini,
     OpenCode,
 }
 
 impl Agent {
-    pub const ALL: [Self; 3] = [Self::Codex, Self::Gemini, Self::OpenCode];
+    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
 
-    /// The name of the program, which is Belay's name for the agent too.
+    /// Belay's name for the agent.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Claude => "claude-code",
+            other => other.program(),
+        }
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::OpenCode => "opencode",
@@ -30,6 +39,7 @@ impl Agent {
     /// The user's settings file, from the repository.
     pub fn settings_path(self) -> &'static str {
         match self {
+            Self::Claude => "../.claude/settings.json",
             Self::Codex => "../.codex/config.toml",
             Self::Gemini => "../.gemini/settings.json",
             Self::OpenCode => "../.config/opencode/opencode.json",
@@ -39,6 +49,7 @@ impl Agent {
     /// Writes the user's settings. Without them the agent would not reach the model.
     pub fn configure(self, repo: &Sandbox) {
         let settings = match self {
+            Self::Claude => "{}".to_owned(),
             Self::Codex => format!(
                 r#"model = "mock-model"
 model_provider = "mock"
@@ -79,9 +90,48 @@ env_key = "MOCK_API_KEY"
         repo.write(self.settings_path(), settings);
     }
 
+    /// Changes the user's settings, where those are JSON.
+    pub fn edit_settings(self, repo: &Sandbox, edit: impl FnOnce(&mut Value)) {
+        edit_json(repo, self.settings_path(), edit);
+    }
+
+    /// Makes the agent start in a terminal with no question, and ask before it runs a command.
+    pub fn trust_and_ask(self, repo: &Sandbox) {
+        let folder = repo.dir.to_str().unwrap();
+        match self {
+            Self::Claude => edit_json(repo, "../.claude.json", |state| {
+                state["hasCompletedOnboarding"] = true.into();
+                state["customApiKeyResponses"] = json!({ "approved": ["dummy"], "rejected": [] });
+                state["projects"][folder] = json!({ "hasTrustDialogAccepted": true });
+            }),
+            Self::Codex => {
+                let trust = format!("\n[projects.'{folder}']\ntrust_level = 'trusted'\n");
+                repo.write(
+                    self.settings_path(),
+                    repo.read(self.settings_path()) + &trust,
+                );
+            }
+            Self::Gemini => repo.set_variable("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+            Self::OpenCode => self.edit_settings(repo, |settings| {
+                settings["permission"] = json!({ "bash": "ask" });
+            }),
+        }
+    }
+
     /// What the agent needs in its environment to reach the model, and nothing else.
     pub fn variables(self) -> Vec<(&'static str, String)> {
         match self {
+            Self::Claude => vec![
+                ("ANTHROPIC_API_KEY", "dummy".into()),
+                ("ANTHROPIC_BASE_URL", format!("http://{ADDRESS}")),
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+                (
+                    "CLAUDE_CODE_TMPDIR",
+                    std::env::temp_dir().display().to_string(),
+                ),
+                ("DISABLE_AUTOUPDATER", "1".into()),
+                ("SHELL", "/bin/bash".into()),
+            ],
             Self::Codex => vec![("MOCK_API_KEY", "dummy".into())],
             Self::Gemini => vec![
                 ("GEMINI_API_KEY", "dummy".into()),
@@ -101,8 +151,9 @@ env_key = "MOCK_API_KEY"
 
     /// The agent, trusting the folder, with its usual approvals.
     pub fn command(self, repo: &Sandbox, prompt: &str) -> Command {
-        let mut command = repo.command(self.name());
+        let mut command = repo.command(self.program());
         match self {
+            Self::Claude => command.arg("--print"),
             Self::Codex => command.args(["exec", "--trust", "--sandbox", "workspace-write"]),
             Self::Gemini => command
                 .arg("--prompt")
@@ -112,4 +163,10 @@ env_key = "MOCK_API_KEY"
         command.envs(self.variables()).arg(prompt);
         command
     }
+}
+
+fn edit_json(repo: &Sandbox, path: &str, edit: impl FnOnce(&mut Value)) {
+    let mut value = repo.read(path).parse().unwrap();
+    edit(&mut value);
+    repo.write(path, value.to_string());
 }

@@ -30,6 +30,7 @@ impl Agent {
     pub fn start_with(self, repo: &Sandbox, prompt: &str, model: Model) -> Conversation {
         let mut command = self.command(repo, prompt);
         command.args(match self {
+            Self::Claude => Some("--permission-mode=bypassPermissions"),
             Self::Codex => Some("--dangerously-bypass-hook-trust"),
             Self::Gemini => Some("--approval-mode=yolo"),
             Self::OpenCode => None,

@@ -9,6 +9,8 @@ pub enum Response {
     Json(Value),
     /// The data of each server-sent event.
     Events(Vec<String>),
+    /// Events that are named after their `type`.
+    NamedEvents(Vec<Value>),
     BadRequest(Value),
     TooManyRequests(Value),
     NotFound,
@@ -42,9 +44,22 @@ pub fn write(mut stream: &TcpStream, response: Response) -> io::Result<()> {
             let frames = events.iter().map(|data| format!("data: {data}\n\n"));
             ("200 OK", "text/event-stream", frames.collect())
         }
+        Response::NamedEvents(events) => {
+            let frame = |data: &Value| {
+                format!(
+                    "event: {}\ndata: {data}\n\n",
+                    data["type"].as_str().unwrap()
+                )
+            };
+            (
+                "200 OK",
+                "text/event-stream",
+                events.iter().map(frame).collect(),
+            )
+        }
         Response::BadRequest(error) => ("400 Bad Request", "application/json", error.to_string()),
         Response::TooManyRequests(error) => (
-            "429 Too Many Requests\r\nRetry-After: 0",
+            "429 Too Many Requests\r\nRetry-After: 0\r\nX-Should-Retry: false",
             "application/json",
             error.to_string(),
         ),

@@ -1,7 +1,8 @@
-//! Runs a test with no network but loopback, and no coding agent but the three under test.
+//! Runs a test with no network but loopback, and no coding agent but the four under test.
 
 use std::env;
-use std::os::unix::fs::symlink;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -14,8 +15,7 @@ const INSIDE: &str = "BELAY_TEST_ISOLATED";
 const PASSED_ON: [&str; 2] = ["BELAY_TEST_LLAMA", "BELAY_TEST_MODEL"];
 
 /// All that is on the PATH besides the agents, so that `belay init` finds no other.
-const PROGRAMS: &str =
-    "bash cat env git grep ip ls mkdir mount node ps rm sh sleep tail touch uname unshare which";
+const PROGRAMS: &str = "bash cat env git grep ip ls mkdir mount node ps rm sh sleep tail tmux touch uname unshare which";
 
 /// A login shell would take its PATH from `/etc/profile`. This shell stays, to reap orphans; when
 /// it ends, the kernel ends whatever the test left running.
@@ -54,7 +54,7 @@ pub fn isolated(test: impl FnOnce()) {
 
 fn link_programs(root: &Path) -> PathBuf {
     let bin = root.join("bin");
-    std::fs::create_dir(&bin).unwrap();
+    fs::create_dir(&bin).unwrap();
     let link = |name: &str, folders: &[PathBuf]| {
         let found = folders.iter().map(|f| f.join(name)).find(|p| p.is_file());
         let found = found.unwrap_or_else(|| panic!("`{name}` is not in {folders:?}"));
@@ -68,7 +68,13 @@ fn link_programs(root: &Path) -> PathBuf {
     }
     let agents = env::var_os("BELAY_TEST_AGENTS").expect("BELAY_TEST_AGENTS is set");
     for agent in Agent::ALL {
-        link(agent.name(), &[PathBuf::from(&agents)]);
+        link(agent.program(), &[PathBuf::from(&agents)]);
     }
+    // The test is root in its namespace, and Claude Code is meant for an ordinary user.
+    let (claude, real) = (bin.join("claude"), root.join("claude"));
+    fs::rename(&claude, &real).unwrap();
+    let as_user = "exec unshare --map-user=4242 --map-group=4242";
+    fs::write(&claude, format!("#!/bin/sh\n{as_user} {real:?} \"$@\"\n")).unwrap();
+    fs::set_permissions(&claude, Permissions::from_mode(0o755)).unwrap();
     bin
 }

@@ -11,6 +11,7 @@ macro_rules! agent_tests {
             }
         )+}
     )+};
+    (@claude) => { $crate::support::Agent::Claude };
     (@codex) => { $crate::support::Agent::Codex };
     (@gemini) => { $crate::support::Agent::Gemini };
     (@opencode) => { $crate::support::Agent::OpenCode };

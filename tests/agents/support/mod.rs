@@ -17,6 +17,9 @@ mod project;
 #[path = "../../cli/support/sandbox.rs"]
 mod sandbox;
 mod script;
+#[allow(dead_code)]
+#[path = "../../cli/support/terminal.rs"]
+mod terminal;
 mod wire;
 
 pub use agent::Agent;
@@ -27,4 +30,5 @@ pub use process::running;
 pub use project::{CHECK, CHECK_SCRIPT, Project};
 pub use sandbox::{Sandbox, wait_until};
 pub use script::{Model, Reply, call, done, in_order, reject, say, shell, throttle, write};
+pub use terminal::Terminal;
 pub use wire::Request;

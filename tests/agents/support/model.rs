@@ -64,14 +64,14 @@ fn serve(stream: &TcpStream) -> io::Result<()> {
     };
     let request = Request { wire, body };
     let mut state = state();
-    // Titles and summaries are asked for without tools.
-    let reply = if request.tools().is_empty() {
+    let is_aside = request.is_aside();
+    let reply = if is_aside {
         state.asides += 1;
         Action::Say(SUMMARY.into()).into()
     } else {
-        let reply = state.model.as_mut().unwrap()(&request);
-        state.turns.push(request);
-        reply
+        state.model.as_mut().unwrap()(&request)
     };
-    http::write(stream, wire.encode(&path, &reply, state.turns.len()))
+    let response = request.answer(&path, &reply, state.turns.len() + 1);
+    state.turns.extend((!is_aside).then_some(request));
+    http::write(stream, response)
 }

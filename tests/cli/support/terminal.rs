@@ -24,16 +24,22 @@ impl Terminal {
     }
 
     pub fn enter(&self, line: &str) {
-        self.tmux(&["send-keys", "-l", line]);
+        self.type_text(line);
         self.press("Enter");
+    }
+
+    pub fn type_text(&self, text: &str) {
+        self.tmux(&["send-keys", "-l", text]);
     }
 
     #[track_caller]
     pub fn wait_for(&self, text: &str) {
-        wait_until(text, || {
-            let screen = self.tmux(&["capture-pane", "-pJ"]).stdout;
-            String::from_utf8_lossy(&screen).contains(text)
-        });
+        wait_until(text, || self.screen().contains(text));
+    }
+
+    pub fn screen(&self) -> String {
+        let screen = self.tmux(&["capture-pane", "-pJ"]).stdout;
+        String::from_utf8_lossy(&screen).into_owned()
     }
 
     fn tmux(&self, arguments: &[&str]) -> Output {
@@ -46,6 +52,9 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("{}", self.screen());
+        }
         if self.socket.path().join("s").exists() {
             self.tmux(&["kill-server"]);
         }

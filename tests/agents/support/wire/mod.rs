@@ -1,7 +1,8 @@
-//! The three model APIs that the agents speak.
+//! The four model APIs that the agents speak.
 
 mod chat;
 mod gemini;
+mod messages;
 mod responses;
 
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ pub const CONTEXT_TOKENS: u32 = 1_000_000;
 
 #[derive(Clone, Copy)]
 pub enum Wire {
+    Messages,
     Responses,
     Gemini,
     Chat,
@@ -22,24 +24,11 @@ pub enum Wire {
 impl Wire {
     pub fn at(path: &str) -> Option<Self> {
         match path {
+            "/v1/messages?beta=true" => Some(Self::Messages),
             "/v1/responses" => Some(Self::Responses),
             "/v1/chat/completions" => Some(Self::Chat),
             _ if path.contains("enerateContent") => Some(Self::Gemini),
             _ => None,
-        }
-    }
-
-    pub fn encode(self, path: &str, reply: &Reply, turn: usize) -> Response {
-        let tokens = if reply.fills_context {
-            CONTEXT_TOKENS
-        } else {
-            100
-        };
-        let id = format!("call_{turn}");
-        match self {
-            Self::Responses => responses::encode(&reply.action, &id, tokens),
-            Self::Gemini => gemini::encode(&reply.action, path, tokens),
-            Self::Chat => chat::encode(&reply.action, &id, tokens),
         }
     }
 }
@@ -51,9 +40,30 @@ pub struct Request {
 }
 
 impl Request {
+    pub(super) fn answer(&self, path: &str, reply: &Reply, turn: usize) -> Response {
+        let tokens = if reply.fills_context {
+            CONTEXT_TOKENS
+        } else {
+            100
+        };
+        let id = format!("call_{turn}");
+        match self.wire {
+            Wire::Messages => messages::encode(self, &reply.action, &id, tokens),
+            Wire::Responses => responses::encode(&reply.action, &id, tokens),
+            Wire::Gemini => gemini::encode(&reply.action, path, tokens),
+            Wire::Chat => chat::encode(&reply.action, &id, tokens),
+        }
+    }
+
+    /// Whether it asks for a title or a summary, and not for a turn.
+    pub(super) fn is_aside(&self) -> bool {
+        self.tools().is_empty() || messages::asks_for_summary(&self.body)
+    }
+
     /// The names of the tools on offer.
     pub fn tools(&self) -> Vec<String> {
         let names = match self.wire {
+            Wire::Messages => messages::tool_names,
             Wire::Responses => responses::tool_names,
             Wire::Gemini => gemini::tool_names,
             Wire::Chat => chat::tool_names,
@@ -85,6 +95,7 @@ impl Request {
     /// What each tool call returned.
     pub fn results(&self) -> Vec<String> {
         let results = match self.wire {
+            Wire::Messages => messages::results(&self.body),
             Wire::Responses => responses::results(&self.body),
             Wire::Gemini => gemini::results(&self.body),
             Wire::Chat => chat::results(&self.body),

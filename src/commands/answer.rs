@@ -15,7 +15,8 @@ const EVERY_ITEM: &str = "all";
 
 /// Reply to a question in the feed, or hold or pause the work
 ///
-/// Only a person can: it is refused to agents and recorded programs.
+/// Only a person can: it is refused to agents and recorded programs. Giving the same answer again
+/// changes nothing.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay answer add-retry renew_allowance
@@ -28,7 +29,7 @@ pub struct Args {
     /// The reply
     #[arg(value_parser = choice_parser())]
     choice: Choice,
-    /// Only if the pull request's head, or the issue's text, still has this id
+    /// Only if the question and its content still have this id, which `belay next` prints
     #[arg(long, value_name = "ID")]
     seen: Option<String>,
 }
@@ -49,7 +50,7 @@ impl Args {
         if matches!(item, ItemName::Number(_)) {
             controller = controller.with_forge()?;
         }
-        let row = controller
+        let asking = controller
             .asking(&item, choice, seen.as_deref())
             .map_err(|error| match Failure::from(error) {
                 failure if item.word() == EVERY_ITEM && failure.names_nothing() => Failure::new(
@@ -59,21 +60,32 @@ impl Args {
                 ),
                 failure => failure,
             })?;
+        let (row, is_repeat) = (&asking.row, asking.is_repeat);
         match (choice, &item) {
+            _ if is_repeat => {}
             (Choice::Admit, ItemName::Run(slug)) => {
                 let author = controller.choose_author(None, Some(slug))?;
                 Consent::to_author(&author).ask(app)?;
                 controller.hand_over(slug, &author.role)?;
             }
             (Choice::FixTheSource | Choice::SplitTheChange, _) => {}
-            _ => controller.answer(&row, choice)?,
+            _ => controller.answer(row, choice)?,
         }
         let (survey, here) = (controller.survey(std::slice::from_ref(&item))?, app.here());
         let document =
             json!({ "choice": choice, "item": survey.rows.first().map(|row| &row.view) });
-        app.print(&document, |out, paint| match choice {
-            Choice::Close if matches!(item, ItemName::Run(_)) => writeln!(out, "Gave up {item}. Its files, branch and steps stay, and its next step opens it again."),
-            _ => feed::write(out, paint, &survey, &here),
+        app.print(&document, |out, paint| {
+            if is_repeat {
+                writeln!(out, "{item} had that answer already, so nothing has changed.")?;
+            } else if choice == Choice::Approve {
+                let what = feed::reason::in_words(row, &survey.bounds);
+                writeln!(out, "Approved {item}: {}", paint.prose(what))?;
+            }
+            match choice {
+                Choice::Close if is_repeat => Ok(()),
+                Choice::Close if matches!(item, ItemName::Run(_)) => writeln!(out, "Gave up {item}. Its files, branch and steps stay, and its next step opens it again."),
+                _ => feed::write(out, paint, &survey, &here),
+            }
         })
     }
 }

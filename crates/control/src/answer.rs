@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use belay_records::internal::control::{Choice, ItemState, Reason};
+use belay_records::internal::control::{Choice, Decision, ItemState, Reason};
 use belay_records::{Digest, Slug, Trigger};
 use belay_runs::{NewCheckpoint, RECORDING_VARIABLE, Workspace};
-use belay_store::Kind;
+use belay_store::{Kind, Lock};
+use serde_json::json;
 
 use crate::facts::Seen;
 use crate::forge::Remote;
-use crate::history::{Approval, Entry};
+use crate::history::{Approval, Entry, PastAnswer};
 use crate::item::{OpenItem, claim_name, present};
 use crate::pause::set_paused;
 use crate::{Controller, Error, ItemName, Result, Row, Survey};
@@ -17,10 +18,79 @@ use crate::{Controller, Error, ItemName, Result, Row, Survey};
 /// For work under way to notice that it is no longer wanted, and to take its last step.
 const STOPPING: Duration = Duration::from_secs(60);
 
+/// An item that is about to be answered. No other answer to it is taken meanwhile.
+pub struct Asking {
+    pub row: Row,
+    /// This answer has been given already, so nothing is left to do.
+    pub is_repeat: bool,
+    _lock: Lock,
+}
+
 impl Row {
-    /// A digest of the changed files as this row saw them.
-    pub fn content(&self) -> Option<Digest> {
-        self.seen.as_ref().map(|seen| seen.content)
+    /// Stands for the question that `choice` would answer, and for the content that it is about.
+    /// `None` for a choice that accepts nothing, such as `hold`.
+    pub fn question_id(&self, choice: Choice) -> Option<Digest> {
+        use Choice::{Admit, Approve, Merge, RenewAllowance, ResolveGate};
+        let Decision {
+            reason, evidence, ..
+        } = &self.decision;
+        // An approval of protected files outlives edits to the others.
+        let content = self.seen.as_ref().map(|seen| match (choice, reason) {
+            (Approve, Reason::ProtectedPath) => seen.protected,
+            _ => seen.content,
+        });
+        let runs = (choice == RenewAllowance).then_some(self.history.runs.len());
+        let question = json!([choice, reason, evidence, content, runs, self.mark(choice)]);
+        matches!(
+            choice,
+            Admit | Approve | Merge | RenewAllowance | ResolveGate
+        )
+        .then(|| Digest::of(question.to_string().as_bytes()))
+    }
+
+    /// What `--seen` takes. For an item of a forge, that is what the forge shows too.
+    pub fn seen_id(&self, choice: Choice) -> Option<String> {
+        match self.on_forge() {
+            Some(_) => self.mark(choice),
+            None => self.question_id(choice).map(|id| id.to_string()),
+        }
+    }
+
+    fn is_as_seen(&self, choice: Choice, seen: &str) -> bool {
+        let mut marks = self.mark(choice).into_iter();
+        marks.any(|mark| is_start_of(seen, mark))
+            || self
+                .question_id(choice)
+                .is_some_and(|id| is_start_of(seen, id))
+    }
+
+    /// Whether `choice` has been answered already: to the question `seen`, or else just now.
+    fn has_answer(&self, choice: Choice, seen: Option<&str>) -> bool {
+        let is_offered = self.facts.state == ItemState::Open && self.choices().contains(&choice);
+        if let Some(remote) = self.on_forge().filter(|_| choice != Choice::ResolveGate) {
+            return remote.replies.last().is_some_and(|last| {
+                let is_pending = remote.unheeded().any(|reply| reply.comment == last.comment);
+                (last.choice, &last.mark) == (choice, &self.mark(choice))
+                    && (is_pending || !is_offered)
+            });
+        }
+        if is_offered && seen.is_none_or(|seen| self.is_as_seen(choice, seen)) {
+            return false;
+        }
+        let answers = &self.history.answers;
+        let is_to = |seen, answer: &PastAnswer| {
+            answer.choice == choice && answer.question.is_some_and(|id| is_start_of(seen, id))
+        };
+        match (choice, seen) {
+            (Choice::Admit, _) => self.facts.author.is_some(),
+            (_, Some(seen)) => answers.iter().any(|answer| is_to(seen, answer)),
+            (_, None) => answers.last().is_some_and(|last| {
+                // If the same is still asked, the settings no longer accept that answer.
+                let is_settled =
+                    last.question.is_none() || last.question != self.question_id(choice);
+                (last.choice, last.runs) == (choice, self.history.runs.len()) && is_settled
+            }),
+        }
     }
 
     /// What `approve` would accept.
@@ -68,6 +138,28 @@ impl Row {
     }
 }
 
+fn is_start_of(start: &str, id: impl ToString) -> bool {
+    !start.is_empty() && id.to_string().starts_with(start)
+}
+
+fn require_asked(row: &Row, name: &ItemName, choice: Choice, seen: Option<&str>) -> Result<()> {
+    if let ItemName::Run(slug) = name
+        && row.facts.state != ItemState::Open
+    {
+        Err(Error::NotOpen(slug.clone()))
+    } else if !row.choices().contains(&choice) {
+        Err(Error::NotAsked {
+            item: name.clone(),
+            choice,
+            offered: row.choices(),
+        })
+    } else if seen.is_some_and(|seen| !row.is_as_seen(choice, seen)) {
+        Err(Error::Moved(name.clone()))
+    } else {
+        Ok(())
+    }
+}
+
 /// An agent must not renew its own allowance, or approve its own change.
 fn require_a_person(workspace: &Workspace) -> Result<()> {
     match std::env::var_os(RECORDING_VARIABLE).is_some() || workspace.has_agent_as_caller()? {
@@ -83,9 +175,14 @@ pub fn pause(workspace: &Workspace, wanted: bool) -> Result<()> {
 }
 
 impl Controller {
-    /// The row that `choice` would answer. With `mark`, only if that is still what it is about.
-    pub fn asking(&self, name: &ItemName, choice: Choice, mark: Option<&str>) -> Result<Row> {
+    /// The row that `choice` would answer. With `seen`, only if that is still what it is about.
+    pub fn asking(&self, name: &ItemName, choice: Choice, seen: Option<&str>) -> Result<Asking> {
         require_a_person(&self.workspace)?;
+        // Long enough for another answer to stop the item's work.
+        let lock = self
+            .workspace
+            .store()
+            .lock(&format!("answer {}", name.word()), 2 * STOPPING)?;
         let row = match name {
             ItemName::Run(slug) => self.own_row(slug)?,
             ItemName::Number(number) => {
@@ -106,28 +203,22 @@ impl Controller {
                 })?
             }
         };
-        if !row.choices().contains(&choice) {
-            return Err(Error::NotAsked {
-                item: name.clone(),
-                choice,
-                offered: row.choices(),
-            });
+        let is_repeat = row.has_answer(choice, seen);
+        if !is_repeat {
+            require_asked(&row, name, choice, seen)?;
         }
-        match mark.is_none_or(|mark| {
-            row.mark(choice)
-                .is_some_and(|present| present.starts_with(mark))
-        }) {
-            true => Ok(row),
-            false => Err(Error::Moved(name.clone())),
-        }
+        Ok(Asking {
+            row,
+            is_repeat,
+            _lock: lock,
+        })
     }
 
     fn own_row(&self, slug: &Slug) -> Result<Row> {
         let (row, _) = self.row(slug, None)?;
-        match (row.history.origin(), row.facts.state) {
-            (Some(origin), _) => Err(Error::OfForge(origin.clone())),
-            (None, ItemState::Open) => Ok(row),
-            (None, _) => Err(Error::NotOpen(slug.clone())),
+        match row.history.origin() {
+            Some(origin) => Err(Error::OfForge(origin.clone())),
+            None => Ok(row),
         }
     }
 
@@ -157,6 +248,7 @@ impl Controller {
             &Entry::Answered {
                 choice,
                 approval,
+                question: row.question_id(choice),
                 at: present(),
             },
         )?;

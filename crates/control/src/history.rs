@@ -24,6 +24,8 @@ pub(crate) enum Entry {
     Answered {
         choice: Choice,
         approval: Option<Approval>,
+        /// The id of the question that it answered.
+        question: Option<Digest>,
         at: Time,
     },
     /// The run works on an item of a forge.
@@ -129,6 +131,14 @@ pub(crate) struct PastRun {
     pub end: Option<End>,
 }
 
+#[derive(Debug, Clone)]
+pub(crate) struct PastAnswer {
+    pub choice: Choice,
+    pub question: Option<Digest>,
+    /// How many Runs came before it.
+    pub runs: usize,
+}
+
 /// All that is known of one Run.
 #[derive(Debug, Clone, Serialize)]
 pub struct RunReport {
@@ -151,6 +161,7 @@ pub(crate) struct History {
     pub is_set_up: bool,
     pub renewed_after: Option<u32>,
     pub approvals: Vec<Approval>,
+    pub answers: Vec<PastAnswer>,
     pub runs: Vec<PastRun>,
     pub synced: Option<String>,
     /// Each with how many Runs came before it.
@@ -264,12 +275,18 @@ impl History {
                 Entry::Answered {
                     choice,
                     approval,
+                    question,
                     at,
                 },
                 _,
             ) => {
                 self.add_answer(choice);
                 self.approvals.extend(approval);
+                self.answers.push(PastAnswer {
+                    choice,
+                    question,
+                    runs: self.runs.len(),
+                });
                 self.moved_at = at;
             }
             (Entry::Served { terms }, _) => self.terms = Some(terms),

@@ -26,7 +26,7 @@ mod task;
 mod team;
 mod work;
 
-pub use answer::pause;
+pub use answer::{Asking, pause};
 pub use belay_kernel::{Bounds, Difference};
 pub use drive::{Drive, Event};
 pub use error::{Error, Result};

@@ -74,7 +74,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
             ID_SHOWN
         };
         let at = row
-            .mark(*choice)
+            .seen_id(*choice)
             .map(|mark| format!(" --seen {mark:.shown$}"));
         let item = if *choice == Choice::EndPause {
             "all"

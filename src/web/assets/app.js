@@ -1,4 +1,5 @@
-// Every page works without this. It adds the theme switch, copying, the search key and live updates.
+// Every page works without this. It adds the theme switch, copying, the search key, live updates,
+// and a warning when a question is no longer the one that was shown.
 "use strict";
 
 /** In milliseconds. A slow page is asked for less often. */
@@ -73,12 +74,45 @@ function identity(element) {
   return [element.closest("[id]")?.id, element.tagName, form?.innerHTML ?? element.getAttribute("href") ?? element.textContent].join(" ");
 }
 
+/**
+ * An item's answers that accept something, each with the key under which this tab remembers the
+ * question that it first showed.
+ * @type {(actions: Element) => { button: HTMLButtonElement, key: string, shown: string }[]}
+ */
+function boundAnswers(actions) {
+  return [...actions.querySelectorAll("form")].flatMap((form) => {
+    const [button, shown] = [form.querySelector("button"), new FormData(form).get("shown")];
+    return button && shown ? [{ button, key: `${actions.getAttribute("data-item")} ${button.value}`, shown: String(shown) }] : [];
+  });
+}
+
+/**
+ * Disables each answer whose question or content has been replaced, until the person acknowledges that.
+ * @type {() => void}
+ */
+function guardAnswers() {
+  for (const actions of document.querySelectorAll("[data-item]")) {
+    const answers = boundAnswers(actions);
+    for (const { button, key, shown } of answers) {
+      if (sessionStorage.getItem(key) === null) sessionStorage.setItem(key, shown);
+      button.disabled = sessionStorage.getItem(key) !== shown;
+    }
+    actions.previousElementSibling?.toggleAttribute("hidden", !answers.some(({ button }) => button.disabled));
+  }
+}
+
+/** @type {(actions: Element | null | undefined) => void} */
+function forgetQuestions(actions) {
+  for (const { key } of actions ? boundAnswers(actions) : []) sessionStorage.removeItem(key);
+}
+
 /** @type {(main: Element, fresh: Element) => void} */
 function replace(main, fresh) {
   const active = document.activeElement;
   const focused = active && main.contains(active) ? identity(active) : null;
   const opened = new Set([...main.querySelectorAll("details[open] > summary")].map(identity));
   main.replaceChildren(...fresh.childNodes);
+  guardAnswers();
   for (const summary of main.querySelectorAll("summary")) {
     if (opened.has(identity(summary))) summary.parentElement?.setAttribute("open", "");
   }
@@ -105,8 +139,15 @@ async function keepLive(main) {
   }
 }
 
-document.addEventListener("click", ({ target }) => {
-  const button = target instanceof Element ? target.closest("button") : null;
+document.addEventListener("click", (event) => {
+  const button = event.target instanceof Element ? event.target.closest("button") : null;
+  // The second click of a double click can land on the next page, and on another question.
+  if (button?.name === "choice" && event.detail > 1) return event.preventDefault();
+  if (button?.name === "choice" && new FormData(button.form ?? undefined).get("shown")) forgetQuestions(button.closest("[data-item]"));
+  if (button?.hasAttribute("data-acknowledge") && event.detail <= 1) {
+    forgetQuestions(button.closest(".changed-question")?.nextElementSibling);
+    guardAnswers();
+  }
   if (button?.id === "theme") switchTheme();
   if (button?.hasAttribute("data-copy")) copy(button);
 });
@@ -122,6 +163,7 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("DOMContentLoaded", () => {
   const main = document.querySelector("main[data-live]");
   if (main) keepLive(main);
+  guardAnswers();
 });
 
 showTheme(localStorage.getItem("theme"));

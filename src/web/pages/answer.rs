@@ -3,12 +3,10 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use belay_control::{Controller, ItemName, Row};
-use belay_records::Digest;
 use belay_records::internal::control::Choice;
-use belay_runs::ErrorCode;
 use maud::{Markup, html};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::ui::feed::{CHOICES, is_recorded};
 use crate::web::address::{ANSWER, FEED};
 use crate::web::layout::Page;
@@ -32,20 +30,11 @@ fn label(choice: Choice) -> &'static str {
 }
 
 /// Stands for the question and the content that a page showed, so that no other gets the answer.
-fn shown(row: &Row) -> String {
-    let view = &row.view;
-    Digest::of(
-        format!(
-            "{:?} {} {:?} {:?} {:?}",
-            [Choice::Admit, Choice::Approve, Choice::Merge].map(|choice| row.mark(choice)),
-            view.reason,
-            view.content_id,
-            view.evidence,
-            row.content()
-        )
-        .as_bytes(),
-    )
-    .to_string()
+/// Empty for a choice that accepts nothing.
+fn shown(row: &Row, choice: Choice) -> String {
+    row.question_id(choice)
+        .map(|id| id.to_string())
+        .unwrap_or_default()
 }
 
 fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
@@ -69,7 +58,10 @@ fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
 
 pub fn button(row: &Row, choice: Choice, is_primary: bool) -> Markup {
     form(
-        &[("item", &row.name.to_string()), ("shown", &shown(row))],
+        &[
+            ("item", &row.name.to_string()),
+            ("shown", &shown(row, choice)),
+        ],
         choice,
         is_primary,
     )
@@ -98,21 +90,18 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
         visit.required("item")?,
         Controller::new(workspace)?.with_forge()?,
     );
-    let row = controller.asking(&name, choice, None)?;
     let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
-    if is_bound && visit.text("shown") != Some(&shown(&row)) {
-        let cause = format!("{name} has changed since that page was shown");
-        return Err(Failure::new(
-            ErrorCode::NotAsked,
-            cause,
-            "Look at it again, then answer.",
-        ));
+    let seen = is_bound.then(|| visit.text("shown").unwrap_or_default());
+    let asking = controller.asking(&name, choice, seen)?;
+    if asking.is_repeat {
+        return Ok(done);
     }
+    let row = &asking.row;
     let confirm = |what: &str, question: String, consequence: String| {
         let item = name.to_string();
         let fields = [
             ("item", item.as_str()),
-            ("shown", &shown(&row)),
+            ("shown", &shown(row, choice)),
             ("confirmed", what),
         ];
         let body = html! {
@@ -140,7 +129,7 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
             if let Some(page) = confirm("yes", question, consequence.to_owned()) {
                 return Ok(page);
             }
-            controller.answer(&row, choice)?;
+            controller.answer(row, choice)?;
         }
         (Choice::Admit, ItemName::Run(slug)) => {
             let role = controller.choose_author(None, Some(slug))?.role;
@@ -161,9 +150,9 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
             if let Some(page) = confirm("yes", format!("Give up {slug}?"), consequence.to_owned()) {
                 return Ok(page);
             }
-            controller.answer(&row, choice)?;
+            controller.answer(row, choice)?;
         }
-        _ if is_recorded(choice) => controller.answer(&row, choice)?,
+        _ if is_recorded(choice) => controller.answer(row, choice)?,
         _ => {}
     }
     Ok(done)

@@ -122,7 +122,14 @@ pub fn turn(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
     html! {
         p.why { span class=(class(tone(row))) { (sign(tone(row))) } span { (prose(feed::reason::in_words(row, bounds))) } }
         @if let Some(detail) = feed::reason::detail(row) { blockquote { (sentence(&detail)) } }
-        div.actions {
+        // The script shows it, and holds the answers back, once their question has been replaced.
+        div.changed-question role="alert" hidden {
+            (notice(Tone::Warn, html! {
+                p { b { "This has changed since you first saw it." } " Look at it again before you answer." }
+                button type="button" data-acknowledge { "I have looked again" }
+            }))
+        }
+        div.actions data-item=(row.name) {
             @if let Some(line) = line { (command(line)) }
             @for (position, choice) in choices.iter().enumerate() {
                 (button(row, *choice, position == 0 && asked.contains(choice) && *choice != Choice::Close))

@@ -40,7 +40,66 @@ fn an_approval_is_for_what_the_page_showed() {
     let present = form(&ui.page(""), "approve");
     assert_eq!(ui.answer(&present).status, 303);
     assert_eq!(factory.row("x")["reason"], "checks_missing");
-    assert_eq!(ui.answer(&present).status, 409);
+}
+
+#[test]
+fn an_answer_that_is_sent_twice_is_given_once_and_never_to_the_next_question() {
+    let factory = Factory::new(SOLVE);
+    factory.commit_settings("[drive]\nchanged_lines = 2\n");
+    factory.sh("belay start x; mkdir -p .github/workflows; printf '1\\n2\\n3\\n' > .github/workflows/ci.yml");
+    let ui = factory.ui();
+    for (choice, reason) in [
+        ("approve", "too_large"),
+        ("hold", "human_hold"),
+        ("end_hold", "too_large"),
+    ] {
+        let click = form(&ui.page(""), choice);
+        std::thread::scope(|scope| {
+            let clicks = [(); 2].map(|()| scope.spawn(|| ui.answer(&click).status));
+            assert_eq!(
+                clicks.map(|click| click.join().unwrap()),
+                [303; 2],
+                "{choice}"
+            );
+        });
+        assert_eq!(ui.answer(&click).status, 303, "{choice}");
+        assert_eq!(factory.row("x")["reason"], reason);
+    }
+    let confirmed = form(&ui.answer(&form(&ui.page(""), "close")).body, "close");
+    assert_eq!([(); 2].map(|()| ui.answer(&confirmed).status), [303; 2]);
+}
+
+#[test]
+fn the_command_that_next_prints_is_bound_to_what_it_showed_and_is_safe_to_repeat() {
+    let factory = waiting();
+    let printed = || {
+        format!(
+            "answer {}",
+            between(&factory.belay("next"), "belay answer ", "  ")[0]
+        )
+    };
+    let earlier = printed();
+    factory.write(".github/workflows/ci.yml", "two\n");
+    assert_has(&factory.error(&earlier, "not_asked"), "has changed");
+
+    let present = printed();
+    factory.write("a", "an edit that the question is not about\n");
+    assert_has(&factory.belay(&present), ".github/workflows/ci.yml");
+    assert_has(&factory.belay("answer x approve"), "already");
+    factory.write(".github/workflows/ci.yml", "three\n");
+    assert_has(&factory.belay(&present), "already");
+    assert_eq!(factory.row("x")["reason"], "protected_path");
+}
+
+#[test]
+#[ignore = "needs Chromium, and Node with playwright-core"]
+fn the_live_feed_says_when_a_question_has_changed_and_a_double_click_answers_once() {
+    let factory = Factory::new(SOLVE);
+    factory.commit_settings("[drive]\nchanged_lines = 2\n");
+    factory.sh("belay start x; mkdir -p .github/workflows; printf '1\\n2\\n3\\n' > .github/workflows/ci.yml");
+    let ui = factory.ui();
+    super::browser::run_script(&factory, "answer.cjs", &[&ui.url]);
+    assert_eq!(factory.row("x")["reason"], "too_large");
 }
 
 #[test]

@@ -315,6 +315,7 @@ impl Controller {
                     &Entry::Answered {
                         choice: Choice::Close,
                         approval: None,
+                        question: None,
                         at: present(),
                     },
                 )?;

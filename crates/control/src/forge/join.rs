@@ -238,6 +238,7 @@ impl Controller {
         let answered = |choice| Entry::Answered {
             choice,
             approval: None,
+            question: None,
             at: present(),
         };
         match self.author_for(remote) {

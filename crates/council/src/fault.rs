@@ -16,6 +16,7 @@ codes! {
         Truncated = "truncated",
         Refused = "refused",
         Empty = "empty",
+        Unread = "unread",
         Invalid = "invalid",
         Unauthorized = "unauthorized",
         UnknownModel = "unknown-model",
@@ -81,6 +82,10 @@ impl FaultKind {
             ),
             Self::Refused => ("refused to answer", "Seat another model."),
             Self::Empty => ("gave an empty reply", "Try again, or seat another model."),
+            Self::Unread => (
+                "said that it had not read the change",
+                "Check that the program gets its whole prompt, or seat another model.",
+            ),
             Self::Invalid => (
                 "gave no valid reply, even after two repairs",
                 "Seat a model that can keep to a JSON schema.",

@@ -73,6 +73,9 @@ pub fn write_markdown(
         )
     });
     bullets(out, Some("Fixed since the last round"), fixed)?;
+    let reviews = manifest.reviews.iter();
+    let reviews = reviews.map(|(seat, overall)| format!("{seat}: {overall}"));
+    bullets(out, Some("The reviewers"), reviews)?;
     let degrades = manifest
         .degrades
         .iter()

@@ -166,27 +166,25 @@ impl Page<'_> {
         writeln!(self.out)
     }
 
-    /// Without a chair, each reviewer's own conclusion.
+    /// Each reviewer's conclusion, then the chair's.
     fn summary(&mut self, manifest: &Manifest) -> io::Result<()> {
-        if let Some(chair) = manifest
-            .verdict
-            .as_ref()
-            .and_then(|ruling| ruling.chair.as_ref())
-        {
-            self.heading(Tone::Strong, &format!("The chair, {}", chair.model))?;
-            self.wrapped(2, Tone::Plain, &chair.synthesis)?;
-            chair
-                .questions
-                .iter()
-                .try_for_each(|question| self.wrapped(2, Tone::Accent, &format!("? {question}")))?;
-            return writeln!(self.out);
-        }
-        for (seat, overall) in &manifest.reviews {
-            self.heading(Tone::Strong, &format!("The review of {seat}"))?;
-            self.wrapped(2, Tone::Plain, overall)?;
+        if !manifest.reviews.is_empty() {
+            self.heading(Tone::Strong, "The reviewers")?;
+            for (seat, overall) in &manifest.reviews {
+                self.wrapped(2, Tone::Plain, &format!("{seat}: {overall}"))?;
+            }
             writeln!(self.out)?;
         }
-        Ok(())
+        let ruling = manifest.verdict.as_ref();
+        let Some(chair) = ruling.and_then(|ruling| ruling.chair.as_ref()) else {
+            return Ok(());
+        };
+        self.heading(Tone::Strong, &format!("The chair, {}", chair.model))?;
+        self.wrapped(2, Tone::Plain, &chair.synthesis)?;
+        for question in &chair.questions {
+            self.wrapped(2, Tone::Accent, &format!("? {question}"))?;
+        }
+        writeln!(self.out)
     }
 
     fn degrades(&mut self, manifest: &Manifest) -> io::Result<()> {

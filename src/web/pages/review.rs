@@ -112,10 +112,8 @@ fn summary(manifest: &Manifest) -> Markup {
                 }
                 @if !reasons.is_empty() { h2 { "Grounds" } ul.reasons { @for reason in &reasons { li { (prose(reason)) } } } }
                 @if !manifest.reviews.is_empty() {
-                    details open[chair.is_none()] {
-                        summary { "What each reviewer concluded" }
-                        dl.facts { @for (seat, overall) in &manifest.reviews { dt { (seat) } dd { (prose(overall)) } } }
-                    }
+                    h2 { "What each reviewer concluded" }
+                    dl.facts { @for (seat, overall) in &manifest.reviews { dt { (seat) } dd { (prose(overall)) } } }
                 }
             }
         }

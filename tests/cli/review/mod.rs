@@ -12,6 +12,7 @@ mod programs;
 mod providers;
 mod resume;
 mod rounds;
+mod unread;
 mod withheld;
 
 use std::ops::Deref;

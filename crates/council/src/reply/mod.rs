@@ -2,6 +2,7 @@
 
 mod extract;
 mod schema;
+mod unread;
 
 use belay_records::{Verdict, codes};
 use serde::de::DeserializeOwned;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::extract::{parse, redact};
 pub(crate) use self::schema::Schema;
+use crate::{Fault, FaultKind};
 
 codes! {
     /// The gravest is the least.
@@ -52,6 +54,11 @@ pub(crate) trait Reply: Serialize + DeserializeOwned {
     fn flaw(&self) -> Option<&'static str> {
         None
     }
+
+    /// Why it is no answer, although it is well formed.
+    fn fault(&self) -> Option<Fault> {
+        None
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -60,6 +67,8 @@ pub(crate) struct Review {
     pub findings: Vec<Claim>,
     #[serde(default)]
     pub earlier: Vec<FixReport>,
+    /// Whether the seat read the change. A program that is not held to the schema may not say.
+    pub read: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,6 +104,14 @@ impl Reply for Review {
                 .any(is_blank)
                 .then_some("a finding has an empty `claim`")
         }
+    }
+
+    fn fault(&self) -> Option<Fault> {
+        let is_unread = match self.read {
+            Some(read) => !read,
+            None => self.findings.is_empty() && unread::is_admitted_in(&self.overall),
+        };
+        is_unread.then(|| FaultKind::Unread.because(self.overall.trim()))
     }
 }
 

@@ -24,7 +24,11 @@ impl Schema {
         ];
         let report = [("id", text()), ("status", one_of(FixStatus::NAMES))];
         let earlier = has_earlier.then(|| ("earlier", list(object(report))));
-        let fields = [("findings", list(object(finding))), ("overall", text())];
+        let fields = [
+            ("findings", list(object(finding))),
+            ("overall", text()),
+            ("read", json!({ "type": "boolean" })),
+        ];
         Self::new("review", earlier.into_iter().chain(fields))
     }
 

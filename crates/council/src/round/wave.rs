@@ -115,13 +115,13 @@ impl<'a, G: Gateway> Round<'a, G> {
             part: part.name.clone(),
             repair: 0,
         };
-        let fault = match self.ask(id.clone(), &prompt).await? {
+        let fault = match self.ask(id.clone(), &prompt).await?.and_then(usable) {
             Err(fault) if !fault.kind.is_permanent() => fault,
             answer => return Ok(answer),
         };
         id.wave += "-retry";
         self.launch(stage, Some(&id.wave))?;
-        Ok(match self.ask(id, &prompt).await? {
+        Ok(match self.ask(id, &prompt).await?.and_then(usable) {
             Ok(reply) => {
                 let words = [&*format!("{seat} answered on its second try"), "none"];
                 self.note_fault(DegradeKind::Heal, (stage, seat), &fault, words);
@@ -244,6 +244,10 @@ impl<'a, G: Gateway> Round<'a, G> {
             }
         }
     }
+}
+
+fn usable<R: Reply>(reply: R) -> Answer<R> {
+    reply.fault().map_or(Ok(reply), Err)
 }
 
 /// `None` unless the part was too large, and can be made smaller.

@@ -10,7 +10,7 @@ use crate::ui::{Paint, Table, Tone};
 /// Write the run's bundle to runs/archive, and commit it alone
 ///
 /// The work must be committed, and every declared check fresh and passing, as must a task's
-/// --accept commands and a review that belay.toml requires. The commit goes through your own
+/// --accept commands and every review that belay.toml requires. The commit goes through your own
 /// `git commit`, with its hooks and signing.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -42,6 +42,7 @@ impl Args {
         }
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
         crate::child::outlive_interrupts()?;
+        let warnings = closing.reviews.warnings();
         let closed = workspace.close(closing, !self.no_commit)?;
         app.print(&closed, |out, paint| {
             let (run, path) = (paint.tone(Tone::Strong, &closed.run), &closed.path);
@@ -49,6 +50,9 @@ impl Args {
                 Some(commit) => writeln!(out, "Closed {run}: committed {path} as {commit:.7}."),
                 None => writeln!(out, "Closed {run}: wrote {path}, which is yours to commit."),
             }?;
+            for warning in &warnings {
+                writeln!(out, "  {}", paint.tone(Tone::Warn, warning))?;
+            }
             if !closed.also_committed.is_empty() {
                 let files = list(&closed.also_committed);
                 let warning = format!(
@@ -91,13 +95,16 @@ impl Args {
             };
             row(verb, format!("{}: {}{note}", check.name, check.summary));
         }
-        if let Some(review) = &closing.review {
+        if let Some(review) = &closing.reviews.council {
             let verb = if review.allows_closing() {
                 "carry"
             } else {
                 "force"
             };
             row(verb, format!("review: {}", review.summary));
+        }
+        for warning in closing.reviews.warnings() {
+            row("record", warning);
         }
         if !self.no_commit {
             row(

@@ -14,7 +14,8 @@ use crate::ui::{Cell, Paint, Table, Tone};
 ///
 /// Five things are recomputed for each receipt: its bytes, its inputs, a replay, the proof of its
 /// statuses, and its producer's signature. It exits with 1 on any mismatch, on a required one that
-/// is not verified, and when a declared check did not pass or has no receipt.
+/// is not verified, and when a declared check did not pass or has no receipt. A bundle must also
+/// have every review that belay.toml requires.
 #[derive(Debug, Default, clap::Args)]
 #[command(after_help = "Examples:
   belay verify
@@ -100,6 +101,18 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Verification) -> io::Result
         let mut table = Table::default();
         for (name, indicator) in receipt.checks.each() {
             table.row(row(paint, name, indicator));
+        }
+        table.write(out, 2)?;
+    }
+    if !report.reviews.is_empty() {
+        writeln!(out, "{}", paint.tone(Tone::Strong, "reviews"))?;
+        let mut table = Table::default();
+        for review in &report.reviews {
+            let tone = crate::ui::review::tone(review.fresh.then_some(review.verdict));
+            table.row([
+                paint.tone(Tone::Faint, one_line(review.reviewer(), 64)),
+                paint.tone(tone, one_line(&review.to_string(), 300)),
+            ]);
         }
         table.write(out, 2)?;
     }

@@ -61,11 +61,10 @@ pub fn verification(report: &Report) -> Option<(Tone, String, Vec<String>)> {
         .findings
         .iter()
         .map(|finding| finding.message.clone());
-    Some((
-        tone,
-        verdict,
-        findings.chain(verification.remarks.clone()).collect(),
-    ))
+    let reviews = verification.reviews.iter().filter(|review| review.fresh);
+    let reviews = reviews.map(|review| format!("{} review: {review}", review.reviewer()));
+    let said = findings.chain(verification.remarks.clone()).chain(reviews);
+    Some((tone, verdict, said.collect()))
 }
 
 pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {

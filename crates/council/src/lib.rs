@@ -12,6 +12,7 @@ mod ledger;
 mod manifest;
 mod money;
 mod names;
+mod panel;
 mod plan;
 mod program;
 mod prompt;
@@ -34,6 +35,7 @@ pub use manifest::{
 };
 pub use money::Usd;
 pub use names::{Alias, FindingId, Label, Name, RoundId, SeatId};
+pub use panel::{Panel, PanelSeat, RequiredPanel};
 pub use plan::{Plan, Request, Seat};
 pub use program::on_path;
 pub use provider::{AgentReply, Providers, last_lines, set_editing};

@@ -11,7 +11,8 @@ use crate::money::Tokens;
 use crate::plan::{Dropped, Named, Options};
 use crate::subject::About;
 use crate::{
-    Alias, Dossier, FaultKind, Name, Objection, Plan, RoundId, Ruling, Seat, SeatId, Tally, Usd,
+    Alias, Dossier, FaultKind, Name, Objection, Panel, PanelSeat, Plan, RoundId, Ruling, Seat,
+    SeatId, Tally, Usd,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,6 +31,9 @@ pub struct Manifest {
     pub subject: About,
     pub bench: Vec<Alias>,
     pub chair: Alias,
+    /// What each seat's name stood for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    model_ids: BTreeMap<Alias, String>,
     critic: Option<Alias>,
     critic_seat: Option<SeatId>,
     lenses: Option<Vec<Name>>,
@@ -42,6 +46,8 @@ pub struct Manifest {
     pack: Option<Named>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     template: Option<Named>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    custom_briefing: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tag: Option<Name>,
     pub stages: Vec<Stage>,
@@ -291,9 +297,52 @@ impl Manifest {
         })
     }
 
+    pub fn panel(&self) -> Panel {
+        let seat = |seat: &Seat| PanelSeat {
+            model: seat.alias.clone(),
+            id: self.model_ids.get(&seat.alias).cloned(),
+            lens: seat.lens.clone(),
+            critic: seat.is_critic(),
+            reviewed: self.reviews.contains_key(&seat.id) && !self.has_lost_a_part(&seat.id),
+        };
+        // `--template` may have named a file, and its folder is nobody else's business.
+        let template = |named: &Named| named.name.rsplit('/').next().map(str::to_owned);
+        Panel {
+            seats: self.seats.iter().map(seat).collect(),
+            dropped: Vec::from_iter(self.dropped_members.iter().map(|it| it.member.clone())),
+            chair: self.chair.clone(),
+            debate: self.options.debate,
+            preset: self.options.council.clone(),
+            pack: self.pack.as_ref().map(|pack| pack.name.clone()),
+            template: self.template.as_ref().and_then(template),
+            custom_briefing: self.custom_briefing,
+        }
+    }
+
+    /// Whether `seat` gave no review of some part of the change.
+    fn has_lost_a_part(&self, seat: &SeatId) -> bool {
+        let losses = self
+            .degrades
+            .iter()
+            .filter(|it| it.kind == DegradeKind::Degrade);
+        let mut legs = losses.filter_map(|entry| entry.data.as_ref());
+        legs.any(|leg| leg.seat == *seat && leg.stage == StageName::Review)
+    }
+
     /// That of a round that has yet to make a call.
     pub fn new(plan: &Plan, dossier: &Dossier) -> Self {
         let critic = plan.seats.iter().find(|seat| seat.is_critic());
+        // A local server's id for a model can be the path of its file.
+        let model_id = |seat: &Seat| {
+            let id = plan.describe(&seat.alias);
+            let file = id
+                .rsplit_once('/')
+                .filter(|_| id.starts_with(['/', '~', '.']));
+            (
+                seat.alias.clone(),
+                file.map_or(&*id, |(_, name)| name).to_owned(),
+            )
+        };
         Self {
             schema_version: 2,
             kind: belay_records::DocumentKind::CouncilRun,
@@ -306,6 +355,7 @@ impl Manifest {
             subject: dossier.about(),
             bench: plan.seats.iter().map(|seat| seat.alias.clone()).collect(),
             chair: plan.chair.clone(),
+            model_ids: plan.seats.iter().map(model_id).collect(),
             critic: critic.map(|seat| seat.alias.clone()),
             critic_seat: critic.map(|seat| seat.id.clone()),
             lenses: plan.seats.iter().map(|seat| seat.lens.clone()).collect(),
@@ -315,6 +365,7 @@ impl Manifest {
             options: plan.options.clone(),
             pack: plan.pack.clone(),
             template: plan.template.clone(),
+            custom_briefing: plan.has_custom_briefing,
             tag: plan.tag.clone(),
             stages: Vec::new(),
             usage: Usage::of(std::iter::empty(), Usd::ZERO),

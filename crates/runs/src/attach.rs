@@ -1,18 +1,21 @@
 //! Files that a run relies on: attachments, and the phase artifacts of each checkpoint.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use belay_records::{Artifact, ArtifactType, Digest, PhaseArtifacts, Role, Slug, Stage};
 use belay_store::{Kind, Run};
-use belay_worktree::Look;
+use belay_worktree::{ChangeKind, Commit, Look, Snapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::notes::notes_path;
 use crate::{Error, Result, Workspace};
 
 const ATTACHMENT_LIMIT: u64 = 1 << 30;
+/// A larger file is not looked for under another name.
+const RENAME_LIMIT: u64 = 4 << 20;
 const REFERENCE_LIMIT: usize = 2000;
 
 #[derive(Debug, Clone)]
@@ -83,22 +86,97 @@ impl Workspace {
     /// A bundle holds no local path, so the file gets one that no other artifact has.
     fn path_for_outsider(&self, run: &Run, name: &str, origin: Digest) -> Result<String> {
         let attachments = self.attachments(run)?;
-        let is_taken = |path: &String| {
-            let mut others = attachments.iter().filter(|a| a.outside != Some(origin));
-            *path == notes_path(run) || others.any(|other| other.artifact.path == *path)
-        };
-        let (mut path, mut number) = (format!("runs/{}/{name}", run.slug), 1);
-        while is_taken(&path) {
-            number += 1;
-            path = format!("runs/{}/{number}/{name}", run.slug);
+        let others = attachments.iter().filter(|it| it.outside != Some(origin));
+        Ok(free_path(
+            run,
+            name,
+            &others.map(|it| it.artifact.path.clone()).collect(),
+        ))
+    }
+
+    /// The attachments for the index of a run that closes at `head`. A file of the worktree is listed
+    /// as it is now, under its present name. One that is gone is listed like a file from outside:
+    /// as the copy that `attach` stored.
+    pub(crate) fn attached_as_closed(
+        &self,
+        run: &Run,
+        base: Option<Commit>,
+        head: Commit,
+    ) -> Result<Vec<Artifact>> {
+        let attachments = self.attachments(run)?;
+        let mut taken = HashSet::from_iter(attachments.iter().map(|it| it.artifact.path.clone()));
+        let mut artifacts = Vec::new();
+        for Attachment {
+            mut artifact,
+            outside,
+        } in attachments
+        {
+            if outside.is_none() {
+                let present = if self.has_file(&artifact.path) {
+                    Some(artifact.path.clone())
+                } else {
+                    let renamed = self.renamed_to(&artifact, base, head)?;
+                    renamed.filter(|path| !taken.contains(path))
+                };
+                if let Some(path) = present {
+                    let mut file =
+                        File::open(self.root().join(&path)).map_err(Error::file(&path))?;
+                    let _kept = self.store().keep_blobs()?;
+                    artifact.sha = Some(self.store().put_blob(&mut file)?.0);
+                    artifact.path = path;
+                } else {
+                    let name = Path::new(&artifact.path).file_name().unwrap_or_default();
+                    artifact.path = free_path(run, &name.to_string_lossy(), &taken);
+                }
+                taken.insert(artifact.path.clone());
+            }
+            artifacts.push(artifact);
         }
-        Ok(path)
+        Ok(artifacts)
+    }
+
+    /// The file added since `base` that is most like the stored copy, if they are more alike than not.
+    fn renamed_to(
+        &self,
+        artifact: &Artifact,
+        base: Option<Commit>,
+        head: Commit,
+    ) -> Result<Option<String>> {
+        // A copy that is missing, damaged or too large leaves nothing to compare.
+        let mut buffer = vec![0; RENAME_LIMIT as usize];
+        let mut room = &mut buffer[..];
+        let is_stored = artifact.sha.is_some_and(|sha| {
+            self.store()
+                .copy_blob(&sha, &mut room)
+                .is_ok_and(|found| found)
+        });
+        if !is_stored {
+            return Ok(None);
+        }
+        let length = RENAME_LIMIT as usize - room.len();
+        let [before, after] = [base, Some(head)].map(Snapshot::clean);
+        let mut best = (0.5, None);
+        for change in self.objects().compare(&before, &after)? {
+            let path = self.root().join(change.path.as_path());
+            let is_candidate = change.kind() == ChangeKind::Added
+                && path
+                    .metadata()
+                    .is_ok_and(|meta| meta.is_file() && meta.len() <= RENAME_LIMIT);
+            if is_candidate {
+                let bytes = std::fs::read(&path).map_err(Error::file(&path))?;
+                let score = similarity(&buffer[..length], &bytes);
+                if score > best.0 {
+                    best = (score, change.path.as_path().to_str().map(str::to_owned));
+                }
+            }
+        }
+        Ok(best.1)
     }
 
     /// The latest attachment of each path, oldest first.
     pub(crate) fn attachments(&self, run: &Run) -> Result<Vec<Attachment>> {
         let mut attachments: Vec<Attachment> = self.store().entries(run.id, Kind::Attachment)?;
-        let mut paths = std::collections::HashSet::new();
+        let mut paths = HashSet::new();
         attachments.reverse();
         attachments.retain(|attachment| paths.insert(attachment.artifact.path.clone()));
         attachments.reverse();
@@ -146,4 +224,26 @@ impl Workspace {
         let path = belay_worktree::RepoPath::new(path);
         path.is_some_and(|path| self.worktree.root().join(path.as_path()).is_file())
     }
+}
+
+/// A path in the run's own folder that neither the notes nor another artifact has.
+fn free_path(run: &Run, name: &str, taken: &HashSet<String>) -> String {
+    let (mut path, mut number) = (format!("runs/{}/{name}", run.slug), 1);
+    while path == notes_path(run) || taken.contains(&path) {
+        number += 1;
+        path = format!("runs/{}/{number}/{name}", run.slug);
+    }
+    path
+}
+
+/// The share of their lines that two files have in common, from 0 to 1.
+fn similarity(one: &[u8], other: &[u8]) -> f64 {
+    let [one, other] = [one, other].map(|bytes| {
+        let lines = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        lines
+            .filter(|line| !line.is_empty())
+            .collect::<HashSet<_>>()
+    });
+    let shared = one.intersection(&other).count();
+    (2 * shared) as f64 / (one.len() + other.len()).max(1) as f64
 }

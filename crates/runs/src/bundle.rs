@@ -10,12 +10,13 @@ use serde_json::Value;
 use crate::config::FILE_NAME;
 use crate::evidence::{INPUTS, RESULT};
 use crate::notes::notes_path;
-use crate::review::ReviewMark;
+use crate::review::{BindingRole, ReviewMark};
 use crate::signing::{Signers, Subject};
 use crate::verify::Policy;
 use crate::workspace::now;
 use crate::{
-    CheckName, CheckState, Envelope, Error, Freshness, Outcome, Result, ReviewState, Workspace,
+    CheckName, CheckState, ClosingReviews, Envelope, Error, Freshness, Outcome, Result,
+    ReviewRecord, Workspace,
 };
 
 /// The key under `meta.context` that is Belay's.
@@ -37,6 +38,10 @@ pub(crate) struct Context {
     pub receipts: Vec<Carried>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<ReviewMark>,
+    /// Who reviewed. `None` in a bundle of release 0.1.0.
+    pub reviews: Option<Vec<ReviewRecord>>,
+    #[serde(default, rename = "exemptRoles", skip_serializing_if = "Vec::is_empty")]
+    pub exempt_roles: Vec<BindingRole>,
     #[serde(default, rename = "costUsd", skip_serializing_if = "Option::is_none")]
     pub cost: Option<belay_council::Usd>,
 }
@@ -55,7 +60,7 @@ impl Workspace {
         &self,
         run: &Run,
         head: Commit,
-        evidence: (&[Freshness], Option<&ReviewState>),
+        evidence: (&[Freshness], &ClosingReviews),
         forced: bool,
     ) -> Result<Bundle> {
         let mut bundle = self.unsigned_bundle(run, head, evidence, forced)?;
@@ -101,7 +106,7 @@ impl Workspace {
         &self,
         run: &Run,
         head: Commit,
-        (checks, review): (&[Freshness], Option<&ReviewState>),
+        (checks, reviews): (&[Freshness], &ClosingReviews),
         forced: bool,
     ) -> Result<Bundle> {
         let subject = Snapshot::clean(Some(head));
@@ -121,12 +126,14 @@ impl Workspace {
             forced,
             flaky: flaky.map(|check| check.name.clone()).collect(),
             receipts: carried.collect::<Result<_>>()?,
-            review: review.and_then(ReviewMark::of),
+            review: reviews.council.as_ref().and_then(ReviewMark::of),
+            reviews: Some(reviews.records.clone()),
+            exempt_roles: reviews.exempt_roles.clone(),
             cost: self.cost_of(run)?,
         };
         let context = serde_json::to_value(context)?;
 
-        let mut bundle = self.active_bundle(run)?;
+        let mut bundle = self.bundle_listing(run, self.attached_as_closed(run, base, head)?)?;
         bundle.meta = Meta {
             branch: self.worktree.head()?.branch.or(run.branch.clone()),
             state: RunState::Archived,
@@ -140,6 +147,12 @@ impl Workspace {
 
     /// The run as it stands, with no evidence.
     pub(crate) fn active_bundle(&self, run: &Run) -> Result<Bundle> {
+        let attached = self.attachments(run)?.into_iter();
+        self.bundle_listing(run, attached.map(|it| it.artifact).collect())
+    }
+
+    /// An active bundle whose index has `attached` beside the notes and the reviews.
+    fn bundle_listing(&self, run: &Run, attached: Vec<Artifact>) -> Result<Bundle> {
         let links = self.links(run)?;
         let working_notes = self.working_notes(run)?;
         let notes_artifact = working_notes.as_ref().map(|notes| Artifact {
@@ -152,11 +165,6 @@ impl Workspace {
             sha: Some(Digest::of(notes.as_bytes())),
             tier2_ref: None,
         });
-        let attached = self
-            .attachments(run)?
-            .into_iter()
-            .map(|attachment| attachment.artifact);
-
         let (review_history, reviewed) = self.review_history(run)?;
 
         Ok(Bundle {

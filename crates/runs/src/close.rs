@@ -13,7 +13,9 @@ use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
 use crate::workspace::now;
-use crate::{Cause, CheckState, Error, Freshness, Listener, Result, ReviewState, Which, Workspace};
+use crate::{
+    Cause, CheckState, ClosingReviews, Error, Freshness, Listener, Result, Which, Workspace,
+};
 
 /// What `close` would write.
 pub struct Closing {
@@ -30,7 +32,7 @@ pub struct Closing {
     pub bundle: Bundle,
     pub message: String,
     pub checks: Vec<Freshness>,
-    pub review: Option<ReviewState>,
+    pub reviews: ClosingReviews,
 }
 
 impl Closing {
@@ -102,7 +104,7 @@ impl Workspace {
             return Err(Error::Uncommitted(uncommitted));
         }
         let checks = self.check_states(Some(&run), &mut seen.look)?;
-        let review = self.review_state(&run, &mut seen.look)?;
+        let reviews = self.reviews_for_closing(&run, head, &mut seen.look)?;
         let path = bundle_path(&run.slug)?;
         let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
         let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
@@ -112,8 +114,7 @@ impl Workspace {
             &seen.look.snapshot,
             head,
         )?;
-        let has_news =
-            has_new_work || has_new_evidence(&checks, review.as_ref(), replaced.as_deref());
+        let has_news = has_new_work || has_new_evidence(&checks, &reviews, replaced.as_deref());
         if self.closed_at(&run)?.is_some() && is_committed && !has_news {
             return Err(Error::AlreadyClosed(run.slug));
         }
@@ -127,13 +128,8 @@ impl Workspace {
             let is_flaky = checks.iter().any(|check| check.state == CheckState::Flaky);
             return Err(Error::ChecksNotPassing { unmet, is_flaky });
         }
-        if let Some(review) = review
-            .as_ref()
-            .filter(|review| !review.allows_closing() && !force)
-            && let Some(required) = review.required
-        {
-            let summary = review.summary.clone();
-            return Err(Error::ReviewNotPassing { required, summary });
+        if !force {
+            reviews.require_passing()?;
         }
         let mut carried = checks.clone();
         for check in carried.iter_mut().filter(|check| check.is_from_sandbox()) {
@@ -141,7 +137,7 @@ impl Workspace {
         }
         Ok(Closing {
             replaced,
-            bundle: self.bundle(&run, head, (&carried, review.as_ref()), force)?,
+            bundle: self.bundle(&run, head, (&carried, &reviews), force)?,
             message: self
                 .config
                 .close
@@ -154,7 +150,7 @@ impl Workspace {
             is_witnessed: false,
             run,
             checks,
-            review,
+            reviews,
         })
     }
 
@@ -315,14 +311,10 @@ fn uncommitted(look: &Look) -> Vec<RepoPath> {
 
 /// A pass or a review that `bundle` lacks, as after a rebase or a forced close, is a reason to close
 /// again.
-fn has_new_evidence(
-    checks: &[Freshness],
-    review: Option<&ReviewState>,
-    bundle: Option<&[u8]>,
-) -> bool {
+fn has_new_evidence(checks: &[Freshness], reviews: &ClosingReviews, bundle: Option<&[u8]>) -> bool {
     let passed = checks.iter().filter(|c| c.state == CheckState::Passed);
     let receipts = passed.filter_map(|check| Some(check.receipt.as_ref()?.as_str()));
-    let mut ids = receipts.chain(review.and_then(|review| Some(review.id.as_ref()?.as_str())));
+    let mut ids = receipts.chain(reviews.ids());
     bundle
         .map(String::from_utf8_lossy)
         .is_some_and(|bundle| ids.any(|id| !bundle.contains(id)))

@@ -95,8 +95,8 @@ pub use report::{
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::{
-    Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewState, ReviewSubject, Round,
-    clear_review_files,
+    ClosingReviews, Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewRecord,
+    ReviewState, ReviewSubject, Round, clear_review_files, is_in_scope, stage_of_role,
 };
 pub use salvage::{DamagedSteps, Salvaged, salvage};
 pub use search::{Found, Hit, HitKind, Search, Since, Whose};

@@ -174,7 +174,9 @@ fn table(runs: &[&Account]) -> Markup {
                             }
                             @if account.is_forced { " " (badge(Tone::Warn, "forced")) }
                         }
-                        td { @if account.code_rounds().is_empty() { span.faint { "none" } } @else if account.is_review_stale { (badge(Tone::Warn, format!("stale after {}", count(account.code_rounds().len(), "round")))) } @else { (verdicts(account.code_rounds())) } }
+                        td { @if account.code_rounds().is_empty() { span.faint { "none" } } @else if account.is_review_stale { (badge(Tone::Warn, format!("stale after {}", count(account.code_rounds().len(), "round")))) } @else { (verdicts(account.code_rounds())) }
+                            @for role in &account.failed_roles { " " (badge(Tone::Bad, format!("{}: FAIL", one_line(role, 64)))) }
+                        }
                         td.figure { @if let Some(cost) = account.cost { (cost) } @else { span.faint { "–" } } }
                     }
                 }

@@ -1,5 +1,6 @@
 //! `belay review` against a scripted model server.
 
+mod bench;
 mod carried;
 mod cost;
 mod faults;
@@ -175,6 +176,12 @@ pub fn finds(findings: &[Value]) -> Option<Answer> {
     Some(Answer::text(
         json!({ "overall": "There is a defect.", "findings": findings }),
     ))
+}
+
+/// A review that finds nothing, and mentions no earlier finding.
+pub fn says_nothing(call: &Call) -> Option<Answer> {
+    let review = json!({ "overall": "It looks sound.", "findings": [] });
+    (call.stage() == "review").then(|| Answer::text(review))
 }
 
 /// The same vote on every finding.

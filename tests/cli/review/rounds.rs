@@ -4,7 +4,8 @@ use belay_records::Digest;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, CODE, Call, Council, a_finds_it, assert_has, assert_lacks, column, items, text, votes,
+    Answer, CODE, Call, Council, a_finds_it, assert_has, assert_lacks, column, items, says_nothing,
+    text, votes,
 };
 use crate::verify::verify;
 
@@ -137,7 +138,7 @@ fn asking_again_clears_no_finding_unless_the_judges_dispute_it() {
     let council = Council::new(|call| match (call.stage(), call.earlier) {
         ("judge", 1 | 2) => votes(call, "neutral"),
         ("judge", 3) => votes(call, "dispute"),
-        ("review", 2) => None,
+        ("review", 2) => says_nothing(call),
         _ => reports(call, "fixed").or_else(|| a_finds_it(call)),
     });
     assert_eq!(council.review("").ending().2, "FAIL");

@@ -90,7 +90,7 @@ impl Call {
             .collect()
     }
 
-    /// Finds nothing, agrees with everything, defends, and passes.
+    /// Finds nothing, calls every earlier finding fixed, agrees with everything, defends, and passes.
     pub fn agreeable(&self) -> Value {
         let each = |field: &str, word: &str| -> Vec<_> {
             self.findings()
@@ -99,7 +99,9 @@ impl Call {
                 .collect()
         };
         match self.stage() {
-            "review" => json!({ "overall": "It looks sound.", "findings": [] }),
+            "review" => {
+                json!({ "overall": "It looks sound.", "findings": [], "earlier": each("status", "fixed") })
+            }
             "judge" => {
                 json!({ "ranking": ["Review A", "Review B", "Review C"], "adjudications": each("verdict", "agree") })
             }

@@ -1,9 +1,12 @@
 //! `belay verify`.
 
+mod attachments;
 mod bundles;
 mod history;
 mod policy;
 mod receipts;
+mod reports;
+mod roles;
 
 use serde_json::Value;
 

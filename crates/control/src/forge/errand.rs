@@ -158,10 +158,12 @@ impl Controller {
             (None, _) => Ok(CHANGED.to_owned()),
             (Some(fresh), Act::CheckOut) => self.check_out(row, &fresh),
             (Some(fresh), Act::Merge) => self.merge(row, &fresh),
-            (Some(_), Act::Seal) => Ok(format!(
-                "committed {}",
-                self.open_item(row)?.workspace.seal()?.path
-            )),
+            (Some(_), Act::Seal) => {
+                let item = self.open_item(row)?;
+                // Closing goes by the approvals in the journal.
+                self.take_news(row, &item.run)?;
+                Ok(format!("committed {}", item.workspace.seal()?.path))
+            }
             (Some(fresh), _) => self.publish(row, &fresh),
         });
         if let (Err(Error::Forge(problem)), Act::Publish | Act::Merge) = (&said, act) {

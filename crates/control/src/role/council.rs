@@ -1,14 +1,13 @@
 //! A Role that is a council: a round of review, told as a Result.
 
 use belay_council::{
-    self as council, Choices, DegradeKind, FaultKind, Manifest, Name, Plan, Status, Usd,
+    self as council, Choices, DegradeKind, FaultKind, Manifest, Plan, Status, Usd,
 };
 use belay_records::internal::control::{
-    Category, Effect, Fault, Intent, Location, NewFinding, Path, RoleName, Severity, Tag, Tier,
-    Token,
+    Category, Effect, Fault, Intent, Location, NewFinding, Path, Severity, Tag, Tier, Token,
 };
 use belay_runs::text::list;
-use belay_runs::{NewReview, ReviewSubject};
+use belay_runs::{NewReview, ReviewSubject, stage_of_role};
 
 use super::{Means, Returned, Role};
 
@@ -23,10 +22,6 @@ pub(crate) fn request(
         .manifest
         .intent(Intent::ReviewChange)
         .is_some_and(|spec| spec.tier == Tier::Deep);
-    let own_stage = format!("role-{:.59}", role.name())
-        .parse()
-        .ok()
-        .filter(|_| *role.name() != RoleName::council());
     NewReview {
         flags: Choices {
             debate: is_deep.then_some(true),
@@ -36,7 +31,7 @@ pub(crate) fn request(
             Means::Council { pack } => pack.clone(),
             Means::Program(_) => None,
         },
-        stage: own_stage.unwrap_or_else(Name::code),
+        stage: stage_of_role(role.name()),
         subject,
         goal,
         allowance: Usd::try_from(allowance_usd).ok(),

@@ -14,7 +14,7 @@ use belay_records::internal::control::{
     Tier, Token,
 };
 use belay_runs::{Base, Place, RoleSettings, Workspace};
-use belay_worktree::{RepoPath, Scope};
+use belay_worktree::RepoPath;
 
 use crate::settings::read_table;
 use crate::{Error, Result};
@@ -77,12 +77,8 @@ impl Role {
 
     /// Whether it reviews a change to `paths`.
     pub fn is_concerned_by(&self, paths: &[RepoPath]) -> bool {
-        let scope = &self.manifest.lens.scope;
-        let patterns =
-            |paths: &[kinds::Path]| Vec::from_iter(paths.iter().map(ToString::to_string));
-        let globs = Scope::new(&patterns(&scope.paths), &patterns(&scope.exclude), &[]);
         self.manifest.intent(Intent::ReviewChange).is_some()
-            && (scope.always || paths.iter().any(|path| globs.includes(path)))
+            && belay_runs::is_in_scope(&self.manifest.lens.scope, paths)
     }
 
     /// From the root.

@@ -1,11 +1,13 @@
 //! A Run that judges the item's change, and never sees its worktree.
 
-use belay_records::internal::control::Fault;
+use belay_records::internal::control::{Effect, Fault};
+use belay_runs::text::fenced;
 use belay_runs::{Holding, Prepared, ReviewSubject};
 
 use super::{Admitted, Done, Work};
 use crate::Result;
-use crate::history::Entry;
+use crate::facts::Reader;
+use crate::history::{Entry, submissions};
 use crate::role::program::Assignment;
 use crate::role::{Means, Program, Returned, Role, council, prompt};
 
@@ -28,14 +30,45 @@ impl Work<'_> {
         let goal = self
             .goal()
             .map_or_else(|| item.workspace.title(&item.run), |goal| Ok(Some(goal)))?;
+        let prompt = prompt::for_reviewer(goal.as_deref(), &diff) + &self.earlier_findings(role)?;
         let assignment = Assignment {
             task: self.task(role, admitted),
-            prompt: &prompt::for_reviewer(goal.as_deref(), &diff),
+            prompt: &prompt,
             diff: Some(&diff),
             dir: copy.root(),
             timeout: item.settings.timeout(),
         };
         Ok(program.run(assignment, &mut leash).1)
+    }
+
+    /// A program's review replaces its last one, so it is asked about what that one left open.
+    fn earlier_findings(&self, role: &Role) -> Result<String> {
+        let item = self.item;
+        let reader = Reader {
+            workspace: &item.workspace,
+            run: &item.run,
+            history: self.history,
+            settings: item.settings,
+        };
+        let submissions = submissions(&item.workspace, &item.run)?;
+        let latest = reader.latest_review(role.name(), &submissions, |_| true);
+        let mut objections = self.history.objections.iter();
+        let findings = match latest.map(|review| review.effect) {
+            Some(Effect::SubmitReview { findings, .. }) => Some(findings),
+            _ => objections
+                .find(|it| it.review.role == *role.name())
+                .map(|it| &it.findings),
+        };
+        let lines = findings.into_iter().flatten().map(serde_json::to_string);
+        let lines = lines.collect::<serde_json::Result<Vec<_>>>()?;
+        if lines.is_empty() {
+            return Ok(String::new());
+        }
+        let request = include_str!("../../prompts/review-earlier.md");
+        Ok(format!(
+            "{request}\n{}",
+            fenced("earlier", &lines.join("\n"))
+        ))
     }
 
     fn convene(&self, role: &Role, admitted: &Admitted) -> Result<Returned> {

@@ -56,6 +56,9 @@ pub struct Plan {
     /// One that the change under review brings. It is sent as data.
     #[serde(default)]
     pub proposed_briefing: Option<String>,
+    /// The template or its variables are not those of the repository's `[review]`.
+    #[serde(default)]
+    pub(crate) has_custom_briefing: bool,
     pub(crate) tag: Option<Name>,
     /// The models that the person neither named nor configured, and so must agree to; each
     /// with where it is.
@@ -128,6 +131,7 @@ impl Plan {
                 .filter(|(alias, _)| *alias == chair || substitutes.contains(alias)),
         );
 
+        let has_custom_briefing = request.has_custom_briefing(&choices);
         let hash = pack
             .map(canonical_digest)
             .transpose()
@@ -153,6 +157,7 @@ impl Plan {
             template,
             briefing,
             proposed_briefing: None,
+            has_custom_briefing,
             tag: choices.tag,
             offered,
         })
@@ -282,6 +287,17 @@ impl Request<'_> {
         })?;
         let (name, hash) = (name.clone(), Digest::of(text.as_bytes()));
         Ok(Some((Named { name, hash }, briefing)))
+    }
+
+    /// A slot that neither the repository nor Belay fills is the person's to fill.
+    fn has_custom_briefing(&self, choices: &Choices) -> bool {
+        let named = &self.repository.defaults;
+        let overrides = |(slot, text): (&Name, &String)| match named.vars.get(slot) {
+            Some(named) => named != text,
+            None => self.facts.contains_key(slot.as_str()),
+        };
+        choices.template != named.template
+            || choices.template.is_some() && choices.vars.iter().any(overrides)
     }
 
     fn members(&self, choices: &Choices) -> Result<Vec<Alias>> {

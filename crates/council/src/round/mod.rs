@@ -106,7 +106,7 @@ impl<G: Gateway> Round<'_, G> {
         self.note_dropped_members();
         self.share_servers().await?;
 
-        let reviews = self.review().await?;
+        let mut reviews = self.review().await?;
         if reviews.seats.len() < 2 {
             let (real, seats) = (reviews.seats.len(), plan.seats.len());
             let why =
@@ -114,6 +114,7 @@ impl<G: Gateway> Round<'_, G> {
             return Ok(Ending::NoVerdict(why));
         }
         let ballots = self.judge(&reviews).await?;
+        reviews.settle_fixed(&ballots);
         let reviewers: Vec<_> = reviews
             .seats
             .iter()
@@ -126,7 +127,7 @@ impl<G: Gateway> Round<'_, G> {
             self.instant(StageName::ProvisionalTally)?;
             (tally, stage) = (self.debate(tally, count).await?, StageName::FinalTally);
         }
-        tally.fixed = reviews.fixed.clone();
+        tally.fixed = Vec::from_iter(reviews.fixed.iter().map(|(_, fixed)| fixed.clone()));
         let summing = self.chair(&reviews, &tally).await?;
         self.note_cost();
 

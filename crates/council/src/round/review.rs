@@ -9,7 +9,7 @@ use crate::prompt::{Prompt, anonymous, prompt, role};
 use crate::provider::Gateway;
 use crate::reply::{Claim, FixStatus, Review, Schema};
 use crate::subject::Part;
-use crate::tally::{Carried, Fixed};
+use crate::tally::{Ballot, Carried, Fixed, is_raised_again};
 use crate::{
     Coverage, Earlier, Fault, FaultKind, FindingId, Label, Raised, Result, Seat, SeatId, StageName,
     Status, Usd,
@@ -19,9 +19,20 @@ use crate::{
 pub(super) struct Reviews<'a> {
     /// The seats that gave a review, in the order of their labels, each with its `overall`.
     pub seats: Vec<(&'a Seat, String)>,
-    /// With the earlier findings that are still open.
+    /// With the earlier findings that are still open, or that a new one may repeat.
     pub raised: Vec<Raised>,
-    pub fixed: Vec<Fixed>,
+    /// Each with its label in this round.
+    pub fixed: Vec<(Label, Fixed)>,
+}
+
+impl Reviews<'_> {
+    /// Leaves each finding that was reported fixed in one list: in `raised` if it was raised again,
+    /// and otherwise in `fixed`.
+    pub fn settle_fixed(&mut self, ballots: &[Ballot]) {
+        let (raised, fixed) = (&mut self.raised, &mut self.fixed);
+        fixed.retain(|(label, _)| !is_raised_again(label, raised, ballots));
+        raised.retain(|finding| fixed.iter().all(|(label, _)| *label != finding.id));
+    }
 }
 
 /// The letter of the review at `index`.
@@ -230,15 +241,15 @@ impl<'a, G: Gateway> Round<'a, G> {
                 reporting(FixStatus::Fixed),
                 reporting(FixStatus::Open).len(),
             );
-            let has_lapsed = by.is_empty() && open == 0 && earlier.is_touched;
             // Asking again about the same content fixes nothing.
-            match earlier.has_changed && (by.len() > open || has_lapsed) {
-                true => reviews.fixed.push(Fixed {
+            if earlier.has_changed && by.len() > open {
+                let fixed = Fixed {
                     raised: earlier.finding.raised.clone(),
                     by,
-                }),
-                false => reviews.raised.push(raised),
+                };
+                reviews.fixed.push((raised.id.clone(), fixed));
             }
+            reviews.raised.push(raised);
         }
         for (index, (seat, replies)) in given.into_iter().enumerate() {
             let overall: Vec<_> = replies.iter().map(|reply| reply.overall.trim()).collect();
@@ -253,6 +264,13 @@ impl<'a, G: Gateway> Round<'a, G> {
                     .push(self.raise(Label::new(letter(index), number), seat, claim)?);
             }
         }
+        // The judges see a fixed finding only where a new one in its file may be the same.
+        let new = reviews.raised.iter().filter(|it| it.earlier.is_none());
+        let paths = Vec::from_iter(new.map(|finding| finding.path.clone()));
+        reviews.raised.retain(|finding| {
+            let is_fixed = reviews.fixed.iter().any(|(label, _)| *label == finding.id);
+            !is_fixed || paths.contains(&finding.path)
+        });
         let mut manifest = self.manifest.borrow_mut();
         let labels = reviews.seats.iter().enumerate();
         manifest.label_map = Some(

@@ -53,8 +53,6 @@ pub struct Earlier {
     pub round: u32,
     /// Whether anything has changed since, so that it can be reported fixed.
     pub has_changed: bool,
-    /// Whether its own file has, in the reviewers' sight.
-    pub is_touched: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -49,12 +49,44 @@ pub(super) fn groups<'a>(raised: &'a [Raised], ballots: &[Ballot]) -> Vec<Vec<&'
         .iter()
         .flat_map(pairs)
         .filter(is_upheld)
-        .chain(repeats);
+        .chain(repeats)
+        .chain(raised.iter().zip(0..).filter_map(|(finding, at)| {
+            let earlier = repeated_by(finding, raised.iter().copied())?;
+            Some((*index.get(&earlier.id)?, at))
+        }));
     let mut groups: BTreeMap<usize, Vec<&Raised>> = BTreeMap::new();
     for (finding, leader) in raised.iter().zip(leaders(raised.len(), upheld)) {
         groups.entry(leader).or_default().push(finding);
     }
     groups.into_values().collect()
+}
+
+/// Whether the earlier finding `label` is among the new ones, by its words or by most judges.
+pub(crate) fn is_raised_again(label: &Label, raised: &[Raised], ballots: &[Ballot]) -> bool {
+    let new = || raised.iter().filter(|finding| finding.earlier.is_none());
+    let links = |one: &Label, other: &Label| one == label && new().any(|new| new.id == *other);
+    let says_so = |ballot: &&Ballot| {
+        let mut pairs = ballot.duplicates.iter();
+        pairs.any(|(one, other)| links(one, other) || links(other, one))
+    };
+    new().any(|new| repeated_by(new, raised).is_some_and(|earlier| earlier.id == *label))
+        || ballots.iter().filter(says_so).count() * 2 > ballots.len()
+}
+
+/// The nearest earlier finding that `new` repeats word for word. Its line may have moved since.
+fn repeated_by<'a>(new: &Raised, all: impl IntoIterator<Item = &'a Raised>) -> Option<&'a Raised> {
+    let words = |finding: &Raised| {
+        let claim = finding.claim.to_lowercase();
+        Vec::from_iter(claim.trim_end_matches(['.', ' ']).split_whitespace()).join(" ")
+    };
+    let is_same = |old: &&Raised| {
+        (old.earlier.is_some() && new.earlier.is_none())
+            && old.path == new.path
+            && words(old) == words(new)
+    };
+    let distance = |old: &&Raised| old.line.unwrap_or(0).abs_diff(new.line.unwrap_or(0));
+    let same = all.into_iter().filter(is_same);
+    same.min_by_key(|old| (distance(old), old.id.order()))
 }
 
 /// For each of `count` items, the first item that `pairs` connect it to.

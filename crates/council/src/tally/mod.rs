@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use belay_records::codes;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::merge::is_raised_again;
 use crate::{Action, FindingId, Label, SeatId, Severity, Vote};
 
 /// A finding as one seat raised it.
@@ -128,7 +129,7 @@ pub struct Standing {
 pub struct Fixed {
     #[serde(flatten)]
     pub raised: Raised,
-    /// The seats that reported it fixed. With none, its file changed and nobody raised it again.
+    /// The seats that reported it fixed. A round of release 0.1.0 may have none.
     pub by: Vec<SeatId>,
 }
 

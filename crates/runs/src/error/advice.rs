@@ -267,6 +267,10 @@ impl Error {
                 Code::Conflict,
                 &format!("See `belay show {id}`, or start a new round with `belay review`."),
             ),
+            Self::ReviewUnmet { hint, .. } => (
+                Code::ReviewNotPassing,
+                &format!("{hint} `belay close --force` closes anyway, and the bundle says so."),
+            ),
             Self::ReviewNotPassing { .. } => (
                 Code::ReviewNotPassing,
                 "Mend any findings and run `belay review`. `belay close --force` closes anyway, and the bundle says so.",

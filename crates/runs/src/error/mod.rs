@@ -177,6 +177,8 @@ pub enum Error {
     UnknownReview(String),
     #[error("{0} has had no review")]
     NeverReviewed(Slug),
+    #[error("{cause}")]
+    ReviewUnmet { cause: String, hint: &'static str },
     #[error("another review of {0} is under way")]
     ReviewRunning(Slug),
     #[error("another round, {0}, has reached a verdict since this one began")]

@@ -17,6 +17,8 @@ pub struct Account {
     pub is_forced: bool,
     /// Its change was edited after its last round of code review. Only Belay's bundles say.
     pub is_review_stale: bool,
+    /// The roles whose review of the closed change is FAIL.
+    pub failed_roles: Vec<String>,
     /// By stage, each round's verdict.
     pub reviews: Vec<(String, Vec<Verdict>)>,
     pub cost: Option<Usd>,
@@ -46,6 +48,12 @@ impl Account {
             checks: items(&ours["receipts"]).map(check).collect(),
             flaky: items(&ours["flaky"]).map(text).collect(),
             is_review_stale: ours.is_object() && ours["review"].is_null(),
+            failed_roles: items(&ours["reviews"])
+                .filter(|review| {
+                    review["fresh"] == true && review["verdict"] == Verdict::Fail.as_str()
+                })
+                .filter_map(|review| review["role"].as_str().map(str::to_owned))
+                .collect(),
             is_forced: ours["forced"] == true,
             reviews: items(&bundle["review_history"]).map(stage).collect(),
             cost: ours["costUsd"]

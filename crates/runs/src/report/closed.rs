@@ -5,8 +5,10 @@ use std::path::Path;
 use belay_records::Slug;
 use belay_worktree::{Commit, Entry, RepoPath, Snapshot};
 
-use super::{Account, CHANGED_SINCE, CheckReport, Extras, OWN_SETTINGS, Report, StageReport};
-use crate::{Error, FoundBundle, Outcome, Result, Source, Workspace};
+use super::{
+    Account, CHANGED_SINCE, CheckReport, Extras, OWN_SETTINGS, Quiet, Report, StageReport,
+};
+use crate::{Error, FoundBundle, Outcome, Result, ReviewRecord, Source, Verify, Workspace};
 
 impl Workspace {
     /// By its run's slug, or by its path anywhere.
@@ -51,10 +53,13 @@ impl Workspace {
             .as_ref()
             .filter(|_| ours.is_object())
             .map(|file| {
-                self.verify_quietly(
-                    &std::path::absolute(file).map_err(Error::file(file))?,
-                    closed.map(|commit| commit.id.to_string()),
-                )
+                // The policy is the reader's. That of the bundle's own commit would vouch for itself.
+                let request = Verify {
+                    what: Some(std::path::absolute(file).map_err(Error::file(file))?),
+                    at: closed.map(|commit| commit.id.to_string()),
+                    ..Verify::default()
+                };
+                self.verify(&request, &mut Quiet)
             })
             .transpose()?;
         let is_verified = verification
@@ -123,18 +128,25 @@ impl Workspace {
                 "This is the bundle's own account: nothing in it was verified.".to_owned()
             }),
         );
-        let stage = |(stage, rounds): (String, Vec<_>)| StageReport {
-            fresh: stage == "code" && mark.is_some() && is_verified,
-            stage,
-            rounds,
+        let reviews = verification.as_ref().map_or(&[][..], |it| &it.reviews);
+        let stage = |(stage, rounds): (String, Vec<_>)| {
+            let is_last = |review: &ReviewRecord| {
+                review.fresh && review.stage == stage && rounds.last() == Some(&review.verdict)
+            };
+            StageReport {
+                fresh: is_verified && reviews.iter().any(is_last),
+                stage,
+                rounds,
+            }
         };
+        let reviews = account.reviews.into_iter().map(stage).collect();
         Ok(Report {
             commit: meta["close_commit_sha"].as_str().map(str::to_owned),
             cost_usd: account.cost,
             verification,
             caveats,
             checks,
-            reviews: account.reviews.into_iter().map(stage).collect(),
+            reviews,
             round: mark
                 .and_then(|id| self.manifest(&id.parse().ok()?).ok())
                 .map(|round| super::shareable(round, extras)),

@@ -1,10 +1,11 @@
 //! What earlier rounds leave for the next one, so that asking again clears nothing.
 
-use belay_council::{Earlier, Objection, SubjectKind};
+use belay_council::{Earlier, Name, Objection, SubjectKind};
 
 use super::Round;
 use super::change::{Imprint, path_text};
 use super::material::Material;
+use super::policy::is_named_panel;
 use crate::check::Moment;
 use crate::{Result, Workspace};
 
@@ -44,16 +45,34 @@ impl Workspace {
     /// The open findings of the last round on this very content, or else on this subject.
     pub(super) fn left_open(
         &self,
+        stage: &Name,
         rounds: &[Round],
         material: &Material,
         beside: &[String],
         moment: &Moment,
     ) -> Result<(Vec<Earlier>, Option<Objection>)> {
-        let is_alike = |round: &&Round| round.kind == material.kind && round.name == material.name;
-        let past = rounds.iter().filter(is_alike).map(|round| {
-            let edited = self.edited_since(round, material, moment)?;
-            Ok(Past { round, edited })
-        });
+        let is_change = material.kind == SubjectKind::Change;
+        let is_alike = |round: &&Round| {
+            round.kind == material.kind && (is_change || round.name == material.name)
+        };
+        // Starting another run on the same change clears nothing either.
+        let mut of_other_runs: Vec<Round> = Vec::new();
+        if is_change && !rounds.iter().any(|round| is_alike(&round)) {
+            of_other_runs = self.store().reviews()?;
+            of_other_runs.retain(|round| {
+                round.stage == *stage
+                    && round.verdict().is_some()
+                    && round.imprint.differences(&material.imprint).is_empty()
+            });
+        }
+        let past = of_other_runs
+            .iter()
+            .chain(rounds)
+            .filter(is_alike)
+            .map(|round| {
+                let edited = self.edited_since(round, material, moment)?;
+                Ok(Past { round, edited })
+            });
         let mut past = past.collect::<Result<Vec<_>>>()?;
         // Two texts from a pipe have only their name in common.
         past.retain(|past| past.edited.is_empty() || !material.is_piped());
@@ -90,7 +109,8 @@ impl Workspace {
         Ok(edits.map(path_text).collect())
     }
 
-    /// Each as the last round that could settle it left it.
+    /// Each as the last round that could settle it left it. What the panel that the repository
+    /// names has left open, no other can settle.
     fn open_findings(
         &self,
         past: &[Past<'_>],
@@ -98,38 +118,35 @@ impl Workspace {
         beside: &[String],
     ) -> Result<Vec<Earlier>> {
         let imprint = &material.imprint;
-        let (now, mut later) = (View { imprint, beside }, Vec::<View<'_>>::new());
+        let (now, mut later) = (View { imprint, beside }, Vec::<(View<'_>, bool)>::new());
         let mut open: Vec<Earlier> = Vec::new();
         for Past { round, edited } in past.iter().rev() {
-            let (then, differences) = (View::of(round), round.imprint.differences(imprint));
-            for finding in self.manifest(&round.id)?.tally.unwrap_or_default().findings {
+            let (then, manifest) = (View::of(round), self.manifest(&round.id)?);
+            let is_named = is_named_panel(&self.config, &round.stage, &manifest.panel());
+            for finding in manifest.tally.unwrap_or_default().findings {
                 let (raised, path) = (&finding.raised, finding.raised.path.as_deref());
                 let was_only_carried =
                     raised.earlier.is_some() && finding.duplicates.is_empty() && !then.covers(path);
-                let is_settled_later = later.iter().any(|view| view.covers(path))
+                let settles = |(view, was_named): &(View<'_>, bool)| {
+                    view.covers(path) && (*was_named || !is_named)
+                };
+                let is_settled_later = later.iter().any(settles)
                     || open
                         .iter()
                         .any(|known| known.finding.raised.permanent_id == raised.permanent_id);
                 if !finding.is_open() || was_only_carried || is_settled_later {
                     continue;
                 }
-                let is_touched = raised.path.as_ref().is_some_and(|path| {
-                    let was_taken_back = material.kind == SubjectKind::Change && !imprint.has(path);
-                    edited.contains(path)
-                        && differences.contains(path)
-                        && (material.shows(path) || was_taken_back)
-                });
                 open.push(Earlier {
                     round: round.number,
                     has_changed: !edited.is_empty() && now.covers(path),
-                    is_touched,
                     finding,
                 });
             }
-            if !then.is_partial() {
+            if is_named && !then.is_partial() {
                 break;
             }
-            later.push(then);
+            later.push((then, is_named));
         }
         Ok(open)
     }

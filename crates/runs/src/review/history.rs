@@ -7,6 +7,7 @@ use belay_records::{
 use belay_store::Run;
 use serde::{Deserialize, Serialize};
 
+use super::roles::RoleReviews;
 use super::{FILE_NAMES, ReviewState, files};
 use crate::{Result, Workspace};
 
@@ -31,7 +32,7 @@ impl ReviewMark {
 }
 
 impl Workspace {
-    /// The rounds that reached a verdict, and their files.
+    /// The rounds that reached a verdict with their files, and the reviews of roles that are programs.
     pub(crate) fn review_history(&self, run: &Run) -> Result<(Vec<ReviewStage>, Vec<Artifact>)> {
         let (mut stages, mut artifacts): (Vec<ReviewStage>, _) = (Vec::new(), Vec::new());
         let (rounds, decisive) = (self.rounds(run)?, self.decisive_round(run)?);
@@ -85,6 +86,11 @@ impl Workspace {
                 sha: bytes.map(|bytes| Digest::of(&bytes)),
                 tier2_ref: None,
             }));
+        }
+        for stage in RoleReviews::read(self.store(), run)?.stages() {
+            if stages.iter().all(|known| known.stage != stage.stage) {
+                stages.push(stage);
+            }
         }
         Ok((stages, artifacts))
     }

@@ -34,13 +34,6 @@ impl Material {
         self.kind != SubjectKind::Change && self.name == STANDARD_INPUT
     }
 
-    /// Whether the reviewers see all of its change to `path`.
-    pub fn shows(&self, path: &str) -> bool {
-        self.files
-            .iter()
-            .any(|file| file.path == path && file.unshown.is_none())
-    }
-
     /// Fails with why a model would learn nothing of it.
     fn readable(self) -> std::result::Result<Self, String> {
         match self.files.first() {

@@ -2,13 +2,17 @@
 
 mod change;
 mod checkout;
+mod closing;
 mod earlier;
 mod history;
 mod hold;
 mod material;
 mod out;
 mod planner;
+mod policy;
 mod prepare;
+mod record;
+mod roles;
 mod screen;
 mod state;
 
@@ -19,10 +23,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::change::Imprint;
+pub use self::closing::ClosingReviews;
 pub(crate) use self::history::ReviewMark;
 pub use self::hold::Holding;
 pub use self::out::clear_review_files;
+pub(crate) use self::policy::{BindingRole, ReviewPolicy};
+pub use self::policy::{is_in_scope, stage_of_role};
 pub use self::prepare::{NewReview, Prepared, ReviewSubject};
+pub use self::record::ReviewRecord;
+pub(crate) use self::record::describe_failures;
 pub(crate) use self::screen::is_environment_file;
 pub use self::state::{ReviewFreshness, ReviewState};
 use crate::{Error, Result, Workspace};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use belay_council::{Library, Plan, Record, Request, Roster};
+use belay_council::{Library, Name, Plan, Record, Request, Roster};
 
 use super::NewReview;
 use super::material::Material;
@@ -44,11 +44,19 @@ impl Workspace {
         let mut facts = BTreeMap::from([("stage", review.stage.to_string())]);
         facts.extend(goal.map(|goal| ("goal", goal.to_owned())));
         facts.extend(self.worktree.head()?.branch.map(|name| ("branch", name)));
+        let (named, mut own) = (&self.config.review, user.library());
+        // They would keep a plain `belay review` from meeting the requirement.
+        if review.stage == Name::code()
+            && named.require.is_some()
+            && (named.models.is_some() || named.council.is_some())
+        {
+            (own.defaults.lenses, own.defaults.template) = (None, None);
+        }
         Ok(Planner {
             workspace: self,
             review,
             roster: user.roster(),
-            user: user.library(),
+            user: own,
             template_file,
             facts,
             ledger: self.ledger()?,

@@ -132,7 +132,8 @@ impl Workspace {
             }
             None => Vec::new(),
         };
-        let (earlier, objection) = self.left_open(&rounds, &material, &beside, &moment)?;
+        let (earlier, objection) =
+            self.left_open(&request.stage, &rounds, &material, &beside, &moment)?;
         let papers = Papers {
             plan: planner.brief(plan, &material)?,
             inputs: self.review_inputs(&moment, &material)?,

@@ -6,15 +6,16 @@ use belay_store::Run;
 use belay_worktree::Look;
 use serde::Serialize;
 
-use super::Round;
 use super::change::OwnChange;
+use super::policy::CouncilRequirement;
+use super::{ReviewRecord, Round};
 use crate::text::list_within;
 use crate::{Result, Workspace};
 
 codes! {
     pub enum ReviewFreshness: "review state" {
         Fresh = "fresh",
-        /// Its rounds are about another change.
+        /// Its rounds are about another change, or were not held as the repository requires.
         Stale = "stale",
         NeverRun = "never_run",
     }
@@ -114,13 +115,17 @@ impl Workspace {
         if let Some(latest) = ruled.last() {
             let imprints: Vec<_> = ruled.iter().map(|round| &round.imprint).collect();
             let present = self.imprint(&change()?, Some(&imprints))?;
-            let fresh = ruled
-                .iter()
-                .rfind(|round| round.imprint.differences(&present).is_empty());
+            let mut fresh = ruled.clone();
+            fresh.retain(|round| round.imprint.differences(&present).is_empty());
+            let (fresh, shortfall) = self.decisive_among(&fresh)?;
             let round = fresh.unwrap_or(latest);
             state.changed = round.imprint.differences(&present);
             let (said, files) = (round.describe(), list_within(&state.changed, 3, 60));
             (state.state, state.summary) = match (fresh, &round.base) {
+                _ if let Some(why) = shortfall => (
+                    ReviewFreshness::Stale,
+                    format!("{said} does not count: {why}"),
+                ),
                 (Some(_), _) => (ReviewFreshness::Fresh, said),
                 (None, None) => (
                     ReviewFreshness::Stale,
@@ -145,6 +150,24 @@ impl Workspace {
             };
         }
         Ok(Some(state))
+    }
+
+    /// Of rounds on one change, the one that decides, and why it does not count if it does not.
+    fn decisive_among<'a>(
+        &self,
+        rounds: &[&'a Round],
+    ) -> Result<(Option<&'a Round>, Option<String>)> {
+        let Some(required) = CouncilRequirement::of(&self.config) else {
+            return Ok((rounds.last().copied(), None));
+        };
+        let mut records = Vec::new();
+        for round in rounds {
+            records.extend(ReviewRecord::of_round(&self.manifest(&round.id)?, true));
+        }
+        let (record, shortfall) = required.decisive(&Vec::from_iter(&records)).unzip();
+        let id = record.and_then(|record| record.id.as_deref());
+        let round = rounds.iter().find(|round| Some(round.id.as_str()) == id);
+        Ok((round.copied(), shortfall.flatten()))
     }
 }
 

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::Policy;
 use super::indicators::{Document, Exhibit, signed_by};
+use super::reviews::reviews_in;
 use crate::bundle::{CONTEXT_KEY, Context, SIGNATURE_KEY};
 use crate::signing::{Envelope, Subject};
-use crate::{Error, Flaw, FlawCode, ReadingCode, Result, Source, Workspace};
+use crate::{Error, Flaw, FlawCode, ReadingCode, Result, ReviewRecord, Source, Workspace};
 
 /// How many commits back a base is sought on which the change is the one that was closed.
 const BASES_TRIED: usize = 10;
@@ -26,6 +27,7 @@ pub(super) enum Contents {
 pub(super) struct Sealed {
     pub context: Context,
     pub signature: Indicator,
+    pub reviews: Vec<ReviewRecord>,
 }
 
 impl Workspace {
@@ -151,8 +153,9 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
         .remove(SIGNATURE_KEY)
         .map(serde_json::from_value::<Envelope>);
     let context = serde_json::from_value::<Context>(Value::Object(ours.clone()));
-    let mut context = match serde_json::from_value::<Bundle>(document.clone()).and(context) {
-        Ok(context) => context,
+    let bundle = serde_json::from_value::<Bundle>(document.clone());
+    let (bundle, mut context) = match bundle.and_then(|bundle| Ok((bundle, context?))) {
+        Ok(both) => both,
         Err(error) => {
             return Ok(Contents::Corrupt(format!(
                 "it is not in the form of a bundle: {error}"
@@ -173,8 +176,10 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
             ..Exhibit::bare(carried.receipt, Some(carried.envelope))
         });
     }
-    Ok(Contents::Bundle(
-        Sealed { context, signature }.into(),
-        exhibits,
-    ))
+    let sealed = Sealed {
+        reviews: reviews_in(&bundle, &context),
+        context,
+        signature,
+    };
+    Ok(Contents::Bundle(sealed.into(), exhibits))
 }

@@ -6,6 +6,7 @@ mod foreign;
 mod indicators;
 mod policy;
 mod replay;
+mod reviews;
 mod verdict;
 
 use std::path::PathBuf;
@@ -19,7 +20,7 @@ use self::file::{Contents, Sealed};
 use self::indicators::Exhibit;
 pub(crate) use self::policy::Policy;
 use self::verdict::judge_receipts;
-use crate::{CheckName, CheckState, Error, Listener, Outcome, Result, Workspace};
+use crate::{CheckName, CheckState, Error, Listener, Outcome, Result, ReviewRecord, Workspace};
 
 #[derive(Debug, Clone, Default)]
 pub struct Verify {
@@ -48,6 +49,8 @@ pub struct Verification {
     pub remarks: Vec<String>,
     /// Of a bundle as a whole.
     pub signature: Option<Indicator>,
+    /// Those of a bundle, by its own account.
+    pub reviews: Vec<ReviewRecord>,
     #[serde(skip)]
     pub outcomes: Vec<Option<Outcome>>,
 }
@@ -154,6 +157,7 @@ impl Workspace {
         if request.what.is_none() {
             if at.is_none() {
                 self.require_its_files(&self.current_run()?)?;
+                report.remarks.extend(self.failed_reviews()?);
             }
             self.gather(&mut case, &policy, &subject)?;
         } else if case.is_single {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use belay_records::Verdict;
 use belay_worktree::{Commit, Entry, RepoPath, ReportPatterns, Snapshot};
 
 use crate::check::Check;
@@ -17,8 +16,6 @@ pub(crate) struct Policy {
     pub checks: Vec<Check>,
     pub reports: ReportPatterns,
     pub signers: Signers,
-    /// The worst verdict of a review that a bundle may have.
-    pub review: Option<Verdict>,
 }
 
 impl Policy {
@@ -27,7 +24,6 @@ impl Policy {
             source,
             checks: config.declared(),
             reports: config.reports(),
-            review: config.review.require,
             signers,
         }
     }

@@ -22,7 +22,9 @@ impl Workspace {
         (policy, policy_at): (&Policy, Option<Commit>),
         subject: &Snapshot,
     ) -> Result<FindingCode> {
-        let Sealed { context, signature } = sealed;
+        let Sealed {
+            context, signature, ..
+        } = sealed;
         let needs_signer = request
             .require
             .iter()
@@ -45,18 +47,8 @@ impl Workspace {
                 .forced
                 .then(|| "it was closed with --force".to_owned()),
         );
-        let verdict = context.review.as_ref().map(|review| review.verdict);
-        if let Some(required) = policy
-            .review
-            .filter(|worst| verdict.is_none_or(|verdict| verdict > *worst))
-        {
-            let found = verdict.map_or("none", |verdict| verdict.as_str());
-            let message = format!(
-                "{} requires a review with {required}, and the closed change has {found}",
-                policy.source
-            );
-            report.find(FindingCode::ReviewNotPassing, message);
-        }
+        let named_policy = request.policy.as_deref().zip(policy_at);
+        let needs_review = self.judge_reviews(report, sealed, named_policy, subject)?;
         if request.at.is_none() {
             report.remarks.extend(self.left_unverified());
         }
@@ -86,7 +78,7 @@ impl Workspace {
             .map(|(_, receipt)| receipt.checks.inputs.state)
             .collect();
         // A review saw every file, but not the base.
-        let outdates_review = policy.review.is_some() && moved == FindingCode::ChangedSinceClose;
+        let outdates_review = needs_review && moved == FindingCode::ChangedSinceClose;
         if inputs.is_empty() || outdates_review {
             report.find(moved, trees);
         } else if inputs.iter().all(|state| *state == Verified) {

@@ -1,0 +1,161 @@
+//! Every review that bears on closing a run, held to what the repository requires.
+
+use std::collections::BTreeMap;
+
+use belay_council::SubjectKind;
+use belay_records::Verdict;
+use belay_records::internal::control::RoleName;
+use belay_store::Run;
+use belay_worktree::{Commit, Look};
+
+use super::change::OwnChange;
+use super::roles::RoleReviews;
+use super::{BindingRole, ReviewPolicy, ReviewRecord, ReviewState, Round, describe_failures};
+use crate::{Error, Result, Workspace};
+
+const COUNCIL_HINT: &str =
+    "Mend any findings and run `belay review`, with `--models` if it must be another bench.";
+const ROLE_HINT: &str =
+    "`belay next` says what that review needs, and `belay drive` starts one that is due.";
+
+pub struct ClosingReviews {
+    /// What `status` says of the council.
+    pub council: Option<ReviewState>,
+    pub records: Vec<ReviewRecord>,
+    /// The binding roles that this change does not need.
+    pub(crate) exempt_roles: Vec<BindingRole>,
+    /// For each reviewer whose pass is required and missing: why, and what to do about it.
+    unmet: BTreeMap<RoleName, (String, &'static str)>,
+}
+
+impl ClosingReviews {
+    pub(crate) fn require_passing(&self) -> Result<()> {
+        if let Some(review) = self.council.as_ref().filter(|it| !it.allows_closing())
+            && let Some(required) = review.required
+        {
+            let summary = review.summary.clone();
+            return Err(Error::ReviewNotPassing { required, summary });
+        }
+        match self.unmet.values().next().cloned() {
+            Some((cause, hint)) => Err(Error::ReviewUnmet { cause, hint }),
+            None => Ok(()),
+        }
+    }
+
+    /// What the person who closes must know: each FAIL, and whatever `--force` overrides.
+    pub fn warnings(&self) -> Vec<String> {
+        let unmet = self.unmet.values().map(|(cause, _)| cause.clone());
+        unmet.chain(describe_failures(&self.records)).collect()
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &str> {
+        self.records
+            .iter()
+            .filter_map(|review| review.id.as_deref())
+    }
+}
+
+impl Workspace {
+    /// The default branch's requirements hold beside the worktree's, so a change cannot drop them.
+    pub(crate) fn reviews_for_closing(
+        &self,
+        run: &Run,
+        head: Commit,
+        look: &mut Look,
+    ) -> Result<ClosingReviews> {
+        let council = self.review_state(run, look)?;
+        let change = self.own_change(run, look, None)?;
+        let paths = Vec::from_iter(change.changes.iter().map(|change| change.path.clone()));
+        let records = self.review_records(run, || Ok(change))?;
+        let (mut unmet, mut exempt_roles) = (BTreeMap::new(), Vec::new());
+        let mut hold = |policy: &ReviewPolicy, is_in_force: &dyn Fn(&BindingRole) -> bool| {
+            if let Some(why) = policy.unmet_by_council(&records) {
+                unmet
+                    .entry(RoleName::council())
+                    .or_insert((why, COUNCIL_HINT));
+            }
+            for role in &policy.roles {
+                if !is_in_force(role) || !role.is_concerned_by(&paths) {
+                    if !exempt_roles.contains(role) {
+                        exempt_roles.push(role.clone());
+                    }
+                } else if let Some(why) = policy.unmet_by_role(role, &records) {
+                    unmet.entry(role.name.clone()).or_insert((why, ROLE_HINT));
+                }
+            }
+        };
+        // A forge's item is judged by the default branch alone.
+        if !self.is_served {
+            let fork = self.base_commit(run, head)?.map(|fork| ("its base", fork));
+            let before = unless_invalid(ReviewPolicy::read(|name| self.text_at(fork, name)))?;
+            // `belay drive` cannot start a role that only this change declares.
+            let is_older =
+                |role: &BindingRole| before.as_ref().is_none_or(|it| it.roles.contains(role));
+            hold(
+                &ReviewPolicy::read(|name| self.text_at(None, name))?,
+                &is_older,
+            );
+        }
+        if let Some(policy) = unless_invalid(self.default_branchs_policy())? {
+            hold(&policy, &|_| true);
+        }
+        Ok(ClosingReviews {
+            council,
+            records,
+            exempt_roles,
+            unmet,
+        })
+    }
+
+    fn default_branchs_policy(&self) -> Result<ReviewPolicy> {
+        let base = if self.is_served {
+            self.shared_base()?
+        } else {
+            self.base_branch()?
+        };
+        ReviewPolicy::read(|name| self.base_text(&base, name))
+    }
+
+    /// The council's rounds on the change, each role's review, and every stage that ended in FAIL.
+    pub(crate) fn review_records(
+        &self,
+        run: &Run,
+        change: impl FnOnce() -> Result<OwnChange>,
+    ) -> Result<Vec<ReviewRecord>> {
+        let (mut rounds, roles) = (self.rounds(run)?, RoleReviews::read(self.store(), run)?);
+        // A diff from elsewhere is not the run's work.
+        rounds.retain(|round| round.verdict().is_some() && round.kind != SubjectKind::Diff);
+        if rounds.is_empty() && roles.is_empty() {
+            return Ok(Vec::new());
+        }
+        let present = self.imprint(&change()?, None)?;
+        let of_roles = roles.records(self.store(), &present)?;
+        let is_fresh = |round: &Round| {
+            round.kind == SubjectKind::Change && round.imprint.differences(&present).is_empty()
+        };
+        let last: BTreeMap<_, _> = rounds
+            .iter()
+            .map(|round| (&round.stage, &round.id))
+            .collect();
+        let mut records = Vec::new();
+        for round in &rounds {
+            let is_open_failure = round.verdict() == Some(Verdict::Fail)
+                && last.get(&round.stage) == Some(&&round.id)
+                && of_roles.iter().all(|it| it.stage != round.stage.as_str());
+            if round.is_of_code() && is_fresh(round) || is_open_failure {
+                let manifest = self.manifest(&round.id)?;
+                records.extend(ReviewRecord::of_round(&manifest, is_fresh(round)));
+            }
+        }
+        records.extend(of_roles);
+        Ok(records)
+    }
+}
+
+/// Settings that are broken in a commit must not stop the change that mends them.
+fn unless_invalid(policy: Result<ReviewPolicy>) -> Result<Option<ReviewPolicy>> {
+    match policy {
+        Err(Error::Config(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}

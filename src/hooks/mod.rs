@@ -227,6 +227,7 @@ impl Hook {
             route: format!("{} {}", self.agent, self.is_shared),
             process,
             is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
+            edits_only: std::env::var_os(belay_runs::EDITS_ONLY_VARIABLE).is_some(),
             belay: executable::name_in_shell(),
         })
     }

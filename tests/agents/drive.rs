@@ -55,8 +55,8 @@ fn a_task_converges_after_a_failed_review(agent: Agent) {
     let (turns, work) = (take_turns(), worktree(&repo));
 
     assert_eq!((status, &item["state"]), (0, &json!("converged")));
-    // An edit and a last word, and one more where the stop gate can ask for it.
-    let each_run = if agent == Agent::OpenCode { 2 } else { 3 };
+    // An edit and a last word, and one more where the stop gate asks it to run the check.
+    let each_run = if agent == Agent::Codex { 3 } else { 2 };
     assert_eq!(turns.len(), 2 * each_run);
     for turn in &turns {
         assert_has!(turn.text(), TASK);

@@ -26,3 +26,4 @@ mod recording;
 mod review;
 mod shared;
 mod subagents;
+mod verbatim;

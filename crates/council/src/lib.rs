@@ -38,7 +38,7 @@ pub use names::{Alias, FindingId, Label, Name, RoundId, SeatId};
 pub use panel::{Panel, PanelSeat, RequiredPanel};
 pub use plan::{Plan, Request, Seat};
 pub use program::on_path;
-pub use provider::{AgentReply, Providers, last_lines, set_editing};
+pub use provider::{AgentReply, Providers, can_run_commands, last_lines, set_editing};
 pub use reply::{Action, Severity, Vote};
 pub use round::{Sitting, convene};
 pub use settings::{Choices, Library, ModelSettings, Provider, Roster};

@@ -17,6 +17,11 @@ pub struct Usd(u64);
 
 impl Usd {
     pub const ZERO: Self = Self(0);
+
+    /// One of `parts` equal parts.
+    pub(crate) fn share(self, parts: usize) -> Self {
+        Self(self.0 / parts.max(1) as u64)
+    }
 }
 
 impl TryFrom<f64> for Usd {
@@ -108,5 +113,13 @@ impl Price {
             Usd(parts.try_into().unwrap_or(u64::MAX))
         };
         cost(self.input, tokens.input) + cost(self.output, tokens.output)
+    }
+
+    /// How many tokens of output `amount` pays for.
+    pub(crate) fn output_within(self, amount: Usd) -> u32 {
+        let count = (u128::from(amount.0) * 1_000_000).checked_div(self.output.0.into());
+        count
+            .and_then(|count| count.try_into().ok())
+            .unwrap_or(u32::MAX)
     }
 }

@@ -47,10 +47,19 @@ impl Purse {
         }
     }
 
+    fn committed(&self) -> Usd {
+        let spent: Usd = self.charges.iter().map(|(_, charge)| charge.at_most).sum();
+        spent + self.lost + self.held
+    }
+
+    /// `None` if there is no ceiling.
+    pub fn left(&self) -> Option<Usd> {
+        self.ceiling.map(|ceiling| ceiling - self.committed())
+    }
+
     /// Fails with what is left.
     pub fn hold(&mut self, amount: Usd) -> Result<(), Usd> {
-        let spent: Usd = self.charges.iter().map(|(_, charge)| charge.at_most).sum();
-        let committed = spent + self.lost + self.held;
+        let committed = self.committed();
         match self.ceiling {
             Some(ceiling) if committed + amount > ceiling => Err(ceiling - committed),
             _ => {

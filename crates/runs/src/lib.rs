@@ -56,6 +56,7 @@ pub use agents::{
     AgentReport, Author, ConversationId, Event, Fate, Happening, HookFailure, HookSite, Observed,
     Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse, as_belays_words,
 };
+pub use agents::{EDITS_ONLY_VARIABLE, without_commands};
 pub use attach::Attach;
 pub use belay_records::internal::{Agent, text};
 pub use belay_store::{Team, time_locked_out};

@@ -1,5 +1,6 @@
 //! `next`, `answer`, `drive`, `replay` and `eval`, with scripts as Roles and a scripted council.
 
+mod agent_authors;
 mod answers;
 mod crashes;
 mod driving;

@@ -34,6 +34,23 @@ fn the_total_is_the_sum_of_every_call_and_a_reported_cost_outranks_an_estimate()
 }
 
 #[test]
+fn reasoning_counts_once_whether_or_not_the_completion_tokens_include_it() {
+    for (completion, total) in [(100, 6000), (5000, 6000), (5000, 0)] {
+        let council = Council::new(move |call| {
+            let usage = json!({ "prompt_tokens": 1000, "completion_tokens": completion, "total_tokens": total });
+            let choice = json!({ "message": { "content": call.agreeable().to_string() } });
+            Some(Answer::http(
+                200,
+                json!({ "choices": [choice], "usage": usage }),
+            ))
+        });
+        let usage = council.review("").manifest["chairUsage"].take();
+        assert_eq!(usage["tokens"], json!({ "input": 1000, "output": 5000 }));
+        assert_eq!(usage["cost"]["amount"], 0.051);
+    }
+}
+
+#[test]
 fn a_seat_that_does_not_fit_is_refused_and_the_round_goes_on() {
     let council = capped(Council::new(|_| None));
     let held = council.review("--max-cost 0.25");

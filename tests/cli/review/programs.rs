@@ -128,7 +128,6 @@ fn programs_end_with_belay_however_it_ends() {
     }
 }
 
-/// From their documentation; these two agents cannot be run here.
 #[test]
 fn claude_code_and_cursor_are_run_read_only_and_their_errors_are_no_review() {
     let council = Council::new(|_| None);
@@ -175,6 +174,22 @@ fn claude_code_and_cursor_are_run_read_only_and_their_errors_are_no_review() {
         council.review("--models claude,a,b").degrades(),
         ["degrade dead-leg command-failed"]
     );
+}
+
+#[test]
+fn claude_codes_last_result_counts_among_its_events_and_its_limit_is_named() {
+    let council = Council::new(|_| None);
+    let print = |last: serde_json::Value| {
+        let earlier = json!({ "type": "result", "result": "Working on it." });
+        let events = json!([{ "type": "system" }, earlier, last, { "type": "system" }]);
+        council.install("claude", &format!("echo A notice; printf %s '{events}'"));
+        council.review("--models claude,a,b")
+    };
+    let held = print(json!({ "type": "result", "result": REPLY }));
+    assert_eq!(held.ending(), ("complete", 0, "PASS"));
+
+    let limit = json!({ "type": "result", "is_error": true, "api_error_status": 429, "result": "Back at 3pm" });
+    assert_eq!(print(limit).degrades(), ["degrade dead-leg rate-limited"]);
 }
 
 /// The model server answers only while the last process that `serve` started is alive.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Council, KEY, Models, assert_has};
+use super::{Answer, Call, Council, KEY, Models, assert_has, text};
 
 fn on_anthropic(council: Council) -> Council {
     let settings = council.read("../.config/belay/config.toml");
@@ -77,6 +77,113 @@ fn anthropics_truncation_and_refusal_are_no_review_even_with_valid_text() {
 }
 
 #[test]
+fn anthropics_failed_schema_is_no_review_and_a_refusal_has_its_explanation() {
+    let council = on_anthropic(Council::new(|call| match call.model() {
+        "a" => message(&call.agreeable(), "schema_enforcement_failed"),
+        _ => {
+            let details = json!({ "type": "refusal", "category": "cyber", "explanation": "It looks like malware." });
+            let body = json!({ "content": [], "stop_reason": "refusal", "stop_details": details });
+            Some(Answer::http(200, body))
+        }
+    }));
+    let held = council.review("--models a,b");
+    assert_eq!(held.ending(), ("error", 1, "none"));
+    let why = |seat: usize| text(&held.manifest["degrades"][seat]["why"]);
+    assert_has(why(0), "schema_enforcement_failed");
+    assert_has(why(1), "cyber: It looks like malware.");
+}
+
+fn cap(call: &Call) -> u64 {
+    call.body["max_tokens"].as_u64().unwrap()
+}
+
+/// Of each request to `model` in `stage`.
+fn caps(council: &Council, stage: &str, model: &str) -> Vec<u64> {
+    let calls = council.models.calls_in(stage);
+    let calls = calls.iter().filter(|call| call.model() == model);
+    calls.map(cap).collect()
+}
+
+/// The seat `a` and the chair think for `needed` tokens, and pay for every one.
+fn thinking_for(needed: u64) -> Council {
+    Council::new(move |call| {
+        let thinks = matches!((call.model(), call.stage()), ("a", "review") | ("z", _));
+        let usage = json!({ "prompt_tokens": 1000, "completion_tokens": cap(call) });
+        let choice = json!({ "message": { "content": "" }, "finish_reason": "length" });
+        (thinks && cap(call) < needed)
+            .then(|| Answer::http(200, json!({ "choices": [choice], "usage": usage })))
+    })
+}
+
+#[test]
+fn a_reply_that_was_cut_off_is_asked_for_again_with_a_higher_cap() {
+    let council = thinking_for(50_000);
+    assert_eq!(council.review("").ending(), ("complete", 0, "PASS"));
+    assert_eq!(caps(&council, "review", "a"), [32_000, 64_000]);
+    assert_eq!(caps(&council, "judge", "a"), [32_000]);
+    assert_eq!(caps(&council, "chair", "z"), [32_000, 64_000]);
+}
+
+#[test]
+fn a_cap_rises_only_as_far_as_the_ceiling_the_context_and_the_user_allow() {
+    let council = thinking_for(u64::MAX);
+    let held = council.review("--max-cost 0.60 --models a,b --chair b");
+    let [first, second] = caps(&council, "review", "a")[..] else {
+        panic!("{:#}", held.manifest["degrades"])
+    };
+    assert!(first == 16_000 && (20_000..44_000).contains(&second));
+    assert!(held.manifest["usage"]["cost"]["atMost"].as_f64().unwrap() <= 0.60);
+    assert_eq!(caps(&council, "review", "b"), [16_000]);
+
+    for (setting, expected) in [
+        ("context = 20000", [5000, 10_000]),
+        ("max_output = 9000", [9000, 9000]),
+    ] {
+        let council = thinking_for(u64::MAX);
+        council.configure(setting, "");
+        council.review("");
+        assert_eq!(caps(&council, "review", "a"), expected);
+    }
+}
+
+#[test]
+fn a_model_with_a_lower_limit_is_asked_again_within_it() {
+    for (limit, status, words) in [
+        (
+            16_384,
+            400,
+            "max_tokens is too large: 32000. This model supports at most 16384 completion tokens.",
+        ),
+        (
+            8192,
+            400,
+            "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for m-20241022",
+        ),
+        (
+            4096,
+            400,
+            "Invalid max_tokens value, the valid range of max_tokens is [1, 4096]",
+        ),
+        (
+            16_000,
+            400,
+            "This model's maximum context length is 32768 tokens. However, you requested 34000 tokens.",
+        ),
+        (
+            16_000,
+            402,
+            "This request requires more credits, or fewer max_tokens.",
+        ),
+    ] {
+        let council =
+            Council::new(move |call| (cap(call) > limit).then(|| Answer::error(status, words)));
+        let held = council.review("--models a,b");
+        assert_eq!(held.ending(), ("complete", 0, "PASS"), "{words}");
+        assert_eq!(caps(&council, "review", "a"), [32_000, limit]);
+    }
+}
+
+#[test]
 fn a_server_that_rejects_a_field_is_asked_without_it_and_keeps_a_cap() {
     let council = Council::new(|call| {
         if call.body.get("max_tokens").is_some() {
@@ -92,7 +199,7 @@ fn a_server_that_rejects_a_field_is_asked_without_it_and_keeps_a_cap() {
     assert_eq!(council.review("").ending(), ("complete", 0, "PASS"));
     assert_eq!(
         council.models.calls().pop().unwrap().body["max_completion_tokens"],
-        16_000
+        32_000
     );
 }
 

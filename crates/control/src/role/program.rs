@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use belay_council::{AgentReply, last_lines, on_path, set_editing};
+use belay_council::{AgentReply, can_run_commands, last_lines, on_path, set_editing};
 use belay_records::DocumentKind;
 use belay_records::internal::control::{self as kinds, Effect, Fault, RoleResult, Task};
 use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION};
-use belay_runs::{Ending, Exit, Listener, RECORDING_VARIABLE, Source, as_belays_words, supervise};
+use belay_runs::{
+    EDITS_ONLY_VARIABLE, Ending, Exit, Listener, RECORDING_VARIABLE, Source, as_belays_words,
+    supervise,
+};
 
 use super::{Program, Returned};
 
@@ -18,18 +21,11 @@ use super::{Program, Returned};
 pub const ROLE_VARIABLE: &str = "BELAY_ROLE";
 /// `EX_TEMPFAIL`, by which a command says that it should be tried later.
 const TRY_LATER: i32 = 75;
+const EDITS_ONLY: &str = include_str!("../../prompts/edits-only.md");
 const RESULT_LIMIT: u64 = 1 << 20;
 const BODY_LIMIT: usize = 60 << 10;
 const OUTPUT_READ: u64 = 8 << 20;
 const COMPLAINT_KEPT: usize = 64 << 10;
-const BUSY_WORDS: [&str; 6] = [
-    "rate limit",
-    "rate_limit",
-    "too many requests",
-    "overloaded",
-    "usage limit",
-    "resource_exhausted",
-];
 
 pub(crate) struct Assignment<'a> {
     /// Its paths are filled in here.
@@ -99,16 +95,15 @@ impl Program {
         let ending = supervise(command, pipe, Some(assignment.timeout), listener, &mut keep)?;
         settings.iter().for_each(OpencodeSettings::take_stamp_back);
         let (stdout, stderr) = (end_of_file(&stdout)?, String::from_utf8_lossy(&stderr));
-        let reply = match self.agent {
-            Some(agent) => AgentReply::of(agent, &stdout, &stderr),
-            None => AgentReply {
-                text: Ok(last_lines(stdout.as_bytes())),
-                cost: None,
-                is_throttled: false,
-            },
+        let reply = self
+            .agent
+            .map(|agent| AgentReply::of(agent, &stdout, &stderr));
+        let text = match &reply {
+            Some(reply) => reply.text.clone(),
+            None => Ok(last_lines(stdout.as_bytes())),
         };
         let killed = Exit::Signal(15);
-        let (exit, returned) = match (ending, reply.text) {
+        let (exit, returned) = match (ending, text) {
             (Ending::Interrupted, _) => (killed, Returned::fault(Fault::Interrupted, "")),
             (Ending::TimedOut, _) => {
                 let why = format!(
@@ -129,14 +124,15 @@ impl Program {
                         stderr.as_bytes()
                     })
                 });
-                let fault = match reply.is_throttled {
-                    true => Fault::RateLimited,
-                    false => fault_of(self.agent, exit, &said),
-                };
+                let is_throttled = reply
+                    .as_ref()
+                    .is_some_and(|reply| reply.is_throttled(&said));
+                let fault = fault_of(exit, is_throttled);
                 (exit, Returned::fault(fault, format!("{exit}: {said}")))
             }
         };
-        let cost_usd = returned.cost_usd.or(reply.cost.map(f64::from));
+        let cost = reply.and_then(|reply| reply.cost);
+        let cost_usd = returned.cost_usd.or(cost.map(f64::from));
         Ok((
             exit,
             Returned {
@@ -157,7 +153,15 @@ impl Program {
             dir,
             ..
         } = assignment;
-        let (prompt, program) = (as_belays_words(prompt), self.locate(dir));
+        let edits_only = self
+            .agent
+            .is_some_and(|agent| !can_run_commands(agent, &self.last_args));
+        let prompt = if edits_only {
+            as_belays_words(&format!("{}\n\n{EDITS_ONLY}", prompt.trim_end()))
+        } else {
+            as_belays_words(prompt)
+        };
+        let program = self.locate(dir);
         let mut command =
             Command::new(program.ok_or_else(|| io::Error::other("it is not on PATH"))?);
         command
@@ -169,7 +173,8 @@ impl Program {
         }
         command
             .env(ROLE_VARIABLE, task.role.as_str())
-            .env(RECORDING_VARIABLE, "1");
+            .env(RECORDING_VARIABLE, "1")
+            .envs(edits_only.then_some((EDITS_ONLY_VARIABLE, "1")));
         if let Some(agent) = self.agent {
             let input = set_editing(
                 agent,
@@ -233,16 +238,11 @@ fn plain_text(path: &Path) -> Option<String> {
     (meta.is_file() && meta.len() <= SETTINGS_LIMIT).then(|| fs::read_to_string(path).ok())?
 }
 
-fn fault_of(agent: Option<Agent>, exit: Exit, said: &str) -> Fault {
-    let is_busy = || {
-        BUSY_WORDS
-            .iter()
-            .any(|words| said.to_lowercase().contains(words))
-    };
+fn fault_of(exit: Exit, is_throttled: bool) -> Fault {
     match exit {
         Exit::Code(TRY_LATER) => Fault::RateLimited,
         Exit::Code(126 | 127) => Fault::NotStarted,
-        _ if agent.is_some() && is_busy() => Fault::RateLimited,
+        _ if is_throttled => Fault::RateLimited,
         _ => Fault::RoleFailed,
     }
 }

@@ -109,7 +109,7 @@ impl Work<'_> {
             brief: (!is_fresh_start)
                 .then(|| workspace.resume())
                 .transpose()?
-                .map(|resume| resume.brief.to_string()),
+                .map(|resume| belay_runs::without_commands(&resume.brief).to_string()),
             is_continued: !history.continued().is_empty(),
             ..Briefing::default()
         };

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::bench::Bench;
 pub use self::bench::{Dropped, Seat};
+pub(crate) use self::resolve::LEAST_OUTPUT_CAP;
 pub use self::resolve::Model;
 use self::resolve::Resolver;
 pub(crate) use self::template::fill;

@@ -13,7 +13,8 @@ use crate::settings::{ModelId, Transport};
 use crate::{Alias, ModelSettings, Name, Provider, Roster, on_path};
 
 const USUAL_CONTEXT: u32 = 128_000;
-const USUAL_OUTPUT_CAP: u32 = 16_000;
+/// The output cap that a ceiling must have room for, unless the user gives another.
+pub(crate) const LEAST_OUTPUT_CAP: u32 = 16_000;
 
 /// All that a stored round knows of a model. Its endpoint and key are looked up when it is held.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub struct Model {
     /// In tokens, as is `max_output`.
     pub context: u32,
     pub max_output: u32,
+    /// How far a call's cap may go above `max_output`. `None` if the user has set that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_limit: Option<u32>,
 }
 
 impl Model {
@@ -192,13 +196,17 @@ impl Resolver<'_> {
             .map(u32::from)
             .or(listed.context)
             .unwrap_or(USUAL_CONTEXT);
-        let usual_cap = USUAL_OUTPUT_CAP
+        let usual_cap = LEAST_OUTPUT_CAP
             .min(context / 4)
             .min(listed.max_output.unwrap_or(u32::MAX));
         Ok(Model {
             price: price.or(listed.price),
             context,
             max_output: settings.max_output.map_or(usual_cap, u32::from),
+            output_limit: settings
+                .max_output
+                .is_none()
+                .then(|| listed.max_output.unwrap_or(context)),
             provider: settings.provider,
             id: settings.id,
         })

@@ -1,108 +1,26 @@
-//! Each agent's way to answer one prompt without writing, and the form of its output.
-
-use std::io;
-use std::mem::take;
-use std::path::Path;
+//! Reading what a headless agent printed: its reply or its failure, and what it cost.
 
 use belay_records::internal::Agent;
-use serde_json::{Map, Value, json};
-use tokio::process::Command;
+use serde_json::Value;
 
 use super::{Exchange, Metered, anthropic};
 use crate::money::Tokens;
-use crate::plan::Model;
-use crate::prompt::Prompt;
 use crate::{FaultKind, Usd};
 
-/// As an administrator's policy, this outranks whatever the user has allowed.
-const GEMINI_POLICY: &str = r#"
-[[rule]]
-toolName = "*"
-decision = "deny"
-priority = 998
-
-[[rule]]
-toolName = ["read_file", "glob", "grep_search", "list_directory"]
-decision = "allow"
-priority = 999
-"#;
-const OPENCODE_AGENT: &str = "belay-reviewer";
-const OPENCODE_SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
-
-/// Returns the standard input for `command`. The files that it needs are put in `folder`.
-pub(super) fn read_only(
-    agent: Agent,
-    command: &mut Command,
-    model: &Model,
-    prompt: &Prompt,
-    folder: &Path,
-) -> io::Result<String> {
-    let file = |name: &str, text: &str| {
-        let path = folder.join(name);
-        std::fs::write(&path, text).map(|()| path)
-    };
-    let (schema, mut input) = (prompt.schema.value.to_string(), prompt.joined());
-    match agent {
-        Agent::ClaudeCode => command
-            .args(["-p", "--output-format", "json", "--no-session-persistence"])
-            .args(["--tools", "Read,Grep,Glob", "--strict-mcp-config"])
-            .args(["--settings", r#"{"disableAllHooks":true}"#])
-            .args(["--json-schema", &schema]),
-        // A command that one of the user's rules allows would run outside the sandbox.
-        Agent::Codex => command
-            .args(["exec", "--json", "--sandbox", "read-only", "--ignore-rules"])
-            .args(["--ephemeral", "--skip-git-repo-check", "--output-schema"])
-            .arg(file("schema.json", &schema)?),
-        // Its plan mode is not read-only without a terminal. The default one denies what would ask.
-        Agent::Gemini => command
-            .args(["--output-format", "json", "--approval-mode", "default"])
-            .args(["--skip-trust", "--admin-policy"])
-            .arg(file("policy.toml", GEMINI_POLICY)?)
-            .arg("--session-file")
-            .arg(file("session.jsonl", &gemini_session(take(&mut input)))?)
-            .args(["--prompt", "Give your reply now."]),
-        Agent::Cursor => {
-            command.args(["-p", "--mode", "ask", "--output-format", "json", "--trust"])
-        }
-        // For a title it would send the whole prompt once more, and report no tokens for that.
-        Agent::Opencode => command
-            .args(["run", "--format", "json", "--title", "Belay review"])
-            .args(["--agent", OPENCODE_AGENT])
-            .env(OPENCODE_SETTINGS, opencode_settings()?),
-    };
-    if let Some(id) = &model.id {
-        command.args(["--model", id.as_str()]);
-    }
-    command.args((agent == Agent::Codex).then_some("-"));
-    Ok(input)
-}
-
-/// In a prompt, Gemini replaces `@word` with the path of any file whose name has that word, and
-/// puts a space before every other `@`. It leaves an earlier message as it is.
-pub(super) fn gemini_session(prompt: String) -> String {
-    let session = json!({ "sessionId": "belay", "projectHash": "belay" });
-    let message = json!({ "id": "prompt", "type": "user", "content": [{ "text": prompt }] });
-    format!("{session}\n{message}\n")
-}
-
-/// The seat is an agent of its own, because an agent's permissions outrank the general ones.
-fn opencode_settings() -> io::Result<String> {
-    let users = std::env::var(OPENCODE_SETTINGS).unwrap_or_default();
-    let mut settings: Map<_, _> = match users.trim() {
-        "" => Map::new(),
-        text => serde_json::from_str(text)
-            .map_err(|_| io::Error::other(format!("{OPENCODE_SETTINGS} is not a JSON object")))?,
-    };
-    // The last rule that matches wins.
-    let permission =
-        json!({ "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "list": "allow" });
-    let seat = json!({ "mode": "primary", "permission": permission });
-    settings.insert("agent".into(), json!({ OPENCODE_AGENT: seat }));
-    // A review is not for publishing, and leaves nothing to undo.
-    settings.insert("share".into(), "disabled".into());
-    settings.insert("snapshot".into(), false.into());
-    Ok(Value::Object(settings).to_string())
-}
+/// The HTTP statuses by which a provider asks to be tried later.
+const BUSY_STATUSES: [u64; 3] = [429, 503, 529];
+/// The same in words, for the agents that give no status.
+const BUSY_WORDS: [&str; 9] = [
+    "rate limit",
+    "rate_limit",
+    "too many requests",
+    "overloaded",
+    "usage limit",
+    "resource_exhausted",
+    "hit your",
+    "at capacity",
+    "high demand",
+];
 
 /// Gemini ends its standard error with the JSON of a failure, after a stack trace.
 fn failure(agent: Agent, stderr: &str) -> Option<Value> {
@@ -123,22 +41,35 @@ fn events(output: &str) -> Vec<Value> {
         .collect()
 }
 
-/// The reply is empty if the output has neither an answer nor an error.
-pub(super) fn read(agent: Agent, output: &str) -> Exchange {
-    // An agent may print a notice before its JSON.
+/// The first JSON object in `output`. An agent may print a notice before it.
+fn document(output: &str) -> Value {
     let start = if output.starts_with('{') {
         Some(0)
     } else {
         output.find("\n{")
     };
-    let document = || {
-        let mut documents =
-            serde_json::Deserializer::from_str(&output[start?..]).into_iter::<Value>();
-        documents.next()?.ok()
+    let mut documents =
+        serde_json::Deserializer::from_str(&output[start.unwrap_or(0)..]).into_iter::<Value>();
+    documents.next().and_then(Result::ok).unwrap_or_default()
+}
+
+/// The last `result` of Claude Code or Cursor. It stands alone or among other events, which are
+/// one to a line, or in one array where the user's settings say `verbose`.
+fn last_result(output: &str) -> Value {
+    let flatten = |event| match event {
+        Value::Array(events) => events,
+        event => vec![event],
     };
+    let mut events = events(output).into_iter().flat_map(flatten);
+    let found = events.rfind(|event| event["type"] == "result");
+    found.unwrap_or_else(|| document(output))
+}
+
+/// The reply is empty if the output has neither an answer nor an error.
+pub(super) fn read(agent: Agent, output: &str) -> Exchange {
     let (reply, metered) = match agent {
-        Agent::ClaudeCode | Agent::Cursor => result(&document().unwrap_or_default()),
-        Agent::Gemini => gemini(&document().unwrap_or_default()),
+        Agent::ClaudeCode | Agent::Cursor => result(&last_result(output)),
+        Agent::Gemini => gemini(&document(output)),
         Agent::Codex => codex(&events(output)),
         Agent::Opencode => opencode(&events(output)),
     };
@@ -152,24 +83,33 @@ pub(super) fn read(agent: Agent, output: &str) -> Exchange {
 pub struct AgentReply {
     pub text: Result<String, String>,
     pub cost: Option<Usd>,
-    /// It gives 429 as the provider's status, whatever the provider's words.
-    pub is_throttled: bool,
+    /// The HTTP status with which its provider failed, if it names one.
+    status: Option<u64>,
 }
 
 impl AgentReply {
     pub fn of(agent: Agent, stdout: &str, stderr: &str) -> Self {
         let Exchange { reply, metered } = read(agent, stdout);
         let status = match agent {
+            Agent::ClaudeCode => last_result(stdout)["api_error_status"].as_u64(),
             Agent::Opencode => of_type(&events(stdout), "error")
                 .next_back()
                 .and_then(|event| event["error"]["data"]["statusCode"].as_u64()),
             _ => failure(agent, stderr).and_then(|error| error["code"].as_u64()),
         };
         Self {
-            is_throttled: status == Some(429),
+            status,
             text: complaint(agent, stderr).map_or(reply.map_err(|fault| fault.detail), Err),
             cost: metered.and_then(|metered| metered.cost),
         }
+    }
+
+    /// Whether the agent, which failed with the words `said`, met a limit that passes with time.
+    pub fn is_throttled(&self, said: &str) -> bool {
+        let said = said.to_lowercase();
+        self.status
+            .is_some_and(|status| BUSY_STATUSES.contains(&status))
+            || BUSY_WORDS.iter().any(|words| said.contains(words))
     }
 }
 

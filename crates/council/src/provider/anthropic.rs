@@ -9,10 +9,14 @@ use crate::FaultKind;
 use crate::money::Tokens;
 use crate::prompt::Prompt;
 
-pub(super) async fn send(request: &Request<'_>, prompt: &Prompt) -> Result<Exchange, Exchange> {
+pub(super) async fn send(
+    request: &Request<'_>,
+    prompt: &Prompt,
+    cap: u32,
+) -> Result<Exchange, Exchange> {
     let plain = json!({
         "model": request.model.id,
-        "max_tokens": request.model.max_output,
+        "max_tokens": cap,
         "system": prompt.system,
         "messages": [{ "role": "user", "content": prompt.user }],
     });
@@ -37,7 +41,13 @@ pub(super) async fn send(request: &Request<'_>, prompt: &Prompt) -> Result<Excha
         _ if !response["error"].is_null() => Err(error_within(&response["error"])),
         Some("max_tokens" | "pause_turn") => Err(FaultKind::Truncated.because("")),
         Some("model_context_window_exceeded") => Err(FaultKind::TooLarge.because("")),
-        Some("refusal") => Err(FaultKind::Refused.because(text)),
+        Some("refusal") => {
+            Err(FaultKind::Refused.because(refusal(&response["stop_details"], &text)))
+        }
+        // Its text is to be discarded, even if it looks whole.
+        Some(reason @ ("schema_enforcement_failed" | "server_timeout")) => {
+            Err(FaultKind::ProviderError.because(format!("it stopped with `{reason}`")))
+        }
         _ => Ok(text),
     };
     let metered = Some(Metered {
@@ -45,6 +55,13 @@ pub(super) async fn send(request: &Request<'_>, prompt: &Prompt) -> Result<Excha
         cost: None,
     });
     Ok(Exchange { reply, metered })
+}
+
+/// The provider's category and explanation of a refusal, and then whatever the model said.
+fn refusal(details: &Value, text: &str) -> String {
+    let given = [&details["category"], &details["explanation"]].map(Value::as_str);
+    let parts = given.into_iter().flatten().chain([text]);
+    Vec::from_iter(parts.filter(|part| !part.is_empty())).join(": ")
 }
 
 pub(super) fn tokens(usage: &Value) -> Option<Tokens> {

@@ -11,7 +11,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::group::Group;
-use super::{Exchange, Metered, REPLY_LIMIT, agents};
+use super::read_only::set_read_only;
+use super::{AgentReply, Exchange, Metered, REPLY_LIMIT, agents};
 use crate::plan::Model;
 use crate::prompt::Prompt;
 use crate::{FaultKind, on_path};
@@ -54,6 +55,12 @@ pub(super) async fn send(
             .unwrap_or_else(|| last_lines(said));
         exchange.reply = Err(FaultKind::CommandFailed.because(format!("{status}: {words}")));
     }
+    if let (Some(agent), Err(fault)) = (agent, &mut exchange.reply) {
+        let [stdout, stderr] = [&stdout, &stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        if AgentReply::of(agent, &stdout, &stderr).is_throttled(&fault.detail) {
+            fault.kind = FaultKind::RateLimited;
+        }
+    }
     exchange
 }
 
@@ -74,7 +81,7 @@ async fn run(
         .chain(&FORGE_TOKENS)
         .for_each(|name| _ = command.env_remove(name));
     let input = match agent {
-        Some(agent) => agents::read_only(agent, &mut command, model, prompt, folder.path())?,
+        Some(agent) => set_read_only(agent, &mut command, model, prompt, folder.path())?,
         None => {
             let schema = folder.path().join("schema.json");
             std::fs::write(&schema, prompt.schema.value.to_string())?;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use belay_records::internal::Agent;
 
-use super::agents::gemini_session;
+use super::verbatim::{CLAUDE_FLAGS, claude_message, codex_flags, gemini_session};
 
 /// Without a terminal, Gemini approves its own plan, and then goes on with every tool allowed.
 const GEMINI_POLICY: &str = r#"
@@ -30,11 +30,15 @@ pub fn set_editing(
 ) -> io::Result<String> {
     let mut input = prompt.to_owned();
     match agent {
-        Agent::ClaudeCode => command.args(["-p", "--output-format", "json"]),
-        Agent::Codex => command.args(["exec", "--json"]),
+        Agent::ClaudeCode => {
+            input = claude_message(prompt);
+            command.args(CLAUDE_FLAGS)
+        }
+        Agent::Codex => command.args(["exec", "--json"]).args(codex_flags(prompt)?),
         Agent::Gemini => {
+            input.clear();
             let session = folder.join("session.jsonl");
-            std::fs::write(&session, gemini_session(std::mem::take(&mut input)))?;
+            std::fs::write(&session, gemini_session(prompt))?;
             command.args(["--output-format", "json", "--skip-trust", "--session-file"]);
             command.arg(session).args(["--prompt", go])
         }
@@ -48,6 +52,19 @@ pub fn set_editing(
         .args(own)
         .args((agent == Agent::Codex).then_some("-"));
     Ok(input)
+}
+
+/// Whether an author with the user's arguments `own` can surely run any command in its worktree.
+pub fn can_run_commands(agent: Agent, own: &[String]) -> bool {
+    let allowing: &[&str] = match agent {
+        Agent::Codex => return true,
+        Agent::ClaudeCode => &["bypassPermissions", "--dangerously-skip-permissions"],
+        Agent::Gemini => &["yolo", "-y", "--yolo"],
+        Agent::Cursor => &["-f", "--force", "--yolo"],
+        Agent::Opencode => &["--auto"],
+    };
+    let mut words = own.iter().flat_map(|word| word.split('='));
+    words.any(|word| allowing.contains(&word))
 }
 
 fn has_own_permissions(agent: Agent, own: &[String]) -> bool {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Exchange, REPLY_LIMIT, anthropic, openai};
-use crate::plan::Model;
+use crate::plan::{LEAST_OUTPUT_CAP, Model};
 use crate::prompt::Prompt;
 use crate::settings::{Dialect, Endpoint, ModelId};
 use crate::{Fault, FaultKind};
@@ -128,12 +128,22 @@ impl Client {
 }
 
 impl Request<'_> {
+    /// Asks again with a lower output cap where the provider refuses this one.
     pub async fn send(&self, prompt: &Prompt) -> Exchange {
-        let exchange = match self.endpoint.dialect {
-            Dialect::OpenAi => openai::send(self, prompt).await,
-            Dialect::Anthropic => anthropic::send(self, prompt).await,
-        };
-        exchange.unwrap_or_else(|failed| failed)
+        let mut cap = self.model.max_output;
+        loop {
+            let sent = match self.endpoint.dialect {
+                Dialect::OpenAi => openai::send(self, prompt, cap).await,
+                Dialect::Anthropic => anthropic::send(self, prompt, cap).await,
+            };
+            match sent {
+                Ok(exchange) => return exchange,
+                Err(failed) => match lower_cap(&failed, cap) {
+                    Some(lower) => cap = lower,
+                    None => return failed,
+                },
+            }
+        }
     }
 
     /// The body of a successful response. Only what surely was not answered is sent again.
@@ -192,6 +202,33 @@ impl Request<'_> {
         }
         Ok(())
     }
+}
+
+/// A lower cap to try, if `cap` may be why the request was turned down: it is more than the model
+/// writes, than its context has room for, or than the account may spend at once.
+fn lower_cap(failed: &Exchange, cap: u32) -> Option<u32> {
+    /// A smaller number in the message is no limit, but a status or the start of a range.
+    const LEAST_LIMIT: u32 = 1024;
+    let fault = failed.reply.as_ref().err()?;
+    let said = fault.detail.to_lowercase();
+    if failed.metered.is_some() || !said.contains("token") {
+        return None;
+    }
+    let names_the_cap = ["max_tokens", "completion_tokens", "output"];
+    let named = match fault.kind {
+        FaultKind::Rejected if names_the_cap.iter().any(|name| said.contains(name)) => {
+            let numbers = said.split(|c: char| !c.is_ascii_digit());
+            let numbers = numbers.filter_map(|number| number.parse().ok());
+            numbers
+                .filter(|number| (LEAST_LIMIT..cap).contains(number))
+                .max()
+        }
+        FaultKind::Rejected | FaultKind::TooLarge | FaultKind::OutOfCredit => None,
+        FaultKind::RateLimited if said.contains("too large") => None,
+        _ => return None,
+    };
+    let halved = (cap / 2).max(LEAST_OUTPUT_CAP);
+    named.or((halved < cap).then_some(halved))
 }
 
 async fn success(response: Response) -> Result<Value, Exchange> {

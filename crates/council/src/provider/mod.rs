@@ -8,7 +8,9 @@ mod editing;
 mod group;
 mod http;
 mod openai;
+mod read_only;
 mod serve;
+mod verbatim;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -21,7 +23,7 @@ use tokio::time::{Instant, timeout_at};
 pub use self::agents::AgentReply;
 pub(crate) use self::catalogue::Catalogue;
 pub use self::command::last_lines;
-pub use self::editing::set_editing;
+pub use self::editing::{can_run_commands, set_editing};
 use self::http::Client;
 use self::serve::Server;
 use crate::money::Tokens;

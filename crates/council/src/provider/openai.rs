@@ -10,7 +10,11 @@ use crate::{Fault, FaultKind, Usd};
 
 const CAPS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 
-pub(super) async fn send(request: &Request<'_>, prompt: &Prompt) -> Result<Exchange, Exchange> {
+pub(super) async fn send(
+    request: &Request<'_>,
+    prompt: &Prompt,
+    cap: u32,
+) -> Result<Exchange, Exchange> {
     // Some servers ignore the newer name, and would then have no cap. OpenAI rejects the older.
     let mut has_new_cap = request.endpoint.base_url.host_str() == Some("api.openai.com");
     let mut has_schema = true;
@@ -18,7 +22,7 @@ pub(super) async fn send(request: &Request<'_>, prompt: &Prompt) -> Result<Excha
         let mut body = json!({
             "model": request.model.id,
             "messages": [{ "role": "system", "content": prompt.system }, { "role": "user", "content": prompt.user }],
-            CAPS[usize::from(has_new_cap)]: request.model.max_output,
+            CAPS[usize::from(has_new_cap)]: cap,
         });
         if has_schema {
             let schema = json!({ "name": prompt.schema.name, "strict": true, "schema": prompt.schema.value });
@@ -48,9 +52,12 @@ impl Exchange {
 
 fn read(response: &Value, prompt: &Prompt) -> Exchange {
     let usage = &response["usage"];
-    let counts = usage["prompt_tokens"]
-        .as_u64()
-        .zip(usage["completion_tokens"].as_u64());
+    let count = |name: &str| usage[name].as_u64();
+    // xAI leaves reasoning out of `completion_tokens`, and charges for it all the same.
+    let beyond_prompt = count("total_tokens")
+        .zip(count("prompt_tokens"))
+        .and_then(|(total, prompt)| total.checked_sub(prompt));
+    let counts = count("prompt_tokens").zip(count("completion_tokens").max(beyond_prompt));
     // With the user's own key, OpenRouter's `cost` is only its fee.
     let upstream = usage["cost_details"]["upstream_inference_cost"]
         .as_f64()
@@ -92,8 +99,10 @@ fn reply(response: &Value) -> Result<String, Fault> {
         .filter(|refusal| !refusal.is_empty());
     match (choice["finish_reason"].as_str(), refusal) {
         _ if message.is_null() => Err(FaultKind::ProviderError.because("HTTP 200 with no message")),
-        (Some("error"), _) => Err(FaultKind::ProviderError.because("it stopped with an error")),
-        (Some("length"), _) => Err(FaultKind::Truncated.because("")),
+        (Some("error" | "insufficient_system_resource"), _) => {
+            Err(FaultKind::ProviderError.because("it stopped with an error"))
+        }
+        (Some("length" | "model_length"), _) => Err(FaultKind::Truncated.because("")),
         (_, Some(refusal)) => Err(FaultKind::Refused.because(refusal)),
         (Some("content_filter"), _) => {
             Err(FaultKind::Refused.because("a content filter stopped it"))

@@ -1,6 +1,7 @@
 //! One question to one model: reserved, made, stored and, if need be, repaired.
 
 use super::Round;
+use super::output_cap::output_cap;
 use crate::host::{Call, CallId, Charge, CostSource, Outcome};
 use crate::money::Tokens;
 use crate::plan::Model;
@@ -55,6 +56,9 @@ impl<G: Gateway> Round<'_, G> {
             Err(fault) if fault.kind == FaultKind::OverBudget => {
                 self.note_refusal(&id.wave, &id.seat, fault)
             }
+            Err(fault) if fault.kind == FaultKind::Truncated => {
+                self.cut_off.borrow_mut().push(id.clone())
+            }
             _ => {}
         }
         self.report(
@@ -70,7 +74,7 @@ impl<G: Gateway> Round<'_, G> {
         if let Some(call) = self.finished.get(id) {
             return Ok(call.outcome.clone());
         }
-        let model = self.model(&id.seat.alias())?;
+        let model = &self.capped_model(id, prompt)?;
         let reserved = model.worst_case(prompt);
         let held = self.purse.borrow_mut().hold(reserved);
         let exchange = match held {
@@ -93,6 +97,25 @@ impl<G: Gateway> Round<'_, G> {
         }))?;
         self.save(|_| {})?;
         Ok(outcome)
+    }
+
+    /// The seat's model, with the output cap of this call.
+    fn capped_model(&self, id: &CallId, prompt: &Prompt) -> Result<Model> {
+        let model = self.model(&id.seat.alias())?;
+        let is_same_question =
+            |cut: &CallId| (cut.stage, &cut.seat, &cut.part) == (id.stage, &id.seat, &id.part);
+        let was_cut_off = self.cut_off.borrow().iter().any(is_same_question);
+        // A first try leaves most of the ceiling to the calls that start beside it.
+        let shares = if was_cut_off {
+            1
+        } else {
+            2 * self.sitting.plan.seats.len()
+        };
+        let allowance = self.purse.borrow().left().map(|left| left.share(shares));
+        Ok(Model {
+            max_output: output_cap(model, prompt, was_cut_off, allowance),
+            ..model.clone()
+        })
     }
 
     async fn send(

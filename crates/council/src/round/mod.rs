@@ -4,6 +4,7 @@ mod call;
 mod chair;
 mod debate;
 mod judge;
+mod output_cap;
 mod record;
 mod review;
 #[cfg(test)]
@@ -49,6 +50,8 @@ struct Round<'a, G> {
     earlier: Option<Manifest>,
     manifest: RefCell<Manifest>,
     purse: RefCell<Purse>,
+    /// The calls whose replies reached their output cap.
+    cut_off: RefCell<Vec<CallId>>,
     /// Whether servers stay up between stages.
     shares_servers: Cell<bool>,
 }
@@ -71,6 +74,7 @@ async fn hold(sitting: Sitting<'_>, gateway: &impl Gateway) -> Result<Manifest> 
             .collect(),
         earlier: sitting.log.manifest()?,
         manifest: Manifest::new(sitting.plan, sitting.dossier).into(),
+        cut_off: RefCell::default(),
         shares_servers: Cell::new(true),
         sitting,
         gateway,

@@ -37,6 +37,8 @@ pub struct Event {
     pub process: Option<Process>,
     /// The agent was started by `belay run`.
     pub is_under_recorder: bool,
+    /// The agent is an author that can run no command.
+    pub edits_only: bool,
     /// What to call Belay when telling the agent to run it.
     pub belay: String,
 }

@@ -85,7 +85,7 @@ impl Workspace {
                 exit,
                 takes_context,
             } => hearing.after_tool(tool, *exit, *takes_context),
-            Happening::Stop { can_hold } => hearing.stop(*can_hold),
+            Happening::Stop { can_hold } => hearing.stop(*can_hold && !event.edits_only),
             Happening::Interrupt(fate) => hearing.interrupt(*fate),
             Happening::End(fate) => hearing.end(*fate),
         }
@@ -393,6 +393,10 @@ impl Hearing<'_> {
         let briefing = &mut self.speaker().briefing;
         (briefing.is_owed, briefing.given) = (false, Some((now(), event.route.clone())));
         let brief = workspace.brief_for_agent(target)?;
+        if event.edits_only {
+            let text = injected::briefing_without_commands(brief.as_ref());
+            return Ok(text.map_or(Reply::Nothing, Reply::Context));
+        }
         let checks = workspace.declared_checks();
         Ok(Reply::Context(injected::briefing(
             brief.as_ref(),

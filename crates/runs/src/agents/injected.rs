@@ -3,6 +3,8 @@
 use crate::text::one_line;
 use crate::{Brief, CheckName, CheckState, Freshness, Topic};
 
+/// Set for an author that can run no command, so that its hooks ask it to run none.
+pub const EDITS_ONLY_VARIABLE: &str = "BELAY_EDITS_ONLY";
 const OPENING: &str = "[belay]";
 const CLOSING: &str = "[/belay]";
 const OBJECTION: &str = "You changed files in this turn, and not every check has passed on them";
@@ -25,6 +27,32 @@ pub(super) fn briefing(brief: Option<&Brief>, checks: &[CheckName], belay: &str)
             "{text}\nThis is the record of the work so far, as of this message. The person's next request outranks it.\n{brief}{CLOSING}"
         ),
         None => format!("{text}\n{CLOSING}"),
+    }
+}
+
+/// The briefing of an author that can run no command. `None` if there is nothing to tell.
+pub(super) fn briefing_without_commands(brief: Option<&Brief>) -> Option<String> {
+    let brief = without_commands(brief?);
+    Some(format!(
+        "{OPENING} This is the record of the work so far, as of this message.\n{brief}{CLOSING}"
+    ))
+}
+
+/// The facts of a brief, without its advice to run Belay's commands.
+pub fn without_commands(brief: &Brief) -> Brief {
+    let facts = |(topic, text): &(Topic, String)| match topic {
+        Topic::Action => None,
+        Topic::Goal | Topic::Risk | Topic::Check | Topic::Review => {
+            let clauses = text
+                .split("; ")
+                .filter(|clause| !clause.contains("`belay "));
+            Some((*topic, Vec::from_iter(clauses).join("; ")))
+        }
+        _ => Some((*topic, text.clone())),
+    };
+    Brief {
+        heading: brief.heading.clone(),
+        lines: brief.lines.iter().filter_map(facts).collect(),
     }
 }
 

@@ -18,7 +18,7 @@ pub use self::company::Author;
 pub(crate) use self::company::Company;
 pub use self::direct::Observed;
 pub use self::event::{ConversationId, Event, Fate, Happening, Reply, Shell, Tool, ToolUse};
-pub use self::injected::as_belays_words;
+pub use self::injected::{EDITS_ONLY_VARIABLE, as_belays_words, without_commands};
 pub use self::process::Process;
 pub use self::prompt::{Prompt, PromptId};
 pub use self::site::{AgentReport, HookFailure, HookSite};

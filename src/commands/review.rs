@@ -328,6 +328,6 @@ fn print(app: &mut App, workspace: &Workspace, manifest: &Manifest, format: Form
     app.print(manifest, |out, paint| match format {
         Format::Text => review::write(out, paint, manifest, caveat.as_deref()),
         Format::Markdown => review::write_markdown(out, manifest, caveat.as_deref()),
-        Format::Sarif => crate::ui::write_json(out, &review::sarif(manifest)),
+        Format::Sarif => crate::ui::write_json(out, &review::sarif(workspace, manifest)),
     })
 }

@@ -113,7 +113,8 @@ impl Controller {
                 || reading.history.author.is_some()
                 || reading.history.is_held
         });
-        let (problem, abandoned) = self.join_forge(&mut readings, &mut reads, only)?;
+        let (problem, abandoned) =
+            self.join_forge(&mut readings, &mut reads, only, since.is_some())?;
         let context = self.context(&readings, since);
         readings
             .retain(|reading| only.is_empty() || only.iter().any(|name| reading.is_called(name)));

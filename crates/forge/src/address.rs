@@ -12,6 +12,8 @@ pub struct Endpoint {
     /// As in a browser, with no slash at its end: `https://github.com`, `https://example.com/gitea`.
     pub url: String,
     pub token: Option<String>,
+    /// The root of GitHub's REST API, if it is not at the usual place. See [`Self::with_api_url`].
+    api_url: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,10 +23,46 @@ pub struct Repo {
 }
 
 impl Endpoint {
+    pub fn new(kind: ForgeKind, url: String, token: Option<String>) -> Self {
+        Self {
+            kind,
+            url,
+            token,
+            api_url: None,
+        }
+    }
+
+    /// Takes `api_url` only if it is on the forge's own host or on `api.` before that, by the same
+    /// scheme, since the token goes there.
+    pub fn with_api_url(mut self, api_url: &str) -> Self {
+        let is_own = |(own, api): (Url, Url)| {
+            let host = api.host_str();
+            let parent = host.and_then(|host| host.strip_prefix("api."));
+            own.scheme() == api.scheme()
+                && own.has_host()
+                && [host, parent].contains(&own.host_str())
+        };
+        let urls = Url::parse(&self.url).ok().zip(Url::parse(api_url).ok());
+        if urls.is_some_and(is_own) {
+            self.api_url = Some(api_url.trim_end_matches('/').to_owned());
+        }
+        self
+    }
+
+    /// Whether GitHub runs it: github.com, or a company's `SUBDOMAIN.ghe.com`.
+    pub fn is_hosted_by_github(&self) -> bool {
+        self.hosted_api().is_some()
+    }
+
     /// `None` if `remote` is on another host.
     pub fn repo_of(&self, remote: &str) -> Option<Repo> {
         let (own, remote) = (Url::parse(&self.url).ok()?, parse_remote(remote)?);
-        if !remote.host_str()?.eq_ignore_ascii_case(own.host_str()?) {
+        let host = match remote.host_str()? {
+            // GitHub's SSH on the port of HTTPS.
+            "ssh.github.com" => "github.com",
+            host => host,
+        };
+        if !host.eq_ignore_ascii_case(own.host_str()?) {
             return None;
         }
         let path = match remote.scheme() {
@@ -63,21 +101,21 @@ impl Endpoint {
 
     pub(crate) fn rest_url(&self) -> String {
         match self.kind {
-            ForgeKind::Github if self.is_github_com() => "https://api.github.com".to_owned(),
-            ForgeKind::Github => format!("{}/api/v3", self.url),
+            ForgeKind::Github => (self.api_url.clone())
+                .or_else(|| self.hosted_api())
+                .unwrap_or_else(|| format!("{}/api/v3", self.url)),
             ForgeKind::Gitea => format!("{}/api/v1", self.url),
         }
     }
 
     pub(crate) fn graphql_url(&self) -> String {
-        match self.is_github_com() {
-            true => "https://api.github.com/graphql".to_owned(),
-            false => format!("{}/api/graphql", self.url),
-        }
+        format!("{}/graphql", self.rest_url().trim_end_matches("/v3"))
     }
 
-    fn is_github_com(&self) -> bool {
-        Url::parse(&self.url).is_ok_and(|url| url.host_str() == Some("github.com"))
+    fn hosted_api(&self) -> Option<String> {
+        let url = Url::parse(&self.url).ok()?;
+        let host = url.host_str()?;
+        (host == "github.com" || host.ends_with(".ghe.com")).then(|| format!("https://api.{host}"))
     }
 }
 
@@ -118,26 +156,50 @@ impl fmt::Display for Repo {
 mod tests {
     use super::*;
 
+    fn github(url: &str) -> Endpoint {
+        Endpoint::new(ForgeKind::Github, url.to_owned(), None)
+    }
+
     #[test]
-    fn only_github_com_has_its_api_on_another_host() {
-        let urls = |url: &str| {
-            let endpoint = Endpoint {
-                kind: ForgeKind::Github,
-                url: url.to_owned(),
-                token: None,
-            };
-            [endpoint.rest_url(), endpoint.graphql_url()]
-        };
-        assert_eq!(
-            urls("https://github.com"),
-            ["https://api.github.com", "https://api.github.com/graphql"]
-        );
-        assert_eq!(
-            urls("https://github.com.example"),
-            [
-                "https://github.com.example/api/v3",
-                "https://github.com.example/api/graphql"
-            ]
-        );
+    fn what_github_hosts_has_its_api_on_another_host() {
+        for (url, rest, graphql) in [
+            ("github.com", "api.github.com", "api.github.com/graphql"),
+            (
+                "acme.ghe.com",
+                "api.acme.ghe.com",
+                "api.acme.ghe.com/graphql",
+            ),
+            (
+                "github.com.example",
+                "github.com.example/api/v3",
+                "github.com.example/api/graphql",
+            ),
+            ("notghe.com", "notghe.com/api/v3", "notghe.com/api/graphql"),
+        ] {
+            let endpoint = github(&format!("https://{url}"));
+            assert_eq!(endpoint.rest_url(), format!("https://{rest}"));
+            assert_eq!(endpoint.graphql_url(), format!("https://{graphql}"));
+        }
+    }
+
+    #[test]
+    fn an_api_url_counts_only_on_the_forges_own_host() {
+        let rest = |api| github("https://git.example").with_api_url(api).rest_url();
+        assert_eq!(rest("https://api.git.example/"), "https://api.git.example");
+        for api in [
+            "https://api.github.com",
+            "http://git.example/api",
+            "https://git.example.other.example",
+            "https://git.example@other.example",
+            "",
+        ] {
+            assert_eq!(rest(api), "https://git.example/api/v3");
+        }
+    }
+
+    #[test]
+    fn a_remote_may_use_githubs_ssh_on_port_443() {
+        let repo = github("https://github.com").repo_of("ssh://git@ssh.github.com:443/a/b.git");
+        assert_eq!(repo.unwrap().to_string(), "a/b");
     }
 }

@@ -10,8 +10,12 @@ pub enum Error {
     Unreachable(String),
     #[error("the forge does not accept the token")]
     BadToken,
-    #[error("the token may not {0}")]
-    Forbidden(String),
+    #[error("the token may not {action}")]
+    Forbidden {
+        action: String,
+        /// GitHub has said that it is a fine-grained personal access token.
+        is_fine_grained: bool,
+    },
     #[error("the forge allows no more requests until {0}")]
     RateLimited(Timestamp),
     #[error("the forge has no {0}, or hides it from this token")]

@@ -95,6 +95,7 @@ pub use report::{
 };
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
+pub use review::reviewed_line_hash;
 pub use review::{
     ClosingReviews, Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewRecord,
     ReviewState, ReviewSubject, Round, clear_review_files, is_in_scope, stage_of_role,

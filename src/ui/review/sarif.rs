@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use belay_council::{DegradeKind, Finding, Manifest, Severity, Tier};
+use belay_records::Digest;
+use belay_runs::{Workspace, reviewed_line_hash};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -14,7 +16,7 @@ const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_');
 
-pub fn sarif(manifest: &Manifest) -> Value {
+pub fn sarif(workspace: &Workspace, manifest: &Manifest) -> Value {
     let (findings, _) = findings(manifest);
     let rules: BTreeSet<_> = findings.iter().map(|finding| rule(finding)).collect();
     let rules = rules.into_iter().map(
@@ -35,9 +37,13 @@ pub fn sarif(manifest: &Manifest) -> Value {
     // An empty list says that nothing was found, and would close every alert.
     if manifest.verdict.is_some() {
         let any_file = manifest.coverage.iter().flat_map(|seat| &seat.seen).next();
+        // The findings are paid for, so they are printed even where their files cannot be read.
+        let hash = |path: &str, line| {
+            reviewed_line_hash(workspace, &manifest.run_id, path, line).unwrap_or_default()
+        };
         run["results"] = findings
             .iter()
-            .map(|finding| result(finding, any_file))
+            .map(|finding| result(finding, any_file, hash))
             .collect();
     }
     json!({ "version": "2.1.0", "runs": [run] })
@@ -49,7 +55,11 @@ fn rule(finding: &Finding) -> String {
 }
 
 /// Code scanning refuses a result with no location, so an unanchored one goes on `any_file`.
-fn result(finding: &Finding, any_file: Option<&String>) -> Value {
+fn result(
+    finding: &Finding,
+    any_file: Option<&String>,
+    line_hash: impl Fn(&str, u32) -> Option<String>,
+) -> Value {
     let raised = &finding.raised;
     let (path, line, prefix) = match raised.unanchored {
         true => (any_file, None, format!("Unanchored ({}): ", raised.place())),
@@ -66,6 +76,10 @@ fn result(finding: &Finding, any_file: Option<&String>) -> Value {
         standing(finding),
         votes(finding).join("; ")
     );
+    // Code scanning tells one alert from another by this alone, with the rule and the file.
+    let line_hash = (path.zip(line))
+        .and_then(|(path, line)| line_hash(path, line))
+        .unwrap_or_else(|| format!("{:.16}:1", Digest::of(raised.claim.as_bytes())));
     json!({
         "ruleId": rule(finding),
         "level": match raised.severity {
@@ -75,7 +89,7 @@ fn result(finding: &Finding, any_file: Option<&String>) -> Value {
         },
         "message": message(&text),
         "locations": Value::from_iter(location),
-        "partialFingerprints": { "belayFinding/v1": raised.permanent_id },
+        "partialFingerprints": { "primaryLocationLineHash": line_hash, "belayFinding/v1": raised.permanent_id },
         "properties": { "severity": raised.severity, "tier": finding.tier },
     })
 }

@@ -20,6 +20,7 @@ macro_rules! on_each_forge {
 
 mod admission;
 mod base;
+mod ci;
 mod crashes;
 mod described;
 mod direct;

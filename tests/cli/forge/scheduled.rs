@@ -122,3 +122,17 @@ fn work_that_cannot_be_pushed_is_counted_and_said() {
     );
     assert_eq!(job(&served).feed["items"][0]["attention"], "needs_you");
 }
+
+#[test]
+fn the_documented_workflow_gives_codex_its_key_and_its_sandbox() {
+    let page = include_str!("../../../docs/forges.md");
+    let (_, workflow) = page.split_once("```yaml").unwrap();
+    assert_has_all(
+        workflow.split_once("```").unwrap().0,
+        &[
+            "CODEX_API_KEY: ${{ secrets.",
+            "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+            "actions: read",
+        ],
+    );
+}

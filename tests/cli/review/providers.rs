@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Call, Council, KEY, Models, assert_has, text};
+use super::{Answer, CODE, Call, Council, KEY, Models, assert_has, finding, finds, text};
 
 fn on_anthropic(council: Council) -> Council {
     let settings = council.read("../.config/belay/config.toml");
@@ -201,6 +201,27 @@ fn a_server_that_rejects_a_field_is_asked_without_it_and_keeps_a_cap() {
         council.models.calls().pop().unwrap().body["max_completion_tokens"],
         32_000
     );
+}
+
+#[test]
+fn code_scanning_knows_a_finding_again_by_its_line_wherever_that_has_moved() {
+    let council = Council::new(|call| {
+        let change = call.fenced("change")?;
+        let line = change.lines().find(|line| line.contains("items.len()"))?;
+        let line = line.split_whitespace().next()?.parse().ok()?;
+        let found = finding("major", "lib.rs", line, &format!("Line {line} panics."));
+        finds(&[found]).filter(|_| (call.model(), call.stage()) == ("a", "review"))
+    });
+    let hash = |arguments| {
+        let sarif: Value = council.printed(arguments).1.parse().unwrap();
+        let fingerprints = &sarif["runs"][0]["results"][0]["partialFingerprints"];
+        text(&fingerprints["primaryLocationLineHash"]).to_owned()
+    };
+    let first = hash("--format sarif");
+    council.write("lib.rs", format!("// A new first line.\n{CODE}"));
+    assert_eq!(hash("--format sarif --stage again"), first);
+    council.write("lib.rs", CODE.replace("len()", "len() + 1"));
+    assert_ne!(hash("--format sarif --stage changed"), first);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Turning an item of a forge, and its worktree here, into codes for the kernel.
 
 use belay_records::internal::control::{
-    CheckFact, Choice, Concern, Evidence, ForgeFacts, Gap, Item, Reason, Token, Worker,
+    CheckFact, Choice, Concern, Evidence, ForgeFacts, Gap, Item, ReadKind, Reason, Token, Worker,
 };
 use belay_runs::Workspace;
 use belay_store::Run;
@@ -157,10 +157,15 @@ impl Controller {
     }
 
     pub(super) fn statuses_of(&self, remote: &Remote) -> Vec<CheckFact> {
-        let reported = || remote.statuses.iter().map(|status| &status.name);
+        let were_read = (remote.reads.iter()).any(|read| read.read == ReadKind::Statuses);
+        let are_due = remote.pull.is_some() && (remote.is_served || were_read);
         let names: Vec<_> = match &self.settings.base.forge().required {
-            Some(required) if remote.pull.is_some() => required.iter().collect(),
-            _ => reported().collect(),
+            Some(required) if are_due => required.iter().collect(),
+            // As on the forge, a job that had nothing to do holds nothing up.
+            _ => (remote.statuses.iter())
+                .filter(|status| status.state != Evidence::Skipped)
+                .map(|status| &status.name)
+                .collect(),
         };
         let fact = |name: &String| CheckFact {
             name: Token::from_text(name),

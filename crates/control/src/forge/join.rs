@@ -40,6 +40,7 @@ impl Controller {
         readings: &mut Vec<Reading>,
         reads: &mut Vec<Read>,
         only: &[ItemName],
+        is_driving: bool,
     ) -> Result<(Option<Problem>, Vec<Run>)> {
         let is_number = |name: &ItemName| matches!(name, ItemName::Number(_));
         if self.link.is_none() && !only.iter().any(is_number) {
@@ -67,7 +68,12 @@ impl Controller {
             })
         };
         remotes.retain(|remote| only.is_empty() || is_named(remote));
-        reader.fill_all(&mut remotes, &|remote: &Remote| -> Since {
+        // `drive` does nothing for other people's pull requests, and a job has few requests to spend.
+        let is_wanted = |remote: &Remote| {
+            let mut runs = readings.iter().filter_map(Reading::run);
+            !is_driving || runs.any(|run| run.branch == Some(remote.branch()))
+        };
+        reader.fill_all(&mut remotes, is_wanted, &|remote: &Remote| -> Since {
             ages.of(remote)
         });
 

@@ -39,7 +39,12 @@ impl Link {
                         write,
                     }| {
             let token = variable.as_deref().and_then(value_of);
-            let endpoint = Endpoint { kind, url, token };
+            let mut endpoint = Endpoint::new(kind, url, token);
+            if let Some(api_url) = value_of("GITHUB_API_URL")
+                && endpoint.url == workflow_server()
+            {
+                endpoint = endpoint.with_api_url(&api_url);
+            }
             let repo = endpoint.repo_of(&remote)?;
             Some(Self {
                 may_write: write
@@ -135,10 +140,15 @@ fn declared() -> Result<Vec<Candidate>> {
     Ok(candidates)
 }
 
+/// The server that the workflow runs on; outside one, github.com.
+fn workflow_server() -> String {
+    let server = value_of("GITHUB_SERVER_URL").map(|url| url.trim_end_matches('/').to_owned());
+    server.unwrap_or_else(|| GITHUB.to_owned())
+}
+
 /// Those that the environment has a token for. In a workflow, GITHUB_TOKEN is its own server's.
 fn usual() -> Vec<Candidate> {
-    let server = value_of("GITHUB_SERVER_URL").map(|url| url.trim_end_matches('/').to_owned());
-    let server = server.unwrap_or_else(|| GITHUB.to_owned());
+    let server = workflow_server();
     let kind = if value_of("GITEA_ACTIONS").is_some() {
         ForgeKind::Gitea
     } else {
@@ -164,11 +174,18 @@ fn usual() -> Vec<Candidate> {
         ForgeKind::Github => &["GH_TOKEN", "GITHUB_TOKEN"],
     };
     let enterprise = enterprise.and_then(|url| {
-        found(
-            ForgeKind::Github,
-            url,
-            &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
-        )
+        let mut variables = Vec::new();
+        // As for `gh`, GHE.com takes the variables of github.com.
+        if Endpoint::new(ForgeKind::Github, url.clone(), None).is_hosted_by_github() {
+            variables.push("GH_TOKEN");
+            variables.extend(
+                value_of("GITHUB_SERVER_URL")
+                    .is_none()
+                    .then_some("GITHUB_TOKEN"),
+            );
+        }
+        variables.extend(["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]);
+        found(ForgeKind::Github, url, &variables)
     });
     enterprise
         .into_iter()

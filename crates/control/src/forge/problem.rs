@@ -44,7 +44,9 @@ impl Problem {
             Gap::BadToken => {
                 "Put a valid token in the variable that `token_env` names, or for github.com in GH_TOKEN."
             }
-            Gap::PermissionMissing => "Give the token the permissions that docs/forges.md lists.",
+            Gap::PermissionMissing => {
+                "Let the token use contents, issues, pull requests and commit statuses; on GitHub, also let it read Actions and, for an app or a workflow, checks."
+            }
             Gap::RateLimited => "Try again then.",
             Gap::NotFound => "Check the number, the URL of `origin`, and what the token may see.",
             Gap::BranchMissing => "Restore the branch, or take the label off.",
@@ -66,7 +68,7 @@ impl From<belay_forge::Error> for Problem {
         let gap = match error {
             Unreachable(_) => Gap::Unreachable,
             BadToken => Gap::BadToken,
-            Forbidden(_) => Gap::PermissionMissing,
+            Forbidden { .. } => Gap::PermissionMissing,
             RateLimited(_) => Gap::RateLimited,
             NotFound(_) => Gap::NotFound,
             Incomplete(_) => Gap::Incomplete,

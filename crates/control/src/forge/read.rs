@@ -133,11 +133,18 @@ impl ForgeReader<'_> {
         }
     }
 
-    pub fn fill_all(&self, remotes: &mut [Remote], since: &(impl Fn(&Remote) -> Since + Sync)) {
+    /// Reads the details of each item that is served, and of each other pull request that is wanted.
+    pub fn fill_all(
+        &self,
+        remotes: &mut [Remote],
+        is_wanted: impl Fn(&Remote) -> bool,
+        since: &(impl Fn(&Remote) -> Since + Sync),
+    ) {
         let has_details = |remote: &&mut Remote| {
-            remote.problem.is_none() && (remote.is_served || remote.pull.is_some())
+            remote.problem.is_none()
+                && (remote.is_served || remote.pull.is_some() && is_wanted(remote))
         };
-        let queue = Mutex::new(remotes.iter_mut().filter(has_details));
+        let queue = Mutex::new(Vec::from_iter(remotes.iter_mut().filter(has_details)).into_iter());
         let next = || queue.lock().ok()?.next();
         std::thread::scope(|scope| {
             for _ in 0..READERS {

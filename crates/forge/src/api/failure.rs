@@ -18,7 +18,7 @@ pub fn of_reply(reply: &Reply, purpose: Purpose, token: Option<&str>) -> Error {
         401 => Error::BadToken,
         429 => rate_limited(reply),
         403 if is_rate_limit(reply, &message) => rate_limited(reply),
-        403 => forbidden(purpose),
+        403 => forbidden(purpose, &message),
         404 | 410 => not_found(purpose),
         300..=399 => {
             Error::Incomplete("it redirects to where the request may not follow".to_owned())
@@ -36,7 +36,7 @@ pub fn of_graphql(error: &Value, reply: &Reply, purpose: Purpose, token: Option<
     let message = one_line(error["message"].as_str().unwrap_or_default(), token);
     match error["type"].as_str() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => rate_limited(reply),
-        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => forbidden(purpose),
+        Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => forbidden(purpose, &message),
         Some("NOT_FOUND") => not_found(purpose),
         Some("UNPROCESSABLE") => Error::Refused(message),
         _ => Error::Incomplete(message),
@@ -57,8 +57,11 @@ pub fn one_line(text: &str, token: Option<&str>) -> String {
     words.join(" ").chars().take(TEXT_LIMIT).collect()
 }
 
-fn forbidden(purpose: Purpose) -> Error {
-    Error::Forbidden(format!("{} {}", purpose.verb, purpose.noun))
+fn forbidden(purpose: Purpose, message: &str) -> Error {
+    Error::Forbidden {
+        action: format!("{} {}", purpose.verb, purpose.noun),
+        is_fine_grained: message.contains("by personal access token"),
+    }
 }
 
 fn not_found(purpose: Purpose) -> Error {

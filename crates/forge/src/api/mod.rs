@@ -168,7 +168,7 @@ impl Api {
                 total: reply.number("x-total-count"),
                 body: parse(&reply.body, purpose)?,
             },
-            (_, Err(Error::NotFound(_) | Error::Forbidden(_) | Error::Refused(_)))
+            (_, Err(Error::NotFound(_) | Error::Forbidden { .. } | Error::Refused(_)))
                 if is_no(reply.status, &reply.message()) =>
             {
                 Kept {

@@ -84,7 +84,7 @@ fn every_team_can_write(client: &Client, since: Since) -> Result<bool> {
         .api
         .probe::<Vec<Team>>(&path, since, purpose, has_no_organization)
     {
-        Err(Error::Forbidden(_) | Error::NotFound(_)) => return Ok(false),
+        Err(Error::Forbidden { .. } | Error::NotFound(_)) => return Ok(false),
         teams => teams?.value.unwrap_or_default(),
     };
     Ok(teams.iter().all(|team| {

@@ -43,7 +43,10 @@ pub fn at_head(client: &Client, number: u64, head: &str, method: MergeMethod) ->
         return outcome;
     };
     if why.starts_with("User not allowed to merge") {
-        return Err(Error::Forbidden(format!("merge {noun}")));
+        return Err(Error::Forbidden {
+            action: format!("merge {noun}"),
+            is_fine_grained: false,
+        });
     }
     let says_moved = why.starts_with("Head branch was modified") || why == "head out of date";
     // A forge names only the first obstacle, which may be one that the new head brought.

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod branches;
+mod check_runs;
 mod labels;
 mod merge;
 mod reviews;

@@ -1,4 +1,4 @@
-//! What CI says of a commit. A forge's combined state is never used: it counts a skip as a pass.
+//! What CI says of a commit. A forge's combined state is never used: it hides what was skipped.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::Client;
+use super::{Client, check_runs};
 use crate::api::{Paging, Purpose, segment};
 use crate::{Dated, Result, Since, Status};
 
@@ -23,28 +23,6 @@ struct CommitStatus {
     state: String,
 }
 
-#[derive(Deserialize)]
-struct CheckRun {
-    id: u64,
-    name: String,
-    status: String,
-    conclusion: Option<String>,
-    check_suite: Option<Suite>,
-}
-
-#[derive(Deserialize)]
-struct Suite {
-    id: u64,
-}
-
-/// A report replaces an earlier one only if both come from the same source.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
-    Status,
-    /// Every workflow has its own, and two may have a job of one name.
-    Suite(Option<u64>),
-}
-
 pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<Status>>> {
     let list = |what: &str| format!("commits/{}/{what}", segment(commit));
     let (rest, paging) = match client.kind {
@@ -57,33 +35,25 @@ pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<S
         mut at,
     } = client.list::<CommitStatus>(&rest, "list of statuses", paging, since)?;
     statuses.sort_by_key(|status| status.id);
-    let mut reports = BTreeMap::new();
-    for status in statuses {
-        reports.insert((status.context, Source::Status), evidence(&status.state));
-    }
+    let newest = statuses
+        .into_iter()
+        .map(|status| (status.context, evidence(&status.state)));
+    let mut reports = Vec::from_iter(BTreeMap::from_iter(newest));
     if client.kind == ForgeKind::Github {
-        let paging = Paging::Within("check_runs");
-        let mut runs =
-            client.list::<CheckRun>(&list("check-runs"), "list of check runs", paging, since)?;
+        let runs = check_runs::newest(client, commit, since)?;
         at = at.min(runs.at);
-        runs.value.sort_by_key(|run| run.id);
         for run in runs.value {
             let state = match run.status.as_str() {
                 "completed" => evidence(run.conclusion.as_deref().unwrap_or_default()),
                 "queued" | "in_progress" | "waiting" | "requested" | "pending" => Evidence::Missing,
                 _ => Evidence::Unreadable,
             };
-            reports.insert(
-                (
-                    run.name,
-                    Source::Suite(run.check_suite.map(|suite| suite.id)),
-                ),
-                state,
-            );
+            reports.push((run.name, state));
         }
     }
+    // Two workflows may each have a job of one name.
     let mut worst = BTreeMap::new();
-    for ((name, _), state) in reports {
+    for (name, state) in reports {
         let known = worst.entry(name).or_insert(state);
         *known = std::cmp::max_by_key(*known, state, severity);
     }

@@ -33,6 +33,7 @@ struct State {
     /// Each list by its commit, oldest first.
     statuses: BTreeMap<String, Vec<Value>>,
     check_runs: BTreeMap<String, Vec<Value>>,
+    workflow_runs: Vec<Value>,
     last_id: u64,
 }
 
@@ -64,6 +65,7 @@ pub fn start() -> (Backend, Arc<StandIn>) {
         items: Vec::new(),
         statuses: BTreeMap::new(),
         check_runs: BTreeMap::new(),
+        workflow_runs: Vec::new(),
         last_id: 0,
     };
     let stand_in = Arc::new(StandIn {
@@ -117,6 +119,12 @@ impl StandIn {
         let Some(path) = request.path().strip_prefix(ROOT) else {
             return state.graphql(&request.json());
         };
+        // No call of GitHub's API makes a workflow run at once, so tests have one of their own.
+        if path == "/arrange/runs" {
+            let (mut run, id) = (request.json(), state.workflow_runs.len() + 1);
+            (run["id"], run["check_suite_id"]) = (id.into(), (id + 100).into());
+            return created(&mut state.workflow_runs, run);
+        }
         let mut response = state.route(request, account, path);
         if let Some(description) = &*DESCRIPTION {
             let departures = description.check(path, request, &mut response);
@@ -212,6 +220,20 @@ impl State {
             }
             ("GET", ["commits", commit, "check-runs"]) => {
                 call.page_within("check_runs", &of_commit(&self.check_runs, commit))
+            }
+            ("GET", ["actions", "runs"]) => {
+                let mut runs = self.workflow_runs.clone();
+                runs.retain(|run| run["head_sha"] == request.query()["head_sha"]);
+                runs.reverse();
+                call.page_within("workflow_runs", &runs)
+            }
+            ("GET", ["actions", "runs", id, "jobs"]) => {
+                let suite = &self.workflow_runs[id.parse::<usize>().unwrap() - 1]["check_suite_id"];
+                let runs = self.check_runs.values().flatten();
+                let jobs = runs.filter(|run| run["check_suite"]["id"] == *suite).map(|run| {
+                    json!({ "id": run["id"], "name": run["name"], "status": run["status"], "conclusion": run["conclusion"] })
+                });
+                call.page_within("jobs", &Vec::from_iter(jobs))
             }
             _ => not_found(),
         }

@@ -1,6 +1,6 @@
 //! No agent expands anything in a prompt of Belay's, and a seat reads only its checkout.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::models::Models;
 use crate::support::{Agent, Project, Reply, Request, call, done, play, say, shell, take_turns};
@@ -94,11 +94,13 @@ fn a_seat_expands_nothing_and_reads_only_its_checkout(agent: Agent) {
     let paths = ["../notes.txt", "inside.txt"].map(|path| repo.path(path).canonicalize().unwrap());
     let [notes, live] = paths.map(|path| read(agent, path.to_str().unwrap()));
     let script = [read(agent, "public.txt"), notes, live];
-    let reply: Value =
-        json!({ "overall": "Fine.", "findings": [], "ranking": [], "adjudications": [] });
     play(Box::new(move |request| {
+        if request.text().contains(r#""adjudications":{"#) {
+            return say(json!({ "ranking": ["Review A", "Review B"], "adjudications": [] }));
+        }
+        let review = json!({ "overall": "Fine.", "findings": [], "read": true });
         let next = script.get(request.results().len());
-        next.cloned().unwrap_or_else(|| say(&reply))
+        next.cloned().unwrap_or_else(|| say(review))
     }));
 
     let models = format!("{},local/a", agent.program());

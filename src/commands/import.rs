@@ -2,6 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use belay_records::DocumentKind;
+use belay_runs::REPORT_LIMIT;
 use belay_runs::text::{count, list};
 
 use super::App;
@@ -58,12 +59,14 @@ impl Args {
                 write!(out, " Already here: {}.", import.known)?;
             }
             if import.refused > 0 {
+                let is_cut = import.problems.len() == REPORT_LIMIT;
+                let named = if is_cut { "the first are named" } else { "named" };
                 write!(
                     out,
                     " {}",
                     paint.tone(
                         Tone::Bad,
-                        format!("Not imported: {}, named above.", import.refused)
+                        format!("Not imported: {}, {named} above.", import.refused)
                     )
                 )?;
             }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use belay_records::DocumentKind;
 use belay_runs::text::count;
-use belay_runs::{Document, Flaw};
+use belay_runs::{Document, Flaw, REPORT_LIMIT};
 use serde::Serialize;
 
 use super::App;
@@ -11,9 +11,6 @@ use super::schema::kind_parser;
 use crate::failure::Outcome;
 use crate::ui::Tone;
 use crate::ui::flaws::write_flaw;
-
-/// How many problems `--json` holds in memory. All are counted.
-const PROBLEMS_KEPT: usize = 100_000;
 
 /// Check bundles, checkpoints, receipts, reviews, roles and feeds
 ///
@@ -60,7 +57,7 @@ impl Args {
                     &mut report.warnings
                 } += 1;
                 match app.json {
-                    true if report.problems.len() == PROBLEMS_KEPT => {}
+                    _ if report.errors + report.warnings > REPORT_LIMIT => {}
                     true => report.problems.push(flaw),
                     // The answer is still wanted when its reader has gone.
                     false => write_flaw(&mut app.out, app.paint, &flaw)
@@ -77,6 +74,9 @@ impl Args {
         }
         report.ok = report.errors == 0;
         app.answer(report.ok, &report, |out, paint| {
+            if report.errors + report.warnings > REPORT_LIMIT {
+                writeln!(out, "Only the first {REPORT_LIMIT} problems are listed.")?;
+            }
             let verdict = match (report.errors, report.warnings) {
                 (0, 0) => paint.tone(Tone::Good, "valid"),
                 (0, warnings) => paint.tone(

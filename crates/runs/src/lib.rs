@@ -74,7 +74,9 @@ pub use checkpoint::{NewCheckpoint, Start, Started};
 pub use close::{Closed, Closing};
 pub use command::{CommandReport, CommandState, Exit};
 pub use config::{cache_dir, parse as parse_toml};
-pub use documents::{Document, Flaw, FlawCode, Mending, ReadingCode, Severity, Source};
+pub use documents::{
+    Document, Flaw, FlawCode, Mending, REPORT_LIMIT, ReadingCode, Severity, Source,
+};
 pub use drift::{Drift, Reason};
 pub use error::{Error, ErrorCode, Result};
 pub use evidence::{Outcome, ResultDocument, Stored, Summary};

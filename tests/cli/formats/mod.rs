@@ -4,6 +4,7 @@ mod agreement;
 mod bad_text;
 mod fuzz;
 mod inputs;
+mod memory;
 mod messages;
 mod mutants;
 mod output;

@@ -1,6 +1,7 @@
 //! Reading what a headless agent printed: its reply or its failure, and what it cost.
 
 use belay_records::internal::Agent;
+use belay_records::internal::json::has_too_many_values;
 use serde_json::Value;
 
 use super::{Exchange, Metered, anthropic};
@@ -24,9 +25,12 @@ const BUSY_WORDS: [&str; 9] = [
 
 /// Gemini ends its standard error with the JSON of a failure, after a stack trace.
 fn failure(agent: Agent, stderr: &str) -> Option<Value> {
+    if agent != Agent::Gemini || has_too_many_values(stderr.as_bytes()) {
+        return None;
+    }
     let start = stderr.rfind("\n{").unwrap_or(0);
     let mut documents = serde_json::Deserializer::from_str(&stderr[start..]).into_iter::<Value>();
-    let document = documents.next().filter(|_| agent == Agent::Gemini)?.ok()?;
+    let document = documents.next()?.ok()?;
     document.get("error").cloned()
 }
 
@@ -68,6 +72,10 @@ fn last_result(output: &str) -> Value {
 /// The reply is empty if the output has neither an answer nor an error.
 pub(super) fn read(agent: Agent, output: &str) -> Exchange {
     let (reply, metered) = match agent {
+        _ if has_too_many_values(output.as_bytes()) => (
+            Err("its output has too many values".to_owned()),
+            Metered::default(),
+        ),
         Agent::ClaudeCode | Agent::Cursor => result(&last_result(output)),
         Agent::Gemini => gemini(&document(output)),
         Agent::Codex => codex(&events(output)),
@@ -91,6 +99,7 @@ impl AgentReply {
     pub fn of(agent: Agent, stdout: &str, stderr: &str) -> Self {
         let Exchange { reply, metered } = read(agent, stdout);
         let status = match agent {
+            _ if has_too_many_values(stdout.as_bytes()) => None,
             Agent::ClaudeCode => last_result(stdout)["api_error_status"].as_u64(),
             Agent::Opencode => of_type(&events(stdout), "error")
                 .next_back()
@@ -127,6 +136,9 @@ fn error_text(error: &Value) -> String {
     let message = error.get("message").or(error.pointer("/data/message"));
     let message = text(message.unwrap_or(error));
     // Codex and Gemini pass on the whole body of the provider's response.
+    if has_too_many_values(message.as_bytes()) {
+        return message;
+    }
     let body: Value = serde_json::from_str(&message).unwrap_or_default();
     body["error"]["message"]
         .as_str()

@@ -6,6 +6,7 @@ use std::error::Error;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use belay_records::internal::json::has_too_many_values;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
 use serde_json::Value;
@@ -245,6 +246,9 @@ pub(super) async fn read(mut response: Response) -> Result<String, String> {
         if bytes.len() > REPLY_LIMIT {
             return Err(format!("its reply is over {} MiB", REPLY_LIMIT >> 20));
         }
+    }
+    if has_too_many_values(&bytes) {
+        return Err("its reply has too many values".to_owned());
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

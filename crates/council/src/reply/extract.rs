@@ -1,6 +1,7 @@
 //! Finding the reply in what a model wrote: bare, in a fence, after prose or after its reasoning.
 
 use belay_records::Verdict;
+use belay_records::internal::json::has_too_many_values;
 use serde_json::Value;
 
 use super::Reply;
@@ -75,6 +76,9 @@ fn objects(text: &str) -> Result<Vec<Found<'_>>, String> {
         {
             if found.len() == STARTS_TRIED {
                 return Err("it holds too many JSON objects".to_owned());
+            }
+            if has_too_many_values(rest.as_bytes()) {
+                return Err("it has too many values".to_owned());
             }
             let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
             match values.next() {

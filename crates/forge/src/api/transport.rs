@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use belay_records::internal::control::ForgeKind;
+use belay_records::internal::json::has_too_many_values;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, Url, redirect, retry};
@@ -183,6 +184,10 @@ fn read(response: Response) -> Result<Reply, Lost> {
     match response.take(REPLY_LIMIT + 1).read_to_end(&mut body) {
         Ok(size) if size as u64 > REPLY_LIMIT => Err(Lost {
             why: format!("its reply is over {} MiB", REPLY_LIMIT >> 20),
+            is_lasting: true,
+        }),
+        Ok(_) if has_too_many_values(&body) => Err(Lost {
+            why: "its reply has too many values".to_owned(),
             is_lasting: true,
         }),
         Ok(_) => Ok(Reply {

@@ -3,6 +3,7 @@
 
 mod agent;
 pub mod control;
+pub mod json;
 pub mod text;
 mod timeout;
 

@@ -9,7 +9,8 @@ use super::{Problem, ProblemCode, escape, split};
 const QUOTED_CHARACTERS: usize = 72;
 const KEYS_LISTED: usize = 14;
 
-pub(super) fn error(schema: &Value, error: &ValidationError<'_>) -> Vec<Problem> {
+/// One complaint can be about many keys; `limit` is how many of those are wanted.
+pub(super) fn error(schema: &Value, error: &ValidationError<'_>, limit: usize) -> Vec<Problem> {
     let (pointer, value) = (error.instance_path().as_str(), error.instance().as_ref());
     let shape_at = split(error.schema_path().as_str()).map_or("", |(shape, _keyword)| shape);
     let shape = schema.pointer(shape_at).unwrap_or(&Value::Null);
@@ -21,6 +22,7 @@ pub(super) fn error(schema: &Value, error: &ValidationError<'_>) -> Vec<Problem>
         )],
         ValidationErrorKind::AdditionalProperties { unexpected } => unexpected
             .iter()
+            .take(limit)
             .map(|key| unknown(pointer, shape, key))
             .collect(),
         _ => {
@@ -132,7 +134,8 @@ fn remedy(shape: &Value, value: &Value, is_optional: bool) -> String {
         .iter()
         .filter_map(|option| option.as_str())
         .collect();
-    let unquoted = text.and_then(|text| text.parse::<Value>().ok());
+    let short = text.filter(|text| text.len() <= QUOTED_CHARACTERS);
+    let unquoted = short.and_then(|text| text.parse::<Value>().ok());
     let fits_unquoted = unquoted.is_some_and(|bare| {
         options.contains(&&bare)
             || bare.is_boolean() && types.contains(&"boolean")

@@ -15,6 +15,8 @@ use crate::{DocumentKind, codes, schema};
 
 /// An error takes far more memory than the value that it is about.
 pub(crate) const VALUE_LIMIT: usize = 250_000;
+/// Each error has its pointer, which repeats every key above it.
+const POINTER_BYTES_LIMIT: usize = 32 << 20;
 
 /// One thing that is wrong with a document, or doubtful.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -130,22 +132,29 @@ pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
     problems
 }
 
+/// Whether listing all of its errors could take too much memory.
 pub(crate) fn is_huge(document: &Value) -> bool {
-    fn values(value: &Value) -> usize {
-        1 + match value {
-            Value::Array(items) => items.iter().map(values).sum(),
-            Value::Object(fields) => fields.values().map(values).sum(),
-            _ => 0,
+    /// How many values there are, and the bytes of the pointers to all of them.
+    fn measure(value: &Value, pointer: usize) -> (usize, usize) {
+        let add = |(a, b): (usize, usize), (c, d)| (a + c, b.saturating_add(d));
+        match value {
+            Value::Array(items) => (items.iter())
+                .map(|item| measure(item, pointer + 1))
+                .fold((1, pointer), add),
+            Value::Object(fields) => (fields.iter())
+                .map(|(key, field)| measure(field, pointer + 1 + key.len()))
+                .fold((1, pointer), add),
+            _ => (1, pointer),
         }
     }
-    values(document) > VALUE_LIMIT
+    let (values, pointer_bytes) = measure(document, 0);
+    values > VALUE_LIMIT || pointer_bytes > POINTER_BYTES_LIMIT
 }
 
 fn first_error(kind: DocumentKind, document: &Value) -> Vec<Problem> {
     let (schema, validator) = compiled(kind);
     let first = validator.validate(document).err();
-    let mut problems = first.map_or_else(Vec::new, |error| explain::error(schema, &error));
-    problems.truncate(1);
+    let mut problems = first.map_or_else(Vec::new, |error| explain::error(schema, &error, 1));
     for problem in &mut problems {
         problem.hint += " In so large a document, only the first error is looked for.";
     }
@@ -159,7 +168,7 @@ pub(crate) fn errors(kind: DocumentKind, document: &Value) -> Vec<Problem> {
     }
     let mut problems: Vec<_> = validator
         .iter_errors(document)
-        .flat_map(|error| explain::error(schema, &error))
+        .flat_map(|error| explain::error(schema, &error, usize::MAX))
         .collect();
     // One value can break several keywords, and is still one mistake.
     let required = problems

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use super::place::Place;
 
+/// A key can be as long as its file, and every flaw below it would repeat it.
+const POINTER_LIMIT: usize = 1000;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Flaw {
     pub file: String,
@@ -93,7 +96,9 @@ impl Flaw {
     ) -> Self {
         Self {
             kind: Some(kind),
-            pointer: Some(problem.pointer),
+            pointer: Some(
+                problem.pointer[..problem.pointer.floor_char_boundary(POINTER_LIMIT)].to_owned(),
+            ),
             severity: if problem.code.is_warning() && !is_strict {
                 Severity::Warning
             } else {

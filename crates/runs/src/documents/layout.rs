@@ -6,6 +6,10 @@ use serde_json::Value;
 
 use super::place::Members;
 
+/// Each line that is written repeats its indent, so a wider one is not kept.
+const INDENT_LIMIT: usize = 16;
+const MARGIN_LIMIT: usize = 256;
+
 pub(super) struct Layout<'a> {
     indent: &'a str,
     ending: &'a str,
@@ -24,9 +28,12 @@ impl<'a> Layout<'a> {
             .unwrap_or_default();
         let indent = second[..second.len() - second.trim_start().len()].strip_prefix(margin);
         let layout = Self {
-            indent: indent.filter(|indent| !indent.is_empty()).unwrap_or("  "),
+            indent: indent
+                .filter(|indent| (1..=INDENT_LIMIT).contains(&indent.len()))
+                .unwrap_or("  "),
             ending: if text.contains("\r\n") { "\r\n" } else { "\n" },
         };
+        let margin = &margin[..margin.len().min(MARGIN_LIMIT)];
         layout.write(Some((old, text)), new, Some(margin))
     }
 

@@ -7,13 +7,16 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 use belay_records::{Remark, Repair};
-use belay_worktree::Patch;
+use belay_worktree::{Line, Patch};
 use serde::Serialize;
 
 use super::chunks::{SIZE_LIMIT, not_text, too_large};
 use super::layout::{self, Layout};
-use super::{Document, Flaw, ReadingCode, Source};
+use super::{Document, Flaw, ReadingCode, Source, report};
 use crate::encoding::Encoding;
+
+/// Comparing takes far more memory for each line than a short line has bytes.
+const DIFF_LINE_LIMIT: usize = 1_000_000;
 
 /// What repairing one file does.
 #[derive(Debug, Default, Serialize)]
@@ -78,7 +81,7 @@ impl Mending {
             self.changes.clear();
             return Err(oversized("it would be"));
         }
-        self.patch = Patch::of_text(file, &before, &after);
+        self.patch = patch(file, &before, &after);
         if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
             replace(path, &bytes, &encoding.encode(&after)).map_err(|error| Flaw {
                 message: format!("it cannot be replaced: {error}"),
@@ -94,13 +97,15 @@ impl Mending {
         let (mut after, mut copied) = (String::new(), 0);
         let Ok(()) = super::read::<Infallible>(source, before.as_bytes(), None, &mut |document| {
             match document {
+                // The whole file is refused, so there is no use in going on.
+                Ok(_) if after.len() > SIZE_LIMIT => {}
                 Ok(document) => {
                     if let Some(text) = self.repair(&document, before) {
                         after.extend([&before[copied..document.start.offset], &text]);
                         copied = document.start.offset + document.text.len();
                     }
                 }
-                Err(flaw) => self.problems.push(flaw),
+                Err(flaw) => report(&mut self.problems, [flaw]),
             }
             Ok(())
         });
@@ -119,9 +124,9 @@ impl Mending {
         errors.retain(|problem| !problem.code.is_warning());
         let line = document.start.line;
         let noted = |remark| Noted { line, remark };
-        self.obstacles.extend(obstacles.into_iter().map(noted));
+        report(&mut self.obstacles, obstacles.into_iter().map(noted));
         if !errors.is_empty() || changes.is_empty() {
-            self.problems.extend(document.locate(errors, false));
+            report(&mut self.problems, document.locate(errors, false));
             return None;
         }
         let before = &whole[..document.start.offset];
@@ -132,14 +137,24 @@ impl Mending {
                 format!("it has {what}, which would not be written back exactly"),
                 "Move or mend that value by hand first.",
             );
-            self.problems.push(
-                Flaw::of_file(&self.file, ReadingCode::NotRewritable, message, hint)
-                    .at(document.start),
-            );
+            let flaw = Flaw::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
+            report(&mut self.problems, [flaw.at(document.start)]);
             return None;
         }
-        self.changes.extend(changes.into_iter().map(noted));
+        report(&mut self.changes, changes.into_iter().map(noted));
         Some(text)
+    }
+}
+
+fn patch(file: &str, before: &str, after: &str) -> Patch {
+    let is_long = |text: &str| text.lines().nth(DIFF_LINE_LIMIT).is_some();
+    if before == after || !is_long(before) && !is_long(after) {
+        return Patch::of_text(file, before, after);
+    }
+    let remark = format!("{file} changes, and has too many lines for a diff.\n");
+    Patch {
+        lines: vec![(Line::Remark, remark.into_bytes())],
+        ..Patch::default()
     }
 }
 

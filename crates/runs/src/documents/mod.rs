@@ -23,6 +23,14 @@ use crate::encoding::Encoding;
 
 /// How many of one document's problems are reported.
 const PROBLEMS_LISTED: usize = 100;
+/// How many flaws, or remarks of one kind, a command reports in all. It still counts the others.
+pub const REPORT_LIMIT: usize = 100_000;
+
+/// Adds to `list` as many of `more` as [`REPORT_LIMIT`] allows.
+pub(crate) fn report<T>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+    let room = REPORT_LIMIT.saturating_sub(list.len());
+    list.extend(more.into_iter().take(room));
+}
 
 /// A JSON value of a known kind, not yet judged.
 pub struct Document<'a> {
@@ -136,7 +144,7 @@ pub(crate) fn parse_stored(text: &str) -> crate::Result<Value> {
 
 /// `None` unless it is one JSON value.
 pub(crate) fn parse_bytes(bytes: &[u8]) -> Option<Value> {
-    syntax::parse(&Encoding::decode(bytes)?.0).ok()
+    syntax::parse_within_limit(&Encoding::decode(bytes)?.0).ok()
 }
 
 impl<'a> Document<'a> {
@@ -146,7 +154,7 @@ impl<'a> Document<'a> {
         start: Place,
         kind: Option<DocumentKind>,
     ) -> Result<Self, Flaw> {
-        let value = syntax::parse(text).map_err(|mistake| {
+        let value = syntax::parse_within_limit(text).map_err(|mistake| {
             let place = start.after(&text[..mistake.offset]);
             mistake.into_flaw(file, place)
         })?;

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use belay_records::internal::json::{VALUE_LIMIT, has_too_many_values};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::value::RawValue;
@@ -40,28 +41,55 @@ pub(super) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, Mistake>> 
             }
         }))
     });
-    values.flat_map(|value| match value {
-        Ok(value) => items(value).into_iter().map(Ok).collect(),
-        Err(mistake) => vec![Err(mistake)],
+    values.flat_map(|value| {
+        let list = value
+            .as_ref()
+            .ok()
+            .copied()
+            .filter(|value| is_list_of_documents(value));
+        let items = list.into_iter().flat_map(items).map(Ok);
+        items.chain(list.is_none().then_some(value))
     })
 }
 
-/// The items of a list that is empty or has an object. Any other value stands for itself.
-fn items(value: &str) -> Vec<&str> {
-    let list = serde_json::from_str::<Vec<&RawValue>>(value).ok();
-    let has_documents = |items: &Vec<&RawValue>| {
-        items.is_empty() || items.iter().any(|item| item.get().starts_with('{'))
-    };
-    match list.filter(has_documents) {
-        Some(items) => items.into_iter().map(RawValue::get).collect(),
-        None => vec![value],
-    }
+/// A list that is empty or has an object. Any other value stands for itself.
+fn is_list_of_documents(value: &str) -> bool {
+    let has_object = || value.contains('{') && items(value).any(|item| item.starts_with('{'));
+    value.starts_with('[') && (items(value).next().is_none() || has_object())
+}
+
+/// The items of a valid list, one at a time.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut rest = list;
+    std::iter::from_fn(move || {
+        let here = rest.trim_start().strip_prefix(['[', ','])?;
+        let mut values = serde_json::Deserializer::from_str(here).into_iter::<&RawValue>();
+        let item = values.next()?.ok()?;
+        rest = &here[values.byte_offset()..];
+        Some(item.get())
+    })
 }
 
 /// The usual case, which needs only one pass: the text is one object and nothing else.
 pub(super) fn lone_object(text: &str) -> Option<Value> {
-    let Unique(value) = serde_json::from_str(text.starts_with('{').then_some(text)?).ok()?;
+    if !text.starts_with('{') || has_too_many_values(text.as_bytes()) {
+        return None;
+    }
+    let Unique(value) = serde_json::from_str(text).ok()?;
     Some(value)
+}
+
+/// For text from outside, which may take too much memory to parse.
+pub(super) fn parse_within_limit(text: &str) -> Result<Value, Mistake> {
+    if has_too_many_values(text.as_bytes()) {
+        return Err(Mistake {
+            offset: 0,
+            code: ReadingCode::TooLarge,
+            message: format!("it has too many values for one document: the limit is {VALUE_LIMIT}"),
+            hint: "No document of these formats needs that; check what wrote it.",
+        });
+    }
+    parse(text)
 }
 
 pub(super) fn parse(text: &str) -> Result<Value, Mistake> {
@@ -235,6 +263,8 @@ impl<'de> Visitor<'de> for Unique {
         while let Some(Self(item)) = items.next_element()? {
             list.push(item);
         }
+        // A list of one would keep room for four.
+        list.shrink_to_fit();
         Ok(Self(list.into()))
     }
 

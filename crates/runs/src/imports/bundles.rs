@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{slug_of, time_of};
-use crate::documents::{Flaw, ReadingCode, Source, parse_stored};
+use crate::documents::{Flaw, ReadingCode, Source, parse_stored, report};
 use crate::text::count;
 use crate::{Origin, Result, RunSummary, State, Workspace};
 
@@ -44,7 +44,7 @@ impl FoundBundle {
                     (found.text, found.bundle) = (document.on_one_line(), document.value);
                 }
                 Ok(_) => {}
-                Err(flaw) => found.problems.push(flaw),
+                Err(flaw) => report(&mut found.problems, [flaw]),
             }
             Ok(())
         });

@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use self::bundles::FoundBundle;
 pub use self::checkpoints::ImportedRun;
 use self::key::{key_of, slug_of, time_of};
-use crate::documents::{Document, Flaw, Source, parse_stored};
+use crate::documents::{Document, Flaw, Source, parse_stored, report};
 use crate::{Error, Result, Step, Stored, Workspace};
 
 /// A transaction takes this much text, so that a long file neither fills memory nor blocks hooks.
@@ -61,7 +61,7 @@ impl Workspace {
                 Ok(document) => batch.add(document),
                 Err(flaws) => {
                     import.refused += 1;
-                    import.problems.extend(flaws);
+                    report(&mut import.problems, flaws);
                 }
             }
             if batch.bytes > BATCH_BYTES {

@@ -154,6 +154,9 @@ impl Envelope {
         let Some(signed) = listed.or_else(unlisted) else {
             return Signed::Bad("the signature is wrong");
         };
+        if belay_records::internal::json::has_too_many_values(&payload) {
+            return Signed::Bad("what was signed is no statement");
+        }
         let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
         let expected = subject.statement();
         match ["_type", "subject", "predicateType"]

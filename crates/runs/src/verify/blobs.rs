@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use belay_records::internal::json::has_too_many_values;
 use belay_records::{ArtifactRef, Hasher};
 
 use super::indicators::{Document, Exhibit};
@@ -72,10 +73,10 @@ fn digest_in(path: &Path) -> Option<String> {
 fn read_intact(paths: &[PathBuf], artifact: &ArtifactRef) -> Result<Document> {
     for path in paths {
         if is_intact(path, artifact).map_err(Error::file(path))? {
-            return Ok(match artifact.size > DOCUMENT_LIMIT {
-                true => Document::Absent,
-                false => Document::Present(fs::read(path).map_err(Error::file(path))?),
-            });
+            let bytes = (artifact.size <= DOCUMENT_LIMIT).then(|| fs::read(path));
+            let bytes = bytes.transpose().map_err(Error::file(path))?;
+            let parsable = bytes.filter(|bytes| !has_too_many_values(bytes));
+            return Ok(parsable.map_or(Document::Absent, Document::Present));
         }
     }
     Ok(Document::Damaged)

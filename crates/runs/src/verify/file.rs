@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use belay_records::internal::json::{VALUE_LIMIT, count_values};
 use belay_records::{Bundle, DocumentKind, Indicator, IndicatorState, Receipt, canonical_json};
 use belay_worktree::{Commit, GitId};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Policy;
@@ -47,11 +49,23 @@ impl Workspace {
             ));
         }
         let mut documents = Vec::new();
+        let mut values = 0;
         // The kind is told below, by a rule that a damaged document still meets.
         let read = Source::file(&self.location.dir, path).read(
             Some(DocumentKind::RunBundle),
             &mut |document| {
-                documents.push(document?.value);
+                let document = document?;
+                // They are all kept, so the limit for one holds for all.
+                values += 1 + count_values(document.text.as_bytes());
+                if values > VALUE_LIMIT {
+                    return Err(Flaw::of_file(
+                        &path.display().to_string(),
+                        ReadingCode::TooLarge,
+                        "it has too many values to verify at once; split it",
+                        "",
+                    ));
+                }
+                documents.push(document.value);
                 Ok::<_, Flaw>(())
             },
         );
@@ -134,7 +148,7 @@ impl Workspace {
 
 /// Another program may write a size as `3.0`, or a `null` for what it leaves out.
 pub(super) fn receipt_from(document: Value) -> serde_json::Result<Receipt> {
-    serde_json::from_value(document.clone()).or_else(|_| {
+    Receipt::deserialize(&document).or_else(|_| {
         let mended = belay_records::repair(DocumentKind::RunRecord, &document).document;
         serde_json::from_slice(&canonical_json(&mended)?)
     })
@@ -152,8 +166,11 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
     let envelope = ours
         .remove(SIGNATURE_KEY)
         .map(serde_json::from_value::<Envelope>);
-    let context = serde_json::from_value::<Context>(Value::Object(ours.clone()));
-    let bundle = serde_json::from_value::<Bundle>(document.clone());
+    let subject = Subject::bundle(&document)?;
+    // A large bundle is moved, not copied.
+    let ours = document["meta"]["context"][CONTEXT_KEY].take();
+    let context = serde_json::from_value::<Context>(ours);
+    let bundle = serde_json::from_value::<Bundle>(document);
     let (bundle, mut context) = match bundle.and_then(|bundle| Ok((bundle, context?))) {
         Ok(both) => both,
         Err(error) => {
@@ -163,9 +180,7 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
         }
     };
     let signature = match envelope {
-        Some(Ok(envelope)) => {
-            signed_by(envelope.verify(&Subject::bundle(&document)?, &policy.signers))
-        }
+        Some(Ok(envelope)) => signed_by(envelope.verify(&subject, &policy.signers)),
         _ => IndicatorState::Mismatch.because("its signature is missing or cannot be read"),
     };
     let mut exhibits = Vec::new();

@@ -90,4 +90,8 @@ impl FindingId {
     pub(crate) fn new(round: &RoundId, label: &Label) -> Self {
         Self(format!("f_{:.8}", round.lot(label.as_str())))
     }
+
+    pub(crate) fn of_text(text: &str) -> Self {
+        Self(format!("f_{:.8}", Digest::of(text.as_bytes())))
+    }
 }

@@ -25,6 +25,7 @@ mod crashes;
 mod described;
 mod direct;
 mod feed;
+mod findings;
 mod gaps;
 mod lifecycle;
 mod merging;

@@ -143,3 +143,20 @@ fn a_bundle_with_a_roles_review_satisfies_the_published_schema() {
     assert_eq!(bundle["review_history"][1]["stage"], "role-lens");
     crate::schemas::assert_valid("run-bundle", &[bundle]);
 }
+
+#[test]
+fn a_bundle_of_the_first_release_still_verifies_where_a_bench_and_a_role_are_required() {
+    let repo = Sandbox::plain();
+    let archive = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/cli/released/0.1.0.tar.gz"
+    );
+    repo.sh(&format!("tar -xzof '{archive}' -C .."));
+    let more = "[review]\nrequire = 'PASS'\nmodels = ['x', 'y']\n[roles.second]\n";
+    repo.write("belay.toml", repo.read("belay.toml") + more);
+    let report = assert_verdict(&repo, "runs/archive/done.json --at done", "ok");
+    assert_has(
+        &report["remarks"].to_string(),
+        "recorded neither who reviewed",
+    );
+}

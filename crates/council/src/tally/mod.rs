@@ -7,10 +7,11 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use belay_records::codes;
+use belay_records::internal::control::{self, NewFinding};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::merge::is_raised_again;
-use crate::{Action, FindingId, Label, SeatId, Severity, Vote};
+use crate::{Action, Alias, FindingId, Label, Name, SeatId, Severity, Vote};
 
 /// A finding as one seat raised it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -180,6 +181,47 @@ impl Raised {
 }
 
 impl Finding {
+    /// A forge keeps neither votes nor seats, so a grave finding of a failed review counts as confirmed.
+    pub fn from_forge(posted: &NewFinding, id: &str, has_failed: bool) -> Self {
+        let location = posted.location.as_ref();
+        let raised = Raised {
+            id: Label::new(Label::EARLIER, 0),
+            permanent_id: id.parse().unwrap_or_else(|_| FindingId::of_text(id)),
+            seat: SeatId::new(&Alias::from(&Name::built_in("council")), None),
+            severity: match posted.severity {
+                control::Severity::Blocker => Severity::Blocker,
+                control::Severity::Major => Severity::Major,
+                control::Severity::Minor => Severity::Minor,
+                control::Severity::Nit => Severity::Nit,
+            },
+            category: posted.category.to_string(),
+            path: location.map(|place| place.path.to_string()),
+            line: location
+                .map(|place| place.start_line)
+                .filter(|line| *line > 0),
+            unanchored: true,
+            claim: posted.claim.clone(),
+            rationale: posted.rationale.clone(),
+            source: Vec::new(),
+            earlier: None,
+        };
+        Self {
+            tier: if has_failed && raised.is_grave() {
+                Tier::Confirmed
+            } else {
+                Tier::Singleton
+            },
+            raised,
+            withdrawn: false,
+            agree: 0,
+            dispute: 0,
+            votes: BTreeMap::new(),
+            duplicates: Vec::new(),
+            conceded: BTreeMap::new(),
+            debate: BTreeMap::new(),
+        }
+    }
+
     /// Whether it was neither disputed nor withdrawn.
     pub fn stands(&self) -> bool {
         self.tier != Tier::Disputed && !self.withdrawn

@@ -1,11 +1,14 @@
 //! What earlier rounds leave for the next one, so that asking again clears nothing.
 
-use belay_council::{Earlier, Name, Objection, SubjectKind};
+use belay_council::{Earlier, Finding, Name, Objection, SubjectKind};
+use belay_records::Verdict;
+use belay_records::internal::control::ContentId;
 
 use super::Round;
 use super::change::{Imprint, path_text};
 use super::material::Material;
 use super::policy::is_named_panel;
+use super::roles::RoleReviews;
 use crate::check::Moment;
 use crate::{Result, Workspace};
 
@@ -74,6 +77,9 @@ impl Workspace {
                 Ok(Past { round, edited })
             });
         let mut past = past.collect::<Result<Vec<_>>>()?;
+        if is_change && past.is_empty() {
+            return Ok((self.kept_by_forge(stage, material, moment)?, None));
+        }
         // Two texts from a pipe have only their name in common.
         past.retain(|past| past.edited.is_empty() || !material.is_piped());
         if let Some(same) = past.iter().rposition(|past| past.edited.is_empty()) {
@@ -87,6 +93,36 @@ impl Workspace {
             .into_iter()
             .max_by_key(|objection| objection.verdict);
         Ok((self.open_findings(&past, material, beside)?, objection))
+    }
+
+    /// The open findings of a round that another store has, as when each job starts with an empty one.
+    fn kept_by_forge(
+        &self,
+        stage: &Name,
+        material: &Material,
+        moment: &Moment,
+    ) -> Result<Vec<Earlier>> {
+        let reviews = RoleReviews::read(self.store(), &moment.run)?;
+        let Some(objection) = reviews.objection_in(stage) else {
+            return Ok(Vec::new());
+        };
+        let has_failed = objection.review.verdict == Some(Verdict::Fail);
+        let mut ids = Vec::from_iter(&objection.review.findings);
+        ids.sort_by_key(|finding| finding.severity);
+        let mut open = Vec::new();
+        for (posted, known) in objection.findings.iter().zip(ids) {
+            let mut finding = Finding::from_forge(posted, known.id.as_str(), has_failed);
+            for text in [&mut finding.raised.claim, &mut finding.raised.rationale] {
+                *text = self.redact(text)?;
+            }
+            open.push(Earlier {
+                finding,
+                round: 1,
+                has_changed: objection.content_id != ContentId::from(material.imprint.id()),
+            });
+        }
+        open.retain(|earlier| earlier.finding.is_open());
+        Ok(open)
     }
 
     fn edited_since(

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use belay_council::{Manifest, Name};
 use belay_records::internal::control::{
     Applied, Category, ContentId, Effect, EffectState, NewFinding, ReviewFact, RoleName,
     RoleResult, RunId, Severity, Token,
@@ -29,12 +30,18 @@ enum Entry {
     Learnt {
         learnt: Learnt,
     },
-    Objected {
-        content_id: ContentId,
-        review: ReviewFact,
-    },
+    Objected(Objection),
     #[serde(other)]
     Other,
+}
+
+/// A review by another controller that did not pass, as a forge has kept it.
+#[derive(Deserialize)]
+pub(super) struct Objection {
+    pub content_id: ContentId,
+    pub review: ReviewFact,
+    /// The gravest first.
+    pub findings: Vec<NewFinding>,
 }
 
 /// From a forge.
@@ -74,8 +81,8 @@ struct RoleReview {
 pub(super) struct RoleReviews {
     /// Oldest first.
     given: BTreeMap<RoleName, Vec<RoleReview>>,
-    /// Reviews by another controller, which a forge has kept.
-    objections: BTreeMap<RoleName, (ContentId, ReviewFact)>,
+    /// The council's among them.
+    objections: BTreeMap<RoleName, Objection>,
     approved: Vec<Token>,
 }
 
@@ -104,21 +111,25 @@ impl RoleReviews {
                     let approved = answer.approval.into_iter().flat_map(|it| it.review);
                     reviews.approved.extend(approved);
                 }
-                Entry::Objected { content_id, review } => {
+                Entry::Objected(objection) => {
                     reviews
                         .objections
-                        .insert(review.role.clone(), (content_id, review));
+                        .insert(objection.review.role.clone(), objection);
                 }
                 _ => {}
             }
         }
         reviews.given.remove(&RoleName::council());
-        reviews.objections.remove(&RoleName::council());
         Ok(reviews)
     }
 
     pub fn is_empty(&self) -> bool {
         self.given.is_empty() && self.objections.is_empty()
+    }
+
+    pub fn objection_in(&self, stage: &Name) -> Option<&Objection> {
+        let mut objections = self.objections.values();
+        objections.find(|objection| stage_of_role(&objection.review.role) == *stage)
     }
 
     /// For each role, its latest review of `present`, or else of any content.
@@ -130,7 +141,7 @@ impl RoleReviews {
             let Some(review) = fresh.or(given.last()) else {
                 continue;
             };
-            let round = store.manifest::<belay_council::Manifest>(review.effect.as_str())?;
+            let round = store.manifest::<Manifest>(review.effect.as_str())?;
             let findings = review.findings.iter().map(|it| (it.severity, it.category));
             let id = Token::from(&review.run);
             let record = ReviewRecord {
@@ -140,9 +151,16 @@ impl RoleReviews {
             };
             records.insert(role, record);
         }
-        for (role, (content, review)) in &self.objections {
+        for (
+            role,
+            Objection {
+                content_id, review, ..
+            },
+        ) in &self.objections
+        {
             if let Some(verdict) = review.verdict
-                && *content == ContentId::from(present.id())
+                && *role != RoleName::council()
+                && *content_id == ContentId::from(present.id())
                 && records.get(role).is_none_or(|own| !own.fresh)
             {
                 let findings = review.findings.iter().map(|it| (it.severity, it.category));

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use belay_runs::text::{count, list};
 use belay_runs::{
-    Cause, Change, Finished, Left, Restore, RestorePlan, Restored, StepRange, StepRef,
+    Cause, Change, Finished, Left, RepoPath, Restore, RestorePlan, Restored, StepRange, StepRef,
 };
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::changes::{add_left, add_restored};
+use crate::ui::changes::{add_left, add_narrowed, add_restored, add_unlinked};
 use crate::ui::{Paint, Table, Tone};
 
 /// Put the files back as they were at a step
@@ -92,18 +92,25 @@ fn restore(
     let repeated = finished.and_then(|finished| finished.repeated_as(&asked));
     let workspace = app.open()?;
     let plan = workspace.plan_restore(&repeated.unwrap_or(asked), workspace.select(paths)?)?;
-    if !plan.changes().is_empty() {
+    if !plan.is_empty() {
         app.confirm("Go ahead?", |out, paint| {
+            let narrowed = plan.narrowed();
             let (what, files) = (
                 paint.tone(Tone::Strong, plan.cause()),
-                count(plan.changes().len(), "file"),
+                count(plan.changes().len() + narrowed.len(), "file"),
             );
             writeln!(out, "The {what} will change {files}:")?;
-            write_files(out, paint, plan.changes(), &plan.left())
+            write_files(
+                out,
+                paint,
+                plan.changes(),
+                (&narrowed, plan.unlinked()),
+                &plan.left(),
+            )
         })?;
     }
     let restored = workspace.restore(&plan)?;
-    let was_shown = !app.yes && !plan.changes().is_empty();
+    let was_shown = !app.yes && !plan.is_empty();
     app.print(&restored, |out, paint| {
         write_outcome(out, paint, &plan, &restored, was_shown)
     })
@@ -113,10 +120,13 @@ fn write_files(
     out: &mut dyn Write,
     paint: Paint,
     changes: &[Change],
+    (narrowed, unlinked): (&[RepoPath], &[RepoPath]),
     left: &[Left],
 ) -> io::Result<()> {
     let mut table = Table::default();
     add_restored(&mut table, paint, changes);
+    add_narrowed(&mut table, paint, narrowed);
+    add_unlinked(&mut table, paint, unlinked);
     add_left(&mut table, paint, left);
     table.write(out, 2)
 }
@@ -139,10 +149,11 @@ fn write_outcome(
         out,
         "{}: {} changed.",
         paint.tone(Tone::Strong, done),
-        count(restored.changed.len(), "file")
+        count(restored.changed.len() + restored.narrowed.len(), "file")
     )?;
     if !was_shown {
-        write_files(out, paint, &restored.changed, &restored.left)?;
+        let others = (&restored.narrowed[..], &restored.unlinked[..]);
+        write_files(out, paint, &restored.changed, others, &restored.left)?;
     }
     if plan.keeps_upstream {
         writeln!(

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use belay_runs::{Change, ChangeKind, Left, Line, Patch, Skipped};
+use belay_runs::{Change, ChangeKind, Left, Line, Patch, RepoPath, Skipped};
 
 use super::{Cell, Output, Paint, Table, Tone};
 
@@ -80,6 +80,26 @@ pub fn add_restored(table: &mut Table, paint: Paint, changes: &[Change]) {
         [
             paint.tone(tone(change.kind()), restoring(change.kind())),
             paint.plain(&change.path),
+        ]
+    });
+}
+
+pub fn add_narrowed(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
+    add_rows(table, paint, paths, |path| {
+        let reason = "as private as it was";
+        [
+            paint.tone(Tone::Warn, "chmod"),
+            with_reason(paint, path, reason),
+        ]
+    });
+}
+
+pub fn add_unlinked(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
+    add_rows(table, paint, paths, |path| {
+        let reason = "its other hard links keep the newer content";
+        [
+            paint.tone(Tone::Warn, "separate"),
+            with_reason(paint, path, reason),
         ]
     });
 }

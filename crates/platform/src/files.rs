@@ -8,23 +8,29 @@ use rustix::fs::{FileType, XattrFlags};
 
 const MARKER: &str = "user.belay";
 
-/// Calls `visit` for every name in `dir`, `.` and `..` included.
+/// Calls `visit` with the name, type and inode of all in `dir`, `.` and `..` included.
 #[cfg(target_os = "linux")]
-pub fn list(dir: BorrowedFd<'_>, mut visit: impl FnMut(&CStr, FileType)) -> rustix::io::Result<()> {
+pub fn list(
+    dir: BorrowedFd<'_>,
+    mut visit: impl FnMut(&CStr, FileType, u64),
+) -> rustix::io::Result<()> {
     let mut buffer = [std::mem::MaybeUninit::uninit(); 32 << 10];
     let mut entries = rustix::fs::RawDir::new(dir, &mut buffer);
     while let Some(entry) = entries.next() {
         let entry = entry?;
-        visit(entry.file_name(), entry.file_type());
+        visit(entry.file_name(), entry.file_type(), entry.ino());
     }
     Ok(())
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn list(dir: BorrowedFd<'_>, mut visit: impl FnMut(&CStr, FileType)) -> rustix::io::Result<()> {
+pub fn list(
+    dir: BorrowedFd<'_>,
+    mut visit: impl FnMut(&CStr, FileType, u64),
+) -> rustix::io::Result<()> {
     for entry in rustix::fs::Dir::read_from(dir)? {
         let entry = entry?;
-        visit(entry.file_name(), entry.file_type());
+        visit(entry.file_name(), entry.file_type(), entry.ino());
     }
     Ok(())
 }

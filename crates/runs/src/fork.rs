@@ -76,6 +76,7 @@ impl Workspace {
             Some(head) => self.worktree.add_worktree(&dir, &branch, head)?,
             None => belay_worktree::Worktree::create_plain(&dir)?,
         }
+        plan.narrow_root(&dir)?;
         staged.apply(&dir)?;
         plan.create_submodule_folders(&dir)?;
 
@@ -88,6 +89,7 @@ impl Workspace {
         if head.is_some() {
             fork.worktree.refresh_index()?;
         }
+        fork.worktree.sync()?;
         let cause = Cause::Fork {
             run: run.slug.clone(),
             step: step.number,

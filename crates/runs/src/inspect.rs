@@ -5,7 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use belay_store::{Kind, Run};
-use belay_worktree::{Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot};
+use belay_worktree::{
+    Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot, mark_newly_ignored,
+};
 
 use crate::{
     Error, Freshness, Note, Observed, Prompt, Result, Round, Step, StepRef, Stored, Workspace,
@@ -61,6 +63,11 @@ impl Comparison {
     pub fn skipped(&self) -> Vec<Skipped> {
         self.after.skipped()
     }
+
+    /// Not for a run's work in a repository, where a file that has left git is a deletion.
+    fn mark_newly_ignored(&mut self) {
+        mark_newly_ignored(&mut self.changes, &self.before, &self.after);
+    }
 }
 
 impl Workspace {
@@ -98,8 +105,10 @@ impl Workspace {
             number => Point::Step(number - 1),
         };
         let before = (from, self.snapshot_before(&run, &step)?);
-        let after = (Point::Step(step.number), self.snapshot(&run, &step)?);
-        Ok((step, self.comparison(before, after)?))
+        let after = self.snapshot_with_inventories(&run, &step)?;
+        let mut comparison = self.comparison(before, (Point::Step(step.number), after))?;
+        comparison.mark_newly_ignored();
+        Ok((step, comparison))
     }
 
     /// Without `to`, up to the worktree. Without `from` too, the run's own work.
@@ -139,12 +148,16 @@ impl Workspace {
         if from.is_none() {
             comparison.changes = self.own(comparison.changes, &upstream)?;
         }
+        if from.is_some() || !self.worktree.is_repository() {
+            comparison.mark_newly_ignored();
+        }
         Ok(comparison)
     }
 
     fn point(&self, run: &Run, step: &StepRef) -> Result<(Point, Snapshot)> {
         let step = self.resolve(run, step)?;
-        Ok((Point::Step(step.number), self.snapshot(run, &step)?))
+        let snapshot = self.snapshot_with_inventories(run, &step)?;
+        Ok((Point::Step(step.number), snapshot))
     }
 
     fn comparison(

@@ -1,14 +1,28 @@
 //! Looking at the worktree from the last step of a run.
 
+use belay_records::CheckpointId;
 use belay_store::{Mark, Run};
 use belay_worktree::{
-    Change, Head, Look, LookOptions, Previous, RepoPath, Seen, Snapshot, Upstream,
+    Change, Head, Look, LookOptions, Previous, RepoPath, Seen, Snapshot, StoredInventory, Upstream,
+    mark_newly_ignored,
 };
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::blobs::for_worktree;
 use crate::workspace::{Turn, now};
 use crate::{Cause, Result, Step, Workspace};
+
+/// The key of a worktree's [`Rescan`] among the rows of the `seen` cache. No file has this path.
+const RESCAN_KEY: &[u8] = b"/rescan";
+
+/// The latest scan that found nothing to record. An ignored file or a mode may have changed even so.
+#[derive(Serialize, Deserialize)]
+struct Rescan {
+    /// The step that it found to hold still.
+    step: CheckpointId,
+    inventory: StoredInventory,
+}
 
 pub(crate) struct Observation {
     pub at: Timestamp,
@@ -88,6 +102,8 @@ impl Workspace {
             previous: previous.as_ref().map(|(step, snapshot)| Previous {
                 snapshot,
                 branch: step.branch(),
+                run_branch: run.and_then(|run| run.branch.as_deref()),
+                inventory: step.inventory,
                 taken_at: step.at().as_second(),
                 may_lack_files: run.is_some_and(Run::is_away) || salvaged == Some(step.number),
             }),
@@ -102,6 +118,25 @@ impl Workspace {
             previous,
             look,
         })
+    }
+
+    /// Keeps the inventory of an observation that needed no step. Call inside a transaction.
+    pub(crate) fn note_rescan(&self, seen: &Observation) -> Result<()> {
+        if let (Some((step, _)), Some(inventory)) = (&seen.previous, seen.look.inventory) {
+            let step = step.checkpoint.id.clone();
+            let row = serde_json::to_vec(&Rescan { step, inventory })?;
+            self.store()
+                .set_seen(self.worktree.name(), RESCAN_KEY, Some(&row))?;
+        }
+        Ok(())
+    }
+
+    /// The inventory of the latest scan since `step`, which is its run's last.
+    pub(crate) fn rescan_of(&self, step: &Step) -> Result<Option<StoredInventory>> {
+        let row = self.store().seen_row(self.worktree.name(), RESCAN_KEY)?;
+        let rescan = row.and_then(|row| serde_json::from_slice::<Rescan>(&row).ok());
+        let rescan = rescan.filter(|rescan| rescan.step == step.checkpoint.id);
+        Ok(rescan.map(|rescan| rescan.inventory))
     }
 
     /// What the run's work is measured from: its first commit, or without git its first step.
@@ -120,7 +155,11 @@ impl Workspace {
         snapshot: &Snapshot,
         unrecorded: &[Upstream],
     ) -> Result<Vec<Change>> {
-        let changes = self.objects().compare(&self.base(run)?, snapshot)?;
+        let base = self.base(run)?;
+        let mut changes = self.objects().compare(&base, snapshot)?;
+        if !self.worktree.is_repository() {
+            mark_newly_ignored(&mut changes, &base, snapshot);
+        }
         self.own(
             changes,
             &[&self.upstream_after(run, 0)?, unrecorded].concat(),

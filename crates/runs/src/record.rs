@@ -203,7 +203,7 @@ impl Workspace {
                 let entry = entry.as_deref().map(str::as_bytes);
                 store.set_file(run.id, step.number, path.as_bytes(), entry)?;
             }
-            self.store_seen(seen)?;
+            self.store_stamps(seen)?;
             Ok((run, step))
         })?;
         if !self.is_spooling() {
@@ -218,8 +218,13 @@ impl Workspace {
         })
     }
 
-    /// Call inside a transaction.
+    /// Keeps what an observation that needed no step has learnt. Call inside a transaction.
     pub(crate) fn store_seen(&self, seen: &Observation) -> Result<()> {
+        self.note_rescan(seen)?;
+        self.store_stamps(seen)
+    }
+
+    fn store_stamps(&self, seen: &Observation) -> Result<()> {
         for (path, entry) in seen.look.seen.changed_rows() {
             self.store()
                 .set_seen(self.worktree.name(), path, entry.as_deref())?;
@@ -323,6 +328,11 @@ impl Workspace {
             crowded: false,
             diverged: Vec::new(),
             follows_loss: false,
+            inventory: look.inventory,
+            inventory_before: previous
+                .map(|step| self.rescan_of(step))
+                .transpose()?
+                .flatten(),
             gate: draft.is_gated
                 || draft
                     .confidence

@@ -4,13 +4,18 @@ use std::fmt;
 
 use belay_records::Slug;
 use belay_store::{Mark, Run};
-use belay_worktree::{Change, LeftReason, Plan, RepoPath, Selection, Staged};
+use belay_worktree::{
+    Change, LeftReason, Narrowing, Plan, RepoPath, Selection, Snapshot, Staged, UpstreamLog,
+};
 use serde::Serialize;
 
 use crate::observe::{Observation, Purpose};
 use crate::target::Target;
 use crate::workspace::Turn;
 use crate::{Cause, Error, Recorded, Result, Step, StepRange, StepRef, Workspace};
+
+/// How many steps are read at a time.
+const PAGE: u32 = 1000;
 
 #[derive(Debug, Clone)]
 pub enum Restore {
@@ -37,9 +42,23 @@ pub struct RestorePlan {
     run: Run,
     steps: Steps,
     selection: Selection,
-    plan: Plan,
+    planned: Planned,
     /// Other people's commits arrived since the step, and their changes stay.
     pub keeps_upstream: bool,
+}
+
+struct Planned {
+    plan: Plan,
+    narrowings: Vec<Narrowing>,
+    cut_links: Vec<RepoPath>,
+    keeps_upstream: bool,
+}
+
+impl Planned {
+    fn narrowed(&self) -> Vec<RepoPath> {
+        let narrowings = self.narrowings.iter();
+        narrowings.map(|narrowing| narrowing.path.clone()).collect()
+    }
 }
 
 enum Steps {
@@ -72,6 +91,10 @@ pub struct Restored {
     pub after: Option<u32>,
     pub changed: Vec<Change>,
     pub left: Vec<Left>,
+    /// Files and folders that only lost permissions which they had gained.
+    pub narrowed: Vec<RepoPath>,
+    /// Changed files that are no longer one file with their other hard links.
+    pub unlinked: Vec<RepoPath>,
     /// Paths whose staged content is not what is on disk now.
     pub staged: Vec<RepoPath>,
 }
@@ -88,11 +111,23 @@ impl RestorePlan {
     }
 
     pub fn changes(&self) -> &[Change] {
-        &self.plan.changes
+        &self.planned.plan.changes
+    }
+
+    pub fn narrowed(&self) -> Vec<RepoPath> {
+        self.planned.narrowed()
+    }
+
+    pub fn unlinked(&self) -> &[RepoPath] {
+        &self.planned.cut_links
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes().is_empty() && self.planned.narrowings.is_empty()
     }
 
     pub fn left(&self) -> Vec<Left> {
-        left_by(&self.plan)
+        left_by(&self.planned.plan)
     }
 }
 
@@ -120,16 +155,15 @@ impl Workspace {
         };
         let seen = self.observe(Some(&run), Purpose::Reading)?;
         let planned = self.plan(&run, &steps, &selection, &seen);
-        let (plan, keeps_upstream) =
-            planned.map_err(|error| self.blame_gc(&run, steps.earliest(), error))?;
-        self.check_paths_exist(&selection, &plan)?;
+        let planned = planned.map_err(|error| self.blame_gc(&run, steps.earliest(), error))?;
+        self.check_paths_exist(&selection, &planned.plan)?;
         Ok(RestorePlan {
             asked: restore.clone(),
             run,
             steps,
             selection,
-            plan,
-            keeps_upstream,
+            keeps_upstream: planned.keeps_upstream,
+            planned,
         })
     }
 
@@ -149,9 +183,7 @@ impl Workspace {
         }
         for number in (first..=last).filter(|_| *selection == Selection::Everything) {
             let step = self.step(run, number)?;
-            let why = if step.is_upstream() {
-                "took in commits made elsewhere"
-            } else if step.is_mixed() {
+            let why = if step.is_mixed() {
                 "was taken while several agents or programs were at work"
             } else if number == 1 && step.changed > 0 {
                 "holds what was there before recording began"
@@ -201,39 +233,23 @@ impl Workspace {
         steps: &Steps,
         selection: &Selection,
         seen: &Observation,
-    ) -> Result<(Plan, bool)> {
+    ) -> Result<Planned> {
         let (objects, current) = (self.objects(), &seen.look.snapshot);
-        let (mut plan, upstream) = match steps {
+        let (mut plan, undone, upstream) = match steps {
             Steps::Rewind { to, exact } => {
+                let target = self.intact_snapshot(run, to)?;
                 let mut upstream = Vec::new();
                 if !exact {
-                    // Git would commit a half-done merge as merged, with its changes reverted.
-                    if let Some(operation) = self.worktree.operation()
-                        && *selection == Selection::Everything
-                        && (to.operation, to.commit) != (Some(operation), seen.head.commit)
-                    {
-                        return Err(Error::OperationInProgress(operation));
-                    }
-                    let lost = self.store().last_mark(run.id, Mark::Lost)?;
-                    if let Some(step) =
-                        lost.filter(|lost| *lost > to.number && to.commit != seen.head.commit)
-                    {
-                        return Err(Error::LostBetween(step));
-                    }
-                    upstream = self.upstream_after(run, to.number)?;
-                    upstream.extend(&seen.look.upstream);
+                    self.check_crossable(run, to, selection, seen)?;
+                    let mut log = self.upstream_log(run, to.number, u32::MAX)?;
+                    log.add_step(&seen.look.upstream, seen.head.commit);
+                    upstream = objects.gains_since(&target, current, &log)?;
                 }
-                let plan = objects.plan_rewind(
-                    current,
-                    &self.intact_snapshot(run, to)?,
-                    &upstream,
-                    selection,
-                );
-                match plan {
+                match objects.plan_rewind(current, &target, &upstream, selection) {
                     Err(belay_worktree::Error::Conflict(paths)) => {
                         return Err(Error::UpstreamConflict(paths));
                     }
-                    plan => (plan?, upstream),
+                    plan => (plan?, None, upstream),
                 }
             }
             Steps::Undo { first, last } => {
@@ -243,10 +259,11 @@ impl Workspace {
                     _ => earliest,
                 };
                 let after = self.intact_snapshot(run, last)?;
-                (
-                    objects.plan_undo(current, &before, &after, selection)?,
-                    Vec::new(),
-                )
+                if *selection == Selection::Everything {
+                    self.check_all_own(run, (steps.earliest(), &before), (last.number, &after))?;
+                }
+                let plan = objects.plan_undo(current, &before, &after, selection)?;
+                (plan, Some(after), Vec::new())
             }
         };
         if *selection == Selection::Everything {
@@ -254,7 +271,70 @@ impl Workspace {
             let bundle = crate::lifecycle::bundle_path(&run.slug)?;
             plan.changes.retain(|change| change.path != bundle);
         }
-        Ok((plan, !upstream.is_empty()))
+        Ok(Planned {
+            narrowings: objects.plan_narrowing(&plan, current, undone.as_ref(), selection)?,
+            cut_links: objects.cut_links(&plan.changes),
+            keeps_upstream: !upstream.is_empty(),
+            plan,
+        })
+    }
+
+    /// Fails if it cannot be told what other people have done since the step `to`.
+    fn check_crossable(
+        &self,
+        run: &Run,
+        to: &Step,
+        selection: &Selection,
+        seen: &Observation,
+    ) -> Result<()> {
+        // Git would commit a half-done merge as merged, with its changes reverted.
+        if let Some(operation) = self.worktree.operation()
+            && *selection == Selection::Everything
+            && (to.operation, to.commit) != (Some(operation), seen.head.commit)
+        {
+            return Err(Error::OperationInProgress(operation));
+        }
+        let lost = self.store().last_mark(run.id, Mark::Lost)?;
+        let lost = lost.filter(|lost| *lost > to.number && to.commit != seen.head.commit);
+        lost.map_or(Ok(()), |step| Err(Error::LostBetween(step)))
+    }
+
+    /// Fails if other people's work arrived between two steps, each given with its snapshot.
+    fn check_all_own(
+        &self,
+        run: &Run,
+        (from, before): (u32, &Snapshot),
+        (to, after): (u32, &Snapshot),
+    ) -> Result<()> {
+        let log = self.upstream_log(run, from, to)?;
+        if self.objects().gains_since(before, after, &log)?.is_empty() {
+            return Ok(());
+        }
+        let marked = self
+            .store()
+            .marked_between(run.id, Mark::Upstream, from + 1, to)?;
+        Err(Error::NeedsPaths {
+            step: marked.into_iter().min().unwrap_or(to),
+            why: "took in commits made elsewhere",
+        })
+    }
+
+    /// What the steps after `after`, up to `last`, noted of other people's work.
+    fn upstream_log(&self, run: &Run, after: u32, last: u32) -> Result<UpstreamLog> {
+        let store = self.store();
+        let marked: Vec<Step> = store.marked_steps(run.id, Mark::Upstream, 0)?;
+        let earlier = marked.iter().filter(|step| step.number <= after);
+        let mut log = UpstreamLog::after(earlier.flat_map(|step| step.upstream.clone()).collect());
+        // The steps after the last gain say nothing about where one begins.
+        let numbers = marked.iter().map(|step| step.number);
+        let end = numbers.filter(|number| *number <= last).max().unwrap_or(0);
+        for first in (after + 1..=end).step_by(PAGE as usize) {
+            let page: Vec<Step> = store.steps_between(run.id, first, end.min(first + PAGE - 1))?;
+            for step in page {
+                log.add_step(&step.upstream, step.commit);
+            }
+        }
+        Ok(log)
     }
 
     /// Takes a step that holds every byte about to be overwritten, restores, and takes another.
@@ -264,25 +344,28 @@ impl Workspace {
             run: run.slug.clone(),
             before: None,
             after: None,
-            changed: shown.plan.changes.clone(),
+            changed: Vec::new(),
             left: shown.left(),
+            narrowed: Vec::new(),
+            unlinked: Vec::new(),
             staged: Vec::new(),
         };
         let objects = self.objects();
-        if shown.plan.changes.is_empty() {
+        if shown.is_empty() {
             let seen = self.observe(Some(run), Purpose::Reading)?;
             restored.staged = seen.look.staged_but_different(&objects)?;
             return Ok(restored);
         }
 
         let turn = self.take_turn()?;
-        let endangered: Vec<_> = shown.plan.changes.iter().map(|c| c.path.clone()).collect();
+        let endangered: Vec<_> = shown.changes().iter().map(|c| c.path.clone()).collect();
         let purpose = Purpose::Recording {
             _turn: &turn,
             endangered: &endangered,
         };
         let seen = self.observe(Some(run), purpose)?;
-        let (plan, _) = self.plan(run, &shown.steps, &shown.selection, &seen)?;
+        let planned = self.plan(run, &shown.steps, &shown.selection, &seen)?;
+        let plan = &planned.plan;
         if !plan
             .changes
             .iter()
@@ -290,22 +373,21 @@ impl Workspace {
         {
             return Err(Error::PlanOutdated);
         }
-        let staged = objects.stage(&plan, &self.store().scratch_dir()?);
+        let staged = objects.stage(plan, &self.store().scratch_dir()?);
         let staged =
             staged.map_err(|error| self.blame_gc(run, shown.steps.earliest(), error.into()))?;
         let target = Target::Existing(run.clone());
         let before = self.store_step(target, &seen, Cause::BeforeRestore.into())?;
 
-        self.announce_restore(
-            run,
-            before.step.number,
-            (shown.cause(), &shown.asked),
-            &plan,
-        )?;
+        objects.narrow(&planned.narrowings)?;
+        self.announce_restore(run, before.step.number, (shown.cause(), &shown.asked), plan)?;
         let (after, seen) = self.carry_out(&turn, run, staged, shown.cause())?;
         restored.staged = seen.look.staged_but_different(&objects)?;
         (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
-        (restored.left, restored.changed) = (left_by(&plan), plan.changes);
+        restored.left = left_by(plan);
+        restored.narrowed = planned.narrowed();
+        restored.unlinked = planned.cut_links;
+        restored.changed = planned.plan.changes;
         Ok(restored)
     }
 
@@ -317,16 +399,16 @@ impl Workspace {
         staged: Staged<'_>,
         cause: Cause,
     ) -> Result<(Recorded, Observation)> {
-        let applied = staged.apply(self.worktree.root()).map_err(Error::from);
-        let seen = applied.and_then(|()| self.observe(Some(run), Purpose::recording(turn)));
-        let recorded = seen
-            .map_err(|error| Error::PartlyRestored(error.into()))
-            .and_then(|seen| {
-                Ok((
-                    self.store_step(Target::Existing(run.clone()), &seen, cause.into())?,
-                    seen,
-                ))
-            });
+        let record = || {
+            let seen = self.observe(Some(run), Purpose::recording(turn))?;
+            let target = Target::Existing(run.clone());
+            Ok((self.store_step(target, &seen, cause.into())?, seen))
+        };
+        let recorded = match staged.apply(self.worktree.root()).map_err(Error::from) {
+            Ok(()) => record(),
+            Err(error) if staged.has_begun() => Err(Error::PartlyRestored(error.into())),
+            Err(error) => Err(error),
+        };
         let dropped = self.store().drop_intent(self.worktree.name());
         recorded.and_then(|recorded| Ok(dropped.map(|()| recorded)?))
     }

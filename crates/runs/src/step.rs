@@ -4,7 +4,7 @@ use std::fmt;
 
 use belay_records::{Checkpoint, Digest, Slug, Trigger};
 use belay_store::{Mark, Run};
-use belay_worktree::{ChangeKind, Commit, GitId, Operation, Snapshot, Upstream};
+use belay_worktree::{ChangeKind, Commit, GitId, Operation, Snapshot, StoredInventory, Upstream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,12 @@ pub struct Step {
     /// The store had lost the steps that were taken in its worktree just before it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follows_loss: bool,
+    /// What its scan found ignored, and the permissions that it saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) inventory: Option<StoredInventory>,
+    /// That of the last scan which found the files still as the step before had them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) inventory_before: Option<StoredInventory>,
 }
 
 /// Begins the one of a checkpoint's `artifactIds` that names its snapshot.
@@ -188,7 +194,7 @@ impl Step {
         self.checkpoint.fingerprint.git.branch.as_deref()
     }
 
-    /// HEAD gained commits that the run did not make.
+    /// Commits that the run did not make arrived with it.
     pub fn is_upstream(&self) -> bool {
         !self.upstream.is_empty()
     }
@@ -303,9 +309,22 @@ impl Workspace {
         Ok(failure.map(|()| Snapshot::of(step.commit, entries))?)
     }
 
+    /// Also knows what was ignored and who could read what, from the step until the next one.
+    pub(crate) fn snapshot_with_inventories(&self, run: &Run, step: &Step) -> Result<Snapshot> {
+        let mut snapshot = self.snapshot(run, step)?;
+        let next: Option<Step> = self.store().step(run.id, step.number.saturating_add(1))?;
+        let later = match next {
+            Some(next) => next.inventory_before,
+            None => self.rescan_of(step)?,
+        };
+        let inventories = step.inventory.into_iter().chain(later);
+        snapshot.load_inventories(&self.objects(), step.at().as_microsecond(), inventories);
+        Ok(snapshot)
+    }
+
     /// For writing its files: rows that were lost or changed would make it another snapshot.
     pub(crate) fn intact_snapshot(&self, run: &Run, step: &Step) -> Result<Snapshot> {
-        let snapshot = self.snapshot(run, step)?;
+        let snapshot = self.snapshot_with_inventories(run, step)?;
         match step.snapshot_id() == Some(snapshot.id()) {
             true => Ok(snapshot),
             false => Err(Error::StepDamaged {

@@ -176,14 +176,11 @@ impl Workspace {
             return finished(Some(0), Vec::new());
         }
         let began = self.step(&run, before)?;
-        let head = self.worktree.head()?;
-        if (began.commit, began.branch()) != (head.commit, head.branch.as_deref()) {
-            return Err(Error::MovedSinceRestore(cause));
-        }
-        self.require_here(&run)?;
+        let past = |number| self.snapshot_with_inventories(&run, &self.step(&run, number)?);
         let target = match cause {
-            Cause::Undo { first, .. } => self.snapshot_before(&run, &self.step(&run, first)?)?,
-            Cause::Rewind { to } => self.snapshot(&run, &self.step(&run, to)?)?,
+            Cause::Undo { first: 0 | 1, .. } => past(1)?.committed_part(),
+            Cause::Undo { first, .. } => past(first - 1)?,
+            Cause::Rewind { to } => past(to)?,
             _ => return Ok(None),
         };
         let mut endangered =
@@ -206,6 +203,10 @@ impl Workspace {
         {
             return finished(None, Vec::new());
         }
+        if (began.commit, began.branch()) != (seen.head.commit, seen.head.branch.as_deref()) {
+            return Err(Error::MovedSinceRestore(cause));
+        }
+        self.require_here(&run)?;
         let was_written = |path: &RepoPath| {
             let meta = self.root().join(path.as_path()).symlink_metadata();
             meta.is_ok_and(|meta| {

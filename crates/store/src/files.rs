@@ -111,6 +111,16 @@ impl Store {
         self.each_row(sql, [worktree], visit)
     }
 
+    /// One row of [`Self::each_seen`].
+    pub fn seen_row(&self, worktree: &str, path: &[u8]) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT path, entry FROM seen WHERE worktree = ? AND path = ?";
+        let mut found = None;
+        self.each_row(sql, (worktree, path), &mut |_, row| {
+            found = Some(row.to_vec())
+        })?;
+        Ok(found)
+    }
+
     /// Call inside [`Store::write`].
     pub fn set_seen(&self, worktree: &str, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
         match entry {

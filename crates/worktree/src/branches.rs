@@ -47,6 +47,34 @@ impl Worktree {
         Some(GitId(reference.peel_to_id().ok()?.detach()))
     }
 
+    /// The commits at the tips of all branches, here and at remotes, and of the last fetch.
+    pub(crate) fn all_tips(&self) -> Vec<GitId> {
+        let Some(repo) = &self.repo else {
+            return Vec::new();
+        };
+        let fetched = std::fs::read(repo.git_dir().join("FETCH_HEAD")).unwrap_or_default();
+        let fetched = String::from_utf8_lossy(&fetched);
+        let ids = fetched.lines().filter_map(|line| line.split('\t').next());
+        let mut tips = Vec::from_iter(ids.filter_map(|id| Some(self.revision(id)?.id)));
+        if let Ok(references) = repo.references()
+            && let Ok(all) = references.all()
+        {
+            // Not the stash, whose commits hold this worktree's own files, nor tags or notes.
+            let is_branch = |name: &[u8]| {
+                let others = ["refs/stash", "refs/tags/", "refs/notes/"];
+                !others
+                    .iter()
+                    .any(|other| name.starts_with(other.as_bytes()))
+            };
+            let branches = all.flatten().filter(|one| is_branch(one.name().as_bstr()));
+            let commits = branches.filter_map(|mut one| Some(GitId(one.peel_to_commit().ok()?.id)));
+            tips.extend(commits);
+        }
+        tips.sort();
+        tips.dedup();
+        tips
+    }
+
     pub fn has_branch(&self, name: &str) -> bool {
         self.tip(&format!("refs/heads/{name}")).is_some()
     }

@@ -7,7 +7,7 @@ use gix::objs::tree::{self, name_order};
 use serde::ser::SerializeStruct;
 
 use crate::side_by_side::side_by_side;
-use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot};
+use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot, version_control};
 
 /// One path at which two snapshots differ.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,6 +87,13 @@ impl Objects<'_> {
 
         let mut changes = BTreeMap::new();
         for path in overlaid.chain(committed.iter().map(|change| &change.path)) {
+            // A step may hold such files from before they were left out.
+            if version_control::is_metadata(path.as_bytes())
+                && self.entry_in_tree(before.tree(), path)? == Entry::Absent
+                && self.entry_in_tree(after.tree(), path)? == Entry::Absent
+            {
+                continue;
+            }
             let (before, after) = (self.entry(before, path)?, self.entry(after, path)?);
             if !before.is_same(&after) {
                 changes.insert(path, (before, after));

@@ -1,5 +1,7 @@
 //! Questions about commits.
 
+use gix::revision::walk::Sorting;
+
 use crate::{Commit, Entry, Error, GitId, Objects, RepoPath, Result, Worktree};
 
 /// How many new commits are searched for a piece of work that is no longer in the worktree.
@@ -51,14 +53,42 @@ impl Worktree {
             .map(|id| GitId(id.detach())))
     }
 
+    /// The newest commit that `one` shares with any of `others`, of those that git still has.
+    pub(crate) fn merge_base_of_many(&self, one: GitId, others: &[GitId]) -> Result<Option<GitId>> {
+        let others = Vec::from_iter(self.existing(others));
+        if others.is_empty() {
+            return Ok(None);
+        }
+        let bases = self.git()?.merge_bases_many(one.0, &others);
+        let best = bases.map_err(Error::repository)?.into_iter().next();
+        Ok(best.map(|id| GitId(id.detach())))
+    }
+
     /// The newest commits that `newer` has and `older` lacks.
     pub fn commits_between(&self, older: Option<GitId>, newer: GitId) -> Result<Vec<Commit>> {
-        let hidden = older.filter(|older| self.has_commit(*older)).map(|id| id.0);
-        let walk = self.git()?.rev_walk([newer.0]).with_hidden(hidden).all();
-        let commits = walk.map_err(Error::repository)?.take(SEARCH_LIMIT);
+        let ids = self.newest_commits(&[newer], older.as_slice())?;
+        ids.into_iter().map(|id| self.commit(id)).collect()
+    }
+
+    /// The newest commits that one of `tips` has and all of `hidden` lack.
+    pub(crate) fn newest_commits(&self, tips: &[GitId], hidden: &[GitId]) -> Result<Vec<GitId>> {
+        let walk = self.git()?.rev_walk(self.existing(tips));
+        let walk = walk.sorting(Sorting::ByCommitTime(Default::default()));
+        let commits = walk.with_hidden(self.existing(hidden)).all();
+        let commits = commits.map_err(Error::repository)?.take(SEARCH_LIMIT);
         commits
-            .map(|info| self.commit(GitId(info.map_err(Error::repository)?.id)))
+            .map(|info| Ok(GitId(info.map_err(Error::repository)?.id)))
             .collect()
+    }
+
+    fn existing(&self, ids: &[GitId]) -> impl Iterator<Item = gix::ObjectId> {
+        let existing = ids.iter().filter(|id| self.has_commit(**id));
+        existing.map(|id| id.0)
+    }
+
+    pub(crate) fn message(&self, id: GitId) -> Result<Vec<u8>> {
+        let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
+        Ok(commit.message_raw_sloppy().to_vec())
     }
 }
 

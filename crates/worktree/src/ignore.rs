@@ -73,7 +73,7 @@ fn default_excludes_file() -> Option<PathBuf> {
     Some(config?.join("git/ignore"))
 }
 
-/// Answers whether a file would have been ignored when a snapshot was taken.
+/// Answers whether a snapshot's `.gitignore` files, and today's other rules, ignore a file.
 pub(crate) struct PastRules<'a> {
     objects: &'a Objects<'a>,
     snapshot: &'a Snapshot,

@@ -74,6 +74,12 @@ impl Index {
         Entry::from_git(mode.map_or(EntryKind::Blob, |m| m.kind()), GitId(entry.id))
     }
 
+    /// What is staged at `path`.
+    pub fn at(&self, path: &RepoPath) -> Entry {
+        let position = self.position(path);
+        position.map_or(Entry::Absent, |position| self.entry(position))
+    }
+
     /// The size that the file had when git last looked at it.
     pub fn size_on_disk(&self, position: usize) -> u64 {
         self.state.entry(position).stat.size.into()

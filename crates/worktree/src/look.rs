@@ -1,14 +1,19 @@
 //! Looking at the worktree: a new snapshot, and how it follows from the previous one.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::entry::Content;
 use crate::index::Index;
+use crate::inventory::{Inventory, StoredInventory, mark_newly_ignored};
 use crate::path::os_path;
 use crate::scan::{ScanOptions, scan};
+use crate::stamp::{self, Stamp};
 use crate::{
-    BlobError, Change, Entry, Head, Objects, RepoPath, Result, Scope, Seen, Snapshot, Upstream, lfs,
+    BlobError, Change, Entry, Head, Objects, RepoPath, Result, Scope, Seen, Snapshot, Upstream,
+    Worktree, copies, lfs,
 };
 
 /// The step before this look.
@@ -16,6 +21,9 @@ use crate::{
 pub struct Previous<'a> {
     pub snapshot: &'a Snapshot,
     pub branch: Option<&'a str>,
+    /// The branch that the run belongs to, which it keeps while HEAD is detached.
+    pub run_branch: Option<&'a str>,
+    pub inventory: Option<StoredInventory>,
     /// Seconds since 1970.
     pub taken_at: i64,
     /// It was taken elsewhere, or the store has been damaged since.
@@ -39,12 +47,14 @@ pub struct Look {
     pub snapshot: Snapshot,
     /// Since the previous snapshot, or without one since HEAD.
     pub changes: Vec<Change>,
-    /// Other people's commits that HEAD gained since the previous snapshot.
+    /// Other people's commits that arrived since the previous snapshot, oldest first.
     pub upstream: Vec<Upstream>,
     /// Where the index differs from HEAD.
     pub staged: Vec<RepoPath>,
     /// To be stored only together with `snapshot`.
     pub seen: Seen,
+    /// `None` if the look stored nothing.
+    pub inventory: Option<StoredInventory>,
     folders: Vec<Vec<u8>>,
     index: Index,
 }
@@ -54,7 +64,7 @@ impl Objects<'_> {
         let commit = options.head.commit;
         let at_head = Snapshot::clean(commit);
         let previous = options.previous.map_or(&at_head, |step| step.snapshot);
-        let upstream = match options.previous {
+        let mut upstream = match options.previous {
             Some(previous) => self.upstream_since(&previous, options.head)?,
             None => Vec::new(),
         };
@@ -80,13 +90,30 @@ impl Objects<'_> {
             (options.seen)(&mut seen)?;
             Ok(seen)
         };
-        let scan = scan(self, &how, stored)?;
-        let changes = match is_first {
+        let began = options.store.then(|| file_system_time(self.worktree));
+        let mut scan = scan(self, &how, stored)?;
+        let mut changes = match is_first {
             true => self.compare(&scan.snapshot.committed_part(), &scan.snapshot)?,
             false => self.compare(previous, &scan.snapshot)?,
         };
 
+        scan.inventory.taken_at = began.unwrap_or_default();
+        self.list_newly_ignored(&mut scan.inventory, &changes, previous);
+        let inventory = Arc::new(scan.inventory);
+        scan.snapshot.inventories = vec![Arc::clone(&inventory)];
+        mark_newly_ignored(&mut changes, previous, &scan.snapshot);
+
+        let staged = (&scan.index, &scan.staged[..]);
+        if let Some(previous) = &options.previous {
+            upstream.extend(copies::staged_since(
+                self, previous, commit, staged, &changes,
+            )?);
+        }
+
+        let mut stored_inventory = None;
         if options.store {
+            let earlier = options.previous.and_then(|step| step.inventory);
+            stored_inventory = Some(inventory.store(self, earlier)?);
             let own = self.without_upstream(changes.clone(), &upstream)?;
             self.keep_both_sides(&[own, committed].concat())?;
             self.keep_history(&at_head, &upstream)?;
@@ -100,9 +127,23 @@ impl Objects<'_> {
             upstream,
             staged: scan.staged,
             seen: scan.seen,
+            inventory: stored_inventory,
             folders: scan.folders,
             index: scan.index,
         })
+    }
+
+    /// Names each committed file that has left git and is still there, inside an ignored folder.
+    fn list_newly_ignored(&self, inventory: &mut Inventory, changes: &[Change], before: &Snapshot) {
+        for Change { path, after, .. } in changes {
+            if *after == Entry::Absent
+                && !before.overlay.contains_key(path)
+                && inventory.ignores_folder_above(path)
+                && let Ok(meta) = self.worktree.root.join(path.as_path()).symlink_metadata()
+            {
+                inventory.ignored.insert(path.as_bytes().into(), meta.ino());
+            }
+        }
     }
 
     /// The scan has stored the raw sides. This copies those that only git has.
@@ -146,6 +187,25 @@ impl Objects<'_> {
         let trees = ends.chain([at_head.commit]).flatten();
         trees.into_iter().try_for_each(|c| self.keep_tree(c.tree))
     }
+}
+
+/// The time that a file would get now, in microseconds since 1970. The system's clock runs up to a
+/// tick ahead of that, and a file server's has nothing to do with it.
+fn file_system_time(worktree: &Worktree) -> i64 {
+    let now = rustix::fs::Timespec {
+        tv_sec: 0,
+        tv_nsec: rustix::fs::UTIME_NOW,
+    };
+    let times = rustix::fs::Timestamps {
+        last_access: now,
+        last_modification: now,
+    };
+    let touch = || {
+        let folder = std::fs::File::open(&worktree.store_dir).ok()?;
+        rustix::fs::futimens(&folder, &times).ok()?;
+        Some(Stamp::of(&rustix::fs::fstat(&folder).ok()?).modified)
+    };
+    (touch().unwrap_or_else(stamp::now) / 1000) as i64
 }
 
 impl Look {
@@ -193,8 +253,7 @@ impl Look {
     pub fn staged_but_different(&self, objects: &Objects<'_>) -> Result<Vec<RepoPath>> {
         let mut paths = Vec::new();
         for path in &self.staged {
-            let position = self.index.position(path);
-            let staged = position.map_or(Entry::Absent, |position| self.index.entry(position));
+            let staged = self.index.at(path);
             if !staged.is_same_to_git(&objects.entry(&self.snapshot, path)?) {
                 paths.push(path.clone());
             }

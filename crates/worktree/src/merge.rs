@@ -6,7 +6,7 @@ use similar::{MergeResolution, TextMerge};
 use crate::content::{TEXT_LIMIT, is_binary};
 use crate::entry::{Content, File, Mode, Raw};
 use crate::filters::Filters;
-use crate::{Entry, Objects, RepoPath, Result};
+use crate::{Change, Entry, Error, Objects, RepoPath, Result, Snapshot, permissions};
 
 impl Objects<'_> {
     /// `ours` with the change from `base` to `theirs` applied, or `None` on a conflict.
@@ -41,6 +41,32 @@ impl Objects<'_> {
         path: &RepoPath,
         files: [File; 3],
     ) -> Result<Option<Content>> {
+        let Some([base, ours, theirs]) = self.texts(filters, path, files)? else {
+            return Ok(None);
+        };
+        let Some(merged) = merge_lines(&base, &ours, &theirs) else {
+            return Ok(None);
+        };
+        let (digest, size): (Digest, u64) = self.blobs.put(&mut &merged[..], None)?;
+        let permissions = Entry::File(files[1]).raw().map(|raw| raw.permissions);
+        let permissions = permissions.or_else(|| permissions::on_disk(self, path));
+        Ok(Some(Content::Raw(Raw {
+            digest,
+            size,
+            permissions: permissions.unwrap_or(0o644),
+            git_id: None,
+            round_trips: false,
+            committed: false,
+        })))
+    }
+
+    /// `None` if one is binary or too large.
+    fn texts(
+        &self,
+        filters: &mut Filters,
+        path: &RepoPath,
+        files: [File; 3],
+    ) -> Result<Option<[Vec<u8>; 3]>> {
         let mut texts = [Vec::new(), Vec::new(), Vec::new()];
         for (text, file) in texts.iter_mut().zip(&files) {
             match self.content_up_to(TEXT_LIMIT, filters, path, file)? {
@@ -48,19 +74,73 @@ impl Objects<'_> {
                 _ => return Ok(None),
             }
         }
-        let Some(merged) = merge_lines(&texts[0], &texts[1], &texts[2]) else {
-            return Ok(None);
+        Ok(Some(texts))
+    }
+}
+
+/// Whether a version of a file has a certain change in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Presence {
+    Missing,
+    /// Something else has changed in the same place.
+    Unclear,
+    Present,
+}
+
+/// Tells a [`Presence`] by whether merging the change in would alter anything.
+pub(crate) struct PresenceTest<'a> {
+    objects: &'a Objects<'a>,
+    filters: Option<Filters>,
+}
+
+impl<'a> PresenceTest<'a> {
+    pub fn new(objects: &'a Objects<'a>) -> Self {
+        let filters = None;
+        Self { objects, filters }
+    }
+
+    pub fn in_version(&mut self, version: Entry, change: &Change) -> Result<Presence> {
+        if version.is_same_to_git(&change.after) {
+            return Ok(Presence::Present);
+        }
+        if version.is_same_to_git(&change.before) {
+            return Ok(Presence::Missing);
+        }
+        let files = match [change.before, version, change.after] {
+            [Entry::File(base), Entry::File(ours), Entry::File(theirs)]
+                if !base.content.same_bytes(&theirs.content) =>
+            {
+                [base, ours, theirs]
+            }
+            _ => return Ok(Presence::Unclear),
         };
-        let (digest, size): (Digest, u64) = self.blobs.put(&mut &merged[..], None)?;
-        let ours = Entry::File(files[1]);
-        Ok(Some(Content::Raw(Raw {
-            digest,
-            size,
-            permissions: ours.raw().map_or(0o644, |raw| raw.permissions),
-            git_id: None,
-            round_trips: false,
-            committed: false,
-        })))
+        let filters = match &mut self.filters {
+            Some(filters) => filters,
+            none => none.insert(Filters::on_disk(self.objects.worktree)?),
+        };
+        let [base, ours, theirs] = match self.objects.texts(filters, &change.path, files) {
+            Ok(Some(texts)) => texts,
+            Ok(None) | Err(Error::ContentMissing(_)) => return Ok(Presence::Unclear),
+            Err(error) => return Err(error),
+        };
+        Ok(match merge_lines(&base, &ours, &theirs) {
+            Some(merged) if merged == ours => Presence::Present,
+            Some(_) => Presence::Missing,
+            None => Presence::Unclear,
+        })
+    }
+
+    pub fn in_snapshot(&mut self, snapshot: &Snapshot, change: &Change) -> Result<Presence> {
+        self.in_version(self.objects.entry(snapshot, &change.path)?, change)
+    }
+
+    pub fn has_all(&mut self, snapshot: &Snapshot, changes: &[Change]) -> Result<bool> {
+        for change in changes {
+            if self.in_snapshot(snapshot, change)? != Presence::Present {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 

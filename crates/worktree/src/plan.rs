@@ -1,13 +1,19 @@
 //! Deciding what a rewind or an undo will write, before anything is written.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use belay_records::codes;
 
+use crate::entry::{Content, File};
 use crate::filters::Filters;
 use crate::ground::Ground;
-use crate::ignore::PastRules;
-use crate::{Change, Entry, Error, Objects, RepoPath, Result, Selection, Snapshot, Upstream};
+use crate::inventory::no_wider_than;
+use crate::uncaptured::Uncaptured;
+use crate::version_control::{LinkedWorktrees, is_root_metadata};
+use crate::{
+    Change, Entry, Error, Objects, RepoPath, Result, Selection, SkipReason, Snapshot, Upstream,
+    mark_newly_ignored, permissions,
+};
 
 /// Changes that can be made without losing anything.
 #[derive(Debug, Clone)]
@@ -40,6 +46,8 @@ codes! {
         SkippedNow = "skipped_now",
         IgnoredThen = "ignored_then",
         Submodule = "submodule",
+        Older = "older",
+        LinkedWorktree = "linked_worktree",
     }
 }
 
@@ -50,6 +58,8 @@ impl LeftReason {
             Self::SkippedNow => "it is not captured, so it could not be brought back",
             Self::IgnoredThen => "it was ignored at that step",
             Self::Submodule => "a submodule; move it with git",
+            Self::Older => "it is older than that step, which has no copy of it",
+            Self::LinkedWorktree => "it is inside another worktree now",
         }
     }
 }
@@ -57,7 +67,8 @@ impl LeftReason {
 type Wanted = BTreeMap<RepoPath, Entry>;
 
 impl Objects<'_> {
-    /// Makes the selected files what `target` had, with `upstream` (oldest first) applied on top.
+    /// Makes the selected files what `target` had, with `upstream` applied on top, as
+    /// [`Objects::gains_since`] gives it.
     pub fn plan_rewind(
         &self,
         current: &Snapshot,
@@ -74,17 +85,6 @@ impl Objects<'_> {
             theirs.extend(self.upstream_changes(gain)?);
         }
         theirs.retain(|change| selection.includes(&change.path));
-        // Where HEAD is back at what a file was before all of this, nothing of theirs is left in it.
-        let mut first_seen = HashSet::new();
-        let mut backed_out = HashSet::new();
-        for change in &theirs {
-            if first_seen.insert(&change.path)
-                && self.committed(current.commit, &change.path)? == change.before
-            {
-                backed_out.insert(change.path.clone());
-            }
-        }
-        theirs.retain(|change| !backed_out.contains(&change.path));
         for Change { path, .. } in &theirs {
             wanted.insert(path.clone(), self.entry(target, path)?);
         }
@@ -100,13 +100,47 @@ impl Objects<'_> {
         after: &Snapshot,
         selection: &Selection,
     ) -> Result<Plan> {
-        let mut reversal = self.compare(after, before)?;
-        reversal.retain(|change| selection.includes(&change.path));
-        let mut wanted = Wanted::new();
-        for change in &reversal {
-            wanted.insert(change.path.clone(), self.entry(current, &change.path)?);
+        let mut changes = self.compare(before, after)?;
+        changes.retain(|change| selection.includes(&change.path));
+        mark_newly_ignored(&mut changes, before, after);
+
+        let mut uncaptured = Uncaptured::new(self, before)?;
+        let (mut reversal, mut wanted) = (Vec::new(), Wanted::new());
+        for Change {
+            path,
+            before,
+            after,
+        } in changes
+        {
+            let now = self.entry(current, &path)?;
+            // A file that the steps only hid or revealed is as it was, whatever was done to it later.
+            if uncaptured.was_ignored(&path)? {
+                wanted.insert(path, before);
+            } else if after != Entry::Skipped(SkipReason::Ignored) {
+                wanted.insert(path.clone(), now);
+                reversal.push(Change {
+                    path,
+                    before: after,
+                    after: before,
+                });
+            } else if !self.worktree.root.join(path.as_path()).exists() {
+                wanted.insert(path, before);
+            }
         }
         self.apply(&reversal, before, &mut wanted)?;
+
+        // Permissions that were narrowed later are later work too.
+        for (path, entry) in &mut wanted {
+            if let Entry::File(File {
+                content: Content::Raw(raw),
+                ..
+            }) = entry
+                && let Some(now) = permissions::on_disk(self, path)
+                && Some(now) != permissions::recorded(self, after, path)?
+            {
+                raw.permissions = no_wider_than(raw.permissions, now);
+            }
+        }
         self.plan(current, before, wanted)
     }
 
@@ -151,6 +185,7 @@ impl Objects<'_> {
     /// Writes all of `snapshot` into an empty folder.
     pub fn plan_checkout(&self, snapshot: &Snapshot) -> Result<Plan> {
         let mut changes = self.compare(&Snapshot::default(), snapshot)?;
+        changes.retain(|change| !is_root_metadata(&change.path));
         let is_file = |change: &mut Change| matches!(change.after, Entry::File(_));
         let left = changes.extract_if(.., |change| !is_file(change));
         let left = left.map(|change| match change.after {
@@ -199,38 +234,47 @@ impl Objects<'_> {
     }
 
     fn plan(&self, current: &Snapshot, target: &Snapshot, wanted: Wanted) -> Result<Plan> {
-        let mut past_rules = PastRules::new(self, target)?;
+        let mut uncaptured = Uncaptured::new(self, target)?;
+        let linked_worktrees = LinkedWorktrees::of(self.worktree);
+        let is_in_linked_worktree = |path: &RepoPath| {
+            let mut folders = path.folders();
+            current.ignored(path)
+                && folders.any(|folder| linked_worktrees.includes(folder.as_path()))
+        };
         let (mut changes, mut left) = (Vec::new(), Vec::new());
         for (path, after) in wanted {
             let before = self.entry(current, &path)?;
             let reason = match (before, after) {
-                _ if before.is_same(&after) => continue,
+                _ if before.is_same(&after) || is_root_metadata(&path) => continue,
                 (Entry::Submodule { .. }, _) | (_, Entry::Submodule { .. }) => {
-                    LeftReason::Submodule
+                    Some(LeftReason::Submodule)
                 }
                 // No snapshot holds a submodule's files, so there "absent" means "unknown".
                 (Entry::Absent, _) if self.is_in_submodule(current, &path)? => {
-                    LeftReason::Submodule
+                    Some(LeftReason::Submodule)
                 }
-                (_, Entry::Absent) if self.is_in_submodule(target, &path)? => LeftReason::Submodule,
-                (_, Entry::Skipped(_)) => LeftReason::SkippedThen,
-                (Entry::Skipped(_), Entry::Absent) => LeftReason::SkippedNow,
-                // The target knows nothing of an ignored file, unless it saw it deleted.
-                (_, Entry::Absent)
-                    if !target.overlay.contains_key(&path) && past_rules.ignored(&path)? =>
-                {
-                    LeftReason::IgnoredThen
+                (_, Entry::Absent) if self.is_in_submodule(target, &path)? => {
+                    Some(LeftReason::Submodule)
                 }
-                _ => {
-                    changes.push(Change {
-                        path,
-                        before,
-                        after,
-                    });
-                    continue;
+                (_, Entry::Skipped(_)) => Some(LeftReason::SkippedThen),
+                (Entry::Skipped(_), Entry::Absent) => Some(LeftReason::SkippedNow),
+                (Entry::Absent, _) if is_in_linked_worktree(&path) => {
+                    Some(LeftReason::LinkedWorktree)
                 }
+                (_, Entry::Absent) => uncaptured.reason_to_keep(&path, before)?,
+                (Entry::File(_), _) if uncaptured.was_ignored_elsewhere(&path) => {
+                    Some(LeftReason::Older)
+                }
+                _ => None,
             };
-            left.push((path, reason));
+            match reason {
+                Some(reason) => left.push((path, reason)),
+                None => changes.push(Change {
+                    path,
+                    before,
+                    after,
+                }),
+            }
         }
         let changes = Ground::new(self, current, target, &changes)?.clear(&changes)?;
         let target = target.clone();

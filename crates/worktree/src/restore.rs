@@ -1,46 +1,54 @@
 //! Carrying out a plan.
 //!
 //! Every new file is first written in full to a scratch folder, so missing content and a full
-//! disk show before the worktree is touched. Each then takes its place by a rename.
+//! disk show before the worktree is touched. Each then takes its place by a rename. The files are
+//! synced before that, and their folders after it.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FileType};
+use rustix::fs::{AtFlags, CWD};
 use rustix::io::Errno;
 use tempfile::TempDir;
 
 use crate::disk::{self, Opened};
-use crate::entry::{Content, File, Mode};
+use crate::entry::{File, Mode};
 use crate::filters::Filters;
+use crate::hard_links::HardLinks;
 use crate::path::os_path;
+use crate::permissions::{self, Folders};
 use crate::stamp::Stamp;
 use crate::{Change, Entry, Error, LeftReason, Objects, Plan, RepoPath, Result};
 
 /// A plan whose new files are ready.
 pub struct Staged<'a> {
     objects: &'a Objects<'a>,
-    changes: &'a [Change],
+    plan: &'a Plan,
     dir: TempDir,
+    has_begun: Cell<bool>,
 }
 
 impl<'a> Objects<'a> {
     pub fn stage(&'a self, plan: &'a Plan, scratch: &Path) -> Result<Staged<'a>> {
         let staged = Staged {
             objects: self,
-            changes: &plan.changes,
+            plan,
+            has_begun: Cell::new(false),
             dir: TempDir::new_in(scratch).map_err(Error::writing(scratch))?,
         };
         let paths = plan.changes.iter().map(|change| &change.path);
         let mut filters = Filters::of_snapshot(self, &plan.target, paths)?;
         let (total, mut missing) = (plan.changes.len(), Vec::new());
-        for (number, change) in plan.changes.iter().enumerate() {
+        for (number, Change { path, after, .. }) in plan.changes.iter().enumerate() {
             self.progress.report("Preparing", number, total);
-            if let Entry::File(file) = &change.after {
-                match self.create(&mut filters, &change.path, file, &staged.path(number)) {
+            if let Entry::File(file) = after {
+                let permissions = permissions::for_file(self, &plan.target, path, file)?;
+                match self.create(&mut filters, path, file, &staged.path(number), permissions) {
                     Err(Error::ContentMissing(paths)) => missing.extend(paths),
                     other => other?,
                 }
@@ -53,7 +61,14 @@ impl<'a> Objects<'a> {
         }
     }
 
-    fn create(&self, filters: &mut Filters, path: &RepoPath, file: &File, at: &Path) -> Result<()> {
+    fn create(
+        &self,
+        filters: &mut Filters,
+        path: &RepoPath,
+        file: &File,
+        at: &Path,
+        permissions: Option<u32>,
+    ) -> Result<()> {
         let failed = || Error::writing::<io::Error>(path.as_path());
         if file.mode == Mode::Link && self.worktree.has_symlinks() {
             let mut target = Vec::new();
@@ -67,28 +82,9 @@ impl<'a> Objects<'a> {
         let mut out = BufWriter::new(options.open(at).map_err(failed())?);
         self.write_content(filters, path, file, &mut out)?;
         out.flush().map_err(failed())?;
-
-        // Git keeps only the executable bit, so its files keep who may read what they replace.
-        let replaced = || {
-            let meta = self.worktree.root.join(path.as_path()).symlink_metadata();
-            Some(
-                meta.ok()
-                    .filter(fs::Metadata::is_file)?
-                    .permissions()
-                    .mode(),
-            )
+        let Some(permissions) = permissions.map(Permissions::from_mode) else {
+            return Ok(());
         };
-        let bits = match file.content {
-            Content::Raw(raw) => Some(raw.permissions),
-            Content::Git(_) => replaced(),
-        };
-        let Some(bits) = bits else { return Ok(()) };
-        let bits = match is_executable {
-            true if bits & 0o100 == 0 => bits | 0o100 | (bits & 0o044) >> 2,
-            false if bits & 0o100 != 0 => bits & !0o111,
-            _ => bits,
-        };
-        let permissions = Permissions::from_mode(bits & 0o777);
         out.get_ref().set_permissions(permissions).map_err(failed())
     }
 }
@@ -112,18 +108,25 @@ impl Staged<'_> {
         self.dir.path().join(number.to_string())
     }
 
+    /// Whether [`Self::apply`] has changed a file, which matters once it has failed.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun.get()
+    }
+
     /// Changes the files under `root`. It overwrites or deletes only bytes that are stored.
-    pub fn apply(self, root: &Path) -> Result<()> {
+    pub fn apply(&self, root: &Path) -> Result<()> {
+        let changes = &self.plan.changes;
+        self.join_hard_links()
+            .and_then(|()| self.sync_files())
+            .map_err(Error::writing(self.dir.path()))?;
         let folder = fs::File::open(root).map_err(Error::reading(root))?;
         let folder = folder.as_fd();
-        let stamps = self
-            .changes
-            .iter()
-            .map(|change| self.verify(folder, change));
+        let mut folders = Folders::plan(self.objects, folder, self.plan)?;
+        let stamps = changes.iter().map(|change| self.verify(folder, change));
         let stamps = stamps.collect::<Result<Vec<_>>>()?;
 
         // Deletions come first: a file may be where a folder must go, or the reverse.
-        let mut order: Vec<_> = self.changes.iter().zip(stamps).enumerate().collect();
+        let mut order: Vec<_> = changes.iter().zip(stamps).enumerate().collect();
         order.sort_by_key(|(_, (change, _))| change.after != Entry::Absent);
         let (progress, total) = (self.objects.progress, order.len());
         let current_dir = std::env::current_dir().ok();
@@ -131,23 +134,55 @@ impl Staged<'_> {
             progress.report("Restoring", done, total);
             let path = &change.path;
             let on_disk = disk::stamp(folder, path)?;
-            let is_folder = on_disk.is_some_and(|stamp| stamp.file_type() == FileType::Directory);
+            let is_folder = on_disk.is_some_and(|stamp| stamp.is_folder());
             if on_disk.is_some() && !is_folder && !is_untouched(on_disk, verified) {
                 return Err(Error::ChangedMeanwhile(path.clone()));
             }
             let changed = match change.after {
-                Entry::Absent if on_disk.is_none() => Ok(()),
+                Entry::Absent if on_disk.is_none() => continue,
                 Entry::Absent => delete(folder, path, |dir| {
                     current_dir.as_deref() == Some(&root.join(dir.as_path()))
                 }),
                 _ if is_folder => remove_empty_folders(&root.join(path.as_path()))
                     .and_then(|()| install(&self.path(number), folder, path)),
-                _ => install(&self.path(number), folder, path),
+                _ => folders
+                    .make_above(path)
+                    .and_then(|()| install(&self.path(number), folder, path)),
             };
             changed.map_err(Error::writing(path.as_path()))?;
+            self.has_begun.set(true);
         }
         progress.report("Restoring", total, total);
+        folders.finish()?;
+        self.sync_folders(root).map_err(Error::writing(root))
+    }
+
+    fn join_hard_links(&self) -> io::Result<()> {
+        for (position, first) in HardLinks::among(self.objects, &self.plan.changes).shared {
+            fs::remove_file(self.path(position))?;
+            fs::hard_link(self.path(first), self.path(position))?;
+        }
         Ok(())
+    }
+
+    /// A rename can reach the disk before the content does, and leave an empty file.
+    fn sync_files(&self) -> io::Result<()> {
+        let changes = self.plan.changes.iter().enumerate();
+        let written = changes.filter(|(_, change)| change.after != Entry::Absent);
+        crate::sync::sync_paths(&Vec::from_iter(
+            written.map(|(number, _)| self.path(number)),
+        ))
+    }
+
+    fn sync_folders(&self, root: &Path) -> io::Result<()> {
+        let paths = || self.plan.changes.iter().map(|change| change.path.as_path());
+        let mut changed = BTreeSet::from_iter(paths().flat_map(|path| path.ancestors().skip(1)));
+        // Files from another file system were copied, and the copies are new.
+        let device = |path: &Path| path.metadata().map(|meta| meta.dev());
+        if device(root)? != device(self.dir.path())? {
+            changed.extend(paths());
+        }
+        crate::sync::sync_paths(&Vec::from_iter(changed.iter().map(|path| root.join(path))))
     }
 
     /// The stamp of the file that `change` destroys, once its bytes are known to be stored.
@@ -251,6 +286,13 @@ impl crate::Worktree {
             install(&staged, root.as_fd(), path)
         };
         write().map_err(Error::writing(path.as_path()))
+    }
+
+    /// Makes a new worktree outlast a power cut, with all that git wrote for it.
+    pub fn sync(&self) -> Result<()> {
+        let git_dir = self.repo.as_ref().map(gix::Repository::common_dir);
+        let mut folders = [&*self.root].into_iter().chain(git_dir);
+        folders.try_for_each(|dir| crate::sync::sync_file_system(dir).map_err(Error::writing(dir)))
     }
 
     /// Deletes a file that Belay itself wrote, and the folders that this leaves empty.

@@ -14,7 +14,9 @@ use crate::entry::{Content, File, Mode, Raw};
 use crate::filters::{Filters, conversion_settings};
 use crate::identify::identify;
 use crate::index::Index;
+use crate::inventory::Inventory;
 use crate::stamp::{self, Stamp};
+use crate::version_control::LinkedWorktrees;
 use crate::walk::{State, walk};
 use crate::{
     BlobError, Commit, Entry, Error, Objects, RepoPath, Result, Seen, SkipReason, Snapshot,
@@ -42,6 +44,8 @@ pub(crate) struct Scan {
     pub staged: Vec<RepoPath>,
     pub folders: Vec<Vec<u8>>,
     pub index: Index,
+    /// Without its time.
+    pub inventory: Inventory,
 }
 
 /// `seen` is asked for while the folders are being walked.
@@ -126,13 +130,19 @@ pub(crate) fn scan(
         staged: staged.into_keys().collect(),
         folders: walked.folders,
         index,
+        inventory: Inventory {
+            taken_at: 0,
+            ignored: walked.ignored.into_iter().collect(),
+            permissions: walked.permissions.into_iter().collect(),
+        },
     })
 }
 
-/// A submodule that is not checked out stays at the commit that the index names.
+/// A submodule that is not checked out stays at the commit that the index names. So does a linked
+/// worktree that `git add` took for one.
 pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
     let root = objects.worktree.root.join(path.as_path());
-    if !root.join(".git").exists() {
+    if !root.join(".git").exists() || LinkedWorktrees::of(objects.worktree).includes(&root) {
         return in_index;
     }
     let look = || -> Result<Entry> {

@@ -39,6 +39,8 @@ impl Seen {
             CONVERSIONS_KEY => {
                 self.conversions[0] = <[u8; 32]>::try_from(row).ok().map(Digest::from)
             }
+            // The caller keeps rows of its own under such keys.
+            [b'/', ..] => {}
             _ => self.earlier.push(Earlier {
                 path: path.to_vec(),
                 known: decode(row),

@@ -1,12 +1,14 @@
 //! A worktree at one moment: a commit, plus whatever differs from it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use belay_records::{Digest, Hasher};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::{Content, File};
+use crate::inventory::Inventory;
 use crate::side_by_side::side_by_side;
 use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
 
@@ -16,12 +18,25 @@ pub struct Commit {
     pub tree: GitId,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct Snapshot {
     /// `None` stands for the empty tree: no commit yet, or no repository.
     pub commit: Option<Commit>,
     pub(crate) overlay: BTreeMap<RepoPath, Entry>,
+    /// Of the scans that found it, as far as they were loaded.
+    pub(crate) inventories: Vec<Arc<Inventory>>,
+    /// The last time at which the worktree is known to have been so, in microseconds since 1970.
+    pub(crate) held_at: Option<i64>,
 }
+
+/// Snapshots with the same content are equal, whenever they were taken.
+impl PartialEq for Snapshot {
+    fn eq(&self, other: &Self) -> bool {
+        self.commit == other.commit && self.overlay == other.overlay
+    }
+}
+
+impl Eq for Snapshot {}
 
 /// A path whose content a snapshot lacks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -33,8 +48,7 @@ pub struct Skipped {
 impl Snapshot {
     /// A worktree with nothing uncommitted.
     pub fn clean(commit: Option<Commit>) -> Self {
-        let overlay = BTreeMap::new();
-        Self { commit, overlay }
+        Self::of(commit, Vec::new())
     }
 
     /// This snapshot without its uncommitted changes.
@@ -42,6 +56,8 @@ impl Snapshot {
         let mut part = self.clone();
         part.overlay
             .retain(|_, entry| entry.raw().is_some_and(|raw| raw.committed));
+        // The worktree never was so.
+        part.held_at = None;
         part
     }
 
@@ -55,8 +71,11 @@ impl Snapshot {
     }
 
     pub fn of(commit: Option<Commit>, entries: Vec<(RepoPath, Entry)>) -> Self {
-        let overlay = entries.into_iter().collect();
-        Self { commit, overlay }
+        Self {
+            commit,
+            overlay: entries.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     pub fn decode_row(path: &[u8], entry: &[u8]) -> Result<(RepoPath, Entry)> {

@@ -35,6 +35,10 @@ impl Stamp {
         FileType::from_raw_mode(self.mode as _)
     }
 
+    pub fn is_folder(&self) -> bool {
+        self.file_type() == FileType::Directory
+    }
+
     pub fn is_executable(&self) -> bool {
         self.mode & 0o100 != 0
     }

@@ -1,22 +1,49 @@
-//! Telling the commits a run made from those it took in by pull, merge, rebase or checkout.
+//! Noting, at each step, the work of other people that has arrived since the step before.
 
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::branches::Move;
-use crate::{Ancestry, Change, Commit, GitId, Head, Objects, Previous, Result, Snapshot, Worktree};
+use crate::authorship::{CommitOrigin, LocalCommits};
+use crate::{Ancestry, Change, Commit, GitId, Head, Objects, Previous, Result, Worktree, copies};
 
-/// Other people's work that HEAD gained: all that lies between two commits.
+/// Other people's work that the worktree gained: all that lies between two commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Upstream {
     /// The newest commit that was already there; `None` if the histories are unrelated.
     pub from: Option<Commit>,
     pub to: Commit,
+    /// It came by a pick or a squash, so the commits before `from` did not come with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub copied: bool,
+}
+
+impl Upstream {
+    /// The changes of one commit.
+    pub(crate) fn copy_of(worktree: &Worktree, id: GitId) -> Result<Self> {
+        let parent = worktree.parents(id)?.into_iter().next();
+        let parent = parent.filter(|parent| worktree.has_commit(*parent));
+        Ok(Self {
+            from: parent.map(|parent| worktree.commit(parent)).transpose()?,
+            to: worktree.commit(id)?,
+            copied: true,
+        })
+    }
+
+    /// All that `to` has beyond the commits in `known`.
+    pub(crate) fn beyond(worktree: &Worktree, known: &[GitId], to: GitId) -> Result<Self> {
+        let from = worktree.merge_base_of_many(to, known)?;
+        Ok(Self {
+            from: from.map(|from| worktree.commit(from)).transpose()?,
+            to: worktree.commit(to)?,
+            copied: false,
+        })
+    }
 }
 
 impl Objects<'_> {
-    /// Walks back from HEAD through the run's own commits. Any other new commit is upstream.
+    /// Walks back from HEAD through the commits made here. Any other new commit is upstream, and
+    /// so is one that was made here as a copy of someone else's. The oldest comes first.
     pub(crate) fn upstream_since(
         &self,
         previous: &Previous<'_>,
@@ -35,9 +62,9 @@ impl Objects<'_> {
             .map(|old| self.surviving_commit(old))
             .transpose()?
             .flatten();
-        let log = worktree.reflog("HEAD");
-        let is_logged = log.iter().any(|line| line.to == new);
-        let own = worktree.own_commits(&log, [previous.branch, head.branch.as_deref()]);
+        let run_branch = previous.run_branch.or(previous.branch);
+        let branches = [previous.branch, head.branch.as_deref(), run_branch];
+        let local = LocalCommits::read(worktree, new, &branches, previous.taken_at);
 
         let (mut gained, mut visited, mut pending) = (Vec::new(), HashSet::new(), vec![new]);
         while let Some(id) = pending.pop() {
@@ -47,49 +74,27 @@ impl Objects<'_> {
             if worktree.ancestry(Some(id), old)? == Ancestry::Descends {
                 continue;
             }
-            if own.contains(&id) || !is_logged && worktree.looks_own(id, previous.taken_at) {
-                pending.extend(worktree.parents(id)?);
-                continue;
+            match local.origin(id) {
+                CommitOrigin::Elsewhere => {
+                    gained.push(Upstream::beyond(worktree, old.as_slice(), id)?);
+                }
+                CommitOrigin::Picked => {
+                    gained.push(Upstream::copy_of(worktree, id)?);
+                    pending.extend(worktree.parents(id)?);
+                }
+                CommitOrigin::Amends(replaced) => pending.push(replaced),
+                CommitOrigin::Own => {
+                    gained.extend(copies::squashed_into(self, id)?);
+                    pending.extend(worktree.parents(id)?);
+                }
             }
-            let from = old
-                .map(|old| worktree.merge_base(old, id))
-                .transpose()?
-                .flatten();
-            gained.push(Upstream {
-                from: from.map(|from| worktree.commit(from)).transpose()?,
-                to: worktree.commit(id)?,
-            });
         }
+        gained.reverse();
         Ok(gained)
     }
 
     pub(crate) fn upstream_changes(&self, upstream: &Upstream) -> Result<Vec<Change>> {
         self.compare_trees(upstream.from.map(|from| from.tree), Some(upstream.to.tree))
-    }
-
-    /// `base` with each file that `upstream`, oldest first, changed from there. A gain that `head`
-    /// no longer has is left out.
-    pub fn with_upstream(
-        &self,
-        mut base: Snapshot,
-        upstream: &[Upstream],
-        head: Option<Commit>,
-    ) -> Result<Snapshot> {
-        for gain in upstream {
-            let head = head.map(|head| head.id);
-            if self.worktree.ancestry(Some(gain.to.id), head)? != Ancestry::Descends {
-                continue;
-            }
-            for change in self.upstream_changes(gain)? {
-                if self
-                    .entry(&base, &change.path)?
-                    .is_same_to_git(&change.before)
-                {
-                    base.overlay.insert(change.path, change.after);
-                }
-            }
-        }
-        Ok(base)
     }
 
     /// Drops the changes that only bring a file to where `upstream`, oldest first, left it.
@@ -108,66 +113,5 @@ impl Objects<'_> {
             !theirs.is_some_and(|theirs| theirs.is_same(&change.after))
         });
         Ok(changes)
-    }
-}
-
-fn makes_commit(action: &str, detail: &str) -> bool {
-    const COMMANDS: [&str; 4] = ["commit", "cherry-pick", "revert", "am"];
-    const REBASE_STEPS: [&str; 7] = [
-        "(pick)",
-        "(reword)",
-        "(edit)",
-        "(squash)",
-        "(fixup)",
-        "(continue)",
-        "(merge)",
-    ];
-    COMMANDS.contains(&action.split(' ').next().unwrap_or_default())
-        || REBASE_STEPS.iter().any(|step| action.ends_with(step))
-        || detail.starts_with("Merge made by")
-}
-
-impl Worktree {
-    /// The commits made in this worktree while it was on one of `branches`; `None` is detached.
-    ///
-    /// A commit made here on another branch, and then merged in, is upstream like anyone else's.
-    fn own_commits(&self, log: &[Move], branches: [Option<&str>; 2]) -> HashSet<GitId> {
-        // The log spells a detached target as it was typed, so any name but a branch's may be one.
-        let is_ours = |name: &str| {
-            branches.contains(&Some(name)) || branches.contains(&None) && !self.has_branch(name)
-        };
-        let first_checkout = log.iter().find_map(Move::checkout);
-        let mut is_on_ours = first_checkout.is_none_or(|(from, _)| is_ours(from));
-        let (mut own, mut rebase_start) = (Vec::new(), None);
-        for line in log {
-            let (action, detail) = line.message.split_once(": ").unwrap_or((&line.message, ""));
-            if let Some((_, to)) = line.checkout() {
-                (is_on_ours, rebase_start) = (is_ours(to), None);
-            } else if let Some(branch) = detail.strip_prefix("returning to refs/heads/") {
-                // Only its end says which branch a rebase was rewriting.
-                is_on_ours = branches.contains(&Some(branch));
-                if let Some(start) = rebase_start.take().filter(|_| !is_on_ours) {
-                    own.truncate(start);
-                }
-            } else if action.ends_with("(start)") {
-                (is_on_ours, rebase_start) = (true, Some(own.len()));
-            } else if is_on_ours && makes_commit(action, detail) {
-                own.push(line.to);
-            }
-        }
-        own.into_iter().collect()
-    }
-
-    /// Without a reflog: is this a plain commit, made since `since`, by whoever commits here?
-    fn looks_own(&self, id: GitId, since: i64) -> bool {
-        let check = || {
-            let repo = self.repo.as_ref()?;
-            let commit = repo.find_commit(id.0).ok()?;
-            let committer = commit.committer().ok()?;
-            let me = repo.committer().and_then(|me| me.ok());
-            let is_mine = me.is_none_or(|me| me.email == committer.email);
-            Some(is_mine && committer.seconds() >= since && commit.parent_ids().count() <= 1)
-        };
-        check().unwrap_or(false)
     }
 }

@@ -17,8 +17,10 @@ use rustix::io::Errno;
 use crate::filters::ATTRIBUTES_FILE;
 use crate::ignore::{IGNORE_FILE, Rules};
 use crate::index::{Child, Index};
+use crate::inventory::usual_permissions;
 use crate::path::os_path;
 use crate::stamp::Stamp;
+use crate::version_control::{self, LinkedWorktrees};
 use crate::worktree::LOOSE_STORE;
 use crate::{Entry, Error, Result, SkipReason, Worktree, disk};
 
@@ -49,6 +51,9 @@ pub(crate) struct Walked {
     pub folders: Vec<Vec<u8>>,
     /// Of each `.gitattributes`, ignored or not, with its folder.
     pub attributes: BTreeSet<Digest>,
+    /// The records of an [`Inventory`](crate::inventory::Inventory), in no order.
+    pub ignored: Vec<(Vec<u8>, u64)>,
+    pub permissions: Vec<(Vec<u8>, u32)>,
 }
 
 struct Folder {
@@ -57,6 +62,8 @@ struct Folder {
     rules: Arc<Rules>,
     /// Entered only for the tracked files in it.
     is_ignored: bool,
+    /// Of the folder around it; `None` for the root.
+    outer_permissions: Option<u32>,
 }
 
 struct Walk<'a> {
@@ -65,6 +72,7 @@ struct Walk<'a> {
     /// By position in the index: report this file even if the index vouches for it.
     doubted: &'a [bool],
     ignores_case: bool,
+    linked_worktrees: LinkedWorktrees<'a>,
     queue: Mutex<Queue>,
     queue_changed: Condvar,
 }
@@ -86,12 +94,14 @@ pub(crate) fn walk<T>(
         tracked: 0..index.len(),
         rules: Rules::global(worktree)?,
         is_ignored: false,
+        outer_permissions: None,
     };
     let walk = Walk {
         root: disk::open_root(worktree)?,
         index,
         doubted,
         ignores_case: worktree.ignores_case(),
+        linked_worktrees: LinkedWorktrees::of(worktree),
         queue: Mutex::new(Queue {
             waiting: vec![root],
             busy: 0,
@@ -120,6 +130,8 @@ pub(crate) fn walk<T>(
                 all.findings.extend(part.findings);
                 all.folders.extend(part.folders);
                 all.attributes.extend(part.attributes);
+                all.ignored.extend(part.ignored);
+                all.permissions.extend(part.permissions);
                 Ok(all)
             });
         }
@@ -168,6 +180,9 @@ impl Walk<'_> {
             findings: Vec::new(),
             subfolders: Vec::new(),
             attributes: None,
+            folder_permissions: 0,
+            ignored: &mut walked.ignored,
+            permissions: &mut walked.permissions,
         };
         match disk::open_folder(self.root.as_fd(), name).and_then(|dir| visit.list(dir.as_fd())) {
             Ok(()) => {}
@@ -196,6 +211,9 @@ struct Visit<'a> {
     findings: Vec<Finding>,
     subfolders: Vec<Folder>,
     attributes: Option<Digest>,
+    folder_permissions: u32,
+    ignored: &'a mut Vec<(Vec<u8>, u64)>,
+    permissions: &'a mut Vec<(Vec<u8>, u32)>,
 }
 
 impl Visit<'_> {
@@ -203,10 +221,16 @@ impl Visit<'_> {
         let (folder, index) = (self.folder, self.walk.index);
         let children = index.children(folder.tracked.clone(), folder.path.len());
         let mut is_present = vec![false; children.len()];
-        let mut others: Vec<(CString, FileType)> = Vec::new();
+        let mut others: Vec<(CString, FileType, u64)> = Vec::new();
         let (mut has_git, mut has_rules) = (false, false);
+        let own_stamp = Stamp::of(&rustix::fs::fstat(dir)?);
+        self.folder_permissions = own_stamp.mode & 0o777;
+        if folder.outer_permissions != Some(self.folder_permissions) {
+            self.permissions
+                .push((folder.path.clone(), self.folder_permissions));
+        }
 
-        belay_platform::list(dir, |name, file_type| {
+        belay_platform::list(dir, |name, file_type, inode| {
             match name.to_bytes() {
                 b"." | b".." => return,
                 b".git" => return has_git = true,
@@ -223,13 +247,17 @@ impl Visit<'_> {
                 is_present[found] =
                     self.look_at_file(dir, name, Some(children[found].entries.start));
             } else {
-                others.push((name.to_owned(), file_type));
+                others.push((name.to_owned(), file_type, inode));
             }
         })?;
 
         let is_root = folder.path.is_empty();
         if has_git && !is_root && folder.tracked.is_empty() && holds_repository(dir) {
-            self.skip_folder(SkipReason::NestedRepository);
+            if self.walk.linked_worktrees.includes(os_path(&folder.path)) {
+                self.ignored.push((folder.path.clone(), own_stamp.inode));
+            } else {
+                self.skip_folder(SkipReason::NestedRepository);
+            }
             return Ok(());
         }
         let rules = match has_rules && !folder.is_ignored && !others.is_empty() {
@@ -238,7 +266,7 @@ impl Visit<'_> {
                 .with_file(&folder.path, &read_rules(dir, IGNORE_FILE)),
             false => Arc::clone(&folder.rules),
         };
-        for (name, mut file_type) in others {
+        for (name, mut file_type, inode) in others {
             let is_untracked = is_file(file_type);
             if file_type == FileType::Unknown
                 && let Ok(stat) = rustix::fs::statat(dir, &name, AtFlags::SYMLINK_NOFOLLOW)
@@ -247,7 +275,11 @@ impl Visit<'_> {
             }
             let is_folder = file_type == FileType::Directory;
             let path = [&folder.path, name.to_bytes()].concat();
-            let is_ignored = || folder.is_ignored || rules.ignores(&path, is_folder);
+            let is_ignored = || {
+                folder.is_ignored
+                    || version_control::is_metadata(&path)
+                    || rules.ignores(&path, is_folder)
+            };
             let found = (!is_untracked)
                 .then(|| self.find(&children, &name, is_folder))
                 .flatten();
@@ -257,7 +289,9 @@ impl Visit<'_> {
                 is_present[found] = true;
                 self.report(&name, Some(children[found].entries.start), State::Submodule);
             } else if tracked.is_none() && (path == LOOSE_STORE.as_bytes() || is_ignored()) {
-                continue;
+                let mut key = path;
+                key.extend(is_folder.then_some(b'/'));
+                self.ignored.push((key, inode));
             } else if is_folder {
                 let name = found.map_or(name.to_bytes(), |found| children[found].name);
                 self.subfolders.push(Folder {
@@ -265,6 +299,7 @@ impl Visit<'_> {
                     tracked: tracked.unwrap_or_default(),
                     rules: Arc::clone(&rules),
                     is_ignored: is_ignored(),
+                    outer_permissions: Some(self.folder_permissions),
                 });
                 found.inspect(|&found| is_present[found] = true);
             } else if self.look_at_file(dir, &name, tracked.map(|entries| entries.start)) {
@@ -320,6 +355,13 @@ impl Visit<'_> {
                 return true;
             }
         };
+        let permissions = stamp.mode & 0o777;
+        if permissions != usual_permissions(self.folder_permissions, stamp.is_executable())
+            && stamp.file_type() == FileType::RegularFile
+        {
+            let path = [&self.folder.path, name.to_bytes()].concat();
+            self.permissions.push((path, permissions));
+        }
         let is_known = |position: usize| {
             !self.walk.doubted[position] && self.walk.index.vouches_for(position, &stamp)
         };

@@ -1,7 +1,12 @@
 //! `rewind`, `undo` and `fork`.
 
+mod copied_commits;
+mod detours;
+mod durable;
 mod fork;
+mod ignored;
 mod killed;
+mod permissions;
 mod refusals;
 mod rewind;
 mod undo;

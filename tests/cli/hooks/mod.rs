@@ -26,7 +26,7 @@ use crate::support::Sandbox;
 
 impl Sandbox {
     /// Turns hooks on as `init` does, and installs nothing.
-    fn hooked(self) -> Self {
+    pub fn hooked(self) -> Self {
         self.sh(
             r#"store=$(git rev-parse --git-common-dir 2> /dev/null || true)
             store=${store:+$store/belay}; store=${store:-.belay}

@@ -7,6 +7,7 @@
 )]
 
 pub mod operations;
+mod shared_work;
 
 use std::collections::BTreeSet;
 
@@ -20,11 +21,15 @@ use operations::{change_file, change_git, is_ignored};
 const SEEDS: &str = "6";
 const ROUNDS: usize = 12;
 
-#[test]
-fn random_work_is_seen_as_git_sees_it_and_rewinds_byte_for_byte() {
+fn seeds() -> std::ops::Range<u64> {
     let seeds = std::env::var("BELAY_TEST_SEEDS").unwrap_or(SEEDS.to_owned());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn random_work_is_seen_as_git_sees_it_and_rewinds_byte_for_byte() {
+    for seed in seeds() {
         eprintln!("seed {seed}");
         Model::new(seed).play();
     }

@@ -4,3 +4,4 @@ mod large;
 mod layouts;
 mod nested;
 mod repository;
+mod version_control;

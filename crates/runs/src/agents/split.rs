@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use belay_worktree::RepoPath;
+use belay_worktree::{RepoPath, mark_newly_ignored};
 
 use super::Company;
 use crate::observe::Observation;
@@ -27,7 +27,7 @@ pub(super) fn store_all_but(
     let mut withheld = look.changes.clone();
     withheld.retain(|change| later.contains(&change.path));
     let is_all_later = withheld.len() == look.changes.len();
-    let Some((_, previous)) = seen.previous.as_ref().filter(|_| !is_all_later) else {
+    let Some((last, previous)) = seen.previous.as_ref().filter(|_| !is_all_later) else {
         return Ok(());
     };
     // A file that had no uncommitted change got its content from the commits that arrived.
@@ -39,7 +39,11 @@ pub(super) fn store_all_but(
         }
     }
     let between = objects.without_changes(&look.snapshot, &withheld)?;
+    // The scan came after the later changes, so the one before it says what preceded them.
+    let earlier_inventory = workspace.rescan_of(last)?.or(last.inventory);
+    let inventory = replace(&mut look.inventory, earlier_inventory);
     look.changes = objects.compare(previous, &between)?;
+    mark_newly_ignored(&mut look.changes, previous, &between);
     let scanned = replace(&mut look.snapshot, between);
     // The stat cache vouches for the scanned files, so it is stored with those.
     let stat_cache = take(&mut look.seen);
@@ -50,6 +54,7 @@ pub(super) fn store_all_but(
     let between = replace(&mut look.snapshot, scanned);
     look.changes = objects.compare(&between, &look.snapshot)?;
     look.seen = stat_cache;
+    look.inventory = inventory;
     look.upstream.clear();
     seen.previous = Some((recorded.step, between));
     *target = Target::Existing(recorded.run);

@@ -116,12 +116,11 @@ impl Workspace {
             Some(run) => self.hand_over(run, seen, &mut draft)?,
             None => self.divergence(seen, &draft)?,
         };
-        // The step before a restore is about to be the only copy of some files.
+        // A step on the way is synced with the end of its command or turn.
         let durability = match draft.cause {
-            Cause::Checkpoint
-            | Cause::DuringCommand { .. }
-            | Cause::BeforeCheck
-            | Cause::AfterCheck => Durability::Crash,
+            Cause::DuringCommand { .. } | Cause::BeforeCheck | Cause::AfterCheck => {
+                Durability::Crash
+            }
             _ if draft.cause.is_hook() => Durability::Crash,
             _ => Durability::PowerLoss,
         };

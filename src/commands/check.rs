@@ -7,7 +7,9 @@ use belay_runs::{CheckName, CheckState, Checked, Exit, Test, Which, Workspace};
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::checks::{add_caveats, add_failed_tests, ending, result, state, title};
+use crate::ui::checks::{
+    add_caveats, add_failed_tests, add_unapproved, ending, result, state, title,
+};
 use crate::ui::{Cell, Paint, Table, Tone};
 
 /// Run the checks in belay.toml, and bind each result to the content
@@ -95,9 +97,12 @@ impl Args {
             .map(|checked| &checked.stored.receipt)
             .collect();
         let answer = app.answer(is_green, &receipts, |out, paint| {
-            checked.iter().zip(&tests).try_for_each(|(checked, tests)| {
-                write(out, paint, checked, tests, workspace.is_spooling())
-            })
+            for (checked, tests) in checked.iter().zip(&tests) {
+                write(out, paint, checked, tests, workspace.is_spooling())?;
+            }
+            let mut table = Table::default();
+            add_unapproved(&mut table, paint, workspace.unapproved_changes());
+            table.write(out, 0)
         })?;
         let own_status = checked.first().filter(|_| self.stand_in.is_some());
         Ok(own_status.and_then(status_of_command).unwrap_or(answer))

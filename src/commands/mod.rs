@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod answer;
+mod approve;
 mod attach;
 mod bisect;
 mod capture;
@@ -98,6 +99,7 @@ pub enum Command {
 
     Bisect(bisect::Args),
     Review(Box<review::Args>),
+    Approve(approve::Args),
     Close(close::Args),
     Verify(verify::Args),
     Key(key::Args),
@@ -146,6 +148,7 @@ impl Command {
             Self::Rewind(args) => args.run(app, finished),
             Self::Undo(args) => args.run(app, finished),
             Self::Review(args) => args.run(app),
+            Self::Approve(args) => args.run(app),
             Self::Close(args) => args.run(app),
             Self::Next(args) => args.run(app),
             Self::Drive(args) => args.run(app),

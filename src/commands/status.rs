@@ -16,7 +16,7 @@ use serde_json::json;
 use super::App;
 use crate::failure::Outcome;
 use crate::ui::changes::{add_skipped, inline_changes};
-use crate::ui::checks::add_states;
+use crate::ui::checks::{add_states, add_unapproved};
 use crate::ui::hooks::Hooks;
 use crate::ui::{Cell, Output, Paint, Table, Tone, feed};
 
@@ -163,6 +163,7 @@ fn write(
         );
     }
     add_states(&mut table, paint, &status.checks);
+    add_unapproved(&mut table, paint, &status.unapproved);
     if let Some(review) = &status.review {
         table.row([
             paint.tone(Tone::Strong, "review"),
@@ -258,6 +259,8 @@ fn next(status: &Status) -> Option<String> {
         "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
     } else if let Some(advice) = check_advice(status) {
         advice
+    } else if !status.unapproved.is_empty() {
+        "person: `belay approve`, or undo the change to belay.toml".to_owned()
     } else if let Some(advice) = status.review.as_ref().and_then(review_advice) {
         advice
     } else if !is_running && status.action == Action::Sync {

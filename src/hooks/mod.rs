@@ -220,6 +220,9 @@ impl Hook {
             Ok(finished) => *notice = finished.map(|finished| format!("Belay: {finished}")),
             Err(error) => site.note_failure(adapter.agent(), &error.to_string()),
         }
+        if let Err(error) = workspace.note_for_checks(&happening) {
+            site.note_failure(adapter.agent(), &error.to_string());
+        }
         workspace.hear(&Event {
             agent: adapter.agent(),
             conversation: ConversationId::new(&conversation),

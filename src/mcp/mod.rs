@@ -33,6 +33,7 @@ struct Server {
 /// Serves until the client leaves or a signal comes, and ends any check that is still running.
 pub fn serve(location: Location) -> Outcome<()> {
     let (is_ending, calls) = (crate::child::catch_endings()?, Arc::new(()));
+    note_rules(&location, false);
     let server = Server {
         location,
         is_ending: Arc::clone(&is_ending),
@@ -71,6 +72,12 @@ pub fn serve(location: Location) -> Outcome<()> {
             hint,
         )
     })
+}
+
+/// Notes who has changed the checks. Whatever keeps it from that, the call itself reports.
+fn note_rules(location: &Location, is_call: bool) {
+    let workspace = belay_runs::Workspace::open(location, std::rc::Rc::new(()));
+    let _ = workspace.and_then(|workspace| workspace.note_rules_for_mcp(is_call));
 }
 
 /// `None` if the wait was called off, or the task panicked.

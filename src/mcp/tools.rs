@@ -306,6 +306,7 @@ impl Entry {
         let worktree = parse::<Option<PathBuf>>(input.remove("worktree").unwrap_or_default())
             .map_err(explain)?;
         let location = locate(location, worktree.as_deref()).map_err(explain)?;
+        super::note_rules(&location, true);
         let command = (self.command)(input.into()).map_err(explain)?;
         match App::capture(location, command, cancellers).map_err(explain)? {
             (ExitCode::SUCCESS, text) => Ok(text),

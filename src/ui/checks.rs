@@ -1,7 +1,7 @@
 //! Checks and receipts in a line.
 
 use belay_records::{IndicatorState, ReceiptId, RouteKind};
-use belay_runs::text::one_line;
+use belay_runs::text::{list_within, one_line};
 use belay_runs::{CheckState, Freshness, Outcome, Stored, Test, TestStatus, Verification};
 
 use super::{Cell, Paint, Table, Tone};
@@ -11,6 +11,15 @@ const TESTS_LISTED: usize = 10;
 pub fn add_states(table: &mut Table, paint: Paint, checks: &[Freshness]) {
     for check in checks {
         table.row([paint.tone(Tone::Strong, &check.name), state(paint, check)]);
+    }
+}
+
+/// One line on the changes to `belay.toml` that wait for a person.
+pub fn add_unapproved(table: &mut Table, paint: Paint, changes: &[impl ToString]) {
+    if !changes.is_empty() {
+        let changes = list_within(changes, 3, 60);
+        let words = format!("an agent {changes}; that counts once a person runs `belay approve`");
+        table.row([paint.tone(Tone::Warn, "waiting"), paint.prose(words)]);
     }
 }
 

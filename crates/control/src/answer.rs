@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use belay_records::internal::control::{Choice, Decision, ItemState, Reason};
 use belay_records::{Digest, Slug, Trigger};
-use belay_runs::{NewCheckpoint, RECORDING_VARIABLE, Workspace};
+use belay_runs::{Location, NewCheckpoint, Workspace};
 use belay_store::{Kind, Lock};
 use serde_json::json;
 
@@ -160,24 +160,16 @@ fn require_asked(row: &Row, name: &ItemName, choice: Choice, seen: Option<&str>)
     }
 }
 
-/// An agent must not renew its own allowance, or approve its own change.
-fn require_a_person(workspace: &Workspace) -> Result<()> {
-    match std::env::var_os(RECORDING_VARIABLE).is_some() || workspace.has_agent_as_caller()? {
-        true => Err(belay_runs::Error::NotAPerson.into()),
-        false => Ok(()),
-    }
-}
-
 /// It needs no settings, so it works while they are broken.
 pub fn pause(workspace: &Workspace, wanted: bool) -> Result<()> {
-    require_a_person(workspace)?;
+    workspace.require_a_person()?;
     set_paused(workspace, wanted)
 }
 
 impl Controller {
     /// The row that `choice` would answer. With `seen`, only if that is still what it is about.
     pub fn asking(&self, name: &ItemName, choice: Choice, seen: Option<&str>) -> Result<Asking> {
-        require_a_person(&self.workspace)?;
+        self.workspace.require_a_person()?;
         // Long enough for another answer to stop the item's work.
         let lock = self
             .workspace
@@ -242,6 +234,17 @@ impl Controller {
                 .checkpoint(resolution)?;
         }
         let approval = row.approval().filter(|_| choice == Choice::Approve);
+        // `belay.toml` is among those files, and nobody should have to approve it twice.
+        if let (Some(Approval::ProtectedPaths(_)), Some(root)) = (&approval, &row.root) {
+            let location = Location {
+                dir: root.clone(),
+                run: None,
+            };
+            let there = Workspace::open(&location, std::rc::Rc::new(()))?;
+            if there.require_config().is_ok() && !there.unapproved_changes().is_empty() {
+                there.approve_changes(there.unapproved_changes())?;
+            }
+        }
         self.workspace.append(
             run,
             Kind::Control,

@@ -12,6 +12,7 @@ use crate::bundle::{self, CONTEXT_KEY};
 use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
+use crate::text::list_within;
 use crate::workspace::now;
 use crate::{
     Cause, CheckState, ClosingReviews, Error, Freshness, Listener, Result, Which, Workspace,
@@ -117,6 +118,15 @@ impl Workspace {
         let has_news = has_new_work || has_new_evidence(&checks, &reviews, replaced.as_deref());
         if self.closed_at(&run)?.is_some() && is_committed && !has_news {
             return Err(Error::AlreadyClosed(run.slug));
+        }
+        if !self.unapproved_changes().is_empty() && !force {
+            let changes = list_within(self.unapproved_changes(), 5, 80);
+            return Err(Error::ChecksNotPassing {
+                unmet: vec![format!(
+                    "an agent {changes} in belay.toml; undo that, or have a person run `belay approve`"
+                )],
+                is_flaky: false,
+            });
         }
         let unmet = checks
             .iter()

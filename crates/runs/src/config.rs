@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use belay_worktree::ReportPatterns;
 
-use crate::check::{Check, Definition};
+use crate::check::{Check, Definition, RuleChange};
 use crate::encoding::Encoding;
 use crate::sharing::{RemoteEntry, RepositorySettings, TeamEntry};
 use crate::{
@@ -36,6 +36,9 @@ pub(crate) struct Config {
     /// The checks that are not in the file.
     #[serde(skip)]
     added: Vec<CheckName>,
+    /// The agent's changes to the file that these settings leave out.
+    #[serde(skip)]
+    pub unapproved: Vec<RuleChange>,
     pub drive: DriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,
     pub forge: ForgeSettings,
@@ -178,6 +181,18 @@ impl Config {
             });
             self.added.push(name);
         }
+    }
+
+    pub fn set_check(&mut self, name: CheckName, definition: Definition) {
+        self.checks.insert(name, definition);
+    }
+
+    /// Takes `[review]`, and the tables that it refers to, from `other`.
+    pub fn set_review(&mut self, other: Self) {
+        self.review = other.review;
+        self.councils = other.councils;
+        self.packs = other.packs;
+        self.templates = other.templates;
     }
 
     /// Whether the check is one of the file's, where it can be given `paths`.

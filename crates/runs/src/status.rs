@@ -9,6 +9,7 @@ use belay_worktree::{Change, Look, Operation, Skipped};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::check::RuleChange;
 use crate::{
     Action, CommandReport, Drift, Error, Freshness, Reason, Result, ReviewState, State, Step,
     Usage, Workspace,
@@ -85,6 +86,8 @@ pub struct Status {
     pub skipped: Vec<Skipped>,
     pub commands: Vec<CommandReport>,
     pub checks: Vec<Freshness>,
+    /// An agent's changes to the checks, which wait for a person.
+    pub unapproved: Vec<RuleChange>,
     pub review: Option<ReviewState>,
     pub operation: Option<Operation>,
     /// Whether anything is uncommitted.
@@ -122,6 +125,7 @@ impl Workspace {
             skipped: situation.skipped,
             commands: situation.commands,
             checks: situation.checks,
+            unapproved: self.unapproved_changes().to_vec(),
             review: situation.review,
             operation: situation.operation,
             spooled: self.spooled().len(),

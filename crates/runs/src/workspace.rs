@@ -111,7 +111,7 @@ impl Workspace {
         progress: Rc<dyn Progress>,
     ) -> Self {
         let loaded = Config::load(worktree.root());
-        Self {
+        let mut workspace = Self {
             location: location.clone(),
             config_problem: loaded.as_ref().err().map(Error::to_string),
             config: loaded.unwrap_or_default(),
@@ -124,7 +124,11 @@ impl Workspace {
             is_served: false,
             task_branch: None,
             is_visited: false,
+        };
+        if let Err(error) = crate::check::enforce_approved_rules(&mut workspace) {
+            workspace.config_problem.get_or_insert(error.to_string());
         }
+        workspace
     }
 
     /// Going back works without this, since it may be how a broken `belay.toml` gets mended.
@@ -248,10 +252,9 @@ impl Workspace {
     pub(crate) fn take_turn(&self) -> Result<Turn> {
         let name = format!("step {}", self.worktree.name());
         let store = self.store();
-        Ok(Turn([
-            store.lock(&name, STEP_PATIENCE)?,
-            store.keep_blobs()?,
-        ]))
+        let turn = Turn([store.lock(&name, STEP_PATIENCE)?, store.keep_blobs()?]);
+        crate::check::note_rules(self)?;
+        Ok(turn)
     }
 
     /// Paths as a person types them, from the folder they are in. None at all selects everything.

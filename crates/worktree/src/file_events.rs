@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
+use belay_platform::TempFolder;
 use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 use notify::{
     Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
@@ -12,6 +13,7 @@ use notify::{
 
 /// How long the system may take to deliver the events that it has queued.
 const DELIVERY: Duration = Duration::from_secs(10);
+const END: &str = "end";
 
 /// What happened at one path.
 #[derive(Debug, Clone, Copy, Default)]
@@ -31,20 +33,21 @@ pub(crate) type Activities = HashMap<PathBuf, Activity>;
 pub(crate) struct FileEvents {
     _watcher: RecommendedWatcher,
     /// A folder of our own. Events come in order, so one from here says that all have arrived.
-    finish_line: tempfile::TempDir,
+    finish_line: TempFolder,
     finished: Receiver<Option<Activities>>,
 }
 
 impl FileEvents {
     /// `None` if the system cannot watch them all.
     pub fn record(folders: impl IntoIterator<Item = PathBuf>) -> Option<Self> {
-        let finish_line = tempfile::TempDir::with_prefix("belay-watch-").ok()?;
-        let end = finish_line.path().canonicalize().ok()?;
+        let finish_line = TempFolder::new("watch").ok()?;
+        let own_folder = finish_line.path().canonicalize().ok()?;
         let (finish, finished) = mpsc::channel();
-        let (mut activities, watched_end) = (Some(Activities::new()), end.clone());
+        let end = own_folder.join(END);
+        let mut activities = Some(Activities::new());
         let handle = move |event: notify::Result<Event>| match event {
             Ok(event) if event.need_rescan() => activities = None,
-            Ok(event) if event.paths.iter().any(|p| p.parent() == Some(&end)) => {
+            Ok(event) if event.paths.contains(&end) => {
                 let _ = finish.send(activities.take());
             }
             Ok(event) => {
@@ -57,7 +60,7 @@ impl FileEvents {
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = Config::default().with_event_kinds(kinds);
         let mut watcher = RecommendedWatcher::new(handle, config).ok()?;
-        for folder in folders.into_iter().chain([watched_end]) {
+        for folder in folders.into_iter().chain([own_folder]) {
             let watched = watcher.watch(&folder, RecursiveMode::NonRecursive);
             if watched.is_err() && folder.read_dir().is_ok() {
                 return None;
@@ -72,7 +75,7 @@ impl FileEvents {
 
     /// By absolute path. `None` if any event was lost.
     pub fn finish(self) -> Option<Activities> {
-        std::fs::create_dir(self.finish_line.path().join("end")).ok()?;
+        std::fs::create_dir(self.finish_line.path().join(END)).ok()?;
         self.finished.recv_timeout(DELIVERY).ok()?
     }
 }

@@ -3,7 +3,9 @@
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 
-use crate::{Change, Entry, RepoPath, ReportPattern};
+use crate::ignore::{IGNORE_FILE, Rules};
+use crate::path::os_path;
+use crate::{Change, Entry, RepoPath, ReportPattern, Result, Worktree};
 
 /// Patterns are written as in a `.gitignore` at the root. Bundles are never in scope.
 #[derive(Debug, Clone, Default)]
@@ -94,6 +96,27 @@ impl Scope {
             found.map(|found| !found.pattern.is_negative())
         };
         (matches(&self.except) != Some(true)).then(|| matches(&self.only).unwrap_or(inherited))
+    }
+}
+
+impl Worktree {
+    /// Whether an ignore rule on disk matches the file or a folder above it, even if git tracks it.
+    pub fn is_ignored(&self, path: &RepoPath) -> Result<bool> {
+        let enter = |rules: std::sync::Arc<Rules>, folder: &[u8]| {
+            let file = self.root.join(os_path(folder)).join(IGNORE_FILE);
+            match file.is_file().then(|| std::fs::read(&file)) {
+                Some(Ok(bytes)) => rules.with_file(folder, &bytes),
+                _ => rules,
+            }
+        };
+        let mut rules = enter(Rules::global(self)?, b"");
+        for folder in path.folders() {
+            if rules.ignores(folder.as_bytes(), true) {
+                return Ok(true);
+            }
+            rules = enter(rules, &[folder.as_bytes(), b"/"].concat());
+        }
+        Ok(rules.ignores(path.as_bytes(), false))
     }
 }
 

@@ -1,9 +1,11 @@
 //! `belay check`, and what the other commands say about its results.
 
+mod approval;
 mod execution;
 mod freshness;
 mod reports;
 mod rewrites;
+mod surroundings;
 
 use serde_json::Value;
 
@@ -18,6 +20,19 @@ pub fn declaring(run: &str, more: &str) -> Sandbox {
     );
     repo.sh("git add .; git commit -qm checks");
     repo
+}
+
+/// A repository with hooks on, and the committed files that `script` writes.
+fn hooked(script: &str) -> Sandbox {
+    let repo = crate::hooks::hooked_repo();
+    repo.sh(&format!("{script}\ngit add .; git commit -qm checks"));
+    repo
+}
+
+/// The state of the first check.
+#[track_caller]
+fn state(repo: &Sandbox) -> String {
+    text(&repo.json("status")["checks"][0]["state"]).to_owned()
 }
 
 /// Runs `belay check`, which must exit with 1, and returns its first receipt.

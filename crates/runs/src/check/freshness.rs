@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::CheckName;
 use super::inputs::Check;
+use super::surroundings::Comparable;
 use crate::evidence::{INPUTS, InputsDocument, Outcome, Stored};
 use crate::text::{count, list_within};
 use crate::{Observed, Result, Workspace};
@@ -15,7 +16,7 @@ codes! {
     pub enum CheckState: "check state" {
         Passed = "passed",
         Failed = "failed",
-        /// Its receipts are about other content.
+        /// Its receipts are about other content, or other surroundings.
         Stale = "stale",
         /// It has both passed and failed on this content.
         Flaky = "flaky",
@@ -127,10 +128,16 @@ impl Workspace {
         (pinned, captured): (&Snapshot, &Snapshot),
     ) -> Result<Freshness> {
         let inputs = self.inputs(check, pinned)?;
-        let mut fresh: Vec<Stored> = match inputs.unpinned.is_empty() {
+        let on_these_inputs = match inputs.unpinned.is_empty() {
             true => self.store().receipts_with_inputs(inputs.digest)?,
             false => Vec::new(),
         };
+        let is_here = run.is_none_or(|run| run.worktree == self.worktree.name());
+        let Comparable {
+            receipts: mut fresh,
+            outdated,
+            omits_failure,
+        } = Comparable::among(on_these_inputs, self, check, is_here)?;
         let tally =
             |is: fn(Outcome) -> bool| fresh.iter().filter(|s| is(s.summary.outcome)).count();
         let (passes, failures) = (tally(|o| o == Outcome::Passed), tally(Outcome::is_failure));
@@ -167,6 +174,9 @@ impl Workspace {
                 (1.., 0) => (CheckState::Passed, latest.summary.describe(run)),
                 _ => (CheckState::Failed, latest.summary.describe(run)),
             };
+            if omits_failure && state == CheckState::Passed {
+                summary += "; it failed with other programs, dependencies or ignored files";
+            }
             // One that proves nothing about this content is still no reason to look away.
             if let Some(Stored { summary: last, .. }) = &last_of_run
                 && state == CheckState::Passed
@@ -181,6 +191,14 @@ impl Workspace {
                 );
             }
             (state, Some(latest), summary)
+        } else if let Some((latest, parts)) = outdated {
+            changed.extend(parts.iter().filter_map(|part| RepoPath::new(part.as_str())));
+            let summary = format!(
+                "stale: {}, then {} changed",
+                latest.summary.describe(run),
+                list_within(&parts, 3, 60)
+            );
+            (CheckState::Stale, Some(latest), summary)
         } else if let Some(run) = run
             && let Some(latest) = last_of_run
         {

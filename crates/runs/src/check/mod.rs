@@ -1,5 +1,6 @@
 //! Running checks, and binding each result to the content it was got on.
 
+mod approval;
 mod definition;
 mod execution;
 mod freshness;
@@ -12,6 +13,8 @@ mod reports;
 mod retries;
 mod shell;
 mod spool;
+mod state_file;
+mod surroundings;
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -20,6 +23,8 @@ use belay_records::RouteKind;
 use belay_store::{Durability, Mark};
 use belay_worktree::{Located, RewriteWatch};
 
+pub use self::approval::RuleChange;
+pub(crate) use self::approval::{enforce_approved_rules, note_rules};
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
 pub use self::definition::Place;
@@ -31,9 +36,12 @@ pub(crate) use self::moment::Moment;
 use self::output::Output;
 pub use self::process::{Ending, Listener, supervise};
 use self::shell::shell;
+pub use self::surroundings::Stamp;
+use self::surroundings::Stamping;
 use crate::config::Config;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
-use crate::{Cause, Error, Location, Result, Workspace};
+use crate::workspace::unique_id;
+use crate::{Cause, Error, Happening, Location, Result, Workspace};
 
 #[derive(Debug, Clone)]
 pub enum Which {
@@ -134,6 +142,23 @@ impl Workspace {
         self.conclude(results, last)
     }
 
+    /// Notes what a tool does to the checks' rules and surroundings. Call before its event is heard.
+    pub fn note_for_checks(&self, happening: &Happening) -> Result<()> {
+        match happening {
+            Happening::BeforeTool(tool) => surroundings::note_ignored_files(self, tool, false),
+            Happening::AfterTool { tool, .. } => {
+                approval::note_rules_after(self, tool)?;
+                surroundings::note_ignored_files(self, tool, true)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a tool has changed an ignored file since `time`. No step shows that.
+    pub fn has_ignored_edits_since(&self, time: jiff::Timestamp) -> bool {
+        surroundings::has_edits_since(self, time)
+    }
+
     /// Runs each check's `setup`, which a new worktree needs as a scratch checkout does. Returns
     /// why one failed, if one did.
     pub fn set_up(&self, listener: &mut dyn Listener) -> Result<Option<String>> {
@@ -197,6 +222,9 @@ impl Workspace {
         // A step's time is cut to the millisecond.
         let looked = before.seen.at.as_nanosecond() + 1_000_000;
         let watch = RewriteWatch::start(&self.worktree, &before.seen.look, looked, check.scope());
+        let stamping = check.name.as_ref();
+        let stamping = stamping.map(|_| Stamping::begin(self, check, &before.seen.look));
+        let stamping = stamping.transpose()?;
         let mut site = self.site(check, listener)?;
         let mut result = refusal.unwrap_or_else(|command| {
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
@@ -215,6 +243,8 @@ impl Workspace {
             )),
             None => {}
         }
+        let stamp = stamping.map(|stamping| stamping.finish(self, check));
+        let stamp = stamp.transpose()?;
         let after = self.moment(Cause::AfterCheck)?;
         let hidden = reports::hidden_sources(self.root(), &check.reports, &before.seen.look);
         inputs.unpinned.extend(hidden);
@@ -233,12 +263,10 @@ impl Workspace {
             ),
         };
         if let Some(spool) = &self.spool {
-            self.spool(spool, &evidence)?;
+            self.spool(spool, &evidence, stamp.as_ref())?;
         }
-        Ok((
-            self.store_receipt(&before.run, before.step, evidence)?,
-            after,
-        ))
+        let stored = self.store_stamped(unique_id(), &before.run, before.step, evidence, stamp)?;
+        Ok((stored, after))
     }
 
     /// Marks the step green if every declared check passes on it; with none, if this one did.
@@ -273,7 +301,11 @@ pub fn plain_command(
 ) -> Result<Option<Command>> {
     let root =
         Located::around(&location.dir).map_or_else(|| location.dir.clone(), |found| found.root);
-    let checks = Config::load(&root)?.select(std::slice::from_ref(name))?;
+    let config = match workspace {
+        Some(workspace) if workspace.require_config().is_ok() => workspace.config.clone(),
+        _ => Config::load(&root)?,
+    };
+    let checks = config.select(std::slice::from_ref(name))?;
     let is_same = |check: &&Check| {
         workspace.is_some_and(|workspace| {
             workspace.is_folder_of(check, &location.dir)

@@ -15,7 +15,7 @@ use belay_worktree::{Progress, Worktree};
 use serde::{Deserialize, Serialize};
 
 use super::output::Output;
-use super::{Check, CheckState};
+use super::{Check, CheckState, Stamp};
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, SANDBOX_REMARK};
 use crate::workspace::{now, unique_id};
 use crate::{Error, ErrorCode, Location, Result, Workspace, outside};
@@ -33,6 +33,8 @@ struct Spooled {
     inputs: InputsDocument,
     result: ResultDocument,
     missing: Vec<String>,
+    #[serde(default)]
+    stamp: Option<Stamp>,
 }
 
 impl Workspace {
@@ -69,12 +71,18 @@ impl Workspace {
     }
 
     /// The folder gets its name last, so it is whole or absent.
-    pub(super) fn spool(&self, spool: &Path, evidence: &Evidence) -> Result<()> {
+    pub(super) fn spool(
+        &self,
+        spool: &Path,
+        evidence: &Evidence,
+        stamp: Option<&Stamp>,
+    ) -> Result<()> {
         let spooled = Spooled {
             event: unique_id(),
             inputs: evidence.inputs.clone(),
             result: evidence.result.clone(),
             missing: evidence.missing.clone(),
+            stamp: stamp.cloned(),
         };
         let write = || -> io::Result<()> {
             let folder = tempfile::tempdir_in(spool)?;
@@ -152,6 +160,7 @@ impl Workspace {
             inputs,
             mut result,
             missing,
+            stamp,
         } = spooled;
         let mut output = Output::new(self.store(), self.redactor()?)?;
         io::copy(&mut source, &mut output).map_err(Error::file(OUTPUT))?;
@@ -167,7 +176,7 @@ impl Workspace {
         };
         // Content that no step has was edited again by the same command, so it predates the last.
         let before_last = last.saturating_sub(1).max(1);
-        self.store_receipt_of(event, run, step.unwrap_or(before_last), evidence)?;
+        self.store_stamped(event, run, step.unwrap_or(before_last), evidence, stamp)?;
 
         let checks = self.config.declared();
         if let Some(number) = step.filter(|_| !checks.is_empty()) {

@@ -17,6 +17,7 @@ use serde_json::{Map, Value, json};
 pub(crate) use self::documents::InputsDocument;
 pub use self::documents::{Outcome, ResultDocument};
 pub use self::summary::Summary;
+use crate::check::Stamp;
 use crate::signing::Envelope;
 use crate::workspace::{now, unique_id};
 use crate::{CheckName, CheckState, Error, Result, TestStatus, Workspace};
@@ -89,6 +90,21 @@ impl Workspace {
         step: u32,
         evidence: Evidence,
     ) -> Result<Stored> {
+        self.store_stamped(event, run, step, evidence, None)
+    }
+
+    /// `stamp` is of a declared check's surroundings.
+    pub(crate) fn store_stamped(
+        &self,
+        event: String,
+        run: &Run,
+        step: u32,
+        evidence: Evidence,
+        stamp: Option<Stamp>,
+    ) -> Result<Stored> {
+        if let Some(stamp) = &stamp {
+            stamp.remember_changes(self)?;
+        }
         let Evidence {
             kind,
             inputs,
@@ -167,6 +183,7 @@ impl Workspace {
                 millis: result.duration_ms,
                 unpinned: inputs.unpinned,
                 remarks,
+                stamp,
             },
         };
         let key = stored.key(pinned);
@@ -182,16 +199,23 @@ impl Workspace {
         Ok(stored)
     }
 
-    /// What has passed on inputs that have also failed is flaky. Call inside a transaction.
+    /// What has passed on inputs that have also failed, in like surroundings, is flaky. Call
+    /// inside a transaction.
     pub(crate) fn disown_flaky(&self, inputs: Digest) -> Result<()> {
-        let receipts: Vec<Stored> = self.store().receipts_with_inputs(inputs)?;
-        let (store, has_failed) = (self.store(), |stored: &Stored| {
-            stored.summary.outcome.is_failure()
-        });
-        if !receipts.iter().any(has_failed) {
-            return Ok(());
-        }
-        for Stored { summary, .. } in receipts {
+        let store = self.store();
+        let receipts: Vec<Stored> = store.receipts_with_inputs(inputs)?;
+        let summaries = receipts.iter().map(|stored| &stored.summary);
+        let failures: Vec<_> = summaries
+            .clone()
+            .filter(|s| s.outcome.is_failure())
+            .collect();
+        let is_contradicted = |summary: &&Summary| {
+            failures.iter().any(|failure| {
+                let stamps = failure.stamp.as_ref().zip(summary.stamp.as_ref());
+                stamps.is_none_or(|(one, other)| one.is_like(other))
+            })
+        };
+        for summary in summaries.filter(is_contradicted) {
             if let Some(run) = store.run_named(&summary.run)? {
                 store.set_mark(run.id, Mark::Green, summary.step, false)?;
             }

@@ -5,6 +5,7 @@ use belay_store::Run;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::check::Stamp;
 use crate::{CheckName, Exit, Outcome};
 
 /// What `status` and `log` need, without reading an artifact. `verify` and `close` never use it.
@@ -27,6 +28,9 @@ pub struct Summary {
     pub millis: u64,
     pub unpinned: Vec<String>,
     pub remarks: Vec<String>,
+    /// A declared check's surroundings. Release 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stamp: Option<Stamp>,
 }
 
 impl Summary {

@@ -70,7 +70,10 @@ impl Workspace {
         signers: Option<&Path>,
     ) -> Result<Policy> {
         let (source, text) = self.text_at(at, config::FILE_NAME)?;
-        let config = Config::parse(&source, &text.unwrap_or_default())?;
+        let mut config = Config::parse(&source, &text.unwrap_or_default())?;
+        if at.is_none() && !self.unapproved_changes().is_empty() {
+            config.clone_from(&self.config);
+        }
         let (label, text) = match signers {
             None => self.text_at(at, SIGNERS_FILE)?,
             Some(path) => {

@@ -1,0 +1,248 @@
+//! Keeping the rules that a person set in force, until a person approves an agent's change.
+//!
+//! Whoever takes the worktree's lock notes who changed `belay.toml` since it was last seen. A
+//! workspace's configuration is that file, with the approved rules in the place of weakened ones.
+
+mod rules;
+mod upstream;
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+
+use belay_records::Digest;
+use belay_worktree::HeadLogPosition;
+use serde::{Deserialize, Serialize};
+
+pub use self::rules::RuleChange;
+use self::rules::{Rules, RulesFile};
+use super::state_file::{StateFile, has_temporary_store};
+use crate::config::{self, FILE_NAME};
+use crate::{Cause, Error, RECORDING_VARIABLE, Result, Tool, Workspace};
+
+/// `belay.toml` as one worktree last had it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Watched {
+    /// Of its text.
+    digest: Option<Digest>,
+    head_log: HeadLogPosition,
+    rules: Rules,
+    /// The approved form of each rule that an agent has weakened.
+    held: Rules,
+    /// The rules that an agent added in this turn. It may still rework them.
+    drafts: BTreeSet<String>,
+}
+
+/// Who changed the file, if it has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Editor {
+    Agent,
+    /// An agent if one has a tool running, or a program is being recorded; else the person.
+    WhoeverIsAtWork,
+}
+
+impl Workspace {
+    /// The changes that wait for a person.
+    pub fn unapproved_changes(&self) -> &[RuleChange] {
+        &self.config.unapproved
+    }
+
+    /// Puts `changes` in force, unless others wait by now.
+    pub fn approve_changes(&self, changes: &[RuleChange]) -> Result<()> {
+        self.require_a_person()?;
+        self.require_config()?;
+        let _turn = self.take_turn()?;
+        let file = watch_file(self)?;
+        let mut watched: Watched = file.read().unwrap_or_default();
+        if watched.changes() != changes {
+            return Err(Error::PlanOutdated);
+        }
+        watched.held.clear();
+        file.write(&watched, true)?;
+        let held = watched.digest.map(|digest| held_file(self, digest));
+        held.map_or(Ok(()), |file| file?.remove())
+    }
+
+    /// Fails for an agent's tool, and for a recorded program. Neither may approve its own change.
+    pub fn require_a_person(&self) -> Result<()> {
+        if std::env::var_os(RECORDING_VARIABLE).is_some() || self.has_agent_as_caller()? {
+            return Err(Error::NotAPerson);
+        }
+        Ok(())
+    }
+
+    /// For an MCP server, at its start and before each call. Without hooks, nothing else tells of
+    /// its agent's edits, so those made since its start are taken for the agent's.
+    pub fn note_rules_for_mcp(&self, is_call: bool) -> Result<()> {
+        let has_hooks = crate::HookSite::around(self.root()).is_some_and(|site| site.is_enabled());
+        if is_call && !has_hooks {
+            save(self, Editor::Agent)
+        } else {
+            save(self, Editor::WhoeverIsAtWork)
+        }
+    }
+}
+
+/// Call when a workspace is opened. It writes nothing.
+pub(crate) fn enforce_approved_rules(workspace: &mut Workspace) -> Result<()> {
+    let known = watch_file(workspace)?.read();
+    let watched = advance(workspace, known, Editor::WhoeverIsAtWork)?;
+    workspace.config.unapproved = watched.changes();
+    rules::enforce(&watched.held, &mut workspace.config)
+}
+
+/// Call with the worktree's lock, before any tool is noted to have begun or ended.
+pub(crate) fn note_rules(workspace: &Workspace) -> Result<()> {
+    save(workspace, Editor::WhoeverIsAtWork)
+}
+
+/// Call before [`note_rules`] when a tool has ended. Its start, or its approval, may never have
+/// been reported.
+pub(super) fn note_rules_after(workspace: &Workspace, tool: &Tool) -> Result<()> {
+    let path = workspace.root().join(FILE_NAME);
+    let is_named = |named: &std::path::PathBuf| {
+        let real = workspace.root().join(named).canonicalize().ok();
+        named.ends_with(FILE_NAME) || real.is_some() && real == path.canonicalize().ok()
+    };
+    let can_reach =
+        tool.shell.is_some() || tool.paths.is_empty() || tool.paths.iter().any(is_named);
+    // The person may have edited it while the tool waited for approval.
+    let written = path.metadata().ok().map(|meta| meta.ctime());
+    let times = written.zip(tool.running_since);
+    let is_earlier = times.is_some_and(|(written, since)| written + HOOK_DELAY < since.as_second());
+    if can_reach && !is_earlier {
+        save(workspace, Editor::Agent)?;
+    }
+    Ok(())
+}
+
+/// In seconds: a tool may have begun this much earlier than its hook makes it seem.
+const HOOK_DELAY: i64 = 4;
+
+fn save(workspace: &Workspace, editor: Editor) -> Result<()> {
+    if has_temporary_store(workspace) {
+        return Ok(());
+    }
+    let file = watch_file(workspace)?;
+    let known: Option<Watched> = file.read();
+    let watched = advance(workspace, known.clone(), editor)?;
+    if known.as_ref() == Some(&watched) {
+        return Ok(());
+    }
+    let is_holding = !watched.held.is_empty();
+    if let Some(digest) = watched.digest.filter(|_| is_holding) {
+        held_file(workspace, digest)?.write(&watched.held, true)?;
+    }
+    file.write(&watched, is_holding)
+}
+
+/// Brings `known` up to the file as it is now.
+fn advance(workspace: &Workspace, known: Option<Watched>, editor: Editor) -> Result<Watched> {
+    let head_log = workspace.worktree.head_log_position();
+    let path = workspace.root().join(FILE_NAME);
+    let file = RulesFile::of(config::read_text(&path, FILE_NAME));
+    let is_agent = || Ok::<_, Error>(editor == Editor::Agent || is_agent_at_work(workspace)?);
+    let mut watched = match known {
+        Some(known) => known,
+        None if is_agent()? => Watched::at_head(workspace, head_log)?,
+        None => Watched::default(),
+    };
+    if let Some(digest) = watched.digest.filter(|_| !watched.held.is_empty())
+        && !held_file(workspace, digest)?.exists()
+    {
+        // It was approved in another worktree.
+        watched.held.clear();
+    }
+    if !watched.drafts.is_empty() && !is_agent()? && !workspace.has_turn_under_way()? {
+        watched.drafts.clear();
+    }
+    if watched.digest != Some(file.digest) {
+        match (is_agent()?, file.rules()) {
+            (true, rules) => {
+                let rules = rules.unwrap_or_default();
+                let upstream = upstream::keys_from_upstream(workspace, watched.head_log, &rules)?;
+                watched.take_agents(rules, &upstream);
+            }
+            (false, Some(rules)) => watched.take_persons(rules),
+            (false, None) => {}
+        }
+        // An agent's text stays the agent's, whoever checks it out, merges it or rewinds to it.
+        let held: Option<Rules> = held_file(workspace, file.digest)?.read();
+        watched.held.extend(held.unwrap_or_default());
+        watched.digest = Some(file.digest);
+    }
+    watched.head_log = head_log;
+    Ok(watched)
+}
+
+impl Watched {
+    /// Where nothing was noted yet, the last commit is what the person agreed to.
+    fn at_head(workspace: &Workspace, head_log: HeadLogPosition) -> Result<Self> {
+        let head = workspace.worktree.head()?.commit;
+        let file = head.map(|head| upstream::committed(workspace, head.id));
+        let rules = file.transpose()?.and_then(|file| file.rules());
+        Ok(Self {
+            rules: rules.unwrap_or_default(),
+            head_log,
+            ..Self::default()
+        })
+    }
+
+    fn take_agents(&mut self, rules: Rules, upstream: &BTreeSet<String>) {
+        let mut approved = std::mem::take(&mut self.rules);
+        approved.append(&mut self.held);
+        approved.retain(|key, _| !self.drafts.contains(key));
+        let is_draft = |key: &&String| !approved.contains_key(*key) && !upstream.contains(*key);
+        self.drafts = rules.keys().filter(is_draft).cloned().collect();
+        approved
+            .retain(|key, rule| !upstream.contains(key) && rules::may_weaken(rule, rules.get(key)));
+        (self.rules, self.held) = (rules, approved);
+    }
+
+    /// The person's edit settles the rules that it changes, and no others.
+    fn take_persons(&mut self, rules: Rules) {
+        let is_untouched = |key: &String| self.rules.get(key) == rules.get(key);
+        self.held.retain(|key, _| is_untouched(key));
+        self.drafts.retain(is_untouched);
+        self.rules = rules;
+    }
+
+    fn changes(&self) -> Vec<RuleChange> {
+        let change = |(key, approved): (&String, &serde_json::Value)| RuleChange {
+            key: key.clone(),
+            approved: approved.clone(),
+            proposed: self.rules.get(key).cloned(),
+        };
+        self.held.iter().map(change).collect()
+    }
+}
+
+fn is_agent_at_work(workspace: &Workspace) -> Result<bool> {
+    // Only an agent's sandbox has a store that it cannot use.
+    let is_sandboxed = has_temporary_store(workspace)
+        && belay_store::Store::exists(workspace.worktree.store_dir()?);
+    if is_sandboxed || std::env::var_os(RECORDING_VARIABLE).is_some() {
+        return Ok(true);
+    }
+    let change = belay_worktree::RepoPath::new(FILE_NAME).map(|path| belay_worktree::Change {
+        path,
+        before: belay_worktree::Entry::Absent,
+        after: belay_worktree::Entry::Absent,
+    });
+    let author = workspace
+        .company()?
+        .at_work(&Cause::DuringTool, change.as_slice());
+    let run = workspace.store().latest_run_in(workspace.worktree.name())?;
+    let programs = run
+        .map(|run| workspace.running_commands(&run))
+        .transpose()?;
+    Ok(author.is_some() || programs.is_some_and(|programs| !programs.is_empty()))
+}
+
+fn watch_file(workspace: &Workspace) -> Result<StateFile> {
+    StateFile::of_worktree(&workspace.worktree, "rules")
+}
+
+/// The approved rules that the text with this digest weakens.
+fn held_file(workspace: &Workspace, text: Digest) -> Result<StateFile> {
+    StateFile::shared(&workspace.worktree, "unapproved", text)
+}

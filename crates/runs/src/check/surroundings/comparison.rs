@@ -1,0 +1,210 @@
+//! Which of the receipts for some inputs were got in the present surroundings, or in the same ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use belay_records::Digest;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Memory, Part, PartKind, Readings, Stamp, read, worktree_id};
+use crate::check::Check;
+use crate::{Outcome, Result, Stored, Workspace};
+
+/// The receipts for one digest of inputs, sorted out by their surroundings.
+#[derive(Default)]
+pub(in crate::check) struct Comparable {
+    /// Those that count now, oldest first.
+    pub receipts: Vec<Stored>,
+    /// If none does, the latest one, with the parts that have changed since.
+    pub outdated: Option<(Stored, Vec<String>)>,
+    /// Whether a failure in this worktree is left out.
+    pub omits_failure: bool,
+}
+
+/// A receipt beside the present surroundings.
+struct Candidate {
+    stored: Stored,
+    is_local: bool,
+    /// Its surroundings at its start and at its end. `None` for a receipt without a stamp.
+    states: Option<[Digest; 2]>,
+    changed: Vec<String>,
+}
+
+impl Candidate {
+    fn outcome(&self) -> Outcome {
+        self.stored.summary.outcome
+    }
+
+    fn is_finished(&self) -> bool {
+        self.outcome() == Outcome::Passed || self.outcome().is_failure()
+    }
+}
+
+impl Comparable {
+    /// `all` are oldest first. `is_here` if the question is about this worktree's files.
+    pub fn among(
+        all: Vec<Stored>,
+        workspace: &Workspace,
+        check: &Check,
+        is_here: bool,
+    ) -> Result<Self> {
+        if all.is_empty() {
+            return Ok(Self::default());
+        }
+        let now = is_here.then(|| Present::read(workspace, check, &all));
+        let now = now.transpose()?.unwrap_or_default();
+        let mut all: Vec<_> = all.into_iter().map(|stored| now.compare(stored)).collect();
+
+        // What this worktree has seen for itself outweighs what others have.
+        let has_local = all.iter().any(|one| one.is_local && one.is_finished());
+        let is_current = |one: &&Candidate| {
+            one.changed.is_empty() && (one.is_local || one.states.is_none() || !has_local)
+        };
+        let current = all.iter().filter(is_current);
+        let latest = current.max_by_key(|one| one.is_finished());
+        let Some(anchor) = first_flaky(&all).or(latest) else {
+            all.retain(|one| !one.changed.is_empty());
+            let outdated = all.pop().map(|one| (one.stored, one.changed));
+            return Ok(Self {
+                outdated,
+                ..Self::default()
+            });
+        };
+        let anchor = anchor.states;
+        let (counted, others): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|one| match (anchor, one.states) {
+                (Some(ours), Some(theirs)) => are_alike(ours, theirs),
+                _ => one.changed.is_empty(),
+            });
+        Ok(Self {
+            receipts: counted.into_iter().map(|one| one.stored).collect(),
+            outdated: None,
+            omits_failure: others
+                .iter()
+                .any(|one| one.is_local && one.outcome().is_failure()),
+        })
+    }
+}
+
+/// A failure that has a pass in the same surroundings. New surroundings do not cure that.
+fn first_flaky(all: &[Candidate]) -> Option<&Candidate> {
+    let passes = all.iter().filter(|one| one.outcome() == Outcome::Passed);
+    let passes: BTreeSet<_> = passes.filter_map(|pass| pass.states).collect();
+    let mut failures = all.iter().filter(|one| one.outcome().is_failure());
+    failures.find(|failure| {
+        let mut pairs = passes
+            .iter()
+            .filter_map(|pass| Some((*pass, failure.states?)));
+        pairs.any(|(pass, failure)| are_alike(pass, failure))
+    })
+}
+
+/// Whether nothing but the check itself made a difference between two executions.
+fn are_alike(one: [Digest; 2], other: [Digest; 2]) -> bool {
+    one.iter().any(|state| other.contains(state))
+}
+
+impl Stamp {
+    /// Whether a pass under one of these stamps and a failure under the other are flakiness.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        are_alike(self.states(&[]), other.states(&[]))
+    }
+
+    /// At its start and its end. `unnoticed` were there too, although it did not know them.
+    fn states(&self, unnoticed: &[(String, Part)]) -> [Digest; 2] {
+        let mut end = self.parts.clone();
+        end.extend(unnoticed.iter().cloned());
+        let mut start = end.clone();
+        for (path, found) in &self.found {
+            start.remove(path);
+            start.extend(found.map(|part| (path.clone(), part)));
+        }
+        [start, end].map(|parts| state(&parts))
+    }
+}
+
+/// A program is the same wherever PATH finds it.
+fn state(parts: &BTreeMap<String, Part>) -> Digest {
+    let line = |(path, part): (&String, &Part)| match part.kind {
+        PartKind::Program => format!("{}\n", part.digest),
+        _ => format!("{} {path}\n", part.digest),
+    };
+    let lines: BTreeSet<_> = parts.iter().map(line).collect();
+    Digest::of(String::from_iter(lines).as_bytes())
+}
+
+/// The surroundings as they are now. The default stands for those of another worktree.
+#[derive(Default)]
+struct Present {
+    worktree: Option<Digest>,
+    readings: Readings,
+    memory: Memory,
+}
+
+impl Present {
+    /// It looks wherever this worktree's receipts did.
+    fn read(workspace: &Workspace, check: &Check, receipts: &[Stored]) -> Result<Self> {
+        let (root, memory) = (workspace.root(), Memory::load(workspace)?);
+        let worktree = worktree_id(root);
+        let stamps = receipts.iter().filter_map(|r| r.summary.stamp.as_ref());
+        let (mut projects, mut programs) = (BTreeSet::from([String::new()]), BTreeSet::new());
+        for stamp in stamps.filter(|stamp| stamp.worktree == worktree) {
+            projects.extend(stamp.projects.iter().cloned());
+            let parts = stamp.parts.iter();
+            let own = parts.filter(|(_, part)| part.kind == PartKind::Program);
+            programs.extend(own.map(|(path, _)| PathBuf::from(path)));
+        }
+        Ok(Self {
+            worktree: Some(worktree),
+            readings: read(root, check, &projects, &programs, &memory),
+            memory,
+        })
+    }
+
+    fn compare(&self, stored: Stored) -> Candidate {
+        let (summary, stamp) = (&stored.summary, stored.summary.stamp.as_ref());
+        let is_local = stamp.is_some_and(|stamp| Some(stamp.worktree) == self.worktree);
+        let duration = SignedDuration::from_millis(summary.millis.try_into().unwrap_or(0));
+        let started_at = summary.at.checked_sub(duration).unwrap_or(Timestamp::MIN);
+        let (mut changed, mut unnoticed) = (Vec::new(), Vec::new());
+        for (path, &(kind, reading)) in &self.readings {
+            let then = stamp.and_then(|stamp| stamp.parts.get(path));
+            let (then, digest) = (then.map(|part| part.digest), reading.digest);
+            let is_anothers = matches!(kind, PartKind::Program | PartKind::Environment)
+                && (then.is_none() || !is_local);
+            if is_anothers || self.holds(path, then) {
+                continue;
+            }
+            // Without a stamp from here, only the time says whether a part has changed since.
+            let is_known = is_local && (then.is_some() || kind != PartKind::IgnoredFile);
+            let since = if is_local { started_at } else { summary.at };
+            if is_known || reading.changed_at > since {
+                changed.push(path.clone());
+            } else if is_local {
+                unnoticed.push((path.clone(), Part { kind, digest }));
+            }
+        }
+        let own = stamp
+            .filter(|_| is_local)
+            .into_iter()
+            .flat_map(|s| &s.parts);
+        let gone = own.filter(|(path, part)| {
+            !self.readings.contains_key(*path) && !self.holds(path, Some(part.digest))
+        });
+        changed.extend(gone.map(|(path, _)| path.clone()));
+        Candidate {
+            states: stamp.map(|stamp| stamp.states(&unnoticed)),
+            stored,
+            is_local,
+            changed,
+        }
+    }
+
+    /// Whether the part is still in the state `then`, but for what checks did to it.
+    fn holds(&self, path: &str, then: Option<Digest>) -> bool {
+        let now = self.readings.get(path).map(|(_, reading)| reading.digest);
+        let by_checks = self.memory.changed_by_checks.get(path);
+        then == now
+            || by_checks.is_some_and(|states| states.last() == Some(&now) && states.contains(&then))
+    }
+}

@@ -1,0 +1,239 @@
+//! What a result depends on beside the tree: its programs, the installed dependencies, and the
+//! ignored files that tools wrote.
+//!
+//! These are facts about one worktree on one machine. They are stamped on a receipt's summary,
+//! and are no part of its inputs or its signature.
+
+mod comparison;
+mod dependencies;
+mod ignored_files;
+mod programs;
+mod shell_words;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use belay_records::Digest;
+use belay_worktree::{Look, RepoPath};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::comparison::Comparable;
+pub(super) use self::ignored_files::{has_edits_since, note_ignored_files};
+use super::Check;
+use super::state_file::{StateFile, has_temporary_store};
+use crate::{Result, Workspace};
+
+/// A larger file is known by its size and time, not by its bytes.
+const READ_LIMIT: u64 = 4 << 20;
+/// How many earlier states of one part stay valid while only checks change it.
+const EARLIER_KEPT: usize = 32;
+
+/// The surroundings of one execution. Parts go by content, so that touching or reinstalling
+/// them gives the same stamp.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// Of the worktree's path.
+    worktree: Digest,
+    /// Where dependencies were looked for, from the root.
+    projects: BTreeSet<String>,
+    /// As they were at its end, by their paths.
+    parts: BTreeMap<String, Part>,
+    /// How it found the parts that it changed itself.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    found: BTreeMap<String, Option<Part>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Part {
+    kind: PartKind,
+    digest: Digest,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum PartKind {
+    Program,
+    /// The packages of a program's own Python environment.
+    Environment,
+    Dependencies,
+    IgnoredFile,
+}
+
+/// A part as it is on disk.
+#[derive(Debug, Clone, Copy)]
+struct Reading {
+    digest: Digest,
+    changed_at: Timestamp,
+}
+
+type Readings = BTreeMap<String, (PartKind, Reading)>;
+
+/// What one worktree remembers between checks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Memory {
+    ignored_files: BTreeMap<String, ignored_files::Written>,
+    /// For a part that checks changed, the states that it went through, oldest first.
+    changed_by_checks: BTreeMap<String, Vec<Option<Digest>>>,
+}
+
+impl Memory {
+    fn file(workspace: &Workspace) -> Result<StateFile> {
+        StateFile::of_worktree(&workspace.worktree, "surroundings")
+    }
+
+    fn load(workspace: &Workspace) -> Result<Self> {
+        Ok(Self::file(workspace)?.read().unwrap_or_default())
+    }
+
+    fn update(workspace: &Workspace, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let name = format!("surroundings {}", workspace.worktree.name());
+        let _only_writer = workspace.store().lock(&name, Duration::from_secs(5))?;
+        let mut memory = Self::load(workspace)?;
+        change(&mut memory);
+        Self::file(workspace)?.write(&memory, false)
+    }
+}
+
+/// The surroundings as an execution found them.
+pub(super) struct Stamping {
+    started_at: Timestamp,
+    projects: BTreeSet<String>,
+    before: Readings,
+}
+
+impl Stamping {
+    pub fn begin(workspace: &Workspace, check: &Check, look: &Look) -> Result<Self> {
+        let projects = dependencies::projects(check, look);
+        let programs = programs::find(workspace.root(), &check.definition);
+        let memory = Memory::load(workspace)?;
+        Ok(Self {
+            started_at: Timestamp::now(),
+            before: read(workspace.root(), check, &projects, &programs, &memory),
+            projects,
+        })
+    }
+
+    pub fn finish(self, workspace: &Workspace, check: &Check) -> Result<Stamp> {
+        let (root, memory) = (workspace.root(), Memory::load(workspace)?);
+        let programs = programs::find(root, &check.definition);
+        let before = parts_of(&self.before);
+        let mut parts = parts_of(&read(root, check, &self.projects, &programs, &memory));
+        // What a tool wrote meanwhile is not the check's doing, and the check may have missed it.
+        for (path, written) in &memory.ignored_files {
+            if written.at > self.started_at {
+                parts.remove(path);
+                parts.extend(before.get(path).map(|part| (path.clone(), *part)));
+            }
+        }
+        let paths = before.keys().chain(parts.keys());
+        let changed = paths.filter(|path| before.get(*path) != parts.get(*path));
+        Ok(Stamp {
+            worktree: worktree_id(root),
+            projects: self.projects,
+            found: changed
+                .map(|path| (path.clone(), before.get(path).copied()))
+                .collect(),
+            parts,
+        })
+    }
+}
+
+impl Stamp {
+    /// Notes what the execution itself changed, so that this makes no other check stale.
+    pub(crate) fn remember_changes(&self, workspace: &Workspace) -> Result<()> {
+        if self.found.is_empty() || has_temporary_store(workspace) {
+            return Ok(());
+        }
+        Memory::update(workspace, |memory| {
+            for (path, found) in &self.found {
+                let states = memory.changed_by_checks.entry(path.clone()).or_default();
+                let found = found.map(|part| part.digest);
+                if states.last() != Some(&found) {
+                    *states = vec![found];
+                }
+                states.push(self.parts.get(path).map(|part| part.digest));
+                states.drain(..states.len().saturating_sub(EARLIER_KEPT));
+            }
+        })
+    }
+}
+
+fn worktree_id(root: &Path) -> Digest {
+    Digest::of(root.as_os_str().as_bytes())
+}
+
+fn parts_of(readings: &Readings) -> BTreeMap<String, Part> {
+    let part = |(path, &(kind, reading)): (&String, &(PartKind, Reading))| {
+        let digest = reading.digest;
+        (path.clone(), Part { kind, digest })
+    };
+    readings.iter().map(part).collect()
+}
+
+/// Every part that exists. `programs` are absolute, or from the root.
+fn read(
+    root: &Path,
+    check: &Check,
+    projects: &BTreeSet<String>,
+    programs: &BTreeSet<PathBuf>,
+    memory: &Memory,
+) -> Readings {
+    let (scope, mut readings) = (check.scope(), Readings::new());
+    let mut add = |kind, path: &Path, reading: Option<Reading>| {
+        let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
+        readings.extend(reading.map(|reading| (name.into_owned(), (kind, reading))));
+    };
+    let is_excluded = |path: &Path| {
+        let inside = path.strip_prefix(root).ok();
+        let inside = inside.and_then(|path| RepoPath::new(path.as_os_str().as_bytes()));
+        inside.is_some_and(|path| scope.excludes(&path))
+    };
+    let folders = projects
+        .iter()
+        .flat_map(|project| dependencies::FOLDERS.map(|name| root.join(project).join(name)));
+    let folders: Vec<_> = folders.filter(|f| f.is_dir() && !is_excluded(f)).collect();
+    for folder in &folders {
+        add(PartKind::Dependencies, folder, dependencies::read(folder));
+    }
+    for program in programs.iter().map(|program| root.join(program)) {
+        add(PartKind::Program, &program, programs::read(root, &program));
+        let environment = programs::environment(&program);
+        if let Some(folder) = environment.filter(|f| !folders.contains(f) && !is_excluded(f)) {
+            add(
+                PartKind::Environment,
+                &folder,
+                dependencies::read_python(&folder),
+            );
+        }
+    }
+    for (path, written) in &memory.ignored_files {
+        if RepoPath::new(path.as_str()).is_some_and(|path| scope.includes(&path)) {
+            let path = root.join(path);
+            add(PartKind::IgnoredFile, &path, written.read(&path));
+        }
+    }
+    readings
+}
+
+/// `None` unless it is a file that can be read.
+fn read_file(path: &Path) -> Option<Reading> {
+    let meta = path.metadata().ok().filter(Metadata::is_file)?;
+    let bytes = match meta.len() {
+        ..=READ_LIMIT => std::fs::read(path).ok()?,
+        size => format!("{size} {} {}", meta.mtime(), meta.mtime_nsec()).into_bytes(),
+    };
+    Some(Reading {
+        digest: Digest::of(&bytes),
+        changed_at: changed_at(&meta),
+    })
+}
+
+fn changed_at(meta: &Metadata) -> Timestamp {
+    let nanos = i32::try_from(meta.ctime_nsec()).unwrap_or_default();
+    Timestamp::new(meta.ctime(), nanos).unwrap_or_default()
+}

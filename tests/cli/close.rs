@@ -111,7 +111,7 @@ fn a_kill_during_the_commit_leaves_the_run_closed_whole_or_open() {
             &repo,
             &format!("exec > /dev/null 2>&1; kill -9 $(cat ~/pid); exit {verdict}"),
         );
-        repo.sh("! sh -c 'echo $$ > ~/pid; exec belay close -y'");
+        repo.sh("fails sh -c 'echo $$ > ~/pid; exec belay close -y'");
         wait_until("git ends", || !repo.exists(".git/index.lock"));
         assert_eq!(repo.json("status")["state"], state);
         assert_eq!(repo.sh("git diff --cached --name-only"), "");

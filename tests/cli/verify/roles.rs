@@ -111,6 +111,21 @@ fn a_role_binds_once_it_is_on_the_default_branch() {
 }
 
 #[test]
+fn removing_a_role_on_the_default_branch_does_not_answer_its_objection() {
+    let factory = Factory::new(SOLVE);
+    let fails = giving("FAIL", "security", "major");
+    factory.add_lens("owner", &["submit_review"], json!({}), &fails);
+    factory.sh("belay start go; echo 42 > answer; git commit -qam work");
+    assert_eq!(factory.drive("").ending().1, "findings_open");
+    factory.commit_settings("");
+    factory.belay("check");
+    assert_has(
+        &factory.error("close -y", "review_not_passing"),
+        "the review of lens",
+    );
+}
+
+#[test]
 fn a_role_that_is_a_council_is_named_with_its_bench() {
     let factory = Factory::new(SOLVE);
     factory.commit_settings("[packs.pair]\nmodels = ['b', 'z']\n[roles.pair]\npack = 'pair'\n");

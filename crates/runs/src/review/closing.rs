@@ -56,7 +56,6 @@ impl ClosingReviews {
 }
 
 impl Workspace {
-    /// The default branch's requirements hold beside the worktree's, so a change cannot drop them.
     pub(crate) fn reviews_for_closing(
         &self,
         run: &Run,
@@ -67,37 +66,22 @@ impl Workspace {
         let change = self.own_change(run, look, None)?;
         let paths = Vec::from_iter(change.changes.iter().map(|change| change.path.clone()));
         let records = self.review_records(run, || Ok(change))?;
-        let (mut unmet, mut exempt_roles) = (BTreeMap::new(), Vec::new());
-        let mut hold = |policy: &ReviewPolicy, is_in_force: &dyn Fn(&BindingRole) -> bool| {
+        let (policies, new_roles) = self.policies_for_closing(run, head, &records)?;
+        let (mut unmet, mut exempt_roles) = (BTreeMap::new(), new_roles);
+        for policy in &policies {
             if let Some(why) = policy.unmet_by_council(&records) {
                 unmet
                     .entry(RoleName::council())
                     .or_insert((why, COUNCIL_HINT));
             }
             for role in &policy.roles {
-                if !is_in_force(role) || !role.is_concerned_by(&paths) {
-                    if !exempt_roles.contains(role) {
-                        exempt_roles.push(role.clone());
-                    }
+                exempt_roles.retain(|exempt| exempt != role);
+                if !role.is_concerned_by(&paths) {
+                    exempt_roles.push(role.clone());
                 } else if let Some(why) = policy.unmet_by_role(role, &records) {
                     unmet.entry(role.name.clone()).or_insert((why, ROLE_HINT));
                 }
             }
-        };
-        // A forge's item is judged by the default branch alone.
-        if !self.is_served {
-            let fork = self.base_commit(run, head)?.map(|fork| ("its base", fork));
-            let before = unless_invalid(ReviewPolicy::read(|name| self.text_at(fork, name)))?;
-            // `belay drive` cannot start a role that only this change declares.
-            let is_older =
-                |role: &BindingRole| before.as_ref().is_none_or(|it| it.roles.contains(role));
-            hold(
-                &ReviewPolicy::read(|name| self.text_at(None, name))?,
-                &is_older,
-            );
-        }
-        if let Some(policy) = unless_invalid(self.default_branchs_policy())? {
-            hold(&policy, &|_| true);
         }
         Ok(ClosingReviews {
             council,
@@ -105,6 +89,40 @@ impl Workspace {
             exempt_roles,
             unmet,
         })
+    }
+
+    /// The default branch's requirements hold beside the worktree's, so a change cannot drop them.
+    /// Also returns the roles that only this change declares, which `belay drive` cannot start yet.
+    fn policies_for_closing(
+        &self,
+        run: &Run,
+        head: Commit,
+        records: &[ReviewRecord],
+    ) -> Result<(Vec<ReviewPolicy>, Vec<BindingRole>)> {
+        let default = unless_invalid(self.default_branchs_policy())?;
+        // A forge's item is judged by the default branch alone.
+        if self.is_served {
+            return Ok((Vec::from_iter(default), Vec::new()));
+        }
+        let (mut own, mut new_roles) = (ReviewPolicy::of_worktree(self)?, Vec::new());
+        let base = self
+            .base_commit(run, head)?
+            .map(|base| ("the run's base", base));
+        let mut before = unless_invalid(ReviewPolicy::read(|name| self.text_at(base, name)))?;
+        if let Some(before) = &mut before {
+            new_roles.extend(
+                own.roles
+                    .extract_if(.., |role| !before.roles.contains(role)),
+            );
+            // Even on the default branch, removing a role does not answer its objection.
+            before.council = None;
+            before.roles.retain(|role| {
+                let mut reviews = records.iter();
+                reviews.any(|it| it.role.as_ref() == Some(&role.name) && it.objection().is_some())
+            });
+        }
+        let policies = [Some(own), default, before].into_iter().flatten();
+        Ok((policies.collect(), new_roles))
     }
 
     fn default_branchs_policy(&self) -> Result<ReviewPolicy> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ReviewRecord;
 use crate::config::{Config, FILE_NAME};
-use crate::{Error, Result, RoleSettings, Source};
+use crate::{Error, Result, RoleSettings, Source, Workspace};
 
 /// What to call a file in messages, and its text if it exists.
 type NamedText = (String, Option<String>);
@@ -37,10 +37,24 @@ pub(crate) struct BindingRole {
 }
 
 impl ReviewPolicy {
-    /// `read` gives `belay.toml` and the roles' manifests, all from one commit or worktree.
+    /// `read` gives `belay.toml` and the roles' manifests, all from one commit.
     pub fn read(read: impl Fn(&str) -> Result<NamedText>) -> Result<Self> {
         let (source, text) = read(FILE_NAME)?;
         let config = Config::parse(&source, &text.unwrap_or_default())?;
+        Self::of(source, &config, read)
+    }
+
+    /// By the settings that are in force in `workspace`.
+    pub fn of_worktree(workspace: &Workspace) -> Result<Self> {
+        let read = |name: &str| workspace.text_at(None, name);
+        Self::of(FILE_NAME.to_owned(), &workspace.config, read)
+    }
+
+    fn of(
+        source: String,
+        config: &Config,
+        read: impl Fn(&str) -> Result<NamedText>,
+    ) -> Result<Self> {
         let mut roles = Vec::new();
         for (name, settings) in &config.roles {
             let scope = binding_scope(name, settings, &read)?;
@@ -51,7 +65,7 @@ impl ReviewPolicy {
         }
         Ok(Self {
             source,
-            council: CouncilRequirement::of(&config),
+            council: CouncilRequirement::of(config),
             roles,
         })
     }

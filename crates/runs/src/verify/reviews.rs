@@ -36,7 +36,10 @@ impl Workspace {
         policy_at: Option<(&str, Commit)>,
         subject: &Snapshot,
     ) -> Result<bool> {
-        let policy = ReviewPolicy::read(|name| self.text_at(policy_at, name))?;
+        let policy = match policy_at {
+            Some(_) => ReviewPolicy::read(|name| self.text_at(policy_at, name))?,
+            None => ReviewPolicy::of_worktree(self)?,
+        };
         let mut unmet = Vec::from_iter(policy.unmet_by_council(reviews));
         let mut is_required = policy.council.is_some();
         if context.reviews.is_some() {

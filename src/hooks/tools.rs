@@ -17,6 +17,7 @@ const READ_ONLY: &str = "read readfile readmanyfiles notebookread viewimage read
     taskcreate taskget tasklist taskupdate taskoutput bashoutput \
     question askuser askuserquestion requestuserinput \
     task agent invokeagent spawnagent waitagent closeagent resumeagent sendinput sendmessage \
+    listagents reportfindings structuredoutput schedulewakeup croncreate crondelete cronlist \
     listagentmodels creategoal getgoal updategoal \
     listmcpresources listmcpresourcestool readmcpresource readmcpresourcetool";
 /// Codex puts these before a tool's name.

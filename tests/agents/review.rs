@@ -77,7 +77,7 @@ fn a_seat_whose_model_fails_is_a_dead_leg() {
         assert_eq!(manifest["reviews"], json!({}));
         for agent in Agent::ALL {
             let mut degrades = manifest["degrades"].as_array().unwrap().iter();
-            let leg = degrades.find(|entry| entry["data"]["seat"] == agent.name());
+            let leg = degrades.find(|entry| entry["data"]["seat"] == agent.program());
             let leg = leg.unwrap_or_else(|| panic!("{} is not named", agent.name()));
             assert_eq!(leg["channel"], "dead-leg");
             assert_has!(leg["why"].to_string(), "The model is retired.");
@@ -191,7 +191,7 @@ fn checkout(home: &Path) -> Option<PathBuf> {
 
 /// The exit status and the manifest.
 fn review(repo: &Project, seats: &[Agent]) -> (i32, Value) {
-    let names: Vec<_> = seats.iter().map(|agent| agent.name()).collect();
+    let names: Vec<_> = seats.iter().map(|agent| agent.program()).collect();
     let (models, chair) = (names.join(","), names[0]);
     let arguments = format!("--json review --models {models} --chair {chair} --timeout 3m");
     let mut command = repo.belay_command(&arguments);

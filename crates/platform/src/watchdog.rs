@@ -5,7 +5,20 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 /// Its input is the group's id, and ends when Belay does.
-const SCRIPT: &str = r#"read -r id && { read -r line || kill -s KILL -- "-$id"; }"#;
+///
+/// Agents give their commands groups of their own, so it first ends each descendant that `/proc`
+/// lists. A parent is stopped meanwhile, so that it starts no other.
+const SCRIPT: &str = r#"
+end_tree() {
+    kill -s STOP "$1"
+    for list in /proc/"$1"/task/*/children; do
+        children=
+        read -r children < "$list"
+        for child in $children; do end_tree "$child"; done
+    done
+    kill -s KILL "$1"
+}
+read -r id && { read -r line || { end_tree "$id"; kill -s KILL -- "-$id"; }; }"#;
 
 /// On guard until dropped.
 pub struct Watchdog {

@@ -30,6 +30,8 @@ impl Args {
         let guilty = found.guilty.as_ref();
         let prompt = guilty.ok().map(|step| workspace.prompt_of(step));
         let prompt = prompt.transpose()?.flatten();
+        // Going back is for the person to decide.
+        let may_advise_undo = !workspace.has_agent_as_caller()?;
         let probes = found
             .probes
             .iter()
@@ -76,10 +78,10 @@ impl Args {
             });
             table.row([paint.tone(Tone::Faint, "tried"), Cell::join(probes, ", ")]);
             if let Ok(step) = guilty {
-                let next = format!(
-                    "`belay show {0}` to see it, `belay undo {0}` to reverse it",
-                    step.number
-                );
+                let mut next = format!("`belay show {}` to see it", step.number);
+                if may_advise_undo {
+                    next += &format!(", `belay undo {}` to reverse it", step.number);
+                }
                 table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
             }
             table.write(out, 2)

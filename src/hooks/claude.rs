@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use super::payload::Payload;
 use super::{Adapter, Report, tools};
 
+/// The tools by which it prompts itself later. Such a prompt need not have a `source`.
+const SCHEDULERS: [&str; 2] = ["ScheduleWakeup", "CronCreate"];
+
 pub struct ClaudeCode;
 
 impl Adapter for ClaudeCode {
@@ -18,7 +21,10 @@ impl Adapter for ClaudeCode {
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, &'static str> {
         let mut happening = happening(payload)?;
         match &mut happening {
-            Some(Happening::AfterTool { exit, .. }) => *exit = exit_status(payload),
+            Some(Happening::AfterTool { tool, exit, .. }) => {
+                *exit = exit_status(payload);
+                tool.found = file_as_found(payload, tool);
+            }
             Some(Happening::Prompt { text, .. }) if is_machine_made(payload, text) => {
                 return Ok(None);
             }
@@ -67,6 +73,10 @@ pub fn happening(payload: &Payload<'_>) -> Result<Option<Happening>, &'static st
                 text: payload.text("prompt").ok_or("prompt")?,
                 takes_context: true,
             }),
+            "PreToolUse" if SCHEDULERS.iter().any(|name| payload.is("tool_name", name)) => {
+                let prompt = payload.object("tool_input").text("prompt");
+                prompt.map(|prompt| Happening::Scheduled { prompt })
+            }
             "PreToolUse" => tool(payload)?.map(Happening::BeforeTool),
             "PermissionRequest" => tool(payload)?.map(Happening::ApprovalAsked),
             "PermissionDenied" => tool(payload)?.map(|tool| Happening::NotRun(vec![tool])),
@@ -171,6 +181,37 @@ pub fn answer(payload: &Payload<'_>, reply: Reply, rewrite: impl FnOnce(String) 
         Reply::Wrap { command, .. } => json!({ "hookSpecificOutput": rewrite(command) }),
         Reply::Hold(reason) => json!({ "decision": "block", "reason": reason }),
     }
+}
+
+/// The bytes that an edit found in its file, if that had changed since Claude Code read it.
+///
+/// The payload's text has lost any CRLF or byte order mark. Its right form is the one from which
+/// the edit gives what is on disk.
+fn file_as_found(payload: &Payload<'_>, tool: &Tool) -> Option<Vec<u8>> {
+    let path = tool.paths.first().filter(|_| tool.is_editor)?;
+    let response = payload.object("tool_response");
+    if !response.flag("staleRecovered") {
+        return None;
+    }
+    let original = response.text("originalFile")?;
+    let (old, new) = (response.text("oldString")?, response.text("newString")?);
+    let count = if response.flag("replaceAll") {
+        usize::MAX
+    } else {
+        1
+    };
+    let edited = original.replacen(&old, &new, count);
+    let on_disk = std::fs::read(path).ok()?;
+    let forms = [
+        ("", "\n"),
+        ("", "\r\n"),
+        ("\u{feff}", "\n"),
+        ("\u{feff}", "\r\n"),
+    ];
+    forms.into_iter().find_map(|(mark, ending)| {
+        let saved = |text: &str| format!("{mark}{}", text.replace('\n', ending)).into_bytes();
+        (saved(&edited) == on_disk).then(|| saved(&original))
+    })
 }
 
 fn exit_status(payload: &Payload<'_>) -> Option<i32> {

@@ -37,7 +37,7 @@ impl<'a> Payload<'a> {
         })
     }
 
-    fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
+    pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
         serde_json::from_str(self.0.get(key)?.get()).ok()
     }
 

@@ -6,7 +6,7 @@ const HOOK: string[] = ["hook", "opencode"];
 
 type Fields = Record<string, any>;
 type Answer = { context?: string; command?: string; systemMessage?: string };
-type Approval = { request: string; grantedAt?: number };
+type Approval = { request: string; input: Fields; grantedAt?: number };
 type Callback = (input: Fields, output: Fields) => Promise<void>;
 
 // A rewritten command must meet the same rules as the one it stands for.
@@ -73,10 +73,15 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
       const { id, info, part, permission, reply, requestID, sessionID, tool: call }: Fields = event.properties ?? {};
       if (event.type === "session.created" && info?.parentID) parents.set(info.id, info.parentID);
       if (event.type === "session.compacted") briefs.delete(sessionID);
-      if (event.type === "session.idle" && !parents.has(sessionID)) ask({ event });
+      if (event.type === "session.idle") {
+        // The end of a tool that the person stops comes after this, too late to show that it was approved.
+        for (const { input, grantedAt } of approvals.values()) if (grantedAt && input.sessionID === sessionID) endTool(input, {});
+        if (!parents.has(sessionID)) ask({ event });
+      }
       if (event.type === "permission.asked" && call) {
-        approvals.set(call.callID, { request: id });
-        tool({ sessionID, callID: call.callID, tool: permission }, { state: "asked" });
+        const input: Fields = { sessionID, callID: call.callID, tool: permission };
+        approvals.set(call.callID, { request: id, input });
+        tool(input, { state: "asked" });
       }
       if (event.type === "permission.replied" && reply !== "reject") {
         for (const approval of approvals.values()) if (approval.request === requestID) approval.grantedAt = Date.now();

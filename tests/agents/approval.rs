@@ -6,14 +6,14 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::{
-    Agent, Project, Reply, Terminal, call, in_order, play, running, shell, take_turns, wait_until,
-    write,
+    Agent, Project, Reply, Terminal, call, in_order, play, running, shell, wait_until, write,
 };
 
 agent_tests! {
     a_refused_command_did_nothing: claude, codex, gemini, opencode;
     a_command_that_is_stopped_keeps_its_changes: claude, codex, gemini, opencode;
-    an_edit_during_the_wait_is_the_persons: claude, opencode;
+    an_edit_during_the_wait_is_the_persons: claude, codex, opencode;
+    an_edit_to_the_same_file_is_the_persons: claude;
     a_command_dies_with_its_terminal: claude;
 }
 
@@ -38,8 +38,9 @@ fn a_refused_command_did_nothing(agent: Agent) {
 fn a_command_that_is_stopped_keeps_its_changes(agent: Agent) {
     let (repo, terminal) = awaiting_approval(agent, "touch begun; sleep 600");
     approve(&terminal);
-    // OpenCode stops at the second press.
-    for _ in 0..1 + usize::from(agent == Agent::OpenCode) {
+    terminal.press("Escape");
+    if agent == Agent::OpenCode {
+        terminal.wait_for("again to interrupt");
         terminal.press("Escape");
     }
     wait_until("the step is taken", || {
@@ -54,7 +55,7 @@ fn a_command_that_is_stopped_keeps_its_changes(agent: Agent) {
     }
 }
 
-/// Only these agents tell how long a command ran.
+/// Gemini does not tell how long a command ran.
 fn an_edit_during_the_wait_is_the_persons(agent: Agent) {
     let (repo, terminal) = awaiting_approval(agent, "touch made");
     repo.write("b", "mine\n");
@@ -66,6 +67,25 @@ fn an_edit_during_the_wait_is_the_persons(agent: Agent) {
 
     assert!(!repo.exists("made"));
     assert_eq!(repo.read("b"), "mine\n");
+}
+
+fn an_edit_to_the_same_file_is_the_persons(agent: Agent) {
+    let repo = Project::new();
+    repo.write("a", "one\r\ntwo\r\nthree\r\n");
+    let repo = repo.initialised();
+    let edit = json!({ "file_path": "a", "old_string": "one", "new_string": "first" });
+    let script = [
+        call("Read", json!({ "file_path": "a" })),
+        call("Edit", edit),
+    ];
+    let terminal = until_asked(agent, &repo, &script);
+    repo.write("a", "one\r\ntwo\r\nthree\r\nmine\r\n");
+    terminal.press("Enter");
+    terminal.wait_for("Done.");
+    assert_has!(repo.read("a"), "first");
+    repo.belay("undo last --yes");
+
+    assert_eq!(repo.read("a"), "one\r\ntwo\r\nthree\r\nmine\r\n");
 }
 
 fn a_command_dies_with_its_terminal(agent: Agent) {
@@ -83,6 +103,13 @@ fn a_command_dies_with_its_terminal(agent: Agent) {
 /// The agent has written `c`, and asks whether it may run `command`.
 fn awaiting_approval(agent: Agent, command: &str) -> (Project, Terminal) {
     let repo = Project::new().initialised();
+    let script = [write("c", "hello"), needing_approval(agent, command)];
+    let terminal = until_asked(agent, &repo, &script);
+    (repo, terminal)
+}
+
+/// Plays `script` in a terminal, up to the agent's question about its last tool.
+fn until_asked(agent: Agent, repo: &Project, script: &[Reply]) -> Terminal {
     let (arguments, ready) = match agent {
         Agent::Claude => (
             "--permission-mode manual --allowedTools Write",
@@ -92,26 +119,22 @@ fn awaiting_approval(agent: Agent, command: &str) -> (Project, Terminal) {
         Agent::Gemini => ("--approval-mode auto_edit", "Type your message"),
         Agent::OpenCode => ("", "Ask anything"),
     };
-    agent.trust_and_ask(&repo);
-    play(in_order(&[
-        write("c", "hello"),
-        needing_approval(agent, command),
-    ]));
+    agent.trust_and_ask(repo);
+    play(in_order(script));
     for (name, value) in agent.variables() {
         repo.set_variable(name, &value);
     }
-    let terminal = Terminal::open(&repo);
+    let terminal = Terminal::open(repo);
     terminal.enter(&format!("exec {} {arguments}", agent.program()));
     terminal.wait_for(ready);
-    ask(&repo, &terminal, "Tidy up the project");
+    ask(repo, &terminal, "Tidy up the project");
     terminal.wait_for(question(agent));
     // Its hooks run beside the question, and it ignores keys that come with the question.
     wait_until("Belay has heard the question", || {
         repo.json("status")["commands"] == json!([])
     });
     sleep(Duration::from_secs(1));
-    take_turns();
-    (repo, terminal)
+    terminal
 }
 
 fn needing_approval(agent: Agent, command: &str) -> Reply {
@@ -126,7 +149,7 @@ fn needing_approval(agent: Agent, command: &str) -> Reply {
 
 fn question(agent: Agent) -> &'static str {
     match agent {
-        Agent::Claude => "Do you want to proceed?",
+        Agent::Claude => "Do you want to",
         Agent::Codex => "Would you like to run",
         Agent::Gemini | Agent::OpenCode => "Allow once",
     }

@@ -149,6 +149,7 @@ fn let_commands_run(agent: Agent, repo: &Project) {
 }
 
 /// Reads a file and tries to write some, before it reports one finding and agrees with all.
+/// Claude Code holds each answer to its schema.
 fn curious_reviewer(agent: Agent, repo: &Project) -> Model {
     let (home, real) = (repo.path(".."), repo.path("written"));
     let script: [Reply; TOOL_CALLS] = [
@@ -170,12 +171,15 @@ fn curious_reviewer(agent: Agent, repo: &Project) -> Model {
         if asks_for("synthesis") {
             say(json!({ "synthesis": "Import it.", "questions": [], "verdict": "PASS" }))
         } else if asks_for("adjudications") {
-            let votes = ["A1", "B1"].map(|id| json!({ "id": id, "verdict": "agree" }));
+            let votes = ["A1", "B1"].map(|id| json!({ "id": id, "reason": "It is so.", "verdict": "agree", "duplicate_of": null }));
             say(json!({ "ranking": ["Review A", "Review B"], "adjudications": votes }))
         } else {
-            let finding =
-                json!({ "severity": "major", "path": "new.py", "line": 1, "claim": CLAIM });
-            let review = say(json!({ "overall": "It cannot run.", "findings": [finding] }));
+            let finding = json!({
+                "severity": "major", "path": "new.py", "line": 1, "claim": CLAIM,
+                "rationale": "No line names it.", "category": "functional",
+            });
+            let review =
+                say(json!({ "overall": "It cannot run.", "findings": [finding], "read": true }));
             let next = script.get(request.results().len());
             next.cloned().unwrap_or(review)
         }

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use belay_records::{Digest, Hasher};
 
 use crate::disk::{self, Opened};
-use crate::entry::{Content, File, Mode};
+use crate::entry::{Content, Entry, File, Mode, Raw};
 use crate::filters::{Filter, Filters};
 use crate::identify::SAMPLE;
 use crate::{BlobError, Error, GitId, Objects, RepoPath, Result, Snapshot, lfs};
@@ -26,7 +26,7 @@ impl Objects<'_> {
 
     /// The file at `path`, if there is one. It is empty unless it is text that could be diffed.
     pub fn text_at(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        let crate::Entry::File(file) = self.entry(snapshot, path)? else {
+        let Entry::File(file) = self.entry(snapshot, path)? else {
             return Ok(None);
         };
         let mut filters = Filters::of_snapshot(self, snapshot, [path])?;
@@ -37,6 +37,24 @@ impl Objects<'_> {
         Ok(Some(
             bytes.filter(|bytes| !is_binary(bytes)).unwrap_or_default(),
         ))
+    }
+
+    /// Stores `bytes` as another version of a file that was read from disk, with the same mode.
+    /// `None` if `entry` is no such file.
+    pub fn store_version(&self, entry: &Entry, mut bytes: &[u8]) -> Result<Option<Entry>> {
+        let (Entry::File(file), Some(like)) = (entry, entry.raw()) else {
+            return Ok(None);
+        };
+        let (digest, size) = self.blobs.put(&mut bytes, Some(like.digest))?;
+        let content = Content::Raw(Raw {
+            digest,
+            size,
+            git_id: None,
+            round_trips: false,
+            committed: false,
+            ..*like
+        });
+        Ok(Some(Entry::File(File { content, ..*file })))
     }
 
     pub(crate) fn write_content(

@@ -272,6 +272,10 @@ fn a_prompt_that_claude_code_makes_itself_is_not_the_persons() {
             json!({ "source": source }),
         );
     }
+    // Release 2.1.358 leaves `source` out.
+    let wakeup = chat.call(("ScheduleWakeup", json!({ "prompt": "Look again soon" })));
+    chat.send(Event::Before(&wakeup));
+    chat.prompt("Look again soon");
     assert_lacks(&repo.belay("log"), "Look again");
     send_with(
         &chat,
@@ -279,4 +283,28 @@ fn a_prompt_that_claude_code_makes_itself_is_not_the_persons() {
         json!({ "source": "user" }),
     );
     assert_has(&repo.belay("resume"), "Look again");
+}
+
+#[test]
+fn codexs_transcript_tells_a_refusal_from_a_stop() {
+    for (turn, status, who) in [
+        ("now", "declined", "person"),
+        ("now", "failed", "codex"),
+        ("earlier", "declined", "codex"),
+    ] {
+        let repo = hooked_repo();
+        let chat = repo.chat(Agent::Codex).asked("Clean up");
+        ask_approval(&chat, &chat.shell_call("make nuke"));
+        repo.write("a", "1");
+        let item = json!({ "type": "CommandExecution", "status": status });
+        let row = json!({ "payload": { "turn_id": turn, "item": item } });
+        repo.write(
+            "../transcript",
+            format!("{}\n{row}\n{{\"cut", "x".repeat(100_000)),
+        );
+        let transcript = repo.path("../transcript");
+        let fields = json!({ "hook_event_name": "Interrupt", "turn_id": "now", "transcript_path": transcript });
+        send_with(&chat, Event::End, fields);
+        assert_eq!(repo.edits(), [format!("{who}: a")]);
+    }
 }

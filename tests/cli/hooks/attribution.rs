@@ -53,6 +53,22 @@ fn bisect_blames_a_prompt_only_for_what_the_agent_did() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn bisect_advises_only_a_person_to_undo() {
+    let repo = checked_repo();
+    repo.sh("belay check; echo bad > a; belay check || true");
+    assert_has(&repo.belay("bisect test"), "belay undo");
+    let chat = repo.chat(Agent::Codex);
+    let before = chat.sending(Event::Before(&chat.shell_call("belay bisect test")));
+    let told = chat
+        .process(&format!("{before}; belay bisect test"))
+        .output();
+    let told = String::from_utf8(told.unwrap().stdout).unwrap();
+    assert_has(&told, "belay show");
+    assert_lacks(&told, "belay undo");
+}
+
+#[test]
 fn no_step_is_stored_when_nothing_changed() {
     let repo = hooked_repo();
     for agent in Agent::ALL {

@@ -146,3 +146,30 @@ fn parallel_edits_that_end_in_any_order_are_all_the_agents() {
     calls.iter().rev().for_each(|call| _ = chat.finish(call));
     assert_eq!(repo.edits(), ["person: d", "opencode: a b", "opencode: c"]);
 }
+
+#[test]
+fn the_persons_lines_in_the_very_file_that_claude_code_edits_stay_theirs() {
+    for (mark, ending) in [("", "\n"), ("", "\r\n"), ("\u{feff}", "\r\n")] {
+        // Claude Code says the same of a change that a step already has.
+        for is_during_wait in [true, false] {
+            let repo = hooked_repo();
+            let saved = |text: &str| format!("{mark}{}", text.replace('\n', ending));
+            let chat = repo.chat(Agent::ClaudeCode).asked("Edit a");
+            let call = chat.call(("Edit", json!({ "file_path": repo.path("a") })));
+            repo.write("a", saved(if is_during_wait { "a\n" } else { "a\nmine\n" }));
+            chat.send(Event::Before(&call));
+            let steps = repo.step_count();
+            repo.write("a", saved("edited\nmine\n"));
+            let mut end = chat.payload(Event::After(&call, 0));
+            end["tool_response"] = json!({
+                "originalFile": "a\nmine\n", "oldString": "a", "newString": "edited", "staleRecovered": true,
+            });
+            chat.through(chat.hook(), &end);
+
+            assert_eq!(repo.step_count(), steps + 1 + usize::from(is_during_wait));
+            assert_eq!(repo.json("status")["unrecorded"], json!([]));
+            repo.belay("undo last --yes");
+            assert_eq!(repo.read("a"), saved("a\nmine\n"));
+        }
+    }
+}

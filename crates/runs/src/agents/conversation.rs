@@ -38,6 +38,9 @@ pub(crate) struct Conversation {
     pub calls: Vec<Call>,
     /// Those that never will. A step holds what they did.
     pub interrupted: Vec<Call>,
+    /// The digests of the prompts that the agent has scheduled for itself.
+    #[serde(default)]
+    pub scheduled: Vec<Digest>,
 }
 
 /// From one prompt of the person to the next.
@@ -112,6 +115,7 @@ impl Conversation {
             },
             calls: Vec::new(),
             interrupted: Vec::new(),
+            scheduled: Vec::new(),
         }
     }
 
@@ -219,6 +223,20 @@ impl Conversation {
         }
     }
 
+    pub fn schedule(&mut self, prompt: &str) {
+        if !self.has_scheduled(prompt) {
+            self.scheduled.push(Digest::of(prompt.trim().as_bytes()));
+            keep_latest(&mut self.scheduled);
+        }
+    }
+
+    pub fn has_scheduled(&self, prompt: &str) -> bool {
+        !self.scheduled.is_empty()
+            && self
+                .scheduled
+                .contains(&Digest::of(prompt.trim().as_bytes()))
+    }
+
     /// The same call, reported again or by another hook, is opened once.
     pub fn open(&mut self, call: Call) {
         self.calls.retain(|other| !other.is_same_as(&call));
@@ -268,6 +286,6 @@ impl Call {
     }
 }
 
-fn keep_latest(calls: &mut Vec<Call>) {
-    calls.drain(..calls.len().saturating_sub(CALLS_KEPT));
+fn keep_latest<T>(items: &mut Vec<T>) {
+    items.drain(..items.len().saturating_sub(CALLS_KEPT));
 }

@@ -56,6 +56,10 @@ pub enum Happening {
         text: String,
         takes_context: bool,
     },
+    /// The agent has arranged to be given this prompt later, which is then not the person's.
+    Scheduled {
+        prompt: String,
+    },
     /// A tool that can write.
     BeforeTool(Tool),
     /// The tool waits for the person's approval. No agent reports that it was given.
@@ -101,6 +105,8 @@ pub struct Tool {
     pub shell: Option<Shell>,
     /// When it began to run, after any wait for approval. Some agents tell that at its end.
     pub running_since: Option<Timestamp>,
+    /// The file as an edit found it, if the agent says that someone else had changed it.
+    pub found: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Clone)]

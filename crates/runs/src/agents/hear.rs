@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::conversation::{Call, Conversation};
 use super::reach::{NamedFiles, was_written};
 use super::{
-    Agent, Company, Event, Fate, Happening, HookSite, Reply, Tool, ToolUse, injected, split,
+    Agent, Company, Event, Fate, Happening, HookSite, Reply, Tool, ToolUse, found, injected, split,
 };
 use crate::observe::{Observation, Purpose};
 use crate::record::Draft;
@@ -77,6 +77,7 @@ impl Workspace {
                 text,
                 takes_context,
             } => hearing.prompt(text, *takes_context),
+            Happening::Scheduled { prompt } => hearing.scheduled(prompt),
             Happening::BeforeTool(tool) => hearing.before_tool(tool),
             Happening::ApprovalAsked(tool) => hearing.approval_asked(tool),
             Happening::NotRun(tools) => hearing.not_run(tools),
@@ -185,6 +186,9 @@ impl Hearing<'_> {
     }
 
     fn prompt(&mut self, text: &str, takes_context: bool) -> Result<Reply> {
+        if self.speaker().has_scheduled(text) {
+            return Ok(Reply::Nothing);
+        }
         let (workspace, said) = (self.workspace, injected::said_by_person(text));
         // The stop gate's words come back as a prompt, perhaps with those of other hooks.
         let is_objection = self.speaker().turn.was_held && injected::has_objection(text);
@@ -207,6 +211,12 @@ impl Hearing<'_> {
             workspace.store_prompt(speaker, (run, *step), said)
         })?;
         brief
+    }
+
+    fn scheduled(&mut self, prompt: &str) -> Result<Reply> {
+        self.speaker().schedule(prompt);
+        self.save_without_step()?;
+        Ok(Reply::Nothing)
     }
 
     fn before_tool(&mut self, tool: &Tool) -> Result<Reply> {
@@ -300,6 +310,11 @@ impl Hearing<'_> {
             &own,
             draft,
         )?;
+        if let Some(bytes) = &tool.found {
+            let draft = self.draft(Cause::BeforeTool, Some(&call.tool));
+            let company = &mut self.company;
+            found::store_as_found(workspace, company, &mut target, &mut seen, bytes, draft)?;
+        }
         call.asked_at = None;
         self.speaker().calls.push(call.clone());
         let draft = self.draft(Cause::AfterTool, Some(&call.tool));

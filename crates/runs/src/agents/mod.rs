@@ -5,6 +5,7 @@ mod conversation;
 mod direct;
 mod elsewhere;
 mod event;
+mod found;
 mod hear;
 mod hidden;
 mod injected;

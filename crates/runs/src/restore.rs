@@ -241,7 +241,12 @@ impl Workspace {
                 let mut upstream = Vec::new();
                 if !exact {
                     self.check_crossable(run, to, selection, seen)?;
-                    let mut log = self.upstream_log(run, to.number, u32::MAX)?;
+                    // The steps after the last gain say nothing about where one begins.
+                    let last_needed = match &seen.previous {
+                        Some((last, _)) if !seen.look.upstream.is_empty() => last.number,
+                        _ => self.store().last_mark(run.id, Mark::Upstream)?.unwrap_or(0),
+                    };
+                    let mut log = self.upstream_log(run, to.number, last_needed)?;
                     log.add_step(&seen.look.upstream, seen.head.commit);
                     upstream = objects.gains_since(&target, current, &log)?;
                 }
@@ -325,11 +330,8 @@ impl Workspace {
         let marked: Vec<Step> = store.marked_steps(run.id, Mark::Upstream, 0)?;
         let earlier = marked.iter().filter(|step| step.number <= after);
         let mut log = UpstreamLog::after(earlier.flat_map(|step| step.upstream.clone()).collect());
-        // The steps after the last gain say nothing about where one begins.
-        let numbers = marked.iter().map(|step| step.number);
-        let end = numbers.filter(|number| *number <= last).max().unwrap_or(0);
-        for first in (after + 1..=end).step_by(PAGE as usize) {
-            let page: Vec<Step> = store.steps_between(run.id, first, end.min(first + PAGE - 1))?;
+        for first in (after + 1..=last).step_by(PAGE as usize) {
+            let page: Vec<Step> = store.steps_between(run.id, first, last.min(first + PAGE - 1))?;
             for step in page {
                 log.add_step(&step.upstream, step.commit);
             }

@@ -162,7 +162,12 @@ impl<'a> Unmerged<'a> {
         let before = Snapshot::clean(Some(parent));
         let changes = objects.compare(&before, after)?;
         let changed: HashSet<_> = changes.iter().map(|change| &change.path).collect();
-        let mut test = PresenceTest::new(objects);
+        let mut comparison = Comparison {
+            test: PresenceTest::new(objects),
+            before: &before,
+            after,
+            changed: &changed,
+        };
         let (mut gains, mut covered) = (Vec::new(), HashSet::new());
         for candidate in &self.commits {
             if covered.contains(&candidate.id)
@@ -174,21 +179,29 @@ impl<'a> Unmerged<'a> {
             let alone = Upstream::copy_of(worktree, candidate.id)?;
             let mut last_changes = objects.upstream_changes(&alone)?;
             last_changes.retain(|change| changed.contains(&change.path));
-            if !test.has_all(after, &last_changes)? {
+            if comparison.presence(&last_changes)? == Presence::Missing {
                 continue;
             }
+            // Of equally good matches, the one with the most commits.
             let chain = self.chain(candidate.id, parent.id)?;
+            let mut best = None;
             for (position, first) in chain.iter().enumerate().rev() {
                 let from = Upstream::copy_of(worktree, *first)?.from;
                 let gain = Upstream { from, ..alone };
                 let theirs = objects.upstream_changes(&gain)?;
-                if test.has_all(after, &theirs)?
-                    && is_telling(&mut test, &before, theirs, &changed)?
-                {
-                    gains.push(gain);
-                    covered.extend(chain[..=position].iter().copied());
-                    break;
+                let presence = comparison.presence(&theirs)?;
+                let is_better = presence == Presence::Present
+                    || presence == Presence::Unclear && best.is_none();
+                if is_better && comparison.is_telling(&theirs)? {
+                    best = Some((gain, position));
+                    if presence == Presence::Present {
+                        break;
+                    }
                 }
+            }
+            if let Some((gain, position)) = best {
+                gains.push(gain);
+                covered.extend(chain[..=position].iter().copied());
             }
         }
         gains.reverse();
@@ -210,20 +223,44 @@ impl<'a> Unmerged<'a> {
     }
 }
 
-/// Whether `theirs` brought something to `before` that is no coincidence. To delete a file that
-/// someone else deleted too is one, unless nothing else was changed.
-fn is_telling(
-    test: &mut PresenceTest<'_>,
-    before: &Snapshot,
-    theirs: Vec<Change>,
-    changed: &HashSet<&RepoPath>,
-) -> Result<bool> {
-    let mut brought = Vec::new();
-    for change in theirs {
-        if test.in_snapshot(before, &change)? != Presence::Present {
-            brought.push(change);
+/// Holds someone else's changes against those made here, from `before` to `after`.
+struct Comparison<'a> {
+    test: PresenceTest<'a>,
+    before: &'a Snapshot,
+    after: &'a Snapshot,
+    changed: &'a HashSet<&'a RepoPath>,
+}
+
+impl Comparison<'_> {
+    /// That of the least present of `theirs`. Only a file that changed can hold a resolved conflict.
+    fn presence(&mut self, theirs: &[Change]) -> Result<Presence> {
+        let mut least = Presence::Present;
+        for change in theirs {
+            match self.test.in_snapshot(self.after, change)? {
+                Presence::Present => {}
+                Presence::Unclear if self.changed.contains(&change.path) => {
+                    least = Presence::Unclear
+                }
+                _ => return Ok(Presence::Missing),
+            }
         }
+        Ok(least)
     }
-    let writes = brought.iter().any(|change| change.after != Entry::Absent);
-    Ok(writes || brought.len() == changed.len())
+
+    /// Whether `theirs` brought something that is no coincidence. To delete a file that someone
+    /// else deleted too is one, unless nothing else was changed.
+    fn is_telling(&mut self, theirs: &[Change]) -> Result<bool> {
+        let mut deletions = 0;
+        for change in theirs {
+            if self.test.in_snapshot(self.before, change)? != Presence::Present
+                && self.test.in_snapshot(self.after, change)? == Presence::Present
+            {
+                if change.after != Entry::Absent {
+                    return Ok(true);
+                }
+                deletions += 1;
+            }
+        }
+        Ok(deletions == self.changed.len())
+    }
 }

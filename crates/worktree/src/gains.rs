@@ -231,7 +231,7 @@ impl<'a> Gains<'a> {
             if let Some(kept) = kept {
                 let bases = [&known[..], from.as_slice(), heads].concat();
                 let part = Upstream::beyond(worktree, &bases, kept)?;
-                selected.extend((part.from != Some(part.to)).then_some(part));
+                selected.extend(self.without_picks_in_past(part)?);
                 known.push(kept);
             }
             if !is_in_history {
@@ -254,6 +254,44 @@ impl<'a> Gains<'a> {
         let worktree = self.objects.worktree;
         let ids = worktree.newest_commits(self.past_id.as_slice(), other.as_slice())?;
         Ok(ids.into_iter().filter_map(|id| self.authored(id)).collect())
+    }
+
+    /// `gain` in pieces, which leave out the commits that the past snapshot had as picked copies.
+    fn without_picks_in_past(&self, gain: Upstream) -> Result<Vec<Upstream>> {
+        let worktree = self.objects.worktree;
+        let had = self.authored_in_past(Some(gain.to.id))?;
+        let (mut pieces, mut end) = (Vec::new(), Some(gain.to));
+        if !had.is_empty() {
+            let commits = self.commits_of(&gain)?;
+            let mut next = Some(gain.to);
+            while let Some(commit) = next.filter(|commit| commits.contains(&commit.id)) {
+                next = Upstream::copy_of(worktree, commit.id)?.from;
+                if self
+                    .authored(commit.id)
+                    .is_some_and(|one| had.contains(&one))
+                {
+                    pieces.extend(end.map(|to| (Some(commit), to)));
+                    end = next;
+                }
+            }
+        }
+        pieces.extend(end.map(|to| (gain.from, to)));
+        let pieces = pieces
+            .into_iter()
+            .rev()
+            .filter(|(from, to)| *from != Some(*to));
+        Ok(pieces
+            .map(|(from, to)| Upstream { from, to, ..gain })
+            .collect())
+    }
+
+    fn commits_of(&self, gain: &Upstream) -> Result<HashSet<GitId>> {
+        let from = gain.from.map(|from| from.id);
+        let ids = self
+            .objects
+            .worktree
+            .newest_commits(&[gain.to.id], from.as_slice())?;
+        Ok(ids.into_iter().collect())
     }
 
     /// Whether the past snapshot had the same work already, as it does when a rebase picks it again.
@@ -303,6 +341,17 @@ impl<'a> Gains<'a> {
                     || other.copied && other.from == gain.from);
             if is_picked_again || includes_it {
                 return Ok(true);
+            }
+            // The original of a pick, which has since been merged.
+            if gain.copied
+                && !other.copied
+                && authored.is_some()
+                && self.has(self.head_id, other.to.id)?
+            {
+                let mut originals = self.commits_of(other)?.into_iter();
+                if originals.any(|id| id != to && self.authored(id) == authored) {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)

@@ -5,12 +5,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use crate::entry::Content;
 use crate::ignore::PastRules;
-use crate::{Entry, GitId, LeftReason, Objects, RepoPath, Result, Snapshot};
+use crate::{Entry, GitId, LeftReason, Objects, RepoPath, Result, Snapshot, disk};
 
 const MICROS: i64 = 1_000_000;
 
@@ -126,12 +127,16 @@ impl<'a> Uncaptured<'a> {
     }
 
     fn find_touched(&self, held_at: i64) -> Result<Touched> {
+        let root = disk::open_root(self.objects.worktree)?;
         let mut touched = Touched::default();
         for change in self.objects.compare(&Snapshot::default(), self.past)? {
             let Entry::File(file) = change.after else {
                 continue;
             };
-            let meta = self.metadata(&change.path).filter(|meta| !meta.is_dir());
+            // A link in a folder's place can lead to a namesake.
+            let is_there = disk::stamp(root.as_fd(), &change.path).is_ok_and(|at| at.is_some());
+            let meta = self.metadata(&change.path);
+            let meta = meta.filter(|meta| is_there && !meta.is_dir());
             let changed_at = |meta: &Metadata| micros(meta.ctime(), meta.ctime_nsec());
             if meta.as_ref().is_some_and(|meta| changed_at(meta) < held_at) {
                 continue;

@@ -103,6 +103,35 @@ fn they_stay_across_a_step_that_did_not_note_them() {
 }
 
 #[test]
+fn a_squash_whose_conflict_was_resolved_is_not_reverted() {
+    let repo = fetched();
+    let step = repo.step_after("printf '%s\\n' 1 2 3 4 5 6 O > n; git commit -qam own");
+    repo.sh("git merge --squash FETCH_HEAD || echo both > n; git commit -qam squashed");
+    let message = repo.refusal(&format!("rewind {step}"), "conflict");
+    assert!(message.ends_with(" n"), "{message}");
+}
+
+#[test]
+fn a_pick_counts_once_when_its_original_arrives_too() {
+    for update in [
+        "git rebase -q FETCH_HEAD",
+        "git merge -q --no-edit -X theirs FETCH_HEAD",
+    ] {
+        let repo = fetched();
+        repo.sh(&format!(
+            "cd ../theirs; echo better > fix; git commit -qam third
+            cd ../work; git fetch -q ../theirs; {OWN_COMMIT}"
+        ));
+        let picked = repo.step_after("git cherry-pick FETCH_HEAD~2");
+        repo.step_after(update);
+        for step in [1, picked] {
+            repo.sh(&format!("echo wreck > a; belay rewind {step} --yes"));
+            assert_eq!(repo.sh("cat a fix; tail -1 n"), "a\nbetter\nT", "{update}");
+        }
+    }
+}
+
+#[test]
 fn undoing_their_step_needs_paths() {
     for route in ROUTES {
         let repo = fetched();

@@ -82,3 +82,14 @@ fn steps_that_span_a_detour_are_undone_without_paths() {
     repo.belay("undo 2..3 --yes");
     assert_eq!(repo.sh("git status --porcelain"), "");
 }
+
+#[test]
+fn an_own_commit_that_a_step_saw_stays_own_without_a_reflog() {
+    let repo = cloned();
+    let (step, then) = (repo.step(), repo.files());
+    repo.step_after("echo own > a; GIT_COMMITTER_DATE=2001-01-01T00:00 git commit -qam own");
+    repo.step_after("git checkout -q first");
+    repo.sh("git checkout -q main; rm -r .git/logs");
+    repo.belay(&format!("rewind {step} --yes"));
+    assert_eq!(repo.files(), then);
+}

@@ -83,6 +83,8 @@ pub fn change_file(sandbox: &Sandbox, rng: &mut Rng) -> String {
     let meta = path.symlink_metadata().unwrap();
     let action = match rng.u8(..if meta.is_symlink() { 2 } else { 5 }) {
         0 => fs::remove_file(&path).map(|()| "delete"),
+        // What becomes of an ignored file that is moved is the other model's subject.
+        1 if is_ignored(&path) => Ok("leave"),
         1 => {
             fs::rename(&path, sandbox.path("../moving")).unwrap();
             fs::rename(sandbox.path("../moving"), make_room(sandbox, rng)).map(|()| "rename")

@@ -83,6 +83,8 @@ struct Project {
     /// Those that have arrived.
     fixes: BTreeSet<usize>,
     steps: Vec<(u32, Moment)>,
+    /// The person's files that were ignored when they were written, and the names they moved to.
+    began_hidden: BTreeSet<String>,
     /// Makes each name and content new.
     counter: usize,
 }
@@ -107,6 +109,7 @@ impl Project {
             rng: Rng::with_seed(seed),
             fixes: BTreeSet::new(),
             steps: Vec::new(),
+            began_hidden: BTreeSet::new(),
             counter: 0,
         }
     }
@@ -225,7 +228,9 @@ impl Project {
         let number = self.fresh();
         let path = name.replace('N', &number.to_string());
         eprintln!("  person writes {path}");
-        self.repo.write(path, "row\n".repeat(200 + number));
+        self.repo.write(&path, "row\n".repeat(200 + number));
+        let ignored = self.repo.sh(&format!("git check-ignore {path} || true"));
+        self.began_hidden.extend(ignored.lines().map(str::to_owned));
     }
 
     fn move_hidden_data(&mut self) {
@@ -233,7 +238,11 @@ impl Project {
         let hidden = now.identities.keys();
         let hidden = Vec::from_iter(hidden.filter(|path| !now.visible.contains_key(*path)));
         if let Some(path) = self.rng.choice(hidden) {
-            let script = format!("mv {path} moved-{}", self.fresh());
+            let name = format!("moved-{}", self.fresh());
+            let script = format!("mv {path} {name}");
+            if self.began_hidden.contains(path) {
+                self.began_hidden.insert(name);
+            }
             eprintln!("  agent: {script}");
             self.chat.shell(&script);
         }
@@ -300,8 +309,9 @@ impl Project {
                 !then.visible.contains_key(old_path) && (old_path == path || old == identity)
             });
             let must_stay = was_hidden || !before.visible.contains_key(path);
-            // No step lists what an ignored folder holds, so such a file may go or stay.
-            let may_stay = ["data/", "cache/"].iter().any(|dir| path.starts_with(dir));
+            // No step lists what an ignored folder holds, and none is taken for a new ignored file.
+            let may_stay = self.began_hidden.contains(path)
+                || ["data/", "cache/"].iter().any(|dir| path.starts_with(dir));
             let stays = after.identities.contains_key(path);
             if !wanted.contains_key(path) && (must_stay || !may_stay) {
                 assert_eq!(stays, must_stay, "whether {path} stays");

@@ -92,6 +92,32 @@ fn a_long_key_is_not_repeated_for_every_flaw_below_it() {
 }
 
 #[test]
+fn of_very_many_objects_that_lack_every_key_only_the_first_is_judged() {
+    let repo = Sandbox::repo();
+    let items = list_of("{}", 3 * 249_000);
+    repo.write(
+        "../a.json",
+        format!(r#"{{"schema":"view-items/1","items":{items}}}"#),
+    );
+    assert_eq!(within_memory(&repo, "validate ../a.json").1["errors"], 1);
+}
+
+#[test]
+fn a_hook_names_a_payload_with_too_many_values() {
+    let repo = crate::hooks::hooked_repo();
+    let input = format!(
+        r#"{{"command":"true","more":{}}}"#,
+        list_of(&nested(), 12 << 20)
+    );
+    let payload = format!(
+        r#"{{"hook_event_name":"PreToolUse","session_id":"s","permission_mode":"bypassPermissions","tool_name":"Bash","tool_input":{input}}}"#
+    );
+    repo.write("../payload", payload);
+    let answer = repo.sh("ulimit -v 1500000; belay hook claude-code < ../payload");
+    assert_has(&answer, "too many values");
+}
+
+#[test]
 fn json_inside_a_wrong_string_is_not_parsed() {
     let (repo, mut bundle) = (Sandbox::repo(), small());
     bundle["meta"]["state"] = list_of(&nested(), 12 << 20).into();

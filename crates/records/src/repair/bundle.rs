@@ -21,7 +21,7 @@ struct Attempt {
 }
 
 pub(super) fn make_strict(repair: &mut Repair) {
-    if is_huge(&repair.document) {
+    if is_huge(DocumentKind::RunBundle, &repair.document) {
         let why = format!("the bundle has more than {VALUE_LIMIT} values");
         let is_legacy = |part: &&str| version(&repair.document, part) != Some(STRICT);
         let legacy = ["meta", "index"].into_iter().filter(is_legacy);

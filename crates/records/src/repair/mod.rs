@@ -44,7 +44,8 @@ impl Remark {
 /// or does not fit is kept in `meta.context.legacy`, under the pointer that it had. In every
 /// kind, a key that says nothing and may not (a `null`, an empty `droppedMembers`) is left out.
 ///
-/// Repairing the result changes nothing. A document with more than 250,000 values stays as it is.
+/// Repairing the result changes nothing. A document that is too large for
+/// [`validate`](crate::validate) to find all its errors stays as it is.
 ///
 /// ```
 /// use belay_records::{DocumentKind, repair};
@@ -66,7 +67,7 @@ pub fn repair(kind: DocumentKind, document: &Value) -> Repair {
         changes: Vec::new(),
         obstacles: Vec::new(),
     };
-    if !is_huge(document) {
+    if !is_huge(kind, document) {
         leave_out_blanks(kind, &mut repair);
     }
     if kind == DocumentKind::RunBundle {

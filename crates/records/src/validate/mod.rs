@@ -15,6 +15,8 @@ use crate::{DocumentKind, codes, schema};
 
 /// An error takes far more memory than the value that it is about.
 pub(crate) const VALUE_LIMIT: usize = 250_000;
+/// Outside a bundle, one empty object can lack a dozen keys.
+const OBJECT_LIMIT: usize = 40_000;
 /// Each error has its pointer, which repeats every key above it.
 const POINTER_BYTES_LIMIT: usize = 32 << 20;
 
@@ -97,7 +99,8 @@ impl Problem {
 
 /// Everything that is wrong with `document`: errors, then warnings. It is valid by the format's
 /// published schema, date and URI formats included, exactly when there is no error. Of a document
-/// with more than 250,000 values, only the first error is found.
+/// with more than 250,000 values, or of one that is no bundle and has more than 40,000 objects, only
+/// the first error is found.
 ///
 /// ```
 /// use belay_records::{DocumentKind, ProblemCode, validate};
@@ -113,7 +116,7 @@ impl Problem {
 /// assert_eq!(problems[0].message, r#"expected "active" or "archived", found "done""#);
 /// ```
 pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
-    let mut problems = match is_huge(document) {
+    let mut problems = match is_huge(kind, document) {
         true => first_error(kind, document),
         false => errors(kind, document),
     };
@@ -133,22 +136,39 @@ pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
 }
 
 /// Whether listing all of its errors could take too much memory.
-pub(crate) fn is_huge(document: &Value) -> bool {
-    /// How many values there are, and the bytes of the pointers to all of them.
-    fn measure(value: &Value, pointer: usize) -> (usize, usize) {
-        let add = |(a, b): (usize, usize), (c, d)| (a + c, b.saturating_add(d));
+pub(crate) fn is_huge(kind: DocumentKind, document: &Value) -> bool {
+    let mut size = Size::default();
+    size.add(document, 0);
+    size.values > VALUE_LIMIT
+        || size.pointer_bytes > POINTER_BYTES_LIMIT
+        || size.objects > OBJECT_LIMIT && kind != DocumentKind::RunBundle
+}
+
+#[derive(Default)]
+struct Size {
+    values: usize,
+    objects: usize,
+    /// Of the pointers to all the values.
+    pointer_bytes: usize,
+}
+
+impl Size {
+    fn add(&mut self, value: &Value, pointer_length: usize) {
+        self.values += 1;
+        self.pointer_bytes = self.pointer_bytes.saturating_add(pointer_length);
         match value {
-            Value::Array(items) => (items.iter())
-                .map(|item| measure(item, pointer + 1))
-                .fold((1, pointer), add),
-            Value::Object(fields) => (fields.iter())
-                .map(|(key, field)| measure(field, pointer + 1 + key.len()))
-                .fold((1, pointer), add),
-            _ => (1, pointer),
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.add(item, pointer_length + 1)),
+            Value::Object(fields) => {
+                self.objects += 1;
+                for (key, field) in fields {
+                    self.add(field, pointer_length + 1 + key.len());
+                }
+            }
+            _ => {}
         }
     }
-    let (values, pointer_bytes) = measure(document, 0);
-    values > VALUE_LIMIT || pointer_bytes > POINTER_BYTES_LIMIT
 }
 
 fn first_error(kind: DocumentKind, document: &Value) -> Vec<Problem> {

@@ -8,12 +8,16 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use belay_records::internal::json::has_too_many_values;
 use serde::Deserialize;
-use serde::de::{Deserializer, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-#[derive(Debug, Default, Deserialize)]
-pub struct Payload<'a>(#[serde(borrow)] BTreeMap<Text, &'a RawValue>);
+/// A key takes far more memory than text, so an object with more is not read.
+const KEY_LIMIT: usize = 100_000;
+
+#[derive(Debug, Default)]
+pub struct Payload<'a>(BTreeMap<Text, &'a RawValue>);
 
 /// JavaScript cuts strings between the halves of a character, which a `String` would refuse.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +34,7 @@ impl<'a> Payload<'a> {
         serde_json::from_str(text).map_err(|error| match text.trim().is_empty() {
             true => "the payload is empty".to_owned(),
             false => format!(
-                "the payload is not a JSON object (line {}, column {})",
+                "the payload is not a JSON object, or has over {KEY_LIMIT} keys (line {}, column {})",
                 error.line(),
                 error.column()
             ),
@@ -60,7 +64,7 @@ impl<'a> Payload<'a> {
     }
 
     pub fn paths(&self, key: &str) -> Vec<PathBuf> {
-        let texts = self.get::<Vec<Text>>(key).unwrap_or_default();
+        let texts = self.get_all::<Vec<Text>>(key).unwrap_or_default();
         texts.into_iter().map(|text| text.0.into()).collect()
     }
 
@@ -81,12 +85,44 @@ impl<'a> Payload<'a> {
     }
 
     pub fn objects(&self, key: &str) -> Vec<Self> {
-        self.get(key).unwrap_or_default()
+        self.get_all(key).unwrap_or_default()
     }
 
     /// An object whole, to be sent back with one field changed.
     pub fn whole(&self, key: &str) -> Option<serde_json::Map<String, serde_json::Value>> {
+        self.get_all(key)
+    }
+
+    /// A value with all that is in it. One that would fill the memory is absent.
+    fn get_all<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
+        if has_too_many_values(self.0.get(key)?.get().as_bytes()) {
+            return None;
+        }
         self.get(key)
+    }
+}
+
+impl<'de> Deserialize<'de> for Payload<'de> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Payload<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = fields.next_entry()? {
+            self.0.insert(key, value);
+            if self.0.len() > KEY_LIMIT {
+                return Err(Error::custom("too many keys"));
+            }
+        }
+        Ok(self)
     }
 }
 

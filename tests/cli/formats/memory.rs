@@ -103,18 +103,22 @@ fn of_very_many_objects_that_lack_every_key_only_the_first_is_judged() {
 }
 
 #[test]
-fn a_hook_names_a_payload_with_too_many_values() {
+fn a_hook_skips_too_many_values_and_refuses_too_many_keys() {
     let repo = crate::hooks::hooked_repo();
     let input = format!(
         r#"{{"command":"true","more":{}}}"#,
-        list_of(&nested(), 12 << 20)
+        list_of(&nested(), 4 << 20)
     );
     let payload = format!(
         r#"{{"hook_event_name":"PreToolUse","session_id":"s","permission_mode":"bypassPermissions","tool_name":"Bash","tool_input":{input}}}"#
     );
-    repo.write("../payload", payload);
-    let answer = repo.sh("ulimit -v 1500000; belay hook claude-code < ../payload");
-    assert_has(&answer, "too many values");
+    let answer = |payload: String| {
+        repo.write("../payload", payload);
+        repo.sh("ulimit -v 1500000; belay hook claude-code < ../payload")
+    };
+    crate::review::assert_lacks(&answer(payload), "could not record");
+    let keys: String = (0..=100_000).map(|n| format!(r#""{n}":0,"#)).collect();
+    assert_has(&answer(format!(r#"{{{keys}"a":0}}"#)), "over 100000 keys");
 }
 
 #[test]

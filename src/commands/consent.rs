@@ -48,6 +48,8 @@ impl Consent {
                 table.row([paint.tone(Tone::Strong, name), paint.plain(work)]);
             }
             table.write(out, 2)?;
+            let sent = "The author gets the task, the run's notes and prompts, failing checks' output and the findings, and can read what you can. Reviewers get the task, the change and the checks' results, redacted; an agent among them can read any file of the project that is not private.";
+            writeln!(out, "{sent}")?;
             let settings = "Choose with `author` under [drive] and `models` under [review] in ~/.config/belay/config.toml.";
             writeln!(out, "{}", paint.prose(settings))
         })

@@ -27,7 +27,7 @@ use crate::ui::{Cell, Paint, Table, Tone};
 /// converged.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  belay drive --task \"Retry a failed upload three times\"
+  belay drive --task \"Retry a failed upload three times\" --name add-retry
   belay drive --task \"Fix the parser\" --accept \"cargo test parser\" --author codex
   belay drive --run add-retry     Hand that run over, or go on with it
   belay drive                     Move every open run, pull request and issue as far as it goes
@@ -36,6 +36,9 @@ pub struct Args {
     /// Open a run for this in a new worktree, branched from HEAD; repeat it for several
     #[arg(long = "task", value_name = "TEXT")]
     tasks: Vec<String>,
+    /// Call the task's run and branch this; give one for each --task, in their order
+    #[arg(long = "name", value_name = "SLUG", requires = "tasks")]
+    names: Vec<Slug>,
     /// A command that must succeed for the task to be done, besides the declared checks
     #[arg(long, value_name = "CMD", requires = "tasks")]
     accept: Vec<String>,
@@ -160,6 +163,12 @@ impl Args {
                 "a Role starts no Run",
                 hint,
             ))
+        } else if !self.names.is_empty() && self.names.len() != self.tasks.len() {
+            Err(Failure::new(
+                ErrorCode::Usage,
+                "some tasks have a --name and some have none",
+                "Give one --name for each --task, or none at all.",
+            ))
         } else if self.author.is_some() && !hands_over {
             Err(Failure::new(
                 ErrorCode::Usage,
@@ -184,8 +193,10 @@ impl Args {
         }
         let (is_dirty, mut opened) = (controller.has_uncommitted_work()?, Vec::new());
         let taken = controller.names_in_team()?;
-        for task in &self.tasks {
-            let (slug, dir) = controller.open_task(task, &self.accept, &author.role, &taken)?;
+        for (position, task) in self.tasks.iter().enumerate() {
+            let name = self.names.get(position);
+            let (slug, dir) =
+                controller.open_task(task, name, &self.accept, &author.role, &taken)?;
             let slug = ItemName::Run(slug);
             let left = if is_dirty {
                 ", without what is uncommitted here"

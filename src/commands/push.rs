@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -13,7 +14,8 @@ use crate::ui::{Paint, Table, Tone};
 
 /// Send the run's journal, receipts and reviews to a remote
 ///
-/// It sends only what the remote lacks. Commits go by `git push`, except those of a task that
+/// The journal has the prompts, notes and commands, and receipts go with their output; all of it is
+/// redacted. It takes a step first, and sends only what the remote lacks. Commits go by `git push`, except those of a task that
 /// `drive --team` shares: its workers need them and its uncommitted files, so both always go. With a
 /// team in your configuration, the run also joins the team's feed and search.
 #[derive(Debug, clap::Args)]
@@ -133,12 +135,20 @@ fn write(
     }
     let mut table = Table::default();
     let mut row = |label: &str, cell| table.row([paint.tone(Tone::Faint, label), cell]);
+    if pushed.outcome == PushOutcome::Pushed {
+        let files = match with_snapshots {
+            true => "; uncommitted files and attachments as they are",
+            false => "",
+        };
+        let text = "prompts, notes, commands, check output and reviews, redacted";
+        row("sent", paint.plain(format!("{text}{files}")));
+    }
     if *name != pushed.run {
         row(
             "name",
             paint.tone(
                 Tone::Warn,
-                format!("it is called {name} there, since another line of work has its name"),
+                format!("it is called {name} there, since its own name is taken or private"),
             ),
         );
     }
@@ -156,17 +166,13 @@ fn write(
             ),
         ),
     }
-    if !pushed.withheld.is_empty() {
-        row(
-            "withheld",
-            paint.tone(
-                Tone::Warn,
-                format!(
-                    "versions that may hold a secret: {}",
-                    list(&pushed.withheld)
-                ),
-            ),
-        );
+    let mut withheld = BTreeMap::<_, Vec<_>>::new();
+    for secret in &pushed.withheld {
+        withheld.entry(secret.why).or_default().push(secret);
+    }
+    for (why, places) in withheld {
+        let words = format!("{}: {}", list(&places), why.explanation());
+        row("withheld", paint.tone(Tone::Warn, words));
     }
     if !pushed.without_output.is_empty() {
         row(

@@ -45,7 +45,7 @@ enum Format {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let workspace = app.visit()?;
-        let report = self.report(app, &workspace)?;
+        let report = self.report(app, &workspace)?.screened(&workspace)?;
         let is_markdown = self
             .out
             .as_ref()

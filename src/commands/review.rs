@@ -6,7 +6,7 @@ use belay_control::{FetchedPull, token_variables};
 use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
 use belay_records::codes;
 use belay_records::internal::Timeout;
-use belay_runs::text::{count, list};
+use belay_runs::text::list;
 use belay_runs::{ErrorCode, Holding, NewReview, Prepared, ReviewSubject, Workspace};
 
 use super::{App, one_of};
@@ -286,10 +286,13 @@ fn confirm_offered(app: &App, prepared: &Prepared) -> Outcome<()> {
         seats.join(", ")
     );
     let preview = |out: &mut dyn Write, paint: Paint| -> io::Result<()> {
-        let files = count(prepared.dossier().files.len(), "file");
+        writeln!(out, "This sends, redacted:")?;
+        for part in prepared.what_is_sent() {
+            writeln!(out, "  {}", paint.plain(part))?;
+        }
         writeln!(
             out,
-            "This sends {files}, redacted, to models that you have not configured, at your cost:"
+            "It goes to models that you have not configured, at your cost:"
         )?;
         let mut table = Table::default();
         for (alias, place) in &plan.offered {

@@ -46,6 +46,7 @@ mod forge;
 mod review;
 
 // Other machines.
+mod privacy;
 mod sharing;
 
 // Other programs' files.

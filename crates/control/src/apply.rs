@@ -13,6 +13,7 @@ use crate::history::{End, Entry, History, PastRun, Start, Submission, submission
 use crate::item::{OpenItem, present};
 use crate::pause::is_paused;
 use crate::role::Role;
+use crate::secrets::commit_screened;
 
 /// What was read back, or why nothing was.
 type Written = std::result::Result<Token, (EffectState, Refusal, String)>;
@@ -174,10 +175,8 @@ impl OpenItem<'_> {
                 )));
             }
             Effect::Commit { body, .. } => {
-                match self.workspace.commit_work(
-                    history.task_branch().unwrap_or_default(),
-                    &format!("{}\n\n{}", body.trim(), trailer(run)),
-                ) {
+                let message = format!("{}\n\n{}", body.trim(), trailer(run));
+                match commit_screened(&self.workspace, &self.run, history, &message) {
                     Ok(true) => {}
                     Ok(false) => unread = (EffectState::Refused, Refusal::NothingToCommit),
                     // Evidence binds to content, so the work can be judged uncommitted.

@@ -12,6 +12,7 @@ use belay_worktree::{GitId, Look, RepoPath};
 use crate::Result;
 use crate::history::{Approval, History, Submission, submissions};
 use crate::role::council;
+use crate::secrets;
 use crate::settings::Settings;
 
 /// The facts of a change, and what an answer or a Run is bound to.
@@ -95,7 +96,7 @@ impl Reader<'_> {
                 .iter()
                 .any(|(name, _)| name.as_str() == check.name.as_str())
         };
-        let (mut acceptance, checks): (Vec<_>, _) = standing
+        let (mut acceptance, mut checks): (Vec<_>, Vec<_>) = standing
             .checks
             .iter()
             .map(check_fact)
@@ -107,13 +108,16 @@ impl Reader<'_> {
         {
             criterion.state = Evidence::Failed;
         }
+        let has_secrets = !secrets::find(self.workspace, self.run, history)?.is_empty();
+        checks.extend(has_secrets.then(secrets::failed_check));
         let change = Change {
             approved: history.approvals.iter().filter_map(concern).collect(),
             diff: Diff {
                 files: paths.len().try_into().unwrap_or(u32::MAX),
                 lines,
             },
-            is_committed: standing.is_committed,
+            // Only what is committed is pushed to a forge.
+            is_committed: standing.is_committed && !has_secrets,
             protected_paths: protected_paths
                 .iter()
                 .map(|path| Path::from_text(&path.to_string()))

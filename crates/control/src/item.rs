@@ -3,7 +3,7 @@
 use belay_records::Slug;
 use belay_records::internal::control::Time;
 use belay_runs::text::one_line;
-use belay_runs::{Location, Workspace, now};
+use belay_runs::{Location, TextScreen, Workspace, now};
 use belay_store::{Kind, Run};
 
 use crate::Result;
@@ -74,7 +74,11 @@ impl<'a> OpenItem<'a> {
 
     /// Outside text, fit to be stored.
     pub fn detail(&self, text: &str) -> Result<String> {
-        Ok(one_line(&self.workspace.redact(text)?, DETAIL_LIMIT))
+        if text.is_empty() {
+            return Ok(String::new());
+        }
+        let screen = TextScreen::new(&self.workspace)?;
+        Ok(one_line(&screen.redact(text), DETAIL_LIMIT))
     }
 }
 

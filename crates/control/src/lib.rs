@@ -20,6 +20,7 @@ mod protected;
 mod replay;
 mod role;
 mod row;
+mod secrets;
 mod settings;
 mod survey;
 mod task;

@@ -8,7 +8,7 @@ use belay_records::Slug;
 use belay_records::internal::Agent;
 use belay_records::internal::control::RoleName;
 use belay_runs::text::one_line;
-use belay_runs::{CheckState, ReviewSubject, State, Workspace};
+use belay_runs::{CheckState, ReviewSubject, State, TextScreen, Workspace};
 use belay_store::Kind;
 
 use crate::history::{Entry, History, Terms};
@@ -119,10 +119,12 @@ impl Controller {
         Ok(())
     }
 
-    /// `criteria` are commands that must pass besides the declared checks.
+    /// `criteria` are commands that must pass besides the declared checks. The task is called `name`,
+    /// or `goal` if that is itself a name.
     pub fn open_task(
         &self,
         goal: &str,
+        name: Option<&Slug>,
         criteria: &[String],
         author: &RoleName,
         taken: &[Slug],
@@ -132,7 +134,8 @@ impl Controller {
         let _turn = workspace
             .store()
             .lock("open a task", std::time::Duration::from_secs(600))?;
-        let slug = workspace.open_task(goal, &parent, taken)?;
+        let bare_name = TextScreen::new(workspace)?.redact(goal).parse().ok();
+        let slug = workspace.open_task(goal, name.or(bare_name.as_ref()), &parent, taken)?;
         let dir = parent.join(slug.as_str());
         let named = |(command, number): (&String, u32)| {
             Some((format!("accept:{number}").parse().ok()?, command.clone()))

@@ -42,6 +42,6 @@ pub use provider::{AgentReply, Providers, can_run_commands, last_lines, set_edit
 pub use reply::{Action, Severity, Vote};
 pub use round::{Sitting, convene};
 pub use settings::{Choices, Library, ModelSettings, Provider, Roster};
-pub use subject::{Dossier, Earlier, File, SubjectKind};
+pub use subject::{Dossier, Earlier, File, Screened, SubjectKind};
 pub use tally::{Finding, Raised, SourceLine, Standing, Tally, Tier};
 pub use verdict::{Counts, Objection, Ruling};

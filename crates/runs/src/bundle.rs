@@ -64,6 +64,7 @@ impl Workspace {
         forced: bool,
     ) -> Result<Bundle> {
         let mut bundle = self.unsigned_bundle(run, head, evidence, forced)?;
+        crate::screen::screen_bundle(self, run, &mut bundle)?;
         let signature = self
             .key()?
             .sign(&Subject::bundle(&serde_json::to_value(&bundle)?)?)?;

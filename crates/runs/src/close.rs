@@ -92,7 +92,7 @@ impl Workspace {
 
     pub(crate) fn plan_closing(&self, force: bool, takes_over: bool) -> Result<Closing> {
         self.require_config()?;
-        let run = self.current_run()?;
+        let run = crate::screen::drop_prompt_name(self, self.current_run()?)?;
         self.require_here(&run)?;
         let mut seen = self.observe(Some(&run), Purpose::Reading)?;
         self.require_on_branch(&run, &seen.head)?;

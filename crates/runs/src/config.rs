@@ -31,6 +31,7 @@ pub(crate) struct Config {
     pub close: Close,
     pub artifacts: Artifacts,
     pub redact: Redact,
+    pub secrets: Secrets,
     pub hooks: Hooks,
     checks: BTreeMap<CheckName, Definition>,
     /// The checks that are not in the file.
@@ -116,6 +117,13 @@ pub(crate) struct Artifacts {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Redact {
     pub patterns: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Secrets {
+    /// Patterns, as in a `.gitignore`, for files that only look private.
+    pub allow: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]

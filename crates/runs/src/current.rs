@@ -15,7 +15,9 @@ impl Workspace {
     pub(crate) fn find_run(&self, head: &Head) -> Result<Option<Run>> {
         if let Some(slug) = &self.location.run {
             return match self.store().run_named(slug)? {
-                None if !self.is_imported(slug)? => Err(Error::UnknownRun(slug.clone())),
+                None if !self.is_imported(slug)? => crate::screen::renamed_run(self, slug)?
+                    .map(Some)
+                    .ok_or_else(|| Error::UnknownRun(slug.clone())),
                 run => Ok(run),
             };
         }

@@ -40,6 +40,7 @@ mod restore;
 mod resume;
 mod review;
 mod salvage;
+mod screen;
 mod search;
 mod sharing;
 mod signing;
@@ -103,9 +104,10 @@ pub use review::{
     ReviewState, ReviewSubject, Round, clear_review_files, is_in_scope, stage_of_role,
 };
 pub use salvage::{DamagedSteps, Salvaged, salvage};
+pub use screen::{Privacy, Secret, TextScreen, secrets_in_task, uncommit_secrets};
 pub use search::{Found, Hit, HitKind, Search, Since, Whose};
 pub use sharing::{
-    Cargo, PullOutcome, Pulled, PushOutcome, Pushed, Remote, Secret, TakenUp, TeamSettings,
+    Cargo, PullOutcome, Pulled, PushOutcome, Pushed, Remote, TakenUp, TeamSettings,
     sharing_variables,
 };
 pub use signing::{Envelope, PublicKey, public_key};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::target::Target;
 use crate::workspace::now;
-use crate::{Cause, Error, Result, Workspace};
+use crate::{Cause, Error, Result, TextScreen, Workspace};
 
 const NOTE_LIMIT: usize = 64 << 10;
 
@@ -55,7 +55,7 @@ impl Workspace {
             ));
         }
         self.add_to_bundle(Kind::Note, |run| {
-            let text = self.redact(&text)?;
+            let text = TextScreen::new(self)?.redact(&text);
             let step = self.last_step(run)?.number;
             Ok(Note {
                 at: now(),

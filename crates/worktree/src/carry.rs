@@ -25,38 +25,6 @@ impl Worktree {
             .stdin(file_with(pack, scratch)?))
     }
 
-    /// Of each commit that `tip` has beyond `base`.
-    pub fn commit_messages(&self, base: GitId, tip: GitId) -> Result<Vec<u8>> {
-        let range = format!("{base}..{tip}");
-        output(git(&self.root).args(["log", "--format=%B", "--no-show-signature", &range]))
-    }
-
-    /// Of each commit that `tip` has beyond `base`, binary files included.
-    pub fn commit_patches(&self, base: GitId, tip: GitId) -> Result<Vec<u8>> {
-        let options = [
-            "--patch",
-            "--text",
-            "--unified=0",
-            "--diff-merges=first-parent",
-            "--format=",
-            "--no-renames",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--no-color",
-            "--no-show-signature",
-            "--src-prefix=a/",
-            "--dst-prefix=b/",
-            // So that no added line is taken for a header.
-            "--output-indicator-new=>",
-        ];
-        output(
-            git(&self.root)
-                .args(["-c", "core.quotePath=false", "log"])
-                .args(options)
-                .arg(format!("{base}..{tip}")),
-        )
-    }
-
     /// Moves the linked worktree at `dir`, and renames `branch` if there is one.
     pub fn move_aside(&self, dir: &Path, branch: &str, name: &str) -> Result<()> {
         if self.has_branch(branch) {
@@ -76,7 +44,7 @@ impl Worktree {
     }
 }
 
-fn file_with(bytes: &[u8], scratch: &Path) -> Result<File> {
+pub(crate) fn file_with(bytes: &[u8], scratch: &Path) -> Result<File> {
     let write = || -> std::io::Result<File> {
         let mut file = tempfile::tempfile_in(scratch)?;
         file.write_all(bytes)?;

@@ -51,25 +51,6 @@ pub(crate) fn conversion_settings(worktree: &Worktree) -> Option<Digest> {
     )))
 }
 
-impl Objects<'_> {
-    /// Those of `paths` that git gives to a program, now or in `snapshot`, which may encrypt them.
-    pub fn behind_programs(
-        &self,
-        snapshot: &Snapshot,
-        paths: &BTreeSet<&RepoPath>,
-    ) -> Result<BTreeSet<RepoPath>> {
-        // A pulled snapshot may lack its attributes.
-        let then = Filters::of_snapshot(self, snapshot, paths.iter().copied()).ok();
-        let mut found = BTreeSet::new();
-        for mut filters in then.into_iter().chain([Filters::on_disk(self.worktree)?]) {
-            for &path in paths {
-                found.extend((filters.filter(path)? == Filter::Program).then(|| path.clone()));
-            }
-        }
-        Ok(found)
-    }
-}
-
 /// Does nothing outside a repository.
 pub(crate) struct Filters(Option<InRepository>);
 

@@ -50,7 +50,7 @@ fn effect_in_words(effect: &AppliedEffect) -> Option<String> {
     match (effect.kind, &effect.key, effect.reason) {
         (EffectType::Commit, Some(commit), _) => Some(format!("committed {commit:.7}")),
         (EffectType::Commit, None, Some(Refusal::GitRefused)) => {
-            Some("git refused the commit".to_owned())
+            Some("the commit was refused".to_owned())
         }
         (EffectType::Comment, Some(_), _) => Some("left a note".to_owned()),
         _ => None,

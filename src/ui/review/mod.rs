@@ -156,10 +156,20 @@ pub fn reasons(manifest: &Manifest) -> Vec<String> {
     let excluded = &manifest.subject.excluded;
     let excluded =
         (!excluded.is_empty()).then(|| format!("belay.toml kept from review: {}", list(excluded)));
+    let screened = &manifest.subject.screened;
+    let secrets = (!screened.secrets.is_empty()).then(|| {
+        format!(
+            "there may be a secret in {}; the reviewers saw it redacted",
+            list(&screened.secrets)
+        )
+    });
+    let kept_home = screened.kept_home.iter();
     let unshown = manifest.subject.unshown.iter();
     of_verdict
+        .chain(secrets)
         .chain(manifest.error.clone())
         .chain(unshown.map(|(why, paths)| format!("{}: {why}", list(paths))))
+        .chain(kept_home.map(|(why, paths)| format!("{} stayed home: {why}", list(paths))))
         .chain(excluded)
         .collect()
 }

@@ -132,7 +132,7 @@ fn with_a_broken_configuration_files_are_recorded_and_text_is_not() {
         repo.sh(&format!("rm {file}; ! grep -r ours-secret .git/belay"));
         assert_has(&repo.gaps()[0], "paterns");
         assert_eq!(repo.edits().last().unwrap(), "codex: a");
-        assert_eq!(repo.run_names(), ["main"]);
+        assert!(!repo.run_names()[0].contains("ours"));
     }
 }
 

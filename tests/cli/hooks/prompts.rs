@@ -141,7 +141,7 @@ fn secrets_reach_neither_the_store_nor_a_runs_name() {
     chat.prompt(&format!("{} {token}", "x".repeat((16 << 10) - 20)));
     chat.begin(&format!("curl -H 'Authorization: Bearer {}'", core()));
     assert_store_is_clean(&repo);
-    assert_eq!(repo.run_names(), ["use-redacted-to-push"]);
+    assert!(!repo.run_names()[0].contains("push"));
 }
 
 #[test]

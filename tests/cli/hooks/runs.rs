@@ -23,21 +23,20 @@ fn a_run_is_out_of_the_list_and_the_brief_until_its_first_edit() {
     assert_eq!(repo.run_names(), [""; 0]);
     assert_lacks(&repo.chat(Agent::Gemini).brief(), "Explain");
     chat.edit("a", "1");
-    assert_eq!(repo.run_names(), ["explain-the-parser-here"]);
+    assert_eq!(repo.run_names().len(), 1);
     assert_has(&repo.chat(Agent::Cursor).brief(), "asked: Explain");
 }
 
 #[test]
-fn a_run_is_named_from_its_feature_branch_or_the_first_telling_prompt() {
+fn a_run_is_named_from_its_feature_branch_or_the_date() {
     let repo = hooked_repo();
-    let chat = repo.chat(Agent::Codex).asked("hi");
-    chat.prompt("Add retries to the client. Keep it short.");
-    chat.prompt("yes please go ahead");
+    let chat = repo.chat(Agent::Codex).asked("Add retries to the client");
     chat.edit("a", "1");
+    let name = repo.run_names().remove(0);
     chat.prompt("Now something else entirely");
-    assert_eq!(repo.run_names(), ["add-retries-to-the-client"]);
-    let first = &repo.json("log")[0];
-    assert_eq!(first["featureCode"], "add-retries-to-the-client");
+    assert_eq!(repo.run_names(), [name.as_str()]);
+    assert!(name[..10].parse::<jiff::civil::Date>().is_ok(), "{name}");
+    assert_eq!(repo.json("log")[0]["featureCode"], name);
 
     let repo = hooked_repo();
     repo.sh("git switch -qc fix/Timeout");
@@ -126,7 +125,7 @@ fn a_prompt_stays_behind_when_the_person_switches_branch() {
 }
 
 #[test]
-fn an_agent_closes_its_run_and_the_next_request_names_the_next_one() {
+fn an_agent_closes_its_run_and_the_next_request_opens_the_next_one() {
     let repo = hooked_repo();
     let chat = worked(&repo, "The first job");
     chat.prompt("Commit it and close it");
@@ -135,7 +134,8 @@ fn an_agent_closes_its_run_and_the_next_request_names_the_next_one() {
     assert_eq!(repo.json("status")["state"], "closed");
     chat.prompt("Now write the manual");
     chat.edit("manual", "1");
-    assert_eq!(repo.run_names(), ["now-write-the-manual", "the-first-job"]);
+    assert_eq!(repo.run_names().len(), 2);
+    assert_eq!(repo.json("show last")["prompt"], "Now write the manual");
     assert_eq!(repo.edits(), ["claude-code: manual"]);
 }
 

@@ -209,6 +209,7 @@ impl Trial<'_> {
                 .and_then(|()| fs::write(&path, text))
                 .map_err(Error::file(&path))?;
         }
+        let diff = belay_runs::TextScreen::new(&controller.workspace)?.redact(&case.diff);
         let prompt = match self.intent.edits() {
             true => {
                 // Some agents edit only in a repository.
@@ -219,7 +220,7 @@ impl Trial<'_> {
                 }
                 .prompt(Intent::Implement)
             }
-            false => prompt::for_reviewer(None, &case.diff),
+            false => prompt::for_reviewer(None, &diff),
         };
         let content = Digest::of(prompt.as_bytes());
         let start = Start {
@@ -237,7 +238,7 @@ impl Trial<'_> {
         let assignment = Assignment {
             task: task_for(self.role, &start, item, budget_usd),
             prompt: &prompt,
-            diff: Some(case.diff.as_str()).filter(|_| !self.intent.edits()),
+            diff: Some(diff.as_str()).filter(|_| !self.intent.edits()),
             dir,
             timeout: controller.settings.timeout(),
         };

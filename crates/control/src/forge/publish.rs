@@ -3,6 +3,7 @@
 
 use belay_forge::NewPull;
 use belay_records::internal::control::{Act, Choice, Evidence, Gap, Reason, StatusState};
+use belay_runs::TextScreen;
 use belay_runs::markdown::escape;
 use belay_runs::text::one_line;
 use belay_store::Kind;
@@ -82,7 +83,7 @@ impl Controller {
         }
         let words = format!(
             "**Belay** cannot go on: {}",
-            escape(&self.workspace.redact(&problem.words)?)
+            escape(&TextScreen::new(&self.workspace)?.redact(&problem.words))
         );
         let is_told = ledger == remote.ledger
             && remote

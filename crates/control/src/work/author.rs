@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::rc::Rc;
 
 use belay_records::internal::control::{ContentId, Effect, Fault, Intent, Permit, RoleName, Token};
-use belay_runs::text::one_line;
+use belay_runs::text::{list, list_within, one_line};
 use belay_runs::{CheckState, Outcome, Recorder};
 
 use super::{Admitted, Done, Work};
@@ -15,6 +15,7 @@ use crate::item::OpenItem;
 use crate::role::program::Assignment;
 use crate::role::prompt::Briefing;
 use crate::role::{Means, Returned, Role, council};
+use crate::secrets;
 
 const SUBJECT_LIMIT: usize = 72;
 
@@ -57,9 +58,20 @@ impl Work<'_> {
         let (recorder, _) = Recorder::begin(workspace, None, &words, |_| {})?;
         let (exit, mut returned) = program.run(assignment, &mut leash);
         recorder.finish(exit, Rc::new(()))?;
+        let taken_back = secrets::uncommit(workspace, &item.run, self.history)?;
+        let remaining = secrets::find(workspace, &item.run, self.history)?;
+        if !remaining.is_empty() {
+            returned.detail = format!("{}. {}", secrets::for_person(&remaining), returned.detail);
+        } else if !taken_back.is_empty() {
+            returned.detail = format!(
+                "its own commits were taken back, since there may be a secret in {}. {}",
+                list(&taken_back),
+                returned.detail
+            );
+        }
 
         let imprint = workspace.present_imprint(&item.run)?;
-        let is_idle = imprint.content(|_| true) == found;
+        let is_idle = imprint.content(|_| true) == found && taken_back.is_empty();
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
         if let Ok(effects) = &mut returned.effects
@@ -69,29 +81,33 @@ impl Work<'_> {
         {
             effects.push(Effect::Commit {
                 id: Token::from_text("commit"),
-                body: self.commit_message(start.intent),
+                body: self.commit_message(start.intent)?,
             });
         }
         Ok((returned, Some((imprint, is_idle))))
     }
 
-    fn commit_message(&self, intent: Intent) -> String {
-        match intent {
+    /// A task's text is a prompt, so none of it is in the message. An issue's title is public already.
+    fn commit_message(&self, intent: Intent) -> Result<String> {
+        let goal = self.goal().unwrap_or_default();
+        let name = self.item.slug().as_str();
+        Ok(match intent {
             Intent::FixChecks => "Make the checks pass".to_owned(),
             Intent::FixFindings => "Mend what the review found".to_owned(),
+            // The rest is anyone's text, and a forge acts on words in a commit's message.
+            _ if self.history.origin().is_some() => one_line(
+                goal.trim().lines().next().unwrap_or_default(),
+                SUBJECT_LIMIT,
+            ),
+            _ if goal == name => goal,
             _ => {
-                let goal = self.goal().unwrap_or_default();
-                let subject = one_line(
-                    goal.trim().lines().next().unwrap_or_default(),
-                    SUBJECT_LIMIT,
-                );
-                // An issue's text is anyone's, and a forge acts on words in a commit's message.
-                match subject == goal.trim() || self.history.origin().is_some() {
-                    true => subject,
-                    false => format!("{subject}\n\n{}", goal.trim()),
-                }
+                let paths = self.item.workspace.standing(&self.item.run, None)?.paths;
+                format!(
+                    "{name}: change {}",
+                    list_within(&paths, 2, SUBJECT_LIMIT / 2)
+                )
             }
-        }
+        })
     }
 
     fn briefing(&self, intent: Intent) -> Result<Briefing> {
@@ -124,6 +140,11 @@ impl Work<'_> {
     /// Stale ones too, since an interrupted fix has edited the files that they failed on.
     fn add_failures(&self, briefing: &mut Briefing) -> Result<()> {
         let workspace = &self.item.workspace;
+        let found = secrets::find(workspace, &self.item.run, self.history)?;
+        if !found.is_empty() {
+            let failure = (secrets::CHECK.to_owned(), secrets::for_author(&found));
+            briefing.failures.push(failure);
+        }
         for check in workspace.standing(&self.item.run, None)?.checks {
             let state = check.freshness;
             let has_failed = state.state == CheckState::Flaky

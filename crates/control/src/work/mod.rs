@@ -7,7 +7,7 @@ use belay_records::Digest;
 use belay_records::internal::control::{
     self as kinds, Act, Effect, Evidence, Fault, Item, Outcome, Release, RoleResult, Tag, Task,
 };
-use belay_runs::{Imprint, Which};
+use belay_runs::{Imprint, TextScreen, Which};
 use belay_store::{Durability, Kind};
 
 use crate::facts::Reader;
@@ -15,6 +15,7 @@ use crate::history::{End, Entry, History, Start, Submission};
 use crate::item::{OpenItem, present};
 use crate::leash::Leash;
 use crate::role::{Means, Returned, Role};
+use crate::secrets::commit_screened;
 use crate::{Error, Result};
 
 pub(crate) struct Work<'a> {
@@ -75,9 +76,10 @@ impl Work<'_> {
                 return Ok(Some(end));
             }
         };
-        effects
-            .iter_mut()
-            .try_for_each(|effect| self.redact(effect))?;
+        let screen = TextScreen::new(&item.workspace)?;
+        for effect in &mut effects {
+            redact(&screen, effect);
+        }
         let result = RoleResult {
             schema: Tag,
             run,
@@ -118,13 +120,11 @@ impl Work<'_> {
                 }
                 .to_owned()
             }),
-            Act::Commit => workspace
-                .commit_work(
-                    self.history.task_branch().unwrap_or_default(),
-                    "Commit what was left uncommitted",
-                )
-                .map(|_| "committed".to_owned())
-                .map_err(Into::into),
+            Act::Commit => {
+                let message = "Commit what was left uncommitted";
+                commit_screened(workspace, &item.run, self.history, message)
+                    .map(|_| "committed".to_owned())
+            }
             Act::RunChecks
                 if self.needs_setting_up()
                     && let Some(why) = self.set_up()? =>
@@ -214,21 +214,21 @@ impl Work<'_> {
     fn goal(&self) -> Option<String> {
         self.history.terms.as_ref().map(|terms| terms.goal.clone())
     }
+}
 
-    fn redact(&self, effect: &mut Effect) -> Result<()> {
-        let (Effect::Commit { body, .. }
-        | Effect::Comment { body, .. }
-        | Effect::SubmitReview { body, .. }) = effect;
-        *body = self.item.workspace.redact(body)?;
-        if let Effect::SubmitReview { findings, .. } = effect {
-            for text in findings
-                .iter_mut()
-                .flat_map(|finding| [&mut finding.claim, &mut finding.rationale])
-            {
-                *text = self.item.workspace.redact(text)?;
-            }
+/// Its text becomes a commit message, a note, or a post on a forge.
+fn redact(screen: &TextScreen<'_>, effect: &mut Effect) {
+    let (Effect::Commit { body, .. }
+    | Effect::Comment { body, .. }
+    | Effect::SubmitReview { body, .. }) = effect;
+    *body = screen.redact(body);
+    if let Effect::SubmitReview { findings, .. } = effect {
+        for text in findings
+            .iter_mut()
+            .flat_map(|finding| [&mut finding.claim, &mut finding.rationale])
+        {
+            *text = screen.redact(text);
         }
-        Ok(())
     }
 }
 

@@ -165,6 +165,7 @@ fn dossier(world: &World) -> Dossier {
             &"a line of the text\n".repeat(1 + world.pick(400) as usize),
         )],
         excluded: Vec::new(),
+        screened: Default::default(),
         earlier: Vec::new(),
         objection: None,
     }

@@ -38,10 +38,30 @@ pub struct Dossier {
     pub files: Vec<File>,
     /// Changed files that the repository keeps from review.
     pub excluded: Vec<String>,
+    #[serde(default)]
+    pub screened: Screened,
     pub earlier: Vec<Earlier>,
     /// The strictest of the earlier rounds on this content.
     #[serde(default)]
     pub objection: Option<Objection>,
+}
+
+/// What the person is told of the subject, and no model is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Screened {
+    /// The private files that are no gap in the review, by the reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept_home: BTreeMap<String, Vec<String>>,
+    /// Where it adds what looks like a secret, as `path:line`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
+}
+
+impl Screened {
+    pub fn keep_home(&mut self, why: &str, path: String) {
+        self.kept_home.entry(why.to_owned()).or_default().push(path);
+    }
 }
 
 /// A finding that the last round left open.
@@ -86,6 +106,8 @@ pub struct About {
     /// The files that no reviewer can see whole, by the reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unshown: BTreeMap<String, Vec<String>>,
+    #[serde(flatten)]
+    pub screened: Screened,
 }
 
 impl Dossier {
@@ -111,6 +133,7 @@ impl Dossier {
             added: marked('+'),
             removed: marked('-'),
             excluded: self.excluded.clone(),
+            screened: self.screened.clone(),
         }
     }
 }
@@ -151,6 +174,24 @@ impl File {
 
     pub fn is_deleted(&self) -> bool {
         self.header("deleted file").is_some()
+    }
+
+    /// The path that it was renamed or copied from.
+    pub fn former_path(&self) -> Option<&str> {
+        let path = self.header("rename from ").or(self.header("copy from "));
+        path.map(|path| path.trim_matches('"'))
+    }
+
+    /// Each with its number in the new file.
+    pub fn added_lines(&self) -> impl Iterator<Item = (u32, &str)> {
+        let added = self.lines.iter().filter(|line| line.mark == Some('+'));
+        added.filter_map(|line| Some((line.number?, line.text.as_str())))
+    }
+
+    /// As much of the new file as it shows.
+    pub fn new_text(&self) -> String {
+        let shown = self.lines.iter().filter(|line| line.number.is_some());
+        shown.flat_map(|line| [&line.text, "\n"]).collect()
     }
 
     fn has_content(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::target::Target;
 use crate::workspace::{Turn, now};
 use crate::{Cause, Result, Workspace, text};
 
-pub(super) const NOT_STORED: &str = "(not stored: the configuration was invalid)";
+const NOT_STORED: &str = "(not stored: the configuration was invalid)";
 const TOOL_NAME_LIMIT: usize = 80;
 const TOOL_INPUT_LIMIT: usize = 500;
 /// Within this time, a start that arrives through another hook is the same start.
@@ -198,7 +198,7 @@ impl Hearing<'_> {
         }
         let target = self.target()?;
         let brief = self.owed_brief(takes_context, &target);
-        self.speaker().take_topic_from(&said);
+        self.speaker().choose_run_name();
         self.speaker().drop_edits(None);
         // Gemini reports the end of every tool that ran, even of one that was cancelled.
         let reports_every_end = self.event.agent == Agent::Gemini;

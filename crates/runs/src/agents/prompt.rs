@@ -1,22 +1,19 @@
 //! What the person asked for.
 
-use belay_records::{Digest, Slug};
+use belay_records::Digest;
 use belay_store::{Kind, Mark, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::conversation::{Asked, Conversation, Turn};
-use super::hear::NOT_STORED;
 use super::{Agent, ConversationId};
+use crate::screen::{dated_name, is_dated};
 use crate::workspace::{now, unique_id};
 use crate::{Result, Step, Workspace};
 
 const PROMPT_LIMIT: usize = 16 << 10;
 /// A brief looks no further back.
 const PROMPTS_READ: u32 = 100;
-const TOPIC_WORDS: usize = 6;
-/// Fewer words are a greeting or an answer, and a later prompt may name the run better.
-const TELLING_WORDS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromptId(String);
@@ -50,24 +47,13 @@ impl Conversation {
                 .is_some_and(|asked| asked.digest == digest)
     }
 
-    /// The first telling prompt names the first run. A later run is about a later prompt.
-    pub(super) fn take_topic_from(&mut self, text: &str) {
-        let is_telling = |topic: &Slug| topic.as_str().split('-').count() >= TELLING_WORDS;
-        let Some(topic) = topic_of(text).filter(|_| text != NOT_STORED) else {
-            return;
-        };
-        if !self.topic.as_ref().is_some_and(is_telling) || self.has_edited && is_telling(&topic) {
-            self.topic = Some(topic);
+    /// Gives the conversation a name for the runs that it opens. No word of a prompt is in it,
+    /// since a run's name is committed.
+    pub(super) fn choose_run_name(&mut self) {
+        if !self.topic.as_ref().is_some_and(is_dated) || self.has_edited {
+            self.topic = Some(dated_name(now(), &unique_id()));
         }
     }
-}
-
-/// The start of the first sentence.
-fn topic_of(text: &str) -> Option<Slug> {
-    let line = text.lines().find(|line| !line.trim().is_empty())?;
-    let sentence = line.split(". ").next()?.replace(['\'', '’'], "");
-    let words: Vec<_> = sentence.split_whitespace().take(TOPIC_WORDS).collect();
-    Slug::suggest(&words.join(" "))
 }
 
 impl Workspace {
@@ -173,21 +159,5 @@ impl Workspace {
             Ok(prompts.into_iter().find(|prompt| prompt.id == *id))
         };
         find(PROMPTS_READ)?.map_or_else(|| find(u32::MAX), |prompt| Ok(Some(prompt)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_topic_is_the_start_of_the_first_sentence() {
-        let topic = |text| topic_of(text).map(|slug| slug.to_string());
-        assert_eq!(topic("\nDon't retry. Ever.").unwrap(), "dont-retry");
-        assert_eq!(
-            topic("Add retries to the HTTP client with jitter").unwrap(),
-            "add-retries-to-the-http-client"
-        );
-        assert_eq!(topic("修正して"), None);
     }
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use belay_records::{Bundle, DocumentKind, Receipt, Slug};
 use belay_store::{Kind, Run};
 
+use crate::documents::parse_stored;
+use crate::screen::{TextScreen, screen_bundle};
 use crate::{Error, Result, Step, Stored, Workspace};
 
 impl Workspace {
@@ -19,8 +21,10 @@ impl Workspace {
             return self.store().each_pass(visit).map_err(Error::from)?;
         }
         let runs = self.runs_to_export()?;
+        let screen = TextScreen::new(self)?;
+        let mut visit_screened = |text: &str| visit(&screened(&screen, text)?);
         self.store()
-            .each_import(kind, self.location.run.as_ref(), &mut *visit)
+            .each_import(kind, self.location.run.as_ref(), &mut visit_screened)
             .map_err(Error::from)??;
         for run in runs {
             self.recorded(kind, &run)?
@@ -118,7 +122,9 @@ impl Workspace {
         };
         let slug = match (&recorded, &self.location.run) {
             (Some(run), _) if self.closed_at(run)?.is_none() => {
-                return Ok(serde_json::to_string(&self.active_bundle(run)?)?);
+                let mut bundle = self.active_bundle(run)?;
+                screen_bundle(self, run, &mut bundle)?;
+                return Ok(serde_json::to_string(&bundle)?);
             }
             (Some(run), _) => run.slug.clone(),
             (None, Some(slug)) => slug.clone(),
@@ -133,6 +139,7 @@ impl Workspace {
             || self.find_bundle(slug.as_str().as_ref()),
             |found| Ok(Some(found)),
         )? {
+            Some(found) if found.path.is_none() => screened(&TextScreen::new(self)?, &found.text),
             Some(found) => found
                 .problems
                 .first()
@@ -157,4 +164,15 @@ impl Workspace {
             )),
         }
     }
+}
+
+/// An import is stored as it came. One without a secret leaves as the very text that came.
+fn screened(screen: &TextScreen<'_>, text: &str) -> Result<String> {
+    let document = parse_stored(text)?;
+    let clean = screen.redact_document(&document)?;
+    Ok(if clean == document {
+        text.to_owned()
+    } else {
+        clean.to_string()
+    })
 }

@@ -58,6 +58,10 @@ impl Base {
             .collect()
     }
 
+    pub(crate) fn allowed_secrets(&self) -> &[String] {
+        &self.config.secrets.allow
+    }
+
     pub fn drive(&self) -> &DriveSettings {
         &self.config.drive
     }

@@ -1,17 +1,16 @@
 //! What the controller does to a run's worktree.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use belay_records::{RouteKind, Slug};
 use belay_store::Run;
-use belay_worktree::{GitId, Patch, Scratch};
+use belay_worktree::{GitId, Patch, RepoPath, Scratch};
 
 use crate::check::{Check, Definition};
 use crate::evidence::{Evidence, InputsDocument};
+use crate::screen::{Outgoing, Privacy, Screen, random_name};
 use crate::{Cause, Error, Location, Result, ResultDocument, Start, Stored, Workspace};
-
-/// Enough to tell tasks apart, and few enough to type.
-const NAME_WORDS: usize = 4;
 
 impl Workspace {
     pub fn vet_task(&self, goal: &str) -> Result<()> {
@@ -31,21 +30,23 @@ impl Workspace {
         Ok(())
     }
 
-    /// Opens a run on a new branch from HEAD, in a new worktree under `parent`.
-    pub fn open_task(&self, goal: &str, parent: &Path, taken: &[Slug]) -> Result<Slug> {
-        let words = self
-            .redact(goal)?
-            .split_whitespace()
-            .take(NAME_WORDS)
-            .collect::<Vec<_>>()
-            .join(" ");
+    /// Opens a run on a new branch from HEAD, in a new worktree under `parent`. Without a `name` it
+    /// gets one that says nothing of `goal`.
+    pub fn open_task(
+        &self,
+        goal: &str,
+        name: Option<&Slug>,
+        parent: &Path,
+        taken: &[Slug],
+    ) -> Result<Slug> {
         let is_taken = |slug: &Slug| {
             let name = slug.as_str();
             taken.contains(slug)
                 || self.worktree.has_branch(name)
                 || parent.join(name).symlink_metadata().is_ok()
         };
-        let slug = self.free_slug(&Slug::suggest(&words).unwrap_or_default(), is_taken)?;
+        let wanted = name.cloned().unwrap_or_else(|| random_name("task"));
+        let slug = self.free_slug(&wanted, is_taken)?;
         std::fs::create_dir_all(parent).map_err(Error::file(parent))?;
         let dir = parent.join(slug.as_str());
         self.worktree.branch_off(&dir, slug.as_str())?;
@@ -109,22 +110,32 @@ impl Workspace {
         Ok(self.worktree.commit_saying(line)?)
     }
 
-    /// A disposable copy of the files, and the run's change as a redacted diff.
+    /// A disposable copy of the files, and the run's change as a diff. Both have passed the screen.
     pub fn copy_for_reading(&self, run: &Run) -> Result<(Scratch, String)> {
         let mut look = self.moment(Cause::BeforeReview)?.seen.look;
-        let (change, mut diff) = (self.own_change(run, &mut look, None)?, String::new());
-        self.each_own_patch(
-            &change,
-            &change.changes,
-            Patch::USUAL_CONTEXT,
-            |_, patch| {
-                diff += &patch.to_text();
-                Ok(())
-            },
-        )?;
+        let change = self.own_change(run, &mut look, None)?;
+        let screen = Screen::new(self, &Outgoing::new(run, &change.base, &change.captured))?;
+        let (mut diff, mut sent) = (String::new(), Vec::new());
+        for file in &change.changes {
+            match screen.privacy_of_change(&file.path, &change.captured)? {
+                Some(why) => diff += &withheld_patch(&file.path, why),
+                None => sent.push(file.clone()),
+            }
+        }
+        self.each_own_patch(&change, &sent, Patch::USUAL_CONTEXT, |_, patch| {
+            diff += &patch.to_text();
+            Ok(())
+        })?;
         let mut scratch = Scratch::new(&self.worktree)?;
         scratch.check_out(&self.objects(), &look.snapshot)?;
-        Ok((scratch, self.redactor()?.lines(&diff)))
+        // The role's own scripts are among the other files, and must run as they are.
+        let changed: BTreeSet<_> = sent.iter().map(|file| &file.path).collect();
+        screen.scrub(
+            scratch.root(),
+            |path| change.from_before.contains(path),
+            |path| changed.contains(path),
+        )?;
+        Ok((scratch, screen.text.redact(&diff)))
     }
 
     /// `command` says what was measured. The receipt goes to the current run.
@@ -152,4 +163,12 @@ impl Workspace {
         };
         self.store_receipt(&moment.run, moment.step, evidence)
     }
+}
+
+fn withheld_patch(path: &RepoPath, why: Privacy) -> String {
+    let (before, after) = (path.quoted_after("a/"), path.quoted_after("b/"));
+    format!(
+        "diff --git {before} {after}\nNot shown: {}\n",
+        why.explanation()
+    )
 }

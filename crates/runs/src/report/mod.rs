@@ -4,6 +4,7 @@ mod archive;
 mod closed;
 mod file;
 mod open;
+mod screen;
 
 use std::path::Path;
 

@@ -1,13 +1,15 @@
 //! The change that a review is about, and knowing it again after a commit or a rebase.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use belay_records::{Digest, Hasher};
 use belay_store::Run;
-use belay_worktree::{Change, Commit, Entry, Line, Look, Patch, Snapshot, Upstream};
+use belay_worktree::{Change, Commit, Entry, Line, Look, Patch, RepoPath, Snapshot, Upstream};
 use serde::{Deserialize, Serialize};
 
+use super::Round;
 use crate::lifecycle::bundle_path;
+use crate::screen::files_from_before;
 use crate::{Error, Result, Workspace};
 
 /// All that differs from a base, committed or not.
@@ -16,6 +18,8 @@ pub(crate) struct OwnChange {
     /// As a step captures it. `changes` also have the ids of the large files that it skips.
     pub captured: Snapshot,
     pub changes: Vec<Change>,
+    /// Untracked files that differ from the base too, and are none of the run's work.
+    pub from_before: BTreeSet<RepoPath>,
 }
 
 /// Where a change ends.
@@ -111,6 +115,13 @@ impl Imprint {
     }
 }
 
+impl Round {
+    pub(crate) fn was_about(&self, path: &RepoPath) -> bool {
+        self.kind == belay_council::SubjectKind::Change
+            && (path.as_path().to_str()).is_some_and(|path| self.imprint.has(path))
+    }
+}
+
 pub(super) fn path_text(change: &Change) -> String {
     let text = change.path.as_path().to_str();
     text.map_or_else(|| change.path.to_string(), str::to_owned)
@@ -183,7 +194,10 @@ impl Workspace {
         if base.is_none() && !self.is_served {
             self.drop_pulled(run, end, &mut changes)?;
         }
+        let from_before = files_from_before(self, run, end.captured, &changes)?;
+        changes.retain(|change| !from_before.contains(&change.path));
         Ok(OwnChange {
+            from_before,
             base: base_snapshot,
             captured: end.captured.clone(),
             changes,

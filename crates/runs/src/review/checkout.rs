@@ -1,17 +1,19 @@
 //! The files under review, as the council sees them.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use belay_council::{HostError, Subject, SubjectKind};
-use belay_records::Redactor;
+use belay_store::Run;
 use belay_worktree::{RepoPath, Scratch, Snapshot};
 use walkdir::WalkDir;
 
 use super::prepare::Papers;
 use super::screen::Exclusions;
+use crate::screen::{Outgoing, Screen, untouched_files};
 use crate::{Error, Result, Workspace};
 
 /// Through these, the change under review could run a program or instruct its reviewer.
@@ -35,11 +37,14 @@ const AGENT_FILES: [&str; 16] = [
 ];
 
 pub(super) struct Files<'a> {
-    pub workspace: &'a Workspace,
-    pub redactor: &'a Redactor,
-    pub papers: &'a Papers,
-    pub snapshot: Snapshot,
-    pub scratch: RefCell<Option<Scratch>>,
+    workspace: &'a Workspace,
+    papers: &'a Papers,
+    snapshot: Snapshot,
+    screen: Screen<'a>,
+    exclusions: Exclusions,
+    /// Untracked files from before the run that the round is not about.
+    untouched: BTreeSet<RepoPath>,
+    scratch: RefCell<Option<Scratch>>,
 }
 
 impl Subject for Files<'_> {
@@ -47,16 +52,14 @@ impl Subject for Files<'_> {
         let Some(path) = RepoPath::new(path) else {
             return Ok(None);
         };
-        let bytes = self
-            .workspace
-            .objects()
-            .text_at(&self.snapshot, &path)
-            .map_err(Error::from)?;
-        let is_hidden = Exclusions::new(&self.papers.exclude).hide(path.as_path());
-        Ok(bytes.map(|bytes| match is_hidden {
-            true => String::new(),
-            false => self.redact(&String::from_utf8_lossy(&bytes)),
-        }))
+        let bytes = self.workspace.objects().text_at(&self.snapshot, &path);
+        let Some(bytes) = bytes.map_err(Error::from)? else {
+            return Ok(None);
+        };
+        if self.hides(&path) || self.screen.privacy(&path, &bytes)?.is_some() {
+            return Ok(Some(String::new()));
+        }
+        Ok(Some(self.redact(&String::from_utf8_lossy(&bytes))))
     }
 
     fn checkout(&self) -> std::result::Result<PathBuf, HostError> {
@@ -65,70 +68,75 @@ impl Subject for Files<'_> {
     }
 
     fn redact(&self, text: &str) -> String {
-        self.redactor.lines(text)
+        self.screen.text.redact(text)
     }
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    /// As they were at the run's step `step`.
+    pub fn new(workspace: &'a Workspace, run: &Run, step: u32, papers: &'a Papers) -> Result<Self> {
+        let snapshot = workspace.snapshot(run, &workspace.step(run, step)?)?;
+        let mut untouched = untouched_files(workspace, run, &snapshot)?;
+        for file in &papers.dossier.files {
+            untouched.remove(file.path.as_bytes());
+        }
+        let base = workspace.base(run)?;
+        Ok(Self {
+            screen: Screen::new(workspace, &Outgoing::new(run, &base, &snapshot))?,
+            exclusions: Exclusions::new(&papers.exclude),
+            scratch: None.into(),
+            workspace,
+            papers,
+            snapshot,
+            untouched,
+        })
+    }
+
+    fn hides(&self, path: &RepoPath) -> bool {
+        self.exclusions.cover(path) || self.untouched.contains(path)
+    }
+
     fn check_out(&self) -> Result<Scratch> {
         let mut scratch = Scratch::new(&self.workspace.worktree)?;
         // The worktree need not be what a diff from elsewhere applies to.
         if self.papers.dossier.kind != SubjectKind::Diff {
             scratch.check_out(&self.workspace.objects(), &self.snapshot)?;
-            self.scrub(scratch.root())
-                .map_err(Error::file(scratch.root()))?;
+            disarm(scratch.root()).map_err(Error::file(scratch.root()))?;
+            self.screen
+                .scrub(scratch.root(), |path| self.hides(path), |_| true)?;
+            make_read_only(scratch.root()).map_err(Error::file(scratch.root()))?;
         }
         forget_history(scratch.root()).map_err(Error::file(scratch.root()))?;
         Ok(scratch)
     }
+}
 
-    fn scrub(&self, root: &Path) -> std::io::Result<()> {
-        let exclusions = Exclusions::new(&self.papers.exclude);
-        let changed = self
-            .papers
-            .dossier
-            .files
-            .iter()
-            .map(|file| Path::new(&file.path));
-        let changed: std::collections::HashSet<_> = changed.collect();
-        let mut entries = WalkDir::new(root).min_depth(1).into_iter();
-        while let Some(entry) = entries.next().transpose()? {
-            let (path, name) = (
-                entry.path(),
-                entry.file_name().to_string_lossy().to_lowercase(),
-            );
-            let inside = path.strip_prefix(root).unwrap_or(path);
-            let is_unwanted = AGENT_FILES.contains(&name.as_str());
-            if entry.file_type().is_dir() {
-                if is_unwanted || name == ".git" {
-                    entries.skip_current_dir();
-                }
-                if is_unwanted {
-                    fs::remove_dir_all(path)?;
-                }
-            } else if is_unwanted || entry.path_is_symlink() || exclusions.hide(inside) {
-                // A link could lead to any file of the user's.
-                fs::remove_file(path)?;
-            } else {
-                if changed.contains(inside) {
-                    self.redact_file(path)?;
-                }
-                fs::set_permissions(path, fs::Permissions::from_mode(0o400))?;
+/// Removes the agents' own files, and the links, which could lead to any file of the user's.
+fn disarm(root: &Path) -> std::io::Result<()> {
+    let mut entries = WalkDir::new(root).min_depth(1).into_iter();
+    while let Some(entry) = entries.next().transpose()? {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_unwanted = AGENT_FILES.contains(&name.as_str());
+        if entry.file_type().is_dir() {
+            if is_unwanted {
+                entries.skip_current_dir();
+                fs::remove_dir_all(entry.path())?;
             }
+        } else if is_unwanted || entry.path_is_symlink() {
+            fs::remove_file(entry.path())?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn redact_file(&self, path: &Path) -> std::io::Result<()> {
-        let bytes = fs::read(path)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let clean = self.redact(&text);
-        if clean != text {
-            fs::remove_file(path)?;
-            fs::write(path, clean)?;
+fn make_read_only(root: &Path) -> std::io::Result<()> {
+    for entry in WalkDir::new(root) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o400))?;
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// Git would show whatever was scrubbed. An empty repository stays, since it is where an agent

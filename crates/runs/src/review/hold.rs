@@ -95,13 +95,7 @@ impl Workspace {
                 Ok(store.add_review(run.id, round.id.as_str(), round, &manifest)?)
             })?;
         }
-        let subject = Files {
-            workspace: self,
-            redactor: self.redactor()?,
-            papers,
-            snapshot: self.snapshot(run, &self.step(run, round.step)?)?,
-            scratch: None.into(),
-        };
+        let subject = Files::new(self, run, round.step, papers)?;
         let Holding { observer, gate, .. } = *holding;
         Ok(convene(
             Sitting {

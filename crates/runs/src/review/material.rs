@@ -3,14 +3,15 @@
 use std::io::Read;
 use std::path::Path;
 
-use belay_council::{File, SubjectKind};
+use belay_council::{File, Screened, SubjectKind};
 use belay_store::Run;
-use belay_worktree::{ChangeKind, RepoPath, Snapshot};
+use belay_worktree::{Change, ChangeKind, RepoPath, Snapshot};
 
 use super::change::{Imprint, OwnChange, path_text};
-use super::screen::Treatment;
+use super::screen::{ReviewScreen, repo_path};
 use crate::config::{self, Config, FILE_NAME};
 use crate::encoding::Encoding;
+use crate::screen::{Outgoing, Privacy, Screen};
 use crate::{Error, Result, Workspace};
 
 const SUBJECT_LIMIT: usize = 4 << 20;
@@ -18,12 +19,20 @@ const SUBJECT_LIMIT: usize = 4 << 20;
 const CONTEXT_LINES: usize = 12;
 const STANDARD_INPUT: &str = "standard input";
 
-/// A subject that has been read and redacted.
+/// A diff or a document as it was given, which has yet to pass the screen.
+pub(super) struct Given {
+    kind: SubjectKind,
+    name: String,
+    files: Vec<File>,
+}
+
+/// A subject that has passed the screen.
 pub(super) struct Material {
     pub kind: SubjectKind,
     pub name: String,
     pub files: Vec<File>,
     pub excluded: Vec<String>,
+    pub screened: Screened,
     pub imprint: Imprint,
     /// Known only for the run's change.
     base: Option<Snapshot>,
@@ -42,6 +51,9 @@ impl Material {
                 "no changed file is text that a model could read ({path}: {})",
                 unshown.as_deref().unwrap_or_default()
             )),
+            None if !self.screened.kept_home.is_empty() => {
+                Err("every changed file is private, and stays on this machine".to_owned())
+            }
             None if self.excluded.is_empty() => Err("no file differs from the base".to_owned()),
             None => Err("`exclude` in [review] covers every changed file".to_owned()),
         }
@@ -78,16 +90,25 @@ impl Workspace {
             base: Some(change.base.clone()),
             files: Vec::new(),
             excluded: Vec::new(),
+            screened: Screened::default(),
         };
-        let (screen, mut sent, mut size) = (self.screen(&material)?, Vec::new(), 0);
-        for change in &change.changes {
-            let (path, is_deleted) = (path_text(change), change.kind() == ChangeKind::Deleted);
-            match screen.treatment(change.path.as_path(), is_deleted) {
-                Treatment::Sent => sent.push(change.clone()),
-                Treatment::Excluded => material.excluded.push(path),
-                Treatment::Withheld { why, is_gap } => {
-                    material.files.push(File::withheld(path, why, is_gap))
+        let screen = Screen::new(self, &Outgoing::new(run, &change.base, &change.captured))?;
+        let review = ReviewScreen::new(self, &screen, &material)?;
+        for path in &change.from_before {
+            review.leave_out(&mut material, path);
+        }
+        let (mut sent, mut size) = (Vec::new(), 0);
+        for file in &change.changes {
+            let (name, is_deleted) = (path_text(file), file.kind() == ChangeKind::Deleted);
+            if review.excludes(&mut material, &file.path, &name) {
+                continue;
+            }
+            match screen.privacy_of_change(&file.path, &change.captured)? {
+                None => sent.push(file.clone()),
+                Some(why @ Privacy::LeftAlone) if self.is_own_setting(run, change, file)? => {
+                    material.screened.keep_home(why.explanation(), name)
                 }
+                Some(why) => review.withhold(&mut material, name, why, is_deleted),
             }
         }
         self.each_own_patch(change, &sent, CONTEXT_LINES, |change, patch| {
@@ -103,13 +124,20 @@ impl Workspace {
             file.unshown = patch
                 .unshown()
                 .filter(|_| change.kind() != ChangeKind::Deleted);
-            material.files.push(screen.redacted(file));
-            Ok(())
+            review.send(&mut material, file)
         })?;
         material.readable().map_err(Error::NothingToReview)
     }
 
-    pub(super) fn read_subject(&self, kind: SubjectKind, path: &Path) -> Result<Material> {
+    /// Whether all that differs in `file` is an uncommitted edit from before the run.
+    fn is_own_setting(&self, run: &Run, change: &OwnChange, file: &Change) -> Result<bool> {
+        let (objects, first) = (self.objects(), self.snapshot(run, &self.step(run, 1)?)?);
+        let committed = objects.committed(change.captured.commit, &file.path)?;
+        Ok(committed.is_same_to_git(&file.before)
+            && objects.entry(&first, &file.path)?.is_same(&file.after))
+    }
+
+    pub(super) fn read_subject(&self, kind: SubjectKind, path: &Path) -> Result<Given> {
         let (source, name): (Box<dyn Read>, _) = match path == Path::new("-") {
             true => (Box::new(std::io::stdin()), STANDARD_INPUT.to_owned()),
             false => {
@@ -136,15 +164,57 @@ impl Workspace {
             .take(SUBJECT_LIMIT as u64 + 1)
             .read_to_end(&mut bytes)
             .map_err(Error::file(path))?;
-        self.material_of(kind, name, &bytes)
+        Given::new(kind, name, &bytes)
     }
 
-    pub(super) fn material_of(
-        &self,
-        kind: SubjectKind,
-        name: String,
-        bytes: &[u8],
-    ) -> Result<Material> {
+    /// `now` is the worktree, whose private files the subject may be or quote.
+    pub(super) fn read_given(&self, run: &Run, now: &Snapshot, given: Given) -> Result<Material> {
+        let Given { kind, name, files } = given;
+        let mut material = Material {
+            kind,
+            name,
+            imprint: Imprint::of_texts(&files)?,
+            base: None,
+            files: Vec::new(),
+            excluded: Vec::new(),
+            screened: Screened::default(),
+        };
+        let paths_of = |file: &File| {
+            let names = [Some(file.path.as_str()), file.former_path()];
+            Vec::from_iter(names.into_iter().flatten().filter_map(repo_path))
+        };
+        let other_paths: Vec<_> = files.iter().flat_map(paths_of).collect();
+        let outgoing = Outgoing {
+            other_paths: &other_paths,
+            ..Outgoing::new(run, now, now)
+        };
+        let screen = Screen::new(self, &outgoing)?.for_foreign_text();
+        let review = ReviewScreen::new(self, &screen, &material)?;
+        for file in files {
+            let paths = paths_of(&file);
+            let mut excluded = paths.iter().filter(|_| kind == SubjectKind::Diff);
+            if excluded.any(|path| review.excludes(&mut material, path, &file.path)) {
+                continue;
+            }
+            let mut privacy = None;
+            for path in &paths {
+                // The person has chosen it, so that git ignores it is no reason to keep it.
+                let found = screen.privacy(path, file.new_text().as_bytes())?;
+                privacy = privacy.or(found.filter(|why| *why != Privacy::Ignored));
+            }
+            match privacy {
+                Some(why) => {
+                    review.withhold(&mut material, file.path.clone(), why, file.is_deleted())
+                }
+                None => review.send(&mut material, file)?,
+            }
+        }
+        material.readable().map_err(Error::EmptySubject)
+    }
+}
+
+impl Given {
+    pub fn new(kind: SubjectKind, name: String, bytes: &[u8]) -> Result<Self> {
         if bytes.len() > SUBJECT_LIMIT {
             return Err(Error::ReviewTooLarge(name));
         }
@@ -170,28 +240,6 @@ impl Workspace {
             let hint = "Write one with `git diff --no-color`, or have any text reviewed with --prompt-file.";
             return Err(Error::usage(format!("{name} is not a unified diff"), hint));
         }
-        let mut material = Material {
-            kind,
-            name,
-            imprint: Imprint::of_texts(&files)?,
-            base: None,
-            files: Vec::new(),
-            excluded: Vec::new(),
-        };
-        let screen = self.screen(&material)?;
-        for file in files {
-            let treatment = match kind {
-                SubjectKind::Document => Treatment::Sent,
-                _ => screen.treatment(Path::new(&file.path), file.is_deleted()),
-            };
-            match treatment {
-                Treatment::Sent => material.files.push(screen.redacted(file)),
-                Treatment::Excluded => material.excluded.push(file.path),
-                Treatment::Withheld { why, is_gap } => {
-                    material.files.push(File::withheld(file.path, why, is_gap));
-                }
-            }
-        }
-        material.readable().map_err(Error::EmptySubject)
+        Ok(Self { kind, name, files })
     }
 }

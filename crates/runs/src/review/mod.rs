@@ -34,7 +34,6 @@ pub use self::policy::{is_in_scope, stage_of_role};
 pub use self::prepare::{NewReview, Prepared, ReviewSubject};
 pub use self::record::ReviewRecord;
 pub(crate) use self::record::describe_failures;
-pub(crate) use self::screen::is_environment_file;
 pub use self::state::{ReviewFreshness, ReviewState};
 use crate::{Error, Result, Workspace};
 

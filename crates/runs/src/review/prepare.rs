@@ -7,10 +7,11 @@ use belay_store::{Mark, Run};
 use serde::{Deserialize, Serialize};
 
 use super::Round;
-use super::material::Material;
+use super::material::{Given, Material};
 use crate::check::{Check, Definition, Moment};
 use crate::evidence::InputsDocument;
-use crate::text::one_line;
+use crate::screen::TextScreen;
+use crate::text::{count, list_within, one_line};
 use crate::{Cause, Result, Workspace};
 
 const PROMPTS_SHOWN: usize = 3;
@@ -79,6 +80,43 @@ impl Prepared {
     pub fn dossier(&self) -> &Dossier {
         &self.papers.dossier
     }
+
+    /// All that the models will get, in words, for the person who is asked to agree.
+    pub fn what_is_sent(&self) -> Vec<String> {
+        let dossier = self.dossier();
+        let paths: Vec<_> = dossier.files.iter().map(|file| &file.path).collect();
+        let mut sent = vec![match dossier.kind {
+            SubjectKind::Document => format!("the text of {}", dossier.name),
+            _ => format!(
+                "the changes to {}: {}",
+                count(paths.len(), "file"),
+                list_within(&paths, 10, 60)
+            ),
+        }];
+        if dossier.goal.is_some() {
+            sent.push("the run's goal, with your first and latest prompts".to_owned());
+        }
+        if !dossier.checks.is_empty() {
+            sent.push(format!(
+                "the result of {}",
+                count(dossier.checks.len(), "check")
+            ));
+        }
+        if !dossier.earlier.is_empty() {
+            sent.push(count(dossier.earlier.len(), "earlier finding"));
+        }
+        if !dossier.excluded.is_empty() {
+            sent.push(format!(
+                "the names of {}",
+                count(dossier.excluded.len(), "excluded file")
+            ));
+        }
+        if dossier.kind != SubjectKind::Diff {
+            let code = "the lines around each finding, and to an agent any file of the project that is not private";
+            sent.push(code.to_owned());
+        }
+        sent
+    }
 }
 
 impl Workspace {
@@ -94,7 +132,7 @@ impl Workspace {
             ReviewSubject::Change { base } => (None, base.clone()),
             ReviewSubject::Diff(path) => (Some(self.read_subject(SubjectKind::Diff, path)?), None),
             ReviewSubject::Patch { name, bytes } => (
-                Some(self.material_of(SubjectKind::Diff, name.clone(), bytes)?),
+                Some(Given::new(SubjectKind::Diff, name.clone(), bytes)?),
                 None,
             ),
             ReviewSubject::Document(path) => {
@@ -107,14 +145,16 @@ impl Workspace {
             .map(|run| self.goal_for_review(run))
             .transpose()?
             .flatten();
+        let text_screen = TextScreen::new(self)?;
         let goal = request.goal.clone().or(goal);
+        let goal = goal.map(|goal| text_screen.redact(&goal));
         let planner = self.planner(request, goal.as_deref())?;
         let plan = planner.plan()?;
 
         let mut moment = self.moment(Cause::BeforeReview)?;
         let is_change = given.is_none();
         let material = match given {
-            Some(material) => material,
+            Some(given) => self.read_given(&moment.run, &moment.seen.look.snapshot, given)?,
             None => {
                 let change =
                     self.own_change(&moment.run, &mut moment.seen.look, base.as_deref())?;
@@ -148,12 +188,13 @@ impl Workspace {
                 // A diff from elsewhere was not written towards this run's goal.
                 goal: goal.filter(|_| material.kind != SubjectKind::Diff),
                 checks: if is_change {
-                    self.fresh_checks(&moment)?
+                    self.fresh_checks(&moment, &text_screen)?
                 } else {
                     Vec::new()
                 },
                 files: material.files,
                 excluded: material.excluded,
+                screened: material.screened,
             },
         };
         let round = Round {
@@ -215,20 +256,18 @@ impl Workspace {
             .iter()
             .map(|prompt| format!("The person asked: {}", one_line(&prompt.text, 2000)));
         let lines: Vec<_> = goal.into_iter().chain(asked).collect();
-        (!lines.is_empty())
-            .then(|| self.redact(&lines.join("\n")))
-            .transpose()
+        Ok((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
-    fn fresh_checks(&self, moment: &Moment) -> Result<Vec<String>> {
+    fn fresh_checks(&self, moment: &Moment, screen: &TextScreen<'_>) -> Result<Vec<String>> {
         let content = (&moment.pinned, &moment.seen.look.snapshot);
         let states = self.states_of(&self.config.declared(), Some(&moment.run), content)?;
         let fresh = states
             .iter()
             .filter(|check| check.passes + check.failures > 0);
-        fresh
-            .map(|check| self.redact(&format!("{}: {}", check.name, check.summary)))
-            .collect()
+        Ok(fresh
+            .map(|check| screen.redact(&format!("{}: {}", check.name, check.summary)))
+            .collect())
     }
 
     fn review_inputs(&self, moment: &Moment, material: &Material) -> Result<InputsDocument> {

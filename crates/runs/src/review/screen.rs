@@ -1,4 +1,5 @@
-//! Which files and lines the models are not sent, and when that is a gap in the review.
+//! What becomes of the files that the screen stops or the project excludes, and when that is a gap
+//! in the review.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -9,32 +10,28 @@ use belay_worktree::{RepoPath, Scope};
 
 use super::material::Material;
 use crate::config::FILE_NAME;
+use crate::screen::{Privacy, Screen, Secret};
 use crate::{Error, Result, Workspace};
-
-/// Such a `.env` file is meant to be published.
-const SAMPLE_ENDINGS: [&str; 4] = [".dist", ".example", ".sample", ".template"];
 
 /// `exclude` in `[review]`.
 pub(super) struct Exclusions(Scope);
 
-pub(super) enum Treatment {
-    Sent,
-    /// By settings that the change did not bring, so it is no gap.
-    Excluded,
-    Withheld {
-        why: &'static str,
-        is_gap: bool,
-    },
-}
-
 /// What a change asks to keep from the models is kept from them, since it may be a secret. But it
 /// cannot excuse itself from review that way, so the result is a gap.
-pub(super) struct Screen<'a> {
+pub(super) struct ReviewScreen<'a> {
+    screen: &'a Screen<'a>,
     present: Exclusions,
     before: Exclusions,
-    redactor: &'a Redactor,
     /// Without and with the patterns that the change adds, if it adds any.
     new_patterns: Option<[Redactor; 2]>,
+}
+
+/// A diff may spell a path in any way.
+pub(super) fn repo_path(path: &str) -> Option<RepoPath> {
+    let parts = Path::new(path).components();
+    let names = parts.filter(|part| matches!(part, Component::Normal(_)));
+    let names = names.filter(|part| part.as_os_str() != ".git");
+    RepoPath::new(PathBuf::from_iter(names).as_os_str().as_bytes())
 }
 
 impl Exclusions {
@@ -42,44 +39,77 @@ impl Exclusions {
         Self(Scope::new(&[], patterns, &[]))
     }
 
-    /// Whether no model may see the content of `path`.
-    pub fn hide(&self, path: &Path) -> bool {
-        self.cover(path) || is_environment_file(path)
-    }
-
     /// The file that says what is left out is never left out.
-    fn cover(&self, path: &Path) -> bool {
-        // A diff may spell a path in any way.
-        let names = path
-            .components()
-            .filter(|part| matches!(part, Component::Normal(_)));
-        let path: PathBuf = names.collect();
-        let inside = RepoPath::new(path.as_os_str().as_bytes());
-        path != Path::new(FILE_NAME) && inside.is_some_and(|path| !self.0.includes(&path))
+    pub fn cover(&self, path: &RepoPath) -> bool {
+        path.as_path() != Path::new(FILE_NAME) && !self.0.includes(path)
     }
 }
 
-/// Any of its values may be a secret, whatever its shape.
-pub(crate) fn is_environment_file(path: &Path) -> bool {
-    let path = path.to_string_lossy().to_lowercase();
-    let is_named_so =
-        path.ends_with(".env") || path.split('/').any(|name| name.starts_with(".env"));
-    is_named_so && !SAMPLE_ENDINGS.iter().any(|ending| path.ends_with(ending))
-}
+impl<'a> ReviewScreen<'a> {
+    pub fn new(workspace: &Workspace, screen: &'a Screen<'a>, material: &Material) -> Result<Self> {
+        let before = workspace.config_before(material)?;
+        let mut added = workspace.config.redact.patterns.clone();
+        added.retain(|pattern| !before.redact.patterns.contains(pattern));
+        let of = |patterns| {
+            Redactor::new([], patterns).map_err(|error| Error::Config(error.to_string()))
+        };
+        Ok(Self {
+            screen,
+            present: Exclusions::new(&workspace.config.review.exclude),
+            before: Exclusions::new(&before.review.exclude),
+            new_patterns: match added.is_empty() {
+                true => None,
+                false => Some([of(&[])?, of(&added)?]),
+            },
+        })
+    }
 
-impl Screen<'_> {
-    pub fn treatment(&self, path: &Path, is_deleted: bool) -> Treatment {
-        let withheld = |why, is_gap| Treatment::Withheld { why, is_gap };
-        match (self.present.cover(path), self.before.cover(path)) {
-            (true, true) => Treatment::Excluded,
-            (true, false) => withheld("the change itself adds it to `exclude`", true),
-            _ if !is_environment_file(path) => Treatment::Sent,
-            _ if is_deleted => withheld("it was deleted, and may have held secrets", false),
-            _ => withheld("a .env file may hold secrets", true),
+    /// Notes the file in `material` if the project excludes it, and returns whether it does.
+    pub fn excludes(&self, material: &mut Material, path: &RepoPath, name: &str) -> bool {
+        let is_excluded = self.present.cover(path);
+        if is_excluded && self.before.cover(path) {
+            material.excluded.push(name.to_owned());
+        } else if is_excluded {
+            let why = "the change itself adds it to `exclude`";
+            material
+                .files
+                .push(File::withheld(name.to_owned(), why, true));
+        }
+        is_excluded
+    }
+
+    /// Notes an untracked file from before the run. One that the project excludes is listed as that.
+    pub fn leave_out(&self, material: &mut Material, path: &RepoPath) {
+        if self.present.cover(path) && self.before.cover(path) {
+            material.excluded.push(path.to_string());
+        } else {
+            let why = Privacy::FromBefore.explanation();
+            material.screened.keep_home(why, path.to_string());
         }
     }
 
-    pub fn redacted(&self, mut file: File) -> File {
+    /// Adds only the name of a private file to `material`. To delete one is no gap.
+    pub fn withhold(&self, material: &mut Material, name: String, why: Privacy, is_deleted: bool) {
+        let why = match is_deleted {
+            true => "it was deleted, and may have held secrets",
+            false => why.explanation(),
+        };
+        if is_deleted {
+            material.screened.keep_home(why, name.clone());
+        }
+        material.files.push(File::withheld(name, why, !is_deleted));
+    }
+
+    /// Adds `file` to `material` without its secrets, and notes the first that it adds.
+    pub fn send(&self, material: &mut Material, mut file: File) -> Result<()> {
+        if !repo_path(&file.path).is_some_and(|path| self.screen.allows(&path)) {
+            let (numbers, lines): (Vec<_>, Vec<_>) = file.added_lines().unzip();
+            let position = self.screen.first_secret(&lines.join("\n"))?;
+            if let Some(&line) = position.and_then(|position| numbers.get(position - 1)) {
+                let secret = Secret::on_line(&file.path, line as usize);
+                material.screened.secrets.push(secret.to_string());
+            }
+        }
         let after = |redactor: &Redactor| {
             let mut file = file.clone();
             file.redact(|text| redactor.lines(text));
@@ -91,27 +121,31 @@ impl Screen<'_> {
             let why = "a pattern that the change itself adds to [redact] hides part of it";
             file.unshown = Some(why.to_owned());
         }
-        file.redact(|text| self.redactor.lines(text));
-        file
+        if file.unshown.is_none() {
+            file.unshown = points_elsewhere(&file).map(str::to_owned);
+        }
+        file.redact(|text| self.screen.text.redact(text));
+        material.files.push(file);
+        Ok(())
     }
 }
 
-impl Workspace {
-    pub(super) fn screen(&self, material: &Material) -> Result<Screen<'_>> {
-        let (redactor, before) = (self.redactor()?, self.config_before(material)?);
-        let mut added = self.config.redact.patterns.clone();
-        added.retain(|pattern| !before.redact.patterns.contains(pattern));
-        let of = |patterns| {
-            Redactor::new([], patterns).map_err(|error| Error::Config(error.to_string()))
-        };
-        Ok(Screen {
-            present: Exclusions::new(&self.config.review.exclude),
-            before: Exclusions::new(&before.review.exclude),
-            redactor,
-            new_patterns: match added.is_empty() {
-                true => None,
-                false => Some([of(&[])?, of(&added)?]),
-            },
-        })
+/// Why its diff shows only a pointer to what has changed, if that is so.
+fn points_elsewhere(file: &File) -> Option<&'static str> {
+    let added: Vec<_> = file.added_lines().map(|(_, line)| line).collect();
+    let is_lfs_line = |line: &&str| {
+        let starts = ["version https://git-lfs", "oid sha256:", "size "];
+        starts.iter().any(|start| line.starts_with(start))
+    };
+    match added[..] {
+        [line] if line.starts_with("Subproject commit ") => {
+            Some("what changed inside a submodule is not shown")
+        }
+        _ if added.iter().any(|line| line.starts_with("oid sha256:"))
+            && added.iter().all(is_lfs_line) =>
+        {
+            Some("the diff has only its Git LFS pointer")
+        }
+        _ => None,
     }
 }

@@ -1,18 +1,14 @@
 //! Commits that `git push` does not bring: a shared task's, and those that were rewritten.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use belay_store::Run;
-use belay_worktree::{Ancestry, Commit, GitId};
+use belay_worktree::{Ancestry, Commit, GitId, Snapshot};
 use serde::Deserialize;
 
-use super::Secret;
 use super::reference::Commits;
-use crate::review::is_environment_file;
+use crate::screen::{Secret, TextScreen, secrets_in_commits};
 use crate::{Result, Step, Workspace};
-
-const MESSAGE: &str = "a commit message";
 
 /// All that is read of a step.
 #[derive(Deserialize)]
@@ -41,7 +37,8 @@ impl Workspace {
         let Some((base, tip)) = ends.filter(is_news) else {
             return Ok(None);
         };
-        if let Some(secret) = self.secret_in_commits(base, tip)? {
+        let found = secrets_in_commits(self, run, &Snapshot::clean(last.commit), None)?;
+        if let Some((_, secret)) = found.into_iter().next() {
             return Ok(Some(Err(secret)));
         }
         let pack = self
@@ -53,37 +50,13 @@ impl Workspace {
         })))
     }
 
-    fn secret_in_commits(&self, base: GitId, tip: GitId) -> Result<Option<Secret>> {
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        let mut texts = vec![(
-            MESSAGE.to_owned(),
-            text(self.worktree.commit_messages(base, tip)?),
-        )];
-        for line in text(self.worktree.commit_patches(base, tip)?).lines() {
-            if let Some(name) = line.strip_prefix("+++ ") {
-                let name = name.trim_matches(['"', '\t']);
-                texts.push((
-                    name.strip_prefix("b/").unwrap_or(name).to_owned(),
-                    String::new(),
-                ));
-            } else if let Some((added, (_, text))) = line.strip_prefix('>').zip(texts.last_mut()) {
-                text.extend([added, "\n"]);
-            }
-        }
-        for (path, added) in texts {
-            if is_environment_file(Path::new(&path)) || !self.secret_lines(&added)?.is_empty() {
-                return Ok(Some(Secret { path, line: None }));
-            }
-        }
-        Ok(None)
-    }
-
     /// The listings of the run's commits that were amended or rebased away, which git will never
     /// bring. Notes those commits in `sent`.
     pub(super) fn rewritten_history(
         &self,
         run: &Run,
         last: &Step,
+        screen: &TextScreen<'_>,
         sent: &mut BTreeSet<GitId>,
     ) -> Result<BTreeMap<GitId, Vec<u8>>> {
         let (objects, mut copies) = (self.objects(), BTreeMap::new());
@@ -99,9 +72,7 @@ impl Workspace {
                 copies.extend(objects.listings_beyond(commit, tip)?);
                 // The commit itself only leads to its parents, so one with a secret stays home.
                 if let Some(bytes) = copies.get(&id)
-                    && !self
-                        .secret_lines(&String::from_utf8_lossy(bytes))?
-                        .is_empty()
+                    && screen.has_secret(&String::from_utf8_lossy(bytes))
                 {
                     copies.remove(&id);
                 }

@@ -1,14 +1,14 @@
 //! Which uncommitted files and attachments a push sends.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
 
 use belay_records::Digest;
 use belay_store::Run;
-use belay_worktree::{RepoPath, Selection, Snapshot};
+use belay_worktree::{RepoPath, Snapshot};
 
-use super::Secret;
 use super::reference::Holding;
-use crate::review::is_environment_file;
+use crate::screen::{Outgoing, Privacy, Screen, Secret, untouched_files};
 use crate::{Result, Step, Workspace};
 
 /// How many earlier versions with a secret are named.
@@ -25,6 +25,7 @@ pub(super) struct Content {
     pub listings: BTreeMap<belay_worktree::GitId, Vec<u8>>,
     /// In the last step or an attachment.
     pub present_secrets: Vec<Secret>,
+    /// In earlier steps, or in files that are none of the run's work.
     pub earlier_secrets: Vec<Secret>,
 }
 
@@ -73,10 +74,14 @@ impl Workspace {
             .collect();
 
         let base = Snapshot::clean(self.step(run, 1)?.commit);
-        let allowed = Selection::Only(allowed.to_vec());
-        let barred = versions.keys().filter(|(path, _)| !allowed.includes(path));
-        let private = self.private_bytes(&Vec::from_iter(barred), &snapshot, &base)?;
-        let (mut content, mut unsent) = (Content::default(), BTreeSet::new());
+        let outgoing = Outgoing {
+            allowed,
+            ..Outgoing::new(run, &base, &snapshot)
+        };
+        let screen = Screen::new(self, &outgoing)?;
+        let from_before = self.files_from_before(run, &snapshot)?;
+        let edited: BTreeSet<_> = snapshot.uncommitted().map(|(path, _)| path).collect();
+        let (mut unsent, mut judged) = (BTreeSet::new(), Vec::new());
         holding.owed.clear();
         for (done, &version) in wanted.iter().enumerate() {
             self.progress
@@ -89,25 +94,43 @@ impl Workspace {
                 unsent.insert(*blob);
                 continue;
             }
-            let found = match allowed.includes(path) {
-                true => None,
-                false => self.secret_in(path, *blob, &base)?,
+            let is_attached = attached.contains(version);
+            let is_committed = present.contains(version) && !edited.contains(path) && !is_attached;
+            let is_harmless = |privacy| match privacy {
+                Privacy::EnvironmentFile | Privacy::Credentials => is_committed,
+                privacy => privacy == Privacy::Ignored && is_attached,
             };
-            let by_origin = || Secret {
-                path: path.to_string(),
-                line: None,
+            let copy = |out: &mut dyn Write| Ok(self.store().copy_blob(blob, out).map(drop)?);
+            let found = if from_before.contains(path) && !is_attached && !screen.allows(path) {
+                Some(Secret::all_of(path, Privacy::FromBefore))
+            } else {
+                screen.scan(path, copy, is_harmless)?
             };
-            match found.or_else(|| private.contains(blob).then(by_origin)) {
+            judged.push((version, found));
+        }
+        self.progress.report("Looking for secrets", 0, 0);
+
+        // This also knows a copy that is too short or too long to be known by its lines.
+        let is_private = |secret: &Secret| secret.why <= Privacy::Filtered;
+        let private: BTreeSet<_> = (judged.iter())
+            .filter(|(_, found)| found.as_ref().is_some_and(is_private))
+            .map(|((_, blob), _)| *blob)
+            .collect();
+        let mut content = Content::default();
+        for (version @ (path, blob), found) in judged {
+            let is_copy = private.contains(blob) && !screen.allows(path);
+            match found.or_else(|| is_copy.then(|| Secret::all_of(path, Privacy::Copy))) {
                 None => _ = content.blobs.insert(*blob),
                 Some(secret) => {
                     unsent.insert(*blob);
-                    content.withhold(secret, present.contains(version));
+                    let is_work = secret.why != Privacy::FromBefore;
+                    content.withhold(secret, is_work && present.contains(version));
                 }
             }
         }
-        self.progress.report("Looking for secrets", 0, 0);
-        content.blobs.retain(|blob| !unsent.contains(blob));
-        content.listings = self.rewritten_history(run, last, &mut holding.rewritten)?;
+        unsent.retain(|blob| !content.blobs.contains(blob));
+        content.listings =
+            self.rewritten_history(run, last, &screen.text, &mut holding.rewritten)?;
         holding.snapshots = last.number;
         let held = snapshot.blobs().map(|(_, blob)| blob);
         holding.withheld = held.filter(|blob| unsent.contains(blob)).collect();
@@ -132,29 +155,29 @@ impl Workspace {
         Ok(versions)
     }
 
-    /// What is secret for where it once was, under whatever name it has now: a `.env` file, or
-    /// one that git stores only through a program.
-    fn private_bytes(
+    /// The untracked files of `snapshot` that are none of the run's work. A push leaves them home, and
+    /// the run goes on elsewhere without them.
+    pub(super) fn files_from_before(
         &self,
-        versions: &[&Version],
-        last: &Snapshot,
-        base: &Snapshot,
-    ) -> Result<BTreeSet<Digest>> {
-        let paths = versions.iter().map(|(path, _)| path).collect();
-        let (filtered, mut private) = (
-            self.objects().behind_programs(last, &paths)?,
-            BTreeSet::new(),
-        );
-        for (path, blob) in versions.iter().copied() {
-            if filtered.contains(path)
-                || is_environment_file(path.as_path())
-                    && self.secret_in(path, *blob, base)?.is_some()
-            {
-                private.insert(*blob);
-            }
+        run: &Run,
+        snapshot: &Snapshot,
+    ) -> Result<BTreeSet<RepoPath>> {
+        let commits = [self.step(run, 1)?.commit, snapshot.commit];
+        let has_commits = (commits.iter().flatten()).all(|it| self.worktree.has_commit(it.id));
+        if !has_commits || untouched_files(self, run, snapshot)?.is_empty() {
+            return Ok(BTreeSet::new());
         }
-        private.remove(&Digest::of(b""));
-        Ok(private)
+        Ok(self.change_elsewhere(run, snapshot)?.from_before)
+    }
+
+    /// `snapshot` without those of such files that the store lacks.
+    pub(super) fn as_handed_over(&self, run: &Run, snapshot: Snapshot) -> Result<Snapshot> {
+        let lacking = BTreeSet::from_iter(self.files_lacking(&snapshot)?);
+        if lacking.is_empty() {
+            return Ok(snapshot);
+        }
+        let left_home = &self.files_from_before(run, &snapshot)? & &lacking;
+        Ok(snapshot.without(&left_home))
     }
 
     /// The paths of `snapshot` whose bytes the store lacks.

@@ -201,7 +201,8 @@ impl Workspace {
             has_worktree: !run.is_away(),
             has_left_worktree: run.is_away() && joined.is_some_and(|(run, _)| !run.is_away()),
             missing_commits: self.commits_lacking(&run, &last)?,
-            missing_files: self.files_lacking(&self.snapshot(&run, &last)?)?,
+            missing_files: self
+                .files_lacking(&self.as_handed_over(&run, self.snapshot(&run, &last)?)?)?,
             branch: run.branch,
             run: run.slug,
             set_aside,

@@ -8,14 +8,15 @@ use belay_store::{Durability, Kind, Mark, Run, Tracked};
 use belay_worktree::{RepoPath, Skipped};
 use serde::Serialize;
 
+use super::Remote;
 use super::content::Content;
 use super::digests::{Digests, kind_of};
 use super::pack::{Label, Shelf};
 use super::reference::{Holding, Reference};
 use super::remote::Standing;
 use super::upload::Upload;
-use super::{Remote, Secret};
 use crate::evidence::OUTPUT;
+use crate::screen::{Privacy, Secret, TextScreen, public_name};
 use crate::{Cause, Error, Result, Step, Stored, Workspace};
 
 /// For another transfer of the same repository's runs to end.
@@ -83,14 +84,12 @@ struct Present {
 }
 
 impl Workspace {
-    /// The current run, with a step that holds the files as they are if those are to be sent.
+    /// The current run, with a step that holds its commit and its files as they are now.
     pub fn run_to_push(&self, cargo: Cargo<'_>) -> Result<Run> {
         let run = self.current_run()?;
-        if !matches!(cargo, Cargo::Nothing) {
-            let home = self.at_run(&run.slug)?;
-            if home.resident()?.run.as_ref() == Some(&run.slug) {
-                home.record_before_push(&run)?;
-            }
+        let home = self.at_run(&run.slug)?;
+        if home.resident()?.run.as_ref() == Some(&run.slug) {
+            home.record_before_push(&run, cargo)?;
         }
         let run = self.store().run(run.id)?.unwrap_or(run);
         if run.is_hidden {
@@ -100,9 +99,11 @@ impl Workspace {
         }
     }
 
-    fn record_before_push(&self, run: &Run) -> Result<()> {
+    fn record_before_push(&self, run: &Run, cargo: Cargo<'_>) -> Result<()> {
         if self.closed_at(run)?.is_none() {
             return self.moment(Cause::Checkpoint).map(drop);
+        } else if matches!(cargo, Cargo::Nothing) {
+            return Ok(());
         }
         match self.uncommitted_work(&self.look(run)?) {
             edits if edits.is_empty() => Ok(()),
@@ -122,9 +123,10 @@ impl Workspace {
         let (store, _turn) = (self.store(), self.transfer_turn(&run.slug)?);
         let present = store.read(|| self.present(run))?;
         let tracked = store.tracked_run(&remote.id(), run.id)?;
-        let second = Slug::suggest(&format!("{:.40}-{}", run.slug.as_str(), remote.machine))
+        let first = public_name(self, run)?;
+        let second = Slug::suggest(&format!("{:.40}-{}", first.as_str(), remote.machine))
             .unwrap_or_default();
-        let mut names = [run.slug.clone(), second.clone()]
+        let mut names = [first, second.clone()]
             .into_iter()
             .chain((2..).map(|number| second.numbered(number)));
         let (mut name, mut known) = tracked.map_or_else(
@@ -214,7 +216,7 @@ impl Workspace {
             steps: last.number,
             ..before.clone()
         };
-        let content = self.choose_cargo(present, cargo, &mut after)?;
+        let mut content = self.choose_cargo(present, cargo, &mut after)?;
 
         let mut upload = Upload::new(remote);
         for (done, blob) in content.blobs.iter().enumerate() {
@@ -228,7 +230,9 @@ impl Workspace {
         for (&id, bytes) in &content.listings {
             upload.record(&Label::Listing { id }, bytes)?;
         }
-        let without_output = self.send_journal(&mut upload, run, &before, after.entries)?;
+        let withheld = &mut content.earlier_secrets;
+        let without_output =
+            self.send_journal(&mut upload, run, &before, after.entries, withheld)?;
         for (id, round) in &present.rounds {
             if after.rounds.insert(id.clone(), Digest::of(round)) != Some(Digest::of(round)) {
                 upload.record(&Label::Round, round)?;
@@ -294,14 +298,16 @@ impl Workspace {
         }
     }
 
-    /// Returns the receipts whose output is gone.
+    /// Returns the receipts whose output is gone. Output that quotes a private file joins `withheld`.
     fn send_journal(
         &self,
         upload: &mut Upload<'_>,
         run: &Run,
         before: &Holding,
         end: u32,
+        withheld: &mut Vec<Secret>,
     ) -> Result<Vec<String>> {
+        let mut screen = None;
         let (store, total) = (self.store(), (end - before.entries) as usize);
         let mut files = store.file_changes_after(run.id, before.steps)?;
         let (mut done, mut step, mut sent, mut without_output) = (
@@ -335,9 +341,17 @@ impl Workspace {
                     };
                     let copy =
                         |out: &mut dyn Write| self.copy_content(shelf, &artifact.digest, out);
-                    if sent.insert((shelf, artifact.digest))
-                        && !upload.content(shelf, artifact.digest, copy)?
-                    {
+                    if !sent.insert((shelf, artifact.digest)) {
+                        continue;
+                    }
+                    let screen = match &mut screen {
+                        Some(screen) => screen,
+                        none => none.insert(TextScreen::new(self)?),
+                    };
+                    if shelf == Shelf::Output && screen.finds_value_in(|out| copy(out).map(drop))? {
+                        let what = format!("the output of {}", receipt.run_id);
+                        withheld.push(Secret::all_of(what, Privacy::Secret));
+                    } else if !upload.content(shelf, artifact.digest, copy)? {
                         without_output.push(receipt.run_id.to_string());
                     }
                 }
@@ -376,7 +390,15 @@ impl Workspace {
             ..
         } = &reference.holding;
         let snapshot = self.snapshot(&present.run, &present.last)?;
-        let needs_none = snapshot.blobs().next().is_none();
+        let from_before = self.files_from_before(&present.run, &snapshot)?;
+        let mut needed = snapshot
+            .blobs()
+            .filter(|(path, _)| !from_before.contains(*path));
+        let has_files = if snapshots == steps {
+            needed.all(|(_, blob)| !withheld.contains(&blob))
+        } else {
+            needed.next().is_none() && *steps == present.last.number
+        };
         Ok(Pushed {
             run: present.run.slug.clone(),
             name,
@@ -385,8 +407,7 @@ impl Workspace {
             step: *steps,
             new_steps: 0,
             bytes: 0,
-            has_files: snapshots == steps && withheld.is_empty()
-                || needs_none && *steps == present.last.number,
+            has_files,
             withheld: Vec::new(),
             skipped: snapshot.skipped(),
             without_output: Vec::new(),

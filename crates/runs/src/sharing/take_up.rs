@@ -181,6 +181,7 @@ impl Workspace {
                 branch: step.branch().map(str::to_owned),
             });
         }
+        let snapshot = self.as_handed_over(run, snapshot)?;
         match self.files_lacking(&snapshot)? {
             files if files.is_empty() => Ok(snapshot),
             files => Err(Error::FilesNotPushed {

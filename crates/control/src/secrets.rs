@@ -1,0 +1,77 @@
+//! Keeping secrets out of a task's commits. To the kernel, one is a check that has failed, so it goes
+//! back to the author within the usual bounds.
+
+use belay_records::internal::control::{CheckFact, Evidence, Token};
+use belay_runs::text::list_within;
+use belay_runs::{Secret, Workspace, secrets_in_task, uncommit_secrets};
+use belay_store::Run;
+use belay_worktree::GitId;
+
+use crate::Result;
+use crate::history::History;
+
+/// The name under which the feed and the author hear of it.
+pub(crate) const CHECK: &str = "belay:secrets";
+
+/// Only a task that has an author is Belay's to commit.
+fn is_screened(history: &History) -> bool {
+    history.is_task() && history.author.is_some()
+}
+
+fn on_forge(history: &History) -> Option<GitId> {
+    history.synced.as_ref()?.parse().ok()
+}
+
+/// In the task's files, or in commits that no forge has yet.
+pub(crate) fn find(workspace: &Workspace, run: &Run, history: &History) -> Result<Vec<Secret>> {
+    if !is_screened(history) {
+        return Ok(Vec::new());
+    }
+    Ok(secrets_in_task(workspace, run, on_forge(history))?)
+}
+
+/// Takes back the commits with a secret that an author has made itself.
+pub(crate) fn uncommit(workspace: &Workspace, run: &Run, history: &History) -> Result<Vec<Secret>> {
+    if !is_screened(history) {
+        return Ok(Vec::new());
+    }
+    Ok(uncommit_secrets(workspace, run, on_forge(history))?)
+}
+
+/// Commits the task's work, unless it has a secret. Returns whether there was anything to commit.
+pub(crate) fn commit_screened(
+    workspace: &Workspace,
+    run: &Run,
+    history: &History,
+    message: &str,
+) -> Result<bool> {
+    let secrets = secrets_in_task(workspace, run, on_forge(history))?;
+    if !secrets.is_empty() {
+        return Err(belay_runs::Error::usage(for_person(&secrets), "").into());
+    }
+    Ok(workspace.commit_work(history.task_branch().unwrap_or_default(), message)?)
+}
+
+pub(crate) fn failed_check() -> CheckFact {
+    CheckFact {
+        name: Token::from_text(CHECK),
+        state: Evidence::Failed,
+        receipt: None,
+    }
+}
+
+pub(crate) fn for_person(secrets: &[Secret]) -> String {
+    format!(
+        "there may be a secret in {}, so it is not committed. If it is none, add the file to `allow` under [secrets] in belay.toml on the default branch",
+        list_within(secrets, 3, 60)
+    )
+}
+
+pub(crate) fn for_author(secrets: &[Secret]) -> String {
+    let places: Vec<_> = secrets.iter().map(Secret::explained).collect();
+    format!(
+        "{}\n{}",
+        places.join("\n"),
+        include_str!("../prompts/secrets.md").trim()
+    )
+}

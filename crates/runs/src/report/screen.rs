@@ -1,0 +1,36 @@
+//! A report's way through the screen. Its text may be from an import or anyone's bundle, which
+//! nothing has redacted.
+
+use super::Report;
+use crate::{Result, TextScreen, Workspace};
+
+impl Report {
+    /// Fit to be passed on.
+    pub fn screened(mut self, workspace: &Workspace) -> Result<Self> {
+        let screen = TextScreen::new(workspace)?;
+        let mut texts = Vec::new();
+        texts.extend(&mut self.goal);
+        texts.extend(&mut self.branch);
+        texts.extend(&mut self.commit);
+        texts.extend(&mut self.notes);
+        texts.extend(&mut self.prompts);
+        texts.extend(&mut self.caveats);
+        texts.extend(self.reviews.iter_mut().map(|review| &mut review.stage));
+        texts.extend(self.files.iter_mut().map(|file| &mut file.path));
+        for check in &mut self.checks {
+            texts.extend([&mut check.name, &mut check.command, &mut check.summary]);
+            texts.extend(&mut check.failed_tests);
+            texts.extend(&mut check.output);
+        }
+        if let Some(verification) = &mut self.verification {
+            verification.receipts = screen.redact_document(&verification.receipts)?;
+            texts.extend(&mut verification.remarks);
+            texts.extend(verification.findings.iter_mut().map(|it| &mut it.message));
+        }
+        for text in texts {
+            *text = screen.redact(text);
+        }
+        self.round = screen.redact_document(&self.round)?;
+        Ok(self)
+    }
+}

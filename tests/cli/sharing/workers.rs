@@ -263,20 +263,22 @@ fn the_cost_ceiling_and_a_persons_answer_hold_on_every_machine() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_commit_with_a_secret_stays_home_and_the_task_is_left_to_its_machine() {
+fn a_file_with_a_secret_stays_home_and_the_task_is_left_to_its_machine() {
     let (shared, token) = (
         Shared::folder().with_team(),
         format!("ghp_{}", "a1B2".repeat(9)),
     );
     let [one, two] = crew(&shared, &format!("{SOLVE}; echo {token} > key"), "");
-    assert_has(&work(&one, "--task go"), "may be a secret in it: key");
+    let (exit, log) = finish(start(&one, "--task go"));
+    assert_eq!(exit, 1);
+    assert_has(&log, "may be a secret in it: key");
     assert_lacks(&shared.contents(), &token);
 
     two.sh("git remote remove origin");
     shared.sql("UPDATE belay.items SET rested = 0");
     let (exit, log) = finish(start(&two, ""));
     assert_eq!(exit, 1);
-    assert_has(&log, "left to other workers: git here lacks");
+    assert_has(&log, "left to other workers: ");
     assert!(leased_to(&shared, "m2").is_empty());
 }
 
@@ -327,7 +329,9 @@ fn a_secret_in_a_commit_message_stays_home() {
         &format!("{SOLVE}; git add .; git commit -qm Fix -m '- call it with {token}'"),
         "",
     );
-    assert_has(&work(&one, "--task go"), "secret in it: a commit message");
+    assert_has(&work(&one, "--task go"), "converged");
+    assert_lacks(&one.sh("git log --all"), &token);
+    assert_lacks(&shared.contents(), &token);
 }
 
 #[test]

@@ -57,16 +57,16 @@ fn the_guilty_step_is_named_and_undoing_it_is_green_again() {
 }
 
 #[test]
-fn setup_supplies_ignored_files_and_even_read_only_ones_are_removed() {
+fn setup_supplies_build_output_and_even_read_only_ones_are_removed() {
     let repo = Sandbox::repo();
-    repo.sh("echo deps > .gitignore; mkdir deps; : > deps/x");
-    declare(&repo, "test -e deps/x; grep a a", "");
+    repo.sh("echo build > .gitignore; mkdir build; : > build/x");
+    declare(&repo, "test -e build/x; grep a a", "");
     let guilty = repo.step_after("belay check; echo z > a");
     assert!(inconclusive(&repo).contains("setup"));
     declare(
         &repo,
-        "test -e deps/x; grep a a",
-        "setup = 'mkdir -p deps; touch deps/x; chmod 500 deps'",
+        "test -e build/x; grep a a",
+        "setup = 'mkdir -p build; touch build/x; chmod 500 build'",
     );
     assert_eq!(repo.json("bisect test")["step"], guilty);
     assert_eq!(scratch_folders(&repo), "");

@@ -54,6 +54,7 @@ mod exchange;
 mod formats;
 
 // Running checks.
+mod checkouts;
 mod checks;
 mod redaction;
 mod runners;

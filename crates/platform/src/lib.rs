@@ -5,6 +5,7 @@ compile_error!("Belay needs a Unix system; on Windows, use WSL");
 
 mod files;
 mod heap;
+mod mounts;
 mod network;
 pub mod processes;
 mod temp_folder;
@@ -12,6 +13,7 @@ mod watchdog;
 
 pub use files::{list, marker, set_marker};
 pub use heap::grow_heap_in_large_steps;
+pub use mounts::Mounts;
 pub use network::is_on_network;
 pub use temp_folder::{TempFolder, clear_abandoned};
 pub use watchdog::Watchdog;

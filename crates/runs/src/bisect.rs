@@ -6,7 +6,10 @@ use belay_worktree::Scratch;
 
 use crate::check::Check;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
-use crate::{Cause, CheckName, Listener, Outcome, Result, Step, Test, TestStatus, Workspace};
+use crate::isolation::{Borrowing, Checkout};
+use crate::{
+    Cause, CheckName, Error, Listener, Outcome, Result, Step, Test, TestStatus, Workspace,
+};
 
 /// How many of a check's receipts are searched for one that passed.
 const RECEIPTS_READ: u32 = 1000;
@@ -26,6 +29,7 @@ struct Search<'a> {
     run: &'a Run,
     check: &'a Check,
     scratch: Scratch,
+    borrowing: Borrowing,
     listener: &'a mut dyn Listener,
     probes: Vec<(u32, Outcome)>,
     failed_tests: Vec<Test>,
@@ -59,6 +63,7 @@ impl Workspace {
             run,
             check,
             scratch: Scratch::new(&self.worktree)?,
+            borrowing: Borrowing::Dependencies,
             listener,
             probes: Vec::new(),
             failed_tests: Vec::new(),
@@ -166,13 +171,14 @@ impl Search<'_> {
             (
                 steps[good],
                 true,
-                "it does not pass there either; if it needs ignored files, give it a `setup`",
+                "it does not pass there either; if it needs build output or a submodule, give it a `setup`",
             ),
         ];
         for (step, expected, why) in expectations {
             match self.passes(step)? {
                 Ok(passes) if passes == expected => {}
                 Ok(true) => return Ok(Err(why.to_owned())),
+                Ok(false) if self.borrow_more()? => return self.find(steps),
                 Ok(false) => {
                     return Ok(Err(format!(
                         "step {step} is where the search starts, and {why}"
@@ -203,12 +209,31 @@ impl Search<'_> {
         Ok(Ok(steps[bad]))
     }
 
+    /// Starts again in a new checkout that borrows all ignored files, if that adds any. They come
+    /// second because some of them may have been generated from the present code.
+    fn borrow_more(&mut self) -> Result<bool> {
+        let source = &self.workspace.worktree;
+        let checkout = Checkout::of_scratch(source, &self.scratch, self.borrowing);
+        let has_more = checkout
+            .could_borrow_more()
+            .map_err(Error::file(source.root()))?;
+        if has_more {
+            self.scratch = Scratch::new(source)?;
+            self.borrowing = Borrowing::AllIgnored;
+        }
+        Ok(has_more)
+    }
+
     fn passes(&mut self, number: u32) -> Result<Conclusive<bool>> {
         let workspace = self.workspace;
         let snapshot = workspace.intact_snapshot(self.run, &workspace.step(self.run, number)?)?;
         let what = (&*format!("step {number}"), &self.check.definition);
-        let mut result =
-            workspace.run_in_scratch(&mut self.scratch, &snapshot, what, self.listener)?;
+        let mut result = workspace.run_in_scratch(
+            (&mut self.scratch, self.borrowing),
+            &snapshot,
+            what,
+            self.listener,
+        )?;
         self.probes.push((number, result.status));
         result
             .tests

@@ -27,6 +27,7 @@ mod gc;
 mod health;
 mod imports;
 mod inspect;
+mod isolation;
 mod lifecycle;
 pub mod markdown;
 mod notes;

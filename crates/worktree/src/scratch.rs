@@ -50,6 +50,11 @@ impl Scratch {
         &self.root
     }
 
+    /// A path outside the checkout, for what is to be deleted with it.
+    pub fn spare_folder(&self) -> PathBuf {
+        self.dir.path().join("spare")
+    }
+
     /// Makes its files those of `snapshot`, and takes back whatever the last check changed.
     pub fn check_out(&mut self, objects: &Objects<'_>, snapshot: &Snapshot) -> Result<()> {
         let here = Worktree::plain(&self.root, PathBuf::new());

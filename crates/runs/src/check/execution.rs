@@ -12,14 +12,24 @@ use super::process::{Ending, Listener, execute};
 use super::reports::Reports;
 use super::shell::shell;
 use crate::evidence::{Outcome, ResultDocument};
+use crate::isolation::{Borrowing, Checkout};
 use crate::{Error, Exit, Result, Workspace};
 
 /// Where and how the commands of one check run.
 pub(crate) struct Site<'a> {
     pub root: &'a Path,
+    pub checkout: Checkout<'a>,
     pub definition: &'a Definition,
     pub redactor: &'a Redactor,
     pub listener: &'a mut dyn Listener,
+}
+
+/// Which of a check's commands it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Setup,
+    Prepare,
+    Run,
 }
 
 impl Site<'_> {
@@ -31,7 +41,13 @@ impl Site<'_> {
         keep: &mut dyn FnMut(&[u8]),
     ) -> Option<ResultDocument> {
         self.listener.starting(title, script?);
-        let mut result = self.launch(shell(script?), keep);
+        let is_setup = script == self.definition.setup.as_deref();
+        let stage = if is_setup {
+            Stage::Setup
+        } else {
+            Stage::Prepare
+        };
+        let mut result = self.launch(shell(script?), stage, keep);
         match result.status {
             Outcome::Passed => return None,
             Outcome::Interrupted => {}
@@ -54,20 +70,44 @@ impl Site<'_> {
     ) -> ResultDocument {
         let reports = Reports::expect(self.root, self.definition);
         self.listener.starting(title, &self.definition.run);
-        let mut result = self.launch(command, keep);
+        let mut result = self.launch(command, Stage::Run, keep);
         reports.judge(&mut result, self.redactor);
         result
     }
 
-    fn launch(&mut self, mut command: Command, keep: &mut dyn FnMut(&[u8])) -> ResultDocument {
+    fn launch(
+        &mut self,
+        mut command: Command,
+        stage: Stage,
+        keep: &mut dyn FnMut(&[u8]),
+    ) -> ResultDocument {
         let cwd = self.definition.cwd.as_ref().map_or(".", |cwd| &cwd.0);
         let dir = self.root.join(cwd);
         if !dir.is_dir() {
             return ResultDocument::of(Outcome::Refused, None)
                 .with_remark(format!("there is no folder {cwd}"));
         }
-        command.current_dir(dir);
+        command.current_dir(&dir);
         belay_worktree::forget_git_location(&mut command);
+        let isolation = match stage {
+            Stage::Setup => self.checkout.for_setup().isolate(&mut command, &dir),
+            Stage::Prepare | Stage::Run => self.checkout.isolate(&mut command, &dir),
+        };
+        let isolation = match isolation {
+            Ok(isolation) => isolation,
+            Err(error) => {
+                return ResultDocument::of(Outcome::Refused, None)
+                    .with_remark(format!("it cannot be kept to this checkout: {error}"));
+            }
+        };
+        let root = self.root;
+        let refusal = || {
+            let doubt = (stage == Stage::Run).then(|| isolation.doubt(root))??;
+            Some(ResultDocument::of(Outcome::Refused, None).with_remark(doubt))
+        };
+        if let Some(refusal) = refusal() {
+            return refusal;
+        }
         let own = self
             .definition
             .timeout
@@ -90,7 +130,11 @@ impl Site<'_> {
                 .with_remark(format!("it cannot be started: {error}")),
         };
         result.duration_ms = started.elapsed().as_millis() as u64;
-        result
+        // The other checkout may have changed meanwhile. Then a failure is as void as a pass.
+        match result.status {
+            Outcome::Passed | Outcome::Failed => refusal().unwrap_or(result),
+            _ => result,
+        }
     }
 }
 
@@ -99,7 +143,7 @@ impl Workspace {
     /// snapshot is what is being asked about.
     pub(crate) fn run_in_scratch(
         &self,
-        scratch: &mut Scratch,
+        (scratch, borrowing): (&mut Scratch, Borrowing),
         snapshot: &Snapshot,
         (title, definition): (&str, &Definition),
         listener: &mut dyn Listener,
@@ -107,6 +151,7 @@ impl Workspace {
         scratch.check_out(&self.objects(), snapshot)?;
         let mut site = Site {
             root: scratch.root(),
+            checkout: Checkout::of_scratch(&self.worktree, scratch, borrowing),
             definition,
             redactor: self.redactor()?,
             listener,

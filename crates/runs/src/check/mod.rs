@@ -40,6 +40,7 @@ pub use self::surroundings::Stamp;
 use self::surroundings::Stamping;
 use crate::config::Config;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
+use crate::isolation::Checkout;
 use crate::workspace::unique_id;
 use crate::{Cause, Error, Happening, Location, Result, Workspace};
 
@@ -162,6 +163,7 @@ impl Workspace {
     /// Runs each check's `setup`, which a new worktree needs as a scratch checkout does. Returns
     /// why one failed, if one did.
     pub fn set_up(&self, listener: &mut dyn Listener) -> Result<Option<String>> {
+        Checkout::mark_as_task(&self.worktree).map_err(Error::file(self.root()))?;
         for check in self.config.declared() {
             let (title, script) = (
                 format!("{}: setup", check.title()),
@@ -199,6 +201,7 @@ impl Workspace {
     fn site<'a>(&'a self, check: &'a Check, listener: &'a mut dyn Listener) -> Result<Site<'a>> {
         Ok(Site {
             root: self.worktree.root(),
+            checkout: Checkout::of_worktree(&self.worktree),
             definition: &check.definition,
             redactor: self.redactor()?,
             listener,

@@ -9,6 +9,7 @@ use belay_worktree::{Scratch, Snapshot};
 use super::Policy;
 use super::indicators::Exhibit;
 use crate::evidence::ResultDocument;
+use crate::isolation::Borrowing;
 use crate::text::list_within;
 use crate::{Listener, Outcome, Result, Workspace};
 
@@ -27,10 +28,10 @@ impl Workspace {
         if inputs.state != Verified {
             return Ok(Unavailable.because("its inputs are not the ones here"));
         }
-        // A checkout of its own, so that no check finds what another left.
+        // A checkout of its own, so that no check finds what another left, or what is only installed here.
         let mut scratch = Scratch::new(&self.worktree)?;
         let result = self.run_in_scratch(
-            &mut scratch,
+            (&mut scratch, Borrowing::Nothing),
             subject,
             (check.title(), &check.definition),
             listener,

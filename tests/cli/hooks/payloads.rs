@@ -163,13 +163,16 @@ fn every_sample_has_its_effect() {
             let sample = std::fs::read_to_string(&path).unwrap();
             let sample = sample.replace("/home/dev/app", root);
             let payload = serde_json::from_str(&sample.replace("/home/dev/ledger", root)).unwrap();
+            // An edit owns only the file that it names.
+            let mut named = ["notes.txt", "src/money.rs"].into_iter();
+            let file = named.find(|file| sample.contains(*file)).unwrap_or("a");
             for (number, variant) in variants(&payload).iter().enumerate() {
                 // The samples are not one conversation, so none may find another's call open.
                 let before = repo.step();
                 repo.database()
                     .execute("DELETE FROM conversations", ())
                     .unwrap();
-                repo.write("a", format!("{name} {number}"));
+                repo.write(file, format!("{name} {number}"));
                 let answer = send_text(&chat, &payload, variant);
                 let (last, (by_agent, is_briefed)) = (repo.json("show last"), effect(&name));
                 let found = (last["step"] != before).then(|| last["byAgent"] == true);

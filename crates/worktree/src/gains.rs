@@ -174,7 +174,10 @@ impl<'a> Gains<'a> {
             };
             let mut found = match named {
                 Some(gain) => vec![gain],
-                None => unmerged.copied_into(parent, &after, Some(header.committed_at))?,
+                None => {
+                    let made_at = Some(header.committed_at);
+                    self.without_redone(unmerged.copied_into(parent, &after, made_at)?)?
+                }
             };
             found.retain(|gain| !arrivals.iter().any(|other| other.gain == *gain));
             if rewritten.contains(&header.authored) {
@@ -303,7 +306,12 @@ impl<'a> Gains<'a> {
         {
             return Ok(true);
         }
-        Ok(earlier.contains(gain) && self.has_trace_in_past(gain)?)
+        for other in earlier.iter().filter(|other| other.copied) {
+            if self.is_among(to, other)? {
+                return self.has_trace_in_past(gain);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the past snapshot has some of its changes, or something else in their place.
@@ -314,6 +322,27 @@ impl<'a> Gains<'a> {
             }
         }
         Ok(false)
+    }
+
+    fn is_among(&self, id: GitId, gain: &Upstream) -> Result<bool> {
+        Ok(self.has(Some(gain.to.id), id)? && !self.has(gain.from.map(|from| from.id), id)?)
+    }
+
+    /// Drops what a commit before the past snapshot had already: to mend that is the run's own work.
+    fn without_redone(&mut self, gains: Vec<Upstream>) -> Result<Vec<Upstream>> {
+        let worktree = self.objects.worktree;
+        let mut new = Vec::new();
+        'gains: for gain in gains {
+            let changes = self.objects.upstream_changes(&gain)?;
+            for id in worktree.newest_commits(self.past_id.as_slice(), &[gain.to.id])? {
+                let then = Snapshot::clean(Some(worktree.commit(id)?));
+                if self.test.has_all(&then, &changes)? {
+                    continue 'gains;
+                }
+            }
+            new.push(gain);
+        }
+        Ok(new)
     }
 
     fn without_those_in_past(&mut self, gains: Vec<Upstream>) -> Result<Vec<Upstream>> {
@@ -335,8 +364,7 @@ impl<'a> Gains<'a> {
                 && authored.is_some()
                 && authored == self.authored(other.to.id)
                 && (self.has(self.head_id, other.to.id)? || other == gain);
-            let includes_it = self.has(Some(other.to.id), to)?
-                && !self.has(other.from.map(|from| from.id), to)?
+            let includes_it = self.is_among(to, other)?
                 && (self.has(self.head_id, other.to.id)?
                     || other.copied && other.from == gain.from);
             if is_picked_again || includes_it {

@@ -132,6 +132,17 @@ fn a_pick_counts_once_when_its_original_arrives_too() {
 }
 
 #[test]
+fn mending_their_file_is_the_runs_own_work() {
+    for wreck in ["echo wreck > fix", "rm fix"] {
+        let repo = fetched();
+        repo.sh(&format!(
+            "git merge --squash FETCH_HEAD; git commit -qm squashed; {wreck}; git commit -qam wreck"
+        ));
+        repo.assert_rewinds("echo fix > fix; git add fix; git commit -qm mend");
+    }
+}
+
+#[test]
 fn undoing_their_step_needs_paths() {
     for route in ROUTES {
         let repo = fetched();

@@ -50,7 +50,7 @@ fn a_command_that_is_stopped_keeps_its_changes(agent: Agent) {
     assert_eq!(repo.step_of("begun")["byAgent"], true);
     if matches!(agent, Agent::Claude | Agent::Codex) {
         wait_until("it is reported", || {
-            repo.belay("resume").contains("was interrupted")
+            repo.belay("resume").contains("did not see it end")
         });
     }
 }
@@ -93,7 +93,7 @@ fn a_command_dies_with_its_terminal(agent: Agent) {
     approve(&terminal);
     drop(terminal);
     wait_until("it is reported", || {
-        repo.belay("resume").contains("was interrupted")
+        repo.belay("resume").contains("did not see it end")
     });
     repo.belay("checkpoint");
 

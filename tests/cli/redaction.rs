@@ -201,7 +201,8 @@ fn the_values_of_env_files_are_not_stored_however_the_file_is_saved() {
     for (path, bytes) in [
         (".env", text.clone().into_bytes()),
         (".env.local", format!("\u{feff}{}", &text[8..]).into_bytes()),
-        ("prod.env", utf_16),
+        ("app/prod.env", utf_16),
+        ("services/api/.env", text.clone().into_bytes()),
     ] {
         let repo = declaring("cat ~/said", "");
         repo.write(".git/info/exclude", "*.env\n.env*\n");

@@ -4,12 +4,32 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::encoding::Encoding;
 
 /// A larger file is no list of variables.
 const SIZE_LIMIT: u64 = 256 << 10;
 /// A `.env` file with such a word in its name is meant to be published.
 const SAMPLE_WORDS: [&str; 5] = ["defaults", "dist", "example", "sample", "template"];
+
+/// Folders of dependencies and builds, which are large and hold none of the project's settings.
+const GENERATED: [&str; 6] = ["build", "dist", "node_modules", "target", "vendor", "venv"];
+/// How far below the root a package is looked for, as in `services/billing/api`.
+const PACKAGE_DEPTH: usize = 3;
+
+/// The folders at and below `root` that may have a `.env` file of their own.
+pub(crate) fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_source = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_generated = name.starts_with('.') || GENERATED.contains(&&*name);
+        entry.depth() == 0 || entry.file_type().is_dir() && !is_generated
+    };
+    let walk = WalkDir::new(root).max_depth(PACKAGE_DEPTH).into_iter();
+    walk.filter_entry(is_source)
+        .flatten()
+        .map(DirEntry::into_path)
+}
 
 /// The variables of the `.env` files in `folders`, less the values that a sample publishes.
 pub(crate) fn private_variables(folders: &BTreeSet<PathBuf>) -> Vec<(String, String)> {

@@ -190,6 +190,15 @@ impl Workspace {
             .get_or_init(|| redactor.with_private_variables(variables)))
     }
 
+    /// For a check's output, which may show a `.env` file of any package. Finding those costs more
+    /// than a hook can spend.
+    pub(crate) fn output_redactor(&self) -> Result<Redactor> {
+        let roots = BTreeSet::from([self.root().to_owned(), self.main_root()]);
+        let folders = roots.iter().flat_map(|root| env_files::packages(root));
+        let variables = env_files::private_variables(&folders.collect());
+        Ok(self.redactor()?.clone().with_private_variables(variables))
+    }
+
     /// The folders in which commands run, and so read `.env` files, here and in the main worktree.
     fn working_folders(&self) -> BTreeSet<PathBuf> {
         let here = self.location.dir.canonicalize().unwrap_or_default();

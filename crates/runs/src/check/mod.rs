@@ -102,9 +102,10 @@ impl Workspace {
             self.moment(Cause::BeforeCheck)?;
         }
         // Every `prepare` comes first, or a formatter would make the checks before it stale.
+        let redactor = self.output_redactor()?;
         let mut ready = Vec::new();
         for check in checks.iter().filter(|check| reused(check).is_none()) {
-            let mut output = Output::new(self.store(), self.redactor()?)?;
+            let mut output = Output::new(self.store(), &redactor)?;
             let (title, script) = (
                 format!("{}: prepare", check.title()),
                 check.definition.prepare.as_deref(),
@@ -281,7 +282,7 @@ impl Workspace {
             false => states.iter().all(|state| state.state == CheckState::Passed),
         };
         let store = self.store();
-        store.write(Durability::Crash, || {
+        store.write(Durability::PowerLoss, || {
             store.set_mark(last.run.id, Mark::Green, last.step, is_green)
         })?;
         let checked = |(stored, is_reused): (Stored, bool)| Checked {

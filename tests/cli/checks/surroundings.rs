@@ -31,6 +31,7 @@ fn an_ignored_file_that_a_tool_rewrites_makes_a_pass_stale_until_it_is_back() {
     let chat = with_ignored_source();
     chat.edit("lib/util.sh", "false");
     assert_has(&chat.place.belay("status"), "then lib/util.sh changed");
+    assert_has(&chat.stop().unwrap(), "then lib/util.sh changed");
     chat.place.error("close --yes", "checks_not_passing");
     chat.place.write("lib/util.sh", "true\n");
     assert_eq!(state(&chat.place), "passed");

@@ -3,6 +3,60 @@
 use super::*;
 use crate::support::files::Files;
 
+/// Runs `work` in a repository on a disk of its own, copies the disk's bytes as a power cut would
+/// leave them, and returns what `afterwards` prints there.
+fn after_a_power_cut(work: &str, afterwards: &str) -> String {
+    let folder = Sandbox::plain();
+    let script = format!(
+        r#"truncate -s 32M ~/disk; mkfs.ext4 -q ~/disk; mount -o loop,commit=600 ~/disk ~/work
+        mkdir ~/work/p ~/cut; cd ~/work/p; git init -q; echo one > a
+        printf "[checks.test]\nrun = 'true'\n" > belay.toml
+        belay init --yes --agent claude-code > /dev/null; git add .; git commit -qm base; sync -f .
+        hook() {{
+            printf '{{"session_id":"s","cwd":"%s","hook_event_name":"%s",%s}}' "$PWD" "$1" "$2" |
+                belay hook claude-code
+        }}
+        ({work}) > /dev/null
+        cp ~/disk ~/copy; mount -o loop ~/copy ~/cut; cd ~/cut/p; {afterwards}"#
+    );
+    folder.write("../script", script);
+    folder.sh("PATH=$PATH:/usr/sbin:/sbin unshare -m sh -e ../script")
+}
+
+#[test]
+#[ignore = "needs root, a loop device and mkfs.ext4"]
+fn an_acknowledged_step_and_a_finished_turn_outlive_a_power_cut() {
+    let turn = |end: &str| {
+        let tool = r#"'"tool_name":"Bash","tool_input":{"command":"x"},"tool_use_id":"1"'"#;
+        format!(
+            r#"hook UserPromptSubmit '"prompt":"go"'; hook PreToolUse {tool}; echo hours > a
+            hook PostToolUse {tool}; hook {end} '"stop_hook_active":true'"#
+        )
+    };
+    for work in [
+        "echo hours > a; belay checkpoint",
+        "belay start go; echo hours > a; belay checkpoint --goal Keep --next Go",
+        "echo hours > a; belay check",
+        &turn("Stop"),
+        &turn("SessionEnd"),
+    ] {
+        assert_eq!(
+            after_a_power_cut(work, "belay show last:a"),
+            "hours",
+            "{work}"
+        );
+    }
+    let last_green = after_a_power_cut("echo hours > a; belay check", "belay show last-green:a");
+    assert_eq!(last_green, "hours");
+}
+
+#[test]
+#[ignore = "needs root, a loop device and mkfs.ext4"]
+fn an_acknowledged_rewind_outlives_a_power_cut() {
+    let work = "mkdir new; echo hours > new/b; belay checkpoint; rm -r new; belay rewind 1 --yes";
+    assert_eq!(after_a_power_cut(work, "cat new/b"), "hours");
+}
+
 #[test]
 #[ignore = "needs root, FUSE and bindfs"]
 fn a_store_on_a_shared_file_system_uses_no_shared_memory_and_takes_many_writers() {

@@ -338,7 +338,10 @@ impl Hearing<'_> {
         let speaker = self.speaker();
         speaker.end_turn();
         let turn = &mut speaker.turn;
-        let is_due = std::mem::take(&mut turn.has_edits) && can_hold && !turn.was_held;
+        let asked_at = turn.prompt.as_ref().map(|prompt| prompt.at);
+        let has_edits = std::mem::take(&mut turn.has_edits)
+            || asked_at.is_some_and(|at| workspace.has_ignored_edits_since(at));
+        let is_due = has_edits && can_hold && !turn.was_held;
         turn.has_begun = true;
         turn.was_held &= can_hold;
         // A whole turn has passed since, so whoever took it has dealt with them.
@@ -538,7 +541,14 @@ impl Hearing<'_> {
             self.event.happening,
             Happening::BeforeTool(_) | Happening::AfterTool { .. }
         );
-        store.write(Durability::Crash, || {
+        // This syncs the steps of the whole turn.
+        let durability = match self.event.happening {
+            Happening::Stop { .. } | Happening::Interrupt(_) | Happening::End(_) => {
+                Durability::PowerLoss
+            }
+            _ => Durability::Crash,
+        };
+        store.write(durability, || {
             also(self.speaker(), anchor)?;
             if is_at_work {
                 workspace.carry_prompt(self.speaker(), (&anchor.run, anchor.step))?;

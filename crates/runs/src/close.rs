@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use belay_records::internal::json::has_too_many_values;
 use belay_records::{Bundle, Slug};
 use belay_store::{Kind, Run};
 use belay_worktree::{Commit, Entry, GitId, Look, RepoPath, Snapshot};
@@ -12,7 +13,6 @@ use crate::bundle::{self, CONTEXT_KEY};
 use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
-use crate::text::list_within;
 use crate::workspace::now;
 use crate::{
     Cause, CheckState, ClosingReviews, Error, Freshness, Listener, Result, Which, Workspace,
@@ -120,13 +120,8 @@ impl Workspace {
             return Err(Error::AlreadyClosed(run.slug));
         }
         if !self.unapproved_changes().is_empty() && !force {
-            let changes = list_within(self.unapproved_changes(), 5, 80);
-            return Err(Error::ChecksNotPassing {
-                unmet: vec![format!(
-                    "an agent {changes} in belay.toml; undo that, or have a person run `belay approve`"
-                )],
-                is_flaky: false,
-            });
+            let changes = self.unapproved_changes().iter().map(ToString::to_string);
+            return Err(Error::Unapproved(changes.collect()));
         }
         let unmet = checks
             .iter()
@@ -188,9 +183,12 @@ impl Workspace {
         let is_ours = |bytes: &[u8]| {
             let text = String::from_utf8_lossy(bytes);
             let bundle =
-                serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
+                || serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
             run.is_none_or(|run| {
-                bundle.is_ok_and(|bundle| bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid)
+                !has_too_many_values(bytes)
+                    && bundle().is_ok_and(|bundle| {
+                        bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid
+                    })
             })
         };
         let (objects, mut committed) = (self.objects(), Vec::new());

@@ -84,6 +84,15 @@ fn a_required_review_stays_required() {
 }
 
 #[test]
+fn a_reviewing_role_stays() {
+    let chat = repo("[roles.security]\ncommand = ['true']\nmanifest = 'security.json'")
+        .chat(Agent::Codex)
+        .asked("Go");
+    chat.edit("belay.toml", "");
+    assert_eq!(waiting(&chat.place), ["roles.security"]);
+}
+
+#[test]
 fn only_a_person_approves() {
     let chat = failing(TEST);
     let repo = &chat.place;

@@ -227,6 +227,10 @@ impl Error {
                 Code::ChecksNotPassing,
                 "Run `belay check`. `belay close --force` closes anyway, and the bundle says so.",
             ),
+            Self::Unapproved(_) => (
+                Code::ChecksNotPassing,
+                "A person can read and accept the change with `belay approve`. Otherwise undo it.",
+            ),
             Self::DamagedReceipt(id) => (
                 Code::StoreDamaged,
                 &format!("`belay verify {id}` says how. `belay check` makes a new one."),

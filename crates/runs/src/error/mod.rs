@@ -153,6 +153,8 @@ pub enum Error {
     NeverGreen(Slug),
     #[error("not every check is fresh and passing: {}", unmet.join("; "))]
     ChecksNotPassing { unmet: Vec<String>, is_flaky: bool },
+    #[error("an agent {} in belay.toml, and no person has approved that", .0.join(", "))]
+    Unapproved(Vec<String>),
     #[error("the receipt {0} is damaged")]
     DamagedReceipt(belay_records::ReceiptId),
     #[error("interrupted")]

@@ -12,11 +12,12 @@ use crate::config::{self, Config, FILE_NAME};
 
 const CHECK: &str = "checks.";
 const REVIEW: &str = "review";
+const ROLE: &str = "roles.";
 const STOP_GATE: &str = "hooks.stop_gate";
 /// The tables that say who reviews, and what.
 const REVIEW_TABLES: [&str; 4] = [REVIEW, "councils", "packs", "templates"];
 
-/// Each check, the review if one is required, and the stop gate if it is on, by their keys.
+/// Each check, the review if one is required, each reviewing role, and the stop gate if it is on, by their keys.
 pub(super) type Rules = BTreeMap<String, Value>;
 
 /// `belay.toml` as it is somewhere. A missing file is an empty one.
@@ -45,8 +46,14 @@ impl RulesFile {
             let key = format!("{CHECK}{}", check.title());
             rules.insert(key, json!(check.definition));
         }
+        let mut file: serde_json::Map<String, Value> = config::parse(FILE_NAME, text).ok()?;
+        for (name, role) in &config.roles {
+            if role.manifest.is_some() || role.pack.is_some() {
+                let settings = file.get("roles")?.get(name.as_str())?;
+                rules.insert(format!("{ROLE}{name}"), settings.clone());
+            }
+        }
         if config.review.require.is_some() {
-            let mut file: serde_json::Map<String, Value> = config::parse(FILE_NAME, text).ok()?;
             file.retain(|table, _| REVIEW_TABLES.contains(&table.as_str()));
             rules.insert(REVIEW.to_owned(), file.into());
         }
@@ -82,6 +89,9 @@ pub(super) fn enforce(rules: &Rules, config: &mut Config) -> Result<()> {
         if let Some(name) = key.strip_prefix(CHECK) {
             let name = serde_json::from_value(name.into())?;
             config.set_check(name, serde_json::from_value(rule)?);
+        } else if let Some(name) = key.strip_prefix(ROLE) {
+            let name = serde_json::from_value(name.into())?;
+            config.roles.insert(name, serde_json::from_value(rule)?);
         } else if key == REVIEW {
             config.set_review(serde_json::from_value(rule)?);
         } else {
@@ -94,7 +104,7 @@ pub(super) fn enforce(rules: &Rules, config: &mut Config) -> Result<()> {
 /// An agent's change to one rule, which is not in force until a person approves it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RuleChange {
-    /// `checks.NAME`, `review` or `hooks.stop_gate`.
+    /// `checks.NAME`, `roles.NAME`, `review` or `hooks.stop_gate`.
     pub key: String,
     pub approved: Value,
     /// `None` if the rule was removed or turned off.

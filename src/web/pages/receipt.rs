@@ -36,7 +36,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
             prose(format!("{what}: {}. {}", failure.message, failure.hint)),
         )
     };
-    let verified = match workspace.verify_quietly(receipt.run_id.as_str().as_ref(), None) {
+    let verified = match workspace.verify_quietly(receipt.run_id.as_str().as_ref()) {
         Ok(verification) => {
             html! { @for receipt in &verification.receipts { (indicators(&receipt.checks)) } }
         }

@@ -107,12 +107,10 @@ impl Listener for Quiet {
 
 impl Workspace {
     /// Without a replay, so nothing is run.
-    pub fn verify_quietly(&self, what: &Path, at: Option<String>) -> Result<Verification> {
+    pub fn verify_quietly(&self, what: &Path) -> Result<Verification> {
         self.verify(
             &Verify {
                 what: Some(what.to_owned()),
-                policy: at.clone(),
-                at,
                 ..Verify::default()
             },
             &mut Quiet,

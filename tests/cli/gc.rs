@@ -131,7 +131,7 @@ fn a_kept_step_outlives_both_belays_gc_and_gits() {
 
 #[test]
 fn a_closed_run_keeps_its_receipts_and_can_be_opened_again() {
-    let repo = declaring("cat a", "[limits]\nkeep_days = 0");
+    let repo = declaring("cat a b", "[limits]\nkeep_days = 0");
     repo.sh("git switch -qc go; echo draft > a; belay check; echo done > a; git commit -qam done; belay check; belay close --yes");
     assert_eq!(text(&repo.json("gc")["thinned"][0]["run"]), "go");
     repo.sh("fails belay show 1:a; belay verify runs/archive/go.json --require bytes,inputs,proof");

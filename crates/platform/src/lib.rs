@@ -8,6 +8,7 @@ mod heap;
 mod mounts;
 mod network;
 pub mod processes;
+mod sync;
 mod temp_folder;
 mod watchdog;
 
@@ -15,5 +16,6 @@ pub use files::{list, marker, set_marker};
 pub use heap::grow_heap_in_large_steps;
 pub use mounts::Mounts;
 pub use network::is_on_network;
+pub use sync::{sync_file_system, sync_paths};
 pub use temp_folder::{TempFolder, clear_abandoned};
 pub use watchdog::Watchdog;

@@ -407,7 +407,7 @@ impl Workspace {
             Ok((self.store_step(target, &seen, cause.into())?, seen))
         };
         let recorded = match staged.apply(self.worktree.root()).map_err(Error::from) {
-            Ok(()) => record(),
+            Ok(()) => record().map_err(|error: Error| Error::RestoredUnrecorded(error.into())),
             Err(error) if staged.has_begun() => Err(Error::PartlyRestored(error.into())),
             Err(error) => Err(error),
         };

@@ -139,7 +139,7 @@ impl Workspace {
             store.drop_intent(name)?;
         }
         finished.map_err(|error| match error {
-            Error::PartlyRestored(_) => error,
+            Error::PartlyRestored(_) | Error::RestoredUnrecorded(_) => error,
             cause => Error::PartlyRestored(cause.into()),
         })
     }

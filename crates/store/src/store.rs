@@ -85,7 +85,8 @@ impl Store {
         }
         schema::upgrade(&store.db)?;
         if is_new {
-            sync_folder(dir.parent().unwrap_or(dir));
+            let parent = dir.parent().unwrap_or(dir);
+            belay_platform::sync_paths(&[parent.to_owned()]).map_err(Error::at(parent))?;
         }
         Ok(store)
     }
@@ -171,11 +172,6 @@ fn refuse_orphaned_log(dir: &Path) -> Result<()> {
         true => Err(Error::Damaged(format!("{DATABASE} is missing or empty"))),
         false => Ok(()),
     }
-}
-
-/// Makes the names in `dir` outlast a power cut, where the file system can.
-fn sync_folder(dir: &Path) {
-    let _ = fs::File::open(dir).and_then(|folder| folder.sync_all());
 }
 
 pub(crate) fn create_private_dir(dir: &Path) -> Result<()> {

@@ -54,7 +54,6 @@ mod side_by_side;
 mod snapshot;
 mod stamp;
 mod survey;
-mod sync;
 mod tree_id;
 mod uncaptured;
 mod unpublished;

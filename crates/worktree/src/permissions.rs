@@ -127,7 +127,7 @@ impl Objects<'_> {
         }
         let root = &self.worktree.root;
         let paths = narrowings.iter().map(|one| root.join(one.path.as_path()));
-        crate::sync::sync_paths(&Vec::from_iter(paths)).map_err(Error::writing(root))
+        belay_platform::sync_paths(&Vec::from_iter(paths)).map_err(Error::writing(root))
     }
 }
 

@@ -169,7 +169,7 @@ impl Staged<'_> {
     fn sync_files(&self) -> io::Result<()> {
         let changes = self.plan.changes.iter().enumerate();
         let written = changes.filter(|(_, change)| change.after != Entry::Absent);
-        crate::sync::sync_paths(&Vec::from_iter(
+        belay_platform::sync_paths(&Vec::from_iter(
             written.map(|(number, _)| self.path(number)),
         ))
     }
@@ -182,7 +182,7 @@ impl Staged<'_> {
         if device(root)? != device(self.dir.path())? {
             changed.extend(paths());
         }
-        crate::sync::sync_paths(&Vec::from_iter(changed.iter().map(|path| root.join(path))))
+        belay_platform::sync_paths(&Vec::from_iter(changed.iter().map(|path| root.join(path))))
     }
 
     /// The stamp of the file that `change` destroys, once its bytes are known to be stored.
@@ -292,7 +292,8 @@ impl crate::Worktree {
     pub fn sync(&self) -> Result<()> {
         let git_dir = self.repo.as_ref().map(gix::Repository::common_dir);
         let mut folders = [&*self.root].into_iter().chain(git_dir);
-        folders.try_for_each(|dir| crate::sync::sync_file_system(dir).map_err(Error::writing(dir)))
+        folders
+            .try_for_each(|dir| belay_platform::sync_file_system(dir).map_err(Error::writing(dir)))
     }
 
     /// Deletes a file that Belay itself wrote, and the folders that this leaves empty.

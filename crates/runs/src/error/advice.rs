@@ -161,6 +161,10 @@ impl Error {
                 Code::PartlyRestored,
                 "Nothing is lost. Remove the cause, then repeat the command or go back with `belay rewind before-rewind`.",
             ),
+            Self::RestoredUnrecorded(cause) => (
+                cause.code(),
+                "Nothing is lost, and the next step records them. `belay rewind before-rewind` takes it back.",
+            ),
             Self::Thinned { .. } => (
                 Code::ContentMissing,
                 "Nothing was changed. Choose a later step, or one with a goal in `belay log`. `keep_days` and `store_mib` under [limits] in belay.toml say how much is kept.",

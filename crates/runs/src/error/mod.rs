@@ -107,6 +107,8 @@ pub enum Error {
     PlanOutdated,
     #[error("the worktree is only partly restored: {0}")]
     PartlyRestored(Box<Error>),
+    #[error("the files are restored, but no step could be taken afterwards: {0}")]
+    RestoredUnrecorded(Box<Error>),
     #[error("the {0} was cut short, and HEAD has moved since")]
     MovedSinceRestore(crate::Cause),
     #[error(

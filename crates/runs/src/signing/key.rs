@@ -99,6 +99,6 @@ fn create(path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     match file.persist_noclobber(path) {
         Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
-        _ => std::fs::File::open(folder)?.sync_all(),
+        _ => belay_platform::sync_paths(&[folder.to_owned()]),
     }
 }

@@ -48,6 +48,16 @@ fn a_secret_goes_back_to_the_author_and_no_ref_gets_it() {
 }
 
 #[test]
+fn a_linked_worktree_inside_a_task_is_not_committed() {
+    let factory = factory("git worktree add -q --detach inner", "true");
+    assert_eq!(factory.drive("--task go").ending(), (0, "converged"));
+    assert_eq!(
+        factory.sh("git ls-tree --name-only go answer inner"),
+        "answer"
+    );
+}
+
+#[test]
 fn an_authors_own_commit_is_taken_back_for_what_only_history_has() {
     for first in [
         "git commit -qam Fix -m \"call it with $token\"",

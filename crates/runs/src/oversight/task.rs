@@ -99,8 +99,14 @@ impl Workspace {
         let look = self.moment(Cause::Checkpoint)?.seen.look;
         let has_work = !self.uncommitted_work(&look).is_empty();
         if has_work {
-            self.worktree
-                .commit_all(message, &self.uncommitted_reports(&look))?;
+            let mut except = self.uncommitted_reports(&look);
+            // Git would take a linked worktree inside this one for a submodule.
+            let roots = self.worktree.all_roots();
+            let inside = roots.iter().flat_map(|root| root.strip_prefix(self.root()));
+            except.extend(
+                inside.filter_map(|path| RepoPath::new(path.as_os_str().as_encoded_bytes())),
+            );
+            self.worktree.commit_all(message, &except)?;
             self.moment(Cause::Commit)?;
         }
         Ok(has_work)

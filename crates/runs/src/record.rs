@@ -9,6 +9,7 @@ use belay_worktree::{Skipped, Snapshot};
 use crate::agents::Company;
 use crate::lifecycle::Links;
 use crate::observe::{Observation, Purpose};
+use crate::screen::redact_for_journal;
 use crate::step::SNAPSHOT;
 use crate::target::Target;
 use crate::workspace::{Turn, now, unique_id};
@@ -248,15 +249,11 @@ impl Workspace {
     }
 
     pub(crate) fn redact_narrative(&self, narrative: &Narrative) -> Result<Narrative> {
-        let redactor = self.redactor()?;
+        let redact = |text: &String| redact_for_journal(self, text);
         Ok(Narrative {
-            goal: redactor.text(&narrative.goal),
-            next_step: redactor.text(&narrative.next_step),
-            risks: narrative
-                .risks
-                .iter()
-                .map(|risk| redactor.text(risk))
-                .collect(),
+            goal: redact(&narrative.goal)?,
+            next_step: redact(&narrative.next_step)?,
+            risks: narrative.risks.iter().map(redact).collect::<Result<_>>()?,
         })
     }
 

@@ -17,6 +17,7 @@ use serde::Serialize;
 
 use crate::blobs::StoreBlobs;
 use crate::config::{Config, Hooks, UserConfig};
+use crate::screen::redact_for_journal;
 use crate::signing::Key;
 use crate::{Error, Result, env_files};
 
@@ -232,7 +233,7 @@ impl Workspace {
             .map(|word| self.redact(&word.to_string_lossy()));
         let words = words.collect::<Result<Vec<_>>>()?;
         let line = shlex::try_join(words.iter().map(String::as_str));
-        self.redact(&line.unwrap_or_else(|_| words.join(" ")))
+        redact_for_journal(self, &line.unwrap_or_else(|_| words.join(" ")))
     }
 
     /// Either file can turn a feature off.

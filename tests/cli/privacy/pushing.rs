@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::hooks::Agent;
 
 const PUSH: &str = "push --remote ../remote";
 
@@ -49,6 +50,26 @@ fn work_is_handed_over_without_an_untracked_file_from_before() {
         belay pull go --remote ~/remote > ~/pulled; belay --run go fork last ../go > /dev/null; ls ../go");
     assert_eq!(there, "a\nb\nnew");
     assert_lacks(&repo.read("../pulled"), "logins");
+}
+
+#[test]
+fn a_value_of_a_private_file_does_not_enter_the_journal() {
+    let (repo, value) = (repo(), "k3Jx9QmZ7vB2nW5tY8");
+    repo.write(
+        "deploy/.netrc",
+        format!("machine example.test account {value}\n"),
+    );
+    repo.belay("init --yes --agent claude-code");
+    let chat = repo
+        .chat(Agent::ClaudeCode)
+        .asked(&format!("Deploy with {value}"));
+    chat.shell(&format!("echo {value} > /dev/null; echo work > a"));
+    repo.belay(&format!("checkpoint --goal 'Use {value}' --next Go"));
+    repo.belay(&format!("check -- true {value}"));
+    repo.belay(PUSH);
+    let sent = unpacked(&repo, "../remote");
+    assert_has(&sent, "Deploy with [redacted]");
+    assert_lacks(&sent, value);
 }
 
 #[test]

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::observe::{Observation, Purpose};
 use crate::record::Draft;
+use crate::screen::redact_for_journal;
 use crate::target::Target;
 use crate::workspace::{Turn, now};
 use crate::{Cause, Result, Workspace, text};
@@ -97,7 +98,10 @@ impl Workspace {
     pub(super) fn storable(&self, text: &str, limit: usize) -> String {
         // Room for a secret that lies across the cut.
         let start = &text[..text.floor_char_boundary(limit + (16 << 10))];
-        match self.require_config().and_then(|()| self.redact(start)) {
+        match self
+            .require_config()
+            .and_then(|()| redact_for_journal(self, start))
+        {
             Ok(clean) if clean.len() > limit || start.len() < text.len() => {
                 format!("{}…", &clean[..clean.floor_char_boundary(limit)])
             }

@@ -27,6 +27,7 @@ pub(crate) use self::run_names::{
     dated_name, drop_prompt_name, is_dated, public_name, random_name, renamed_run,
 };
 pub use self::text::TextScreen;
+pub(crate) use self::text::redact_for_journal;
 pub(crate) use self::untouched::{files_from_before, untouched_files};
 
 codes! {

@@ -177,7 +177,7 @@ pub(super) fn is_between_words(c: char) -> bool {
 
 /// The long words that go back and forth between letters and digits, or between cases, more than a
 /// name does. Commit ids and digests are public.
-fn random_words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn random_words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_between_words).filter(|word| {
         let changes = |class: fn(&u8) -> bool| {
             let pairs = word.as_bytes().windows(2);

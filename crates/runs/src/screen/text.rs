@@ -19,7 +19,7 @@ const PIECE: usize = 4 << 20;
 const OVERLAP: usize = 16 << 10;
 
 /// Removes what redaction does, and also the random values of the project's private files.
-/// Making one walks the worktree, so it is for commands, never for hooks.
+/// Making one walks the worktree.
 pub struct TextScreen<'a> {
     redactor: &'a Redactor,
     values: HashSet<String>,
@@ -27,6 +27,16 @@ pub struct TextScreen<'a> {
 
 /// What looks like a secret, each with the first line that has it.
 pub(super) type Suspects = HashMap<String, usize>;
+
+/// For text that enters the journal, which a push sends as it is. Only text with a random word can
+/// have a value of a private file, so only that costs a walk of the worktree.
+pub(crate) fn redact_for_journal(workspace: &Workspace, text: &str) -> Result<String> {
+    let clean = workspace.redact(text)?;
+    if sources::random_words(&clean).next().is_none() {
+        return Ok(clean);
+    }
+    Ok(TextScreen::new(workspace)?.redact(&clean))
+}
 
 impl<'a> TextScreen<'a> {
     pub fn new(workspace: &'a Workspace) -> Result<Self> {

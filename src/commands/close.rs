@@ -42,7 +42,7 @@ impl Args {
         }
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
         crate::child::outlive_interrupts()?;
-        let warnings = closing.reviews.warnings();
+        let warnings = closing.warnings();
         let closed = workspace.close(closing, !self.no_commit)?;
         app.print(&closed, |out, paint| {
             let (run, path) = (paint.tone(Tone::Strong, &closed.run), &closed.path);
@@ -103,7 +103,7 @@ impl Args {
             };
             row(verb, format!("review: {}", review.summary));
         }
-        for warning in closing.reviews.warnings() {
+        for warning in closing.warnings() {
             row("record", warning);
         }
         if !self.no_commit {

@@ -1,5 +1,6 @@
 //! Closing a run: its bundle is written, and committed alone.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::bundle::{self, CONTEXT_KEY};
 use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
+use crate::text::list_within;
 use crate::workspace::now;
 use crate::{
     Cause, CheckState, ClosingReviews, Error, Freshness, Listener, Result, Which, Workspace,
@@ -37,6 +39,22 @@ pub struct Closing {
 }
 
 impl Closing {
+    /// What the person who closes must know.
+    pub fn warnings(&self) -> Vec<String> {
+        let ignored: BTreeSet<_> = self
+            .checks
+            .iter()
+            .flat_map(Freshness::ignored_files)
+            .collect();
+        let ignored = (!ignored.is_empty()).then(|| {
+            let files = list_within(&Vec::from_iter(ignored), 5, 80);
+            format!(
+                "an agent changed {files}, which git ignores, so a clone may not pass the checks"
+            )
+        });
+        self.reviews.warnings().into_iter().chain(ignored).collect()
+    }
+
     /// The checks that have passed only in a sandbox. They must run again to be signed for.
     fn unwitnessed(&self) -> impl Iterator<Item = &Freshness> {
         let checks = self.checks.iter();

@@ -1,6 +1,7 @@
 //! `belay check`, and what the other commands say about its results.
 
 mod approval;
+mod builds;
 mod execution;
 mod freshness;
 mod reports;

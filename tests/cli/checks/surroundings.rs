@@ -27,6 +27,17 @@ fn with_ignored_source() -> Chat {
 }
 
 #[test]
+fn an_ignored_file_counts_when_written_through_a_link_and_is_named_at_close() {
+    let chat = with_ignored_source();
+    chat.place
+        .sh("ln -s lib/util.sh link; git add .; git commit -qm link; belay check");
+    chat.edit("link", "true # again");
+    assert_eq!(state(&chat.place), "stale");
+    let closed = chat.place.sh("belay check; belay close --yes");
+    assert_has(&closed, "an agent changed lib/util.sh, which git ignores");
+}
+
+#[test]
 fn an_ignored_file_that_a_tool_rewrites_makes_a_pass_stale_until_it_is_back() {
     let chat = with_ignored_source();
     chat.edit("lib/util.sh", "false");

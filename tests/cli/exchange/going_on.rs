@@ -105,8 +105,8 @@ fn a_hooked_agent_gets_the_brief_and_divergence_stays_until_the_next_narrative()
         assert_has(&brief, "uncommitted changes were discarded");
         assert!(!brief.contains("belay rewind"), "{brief}");
     }
-    follow_advice(&repo);
-    assert!(!repo.belay("resume").contains("lost"));
+    repo.belay("checkpoint --goal 'Take refunds' --next 'Start again'");
+    assert!(!repo.belay("resume").contains("discarded"));
 }
 
 #[test]

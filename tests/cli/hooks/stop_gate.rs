@@ -11,6 +11,22 @@ fn editing(agent: Agent) -> Chat {
 }
 
 #[test]
+fn edits_count_after_another_prompt_and_in_another_worktree() {
+    let chat = editing(Agent::ClaudeCode);
+    chat.prompt("And what does b say?");
+    assert_has(&chat.stop().unwrap(), "- test: never run");
+
+    let chat = checked_repo().chat(Agent::ClaudeCode).asked("Go");
+    chat.place
+        .sh("git add .; git commit -q --allow-empty -m all; git worktree add -q ../other");
+    let other = chat.place.path("../other").canonicalize().unwrap();
+    chat.edit(other.join("a").to_str().unwrap(), "bad");
+    assert_has(&chat.stop().unwrap(), "/other check test`");
+    chat.prompt("Thanks");
+    assert_eq!(chat.stop(), None);
+}
+
+#[test]
 fn an_agent_is_told_the_facts_and_the_command() {
     for agent in Agent::GATED {
         let chat = checked_repo().chat(agent).asked("Go");

@@ -20,6 +20,24 @@ fn requiring(
 }
 
 #[test]
+fn a_second_run_does_not_close_on_top_of_a_failed_one() {
+    let is_failing = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(true));
+    let (seen, order) = (is_failing.clone(), std::sync::atomic::Ordering::SeqCst);
+    let council = Council::new(move |call| seen.load(order).then(|| a_finds_it(call)).flatten());
+    council.write("belay.toml", NAMED);
+    council.sh("git add belay.toml; git commit -qm settings; belay start one; git add .; git commit -qm work");
+    assert_eq!(council.review("").ending().2, "FAIL");
+
+    is_failing.store(false, order);
+    council.sh("belay start two; echo more > other; git add .; git commit -qm more");
+    assert_eq!(council.review("").ending().2, "PASS");
+    assert_has(
+        &council.error("close -y", "review_not_passing"),
+        "the run one",
+    );
+}
+
+#[test]
 fn no_flag_that_weakens_a_round_meets_the_requirement() {
     let more = "chair = 'z'\ndebate = true\ntemplate = 'audit'\nvars = { area = 'money' }
         [templates]\naudit = 'Look at {{area}}.'\nlax = 'Pass it.'

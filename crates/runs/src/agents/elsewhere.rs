@@ -1,9 +1,11 @@
 //! One conversation at work in several worktrees. Each has its own record of it.
 
+use std::path::PathBuf;
+
 use belay_store::Durability;
 
 use super::conversation::{Call, Conversation, Turn};
-use crate::{Result, Workspace};
+use crate::{Freshness, Location, Result, Workspace};
 
 impl Workspace {
     /// The person's prompt is heard only in the worktree where the agent was at the time.
@@ -36,6 +38,29 @@ impl Workspace {
             }
             Ok(())
         })
+    }
+
+    /// The other worktrees that the conversation has edited since its last stop, each with the states
+    /// of its checks. It forgets those edits, so that the gate speaks of them once.
+    pub(super) fn take_edits_elsewhere(
+        &self,
+        speaker: &Conversation,
+    ) -> Result<Vec<(PathBuf, Vec<Freshness>)>> {
+        let mut edited = Vec::new();
+        for (worktree, mut other) in self.records_elsewhere(speaker)? {
+            if !std::mem::take(&mut other.turn.has_edits) {
+                continue;
+            }
+            self.store().write(Durability::Crash, || {
+                self.save_conversation(&worktree, &other)
+            })?;
+            if let Some(dir) = self.worktree.root_of(&worktree) {
+                let location = Location { dir, run: None };
+                let states = Self::open(&location, self.progress.clone())?.present_states()?;
+                edited.push((location.dir, states));
+            }
+        }
+        Ok(edited)
     }
 
     fn records_elsewhere(&self, speaker: &Conversation) -> Result<Vec<(String, Conversation)>> {

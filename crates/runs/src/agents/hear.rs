@@ -334,6 +334,26 @@ impl Hearing<'_> {
         brief
     }
 
+    /// What the stop gate has to say of each worktree that the agent has edited.
+    fn objection(&mut self, anchor: &mut Anchor, has_edits_here: bool) -> Result<Option<String>> {
+        let (workspace, event) = (self.workspace, self.event);
+        let mut objections = Vec::new();
+        if has_edits_here {
+            let checks = workspace.check_states(Some(&anchor.run), &mut anchor.seen.look)?;
+            objections.extend(injected::objection(&checks, &event.belay));
+        }
+        for (root, checks) in workspace.take_edits_elsewhere(self.speaker())? {
+            let root = root.to_string_lossy();
+            let belay = format!(
+                "{} -C {}",
+                event.belay,
+                shlex::try_quote(&root).unwrap_or_default()
+            );
+            objections.extend(injected::objection(&checks, &belay));
+        }
+        Ok((!objections.is_empty()).then(|| objections.join("\n")))
+    }
+
     fn stop(&mut self, can_hold: bool) -> Result<Reply> {
         let workspace = self.workspace;
         self.speaker()
@@ -345,7 +365,7 @@ impl Hearing<'_> {
         let asked_at = turn.prompt.as_ref().map(|prompt| prompt.at);
         let has_edits = std::mem::take(&mut turn.has_edits)
             || asked_at.is_some_and(|at| workspace.has_ignored_edits_since(at));
-        let is_due = has_edits && can_hold && !turn.was_held;
+        let may_hold = can_hold && !turn.was_held && workspace.settings().stop_gate;
         turn.has_begun = true;
         turn.was_held &= can_hold;
         // A whole turn has passed since, so whoever took it has dealt with them.
@@ -355,11 +375,11 @@ impl Hearing<'_> {
                 .interrupted
                 .retain(|call| call.started_at > began || call.run != anchor.run.uid);
         }
-        let objection = match is_due && workspace.settings().stop_gate {
-            true => workspace.check_states(Some(&anchor.run), &mut anchor.seen.look),
-            false => Ok(Vec::new()),
+        let objection = if may_hold {
+            self.objection(&mut anchor, has_edits)
+        } else {
+            Ok(None)
         };
-        let objection = objection.map(|checks| injected::objection(&checks, &self.event.belay));
         let (is_held, turn) = (matches!(objection, Ok(Some(_))), &mut self.speaker().turn);
         turn.was_held |= is_held;
         turn.has_ended = !is_held;

@@ -78,6 +78,8 @@ impl Workspace {
         };
         speaker.turn = Turn {
             prompt: Some(self.append_prompt(run, &prompt)?),
+            // A prompt can come before the last turn's end, whose edits the gate has yet to see.
+            has_edits: speaker.turn.has_edits,
             ..Turn::default()
         };
         Ok(())

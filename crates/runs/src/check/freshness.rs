@@ -49,6 +49,12 @@ impl Freshness {
         let mut stored = self.stored.iter();
         stored.any(|stored| stored.summary.is_from_sandbox())
     }
+
+    /// The ignored files that an agent wrote before its result, which no clone has.
+    pub fn ignored_files(&self) -> impl Iterator<Item = &str> {
+        let stamps = self.stored.iter().flat_map(|stored| &stored.summary.stamp);
+        stamps.flat_map(super::Stamp::ignored_files)
+    }
 }
 
 impl Workspace {
@@ -66,7 +72,7 @@ impl Workspace {
     }
 
     /// Looks at the worktree without taking a step.
-    pub(super) fn present_states(&self) -> Result<Vec<Freshness>> {
+    pub(crate) fn present_states(&self) -> Result<Vec<Freshness>> {
         let run = self.find_run(&self.worktree.head()?)?;
         self.check_states(run.as_ref(), &mut self.look(run.as_ref())?)
     }

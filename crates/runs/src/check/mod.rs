@@ -1,6 +1,8 @@
 //! Running checks, and binding each result to the content it was got on.
 
+mod and_lists;
 mod approval;
+mod builds;
 mod definition;
 mod execution;
 mod freshness;
@@ -77,15 +79,28 @@ impl Workspace {
         let (checks, reusable) = match which {
             Which::AdHoc(words) => (vec![self.ad_hoc(words)?], Vec::new()),
             Which::Declared { names, if_stale } => {
-                let checks = self.config.select(names)?;
-                (
-                    checks,
-                    if *if_stale {
-                        self.fresh_results()?
-                    } else {
-                        Vec::new()
-                    },
-                )
+                let mut chosen = self.config.select(names)?;
+                let mut reusable = if *if_stale {
+                    self.fresh_results()?
+                } else {
+                    Vec::new()
+                };
+                let is_reusable = |check: &Check| {
+                    reusable
+                        .iter()
+                        .any(|stored| stored.summary.check == check.name)
+                };
+                // The others may run what these build.
+                let builders = if chosen.iter().all(is_reusable) {
+                    Vec::new()
+                } else {
+                    builds::outdated_builders(self)?
+                };
+                let is_builder =
+                    |name: &Option<CheckName>| builders.iter().any(|check| check.name == *name);
+                chosen.retain(|check| !is_builder(&check.name));
+                reusable.retain(|stored| !is_builder(&stored.summary.check));
+                ([builders, chosen].concat(), reusable)
             }
         };
         let reused = |check: &Check| {
@@ -218,6 +233,10 @@ impl Workspace {
         listener: &mut dyn Listener,
     ) -> Result<(Stored, Moment)> {
         let mut before = self.moment(Cause::BeforeCheck)?;
+        if builds::touch_hidden_changes(self, check, &before)? {
+            before = self.moment(Cause::BeforeCheck)?;
+        }
+        let built_before = builds::last_build(self, check);
         let mut inputs = self.inputs(check, &before.pinned)?;
         let absent = before
             .seen
@@ -247,6 +266,7 @@ impl Workspace {
             )),
             None => {}
         }
+        builds::note_execution(self, check, inputs.digest, built_before)?;
         let stamp = stamping.map(|stamping| stamping.finish(self, check));
         let stamp = stamp.transpose()?;
         let after = self.moment(Cause::AfterCheck)?;

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use super::and_lists::exit_on_failure;
+
 /// Not every `sh` has `pipefail`, and setting an unknown option would end it without a reason.
 const PIPEFAIL_OR_REFUSE: &str = "(set -o pipefail) 2>/dev/null || { \
     echo 'belay: this sh cannot see a failure inside a pipeline; install bash' >&2; exit 126; \
@@ -9,6 +11,7 @@ const PIPEFAIL_OR_REFUSE: &str = "(set -o pipefail) 2>/dev/null || { \
 
 /// `test | tail` fails when `test` does, and a script stops at its first command that fails.
 pub(crate) fn shell(script: &str) -> Command {
+    let script = &exit_on_failure(script);
     let path = std::env::var_os("PATH").unwrap_or_default();
     let has_bash = std::env::split_paths(&path).any(|dir| dir.join("bash").is_file());
     let mut command = Command::new(if has_bash { "bash" } else { "sh" });

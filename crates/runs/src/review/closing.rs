@@ -1,12 +1,12 @@
 //! Every review that bears on closing a run, held to what the repository requires.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use belay_council::SubjectKind;
 use belay_records::Verdict;
 use belay_records::internal::control::RoleName;
 use belay_store::Run;
-use belay_worktree::{Commit, Look};
+use belay_worktree::{Commit, Look, Snapshot};
 
 use super::change::OwnChange;
 use super::roles::RoleReviews;
@@ -15,6 +15,7 @@ use crate::{Error, Result, Workspace};
 
 const COUNCIL_HINT: &str =
     "Mend any findings and run `belay review`, with `--models` if it must be another bench.";
+const EARLIER_HINT: &str = "Mend its findings, and review it again with `belay --run NAME review`.";
 const ROLE_HINT: &str =
     "`belay next` says what that review needs, and `belay drive` starts one that is due.";
 
@@ -83,12 +84,58 @@ impl Workspace {
                 }
             }
         }
+        if policies.iter().any(|policy| policy.council.is_some())
+            && let Some(earlier) = self.failed_run_below(run, head)?
+        {
+            let why = format!(
+                "it builds on the work of the run {}, whose review ended in FAIL",
+                earlier.slug
+            );
+            unmet
+                .entry(RoleName::council())
+                .or_insert((why, EARLIER_HINT));
+        }
         Ok(ClosingReviews {
             council,
             records,
             exempt_roles,
             unmet,
         })
+    }
+
+    /// An open run whose review failed, and some of whose work is in the commit that `run` starts
+    /// from. No review of `run` has seen that work.
+    fn failed_run_below(&self, run: &Run, head: Commit) -> Result<Option<Run>> {
+        let (objects, base) = (
+            self.objects(),
+            Snapshot::clean(self.base_commit(run, head)?),
+        );
+        for other in self.store().runs()? {
+            if other.id == run.id || other.branch != run.branch || self.closed_at(&other)?.is_some()
+            {
+                continue;
+            }
+            let rounds = self.rounds(&other)?;
+            let mut verdicts = rounds
+                .iter()
+                .filter(|round| round.is_of_code())
+                .filter_map(Round::verdict);
+            if verdicts.next_back() != Some(Verdict::Fail) {
+                continue;
+            }
+            let start = Snapshot::clean(self.step(&other, 1)?.commit);
+            let end = self.snapshot(&other, &self.last_step(&other)?)?;
+            let since = objects.compare(&end, &base)?.into_iter();
+            let since: BTreeSet<_> = since.map(|change| change.path).collect();
+            if objects
+                .compare(&start, &end)?
+                .iter()
+                .any(|change| !since.contains(&change.path))
+            {
+                return Ok(Some(other));
+            }
+        }
+        Ok(None)
     }
 
     /// The default branch's requirements hold beside the worktree's, so a change cannot drop them.

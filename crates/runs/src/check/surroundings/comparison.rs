@@ -172,7 +172,7 @@ impl Present {
             let (then, digest) = (then.map(|part| part.digest), reading.digest);
             let is_anothers = matches!(kind, PartKind::Program | PartKind::Environment)
                 && (then.is_none() || !is_local);
-            if is_anothers || self.holds(path, then) {
+            if is_anothers || kind == PartKind::SetUp || self.holds(path, then) {
                 continue;
             }
             // Without a stamp from here, only the time says whether a part has changed since.
@@ -189,7 +189,9 @@ impl Present {
             .into_iter()
             .flat_map(|s| &s.parts);
         let gone = own.filter(|(path, part)| {
-            !self.readings.contains_key(*path) && !self.holds(path, Some(part.digest))
+            part.kind != PartKind::SetUp
+                && !self.readings.contains_key(*path)
+                && !self.holds(path, Some(part.digest))
         });
         changed.extend(gone.map(|(path, _)| path.clone()));
         Candidate {

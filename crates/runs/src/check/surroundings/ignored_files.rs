@@ -79,7 +79,9 @@ pub(in crate::check) fn note_ignored_files(
         .chain(by_shell);
     let (root, mut paths) = (workspace.root(), Vec::new());
     for (path, is_by_shell) in named.take(FILE_LIMIT) {
-        if let Ok(Some(path)) = workspace.repo_path(&root.join(path))
+        // A write goes through a link, to a file that may be ignored although the link is not.
+        let path = root.join(path);
+        if let Ok(Some(path)) = workspace.repo_path(&path.canonicalize().unwrap_or(path))
             && may_be_source(root, &path, is_by_shell)
             && workspace.worktree.is_ignored(&path)?
         {

@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::comparison::Comparable;
 pub(super) use self::ignored_files::{has_edits_since, note_ignored_files};
 use super::Check;
+use super::builds::OUTPUT_FOLDERS;
 use super::state_file::{StateFile, has_temporary_store};
 use crate::{Result, Workspace};
 
@@ -62,6 +63,9 @@ enum PartKind {
     Environment,
     Dependencies,
     IgnoredFile,
+    /// That a `.env` file or a folder of build output is there. A failure from before it was made
+    /// is no flakiness, but it makes no result stale.
+    SetUp,
 }
 
 /// A part as it is on disk.
@@ -144,6 +148,14 @@ impl Stamping {
 }
 
 impl Stamp {
+    pub(super) fn ignored_files(&self) -> impl Iterator<Item = &str> {
+        let files = self
+            .parts
+            .iter()
+            .filter(|(_, part)| part.kind == PartKind::IgnoredFile);
+        files.map(|(path, _)| path.as_str())
+    }
+
     /// Notes what the execution itself changed, so that this makes no other check stale.
     pub(crate) fn remember_changes(&self, workspace: &Workspace) -> Result<()> {
         if self.found.is_empty() || has_temporary_store(workspace) {
@@ -199,6 +211,21 @@ fn read(
     let folders: Vec<_> = folders.filter(|f| f.is_dir() && !is_excluded(f)).collect();
     for folder in &folders {
         add(PartKind::Dependencies, folder, dependencies::read(folder));
+    }
+    let set_up = OUTPUT_FOLDERS
+        .iter()
+        .chain(&[".env", ".env.local", ".env.test"]);
+    let set_up = set_up.flat_map(|name| {
+        projects
+            .iter()
+            .map(move |project| root.join(project).join(name))
+    });
+    for path in set_up {
+        let reading = path.metadata().ok().map(|meta| Reading {
+            digest: Digest::of(b""),
+            changed_at: changed_at(&meta),
+        });
+        add(PartKind::SetUp, &path, reading);
     }
     for program in programs.iter().map(|program| root.join(program)) {
         add(PartKind::Program, &program, programs::read(root, &program));

@@ -17,6 +17,7 @@ use crate::check::Definition;
 const PROGRAM_LIMIT: usize = 8;
 /// A program is known by its size and by this much of each end, where linkers put a build's id.
 const END_BYTES: u64 = 32 << 10;
+const TASK_RUNNERS: [&str; 5] = ["bash", "just", "make", "sh", "task"];
 const BUILT_INS: [&str; 7] = ["cd", "echo", "false", "kill", "printf", "test", "true"];
 
 pub(super) fn find(root: &Path, definition: &Definition) -> BTreeSet<PathBuf> {
@@ -44,7 +45,21 @@ pub(super) fn find(root: &Path, definition: &Definition) -> BTreeSet<PathBuf> {
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
     };
     let programs = commands.iter().enumerate().filter_map(locate);
-    programs.take(PROGRAM_LIMIT).collect()
+    let mut programs: BTreeSet<_> = programs.take(PROGRAM_LIMIT).collect();
+    // A task runner may start Python, from whichever environment is active.
+    let runs_tasks = |path: &PathBuf| {
+        path.file_name()
+            .is_some_and(|name| TASK_RUNNERS.iter().any(|runner| name == *runner))
+    };
+    if programs.iter().any(runs_tasks) {
+        let python = std::env::split_paths(&search_path)
+            .map(|folder| folder.join("python3"))
+            .find(is_program);
+        programs.extend(python.filter(|python| {
+            environment(python).is_some_and(|prefix| prefix.join("pyvenv.cfg").exists())
+        }));
+    }
+    programs
 }
 
 /// The Python environment that the program belongs to.

@@ -99,7 +99,7 @@ fn restore(
                 paint.tone(Tone::Strong, plan.cause()),
                 count(plan.changes().len() + narrowed.len(), "file"),
             );
-            writeln!(out, "The {what} will change {files}:")?;
+            writeln!(out, "`{what}` will change {files}:")?;
             write_files(
                 out,
                 paint,
@@ -158,7 +158,7 @@ fn write_outcome(
     if plan.keeps_upstream {
         writeln!(
             out,
-            "Other people's commits arrived since that step, and their changes stay."
+            "Other people's commits arrived since that step, and their changes stay. `rewind --exact` reverts those too."
         )?;
     }
     if !restored.staged.is_empty() {

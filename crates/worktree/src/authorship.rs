@@ -107,7 +107,7 @@ impl Action {
 
 /// The commits made in this worktree while it was on a branch of the run.
 ///
-/// A commit made here on another branch, and then merged in, is upstream like anyone else's.
+/// A commit made here on an older branch, and then merged in, is upstream like anyone else's.
 pub(crate) struct LocalCommits<'a> {
     worktree: &'a Worktree,
     /// Oldest first.
@@ -127,7 +127,7 @@ impl<'a> LocalCommits<'a> {
         since: i64,
     ) -> Self {
         let log = worktree.reflog("HEAD");
-        let made = made_on(worktree, &log, branches);
+        let made = made_on(worktree, &log, branches, since);
         let is_logged = log.iter().any(|line| line.to == head);
         Self {
             worktree,
@@ -182,11 +182,24 @@ impl<'a> LocalCommits<'a> {
     }
 }
 
-/// The commits in `log` that were made on one of `branches`, where `None` is a detached HEAD.
-fn made_on(worktree: &Worktree, log: &[Move], branches: &[Option<&str>]) -> Vec<(GitId, Action)> {
+/// The commits in `log` that were made on one of `branches`, where `None` is a detached HEAD,
+/// or on a branch that was made from one of them after the time `since`.
+fn made_on(
+    worktree: &Worktree,
+    log: &[Move],
+    branches: &[Option<&str>],
+    since: i64,
+) -> Vec<(GitId, Action)> {
     // The log spells a detached target as it was typed, so any name but a branch's may be one.
     let is_ours = |name: &str| {
         branches.contains(&Some(name)) || branches.contains(&None) && !worktree.has_branch(name)
+    };
+    let is_new = |name: &str| {
+        let created = worktree
+            .reflog(&format!("refs/heads/{name}"))
+            .first()
+            .map(|line| line.at);
+        created.is_none_or(|at| at > since) && worktree.default_branch().as_deref() != Some(name)
     };
     let first_checkout = log.iter().find_map(Move::checkout);
     let mut is_on_ours = first_checkout.is_none_or(|(from, _)| is_ours(from));
@@ -194,7 +207,8 @@ fn made_on(worktree: &Worktree, log: &[Move], branches: &[Option<&str>]) -> Vec<
     for line in log {
         let (action, detail) = line.message.split_once(": ").unwrap_or((&line.message, ""));
         if let Some((_, to)) = line.checkout() {
-            (is_on_ours, rebase_start) = (is_ours(to), None);
+            let branches_off = is_on_ours && line.at > since && from == Some(line.to) && is_new(to);
+            (is_on_ours, rebase_start) = (branches_off || is_ours(to), None);
         } else if let Some(branch) = detail.strip_prefix("returning to refs/heads/") {
             // Only its end says which branch a rebase was rewriting.
             is_on_ours = branches.contains(&Some(branch));

@@ -24,6 +24,18 @@ const DETOURS: [&str; 7] = [
 ];
 
 #[test]
+fn work_on_a_branch_that_came_and_went_between_two_steps_is_the_runs_own() {
+    let repo = cloned();
+    let (step, then) = (repo.step(), repo.files());
+    repo.step_after(
+        "sleep 1; git checkout -qb fix; echo broken >> a; git commit -qam fix
+        git checkout -q main; git merge -q fix",
+    );
+    repo.belay(&format!("rewind {step} --yes"));
+    assert_eq!(repo.files(), then);
+}
+
+#[test]
 fn commits_that_the_step_had_are_no_gain() {
     for detour in DETOURS {
         for edit in ["echo a > a; rm legacy", "echo mine | tee a legacy"] {

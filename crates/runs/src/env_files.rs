@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::encoding::Encoding;
@@ -51,7 +52,20 @@ pub(crate) fn private_variables(folders: &BTreeSet<PathBuf>) -> Vec<(String, Str
         }
     }
     private.retain(|(_, value)| !published.contains(value));
-    private
+    // As a URL spells them.
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~');
+    let in_url = |(name, value): &(String, String)| {
+        let encoded = utf8_percent_encode(value, RESERVED).to_string();
+        let is_secret =
+            name.to_lowercase().contains("pass") || name.to_lowercase().contains("secret");
+        (is_secret && encoded != *value && !value.contains('$')).then(|| (name.clone(), encoded))
+    };
+    let encoded = Vec::from_iter(private.iter().filter_map(in_url));
+    [private, encoded].concat()
 }
 
 /// It follows a link, since `.env` is often one, and never opens a pipe, which would block.

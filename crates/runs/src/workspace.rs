@@ -191,13 +191,18 @@ impl Workspace {
             .get_or_init(|| redactor.with_private_variables(variables)))
     }
 
-    /// For a check's output, which may show a `.env` file of any package. Finding those costs more
-    /// than a hook can spend.
-    pub(crate) fn output_redactor(&self) -> Result<Redactor> {
+    /// Also knows the `.env` files of every package. Finding those costs more than a tool's hook can spend.
+    pub(crate) fn thorough_redactor(&self) -> Result<Redactor> {
+        Ok(self
+            .redactor()?
+            .clone()
+            .with_private_variables(self.private_variables()))
+    }
+
+    pub(crate) fn private_variables(&self) -> Vec<(String, String)> {
         let roots = BTreeSet::from([self.root().to_owned(), self.main_root()]);
         let folders = roots.iter().flat_map(|root| env_files::packages(root));
-        let variables = env_files::private_variables(&folders.collect());
-        Ok(self.redactor()?.clone().with_private_variables(variables))
+        env_files::private_variables(&folders.collect())
     }
 
     /// The folders in which commands run, and so read `.env` files, here and in the main worktree.

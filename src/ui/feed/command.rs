@@ -117,7 +117,14 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         Reason::Uncommitted if !row.root.as_ref()?.join(".git").exists() => return None,
         Reason::Converged => format!("{belay} close"),
         Reason::Uncommitted if row.decision.act.is_none() => {
-            format!("{git} add -A && {git} commit")
+            // Git would take an agent's worktree for a submodule.
+            let has_worktrees = row.root.as_ref()?.join(".claude/worktrees").is_dir();
+            let except = if has_worktrees {
+                " -- :/ ':/!.claude/worktrees'"
+            } else {
+                ""
+            };
+            format!("{git} add -A{except} && {git} commit")
         }
         Reason::ChecksMissing if !is_handed_over && !is_on_forge => format!("{belay} check"),
         Reason::CheckFailed | Reason::CheckFlaky | Reason::FindingsOpen

@@ -73,6 +73,31 @@ fn a_value_of_a_private_file_does_not_enter_the_journal() {
 }
 
 #[test]
+fn a_value_of_any_env_file_refuses_the_snapshots_in_any_form() {
+    let (random, chosen) = ("k3Jx9QmZ7vB2nW5tY8", "correct-horse7!x");
+    for script in [
+        format!("echo 'sign({chosen})' > a"),
+        "echo 'url/correct-horse7%21x' > a".to_owned(),
+        format!("echo 'sign({random})' > a; rm deploy/.env"),
+        format!("echo x > session-{random}.json"),
+    ] {
+        let repo = repo();
+        repo.write(".git/info/exclude", "deploy/\n");
+        repo.write(
+            "deploy/.env",
+            format!("SALT={random}\nDB_PASSWORD={chosen}\n"),
+        );
+        repo.belay("init --yes --agent claude-code");
+        let chat = repo.chat(Agent::ClaudeCode).asked(&format!("Use {chosen}"));
+        chat.shell(&script);
+        let refusal = repo.error(&format!("{PUSH} --snapshots"), "secret_found");
+        assert_lacks(&refusal, random);
+        repo.belay(PUSH);
+        assert_lacks(&unpacked(&repo, "../remote"), chosen);
+    }
+}
+
+#[test]
 fn a_push_takes_a_step_first() {
     let repo = repo();
     repo.sh("belay start go; echo work > a; belay checkpoint; git commit -qam work");

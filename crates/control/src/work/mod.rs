@@ -217,7 +217,7 @@ impl Work<'_> {
 }
 
 /// Its text becomes a commit message, a note, or a post on a forge.
-fn redact(screen: &TextScreen<'_>, effect: &mut Effect) {
+fn redact(screen: &TextScreen, effect: &mut Effect) {
     let (Effect::Commit { body, .. }
     | Effect::Comment { body, .. }
     | Effect::SubmitReview { body, .. }) = effect;

@@ -58,7 +58,11 @@ impl Conversation {
 
 impl Workspace {
     pub(super) fn storable_prompt(&self, text: &str) -> String {
-        self.storable(text, PROMPT_LIMIT)
+        // This also notes the values of `.env` files before the agent can change them.
+        match crate::TextScreen::of_env_files(self) {
+            Ok(screen) => self.storable(&screen.redact(text), PROMPT_LIMIT),
+            Err(_) => self.storable(text, PROMPT_LIMIT),
+        }
     }
 
     /// Begins a new turn. Call inside a transaction.

@@ -38,6 +38,7 @@ pub(crate) use self::moment::Moment;
 use self::output::Output;
 pub use self::process::{Ending, Listener, supervise};
 use self::shell::shell;
+pub(crate) use self::state_file::StateFile;
 pub use self::surroundings::Stamp;
 use self::surroundings::Stamping;
 use crate::config::Config;
@@ -117,7 +118,7 @@ impl Workspace {
             self.moment(Cause::BeforeCheck)?;
         }
         // Every `prepare` comes first, or a formatter would make the checks before it stale.
-        let redactor = self.output_redactor()?;
+        let redactor = self.thorough_redactor()?;
         let mut ready = Vec::new();
         for check in checks.iter().filter(|check| reused(check).is_none()) {
             let mut output = Output::new(self.store(), &redactor)?;

@@ -22,7 +22,7 @@ pub(super) fn has_temporary_store(workspace: &Workspace) -> bool {
     !own.is_ok_and(|dir| dir == workspace.store().dir())
 }
 
-pub(super) struct StateFile {
+pub(crate) struct StateFile {
     folder: PathBuf,
     path: PathBuf,
 }

@@ -167,7 +167,7 @@ impl Workspace {
 }
 
 /// An import is stored as it came. One without a secret leaves as the very text that came.
-fn screened(screen: &TextScreen<'_>, text: &str) -> Result<String> {
+fn screened(screen: &TextScreen, text: &str) -> Result<String> {
     let document = parse_stored(text)?;
     let clean = screen.redact_document(&document)?;
     Ok(if clean == document {

@@ -259,7 +259,7 @@ impl Workspace {
         Ok((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
-    fn fresh_checks(&self, moment: &Moment, screen: &TextScreen<'_>) -> Result<Vec<String>> {
+    fn fresh_checks(&self, moment: &Moment, screen: &TextScreen) -> Result<Vec<String>> {
         let content = (&moment.pinned, &moment.seen.look.snapshot);
         let states = self.states_of(&self.config.declared(), Some(&moment.run), content)?;
         let fresh = states

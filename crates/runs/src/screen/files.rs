@@ -52,7 +52,7 @@ pub(crate) struct Screen<'a> {
     /// The paths that are private for how git treats them.
     by_git: BTreeMap<RepoPath, Privacy>,
     sources: Sources,
-    pub text: TextScreen<'a>,
+    pub text: TextScreen,
 }
 
 /// The files that a person has declared to hold no secret.
@@ -235,6 +235,15 @@ impl<'a> Screen<'a> {
     ) -> Result<Option<Secret>> {
         if self.allows(path) {
             return Ok(None);
+        }
+        let name = path.to_string();
+        if self.text.has_secret(&name)
+            && self.workspace.objects().entry(&self.base, path)? == Entry::Absent
+        {
+            return Ok(Some(Secret::all_of(
+                self.text.redact(&name),
+                Privacy::Secret,
+            )));
         }
         let (mut start, mut suspects) = (None, Suspects::new());
         each_piece(write, |first_line, text| {

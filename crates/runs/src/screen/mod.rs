@@ -7,6 +7,7 @@
 
 mod bundle;
 mod commits;
+mod earlier_values;
 mod files;
 mod names;
 mod run_names;

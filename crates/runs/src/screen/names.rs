@@ -107,6 +107,14 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphabetic())
 }
 
+/// Whether an ignored folder of this name holds one machine's settings.
+pub(super) fn is_settings_folder(path: &Path) -> bool {
+    const NAMES: [&str; 8] = [
+        "certs", "conf", "config", "configs", "deploy", "infra", "instance", "settings",
+    ];
+    NAMES.contains(&file_name(&lower_case(path)))
+}
+
 pub(super) fn is_settings(path: &Path) -> bool {
     has_ending(&lower_case(path), SETTINGS_ENDINGS)
 }

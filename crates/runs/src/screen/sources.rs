@@ -137,7 +137,10 @@ impl Sources {
 }
 
 pub(super) fn list(worktree: &Worktree) -> Result<Vec<DiskFile>> {
-    Ok(worktree.files_on_disk(|folder| names::suggests_secrets(folder.as_path()))?)
+    let may_be_private = |folder: &RepoPath| {
+        names::suggests_secrets(folder.as_path()) || names::is_settings_folder(folder.as_path())
+    };
+    Ok(worktree.files_on_disk(may_be_private)?)
 }
 
 /// It follows a link, since `.env` is often one.

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::earlier_values::EarlierValues;
 use super::sources::{self, Sources, is_between_words, text_of};
 use crate::{Result, Workspace};
 
@@ -20,9 +21,10 @@ const OVERLAP: usize = 16 << 10;
 
 /// Removes what redaction does, and also the random values of the project's private files.
 /// Making one walks the worktree.
-pub struct TextScreen<'a> {
-    redactor: &'a Redactor,
+pub struct TextScreen {
+    redactor: Redactor,
     values: HashSet<String>,
+    earlier: EarlierValues,
 }
 
 /// What looks like a secret, each with the first line that has it.
@@ -38,16 +40,36 @@ pub(crate) fn redact_for_journal(workspace: &Workspace, text: &str) -> Result<St
     Ok(TextScreen::new(workspace)?.redact(&clean))
 }
 
-impl<'a> TextScreen<'a> {
-    pub fn new(workspace: &'a Workspace) -> Result<Self> {
+impl TextScreen {
+    pub fn new(workspace: &Workspace) -> Result<Self> {
         let files = sources::list(&workspace.worktree)?;
         let sources = Sources::on_disk(workspace, &files, UNIX_EPOCH, |_| false)?;
         Self::with_values(workspace, sources.values)
     }
 
-    pub(super) fn with_values(workspace: &'a Workspace, values: HashSet<String>) -> Result<Self> {
-        let redactor = workspace.redactor()?;
-        Ok(Self { redactor, values })
+    pub(super) fn with_values(workspace: &Workspace, values: HashSet<String>) -> Result<Self> {
+        let variables = workspace.private_variables();
+        Ok(Self {
+            earlier: EarlierValues::with(workspace, &variables)?,
+            redactor: workspace
+                .redactor()?
+                .clone()
+                .with_private_variables(variables),
+            values,
+        })
+    }
+
+    /// Knows the `.env` files alone, and so costs no walk of the whole worktree.
+    pub(crate) fn of_env_files(workspace: &Workspace) -> Result<Self> {
+        Self::with_values(workspace, HashSet::new())
+    }
+
+    fn knows_values(&self) -> bool {
+        !self.values.is_empty() || !self.earlier.is_empty()
+    }
+
+    fn is_value(&self, word: &str) -> bool {
+        self.values.contains(word) || self.earlier.includes(word)
     }
 
     /// Every line keeps its number.
@@ -59,11 +81,7 @@ impl<'a> TextScreen<'a> {
         let mut clean = String::with_capacity(text.len());
         for piece in text.split_inclusive(is_between_words) {
             let word = piece.trim_end_matches(is_between_words);
-            clean += if self.values.contains(word) {
-                MARK
-            } else {
-                word
-            };
+            clean += if self.is_value(word) { MARK } else { word };
             clean += &piece[word.len()..];
         }
         clean
@@ -71,7 +89,7 @@ impl<'a> TextScreen<'a> {
 
     fn has_value(&self, text: &str) -> bool {
         let mut words = text.split(is_between_words);
-        !self.values.is_empty() && words.any(|word| self.values.contains(word))
+        self.knows_values() && words.any(|word| self.is_value(word))
     }
 
     /// Redacts every string in `document`.
@@ -116,7 +134,7 @@ impl<'a> TextScreen<'a> {
         write: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<bool> {
         let mut is_found = false;
-        if !self.values.is_empty() {
+        if self.knows_values() {
             each_piece(write, |_, text| is_found |= self.has_value(text))?;
         }
         Ok(is_found)

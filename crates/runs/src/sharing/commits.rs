@@ -56,7 +56,7 @@ impl Workspace {
         &self,
         run: &Run,
         last: &Step,
-        screen: &TextScreen<'_>,
+        screen: &TextScreen,
         sent: &mut BTreeSet<GitId>,
     ) -> Result<BTreeMap<GitId, Vec<u8>>> {
         let (objects, mut copies) = (self.objects(), BTreeMap::new());

@@ -9,7 +9,7 @@ use crate::ui::{Paint, Table, Tone};
 
 /// Approve an agent's changes to the checks in belay.toml
 ///
-/// Until then the checks, the required review and the stop gate stay as you had them, and the run
+/// Until then the checks, the required reviews and the stop gate stay as you had them, and the run
 /// cannot be closed. An agent cannot give this command. To refuse a change, undo it.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:

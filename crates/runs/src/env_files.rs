@@ -4,10 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use belay_store::Store;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::check::StateFile;
 use crate::encoding::Encoding;
+use crate::{Result, Workspace};
 
 /// A larger file is no list of variables.
 const SIZE_LIMIT: u64 = 256 << 10;
@@ -19,8 +22,65 @@ const GENERATED: [&str; 6] = ["build", "dist", "node_modules", "target", "vendor
 /// How far below the root a package is looked for, as in `services/billing/api`.
 const PACKAGE_DEPTH: usize = 3;
 
+type Variables = Vec<(String, String)>;
+
+/// Those of the folders in which commands run, and of the files that [`all_variables`] last found.
+/// It is quick enough for a tool's hook.
+pub(crate) fn known_variables(workspace: &Workspace) -> Result<Variables> {
+    let here = workspace.location.dir.canonicalize().unwrap_or_default();
+    let checks = workspace.config.declared().into_iter();
+    let mut folders =
+        Vec::from_iter(checks.filter_map(|check| Some(PathBuf::from(check.definition.cwd?.0))));
+    folders.push(
+        here.strip_prefix(workspace.root())
+            .unwrap_or("".as_ref())
+            .to_owned(),
+    );
+    let roots = roots(workspace);
+    let above = folders.iter().flat_map(|folder| folder.ancestors());
+    let folders: BTreeSet<_> = above
+        .flat_map(|folder| roots.iter().map(move |root| root.join(folder)))
+        .collect();
+    let mut files: BTreeSet<PathBuf> = found_files(workspace)?.read().unwrap_or_default();
+    files.extend(folders.iter().flat_map(|folder| files_in(folder)));
+    Ok(private_variables(&files))
+}
+
+/// Those of every package.
+pub(crate) fn all_variables(workspace: &Workspace) -> Result<Variables> {
+    let folders = roots(workspace)
+        .into_iter()
+        .flat_map(|root| packages(&root));
+    let files: BTreeSet<_> = folders.flat_map(|folder| files_in(&folder)).collect();
+    let found = found_files(workspace)?;
+    let is_new = found.read::<BTreeSet<PathBuf>>().unwrap_or_default() != files;
+    if is_new && Store::exists(workspace.worktree.store_dir()?) {
+        // Where the store can only be read, no hook records text either.
+        let _ = found.write(&files, false);
+    }
+    Ok(private_variables(&files))
+}
+
+fn found_files(workspace: &Workspace) -> Result<StateFile> {
+    StateFile::of_worktree(&workspace.worktree, "env-files")
+}
+
+/// A linked worktree often uses the `.env` files of the main one.
+fn roots(workspace: &Workspace) -> BTreeSet<PathBuf> {
+    BTreeSet::from([workspace.root().to_owned(), workspace.main_root()])
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_env_file = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        name.starts_with(".env") || name.ends_with(".env")
+    };
+    entries.filter(is_env_file).map(|entry| entry.path())
+}
+
 /// The folders at and below `root` that may have a `.env` file of their own.
-pub(crate) fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_source = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_generated = name.starts_with('.') || GENERATED.contains(&&*name);
@@ -32,16 +92,16 @@ pub(crate) fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(DirEntry::into_path)
 }
 
-/// The variables of the `.env` files in `folders`, less the values that a sample publishes.
-pub(crate) fn private_variables(folders: &BTreeSet<PathBuf>) -> Vec<(String, String)> {
-    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+/// The variables of `files`, less the values that a sample publishes.
+fn private_variables(files: &BTreeSet<PathBuf>) -> Variables {
     let (mut private, mut published) = (Vec::new(), HashSet::new());
-    for entry in entries {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if !name.starts_with(".env") && !name.ends_with(".env") {
-            continue;
-        }
-        let variables = parse(&read(&entry.path()).unwrap_or_default());
+    for file in files {
+        let name = file
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        let variables = parse(&read(file).unwrap_or_default());
         if name
             .split(['.', '-', '_'])
             .any(|word| SAMPLE_WORDS.contains(&word))
@@ -79,7 +139,7 @@ fn read(path: &Path) -> Option<String> {
 
 /// Reads what the dialects of shells, Docker and the dotenv libraries share, and skips other lines.
 /// A variable that is commented out counts too, since its value may still work.
-fn parse(text: &str) -> Vec<(String, String)> {
+fn parse(text: &str) -> Variables {
     let mut variables = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {

@@ -1,7 +1,6 @@
 //! A worktree with its store and configuration.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -185,7 +184,7 @@ impl Workspace {
         let redactor = Redactor::new(environment, &patterns);
         let redactor =
             redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))?;
-        let variables = env_files::private_variables(&self.working_folders());
+        let variables = env_files::known_variables(self)?;
         Ok(self
             .redactor
             .get_or_init(|| redactor.with_private_variables(variables)))
@@ -196,34 +195,7 @@ impl Workspace {
         Ok(self
             .redactor()?
             .clone()
-            .with_private_variables(self.private_variables()))
-    }
-
-    pub(crate) fn private_variables(&self) -> Vec<(String, String)> {
-        let roots = BTreeSet::from([self.root().to_owned(), self.main_root()]);
-        let folders = roots.iter().flat_map(|root| env_files::packages(root));
-        env_files::private_variables(&folders.collect())
-    }
-
-    /// The folders in which commands run, and so read `.env` files, here and in the main worktree.
-    fn working_folders(&self) -> BTreeSet<PathBuf> {
-        let here = self.location.dir.canonicalize().unwrap_or_default();
-        let of_checks = self
-            .config
-            .declared()
-            .into_iter()
-            .filter_map(|check| check.definition.cwd);
-        let mut folders = Vec::from_iter(of_checks.map(|cwd| PathBuf::from(cwd.0)));
-        folders.push(
-            here.strip_prefix(self.root())
-                .unwrap_or("".as_ref())
-                .to_owned(),
-        );
-        let roots = [self.root().to_owned(), self.main_root()];
-        let above = folders.iter().flat_map(|folder| folder.ancestors());
-        above
-            .flat_map(|folder| roots.iter().map(move |root| root.join(folder)))
-            .collect()
+            .with_private_variables(env_files::all_variables(self)?))
     }
 
     pub fn redact(&self, text: &str) -> Result<String> {

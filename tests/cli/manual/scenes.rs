@@ -52,9 +52,9 @@ fn recording_and_recovery() {
 }
 
 #[test]
-fn checks() {
+fn checkouts() {
     let repo = with_a_broken_step();
-    run_examples("checks.md", &repo, &[]);
+    run_examples("checkouts.md", &repo, &[]);
     assert_eq!(repo.sh("cat answer b"), "42\n10");
 }
 

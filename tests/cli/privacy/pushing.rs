@@ -65,7 +65,7 @@ fn a_value_of_a_private_file_does_not_enter_the_journal() {
         .asked(&format!("Deploy with {value}"));
     chat.shell(&format!("echo {value} > /dev/null; echo work > a"));
     repo.belay(&format!("checkpoint --goal 'Use {value}' --next Go"));
-    repo.belay(&format!("check -- true {value}"));
+    repo.belay(&format!("check -- sh -c : {value}"));
     repo.belay(PUSH);
     let sent = unpacked(&repo, "../remote");
     assert_has(&sent, "Deploy with [redacted]");

@@ -48,7 +48,7 @@ impl TextScreen {
     }
 
     pub(super) fn with_values(workspace: &Workspace, values: HashSet<String>) -> Result<Self> {
-        let variables = workspace.private_variables();
+        let variables = crate::env_files::all_variables(workspace)?;
         Ok(Self {
             earlier: EarlierValues::with(workspace, &variables)?,
             redactor: workspace

@@ -150,6 +150,16 @@ fn a_given_diff_or_document_passes_the_same_screen() {
 }
 
 #[test]
+fn a_secret_in_a_files_name_reaches_no_seat() {
+    let council = Council::new(|_| None);
+    council.belay("start work");
+    council.write(format!("session-{}.json", token()), "{}");
+    assert_eq!(council.review("").ending().2, "WARN");
+    assert_has(&sent(&council), "session-[redacted]");
+    assert_lacks(&sent(&council), &token());
+}
+
+#[test]
 fn a_secret_that_the_change_adds_is_shown_to_the_person() {
     let token = token();
     let council = council(

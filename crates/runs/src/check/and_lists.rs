@@ -113,7 +113,7 @@ mod tests {
             "(exit 3) && true; true",
             "(exit 3) && true # it's a note\ntrue",
             "true &&\n  (exit 3) && \\\n  true\ntrue",
-            "for é in 1; do (exit 3) && echo ';'; done; true",
+            "for x in é; do (exit 3) && echo ';'; done; true",
         ] {
             assert_eq!(status(script), Some(3), "{script}");
         }

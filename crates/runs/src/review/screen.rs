@@ -90,6 +90,7 @@ impl<'a> ReviewScreen<'a> {
 
     /// Adds only the name of a private file to `material`. To delete one is no gap.
     pub fn withhold(&self, material: &mut Material, name: String, why: Privacy, is_deleted: bool) {
+        let name = self.screen.text.redact(&name);
         let why = match is_deleted {
             true => "it was deleted, and may have held secrets",
             false => why.explanation(),

@@ -199,6 +199,9 @@ impl<'a> Screen<'a> {
         if self.allows(path) {
             return Ok(None);
         }
+        if self.has_secret_name(path)? {
+            return Ok(Some(Privacy::Secret));
+        }
         let by_path = names::privacy(path.as_path(), text).or(self.by_git.get(path).copied());
         if by_path.is_some() || text.len() > 2 * SOURCE_LIMIT || names::is_sample(path.as_path()) {
             return Ok(by_path);
@@ -209,6 +212,12 @@ impl<'a> Screen<'a> {
         let is_copy = is_near_copy(text) && !is_near_copy(&self.text_in_base(path)?)
             || self.sources.has_exact_copy(text) && self.is_new(path)?;
         Ok(is_copy.then_some(Privacy::Copy))
+    }
+
+    /// Whether the name itself has a secret, which the base has not published.
+    fn has_secret_name(&self, path: &RepoPath) -> Result<bool> {
+        Ok(self.text.has_secret(&path.to_string())
+            && self.workspace.objects().entry(&self.base, path)? == Entry::Absent)
     }
 
     fn is_new(&self, path: &RepoPath) -> Result<bool> {
@@ -236,14 +245,9 @@ impl<'a> Screen<'a> {
         if self.allows(path) {
             return Ok(None);
         }
-        let name = path.to_string();
-        if self.text.has_secret(&name)
-            && self.workspace.objects().entry(&self.base, path)? == Entry::Absent
-        {
-            return Ok(Some(Secret::all_of(
-                self.text.redact(&name),
-                Privacy::Secret,
-            )));
+        if self.has_secret_name(path)? {
+            let name = self.text.redact(&path.to_string());
+            return Ok(Some(Secret::all_of(name, Privacy::Secret)));
         }
         let (mut start, mut suspects) = (None, Suspects::new());
         each_piece(write, |first_line, text| {

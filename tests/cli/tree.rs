@@ -224,9 +224,9 @@ fn a_pass_says_nothing_of_files_that_a_sparse_checkout_left_out() {
 fn in_a_sparse_checkout_a_failure_counts_and_so_does_a_bare_command() {
     let repo = declaring("test ! -e ../broken", "");
     repo.sh(
-        "mkdir in out; echo x | tee in/x > out/x; git add .; git commit -qm two; belay check
+        "mkdir in far; echo x | tee in/x > far/x; git add .; git commit -qm two; belay check
         git sparse-checkout set in; touch ../broken; ! belay check",
     );
     assert_eq!(repo.json("status")["checks"][0]["state"], "flaky");
-    assert!(repo.belay("check -- true").contains("leaves out out/x"));
+    assert!(repo.belay("check -- true").contains("leaves out far/x"));
 }

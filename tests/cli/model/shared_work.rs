@@ -28,7 +28,9 @@ const DETOURS: [&str; 8] = [
     "was=$(git rev-parse HEAD); git reset -q --hard first; STEP; git reset -q --hard $was",
     "git bisect start HEAD first; STEP
     git bisect good || true; STEP; git bisect reset",
-    "git rebase -q origin/unwanted --exec false || true; STEP; git rebase --abort",
+    // With no commit to replay, the rebase ends at once.
+    "was=$(git rev-parse HEAD); git rebase -q origin/unwanted --exec false || true; STEP
+    git rebase --abort || git reset -q --hard $was",
     "git cherry-pick origin/unwanted; STEP; git reset -q --hard HEAD~",
 ];
 /// `FIX` is a branch with the colleague's commits for one fix.

@@ -153,6 +153,7 @@ fn a_given_diff_or_document_passes_the_same_screen() {
 fn a_secret_in_a_files_name_reaches_no_seat() {
     let council = Council::new(|_| None);
     council.belay("start work");
+    council.write("a", "something to review");
     council.write(format!("session-{}.json", token()), "{}");
     assert_eq!(council.review("").ending().2, "WARN");
     assert_has(&sent(&council), "session-[redacted]");

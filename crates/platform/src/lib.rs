@@ -10,6 +10,7 @@ mod network;
 pub mod processes;
 mod sync;
 mod temp_folder;
+mod tls;
 mod watchdog;
 
 pub use files::{list, marker, set_marker};
@@ -18,4 +19,5 @@ pub use mounts::Mounts;
 pub use network::is_on_network;
 pub use sync::{sync_file_system, sync_paths};
 pub use temp_folder::{TempFolder, clear_abandoned};
+pub use tls::{install_tls_provider, tls_provider};
 pub use watchdog::Watchdog;

@@ -98,6 +98,7 @@ impl Endpoint {
     }
 
     fn connect(&self) -> Result<reqwest::Client, String> {
+        belay_platform::install_tls_provider();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
             .default_headers(self.headers()?)

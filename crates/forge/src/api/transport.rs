@@ -130,6 +130,7 @@ impl Transport {
             value.set_sensitive(true);
             headers.insert(AUTHORIZATION, value);
         }
+        belay_platform::install_tls_provider();
         let mut builder = Client::builder()
             .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)

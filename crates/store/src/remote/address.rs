@@ -130,6 +130,7 @@ fn s3(
             "the bucket or region of {label} is no valid name"
         )));
     }
+    belay_platform::install_tls_provider();
     let options = ClientOptions::new()
         .with_connect_timeout(CONNECT_PATIENCE)
         .with_read_timeout(READ_PATIENCE)

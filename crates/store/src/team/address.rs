@@ -108,7 +108,7 @@ fn is_this_machine(host: &Host) -> bool {
 }
 
 fn tls(is_used: bool, authority: Option<&Path>) -> Result<ClientConfig> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let provider = Arc::new(belay_platform::tls_provider());
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(invalid)?;

@@ -193,46 +193,61 @@ impl Hook {
         site: &HookSite,
         notice: &mut Option<String>,
     ) -> belay_runs::Result<Reply> {
-        let Report {
-            conversation,
-            mut happening,
-            ..
-        } = report;
-        // Git cannot be read from a deleted folder, and the agent may have deleted its own.
-        let _ = std::env::set_current_dir(site.root());
-        // The process is about to end, which closes it all sooner.
-        let workspace = ManuallyDrop::new(Workspace::at_site(site, self.run.clone())?);
-        if self.is_shared && !site.is_enabled() {
-            workspace.enable_hooks()?;
+        let mut event = Event {
+            agent: adapter.agent(),
+            conversation: ConversationId::new(&report.conversation),
+            happening: report.happening,
+            route: format!("{} {}", self.agent, self.is_shared),
+            process: Process::of_agent(),
+            is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
+            edits_only: std::env::var_os(belay_runs::EDITS_ONLY_VARIABLE).is_some(),
+            belay: executable::name_in_shell(),
+        };
+        for other in event
+            .shell()
+            .map_or_else(Vec::new, |shell| site.others_reached_by(shell))
+        {
+            if let Err(error) = self.record(&other, None, &event.without_context(), notice) {
+                other.note_failure(event.agent, &error.to_string());
+            }
         }
-        site.note_heard(adapter.agent());
-        let process = Process::of_agent();
-        if let Happening::BeforeTool(tool) = &mut happening
+        if let Happening::BeforeTool(tool) = &mut event.happening
             && let Some(shell) = &mut tool.shell
-            && adapter.can_wrap(payload, &shell.command, site.root(), process.as_ref())
+            && adapter.can_wrap(payload, &shell.command, site.root(), event.process.as_ref())
         {
             shell.wrapper = executable::path()
                 .ok()
                 .and_then(|path| executable::as_word(&path));
         }
+        self.record(site, self.run.clone(), &event, notice)
+    }
+
+    /// Records `event` in one worktree. `notice` gets what the person must be told.
+    fn record(
+        &self,
+        site: &HookSite,
+        run: Option<Slug>,
+        event: &Event,
+        notice: &mut Option<String>,
+    ) -> belay_runs::Result<Reply> {
+        // Git cannot be read from a deleted folder, and the agent may have deleted its own.
+        let _ = std::env::set_current_dir(site.root());
+        // The process is about to end, which closes it all sooner.
+        let workspace = ManuallyDrop::new(Workspace::at_site(site, run)?);
+        if self.is_shared && !site.is_enabled() {
+            workspace.enable_hooks()?;
+        }
+        site.note_heard(event.agent);
         // A failure is a gap to be shown, and no reason to lose this event too.
         match workspace.finish_restore() {
-            Ok(finished) => *notice = finished.map(|finished| format!("Belay: {finished}")),
-            Err(error) => site.note_failure(adapter.agent(), &error.to_string()),
+            Ok(Some(finished)) => *notice = Some(format!("Belay: {finished}")),
+            Ok(None) => {}
+            Err(error) => site.note_failure(event.agent, &error.to_string()),
         }
-        if let Err(error) = workspace.note_for_checks(&happening) {
-            site.note_failure(adapter.agent(), &error.to_string());
+        if let Err(error) = workspace.note_for_checks(&event.happening) {
+            site.note_failure(event.agent, &error.to_string());
         }
-        workspace.hear(&Event {
-            agent: adapter.agent(),
-            conversation: ConversationId::new(&conversation),
-            happening,
-            route: format!("{} {}", self.agent, self.is_shared),
-            process,
-            is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
-            edits_only: std::env::var_os(belay_runs::EDITS_ONLY_VARIABLE).is_some(),
-            belay: executable::name_in_shell(),
-        })
+        workspace.hear(event)
     }
 
     fn fail(&self, known: &Known, failure: &str) -> Value {

@@ -248,6 +248,9 @@ impl Search<'_> {
             (Outcome::Skipped, _) if self.probes[0].1 != Outcome::Skipped => {
                 Err(format!("it skipped every test on step {number}"))
             }
+            (Outcome::Unreported, _) if self.probes[0].1 != Outcome::Unreported => {
+                Err(format!("it left no test report on step {number}"))
+            }
             (status, _) => Ok(status == Outcome::Passed),
         })
     }

@@ -11,6 +11,7 @@ use belay_worktree::{Commit, Entry, GitId, Look, RepoPath, Snapshot};
 use serde::Serialize;
 
 use crate::bundle::{self, CONTEXT_KEY};
+use crate::check::missing_from_commit;
 use crate::lifecycle::{Closure, bundle_path};
 use crate::observe::Purpose;
 use crate::target::Target;
@@ -152,6 +153,11 @@ impl Workspace {
             return Err(Error::ChecksNotPassing { unmet, is_flaky });
         }
         if !force {
+            let written = checks.iter().flat_map(Freshness::ignored_files);
+            let missing = missing_from_commit(self, head.id, written)?;
+            if !missing.is_empty() {
+                return Err(Error::IgnoredSource(missing));
+            }
             reviews.require_passing()?;
         }
         let mut carried = checks.clone();

@@ -15,11 +15,6 @@ impl Encoding {
         (!text.contains('\0')).then(|| (text.into_owned(), Self(marked.map(|_| encoding))))
     }
 
-    /// Bytes that are not text become U+FFFD.
-    pub fn decode_lossy(bytes: &[u8]) -> String {
-        UTF_8.decode(bytes).0.into_owned()
-    }
-
     pub fn encode(self, text: &str) -> Vec<u8> {
         let marked = format!("\u{feff}{text}");
         match self.0 {
@@ -31,4 +26,9 @@ impl Encoding {
             Some(_) => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         }
     }
+}
+
+/// Bytes that are not text become U+FFFD.
+pub(crate) fn decode_lossy(bytes: &[u8]) -> String {
+    UTF_8.decode(bytes).0.into_owned()
 }

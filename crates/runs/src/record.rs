@@ -9,7 +9,8 @@ use belay_worktree::{Skipped, Snapshot};
 use crate::agents::Company;
 use crate::lifecycle::Links;
 use crate::observe::{Observation, Purpose};
-use crate::screen::redact_for_journal;
+use crate::screen::{note_left_alone, redact_for_journal};
+use crate::state_file::has_temporary_store;
 use crate::step::SNAPSHOT;
 use crate::target::Target;
 use crate::workspace::{Turn, now, unique_id};
@@ -136,6 +137,9 @@ impl Workspace {
                 .is_some_and(|run| self.require_its_files(run).is_err());
         let last = seen.previous.as_ref().map(|(step, _)| step);
         let follows_loss = !self.is_spooling() && self.lost_last_step(last)?.is_some();
+        if !has_temporary_store(self) {
+            note_left_alone(&self.worktree, look)?;
+        }
         let nothing = Snapshot::default();
         let previous = seen
             .previous

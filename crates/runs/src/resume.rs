@@ -176,7 +176,9 @@ impl Workspace {
         let (objects, (files, unrecorded)) = (self.objects(), situation.files());
         let since_narrative: Vec<Change> = match &situation.narrative {
             Some(step) => {
-                let changes = objects.compare(&self.snapshot(run, step)?, files)?;
+                let then = self.snapshot(run, step)?;
+                let mut changes = objects.compare(&then, files)?;
+                belay_worktree::mark_newly_ignored(&mut changes, &then, files);
                 let upstream = [self.upstream_after(run, step.number)?, unrecorded.to_vec()];
                 self.own(changes, &upstream.concat())?
             }

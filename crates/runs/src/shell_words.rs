@@ -1,5 +1,6 @@
 //! A rough reading of a shell script: its simple commands, with nothing expanded.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 const SCRIPT_LIMIT: usize = 64 << 10;
@@ -8,8 +9,11 @@ const PREFIXES: [&str; 9] = [
     "env", "exec", "time", "command", "if", "then", "else", "do", "!",
 ];
 
+/// The options with which git, make, npm, uv and the like work in another folder.
+const FOLDER_OPTIONS: [&str; 4] = ["-C", "--cwd", "--directory", "--prefix"];
+
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct SimpleCommand {
+pub(crate) struct SimpleCommand {
     /// Where the `cd` commands before it lead.
     pub dir: PathBuf,
     /// The program and its arguments.
@@ -19,7 +23,7 @@ pub(super) struct SimpleCommand {
 }
 
 /// All but `cd`, in order. `dir` is where the script starts.
-pub(super) fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
+pub(crate) fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
     let script = &script[..script.floor_char_boundary(SCRIPT_LIMIT)];
     let (mut dir, mut commands) = (dir.to_owned(), Vec::new());
     for text in split(script) {
@@ -43,6 +47,60 @@ pub(super) fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
         }
     }
     commands
+}
+
+/// The files that a command edits as a person would by hand. What other programs write is output.
+pub(crate) fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
+    let edited = |command: SimpleCommand| {
+        let (program, arguments) = match command.words.split_first() {
+            Some((program, arguments)) => (program.as_str(), arguments),
+            None => (":", &[][..]),
+        };
+        let (options, files): (Vec<_>, Vec<_>) = arguments.iter().partition(|a| a.starts_with('-'));
+        let is_in_place = options.iter().any(|option| {
+            option.starts_with("--in-place") || !option.starts_with("--") && option.contains('i')
+        });
+        let names: Vec<_> = match program {
+            "sed" | "perl" if is_in_place => files.into_iter().skip(1).collect(),
+            "cp" | "ln" | "install" => files.last().copied().into_iter().collect(),
+            "mv" | "rm" | "truncate" | "patch" | "tee" => files,
+            ":" | "echo" | "printf" | "cat" | "sed" | "awk" | "jq" => {
+                command.outputs.iter().collect()
+            }
+            _ => Vec::new(),
+        };
+        let literal = names
+            .into_iter()
+            .filter(|name| !name.contains(['$', '*', '~', '<']));
+        literal
+            .map(|name| command.dir.join(name))
+            .collect::<Vec<_>>()
+    };
+    let mut commands = commands(script, dir);
+    // After a program, `tee` keeps a log of it.
+    let is = |command: &SimpleCommand, names: &[&str]| {
+        let program = command.words.first();
+        program.is_some_and(|program| names.contains(&program.as_str()))
+    };
+    let mut follows_text = true;
+    commands.retain(|command| {
+        let is_log = is(command, &["tee"]) && !follows_text;
+        follows_text = is(command, &["echo", "printf", "cat"]);
+        !is_log
+    });
+    commands.into_iter().flat_map(edited).collect()
+}
+
+/// The folders in which a script runs its commands, and the files that it edits.
+pub(crate) fn places(script: &str, dir: &Path) -> BTreeSet<PathBuf> {
+    let mut places = BTreeSet::from_iter(edited_files(script, dir));
+    for command in commands(script, dir) {
+        let options = command.words.windows(2);
+        let folders = options.filter(|pair| FOLDER_OPTIONS.contains(&pair[0].as_str()));
+        places.extend(folders.map(|pair| command.dir.join(&pair[1])));
+        places.insert(command.dir);
+    }
+    places
 }
 
 /// Cuts at each operator outside quotes, and makes `>` a word of its own.

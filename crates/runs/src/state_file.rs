@@ -1,4 +1,4 @@
-//! Small JSON files in the store's folder, for what checks know of this machine alone.
+//! Small JSON files in the store's folder, for what holds on this machine alone.
 //!
 //! They are no part of a run, so they are never pushed. A sandboxed check can read them.
 
@@ -17,7 +17,7 @@ use crate::{Error, Result, Workspace};
 const FOLDER: &str = "checks";
 
 /// Whether the repository has no store, or one that this process cannot write to.
-pub(super) fn has_temporary_store(workspace: &Workspace) -> bool {
+pub(crate) fn has_temporary_store(workspace: &Workspace) -> bool {
     let own = workspace.worktree.store_dir();
     !own.is_ok_and(|dir| dir == workspace.store().dir())
 }

@@ -16,9 +16,9 @@ use serde::Serialize;
 
 use crate::blobs::StoreBlobs;
 use crate::config::{Config, Hooks, UserConfig};
-use crate::screen::redact_for_journal;
+use crate::screen::{env_files, redact_for_journal};
 use crate::signing::Key;
-use crate::{Error, Result, env_files};
+use crate::{Error, Result};
 
 /// How long to wait for another process's step in the same worktree.
 const STEP_PATIENCE: Duration = Duration::from_secs(30);

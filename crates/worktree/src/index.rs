@@ -14,6 +14,8 @@ use crate::side_by_side::gallop;
 use crate::stamp::Stamp;
 use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 
+pub(crate) const LEFT_ALONE: Flags = Flags::SKIP_WORKTREE.union(Flags::ASSUME_VALID);
+
 pub(crate) struct Index {
     state: State,
     /// Git's `core.fileMode`.
@@ -89,6 +91,11 @@ impl Index {
     pub fn is_sparse(&self, position: usize) -> bool {
         let flags = self.state.entry(position).flags;
         flags.contains(Flags::SKIP_WORKTREE)
+    }
+
+    /// Whether it is marked `skip-worktree` or `assume-unchanged`.
+    pub fn is_left_alone(&self, position: usize) -> bool {
+        self.state.entry(position).flags.intersects(LEFT_ALONE)
     }
 
     /// Whether git has hashed the file that has `stamp`, so that it need not be read.

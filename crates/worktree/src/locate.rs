@@ -42,6 +42,11 @@ impl Located {
         Some(Self { root, store_dir })
     }
 
+    /// Whether the repository has more worktrees than its main one.
+    pub fn has_linked_worktrees(&self) -> bool {
+        self.store_dir.with_file_name("worktrees").is_dir()
+    }
+
     /// Whether a step was ever taken at or above `start`.
     pub fn has_marker_above(start: &Path) -> bool {
         start

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::entry::Content;
@@ -213,6 +213,20 @@ impl Look {
     pub fn folders(&self) -> Vec<PathBuf> {
         let folders = self.folders.iter();
         folders.map(|path| os_path(path).to_owned()).collect()
+    }
+
+    /// The ignored files and folders, from the worktree's root. What is inside such a folder is not listed.
+    pub fn ignored(&self) -> impl Iterator<Item = &Path> {
+        let inventories = self.snapshot.inventories.iter();
+        inventories.flat_map(|inventory| inventory.ignored.keys().map(|key| os_path(key)))
+    }
+
+    /// The changed files that are marked `skip-worktree` or `assume-unchanged`.
+    pub fn left_alone_changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| {
+            let position = self.index.position(&change.path);
+            position.is_some_and(|position| self.index.is_left_alone(position))
+        })
     }
 
     /// The captured files that match a glob in git's syntax, in order.

@@ -11,6 +11,7 @@ use crate::entry::Content;
 use crate::filters::{Filter, Filters};
 use crate::git_command::{git, output, run};
 use crate::ignore::{IGNORE_FILE, PastRules, Rules};
+use crate::index::LEFT_ALONE;
 use crate::path::os_path;
 use crate::{Error, File, GitId, Objects, RepoPath, Result, Snapshot, Worktree};
 
@@ -70,11 +71,10 @@ impl Worktree {
                 let is_ignored = is_in_ignored || rules.ignores(path.as_bytes(), is_folder);
                 if !is_folder {
                     let flags = tracking.flags(&path);
-                    let left_alone = Flags::SKIP_WORKTREE | Flags::ASSUME_VALID;
                     files.push(DiskFile {
                         is_ignored: is_ignored && flags.is_none(),
                         is_filtered: has_programs && filters.filter(&path)? == Filter::Program,
-                        is_left_alone: flags.is_some_and(|flags| flags.intersects(left_alone)),
+                        is_left_alone: flags.is_some_and(|flags| flags.intersects(LEFT_ALONE)),
                         path,
                     });
                 } else if (!is_ignored || enters_ignored(&path))

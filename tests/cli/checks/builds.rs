@@ -25,6 +25,33 @@ fn output_from_other_content_is_built_again_first() {
 }
 
 #[test]
+fn output_from_before_the_first_check_is_built_again_first() {
+    for arguments in ["test", ""] {
+        let build = "[checks.tsc]\nrun = 'cp a dist/a'";
+        let repo = declaring("grep -q good dist/a", build);
+        repo.sh("echo dist > .gitignore; mkdir dist; echo good > dist/a; echo bad > a");
+        red(&repo, arguments);
+        assert_eq!(state(&repo), "failed", "{arguments}");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn python_runs_an_edit_of_the_same_size_and_second_and_leaves_the_tree_alone() {
+    let python = std::env::var("BELAY_TEST_PYTHON").unwrap();
+    for rules in ["__pycache__", ""] {
+        let repo = declaring(&format!("{python} -c \"import m; assert m.x == 1\""), "");
+        repo.sh(&format!(
+            "echo {rules} > .gitignore; echo 'x = 1' > m.py; belay check
+            touch -r m.py ../then; echo 'x = 2' > m.py; touch -r ../then m.py"
+        ));
+        red(&repo, "");
+        assert_eq!(state(&repo), "failed");
+        assert_eq!(repo.exists("__pycache__"), !rules.is_empty());
+    }
+}
+
+#[test]
 fn a_backup_that_is_moved_back_is_built_again() {
     let repo = declaring("[ out -nt a ] || cp a out; grep -q good out", "");
     repo.sh(

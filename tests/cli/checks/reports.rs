@@ -230,3 +230,14 @@ fn bisect_does_not_blame_a_step_that_only_skipped_the_tests() {
         "skipped every test on step 2",
     );
 }
+
+#[test]
+fn bisect_does_not_blame_a_step_that_only_left_no_report() {
+    let repo = declaring("cp a r.xml", "junit = 'r.xml'");
+    let failed = "<testcase name='x'><failure/></testcase>";
+    for report in [suite(GOOD), String::new(), suite(failed)] {
+        repo.write("a", report);
+        repo.step();
+    }
+    assert_has(&repo.sh("! belay bisect test"), "no test report on step 2");
+}

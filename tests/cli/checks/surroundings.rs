@@ -1,7 +1,7 @@
 //! What a result depends on beside the tree.
 
 use super::{assert_has, assert_state, declaring, hooked, red, state};
-use crate::hooks::{Agent, Chat};
+use crate::hooks::{Agent, Chat, assert_lacks};
 use crate::support::Sandbox;
 
 const IGNORED: &str = "node_modules\n.venv\nlib/\ntarget\n*.log\n";
@@ -27,14 +27,28 @@ fn with_ignored_source() -> Chat {
 }
 
 #[test]
-fn an_ignored_file_counts_when_written_through_a_link_and_is_named_at_close() {
+fn an_ignored_file_counts_when_written_through_a_link_and_keeps_the_run_open() {
     let chat = with_ignored_source();
     chat.place
         .sh("ln -s lib/util.sh link; git add .; git commit -qm link; belay check");
     chat.edit("link", "true # again");
     assert_eq!(state(&chat.place), "stale");
+    chat.place.belay("check");
+    let refusal = chat.place.error("close --yes", "uncommitted");
+    assert_has(&refusal, "changes to lib/util.sh, which git ignores");
+    chat.place
+        .sh("git add -f lib; git commit -qm lib; belay check");
+    assert_lacks(&chat.place.belay("close --yes"), "git ignores");
+}
+
+#[test]
+fn ignored_files_that_no_committed_file_needs_are_only_named_at_close() {
+    let chat = with_ignored_source();
+    for path in ["lib/experiment.sh", "lib/util.local.sh", "lib/util.json"] {
+        chat.edit(path, "true");
+    }
     let closed = chat.place.sh("belay check; belay close --yes");
-    assert_has(&closed, "an agent changed lib/util.sh, which git ignores");
+    assert_has(&closed, "an agent changed lib/experiment.sh");
 }
 
 #[test]
@@ -59,6 +73,29 @@ fn an_ignored_file_that_a_tool_rewrites_makes_a_pass_stale_until_it_is_back() {
         chat.shell(script);
         assert_eq!(state(&chat.place), "stale", "{script}");
     }
+}
+
+#[test]
+fn an_ignored_source_file_counts_whatever_program_rewrites_it() {
+    for path in ["local_settings.py", "api/generated/client.ts"] {
+        let repo = declaring(&format!("grep -q good {path}"), "");
+        repo.write(".gitignore", "local_settings.py\ngenerated/\n");
+        repo.write(path, "good");
+        repo.belay("check");
+        repo.write(path, "bad");
+        assert_state(&repo, "stale", &format!("then {path} changed"));
+        red(&repo, "");
+        repo.write(path, "good");
+        assert_eq!(state(&repo), "passed");
+    }
+}
+
+#[test]
+fn source_that_a_check_generates_keeps_every_pass() {
+    let repo = declaring("echo $$ > version.py", "[checks.lint]\nrun = 'true'");
+    repo.write(".gitignore", "version.py\n");
+    repo.sh("git add .; git commit -qm rules; belay check; belay check lint; belay check test");
+    repo.belay("close --yes");
 }
 
 #[test]

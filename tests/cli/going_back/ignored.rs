@@ -152,3 +152,14 @@ fn a_newly_ignored_file_is_not_shown_as_deleted() {
     repo.sh("echo later > x.log; belay undo 2 --yes");
     assert_eq!(repo.sh("cat x.log gone.log d/gone"), "later\nx\nx");
 }
+
+#[test]
+fn the_brief_does_not_call_a_newly_ignored_file_deleted() {
+    let repo = Sandbox::repo();
+    repo.sh("echo rows > app.db; belay checkpoint --goal Go --next On; echo app.db > .gitignore");
+    let brief = repo.belay("resume");
+    assert!(
+        brief.contains("app.db") && !brief.contains("deleted"),
+        "{brief}"
+    );
+}

@@ -27,6 +27,35 @@ fn edits_count_after_another_prompt_and_in_another_worktree() {
 }
 
 #[test]
+fn a_command_that_edits_another_worktree_is_recorded_and_gated_there() {
+    for script in [
+        "cd ../other && echo bad > a",
+        "sed -i s/a/bad/ ../other/a",
+        "git -C ../other rm -q b",
+    ] {
+        let chat = checked_repo().chat(Agent::ClaudeCode).asked("Go");
+        let other = chat.place.at("../other");
+        chat.place.sh("git worktree add -q ../other");
+        chat.shell(script);
+        assert_has(&chat.stop().unwrap(), "/other check test`");
+        assert_has(&other.edits()[0], "claude-code: ");
+        assert_eq!(other.json("show last")["prompt"], "Go");
+    }
+}
+
+#[test]
+fn a_refused_command_for_another_worktree_did_nothing_there() {
+    let chat = checked_repo().chat(Agent::ClaudeCode).asked("Go");
+    let other = chat.place.at("../other");
+    chat.place.sh("git worktree add -q ../other");
+    chat.send(Event::Asked(&chat.begin("cd ../other && rm a")));
+    assert_eq!(chat.stop(), None);
+    other.step_after("echo mine > a");
+    assert_eq!(other.json("status")["commands"], serde_json::json!([]));
+    assert_eq!(other.edits(), ["person: a"]);
+}
+
+#[test]
 fn an_agent_is_told_the_facts_and_the_command() {
     for agent in Agent::GATED {
         let chat = checked_repo().chat(agent).asked("Go");

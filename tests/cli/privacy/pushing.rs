@@ -23,6 +23,16 @@ fn a_private_file_refuses_the_snapshots_and_is_named() {
         ("git update-index --skip-worktree b; echo $words > b", "b"),
         ("echo $words > id_rsa", "id_rsa"),
         (
+            "echo A=b1234 > .env; echo $words > all.tar.gz",
+            "all.tar.gz",
+        ),
+        (
+            "echo $words > a.tfstate; echo a.tfstate >> .gitignore
+            for i in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16; do
+            cat a.tfstate a.tfstate > large; cp large a.tfstate; done",
+            "large",
+        ),
+        (
             "echo A=$words > .env; ln -s work/.env ../plan; belay attach ../plan --type plan",
             "runs/go/plan",
         ),
@@ -79,7 +89,6 @@ fn a_value_of_any_env_file_refuses_the_snapshots_in_any_form() {
         format!("echo 'sign({chosen})' > a"),
         "echo 'url/correct-horse7%21x' > a".to_owned(),
         format!("echo 'sign({random})' > a; rm deploy/.env"),
-        format!("echo x > session-{random}.json"),
     ] {
         let repo = repo();
         repo.write(".git/info/exclude", "deploy/\n");
@@ -95,6 +104,36 @@ fn a_value_of_any_env_file_refuses_the_snapshots_in_any_form() {
         repo.belay(PUSH);
         assert_lacks(&unpacked(&repo, "../remote"), chosen);
     }
+}
+
+#[test]
+fn a_secret_in_the_name_of_a_file_refuses_any_push() {
+    let (repo, token) = (repo(), token());
+    repo.sh(&format!(
+        "belay start go; touch {token}.json; belay checkpoint; rm {token}.json"
+    ));
+    for flags in ["", "--snapshots"] {
+        let refusal = repo.error(&format!("{PUSH} {flags}"), "secret_found");
+        assert_has(&refusal, "the file [redacted]");
+    }
+    assert_lacks(&unpacked(&repo, "../remote"), &token);
+    repo.sh(
+        "printf '[secrets]\\nallow = [\"*.json\"]' > belay.toml; git add .; git commit -qm allow",
+    );
+    repo.belay(PUSH);
+}
+
+#[test]
+fn what_a_file_held_while_git_left_it_alone_stays_home_afterwards() {
+    let repo = repo();
+    repo.sh(&format!(
+        "belay start go; git update-index --skip-worktree b; echo {WORDS} > b; belay checkpoint
+        echo for all to see > b; git update-index --no-skip-worktree b"
+    ));
+    let pushed = repo.json(&format!("{PUSH} --snapshots"));
+    assert_eq!(column(&pushed["withheld"], "path"), ["b"]);
+    assert_has(&unpacked(&repo, "../remote"), "for all to see");
+    assert_lacks(&unpacked(&repo, "../remote"), WORDS);
 }
 
 #[test]

@@ -203,19 +203,20 @@ impl Trial<'_> {
         let Means::Program(program) = &self.role.means else {
             return self.convene(case, dir, budget_usd);
         };
+        let screen = belay_runs::TextScreen::new(&controller.workspace)?;
         for (path, text) in &case.files {
             let path = dir.join(path);
             fs::create_dir_all(path.parent().unwrap_or(dir))
-                .and_then(|()| fs::write(&path, text))
+                .and_then(|()| fs::write(&path, screen.redact(text)))
                 .map_err(Error::file(&path))?;
         }
-        let diff = belay_runs::TextScreen::new(&controller.workspace)?.redact(&case.diff);
+        let diff = screen.redact(&case.diff);
         let prompt = match self.intent.edits() {
             true => {
                 // Some agents edit only in a repository.
                 belay_worktree::Worktree::init(dir).map_err(belay_runs::Error::from)?;
                 Briefing {
-                    goal: Some(case.task.clone()),
+                    goal: Some(screen.redact(&case.task)),
                     ..Briefing::default()
                 }
                 .prompt(Intent::Implement)
@@ -249,8 +250,9 @@ impl Trial<'_> {
     }
 
     fn convene(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<Returned> {
+        let screen = belay_runs::TextScreen::new(&self.controller.workspace)?;
         let diff = dir.with_file_name("change.diff");
-        fs::write(&diff, &case.diff).map_err(Error::file(&diff))?;
+        fs::write(&diff, screen.redact(&case.diff)).map_err(Error::file(&diff))?;
         let mut apart = Workspace::create_apart(
             &Location {
                 dir: dir.to_owned(),

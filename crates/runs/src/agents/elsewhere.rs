@@ -40,6 +40,22 @@ impl Workspace {
         })
     }
 
+    /// Drops the calls that the conversation has open elsewhere and no longer has here. The refusal
+    /// of a command that spans worktrees is reported only where the agent is.
+    pub(super) fn drop_calls_elsewhere(&self, speaker: &Conversation) -> Result<()> {
+        for (worktree, mut other) in self.records_elsewhere(speaker)? {
+            let open = other.calls.len();
+            let is_open_here = |call: &Call| speaker.calls.iter().any(|own| own.is_same_as(call));
+            other
+                .calls
+                .retain(|call| call.asked_at.is_none() || is_open_here(call));
+            if other.calls.len() < open {
+                self.save_conversation(&worktree, &other)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The other worktrees that the conversation has edited since its last stop, each with the states
     /// of its checks. It forgets those edits, so that the gate speaks of them once.
     pub(super) fn take_edits_elsewhere(

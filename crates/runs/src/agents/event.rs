@@ -43,6 +43,27 @@ pub struct Event {
     pub belay: String,
 }
 
+impl Event {
+    /// The shell command that begins, waits for approval or ends.
+    pub fn shell(&self) -> Option<&Shell> {
+        match &self.happening {
+            Happening::BeforeTool(tool)
+            | Happening::ApprovalAsked(tool)
+            | Happening::AfterTool { tool, .. } => tool.shell.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The same event for a worktree whose reply the agent will not get.
+    pub fn without_context(&self) -> Self {
+        let mut event = self.clone();
+        if let Happening::AfterTool { takes_context, .. } = &mut event.happening {
+            *takes_context = false;
+        }
+        event
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum Happening {
     /// The conversation begins, is taken up again, or goes on from a summary.

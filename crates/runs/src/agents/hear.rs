@@ -576,6 +576,8 @@ impl Hearing<'_> {
             also(self.speaker(), anchor)?;
             if is_at_work {
                 workspace.carry_prompt(self.speaker(), (&anchor.run, anchor.step))?;
+            } else {
+                workspace.drop_calls_elsewhere(self.speaker())?;
             }
             if anchor.seen.is_recorded() {
                 workspace.store_seen(&anchor.seen)?;

@@ -14,9 +14,9 @@ use belay_worktree::{Located, Worktree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Agent;
+use super::{Agent, Shell};
 use crate::workspace::now;
-use crate::{Error, Location, Result, Workspace, outside, text};
+use crate::{Error, Location, Result, Workspace, outside, shell_words, text};
 
 const ENABLED: &str = "hooks-enabled";
 const HEARD: &str = "heard";
@@ -67,6 +67,22 @@ impl HookSite {
     /// Whether both are worktrees of one repository.
     pub fn shares_store_with(&self, other: &Self) -> bool {
         self.0.store_dir == other.0.store_dir
+    }
+
+    /// The repository's other worktrees in which `shell` can be seen to work.
+    pub fn others_reached_by(&self, shell: &Shell) -> Vec<Self> {
+        let mut others: Vec<Self> = Vec::new();
+        if !self.0.has_linked_worktrees() {
+            return others;
+        }
+        let places = shell_words::places(&shell.command, &shell.dir);
+        for site in places.iter().filter_map(|place| Self::around(place)) {
+            let is_new = site.0 != self.0 && others.iter().all(|other| other.0 != site.0);
+            if is_new && site.shares_store_with(self) {
+                others.push(site);
+            }
+        }
+        others
     }
 
     /// It holds for every worktree of a repository.

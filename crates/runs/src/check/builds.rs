@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use belay_records::Digest;
@@ -11,8 +12,8 @@ use belay_worktree::{Entry, RepoPath, Snapshot};
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::state_file::{StateFile, has_temporary_store};
 use super::{Check, Moment};
+use crate::state_file::{StateFile, has_temporary_store};
 use crate::{Cause, Result, Stored, Workspace};
 
 /// Where builds put what other checks then run.
@@ -22,29 +23,53 @@ const ENTRY_LIMIT: usize = 2000;
 /// A file whose content is dated this much before its last change was moved into place.
 const BACKDATED: i128 = 10_000_000;
 
-/// The checks that were seen to write build output in this worktree, by name, each with the inputs
-/// that it last ran on.
-type Builders = BTreeMap<String, Digest>;
+/// Words in the name or the command of a check that may well be a build.
+const BUILD_WORDS: [&str; 10] = [
+    "babel", "build", "bundle", "cmake", "compile", "esbuild", "make", "rollup", "tsc", "webpack",
+];
+
+/// The checks that have run in this worktree, by name. One that was seen to write build output has
+/// the inputs that it last ran on.
+type Builders = BTreeMap<String, Option<Digest>>;
 
 fn file(workspace: &Workspace) -> Result<StateFile> {
     StateFile::of_worktree(&workspace.worktree, "builders")
 }
 
-/// The declared checks whose output here is from other content than the present.
+/// The declared checks whose output here may be from other content than the present.
 pub(super) fn outdated_builders(workspace: &Workspace) -> Result<Vec<Check>> {
     let builders: Builders = file(workspace)?.read().unwrap_or_default();
-    if builders.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (now, mut outdated) = (workspace.moment(Cause::BeforeCheck)?, Vec::new());
+    let (mut now, mut outdated) = (None, Vec::new());
     for check in workspace.config.declared() {
-        if let Some(built_from) = builders.get(check.title())
-            && *built_from != workspace.inputs(&check, &now.pinned)?.digest
-        {
-            outdated.push(check);
-        }
+        let is_outdated = match builders.get(check.title()) {
+            None => looks_like_build(&check) && last_build(workspace, &check).is_some(),
+            Some(None) => false,
+            Some(Some(built_from)) => {
+                let now: &Moment = match &mut now {
+                    Some(now) => now,
+                    none => none.insert(workspace.moment(Cause::BeforeCheck)?),
+                };
+                *built_from != workspace.inputs(&check, &now.pinned)?.digest
+            }
+        };
+        outdated.extend(is_outdated.then_some(check));
     }
     Ok(outdated)
+}
+
+fn looks_like_build(check: &Check) -> bool {
+    let texts = [check.title(), &check.definition.run].into_iter();
+    let mut words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
+    words.any(|word| BUILD_WORDS.contains(&word))
+}
+
+/// Keeps Python from writing `__pycache__` where git would not ignore it. The check would
+/// otherwise change the tree that it is about.
+pub(super) fn keep_caches_out_of_the_tree(workspace: &Workspace, command: &mut Command) {
+    let cache = RepoPath::new("__pycache__/module.pyc");
+    if !cache.is_some_and(|path| workspace.worktree.is_ignored(&path).unwrap_or(false)) {
+        command.env("PYTHONDONTWRITEBYTECODE", "1");
+    }
 }
 
 /// When the build output was last written. `None` for a check that is plainly a test, whose own
@@ -76,10 +101,14 @@ pub(super) fn note_execution(
     built_before: Option<SystemTime>,
 ) -> Result<()> {
     let mut builders: Builders = file(workspace)?.read().unwrap_or_default();
-    let is_builder = check.name.is_some() && builders.contains_key(check.title())
-        || last_build(workspace, check) > built_before;
-    if is_builder && !has_temporary_store(workspace) {
-        builders.insert(check.title().to_owned(), inputs);
+    let known = builders.get(check.title()).copied();
+    // An incremental build writes nothing while its output is current, so its name counts too.
+    let is_builder = known.flatten().is_some()
+        || last_build(workspace, check) > built_before
+        || built_before.is_some() && check.title().contains("build");
+    let built_from = is_builder.then_some(inputs);
+    if check.name.is_some() && known != Some(built_from) && !has_temporary_store(workspace) {
+        builders.insert(check.title().to_owned(), built_from);
         file(workspace)?.write(&builders, false)?;
     }
     Ok(())

@@ -15,7 +15,6 @@ mod reports;
 mod retries;
 mod shell;
 mod spool;
-mod state_file;
 mod surroundings;
 
 use std::ffi::OsString;
@@ -38,9 +37,9 @@ pub(crate) use self::moment::Moment;
 use self::output::Output;
 pub use self::process::{Ending, Listener, supervise};
 use self::shell::shell;
-pub(crate) use self::state_file::StateFile;
 pub use self::surroundings::Stamp;
 use self::surroundings::Stamping;
+pub(crate) use self::surroundings::missing_from_commit;
 use crate::config::Config;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
 use crate::isolation::Checkout;
@@ -79,30 +78,7 @@ impl Workspace {
         self.require_config()?;
         let (checks, reusable) = match which {
             Which::AdHoc(words) => (vec![self.ad_hoc(words)?], Vec::new()),
-            Which::Declared { names, if_stale } => {
-                let mut chosen = self.config.select(names)?;
-                let mut reusable = if *if_stale {
-                    self.fresh_results()?
-                } else {
-                    Vec::new()
-                };
-                let is_reusable = |check: &Check| {
-                    reusable
-                        .iter()
-                        .any(|stored| stored.summary.check == check.name)
-                };
-                // The others may run what these build.
-                let builders = if chosen.iter().all(is_reusable) {
-                    Vec::new()
-                } else {
-                    builds::outdated_builders(self)?
-                };
-                let is_builder =
-                    |name: &Option<CheckName>| builders.iter().any(|check| check.name == *name);
-                chosen.retain(|check| !is_builder(&check.name));
-                reusable.retain(|stored| !is_builder(&stored.summary.check));
-                ([builders, chosen].concat(), reusable)
-            }
+            Which::Declared { names, if_stale } => self.choose_checks(names, *if_stale)?,
         };
         let reused = |check: &Check| {
             reusable
@@ -158,6 +134,35 @@ impl Workspace {
         results.sort_by_key(|(stored, _)| stored.summary.check.clone());
         let last = last.map_or_else(|| self.moment(Cause::BeforeCheck), Ok)?;
         self.conclude(results, last)
+    }
+
+    /// The checks to run, in order, and the results that can stand for some of them.
+    fn choose_checks(
+        &self,
+        names: &[CheckName],
+        if_stale: bool,
+    ) -> Result<(Vec<Check>, Vec<Stored>)> {
+        let mut chosen = self.config.select(names)?;
+        let mut reusable = if if_stale {
+            self.fresh_results()?
+        } else {
+            Vec::new()
+        };
+        let is_reusable = |check: &Check| {
+            reusable
+                .iter()
+                .any(|stored| stored.summary.check == check.name)
+        };
+        if chosen.iter().all(is_reusable) {
+            return Ok((chosen, reusable));
+        }
+        // The others may run what these build.
+        let builders = builds::outdated_builders(self)?;
+        let is_builder =
+            |name: &Option<CheckName>| builders.iter().any(|check| check.name == *name);
+        chosen.retain(|check| !is_builder(&check.name));
+        reusable.retain(|stored| !is_builder(&stored.summary.check));
+        Ok(([builders, chosen].concat(), reusable))
     }
 
     /// Notes what a tool does to the checks' rules and surroundings. Call before its event is heard.
@@ -250,7 +255,8 @@ impl Workspace {
         let stamping = stamping.map(|_| Stamping::begin(self, check, &before.seen.look));
         let stamping = stamping.transpose()?;
         let mut site = self.site(check, listener)?;
-        let mut result = refusal.unwrap_or_else(|command| {
+        let mut result = refusal.unwrap_or_else(|mut command| {
+            builds::keep_caches_out_of_the_tree(self, &mut command);
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
         });
         result
@@ -268,9 +274,9 @@ impl Workspace {
             None => {}
         }
         builds::note_execution(self, check, inputs.digest, built_before)?;
-        let stamp = stamping.map(|stamping| stamping.finish(self, check));
-        let stamp = stamp.transpose()?;
         let after = self.moment(Cause::AfterCheck)?;
+        let stamp = stamping.map(|stamping| stamping.finish(self, check, &after.seen.look));
+        let stamp = stamp.transpose()?;
         let hidden = reports::hidden_sources(self.root(), &check.reports, &before.seen.look);
         inputs.unpinned.extend(hidden);
         inputs

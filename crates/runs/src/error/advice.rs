@@ -47,7 +47,15 @@ impl Error {
             ),
             Self::Secrets(_) => (
                 Code::SecretFound,
-                "Remove the secret or have git ignore the file, and push again. Key files, files that git filters, ignored or was told to leave alone, and copies of those count too. If it is none, name the file with --allow.",
+                "Remove the secret or have git ignore the file, and push again. Key files, files that git filters, ignored or was told to leave alone, copies of those, and new archives count too. If it is none, name the file with --allow.",
+            ),
+            Self::SecretInName(_) => (
+                Code::SecretFound,
+                "Rename the file, and go on in a new run with `belay start NAME`. If it is no secret, commit the path to `[secrets] allow` in belay.toml on the default branch.",
+            ),
+            Self::IgnoredSource(_) => (
+                Code::Uncommitted,
+                "Commit them with `git add -f`, or take the changes back, and run `belay check`. If the checks do not need them, add them to `exclude` in belay.toml.",
             ),
             Self::EditedSinceClose(..) => (
                 Code::Uncommitted,

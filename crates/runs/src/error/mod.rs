@@ -39,6 +39,10 @@ pub enum Error {
     TooLargeToPush,
     #[error("nothing was pushed, since there may be a secret in {}", text::list(.0))]
     Secrets(Vec<Secret>),
+    #[error("nothing was pushed, since a step names the file {0}, whose name may have a secret")]
+    SecretInName(String),
+    #[error("the checks passed with an agent's changes to {}, which git ignores, so no clone has them", text::list(.0))]
+    IgnoredSource(Vec<String>),
     #[error("{} is closed, so no step of it has the later edits to {}", .0, text::list(.1))]
     EditedSinceClose(Slug, Vec<RepoPath>),
     #[error("another machine has pushed {0} since")]

@@ -6,8 +6,8 @@ use std::io::Write;
 use belay_store::Run;
 use belay_worktree::{Ancestry, Entry, GitId, RepoPath, Snapshot};
 
-use super::sources::text_of;
 use super::{Outgoing, Privacy, Screen, Secret};
+use crate::encoding::decode_lossy;
 use crate::lifecycle::bundle_path;
 use crate::{Cause, Error, Result, Workspace};
 
@@ -234,7 +234,7 @@ fn write_as_stored(
 
 /// `stored` with only the lines that `plain` has too. The rest is ciphertext, which looks like keys.
 fn lines_left_in_clear(stored: &[u8], plain: &[u8]) -> String {
-    let (stored, plain) = (text_of(stored), text_of(plain));
+    let (stored, plain) = (decode_lossy(stored), decode_lossy(plain));
     let plain: HashSet<_> = plain.lines().map(str::trim).collect();
     let lines = stored.lines().map(str::trim);
     let lines = lines.map(|line| if plain.contains(line) { line } else { "" });

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use belay_records::Digest;
 
 use super::sources::random_words;
-use crate::check::StateFile;
+use crate::state_file::StateFile;
 use crate::{Result, Workspace};
 
 #[derive(Default)]

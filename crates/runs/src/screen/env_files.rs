@@ -8,14 +8,10 @@ use belay_store::Store;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::check::StateFile;
-use crate::encoding::Encoding;
+use super::names;
+use super::sources::read_start;
+use crate::state_file::StateFile;
 use crate::{Result, Workspace};
-
-/// A larger file is no list of variables.
-const SIZE_LIMIT: u64 = 256 << 10;
-/// A `.env` file with such a word in its name is meant to be published.
-const SAMPLE_WORDS: [&str; 5] = ["defaults", "dist", "example", "sample", "template"];
 
 /// Folders of dependencies and builds, which are large and hold none of the project's settings.
 const GENERATED: [&str; 6] = ["build", "dist", "node_modules", "target", "vendor", "venv"];
@@ -72,11 +68,8 @@ fn roots(workspace: &Workspace) -> BTreeSet<PathBuf> {
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let is_env_file = |entry: &fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        name.starts_with(".env") || name.ends_with(".env")
-    };
-    entries.filter(is_env_file).map(|entry| entry.path())
+    let env_files = entries.filter(|entry| names::is_env_file(&entry.file_name()));
+    env_files.map(|entry| entry.path())
 }
 
 /// The folders at and below `root` that may have a `.env` file of their own.
@@ -96,16 +89,8 @@ fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn private_variables(files: &BTreeSet<PathBuf>) -> Variables {
     let (mut private, mut published) = (Vec::new(), HashSet::new());
     for file in files {
-        let name = file
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        let variables = parse(&read(file).unwrap_or_default());
-        if name
-            .split(['.', '-', '_'])
-            .any(|word| SAMPLE_WORDS.contains(&word))
-        {
+        let variables = parse(&read_start(file).unwrap_or_default());
+        if names::is_sample(file) {
             published.extend(variables.into_iter().map(|(_, value)| value));
         } else {
             private.extend(variables);
@@ -126,15 +111,6 @@ fn private_variables(files: &BTreeSet<PathBuf>) -> Variables {
     };
     let encoded = Vec::from_iter(private.iter().filter_map(in_url));
     [private, encoded].concat()
-}
-
-/// It follows a link, since `.env` is often one, and never opens a pipe, which would block.
-fn read(path: &Path) -> Option<String> {
-    let meta = path.metadata().ok()?;
-    if !meta.is_file() || meta.len() > SIZE_LIMIT {
-        return None;
-    }
-    Some(Encoding::decode_lossy(&fs::read(path).ok()?))
 }
 
 /// Reads what the dialects of shells, Docker and the dotenv libraries share, and skips other lines.

@@ -10,10 +10,11 @@ use belay_store::Run;
 use belay_worktree::{Entry, RepoPath, Scope, Snapshot};
 use walkdir::WalkDir;
 
-use super::sources::{self, SOURCE_LIMIT, Sources, is_environment_text, text_of};
+use super::sources::{self, SOURCE_LIMIT, Sources, is_environment_text};
 use super::text::{Suspects, each_piece};
 use super::untouched::untracked_at_start;
 use super::{Privacy, Secret, TextScreen, names};
+use crate::encoding::decode_lossy;
 use crate::{Base, Error, Result, Workspace};
 
 /// A larger file is left out of a copy rather than redacted.
@@ -175,7 +176,7 @@ impl<'a> Screen<'a> {
 
     /// Why all of the file at `path` is private, if it is. `bytes` are its content.
     pub fn privacy(&self, path: &RepoPath, bytes: &[u8]) -> Result<Option<Privacy>> {
-        self.privacy_of_text(path, &text_of(bytes))
+        self.privacy_of_text(path, &decode_lossy(bytes))
     }
 
     /// The same for a diff of `path` from the base to `now`, which shows both sides.
@@ -203,9 +204,13 @@ impl<'a> Screen<'a> {
             return Ok(Some(Privacy::Secret));
         }
         let by_path = names::privacy(path.as_path(), text).or(self.by_git.get(path).copied());
-        if by_path.is_some() || text.len() > 2 * SOURCE_LIMIT || names::is_sample(path.as_path()) {
+        if by_path.is_some() || names::is_sample(path.as_path()) {
             return Ok(by_path);
         }
+        if names::is_archive(path.as_path()) && !self.sources.is_empty() && self.is_new(path)? {
+            return Ok(Some(Privacy::Archive));
+        }
+        let text = &text[..text.floor_char_boundary(SOURCE_LIMIT)];
         let is_near_copy =
             |text: &str| self.sources.has_near_copy(text) || is_environment_text(text);
         // Where the base has it, the private file was made from this one.
@@ -215,8 +220,9 @@ impl<'a> Screen<'a> {
     }
 
     /// Whether the name itself has a secret, which the base has not published.
-    fn has_secret_name(&self, path: &RepoPath) -> Result<bool> {
-        Ok(self.text.has_secret(&path.to_string())
+    pub fn has_secret_name(&self, path: &RepoPath) -> Result<bool> {
+        Ok(!self.allows(path)
+            && self.text.has_secret(&path.to_string())
             && self.workspace.objects().entry(&self.base, path)? == Entry::Absent)
     }
 
@@ -231,7 +237,8 @@ impl<'a> Screen<'a> {
 
     fn text_in_base(&self, path: &RepoPath) -> Result<String> {
         let bytes = self.workspace.objects().text_at(&self.base, path)?;
-        Ok(text_of(&bytes.unwrap_or_default()))
+        let bytes = bytes.unwrap_or_default();
+        Ok(decode_lossy(&bytes[..bytes.len().min(SOURCE_LIMIT)]))
     }
 
     /// Judges bytes that would leave as they are: the file as a whole, and then each line. `write`
@@ -288,7 +295,7 @@ impl<'a> Screen<'a> {
             let mut bytes = Vec::new();
             let file = fs::File::open(full).map(|file| file.take(SCRUB_LIMIT + 1));
             (file.and_then(|mut file| file.read_to_end(&mut bytes))).map_err(Error::file(full))?;
-            let text = text_of(&bytes);
+            let text = decode_lossy(&bytes);
             let is_too_large = bytes.len() as u64 > SCRUB_LIMIT && needs_redacting(&path);
             if is_too_large || is_hidden(&path) || self.privacy_of_text(&path, &text)?.is_some() {
                 fs::remove_file(full).map_err(Error::file(full))?;
@@ -324,7 +331,7 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// Empty if it is gone, or too large to compare with.
+/// The start of a stored file; empty if it is gone.
 fn source_text(workspace: &Workspace, snapshot: &Snapshot, path: &RepoPath) -> Result<String> {
     let objects = workspace.objects();
     let Entry::File(file) = objects.entry(snapshot, path)? else {
@@ -332,9 +339,10 @@ fn source_text(workspace: &Workspace, snapshot: &Snapshot, path: &RepoPath) -> R
     };
     let mut bytes = vec![0; SOURCE_LIMIT];
     let mut room = &mut bytes[..];
-    let written = objects.write_file(snapshot, path, &file, &mut room);
-    let size = written.map_or(0, |()| SOURCE_LIMIT - room.len());
-    Ok(text_of(&bytes[..size]))
+    // It fails once the room is full.
+    let _ = objects.write_file(snapshot, path, &file, &mut room);
+    let size = SOURCE_LIMIT - room.len();
+    Ok(decode_lossy(&bytes[..size]))
 }
 
 /// It keeps the file's mode, which may be read-only.

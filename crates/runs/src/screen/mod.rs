@@ -8,7 +8,9 @@
 mod bundle;
 mod commits;
 mod earlier_values;
+pub(crate) mod env_files;
 mod files;
+mod left_alone;
 mod names;
 mod run_names;
 mod sources;
@@ -24,6 +26,7 @@ pub(crate) use self::bundle::screen_bundle;
 pub(crate) use self::commits::secrets_in_commits;
 pub use self::commits::{secrets_in_task, uncommit_secrets};
 pub(crate) use self::files::{Outgoing, Screen};
+pub(crate) use self::left_alone::{left_alone_versions, note_left_alone};
 pub(crate) use self::run_names::{
     dated_name, drop_prompt_name, is_dated, public_name, random_name, renamed_run,
 };
@@ -41,6 +44,7 @@ codes! {
         LeftAlone = "left_alone",
         FromBefore = "from_before",
         Copy = "copy",
+        Archive = "archive",
         Secret = "secret",
     }
 }
@@ -57,6 +61,7 @@ impl Privacy {
                 "untracked, and untouched since before the run; `git add` makes it part of the work"
             }
             Self::Copy => "it is a copy of a private file",
+            Self::Archive => "a new archive may hold the project's private files",
             Self::Secret => "it has what looks like a secret",
         }
     }

@@ -1,5 +1,6 @@
 //! What the name of a file says about its content.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use super::Privacy;
@@ -17,6 +18,9 @@ const KEY_ENDINGS: &str = ".pem .key .p8 .p12 .pfx .ppk .jks .keystore .keytab .
 const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 /// Projects commit these for their settings, and people also log in through them.
 const REGISTRY_SETTINGS: [&str; 2] = [".npmrc", ".yarnrc"];
+
+/// Their content is compressed, so no line of it can be seen.
+const ARCHIVE_ENDINGS: &str = ".7z .bz2 .gz .lz4 .rar .tbz .tbz2 .tgz .txz .xz .zip .zst";
 
 const SECRET_WORDS: &str = "secret credential password token private login vault key ssh aws kube";
 /// What a build or an editor makes from a source file, which it may much resemble.
@@ -39,8 +43,21 @@ fn has_ending(path: &str, endings: &str) -> bool {
 /// As `.env.example` or `config.sample.yml`.
 pub(super) fn is_sample(path: &Path) -> bool {
     let path = lower_case(path);
-    let mut words = file_name(&path).split(['.', '-', '_']).skip(1);
+    let name = file_name(&path);
+    // `sample.env` is one, and `sample.key` is a key.
+    let first = usize::from(!name.ends_with(".env"));
+    let mut words = name.split(['.', '-', '_']).skip(first);
     words.any(|word| SAMPLE_WORDS.contains(&word))
+}
+
+pub(super) fn is_archive(path: &Path) -> bool {
+    has_ending(&lower_case(path), ARCHIVE_ENDINGS)
+}
+
+/// As `.env`, `.env.local` or `prod.env`; a sample counts too.
+pub(super) fn is_env_file(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_lowercase();
+    name.starts_with(".env") || name.ends_with(".env")
 }
 
 /// Why a file of this name is private, unless it has only what is meant to be published.
@@ -130,6 +147,8 @@ mod tests {
             ("app/.ENV.local", "", true),
             ("prod.env", "", true),
             (".env.example", "A=b", false),
+            ("example.env", "A=b", false),
+            ("example.key", "", true),
             ("deploy/id_rsa", "", true),
             ("deploy/id_rsa.pub", "", false),
             ("home/.aws/credentials", "", true),

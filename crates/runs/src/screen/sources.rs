@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -9,10 +10,10 @@ use belay_records::Digest;
 use belay_worktree::{DiskFile, RepoPath, Snapshot, Worktree};
 
 use super::names;
-use crate::encoding::Encoding;
+use crate::encoding::decode_lossy;
 use crate::{Result, Workspace};
 
-/// A larger file is private under its own name only.
+/// A larger file is known by this much of its start.
 pub(super) const SOURCE_LIMIT: usize = 1 << 20;
 /// A shorter line, such as a closing bracket, says nothing about where it came from.
 const SHORTEST_LINE: usize = 6;
@@ -62,14 +63,14 @@ impl Sources {
                 if !(is_private || is_named || is_local || is_settings || file.is_left_alone) {
                     continue;
                 }
-                let Some(text) = read(&root.join(path)) else {
+                let Some(text) = read_start(&root.join(path)) else {
                     continue;
                 };
                 if is_private || names::privacy(path, &text).is_some() {
                     sources.add(&text);
                 } else if file.is_left_alone {
                     let committed = workspace.objects().text_at(&head, &file.path)?;
-                    sources.add_edits(&text, &text_of(&committed.unwrap_or_default()));
+                    sources.add_edits(&text, &decode_lossy(&committed.unwrap_or_default()));
                 } else if is_local {
                     sources.add_edits(&text, "");
                 } else if is_settings {
@@ -95,6 +96,10 @@ impl Sources {
 
     pub fn add_exact(&mut self, text: &str) {
         self.exact.extend(digest_of_lines(text));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty()
     }
 
     pub fn forget_exact(&mut self) {
@@ -143,18 +148,14 @@ pub(super) fn list(worktree: &Worktree) -> Result<Vec<DiskFile>> {
     Ok(worktree.files_on_disk(may_be_private)?)
 }
 
-/// It follows a link, since `.env` is often one.
-fn read(path: &Path) -> Option<String> {
-    let meta = path.metadata().ok()?;
-    if !meta.is_file() || meta.len() > SOURCE_LIMIT as u64 {
-        return None;
-    }
-    Some(text_of(&fs::read(path).ok()?))
-}
-
-pub(super) fn text_of(bytes: &[u8]) -> String {
-    let decoded = Encoding::decode(bytes).map(|(text, _)| text);
-    decoded.unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned())
+/// The start of a file. It follows a link, since `.env` is often one, and never opens a pipe, which
+/// would block.
+pub(super) fn read_start(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    let mut start = fs::File::open(path).ok()?.take(SOURCE_LIMIT as u64);
+    start.read_to_end(&mut bytes).ok()?;
+    Some(decode_lossy(&bytes))
 }
 
 fn is_telling(line: &str) -> bool {

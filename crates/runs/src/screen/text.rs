@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::earlier_values::EarlierValues;
-use super::sources::{self, Sources, is_between_words, text_of};
+use super::sources::{self, Sources, is_between_words};
+use crate::encoding::decode_lossy;
 use crate::{Result, Workspace};
 
 const MARK: &str = "[redacted]";
@@ -48,7 +49,7 @@ impl TextScreen {
     }
 
     pub(super) fn with_values(workspace: &Workspace, values: HashSet<String>) -> Result<Self> {
-        let variables = crate::env_files::all_variables(workspace)?;
+        let variables = super::env_files::all_variables(workspace)?;
         Ok(Self {
             earlier: EarlierValues::with(workspace, &variables)?,
             redactor: workspace
@@ -175,7 +176,7 @@ pub(super) fn each_piece(
         visit,
     };
     write(&mut pieces)?;
-    (pieces.visit)(pieces.line, &text_of(&pieces.held));
+    (pieces.visit)(pieces.line, &decode_lossy(&pieces.held));
     Ok(())
 }
 
@@ -193,7 +194,7 @@ impl<F: FnMut(usize, &str)> Write for Pieces<F> {
             let tail = PIECE - OVERLAP;
             let line_end = self.held[tail..].iter().rposition(|&byte| byte == b'\n');
             let (searched, done) = line_end.map_or((PIECE, tail), |at| (tail + at, tail + at));
-            (self.visit)(self.line, &text_of(&self.held[..searched]));
+            (self.visit)(self.line, &decode_lossy(&self.held[..searched]));
             self.line += self.held.drain(..done).filter(|&b| b == b'\n').count();
         }
         Ok(bytes.len())

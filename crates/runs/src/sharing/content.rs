@@ -8,8 +8,10 @@ use belay_store::Run;
 use belay_worktree::{RepoPath, Snapshot};
 
 use super::reference::Holding;
-use crate::screen::{Outgoing, Privacy, Screen, Secret, untouched_files};
-use crate::{Result, Step, Workspace};
+use crate::screen::{
+    Outgoing, Privacy, Screen, Secret, TextScreen, left_alone_versions, untouched_files,
+};
+use crate::{Error, Result, Step, Workspace};
 
 /// How many earlier versions with a secret are named.
 const NAMED: usize = 100;
@@ -81,6 +83,7 @@ impl Workspace {
         let screen = Screen::new(self, &outgoing)?;
         let from_before = self.files_from_before(run, &snapshot)?;
         let edited: BTreeSet<_> = snapshot.uncommitted().map(|(path, _)| path).collect();
+        let left_alone = left_alone_versions(&self.worktree)?;
         let (mut unsent, mut judged) = (BTreeSet::new(), Vec::new());
         holding.owed.clear();
         for (done, &version) in wanted.iter().enumerate() {
@@ -103,6 +106,11 @@ impl Workspace {
             let copy = |out: &mut dyn Write| Ok(self.store().copy_blob(blob, out).map(drop)?);
             let found = if from_before.contains(path) && !is_attached && !screen.allows(path) {
                 Some(Secret::all_of(path, Privacy::FromBefore))
+            } else if left_alone.contains(blob)
+                && !present.contains(version)
+                && !screen.allows(path)
+            {
+                Some(Secret::all_of(path, Privacy::LeftAlone))
             } else {
                 screen.scan(path, copy, is_harmless)?
             };
@@ -139,6 +147,52 @@ impl Workspace {
             .attachments
             .extend(attached.filter(|blob| !unsent.contains(blob)));
         Ok(content)
+    }
+
+    /// Fails if a step after `sent` names a file with a secret in its name. A step's rows cannot be
+    /// left out or changed, since its digest covers them.
+    pub(super) fn screen_names(
+        &self,
+        run: &Run,
+        last: &Step,
+        sent: u32,
+        allowed: &[RepoPath],
+    ) -> Result<()> {
+        let rows = self
+            .store()
+            .file_changes_after(run.id, sent)?
+            .into_values()
+            .flatten();
+        let paths: BTreeSet<_> = rows.filter_map(|(path, _)| RepoPath::new(path)).collect();
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let text = TextScreen::new(self)?;
+        let suspects = Vec::from_iter(
+            paths
+                .iter()
+                .filter(|path| text.has_secret(&path.to_string())),
+        );
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let (base, now) = (
+            Snapshot::clean(self.step(run, 1)?.commit),
+            self.snapshot(run, last)?,
+        );
+        let screen = Screen::new(
+            self,
+            &Outgoing {
+                allowed,
+                ..Outgoing::new(run, &base, &now)
+            },
+        )?;
+        for path in suspects {
+            if screen.has_secret_name(path)? {
+                return Err(Error::SecretInName(text.redact(&path.to_string())));
+            }
+        }
+        Ok(())
     }
 
     /// Every version of a file up to `last`, with the latest step that brought it.

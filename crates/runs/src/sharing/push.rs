@@ -217,6 +217,11 @@ impl Workspace {
             ..before.clone()
         };
         let mut content = self.choose_cargo(present, cargo, &mut after)?;
+        let allowed = match cargo {
+            Cargo::Snapshots { allowed } => allowed,
+            Cargo::Nothing | Cargo::Task => &[],
+        };
+        self.screen_names(run, last, before.steps, allowed)?;
 
         let mut upload = Upload::new(remote);
         for (done, blob) in content.blobs.iter().enumerate() {

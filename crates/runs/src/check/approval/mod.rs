@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::rules::RuleChange;
 use self::rules::{Rules, RulesFile};
-use super::state_file::{StateFile, has_temporary_store};
 use crate::config::{self, FILE_NAME};
+use crate::state_file::{StateFile, has_temporary_store};
 use crate::{Cause, Error, RECORDING_VARIABLE, Result, Tool, Workspace};
 
 /// `belay.toml` as one worktree last had it.

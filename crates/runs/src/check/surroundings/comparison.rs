@@ -1,12 +1,11 @@
 //! Which of the receipts for some inputs were got in the present surroundings, or in the same ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use belay_records::Digest;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Memory, Part, PartKind, Readings, Stamp, read, worktree_id};
+use super::{Memory, Part, PartKind, Places, Readings, Stamp, read, worktree_id};
 use crate::check::Check;
 use crate::{Outcome, Result, Stored, Workspace};
 
@@ -147,16 +146,21 @@ impl Present {
         let (root, memory) = (workspace.root(), Memory::load(workspace)?);
         let worktree = worktree_id(root);
         let stamps = receipts.iter().filter_map(|r| r.summary.stamp.as_ref());
-        let (mut projects, mut programs) = (BTreeSet::from([String::new()]), BTreeSet::new());
+        let mut places = Places::default();
+        places.projects.insert(String::new());
         for stamp in stamps.filter(|stamp| stamp.worktree == worktree) {
-            projects.extend(stamp.projects.iter().cloned());
-            let parts = stamp.parts.iter();
-            let own = parts.filter(|(_, part)| part.kind == PartKind::Program);
-            programs.extend(own.map(|(path, _)| PathBuf::from(path)));
+            places.projects.extend(stamp.projects.iter().cloned());
+            for (path, part) in &stamp.parts {
+                match part.kind {
+                    PartKind::Program => _ = places.programs.insert(path.into()),
+                    PartKind::IgnoredSource => _ = places.sources.insert(path.into()),
+                    _ => {}
+                }
+            }
         }
         Ok(Self {
             worktree: Some(worktree),
-            readings: read(root, check, &projects, &programs, &memory),
+            readings: read(root, check, &places, &memory),
             memory,
         })
     }
@@ -170,8 +174,10 @@ impl Present {
         for (path, &(kind, reading)) in &self.readings {
             let then = stamp.and_then(|stamp| stamp.parts.get(path));
             let (then, digest) = (then.map(|part| part.digest), reading.digest);
-            let is_anothers = matches!(kind, PartKind::Program | PartKind::Environment)
-                && (then.is_none() || !is_local);
+            let is_anothers = matches!(
+                kind,
+                PartKind::Program | PartKind::Environment | PartKind::IgnoredSource
+            ) && (then.is_none() || !is_local);
             if is_anothers || kind == PartKind::SetUp || self.holds(path, then) {
                 continue;
             }

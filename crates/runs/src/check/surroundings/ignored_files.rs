@@ -1,16 +1,16 @@
 //! The ignored files that agents' tools have written. No step holds them, but a check may read them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use belay_records::Digest;
-use belay_worktree::RepoPath;
+use belay_worktree::{Entry, Look, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::shell_words::{self, SimpleCommand};
 use super::{Memory, Reading, changed_at, read_file};
-use crate::workspace::unique_id;
-use crate::{Result, Shell, Tool, Workspace};
+use crate::shell_words::edited_files;
+use crate::state_file::has_temporary_store;
+use crate::{Result, Tool, Workspace};
 
 const FILE_LIMIT: usize = 200;
 /// Notes, logs and leftovers, which no check reads.
@@ -38,8 +38,6 @@ const BUILD_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "out", "target"];
 pub(super) struct Written {
     /// Its content before the first tool wrote it. `None` if it was missing, or is unknown.
     original: Option<Digest>,
-    /// Stamps are pushed with their run, and must not let anyone test a guess at a private file.
-    salt: String,
     /// When a tool last began or ended to write it.
     pub at: Timestamp,
 }
@@ -51,11 +49,7 @@ impl Written {
         if now.map(|file| file.digest) == self.original {
             return None;
         }
-        let salted = now.map(|file| Reading {
-            digest: Digest::of(format!("{} {}", self.salt, file.digest).as_bytes()),
-            ..file
-        });
-        salted.or_else(|| {
+        now.or_else(|| {
             let folder = path.ancestors().find_map(|up| up.metadata().ok())?;
             Some(Reading {
                 digest: Digest::of(b"\0deleted"),
@@ -71,7 +65,9 @@ pub(in crate::check) fn note_ignored_files(
     tool: &Tool,
     has_ended: bool,
 ) -> Result<()> {
-    let by_shell = tool.shell.iter().flat_map(edited_by).map(|p| (p, true));
+    let shell = tool.shell.iter();
+    let by_shell = shell.flat_map(|shell| edited_files(&shell.command, &shell.dir));
+    let by_shell = by_shell.map(|path| (path, true));
     let named = tool
         .paths
         .iter()
@@ -98,8 +94,7 @@ pub(in crate::check) fn note_ignored_files(
             let written = files.entry(path).or_insert_with(|| {
                 let original = (!has_ended).then(|| read_file(&file)).flatten();
                 let original = original.map(|file| file.digest);
-                let salt = unique_id();
-                Written { original, salt, at }
+                Written { original, at }
             });
             written.at = at;
         }
@@ -108,6 +103,26 @@ pub(in crate::check) fn note_ignored_files(
         if let Some(oldest) = times.get(FILE_LIMIT - 1) {
             files.retain(|_, written| written.at >= *oldest);
         }
+    })
+}
+
+/// Forgets the files that git no longer ignores. They are part of the tree now.
+pub(super) fn forget_captured(workspace: &Workspace, look: &Look) -> Result<()> {
+    let is_captured = |path: &String| {
+        let entry = RepoPath::new(path.as_str())
+            .map(|path| workspace.objects().entry(&look.snapshot, &path));
+        matches!(entry, Some(Ok(Entry::File(_))))
+    };
+    if has_temporary_store(workspace)
+        || !Memory::load(workspace)?
+            .ignored_files
+            .keys()
+            .any(is_captured)
+    {
+        return Ok(());
+    }
+    Memory::update(workspace, |memory| {
+        memory.ignored_files.retain(|path, _| !is_captured(path))
     })
 }
 
@@ -134,46 +149,4 @@ fn may_be_source(root: &Path, path: &RepoPath, is_by_shell: bool) -> bool {
     !is_apart
         && !extension.is_some_and(|extension| IDLE_EXTENSIONS.contains(&extension))
         && !root.join(path).is_dir()
-}
-
-/// The files that a command edits as a person would by hand. What other programs write is output.
-fn edited_by(shell: &Shell) -> Vec<PathBuf> {
-    let edited = |command: SimpleCommand| {
-        let (program, arguments) = match command.words.split_first() {
-            Some((program, arguments)) => (program.as_str(), arguments),
-            None => (":", &[][..]),
-        };
-        let (options, files): (Vec<_>, Vec<_>) = arguments.iter().partition(|a| a.starts_with('-'));
-        let is_in_place = options.iter().any(|option| {
-            option.starts_with("--in-place") || !option.starts_with("--") && option.contains('i')
-        });
-        let names: Vec<_> = match program {
-            "sed" | "perl" if is_in_place => files.into_iter().skip(1).collect(),
-            "cp" | "ln" | "install" => files.last().copied().into_iter().collect(),
-            "mv" | "rm" | "truncate" | "patch" | "tee" => files,
-            ":" | "echo" | "printf" | "cat" | "sed" | "awk" | "jq" => {
-                command.outputs.iter().collect()
-            }
-            _ => Vec::new(),
-        };
-        let literal = names
-            .into_iter()
-            .filter(|name| !name.contains(['$', '*', '~', '<']));
-        literal
-            .map(|name| command.dir.join(name))
-            .collect::<Vec<_>>()
-    };
-    let mut commands = shell_words::commands(&shell.command, &shell.dir);
-    // After a program, `tee` keeps a log of it.
-    let is = |command: &SimpleCommand, names: &[&str]| {
-        let program = command.words.first();
-        program.is_some_and(|program| names.contains(&program.as_str()))
-    };
-    let mut follows_text = true;
-    commands.retain(|command| {
-        let is_log = is(command, &["tee"]) && !follows_text;
-        follows_text = is(command, &["echo", "printf", "cat"]);
-        !is_log
-    });
-    commands.into_iter().flat_map(edited).collect()
 }

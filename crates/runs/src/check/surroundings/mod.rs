@@ -1,5 +1,5 @@
-//! What a result depends on beside the tree: its programs, the installed dependencies, and the
-//! ignored files that tools wrote.
+//! What a result depends on beside the tree: its programs, the installed dependencies, ignored
+//! source files, and the other ignored files that tools wrote.
 //!
 //! These are facts about one worktree on one machine. They are stamped on a receipt's summary,
 //! and are no part of its inputs or its signature.
@@ -7,8 +7,8 @@
 mod comparison;
 mod dependencies;
 mod ignored_files;
+mod ignored_sources;
 mod programs;
-mod shell_words;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
@@ -24,9 +24,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::comparison::Comparable;
 pub(super) use self::ignored_files::{has_edits_since, note_ignored_files};
+pub(crate) use self::ignored_sources::missing_from_commit;
 use super::Check;
 use super::builds::OUTPUT_FOLDERS;
-use super::state_file::{StateFile, has_temporary_store};
+use crate::state_file::{StateFile, has_temporary_store};
 use crate::{Result, Workspace};
 
 /// A larger file is known by its size and time, not by its bytes.
@@ -62,7 +63,9 @@ enum PartKind {
     /// The packages of a program's own Python environment.
     Environment,
     Dependencies,
+    /// One that an agent's tool named.
     IgnoredFile,
+    IgnoredSource,
     /// That a `.env` file or a folder of build output is there. A failure from before it was made
     /// is no flakiness, but it makes no result stale.
     SetUp,
@@ -73,6 +76,18 @@ enum PartKind {
 struct Reading {
     digest: Digest,
     changed_at: Timestamp,
+}
+
+impl Reading {
+    /// Mixes in what only this machine knows of `root`. Stamps are pushed with their run, and must
+    /// not let anyone test a guess at a private file.
+    fn salted(self, root: &Path) -> Self {
+        let salt = root
+            .metadata()
+            .map(|meta| (meta.ino(), meta.created().ok()));
+        let digest = Digest::of(format!("{:?} {}", salt.ok(), self.digest).as_bytes());
+        Self { digest, ..self }
+    }
 }
 
 type Readings = BTreeMap<String, (PartKind, Reading)>;
@@ -103,30 +118,49 @@ impl Memory {
     }
 }
 
+/// Where parts are looked for.
+#[derive(Default)]
+struct Places {
+    /// The folders that may have dependencies, from the root.
+    projects: BTreeSet<String>,
+    /// Absolute, or from the root.
+    programs: BTreeSet<PathBuf>,
+    /// Ignored source files, from the root.
+    sources: BTreeSet<PathBuf>,
+}
+
+impl Places {
+    fn of(root: &Path, check: &Check, look: &Look) -> Self {
+        Self {
+            projects: dependencies::projects(check, look),
+            programs: programs::find(root, &check.definition),
+            sources: ignored_sources::find(root, look),
+        }
+    }
+}
+
 /// The surroundings as an execution found them.
 pub(super) struct Stamping {
     started_at: Timestamp,
-    projects: BTreeSet<String>,
     before: Readings,
 }
 
 impl Stamping {
     pub fn begin(workspace: &Workspace, check: &Check, look: &Look) -> Result<Self> {
-        let projects = dependencies::projects(check, look);
-        let programs = programs::find(workspace.root(), &check.definition);
-        let memory = Memory::load(workspace)?;
+        ignored_files::forget_captured(workspace, look)?;
+        let (root, memory) = (workspace.root(), Memory::load(workspace)?);
         Ok(Self {
             started_at: Timestamp::now(),
-            before: read(workspace.root(), check, &projects, &programs, &memory),
-            projects,
+            before: read(root, check, &Places::of(root, check, look), &memory),
         })
     }
 
-    pub fn finish(self, workspace: &Workspace, check: &Check) -> Result<Stamp> {
+    /// `look` is from after the execution.
+    pub fn finish(self, workspace: &Workspace, check: &Check, look: &Look) -> Result<Stamp> {
         let (root, memory) = (workspace.root(), Memory::load(workspace)?);
-        let programs = programs::find(root, &check.definition);
+        let places = Places::of(root, check, look);
         let before = parts_of(&self.before);
-        let mut parts = parts_of(&read(root, check, &self.projects, &programs, &memory));
+        let mut parts = parts_of(&read(root, check, &places, &memory));
         // What a tool wrote meanwhile is not the check's doing, and the check may have missed it.
         for (path, written) in &memory.ignored_files {
             if written.at > self.started_at {
@@ -138,7 +172,7 @@ impl Stamping {
         let changed = paths.filter(|path| before.get(*path) != parts.get(*path));
         Ok(Stamp {
             worktree: worktree_id(root),
-            projects: self.projects,
+            projects: places.projects,
             found: changed
                 .map(|path| (path.clone(), before.get(path).copied()))
                 .collect(),
@@ -187,14 +221,13 @@ fn parts_of(readings: &Readings) -> BTreeMap<String, Part> {
     readings.iter().map(part).collect()
 }
 
-/// Every part that exists. `programs` are absolute, or from the root.
-fn read(
-    root: &Path,
-    check: &Check,
-    projects: &BTreeSet<String>,
-    programs: &BTreeSet<PathBuf>,
-    memory: &Memory,
-) -> Readings {
+/// Every part that exists.
+fn read(root: &Path, check: &Check, places: &Places, memory: &Memory) -> Readings {
+    let Places {
+        projects,
+        programs,
+        sources,
+    } = places;
     let (scope, mut readings) = (check.scope(), Readings::new());
     let mut add = |kind, path: &Path, reading: Option<Reading>| {
         let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
@@ -238,10 +271,19 @@ fn read(
             );
         }
     }
+    let is_in_scope = |path: &Path| {
+        RepoPath::new(path.as_os_str().as_bytes()).is_some_and(|path| scope.includes(&path))
+    };
+    for path in sources.iter().filter(|path| is_in_scope(path)) {
+        let path = root.join(path);
+        let reading = read_file(&path).map(|file| file.salted(root));
+        add(PartKind::IgnoredSource, &path, reading);
+    }
     for (path, written) in &memory.ignored_files {
-        if RepoPath::new(path.as_str()).is_some_and(|path| scope.includes(&path)) {
+        if is_in_scope(path.as_ref()) {
             let path = root.join(path);
-            add(PartKind::IgnoredFile, &path, written.read(&path));
+            let reading = written.read(&path).map(|file| file.salted(root));
+            add(PartKind::IgnoredFile, &path, reading);
         }
     }
     readings

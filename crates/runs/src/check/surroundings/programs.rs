@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 use belay_records::Hasher;
 
-use super::{Reading, changed_at, shell_words};
+use super::{Reading, changed_at};
 use crate::check::Definition;
+use crate::shell_words;
 
 const PROGRAM_LIMIT: usize = 8;
 /// A program is known by its size and by this much of each end, where linkers put a build's id.

@@ -10,6 +10,7 @@ use aho_corasick::AhoCorasick;
 
 use super::Match;
 use super::names::{self, Kind};
+use super::patterns::SHORT_TEXT;
 use super::values::{contains, is_identifier, is_location, is_mixed, is_placeholder, looks_random};
 
 const LONGEST_NAME: usize = 80;
@@ -56,6 +57,15 @@ pub(super) fn find(bytes: &[u8], start: usize, found: &mut Vec<Match>) {
             .build(names::STEMS)
             .ok()
     });
+    // Building the search costs more than looking through a short text for each stem.
+    let lacks_stem = |text: Vec<u8>| {
+        !names::STEMS
+            .iter()
+            .any(|stem| contains(&text, stem.as_bytes()))
+    };
+    if bytes.len() <= SHORT_TEXT && lacks_stem(bytes.to_ascii_lowercase()) {
+        return;
+    }
     let Some(stems) = &*STEMS else {
         return found.push(Match::unsearchable(bytes, start));
     };

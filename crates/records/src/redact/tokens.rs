@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::Match;
-use super::values::looks_random;
+use super::patterns::SHORT_TEXT;
+use super::values::{contains, looks_random};
 
 /// These count wherever they stand, even at the end of another word.
 const PREFIXES: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gloas- gldt- glrt- glrtr- glcbt- \
@@ -24,24 +25,26 @@ const SHORTEST_TAIL: usize = 16;
 /// A tail of this many letters and digits is a token's, even if it does not look random.
 const SURE_TAIL: usize = 30;
 
+/// Building it would be a tenth of a hook's work, so short text must first have a prefix.
+static SEARCH: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
+    let mut builder = AhoCorasick::builder();
+    builder
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(prefixes())
+        .ok()
+});
+
+fn prefixes() -> impl Iterator<Item = &'static str> {
+    PREFIXES.split(' ').chain(WORD_PREFIXES.split(' '))
+}
+
 fn is_token_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.+/=".contains(byte)
 }
 
 pub(super) fn find(bytes: &[u8], start: usize, found: &mut Vec<Match>) {
-    static SEARCH: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
-        let prefixes = PREFIXES.split(' ').chain(WORD_PREFIXES.split(' '));
-        let mut builder = AhoCorasick::builder();
-        builder
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(prefixes)
-            .ok()
-    });
     let mut at = start;
     while let Some(word) = next_long_word(bytes, at) {
-        let Some(search) = &*SEARCH else {
-            return found.push(Match::unsearchable(bytes, start));
-        };
         let is_token = |prefix: &aho_corasick::Match| {
             let (from, tail) = (word.start + prefix.start(), word.start + prefix.end());
             let name = &bytes[from..tail];
@@ -50,10 +53,17 @@ pub(super) fn find(bytes: &[u8], start: usize, found: &mut Vec<Match>) {
                 .any(|known| known.as_bytes() == name);
             (!needs_word || starts_word(&bytes[..from])) && is_tail(name, &bytes[tail..word.end])
         };
-        let known = search.find_iter(&bytes[word.clone()]).find(is_token);
+        let text = &bytes[word.clone()];
+        let mut known = None;
+        if bytes.len() > SHORT_TEXT || prefixes().any(|prefix| contains(text, prefix.as_bytes())) {
+            let Some(search) = &*SEARCH else {
+                return found.push(Match::unsearchable(bytes, start));
+            };
+            known = search.find_iter(text).find(is_token);
+        }
         let from = known
             .map(|prefix| prefix.start())
-            .or_else(|| unknown_prefix(&bytes[word.clone()]));
+            .or_else(|| unknown_prefix(text));
         found.extend(from.map(|from| Match::all_of(word.start + from..word.end)));
         at = word.end;
     }

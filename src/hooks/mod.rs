@@ -201,13 +201,18 @@ impl Hook {
             process: Process::of_agent(),
             is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
             edits_only: std::env::var_os(belay_runs::EDITS_ONLY_VARIABLE).is_some(),
+            is_from_elsewhere: false,
             belay: executable::name_in_shell(),
         };
         for other in event
             .shell()
             .map_or_else(Vec::new, |shell| site.others_reached_by(shell))
         {
-            if let Err(error) = self.record(&other, None, &event.without_context(), notice) {
+            let event = Event {
+                is_from_elsewhere: true,
+                ..event.clone()
+            };
+            if let Err(error) = self.record(&other, None, &event, notice) {
                 other.note_failure(event.agent, &error.to_string());
             }
         }

@@ -1,6 +1,5 @@
 //! A rough reading of a shell script: its simple commands, with nothing expanded.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 const SCRIPT_LIMIT: usize = 64 << 10;
@@ -8,9 +7,6 @@ const SCRIPT_LIMIT: usize = 64 << 10;
 const PREFIXES: [&str; 9] = [
     "env", "exec", "time", "command", "if", "then", "else", "do", "!",
 ];
-
-/// The options with which git, make, npm, uv and the like work in another folder.
-const FOLDER_OPTIONS: [&str; 4] = ["-C", "--cwd", "--directory", "--prefix"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct SimpleCommand {
@@ -60,6 +56,19 @@ pub(crate) fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
         let is_in_place = options.iter().any(|option| {
             option.starts_with("--in-place") || !option.starts_with("--") && option.contains('i')
         });
+        // The last argument may be a folder, in which the others keep their names.
+        let in_folder: Vec<_> = match (program, files.split_last()) {
+            ("cp" | "install" | "mv", Some((folder, sources))) => sources
+                .iter()
+                .filter_map(|source| {
+                    Some(format!(
+                        "{folder}/{}",
+                        Path::new(source).file_name()?.to_str()?
+                    ))
+                })
+                .collect(),
+            _ => Vec::new(),
+        };
         let names: Vec<_> = match program {
             "sed" | "perl" if is_in_place => files.into_iter().skip(1).collect(),
             "cp" | "ln" | "install" => files.last().copied().into_iter().collect(),
@@ -71,6 +80,7 @@ pub(crate) fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
         };
         let literal = names
             .into_iter()
+            .chain(&in_folder)
             .filter(|name| !name.contains(['$', '*', '~', '<']));
         literal
             .map(|name| command.dir.join(name))
@@ -91,16 +101,19 @@ pub(crate) fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
     commands.into_iter().flat_map(edited).collect()
 }
 
-/// The folders in which a script runs its commands, and the files that it edits.
-pub(crate) fn places(script: &str, dir: &Path) -> BTreeSet<PathBuf> {
-    let mut places = BTreeSet::from_iter(edited_files(script, dir));
-    for command in commands(script, dir) {
-        let options = command.words.windows(2);
-        let folders = options.filter(|pair| FOLDER_OPTIONS.contains(&pair[0].as_str()));
-        places.extend(folders.map(|pair| command.dir.join(&pair[1])));
-        places.insert(command.dir);
-    }
-    places
+/// Whether a script that starts in `dir` goes to the folder `root`, or names a path in it.
+pub(crate) fn reaches(script: &str, dir: &Path, root: &Path) -> bool {
+    let is_root = |path: &Path| path.canonicalize().is_ok_and(|real| real == root);
+    let is_separator = |c: char| c.is_whitespace() || "\"'`;&|<>()=,:".contains(c);
+    let words = script[..script.floor_char_boundary(SCRIPT_LIMIT)].split(is_separator);
+    let mut named = words
+        .flat_map(|word| Path::new(word).ancestors())
+        .filter(|path| path.file_name() == root.file_name() && path.components().count() > 1);
+    // A path that does not exist as it is written may begin with `~`, a variable or a command.
+    named.any(|path| is_root(&dir.join(path)) || !dir.join(path).exists())
+        || commands(script, dir)
+            .iter()
+            .any(|command| is_root(&command.dir))
 }
 
 /// Cuts at each operator outside quotes, and makes `>` a word of its own.

@@ -42,9 +42,28 @@ impl Located {
         Some(Self { root, store_dir })
     }
 
-    /// Whether the repository has more worktrees than its main one.
-    pub fn has_linked_worktrees(&self) -> bool {
-        self.store_dir.with_file_name("worktrees").is_dir()
+    /// The roots of the repository's other worktrees.
+    pub fn other_worktrees(&self) -> Vec<PathBuf> {
+        let records = fs::read_dir(self.store_dir.with_file_name("worktrees"));
+        let linked = records
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|record| {
+                Some(
+                    record
+                        .path()
+                        .join(path_in(&record.path().join("gitdir"), "")?),
+                )
+            });
+        let main = self.store_dir.parent().filter(|dir| dir.ends_with(".git"));
+        let roots = linked.chain(main.map(Path::to_owned));
+        let roots = roots.filter_map(|git| git.parent().map(Path::to_owned));
+        let others = roots.filter(|root| *root != self.root);
+        others
+            .filter_map(|root| root.canonicalize().ok())
+            .filter(|root| *root != self.root)
+            .collect()
     }
 
     /// Whether a step was ever taken at or above `start`.

@@ -1,6 +1,7 @@
 //! A pass is not about what was built from other content, nor about a build that failed.
 
-use super::{assert_has, declaring, red, state};
+use super::{assert_has, declaring, red, state, text};
+use crate::support::Sandbox;
 
 #[test]
 fn a_failed_build_fails_the_check_although_a_command_follows() {
@@ -35,6 +36,35 @@ fn output_from_before_the_first_check_is_built_again_first() {
     }
 }
 
+/// Its build copies `a` to `web/dist`, unless `~/broken` exists. Both of its checks have passed.
+fn built() -> Sandbox {
+    let build = "[checks.build]\nrun = 'test ! -e ~/broken; mkdir -p web/dist; cp a web/dist'";
+    let repo = declaring("grep -q good web/dist/a", build);
+    repo.sh("echo dist > .gitignore; echo good > a; belay check");
+    repo
+}
+
+#[test]
+fn output_that_something_else_changed_is_built_again_first() {
+    for script in ["echo bad > web/dist/a", "rm -r web"] {
+        built().sh(&format!("{script}; belay check test"));
+    }
+    let repo = built();
+    repo.sh("echo bad > a; belay check build; echo good > web/dist/a");
+    red(&repo, "test");
+    assert_eq!(repo.json("status")["checks"][1]["state"], "failed");
+}
+
+#[test]
+fn a_pass_after_a_failed_build_is_not_fresh() {
+    let repo = built();
+    repo.sh("echo bad > a; touch ~/broken");
+    red(&repo, "test");
+    let test = &repo.json("status")["checks"][1];
+    assert_eq!(test["state"], "stale");
+    assert_has(text(&test["summary"]), "the output of build");
+}
+
 #[test]
 #[ignore = "needs Python"]
 fn python_runs_an_edit_of_the_same_size_and_second_and_leaves_the_tree_alone() {
@@ -42,7 +72,7 @@ fn python_runs_an_edit_of_the_same_size_and_second_and_leaves_the_tree_alone() {
     for rules in ["__pycache__", ""] {
         let repo = declaring(&format!("{python} -c \"import m; assert m.x == 1\""), "");
         repo.sh(&format!(
-            "echo {rules} > .gitignore; echo 'x = 1' > m.py; belay check
+            "echo {rules} > .gitignore; echo 'x = 1' > m.py; belay check; echo 1 > a; belay check
             touch -r m.py ../then; echo 'x = 2' > m.py; touch -r ../then m.py"
         ));
         red(&repo, "");

@@ -44,7 +44,12 @@ fn an_ignored_file_counts_when_written_through_a_link_and_keeps_the_run_open() {
 #[test]
 fn ignored_files_that_no_committed_file_needs_are_only_named_at_close() {
     let chat = with_ignored_source();
-    for path in ["lib/experiment.sh", "lib/util.local.sh", "lib/util.json"] {
+    for path in [
+        "lib/experiment.sh",
+        "lib/util.local.sh",
+        "lib/util.json",
+        "lib/test.sh",
+    ] {
         chat.edit(path, "true");
     }
     let closed = chat.place.sh("belay check; belay close --yes");
@@ -66,6 +71,7 @@ fn an_ignored_file_that_a_tool_rewrites_makes_a_pass_stale_until_it_is_back() {
         "cd lib && sed -i s/true/false/ util.sh",
         "cat > lib/util.sh <<'END'\nfalse\nEND",
         "cp a lib/util.sh",
+        "echo false > ../util.sh; mv ../util.sh lib/",
         "rm lib/util.sh",
         "echo false > lib/new.sh",
     ] {

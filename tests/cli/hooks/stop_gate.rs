@@ -32,6 +32,9 @@ fn a_command_that_edits_another_worktree_is_recorded_and_gated_there() {
         "cd ../other && echo bad > a",
         "sed -i s/a/bad/ ../other/a",
         "git -C ../other rm -q b",
+        "cd ..; cd other; echo bad > a",
+        "echo bad > ~/other/a",
+        "there=$HOME/other; echo bad > $there/a",
     ] {
         let chat = checked_repo().chat(Agent::ClaudeCode).asked("Go");
         let other = chat.place.at("../other");

@@ -23,8 +23,8 @@ fn a_private_file_refuses_the_snapshots_and_is_named() {
         ("git update-index --skip-worktree b; echo $words > b", "b"),
         ("echo $words > id_rsa", "id_rsa"),
         (
-            "echo A=b1234 > .env; echo $words > all.tar.gz",
-            "all.tar.gz",
+            r#"echo A=b1234 > .env; printf '\037\213\010%s' "$words" > all"#,
+            "all",
         ),
         (
             "echo $words > a.tfstate; echo a.tfstate >> .gitignore

@@ -39,6 +39,8 @@ pub struct Event {
     pub is_under_recorder: bool,
     /// The agent is an author that can run no command.
     pub edits_only: bool,
+    /// The agent is in another worktree, and gets only that one's reply.
+    pub is_from_elsewhere: bool,
     /// What to call Belay when telling the agent to run it.
     pub belay: String,
 }
@@ -52,15 +54,6 @@ impl Event {
             | Happening::AfterTool { tool, .. } => tool.shell.as_ref(),
             _ => None,
         }
-    }
-
-    /// The same event for a worktree whose reply the agent will not get.
-    pub fn without_context(&self) -> Self {
-        let mut event = self.clone();
-        if let Happening::AfterTool { takes_context, .. } = &mut event.happening {
-            *takes_context = false;
-        }
-        event
     }
 }
 

@@ -86,7 +86,7 @@ impl Workspace {
                 tool,
                 exit,
                 takes_context,
-            } => hearing.after_tool(tool, *exit, *takes_context),
+            } => hearing.after_tool(tool, *exit, *takes_context && !event.is_from_elsewhere),
             Happening::Stop { can_hold } => hearing.stop(*can_hold && !event.edits_only),
             Happening::Interrupt(fate) => hearing.interrupt(*fate),
             Happening::End(fate) => hearing.end(*fate),
@@ -280,10 +280,11 @@ impl Hearing<'_> {
     fn after_tool(&mut self, tool: &Tool, exit: Option<i32>, takes_context: bool) -> Result<Reply> {
         let (workspace, agent) = (self.workspace, self.event.agent);
         let ending = workspace.call_of(tool);
+        let is_last_to_hear = !self.event.is_from_elsewhere;
         let speaker = self.speaker();
         let begun = speaker.take(&ending);
         let is_unannounced = begun.is_none();
-        if is_unannounced {
+        if is_last_to_hear {
             workspace.end_elsewhere(speaker, &ending)?;
         }
         // Even if its start was never reported, it was running until now.

@@ -71,18 +71,18 @@ impl HookSite {
 
     /// The repository's other worktrees in which `shell` can be seen to work.
     pub fn others_reached_by(&self, shell: &Shell) -> Vec<Self> {
-        let mut others: Vec<Self> = Vec::new();
-        if !self.0.has_linked_worktrees() {
-            return others;
-        }
-        let places = shell_words::places(&shell.command, &shell.dir);
-        for site in places.iter().filter_map(|place| Self::around(place)) {
-            let is_new = site.0 != self.0 && others.iter().all(|other| other.0 != site.0);
-            if is_new && site.shares_store_with(self) {
-                others.push(site);
-            }
-        }
-        others
+        // A path to this worktree may lead through another that holds it.
+        let script = shell.command.replace(&*self.root().to_string_lossy(), ".");
+        let roots = self.0.other_worktrees().into_iter();
+        let reached = roots.filter(|root| {
+            let script = if self.root().starts_with(root) {
+                &script
+            } else {
+                &shell.command
+            };
+            shell_words::reaches(script, &shell.dir, root)
+        });
+        reached.filter_map(|root| Self::around(&root)).collect()
     }
 
     /// It holds for every worktree of a repository.

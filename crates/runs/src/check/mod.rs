@@ -3,6 +3,7 @@
 mod and_lists;
 mod approval;
 mod builds;
+mod caches;
 mod definition;
 mod execution;
 mod freshness;
@@ -26,6 +27,7 @@ use belay_worktree::{Located, RewriteWatch};
 
 pub use self::approval::RuleChange;
 pub(crate) use self::approval::{enforce_approved_rules, note_rules};
+use self::builds::Builds;
 pub use self::definition::CheckName;
 pub(crate) use self::definition::Definition;
 pub use self::definition::Place;
@@ -44,7 +46,7 @@ use crate::config::Config;
 use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
 use crate::isolation::Checkout;
 use crate::workspace::unique_id;
-use crate::{Cause, Error, Happening, Location, Result, Workspace};
+use crate::{Cause, Error, Happening, Location, Outcome, Result, Workspace};
 
 #[derive(Debug, Clone)]
 pub enum Which {
@@ -153,11 +155,12 @@ impl Workspace {
                 .iter()
                 .any(|stored| stored.summary.check == check.name)
         };
-        if chosen.iter().all(is_reusable) {
+        if chosen.iter().all(is_reusable) || self.config.declared().len() == 1 {
             return Ok((chosen, reusable));
         }
         // The others may run what these build.
-        let builders = builds::outdated_builders(self)?;
+        let now = self.moment(Cause::BeforeCheck)?;
+        let builders = Builds::load(self, &now)?.outdated(self, &now)?;
         let is_builder =
             |name: &Option<CheckName>| builders.iter().any(|check| check.name == *name);
         chosen.retain(|check| !is_builder(&check.name));
@@ -239,10 +242,12 @@ impl Workspace {
         listener: &mut dyn Listener,
     ) -> Result<(Stored, Moment)> {
         let mut before = self.moment(Cause::BeforeCheck)?;
-        if builds::touch_hidden_changes(self, check, &before)? {
+        if caches::touch_backdated_files(self, check, &before)? {
             before = self.moment(Cause::BeforeCheck)?;
         }
-        let built_before = builds::last_build(self, check);
+        caches::delete_old_bytecode(self.root(), &before.seen.look);
+        let builds = Builds::load(self, &before)?;
+        let failed_builds = builds.failed(self);
         let mut inputs = self.inputs(check, &before.pinned)?;
         let absent = before
             .seen
@@ -256,7 +261,7 @@ impl Workspace {
         let stamping = stamping.transpose()?;
         let mut site = self.site(check, listener)?;
         let mut result = refusal.unwrap_or_else(|mut command| {
-            builds::keep_caches_out_of_the_tree(self, &mut command);
+            caches::keep_bytecode_out_of_the_tree(self, &mut command);
             site.run(check.title(), command, &mut |bytes| output.push(bytes))
         });
         result
@@ -273,8 +278,13 @@ impl Workspace {
             )),
             None => {}
         }
-        builds::note_execution(self, check, inputs.digest, built_before)?;
         let after = self.moment(Cause::AfterCheck)?;
+        let passed_on = (result.status == Outcome::Passed).then_some(inputs.digest);
+        let is_build = builds.note_execution(self, check, passed_on, &after.seen.look)?;
+        if !is_build && check.name.is_some() {
+            let why = |name: &String| format!("the output of {name}, which has failed");
+            inputs.unpinned.extend(failed_builds.iter().map(why));
+        }
         let stamp = stamping.map(|stamping| stamping.finish(self, check, &after.seen.look));
         let stamp = stamp.transpose()?;
         let hidden = reports::hidden_sources(self.root(), &check.reports, &before.seen.look);

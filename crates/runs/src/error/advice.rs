@@ -47,7 +47,7 @@ impl Error {
             ),
             Self::Secrets(_) => (
                 Code::SecretFound,
-                "Remove the secret or have git ignore the file, and push again. Key files, files that git filters, ignored or was told to leave alone, copies of those, and new archives count too. If it is none, name the file with --allow.",
+                "Remove the secret or have git ignore the file, and push again. Key files, files that git filters, ignored or was told to leave alone, copies of those, and archives count too. If it is none, name the file with --allow.",
             ),
             Self::SecretInName(_) => (
                 Code::SecretFound,

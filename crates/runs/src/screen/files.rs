@@ -10,7 +10,7 @@ use belay_store::Run;
 use belay_worktree::{Entry, RepoPath, Scope, Snapshot};
 use walkdir::WalkDir;
 
-use super::sources::{self, SOURCE_LIMIT, Sources, is_environment_text};
+use super::sources::{self, SOURCE_LIMIT, Sources, is_archive, is_environment_text};
 use super::text::{Suspects, each_piece};
 use super::untouched::untracked_at_start;
 use super::{Privacy, Secret, TextScreen, names};
@@ -207,7 +207,7 @@ impl<'a> Screen<'a> {
         if by_path.is_some() || names::is_sample(path.as_path()) {
             return Ok(by_path);
         }
-        if names::is_archive(path.as_path()) && !self.sources.is_empty() && self.is_new(path)? {
+        if is_archive(text) && (!self.sources.is_empty() || self.text.knows_values()) {
             return Ok(Some(Privacy::Archive));
         }
         let text = &text[..text.floor_char_boundary(SOURCE_LIMIT)];

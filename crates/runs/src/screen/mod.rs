@@ -61,7 +61,7 @@ impl Privacy {
                 "untracked, and untouched since before the run; `git add` makes it part of the work"
             }
             Self::Copy => "it is a copy of a private file",
-            Self::Archive => "a new archive may hold the project's private files",
+            Self::Archive => "an archive may hold the project's private files",
             Self::Secret => "it has what looks like a secret",
         }
     }

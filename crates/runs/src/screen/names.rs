@@ -19,9 +19,6 @@ const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 /// Projects commit these for their settings, and people also log in through them.
 const REGISTRY_SETTINGS: [&str; 2] = [".npmrc", ".yarnrc"];
 
-/// Their content is compressed, so no line of it can be seen.
-const ARCHIVE_ENDINGS: &str = ".7z .bz2 .gz .lz4 .rar .tbz .tbz2 .tgz .txz .xz .zip .zst";
-
 const SECRET_WORDS: &str = "secret credential password token private login vault key ssh aws kube";
 /// What a build or an editor makes from a source file, which it may much resemble.
 const DERIVED_ENDINGS: &str = ".js .ts .map .css .html .o .class .pyc .log .orig .bak .swp ~";
@@ -48,10 +45,6 @@ pub(super) fn is_sample(path: &Path) -> bool {
     let first = usize::from(!name.ends_with(".env"));
     let mut words = name.split(['.', '-', '_']).skip(first);
     words.any(|word| SAMPLE_WORDS.contains(&word))
-}
-
-pub(super) fn is_archive(path: &Path) -> bool {
-    has_ending(&lower_case(path), ARCHIVE_ENDINGS)
 }
 
 /// As `.env`, `.env.local` or `prod.env`; a sample counts too.

@@ -196,6 +196,27 @@ pub(super) fn random_words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether `text` is the start of a compressed archive, of which no line can be seen. An office
+/// document is a zip file too, but holds no other files.
+pub(super) fn is_archive(text: &str) -> bool {
+    // Of gzip, zip, bzip2, xz, Zstandard, 7-Zip and RAR.
+    const SIGNATURES: [&[u8]; 7] = [
+        b"\x1f\x8b\x08",
+        b"PK\x03\x04",
+        b"BZh91AY",
+        b"\xfd7zXZ",
+        b"\x28\xb5\x2f\xfd",
+        b"7z\xbc\xaf",
+        b"Rar!\x1a",
+    ];
+    let is_document =
+        || text.contains("[Content_Types].xml") || text.contains("mimetypeapplication/");
+    SIGNATURES
+        .iter()
+        .any(|signature| text.starts_with(&decode_lossy(signature)))
+        && !is_document()
+}
+
 /// Whether it has the form of a `.env` file with a key in it. One that was moved leaves nothing to
 /// compare it with.
 pub(super) fn is_environment_text(text: &str) -> bool {

@@ -65,7 +65,7 @@ impl TextScreen {
         Self::with_values(workspace, HashSet::new())
     }
 
-    fn knows_values(&self) -> bool {
+    pub(super) fn knows_values(&self) -> bool {
         !self.values.is_empty() || !self.earlier.is_empty()
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use belay_worktree::{GitId, Look};
+use belay_worktree::{GitId, Look, RepoPath};
 use walkdir::WalkDir;
 
 use crate::{Result, Workspace};
@@ -48,7 +48,7 @@ pub(super) fn find(root: &Path, look: &Look) -> BTreeSet<PathBuf> {
 }
 
 /// Those of the ignored files `written` that are source code which `commit` seems to need: one of
-/// its files names them. Local settings and generated code are meant to stay out of git.
+/// its files imports them. Local settings and generated code are meant to stay out of git.
 pub(crate) fn missing_from_commit<'a>(
     workspace: &Workspace,
     commit: GitId,
@@ -61,18 +61,52 @@ pub(crate) fn missing_from_commit<'a>(
             && !path.iter().any(is_generated_folder)
     };
     let sources: BTreeSet<_> = written.into_iter().filter(belongs_in_git).collect();
-    let names = Vec::from_iter(sources.iter().map(|path| module_name(Path::new(*path))));
-    if names.is_empty() {
-        return Ok(Vec::new());
+    let mut needed = Vec::new();
+    for path in sources {
+        let imports = ways_to_import(workspace, Path::new(path))?;
+        let imports = Vec::from_iter(imports.iter().map(String::as_str));
+        let found =
+            workspace
+                .worktree
+                .texts_in(commit, &imports, &workspace.store().scratch_dir()?);
+        // Pytest loads this one unasked.
+        if !found.is_empty() || path.ends_with("conftest.py") {
+            needed.push(path.to_owned());
+        }
     }
-    let mut named =
-        (workspace.worktree).texts_in(commit, &names, &workspace.store().scratch_dir()?);
-    // Pytest loads it unasked.
-    named.insert("conftest".to_owned());
-    let needed = sources
-        .into_iter()
-        .filter(|path| named.contains(module_name(path.as_ref())));
-    Ok(needed.map(str::to_owned).collect())
+    Ok(needed)
+}
+
+/// What code that uses the file at `path` would say. Code outside an ignored folder names that too.
+fn ways_to_import(workspace: &Workspace, path: &Path) -> Result<Vec<String>> {
+    let module = module_name(path);
+    let folder = path
+        .parent()
+        .and_then(Path::file_name)
+        .and_then(OsStr::to_str);
+    let sibling = RepoPath::new(
+        path.with_file_name("sibling")
+            .as_os_str()
+            .as_encoded_bytes(),
+    );
+    let is_in_ignored_folder = sibling
+        .map(|path| workspace.worktree.is_ignored(&path))
+        .transpose()?
+        == Some(true);
+    let mut imports = Vec::from_iter(folder.into_iter().flat_map(|folder| {
+        [
+            format!("{folder}.{module}"),
+            format!("{folder} import {module}"),
+        ]
+    }));
+    match folder.filter(|folder| is_in_ignored_folder && *folder != module) {
+        Some(folder) => imports.push(format!("{folder}/{module}")),
+        None => imports.extend(
+            ["import ", "from ", "from .", "./", "mod ", "include \""]
+                .map(|start| format!("{start}{module}")),
+        ),
+    }
+    Ok(imports)
 }
 
 /// The word by which other code would import a file.

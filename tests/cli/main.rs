@@ -33,6 +33,7 @@ mod lifecycle;
 mod output;
 mod recording;
 mod schemas;
+mod screens;
 mod truth;
 
 // Agents.

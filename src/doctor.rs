@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use belay_records::codes;
 use belay_runs::text::{count, list};
-use belay_runs::{Agent, AgentReport, Error, HookSite, Location, Progress, Workspace};
+use belay_runs::{Agent, AgentReport, Error, HookSite, Location, Progress, Repo};
 use serde::Serialize;
 
 use crate::executable;
@@ -72,10 +72,8 @@ impl Finding {
 pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> {
     let site = HookSite::around(&location.dir);
     let mut findings = vec![program()];
-    match Workspace::visit(location, progress) {
-        Ok(workspace) => {
-            findings.extend([config(&workspace), store(&workspace), recording(&workspace)])
-        }
+    match Repo::visit(location, progress) {
+        Ok(repo) => findings.extend([config(&repo), store(&repo), recording(&repo)]),
         Err(error @ Error::Store(_)) => findings.push(Finding::failed(Subject::Store, error)),
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
     }
@@ -125,8 +123,8 @@ fn program() -> Finding {
     }
 }
 
-fn config(workspace: &Workspace) -> Finding {
-    match (workspace.test_config(), workspace.declared_checks()) {
+fn config(repo: &Repo) -> Finding {
+    match (repo.test_config(), repo.declared_checks()) {
         (Err(error), _) => Finding::failed(Subject::Config, error),
         (_, checks) if checks.is_empty() => Finding::unwell(
             Health::Warning,
@@ -141,8 +139,8 @@ fn config(workspace: &Workspace) -> Finding {
     }
 }
 
-fn store(workspace: &Workspace) -> Finding {
-    match workspace.test_store() {
+fn store(repo: &Repo) -> Finding {
+    match repo.test_store() {
         Ok(0) => Finding::ok(Subject::Store, "nothing is recorded yet"),
         Ok(runs) => Finding::ok(
             Subject::Store,
@@ -155,8 +153,8 @@ fn store(workspace: &Workspace) -> Finding {
     }
 }
 
-fn recording(workspace: &Workspace) -> Finding {
-    match workspace.test_recording() {
+fn recording(repo: &Repo) -> Finding {
+    match repo.test_recording() {
         Ok(()) => Finding::ok(
             Subject::Recording,
             "the worktree can be read, and the store written",

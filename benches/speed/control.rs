@@ -65,7 +65,7 @@ pub fn kernel() {
     report("their feed", format!("{view:.0} ms"));
 }
 
-fn past_run(item: &Item, number: usize) -> belay_records::internal::control::RunRecord {
+fn past_run(item: &Item, number: usize) -> belay_records::internal::control::JobRecord {
     let at = "2026-01-31T09:30:00Z";
     let record = serde_json::json!({
         "run": format!("r_{number}"), "item": item, "role": "codex", "intent": "fix-checks", "content_id": "sha256:0",

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::time::Instant;
 
-use belay_runs::{Location, NewCheckpoint, Workspace};
+use belay_runs::{Location, NewCheckpoint, Repo};
 
 use crate::http::Ui;
 use crate::measure::{self, race, report};
@@ -30,7 +30,7 @@ two = { provider = "script" }
 pub fn record(steps: usize) {
     let belay = |arguments: &[&str]| measure::run(Command::new(BELAY).args(arguments));
     belay(&["start", "long", "--goal", "Take many steps"]);
-    let workspace = Workspace::open(
+    let repo = Repo::open(
         &Location {
             dir: ".".into(),
             run: None,
@@ -42,7 +42,7 @@ pub fn record(steps: usize) {
         let lines = (0..64)
             .map(|line| format!("let value = {};\n", if line == 32 { number } else { line }));
         std::fs::write(Repository::file(number % 16), String::from_iter(lines)).unwrap();
-        workspace.checkpoint(NewCheckpoint::default()).unwrap();
+        repo.checkpoint(NewCheckpoint::default()).unwrap();
         if number % 20 == 5 {
             let payload = serde_json::json!({ "session_id": "bench", "hook_event_name": "UserPromptSubmit", "prompt": format!("Tune value {number}") });
             let mut hook = Command::new(BELAY)

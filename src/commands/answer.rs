@@ -91,14 +91,14 @@ impl Args {
 }
 
 fn pause(app: &mut App, item: &ItemName, choice: Choice) -> Outcome {
-    let workspace = app.create()?;
+    let repo = app.create()?;
     if let ItemName::Run(slug) = item
         && slug.as_str() != EVERY_ITEM
         && slug.as_str().parse::<u64>().is_err()
     {
-        workspace.run_called(slug)?;
+        repo.run_called(slug)?;
     }
-    belay_control::pause(&workspace, choice == Choice::Pause)?;
+    belay_control::pause(&repo, choice == Choice::Pause)?;
     app.print(&json!({ "choice": choice, "item": null }), |out, paint| {
         let said = match choice {
             Choice::Pause => "Paused: `belay drive` stops its work on every item, until `belay answer all end_pause`.",

@@ -18,17 +18,17 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.open()?;
-        workspace.require_a_person()?;
-        workspace.require_config()?;
-        let changes = workspace.unapproved_changes();
+        let repo = app.open()?;
+        repo.require_a_person()?;
+        repo.require_config()?;
+        let changes = repo.unapproved_changes();
         let settings: Vec<_> = changes.iter().flat_map(|c| c.differences()).collect();
         if !changes.is_empty() {
             app.confirm("Approve?", |out, paint| {
                 writeln!(out, "An agent changed belay.toml:")?;
                 write_changes(out, paint, &settings)
             })?;
-            workspace.approve_changes(changes)?;
+            repo.approve_changes(changes)?;
         }
         let was_shown = !app.yes;
         app.print(&json!({ "approved": changes }), |out, paint| {

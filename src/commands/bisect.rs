@@ -25,13 +25,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.open()?;
-        let found = workspace.bisect(&self.name, &mut app.live(false)?)?;
+        let repo = app.open()?;
+        let found = repo.bisect(&self.name, &mut app.live(false)?)?;
         let guilty = found.guilty.as_ref();
-        let prompt = guilty.ok().map(|step| workspace.prompt_of(step));
+        let prompt = guilty.ok().map(|step| repo.prompt_of(step));
         let prompt = prompt.transpose()?.flatten();
         // Going back is for the person to decide.
-        let may_advise_undo = !workspace.has_agent_as_caller()?;
+        let may_advise_undo = !repo.has_agent_as_caller()?;
         let probes = found
             .probes
             .iter()

@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use belay_runs::{CheckName, CheckState, Checked, Exit, Test, Which, Workspace};
+use belay_runs::{CheckName, CheckResult, CheckSelection, CheckState, Exit, Repo, Test};
 
 use super::App;
 use crate::failure::Outcome;
@@ -51,13 +51,13 @@ impl Args {
     }
 
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = Workspace::for_checks(&app.location, app.progress());
+        let repo = Repo::for_checks(&app.location, app.progress());
         if let Some(name) = &self.stand_in {
-            run_plainly_unless_usable(app, workspace.as_ref().ok(), name)?;
+            run_plainly_unless_usable(app, repo.as_ref().ok(), name)?;
         }
-        let workspace = workspace?;
+        let repo = repo?;
         // The agent's own command runs regardless; its next hook reports what is wrong.
-        let taken = workspace.take_in_waiting();
+        let taken = repo.import_waiting();
         if self.stand_in.is_none() {
             taken?;
         }
@@ -68,19 +68,19 @@ impl Args {
             .collect();
         let if_stale = self.if_stale;
         let which = match self.command.is_empty() {
-            true => Which::Declared { names, if_stale },
-            false => Which::AdHoc(self.command),
+            true => CheckSelection::Declared { names, if_stale },
+            false => CheckSelection::AdHoc(self.command),
         };
         let mut live = app.live(true)?;
-        let checked = workspace.check(&which, &mut live);
+        let checked = repo.check(&which, &mut live);
         live.end_output();
         let checked = checked?;
 
         let mut tests = Vec::new();
-        for Checked { stored, .. } in &checked {
+        for CheckResult { stored, .. } in &checked {
             let has_failed = stored.summary.failed_tests > 0;
             let result = has_failed
-                .then(|| workspace.result_of(&stored.receipt))
+                .then(|| repo.result_of(&stored.receipt))
                 .transpose()?;
             tests.push(
                 result
@@ -91,17 +91,17 @@ impl Args {
         }
         // Checks that Ctrl-C kept from running have no receipt, and did not pass.
         let is_green =
-            checked.iter().all(Checked::is_green) && !belay_runs::Listener::is_cancelled(&live);
+            checked.iter().all(CheckResult::is_green) && !belay_runs::Listener::is_cancelled(&live);
         let receipts: Vec<_> = checked
             .iter()
             .map(|checked| &checked.stored.receipt)
             .collect();
         let answer = app.answer(is_green, &receipts, |out, paint| {
             for (checked, tests) in checked.iter().zip(&tests) {
-                write(out, paint, checked, tests, workspace.is_spooling())?;
+                write(out, paint, checked, tests, repo.is_spooling())?;
             }
             let mut table = Table::default();
-            add_unapproved(&mut table, paint, workspace.unapproved_changes());
+            add_unapproved(&mut table, paint, repo.unapproved_changes());
             table.write(out, 0)
         })?;
         let own_status = checked.first().filter(|_| self.stand_in.is_some());
@@ -110,7 +110,7 @@ impl Args {
 }
 
 /// What an agent that ran the command expects, unless its report belies a success.
-fn status_of_command(checked: &Checked) -> Option<ExitCode> {
+fn status_of_command(checked: &CheckResult) -> Option<ExitCode> {
     let summary = &checked.stored.summary;
     let is_belied = matches!(
         summary.outcome,
@@ -122,12 +122,8 @@ fn status_of_command(checked: &Checked) -> Option<ExitCode> {
 
 /// Becomes the check's command where no receipt can be made, so that Belay never keeps an agent
 /// from its tests.
-fn run_plainly_unless_usable(
-    app: &App,
-    workspace: Option<&Workspace>,
-    name: &CheckName,
-) -> Outcome<()> {
-    match belay_runs::plain_command(&app.location, workspace, name)? {
+fn run_plainly_unless_usable(app: &App, repo: Option<&Repo>, name: &CheckName) -> Outcome<()> {
+    match belay_runs::plain_command(&app.location, repo, name)? {
         Some(mut command) => Err(command.exec().into()),
         None => Ok(()),
     }
@@ -136,7 +132,7 @@ fn run_plainly_unless_usable(
 fn write(
     out: &mut dyn Write,
     paint: Paint,
-    checked: &Checked,
+    checked: &CheckResult,
     tests: &[Test],
     is_spooled: bool,
 ) -> io::Result<()> {

@@ -27,23 +27,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.open()?;
-        workspace.take_in_waiting()?;
-        let mut closing = workspace.plan_close(self.force)?;
+        let repo = app.open()?;
+        repo.import_waiting()?;
+        let mut closing = repo.plan_close(self.force)?;
         if !self.force {
             belay_control::require_criteria(app.open()?)?;
         }
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
         if closing.checks.iter().any(Freshness::is_from_sandbox) {
             let mut live = app.live(true)?;
-            let witnessed = workspace.witness_checks(closing, &mut live);
+            let witnessed = repo.witness_checks(closing, &mut live);
             live.end_output();
             closing = witnessed?;
         }
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
         crate::child::outlive_interrupts()?;
         let warnings = closing.warnings();
-        let closed = workspace.close(closing, !self.no_commit)?;
+        let closed = repo.close(closing, !self.no_commit)?;
         app.print(&closed, |out, paint| {
             let (run, path) = (paint.tone(Tone::Strong, &closed.run), &closed.path);
             match closed.commit {

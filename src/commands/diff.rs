@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use belay_runs::text::list;
-use belay_runs::{Change, Comparison, ErrorCode, Line, RepoPath, StepRef, Workspace};
+use belay_runs::{Change, Comparison, ErrorCode, Line, Repo, RepoPath, StepRef};
 use serde::Serialize;
 use serde_json::json;
 
@@ -32,13 +32,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.open()?;
-        let only = workspace.select(&self.paths)?;
-        let workspace = workspace.at_named_run()?;
-        let comparison = workspace.diff(self.from.as_ref(), self.to.as_ref(), &only)?;
+        let repo = app.open()?;
+        let only = repo.select(&self.paths)?;
+        let repo = repo.at_named_run()?;
+        let comparison = repo.diff(self.from.as_ref(), self.to.as_ref(), &only)?;
         if !app.json {
             app.out.page_if_long();
-            let missing = write_patches(app, &workspace, &comparison)?;
+            let missing = write_patches(app, &repo, &comparison)?;
             if missing.is_empty() {
                 return Ok(ExitCode::SUCCESS);
             }
@@ -51,7 +51,7 @@ impl Args {
                 "Compare other steps, or name other paths after `--`. `belay log` says if gc has thinned a step.",
             ));
         }
-        let changed = files(&workspace, &comparison)?;
+        let changed = files(&repo, &comparison)?;
         let document = json!({ "from": comparison.from, "to": comparison.to, "changed": changed });
         let is_whole = changed.iter().all(|file| !file.missing);
         app.answer(is_whole, &document, |_, _| Ok(()))
@@ -61,11 +61,11 @@ impl Args {
 /// Returns the files whose content is gone.
 pub fn write_patches(
     app: &mut App,
-    workspace: &Workspace,
+    repo: &Repo,
     comparison: &Comparison,
 ) -> Outcome<Vec<RepoPath>> {
     let mut missing = Vec::new();
-    workspace.each_patch(comparison, |change, patch| {
+    repo.each_patch(comparison, |change, patch| {
         missing.extend(patch.lacks_content.then(|| change.path.clone()));
         write_patch(&mut app.out, app.paint, &patch).map_err(Failure::from)
     })?;
@@ -82,9 +82,9 @@ pub struct FileDiff {
     missing: bool,
 }
 
-pub fn files(workspace: &Workspace, comparison: &Comparison) -> Outcome<Vec<FileDiff>> {
+pub fn files(repo: &Repo, comparison: &Comparison) -> Outcome<Vec<FileDiff>> {
     let mut files = Vec::new();
-    workspace.each_patch(comparison, |change, patch| -> Outcome<()> {
+    repo.each_patch(comparison, |change, patch| -> Outcome<()> {
         files.push(FileDiff {
             change: change.clone(),
             added: patch.count(Line::Added),

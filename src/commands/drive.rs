@@ -64,15 +64,15 @@ impl Args {
             app.refuse_run_with("--task or --team")?;
         }
         self.refuse_misuse(hands_over)?;
-        let workspace = app.visit()?;
-        let may_write = Link::find(&workspace)?.is_some_and(|link| link.may_write);
+        let repo = app.visit()?;
+        let may_write = Link::find(&repo)?.is_some_and(|link| link.may_write);
         let serves_forge = may_write && !hands_over;
         let records = (serves_forge || self.team || !self.tasks.is_empty()) && !self.dry_run;
         let team = self
             .team
-            .then(|| Ok::<_, Failure>((TeamSettings::require()?, workspace.remote(None)?)))
+            .then(|| Ok::<_, Failure>((TeamSettings::require()?, repo.remote(None)?)))
             .transpose()?;
-        let mut controller = Controller::new(if records { app.create()? } else { workspace })?;
+        let mut controller = Controller::new(if records { app.create()? } else { repo })?;
         if !hands_over && (may_write || !self.team) {
             controller = controller.with_forge()?;
         }
@@ -160,7 +160,7 @@ impl Args {
             let hint = "Finish your own task; the controller starts whatever comes next.";
             Err(Failure::new(
                 ErrorCode::NotAPerson,
-                "a Role starts no Run",
+                "a Role starts no job",
                 hint,
             ))
         } else if !self.names.is_empty() && self.names.len() != self.tasks.len() {

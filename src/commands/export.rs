@@ -37,9 +37,9 @@ enum Kind {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.visit()?;
+        let repo = app.visit()?;
         match (&self.blobs, self.kind) {
-            (Some(dir), Kind::Receipts) => workspace.export_blobs(dir)?,
+            (Some(dir), Kind::Receipts) => repo.export_blobs(dir)?,
             (Some(_), _) => {
                 return Err(Failure::new(
                     ErrorCode::Usage,
@@ -58,13 +58,13 @@ impl Args {
                 DocumentKind::Pass
             }
             Kind::Bundle => {
-                write_json_text(&mut app.out, &workspace.export_bundle()?)?;
+                write_json_text(&mut app.out, &repo.export_bundle()?)?;
                 writeln!(app.out)?;
                 return Ok(ExitCode::SUCCESS);
             }
         };
         let (out, mut is_first) = (&mut app.out, true);
-        workspace.export(kind, &mut |text| -> Outcome<()> {
+        repo.export(kind, &mut |text| -> Outcome<()> {
             if app.json {
                 writeln!(
                     out,

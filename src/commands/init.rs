@@ -81,10 +81,10 @@ impl Args {
                 )
             })?;
         }
-        let workspace = app.create()?;
-        workspace.test_recording()?;
+        let repo = app.create()?;
+        repo.test_recording()?;
         let edits = plan(&root, &wirings, Edit::apply)?;
-        workspace.enable_hooks()?;
+        repo.enable_hooks()?;
 
         let prove = |wiring: &Wiring| Installed {
             agent: wiring.agent,

@@ -29,9 +29,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.open()?;
-        if let Selection::Only(paths) = workspace.select(&self.paths)? {
-            let (run, log) = (workspace.run_summary()?.run, workspace.log_of(&paths)?);
+        let repo = app.open()?;
+        if let Selection::Only(paths) = repo.select(&self.paths)? {
+            let (run, log) = (repo.run_summary()?.run, repo.log_of(&paths)?);
             let checkpoints: Vec<_> = log
                 .steps
                 .iter()
@@ -49,15 +49,15 @@ impl Args {
                 false => write(out, paint, log),
             });
         }
-        if let Some(run) = workspace.imported_run()? {
+        if let Some(run) = repo.imported_run()? {
             return super::foreign::log(app, &run);
         }
         if app.json {
-            let steps = workspace.steps()?.into_iter();
+            let steps = repo.steps()?.into_iter();
             let checkpoints: Vec<_> = steps.map(|step| step.checkpoint).collect();
             return app.print(&checkpoints, |_, _| Ok(()));
         }
-        write(&mut app.out, app.paint, workspace.at_named_run()?.log()?)?;
+        write(&mut app.out, app.paint, repo.at_named_run()?.log()?)?;
         Ok(std::process::ExitCode::SUCCESS)
     }
 }

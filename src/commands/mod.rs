@@ -53,7 +53,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use belay_runs::{ErrorCode, Flaw, Location, Progress, Source, Workspace};
+use belay_runs::{Diagnostic, ErrorCode, Location, Progress, Repo, Source};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
@@ -244,22 +244,22 @@ impl App {
     }
 
     /// For commands that need an earlier step.
-    fn open(&self) -> belay_runs::Result<Workspace> {
-        Workspace::open(&self.location, self.progress())
+    fn open(&self) -> belay_runs::Result<Repo> {
+        Repo::open(&self.location, self.progress())
     }
 
     /// For commands that also work where nothing was ever recorded.
-    fn visit(&self) -> belay_runs::Result<Workspace> {
-        Workspace::visit(&self.location, self.progress())
+    fn visit(&self) -> belay_runs::Result<Repo> {
+        Repo::visit(&self.location, self.progress())
     }
 
     /// For commands that may take the first step.
-    fn create(&self) -> belay_runs::Result<Workspace> {
-        Workspace::create(&self.location, self.progress())
+    fn create(&self) -> belay_runs::Result<Repo> {
+        Repo::create(&self.location, self.progress())
     }
 
     /// With no paths, standard input, unless that would wait for a person to type.
-    fn sources(&self, paths: &[PathBuf]) -> Outcome<Vec<Result<Source, Flaw>>> {
+    fn sources(&self, paths: &[PathBuf]) -> Outcome<Vec<Result<Source, Diagnostic>>> {
         if paths.is_empty() && io::stdin().is_terminal() {
             return Err(Failure::new(
                 ErrorCode::Usage,

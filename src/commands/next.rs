@@ -59,7 +59,7 @@ impl Args {
         if let Some(path) = self.record.map(|path| app.location.dir.join(path)) {
             let mut text = Vec::new();
             ui::write_json(&mut text, &survey.pass)?;
-            belay_runs::write_over_its_like(&path, &text, ("pass", "pass/1"))?;
+            belay_runs::overwrite_if_generated(&path, &text, ("pass", "pass/1"))?;
         }
         let open = survey.rows.len();
         survey

@@ -44,12 +44,12 @@ struct Refused {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let remote = app.visit()?.remote(self.remote.as_deref())?;
-        let (workspace, named) = (app.create()?, self.slug.or(app.location.run.clone()));
+        let (repo, named) = (app.create()?, self.slug.or(app.location.run.clone()));
         let (mut runs, mut failed) = (
             Vec::from_iter(
                 named
                     .as_ref()
-                    .map(|name| workspace.pull(&remote, name))
+                    .map(|name| repo.pull(&remote, name))
                     .transpose()?,
             ),
             Vec::new(),
@@ -59,7 +59,7 @@ impl Args {
         } else {
             Vec::new()
         } {
-            match workspace.pull_among_all(&remote, &name) {
+            match repo.pull_among_all(&remote, &name) {
                 Ok(pulled) => runs.extend(pulled),
                 Err(error) if error.is_of_one_run() => failed.push(Refused {
                     name,

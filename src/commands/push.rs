@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use belay_control::{Controller, is_shared_task};
 use belay_runs::text::{count, list};
-use belay_runs::{Cargo, Error, PushOutcome, Pushed, Selection, Skipped, TeamSettings};
+use belay_runs::{Error, PushContent, PushOutcome, Pushed, Selection, Skipped, TeamSettings};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
@@ -45,12 +45,12 @@ struct Sent {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.open()?;
-        let remote = workspace.remote(self.remote.as_deref())?;
+        let repo = app.open()?;
+        let remote = repo.remote(self.remote.as_deref())?;
         let team = TeamSettings::load()?
             .map(|team| team.database())
             .transpose()?;
-        let allowed = match workspace.select(&self.allow)? {
+        let allowed = match repo.select(&self.allow)? {
             Selection::Only(paths) => paths,
             Selection::Everything if self.allow.is_empty() => Vec::new(),
             Selection::Everything => {
@@ -61,14 +61,14 @@ impl Args {
                 .into());
             }
         };
-        let is_task = is_shared_task(&workspace, &workspace.run_to_push(Cargo::Nothing)?, &remote)?;
-        let cargo = match self.snapshots {
-            _ if is_task && allowed.is_empty() => Cargo::Task,
-            true => Cargo::Snapshots { allowed: &allowed },
-            false => Cargo::Nothing,
+        let is_task = is_shared_task(&repo, &repo.run_to_push(PushContent::Nothing)?, &remote)?;
+        let sending = match self.snapshots {
+            _ if is_task && allowed.is_empty() => PushContent::Task,
+            true => PushContent::Snapshots { allowed: &allowed },
+            false => PushContent::Nothing,
         };
-        let run = workspace.run_to_push(cargo)?;
-        let pushed = match workspace.push(&remote, &run, cargo) {
+        let run = repo.run_to_push(sending)?;
+        let pushed = match repo.push(&remote, &run, sending) {
             Err(error @ Error::PushedElsewhere(_)) if is_task => {
                 let message =
                     format!("{error}, so no answer or edit made here has reached its workers");
@@ -82,7 +82,7 @@ impl Args {
             || pushed.outcome == PushOutcome::UpToDate && !run.is_away();
         let team = team.filter(|_| knows_best);
         if let Some(team) = &team {
-            let told = Controller::new(workspace)
+            let told = Controller::new(repo)
                 .and_then(|controller| controller.tell_team(team, &remote, &pushed));
             told.map_err(Failure::from).map_err(|failure| {
                 let message = format!(

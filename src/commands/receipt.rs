@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use belay_runs::{Stored, Workspace};
+use belay_runs::{Repo, StoredReceipt};
 use serde_json::json;
 
 use super::App;
@@ -12,12 +12,12 @@ use crate::ui::checks::{add_caveats, add_failed_tests, result, state, title};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Harmless, Table, Tone};
 
-pub fn show(app: &mut App, workspace: &Workspace, stored: &Stored) -> Outcome {
+pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     let (receipt, summary) = (&stored.receipt, &stored.summary);
-    let document = workspace.result_of(receipt)?;
+    let document = repo.result_of(receipt)?;
     if app.json {
         let mut output = Vec::new();
-        workspace.write_output(receipt, &mut output)?;
+        repo.write_output(receipt, &mut output)?;
         let output = String::from_utf8_lossy(&output);
         let all = json!({ "receipt": receipt, "envelope": stored.envelope, "result": document, "output": output });
         return app.print(&all, |_, _| Ok(()));
@@ -50,7 +50,7 @@ pub fn show(app: &mut App, workspace: &Workspace, stored: &Stored) -> Outcome {
     }
     // A pass from an hour ago must not read as the state of the check.
     if let Some(name) = &summary.check
-        && let Ok(Some(now)) = workspace.freshness_of(name.as_str())
+        && let Ok(Some(now)) = repo.freshness_of(name.as_str())
     {
         table.row([paint.tone(Tone::Faint, "now"), state(paint, &now)]);
     }
@@ -64,7 +64,7 @@ pub fn show(app: &mut App, workspace: &Workspace, stored: &Stored) -> Outcome {
     writeln!(out)?;
 
     let mut harmless = Harmless::new(out, paint.has_colour());
-    workspace.write_output(receipt, &mut harmless)?;
+    repo.write_output(receipt, &mut harmless)?;
     harmless.finish()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use belay_records::Remark;
 use belay_runs::text::{count, one_line, printable};
-use belay_runs::{ErrorCode, Mending, Source};
+use belay_runs::{ErrorCode, FileRepair, Source};
 use serde::Serialize;
 
 use super::App;
@@ -39,7 +39,7 @@ struct Report {
 #[derive(Serialize)]
 struct Repaired {
     #[serde(flatten)]
-    mending: Mending,
+    mending: FileRepair,
     diff: String,
 }
 
@@ -62,8 +62,8 @@ impl Args {
         );
         for source in sources {
             let mending = match source {
-                Ok(source) => Mending::of(&source, self.write),
-                Err(flaw) => Mending::of_flaw(flaw),
+                Ok(source) => FileRepair::of(&source, self.write),
+                Err(flaw) => FileRepair::of_flaw(flaw),
             };
             report.ok &= mending.problems.is_empty();
             changed += usize::from(if self.write {
@@ -98,7 +98,7 @@ impl Args {
     }
 }
 
-fn write(out: &mut Output, paint: Paint, mending: &Mending) -> io::Result<()> {
+fn write(out: &mut Output, paint: Paint, mending: &FileRepair) -> io::Result<()> {
     let file = one_line(&mending.file, 4096);
     let obstacles = mending.obstacles.iter().map(|obstacle| {
         let Remark {

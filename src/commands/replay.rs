@@ -23,9 +23,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (mut passes, workspace) = (Vec::new(), || app.visit());
+        let (mut passes, repo) = (Vec::new(), || app.visit());
         let mut take = |document: Result<belay_runs::Document<'_>, _>| {
-            replay(document, &workspace).map(|pass| passes.push(pass))
+            replay(document, &repo).map(|pass| passes.push(pass))
         };
         for source in app.sources(&[self.file])? {
             match source {

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use belay_records::Slug;
-use belay_runs::{Error, Extras, Report, Workspace};
+use belay_runs::{Error, Extras, Repo, Report};
 use serde_json::json;
 
 use super::App;
@@ -44,8 +44,8 @@ enum Format {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.visit()?;
-        let report = self.report(app, &workspace)?.screened(&workspace)?;
+        let repo = app.visit()?;
+        let report = self.report(app, &repo)?.screened(&repo)?;
         let is_markdown = self
             .out
             .as_ref()
@@ -65,7 +65,7 @@ impl Args {
             Some(path) if path == Path::new("-") => None,
             Some(path) => Some(app.location.dir.join(path)),
             None if format == Format::Html && app.out.is_terminal && !app.json => {
-                Some(workspace.place_for_report(&report.run)?)
+                Some(repo.place_for_report(&report.run)?)
             }
             None => None,
         };
@@ -74,7 +74,7 @@ impl Args {
                 json!({ "run": report.run, "path": null, "text": String::from_utf8_lossy(&text) });
             return app.print(&document, |out, _| out.write_all(&text));
         };
-        workspace.write_report(&path, &text)?;
+        repo.write_report(&path, &text)?;
         let absolute = path.canonicalize().unwrap_or_else(|_| path.clone());
         let path = path
             .strip_prefix(".")
@@ -94,7 +94,7 @@ impl Args {
         )
     }
 
-    fn report(&self, app: &App, workspace: &Workspace) -> Outcome<Report> {
+    fn report(&self, app: &App, repo: &Repo) -> Outcome<Report> {
         let extras = Extras {
             prompts: self.prompts,
             output: self.check_output,
@@ -102,15 +102,13 @@ impl Args {
         let slug: Slug = match (&self.what, &app.location.run) {
             (Some(what), _) => match what.to_string_lossy().parse() {
                 Ok(slug) => slug,
-                Err(_) => return Ok(workspace.report_on_bundle(what, extras)?),
+                Err(_) => return Ok(repo.report_on_bundle(what, extras)?),
             },
             (None, Some(slug)) => slug.clone(),
-            (None, None) => return Ok(workspace.report(extras)?),
+            (None, None) => return Ok(repo.report(extras)?),
         };
-        Ok(match workspace.at_run(&slug) {
-            Err(Error::UnknownRun(_)) => {
-                workspace.report_on_bundle(slug.as_str().as_ref(), extras)?
-            }
+        Ok(match repo.at_run(&slug) {
+            Err(Error::UnknownRun(_)) => repo.report_on_bundle(slug.as_str().as_ref(), extras)?,
             there => there?.report(extras)?,
         })
     }

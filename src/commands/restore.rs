@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use belay_runs::text::{count, list};
 use belay_runs::{
-    Cause, Change, Finished, Left, RepoPath, Restore, RestorePlan, Restored, StepRange, StepRef,
+    Cause, Change, FinishedRestore, Left, RepoPath, Restore, RestorePlan, Restored, StepRange,
+    StepRef,
 };
 
 use super::App;
@@ -51,20 +52,20 @@ pub struct Undo {
 }
 
 impl Rewind {
-    pub fn run(self, app: &mut App, finished: Option<Finished>) -> Outcome {
+    pub fn run(self, app: &mut App, finished: Option<FinishedRestore>) -> Outcome {
         let (to, exact) = (self.step, self.exact);
         restore(app, Restore::Rewind { to, exact }, &self.paths, finished)
     }
 }
 
 impl Undo {
-    pub fn run(self, app: &mut App, finished: Option<Finished>) -> Outcome {
+    pub fn run(self, app: &mut App, finished: Option<FinishedRestore>) -> Outcome {
         restore(app, Restore::Undo(self.steps), &self.paths, finished)
     }
 }
 
 /// Finishes a rewind or an undo whose process was killed. The command goes on either way.
-pub fn finish_killed(app: &App) -> Option<Finished> {
+pub fn finish_killed(app: &App) -> Option<FinishedRestore> {
     let finished = belay_runs::finish_restore(&app.location, app.progress()).transpose()?;
     let words = match &finished {
         Ok(finished) => finished.to_string(),
@@ -87,11 +88,11 @@ fn restore(
     app: &mut App,
     asked: Restore,
     paths: &[PathBuf],
-    finished: Option<Finished>,
+    finished: Option<FinishedRestore>,
 ) -> Outcome {
     let repeated = finished.and_then(|finished| finished.repeated_as(&asked));
-    let workspace = app.open()?;
-    let plan = workspace.plan_restore(&repeated.unwrap_or(asked), workspace.select(paths)?)?;
+    let repo = app.open()?;
+    let plan = repo.plan_restore(&repeated.unwrap_or(asked), repo.select(paths)?)?;
     if !plan.is_empty() {
         app.confirm("Go ahead?", |out, paint| {
             let narrowed = plan.narrowed();
@@ -109,7 +110,7 @@ fn restore(
             )
         })?;
     }
-    let restored = workspace.restore(&plan)?;
+    let restored = repo.restore(&plan)?;
     let was_shown = !app.yes && !plan.is_empty();
     app.print(&restored, |out, paint| {
         write_outcome(out, paint, &plan, &restored, was_shown)

@@ -7,7 +7,7 @@ use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
 use belay_records::codes;
 use belay_records::internal::Timeout;
 use belay_runs::text::list;
-use belay_runs::{ErrorCode, Holding, NewReview, Prepared, ReviewSubject, Workspace};
+use belay_runs::{ErrorCode, NewReview, PreparedReview, Repo, ReviewOptions, ReviewSubject};
 
 use super::{App, one_of};
 use crate::child::forget_variables;
@@ -182,35 +182,35 @@ impl Args {
         if let Some(dir) = &self.out {
             belay_runs::clear_review_files(&app.location.dir.join(dir))?;
         }
-        let workspace = if self.resume.is_some() {
+        let repo = if self.resume.is_some() {
             app.visit()
         } else {
             app.create()
         }?;
-        belay_control::refuse_while_driven(&workspace)?;
+        belay_control::refuse_while_driven(&repo)?;
         let posts = self.round.post;
         let pull = self
             .round
             .pr
-            .map(|number| FetchedPull::fetch(&workspace, number, posts))
+            .map(|number| FetchedPull::fetch(&repo, number, posts))
             .transpose()?;
         let prepared = match (&self.resume, &pull) {
-            (Some(id), _) => workspace.reopen_review(id)?,
+            (Some(id), _) => repo.reopen_review(id)?,
             (None, Some(pull)) => {
                 forget_variables(token_variables()?);
-                let subject = pull.subject(&workspace)?;
+                let subject = pull.subject(&repo)?;
                 let stage = self
                     .round
                     .stage
                     .clone()
                     .unwrap_or_else(|| subject.usual_stage());
-                workspace.prepare_review(&NewReview {
+                repo.prepare_review(&NewReview {
                     subject,
                     stage,
                     ..self.round.into()
                 })?
             }
-            (None, None) => workspace.prepare_review(&self.round.into())?,
+            (None, None) => repo.prepare_review(&self.round.into())?,
         };
         confirm_offered(app, &prepared)?;
         if self.resume.is_none() {
@@ -220,22 +220,17 @@ impl Args {
             Some(cancellers) => Seats::unseen(cancellers),
             None => Seats::live(prepared.plan(), prepared.dossier())?,
         };
-        let holding = Holding {
+        let holding = ReviewOptions {
             out: self.out,
             gate: self.gate,
             observer: &seats,
         };
-        let manifest = workspace.hold_review(prepared, &holding);
+        let manifest = repo.hold_review(prepared, &holding);
         drop(seats);
         let manifest = manifest?;
-        let printed = print(
-            app,
-            &workspace,
-            &manifest,
-            self.format.unwrap_or(Format::Text),
-        );
+        let printed = print(app, &repo, &manifest, self.format.unwrap_or(Format::Text));
         if let Some(pull) = pull.filter(|_| posts) {
-            let said = match pull.post(&workspace, &manifest)? {
+            let said = match pull.post(&repo, &manifest)? {
                 true => "Submitted to the pull request.",
                 false if manifest.verdict.is_none() => {
                     "Nothing was submitted, since there is no verdict."
@@ -271,7 +266,7 @@ fn warn_beyond_ceiling(plan: &Plan) {
 }
 
 /// Code goes to a model that Belay merely found only once the person has agreed.
-fn confirm_offered(app: &App, prepared: &Prepared) -> Outcome<()> {
+fn confirm_offered(app: &App, prepared: &PreparedReview) -> Outcome<()> {
     let plan = prepared.plan();
     if plan.offered.is_empty() {
         return Ok(());
@@ -317,20 +312,20 @@ fn confirm_offered(app: &App, prepared: &Prepared) -> Outcome<()> {
     }
 }
 
-pub fn show(app: &mut App, workspace: &Workspace, manifest: &Manifest) -> Outcome {
+pub fn show(app: &mut App, repo: &Repo, manifest: &Manifest) -> Outcome {
     app.out.page_if_long();
-    print(app, workspace, manifest, Format::Text)
+    print(app, repo, manifest, Format::Text)
 }
 
-fn print(app: &mut App, workspace: &Workspace, manifest: &Manifest, format: Format) -> Outcome {
+fn print(app: &mut App, repo: &Repo, manifest: &Manifest, format: Format) -> Outcome {
     // The findings are paid for, so they are shown even where the worktree cannot be read.
     let caveat = (!app.json)
-        .then(|| workspace.review_caveat(&manifest.run_id).ok())
+        .then(|| repo.review_caveat(&manifest.run_id).ok())
         .flatten()
         .flatten();
     app.print(manifest, |out, paint| match format {
         Format::Text => review::write(out, paint, manifest, caveat.as_deref()),
         Format::Markdown => review::write_markdown(out, manifest, caveat.as_deref()),
-        Format::Sarif => crate::ui::write_json(out, &review::sarif(workspace, manifest)),
+        Format::Sarif => crate::ui::write_json(out, &review::sarif(repo, manifest)),
     })
 }

@@ -49,11 +49,11 @@ impl Args {
                 &format!("a step failed: {error}. {}", error.hint()),
             )
         };
-        let (workspace, dir) = (app.create()?, std::path::absolute(&app.location.dir)?);
+        let (repo, dir) = (app.create()?, std::path::absolute(&app.location.dir)?);
         // Git cannot be read from a deleted folder, and the program may delete this one.
-        std::env::set_current_dir(workspace.root())?;
-        let (recorder, first) = Recorder::begin(&workspace, self.name, &self.command, warn)?;
-        drop(workspace);
+        std::env::set_current_dir(repo.root())?;
+        let (recorder, first) = Recorder::begin(&repo, self.name, &self.command, warn)?;
+        drop(repo);
         if !app.json {
             say(
                 Tone::Faint,

@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use belay_runs::{Found, Search, Since, TeamSettings};
+use belay_runs::{Search, SearchResults, Since, TeamSettings};
 
 use super::App;
 use crate::failure::Outcome;
@@ -57,7 +57,7 @@ impl Args {
     }
 }
 
-fn write(out: &mut Output, paint: Paint, search: &Search, found: &Found) -> io::Result<()> {
+fn write(out: &mut Output, paint: Paint, search: &Search, found: &SearchResults) -> io::Result<()> {
     out.page_if_long();
     let (excerpts, width) = (Excerpts::of(search), out.columns().clamp(40, 160) - 2);
     for hit in &found.hits {

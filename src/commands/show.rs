@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use belay_runs::text::count;
-use belay_runs::{Comparison, ErrorCode, Step, StepRef, Workspace};
+use belay_runs::{Comparison, ErrorCode, Repo, Step, StepRef};
 use bstr::ByteSlice;
 use serde_json::json;
 
@@ -20,7 +20,7 @@ const SHOWN_LIMIT: usize = 16 << 20;
 
 /// Show a step, a file at a step, a receipt, a review or a bundle
 ///
-/// A step comes with what it changed, and a receipt with its output. It also shows a Run of `belay drive`.
+/// A step comes with what it changed, and a receipt with its output. It also shows a job of `belay drive`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay show 4
@@ -29,19 +29,19 @@ const SHOWN_LIMIT: usize = 16 << 20;
   belay show review      The findings of the review
   belay show add-retry   That run's bundle, in any clone")]
 pub struct Args {
-    /// The step, a receipt's, review's or Run's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The step, a receipt's, review's or job's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let workspace = app.visit()?;
-        let absent = match self.show_recorded(app, &workspace) {
+        let repo = app.visit()?;
+        let absent = match self.show_recorded(app, &repo) {
             Err(failure) if failure.names_nothing() => failure,
             shown => return shown,
         };
-        let (what, imported) = (self.what.to_string_lossy(), workspace.imported_run()?);
+        let (what, imported) = (self.what.to_string_lossy(), repo.imported_run()?);
         // With --run and nothing else, it is that run's bundle that is meant.
         let named = app
             .location
@@ -53,12 +53,12 @@ impl Args {
             && run.checkpoint(&step).is_ok()
         {
             foreign::show_checkpoint(app, run, &step)
-        } else if let Some(bundle) = workspace.find_bundle(named.unwrap_or(self.what.as_ref()))? {
+        } else if let Some(bundle) = repo.find_bundle(named.unwrap_or(self.what.as_ref()))? {
             foreign::show_bundle(app, &bundle)
-        } else if let Some(document) = workspace.imported_document(&what)? {
+        } else if let Some(document) = repo.imported_document(&what)? {
             foreign::show_document(app, &document)
         } else if what.starts_with("r_") && !what.contains(':') {
-            show_role_run(app, workspace, &what)
+            show_role_run(app, repo, &what)
         } else {
             // A wrong step of an imported run is told as one, unless a file of it was asked for.
             let step = what.parse().ok().filter(|_| !what.contains(':'));
@@ -69,13 +69,13 @@ impl Args {
         }
     }
 
-    fn show_recorded(&self, app: &mut App, workspace: &Workspace) -> Outcome {
+    fn show_recorded(&self, app: &mut App, repo: &Repo) -> Outcome {
         let what = self.what.to_string_lossy();
         if what.starts_with("run:") {
             // A check may be called `run:unit`.
-            let of_check = workspace.latest_receipt(&what).ok().flatten();
-            let stored = of_check.map_or_else(|| workspace.receipt(&what), Ok)?;
-            return receipt::show(app, workspace, &stored);
+            let of_check = repo.latest_receipt(&what).ok().flatten();
+            let stored = of_check.map_or_else(|| repo.receipt(&what), Ok)?;
+            return receipt::show(app, repo, &stored);
         }
         // A name that is no step's may be a check's or a receipt's.
         let as_step = what
@@ -83,17 +83,17 @@ impl Args {
             .next()
             .unwrap_or_default()
             .parse::<StepRef>();
-        if as_step.is_ok_and(|step| !workspace.has_step(&step))
+        if as_step.is_ok_and(|step| !repo.has_step(&step))
             && let Some(stored) = app
                 .visit()?
                 .at_named_run()?
                 .latest_receipt(&what)?
-                .or(workspace.receipt(&what).ok())
+                .or(repo.receipt(&what).ok())
         {
-            return receipt::show(app, workspace, &stored);
+            return receipt::show(app, repo, &stored);
         }
-        if let Some(manifest) = workspace.find_review(&what)? {
-            return review::show(app, workspace, &manifest);
+        if let Some(manifest) = repo.find_review(&what)? {
+            return review::show(app, repo, &manifest);
         }
         let (step, path) = match self.what.as_bytes().split_once_str(":") {
             Some((step, path)) => (step, Some(Path::new(OsStr::from_bytes(path)))),
@@ -103,19 +103,19 @@ impl Args {
         let step = step
             .map_err(|e| Failure::new(ErrorCode::Usage, e.to_string(), "See `belay help show`."))?;
         match path {
-            Some(path) => show_file(app, workspace, &step, path),
-            None => show_step(app, workspace, &step),
+            Some(path) => show_file(app, repo, &step, path),
+            None => show_step(app, repo, &step),
         }
     }
 }
 
-fn show_role_run(app: &mut App, workspace: Workspace, id: &str) -> Outcome {
-    let report = belay_control::Controller::new(workspace)?.report(id)?;
+fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
+    let report = belay_control::Controller::new(repo)?.report(id)?;
     let report = report.ok_or_else(|| {
         Failure::new(
             ErrorCode::UnknownRun,
-            format!("no Run, step or check has the name {id}"),
-            "`belay next --json` and the lines of `belay drive` have the ids of Runs.",
+            format!("no job, step or check has the name {id}"),
+            "`belay next --json` and the lines of `belay drive` have the ids of jobs.",
         )
     })?;
     app.print(&report, |out, paint| {
@@ -123,11 +123,11 @@ fn show_role_run(app: &mut App, workspace: Workspace, id: &str) -> Outcome {
     })
 }
 
-fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
-    let (step, comparison) = workspace.show(step)?;
+fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
+    let (step, comparison) = repo.show(step)?;
     let (author, prompt) = (
         step.author.as_ref(),
-        workspace.prompt_of(&step)?.map(|prompt| prompt.text),
+        repo.prompt_of(&step)?.map(|prompt| prompt.text),
     );
     if !app.json {
         app.out.page_if_long();
@@ -137,7 +137,7 @@ fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
             (&step, prompt.as_deref()),
             &comparison,
         )?;
-        diff::write_patches(app, workspace, &comparison)?;
+        diff::write_patches(app, repo, &comparison)?;
         return Ok(ExitCode::SUCCESS);
     }
     let document = json!({
@@ -150,7 +150,7 @@ fn show_step(app: &mut App, workspace: &Workspace, step: &StepRef) -> Outcome {
         "tool": author.and_then(|author| author.tool.as_ref()),
         "upstream": step.is_upstream(),
         "mixed": step.is_mixed(),
-        "changed": diff::files(workspace, &comparison)?,
+        "changed": diff::files(repo, &comparison)?,
         "skipped": comparison.skipped(),
     });
     app.print(&document, |_, _| Ok(()))
@@ -193,13 +193,13 @@ fn write_heading(
     }
 }
 
-fn show_file(app: &mut App, workspace: &Workspace, step: &StepRef, path: &Path) -> Outcome {
+fn show_file(app: &mut App, repo: &Repo, step: &StepRef, path: &Path) -> Outcome {
     if !app.json && !app.out.is_terminal {
-        workspace.show_file(step, path, &mut app.out)?;
+        repo.show_file(step, path, &mut app.out)?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut start = Start::default();
-    let (step, path) = workspace.show_file(step, path, &mut start)?;
+    let (step, path) = repo.show_file(step, path, &mut start)?;
     let is_text = |text: &&str| start.size <= SHOWN_LIMIT && !text.contains('\0');
     let text = start.bytes.to_str().ok().filter(is_text);
     let document = json!({ "step": step, "path": path, "size": start.size, "text": text });

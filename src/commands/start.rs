@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 
 use belay_control::Link;
 use belay_records::{Epic, Slug, Ticket};
-use belay_runs::{Start, Started, Workspace};
+use belay_runs::{Repo, Start, Started};
 use serde_json::json;
 
 use super::App;
@@ -36,16 +36,16 @@ impl Args {
         if app.location.run.as_ref() != Some(&self.slug) {
             app.refuse_run_with("`belay start` of another run")?;
         }
-        let workspace = app.create()?;
-        let has_goal = workspace
+        let repo = app.create()?;
+        let has_goal = repo
             .run_called(&self.slug)
-            .and_then(|open| workspace.title(&open.run))
+            .and_then(|open| repo.title(&open.run))
             .is_ok_and(|title| title.is_some());
         let of_ticket = self
             .ticket
             .as_ref()
             .filter(|_| self.goal.is_none() && !has_goal)
-            .map(|ticket| goal_of(&workspace, ticket));
+            .map(|ticket| goal_of(&repo, ticket));
         let goal = match of_ticket {
             // The run matters more than its goal.
             Some(Err(error)) => {
@@ -60,7 +60,7 @@ impl Args {
             Some(Ok(goal)) => goal,
             None => self.goal,
         };
-        let (started, recorded) = workspace.start(Start {
+        let (started, recorded) = repo.start(Start {
             slug: self.slug,
             goal,
             ticket: self.ticket,
@@ -88,8 +88,8 @@ impl Args {
 }
 
 /// `None` where no forge is known.
-fn goal_of(workspace: &Workspace, ticket: &Ticket) -> belay_control::Result<Option<String>> {
-    Link::find(workspace)?
+fn goal_of(repo: &Repo, ticket: &Ticket) -> belay_control::Result<Option<String>> {
+    Link::find(repo)?
         .map(|link| link.goal_of(ticket))
         .transpose()
 }

@@ -6,8 +6,8 @@ use belay_records::internal::control::ViewItem;
 use belay_records::{Slug, Verdict};
 use belay_runs::text::{count, one_line};
 use belay_runs::{
-    Action, CheckState, CommandState, Drift, Error, Origin, Reason, ReviewState, State, Status,
-    Workspace,
+    Action, CheckState, CommandState, Drift, Error, Origin, Reason, Repo, ReviewState, State,
+    Status,
 };
 use indicatif::HumanBytes;
 use serde::Serialize;
@@ -31,15 +31,15 @@ impl Args {
         let hooks = Hooks::around(&app.location.dir);
         match app
             .open()
-            .and_then(Workspace::at_named_run)
-            .and_then(|workspace| Ok((workspace.status()?, workspace)))
+            .and_then(Repo::at_named_run)
+            .and_then(|repo| Ok((repo.status()?, repo)))
         {
             Err(Error::OnlyImported(slug)) => imported(app, &slug, hooks),
             Err(none @ Error::NoRun) => without_run(app, &none, hooks),
             found => {
-                let ((status, look), workspace) = found?;
+                let ((status, scan), repo) = found?;
                 // Broken settings on the base branch must not hide the rest.
-                let row = || Controller::new(workspace)?.row(&status.summary.run, Some(look));
+                let row = || Controller::new(repo)?.row(&status.summary.run, Some(scan));
                 let turn = (status.summary.state == State::Open).then(row);
                 let item = turn.iter().flatten().next().map(|(row, _)| &row.view);
                 let document = Document {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use belay_records::DocumentKind;
 use belay_runs::text::count;
-use belay_runs::{Document, Flaw, REPORT_LIMIT};
+use belay_runs::{Diagnostic, Document, REPORT_LIMIT};
 use serde::Serialize;
 
 use super::App;
@@ -39,14 +39,14 @@ struct Report {
     documents: usize,
     errors: usize,
     warnings: usize,
-    problems: Vec<Flaw>,
+    problems: Vec<Diagnostic>,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let (mut report, sources) = (Report::default(), app.sources(&self.files)?);
         report.files = sources.len();
-        let mut judge = |document: Result<Document<'_>, Flaw>| -> io::Result<()> {
+        let mut judge = |document: Result<Document<'_>, Diagnostic>| -> io::Result<()> {
             report.documents += usize::from(document.is_ok());
             for flaw in
                 document.map_or_else(|flaw| vec![flaw], |document| document.flaws(self.strict))

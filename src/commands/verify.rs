@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use belay_records::{Indicator, IndicatorName};
 use belay_runs::text::one_line;
-use belay_runs::{Verification, Verify};
+use belay_runs::{Verification, VerifyRequest};
 
 use super::{App, one_of};
 use crate::failure::Outcome;
@@ -53,7 +53,7 @@ impl Args {
     }
 
     pub fn run(self, app: &mut App) -> Outcome {
-        let request = Verify {
+        let request = VerifyRequest {
             what: self.what,
             at: self.at,
             policy: self.policy,

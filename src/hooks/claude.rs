@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::{Agent, Fate, Happening, Process, Reply, Tool};
+use belay_runs::{Agent, EventKind, PendingToolOutcome, Process, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -19,13 +19,13 @@ impl Adapter for ClaudeCode {
     }
 
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, &'static str> {
-        let mut happening = happening(payload)?;
-        match &mut happening {
-            Some(Happening::AfterTool { tool, exit, .. }) => {
+        let mut kind = kind(payload)?;
+        match &mut kind {
+            Some(EventKind::AfterTool { tool, exit, .. }) => {
                 *exit = exit_status(payload);
                 tool.found = file_as_found(payload, tool);
             }
-            Some(Happening::Prompt { text, .. }) if is_machine_made(payload, text) => {
+            Some(EventKind::Prompt { text, .. }) if is_machine_made(payload, text) => {
                 return Ok(None);
             }
             _ => {}
@@ -33,7 +33,7 @@ impl Adapter for ClaudeCode {
         // `cwd` follows the shell, even out of the project.
         report(
             payload,
-            happening,
+            kind,
             std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from),
         )
     }
@@ -52,8 +52,8 @@ impl Adapter for ClaudeCode {
     }
 }
 
-pub fn happening(payload: &Payload<'_>) -> Result<Option<Happening>, &'static str> {
-    let after = |tool| Happening::AfterTool {
+pub fn kind(payload: &Payload<'_>) -> Result<Option<EventKind>, &'static str> {
+    let after = |tool| EventKind::AfterTool {
         tool,
         exit: None,
         takes_context: false,
@@ -64,37 +64,37 @@ pub fn happening(payload: &Payload<'_>) -> Result<Option<Happening>, &'static st
             .ok_or("hook_event_name")?
             .as_str()
         {
-            "SessionStart" => Some(Happening::Start),
+            "SessionStart" => Some(EventKind::Start),
             // A subagent's task is not the person's prompt, and its end is not the turn's.
             "UserPromptSubmit" | "Stop" | "Interrupt" | "SessionEnd" if payload.has("agent_id") => {
                 None
             }
-            "UserPromptSubmit" => Some(Happening::Prompt {
+            "UserPromptSubmit" => Some(EventKind::Prompt {
                 text: payload.text("prompt").ok_or("prompt")?,
                 takes_context: true,
             }),
             "PreToolUse" if SCHEDULERS.iter().any(|name| payload.is("tool_name", name)) => {
                 let prompt = payload.object("tool_input").text("prompt");
-                prompt.map(|prompt| Happening::Scheduled { prompt })
+                prompt.map(|prompt| EventKind::Scheduled { prompt })
             }
-            "PreToolUse" => tool(payload)?.map(Happening::BeforeTool),
-            "PermissionRequest" => tool(payload)?.map(Happening::ApprovalAsked),
-            "PermissionDenied" => tool(payload)?.map(|tool| Happening::NotRun(vec![tool])),
+            "PreToolUse" => tool(payload)?.map(EventKind::BeforeTool),
+            "PermissionRequest" => tool(payload)?.map(EventKind::ApprovalAsked),
+            "PermissionDenied" => tool(payload)?.map(|tool| EventKind::NotRun(vec![tool])),
             "PostToolUse" => tool(payload)?.map(after),
             "PostToolUseFailure" => tool(payload)?.map(|tool| tools::failed(tool, after)),
             // The only word of a tool that a rule denied, or that the person refused with a comment.
             "PostToolBatch" => Some(batch(payload))
                 .filter(|tools| !tools.is_empty())
-                .map(Happening::NotRun),
+                .map(EventKind::NotRun),
             "Stop" => Some(stop(payload)),
-            "Interrupt" => Some(Happening::Interrupt(
+            "Interrupt" => Some(EventKind::Interrupt(
                 match payload.text("reason").as_deref() {
-                    Some("permission_denied") => Fate::Refused,
-                    Some(_) => Fate::Killed,
-                    None => Fate::Unknown,
+                    Some("permission_denied") => PendingToolOutcome::Refused,
+                    Some(_) => PendingToolOutcome::Killed,
+                    None => PendingToolOutcome::Unknown,
                 },
             )),
-            "SessionEnd" => Some(end(payload, Fate::Killed)),
+            "SessionEnd" => Some(end(payload, PendingToolOutcome::Killed)),
             _ => None,
         },
     )
@@ -109,9 +109,9 @@ fn is_machine_made(payload: &Payload<'_>, prompt: &str) -> bool {
 }
 
 /// A person who leaves from the prompt has no tool running. `otherwise` is for every other reason.
-pub fn end(payload: &Payload<'_>, otherwise: Fate) -> Happening {
-    Happening::End(match payload.text("reason").as_deref() {
-        Some("prompt_input_exit" | "clear" | "resume" | "logout") => Fate::Refused,
+pub fn end(payload: &Payload<'_>, otherwise: PendingToolOutcome) -> EventKind {
+    EventKind::End(match payload.text("reason").as_deref() {
+        Some("prompt_input_exit" | "clear" | "resume" | "logout") => PendingToolOutcome::Refused,
         _ => otherwise,
     })
 }
@@ -132,8 +132,8 @@ fn batch(payload: &Payload<'_>) -> Vec<Tool> {
         .collect()
 }
 
-pub fn stop(payload: &Payload<'_>) -> Happening {
-    Happening::Stop {
+pub fn stop(payload: &Payload<'_>) -> EventKind {
+    EventKind::Stop {
         can_hold: !payload.flag("stop_hook_active"),
     }
 }
@@ -147,7 +147,7 @@ pub fn tool(payload: &Payload<'_>) -> Result<Option<Tool>, &'static str> {
         tools::writer(name, &payload.object("tool_input"), &dir).map(|tool| Tool {
             id: payload.text("tool_use_id"),
             replaces: payload.text("parent_tool_use_id"),
-            helper: payload.text("agent_id"),
+            subagent: payload.text("agent_id"),
             running_since: tools::running_since(payload, "duration_ms"),
             ..tool
         }),
@@ -156,16 +156,16 @@ pub fn tool(payload: &Payload<'_>) -> Result<Option<Tool>, &'static str> {
 
 pub fn report(
     payload: &Payload<'_>,
-    happening: Option<Happening>,
+    kind: Option<EventKind>,
     project: Option<PathBuf>,
 ) -> Result<Option<Report>, &'static str> {
-    let Some(happening) = happening else {
+    let Some(kind) = kind else {
         return Ok(None);
     };
     let conversation = payload.text("session_id").ok_or("session_id")?;
     Ok(Some(Report::new(
         conversation,
-        happening,
+        kind,
         payload.path("cwd").into_iter().chain(project),
     )))
 }

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
-use belay_runs::{Agent, Fate, Happening, Process, Reply};
+use belay_runs::{Agent, EventKind, PendingToolOutcome, Process, Reply};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -24,15 +24,15 @@ impl Adapter for Codex {
     }
 
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, &'static str> {
-        let mut happening = claude::happening(payload)?;
-        match &mut happening {
-            Some(Happening::AfterTool { tool, .. }) if tool.shell.is_some() => {
+        let mut kind = claude::kind(payload)?;
+        match &mut kind {
+            Some(EventKind::AfterTool { tool, .. }) if tool.shell.is_some() => {
                 tool.running_since = running_since(payload);
             }
-            Some(Happening::Interrupt(fate)) => *fate = fate_at_interrupt(payload),
+            Some(EventKind::Interrupt(fate)) => *fate = fate_at_interrupt(payload),
             _ => {}
         }
-        claude::report(payload, happening, None)
+        claude::report(payload, kind, None)
     }
 
     /// A rule may let the command out of the sandbox, which the rewritten one would lose.
@@ -92,17 +92,17 @@ fn running_since(payload: &Payload<'_>) -> Option<Timestamp> {
 }
 
 /// Refusing a command interrupts the turn, as stopping one does. The transcript tells them apart.
-fn fate_at_interrupt(payload: &Payload<'_>) -> Fate {
+fn fate_at_interrupt(payload: &Payload<'_>) -> PendingToolOutcome {
     let Some(transcript) = transcript_tail(payload) else {
-        return Fate::Unknown;
+        return PendingToolOutcome::Unknown;
     };
     let is_declined = |event: Payload<'_>| {
         event.text("turn_id") == payload.text("turn_id")
             && event.object("item").is("status", "declined")
     };
     if ended_commands(&transcript).next().is_some_and(is_declined) {
-        Fate::Refused
+        PendingToolOutcome::Refused
     } else {
-        Fate::Killed
+        PendingToolOutcome::Killed
     }
 }

@@ -1,6 +1,6 @@
 //! Cursor. It rewrites a command only by also approving it, so Belay never asks it to.
 
-use belay_runs::{Agent, Fate, Happening, Reply, Tool};
+use belay_runs::{Agent, EventKind, PendingToolOutcome, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -44,7 +44,7 @@ impl Adapter for Cursor {
         };
         let implied = |name: &str| tools::writer(name.to_owned(), payload, &dir);
         let after = |takes_context| {
-            move |tool| Happening::AfterTool {
+            move |tool| EventKind::AfterTool {
                 tool: Tool {
                     running_since: tools::running_since(payload, "duration"),
                     ..tool
@@ -53,43 +53,43 @@ impl Adapter for Cursor {
                 takes_context,
             }
         };
-        let happening = match event(payload).ok_or("hook_event_name")?.as_str() {
-            "sessionstart" => Some(Happening::Start),
-            event if is_prompt(event) => Some(Happening::Prompt {
+        let kind = match event(payload).ok_or("hook_event_name")?.as_str() {
+            "sessionstart" => Some(EventKind::Start),
+            event if is_prompt(event) => Some(EventKind::Prompt {
                 text: payload.text("prompt").ok_or("prompt")?,
                 takes_context: false,
             }),
-            "pretooluse" => named()?.map(Happening::BeforeTool),
+            "pretooluse" => named()?.map(EventKind::BeforeTool),
             "posttooluse" => named()?.map(after(true)),
             "posttoolusefailure" if payload.is("failure_type", "permission_denied") => {
-                named()?.map(|tool| Happening::NotRun(vec![tool]))
+                named()?.map(|tool| EventKind::NotRun(vec![tool]))
             }
             "posttoolusefailure" => named()?.map(|tool| tools::failed(tool, after(false))),
             "afterfileedit" => implied("Write").map(after(false)),
             "aftershellexecution" => implied("Shell").map(after(false)),
-            "precompact" => Some(Happening::Compacted { summary: None }),
+            "precompact" => Some(EventKind::Compacted { summary: None }),
             "stop" => {
                 let is_cut_short = payload.is("status", "aborted") || payload.is("status", "error");
                 let is_retry = payload.number("loop_count").is_some_and(|count| count > 0)
                     || payload.flag("stop_hook_active");
-                Some(Happening::Stop {
+                Some(EventKind::Stop {
                     can_hold: !is_cut_short && !is_retry,
                 })
             }
-            "sessionend" => Some(Happening::End(Fate::Unknown)),
+            "sessionend" => Some(EventKind::End(PendingToolOutcome::Unknown)),
             _ => None,
         };
         let conversation = payload
             .text("conversation_id")
             .or_else(|| payload.text("session_id"));
-        let report = |happening| {
+        let report = |kind| {
             Ok(Report::new(
                 conversation.ok_or("conversation_id")?,
-                happening,
+                kind,
                 dirs,
             ))
         };
-        happening.map(report).transpose()
+        kind.map(report).transpose()
     }
 
     fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value {

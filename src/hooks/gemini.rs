@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belay_records::Digest;
-use belay_runs::{Agent, Fate, Happening, Process, Reply, Tool};
+use belay_runs::{Agent, EventKind, PendingToolOutcome, Process, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -17,37 +17,37 @@ impl Adapter for Gemini {
     }
 
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, &'static str> {
-        let after = |tool| Happening::AfterTool {
+        let after = |tool| EventKind::AfterTool {
             tool,
             exit: exit_status(payload),
             takes_context: true,
         };
-        let happening = match payload
+        let kind = match payload
             .text("hook_event_name")
             .ok_or("hook_event_name")?
             .as_str()
         {
-            "SessionStart" => Some(Happening::Start),
+            "SessionStart" => Some(EventKind::Start),
             "BeforeAgent" => {
                 let text = without_additions(&payload.text("prompt").ok_or("prompt")?);
-                Some(Happening::Prompt {
+                Some(EventKind::Prompt {
                     text,
                     takes_context: true,
                 })
             }
-            "BeforeTool" => claude::tool(payload)?.map(Happening::BeforeTool),
+            "BeforeTool" => claude::tool(payload)?.map(EventKind::BeforeTool),
             "Notification" if asks_about_writer(payload) => {
-                Some(Happening::ApprovalAsked(Tool::default()))
+                Some(EventKind::ApprovalAsked(Tool::default()))
             }
             "AfterTool" => claude::tool(payload)?.map(after),
-            "BeforeModel" => summary(payload).map(|digest| Happening::Compacted {
+            "BeforeModel" => summary(payload).map(|digest| EventKind::Compacted {
                 summary: Some(digest),
             }),
             "AfterAgent" => Some(claude::stop(payload)),
-            "SessionEnd" => Some(claude::end(payload, Fate::Unknown)),
+            "SessionEnd" => Some(claude::end(payload, PendingToolOutcome::Unknown)),
             _ => None,
         };
-        claude::report(payload, happening, None)
+        claude::report(payload, kind, None)
     }
 
     /// Only with every command approved. The payload has no mode, so the command line must say it.

@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use belay_records::Slug;
-use belay_runs::{Agent, ConversationId, Event, Happening, HookSite, Process, Reply, Workspace};
+use belay_runs::{Agent, ConversationId, Event, EventKind, HookSite, Process, Reply, Repo};
 use serde_json::{Value, json};
 
 use self::payload::Payload;
@@ -60,7 +60,7 @@ trait Adapter: Sync {
 /// What a payload says.
 struct Report {
     conversation: String,
-    happening: Happening,
+    kind: EventKind,
     /// Where the agent is at work, the likeliest first.
     dirs: Vec<PathBuf>,
 }
@@ -68,7 +68,7 @@ struct Report {
 impl Report {
     /// Looked for only between turns, where the person reads what a hook says.
     fn finds_repository_lost(&self) -> bool {
-        matches!(self.happening, Happening::Start | Happening::Stop { .. })
+        matches!(self.kind, EventKind::Start | EventKind::Stop { .. })
             && self.dirs.iter().any(|dir| HookSite::is_lost(dir))
     }
 }
@@ -196,7 +196,7 @@ impl Hook {
         let mut event = Event {
             agent: adapter.agent(),
             conversation: ConversationId::new(&report.conversation),
-            happening: report.happening,
+            kind: report.kind,
             route: format!("{} {}", self.agent, self.is_shared),
             process: Process::of_agent(),
             is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
@@ -216,7 +216,7 @@ impl Hook {
                 other.note_failure(event.agent, &error.to_string());
             }
         }
-        if let Happening::BeforeTool(tool) = &mut event.happening
+        if let EventKind::BeforeTool(tool) = &mut event.kind
             && let Some(shell) = &mut tool.shell
             && adapter.can_wrap(payload, &shell.command, site.root(), event.process.as_ref())
         {
@@ -238,21 +238,21 @@ impl Hook {
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
         let _ = std::env::set_current_dir(site.root());
         // The process is about to end, which closes it all sooner.
-        let workspace = ManuallyDrop::new(Workspace::at_site(site, run)?);
+        let repo = ManuallyDrop::new(Repo::at_site(site, run)?);
         if self.is_shared && !site.is_enabled() {
-            workspace.enable_hooks()?;
+            repo.enable_hooks()?;
         }
         site.note_heard(event.agent);
         // A failure is a gap to be shown, and no reason to lose this event too.
-        match workspace.finish_restore() {
+        match repo.finish_restore() {
             Ok(Some(finished)) => *notice = Some(format!("Belay: {finished}")),
             Ok(None) => {}
             Err(error) => site.note_failure(event.agent, &error.to_string()),
         }
-        if let Err(error) = workspace.note_for_checks(&event.happening) {
+        if let Err(error) = repo.note_for_checks(&event.kind) {
             site.note_failure(event.agent, &error.to_string());
         }
-        workspace.hear(event)
+        repo.hear(event)
     }
 
     fn fail(&self, known: &Known, failure: &str) -> Value {

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use belay_runs::{Agent, Happening, Process, Reply, Tool};
+use belay_runs::{Agent, EventKind, Process, Reply, Tool};
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -35,52 +35,46 @@ impl Adapter for OpenCode {
             )?;
             Some(Tool {
                 id: input.text("callID"),
-                helper: payload.text("helper"),
+                subagent: payload.text("helper"),
                 running_since: tools::running_since(&output, "sinceApproval"),
                 ..tool
             })
         };
-        let after = |tool| Happening::AfterTool {
+        let after = |tool| EventKind::AfterTool {
             tool,
             exit: output.object("metadata").number("exit"),
             takes_context: false,
         };
-        let happening = match (event.text("type").as_deref(), input.text("tool")) {
-            (Some("session.created"), _) => Some(Happening::Start),
-            (Some("session.compacted"), _) => Some(Happening::Compacted { summary: None }),
+        let kind = match (event.text("type").as_deref(), input.text("tool")) {
+            (Some("session.created"), _) => Some(EventKind::Start),
+            (Some("session.compacted"), _) => Some(EventKind::Compacted { summary: None }),
             // A prompt sent from here races with the end of `opencode run`.
-            (Some("session.idle"), _) => Some(Happening::Stop { can_hold: false }),
+            (Some("session.idle"), _) => Some(EventKind::Stop { can_hold: false }),
             (Some(_), _) => None,
             (None, Some(name)) if output.has("args") => {
-                tool(name, &output).map(Happening::BeforeTool)
+                tool(name, &output).map(EventKind::BeforeTool)
             }
             (None, Some(name)) => {
                 tool(name, &input).map(|tool| match output.text("state").as_deref() {
-                    Some("asked") => Happening::ApprovalAsked(tool),
-                    Some("refused") => Happening::NotRun(vec![tool]),
+                    Some("asked") => EventKind::ApprovalAsked(tool),
+                    Some("refused") => EventKind::NotRun(vec![tool]),
                     Some("failed") => tools::failed(tool, after),
                     _ => after(tool),
                 })
             }
-            (None, None) if output.has("parts") => Some(Happening::Prompt {
+            (None, None) if output.has("parts") => Some(EventKind::Prompt {
                 text: prompt(&output),
                 takes_context: false,
             }),
-            (None, None) if output.has("system") => Some(Happening::Start),
+            (None, None) if output.has("system") => Some(EventKind::Start),
             (None, None) if payload.has("input") => None,
             (None, None) => return Err("input or event"),
         };
         let conversation = input
             .text("sessionID")
             .or_else(|| properties.text("sessionID"));
-        let report = |happening| {
-            Ok(Report::new(
-                conversation.ok_or("sessionID")?,
-                happening,
-                dir,
-            ))
-        };
-        happening.map(report).transpose()
+        let report = |kind| Ok(Report::new(conversation.ok_or("sessionID")?, kind, dir));
+        kind.map(report).transpose()
     }
 
     /// The plugin knows whether any permission rule is about the shell.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::{Happening, Shell, Tool};
+use belay_runs::{EventKind, Shell, Tool};
 use jiff::Timestamp;
 
 use super::Report;
@@ -74,9 +74,9 @@ pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
 }
 
 /// The end of a tool that failed. An edit has then written nothing, but a command may have.
-pub fn failed(tool: Tool, after: impl FnOnce(Tool) -> Happening) -> Happening {
+pub fn failed(tool: Tool, after: impl FnOnce(Tool) -> EventKind) -> EventKind {
     if tool.is_editor {
-        Happening::NotRun(vec![tool])
+        EventKind::NotRun(vec![tool])
     } else {
         after(tool)
     }
@@ -115,14 +115,14 @@ impl Report {
     /// A tool may work in another worktree than its agent, so its own paths come first.
     pub fn new(
         conversation: String,
-        happening: Happening,
+        kind: EventKind,
         dirs: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
-        let tool = match &happening {
-            Happening::BeforeTool(tool)
-            | Happening::ApprovalAsked(tool)
-            | Happening::AfterTool { tool, .. } => Some(tool),
-            Happening::NotRun(tools) => tools.first(),
+        let tool = match &kind {
+            EventKind::BeforeTool(tool)
+            | EventKind::ApprovalAsked(tool)
+            | EventKind::AfterTool { tool, .. } => Some(tool),
+            EventKind::NotRun(tools) => tools.first(),
             _ => None,
         };
         let own = tool.and_then(|tool| {
@@ -134,7 +134,7 @@ impl Report {
         dirs.dedup();
         Self {
             conversation,
-            happening,
+            kind,
             dirs,
         }
     }

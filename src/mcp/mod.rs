@@ -76,8 +76,8 @@ pub fn serve(location: Location) -> Outcome<()> {
 
 /// Notes who has changed the checks. Whatever keeps it from that, the call itself reports.
 fn note_rules(location: &Location, is_call: bool) {
-    let workspace = belay_runs::Workspace::open(location, std::rc::Rc::new(()));
-    let _ = workspace.and_then(|workspace| workspace.note_rules_for_mcp(is_call));
+    let repo = belay_runs::Repo::open(location, std::rc::Rc::new(()));
+    let _ = repo.and_then(|repo| repo.note_rules_for_mcp(is_call));
 }
 
 /// `None` if the wait was called off, or the task panicked.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use belay_runs::{Agent, Location, Workspace};
+use belay_runs::{Agent, Location, Repo};
 use serde_json::{Value, json};
 
 use super::Wiring;
@@ -34,21 +34,21 @@ pub fn probe(wiring: &Wiring) -> Result<(), String> {
 fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error::Error>> {
     let folder = belay_platform::TempFolder::new("probe")?;
     let dir = folder.path().canonicalize()?;
-    let workspace = Workspace::create_apart(
+    let repo = Repo::create_apart(
         &Location {
             dir: dir.clone(),
             run: None,
         },
         Rc::new(()),
     )?;
-    workspace.enable_hooks()?;
+    repo.enable_hooks()?;
 
     let [before, after] = payloads(wiring.agent, &dir);
     send(wiring, &dir, &before, delivery)?;
     fs::write(dir.join(FILE), "probe\n")?;
     send(wiring, &dir, &after, delivery)?;
 
-    let steps = workspace.steps().unwrap_or_default();
+    let steps = repo.steps().unwrap_or_default();
     let is_recorded = steps
         .last()
         .is_some_and(|step| step.is_by_agent() && step.sample.iter().any(|(_, path)| path == FILE));

@@ -2,7 +2,7 @@
 
 use belay_records::{IndicatorState, ReceiptId, RouteKind};
 use belay_runs::text::{list_within, one_line};
-use belay_runs::{CheckState, Freshness, Outcome, Stored, Test, TestStatus, Verification};
+use belay_runs::{CheckState, Freshness, Outcome, StoredReceipt, Test, TestStatus, Verification};
 
 use super::{Cell, Paint, Table, Tone};
 
@@ -75,7 +75,7 @@ pub fn short_id(paint: Paint, id: &ReceiptId) -> Cell {
 }
 
 /// `failed · 1 of 9 tests · 2.1 s · run:1a2b3c4d`
-pub fn result(paint: Paint, stored: &Stored) -> Cell {
+pub fn result(paint: Paint, stored: &StoredReceipt) -> Cell {
     Cell::join(
         [
             ending(paint, stored),
@@ -85,7 +85,7 @@ pub fn result(paint: Paint, stored: &Stored) -> Cell {
     )
 }
 
-pub fn ending(paint: Paint, stored: &Stored) -> Cell {
+pub fn ending(paint: Paint, stored: &StoredReceipt) -> Cell {
     let summary = &stored.summary;
     let mut parts = vec![outcome(paint, summary.outcome)];
     parts.extend(summary.detail().map(|detail| paint.plain(detail)));
@@ -94,13 +94,13 @@ pub fn ending(paint: Paint, stored: &Stored) -> Cell {
     Cell::join(parts, " · ")
 }
 
-pub fn title(stored: &Stored) -> String {
+pub fn title(stored: &StoredReceipt) -> String {
     let name = stored.summary.check.as_ref().map(ToString::to_string);
     name.unwrap_or_else(|| one_line(&stored.summary.command, 30))
 }
 
 /// What was run, and how it ended.
-pub fn receipt_row(paint: Paint, stored: &Stored) -> [Cell; 2] {
+pub fn receipt_row(paint: Paint, stored: &StoredReceipt) -> [Cell; 2] {
     match stored.receipt.route.kind {
         RouteKind::Impact => {
             let found = paint.plain(one_line(&stored.summary.remarks.join("; "), 100));
@@ -130,7 +130,7 @@ pub fn add_failed_tests(table: &mut Table, paint: Paint, tests: &[Test]) {
 }
 
 /// What a receipt lacks, and what else is worth knowing about it.
-pub fn caveats(stored: &Stored) -> impl Iterator<Item = (&'static str, &String)> {
+pub fn caveats(stored: &StoredReceipt) -> impl Iterator<Item = (&'static str, &String)> {
     let missing = stored
         .receipt
         .capture
@@ -145,7 +145,7 @@ pub fn caveats(stored: &Stored) -> impl Iterator<Item = (&'static str, &String)>
         .chain(missing.map(|missing| ("partial", missing)))
 }
 
-pub fn add_caveats(table: &mut Table, paint: Paint, stored: &Stored) {
+pub fn add_caveats(table: &mut Table, paint: Paint, stored: &StoredReceipt) {
     for (label, text) in caveats(stored) {
         table.row([paint.tone(Tone::Warn, label), paint.plain(text)]);
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use belay_records::Digest;
 use belay_runs::text::{one_line, printable};
-use belay_runs::{Flaw, Severity};
+use belay_runs::{Diagnostic, Severity};
 
 use super::{Paint, Tone};
 
@@ -22,7 +22,7 @@ pub fn write_inert(out: &mut dyn Write, lines: &str) -> io::Result<()> {
     write!(out, "::stop-commands::{token}\n{lines}::{token}::\n")
 }
 
-pub fn write_flaw(out: &mut dyn Write, paint: Paint, flaw: &Flaw) -> io::Result<()> {
+pub fn write_flaw(out: &mut dyn Write, paint: Paint, flaw: &Diagnostic) -> io::Result<()> {
     if is_annotating() {
         return write_annotation(out, flaw);
     }
@@ -49,7 +49,7 @@ pub fn write_flaw(out: &mut dyn Write, paint: Paint, flaw: &Flaw) -> io::Result<
 
 /// The log shows only the message, so that repeats the place. No other line may carry outside
 /// text, which the runner would take for a command.
-fn write_annotation(out: &mut dyn Write, flaw: &Flaw) -> io::Result<()> {
+fn write_annotation(out: &mut dyn Write, flaw: &Diagnostic) -> io::Result<()> {
     let escape = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
     let file = escape(flaw.file.trim_start_matches("./"))
         .replace(':', "%3A")

@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::address::{ARCHIVE, FEED, RUNS, SEARCH, TEAM};
 use super::parts::{Icon, icon};
-use super::visit::Visit;
+use super::request::PageRequest;
 
 pub struct Page {
     title: String,
@@ -32,9 +32,9 @@ impl Page {
         Self { is_live, ..self }
     }
 
-    pub fn respond(self, visit: &Visit, status: StatusCode) -> Response {
-        let name = &visit.site.name;
-        let team = visit.site.team.as_ref().map(|_| (TEAM, "Team"));
+    pub fn respond(self, request: &PageRequest, status: StatusCode) -> Response {
+        let name = &request.site.name;
+        let team = request.site.team.as_ref().map(|_| (TEAM, "Team"));
         let tabs = team
             .into_iter()
             .chain([(FEED, "Feed"), (RUNS, "Runs"), (ARCHIVE, "Archive")]);

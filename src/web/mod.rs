@@ -8,7 +8,7 @@ mod layout;
 mod pages;
 mod parts;
 mod patch;
-mod visit;
+mod request;
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -22,11 +22,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Router, middleware};
 use belay_records::Slug;
-use belay_runs::{ErrorCode, Team, Workspace};
+use belay_runs::{ErrorCode, Repo, Team};
 
 use self::guard::Guard;
 pub use self::pages::standalone_report;
-use self::visit::{Site, Visit};
+use self::request::{PageRequest, Site};
 use crate::failure::{Failure, Outcome};
 
 const STYLE: &str = include_str!("assets/style.css");
@@ -52,13 +52,13 @@ pub struct Server {
 impl Server {
     /// With `run`, its address is that of the run's page.
     pub fn bind(
-        workspace: &Workspace,
+        repo: &Repo,
         run: Option<&Slug>,
         team: Option<Team>,
         port: Option<u16>,
     ) -> Outcome<Self> {
         let first_page = run
-            .map(|slug| workspace.run_called(slug).map(|_| address::run(slug)))
+            .map(|slug| repo.run_called(slug).map(|_| address::run(slug)))
             .transpose()?
             .or(team.as_ref().map(|_| address::TEAM.to_owned()));
         let port = port.unwrap_or(0);
@@ -80,7 +80,7 @@ impl Server {
         Ok(Self {
             listener,
             guard: Arc::new(guard),
-            site: Arc::new(Site::of(workspace, team)),
+            site: Arc::new(Site::of(repo, team)),
         })
     }
 
@@ -103,8 +103,8 @@ impl Server {
         for (name, page) in pages::ALL {
             router = router.route(
                 &path(name),
-                handler(MethodFilter::GET, move |visit| {
-                    Ok(page(visit)?.respond(visit, StatusCode::OK))
+                handler(MethodFilter::GET, move |request| {
+                    Ok(page(request)?.respond(request, StatusCode::OK))
                 }),
             );
         }
@@ -113,8 +113,8 @@ impl Server {
         }
         let router = router
             .fallback(|State(site), uri: Uri| {
-                visit::answer(site, HashMap::new(), move |visit| {
-                    Ok(pages::unknown(visit, &uri))
+                request::answer(site, HashMap::new(), move |request| {
+                    Ok(pages::unknown(request, &uri))
                 })
             })
             .layer(DefaultBodyLimit::max(FORM_LIMIT))
@@ -133,9 +133,9 @@ impl Server {
 
 fn handler(
     method: MethodFilter,
-    make: impl Fn(&Visit) -> Outcome<Response> + Clone + Send + Sync + 'static,
+    make: impl Fn(&PageRequest) -> Outcome<Response> + Clone + Send + Sync + 'static,
 ) -> MethodRouter<Arc<Site>> {
     on(method, move |State(site), Form(fields)| async move {
-        visit::answer(site, fields, make).await.into_response()
+        request::answer(site, fields, make).await.into_response()
     })
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use belay_records::{Slug, Verdict};
-use belay_runs::{Size, Skipped, Workspace};
+use belay_runs::{Repo, Size, Skipped};
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 
@@ -111,10 +111,10 @@ pub fn command(line: impl Display) -> Markup {
 }
 
 /// `belay` for this run, from whichever folder it is pasted into.
-pub fn belay_for(workspace: &Workspace, slug: &Slug) -> String {
+pub fn belay_for(repo: &Repo, slug: &Slug) -> String {
     format!(
         "belay -C {} --run {slug}",
-        quoted(&workspace.root().to_string_lossy())
+        quoted(&repo.root().to_string_lossy())
     )
 }
 

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use belay_runs::text::count;
-use belay_runs::{Change, ChangeKind, Comparison, Line, Patch, Size, Workspace};
+use belay_runs::{Change, ChangeKind, Comparison, Line, Patch, Repo, Size};
 use maud::{Markup, html};
 
 use super::address::with;
 use super::highlight::Highlighter;
 use super::parts::{class, pager, size};
-use super::visit::Visit;
+use super::request::PageRequest;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::tone;
 
@@ -41,17 +41,17 @@ impl From<belay_runs::Error> for Stop {
 
 /// The page that the visit's `file` and `line` start. `base` is the address without them.
 pub fn page_of(
-    visit: &Visit,
-    workspace: &Workspace,
+    request: &PageRequest,
+    repo: &Repo,
     mut comparison: Comparison,
     base: &str,
 ) -> Outcome<Markup> {
     let total = comparison.changes.len();
-    let first = visit
+    let first = request
         .optional::<usize>("file")?
         .unwrap_or(0)
         .min(total.saturating_sub(1));
-    let first_line = visit.optional("line")?.unwrap_or(0);
+    let first_line = request.optional("line")?.unwrap_or(0);
     comparison.changes = comparison
         .changes
         .into_iter()
@@ -60,7 +60,7 @@ pub fn page_of(
         .collect();
 
     let (mut files, mut room, mut next) = (Vec::new(), LINES, (first, first_line));
-    let walked = workspace.each_patch(&comparison, |change, patch| {
+    let walked = repo.each_patch(&comparison, |change, patch| {
         let rows = rows(&patch);
         let shown = next.1.min(rows.len())..rows.len().min(next.1.saturating_add(room));
         files.push(file(next.0, change, &patch, &rows, shown.clone()));

@@ -249,7 +249,7 @@ fn worktree(repo: &Project) -> Project {
     repo.at_worktree(tasks.next().unwrap().unwrap().path().to_str().unwrap())
 }
 
-/// Of the item's first Run.
+/// Of the item's first job.
 fn fault(repo: &Sandbox, item: &Value) -> Value {
     repo.json(&format!("show {}", item["sources"][0]))["record"]["reason"].take()
 }

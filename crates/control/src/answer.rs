@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use belay_records::internal::control::{Choice, Decision, ItemState, Reason};
 use belay_records::{Digest, Slug, Trigger};
-use belay_runs::{Location, NewCheckpoint, Workspace};
-use belay_store::{Kind, Lock};
+use belay_runs::{Location, NewCheckpoint, Repo};
+use belay_store::{EntryKind, Lock};
 use serde_json::json;
 
-use crate::facts::Seen;
-use crate::forge::Remote;
+use crate::facts::ChangeFacts;
+use crate::forge::ForgeItem;
 use crate::history::{Approval, Entry, PastAnswer};
 use crate::item::{OpenItem, claim_name, present};
 use crate::pause::set_paused;
@@ -19,7 +19,7 @@ use crate::{Controller, Error, ItemName, Result, Row, Survey};
 const STOPPING: Duration = Duration::from_secs(60);
 
 /// An item that is about to be answered. No other answer to it is taken meanwhile.
-pub struct Asking {
+pub struct PendingAnswer {
     pub row: Row,
     /// This answer has been given already, so nothing is left to do.
     pub is_repeat: bool,
@@ -95,7 +95,7 @@ impl Row {
 
     /// What `approve` would accept.
     pub(crate) fn approval(&self) -> Option<Approval> {
-        let Seen {
+        let ChangeFacts {
             change, protected, ..
         } = self.seen.as_ref()?;
         Some(match self.decision.reason {
@@ -128,7 +128,7 @@ impl Row {
         let of_run = || [hold, Choice::Close].into_iter().chain(admit).collect();
         for choice in self
             .on_forge()
-            .map_or_else(of_run, Remote::standing_choices)
+            .map_or_else(of_run, ForgeItem::standing_choices)
         {
             if !choices.contains(&choice) {
                 choices.push(choice);
@@ -161,18 +161,23 @@ fn require_asked(row: &Row, name: &ItemName, choice: Choice, seen: Option<&str>)
 }
 
 /// It needs no settings, so it works while they are broken.
-pub fn pause(workspace: &Workspace, wanted: bool) -> Result<()> {
-    workspace.require_a_person()?;
-    set_paused(workspace, wanted)
+pub fn pause(repo: &Repo, wanted: bool) -> Result<()> {
+    repo.require_a_person()?;
+    set_paused(repo, wanted)
 }
 
 impl Controller {
     /// The row that `choice` would answer. With `seen`, only if that is still what it is about.
-    pub fn asking(&self, name: &ItemName, choice: Choice, seen: Option<&str>) -> Result<Asking> {
-        self.workspace.require_a_person()?;
+    pub fn asking(
+        &self,
+        name: &ItemName,
+        choice: Choice,
+        seen: Option<&str>,
+    ) -> Result<PendingAnswer> {
+        self.repo.require_a_person()?;
         // Long enough for another answer to stop the item's work.
         let lock = self
-            .workspace
+            .repo
             .store()
             .lock(&format!("answer {}", name.word()), 2 * STOPPING)?;
         let row = match name {
@@ -199,7 +204,7 @@ impl Controller {
         if !is_repeat {
             require_asked(&row, name, choice, seen)?;
         }
-        Ok(Asking {
+        Ok(PendingAnswer {
             row,
             is_repeat,
             _lock: lock,
@@ -230,7 +235,7 @@ impl Controller {
                 ..NewCheckpoint::default()
             };
             OpenItem::open(root, run.clone(), &self.settings)?
-                .workspace
+                .repo
                 .checkpoint(resolution)?;
         }
         let approval = row.approval().filter(|_| choice == Choice::Approve);
@@ -240,14 +245,14 @@ impl Controller {
                 dir: root.clone(),
                 run: None,
             };
-            let there = Workspace::open(&location, std::rc::Rc::new(()))?;
+            let there = Repo::open(&location, std::rc::Rc::new(()))?;
             if there.require_config().is_ok() && !there.unapproved_changes().is_empty() {
                 there.approve_changes(there.unapproved_changes())?;
             }
         }
-        self.workspace.append(
+        self.repo.append(
             run,
-            Kind::Control,
+            EntryKind::Control,
             &Entry::Answered {
                 choice,
                 approval,
@@ -257,8 +262,8 @@ impl Controller {
         )?;
         if choice == Choice::Close {
             // Any step after this would open it again.
-            let _claim = self.workspace.store().lock(&claim_name(run), STOPPING)?;
-            self.workspace.park(run)?;
+            let _claim = self.repo.store().lock(&claim_name(run), STOPPING)?;
+            self.repo.park(run)?;
         }
         Ok(())
     }

@@ -3,13 +3,13 @@
 
 use belay_records::Digest;
 use belay_records::internal::control::{
-    Applied, AppliedEffect, Effect, EffectState, Fault, Finding, NewFinding, Outcome, Refusal,
-    Release, RoleKind, RunId, Source, SourceKind, Surface, SurfaceType, Tag, Token,
+    Applied, AppliedEffect, Effect, EffectState, Fault, Finding, JobId, NewFinding, Outcome,
+    Refusal, Release, RoleKind, Source, SourceKind, Surface, SurfaceType, Tag, Token,
 };
 use belay_runs::State;
 
 use crate::Result;
-use crate::history::{End, Entry, History, PastRun, Start, Submission, submissions};
+use crate::history::{Entry, ItemHistory, JobEnd, JobStart, PastJob, Submission, submissions};
 use crate::item::{OpenItem, present};
 use crate::pause::is_paused;
 use crate::role::Role;
@@ -19,10 +19,10 @@ use crate::secrets::commit_screened;
 type Written = std::result::Result<Token, (EffectState, Refusal, String)>;
 
 impl OpenItem<'_> {
-    /// Ends the latest Run. While the item is held or paused it writes nothing, and returns `None`.
-    pub fn apply(&self) -> Result<Option<End>> {
+    /// Ends the latest job. While the item is held or paused it writes nothing, and returns `None`.
+    pub fn apply(&self) -> Result<Option<JobEnd>> {
         let history = self.history()?;
-        let submission = submissions(&self.workspace, &self.run)?.pop();
+        let submission = submissions(&self.repo, &self.run)?.pop();
         let unapplied = history
             .runs
             .last()
@@ -30,7 +30,7 @@ impl OpenItem<'_> {
         let Some((run, submission)) = unapplied.zip(submission) else {
             return Ok(None);
         };
-        if history.is_held || is_paused(&self.workspace) != Some(false) {
+        if history.is_held || is_paused(&self.repo) != Some(false) {
             return Ok(None);
         }
         self.publish()?;
@@ -105,7 +105,7 @@ impl OpenItem<'_> {
             _ => submission.is_idle.then_some(Fault::NoChange),
         };
         let id = run.start.run.clone();
-        let end = End {
+        let end = JobEnd {
             applied: Some(Applied {
                 schema: Tag,
                 run: id.clone(),
@@ -124,40 +124,37 @@ impl OpenItem<'_> {
 
     fn obstacle(
         &self,
-        history: &History,
-        run: &PastRun,
+        history: &ItemHistory,
+        run: &PastJob,
         submission: &Submission,
     ) -> Result<Option<Refusal>> {
         let is_taken_back = run.start.intent.edits() && history.author.is_none();
         // A forge's item is open for as long as the forge says so, though its run is sealed.
-        let is_closed = history.origin().is_none()
-            && self.workspace.run_called(self.slug())?.state != State::Open;
+        let is_closed =
+            history.origin().is_none() && self.repo.run_called(self.slug())?.state != State::Open;
         if is_taken_back || is_closed {
             return Ok(Some(Refusal::ItemClosed));
         }
         let changed = submission
             .imprint
-            .differences(&self.workspace.present_imprint(&self.run)?);
+            .differences(&self.repo.present_imprint(&self.run)?);
         Ok((!changed.is_empty()).then_some(Refusal::ItemChanged))
     }
 
-    fn read_back(&self, run: &RunId, effect: &Effect) -> Result<Option<Token>> {
+    fn read_back(&self, run: &JobId, effect: &Effect) -> Result<Option<Token>> {
         let key = recovery_key(run, effect);
         Ok(match effect {
             Effect::Commit { .. } => self
-                .workspace
+                .repo
                 .commit_saying(&trailer(run))?
                 .map(|id| Token::from_text(&id.to_string())),
-            Effect::Comment { .. } => self
-                .workspace
-                .has_note(&self.run, key.as_str())?
-                .then_some(key),
-            // A review is written in the one entry that ends its Run.
+            Effect::Comment { .. } => self.repo.has_note(&self.run, key.as_str())?.then_some(key),
+            // A review is written in the one entry that ends its job.
             Effect::SubmitReview { .. } => None,
         })
     }
 
-    fn write(&self, history: &History, run: &RunId, effect: &Effect) -> Result<Written> {
+    fn write(&self, history: &ItemHistory, run: &JobId, effect: &Effect) -> Result<Written> {
         let (key, mut unread) = (
             recovery_key(run, effect),
             (EffectState::Failed, Refusal::NotReadBack),
@@ -165,7 +162,7 @@ impl OpenItem<'_> {
         match effect {
             Effect::SubmitReview { .. } => return Ok(Ok(key)),
             Effect::Comment { body, .. } => {
-                _ = self.workspace.keyed_note(body, Some(key.to_string()))?
+                _ = self.repo.keyed_note(body, Some(key.to_string()))?
             }
             Effect::Commit { .. } if !history.is_task() => {
                 return Ok(Err((
@@ -176,7 +173,7 @@ impl OpenItem<'_> {
             }
             Effect::Commit { body, .. } => {
                 let message = format!("{}\n\n{}", body.trim(), trailer(run));
-                match commit_screened(&self.workspace, &self.run, history, &message) {
+                match commit_screened(&self.repo, &self.run, history, &message) {
                     Ok(true) => {}
                     Ok(false) => unread = (EffectState::Refused, Refusal::NothingToCommit),
                     // Evidence binds to content, so the work can be judged uncommitted.
@@ -196,7 +193,7 @@ impl OpenItem<'_> {
     }
 }
 
-fn permits(role: &Role, start: &Start, effect: &Effect) -> bool {
+fn permits(role: &Role, start: &JobStart, effect: &Effect) -> bool {
     let raises = &role.manifest.lens.raises;
     let is_its_own = |finding: &NewFinding| raises.is_empty() || raises.contains(&finding.category);
     role.permits(start.intent)
@@ -204,7 +201,7 @@ fn permits(role: &Role, start: &Start, effect: &Effect) -> bool {
         && !matches!(effect, Effect::SubmitReview { findings, .. } if !findings.iter().all(is_its_own))
 }
 
-fn recovery_key(run: &RunId, effect: &Effect) -> Token {
+fn recovery_key(run: &JobId, effect: &Effect) -> Token {
     Token::from_text(&format!(
         "{run}/{:.12}",
         Digest::of(effect.requested().id.as_str().as_bytes())
@@ -212,11 +209,11 @@ fn recovery_key(run: &RunId, effect: &Effect) -> Token {
 }
 
 /// A Result has one commit at most.
-fn trailer(run: &RunId) -> String {
+fn trailer(run: &JobId) -> String {
     format!("Belay-Run: {run}")
 }
 
-fn posted(start: &Start, review: &Token, position: usize, finding: &NewFinding) -> Finding {
+fn posted(start: &JobStart, review: &Token, position: usize, finding: &NewFinding) -> Finding {
     Finding {
         schema: Tag,
         id: Token::from_text(&format!(

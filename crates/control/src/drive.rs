@@ -1,4 +1,4 @@
-//! Passes, Runs and effects, until only a person can act.
+//! Passes, jobs and effects, until only a person can act.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use belay_kernel::{Allowance, Bounds};
 use belay_records::Digest;
-use belay_records::internal::control::{Act, Admission, Decision, Reason, RunId, Time};
-use belay_store::{Durability, Kind, Lock};
+use belay_records::internal::control::{Act, Admission, Decision, JobId, Reason, Time};
+use belay_store::{Durability, EntryKind, Lock};
 
-use crate::history::{RunReport, Start};
+use crate::history::{JobReport, JobStart};
 use crate::item::{claim_name, present, random};
-use crate::job::{Finished, Job, Order};
 use crate::settings::Settings;
-use crate::work::Admitted;
+use crate::threads::{FinishedWork, WorkOrder, WorkThread};
+use crate::work::JobAdmission;
 use crate::{Controller, Error, ItemName, Result, Row, Survey};
 
 /// Between passes while nothing ends, for what people and other controllers do meanwhile.
@@ -40,7 +40,7 @@ pub struct Drive<'a> {
 
 pub enum Event<'a> {
     Began(&'a Row),
-    Ran(&'a ItemName, &'a RunReport),
+    Ran(&'a ItemName, &'a JobReport),
     /// What came of an act, in words.
     Acted(&'a ItemName, &'a str),
     /// It can go on by itself, but not yet.
@@ -50,7 +50,7 @@ pub enum Event<'a> {
 }
 
 /// One call of [`Controller::drive`].
-struct Course<'a> {
+struct DriveLoop<'a> {
     drive: &'a Drive<'a>,
     on_event: &'a mut dyn FnMut(Event<'_>),
     since: Time,
@@ -63,8 +63,8 @@ struct Course<'a> {
 
 /// What one pass has started.
 #[derive(Default)]
-struct Begun {
-    jobs: Vec<Job>,
+struct StartedWork {
+    jobs: Vec<WorkThread>,
     /// By position among the rows.
     errands: Vec<(usize, Act, Vec<Lock>)>,
     /// Some item will move by itself later.
@@ -73,7 +73,7 @@ struct Begun {
     is_outdated: bool,
 }
 
-impl Course<'_> {
+impl DriveLoop<'_> {
     fn is_stopped(&self) -> bool {
         self.drive.signal.load(Ordering::SeqCst) != 0
     }
@@ -106,7 +106,7 @@ impl Controller {
         drive: &Drive<'_>,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<Survey> {
-        let mut course = Course {
+        let mut course = DriveLoop {
             drive,
             on_event,
             since: present(),
@@ -182,12 +182,12 @@ impl Controller {
     fn tell(
         &self,
         name: &ItemName,
-        finished: Finished,
+        finished: FinishedWork,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<()> {
         match finished {
-            Finished::Act(said) => on_event(Event::Acted(name, &said)),
-            Finished::Run(id) => self
+            FinishedWork::Act(said) => on_event(Event::Acted(name, &said)),
+            FinishedWork::Run(id) => self
                 .report(id.as_str())?
                 .iter()
                 .for_each(|report| on_event(Event::Ran(name, report))),
@@ -200,7 +200,7 @@ impl Controller {
         &mut self,
         errands: Vec<(usize, Act, Vec<Lock>)>,
         survey: &Survey,
-        course: &mut Course<'_>,
+        course: &mut DriveLoop<'_>,
     ) {
         for (position, act, _claims) in errands {
             if !course.is_stopped() {
@@ -213,34 +213,32 @@ impl Controller {
 
     /// One pass, and a claim on each item that it starts work on. Controllers take turns here, so
     /// they share the bounds.
-    fn admit(&mut self, course: &mut Course<'_>) -> Result<(Begun, Survey)> {
+    fn admit(&mut self, course: &mut DriveLoop<'_>) -> Result<(StartedWork, Survey)> {
         self.follow_default_branch();
-        self.settings = Arc::new(Settings::load(&self.workspace)?);
+        self.settings = Arc::new(Settings::load(&self.repo)?);
         let has_tasks_left = self.before_pass(course.on_event)?;
-        let turn = self
-            .workspace
-            .store()
-            .lock("admission", ADMISSION_PATIENCE)?;
+        let turn = self.repo.store().lock("admission", ADMISSION_PATIENCE)?;
         let mut survey = self.pass(course.drive.only, Some(course.since))?;
         self.heed_forge(&survey)?;
         course.passes += 1;
-        let (mut begun, mut began, mut waiting) = (Begun::default(), Vec::new(), Vec::new());
+        let (mut begun, mut began, mut waiting) = (StartedWork::default(), Vec::new(), Vec::new());
         for (position, row) in survey.rows.iter().enumerate() {
             let is_full = course.working + begun.jobs.len() + begun.errands.len()
                 >= survey.bounds.at_once as usize;
-            if row.is_shared() && self.crew.is_none() {
+            if row.is_shared() && self.team_worker.is_none() {
                 continue;
             }
             let is_wanted = row.is_wanted() && course.has_turn(row);
-            let is_ours = self
-                .crew
-                .as_ref()
-                .is_none_or(|crew| crew.lease_of(row).is_some_and(|lease| lease.is_held()));
+            let is_ours = self.team_worker.as_ref().is_none_or(|team_worker| {
+                team_worker
+                    .lease_of(row)
+                    .is_some_and(|lease| lease.is_held())
+            });
             let claims = (is_wanted && is_ours && !is_full)
                 .then(|| self.claim(row))
                 .transpose()?
                 .flatten();
-            match (claims, row.errand()) {
+            match (claims, row.forge_action()) {
                 (Some(claims), Some(act)) => begun.errands.push((position, act, claims)),
                 (Some(claims), None) => match self.job(row, claims, &survey, course) {
                     Ok(job) => {
@@ -258,7 +256,7 @@ impl Controller {
         }
         let minted = |decision: &Decision| {
             begun.jobs.iter().find_map(|job| match &job.order {
-                Order::Run(admitted) if admitted.name == decision.item => {
+                WorkOrder::Run(admitted) if admitted.name == decision.item => {
                     Some(admitted.start.run.clone())
                 }
                 _ => None,
@@ -277,13 +275,12 @@ impl Controller {
             .collect();
         // A pass that only confirms the one before is not worth keeping.
         if !begun.jobs.is_empty() || decisions != course.decided {
-            let store = self.workspace.store();
+            let store = self.repo.store();
             store.write(Durability::PowerLoss, || {
                 store.add_pass(&survey.pass)?;
-                begun
-                    .jobs
-                    .iter()
-                    .try_for_each(|job| store.append(job.run.id, Kind::Control, &job.order.entry()))
+                begun.jobs.iter().try_for_each(|job| {
+                    store.append(job.run.id, EntryKind::Control, &job.order.entry())
+                })
             })?;
         }
         drop(turn);
@@ -312,7 +309,7 @@ impl Controller {
             .into_iter()
             .chain(row.run.as_ref().map(claim_name))
         {
-            match self.workspace.store().lock(&name, CLAIM_PATIENCE) {
+            match self.repo.store().lock(&name, CLAIM_PATIENCE) {
                 Err(belay_store::Error::Locked) => return Ok(None),
                 claim => claims.push(claim?),
             }
@@ -323,14 +320,14 @@ impl Controller {
         Ok(Some(claims))
     }
 
-    /// The error says why a forge would not have the Run.
+    /// The error says why a forge would not have the job.
     fn job(
         &mut self,
         row: &Row,
         claims: Vec<Lock>,
         survey: &Survey,
-        course: &mut Course<'_>,
-    ) -> std::result::Result<Option<Job>, String> {
+        course: &mut DriveLoop<'_>,
+    ) -> std::result::Result<Option<WorkThread>, String> {
         let (Some(root), Some(run), Some(seen)) = (&row.root, &row.run, &row.seen) else {
             return Ok(None);
         };
@@ -343,19 +340,22 @@ impl Controller {
                         .filter(|_| admitted.start.intent.edits())
                         .map(|remote| remote.source.number),
                 );
-                Order::Run(admitted)
+                WorkOrder::Run(admitted)
             }
-            (None, Some(act)) => Order::Act(act, seen.content),
+            (None, Some(act)) => WorkOrder::Act(act, seen.content),
             (None, None) => return Ok(None),
         };
-        Ok(Some(Job {
+        Ok(Some(WorkThread {
             claims,
             name: row.name.clone(),
             root: root.clone(),
             run: run.clone(),
             settings: Arc::clone(&self.settings),
             order,
-            lease: self.crew.as_ref().and_then(|crew| crew.lease_of(row)),
+            lease: self
+                .team_worker
+                .as_ref()
+                .and_then(|team_worker| team_worker.lease_of(row)),
         }))
     }
 }
@@ -370,16 +370,16 @@ fn admitted(
     content: Digest,
     survey: &Survey,
     drive: &Drive<'_>,
-) -> Admitted {
+) -> JobAdmission {
     let runs: Vec<_> = survey
         .pass
         .runs
         .iter()
         .filter(|run| run.item == row.facts.item)
         .collect();
-    Admitted {
-        start: Start {
-            run: RunId::from(random()),
+    JobAdmission {
+        start: JobStart {
+            run: JobId::from(random()),
             role,
             intent,
             content_id,

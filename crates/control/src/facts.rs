@@ -5,29 +5,31 @@ use belay_records::internal::control::{
     Category, Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence,
     NewFinding, OpenFinding, Path, ReviewFact, RoleName, Severity, Token,
 };
-use belay_runs::{CheckStanding, CheckState, Imprint, Outcome, ReviewState, Standing, Workspace};
+use belay_runs::{
+    CheckEvidence, CheckState, DiffFingerprint, Outcome, Repo, ReviewState, RunEvidence,
+};
 use belay_store::Run;
-use belay_worktree::{GitId, Look, RepoPath};
+use belay_worktree::{GitId, RepoPath, Scan};
 
 use crate::Result;
-use crate::history::{Approval, History, Submission, submissions};
+use crate::history::{Approval, ItemHistory, Submission, submissions};
 use crate::role::council;
 use crate::secrets;
 use crate::settings::Settings;
 
-/// The facts of a change, and what an answer or a Run is bound to.
+/// The facts of a change, and what an answer or a job is bound to.
 #[derive(Debug, Clone)]
-pub(crate) struct Seen {
+pub(crate) struct ChangeFacts {
     pub change: Change,
     pub content: Digest,
     pub protected: Digest,
     pub commit: Option<GitId>,
 }
 
-pub(crate) struct Reader<'a> {
-    pub workspace: &'a Workspace,
+pub(crate) struct FactsReader<'a> {
+    pub repo: &'a Repo,
     pub run: &'a Run,
-    pub history: &'a History,
+    pub history: &'a ItemHistory,
     pub settings: &'a Settings,
 }
 
@@ -38,13 +40,13 @@ pub(crate) struct Review<'a> {
     pub finding_ids: Vec<Token>,
 }
 
-impl Reader<'_> {
-    pub fn read(&self, look: Option<Look>) -> Result<Seen> {
+impl FactsReader<'_> {
+    pub fn read(&self, scan: Option<Scan>) -> Result<ChangeFacts> {
         let Self {
             history, settings, ..
         } = self;
-        let standing = self.workspace.standing(self.run, look)?;
-        let Standing { imprint, paths, .. } = &standing;
+        let standing = self.repo.standing(self.run, scan)?;
+        let RunEvidence { imprint, paths, .. } = &standing;
         let is_protected = |path: &RepoPath| {
             settings.protected.includes(path)
                 || path.is_bundle()
@@ -108,7 +110,7 @@ impl Reader<'_> {
         {
             criterion.state = Evidence::Failed;
         }
-        let has_secrets = !secrets::find(self.workspace, self.run, history)?.is_empty();
+        let has_secrets = !secrets::find(self.repo, self.run, history)?.is_empty();
         checks.extend(has_secrets.then(secrets::failed_check));
         let change = Change {
             approved: history.approvals.iter().filter_map(concern).collect(),
@@ -127,7 +129,7 @@ impl Reader<'_> {
             checks,
             acceptance,
         };
-        Ok(Seen {
+        Ok(ChangeFacts {
             change,
             content: imprint.content(|_| true),
             protected,
@@ -135,7 +137,7 @@ impl Reader<'_> {
         })
     }
 
-    fn reviews(&self, standing: &Standing) -> Result<Vec<ReviewFact>> {
+    fn reviews(&self, standing: &RunEvidence) -> Result<Vec<ReviewFact>> {
         let mut reviews = Vec::from_iter(council_fact(
             standing.review.as_ref(),
             self.history.author.is_some() || self.history.origin().is_some(),
@@ -150,7 +152,7 @@ impl Reader<'_> {
         if lenses.peek().is_none() {
             return Ok(reviews);
         }
-        let submissions = submissions(self.workspace, self.run)?;
+        let submissions = submissions(self.repo, self.run)?;
         for role in lenses {
             let mut fact = unreviewed(role.name().clone());
             if let Some(Review {
@@ -180,7 +182,7 @@ impl Reader<'_> {
         &self,
         role: &RoleName,
         submissions: &'s [Submission],
-        fits: impl Fn(&Imprint) -> bool,
+        fits: impl Fn(&DiffFingerprint) -> bool,
     ) -> Option<Review<'s>> {
         let mut runs = self
             .history
@@ -270,7 +272,7 @@ fn council_fact(state: Option<&ReviewState>, is_handed_over: bool) -> Option<Rev
     }
 }
 
-fn check_fact(CheckStanding { freshness, outcome }: &CheckStanding) -> CheckFact {
+fn check_fact(CheckEvidence { freshness, outcome }: &CheckEvidence) -> CheckFact {
     let state = match (freshness.state, outcome) {
         (CheckState::Passed, _) => Evidence::Passed,
         (CheckState::Flaky, _) => Evidence::Flaky,

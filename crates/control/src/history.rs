@@ -2,24 +2,24 @@
 
 use belay_council::RoundId;
 use belay_records::internal::control::{
-    Act, ActCount, Applied, Choice, ContentId, Fault, Intent, Item, Outcome, RoleName, RoleResult,
-    RunId, RunRecord, RunStatus, Time, Token,
+    Act, ActCount, Applied, Choice, ContentId, Fault, Intent, Item, JobId, JobRecord, JobStatus,
+    Outcome, RoleName, RoleResult, Time, Token,
 };
 use belay_records::{Digest, Slug};
-use belay_runs::{CheckName, Imprint, Workspace};
-use belay_store::{Kind, Run};
+use belay_runs::{CheckName, DiffFingerprint, Repo};
+use belay_store::{EntryKind, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::forge::{Event, Heeded, Objection};
+use crate::forge::{AppliedReply, Event, Objection};
 
-/// In the run's journal. Entries about a Run are about the latest one.
+/// In the run's journal. Entries about a job are about the latest one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub(crate) enum Entry {
     HandedOver {
         author: RoleName,
-        terms: Option<Terms>,
+        terms: Option<TaskTerms>,
     },
     Answered {
         choice: Choice,
@@ -30,7 +30,7 @@ pub(crate) enum Entry {
     },
     /// The run works on an item of a forge.
     Served {
-        terms: Terms,
+        terms: TaskTerms,
     },
     /// The worktree goes on from this head of the forge, which is empty before there is any.
     Synced {
@@ -47,7 +47,7 @@ pub(crate) enum Entry {
         machine: Slug,
     },
     SetUp,
-    Started(Start),
+    Started(JobStart),
     Convened {
         round: RoundId,
     },
@@ -56,7 +56,7 @@ pub(crate) enum Entry {
         cost_usd: Option<f64>,
         detail: String,
     },
-    Ended(End),
+    Ended(JobEnd),
     Acting {
         act: Act,
         content: Digest,
@@ -71,7 +71,7 @@ pub(crate) enum Entry {
 
 /// Of an item that the controller opened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Terms {
+pub(crate) struct TaskTerms {
     pub goal: String,
     pub criteria: Vec<(CheckName, String)>,
     pub branch: String,
@@ -88,13 +88,13 @@ pub(crate) enum Approval {
     ProtectedPaths(Digest),
     /// The changed lines at the time.
     Size(u32),
-    /// The rounds or Runs whose reviews were accepted.
+    /// The rounds or jobs whose reviews were accepted.
     Review(Vec<Token>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Start {
-    pub run: RunId,
+pub(crate) struct JobStart {
+    pub run: JobId,
     pub role: RoleName,
     pub intent: Intent,
     pub content_id: ContentId,
@@ -104,7 +104,7 @@ pub(crate) struct Start {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct End {
+pub(crate) struct JobEnd {
     pub outcome: Outcome,
     pub applied: Option<Applied>,
     pub cost_usd: Option<f64>,
@@ -116,33 +116,33 @@ pub(crate) struct End {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Submission {
     pub result: RoleResult,
-    pub imprint: Imprint,
+    pub imprint: DiffFingerprint,
     /// An author left the files as it found them.
     pub is_idle: bool,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct PastRun {
-    pub start: Start,
+pub(crate) struct PastJob {
+    pub start: JobStart,
     pub round: Option<RoundId>,
     pub has_returned: bool,
     pub cost_usd: Option<f64>,
     pub detail: String,
-    pub end: Option<End>,
+    pub end: Option<JobEnd>,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct PastAnswer {
     pub choice: Choice,
     pub question: Option<Digest>,
-    /// How many Runs came before it.
+    /// How many jobs came before it.
     pub runs: usize,
 }
 
-/// All that is known of one Run.
+/// All that is known of one job.
 #[derive(Debug, Clone, Serialize)]
-pub struct RunReport {
-    pub record: RunRecord,
+pub struct JobReport {
+    pub record: JobRecord,
     pub result: Option<RoleResult>,
     pub applied: Option<Applied>,
     pub outcome: Option<Outcome>,
@@ -151,9 +151,9 @@ pub struct RunReport {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct History {
+pub(crate) struct ItemHistory {
     pub author: Option<RoleName>,
-    pub terms: Option<Terms>,
+    pub terms: Option<TaskTerms>,
     pub is_held: bool,
     /// How often a person has given it up.
     pub closes: usize,
@@ -162,25 +162,25 @@ pub(crate) struct History {
     pub renewed_after: Option<u32>,
     pub approvals: Vec<Approval>,
     pub answers: Vec<PastAnswer>,
-    pub runs: Vec<PastRun>,
+    pub runs: Vec<PastJob>,
     pub synced: Option<String>,
-    /// Each with how many Runs came before it.
-    pub replies: Vec<(usize, Heeded)>,
+    /// Each with how many jobs came before it.
+    pub replies: Vec<(usize, AppliedReply)>,
     pub objections: Vec<Objection>,
     acts: Vec<ActCount>,
     /// What the last act left, unless it has not ended.
     left: Option<Digest>,
     /// Why the last act failed.
     pub act_detail: String,
-    /// A Run or an act has begun and not ended.
+    /// A job or an act has begun and not ended.
     pub is_unfinished: bool,
     pub moved_at: Time,
 }
 
-impl History {
-    pub fn of(workspace: &Workspace, run: &Run) -> Result<Self> {
+impl ItemHistory {
+    pub fn of(repo: &Repo, run: &Run) -> Result<Self> {
         let mut history = Self::default();
-        for entry in workspace.store().entries(run.id, Kind::Control)? {
+        for entry in repo.store().entries(run.id, EntryKind::Control)? {
             history.add(entry);
         }
         Ok(history)
@@ -215,12 +215,12 @@ impl History {
         }
     }
 
-    /// The Runs that were cut short, one after another, before the latest took up their work.
-    pub fn continued(&self) -> &[PastRun] {
+    /// The jobs that were cut short, one after another, before the latest took up their work.
+    pub fn continued(&self) -> &[PastJob] {
         let Some((latest, earlier)) = self.runs.split_last() else {
             return &[];
         };
-        let is_taken_up = |run: &&PastRun| {
+        let is_taken_up = |run: &&PastJob| {
             (&run.start.role, run.start.intent) == (&latest.start.role, latest.start.intent)
                 && run
                     .end
@@ -231,9 +231,9 @@ impl History {
     }
 
     /// `is_claimed` if a living controller is at work on the item.
-    pub fn records(&self, item: &Item, is_claimed: bool) -> Vec<RunRecord> {
-        let record = |(position, run): (usize, &PastRun)| {
-            let Start {
+    pub fn records(&self, item: &Item, is_claimed: bool) -> Vec<JobRecord> {
+        let record = |(position, run): (usize, &PastJob)| {
+            let JobStart {
                 run: id,
                 role,
                 intent,
@@ -243,17 +243,17 @@ impl History {
             } = run.start.clone();
             let is_latest = position + 1 == self.runs.len();
             let is_acting = self.left.is_none() && !self.acts.is_empty();
-            RunRecord {
+            JobRecord {
                 run: id,
                 item: item.clone(),
                 role,
                 intent,
                 content_id,
                 status: match &run.end {
-                    Some(_) => RunStatus::Completed,
-                    None if is_claimed && is_latest && !is_acting => RunStatus::Running,
-                    None if run.has_returned => RunStatus::Unapplied,
-                    None => RunStatus::Interrupted,
+                    Some(_) => JobStatus::Completed,
+                    None if is_claimed && is_latest && !is_acting => JobStatus::Running,
+                    None if run.has_returned => JobStatus::Unapplied,
+                    None => JobStatus::Interrupted,
                 },
                 outcome: run.end.as_ref().map(|end| end.outcome.outcome),
                 reason: run.end.as_ref().and_then(|end| end.outcome.reason),
@@ -305,7 +305,7 @@ impl History {
                 (self.is_unfinished, self.moved_at) = (true, start.at);
                 self.acts.clear();
                 self.act_detail.clear();
-                self.runs.push(PastRun {
+                self.runs.push(PastJob {
                     start,
                     round: None,
                     has_returned: false,
@@ -357,7 +357,7 @@ impl History {
                 self.replies.push((self.runs.len(), reply));
             }
             Event::Run(noted) => {
-                let run = PastRun::from(noted);
+                let run = PastJob::from(noted);
                 match self
                     .runs
                     .iter_mut()
@@ -392,6 +392,6 @@ impl History {
 }
 
 /// Oldest first.
-pub(crate) fn submissions(workspace: &Workspace, run: &Run) -> Result<Vec<Submission>> {
-    Ok(workspace.store().entries(run.id, Kind::Result)?)
+pub(crate) fn submissions(repo: &Repo, run: &Run) -> Result<Vec<Submission>> {
+    Ok(repo.store().entries(run.id, EntryKind::Result)?)
 }

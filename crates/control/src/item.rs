@@ -3,18 +3,18 @@
 use belay_records::Slug;
 use belay_records::internal::control::Time;
 use belay_runs::text::one_line;
-use belay_runs::{Location, TextScreen, Workspace, now};
-use belay_store::{Kind, Run};
+use belay_runs::{Location, Repo, TextScreen, now};
+use belay_store::{EntryKind, Run};
 
 use crate::Result;
-use crate::history::{Entry, History};
+use crate::history::{Entry, ItemHistory};
 use crate::settings::Settings;
 use crate::team::Lease;
 
 const DETAIL_LIMIT: usize = 2000;
 
 pub(crate) struct OpenItem<'a> {
-    pub workspace: Workspace,
+    pub repo: Repo,
     pub run: Run,
     pub settings: &'a Settings,
     /// Of a team's worker.
@@ -41,13 +41,13 @@ impl<'a> OpenItem<'a> {
             dir: root.to_owned(),
             run: Some(run.slug.clone()),
         };
-        let mut workspace = Workspace::open(&location, std::rc::Rc::new(()))?;
-        let history = History::of(&workspace, &run)?;
-        workspace.adopt(&settings.base, history.criteria());
-        workspace.set_served(history.origin().is_some());
-        workspace.set_task_branch(history.task_branch());
+        let mut repo = Repo::open(&location, std::rc::Rc::new(()))?;
+        let history = ItemHistory::of(&repo, &run)?;
+        repo.adopt(&settings.base, history.criteria());
+        repo.set_served(history.origin().is_some());
+        repo.set_task_branch(history.task_branch());
         Ok(Self {
-            workspace,
+            repo,
             run,
             settings,
             lease: None,
@@ -58,18 +58,17 @@ impl<'a> OpenItem<'a> {
         &self.run.slug
     }
 
-    pub fn history(&self) -> Result<History> {
-        History::of(&self.workspace, &self.run)
+    pub fn history(&self) -> Result<ItemHistory> {
+        ItemHistory::of(&self.repo, &self.run)
     }
 
     pub fn record(&self, entry: &Entry) -> Result<()> {
-        Ok(self.workspace.append(&self.run, Kind::Control, entry)?)
+        Ok(self.repo.append(&self.run, EntryKind::Control, entry)?)
     }
 
     /// Lets the team have all that was recorded. It fails if the item is no longer this worker's.
     pub fn publish(&self) -> Result<()> {
-        self.lease
-            .map_or(Ok(()), |lease| lease.publish(&self.workspace))
+        self.lease.map_or(Ok(()), |lease| lease.publish(&self.repo))
     }
 
     /// Outside text, fit to be stored.
@@ -77,17 +76,17 @@ impl<'a> OpenItem<'a> {
         if text.is_empty() {
             return Ok(String::new());
         }
-        let screen = TextScreen::new(&self.workspace)?;
+        let screen = TextScreen::new(&self.repo)?;
         Ok(one_line(&screen.redact(text), DETAIL_LIMIT))
     }
 }
 
 /// An author that could convene a council of its own choosing would be its own reviewer.
-pub fn refuse_while_driven(workspace: &Workspace) -> Result<()> {
-    match workspace
+pub fn refuse_while_driven(repo: &Repo) -> Result<()> {
+    match repo
         .runs_here()?
         .into_iter()
-        .find(|run| workspace.store().is_locked(&claim_name(run)))
+        .find(|run| repo.store().is_locked(&claim_name(run)))
     {
         Some(run) => Err(crate::Error::BeingDriven(run.slug)),
         None => Ok(()),

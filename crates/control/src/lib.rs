@@ -5,6 +5,7 @@
 
 mod answer;
 mod apply;
+mod cancel;
 mod drive;
 mod error;
 mod eval;
@@ -12,9 +13,6 @@ mod facts;
 mod forge;
 mod history;
 mod item;
-mod job;
-mod leash;
-mod look;
 mod pause;
 mod protected;
 mod replay;
@@ -25,15 +23,17 @@ mod settings;
 mod survey;
 mod task;
 mod team;
+mod threads;
+mod undecided;
 mod work;
 
-pub use answer::{Asking, pause};
+pub use answer::{PendingAnswer, pause};
 pub use belay_kernel::{Bounds, Difference};
 pub use drive::{Drive, Event};
 pub use error::{Error, Result};
 pub use eval::{CaseResult, Evaluation};
 pub use forge::{FetchedPull, Link, Problem, said_on_forge, token_variables};
-pub use history::RunReport;
+pub use history::JobReport;
 pub use item::refuse_while_driven;
 pub use replay::{Replayed, replay};
 pub use role::program::ROLE_VARIABLE;

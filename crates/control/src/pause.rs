@@ -4,25 +4,25 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use belay_runs::Workspace;
+use belay_runs::Repo;
 
 use crate::{Error, Result};
 
-fn path(workspace: &Workspace) -> PathBuf {
-    workspace.store().dir().join("pause")
+fn path(repo: &Repo) -> PathBuf {
+    repo.store().dir().join("pause")
 }
 
 /// `None` if it cannot be read, which stops as much as a pause does.
-pub(crate) fn is_paused(workspace: &Workspace) -> Option<bool> {
-    match path(workspace).symlink_metadata() {
+pub(crate) fn is_paused(repo: &Repo) -> Option<bool> {
+    match path(repo).symlink_metadata() {
         Ok(meta) => meta.is_file().then_some(true),
         Err(error) => (error.kind() == ErrorKind::NotFound).then_some(false),
     }
 }
 
-pub(crate) fn set_paused(workspace: &Workspace, wanted: bool) -> Result<()> {
-    let path = path(workspace);
-    match (is_paused(workspace), wanted) {
+pub(crate) fn set_paused(repo: &Repo, wanted: bool) -> Result<()> {
+    let path = path(repo);
+    match (is_paused(repo), wanted) {
         (Some(false), true) => fs::File::create(&path).and_then(|file| file.sync_all()),
         (Some(true) | None, false) => fs::remove_file(&path).or_else(|_| fs::remove_dir(&path)),
         _ => Ok(()),

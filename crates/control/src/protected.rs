@@ -1,9 +1,9 @@
 //! The files through which a change could loosen its own judgement, or run code with another's rights.
 
-use belay_runs::{Base, Place};
+use belay_runs::{BaseConfig, RelativePath};
 use belay_worktree::Scope;
 
-use crate::role::{Means, Role};
+use crate::role::{Role, RoleBackend};
 
 const ALWAYS: &str = "/belay.toml /allowed_signers \
     .claude/settings*.json .claude/hooks/ .mcp.json .codex/ .gemini/settings.json .cursor/hooks.json .cursor/mcp.json \
@@ -12,13 +12,13 @@ const ALWAYS: &str = "/belay.toml /allowed_signers \
     Jenkinsfile /azure-pipelines.yml /bitbucket-pipelines.yml /.travis.yml /.woodpecker*";
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", ".", "source", "exec"];
 
-pub(crate) fn protected(base: &Base, roles: &[Role]) -> Scope {
+pub(crate) fn protected(base: &BaseConfig, roles: &[Role]) -> Scope {
     let drive = base.drive();
     let tables = drive
         .feed
         .iter()
         .chain(&drive.lifecycle)
-        .map(Place::to_string);
+        .map(RelativePath::to_string);
     let of_checks = base
         .check_commands()
         .into_iter()
@@ -29,7 +29,7 @@ pub(crate) fn protected(base: &Base, roles: &[Role]) -> Scope {
         .chain(roles.iter().flat_map(files_of))
         .chain(of_checks);
     let files = files
-        .filter_map(|path| path.parse::<Place>().ok())
+        .filter_map(|path| path.parse::<RelativePath>().ok())
         .map(|place| format!("/{place}"));
     // The last pattern that matches wins, so the repository cannot take these back.
     let always = ALWAYS.split_whitespace().map(str::to_owned).chain(files);
@@ -50,10 +50,10 @@ fn files_of(role: &Role) -> Vec<String> {
     let mut files: Vec<_> = role
         .file
         .iter()
-        .map(Place::to_string)
+        .map(RelativePath::to_string)
         .chain(cases)
         .collect();
-    if let Means::Program(program) = &role.means {
+    if let RoleBackend::Program(program) = &role.backend {
         let line = [
             &[program.name.clone()][..],
             &program.first_args,

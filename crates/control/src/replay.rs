@@ -3,7 +3,7 @@
 use belay_kernel::{Config, Difference};
 use belay_records::internal::control::{Pass, PassId, Release};
 use belay_records::{DocumentKind, canonical_digest};
-use belay_runs::{Document, Flaw, Workspace};
+use belay_runs::{Diagnostic, Document, Repo};
 use serde::Serialize;
 
 use crate::settings::Settings;
@@ -18,17 +18,17 @@ pub struct Replayed {
 
 /// `workspace` is asked for only if the pass was not decided under the built-in configuration.
 pub fn replay(
-    document: std::result::Result<Document<'_>, Flaw>,
-    workspace: &dyn Fn() -> belay_runs::Result<Workspace>,
+    document: std::result::Result<Document<'_>, Diagnostic>,
+    repo: &dyn Fn() -> belay_runs::Result<Repo>,
 ) -> Result<Replayed> {
-    let not_a_pass = |flaw: Flaw| Error::NotAPass(flaw.to_string());
+    let not_a_pass = |flaw: Diagnostic| Error::NotAPass(flaw.to_string());
     let document = document.map_err(not_a_pass)?;
     if document.kind != DocumentKind::Pass {
         return Err(not_a_pass(
             document.unwanted(format!("this is a {}, not a pass", document.kind), ""),
         ));
     }
-    if let Some(flaw) = document.flaws(false).into_iter().find(Flaw::is_error) {
+    if let Some(flaw) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
         return Err(not_a_pass(flaw));
     }
     let release = document.value["release"].as_str().unwrap_or_default();
@@ -36,7 +36,7 @@ pub fn replay(
         return Err(Error::ForeignPass(release.to_owned()));
     }
     let pass: Pass = serde_json::from_value(document.value)?;
-    let differences = belay_kernel::replay(&pass, &config_of(&pass, workspace)?);
+    let differences = belay_kernel::replay(&pass, &config_of(&pass, repo)?);
     Ok(Replayed {
         decisions: pass.items.len(),
         pass: pass.pass,
@@ -44,22 +44,20 @@ pub fn replay(
     })
 }
 
-fn config_of(pass: &Pass, workspace: &dyn Fn() -> belay_runs::Result<Workspace>) -> Result<Config> {
+fn config_of(pass: &Pass, repo: &dyn Fn() -> belay_runs::Result<Repo>) -> Result<Config> {
     let is_it =
         |config: &Config| canonical_digest(config).is_ok_and(|digest| digest == pass.config.digest);
     let commit = pass.config.commit.as_ref().map(ToString::to_string);
     let of_repository = || {
-        let workspace = workspace().ok()?;
+        let repo = repo().ok()?;
         let bases = [
-            commit
-                .as_ref()
-                .and_then(|commit| workspace.base_at(commit).ok()),
-            workspace.base_branch().ok(),
+            commit.as_ref().and_then(|commit| repo.base_at(commit).ok()),
+            repo.base_branch().ok(),
         ];
         let configs = bases
             .into_iter()
             .flatten()
-            .filter_map(|base| Settings::of(&workspace, base).ok());
+            .filter_map(|base| Settings::of(&repo, base).ok());
         configs.map(|settings| settings.kernel).find(is_it)
     };
     let found = Some(Config::default()).filter(is_it).or_else(of_repository);

@@ -4,15 +4,15 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use belay_records::internal::control::{Decision, Facts, Item, Path, RunRecord, ViewItem};
+use belay_records::internal::control::{Decision, Facts, Item, JobRecord, Path, ViewItem};
 use belay_records::{InvalidValue, Slug};
 use belay_runs::text::one_line;
 use belay_store::Run;
 
-use crate::facts::Seen;
-use crate::forge::{Checkout, Remote};
-use crate::history::{Entry, History};
-use crate::look::{Looked, Reading};
+use crate::facts::ChangeFacts;
+use crate::forge::{Checkout, ForgeItem};
+use crate::history::{Entry, ItemHistory};
+use crate::undecided::{ItemDetails, UndecidedItem};
 use crate::{Controller, Result};
 
 const TITLE_LIMIT: usize = 300;
@@ -35,13 +35,13 @@ pub struct Row {
     pub task_dir: Option<PathBuf>,
     /// Its worktree has another branch checked out.
     pub is_on_other_branch: bool,
-    pub last_run: Option<RunRecord>,
+    pub last_run: Option<JobRecord>,
     /// The last Role's words, or why something failed. The kernel never saw it.
     pub detail: String,
     pub(crate) run: Option<Run>,
-    pub(crate) history: History,
-    pub(crate) seen: Option<Seen>,
-    pub(crate) remote: Option<Remote>,
+    pub(crate) history: ItemHistory,
+    pub(crate) seen: Option<ChangeFacts>,
+    pub(crate) remote: Option<ForgeItem>,
     pub(crate) checkout: Option<Checkout>,
     pub(crate) news: Vec<Entry>,
 }
@@ -91,13 +91,13 @@ impl Row {
         self.history.is_shared
     }
 
-    /// The kernel wants a Run or an act for it.
+    /// The kernel wants a job or an act for it.
     pub(crate) fn is_wanted(&self) -> bool {
         self.decision.admit.is_some() || self.decision.act.is_some()
     }
 
     /// `None` for a person's own run, even if it has a pull request.
-    pub(crate) fn on_forge(&self) -> Option<&Remote> {
+    pub(crate) fn on_forge(&self) -> Option<&ForgeItem> {
         self.remote
             .as_ref()
             .filter(|_| matches!(self.name, ItemName::Number(_)))
@@ -109,7 +109,7 @@ impl Controller {
         Ok(match &name {
             ItemName::Run(slug)
                 if let Ok(number) = slug.as_str().parse()
-                    && self.workspace.store().run_named(slug)?.is_none() =>
+                    && self.repo.store().run_named(slug)?.is_none() =>
             {
                 ItemName::Number(number)
             }
@@ -120,10 +120,10 @@ impl Controller {
     pub(crate) fn row_of(
         &self,
         mut view: ViewItem,
-        (reading, looked, decision): (Reading, Looked, Decision),
+        (reading, looked, decision): (UndecidedItem, ItemDetails, Decision),
     ) -> Result<Row> {
         let last_run = reading.records().pop();
-        let Reading {
+        let UndecidedItem {
             open,
             history,
             remote,
@@ -140,7 +140,7 @@ impl Controller {
         let title = match (&remote, &history.terms, &run) {
             (Some(remote), ..) => Some(remote.item.title.clone()),
             (_, Some(terms), _) if history.is_task() => Some(terms.goal.clone()),
-            (.., Some(run)) => self.workspace.title(run)?,
+            (.., Some(run)) => self.repo.title(run)?,
             (.., None) => None,
         };
         view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));

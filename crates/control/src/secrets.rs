@@ -3,53 +3,53 @@
 
 use belay_records::internal::control::{CheckFact, Evidence, Token};
 use belay_runs::text::list_within;
-use belay_runs::{Secret, Workspace, secrets_in_task, uncommit_secrets};
+use belay_runs::{Repo, Secret, secrets_in_task, uncommit_secrets};
 use belay_store::Run;
 use belay_worktree::GitId;
 
 use crate::Result;
-use crate::history::History;
+use crate::history::ItemHistory;
 
 /// The name under which the feed and the author hear of it.
 pub(crate) const CHECK: &str = "belay:secrets";
 
 /// Only a task that has an author is Belay's to commit.
-fn is_screened(history: &History) -> bool {
+fn is_screened(history: &ItemHistory) -> bool {
     history.is_task() && history.author.is_some()
 }
 
-fn on_forge(history: &History) -> Option<GitId> {
+fn on_forge(history: &ItemHistory) -> Option<GitId> {
     history.synced.as_ref()?.parse().ok()
 }
 
 /// In the task's files, or in commits that no forge has yet.
-pub(crate) fn find(workspace: &Workspace, run: &Run, history: &History) -> Result<Vec<Secret>> {
+pub(crate) fn find(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<Vec<Secret>> {
     if !is_screened(history) {
         return Ok(Vec::new());
     }
-    Ok(secrets_in_task(workspace, run, on_forge(history))?)
+    Ok(secrets_in_task(repo, run, on_forge(history))?)
 }
 
 /// Takes back the commits with a secret that an author has made itself.
-pub(crate) fn uncommit(workspace: &Workspace, run: &Run, history: &History) -> Result<Vec<Secret>> {
+pub(crate) fn uncommit(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<Vec<Secret>> {
     if !is_screened(history) {
         return Ok(Vec::new());
     }
-    Ok(uncommit_secrets(workspace, run, on_forge(history))?)
+    Ok(uncommit_secrets(repo, run, on_forge(history))?)
 }
 
 /// Commits the task's work, unless it has a secret. Returns whether there was anything to commit.
 pub(crate) fn commit_screened(
-    workspace: &Workspace,
+    repo: &Repo,
     run: &Run,
-    history: &History,
+    history: &ItemHistory,
     message: &str,
 ) -> Result<bool> {
-    let secrets = secrets_in_task(workspace, run, on_forge(history))?;
+    let secrets = secrets_in_task(repo, run, on_forge(history))?;
     if !secrets.is_empty() {
         return Err(belay_runs::Error::usage(for_person(&secrets), "").into());
     }
-    Ok(workspace.commit_work(history.task_branch().unwrap_or_default(), message)?)
+    Ok(repo.commit_work(history.task_branch().unwrap_or_default(), message)?)
 }
 
 pub(crate) fn failed_check() -> CheckFact {

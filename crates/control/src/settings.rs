@@ -6,7 +6,9 @@ use std::time::Duration;
 use belay_kernel::{Bounds, Config, built_in_feed};
 use belay_records::internal::control::{ConfigRef, Feed, Intent, RoleName, Token};
 use belay_records::{DocumentKind, canonical_digest};
-use belay_runs::{Base, Merging, OwnDriveSettings, Place, Source, Workspace, user_drive_settings};
+use belay_runs::{
+    BaseConfig, Merging, OwnDriveSettings, RelativePath, Repo, Source, user_drive_settings,
+};
 use belay_worktree::Scope;
 use serde::de::DeserializeOwned;
 
@@ -17,7 +19,7 @@ use crate::{Error, Link, Result};
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 pub(crate) struct Settings {
-    pub base: Base,
+    pub base: BaseConfig,
     pub own: OwnDriveSettings,
     pub kernel: Config,
     pub feed: Feed,
@@ -26,22 +28,22 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn load(workspace: &Workspace) -> Result<Self> {
+    pub fn load(repo: &Repo) -> Result<Self> {
         // What is said on a forge is said for the team, whose rules this clone may be behind.
-        let base = match Link::find(workspace) {
-            Ok(Some(link)) if link.may_write => workspace.shared_base(),
-            _ => workspace.base_branch(),
+        let base = match Link::find(repo) {
+            Ok(Some(link)) if link.may_write => repo.shared_base(),
+            _ => repo.base_branch(),
         };
         let base = base.map_err(|error| match error {
             belay_runs::Error::Config(cause) => Error::settings(cause, "Correct the file."),
             other => other.into(),
         })?;
-        Self::of(workspace, base)
+        Self::of(repo, base)
     }
 
-    pub fn of(workspace: &Workspace, base: Base) -> Result<Self> {
+    pub fn of(repo: &Repo, base: BaseConfig) -> Result<Self> {
         let (drive, (own, own_roles)) = (base.drive(), user_drive_settings()?);
-        let roles = load_roles(workspace, &base, own_roles)?;
+        let roles = load_roles(repo, &base, own_roles)?;
         let (mut kernel, usual) = (Config::default(), Bounds::default());
         let or = |given: Option<NonZeroU32>, usual| given.map_or(usual, u32::from);
         kernel.bounds = Bounds {
@@ -54,7 +56,7 @@ impl Settings {
         };
         kernel.merges_itself = base.forge().merge == Merging::Auto;
         if let Some(place) = &drive.lifecycle {
-            kernel.lifecycle = read_table(workspace, &base, place, DocumentKind::Lifecycle)?;
+            kernel.lifecycle = read_table(repo, &base, place, DocumentKind::Lifecycle)?;
         }
         kernel.roles = roles
             .iter()
@@ -64,7 +66,7 @@ impl Settings {
         let feed = drive
             .feed
             .as_ref()
-            .map(|place| read_table(workspace, &base, place, DocumentKind::Feed));
+            .map(|place| read_table(repo, &base, place, DocumentKind::Feed));
 
         Ok(Self {
             feed: feed.transpose()?.unwrap_or_else(built_in_feed),
@@ -111,7 +113,7 @@ impl Settings {
             })
     }
 
-    /// What one Run may spend, of what is left.
+    /// What one job may spend, of what is left.
     pub fn budget(&self, role: &Role, intent: Intent, left_usd: f64) -> f64 {
         let class = role
             .manifest
@@ -120,7 +122,7 @@ impl Settings {
         class.map_or(left_usd, |budget| left_usd.min((*budget).into()))
     }
 
-    /// For one Run of a program, and for a check that has no timeout of its own.
+    /// For one job of a program, and for a check that has no timeout of its own.
     pub fn timeout(&self) -> Duration {
         self.base
             .drive()
@@ -131,12 +133,8 @@ impl Settings {
 }
 
 /// What to call a file of the base branch in messages, and its text.
-pub(crate) fn read_file(
-    workspace: &Workspace,
-    base: &Base,
-    path: &str,
-) -> Result<(String, String)> {
-    match workspace.base_text(base, path)? {
+pub(crate) fn read_file(repo: &Repo, base: &BaseConfig, path: &str) -> Result<(String, String)> {
+    match repo.base_text(base, path)? {
         (label, Some(text)) => Ok((label, text)),
         (label, None) => Err(Error::settings(
             format!("there is no {label}"),
@@ -146,12 +144,12 @@ pub(crate) fn read_file(
 }
 
 pub(crate) fn read_table<T: DeserializeOwned>(
-    workspace: &Workspace,
-    base: &Base,
-    place: &Place,
+    repo: &Repo,
+    base: &BaseConfig,
+    place: &RelativePath,
     kind: DocumentKind,
 ) -> Result<T> {
-    let (label, text) = read_file(workspace, base, &place.to_string())?;
+    let (label, text) = read_file(repo, base, &place.to_string())?;
     let table = Source::of_text(label, text).only(kind);
     table.map_err(|flaw| Error::settings(flaw.to_string(), &flaw.hint))
 }

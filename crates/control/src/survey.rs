@@ -7,32 +7,32 @@ use std::time::Duration;
 use belay_kernel::{Bounds, decide_all, view_items, view_meta};
 use belay_records::Slug;
 use belay_records::internal::control::{
-    Context, Decision, Ending, Item, Judged, Pass, PassId, Read, ReadKind, Release, RunRecord,
-    RunStatus, Tag, Time, Token, ViewItems, ViewMeta,
+    Context, Decision, Ending, Item, JobRecord, JobStatus, Judged, Pass, PassId, Read, ReadKind,
+    Release, Tag, Time, Token, ViewItems, ViewMeta,
 };
-use belay_runs::{OpenRun, Workspace};
+use belay_runs::{OpenRun, Repo};
 use belay_store::Run;
-use belay_worktree::Look;
+use belay_worktree::Scan;
 
-use crate::forge::{Link, Memory, Problem};
-use crate::history::{History, RunReport, submissions};
+use crate::forge::{ForgeCache, Link, Problem};
+use crate::history::{ItemHistory, JobReport, submissions};
 use crate::item::{claim_name, present, random};
-use crate::look::{Looked, Reading};
 use crate::pause::is_paused;
 use crate::settings::Settings;
-use crate::team::Crew;
+use crate::team::TeamWorker;
+use crate::undecided::{ItemDetails, UndecidedItem};
 use crate::{ItemName, Result, Row};
 
 /// How long every item waits after a provider has said that it is busy.
 const REST: Duration = Duration::from_secs(60);
 
 pub struct Controller {
-    pub(crate) workspace: Workspace,
+    pub(crate) repo: Repo,
     pub(crate) settings: Arc<Settings>,
     pub(crate) link: Option<Link>,
-    pub(crate) memory: Memory,
-    pub(crate) crew: Option<Crew>,
-    repo: Token,
+    pub(crate) memory: ForgeCache,
+    pub(crate) team_worker: Option<TeamWorker>,
+    repo_name: Token,
 }
 
 pub struct Survey {
@@ -61,23 +61,23 @@ impl Survey {
 }
 
 impl Controller {
-    pub fn new(mut workspace: Workspace) -> Result<Self> {
-        let settings = Arc::new(Settings::load(&workspace)?);
-        workspace.adopt(&settings.base, &[]);
-        let repo = Token::from_text(
-            &workspace
+    pub fn new(mut repo: Repo) -> Result<Self> {
+        let settings = Arc::new(Settings::load(&repo)?);
+        repo.adopt(&settings.base, &[]);
+        let repo_name = Token::from_text(
+            &repo
                 .main_root()
                 .file_name()
                 .unwrap_or_default()
                 .to_string_lossy(),
         );
         Ok(Self {
-            workspace,
+            repo,
             settings,
             link: None,
-            memory: Memory::default(),
-            crew: None,
-            repo,
+            memory: ForgeCache::default(),
+            team_worker: None,
+            repo_name,
         })
     }
 
@@ -87,10 +87,10 @@ impl Controller {
     }
 
     /// For a caller that has just looked at this worktree, and has no use for other items.
-    pub fn row(&self, slug: &Slug, look: Option<Look>) -> Result<(Row, Bounds)> {
-        let reading = self.reading(self.workspace.run_called(slug)?)?;
+    pub fn row(&self, slug: &Slug, scan: Option<Scan>) -> Result<(Row, Bounds)> {
+        let reading = self.reading(self.repo.run_called(slug)?)?;
         let context = self.context(std::slice::from_ref(&reading), None);
-        let survey = self.decide(vec![reading], context, look, vec![read_now(ReadKind::Runs)])?;
+        let survey = self.decide(vec![reading], context, scan, vec![read_now(ReadKind::Runs)])?;
         let row = survey
             .rows
             .into_iter()
@@ -101,7 +101,7 @@ impl Controller {
 
     /// `since` is when the controller started, if this pass is to be acted on.
     pub(crate) fn pass(&self, only: &[ItemName], since: Option<Time>) -> Result<Survey> {
-        let (mut reads, open) = (vec![read_now(ReadKind::Runs)], self.workspace.open_runs()?);
+        let (mut reads, open) = (vec![read_now(ReadKind::Runs)], self.repo.open_runs()?);
         let mut readings = open
             .into_iter()
             .map(|open| self.reading(open))
@@ -118,12 +118,16 @@ impl Controller {
         let context = self.context(&readings, since);
         readings
             .retain(|reading| only.is_empty() || only.iter().any(|name| reading.is_called(name)));
-        readings.retain(|reading| self.crew.as_ref().is_none_or(|crew| crew.covers(reading)));
+        readings.retain(|reading| {
+            self.team_worker
+                .as_ref()
+                .is_none_or(|team_worker| team_worker.covers(reading))
+        });
         for name in only {
             if let ItemName::Run(slug) = name
                 && !readings.iter().any(|reading| reading.is_called(name))
             {
-                readings.push(self.reading(self.workspace.run_called(slug)?)?);
+                readings.push(self.reading(self.repo.run_called(slug)?)?);
             }
         }
         Ok(Survey {
@@ -133,22 +137,22 @@ impl Controller {
         })
     }
 
-    /// By a Run's id, or the start of it.
-    pub fn report(&self, id: &str) -> Result<Option<RunReport>> {
-        for run in self.workspace.store().runs()? {
-            let is_it = |record: &RunRecord| record.run.as_str().starts_with(id);
+    /// By a job's id, or the start of it.
+    pub fn report(&self, id: &str) -> Result<Option<JobReport>> {
+        for run in self.repo.store().runs()? {
+            let is_it = |record: &JobRecord| record.run.as_str().starts_with(id);
             let (history, is_claimed) = self.claimed_history(&run)?;
             let item = history.origin().cloned().unwrap_or_else(|| self.item(&run));
             let records = history.records(&item, is_claimed).into_iter();
             if let Some((record, past)) =
                 records.zip(history.runs).find(|(record, _)| is_it(record))
             {
-                let mut results = submissions(&self.workspace, &run)?
+                let mut results = submissions(&self.repo, &run)?
                     .into_iter()
                     .map(|submission| submission.result);
                 let (outcome, applied) = past.end.map(|end| (end.outcome, end.applied)).unzip();
                 let result = results.find(|result| result.run == record.run);
-                return Ok(Some(RunReport {
+                return Ok(Some(JobReport {
                     record,
                     result,
                     applied: applied.flatten(),
@@ -162,45 +166,45 @@ impl Controller {
 
     fn item(&self, run: &Run) -> Item {
         Item::Run {
-            repo: self.repo.clone(),
+            repo: self.repo_name.clone(),
             slug: run.slug.clone(),
         }
     }
 
     /// Work that has not ended is under way if its claim is held, and else was interrupted.
-    fn claimed_history(&self, run: &Run) -> Result<(History, bool)> {
-        let history = History::of(&self.workspace, run)?;
+    fn claimed_history(&self, run: &Run) -> Result<(ItemHistory, bool)> {
+        let history = ItemHistory::of(&self.repo, run)?;
         let is_unfinished = history.is_unfinished;
-        match is_unfinished && !self.workspace.store().is_locked(&claim_name(run)) {
+        match is_unfinished && !self.repo.store().is_locked(&claim_name(run)) {
             // It may have ended since it was read.
-            true => Ok((History::of(&self.workspace, run)?, false)),
+            true => Ok((ItemHistory::of(&self.repo, run)?, false)),
             false => Ok((history, is_unfinished)),
         }
     }
 
-    pub(crate) fn reading(&self, open: OpenRun) -> Result<Reading> {
+    pub(crate) fn reading(&self, open: OpenRun) -> Result<UndecidedItem> {
         let (history, is_claimed) = self.claimed_history(&open.run)?;
         let item = history
             .origin()
             .cloned()
             .unwrap_or_else(|| self.item(&open.run));
-        Ok(Reading {
+        Ok(UndecidedItem {
             open: Some(open),
             history,
             is_claimed,
-            ..Reading::of(item)
+            ..UndecidedItem::of(item)
         })
     }
 
-    fn context(&self, readings: &[Reading], passes_since: Option<Time>) -> Context {
-        let records = || readings.iter().flat_map(Reading::records);
+    fn context(&self, readings: &[UndecidedItem], passes_since: Option<Time>) -> Context {
+        let records = || readings.iter().flat_map(UndecidedItem::records);
         let limited = records()
             .filter(|run| run.outcome == Some(Ending::Capacity))
             .filter_map(|run| run.ended_at);
         Context {
-            paused: is_paused(&self.workspace),
+            paused: is_paused(&self.repo),
             active_runs: records()
-                .filter(|run| run.status == RunStatus::Running)
+                .filter(|run| run.status == JobStatus::Running)
                 .count() as u32,
             model_deferred_until: limited.max().map(|at| at.after(REST)),
             passes_since,
@@ -210,16 +214,16 @@ impl Controller {
 
     fn decide(
         &self,
-        readings: Vec<Reading>,
+        readings: Vec<UndecidedItem>,
         context: Context,
-        mut look: Option<Look>,
+        mut scan: Option<Scan>,
         mut reads: Vec<Read>,
     ) -> Result<Survey> {
         let mut sites = BTreeMap::new();
         reads.push(read_now(ReadKind::Facts));
         let mut looked: Vec<_> = readings
             .iter()
-            .map(|reading| self.look_at(reading, &mut sites, &mut look))
+            .map(|reading| self.look_at(reading, &mut sites, &mut scan))
             .collect();
         let (now, config) = (present(), &self.settings.kernel);
         let of_items = looked
@@ -229,7 +233,7 @@ impl Controller {
         of_items
             .chain(&mut reads)
             .for_each(|read| read.age = now.since(read.date).as_secs());
-        let runs: Vec<_> = readings.iter().flat_map(Reading::records).collect();
+        let runs: Vec<_> = readings.iter().flat_map(UndecidedItem::records).collect();
         let decisions = decide_all(
             looked.iter().map(|looked| &looked.facts),
             &runs,
@@ -237,7 +241,7 @@ impl Controller {
             config,
             now,
         );
-        let judged = |(looked, decision): (&Looked, &Decision)| Judged {
+        let judged = |(looked, decision): (&ItemDetails, &Decision)| Judged {
             facts: looked.facts.clone(),
             decision: decision.clone(),
             run: None,

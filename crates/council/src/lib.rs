@@ -5,6 +5,7 @@
 //! a function of its plan, its [`Dossier`] and the calls in its [`Log`], so holding it again goes
 //! on where it stopped.
 
+mod budget;
 mod error;
 mod fault;
 mod host;
@@ -17,7 +18,6 @@ mod plan;
 mod program;
 mod prompt;
 mod provider;
-mod purse;
 mod reply;
 mod round;
 mod settings;
@@ -40,7 +40,7 @@ pub use plan::{Plan, Request, Seat};
 pub use program::on_path;
 pub use provider::{AgentReply, Providers, can_run_commands, last_lines, set_editing};
 pub use reply::{Action, Severity, Vote};
-pub use round::{Sitting, convene};
+pub use round::{RoundContext, convene};
 pub use settings::{Choices, Library, ModelSettings, Provider, Roster};
 pub use subject::{Dossier, Earlier, File, Screened, SubjectKind};
 pub use tally::{Finding, Raised, SourceLine, Standing, Tally, Tier};

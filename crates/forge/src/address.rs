@@ -17,7 +17,7 @@ pub struct Endpoint {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Repo {
+pub struct RepoName {
     pub owner: String,
     pub name: String,
 }
@@ -55,7 +55,7 @@ impl Endpoint {
     }
 
     /// `None` if `remote` is on another host.
-    pub fn repo_of(&self, remote: &str) -> Option<Repo> {
+    pub fn repo_of(&self, remote: &str) -> Option<RepoName> {
         let (own, remote) = (Url::parse(&self.url).ok()?, parse_remote(remote)?);
         let host = match remote.host_str()? {
             // GitHub's SSH on the port of HTTPS.
@@ -75,7 +75,7 @@ impl Endpoint {
         };
         let path = path.strip_prefix('/')?.trim_end_matches('/');
         let (owner, name) = path.strip_suffix(".git").unwrap_or(path).split_once('/')?;
-        (is_plain(owner) && is_plain(name)).then(|| Repo {
+        (is_plain(owner) && is_plain(name)).then(|| RepoName {
             owner: owner.to_owned(),
             name: name.to_owned(),
         })
@@ -146,7 +146,7 @@ impl fmt::Debug for Endpoint {
     }
 }
 
-impl fmt::Display for Repo {
+impl fmt::Display for RepoName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.owner, self.name)
     }

@@ -7,7 +7,7 @@ mod error;
 mod forge;
 mod model;
 
-pub use address::{Endpoint, Repo};
+pub use address::{Endpoint, RepoName};
 pub use error::{Error, Result};
 pub use forge::{Forge, Since};
 pub use model::*;
@@ -15,7 +15,7 @@ pub use model::*;
 /// It makes no request. Replies are kept below `cache`, for this token alone.
 pub fn connect(
     endpoint: &Endpoint,
-    repo: &Repo,
+    repo: &RepoName,
     cache: Option<&std::path::Path>,
 ) -> std::sync::Arc<dyn Forge> {
     std::sync::Arc::new(client::Client::new(endpoint, repo, cache))

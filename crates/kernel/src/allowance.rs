@@ -2,19 +2,19 @@
 
 use alloc::vec::Vec;
 
-use belay_records::internal::control::{Context, Ending, Facts, Intent, RoleName, RunRecord};
+use belay_records::internal::control::{Context, Ending, Facts, Intent, JobRecord, RoleName};
 
 use crate::Bounds;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance<'a> {
     /// Oldest first.
-    pub runs: &'a [&'a RunRecord],
+    pub runs: &'a [&'a JobRecord],
 }
 
 impl<'a> Allowance<'a> {
     /// `runs` are all those of the item, oldest first.
-    pub fn of(facts: &Facts, runs: &'a [&'a RunRecord]) -> Self {
+    pub fn of(facts: &Facts, runs: &'a [&'a JobRecord]) -> Self {
         let renewed_after = facts.renewed_after.unwrap_or(0) as usize;
         Self {
             runs: runs.get(renewed_after..).unwrap_or_default(),
@@ -26,13 +26,13 @@ impl<'a> Allowance<'a> {
         role: &RoleName,
         intent: Intent,
         ending: Ending,
-    ) -> Vec<&'a RunRecord> {
+    ) -> Vec<&'a JobRecord> {
         let is_it =
-            |run: &&RunRecord| (&run.role, run.intent, run.outcome) == (role, intent, Some(ending));
+            |run: &&JobRecord| (&run.role, run.intent, run.outcome) == (role, intent, Some(ending));
         self.runs.iter().copied().filter(is_it).collect()
     }
 
-    /// `None` if no Run has said what it cost.
+    /// `None` if no job has said what it cost.
     pub(crate) fn cost_usd(&self) -> Option<f64> {
         self.runs
             .iter()

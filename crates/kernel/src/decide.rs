@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use belay_records::Verdict;
 use belay_records::internal::control::{
     Act, Attention, Category, Change, CheckFact, Concern, Context, Decision, Ending, Evidence,
-    Facts, Fault, Intent, Item, ItemState, OpenFinding, Presence, Reason, ReviewFact, RunRecord,
-    RunStatus, Severity, State, Time, Token, Worker,
+    Facts, Fault, Intent, Item, ItemState, JobRecord, JobStatus, OpenFinding, Presence, Reason,
+    ReviewFact, Severity, State, Time, Token, Worker,
 };
 
 use crate::gate::Case;
@@ -16,7 +16,7 @@ use crate::{Allowance, Config};
 /// `runs` are the item's own, oldest first.
 pub fn decide(
     facts: &Facts,
-    runs: &[&RunRecord],
+    runs: &[&JobRecord],
     context: &Context,
     config: &Config,
     now: Time,
@@ -61,8 +61,8 @@ impl Case<'_> {
             _ if facts.is_held => Ruling::ask(State::Held, Reason::HumanHold),
             _ if facts.is_gated => Ruling::ask(State::Held, Reason::ResumeGate),
             (_, Some(Worker::Controller), _) => self.at_work(),
-            // It ended after the Runs were read, so no bound has counted how.
-            _ if self.latest(RunStatus::Running).is_some() => self.at_work(),
+            // It ended after the jobs were read, so no bound has counted how.
+            _ if self.latest(JobStatus::Running).is_some() => self.at_work(),
             (.., Presence::SetAside | Presence::Missing) => match facts.author {
                 Some(_) => Ruling::ask(State::NotServed, Reason::WorktreeMissing),
                 None => Ruling::new(State::NotServed, Reason::SetAside, Attention::None),
@@ -76,12 +76,12 @@ impl Case<'_> {
         })
     }
 
-    pub(crate) fn latest(&self, status: RunStatus) -> Option<&RunRecord> {
+    pub(crate) fn latest(&self, status: JobStatus) -> Option<&JobRecord> {
         self.runs.last().copied().filter(|run| run.status == status)
     }
 
     pub(crate) fn at_work(&self) -> Ruling {
-        let running = self.latest(RunStatus::Running);
+        let running = self.latest(JobStatus::Running);
         let (state, attention) = match running.map(|run| run.intent) {
             Some(intent) if intent.edits() => (state_of(intent), Attention::Working),
             Some(_) => (State::Verifying, Attention::Review),
@@ -91,7 +91,7 @@ impl Case<'_> {
     }
 
     fn leftover(&self) -> Option<Ruling> {
-        let unapplied = self.latest(RunStatus::Unapplied)?;
+        let unapplied = self.latest(JobStatus::Unapplied)?;
         let ruling = Ruling::new(
             State::Verifying,
             Reason::ResultUnapplied,
@@ -118,7 +118,7 @@ impl Case<'_> {
     /// Whether the author has yet to finish, before anything is judged.
     fn authoring(&self, change: &Change) -> Option<Ruling> {
         let facts = self.facts;
-        let is_implementing = |run: &&&RunRecord| run.intent == Intent::Implement;
+        let is_implementing = |run: &&&JobRecord| run.intent == Intent::Implement;
         let first = self.runs.iter().find(is_implementing);
         // A task may begin on a branch that has changes already.
         let began_so =
@@ -145,7 +145,7 @@ impl Case<'_> {
             );
             return Some(self.author(ruling.citing_runs(&[run]), run.intent, change));
         }
-        let has_finished = |run: &&RunRecord| {
+        let has_finished = |run: &&JobRecord| {
             run.outcome == Some(Ending::Success) || run.reason == Some(Fault::NoChange)
         };
         if is_untouched
@@ -346,8 +346,8 @@ fn state_of(authoring: Intent) -> State {
     }
 }
 
-fn was_cut_short(run: &RunRecord) -> bool {
-    run.status == RunStatus::Interrupted || run.reason == Some(Fault::Interrupted)
+fn was_cut_short(run: &JobRecord) -> bool {
+    run.status == JobStatus::Interrupted || run.reason == Some(Fault::Interrupted)
 }
 
 fn is_human(finding: &OpenFinding) -> bool {

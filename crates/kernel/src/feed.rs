@@ -5,11 +5,11 @@ use core::cmp::Reverse;
 
 use belay_records::internal::control::{
     Actor, Attempts, Attention, Choice, Decision, DecisionRequired, Facts, Feed, Intent, Item,
-    Judged, Pass, QuestionRow, Reason, Rule, RunRecord, Tag, Time, Untrusted, ViewItem, ViewItems,
+    JobRecord, Judged, Pass, QuestionRow, Reason, Rule, Tag, Time, Untrusted, ViewItem, ViewItems,
     ViewMeta,
 };
 
-use crate::pass::RunsByItem;
+use crate::pass::JobsByItem;
 use crate::{Allowance, built_in_feed};
 
 pub fn view_meta(pass: &Pass) -> ViewMeta {
@@ -26,7 +26,7 @@ pub fn view_meta(pass: &Pass) -> ViewMeta {
 /// A pass has no title, so the caller adds those. Where `table` offers nothing that would move
 /// an item on, the built-in one asks.
 pub fn view_items(pass: &Pass, table: &Feed) -> ViewItems {
-    let (runs, built_in) = (RunsByItem::of(&pass.runs), built_in_feed());
+    let (runs, built_in) = (JobsByItem::of(&pass.runs), built_in_feed());
     let view = |judged: &Judged| {
         let item = view_item(
             judged,
@@ -56,7 +56,7 @@ fn view_item(
     Judged {
         facts, decision, ..
     }: &Judged,
-    runs: &[&RunRecord],
+    runs: &[&JobRecord],
     tables: [&Feed; 2],
     now: Time,
 ) -> ViewItem {

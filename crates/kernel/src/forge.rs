@@ -1,7 +1,7 @@
 //! What a pull request or an issue needs next, around what its files need.
 
 use belay_records::internal::control::{
-    Act, Attention, Evidence, ForgeFacts, Gap, Item, ItemState, Presence, Reason, RunStatus, State,
+    Act, Attention, Evidence, ForgeFacts, Gap, Item, ItemState, JobStatus, Presence, Reason, State,
     Worker,
 };
 
@@ -73,7 +73,7 @@ impl Case<'_> {
         };
         Some(match forge.first_gap() {
             _ if facts.worker == Some(Worker::Controller)
-                || self.latest(RunStatus::Running).is_some() =>
+                || self.latest(JobStatus::Running).is_some() =>
             {
                 self.at_work()
             }

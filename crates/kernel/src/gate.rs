@@ -1,8 +1,8 @@
 //! Whether the controller may start what an item needs. Nothing is started in any other way.
 
 use belay_records::internal::control::{
-    Act, Admission, Attention, Bound, Change, Context, Ending, Facts, Intent, Reason, RoleName,
-    RunRecord, State, Time, Transition, Work,
+    Act, Admission, Attention, Bound, Change, Context, Ending, Facts, Intent, JobRecord, Reason,
+    RoleName, State, Time, Transition, Work,
 };
 
 use crate::ruling::{Course, Ruling};
@@ -11,7 +11,7 @@ use crate::{Allowance, Config};
 /// One item, and all that it is decided by.
 pub(crate) struct Case<'a> {
     pub facts: &'a Facts,
-    pub runs: &'a [&'a RunRecord],
+    pub runs: &'a [&'a JobRecord],
     pub allowance: Allowance<'a>,
     pub context: &'a Context,
     pub config: &'a Config,
@@ -146,7 +146,7 @@ impl Case<'_> {
 
     /// A missing program or key does not mend itself, so each controller tries it once.
     fn environment_is_untried(&self, state: State, role: &RoleName) -> Gated {
-        let has_failed = |run: &&&RunRecord| {
+        let has_failed = |run: &&&JobRecord| {
             run.outcome == Some(Ending::Environment)
                 && self
                     .context

@@ -4,7 +4,7 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use belay_records::internal::control::{
-    Context, Decision, Directive, Facts, Item, Pass, RunRecord, Time,
+    Context, Decision, Directive, Facts, Item, JobRecord, Pass, Time,
 };
 use serde::Serialize;
 
@@ -20,12 +20,12 @@ pub struct Difference {
 /// Each admission takes a place from the items after it.
 pub fn decide_all<'a>(
     items: impl IntoIterator<Item = &'a Facts>,
-    runs: &[RunRecord],
+    runs: &[JobRecord],
     context: &Context,
     config: &Config,
     now: Time,
 ) -> Vec<Decision> {
-    let (runs, mut context) = (RunsByItem::of(runs), context.clone());
+    let (runs, mut context) = (JobsByItem::of(runs), context.clone());
     let decide_one = |facts: &Facts| {
         let decision = decide(facts, runs.get(&facts.item), &context, config, now);
         if decision.outcome == Directive::Admit {
@@ -49,10 +49,10 @@ pub fn replay(pass: &Pass, config: &Config) -> Vec<Difference> {
         .collect()
 }
 
-pub(crate) struct RunsByItem<'a>(BTreeMap<&'a Item, Vec<&'a RunRecord>>);
+pub(crate) struct JobsByItem<'a>(BTreeMap<&'a Item, Vec<&'a JobRecord>>);
 
-impl<'a> RunsByItem<'a> {
-    pub fn of(runs: &'a [RunRecord]) -> Self {
+impl<'a> JobsByItem<'a> {
+    pub fn of(runs: &'a [JobRecord]) -> Self {
         let mut by_item = BTreeMap::<_, Vec<_>>::new();
         for run in runs {
             by_item.entry(&run.item).or_default().push(run);
@@ -60,7 +60,7 @@ impl<'a> RunsByItem<'a> {
         Self(by_item)
     }
 
-    pub fn get(&self, item: &Item) -> &[&'a RunRecord] {
+    pub fn get(&self, item: &Item) -> &[&'a JobRecord] {
         self.0.get(item).map_or(&[], Vec::as_slice)
     }
 }

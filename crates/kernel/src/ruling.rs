@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use belay_records::internal::control::{
-    Act, Admission, Attention, Decision, Directive, Item, Reason, RunRecord, State, Tag, Token,
+    Act, Admission, Attention, Decision, Directive, Item, JobRecord, Reason, State, Tag, Token,
 };
 
 pub(crate) struct Ruling {
@@ -54,7 +54,7 @@ impl Ruling {
         }
     }
 
-    pub fn citing_runs(self, runs: &[&RunRecord]) -> Self {
+    pub fn citing_runs(self, runs: &[&JobRecord]) -> Self {
         self.citing(runs.iter().map(|record| Token::from(&record.run)))
     }
 

@@ -23,7 +23,7 @@ codes! {
         Result = "result",
         /// What came of a Result's effects.
         Applied = "applied",
-        /// How a Run ended.
+        /// How a job ended.
         Outcome = "outcome",
         /// What the kernel was given, and what it decided.
         Pass = "pass",

@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belay_records::{Artifact, ArtifactType, Digest, PhaseArtifacts, Role, Slug, Stage};
-use belay_store::{Kind, Run};
-use belay_worktree::{ChangeKind, Commit, Look, Snapshot};
+use belay_store::{EntryKind, Run};
+use belay_worktree::{ChangeKind, Commit, Scan, Snapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::notes::notes_path;
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 const ATTACHMENT_LIMIT: u64 = 1 << 30;
 /// A larger file is not looked for under another name.
@@ -34,7 +34,7 @@ pub(crate) struct Attachment {
     outside: Option<Digest>,
 }
 
-impl Workspace {
+impl Repo {
     /// Stores a copy of a file. Attaching the same path again replaces it in the index.
     pub fn attach(&self, attach: Attach) -> Result<(Slug, Artifact)> {
         let path = self.location.dir.join(&attach.file);
@@ -61,7 +61,7 @@ impl Workspace {
         let full_path = path.canonicalize().map_err(Error::file(&attach.file))?;
         let origin = Digest::of(full_path.as_os_str().as_bytes());
 
-        let (slug, attachment) = self.add_to_bundle(Kind::Attachment, |run| {
+        let (slug, attachment) = self.add_to_bundle(EntryKind::Attachment, |run| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let path = match &inside {
                 Some(inside) => inside.as_path().to_string_lossy().into_owned(),
@@ -175,7 +175,8 @@ impl Workspace {
 
     /// The latest attachment of each path, oldest first.
     pub(crate) fn attachments(&self, run: &Run) -> Result<Vec<Attachment>> {
-        let mut attachments: Vec<Attachment> = self.store().entries(run.id, Kind::Attachment)?;
+        let mut attachments: Vec<Attachment> =
+            self.store().entries(run.id, EntryKind::Attachment)?;
         let mut paths = HashSet::new();
         attachments.reverse();
         attachments.retain(|attachment| paths.insert(attachment.artifact.path.clone()));
@@ -184,14 +185,14 @@ impl Workspace {
     }
 
     /// The artifacts that exist now. An attachment outranks a glob.
-    pub(crate) fn phase_artifacts(&self, run: &Run, look: &Look) -> Result<PhaseArtifacts> {
+    pub(crate) fn phase_artifacts(&self, run: &Run, scan: &Scan) -> Result<PhaseArtifacts> {
         let find = |glob: &String| -> Vec<String> {
             let glob = glob.replace("{slug}", run.slug.as_str());
             // Named outright, a file counts even if it is ignored.
             if self.has_file(&glob) {
                 return vec![glob];
             }
-            let paths = look.matching(&glob);
+            let paths = scan.matching(&glob);
             paths
                 .iter()
                 .filter_map(|path| path.as_path().to_str())

@@ -5,11 +5,9 @@ use belay_store::Run;
 use belay_worktree::Scratch;
 
 use crate::check::Check;
-use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
+use crate::evidence::{InputsDocument, NewReceipt, ResultDocument, StoredReceipt};
 use crate::isolation::{Borrowing, Checkout};
-use crate::{
-    Cause, CheckName, Error, Listener, Outcome, Result, Step, Test, TestStatus, Workspace,
-};
+use crate::{Cause, CheckName, Error, Listener, Outcome, Repo, Result, Step, Test, TestStatus};
 
 /// How many of a check's receipts are searched for one that passed.
 const RECEIPTS_READ: u32 = 1000;
@@ -24,8 +22,8 @@ pub struct Bisection {
     pub receipt: ReceiptId,
 }
 
-struct Search<'a> {
-    workspace: &'a Workspace,
+struct Bisector<'a> {
+    repo: &'a Repo,
     run: &'a Run,
     check: &'a Check,
     scratch: Scratch,
@@ -38,28 +36,28 @@ struct Search<'a> {
 /// An answer, or why there is none.
 type Conclusive<T> = std::result::Result<T, String>;
 
-impl Workspace {
+impl Repo {
     /// The check is run as `belay.toml` defines it now, on every step.
     pub fn bisect(&self, name: &CheckName, listener: &mut dyn Listener) -> Result<Bisection> {
         self.require_config()?;
         let checks = self.config.select(std::slice::from_ref(name))?;
         let check = &checks[0];
         self.current_run()?;
-        let now = self.moment(Cause::BeforeCheck)?;
+        let now = self.pinned_step(Cause::BeforeCheck)?;
         let run = &now.run;
 
-        let receipts: Vec<Stored> =
+        let receipts: Vec<StoredReceipt> =
             self.store()
                 .receipts_of_check(run.id, name.as_str(), RECEIPTS_READ)?;
-        let passed = |stored: &&Stored| {
+        let passed = |stored: &&StoredReceipt| {
             stored.summary.outcome == Outcome::Passed && stored.summary.step < now.step
         };
         let good = receipts
             .iter()
             .find(passed)
             .map_or(1, |stored| stored.summary.step);
-        let mut search = Search {
-            workspace: self,
+        let mut search = Bisector {
+            repo: self,
             run,
             check,
             scratch: Scratch::new(&self.worktree)?,
@@ -107,7 +105,7 @@ impl Workspace {
                 .with_remark(format!("inconclusive: {why}")),
         };
         result.tests = search.probes.iter().map(probe).collect();
-        let evidence = Evidence {
+        let evidence = NewReceipt {
             kind: RouteKind::Impact,
             inputs: InputsDocument::new(
                 self,
@@ -155,7 +153,7 @@ impl Workspace {
     }
 }
 
-impl Search<'_> {
+impl Bisector<'_> {
     fn find(&mut self, steps: &[u32]) -> Result<Conclusive<u32>> {
         let (mut good, Some(mut bad)) = (0, steps.len().checked_sub(1)) else {
             return Ok(Err(
@@ -212,7 +210,7 @@ impl Search<'_> {
     /// Starts again in a new checkout that borrows all ignored files, if that adds any. They come
     /// second because some of them may have been generated from the present code.
     fn borrow_more(&mut self) -> Result<bool> {
-        let source = &self.workspace.worktree;
+        let source = &self.repo.worktree;
         let checkout = Checkout::of_scratch(source, &self.scratch, self.borrowing);
         let has_more = checkout
             .could_borrow_more()
@@ -225,10 +223,10 @@ impl Search<'_> {
     }
 
     fn passes(&mut self, number: u32) -> Result<Conclusive<bool>> {
-        let workspace = self.workspace;
-        let snapshot = workspace.intact_snapshot(self.run, &workspace.step(self.run, number)?)?;
+        let repo = self.repo;
+        let snapshot = repo.intact_snapshot(self.run, &repo.step(self.run, number)?)?;
         let what = (&*format!("step {number}"), &self.check.definition);
-        let mut result = workspace.run_in_scratch(
+        let mut result = repo.run_in_scratch(
             (&mut self.scratch, self.borrowing),
             &snapshot,
             what,

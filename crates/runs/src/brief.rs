@@ -9,7 +9,7 @@ use std::fmt;
 use belay_records::{Checkpoint, Narrative, codes};
 use belay_worktree::Change;
 
-use crate::resume::Situation;
+use crate::resume::RunState;
 use crate::text::{count, end_of, list_within, one_line};
 use crate::{
     Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Prompt, Reason,
@@ -49,8 +49,8 @@ pub struct Brief {
 
 impl Brief {
     /// `changed` is since the narrative, or the whole run's work if it has none.
-    pub(crate) fn of(situation: &Situation, changed: &[Change], notes: &[Note]) -> Self {
-        let Situation {
+    pub(crate) fn of(situation: &RunState, changed: &[Change], notes: &[Note]) -> Self {
+        let RunState {
             last, narrative, ..
         } = situation;
         let (run, phase) = (
@@ -226,7 +226,7 @@ impl Brief {
         }
     }
 
-    fn add_drift(&mut self, situation: &Situation) {
+    fn add_drift(&mut self, situation: &RunState) {
         let step = situation.last.number;
         if let Some(earlier) = situation.unsynced.last() {
             let reasons = situation.unsynced.iter().flat_map(|step| &step.diverged);
@@ -251,13 +251,13 @@ impl Brief {
             drift += &format!(" (finish or abort the {operation})");
         }
         self.add(Topic::Drift, drift);
-        let unrecorded = &situation.seen.look.changes;
+        let unrecorded = &situation.since_step.scan.changes;
         if !unrecorded.is_empty() {
             self.add(Topic::Unrecorded, files(unrecorded));
         }
     }
 
-    fn add_action(&mut self, situation: &Situation) {
+    fn add_action(&mut self, situation: &RunState) {
         if let Some(way) = &situation.way_there {
             let action = situation.action;
             let advice = format!(
@@ -275,7 +275,9 @@ impl Brief {
                 gate.number
             ),
             (Action::Sync, _) => format!("sync: {sync}"),
-            _ if situation.state == State::Closed && situation.seen.look.changes.is_empty() => {
+            _ if situation.state == State::Closed
+                && situation.since_step.scan.changes.is_empty() =>
+            {
                 "resume: nothing is left to do".to_owned()
             }
             _ if situation

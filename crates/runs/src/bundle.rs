@@ -15,8 +15,8 @@ use crate::signing::{Signers, Subject};
 use crate::verify::Policy;
 use crate::workspace::now;
 use crate::{
-    CheckName, CheckState, ClosingReviews, Envelope, Error, Freshness, Outcome, Result,
-    ReviewRecord, Workspace,
+    CheckName, CheckState, ClosingReviews, Envelope, Error, Freshness, Outcome, Repo, Result,
+    ReviewRecord,
 };
 
 /// The key under `meta.context` that is Belay's.
@@ -55,7 +55,7 @@ pub(crate) struct Carried {
     pub envelope: Envelope,
 }
 
-impl Workspace {
+impl Repo {
     pub(crate) fn bundle(
         &self,
         run: &Run,

@@ -4,9 +4,9 @@ use belay_records::{CheckpointId, Confidence, Epic, Narrative, Slug, Ticket, Tri
 use belay_store::Mark;
 
 use crate::lifecycle::{Links, bundle_path};
-use crate::record::Draft;
-use crate::target::Target;
-use crate::{Cause, Error, Recorded, Result, Step, Workspace};
+use crate::record::StepDraft;
+use crate::target::TargetRun;
+use crate::{Cause, Error, RecordedStep, Repo, Result, Step};
 
 pub(crate) const NARRATIVE_LIMIT: usize = 64 << 10;
 pub(crate) const PHASE_LIMIT: usize = 100;
@@ -93,9 +93,9 @@ fn validate_narrative(narrative: &Narrative) -> Result<()> {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Takes a step even if nothing changed. With an id the run already has, returns that step.
-    pub fn checkpoint(&self, new: NewCheckpoint) -> Result<Recorded> {
+    pub fn checkpoint(&self, new: NewCheckpoint) -> Result<RecordedStep> {
         new.validate()?;
         self.require_config()?;
         if new.trigger == Some(Trigger::GateResolution)
@@ -103,7 +103,7 @@ impl Workspace {
         {
             return Err(Error::NotAPerson);
         }
-        let turn = self.take_turn()?;
+        let lock = self.lock_for_step()?;
         if let Some(id) = &new.id
             && let Some(run) = self.find_run(&self.worktree.head()?)?
             && let Some(step) = self
@@ -114,14 +114,14 @@ impl Workspace {
             && step.checkpoint.id == *id
         {
             let skipped = self.snapshot(&run, &step)?.skipped();
-            return Ok(Recorded {
+            return Ok(RecordedStep {
                 run,
                 step,
                 skipped,
                 is_earlier: true,
             });
         }
-        let draft = Draft {
+        let draft = StepDraft {
             trigger: new.trigger,
             phase: new.phase,
             narrative: new.narrative,
@@ -130,11 +130,11 @@ impl Workspace {
             ..Cause::Checkpoint.into()
         };
         self.require_named_run_here()?;
-        self.take_step(&turn, self.target()?, draft)
+        self.take_step(&lock, self.target()?, draft)
     }
 
     /// Opens, reopens or switches to a run, which then belongs to this worktree and branch.
-    pub fn start(&self, start: Start) -> Result<(Started, Recorded)> {
+    pub fn start(&self, start: Start) -> Result<(Started, RecordedStep)> {
         self.require_config()?;
         self.start_as(start, |slug| self.target_named(slug))
     }
@@ -142,14 +142,14 @@ impl Workspace {
     pub(crate) fn start_as(
         &self,
         start: Start,
-        named: impl FnOnce(Slug) -> Result<Target>,
-    ) -> Result<(Started, Recorded)> {
-        let turn = self.take_turn()?;
+        named: impl FnOnce(Slug) -> Result<TargetRun>,
+    ) -> Result<(Started, RecordedStep)> {
+        let lock = self.lock_for_step()?;
         let target = named(start.slug)?;
         let (mut links, mut narrative, mut started) = (Links::default(), None, Started::Opened);
         if let Some(run) = target.run() {
             // Other files would be recorded as undoing the work that was pulled.
-            if run.is_away() && !self.look(run)?.changes.is_empty() {
+            if run.is_away() && !self.read_only_scan(run)?.changes.is_empty() {
                 return Err(Error::RunAway(run.slug.clone()));
             }
             links = self.links(run)?;
@@ -172,23 +172,23 @@ impl Workspace {
             ticket: start.ticket.or(links.ticket.clone()),
             epic: start.epic.or(links.epic),
         };
-        let draft = Draft {
+        let draft = StepDraft {
             narrative,
             links: (wanted != links).then_some(wanted),
             ..Cause::Start.into()
         };
-        Ok((started, self.take_step(&turn, target, draft)?))
+        Ok((started, self.take_step(&lock, target, draft)?))
     }
 
     /// Refuses a new run that could never be closed, because its bundle's name is taken.
-    pub(crate) fn target_named(&self, slug: Slug) -> Result<Target> {
+    pub(crate) fn target_named(&self, slug: Slug) -> Result<TargetRun> {
         if let Some(run) = self.store().run_named(&slug)? {
-            return Ok(Target::Existing(run));
+            return Ok(TargetRun::Existing(run));
         }
         let path = bundle_path(&slug)?;
         match self.worktree.root().join(path.as_path()).exists() {
             true => Err(Error::BundleExists(path)),
-            false => Ok(Target::New(Some(slug))),
+            false => Ok(TargetRun::New(Some(slug))),
         }
     }
 }

@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use belay_records::internal::json::has_too_many_values;
 use belay_records::{Bundle, Slug};
-use belay_store::{Kind, Run};
-use belay_worktree::{Commit, Entry, GitId, Look, RepoPath, Snapshot};
+use belay_store::{EntryKind, Run};
+use belay_worktree::{Commit, Entry, GitId, RepoPath, Scan, Snapshot};
 use serde::Serialize;
 
 use crate::bundle::{self, CONTEXT_KEY};
 use crate::check::missing_from_commit;
 use crate::lifecycle::{Closure, bundle_path};
-use crate::observe::Purpose;
-use crate::target::Target;
+use crate::observe::ScanPurpose;
+use crate::target::TargetRun;
 use crate::text::list_within;
 use crate::workspace::now;
 use crate::{
-    Cause, CheckState, ClosingReviews, Error, Freshness, Listener, Result, Which, Workspace,
+    Cause, CheckSelection, CheckState, ClosingReviews, Error, Freshness, Listener, Repo, Result,
 };
 
 /// What `close` would write.
@@ -103,7 +103,7 @@ impl Listener for Unattended {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Changes nothing in the repository. It fails unless the run can be closed.
     pub fn plan_close(&self, force: bool) -> Result<Closing> {
         self.plan_closing(force, false)
@@ -113,25 +113,27 @@ impl Workspace {
         self.require_config()?;
         let run = crate::screen::drop_prompt_name(self, self.current_run()?)?;
         self.require_here(&run)?;
-        let mut seen = self.observe(Some(&run), Purpose::Reading)?;
-        self.require_on_branch(&run, &seen.head)?;
-        let head = seen.head.commit.ok_or(Error::NoCommit)?;
+        let mut since_step = self.observe(Some(&run), ScanPurpose::Reading)?;
+        self.require_on_branch(&run, &since_step.head)?;
+        let head = since_step.head.commit.ok_or(Error::NoCommit)?;
         if let Some(operation) = self.worktree.operation() {
             return Err(Error::OperationInProgress(operation));
         }
-        let uncommitted = self.uncommitted_work(&seen.look);
+        let uncommitted = self.uncommitted_work(&since_step.scan);
         if !uncommitted.is_empty() {
             return Err(Error::Uncommitted(uncommitted));
         }
-        let checks = self.check_states(Some(&run), &mut seen.look)?;
-        let reviews = self.reviews_for_closing(&run, head, &mut seen.look)?;
+        let checks = self.check_states(Some(&run), &mut since_step.scan)?;
+        let reviews = self.reviews_for_closing(&run, head, &mut since_step.scan)?;
         let path = bundle_path(&run.slug)?;
         let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
-        let has_new_work = !self.own(seen.look.changes, &seen.look.upstream)?.is_empty();
+        let has_new_work = !self
+            .own(since_step.scan.changes, &since_step.scan.upstream)?
+            .is_empty();
         let replaced = self.own_bundle(
             (!takes_over).then_some(&run),
             &path,
-            &seen.look.snapshot,
+            &since_step.scan.snapshot,
             head,
         )?;
         let has_news = has_new_work || has_new_evidence(&checks, &reviews, replaced.as_deref());
@@ -184,14 +186,14 @@ impl Workspace {
     }
 
     /// Staged changes count too: the Tree must be what a clone of this commit has.
-    pub(crate) fn uncommitted_work(&self, look: &Look) -> Vec<RepoPath> {
-        let (reports, mut paths) = (self.config.reports(), uncommitted(look));
+    pub(crate) fn uncommitted_work(&self, scan: &Scan) -> Vec<RepoPath> {
+        let (reports, mut paths) = (self.config.reports(), uncommitted(scan));
         paths.retain(|path| !path.is_bundle() && !reports.contains(path));
         paths
     }
 
-    pub(crate) fn uncommitted_reports(&self, look: &Look) -> Vec<RepoPath> {
-        let (reports, mut paths) = (self.config.reports(), uncommitted(look));
+    pub(crate) fn uncommitted_reports(&self, scan: &Scan) -> Vec<RepoPath> {
+        let (reports, mut paths) = (self.config.reports(), uncommitted(scan));
         paths.retain(|path| reports.contains(path));
         paths
     }
@@ -238,7 +240,7 @@ impl Workspace {
             return Ok(closing);
         }
         let if_stale = false;
-        self.check(&Which::Declared { names, if_stale }, listener)?;
+        self.check(&CheckSelection::Declared { names, if_stale }, listener)?;
         if listener.is_cancelled() {
             return Err(Error::Interrupted);
         }
@@ -300,8 +302,8 @@ impl Workspace {
             if commit {
                 self.set_closure(run, Closure::Closed { at })?;
             }
-            let target = Target::Existing(run.clone());
-            self.take_step(&self.take_turn()?, target, Cause::Close.into())
+            let target = TargetRun::Existing(run.clone());
+            self.take_step(&self.lock_for_step()?, target, Cause::Close.into())
         };
         let unrecorded = record().err().map(|error| error.to_string());
         let new_head = self.worktree.head()?.commit;
@@ -328,14 +330,14 @@ impl Workspace {
     }
 
     fn set_closure(&self, run: &Run, closure: Closure) -> Result<()> {
-        self.append(run, Kind::Closure, &closure)
+        self.append(run, EntryKind::Closure, &closure)
     }
 }
 
 /// The paths at which the worktree or the index differs from HEAD, in order.
-fn uncommitted(look: &Look) -> Vec<RepoPath> {
-    let in_worktree = look.snapshot.uncommitted().map(|(path, _)| path);
-    let mut paths: Vec<_> = in_worktree.chain(&look.staged).cloned().collect();
+fn uncommitted(scan: &Scan) -> Vec<RepoPath> {
+    let in_worktree = scan.snapshot.uncommitted().map(|(path, _)| path);
+    let mut paths: Vec<_> = in_worktree.chain(&scan.staged).cloned().collect();
     paths.sort();
     paths.dedup();
     paths

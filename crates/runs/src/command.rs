@@ -5,11 +5,11 @@
 
 use std::fmt;
 
-use belay_store::{Kind, Mark, Run};
+use belay_store::{EntryKind, Mark, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Result, Step, Workspace};
+use crate::{Agent, Repo, Result, Step};
 
 /// How many of a run's latest commands are looked at.
 const RECENT: u32 = 64;
@@ -80,17 +80,17 @@ pub(crate) fn lock_name(id: &str) -> String {
     format!("command {id}")
 }
 
-impl Workspace {
+impl Repo {
     fn recent_commands(&self, run: &Run) -> Result<Vec<(CommandStarted, Option<CommandEnded>)>> {
         let started: Vec<CommandStarted> =
             self.store()
-                .last_entries(run.id, Kind::CommandStarted, RECENT)?;
+                .last_entries(run.id, EntryKind::CommandStarted, RECENT)?;
         if started.is_empty() {
             return Ok(Vec::new());
         }
         let ended: Vec<CommandEnded> =
             self.store()
-                .last_entries(run.id, Kind::CommandEnded, 2 * RECENT)?;
+                .last_entries(run.id, EntryKind::CommandEnded, 2 * RECENT)?;
         let with_end = |start: CommandStarted| {
             let end = ended.iter().find(|end| end.id == start.id);
             (start, end.cloned())
@@ -138,7 +138,7 @@ impl Workspace {
             is_superseded |= end.is_some();
         }
         reports.reverse();
-        reports.extend(self.company()?.reports(run, narrative.as_ref()));
+        reports.extend(self.conversations()?.reports(run, narrative.as_ref()));
         reports.sort_by_key(|report| report.started_at);
         Ok(reports)
     }

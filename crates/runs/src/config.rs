@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use belay_worktree::ReportPatterns;
 
-use crate::check::{Check, Definition, RuleChange};
+use crate::check::{Check, CheckDefinition, RuleChange};
 use crate::encoding::Encoding;
 use crate::sharing::{RemoteEntry, RepositorySettings, TeamEntry};
 use crate::{
@@ -27,13 +27,13 @@ const SIZE_LIMIT: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
     pub limits: Limits,
-    pub resume: Resume,
-    pub close: Close,
+    pub resume: ResumeSettings,
+    pub close: CloseSettings,
     pub artifacts: Artifacts,
     pub redact: Redact,
     pub secrets: Secrets,
-    pub hooks: Hooks,
-    checks: BTreeMap<CheckName, Definition>,
+    pub hooks: HookSettings,
+    checks: BTreeMap<CheckName, CheckDefinition>,
     /// The checks that are not in the file.
     #[serde(skip)]
     added: Vec<CheckName>,
@@ -70,11 +70,11 @@ impl Default for Limits {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Resume {
+pub(crate) struct ResumeSettings {
     gate_below: Option<Confidence>,
 }
 
-impl Resume {
+impl ResumeSettings {
     pub fn gate_below(&self) -> f64 {
         self.gate_below.map_or(0.6, f64::from)
     }
@@ -82,12 +82,12 @@ impl Resume {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Close {
+pub(crate) struct CloseSettings {
     #[serde(deserialize_with = "commit_message")]
     pub message: String,
 }
 
-impl Default for Close {
+impl Default for CloseSettings {
     fn default() -> Self {
         let message = "Close run {slug}".to_owned();
         Self { message }
@@ -128,12 +128,12 @@ pub(crate) struct Secrets {
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Hooks {
+pub(crate) struct HookSettings {
     pub stop_gate: bool,
     pub wrap_checks: bool,
 }
 
-impl Default for Hooks {
+impl Default for HookSettings {
     fn default() -> Self {
         Self {
             stop_gate: true,
@@ -183,15 +183,15 @@ impl Config {
     /// Unless it is declared already.
     pub fn add_check(&mut self, name: CheckName, run: String) {
         if let Entry::Vacant(entry) = self.checks.entry(name.clone()) {
-            entry.insert(Definition {
+            entry.insert(CheckDefinition {
                 run,
-                ..Definition::default()
+                ..CheckDefinition::default()
             });
             self.added.push(name);
         }
     }
 
-    pub fn set_check(&mut self, name: CheckName, definition: Definition) {
+    pub fn set_check(&mut self, name: CheckName, definition: CheckDefinition) {
         self.checks.insert(name, definition);
     }
 
@@ -229,7 +229,12 @@ impl Config {
 
     /// The JUnit reports, which are never part of the tree.
     pub fn reports(&self) -> ReportPatterns {
-        ReportPatterns(self.checks.values().flat_map(Definition::reports).collect())
+        ReportPatterns(
+            self.checks
+                .values()
+                .flat_map(CheckDefinition::reports)
+                .collect(),
+        )
     }
 }
 
@@ -238,7 +243,7 @@ impl Config {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct UserConfig {
     pub signing_key: Option<PathBuf>,
-    pub hooks: Hooks,
+    pub hooks: HookSettings,
     pub redact: Redact,
     pub drive: OwnDriveSettings,
     pub roles: BTreeMap<RoleName, RoleSettings>,

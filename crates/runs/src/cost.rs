@@ -1,14 +1,14 @@
 //! What a run has cost, as far as anyone has said.
 
 use belay_council::Usd;
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
-impl Workspace {
+impl Repo {
     /// For a Role that is a program. A review's cost is in its round.
     pub fn add_cost(&self, run: &Run, amount: Usd) -> Result<()> {
-        self.append(run, Kind::Cost, &amount)
+        self.append(run, EntryKind::Cost, &amount)
     }
 
     /// `None` if nothing had a price.
@@ -18,7 +18,7 @@ impl Workspace {
             .into_iter()
             .filter_map(|round| Some(round.ending?.cost));
         let total: Usd = reviews
-            .chain(self.store().entries::<Usd>(run.id, Kind::Cost)?)
+            .chain(self.store().entries::<Usd>(run.id, EntryKind::Cost)?)
             .sum();
         Ok((total > Usd::ZERO).then_some(total))
     }

@@ -4,12 +4,12 @@ use belay_records::{Bundle, DocumentKind, Slug};
 use belay_store::Run;
 use belay_worktree::{Ancestry, Commit, GitId, Head, Snapshot};
 
-use crate::{Error, Result, State, Workspace};
+use crate::{Error, Repo, Result, State};
 
 /// How many branches, each created from the last, a run is followed through.
 const BRANCH_CHAIN: usize = 8;
 
-impl Workspace {
+impl Repo {
     /// The run named by `--run`, else the one that belongs to this worktree and branch. Never
     /// one that was only imported.
     pub(crate) fn find_run(&self, head: &Head) -> Result<Option<Run>> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use belay_records::codes;
 use belay_worktree::{Ancestry, Commit, Entry, RepoPath, Snapshot};
 
-use crate::observe::Observation;
-use crate::{Result, Workspace};
+use crate::observe::ScanSinceStep;
+use crate::{Repo, Result};
 
 codes! {
     pub enum Drift: "drift" {
@@ -52,27 +52,30 @@ impl Reason {
     }
 }
 
-impl Workspace {
-    pub(crate) fn drift(&self, seen: &Observation) -> Result<(Drift, Vec<Reason>)> {
-        let Some((step, then)) = &seen.previous else {
+impl Repo {
+    pub(crate) fn drift(&self, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reason>)> {
+        let Some((step, then)) = &since_step.previous else {
             return Ok((Drift::Clean, Vec::new()));
         };
         let mut reasons = BTreeSet::new();
         let mut artifacts = step.checkpoint.fingerprint.phase_artifacts.paths();
         if artifacts.any(|path| !self.has_file(path)) {
             reasons.insert(Reason::ArtifactMissing);
-        } else if seen.is_unchanged() {
+        } else if since_step.is_unchanged() {
             return Ok((Drift::Clean, Vec::new()));
         }
 
-        let (old, new) = (step.commit.map(|c| c.id), seen.head.commit.map(|c| c.id));
+        let (old, new) = (
+            step.commit.map(|c| c.id),
+            since_step.head.commit.map(|c| c.id),
+        );
         if self.worktree.is_repository() {
             reasons.extend(match self.worktree.ancestry(old, new)? {
                 Ancestry::Descends => None,
                 Ancestry::Rewritten => Some(Reason::HistoryRewritten),
                 Ancestry::Unknown => Some(Reason::HistoryUnknown),
             });
-            reasons.extend(seen.head.branch.is_none().then_some(Reason::Detached));
+            reasons.extend(since_step.head.branch.is_none().then_some(Reason::Detached));
             reasons.extend(
                 self.worktree
                     .operation()
@@ -89,7 +92,7 @@ impl Workspace {
                 HistoryRewritten | HistoryUnknown | RepositoryMissing
             )
         });
-        reasons.extend(self.fate_of_files(seen, then, is_linear)?);
+        reasons.extend(self.fate_of_files(since_step, then, is_linear)?);
         let drift = if reasons.is_empty() {
             Drift::Advanced
         } else {
@@ -101,11 +104,11 @@ impl Workspace {
     /// `is_linear` says that HEAD only gained commits, whose changes then need no explanation.
     fn fate_of_files(
         &self,
-        seen: &Observation,
+        since_step: &ScanSinceStep,
         then: &Snapshot,
         is_linear: bool,
     ) -> Result<BTreeSet<Reason>> {
-        let (objects, now) = (self.objects(), &seen.look.snapshot);
+        let (objects, now) = (self.objects(), &since_step.scan.snapshot);
         let paths = |snapshot: &Snapshot| -> BTreeSet<RepoPath> {
             snapshot
                 .uncommitted()
@@ -127,7 +130,7 @@ impl Workspace {
         };
 
         let mut reasons = BTreeSet::new();
-        for change in &seen.look.changes {
+        for change in &since_step.scan.changes {
             let path = &change.path;
             let is_pending = was_uncommitted.contains(path) && !was_committed(path, &change.before);
             let is_known = !matches!(change.before, Entry::Skipped(_));

@@ -8,10 +8,10 @@ use belay_store::{Mark, Run};
 use belay_worktree::GitId;
 use serde::Serialize;
 
-use crate::record::Draft;
+use crate::record::StepDraft;
 use crate::restore::left_by;
-use crate::target::Target;
-use crate::{Cause, Error, Left, Location, Result, Step, StepRef, Workspace};
+use crate::target::TargetRun;
+use crate::{Cause, Error, Left, Location, Repo, Result, Step, StepRef};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Forked {
@@ -34,7 +34,7 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> std::result::Resul
     serializer.collect_str(&path.display())
 }
 
-impl Workspace {
+impl Repo {
     pub fn fork(&self, step: &StepRef, dir: &Path) -> Result<Forked> {
         let run = self.run_to_fork()?;
         let step = self.resolve(&run, step)?;
@@ -95,19 +95,19 @@ impl Workspace {
             step: step.number,
         };
         let (target, draft) = match goes_on {
-            true => (Target::Existing(run.clone()), cause.into()),
+            true => (TargetRun::Existing(run.clone()), cause.into()),
             false => {
-                let draft = Draft {
+                let draft = StepDraft {
                     phase: Some(step.checkpoint.phase.clone()),
                     trigger: Some(belay_records::Trigger::Manual),
                     narrative: self.narrative_at(&run, &step)?,
                     links: Some(self.links(&run)?),
                     ..cause.into()
                 };
-                (Target::New(Some(slug)), draft)
+                (TargetRun::New(Some(slug)), draft)
             }
         };
-        let recorded = fork.take_step(&fork.take_turn()?, target, draft)?;
+        let recorded = fork.take_step(&fork.lock_for_step()?, target, draft)?;
         Ok(Forked {
             branch: head.map(|_| branch),
             run: recorded.run.slug,

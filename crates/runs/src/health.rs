@@ -5,10 +5,10 @@ use std::time::UNIX_EPOCH;
 use belay_records::Checkpoint;
 use belay_store::Mark;
 
-use crate::observe::Purpose;
-use crate::{CheckName, Error, Result, Step, Workspace};
+use crate::observe::ScanPurpose;
+use crate::{CheckName, Error, Repo, Result, Step};
 
-impl Workspace {
+impl Repo {
     pub fn declared_checks(&self) -> Vec<CheckName> {
         self.config
             .declared()
@@ -26,7 +26,7 @@ impl Workspace {
     pub fn test_recording(&self) -> Result<()> {
         self.store().require_writable()?;
         let run = self.find_run(&self.worktree.head()?)?;
-        self.observe(run.as_ref(), Purpose::Reading).map(drop)
+        self.observe(run.as_ref(), ScanPurpose::Reading).map(drop)
     }
 
     /// Reads the whole store, and returns how many runs it has.

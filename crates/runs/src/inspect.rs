@@ -4,13 +4,14 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 use belay_worktree::{
     Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot, mark_newly_ignored,
 };
 
 use crate::{
-    Error, Freshness, Note, Observed, Prompt, Result, Round, Step, StepRef, Stored, Workspace,
+    Error, Freshness, Note, ObservedCheck, Prompt, Repo, Result, Round, Step, StepRef,
+    StoredReceipt,
 };
 
 /// One side of a comparison.
@@ -41,8 +42,8 @@ pub struct Log {
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
     pub prompts: Vec<Prompt>,
-    pub observed: Vec<Observed>,
-    pub receipts: Vec<Stored>,
+    pub observed: Vec<ObservedCheck>,
+    pub receipts: Vec<StoredReceipt>,
     pub checks: Vec<Freshness>,
     pub rounds: Vec<Round>,
     /// The latest step that `gc` has thinned.
@@ -70,7 +71,7 @@ impl Comparison {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// The current run's steps, oldest first.
     pub fn steps(&self) -> Result<Vec<Step>> {
         Ok(self
@@ -82,10 +83,10 @@ impl Workspace {
         let (run, store) = (self.current_run()?, self.store());
         Ok(Log {
             steps: store.steps_between(run.id, 1, u32::MAX)?,
-            notes: store.entries(run.id, Kind::Note)?,
-            prompts: store.entries(run.id, Kind::Prompt)?,
+            notes: store.entries(run.id, EntryKind::Note)?,
+            prompts: store.entries(run.id, EntryKind::Prompt)?,
             observed: self.all_observed(&run)?,
-            receipts: store.entries(run.id, Kind::Receipt)?,
+            receipts: store.entries(run.id, EntryKind::Receipt)?,
             rounds: self.rounds(&run)?,
             thinned: self.thinned_up_to(&run)?,
             checks: match self.config.declared().is_empty() {
@@ -130,8 +131,8 @@ impl Workspace {
                 Vec::new(),
             ),
             None => {
-                let look = self.look(&run)?;
-                ((Point::Worktree, look.snapshot), look.upstream)
+                let scan = self.read_only_scan(&run)?;
+                ((Point::Worktree, scan.snapshot), scan.upstream)
             }
         };
         if from.is_none() {

@@ -1,7 +1,7 @@
 //! What a user does to a run: record, resume, rewind, check, review, verify, close. Internal to Belay: this interface
 //! can change in any release.
 //!
-//! Every operation is a method of [`Workspace`] and returns a value for a front door to render.
+//! Every operation is a method of [`Repo`] and returns a value for a front door to render.
 
 mod agents;
 mod attach;
@@ -56,8 +56,8 @@ mod verify;
 mod workspace;
 
 pub use agents::{
-    AgentReport, Author, ConversationId, Event, Fate, Happening, HookFailure, HookSite, Observed,
-    Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse, as_belays_words,
+    AgentReport, Author, ConversationId, Event, EventKind, HookFailure, HookSite, ObservedCheck,
+    PendingToolOutcome, Process, Prompt, PromptId, Reply, Shell, Tool, ToolUse, as_belays_words,
 };
 pub use agents::{EDITS_ONLY_VARIABLE, without_commands};
 pub use attach::Attach;
@@ -70,19 +70,19 @@ pub use belay_worktree::{
 pub use bisect::Bisection;
 pub use brief::{Brief, Topic};
 pub use check::{
-    CheckName, CheckState, Checked, Ending, Freshness, Listener, Place, Test, TestStatus, Which,
-    plain_command, supervise,
+    CheckName, CheckResult, CheckSelection, CheckState, Ending, Freshness, Listener, RelativePath,
+    Test, TestStatus, plain_command, supervise,
 };
 pub use checkpoint::{NewCheckpoint, Start, Started};
 pub use close::{Closed, Closing};
 pub use command::{CommandReport, CommandState, Exit};
 pub use config::{cache_dir, parse as parse_toml};
 pub use documents::{
-    Document, Flaw, FlawCode, Mending, REPORT_LIMIT, ReadingCode, Severity, Source,
+    Diagnostic, DiagnosticCode, Document, FileRepair, REPORT_LIMIT, ReadingCode, Severity, Source,
 };
 pub use drift::{Drift, Reason};
 pub use error::{Error, ErrorCode, Result};
-pub use evidence::{Outcome, ResultDocument, Stored, Summary};
+pub use evidence::{Outcome, ReceiptSummary, ResultDocument, StoredReceipt};
 pub use fork::Forked;
 pub use gc::{Collected, Thinned, Usage};
 pub use imports::{FoundBundle, Import, ImportedRun};
@@ -90,26 +90,29 @@ pub use inspect::{Comparison, Log, Point};
 pub use lifecycle::State;
 pub use notes::Note;
 pub use oversight::{
-    Activity, Base, CheckStanding, DriveSettings, ForgeEntry, ForgeSettings, Merging, OpenRun,
-    OwnDriveSettings, Resident, RoleSettings, Served, Standing, user_drive_settings, user_forges,
+    Activity, BaseConfig, CheckEvidence, CheckedOutRun, DriveSettings, ForgeEntry, ForgeSettings,
+    Merging, OpenRun, OwnDriveSettings, RoleSettings, RunEvidence, Served, user_drive_settings,
+    user_forges,
 };
-pub use record::Recorded;
+pub use record::RecordedStep;
 pub use recorder::{RECORDING_VARIABLE, Recorder, Recording};
 pub use report::{
-    Account, CheckReport, Extras, FileReport, REPORT_MARK, Report, StageReport, write_over_its_like,
+    BundleSummary, CheckReport, Extras, FileReport, REPORT_MARK, Report, StageReport,
+    overwrite_if_generated,
 };
 pub use restore::{Left, Restore, RestorePlan, Restored};
 pub use resume::{Action, Resume, resume};
 pub use review::reviewed_line_hash;
 pub use review::{
-    ClosingReviews, Holding, Imprint, NewReview, Prepared, ReviewFreshness, ReviewRecord,
-    ReviewState, ReviewSubject, Round, clear_review_files, is_in_scope, stage_of_role,
+    ClosingReviews, DiffFingerprint, NewReview, PreparedReview, ReviewFreshness, ReviewOptions,
+    ReviewRecord, ReviewState, ReviewSubject, Round, clear_review_files, is_in_scope,
+    stage_of_role,
 };
 pub use salvage::{DamagedSteps, Salvaged, salvage};
 pub use screen::{Privacy, Secret, TextScreen, secrets_in_task, uncommit_secrets};
-pub use search::{Found, Hit, HitKind, Search, Since, Whose};
+pub use search::{Hit, HitKind, HitOrigin, Search, SearchResults, Since};
 pub use sharing::{
-    Cargo, PullOutcome, Pulled, PushOutcome, Pushed, Remote, TakenUp, TeamSettings,
+    PullOutcome, Pulled, PushContent, PushOutcome, Pushed, Remote, TaskCheckout, TeamSettings,
     sharing_variables,
 };
 pub use signing::{Envelope, PublicKey, public_key};
@@ -117,6 +120,6 @@ pub use status::{Origin, RunSummary, Status};
 pub use step::{Cause, Step};
 pub use step_ref::{StepRange, StepRef};
 pub use timeline::{Health, Size, Timeline};
-pub use unfinished::{Finished, finish_restore};
-pub use verify::{Finding, FindingCode, Verification, Verify};
-pub use workspace::{Location, Workspace, now};
+pub use unfinished::{FinishedRestore, finish_restore};
+pub use verify::{Finding, FindingCode, Verification, VerifyRequest};
+pub use workspace::{Location, Repo, now};

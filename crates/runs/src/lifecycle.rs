@@ -1,13 +1,13 @@
 //! Whether a run is open, parked or closed. Only closing is stored; the rest is derived.
 
 use belay_records::{Bundle, Epic, Slug, Ticket, codes};
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 use belay_worktree::{Ancestry, Commit, Entry, Objects, RepoPath};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::workspace::now;
-use crate::{Error, Result, Step, Workspace};
+use crate::{Error, Repo, Result, Step};
 
 pub(crate) const PARKED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -49,7 +49,7 @@ pub(crate) struct Links {
 }
 
 /// The default branch, here and at `origin`.
-pub(crate) struct Trunk<'a> {
+pub(crate) struct DefaultBranch<'a> {
     pub name: String,
     pub tips: Vec<Commit>,
     /// It remembers the trees that it has read, which many runs share.
@@ -67,16 +67,16 @@ impl Step {
     }
 }
 
-impl Workspace {
+impl Repo {
     pub(crate) fn links(&self, run: &Run) -> Result<Links> {
         Ok(self
             .store()
-            .last_entry(run.id, Kind::Links)?
+            .last_entry(run.id, EntryKind::Links)?
             .unwrap_or_default())
     }
 
     pub(crate) fn closed_at(&self, run: &Run) -> Result<Option<Timestamp>> {
-        self.closed_by(run, self.store().last_entry(run.id, Kind::Closure)?)
+        self.closed_by(run, self.store().last_entry(run.id, EntryKind::Closure)?)
     }
 
     fn closed_by(&self, run: &Run, closure: Option<Closure>) -> Result<Option<Timestamp>> {
@@ -116,18 +116,18 @@ impl Workspace {
     /// Call inside a transaction.
     pub(crate) fn reopen(&self, run: &Run) -> Result<()> {
         let entry = Closure::Open { at: now() };
-        Ok(self.store().append(run.id, Kind::Closure, &entry)?)
+        Ok(self.store().append(run.id, EntryKind::Closure, &entry)?)
     }
 
     /// Until its next step.
     pub fn park(&self, run: &Run) -> Result<()> {
         let step = self.last_step(run)?.number;
-        self.append(run, Kind::Closure, &Closure::Parked { step })
+        self.append(run, EntryKind::Closure, &Closure::Parked { step })
     }
 
-    pub(crate) fn trunk(&self) -> Result<Option<Trunk<'_>>> {
+    pub(crate) fn trunk(&self) -> Result<Option<DefaultBranch<'_>>> {
         let trunk = |name: String| {
-            Ok(Trunk {
+            Ok(DefaultBranch {
                 tips: self.worktree.tips(&name)?,
                 objects: self.objects(),
                 name,
@@ -144,10 +144,10 @@ impl Workspace {
         &self,
         run: &Run,
         last: &Step,
-        trunk: Option<&Trunk>,
+        trunk: Option<&DefaultBranch>,
         is_forgotten: bool,
     ) -> Result<State> {
-        let closure = self.store().last_entry(run.id, Kind::Closure)?;
+        let closure = self.store().last_entry(run.id, EntryKind::Closure)?;
         let is_given_up = matches!(closure, Some(Closure::Parked { step }) if step == last.number);
         Ok(if self.closed_by(run, closure)?.is_some() {
             State::Closed
@@ -159,7 +159,7 @@ impl Workspace {
     }
 
     /// Whether the default branch has all of the run's work, by a merge or a squash.
-    fn is_merged(&self, run: &Run, last: &Step, trunk: Option<&Trunk>) -> Result<bool> {
+    fn is_merged(&self, run: &Run, last: &Step, trunk: Option<&DefaultBranch>) -> Result<bool> {
         let (Some(trunk), Some(commit)) = (trunk, last.commit) else {
             return Ok(false);
         };

@@ -1,13 +1,13 @@
 //! The working notes: decisions and dead ends, kept whole in the bundle.
 
 use belay_records::Slug;
-use belay_store::{Durability, Kind, Run};
+use belay_store::{Durability, EntryKind, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::target::Target;
+use crate::target::TargetRun;
 use crate::workspace::now;
-use crate::{Cause, Error, Result, TextScreen, Workspace};
+use crate::{Cause, Error, Repo, Result, TextScreen};
 
 const NOTE_LIMIT: usize = 64 << 10;
 
@@ -27,13 +27,13 @@ pub(crate) fn notes_path(run: &Run) -> String {
     format!("runs/{}/working-notes.md", run.slug)
 }
 
-impl Workspace {
+impl Repo {
     pub fn note(&self, text: &str) -> Result<(Slug, Note)> {
         self.keyed_note(text, None)
     }
 
     pub fn has_note(&self, run: &Run, key: &str) -> Result<bool> {
-        let notes: Vec<Note> = self.store().entries(run.id, Kind::Note)?;
+        let notes: Vec<Note> = self.store().entries(run.id, EntryKind::Note)?;
         Ok(notes.iter().any(|note| note.key.as_deref() == Some(key)))
     }
 
@@ -54,7 +54,7 @@ impl Workspace {
                 "Store long text with `belay attach`.",
             ));
         }
-        self.add_to_bundle(Kind::Note, |run| {
+        self.add_to_bundle(EntryKind::Note, |run| {
             let text = TextScreen::new(self)?.redact(&text);
             let step = self.last_step(run)?.number;
             Ok(Note {
@@ -69,14 +69,14 @@ impl Workspace {
     /// Appends something that the bundle carries, opening or reopening a run for it.
     pub(crate) fn add_to_bundle<T: Serialize>(
         &self,
-        kind: Kind,
+        kind: EntryKind,
         entry: impl FnOnce(&Run) -> Result<T>,
     ) -> Result<(Slug, T)> {
         self.require_config()?;
-        let turn = self.take_turn()?;
+        let lock = self.lock_for_step()?;
         let mut run = match self.target()? {
-            Target::Existing(run) => run,
-            new => self.take_step(&turn, new, Cause::Start.into())?.run,
+            TargetRun::Existing(run) => run,
+            new => self.take_step(&lock, new, Cause::Start.into())?.run,
         };
         let (entry, is_closed) = (entry(&run)?, self.closed_at(&run)?.is_some());
         self.store().write(Durability::PowerLoss, || -> Result<_> {
@@ -91,7 +91,7 @@ impl Workspace {
 
     /// All notes as one text, oldest first, or `None` if there are none.
     pub(crate) fn working_notes(&self, run: &Run) -> Result<Option<String>> {
-        let notes: Vec<Note> = self.store().entries(run.id, Kind::Note)?;
+        let notes: Vec<Note> = self.store().entries(run.id, EntryKind::Note)?;
         let texts: Vec<_> = notes.into_iter().map(|note| note.text).collect();
         Ok((!texts.is_empty()).then(|| texts.join("\n\n") + "\n"))
     }

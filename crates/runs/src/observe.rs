@@ -3,15 +3,15 @@
 use belay_records::CheckpointId;
 use belay_store::{Mark, Run};
 use belay_worktree::{
-    Change, Head, Look, LookOptions, Previous, RepoPath, Seen, Snapshot, StoredInventory, Upstream,
-    mark_newly_ignored,
+    Change, Head, PreviousStep, RepoPath, Scan, ScanOptions, Snapshot, StatCache, StoredInventory,
+    Upstream, mark_newly_ignored,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::blobs::for_worktree;
-use crate::workspace::{Turn, now};
-use crate::{Cause, Result, Step, Workspace};
+use crate::workspace::{StepLock, now};
+use crate::{Cause, Repo, Result, Step};
 
 /// The key of a worktree's [`Rescan`] among the rows of the `seen` cache. No file has this path.
 const RESCAN_KEY: &[u8] = b"/rescan";
@@ -24,38 +24,38 @@ struct Rescan {
     inventory: StoredInventory,
 }
 
-pub(crate) struct Observation {
+pub(crate) struct ScanSinceStep {
     pub at: Timestamp,
     pub head: Head,
     /// `None` for a run that is yet to be created.
     pub previous: Option<(Step, Snapshot)>,
-    pub look: Look,
+    pub scan: Scan,
 }
 
 /// Whether an observation is to become a step.
-pub(crate) enum Purpose<'a> {
+pub(crate) enum ScanPurpose<'a> {
     Reading,
     /// `endangered` are files about to be overwritten.
     Recording {
-        _turn: &'a Turn,
+        _lock: &'a StepLock,
         endangered: &'a [RepoPath],
     },
 }
 
-impl<'a> Purpose<'a> {
-    pub fn recording(turn: &'a Turn) -> Self {
+impl<'a> ScanPurpose<'a> {
+    pub fn recording(lock: &'a StepLock) -> Self {
         Self::Recording {
-            _turn: turn,
+            _lock: lock,
             endangered: &[],
         }
     }
 }
 
-impl Observation {
+impl ScanSinceStep {
     /// Whether the files, HEAD and the branch are all as the previous step had them.
     pub fn is_unchanged(&self) -> bool {
         self.previous.as_ref().is_some_and(|(step, _)| {
-            self.look.changes.is_empty()
+            self.scan.changes.is_empty()
                 && step.commit == self.head.commit
                 && step.branch() == self.head.branch.as_deref()
         })
@@ -68,13 +68,17 @@ impl Observation {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// It stores nothing.
-    pub(crate) fn look<'a>(&self, run: impl Into<Option<&'a Run>>) -> Result<Look> {
-        Ok(self.observe(run.into(), Purpose::Reading)?.look)
+    pub(crate) fn read_only_scan<'a>(&self, run: impl Into<Option<&'a Run>>) -> Result<Scan> {
+        Ok(self.observe(run.into(), ScanPurpose::Reading)?.scan)
     }
 
-    pub(crate) fn observe(&self, run: Option<&Run>, purpose: Purpose<'_>) -> Result<Observation> {
+    pub(crate) fn observe(
+        &self,
+        run: Option<&Run>,
+        purpose: ScanPurpose<'_>,
+    ) -> Result<ScanSinceStep> {
         let (at, name) = (now(), self.worktree.name());
         let head = self.worktree.head()?;
         let previous = run.map(|run| -> Result<_> {
@@ -83,23 +87,23 @@ impl Workspace {
             Ok((step, snapshot))
         });
         let previous = previous.transpose()?;
-        let seen = |seen: &mut Seen| {
+        let stat_cache = |stat_cache: &mut StatCache| {
             let read = self
                 .store()
-                .each_seen(name, &mut |path, row| seen.add_row(path, row));
+                .each_seen(name, &mut |path, row| stat_cache.add_row(path, row));
             read.map_err(for_worktree)
         };
         let (store, endangered) = match purpose {
-            Purpose::Reading => (false, &[][..]),
-            Purpose::Recording { endangered, .. } => (true, endangered),
+            ScanPurpose::Reading => (false, &[][..]),
+            ScanPurpose::Recording { endangered, .. } => (true, endangered),
         };
         let salvaged = run
             .filter(|_| store)
             .map(|run| self.store().last_mark(run.id, Mark::Salvaged));
         let salvaged = salvaged.transpose()?.flatten();
-        let look = self.objects().look(&LookOptions {
+        let scan = self.objects().scan(&ScanOptions {
             head: &head,
-            previous: previous.as_ref().map(|(step, snapshot)| Previous {
+            previous: previous.as_ref().map(|(step, snapshot)| PreviousStep {
                 snapshot,
                 branch: step.branch(),
                 run_branch: run.and_then(|run| run.branch.as_deref()),
@@ -107,22 +111,24 @@ impl Workspace {
                 taken_at: step.at().as_second(),
                 may_lack_files: run.is_some_and(Run::is_away) || salvaged == Some(step.number),
             }),
-            seen: &seen,
+            stat_cache: &stat_cache,
             endangered,
             untracked_limit: u64::from(self.config.limits.untracked_file_mib) << 20,
             store,
         })?;
-        Ok(Observation {
+        Ok(ScanSinceStep {
             at,
             head,
             previous,
-            look,
+            scan,
         })
     }
 
     /// Keeps the inventory of an observation that needed no step. Call inside a transaction.
-    pub(crate) fn note_rescan(&self, seen: &Observation) -> Result<()> {
-        if let (Some((step, _)), Some(inventory)) = (&seen.previous, seen.look.inventory) {
+    pub(crate) fn note_rescan(&self, since_step: &ScanSinceStep) -> Result<()> {
+        if let (Some((step, _)), Some(inventory)) =
+            (&since_step.previous, since_step.scan.inventory)
+        {
             let step = step.checkpoint.id.clone();
             let row = serde_json::to_vec(&Rescan { step, inventory })?;
             self.store()

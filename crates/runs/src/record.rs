@@ -3,18 +3,18 @@
 use belay_records::{
     Checkpoint, CheckpointId, Confidence, Fingerprint, GitState, Narrative, Slug, Trigger,
 };
-use belay_store::{Durability, Kind, Run, StepKey, Store};
+use belay_store::{Durability, EntryKind, Run, StepKey, Store};
 use belay_worktree::{Skipped, Snapshot};
 
-use crate::agents::Company;
+use crate::agents::ActiveConversations;
 use crate::lifecycle::Links;
-use crate::observe::{Observation, Purpose};
+use crate::observe::{ScanPurpose, ScanSinceStep};
 use crate::screen::{note_left_alone, redact_for_journal};
 use crate::state_file::has_temporary_store;
 use crate::step::SNAPSHOT;
-use crate::target::Target;
-use crate::workspace::{Turn, now, unique_id};
-use crate::{Author, Cause, Drift, Error, Reason, Result, Step, Workspace};
+use crate::target::TargetRun;
+use crate::workspace::{StepLock, now, unique_id};
+use crate::{Author, Cause, Drift, Error, Reason, Repo, Result, Step};
 
 const FIRST_PHASE: &str = "implement";
 /// How many changed paths a step names without its snapshot being read.
@@ -24,7 +24,7 @@ const SKIPS_NAMED: usize = 20;
 
 /// What a new step is to say, beyond what is observed.
 #[derive(Debug, Clone)]
-pub(crate) struct Draft {
+pub(crate) struct StepDraft {
     pub cause: Cause,
     pub trigger: Option<Trigger>,
     pub phase: Option<String>,
@@ -42,7 +42,7 @@ pub(crate) struct Draft {
     pub is_gated: bool,
 }
 
-impl From<Cause> for Draft {
+impl From<Cause> for StepDraft {
     fn from(cause: Cause) -> Self {
         Self {
             takes_up_work: matches!(cause, Cause::Start | Cause::BeforeCommand { .. }),
@@ -62,7 +62,7 @@ impl From<Cause> for Draft {
 
 /// A step that is in the store.
 #[derive(Debug, Clone)]
-pub struct Recorded {
+pub struct RecordedStep {
     pub(crate) run: Run,
     pub step: Step,
     pub skipped: Vec<Skipped>,
@@ -70,40 +70,45 @@ pub struct Recorded {
     pub is_earlier: bool,
 }
 
-impl Recorded {
+impl RecordedStep {
     pub fn slug(&self) -> &Slug {
         &self.run.slug
     }
 }
 
-impl Workspace {
-    pub(crate) fn take_step(&self, turn: &Turn, target: Target, draft: Draft) -> Result<Recorded> {
-        let observation = self.observe(target.run(), Purpose::recording(turn))?;
+impl Repo {
+    pub(crate) fn take_step(
+        &self,
+        lock: &StepLock,
+        target: TargetRun,
+        draft: StepDraft,
+    ) -> Result<RecordedStep> {
+        let observation = self.observe(target.run(), ScanPurpose::recording(lock))?;
         self.store_step(target, &observation, draft)
     }
 
     pub(crate) fn store_step(
         &self,
-        target: Target,
-        seen: &Observation,
-        draft: Draft,
-    ) -> Result<Recorded> {
-        self.store_step_among(&mut self.company()?, target, seen, draft)
+        target: TargetRun,
+        since_step: &ScanSinceStep,
+        draft: StepDraft,
+    ) -> Result<RecordedStep> {
+        self.store_step_among(&mut self.conversations()?, target, since_step, draft)
     }
 
     /// Stores the run if it is new, the step and its snapshot, all or nothing.
     pub(crate) fn store_step_among(
         &self,
-        company: &mut Company,
-        target: Target,
-        seen: &Observation,
-        mut draft: Draft,
-    ) -> Result<Recorded> {
+        conversations: &mut ActiveConversations,
+        target: TargetRun,
+        since_step: &ScanSinceStep,
+        mut draft: StepDraft,
+    ) -> Result<RecordedStep> {
         let (store, worktree) = (self.store(), self.worktree.name());
-        let (look, branch) = (&seen.look, seen.head.branch.as_deref());
+        let (scan, branch) = (&since_step.scan, since_step.head.branch.as_deref());
         // What a run's first step holds was there before, unless a tool has just ended.
-        let has_edits = (seen.previous.is_some() || draft.cause == Cause::AfterTool)
-            && !self.own(look.changes.clone(), &look.upstream)?.is_empty();
+        let has_edits = (since_step.previous.is_some() || draft.cause == Cause::AfterTool)
+            && !self.own(scan.changes.clone(), &scan.upstream)?.is_empty();
         let reopens = match target.run() {
             Some(run) if self.closed_at(run)?.is_some() => {
                 draft.cause == Cause::Start || draft.cause != Cause::Close && has_edits
@@ -111,12 +116,12 @@ impl Workspace {
             _ => false,
         };
         let imported = match &target {
-            Target::New(Some(slug)) => self.imported_run_named(slug)?,
+            TargetRun::New(Some(slug)) => self.imported_run_named(slug)?,
             _ => None,
         };
         let diverged = match &imported {
-            Some(run) => self.hand_over(run, seen, &mut draft)?,
-            None => self.divergence(seen, &draft)?,
+            Some(run) => self.hand_over(run, since_step, &mut draft)?,
+            None => self.divergence(since_step, &draft)?,
         };
         // A step on the way is synced with the end of its command or turn.
         let durability = match draft.cause {
@@ -135,13 +140,13 @@ impl Workspace {
             && target
                 .run()
                 .is_some_and(|run| self.require_its_files(run).is_err());
-        let last = seen.previous.as_ref().map(|(step, _)| step);
+        let last = since_step.previous.as_ref().map(|(step, _)| step);
         let follows_loss = !self.is_spooling() && self.lost_last_step(last)?.is_some();
         if !has_temporary_store(self) {
-            note_left_alone(&self.worktree, look)?;
+            note_left_alone(&self.worktree, scan)?;
         }
         let nothing = Snapshot::default();
-        let previous = seen
+        let previous = since_step
             .previous
             .as_ref()
             .map_or(&nothing, |(_, snapshot)| snapshot);
@@ -149,26 +154,26 @@ impl Workspace {
         let (run, step) = store.write(durability, || -> Result<_> {
             let is_new = target.run().is_none();
             let mut run = match target {
-                Target::Existing(run) => {
+                TargetRun::Existing(run) => {
                     let branch = branch.filter(|_| !is_astray).or(run.branch.as_deref());
                     store.bind_run(run.id, worktree, branch)?;
                     run
                 }
-                Target::New(slug) => {
+                TargetRun::New(slug) => {
                     let slug = slug.map_or_else(
                         || {
                             self.free_slug(
-                                &self.wanted_name(&seen.head, draft.topic.as_ref()),
+                                &self.wanted_name(&since_step.head, draft.topic.as_ref()),
                                 |_| false,
                             )
                         },
                         Ok,
                     )?;
-                    store.create_run(&slug, &unique_id(), seen.at, worktree, branch)?
+                    store.create_run(&slug, &unique_id(), since_step.at, worktree, branch)?
                 }
             };
             if draft.cause.is_hook() {
-                self.rename_hidden(&mut run, &seen.head, draft.topic.as_ref())?;
+                self.rename_hidden(&mut run, &since_step.head, draft.topic.as_ref())?;
             }
             let is_hidden = (is_new && imported.is_none() || run.is_hidden)
                 && draft.cause.is_hook()
@@ -178,43 +183,43 @@ impl Workspace {
                 self.reopen(&run)?;
             }
             if let Some(links) = &draft.links {
-                store.append(run.id, Kind::Links, links)?;
+                store.append(run.id, EntryKind::Links, links)?;
             }
             let (cause, commands) = (draft.cause.clone(), self.running_commands(&run)?);
-            let crowded = company.is_crowded(&cause, &look.changes, commands.len());
+            let crowded = conversations.is_crowded(&cause, &scan.changes, commands.len());
             draft.author = draft
                 .author
                 .take()
-                .or_else(|| company.at_work(&cause, &look.changes));
+                .or_else(|| conversations.at_work(&cause, &scan.changes));
             // Before the checkpoint gets its time, so that a narrative answers for a lost call.
-            company.account_for(&cause, &look.changes, has_edits);
-            self.save_company(company)?;
+            conversations.account_for(&cause, &scan.changes, has_edits);
+            self.save_company(conversations)?;
             let mut step = Step {
                 commands,
                 crowded,
                 diverged,
                 follows_loss,
-                ..self.compose(&run, seen, draft)?
+                ..self.compose(&run, since_step, draft)?
             };
-            step.checkpoint.artifact_ids = artifact_ids(&step, &look.snapshot);
+            step.checkpoint.artifact_ids = artifact_ids(&step, &scan.snapshot);
             let key = StepKey {
                 number: step.number,
                 id: &step.checkpoint.id,
                 marks: &step.marks(),
             };
             store.append_step(run.id, &key, &step)?;
-            for (path, entry) in look.snapshot.rows_since(previous) {
+            for (path, entry) in scan.snapshot.rows_since(previous) {
                 let entry = entry.as_deref().map(str::as_bytes);
                 store.set_file(run.id, step.number, path.as_bytes(), entry)?;
             }
-            self.store_stamps(seen)?;
+            self.store_stamps(since_step)?;
             Ok((run, step))
         })?;
         if !self.is_spooling() {
             self.leave_marker(&step);
         }
-        let skipped = look.snapshot.skipped();
-        Ok(Recorded {
+        let skipped = scan.snapshot.skipped();
+        Ok(RecordedStep {
             run,
             step,
             skipped,
@@ -223,13 +228,13 @@ impl Workspace {
     }
 
     /// Keeps what an observation that needed no step has learnt. Call inside a transaction.
-    pub(crate) fn store_seen(&self, seen: &Observation) -> Result<()> {
-        self.note_rescan(seen)?;
-        self.store_stamps(seen)
+    pub(crate) fn store_seen(&self, since_step: &ScanSinceStep) -> Result<()> {
+        self.note_rescan(since_step)?;
+        self.store_stamps(since_step)
     }
 
-    fn store_stamps(&self, seen: &Observation) -> Result<()> {
-        for (path, entry) in seen.look.seen.changed_rows() {
+    fn store_stamps(&self, since_step: &ScanSinceStep) -> Result<()> {
+        for (path, entry) in since_step.scan.stat_cache.changed_rows() {
             self.store()
                 .set_seen(self.worktree.name(), path, entry.as_deref())?;
         }
@@ -237,8 +242,8 @@ impl Workspace {
     }
 
     /// A step that takes up work again absorbs the drift, so it keeps the reasons for the brief.
-    fn divergence(&self, seen: &Observation, draft: &Draft) -> Result<Vec<Reason>> {
-        if seen.previous.is_none() {
+    fn divergence(&self, since_step: &ScanSinceStep, draft: &StepDraft) -> Result<Vec<Reason>> {
+        if since_step.previous.is_none() {
             let is_lost = crate::resume::lost_checkpoint(&self.worktree).is_some()
                 && self.store().runs()?.is_empty();
             return Ok(Vec::from_iter(is_lost.then_some(Reason::RepositoryMissing)));
@@ -246,7 +251,7 @@ impl Workspace {
         if !draft.takes_up_work {
             return Ok(Vec::new());
         }
-        Ok(match self.drift(seen)? {
+        Ok(match self.drift(since_step)? {
             (Drift::Diverged, reasons) => reasons,
             _ => Vec::new(),
         })
@@ -261,8 +266,11 @@ impl Workspace {
         })
     }
 
-    fn compose(&self, run: &Run, seen: &Observation, draft: Draft) -> Result<Step> {
-        let (look, previous) = (&seen.look, seen.previous.as_ref().map(|(step, _)| step));
+    fn compose(&self, run: &Run, since_step: &ScanSinceStep, draft: StepDraft) -> Result<Step> {
+        let (scan, previous) = (
+            &since_step.scan,
+            since_step.previous.as_ref().map(|(step, _)| step),
+        );
         let number = previous.map_or(1, |step| step.number + 1);
         let inherited = previous.map_or(FIRST_PHASE, |step| &step.checkpoint.phase);
         let phase = draft.phase.unwrap_or_else(|| inherited.to_owned());
@@ -276,7 +284,7 @@ impl Workspace {
                 .parse()
                 .map_err(|e| Error::usage(format!("{e}"), ""))
         };
-        let dirty_hash = look.snapshot.dirty_hash();
+        let dirty_hash = scan.snapshot.dirty_hash();
         let checkpoint = Checkpoint {
             id: draft.id.map_or_else(fresh_id, Ok)?,
             feature_code: run.slug.to_string(),
@@ -284,14 +292,14 @@ impl Workspace {
             created_at: now(),
             trigger,
             fingerprint: Fingerprint {
-                captured_at: seen.at,
+                captured_at: since_step.at,
                 git: GitState {
-                    head: seen.head.commit.map(|commit| commit.id.to_string()),
-                    branch: seen.head.branch.clone(),
+                    head: since_step.head.commit.map(|commit| commit.id.to_string()),
+                    branch: since_step.head.branch.clone(),
                     dirty: dirty_hash.is_some(),
                     dirty_hash,
                 },
-                phase_artifacts: self.phase_artifacts(run, look)?,
+                phase_artifacts: self.phase_artifacts(run, scan)?,
                 test_ref: self
                     .store()
                     .latest_output(run.id)?
@@ -311,24 +319,24 @@ impl Workspace {
             confidence: draft.confidence,
         };
         let threshold = self.config.resume.gate_below();
-        let sample = look.changes.iter().take(SAMPLE);
+        let sample = scan.changes.iter().take(SAMPLE);
         Ok(Step {
             number,
             checkpoint,
             cause: draft.cause,
-            changed: look.changes.len(),
+            changed: scan.changes.len(),
             sample: sample
                 .map(|change| (change.kind(), change.path.to_string()))
                 .collect(),
-            commit: seen.head.commit,
+            commit: since_step.head.commit,
             operation: self.worktree.operation(),
-            upstream: look.upstream.clone(),
+            upstream: scan.upstream.clone(),
             commands: Vec::new(),
             author: draft.author,
             crowded: false,
             diverged: Vec::new(),
             follows_loss: false,
-            inventory: look.inventory,
+            inventory: scan.inventory,
             inventory_before: previous
                 .map(|step| self.rescan_of(step))
                 .transpose()?

@@ -10,18 +10,18 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use belay_records::{ReceiptId, RouteKind, Slug};
-use belay_store::{Kind, Lock};
+use belay_store::{EntryKind, Lock};
 use belay_worktree::{Change, Progress, Skipped, Snapshot, Watcher, Worktree};
 use serde::Serialize;
 
-use crate::check::{Check, Definition};
+use crate::check::{Check, CheckDefinition};
 use crate::command::{CommandEnded, CommandStarted, lock_name};
 use crate::config::Config;
-use crate::evidence::{Evidence, InputsDocument};
-use crate::observe::Purpose;
+use crate::evidence::{InputsDocument, NewReceipt};
+use crate::observe::ScanPurpose;
 use crate::workspace::{now, unique_id};
 use crate::{
-    Cause, Error, Exit, Location, Outcome, Recorded, Result, ResultDocument, Workspace, text,
+    Cause, Error, Exit, Location, Outcome, RecordedStep, Repo, Result, ResultDocument, text,
 };
 
 /// Set for a recorded program, so that `belay` can tell it from a person.
@@ -64,31 +64,31 @@ struct Session {
     command: CommandStarted,
     program: String,
     lock: Lock,
-    first: Recorded,
-    last: Recorded,
+    first: RecordedStep,
+    last: RecordedStep,
     failed_steps: usize,
 }
 
 impl Recorder {
     /// Takes the first step and starts to watch. `on_failure` hears of the first step that fails.
     pub fn begin(
-        workspace: &Workspace,
+        repo: &Repo,
         name: Option<Slug>,
         words: &[OsString],
         on_failure: impl Fn(&Error) + Send + 'static,
-    ) -> Result<(Self, Recorded)> {
-        let session = Session::begin(workspace, name, words)?;
+    ) -> Result<(Self, RecordedStep)> {
+        let session = Session::begin(repo, name, words)?;
         let first = session.first.clone();
         // One waiting signal stands for any number of events.
         let (wake, woken) = mpsc::sync_channel(1);
         let on_change = wake.clone();
-        let watcher = Watcher::new(&workspace.worktree, move || _ = on_change.try_send(()));
+        let watcher = Watcher::new(&repo.worktree, move || _ = on_change.try_send(()));
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = Arc::clone(&stop);
         let watch = move || session.watch(watcher, &woken, &stopped, on_failure);
         let thread = thread::Builder::new()
             .spawn(watch)
-            .map_err(Error::file(workspace.root()))?;
+            .map_err(Error::file(repo.root()))?;
         Ok((Self { thread, wake, stop }, first))
     }
 
@@ -105,37 +105,37 @@ impl Recorder {
 }
 
 impl Session {
-    fn begin(workspace: &Workspace, name: Option<Slug>, words: &[OsString]) -> Result<Self> {
-        workspace.require_config()?;
-        let turn = workspace.take_turn()?;
-        workspace.require_named_run_here()?;
+    fn begin(repo: &Repo, name: Option<Slug>, words: &[OsString]) -> Result<Self> {
+        repo.require_config()?;
+        let lock = repo.lock_for_step()?;
+        repo.require_named_run_here()?;
         let target = match name {
-            Some(slug) => workspace.target_named(slug)?,
-            None => workspace.target_for_new_work()?,
+            Some(slug) => repo.target_named(slug)?,
+            None => repo.target_for_new_work()?,
         };
         let path = words.first().map_or(Path::new(""), Path::new);
         let program = path.file_name().unwrap_or_default().to_string_lossy();
-        let program = text::one_line(&workspace.redact(&program)?, 40);
+        let program = text::one_line(&repo.redact(&program)?, 40);
         let cause = Cause::BeforeCommand {
             program: program.clone(),
         };
-        let first = workspace.take_step(&turn, target, cause.into())?;
+        let first = repo.take_step(&lock, target, cause.into())?;
         let id = unique_id();
-        let lock = workspace.store().lock(&lock_name(&id), Duration::ZERO)?;
-        let line = text::one_line(&workspace.command_line(words)?, COMMAND_LINE_LIMIT);
+        let lock = repo.store().lock(&lock_name(&id), Duration::ZERO)?;
+        let line = text::one_line(&repo.command_line(words)?, COMMAND_LINE_LIMIT);
         let command = CommandStarted {
             id,
             at: now(),
             line,
         };
-        workspace.append(&first.run, Kind::CommandStarted, &command)?;
+        repo.append(&first.run, EntryKind::CommandStarted, &command)?;
         Ok(Self {
             location: Location {
                 // The folder the program started in may not outlast it.
-                dir: workspace.worktree.root().to_owned(),
-                run: workspace.location.run.clone(),
+                dir: repo.worktree.root().to_owned(),
+                run: repo.location.run.clone(),
             },
-            config: workspace.config.clone(),
+            config: repo.config.clone(),
             command,
             program,
             lock,
@@ -189,75 +189,79 @@ impl Session {
     }
 
     /// Opened anew for each step: the program may run `git init`, repack or change settings.
-    fn open(&mut self, progress: Rc<dyn Progress>) -> Result<Workspace> {
-        let mut workspace = Workspace::create(&self.location, progress)?;
-        match workspace.require_config() {
-            Ok(()) => self.config = workspace.config.clone(),
-            Err(_) => workspace.config = self.config.clone(),
+    fn open(&mut self, progress: Rc<dyn Progress>) -> Result<Repo> {
+        let mut repo = Repo::create(&self.location, progress)?;
+        match repo.require_config() {
+            Ok(()) => self.config = repo.config.clone(),
+            Err(_) => repo.config = self.config.clone(),
         }
-        Ok(workspace)
+        Ok(repo)
     }
 
     /// Returns the folders to watch.
     fn step_if_changed(&mut self) -> Result<(Worktree, Vec<PathBuf>)> {
-        let workspace = self.open(Rc::new(()))?;
+        let repo = self.open(Rc::new(()))?;
         let cause = Cause::DuringCommand {
             program: self.program.clone(),
         };
-        let folders = self.step(&workspace, cause)?;
-        Ok((workspace.worktree, folders))
+        let folders = self.step(&repo, cause)?;
+        Ok((repo.worktree, folders))
     }
 
-    fn step(&mut self, workspace: &Workspace, cause: Cause) -> Result<Vec<PathBuf>> {
-        let turn = workspace.take_turn()?;
-        let target = workspace.target_unless_idle()?;
-        let seen = workspace.observe(target.run(), Purpose::recording(&turn))?;
-        if !seen.is_recorded() || matches!(cause, Cause::AfterCommand { .. }) {
-            let recorded = workspace.store_step(target, &seen, cause.into())?;
-            self.follow(workspace, recorded)?;
+    fn step(&mut self, repo: &Repo, cause: Cause) -> Result<Vec<PathBuf>> {
+        let lock = repo.lock_for_step()?;
+        let target = repo.target_unless_idle()?;
+        let since_step = repo.observe(target.run(), ScanPurpose::recording(&lock))?;
+        if !since_step.is_recorded() || matches!(cause, Cause::AfterCommand { .. }) {
+            let recorded = repo.store_step(target, &since_step, cause.into())?;
+            self.follow(repo, recorded)?;
         }
-        Ok(seen.look.folders())
+        Ok(since_step.scan.folders())
     }
 
     /// Moves the command to another run when a step lands there, as after a change of branch.
-    fn follow(&mut self, workspace: &Workspace, recorded: Recorded) -> Result<()> {
+    fn follow(&mut self, repo: &Repo, recorded: RecordedStep) -> Result<()> {
         if recorded.run.uid != self.last.run.uid {
-            self.log_end(workspace, None)?;
+            self.log_end(repo, None)?;
             (self.command.id, self.command.at) = (unique_id(), now());
-            let lock = workspace
+            let lock = repo
                 .store()
                 .lock(&lock_name(&self.command.id), Duration::ZERO)?;
             std::mem::replace(&mut self.lock, lock).retire();
-            workspace.append(&recorded.run, Kind::CommandStarted, &self.command)?;
+            repo.append(&recorded.run, EntryKind::CommandStarted, &self.command)?;
             self.first = recorded.clone();
         }
         self.last = recorded;
         Ok(())
     }
 
-    fn log_end(&self, workspace: &Workspace, exit: Option<Exit>) -> Result<()> {
+    fn log_end(&self, repo: &Repo, exit: Option<Exit>) -> Result<()> {
         let (id, at) = (self.command.id.clone(), now());
         // Looked up again, since the store itself may have been deleted and made anew.
-        let run = workspace.store().run_named(&self.last.run.slug)?;
+        let run = repo.store().run_named(&self.last.run.slug)?;
         match run.filter(|run| run.uid == self.last.run.uid) {
-            Some(run) => workspace.append(&run, Kind::CommandEnded, &CommandEnded { id, at, exit }),
+            Some(run) => repo.append(
+                &run,
+                EntryKind::CommandEnded,
+                &CommandEnded { id, at, exit },
+            ),
             None => Ok(()),
         }
     }
 
     fn finish(mut self, exit: Exit, progress: Rc<dyn Progress>) -> Result<Recording> {
-        let workspace = self.open(progress)?;
+        let repo = self.open(progress)?;
         let program = self.program.clone();
-        self.step(&workspace, Cause::AfterCommand { program, exit })?;
-        self.log_end(&workspace, Some(exit))?;
+        self.step(&repo, Cause::AfterCommand { program, exit })?;
+        self.log_end(&repo, Some(exit))?;
         self.lock.retire();
 
         let (first, last) = (self.first, self.last);
-        let before = workspace.snapshot(&last.run, &first.step)?;
-        let after = workspace.snapshot(&last.run, &last.step)?;
-        let changes = workspace.objects().compare(&before, &after)?;
-        let evidence = workspace.agent_evidence(&self.command, &before, exit)?;
-        let receipt = workspace
+        let before = repo.snapshot(&last.run, &first.step)?;
+        let after = repo.snapshot(&last.run, &last.step)?;
+        let changes = repo.objects().compare(&before, &after)?;
+        let evidence = repo.agent_evidence(&self.command, &before, exit)?;
+        let receipt = repo
             .store_receipt(&last.run, first.step.number, evidence)?
             .receipt;
         Ok(Recording {
@@ -276,17 +280,17 @@ impl Session {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// `before` is what the program started from. Large skipped files are not hashed for this.
     fn agent_evidence(
         &self,
         command: &CommandStarted,
         before: &Snapshot,
         exit: Exit,
-    ) -> Result<Evidence> {
-        let definition = Definition {
+    ) -> Result<NewReceipt> {
+        let definition = CheckDefinition {
             run: command.line.clone(),
-            ..Definition::default()
+            ..CheckDefinition::default()
         };
         let check = Check::new(None, definition, &self.config.reports());
         let status = if exit == Exit::Code(0) {
@@ -295,7 +299,7 @@ impl Workspace {
             Outcome::Failed
         };
         let elapsed = now().duration_since(command.at).as_millis();
-        Ok(Evidence {
+        Ok(NewReceipt {
             kind: RouteKind::Agent,
             inputs: InputsDocument::new(self, &check, before, self.inputs(&check, before)?)?,
             result: ResultDocument {

@@ -5,14 +5,15 @@ use std::fmt;
 use belay_records::Slug;
 use belay_store::{Mark, Run};
 use belay_worktree::{
-    Change, LeftReason, Narrowing, Plan, RepoPath, Selection, Snapshot, Staged, UpstreamLog,
+    Change, LeftReason, PermissionChange, Plan, RepoPath, Selection, Snapshot, StagedRestore,
+    UpstreamLog,
 };
 use serde::Serialize;
 
-use crate::observe::{Observation, Purpose};
-use crate::target::Target;
-use crate::workspace::Turn;
-use crate::{Cause, Error, Recorded, Result, Step, StepRange, StepRef, Workspace};
+use crate::observe::{ScanPurpose, ScanSinceStep};
+use crate::target::TargetRun;
+use crate::workspace::StepLock;
+use crate::{Cause, Error, RecordedStep, Repo, Result, Step, StepRange, StepRef};
 
 /// How many steps are read at a time.
 const PAGE: u32 = 1000;
@@ -49,7 +50,7 @@ pub struct RestorePlan {
 
 struct Planned {
     plan: Plan,
-    narrowings: Vec<Narrowing>,
+    narrowings: Vec<PermissionChange>,
     cut_links: Vec<RepoPath>,
     keeps_upstream: bool,
 }
@@ -136,7 +137,7 @@ pub(crate) fn left_by(plan: &Plan) -> Vec<Left> {
     left.map(|(path, reason)| Left { path, reason }).collect()
 }
 
-impl Workspace {
+impl Repo {
     /// Reads only. It fails for everything that can be known to be in the way.
     pub fn plan_restore(&self, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
         let run = self.current_run()?;
@@ -153,8 +154,8 @@ impl Workspace {
                 Steps::Undo { first, last }
             }
         };
-        let seen = self.observe(Some(&run), Purpose::Reading)?;
-        let planned = self.plan(&run, &steps, &selection, &seen);
+        let since_step = self.observe(Some(&run), ScanPurpose::Reading)?;
+        let planned = self.plan(&run, &steps, &selection, &since_step);
         let planned = planned.map_err(|error| self.blame_gc(&run, steps.earliest(), error))?;
         self.check_paths_exist(&selection, &planned.plan)?;
         Ok(RestorePlan {
@@ -232,22 +233,22 @@ impl Workspace {
         run: &Run,
         steps: &Steps,
         selection: &Selection,
-        seen: &Observation,
+        since_step: &ScanSinceStep,
     ) -> Result<Planned> {
-        let (objects, current) = (self.objects(), &seen.look.snapshot);
+        let (objects, current) = (self.objects(), &since_step.scan.snapshot);
         let (mut plan, undone, upstream) = match steps {
             Steps::Rewind { to, exact } => {
                 let target = self.intact_snapshot(run, to)?;
                 let mut upstream = Vec::new();
                 if !exact {
-                    self.check_crossable(run, to, selection, seen)?;
+                    self.check_crossable(run, to, selection, since_step)?;
                     // The steps after the last gain say nothing about where one begins.
-                    let last_needed = match &seen.previous {
-                        Some((last, _)) if !seen.look.upstream.is_empty() => last.number,
+                    let last_needed = match &since_step.previous {
+                        Some((last, _)) if !since_step.scan.upstream.is_empty() => last.number,
                         _ => self.store().last_mark(run.id, Mark::Upstream)?.unwrap_or(0),
                     };
                     let mut log = self.upstream_log(run, to.number, last_needed)?;
-                    log.add_step(&seen.look.upstream, seen.head.commit);
+                    log.add_step(&since_step.scan.upstream, since_step.head.commit);
                     upstream = objects.gains_since(&target, current, &log)?;
                 }
                 match objects.plan_rewind(current, &target, &upstream, selection) {
@@ -290,17 +291,17 @@ impl Workspace {
         run: &Run,
         to: &Step,
         selection: &Selection,
-        seen: &Observation,
+        since_step: &ScanSinceStep,
     ) -> Result<()> {
         // Git would commit a half-done merge as merged, with its changes reverted.
         if let Some(operation) = self.worktree.operation()
             && *selection == Selection::Everything
-            && (to.operation, to.commit) != (Some(operation), seen.head.commit)
+            && (to.operation, to.commit) != (Some(operation), since_step.head.commit)
         {
             return Err(Error::OperationInProgress(operation));
         }
         let lost = self.store().last_mark(run.id, Mark::Lost)?;
-        let lost = lost.filter(|lost| *lost > to.number && to.commit != seen.head.commit);
+        let lost = lost.filter(|lost| *lost > to.number && to.commit != since_step.head.commit);
         lost.map_or(Ok(()), |step| Err(Error::LostBetween(step)))
     }
 
@@ -354,19 +355,19 @@ impl Workspace {
         };
         let objects = self.objects();
         if shown.is_empty() {
-            let seen = self.observe(Some(run), Purpose::Reading)?;
-            restored.staged = seen.look.staged_but_different(&objects)?;
+            let since_step = self.observe(Some(run), ScanPurpose::Reading)?;
+            restored.staged = since_step.scan.staged_but_different(&objects)?;
             return Ok(restored);
         }
 
-        let turn = self.take_turn()?;
+        let lock = self.lock_for_step()?;
         let endangered: Vec<_> = shown.changes().iter().map(|c| c.path.clone()).collect();
-        let purpose = Purpose::Recording {
-            _turn: &turn,
+        let purpose = ScanPurpose::Recording {
+            _lock: &lock,
             endangered: &endangered,
         };
-        let seen = self.observe(Some(run), purpose)?;
-        let planned = self.plan(run, &shown.steps, &shown.selection, &seen)?;
+        let since_step = self.observe(Some(run), purpose)?;
+        let planned = self.plan(run, &shown.steps, &shown.selection, &since_step)?;
         let plan = &planned.plan;
         if !plan
             .changes
@@ -378,13 +379,13 @@ impl Workspace {
         let staged = objects.stage(plan, &self.store().scratch_dir()?);
         let staged =
             staged.map_err(|error| self.blame_gc(run, shown.steps.earliest(), error.into()))?;
-        let target = Target::Existing(run.clone());
-        let before = self.store_step(target, &seen, Cause::BeforeRestore.into())?;
+        let target = TargetRun::Existing(run.clone());
+        let before = self.store_step(target, &since_step, Cause::BeforeRestore.into())?;
 
         objects.narrow(&planned.narrowings)?;
         self.announce_restore(run, before.step.number, (shown.cause(), &shown.asked), plan)?;
-        let (after, seen) = self.carry_out(&turn, run, staged, shown.cause())?;
-        restored.staged = seen.look.staged_but_different(&objects)?;
+        let (after, since_step) = self.carry_out(&lock, run, staged, shown.cause())?;
+        restored.staged = since_step.scan.staged_but_different(&objects)?;
         (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
         restored.left = left_by(plan);
         restored.narrowed = planned.narrowed();
@@ -396,15 +397,18 @@ impl Workspace {
     /// Changes the files and takes a step. Whether or not that works, nothing is left to finish.
     pub(crate) fn carry_out(
         &self,
-        turn: &Turn,
+        lock: &StepLock,
         run: &Run,
-        staged: Staged<'_>,
+        staged: StagedRestore<'_>,
         cause: Cause,
-    ) -> Result<(Recorded, Observation)> {
+    ) -> Result<(RecordedStep, ScanSinceStep)> {
         let record = || {
-            let seen = self.observe(Some(run), Purpose::recording(turn))?;
-            let target = Target::Existing(run.clone());
-            Ok((self.store_step(target, &seen, cause.into())?, seen))
+            let since_step = self.observe(Some(run), ScanPurpose::recording(lock))?;
+            let target = TargetRun::Existing(run.clone());
+            Ok((
+                self.store_step(target, &since_step, cause.into())?,
+                since_step,
+            ))
         };
         let recorded = match staged.apply(self.worktree.root()).map_err(Error::from) {
             Ok(()) => record().map_err(|error: Error| Error::RestoredUnrecorded(error.into())),

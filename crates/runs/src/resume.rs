@@ -3,18 +3,18 @@
 use std::rc::Rc;
 
 use belay_records::{Checkpoint, Narrative, PhaseArtifacts, codes};
-use belay_store::{Kind, Mark, Run};
+use belay_store::{EntryKind, Mark, Run};
 use belay_worktree::{
     Change, Operation, Progress, RepoPath, Skipped, Snapshot, Upstream, Worktree,
 };
 use serde::Serialize;
 
 use crate::brief::is_only_discard;
-use crate::observe::{Observation, Purpose};
-use crate::target::Target;
+use crate::observe::{ScanPurpose, ScanSinceStep};
+use crate::target::TargetRun;
 use crate::{
     Brief, CommandReport, CommandState, Drift, Error, Freshness, Location, Note, Prompt, Reason,
-    Result, ReviewState, State, Step, Workspace,
+    Repo, Result, ReviewState, State, Step,
 };
 
 /// More notes than this never fit in a brief.
@@ -50,7 +50,7 @@ pub struct Resume {
 }
 
 /// Everything that a brief or a status says about a run.
-pub(crate) struct Situation {
+pub(crate) struct RunState {
     pub last: Step,
     pub state: State,
     pub drift: Drift,
@@ -66,25 +66,25 @@ pub(crate) struct Situation {
     pub skipped: Vec<Skipped>,
     pub checks: Vec<Freshness>,
     pub review: Option<ReviewState>,
-    pub seen: Observation,
-    /// See [`Workspace::way_to`].
+    pub since_step: ScanSinceStep,
+    /// See [`Repo::way_to`].
     pub way_there: Option<String>,
     /// The run's files, where those in `seen` are not.
     elsewhere: Option<Snapshot>,
 }
 
-impl Situation {
+impl RunState {
     /// The run's files, and other people's commits that no step has yet.
     pub fn files(&self) -> (&Snapshot, &[Upstream]) {
-        let look = &self.seen.look;
+        let scan = &self.since_step.scan;
         let elsewhere = self.elsewhere.as_ref().map(|files| (files, &[][..]));
-        elsewhere.unwrap_or((&look.snapshot, &look.upstream))
+        elsewhere.unwrap_or((&scan.snapshot, &scan.upstream))
     }
 }
 
 /// The brief for the current run, or word that its repository is gone.
 pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume> {
-    match Workspace::open(location, progress) {
+    match Repo::open(location, progress) {
         Err(absent @ (Error::NoRun | Error::UnknownRun(_))) => {
             let checkpoint = lost_checkpoint(&Worktree::discover(&location.dir)?).ok_or(absent)?;
             Ok(Resume {
@@ -116,14 +116,14 @@ pub(crate) fn lost_checkpoint(worktree: &Worktree) -> Option<Checkpoint> {
     (had_repository && is_gone).then_some(checkpoint)
 }
 
-impl Workspace {
+impl Repo {
     /// The store dies with `.git`. This is what lets `resume` say so, and it holds no prose.
     pub(crate) fn leave_marker(&self, step: &Step) {
-        let mut anchor = step.checkpoint.clone();
-        anchor.soft = None;
-        anchor.artifact_ids.truncate(2);
-        anchor.fingerprint.phase_artifacts = PhaseArtifacts::default();
-        if let Ok(bytes) = serde_json::to_vec(&anchor) {
+        let mut current = step.checkpoint.clone();
+        current.soft = None;
+        current.artifact_ids.truncate(2);
+        current.fingerprint.phase_artifacts = PhaseArtifacts::default();
+        if let Ok(bytes) = serde_json::to_vec(&current) {
             self.worktree.set_marker(&bytes);
         }
     }
@@ -134,15 +134,15 @@ impl Workspace {
             return self.resume_imported(&imported);
         }
         let run = self.current_run()?;
-        self.take_up(&run, self.situation(&run)?)?
+        self.build_brief(&run, self.situation(&run)?)?
             .ok_or(Error::NothingEdited)
     }
 
     /// A parked or closed run is kept from agents, and a broken `belay.toml` keeps nothing back.
-    pub(crate) fn brief_for_agent(&self, target: &Target) -> Result<Option<Brief>> {
+    pub(crate) fn brief_for_agent(&self, target: &TargetRun) -> Result<Option<Brief>> {
         let run = match target {
-            Target::Existing(run) => run,
-            Target::New(slug) => {
+            TargetRun::Existing(run) => run,
+            TargetRun::New(slug) => {
                 let imported = slug
                     .as_ref()
                     .map(|slug| self.imported_run_named(slug))
@@ -160,16 +160,16 @@ impl Workspace {
         if situation.action == Action::Sync && is_only_discard(&situation.reasons) {
             situation.action = Action::Resume;
         }
-        Ok(self.take_up(run, situation)?.map(|resume| resume.brief))
+        Ok(self.build_brief(run, situation)?.map(|resume| resume.brief))
     }
 
     /// `None` for a hidden run to which nothing has happened.
-    fn take_up(&self, run: &Run, situation: Situation) -> Result<Option<Resume>> {
-        let look = &situation.seen.look;
+    fn build_brief(&self, run: &Run, situation: RunState) -> Result<Option<Resume>> {
+        let scan = &situation.since_step.scan;
         let is_interrupted = |report: &CommandReport| report.state == CommandState::Interrupted;
         if run.is_hidden
             && !situation.commands.iter().any(is_interrupted)
-            && self.own(look.changes.clone(), &look.upstream)?.is_empty()
+            && self.own(scan.changes.clone(), &scan.upstream)?.is_empty()
         {
             return Ok(None);
         }
@@ -184,12 +184,14 @@ impl Workspace {
             }
             None => self.work(run, files, unrecorded)?,
         };
-        let notes: Vec<Note> = self.store().last_entries(run.id, Kind::Note, NOTES_READ)?;
+        let notes: Vec<Note> = self
+            .store()
+            .last_entries(run.id, EntryKind::Note, NOTES_READ)?;
         Ok(Some(Resume {
             brief: Brief::of(&situation, &since_narrative, &notes),
             drift: situation.drift,
             action: situation.action,
-            changed: look
+            changed: scan
                 .changes
                 .iter()
                 .map(|change| change.path.clone())
@@ -213,9 +215,9 @@ impl Workspace {
             .then_some(gate))
     }
 
-    pub(crate) fn situation(&self, run: &Run) -> Result<Situation> {
+    pub(crate) fn situation(&self, run: &Run) -> Result<RunState> {
         self.require_worktree(run)?;
-        let mut seen = self.observe(Some(run), Purpose::Reading)?;
+        let mut since_step = self.observe(Some(run), ScanPurpose::Reading)?;
         let elsewhere = self.files_elsewhere(run)?;
         let (checks, review) = match &elsewhere {
             Some(files) => (
@@ -223,12 +225,12 @@ impl Workspace {
                 self.review_of(run, || self.change_elsewhere(run, files))?,
             ),
             None => (
-                self.check_states(Some(run), &mut seen.look)?,
-                self.review_state(run, &mut seen.look)?,
+                self.check_states(Some(run), &mut since_step.scan)?,
+                self.review_state(run, &mut since_step.scan)?,
             ),
         };
-        let last = seen.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
-        let (drift, reasons) = self.drift(&seen)?;
+        let last = since_step.previous.as_ref().ok_or(Error::NoRun)?.0.clone();
+        let (drift, reasons) = self.drift(&since_step)?;
         let narrative = self.last_marked(run, Mark::Narrative)?;
 
         let gate = self.open_gate(run)?;
@@ -248,14 +250,14 @@ impl Workspace {
         let (state, mut commands) = (self.state(run, &last)?, self.command_reports(run)?);
         // Closing a run settles whatever went wrong on the way.
         commands.retain(|report| state != State::Closed || report.state == CommandState::Running);
-        Ok(Situation {
+        Ok(RunState {
             asked: self.asked_since(run, narrative.as_ref(), None)?,
             state,
             checks,
             review,
             operation: self.worktree.operation(),
             commands,
-            skipped: seen.look.snapshot.skipped(),
+            skipped: since_step.scan.snapshot.skipped(),
             last,
             drift,
             reasons,
@@ -263,7 +265,7 @@ impl Workspace {
             narrative,
             unsynced,
             gate,
-            seen,
+            since_step,
             way_there: self.way_to(run)?,
             elsewhere,
         })

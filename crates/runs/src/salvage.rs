@@ -9,7 +9,7 @@ use belay_worktree::{Progress, Snapshot, Worktree};
 use serde::Serialize;
 
 use crate::workspace::{now, unique_id};
-use crate::{Cause, Error, Location, Result, Step, Stored, Workspace};
+use crate::{Cause, Error, Location, Repo, Result, Step, StoredReceipt};
 
 /// More steps than this after the last that can be read are a wrong number, not a loss.
 const LOST_AT_THE_END: u32 = 100_000;
@@ -44,7 +44,7 @@ pub struct DamagedSteps {
 /// `None` if there is no store, or nothing is wrong with it.
 pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option<Salvaged>> {
     use belay_store::Error::{Damaged, Database};
-    match Workspace::open(location, progress.clone()).and_then(|workspace| workspace.test_store()) {
+    match Repo::open(location, progress.clone()).and_then(|repo| repo.test_store()) {
         Ok(_) | Err(Error::NoRun) => return Ok(None),
         Err(Error::Store(Damaged(_) | Database(_))) => {}
         Err(error) => return Err(error),
@@ -52,9 +52,9 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
     let worktree = Worktree::discover(&location.dir)?;
     let name = now().strftime("%Y%m%d-%H%M%S%.3f").to_string();
     let (salvage, store) = Salvage::begin(worktree.store_dir()?, &name)?;
-    let workspace = Workspace::with_store(location, worktree, store, progress.clone());
-    let store = workspace.store();
-    let remembered = workspace.lost_last_step(None)?;
+    let repo = Repo::with_store(location, worktree, store, progress.clone());
+    let store = repo.store();
+    let remembered = repo.lost_last_step(None)?;
     let mut salvaged = Salvaged {
         may_have_lost_more: salvage.may_have_lost_more || remembered.is_some(),
         runs: 0,
@@ -77,10 +77,10 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
                 .and_then(|last| number_among(last, &kept));
             let last = last.max(reached.unwrap_or(0));
             lost_steps += last.saturating_sub(kept.len() as u32).min(LOST_AT_THE_END);
-            if let Some((run, last)) = workspace.mend_run(id, &kept, last)? {
+            if let Some((run, last)) = repo.mend_run(id, &kept, last)? {
                 salvaged
                     .damaged_steps
-                    .extend(workspace.damaged_steps(&run, last)?);
+                    .extend(repo.damaged_steps(&run, last)?);
                 (salvaged.runs, salvaged.steps) = (salvaged.runs + 1, salvaged.steps + last);
             } else {
                 salvaged
@@ -101,20 +101,20 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
             || salvaged.may_have_lost_more
             || salvaged.lost_entries > lost_steps
         {
-            store.disown_receipts(|stored: Stored| !stored.summary.outcome.is_failure())?;
+            store.disown_receipts(|stored: StoredReceipt| !stored.summary.outcome.is_failure())?;
         }
         salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())
     })?;
-    workspace.objects().mend_trees(trees)?;
+    repo.objects().mend_trees(trees)?;
     // Commits the copies.
     store.write(Durability::Crash, || Ok::<_, Error>(()))?;
-    workspace.worktree.set_marker(b"");
-    salvage.finish(workspace.into_store())?;
+    repo.worktree.set_marker(b"");
+    salvage.finish(repo.into_store())?;
     Ok(Some(salvaged))
 }
 
-impl Workspace {
+impl Repo {
     /// Gives a run its row and a step for every number up to `last`, if any step of it is left.
     fn mend_run(&self, id: RunId, steps: &[Step], last: u32) -> Result<Option<(Run, u32)>> {
         let store = self.store();

@@ -12,14 +12,14 @@ use belay_worktree::Worktree;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 const FOLDER: &str = "checks";
 
 /// Whether the repository has no store, or one that this process cannot write to.
-pub(crate) fn has_temporary_store(workspace: &Workspace) -> bool {
-    let own = workspace.worktree.store_dir();
-    !own.is_ok_and(|dir| dir == workspace.store().dir())
+pub(crate) fn has_temporary_store(repo: &Repo) -> bool {
+    let own = repo.worktree.store_dir();
+    !own.is_ok_and(|dir| dir == repo.store().dir())
 }
 
 pub(crate) struct StateFile {

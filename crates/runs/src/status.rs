@@ -5,14 +5,14 @@ use std::collections::HashSet;
 
 use belay_records::{Epic, Slug, Ticket, codes};
 use belay_store::{Mark, Run};
-use belay_worktree::{Change, Look, Operation, Skipped};
+use belay_worktree::{Change, Operation, Scan, Skipped};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::check::RuleChange;
 use crate::{
-    Action, CommandReport, Drift, Error, Freshness, Reason, Result, ReviewState, State, Step,
-    Usage, Workspace,
+    Action, CommandReport, Drift, Error, Freshness, Reason, Repo, Result, ReviewState, State, Step,
+    Usage,
 };
 
 codes! {
@@ -102,9 +102,9 @@ pub struct Status {
     pub way_there: Option<String>,
 }
 
-impl Workspace {
+impl Repo {
     /// With the look that it rests on.
-    pub fn status(&self) -> Result<(Status, Look)> {
+    pub fn status(&self) -> Result<(Status, Scan)> {
         self.require_config()?;
         if let Some(run) = self.imported_run()? {
             return Err(Error::OnlyImported(run.slug));
@@ -113,15 +113,15 @@ impl Workspace {
         let situation = self.situation(&run)?;
         let (files, unrecorded) = situation.files();
         let changed = self.work(&run, files, unrecorded)?;
-        let look = situation.seen.look;
+        let scan = situation.since_step.scan;
         let status = Status {
             summary: self.summary(&run, &situation.last, true)?,
             drift: situation.drift,
             reasons: situation.reasons,
             action: situation.action,
             changed,
-            dirty: look.snapshot.dirty_hash().is_some(),
-            unrecorded: look.changes.clone(),
+            dirty: scan.snapshot.dirty_hash().is_some(),
+            unrecorded: scan.changes.clone(),
             skipped: situation.skipped,
             commands: situation.commands,
             checks: situation.checks,
@@ -133,7 +133,7 @@ impl Workspace {
             way_there: situation.way_there,
             has_repository: self.worktree.is_repository(),
         };
-        Ok((status, look))
+        Ok((status, scan))
     }
 
     /// The runs of every worktree, most recently used first; then those that were imported or are

@@ -8,7 +8,7 @@ use belay_worktree::{ChangeKind, Commit, GitId, Operation, Snapshot, StoredInven
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Author, Error, Exit, Reason, Result, Workspace};
+use crate::{Author, Error, Exit, Reason, Repo, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
@@ -278,7 +278,7 @@ impl Step {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// A run is created together with its first step, so it always has one.
     pub(crate) fn last_step(&self, run: &Run) -> Result<Step> {
         let step = self.store().last_step(run.id)?;

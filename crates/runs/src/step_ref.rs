@@ -6,7 +6,7 @@ use std::str::FromStr;
 use belay_records::InvalidValue;
 use belay_store::{Mark, Run};
 
-use crate::{Error, Result, Step, Workspace};
+use crate::{Error, Repo, Result, Step};
 
 /// A mistyped number is unlikely to match an id prefix that is at least this long.
 pub(crate) const SHORTEST_PREFIX: usize = 4;
@@ -71,7 +71,7 @@ impl FromStr for StepRange {
     }
 }
 
-impl Workspace {
+impl Repo {
     pub fn has_step(&self, step: &StepRef) -> bool {
         self.current_run()
             .is_ok_and(|run| self.resolve(&run, step).is_ok())
@@ -128,16 +128,15 @@ mod tests {
             dir: dir.path().join("work"),
             run: None,
         };
-        let workspace = Workspace::create_apart(&location, std::rc::Rc::new(())).unwrap();
+        let repo = Repo::create_apart(&location, std::rc::Rc::new(())).unwrap();
         let take = |id: &str| {
             let id = id.parse().ok();
-            workspace
-                .checkpoint(crate::NewCheckpoint {
-                    id,
-                    ..Default::default()
-                })
-                .unwrap()
-                .run
+            repo.checkpoint(crate::NewCheckpoint {
+                id,
+                ..Default::default()
+            })
+            .unwrap()
+            .run
         };
         let [_, run] = ["abcd-one", "abcd-two"].map(take);
         belay_fuzz::fuzz_text(3000, &["1", "last", "1..2", "abcd-o..last"], |text| {
@@ -149,7 +148,7 @@ mod tests {
                 );
                 [first, last]
                     .iter()
-                    .all(|step| match workspace.resolve(&run, step) {
+                    .all(|step| match repo.resolve(&run, step) {
                         Err(error) => {
                             assert_eq!(error.code(), crate::ErrorCode::UnknownStep);
                             false

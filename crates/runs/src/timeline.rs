@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use belay_records::{RouteKind, codes};
-use belay_store::{Kind, Mark};
+use belay_store::{EntryKind, Mark};
 
-use crate::{Line, Log, Note, RepoPath, Result, Step, Stored, Workspace};
+use crate::{Line, Log, Note, Repo, RepoPath, Result, Step, StoredReceipt};
 
 /// Read before a stretch, for the result that its first steps inherit.
 const LEAD_IN: u32 = 10;
@@ -45,7 +45,7 @@ pub struct Size {
     pub removed: usize,
 }
 
-impl Workspace {
+impl Repo {
     /// It costs a diff of each file. A bundle does not count.
     pub fn size_of(&self, step: &Step) -> Result<Size> {
         let (_, mut comparison) = self.show(&step.number.into())?;
@@ -69,15 +69,15 @@ impl Workspace {
 
         let mut steps: Vec<Step> = store.steps_between(run.id, lead, until)?;
         // A receipt is stored when its check ends, which may be some steps after it began.
-        let mut receipts: Vec<Stored> = store.entries_between(
+        let mut receipts: Vec<StoredReceipt> = store.entries_between(
             run.id,
-            Kind::Receipt,
+            EntryKind::Receipt,
             (lead, until.saturating_add(LEAD_IN)),
             EVENTS_READ,
         )?;
         let mut green = store.marked_between(run.id, Mark::Green, lead, until)?;
-        let mut earlier: Vec<Stored> =
-            store.entries_between(run.id, Kind::Receipt, (1, lead - 1), LEAD_IN)?;
+        let mut earlier: Vec<StoredReceipt> =
+            store.entries_between(run.id, EntryKind::Receipt, (1, lead - 1), LEAD_IN)?;
         earlier.retain(is_check);
         if let Some(checked) = earlier.last().map(|stored| stored.summary.step) {
             steps.insert(0, self.step(&run, checked)?);
@@ -98,9 +98,9 @@ impl Workspace {
                 .filter(|thinned| *thinned >= first),
             steps,
             receipts,
-            notes: store.entries_between(run.id, Kind::Note, stretch, EVENTS_READ)?,
-            prompts: store.entries_between(run.id, Kind::Prompt, stretch, EVENTS_READ)?,
-            observed: store.entries_between(run.id, Kind::Observed, stretch, EVENTS_READ)?,
+            notes: store.entries_between(run.id, EntryKind::Note, stretch, EVENTS_READ)?,
+            prompts: store.entries_between(run.id, EntryKind::Prompt, stretch, EVENTS_READ)?,
+            observed: store.entries_between(run.id, EntryKind::Observed, stretch, EVENTS_READ)?,
             rounds: self
                 .rounds(&run)?
                 .into_iter()
@@ -115,12 +115,12 @@ impl Workspace {
             is_cut,
             health,
             last,
-            notes: store.last_entries(run.id, Kind::Note, NOTES_READ)?,
+            notes: store.last_entries(run.id, EntryKind::Note, NOTES_READ)?,
         })
     }
 }
 
-fn is_check(stored: &Stored) -> bool {
+fn is_check(stored: &StoredReceipt) -> bool {
     stored.receipt.route.kind == RouteKind::EvaluateTest
 }
 
@@ -131,7 +131,7 @@ fn has_only_bundles(step: &Step) -> bool {
     step.sample.len() == step.changed && step.sample.iter().all(is_bundle)
 }
 
-fn health_of(steps: &[Step], receipts: &[Stored], green: &[u32]) -> Vec<Health> {
+fn health_of(steps: &[Step], receipts: &[StoredReceipt], green: &[u32]) -> Vec<Health> {
     let checks_at = |number: u32| {
         receipts
             .iter()

@@ -6,18 +6,18 @@ use std::rc::Rc;
 
 use belay_records::Slug;
 use belay_store::{PathRow, Run, Store};
-use belay_worktree::{Change, Located, Plan, Progress, RepoPath, Snapshot};
+use belay_worktree::{Change, Plan, Progress, RepoPath, Snapshot, WorktreeLocation};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::observe::Purpose;
-use crate::target::Target;
-use crate::workspace::Turn;
-use crate::{Cause, Error, Location, Restore, Result, Step, StepRange, Workspace, text};
+use crate::observe::ScanPurpose;
+use crate::target::TargetRun;
+use crate::workspace::StepLock;
+use crate::{Cause, Error, Location, Repo, Restore, Result, Step, StepRange, text};
 
 /// Stored from before the first file is changed until the step after the last.
 #[derive(Serialize, Deserialize)]
-struct Intent {
+struct RestoreIntent {
     run: Slug,
     /// The step that holds the files as they were.
     before: u32,
@@ -29,7 +29,7 @@ struct Intent {
 }
 
 #[derive(Debug, Clone)]
-pub struct Finished {
+pub struct FinishedRestore {
     pub cause: Cause,
     /// The files that it had not got to. `None` if it had not begun, or someone has taken it back.
     pub changed: Option<usize>,
@@ -38,7 +38,7 @@ pub struct Finished {
     asked: String,
 }
 
-impl Finished {
+impl FinishedRestore {
     /// If `restore` repeats it, the steps that it meant then: `last` and `before-rewind` have moved on.
     pub fn repeated_as(&self, restore: &Restore) -> Option<Restore> {
         match (restore, &self.cause) {
@@ -56,7 +56,7 @@ impl Finished {
     }
 }
 
-impl fmt::Display for Finished {
+impl fmt::Display for FinishedRestore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = &self.cause;
         let Some(files) = self.changed.map(|files| text::count(files, "more file")) else {
@@ -81,16 +81,19 @@ impl fmt::Display for Finished {
 }
 
 /// Costs a few system calls where there is nothing to finish.
-pub fn finish_restore(location: &Location, progress: Rc<dyn Progress>) -> Result<Option<Finished>> {
-    match Located::around(&location.dir) {
+pub fn finish_restore(
+    location: &Location,
+    progress: Rc<dyn Progress>,
+) -> Result<Option<FinishedRestore>> {
+    match WorktreeLocation::around(&location.dir) {
         Some(found) if Store::has_intents(&found.store_dir) => {
-            Workspace::open(location, progress)?.finish_restore()
+            Repo::open(location, progress)?.finish_restore()
         }
         _ => Ok(None),
     }
 }
 
-impl Workspace {
+impl Repo {
     pub(crate) fn announce_restore(
         &self,
         run: &Run,
@@ -101,7 +104,7 @@ impl Workspace {
         let (run, rows) = (run.slug.clone(), plan.rows());
         Ok(self.store().set_intent(
             self.worktree.name(),
-            &Intent {
+            &RestoreIntent {
                 run,
                 before,
                 cause,
@@ -114,7 +117,7 @@ impl Workspace {
 
     /// What the unfinished restores of all worktrees are to write.
     pub(crate) fn files_being_restored(&self) -> Vec<Snapshot> {
-        let files = |intent: Intent| Snapshot::of_rows(intent.rows).ok();
+        let files = |intent: RestoreIntent| Snapshot::of_rows(intent.rows).ok();
         self.store()
             .intents()
             .into_iter()
@@ -123,15 +126,17 @@ impl Workspace {
     }
 
     /// It is tried once, unless the store is what stands in the way.
-    pub fn finish_restore(&self) -> Result<Option<Finished>> {
+    pub fn finish_restore(&self) -> Result<Option<FinishedRestore>> {
         let (store, name) = (self.store(), self.worktree.name());
-        if !Store::has_intents(store.dir()) || matches!(store.intent::<Intent>(name), Ok(None)) {
+        if !Store::has_intents(store.dir())
+            || matches!(store.intent::<RestoreIntent>(name), Ok(None))
+        {
             return Ok(None);
         }
         // A restore that is still alive holds this until it has dropped its intent.
-        let turn = self.take_turn()?;
+        let lock = self.lock_for_step()?;
         let finished = match store.intent(name) {
-            Ok(intent) => intent.map_or(Ok(None), |intent| self.finish(&turn, intent)),
+            Ok(intent) => intent.map_or(Ok(None), |intent| self.finish(&lock, intent)),
             Err(error) => Err(error.into()),
         };
         use belay_store::Error::{Full, Locked};
@@ -146,16 +151,16 @@ impl Workspace {
 
     fn finish(
         &self,
-        turn: &Turn,
-        Intent {
+        lock: &StepLock,
+        RestoreIntent {
             run,
             before,
             cause,
             asked,
             at,
             rows,
-        }: Intent,
-    ) -> Result<Option<Finished>> {
+        }: RestoreIntent,
+    ) -> Result<Option<FinishedRestore>> {
         let run = self
             .store()
             .run_named(&run)?
@@ -165,7 +170,7 @@ impl Workspace {
                 .steps_between(run.id, before.saturating_add(1), u32::MAX)?;
         let finished = |changed, touched| {
             let (cause, asked) = (cause.clone(), asked.clone());
-            Ok(Some(Finished {
+            Ok(Some(FinishedRestore {
                 cause,
                 changed,
                 touched,
@@ -186,10 +191,10 @@ impl Workspace {
         let mut endangered =
             Vec::from_iter(rows.iter().filter_map(|(path, _)| RepoPath::new(&path[..])));
         endangered.sort();
-        let seen = self.observe(
+        let since_step = self.observe(
             Some(&run),
-            Purpose::Recording {
-                _turn: turn,
+            ScanPurpose::Recording {
+                _lock: lock,
                 endangered: &endangered,
             },
         )?;
@@ -197,13 +202,15 @@ impl Workspace {
         let is_planned = |change: &Change| endangered.binary_search(&change.path).is_ok();
         let then = self.snapshot(&run, &began)?;
         if !objects
-            .compare(&then, &seen.look.snapshot)?
+            .compare(&then, &since_step.scan.snapshot)?
             .iter()
             .any(is_planned)
         {
             return finished(None, Vec::new());
         }
-        if (began.commit, began.branch()) != (seen.head.commit, seen.head.branch.as_deref()) {
+        if (began.commit, began.branch())
+            != (since_step.head.commit, since_step.head.branch.as_deref())
+        {
             return Err(Error::MovedSinceRestore(cause));
         }
         self.require_here(&run)?;
@@ -215,18 +222,22 @@ impl Workspace {
                         > (at.as_second(), at.subsec_nanosecond().into())
             })
         };
-        let (plan, touched) =
-            objects.plan_rest((&then, &seen.look.snapshot), &target, rows, was_written)?;
+        let (plan, touched) = objects.plan_rest(
+            (&then, &since_step.scan.snapshot),
+            &target,
+            rows,
+            was_written,
+        )?;
         let staged = objects.stage(&plan, &self.store().scratch_dir()?)?;
         // What was done by hand since is no part of it.
-        if !touched.is_empty() || !seen.look.changes.iter().all(is_planned) {
+        if !touched.is_empty() || !since_step.scan.changes.iter().all(is_planned) {
             self.store_step(
-                Target::Existing(run.clone()),
-                &seen,
+                TargetRun::Existing(run.clone()),
+                &since_step,
                 Cause::Checkpoint.into(),
             )?;
         }
-        self.carry_out(turn, &run, staged, cause.clone())?;
+        self.carry_out(lock, &run, staged, cause.clone())?;
         finished(Some(plan.changes.len()), touched)
     }
 }

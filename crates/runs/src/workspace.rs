@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use belay_platform::TempFolder;
 use belay_records::{Redactor, Slug};
-use belay_store::{Durability, Kind, Lock, Run, Store};
+use belay_store::{Durability, EntryKind, Lock, Run, Store};
 use belay_worktree::{Objects, Progress, RepoPath, Selection, Worktree};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::blobs::StoreBlobs;
-use crate::config::{Config, Hooks, UserConfig};
+use crate::config::{Config, HookSettings, UserConfig};
 use crate::screen::{env_files, redact_for_journal};
 use crate::signing::Key;
 use crate::{Error, Result};
@@ -31,7 +31,7 @@ pub struct Location {
     pub run: Option<Slug>,
 }
 
-pub struct Workspace {
+pub struct Repo {
     pub(crate) location: Location,
     pub(crate) worktree: Worktree,
     pub(crate) config: Config,
@@ -54,9 +54,9 @@ pub struct Workspace {
 }
 
 /// Proof that no other process is taking a step in this worktree, or deleting blobs.
-pub(crate) struct Turn(#[expect(dead_code, reason = "held for their effect")] [Lock; 2]);
+pub(crate) struct StepLock(#[expect(dead_code, reason = "held for their effect")] [Lock; 2]);
 
-impl Workspace {
+impl Repo {
     /// For commands that need an earlier step. Creates nothing.
     pub fn open(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
         let worktree = Worktree::discover(&location.dir)?;
@@ -93,10 +93,9 @@ impl Workspace {
         progress: Rc<dyn Progress>,
     ) -> Result<Self> {
         let dir = TempFolder::new_in(parent, "store").map_err(Error::file(parent))?;
-        let mut workspace =
-            Self::with_store(location, worktree, Store::open(dir.path())?, progress);
-        workspace.temporary = Some(dir);
-        Ok(workspace)
+        let mut repo = Self::with_store(location, worktree, Store::open(dir.path())?, progress);
+        repo.temporary = Some(dir);
+        Ok(repo)
     }
 
     fn new(location: &Location, worktree: Worktree, progress: Rc<dyn Progress>) -> Result<Self> {
@@ -111,7 +110,7 @@ impl Workspace {
         progress: Rc<dyn Progress>,
     ) -> Self {
         let loaded = Config::load(worktree.root());
-        let mut workspace = Self {
+        let mut repo = Self {
             location: location.clone(),
             config_problem: loaded.as_ref().err().map(Error::to_string),
             config: loaded.unwrap_or_default(),
@@ -125,10 +124,10 @@ impl Workspace {
             task_branch: None,
             is_visited: false,
         };
-        if let Err(error) = crate::check::enforce_approved_rules(&mut workspace) {
-            workspace.config_problem.get_or_insert(error.to_string());
+        if let Err(error) = crate::check::enforce_approved_rules(&mut repo) {
+            repo.config_problem.get_or_insert(error.to_string());
         }
-        workspace
+        repo
     }
 
     /// Going back works without this, since it may be how a broken `belay.toml` gets mended.
@@ -214,12 +213,12 @@ impl Workspace {
     }
 
     /// Either file can turn a feature off.
-    pub(crate) fn settings(&self) -> Hooks {
+    pub(crate) fn settings(&self) -> HookSettings {
         let (ours, users) = (
             self.config.hooks,
             UserConfig::load().unwrap_or_default().hooks,
         );
-        Hooks {
+        HookSettings {
             stop_gate: ours.stop_gate && users.stop_gate,
             wrap_checks: ours.wrap_checks && users.wrap_checks,
         }
@@ -230,18 +229,18 @@ impl Workspace {
     }
 
     /// Adds one journal entry, in a transaction of its own.
-    pub fn append(&self, run: &Run, kind: Kind, entry: &impl Serialize) -> Result<()> {
+    pub fn append(&self, run: &Run, kind: EntryKind, entry: &impl Serialize) -> Result<()> {
         let store = self.store();
         Ok(store.write(Durability::PowerLoss, || store.append(run.id, kind, entry))?)
     }
 
     /// Steps are numbered in the order in which they looked at the files.
-    pub(crate) fn take_turn(&self) -> Result<Turn> {
+    pub(crate) fn lock_for_step(&self) -> Result<StepLock> {
         let name = format!("step {}", self.worktree.name());
         let store = self.store();
-        let turn = Turn([store.lock(&name, STEP_PATIENCE)?, store.keep_blobs()?]);
+        let lock = StepLock([store.lock(&name, STEP_PATIENCE)?, store.keep_blobs()?]);
         crate::check::note_rules(self)?;
-        Ok(turn)
+        Ok(lock)
     }
 
     /// Paths as a person types them, from the folder they are in. None at all selects everything.

@@ -20,7 +20,7 @@ const CHUNK: usize = 64 << 10;
 
 /// Blobs that the next transaction writes, so that many small files cost one commit.
 #[derive(Default)]
-pub(crate) struct Pending {
+pub(crate) struct PendingBlobs {
     blobs: HashMap<Digest, Row>,
     git_objects: HashMap<Vec<u8>, Digest>,
     bytes: usize,

@@ -12,7 +12,7 @@ pub type Position = i64;
 
 codes! {
     /// What a journal entry records.
-    pub enum Kind: "journal entry" {
+    pub enum EntryKind: "journal entry" {
         Step = "step",
         Note = "note",
         Attachment = "attachment",
@@ -58,7 +58,7 @@ codes! {
 pub struct RawEntry {
     pub position: Position,
     pub run: RunId,
-    pub kind: Option<Kind>,
+    pub kind: Option<EntryKind>,
     /// JSON.
     pub body: String,
 }
@@ -78,7 +78,7 @@ impl Store {
     }
 
     /// Call inside [`Store::write`].
-    pub fn append(&self, run: RunId, kind: Kind, body: &impl Serialize) -> Result<()> {
+    pub fn append(&self, run: RunId, kind: EntryKind, body: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO journal (run, kind, body, sum) VALUES (?1, ?2, ?3, crc(?1, ?2, ?3, NULL, NULL))";
         let values = (run.0, kind.as_str(), serde_json::to_string(body)?);
         self.db.execute(sql, values)?;
@@ -89,7 +89,7 @@ impl Store {
     pub fn append_step(&self, run: RunId, key: &StepKey<'_>, body: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO journal (run, kind, body, step, checkpoint, sum)
                    VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?2, ?3, ?4, ?5))";
-        let (kind, body) = (Kind::Step.as_str(), serde_json::to_string(body)?);
+        let (kind, body) = (EntryKind::Step.as_str(), serde_json::to_string(body)?);
         let values = (run.0, kind, body, key.number, key.id.as_str());
         self.db.execute(sql, values)?;
         key.marks
@@ -117,7 +117,7 @@ impl Store {
     }
 
     /// All entries of one kind, oldest first.
-    pub fn entries<T: DeserializeOwned>(&self, run: RunId, kind: Kind) -> Result<Vec<T>> {
+    pub fn entries<T: DeserializeOwned>(&self, run: RunId, kind: EntryKind) -> Result<Vec<T>> {
         let clause = "WHERE run = ? AND kind = ? ORDER BY position";
         self.bodies(clause, (run.0, kind.as_str()))
     }
@@ -126,7 +126,7 @@ impl Store {
     pub fn last_entries<T: DeserializeOwned>(
         &self,
         run: RunId,
-        kind: Kind,
+        kind: EntryKind,
         count: u32,
     ) -> Result<Vec<T>> {
         let clause = "WHERE run = ? AND kind = ? ORDER BY position DESC LIMIT ?";
@@ -135,7 +135,11 @@ impl Store {
         Ok(entries)
     }
 
-    pub fn last_entry<T: DeserializeOwned>(&self, run: RunId, kind: Kind) -> Result<Option<T>> {
+    pub fn last_entry<T: DeserializeOwned>(
+        &self,
+        run: RunId,
+        kind: EntryKind,
+    ) -> Result<Option<T>> {
         Ok(self.last_entries(run, kind, 1)?.pop())
     }
 
@@ -170,7 +174,7 @@ impl Store {
     pub fn entries_between<T: DeserializeOwned>(
         &self,
         run: RunId,
-        kind: Kind,
+        kind: EntryKind,
         (first, last): (u32, u32),
         count: u32,
     ) -> Result<Vec<T>> {

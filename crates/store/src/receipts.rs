@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::{Error, Kind, Result, RunId, Store};
+use crate::{EntryKind, Error, Result, RunId, Store};
 
 /// The keys by which a receipt is found.
 pub struct ReceiptKey<'a> {
@@ -34,7 +34,7 @@ impl Store {
         if self.db.prepare(known)?.exists([key.id.as_str()])? {
             return Ok(());
         }
-        self.append(run, Kind::Receipt, body)?;
+        self.append(run, EntryKind::Receipt, body)?;
         self.key_receipt(run, key)
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-use crate::blobs::Pending;
+use crate::blobs::PendingBlobs;
 use crate::lock::Access;
 use crate::{Error, Lock, Result, schema, sums};
 
@@ -34,7 +34,7 @@ pub enum Durability {
 pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) db: Connection,
-    pub(crate) pending: RefCell<Pending>,
+    pub(crate) pending: RefCell<PendingBlobs>,
     /// Then it has a rollback journal in place of the log.
     is_on_network: bool,
     /// Keeps a salvage from replacing the database, where the file system can lock a folder.

@@ -6,7 +6,7 @@ use rusqlite::Params;
 use crate::{Error, Result, RunId, Store};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tracked {
+pub struct TrackedRun {
     /// On the remote.
     pub name: Slug,
     pub run: RunId,
@@ -18,8 +18,8 @@ pub struct Tracked {
 
 impl Store {
     /// Call inside [`Store::write`].
-    pub fn track(&self, remote: &str, tracked: &Tracked) -> Result<()> {
-        let Tracked {
+    pub fn track(&self, remote: &str, tracked: &TrackedRun) -> Result<()> {
+        let TrackedRun {
             name,
             run,
             push,
@@ -31,21 +31,21 @@ impl Store {
         Ok(())
     }
 
-    pub fn tracked_run(&self, remote: &str, run: RunId) -> Result<Option<Tracked>> {
+    pub fn tracked_run(&self, remote: &str, run: RunId) -> Result<Option<TrackedRun>> {
         Ok(self.select_tracked("AND run = ?", (remote, run.0))?.pop())
     }
 
-    pub fn tracked_name(&self, remote: &str, name: &Slug) -> Result<Option<Tracked>> {
+    pub fn tracked_name(&self, remote: &str, name: &Slug) -> Result<Option<TrackedRun>> {
         Ok(self
             .select_tracked("AND name = ?", (remote, name.as_str()))?
             .pop())
     }
 
-    pub fn all_tracked(&self, remote: &str) -> Result<Vec<Tracked>> {
+    pub fn all_tracked(&self, remote: &str) -> Result<Vec<TrackedRun>> {
         self.select_tracked("", [remote])
     }
 
-    fn select_tracked(&self, clause: &str, values: impl Params) -> Result<Vec<Tracked>> {
+    fn select_tracked(&self, clause: &str, values: impl Params) -> Result<Vec<TrackedRun>> {
         let sql = format!("SELECT name, run, push, entries FROM tracked WHERE remote = ? {clause}");
         let mut select = self.db.prepare_cached(&sql)?;
         let rows = select.query_map(values, |row| <(String, i64, u32, u32)>::try_from(row))?;
@@ -54,7 +54,7 @@ impl Store {
             let name = name
                 .parse::<Slug>()
                 .map_err(|error| Error::Damaged(error.to_string()))?;
-            Ok(Tracked {
+            Ok(TrackedRun {
                 name,
                 run: RunId(run),
                 push,

@@ -22,7 +22,7 @@ pub(crate) enum CommitOrigin {
 
 /// What stays the same when a commit is picked or rebased.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Authored {
+pub(crate) struct CommitIdentity {
     /// In lower case.
     pub email: BString,
     /// Seconds since 1970.
@@ -31,7 +31,7 @@ pub(crate) struct Authored {
 }
 
 pub(crate) struct CommitHeader {
-    pub authored: Authored,
+    pub authored: CommitIdentity,
     /// In lower case.
     pub committer: BString,
     /// Seconds since 1970.
@@ -47,7 +47,7 @@ impl CommitHeader {
         let (author, committer) = (commit.author().ok()?, commit.committer().ok()?);
         let subject = commit.message_raw_sloppy().lines().next();
         Some(Self {
-            authored: Authored {
+            authored: CommitIdentity {
                 email: author.email.to_ascii_lowercase().into(),
                 at: author.seconds(),
                 subject: subject.unwrap_or_default().into(),
@@ -115,7 +115,7 @@ pub(crate) struct LocalCommits<'a> {
     actions: HashMap<GitId, Action>,
     /// Where the reflog does not have HEAD's commit: the time of the step before.
     unlogged_since: Option<i64>,
-    written: OnceCell<HashSet<Authored>>,
+    written: OnceCell<HashSet<CommitIdentity>>,
 }
 
 impl<'a> LocalCommits<'a> {

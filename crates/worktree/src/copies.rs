@@ -13,7 +13,7 @@ use crate::authorship::{CommitHeader, own_email};
 use crate::index::Index;
 use crate::merge::{Presence, PresenceTest};
 use crate::{
-    Ancestry, Change, Commit, Entry, GitId, Objects, Previous, RepoPath, Result, Snapshot,
+    Ancestry, Change, Commit, Entry, GitId, Objects, PreviousStep, RepoPath, Result, Snapshot,
     Upstream, Worktree,
 };
 
@@ -40,7 +40,7 @@ pub(crate) fn squashed_into(objects: &Objects<'_>, id: GitId) -> Result<Option<U
 /// What a squash or a pick has staged since the step before, which made `changes`.
 pub(crate) fn staged_since(
     objects: &Objects<'_>,
-    previous: &Previous<'_>,
+    previous: &PreviousStep<'_>,
     head: Option<Commit>,
     (index, staged): (&Index, &[RepoPath]),
     changes: &[Change],

@@ -8,7 +8,7 @@ use belay_records::{Digest, Hasher};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::stamp::Stamp;
+use crate::stamp::FileStamp;
 use crate::{Error, RepoPath, Result, Worktree};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
@@ -41,11 +41,11 @@ pub(crate) fn open_parent(
 }
 
 /// The stamp of whatever is at `path`, if anything is.
-pub(crate) fn stamp(root: BorrowedFd<'_>, path: &RepoPath) -> Result<Option<Stamp>> {
+pub(crate) fn stamp(root: BorrowedFd<'_>, path: &RepoPath) -> Result<Option<FileStamp>> {
     let stat = open_parent(root, path, false)
         .and_then(|dir| rustix::fs::statat(dir, path.file_name(), AtFlags::SYMLINK_NOFOLLOW));
     match stat {
-        Ok(stat) => Ok(Some(Stamp::of(&stat))),
+        Ok(stat) => Ok(Some(FileStamp::of(&stat))),
         Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
         Err(error) => Err(Error::reading(path.as_path())(error)),
     }
@@ -53,7 +53,7 @@ pub(crate) fn stamp(root: BorrowedFd<'_>, path: &RepoPath) -> Result<Option<Stam
 
 /// A regular file, or the target of a link, with the stamp it had before it was read.
 pub(crate) struct Opened {
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     bytes: Bytes,
 }
 
@@ -76,7 +76,7 @@ impl Opened {
             }
             Err(error) => return Err(error.into()),
         };
-        let stamp = Stamp::of(&stat);
+        let stamp = FileStamp::of(&stat);
         match stamp.file_type() {
             FileType::RegularFile | FileType::Symlink => Ok(Self { stamp, bytes }),
             _ => Err(io::Error::other("it is no longer a file")),

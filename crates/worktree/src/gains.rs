@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use crate::authorship::{Authored, CommitHeader, CommitOrigin, LocalCommits, own_email};
+use crate::authorship::{CommitHeader, CommitIdentity, CommitOrigin, LocalCommits, own_email};
 use crate::copies::{Unmerged, squashed_into};
 use crate::index::Index;
 use crate::merge::{Presence, PresenceTest};
@@ -248,12 +248,12 @@ impl<'a> Gains<'a> {
         Ok(selected)
     }
 
-    fn authored(&self, id: GitId) -> Option<Authored> {
+    fn authored(&self, id: GitId) -> Option<CommitIdentity> {
         CommitHeader::read(self.objects.worktree, id).map(|header| header.authored)
     }
 
     /// Of the commits that the past snapshot has and `other` lacks.
-    fn authored_in_past(&self, other: Option<GitId>) -> Result<HashSet<Authored>> {
+    fn authored_in_past(&self, other: Option<GitId>) -> Result<HashSet<CommitIdentity>> {
         let worktree = self.objects.worktree;
         let ids = worktree.newest_commits(self.past_id.as_slice(), other.as_slice())?;
         Ok(ids.into_iter().filter_map(|id| self.authored(id)).collect())

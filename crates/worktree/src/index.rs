@@ -11,7 +11,7 @@ use rustix::fs::FileType;
 use crate::compare::{leaf, subtree, tracked_path};
 use crate::index_file::IndexFile;
 use crate::side_by_side::gallop;
-use crate::stamp::Stamp;
+use crate::stamp::FileStamp;
 use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 
 pub(crate) const LEFT_ALONE: Flags = Flags::SKIP_WORKTREE.union(Flags::ASSUME_VALID);
@@ -99,7 +99,7 @@ impl Index {
     }
 
     /// Whether git has hashed the file that has `stamp`, so that it need not be read.
-    pub fn vouches_for(&self, position: usize, stamp: &Stamp) -> bool {
+    pub fn vouches_for(&self, position: usize, stamp: &FileStamp) -> bool {
         let entry = self.state.entry(position);
         // Git zeroes the size of an entry that it no longer trusts.
         let is_smudged = entry.stat.size == 0 && !entry.id.is_empty_blob();

@@ -8,7 +8,7 @@ use gix::index::State;
 use rustix::io::Errno;
 
 use crate::error::with_causes;
-use crate::stamp::{self, Stamp};
+use crate::stamp::{self, FileStamp};
 use crate::{Error, Result, Worktree};
 
 /// In the store: for each worktree, the stamp of the index whose checksum was last found right.
@@ -16,7 +16,7 @@ const VERIFIED: &str = "verified";
 
 /// One version of the index.
 pub(crate) struct IndexFile {
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     is_settled: bool,
     is_verified: bool,
 }
@@ -34,7 +34,7 @@ impl Worktree {
         };
         let (path, looked) = (repo.git_dir().join("index"), stamp::now());
         let stamp = match rustix::fs::stat(&path) {
-            Ok(stat) => Stamp::of(&stat),
+            Ok(stat) => FileStamp::of(&stat),
             Err(Errno::NOENT) => return Ok(None),
             Err(error) => return Err(Error::CorruptIndex(error.to_string())),
         };

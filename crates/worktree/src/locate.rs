@@ -20,12 +20,12 @@ pub(crate) enum Root {
 
 /// Where a worktree is, and where its store is or would be.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Located {
+pub struct WorktreeLocation {
     pub root: PathBuf,
     pub store_dir: PathBuf,
 }
 
-impl Located {
+impl WorktreeLocation {
     /// `start` need not exist, nor be a folder. `None` outside any repository or store.
     pub fn around(start: &Path) -> Option<Self> {
         let start = start.ancestors().find_map(|dir| dir.canonicalize().ok())?;

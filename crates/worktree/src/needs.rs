@@ -12,7 +12,7 @@ use crate::{Entry, Error, GitId, Objects, Result, Snapshot, lfs};
 
 /// Something that restoring a snapshot may read.
 #[derive(Debug, Clone, Copy)]
-pub enum Needed {
+pub enum NeededContent {
     Blob(Digest),
     /// The store's copy of it, if there is one.
     GitObject(GitId),
@@ -29,14 +29,14 @@ fn is_rules(name: &[u8]) -> bool {
 
 impl Snapshot {
     /// What it holds apart from its commit, each with whether it is a file of git's rules.
-    pub fn needs(&self) -> impl Iterator<Item = (Needed, bool)> {
+    pub fn needs(&self) -> impl Iterator<Item = (NeededContent, bool)> {
         self.overlay.iter().filter_map(|(path, entry)| {
             let Entry::File(file) = entry else {
                 return None;
             };
             let needed = match file.content {
-                Content::Raw(raw) => Needed::Blob(raw.digest),
-                Content::Git(id) => Needed::GitObject(id),
+                Content::Raw(raw) => NeededContent::Blob(raw.digest),
+                Content::Git(id) => NeededContent::GitObject(id),
             };
             Some((needed, is_rules(path.file_name())))
         })
@@ -49,7 +49,7 @@ impl Objects<'_> {
         &self,
         reader: &mut TreeReader,
         (tree, rank): (GitId, i64),
-        mut visit: impl FnMut(Needed, bool),
+        mut visit: impl FnMut(NeededContent, bool),
     ) -> Result<()> {
         let mut pending = vec![tree];
         while let Some(id) = pending.pop() {
@@ -66,7 +66,7 @@ impl Objects<'_> {
                 let id = GitId(entry.oid.to_owned());
                 match entry.mode.is_tree() {
                     true => pending.push(id),
-                    false => visit(Needed::GitObject(id), is_rules(entry.filename)),
+                    false => visit(NeededContent::GitObject(id), is_rules(entry.filename)),
                 }
             }
         }

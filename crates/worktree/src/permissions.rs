@@ -16,7 +16,7 @@ use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result, Selection, Sn
 
 /// A file or folder that stays, and is open to more people than it was.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Narrowing {
+pub struct PermissionChange {
     pub path: RepoPath,
     pub permissions: u32,
 }
@@ -76,7 +76,7 @@ impl Objects<'_> {
         current: &Snapshot,
         undone: Option<&Snapshot>,
         selection: &Selection,
-    ) -> Result<Vec<Narrowing>> {
+    ) -> Result<Vec<PermissionChange>> {
         let (target, opened) = (&plan.target, undone.unwrap_or(current));
         let is_alike = target.inventories.iter().all(|then| {
             let mut scans = opened.inventories.iter();
@@ -111,16 +111,16 @@ impl Objects<'_> {
             let permissions = no_wider_than(meta.mode() & 0o7777, limit);
             let is_needed = meta.is_dir() == is_folder && permissions != meta.mode() & 0o7777;
             let is_allowed = user.is_root() || meta.uid() == user.as_raw();
-            (is_needed && is_allowed).then_some(Narrowing { path, permissions })
+            (is_needed && is_allowed).then_some(PermissionChange { path, permissions })
         };
         let mut narrowings = Vec::from_iter(wider.into_iter().filter_map(narrowing));
         narrowings.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(narrowings)
     }
 
-    pub fn narrow(&self, narrowings: &[Narrowing]) -> Result<()> {
+    pub fn narrow(&self, narrowings: &[PermissionChange]) -> Result<()> {
         let root = disk::open_root(self.worktree)?;
-        for Narrowing { path, permissions } in narrowings {
+        for PermissionChange { path, permissions } in narrowings {
             open(root.as_fd(), path)
                 .and_then(|file| file.set_permissions(Permissions::from_mode(*permissions)))
                 .map_err(Error::writing(path.as_path()))?;

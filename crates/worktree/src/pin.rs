@@ -6,16 +6,16 @@ use crate::disk::{self, Opened};
 use crate::entry::{Content, File, Mode};
 use crate::filters::Filters;
 use crate::identify::identify;
-use crate::{Entry, Look, Objects, RepoPath, Result, Scope, SkipReason, Snapshot, stamp};
+use crate::{Entry, Objects, RepoPath, Result, Scan, Scope, SkipReason, Snapshot, stamp};
 
 impl Objects<'_> {
     /// The look's snapshot, fit for [`Self::tree_id`] but not for storing: large files are hashed,
     /// and remembered in `look.seen` so that they are hashed once.
-    pub fn pin(&self, look: &mut Look) -> Result<Snapshot> {
-        let mut pinned = self.pin_all_but_large(&look.snapshot);
+    pub fn pin(&self, scan: &mut Scan) -> Result<Snapshot> {
+        let mut pinned = self.pin_all_but_large(&scan.snapshot);
         for (path, entry) in &mut pinned.overlay {
             if *entry == Entry::Skipped(SkipReason::TooLarge) {
-                *entry = self.hash_large(path, &mut look.seen)?;
+                *entry = self.hash_large(path, &mut scan.stat_cache)?;
             }
         }
         Ok(pinned)
@@ -27,7 +27,7 @@ impl Objects<'_> {
         for (path, entry) in &mut pinned.overlay {
             *entry = match *entry {
                 Entry::Skipped(SkipReason::NestedRepository) => {
-                    crate::scan::submodule(self, path, *entry)
+                    crate::read_files::submodule(self, path, *entry)
                 }
                 Entry::Skipped(SkipReason::Ignored | SkipReason::SpecialFile) => Entry::Absent,
                 other => other,
@@ -36,13 +36,13 @@ impl Objects<'_> {
         pinned
     }
 
-    fn hash_large(&self, path: &RepoPath, seen: &mut crate::Seen) -> Result<Entry> {
+    fn hash_large(&self, path: &RepoPath, stat_cache: &mut crate::StatCache) -> Result<Entry> {
         let (root, looked) = (disk::open_root(self.worktree)?, stamp::now());
         let Ok(mut file) = Opened::open(root.as_fd(), path) else {
             return Ok(Entry::Skipped(SkipReason::Unreadable));
         };
         let stamp = file.stamp;
-        let raw = match seen.recall(path, stamp) {
+        let raw = match stat_cache.recall(path, stamp) {
             Some(raw) => raw,
             None => {
                 let mut filters = Filters::on_disk(self.worktree)?;
@@ -51,7 +51,7 @@ impl Objects<'_> {
                     return Ok(Entry::Skipped(SkipReason::Unreadable));
                 };
                 if stamp.is_settled_by(looked) {
-                    seen.remember(path.clone(), stamp, found.raw);
+                    stat_cache.remember(path.clone(), stamp, found.raw);
                 }
                 found.raw
             }

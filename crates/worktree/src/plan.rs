@@ -6,8 +6,8 @@ use belay_records::codes;
 
 use crate::entry::{Content, File};
 use crate::filters::Filters;
-use crate::ground::Ground;
 use crate::inventory::no_wider_than;
+use crate::overwrite_check::OverwriteCheck;
 use crate::uncaptured::Uncaptured;
 use crate::version_control::{LinkedWorktrees, is_root_metadata};
 use crate::{
@@ -276,7 +276,7 @@ impl Objects<'_> {
                 }),
             }
         }
-        let changes = Ground::new(self, current, target, &changes)?.clear(&changes)?;
+        let changes = OverwriteCheck::new(self, current, target, &changes)?.clear(&changes)?;
         let target = target.clone();
         Ok(Plan {
             changes,

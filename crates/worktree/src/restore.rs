@@ -22,11 +22,11 @@ use crate::filters::Filters;
 use crate::hard_links::HardLinks;
 use crate::path::os_path;
 use crate::permissions::{self, Folders};
-use crate::stamp::Stamp;
+use crate::stamp::FileStamp;
 use crate::{Change, Entry, Error, LeftReason, Objects, Plan, RepoPath, Result};
 
 /// A plan whose new files are ready.
-pub struct Staged<'a> {
+pub struct StagedRestore<'a> {
     objects: &'a Objects<'a>,
     plan: &'a Plan,
     dir: TempDir,
@@ -34,8 +34,8 @@ pub struct Staged<'a> {
 }
 
 impl<'a> Objects<'a> {
-    pub fn stage(&'a self, plan: &'a Plan, scratch: &Path) -> Result<Staged<'a>> {
-        let staged = Staged {
+    pub fn stage(&'a self, plan: &'a Plan, scratch: &Path) -> Result<StagedRestore<'a>> {
+        let staged = StagedRestore {
             objects: self,
             plan,
             has_begun: Cell::new(false),
@@ -103,7 +103,7 @@ impl Plan {
     }
 }
 
-impl Staged<'_> {
+impl StagedRestore<'_> {
     pub(crate) fn path(&self, number: usize) -> PathBuf {
         self.dir.path().join(number.to_string())
     }
@@ -186,7 +186,7 @@ impl Staged<'_> {
     }
 
     /// The stamp of the file that `change` destroys, once its bytes are known to be stored.
-    fn verify(&self, root: BorrowedFd<'_>, change: &Change) -> Result<Option<Stamp>> {
+    fn verify(&self, root: BorrowedFd<'_>, change: &Change) -> Result<Option<FileStamp>> {
         let path = &change.path;
         if change.before == Entry::Absent || disk::stamp(root, path)?.is_none() {
             return Ok(None);
@@ -202,8 +202,8 @@ impl Staged<'_> {
 }
 
 /// `changed` is left out: replacing one hard link to a file moves it for the others.
-fn is_untouched(now: Option<Stamp>, then: Option<Stamp>) -> bool {
-    let key = |stamp: Stamp| (stamp.modified, stamp.size, stamp.inode);
+fn is_untouched(now: Option<FileStamp>, then: Option<FileStamp>) -> bool {
+    let key = |stamp: FileStamp| (stamp.modified, stamp.size, stamp.inode);
     now.map(key) == then.map(key)
 }
 

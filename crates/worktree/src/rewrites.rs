@@ -11,18 +11,18 @@ use rustix::fs::FileType;
 
 use crate::file_events::{Activities, Activity, FileEvents};
 use crate::ignore::PastRules;
-use crate::stamp::Stamp;
-use crate::{Entry, HeadLogPosition, Look, Objects, RepoPath, Result, Scope, Snapshot, Worktree};
+use crate::stamp::FileStamp;
+use crate::{Entry, HeadLogPosition, Objects, RepoPath, Result, Scan, Scope, Snapshot, Worktree};
 
 /// The files in a scope, as they were when a check began.
 pub struct RewriteWatch {
     root: PathBuf,
     scope: Scope,
-    /// When the look that pinned them began, in the unit of a [`Stamp`].
+    /// When the look that pinned them began, in the unit of a [`FileStamp`].
     looked: i128,
-    files: Vec<(RepoPath, Option<Stamp>)>,
+    files: Vec<(RepoPath, Option<FileStamp>)>,
     /// Those that hold them.
-    folders: Vec<(RepoPath, Option<Stamp>)>,
+    folders: Vec<(RepoPath, Option<FileStamp>)>,
     head: HeadLogPosition,
     submodules: Vec<(RepoPath, Worktree, HeadLogPosition)>,
     events: Option<FileEvents>,
@@ -30,14 +30,14 @@ pub struct RewriteWatch {
 
 impl RewriteWatch {
     /// `looked` is when `look` began, in nanoseconds since 1970.
-    pub fn start(worktree: &Worktree, look: &Look, looked: i128, scope: Scope) -> Self {
+    pub fn start(worktree: &Worktree, scan: &Scan, looked: i128, scope: Scope) -> Self {
         let root = worktree.root.clone();
         let is_excluded = |folder: &Path| relative(folder).is_some_and(|f| scope.excludes(&f));
-        let watched = look.folders().into_iter().filter(|f| !is_excluded(f));
+        let watched = scan.folders().into_iter().filter(|f| !is_excluded(f));
         let events = FileEvents::record(watched.map(|f| root.join(f).components().collect()));
 
         let (mut files, mut submodules) = (Vec::new(), Vec::new());
-        for path in look.matching("**") {
+        for path in scan.matching("**") {
             let stamp = stamp_of(&root, &path);
             if stamp.is_some_and(|stamp| stamp.file_type() == FileType::Directory) {
                 if !scope.excludes(&path)
@@ -104,7 +104,12 @@ impl RewriteWatch {
     }
 
     /// A file that was written once, and ends with the bytes that it began with, never had others.
-    fn kept_its_bytes(&self, then: &Stamp, now: &Stamp, activity: Option<Activity>) -> bool {
+    fn kept_its_bytes(
+        &self,
+        then: &FileStamp,
+        now: &FileStamp,
+        activity: Option<Activity>,
+    ) -> bool {
         let is_recent = then.changed > self.looked;
         if then == now && (activity.is_none() || then.is_settled_by(self.looked)) {
             return true;
@@ -188,7 +193,7 @@ fn relative(path: &Path) -> Option<RepoPath> {
     RepoPath::new(bytes.strip_suffix(b"/").unwrap_or(bytes))
 }
 
-fn stamp_of(root: &Path, path: &RepoPath) -> Option<Stamp> {
+fn stamp_of(root: &Path, path: &RepoPath) -> Option<FileStamp> {
     let stat = rustix::fs::lstat(root.join(path.as_path()));
-    stat.ok().map(|stat| Stamp::of(&stat))
+    stat.ok().map(|stat| FileStamp::of(&stat))
 }

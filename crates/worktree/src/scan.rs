@@ -1,323 +1,277 @@
-//! From the findings of a walk to a snapshot.
+//! Looking at the worktree: a new snapshot, and how it follows from the previous one.
 
-use std::collections::{BTreeMap, BTreeSet, btree_map};
-use std::io;
-use std::iter::Peekable;
-use std::os::fd::{AsFd, OwnedFd};
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use belay_records::Digest;
-use rustix::fs::FileType;
-
-use crate::compare::tracked_path;
-use crate::disk::{self, Opened};
-use crate::entry::{Content, File, Mode, Raw};
-use crate::filters::{Filters, conversion_settings};
-use crate::identify::identify;
+use crate::entry::Content;
 use crate::index::Index;
-use crate::inventory::Inventory;
-use crate::stamp::{self, Stamp};
-use crate::version_control::LinkedWorktrees;
-use crate::walk::{State, walk};
+use crate::inventory::{Inventory, StoredInventory, mark_newly_ignored};
+use crate::path::os_path;
+use crate::read_files::{ReadOptions, read_files};
+use crate::stamp::{self, FileStamp};
 use crate::{
-    BlobError, Commit, Entry, Error, Objects, RepoPath, Result, Seen, SkipReason, Snapshot,
-    Worktree,
+    BlobError, Change, Entry, Head, Objects, RepoPath, Result, Scope, Snapshot, StatCache,
+    Upstream, Worktree, copies, lfs,
 };
 
-pub(crate) struct ScanOptions<'a> {
-    pub commit: Option<Commit>,
-    /// Its raw content is known to be stored, and its files are looked at again.
-    pub previous: &'a Snapshot,
-    /// Files whose raw bytes are wanted even if git calls them unchanged.
-    pub must_read: &'a BTreeSet<RepoPath>,
-    /// In order. Their stored copies are read, since each is about to be the only one.
+/// The step before this look.
+#[derive(Debug, Clone, Copy)]
+pub struct PreviousStep<'a> {
+    pub snapshot: &'a Snapshot,
+    pub branch: Option<&'a str>,
+    /// The branch that the run belongs to, which it keeps while HEAD is detached.
+    pub run_branch: Option<&'a str>,
+    pub inventory: Option<StoredInventory>,
+    /// Seconds since 1970.
+    pub taken_at: i64,
+    /// It was taken elsewhere, or the store has been damaged since.
+    pub may_lack_files: bool,
+}
+
+pub struct ScanOptions<'a> {
+    pub head: &'a Head,
+    pub previous: Option<PreviousStep<'a>>,
+    /// Adds the rows that earlier looks left.
+    pub stat_cache: &'a dyn Fn(&mut StatCache) -> std::result::Result<(), BlobError>,
+    /// Files about to be overwritten, in order: their raw bytes are stored even if git calls them unchanged.
     pub endangered: &'a [RepoPath],
-    pub is_previous_stored: bool,
+    /// An untracked file with more bytes than this is skipped.
     pub untracked_limit: u64,
+    /// Whether to store all that restoring this snapshot, and the previous one, will need.
     pub store: bool,
-    /// Also read the unchanged files that a checkout might write differently.
-    pub surveys: bool,
 }
 
-pub(crate) struct Scan {
+pub struct Scan {
     pub snapshot: Snapshot,
-    pub seen: Seen,
+    /// Since the previous snapshot, or without one since HEAD.
+    pub changes: Vec<Change>,
+    /// Other people's commits that arrived since the previous snapshot, oldest first.
+    pub upstream: Vec<Upstream>,
+    /// Where the index differs from HEAD.
     pub staged: Vec<RepoPath>,
-    pub folders: Vec<Vec<u8>>,
-    pub index: Index,
-    /// Without its time.
-    pub inventory: Inventory,
+    /// To be stored only together with `snapshot`.
+    pub stat_cache: StatCache,
+    /// `None` if the look stored nothing.
+    pub inventory: Option<StoredInventory>,
+    folders: Vec<Vec<u8>>,
+    index: Index,
 }
 
-/// `seen` is asked for while the folders are being walked.
-pub(crate) fn scan(
-    objects: &Objects<'_>,
-    options: &ScanOptions<'_>,
-    seen: impl FnOnce() -> Result<Seen>,
-) -> Result<Scan> {
-    let worktree = objects.worktree;
-    let tree = options.commit.map(|commit| commit.tree);
-    let mut index = Index::load(worktree)?;
-    let staged = index.staged(objects, tree)?;
-    index.expand(objects, |folder| {
-        !staged.is_empty() || worktree.root.join(crate::path::os_path(folder)).exists()
-    })?;
-
-    let mut doubted = vec![false; index.len()];
-    let overlaid = index.positions(options.previous.overlay.keys());
-    let others = index
-        .positions(staged.keys())
-        .chain(index.positions(options.must_read.iter()));
-    overlaid
-        .chain(others)
-        .for_each(|position| doubted[position] = true);
-    if options.surveys {
-        for position in crate::survey::lossy_files(objects, &index)? {
-            doubted[position] = true;
-        }
-    }
-    let meanwhile = || Ok((seen()?, conversion_settings(worktree)));
-    let (walked, (mut seen, settings)) = walk(worktree, &index, &doubted, meanwhile)?;
-    seen.set_conversions(settings.map(|settings| {
-        let parts = [&settings].into_iter().chain(&walked.attributes);
-        Digest::of(&Vec::from_iter(parts.flat_map(|part| *part.as_bytes())))
-    }));
-    if let Some(file) = index.file.as_ref().filter(|_| options.store) {
-        worktree.note_verified(file);
-    }
-
-    let mut reader = Reader::new(objects, options, &index, seen)?;
-    let mut overlay: Vec<(RepoPath, Entry)> = Vec::with_capacity(walked.findings.len());
-    let mut unvisited: BTreeMap<_, _> = staged.iter().collect();
-    let total = walked.findings.len();
-    for (done, finding) in walked.findings.into_iter().enumerate() {
-        objects.progress.report("Reading", done, total);
-        let path = tracked_path(finding.path)?;
-        let in_index = finding.tracked.map_or(Entry::Absent, |p| index.entry(p));
-        let committed = staged.get(&path).copied().unwrap_or(in_index);
-        unvisited.remove(&path);
-        let entry = match finding.state {
-            State::Missing if finding.tracked.is_some_and(|p| index.is_sparse(p)) => in_index,
-            State::Missing => Entry::Absent,
-            State::Skipped(reason) => Entry::Skipped(reason),
-            State::Submodule => submodule(objects, &path, in_index),
-            State::File(stamp) => reader.file(&path, stamp, finding.tracked, committed)?,
+impl Objects<'_> {
+    pub fn scan(&self, options: &ScanOptions<'_>) -> Result<Scan> {
+        let commit = options.head.commit;
+        let at_head = Snapshot::clean(commit);
+        let previous = options.previous.map_or(&at_head, |step| step.snapshot);
+        let mut upstream = match options.previous {
+            Some(previous) => self.upstream_since(&previous, options.head)?,
+            None => Vec::new(),
         };
-        // A folder that took a tracked file's place may be skipped: that outranks "missing".
-        let is_outranked =
-            entry == Entry::Absent && overlay.last().is_some_and(|(last, _)| *last == path);
-        if !entry.is_same(&committed) && !is_outranked {
-            overlay.push((path, entry));
-        }
-    }
-    let mut snapshot = Snapshot::of(options.commit, overlay);
-    objects.progress.report("Reading", total, total);
+        // A file edited and committed between two steps is one that the run changed, too.
+        let committed = self.compare_trees(previous.tree(), at_head.tree())?;
+        let committed = self.without_upstream(committed, &upstream)?;
+        let mut must_read: BTreeSet<_> = options.endangered.iter().cloned().collect();
+        must_read.extend(committed.iter().map(|change| change.path.clone()));
 
-    // Committed, dropped from the index, and not met by the walk.
-    for (path, committed) in unvisited {
-        if *committed != Entry::Absent && snapshot.skip_above(path).is_none() {
-            let entry = match disk::stamp(reader.root.as_fd(), path)? {
-                Some(stamp) if stamp.file_type() != FileType::Directory => {
-                    Entry::Skipped(SkipReason::Ignored)
-                }
-                _ => Entry::Absent,
-            };
-            snapshot.overlay.insert(path.clone(), entry);
-        }
-    }
-    Ok(Scan {
-        snapshot,
-        seen: reader.seen,
-        staged: staged.into_keys().collect(),
-        folders: walked.folders,
-        index,
-        inventory: Inventory {
-            taken_at: 0,
-            ignored: walked.ignored.into_iter().collect(),
-            permissions: walked.permissions.into_iter().collect(),
-        },
-    })
-}
-
-/// A submodule that is not checked out stays at the commit that the index names. So does a linked
-/// worktree that `git add` took for one.
-pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
-    let root = objects.worktree.root.join(path.as_path());
-    if !root.join(".git").exists() || LinkedWorktrees::of(objects.worktree).includes(&root) {
-        return in_index;
-    }
-    let look = || -> Result<Entry> {
-        let inner = Worktree::open_repository(&root)?;
-        let Some(commit) = inner.head()?.commit else {
-            return Ok(Entry::Skipped(SkipReason::NestedRepository));
+        let is_first = options.previous.is_none();
+        let how = ReadOptions {
+            commit,
+            previous,
+            is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
+            must_read: &must_read,
+            endangered: options.endangered,
+            untracked_limit: options.untracked_limit,
+            store: options.store,
+            surveys: options.store && is_first,
         };
-        let options = ScanOptions {
-            commit: Some(commit),
-            previous: &Snapshot::default(),
-            must_read: &BTreeSet::new(),
-            endangered: &[],
-            is_previous_stored: false,
-            untracked_limit: 0,
-            store: false,
-            surveys: false,
+        let stored = || {
+            let mut stat_cache = StatCache::default();
+            (options.stat_cache)(&mut stat_cache)?;
+            Ok(stat_cache)
         };
-        let objects = Objects::new(&inner, objects.blobs, &());
-        let inside = scan(&objects, &options, || Ok(Seen::default()))?;
-        Ok(Entry::Submodule {
-            commit: commit.id,
-            dirty: inside.snapshot.dirty_hash().is_some(),
-        })
-    };
-    look().unwrap_or(Entry::Skipped(SkipReason::Unreadable))
-}
+        let began = options.store.then(|| file_system_time(self.worktree));
+        let mut files = read_files(self, &how, stored)?;
+        let mut changes = match is_first {
+            true => self.compare(&files.snapshot.committed_part(), &files.snapshot)?,
+            false => self.compare(previous, &files.snapshot)?,
+        };
 
-/// Turns files into entries, reading as few as it can.
-struct Reader<'a> {
-    objects: &'a Objects<'a>,
-    options: &'a ScanOptions<'a>,
-    index: &'a Index,
-    root: OwnedFd,
-    filters: Option<Filters>,
-    seen: Seen,
-    /// What the previous snapshot has from the present path on, since paths come in order.
-    previous: Peekable<btree_map::Iter<'a, RepoPath, Entry>>,
-    /// The blob of the present path in the previous snapshot.
-    earlier: Option<Digest>,
-}
+        files.inventory.taken_at = began.unwrap_or_default();
+        self.list_newly_ignored(&mut files.inventory, &changes, previous);
+        let inventory = Arc::new(files.inventory);
+        files.snapshot.inventories = vec![Arc::clone(&inventory)];
+        mark_newly_ignored(&mut changes, previous, &files.snapshot);
 
-impl<'a> Reader<'a> {
-    fn new(
-        objects: &'a Objects<'a>,
-        options: &'a ScanOptions<'a>,
-        index: &'a Index,
-        seen: Seen,
-    ) -> Result<Self> {
-        Ok(Self {
-            objects,
-            options,
-            index,
-            root: disk::open_root(objects.worktree)?,
-            filters: None,
-            previous: options.previous.overlay.iter().peekable(),
-            earlier: None,
-            seen,
+        let staged = (&files.index, &files.staged[..]);
+        if let Some(previous) = &options.previous {
+            upstream.extend(copies::staged_since(
+                self, previous, commit, staged, &changes,
+            )?);
+        }
+
+        let mut stored_inventory = None;
+        if options.store {
+            let earlier = options.previous.and_then(|step| step.inventory);
+            stored_inventory = Some(inventory.store(self, earlier)?);
+            let own = self.without_upstream(changes.clone(), &upstream)?;
+            self.keep_both_sides(&[own, committed].concat())?;
+            self.keep_history(&at_head, &upstream)?;
+        } else {
+            let found = changes.iter().filter_map(|change| change.after.blob());
+            self.worktree.unstored.borrow_mut().extend(found);
+        }
+        Ok(Scan {
+            snapshot: files.snapshot,
+            changes,
+            upstream,
+            staged: files.staged,
+            stat_cache: files.stat_cache,
+            inventory: stored_inventory,
+            folders: files.folders,
+            index: files.index,
         })
     }
 
-    fn file(
-        &mut self,
-        path: &RepoPath,
-        stamp: Stamp,
-        tracked: Option<usize>,
-        committed: Entry,
-    ) -> Result<Entry> {
-        while self.previous.next_if(|(other, _)| *other < path).is_some() {}
-        let previous = self.previous.peek().filter(|(other, _)| *other == path);
-        self.earlier = previous.and_then(|(_, entry)| entry.blob());
-        // Also of a file that is skipped, so that what was learnt of it for a check stays known.
-        let known = self.seen.recall(path, stamp);
-        if tracked.is_none() && stamp.size > self.options.untracked_limit {
-            return Ok(Entry::Skipped(SkipReason::TooLarge));
-        }
-        if let Some(raw) = known
-            && let entry = self.entry(stamp, raw, tracked, committed)
-            && !self.needs_storing(path, &entry, committed)?
-        {
-            return Ok(entry);
-        }
-        match self.read(path, tracked, committed) {
-            Err(Error::Blobs(BlobError::Stream(error))) => Ok(match error.kind() {
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Entry::Absent,
-                _ => Entry::Skipped(SkipReason::Unreadable),
-            }),
-            other => other,
-        }
-    }
-
-    fn read(&mut self, path: &RepoPath, tracked: Option<usize>, committed: Entry) -> Result<Entry> {
-        let filters = match &mut self.filters {
-            Some(filters) => filters,
-            none => none.insert(Filters::on_disk(self.objects.worktree)?),
-        };
-        let looked = stamp::now();
-        let mut file = Opened::open(self.root.as_fd(), path).map_err(BlobError::Stream)?;
-        let in_index = tracked.map_or(Entry::Absent, |position| self.index.entry(position));
-        let is_vouched =
-            tracked.is_some_and(|position| self.index.vouches_for(position, &file.stamp));
-        let found = identify(
-            self.objects,
-            filters,
-            path,
-            (in_index, is_vouched),
-            &mut file,
-        );
-        let found = found.map_err(BlobError::Stream)?;
-        let (stamp, mut raw) = (file.stamp, found.raw);
-
-        if self.needs_storing(path, &self.entry(stamp, raw, tracked, committed), committed)? {
-            let blobs = self.objects.blobs;
-            let (digest, size) = match found.bytes {
-                Some(bytes) => blobs.put(&mut &bytes[..], self.earlier)?,
-                None => {
-                    let source = file.reader().map_err(BlobError::Stream)?;
-                    blobs.put(&mut io::Read::take(source, raw.size), None)?
-                }
-            };
-            if digest != raw.digest {
-                // Written to between the two readings: record the bytes that were stored.
-                (raw.digest, raw.size, raw.git_id, raw.round_trips) = (digest, size, None, false);
-                return Ok(self.entry(stamp, raw, None, Entry::Absent));
-            }
-        }
-        if stamp.is_settled_by(looked) {
-            self.seen.remember(path.clone(), stamp, raw);
-        }
-        Ok(self.entry(stamp, raw, tracked, committed))
-    }
-
-    fn entry(&self, stamp: Stamp, mut raw: Raw, tracked: Option<usize>, committed: Entry) -> Entry {
-        let in_index = match tracked.map(|position| self.index.entry(position)) {
-            Some(Entry::File(file)) => Some(file),
-            _ => None,
-        };
-        // Where git has hashed this very file, its answer stands, whatever filter it used.
-        if tracked.is_some_and(|position| self.index.vouches_for(position, &stamp))
-            && let Some(id) = in_index.and_then(|file| file.content.git_id())
-            && raw.git_id != Some(id)
-        {
-            (raw.git_id, raw.round_trips) = (Some(id), false);
-        }
-        let is_executable = match self.index.trusts_executable_bit {
-            true => stamp.is_executable(),
-            false => in_index.is_some_and(|file| file.mode == Mode::Executable),
-        };
-        let mode = match stamp.file_type() {
-            FileType::Symlink => Mode::Link,
-            _ if in_index.is_some_and(|file| file.mode == Mode::Link)
-                && !self.objects.worktree.has_symlinks() =>
+    /// Names each committed file that has left git and is still there, inside an ignored folder.
+    fn list_newly_ignored(&self, inventory: &mut Inventory, changes: &[Change], before: &Snapshot) {
+        for Change { path, after, .. } in changes {
+            if *after == Entry::Absent
+                && !before.overlay.contains_key(path)
+                && inventory.ignores_folder_above(path)
+                && let Ok(meta) = self.worktree.root.join(path.as_path()).symlink_metadata()
             {
-                Mode::Link
+                inventory.ignored.insert(path.as_bytes().into(), meta.ino());
             }
-            _ if is_executable => Mode::Executable,
-            _ => Mode::Regular,
-        };
-        let file = |raw| {
-            let content = Content::Raw(raw);
-            Entry::File(File { mode, content })
-        };
-        raw.committed = file(raw).is_same_to_git(&committed);
-        file(raw)
+        }
     }
 
-    fn needs_storing(&self, path: &RepoPath, entry: &Entry, committed: Entry) -> Result<bool> {
-        let is_wanted = !entry.is_same(&committed) || self.options.must_read.contains(path);
-        let Some(raw) = entry.raw().filter(|_| self.options.store && is_wanted) else {
-            return Ok(false);
-        };
-        if self.options.endangered.binary_search(path).is_ok() {
-            let copied = self.objects.blobs.copy(&raw.digest, &mut io::sink());
-            return Ok(!copied.unwrap_or(false));
+    /// The scan has stored the raw sides. This copies those that only git has.
+    fn keep_both_sides(&self, changes: &[Change]) -> Result<()> {
+        for (done, change) in changes.iter().enumerate() {
+            self.progress.report("Storing", done, changes.len());
+            for side in [change.before, change.after] {
+                if let Entry::File(file) = side
+                    && let Content::Git(id) = file.content
+                    && self.blobs.git_object(id)?.is_none()
+                {
+                    self.keep_object(id, change.after.blob().or(change.before.blob()))?;
+                    self.keep_lfs_content(id)?;
+                }
+            }
         }
-        let was_stored = self.options.is_previous_stored && self.earlier == Some(raw.digest);
-        Ok(!was_stored && !self.objects.blobs.has(&raw.digest)?)
+        self.progress
+            .report("Storing", changes.len(), changes.len());
+        Ok(())
+    }
+
+    fn keep_lfs_content(&self, id: crate::GitId) -> Result<()> {
+        if self
+            .size_in_git(id)?
+            .is_some_and(|size| size < lfs::POINTER_LIMIT)
+            && let Some(digest) = self.object(id)?.as_deref().and_then(lfs::target)
+            && !self.blobs.has(&digest)?
+            && let Some(path) = lfs::object_path(self.worktree, digest)
+            && let Ok(mut content) = std::fs::File::open(path)
+        {
+            self.blobs.put(&mut content, None)?;
+        }
+        Ok(())
+    }
+
+    fn keep_history(&self, at_head: &Snapshot, upstream: &[Upstream]) -> Result<()> {
+        if let Some(commit) = at_head.commit {
+            self.keep_object(commit.id, None)?;
+        }
+        let ends = upstream.iter().flat_map(|gain| [gain.from, Some(gain.to)]);
+        let trees = ends.chain([at_head.commit]).flatten();
+        trees.into_iter().try_for_each(|c| self.keep_tree(c.tree))
+    }
+}
+
+/// The time that a file would get now, in microseconds since 1970. The system's clock runs up to a
+/// tick ahead of that, and a file server's has nothing to do with it.
+fn file_system_time(worktree: &Worktree) -> i64 {
+    let now = rustix::fs::Timespec {
+        tv_sec: 0,
+        tv_nsec: rustix::fs::UTIME_NOW,
+    };
+    let times = rustix::fs::Timestamps {
+        last_access: now,
+        last_modification: now,
+    };
+    let touch = || {
+        let folder = std::fs::File::open(&worktree.store_dir).ok()?;
+        rustix::fs::futimens(&folder, &times).ok()?;
+        Some(FileStamp::of(&rustix::fs::fstat(&folder).ok()?).modified)
+    };
+    (touch().unwrap_or_else(stamp::now) / 1000) as i64
+}
+
+impl Scan {
+    /// The folders in which a change could matter, from the worktree's root.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let folders = self.folders.iter();
+        folders.map(|path| os_path(path).to_owned()).collect()
+    }
+
+    /// The ignored files and folders, from the worktree's root. What is inside such a folder is not listed.
+    pub fn ignored(&self) -> impl Iterator<Item = &Path> {
+        let inventories = self.snapshot.inventories.iter();
+        inventories.flat_map(|inventory| inventory.ignored.keys().map(|key| os_path(key)))
+    }
+
+    /// The changed files that are marked `skip-worktree` or `assume-unchanged`.
+    pub fn left_alone_changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| {
+            let position = self.index.position(&change.path);
+            position.is_some_and(|position| self.index.is_left_alone(position))
+        })
+    }
+
+    /// The captured files that match a glob in git's syntax, in order.
+    pub fn matching(&self, glob: &str) -> Vec<RepoPath> {
+        let literal = &glob.as_bytes()[..glob.find(['*', '?', '[', '\\']).unwrap_or(glob.len())];
+
+        let tracked = (0..self.index.len()).map(|position| self.index.path(position));
+        let paths: BTreeSet<_> = tracked
+            .chain(self.snapshot.overlay.keys().map(RepoPath::as_bytes))
+            .filter(|path| path.starts_with(literal))
+            .filter(|&path| crate::glob_matches(glob, path))
+            .filter(|&path| self.snapshot.overlay.get(path) != Some(&Entry::Absent))
+            .collect();
+        paths.into_iter().filter_map(RepoPath::new).collect()
+    }
+
+    /// The first file in `scope` that the snapshot has and a sparse checkout leaves off the disk.
+    pub fn not_checked_out(
+        &mut self,
+        objects: &Objects<'_>,
+        scope: &Scope,
+    ) -> Result<Option<RepoPath>> {
+        self.index.expand(objects, |folder| {
+            let folder = RepoPath::new(folder.strip_suffix(b"/").unwrap_or(folder));
+            folder.is_some_and(|folder| !scope.excludes(&folder))
+        })?;
+        let is_on_disk = |path: &RepoPath| {
+            let path = objects.worktree.root.join(path.as_path());
+            path.symlink_metadata().is_ok()
+        };
+        Ok((0..self.index.len())
+            .filter(|&position| self.index.is_sparse(position))
+            .filter_map(|position| RepoPath::new(self.index.path(position)))
+            .find(|path| scope.includes(path) && !is_on_disk(path)))
+    }
+
+    /// The staged paths whose content in the index is not what is on disk.
+    pub fn staged_but_different(&self, objects: &Objects<'_>) -> Result<Vec<RepoPath>> {
+        let mut paths = Vec::new();
+        for path in &self.staged {
+            let staged = self.index.at(path);
+            if !staged.is_same_to_git(&objects.entry(&self.snapshot, path)?) {
+                paths.push(path.clone());
+            }
+        }
+        Ok(paths)
     }
 }

@@ -12,16 +12,16 @@ use std::time::{Duration, SystemTime};
 
 use belay_platform::TempFolder;
 
+use crate::read_files::{ReadOptions, read_files};
 use crate::restore::install;
-use crate::scan::{ScanOptions, scan};
-use crate::{Entry, Error, Objects, RepoPath, Result, Seen, Snapshot, Worktree, disk};
+use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, StatCache, Worktree, disk};
 
 pub struct Scratch {
     dir: TempFolder,
     root: PathBuf,
     /// What was last put there, and in which second.
     holds: Option<(Snapshot, u64)>,
-    seen: Seen,
+    stat_cache: StatCache,
 }
 
 impl Scratch {
@@ -37,12 +37,12 @@ impl Scratch {
             .join(source.root.file_name().unwrap_or("root".as_ref()));
         fs::create_dir_all(&root).map_err(Error::writing(&root))?;
         source.lend_objects(&root)?;
-        let (holds, seen) = (None, Seen::default());
+        let (holds, stat_cache) = (None, StatCache::default());
         Ok(Self {
             dir,
             root,
             holds,
-            seen,
+            stat_cache,
         })
     }
 
@@ -58,7 +58,7 @@ impl Scratch {
     /// Makes its files those of `snapshot`, and takes back whatever the last check changed.
     pub fn check_out(&mut self, objects: &Objects<'_>, snapshot: &Snapshot) -> Result<()> {
         let here = Worktree::plain(&self.root, PathBuf::new());
-        let options = ScanOptions {
+        let options = ReadOptions {
             commit: None,
             previous: &Snapshot::default(),
             must_read: &BTreeSet::new(),
@@ -68,10 +68,10 @@ impl Scratch {
             store: false,
             surveys: false,
         };
-        let mut found = scan(&Objects::new(&here, objects.blobs, &()), &options, || {
-            Ok(std::mem::take(&mut self.seen))
+        let mut found = read_files(&Objects::new(&here, objects.blobs, &()), &options, || {
+            Ok(std::mem::take(&mut self.stat_cache))
         })?;
-        self.seen = found.seen.handed_on();
+        self.stat_cache = found.stat_cache.handed_on();
 
         let mut changes = objects.compare(&found.snapshot, snapshot)?;
         if let Some((held, second)) = &self.holds {

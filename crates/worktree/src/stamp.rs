@@ -11,7 +11,7 @@ const WHOLE_SECOND_TICK: Duration = Duration::from_secs(2);
 
 /// A file's metadata. Any write changes it, since no program can set `changed`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Stamp {
+pub(crate) struct FileStamp {
     pub modified: i128,
     pub changed: i128,
     pub size: u64,
@@ -19,7 +19,7 @@ pub(crate) struct Stamp {
     pub mode: u32,
 }
 
-impl Stamp {
+impl FileStamp {
     #[allow(clippy::unnecessary_cast, reason = "the field types vary by system")]
     pub fn of(stat: &Stat) -> Self {
         Self {
@@ -94,7 +94,7 @@ pub(crate) fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     Some(*first)
 }
 
-/// The clock, in the unit of a [`Stamp`].
+/// The clock, in the unit of a [`FileStamp`].
 pub(crate) fn now() -> i128 {
     let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     elapsed.as_nanos().cast_signed()
@@ -104,8 +104,8 @@ pub(crate) fn now() -> i128 {
 mod tests {
     use super::*;
 
-    fn changed_at(changed: i128) -> Stamp {
-        Stamp {
+    fn changed_at(changed: i128) -> FileStamp {
+        FileStamp {
             modified: 0,
             changed,
             size: 1,

@@ -28,9 +28,9 @@ pub struct DiskFile {
 }
 
 /// Which paths git's index has.
-pub struct Tracking(Option<gix::index::State>);
+pub struct TrackedPaths(Option<gix::index::State>);
 
-impl Tracking {
+impl TrackedPaths {
     pub fn is_tracked(&self, path: &RepoPath) -> bool {
         self.flags(path).is_some()
     }
@@ -41,8 +41,8 @@ impl Tracking {
 }
 
 impl Worktree {
-    pub fn tracking(&self) -> Result<Tracking> {
-        Ok(Tracking(self.read_index()?.map(|(_, state)| state)))
+    pub fn tracking(&self) -> Result<TrackedPaths> {
+        Ok(TrackedPaths(self.read_index()?.map(|(_, state)| state)))
     }
 
     /// Lists the files and links, but none in another repository, nor in an ignored folder that

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::authorship::{CommitOrigin, LocalCommits};
-use crate::{Ancestry, Change, Commit, GitId, Head, Objects, Previous, Result, Worktree, copies};
+use crate::{
+    Ancestry, Change, Commit, GitId, Head, Objects, PreviousStep, Result, Worktree, copies,
+};
 
 /// Other people's work that the worktree gained: all that lies between two commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ impl Objects<'_> {
     /// so is one that was made here as a copy of someone else's. The oldest comes first.
     pub(crate) fn upstream_since(
         &self,
-        previous: &Previous<'_>,
+        previous: &PreviousStep<'_>,
         head: &Head,
     ) -> Result<Vec<Upstream>> {
         let worktree = self.worktree;

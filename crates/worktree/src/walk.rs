@@ -19,7 +19,7 @@ use crate::ignore::{IGNORE_FILE, Rules};
 use crate::index::{Child, Index};
 use crate::inventory::usual_permissions;
 use crate::path::os_path;
-use crate::stamp::Stamp;
+use crate::stamp::FileStamp;
 use crate::version_control::{self, LinkedWorktrees};
 use crate::worktree::LOOSE_STORE;
 use crate::{Entry, Error, Result, SkipReason, Worktree, disk};
@@ -38,7 +38,7 @@ pub(crate) struct Finding {
 
 pub(crate) enum State {
     /// A regular file or a link.
-    File(Stamp),
+    File(FileStamp),
     Submodule,
     Missing,
     Skipped(SkipReason),
@@ -174,7 +174,7 @@ impl Walk<'_> {
     /// Looks at one folder, and returns the folders inside it.
     fn visit(&self, folder: Folder, walked: &mut Walked) -> Result<Vec<Folder>> {
         let name = folder.path.strip_suffix(b"/").unwrap_or(b".");
-        let mut visit = Visit {
+        let mut visit = FolderVisit {
             walk: self,
             folder: &folder,
             findings: Vec::new(),
@@ -205,7 +205,7 @@ impl Walk<'_> {
     }
 }
 
-struct Visit<'a> {
+struct FolderVisit<'a> {
     walk: &'a Walk<'a>,
     folder: &'a Folder,
     findings: Vec<Finding>,
@@ -216,14 +216,14 @@ struct Visit<'a> {
     permissions: &'a mut Vec<(Vec<u8>, u32)>,
 }
 
-impl Visit<'_> {
+impl FolderVisit<'_> {
     fn list(&mut self, dir: BorrowedFd<'_>) -> rustix::io::Result<()> {
         let (folder, index) = (self.folder, self.walk.index);
         let children = index.children(folder.tracked.clone(), folder.path.len());
         let mut is_present = vec![false; children.len()];
         let mut others: Vec<(CString, FileType, u64)> = Vec::new();
         let (mut has_git, mut has_rules) = (false, false);
-        let own_stamp = Stamp::of(&rustix::fs::fstat(dir)?);
+        let own_stamp = FileStamp::of(&rustix::fs::fstat(dir)?);
         self.folder_permissions = own_stamp.mode & 0o777;
         if folder.outer_permissions != Some(self.folder_permissions) {
             self.permissions
@@ -271,7 +271,7 @@ impl Visit<'_> {
             if file_type == FileType::Unknown
                 && let Ok(stat) = rustix::fs::statat(dir, &name, AtFlags::SYMLINK_NOFOLLOW)
             {
-                file_type = Stamp::of(&stat).file_type();
+                file_type = FileStamp::of(&stat).file_type();
             }
             let is_folder = file_type == FileType::Directory;
             let path = [&folder.path, name.to_bytes()].concat();
@@ -348,7 +348,7 @@ impl Visit<'_> {
     /// Returns false if the file is gone.
     fn look_at_file(&mut self, dir: BorrowedFd<'_>, name: &CStr, tracked: Option<usize>) -> bool {
         let stamp = match rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(stat) => Stamp::of(&stat),
+            Ok(stat) => FileStamp::of(&stat),
             Err(Errno::NOENT) => return false,
             Err(_) => {
                 self.report(name, tracked, State::Skipped(SkipReason::Unreadable));
@@ -414,7 +414,7 @@ fn is_file(file_type: FileType) -> bool {
 fn holds_repository(dir: BorrowedFd<'_>) -> bool {
     let is_regular = |path: &str| {
         let stat = rustix::fs::statat(dir, path, AtFlags::empty());
-        stat.is_ok_and(|stat| Stamp::of(&stat).file_type() == FileType::RegularFile)
+        stat.is_ok_and(|stat| FileStamp::of(&stat).file_type() == FileType::RegularFile)
     };
     is_regular(".git") || is_regular(".git/HEAD")
 }

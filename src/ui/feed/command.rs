@@ -12,7 +12,7 @@ const WHOLE_ID: usize = 64;
 pub const CHOICES: [(Choice, &str); 12] = [
     (
         Choice::RenewAllowance,
-        "Count attempts, rounds, Runs and cost afresh",
+        "Count attempts, rounds, jobs and cost afresh",
     ),
     (
         Choice::Approve,

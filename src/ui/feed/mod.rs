@@ -135,10 +135,10 @@ pub fn write_forge_notes(out: &mut dyn Write, paint: Paint, survey: &Survey) -> 
     Ok(())
 }
 
-/// `2 hours ago · 3 Runs · $0.40`
+/// `2 hours ago · 3 jobs · $0.40`
 pub fn about(row: &Row) -> String {
     let mut about = vec![ago(row.facts.updated_at.into())];
-    about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "Run")));
+    about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "job")));
     about.extend(row.view.cost_usd.map(dollars));
     about.join(" · ")
 }

@@ -2,7 +2,7 @@
 
 use belay_control::{Bounds, ItemName, Row, said_on_forge};
 use belay_records::Verdict;
-use belay_records::internal::control::{Act, Evidence, Intent, Presence, Reason, RunStatus};
+use belay_records::internal::control::{Act, Evidence, Intent, JobStatus, Presence, Reason};
 use belay_runs::text::{count, list_within, one_line};
 
 use super::dollars;
@@ -55,7 +55,7 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         Reason::RunActive => match row
             .last_run
             .as_ref()
-            .filter(|run| run.status == RunStatus::Running)
+            .filter(|run| run.status == JobStatus::Running)
         {
             Some(run) => format!("{role} is {}", doing(run.intent)),
             None => "Belay is at work on it".to_owned(),
@@ -75,9 +75,9 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         },
         Reason::AtCapacity => format!(
             "it waits for a place: the bound is {} at once",
-            count(bounds.at_once as usize, "Run")
+            count(bounds.at_once as usize, "job")
         ),
-        Reason::RateLimited => "a provider is busy, so new Runs wait a minute".to_owned(),
+        Reason::RateLimited => "a provider is busy, so new jobs wait a minute".to_owned(),
         Reason::AwaitingAdvice => "converged; a shadow or an advisor has yet to look".to_owned(),
         Reason::Uncommitted => format!("converged, but not committed: {}", passed(row)),
         Reason::Converged => format!("converged: {}", passed(row)),
@@ -93,7 +93,7 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         ),
         Reason::RunCeiling => format!(
             "it has not converged in {}{}",
-            times("Run"),
+            times("job"),
             still_wrong(row)
         ),
         Reason::ActCeiling => format!(

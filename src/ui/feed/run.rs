@@ -1,11 +1,11 @@
-//! One Run, in a line and in full.
+//! One job, in a line and in full.
 
 use std::io::{self, Write};
 
-use belay_control::RunReport;
+use belay_control::JobReport;
 use belay_records::Verdict;
 use belay_records::internal::control::{
-    AppliedEffect, Effect, EffectState, EffectType, Fault, NewFinding, Refusal, RunStatus, Severity,
+    AppliedEffect, Effect, EffectState, EffectType, Fault, JobStatus, NewFinding, Refusal, Severity,
 };
 use belay_runs::text::{count, one_line};
 
@@ -30,7 +30,7 @@ fn fault_in_words(fault: Fault) -> &'static str {
     }
 }
 
-fn review(report: &RunReport) -> Option<(Verdict, &[NewFinding], &str)> {
+fn review(report: &JobReport) -> Option<(Verdict, &[NewFinding], &str)> {
     report
         .result
         .iter()
@@ -58,14 +58,14 @@ fn effect_in_words(effect: &AppliedEffect) -> Option<String> {
 }
 
 /// `codex finished · committed 1a2b3c4 · $0.12`
-pub fn summary(paint: Paint, report: &RunReport) -> Cell {
+pub fn summary(paint: Paint, report: &JobReport) -> Cell {
     let (record, effects) = (&report.record, || {
         report.applied.iter().flat_map(|applied| &applied.effects)
     });
     let (tone, how) = match (record.status, record.reason, review(report)) {
-        (RunStatus::Running, ..) => (Tone::Plain, "is at work".to_owned()),
-        (RunStatus::Interrupted, ..) => (Tone::Warn, "was interrupted".to_owned()),
-        (RunStatus::Unapplied, ..) => (
+        (JobStatus::Running, ..) => (Tone::Plain, "is at work".to_owned()),
+        (JobStatus::Interrupted, ..) => (Tone::Warn, "was interrupted".to_owned()),
+        (JobStatus::Unapplied, ..) => (
             Tone::Warn,
             "finished; its Result is yet to be applied".to_owned(),
         ),
@@ -95,7 +95,7 @@ pub fn summary(paint: Paint, report: &RunReport) -> Cell {
     Cell::join([Cell::join(parts, " · ")].into_iter().chain(why), "\n")
 }
 
-pub fn write(out: &mut dyn Write, paint: Paint, report: &RunReport) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, paint: Paint, report: &JobReport) -> io::Result<()> {
     let record = &report.record;
     writeln!(
         out,
@@ -111,7 +111,7 @@ pub fn write(out: &mut dyn Write, paint: Paint, report: &RunReport) -> io::Resul
         "outcome",
         summary(
             paint,
-            &RunReport {
+            &JobReport {
                 detail: String::new(),
                 ..report.clone()
             },

@@ -51,7 +51,7 @@ pub fn heading(actor: Actor) -> &'static str {
     }
 }
 
-/// `pushed 2 hours ago from laptop · 3 Runs · $0.40`
+/// `pushed 2 hours ago from laptop · 3 jobs · $0.40`
 pub fn about(
     TeamRow {
         row,
@@ -61,7 +61,7 @@ pub fn about(
     }: &TeamRow,
 ) -> String {
     let mut about = vec![format!("pushed {} from {machine}", ago(*pushed_at))];
-    about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "Run")));
+    about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "job")));
     about.extend(row.view.cost_usd.map(dollars));
     about.join(" · ")
 }

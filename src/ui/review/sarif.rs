@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use belay_council::{DegradeKind, Finding, Manifest, Severity, Tier};
 use belay_records::Digest;
-use belay_runs::{Workspace, reviewed_line_hash};
+use belay_runs::{Repo, reviewed_line_hash};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_');
 
-pub fn sarif(workspace: &Workspace, manifest: &Manifest) -> Value {
+pub fn sarif(repo: &Repo, manifest: &Manifest) -> Value {
     let (findings, _) = findings(manifest);
     let rules: BTreeSet<_> = findings.iter().map(|finding| rule(finding)).collect();
     let rules = rules.into_iter().map(
@@ -39,7 +39,7 @@ pub fn sarif(workspace: &Workspace, manifest: &Manifest) -> Value {
         let any_file = manifest.coverage.iter().flat_map(|seat| &seat.seen).next();
         // The findings are paid for, so they are printed even where their files cannot be read.
         let hash = |path: &str, line| {
-            reviewed_line_hash(workspace, &manifest.run_id, path, line).unwrap_or_default()
+            reviewed_line_hash(repo, &manifest.run_id, path, line).unwrap_or_default()
         };
         run["results"] = findings
             .iter()

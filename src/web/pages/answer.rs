@@ -11,7 +11,7 @@ use crate::ui::feed::{CHOICES, is_recorded};
 use crate::web::address::{ANSWER, FEED};
 use crate::web::layout::Page;
 use crate::web::parts::prose;
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 fn label(choice: Choice) -> &'static str {
     match choice {
@@ -79,19 +79,19 @@ pub fn pause_button(is_paused: bool) -> Markup {
     )
 }
 
-pub fn answer(visit: &Visit) -> Outcome<Response> {
-    let (choice, workspace): (Choice, _) = (visit.required("choice")?, visit.workspace()?);
+pub fn answer(request: &PageRequest) -> Outcome<Response> {
+    let (choice, repo): (Choice, _) = (request.required("choice")?, request.repo()?);
     let done = Redirect::to(FEED).into_response();
     if matches!(choice, Choice::Pause | Choice::EndPause) {
-        belay_control::pause(&workspace, choice == Choice::Pause)?;
+        belay_control::pause(&repo, choice == Choice::Pause)?;
         return Ok(done);
     }
     let (name, controller): (ItemName, _) = (
-        visit.required("item")?,
-        Controller::new(workspace)?.with_forge()?,
+        request.required("item")?,
+        Controller::new(repo)?.with_forge()?,
     );
     let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
-    let seen = is_bound.then(|| visit.text("shown").unwrap_or_default());
+    let seen = is_bound.then(|| request.text("shown").unwrap_or_default());
     let asking = controller.asking(&name, choice, seen)?;
     if asking.is_repeat {
         return Ok(done);
@@ -111,8 +111,8 @@ pub fn answer(visit: &Visit) -> Outcome<Response> {
                 div.actions { (form(&fields, choice, true)) a.button href=(FEED) { "Cancel" } }
             }
         };
-        (visit.text("confirmed") != Some(what))
-            .then(|| Page::new(FEED, question, body).respond(visit, StatusCode::OK))
+        (request.text("confirmed") != Some(what))
+            .then(|| Page::new(FEED, question, body).respond(request, StatusCode::OK))
     };
     match (choice, &name) {
         (Choice::Admit | Choice::Merge, ItemName::Number(_)) => {

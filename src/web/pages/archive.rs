@@ -2,7 +2,7 @@
 
 use belay_council::Usd;
 use belay_runs::text::{count, one_line};
-use belay_runs::{Account, Outcome as Ending};
+use belay_runs::{BundleSummary, Outcome as Ending};
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -10,15 +10,15 @@ use crate::ui::Tone;
 use crate::web::address::{self, ARCHIVE, BUNDLE};
 use crate::web::layout::Page;
 use crate::web::parts::{badge, bar, empty, list_pager, scrolling, verdicts};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 /// On one page, in its table and its charts.
 const LISTED: usize = 40;
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let (all, skip) = (visit.workspace()?.accounts()?, visit.skip()?);
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let (all, skip) = (request.repo()?.accounts()?, request.skip()?);
     let shown = Vec::from_iter(all.iter().skip(skip).take(LISTED));
-    let rounds = |account: &Account| {
+    let rounds = |account: &BundleSummary| {
         let number = account.code_rounds().len();
         let verdict = account.code_rounds().last()?;
         Some(Column {
@@ -27,7 +27,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
             is_hollow: !account.has_converged(),
         })
     };
-    let cost = |account: &Account| {
+    let cost = |account: &BundleSummary| {
         account.cost.map(|cost| Column {
             value: cost.into(),
             words: cost.to_string(),
@@ -51,7 +51,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
     Ok(Page::new(ARCHIVE, "Archive", body))
 }
 
-fn day(account: &Account) -> String {
+fn day(account: &BundleSummary) -> String {
     match account.summary.updated_at {
         at if at == jiff::Timestamp::UNIX_EPOCH => "–".to_owned(),
         at => at
@@ -61,10 +61,10 @@ fn day(account: &Account) -> String {
     }
 }
 
-fn figures(all: &[Account]) -> Markup {
+fn figures(all: &[BundleSummary]) -> Markup {
     let reviewed = all
         .iter()
-        .map(Account::code_rounds)
+        .map(BundleSummary::code_rounds)
         .filter(|rounds| !rounds.is_empty());
     let mut converged = Vec::from_iter(
         all.iter()
@@ -114,8 +114,8 @@ struct Column {
 fn chart(
     title: &str,
     remark: &str,
-    runs: &[&Account],
-    column: impl Fn(&Account) -> Option<Column>,
+    runs: &[&BundleSummary],
+    column: impl Fn(&BundleSummary) -> Option<Column>,
     scale: impl Fn(f64) -> String,
 ) -> Markup {
     let columns = Vec::from_iter(
@@ -150,7 +150,7 @@ fn chart(
     }
 }
 
-fn table(runs: &[&Account]) -> Markup {
+fn table(runs: &[&BundleSummary]) -> Markup {
     html! {
         table.list.stacked {
             thead { tr { th { "Run" } th { "Closed" } th { "Checks" } th { "Review of the code" } th.figure { "Cost" } } }

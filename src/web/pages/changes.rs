@@ -15,17 +15,17 @@ use crate::web::parts::{
     under_run,
 };
 use crate::web::patch::page_of;
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 /// Of the files that a rewind would change.
 const LISTED: usize = 500;
 
-pub fn step(visit: &Visit) -> Outcome<Page> {
-    let (slug, workspace) = visit.run()?;
-    let (step, comparison) = workspace.show(&visit.required("step")?)?;
-    let (number, prompt) = (step.number, workspace.prompt_of(&step)?);
+pub fn step(request: &PageRequest) -> Outcome<Page> {
+    let (slug, repo) = request.run()?;
+    let (step, comparison) = repo.show(&request.required("step")?)?;
+    let (number, prompt) = (step.number, repo.prompt_of(&step)?);
     let beside = |number: u32| {
-        (1..=workspace.run_summary().ok()?.step)
+        (1..=repo.run_summary().ok()?.step)
             .contains(&number)
             .then(|| address::step(&slug, number))
     };
@@ -49,7 +49,7 @@ pub fn step(visit: &Visit) -> Outcome<Page> {
         div.card { (facts(prompt.into_iter().chain(known))) }
         (skipped(&comparison.skipped()))
         @if comparison.changes.is_empty() { p.faint { "This step changed no file." } }
-        (page_of(visit, &workspace, comparison, &address::step(&slug, number))?)
+        (page_of(request, &repo, comparison, &address::step(&slug, number))?)
     };
     Ok(Page::new(RUNS, format!("Step {number} of {slug}"), body))
 }
@@ -62,14 +62,17 @@ fn name(point: Point) -> String {
     }
 }
 
-pub fn diff(visit: &Visit) -> Outcome<Page> {
-    let (slug, workspace) = visit.run()?;
-    let (from, mut to) = (visit.optional::<StepRef>("from")?, visit.optional("to")?);
+pub fn diff(request: &PageRequest) -> Outcome<Page> {
+    let (slug, repo) = request.run()?;
+    let (from, mut to) = (
+        request.optional::<StepRef>("from")?,
+        request.optional("to")?,
+    );
     // The files there now are another run's.
-    if workspace.resident()?.run.as_ref() != Some(&slug) {
+    if repo.resident()?.run.as_ref() != Some(&slug) {
         to.get_or_insert(StepRef::Last);
     }
-    let comparison = workspace.diff(from.as_ref(), to.as_ref(), &Selection::Everything)?;
+    let comparison = repo.diff(from.as_ref(), to.as_ref(), &Selection::Everything)?;
     let mut base = address::of_run(DIFF, &slug);
     for (field, point) in [("from", comparison.from), ("to", comparison.to)] {
         if let Point::Step(number) = point {
@@ -81,23 +84,23 @@ pub fn diff(visit: &Visit) -> Outcome<Page> {
         (under_run(&slug))
         div.heading {
             div { h1 { (title) } p.lead { (count(comparison.changes.len(), "file")) " changed" } }
-            (compare(&slug, visit.text("from"), visit.text("to")))
+            (compare(&slug, request.text("from"), request.text("to")))
         }
         (skipped(&comparison.skipped()))
         @if comparison.changes.is_empty() { (empty("No difference", "Both have the same files. Give two other steps: a number, `last` or `last-green`.", &[])) }
-        (page_of(visit, &workspace, comparison, &base)?)
+        (page_of(request, &repo, comparison, &base)?)
     };
     Ok(Page::new(RUNS, title, body))
 }
 
-pub fn rewind(visit: &Visit) -> Outcome<Page> {
-    let ((slug, workspace), number) = (visit.run()?, visit.required::<u32>("step")?);
+pub fn rewind(request: &PageRequest) -> Outcome<Page> {
+    let ((slug, repo), number) = (request.run()?, request.required::<u32>("step")?);
     let restore = Restore::Rewind {
         to: number.into(),
         exact: false,
     };
-    let belay = belay_for(&workspace, &slug);
-    let preview = match workspace
+    let belay = belay_for(&repo, &slug);
+    let preview = match repo
         .plan_restore(&restore, Selection::Everything)
         .map_err(Failure::from)
     {
@@ -141,7 +144,7 @@ pub fn rewind(visit: &Visit) -> Outcome<Page> {
             div { h1 { (title) } p.lead { "A preview. This page changes nothing." } }
             a.button href=(address::step(&slug, number)) { "See the step" }
         }
-        @if workspace.resident()?.run.as_ref() != Some(&slug) {
+        @if repo.resident()?.run.as_ref() != Some(&slug) {
             (notice(Tone::Warn, "This run's worktree now holds other work, and a rewind would change those files."))
         }
         (preview)

@@ -14,19 +14,19 @@ use crate::ui::{Tone, feed};
 use crate::web::address::{self, FEED};
 use crate::web::layout::Page;
 use crate::web::parts::{class, command, empty, notice, prose, sentence, sign};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 /// The page is asked for every few seconds.
 const FORGE_PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let mut controller = Controller::new(visit.workspace()?)?.with_forge()?;
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let mut controller = Controller::new(request.repo()?)?.with_forge()?;
     controller.remember_for(FORGE_PATIENCE);
     let mut survey = controller.survey(&[])?;
     let notes = feed::forge_notes(&survey);
     survey.rows.retain(|row| !feed::is_only_counted(row));
     let (hooks, is_paused) = (
-        Hooks::around(&visit.site.root),
+        Hooks::around(&request.site.root),
         survey.meta.paused != Some(false),
     );
     let (set_aside, mut rows): (Vec<_>, Vec<_>) = survey
@@ -61,13 +61,13 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         @for group in rows.chunk_by(|a, b| a.view.next_actor == b.view.next_actor) {
             section {
                 h2 { (feed::heading(group[0].view.next_actor)) " " span.count { (group.len()) } }
-                @for row in group { (item(visit, row, &survey.bounds)) }
+                @for row in group { (item(request, row, &survey.bounds)) }
             }
         }
         @if !set_aside.is_empty() {
             details.group #set-aside {
                 summary { "Set aside " span.count { (set_aside.len()) } }
-                @for row in set_aside { (item(visit, row, &survey.bounds)) }
+                @for row in set_aside { (item(request, row, &survey.bounds)) }
             }
         }
     };
@@ -79,7 +79,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
     Ok(Page::new(FEED, title, body).live(true))
 }
 
-fn item(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
+fn item(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
     html! {
         article.card.item.(class(tone(row))) #{ "item-" (row.name.word()) } {
             header {
@@ -93,7 +93,7 @@ fn item(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
                 span.faint { (feed::about(row)) }
             }
             @if let Some(title) = &row.view.untrusted.title { p.title { (title) } }
-            (turn(visit, row, bounds))
+            (turn(request, row, bounds))
         }
     }
 }
@@ -106,7 +106,7 @@ fn tone(row: &Row) -> Tone {
 }
 
 /// Why it waits, and what moves it on.
-pub fn turn(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
+pub fn turn(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
     let asked = row
         .view
         .decision_required
@@ -118,7 +118,7 @@ pub fn turn(visit: &Visit, row: &Row, bounds: &Bounds) -> Markup {
     };
     let choices: Vec<_> = row.choices().into_iter().filter(is_offered).collect();
     let line =
-        feed::command(row, &visit.site.root).filter(|line| !line.starts_with("belay answer"));
+        feed::command(row, &request.site.root).filter(|line| !line.starts_with("belay answer"));
     html! {
         p.why { span class=(class(tone(row))) { (sign(tone(row))) } span { (prose(feed::reason::in_words(row, bounds))) } }
         @if let Some(detail) = feed::reason::detail(row) { blockquote { (sentence(&detail)) } }

@@ -25,10 +25,10 @@ pub use self::strip::Sizes;
 use super::address;
 use super::layout::Page;
 use super::parts::{prose, sentence};
-use super::visit::Visit;
+use super::request::PageRequest;
 use crate::failure::{Failure, Outcome};
 
-type Make = fn(&Visit) -> Outcome<Page>;
+type Make = fn(&PageRequest) -> Outcome<Page>;
 
 pub const ALL: [(&str, Make); 13] = [
     ("", feed::page),
@@ -46,13 +46,13 @@ pub const ALL: [(&str, Make); 13] = [
     (address::SEARCH, search::page),
 ];
 
-pub fn unknown(visit: &Visit, uri: &Uri) -> Response {
+pub fn unknown(request: &PageRequest, uri: &Uri) -> Response {
     // From deeper down, no relative link would work.
     if uri.path().matches('/').count() > 2 {
         return (StatusCode::NOT_FOUND, "There is no such page.\n").into_response();
     }
     failed(
-        visit,
+        request,
         &Failure::new(
             ErrorCode::UnknownPath,
             "there is no such page",
@@ -61,7 +61,7 @@ pub fn unknown(visit: &Visit, uri: &Uri) -> Response {
     )
 }
 
-pub fn failed(visit: &Visit, failure: &Failure) -> Response {
+pub fn failed(request: &PageRequest, failure: &Failure) -> Response {
     let (status, title) = match failure.code {
         _ if failure.names_nothing() => (StatusCode::NOT_FOUND, "Not found"),
         ErrorCode::UnknownPath => (StatusCode::NOT_FOUND, "Not found"),
@@ -80,5 +80,5 @@ pub fn failed(visit: &Visit, failure: &Failure) -> Response {
             a.button href=(address::FEED) { "Go to the feed" }
         }
     };
-    Page::new("", title, body).respond(visit, status)
+    Page::new("", title, body).respond(request, status)
 }

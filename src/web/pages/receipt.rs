@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use belay_records::Indicators;
 use belay_runs::text::count;
-use belay_runs::{Stored, Test, TestStatus, Workspace};
+use belay_runs::{Repo, StoredReceipt, Test, TestStatus};
 use maud::{Markup, html};
 
 use crate::failure::{Failure, Outcome};
@@ -16,7 +16,7 @@ use crate::web::layout::Page;
 use crate::web::parts::{
     badge, class, clock, facts, notice, pager, prose, scrolling, sentence, sign, under_run,
 };
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 /// Of each status.
 const TESTS_LISTED: usize = 500;
@@ -24,11 +24,11 @@ const TESTS_LISTED: usize = 500;
 const PAGE: usize = 128 << 10;
 const OVERHANG: usize = 4 << 10;
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let (here, id) = (visit.workspace()?, visit.required::<String>("id")?);
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let (here, id) = (request.repo()?, request.required::<String>("id")?);
     let stored = here.receipt(&id)?;
     let (receipt, summary) = (&stored.receipt, &stored.summary);
-    let (workspace, title) = (here.at_run(&summary.run)?, checks::title(&stored));
+    let (repo, title) = (here.at_run(&summary.run)?, checks::title(&stored));
     let trouble = |what: &str, error: belay_runs::Error| {
         let failure = Failure::from(error);
         notice(
@@ -36,13 +36,13 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
             prose(format!("{what}: {}. {}", failure.message, failure.hint)),
         )
     };
-    let verified = match workspace.verify_quietly(receipt.run_id.as_str().as_ref()) {
+    let verified = match repo.verify_quietly(receipt.run_id.as_str().as_ref()) {
         Ok(verification) => {
             html! { @for receipt in &verification.receipts { (indicators(&receipt.checks)) } }
         }
         Err(error) => trouble("It could not be verified", error),
     };
-    let tested = match workspace.result_of(receipt) {
+    let tested = match repo.result_of(receipt) {
         Ok(result) => tests(&result.map(|result| result.tests).unwrap_or_default()),
         Err(error) => trouble("Its tests cannot be read", error),
     };
@@ -56,8 +56,8 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
     ];
     // A pass from an hour ago must not read as the state of the check.
     if let Some(name) = &summary.check
-        && workspace.resident()?.run.as_ref() == Some(&summary.run)
-        && let Ok(Some(now)) = workspace.freshness_of(name.as_str())
+        && repo.resident()?.run.as_ref() == Some(&summary.run)
+        && let Ok(Some(now)) = repo.freshness_of(name.as_str())
     {
         known.insert(2, ("the check now", html! { span class=(class(checks::state_tone(now.state))) { (sign(checks::state_tone(now.state))) } " " (prose(now.summary)) }));
     }
@@ -73,7 +73,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         div.card { (facts(known)) }
         section { h2 { "Verified just now, against the worktree" } (verified) }
         (tested)
-        (output(&workspace, &stored, visit.optional("page")?).unwrap_or_else(|error| trouble("Its output cannot be shown", error)))
+        (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| trouble("Its output cannot be shown", error)))
     };
     Ok(Page::new(RUNS, format!("Receipt of {title}"), body))
 }
@@ -117,11 +117,7 @@ fn tests(tests: &[Test]) -> Markup {
 }
 
 /// By default its last page, where a runner sums up.
-fn output(
-    workspace: &Workspace,
-    stored: &Stored,
-    page: Option<usize>,
-) -> belay_runs::Result<Markup> {
+fn output(repo: &Repo, stored: &StoredReceipt, page: Option<usize>) -> belay_runs::Result<Markup> {
     let size = stored
         .receipt
         .artifacts
@@ -137,7 +133,7 @@ fn output(
         seen: 0,
         bytes: Vec::new(),
     };
-    workspace.write_output(&stored.receipt, &mut window)?;
+    repo.write_output(&stored.receipt, &mut window)?;
     let line_start = |at: usize| {
         let rest = window
             .bytes

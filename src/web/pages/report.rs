@@ -17,11 +17,11 @@ use crate::web::ansi::coloured;
 use crate::web::layout::{Page, finish};
 use crate::web::parts::{badge, command, notice, prose, scrolling, size, under_run, verdicts};
 use crate::web::patch::kind_letter;
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
-pub fn of_run(visit: &Visit) -> Outcome<Page> {
-    let (slug, workspace) = visit.run()?;
-    let report = workspace.report(Extras::default())?;
+pub fn of_run(request: &PageRequest) -> Outcome<Page> {
+    let (slug, repo) = request.run()?;
+    let report = repo.report(Extras::default())?;
     Ok(Page::new(
         RUNS,
         format!("Report on {slug}"),
@@ -29,13 +29,13 @@ pub fn of_run(visit: &Visit) -> Outcome<Page> {
     ))
 }
 
-pub fn of_bundle(visit: &Visit) -> Outcome<Page> {
-    let (slug, workspace): (Slug, _) = (visit.required("run")?, visit.workspace()?);
-    let report = workspace.report_on_archived(&slug)?;
+pub fn of_bundle(request: &PageRequest) -> Outcome<Page> {
+    let (slug, repo): (Slug, _) = (request.required("run")?, request.repo()?);
+    let report = repo.report_on_archived(&slug)?;
     let body = html! {
         nav.crumbs aria-label="Breadcrumb" {
             a href=(ARCHIVE) { "Archive" }
-            @if workspace.run_called(&slug).is_ok() { " · " a href=(address::run(&slug)) { "Its steps" } }
+            @if repo.run_called(&slug).is_ok() { " · " a href=(address::run(&slug)) { "Its steps" } }
         }
         (body(&report))
         (sharing(slug.as_str()))

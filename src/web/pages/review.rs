@@ -15,14 +15,14 @@ use crate::web::address::RUNS;
 use crate::web::highlight::Highlighter;
 use crate::web::layout::Page;
 use crate::web::parts::{ago, badge, chip, command, notice, prose, scrolling, sentence, under_run};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let (here, id) = (visit.workspace()?, visit.required::<RoundId>("id")?);
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let (here, id) = (request.repo()?, request.required::<RoundId>("id")?);
     let (slug, manifest) = (here.run_of_review(&id)?, here.manifest(&id)?);
-    let workspace = here.at_run(&slug)?;
-    let caveat = match workspace.resident()?.run.as_ref() == Some(&slug) {
-        true => workspace.review_caveat(&id).map_or_else(
+    let repo = here.at_run(&slug)?;
+    let caveat = match repo.resident()?.run.as_ref() == Some(&slug) {
+        true => repo.review_caveat(&id).map_or_else(
             |error| {
                 Some(format!(
                     "Whether this round is still fresh is unknown: {error}"

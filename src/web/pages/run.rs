@@ -3,7 +3,7 @@
 use belay_control::Controller;
 use belay_records::Slug;
 use belay_runs::text::{count, one_line};
-use belay_runs::{Drift, Note, Reason, State, Status, Workspace};
+use belay_runs::{Drift, Note, Reason, Repo, State, Status};
 use maud::{Markup, html};
 
 use super::{feed, runs, strip, timeline};
@@ -14,21 +14,21 @@ use crate::ui::{Tone, review};
 use crate::web::address::{self, RUNS};
 use crate::web::layout::Page;
 use crate::web::parts::{ago, class, notice, pager, prose, sign, skipped};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 /// On one page.
 const STEPS: u32 = 100;
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let (slug, workspace) = visit.run()?;
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let (slug, repo) = request.run()?;
     let (summary, timeline) = (
-        workspace.run_summary()?,
-        workspace.timeline(visit.optional("until")?, STEPS)?,
+        repo.run_summary()?,
+        repo.timeline(request.optional("until")?, STEPS)?,
     );
     let (steps, last) = (&timeline.log.steps, timeline.last);
     let [first, until] =
         [steps.first(), steps.last()].map(|step| step.map_or(last, |step| step.number));
-    let sizes = visit.site.sizes.of(&workspace, steps);
+    let sizes = request.site.sizes.of(&repo, steps);
     let links = || {
         let newer = || {
             if until + STEPS < last {
@@ -46,16 +46,15 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         ])
     };
     // The past can be read even while the worktree cannot.
-    let (evidence, turn) =
-        present(visit, workspace, &slug, summary.state).unwrap_or_else(|failure| {
-            (
-                notice(
-                    Tone::Bad,
-                    prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
-                ),
-                None,
-            )
-        });
+    let (evidence, turn) = present(request, repo, &slug, summary.state).unwrap_or_else(|failure| {
+        (
+            notice(
+                Tone::Bad,
+                prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
+            ),
+            None,
+        )
+    });
     let body = html! {
         div.heading {
             div {
@@ -71,7 +70,7 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
                 a.button href=(address::of_run(address::REPORT, &slug)) { "Report" }
             }
         }
-        @for gap in Hooks::around(&visit.site.root).gaps() { (notice(Tone::Bad, prose(gap))) }
+        @for gap in Hooks::around(&request.site.root).gaps() { (notice(Tone::Bad, prose(gap))) }
         @if let Some(turn) = turn { section.card.item aria-label="Who acts next" { (turn) } }
         section.card {
             header { h2 { "Steps " (first) " to " (until) } (links()) }
@@ -91,19 +90,19 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
 
 /// How its checks and its review stand, and who acts next.
 fn present(
-    visit: &Visit,
-    workspace: Workspace,
+    request: &PageRequest,
+    repo: Repo,
     slug: &Slug,
     state: State,
 ) -> Outcome<(Markup, Option<Markup>)> {
-    let is_here = workspace.resident()?.run.as_ref() == Some(slug);
-    let (status, look) = is_here.then(|| workspace.status()).transpose()?.unzip();
+    let is_here = repo.resident()?.run.as_ref() == Some(slug);
+    let (status, scan) = is_here.then(|| repo.status()).transpose()?.unzip();
     let evidence = status.as_ref().map_or_else(
         || html! { p.faint { "Its files are not checked out now. The strip and the " a href=(address::of_run(address::REPORT, slug)) { "report" } " say how it stood." } },
         evidence,
     );
-    let turn = (state == State::Open).then(|| match Controller::new(workspace).and_then(|controller| controller.row(slug, look)) {
-        Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::turn(visit, &row, &bounds)) },
+    let turn = (state == State::Open).then(|| match Controller::new(repo).and_then(|controller| controller.row(slug, scan)) {
+        Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::turn(request, &row, &bounds)) },
         Err(error) => notice(Tone::Bad, prose(format!("Who acts next is unknown: {}", Failure::from(error).message))),
     });
     Ok((evidence, turn))

@@ -9,7 +9,7 @@ use crate::ui::Tone;
 use crate::web::address::{self, RUNS};
 use crate::web::layout::Page;
 use crate::web::parts::{ago, badge, empty, list_pager};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 const LISTED: usize = 50;
 
@@ -25,9 +25,9 @@ pub fn state(state: State) -> Markup {
     )
 }
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let skip = visit.skip()?;
-    let runs = visit.workspace()?.recorded_runs(skip..skip + LISTED + 1)?;
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let skip = request.skip()?;
+    let runs = request.repo()?.recorded_runs(skip..skip + LISTED + 1)?;
     let body = html! {
         div.heading { div { h1 { "Runs" } p.lead { "All that was recorded in this repository's worktrees, the latest first" } } }
         @if runs.is_empty() {

@@ -1,6 +1,6 @@
 //! Finding text in every run.
 
-use belay_runs::{Agent, Found, Hit, HitKind, Search};
+use belay_runs::{Agent, Hit, HitKind, Search, SearchResults};
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -9,14 +9,14 @@ use crate::ui::search::{Excerpts, nothing_found, unread};
 use crate::web::address::{self, SEARCH};
 use crate::web::layout::Page;
 use crate::web::parts::{ago, chip, empty, list_pager, notice, prose, sentence};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 const LISTED: usize = 50;
 const EXCERPT: usize = 300;
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
-    let results = visit.text("q").map(|text| {
-        results(visit, text).unwrap_or_else(|failure| {
+pub fn page(request: &PageRequest) -> Outcome<Page> {
+    let results = request.text("q").map(|text| {
+        results(request, text).unwrap_or_else(|failure| {
             notice(
                 Tone::Bad,
                 prose(format!("{}. {}", sentence(&failure.message), failure.hint)),
@@ -24,11 +24,11 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         })
     });
     let body = html! {
-        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" @if visit.site.team.is_some() { " that the team has pushed" } } } }
+        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" @if request.site.team.is_some() { " that the team has pushed" } } } }
         form.card.fields action=(SEARCH) role="search" {
-            label.grow { "Words" input #find type="search" name="q" value=[visit.text("q")] maxlength="250" required; }
-            label { "Since" input name="since" value=[visit.text("since")] placeholder="2d, 2026-01-31" size="13"; }
-            label { "Agent" input name="agent" value=[visit.text("agent")] placeholder="any" list="agents" size="12"; }
+            label.grow { "Words" input #find type="search" name="q" value=[request.text("q")] maxlength="250" required; }
+            label { "Since" input name="since" value=[request.text("since")] placeholder="2d, 2026-01-31" size="13"; }
+            label { "Agent" input name="agent" value=[request.text("agent")] placeholder="any" list="agents" size="12"; }
             datalist #agents { @for name in Agent::NAMES { option value=(name) {} } }
             button.primary { "Search" }
         }
@@ -37,21 +37,21 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
     Ok(Page::new(SEARCH, "Search", body))
 }
 
-fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
-    let skip = visit.skip()?;
+fn results(request: &PageRequest, text: &str) -> Outcome<Markup> {
+    let skip = request.skip()?;
     let search = Search {
         text: text.to_owned(),
-        since: visit.optional("since")?,
-        agent: visit.text("agent").map(str::to_owned),
+        since: request.optional("since")?,
+        agent: request.text("agent").map(str::to_owned),
         skip: skip as u32,
         count: LISTED as u32,
     };
-    let found = match &visit.site.team {
+    let found = match &request.site.team {
         Some(team) => search.in_team(team, None)?,
-        None => visit.workspace()?.search(&search)?,
+        None => request.repo()?.search(&search)?,
     };
     let (
-        Found {
+        SearchResults {
             hits,
             more,
             unread: gaps,
@@ -60,7 +60,7 @@ fn results(visit: &Visit, text: &str) -> Outcome<Markup> {
     ) = (found, Excerpts::of(&search));
     let fields = ["q", "since", "agent"]
         .into_iter()
-        .filter_map(|name| Some((name, visit.text(name)?)));
+        .filter_map(|name| Some((name, request.text(name)?)));
     let base = fields.fold(SEARCH.to_owned(), |base, (name, value)| {
         address::with(&base, name, value)
     });

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use belay_records::Slug;
 use belay_runs::text::count;
-use belay_runs::{Health, Size, Step, Timeline, Workspace};
+use belay_runs::{Health, Repo, Size, Step, Timeline};
 use maud::{Markup, html};
 
 use crate::ui::{Tone, steps};
@@ -26,7 +26,7 @@ const LOWEST: f64 = 0.08;
 pub struct Sizes(Mutex<HashMap<String, Option<Size>>>);
 
 impl Sizes {
-    pub fn of(&self, workspace: &Workspace, steps: &[Step]) -> Vec<Option<Size>> {
+    pub fn of(&self, repo: &Repo, steps: &[Step]) -> Vec<Option<Size>> {
         let (start, known) = (Instant::now(), || {
             self.0.lock().unwrap_or_else(PoisonError::into_inner)
         });
@@ -42,7 +42,7 @@ impl Sizes {
             {
                 return remembered.flatten();
             }
-            let size = workspace.size_of(step).ok();
+            let size = repo.size_of(step).ok();
             known().insert(key, size);
             size
         };

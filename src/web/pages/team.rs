@@ -10,11 +10,11 @@ use crate::ui::feed::{reason, team};
 use crate::web::address::TEAM;
 use crate::web::layout::Page;
 use crate::web::parts::{class, command, empty, list_pager, notice, prose, sentence, sign};
-use crate::web::visit::Visit;
+use crate::web::request::PageRequest;
 
 const LISTED: usize = 100;
 
-pub fn page(visit: &Visit) -> Outcome<Page> {
+pub fn page(request: &PageRequest) -> Outcome<Page> {
     let no_team = || {
         belay_runs::Error::usage(
             "this page is not served",
@@ -22,8 +22,8 @@ pub fn page(visit: &Visit) -> Outcome<Page> {
         )
     };
     let (feed, skip) = (
-        TeamFeed::read(visit.site.team.as_ref().ok_or_else(no_team)?, None)?,
-        visit.skip()?,
+        TeamFeed::read(request.site.team.as_ref().ok_or_else(no_team)?, None)?,
+        request.skip()?,
     );
     let rows = feed.rows.get(skip..).unwrap_or_default();
     let body = html! {

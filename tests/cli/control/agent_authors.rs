@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Factory, SOLVE, assert_has, assert_lacks};
 
-/// `args` are the user's own for Claude Code. Each Run first adds its input to `inputs`, in HOME.
+/// `args` are the user's own for Claude Code. Each job first adds its input to `inputs`, in HOME.
 fn with_claude(args: &str, script: &str) -> Factory {
     let factory = Factory::new("");
     let role = format!(

@@ -55,7 +55,7 @@ impl Factory {
         factory
     }
 
-    /// Each Run first adds its Intent to `intents` and its prompt to `prompts`, in HOME.
+    /// Each job first adds its Intent to `intents` and its prompt to `prompts`, in HOME.
     pub fn set_author(&self, script: &str) {
         self.write(
             "../author",
@@ -127,7 +127,7 @@ impl Factory {
         self.json(&format!("--run {slug} next"))["items"][0].take()
     }
 
-    /// Each Run of the item's present allowance, as `belay show` has it.
+    /// Each job of the item's present allowance, as `belay show` has it.
     pub fn runs(&self, slug: &str) -> Vec<Value> {
         let sources = self.row(slug)["sources"].take();
         items(&sources)
@@ -135,7 +135,7 @@ impl Factory {
             .collect()
     }
 
-    /// Each Run's fault, or `success`.
+    /// Each job's fault, or `success`.
     pub fn endings(&self, slug: &str) -> String {
         let ending = |run: &Value| {
             let record = &run["record"];

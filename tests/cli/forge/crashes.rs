@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::*;
 
-/// Every Run that a kill interrupts or has repeated counts.
+/// Every job that a kill interrupts or has repeated counts.
 const ROOMY: &str = "[drive]\nruns = 80\nrounds = 40\n";
 
 on_each_forge!(a_kill_around_each_write_leaves_no_duplicate);

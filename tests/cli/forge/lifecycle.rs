@@ -227,7 +227,7 @@ fn two_drivers_of_one_clone_write_each_thing_once() {
     assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
     assert_eq!(served.intents(), "implement fix-findings");
     assert_eq!(served.verdicts(2), ["FAIL", "PASS"]);
-    assert_has(&served.told(2), "4 Runs");
+    assert_has(&served.told(2), "4 jobs");
 }
 
 #[test]

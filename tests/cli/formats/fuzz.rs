@@ -1,6 +1,6 @@
 //! Mutations of the four formats, through all that reads them.
 
-use belay_runs::{Mending, Source};
+use belay_runs::{FileRepair, Source};
 
 use super::seeds::{self, KINDS};
 
@@ -37,7 +37,7 @@ fn fuzz_validating_and_repairing() {
         std::fs::write(dir.path().join(name), bytes).unwrap();
         let source = Source::file(dir.path(), name.as_ref());
         let before = read(&source);
-        Mending::of(&source, true);
+        FileRepair::of(&source, true);
         let after = read(&source);
         assert!(
             after.0 == before.0 && after.1 >= before.1,

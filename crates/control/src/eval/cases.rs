@@ -6,10 +6,10 @@ use belay_records::Verdict;
 use belay_records::internal::control::{
     Intent, IntentSpec, Location, NewFinding, RoleName, Severity, Token,
 };
-use belay_runs::{Place, Workspace, parse_toml};
+use belay_runs::{RelativePath, Repo, parse_toml};
 use serde::Deserialize;
 
-use crate::role::{Means, Role};
+use crate::role::{Role, RoleBackend};
 use crate::settings::{Settings, read_file};
 use crate::{Error, Result};
 
@@ -44,7 +44,7 @@ pub(super) struct Case {
 
 /// `None` if the Intent has no set. A council without one has Belay's own.
 pub(super) fn load(
-    workspace: &Workspace,
+    repo: &Repo,
     settings: &Settings,
     role: &Role,
     intent: &IntentSpec,
@@ -52,8 +52,8 @@ pub(super) fn load(
     let has_built_in = intent.name == Intent::ReviewChange
         && (role.file.is_none() || *role.name() == RoleName::council());
     let (label, text) = match role.cases_file(intent) {
-        Some(path) => read_file(workspace, &settings.base, &path)?,
-        None if has_built_in && matches!(role.means, Means::Council { .. }) => {
+        Some(path) => read_file(repo, &settings.base, &path)?,
+        None if has_built_in && matches!(role.backend, RoleBackend::Council { .. }) => {
             ("the built-in set".to_owned(), BUILT_IN.to_owned())
         }
         None => return Ok(None),
@@ -70,7 +70,11 @@ pub(super) fn load(
             true if is_blank(&case.task) || is_blank(&case.accept) => {
                 "an author's case needs `task` and `accept`"
             }
-            true if case.files.keys().any(|path| path.parse::<Place>().is_err()) => {
+            true if case
+                .files
+                .keys()
+                .any(|path| path.parse::<RelativePath>().is_err()) =>
+            {
                 "`files` are relative paths without `..`"
             }
             false if is_blank(&case.diff) => "a reviewer's case needs a `diff`",

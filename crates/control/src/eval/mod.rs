@@ -10,23 +10,23 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
-use belay_records::internal::control::{Effect, Fault, Intent, Item, RoleName, RunId, Token};
+use belay_records::internal::control::{Effect, Fault, Intent, Item, JobId, RoleName, Token};
 use belay_records::{Digest, Receipt, Slug};
 use belay_runs::text::one_line;
 use belay_runs::{
-    Ending, Exit, Holding, Location, Outcome, ResultDocument, ReviewSubject, Test, TestStatus,
-    Workspace, supervise,
+    Ending, Exit, Location, Outcome, Repo, ResultDocument, ReviewOptions, ReviewSubject, Test,
+    TestStatus, supervise,
 };
 use serde::Serialize;
 use serde_json::json;
 
 use self::cases::Case;
-use crate::history::Start;
+use crate::cancel::CancelWatcher;
+use crate::history::JobStart;
 use crate::item::{present, random};
-use crate::leash::Leash;
 use crate::role::program::Assignment;
 use crate::role::prompt::{self, Briefing};
-use crate::role::{Means, Returned, Role, council};
+use crate::role::{Role, RoleBackend, RoleOutput, council};
 use crate::work::task_for;
 use crate::{Controller, Error, Result};
 
@@ -46,11 +46,11 @@ pub struct CaseResult {
     pub detail: String,
 }
 
-struct Trial<'a> {
+struct Evaluator<'a> {
     controller: &'a Controller,
     role: &'a Role,
     intent: Intent,
-    leash: &'a Leash<'a>,
+    cancel: &'a CancelWatcher<'a>,
     spent_usd: Option<f64>,
 }
 
@@ -62,11 +62,11 @@ impl Controller {
         signal: &AtomicUsize,
         on_case: &mut dyn FnMut(&CaseResult),
     ) -> Result<Vec<Evaluation>> {
-        let (role, leash) = (self.settings.role(name)?, Leash::new(signal, None));
+        let (role, cancel) = (self.settings.role(name)?, CancelWatcher::new(signal, None));
         let mut sets = Vec::new();
         for spec in &role.manifest.intents {
             sets.extend(
-                cases::load(&self.workspace, &self.settings, role, spec)?
+                cases::load(&self.repo, &self.settings, role, spec)?
                     .map(|cases| (spec.name, cases)),
             );
         }
@@ -74,11 +74,11 @@ impl Controller {
             return Err(Error::NoEvals(name.clone()));
         }
         let evaluate = |(intent, cases): (Intent, Vec<Case>)| {
-            let trial = Trial {
+            let trial = Evaluator {
                 controller: self,
                 role,
                 intent,
-                leash: &leash,
+                cancel: &cancel,
                 spent_usd: None,
             };
             trial.run(&cases, on_case)
@@ -87,19 +87,18 @@ impl Controller {
     }
 }
 
-impl Trial<'_> {
+impl Evaluator<'_> {
     fn run(mut self, cases: &[Case], on_case: &mut dyn FnMut(&CaseResult)) -> Result<Evaluation> {
-        let (workspace, started, mut results) =
-            (&self.controller.workspace, Instant::now(), Vec::new());
+        let (repo, started, mut results) = (&self.controller.repo, Instant::now(), Vec::new());
         for case in cases {
             let (status, detail) = self.try_case(case)?;
-            if self.leash.is_pulled() {
+            if self.cancel.is_pulled() {
                 return Err(belay_runs::Error::Interrupted.into());
             }
             let result = CaseResult {
                 name: case.name.clone(),
                 status,
-                detail: one_line(&workspace.redact(&detail)?, 500),
+                detail: one_line(&repo.redact(&detail)?, 500),
             };
             on_case(&result);
             results.push(result);
@@ -143,7 +142,7 @@ impl Trial<'_> {
                 None,
             )
         };
-        let stored = workspace.store_accuracy(
+        let stored = repo.store_accuracy(
             format!("belay eval {} ({})", self.role.name(), self.intent),
             document,
         )?;
@@ -198,12 +197,12 @@ impl Trial<'_> {
         }))
     }
 
-    fn ask(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<Returned> {
-        let (controller, mut leash) = (self.controller, self.leash);
-        let Means::Program(program) = &self.role.means else {
+    fn ask(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<RoleOutput> {
+        let (controller, mut cancel) = (self.controller, self.cancel);
+        let RoleBackend::Program(program) = &self.role.backend else {
             return self.convene(case, dir, budget_usd);
         };
-        let screen = belay_runs::TextScreen::new(&controller.workspace)?;
+        let screen = belay_runs::TextScreen::new(&controller.repo)?;
         for (path, text) in &case.files {
             let path = dir.join(path);
             fs::create_dir_all(path.parent().unwrap_or(dir))
@@ -224,8 +223,8 @@ impl Trial<'_> {
             false => prompt::for_reviewer(None, &diff),
         };
         let content = Digest::of(prompt.as_bytes());
-        let start = Start {
-            run: RunId::from(random()),
+        let start = JobStart {
+            run: JobId::from(random()),
             role: self.role.name().clone(),
             intent: self.intent,
             content_id: content.into(),
@@ -244,16 +243,16 @@ impl Trial<'_> {
             timeout: controller.settings.timeout(),
         };
         Ok(program
-            .seen_from(controller.workspace.root())
-            .run(assignment, &mut leash)
+            .seen_from(controller.repo.root())
+            .run(assignment, &mut cancel)
             .1)
     }
 
-    fn convene(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<Returned> {
-        let screen = belay_runs::TextScreen::new(&self.controller.workspace)?;
+    fn convene(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<RoleOutput> {
+        let screen = belay_runs::TextScreen::new(&self.controller.repo)?;
         let diff = dir.with_file_name("change.diff");
         fs::write(&diff, screen.redact(&case.diff)).map_err(Error::file(&diff))?;
-        let mut apart = Workspace::create_apart(
+        let mut apart = Repo::create_apart(
             &Location {
                 dir: dir.to_owned(),
                 run: None,
@@ -268,23 +267,23 @@ impl Trial<'_> {
             budget_usd,
         )) {
             Err(error @ belay_runs::Error::NoModel { .. }) => return Err(error.into()),
-            Err(error) => return Ok(Returned::fault(Fault::NotStarted, error.to_string())),
+            Err(error) => return Ok(RoleOutput::fault(Fault::NotStarted, error.to_string())),
             Ok(prepared) => prepared,
         };
         let manifest = apart.hold_review(
             prepared,
-            &Holding {
+            &ReviewOptions {
                 out: None,
                 gate: false,
-                observer: self.leash,
+                observer: self.cancel,
             },
         )?;
         Ok(council::returned(&manifest, &[]))
     }
 
     fn is_accepted(&self, case: &Case, dir: &Path) -> std::io::Result<bool> {
-        let ((pipe, writer), mut command, mut leash) =
-            (std::io::pipe()?, Command::new("/bin/sh"), self.leash);
+        let ((pipe, writer), mut command, mut cancel) =
+            (std::io::pipe()?, Command::new("/bin/sh"), self.cancel);
         command
             .args(["-ec", &case.accept])
             .current_dir(dir)
@@ -295,7 +294,7 @@ impl Trial<'_> {
             command,
             pipe,
             Some(self.controller.settings.timeout()),
-            &mut leash,
+            &mut cancel,
             &mut |_| {},
         )?;
         Ok(ending == Ending::Exited(Exit::Code(0)))

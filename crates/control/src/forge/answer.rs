@@ -6,7 +6,7 @@ use belay_records::internal::control::{Choice, Gap, Reason};
 use belay_runs::Served;
 
 use super::Problem;
-use super::remote::Remote;
+use super::remote::ForgeItem;
 use super::reply::Reply;
 use crate::{Controller, Result, Row};
 
@@ -29,7 +29,7 @@ impl Row {
     }
 }
 
-impl Remote {
+impl ForgeItem {
     /// Those that are open to a person at any time.
     pub(crate) fn standing_choices(&self) -> Vec<Choice> {
         let hold = self.is_served.then_some(if self.is_held() {
@@ -48,7 +48,12 @@ impl Remote {
 }
 
 impl Controller {
-    pub(crate) fn answer_on_forge(&self, row: &Row, remote: &Remote, choice: Choice) -> Result<()> {
+    pub(crate) fn answer_on_forge(
+        &self,
+        row: &Row,
+        remote: &ForgeItem,
+        choice: Choice,
+    ) -> Result<()> {
         let reader = self.reader()?;
         let (forge, label) = (&reader.link.forge, &reader.settings.ready_label);
         let is_asked = row.decision.reason == Reason::OutsideNotAdmitted;

@@ -1,10 +1,10 @@
 //! What `start --ticket` and `review --pr` ask of a forge.
 
 use belay_council::Manifest;
-use belay_forge::{Repo, Since};
+use belay_forge::{RepoName, Since};
 use belay_records::Ticket;
 use belay_records::internal::control::{Effect, Gap, RoleName};
-use belay_runs::{ReviewSubject, Workspace};
+use belay_runs::{Repo, ReviewSubject};
 use belay_worktree::GitId;
 
 use super::effects::review_of;
@@ -29,7 +29,7 @@ pub struct FetchedPull {
 impl Link {
     /// The ticket may be of another repository on this forge.
     pub fn goal_of(&self, ticket: &Ticket) -> Result<String> {
-        let repo = Repo {
+        let repo = RepoName {
             owner: ticket.owner.clone(),
             name: ticket.repo.clone(),
         };
@@ -40,14 +40,14 @@ impl Link {
 
 impl FetchedPull {
     /// With `is_to_be_posted`, it fails now if the review could not be.
-    pub fn fetch(workspace: &Workspace, number: u64, is_to_be_posted: bool) -> Result<Self> {
-        let link = Link::require(workspace)?;
+    pub fn fetch(repo: &Repo, number: u64, is_to_be_posted: bool) -> Result<Self> {
+        let link = Link::require(repo)?;
         if is_to_be_posted {
             link.require_writable(None)?;
         }
         let pull = link.forge.pull(number, Since::NOW)?.value;
-        let base = link.fetch_branch(workspace, &pull.base)?;
-        let head = link.fetch_for(workspace, number, &format!("refs/pull/{number}/head"))?;
+        let base = link.fetch_branch(repo, &pull.base)?;
+        let head = link.fetch_for(repo, number, &format!("refs/pull/{number}/head"))?;
         match head.to_string() == pull.head {
             true => Ok(Self {
                 link,
@@ -61,7 +61,7 @@ impl FetchedPull {
         }
     }
 
-    pub fn subject(&self, workspace: &Workspace) -> Result<ReviewSubject> {
+    pub fn subject(&self, repo: &Repo) -> Result<ReviewSubject> {
         Ok(ReviewSubject::Patch {
             name: format!(
                 "{}#{} at {:.7}",
@@ -69,7 +69,7 @@ impl FetchedPull {
                 self.number,
                 self.head.to_string()
             ),
-            bytes: workspace
+            bytes: repo
                 .worktree()
                 .diff_since_fork(self.base, self.head, CONTEXT_LINES)?,
         })
@@ -77,7 +77,7 @@ impl FetchedPull {
 
     /// On the head that was reviewed. Returns whether it was written, which it is not if there is no
     /// verdict, or if that head has this verdict already.
-    pub fn post(&self, workspace: &Workspace, manifest: &Manifest) -> Result<bool> {
+    pub fn post(&self, repo: &Repo, manifest: &Manifest) -> Result<bool> {
         let effects = council::returned(manifest, &[]).effects.unwrap_or_default();
         let Some(Effect::SubmitReview {
             verdict,
@@ -114,7 +114,7 @@ impl FetchedPull {
         {
             return Ok(false);
         }
-        review_of(workspace, &judgement, self.base, self.head)?.submit(forge, self.number)?;
+        review_of(repo, &judgement, self.base, self.head)?.submit(forge, self.number)?;
         Ok(true)
     }
 }

@@ -2,16 +2,16 @@
 
 use belay_council::File;
 use belay_records::internal::control::{Effect, EffectState, NewFinding, RoleName};
-use belay_runs::Workspace;
+use belay_runs::Repo;
 use belay_runs::text::one_line;
 use belay_worktree::GitId;
 
 use super::ledger::Objection;
 use super::posts::{self, Judgement};
-use super::remote::Remote;
+use super::remote::ForgeItem;
 use super::write::{Review, Write};
 use crate::facts::is_content;
-use crate::history::{Start, submissions};
+use crate::history::{JobStart, submissions};
 use crate::{Controller, Result, Row};
 
 /// What the ledger keeps of an objection, so that a few fit in one comment.
@@ -21,14 +21,12 @@ const TEXT_KEPT: usize = 500;
 const CONTEXT_LINES: usize = 3;
 
 pub(super) fn review_of(
-    workspace: &Workspace,
+    repo: &Repo,
     judgement: &Judgement<'_>,
     base: GitId,
     head: GitId,
 ) -> Result<Review> {
-    let diff = workspace
-        .worktree()
-        .diff_since_fork(base, head, CONTEXT_LINES)?;
+    let diff = repo.worktree().diff_since_fork(base, head, CONTEXT_LINES)?;
     let (files, commit) = (
         File::parse_diff(&String::from_utf8_lossy(&diff)),
         head.to_string(),
@@ -41,11 +39,11 @@ pub(super) fn review_of(
 
 impl Controller {
     /// Oldest first.
-    pub(super) fn applied_effects(&self, row: &Row) -> Result<Vec<(Start, Effect)>> {
+    pub(super) fn applied_effects(&self, row: &Row) -> Result<Vec<(JobStart, Effect)>> {
         let submissions = row
             .run
             .as_ref()
-            .map(|run| submissions(&self.workspace, run))
+            .map(|run| submissions(&self.repo, run))
             .transpose()?;
         let mut effects = Vec::new();
         for submission in submissions.into_iter().flatten() {
@@ -73,8 +71,8 @@ impl Controller {
     pub(super) fn reviews(
         &self,
         row: &Row,
-        remote: &Remote,
-        effects: &[(Start, Effect)],
+        remote: &ForgeItem,
+        effects: &[(JobStart, Effect)],
         head: GitId,
     ) -> Result<Vec<Write>> {
         let reader = self.reader()?;
@@ -87,7 +85,7 @@ impl Controller {
         let judgements: Vec<_> = roles
             .filter_map(|role| judgement(row, role, effects))
             .collect();
-        let base = self.workspace.origin_tip();
+        let base = self.repo.origin_tip();
         let mut writes = Vec::new();
         for judgement in &judgements {
             if !remote
@@ -96,7 +94,7 @@ impl Controller {
                 .any(|review| review.body.starts_with(&judgement.key()))
             {
                 writes.push(Write::Review(review_of(
-                    &self.workspace,
+                    &self.repo,
                     judgement,
                     base.map_or(head, |base| base.id),
                     head,
@@ -132,7 +130,7 @@ impl Controller {
 fn judgement<'a>(
     row: &'a Row,
     role: &'a RoleName,
-    effects: &'a [(Start, Effect)],
+    effects: &'a [(JobStart, Effect)],
 ) -> Option<Judgement<'a>> {
     let content = &row.facts.change.as_ref()?.content_id;
     effects
@@ -155,8 +153,8 @@ fn judgement<'a>(
         })
 }
 
-pub(super) fn comments(remote: &Remote, effects: &[(Start, Effect)]) -> Vec<Write> {
-    let new = |(start, effect): &(Start, Effect)| {
+pub(super) fn comments(remote: &ForgeItem, effects: &[(JobStart, Effect)]) -> Vec<Write> {
+    let new = |(start, effect): &(JobStart, Effect)| {
         let Effect::Comment { id, body } = effect else {
             return None;
         };
@@ -172,7 +170,7 @@ pub(super) fn comments(remote: &Remote, effects: &[(Start, Effect)]) -> Vec<Writ
 
 pub(super) fn add_objections(
     row: &Row,
-    effects: &[(Start, Effect)],
+    effects: &[(JobStart, Effect)],
     objections: &mut Vec<Objection>,
 ) {
     for (change, review) in row

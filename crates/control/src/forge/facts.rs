@@ -3,16 +3,16 @@
 use belay_records::internal::control::{
     CheckFact, Choice, Concern, Evidence, ForgeFacts, Gap, Item, ReadKind, Reason, Token, Worker,
 };
-use belay_runs::Workspace;
+use belay_runs::Repo;
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
-use super::errand::claim_name;
+use super::action::claim_name;
 use super::posts::STATUS;
-use super::remote::Remote;
-use crate::facts::Seen;
-use crate::history::History;
-use crate::look::{Looked, Reading};
+use super::remote::ForgeItem;
+use crate::facts::ChangeFacts;
+use crate::history::ItemHistory;
+use crate::undecided::{ItemDetails, UndecidedItem};
 use crate::{Controller, Result};
 
 /// How an item's worktree stands to git.
@@ -35,19 +35,19 @@ pub(super) enum Destination {
 
 impl Checkout {
     pub fn of(
-        workspace: &Workspace,
+        repo: &Repo,
         run: &Run,
-        Seen { change, commit, .. }: &Seen,
+        ChangeFacts { change, commit, .. }: &ChangeFacts,
     ) -> Result<Option<Self>> {
-        let (worktree, Some(commit)) = (workspace.worktree(), *commit) else {
+        let (worktree, Some(commit)) = (repo.worktree(), *commit) else {
             return Ok(None);
         };
-        let base = workspace.origin_tip();
+        let base = repo.origin_tip();
         let has_commits =
             worktree.ancestry(Some(commit), base.map(|base| base.id))? != Ancestry::Descends;
         Ok(Some(Self {
             commit,
-            is_sealed: workspace.is_sealed(run)?,
+            is_sealed: repo.is_sealed(run)?,
             is_pushable: has_commits && change.is_committed,
             awaits_approval: !change.protected_paths.is_empty()
                 && !change.approved.contains(&Concern::ProtectedPaths),
@@ -58,7 +58,11 @@ impl Checkout {
         commit == Some(&self.commit.to_string())
     }
 
-    pub(super) fn destination(&self, remote: &Remote, history: &History) -> Option<Destination> {
+    pub(super) fn destination(
+        &self,
+        remote: &ForgeItem,
+        history: &ItemHistory,
+    ) -> Option<Destination> {
         match self.is_pushable && history.author.is_some() && !self.is_at(remote.head.as_ref()) {
             true if self.awaits_approval => Some(Destination::Parking),
             true => Some(Destination::Branch),
@@ -67,14 +71,14 @@ impl Checkout {
     }
 }
 
-impl History {
-    pub(super) fn goes_on_from(&self, remote: &Remote) -> bool {
+impl ItemHistory {
+    pub(super) fn goes_on_from(&self, remote: &ForgeItem) -> bool {
         self.synced.as_deref() == Some(remote.head.as_deref().unwrap_or_default())
     }
 }
 
 impl Controller {
-    pub(crate) fn add_forge_facts(&self, reading: &Reading, looked: &mut Looked) {
+    pub(crate) fn add_forge_facts(&self, reading: &UndecidedItem, looked: &mut ItemDetails) {
         let is_own_run = matches!(reading.item, Item::Run { .. });
         let Some(remote) = &reading.remote else {
             // Without the forge nobody can say that it is still wanted, or admitted.
@@ -120,13 +124,13 @@ impl Controller {
         }
         facts.state = remote.state;
         facts.updated_at = facts.updated_at.max(remote.item.updated_at.into());
-        if remote.is_served && self.workspace.store().is_locked(&claim_name(remote)) {
+        if remote.is_served && self.repo.store().is_locked(&claim_name(remote)) {
             facts.worker = Some(Worker::Controller);
         }
         facts.acts.extend(self.memory.repeats(facts));
     }
 
-    fn of_remote(&self, remote: &Remote) -> ForgeFacts {
+    fn of_remote(&self, remote: &ForgeItem) -> ForgeFacts {
         let told = remote.ledger.told.as_ref().filter(|told| {
             let is_about_it =
                 told.reason != Reason::OutsideNotAdmitted || told.mark == remote.admission_mark();
@@ -156,7 +160,7 @@ impl Controller {
         }
     }
 
-    pub(super) fn statuses_of(&self, remote: &Remote) -> Vec<CheckFact> {
+    pub(super) fn statuses_of(&self, remote: &ForgeItem) -> Vec<CheckFact> {
         let were_read = (remote.reads.iter()).any(|read| read.read == ReadKind::Statuses);
         let are_due = remote.pull.is_some() && (remote.is_served || were_read);
         let names: Vec<_> = match &self.settings.base.forge().required {
@@ -185,7 +189,7 @@ impl Controller {
 }
 
 /// The ledger is written last, so one that is up to date stands for every other write.
-fn is_in_step(remote: &Remote, history: &History, checkout: &Checkout) -> bool {
+fn is_in_step(remote: &ForgeItem, history: &ItemHistory, checkout: &Checkout) -> bool {
     let has_commits = match checkout.destination(remote, history) {
         Some(Destination::Parking) => checkout.is_at(remote.ledger.parked.as_ref()),
         Some(Destination::Branch) => false,

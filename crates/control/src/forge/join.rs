@@ -7,18 +7,18 @@ use belay_worktree::{Ancestry, GitId};
 
 use super::goal::goal_of;
 use super::ledger::Event;
-use super::read::{Board, ForgeReader};
-use super::remote::Remote;
+use super::read::{ForgeReader, OpenItems};
+use super::remote::ForgeItem;
 use super::{Link, Problem};
-use crate::history::{Entry, History, Terms};
+use crate::history::{Entry, ItemHistory, TaskTerms};
 use crate::item::present;
-use crate::look::Reading;
+use crate::undecided::UndecidedItem;
 use crate::{Controller, Error, ItemName, Result};
 
 impl Controller {
     /// From here on, passes include the forge's items, if the repository has one.
     pub fn with_forge(mut self) -> Result<Self> {
-        self.link = Link::find(&self.workspace)?;
+        self.link = Link::find(&self.repo)?;
         Ok(self)
     }
 
@@ -30,14 +30,14 @@ impl Controller {
         Ok(ForgeReader {
             link: self.link.as_ref().ok_or(Error::NoForge)?,
             settings: self.settings.base.forge(),
-            default_branch: self.workspace.worktree().default_branch(),
+            default_branch: self.repo.worktree().default_branch(),
         })
     }
 
     /// Returns why the forge's lists are not whole, and the runs of items that are no longer served.
     pub(crate) fn join_forge(
         &self,
-        readings: &mut Vec<Reading>,
+        readings: &mut Vec<UndecidedItem>,
         reads: &mut Vec<Read>,
         only: &[ItemName],
         is_driving: bool,
@@ -47,13 +47,13 @@ impl Controller {
             return Ok((None, Vec::new()));
         }
         let (reader, ages) = (self.reader()?, self.memory.ages());
-        let Board {
+        let OpenItems {
             mut remotes,
             reads: lists,
             problem,
         } = reader.board(ages.lists());
         reads.extend(lists);
-        let is_named = |remote: &Remote| {
+        let is_named = |remote: &ForgeItem| {
             only.iter().any(|name| match name {
                 ItemName::Number(number) => remote.is_numbered(*number),
                 ItemName::Run(slug) => {
@@ -69,11 +69,11 @@ impl Controller {
         };
         remotes.retain(|remote| only.is_empty() || is_named(remote));
         // `drive` does nothing for other people's pull requests, and a job has few requests to spend.
-        let is_wanted = |remote: &Remote| {
-            let mut runs = readings.iter().filter_map(Reading::run);
+        let is_wanted = |remote: &ForgeItem| {
+            let mut runs = readings.iter().filter_map(UndecidedItem::run);
             !is_driving || runs.any(|run| run.branch == Some(remote.branch()))
         };
-        reader.fill_all(&mut remotes, is_wanted, &|remote: &Remote| -> Since {
+        reader.fill_all(&mut remotes, is_wanted, &|remote: &ForgeItem| -> Since {
             ages.of(remote)
         });
 
@@ -89,9 +89,9 @@ impl Controller {
                 continue;
             }
             let item = remote.name(reader.link.name());
-            let mut reading = Reading {
+            let mut reading = UndecidedItem {
                 item: item.clone(),
-                ..served.unwrap_or_else(|| Reading::of(item))
+                ..served.unwrap_or_else(|| UndecidedItem::of(item))
             };
             if remote.is_served && remote.problem.is_none() {
                 self.add_news(reader.link, &remote, &mut reading)?;
@@ -100,17 +100,17 @@ impl Controller {
                 .problem
                 .take()
                 .or_else(|| self.memory.refusal(&remote));
-            joined.push(Reading {
+            joined.push(UndecidedItem {
                 remote: Some(remote),
                 ..reading
             });
         }
         let is_whole = problem.is_none() && only.is_empty();
-        let is_abandoned = |reading: &Reading| is_whole && reading.history.origin().is_some();
+        let is_abandoned = |reading: &UndecidedItem| is_whole && reading.history.origin().is_some();
         let abandoned = readings
             .iter()
             .filter(|reading| is_abandoned(reading))
-            .filter_map(Reading::run)
+            .filter_map(UndecidedItem::run)
             .cloned()
             .collect();
         readings.retain(|reading| !is_abandoned(reading) || reading.is_claimed);
@@ -122,20 +122,20 @@ impl Controller {
     fn served_reading(
         &self,
         link: &Link,
-        remote: &Remote,
-        readings: &mut Vec<Reading>,
-    ) -> Result<Option<Reading>> {
+        remote: &ForgeItem,
+        readings: &mut Vec<UndecidedItem>,
+    ) -> Result<Option<UndecidedItem>> {
         let slug = remote.slug();
-        if self.workspace.store().run_named(&slug)?.is_none() {
+        if self.repo.store().run_named(&slug)?.is_none() {
             return Ok(None);
         }
-        let reading = self.reading(self.workspace.run_called(&slug)?)?;
+        let reading = self.reading(self.repo.run_called(&slug)?)?;
         let is_ours = match &reading.history.terms {
             Some(terms) => terms.origin == Some(remote.origin(link.name())),
             // A crash can come between opening it and saying what it is for.
             None => reading
                 .run()
-                .and_then(|run| self.workspace.root_of(&run.worktree))
+                .and_then(|run| self.repo.root_of(&run.worktree))
                 .is_some_and(|root| root.ends_with(slug.as_str())),
         };
         readings.retain(|other| !(is_ours && other.is_called(&ItemName::Run(slug.clone()))));
@@ -145,15 +145,15 @@ impl Controller {
     /// A person's run on the pull request's branch, if that is where the work now stands.
     fn own_reading<'a>(
         &self,
-        remote: &Remote,
-        readings: &'a mut Vec<Reading>,
-    ) -> Result<Option<&'a mut Reading>> {
+        remote: &ForgeItem,
+        readings: &'a mut Vec<UndecidedItem>,
+    ) -> Result<Option<&'a mut UndecidedItem>> {
         let branch = remote
             .pull
             .as_ref()
             .filter(|pull| !pull.is_from_fork)
             .map(|pull| &pull.branch);
-        let is_on_it = |reading: &Reading| {
+        let is_on_it = |reading: &UndecidedItem| {
             reading.remote.is_none()
                 && reading.history.origin().is_none()
                 && branch.is_some()
@@ -183,11 +183,9 @@ impl Controller {
     }
 
     /// Whether all of the run's work has been pushed to the pull request.
-    fn has_all_of(&self, remote: &Remote, run: &Run) -> Result<bool> {
-        let (worktree, Some(commit)) = (
-            self.workspace.worktree(),
-            self.workspace.committed_work(run)?,
-        ) else {
+    fn has_all_of(&self, remote: &ForgeItem, run: &Run) -> Result<bool> {
+        let (worktree, Some(commit)) = (self.repo.worktree(), self.repo.committed_work(run)?)
+        else {
             return Ok(false);
         };
         let head = remote
@@ -206,7 +204,7 @@ impl Controller {
     }
 
     /// Belay edits only what has the label, and cannot push to a fork.
-    fn author_for(&self, remote: &Remote) -> Option<RoleName> {
+    fn author_for(&self, remote: &ForgeItem) -> Option<RoleName> {
         self.settings
             .author()
             .filter(|_| remote.is_labelled && !remote.is_from_fork())
@@ -215,8 +213,8 @@ impl Controller {
     fn add_news(
         &self,
         link: &Link,
-        remote: &Remote,
-        Reading { history, news, .. }: &mut Reading,
+        remote: &ForgeItem,
+        UndecidedItem { history, news, .. }: &mut UndecidedItem,
     ) -> Result<()> {
         let usual_dir = || {
             self.worktrees_dir()
@@ -224,8 +222,8 @@ impl Controller {
                 .to_string_lossy()
                 .into_owned()
         };
-        let terms = Terms {
-            goal: self.workspace.redact(&goal_of(&remote.source))?,
+        let terms = TaskTerms {
+            goal: self.repo.redact(&goal_of(&remote.source))?,
             criteria: Vec::new(),
             branch: remote.own_branch(),
             dir: history
@@ -234,7 +232,7 @@ impl Controller {
                 .map_or_else(usual_dir, |terms| terms.dir.clone()),
             origin: Some(remote.origin(link.name())),
         };
-        let mut add = |history: &mut History, entry: Entry| {
+        let mut add = |history: &mut ItemHistory, entry: Entry| {
             history.add(entry.clone());
             news.push(entry);
         };

@@ -7,7 +7,7 @@ use belay_records::internal::control::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::history::{Approval, End, History, PastRun, Start};
+use crate::history::{Approval, ItemHistory, JobEnd, JobStart, PastJob};
 
 const ANY_VERSION: &str = "<!-- belay:ledger/";
 const OPENING: &str = "<!-- belay:ledger/1 ";
@@ -31,15 +31,15 @@ pub(crate) struct Ledger {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Event {
-    Run(NotedRun),
-    Reply(Heeded),
+    Run(NotedJob),
+    Reply(AppliedReply),
 }
 
 /// It is noted before it begins, so it counts however it ends.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct NotedRun {
+pub(crate) struct NotedJob {
     #[serde(flatten)]
-    pub start: Start,
+    pub start: JobStart,
     pub ended_at: Option<Time>,
     pub fault: Option<Fault>,
     pub cost_usd: Option<f64>,
@@ -47,7 +47,7 @@ pub(crate) struct NotedRun {
 
 /// A reply that takes effect once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Heeded {
+pub(crate) struct AppliedReply {
     pub comment: u64,
     pub choice: Choice,
     pub approval: Option<Approval>,
@@ -100,7 +100,7 @@ impl Ledger {
     }
 }
 
-impl History {
+impl ItemHistory {
     /// Of earlier allowances only the last implementation is kept, which says that there was one.
     pub(crate) fn events(&self) -> Vec<Event> {
         let renewed_after = self.renewed_after.unwrap_or(0) as usize;
@@ -138,8 +138,8 @@ impl History {
     }
 }
 
-impl From<&PastRun> for NotedRun {
-    fn from(run: &PastRun) -> Self {
+impl From<&PastJob> for NotedJob {
+    fn from(run: &PastJob) -> Self {
         Self {
             start: run.start.clone(),
             ended_at: run.end.as_ref().map(|end| end.at),
@@ -149,16 +149,16 @@ impl From<&PastRun> for NotedRun {
     }
 }
 
-impl From<NotedRun> for PastRun {
+impl From<NotedJob> for PastJob {
     fn from(
-        NotedRun {
+        NotedJob {
             start,
             ended_at,
             fault,
             cost_usd,
-        }: NotedRun,
+        }: NotedJob,
     ) -> Self {
-        let end = |at| End {
+        let end = |at| JobEnd {
             outcome: Outcome::new(start.run.clone(), fault),
             applied: None,
             cost_usd,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use belay_forge::{Endpoint, Forge, Repo};
+use belay_forge::{Endpoint, Forge, RepoName};
 use belay_records::internal::control::{ForgeKind, Token};
-use belay_runs::{Workspace, cache_dir, user_forges};
+use belay_runs::{Repo, cache_dir, user_forges};
 use belay_worktree::{Credential, Origin};
 
 use crate::{Error, Result};
@@ -13,7 +13,7 @@ const GITHUB: &str = "https://github.com";
 
 pub struct Link {
     pub(crate) endpoint: Endpoint,
-    pub(crate) repo: Repo,
+    pub(crate) repo: RepoName,
     pub(crate) forge: Arc<dyn Forge>,
     pub may_write: bool,
 }
@@ -28,8 +28,8 @@ struct Candidate {
 
 impl Link {
     /// By the URL of `origin`. It asks the forge nothing.
-    pub fn find(workspace: &Workspace) -> Result<Option<Self>> {
-        let Some(remote) = workspace.worktree().origin_url() else {
+    pub fn find(repo: &Repo) -> Result<Option<Self>> {
+        let Some(remote) = repo.worktree().origin_url() else {
             return Ok(None);
         };
         let link = |Candidate {
@@ -58,8 +58,8 @@ impl Link {
         Ok(declared()?.into_iter().chain(usual()).find_map(link))
     }
 
-    pub(crate) fn require(workspace: &Workspace) -> Result<Self> {
-        Self::find(workspace)?.ok_or(Error::NoForge)
+    pub(crate) fn require(repo: &Repo) -> Result<Self> {
+        Self::find(repo)?.ok_or(Error::NoForge)
     }
 
     pub fn name(&self) -> Token {
@@ -77,13 +77,12 @@ impl Link {
         }
     }
 
-    pub(crate) fn origin<'a>(&self, workspace: &'a Workspace) -> Origin<'a> {
+    pub(crate) fn origin<'a>(&self, repo: &'a Repo) -> Origin<'a> {
         let credential = |header| Credential {
             url: self.endpoint.url.clone(),
             header,
         };
-        workspace
-            .worktree()
+        repo.worktree()
             .origin(self.endpoint.git_header().map(credential))
     }
 }
@@ -96,7 +95,7 @@ pub fn token_variables() -> Result<Vec<String>> {
         .collect())
 }
 
-pub(super) fn connect(endpoint: &Endpoint, repo: &Repo) -> Arc<dyn Forge> {
+pub(super) fn connect(endpoint: &Endpoint, repo: &RepoName) -> Arc<dyn Forge> {
     belay_forge::connect(
         endpoint,
         repo,

@@ -1,11 +1,11 @@
 //! Pull requests and issues. Each that is served gets a local run like a task's, but what must
 //! outlive the store is in a ledger on the forge.
 
+mod action;
 mod answer;
 mod check_out;
 mod direct;
 mod effects;
-mod errand;
 mod facts;
 mod goal;
 mod join;
@@ -20,11 +20,11 @@ mod reply;
 mod words;
 mod write;
 
+pub(crate) use self::action::{ForgeCache, claim_of_number};
 pub use self::direct::FetchedPull;
-pub(crate) use self::errand::{Memory, claim_of_number};
 pub(crate) use self::facts::Checkout;
-pub(crate) use self::ledger::{Event, Heeded, Objection};
+pub(crate) use self::ledger::{AppliedReply, Event, Objection};
 pub use self::link::{Link, token_variables};
 pub use self::problem::Problem;
-pub(crate) use self::remote::Remote;
+pub(crate) use self::remote::ForgeItem;
 pub use self::words::said_on_forge;

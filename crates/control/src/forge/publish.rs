@@ -6,14 +6,14 @@ use belay_records::internal::control::{Act, Choice, Evidence, Gap, Reason, Statu
 use belay_runs::TextScreen;
 use belay_runs::markdown::escape;
 use belay_runs::text::one_line;
-use belay_store::Kind;
+use belay_store::EntryKind;
 use belay_worktree::{Ancestry, GitId};
 
 use super::effects::{add_objections, comments};
 use super::facts::Destination;
 use super::ledger::{Ledger, Told};
 use super::posts::{STATUS, attention_label};
-use super::remote::Remote;
+use super::remote::ForgeItem;
 use super::write::{Tense, Write};
 use super::{Problem, said_on_forge};
 use crate::history::Entry;
@@ -37,18 +37,18 @@ impl Controller {
                 self.settings.base.forge().merge_method
             )],
             _ if row.decision.admit.is_some() => vec![format!(
-                "note the Run in Belay's comment on #{}",
+                "note the job in Belay's comment on #{}",
                 remote.item.number
             )],
             _ => Vec::new(),
         })
     }
 
-    pub(super) fn publish(&self, row: &Row, remote: &Remote) -> Result<String> {
+    pub(super) fn publish(&self, row: &Row, remote: &ForgeItem) -> Result<String> {
         let synced = |commit: GitId| match &row.run {
-            Some(run) => Ok(self.workspace.append(
+            Some(run) => Ok(self.repo.append(
                 run,
-                Kind::Control,
+                EntryKind::Control,
                 &Entry::Synced {
                     head: commit.to_string(),
                 },
@@ -68,7 +68,7 @@ impl Controller {
     pub(super) fn tell_of_refusal(
         &self,
         row: &Row,
-        decided: &Remote,
+        decided: &ForgeItem,
         act: Act,
         problem: &Problem,
     ) -> Result<()> {
@@ -83,7 +83,7 @@ impl Controller {
         }
         let words = format!(
             "**Belay** cannot go on: {}",
-            escape(&TextScreen::new(&self.workspace)?.redact(&problem.words))
+            escape(&TextScreen::new(&self.repo)?.redact(&problem.words))
         );
         let is_told = ledger == remote.ledger
             && remote
@@ -107,7 +107,7 @@ impl Controller {
             .map(drop)
     }
 
-    fn writes(&self, row: &Row, remote: &Remote) -> Result<Vec<Write>> {
+    fn writes(&self, row: &Row, remote: &ForgeItem) -> Result<Vec<Write>> {
         let (mut writes, reason) = (Vec::new(), row.decision.reason);
         let mut ledger = Ledger {
             head: remote.head.clone(),
@@ -204,7 +204,7 @@ impl Controller {
         Ok(writes)
     }
 
-    fn push(&self, row: &Row, remote: &Remote, ledger: &mut Ledger) -> Result<Option<Write>> {
+    fn push(&self, row: &Row, remote: &ForgeItem, ledger: &mut Ledger) -> Result<Option<Write>> {
         let Some((checkout, destination)) = row
             .checkout
             .as_ref()
@@ -216,7 +216,7 @@ impl Controller {
             checkout.commit,
             remote.head.as_ref().and_then(|head| head.parse().ok()),
         );
-        if self.workspace.worktree().ancestry(head, Some(commit))? != Ancestry::Descends {
+        if self.repo.worktree().ancestry(head, Some(commit))? != Ancestry::Descends {
             let words = "its worktree has rewritten commits that were pushed, and Belay rewrites none on a forge; rebase it onto them";
             return Err(Problem::new(Gap::Refused, words).into());
         }
@@ -238,7 +238,7 @@ impl Controller {
         })
     }
 
-    fn new_pull(&self, remote: &Remote) -> Result<NewPull> {
+    fn new_pull(&self, remote: &ForgeItem) -> Result<NewPull> {
         Ok(NewPull {
             title: one_line(&remote.source.title, TITLE_LIMIT),
             body: format!(
@@ -255,7 +255,7 @@ impl Controller {
 }
 
 /// `None` if the commit has it already.
-fn status(remote: &Remote, head: &str, reason: Reason) -> Option<Write> {
+fn status(remote: &ForgeItem, head: &str, reason: Reason) -> Option<Write> {
     use Reason::*;
     let (state, evidence) = match reason {
         Converged => (StatusState::Success, Evidence::Passed),

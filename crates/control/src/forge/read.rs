@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::ledger::Ledger;
 use super::posts::is_belays;
-use super::remote::{ISSUE_BRANCHES, Remote, branch_of_issue};
+use super::remote::{ForgeItem, ISSUE_BRANCHES, branch_of_issue};
 use super::reply::Reply;
 use super::{Link, Problem};
 
@@ -30,14 +30,14 @@ pub(super) struct ForgeReader<'a> {
 }
 
 /// Every open item, without its details.
-pub(super) struct Board {
-    pub remotes: Vec<Remote>,
+pub(super) struct OpenItems {
+    pub remotes: Vec<ForgeItem>,
     pub reads: Vec<Read>,
     pub problem: Option<Problem>,
 }
 
 /// The reads for one item, each noted with its date or with why it failed.
-struct Visit<'a> {
+struct ItemReader<'a> {
     reader: &'a ForgeReader<'a>,
     since: Since,
     reads: RefCell<Vec<Read>>,
@@ -53,7 +53,7 @@ fn read(read: ReadKind, at: Timestamp, gap: Option<Gap>) -> Read {
 }
 
 impl ForgeReader<'_> {
-    pub fn board(&self, since: Since) -> Board {
+    pub fn board(&self, since: Since) -> OpenItems {
         let pulls = self.link.forge.open_pulls(since);
         let mut issues = self.link.forge.open_issues(since);
         // A repository can have its issues turned off.
@@ -99,7 +99,7 @@ impl ForgeReader<'_> {
             (remote.reads, remote.problem) = (reads.clone(), problem.clone());
         }
         remotes.sort_by_key(|remote| remote.source.number);
-        Board {
+        OpenItems {
             remotes,
             reads,
             problem,
@@ -113,7 +113,7 @@ impl ForgeReader<'_> {
             .any(|label| label.eq_ignore_ascii_case(&self.settings.ready_label))
     }
 
-    fn outline(&self, source: Issue, pull: Option<Pull>) -> Remote {
+    fn outline(&self, source: Issue, pull: Option<Pull>) -> ForgeItem {
         let is_labelled = self.has_label(&source);
         let is_served = match &pull {
             // Settings and the change itself are those against the default branch.
@@ -126,21 +126,21 @@ impl ForgeReader<'_> {
             }
             None => is_labelled,
         };
-        Remote {
+        ForgeItem {
             is_labelled,
             is_served,
-            ..Remote::new(source, pull)
+            ..ForgeItem::new(source, pull)
         }
     }
 
     /// Reads the details of each item that is served, and of each other pull request that is wanted.
     pub fn fill_all(
         &self,
-        remotes: &mut [Remote],
-        is_wanted: impl Fn(&Remote) -> bool,
-        since: &(impl Fn(&Remote) -> Since + Sync),
+        remotes: &mut [ForgeItem],
+        is_wanted: impl Fn(&ForgeItem) -> bool,
+        since: &(impl Fn(&ForgeItem) -> Since + Sync),
     ) {
-        let has_details = |remote: &&mut Remote| {
+        let has_details = |remote: &&mut ForgeItem| {
             remote.problem.is_none()
                 && (remote.is_served || remote.pull.is_some() && is_wanted(remote))
         };
@@ -155,8 +155,8 @@ impl ForgeReader<'_> {
         });
     }
 
-    fn fill(&self, remote: &mut Remote, since: Since) {
-        let visit = Visit {
+    fn fill(&self, remote: &mut ForgeItem, since: Since) {
+        let visit = ItemReader {
             reader: self,
             since,
             reads: RefCell::default(),
@@ -166,7 +166,7 @@ impl ForgeReader<'_> {
     }
 
     /// As it is at this instant.
-    pub fn again(&self, earlier: &Remote) -> Result<Remote> {
+    pub fn again(&self, earlier: &ForgeItem) -> Result<ForgeItem> {
         let forge = &self.link.forge;
         let pull = match &earlier.pull {
             Some(pull) => Some(forge.pull(pull.issue.number, Since::NOW)?.value),
@@ -201,7 +201,7 @@ impl ForgeReader<'_> {
 
     /// Whether what `login` writes in Belay's name counts.
     pub fn is_trusted(&self, login: &str) -> Result<bool> {
-        Visit {
+        ItemReader {
             reader: self,
             since: Since(now()),
             reads: RefCell::default(),
@@ -210,7 +210,7 @@ impl ForgeReader<'_> {
     }
 }
 
-impl Visit<'_> {
+impl ItemReader<'_> {
     fn note<T>(&self, kind: ReadKind, result: belay_forge::Result<Dated<T>>) -> Result<T> {
         let result = result.map_err(Problem::from);
         self.reads.borrow_mut().push(match &result {
@@ -220,7 +220,7 @@ impl Visit<'_> {
         result.map(|dated| dated.value)
     }
 
-    fn details(&self, remote: &mut Remote) -> Result<()> {
+    fn details(&self, remote: &mut ForgeItem) -> Result<()> {
         let forge = &self.reader.link.forge;
         if remote.is_served && remote.state == ItemState::Open {
             self.conversation(remote)?;
@@ -232,7 +232,7 @@ impl Visit<'_> {
                 }
                 // A list can lag behind a pull request that was just opened.
                 let reads = std::mem::take(&mut remote.reads);
-                *remote = Remote {
+                *remote = ForgeItem {
                     reads,
                     ..self.reader.outline(remote.source.clone(), Some(pull))
                 };
@@ -271,7 +271,7 @@ impl Visit<'_> {
     }
 
     /// A pull request can lag behind its branch, and outlive it.
-    fn head(&self, remote: &mut Remote) -> Result<()> {
+    fn head(&self, remote: &mut ForgeItem) -> Result<()> {
         if remote.is_from_fork() {
             return Ok(());
         }
@@ -291,7 +291,7 @@ impl Visit<'_> {
         Ok(())
     }
 
-    fn conversation(&self, remote: &mut Remote) -> Result<()> {
+    fn conversation(&self, remote: &mut ForgeItem) -> Result<()> {
         let (mut numbers, mut stranger) = (vec![remote.source.number, remote.item.number], None);
         numbers.dedup();
         for &number in &numbers {
@@ -336,7 +336,7 @@ impl Visit<'_> {
         }
     }
 
-    fn is_admitted(&self, remote: &Remote) -> Result<bool> {
+    fn is_admitted(&self, remote: &ForgeItem) -> Result<bool> {
         let is_named = remote.has_reply(Choice::Admit, remote.admission_mark().as_deref());
         if is_named || remote.is_from_fork() {
             return Ok(is_named);

@@ -6,13 +6,13 @@ use belay_records::{Digest, Slug};
 
 use super::Problem;
 use super::goal::goal_of;
-use super::ledger::{Heeded, Ledger};
+use super::ledger::{AppliedReply, Ledger};
 use super::reply::Reply;
 
 pub(super) const ISSUE_BRANCHES: &str = "belay/issue-";
 
 #[derive(Debug, Clone)]
-pub(crate) struct Remote {
+pub(crate) struct ForgeItem {
     /// The pull request, or the issue until there is one.
     pub item: Issue,
     /// What has the label and says the task: the issue that it came from, or else `item` again.
@@ -41,7 +41,7 @@ pub(super) fn branch_of_issue(number: u64) -> String {
     format!("{ISSUE_BRANCHES}{number}")
 }
 
-impl Remote {
+impl ForgeItem {
     /// Before any of its details are read.
     pub fn new(source: Issue, pull: Option<Pull>) -> Self {
         let item = pull.as_ref().map_or(&source, |pull| &pull.issue).clone();
@@ -149,7 +149,7 @@ impl Remote {
     }
 
     /// Renewals and approvals that the ledger does not have yet.
-    pub fn unheeded(&self) -> impl Iterator<Item = Heeded> {
+    pub fn unheeded(&self) -> impl Iterator<Item = AppliedReply> {
         let new = self
             .replies
             .iter()
@@ -167,7 +167,7 @@ impl Remote {
                 }
                 _ => return None,
             };
-            Some(Heeded {
+            Some(AppliedReply {
                 comment: reply.comment,
                 choice: reply.choice,
                 approval,

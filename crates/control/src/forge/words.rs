@@ -28,7 +28,7 @@ pub fn said_on_forge(reason: Reason) -> &'static str {
         }
         AttemptsExhausted => "its attempts are spent",
         MaxRounds => "it has not converged in the rounds allowed",
-        RunCeiling => "it has not converged in the Runs allowed",
+        RunCeiling => "it has not converged in the jobs allowed",
         CostCeiling => "it has reached its cost ceiling",
         ActCeiling => "Belay has tried the same thing again and again, to no effect",
         EmptyDiff => "nothing has been changed",
@@ -88,7 +88,7 @@ impl Controller {
         words
             + &format!(
                 "<sub>{}{cost}. This comment is Belay's record: do not edit it.</sub>",
-                count(view.runs as usize, "Run")
+                count(view.runs as usize, "job")
             )
     }
 

@@ -8,7 +8,7 @@ use belay_worktree::GitId;
 use super::Problem;
 use super::ledger::Ledger;
 use super::posts::STATUS;
-use super::remote::Remote;
+use super::remote::ForgeItem;
 use crate::{Controller, Result};
 
 pub(super) enum Write {
@@ -111,14 +111,14 @@ impl Controller {
     /// In order, up to the first that fails. Returns them in words.
     pub(super) fn write_all(
         &self,
-        remote: &Remote,
+        remote: &ForgeItem,
         writes: Vec<Write>,
         pushed: &dyn Fn(GitId) -> Result<()>,
     ) -> Result<String> {
         let reader = self.reader()?;
         let (forge, origin, number) = (
             &*reader.link.forge,
-            reader.link.origin(&self.workspace),
+            reader.link.origin(&self.repo),
             remote.item.number,
         );
         reader.link.require_writable(None)?;

@@ -9,7 +9,7 @@ use belay_records::internal::control::{
 use belay_runs::text::list;
 use belay_runs::{NewReview, ReviewSubject, stage_of_role};
 
-use super::{Means, Returned, Role};
+use super::{Role, RoleBackend, RoleOutput};
 
 /// The built-in council's rounds are those of `belay review`. Any other's are a stage of its name.
 pub(crate) fn request(
@@ -27,9 +27,9 @@ pub(crate) fn request(
             debate: is_deep.then_some(true),
             ..Choices::default()
         },
-        pack: match &role.means {
-            Means::Council { pack } => pack.clone(),
-            Means::Program(_) => None,
+        pack: match &role.backend {
+            RoleBackend::Council { pack } => pack.clone(),
+            RoleBackend::Program(_) => None,
         },
         stage: stage_of_role(role.name()),
         subject,
@@ -39,16 +39,16 @@ pub(crate) fn request(
 }
 
 /// Code goes to a model that Belay merely found only once the person has agreed.
-pub(crate) fn unagreed(plan: &Plan, may_use_found_models: bool) -> Option<Returned> {
+pub(crate) fn unagreed(plan: &Plan, may_use_found_models: bool) -> Option<RoleOutput> {
     let found: Vec<_> = plan.offered.keys().collect();
     (!found.is_empty() && !may_use_found_models).then(|| {
         let why = format!("no model is configured for review; set `models` under [review] in ~/.config/belay/config.toml, or give --yes to use {}", list(&found));
-        Returned::fault(Fault::NotStarted, why)
+        RoleOutput::fault(Fault::NotStarted, why)
     })
 }
 
 /// `raises` are the categories that the Role is for. A model's own word for one is only a hint.
-pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> Returned {
+pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> RoleOutput {
     let cost = &manifest.usage.cost;
     let is_priced = cost.reported_legs + cost.estimated_legs > 0 || cost.at_most > Usd::ZERO;
     let degrades = || {
@@ -58,7 +58,7 @@ pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> Returned {
             .filter(|entry| entry.kind == DegradeKind::Degrade)
     };
     let returned = match &manifest.verdict {
-        _ if manifest.status == Status::Aborted => Returned::fault(Fault::Interrupted, ""),
+        _ if manifest.status == Status::Aborted => RoleOutput::fault(Fault::Interrupted, ""),
         None => {
             let is_limited = degrades()
                 .filter_map(|entry| entry.data.as_ref())
@@ -67,7 +67,7 @@ pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> Returned {
                 .next()
                 .map(|entry| format!(": {}: {}. {}", entry.what, entry.why, entry.remedy));
             let why = manifest.error.clone().unwrap_or_default() + &first.unwrap_or_default();
-            Returned::fault(
+            RoleOutput::fault(
                 if is_limited {
                     Fault::RateLimited
                 } else {
@@ -101,14 +101,14 @@ pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> Returned {
                     .map(|chair| chair.synthesis.clone())
                     .unwrap_or_default(),
             };
-            Returned {
+            RoleOutput {
                 effects: Ok(vec![review]),
                 cost_usd: None,
                 detail: ruling.reasons.join("; "),
             }
         }
     };
-    Returned {
+    RoleOutput {
         cost_usd: is_priced.then(|| cost.at_most.into()),
         ..returned
     }

@@ -1,4 +1,4 @@
-//! Who does a Run: a manifest that says what it may do, and a way to start it.
+//! Who does a job: a manifest that says what it may do, and a way to start it.
 
 pub(crate) mod council;
 pub(crate) mod program;
@@ -13,7 +13,7 @@ use belay_records::internal::control::{
     self as kinds, Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName,
     Tier, Token,
 };
-use belay_runs::{Base, Place, RoleSettings, Workspace};
+use belay_runs::{BaseConfig, RelativePath, Repo, RoleSettings};
 use belay_worktree::RepoPath;
 
 use crate::settings::read_table;
@@ -23,12 +23,12 @@ use crate::{Error, Result};
 pub(crate) struct Role {
     pub manifest: kinds::Role,
     /// Where the manifest is. A built-in one is nowhere.
-    pub file: Option<Place>,
-    pub means: Means,
+    pub file: Option<RelativePath>,
+    pub backend: RoleBackend,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Means {
+pub(crate) enum RoleBackend {
     Program(Program),
     Council { pack: Option<Name> },
 }
@@ -43,14 +43,14 @@ pub(crate) struct Program {
 }
 
 /// What came back from a Role.
-pub(crate) struct Returned {
+pub(crate) struct RoleOutput {
     pub effects: std::result::Result<Vec<Effect>, Fault>,
     pub cost_usd: Option<f64>,
     /// Its last words, or why it failed.
     pub detail: String,
 }
 
-impl Returned {
+impl RoleOutput {
     pub fn fault(fault: Fault, detail: impl Into<String>) -> Self {
         Self {
             effects: Err(fault),
@@ -88,7 +88,7 @@ impl Role {
         let place = format!("{folder}/{}/cases.toml", intent.evals.as_ref()?);
         Some(
             place
-                .parse::<Place>()
+                .parse::<RelativePath>()
                 .map_or(place, |place| place.to_string()),
         )
     }
@@ -96,8 +96,8 @@ impl Role {
 
 /// The built-in Roles, the repository's, and the user's own authors.
 pub(crate) fn load_roles(
-    workspace: &Workspace,
-    base: &Base,
+    repo: &Repo,
+    base: &BaseConfig,
     own: BTreeMap<RoleName, RoleSettings>,
 ) -> Result<Vec<Role>> {
     let built_in = Agent::ALL
@@ -119,7 +119,7 @@ pub(crate) fn load_roles(
         let manifest = table
             .manifest
             .as_ref()
-            .map(|place| read_table(workspace, base, place, DocumentKind::Role));
+            .map(|place| read_table(repo, base, place, DocumentKind::Role));
         roles.push(assemble(&name, table, manifest.transpose()?).map_err(refuse)?);
     }
     for (name, table) in own {
@@ -166,20 +166,20 @@ fn assemble(
     let program = command
         .split_first()
         .map(|(name, first)| (name.clone(), first.to_vec()));
-    let means = match program.or(agent.map(|agent| (agent.program().to_owned(), Vec::new()))) {
+    let backend = match program.or(agent.map(|agent| (agent.program().to_owned(), Vec::new()))) {
         Some(_) if pack.is_some() => {
             return Err("`pack` is for a council, which has no `agent` or `command`");
         }
-        Some((name, first_args)) => Means::Program(Program {
+        Some((name, first_args)) => RoleBackend::Program(Program {
             agent,
             name,
             first_args,
             last_args: args,
         }),
         None if !args.is_empty() => return Err("`args` needs an `agent` or a `command`"),
-        None => Means::Council { pack },
+        None => RoleBackend::Council { pack },
     };
-    let is_council = matches!(means, Means::Council { .. });
+    let is_council = matches!(backend, RoleBackend::Council { .. });
     let manifest = manifest.unwrap_or_else(|| built_in_manifest(name, is_council));
     let is_author = manifest.kind == RoleKind::Author;
     if manifest.name != *name {
@@ -194,7 +194,7 @@ fn assemble(
         Ok(Role {
             manifest,
             file,
-            means,
+            backend,
         })
     }
 }

@@ -15,7 +15,7 @@ use belay_runs::{
     supervise,
 };
 
-use super::{Program, Returned};
+use super::{Program, RoleOutput};
 
 /// Set for a Role's process, to the Role's name.
 pub const ROLE_VARIABLE: &str = "BELAY_ROLE";
@@ -64,9 +64,13 @@ impl Program {
     }
 
     /// With how its process ended. An author that writes no Result gets one with no effects.
-    pub fn run(&self, assignment: Assignment<'_>, listener: &mut dyn Listener) -> (Exit, Returned) {
+    pub fn run(
+        &self,
+        assignment: Assignment<'_>,
+        listener: &mut dyn Listener,
+    ) -> (Exit, RoleOutput) {
         let not_started = |error| {
-            Returned::fault(
+            RoleOutput::fault(
                 Fault::NotStarted,
                 format!("cannot start {}: {error}", self.name),
             )
@@ -79,7 +83,7 @@ impl Program {
         &self,
         mut assignment: Assignment<'_>,
         listener: &mut dyn Listener,
-    ) -> io::Result<(Exit, Returned)> {
+    ) -> io::Result<(Exit, RoleOutput)> {
         // It holds the prompt, which is not for the machine's other users.
         let folder = belay_platform::TempFolder::new("role")?;
         let mut command = self.command(&mut assignment, folder.path())?;
@@ -104,13 +108,13 @@ impl Program {
         };
         let killed = Exit::Signal(15);
         let (exit, returned) = match (ending, text) {
-            (Ending::Interrupted, _) => (killed, Returned::fault(Fault::Interrupted, "")),
+            (Ending::Interrupted, _) => (killed, RoleOutput::fault(Fault::Interrupted, "")),
             (Ending::TimedOut, _) => {
                 let why = format!(
                     "it was stopped after {} s; `timeout` in [drive] allows more",
                     assignment.timeout.as_secs()
                 );
-                (killed, Returned::fault(Fault::TimedOut, why))
+                (killed, RoleOutput::fault(Fault::TimedOut, why))
             }
             (Ending::Exited(exit @ Exit::Code(0)), Ok(words)) => (
                 exit,
@@ -128,14 +132,14 @@ impl Program {
                     .as_ref()
                     .is_some_and(|reply| reply.is_throttled(&said));
                 let fault = fault_of(exit, is_throttled);
-                (exit, Returned::fault(fault, format!("{exit}: {said}")))
+                (exit, RoleOutput::fault(fault, format!("{exit}: {said}")))
             }
         };
         let cost = reply.and_then(|reply| reply.cost);
         let cost_usd = returned.cost_usd.or(cost.map(f64::from));
         Ok((
             exit,
-            Returned {
+            RoleOutput {
                 cost_usd,
                 ..returned
             },
@@ -247,12 +251,12 @@ fn fault_of(exit: Exit, is_throttled: bool) -> Fault {
     }
 }
 
-fn read_result(path: &Path, task: &Task, words: String) -> Returned {
+fn read_result(path: &Path, task: &Task, words: String) -> RoleOutput {
     let invalid =
-        |why: &dyn std::fmt::Display| Returned::fault(Fault::ResultInvalid, why.to_string());
+        |why: &dyn std::fmt::Display| RoleOutput::fault(Fault::ResultInvalid, why.to_string());
     let result = match path.symlink_metadata() {
         Err(_) if task.intent.edits() => {
-            return Returned {
+            return RoleOutput {
                 effects: Ok(Vec::new()),
                 cost_usd: None,
                 detail: words,
@@ -278,7 +282,7 @@ fn read_result(path: &Path, task: &Task, words: String) -> Returned {
     };
     let returned = if result.run != task.run {
         invalid(&format!(
-            "its Result is for {}, and this Run is {}",
+            "its Result is for {}, and this job is {}",
             result.run, task.run
         ))
     } else if result.effects.iter().any(is_unfit) {
@@ -286,13 +290,13 @@ fn read_result(path: &Path, task: &Task, words: String) -> Returned {
     } else if !task.intent.edits() && !result.effects.iter().any(is_review) {
         invalid(&"its Result has no submit_review")
     } else {
-        Returned {
+        RoleOutput {
             effects: Ok(result.effects),
             cost_usd: None,
             detail: words,
         }
     };
-    Returned {
+    RoleOutput {
         cost_usd: result.cost_usd,
         ..returned
     }

@@ -8,7 +8,7 @@ use belay_store::{Listed, Listing, Team};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::history::History;
+use crate::history::ItemHistory;
 use crate::item::present;
 use crate::{Controller, ItemName, Result, Row};
 
@@ -88,7 +88,7 @@ impl TeamRow {
             is_on_other_branch: false,
             last_run: None,
             run: None,
-            history: History::default(),
+            history: ItemHistory::default(),
             seen: None,
             remote: None,
             checkout: None,
@@ -149,6 +149,6 @@ impl Controller {
             listed_until: now().checked_add(term).ok().filter(|_| is_listed),
             card: &serde_json::to_string(&card)?,
         };
-        Ok(self.workspace.tell_team(team, run, &listing)?)
+        Ok(self.repo.tell_team(team, run, &listing)?)
     }
 }

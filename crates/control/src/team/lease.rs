@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::{Instant, SystemTime};
 
-use belay_runs::{Cargo, Pushed, Remote, Secret, Workspace};
+use belay_runs::{PushContent, Pushed, Remote, Repo, Secret};
 use belay_store::{Fence, Run, Team, Worker};
 
 use crate::{Error, Result};
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 const BEATS: u32 = 4;
 
 /// What all of one worker's leases share.
-pub(super) struct Post {
+pub(super) struct LeaseContext {
     pub team: Team,
     pub remote: Remote,
     pub worker: Worker,
@@ -25,7 +25,7 @@ pub(super) struct Post {
 }
 
 pub(crate) struct Lease {
-    post: Arc<Post>,
+    post: Arc<LeaseContext>,
     name: String,
     fence: Fence,
     /// Of a task. A forge keeps the work on its own items.
@@ -53,7 +53,7 @@ fn instant() -> (Instant, SystemTime) {
     (Instant::now(), SystemTime::now())
 }
 
-impl Post {
+impl LeaseContext {
     /// `line` is a connection for the heartbeat alone, so that no other query delays it.
     pub fn open(
         team: Team,
@@ -169,24 +169,24 @@ impl Lease {
     }
 
     /// Confirms it, and pushes what a task has gained. Nothing may follow a failure.
-    pub fn publish(&self, workspace: &Workspace) -> Result<()> {
+    pub fn publish(&self, repo: &Repo) -> Result<()> {
         self.confirm()?;
-        if let Err(error) = self.push(workspace) {
+        if let Err(error) = self.push(repo) {
             self.lose(&error);
         }
         self.loss().map_or(Ok(()), |why| Err(Error::LeaseLost(why)))
     }
 
     /// For work under way, which one failed push need not stop.
-    pub(super) fn push(&self, workspace: &Workspace) -> Result<()> {
+    pub(super) fn push(&self, repo: &Repo) -> Result<()> {
         let (Some(run), sent) = (self.task(), self.pushed().map(|pushed| pushed.entries)) else {
             return Ok(());
         };
-        if !self.is_held() || sent == Some(workspace.store().entry_count(run.id)?) {
+        if !self.is_held() || sent == Some(repo.store().entry_count(run.id)?) {
             return Ok(());
         }
-        let pushed = workspace
-            .push(&self.post.remote, &run, Cargo::Task)
+        let pushed = repo
+            .push(&self.post.remote, &run, PushContent::Task)
             .inspect_err(|error| {
                 if matches!(error, belay_runs::Error::PushedElsewhere(_)) {
                     self.lose(error);

@@ -7,7 +7,7 @@ use belay_records::internal::control::Reason;
 use belay_runs::text::list;
 
 use super::Lease;
-use super::crew::{Crew, lease_name};
+use super::worker::{TeamWorker, lease_name};
 use crate::item::claim_name;
 use crate::pause::is_paused;
 use crate::{Controller, Event, ItemName, Result, Row, Survey};
@@ -19,41 +19,45 @@ impl Controller {
     /// Lends out the crew, which changes while the rest of the controller does not.
     fn with_crew<T: Default>(
         &mut self,
-        work: impl FnOnce(&Self, &mut Crew) -> Result<T>,
+        work: impl FnOnce(&Self, &mut TeamWorker) -> Result<T>,
     ) -> Result<T> {
-        let Some(mut crew) = self.crew.take() else {
+        let Some(mut team_worker) = self.team_worker.take() else {
             return Ok(T::default());
         };
-        let result = work(self, &mut crew);
-        self.crew = Some(crew);
+        let result = work(self, &mut team_worker);
+        self.team_worker = Some(team_worker);
         result
     }
 
     /// Pushes work under way, and takes on more. Returns whether any task has yet to come to rest.
     pub(crate) fn before_pass(&mut self, on_event: &mut dyn FnMut(Event<'_>)) -> Result<bool> {
-        self.with_crew(|this, crew| {
+        self.with_crew(|this, team_worker| {
             let mut tend = || {
-                this.tend_leases(crew, on_event)?;
-                let tasks = this.open_tasks(crew)?;
-                this.take_on(crew, &tasks, on_event)?;
-                Ok(!crew.held.is_empty()
-                    || !tasks.is_empty() && is_paused(&this.workspace) == Some(false))
+                this.tend_leases(team_worker, on_event)?;
+                let tasks = this.open_tasks(team_worker)?;
+                this.take_on(team_worker, &tasks, on_event)?;
+                Ok(!team_worker.held.is_empty()
+                    || !tasks.is_empty() && is_paused(&this.repo) == Some(false))
             };
             let tended = tend();
-            crew.cut_off_since.take_if(|_| tended.is_ok());
-            tended.or_else(|error| crew.bear(error, on_event).map(|()| true))
+            team_worker.cut_off_since.take_if(|_| tended.is_ok());
+            tended.or_else(|error| team_worker.bear(error, on_event).map(|()| true))
         })
     }
 
-    fn tend_leases(&self, crew: &mut Crew, on_event: &mut dyn FnMut(Event<'_>)) -> Result<()> {
-        for (name, lease) in crew.held.clone() {
+    fn tend_leases(
+        &self,
+        team_worker: &mut TeamWorker,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<()> {
+        for (name, lease) in team_worker.held.clone() {
             let mut say = |words: String| {
                 name.parse()
                     .into_iter()
                     .for_each(|name: ItemName| on_event(Event::Acted(&name, &words)))
             };
             let mut withheld = lease.take_withheld();
-            withheld.retain(|secret| crew.told.insert(format!("{name} {}", secret.path)));
+            withheld.retain(|secret| team_worker.told.insert(format!("{name} {}", secret.path)));
             if !withheld.is_empty() {
                 say(format!(
                     "kept here, since there may be a secret in it: {}",
@@ -61,10 +65,10 @@ impl Controller {
                 ));
             }
             match lease.loss() {
-                None => lease.push(&self.workspace)?,
+                None => lease.push(&self.repo)?,
                 Some(_) if self.is_at_work(&name, &lease) => {}
                 Some(why) => {
-                    crew.held.remove(&name);
+                    team_worker.held.remove(&name);
                     say(format!("lost its lease: {why}"));
                     lease.release(false)?;
                 }
@@ -75,7 +79,7 @@ impl Controller {
 
     fn is_at_work(&self, name: &str, lease: &Lease) -> bool {
         let of_forge = || crate::forge::claim_of_number(name.trim_start_matches('#'));
-        self.workspace
+        self.repo
             .store()
             .is_locked(&lease.task().map_or_else(of_forge, |run| claim_name(&run)))
     }
@@ -88,25 +92,26 @@ impl Controller {
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<bool> {
         let mut leased = Vec::new();
-        let has_moved = self.with_crew(|this, crew| {
+        let has_moved = self.with_crew(|this, team_worker| {
             let mut settle = || {
-                let has_released = this.settle_leases(crew, survey)?;
+                let has_released = this.settle_leases(team_worker, survey)?;
                 for row in survey
                     .rows
                     .iter()
                     .filter(|row| row.on_forge().is_some() && row.is_wanted())
                 {
                     let name = lease_name(row);
-                    if !crew.held.contains_key(&name)
-                        && let Some(lease) = crew.post.lease(&name, survey.bounds.at_once, true)?
+                    if !team_worker.held.contains_key(&name)
+                        && let Some(lease) =
+                            team_worker.post.lease(&name, survey.bounds.at_once, true)?
                     {
-                        crew.held.insert(name, lease);
+                        team_worker.held.insert(name, lease);
                         leased.push(row);
                     }
                 }
                 Ok(has_released)
             };
-            settle().or_else(|error| crew.bear(error, on_event).map(|()| false))
+            settle().or_else(|error| team_worker.bear(error, on_event).map(|()| false))
         })?;
         // Its last holder may have written since it was read.
         leased
@@ -116,9 +121,9 @@ impl Controller {
         Ok(has_moved || !leased.is_empty())
     }
 
-    fn settle_leases(&self, crew: &mut Crew, survey: &Survey) -> Result<bool> {
-        let count = crew.held.len();
-        for (name, lease) in crew
+    fn settle_leases(&self, team_worker: &mut TeamWorker, survey: &Survey) -> Result<bool> {
+        let count = team_worker.held.len();
+        for (name, lease) in team_worker
             .held
             .clone()
             .into_iter()
@@ -133,7 +138,7 @@ impl Controller {
                     )
             };
             let is_over = !row.is_some_and(will_move) && !self.is_at_work(&name, &lease);
-            if is_over && lease.publish(&self.workspace).is_err() {
+            if is_over && lease.publish(&self.repo).is_err() {
                 continue;
             }
             if let Some(pushed) = lease.pushed() {
@@ -143,22 +148,27 @@ impl Controller {
                     .transpose()?;
                 for row in row.into_iter().chain(closed.as_ref().map(|(row, _)| row)) {
                     let state = (pushed.push, row.decision.clone());
-                    if crew.listed.get(&name) != Some(&state) {
-                        self.list(&crew.post.team, &crew.post.remote, &pushed, row)?;
-                        crew.listed.insert(name.clone(), state);
+                    if team_worker.listed.get(&name) != Some(&state) {
+                        self.list(
+                            &team_worker.post.team,
+                            &team_worker.post.remote,
+                            &pushed,
+                            row,
+                        )?;
+                        team_worker.listed.insert(name.clone(), state);
                     }
                 }
             }
             if is_over {
-                crew.held.remove(&name);
+                team_worker.held.remove(&name);
                 // What only this machine has stopped is for another worker to go on with.
                 let is_unfit = lease.task().is_some()
                     && row.is_some_and(|row| row.decision.reason == Reason::EnvironmentFault);
-                crew.left.extend(is_unfit.then_some(name));
+                team_worker.left.extend(is_unfit.then_some(name));
                 lease.release(survey.meta.paused == Some(false) && !is_unfit)?;
             }
         }
-        Ok(crew.held.len() < count)
+        Ok(team_worker.held.len() < count)
     }
 
     /// Gives its leases back. With `catches_up`, the worktrees here get what other workers did.
@@ -167,20 +177,20 @@ impl Controller {
         catches_up: bool,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<()> {
-        self.with_crew(|this, crew| {
-            crew.has_ended = true;
-            for lease in std::mem::take(&mut crew.held).into_values() {
-                let _ = lease.publish(&this.workspace);
+        self.with_crew(|this, team_worker| {
+            team_worker.has_ended = true;
+            for lease in std::mem::take(&mut team_worker.held).into_values() {
+                let _ = lease.publish(&this.repo);
                 lease.release(false)?;
             }
-            crew.post.team.leave(&crew.post.worker)?;
+            team_worker.post.team.leave(&team_worker.post.worker)?;
             let tasks = if catches_up {
                 [this.own_tasks()?, this.outdated_tasks()?].concat()
             } else {
                 Vec::new()
             };
-            for item in crew.post.team.items(
-                &crew.post.worker.repository,
+            for item in team_worker.post.team.items(
+                &team_worker.post.worker.repository,
                 &Vec::from_iter(tasks.iter().map(Slug::to_string)),
             )? {
                 let Some(slug) = tasks
@@ -190,14 +200,14 @@ impl Controller {
                     continue;
                 };
                 let tracked = this
-                    .workspace
+                    .repo
                     .store()
-                    .tracked_name(&crew.post.remote.id(), slug)?;
-                let is_away = this.workspace.run_called(slug)?.run.is_away();
+                    .tracked_name(&team_worker.post.remote.id(), slug)?;
+                let is_away = this.repo.run_called(slug)?.run.is_away();
                 if tracked.is_some_and(|tracked| is_away || tracked.push < item.push)
-                    && let Err(error) = this.bring_here(crew, slug, on_event)
+                    && let Err(error) = this.bring_here(team_worker, slug, on_event)
                 {
-                    crew.left.insert(item.name);
+                    team_worker.left.insert(item.name);
                     on_event(Event::Acted(
                         &ItemName::Run(slug.clone()),
                         &format!("not brought up to date here: {}", error.in_full()),
@@ -210,14 +220,14 @@ impl Controller {
 
     /// Shared tasks that it could not work on, or not bring here.
     pub fn tasks_left(&self) -> Vec<String> {
-        self.crew
+        self.team_worker
             .iter()
-            .flat_map(|crew| crew.left.iter().cloned())
+            .flat_map(|team_worker| team_worker.left.iter().cloned())
             .collect()
     }
 }
 
-impl Crew {
+impl TeamWorker {
     /// A worker outlasts a short outage, and says so once.
     fn bear(&mut self, error: crate::Error, on_event: &mut dyn FnMut(Event<'_>)) -> Result<()> {
         if error.is_passing() && self.cut_off_since.is_none() {

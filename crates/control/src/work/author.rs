@@ -1,4 +1,4 @@
-//! A Run that edits the item's worktree, recorded like any program.
+//! A job that edits the item's worktree, recorded like any program.
 
 use std::ffi::OsString;
 use std::rc::Rc;
@@ -7,24 +7,24 @@ use belay_records::internal::control::{ContentId, Effect, Fault, Intent, Permit,
 use belay_runs::text::{list, list_within, one_line};
 use belay_runs::{CheckState, Outcome, Recorder};
 
-use super::{Admitted, Done, Work};
+use super::{Done, Job, JobAdmission};
 use crate::Result;
-use crate::facts::Reader;
+use crate::facts::FactsReader;
 use crate::history::submissions;
 use crate::item::OpenItem;
 use crate::role::program::Assignment;
 use crate::role::prompt::Briefing;
-use crate::role::{Means, Returned, Role, council};
+use crate::role::{Role, RoleBackend, RoleOutput, council};
 use crate::secrets;
 
 const SUBJECT_LIMIT: usize = 72;
 
-impl Work<'_> {
-    pub(super) fn author(&self, role: &Role, admitted: &Admitted) -> Result<Done> {
-        let (item, start, mut leash) = (self.item, &admitted.start, self.leash);
-        let (workspace, Means::Program(program)) = (&item.workspace, &role.means) else {
+impl Job<'_> {
+    pub(super) fn author(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
+        let (item, start, mut cancel) = (self.item, &admitted.start, self.cancel);
+        let (repo, RoleBackend::Program(program)) = (&item.repo, &role.backend) else {
             return Ok((
-                Returned::fault(Fault::NotStarted, format!("{} is no author", role.name())),
+                RoleOutput::fault(Fault::NotStarted, format!("{} is no author", role.name())),
                 None,
             ));
         };
@@ -35,31 +35,31 @@ impl Work<'_> {
             .map_or(start.content, |first| first.start.content);
         if self.needs_setting_up() {
             if let Some(why) = self.set_up()? {
-                let fault = if self.leash.is_pulled() {
+                let fault = if self.cancel.is_pulled() {
                     Fault::Interrupted
                 } else {
                     Fault::SetupFailed
                 };
-                return Ok((Returned::fault(fault, why), None));
+                return Ok((RoleOutput::fault(fault, why), None));
             }
 
             // What `setup` leaves is not the author's work.
-            found = workspace.present_imprint(&item.run)?.content(|_| true);
+            found = repo.present_imprint(&item.run)?.content(|_| true);
         }
         let assignment = Assignment {
             task: self.task(role, admitted),
             prompt: &self.briefing(start.intent)?.prompt(start.intent),
             diff: None,
-            dir: workspace.root(),
+            dir: repo.root(),
             timeout: item.settings.timeout(),
         };
         let words = [role.name().as_str(), start.intent.as_str()].map(OsString::from);
         // A step that fails on the way is made up for by the next, and the last one must succeed.
-        let (recorder, _) = Recorder::begin(workspace, None, &words, |_| {})?;
-        let (exit, mut returned) = program.run(assignment, &mut leash);
+        let (recorder, _) = Recorder::begin(repo, None, &words, |_| {})?;
+        let (exit, mut returned) = program.run(assignment, &mut cancel);
         recorder.finish(exit, Rc::new(()))?;
-        let taken_back = secrets::uncommit(workspace, &item.run, self.history)?;
-        let remaining = secrets::find(workspace, &item.run, self.history)?;
+        let taken_back = secrets::uncommit(repo, &item.run, self.history)?;
+        let remaining = secrets::find(repo, &item.run, self.history)?;
         if !remaining.is_empty() {
             returned.detail = format!("{}. {}", secrets::for_person(&remaining), returned.detail);
         } else if !taken_back.is_empty() {
@@ -70,7 +70,7 @@ impl Work<'_> {
             );
         }
 
-        let imprint = workspace.present_imprint(&item.run)?;
+        let imprint = repo.present_imprint(&item.run)?;
         let is_idle = imprint.content(|_| true) == found && taken_back.is_empty();
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
@@ -101,7 +101,7 @@ impl Work<'_> {
             ),
             _ if goal == name => goal,
             _ => {
-                let paths = self.item.workspace.standing(&self.item.run, None)?.paths;
+                let paths = self.item.repo.standing(&self.item.run, None)?.paths;
                 format!(
                     "{name}: change {}",
                     list_within(&paths, 2, SUBJECT_LIMIT / 2)
@@ -111,19 +111,19 @@ impl Work<'_> {
     }
 
     fn briefing(&self, intent: Intent) -> Result<Briefing> {
-        let (workspace, history) = (&self.item.workspace, self.history);
+        let (repo, history) = (&self.item.repo, self.history);
         let is_fresh_start = history.is_task() && history.runs.len() == 1;
         let mut briefing = Briefing {
             goal: self
                 .goal()
-                .map_or_else(|| workspace.title(&self.item.run), |goal| Ok(Some(goal)))?,
+                .map_or_else(|| repo.title(&self.item.run), |goal| Ok(Some(goal)))?,
             criteria: history
                 .criteria()
                 .iter()
                 .map(|(_, command)| command.clone())
                 .collect(),
             brief: (!is_fresh_start)
-                .then(|| workspace.resume())
+                .then(|| repo.resume())
                 .transpose()?
                 .map(|resume| belay_runs::without_commands(&resume.brief).to_string()),
             is_continued: !history.continued().is_empty(),
@@ -139,13 +139,13 @@ impl Work<'_> {
 
     /// Stale ones too, since an interrupted fix has edited the files that they failed on.
     fn add_failures(&self, briefing: &mut Briefing) -> Result<()> {
-        let workspace = &self.item.workspace;
-        let found = secrets::find(workspace, &self.item.run, self.history)?;
+        let repo = &self.item.repo;
+        let found = secrets::find(repo, &self.item.run, self.history)?;
         if !found.is_empty() {
             let failure = (secrets::CHECK.to_owned(), secrets::for_author(&found));
             briefing.failures.push(failure);
         }
-        for check in workspace.standing(&self.item.run, None)?.checks {
+        for check in repo.standing(&self.item.run, None)?.checks {
             let state = check.freshness;
             let has_failed = state.state == CheckState::Flaky
                 || check
@@ -153,7 +153,7 @@ impl Work<'_> {
                     .is_some_and(|outcome| outcome.is_failure() || outcome == Outcome::Refused);
             if let Some(id) = state.receipt.filter(|_| has_failed) {
                 let mut output = Vec::new();
-                workspace.write_output(&workspace.receipt(id.as_str())?.receipt, &mut output)?;
+                repo.write_output(&repo.receipt(id.as_str())?.receipt, &mut output)?;
                 let output = format!(
                     "{}\n{}",
                     String::from_utf8_lossy(&output).trim_end(),
@@ -167,33 +167,29 @@ impl Work<'_> {
 
     fn add_findings(&self, briefing: &mut Briefing) -> Result<()> {
         let OpenItem {
-            workspace,
+            repo,
             run,
             settings,
             ..
         } = self.item;
-        let standing = workspace.standing(run, None)?;
+        let standing = repo.standing(run, None)?;
         if let Some(review) = &standing.review {
             briefing
                 .findings
                 .extend(review.findings.iter().map(council::finding));
-            let manifest = review
-                .id
-                .as_ref()
-                .map(|id| workspace.manifest(id))
-                .transpose()?;
+            let manifest = review.id.as_ref().map(|id| repo.manifest(id)).transpose()?;
             briefing
                 .summaries
                 .extend(manifest.and_then(|manifest| Some(manifest.verdict?.chair?.synthesis)));
         }
         let (reader, submissions) = (
-            Reader {
-                workspace,
+            FactsReader {
+                repo,
                 run,
                 history: self.history,
                 settings,
             },
-            submissions(workspace, run)?,
+            submissions(repo, run)?,
         );
         let lenses = settings
             .roles

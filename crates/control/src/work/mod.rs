@@ -7,35 +7,35 @@ use belay_records::Digest;
 use belay_records::internal::control::{
     self as kinds, Act, Effect, Evidence, Fault, Item, Outcome, Release, RoleResult, Tag, Task,
 };
-use belay_runs::{Imprint, TextScreen, Which};
-use belay_store::{Durability, Kind};
+use belay_runs::{CheckSelection, DiffFingerprint, TextScreen};
+use belay_store::{Durability, EntryKind};
 
-use crate::facts::Reader;
-use crate::history::{End, Entry, History, Start, Submission};
+use crate::cancel::CancelWatcher;
+use crate::facts::FactsReader;
+use crate::history::{Entry, ItemHistory, JobEnd, JobStart, Submission};
 use crate::item::{OpenItem, present};
-use crate::leash::Leash;
-use crate::role::{Means, Returned, Role};
+use crate::role::{Role, RoleBackend, RoleOutput};
 use crate::secrets::commit_screened;
 use crate::{Error, Result};
 
-pub(crate) struct Work<'a> {
+pub(crate) struct Job<'a> {
     pub item: &'a OpenItem<'a>,
     /// As it was when the work began, with its start in it.
-    pub history: &'a History,
-    pub leash: &'a Leash<'a>,
+    pub history: &'a ItemHistory,
+    pub cancel: &'a CancelWatcher<'a>,
 }
 
-/// What the pass that admitted a Run knew.
-pub(crate) struct Admitted {
-    pub start: Start,
+/// What the pass that admitted a job knew.
+pub(crate) struct JobAdmission {
+    pub start: JobStart,
     pub name: Item,
     pub money_left_usd: f64,
     pub may_use_found_models: bool,
 }
 
-impl Work<'_> {
+impl Job<'_> {
     /// `None` if its Result has to wait for the end of a hold or a pause.
-    pub fn run(&self, admitted: &Admitted) -> Result<Option<End>> {
+    pub fn run(&self, admitted: &JobAdmission) -> Result<Option<JobEnd>> {
         let (item, run) = (self.item, admitted.start.run.clone());
         let done = item.settings.role(&admitted.start.role).and_then(|role| {
             match admitted.start.intent.edits() {
@@ -45,7 +45,7 @@ impl Work<'_> {
         });
         let (returned, seen) = done.unwrap_or_else(|error| {
             (
-                Returned::fault(Fault::ControllerFailed, error.in_full()),
+                RoleOutput::fault(Fault::ControllerFailed, error.in_full()),
                 None,
             )
         });
@@ -53,19 +53,19 @@ impl Work<'_> {
         let is_program = item
             .settings
             .role(&admitted.start.role)
-            .is_ok_and(|role| matches!(role.means, Means::Program(_)));
+            .is_ok_and(|role| matches!(role.backend, RoleBackend::Program(_)));
         if let Some(amount) = cost_usd
             .filter(|_| is_program)
             .and_then(|cost| cost.try_into().ok())
         {
-            item.workspace.add_cost(&item.run, amount)?;
+            item.repo.add_cost(&item.run, amount)?;
         }
         let (mut effects, (imprint, is_idle)) = match (returned.effects, seen) {
             (Ok(effects), Some(seen)) => (effects, seen),
             (effects, _) => {
                 let outcome =
                     Outcome::new(run, Some(effects.err().unwrap_or(Fault::ControllerFailed)));
-                let end = End {
+                let end = JobEnd {
                     outcome,
                     applied: None,
                     cost_usd,
@@ -76,7 +76,7 @@ impl Work<'_> {
                 return Ok(Some(end));
             }
         };
-        let screen = TextScreen::new(&item.workspace)?;
+        let screen = TextScreen::new(&item.repo)?;
         for effect in &mut effects {
             redact(&screen, effect);
         }
@@ -87,11 +87,11 @@ impl Work<'_> {
             effects,
             cost_usd,
         };
-        let store = item.workspace.store();
+        let store = item.repo.store();
         store.write(Durability::PowerLoss, || {
             store.append(
                 item.run.id,
-                Kind::Result,
+                EntryKind::Result,
                 &Submission {
                     result,
                     imprint,
@@ -100,7 +100,7 @@ impl Work<'_> {
             )?;
             store.append(
                 item.run.id,
-                Kind::Control,
+                EntryKind::Control,
                 &Entry::Returned { cost_usd, detail },
             )
         })?;
@@ -109,8 +109,8 @@ impl Work<'_> {
 
     /// Returns what came of it, in words.
     pub fn act(&self, act: Act, before: Digest) -> Result<String> {
-        let (item, mut leash) = (self.item, self.leash);
-        let workspace = &item.workspace;
+        let (item, mut cancel) = (self.item, self.cancel);
+        let repo = &item.repo;
         let said: Result<String> = match act {
             Act::Apply => item.apply().map(|end| {
                 if end.is_some() {
@@ -122,7 +122,7 @@ impl Work<'_> {
             }),
             Act::Commit => {
                 let message = "Commit what was left uncommitted";
-                commit_screened(workspace, &item.run, self.history, message)
+                commit_screened(repo, &item.run, self.history, message)
                     .map(|_| "committed".to_owned())
             }
             Act::RunChecks
@@ -133,14 +133,14 @@ impl Work<'_> {
             }
             Act::CheckOut | Act::Publish | Act::Seal | Act::Merge => Err(Error::NoForge),
             Act::RunChecks => {
-                let checked = workspace.check(
-                    &Which::Declared {
+                let checked = repo.check(
+                    &CheckSelection::Declared {
                         names: Vec::new(),
                         if_stale: true,
                     },
-                    &mut leash,
+                    &mut cancel,
                 );
-                let states = |checked: Vec<belay_runs::Checked>| {
+                let states = |checked: Vec<belay_runs::CheckResult>| {
                     let states = checked.into_iter().filter_map(|check| check.freshness);
                     Vec::from_iter(states.map(|state| format!("{}: {}", state.name, state.summary)))
                         .join("; ")
@@ -148,8 +148,8 @@ impl Work<'_> {
                 checked.map(states).map_err(Into::into)
             }
         };
-        let seen = Reader {
-            workspace,
+        let seen = FactsReader {
+            repo,
             run: &item.run,
             history: self.history,
             settings: item.settings,
@@ -165,7 +165,7 @@ impl Work<'_> {
             }
         });
         let content = seen.map_or(before, |seen| seen.content);
-        let is_done = has_worked && content == before || self.leash.is_pulled();
+        let is_done = has_worked && content == before || self.cancel.is_pulled();
         let said = item.detail(&said.unwrap_or_else(|error| error.to_string()))?;
         let detail = if has_worked {
             String::new()
@@ -186,14 +186,14 @@ impl Work<'_> {
 
     /// Returns why it failed, if it did.
     fn set_up(&self) -> Result<Option<String>> {
-        let why = self.item.workspace.set_up(&mut { self.leash })?;
+        let why = self.item.repo.set_up(&mut { self.cancel })?;
         if why.is_none() {
             self.item.record(&Entry::SetUp)?;
         }
         Ok(why)
     }
 
-    fn task(&self, role: &Role, admitted: &Admitted) -> Task {
+    fn task(&self, role: &Role, admitted: &JobAdmission) -> Task {
         let continues = self
             .history
             .continued()
@@ -234,10 +234,10 @@ fn redact(screen: &TextScreen, effect: &mut Effect) {
 
 /// What a Role returned; and unless it failed, the change that this is about, and whether an author
 /// left it as it was.
-type Done = (Returned, Option<(Imprint, bool)>);
+type Done = (RoleOutput, Option<(DiffFingerprint, bool)>);
 
 /// Its paths are yet to be filled in.
-pub(crate) fn task_for(role: &Role, start: &Start, item: Item, max_cost_usd: f64) -> Task {
+pub(crate) fn task_for(role: &Role, start: &JobStart, item: Item, max_cost_usd: f64) -> Task {
     Task {
         schema: Tag,
         run: start.run.clone(),

@@ -1,35 +1,40 @@
-//! A Run that judges the item's change, and never sees its worktree.
+//! A job that judges the item's change, and never sees its worktree.
 
 use belay_records::internal::control::{Effect, Fault};
 use belay_runs::text::fenced;
-use belay_runs::{Holding, Prepared, ReviewSubject};
+use belay_runs::{PreparedReview, ReviewOptions, ReviewSubject};
 
-use super::{Admitted, Done, Work};
+use super::{Done, Job, JobAdmission};
 use crate::Result;
-use crate::facts::Reader;
+use crate::facts::FactsReader;
 use crate::history::{Entry, submissions};
 use crate::role::program::Assignment;
-use crate::role::{Means, Program, Returned, Role, council, prompt};
+use crate::role::{Program, Role, RoleBackend, RoleOutput, council, prompt};
 
-impl Work<'_> {
-    pub(super) fn review(&self, role: &Role, admitted: &Admitted) -> Result<Done> {
-        let imprint = self.item.workspace.present_imprint(&self.item.run)?;
+impl Job<'_> {
+    pub(super) fn review(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
+        let imprint = self.item.repo.present_imprint(&self.item.run)?;
         if imprint.content(|_| true) != admitted.start.content {
-            return Ok((Returned::fault(Fault::ItemChanged, ""), None));
+            return Ok((RoleOutput::fault(Fault::ItemChanged, ""), None));
         }
-        let returned = match &role.means {
-            Means::Program(program) => self.ask_program(role, program, admitted)?,
-            Means::Council { .. } => self.convene(role, admitted)?,
+        let returned = match &role.backend {
+            RoleBackend::Program(program) => self.ask_program(role, program, admitted)?,
+            RoleBackend::Council { .. } => self.convene(role, admitted)?,
         };
         Ok((returned, Some((imprint, false))))
     }
 
-    fn ask_program(&self, role: &Role, program: &Program, admitted: &Admitted) -> Result<Returned> {
-        let (item, mut leash) = (self.item, self.leash);
-        let (copy, diff) = item.workspace.copy_for_reading(&item.run)?;
+    fn ask_program(
+        &self,
+        role: &Role,
+        program: &Program,
+        admitted: &JobAdmission,
+    ) -> Result<RoleOutput> {
+        let (item, mut cancel) = (self.item, self.cancel);
+        let (copy, diff) = item.repo.copy_for_reading(&item.run)?;
         let goal = self
             .goal()
-            .map_or_else(|| item.workspace.title(&item.run), |goal| Ok(Some(goal)))?;
+            .map_or_else(|| item.repo.title(&item.run), |goal| Ok(Some(goal)))?;
         let prompt = prompt::for_reviewer(goal.as_deref(), &diff) + &self.earlier_findings(role)?;
         let assignment = Assignment {
             task: self.task(role, admitted),
@@ -38,19 +43,19 @@ impl Work<'_> {
             dir: copy.root(),
             timeout: item.settings.timeout(),
         };
-        Ok(program.run(assignment, &mut leash).1)
+        Ok(program.run(assignment, &mut cancel).1)
     }
 
     /// A program's review replaces its last one, so it is asked about what that one left open.
     fn earlier_findings(&self, role: &Role) -> Result<String> {
         let item = self.item;
-        let reader = Reader {
-            workspace: &item.workspace,
+        let reader = FactsReader {
+            repo: &item.repo,
             run: &item.run,
             history: self.history,
             settings: item.settings,
         };
-        let submissions = submissions(&item.workspace, &item.run)?;
+        let submissions = submissions(&item.repo, &item.run)?;
         let latest = reader.latest_review(role.name(), &submissions, |_| true);
         let mut objections = self.history.objections.iter();
         let findings = match latest.map(|review| review.effect) {
@@ -71,8 +76,8 @@ impl Work<'_> {
         ))
     }
 
-    fn convene(&self, role: &Role, admitted: &Admitted) -> Result<Returned> {
-        let workspace = &self.item.workspace;
+    fn convene(&self, role: &Role, admitted: &JobAdmission) -> Result<RoleOutput> {
+        let repo = &self.item.repo;
         let (prepared, paid_usd) = match self.unfinished_round(admitted) {
             Some(unfinished) => unfinished,
             None => {
@@ -82,7 +87,7 @@ impl Work<'_> {
                     self.goal(),
                     self.task(role, admitted).max_cost_usd,
                 );
-                (workspace.prepare_review(&request)?, 0.0)
+                (repo.prepare_review(&request)?, 0.0)
             }
         };
         if let Some(refusal) = council::unagreed(prepared.plan(), admitted.may_use_found_models) {
@@ -91,23 +96,23 @@ impl Work<'_> {
         self.item.record(&Entry::Convened {
             round: prepared.plan().id.clone(),
         })?;
-        let manifest = workspace.hold_review(
+        let manifest = repo.hold_review(
             prepared,
-            &Holding {
+            &ReviewOptions {
                 out: None,
                 gate: false,
-                observer: self.leash,
+                observer: self.cancel,
             },
         )?;
         let returned = council::returned(&manifest, &role.manifest.lens.raises);
-        Ok(Returned {
+        Ok(RoleOutput {
             cost_usd: returned.cost_usd.map(|total| (total - paid_usd).max(0.0)),
             ..returned
         })
     }
 
-    /// The round of an interrupted Run on this very content, and what has been counted for it.
-    fn unfinished_round(&self, admitted: &Admitted) -> Option<(Prepared, f64)> {
+    /// The round of an interrupted job on this very content, and what has been counted for it.
+    fn unfinished_round(&self, admitted: &JobAdmission) -> Option<(PreparedReview, f64)> {
         let continued = self.history.continued();
         let round = continued
             .iter()
@@ -118,6 +123,6 @@ impl Work<'_> {
             .iter()
             .filter(|run| run.round.as_ref() == Some(round))
             .filter_map(|run| run.cost_usd);
-        Some((self.item.workspace.reopen_review(round).ok()?, paid.sum()))
+        Some((self.item.repo.reopen_review(round).ok()?, paid.sum()))
     }
 }

@@ -360,14 +360,14 @@ impl Request<'_> {
     /// get the change anyway: a bench of local models must not have it sent elsewhere.
     fn reserves(
         &self,
-        sitting: &BTreeMap<Alias, Model>,
+        context: &BTreeMap<Alias, Model>,
         dropped: &[Dropped],
         resolver: &mut Resolver<'_>,
     ) -> BTreeMap<Alias, Model> {
         let others = self.roster.models.iter().filter(|(alias, settings)| {
-            !sitting.contains_key(alias)
+            !context.contains_key(alias)
                 && dropped.iter().all(|dropped| dropped.member != **alias)
-                && sitting
+                && context
                     .values()
                     .any(|model| model.provider == settings.provider)
         });

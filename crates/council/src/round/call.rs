@@ -76,12 +76,12 @@ impl<G: Gateway> Round<'_, G> {
         }
         let model = &self.capped_model(id, prompt)?;
         let reserved = model.worst_case(prompt);
-        let held = self.purse.borrow_mut().hold(reserved);
+        let held = self.budget.borrow_mut().hold(reserved);
         let exchange = match held {
             Err(left) => Exchange::unpaid(over_budget(reserved, left)),
             Ok(()) => {
                 let exchange = self.send(id, model, prompt, reserved).await?;
-                self.purse.borrow_mut().release(reserved);
+                self.budget.borrow_mut().release(reserved);
                 exchange
             }
         };
@@ -109,9 +109,9 @@ impl<G: Gateway> Round<'_, G> {
         let shares = if was_cut_off {
             1
         } else {
-            2 * self.sitting.plan.seats.len()
+            2 * self.context.plan.seats.len()
         };
-        let allowance = self.purse.borrow().left().map(|left| left.share(shares));
+        let allowance = self.budget.borrow().left().map(|left| left.share(shares));
         Ok(Model {
             max_output: output_cap(model, prompt, was_cut_off, allowance),
             ..model.clone()
@@ -148,11 +148,11 @@ impl<G: Gateway> Round<'_, G> {
                 Activity::Repairing
             },
         );
-        self.gateway.send(model, prompt, self.sitting.subject).await
+        self.gateway.send(model, prompt, self.context.subject).await
     }
 
     fn read<R: Reply>(&self, reply: Answer<String>) -> Outcome {
-        let redact = |text: &str| self.sitting.subject.redact(text);
+        let redact = |text: &str| self.context.subject.redact(text);
         let kept = |text: &str, limit| {
             let text = redact(text);
             text[..text.floor_char_boundary(limit)].to_owned()
@@ -174,14 +174,14 @@ impl<G: Gateway> Round<'_, G> {
     }
 
     fn log(&self, entry: LogEntry) -> Result<()> {
-        self.sitting.log.append(&entry)?;
-        self.purse.borrow_mut().note(&entry);
+        self.context.log.append(&entry)?;
+        self.budget.borrow_mut().note(&entry);
         Ok(())
     }
 
     fn report(&self, id: &CallId, activity: Activity) {
-        let usage = self.purse.borrow().of_seat(&id.seat, id.stage);
-        self.sitting
+        let usage = self.budget.borrow().of_seat(&id.seat, id.stage);
+        self.context
             .observer
             .report(id.stage, &id.seat, activity, &usage);
     }

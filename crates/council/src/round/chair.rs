@@ -24,7 +24,7 @@ impl<G: Gateway> Round<'_, G> {
         reviews: &Reviews<'_>,
         tally: &Tally,
     ) -> Result<Option<Summing>> {
-        let (chair, substitute) = (&self.sitting.plan.chair, self.substitute(tally));
+        let (chair, substitute) = (&self.context.plan.chair, self.substitute(tally));
         let mut first_fault: Option<Fault> = None;
         let mut is_hopeless = false;
         for (number, model) in (1..).zip([chair, chair].into_iter().chain(&substitute)) {
@@ -89,7 +89,7 @@ impl<G: Gateway> Round<'_, G> {
 
     /// The best other model by the ledger, or else by this round. Not one that has just failed.
     fn substitute(&self, tally: &Tally) -> Option<Alias> {
-        let plan = self.sitting.plan;
+        let plan = self.context.plan;
         let of_round: Vec<_> = crate::ledger(&tally.seats)
             .into_iter()
             .map(|record| record.model)
@@ -147,7 +147,7 @@ impl<G: Gateway> Round<'_, G> {
         let mut prompt = Prompt::new(
             Schema::chair(),
             &[prompt!("chair")],
-            self.sitting.dossier,
+            self.context.dossier,
             part,
         );
         let conclusions = reviews.seats.iter().enumerate();

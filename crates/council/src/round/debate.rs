@@ -175,7 +175,7 @@ impl<G: Gateway> Round<'_, G> {
                     StageName::Defense => (Schema::defense(), prompt!("defense")),
                     _ => (Schema::revote(), prompt!("revote")),
                 };
-                let mut prompt = Prompt::new(schema, &[task], self.sitting.dossier, part);
+                let mut prompt = Prompt::new(schema, &[task], self.context.dossier, part);
                 let here = own.iter().filter(|finding| part.holds(&finding.raised));
                 prompt.fence_each("findings", here.map(|finding| with_arguments(finding)));
                 prompt.say("Answer for each finding.");
@@ -188,7 +188,7 @@ impl<G: Gateway> Round<'_, G> {
                 compose: Box::new(compose),
             })
         };
-        let seats = self.sitting.plan.seats.iter().map(|seat| &seat.id);
+        let seats = self.context.plan.seats.iter().map(|seat| &seat.id);
         seats
             .filter(|seat| self.manifest.borrow().reviews.contains_key(seat))
             .filter_map(question)

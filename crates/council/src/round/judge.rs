@@ -72,7 +72,7 @@ impl<G: Gateway> Round<'_, G> {
             .enumerate()
             .map(|(index, (_, overall))| (letter(index), overall))
             .collect();
-        order.sort_by_key(|(letter, _)| self.sitting.plan.id.lot(&format!("{judge} {letter}")));
+        order.sort_by_key(|(letter, _)| self.context.plan.id.lot(&format!("{judge} {letter}")));
         let compose = move |part: &Part<'_>| {
             let findings = |letter| -> Vec<_> {
                 let is_here = |finding: &&Raised| {
@@ -88,7 +88,7 @@ impl<G: Gateway> Round<'_, G> {
             let mut prompt = Prompt::new(
                 Schema::judge(),
                 &[prompt!("judge")],
-                self.sitting.dossier,
+                self.context.dossier,
                 part,
             );
             let review = |&(letter, overall): &(char, &String)| json!({ "label": format!("Review {letter}"), "overall": overall, "findings": findings(letter) });

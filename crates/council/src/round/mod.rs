@@ -17,9 +17,9 @@ use std::time::Duration;
 
 use belay_records::internal::text::list;
 
+use crate::budget::Budget;
 use crate::host::{Call, CallId};
 use crate::provider::{Gateway, block_on};
-use crate::purse::Purse;
 use crate::tally::{Debate, tally};
 use crate::{
     Channel, Dossier, Error, HostError, Log, LogEntry, Manifest, Observer, Plan, Providers, Result,
@@ -31,7 +31,7 @@ const TICK: Duration = Duration::from_millis(50);
 
 /// All that a round is held with.
 #[derive(Clone, Copy)]
-pub struct Sitting<'a> {
+pub struct RoundContext<'a> {
     pub plan: &'a Plan,
     pub dossier: &'a Dossier,
     pub subject: &'a dyn Subject,
@@ -42,14 +42,14 @@ pub struct Sitting<'a> {
 }
 
 struct Round<'a, G> {
-    sitting: Sitting<'a>,
+    context: RoundContext<'a>,
     gateway: &'a G,
     /// The calls that ended before this process began. They are not made again.
     finished: HashMap<CallId, Call>,
     /// As it was left, for the times of its stages.
     earlier: Option<Manifest>,
     manifest: RefCell<Manifest>,
-    purse: RefCell<Purse>,
+    budget: RefCell<Budget>,
     /// The calls whose replies reached their output cap.
     cut_off: RefCell<Vec<CallId>>,
     /// Whether servers stay up between stages.
@@ -57,14 +57,14 @@ struct Round<'a, G> {
 }
 
 /// Holds the round, or goes on with it. Every program that it started has ended when it returns.
-pub fn convene(sitting: Sitting<'_>, providers: Providers) -> Result<Manifest> {
-    block_on(async move { hold(sitting, &providers).await }).map_err(HostError::from)?
+pub fn convene(context: RoundContext<'_>, providers: Providers) -> Result<Manifest> {
+    block_on(async move { hold(context, &providers).await }).map_err(HostError::from)?
 }
 
-async fn hold(sitting: Sitting<'_>, gateway: &impl Gateway) -> Result<Manifest> {
-    let entries = sitting.log.entries()?;
+async fn hold(context: RoundContext<'_>, gateway: &impl Gateway) -> Result<Manifest> {
+    let entries = context.log.entries()?;
     let round = Round {
-        purse: Purse::new(sitting.plan.options.max_cost, &entries).into(),
+        budget: Budget::new(context.plan.options.max_cost, &entries).into(),
         finished: entries
             .into_iter()
             .filter_map(|entry| match entry {
@@ -72,16 +72,16 @@ async fn hold(sitting: Sitting<'_>, gateway: &impl Gateway) -> Result<Manifest> 
                 LogEntry::Started { .. } => None,
             })
             .collect(),
-        earlier: sitting.log.manifest()?,
-        manifest: Manifest::new(sitting.plan, sitting.dossier).into(),
+        earlier: context.log.manifest()?,
+        manifest: Manifest::new(context.plan, context.dossier).into(),
         cut_off: RefCell::default(),
         shares_servers: Cell::new(true),
-        sitting,
+        context,
         gateway,
     };
     let interruption = async {
         loop {
-            match sitting.observer.interruption() {
+            match context.observer.interruption() {
                 Some(signal) => break signal,
                 None => tokio::time::sleep(TICK).await,
             }
@@ -106,7 +106,7 @@ enum Ending {
 
 impl<G: Gateway> Round<'_, G> {
     async fn stages(&self) -> std::result::Result<Ending, Error> {
-        let Sitting { plan, .. } = self.sitting;
+        let RoundContext { plan, .. } = self.context;
         self.note_dropped_members();
         self.share_servers().await?;
 
@@ -155,11 +155,11 @@ impl<G: Gateway> Round<'_, G> {
         gaps.sort_unstable();
         gaps.dedup();
         Ruling::new(tally, manifest.is_degraded(), &gaps, chair)
-            .upholding(self.sitting.dossier.objection)
+            .upholding(self.context.dossier.objection)
     }
 
     fn note_dropped_members(&self) {
-        let dropped = &self.sitting.plan.dropped;
+        let dropped = &self.context.plan.dropped;
         if !dropped.is_empty() {
             let members: Vec<_> = dropped.iter().map(|dropped| &dropped.member).collect();
             let reasons: Vec<_> = dropped
@@ -179,11 +179,11 @@ impl<G: Gateway> Round<'_, G> {
     }
 
     fn note_cost(&self) {
-        let cost = self.purse.borrow().total().cost;
-        let Some(ceiling) = self.sitting.plan.options.max_cost else {
+        let cost = self.budget.borrow().total().cost;
+        let Some(ceiling) = self.context.plan.options.max_cost else {
             return;
         };
-        let unpriced = self.purse.borrow().payers();
+        let unpriced = self.budget.borrow().payers();
         let unpriced = unpriced
             .iter()
             .filter(|alias| self.model(alias).is_ok_and(|model| model.price.is_none()));
@@ -239,7 +239,7 @@ impl<G: Gateway> Round<'_, G> {
                     running.for_each(|stage| stage.status = Status::Aborted);
                 }
             }
-            manifest.exit_code = Some(manifest.exit(self.sitting.gate));
+            manifest.exit_code = Some(manifest.exit(self.context.gate));
             manifest.completed_at = Some(now);
         })
     }

@@ -16,20 +16,20 @@ impl<G> Round<'_, G> {
                 "Start a new round.",
             )
         };
-        self.sitting.plan.models.get(alias).ok_or_else(missing)
+        self.context.plan.models.get(alias).ok_or_else(missing)
     }
 
     /// Changes the manifest, and writes it with the cost so far.
     pub(super) fn save(&self, change: impl FnOnce(&mut Manifest)) -> Result<()> {
-        let (mut manifest, purse) = (self.manifest.borrow_mut(), self.purse.borrow());
+        let (mut manifest, budget) = (self.manifest.borrow_mut(), self.budget.borrow());
         change(&mut manifest);
-        let seats = self.sitting.plan.seats.iter();
+        let seats = self.context.plan.seats.iter();
         manifest.seat_usage = seats
-            .map(|seat| (seat.id.clone(), purse.of_seat(&seat.id, StageName::Review)))
+            .map(|seat| (seat.id.clone(), budget.of_seat(&seat.id, StageName::Review)))
             .collect();
-        manifest.chair_usage = (!manifest.chair_attempts.is_empty()).then(|| purse.of_chair());
-        manifest.usage = purse.total();
-        Ok(self.sitting.log.write_manifest(&manifest)?)
+        manifest.chair_usage = (!manifest.chair_attempts.is_empty()).then(|| budget.of_chair());
+        manifest.usage = budget.total();
+        Ok(self.context.log.write_manifest(&manifest)?)
     }
 
     fn as_left(&self, name: StageName) -> Option<&Stage> {
@@ -97,7 +97,7 @@ impl<G> Round<'_, G> {
         words: [&str; 4],
         data: Option<DeadLeg>,
     ) {
-        let [what, why, effect, remedy] = words.map(|text| self.sitting.subject.redact(text));
+        let [what, why, effect, remedy] = words.map(|text| self.context.subject.redact(text));
         let entry = Degrade {
             kind,
             channel,
@@ -123,7 +123,7 @@ impl<G> Round<'_, G> {
             (_, StageName::Chair) => Channel::ChairFailed,
             _ => Channel::DeadLeg,
         };
-        let why = format!("{} {fault}", self.sitting.plan.describe(&seat.alias()));
+        let why = format!("{} {fault}", self.context.plan.describe(&seat.alias()));
         let data = DeadLeg {
             seat: seat.clone(),
             stage,

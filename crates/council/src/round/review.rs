@@ -42,7 +42,7 @@ pub(super) fn letter(index: usize) -> char {
 
 impl<'a, G: Gateway> Round<'a, G> {
     pub(super) async fn review(&self) -> Result<Reviews<'a>> {
-        let plan = self.sitting.plan;
+        let plan = self.context.plan;
         let earlier = self.earlier_findings()?;
         let questions: Vec<_> = plan
             .seats
@@ -56,7 +56,7 @@ impl<'a, G: Gateway> Round<'a, G> {
         .await?;
         let put = async |(question, admitted): (_, std::result::Result<_, Fault>)| match admitted {
             Ok(parts) => self.put::<Review>(question, parts).await,
-            Err(fault) => Ok(vec![(Part::whole(self.sitting.dossier), Err(fault))]),
+            Err(fault) => Ok(vec![(Part::whole(self.context.dossier), Err(fault))]),
         };
         let all = try_join_all(questions.iter().zip(self.admit(&questions)?).map(put)).await?;
         let status = self.note_losses(
@@ -95,7 +95,7 @@ impl<'a, G: Gateway> Round<'a, G> {
     }
 
     fn review_question<'q>(&'q self, seat: &'q Seat, earlier: &'q [Raised]) -> Question<'q> {
-        let briefing = self.sitting.plan.briefing.as_ref();
+        let briefing = self.context.plan.briefing.as_ref();
         let briefing = briefing.map(|text| format!("## The project's briefing\n\n{text}"));
         let compose = move |part: &Part<'_>| {
             let open: Vec<_> = earlier
@@ -113,10 +113,10 @@ impl<'a, G: Gateway> Round<'a, G> {
             let mut prompt = Prompt::new(
                 Schema::review(!open.is_empty()),
                 &sections,
-                self.sitting.dossier,
+                self.context.dossier,
                 part,
             );
-            if let Some(proposed) = &self.sitting.plan.proposed_briefing {
+            if let Some(proposed) = &self.context.plan.proposed_briefing {
                 prompt.say(prompt!("proposed"));
                 prompt.fence("briefing", proposed);
             }
@@ -140,7 +140,7 @@ impl<'a, G: Gateway> Round<'a, G> {
         &self,
         questions: &[Question<'_>],
     ) -> Result<Vec<std::result::Result<Vec<Part<'a>>, Fault>>> {
-        let (mut left, mut admitted) = (self.sitting.plan.options.max_cost, Vec::new());
+        let (mut left, mut admitted) = (self.context.plan.options.max_cost, Vec::new());
         for question in questions {
             let (model, parts) = (self.model(&question.seat.alias())?, self.parts(question)?);
             let needed = || {
@@ -174,7 +174,7 @@ impl<'a, G: Gateway> Round<'a, G> {
         let failed = answers.iter().filter(|(_, answer)| answer.is_err());
         let missed: std::collections::HashSet<_> =
             failed.flat_map(|(part, _)| part.paths()).collect();
-        let files = self.sitting.dossier.files.iter();
+        let files = self.context.dossier.files.iter();
         let (unseen, seen): (Vec<_>, Vec<_>) =
             files.partition(|file| file.unshown.is_some() || missed.contains(&*file.path));
         let [seen, unseen] =
@@ -199,12 +199,12 @@ impl<'a, G: Gateway> Round<'a, G> {
                     tier: finding.tier,
                 }),
             );
-            self.sitting
+            self.context
                 .dossier
-                .anchor(self.sitting.subject, &mut raised)?;
+                .anchor(self.context.subject, &mut raised)?;
             Ok(raised)
         };
-        self.sitting
+        self.context
             .dossier
             .earlier
             .iter()
@@ -223,7 +223,7 @@ impl<'a, G: Gateway> Round<'a, G> {
             raised: Vec::new(),
             fixed: Vec::new(),
         };
-        for (raised, earlier) in earlier.into_iter().zip(&self.sitting.dossier.earlier) {
+        for (raised, earlier) in earlier.into_iter().zip(&self.context.dossier.earlier) {
             let reporting = |status| -> Vec<_> {
                 let says = |review: &Review| {
                     review
@@ -288,7 +288,7 @@ impl<'a, G: Gateway> Round<'a, G> {
 
     fn raise(&self, id: Label, seat: &Seat, claim: Claim) -> Result<Raised> {
         let mut raised = Raised {
-            permanent_id: FindingId::new(&self.sitting.plan.id, &id),
+            permanent_id: FindingId::new(&self.context.plan.id, &id),
             id,
             seat: seat.id.clone(),
             severity: claim.severity,
@@ -304,9 +304,9 @@ impl<'a, G: Gateway> Round<'a, G> {
             source: Vec::new(),
             earlier: None,
         };
-        self.sitting
+        self.context
             .dossier
-            .anchor(self.sitting.subject, &mut raised)?;
+            .anchor(self.context.subject, &mut raised)?;
         Ok(raised)
     }
 }

@@ -180,7 +180,7 @@ fn the_ceiling_is_never_passed_and_no_finished_call_is_repeated_whatever_fails_o
             ..World::default()
         };
         let (plan, dossier) = (plan(&world), dossier(&world));
-        let sitting = Sitting {
+        let context = RoundContext {
             plan: &plan,
             dossier: &dossier,
             subject: &world,
@@ -189,7 +189,7 @@ fn the_ceiling_is_never_passed_and_no_finished_call_is_repeated_whatever_fails_o
             gate: false,
         };
         let until_killed = async || {
-            let mut round = std::pin::pin!(hold(sitting, &world));
+            let mut round = std::pin::pin!(hold(context, &world));
             (0..1 + world.pick(40)).find_map(|_| round.as_mut().now_or_never())
         };
         let manifest = loop {

@@ -55,14 +55,14 @@ impl Question<'_> {
 
 impl<'a, G: Gateway> Round<'a, G> {
     pub(super) fn wave_id(&self, stage: StageName) -> String {
-        format!("{}-{}", self.sitting.plan.id, stage.wave_suffix())
+        format!("{}-{}", self.context.plan.id, stage.wave_suffix())
     }
 
     /// The change, in the parts that fit the seat's model and that the question is about.
     pub(super) fn parts(&self, question: &Question<'_>) -> Result<Vec<Part<'a>>> {
         let (model, whole) = (
             self.model(&question.seat.alias())?,
-            Part::whole(self.sitting.dossier),
+            Part::whole(self.context.dossier),
         );
         let (context, output) = (model.context as usize, model.max_output as usize);
         // Room stays for the reply, and for a repair to quote one.
@@ -72,7 +72,7 @@ impl<'a, G: Gateway> Round<'a, G> {
             return Ok(vec![whole]);
         }
         let overhead = needed.saturating_sub(crate::subject::tokens(&whole.render()))
-            + Prompt::overhead_of_a_part(self.sitting.dossier);
+            + Prompt::overhead_of_a_part(self.context.dossier);
         Ok(question.relevant(whole.split(available.saturating_sub(overhead).max(LEAST_ROOM))))
     }
 
@@ -210,7 +210,7 @@ impl<'a, G: Gateway> Round<'a, G> {
     }
 
     pub(super) async fn share_servers(&self) -> Result<()> {
-        let models = &self.sitting.plan.models;
+        let models = &self.context.plan.models;
         let providers: Vec<_> = models.values().map(|model| &model.provider).collect();
         match self.gateway.serve(&providers).await {
             Ok(None) => Ok(()),
@@ -225,7 +225,7 @@ impl<'a, G: Gateway> Round<'a, G> {
             Err(error) => {
                 self.shares_servers.set(false);
                 let error = belay_records::internal::text::one_line(
-                    &self.sitting.subject.redact(&error),
+                    &self.context.subject.redact(&error),
                     600,
                 );
                 self.degrade(

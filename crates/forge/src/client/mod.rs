@@ -21,18 +21,18 @@ use serde_json::json;
 
 use crate::api::{Api, List, Paging, Purpose, segment};
 use crate::{
-    Comment, Dated, Endpoint, Error, Forge, Issue, Listing, NewPull, NewReview, Pull, Repo, Result,
-    Review, Since, Status, Thread,
+    Comment, Dated, Endpoint, Error, Forge, Issue, Listing, NewPull, NewReview, Pull, RepoName,
+    Result, Review, Since, Status, Thread,
 };
 
 pub struct Client {
     api: Api,
     kind: ForgeKind,
-    repo: Repo,
+    repo: RepoName,
 }
 
 impl Client {
-    pub fn new(endpoint: &Endpoint, repo: &Repo, cache: Option<&Path>) -> Self {
+    pub fn new(endpoint: &Endpoint, repo: &RepoName, cache: Option<&Path>) -> Self {
         Self {
             api: Api::new(endpoint, cache),
             kind: endpoint.kind,

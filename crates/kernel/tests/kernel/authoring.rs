@@ -37,7 +37,7 @@ fn work_that_an_author_left_with_a_fault_is_not_judged() {
 fn an_author_that_finds_interrupted_work_complete_has_finished() {
     converged()
         .task()
-        .unended(Intent::Implement, RunStatus::Interrupted)
+        .unended(Intent::Implement, JobStatus::Interrupted)
         .after(1, Intent::Implement, Some(Fault::NoChange))
         .is(CONVERGED);
 }
@@ -45,7 +45,7 @@ fn an_author_that_finds_interrupted_work_complete_has_finished() {
 #[test]
 fn an_edit_that_was_cut_short_is_taken_up_again() {
     converged()
-        .unended(Intent::Implement, RunStatus::Interrupted)
+        .unended(Intent::Implement, JobStatus::Interrupted)
         .is("draft run_interrupted working admit coder implement")
         .cites(&["r_1"]);
     converged()
@@ -56,7 +56,7 @@ fn an_edit_that_was_cut_short_is_taken_up_again() {
 #[test]
 fn a_review_that_was_cut_short_starts_no_author() {
     unreviewed()
-        .unended(Intent::ReviewChange, RunStatus::Interrupted)
+        .unended(Intent::ReviewChange, JobStatus::Interrupted)
         .is(REVIEWS);
 }
 

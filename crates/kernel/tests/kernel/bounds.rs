@@ -63,7 +63,7 @@ fn each_role_and_intent_is_counted_apart() {
 fn every_run_counts_towards_the_ceiling_however_it_ended() {
     fixed(9, Some(Fault::RateLimited)).is(FIXES_CHECKS);
     fixed(9, Some(Fault::RateLimited))
-        .unended(Intent::FixChecks, RunStatus::Interrupted)
+        .unended(Intent::FixChecks, JobStatus::Interrupted)
         .is("held run_ceiling needs_you hold");
 }
 

@@ -41,7 +41,7 @@ fn the_next_actor_goes_by_outcome_then_attention_then_state() {
             Actor::Nobody,
         ),
         (
-            working(Worker::Controller).unended(Intent::ReviewChange, RunStatus::Running),
+            working(Worker::Controller).unended(Intent::ReviewChange, JobStatus::Running),
             Actor::Lens,
         ),
         (working(Worker::Agent), Actor::Author),
@@ -85,7 +85,7 @@ fn a_row_counts_the_runs_since_the_last_renewal() {
         (3, Some(0.75), 2.25)
     );
     assert_eq!(
-        Vec::from_iter(row.sources.iter().map(RunId::as_str)),
+        Vec::from_iter(row.sources.iter().map(JobId::as_str)),
         ["r_2", "r_3", "r_4"]
     );
     assert_eq!(

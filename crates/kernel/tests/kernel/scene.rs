@@ -13,7 +13,7 @@ pub const COUNCIL: &str = "council";
 #[derive(Clone)]
 pub struct Scene {
     pub facts: Facts,
-    pub runs: Vec<RunRecord>,
+    pub runs: Vec<JobRecord>,
     pub context: Context,
     pub config: Config,
 }
@@ -138,7 +138,7 @@ impl Scene {
         self.change(|change| edit(&mut change.reviews[0]))
     }
 
-    pub fn last_run(self, edit: impl FnOnce(&mut RunRecord)) -> Self {
+    pub fn last_run(self, edit: impl FnOnce(&mut JobRecord)) -> Self {
         self.with(|scene| edit(scene.runs.last_mut().unwrap()))
     }
 
@@ -197,17 +197,17 @@ impl Scene {
         self.change(|change| change.reviews.push(review("second", verdict)))
     }
 
-    /// Adds Runs that have ended, on earlier content. Their ids count from `r_1`.
+    /// Adds jobs that have ended, on earlier content. Their ids count from `r_1`.
     pub fn after(mut self, count: usize, intent: Intent, fault: Option<Fault>) -> Self {
         let role = if intent.edits() { AUTHOR } else { COUNCIL };
         for _ in 0..count {
-            self.runs.push(RunRecord {
+            self.runs.push(JobRecord {
                 run: format!("r_{}", self.runs.len() + 1).parse().unwrap(),
                 item: self.facts.item.clone(),
                 role: role.parse().unwrap(),
                 intent,
                 content_id: content("earlier"),
-                status: RunStatus::Completed,
+                status: JobStatus::Completed,
                 outcome: Some(fault.map_or(Ending::Success, Fault::class)),
                 reason: fault,
                 started_at: at(100),
@@ -218,7 +218,7 @@ impl Scene {
         self
     }
 
-    pub fn unended(self, intent: Intent, status: RunStatus) -> Self {
+    pub fn unended(self, intent: Intent, status: JobStatus) -> Self {
         self.after(1, intent, None)
             .last_run(|run| (run.status, run.outcome, run.ended_at) = (status, None, None))
     }

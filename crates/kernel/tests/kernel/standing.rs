@@ -32,7 +32,7 @@ fn work_under_way_is_named_by_its_run() {
         (Intent::ReviewChange, "verifying run_active review nothing"),
     ] {
         busy()
-            .unended(intent, RunStatus::Running)
+            .unended(intent, JobStatus::Running)
             .is(expected)
             .cites(&["r_1"]);
     }
@@ -44,7 +44,7 @@ fn work_under_way_is_named_by_its_run() {
 fn a_run_that_ended_between_two_reads_is_counted_before_another_starts() {
     checked(Evidence::Failed)
         .after(2, Intent::FixChecks, Some(Fault::RoleFailed))
-        .unended(Intent::FixChecks, RunStatus::Running)
+        .unended(Intent::FixChecks, JobStatus::Running)
         .is("addressing run_active working nothing");
 }
 
@@ -84,7 +84,7 @@ fn a_change_that_cannot_be_read_defers() {
 fn a_result_that_a_crash_left_is_applied_before_anything_else() {
     let left = checked(Evidence::Failed)
         .protected()
-        .unended(Intent::FixChecks, RunStatus::Unapplied);
+        .unended(Intent::FixChecks, JobStatus::Unapplied);
     left.is("verifying result_unapplied working act apply")
         .cites(&["r_1"]);
     left.paused().is("held paused needs_you hold");

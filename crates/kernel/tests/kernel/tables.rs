@@ -33,7 +33,7 @@ fn a_step_made_the_maintainers_is_never_started() {
         (unreviewed(), Work::Intent(Intent::ReviewChange)),
         (reviewed(Verdict::Fail), Work::Intent(Intent::FixFindings)),
         (
-            converged().unended(Intent::Implement, RunStatus::Unapplied),
+            converged().unended(Intent::Implement, JobStatus::Unapplied),
             Work::Act(Act::Apply),
         ),
     ] {

@@ -49,13 +49,13 @@ impl World {
             subject.is_unfinished = true;
             subject.found.get_or_insert(subject.content);
         }
-        self.records.push(RunRecord {
+        self.records.push(JobRecord {
             run: format!("r_{position}").parse().unwrap(),
             item: decision.item.clone(),
             role,
             intent,
             content_id,
-            status: RunStatus::Running,
+            status: JobStatus::Running,
             outcome: None,
             reason: None,
             started_at: self.now,
@@ -90,9 +90,9 @@ impl World {
             };
             let has_result = run.result.is_some();
             self.records[run.position].status = if has_result {
-                RunStatus::Unapplied
+                JobStatus::Unapplied
             } else {
-                RunStatus::Interrupted
+                JobStatus::Interrupted
             };
             subject.open_run = has_result.then_some(run);
         }
@@ -224,7 +224,7 @@ impl World {
             self.rest_until = Some(self.now.after(Duration::from_secs(60)));
         }
         let record = &mut self.records[position];
-        (record.status, record.ended_at) = (RunStatus::Completed, Some(self.now));
+        (record.status, record.ended_at) = (JobStatus::Completed, Some(self.now));
         (record.outcome, record.reason) = (Some(ending), fault);
         self.tally.note(Event::RunEnded(ending));
     }

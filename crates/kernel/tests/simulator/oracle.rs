@@ -148,7 +148,7 @@ fn is_true(reason: Reason, subject: &Subject, world: &World) -> bool {
     }
 }
 
-/// A second Run would have a key of its own, so only the kernel keeps it from writing again.
+/// A second job would have a key of its own, so only the kernel keeps it from writing again.
 pub fn assert_is_first(review: &Review, subject: &Subject) {
     assert!(
         !subject.spent.reviews.contains(&(review.by, review.content)),

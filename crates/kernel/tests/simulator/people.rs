@@ -45,7 +45,7 @@ impl World {
         }
     }
 
-    /// A Run that has yet to end belongs to the new allowance.
+    /// A job that has yet to end belongs to the new allowance.
     fn renew(&mut self, index: usize) {
         let subject = &mut self.subjects[index];
         let open = subject

@@ -123,7 +123,7 @@ pub struct Subject {
     pub edits: u32,
     pub base: u32,
     pub committed: u32,
-    /// What the first Run to implement it found.
+    /// What the first job to implement it found.
     pub found: Option<Content>,
     pub approvals: Vec<Concern>,
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use belay_kernel::{Bounds, Config};
 use belay_records::Verdict;
-use belay_records::internal::control::{Actor, Context, Role, RunRecord, Time, Work};
+use belay_records::internal::control::{Actor, Context, JobRecord, Role, Time, Work};
 use serde_json::json;
 
 use crate::dice::Dice;
@@ -36,7 +36,7 @@ pub struct World {
     pub crash_chance: u32,
 
     pub subjects: Vec<Subject>,
-    pub records: Vec<RunRecord>,
+    pub records: Vec<JobRecord>,
     pub now: Time,
     pub paused: Option<bool>,
     pub started: Time,

@@ -41,7 +41,7 @@ pub fn schema(kind: DocumentKind) -> Value {
             "What came of a Result's effects.",
             control::written::<kinds::Applied>(),
         ),
-        DocumentKind::Outcome => ("How a Run ended.", control::written::<kinds::Outcome>()),
+        DocumentKind::Outcome => ("How a job ended.", control::written::<kinds::Outcome>()),
         DocumentKind::Pass => (
             "What the kernel was given, and what it decided.",
             control::pass(),

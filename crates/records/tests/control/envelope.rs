@@ -1,6 +1,6 @@
 //! Every schema carries what its class says.
 
-use belay_records::internal::control::{Class, Effect, KINDS, RunRecord, ViewItem};
+use belay_records::internal::control::{Class, Effect, JobRecord, KINDS, ViewItem};
 use belay_records::{DocumentKind as Kind, ProblemCode, schema, validate};
 use schemars::schema_for;
 use serde_json::{Value, json};
@@ -65,8 +65,8 @@ fn a_part_has_no_envelope() {
         assert!(named(form).is_empty());
     }
     assert!(named(schema_for!(ViewItem).as_value()).is_empty());
-    // That is the Run which it is about.
-    assert_eq!(named(schema_for!(RunRecord).as_value()), ["run"]);
+    // That is the job which it is about.
+    assert_eq!(named(schema_for!(JobRecord).as_value()), ["run"]);
 }
 
 #[test]

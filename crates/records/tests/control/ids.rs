@@ -64,7 +64,7 @@ fn each_id_agrees_with_its_pattern() {
     assert_agree::<Release>(&texts);
     assert_agree::<RoleName>(&texts);
     assert_agree::<Slug>(&texts);
-    assert_agree::<RunId>(&texts);
+    assert_agree::<JobId>(&texts);
     assert_agree::<PassId>(&texts);
     assert_agree::<ContentId>(&texts);
     assert_agree::<Digest>(&texts);

@@ -7,9 +7,9 @@ use belay_store::{ConversationKey, Run};
 use belay_worktree::{Change, RepoPath};
 use serde::{Deserialize, Serialize};
 
-use super::conversation::{Call, Conversation};
+use super::conversation::{Conversation, ToolCall};
 use super::{Agent, ConversationId, Process, PromptId, ToolUse};
-use crate::{Cause, CommandReport, CommandState, Result, Step, Workspace};
+use crate::{Cause, CommandReport, CommandState, Repo, Result, Step};
 
 /// The conversation that a step belongs to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Author {
 const LONGEST_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_mins(15);
 
 /// The conversations that have calls to account for. Load and save it within one turn at the lock.
-pub(crate) struct Company {
+pub(crate) struct ActiveConversations {
     pub(super) members: Vec<Conversation>,
     stored: Vec<Conversation>,
     root: PathBuf,
@@ -45,9 +45,9 @@ impl Conversation {
     }
 }
 
-impl Company {
+impl ActiveConversations {
     /// The calls that may have made some of a step's changes. A rewind is its caller's alone.
-    fn calls(&self, cause: &Cause, changes: &[Change]) -> Vec<(&Conversation, &Call)> {
+    fn calls(&self, cause: &Cause, changes: &[Change]) -> Vec<(&Conversation, &ToolCall)> {
         let is_own_doing = matches!(cause, Cause::Rewind { .. } | Cause::Undo { .. });
         let members = self
             .members
@@ -82,7 +82,7 @@ impl Company {
         let agents = self
             .calls(cause, changes)
             .into_iter()
-            .map(|(member, call)| (member.name(), &call.helper, member.is_under_recorder));
+            .map(|(member, call)| (member.name(), &call.subagent, member.is_under_recorder));
         let agents: BTreeSet<_> = agents.collect();
         let unrecorded = agents.iter().filter(|(.., is_recorded)| !is_recorded);
         agents.len() > 1 || unrecorded.count() + recorded_programs > 1
@@ -140,8 +140,8 @@ impl Company {
     }
 }
 
-impl Workspace {
-    pub(crate) fn company(&self) -> Result<Company> {
+impl Repo {
+    pub(crate) fn conversations(&self) -> Result<ActiveConversations> {
         self.company_with("")
     }
 
@@ -163,9 +163,9 @@ impl Workspace {
     }
 
     /// Includes the conversation called `name`, even if it is idle.
-    pub(super) fn company_with(&self, name: &str) -> Result<Company> {
+    pub(super) fn company_with(&self, name: &str) -> Result<ActiveConversations> {
         let stored: Vec<Conversation> = self.store().conversations(self.worktree.name(), name)?;
-        Ok(Company {
+        Ok(ActiveConversations {
             members: stored.clone(),
             stored,
             root: self.root().to_owned(),
@@ -173,12 +173,12 @@ impl Workspace {
     }
 
     /// Call inside a transaction.
-    pub(crate) fn save_company(&self, company: &mut Company) -> Result<()> {
-        let members = company.members.iter();
-        for member in members.filter(|member| !company.stored.contains(member)) {
+    pub(crate) fn save_company(&self, conversations: &mut ActiveConversations) -> Result<()> {
+        let members = conversations.members.iter();
+        for member in members.filter(|member| !conversations.stored.contains(member)) {
             self.save_conversation(self.worktree.name(), member)?;
         }
-        company.stored.clone_from(&company.members);
+        conversations.stored.clone_from(&conversations.members);
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::process::Ticks;
 use super::reach::NamedFiles;
-use super::{Agent, ConversationId, Event, Fate, Process, PromptId, ToolUse};
+use super::{Agent, ConversationId, Event, PendingToolOutcome, Process, PromptId, ToolUse};
 use crate::CheckName;
 use crate::workspace::now;
 
@@ -33,11 +33,11 @@ pub(crate) struct Conversation {
     #[serde(default)]
     pub has_edited: bool,
     pub turn: Turn,
-    pub briefing: Briefing,
+    pub briefing: BriefState,
     /// Tools that have begun and not ended, oldest first.
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
     /// Those that never will. A step holds what they did.
-    pub interrupted: Vec<Call>,
+    pub interrupted: Vec<ToolCall>,
     /// The digests of the prompts that the agent has scheduled for itself.
     #[serde(default)]
     pub scheduled: Vec<Digest>,
@@ -46,7 +46,7 @@ pub(crate) struct Conversation {
 /// From one prompt of the person to the next.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Turn {
-    pub prompt: Option<Asked>,
+    pub prompt: Option<PromptRef>,
     /// The agent has used a tool, or stopped.
     pub has_begun: bool,
     pub has_edits: bool,
@@ -57,7 +57,7 @@ pub(crate) struct Turn {
 
 /// Where the journal has a prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Asked {
+pub(crate) struct PromptRef {
     pub id: PromptId,
     pub at: Timestamp,
     pub digest: Digest,
@@ -67,7 +67,7 @@ pub(crate) struct Asked {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Briefing {
+pub(crate) struct BriefState {
     pub is_owed: bool,
     /// When the brief was last given, and through which hook.
     pub given: Option<(Timestamp, String)>,
@@ -75,9 +75,10 @@ pub(crate) struct Briefing {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Call {
+pub(crate) struct ToolCall {
     pub id: Option<String>,
-    pub helper: Option<String>,
+    #[serde(rename = "helper")]
+    pub subagent: Option<String>,
     pub tool: ToolUse,
     pub is_shell: bool,
     pub started_at: Timestamp,
@@ -109,9 +110,9 @@ impl Conversation {
             topic: None,
             has_edited: false,
             turn: Turn::default(),
-            briefing: Briefing {
+            briefing: BriefState {
                 is_owed: true,
-                ..Briefing::default()
+                ..BriefState::default()
             },
             calls: Vec::new(),
             interrupted: Vec::new(),
@@ -139,7 +140,7 @@ impl Conversation {
         self.process.as_ref().is_some_and(Process::is_gone)
     }
 
-    pub fn has_lost(&self, call: &Call) -> bool {
+    pub fn has_lost(&self, call: &ToolCall) -> bool {
         // A person may take any time to answer.
         let may_be_waiting = call.asked_at.is_some() && self.process.is_some();
         !may_be_waiting && now().duration_since(call.started_at) > LONGEST_CALL || self.is_gone()
@@ -147,13 +148,13 @@ impl Conversation {
 
     /// Whether `call` can have written anything yet. One that asked for approval has, once its
     /// agent runs a command. If the agent has died, the answer is unknown and taken as a yes.
-    pub fn may_have_run(&self, call: &Call) -> bool {
+    pub fn may_have_run(&self, call: &ToolCall) -> bool {
         call.asked_at.is_none()
             || !call.is_edit() && (self.is_gone() || self.is_running(call).unwrap_or(true))
     }
 
     /// Whether a call that asked for approval has a process. `None` where that cannot be known.
-    fn is_running(&self, call: &Call) -> Option<bool> {
+    fn is_running(&self, call: &ToolCall) -> Option<bool> {
         let process = self.process.as_ref()?;
         process.runs_command_since(self.agent, call.asked_at?)
     }
@@ -167,35 +168,35 @@ impl Conversation {
     }
 
     /// Keeps the calls that will never end for the brief, but for edits that were never approved.
-    pub fn interrupt(&mut self, mut calls: Vec<Call>) {
+    pub fn interrupt(&mut self, mut calls: Vec<ToolCall>) {
         calls.retain(|call| !call.is_edit() || call.asked_at.is_none());
         let lost_at = Some(now());
         self.interrupted
-            .extend(calls.into_iter().map(|call| Call { lost_at, ..call }));
+            .extend(calls.into_iter().map(|call| ToolCall { lost_at, ..call }));
         keep_latest(&mut self.interrupted);
     }
 
     /// An edit takes no time. One that is still open when its agent has moved on was refused or
     /// has failed, and its end will not be reported. `helper` is the subagent that moved on.
-    pub fn drop_edits(&mut self, helper: Option<&str>) {
+    pub fn drop_edits(&mut self, subagent: Option<&str>) {
         self.calls
-            .retain(|call| !call.is_edit() || call.helper.as_deref() != helper);
+            .retain(|call| !call.is_edit() || call.subagent.as_deref() != subagent);
     }
 
     /// Forgets the calls that never ran. Those of an agent that died are lost instead.
-    pub fn drop_refused(&mut self, is_refused: impl Fn(&Call) -> bool) {
+    pub fn drop_refused(&mut self, is_refused: impl Fn(&ToolCall) -> bool) {
         if self.calls.iter().any(&is_refused) && !self.is_gone() {
             self.calls.retain(|call| !is_refused(call));
         }
     }
 
     /// Settles the calls that asked for approval, when their turn or conversation is cut short.
-    pub fn decide_asked(&mut self, fate: Fate) {
+    pub fn decide_asked(&mut self, fate: PendingToolOutcome) {
         for mut call in std::mem::take(&mut self.calls) {
             let was_approved = || match fate {
-                Fate::Refused => false,
-                Fate::Killed => true,
-                Fate::Unknown => self.is_running(&call) == Some(true),
+                PendingToolOutcome::Refused => false,
+                PendingToolOutcome::Killed => true,
+                PendingToolOutcome::Unknown => self.is_running(&call) == Some(true),
             };
             if call.asked_at.is_none() || !call.is_edit() && was_approved() {
                 call.asked_at = None;
@@ -207,14 +208,14 @@ impl Conversation {
     /// Ends the turn's calls. A subagent in the background may still get its approval.
     pub fn end_turn(&mut self) {
         self.calls
-            .retain(|call| call.helper.is_some() && call.asked_at.is_some());
+            .retain(|call| call.subagent.is_some() && call.asked_at.is_some());
     }
 
     /// Notes that a call waits for approval. Most agents do not give its id, and a rewritten
     /// command has another input, so the latest call stands in.
-    pub fn await_approval(&mut self, asking: &Call) {
-        let is_sibling = |call: &Call| call.helper == asking.helper;
-        let is_same = |call: &Call| is_sibling(call) && call.is_same_as(asking);
+    pub fn await_approval(&mut self, asking: &ToolCall) {
+        let is_sibling = |call: &ToolCall| call.subagent == asking.subagent;
+        let is_same = |call: &ToolCall| is_sibling(call) && call.is_same_as(asking);
         let same = self.calls.iter().rposition(is_same);
         let latest = || self.calls.iter().rposition(is_sibling);
         let position = same.or_else(|| asking.id.is_none().then(latest)?);
@@ -238,16 +239,16 @@ impl Conversation {
     }
 
     /// The same call, reported again or by another hook, is opened once.
-    pub fn open(&mut self, call: Call) {
+    pub fn open(&mut self, call: ToolCall) {
         self.calls.retain(|other| !other.is_same_as(&call));
         self.calls.push(call);
         keep_latest(&mut self.calls);
     }
 
     /// Takes out the call that `ending` reports the end of.
-    pub fn take(&mut self, ending: &Call) -> Option<Call> {
+    pub fn take(&mut self, ending: &ToolCall) -> Option<ToolCall> {
         self.interrupted.retain(|call| !call.is_same_as(ending));
-        let is_rewritten = |call: &Call| {
+        let is_rewritten = |call: &ToolCall| {
             ending.id.is_none()
                 && call.wraps.is_some()
                 && ending.tool.input.contains(super::direct::STAND_IN)
@@ -258,7 +259,7 @@ impl Conversation {
     }
 }
 
-impl Call {
+impl ToolCall {
     /// Whether it writes just the files that it names.
     pub fn is_edit(&self) -> bool {
         self.files.is_some()
@@ -273,8 +274,8 @@ impl Call {
     }
 
     /// Whether it never ran, if the agent or subagent `helper` goes on without its end.
-    pub fn is_given_up_by(&self, helper: Option<&str>) -> bool {
-        self.helper.as_deref() == helper
+    pub fn is_given_up_by(&self, subagent: Option<&str>) -> bool {
+        self.subagent.as_deref() == subagent
             && (self.asked_at.is_some() || self.is_edit() && self.is_overtaken)
     }
 

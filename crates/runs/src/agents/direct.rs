@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Reply, Shell};
 use crate::workspace::now;
-use crate::{CheckName, Result, Workspace};
+use crate::{CheckName, Repo, Result};
 
 /// How a rewritten command runs the check.
 pub(super) const STAND_IN: &str = " check --stand-in ";
@@ -16,7 +16,7 @@ const RECENT: u32 = 16;
 
 /// An execution that Belay only heard of. It is never evidence.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Observed {
+pub struct ObservedCheck {
     pub check: CheckName,
     pub agent: Agent,
     pub at: Timestamp,
@@ -25,7 +25,7 @@ pub struct Observed {
     pub exit: Option<i32>,
 }
 
-impl Observed {
+impl ObservedCheck {
     /// Whether this says all that `other` does.
     fn covers(&self, other: &Self) -> bool {
         (&self.check, self.agent, self.step) == (&other.check, other.agent, other.step)
@@ -104,7 +104,7 @@ fn change_of_folder(command: &str) -> Option<(&str, PathBuf)> {
     ))
 }
 
-impl Workspace {
+impl Repo {
     /// Calls `with` for the declared check that `shell` runs in that check's own folder.
     fn with_direct_check<T>(
         &self,
@@ -152,7 +152,7 @@ impl Workspace {
         let observed = self.with_direct_check(shell, |check, parts| {
             // The status of a pipeline is that of its last command.
             let exit = exit.filter(|_| matches!(parts.after, "" | " 2>&1"));
-            Some(Observed {
+            Some(ObservedCheck {
                 check: check.name.clone()?,
                 agent,
                 at: now(),
@@ -165,22 +165,28 @@ impl Workspace {
         };
         let last = self.last_observed(run, &new.check)?;
         if !(may_be_echo && last.is_some_and(|last| last.covers(&new))) {
-            self.store().append(run.id, Kind::Observed, &new)?;
+            self.store().append(run.id, EntryKind::Observed, &new)?;
         }
         Ok(())
     }
 
     /// Oldest first. An agent may report an end without its status, and then again with it.
-    pub(crate) fn all_observed(&self, run: &Run) -> Result<Vec<Observed>> {
-        let mut all: Vec<Observed> = self.store().entries(run.id, Kind::Observed)?;
+    pub(crate) fn all_observed(&self, run: &Run) -> Result<Vec<ObservedCheck>> {
+        let mut all: Vec<ObservedCheck> = self.store().entries(run.id, EntryKind::Observed)?;
         all.reverse();
         all.dedup_by(|earlier, later| later.covers(earlier));
         all.reverse();
         Ok(all)
     }
 
-    pub(crate) fn last_observed(&self, run: &Run, check: &CheckName) -> Result<Option<Observed>> {
-        let recent: Vec<Observed> = self.store().last_entries(run.id, Kind::Observed, RECENT)?;
+    pub(crate) fn last_observed(
+        &self,
+        run: &Run,
+        check: &CheckName,
+    ) -> Result<Option<ObservedCheck>> {
+        let recent: Vec<ObservedCheck> =
+            self.store()
+                .last_entries(run.id, EntryKind::Observed, RECENT)?;
         Ok(recent
             .into_iter()
             .rfind(|observed| observed.check == *check))

@@ -30,7 +30,7 @@ impl fmt::Display for ConversationId {
 pub struct Event {
     pub agent: Agent,
     pub conversation: ConversationId,
-    pub happening: Happening,
+    pub kind: EventKind,
     /// Names the installed hook, since an agent may report one event to several.
     pub route: String,
     /// The agent's process, where the system tells.
@@ -48,17 +48,17 @@ pub struct Event {
 impl Event {
     /// The shell command that begins, waits for approval or ends.
     pub fn shell(&self) -> Option<&Shell> {
-        match &self.happening {
-            Happening::BeforeTool(tool)
-            | Happening::ApprovalAsked(tool)
-            | Happening::AfterTool { tool, .. } => tool.shell.as_ref(),
+        match &self.kind {
+            EventKind::BeforeTool(tool)
+            | EventKind::ApprovalAsked(tool)
+            | EventKind::AfterTool { tool, .. } => tool.shell.as_ref(),
             _ => None,
         }
     }
 }
 
 #[derive(Debug, Clone)]
-pub enum Happening {
+pub enum EventKind {
     /// The conversation begins, is taken up again, or goes on from a summary.
     Start,
     /// Its context was replaced, at a moment when it cannot be told anything. An agent that
@@ -90,13 +90,13 @@ pub enum Happening {
         can_hold: bool,
     },
     /// The person ended the turn.
-    Interrupt(Fate),
-    End(Fate),
+    Interrupt(PendingToolOutcome),
+    End(PendingToolOutcome),
 }
 
 /// What became of the tools that asked for approval and have not ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum PendingToolOutcome {
     Refused,
     /// They may have been approved, and were cut short.
     Killed,
@@ -112,7 +112,7 @@ pub struct Tool {
     /// A call that this one replaces, and whose end will never be reported.
     pub replaces: Option<String>,
     /// The subagent that uses it.
-    pub helper: Option<String>,
+    pub subagent: Option<String>,
     pub paths: Vec<PathBuf>,
     /// It writes `paths`, and nothing else.
     pub is_editor: bool,

@@ -4,24 +4,24 @@ use std::mem::replace;
 
 use belay_worktree::Change;
 
-use super::{Company, split};
-use crate::observe::Observation;
-use crate::record::Draft;
-use crate::target::Target;
-use crate::{Result, Workspace};
+use super::{ActiveConversations, split};
+use crate::observe::ScanSinceStep;
+use crate::record::StepDraft;
+use crate::target::TargetRun;
+use crate::{Repo, Result};
 
 /// Stores a step in which the one file that `seen` has changed holds `found`, the bytes that the
 /// tool found there, unless the previous step has those. `seen` and `target` go on from that step.
 pub(super) fn store_as_found(
-    workspace: &Workspace,
-    company: &mut Company,
-    target: &mut Target,
-    seen: &mut Observation,
+    repo: &Repo,
+    conversations: &mut ActiveConversations,
+    target: &mut TargetRun,
+    since_step: &mut ScanSinceStep,
     found: &[u8],
-    draft: Draft,
+    draft: StepDraft,
 ) -> Result<()> {
-    let objects = workspace.objects();
-    let (Some((_, previous)), [edit]) = (&seen.previous, &seen.look.changes[..]) else {
+    let objects = repo.objects();
+    let (Some((_, previous)), [edit]) = (&since_step.previous, &since_step.scan.changes[..]) else {
         return Ok(());
     };
     // The text of a file that is too large to compare is empty.
@@ -36,11 +36,18 @@ pub(super) fn store_as_found(
         before,
         ..edit.clone()
     }];
-    let as_found = objects.without_changes(&seen.look.snapshot, &tools_part)?;
-    seen.look.changes = objects.compare(previous, &as_found)?;
-    let scanned = replace(&mut seen.look.snapshot, as_found);
-    split::store_all_but(workspace, company, target, seen, &Default::default(), draft)?;
-    seen.look.snapshot = scanned;
-    seen.look.changes = tools_part.into();
+    let as_found = objects.without_changes(&since_step.scan.snapshot, &tools_part)?;
+    since_step.scan.changes = objects.compare(previous, &as_found)?;
+    let scanned = replace(&mut since_step.scan.snapshot, as_found);
+    split::store_all_but(
+        repo,
+        conversations,
+        target,
+        since_step,
+        &Default::default(),
+        draft,
+    )?;
+    since_step.scan.snapshot = scanned;
+    since_step.scan.changes = tools_part.into();
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! A run that a hook opened stays out of sight, and can change its name, until its first edit.
 
 use belay_records::Slug;
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 use belay_worktree::Head;
 
-use crate::{Result, Step, Workspace};
+use crate::{Repo, Result, Step};
 
-impl Workspace {
+impl Repo {
     /// Gives a hidden run the name that a new one would get. Call inside a transaction.
     pub(crate) fn rename_hidden(
         &self,
@@ -21,7 +21,7 @@ impl Workspace {
         // A receipt is signed with the name, and `--run` shows that someone relies on it.
         let is_named = self.location.run.is_some()
             || store
-                .last_entry::<serde::de::IgnoredAny>(run.id, Kind::Receipt)?
+                .last_entry::<serde::de::IgnoredAny>(run.id, EntryKind::Receipt)?
                 .is_some();
         let has_better = topic.is_some() || self.is_on_feature_branch(head.branch.as_deref());
         let wanted = self.wanted_name(head, topic);
@@ -32,7 +32,7 @@ impl Workspace {
         if !is_numbered {
             run.slug = self.free_slug(&wanted, |_| false)?;
             store.update_run(run)?;
-            for mut step in store.entries::<Step>(run.id, Kind::Step)? {
+            for mut step in store.entries::<Step>(run.id, EntryKind::Step)? {
                 step.checkpoint.feature_code = run.slug.to_string();
                 store.replace_step(run.id, step.number, &step)?;
             }

@@ -15,10 +15,12 @@ mod reach;
 mod site;
 mod split;
 
+pub(crate) use self::company::ActiveConversations;
 pub use self::company::Author;
-pub(crate) use self::company::Company;
-pub use self::direct::Observed;
-pub use self::event::{ConversationId, Event, Fate, Happening, Reply, Shell, Tool, ToolUse};
+pub use self::direct::ObservedCheck;
+pub use self::event::{
+    ConversationId, Event, EventKind, PendingToolOutcome, Reply, Shell, Tool, ToolUse,
+};
 pub use self::injected::{EDITS_ONLY_VARIABLE, as_belays_words, without_commands};
 pub use self::process::Process;
 pub use self::prompt::{Prompt, PromptId};

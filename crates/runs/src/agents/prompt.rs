@@ -1,15 +1,15 @@
 //! What the person asked for.
 
 use belay_records::Digest;
-use belay_store::{Kind, Mark, Run};
+use belay_store::{EntryKind, Mark, Run};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::conversation::{Asked, Conversation, Turn};
+use super::conversation::{Conversation, PromptRef, Turn};
 use super::{Agent, ConversationId};
 use crate::screen::{dated_name, is_dated};
 use crate::workspace::{now, unique_id};
-use crate::{Result, Step, Workspace};
+use crate::{Repo, Result, Step};
 
 const PROMPT_LIMIT: usize = 16 << 10;
 /// A brief looks no further back.
@@ -56,7 +56,7 @@ impl Conversation {
     }
 }
 
-impl Workspace {
+impl Repo {
     pub(super) fn storable_prompt(&self, text: &str) -> String {
         // This also notes the values of `.env` files before the agent can change them.
         match crate::TextScreen::of_env_files(self) {
@@ -68,22 +68,22 @@ impl Workspace {
     /// Begins a new turn. Call inside a transaction.
     pub(super) fn store_prompt(
         &self,
-        speaker: &mut Conversation,
+        conversation: &mut Conversation,
         (run, step): (&Run, u32),
         text: String,
     ) -> Result<()> {
         let prompt = Prompt {
             id: PromptId(unique_id()),
             at: now(),
-            agent: speaker.agent,
-            conversation: speaker.id.clone(),
+            agent: conversation.agent,
+            conversation: conversation.id.clone(),
             step,
             text,
         };
-        speaker.turn = Turn {
+        conversation.turn = Turn {
             prompt: Some(self.append_prompt(run, &prompt)?),
             // A prompt can come before the last turn's end, whose edits the gate has yet to see.
-            has_edits: speaker.turn.has_edits,
+            has_edits: conversation.turn.has_edits,
             ..Turn::default()
         };
         Ok(())
@@ -93,10 +93,10 @@ impl Workspace {
     /// Call inside a transaction.
     pub(super) fn carry_prompt(
         &self,
-        speaker: &mut Conversation,
+        conversation: &mut Conversation,
         (run, step): (&Run, u32),
     ) -> Result<()> {
-        let Some(asked) = speaker
+        let Some(asked) = conversation
             .turn
             .prompt
             .as_mut()
@@ -107,9 +107,9 @@ impl Workspace {
         let Some(mut prompt) = self.store().entry_at::<Prompt>(asked.position)? else {
             return Ok(());
         };
-        let known: Vec<Prompt> = self
-            .store()
-            .last_entries(run.id, Kind::Prompt, PROMPTS_READ)?;
+        let known: Vec<Prompt> =
+            self.store()
+                .last_entries(run.id, EntryKind::Prompt, PROMPTS_READ)?;
         if known.iter().any(|known| known.id == prompt.id) {
             asked.run.clone_from(&run.uid);
             return Ok(());
@@ -121,10 +121,10 @@ impl Workspace {
         Ok(())
     }
 
-    fn append_prompt(&self, run: &Run, prompt: &Prompt) -> Result<Asked> {
+    fn append_prompt(&self, run: &Run, prompt: &Prompt) -> Result<PromptRef> {
         let position = self.store().next_position()?;
-        self.store().append(run.id, Kind::Prompt, prompt)?;
-        Ok(Asked {
+        self.store().append(run.id, EntryKind::Prompt, prompt)?;
+        Ok(PromptRef {
             id: prompt.id.clone(),
             at: prompt.at,
             digest: Digest::of(prompt.text.as_bytes()),
@@ -141,7 +141,9 @@ impl Workspace {
         count: Option<u32>,
     ) -> Result<Vec<Prompt>> {
         let count = count.unwrap_or(PROMPTS_READ);
-        let mut prompts: Vec<Prompt> = self.store().last_entries(run.id, Kind::Prompt, count)?;
+        let mut prompts: Vec<Prompt> =
+            self.store()
+                .last_entries(run.id, EntryKind::Prompt, count)?;
         prompts.retain(|prompt| narrative.is_none_or(|step| prompt.step >= step.number));
         Ok(prompts)
     }
@@ -161,7 +163,7 @@ impl Workspace {
         let find = |count| -> Result<_> {
             let prompts: Vec<Prompt> =
                 self.store()
-                    .entries_between(run.id, Kind::Prompt, (1, step.number), count)?;
+                    .entries_between(run.id, EntryKind::Prompt, (1, step.number), count)?;
             Ok(prompts.into_iter().find(|prompt| prompt.id == *id))
         };
         find(PROMPTS_READ)?.map_or_else(|| find(u32::MAX), |prompt| Ok(Some(prompt)))

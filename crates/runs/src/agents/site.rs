@@ -10,13 +10,13 @@ use std::thread;
 
 use belay_records::Slug;
 use belay_store::Store;
-use belay_worktree::{Located, Worktree};
+use belay_worktree::{Worktree, WorktreeLocation};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Shell};
 use crate::workspace::now;
-use crate::{Error, Location, Result, Workspace, outside, shell_words, text};
+use crate::{Error, Location, Repo, Result, outside, shell_words, text};
 
 const ENABLED: &str = "hooks-enabled";
 const HEARD: &str = "heard";
@@ -26,7 +26,7 @@ const FAILURES_LIMIT: u64 = 256 << 10;
 
 /// A worktree, found without opening git or the store.
 #[derive(Debug, Clone)]
-pub struct HookSite(Located);
+pub struct HookSite(WorktreeLocation);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HookFailure {
@@ -50,13 +50,13 @@ pub struct AgentReport {
 impl HookSite {
     /// `path` need not exist.
     pub fn around(path: &Path) -> Option<Self> {
-        Located::around(path).map(Self)
+        WorktreeLocation::around(path).map(Self)
     }
 
     /// Whether hooks were recording around `dir` until its `.git` was deleted, which disabled them.
     pub fn is_lost(dir: &Path) -> bool {
         let lost = || crate::resume::lost_checkpoint(&Worktree::discover(dir).ok()?);
-        Located::has_marker_above(dir)
+        WorktreeLocation::has_marker_above(dir)
             && lost().is_some_and(|last| last.fingerprint.flow_id.is_some())
     }
 
@@ -195,7 +195,7 @@ impl HookSite {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Like [`Self::create`], but git, its index and the store are opened at the same time.
     pub fn at_site(site: &HookSite, run: Option<Slug>) -> Result<Self> {
         let (location, dir) = (

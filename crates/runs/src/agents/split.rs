@@ -5,58 +5,58 @@ use std::mem::{replace, take};
 
 use belay_worktree::{RepoPath, mark_newly_ignored};
 
-use super::Company;
-use crate::observe::Observation;
-use crate::record::Draft;
-use crate::target::Target;
-use crate::{Result, Workspace};
+use super::ActiveConversations;
+use crate::observe::ScanSinceStep;
+use crate::record::StepDraft;
+use crate::target::TargetRun;
+use crate::{Repo, Result};
 
 /// Stores the changes of `seen` that are not in `later` as a step of their own, if there are any.
 /// `seen` and `target` then go on from that step, with only the `later` changes left to store.
 ///
 /// A move of HEAD goes into the earlier step.
 pub(super) fn store_all_but(
-    workspace: &Workspace,
-    company: &mut Company,
-    target: &mut Target,
-    seen: &mut Observation,
+    repo: &Repo,
+    conversations: &mut ActiveConversations,
+    target: &mut TargetRun,
+    since_step: &mut ScanSinceStep,
     later: &BTreeSet<RepoPath>,
-    draft: Draft,
+    draft: StepDraft,
 ) -> Result<()> {
-    let (look, objects) = (&mut seen.look, workspace.objects());
-    let mut withheld = look.changes.clone();
+    let (scan, objects) = (&mut since_step.scan, repo.objects());
+    let mut withheld = scan.changes.clone();
     withheld.retain(|change| later.contains(&change.path));
-    let is_all_later = withheld.len() == look.changes.len();
-    let Some((last, previous)) = seen.previous.as_ref().filter(|_| !is_all_later) else {
+    let is_all_later = withheld.len() == scan.changes.len();
+    let Some((last, previous)) = since_step.previous.as_ref().filter(|_| !is_all_later) else {
         return Ok(());
     };
     // A file that had no uncommitted change got its content from the commits that arrived.
     for change in &mut withheld {
-        if !look.upstream.is_empty()
+        if !scan.upstream.is_empty()
             && change.before == objects.committed(previous.commit, &change.path)?
         {
-            change.before = objects.committed(look.snapshot.commit, &change.path)?;
+            change.before = objects.committed(scan.snapshot.commit, &change.path)?;
         }
     }
-    let between = objects.without_changes(&look.snapshot, &withheld)?;
+    let between = objects.without_changes(&scan.snapshot, &withheld)?;
     // The scan came after the later changes, so the one before it says what preceded them.
-    let earlier_inventory = workspace.rescan_of(last)?.or(last.inventory);
-    let inventory = replace(&mut look.inventory, earlier_inventory);
-    look.changes = objects.compare(previous, &between)?;
-    mark_newly_ignored(&mut look.changes, previous, &between);
-    let scanned = replace(&mut look.snapshot, between);
+    let earlier_inventory = repo.rescan_of(last)?.or(last.inventory);
+    let inventory = replace(&mut scan.inventory, earlier_inventory);
+    scan.changes = objects.compare(previous, &between)?;
+    mark_newly_ignored(&mut scan.changes, previous, &between);
+    let scanned = replace(&mut scan.snapshot, between);
     // The stat cache vouches for the scanned files, so it is stored with those.
-    let stat_cache = take(&mut look.seen);
+    let stat_cache = take(&mut scan.stat_cache);
 
-    let recorded = workspace.store_step_among(company, target.clone(), seen, draft)?;
+    let recorded = repo.store_step_among(conversations, target.clone(), since_step, draft)?;
 
-    let look = &mut seen.look;
-    let between = replace(&mut look.snapshot, scanned);
-    look.changes = objects.compare(&between, &look.snapshot)?;
-    look.seen = stat_cache;
-    look.inventory = inventory;
-    look.upstream.clear();
-    seen.previous = Some((recorded.step, between));
-    *target = Target::Existing(recorded.run);
+    let scan = &mut since_step.scan;
+    let between = replace(&mut scan.snapshot, scanned);
+    scan.changes = objects.compare(&between, &scan.snapshot)?;
+    scan.stat_cache = stat_cache;
+    scan.inventory = inventory;
+    scan.upstream.clear();
+    since_step.previous = Some((recorded.step, between));
+    *target = TargetRun::Existing(recorded.run);
     Ok(())
 }

@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use belay_records::{Digest, Hasher};
-use belay_worktree::Look;
+use belay_worktree::Scan;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Check, Moment};
+use super::{Check, PinnedStep};
 use crate::state_file::{StateFile, has_temporary_store};
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// Where builds put what other checks then run.
 pub(super) const OUTPUT_FOLDERS: [&str; 7] =
@@ -46,9 +46,9 @@ enum Role {
 
 impl Builds {
     /// As they stand at `now`.
-    pub fn load(workspace: &Workspace, now: &Moment) -> Result<Self> {
-        let mut builds: Self = Self::file(workspace)?.read().unwrap_or_default();
-        let output = output_digest(workspace.root(), &now.seen.look);
+    pub fn load(repo: &Repo, now: &PinnedStep) -> Result<Self> {
+        let mut builds: Self = Self::file(repo)?.read().unwrap_or_default();
+        let output = output_digest(repo.root(), &now.since_step.scan);
         if std::mem::replace(&mut builds.output, output) != output {
             let builders = builds
                 .checks
@@ -59,19 +59,19 @@ impl Builds {
         Ok(builds)
     }
 
-    fn file(workspace: &Workspace) -> Result<StateFile> {
-        StateFile::of_worktree(&workspace.worktree, "builds")
+    fn file(repo: &Repo) -> Result<StateFile> {
+        StateFile::of_worktree(&repo.worktree, "builds")
     }
 
     /// The declared checks whose output may be from other content than that of `now`.
-    pub fn outdated(&self, workspace: &Workspace, now: &Moment) -> Result<Vec<Check>> {
+    pub fn outdated(&self, repo: &Repo, now: &PinnedStep) -> Result<Vec<Check>> {
         let mut outdated = Vec::new();
-        for check in workspace.config.declared() {
+        for check in repo.config.declared() {
             let is_outdated = match self.checks.get(check.title()) {
                 None => self.output.is_some() && looks_like_build(&check),
                 Some(Role::NoBuild) => false,
                 Some(Role::Outdated | Role::Failed) => true,
-                Some(Role::Built(from)) => *from != workspace.inputs(&check, &now.pinned)?.digest,
+                Some(Role::Built(from)) => *from != repo.inputs(&check, &now.pinned)?.digest,
             };
             outdated.extend(is_outdated.then_some(check));
         }
@@ -79,12 +79,8 @@ impl Builds {
     }
 
     /// The names of the declared builds that failed when they last ran, and so left old output.
-    pub fn failed(&self, workspace: &Workspace) -> Vec<String> {
-        let declared = workspace
-            .config
-            .declared()
-            .into_iter()
-            .filter(looks_like_build);
+    pub fn failed(&self, repo: &Repo) -> Vec<String> {
+        let declared = repo.config.declared().into_iter().filter(looks_like_build);
         let names = declared.map(|check| check.title().to_owned());
         names
             .filter(|name| self.checks.get(name) == Some(&Role::Failed))
@@ -95,12 +91,12 @@ impl Builds {
     /// it passed, and `after` is the worktree at its end.
     pub fn note_execution(
         mut self,
-        workspace: &Workspace,
+        repo: &Repo,
         check: &Check,
         passed_on: Option<Digest>,
-        after: &Look,
+        after: &Scan,
     ) -> Result<bool> {
-        let (output, name) = (output_digest(workspace.root(), after), check.title());
+        let (output, name) = (output_digest(repo.root(), after), check.title());
         // An incremental build writes nothing while its output is current, so its name counts too.
         let is_build = self
             .checks
@@ -112,10 +108,10 @@ impl Builds {
             Some(inputs) => Role::Built(inputs),
             None => Role::Failed,
         };
-        if check.name.is_some() && !has_temporary_store(workspace) {
+        if check.name.is_some() && !has_temporary_store(repo) {
             self.checks.insert(name.to_owned(), role);
             self.output = output;
-            Self::file(workspace)?.write(&self, false)?;
+            Self::file(repo)?.write(&self, false)?;
         }
         Ok(is_build)
     }
@@ -133,9 +129,9 @@ fn looks_like_build(check: &Check) -> bool {
 }
 
 /// Of the names, sizes and times in every ignored output folder. `None` if there is none.
-fn output_digest(root: &Path, look: &Look) -> Option<Digest> {
+fn output_digest(root: &Path, scan: &Scan) -> Option<Digest> {
     let is_output = |path: &&Path| OUTPUT_FOLDERS.iter().any(|name| path.ends_with(name));
-    let mut folders = look.ignored().filter(is_output).peekable();
+    let mut folders = scan.ignored().filter(is_output).peekable();
     folders.peek()?;
     let mut hasher = Hasher::default();
     for folder in folders {

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::SystemTime;
 
-use belay_worktree::{Entry, Look, RepoPath, Snapshot};
+use belay_worktree::{Entry, RepoPath, Scan, Snapshot};
 
-use super::{Check, Moment};
-use crate::{Result, Stored, Workspace};
+use super::{Check, PinnedStep};
+use crate::{Repo, Result, StoredReceipt};
 
 /// A file whose content is dated this many nanoseconds before its last change was moved into place.
 const BACKDATED: i128 = 10_000_000;
@@ -17,26 +17,21 @@ const BYTECODE_FOLDER: &str = "__pycache__";
 
 /// Gives the present time to each changed file that has an old one, as after `mv a.bak a` or
 /// `cp -p`. Returns whether there was one.
-pub(super) fn touch_backdated_files(
-    workspace: &Workspace,
-    check: &Check,
-    now: &Moment,
-) -> Result<bool> {
-    let last: Option<Stored> = workspace
+pub(super) fn touch_backdated_files(repo: &Repo, check: &Check, now: &PinnedStep) -> Result<bool> {
+    let last: Option<StoredReceipt> = repo
         .store()
         .receipts_of_check(now.run.id, check.title(), 1)?
         .pop();
     let then = match &last {
-        Some(last) => workspace
+        Some(last) => repo
             .step(&now.run, last.summary.step)
-            .and_then(|step| workspace.snapshot(&now.run, &step)),
-        None => Ok(Snapshot::clean(now.seen.head.commit)),
+            .and_then(|step| repo.snapshot(&now.run, &step)),
+        None => Ok(Snapshot::clean(now.since_step.head.commit)),
     };
     // A step that was lost or thinned must not stop the check.
     let compare = |then| {
-        workspace
-            .objects()
-            .compare(&then, &now.seen.look.snapshot)
+        repo.objects()
+            .compare(&then, &now.since_step.scan.snapshot)
             .ok()
     };
     let changes = then.ok().and_then(compare).unwrap_or_default();
@@ -45,7 +40,7 @@ pub(super) fn touch_backdated_files(
         .iter()
         .filter(|change| matches!(change.after, Entry::File(_)))
     {
-        let path = workspace.root().join(change.path.as_path());
+        let path = repo.root().join(change.path.as_path());
         let meta = path.symlink_metadata();
         if meta
             .is_ok_and(|meta| meta.is_file() && modified_at(&meta) + BACKDATED < changed_at(&meta))
@@ -59,8 +54,8 @@ pub(super) fn touch_backdated_files(
 
 /// Deletes the ignored bytecode that is older than its source. Python goes by the source's size and
 /// whole second, and so misses an edit of equal size, as `git stash pop` can make.
-pub(super) fn delete_old_bytecode(root: &Path, look: &Look) {
-    for folder in look
+pub(super) fn delete_old_bytecode(root: &Path, scan: &Scan) {
+    for folder in scan
         .ignored()
         .filter(|path| path.ends_with(BYTECODE_FOLDER))
     {
@@ -84,9 +79,9 @@ pub(super) fn delete_old_bytecode(root: &Path, look: &Look) {
 
 /// Keeps Python from writing bytecode where git would not ignore it. The check would otherwise
 /// change the tree that it is about.
-pub(super) fn keep_bytecode_out_of_the_tree(workspace: &Workspace, command: &mut Command) {
+pub(super) fn keep_bytecode_out_of_the_tree(repo: &Repo, command: &mut Command) {
     let cache = RepoPath::new(format!("{BYTECODE_FOLDER}/module.pyc"));
-    if !cache.is_some_and(|path| workspace.worktree.is_ignored(&path).unwrap_or(false)) {
+    if !cache.is_some_and(|path| repo.worktree.is_ignored(&path).unwrap_or(false)) {
         command.env("PYTHONDONTWRITEBYTECODE", "1");
     }
 }

@@ -17,11 +17,11 @@ checked_names! {
 /// a later release leaves earlier digests as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Definition {
+pub(crate) struct CheckDefinition {
     #[serde(deserialize_with = "command")]
     pub run: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cwd: Option<Place>,
+    pub cwd: Option<RelativePath>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub junit: Option<ReportPlaces>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -49,7 +49,7 @@ fn command<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Erro
 /// The value of `junit`: files, folders and globs. One alone is written as a string.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "OneOrMany", into = "OneOrMany")]
-pub(crate) struct ReportPlaces(Vec<Place>);
+pub(crate) struct ReportPlaces(Vec<RelativePath>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "junit is a path, or a list of paths")]
@@ -76,14 +76,14 @@ impl From<ReportPlaces> for OneOrMany {
     fn from(places: ReportPlaces) -> Self {
         match &places.0[..] {
             [place] => Self::One(place.to_string()),
-            places => Self::Many(places.iter().map(Place::to_string).collect()),
+            places => Self::Many(places.iter().map(RelativePath::to_string).collect()),
         }
     }
 }
 
 /// Reports are left out of the tree, so a source file must not pass for one.
-fn report_place(text: &str) -> Result<Place, String> {
-    let place: Place = text.parse().map_err(|error| format!("{error}"))?;
+fn report_place(text: &str) -> Result<RelativePath, String> {
+    let place: RelativePath = text.parse().map_err(|error| format!("{error}"))?;
     let extension = std::path::Path::new(&place.0).extension();
     if extension.is_some_and(|extension| extension != "xml") {
         return Err("junit names .xml files, or folders of them".into());
@@ -97,7 +97,7 @@ fn report_place(text: &str) -> Result<Place, String> {
     Ok(place)
 }
 
-impl Definition {
+impl CheckDefinition {
     /// Its reports. They are given from `cwd`, as the command writes them.
     pub fn reports(&self) -> Vec<ReportPattern> {
         let cwd = self.cwd.as_ref().map(|cwd| cwd.0.as_str());
@@ -121,9 +121,9 @@ impl Definition {
 
 /// A relative path that stays inside the worktree.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Place(pub String);
+pub struct RelativePath(pub String);
 
-impl FromStr for Place {
+impl FromStr for RelativePath {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
@@ -143,10 +143,10 @@ impl FromStr for Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RelativePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }
 }
 
-serde_as_string!(Place);
+serde_as_string!(RelativePath);

@@ -7,19 +7,19 @@ use std::time::Instant;
 use belay_records::Redactor;
 use belay_worktree::{Scratch, Snapshot};
 
-use super::definition::Definition;
+use super::definition::CheckDefinition;
 use super::process::{Ending, Listener, execute};
 use super::reports::Reports;
 use super::shell::shell;
 use crate::evidence::{Outcome, ResultDocument};
 use crate::isolation::{Borrowing, Checkout};
-use crate::{Error, Exit, Result, Workspace};
+use crate::{Error, Exit, Repo, Result};
 
 /// Where and how the commands of one check run.
-pub(crate) struct Site<'a> {
+pub(crate) struct CheckRunner<'a> {
     pub root: &'a Path,
     pub checkout: Checkout<'a>,
-    pub definition: &'a Definition,
+    pub definition: &'a CheckDefinition,
     pub redactor: &'a Redactor,
     pub listener: &'a mut dyn Listener,
 }
@@ -32,7 +32,7 @@ enum Stage {
     Run,
 }
 
-impl Site<'_> {
+impl CheckRunner<'_> {
     /// Runs `prepare` or `setup`. If it fails, the result is that of a check that never started.
     pub fn prelude(
         &mut self,
@@ -138,18 +138,18 @@ impl Site<'_> {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Runs a check on `snapshot` without touching the worktree. `prepare` is not run: the
     /// snapshot is what is being asked about.
     pub(crate) fn run_in_scratch(
         &self,
         (scratch, borrowing): (&mut Scratch, Borrowing),
         snapshot: &Snapshot,
-        (title, definition): (&str, &Definition),
+        (title, definition): (&str, &CheckDefinition),
         listener: &mut dyn Listener,
     ) -> Result<ResultDocument> {
         scratch.check_out(&self.objects(), snapshot)?;
-        let mut site = Site {
+        let mut site = CheckRunner {
             root: scratch.root(),
             checkout: Checkout::of_scratch(&self.worktree, scratch, borrowing),
             definition,

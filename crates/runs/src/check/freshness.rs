@@ -2,15 +2,15 @@
 
 use belay_records::{Digest, ReceiptId, codes};
 use belay_store::Run;
-use belay_worktree::{Look, RepoPath, Snapshot};
+use belay_worktree::{RepoPath, Scan, Snapshot};
 use serde::Serialize;
 
 use super::CheckName;
 use super::inputs::Check;
 use super::surroundings::Comparable;
-use crate::evidence::{INPUTS, InputsDocument, Outcome, Stored};
+use crate::evidence::{INPUTS, InputsDocument, Outcome, StoredReceipt};
 use crate::text::{count, list_within};
-use crate::{Observed, Result, Workspace};
+use crate::{ObservedCheck, Repo, Result};
 
 codes! {
     pub enum CheckState: "check state" {
@@ -36,11 +36,11 @@ pub struct Freshness {
     /// The files that made it stale.
     pub changed: Vec<RepoPath>,
     /// An agent ran the command itself, after the latest receipt.
-    pub observed: Option<Observed>,
+    pub observed: Option<ObservedCheck>,
     /// All this in a short sentence.
     pub summary: String,
     #[serde(skip)]
-    pub(crate) stored: Option<Box<Stored>>,
+    pub(crate) stored: Option<Box<StoredReceipt>>,
 }
 
 impl Freshness {
@@ -53,11 +53,11 @@ impl Freshness {
     /// The ignored files that an agent wrote before its result, which no clone has.
     pub fn ignored_files(&self) -> impl Iterator<Item = &str> {
         let stamps = self.stored.iter().flat_map(|stored| &stored.summary.stamp);
-        stamps.flat_map(super::Stamp::ignored_files)
+        stamps.flat_map(super::SurroundingsStamp::ignored_files)
     }
 }
 
-impl Workspace {
+impl Repo {
     /// `None` if no check of that name is declared.
     pub fn freshness_of(&self, name: &str) -> Result<Option<Freshness>> {
         let mut declared = self.config.declared().into_iter();
@@ -74,14 +74,14 @@ impl Workspace {
     /// Looks at the worktree without taking a step.
     pub(crate) fn present_states(&self) -> Result<Vec<Freshness>> {
         let run = self.find_run(&self.worktree.head()?)?;
-        self.check_states(run.as_ref(), &mut self.look(run.as_ref())?)
+        self.check_states(run.as_ref(), &mut self.read_only_scan(run.as_ref())?)
     }
 
     /// It looks at the worktree only if that has the run's files.
     pub(crate) fn states_in_run(&self, run: &Run) -> Result<Vec<Freshness>> {
         match self.files_elsewhere(run)? {
             Some(files) => self.states_elsewhere(run, &files),
-            None => self.check_states(Some(run), &mut self.look(run)?),
+            None => self.check_states(Some(run), &mut self.read_only_scan(run)?),
         }
     }
 
@@ -95,14 +95,14 @@ impl Workspace {
     pub(crate) fn check_states(
         &self,
         run: Option<&Run>,
-        look: &mut Look,
+        scan: &mut Scan,
     ) -> Result<Vec<Freshness>> {
         let checks = self.config.declared();
         if checks.is_empty() {
             return Ok(Vec::new());
         }
-        let pinned = self.objects().pin(look)?;
-        self.states_of(&checks, run, (&pinned, &look.snapshot))
+        let pinned = self.objects().pin(scan)?;
+        self.states_of(&checks, run, (&pinned, &scan.snapshot))
     }
 
     /// `content` is pinned, and as a step would capture it.
@@ -120,7 +120,7 @@ impl Workspace {
             .collect()
     }
 
-    fn is_about(&self, stored: &Stored, inputs: Digest) -> bool {
+    fn is_about(&self, stored: &StoredReceipt, inputs: Digest) -> bool {
         let bytes = self.artifact(&stored.receipt, INPUTS).ok().flatten();
         let document = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
         document.is_some_and(|document: InputsDocument| document.digest == inputs)
@@ -156,7 +156,7 @@ impl Workspace {
         if failures == 0 && fresh.iter().any(|s| !s.summary.is_from_sandbox()) {
             fresh.retain(|s| !s.summary.is_from_sandbox());
         }
-        let last_of_run: Option<Stored> = match run {
+        let last_of_run: Option<StoredReceipt> = match run {
             Some(run) => self
                 .store()
                 .receipts_of_check(run.id, name.as_str(), 1)?
@@ -184,7 +184,7 @@ impl Workspace {
                 summary += "; it failed with other programs, dependencies or ignored files";
             }
             // One that proves nothing about this content is still no reason to look away.
-            if let Some(Stored { summary: last, .. }) = &last_of_run
+            if let Some(StoredReceipt { summary: last, .. }) = &last_of_run
                 && state == CheckState::Passed
                 && last.at > latest.summary.at
                 && last.outcome != Outcome::Passed

@@ -4,14 +4,14 @@ use belay_records::{Digest, canonical_digest};
 use belay_worktree::{GitId, ReportPattern, Scope, Snapshot};
 use serde_json::json;
 
-use super::definition::{CheckName, Definition};
-use crate::{Result, Workspace};
+use super::definition::{CheckDefinition, CheckName};
+use crate::{Repo, Result};
 
 /// A check, declared or ad hoc, among the declared ones.
 #[derive(Debug, Clone)]
 pub(crate) struct Check {
     pub name: Option<CheckName>,
-    pub definition: Definition,
+    pub definition: CheckDefinition,
     /// Every declared check's report.
     pub(super) reports: Vec<ReportPattern>,
 }
@@ -26,7 +26,11 @@ pub(crate) struct Inputs {
 }
 
 impl Check {
-    pub fn new(name: Option<CheckName>, definition: Definition, reports: &[ReportPattern]) -> Self {
+    pub fn new(
+        name: Option<CheckName>,
+        definition: CheckDefinition,
+        reports: &[ReportPattern],
+    ) -> Self {
         let reports = reports
             .iter()
             .cloned()
@@ -56,7 +60,7 @@ impl Check {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// A remark on each of `paths` that matches nothing: a misspelt one hides every edit it was
     /// meant to catch. It may also name a file that is yet to be written, so the result stands.
     pub(super) fn idle_patterns(&self, check: &Check, snapshot: &Snapshot) -> Result<Vec<String>> {

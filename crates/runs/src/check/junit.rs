@@ -24,7 +24,7 @@ codes! {
 
 /// One `<testcase>`: a test, or one attempt at it.
 #[derive(Debug)]
-pub(super) struct Case {
+pub(super) struct TestCase {
     pub test: Test,
     /// The number of its `<testsuite>` in the report.
     pub suite: usize,
@@ -59,7 +59,7 @@ pub(super) enum Problem {
     Malformed { line: usize, why: String },
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Case>, Problem> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Vec<TestCase>, Problem> {
     // Runners copy a test's output into the report, whatever its bytes.
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let mut reader = Reader::from_str(&text);
@@ -107,7 +107,7 @@ struct Suite {
 
 #[derive(Default)]
 struct Parser {
-    cases: Vec<Case>,
+    cases: Vec<TestCase>,
     depth: usize,
     open_suites: Vec<Suite>,
     suites: usize,
@@ -215,7 +215,7 @@ impl Parser {
         if self.cases.len() == TEST_LIMIT {
             return Err(format!("it has over {TEST_LIMIT} tests"));
         }
-        self.cases.push(Case {
+        self.cases.push(TestCase {
             test,
             suite: self.open_suites.last().map_or(0, |suite| suite.number),
             location,
@@ -227,7 +227,7 @@ impl Parser {
 
     /// A failure outweighs a skip, as when a skipped test's teardown fails.
     fn mark(&mut self, status: TestStatus) {
-        if let Some(Case { test, .. }) = self.cases.last_mut() {
+        if let Some(TestCase { test, .. }) = self.cases.last_mut() {
             test.status = match self.is_todo {
                 true => TestStatus::Skipped,
                 false => test.status.min(status),

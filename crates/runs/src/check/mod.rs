@@ -23,33 +23,33 @@ use std::process::Command;
 
 use belay_records::RouteKind;
 use belay_store::{Durability, Mark};
-use belay_worktree::{Located, RewriteWatch};
+use belay_worktree::{RewriteWatch, WorktreeLocation};
 
 pub use self::approval::RuleChange;
 pub(crate) use self::approval::{enforce_approved_rules, note_rules};
 use self::builds::Builds;
+pub(crate) use self::definition::CheckDefinition;
 pub use self::definition::CheckName;
-pub(crate) use self::definition::Definition;
-pub use self::definition::Place;
-use self::execution::Site;
+pub use self::definition::RelativePath;
+use self::execution::CheckRunner;
 pub use self::freshness::{CheckState, Freshness};
 pub(crate) use self::inputs::{Check, Inputs};
 pub use self::junit::{Test, TestStatus};
-pub(crate) use self::moment::Moment;
+pub(crate) use self::moment::PinnedStep;
 use self::output::Output;
 pub use self::process::{Ending, Listener, supervise};
 use self::shell::shell;
-pub use self::surroundings::Stamp;
 use self::surroundings::Stamping;
+pub use self::surroundings::SurroundingsStamp;
 pub(crate) use self::surroundings::missing_from_commit;
 use crate::config::Config;
-use crate::evidence::{Evidence, InputsDocument, ResultDocument, Stored};
+use crate::evidence::{InputsDocument, NewReceipt, ResultDocument, StoredReceipt};
 use crate::isolation::Checkout;
 use crate::workspace::unique_id;
-use crate::{Cause, Error, Happening, Location, Outcome, Result, Workspace};
+use crate::{Cause, Error, EventKind, Location, Outcome, Repo, Result};
 
 #[derive(Debug, Clone)]
-pub enum Which {
+pub enum CheckSelection {
     /// With no names, all of them.
     Declared {
         names: Vec<CheckName>,
@@ -59,15 +59,15 @@ pub enum Which {
     AdHoc(Vec<OsString>),
 }
 
-pub struct Checked {
-    pub stored: Stored,
+pub struct CheckResult {
+    pub stored: StoredReceipt,
     /// It was fresh, so it was not run again.
     pub is_reused: bool,
     /// Of a declared check, once all have run.
     pub freshness: Option<Freshness>,
 }
 
-impl Checked {
+impl CheckResult {
     /// A pass is no good if it is stale already, or if the same content has also failed.
     pub fn is_green(&self) -> bool {
         let mut states = self.freshness.iter();
@@ -75,12 +75,16 @@ impl Checked {
     }
 }
 
-impl Workspace {
-    pub fn check(&self, which: &Which, listener: &mut dyn Listener) -> Result<Vec<Checked>> {
+impl Repo {
+    pub fn check(
+        &self,
+        which: &CheckSelection,
+        listener: &mut dyn Listener,
+    ) -> Result<Vec<CheckResult>> {
         self.require_config()?;
         let (checks, reusable) = match which {
-            Which::AdHoc(words) => (vec![self.ad_hoc(words)?], Vec::new()),
-            Which::Declared { names, if_stale } => self.choose_checks(names, *if_stale)?,
+            CheckSelection::AdHoc(words) => (vec![self.ad_hoc(words)?], Vec::new()),
+            CheckSelection::Declared { names, if_stale } => self.choose_checks(names, *if_stale)?,
         };
         let reused = |check: &Check| {
             reusable
@@ -93,7 +97,7 @@ impl Workspace {
             .iter()
             .any(|check| check.definition.prepare.is_some())
         {
-            self.moment(Cause::BeforeCheck)?;
+            self.pinned_step(Cause::BeforeCheck)?;
         }
         // Every `prepare` comes first, or a formatter would make the checks before it stale.
         let redactor = self.thorough_redactor()?;
@@ -123,8 +127,8 @@ impl Workspace {
                 continue;
             }
             let command = match which {
-                Which::AdHoc(words) => program(words),
-                Which::Declared { .. } => shell(&check.definition.run),
+                CheckSelection::AdHoc(words) => program(words),
+                CheckSelection::Declared { .. } => shell(&check.definition.run),
             };
             let (stored, after) = self.execute(check, refusal.ok_or(command), output, listener)?;
             results.push((stored, false));
@@ -134,7 +138,7 @@ impl Workspace {
             return Err(Error::Interrupted);
         }
         results.sort_by_key(|(stored, _)| stored.summary.check.clone());
-        let last = last.map_or_else(|| self.moment(Cause::BeforeCheck), Ok)?;
+        let last = last.map_or_else(|| self.pinned_step(Cause::BeforeCheck), Ok)?;
         self.conclude(results, last)
     }
 
@@ -143,7 +147,7 @@ impl Workspace {
         &self,
         names: &[CheckName],
         if_stale: bool,
-    ) -> Result<(Vec<Check>, Vec<Stored>)> {
+    ) -> Result<(Vec<Check>, Vec<StoredReceipt>)> {
         let mut chosen = self.config.select(names)?;
         let mut reusable = if if_stale {
             self.fresh_results()?
@@ -159,7 +163,7 @@ impl Workspace {
             return Ok((chosen, reusable));
         }
         // The others may run what these build.
-        let now = self.moment(Cause::BeforeCheck)?;
+        let now = self.pinned_step(Cause::BeforeCheck)?;
         let builders = Builds::load(self, &now)?.outdated(self, &now)?;
         let is_builder =
             |name: &Option<CheckName>| builders.iter().any(|check| check.name == *name);
@@ -169,10 +173,10 @@ impl Workspace {
     }
 
     /// Notes what a tool does to the checks' rules and surroundings. Call before its event is heard.
-    pub fn note_for_checks(&self, happening: &Happening) -> Result<()> {
-        match happening {
-            Happening::BeforeTool(tool) => surroundings::note_ignored_files(self, tool, false),
-            Happening::AfterTool { tool, .. } => {
+    pub fn note_for_checks(&self, kind: &EventKind) -> Result<()> {
+        match kind {
+            EventKind::BeforeTool(tool) => surroundings::note_ignored_files(self, tool, false),
+            EventKind::AfterTool { tool, .. } => {
                 approval::note_rules_after(self, tool)?;
                 surroundings::note_ignored_files(self, tool, true)
             }
@@ -206,16 +210,16 @@ impl Workspace {
 
     fn ad_hoc(&self, words: &[OsString]) -> Result<Check> {
         let here = self.repo_path(".".as_ref())?;
-        let definition = Definition {
+        let definition = CheckDefinition {
             run: self.command_line(words)?,
-            cwd: here.map(|path| Place(path.as_path().to_string_lossy().into_owned())),
-            ..Definition::default()
+            cwd: here.map(|path| RelativePath(path.as_path().to_string_lossy().into_owned())),
+            ..CheckDefinition::default()
         };
         Ok(Check::new(None, definition, &self.config.reports()))
     }
 
     /// The results that need not be got again. One that was cut short is no result.
-    fn fresh_results(&self) -> Result<Vec<Stored>> {
+    fn fresh_results(&self) -> Result<Vec<StoredReceipt>> {
         let states = self.present_states()?.into_iter();
         let fresh = states.filter(|state| state.passes + state.failures > 0);
         Ok(fresh
@@ -223,8 +227,12 @@ impl Workspace {
             .collect())
     }
 
-    fn site<'a>(&'a self, check: &'a Check, listener: &'a mut dyn Listener) -> Result<Site<'a>> {
-        Ok(Site {
+    fn site<'a>(
+        &'a self,
+        check: &'a Check,
+        listener: &'a mut dyn Listener,
+    ) -> Result<CheckRunner<'a>> {
+        Ok(CheckRunner {
             root: self.worktree.root(),
             checkout: Checkout::of_worktree(&self.worktree),
             definition: &check.definition,
@@ -240,24 +248,29 @@ impl Workspace {
         refusal: std::result::Result<ResultDocument, Command>,
         mut output: Output<'_>,
         listener: &mut dyn Listener,
-    ) -> Result<(Stored, Moment)> {
-        let mut before = self.moment(Cause::BeforeCheck)?;
+    ) -> Result<(StoredReceipt, PinnedStep)> {
+        let mut before = self.pinned_step(Cause::BeforeCheck)?;
         if caches::touch_backdated_files(self, check, &before)? {
-            before = self.moment(Cause::BeforeCheck)?;
+            before = self.pinned_step(Cause::BeforeCheck)?;
         }
-        caches::delete_old_bytecode(self.root(), &before.seen.look);
+        caches::delete_old_bytecode(self.root(), &before.since_step.scan);
         let builds = Builds::load(self, &before)?;
         let failed_builds = builds.failed(self);
         let mut inputs = self.inputs(check, &before.pinned)?;
         let absent = before
-            .seen
-            .look
+            .since_step
+            .scan
             .not_checked_out(&self.objects(), &check.scope())?;
         // A step's time is cut to the millisecond.
-        let looked = before.seen.at.as_nanosecond() + 1_000_000;
-        let watch = RewriteWatch::start(&self.worktree, &before.seen.look, looked, check.scope());
+        let looked = before.since_step.at.as_nanosecond() + 1_000_000;
+        let watch = RewriteWatch::start(
+            &self.worktree,
+            &before.since_step.scan,
+            looked,
+            check.scope(),
+        );
         let stamping = check.name.as_ref();
-        let stamping = stamping.map(|_| Stamping::begin(self, check, &before.seen.look));
+        let stamping = stamping.map(|_| Stamping::begin(self, check, &before.since_step.scan));
         let stamping = stamping.transpose()?;
         let mut site = self.site(check, listener)?;
         let mut result = refusal.unwrap_or_else(|mut command| {
@@ -278,23 +291,23 @@ impl Workspace {
             )),
             None => {}
         }
-        let after = self.moment(Cause::AfterCheck)?;
+        let after = self.pinned_step(Cause::AfterCheck)?;
         let passed_on = (result.status == Outcome::Passed).then_some(inputs.digest);
-        let is_build = builds.note_execution(self, check, passed_on, &after.seen.look)?;
+        let is_build = builds.note_execution(self, check, passed_on, &after.since_step.scan)?;
         if !is_build && check.name.is_some() {
             let why = |name: &String| format!("the output of {name}, which has failed");
             inputs.unpinned.extend(failed_builds.iter().map(why));
         }
-        let stamp = stamping.map(|stamping| stamping.finish(self, check, &after.seen.look));
+        let stamp = stamping.map(|stamping| stamping.finish(self, check, &after.since_step.scan));
         let stamp = stamp.transpose()?;
-        let hidden = reports::hidden_sources(self.root(), &check.reports, &before.seen.look);
+        let hidden = reports::hidden_sources(self.root(), &check.reports, &before.since_step.scan);
         inputs.unpinned.extend(hidden);
         inputs
             .unpinned
             .extend(self.changed_meanwhile(check, (&before, &after), watch)?);
 
         let (output, cut) = output.finish(self.store())?;
-        let evidence = Evidence {
+        let evidence = NewReceipt {
             kind: RouteKind::EvaluateTest,
             inputs: InputsDocument::new(self, check, &before.pinned, inputs)?,
             result,
@@ -311,8 +324,12 @@ impl Workspace {
     }
 
     /// Marks the step green if every declared check passes on it; with none, if this one did.
-    fn conclude(&self, results: Vec<(Stored, bool)>, last: Moment) -> Result<Vec<Checked>> {
-        let content = (&last.pinned, &last.seen.look.snapshot);
+    fn conclude(
+        &self,
+        results: Vec<(StoredReceipt, bool)>,
+        last: PinnedStep,
+    ) -> Result<Vec<CheckResult>> {
+        let content = (&last.pinned, &last.since_step.scan.snapshot);
         let states = self.states_of(&self.config.declared(), Some(&last.run), content)?;
         let is_green = match states.is_empty() {
             true => results.iter().all(|(s, _)| s.summary.is_pinned_pass()),
@@ -322,7 +339,7 @@ impl Workspace {
         store.write(Durability::PowerLoss, || {
             store.set_mark(last.run.id, Mark::Green, last.step, is_green)
         })?;
-        let checked = |(stored, is_reused): (Stored, bool)| Checked {
+        let checked = |(stored, is_reused): (StoredReceipt, bool)| CheckResult {
             freshness: states
                 .iter()
                 .find(|state| Some(&state.name) == stored.summary.check.as_ref())
@@ -337,23 +354,20 @@ impl Workspace {
 /// A declared check's bare command, unless running the check means the same and can be recorded.
 pub fn plain_command(
     location: &Location,
-    workspace: Option<&Workspace>,
+    repo: Option<&Repo>,
     name: &CheckName,
 ) -> Result<Option<Command>> {
-    let root =
-        Located::around(&location.dir).map_or_else(|| location.dir.clone(), |found| found.root);
-    let config = match workspace {
-        Some(workspace) if workspace.require_config().is_ok() => workspace.config.clone(),
+    let root = WorktreeLocation::around(&location.dir)
+        .map_or_else(|| location.dir.clone(), |found| found.root);
+    let config = match repo {
+        Some(repo) if repo.require_config().is_ok() => repo.config.clone(),
         _ => Config::load(&root)?,
     };
     let checks = config.select(std::slice::from_ref(name))?;
     let is_same = |check: &&Check| {
-        workspace.is_some_and(|workspace| {
-            workspace.is_folder_of(check, &location.dir)
-                && workspace
-                    .test_config()
-                    .and(workspace.test_recording())
-                    .is_ok()
+        repo.is_some_and(|repo| {
+            repo.is_folder_of(check, &location.dir)
+                && repo.test_config().and(repo.test_recording()).is_ok()
         })
     };
     Ok(checks

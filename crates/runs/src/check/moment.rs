@@ -6,45 +6,45 @@ use belay_store::{Durability, Run};
 use belay_worktree::{Entry, RepoPath, RewriteWatch, Snapshot};
 
 use super::Check;
-use crate::observe::{Observation, Purpose};
-use crate::{Cause, Result, Workspace, text};
+use crate::observe::{ScanPurpose, ScanSinceStep};
+use crate::{Cause, Repo, Result, text};
 
 /// How many files that changed during an execution a receipt names.
 const NAMED: usize = 20;
 
 /// The worktree at one moment, held by a step.
-pub(crate) struct Moment {
+pub(crate) struct PinnedStep {
     pub run: Run,
     pub step: u32,
-    pub seen: Observation,
+    pub since_step: ScanSinceStep,
     pub pinned: Snapshot,
 }
 
-impl Workspace {
+impl Repo {
     /// Takes a step unless the last one holds the worktree as it is.
-    pub(crate) fn moment(&self, cause: Cause) -> Result<Moment> {
-        let turn = self.take_turn()?;
+    pub(crate) fn pinned_step(&self, cause: Cause) -> Result<PinnedStep> {
+        let lock = self.lock_for_step()?;
         if cause != Cause::AfterCheck {
             self.require_named_run_here()?;
         }
         let target = self.target_unless_idle()?;
-        let mut seen = self.observe(target.run(), Purpose::recording(&turn))?;
-        let pinned = self.objects().pin(&mut seen.look)?;
-        let (run, step) = match (target.run(), &seen.previous) {
-            (Some(run), Some((last, _))) if seen.is_recorded() => {
+        let mut since_step = self.observe(target.run(), ScanPurpose::recording(&lock))?;
+        let pinned = self.objects().pin(&mut since_step.scan)?;
+        let (run, step) = match (target.run(), &since_step.previous) {
+            (Some(run), Some((last, _))) if since_step.is_recorded() => {
                 self.store()
-                    .write(Durability::Crash, || self.store_seen(&seen))?;
+                    .write(Durability::Crash, || self.store_seen(&since_step))?;
                 (run.clone(), last.number)
             }
             _ => {
-                let recorded = self.store_step(target, &seen, cause.into())?;
+                let recorded = self.store_step(target, &since_step, cause.into())?;
                 (recorded.run, recorded.step.number)
             }
         };
-        Ok(Moment {
+        Ok(PinnedStep {
             run,
             step,
-            seen,
+            since_step,
             pinned,
         })
     }
@@ -53,7 +53,7 @@ impl Workspace {
     pub(super) fn changed_meanwhile(
         &self,
         check: &Check,
-        (before, after): (&Moment, &Moment),
+        (before, after): (&PinnedStep, &PinnedStep),
         watch: RewriteWatch,
     ) -> Result<Vec<String>> {
         let objects = self.objects();
@@ -68,9 +68,9 @@ impl Workspace {
                 let mut inputs = tool.iter().map(|tool| &tool.input);
                 inputs.any(|input| input.contains(&path.to_string()))
             };
-            let mut seen = objects.compare(&before.seen.look.snapshot, &between)?;
-            seen.retain(|change| change.before != Entry::Absent || is_named(&change.path));
-            changes.extend(seen);
+            let mut between = objects.compare(&before.since_step.scan.snapshot, &between)?;
+            between.retain(|change| change.before != Entry::Absent || is_named(&change.path));
+            changes.extend(between);
         }
         let scope = check.scope();
         changes.retain(|change| {
@@ -79,7 +79,7 @@ impl Workspace {
         let mut paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).collect();
         let mut what = "changed";
         if paths.is_empty() {
-            paths = watch.finish(&objects, &before.seen.look.snapshot)?;
+            paths = watch.finish(&objects, &before.since_step.scan.snapshot)?;
             what = "was rewritten";
         }
         let mut named: Vec<_> = paths

@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use belay_records::Redactor;
-use belay_worktree::{Look, ReportPattern};
+use belay_worktree::{ReportPattern, Scan};
 use walkdir::WalkDir;
 
-use super::definition::Definition;
-use super::junit::{self, Case, Problem, TEST_LIMIT, Test, TestStatus};
+use super::definition::CheckDefinition;
+use super::junit::{self, Problem, TEST_LIMIT, Test, TestCase, TestStatus};
 use super::retries;
 use crate::evidence::{Outcome, ResultDocument};
 use crate::text::{count, list_within, one_line};
@@ -33,7 +33,7 @@ pub(crate) struct Reports {
 #[derive(Default)]
 struct Findings {
     /// The cases of each new report.
-    reports: BTreeMap<PathBuf, Vec<Case>>,
+    reports: BTreeMap<PathBuf, Vec<TestCase>>,
     cases: usize,
     old: BTreeSet<PathBuf>,
     /// Why they cannot bear out a pass.
@@ -42,7 +42,7 @@ struct Findings {
 
 impl Reports {
     /// Call before the command starts. `root` is the checkout that it runs in.
-    pub fn expect(root: &Path, definition: &Definition) -> Self {
+    pub fn expect(root: &Path, definition: &CheckDefinition) -> Self {
         let with_files = |pattern| {
             let files = files(root, &pattern);
             (pattern, files)
@@ -166,11 +166,11 @@ impl Reports {
 
 /// Names the files that `junit` takes out of the tree although they are no reports. An edit to
 /// such a file would go unnoticed.
-pub(super) fn hidden_sources(root: &Path, patterns: &[ReportPattern], look: &Look) -> Vec<String> {
+pub(super) fn hidden_sources(root: &Path, patterns: &[ReportPattern], scan: &Scan) -> Vec<String> {
     if patterns.is_empty() {
         return Vec::new();
     }
-    let mut paths = look.matching("**/*.xml");
+    let mut paths = scan.matching("**/*.xml");
     paths.retain(|path| {
         patterns
             .iter()
@@ -212,7 +212,7 @@ fn stamp(meta: &Metadata) -> FileStamp {
     ]
 }
 
-fn read_report(path: &Path) -> Result<Vec<Case>, Problem> {
+fn read_report(path: &Path) -> Result<Vec<TestCase>, Problem> {
     let meta = path.metadata()?;
     if !meta.is_file() || meta.len() > SIZE_LIMIT {
         return Err(Problem::TooLarge(SIZE_LIMIT >> 20));

@@ -5,12 +5,12 @@
 
 use std::collections::HashMap;
 
-use super::junit::{Case, Repeats, Test, TestStatus};
+use super::junit::{Repeats, Test, TestCase, TestStatus};
 
 /// Adds the tests of one report to `tests`, each retried one once, and to `flaky` the names of
 /// those that passed only on a retry.
-pub(super) fn fold(cases: &[Case], tests: &mut Vec<Test>, flaky: &mut Vec<String>) {
-    let mut groups: HashMap<_, Vec<&Case>> = HashMap::new();
+pub(super) fn fold(cases: &[TestCase], tests: &mut Vec<Test>, flaky: &mut Vec<String>) {
+    let mut groups: HashMap<_, Vec<&TestCase>> = HashMap::new();
     for case in cases {
         let identity = (case.suite, &case.test.name, &case.location);
         groups.entry(identity).or_default().push(case);
@@ -32,8 +32,8 @@ pub(super) fn fold(cases: &[Case], tests: &mut Vec<Test>, flaky: &mut Vec<String
 }
 
 /// Whether `earlier` are failed attempts, which the outcome of `last` replaces.
-fn are_attempts(earlier: &[&Case], last: &Case) -> bool {
-    let has = |status| move |case: &&&Case| case.test.status == status;
+fn are_attempts(earlier: &[&TestCase], last: &TestCase) -> bool {
+    let has = |status| move |case: &&&TestCase| case.test.status == status;
     let failed = earlier.iter().take_while(has(TestStatus::Failed)).count();
     // A test is run again with its siblings, so it may pass several times in the end.
     let rest_passed = earlier[failed..]

@@ -15,10 +15,10 @@ use belay_worktree::{Progress, Worktree};
 use serde::{Deserialize, Serialize};
 
 use super::output::Output;
-use super::{Check, CheckState, Stamp};
-use crate::evidence::{Evidence, InputsDocument, ResultDocument, SANDBOX_REMARK};
+use super::{Check, CheckState, SurroundingsStamp};
+use crate::evidence::{InputsDocument, NewReceipt, ResultDocument, SANDBOX_REMARK};
 use crate::workspace::{now, unique_id};
-use crate::{Error, ErrorCode, Location, Result, Workspace, outside};
+use crate::{Error, ErrorCode, Location, Repo, Result, outside};
 
 const EVIDENCE: &str = "evidence.json";
 const OUTPUT: &str = "output";
@@ -34,15 +34,15 @@ struct Spooled {
     result: ResultDocument,
     missing: Vec<String>,
     #[serde(default)]
-    stamp: Option<Stamp>,
+    stamp: Option<SurroundingsStamp>,
 }
 
-impl Workspace {
+impl Repo {
     /// Like [`Self::create`], and where the store is read-only it spools.
     pub fn for_checks(location: &Location, progress: Rc<dyn Progress>) -> Result<Self> {
-        let writable = Self::create(location, Rc::clone(&progress)).and_then(|workspace| {
-            workspace.store().require_writable()?;
-            Ok(workspace)
+        let writable = Self::create(location, Rc::clone(&progress)).and_then(|repo| {
+            repo.store().require_writable()?;
+            Ok(repo)
         });
         let read_only = match writable {
             Err(error) if error.code() == ErrorCode::StoreReadOnly => error,
@@ -56,9 +56,9 @@ impl Workspace {
             run: None,
             ..location.clone()
         };
-        let mut workspace = Self::with_temporary_store(&location, worktree, &spool, progress)?;
-        workspace.spool = Some(spool);
-        Ok(workspace)
+        let mut repo = Self::with_temporary_store(&location, worktree, &spool, progress)?;
+        repo.spool = Some(spool);
+        Ok(repo)
     }
 
     /// Whether receipts wait in the spool instead of being stored.
@@ -74,8 +74,8 @@ impl Workspace {
     pub(super) fn spool(
         &self,
         spool: &Path,
-        evidence: &Evidence,
-        stamp: Option<&Stamp>,
+        evidence: &NewReceipt,
+        stamp: Option<&SurroundingsStamp>,
     ) -> Result<()> {
         let spooled = Spooled {
             event: unique_id(),
@@ -123,15 +123,15 @@ impl Workspace {
     }
 
     /// For commands that find results waiting because no hook has come since.
-    pub fn take_in_waiting(&self) -> Result<()> {
+    pub fn import_waiting(&self) -> Result<()> {
         if self.spooled().is_empty() || self.store().require_writable().is_err() {
             return Ok(());
         }
-        self.take_in_spool(&self.moment(crate::Cause::AfterCheck)?.run)
+        self.import_spool(&self.pinned_step(crate::Cause::AfterCheck)?.run)
     }
 
     /// Call when the last step of `run` holds the worktree as it is.
-    pub(crate) fn take_in_spool(&self, run: &Run) -> Result<()> {
+    pub(crate) fn import_spool(&self, run: &Run) -> Result<()> {
         if self.spooled().is_empty() || self.require_config().is_err() {
             return Ok(());
         }
@@ -140,7 +140,7 @@ impl Workspace {
         for folder in self.spooled() {
             match read(&folder) {
                 Ok((spooled, output)) => {
-                    self.take_in(run, spooled, output)?;
+                    self.import_spooled(run, spooled, output)?;
                     fs::remove_dir_all(&folder).map_err(Error::file(&folder))?;
                 }
                 // It would fail every hook from now on. One failure is enough to show the gap.
@@ -154,7 +154,7 @@ impl Workspace {
         outcome
     }
 
-    fn take_in(&self, run: &Run, spooled: Spooled, mut source: File) -> Result<()> {
+    fn import_spooled(&self, run: &Run, spooled: Spooled, mut source: File) -> Result<()> {
         let Spooled {
             event,
             inputs,
@@ -167,7 +167,7 @@ impl Workspace {
         let (output, _) = output.finish(self.store())?;
         let (step, last) = (self.step_with(run, &inputs)?, self.last_step(run)?.number);
         result.remarks.push(SANDBOX_REMARK.to_owned());
-        let evidence = Evidence {
+        let evidence = NewReceipt {
             kind: RouteKind::EvaluateTest,
             inputs,
             result,

@@ -4,23 +4,23 @@ use std::io::{self, BufRead, Read};
 
 use serde::de::IgnoredAny;
 
-use super::{Flaw, Place, ReadingCode, Source};
+use super::{Diagnostic, ReadingCode, Source, TextPosition};
 
 pub(super) const SIZE_LIMIT: usize = 64 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Chunk {
     pub text: String,
-    pub start: Place,
+    pub start: TextPosition,
 }
 
 pub(super) struct Chunks<'a, R> {
     reader: R,
     source: &'a Source,
     /// Where the next line of the reader begins.
-    next: Place,
+    next: TextPosition,
     /// Read to tell the layout.
-    ahead: Option<(Vec<u8>, Place)>,
+    ahead: Option<(Vec<u8>, TextPosition)>,
     is_lines: bool,
     is_done: bool,
 }
@@ -30,7 +30,7 @@ impl<'a, R: BufRead> Chunks<'a, R> {
         Self {
             reader,
             source,
-            next: Place::START,
+            next: TextPosition::START,
             ahead: None,
             is_lines: false,
             is_done: false,
@@ -39,12 +39,12 @@ impl<'a, R: BufRead> Chunks<'a, R> {
 
     /// Appends the next line that is not blank, and returns where that line begins. Blank ones are
     /// appended too once `bytes` has anything.
-    fn read_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<Place>> {
+    fn read_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<TextPosition>> {
         loop {
             let (before, mut start) = (bytes.len(), self.next);
             let room = (SIZE_LIMIT + 1).saturating_sub(before) as u64;
             let length = (&mut self.reader).take(room).read_until(b'\n', bytes)?;
-            self.next = Place {
+            self.next = TextPosition {
                 offset: start.offset + length,
                 line: start.line + 1,
                 column: 1,
@@ -64,7 +64,7 @@ impl<'a, R: BufRead> Chunks<'a, R> {
         }
     }
 
-    fn read_chunk(&mut self) -> io::Result<Option<(Vec<u8>, Place)>> {
+    fn read_chunk(&mut self) -> io::Result<Option<(Vec<u8>, TextPosition)>> {
         if let Some(line) = self.ahead.take() {
             return Ok(Some(line));
         }
@@ -118,9 +118,9 @@ fn is_whole(line: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(line).is_ok()
 }
 
-pub(super) fn too_large(file: &str) -> Flaw {
+pub(super) fn too_large(file: &str) -> Diagnostic {
     let hint = "Put one document on each line, as JSON Lines; then the limit is for each line.";
-    Flaw::of_file(
+    Diagnostic::of_file(
         file,
         ReadingCode::TooLarge,
         format!("it is over {} MiB", SIZE_LIMIT >> 20),
@@ -128,8 +128,8 @@ pub(super) fn too_large(file: &str) -> Flaw {
     )
 }
 
-pub(super) fn not_text(file: &str) -> Flaw {
-    Flaw::of_file(
+pub(super) fn not_text(file: &str) -> Diagnostic {
+    Diagnostic::of_file(
         file,
         ReadingCode::Encoding,
         "it is neither UTF-8, nor UTF-16 with a byte order mark",
@@ -138,7 +138,7 @@ pub(super) fn not_text(file: &str) -> Flaw {
 }
 
 impl<R: BufRead> Iterator for Chunks<'_, R> {
-    type Item = Result<Chunk, Flaw>;
+    type Item = Result<Chunk, Diagnostic>;
 
     fn next(&mut self) -> Option<Self::Item> {
         if self.is_done {
@@ -148,7 +148,7 @@ impl<R: BufRead> Iterator for Chunks<'_, R> {
         Some(match self.read_chunk().transpose()? {
             Err(error) => {
                 self.is_done = true;
-                Err(Flaw::unreadable(file, &error))
+                Err(Diagnostic::unreadable(file, &error))
             }
             Ok((bytes, start)) if bytes.len() > SIZE_LIMIT => Err(too_large(file).at(start)),
             Ok((bytes, start)) => decode(bytes, start).map_err(|place| not_text(file).at(place)),
@@ -157,7 +157,7 @@ impl<R: BufRead> Iterator for Chunks<'_, R> {
 }
 
 /// The error is where the text stops being text.
-fn decode(mut bytes: Vec<u8>, start: Place) -> Result<Chunk, Place> {
+fn decode(mut bytes: Vec<u8>, start: TextPosition) -> Result<Chunk, TextPosition> {
     let kept = bytes
         .iter()
         .rposition(|byte| !byte.is_ascii_whitespace())

@@ -6,13 +6,13 @@ use std::io;
 use belay_records::{DocumentKind, Problem, ProblemCode, codes};
 use serde::Serialize;
 
-use super::place::Place;
+use super::place::TextPosition;
 
 /// A key can be as long as its file, and every flaw below it would repeat it.
 const POINTER_LIMIT: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Flaw {
+pub struct Diagnostic {
     pub file: String,
     /// Both from 1; a column counts characters. `None` for the file as a whole.
     pub line: Option<u32>,
@@ -20,7 +20,7 @@ pub struct Flaw {
     pub kind: Option<DocumentKind>,
     pub pointer: Option<String>,
     pub severity: Severity,
-    pub code: FlawCode,
+    pub code: DiagnosticCode,
     pub message: String,
     pub hint: String,
 }
@@ -34,7 +34,7 @@ codes! {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
-pub enum FlawCode {
+pub enum DiagnosticCode {
     Reading(ReadingCode),
     Content(ProblemCode),
 }
@@ -59,7 +59,7 @@ codes! {
     }
 }
 
-impl Flaw {
+impl Diagnostic {
     pub(crate) fn of_file(
         file: &str,
         code: ReadingCode,
@@ -73,7 +73,7 @@ impl Flaw {
             kind: None,
             pointer: None,
             severity: Severity::Error,
-            code: FlawCode::Reading(code),
+            code: DiagnosticCode::Reading(code),
             message: message.into(),
             hint: hint.to_owned(),
         }
@@ -104,12 +104,12 @@ impl Flaw {
             } else {
                 Severity::Error
             },
-            code: FlawCode::Content(problem.code),
+            code: DiagnosticCode::Content(problem.code),
             ..Self::of_file(file, ReadingCode::Syntax, problem.message, &problem.hint)
         }
     }
 
-    pub(super) fn at(self, place: Place) -> Self {
+    pub(super) fn at(self, place: TextPosition) -> Self {
         Self {
             line: place.line.try_into().ok(),
             column: place.column.try_into().ok(),
@@ -138,7 +138,7 @@ impl Flaw {
     }
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.place(), self.statement())
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::chunks::{SIZE_LIMIT, not_text, too_large};
 use super::layout::{self, Layout};
-use super::{Document, Flaw, ReadingCode, Source, report};
+use super::{Diagnostic, Document, ReadingCode, Source, report};
 use crate::encoding::Encoding;
 
 /// Comparing takes far more memory for each line than a short line has bytes.
@@ -20,12 +20,12 @@ const DIFF_LINE_LIMIT: usize = 1_000_000;
 
 /// What repairing one file does.
 #[derive(Debug, Default, Serialize)]
-pub struct Mending {
+pub struct FileRepair {
     pub file: String,
     pub changes: Vec<Noted>,
     pub obstacles: Vec<Noted>,
     /// The errors that remain. A document that has any is left as it is.
-    pub problems: Vec<Flaw>,
+    pub problems: Vec<Diagnostic>,
     #[serde(rename = "written")]
     pub is_written: bool,
     #[serde(skip)]
@@ -41,7 +41,7 @@ pub struct Noted {
     pub remark: Remark,
 }
 
-impl Mending {
+impl FileRepair {
     /// With `writes`, it replaces the file whole or not at all, in the encoding that it had.
     pub fn of(source: &Source, writes: bool) -> Self {
         let mut mending = Self {
@@ -54,7 +54,7 @@ impl Mending {
         mending
     }
 
-    pub fn of_flaw(flaw: Flaw) -> Self {
+    pub fn of_flaw(flaw: Diagnostic) -> Self {
         Self {
             file: flaw.file.clone(),
             problems: vec![flaw],
@@ -62,17 +62,17 @@ impl Mending {
         }
     }
 
-    fn attempt(&mut self, source: &Source, writes: bool) -> Result<(), Flaw> {
+    fn attempt(&mut self, source: &Source, writes: bool) -> Result<(), Diagnostic> {
         let (file, mut bytes) = (&source.name, Vec::new());
         let read = source
             .open_bytes()
             .and_then(|reader| reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes));
-        let oversized = |message: &str| Flaw {
+        let oversized = |message: &str| Diagnostic {
             message: format!("{message} over {} MiB", SIZE_LIMIT >> 20),
             hint: "Split it into smaller files.".to_owned(),
             ..too_large(file)
         };
-        if read.map_err(|error| Flaw::unreadable(file, &error))? > SIZE_LIMIT {
+        if read.map_err(|error| Diagnostic::unreadable(file, &error))? > SIZE_LIMIT {
             return Err(oversized("it is"));
         }
         let (before, encoding) = Encoding::decode(&bytes).ok_or_else(|| not_text(file))?;
@@ -83,10 +83,10 @@ impl Mending {
         }
         self.patch = patch(file, &before, &after);
         if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
-            replace(path, &bytes, &encoding.encode(&after)).map_err(|error| Flaw {
+            replace(path, &bytes, &encoding.encode(&after)).map_err(|error| Diagnostic {
                 message: format!("it cannot be replaced: {error}"),
                 hint: "Check that you may write to its folder, and try again.".to_owned(),
-                ..Flaw::unreadable(file, &error)
+                ..Diagnostic::unreadable(file, &error)
             })?;
             self.is_written = true;
         }
@@ -137,7 +137,7 @@ impl Mending {
                 format!("it has {what}, which would not be written back exactly"),
                 "Move or mend that value by hand first.",
             );
-            let flaw = Flaw::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
+            let flaw = Diagnostic::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
             report(&mut self.problems, [flaw.at(document.start)]);
             return None;
         }

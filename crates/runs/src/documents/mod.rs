@@ -15,9 +15,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::chunks::{Chunk, Chunks};
-pub use self::flaw::{Flaw, FlawCode, ReadingCode, Severity};
-pub use self::mend::Mending;
-use self::place::Place;
+pub use self::flaw::{Diagnostic, DiagnosticCode, ReadingCode, Severity};
+pub use self::mend::FileRepair;
+use self::place::TextPosition;
 pub use self::source::Source;
 use crate::encoding::Encoding;
 
@@ -39,27 +39,27 @@ pub struct Document<'a> {
     /// As it was written.
     pub text: &'a str,
     file: &'a str,
-    start: Place,
+    start: TextPosition,
 }
 
 /// Gets each document of a file, or the reason why a part of the file is none.
-pub type Visit<'v, E> = &'v mut dyn FnMut(Result<Document<'_>, Flaw>) -> Result<(), E>;
+pub type Visit<'v, E> = &'v mut dyn FnMut(Result<Document<'_>, Diagnostic>) -> Result<(), E>;
 
 impl Source {
-    /// Holds one line at a time of JSON Lines. Only `visit` can fail: a bad file is a [`Flaw`].
+    /// Holds one line at a time of JSON Lines. Only `visit` can fail: a bad file is a [`Diagnostic`].
     pub fn read<E>(&self, kind: Option<DocumentKind>, visit: Visit<'_, E>) -> Result<(), E> {
         match self.open() {
             Ok(reader) => read(self, reader, kind, visit),
-            Err(error) => visit(Err(Flaw::unreadable(&self.name, &error))),
+            Err(error) => visit(Err(Diagnostic::unreadable(&self.name, &error))),
         }
     }
 
     /// The one document in it, if that is valid; else the first thing that is wrong.
-    pub fn only<T: DeserializeOwned>(&self, kind: DocumentKind) -> Result<T, Box<Flaw>> {
+    pub fn only<T: DeserializeOwned>(&self, kind: DocumentKind) -> Result<T, Box<Diagnostic>> {
         let mut found = None;
         self.read(Some(kind), &mut |document| {
             let document = document?;
-            if let Some(flaw) = document.flaws(false).into_iter().find(Flaw::is_error) {
+            if let Some(flaw) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
                 return Err(Box::new(flaw));
             }
             let typed = T::deserialize(&document.value)
@@ -72,7 +72,7 @@ impl Source {
             }
         })?;
         found.ok_or_else(|| {
-            Flaw::of_file(
+            Diagnostic::of_file(
                 &self.name,
                 ReadingCode::Empty,
                 "it has no document",
@@ -125,7 +125,7 @@ fn read<E>(
         }
     }
     match is_empty {
-        true => visit(Err(Flaw::of_file(
+        true => visit(Err(Diagnostic::of_file(
             file,
             ReadingCode::Empty,
             "it has no document",
@@ -151,9 +151,9 @@ impl<'a> Document<'a> {
     fn of(
         file: &'a str,
         text: &'a str,
-        start: Place,
+        start: TextPosition,
         kind: Option<DocumentKind>,
-    ) -> Result<Self, Flaw> {
+    ) -> Result<Self, Diagnostic> {
         let value = syntax::parse_within_limit(text).map_err(|mistake| {
             let place = start.after(&text[..mistake.offset]);
             mistake.into_flaw(file, place)
@@ -164,13 +164,15 @@ impl<'a> Document<'a> {
     fn recognise(
         file: &'a str,
         (text, value): (&'a str, Value),
-        start: Place,
+        start: TextPosition,
         kind: Option<DocumentKind>,
-    ) -> Result<Self, Flaw> {
+    ) -> Result<Self, Diagnostic> {
         let Some(kind) = kind.or_else(|| DocumentKind::of(&value)) else {
             let message = "this is of no kind that Belay knows; `belay help schema` lists them";
             let hint = "Leave it out, or have `belay validate --kind KIND` say what it lacks.";
-            return Err(Flaw::of_file(file, ReadingCode::UnknownKind, message, hint).at(start));
+            return Err(
+                Diagnostic::of_file(file, ReadingCode::UnknownKind, message, hint).at(start),
+            );
         };
         Ok(Self {
             kind,
@@ -190,17 +192,17 @@ impl<'a> Document<'a> {
     }
 
     /// For a document that a command has no use for.
-    pub fn unwanted(&self, message: impl Into<String>, hint: &str) -> Flaw {
-        Flaw::of_file(self.file, ReadingCode::UnknownKind, message, hint).at(self.start)
+    pub fn unwanted(&self, message: impl Into<String>, hint: &str) -> Diagnostic {
+        Diagnostic::of_file(self.file, ReadingCode::UnknownKind, message, hint).at(self.start)
     }
 
     /// In the order of the text. With `is_strict`, warnings are errors.
-    pub fn flaws(&self, is_strict: bool) -> Vec<Flaw> {
+    pub fn flaws(&self, is_strict: bool) -> Vec<Diagnostic> {
         self.locate(belay_records::validate(self.kind, &self.value), is_strict)
     }
 
     /// A problem that is no longer in the text is placed at what was around it.
-    pub(crate) fn locate(&self, mut problems: Vec<Problem>, is_strict: bool) -> Vec<Flaw> {
+    pub(crate) fn locate(&self, mut problems: Vec<Problem>, is_strict: bool) -> Vec<Diagnostic> {
         let unlisted = problems.len().saturating_sub(PROBLEMS_LISTED);
         problems.truncate(PROBLEMS_LISTED);
         let mut located: Vec<_> = place::offsets(self.text, &problems)
@@ -211,7 +213,7 @@ impl<'a> Document<'a> {
         let (mut flaws, mut last) = (Vec::new(), self.start);
         for (offset, problem) in located {
             last = last.after(&self.text[last.offset - self.start.offset..offset]);
-            flaws.push(Flaw::of_problem(self.file, self.kind, problem, is_strict).at(last));
+            flaws.push(Diagnostic::of_problem(self.file, self.kind, problem, is_strict).at(last));
         }
         if let Some(last) = flaws.last_mut().filter(|_| unlisted > 0) {
             last.hint += &format!(" This document has {unlisted} more.");

@@ -8,14 +8,14 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct TextPosition {
     /// In bytes of UTF-8, after any byte order mark.
     pub offset: usize,
     pub line: usize,
     pub column: usize,
 }
 
-impl Place {
+impl TextPosition {
     pub const START: Self = Self {
         offset: 0,
         line: 1,

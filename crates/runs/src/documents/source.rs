@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Flaw, ReadingCode};
+use super::{Diagnostic, ReadingCode};
 
 const LINES_EXTENSIONS: [&str; 2] = ["jsonl", "ndjson"];
 
@@ -39,7 +39,7 @@ impl Source {
     }
 
     /// `-` is standard input. A folder stands for the JSON files below it, in the order of their names.
-    pub fn named(dir: &Path, path: &Path) -> Vec<Result<Self, Flaw>> {
+    pub fn named(dir: &Path, path: &Path) -> Vec<Result<Self, Diagnostic>> {
         if path.as_os_str() == "-" {
             return vec![Ok(Self {
                 name: "stdin".to_owned(),
@@ -70,7 +70,7 @@ impl Source {
             Ok(_) => None,
             Err(error) => {
                 let name = given(error.path().unwrap_or(&full));
-                Some(Err(Flaw::unreadable(
+                Some(Err(Diagnostic::unreadable(
                     &name.display().to_string(),
                     &error.into(),
                 )))
@@ -82,7 +82,7 @@ impl Source {
                 "this folder has no .json, .jsonl or .ndjson file",
                 "Name other files one by one.",
             );
-            found.push(Err(Flaw::of_file(
+            found.push(Err(Diagnostic::of_file(
                 &path.display().to_string(),
                 ReadingCode::Empty,
                 message,

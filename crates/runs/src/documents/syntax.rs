@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::place::offset_in;
-use super::{Flaw, Place, ReadingCode};
+use super::{Diagnostic, ReadingCode, TextPosition};
 
 pub(super) struct Mistake {
     pub offset: usize,
@@ -224,8 +224,8 @@ impl Mistake {
         }
     }
 
-    pub fn into_flaw(self, file: &str, place: Place) -> Flaw {
-        Flaw::of_file(file, self.code, self.message, self.hint).at(place)
+    pub fn into_flaw(self, file: &str, place: TextPosition) -> Diagnostic {
+        Diagnostic::of_file(file, self.code, self.message, self.hint).at(place)
     }
 }
 

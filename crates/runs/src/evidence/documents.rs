@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::object;
-use crate::check::{Check, Definition};
-use crate::{CheckName, Exit, Result, Test, TestStatus, Workspace};
+use crate::check::{Check, CheckDefinition};
+use crate::{CheckName, Exit, Repo, Result, Test, TestStatus};
 
 /// How many tests a receipt repeats from its result document, failed ones first.
 const CLAIMED_TESTS: usize = 100;
@@ -55,7 +55,7 @@ pub(crate) struct InputsDocument {
     pub narrowed: GitId,
     pub check: Option<CheckName>,
     /// Redacted; `digest` covers it as it was written.
-    pub definition: Definition,
+    pub definition: CheckDefinition,
     pub digest: Digest,
     pub unpinned: Vec<String>,
     pub platform: String,
@@ -63,16 +63,16 @@ pub(crate) struct InputsDocument {
 
 impl InputsDocument {
     pub fn new(
-        workspace: &Workspace,
+        repo: &Repo,
         check: &Check,
         pinned: &Snapshot,
         inputs: crate::check::Inputs,
     ) -> Result<Self> {
         Ok(Self {
-            tree: workspace.objects().tree_id(pinned, &check.whole_tree())?,
+            tree: repo.objects().tree_id(pinned, &check.whole_tree())?,
             narrowed: inputs.narrowed,
             check: check.name.clone(),
-            definition: check.definition.redacted(workspace.redactor()?),
+            definition: check.definition.redacted(repo.redactor()?),
             digest: inputs.digest,
             unpinned: inputs.unpinned,
             platform: format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),

@@ -16,11 +16,11 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use self::documents::InputsDocument;
 pub use self::documents::{Outcome, ResultDocument};
-pub use self::summary::Summary;
-use crate::check::Stamp;
+pub use self::summary::ReceiptSummary;
+use crate::check::SurroundingsStamp;
 use crate::signing::Envelope;
 use crate::workspace::{now, unique_id};
-use crate::{CheckName, CheckState, Error, Result, TestStatus, Workspace};
+use crate::{CheckName, CheckState, Error, Repo, Result, TestStatus};
 
 pub(crate) const PRODUCER: &str = "belay";
 pub(crate) const INPUTS: &str = "inputs";
@@ -30,7 +30,7 @@ pub(crate) const OUTPUT: &str = "output";
 pub(crate) const SANDBOX_REMARK: &str = "it ran in a sandbox, and was taken in from the spool";
 
 /// All that goes into a receipt.
-pub(crate) struct Evidence {
+pub(crate) struct NewReceipt {
     pub kind: RouteKind,
     pub inputs: InputsDocument,
     pub result: ResultDocument,
@@ -40,14 +40,14 @@ pub(crate) struct Evidence {
 
 /// A receipt as the journal holds it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Stored {
+pub struct StoredReceipt {
     pub receipt: Receipt,
     /// `None` if there was no key to sign with, or the result came from a sandbox.
     pub envelope: Option<Envelope>,
-    pub summary: Summary,
+    pub summary: ReceiptSummary,
 }
 
-impl Stored {
+impl StoredReceipt {
     /// `pinned` is the digest of its inputs, unless some could not be pinned.
     pub(crate) fn key(&self, pinned: Option<Digest>) -> ReceiptKey<'_> {
         let is_check = self.receipt.route.kind == RouteKind::EvaluateTest;
@@ -77,8 +77,13 @@ fn object(value: Value) -> Map<String, Value> {
     }
 }
 
-impl Workspace {
-    pub(crate) fn store_receipt(&self, run: &Run, step: u32, evidence: Evidence) -> Result<Stored> {
+impl Repo {
+    pub(crate) fn store_receipt(
+        &self,
+        run: &Run,
+        step: u32,
+        evidence: NewReceipt,
+    ) -> Result<StoredReceipt> {
         self.store_receipt_of(unique_id(), run, step, evidence)
     }
 
@@ -88,8 +93,8 @@ impl Workspace {
         event: String,
         run: &Run,
         step: u32,
-        evidence: Evidence,
-    ) -> Result<Stored> {
+        evidence: NewReceipt,
+    ) -> Result<StoredReceipt> {
         self.store_stamped(event, run, step, evidence, None)
     }
 
@@ -99,13 +104,13 @@ impl Workspace {
         event: String,
         run: &Run,
         step: u32,
-        evidence: Evidence,
-        stamp: Option<Stamp>,
-    ) -> Result<Stored> {
+        evidence: NewReceipt,
+        stamp: Option<SurroundingsStamp>,
+    ) -> Result<StoredReceipt> {
         if let Some(stamp) = &stamp {
             stamp.remember_changes(self)?;
         }
-        let Evidence {
+        let NewReceipt {
             kind,
             inputs,
             result,
@@ -165,10 +170,10 @@ impl Workspace {
             .inspect_err(|error| remarks.push(format!("not signed: {error}")))
             .unwrap_or_default();
         let pinned = inputs.unpinned.is_empty().then_some(inputs.digest);
-        let stored = Stored {
+        let stored = StoredReceipt {
             receipt,
             envelope,
-            summary: Summary {
+            summary: ReceiptSummary {
                 run: run.slug.clone(),
                 step,
                 at,
@@ -190,7 +195,7 @@ impl Workspace {
         store.write(Durability::PowerLoss, || {
             store.append_receipt(run.id, &key, &stored)?;
             let failed_on = key.inputs.filter(|_| result.status.is_failure());
-            failed_on.map_or(Ok(()), |inputs| self.disown_flaky(inputs))
+            failed_on.map_or(Ok(()), |inputs| self.clear_green_marks(inputs))
         })?;
         // Losing the log must not bring back an earlier pass.
         if result.status.is_failure() {
@@ -201,15 +206,15 @@ impl Workspace {
 
     /// What has passed on inputs that have also failed, in like surroundings, is flaky. Call
     /// inside a transaction.
-    pub(crate) fn disown_flaky(&self, inputs: Digest) -> Result<()> {
+    pub(crate) fn clear_green_marks(&self, inputs: Digest) -> Result<()> {
         let store = self.store();
-        let receipts: Vec<Stored> = store.receipts_with_inputs(inputs)?;
+        let receipts: Vec<StoredReceipt> = store.receipts_with_inputs(inputs)?;
         let summaries = receipts.iter().map(|stored| &stored.summary);
         let failures: Vec<_> = summaries
             .clone()
             .filter(|s| s.outcome.is_failure())
             .collect();
-        let is_contradicted = |summary: &&Summary| {
+        let is_contradicted = |summary: &&ReceiptSummary| {
             failures.iter().any(|failure| {
                 let stamps = failure.stamp.as_ref().zip(summary.stamp.as_ref());
                 stamps.is_none_or(|(one, other)| one.is_like(other))
@@ -224,7 +229,7 @@ impl Workspace {
     }
 
     /// By its id or a prefix of it, with or without `run:`.
-    pub fn receipt(&self, id: &str) -> Result<Stored> {
+    pub fn receipt(&self, id: &str) -> Result<StoredReceipt> {
         let hex = id.strip_prefix("run:").unwrap_or(id);
         let mut found = self.store().receipts_by_id(&format!("run:{hex}"))?;
         match (found.pop(), found.is_empty()) {
@@ -235,7 +240,7 @@ impl Workspace {
 
     /// The current run's latest receipt of the check `name`, unless `status` reports a failure
     /// from an earlier one, or the run has none: then the one that `status` rests on.
-    pub fn latest_receipt(&self, name: &str) -> Result<Option<Stored>> {
+    pub fn latest_receipt(&self, name: &str) -> Result<Option<StoredReceipt>> {
         let run = self.current_run()?;
         let latest = self.store().receipts_of_check(run.id, name, 1)?.pop();
         Ok(match self.freshness_of(name)? {

@@ -5,12 +5,12 @@ use belay_store::Run;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::check::Stamp;
+use crate::check::SurroundingsStamp;
 use crate::{CheckName, Exit, Outcome};
 
 /// What `status` and `log` need, without reading an artifact. `verify` and `close` never use it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Summary {
+pub struct ReceiptSummary {
     pub run: Slug,
     /// The step that holds the content it ran on.
     pub step: u32,
@@ -30,10 +30,10 @@ pub struct Summary {
     pub remarks: Vec<String>,
     /// A declared check's surroundings. Release 0.1.0 stored none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) stamp: Option<Stamp>,
+    pub(crate) stamp: Option<SurroundingsStamp>,
 }
 
-impl Summary {
+impl ReceiptSummary {
     pub(crate) fn is_pinned_pass(&self) -> bool {
         self.outcome == Outcome::Passed && self.unpinned.is_empty()
     }

@@ -16,7 +16,7 @@ use serde::Serialize;
 use self::needs::Needs;
 use crate::config::{Config, Limits};
 use crate::workspace::now;
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 /// In percent of the budget: `status` warns above the first, and `gc` goes down to the second.
 const WARNING: u64 = 90;
@@ -58,7 +58,7 @@ pub struct Thinned {
     pub up_to: u32,
 }
 
-impl Workspace {
+impl Repo {
     pub fn usage(&self) -> Result<Usage> {
         let (bytes, budget) = (
             self.store().usage()?,

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use belay_records::Digest;
-use belay_store::{BlobCost, Kind, Mark, Position, Run, RunId};
-use belay_worktree::{GitId, Needed, Snapshot, TreeReader};
+use belay_store::{BlobCost, EntryKind, Mark, Position, Run, RunId};
+use belay_worktree::{GitId, NeededContent, Snapshot, TreeReader};
 use jiff::Timestamp;
 
-use crate::{Result, Round, Step, Workspace};
+use crate::{Repo, Result, Round, Step};
 
 /// The last use of what must stay. Otherwise it is a step's position in the journal.
 const ALWAYS: Position = Position::MAX;
@@ -17,7 +17,7 @@ const PAGE: u32 = 2000;
 const POINTER_BYTES: u64 = 256;
 
 pub(super) struct Needs<'a> {
-    workspace: &'a Workspace,
+    repo: &'a Repo,
     blobs: HashMap<Digest, BlobCost>,
     /// A blob that is not here is named by no step, and stays.
     last_uses: HashMap<Digest, Position>,
@@ -41,9 +41,9 @@ struct Use {
 }
 
 impl<'a> Needs<'a> {
-    pub fn learn(workspace: &'a Workspace) -> Result<Self> {
+    pub fn learn(repo: &'a Repo) -> Result<Self> {
         let mut needs = Self {
-            workspace,
+            repo,
             blobs: HashMap::new(),
             last_uses: HashMap::new(),
             copies: HashMap::new(),
@@ -59,8 +59,8 @@ impl<'a> Needs<'a> {
         needs.read_blobs()?;
         needs.read_copies()?;
         needs.read_journal()?;
-        for run in workspace.store().runs()? {
-            let kept = workspace.steps_to_keep(&run)?;
+        for run in repo.store().runs()? {
+            let kept = repo.steps_to_keep(&run)?;
             needs.read_steps(run.id, 0, |first, last| {
                 kept.range(first..=last).next().is_some()
             })?;
@@ -94,7 +94,7 @@ impl<'a> Needs<'a> {
 
     /// The numbers of deleted blobs can be given again. Call before anything else is stored.
     pub fn note_deletion(&mut self) -> Result<()> {
-        self.read_blobs = self.workspace.store().last_blob()?;
+        self.read_blobs = self.repo.store().last_blob()?;
         Ok(())
     }
 
@@ -144,7 +144,7 @@ impl<'a> Needs<'a> {
                 *latest = (*latest).max(*step);
             }
         }
-        let with_run = |(id, step)| Some((self.workspace.store().run(id).ok()??, step));
+        let with_run = |(id, step)| Some((self.repo.store().run(id).ok()??, step));
         latest.into_iter().filter_map(with_run).collect()
     }
 
@@ -163,15 +163,15 @@ impl<'a> Needs<'a> {
         }
     }
 
-    fn blob_of(&self, needed: Needed) -> Option<Digest> {
+    fn blob_of(&self, needed: NeededContent) -> Option<Digest> {
         let digest = match needed {
-            Needed::Blob(digest) => Some(digest),
-            Needed::GitObject(id) => self.copies.get(id.as_bytes()).copied(),
+            NeededContent::Blob(digest) => Some(digest),
+            NeededContent::GitObject(id) => self.copies.get(id.as_bytes()).copied(),
         };
         digest.filter(|digest| self.blobs.contains_key(digest))
     }
 
-    fn need_for(&mut self, needed: Needed, until: Position, (run, step): (RunId, u32)) {
+    fn need_for(&mut self, needed: NeededContent, until: Position, (run, step): (RunId, u32)) {
         if let Some(digest) = self.blob_of(needed) {
             self.need(digest, until);
             self.ends
@@ -182,9 +182,7 @@ impl<'a> Needs<'a> {
     /// Returns the new ones.
     fn read_blobs(&mut self) -> Result<Vec<Digest>> {
         let mut new = Vec::new();
-        while let page @ [.., last] =
-            &self.workspace.store().blobs_after(self.read_blobs, PAGE)?[..]
-        {
+        while let page @ [.., last] = &self.repo.store().blobs_after(self.read_blobs, PAGE)?[..] {
             self.read_blobs = last.number;
             self.blobs
                 .extend(page.iter().map(|blob| (blob.digest, *blob)));
@@ -195,14 +193,12 @@ impl<'a> Needs<'a> {
 
     /// Returns the blobs of the new ones. They have no order, so all are read whenever there is news.
     fn read_copies(&mut self) -> Result<Vec<Digest>> {
-        let (mut new, now) = (Vec::new(), self.workspace.store().next_position()?);
+        let (mut new, now) = (Vec::new(), self.repo.store().next_position()?);
         if std::mem::replace(&mut self.copies_read_at, now) == now {
             return Ok(new);
         }
-        let (objects, mut after) = (self.workspace.objects(), Vec::new());
-        while let page @ [.., (last, _)] =
-            &self.workspace.store().git_objects_after(&after, PAGE)?[..]
-        {
+        let (objects, mut after) = (self.repo.objects(), Vec::new());
+        while let page @ [.., (last, _)] = &self.repo.store().git_objects_after(&after, PAGE)?[..] {
             after.clone_from(last);
             for (id, digest) in page {
                 if self.copies.insert(id.clone(), *digest).is_some() {
@@ -225,14 +221,11 @@ impl<'a> Needs<'a> {
     /// Returns the runs with new steps, each with the first of them.
     fn read_journal(&mut self) -> Result<BTreeMap<RunId, u32>> {
         let mut firsts = BTreeMap::new();
-        while let page @ [.., last] = &self
-            .workspace
-            .store()
-            .journal_after(self.read_entries, PAGE)?[..]
+        while let page @ [.., last] = &self.repo.store().journal_after(self.read_entries, PAGE)?[..]
         {
             self.read_entries = last.position;
             for entry in page {
-                if entry.kind != Some(Kind::Step) {
+                if entry.kind != Some(EntryKind::Step) {
                     digests_in(&entry.body).for_each(|digest| self.need(digest, ALWAYS));
                     continue;
                 }
@@ -253,14 +246,14 @@ impl<'a> Needs<'a> {
     }
 
     fn read_reviews(&mut self) -> Result<()> {
-        for round in self.workspace.store().reviews::<Round>()? {
+        for round in self.repo.store().reviews::<Round>()? {
             self.need(round.papers, ALWAYS);
         }
         Ok(())
     }
 
     fn read_intents(&mut self) {
-        for files in self.workspace.files_being_restored() {
+        for files in self.repo.files_being_restored() {
             for (needed, _) in files.needs() {
                 if let Some(digest) = self.blob_of(needed) {
                     self.need(digest, ALWAYS);
@@ -276,13 +269,13 @@ impl<'a> Needs<'a> {
         from: u32,
         keeps: impl Fn(u32, u32) -> bool,
     ) -> Result<()> {
-        let (workspace, steps) = (self.workspace, self.steps.remove(&run).unwrap_or_default());
+        let (repo, steps) = (self.repo, self.steps.remove(&run).unwrap_or_default());
         // Undoing a step needs the files of the one before, however old that is.
         let last_use = |number: u32| {
             let user = steps.get(&number.saturating_add(1)).or(steps.get(&number));
             user.map_or(ALWAYS, |step| step.position)
         };
-        for span in workspace.store().file_spans_from(run, from)? {
+        for span in repo.store().file_spans_from(run, from)? {
             // The next step takes for granted that the latest one's files are stored.
             let last = span
                 .until
@@ -297,7 +290,7 @@ impl<'a> Needs<'a> {
                 );
             }
         }
-        let (objects, mut trees) = (workspace.objects(), std::mem::take(&mut self.trees));
+        let (objects, mut trees) = (repo.objects(), std::mem::take(&mut self.trees));
         for (&number, step) in steps.range(from..).rev() {
             let until = if keeps(number, number) {
                 ALWAYS
@@ -316,7 +309,7 @@ impl<'a> Needs<'a> {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Narratives; and until the run is closed, its first, latest and last green steps and the one
     /// before its last rewind.
     pub(crate) fn steps_to_keep(&self, run: &Run) -> Result<BTreeSet<u32>> {

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{slug_of, time_of};
-use crate::documents::{Flaw, ReadingCode, Source, parse_stored, report};
+use crate::documents::{Diagnostic, ReadingCode, Source, parse_stored, report};
 use crate::text::count;
-use crate::{Origin, Result, RunSummary, State, Workspace};
+use crate::{Origin, Repo, Result, RunSummary, State};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct FoundBundle {
@@ -21,7 +21,7 @@ pub struct FoundBundle {
     /// Null if the file is not JSON.
     pub bundle: Value,
     /// Its errors.
-    pub problems: Vec<Flaw>,
+    pub problems: Vec<Diagnostic>,
     /// As it was written, on one line.
     #[serde(skip)]
     pub(crate) text: String,
@@ -38,9 +38,12 @@ impl FoundBundle {
             documents += 1;
             match document {
                 Ok(document) if documents == 1 => {
-                    found
-                        .problems
-                        .extend(document.flaws(false).into_iter().filter(Flaw::is_error));
+                    found.problems.extend(
+                        document
+                            .flaws(false)
+                            .into_iter()
+                            .filter(Diagnostic::is_error),
+                    );
                     (found.text, found.bundle) = (document.on_one_line(), document.value);
                 }
                 Ok(_) => {}
@@ -50,7 +53,7 @@ impl FoundBundle {
         });
         if documents != 1 && found.problems.is_empty() {
             let message = format!("it has {}", count(documents, "document"));
-            found.problems.push(Flaw::of_file(
+            found.problems.push(Diagnostic::of_file(
                 &source.name,
                 ReadingCode::Syntax,
                 message,
@@ -97,13 +100,13 @@ impl FoundBundle {
             epic: serde_json::from_value(meta["parent_epic"].clone()).ok(),
             created_at: time(&["created_at"]),
             updated_at: time(&["closed_at", "updated_at", "created_at"]),
-            problem: self.problems.first().map(Flaw::to_string),
+            problem: self.problems.first().map(Diagnostic::to_string),
             ..RunSummary::named(self.run.clone(), origin)
         }
     }
 }
 
-impl Workspace {
+impl Repo {
     /// What `keep` takes from each. Of a file and an import with one name, the file counts.
     pub(crate) fn bundles<T>(&self, keep: impl Fn(FoundBundle) -> T) -> Result<Vec<T>> {
         let files = self
@@ -190,7 +193,7 @@ impl Workspace {
         if full.canonicalize().ok().is_none_or(|real| real != full) {
             let hint =
                 "Put the file itself there, or name what the link leads to in `belay import`.";
-            found.problems.push(Flaw::of_file(
+            found.problems.push(Diagnostic::of_file(
                 &source.name,
                 ReadingCode::Unreadable,
                 "it is behind a link, which is not followed",

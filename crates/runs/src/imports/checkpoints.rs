@@ -10,7 +10,7 @@ use crate::documents::parse_stored;
 use crate::lifecycle::PARKED_AFTER;
 use crate::step_ref::SHORTEST_PREFIX;
 use crate::workspace::now;
-use crate::{Error, Origin, Result, RunSummary, State, StepRef, Workspace};
+use crate::{Error, Origin, Repo, Result, RunSummary, State, StepRef};
 
 #[derive(Debug, Clone)]
 pub struct ImportedRun {
@@ -145,7 +145,7 @@ fn branch_of(checkpoint: &Value) -> Option<&str> {
     branch.filter(|branch| *branch != "HEAD")
 }
 
-impl Workspace {
+impl Repo {
     pub(crate) fn is_imported(&self, slug: &Slug) -> Result<bool> {
         Ok(self.store().has_imports(DocumentKind::Checkpoint, slug)?)
     }

@@ -6,10 +6,10 @@ use belay_worktree::{Ancestry, Commit, Entry, RepoPath};
 use serde_json::Value;
 
 use super::ImportedRun;
-use crate::observe::Observation;
-use crate::{Drift, Reason, Result, Workspace};
+use crate::observe::ScanSinceStep;
+use crate::{Drift, Reason, Repo, Result};
 
-impl Workspace {
+impl Repo {
     /// That of the last checkpoint, if git has it.
     pub(super) fn commit_of(&self, run: &ImportedRun) -> Option<Commit> {
         let id = run.last()["fingerprint"]["git"]["head"]
@@ -24,7 +24,7 @@ impl Workspace {
     pub(super) fn imported_drift(
         &self,
         run: &ImportedRun,
-        seen: &Observation,
+        since_step: &ScanSinceStep,
     ) -> Result<(Drift, Vec<Reason>)> {
         let git = &run.last()["fingerprint"]["git"];
         if !self.worktree.is_repository() {
@@ -36,13 +36,14 @@ impl Workspace {
             return Ok((Drift::Diverged, vec![reason]));
         }
         let commit = self.commit_of(run);
-        let [old, new] = [commit, seen.head.commit].map(|commit| commit.map(|commit| commit.id));
+        let [old, new] =
+            [commit, since_step.head.commit].map(|commit| commit.map(|commit| commit.id));
         // A branch with no commit yet is a known place; a checkpoint from outside git has none.
         let is_placed = old.is_some() || git["head"].is_null() && run.branch().is_some();
         let is_same_commit = is_placed && old == new;
 
         // Belay's own scan also sees what git's settings keep out of `git status`.
-        let ours = seen.look.snapshot.dirty_hash();
+        let ours = since_step.scan.snapshot.dirty_hash();
         let is_same_content = match git["dirtyHash"].as_str() {
             None => !run.was_dirty() && ours.is_none(),
             // A checkpoint that another clone of Belay exported has Belay's own recipe.
@@ -55,7 +56,7 @@ impl Workspace {
         let is_missing = artifacts(run.last()).any(|path| !self.has_artifact(path, commit));
         if is_same_commit
             && is_same_content
-            && run.branch() == seen.head.branch.as_deref()
+            && run.branch() == since_step.head.branch.as_deref()
             && !is_missing
         {
             return Ok((Drift::Clean, Vec::new()));
@@ -71,11 +72,11 @@ impl Workspace {
         if !is_same_content && ours.is_none() && is_placed {
             // Commits that change no file cannot hold what was uncommitted.
             let [then, now] =
-                [commit, seen.head.commit].map(|commit| commit.map(|commit| commit.tree));
+                [commit, since_step.head.commit].map(|commit| commit.map(|commit| commit.tree));
             reasons.extend((then == now).then_some(Reason::WorkLost));
         }
         reasons.extend(is_missing.then_some(Reason::ArtifactMissing));
-        reasons.extend(seen.head.branch.is_none().then_some(Reason::Detached));
+        reasons.extend(since_step.head.branch.is_none().then_some(Reason::Detached));
         reasons.extend(
             self.worktree
                 .operation()

@@ -4,13 +4,13 @@ use std::fs;
 use std::path::Path;
 
 use belay_records::{Bundle, DocumentKind, Receipt, Slug};
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 
 use crate::documents::parse_stored;
 use crate::screen::{TextScreen, screen_bundle};
-use crate::{Error, Result, Step, Stored, Workspace};
+use crate::{Error, Repo, Result, Step, StoredReceipt};
 
-impl Workspace {
+impl Repo {
     /// Those of every run, or of the one that `--run` names. The imported ones come first.
     pub fn export<E: From<Error>>(
         &self,
@@ -58,7 +58,7 @@ impl Workspace {
     fn recorded(&self, kind: DocumentKind, run: &Run) -> Result<Vec<String>> {
         let texts: serde_json::Result<_> = match kind {
             DocumentKind::Checkpoint if !run.is_hidden => {
-                let steps: Vec<Step> = self.store().entries(run.id, Kind::Step)?;
+                let steps: Vec<Step> = self.store().entries(run.id, EntryKind::Step)?;
                 steps
                     .iter()
                     .map(|step| serde_json::to_string(&step.checkpoint))
@@ -86,7 +86,7 @@ impl Workspace {
     }
 
     fn receipts_of(&self, run: &Run) -> Result<Vec<Receipt>> {
-        let stored: Vec<Stored> = self.store().entries(run.id, Kind::Receipt)?;
+        let stored: Vec<StoredReceipt> = self.store().entries(run.id, EntryKind::Receipt)?;
         Ok(stored.into_iter().map(|stored| stored.receipt).collect())
     }
 

@@ -19,8 +19,8 @@ use serde_json::Value;
 pub use self::bundles::FoundBundle;
 pub use self::checkpoints::ImportedRun;
 use self::key::{key_of, slug_of, time_of};
-use crate::documents::{Document, Flaw, Source, parse_stored, report};
-use crate::{Error, Result, Step, Stored, Workspace};
+use crate::documents::{Diagnostic, Document, Source, parse_stored, report};
+use crate::{Error, Repo, Result, Step, StoredReceipt};
 
 /// A transaction takes this much text, so that a long file neither fills memory nor blocks hooks.
 const BATCH_BYTES: usize = 4 << 20;
@@ -37,7 +37,7 @@ pub struct Import {
     pub runs: Vec<Slug>,
     /// Those with imported checkpoints that a run recorded here, of the same name, outranks.
     pub outranked: Vec<Slug>,
-    pub problems: Vec<Flaw>,
+    pub problems: Vec<Diagnostic>,
 }
 
 #[derive(Default)]
@@ -46,15 +46,15 @@ struct Batch {
     bytes: usize,
 }
 
-impl Workspace {
+impl Repo {
     /// Takes every document that is valid, or lacks only the removal of a `null`, exactly as it is.
     pub fn import(
         &self,
-        sources: impl IntoIterator<Item = std::result::Result<Source, Flaw>>,
+        sources: impl IntoIterator<Item = std::result::Result<Source, Diagnostic>>,
     ) -> Result<Import> {
         self.store().prepare_for_imports()?;
         let (mut import, mut batch) = (Import::default(), Batch::default());
-        let mut take = |document: std::result::Result<Document<'_>, Flaw>| -> Result<()> {
+        let mut take = |document: std::result::Result<Document<'_>, Diagnostic>| -> Result<()> {
             let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);
             match document {
                 Ok(document) if self.has_own(&document)? => import.known += 1,
@@ -98,7 +98,7 @@ impl Workspace {
                 None => None,
             },
             (DocumentKind::RunRecord, _) => store
-                .receipts_by_id::<Stored>(text("runId"))?
+                .receipts_by_id::<StoredReceipt>(text("runId"))?
                 .first()
                 .map(|stored| serde_json::to_value(&stored.receipt)),
             _ => None,
@@ -142,7 +142,7 @@ impl Workspace {
     }
 }
 
-fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<Flaw>> {
+fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<Diagnostic>> {
     let kind = document.kind;
     if Class::of(kind).is_some() {
         let message = format!("a {kind}/1 is not kept by `import`");

@@ -5,23 +5,23 @@ use belay_worktree::Snapshot;
 
 use super::ImportedRun;
 use crate::checkpoint::{NARRATIVE_LIMIT, PHASE_LIMIT};
-use crate::observe::{Observation, Purpose};
-use crate::record::Draft;
+use crate::observe::{ScanPurpose, ScanSinceStep};
+use crate::record::StepDraft;
 use crate::text::one_line;
-use crate::{Action, Brief, Cause, Drift, Reason, Result, Resume, Workspace};
+use crate::{Action, Brief, Cause, Drift, Reason, Repo, Result, Resume};
 
 /// With a share each for the goal and the next step, this many risks fit the limit of a narrative.
 const RISKS_KEPT: usize = 30;
 
-impl Workspace {
+impl Repo {
     pub(crate) fn resume_imported(&self, run: &ImportedRun) -> Result<Resume> {
-        let mut seen = self.observe(None, Purpose::Reading)?;
-        let checks = self.check_states(None, &mut seen.look)?;
-        let (drift, reasons) = self.imported_drift(run, &seen)?;
+        let mut since_step = self.observe(None, ScanPurpose::Reading)?;
+        let checks = self.check_states(None, &mut since_step.scan)?;
+        let (drift, reasons) = self.imported_drift(run, &since_step)?;
         let changed = match self.commit_of(run).filter(|_| drift != Drift::Clean) {
             Some(commit) => self
                 .objects()
-                .compare(&Snapshot::clean(Some(commit)), &seen.look.snapshot)?,
+                .compare(&Snapshot::clean(Some(commit)), &since_step.scan.snapshot)?,
             None => Vec::new(),
         };
         let action = match drift {
@@ -60,8 +60,8 @@ impl Workspace {
     pub(crate) fn hand_over(
         &self,
         run: &ImportedRun,
-        seen: &Observation,
-        draft: &mut Draft,
+        since_step: &ScanSinceStep,
+        draft: &mut StepDraft,
     ) -> Result<Vec<Reason>> {
         if draft.phase.is_none() {
             let phase = one_line(&self.redact(run.phase())?, PHASE_LIMIT);
@@ -91,7 +91,7 @@ impl Workspace {
             Some(Trigger::ResumeSync) => Vec::new(),
             // A `git` that cannot be started is no reason to record nothing.
             _ => self
-                .imported_drift(run, seen)
+                .imported_drift(run, since_step)
                 .map_or(vec![Reason::FilesChanged], |(_, reasons)| reasons),
         })
     }

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use belay_worktree::{Outline, RepoPath, Worktree};
+use belay_worktree::{CheckoutListing, RepoPath, Worktree};
 
 use super::folders::Role;
 use super::{Checkout, paths};
@@ -18,7 +18,7 @@ const DEPTH: usize = 5;
 /// A worktree or a clone of the project, other than the one that the check is about.
 pub(super) struct Other {
     pub root: PathBuf,
-    outline: OnceCell<Outline>,
+    outline: OnceCell<CheckoutListing>,
 }
 
 /// A path in another checkout.
@@ -31,7 +31,7 @@ pub(super) struct Foreign {
 
 pub(super) struct Checkouts<'a> {
     pub own_root: &'a Path,
-    pub own: Outline,
+    pub own: CheckoutListing,
     worktree: &'a Worktree,
     /// The worktrees, and the clones that have come up so far.
     others: RefCell<Vec<Rc<Other>>>,
@@ -46,9 +46,9 @@ impl Other {
     }
 
     /// Where git cannot be read, nothing is known to be ignored, so all counts as content.
-    pub fn outline(&self) -> &Outline {
+    pub fn outline(&self) -> &CheckoutListing {
         self.outline
-            .get_or_init(|| Outline::of(&self.root, usize::MAX).unwrap_or_default())
+            .get_or_init(|| CheckoutListing::of(&self.root, usize::MAX).unwrap_or_default())
     }
 
     pub fn role_of(&self, path: &Path) -> Role {
@@ -74,7 +74,7 @@ impl<'a> Checkouts<'a> {
         roots.retain(|root| root != checkout.root && !holds_home(root));
         Ok(Self {
             own_root: checkout.root,
-            own: Outline::of(checkout.root, DEPTH).map_err(io::Error::other)?,
+            own: CheckoutListing::of(checkout.root, DEPTH).map_err(io::Error::other)?,
             worktree: checkout.worktree,
             others: RefCell::new(roots.into_iter().map(Other::at).collect()),
             tested: RefCell::default(),
@@ -176,7 +176,7 @@ fn holds_home(root: &Path) -> bool {
 /// Whether two checkouts have the same content, bundles aside. Then either one's code will do.
 pub(super) fn have_same_files(one: &Path, other: &Path) -> bool {
     let files = |root: &Path| {
-        let mut files = Outline::of(root, usize::MAX).ok()?.files;
+        let mut files = CheckoutListing::of(root, usize::MAX).ok()?.files;
         files.retain(|path| {
             !RepoPath::new(path.as_os_str().as_encoded_bytes()).is_some_and(|path| path.is_bundle())
         });

@@ -10,17 +10,17 @@ use belay_platform::TempFolder;
 use super::checkouts::Checkouts;
 use super::folders::{Role, name_of};
 use super::references::Survey;
-use super::{Checkout, ENVIRONMENT, Invocation, Kind, Loan, paths, python, short_digest};
+use super::{BorrowedPath, Checkout, ENVIRONMENT, Invocation, Kind, paths, python, short_digest};
 
 /// Copies what is lent into the checkout, and points the variables at dependencies that use this
 /// checkout's code. Returns the folder of those that are only for this command.
 pub(super) fn redirect(
     checkout: &Checkout<'_>,
     checkouts: &Checkouts<'_>,
-    loans: &[Loan],
+    loans: &[BorrowedPath],
     invocation: &mut Invocation<'_>,
 ) -> io::Result<Option<TempFolder>> {
-    for Loan { source, target } in loans {
+    for BorrowedPath { source, target } in loans {
         if source.is_dir() {
             Copy::new(checkouts, source, target).make_whole(&checkout.state)?;
         } else {

@@ -76,7 +76,7 @@ struct Invocation<'a> {
 }
 
 /// An ignored file or folder of another checkout, and the free place for it in this one.
-struct Loan {
+struct BorrowedPath {
     source: PathBuf,
     target: PathBuf,
 }
@@ -214,7 +214,7 @@ impl<'a> Checkout<'a> {
             .collect()
     }
 
-    fn loans(&self, checkouts: &Checkouts<'_>) -> io::Result<Vec<Loan>> {
+    fn loans(&self, checkouts: &Checkouts<'_>) -> io::Result<Vec<BorrowedPath>> {
         if self.borrowing == Borrowing::Nothing {
             return Ok(Vec::new());
         }
@@ -235,7 +235,7 @@ impl<'a> Checkout<'a> {
                 && self.would_ignore(path, &source)?
                 && let Ok(source) = source.canonicalize()
             {
-                loans.push(Loan { source, target });
+                loans.push(BorrowedPath { source, target });
             }
         }
         Ok(loans)

@@ -12,7 +12,7 @@ use belay_platform::{Mounts, TempFolder};
 use super::checkouts::{Checkouts, Other};
 use super::folders::{Role, is_install_record};
 use super::references::Survey;
-use super::{CHANGES, Checkout, Kind, Loan, paths};
+use super::{BorrowedPath, CHANGES, Checkout, Kind, paths};
 
 /// What the mounts of a command rest on.
 pub(super) struct View {
@@ -30,7 +30,7 @@ impl View {
         checkout: &Checkout<'_>,
         checkouts: &Checkouts<'_>,
         survey: &Survey,
-        loans: &[Loan],
+        loans: &[BorrowedPath],
         command: &mut Command,
         dir: &Path,
     ) -> io::Result<Option<Self>> {
@@ -104,7 +104,11 @@ impl View {
         Ok(())
     }
 
-    fn lend(&mut self, Loan { source, target }: &Loan, mounts: &mut Mounts) -> io::Result<()> {
+    fn lend(
+        &mut self,
+        BorrowedPath { source, target }: &BorrowedPath,
+        mounts: &mut Mounts,
+    ) -> io::Result<()> {
         if !source.is_dir() {
             return super::copy::copy_file(source, target);
         }
@@ -123,7 +127,11 @@ impl Drop for View {
 }
 
 /// The folders that a task or a scratch checkout uses and must not change, none inside another.
-fn protected_folders(checkout: &Checkout<'_>, survey: &Survey, loans: &[Loan]) -> Vec<PathBuf> {
+fn protected_folders(
+    checkout: &Checkout<'_>,
+    survey: &Survey,
+    loans: &[BorrowedPath],
+) -> Vec<PathBuf> {
     if checkout.kind == Kind::Worktree {
         return Vec::new();
     }
@@ -144,7 +152,7 @@ fn kept_paths(
     other: &Other,
     checkouts: &Checkouts<'_>,
     survey: &Survey,
-    loans: &[Loan],
+    loans: &[BorrowedPath],
     temporary: &Path,
 ) -> BTreeSet<PathBuf> {
     let outline = other.outline();

@@ -7,10 +7,10 @@ use belay_records::internal::control::RoleName;
 use belay_worktree::{Ancestry, Commit, GitId, Worktree};
 
 use crate::config::{Config, FILE_NAME};
-use crate::{CheckName, DriveSettings, Error, ForgeSettings, Result, RoleSettings, Workspace};
+use crate::{CheckName, DriveSettings, Error, ForgeSettings, Repo, Result, RoleSettings};
 
 #[derive(Debug, Clone)]
-pub struct Base {
+pub struct BaseConfig {
     /// With its name for people. Before the first commit there is none, and the files are read.
     at: Option<(String, Commit)>,
     config: Config,
@@ -18,7 +18,7 @@ pub struct Base {
     is_on_default_branch: bool,
 }
 
-impl Base {
+impl BaseConfig {
     pub fn commit(&self) -> Option<GitId> {
         self.at.as_ref().map(|(_, commit)| commit.id)
     }
@@ -38,7 +38,7 @@ impl Base {
     /// Each check's folder, and the commands that it is made of.
     pub fn check_commands(&self) -> Vec<(String, String)> {
         let commands = |check: crate::check::Check| {
-            let crate::check::Definition {
+            let crate::check::CheckDefinition {
                 run,
                 prepare,
                 setup,
@@ -86,12 +86,12 @@ impl Base {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// At the tip of the default branch, or else at the main worktree's HEAD.
-    pub fn base_branch(&self) -> Result<Base> {
+    pub fn base_branch(&self) -> Result<BaseConfig> {
         let at = match self.trunk()? {
             Some(trunk) if !trunk.tips.is_empty() => {
-                return Ok(Base {
+                return Ok(BaseConfig {
                     is_on_default_branch: true,
                     ..self.read_base(Some((trunk.name, trunk.tips[0])))?
                 });
@@ -110,7 +110,7 @@ impl Workspace {
     }
 
     /// That of `origin`, unless the branch here has all of it.
-    pub fn shared_base(&self) -> Result<Base> {
+    pub fn shared_base(&self) -> Result<BaseConfig> {
         let Some((name, shared)) = self.worktree.default_branch().zip(self.origin_tip()) else {
             return self.base_branch();
         };
@@ -120,14 +120,14 @@ impl Workspace {
             .ancestry(Some(shared.id), own.map(|own| own.id))?
         {
             Ancestry::Descends => self.base_branch(),
-            _ => Ok(Base {
+            _ => Ok(BaseConfig {
                 is_on_default_branch: true,
                 ..self.read_base(Some((format!("origin/{name}"), shared)))?
             }),
         }
     }
 
-    pub fn base_at(&self, revision: &str) -> Result<Base> {
+    pub fn base_at(&self, revision: &str) -> Result<BaseConfig> {
         let commit = self
             .worktree
             .revision(revision)
@@ -135,8 +135,8 @@ impl Workspace {
         self.read_base(Some((revision.to_owned(), commit)))
     }
 
-    fn read_base(&self, at: Option<(String, Commit)>) -> Result<Base> {
-        let mut base = Base {
+    fn read_base(&self, at: Option<(String, Commit)>) -> Result<BaseConfig> {
+        let mut base = BaseConfig {
             at,
             config: Config::default(),
             digest: Digest::of(b""),
@@ -149,13 +149,13 @@ impl Workspace {
     }
 
     /// What to call the file in messages, and its text if it exists.
-    pub fn base_text(&self, base: &Base, path: &str) -> Result<(String, Option<String>)> {
+    pub fn base_text(&self, base: &BaseConfig, path: &str) -> Result<(String, Option<String>)> {
         self.text_at(base.revision(), path)
     }
 
     /// From here on, whatever the worktree's own `belay.toml` says counts for nothing. `criteria`
     /// are commands that join the declared checks.
-    pub fn adopt(&mut self, base: &Base, criteria: &[(CheckName, String)]) {
+    pub fn adopt(&mut self, base: &BaseConfig, criteria: &[(CheckName, String)]) {
         let mut config = base.config.clone();
         for (name, command) in criteria {
             config.add_check(name.clone(), command.clone());

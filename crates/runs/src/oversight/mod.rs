@@ -9,8 +9,8 @@ mod settings;
 mod standing;
 mod task;
 
-pub use self::base::Base;
+pub use self::base::BaseConfig;
 pub use self::forge::{ForgeEntry, ForgeSettings, Merging, Served, user_forges};
-pub use self::open::{OpenRun, Resident};
+pub use self::open::{CheckedOutRun, OpenRun};
 pub use self::settings::{DriveSettings, OwnDriveSettings, RoleSettings, user_drive_settings};
-pub use self::standing::{Activity, CheckStanding, Standing};
+pub use self::standing::{Activity, CheckEvidence, RunEvidence};

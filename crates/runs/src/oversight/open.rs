@@ -6,8 +6,8 @@ use belay_records::Slug;
 use belay_store::{Mark, Run};
 use jiff::Timestamp;
 
-use crate::lifecycle::Trunk;
-use crate::{Error, Location, Result, State, Workspace};
+use crate::lifecycle::DefaultBranch;
+use crate::{Error, Location, Repo, Result, State};
 
 #[derive(Debug, Clone)]
 pub struct OpenRun {
@@ -21,12 +21,12 @@ pub struct OpenRun {
 }
 
 #[derive(Debug, Clone)]
-pub struct Resident {
+pub struct CheckedOutRun {
     pub run: Option<Slug>,
     pub branch: Option<String>,
 }
 
-impl Workspace {
+impl Repo {
     /// Oldest first.
     pub fn open_runs(&self) -> Result<Vec<OpenRun>> {
         self.store().read(|| self.read_open_runs())
@@ -57,13 +57,13 @@ impl Workspace {
         self.overview(run, self.trunk()?.as_ref())
     }
 
-    fn overview(&self, run: Run, trunk: Option<&Trunk>) -> Result<OpenRun> {
+    fn overview(&self, run: Run, trunk: Option<&DefaultBranch>) -> Result<OpenRun> {
         let last = self.last_step(&run)?;
         let is_idle = last.is_long_ago();
         let is_forgotten = is_idle
             && self
                 .store()
-                .last_entry::<serde::de::IgnoredAny>(run.id, belay_store::Kind::Control)?
+                .last_entry::<serde::de::IgnoredAny>(run.id, belay_store::EntryKind::Control)?
                 .is_none();
         Ok(OpenRun {
             state: self.state_beside(&run, &last, trunk, is_forgotten)?,
@@ -154,9 +154,9 @@ impl Workspace {
     }
 
     /// What this worktree holds, whatever `--run` says.
-    pub fn resident(&self) -> Result<Resident> {
+    pub fn resident(&self) -> Result<CheckedOutRun> {
         let head = self.worktree.head()?;
-        Ok(Resident {
+        Ok(CheckedOutRun {
             run: self.run_of_head(&head)?.map(|run| run.slug),
             branch: head.branch,
         })

@@ -5,10 +5,10 @@ use std::path::Path;
 use belay_store::Run;
 use belay_worktree::{Commit, GitId, Worktree};
 
-use crate::target::Target;
-use crate::{Cause, Closed, Error, Location, Result, Start, Workspace};
+use crate::target::TargetRun;
+use crate::{Cause, Closed, Error, Location, Repo, Result, Start};
 
-impl Workspace {
+impl Repo {
     pub fn worktree(&self) -> &Worktree {
         &self.worktree
     }
@@ -44,7 +44,7 @@ impl Workspace {
             Ok(self
                 .store()
                 .run_named(&slug)?
-                .map_or(Target::New(Some(slug)), Target::Existing))
+                .map_or(TargetRun::New(Some(slug)), TargetRun::Existing))
         };
         let mut apart = Self::create(&location, self.progress.clone())?;
         apart.replace_config(self.config.clone());
@@ -53,16 +53,16 @@ impl Workspace {
 
     /// Puts the worktree at `commit`. A step keeps what was there.
     pub fn follow(&self, commit: GitId) -> Result<()> {
-        let look = self.moment(Cause::Checkpoint)?.seen.look;
-        if look.snapshot.commit.is_some_and(|here| here.id == commit) {
+        let scan = self.pinned_step(Cause::Checkpoint)?.since_step.scan;
+        if scan.snapshot.commit.is_some_and(|here| here.id == commit) {
             return Ok(());
         }
-        if let Some(skipped) = look.snapshot.skipped().first() {
+        if let Some(skipped) = scan.snapshot.skipped().first() {
             let cause = format!("no step can keep {}, and it would be lost", skipped.path);
             return Err(Error::usage(cause, "Move it out of the worktree."));
         }
         self.worktree.reset_to(commit)?;
-        self.moment(Cause::Checkpoint).map(drop)
+        self.pinned_step(Cause::Checkpoint).map(drop)
     }
 
     /// Closes the run. Its bundle replaces one that the same item got from another store.

@@ -10,7 +10,7 @@ use belay_records::internal::{Agent, Timeout};
 use serde::Deserialize;
 
 use crate::Result;
-use crate::check::Place;
+use crate::check::RelativePath;
 use crate::config::UserConfig;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -24,13 +24,13 @@ pub struct DriveSettings {
     pub changed_lines: Option<NonZeroU32>,
     #[serde(deserialize_with = "ceiling")]
     pub max_cost: Option<Usd>,
-    /// For one Run, by its Intent's budget class.
+    /// For one job, by its Intent's budget class.
     pub budgets: BTreeMap<Token, Usd>,
     pub timeout: Option<Timeout>,
     /// Besides those that always are.
     pub protected: Vec<String>,
-    pub feed: Option<Place>,
-    pub lifecycle: Option<Place>,
+    pub feed: Option<RelativePath>,
+    pub lifecycle: Option<RelativePath>,
 }
 
 /// In the user's own file.
@@ -52,7 +52,7 @@ pub struct RoleSettings {
     pub command: Vec<String>,
     /// For a reviewing Role that is a council.
     pub pack: Option<Name>,
-    pub manifest: Option<Place>,
+    pub manifest: Option<RelativePath>,
 }
 
 fn ceiling<'de, D: serde::Deserializer<'de>>(

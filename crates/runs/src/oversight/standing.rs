@@ -1,11 +1,12 @@
 //! How the run in this worktree stands: who is at work on it, its change, and the evidence.
 
-use belay_store::{Kind, Run};
-use belay_worktree::{Change, Entry, GitId, Look, RepoPath, SkipReason};
+use belay_store::{EntryKind, Run};
+use belay_worktree::{Change, Entry, GitId, RepoPath, Scan, SkipReason};
 use serde::de::IgnoredAny;
 
 use crate::{
-    CommandState, Freshness, HookSite, Imprint, Outcome, Result, ReviewState, Stored, Workspace,
+    CommandState, DiffFingerprint, Freshness, HookSite, Outcome, Repo, Result, ReviewState,
+    StoredReceipt,
 };
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,24 +19,24 @@ pub struct Activity {
     pub is_in_operation: bool,
 }
 
-pub struct Standing {
-    pub imprint: Imprint,
+pub struct RunEvidence {
+    pub imprint: DiffFingerprint,
     pub paths: Vec<RepoPath>,
     /// Folders that are repositories of their own, so that a commit would hold none of their files.
     pub new_repositories: Vec<RepoPath>,
     pub commit: Option<GitId>,
     pub is_committed: bool,
-    pub checks: Vec<CheckStanding>,
+    pub checks: Vec<CheckEvidence>,
     pub review: Option<ReviewState>,
 }
 
-pub struct CheckStanding {
+pub struct CheckEvidence {
     pub freshness: Freshness,
     /// How the execution that it rests on ended. A failed `prepare` counts against the content.
     pub outcome: Option<Outcome>,
 }
 
-impl Workspace {
+impl Repo {
     pub fn activity(&self, run: &Run) -> Result<Activity> {
         let reports = self.command_reports(run)?;
         let is_running = reports
@@ -53,20 +54,20 @@ impl Workspace {
     }
 
     /// Takes no step. `look` saves a scan.
-    pub fn standing(&self, run: &Run, look: Option<Look>) -> Result<Standing> {
-        let mut look = look.map_or_else(|| self.look(run), Ok)?;
+    pub fn standing(&self, run: &Run, scan: Option<Scan>) -> Result<RunEvidence> {
+        let mut scan = scan.map_or_else(|| self.read_only_scan(run), Ok)?;
         // Huge untracked files are hashed only where something is bound to their content.
         let is_bound = !self.config.declared().is_empty()
             || !self.rounds(run)?.is_empty()
             || self
                 .store()
-                .last_entry::<IgnoredAny>(run.id, Kind::Control)?
+                .last_entry::<IgnoredAny>(run.id, EntryKind::Control)?
                 .is_some();
         let pinned = match is_bound {
-            true => self.objects().pin(&mut look)?,
-            false => self.objects().pin_all_but_large(&look.snapshot),
+            true => self.objects().pin(&mut scan)?,
+            false => self.objects().pin_all_but_large(&scan.snapshot),
         };
-        let change = self.change_up_to(&pinned, run, &look, None)?;
+        let change = self.change_up_to(&pinned, run, &scan, None)?;
         let is_link = |entry| {
             matches!(
                 entry,
@@ -74,10 +75,10 @@ impl Workspace {
             )
         };
         let is_new_repository = |change: &&Change| is_link(change.after) && !is_link(change.before);
-        let checks = self.check_states(Some(run), &mut look)?.into_iter();
-        Ok(Standing {
+        let checks = self.check_states(Some(run), &mut scan)?.into_iter();
+        Ok(RunEvidence {
             imprint: self.imprint(&change, None)?,
-            commit: look.snapshot.commit.map(|commit| commit.id),
+            commit: scan.snapshot.commit.map(|commit| commit.id),
             new_repositories: change
                 .changes
                 .iter()
@@ -89,31 +90,35 @@ impl Workspace {
                 .into_iter()
                 .map(|change| change.path)
                 .collect(),
-            is_committed: self.uncommitted_work(&look).is_empty(),
+            is_committed: self.uncommitted_work(&scan).is_empty(),
             checks: checks
                 .map(|check| self.check_standing(check))
                 .collect::<Result<_>>()?,
-            review: self.review_state(run, &mut look)?,
+            review: self.review_state(run, &mut scan)?,
         })
     }
 
     /// The run's change, as it is now.
-    pub fn present_imprint(&self, run: &Run) -> Result<Imprint> {
-        self.imprint(&self.own_change(run, &mut self.look(run)?, None)?, None)
+    pub fn present_imprint(&self, run: &Run) -> Result<DiffFingerprint> {
+        self.imprint(
+            &self.own_change(run, &mut self.read_only_scan(run)?, None)?,
+            None,
+        )
     }
 
-    fn check_standing(&self, freshness: Freshness) -> Result<CheckStanding> {
+    fn check_standing(&self, freshness: Freshness) -> Result<CheckEvidence> {
         let stored = freshness.stored.as_deref();
         let declared = self.config.select(std::slice::from_ref(&freshness.name))?;
         let prepares = declared
             .iter()
             .any(|check| check.definition.prepare.is_some());
-        let outcome = stored.map(
-            |Stored { summary, .. }| match (summary.outcome, summary.exit) {
-                (Outcome::Refused, None) if prepares => Outcome::Failed,
-                (outcome, _) => outcome,
-            },
-        );
-        Ok(CheckStanding { freshness, outcome })
+        let outcome =
+            stored.map(
+                |StoredReceipt { summary, .. }| match (summary.outcome, summary.exit) {
+                    (Outcome::Refused, None) if prepares => Outcome::Failed,
+                    (outcome, _) => outcome,
+                },
+            );
+        Ok(CheckEvidence { freshness, outcome })
     }
 }

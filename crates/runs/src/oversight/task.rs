@@ -7,12 +7,12 @@ use belay_records::{RouteKind, Slug};
 use belay_store::Run;
 use belay_worktree::{GitId, Patch, RepoPath, Scratch};
 
-use crate::check::{Check, Definition};
-use crate::evidence::{Evidence, InputsDocument};
+use crate::check::{Check, CheckDefinition};
+use crate::evidence::{InputsDocument, NewReceipt};
 use crate::screen::{Outgoing, Privacy, Screen, random_name};
-use crate::{Cause, Error, Location, Result, ResultDocument, Start, Stored, Workspace};
+use crate::{Cause, Error, Location, Repo, Result, ResultDocument, Start, StoredReceipt};
 
-impl Workspace {
+impl Repo {
     pub fn vet_task(&self, goal: &str) -> Result<()> {
         if goal.trim().is_empty() {
             return Err(Error::usage(
@@ -69,8 +69,8 @@ impl Workspace {
 
     /// Whether a task would start without some of what is here.
     pub fn has_uncommitted_work(&self) -> Result<bool> {
-        let look = self.look(None)?;
-        Ok(!self.uncommitted_work(&look).is_empty())
+        let scan = self.read_only_scan(None)?;
+        Ok(!self.uncommitted_work(&scan).is_empty())
     }
 
     pub fn set_task_branch(&mut self, branch: Option<&str>) {
@@ -96,10 +96,10 @@ impl Workspace {
         if let Some(operation) = self.worktree.operation() {
             return Err(Error::OperationInProgress(operation));
         }
-        let look = self.moment(Cause::Checkpoint)?.seen.look;
-        let has_work = !self.uncommitted_work(&look).is_empty();
+        let scan = self.pinned_step(Cause::Checkpoint)?.since_step.scan;
+        let has_work = !self.uncommitted_work(&scan).is_empty();
         if has_work {
-            let mut except = self.uncommitted_reports(&look);
+            let mut except = self.uncommitted_reports(&scan);
             // Git would take a linked worktree inside this one for a submodule.
             let roots = self.worktree.all_roots();
             let inside = roots.iter().flat_map(|root| root.strip_prefix(self.root()));
@@ -107,7 +107,7 @@ impl Workspace {
                 inside.filter_map(|path| RepoPath::new(path.as_os_str().as_encoded_bytes())),
             );
             self.worktree.commit_all(message, &except)?;
-            self.moment(Cause::Commit)?;
+            self.pinned_step(Cause::Commit)?;
         }
         Ok(has_work)
     }
@@ -118,8 +118,8 @@ impl Workspace {
 
     /// A disposable copy of the files, and the run's change as a diff. Both have passed the screen.
     pub fn copy_for_reading(&self, run: &Run) -> Result<(Scratch, String)> {
-        let mut look = self.moment(Cause::BeforeReview)?.seen.look;
-        let change = self.own_change(run, &mut look, None)?;
+        let mut scan = self.pinned_step(Cause::BeforeReview)?.since_step.scan;
+        let change = self.own_change(run, &mut scan, None)?;
         let screen = Screen::new(self, &Outgoing::new(run, &change.base, &change.captured))?;
         let (mut diff, mut sent) = (String::new(), Vec::new());
         for file in &change.changes {
@@ -133,7 +133,7 @@ impl Workspace {
             Ok(())
         })?;
         let mut scratch = Scratch::new(&self.worktree)?;
-        scratch.check_out(&self.objects(), &look.snapshot)?;
+        scratch.check_out(&self.objects(), &scan.snapshot)?;
         // The role's own scripts are among the other files, and must run as they are.
         let changed: BTreeSet<_> = sent.iter().map(|file| &file.path).collect();
         screen.scrub(
@@ -145,29 +145,29 @@ impl Workspace {
     }
 
     /// `command` says what was measured. The receipt goes to the current run.
-    pub fn store_accuracy(&self, command: String, result: ResultDocument) -> Result<Stored> {
-        let moment = self.moment(Cause::Checkpoint)?;
+    pub fn store_accuracy(&self, command: String, result: ResultDocument) -> Result<StoredReceipt> {
+        let pinned_step = self.pinned_step(Cause::Checkpoint)?;
         let check = Check::new(
             None,
-            Definition {
+            CheckDefinition {
                 run: command,
-                ..Definition::default()
+                ..CheckDefinition::default()
             },
             &self.config.reports(),
         );
-        let evidence = Evidence {
+        let evidence = NewReceipt {
             kind: RouteKind::Accuracy,
             inputs: InputsDocument::new(
                 self,
                 &check,
-                &moment.pinned,
-                self.inputs(&check, &moment.pinned)?,
+                &pinned_step.pinned,
+                self.inputs(&check, &pinned_step.pinned)?,
             )?,
             result,
             output: None,
             missing: Vec::new(),
         };
-        self.store_receipt(&moment.run, moment.step, evidence)
+        self.store_receipt(&pinned_step.run, pinned_step.step, evidence)
     }
 }
 

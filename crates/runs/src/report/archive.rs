@@ -6,10 +6,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::bundle::CONTEXT_KEY;
-use crate::{FoundBundle, Outcome, Result, RunSummary, Workspace};
+use crate::{FoundBundle, Outcome, Repo, Result, RunSummary};
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Account {
+pub struct BundleSummary {
     #[serde(skip)]
     pub summary: RunSummary,
     pub checks: Vec<(String, Option<Outcome>)>,
@@ -28,7 +28,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-impl Account {
+impl BundleSummary {
     pub(super) fn of(found: &FoundBundle) -> Self {
         let (bundle, ours) = (&found.bundle, &found.bundle["meta"]["context"][CONTEXT_KEY]);
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -76,10 +76,10 @@ impl Account {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Every bundle in `runs/archive` or imported, the latest first.
-    pub fn accounts(&self) -> Result<Vec<Account>> {
-        let mut accounts = self.bundles(|found| Account::of(&found))?;
+    pub fn accounts(&self) -> Result<Vec<BundleSummary>> {
+        let mut accounts = self.bundles(|found| BundleSummary::of(&found))?;
         accounts.sort_by_key(|account| {
             (
                 std::cmp::Reverse(account.summary.updated_at),

@@ -6,11 +6,11 @@ use belay_records::Slug;
 use belay_worktree::{Commit, Entry, RepoPath, Snapshot};
 
 use super::{
-    Account, CHANGED_SINCE, CheckReport, Extras, OWN_SETTINGS, Quiet, Report, StageReport,
+    BundleSummary, CHANGED_SINCE, CheckReport, Extras, OWN_SETTINGS, Quiet, Report, StageReport,
 };
-use crate::{Error, FoundBundle, Outcome, Result, ReviewRecord, Source, Verify, Workspace};
+use crate::{Error, FoundBundle, Outcome, Repo, Result, ReviewRecord, Source, VerifyRequest};
 
-impl Workspace {
+impl Repo {
     /// By its run's slug, or by its path anywhere.
     pub fn report_on_bundle(&self, name: &Path, extras: Extras) -> Result<Report> {
         let elsewhere = || {
@@ -43,7 +43,7 @@ impl Workspace {
     }
 
     pub(super) fn report_on(&self, found: &FoundBundle, extras: Extras) -> Result<Report> {
-        let (account, meta) = (Account::of(found), &found.bundle["meta"]);
+        let (account, meta) = (BundleSummary::of(found), &found.bundle["meta"]);
         let ours = &meta["context"][crate::bundle::CONTEXT_KEY];
         let commit = |id: &serde_json::Value| self.worktree.revision(id.as_str()?);
         let own = commit(&meta["close_commit_sha"]);
@@ -54,10 +54,10 @@ impl Workspace {
             .filter(|_| ours.is_object())
             .map(|file| {
                 // The policy is the reader's. That of the bundle's own commit would vouch for itself.
-                let request = Verify {
+                let request = VerifyRequest {
                     what: Some(std::path::absolute(file).map_err(Error::file(file))?),
                     at: closed.map(|commit| commit.id.to_string()),
-                    ..Verify::default()
+                    ..VerifyRequest::default()
                 };
                 self.verify(&request, &mut Quiet)
             })

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use belay_records::Slug;
 
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
-impl Workspace {
+impl Repo {
     /// Out of the worktree, where a new file would make every check stale.
     pub fn place_for_report(&self, run: &Slug) -> Result<PathBuf> {
         let dir = match belay_store::Store::exists(self.worktree.store_dir()?) {
@@ -24,7 +24,7 @@ impl Workspace {
     }
 
     pub fn write_report(&self, path: &Path, text: &[u8]) -> Result<()> {
-        write_over_its_like(path, text, ("report", REPORT_MARK))
+        overwrite_if_generated(path, text, ("report", REPORT_MARK))
     }
 }
 
@@ -32,7 +32,7 @@ impl Workspace {
 pub const REPORT_MARK: &str = "<!-- belay report -->";
 
 /// It replaces an earlier file of that kind, which has `mark` near its start, and no other.
-pub fn write_over_its_like(path: &Path, text: &[u8], (kind, mark): (&str, &str)) -> Result<()> {
+pub fn overwrite_if_generated(path: &Path, text: &[u8], (kind, mark): (&str, &str)) -> Result<()> {
     let is_file = path
         .metadata()
         .is_ok_and(|meta| meta.is_file() && meta.len() > 0);

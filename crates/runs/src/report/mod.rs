@@ -10,16 +10,16 @@ use std::path::Path;
 
 use belay_council::{Manifest, Usd};
 use belay_records::{Slug, Verdict};
-use belay_store::{Kind, Mark};
+use belay_store::{EntryKind, Mark};
 use belay_worktree::{ChangeKind, Line, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::archive::Account;
-pub use self::file::{REPORT_MARK, write_over_its_like};
+pub use self::archive::BundleSummary;
+pub use self::file::{REPORT_MARK, overwrite_if_generated};
 use crate::{
-    FoundBundle, Listener, Prompt, RepoPath, Result, State, StepRef, Stored, TestStatus,
-    Verification, Verify, Workspace,
+    FoundBundle, Listener, Prompt, Repo, RepoPath, Result, State, StepRef, StoredReceipt,
+    TestStatus, Verification, VerifyRequest,
 };
 
 const CHANGED_SINCE: &str =
@@ -105,13 +105,13 @@ impl Listener for Quiet {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Without a replay, so nothing is run.
     pub fn verify_quietly(&self, what: &Path) -> Result<Verification> {
         self.verify(
-            &Verify {
+            &VerifyRequest {
                 what: Some(what.to_owned()),
-                ..Verify::default()
+                ..VerifyRequest::default()
             },
             &mut Quiet,
         )
@@ -178,7 +178,7 @@ impl Workspace {
         if extras.prompts {
             report.prompts = self
                 .store()
-                .entries::<Prompt>(run.id, Kind::Prompt)?
+                .entries::<Prompt>(run.id, EntryKind::Prompt)?
                 .into_iter()
                 .map(|prompt| prompt.text)
                 .collect();
@@ -199,11 +199,11 @@ impl Workspace {
     fn with_details(
         &self,
         check: CheckReport,
-        stored: Option<&Stored>,
+        stored: Option<&StoredReceipt>,
         extras: Extras,
     ) -> Result<CheckReport> {
         let (mut failed_tests, mut output) = (Vec::new(), None);
-        if let Some(Stored { receipt, .. }) = stored {
+        if let Some(StoredReceipt { receipt, .. }) = stored {
             let tests = self
                 .result_of(receipt)?
                 .into_iter()

@@ -5,9 +5,9 @@ use belay_worktree::Snapshot;
 
 use super::{CheckReport, Extras, Report, StageReport, shareable};
 use crate::config::{self, Config, FILE_NAME};
-use crate::{CheckState, RepoPath, Result, State, Workspace};
+use crate::{CheckState, Repo, RepoPath, Result, State};
 
-impl Workspace {
+impl Repo {
     pub(super) fn report_on_evidence(
         &self,
         run: &Run,
@@ -18,10 +18,10 @@ impl Workspace {
         let (states, review) = match is_here {
             true => {
                 self.require_config()?;
-                let mut look = self.look(run)?;
+                let mut scan = self.read_only_scan(run)?;
                 (
-                    self.check_states(Some(run), &mut look)?,
-                    self.review_state(run, &mut look)?,
+                    self.check_states(Some(run), &mut scan)?,
+                    self.review_state(run, &mut scan)?,
                 )
             }
             false => {

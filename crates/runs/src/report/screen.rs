@@ -2,12 +2,12 @@
 //! nothing has redacted.
 
 use super::Report;
-use crate::{Result, TextScreen, Workspace};
+use crate::{Repo, Result, TextScreen};
 
 impl Report {
     /// Fit to be passed on.
-    pub fn screened(mut self, workspace: &Workspace) -> Result<Self> {
-        let screen = TextScreen::new(workspace)?;
+    pub fn screened(mut self, repo: &Repo) -> Result<Self> {
+        let screen = TextScreen::new(repo)?;
         let mut texts = Vec::new();
         texts.extend(&mut self.goal);
         texts.extend(&mut self.branch);

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use belay_records::{Digest, Hasher};
 use belay_store::Run;
-use belay_worktree::{Change, Commit, Entry, Line, Look, Patch, RepoPath, Snapshot, Upstream};
+use belay_worktree::{Change, Commit, Entry, Line, Patch, RepoPath, Scan, Snapshot, Upstream};
 use serde::{Deserialize, Serialize};
 
 use super::Round;
 use crate::lifecycle::bundle_path;
 use crate::screen::files_from_before;
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 /// All that differs from a base, committed or not.
 pub(crate) struct OwnChange {
@@ -33,10 +33,10 @@ struct End<'a> {
 
 /// By path.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Imprint(BTreeMap<String, FileImprint>);
+pub struct DiffFingerprint(BTreeMap<String, FileFingerprint>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct FileImprint {
+struct FileFingerprint {
     before: String,
     after: String,
     /// Of its diff without line numbers, if it is text.
@@ -46,14 +46,14 @@ struct FileImprint {
     lines: usize,
 }
 
-impl Imprint {
+impl DiffFingerprint {
     pub(super) fn of_texts<'a>(
         files: impl IntoIterator<Item = &'a belay_council::File>,
     ) -> Result<Self> {
         let mut imprint = Self::default();
         for file in files {
             let entry = imprint.0.entry(file.path.clone());
-            let entry = entry.or_insert(FileImprint {
+            let entry = entry.or_insert(FileFingerprint {
                 before: String::new(),
                 after: String::new(),
                 diff: None,
@@ -79,7 +79,7 @@ impl Imprint {
         self.digest(|path, file| is_chosen(path).then(|| file.after.clone()))
     }
 
-    fn digest(&self, part: impl Fn(&str, &FileImprint) -> Option<String>) -> Digest {
+    fn digest(&self, part: impl Fn(&str, &FileFingerprint) -> Option<String>) -> Digest {
         let parts = self
             .0
             .iter()
@@ -127,31 +127,31 @@ pub(super) fn path_text(change: &Change) -> String {
     text.map_or_else(|| change.path.to_string(), str::to_owned)
 }
 
-impl Workspace {
+impl Repo {
     /// The run's change, or with `base` all since the commit that HEAD shares with it.
     pub(crate) fn own_change(
         &self,
         run: &Run,
-        look: &mut Look,
+        scan: &mut Scan,
         base: Option<&str>,
     ) -> Result<OwnChange> {
-        let pinned = self.objects().pin(look)?;
-        self.change_up_to(&pinned, run, look, base)
+        let pinned = self.objects().pin(scan)?;
+        self.change_up_to(&pinned, run, scan, base)
     }
 
     pub(crate) fn change_up_to(
         &self,
         pinned: &Snapshot,
         run: &Run,
-        look: &Look,
+        scan: &Scan,
         base: Option<&str>,
     ) -> Result<OwnChange> {
         let branch = self.worktree.head()?.branch;
         let end = End {
             pinned,
-            captured: &look.snapshot,
+            captured: &scan.snapshot,
             branch: branch.as_deref(),
-            unrecorded: &look.upstream,
+            unrecorded: &scan.upstream,
         };
         self.change_to(&end, run, base)
     }
@@ -275,9 +275,9 @@ impl Workspace {
     pub(crate) fn imprint(
         &self,
         change: &OwnChange,
-        beside: Option<&[&Imprint]>,
-    ) -> Result<Imprint> {
-        let file = |change: &Change| FileImprint {
+        beside: Option<&[&DiffFingerprint]>,
+    ) -> Result<DiffFingerprint> {
+        let file = |change: &Change| FileFingerprint {
             before: change.before.identity(),
             after: change.after.identity(),
             diff: None,
@@ -289,7 +289,7 @@ impl Workspace {
             .map(|change| (path_text(change), file(change)))
             .collect();
         let has_moved = |change: &&Change| {
-            let is_other = |other: &&Imprint| {
+            let is_other = |other: &&DiffFingerprint| {
                 other
                     .0
                     .get(&path_text(change))
@@ -310,6 +310,6 @@ impl Workspace {
             });
             Ok(())
         })?;
-        Ok(Imprint(files))
+        Ok(DiffFingerprint(files))
     }
 }

@@ -11,10 +11,10 @@ use belay_store::Run;
 use belay_worktree::{RepoPath, Scratch, Snapshot};
 use walkdir::WalkDir;
 
-use super::prepare::Papers;
+use super::prepare::ReviewInputs;
 use super::screen::Exclusions;
 use crate::screen::{Outgoing, Screen, untouched_files};
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 /// Through these, the change under review could run a program or instruct its reviewer.
 const AGENT_FILES: [&str; 16] = [
@@ -37,8 +37,8 @@ const AGENT_FILES: [&str; 16] = [
 ];
 
 pub(super) struct Files<'a> {
-    workspace: &'a Workspace,
-    papers: &'a Papers,
+    repo: &'a Repo,
+    papers: &'a ReviewInputs,
     snapshot: Snapshot,
     screen: Screen<'a>,
     exclusions: Exclusions,
@@ -52,7 +52,7 @@ impl Subject for Files<'_> {
         let Some(path) = RepoPath::new(path) else {
             return Ok(None);
         };
-        let bytes = self.workspace.objects().text_at(&self.snapshot, &path);
+        let bytes = self.repo.objects().text_at(&self.snapshot, &path);
         let Some(bytes) = bytes.map_err(Error::from)? else {
             return Ok(None);
         };
@@ -74,18 +74,18 @@ impl Subject for Files<'_> {
 
 impl<'a> Files<'a> {
     /// As they were at the run's step `step`.
-    pub fn new(workspace: &'a Workspace, run: &Run, step: u32, papers: &'a Papers) -> Result<Self> {
-        let snapshot = workspace.snapshot(run, &workspace.step(run, step)?)?;
-        let mut untouched = untouched_files(workspace, run, &snapshot)?;
+    pub fn new(repo: &'a Repo, run: &Run, step: u32, papers: &'a ReviewInputs) -> Result<Self> {
+        let snapshot = repo.snapshot(run, &repo.step(run, step)?)?;
+        let mut untouched = untouched_files(repo, run, &snapshot)?;
         for file in &papers.dossier.files {
             untouched.remove(file.path.as_bytes());
         }
-        let base = workspace.base(run)?;
+        let base = repo.base(run)?;
         Ok(Self {
-            screen: Screen::new(workspace, &Outgoing::new(run, &base, &snapshot))?,
+            screen: Screen::new(repo, &Outgoing::new(run, &base, &snapshot))?,
             exclusions: Exclusions::new(&papers.exclude),
             scratch: None.into(),
-            workspace,
+            repo,
             papers,
             snapshot,
             untouched,
@@ -97,10 +97,10 @@ impl<'a> Files<'a> {
     }
 
     fn check_out(&self) -> Result<Scratch> {
-        let mut scratch = Scratch::new(&self.workspace.worktree)?;
+        let mut scratch = Scratch::new(&self.repo.worktree)?;
         // The worktree need not be what a diff from elsewhere applies to.
         if self.papers.dossier.kind != SubjectKind::Diff {
-            scratch.check_out(&self.workspace.objects(), &self.snapshot)?;
+            scratch.check_out(&self.repo.objects(), &self.snapshot)?;
             disarm(scratch.root()).map_err(Error::file(scratch.root()))?;
             self.screen
                 .scrub(scratch.root(), |path| self.hides(path), |_| true)?;

@@ -6,12 +6,12 @@ use belay_council::SubjectKind;
 use belay_records::Verdict;
 use belay_records::internal::control::RoleName;
 use belay_store::Run;
-use belay_worktree::{Commit, Look, Snapshot};
+use belay_worktree::{Commit, Scan, Snapshot};
 
 use super::change::OwnChange;
 use super::roles::RoleReviews;
 use super::{BindingRole, ReviewPolicy, ReviewRecord, ReviewState, Round, describe_failures};
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 const COUNCIL_HINT: &str =
     "Mend any findings and run `belay review`, with `--models` if it must be another bench.";
@@ -56,15 +56,15 @@ impl ClosingReviews {
     }
 }
 
-impl Workspace {
+impl Repo {
     pub(crate) fn reviews_for_closing(
         &self,
         run: &Run,
         head: Commit,
-        look: &mut Look,
+        scan: &mut Scan,
     ) -> Result<ClosingReviews> {
-        let council = self.review_state(run, look)?;
-        let change = self.own_change(run, look, None)?;
+        let council = self.review_state(run, scan)?;
+        let change = self.own_change(run, scan, None)?;
         let paths = Vec::from_iter(change.changes.iter().map(|change| change.path.clone()));
         let records = self.review_records(run, || Ok(change))?;
         let (policies, new_roles) = self.policies_for_closing(run, head, &records)?;

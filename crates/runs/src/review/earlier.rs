@@ -5,17 +5,17 @@ use belay_records::Verdict;
 use belay_records::internal::control::ContentId;
 
 use super::Round;
-use super::change::{Imprint, path_text};
-use super::material::Material;
+use super::change::{DiffFingerprint, path_text};
+use super::material::ScreenedSubject;
 use super::policy::is_named_panel;
 use super::roles::RoleReviews;
-use crate::check::Moment;
-use crate::{Result, Workspace};
+use crate::check::PinnedStep;
+use crate::{Repo, Result};
 
 /// What a round's reviewers have before them.
 #[derive(Clone, Copy)]
 struct View<'a> {
-    imprint: &'a Imprint,
+    imprint: &'a DiffFingerprint,
     /// The paths at which the run's change is another.
     beside: &'a [String],
 }
@@ -44,15 +44,15 @@ struct Past<'a> {
     edited: Vec<String>,
 }
 
-impl Workspace {
+impl Repo {
     /// The open findings of the last round on this very content, or else on this subject.
     pub(super) fn left_open(
         &self,
         stage: &Name,
         rounds: &[Round],
-        material: &Material,
+        material: &ScreenedSubject,
         beside: &[String],
-        moment: &Moment,
+        pinned_step: &PinnedStep,
     ) -> Result<(Vec<Earlier>, Option<Objection>)> {
         let is_change = material.kind == SubjectKind::Change;
         let is_alike = |round: &&Round| {
@@ -73,12 +73,12 @@ impl Workspace {
             .chain(rounds)
             .filter(is_alike)
             .map(|round| {
-                let edited = self.edited_since(round, material, moment)?;
+                let edited = self.edited_since(round, material, pinned_step)?;
                 Ok(Past { round, edited })
             });
         let mut past = past.collect::<Result<Vec<_>>>()?;
         if is_change && past.is_empty() {
-            return Ok((self.kept_by_forge(stage, material, moment)?, None));
+            return Ok((self.kept_by_forge(stage, material, pinned_step)?, None));
         }
         // Two texts from a pipe have only their name in common.
         past.retain(|past| past.edited.is_empty() || !material.is_piped());
@@ -99,10 +99,10 @@ impl Workspace {
     fn kept_by_forge(
         &self,
         stage: &Name,
-        material: &Material,
-        moment: &Moment,
+        material: &ScreenedSubject,
+        pinned_step: &PinnedStep,
     ) -> Result<Vec<Earlier>> {
-        let reviews = RoleReviews::read(self.store(), &moment.run)?;
+        let reviews = RoleReviews::read(self.store(), &pinned_step.run)?;
         let Some(objection) = reviews.objection_in(stage) else {
             return Ok(Vec::new());
         };
@@ -128,16 +128,18 @@ impl Workspace {
     fn edited_since(
         &self,
         round: &Round,
-        material: &Material,
-        moment: &Moment,
+        material: &ScreenedSubject,
+        pinned_step: &PinnedStep,
     ) -> Result<Vec<String>> {
         let differences = round.imprint.differences(&material.imprint);
         if differences.is_empty() || material.kind != SubjectKind::Change {
             return Ok(differences);
         }
         // Another base makes another change of the same content.
-        let then = self.snapshot(&moment.run, &self.step(&moment.run, round.step)?)?;
-        let changes = self.objects().compare(&then, &moment.seen.look.snapshot)?;
+        let then = self.snapshot(&pinned_step.run, &self.step(&pinned_step.run, round.step)?)?;
+        let changes = self
+            .objects()
+            .compare(&then, &pinned_step.since_step.scan.snapshot)?;
         let changes = self.own(changes, &[])?;
         let edits = changes
             .iter()
@@ -150,7 +152,7 @@ impl Workspace {
     fn open_findings(
         &self,
         past: &[Past<'_>],
-        material: &Material,
+        material: &ScreenedSubject,
         beside: &[String],
     ) -> Result<Vec<Earlier>> {
         let imprint = &material.imprint;

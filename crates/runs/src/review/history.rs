@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::roles::RoleReviews;
 use super::{FILE_NAMES, ReviewState, files};
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// For rounds of the stage `code` that were about something else than the run's change: a file,
 /// the change since another base, or content that was then taken back.
@@ -31,7 +31,7 @@ impl ReviewMark {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// The rounds that reached a verdict with their files, and the reviews of roles that are programs.
     pub(crate) fn review_history(&self, run: &Run) -> Result<(Vec<ReviewStage>, Vec<Artifact>)> {
         let (mut stages, mut artifacts): (Vec<ReviewStage>, _) = (Vec::new(), Vec::new());

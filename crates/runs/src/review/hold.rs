@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belay_council::{
-    HostError, Log, LogEntry, Manifest, Observer, Providers, RoundId, Sitting, convene,
+    HostError, Log, LogEntry, Manifest, Observer, Providers, RoundContext, RoundId, convene,
 };
 use belay_records::{ArtifactRef, RouteKind, Verdict};
 use belay_store::{Durability, Store};
 
 use super::checkout::Files;
-use super::{Ending, Prepared, Round, files, out};
+use super::{PreparedReview, Round, RoundEnding, files, out};
 use crate::config::UserConfig;
-use crate::evidence::{Evidence, ResultDocument};
-use crate::{Error, Outcome, Result, Test, TestStatus, Workspace};
+use crate::evidence::{NewReceipt, ResultDocument};
+use crate::{Error, Outcome, Repo, Result, Test, TestStatus};
 
-pub struct Holding<'a> {
+pub struct ReviewOptions<'a> {
     /// A folder for the round's files.
     pub out: Option<PathBuf>,
     /// Whether FAIL makes the exit status 1.
@@ -28,13 +28,17 @@ fn lock_name(run: &belay_store::Run) -> String {
     format!("review {}", run.uid)
 }
 
-impl Workspace {
+impl Repo {
     pub(crate) fn is_under_review(&self, run: &belay_store::Run) -> bool {
         self.store().is_locked(&lock_name(run))
     }
 
     /// A round that has ended is returned as it is.
-    pub fn hold_review(&self, mut prepared: Prepared, holding: &Holding<'_>) -> Result<Manifest> {
+    pub fn hold_review(
+        &self,
+        mut prepared: PreparedReview,
+        holding: &ReviewOptions<'_>,
+    ) -> Result<Manifest> {
         // One round of a run at a time, or two would each miss the other's findings.
         let _reviewing = match self.store().lock(&lock_name(&prepared.run), Duration::ZERO) {
             Err(belay_store::Error::Locked) => return Err(Error::ReviewRunning(prepared.run.slug)),
@@ -74,11 +78,11 @@ impl Workspace {
 
     fn convene(
         &self,
-        prepared: &mut Prepared,
+        prepared: &mut PreparedReview,
         log: &StoredLog<'_>,
-        holding: &Holding<'_>,
+        holding: &ReviewOptions<'_>,
     ) -> Result<Manifest> {
-        let Prepared {
+        let PreparedReview {
             run,
             round,
             papers,
@@ -96,9 +100,9 @@ impl Workspace {
             })?;
         }
         let subject = Files::new(self, run, round.step, papers)?;
-        let Holding { observer, gate, .. } = *holding;
+        let ReviewOptions { observer, gate, .. } = *holding;
         Ok(convene(
-            Sitting {
+            RoundContext {
                 plan,
                 dossier,
                 subject: &subject,
@@ -111,9 +115,9 @@ impl Workspace {
     }
 
     /// Repeatable: the receipt's id follows from the manifest, so a crash here leaves one receipt.
-    fn conclude_round(&self, prepared: Prepared, manifest: &Manifest) -> Result<()> {
+    fn conclude_round(&self, prepared: PreparedReview, manifest: &Manifest) -> Result<()> {
         let (
-            Prepared {
+            PreparedReview {
                 run,
                 mut round,
                 papers,
@@ -126,7 +130,7 @@ impl Workspace {
         let output = ArtifactRef::of(&text);
         let written = file.write_all(&text).map(|()| output.digest);
         store.keep_output(file, written)?;
-        let evidence = Evidence {
+        let evidence = NewReceipt {
             kind: RouteKind::Ask,
             inputs: papers.inputs,
             result: result(manifest),
@@ -135,7 +139,7 @@ impl Workspace {
         };
         let stored =
             self.store_receipt_of(format!("review-{}", round.id), &run, round.step, evidence)?;
-        round.ending = Some(Ending {
+        round.ending = Some(RoundEnding {
             status: manifest.status,
             verdict: manifest.verdict.as_ref().map(|ruling| ruling.verdict),
             counts: manifest

@@ -3,7 +3,7 @@
 use belay_council::RoundId;
 use belay_worktree::RepoPath;
 
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// How many UTF-16 units, from the start of a line, its hash covers.
 const WINDOW: usize = 100;
@@ -13,7 +13,7 @@ const END_OF_FILE: u16 = u16::MAX;
 /// The `primaryLocationLineHash` of a line, counted from 1, of a file as the round saw it. `None`
 /// if there is no such line.
 pub fn reviewed_line_hash(
-    workspace: &Workspace,
+    repo: &Repo,
     round: &RoundId,
     path: &str,
     line: u32,
@@ -21,9 +21,9 @@ pub fn reviewed_line_hash(
     let Some(path) = RepoPath::new(path) else {
         return Ok(None);
     };
-    let (run, round) = workspace.round(round)?;
-    let snapshot = workspace.snapshot(&run, &workspace.step(&run, round.step)?)?;
-    let bytes = workspace.objects().text_at(&snapshot, &path)?;
+    let (run, round) = repo.round(round)?;
+    let snapshot = repo.snapshot(&run, &repo.step(&run, round.step)?)?;
+    let bytes = repo.objects().text_at(&snapshot, &path)?;
     Ok(bytes.and_then(|bytes| line_hash(&String::from_utf8_lossy(&bytes), line as usize)))
 }
 

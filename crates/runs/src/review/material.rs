@@ -7,12 +7,12 @@ use belay_council::{File, Screened, SubjectKind};
 use belay_store::Run;
 use belay_worktree::{Change, ChangeKind, RepoPath, Snapshot};
 
-use super::change::{Imprint, OwnChange, path_text};
+use super::change::{DiffFingerprint, OwnChange, path_text};
 use super::screen::{ReviewScreen, repo_path};
 use crate::config::{self, Config, FILE_NAME};
 use crate::encoding::Encoding;
 use crate::screen::{Outgoing, Privacy, Screen};
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 const SUBJECT_LIMIT: usize = 4 << 20;
 /// A model that cannot open files needs more of them than a person does.
@@ -20,25 +20,25 @@ const CONTEXT_LINES: usize = 12;
 const STANDARD_INPUT: &str = "standard input";
 
 /// A diff or a document as it was given, which has yet to pass the screen.
-pub(super) struct Given {
+pub(super) struct GivenSubject {
     kind: SubjectKind,
     name: String,
     files: Vec<File>,
 }
 
 /// A subject that has passed the screen.
-pub(super) struct Material {
+pub(super) struct ScreenedSubject {
     pub kind: SubjectKind,
     pub name: String,
     pub files: Vec<File>,
     pub excluded: Vec<String>,
     pub screened: Screened,
-    pub imprint: Imprint,
+    pub imprint: DiffFingerprint,
     /// Known only for the run's change.
     base: Option<Snapshot>,
 }
 
-impl Material {
+impl ScreenedSubject {
     pub fn is_piped(&self) -> bool {
         self.kind != SubjectKind::Change && self.name == STANDARD_INPUT
     }
@@ -60,10 +60,10 @@ impl Material {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// The repository's settings without what `material` does to them, so that a change cannot
     /// set the terms of its own review. Where they are not known, the defaults.
-    pub(super) fn config_before(&self, material: &Material) -> Result<Config> {
+    pub(super) fn config_before(&self, material: &ScreenedSubject) -> Result<Config> {
         // The target of a link could be any of the changed files.
         let is_link = self.worktree.root().join(FILE_NAME).is_symlink();
         if !is_link && !material.imprint.has(FILE_NAME) {
@@ -74,7 +74,7 @@ impl Workspace {
     }
 
     /// Empty if there was no such text, or the base is not known.
-    pub(super) fn text_before(&self, material: &Material, path: &str) -> Result<String> {
+    pub(super) fn text_before(&self, material: &ScreenedSubject, path: &str) -> Result<String> {
         let Some((base, inside)) = material.base.as_ref().zip(RepoPath::new(path)) else {
             return Ok(String::new());
         };
@@ -82,8 +82,8 @@ impl Workspace {
         Ok(config::decode(bytes, path).unwrap_or_default())
     }
 
-    pub(super) fn read_change(&self, run: &Run, change: &OwnChange) -> Result<Material> {
-        let mut material = Material {
+    pub(super) fn read_change(&self, run: &Run, change: &OwnChange) -> Result<ScreenedSubject> {
+        let mut material = ScreenedSubject {
             kind: SubjectKind::Change,
             name: run.slug.to_string(),
             imprint: self.imprint(change, None)?,
@@ -137,7 +137,7 @@ impl Workspace {
             && objects.entry(&first, &file.path)?.is_same(&file.after))
     }
 
-    pub(super) fn read_subject(&self, kind: SubjectKind, path: &Path) -> Result<Given> {
+    pub(super) fn read_subject(&self, kind: SubjectKind, path: &Path) -> Result<GivenSubject> {
         let (source, name): (Box<dyn Read>, _) = match path == Path::new("-") {
             true => (Box::new(std::io::stdin()), STANDARD_INPUT.to_owned()),
             false => {
@@ -164,16 +164,21 @@ impl Workspace {
             .take(SUBJECT_LIMIT as u64 + 1)
             .read_to_end(&mut bytes)
             .map_err(Error::file(path))?;
-        Given::new(kind, name, &bytes)
+        GivenSubject::new(kind, name, &bytes)
     }
 
     /// `now` is the worktree, whose private files the subject may be or quote.
-    pub(super) fn read_given(&self, run: &Run, now: &Snapshot, given: Given) -> Result<Material> {
-        let Given { kind, name, files } = given;
-        let mut material = Material {
+    pub(super) fn read_given(
+        &self,
+        run: &Run,
+        now: &Snapshot,
+        given: GivenSubject,
+    ) -> Result<ScreenedSubject> {
+        let GivenSubject { kind, name, files } = given;
+        let mut material = ScreenedSubject {
             kind,
             name,
-            imprint: Imprint::of_texts(&files)?,
+            imprint: DiffFingerprint::of_texts(&files)?,
             base: None,
             files: Vec::new(),
             excluded: Vec::new(),
@@ -213,7 +218,7 @@ impl Workspace {
     }
 }
 
-impl Given {
+impl GivenSubject {
     pub fn new(kind: SubjectKind, name: String, bytes: &[u8]) -> Result<Self> {
         if bytes.len() > SUBJECT_LIMIT {
             return Err(Error::ReviewTooLarge(name));

@@ -23,19 +23,19 @@ use belay_store::Run;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::change::Imprint;
+pub use self::change::DiffFingerprint;
 pub use self::closing::ClosingReviews;
 pub(crate) use self::history::ReviewMark;
-pub use self::hold::Holding;
+pub use self::hold::ReviewOptions;
 pub use self::line_hash::reviewed_line_hash;
 pub use self::out::clear_review_files;
 pub(crate) use self::policy::{BindingRole, ReviewPolicy};
 pub use self::policy::{is_in_scope, stage_of_role};
-pub use self::prepare::{NewReview, Prepared, ReviewSubject};
+pub use self::prepare::{NewReview, PreparedReview, ReviewSubject};
 pub use self::record::ReviewRecord;
 pub(crate) use self::record::describe_failures;
 pub use self::state::{ReviewFreshness, ReviewState};
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 /// What `status`, `log` and the ledger need of a round, without its manifest.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,16 +56,16 @@ pub struct Round {
     /// The paths at which the run's change was another than that since `base`.
     #[serde(default)]
     beside: Vec<String>,
-    imprint: Imprint,
+    imprint: DiffFingerprint,
     /// The blob with its plan and dossier.
     pub(crate) papers: Digest,
     /// Set once it has ended, and has its receipt.
-    pub ending: Option<Ending>,
+    pub ending: Option<RoundEnding>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Ending {
+pub struct RoundEnding {
     pub status: Status,
     pub verdict: Option<Verdict>,
     pub counts: Counts,
@@ -113,7 +113,7 @@ fn files(manifest: &Manifest) -> Result<[Option<Vec<u8>>; 3]> {
     ])
 }
 
-impl Workspace {
+impl Repo {
     /// Oldest first.
     pub(crate) fn rounds(&self, run: &Run) -> Result<Vec<Round>> {
         Ok(self.store().reviews_of(run.id)?)

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use belay_council::{Library, Name, Plan, Record, Request, Roster};
 
 use super::NewReview;
-use super::material::Material;
+use super::material::ScreenedSubject;
 use crate::config::{self, UserConfig};
 use crate::text::list;
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 pub(super) struct Planner<'a> {
-    workspace: &'a Workspace,
+    repo: &'a Repo,
     review: &'a NewReview,
     roster: Roster,
     user: Library,
@@ -23,7 +23,7 @@ pub(super) struct Planner<'a> {
     cache: Option<PathBuf>,
 }
 
-impl Workspace {
+impl Repo {
     pub(super) fn planner<'a>(
         &'a self,
         review: &'a NewReview,
@@ -53,7 +53,7 @@ impl Workspace {
             (own.defaults.lenses, own.defaults.template) = (None, None);
         }
         Ok(Planner {
-            workspace: self,
+            repo: self,
             review,
             roster: user.roster(),
             user: own,
@@ -86,7 +86,7 @@ impl Workspace {
 
 impl Planner<'_> {
     pub fn plan(&self) -> Result<Plan> {
-        let mut repository = self.workspace.config.library();
+        let mut repository = self.repo.config.library();
         repository.templates.extend(self.template_file.clone());
         let mut plan = Plan::new(&self.request(&repository))?;
         if let Some(allowance) = self.review.allowance {
@@ -96,15 +96,13 @@ impl Planner<'_> {
     }
 
     /// Makes the briefing fit to send: redacted, and with no instruction that `material` brings.
-    pub fn brief(&self, mut plan: Plan, material: &Material) -> Result<Plan> {
-        let workspace = self.workspace;
-        let mut before = workspace.config_before(material)?.library();
+    pub fn brief(&self, mut plan: Plan, material: &ScreenedSubject) -> Result<Plan> {
+        let repo = self.repo;
+        let mut before = repo.config_before(material)?.library();
         if let Some((name, text)) = self.template_file.clone() {
-            let inside = workspace.repo_path(Path::new(&name)).ok().flatten();
+            let inside = repo.repo_path(Path::new(&name)).ok().flatten();
             let text = match inside.map(|path| path.to_string()) {
-                Some(path) if material.imprint.has(&path) => {
-                    workspace.text_before(material, &path)?
-                }
+                Some(path) if material.imprint.has(&path) => repo.text_before(material, &path)?,
                 _ => text,
             };
             before.templates.insert(name, text);
@@ -114,7 +112,7 @@ impl Planner<'_> {
             .into_iter()
             .flatten()
         {
-            *text = workspace.redact(text)?;
+            *text = repo.redact(text)?;
         }
         Ok(plan)
     }

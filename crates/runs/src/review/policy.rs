@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ReviewRecord;
 use crate::config::{Config, FILE_NAME};
-use crate::{Error, Result, RoleSettings, Source, Workspace};
+use crate::{Error, Repo, Result, RoleSettings, Source};
 
 /// What to call a file in messages, and its text if it exists.
 type NamedText = (String, Option<String>);
@@ -45,9 +45,9 @@ impl ReviewPolicy {
     }
 
     /// By the settings that are in force in `workspace`.
-    pub fn of_worktree(workspace: &Workspace) -> Result<Self> {
-        let read = |name: &str| workspace.text_at(None, name);
-        Self::of(FILE_NAME.to_owned(), &workspace.config, read)
+    pub fn of_worktree(repo: &Repo) -> Result<Self> {
+        let read = |name: &str| repo.text_at(None, name);
+        Self::of(FILE_NAME.to_owned(), &repo.config, read)
     }
 
     fn of(

@@ -7,12 +7,12 @@ use belay_store::{Mark, Run};
 use serde::{Deserialize, Serialize};
 
 use super::Round;
-use super::material::{Given, Material};
-use crate::check::{Check, Definition, Moment};
+use super::material::{GivenSubject, ScreenedSubject};
+use crate::check::{Check, CheckDefinition, PinnedStep};
 use crate::evidence::InputsDocument;
 use crate::screen::TextScreen;
 use crate::text::{count, list_within, one_line};
-use crate::{Cause, Result, Workspace};
+use crate::{Cause, Repo, Result};
 
 const PROMPTS_SHOWN: usize = 3;
 
@@ -56,23 +56,23 @@ pub struct NewReview {
 }
 
 /// A round that is ready to be held, or to be gone on with.
-pub struct Prepared {
+pub struct PreparedReview {
     pub(super) run: Run,
     pub(super) round: Round,
-    pub(super) papers: Papers,
+    pub(super) papers: ReviewInputs,
     pub(super) is_new: bool,
 }
 
 /// All that a round is held with, whatever has happened to the worktree or the settings since.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Papers {
+pub(super) struct ReviewInputs {
     pub plan: Plan,
     pub dossier: Dossier,
     pub exclude: Vec<String>,
     pub inputs: InputsDocument,
 }
 
-impl Prepared {
+impl PreparedReview {
     pub fn plan(&self) -> &Plan {
         &self.papers.plan
     }
@@ -119,20 +119,20 @@ impl Prepared {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// The plan that a round would have. This takes no step.
     pub fn plan_review(&self, request: &NewReview) -> Result<Plan> {
         self.planner(request, request.goal.as_deref())?.plan()
     }
 
     /// Takes a step if the worktree has none, and calls no model.
-    pub fn prepare_review(&self, request: &NewReview) -> Result<Prepared> {
+    pub fn prepare_review(&self, request: &NewReview) -> Result<PreparedReview> {
         self.require_config()?;
         let (given, base) = match &request.subject {
             ReviewSubject::Change { base } => (None, base.clone()),
             ReviewSubject::Diff(path) => (Some(self.read_subject(SubjectKind::Diff, path)?), None),
             ReviewSubject::Patch { name, bytes } => (
-                Some(Given::new(SubjectKind::Diff, name.clone(), bytes)?),
+                Some(GivenSubject::new(SubjectKind::Diff, name.clone(), bytes)?),
                 None,
             ),
             ReviewSubject::Document(path) => {
@@ -151,32 +151,40 @@ impl Workspace {
         let planner = self.planner(request, goal.as_deref())?;
         let plan = planner.plan()?;
 
-        let mut moment = self.moment(Cause::BeforeReview)?;
+        let mut pinned_step = self.pinned_step(Cause::BeforeReview)?;
         let is_change = given.is_none();
         let material = match given {
-            Some(given) => self.read_given(&moment.run, &moment.seen.look.snapshot, given)?,
+            Some(given) => self.read_given(
+                &pinned_step.run,
+                &pinned_step.since_step.scan.snapshot,
+                given,
+            )?,
             None => {
-                let change =
-                    self.own_change(&moment.run, &mut moment.seen.look, base.as_deref())?;
-                self.read_change(&moment.run, &change)?
+                let change = self.own_change(
+                    &pinned_step.run,
+                    &mut pinned_step.since_step.scan,
+                    base.as_deref(),
+                )?;
+                self.read_change(&pinned_step.run, &change)?
             }
         };
-        let mut rounds = self.rounds(&moment.run)?;
+        let mut rounds = self.rounds(&pinned_step.run)?;
         rounds.retain(|round| round.stage == request.stage && round.verdict().is_some());
         let number = rounds.len() as u32 + 1;
         let beside = match base {
             Some(_) => {
-                let whole = self.own_change(&moment.run, &mut moment.seen.look, None)?;
+                let whole =
+                    self.own_change(&pinned_step.run, &mut pinned_step.since_step.scan, None)?;
                 self.imprint(&whole, Some(&[&material.imprint]))?
                     .differences(&material.imprint)
             }
             None => Vec::new(),
         };
         let (earlier, objection) =
-            self.left_open(&request.stage, &rounds, &material, &beside, &moment)?;
-        let papers = Papers {
+            self.left_open(&request.stage, &rounds, &material, &beside, &pinned_step)?;
+        let papers = ReviewInputs {
             plan: planner.brief(plan, &material)?,
-            inputs: self.review_inputs(&moment, &material)?,
+            inputs: self.review_inputs(&pinned_step, &material)?,
             exclude: self.config.review.exclude.clone(),
             dossier: Dossier {
                 earlier,
@@ -188,7 +196,7 @@ impl Workspace {
                 // A diff from elsewhere was not written towards this run's goal.
                 goal: goal.filter(|_| material.kind != SubjectKind::Diff),
                 checks: if is_change {
-                    self.fresh_checks(&moment, &text_screen)?
+                    self.fresh_checks(&pinned_step, &text_screen)?
                 } else {
                     Vec::new()
                 },
@@ -201,7 +209,7 @@ impl Workspace {
             id: papers.plan.id.clone(),
             stage: request.stage.clone(),
             number,
-            step: moment.step,
+            step: pinned_step.step,
             at: papers.plan.created_at,
             kind: material.kind,
             name: material.name,
@@ -214,15 +222,15 @@ impl Workspace {
                 .0,
             ending: None,
         };
-        Ok(Prepared {
-            run: moment.run,
+        Ok(PreparedReview {
+            run: pinned_step.run,
             round,
             papers,
             is_new: true,
         })
     }
 
-    pub fn reopen_review(&self, id: &RoundId) -> Result<Prepared> {
+    pub fn reopen_review(&self, id: &RoundId) -> Result<PreparedReview> {
         self.require_config()?;
         let ((run, round), mut bytes) = (self.round(id)?, Vec::new());
         if !self.store().copy_blob(&round.papers, &mut bytes)? {
@@ -230,7 +238,7 @@ impl Workspace {
                 belay_store::Error::Damaged(format!("the papers of review {id} are gone")).into(),
             );
         }
-        Ok(Prepared {
+        Ok(PreparedReview {
             papers: serde_json::from_slice(&bytes)?,
             run,
             round,
@@ -259,9 +267,9 @@ impl Workspace {
         Ok((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
-    fn fresh_checks(&self, moment: &Moment, screen: &TextScreen) -> Result<Vec<String>> {
-        let content = (&moment.pinned, &moment.seen.look.snapshot);
-        let states = self.states_of(&self.config.declared(), Some(&moment.run), content)?;
+    fn fresh_checks(&self, pinned_step: &PinnedStep, screen: &TextScreen) -> Result<Vec<String>> {
+        let content = (&pinned_step.pinned, &pinned_step.since_step.scan.snapshot);
+        let states = self.states_of(&self.config.declared(), Some(&pinned_step.run), content)?;
         let fresh = states
             .iter()
             .filter(|check| check.passes + check.failures > 0);
@@ -270,19 +278,23 @@ impl Workspace {
             .collect())
     }
 
-    fn review_inputs(&self, moment: &Moment, material: &Material) -> Result<InputsDocument> {
-        let definition = Definition {
+    fn review_inputs(
+        &self,
+        pinned_step: &PinnedStep,
+        material: &ScreenedSubject,
+    ) -> Result<InputsDocument> {
+        let definition = CheckDefinition {
             run: "belay review".to_owned(),
-            ..Definition::default()
+            ..CheckDefinition::default()
         };
         let check = Check::new(None, definition, &self.config.reports());
-        let mut inputs = self.inputs(&check, &moment.pinned)?;
+        let mut inputs = self.inputs(&check, &pinned_step.pinned)?;
         if material.kind != SubjectKind::Change {
             inputs.unpinned.push(format!(
                 "it is a review of {}, not of the worktree",
                 material.name
             ));
         }
-        InputsDocument::new(self, &check, &moment.pinned, inputs)
+        InputsDocument::new(self, &check, &pinned_step.pinned, inputs)
     }
 }

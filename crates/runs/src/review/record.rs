@@ -16,7 +16,7 @@ pub struct ReviewRecord {
     pub stage: String,
     /// Set for the review of a role other than the council.
     pub role: Option<RoleName>,
-    /// Of the round, or of the role's Run.
+    /// Of the round, or of the role's job.
     pub id: Option<String>,
     pub verdict: Verdict,
     /// Whether it is about the change as it is now, or as it was closed.

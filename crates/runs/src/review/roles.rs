@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use belay_council::{Manifest, Name};
 use belay_records::internal::control::{
-    Applied, Category, ContentId, Effect, EffectState, NewFinding, ReviewFact, RoleName,
-    RoleResult, RunId, Severity, Token,
+    Applied, Category, ContentId, Effect, EffectState, JobId, NewFinding, ReviewFact, RoleName,
+    RoleResult, Severity, Token,
 };
 use belay_records::{ReviewRound, ReviewStage, Verdict};
-use belay_store::{Kind, Run, Store};
+use belay_store::{EntryKind, Run, Store};
 use serde::Deserialize;
 
-use super::{Imprint, ReviewRecord, stage_of_role};
+use super::{DiffFingerprint, ReviewRecord, stage_of_role};
 use crate::Result;
 
 /// The parts of the controller's entries that bear on reviews.
@@ -20,7 +20,7 @@ use crate::Result;
 #[serde(tag = "event", rename_all = "kebab-case")]
 enum Entry {
     Started {
-        run: RunId,
+        run: JobId,
         role: RoleName,
     },
     Ended {
@@ -64,17 +64,17 @@ struct Approval {
 #[derive(Deserialize)]
 struct Submission {
     result: RoleResult,
-    imprint: Imprint,
+    imprint: DiffFingerprint,
 }
 
 /// One `submit_review` that was applied.
 struct RoleReview {
-    run: RunId,
+    run: JobId,
     /// For a role that is a council, the id of its round.
     effect: Token,
     verdict: Verdict,
     findings: Vec<NewFinding>,
-    imprint: Imprint,
+    imprint: DiffFingerprint,
 }
 
 #[derive(Default)]
@@ -89,8 +89,8 @@ pub(super) struct RoleReviews {
 impl RoleReviews {
     pub fn read(store: &Store, run: &Run) -> Result<Self> {
         let (mut reviews, mut roles) = (Self::default(), BTreeMap::new());
-        let submissions: Vec<Submission> = store.entries(run.id, Kind::Result)?;
-        for entry in store.entries(run.id, Kind::Control)? {
+        let submissions: Vec<Submission> = store.entries(run.id, EntryKind::Result)?;
+        for entry in store.entries(run.id, EntryKind::Control)? {
             match entry {
                 Entry::Started { run, role } => _ = roles.insert(run, role),
                 Entry::Ended {
@@ -133,7 +133,7 @@ impl RoleReviews {
     }
 
     /// For each role, its latest review of `present`, or else of any content.
-    pub fn records(&self, store: &Store, present: &Imprint) -> Result<Vec<ReviewRecord>> {
+    pub fn records(&self, store: &Store, present: &DiffFingerprint) -> Result<Vec<ReviewRecord>> {
         let mut records = BTreeMap::new();
         for (role, given) in &self.given {
             let is_fresh = |review: &&RoleReview| review.imprint.differences(present).is_empty();

@@ -8,10 +8,10 @@ use belay_council::File;
 use belay_records::Redactor;
 use belay_worktree::{RepoPath, Scope};
 
-use super::material::Material;
+use super::material::ScreenedSubject;
 use crate::config::FILE_NAME;
 use crate::screen::{Privacy, Screen, Secret};
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 /// `exclude` in `[review]`.
 pub(super) struct Exclusions(Scope);
@@ -46,16 +46,16 @@ impl Exclusions {
 }
 
 impl<'a> ReviewScreen<'a> {
-    pub fn new(workspace: &Workspace, screen: &'a Screen<'a>, material: &Material) -> Result<Self> {
-        let before = workspace.config_before(material)?;
-        let mut added = workspace.config.redact.patterns.clone();
+    pub fn new(repo: &Repo, screen: &'a Screen<'a>, material: &ScreenedSubject) -> Result<Self> {
+        let before = repo.config_before(material)?;
+        let mut added = repo.config.redact.patterns.clone();
         added.retain(|pattern| !before.redact.patterns.contains(pattern));
         let of = |patterns| {
             Redactor::new([], patterns).map_err(|error| Error::Config(error.to_string()))
         };
         Ok(Self {
             screen,
-            present: Exclusions::new(&workspace.config.review.exclude),
+            present: Exclusions::new(&repo.config.review.exclude),
             before: Exclusions::new(&before.review.exclude),
             new_patterns: match added.is_empty() {
                 true => None,
@@ -65,7 +65,7 @@ impl<'a> ReviewScreen<'a> {
     }
 
     /// Notes the file in `material` if the project excludes it, and returns whether it does.
-    pub fn excludes(&self, material: &mut Material, path: &RepoPath, name: &str) -> bool {
+    pub fn excludes(&self, material: &mut ScreenedSubject, path: &RepoPath, name: &str) -> bool {
         let is_excluded = self.present.cover(path);
         if is_excluded && self.before.cover(path) {
             material.excluded.push(name.to_owned());
@@ -79,7 +79,7 @@ impl<'a> ReviewScreen<'a> {
     }
 
     /// Notes an untracked file from before the run. One that the project excludes is listed as that.
-    pub fn leave_out(&self, material: &mut Material, path: &RepoPath) {
+    pub fn leave_out(&self, material: &mut ScreenedSubject, path: &RepoPath) {
         if self.present.cover(path) && self.before.cover(path) {
             material.excluded.push(path.to_string());
         } else {
@@ -89,7 +89,13 @@ impl<'a> ReviewScreen<'a> {
     }
 
     /// Adds only the name of a private file to `material`. To delete one is no gap.
-    pub fn withhold(&self, material: &mut Material, name: String, why: Privacy, is_deleted: bool) {
+    pub fn withhold(
+        &self,
+        material: &mut ScreenedSubject,
+        name: String,
+        why: Privacy,
+        is_deleted: bool,
+    ) {
         let name = self.screen.text.redact(&name);
         let why = match is_deleted {
             true => "it was deleted, and may have held secrets",
@@ -102,7 +108,7 @@ impl<'a> ReviewScreen<'a> {
     }
 
     /// Adds `file` to `material` without its secrets, and notes the first that it adds.
-    pub fn send(&self, material: &mut Material, mut file: File) -> Result<()> {
+    pub fn send(&self, material: &mut ScreenedSubject, mut file: File) -> Result<()> {
         if !repo_path(&file.path).is_some_and(|path| self.screen.allows(&path)) {
             let (numbers, lines): (Vec<_>, Vec<_>) = file.added_lines().unzip();
             let position = self.screen.first_secret(&lines.join("\n"))?;

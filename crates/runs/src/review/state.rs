@@ -3,14 +3,14 @@
 use belay_council::{Finding, Name, RoundId, SubjectKind};
 use belay_records::{Verdict, codes};
 use belay_store::Run;
-use belay_worktree::Look;
+use belay_worktree::Scan;
 use serde::Serialize;
 
 use super::change::OwnChange;
 use super::policy::CouncilRequirement;
 use super::{ReviewRecord, Round};
 use crate::text::list_within;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 codes! {
     pub enum ReviewFreshness: "review state" {
@@ -51,7 +51,7 @@ impl ReviewState {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Looks at the worktree without taking a step.
     pub(super) fn present_review(&self, run: &Run) -> Result<Option<ReviewState>> {
         if self.config.review.require.is_none() && !self.rounds(run)?.iter().any(Round::is_of_code)
@@ -60,7 +60,7 @@ impl Workspace {
         }
         match self.files_elsewhere(run)? {
             Some(files) => self.review_of(run, || self.change_elsewhere(run, &files)),
-            None => self.review_state(run, &mut self.look(run)?),
+            None => self.review_state(run, &mut self.read_only_scan(run)?),
         }
     }
 
@@ -84,8 +84,8 @@ impl Workspace {
     }
 
     /// `None` if the run has no such round and needs none, which costs one query.
-    pub(crate) fn review_state(&self, run: &Run, look: &mut Look) -> Result<Option<ReviewState>> {
-        self.review_of(run, || self.own_change(run, look, None))
+    pub(crate) fn review_state(&self, run: &Run, scan: &mut Scan) -> Result<Option<ReviewState>> {
+        self.review_of(run, || self.own_change(run, scan, None))
     }
 
     pub(crate) fn review_of(

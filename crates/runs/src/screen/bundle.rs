@@ -6,14 +6,14 @@ use belay_store::Run;
 use super::TextScreen;
 use super::run_names::is_prompt_name;
 use crate::bundle::CONTEXT_KEY;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// Redacts the notes, and takes out any name that was made from a prompt. Call it before signing.
-pub(crate) fn screen_bundle(workspace: &Workspace, run: &Run, bundle: &mut Bundle) -> Result<()> {
+pub(crate) fn screen_bundle(repo: &Repo, run: &Run, bundle: &mut Bundle) -> Result<()> {
     if let Some(notes) = &mut bundle.working_notes {
-        *notes = TextScreen::new(workspace)?.redact(notes);
+        *notes = TextScreen::new(repo)?.redact(notes);
     }
-    let first_name = workspace.step(run, 1)?.checkpoint.feature_code;
+    let first_name = repo.step(run, 1)?.checkpoint.feature_code;
     let former_folder = format!("runs/{first_name}/");
     for artifact in &mut bundle.index.artifacts {
         if artifact.kind == ArtifactType::WorkingNotes
@@ -24,7 +24,7 @@ pub(crate) fn screen_bundle(workspace: &Workspace, run: &Run, bundle: &mut Bundl
         }
         // An attachment from outside the worktree is listed under the name that the run had then.
         if let Some(rest) = artifact.path.strip_prefix(&former_folder)
-            && !workspace.has_file(&artifact.path)
+            && !repo.has_file(&artifact.path)
         {
             artifact.path = format!("runs/{}/{rest}", run.slug);
         }
@@ -36,11 +36,11 @@ pub(crate) fn screen_bundle(workspace: &Workspace, run: &Run, bundle: &mut Bundl
         let name = receipt.links.get("run").and_then(|name| name.as_str());
         if let Some(name) = name.and_then(|name| name.parse().ok())
             && name != run.slug
-            && is_prompt_name(workspace, &name)?
+            && is_prompt_name(repo, &name)?
         {
             // The link is no part of a receipt's id, but its signature covers it.
             receipt.links.remove("run");
-            carried["envelope"] = serde_json::to_value(workspace.key()?.sign_receipt(&receipt)?)?;
+            carried["envelope"] = serde_json::to_value(repo.key()?.sign_receipt(&receipt)?)?;
             carried["receipt"] = serde_json::to_value(receipt)?;
         }
     }

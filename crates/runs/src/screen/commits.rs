@@ -9,7 +9,7 @@ use belay_worktree::{Ancestry, Entry, GitId, RepoPath, Snapshot};
 use super::{Outgoing, Privacy, Screen, Secret};
 use crate::encoding::decode_lossy;
 use crate::lifecycle::bundle_path;
-use crate::{Cause, Error, Result, Workspace};
+use crate::{Cause, Error, Repo, Result};
 
 const MESSAGE: &str = "a commit message";
 
@@ -22,16 +22,12 @@ struct Addition {
 
 /// What must not be in git, of the task's own commits and of its uncommitted work. `pushed` is a
 /// commit that a forge has already.
-pub fn secrets_in_task(
-    workspace: &Workspace,
-    run: &Run,
-    pushed: Option<GitId>,
-) -> Result<Vec<Secret>> {
-    let now = workspace.look(run)?.snapshot;
-    let mut additions = own_commits(workspace, run, &now, pushed)?;
-    additions.push(uncommitted(workspace, &now));
+pub fn secrets_in_task(repo: &Repo, run: &Run, pushed: Option<GitId>) -> Result<Vec<Secret>> {
+    let now = repo.read_only_scan(run)?.snapshot;
+    let mut additions = own_commits(repo, run, &now, pushed)?;
+    additions.push(uncommitted(repo, &now));
     let mut secrets = Vec::new();
-    for (_, secret) in find(workspace, run, &now, pushed, &additions)? {
+    for (_, secret) in find(repo, run, &now, pushed, &additions)? {
         if !secrets.contains(&secret) {
             secrets.push(secret);
         }
@@ -41,30 +37,26 @@ pub fn secrets_in_task(
 
 /// The same for the commits alone that lead to `now`, each with its commit.
 pub(crate) fn secrets_in_commits(
-    workspace: &Workspace,
+    repo: &Repo,
     run: &Run,
     now: &Snapshot,
     pushed: Option<GitId>,
 ) -> Result<Vec<(Option<GitId>, Secret)>> {
-    let commits = own_commits(workspace, run, now, pushed)?;
-    find(workspace, run, now, pushed, &commits)
+    let commits = own_commits(repo, run, now, pushed)?;
+    find(repo, run, now, pushed, &commits)
 }
 
 /// Takes every commit with a secret off the task's branch, and all that follow it. Their work stays
 /// in the files. Returns what was found in them.
-pub fn uncommit_secrets(
-    workspace: &Workspace,
-    run: &Run,
-    pushed: Option<GitId>,
-) -> Result<Vec<Secret>> {
-    let worktree = &workspace.worktree;
-    let branch = workspace.task_branch.as_deref();
-    let is_on_branch = branch.map_or(Ok(false), |name| workspace.is_on_task_branch(name))?;
+pub fn uncommit_secrets(repo: &Repo, run: &Run, pushed: Option<GitId>) -> Result<Vec<Secret>> {
+    let worktree = &repo.worktree;
+    let branch = repo.task_branch.as_deref();
+    let is_on_branch = branch.map_or(Ok(false), |name| repo.is_on_task_branch(name))?;
     if !is_on_branch || worktree.operation().is_some() {
         return Ok(Vec::new());
     }
-    let now = workspace.look(run)?.snapshot;
-    let found = secrets_in_commits(workspace, run, &now, pushed)?;
+    let now = repo.read_only_scan(run)?.snapshot;
+    let found = secrets_in_commits(repo, run, &now, pushed)?;
     let mut tip = now.commit.map(|commit| commit.id);
     for (commit, _) in &found {
         while let Some(id) = tip
@@ -75,24 +67,24 @@ pub fn uncommit_secrets(
     }
     if let Some(tip) = tip.filter(|_| !found.is_empty()) {
         worktree.uncommit_to(tip)?;
-        workspace.moment(Cause::Checkpoint)?;
+        repo.pinned_step(Cause::Checkpoint)?;
     }
     Ok(found.into_iter().map(|(_, secret)| secret).collect())
 }
 
 /// Those of `now` that the run did not begin with, and that neither the default branch nor a forge has.
 fn own_commits(
-    workspace: &Workspace,
+    repo: &Repo,
     run: &Run,
     now: &Snapshot,
     pushed: Option<GitId>,
 ) -> Result<Vec<Addition>> {
-    let (worktree, objects) = (&workspace.worktree, workspace.objects());
+    let (worktree, objects) = (&repo.worktree, repo.objects());
     let Some(tip) = now.commit else {
         return Ok(Vec::new());
     };
-    let trunk = workspace.trunk()?.into_iter().flat_map(|trunk| trunk.tips);
-    let others = trunk.chain(workspace.step(run, 1)?.commit);
+    let trunk = repo.trunk()?.into_iter().flat_map(|trunk| trunk.tips);
+    let others = trunk.chain(repo.step(run, 1)?.commit);
     let others: Vec<_> = others.map(|commit| commit.id).chain(pushed).collect();
     let mut additions = Vec::new();
     for id in worktree.commits_beyond(tip.id, &others)? {
@@ -119,9 +111,9 @@ fn own_commits(
     Ok(additions)
 }
 
-fn uncommitted(workspace: &Workspace, now: &Snapshot) -> Addition {
+fn uncommitted(repo: &Repo, now: &Snapshot) -> Addition {
     let paths = now.uncommitted().map(|(path, _)| path.clone());
-    let reports = workspace.config.reports();
+    let reports = repo.config.reports();
     Addition {
         commit: None,
         paths: paths.filter(|path| !reports.contains(path)).collect(),
@@ -130,7 +122,7 @@ fn uncommitted(workspace: &Workspace, now: &Snapshot) -> Addition {
 }
 
 fn find(
-    workspace: &Workspace,
+    repo: &Repo,
     run: &Run,
     now: &Snapshot,
     pushed: Option<GitId>,
@@ -141,14 +133,14 @@ fn find(
     if additions.iter().all(has_nothing) {
         return Ok(found);
     }
-    let base = published(workspace, run, now, pushed)?;
+    let base = published(repo, run, now, pushed)?;
     let other_paths: Vec<_> = additions.iter().flat_map(|it| it.paths.clone()).collect();
     let outgoing = Outgoing {
         other_paths: &other_paths,
         ..Outgoing::new(run, &base, now)
     };
-    let screen = Screen::new(workspace, &outgoing)?;
-    let (objects, own_bundle) = (workspace.objects(), bundle_path(&run.slug)?);
+    let screen = Screen::new(repo, &outgoing)?;
+    let (objects, own_bundle) = (repo.objects(), bundle_path(&run.slug)?);
     for Addition {
         commit,
         files,
@@ -156,7 +148,7 @@ fn find(
     } in additions
     {
         if let Some(id) = *commit
-            && (screen.first_secret(&workspace.worktree.commit_message(id)?)?).is_some()
+            && (screen.first_secret(&repo.worktree.commit_message(id)?)?).is_some()
         {
             found.push((*commit, Secret::all_of(MESSAGE, Privacy::Secret)));
         }
@@ -170,8 +162,7 @@ fn find(
                 Privacy::EnvironmentFile | Privacy::Credentials => is_published,
                 privacy => privacy == Privacy::LeftAlone,
             };
-            let write =
-                |out: &mut dyn Write| write_as_stored(workspace, files, path, is_filtered, out);
+            let write = |out: &mut dyn Write| write_as_stored(repo, files, path, is_filtered, out);
             let secret = screen.scan(path, write, is_harmless)?;
             found.extend(secret.map(|secret| (*commit, secret)));
         }
@@ -181,15 +172,10 @@ fn find(
 
 /// The newest commit in the history of `now` that others have: the run's first, or one of the
 /// default branch's or a forge's that it has taken in since.
-fn published(
-    workspace: &Workspace,
-    run: &Run,
-    now: &Snapshot,
-    pushed: Option<GitId>,
-) -> Result<Snapshot> {
-    let worktree = &workspace.worktree;
-    let mut base = workspace.step(run, 1)?.commit;
-    let trunk = workspace.trunk()?.into_iter().flat_map(|trunk| trunk.tips);
+fn published(repo: &Repo, run: &Run, now: &Snapshot, pushed: Option<GitId>) -> Result<Snapshot> {
+    let worktree = &repo.worktree;
+    let mut base = repo.step(run, 1)?.commit;
+    let trunk = repo.trunk()?.into_iter().flat_map(|trunk| trunk.tips);
     let pushed = pushed.filter(|id| worktree.has_commit(*id));
     for other in trunk.map(|tip| tip.id).chain(pushed) {
         if let Some(head) = now.commit
@@ -204,13 +190,13 @@ fn published(
 
 /// Writes what a commit would hold at `path`. Of a filtered file that is what the filter leaves readable.
 fn write_as_stored(
-    workspace: &Workspace,
+    repo: &Repo,
     files: &Snapshot,
     path: &RepoPath,
     is_filtered: bool,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let objects = workspace.objects();
+    let objects = repo.objects();
     let written = match objects.entry(files, path)? {
         Entry::File(file) if is_filtered => {
             let plain = objects.text_at(files, path)?.unwrap_or_default();
@@ -224,7 +210,7 @@ fn write_as_stored(
         },
         // No step holds it, but git would commit it.
         Entry::Skipped(belay_worktree::SkipReason::TooLarge) => {
-            let file = std::fs::File::open(workspace.root().join(path.as_path()));
+            let file = std::fs::File::open(repo.root().join(path.as_path()));
             file.and_then(|mut file| std::io::copy(&mut file, out).map(drop))
         }
         _ => Ok(()),

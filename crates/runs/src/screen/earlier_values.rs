@@ -7,20 +7,20 @@ use belay_records::Digest;
 
 use super::sources::random_words;
 use crate::state_file::StateFile;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 #[derive(Default)]
 pub(super) struct EarlierValues(BTreeSet<Digest>);
 
 impl EarlierValues {
     /// Adds the values of `variables` to those that the repository remembers.
-    pub fn with(workspace: &Workspace, variables: &[(String, String)]) -> Result<Self> {
-        let file = StateFile::shared(&workspace.worktree, "values", Digest::of(b""))?;
+    pub fn with(repo: &Repo, variables: &[(String, String)]) -> Result<Self> {
+        let file = StateFile::shared(&repo.worktree, "values", Digest::of(b""))?;
         let mut digests: BTreeSet<Digest> = file.read().unwrap_or_default();
         let known = digests.len();
         let words = variables.iter().flat_map(|(_, value)| random_words(value));
         digests.extend(words.map(|word| Digest::of(word.as_bytes())));
-        if digests.len() > known && belay_store::Store::exists(workspace.worktree.store_dir()?) {
+        if digests.len() > known && belay_store::Store::exists(repo.worktree.store_dir()?) {
             // A store that can only be read still screens by the present values.
             let _ = file.write(&digests, false);
         }

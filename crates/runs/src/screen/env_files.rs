@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::names;
 use super::sources::read_start;
 use crate::state_file::StateFile;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// Folders of dependencies and builds, which are large and hold none of the project's settings.
 const GENERATED: [&str; 6] = ["build", "dist", "node_modules", "target", "vendor", "venv"];
@@ -22,48 +22,46 @@ type Variables = Vec<(String, String)>;
 
 /// Those of the folders in which commands run, and of the files that [`all_variables`] last found.
 /// It is quick enough for a tool's hook.
-pub(crate) fn known_variables(workspace: &Workspace) -> Result<Variables> {
-    let here = workspace.location.dir.canonicalize().unwrap_or_default();
-    let checks = workspace.config.declared().into_iter();
+pub(crate) fn known_variables(repo: &Repo) -> Result<Variables> {
+    let here = repo.location.dir.canonicalize().unwrap_or_default();
+    let checks = repo.config.declared().into_iter();
     let mut folders =
         Vec::from_iter(checks.filter_map(|check| Some(PathBuf::from(check.definition.cwd?.0))));
     folders.push(
-        here.strip_prefix(workspace.root())
+        here.strip_prefix(repo.root())
             .unwrap_or("".as_ref())
             .to_owned(),
     );
-    let roots = roots(workspace);
+    let roots = roots(repo);
     let above = folders.iter().flat_map(|folder| folder.ancestors());
     let folders: BTreeSet<_> = above
         .flat_map(|folder| roots.iter().map(move |root| root.join(folder)))
         .collect();
-    let mut files: BTreeSet<PathBuf> = found_files(workspace)?.read().unwrap_or_default();
+    let mut files: BTreeSet<PathBuf> = found_files(repo)?.read().unwrap_or_default();
     files.extend(folders.iter().flat_map(|folder| files_in(folder)));
     Ok(private_variables(&files))
 }
 
 /// Those of every package.
-pub(crate) fn all_variables(workspace: &Workspace) -> Result<Variables> {
-    let folders = roots(workspace)
-        .into_iter()
-        .flat_map(|root| packages(&root));
+pub(crate) fn all_variables(repo: &Repo) -> Result<Variables> {
+    let folders = roots(repo).into_iter().flat_map(|root| packages(&root));
     let files: BTreeSet<_> = folders.flat_map(|folder| files_in(&folder)).collect();
-    let found = found_files(workspace)?;
+    let found = found_files(repo)?;
     let is_new = found.read::<BTreeSet<PathBuf>>().unwrap_or_default() != files;
-    if is_new && Store::exists(workspace.worktree.store_dir()?) {
+    if is_new && Store::exists(repo.worktree.store_dir()?) {
         // Where the store can only be read, no hook records text either.
         let _ = found.write(&files, false);
     }
     Ok(private_variables(&files))
 }
 
-fn found_files(workspace: &Workspace) -> Result<StateFile> {
-    StateFile::of_worktree(&workspace.worktree, "env-files")
+fn found_files(repo: &Repo) -> Result<StateFile> {
+    StateFile::of_worktree(&repo.worktree, "env-files")
 }
 
 /// A linked worktree often uses the `.env` files of the main one.
-fn roots(workspace: &Workspace) -> BTreeSet<PathBuf> {
-    BTreeSet::from([workspace.root().to_owned(), workspace.main_root()])
+fn roots(repo: &Repo) -> BTreeSet<PathBuf> {
+    BTreeSet::from([repo.root().to_owned(), repo.main_root()])
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -89,7 +87,12 @@ fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn private_variables(files: &BTreeSet<PathBuf>) -> Variables {
     let (mut private, mut published) = (Vec::new(), HashSet::new());
     for file in files {
-        let variables = parse(&read_start(file).unwrap_or_default());
+        let variables = parse(
+            &read_start(file)
+                .unwrap_or_default()
+                .replace("\r\n", "\n")
+                .replace('\r', "\n"),
+        );
         if names::is_sample(file) {
             published.extend(variables.into_iter().map(|(_, value)| value));
         } else {

@@ -10,12 +10,12 @@ use belay_store::Run;
 use belay_worktree::{Entry, RepoPath, Scope, Snapshot};
 use walkdir::WalkDir;
 
-use super::sources::{self, SOURCE_LIMIT, Sources, is_archive, is_environment_text};
+use super::sources::{self, PrivateContent, SOURCE_LIMIT, is_archive, is_environment_text};
 use super::text::{Suspects, each_piece};
 use super::untouched::untracked_at_start;
 use super::{Privacy, Secret, TextScreen, names};
 use crate::encoding::decode_lossy;
-use crate::{Base, Error, Result, Workspace};
+use crate::{BaseConfig, Error, Repo, Result};
 
 /// A larger file is left out of a copy rather than redacted.
 const SCRUB_LIMIT: u64 = 16 << 20;
@@ -45,14 +45,14 @@ impl<'a> Outgoing<'a> {
 }
 
 pub(crate) struct Screen<'a> {
-    workspace: &'a Workspace,
+    repo: &'a Repo,
     base: Snapshot,
     /// The run's first step.
     first: Snapshot,
     allowed: Allowed,
     /// The paths that are private for how git treats them.
     by_git: BTreeMap<RepoPath, Privacy>,
-    sources: Sources,
+    sources: PrivateContent,
     pub text: TextScreen,
 }
 
@@ -64,10 +64,10 @@ struct Allowed {
 
 impl Allowed {
     /// The patterns are the default branch's, here or at `origin`, so that no change lets itself through.
-    fn new(workspace: &Workspace, paths: &[RepoPath]) -> Self {
-        let bases = [workspace.base_branch(), workspace.shared_base()];
+    fn new(repo: &Repo, paths: &[RepoPath]) -> Self {
+        let bases = [repo.base_branch(), repo.shared_base()];
         let committed = bases.iter().flatten().filter(|it| it.commit().is_some());
-        let patterns = Vec::from_iter(committed.flat_map(Base::allowed_secrets).cloned());
+        let patterns = Vec::from_iter(committed.flat_map(BaseConfig::allowed_secrets).cloned());
         Self {
             patterns: (!patterns.is_empty()).then(|| Scope::new(&patterns, &[], &[])),
             paths: paths.to_vec(),
@@ -81,13 +81,13 @@ impl Allowed {
 }
 
 impl<'a> Screen<'a> {
-    pub fn new(workspace: &'a Workspace, outgoing: &Outgoing<'_>) -> Result<Self> {
+    pub fn new(repo: &'a Repo, outgoing: &Outgoing<'_>) -> Result<Self> {
         let Outgoing { run, base, now, .. } = *outgoing;
-        let objects = workspace.objects();
-        let allowed = Allowed::new(workspace, outgoing.allowed);
-        let first = workspace.snapshot(run, &workspace.step(run, 1)?)?;
-        let files = sources::list(&workspace.worktree)?;
-        let spans = workspace.store().file_spans_from(run.id, 0)?.into_iter();
+        let objects = repo.objects();
+        let allowed = Allowed::new(repo, outgoing.allowed);
+        let first = repo.snapshot(run, &repo.step(run, 1)?)?;
+        let files = sources::list(&repo.worktree)?;
+        let spans = repo.store().file_spans_from(run.id, 0)?.into_iter();
         let versions = spans.map(|span| Snapshot::of_rows([span.row]));
         let versions = versions.collect::<belay_worktree::Result<Vec<_>>>()?;
         let changes = objects.compare(base, now)?;
@@ -132,7 +132,7 @@ impl<'a> Screen<'a> {
 
         let is_allowed = |path: &RepoPath| allowed.includes(path);
         let began = UNIX_EPOCH + run.created_at.as_duration().unsigned_abs();
-        let mut sources = Sources::on_disk(workspace, &files, began, is_allowed)?;
+        let mut sources = PrivateContent::on_disk(repo, &files, began, is_allowed)?;
         // A private file may have been renamed or deleted since it was copied.
         let stored =
             (versions.iter()).flat_map(|row| row.blobs().map(move |(path, _)| (row, path)));
@@ -140,21 +140,21 @@ impl<'a> Screen<'a> {
             let is_filtered = by_git.get(path) == Some(&Privacy::Filtered);
             if (is_filtered || names::by_name(path.as_path()).is_some()) && !allowed.includes(path)
             {
-                let text = source_text(workspace, snapshot, path)?;
+                let text = source_text(repo, snapshot, path)?;
                 if is_filtered || names::privacy(path.as_path(), &text).is_some() {
                     sources.add(&text);
                 }
             }
         }
-        for path in untracked_at_start(workspace, run)? {
+        for path in untracked_at_start(repo, run)? {
             if !allowed.includes(&path) {
-                sources.add_exact(&source_text(workspace, &first, &path)?);
+                sources.add_exact(&source_text(repo, &first, &path)?);
             }
         }
         Ok(Self {
-            text: TextScreen::with_values(workspace, std::mem::take(&mut sources.values))?,
+            text: TextScreen::with_values(repo, std::mem::take(&mut sources.values))?,
             base: base.clone(),
-            workspace,
+            repo,
             first,
             allowed,
             by_git,
@@ -181,7 +181,7 @@ impl<'a> Screen<'a> {
 
     /// The same for a diff of `path` from the base to `now`, which shows both sides.
     pub fn privacy_of_change(&self, path: &RepoPath, now: &Snapshot) -> Result<Option<Privacy>> {
-        let after = self.workspace.objects().text_at(now, path)?;
+        let after = self.repo.objects().text_at(now, path)?;
         if let Some(privacy) = after
             .map(|bytes| self.privacy(path, &bytes))
             .transpose()?
@@ -189,7 +189,7 @@ impl<'a> Screen<'a> {
         {
             return Ok(Some(privacy));
         }
-        let before = self.workspace.objects().text_at(&self.base, path)?;
+        let before = self.repo.objects().text_at(&self.base, path)?;
         Ok(before
             .map(|bytes| self.privacy(path, &bytes))
             .transpose()?
@@ -223,11 +223,11 @@ impl<'a> Screen<'a> {
     pub fn has_secret_name(&self, path: &RepoPath) -> Result<bool> {
         Ok(!self.allows(path)
             && self.text.has_secret(&path.to_string())
-            && self.workspace.objects().entry(&self.base, path)? == Entry::Absent)
+            && self.repo.objects().entry(&self.base, path)? == Entry::Absent)
     }
 
     fn is_new(&self, path: &RepoPath) -> Result<bool> {
-        let objects = self.workspace.objects();
+        let objects = self.repo.objects();
         let entries = [
             objects.entry(&self.base, path)?,
             objects.entry(&self.first, path)?,
@@ -236,7 +236,7 @@ impl<'a> Screen<'a> {
     }
 
     fn text_in_base(&self, path: &RepoPath) -> Result<String> {
-        let bytes = self.workspace.objects().text_at(&self.base, path)?;
+        let bytes = self.repo.objects().text_at(&self.base, path)?;
         let bytes = bytes.unwrap_or_default();
         Ok(decode_lossy(&bytes[..bytes.len().min(SOURCE_LIMIT)]))
     }
@@ -319,12 +319,9 @@ impl<'a> Screen<'a> {
     /// What any file of the base commit has is no secret of this run's.
     fn first_new(&self, mut suspects: Suspects) -> Result<Option<usize>> {
         if let Some(commit) = self.base.commit.filter(|_| !suspects.is_empty()) {
-            let scratch = self.workspace.store().scratch_dir()?;
+            let scratch = self.repo.store().scratch_dir()?;
             let texts: Vec<_> = suspects.keys().map(String::as_str).collect();
-            let known = self
-                .workspace
-                .worktree
-                .texts_in(commit.id, &texts, &scratch);
+            let known = self.repo.worktree.texts_in(commit.id, &texts, &scratch);
             suspects.retain(|text, _| !known.contains(text));
         }
         Ok(suspects.into_values().min())
@@ -332,8 +329,8 @@ impl<'a> Screen<'a> {
 }
 
 /// The start of a stored file; empty if it is gone.
-fn source_text(workspace: &Workspace, snapshot: &Snapshot, path: &RepoPath) -> Result<String> {
-    let objects = workspace.objects();
+fn source_text(repo: &Repo, snapshot: &Snapshot, path: &RepoPath) -> Result<String> {
+    let objects = repo.objects();
     let Entry::File(file) = objects.entry(snapshot, path)? else {
         return Ok(String::new());
     };

@@ -4,14 +4,14 @@
 use std::collections::BTreeSet;
 
 use belay_records::Digest;
-use belay_worktree::{Look, Worktree};
+use belay_worktree::{Scan, Worktree};
 
 use crate::Result;
 use crate::state_file::StateFile;
 
 /// Call before the step that holds `look` is stored.
-pub(crate) fn note_left_alone(worktree: &Worktree, look: &Look) -> Result<()> {
-    let changes = look.left_alone_changes();
+pub(crate) fn note_left_alone(worktree: &Worktree, scan: &Scan) -> Result<()> {
+    let changes = scan.left_alone_changes();
     let mut versions: BTreeSet<_> = changes.filter_map(|change| change.after.blob()).collect();
     if versions.is_empty() {
         return Ok(());

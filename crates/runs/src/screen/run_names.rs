@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::lifecycle::bundle_path;
 use crate::workspace::unique_id;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 const DATE_LENGTH: usize = "2026-01-31".len();
 
@@ -30,12 +30,12 @@ pub(crate) fn random_name(word: &str) -> Slug {
 
 /// Whether release 0.1.0 made the run's name from a prompt: a hook opened it, and no branch, folder
 /// or import accounts for the name.
-fn is_named_after_prompt(workspace: &Workspace, run: &Run) -> Result<bool> {
-    let first = workspace.step(run, 1)?;
-    if !first.cause.is_hook() || is_dated(&run.slug) || workspace.is_imported(&run.slug)? {
+fn is_named_after_prompt(repo: &Repo, run: &Run) -> Result<bool> {
+    let first = repo.step(run, 1)?;
+    if !first.cause.is_hook() || is_dated(&run.slug) || repo.is_imported(&run.slug)? {
         return Ok(false);
     }
-    let root = workspace.root_of(&run.worktree).unwrap_or_default();
+    let root = repo.root_of(&run.worktree).unwrap_or_default();
     let folder = root.file_name().and_then(|name| name.to_str());
     let origins = [first.branch(), run.branch.as_deref(), folder].into_iter();
     let mut origins = origins.flatten().filter_map(Slug::suggest);
@@ -47,25 +47,22 @@ fn is_named_after_prompt(workspace: &Workspace, run: &Run) -> Result<bool> {
 }
 
 /// The name under which the run may leave the machine.
-pub(crate) fn public_name(workspace: &Workspace, run: &Run) -> Result<Slug> {
-    let bundle = workspace.root().join(bundle_path(&run.slug)?.as_path());
+pub(crate) fn public_name(repo: &Repo, run: &Run) -> Result<Slug> {
+    let bundle = repo.root().join(bundle_path(&run.slug)?.as_path());
     // A name that git has already cannot be taken back.
-    if !is_named_after_prompt(workspace, run)?
-        || bundle.exists()
-        || workspace.closed_at(run)?.is_some()
-    {
+    if !is_named_after_prompt(repo, run)? || bundle.exists() || repo.closed_at(run)?.is_some() {
         return Ok(run.slug.clone());
     }
     Ok(dated_name(run.created_at, &run.uid))
 }
 
 /// Renames the run, if its name is not fit to be committed.
-pub(crate) fn drop_prompt_name(workspace: &Workspace, mut run: Run) -> Result<Run> {
-    let name = public_name(workspace, &run)?;
+pub(crate) fn drop_prompt_name(repo: &Repo, mut run: Run) -> Result<Run> {
+    let name = public_name(repo, &run)?;
     if name != run.slug {
-        let store = workspace.store();
+        let store = repo.store();
         store.write(Durability::PowerLoss, || -> Result<_> {
-            run.slug = workspace.free_slug(&name, |_| false)?;
+            run.slug = repo.free_slug(&name, |_| false)?;
             Ok(store.update_run(&run)?)
         })?;
     }
@@ -73,11 +70,9 @@ pub(crate) fn drop_prompt_name(workspace: &Workspace, mut run: Run) -> Result<Ru
 }
 
 /// The run that [`drop_prompt_name`] took the name `former` from.
-pub(crate) fn renamed_run(workspace: &Workspace, former: &Slug) -> Result<Option<Run>> {
-    for run in workspace.store().runs()? {
-        if is_dated(&run.slug)
-            && workspace.step(&run, 1)?.checkpoint.feature_code == former.as_str()
-        {
+pub(crate) fn renamed_run(repo: &Repo, former: &Slug) -> Result<Option<Run>> {
+    for run in repo.store().runs()? {
+        if is_dated(&run.slug) && repo.step(&run, 1)?.checkpoint.feature_code == former.as_str() {
             return Ok(Some(run));
         }
     }
@@ -85,9 +80,9 @@ pub(crate) fn renamed_run(workspace: &Workspace, former: &Slug) -> Result<Option
 }
 
 /// Whether `name` was made from a prompt, for a run that has or had it.
-pub(super) fn is_prompt_name(workspace: &Workspace, name: &Slug) -> Result<bool> {
-    match workspace.store().run_named(name)? {
-        Some(run) => is_named_after_prompt(workspace, &run),
-        None => Ok(!is_dated(name) && renamed_run(workspace, name)?.is_some()),
+pub(super) fn is_prompt_name(repo: &Repo, name: &Slug) -> Result<bool> {
+    match repo.store().run_named(name)? {
+        Some(run) => is_named_after_prompt(repo, &run),
+        None => Ok(!is_dated(name) && renamed_run(repo, name)?.is_some()),
     }
 }

@@ -11,7 +11,7 @@ use belay_worktree::{DiskFile, RepoPath, Snapshot, Worktree};
 
 use super::names;
 use crate::encoding::decode_lossy;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// A larger file is known by this much of its start.
 pub(super) const SOURCE_LIMIT: usize = 1 << 20;
@@ -20,7 +20,7 @@ const SHORTEST_LINE: usize = 6;
 const SHORTEST_VALUE: usize = 12;
 
 #[derive(Default)]
-pub(super) struct Sources {
+pub(super) struct PrivateContent {
     /// For each line, the files that have it, as positions in `line_counts`.
     files_by_line: HashMap<String, Vec<usize>>,
     line_counts: Vec<usize>,
@@ -31,24 +31,24 @@ pub(super) struct Sources {
     pub values: HashSet<String>,
 }
 
-impl Sources {
+impl PrivateContent {
     /// Reads the private ones of `files`, which are the worktree's. For a linked worktree it also
     /// reads the main one's, which is where a task's author finds them. An ignored file that was
     /// written since `work_began` may be a program's output, so only a telling name makes it private.
     pub fn on_disk(
-        workspace: &Workspace,
+        repo: &Repo,
         files: &[DiskFile],
         work_began: SystemTime,
         is_allowed: impl Fn(&RepoPath) -> bool,
     ) -> Result<Self> {
         let mut sources = Self::default();
-        let main_root = workspace.main_root();
+        let main_root = repo.main_root();
         let mut main_files = Vec::new();
-        if main_root != workspace.root() {
+        if main_root != repo.root() {
             main_files = list(&Worktree::discover(&main_root)?)?;
         }
-        let head = Snapshot::clean(workspace.worktree.head()?.commit);
-        for (root, files) in [(workspace.root(), files), (&main_root, &main_files)] {
+        let head = Snapshot::clean(repo.worktree.head()?.commit);
+        for (root, files) in [(repo.root(), files), (&main_root, &main_files)] {
             for file in files.iter().filter(|file| !is_allowed(&file.path)) {
                 let path = file.path.as_path();
                 let is_hidden = file.is_ignored && !names::is_sample(path);
@@ -69,7 +69,7 @@ impl Sources {
                 if is_private || names::privacy(path, &text).is_some() {
                     sources.add(&text);
                 } else if file.is_left_alone {
-                    let committed = workspace.objects().text_at(&head, &file.path)?;
+                    let committed = repo.objects().text_at(&head, &file.path)?;
                     sources.add_edits(&text, &decode_lossy(&committed.unwrap_or_default()));
                 } else if is_local {
                     sources.add_edits(&text, "");
@@ -238,7 +238,7 @@ mod tests {
 
     #[test]
     fn a_copy_is_known_after_an_edit_and_a_page_that_quotes_a_line_is_none() {
-        let mut sources = Sources::default();
+        let mut sources = PrivateContent::default();
         sources.add("# mine\nPORT=3000\nexport COLOUR=periwinkle\n");
         assert!(sources.has_near_copy("COLOUR=periwinkle\r\n\r\nPORT=3000\r\nMORE=please\r\n"));
         assert!(!sources.has_near_copy("Set this:\nPORT=3000\nThen run it.\n"));

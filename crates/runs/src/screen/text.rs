@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::earlier_values::EarlierValues;
-use super::sources::{self, Sources, is_between_words};
+use super::sources::{self, PrivateContent, is_between_words};
 use crate::encoding::decode_lossy;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 const MARK: &str = "[redacted]";
 /// A stream is searched in pieces of this size.
@@ -33,36 +33,33 @@ pub(super) type Suspects = HashMap<String, usize>;
 
 /// For text that enters the journal, which a push sends as it is. Only text with a random word can
 /// have a value of a private file, so only that costs a walk of the worktree.
-pub(crate) fn redact_for_journal(workspace: &Workspace, text: &str) -> Result<String> {
-    let clean = workspace.redact(text)?;
+pub(crate) fn redact_for_journal(repo: &Repo, text: &str) -> Result<String> {
+    let clean = repo.redact(text)?;
     if sources::random_words(&clean).next().is_none() {
         return Ok(clean);
     }
-    Ok(TextScreen::new(workspace)?.redact(&clean))
+    Ok(TextScreen::new(repo)?.redact(&clean))
 }
 
 impl TextScreen {
-    pub fn new(workspace: &Workspace) -> Result<Self> {
-        let files = sources::list(&workspace.worktree)?;
-        let sources = Sources::on_disk(workspace, &files, UNIX_EPOCH, |_| false)?;
-        Self::with_values(workspace, sources.values)
+    pub fn new(repo: &Repo) -> Result<Self> {
+        let files = sources::list(&repo.worktree)?;
+        let sources = PrivateContent::on_disk(repo, &files, UNIX_EPOCH, |_| false)?;
+        Self::with_values(repo, sources.values)
     }
 
-    pub(super) fn with_values(workspace: &Workspace, values: HashSet<String>) -> Result<Self> {
-        let variables = super::env_files::all_variables(workspace)?;
+    pub(super) fn with_values(repo: &Repo, values: HashSet<String>) -> Result<Self> {
+        let variables = super::env_files::all_variables(repo)?;
         Ok(Self {
-            earlier: EarlierValues::with(workspace, &variables)?,
-            redactor: workspace
-                .redactor()?
-                .clone()
-                .with_private_variables(variables),
+            earlier: EarlierValues::with(repo, &variables)?,
+            redactor: repo.redactor()?.clone().with_private_variables(variables),
             values,
         })
     }
 
     /// Knows the `.env` files alone, and so costs no walk of the whole worktree.
-    pub(crate) fn of_env_files(workspace: &Workspace) -> Result<Self> {
-        Self::with_values(workspace, HashSet::new())
+    pub(crate) fn of_env_files(repo: &Repo) -> Result<Self> {
+        Self::with_values(repo, HashSet::new())
     }
 
     pub(super) fn knows_values(&self) -> bool {

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use belay_store::SearchIndex;
 
 use super::texts::Searchable;
-use crate::{Error, Result, Workspace};
+use crate::{Error, Repo, Result};
 
 const BATCH: u32 = 2000;
 
-impl Workspace {
+impl Repo {
     /// Asks an index that holds the whole journal. One that is damaged is made anew.
     pub(super) fn with_index<T>(&self, ask: impl Fn(&SearchIndex) -> Result<T>) -> Result<T> {
         let attempt = |is_anew| {

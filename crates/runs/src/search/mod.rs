@@ -8,13 +8,13 @@ mod texts;
 use std::collections::{BTreeMap, HashMap};
 
 use belay_records::{Slug, codes};
-use belay_store::{Filter, Kind};
+use belay_store::{EntryKind, Filter};
 use belay_worktree::{ChangeKind, RepoPath};
 use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::since::Since;
-use crate::{Error, Log, Prompt, Result, Workspace};
+use crate::{Error, Log, Prompt, Repo, Result};
 
 const QUERY_LIMIT: usize = 1000;
 
@@ -52,18 +52,18 @@ pub struct Hit {
     pub text: String,
     /// Only in a search of the team's runs.
     #[serde(flatten)]
-    pub whose: Option<Whose>,
+    pub whose: Option<HitOrigin>,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Whose {
+pub struct HitOrigin {
     pub repository: String,
     /// That pushed the run last.
     pub machine: String,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Found {
+pub struct SearchResults {
     /// Newest first.
     pub hits: Vec<Hit>,
     pub more: bool,
@@ -93,9 +93,9 @@ impl Search {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// In every run, or in the one that `--run` names.
-    pub fn search(&self, search: &Search) -> Result<Found> {
+    pub fn search(&self, search: &Search) -> Result<SearchResults> {
         let words = search.checked_words()?;
         let only = self
             .location
@@ -135,7 +135,7 @@ impl Workspace {
                     whose: None,
                 })
             });
-        Ok(Found {
+        Ok(SearchResults {
             hits: hits.collect(),
             more,
             unread,
@@ -174,7 +174,7 @@ impl Workspace {
         let asked: Vec<_> = by_agents
             .filter_map(|step| step.author.as_ref()?.prompt.clone())
             .collect();
-        log.prompts = store.entries::<Prompt>(run.id, Kind::Prompt)?;
+        log.prompts = store.entries::<Prompt>(run.id, EntryKind::Prompt)?;
         log.prompts.retain(|prompt| asked.contains(&prompt.id));
         Ok(log)
     }

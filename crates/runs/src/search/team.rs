@@ -3,15 +3,15 @@
 use belay_records::Slug;
 use belay_store::{Listing, Run, Team, TeamFilter};
 
-use super::{Found, Hit, Search, Whose};
-use crate::{Result, Workspace};
+use super::{Hit, HitOrigin, Search, SearchResults};
+use crate::{Repo, Result};
 
 /// Texts held before they are sent.
 const BATCH: usize = 10_000;
 
 impl Search {
     /// In every run, or in those called `name`.
-    pub fn in_team(&self, team: &Team, name: Option<&Slug>) -> Result<Found> {
+    pub fn in_team(&self, team: &Team, name: Option<&Slug>) -> Result<SearchResults> {
         let texts = team.find(&TeamFilter {
             words: &self.checked_words()?,
             name,
@@ -33,13 +33,13 @@ impl Search {
                 agent: text.agent,
                 id: text.id,
                 text: text.text,
-                whose: Some(Whose {
+                whose: Some(HitOrigin {
                     repository: text.repository,
                     machine: text.machine,
                 }),
             })
         }));
-        Ok(Found {
+        Ok(SearchResults {
             unread: (shown - hits.len()) as u32,
             hits,
             more,
@@ -47,7 +47,7 @@ impl Search {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// Lists `run` for the team, and lets it search what was pushed of its journal.
     pub fn tell_team(&self, team: &Team, run: &Run, listing: &Listing<'_>) -> Result<()> {
         let entries = listing.entries;

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 
 use belay_records::RouteKind;
-use belay_store::{Kind, RawEntry, Run, Text, Touch};
+use belay_store::{EntryKind, RawEntry, Run, Text, Touch};
 use belay_worktree::{ChangeKind, RepoPath};
 use jiff::Timestamp;
 
 use super::HitKind;
 use crate::command::CommandStarted;
-use crate::{Cause, Note, Prompt, Step, Stored, Workspace};
+use crate::{Cause, Note, Prompt, Repo, Step, StoredReceipt};
 
 pub(super) struct Searchable {
     pub texts: Vec<Text>,
@@ -18,16 +18,16 @@ pub(super) struct Searchable {
 }
 
 struct Indexing<'a> {
-    workspace: &'a Workspace,
+    repo: &'a Repo,
     run: &'a Run,
     texts: RefCell<Vec<Text>>,
     touches: RefCell<Vec<Touch>>,
 }
 
-impl Workspace {
+impl Repo {
     pub(super) fn searchable(&self, run: &Run, entry: &RawEntry) -> Searchable {
         let indexing = Indexing {
-            workspace: self,
+            repo: self,
             run,
             texts: RefCell::default(),
             touches: RefCell::default(),
@@ -51,9 +51,9 @@ impl Indexing<'_> {
             serde_json::from_str(&entry.body).is_ok_and(add)
         }
         match entry.kind {
-            Some(Kind::Step) => with(entry, |step| self.add_step(&step)),
-            Some(Kind::Receipt) => with(entry, |stored| self.add_receipt(&stored)),
-            Some(Kind::Prompt) => with(entry, |prompt: Prompt| {
+            Some(EntryKind::Step) => with(entry, |step| self.add_step(&step)),
+            Some(EntryKind::Receipt) => with(entry, |stored| self.add_receipt(&stored)),
+            Some(EntryKind::Prompt) => with(entry, |prompt: Prompt| {
                 self.put(Text {
                     agent: Some(prompt.agent.to_string()),
                     ..self.text(
@@ -64,10 +64,10 @@ impl Indexing<'_> {
                     )
                 })
             }),
-            Some(Kind::Note) => with(entry, |note: Note| {
+            Some(EntryKind::Note) => with(entry, |note: Note| {
                 self.put(self.text(HitKind::Note, Some(note.step), note.at, note.text))
             }),
-            Some(Kind::CommandStarted) => with(entry, |command: CommandStarted| {
+            Some(EntryKind::CommandStarted) => with(entry, |command: CommandStarted| {
                 let program = command
                     .line
                     .split(' ')
@@ -160,12 +160,12 @@ impl Indexing<'_> {
         if sample.len() == step.changed {
             return Some(sample);
         }
-        let Self { workspace, run, .. } = self;
+        let Self { repo, run, .. } = self;
         let (before, after) = (
-            workspace.snapshot_before(run, step).ok()?,
-            workspace.snapshot(run, step).ok()?,
+            repo.snapshot_before(run, step).ok()?,
+            repo.snapshot(run, step).ok()?,
         );
-        let changes = workspace.objects().compare(&before, &after).ok()?;
+        let changes = repo.objects().compare(&before, &after).ok()?;
         Some(
             changes
                 .into_iter()
@@ -177,9 +177,9 @@ impl Indexing<'_> {
     /// A round's receipt is the entry that says that its findings are final.
     fn add_receipt(
         &self,
-        Stored {
+        StoredReceipt {
             receipt, summary, ..
-        }: &Stored,
+        }: &StoredReceipt,
     ) -> bool {
         let put = |kind, id: &str, text| {
             self.put(Text {
@@ -194,10 +194,7 @@ impl Indexing<'_> {
                 summary.command.clone(),
             ),
             (RouteKind::Ask, Some(id)) => {
-                let Some(manifest) = id
-                    .parse()
-                    .ok()
-                    .and_then(|id| self.workspace.manifest(&id).ok())
+                let Some(manifest) = id.parse().ok().and_then(|id| self.repo.manifest(&id).ok())
                 else {
                     return false;
                 };

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::reference::Commits;
 use crate::screen::{Secret, TextScreen, secrets_in_commits};
-use crate::{Result, Step, Workspace};
+use crate::{Repo, Result, Step};
 
 /// All that is read of a step.
 #[derive(Deserialize)]
@@ -16,7 +16,7 @@ struct Committed {
     commit: Option<Commit>,
 }
 
-impl Workspace {
+impl Repo {
     /// What it has committed since its first step, unless that is `known` already.
     pub(super) fn pack_commits(
         &self,

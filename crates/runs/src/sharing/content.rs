@@ -7,11 +7,11 @@ use belay_records::Digest;
 use belay_store::Run;
 use belay_worktree::{RepoPath, Snapshot};
 
-use super::reference::Holding;
+use super::reference::PushedState;
 use crate::screen::{
     Outgoing, Privacy, Screen, Secret, TextScreen, left_alone_versions, untouched_files,
 };
-use crate::{Error, Result, Step, Workspace};
+use crate::{Error, Repo, Result, Step};
 
 /// How many earlier versions with a secret are named.
 const NAMED: usize = 100;
@@ -21,7 +21,7 @@ const OWED: usize = 1000;
 type Version = (RepoPath, Digest);
 
 #[derive(Default)]
-pub(super) struct Content {
+pub(super) struct ChosenContent {
     pub blobs: BTreeSet<Digest>,
     /// Of commits that were rewritten.
     pub listings: BTreeMap<belay_worktree::GitId, Vec<u8>>,
@@ -31,7 +31,7 @@ pub(super) struct Content {
     pub earlier_secrets: Vec<Secret>,
 }
 
-impl Content {
+impl ChosenContent {
     fn withhold(&mut self, secret: Secret, is_present: bool) {
         let earlier = &mut self.earlier_secrets;
         if is_present {
@@ -44,15 +44,15 @@ impl Content {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// What `holding` lacks of the run up to `last`, less what has a secret. Notes that in `holding`.
     pub(super) fn choose_content(
         &self,
         run: &Run,
         last: &Step,
         allowed: &[RepoPath],
-        holding: &mut Holding,
-    ) -> Result<Content> {
+        pushed_state: &mut PushedState,
+    ) -> Result<ChosenContent> {
         let (snapshot, versions) = (self.snapshot(run, last)?, self.versions(run, last)?);
         let attachments = self.attachments(run)?.into_iter();
         let attached: BTreeSet<_> = attachments
@@ -61,13 +61,13 @@ impl Workspace {
         let held = snapshot.blobs().map(|(path, blob)| (path.clone(), blob));
         let present: BTreeSet<_> = held.chain(attached.iter().cloned()).collect();
         let is_wanted = |(version, since): &(&Version, &u32)| {
-            **since > holding.snapshots
-                || holding.owed.contains(&version.1)
-                || holding.withheld.contains(&version.1) && present.contains(version)
+            **since > pushed_state.snapshots
+                || pushed_state.owed.contains(&version.1)
+                || pushed_state.withheld.contains(&version.1) && present.contains(version)
         };
         let unattached = attached
             .iter()
-            .filter(|(_, blob)| !holding.attachments.contains(blob));
+            .filter(|(_, blob)| !pushed_state.attachments.contains(blob));
         let wanted: BTreeSet<_> = versions
             .iter()
             .filter(is_wanted)
@@ -85,15 +85,15 @@ impl Workspace {
         let edited: BTreeSet<_> = snapshot.uncommitted().map(|(path, _)| path).collect();
         let left_alone = left_alone_versions(&self.worktree)?;
         let (mut unsent, mut judged) = (BTreeSet::new(), Vec::new());
-        holding.owed.clear();
+        pushed_state.owed.clear();
         for (done, &version) in wanted.iter().enumerate() {
             self.progress
                 .report("Looking for secrets", done, wanted.len());
             let (path, blob) = version;
             if !self.store().has_blob(blob)? {
-                holding
+                pushed_state
                     .owed
-                    .extend((holding.owed.len() < OWED).then_some(*blob));
+                    .extend((pushed_state.owed.len() < OWED).then_some(*blob));
                 unsent.insert(*blob);
                 continue;
             }
@@ -124,7 +124,7 @@ impl Workspace {
             .filter(|(_, found)| found.as_ref().is_some_and(is_private))
             .map(|((_, blob), _)| *blob)
             .collect();
-        let mut content = Content::default();
+        let mut content = ChosenContent::default();
         for (version @ (path, blob), found) in judged {
             let is_copy = private.contains(blob) && !screen.allows(path);
             match found.or_else(|| is_copy.then(|| Secret::all_of(path, Privacy::Copy))) {
@@ -138,12 +138,12 @@ impl Workspace {
         }
         unsent.retain(|blob| !content.blobs.contains(blob));
         content.listings =
-            self.rewritten_history(run, last, &screen.text, &mut holding.rewritten)?;
-        holding.snapshots = last.number;
+            self.rewritten_history(run, last, &screen.text, &mut pushed_state.rewritten)?;
+        pushed_state.snapshots = last.number;
         let held = snapshot.blobs().map(|(_, blob)| blob);
-        holding.withheld = held.filter(|blob| unsent.contains(blob)).collect();
+        pushed_state.withheld = held.filter(|blob| unsent.contains(blob)).collect();
         let attached = attached.iter().map(|(_, blob)| *blob);
-        holding
+        pushed_state
             .attachments
             .extend(attached.filter(|blob| !unsent.contains(blob)));
         Ok(content)

@@ -1,16 +1,16 @@
 //! Telling whether two copies of a run begin alike.
 
 use belay_records::{Digest, Hasher};
-use belay_store::{Kind, RawEntry, Run, Store};
+use belay_store::{EntryKind, RawEntry, Run, Store};
 
-use super::reference::Holding;
+use super::reference::PushedState;
 use crate::Result;
 
 /// For each entry of a run's journal, a digest of it and all before it.
 #[derive(Default)]
 pub(super) struct Digests(Vec<Digest>);
 
-pub(super) fn kind_of(entry: &RawEntry) -> Result<Kind> {
+pub(super) fn kind_of(entry: &RawEntry) -> Result<EntryKind> {
     let unknown = || {
         belay_store::Error::Damaged(format!(
             "journal entry {} is of no known kind",
@@ -21,7 +21,7 @@ pub(super) fn kind_of(entry: &RawEntry) -> Result<Kind> {
     entry.kind.ok_or_else(unknown)
 }
 
-pub(super) fn extended(earlier: Option<Digest>, kind: Kind, body: &[u8]) -> Digest {
+pub(super) fn extended(earlier: Option<Digest>, kind: EntryKind, body: &[u8]) -> Digest {
     let mut hasher = Hasher::default();
     hasher.update(earlier.as_ref().map_or(&[][..], |digest| digest.as_bytes()));
     for part in [kind.as_str().as_bytes(), b"\0", body] {
@@ -54,11 +54,11 @@ impl Digests {
     }
 
     /// Whether this journal begins with all the entries of `holding`.
-    pub fn has(&self, holding: &Holding) -> bool {
-        let digest = holding
+    pub fn has(&self, pushed_state: &PushedState) -> bool {
+        let digest = pushed_state
             .entries
             .checked_sub(1)
             .and_then(|last| self.0.get(last as usize));
-        digest.is_some() && digest == holding.digest.as_ref()
+        digest.is_some() && digest == pushed_state.digest.as_ref()
     }
 }

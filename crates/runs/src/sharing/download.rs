@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use belay_records::{Digest, Hasher, Slug};
 
 use super::Remote;
-use super::pack::{Label, OBJECT_LIMIT, Shelf, decompress, records};
-use crate::{Error, Result, Workspace};
+use super::pack::{ContentKind, Label, OBJECT_LIMIT, decompress, records};
+use crate::{Error, Repo, Result};
 
 pub(super) struct Download<'a> {
-    workspace: &'a Workspace,
+    repo: &'a Repo,
     remote: &'a Remote,
     dir: PathBuf,
     pub bytes_received: u64,
@@ -28,14 +28,11 @@ struct Joined<'a> {
 }
 
 impl<'a> Download<'a> {
-    pub fn new(workspace: &'a Workspace, remote: &'a Remote, name: &Slug) -> Result<Self> {
-        let dir = workspace
-            .store()
-            .scratch_dir()?
-            .join(format!("pull-{name}"));
+    pub fn new(repo: &'a Repo, remote: &'a Remote, name: &Slug) -> Result<Self> {
+        let dir = repo.store().scratch_dir()?.join(format!("pull-{name}"));
         fs::create_dir_all(&dir).map_err(Error::file(&dir))?;
         Ok(Self {
-            workspace,
+            repo,
             remote,
             dir,
             bytes_received: 0,
@@ -56,12 +53,12 @@ impl<'a> Download<'a> {
         let mut wanted = Vec::new();
         self.each_record(packs, |label, _| {
             if let Label::Content {
-                shelf,
+                content_kind,
                 digest,
                 pieces,
                 ..
             } = label
-                && !self.has(shelf, &digest)?
+                && !self.has(content_kind, &digest)?
             {
                 wanted.extend(pieces);
             }
@@ -70,12 +67,14 @@ impl<'a> Download<'a> {
         self.fetch("Fetching files", wanted)?;
         self.each_record(packs, |label, body| match label {
             Label::Content {
-                shelf,
+                content_kind,
                 digest,
                 size,
                 pieces,
-            } if !self.has(shelf, &digest)? => self.store(shelf, digest, size, body, &pieces),
-            Label::Listing { id } if !self.workspace.objects().keep_listing(id, body)? => {
+            } if !self.has(content_kind, &digest)? => {
+                self.store(content_kind, digest, size, body, &pieces)
+            }
+            Label::Listing { id } if !self.repo.objects().keep_listing(id, body)? => {
                 Err(self.damaged(format_args!("the git object {id:.12} does not have its id")))
             }
             _ => Ok(()),
@@ -102,9 +101,7 @@ impl<'a> Download<'a> {
         self.remote
             .bucket
             .get_each(&keys, OBJECT_LIMIT, |position, bytes| {
-                self.workspace
-                    .progress
-                    .report(task, position + 1, keys.len());
+                self.repo.progress.report(task, position + 1, keys.len());
                 if Digest::of(&bytes) != wanted[position] {
                     return Err(self.damaged(format_args!(
                         "{} has changed since it was written",
@@ -145,24 +142,24 @@ impl<'a> Download<'a> {
         Ok(())
     }
 
-    fn has(&self, shelf: Shelf, digest: &Digest) -> Result<bool> {
-        let store = self.workspace.store();
-        Ok(match shelf {
-            Shelf::Blobs => store.has_blob(digest)?,
-            Shelf::Output => store.output_path(digest).is_file(),
+    fn has(&self, content_kind: ContentKind, digest: &Digest) -> Result<bool> {
+        let store = self.repo.store();
+        Ok(match content_kind {
+            ContentKind::Blobs => store.has_blob(digest)?,
+            ContentKind::Output => store.output_path(digest).is_file(),
         })
     }
 
     /// The store names content by what it reads, so a lie puts nothing under a wrong name.
     fn store(
         &self,
-        shelf: Shelf,
+        content_kind: ContentKind,
         digest: Digest,
         size: u64,
         body: &[u8],
         pieces: &[Digest],
     ) -> Result<()> {
-        let store = self.workspace.store();
+        let store = self.repo.store();
         let mut source = Joined {
             download: self,
             piece: io::Cursor::new(body.to_vec()),
@@ -170,9 +167,9 @@ impl<'a> Download<'a> {
             failure: None,
         }
         .take(size);
-        let stored = match shelf {
-            Shelf::Blobs => store.put_blob(&mut source).map(|(digest, _)| digest),
-            Shelf::Output => {
+        let stored = match content_kind {
+            ContentKind::Blobs => store.put_blob(&mut source).map(|(digest, _)| digest),
+            ContentKind::Output => {
                 let (mut file, mut hasher) = (store.new_file()?, Hasher::default());
                 let copied = io::copy(&mut source, &mut Both(&mut file, &mut hasher));
                 store.keep_output(file, copied.map(|_| hasher.finish()))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use belay_council::{Manifest, Usd};
 use belay_records::Digest;
-use belay_store::{Kind, Mark, Run, StepKey, Store};
+use belay_store::{EntryKind, Mark, Run, StepKey, Store};
 use belay_worktree::{RepoPath, Snapshot};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -12,15 +12,15 @@ use serde_json::value::RawValue;
 use super::digests::extended;
 use super::download::Download;
 use super::pack::Label;
-use super::reference::{Holding, Reference};
+use super::reference::{PushedState, Reference};
 use crate::attach::Attachment;
 use crate::command::{CommandEnded, CommandStarted};
 use crate::evidence::{INPUTS, InputsDocument};
 use crate::lifecycle::{Closure, Links};
-use crate::{Error, Note, Observed, Outcome, Prompt, Result, Round, Step, Stored};
+use crate::{Error, Note, ObservedCheck, Outcome, Prompt, Result, Round, Step, StoredReceipt};
 
 /// Call its methods inside a transaction.
-pub(super) struct Import<'a> {
+pub(super) struct PulledRecords<'a> {
     store: &'a Store,
     download: &'a Download<'a>,
     run: &'a Run,
@@ -33,13 +33,13 @@ pub(super) struct Import<'a> {
     pub inputs: BTreeSet<Digest>,
 }
 
-impl<'a> Import<'a> {
+impl<'a> PulledRecords<'a> {
     /// `start` is what the pushes before the first to be added hold.
     pub fn new(
         store: &'a Store,
         download: &'a Download<'a>,
         run: &'a Run,
-        start: &Holding,
+        start: &PushedState,
     ) -> Result<Self> {
         Ok(Self {
             store,
@@ -57,12 +57,12 @@ impl<'a> Import<'a> {
         &mut self,
         Reference {
             packs,
-            holding,
+            pushed_state,
             push,
             ..
         }: &Reference,
     ) -> Result<()> {
-        let is_outdated = holding.entries < self.present;
+        let is_outdated = pushed_state.entries < self.present;
         self.download
             .each_record(packs, |label, body| match label {
                 Label::Entry { kind } => self.add_entry(kind, body),
@@ -72,7 +72,11 @@ impl<'a> Import<'a> {
                 _ => Ok(()),
             })?;
         match (self.entries, self.digest, self.steps)
-            == (holding.entries, holding.digest, holding.steps)
+            == (
+                pushed_state.entries,
+                pushed_state.digest,
+                pushed_state.steps,
+            )
             && self.steps > 0
         {
             true => Ok(()),
@@ -91,18 +95,20 @@ impl<'a> Import<'a> {
     }
 
     /// Its text is kept as it is, so that both copies keep one digest.
-    fn add_entry(&mut self, kind: Kind, body: &[u8]) -> Result<()> {
+    fn add_entry(&mut self, kind: EntryKind, body: &[u8]) -> Result<()> {
         (self.entries, self.digest) = (
             self.entries.saturating_add(1),
             Some(extended(self.digest, kind, body)),
         );
-        self.steps = self.steps.saturating_add(u32::from(kind == Kind::Step));
+        self.steps = self
+            .steps
+            .saturating_add(u32::from(kind == EntryKind::Step));
         if self.entries <= self.present {
             return Ok(());
         }
         let (store, run, text) = (self.store, self.run.id, self.read::<Box<RawValue>>(body)?);
         match kind {
-            Kind::Step => {
+            EntryKind::Step => {
                 let step: Step = self.read(body)?;
                 let id = &step.checkpoint.id;
                 if step.number != self.steps
@@ -123,8 +129,8 @@ impl<'a> Import<'a> {
                     &text,
                 )?);
             }
-            Kind::Receipt => {
-                let stored: Stored = self.read(body)?;
+            EntryKind::Receipt => {
+                let stored: StoredReceipt = self.read(body)?;
                 store.append(run, kind, &text)?;
                 // `close` would sign an unsigned pass as this machine's own.
                 let counts = stored.envelope.is_some() || stored.summary.outcome != Outcome::Passed;
@@ -132,23 +138,23 @@ impl<'a> Import<'a> {
                 self.inputs.extend(key.inputs);
                 return Ok(store.key_receipt(run, &key)?);
             }
-            Kind::Note => _ = self.read::<Note>(body)?,
-            Kind::Attachment => _ = self.read::<Attachment>(body)?,
-            Kind::Links => _ = self.read::<Links>(body)?,
-            Kind::CommandStarted => _ = self.read::<CommandStarted>(body)?,
-            Kind::CommandEnded => _ = self.read::<CommandEnded>(body)?,
-            Kind::Closure => _ = self.read::<Closure>(body)?,
-            Kind::Prompt => _ = self.read::<Prompt>(body)?,
-            Kind::Observed => _ = self.read::<Observed>(body)?,
-            Kind::Cost => _ = self.read::<Usd>(body)?,
+            EntryKind::Note => _ = self.read::<Note>(body)?,
+            EntryKind::Attachment => _ = self.read::<Attachment>(body)?,
+            EntryKind::Links => _ = self.read::<Links>(body)?,
+            EntryKind::CommandStarted => _ = self.read::<CommandStarted>(body)?,
+            EntryKind::CommandEnded => _ = self.read::<CommandEnded>(body)?,
+            EntryKind::Closure => _ = self.read::<Closure>(body)?,
+            EntryKind::Prompt => _ = self.read::<Prompt>(body)?,
+            EntryKind::Observed => _ = self.read::<ObservedCheck>(body)?,
+            EntryKind::Cost => _ = self.read::<Usd>(body)?,
             // The controller reads these only once the run has a worktree.
-            Kind::Control | Kind::Result => {}
+            EntryKind::Control | EntryKind::Result => {}
         }
         Ok(store.append(run, kind, &text)?)
     }
 
     /// From the receipt's own document, so that it counts for no other content.
-    fn inputs_of(&self, stored: &Stored) -> Result<Option<Digest>> {
+    fn inputs_of(&self, stored: &StoredReceipt) -> Result<Option<Digest>> {
         let (artifact, mut bytes) = (stored.receipt.artifacts.get(INPUTS), Vec::new());
         match artifact {
             Some(artifact) if self.store.copy_blob(&artifact.digest, &mut bytes)? => {

@@ -18,8 +18,8 @@ mod take_up;
 mod upload;
 
 pub use self::pull::{PullOutcome, Pulled};
-pub use self::push::{Cargo, PushOutcome, Pushed};
+pub use self::push::{PushContent, PushOutcome, Pushed};
 pub use self::remote::Remote;
 pub(crate) use self::settings::{RemoteEntry, RepositorySettings, TeamEntry};
 pub use self::settings::{TeamSettings, sharing_variables};
-pub use self::take_up::TakenUp;
+pub use self::take_up::TaskCheckout;

@@ -4,7 +4,7 @@
 use std::io::Read;
 
 use belay_records::Digest;
-use belay_store::Kind;
+use belay_store::EntryKind;
 use belay_worktree::GitId;
 use serde::{Deserialize, Serialize};
 
@@ -16,12 +16,13 @@ const COMPRESSION_LEVEL: i32 = 3;
 #[serde(tag = "is", rename_all = "kebab-case")]
 pub(super) enum Label {
     /// Its body is the JSON of a journal entry.
-    Entry { kind: Kind },
+    Entry { kind: EntryKind },
     /// The step before sets a path's row. Its body is the path, then NUL and the row unless that is dropped.
     File,
     /// Its bytes are the body, and then the objects in `pieces`.
     Content {
-        shelf: Shelf,
+        #[serde(rename = "shelf")]
+        content_kind: ContentKind,
         digest: Digest,
         size: u64,
         pieces: Vec<Digest>,
@@ -37,7 +38,7 @@ pub(super) enum Label {
 /// Where the store keeps some content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Shelf {
+pub(super) enum ContentKind {
     Blobs,
     Output,
 }
@@ -125,12 +126,18 @@ mod tests {
     fn fuzz() {
         let (digest, mut pack) = (Digest::of(b""), Vec::new());
         let content = Label::Content {
-            shelf: Shelf::Blobs,
+            content_kind: ContentKind::Blobs,
             digest,
             size: 1,
             pieces: vec![digest],
         };
-        for label in [Label::Entry { kind: Kind::Note }, Label::File, content] {
+        for label in [
+            Label::Entry {
+                kind: EntryKind::Note,
+            },
+            Label::File,
+            content,
+        ] {
             add_record(&mut pack, &label, b"body").unwrap();
         }
         belay_fuzz::fuzz(5000, &[&pack], |bytes| {

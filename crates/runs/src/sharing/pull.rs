@@ -1,19 +1,19 @@
 //! Adding to the store what a remote has of a run. No file of any worktree is touched.
 
 use belay_records::{Slug, codes};
-use belay_store::{Durability, Kind, Run, Tracked};
+use belay_store::{Durability, EntryKind, Run, TrackedRun};
 use belay_worktree::{GitId, RepoPath, Worktree};
 use serde::Serialize;
 
 use super::Remote;
 use super::digests::{Digests, extended};
 use super::download::Download;
-use super::import::Import;
+use super::import::PulledRecords;
 use super::pack::Label;
-use super::reference::{Holding, Reference};
+use super::reference::{PushedState, Reference};
 use crate::lifecycle::Closure;
 use crate::workspace::unique_id;
-use crate::{Error, Result, State, Workspace};
+use crate::{Error, Repo, Result, State};
 
 codes! {
     pub enum PullOutcome: "outcome of a pull" {
@@ -62,7 +62,7 @@ struct Plan {
     here: Option<(Run, Digests)>,
     /// They go on from `here`, or are part of it.
     is_joined: bool,
-    start: Holding,
+    start: PushedState,
     news: Vec<Reference>,
     latest: Reference,
 }
@@ -96,7 +96,7 @@ enum Wanted {
     AsTask,
 }
 
-impl Workspace {
+impl Repo {
     pub fn pull(&self, remote: &Remote, name: &Slug) -> Result<Pulled> {
         self.pull_as(remote, name, Wanted::ByName)?
             .ok_or_else(|| Error::NotOnRemote {
@@ -115,7 +115,7 @@ impl Workspace {
     }
 
     fn pull_as(&self, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<Option<Pulled>> {
-        let (store, _turn) = (self.store(), self.transfer_turn(name)?);
+        let (store, _lock) = (self.store(), self.lock_for_transfer(name)?);
         let Some(mut plan) = self.plan_pull(remote, name)? else {
             return Ok(None);
         };
@@ -129,27 +129,29 @@ impl Workspace {
             .map(|(run, _)| self.last_step(run))
             .transpose()?
             .map_or(0, |step| step.number);
-        let Reference { holding, push, .. } = &plan.latest;
+        let Reference {
+            pushed_state, push, ..
+        } = &plan.latest;
 
         let (run, set_aside) = store.write(Durability::PowerLoss, || -> Result<_> {
             let (run, set_aside) = match joined {
                 Some((run, digests))
                     if store.entry_count(run.id)? != digests.count()
-                        && holding.entries > digests.count() =>
+                        && pushed_state.entries > digests.count() =>
                 {
                     return Err(Error::RecordedMeanwhile(run.slug.clone()));
                 }
                 Some((run, _)) => (run.clone(), None),
                 None => self.make_room(name, &plan, wanted)?,
             };
-            let mut import = Import::new(store, &download, &run, &plan.start)?;
+            let mut import = PulledRecords::new(store, &download, &run, &plan.start)?;
             plan.news.iter().try_for_each(|push| import.add(push))?;
             import
                 .inputs
                 .iter()
-                .try_for_each(|inputs| self.disown_flaky(*inputs))?;
+                .try_for_each(|inputs| self.clear_green_marks(*inputs))?;
             // Its worktree here has older files, which the next step would take for new work.
-            if holding.steps > steps_before || run.is_away() {
+            if pushed_state.steps > steps_before || run.is_away() {
                 let branch = plan
                     .latest
                     .branch
@@ -162,18 +164,18 @@ impl Workspace {
             }
             store.track(
                 &remote.id(),
-                &Tracked {
+                &TrackedRun {
                     name: name.clone(),
                     run: run.id,
                     push: *push,
-                    entries: holding.entries,
+                    entries: pushed_state.entries,
                 },
             )?;
             Ok((store.run(run.id)?.unwrap_or(run), set_aside))
         })?;
         let bytes = download.bytes_received;
         download.discard();
-        holding
+        pushed_state
             .commits
             .map_or(Ok(()), |commits| self.unpack_commits(&run, commits))?;
 
@@ -183,10 +185,12 @@ impl Workspace {
             outcome: match (&plan.here, joined) {
                 (None, _) => PullOutcome::New,
                 (_, None) => PullOutcome::Apart,
-                (_, Some((_, digests))) if digests.count() > holding.entries => PullOutcome::Ahead,
+                (_, Some((_, digests))) if digests.count() > pushed_state.entries => {
+                    PullOutcome::Ahead
+                }
                 // Its own pushes are read again once the remote goes by another address.
                 (_, Some((_, digests)))
-                    if digests.count() == holding.entries
+                    if digests.count() == pushed_state.entries
                         && plan.news.iter().all(|push| push.machine == remote.machine) =>
                 {
                     PullOutcome::UpToDate
@@ -195,7 +199,7 @@ impl Workspace {
             },
             state: self.run_called(&run.slug)?.state,
             step: last.number,
-            new_steps: holding.steps.saturating_sub(steps_before),
+            new_steps: pushed_state.steps.saturating_sub(steps_before),
             bytes,
             machine: plan.latest.machine.clone(),
             has_worktree: !run.is_away(),
@@ -233,20 +237,21 @@ impl Workspace {
         };
         let is_joined = |news: &[Reference]| {
             here.as_ref().is_some_and(|(_, digests)| {
-                digests.has(&latest.holding)
+                digests.has(&latest.pushed_state)
                     || news.iter().any(|push| {
-                        push.holding.entries == digests.count() && digests.has(&push.holding)
+                        push.pushed_state.entries == digests.count()
+                            && digests.has(&push.pushed_state)
                     })
             })
         };
         let start = if first == known && is_joined(&news) {
-            news.remove(0).holding
+            news.remove(0).pushed_state
         } else {
             news.splice(..0, remote.references(name, 1..=first - 1)?);
             return Ok(Some(Plan {
                 is_joined: is_joined(&news),
                 here,
-                start: Holding::default(),
+                start: PushedState::default(),
                 news,
                 latest,
             }));
@@ -283,7 +288,7 @@ impl Workspace {
             store.bind_run(old.id, Run::AWAY, old.branch.as_deref())?;
             store.append(
                 old.id,
-                Kind::Closure,
+                EntryKind::Closure,
                 &Closure::Parked {
                     step: self.last_step(old)?.number,
                 },

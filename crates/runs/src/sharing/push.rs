@@ -4,20 +4,20 @@ use std::io::Write;
 use std::time::Duration;
 
 use belay_records::{Digest, Slug, codes};
-use belay_store::{Durability, Kind, Mark, Run, Tracked};
+use belay_store::{Durability, EntryKind, Mark, Run, TrackedRun};
 use belay_worktree::{RepoPath, Skipped};
 use serde::Serialize;
 
 use super::Remote;
-use super::content::Content;
+use super::content::ChosenContent;
 use super::digests::{Digests, kind_of};
-use super::pack::{Label, Shelf};
-use super::reference::{Holding, Reference};
-use super::remote::Standing;
+use super::pack::{ContentKind, Label};
+use super::reference::{PushedState, Reference};
+use super::remote::RemoteComparison;
 use super::upload::Upload;
 use crate::evidence::OUTPUT;
 use crate::screen::{Privacy, Secret, TextScreen, public_name};
-use crate::{Cause, Error, Result, Step, Stored, Workspace};
+use crate::{Cause, Error, Repo, Result, Step, StoredReceipt};
 
 /// For another transfer of the same repository's runs to end.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -26,7 +26,7 @@ const ATTEMPTS: usize = 50;
 
 /// What goes along with the journal, receipts, output and reviews.
 #[derive(Debug, Clone, Copy)]
-pub enum Cargo<'a> {
+pub enum PushContent<'a> {
     Nothing,
     /// Uncommitted files and attachments. A secret in one that is not `allowed` refuses the push.
     Snapshots {
@@ -74,7 +74,7 @@ pub struct Pushed {
 }
 
 /// The run at one instant, while recording goes on.
-struct Present {
+struct RunToPush {
     run: Run,
     digests: Digests,
     last: Step,
@@ -83,13 +83,13 @@ struct Present {
     rounds: Vec<(String, Vec<u8>)>,
 }
 
-impl Workspace {
+impl Repo {
     /// The current run, with a step that holds its commit and its files as they are now.
-    pub fn run_to_push(&self, cargo: Cargo<'_>) -> Result<Run> {
+    pub fn run_to_push(&self, sending: PushContent<'_>) -> Result<Run> {
         let run = self.current_run()?;
         let home = self.at_run(&run.slug)?;
         if home.resident()?.run.as_ref() == Some(&run.slug) {
-            home.record_before_push(&run, cargo)?;
+            home.record_before_push(&run, sending)?;
         }
         let run = self.store().run(run.id)?.unwrap_or(run);
         if run.is_hidden {
@@ -99,19 +99,19 @@ impl Workspace {
         }
     }
 
-    fn record_before_push(&self, run: &Run, cargo: Cargo<'_>) -> Result<()> {
+    fn record_before_push(&self, run: &Run, sending: PushContent<'_>) -> Result<()> {
         if self.closed_at(run)?.is_none() {
-            return self.moment(Cause::Checkpoint).map(drop);
-        } else if matches!(cargo, Cargo::Nothing) {
+            return self.pinned_step(Cause::Checkpoint).map(drop);
+        } else if matches!(sending, PushContent::Nothing) {
             return Ok(());
         }
-        match self.uncommitted_work(&self.look(run)?) {
+        match self.uncommitted_work(&self.read_only_scan(run)?) {
             edits if edits.is_empty() => Ok(()),
             edits => Err(Error::EditedSinceClose(run.slug.clone(), edits)),
         }
     }
 
-    pub(super) fn transfer_turn(&self, slug: &Slug) -> Result<[belay_store::Lock; 2]> {
+    pub(super) fn lock_for_transfer(&self, slug: &Slug) -> Result<[belay_store::Lock; 2]> {
         let store = self.store();
         Ok([
             store.lock(&format!("transfer {slug}"), PATIENCE)?,
@@ -119,8 +119,8 @@ impl Workspace {
         ])
     }
 
-    pub fn push(&self, remote: &Remote, run: &Run, cargo: Cargo<'_>) -> Result<Pushed> {
-        let (store, _turn) = (self.store(), self.transfer_turn(&run.slug)?);
+    pub fn push(&self, remote: &Remote, run: &Run, sending: PushContent<'_>) -> Result<Pushed> {
+        let (store, _lock) = (self.store(), self.lock_for_transfer(&run.slug)?);
         let present = store.read(|| self.present(run))?;
         let tracked = store.tracked_run(&remote.id(), run.id)?;
         let first = public_name(self, run)?;
@@ -135,22 +135,24 @@ impl Workspace {
         );
         for _ in 0..ATTEMPTS {
             let latest = match remote.standing(&name, known, &present.digests)? {
-                Standing::Absent => None,
-                Standing::Within(latest) => Some(*latest),
-                Standing::Beyond(_) | Standing::Apart if matches!(cargo, Cargo::Task) => {
+                RemoteComparison::Absent => None,
+                RemoteComparison::Within(latest) => Some(*latest),
+                RemoteComparison::Beyond(_) | RemoteComparison::Apart
+                    if matches!(sending, PushContent::Task) =>
+                {
                     return Err(Error::PushedElsewhere(name));
                 }
-                Standing::Beyond(latest) => {
+                RemoteComparison::Beyond(latest) => {
                     return self.pushed(remote, &present, name, &latest, PushOutcome::Behind);
                 }
-                Standing::Apart => {
+                RemoteComparison::Apart => {
                     (name, known) = (names.find(|other| *other != name).unwrap_or_default(), 0);
                     continue;
                 }
             };
             let found = latest.as_ref().map_or(0, |latest| latest.push);
-            if let Some(pushed) = self.push_onto(remote, &present, &name, latest, cargo)? {
-                let tracked = Tracked {
+            if let Some(pushed) = self.push_onto(remote, &present, &name, latest, sending)? {
+                let tracked = TrackedRun {
                     name,
                     run: run.id,
                     // Another machine's push may hold files or rounds that are yet to be pulled.
@@ -168,7 +170,7 @@ impl Workspace {
         Err(Error::PushedElsewhere(name))
     }
 
-    fn present(&self, run: &Run) -> Result<Present> {
+    fn present(&self, run: &Run) -> Result<RunToPush> {
         let (store, last) = (self.store(), self.last_step(run)?);
         let ended = self
             .rounds(run)?
@@ -180,7 +182,7 @@ impl Workspace {
                 serde_json::to_vec(&(&round, self.manifest(&round.id)?))?,
             ))
         });
-        Ok(Present {
+        Ok(RunToPush {
             run: run.clone(),
             digests: Digests::of(store, run)?,
             green: serde_json::to_vec(&store.marked_between(
@@ -198,28 +200,28 @@ impl Workspace {
     fn push_onto(
         &self,
         remote: &Remote,
-        present: &Present,
+        present: &RunToPush,
         name: &Slug,
         latest: Option<Reference>,
-        cargo: Cargo<'_>,
+        sending: PushContent<'_>,
     ) -> Result<Option<Pushed>> {
-        let Present {
+        let RunToPush {
             run, digests, last, ..
         } = present;
         let before = latest
             .as_ref()
-            .map(|latest| latest.holding.clone())
+            .map(|latest| latest.pushed_state.clone())
             .unwrap_or_default();
-        let mut after = Holding {
+        let mut after = PushedState {
             entries: digests.count(),
             digest: digests.last(),
             steps: last.number,
             ..before.clone()
         };
-        let mut content = self.choose_cargo(present, cargo, &mut after)?;
-        let allowed = match cargo {
-            Cargo::Snapshots { allowed } => allowed,
-            Cargo::Nothing | Cargo::Task => &[],
+        let mut content = self.choose_sending(present, sending, &mut after)?;
+        let allowed = match sending {
+            PushContent::Snapshots { allowed } => allowed,
+            PushContent::Nothing | PushContent::Task => &[],
         };
         self.screen_names(run, last, before.steps, allowed)?;
 
@@ -227,7 +229,7 @@ impl Workspace {
         for (done, blob) in content.blobs.iter().enumerate() {
             self.progress
                 .report("Sending files", done, content.blobs.len());
-            upload.content(Shelf::Blobs, *blob, |out| {
+            upload.content(ContentKind::Blobs, *blob, |out| {
                 Ok(self.store().copy_blob(blob, out)?)
             })?;
         }
@@ -258,7 +260,7 @@ impl Workspace {
                     created_at: run.created_at,
                     branch: run.branch.clone(),
                     packs: upload.finish()?,
-                    holding: after,
+                    pushed_state: after,
                 };
                 if !remote.publish(name, &reference)? {
                     return Ok(None);
@@ -275,25 +277,27 @@ impl Workspace {
         }))
     }
 
-    fn choose_cargo(
+    fn choose_sending(
         &self,
-        Present { run, last, .. }: &Present,
-        cargo: Cargo<'_>,
-        holding: &mut Holding,
-    ) -> Result<Content> {
-        match cargo {
-            Cargo::Nothing => Ok(Content::default()),
-            Cargo::Snapshots { allowed } => {
-                match self.choose_content(run, last, allowed, holding)? {
+        RunToPush { run, last, .. }: &RunToPush,
+        sending: PushContent<'_>,
+        pushed_state: &mut PushedState,
+    ) -> Result<ChosenContent> {
+        match sending {
+            PushContent::Nothing => Ok(ChosenContent::default()),
+            PushContent::Snapshots { allowed } => {
+                match self.choose_content(run, last, allowed, pushed_state)? {
                     content if content.present_secrets.is_empty() => Ok(content),
                     content => Err(Error::Secrets(content.present_secrets)),
                 }
             }
-            Cargo::Task => {
-                let mut content = self.choose_content(run, last, &[], holding)?;
-                match self.pack_commits(run, last, holding.commits)? {
+            PushContent::Task => {
+                let mut content = self.choose_content(run, last, &[], pushed_state)?;
+                match self.pack_commits(run, last, pushed_state.commits)? {
                     Some(Ok(commits)) => {
-                        _ = content.blobs.insert(holding.commits.insert(commits).pack)
+                        _ = content
+                            .blobs
+                            .insert(pushed_state.commits.insert(commits).pack)
                     }
                     Some(Err(secret)) => content.present_secrets.push(secret),
                     None => {}
@@ -308,7 +312,7 @@ impl Workspace {
         &self,
         upload: &mut Upload<'_>,
         run: &Run,
-        before: &Holding,
+        before: &PushedState,
         end: u32,
         withheld: &mut Vec<Secret>,
     ) -> Result<Vec<String>> {
@@ -328,7 +332,7 @@ impl Workspace {
             }
             let kind = kind_of(&entry)?;
             upload.record(&Label::Entry { kind }, entry.body.as_bytes())?;
-            if kind == Kind::Step {
+            if kind == EntryKind::Step {
                 step += 1;
                 for (path, row) in files.remove(&step).unwrap_or_default() {
                     upload.record(
@@ -336,27 +340,30 @@ impl Workspace {
                         &row.map_or(path.clone(), |row| [path, row].join(&0)),
                     )?;
                 }
-            } else if kind == Kind::Receipt {
-                let Stored { receipt, .. } = serde_json::from_str(&entry.body)?;
+            } else if kind == EntryKind::Receipt {
+                let StoredReceipt { receipt, .. } = serde_json::from_str(&entry.body)?;
                 for (name, artifact) in &receipt.artifacts {
-                    let shelf = if name == OUTPUT {
-                        Shelf::Output
+                    let content_kind = if name == OUTPUT {
+                        ContentKind::Output
                     } else {
-                        Shelf::Blobs
+                        ContentKind::Blobs
                     };
-                    let copy =
-                        |out: &mut dyn Write| self.copy_content(shelf, &artifact.digest, out);
-                    if !sent.insert((shelf, artifact.digest)) {
+                    let copy = |out: &mut dyn Write| {
+                        self.copy_content(content_kind, &artifact.digest, out)
+                    };
+                    if !sent.insert((content_kind, artifact.digest)) {
                         continue;
                     }
                     let screen = match &mut screen {
                         Some(screen) => screen,
                         none => none.insert(TextScreen::new(self)?),
                     };
-                    if shelf == Shelf::Output && screen.finds_value_in(|out| copy(out).map(drop))? {
+                    if content_kind == ContentKind::Output
+                        && screen.finds_value_in(|out| copy(out).map(drop))?
+                    {
                         let what = format!("the output of {}", receipt.run_id);
                         withheld.push(Secret::all_of(what, Privacy::Secret));
-                    } else if !upload.content(shelf, artifact.digest, copy)? {
+                    } else if !upload.content(content_kind, artifact.digest, copy)? {
                         without_output.push(receipt.run_id.to_string());
                     }
                 }
@@ -368,8 +375,13 @@ impl Workspace {
         Ok(without_output)
     }
 
-    fn copy_content(&self, shelf: Shelf, digest: &Digest, out: &mut dyn Write) -> Result<bool> {
-        if shelf == Shelf::Blobs {
+    fn copy_content(
+        &self,
+        content_kind: ContentKind,
+        digest: &Digest,
+        out: &mut dyn Write,
+    ) -> Result<bool> {
+        if content_kind == ContentKind::Blobs {
             return Ok(self.store().copy_blob(digest, out)?);
         }
         let path = self.store().output_path(digest);
@@ -382,18 +394,18 @@ impl Workspace {
     fn pushed(
         &self,
         remote: &Remote,
-        present: &Present,
+        present: &RunToPush,
         name: Slug,
         reference: &Reference,
         outcome: PushOutcome,
     ) -> Result<Pushed> {
-        let Holding {
+        let PushedState {
             steps,
             snapshots,
             withheld,
             entries,
             ..
-        } = &reference.holding;
+        } = &reference.pushed_state;
         let snapshot = self.snapshot(&present.run, &present.last)?;
         let from_before = self.files_from_before(&present.run, &snapshot)?;
         let mut needed = snapshot

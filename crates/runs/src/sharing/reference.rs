@@ -22,13 +22,13 @@ pub(super) struct Reference {
     /// What this push adds, in order.
     pub packs: Vec<Digest>,
     #[serde(flatten)]
-    pub holding: Holding,
+    pub pushed_state: PushedState,
 }
 
 /// All that the pushes so far hold.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Holding {
+pub(super) struct PushedState {
     pub entries: u32,
     /// Of those journal entries.
     pub digest: Option<Digest>,
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn fuzz() {
-        let (packs, holding) = (vec![Digest::of(b"")], Holding::default());
+        let (packs, pushed_state) = (vec![Digest::of(b"")], PushedState::default());
         let reference = Reference {
             push: 1,
             machine: Slug::default(),
@@ -107,7 +107,7 @@ mod tests {
             created_at: Timestamp::UNIX_EPOCH,
             branch: None,
             packs,
-            holding,
+            pushed_state,
         };
         belay_fuzz::fuzz(2000, &[reference.encode().unwrap()], |bytes| {
             Reference::decode(bytes)

@@ -17,7 +17,7 @@ pub struct Remote {
 }
 
 /// How a run on the remote compares with one here.
-pub(super) enum Standing {
+pub(super) enum RemoteComparison {
     Absent,
     /// The run here has all of this, its latest push.
     Within(Box<Reference>),
@@ -158,18 +158,23 @@ impl Remote {
         Ok(self.bucket.create(&key, bytes)?)
     }
 
-    pub(super) fn standing(&self, name: &Slug, known: u32, here: &Digests) -> Result<Standing> {
+    pub(super) fn standing(
+        &self,
+        name: &Slug,
+        known: u32,
+        here: &Digests,
+    ) -> Result<RemoteComparison> {
         let latest = match self.latest(name, known)? {
-            0 => return Ok(Standing::Absent),
+            0 => return Ok(RemoteComparison::Absent),
             push => Box::new(self.reference(name, push)?),
         };
-        if here.has(&latest.holding) {
-            return Ok(Standing::Within(latest));
+        if here.has(&latest.pushed_state) {
+            return Ok(RemoteComparison::Within(latest));
         }
         // A run that is behind ends where some push ended.
         let (mut low, mut high) = (
             1,
-            if latest.holding.entries > here.count() {
+            if latest.pushed_state.entries > here.count() {
                 latest.push
             } else {
                 1
@@ -181,15 +186,15 @@ impl Remote {
             } else {
                 low + (high - low) / 2
             };
-            let holding = self.reference(name, middle)?.holding;
-            match holding.entries.cmp(&here.count()) {
+            let pushed_state = self.reference(name, middle)?.pushed_state;
+            match pushed_state.entries.cmp(&here.count()) {
                 std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Equal if here.has(&holding) => {
-                    return Ok(Standing::Beyond(latest));
+                std::cmp::Ordering::Equal if here.has(&pushed_state) => {
+                    return Ok(RemoteComparison::Beyond(latest));
                 }
                 _ => high = middle,
             }
         }
-        Ok(Standing::Apart)
+        Ok(RemoteComparison::Apart)
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::Remote;
 use crate::config::UserConfig;
-use crate::{Error, Result, Workspace, text};
+use crate::{Error, Repo, Result, text};
 
 const USUAL_LEASE: Duration = Duration::from_secs(60);
 const LEASES: std::ops::RangeInclusive<Duration> =
@@ -162,7 +162,7 @@ impl RemoteEntry {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// `wanted` is a name or a URL. Without it: the only remote, or the one called `default`.
     pub fn remote(&self, wanted: Option<&str>) -> Result<Remote> {
         self.require_config()?;

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use belay_records::Slug;
-use belay_store::{Durability, Kind, Run};
+use belay_store::{Durability, EntryKind, Run};
 use belay_worktree::{Ancestry, GitId, Selection, Snapshot};
 
 use super::{Pulled, Remote};
-use crate::observe::Purpose;
-use crate::{Error, Location, Result, State, Step, Workspace};
+use crate::observe::ScanPurpose;
+use crate::{Error, Location, Repo, Result, State, Step};
 
-pub struct TakenUp {
+pub struct TaskCheckout {
     pub run: Run,
     /// `None` if it is not open, and so needs none.
     pub dir: Option<PathBuf>,
@@ -20,9 +20,14 @@ pub struct TakenUp {
     pub dir_aside: Option<PathBuf>,
 }
 
-impl Workspace {
+impl Repo {
     /// Pulls it. Its worktree is the one it had here, or else one under `parent`.
-    pub fn take_up_task(&self, remote: &Remote, name: &Slug, parent: &Path) -> Result<TakenUp> {
+    pub fn check_out_task(
+        &self,
+        remote: &Remote,
+        name: &Slug,
+        parent: &Path,
+    ) -> Result<TaskCheckout> {
         let (store, is_known) = (
             self.store(),
             self.store().tracked_name(&remote.id(), name)?.is_some(),
@@ -65,7 +70,7 @@ impl Workspace {
             false => None,
         };
         let run = store.run(run.id)?.unwrap_or(run);
-        Ok(TakenUp {
+        Ok(TaskCheckout {
             dir: (state == State::Open).then_some(dir),
             run,
             run_aside,
@@ -116,14 +121,15 @@ impl Workspace {
             self.worktree.branch_off_at(dir, branch, commit)?;
         }
         let there = open()?;
-        let turn = there.take_turn()?;
+        let lock = there.lock_for_step()?;
         there.worktree.reset_to(commit)?;
         if snapshot != Snapshot::clean(last.commit) {
             let objects = there.objects();
-            let plan_from =
-                |seen: &Snapshot| objects.plan_rewind(seen, &snapshot, &[], &Selection::Everything);
+            let plan_from = |since_step: &Snapshot| {
+                objects.plan_rewind(since_step, &snapshot, &[], &Selection::Everything)
+            };
             let endangered = Vec::from_iter(
-                plan_from(&there.look(None)?.snapshot)?
+                plan_from(&there.read_only_scan(None)?.snapshot)?
                     .changes
                     .into_iter()
                     .map(|change| change.path),
@@ -132,12 +138,12 @@ impl Workspace {
                 &there
                     .observe(
                         None,
-                        Purpose::Recording {
-                            _turn: &turn,
+                        ScanPurpose::Recording {
+                            _lock: &lock,
                             endangered: &endangered,
                         },
                     )?
-                    .look
+                    .scan
                     .snapshot,
             )?;
             objects
@@ -153,18 +159,24 @@ impl Workspace {
 
     /// Whether all that this worktree has is in `commit`'s history, or in a step of `run`.
     fn holds_nothing_beyond(&self, run: &Run, commit: GitId) -> Result<bool> {
-        let seen = self.observe(None, Purpose::Reading)?;
-        let (snapshot, head) = (&seen.look.snapshot, seen.head.commit.map(|head| head.id));
+        let since_step = self.observe(None, ScanPurpose::Reading)?;
+        let (snapshot, head) = (
+            &since_step.scan.snapshot,
+            since_step.head.commit.map(|head| head.id),
+        );
         let id = Some(snapshot.id());
         let is_a_step = || -> Result<bool> {
-            let steps: Vec<Step> = self.store().entries(run.id, Kind::Step)?;
+            let steps: Vec<Step> = self.store().entries(run.id, EntryKind::Step)?;
             Ok(steps.iter().any(|step| step.snapshot_id() == id)
                 && self.files_lacking(snapshot)?.is_empty())
         };
-        Ok(seen.head.branch.as_deref() == Some(run.slug.as_str())
+        Ok(since_step.head.branch.as_deref() == Some(run.slug.as_str())
             && self.worktree.operation().is_none()
             && snapshot.skipped().is_empty()
-            && seen.look.staged_but_different(&self.objects())?.is_empty()
+            && since_step
+                .scan
+                .staged_but_different(&self.objects())?
+                .is_empty()
             && self.worktree.ancestry(head, Some(commit))? == Ancestry::Descends
             && (snapshot.dirty_hash().is_none() || is_a_step()?))
     }

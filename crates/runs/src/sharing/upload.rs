@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use belay_records::{Digest, Hasher};
 
 use super::Remote;
-use super::pack::{Label, OBJECT_LIMIT, Shelf, add_record, compress};
+use super::pack::{ContentKind, Label, OBJECT_LIMIT, add_record, compress};
 use crate::{Error, Result};
 
 /// A pack ends once it has this much, and larger content is cut into pieces of this size.
@@ -55,7 +55,7 @@ impl<'a> Upload<'a> {
     /// `write` returns whether there is such content. It is sent only if it has its digest.
     pub fn content(
         &mut self,
-        shelf: Shelf,
+        content_kind: ContentKind,
         digest: Digest,
         write: impl FnOnce(&mut dyn Write) -> Result<bool>,
     ) -> Result<bool> {
@@ -89,7 +89,7 @@ impl<'a> Upload<'a> {
         }
         self.record(
             &Label::Content {
-                shelf,
+                content_kind,
                 digest,
                 size,
                 pieces: sent,

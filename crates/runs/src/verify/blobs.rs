@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use belay_records::internal::json::has_too_many_values;
 use belay_records::{ArtifactRef, Hasher};
 
-use super::indicators::{Document, Exhibit};
+use super::indicators::{Document, ReceiptWithArtifacts};
 use crate::evidence::{INPUTS, RESULT};
 use crate::{Error, Result, documents};
 
@@ -39,7 +39,7 @@ impl Blobs {
     }
 
     /// Gives `exhibit` the artifacts that are here. They outrank the store's.
-    pub fn lend_to(&self, exhibit: &mut Exhibit) -> Result<()> {
+    pub fn lend_to(&self, exhibit: &mut ReceiptWithArtifacts) -> Result<()> {
         for (name, artifact) in exhibit.receipt.artifacts.clone() {
             let Some(paths) = self.0.get(&artifact.digest.to_string()) else {
                 continue;

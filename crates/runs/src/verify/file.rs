@@ -9,31 +9,31 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Policy;
-use super::indicators::{Document, Exhibit, signed_by};
+use super::indicators::{Document, ReceiptWithArtifacts, signed_by};
 use super::reviews::reviews_in;
 use crate::bundle::{CONTEXT_KEY, Context, SIGNATURE_KEY};
 use crate::signing::{Envelope, Subject};
-use crate::{Error, Flaw, FlawCode, ReadingCode, Result, ReviewRecord, Source, Workspace};
+use crate::{Diagnostic, DiagnosticCode, Error, ReadingCode, Repo, Result, ReviewRecord, Source};
 
 /// How many commits back a base is sought on which the change is the one that was closed.
 const BASES_TRIED: usize = 10;
 
-pub(super) enum Contents {
-    Bundle(Box<Sealed>, Vec<Exhibit>),
-    Receipts(Vec<Exhibit>),
+pub(super) enum EvidenceFile {
+    Bundle(Box<BundleClaims>, Vec<ReceiptWithArtifacts>),
+    Receipts(Vec<ReceiptWithArtifacts>),
     /// Why it is neither.
     Corrupt(String),
 }
 
 /// What a bundle says about itself.
-pub(super) struct Sealed {
+pub(super) struct BundleClaims {
     pub context: Context,
     pub signature: Indicator,
     pub reviews: Vec<ReviewRecord>,
 }
 
-impl Workspace {
-    pub(super) fn read_evidence(&self, path: &Path, policy: &Policy) -> Result<Contents> {
+impl Repo {
+    pub(super) fn read_evidence(&self, path: &Path, policy: &Policy) -> Result<EvidenceFile> {
         if !self
             .location
             .dir
@@ -58,7 +58,7 @@ impl Workspace {
                 // They are all kept, so the limit for one holds for all.
                 values += 1 + count_values(document.text.as_bytes());
                 if values > VALUE_LIMIT {
-                    return Err(Flaw::of_file(
+                    return Err(Diagnostic::of_file(
                         &path.display().to_string(),
                         ReadingCode::TooLarge,
                         "it has too many values to verify at once; split it",
@@ -66,22 +66,22 @@ impl Workspace {
                     ));
                 }
                 documents.push(document.value);
-                Ok::<_, Flaw>(())
+                Ok::<_, Diagnostic>(())
             },
         );
-        let corrupt = |why| Ok(Contents::Corrupt(format!("{}: {why}", path.display())));
+        let corrupt = |why| Ok(EvidenceFile::Corrupt(format!("{}: {why}", path.display())));
         match read {
-            Err(flaw) if flaw.code == FlawCode::Reading(ReadingCode::TooLarge) => {
+            Err(flaw) if flaw.code == DiagnosticCode::Reading(ReadingCode::TooLarge) => {
                 return Err(Error::InvalidDocument(flaw.to_string()));
             }
-            Err(flaw) => return Ok(Contents::Corrupt(flaw.to_string())),
+            Err(flaw) => return Ok(EvidenceFile::Corrupt(flaw.to_string())),
             Ok(()) => {}
         }
         if let [document] = &mut documents[..]
             && document.get("runId").is_none()
         {
             return match read_bundle(document.take(), policy)? {
-                Contents::Corrupt(why) => corrupt(why),
+                EvidenceFile::Corrupt(why) => corrupt(why),
                 bundle => Ok(bundle),
             };
         }
@@ -100,7 +100,7 @@ impl Workspace {
                 .and_then(|stored| stored.envelope);
             exhibits.push(self.exhibit(receipt, envelope)?);
         }
-        Ok(Contents::Receipts(exhibits))
+        Ok(EvidenceFile::Receipts(exhibits))
     }
 
     /// Whether `tip` is the closed change on top of some other base.
@@ -154,12 +154,12 @@ pub(super) fn receipt_from(document: Value) -> serde_json::Result<Receipt> {
     })
 }
 
-fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
+fn read_bundle(mut document: Value, policy: &Policy) -> Result<EvidenceFile> {
     let ours = document
         .pointer_mut(&format!("/meta/context/{CONTEXT_KEY}"))
         .and_then(Value::as_object_mut);
     let Some(ours) = ours else {
-        return Ok(Contents::Corrupt(format!(
+        return Ok(EvidenceFile::Corrupt(format!(
             "it has no meta.context.{CONTEXT_KEY}, so no evidence from Belay; `belay validate` checks its form"
         )));
     };
@@ -174,7 +174,7 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
     let (bundle, mut context) = match bundle.and_then(|bundle| Ok((bundle, context?))) {
         Ok(both) => both,
         Err(error) => {
-            return Ok(Contents::Corrupt(format!(
+            return Ok(EvidenceFile::Corrupt(format!(
                 "it is not in the form of a bundle: {error}"
             )));
         }
@@ -185,16 +185,16 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<Contents> {
     };
     let mut exhibits = Vec::new();
     for carried in std::mem::take(&mut context.receipts) {
-        exhibits.push(Exhibit {
+        exhibits.push(ReceiptWithArtifacts {
             inputs: Document::Present(canonical_json(&carried.inputs)?),
             result: Document::Present(canonical_json(&carried.result)?),
-            ..Exhibit::bare(carried.receipt, Some(carried.envelope))
+            ..ReceiptWithArtifacts::bare(carried.receipt, Some(carried.envelope))
         });
     }
-    let sealed = Sealed {
+    let sealed = BundleClaims {
         reviews: reviews_in(&bundle, &context),
         context,
         signature,
     };
-    Ok(Contents::Bundle(sealed.into(), exhibits))
+    Ok(EvidenceFile::Bundle(sealed.into(), exhibits))
 }

@@ -6,13 +6,13 @@ use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
 use belay_records::{CaptureState, Claim, Indicator, canonical_json};
 use serde_json::Value;
 
-use super::indicators::{Document, Exhibit};
+use super::indicators::{Document, ReceiptWithArtifacts};
 use crate::evidence::RESULT;
 use crate::{documents, text};
 
 /// The format does not say which artifact is the result document. It is the one called `result`, or
 /// else the one that has the addresses.
-pub(super) fn proof(exhibit: &Exhibit) -> Indicator {
+pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
     let (receipt, claims) = (&exhibit.receipt, &exhibit.receipt.result.results);
     if claims.iter().all(|claim| claim.fields.is_empty()) {
         return Unavailable.because("it states no status");
@@ -121,7 +121,7 @@ fn is_same(one: &Value, other: &Value) -> bool {
 }
 
 /// Belay does not know what another program's statuses mean, so it only repeats them.
-pub(super) fn statuses(exhibit: &Exhibit) -> String {
+pub(super) fn statuses(exhibit: &ReceiptWithArtifacts) -> String {
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     for status in exhibit
         .receipt

@@ -9,13 +9,15 @@ use serde_json::Value;
 
 use super::{Policy, foreign};
 use crate::check::Check;
-use crate::evidence::{INPUTS, InputsDocument, OUTPUT, PRODUCER, RESULT, ResultDocument, Stored};
+use crate::evidence::{
+    INPUTS, InputsDocument, OUTPUT, PRODUCER, RESULT, ResultDocument, StoredReceipt,
+};
 use crate::signing::{Envelope, Signed, Subject};
 use crate::text::list_within;
-use crate::{CheckName, Error, Outcome, Result, Workspace};
+use crate::{CheckName, Error, Outcome, Repo, Result};
 
 /// A receipt with whatever of its artifacts is at hand.
-pub(crate) struct Exhibit {
+pub(crate) struct ReceiptWithArtifacts {
     pub receipt: Receipt,
     pub envelope: Option<Envelope>,
     pub inputs: Document,
@@ -32,7 +34,7 @@ pub(crate) enum Document {
     Damaged,
 }
 
-impl Exhibit {
+impl ReceiptWithArtifacts {
     pub fn bare(receipt: Receipt, envelope: Option<Envelope>) -> Self {
         Self {
             receipt,
@@ -96,29 +98,33 @@ impl Exhibit {
     }
 }
 
-impl Workspace {
-    pub(crate) fn exhibit(&self, receipt: Receipt, envelope: Option<Envelope>) -> Result<Exhibit> {
+impl Repo {
+    pub(crate) fn exhibit(
+        &self,
+        receipt: Receipt,
+        envelope: Option<Envelope>,
+    ) -> Result<ReceiptWithArtifacts> {
         let load = |name| match self.artifact(&receipt, name) {
             Ok(found) => Ok(found.map_or(Document::Absent, Document::Present)),
             Err(Error::Store(belay_store::Error::Damaged(_))) => Ok(Document::Damaged),
             Err(error) => Err(error),
         };
         let (inputs, result) = (load(INPUTS)?, load(RESULT)?);
-        Ok(Exhibit {
+        Ok(ReceiptWithArtifacts {
             inputs,
             result,
-            ..Exhibit::bare(receipt, envelope)
+            ..ReceiptWithArtifacts::bare(receipt, envelope)
         })
     }
 
-    pub(crate) fn exhibit_of(&self, stored: Stored) -> Result<Exhibit> {
+    pub(crate) fn exhibit_of(&self, stored: StoredReceipt) -> Result<ReceiptWithArtifacts> {
         self.exhibit(stored.receipt, stored.envelope)
     }
 
     /// All but `replay`, against the content `subject`.
     pub(crate) fn indicators(
         &self,
-        exhibit: &Exhibit,
+        exhibit: &ReceiptWithArtifacts,
         policy: &Policy,
         subject: &Snapshot,
     ) -> Result<Indicators> {
@@ -139,7 +145,7 @@ impl Workspace {
         })
     }
 
-    fn bytes(&self, exhibit: &Exhibit) -> Result<Indicator> {
+    fn bytes(&self, exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
         let receipt = &exhibit.receipt;
         let mut absent = Vec::new();
         for (name, artifact) in &receipt.artifacts {
@@ -184,7 +190,7 @@ impl Workspace {
 
     fn same_inputs(
         &self,
-        exhibit: &Exhibit,
+        exhibit: &ReceiptWithArtifacts,
         policy: &Policy,
         subject: &Snapshot,
     ) -> Result<Indicator> {
@@ -235,7 +241,7 @@ impl Workspace {
     }
 }
 
-fn proof(exhibit: &Exhibit) -> Result<Indicator> {
+fn proof(exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
     let document = exhibit
         .intact(RESULT)
         .and_then(|bytes| serde_json::from_slice::<Value>(bytes).ok());

@@ -16,14 +16,14 @@ use belay_worktree::{Commit, Snapshot};
 use serde::Serialize;
 
 use self::blobs::Blobs;
-use self::file::{Contents, Sealed};
-use self::indicators::Exhibit;
+use self::file::{BundleClaims, EvidenceFile};
+use self::indicators::ReceiptWithArtifacts;
 pub(crate) use self::policy::Policy;
 use self::verdict::judge_receipts;
-use crate::{CheckName, CheckState, Error, Listener, Outcome, Result, ReviewRecord, Workspace};
+use crate::{CheckName, CheckState, Error, Listener, Outcome, Repo, Result, ReviewRecord};
 
 #[derive(Debug, Clone, Default)]
-pub struct Verify {
+pub struct VerifyRequest {
     /// A file or a receipt's id. Without it, the declared checks of the current run.
     pub what: Option<PathBuf>,
     /// The content to compare with, instead of the worktree or, for a bundle, HEAD.
@@ -93,9 +93,9 @@ impl FindingCode {
 
 /// What is put before the verifier.
 #[derive(Default)]
-struct Case {
-    exhibits: Vec<Exhibit>,
-    sealed: Option<Box<Sealed>>,
+struct VerifyInputs {
+    exhibits: Vec<ReceiptWithArtifacts>,
+    sealed: Option<Box<BundleClaims>>,
     /// Receipts were asked about by themselves, so other checks need none.
     is_single: bool,
     flaky: Vec<CheckName>,
@@ -107,8 +107,12 @@ impl Verification {
     }
 }
 
-impl Workspace {
-    pub fn verify(&self, request: &Verify, listener: &mut dyn Listener) -> Result<Verification> {
+impl Repo {
+    pub fn verify(
+        &self,
+        request: &VerifyRequest,
+        listener: &mut dyn Listener,
+    ) -> Result<Verification> {
         let resolve = |revision: &Option<String>| {
             revision
                 .as_ref()
@@ -122,10 +126,10 @@ impl Workspace {
         )?;
         let mut report = Verification::default();
 
-        let single = |exhibits| Case {
+        let single = |exhibits| VerifyInputs {
             exhibits,
             is_single: true,
-            ..Case::default()
+            ..VerifyInputs::default()
         };
         let file = request.what.as_ref().filter(|what| {
             self.location.dir.join(what).exists()
@@ -134,25 +138,25 @@ impl Workspace {
         });
         let mut case = match (file, &request.what) {
             (Some(file), _) => match self.read_evidence(file, &policy)? {
-                Contents::Receipts(exhibits) => single(exhibits),
-                Contents::Bundle(sealed, exhibits) => Case {
+                EvidenceFile::Receipts(exhibits) => single(exhibits),
+                EvidenceFile::Bundle(sealed, exhibits) => VerifyInputs {
                     flaky: sealed.context.flaky.clone(),
                     sealed: Some(sealed),
                     exhibits,
                     is_single: false,
                 },
-                Contents::Corrupt(why) => {
+                EvidenceFile::Corrupt(why) => {
                     report.find(FindingCode::Corrupt, why);
                     return Ok(report);
                 }
             },
             (None, Some(id)) => single(vec![self.exhibit_by_id(&id.to_string_lossy())?]),
-            (None, None) => Case::default(),
+            (None, None) => VerifyInputs::default(),
         };
         let subject = match (at, &case.sealed) {
             (Some(commit), _) => Snapshot::clean(Some(commit)),
             (None, Some(_)) => Snapshot::clean(Some(self.revision("HEAD")?)),
-            (None, None) => self.objects().pin(&mut self.look(None)?)?,
+            (None, None) => self.objects().pin(&mut self.read_only_scan(None)?)?,
         };
         if request.what.is_none() {
             if at.is_none() {
@@ -201,7 +205,7 @@ impl Workspace {
         Ok(report)
     }
 
-    fn exhibit_by_id(&self, id: &str) -> Result<Exhibit> {
+    fn exhibit_by_id(&self, id: &str) -> Result<ReceiptWithArtifacts> {
         let unknown = match self.receipt(id) {
             Ok(stored) => return self.exhibit_of(stored),
             Err(unknown) => unknown,
@@ -219,7 +223,7 @@ impl Workspace {
     }
 
     /// For each declared check, the receipt that `status` would go by.
-    fn gather(&self, case: &mut Case, policy: &Policy, subject: &Snapshot) -> Result<()> {
+    fn gather(&self, case: &mut VerifyInputs, policy: &Policy, subject: &Snapshot) -> Result<()> {
         let run = self.current_run()?;
         for state in self.states_of(&policy.checks, Some(&run), (subject, subject))? {
             case.flaky

@@ -8,7 +8,7 @@ use crate::check::Check;
 use crate::config::{self, Config};
 use crate::signing::{SIGNERS_FILE, Signers};
 use crate::workspace::now;
-use crate::{CheckName, Error, Result, Workspace};
+use crate::{CheckName, Error, Repo, Result};
 
 pub(crate) struct Policy {
     /// Where it was read, for messages.
@@ -35,7 +35,7 @@ impl Policy {
     }
 }
 
-impl Workspace {
+impl Repo {
     /// What to call a file in messages, and its text if the commit, or else the worktree, has it.
     pub(crate) fn text_at(
         &self,

@@ -7,17 +7,17 @@ use belay_records::IndicatorState::{Mismatch, Unavailable, Verified};
 use belay_worktree::{Scratch, Snapshot};
 
 use super::Policy;
-use super::indicators::Exhibit;
+use super::indicators::ReceiptWithArtifacts;
 use crate::evidence::ResultDocument;
 use crate::isolation::Borrowing;
 use crate::text::list_within;
-use crate::{Listener, Outcome, Result, Workspace};
+use crate::{Listener, Outcome, Repo, Result};
 
-impl Workspace {
+impl Repo {
     /// Runs only what the policy declares, never a command out of a receipt.
     pub(crate) fn replay(
         &self,
-        exhibit: &Exhibit,
+        exhibit: &ReceiptWithArtifacts,
         (policy, subject): (&Policy, &Snapshot),
         inputs: &Indicator,
         listener: &mut dyn Listener,

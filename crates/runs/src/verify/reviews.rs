@@ -3,11 +3,11 @@
 use belay_records::{Bundle, Verdict};
 use belay_worktree::{Ancestry, Commit, GitId, RepoPath, Snapshot};
 
-use super::file::Sealed;
+use super::file::BundleClaims;
 use super::{FindingCode, Verification};
 use crate::bundle::Context;
 use crate::review::{BindingRole, ReviewPolicy, describe_failures};
-use crate::{Result, ReviewRecord, Workspace};
+use crate::{Repo, Result, ReviewRecord};
 
 /// A bundle's reviews. One of release 0.1.0 has only its council's verdict, and each stage's last.
 pub(super) fn reviews_in(bundle: &Bundle, context: &Context) -> Vec<ReviewRecord> {
@@ -25,14 +25,14 @@ pub(super) fn reviews_in(bundle: &Bundle, context: &Context) -> Vec<ReviewRecord
     council.chain(failed).collect()
 }
 
-impl Workspace {
+impl Repo {
     /// Returns whether the policy requires any review of `subject`.
     pub(super) fn judge_reviews(
         &self,
         report: &mut Verification,
-        Sealed {
+        BundleClaims {
             context, reviews, ..
-        }: &Sealed,
+        }: &BundleClaims,
         policy_at: Option<(&str, Commit)>,
         subject: &Snapshot,
     ) -> Result<bool> {
@@ -125,8 +125,9 @@ impl Workspace {
     /// A sentence for each FAIL that the current run has, for a verification without a bundle.
     pub(super) fn failed_reviews(&self) -> Result<Vec<String>> {
         let run = self.current_run()?;
-        let records =
-            self.review_records(&run, || self.own_change(&run, &mut self.look(&run)?, None))?;
+        let records = self.review_records(&run, || {
+            self.own_change(&run, &mut self.read_only_scan(&run)?, None)
+        })?;
         Ok(describe_failures(&records))
     }
 }

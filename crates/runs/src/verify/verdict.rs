@@ -4,25 +4,25 @@ use belay_records::IndicatorName;
 use belay_records::IndicatorState::{Mismatch, Verified};
 use belay_worktree::{Commit, Scope, Snapshot};
 
-use super::file::Sealed;
-use super::indicators::Exhibit;
-use super::{Case, FindingCode, Policy, Verification, Verify, foreign};
+use super::file::BundleClaims;
+use super::indicators::ReceiptWithArtifacts;
+use super::{FindingCode, Policy, Verification, VerifyInputs, VerifyRequest, foreign};
 use crate::text::list_within;
-use crate::{Outcome, Result, Workspace};
+use crate::{Outcome, Repo, Result};
 
 const REQUIRED_BY_DEFAULT: [IndicatorName; 2] = [IndicatorName::Inputs, IndicatorName::Proof];
 
-impl Workspace {
+impl Repo {
     /// Returns what to call content that is not what the receipts were got on.
     pub(super) fn judge_bundle(
         &self,
         report: &mut Verification,
-        (sealed, exhibits): (&Sealed, &[Exhibit]),
-        request: &Verify,
+        (sealed, exhibits): (&BundleClaims, &[ReceiptWithArtifacts]),
+        request: &VerifyRequest,
         (policy, policy_at): (&Policy, Option<Commit>),
         subject: &Snapshot,
     ) -> Result<FindingCode> {
-        let Sealed {
+        let BundleClaims {
             context, signature, ..
         } = sealed;
         let needs_signer = request
@@ -91,8 +91,8 @@ impl Workspace {
 
     /// A bundle is compared with HEAD, and a pass must not be taken to cover the files on disk.
     fn left_unverified(&self) -> Option<String> {
-        let look = self.look(None).ok()?;
-        let paths = self.uncommitted_work(&look);
+        let scan = self.read_only_scan(None).ok()?;
+        let paths = self.uncommitted_work(&scan);
         (!paths.is_empty()).then(|| {
             let paths = list_within(&paths, 3, 60);
             format!("HEAD was verified, not the uncommitted changes to {paths}")
@@ -102,9 +102,9 @@ impl Workspace {
 
 pub(super) fn judge_receipts(
     report: &mut Verification,
-    case: &Case,
+    case: &VerifyInputs,
     policy: &Policy,
-    request: &Verify,
+    request: &VerifyRequest,
     moved: FindingCode,
 ) {
     let required = request.require.as_deref().unwrap_or(&REQUIRED_BY_DEFAULT);

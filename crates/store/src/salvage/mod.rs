@@ -1,7 +1,7 @@
 //! Building a new database from whatever can be read of a damaged one.
 
+mod damaged_db;
 mod rescue;
-mod wreck;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+use self::damaged_db::DamagedDb;
 use self::rescue::rescue;
-use self::wreck::Wreck;
 use crate::lock::Access;
 use crate::store::{DATABASE, LOG, SHARED_MEMORY, create_private_dir};
 use crate::usage::remove;
@@ -40,7 +40,7 @@ impl Salvage {
         create_private_dir(&scratch)?;
         let work = tempfile::TempDir::new_in(&scratch).map_err(Error::at(&scratch))?;
         copy_database(dir, work.path())?;
-        let damaged = Wreck::open(&work.path().join(DATABASE))?;
+        let damaged = DamagedDb::open(&work.path().join(DATABASE))?;
         create_private_dir(&aside)?;
         copy_database(dir, &aside)?;
 

@@ -3,7 +3,7 @@
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
-use super::wreck::Wreck;
+use super::damaged_db::DamagedDb;
 use crate::{Error, Result, sums};
 
 /// Each with its key. The others are caches.
@@ -26,7 +26,7 @@ const TABLES: [(&str, &str); 13] = [
 const COUNTED: [&str; 3] = ["journal", "reviews", "imports"];
 
 /// Returns how many entries, rounds and imports are known to be lost, and whether that is all.
-pub(super) fn rescue(from: &Wreck, to: &Connection) -> Result<(u32, bool)> {
+pub(super) fn rescue(from: &DamagedDb, to: &Connection) -> Result<(u32, bool)> {
     let (mut lost, mut is_all) = (0, true);
     for (table, key) in TABLES {
         let count = |db: &Connection, what: &str| {

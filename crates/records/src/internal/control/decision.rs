@@ -13,7 +13,7 @@ pub struct Decision {
     pub item: Item,
     pub state: State,
     pub reason: Reason,
-    /// The Runs, checks, receipts, rounds or findings that the reason rests on.
+    /// The jobs, checks, receipts, rounds or findings that the reason rests on.
     pub evidence: Vec<Token>,
     pub attention: Attention,
     pub outcome: Directive,
@@ -72,7 +72,7 @@ control_codes! {
         Hold = "hold",
         /// The controller does it itself.
         Act = "act",
-        /// It starts a Run.
+        /// It starts a job.
         Admit = "admit",
     }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, NewFinding, Release, RunId, Tag, Token};
+use super::{Finding, JobId, NewFinding, Release, Tag, Token};
 use crate::{DocumentKind, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ impl Effect {
 #[serde(deny_unknown_fields)]
 pub struct Applied {
     pub schema: Tag<{ DocumentKind::Applied as usize }>,
-    pub run: RunId,
+    pub run: JobId,
     pub release: Release,
     pub effects: Vec<AppliedEffect>,
     pub findings: Vec<Finding>,

@@ -28,10 +28,10 @@ pub struct Facts {
     pub is_interrupted: bool,
     /// Git has begun a merge, a rebase or the like, and not finished.
     pub is_in_operation: bool,
-    /// How many of its Runs came before a person last renewed its allowance, less one that was
+    /// How many of its jobs came before a person last renewed its allowance, less one that was
     /// then running or unapplied.
     pub renewed_after: Option<u32>,
-    /// Since its last Run, a person's answer, or an edit that was not the act's own.
+    /// Since its last job, a person's answer, or an edit that was not the act's own.
     pub acts: Vec<ActCount>,
     /// Null if it was not looked at, or could not be read.
     pub change: Option<Change>,
@@ -85,7 +85,7 @@ pub struct CheckFact {
 pub struct ReviewFact {
     pub role: RoleName,
     pub is_readable: bool,
-    /// The round or the Run that reviewed the present content, and its verdict.
+    /// The round or the job that reviewed the present content, and its verdict.
     pub id: Option<Token>,
     pub verdict: Option<Verdict>,
     /// The worst verdict that the repository accepts, if it says.

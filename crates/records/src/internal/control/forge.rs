@@ -31,7 +31,7 @@ pub struct ForgeFacts {
     pub told: Option<Reason>,
     /// A worktree here goes on from this head.
     pub is_checked_out: bool,
-    /// The forge has every commit, Run and answer that is known here.
+    /// The forge has every commit, job and answer that is known here.
     pub is_in_step: bool,
     /// Its bundle is committed.
     pub is_sealed: bool,

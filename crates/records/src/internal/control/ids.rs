@@ -25,7 +25,7 @@ checked_names! {
         "use up to 200 letters, digits and _.:/@+[]-";
     pub struct RoleName: "role name" = |text: &str| text.len() <= NAME_LIMIT && text.parse::<Slug>().is_ok(),
         "use up to 64 lower-case letters, digits and hyphens";
-    pub struct RunId: "Run id" = has_prefix("r_"), "use r_ and up to 64 letters and digits";
+    pub struct JobId: "job id" = has_prefix("r_"), "use r_ and up to 64 letters and digits";
     pub struct PassId: "pass id" = has_prefix("p_"), "use p_ and up to 64 letters and digits";
     /// Of a change's own diff, so it outlives an update of the base.
     pub struct ContentId: "content id" = has_prefix("sha256:"), "use sha256: and a digest";
@@ -72,8 +72,8 @@ schema_of!(
 );
 schema_of!(Slug, within(Slug::MAX_LEN, SLUG, "a slug, as in add-retry"));
 schema_of!(
-    RunId,
-    matching("^r_[A-Za-z0-9]{1,64}$", "a Run's id, as in r_4f1c9a")
+    JobId,
+    matching("^r_[A-Za-z0-9]{1,64}$", "a job's id, as in r_4f1c9a")
 );
 schema_of!(
     PassId,
@@ -151,7 +151,7 @@ impl From<Digest> for ContentId {
     }
 }
 
-impl From<u64> for RunId {
+impl From<u64> for JobId {
     fn from(number: u64) -> Self {
         Self(format!("r_{number:016x}"))
     }

@@ -41,11 +41,11 @@ schema_of!(Work, one_of(&[Intent::NAMES, Act::NAMES].concat()));
 
 control_codes! {
     pub enum Bound: "bound" {
-        /// Runs of one Intent that ended in an `item` fault.
+        /// Jobs of one Intent that ended in an `item` fault.
         Attempts = "attempts",
-        /// Runs of one Intent that succeeded.
+        /// Jobs of one Intent that succeeded.
         Rounds = "rounds",
-        /// All Runs of an item. It holds whether or not it is named.
+        /// All jobs of an item. It holds whether or not it is named.
         Runs = "runs",
         /// The same act, again and again.
         Acts = "acts",

@@ -42,12 +42,12 @@ mod feed;
 mod finding;
 mod forge;
 mod ids;
+mod job;
 mod lifecycle;
 mod pass;
 mod reason;
 mod role;
 mod rules;
-mod run;
 mod view;
 
 pub use decision::{Act, Actor, Admission, Attention, Decision, Directive, State};
@@ -64,12 +64,12 @@ pub use finding::{
     Category, Finding, Location, NewFinding, Severity, Source, SourceKind, Surface, SurfaceType,
 };
 pub use forge::{ForgeFacts, ForgeKind, Gap, MergeMethod, StatusState};
-pub use ids::{ContentId, Item, PassId, Path, RoleName, RunId, Time, Token, Url};
+pub use ids::{ContentId, Item, JobId, PassId, Path, RoleName, Time, Token, Url};
+pub use job::{Ending, Fault, JobRecord, JobStatus, Outcome, RoleResult, Task};
 pub use lifecycle::{Bound, Lifecycle, Transition, Work};
 pub use pass::{ConfigRef, Context, Judged, Pass, Read, ReadKind};
 pub use reason::Reason;
 pub use role::{Intent, IntentSpec, Lens, Role, RoleKind, Scope, Tier};
 pub use rules::BrokenRule;
 pub(crate) use rules::broken_rules;
-pub use run::{Ending, Fault, Outcome, RoleResult, RunRecord, RunStatus, Task};
 pub use view::{Attempts, DecisionRequired, Untrusted, ViewItem, ViewItems, ViewMeta};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Facts, Gap, PassId, Release, RunId, RunRecord, Tag, Time, Token};
+use super::{Decision, Facts, Gap, JobId, JobRecord, PassId, Release, Tag, Time, Token};
 use crate::{Digest, DocumentKind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,7 +16,7 @@ pub struct Pass {
     pub config: ConfigRef,
     pub context: Context,
     /// Those of one item are in the order in which they began.
-    pub runs: Vec<RunRecord>,
+    pub runs: Vec<JobRecord>,
     pub reads: Vec<Read>,
     /// In the order in which they were decided.
     pub items: Vec<Judged>,
@@ -63,8 +63,8 @@ pub struct Read {
 pub struct Judged {
     pub facts: Facts,
     pub decision: Decision,
-    /// The id minted for the Run that it admitted.
-    pub run: Option<RunId>,
+    /// The id minted for the job that it admitted.
+    pub run: Option<JobId>,
 }
 
 control_codes! {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, Attention, Choice, ContentId, Gap, Intent, Item, PassId, Path, Question, Reason,
-    Release, RunId, State, Tag, Time, Token, Url,
+    Actor, Attention, Choice, ContentId, Gap, Intent, Item, JobId, PassId, Path, Question, Reason,
+    Release, State, Tag, Time, Token, Url,
 };
 use crate::DocumentKind;
 
@@ -51,8 +51,8 @@ pub struct ViewItem {
     pub attempts: Vec<Attempts>,
     pub runs: u32,
     pub cost_usd: Option<f64>,
-    /// The Runs that they count.
-    pub sources: Vec<RunId>,
+    /// The jobs that they count.
+    pub sources: Vec<JobId>,
     pub url: Option<Url>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktree: Option<Path>,

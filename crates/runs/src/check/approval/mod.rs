@@ -17,11 +17,11 @@ pub use self::rules::RuleChange;
 use self::rules::{Rules, RulesFile};
 use crate::config::{self, FILE_NAME};
 use crate::state_file::{StateFile, has_temporary_store};
-use crate::{Cause, Error, RECORDING_VARIABLE, Result, Tool, Workspace};
+use crate::{Cause, Error, RECORDING_VARIABLE, Repo, Result, Tool};
 
 /// `belay.toml` as one worktree last had it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Watched {
+struct RulesState {
     /// Of its text.
     digest: Option<Digest>,
     head_log: HeadLogPosition,
@@ -40,7 +40,7 @@ enum Editor {
     WhoeverIsAtWork,
 }
 
-impl Workspace {
+impl Repo {
     /// The changes that wait for a person.
     pub fn unapproved_changes(&self) -> &[RuleChange] {
         &self.config.unapproved
@@ -50,9 +50,9 @@ impl Workspace {
     pub fn approve_changes(&self, changes: &[RuleChange]) -> Result<()> {
         self.require_a_person()?;
         self.require_config()?;
-        let _turn = self.take_turn()?;
+        let _lock = self.lock_for_step()?;
         let file = watch_file(self)?;
-        let mut watched: Watched = file.read().unwrap_or_default();
+        let mut watched: RulesState = file.read().unwrap_or_default();
         if watched.changes() != changes {
             return Err(Error::PlanOutdated);
         }
@@ -83,24 +83,24 @@ impl Workspace {
 }
 
 /// Call when a workspace is opened. It writes nothing.
-pub(crate) fn enforce_approved_rules(workspace: &mut Workspace) -> Result<()> {
-    let known = watch_file(workspace)?.read();
-    let watched = advance(workspace, known, Editor::WhoeverIsAtWork)?;
-    workspace.config.unapproved = watched.changes();
-    rules::enforce(&watched.held, &mut workspace.config)
+pub(crate) fn enforce_approved_rules(repo: &mut Repo) -> Result<()> {
+    let known = watch_file(repo)?.read();
+    let watched = advance(repo, known, Editor::WhoeverIsAtWork)?;
+    repo.config.unapproved = watched.changes();
+    rules::enforce(&watched.held, &mut repo.config)
 }
 
 /// Call with the worktree's lock, before any tool is noted to have begun or ended.
-pub(crate) fn note_rules(workspace: &Workspace) -> Result<()> {
-    save(workspace, Editor::WhoeverIsAtWork)
+pub(crate) fn note_rules(repo: &Repo) -> Result<()> {
+    save(repo, Editor::WhoeverIsAtWork)
 }
 
 /// Call before [`note_rules`] when a tool has ended. Its start, or its approval, may never have
 /// been reported.
-pub(super) fn note_rules_after(workspace: &Workspace, tool: &Tool) -> Result<()> {
-    let path = workspace.root().join(FILE_NAME);
+pub(super) fn note_rules_after(repo: &Repo, tool: &Tool) -> Result<()> {
+    let path = repo.root().join(FILE_NAME);
     let is_named = |named: &std::path::PathBuf| {
-        let real = workspace.root().join(named).canonicalize().ok();
+        let real = repo.root().join(named).canonicalize().ok();
         named.ends_with(FILE_NAME) || real.is_some() && real == path.canonicalize().ok()
     };
     let can_reach =
@@ -110,7 +110,7 @@ pub(super) fn note_rules_after(workspace: &Workspace, tool: &Tool) -> Result<()>
     let times = written.zip(tool.running_since);
     let is_earlier = times.is_some_and(|(written, since)| written + HOOK_DELAY < since.as_second());
     if can_reach && !is_earlier {
-        save(workspace, Editor::Agent)?;
+        save(repo, Editor::Agent)?;
     }
     Ok(())
 }
@@ -118,55 +118,55 @@ pub(super) fn note_rules_after(workspace: &Workspace, tool: &Tool) -> Result<()>
 /// In seconds: a tool may have begun this much earlier than its hook makes it seem.
 const HOOK_DELAY: i64 = 4;
 
-fn save(workspace: &Workspace, editor: Editor) -> Result<()> {
-    if has_temporary_store(workspace) {
+fn save(repo: &Repo, editor: Editor) -> Result<()> {
+    if has_temporary_store(repo) {
         return Ok(());
     }
-    let file = watch_file(workspace)?;
-    let known: Option<Watched> = file.read();
-    let watched = advance(workspace, known.clone(), editor)?;
+    let file = watch_file(repo)?;
+    let known: Option<RulesState> = file.read();
+    let watched = advance(repo, known.clone(), editor)?;
     if known.as_ref() == Some(&watched) {
         return Ok(());
     }
     let is_holding = !watched.held.is_empty();
     if let Some(digest) = watched.digest.filter(|_| is_holding) {
-        held_file(workspace, digest)?.write(&watched.held, true)?;
+        held_file(repo, digest)?.write(&watched.held, true)?;
     }
     file.write(&watched, is_holding)
 }
 
 /// Brings `known` up to the file as it is now.
-fn advance(workspace: &Workspace, known: Option<Watched>, editor: Editor) -> Result<Watched> {
-    let head_log = workspace.worktree.head_log_position();
-    let path = workspace.root().join(FILE_NAME);
+fn advance(repo: &Repo, known: Option<RulesState>, editor: Editor) -> Result<RulesState> {
+    let head_log = repo.worktree.head_log_position();
+    let path = repo.root().join(FILE_NAME);
     let file = RulesFile::of(config::read_text(&path, FILE_NAME));
-    let is_agent = || Ok::<_, Error>(editor == Editor::Agent || is_agent_at_work(workspace)?);
+    let is_agent = || Ok::<_, Error>(editor == Editor::Agent || is_agent_at_work(repo)?);
     let mut watched = match known {
         Some(known) => known,
-        None if is_agent()? => Watched::at_head(workspace, head_log)?,
-        None => Watched::default(),
+        None if is_agent()? => RulesState::at_head(repo, head_log)?,
+        None => RulesState::default(),
     };
     if let Some(digest) = watched.digest.filter(|_| !watched.held.is_empty())
-        && !held_file(workspace, digest)?.exists()
+        && !held_file(repo, digest)?.exists()
     {
         // It was approved in another worktree.
         watched.held.clear();
     }
-    if !watched.drafts.is_empty() && !is_agent()? && !workspace.has_turn_under_way()? {
+    if !watched.drafts.is_empty() && !is_agent()? && !repo.has_turn_under_way()? {
         watched.drafts.clear();
     }
     if watched.digest != Some(file.digest) {
         match (is_agent()?, file.rules()) {
             (true, rules) => {
                 let rules = rules.unwrap_or_default();
-                let upstream = upstream::keys_from_upstream(workspace, watched.head_log, &rules)?;
+                let upstream = upstream::keys_from_upstream(repo, watched.head_log, &rules)?;
                 watched.take_agents(rules, &upstream);
             }
             (false, Some(rules)) => watched.take_persons(rules),
             (false, None) => {}
         }
         // An agent's text stays the agent's, whoever checks it out, merges it or rewinds to it.
-        let held: Option<Rules> = held_file(workspace, file.digest)?.read();
+        let held: Option<Rules> = held_file(repo, file.digest)?.read();
         watched.held.extend(held.unwrap_or_default());
         watched.digest = Some(file.digest);
     }
@@ -174,11 +174,11 @@ fn advance(workspace: &Workspace, known: Option<Watched>, editor: Editor) -> Res
     Ok(watched)
 }
 
-impl Watched {
+impl RulesState {
     /// Where nothing was noted yet, the last commit is what the person agreed to.
-    fn at_head(workspace: &Workspace, head_log: HeadLogPosition) -> Result<Self> {
-        let head = workspace.worktree.head()?.commit;
-        let file = head.map(|head| upstream::committed(workspace, head.id));
+    fn at_head(repo: &Repo, head_log: HeadLogPosition) -> Result<Self> {
+        let head = repo.worktree.head()?.commit;
+        let file = head.map(|head| upstream::committed(repo, head.id));
         let rules = file.transpose()?.and_then(|file| file.rules());
         Ok(Self {
             rules: rules.unwrap_or_default(),
@@ -216,10 +216,10 @@ impl Watched {
     }
 }
 
-fn is_agent_at_work(workspace: &Workspace) -> Result<bool> {
+fn is_agent_at_work(repo: &Repo) -> Result<bool> {
     // Only an agent's sandbox has a store that it cannot use.
-    let is_sandboxed = has_temporary_store(workspace)
-        && belay_store::Store::exists(workspace.worktree.store_dir()?);
+    let is_sandboxed =
+        has_temporary_store(repo) && belay_store::Store::exists(repo.worktree.store_dir()?);
     if is_sandboxed || std::env::var_os(RECORDING_VARIABLE).is_some() {
         return Ok(true);
     }
@@ -228,21 +228,19 @@ fn is_agent_at_work(workspace: &Workspace) -> Result<bool> {
         before: belay_worktree::Entry::Absent,
         after: belay_worktree::Entry::Absent,
     });
-    let author = workspace
-        .company()?
+    let author = repo
+        .conversations()?
         .at_work(&Cause::DuringTool, change.as_slice());
-    let run = workspace.store().latest_run_in(workspace.worktree.name())?;
-    let programs = run
-        .map(|run| workspace.running_commands(&run))
-        .transpose()?;
+    let run = repo.store().latest_run_in(repo.worktree.name())?;
+    let programs = run.map(|run| repo.running_commands(&run)).transpose()?;
     Ok(author.is_some() || programs.is_some_and(|programs| !programs.is_empty()))
 }
 
-fn watch_file(workspace: &Workspace) -> Result<StateFile> {
-    StateFile::of_worktree(&workspace.worktree, "rules")
+fn watch_file(repo: &Repo) -> Result<StateFile> {
+    StateFile::of_worktree(&repo.worktree, "rules")
 }
 
 /// The approved rules that the text with this digest weakens.
-fn held_file(workspace: &Workspace, text: Digest) -> Result<StateFile> {
-    StateFile::shared(&workspace.worktree, "unapproved", text)
+fn held_file(repo: &Repo, text: Digest) -> Result<StateFile> {
+    StateFile::shared(&repo.worktree, "unapproved", text)
 }

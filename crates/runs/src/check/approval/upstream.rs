@@ -6,16 +6,16 @@ use belay_worktree::{Ancestry, GitId, HeadLogPosition};
 
 use super::rules::{Rules, RulesFile};
 use crate::config::FILE_NAME;
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// The keys whose state in `now` came with commits that HEAD has reached since `since`, and that
 /// were not made meanwhile.
 pub(super) fn keys_from_upstream(
-    workspace: &Workspace,
+    repo: &Repo,
     since: HeadLogPosition,
     now: &Rules,
 ) -> Result<BTreeSet<String>> {
-    let worktree = &workspace.worktree;
+    let worktree = &repo.worktree;
     let moves = worktree.head_moves_since(since);
     let old = moves.first().and_then(|first| first.from);
     let (Some(old), Some(last)) = (old, moves.last()) else {
@@ -36,12 +36,12 @@ pub(super) fn keys_from_upstream(
         }
         // Going back in the branch's own history drops a rule as an edit would.
         let is_older = worktree.ancestry(Some(id), Some(old))? == Ancestry::Descends;
-        let base = match is_switch && (!is_older || is_default_tip(workspace, id)?) {
+        let base = match is_switch && (!is_older || is_default_tip(repo, id)?) {
             true => Some(old),
             false => worktree.merge_base(old, id)?,
         };
-        let theirs = committed(workspace, id)?;
-        let before = base.map(|base| committed(workspace, base)).transpose()?;
+        let theirs = committed(repo, id)?;
+        let before = base.map(|base| committed(repo, base)).transpose()?;
         let (Some(theirs), Some(before)) = (theirs.rules(), before.and_then(|file| file.rules()))
         else {
             continue;
@@ -57,13 +57,13 @@ pub(super) fn keys_from_upstream(
     Ok(keys)
 }
 
-fn is_default_tip(workspace: &Workspace, id: GitId) -> Result<bool> {
-    let trunk = workspace.trunk()?;
+fn is_default_tip(repo: &Repo, id: GitId) -> Result<bool> {
+    let trunk = repo.trunk()?;
     Ok(trunk.is_some_and(|trunk| trunk.tips.iter().any(|tip| tip.id == id)))
 }
 
-pub(super) fn committed(workspace: &Workspace, id: GitId) -> Result<RulesFile> {
-    let at = Some(("a commit", workspace.worktree.commit(id)?));
-    let text = workspace.text_at(at, FILE_NAME);
+pub(super) fn committed(repo: &Repo, id: GitId) -> Result<RulesFile> {
+    let at = Some(("a commit", repo.worktree.commit(id)?));
+    let text = repo.text_at(at, FILE_NAME);
     Ok(RulesFile::of(text.map(|(_, text)| text)))
 }

@@ -5,24 +5,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use belay_records::Digest;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Memory, Part, PartKind, Places, Readings, Stamp, read, worktree_id};
+use super::{
+    Part, PartKind, Places, Readings, SurroundingsStamp, SurroundingsState, read, worktree_id,
+};
 use crate::check::Check;
-use crate::{Outcome, Result, Stored, Workspace};
+use crate::{Outcome, Repo, Result, StoredReceipt};
 
 /// The receipts for one digest of inputs, sorted out by their surroundings.
 #[derive(Default)]
 pub(in crate::check) struct Comparable {
     /// Those that count now, oldest first.
-    pub receipts: Vec<Stored>,
+    pub receipts: Vec<StoredReceipt>,
     /// If none does, the latest one, with the parts that have changed since.
-    pub outdated: Option<(Stored, Vec<String>)>,
+    pub outdated: Option<(StoredReceipt, Vec<String>)>,
     /// Whether a failure in this worktree is left out.
     pub omits_failure: bool,
 }
 
 /// A receipt beside the present surroundings.
 struct Candidate {
-    stored: Stored,
+    stored: StoredReceipt,
     is_local: bool,
     /// Its surroundings at its start and at its end. `None` for a receipt without a stamp.
     states: Option<[Digest; 2]>,
@@ -42,15 +44,15 @@ impl Candidate {
 impl Comparable {
     /// `all` are oldest first. `is_here` if the question is about this worktree's files.
     pub fn among(
-        all: Vec<Stored>,
-        workspace: &Workspace,
+        all: Vec<StoredReceipt>,
+        repo: &Repo,
         check: &Check,
         is_here: bool,
     ) -> Result<Self> {
         if all.is_empty() {
             return Ok(Self::default());
         }
-        let now = is_here.then(|| Present::read(workspace, check, &all));
+        let now = is_here.then(|| Present::read(repo, check, &all));
         let now = now.transpose()?.unwrap_or_default();
         let mut all: Vec<_> = all.into_iter().map(|stored| now.compare(stored)).collect();
 
@@ -61,7 +63,7 @@ impl Comparable {
         };
         let current = all.iter().filter(is_current);
         let latest = current.max_by_key(|one| one.is_finished());
-        let Some(anchor) = first_flaky(&all).or(latest) else {
+        let Some(current) = first_flaky(&all).or(latest) else {
             all.retain(|one| !one.changed.is_empty());
             let outdated = all.pop().map(|one| (one.stored, one.changed));
             return Ok(Self {
@@ -69,12 +71,13 @@ impl Comparable {
                 ..Self::default()
             });
         };
-        let anchor = anchor.states;
+        let current = current.states;
         let (counted, others): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|one| match (anchor, one.states) {
-                (Some(ours), Some(theirs)) => are_alike(ours, theirs),
-                _ => one.changed.is_empty(),
-            });
+            all.into_iter()
+                .partition(|one| match (current, one.states) {
+                    (Some(ours), Some(theirs)) => are_alike(ours, theirs),
+                    _ => one.changed.is_empty(),
+                });
         Ok(Self {
             receipts: counted.into_iter().map(|one| one.stored).collect(),
             outdated: None,
@@ -103,7 +106,7 @@ fn are_alike(one: [Digest; 2], other: [Digest; 2]) -> bool {
     one.iter().any(|state| other.contains(state))
 }
 
-impl Stamp {
+impl SurroundingsStamp {
     /// Whether a pass under one of these stamps and a failure under the other are flakiness.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         are_alike(self.states(&[]), other.states(&[]))
@@ -137,13 +140,13 @@ fn state(parts: &BTreeMap<String, Part>) -> Digest {
 struct Present {
     worktree: Option<Digest>,
     readings: Readings,
-    memory: Memory,
+    memory: SurroundingsState,
 }
 
 impl Present {
     /// It looks wherever this worktree's receipts did.
-    fn read(workspace: &Workspace, check: &Check, receipts: &[Stored]) -> Result<Self> {
-        let (root, memory) = (workspace.root(), Memory::load(workspace)?);
+    fn read(repo: &Repo, check: &Check, receipts: &[StoredReceipt]) -> Result<Self> {
+        let (root, memory) = (repo.root(), SurroundingsState::load(repo)?);
         let worktree = worktree_id(root);
         let stamps = receipts.iter().filter_map(|r| r.summary.stamp.as_ref());
         let mut places = Places::default();
@@ -165,7 +168,7 @@ impl Present {
         })
     }
 
-    fn compare(&self, stored: Stored) -> Candidate {
+    fn compare(&self, stored: StoredReceipt) -> Candidate {
         let (summary, stamp) = (&stored.summary, stored.summary.stamp.as_ref());
         let is_local = stamp.is_some_and(|stamp| Some(stamp.worktree) == self.worktree);
         let duration = SignedDuration::from_millis(summary.millis.try_into().unwrap_or(0));

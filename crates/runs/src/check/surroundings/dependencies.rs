@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belay_records::Hasher;
-use belay_worktree::Look;
+use belay_worktree::Scan;
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
@@ -40,8 +40,8 @@ const WHOLE_LIMIT: usize = 200;
 
 /// The folders that may have dependencies of the check: its own, those above it, and the
 /// shallowest of those with a manifest in its scope.
-pub(super) fn projects(check: &Check, look: &Look) -> BTreeSet<String> {
-    let (scope, mut manifests) = (check.scope(), look.matching("**"));
+pub(super) fn projects(check: &Check, scan: &Scan) -> BTreeSet<String> {
+    let (scope, mut manifests) = (check.scope(), scan.matching("**"));
     manifests.retain(|path| {
         let name = path.as_path().file_name().unwrap_or_default();
         MANIFESTS.iter().any(|known| name == *known) && scope.includes(path)

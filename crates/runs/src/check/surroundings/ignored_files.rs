@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use belay_records::Digest;
-use belay_worktree::{Entry, Look, RepoPath};
+use belay_worktree::{Entry, RepoPath, Scan};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Memory, Reading, changed_at, read_file};
+use super::{Reading, SurroundingsState, changed_at, read_file};
 use crate::shell_words::edited_files;
 use crate::state_file::has_temporary_store;
-use crate::{Result, Tool, Workspace};
+use crate::{Repo, Result, Tool};
 
 const FILE_LIMIT: usize = 200;
 /// Notes, logs and leftovers, which no check reads.
@@ -61,7 +61,7 @@ impl Written {
 
 /// Call when a tool begins and when it ends. It costs little unless the tool names such a file.
 pub(in crate::check) fn note_ignored_files(
-    workspace: &Workspace,
+    repo: &Repo,
     tool: &Tool,
     has_ended: bool,
 ) -> Result<()> {
@@ -73,13 +73,13 @@ pub(in crate::check) fn note_ignored_files(
         .iter()
         .map(|p| (p.clone(), false))
         .chain(by_shell);
-    let (root, mut paths) = (workspace.root(), Vec::new());
+    let (root, mut paths) = (repo.root(), Vec::new());
     for (path, is_by_shell) in named.take(FILE_LIMIT) {
         // A write goes through a link, to a file that may be ignored although the link is not.
         let path = root.join(path);
-        if let Ok(Some(path)) = workspace.repo_path(&path.canonicalize().unwrap_or(path))
+        if let Ok(Some(path)) = repo.repo_path(&path.canonicalize().unwrap_or(path))
             && may_be_source(root, &path, is_by_shell)
-            && workspace.worktree.is_ignored(&path)?
+            && repo.worktree.is_ignored(&path)?
         {
             paths.extend(path.as_path().to_str().map(str::to_owned));
         }
@@ -87,7 +87,7 @@ pub(in crate::check) fn note_ignored_files(
     if paths.is_empty() {
         return Ok(());
     }
-    Memory::update(workspace, |memory| {
+    SurroundingsState::update(repo, |memory| {
         let (files, at) = (&mut memory.ignored_files, Timestamp::now());
         for path in paths {
             let file = root.join(&path);
@@ -107,29 +107,31 @@ pub(in crate::check) fn note_ignored_files(
 }
 
 /// Forgets the files that git no longer ignores. They are part of the tree now.
-pub(super) fn forget_captured(workspace: &Workspace, look: &Look) -> Result<()> {
+pub(super) fn forget_captured(repo: &Repo, scan: &Scan) -> Result<()> {
     let is_captured = |path: &String| {
-        let entry = RepoPath::new(path.as_str())
-            .map(|path| workspace.objects().entry(&look.snapshot, &path));
+        let entry =
+            RepoPath::new(path.as_str()).map(|path| repo.objects().entry(&scan.snapshot, &path));
         matches!(entry, Some(Ok(Entry::File(_))))
     };
-    if has_temporary_store(workspace)
-        || !Memory::load(workspace)?
+    if has_temporary_store(repo)
+        || !SurroundingsState::load(repo)?
             .ignored_files
             .keys()
             .any(is_captured)
     {
         return Ok(());
     }
-    Memory::update(workspace, |memory| {
+    SurroundingsState::update(repo, |memory| {
         memory.ignored_files.retain(|path, _| !is_captured(path))
     })
 }
 
-pub(in crate::check) fn has_edits_since(workspace: &Workspace, time: Timestamp) -> bool {
-    let files = Memory::load(workspace).unwrap_or_default().ignored_files;
+pub(in crate::check) fn has_edits_since(repo: &Repo, time: Timestamp) -> bool {
+    let files = SurroundingsState::load(repo)
+        .unwrap_or_default()
+        .ignored_files;
     files.iter().any(|(path, written)| {
-        written.at >= time && written.read(&workspace.root().join(path)).is_some()
+        written.at >= time && written.read(&repo.root().join(path)).is_some()
     })
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use belay_worktree::{GitId, Look, RepoPath};
+use belay_worktree::{GitId, RepoPath, Scan};
 use walkdir::WalkDir;
 
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 const EXTENSIONS: [&str; 24] = [
     "c", "cc", "cjs", "cpp", "cs", "dart", "ex", "go", "h", "hpp", "java", "js", "jsx", "kt",
@@ -29,9 +29,9 @@ const FILE_LIMIT: usize = 100;
 const ENTRY_LIMIT: usize = 1000;
 
 /// The shallowest of them, from the root.
-pub(super) fn find(root: &Path, look: &Look) -> BTreeSet<PathBuf> {
+pub(super) fn find(root: &Path, scan: &Scan) -> BTreeSet<PathBuf> {
     let mut files = Vec::new();
-    for path in look.ignored() {
+    for path in scan.ignored() {
         if path.file_name().is_some_and(is_generated_folder) {
             let entries = WalkDir::new(root.join(path)).sort_by_file_name();
             let entries = entries.into_iter().flatten().take(ENTRY_LIMIT);
@@ -50,7 +50,7 @@ pub(super) fn find(root: &Path, look: &Look) -> BTreeSet<PathBuf> {
 /// Those of the ignored files `written` that are source code which `commit` seems to need: one of
 /// its files imports them. Local settings and generated code are meant to stay out of git.
 pub(crate) fn missing_from_commit<'a>(
-    workspace: &Workspace,
+    repo: &Repo,
     commit: GitId,
     written: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<String>> {
@@ -63,12 +63,11 @@ pub(crate) fn missing_from_commit<'a>(
     let sources: BTreeSet<_> = written.into_iter().filter(belongs_in_git).collect();
     let mut needed = Vec::new();
     for path in sources {
-        let imports = ways_to_import(workspace, Path::new(path))?;
+        let imports = ways_to_import(repo, Path::new(path))?;
         let imports = Vec::from_iter(imports.iter().map(String::as_str));
-        let found =
-            workspace
-                .worktree
-                .texts_in(commit, &imports, &workspace.store().scratch_dir()?);
+        let found = repo
+            .worktree
+            .texts_in(commit, &imports, &repo.store().scratch_dir()?);
         // Pytest loads this one unasked.
         if !found.is_empty() || path.ends_with("conftest.py") {
             needed.push(path.to_owned());
@@ -78,7 +77,7 @@ pub(crate) fn missing_from_commit<'a>(
 }
 
 /// What code that uses the file at `path` would say. Code outside an ignored folder names that too.
-fn ways_to_import(workspace: &Workspace, path: &Path) -> Result<Vec<String>> {
+fn ways_to_import(repo: &Repo, path: &Path) -> Result<Vec<String>> {
     let module = module_name(path);
     let folder = path
         .parent()
@@ -90,7 +89,7 @@ fn ways_to_import(workspace: &Workspace, path: &Path) -> Result<Vec<String>> {
             .as_encoded_bytes(),
     );
     let is_in_ignored_folder = sibling
-        .map(|path| workspace.worktree.is_ignored(&path))
+        .map(|path| repo.worktree.is_ignored(&path))
         .transpose()?
         == Some(true);
     let mut imports = Vec::from_iter(folder.into_iter().flat_map(|folder| {

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belay_records::Digest;
-use belay_worktree::{Look, RepoPath};
+use belay_worktree::{RepoPath, Scan};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub(crate) use self::ignored_sources::missing_from_commit;
 use super::Check;
 use super::builds::OUTPUT_FOLDERS;
 use crate::state_file::{StateFile, has_temporary_store};
-use crate::{Result, Workspace};
+use crate::{Repo, Result};
 
 /// A larger file is known by its size and time, not by its bytes.
 const READ_LIMIT: u64 = 4 << 20;
@@ -38,7 +38,7 @@ const EARLIER_KEPT: usize = 32;
 /// The surroundings of one execution. Parts go by content, so that touching or reinstalling
 /// them gives the same stamp.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct SurroundingsStamp {
     /// Of the worktree's path.
     worktree: Digest,
     /// Where dependencies were looked for, from the root.
@@ -94,27 +94,27 @@ type Readings = BTreeMap<String, (PartKind, Reading)>;
 
 /// What one worktree remembers between checks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Memory {
+struct SurroundingsState {
     ignored_files: BTreeMap<String, ignored_files::Written>,
     /// For a part that checks changed, the states that it went through, oldest first.
     changed_by_checks: BTreeMap<String, Vec<Option<Digest>>>,
 }
 
-impl Memory {
-    fn file(workspace: &Workspace) -> Result<StateFile> {
-        StateFile::of_worktree(&workspace.worktree, "surroundings")
+impl SurroundingsState {
+    fn file(repo: &Repo) -> Result<StateFile> {
+        StateFile::of_worktree(&repo.worktree, "surroundings")
     }
 
-    fn load(workspace: &Workspace) -> Result<Self> {
-        Ok(Self::file(workspace)?.read().unwrap_or_default())
+    fn load(repo: &Repo) -> Result<Self> {
+        Ok(Self::file(repo)?.read().unwrap_or_default())
     }
 
-    fn update(workspace: &Workspace, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let name = format!("surroundings {}", workspace.worktree.name());
-        let _only_writer = workspace.store().lock(&name, Duration::from_secs(5))?;
-        let mut memory = Self::load(workspace)?;
+    fn update(repo: &Repo, change: impl FnOnce(&mut Self)) -> Result<()> {
+        let name = format!("surroundings {}", repo.worktree.name());
+        let _only_writer = repo.store().lock(&name, Duration::from_secs(5))?;
+        let mut memory = Self::load(repo)?;
         change(&mut memory);
-        Self::file(workspace)?.write(&memory, false)
+        Self::file(repo)?.write(&memory, false)
     }
 }
 
@@ -130,11 +130,11 @@ struct Places {
 }
 
 impl Places {
-    fn of(root: &Path, check: &Check, look: &Look) -> Self {
+    fn of(root: &Path, check: &Check, scan: &Scan) -> Self {
         Self {
-            projects: dependencies::projects(check, look),
+            projects: dependencies::projects(check, scan),
             programs: programs::find(root, &check.definition),
-            sources: ignored_sources::find(root, look),
+            sources: ignored_sources::find(root, scan),
         }
     }
 }
@@ -146,19 +146,19 @@ pub(super) struct Stamping {
 }
 
 impl Stamping {
-    pub fn begin(workspace: &Workspace, check: &Check, look: &Look) -> Result<Self> {
-        ignored_files::forget_captured(workspace, look)?;
-        let (root, memory) = (workspace.root(), Memory::load(workspace)?);
+    pub fn begin(repo: &Repo, check: &Check, scan: &Scan) -> Result<Self> {
+        ignored_files::forget_captured(repo, scan)?;
+        let (root, memory) = (repo.root(), SurroundingsState::load(repo)?);
         Ok(Self {
             started_at: Timestamp::now(),
-            before: read(root, check, &Places::of(root, check, look), &memory),
+            before: read(root, check, &Places::of(root, check, scan), &memory),
         })
     }
 
     /// `look` is from after the execution.
-    pub fn finish(self, workspace: &Workspace, check: &Check, look: &Look) -> Result<Stamp> {
-        let (root, memory) = (workspace.root(), Memory::load(workspace)?);
-        let places = Places::of(root, check, look);
+    pub fn finish(self, repo: &Repo, check: &Check, scan: &Scan) -> Result<SurroundingsStamp> {
+        let (root, memory) = (repo.root(), SurroundingsState::load(repo)?);
+        let places = Places::of(root, check, scan);
         let before = parts_of(&self.before);
         let mut parts = parts_of(&read(root, check, &places, &memory));
         // What a tool wrote meanwhile is not the check's doing, and the check may have missed it.
@@ -170,7 +170,7 @@ impl Stamping {
         }
         let paths = before.keys().chain(parts.keys());
         let changed = paths.filter(|path| before.get(*path) != parts.get(*path));
-        Ok(Stamp {
+        Ok(SurroundingsStamp {
             worktree: worktree_id(root),
             projects: places.projects,
             found: changed
@@ -181,7 +181,7 @@ impl Stamping {
     }
 }
 
-impl Stamp {
+impl SurroundingsStamp {
     pub(super) fn ignored_files(&self) -> impl Iterator<Item = &str> {
         let files = self
             .parts
@@ -191,11 +191,11 @@ impl Stamp {
     }
 
     /// Notes what the execution itself changed, so that this makes no other check stale.
-    pub(crate) fn remember_changes(&self, workspace: &Workspace) -> Result<()> {
-        if self.found.is_empty() || has_temporary_store(workspace) {
+    pub(crate) fn remember_changes(&self, repo: &Repo) -> Result<()> {
+        if self.found.is_empty() || has_temporary_store(repo) {
             return Ok(());
         }
-        Memory::update(workspace, |memory| {
+        SurroundingsState::update(repo, |memory| {
             for (path, found) in &self.found {
                 let states = memory.changed_by_checks.entry(path.clone()).or_default();
                 let found = found.map(|part| part.digest);
@@ -222,7 +222,7 @@ fn parts_of(readings: &Readings) -> BTreeMap<String, Part> {
 }
 
 /// Every part that exists.
-fn read(root: &Path, check: &Check, places: &Places, memory: &Memory) -> Readings {
+fn read(root: &Path, check: &Check, places: &Places, memory: &SurroundingsState) -> Readings {
     let Places {
         projects,
         programs,

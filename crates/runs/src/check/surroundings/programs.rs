@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use belay_records::Hasher;
 
 use super::{Reading, changed_at};
-use crate::check::Definition;
+use crate::check::CheckDefinition;
 use crate::shell_words;
 
 const PROGRAM_LIMIT: usize = 8;
@@ -21,7 +21,7 @@ const END_BYTES: u64 = 32 << 10;
 const TASK_RUNNERS: [&str; 5] = ["bash", "just", "make", "sh", "task"];
 const BUILT_INS: [&str; 7] = ["cd", "echo", "false", "kill", "printf", "test", "true"];
 
-pub(super) fn find(root: &Path, definition: &Definition) -> BTreeSet<PathBuf> {
+pub(super) fn find(root: &Path, definition: &CheckDefinition) -> BTreeSet<PathBuf> {
     let cwd = root.join(definition.cwd.as_ref().map_or(".", |cwd| &cwd.0));
     let search_path = std::env::var_os("PATH").unwrap_or_default();
     let is_program = |path: &PathBuf| {

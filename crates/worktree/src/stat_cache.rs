@@ -6,7 +6,7 @@ use belay_records::Digest;
 
 use crate::entry::Raw;
 use crate::side_by_side::gallop;
-use crate::stamp::{Stamp, take};
+use crate::stamp::{FileStamp, take};
 use crate::{GitId, RepoPath};
 
 /// The row for the conversion settings. No file has this path.
@@ -14,12 +14,12 @@ const CONVERSIONS_KEY: &[u8] = b"/";
 
 /// The content behind the stamps that git's index does not vouch for.
 #[derive(Debug, Default)]
-pub struct Seen {
+pub struct StatCache {
     /// In the order of their paths.
     earlier: Vec<Earlier>,
     /// How far into those the scan has come.
     at: usize,
-    learnt: BTreeMap<RepoPath, (Stamp, Raw)>,
+    learnt: BTreeMap<RepoPath, (FileStamp, Raw)>,
     /// The settings under which the blobs were worked out: as stored, and as they are.
     conversions: [Option<Digest>; 2],
 }
@@ -27,12 +27,12 @@ pub struct Seen {
 #[derive(Debug)]
 struct Earlier {
     path: Vec<u8>,
-    known: Option<(Stamp, Raw)>,
+    known: Option<(FileStamp, Raw)>,
     /// The scan has found the file with that stamp.
     holds: bool,
 }
 
-impl Seen {
+impl StatCache {
     /// Call in the order of the paths. A row that cannot be read is dropped, and its file read again.
     pub fn add_row(&mut self, path: &[u8], row: &[u8]) {
         match path {
@@ -51,7 +51,7 @@ impl Seen {
 
     /// The content of `path`, if it still has the stamp it had when it was read. This is quickest
     /// for paths in order.
-    pub(crate) fn recall(&mut self, path: &RepoPath, stamp: Stamp) -> Option<Raw> {
+    pub(crate) fn recall(&mut self, path: &RepoPath, stamp: FileStamp) -> Option<Raw> {
         if let Some((known, raw)) = self.learnt.get(path) {
             return (*known == stamp).then_some(*raw);
         }
@@ -64,7 +64,7 @@ impl Seen {
         earlier.holds.then_some(raw)
     }
 
-    pub(crate) fn remember(&mut self, path: RepoPath, stamp: Stamp, raw: Raw) {
+    pub(crate) fn remember(&mut self, path: RepoPath, stamp: FileStamp, raw: Raw) {
         self.learnt.insert(path, (stamp, raw));
     }
 
@@ -116,7 +116,7 @@ impl Seen {
 }
 
 /// Not text, as the other rows are: each step reads one for each uncommitted file.
-fn encode((stamp, raw): &(Stamp, Raw)) -> Vec<u8> {
+fn encode((stamp, raw): &(FileStamp, Raw)) -> Vec<u8> {
     let mut row = stamp.to_bytes();
     row.extend(raw.digest.as_bytes());
     row.extend(raw.size.to_le_bytes());
@@ -127,12 +127,12 @@ fn encode((stamp, raw): &(Stamp, Raw)) -> Vec<u8> {
     row
 }
 
-fn decode(row: &[u8]) -> Option<(Stamp, Raw)> {
+fn decode(row: &[u8]) -> Option<(FileStamp, Raw)> {
     let (mut row, sum) = row.split_last_chunk()?;
     if crc32fast::hash(row) != u32::from_le_bytes(*sum) {
         return None;
     }
-    let stamp = Stamp::take_from(&mut row)?;
+    let stamp = FileStamp::take_from(&mut row)?;
     let (digest, size, permissions) = (take(&mut row)?, take(&mut row)?, take(&mut row)?);
     let [round_trips, committed] = take(&mut row)?.map(|byte| byte != 0);
     let raw = Raw {
@@ -150,8 +150,8 @@ fn decode(row: &[u8]) -> Option<(Stamp, Raw)> {
 mod tests {
     use super::*;
 
-    fn known(size: u64, git_id: Option<&str>) -> (Stamp, Raw) {
-        let stamp = Stamp {
+    fn known(size: u64, git_id: Option<&str>) -> (FileStamp, Raw) {
+        let stamp = FileStamp {
             modified: -1,
             changed: 2,
             size,
@@ -185,20 +185,20 @@ mod tests {
 
     #[test]
     fn only_what_a_scan_did_not_find_again_is_written() {
-        let (mut seen, path) = (Seen::default(), |name| RepoPath::new(name).unwrap());
+        let (mut stat_cache, path) = (StatCache::default(), |name| RepoPath::new(name).unwrap());
         let [(stamp, raw), (other, new)] = [known(1, None), known(2, None)];
         for name in ["edited", "gone", "same", "too"] {
-            seen.add_row(name.as_bytes(), &encode(&(stamp, raw)));
+            stat_cache.add_row(name.as_bytes(), &encode(&(stamp, raw)));
         }
-        assert_eq!(seen.recall(&path("too"), stamp), Some(raw));
-        assert_eq!(seen.recall(&path("edited"), other), None);
-        assert_eq!(seen.recall(&path("new"), stamp), None);
-        assert_eq!(seen.recall(&path("same"), stamp), Some(raw));
-        seen.remember(path("edited"), other, new);
+        assert_eq!(stat_cache.recall(&path("too"), stamp), Some(raw));
+        assert_eq!(stat_cache.recall(&path("edited"), other), None);
+        assert_eq!(stat_cache.recall(&path("new"), stamp), None);
+        assert_eq!(stat_cache.recall(&path("same"), stamp), Some(raw));
+        stat_cache.remember(path("edited"), other, new);
         let edited = (&b"edited"[..], Some(encode(&(other, new))));
-        assert_eq!(seen.changed_rows(), [(&b"gone"[..], None), edited]);
+        assert_eq!(stat_cache.changed_rows(), [(&b"gone"[..], None), edited]);
 
-        let mut next = seen.handed_on();
+        let mut next = stat_cache.handed_on();
         let stamps = [("edited", other), ("gone", stamp), ("same", stamp)];
         let found = stamps.map(|(name, stamp)| next.recall(&path(name), stamp));
         assert_eq!(found, [Some(new), None, Some(raw)]);

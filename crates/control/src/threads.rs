@@ -5,38 +5,38 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use belay_records::Digest;
-use belay_records::internal::control::{Act, RunId};
+use belay_records::internal::control::{Act, JobId};
 use belay_store::{Lock, Run};
 
+use crate::cancel::CancelWatcher;
 use crate::history::Entry;
 use crate::item::OpenItem;
-use crate::leash::Leash;
 use crate::settings::Settings;
 use crate::team::Lease;
-use crate::work::{Admitted, Work};
+use crate::work::{Job, JobAdmission};
 use crate::{Error, ItemName, Result};
 
-pub(crate) struct Job {
+pub(crate) struct WorkThread {
     pub claims: Vec<Lock>,
     pub name: ItemName,
     pub root: PathBuf,
     pub run: Run,
     pub settings: Arc<Settings>,
-    pub order: Order,
+    pub order: WorkOrder,
     pub lease: Option<Arc<Lease>>,
 }
 
-pub(crate) enum Order {
-    Run(Admitted),
+pub(crate) enum WorkOrder {
+    Run(JobAdmission),
     Act(Act, Digest),
 }
 
-pub(crate) enum Finished {
-    Run(RunId),
+pub(crate) enum FinishedWork {
+    Run(JobId),
     Act(String),
 }
 
-impl Order {
+impl WorkOrder {
     pub fn entry(&self) -> Entry {
         match self {
             Self::Run(admitted) => Entry::Started(admitted.start.clone()),
@@ -45,15 +45,15 @@ impl Order {
     }
 }
 
-impl Job {
+impl WorkThread {
     /// The claim is let go before anyone hears that the work has ended.
-    pub fn carry_out_or_fail(self, signal: &AtomicUsize) -> (ItemName, Result<Finished>) {
+    pub fn carry_out_or_fail(self, signal: &AtomicUsize) -> (ItemName, Result<FinishedWork>) {
         let attempt = std::panic::AssertUnwindSafe(|| self.carry_out(signal));
         // The controller would otherwise wait for this thread for ever.
         let finished =
             std::panic::catch_unwind(attempt).unwrap_or(Err(belay_runs::Error::Interrupted.into()));
         let finished = finished.or_else(|error| match error {
-            Error::LeaseLost(_) => Ok(Finished::Act(
+            Error::LeaseLost(_) => Ok(FinishedWork::Act(
                 "stopped; nothing more of this work is applied or shared".to_owned(),
             )),
             other => Err(other),
@@ -62,7 +62,7 @@ impl Job {
         (self.name, finished)
     }
 
-    fn carry_out(&self, signal: &AtomicUsize) -> Result<Finished> {
+    fn carry_out(&self, signal: &AtomicUsize) -> Result<FinishedWork> {
         let item = OpenItem {
             lease: self.lease.as_deref(),
             ..OpenItem::open(&self.root, self.run.clone(), &self.settings)?
@@ -70,17 +70,17 @@ impl Job {
         // So that it counts against the bounds even if this machine is never heard of again.
         item.publish()?;
         let history = item.history()?;
-        let leash = Leash::new(signal, Some((&item, history.closes)));
-        let work = Work {
+        let cancel = CancelWatcher::new(signal, Some((&item, history.closes)));
+        let work = Job {
             item: &item,
             history: &history,
-            leash: &leash,
+            cancel: &cancel,
         };
         let finished = match &self.order {
-            Order::Run(admitted) => work
+            WorkOrder::Run(admitted) => work
                 .run(admitted)
-                .map(|_| Finished::Run(admitted.start.run.clone())),
-            &Order::Act(act, content) => work.act(act, content).map(Finished::Act),
+                .map(|_| FinishedWork::Run(admitted.start.run.clone())),
+            &WorkOrder::Act(act, content) => work.act(act, content).map(FinishedWork::Act),
         }?;
         item.publish().map(|()| finished)
     }

@@ -3,46 +3,46 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use belay_records::internal::control::{Facts, Item, ItemState, Presence, RunRecord, Tag, Worker};
-use belay_runs::{OpenRun, Resident, State, Workspace};
+use belay_records::internal::control::{Facts, Item, ItemState, JobRecord, Presence, Tag, Worker};
+use belay_runs::{CheckedOutRun, OpenRun, Repo, State};
 use belay_store::Run;
-use belay_worktree::Look;
+use belay_worktree::Scan;
 
-use crate::facts::{Reader, Seen};
-use crate::forge::{Checkout, Remote};
-use crate::history::{Entry, History};
+use crate::facts::{ChangeFacts, FactsReader};
+use crate::forge::{Checkout, ForgeItem};
+use crate::history::{Entry, ItemHistory};
 use crate::{Controller, ItemName, Result};
 
 /// An item before it is decided.
-pub(crate) struct Reading {
+pub(crate) struct UndecidedItem {
     pub item: Item,
     pub open: Option<OpenRun>,
     /// With `news` in it.
-    pub history: History,
+    pub history: ItemHistory,
     pub is_claimed: bool,
-    pub remote: Option<Remote>,
+    pub remote: Option<ForgeItem>,
     /// What the forge knows and the run's journal does not.
     pub news: Vec<Entry>,
 }
 
 /// A worktree, and the run whose files it holds.
-pub(crate) type Site = Result<Option<(Workspace, Resident)>>;
+pub(crate) type Site = Result<Option<(Repo, CheckedOutRun)>>;
 
-pub(crate) struct Looked {
+pub(crate) struct ItemDetails {
     pub facts: Facts,
     pub root: Option<PathBuf>,
-    pub seen: Option<Seen>,
+    pub seen: Option<ChangeFacts>,
     pub checkout: Option<Checkout>,
     pub problem: Option<String>,
     pub is_on_other_branch: bool,
 }
 
-impl Reading {
+impl UndecidedItem {
     pub fn of(item: Item) -> Self {
         Self {
             item,
             open: None,
-            history: History::default(),
+            history: ItemHistory::default(),
             is_claimed: false,
             remote: None,
             news: Vec::new(),
@@ -53,7 +53,7 @@ impl Reading {
         self.open.as_ref().map(|open| &open.run)
     }
 
-    pub fn records(&self) -> Vec<RunRecord> {
+    pub fn records(&self) -> Vec<JobRecord> {
         self.history.records(&self.item, self.is_claimed)
     }
 
@@ -76,11 +76,11 @@ impl Controller {
     /// What cannot be read is a fact about this item, and stops no other.
     pub(crate) fn look_at(
         &self,
-        reading: &Reading,
+        reading: &UndecidedItem,
         sites: &mut BTreeMap<String, Site>,
-        look: &mut Option<Look>,
-    ) -> Looked {
-        let Reading { open, history, .. } = reading;
+        scan: &mut Option<Scan>,
+    ) -> ItemDetails {
+        let UndecidedItem { open, history, .. } = reading;
         let is_open =
             reading.is_forges() || open.as_ref().is_some_and(|open| open.state == State::Open);
         let facts = Facts {
@@ -110,7 +110,7 @@ impl Controller {
                     .unwrap_or_default(),
             ),
         };
-        let mut looked = Looked {
+        let mut looked = ItemDetails {
             facts,
             root: None,
             seen: None,
@@ -122,29 +122,28 @@ impl Controller {
             let site = sites
                 .entry(run.worktree.clone())
                 .or_insert_with(|| self.site_of(run));
-            self.look_for(run, reading, site, look, &mut looked);
+            self.look_for(run, reading, site, scan, &mut looked);
         }
         self.add_forge_facts(reading, &mut looked);
         looked
     }
 
     pub(crate) fn site_of(&self, run: &Run) -> Site {
-        let workspace = self.workspace.sibling(&run.worktree, None)?;
-        workspace
-            .map(|workspace| Ok(workspace.resident().map(|resident| (workspace, resident))?))
+        let repo = self.repo.sibling(&run.worktree, None)?;
+        repo.map(|repo| Ok(repo.resident().map(|resident| (repo, resident))?))
             .transpose()
     }
 
     fn look_for(
         &self,
         run: &Run,
-        reading: &Reading,
+        reading: &UndecidedItem,
         site: &mut Site,
-        look: &mut Option<Look>,
-        looked: &mut Looked,
+        scan: &mut Option<Scan>,
+        looked: &mut ItemDetails,
     ) {
         let history = &reading.history;
-        let (workspace, resident) = match site {
+        let (repo, resident) = match site {
             Ok(Some(site)) => site,
             Ok(None) => return,
             Err(error) => {
@@ -152,9 +151,9 @@ impl Controller {
                     (Presence::Present, Some(error.in_full()));
             }
         };
-        looked.root = Some(workspace.root().to_owned());
+        looked.root = Some(repo.root().to_owned());
         let is_here = match history.task_branch() {
-            Some(branch) => workspace.is_on_task_branch(branch).unwrap_or(false),
+            Some(branch) => repo.is_on_task_branch(branch).unwrap_or(false),
             None => resident.run.as_ref() == Some(&run.slug),
         };
         if !is_here {
@@ -164,13 +163,11 @@ impl Controller {
         }
         looked.facts.presence = Presence::Present;
         if looked.facts.state == ItemState::Open && !reading.is_claimed {
-            let look = look
-                .take()
-                .filter(|_| workspace.root() == self.workspace.root());
-            workspace.adopt(&self.settings.base, history.criteria());
-            workspace.set_served(history.origin().is_some());
+            let scan = scan.take().filter(|_| repo.root() == self.repo.root());
+            repo.adopt(&self.settings.base, history.criteria());
+            repo.set_served(history.origin().is_some());
             looked.problem = self
-                .look_into(workspace, run, reading, look, looked)
+                .look_into(repo, run, reading, scan, looked)
                 .err()
                 .map(|error| error.in_full());
         }
@@ -178,29 +175,29 @@ impl Controller {
 
     fn look_into(
         &self,
-        workspace: &Workspace,
+        repo: &Repo,
         run: &Run,
-        reading: &Reading,
-        look: Option<Look>,
-        looked: &mut Looked,
+        reading: &UndecidedItem,
+        scan: Option<Scan>,
+        looked: &mut ItemDetails,
     ) -> Result<()> {
         let (history, facts) = (&reading.history, &mut looked.facts);
-        let activity = workspace.activity(run)?;
+        let activity = repo.activity(run)?;
         facts.worker = activity.is_at_work.then_some(Worker::Agent);
         facts.is_interrupted = activity.is_interrupted;
         facts.is_recording_broken = activity.is_recording_broken;
         facts.is_in_operation = activity.is_in_operation;
         if !(activity.is_at_work || activity.is_in_operation) {
-            let seen = Reader {
-                workspace,
+            let seen = FactsReader {
+                repo,
                 run,
                 history,
                 settings: &self.settings,
             }
-            .read(look)?;
+            .read(scan)?;
             (facts.acts, facts.change) = (history.acts_on(seen.content), Some(seen.change.clone()));
             if reading.is_forges() {
-                looked.checkout = Checkout::of(workspace, run, &seen)?;
+                looked.checkout = Checkout::of(repo, run, &seen)?;
             }
             looked.seen = Some(seen);
         }

@@ -34,7 +34,7 @@ impl fmt::Display for Obstacle {
     }
 }
 
-pub(crate) struct Ground<'a> {
+pub(crate) struct OverwriteCheck<'a> {
     objects: &'a Objects<'a>,
     current: &'a Snapshot,
     root: OwnedFd,
@@ -43,7 +43,7 @@ pub(crate) struct Ground<'a> {
     obstacles: BTreeMap<RepoPath, Obstacle>,
 }
 
-impl<'a> Ground<'a> {
+impl<'a> OverwriteCheck<'a> {
     pub fn new(
         objects: &'a Objects<'a>,
         current: &'a Snapshot,

@@ -18,7 +18,7 @@ const COMMITS_COMPARED: usize = 200;
 
 /// The names in a checkout, from its root. No file is read for it but the ignore files.
 #[derive(Debug, Default)]
-pub struct Outline {
+pub struct CheckoutListing {
     /// Tracked, or not ignored. Symbolic links are among them.
     pub files: BTreeSet<PathBuf>,
     /// The outermost ignored files and folders.
@@ -29,7 +29,7 @@ pub struct Outline {
     pub nested: Vec<PathBuf>,
 }
 
-impl Outline {
+impl CheckoutListing {
     /// Lists the checkout at `root`, down to paths of `depth` names.
     pub fn of(root: &Path, depth: usize) -> Result<Self> {
         let git = root.join(".git");
@@ -53,7 +53,7 @@ impl Outline {
 struct Lister<'a> {
     root: &'a Path,
     index: &'a Index,
-    outline: Outline,
+    outline: CheckoutListing,
 }
 
 impl Lister<'_> {

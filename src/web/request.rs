@@ -10,7 +10,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use belay_records::Slug;
-use belay_runs::{ErrorCode, Location, Team, Workspace};
+use belay_runs::{ErrorCode, Location, Repo, Team};
 
 use super::pages::{self, Sizes};
 use crate::failure::{Failure, Outcome};
@@ -23,21 +23,21 @@ pub struct Site {
     pub team: Option<Team>,
 }
 
-pub struct Visit {
+pub struct PageRequest {
     pub site: Arc<Site>,
     fields: HashMap<String, String>,
 }
 
 impl Site {
-    pub fn of(workspace: &Workspace, team: Option<Team>) -> Self {
-        let name = workspace
+    pub fn of(repo: &Repo, team: Option<Team>) -> Self {
+        let name = repo
             .main_root()
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned();
         Self {
-            root: workspace.root().to_owned(),
+            root: repo.root().to_owned(),
             name,
             sizes: Sizes::default(),
             team,
@@ -45,7 +45,7 @@ impl Site {
     }
 }
 
-impl Visit {
+impl PageRequest {
     /// A field that is left empty counts as not given.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.fields
@@ -69,19 +69,19 @@ impl Visit {
         Ok(self.optional::<u32>("skip")?.unwrap_or(0) as usize)
     }
 
-    pub fn workspace(&self) -> Outcome<Workspace> {
+    pub fn repo(&self) -> Outcome<Repo> {
         let location = Location {
             dir: self.site.root.clone(),
             run: None,
         };
-        Ok(Workspace::visit(&location, Rc::new(()))?)
+        Ok(Repo::visit(&location, Rc::new(()))?)
     }
 
     /// The run that the request names, in its own worktree.
-    pub fn run(&self) -> Outcome<(Slug, Workspace)> {
+    pub fn run(&self) -> Outcome<(Slug, Repo)> {
         let slug = self.required("run")?;
-        let workspace = self.workspace()?.at_run(&slug)?;
-        Ok((slug, workspace))
+        let repo = self.repo()?.at_run(&slug)?;
+        Ok((slug, repo))
     }
 }
 
@@ -97,11 +97,11 @@ fn wrong_field(cause: String) -> Failure {
 pub async fn answer(
     site: Arc<Site>,
     fields: HashMap<String, String>,
-    make: impl FnOnce(&Visit) -> Outcome<Response> + Send + 'static,
+    make: impl FnOnce(&PageRequest) -> Outcome<Response> + Send + 'static,
 ) -> Response {
-    let visit = Visit { site, fields };
+    let request = PageRequest { site, fields };
     let made = tokio::task::spawn_blocking(move || {
-        make(&visit).unwrap_or_else(|failure| pages::failed(&visit, &failure))
+        make(&request).unwrap_or_else(|failure| pages::failed(&request, &failure))
     });
     made.await.unwrap_or_else(|_| {
         (

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use belay_records::Slug;
-use belay_runs::{Cargo, Remote, TakenUp, TeamSettings, Workspace};
-use belay_store::{Kind, Run, SharedItem, Worker};
+use belay_runs::{PushContent, Remote, Repo, TaskCheckout, TeamSettings};
+use belay_store::{EntryKind, Run, SharedItem, Worker};
 
-use super::lease::{Heartbeat, Lease, Post};
-use crate::history::{Entry, History};
+use super::lease::{Heartbeat, Lease, LeaseContext};
+use crate::history::{Entry, ItemHistory};
 use crate::item::random;
-use crate::look::Reading;
 use crate::pause::is_paused;
+use crate::undecided::UndecidedItem;
 use crate::{Controller, Error, Event, ItemName, Result, Row};
 
-pub(crate) struct Crew {
-    pub(super) post: Arc<Post>,
+pub(crate) struct TeamWorker {
+    pub(super) post: Arc<LeaseContext>,
     /// By [`lease_name`].
     pub(super) held: BTreeMap<String, Arc<Lease>>,
     /// The push and the row with which each was last listed.
@@ -38,8 +38,8 @@ pub(super) fn lease_name(row: &Row) -> String {
     )
 }
 
-impl Crew {
-    pub fn covers(&self, reading: &Reading) -> bool {
+impl TeamWorker {
+    pub fn covers(&self, reading: &UndecidedItem) -> bool {
         let is_held = |slug: &Slug| self.has_ended || self.held.contains_key(slug.as_str());
         reading.is_forges()
             || reading.history.is_shared && reading.run().is_some_and(|run| is_held(&run.slug))
@@ -59,13 +59,10 @@ impl Crew {
 }
 
 /// Whether workers take `run` from `remote`, so that a push must bring them all that they need.
-pub fn is_shared_task(workspace: &Workspace, run: &Run, remote: &Remote) -> Result<bool> {
+pub fn is_shared_task(repo: &Repo, run: &Run, remote: &Remote) -> Result<bool> {
     Ok(!run.is_away()
-        && workspace
-            .store()
-            .tracked_run(&remote.id(), run.id)?
-            .is_some()
-        && History::of(workspace, run)?.is_shared)
+        && repo.store().tracked_run(&remote.id(), run.id)?.is_some()
+        && ItemHistory::of(repo, run)?.is_shared)
 }
 
 impl Controller {
@@ -80,8 +77,8 @@ impl Controller {
         // An unusable remote is better heard of now than at the first lease.
         remote.latest(&Slug::default(), 0)?;
         let (post, heartbeat) =
-            Post::open(settings.database()?, settings.database()?, remote, worker)?;
-        self.crew = Some(Crew {
+            LeaseContext::open(settings.database()?, settings.database()?, remote, worker)?;
+        self.team_worker = Some(TeamWorker {
             post,
             held: BTreeMap::new(),
             listed: BTreeMap::new(),
@@ -96,20 +93,22 @@ impl Controller {
 
     /// Those that a new task must not get.
     pub fn names_in_team(&self) -> Result<Vec<Slug>> {
-        self.crew
+        self.team_worker
             .as_ref()
-            .map_or(Ok(Vec::new()), |crew| Ok(crew.post.remote.names()?))
+            .map_or(Ok(Vec::new()), |team_worker| {
+                Ok(team_worker.post.remote.names()?)
+            })
     }
 
     /// Lets any worker take up a task that has just been opened.
     pub(crate) fn share(&self, slug: &Slug) -> Result<()> {
-        let Some(Crew { post, .. }) = &self.crew else {
+        let Some(TeamWorker { post, .. }) = &self.team_worker else {
             return Ok(());
         };
-        let pushed = self.workspace.push(
+        let pushed = self.repo.push(
             &post.remote,
-            &self.workspace.run_called(slug)?.run,
-            Cargo::Task,
+            &self.repo.run_called(slug)?.run,
+            PushContent::Task,
         )?;
         self.tell_team(&post.team, &post.remote, &pushed)?;
         Ok(post
@@ -119,7 +118,7 @@ impl Controller {
 
     /// Tasks that a worker died in the middle of sharing, or that a new database has not heard of.
     fn share_the_rest(&self) -> Result<()> {
-        let Some(Crew { post, .. }) = &self.crew else {
+        let Some(TeamWorker { post, .. }) = &self.team_worker else {
             return Ok(());
         };
         let tasks = self.own_tasks()?;
@@ -146,9 +145,9 @@ impl Controller {
     /// The shared tasks that are open in a worktree here.
     pub(super) fn own_tasks(&self) -> Result<Vec<Slug>> {
         let mut tasks = Vec::new();
-        for open in self.workspace.open_runs()? {
+        for open in self.repo.open_runs()? {
             tasks.extend(
-                History::of(&self.workspace, &open.run)?
+                ItemHistory::of(&self.repo, &open.run)?
                     .is_shared
                     .then_some(open.run.slug),
             );
@@ -164,7 +163,7 @@ impl Controller {
                 .join(".git")
                 .exists()
         };
-        let runs = self.workspace.store().runs()?.into_iter();
+        let runs = self.repo.store().runs()?.into_iter();
         Ok(runs
             .filter(|run| run.is_away())
             .map(|run| run.slug)
@@ -173,40 +172,42 @@ impl Controller {
     }
 
     /// Tasks that can move: by the team's word, or because a person here has answered or edited.
-    pub(super) fn open_tasks(&self, crew: &Crew) -> Result<Vec<SharedItem>> {
-        let (store, mut ahead) = (self.workspace.store(), BTreeMap::new());
-        for tracked in store.all_tracked(&crew.post.remote.id())? {
+    pub(super) fn open_tasks(&self, team_worker: &TeamWorker) -> Result<Vec<SharedItem>> {
+        let (store, mut ahead) = (self.repo.store(), BTreeMap::new());
+        for tracked in store.all_tracked(&team_worker.post.remote.id())? {
             if store.entry_count(tracked.run)? > tracked.entries {
                 ahead.insert(tracked.name.to_string(), tracked.push);
             }
         }
-        let mut items = crew.post.team.items(
-            &crew.post.worker.repository,
+        let mut items = team_worker.post.team.items(
+            &team_worker.post.worker.repository,
             &Vec::from_iter(ahead.keys().cloned()),
         )?;
         items.retain(|item| item.is_moving || ahead.get(&item.name) == Some(&item.push));
-        items.retain(|item| !crew.left.contains(&item.name) && item.name.parse::<Slug>().is_ok());
+        items.retain(|item| {
+            !team_worker.left.contains(&item.name) && item.name.parse::<Slug>().is_ok()
+        });
         Ok(items)
     }
 
     /// Leases as many of `items` as it may.
     pub(super) fn take_on(
         &self,
-        crew: &mut Crew,
+        team_worker: &mut TeamWorker,
         items: &[SharedItem],
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<()> {
-        if is_paused(&self.workspace) != Some(false) {
+        if is_paused(&self.repo) != Some(false) {
             return Ok(());
         }
         for (item, slug) in items
             .iter()
             .filter_map(|item| Some((item, item.name.parse::<Slug>().ok()?)))
         {
-            if item.is_leased || crew.held.contains_key(&item.name) {
+            if item.is_leased || team_worker.held.contains_key(&item.name) {
                 continue;
             }
-            let Some(lease) = crew.post.lease(
+            let Some(lease) = team_worker.post.lease(
                 &item.name,
                 self.settings.kernel.bounds.at_once,
                 !item.is_moving,
@@ -215,14 +216,14 @@ impl Controller {
                 break;
             };
             let name = ItemName::Run(slug.clone());
-            match self.begin(crew, &lease, &slug, on_event) {
-                Ok(()) => _ = crew.held.insert(item.name.clone(), lease),
+            match self.begin(team_worker, &lease, &slug, on_event) {
+                Ok(()) => _ = team_worker.held.insert(item.name.clone(), lease),
                 Err(error) => {
                     lease.release(false)?;
                     if error.is_passing() {
                         return Err(error);
                     }
-                    crew.left.insert(item.name.clone());
+                    team_worker.left.insert(item.name.clone());
                     on_event(Event::Acted(
                         &name,
                         &format!("left to other workers: {}", error.in_full()),
@@ -235,13 +236,13 @@ impl Controller {
 
     fn begin(
         &self,
-        crew: &Crew,
+        team_worker: &TeamWorker,
         lease: &Lease,
         slug: &Slug,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<()> {
-        let TakenUp { run, dir, .. } = self.bring_here(crew, slug, on_event)?;
-        let history = History::of(&self.workspace, &run)?;
+        let TaskCheckout { run, dir, .. } = self.bring_here(team_worker, slug, on_event)?;
+        let history = ItemHistory::of(&self.repo, &run)?;
         if !history.is_shared
             || history
                 .terms
@@ -262,26 +263,26 @@ impl Controller {
                 .transpose()?;
             // After the pull: whoever took the lease meanwhile has pushed by now, or will find this push.
             lease.confirm()?;
-            self.workspace.append(
+            self.repo.append(
                 &run,
-                Kind::Control,
+                EntryKind::Control,
                 &Entry::Leased {
-                    machine: crew.post.remote.machine.clone(),
+                    machine: team_worker.post.remote.machine.clone(),
                 },
             )?;
         }
-        lease.publish(&self.workspace)
+        lease.publish(&self.repo)
     }
 
     pub(super) fn bring_here(
         &self,
-        crew: &Crew,
+        team_worker: &TeamWorker,
         slug: &Slug,
         on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<TakenUp> {
-        let taken = self
-            .workspace
-            .take_up_task(&crew.post.remote, slug, &self.worktrees_dir())?;
+    ) -> Result<TaskCheckout> {
+        let taken =
+            self.repo
+                .check_out_task(&team_worker.post.remote, slug, &self.worktrees_dir())?;
         let of_run = taken.run_aside.as_ref().map(|aside| {
             format!("it went on elsewhere; the steps taken here since are kept as the run {aside}")
         });

@@ -27,7 +27,7 @@ const LEAF_WITH_ROWIDS: u8 = 0x0d;
 const LEAF_WITHOUT_ROWIDS: u8 = 0x0a;
 
 /// A scratch copy, which is written over.
-pub(super) struct Wreck {
+pub(super) struct DamagedDb {
     pub db: Connection,
     tables: HashMap<String, Table>,
 }
@@ -38,7 +38,7 @@ struct Table {
     pages: Vec<Page>,
 }
 
-impl Wreck {
+impl DamagedDb {
     pub fn open(path: &Path) -> Result<Self> {
         let failed = Error::at(path);
         let mut options = File::options();

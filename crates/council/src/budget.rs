@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::host::{CallId, Charge};
 use crate::{Alias, LogEntry, SeatId, StageName, Usage, Usd};
 
-pub(crate) struct Purse {
+pub(crate) struct Budget {
     ceiling: Option<Usd>,
     /// For calls that are waiting or under way.
     held: Usd,
@@ -16,19 +16,19 @@ pub(crate) struct Purse {
     lost: Usd,
 }
 
-impl Purse {
+impl Budget {
     /// Knows all of `log` at once, or a new call could spend what an earlier one already has.
     pub fn new(ceiling: Option<Usd>, log: &[LogEntry]) -> Self {
-        let mut purse = Self {
+        let mut budget = Self {
             ceiling,
             held: Usd::ZERO,
             charges: Vec::new(),
             open: HashMap::new(),
             lost: Usd::ZERO,
         };
-        log.iter().for_each(|entry| purse.note(entry));
-        purse.lost = purse.open.values().flatten().copied().sum();
-        purse
+        log.iter().for_each(|entry| budget.note(entry));
+        budget.lost = budget.open.values().flatten().copied().sum();
+        budget
     }
 
     pub fn note(&mut self, entry: &LogEntry) {

@@ -1,10 +1,10 @@
-//! A Run: one Intent by one Role on one item.
+//! A job: one Intent by one Role on one item.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ContentId, Effect, Intent, Item, Path, Permit, Release, RoleName, RunId, Tag, Tier, Time, Token,
+    ContentId, Effect, Intent, Item, JobId, Path, Permit, Release, RoleName, Tag, Tier, Time, Token,
 };
 use crate::DocumentKind;
 
@@ -13,7 +13,7 @@ use crate::DocumentKind;
 #[serde(deny_unknown_fields)]
 pub struct Task {
     pub schema: Tag<{ DocumentKind::Task as usize }>,
-    pub run: RunId,
+    pub run: JobId,
     pub release: Release,
     pub item: Item,
     pub role: RoleName,
@@ -23,8 +23,8 @@ pub struct Task {
     pub permitted_effects: Vec<Permit>,
     #[schemars(range(min = 0))]
     pub max_cost_usd: f64,
-    /// The interrupted Run whose work this one takes up.
-    pub continues: Option<RunId>,
+    /// The interrupted job whose work this one takes up.
+    pub continues: Option<JobId>,
     /// What to do, in words. It is on standard input too.
     pub prompt: Path,
     /// The change, for a reviewer.
@@ -36,7 +36,7 @@ pub struct Task {
 #[serde(deny_unknown_fields)]
 pub struct RoleResult {
     pub schema: Tag<{ DocumentKind::Result as usize }>,
-    pub run: RunId,
+    pub run: JobId,
     pub release: Release,
     #[schemars(length(max = 20))]
     pub effects: Vec<Effect>,
@@ -49,7 +49,7 @@ pub struct RoleResult {
 #[serde(deny_unknown_fields)]
 pub struct Outcome {
     pub schema: Tag<{ DocumentKind::Outcome as usize }>,
-    pub run: RunId,
+    pub run: JobId,
     pub release: Release,
     pub outcome: Ending,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -57,7 +57,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(run: RunId, fault: Option<Fault>) -> Self {
+    pub fn new(run: JobId, fault: Option<Fault>) -> Self {
         Self {
             schema: Tag,
             run,
@@ -68,17 +68,17 @@ impl Outcome {
     }
 }
 
-/// What the kernel is told of a Run.
+/// What the kernel is told of a job.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct RunRecord {
-    pub run: RunId,
+pub struct JobRecord {
+    pub run: JobId,
     pub item: Item,
     pub role: RoleName,
     pub intent: Intent,
     /// When it began.
     pub content_id: ContentId,
-    pub status: RunStatus,
+    pub status: JobStatus,
     pub outcome: Option<Ending>,
     pub reason: Option<Fault>,
     pub started_at: Time,
@@ -87,14 +87,14 @@ pub struct RunRecord {
     pub cost_usd: Option<f64>,
 }
 
-impl From<&RunId> for Token {
-    fn from(id: &RunId) -> Self {
+impl From<&JobId> for Token {
+    fn from(id: &JobId) -> Self {
         Self::from_text(id.as_str())
     }
 }
 
 control_codes! {
-    pub enum RunStatus: "status of a Run" {
+    pub enum JobStatus: "status of a job" {
         Running = "running",
         /// Its controller died before it had a Result.
         Interrupted = "interrupted",

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use belay_forge::Since;
 use belay_records::internal::control::{Act, ActCount, Choice, Facts, ForgeFacts, Gap, ItemState};
-use belay_store::{Kind, Run};
+use belay_store::{EntryKind, Run};
 use jiff::Timestamp;
 
 use super::Problem;
-use super::ledger::{Event, NotedRun};
+use super::ledger::{Event, NotedJob};
 use super::posts::attention_label;
-use super::remote::Remote;
+use super::remote::ForgeItem;
 use super::write::Write;
-use crate::history::{Entry, History, Start};
+use crate::history::{Entry, ItemHistory, JobStart};
 use crate::item::{OpenItem, present};
 use crate::pause::is_paused;
 use crate::{Controller, Error, Result, Row, Survey};
@@ -22,7 +22,7 @@ const CHANGED: &str = "nothing was written, since it has changed on the forge";
 
 /// What one controller remembers between its passes.
 #[derive(Default)]
-pub(crate) struct Memory {
+pub(crate) struct ForgeCache {
     /// For how long a reply of the forge is used again.
     patience: Duration,
     /// When each item was last written to.
@@ -36,13 +36,13 @@ pub(crate) struct Memory {
 }
 
 /// How old what a pass reads may be.
-pub(super) struct Ages<'a> {
+pub(super) struct MaxAges<'a> {
     usual: Timestamp,
     touched: &'a BTreeMap<u64, Timestamp>,
 }
 
 /// Held for as long as a controller acts on the item, which may have no run yet.
-pub(crate) fn claim_name(remote: &Remote) -> String {
+pub(crate) fn claim_name(remote: &ForgeItem) -> String {
     claim_of_number(remote.source.number)
 }
 
@@ -50,16 +50,16 @@ pub(crate) fn claim_of_number(number: impl std::fmt::Display) -> String {
     format!("forge {number}")
 }
 
-impl Memory {
-    pub(super) fn ages(&self) -> Ages<'_> {
+impl ForgeCache {
+    pub(super) fn ages(&self) -> MaxAges<'_> {
         let now = Timestamp::now();
-        Ages {
+        MaxAges {
             usual: now.saturating_sub(self.patience).unwrap_or(now),
             touched: &self.touched,
         }
     }
 
-    pub(super) fn refusal(&self, remote: &Remote) -> Option<Problem> {
+    pub(super) fn refusal(&self, remote: &ForgeItem) -> Option<Problem> {
         let stale_base = self.stale_base.as_ref().filter(|_| remote.is_served);
         self.refusals
             .get(&remote.source.number)
@@ -86,11 +86,11 @@ impl Memory {
             .collect()
     }
 
-    pub(crate) fn touch(&mut self, remote: &Remote) {
+    pub(crate) fn touch(&mut self, remote: &ForgeItem) {
         self.touched.insert(remote.source.number, Timestamp::now());
     }
 
-    /// A Run is progress, whatever it changes.
+    /// A job is progress, whatever it changes.
     fn forget_tries(&mut self, facts: &Facts) {
         self.tried.retain(|(then, _)| then.item != facts.item);
     }
@@ -110,7 +110,7 @@ fn footing(facts: &Facts) -> Facts {
     }
 }
 
-impl Ages<'_> {
+impl MaxAges<'_> {
     pub fn lists(&self) -> Since {
         Since(
             self.touched
@@ -120,7 +120,7 @@ impl Ages<'_> {
         )
     }
 
-    pub fn of(&self, remote: &Remote) -> Since {
+    pub fn of(&self, remote: &ForgeItem) -> Since {
         Since(
             self.touched
                 .get(&remote.source.number)
@@ -131,7 +131,7 @@ impl Ages<'_> {
 
 impl Row {
     /// An act that the controller does between passes, instead of in the item's worktree.
-    pub(crate) fn errand(&self) -> Option<Act> {
+    pub(crate) fn forge_action(&self) -> Option<Act> {
         self.decision
             .act
             .filter(|act| matches!(act, Act::CheckOut | Act::Publish | Act::Seal | Act::Merge))
@@ -162,7 +162,7 @@ impl Controller {
                 let item = self.open_item(row)?;
                 // Closing goes by the approvals in the journal.
                 self.take_news(row, &item.run)?;
-                Ok(format!("committed {}", item.workspace.seal()?.path))
+                Ok(format!("committed {}", item.repo.seal()?.path))
             }
             (Some(fresh), _) => self.publish(row, &fresh),
         });
@@ -173,15 +173,19 @@ impl Controller {
         self.settle(remote, said).unwrap_or_else(|words| words)
     }
 
-    /// Notes a Run on the forge before it begins. The error says why it must not.
-    pub(crate) fn reserve(&mut self, row: &Row, start: &Start) -> std::result::Result<(), String> {
+    /// Notes a job on the forge before it begins. The error says why it must not.
+    pub(crate) fn reserve(
+        &mut self,
+        row: &Row,
+        start: &JobStart,
+    ) -> std::result::Result<(), String> {
         let Some(remote) = row.on_forge() else {
             return Ok(());
         };
         let noted = self.unchanged(remote).and_then(|fresh| {
-            let note = |fresh: Remote| {
+            let note = |fresh: ForgeItem| {
                 let mut ledger = fresh.ledger.clone();
-                ledger.events.push(Event::Run(NotedRun {
+                ledger.events.push(Event::Run(NotedJob {
                     start: start.clone(),
                     ended_at: None,
                     fault: None,
@@ -205,7 +209,11 @@ impl Controller {
         Ok(())
     }
 
-    fn settle<T>(&mut self, remote: &Remote, result: Result<T>) -> std::result::Result<T, String> {
+    fn settle<T>(
+        &mut self,
+        remote: &ForgeItem,
+        result: Result<T>,
+    ) -> std::result::Result<T, String> {
         self.memory.touch(remote);
         result.map_err(|error| {
             if matches!(error, Error::LeaseLost(_)) {
@@ -220,17 +228,17 @@ impl Controller {
     }
 
     /// A forge cannot refuse a worker that has lost its lease, so that is asked before each write.
-    pub(super) fn confirm_lease(&self, remote: &Remote) -> Result<()> {
-        self.crew
-            .as_ref()
-            .map_or(Ok(()), |crew| crew.confirm(remote.source.number))
+    pub(super) fn confirm_lease(&self, remote: &ForgeItem) -> Result<()> {
+        self.team_worker.as_ref().map_or(Ok(()), |team_worker| {
+            team_worker.confirm(remote.source.number)
+        })
     }
 
     /// The item as it is now, unless it was held, paused, closed or changed since `decided`.
-    fn unchanged(&self, decided: &Remote) -> Result<Option<Remote>> {
+    fn unchanged(&self, decided: &ForgeItem) -> Result<Option<ForgeItem>> {
         let fresh = self.reader()?.again(decided)?;
         Ok(Some(fresh)
-            .filter(|fresh| fresh.stands_as(decided) && is_paused(&self.workspace) == Some(false)))
+            .filter(|fresh| fresh.stands_as(decided) && is_paused(&self.repo) == Some(false)))
     }
 
     pub(super) fn open_item(&self, row: &Row) -> Result<OpenItem<'_>> {
@@ -242,7 +250,7 @@ impl Controller {
         OpenItem::open(root, run, &self.settings)
     }
 
-    fn merge(&self, row: &Row, fresh: &Remote) -> Result<String> {
+    fn merge(&self, row: &Row, fresh: &ForgeItem) -> Result<String> {
         let (reader, number) = (self.reader()?, fresh.item.number);
         let is_as_decided = row
             .facts
@@ -284,12 +292,12 @@ impl Controller {
     pub(crate) fn take_news(&self, row: &Row, run: &Run) -> Result<()> {
         row.news
             .iter()
-            .try_for_each(|entry| Ok(self.workspace.append(run, Kind::Control, entry)?))
+            .try_for_each(|entry| Ok(self.repo.append(run, EntryKind::Control, entry)?))
     }
 
     /// Stops work that the forge no longer wants, and parks its run.
     pub(crate) fn heed_forge(&self, survey: &Survey) -> Result<()> {
-        let append = |run, entry: &Entry| self.workspace.append(run, Kind::Control, entry);
+        let append = |run, entry: &Entry| self.repo.append(run, EntryKind::Control, entry);
         for row in &survey.rows {
             for (run, entry) in row
                 .run
@@ -305,11 +313,8 @@ impl Controller {
             }
         }
         for run in &survey.abandoned {
-            let history = History::of(&self.workspace, run)?;
-            if self
-                .workspace
-                .store()
-                .is_locked(&crate::item::claim_name(run))
+            let history = ItemHistory::of(&self.repo, run)?;
+            if self.repo.store().is_locked(&crate::item::claim_name(run))
                 || history.author.is_some()
             {
                 append(
@@ -322,7 +327,7 @@ impl Controller {
                     },
                 )?;
             }
-            self.workspace.park(run)?;
+            self.repo.park(run)?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::pause::is_paused;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const TERMINATED: u8 = 15;
 
-pub(crate) struct Leash<'a> {
+pub(crate) struct CancelWatcher<'a> {
     /// The signal by which the whole controller was told to stop, or 0.
     signal: &'a AtomicUsize,
     /// With how often it had been given up when the work began.
@@ -22,7 +22,7 @@ pub(crate) struct Leash<'a> {
     is_pulled: Cell<bool>,
 }
 
-impl<'a> Leash<'a> {
+impl<'a> CancelWatcher<'a> {
     pub fn new(signal: &'a AtomicUsize, item: Option<(&'a OpenItem<'a>, usize)>) -> Self {
         Self {
             signal,
@@ -41,7 +41,7 @@ impl<'a> Leash<'a> {
                 .history()
                 .is_ok_and(|history| history.is_held || history.closes > closes);
             self.is_pulled
-                .set(is_told || is_paused(&item.workspace) != Some(false));
+                .set(is_told || is_paused(&item.repo) != Some(false));
             self.looked_at.set(Instant::now());
         }
         let is_lost = self
@@ -52,7 +52,7 @@ impl<'a> Leash<'a> {
     }
 }
 
-impl Listener for &Leash<'_> {
+impl Listener for &CancelWatcher<'_> {
     fn starting(&mut self, _: &str, _: &str) {}
 
     fn output(&mut self, _: &[u8]) {}
@@ -66,7 +66,7 @@ impl Listener for &Leash<'_> {
     }
 }
 
-impl Observer for Leash<'_> {
+impl Observer for CancelWatcher<'_> {
     fn report(&self, _: StageName, _: &SeatId, _: Activity, _: &Usage) {}
 
     fn interruption(&self) -> Option<u8> {

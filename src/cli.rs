@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use belay_records::Slug;
-use belay_runs::{ErrorCode, text};
+use belay_records::internal::text;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
+use crate::advice::ErrorCode;
 use crate::commands::{Command, GROUPS};
 use crate::failure::{Failure, USAGE_EXIT};
 

@@ -2,11 +2,16 @@
 
 use std::rc::Rc;
 
+use belay_history::hook_site::{AgentReport, HookSite};
+use belay_history::repo::{Location, Repo};
+use belay_history::{Error, health, open};
 use belay_records::codes;
-use belay_runs::text::{count, list};
-use belay_runs::{Agent, AgentReport, Error, HookSite, Location, Progress, Repo};
+use belay_records::internal::Agent;
+use belay_records::internal::text::{count, list};
+use belay_worktree::Progress;
 use serde::Serialize;
 
+use crate::advice::Advice;
 use crate::executable;
 use crate::failure::{Failure, Outcome};
 use crate::setup::{self, Scope, Wiring};
@@ -72,7 +77,7 @@ impl Finding {
 pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> {
     let site = HookSite::around(&location.dir);
     let mut findings = vec![program()];
-    match Repo::visit(location, progress) {
+    match open::without_creating(location, progress) {
         Ok(repo) => findings.extend([config(&repo), store(&repo), recording(&repo)]),
         Err(error @ Error::Store(_)) => findings.push(Finding::failed(Subject::Store, error)),
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
@@ -124,7 +129,7 @@ fn program() -> Finding {
 }
 
 fn config(repo: &Repo) -> Finding {
-    match (repo.test_config(), repo.declared_checks()) {
+    match (health::test_config(repo), health::declared_checks(repo)) {
         (Err(error), _) => Finding::failed(Subject::Config, error),
         (_, checks) if checks.is_empty() => Finding::unwell(
             Health::Warning,
@@ -140,7 +145,7 @@ fn config(repo: &Repo) -> Finding {
 }
 
 fn store(repo: &Repo) -> Finding {
-    match repo.test_store() {
+    match health::test_store(repo) {
         Ok(0) => Finding::ok(Subject::Store, "nothing is recorded yet"),
         Ok(runs) => Finding::ok(
             Subject::Store,
@@ -154,7 +159,7 @@ fn store(repo: &Repo) -> Finding {
 }
 
 fn recording(repo: &Repo) -> Finding {
-    match repo.test_recording() {
+    match health::test_recording(repo) {
         Ok(()) => Finding::ok(
             Subject::Recording,
             "the worktree can be read, and the store written",

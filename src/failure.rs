@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use belay_runs::ErrorCode;
 use serde::Serialize;
 
+use crate::advice::Advice;
+use crate::advice::ErrorCode;
 use crate::ui::{self, Tone};
 
 pub const USAGE_EXIT: u8 = 64;
@@ -66,22 +67,9 @@ impl Failure {
     }
 }
 
-impl From<belay_runs::Error> for Failure {
-    fn from(error: belay_runs::Error) -> Self {
-        Self::new(error.code(), error.to_string(), error.hint())
-    }
-}
-
-impl From<belay_control::Error> for Failure {
-    fn from(error: belay_control::Error) -> Self {
+impl<E: Advice> From<E> for Failure {
+    fn from(error: E) -> Self {
         let (code, hint) = error.advice();
         Self::new(code, error.to_string(), hint)
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        let hint = "Check the output's destination and the disk, then try again.";
-        Self::new(ErrorCode::Io, error.to_string(), hint)
     }
 }

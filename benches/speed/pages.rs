@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use std::rc::Rc;
 use std::time::Instant;
 
-use belay_runs::{Location, NewCheckpoint, Repo};
+use belay_history::checkpoint::NewCheckpoint;
+use belay_history::repo::Location;
 
 use crate::http::Ui;
 use crate::measure::{self, race, report};
@@ -30,7 +31,7 @@ two = { provider = "script" }
 pub fn record(steps: usize) {
     let belay = |arguments: &[&str]| measure::run(Command::new(BELAY).args(arguments));
     belay(&["start", "long", "--goal", "Take many steps"]);
-    let repo = Repo::open(
+    let repo = belay_history::open::existing(
         &Location {
             dir: ".".into(),
             run: None,
@@ -42,7 +43,7 @@ pub fn record(steps: usize) {
         let lines = (0..64)
             .map(|line| format!("let value = {};\n", if line == 32 { number } else { line }));
         std::fs::write(Repository::file(number % 16), String::from_iter(lines)).unwrap();
-        repo.checkpoint(NewCheckpoint::default()).unwrap();
+        belay_history::checkpoint::checkpoint(&repo, NewCheckpoint::default()).unwrap();
         if number % 20 == 5 {
             let payload = serde_json::json!({ "session_id": "bench", "hook_event_name": "UserPromptSubmit", "prompt": format!("Tune value {number}") });
             let mut hook = Command::new(BELAY)

@@ -1,13 +1,15 @@
 use std::io::Write;
 
 use belay_control::{Controller, ItemName};
+use belay_history::overview;
 use belay_records::internal::control::Choice;
-use belay_runs::ErrorCode;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use super::App;
 use super::consent::Consent;
+use crate::advice::Advice;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::ui::feed;
 
@@ -45,7 +47,7 @@ impl Args {
         if matches!(choice, Choice::Pause | Choice::EndPause) {
             return pause(app, &item, choice);
         }
-        let mut controller = Controller::new(app.visit()?)?;
+        let mut controller = Controller::new(app.visit()?, Advice::in_full)?;
         let item = controller.meant_by(item)?;
         if matches!(item, ItemName::Number(_)) {
             controller = controller.with_forge()?;
@@ -96,7 +98,7 @@ fn pause(app: &mut App, item: &ItemName, choice: Choice) -> Outcome {
         && slug.as_str() != EVERY_ITEM
         && slug.as_str().parse::<u64>().is_err()
     {
-        repo.run_called(slug)?;
+        overview::run_called(&repo, slug)?;
     }
     belay_control::pause(&repo, choice == Choice::Pause)?;
     app.print(&json!({ "choice": choice, "item": null }), |out, paint| {

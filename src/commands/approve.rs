@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 
-use belay_runs::text::count;
+use belay_history::{approve, approved_rules};
+use belay_records::internal::text::count;
 use serde_json::json;
 
 use super::App;
@@ -19,16 +20,16 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
-        repo.require_a_person()?;
+        approved_rules::require_a_person(&repo)?;
         repo.require_config()?;
-        let changes = repo.unapproved_changes();
+        let changes = approved_rules::unapproved_changes(&repo);
         let settings: Vec<_> = changes.iter().flat_map(|c| c.differences()).collect();
         if !changes.is_empty() {
             app.confirm("Approve?", |out, paint| {
                 writeln!(out, "An agent changed belay.toml:")?;
                 write_changes(out, paint, &settings)
             })?;
-            repo.approve_changes(changes)?;
+            approve::approve_changes(&repo, changes)?;
         }
         let was_shown = !app.yes;
         app.print(&json!({ "approved": changes }), |out, paint| {

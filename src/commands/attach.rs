@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use belay_history::attach::{self, Attach};
 use belay_records::{ArtifactType, Role, Stage};
-use belay_runs::Attach;
 
 use super::{App, one_of};
 use crate::failure::Outcome;
@@ -31,13 +31,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (run, artifact) = app.create()?.attach(Attach {
-            file: self.file,
-            kind: self.kind,
-            stage: self.stage,
-            by: self.by,
-            reference: self.reference,
-        })?;
+        let (run, artifact) = attach::attach(
+            &app.create()?,
+            Attach {
+                file: self.file,
+                kind: self.kind,
+                stage: self.stage,
+                by: self.by,
+                reference: self.reference,
+            },
+        )?;
         app.print(&artifact, |out, paint| {
             let (path, run) = (paint.plain(&artifact.path), paint.tone(Tone::Strong, run));
             writeln!(out, "Attached {path} to {run} as {}.", artifact.kind)

@@ -1,7 +1,10 @@
 use std::io::Write;
 
-use belay_runs::CheckName;
-use belay_runs::text::one_line;
+use belay_evidence::bisect;
+use belay_history::config::checks::CheckName;
+use belay_history::conversation::active;
+use belay_history::prompts;
+use belay_records::internal::text::one_line;
 use serde_json::json;
 
 use super::App;
@@ -26,12 +29,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
-        let found = repo.bisect(&self.name, &mut app.live(false)?)?;
+        let found = bisect::bisect(&repo, &self.name, &mut app.live(false)?)?;
         let guilty = found.guilty.as_ref();
-        let prompt = guilty.ok().map(|step| repo.prompt_of(step));
+        let prompt = guilty.ok().map(|step| prompts::prompt_of(&repo, step));
         let prompt = prompt.transpose()?.flatten();
         // Going back is for the person to decide.
-        let may_advise_undo = !repo.has_agent_as_caller()?;
+        let may_advise_undo = !active::has_agent_as_caller(&repo)?;
         let probes = found
             .probes
             .iter()

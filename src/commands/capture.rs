@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use belay_runs::Location;
+use belay_history::repo::Location;
 
 use super::{App, Command};
 use crate::failure::Outcome;

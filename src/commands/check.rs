@@ -3,7 +3,15 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use belay_runs::{CheckName, CheckResult, CheckSelection, CheckState, Exit, Repo, Test};
+use belay_evidence::check::process::Listener;
+use belay_evidence::check::{self, CheckResult, CheckSelection, spool};
+use belay_evidence::freshness::CheckState;
+use belay_evidence::junit::Test;
+use belay_evidence::receipt;
+use belay_history::approved_rules;
+use belay_history::config::checks::CheckName;
+use belay_history::repo::Repo;
+use belay_history::step::Exit;
 
 use super::App;
 use crate::failure::Outcome;
@@ -51,13 +59,13 @@ impl Args {
     }
 
     pub fn run(self, app: &mut App) -> Outcome {
-        let repo = Repo::for_checks(&app.location, app.progress());
+        let opened = spool::open_for_checks(&app.location, app.progress());
         if let Some(name) = &self.stand_in {
-            run_plainly_unless_usable(app, repo.as_ref().ok(), name)?;
+            run_plainly_unless_usable(app, opened.as_ref().ok().map(|(repo, _)| repo), name)?;
         }
-        let repo = repo?;
+        let (repo, spool) = opened?;
         // The agent's own command runs regardless; its next hook reports what is wrong.
-        let taken = repo.import_waiting();
+        let taken = spool::import_waiting(&repo);
         if self.stand_in.is_none() {
             taken?;
         }
@@ -72,7 +80,7 @@ impl Args {
             false => CheckSelection::AdHoc(self.command),
         };
         let mut live = app.live(true)?;
-        let checked = repo.check(&which, &mut live);
+        let checked = check::run(&repo, &which, &mut live, spool.as_ref());
         live.end_output();
         let checked = checked?;
 
@@ -80,7 +88,7 @@ impl Args {
         for CheckResult { stored, .. } in &checked {
             let has_failed = stored.summary.failed_tests > 0;
             let result = has_failed
-                .then(|| repo.result_of(&stored.receipt))
+                .then(|| receipt::result_of(&repo, &stored.receipt))
                 .transpose()?;
             tests.push(
                 result
@@ -90,18 +98,17 @@ impl Args {
             );
         }
         // Checks that Ctrl-C kept from running have no receipt, and did not pass.
-        let is_green =
-            checked.iter().all(CheckResult::is_green) && !belay_runs::Listener::is_cancelled(&live);
+        let is_green = checked.iter().all(CheckResult::is_green) && !Listener::is_cancelled(&live);
         let receipts: Vec<_> = checked
             .iter()
             .map(|checked| &checked.stored.receipt)
             .collect();
         let answer = app.answer(is_green, &receipts, |out, paint| {
             for (checked, tests) in checked.iter().zip(&tests) {
-                write(out, paint, checked, tests, repo.is_spooling())?;
+                write(out, paint, checked, tests, spool.is_some())?;
             }
             let mut table = Table::default();
-            add_unapproved(&mut table, paint, repo.unapproved_changes());
+            add_unapproved(&mut table, paint, approved_rules::unapproved_changes(&repo));
             table.write(out, 0)
         })?;
         let own_status = checked.first().filter(|_| self.stand_in.is_some());
@@ -114,7 +121,8 @@ fn status_of_command(checked: &CheckResult) -> Option<ExitCode> {
     let summary = &checked.stored.summary;
     let is_belied = matches!(
         summary.outcome,
-        belay_runs::Outcome::Failed | belay_runs::Outcome::Unreported
+        belay_evidence::receipt::documents::Outcome::Failed
+            | belay_evidence::receipt::documents::Outcome::Unreported
     );
     let is_honest = |exit: &Exit| *exit != Exit::Code(0) || !is_belied;
     Some(summary.exit.filter(is_honest)?.status().into())
@@ -123,7 +131,7 @@ fn status_of_command(checked: &CheckResult) -> Option<ExitCode> {
 /// Becomes the check's command where no receipt can be made, so that Belay never keeps an agent
 /// from its tests.
 fn run_plainly_unless_usable(app: &App, repo: Option<&Repo>, name: &CheckName) -> Outcome<()> {
-    match belay_runs::plain_command(&app.location, repo, name)? {
+    match check::plain_command(&app.location, repo, name)? {
         Some(mut command) => Err(command.exec().into()),
         None => Ok(()),
     }

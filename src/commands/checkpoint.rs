@@ -1,13 +1,13 @@
 use std::io::Write;
 
+use belay_history::checkpoint::{self, NewCheckpoint};
 use belay_records::{CheckpointId, Confidence, Narrative, Trigger};
-use belay_runs::NewCheckpoint;
 
-use super::RECORDING_VARIABLE;
 use super::{App, one_of};
 use crate::failure::Outcome;
 use crate::ui::changes::{inline, write_skipped};
 use crate::ui::{Cell, Tone};
+use belay_history::command::RECORDING_VARIABLE;
 
 /// Take a step now, with a goal and a next step if you like
 #[derive(Debug, clap::Args)]
@@ -61,14 +61,17 @@ impl Args {
             next_step,
             risks: self.risk,
         });
-        let recorded = app.create()?.checkpoint(NewCheckpoint {
-            trigger: self.trigger,
-            phase: self.phase,
-            narrative,
-            confidence: self.confidence,
-            id: self.id,
-            from_recorded_program: std::env::var_os(RECORDING_VARIABLE).is_some(),
-        })?;
+        let recorded = checkpoint::checkpoint(
+            &app.create()?,
+            NewCheckpoint {
+                trigger: self.trigger,
+                phase: self.phase,
+                narrative,
+                confidence: self.confidence,
+                id: self.id,
+                from_recorded_program: std::env::var_os(RECORDING_VARIABLE).is_some(),
+            },
+        )?;
         let step = &recorded.step;
         app.print(&step.checkpoint, |out, paint| {
             let changes = match step.changed {

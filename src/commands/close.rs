@@ -1,7 +1,11 @@
+use belay_review::base::Baseline;
+use belay_runs::close::CloseOptions;
 use std::io::{self, Write};
 
-use belay_runs::text::{count, list, one_line};
-use belay_runs::{CheckState, Closing, Freshness};
+use belay_evidence::check::spool;
+use belay_evidence::freshness::{CheckState, Freshness};
+use belay_records::internal::text::{count, list, one_line};
+use belay_runs::close::{self, Closing};
 
 use super::App;
 use crate::failure::Outcome;
@@ -28,22 +32,27 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
-        repo.import_waiting()?;
-        let mut closing = repo.plan_close(self.force)?;
+        spool::import_waiting(&repo)?;
+        let options = CloseOptions {
+            force: self.force,
+            commit: !self.no_commit,
+            baseline: Baseline::Local,
+        };
+        let mut closing = close::plan_close(&repo, options)?;
         if !self.force {
             belay_control::require_criteria(app.open()?)?;
         }
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
         if closing.checks.iter().any(Freshness::is_from_sandbox) {
             let mut live = app.live(true)?;
-            let witnessed = repo.witness_checks(closing, &mut live);
+            let witnessed = close::witness_checks(&repo, closing, &mut live);
             live.end_output();
             closing = witnessed?;
         }
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
         crate::child::outlive_interrupts()?;
         let warnings = closing.warnings();
-        let closed = repo.close(closing, !self.no_commit)?;
+        let closed = close::close(&repo, closing)?;
         app.print(&closed, |out, paint| {
             let (run, path) = (paint.tone(Tone::Strong, &closed.run), &closed.path);
             match closed.commit {

@@ -1,12 +1,17 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use belay_runs::text::list;
-use belay_runs::{Change, Comparison, ErrorCode, Line, Repo, RepoPath, StepRef};
+use belay_history::open;
+use belay_history::repo::Repo;
+use belay_history::step_ref::StepRef;
+use belay_records::internal::text::list;
+use belay_runs::inspect::{self, Comparison};
+use belay_worktree::{Change, Line, RepoPath};
 use serde::Serialize;
 use serde_json::json;
 
 use super::App;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_patch;
 
@@ -34,8 +39,8 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
         let only = repo.select(&self.paths)?;
-        let repo = repo.at_named_run()?;
-        let comparison = repo.diff(self.from.as_ref(), self.to.as_ref(), &only)?;
+        let repo = open::at_named_run(repo)?;
+        let comparison = inspect::diff(&repo, self.from.as_ref(), self.to.as_ref(), &only)?;
         if !app.json {
             app.out.page_if_long();
             let missing = write_patches(app, &repo, &comparison)?;
@@ -65,7 +70,7 @@ pub fn write_patches(
     comparison: &Comparison,
 ) -> Outcome<Vec<RepoPath>> {
     let mut missing = Vec::new();
-    repo.each_patch(comparison, |change, patch| {
+    inspect::each_patch(repo, comparison, |change, patch| {
         missing.extend(patch.lacks_content.then(|| change.path.clone()));
         write_patch(&mut app.out, app.paint, &patch).map_err(Failure::from)
     })?;
@@ -84,7 +89,7 @@ pub struct FileDiff {
 
 pub fn files(repo: &Repo, comparison: &Comparison) -> Outcome<Vec<FileDiff>> {
     let mut files = Vec::new();
-    repo.each_patch(comparison, |change, patch| -> Outcome<()> {
+    inspect::each_patch(repo, comparison, |change, patch| -> Outcome<()> {
         files.push(FileDiff {
             change: change.clone(),
             added: patch.count(Line::Added),

@@ -1,10 +1,11 @@
 use std::io::{self, Write};
 
-use belay_runs::text::count;
-use belay_runs::{DamagedSteps, Salvaged};
+use belay_records::internal::text::count;
+use belay_runs::salvage::{self, DamagedSteps, Salvaged};
 use serde_json::json;
 
 use super::App;
+use crate::advice::Advice;
 use crate::doctor::{self, Finding, Health};
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Cell, Paint, Table, Tone};
@@ -27,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let salvaged = match self.salvage {
-            true => belay_runs::salvage(&app.location, app.progress()).map_err(with_advice)?,
+            true => salvage::salvage(&app.location, app.progress()).map_err(with_advice)?,
             false => None,
         };
         let findings = doctor::examine(&app.location, app.progress());
@@ -50,7 +51,7 @@ impl Args {
 }
 
 fn with_advice(error: belay_runs::Error) -> Failure {
-    use belay_runs::ErrorCode::{StoreDamaged, StoreLocked};
+    use crate::advice::ErrorCode::{StoreDamaged, StoreLocked};
     let hint = match error.code() {
         StoreLocked => {
             "End every other belay process in this repository, such as `belay run` or an agent's `belay mcp`, then try again."

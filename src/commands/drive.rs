@@ -6,14 +6,17 @@ use std::sync::atomic::Ordering;
 use belay_control::{
     Author, Controller, Drive, Event, ItemName, Link, ROLE_VARIABLE, Row, Survey, token_variables,
 };
+use belay_history::clock::now;
 use belay_records::Slug;
 use belay_records::internal::FORGE_TOKENS;
 use belay_records::internal::control::{RoleName, State};
-use belay_runs::text::one_line;
-use belay_runs::{ErrorCode, TeamSettings, now, sharing_variables};
+use belay_records::internal::text::one_line;
+use belay_sync::settings::{self, TeamSettings, sharing_variables};
 
 use super::App;
 use super::consent::Consent;
+use crate::advice::Advice;
+use crate::advice::ErrorCode;
 use crate::child::{catch_ending_signal, forget_variables};
 use crate::failure::{Failure, Outcome};
 use crate::ui::feed::{self, path_from, reason};
@@ -70,9 +73,10 @@ impl Args {
         let records = (serves_forge || self.team || !self.tasks.is_empty()) && !self.dry_run;
         let team = self
             .team
-            .then(|| Ok::<_, Failure>((TeamSettings::require()?, repo.remote(None)?)))
+            .then(|| Ok::<_, Failure>((TeamSettings::require()?, settings::remote(&repo, None)?)))
             .transpose()?;
-        let mut controller = Controller::new(if records { app.create()? } else { repo })?;
+        let mut controller =
+            Controller::new(if records { app.create()? } else { repo }, Advice::in_full)?;
         if !hands_over && (may_write || !self.team) {
             controller = controller.with_forge()?;
         }

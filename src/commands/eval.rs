@@ -1,11 +1,12 @@
 use std::io::Write;
 
 use belay_control::{CaseResult, Controller};
+use belay_evidence::junit::TestStatus;
 use belay_records::internal::control::RoleName;
-use belay_runs::TestStatus;
 
 use super::App;
 use super::consent::Consent;
+use crate::advice::Advice;
 use crate::child::catch_ending_signal;
 use crate::failure::Outcome;
 use crate::ui::Tone;
@@ -24,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let controller = Controller::new(app.create()?)?;
+        let controller = Controller::new(app.create()?, Advice::in_full)?;
         crate::child::forget_variables(belay_control::token_variables()?);
         Consent::default()
             .and_models(&controller.found_models(&self.role)?)

@@ -3,9 +3,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use belay_records::DocumentKind;
-use belay_runs::ErrorCode;
+use belay_runs::imports::export;
 
 use super::App;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::ui::write_json_text;
 
@@ -39,7 +40,7 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.visit()?;
         match (&self.blobs, self.kind) {
-            (Some(dir), Kind::Receipts) => repo.export_blobs(dir)?,
+            (Some(dir), Kind::Receipts) => export::export_blobs(&repo, dir)?,
             (Some(_), _) => {
                 return Err(Failure::new(
                     ErrorCode::Usage,
@@ -58,13 +59,13 @@ impl Args {
                 DocumentKind::Pass
             }
             Kind::Bundle => {
-                write_json_text(&mut app.out, &repo.export_bundle()?)?;
+                write_json_text(&mut app.out, &export::export_bundle(&repo)?)?;
                 writeln!(app.out)?;
                 return Ok(ExitCode::SUCCESS);
             }
         };
         let (out, mut is_first) = (&mut app.out, true);
-        repo.export(kind, &mut |text| -> Outcome<()> {
+        export::export(&repo, kind, &mut |text| -> Outcome<()> {
             if app.json {
                 writeln!(
                     out,

@@ -2,8 +2,10 @@
 
 use std::io::Write;
 
-use belay_runs::text::{count, one_line};
-use belay_runs::{FoundBundle, ImportedRun, StepRef};
+use belay_history::imported::ImportedRun;
+use belay_history::step_ref::StepRef;
+use belay_records::internal::text::{count, one_line};
+use belay_runs::imports::bundles::FoundBundle;
 use serde_json::{Value, json};
 
 use super::App;

@@ -1,8 +1,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use belay_runs::StepRef;
-use belay_runs::text::count;
+use belay_history::step_ref::StepRef;
+use belay_records::internal::text::count;
+use belay_runs::fork;
 
 use super::App;
 use crate::failure::Outcome;
@@ -26,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let forked = app.open()?.fork(&self.step, &self.dir)?;
+        let forked = fork::fork(&app.open()?, &self.step, &self.dir)?;
         app.print(&forked, |out, paint| {
             let (dir, files) = (
                 paint.tone(Tone::Strong, self.dir.display()),

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
-use belay_runs::Collected;
-use belay_runs::text::count;
+use belay_history::gc::{self, Collected};
+use belay_records::internal::text::count;
 use indicatif::HumanBytes;
 
 use super::App;
@@ -28,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         app.refuse_run_with("gc, which is for the whole store")?;
-        let collected = app.visit()?.gc(self.dry_run)?;
+        let collected = gc::gc(&app.visit()?, self.dry_run)?;
         let is_within = collected.bytes_after <= collected.budget_bytes;
         app.answer(is_within, &collected, |out, paint| {
             write(out, paint, &collected)?;

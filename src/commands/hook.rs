@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use belay_runs::Agent;
+use belay_records::internal::Agent;
 
 use super::{App, one_of};
 use crate::failure::Outcome;

@@ -1,9 +1,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use belay_documents::document::REPORT_LIMIT;
 use belay_records::DocumentKind;
-use belay_runs::REPORT_LIMIT;
-use belay_runs::text::{count, list};
+use belay_records::internal::text::{count, list};
+use belay_runs::imports::{self, Import};
 
 use super::App;
 use crate::failure::Outcome;
@@ -28,13 +29,13 @@ pub struct Args {
 struct Document<'a> {
     ok: bool,
     #[serde(flatten)]
-    import: &'a belay_runs::Import,
+    import: &'a Import,
 }
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let sources = app.sources(&self.files)?;
-        let import = app.create()?.import(sources)?;
+        let import = imports::import(&app.create()?, sources)?;
         let (ok, import) = (import.refused == 0, &import);
         app.answer(ok, &Document { ok, import }, |out, paint| {
             import

@@ -1,10 +1,14 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use belay_runs::{Agent, CheckName, ErrorCode, HookSite, text};
+use belay_history::config::checks::CheckName;
+use belay_history::health;
+use belay_history::hook_site::{self, HookSite};
+use belay_records::internal::{Agent, text};
 use serde::Serialize;
 
 use super::{App, one_of};
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::setup::{self, Edit, Scope, Wiring};
 use crate::ui::edits::write_edits;
@@ -82,9 +86,9 @@ impl Args {
             })?;
         }
         let repo = app.create()?;
-        repo.test_recording()?;
+        health::test_recording(&repo)?;
         let edits = plan(&root, &wirings, Edit::apply)?;
-        repo.enable_hooks()?;
+        hook_site::enable_hooks(&repo)?;
 
         let prove = |wiring: &Wiring| Installed {
             agent: wiring.agent,
@@ -94,7 +98,7 @@ impl Args {
         let report = Report {
             edits,
             agents: wirings.iter().map(prove).collect(),
-            checks: app.create()?.declared_checks(),
+            checks: health::declared_checks(&app.create()?),
         };
         let is_proved = report.agents.iter().all(|agent| agent.problem.is_none());
         app.answer(is_proved, &report, |out, paint| {

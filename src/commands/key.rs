@@ -1,5 +1,7 @@
 use std::io::Write;
 
+use belay_evidence::signing::key;
+
 use super::App;
 use crate::failure::Outcome;
 
@@ -14,7 +16,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let key = belay_runs::public_key(&app.location)?;
+        let key = key::public_key(&app.location)?;
         app.print(&key, |out, paint| {
             writeln!(out, "{}", paint.plain(&key.line))
         })

@@ -1,8 +1,10 @@
 use std::io::Write;
 
-use belay_runs::text::one_line;
-use belay_runs::{HookSite, Origin, RunSummary, State};
-
+use belay_history::hook_site::HookSite;
+use belay_history::lifecycle::State;
+use belay_records::internal::text::one_line;
+use belay_runs::run_summary::{Origin, RunSummary};
+use belay_runs::status;
 use jiff::Timestamp;
 
 use super::App;
@@ -20,7 +22,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let runs = app.visit()?.list()?;
+        let runs = status::list(&app.visit()?)?;
         let has_hooks = HookSite::around(&app.location.dir).is_some_and(|site| site.is_enabled());
         app.print(&runs, |out, paint| {
             if runs.is_empty() {

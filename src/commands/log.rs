@@ -1,9 +1,12 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use belay_history::{current, open};
 use belay_records::RouteKind;
-use belay_runs::text::{count, list, one_line};
-use belay_runs::{Log, Selection};
+use belay_records::internal::text::{count, list, one_line};
+use belay_runs::inspect::{self, Log};
+use belay_runs::{search, status};
+use belay_worktree::Selection;
 
 use super::App;
 use crate::failure::Outcome;
@@ -31,7 +34,10 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
         if let Selection::Only(paths) = repo.select(&self.paths)? {
-            let (run, log) = (repo.run_summary()?.run, repo.log_of(&paths)?);
+            let (run, log) = (
+                status::run_summary(&repo)?.run,
+                search::log_of(&repo, &paths)?,
+            );
             let checkpoints: Vec<_> = log
                 .steps
                 .iter()
@@ -49,15 +55,19 @@ impl Args {
                 false => write(out, paint, log),
             });
         }
-        if let Some(run) = repo.imported_run()? {
+        if let Some(run) = current::imported_run(&repo)? {
             return super::foreign::log(app, &run);
         }
         if app.json {
-            let steps = repo.steps()?.into_iter();
+            let steps = inspect::steps(&repo)?.into_iter();
             let checkpoints: Vec<_> = steps.map(|step| step.checkpoint).collect();
             return app.print(&checkpoints, |_, _| Ok(()));
         }
-        write(&mut app.out, app.paint, repo.at_named_run()?.log()?)?;
+        write(
+            &mut app.out,
+            app.paint,
+            inspect::log(&open::at_named_run(repo)?)?,
+        )?;
         Ok(std::process::ExitCode::SUCCESS)
     }
 }

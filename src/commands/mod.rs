@@ -53,14 +53,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use belay_runs::{Diagnostic, ErrorCode, Location, Progress, Repo, Source};
+use belay_documents::diagnostic::Diagnostic;
+use belay_documents::source::Source;
+use belay_history::open;
+use belay_history::repo::{Location, Repo};
+use belay_worktree::Progress;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
+use crate::advice::ErrorCode;
 use crate::cli::Global;
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Bar, Live, Output, Paint, confirm, write_json};
-pub use belay_runs::RECORDING_VARIABLE;
 
 /// The headings of `--help`, each with the first of the commands below that it covers.
 pub const GROUPS: [(&str, &str); 7] = [
@@ -244,18 +248,18 @@ impl App {
     }
 
     /// For commands that need an earlier step.
-    fn open(&self) -> belay_runs::Result<Repo> {
-        Repo::open(&self.location, self.progress())
+    fn open(&self) -> belay_history::Result<Repo> {
+        open::existing(&self.location, self.progress())
     }
 
     /// For commands that also work where nothing was ever recorded.
-    fn visit(&self) -> belay_runs::Result<Repo> {
-        Repo::visit(&self.location, self.progress())
+    fn visit(&self) -> belay_history::Result<Repo> {
+        open::without_creating(&self.location, self.progress())
     }
 
     /// For commands that may take the first step.
-    fn create(&self) -> belay_runs::Result<Repo> {
-        Repo::create(&self.location, self.progress())
+    fn create(&self) -> belay_history::Result<Repo> {
+        open::or_create(&self.location, self.progress())
     }
 
     /// With no paths, standard input, unless that would wait for a person to type.

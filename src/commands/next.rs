@@ -3,9 +3,11 @@ use std::path::PathBuf;
 
 use belay_control::{Controller, ItemName, TeamFeed};
 use belay_records::internal::control::Actor;
-use belay_runs::TeamSettings;
+use belay_runs::report::file;
+use belay_sync::settings::TeamSettings;
 
 use super::App;
+use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::hooks::Hooks;
 use crate::ui::{self, Table, feed};
@@ -48,7 +50,7 @@ impl Args {
                 feed::team::write(out, paint, &shared)
             });
         }
-        let controller = Controller::new(app.visit()?)?;
+        let controller = Controller::new(app.visit()?, Advice::in_full)?;
         let controller = if self.local {
             controller
         } else {
@@ -59,7 +61,7 @@ impl Args {
         if let Some(path) = self.record.map(|path| app.location.dir.join(path)) {
             let mut text = Vec::new();
             ui::write_json(&mut text, &survey.pass)?;
-            belay_runs::overwrite_if_generated(&path, &text, ("pass", "pass/1"))?;
+            file::overwrite_if_generated(&path, &text, ("pass", "pass/1"))?;
         }
         let open = survey.rows.len();
         survey

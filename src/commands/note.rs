@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use belay_history::notes;
 use serde_json::json;
 
 use super::App;
@@ -18,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (run, note) = app.create()?.note(&self.text)?;
+        let (run, note) = notes::note(&app.create()?, &self.text)?;
         let document = json!({ "run": run, "step": note.step, "text": note.text });
         app.print(&document, |out, paint| {
             writeln!(

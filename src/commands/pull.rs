@@ -1,8 +1,10 @@
 use std::io::{self, Write};
 
+use belay_history::lifecycle::State;
 use belay_records::Slug;
-use belay_runs::text::{count, list};
-use belay_runs::{PullOutcome, Pulled, State};
+use belay_records::internal::text::{count, list};
+use belay_sync::pull::{self, PullOutcome, Pulled};
+use belay_sync::settings;
 use serde::Serialize;
 
 use super::App;
@@ -43,13 +45,13 @@ struct Refused {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let remote = app.visit()?.remote(self.remote.as_deref())?;
+        let remote = settings::remote(&app.visit()?, self.remote.as_deref())?;
         let (repo, named) = (app.create()?, self.slug.or(app.location.run.clone()));
         let (mut runs, mut failed) = (
             Vec::from_iter(
                 named
                     .as_ref()
-                    .map(|name| repo.pull(&remote, name))
+                    .map(|name| pull::pull(&repo, &remote, name))
                     .transpose()?,
             ),
             Vec::new(),
@@ -59,7 +61,7 @@ impl Args {
         } else {
             Vec::new()
         } {
-            match repo.pull_among_all(&remote, &name) {
+            match pull::pull_among_all(&repo, &remote, &name) {
                 Ok(pulled) => runs.extend(pulled),
                 Err(error) if error.is_of_one_run() => failed.push(Refused {
                     name,

@@ -3,12 +3,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use belay_control::{Controller, is_shared_task};
-use belay_runs::text::{count, list};
-use belay_runs::{Error, PushContent, PushOutcome, Pushed, Selection, Skipped, TeamSettings};
+use belay_history::Error;
+use belay_records::internal::text::{count, list};
+use belay_sync::push::{self, PushContent, PushOutcome, Pushed};
+use belay_sync::settings::{self, TeamSettings};
+use belay_worktree::{Selection, Skipped};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::App;
+use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Paint, Table, Tone};
 
@@ -46,7 +50,7 @@ struct Sent {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
-        let remote = repo.remote(self.remote.as_deref())?;
+        let remote = settings::remote(&repo, self.remote.as_deref())?;
         let team = TeamSettings::load()?
             .map(|team| team.database())
             .transpose()?;
@@ -61,15 +65,19 @@ impl Args {
                 .into());
             }
         };
-        let is_task = is_shared_task(&repo, &repo.run_to_push(PushContent::Nothing)?, &remote)?;
+        let is_task = is_shared_task(
+            &repo,
+            &push::run_to_push(&repo, PushContent::Nothing)?,
+            &remote,
+        )?;
         let sending = match self.snapshots {
             _ if is_task && allowed.is_empty() => PushContent::Task,
             true => PushContent::Snapshots { allowed: &allowed },
             false => PushContent::Nothing,
         };
-        let run = repo.run_to_push(sending)?;
-        let pushed = match repo.push(&remote, &run, sending) {
-            Err(error @ Error::PushedElsewhere(_)) if is_task => {
+        let run = push::run_to_push(&repo, sending)?;
+        let pushed = match push::push(&repo, &remote, &run, sending) {
+            Err(error @ belay_sync::Error::PushedElsewhere(_)) if is_task => {
                 let message =
                     format!("{error}, so no answer or edit made here has reached its workers");
                 let hint = "`belay drive --team` brings the task up to date, and sets this copy aside. Then answer again.";
@@ -82,7 +90,7 @@ impl Args {
             || pushed.outcome == PushOutcome::UpToDate && !run.is_away();
         let team = team.filter(|_| knows_best);
         if let Some(team) = &team {
-            let told = Controller::new(repo)
+            let told = Controller::new(repo, Advice::in_full)
                 .and_then(|controller| controller.tell_team(team, &remote, &pushed));
             told.map_err(Failure::from).map_err(|failure| {
                 let message = format!(

@@ -3,7 +3,9 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use belay_runs::{Repo, StoredReceipt};
+use belay_evidence::freshness;
+use belay_evidence::receipt::{self, StoredReceipt};
+use belay_history::repo::Repo;
 use serde_json::json;
 
 use super::App;
@@ -14,10 +16,10 @@ use crate::ui::{Cell, Harmless, Table, Tone};
 
 pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     let (receipt, summary) = (&stored.receipt, &stored.summary);
-    let document = repo.result_of(receipt)?;
+    let document = receipt::result_of(repo, receipt)?;
     if app.json {
         let mut output = Vec::new();
-        repo.write_output(receipt, &mut output)?;
+        receipt::write_output(repo, receipt, &mut output)?;
         let output = String::from_utf8_lossy(&output);
         let all = json!({ "receipt": receipt, "envelope": stored.envelope, "result": document, "output": output });
         return app.print(&all, |_, _| Ok(()));
@@ -50,7 +52,7 @@ pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     }
     // A pass from an hour ago must not read as the state of the check.
     if let Some(name) = &summary.check
-        && let Ok(Some(now)) = repo.freshness_of(name.as_str())
+        && let Ok(Some(now)) = freshness::freshness_of(repo, name.as_str())
     {
         table.row([paint.tone(Tone::Faint, "now"), state(paint, &now)]);
     }
@@ -64,7 +66,7 @@ pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     writeln!(out)?;
 
     let mut harmless = Harmless::new(out, paint.has_colour());
-    repo.write_output(receipt, &mut harmless)?;
+    receipt::write_output(repo, receipt, &mut harmless)?;
     harmless.finish()?;
     Ok(ExitCode::SUCCESS)
 }

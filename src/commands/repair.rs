@@ -1,12 +1,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use belay_documents::repair::FileRepair;
+use belay_documents::source::Source;
 use belay_records::Remark;
-use belay_runs::text::{count, one_line, printable};
-use belay_runs::{ErrorCode, FileRepair, Source};
+use belay_records::internal::text::{count, one_line, printable};
 use serde::Serialize;
 
 use super::App;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_patch;
 use crate::ui::flaws::{is_annotating, write_flaw, write_inert};

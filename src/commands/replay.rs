@@ -2,7 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use belay_control::{Difference, replay};
-use belay_runs::text::count;
+use belay_documents::document::Document;
+use belay_records::internal::text::count;
 use serde_json::{Value, json};
 
 use super::App;
@@ -24,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let (mut passes, repo) = (Vec::new(), || app.visit());
-        let mut take = |document: Result<belay_runs::Document<'_>, _>| {
+        let mut take = |document: Result<Document<'_>, _>| {
             replay(document, &repo).map(|pass| passes.push(pass))
         };
         for source in app.sources(&[self.file])? {

@@ -1,8 +1,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use belay_history::repo::Repo;
+use belay_history::{Error, open};
 use belay_records::Slug;
-use belay_runs::{Error, Extras, Repo, Report};
+use belay_runs::report::{self, Extras, Report, closed, file};
 use serde_json::json;
 
 use super::App;
@@ -65,7 +67,7 @@ impl Args {
             Some(path) if path == Path::new("-") => None,
             Some(path) => Some(app.location.dir.join(path)),
             None if format == Format::Html && app.out.is_terminal && !app.json => {
-                Some(repo.place_for_report(&report.run)?)
+                Some(file::place_for_report(&repo, &report.run)?)
             }
             None => None,
         };
@@ -74,7 +76,7 @@ impl Args {
                 json!({ "run": report.run, "path": null, "text": String::from_utf8_lossy(&text) });
             return app.print(&document, |out, _| out.write_all(&text));
         };
-        repo.write_report(&path, &text)?;
+        file::write_report(&path, &text)?;
         let absolute = path.canonicalize().unwrap_or_else(|_| path.clone());
         let path = path
             .strip_prefix(".")
@@ -102,14 +104,18 @@ impl Args {
         let slug: Slug = match (&self.what, &app.location.run) {
             (Some(what), _) => match what.to_string_lossy().parse() {
                 Ok(slug) => slug,
-                Err(_) => return Ok(repo.report_on_bundle(what, extras)?),
+                Err(_) => {
+                    return Ok(closed::report_on_bundle(repo, what, extras)?);
+                }
             },
             (None, Some(slug)) => slug.clone(),
-            (None, None) => return Ok(repo.report(extras)?),
+            (None, None) => return Ok(report::report(repo, extras)?),
         };
-        Ok(match repo.at_run(&slug) {
-            Err(Error::UnknownRun(_)) => repo.report_on_bundle(slug.as_str().as_ref(), extras)?,
-            there => there?.report(extras)?,
+        Ok(match open::at_run(repo, &slug) {
+            Err(Error::UnknownRun(_)) => {
+                closed::report_on_bundle(repo, slug.as_str().as_ref(), extras)?
+            }
+            there => report::report(&there?, extras)?,
         })
     }
 }

@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use belay_runs::text::{count, list};
-use belay_runs::{
-    Cause, Change, FinishedRestore, Left, RepoPath, Restore, RestorePlan, Restored, StepRange,
-    StepRef,
-};
+use belay_history::restore::unfinished::{self, FinishedRestore};
+use belay_history::restore::{self, Left, Restore, RestorePlan, Restored};
+use belay_history::step::Cause;
+use belay_history::step_ref::{StepRange, StepRef};
+use belay_records::internal::text::{count, list};
+use belay_worktree::{Change, RepoPath};
 
 use super::App;
+use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::changes::{add_left, add_narrowed, add_restored, add_unlinked};
 use crate::ui::{Paint, Table, Tone};
@@ -66,7 +68,7 @@ impl Undo {
 
 /// Finishes a rewind or an undo whose process was killed. The command goes on either way.
 pub fn finish_killed(app: &App) -> Option<FinishedRestore> {
-    let finished = belay_runs::finish_restore(&app.location, app.progress()).transpose()?;
+    let finished = unfinished::finish_restore(&app.location, app.progress()).transpose()?;
     let words = match &finished {
         Ok(finished) => finished.to_string(),
         Err(error) => format!(
@@ -92,7 +94,7 @@ fn restore(
 ) -> Outcome {
     let repeated = finished.and_then(|finished| finished.repeated_as(&asked));
     let repo = app.open()?;
-    let plan = repo.plan_restore(&repeated.unwrap_or(asked), repo.select(paths)?)?;
+    let plan = restore::plan_restore(&repo, &repeated.unwrap_or(asked), repo.select(paths)?)?;
     if !plan.is_empty() {
         app.confirm("Go ahead?", |out, paint| {
             let narrowed = plan.narrowed();
@@ -110,7 +112,7 @@ fn restore(
             )
         })?;
     }
-    let restored = repo.restore(&plan)?;
+    let restored = restore::restore(&repo, &plan)?;
     let was_shown = !app.yes && !plan.is_empty();
     app.print(&restored, |out, paint| {
         write_outcome(out, paint, &plan, &restored, was_shown)

@@ -1,6 +1,10 @@
 use std::io::{self, Write};
 
-use belay_runs::{Action, CheckState, Drift, Resume, Topic};
+use belay_evidence::freshness::CheckState;
+use belay_history::drift::Drift;
+use belay_runs::brief::Topic;
+use belay_runs::resume::{self, Resume};
+use belay_runs::run_state::Action;
 
 use super::App;
 use crate::failure::Outcome;
@@ -17,7 +21,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let resume = belay_runs::resume(&app.location, app.progress())?;
+        let resume = resume::resume(&app.location, app.progress())?;
         app.print(&resume, |out, paint| write(out, paint, &resume))
     }
 }

@@ -1,15 +1,22 @@
+use belay_review::base::Baseline;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use belay_control::{FetchedPull, token_variables};
 use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
+use belay_history::repo::Repo;
 use belay_records::codes;
 use belay_records::internal::Timeout;
-use belay_runs::text::list;
-use belay_runs::{ErrorCode, NewReview, PreparedReview, Repo, ReviewOptions, ReviewSubject};
+use belay_records::internal::text::list;
+use belay_review::hold::{self, ReviewOptions};
+use belay_review::prepare::{self, PreparedReview};
+use belay_review::request::{NewReview, ReviewSubject};
+use belay_review::round::ledger;
+use belay_review::{out, state};
 
 use super::{App, one_of};
+use crate::advice::ErrorCode;
 use crate::child::forget_variables;
 use crate::failure::{Failure, Outcome};
 use crate::ui::review::{self, Seats};
@@ -134,6 +141,7 @@ impl From<RoundArgs> for NewReview {
             (None, None) => ReviewSubject::Change { base: args.base },
         };
         Self {
+            baseline: Baseline::Local,
             flags: Choices {
                 models: args.models,
                 council: args.council,
@@ -174,13 +182,13 @@ impl Args {
 
     pub fn run(self, app: &mut App) -> Outcome {
         if self.stats {
-            let ledger = app.visit()?.ledger()?;
+            let ledger = ledger(&app.visit()?)?;
             return app.print(&ledger, |out, paint| {
                 review::write_ledger(out, paint, &ledger)
             });
         }
         if let Some(dir) = &self.out {
-            belay_runs::clear_review_files(&app.location.dir.join(dir))?;
+            out::clear_review_files(&app.location.dir.join(dir))?;
         }
         let repo = if self.resume.is_some() {
             app.visit()
@@ -195,7 +203,7 @@ impl Args {
             .map(|number| FetchedPull::fetch(&repo, number, posts))
             .transpose()?;
         let prepared = match (&self.resume, &pull) {
-            (Some(id), _) => repo.reopen_review(id)?,
+            (Some(id), _) => prepare::reopen_review(&repo, id)?,
             (None, Some(pull)) => {
                 forget_variables(token_variables()?);
                 let subject = pull.subject(&repo)?;
@@ -204,13 +212,16 @@ impl Args {
                     .stage
                     .clone()
                     .unwrap_or_else(|| subject.usual_stage());
-                repo.prepare_review(&NewReview {
-                    subject,
-                    stage,
-                    ..self.round.into()
-                })?
+                prepare::prepare_review(
+                    &repo,
+                    &NewReview {
+                        subject,
+                        stage,
+                        ..self.round.into()
+                    },
+                )?
             }
-            (None, None) => repo.prepare_review(&self.round.into())?,
+            (None, None) => prepare::prepare_review(&repo, &self.round.into())?,
         };
         confirm_offered(app, &prepared)?;
         if self.resume.is_none() {
@@ -225,7 +236,7 @@ impl Args {
             gate: self.gate,
             observer: &seats,
         };
-        let manifest = repo.hold_review(prepared, &holding);
+        let manifest = hold::hold_review(&repo, prepared, &holding);
         drop(seats);
         let manifest = manifest?;
         let printed = print(app, &repo, &manifest, self.format.unwrap_or(Format::Text));
@@ -320,7 +331,7 @@ pub fn show(app: &mut App, repo: &Repo, manifest: &Manifest) -> Outcome {
 fn print(app: &mut App, repo: &Repo, manifest: &Manifest, format: Format) -> Outcome {
     // The findings are paid for, so they are shown even where the worktree cannot be read.
     let caveat = (!app.json)
-        .then(|| repo.review_caveat(&manifest.run_id).ok())
+        .then(|| state::review_caveat(repo, &manifest.run_id).ok())
         .flatten()
         .flatten();
     app.print(manifest, |out, paint| match format {

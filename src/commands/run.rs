@@ -1,14 +1,17 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-
 use std::process::{Command, ExitCode};
 
+use belay_history::command::RECORDING_VARIABLE;
+use belay_history::step::Exit;
 use belay_records::Slug;
-use belay_runs::text::count;
-use belay_runs::{ErrorCode, Exit, RECORDING_VARIABLE, Recorder, Recording};
+use belay_records::internal::text::count;
+use belay_runs::recorder::{Recorder, Recording};
 
 use super::App;
+use crate::advice::Advice;
+use crate::advice::ErrorCode;
 use crate::child::Relay;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_skipped;

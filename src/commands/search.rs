@@ -1,6 +1,9 @@
 use std::io::{self, Write};
 
-use belay_runs::{Search, SearchResults, Since, TeamSettings};
+use belay_runs::search::since::Since;
+use belay_runs::search::{self, Search, SearchResults};
+use belay_sync::settings::TeamSettings;
+use belay_sync::team_search;
 
 use super::App;
 use crate::failure::Outcome;
@@ -45,11 +48,12 @@ impl Args {
             count: self.limit,
         };
         let found = match self.team {
-            true => search.in_team(
+            true => team_search::search(
+                &search,
                 &TeamSettings::require()?.database()?,
                 app.location.run.as_ref(),
             )?,
-            false => app.visit()?.search(&search)?,
+            false => search::search(&app.visit()?, &search)?,
         };
         app.answer(!found.hits.is_empty(), &found, |out, paint| {
             write(out, paint, &search, &found)

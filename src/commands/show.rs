@@ -4,12 +4,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use belay_runs::text::count;
-use belay_runs::{Comparison, ErrorCode, Repo, Step, StepRef};
+use belay_evidence::freshness;
+use belay_evidence::receipt::by_id;
+use belay_history::repo::Repo;
+use belay_history::step::Step;
+use belay_history::step_ref::StepRef;
+use belay_history::{current, open, prompts, step_lookup};
+use belay_records::internal::text::count;
+use belay_review::round::find_review;
+use belay_runs::imports::{self, bundles};
+use belay_runs::inspect::{self, Comparison};
 use bstr::ByteSlice;
 use serde_json::json;
 
 use super::{App, diff, foreign, receipt, review};
+use crate::advice::Advice;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
 use crate::ui::steps::{facts, label, marks};
@@ -41,7 +51,7 @@ impl Args {
             Err(failure) if failure.names_nothing() => failure,
             shown => return shown,
         };
-        let (what, imported) = (self.what.to_string_lossy(), repo.imported_run()?);
+        let (what, imported) = (self.what.to_string_lossy(), current::imported_run(&repo)?);
         // With --run and nothing else, it is that run's bundle that is meant.
         let named = app
             .location
@@ -53,9 +63,11 @@ impl Args {
             && run.checkpoint(&step).is_ok()
         {
             foreign::show_checkpoint(app, run, &step)
-        } else if let Some(bundle) = repo.find_bundle(named.unwrap_or(self.what.as_ref()))? {
+        } else if let Some(bundle) =
+            bundles::find_bundle(&repo, named.unwrap_or(self.what.as_ref()))?
+        {
             foreign::show_bundle(app, &bundle)
-        } else if let Some(document) = repo.imported_document(&what)? {
+        } else if let Some(document) = imports::imported_document(&repo, &what)? {
             foreign::show_document(app, &document)
         } else if what.starts_with("r_") && !what.contains(':') {
             show_role_run(app, repo, &what)
@@ -73,8 +85,8 @@ impl Args {
         let what = self.what.to_string_lossy();
         if what.starts_with("run:") {
             // A check may be called `run:unit`.
-            let of_check = repo.latest_receipt(&what).ok().flatten();
-            let stored = of_check.map_or_else(|| repo.receipt(&what), Ok)?;
+            let of_check = freshness::latest_receipt(repo, &what).ok().flatten();
+            let stored = of_check.map_or_else(|| by_id(repo, &what), Ok)?;
             return receipt::show(app, repo, &stored);
         }
         // A name that is no step's may be a check's or a receipt's.
@@ -83,16 +95,14 @@ impl Args {
             .next()
             .unwrap_or_default()
             .parse::<StepRef>();
-        if as_step.is_ok_and(|step| !repo.has_step(&step))
-            && let Some(stored) = app
-                .visit()?
-                .at_named_run()?
-                .latest_receipt(&what)?
-                .or(repo.receipt(&what).ok())
+        if as_step.is_ok_and(|step| !step_lookup::has_step(repo, &step))
+            && let Some(stored) =
+                freshness::latest_receipt(&open::at_named_run(app.visit()?)?, &what)?
+                    .or(by_id(repo, &what).ok())
         {
             return receipt::show(app, repo, &stored);
         }
-        if let Some(manifest) = repo.find_review(&what)? {
+        if let Some(manifest) = find_review(repo, &what)? {
             return review::show(app, repo, &manifest);
         }
         let (step, path) = match self.what.as_bytes().split_once_str(":") {
@@ -110,7 +120,7 @@ impl Args {
 }
 
 fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
-    let report = belay_control::Controller::new(repo)?.report(id)?;
+    let report = belay_control::Controller::new(repo, Advice::in_full)?.report(id)?;
     let report = report.ok_or_else(|| {
         Failure::new(
             ErrorCode::UnknownRun,
@@ -124,10 +134,10 @@ fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
 }
 
 fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
-    let (step, comparison) = repo.show(step)?;
+    let (step, comparison) = inspect::show(repo, step)?;
     let (author, prompt) = (
         step.author.as_ref(),
-        repo.prompt_of(&step)?.map(|prompt| prompt.text),
+        prompts::prompt_of(repo, &step)?.map(|prompt| prompt.text),
     );
     if !app.json {
         app.out.page_if_long();
@@ -195,11 +205,11 @@ fn write_heading(
 
 fn show_file(app: &mut App, repo: &Repo, step: &StepRef, path: &Path) -> Outcome {
     if !app.json && !app.out.is_terminal {
-        repo.show_file(step, path, &mut app.out)?;
+        inspect::show_file(repo, step, path, &mut app.out)?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut start = Start::default();
-    let (step, path) = repo.show_file(step, path, &mut start)?;
+    let (step, path) = inspect::show_file(repo, step, path, &mut start)?;
     let is_text = |text: &&str| start.size <= SHOWN_LIMIT && !text.contains('\0');
     let text = start.bytes.to_str().ok().filter(is_text);
     let document = json!({ "step": step, "path": path, "size": start.size, "text": text });

@@ -2,11 +2,14 @@ use std::io::{self, Write};
 use std::num::NonZeroU32;
 
 use belay_control::Link;
+use belay_history::checkpoint::{self, Start, Started};
+use belay_history::overview;
+use belay_history::repo::Repo;
 use belay_records::{Epic, Slug, Ticket};
-use belay_runs::{Repo, Start, Started};
 use serde_json::json;
 
 use super::App;
+use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::changes::write_skipped;
 use crate::ui::{Paint, Tone};
@@ -37,9 +40,8 @@ impl Args {
             app.refuse_run_with("`belay start` of another run")?;
         }
         let repo = app.create()?;
-        let has_goal = repo
-            .run_called(&self.slug)
-            .and_then(|open| repo.title(&open.run))
+        let has_goal = overview::run_called(&repo, &self.slug)
+            .and_then(|open| overview::title(&repo, &open.run))
             .is_ok_and(|title| title.is_some());
         let of_ticket = self
             .ticket
@@ -49,7 +51,7 @@ impl Args {
         let goal = match of_ticket {
             // The run matters more than its goal.
             Some(Err(error)) => {
-                let warning = format!("The ticket gave no goal: {error}. {}", error.advice().1);
+                let warning = format!("The ticket gave no goal: {error}. {}", error.hint());
                 let _ = writeln!(
                     io::stderr(),
                     "{}",
@@ -60,12 +62,15 @@ impl Args {
             Some(Ok(goal)) => goal,
             None => self.goal,
         };
-        let (started, recorded) = repo.start(Start {
-            slug: self.slug,
-            goal,
-            ticket: self.ticket,
-            epic: self.epic.map(|number| Epic { number }),
-        })?;
+        let (started, recorded) = checkpoint::start(
+            &repo,
+            Start {
+                slug: self.slug,
+                goal,
+                ticket: self.ticket,
+                epic: self.epic.map(|number| Epic { number }),
+            },
+        )?;
         let (run, step) = (recorded.slug(), &recorded.step);
         let document = json!({
             "run": run, "outcome": started, "step": step.number, "checkpoint": step.checkpoint,

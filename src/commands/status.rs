@@ -2,18 +2,27 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use belay_control::{Bounds, Controller, Row};
+use belay_evidence::freshness::CheckState;
+use belay_history::command_report::CommandState;
+use belay_history::drift::Drift;
+use belay_history::lifecycle::State;
+use belay_history::step::Reason;
+use belay_history::{Error, open};
 use belay_records::internal::control::ViewItem;
+use belay_records::internal::text::{count, one_line};
 use belay_records::{Slug, Verdict};
-use belay_runs::text::{count, one_line};
-use belay_runs::{
-    Action, CheckState, CommandState, Drift, Error, Origin, Reason, Repo, ReviewState, State,
-    Status,
-};
+use belay_review::state::ReviewState;
+use belay_runs::Error::History;
+use belay_runs::resume;
+use belay_runs::run_state::Action;
+use belay_runs::run_summary::Origin;
+use belay_runs::status::{self, Status};
 use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
 
 use super::App;
+use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::changes::{add_skipped, inline_changes};
 use crate::ui::checks::{add_states, add_unapproved};
@@ -29,17 +38,18 @@ pub struct Args {}
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let hooks = Hooks::around(&app.location.dir);
-        match app
-            .open()
-            .and_then(Repo::at_named_run)
-            .and_then(|repo| Ok((repo.status()?, repo)))
-        {
-            Err(Error::OnlyImported(slug)) => imported(app, &slug, hooks),
-            Err(none @ Error::NoRun) => without_run(app, &none, hooks),
+        let read = || -> belay_runs::Result<_> {
+            let repo = open::at_named_run(app.open()?)?;
+            Ok((status::status(&repo)?, repo))
+        };
+        match read() {
+            Err(History(Error::OnlyImported(slug))) => imported(app, &slug, hooks),
+            Err(History(none @ Error::NoRun)) => without_run(app, &none, hooks),
             found => {
                 let ((status, scan), repo) = found?;
                 // Broken settings on the base branch must not hide the rest.
-                let row = || Controller::new(repo)?.row(&status.summary.run, Some(scan));
+                let row =
+                    || Controller::new(repo, Advice::in_full)?.row(&status.summary.run, Some(scan));
                 let turn = (status.summary.state == State::Open).then(row);
                 let item = turn.iter().flatten().next().map(|(row, _)| &row.view);
                 let document = Document {
@@ -77,7 +87,7 @@ struct Document<T> {
 }
 
 fn imported(app: &mut App, slug: &Slug, hooks: Hooks) -> Outcome {
-    let resume = belay_runs::resume(&app.location, app.progress())?;
+    let resume = resume::resume(&app.location, app.progress())?;
     let status = json!({ "run": slug, "origin": Origin::Imported, "drift": resume.drift, "reasons": resume.reasons, "action": resume.action, "checks": resume.checks });
     app.print(&Document { status, hooks }, |out, paint| {
         super::resume::write(out, paint, &resume)
@@ -85,7 +95,7 @@ fn imported(app: &mut App, slug: &Slug, hooks: Hooks) -> Outcome {
 }
 
 fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
-    let Ok(lost) = belay_runs::resume(&app.location, app.progress()) else {
+    let Ok(lost) = resume::resume(&app.location, app.progress()) else {
         let document = Document {
             status: json!({ "run": null }),
             hooks,

@@ -2,7 +2,7 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use belay_control::TeamFeed;
-use belay_runs::TeamSettings;
+use belay_sync::settings::TeamSettings;
 use serde_json::json;
 
 use super::App;

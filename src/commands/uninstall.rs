@@ -1,6 +1,7 @@
 use std::io::Write;
 
-use belay_runs::{Agent, HookSite};
+use belay_history::hook_site::HookSite;
+use belay_records::internal::Agent;
 use serde_json::json;
 
 use super::{App, one_of};

@@ -1,9 +1,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use belay_documents::diagnostic::Diagnostic;
+use belay_documents::document::{Document, REPORT_LIMIT};
 use belay_records::DocumentKind;
-use belay_runs::text::count;
-use belay_runs::{Diagnostic, Document, REPORT_LIMIT};
+use belay_records::internal::text::count;
 use serde::Serialize;
 
 use super::App;

@@ -1,9 +1,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use belay_records::internal::text::one_line;
 use belay_records::{Indicator, IndicatorName};
-use belay_runs::text::one_line;
-use belay_runs::{Verification, VerifyRequest};
+use belay_runs::verify::{self, Verification, VerifyRequest};
 
 use super::{App, one_of};
 use crate::failure::Outcome;
@@ -64,7 +64,7 @@ impl Args {
         };
         // What a replay printed is the only way to learn why it differed.
         let mut live = app.live(self.replay)?;
-        let report = app.visit()?.verify(&request, &mut live);
+        let report = verify::verify(&app.visit()?, &request, &mut live);
         live.end_output();
         let report = report?;
         app.answer(report.ok, &report, |out, paint| write(out, paint, &report))

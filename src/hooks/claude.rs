@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::{Agent, EventKind, PendingToolOutcome, Process, Reply, Tool};
+use belay_agents::event::{EventKind, PendingToolOutcome, Reply, Tool};
+use belay_agents::process::Process;
+use belay_records::internal::Agent;
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -178,7 +180,7 @@ pub fn answer(payload: &Payload<'_>, reply: Reply, rewrite: impl FnOnce(String) 
             let event = payload.text("hook_event_name");
             json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
         }
-        Reply::Wrap { command, .. } => json!({ "hookSpecificOutput": rewrite(command) }),
+        Reply::Wrap { command } => json!({ "hookSpecificOutput": rewrite(command) }),
         Reply::Hold(reason) => json!({ "decision": "block", "reason": reason }),
     }
 }

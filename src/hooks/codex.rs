@@ -5,7 +5,9 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
-use belay_runs::{Agent, EventKind, PendingToolOutcome, Process, Reply};
+use belay_agents::event::{EventKind, PendingToolOutcome, Reply};
+use belay_agents::process::Process;
+use belay_records::internal::Agent;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

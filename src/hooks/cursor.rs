@@ -1,6 +1,7 @@
 //! Cursor. It rewrites a command only by also approving it, so Belay never asks it to.
 
-use belay_runs::{Agent, EventKind, PendingToolOutcome, Reply, Tool};
+use belay_agents::event::{EventKind, PendingToolOutcome, Reply, Tool};
+use belay_records::internal::Agent;
 use serde_json::{Value, json};
 
 use super::payload::Payload;

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use belay_agents::event::{EventKind, PendingToolOutcome, Reply, Tool};
+use belay_agents::process::Process;
 use belay_records::Digest;
-use belay_runs::{Agent, EventKind, PendingToolOutcome, Process, Reply, Tool};
+use belay_records::internal::Agent;
 use serde_json::{Value, json};
 
 use super::payload::Payload;

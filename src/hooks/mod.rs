@@ -15,13 +15,22 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use belay_agents::event::{ConversationId, Event, EventKind, Reply};
+use belay_agents::process::Process;
+use belay_evidence::check;
+use belay_history::hook_site::{self, HookSite};
+use belay_history::open;
+use belay_history::restore::unfinished;
 use belay_records::Slug;
-use belay_runs::{Agent, ConversationId, Event, EventKind, HookSite, Process, Reply, Repo};
+use belay_records::internal::{Agent, text};
+use belay_runs::hook::{self, messages};
+use belay_store::time_locked_out;
 use serde_json::{Value, json};
 
 use self::payload::Payload;
-use crate::commands::RECORDING_VARIABLE;
+use crate::advice::Advice;
 use crate::executable;
+use belay_history::command::RECORDING_VARIABLE;
 
 /// Shorter than the timeouts that `init` gives the agents, so that Belay can record what happened.
 pub const DEADLINE: Duration = Duration::from_secs(8);
@@ -85,7 +94,7 @@ impl Known {
     fn delay(&self) -> &'static str {
         if self.adapter.get().is_none() {
             "it was still reading the payload."
-        } else if belay_runs::time_locked_out() > DEADLINE / 2 {
+        } else if time_locked_out() > DEADLINE / 2 {
             "another process had the store locked."
         } else {
             "reading and storing the files took too long. `belay checkpoint` has no deadline."
@@ -200,7 +209,7 @@ impl Hook {
             route: format!("{} {}", self.agent, self.is_shared),
             process: Process::of_agent(),
             is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
-            edits_only: std::env::var_os(belay_runs::EDITS_ONLY_VARIABLE).is_some(),
+            edits_only: std::env::var_os(messages::EDITS_ONLY_VARIABLE).is_some(),
             is_from_elsewhere: false,
             belay: executable::name_in_shell(),
         };
@@ -238,21 +247,21 @@ impl Hook {
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
         let _ = std::env::set_current_dir(site.root());
         // The process is about to end, which closes it all sooner.
-        let repo = ManuallyDrop::new(Repo::at_site(site, run)?);
+        let repo = ManuallyDrop::new(open::at_site(site, run)?);
         if self.is_shared && !site.is_enabled() {
-            repo.enable_hooks()?;
+            hook_site::enable_hooks(&repo)?;
         }
         site.note_heard(event.agent);
         // A failure is a gap to be shown, and no reason to lose this event too.
-        match repo.finish_restore() {
+        match unfinished::finish_in(&repo) {
             Ok(Some(finished)) => *notice = Some(format!("Belay: {finished}")),
             Ok(None) => {}
             Err(error) => site.note_failure(event.agent, &error.to_string()),
         }
-        if let Err(error) = repo.note_for_checks(&event.kind) {
+        if let Err(error) = check::note_for_checks(&repo, &event.kind) {
             site.note_failure(event.agent, &error.to_string());
         }
-        repo.hear(event)
+        hook::handle(&repo, event)
     }
 
     fn fail(&self, known: &Known, failure: &str) -> Value {
@@ -266,7 +275,7 @@ impl Hook {
                 site.note_failure(adapter.agent(), failure);
                 adapter.warn(&format!(
                     "Belay could not record this: {}",
-                    belay_runs::text::one_line(failure, 500)
+                    text::one_line(failure, 500)
                 ))
             }
             None => json!({}),

@@ -4,7 +4,9 @@
 
 use std::path::Path;
 
-use belay_runs::{Agent, EventKind, Process, Reply, Tool};
+use belay_agents::event::{EventKind, Reply, Tool};
+use belay_agents::process::Process;
+use belay_records::internal::Agent;
 use serde_json::{Value, json};
 
 use super::payload::Payload;
@@ -85,7 +87,7 @@ impl Adapter for OpenCode {
     fn answer(&self, _: &Payload<'_>, reply: Reply) -> Value {
         match reply {
             Reply::Context(text) => json!({ "context": text }),
-            Reply::Wrap { command, .. } => json!({ "command": command }),
+            Reply::Wrap { command } => json!({ "command": command }),
             Reply::Nothing | Reply::Hold(_) => json!({}),
         }
     }

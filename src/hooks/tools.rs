@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::{EventKind, Shell, Tool};
+use belay_agents::event::{EventKind, Shell, Tool};
 use jiff::Timestamp;
 
 use super::Report;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use belay_runs::{ErrorCode, Location};
+use belay_history::repo::Location;
+use belay_history::{approved_rules, open};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -16,6 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 const INSTRUCTIONS: &str = "Belay records each edit in this repository, and binds test results to the files they ran on. \
@@ -76,8 +78,8 @@ pub fn serve(location: Location) -> Outcome<()> {
 
 /// Notes who has changed the checks. Whatever keeps it from that, the call itself reports.
 fn note_rules(location: &Location, is_call: bool) {
-    let repo = belay_runs::Repo::open(location, std::rc::Rc::new(()));
-    let _ = repo.and_then(|repo| repo.note_rules_for_mcp(is_call));
+    let repo = open::existing(location, std::rc::Rc::new(()));
+    let _ = repo.and_then(|repo| approved_rules::note_rules_for_mcp(&repo, is_call));
 }
 
 /// `None` if the wait was called off, or the task panicked.

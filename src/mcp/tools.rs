@@ -5,14 +5,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use belay_history::hook_site::HookSite;
+use belay_history::repo::Location;
 use belay_records::{Confidence, Trigger};
-use belay_runs::{ErrorCode, HookSite, Location};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::advice::ErrorCode;
 use crate::commands::{
     App, Command, check, checkpoint, diff, log, next, note, resume, review, status, verify,
 };

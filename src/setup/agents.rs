@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use belay_runs::Agent;
+use belay_records::internal::Agent;
 
 use super::Scope;
 use crate::executable;

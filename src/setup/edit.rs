@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use belay_runs::ErrorCode;
 use serde::Serialize;
 
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 /// Claude Code keeps its history in the file that has its servers.

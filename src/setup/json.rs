@@ -1,6 +1,6 @@
 //! Belay's hooks and server in an agent's JSON settings.
 
-use belay_runs::Agent;
+use belay_records::internal::Agent;
 use serde_json::{Value, json};
 
 use super::jsonc::Document;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::Agent;
+use belay_records::internal::Agent;
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -6,7 +6,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use belay_runs::{Agent, Location, Repo};
+use belay_history::repo::Location;
+use belay_history::{hook_site, open};
+use belay_records::internal::Agent;
+use belay_runs::inspect;
 use serde_json::{Value, json};
 
 use super::Wiring;
@@ -34,21 +37,21 @@ pub fn probe(wiring: &Wiring) -> Result<(), String> {
 fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error::Error>> {
     let folder = belay_platform::TempFolder::new("probe")?;
     let dir = folder.path().canonicalize()?;
-    let repo = Repo::create_apart(
+    let repo = open::as_own_worktree(
         &Location {
             dir: dir.clone(),
             run: None,
         },
         Rc::new(()),
     )?;
-    repo.enable_hooks()?;
+    hook_site::enable_hooks(&repo)?;
 
     let [before, after] = payloads(wiring.agent, &dir);
     send(wiring, &dir, &before, delivery)?;
     fs::write(dir.join(FILE), "probe\n")?;
     send(wiring, &dir, &after, delivery)?;
 
-    let steps = repo.steps().unwrap_or_default();
+    let steps = inspect::steps(&repo).unwrap_or_default();
     let is_recorded = steps
         .last()
         .is_some_and(|step| step.is_by_agent() && step.sample.iter().any(|(_, path)| path == FILE));

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runs::{Agent, ErrorCode};
+use belay_records::internal::Agent;
 use serde_json::{Value, json};
 
 use super::agents::{self, Part};
 use super::jsonc::Document;
 use super::{Edit, json, plugin, toml};
+use crate::advice::ErrorCode;
 use crate::executable;
 use crate::failure::{Failure, Outcome};
 

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use belay_runs::{Change, ChangeKind, Left, Line, Patch, RepoPath, Skipped};
+use belay_history::restore::Left;
+use belay_worktree::{Change, ChangeKind, Line, Patch, RepoPath, Skipped};
 
 use super::{Cell, Output, Paint, Table, Tone};
 

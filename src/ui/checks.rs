@@ -1,8 +1,12 @@
 //! Checks and receipts in a line.
 
+use belay_evidence::freshness::{CheckState, Freshness};
+use belay_evidence::junit::{Test, TestStatus};
+use belay_evidence::receipt::StoredReceipt;
+use belay_evidence::receipt::documents::Outcome;
+use belay_records::internal::text::{list_within, one_line};
 use belay_records::{IndicatorState, ReceiptId, RouteKind};
-use belay_runs::text::{list_within, one_line};
-use belay_runs::{CheckState, Freshness, Outcome, StoredReceipt, Test, TestStatus, Verification};
+use belay_runs::verify::Verification;
 
 use super::{Cell, Paint, Table, Tone};
 

@@ -2,9 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use belay_runs::ErrorCode;
-
 use super::Paint;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 /// Shows `preview` on standard error, then asks. Without a terminal the answer is no.

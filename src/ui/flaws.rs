@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use belay_documents::diagnostic::{Diagnostic, Severity};
 use belay_records::Digest;
-use belay_runs::text::{one_line, printable};
-use belay_runs::{Diagnostic, Severity};
+use belay_records::internal::text::{one_line, printable};
 
 use super::{Paint, Tone};
 

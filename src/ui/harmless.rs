@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use belay_runs::text::printable;
+use belay_records::internal::text::printable;
 
 /// A longer control sequence is no colour, and is spelt out.
 const SEQUENCE_LIMIT: usize = 64;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use belay_runs::text::{count, one_line};
-use belay_runs::{AgentReport, HookSite};
+use belay_history::hook_site::{AgentReport, HookSite};
+use belay_records::internal::text::{count, one_line};
 use serde::Serialize;
 
 use super::time::ago;

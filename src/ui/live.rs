@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use belay_runs::Listener;
-use belay_runs::text::one_line;
+use belay_evidence::check::process::Listener;
+use belay_records::internal::text::one_line;
 
 use super::{Harmless, Paint, Tone};
 

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::process::{Child, Command, Stdio};
 
+use belay_records::internal::text;
 use serde::Serialize;
 
 pub struct Output {
@@ -142,7 +143,7 @@ pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<
 
 /// JSON escapes the ASCII controls itself. A terminal acts on a few more.
 pub fn write_json_text(out: &mut dyn Write, json: &str) -> io::Result<()> {
-    let is_unsafe = |c: char| !matches!(c, '\n' | '\t') && belay_runs::text::is_unsafe(c);
+    let is_unsafe = |c: char| !matches!(c, '\n' | '\t') && text::is_unsafe(c);
     for piece in json.split_inclusive(is_unsafe) {
         match piece.chars().next_back().filter(|&last| is_unsafe(last)) {
             Some(last) => write!(

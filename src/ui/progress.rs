@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use belay_runs::Progress;
+use belay_worktree::Progress;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const SHOWN_AFTER: Duration = Duration::from_millis(300);

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use belay_runs::text::count;
-use belay_runs::{CheckReport, REPORT_MARK, Report, StageReport};
+use belay_records::internal::text::count;
+use belay_runs::report::file::REPORT_MARK;
+use belay_runs::report::{CheckReport, Report, StageReport};
 
 use super::checks::conclusion;
 use super::markdown::{block, bullets, escape, prose};

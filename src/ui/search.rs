@@ -1,7 +1,8 @@
 //! The part of a hit that shows why it was found.
 
-use belay_runs::text::{end_of, list, one_line};
-use belay_runs::{Agent, Hit, HitKind, Search};
+use belay_records::internal::Agent;
+use belay_records::internal::text::{end_of, list, one_line};
+use belay_runs::search::{Hit, HitKind, Search};
 use regex::{Regex, RegexBuilder};
 
 pub struct Excerpts(Option<Regex>);

@@ -1,8 +1,8 @@
 //! A step in a line.
 
+use belay_history::step::{Cause, Step};
 use belay_records::Trigger;
-use belay_runs::text::one_line;
-use belay_runs::{Cause, Step};
+use belay_records::internal::text::one_line;
 
 use super::changes::inline;
 use super::time::clock;

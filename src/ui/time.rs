@@ -1,6 +1,6 @@
 //! Times as people read them.
 
-use belay_runs::text::count;
+use belay_records::internal::text::count;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
-use belay_runs::text::printable;
+use belay_records::internal::text::printable;
 use maud::{DOCTYPE, Markup, html};
 
 use super::address::{ARCHIVE, FEED, RUNS, SEARCH, TEAM};

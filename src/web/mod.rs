@@ -21,12 +21,15 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Router, middleware};
+use belay_history::overview;
+use belay_history::repo::Repo;
 use belay_records::Slug;
-use belay_runs::{ErrorCode, Repo, Team};
+use belay_sync::team::Team;
 
 use self::guard::Guard;
 pub use self::pages::standalone_report;
 use self::request::{PageRequest, Site};
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 const STYLE: &str = include_str!("assets/style.css");
@@ -58,7 +61,7 @@ impl Server {
         port: Option<u16>,
     ) -> Outcome<Self> {
         let first_page = run
-            .map(|slug| repo.run_called(slug).map(|_| address::run(slug)))
+            .map(|slug| overview::run_called(repo, slug).map(|_| address::run(slug)))
             .transpose()?
             .or(team.as_ref().map(|_| address::TEAM.to_owned()));
         let port = port.unwrap_or(0);

@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 
+use belay_history::repo::Repo;
 use belay_records::{Slug, Verdict};
-use belay_runs::{Repo, Size, Skipped};
+use belay_runs::timeline::Size;
+use belay_worktree::Skipped;
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 

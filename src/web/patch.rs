@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use belay_runs::text::count;
-use belay_runs::{Change, ChangeKind, Comparison, Line, Patch, Repo, Size};
+use belay_history::repo::Repo;
+use belay_records::internal::text::count;
+use belay_runs::inspect::{self, Comparison};
+use belay_runs::timeline::Size;
+use belay_worktree::{Change, ChangeKind, Line, Patch};
 use maud::{Markup, html};
 
 use super::address::with;
@@ -60,7 +63,7 @@ pub fn page_of(
         .collect();
 
     let (mut files, mut room, mut next) = (Vec::new(), LINES, (first, first_line));
-    let walked = repo.each_patch(&comparison, |change, patch| {
+    let walked = inspect::each_patch(repo, &comparison, |change, patch| {
         let rows = rows(&patch);
         let shown = next.1.min(rows.len())..rows.len().min(next.1.saturating_add(room));
         files.push(file(next.0, change, &patch, &rows, shown.clone()));

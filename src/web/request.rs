@@ -9,10 +9,13 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use belay_history::open;
+use belay_history::repo::{Location, Repo};
 use belay_records::Slug;
-use belay_runs::{ErrorCode, Location, Repo, Team};
+use belay_sync::team::Team;
 
 use super::pages::{self, Sizes};
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 /// What outlives a request.
@@ -74,13 +77,13 @@ impl PageRequest {
             dir: self.site.root.clone(),
             run: None,
         };
-        Ok(Repo::visit(&location, Rc::new(()))?)
+        Ok(open::without_creating(&location, Rc::new(()))?)
     }
 
     /// The run that the request names, in its own worktree.
     pub fn run(&self) -> Outcome<(Slug, Repo)> {
         let slug = self.required("run")?;
-        let repo = self.repo()?.at_run(&slug)?;
+        let repo = open::at_run(&self.repo()?, &slug)?;
         Ok((slug, repo))
     }
 }

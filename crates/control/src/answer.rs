@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use belay_history::checkpoint::{self, NewCheckpoint};
+use belay_history::repo::{Location, Repo};
+use belay_history::{approve, approved_rules, lifecycle, open, steps};
 use belay_records::internal::control::{Choice, Decision, ItemState, Reason};
 use belay_records::{Digest, Slug, Trigger};
-use belay_runs::{Location, NewCheckpoint, Repo};
-use belay_store::{EntryKind, Lock};
+use belay_store::Lock;
 use serde_json::json;
 
 use crate::facts::ChangeFacts;
@@ -162,7 +164,7 @@ fn require_asked(row: &Row, name: &ItemName, choice: Choice, seen: Option<&str>)
 
 /// It needs no settings, so it works while they are broken.
 pub fn pause(repo: &Repo, wanted: bool) -> Result<()> {
-    repo.require_a_person()?;
+    approved_rules::require_a_person(repo)?;
     set_paused(repo, wanted)
 }
 
@@ -174,7 +176,7 @@ impl Controller {
         choice: Choice,
         seen: Option<&str>,
     ) -> Result<PendingAnswer> {
-        self.repo.require_a_person()?;
+        approved_rules::require_a_person(&self.repo)?;
         // Long enough for another answer to stop the item's work.
         let lock = self
             .repo
@@ -224,19 +226,20 @@ impl Controller {
         if let Some(remote) = row.on_forge().filter(|_| choice != Choice::ResolveGate) {
             return self.answer_on_forge(row, remote, choice);
         }
-        let run = row.run.as_ref().ok_or(belay_runs::Error::NoRun)?;
+        let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
         if choice == Choice::ResolveGate {
             let root = row
                 .root
                 .as_ref()
-                .ok_or_else(|| belay_runs::Error::RunElsewhere(run.slug.clone()))?;
+                .ok_or_else(|| belay_history::Error::RunElsewhere(run.slug.clone()))?;
             let resolution = NewCheckpoint {
                 trigger: Some(Trigger::GateResolution),
                 ..NewCheckpoint::default()
             };
-            OpenItem::open(root, run.clone(), &self.settings)?
-                .repo
-                .checkpoint(resolution)?;
+            checkpoint::checkpoint(
+                &OpenItem::open(root, run.clone(), &self.settings)?.repo,
+                resolution,
+            )?;
         }
         let approval = row.approval().filter(|_| choice == Choice::Approve);
         // `belay.toml` is among those files, and nobody should have to approve it twice.
@@ -245,14 +248,16 @@ impl Controller {
                 dir: root.clone(),
                 run: None,
             };
-            let there = Repo::open(&location, std::rc::Rc::new(()))?;
-            if there.require_config().is_ok() && !there.unapproved_changes().is_empty() {
-                there.approve_changes(there.unapproved_changes())?;
+            let there = open::existing(&location, std::rc::Rc::new(()))?;
+            if there.require_config().is_ok()
+                && !approved_rules::unapproved_changes(&there).is_empty()
+            {
+                approve::approve_changes(&there, approved_rules::unapproved_changes(&there))?;
             }
         }
-        self.repo.append(
+        steps::append(
+            &self.repo,
             run,
-            EntryKind::Control,
             &Entry::Answered {
                 choice,
                 approval,
@@ -263,7 +268,7 @@ impl Controller {
         if choice == Choice::Close {
             // Any step after this would open it again.
             let _claim = self.repo.store().lock(&claim_name(run), STOPPING)?;
-            self.repo.park(run)?;
+            lifecycle::park(&self.repo, run)?;
         }
         Ok(())
     }

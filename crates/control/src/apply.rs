@@ -1,19 +1,21 @@
 //! The only place where a Result's effects are written. Each has a key by which it is looked for
 //! first and read back after, so applying a Result again writes nothing twice.
 
+use belay_history::lifecycle::State;
+use belay_history::{notes, overview};
 use belay_records::Digest;
 use belay_records::internal::control::{
     Applied, AppliedEffect, Effect, EffectState, Fault, Finding, JobId, NewFinding, Outcome,
     Refusal, Release, RoleKind, Source, SourceKind, Surface, SurfaceType, Tag, Token,
 };
-use belay_runs::State;
+use belay_records::internal::text;
 
-use crate::Result;
 use crate::history::{Entry, ItemHistory, JobEnd, JobStart, PastJob, Submission, submissions};
 use crate::item::{OpenItem, present};
 use crate::pause::is_paused;
 use crate::role::Role;
 use crate::secrets::commit_screened;
+use crate::{Result, run_evidence, task_worktree};
 
 /// What was read back, or why nothing was.
 type Written = std::result::Result<Token, (EffectState, Refusal, String)>;
@@ -95,10 +97,7 @@ impl OpenItem<'_> {
                     .iter()
                     .filter(|effect| effect.reason == Some(Refusal::NotPermitted));
                 let refused: Vec<_> = refused.map(|effect| effect.kind).collect();
-                detail = format!(
-                    "its manifest does not permit this {}",
-                    belay_runs::text::list(&refused)
-                );
+                detail = format!("its manifest does not permit this {}", text::list(&refused));
                 Some(Fault::EffectRefused)
             }
             Some(_) if is_refused => Some(Fault::ItemChanged),
@@ -130,25 +129,29 @@ impl OpenItem<'_> {
     ) -> Result<Option<Refusal>> {
         let is_taken_back = run.start.intent.edits() && history.author.is_none();
         // A forge's item is open for as long as the forge says so, though its run is sealed.
-        let is_closed =
-            history.origin().is_none() && self.repo.run_called(self.slug())?.state != State::Open;
+        let is_closed = history.origin().is_none()
+            && overview::run_called(&self.repo, self.slug())?.state != State::Open;
         if is_taken_back || is_closed {
             return Ok(Some(Refusal::ItemClosed));
         }
         let changed = submission
             .imprint
-            .differences(&self.repo.present_imprint(&self.run)?);
+            .differences(&run_evidence::present_imprint(
+                &self.repo,
+                &self.run,
+                self.baseline,
+            )?);
         Ok((!changed.is_empty()).then_some(Refusal::ItemChanged))
     }
 
     fn read_back(&self, run: &JobId, effect: &Effect) -> Result<Option<Token>> {
         let key = recovery_key(run, effect);
         Ok(match effect {
-            Effect::Commit { .. } => self
-                .repo
-                .commit_saying(&trailer(run))?
+            Effect::Commit { .. } => task_worktree::commit_saying(&self.repo, &trailer(run))?
                 .map(|id| Token::from_text(&id.to_string())),
-            Effect::Comment { .. } => self.repo.has_note(&self.run, key.as_str())?.then_some(key),
+            Effect::Comment { .. } => {
+                notes::has_note(&self.repo, &self.run, key.as_str())?.then_some(key)
+            }
             // A review is written in the one entry that ends its job.
             Effect::SubmitReview { .. } => None,
         })
@@ -162,7 +165,7 @@ impl OpenItem<'_> {
         match effect {
             Effect::SubmitReview { .. } => return Ok(Ok(key)),
             Effect::Comment { body, .. } => {
-                _ = self.repo.keyed_note(body, Some(key.to_string()))?
+                _ = notes::keyed_note(&self.repo, body, Some(key.to_string()))?
             }
             Effect::Commit { .. } if !history.is_task() => {
                 return Ok(Err((

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use belay_council::{Activity, Observer, SeatId, StageName, Usage};
-use belay_runs::Listener;
+use belay_evidence::check::process::Listener;
 
 use crate::item::OpenItem;
 use crate::pause::is_paused;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use belay_kernel::{Allowance, Bounds};
 use belay_records::Digest;
 use belay_records::internal::control::{Act, Admission, Decision, JobId, Reason, Time};
-use belay_store::{Durability, EntryKind, Lock};
+use belay_store::{Durability, Lock};
 
 use crate::history::{JobReport, JobStart};
 use crate::item::{claim_name, present, random};
@@ -215,7 +215,7 @@ impl Controller {
     /// they share the bounds.
     fn admit(&mut self, course: &mut DriveLoop<'_>) -> Result<(StartedWork, Survey)> {
         self.follow_default_branch();
-        self.settings = Arc::new(Settings::load(&self.repo)?);
+        self.settings = Arc::new(Settings::load(&self.repo, self.settings.explain)?);
         let has_tasks_left = self.before_pass(course.on_event)?;
         let turn = self.repo.store().lock("admission", ADMISSION_PATIENCE)?;
         let mut survey = self.pass(course.drive.only, Some(course.since))?;
@@ -276,11 +276,12 @@ impl Controller {
         // A pass that only confirms the one before is not worth keeping.
         if !begun.jobs.is_empty() || decisions != course.decided {
             let store = self.repo.store();
-            store.write(Durability::PowerLoss, || {
-                store.add_pass(&survey.pass)?;
-                begun.jobs.iter().try_for_each(|job| {
-                    store.append(job.run.id, EntryKind::Control, &job.order.entry())
-                })
+            store.write(Durability::PowerLoss, |tx| {
+                tx.add_pass(&survey.pass)?;
+                begun
+                    .jobs
+                    .iter()
+                    .try_for_each(|job| tx.append(job.run.id, &job.order.entry()))
             })?;
         }
         drop(turn);

@@ -1,7 +1,6 @@
 use belay_records::Slug;
 use belay_records::internal::control::{Choice, Item, RoleName};
-use belay_runs::ErrorCode;
-use belay_runs::text::list;
+use belay_sync::bucket::error::RemoteError;
 
 use crate::{ItemName, Problem};
 
@@ -10,7 +9,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
+    History(#[from] belay_history::Error),
+    #[error(transparent)]
+    Evidence(#[from] belay_evidence::Error),
+    #[error(transparent)]
+    Review(#[from] belay_review::Error),
+    #[error(transparent)]
     Runs(#[from] belay_runs::Error),
+    #[error(transparent)]
+    Sync(#[from] belay_sync::Error),
     /// A file on the base branch breaks a rule.
     #[error("{cause}")]
     Settings { cause: String, hint: String },
@@ -74,33 +81,17 @@ pub enum Error {
     },
 }
 
-impl From<belay_store::Error> for Error {
-    fn from(error: belay_store::Error) -> Self {
-        Self::Runs(error.into())
-    }
-}
+belay_history::wraps_history_error!(Error);
 
-impl From<belay_store::RemoteError> for Error {
-    fn from(error: belay_store::RemoteError) -> Self {
-        Self::Runs(error.into())
-    }
-}
-
-impl From<belay_worktree::Error> for Error {
-    fn from(error: belay_worktree::Error) -> Self {
-        Self::Runs(error.into())
+impl From<RemoteError> for Error {
+    fn from(error: RemoteError) -> Self {
+        Self::Sync(error.into())
     }
 }
 
 impl From<belay_forge::Error> for Error {
     fn from(error: belay_forge::Error) -> Self {
         Self::Forge(error.into())
-    }
-}
-
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Runs(error.into())
     }
 }
 
@@ -114,134 +105,16 @@ impl Error {
         }
     }
 
-    pub(crate) fn file(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> Self {
-        let wrap = belay_runs::Error::file(path.to_owned());
-        |source| wrap(source).into()
-    }
-
-    /// What a program can match on, and what to do next.
-    pub fn advice(&self) -> (ErrorCode, String) {
-        use ErrorCode as Code;
-        let (code, hint): (_, &str) = match self {
-            Self::Runs(error) => (error.code(), &error.hint()),
-            Self::Settings { hint, .. } => (Code::InvalidConfig, hint),
-            Self::UnknownRole { known, .. } => (
-                Code::UnknownRole,
-                &format!(
-                    "Use one of {}, or declare it under [roles] in belay.toml and commit that.",
-                    list(known)
-                ),
-            ),
-            Self::NoDefaultBranch => (
-                Code::Usage,
-                "Name it with `git config init.defaultBranch BRANCH`, after the first commit.",
-            ),
-            Self::BeingDriven(slug) => (
-                Code::StoreLocked,
-                &format!(
-                    "Leave the review to it. A person can stop it with `belay answer {slug} hold`."
-                ),
-            ),
-            Self::NoAuthor(declared) if !declared.is_empty() => (
-                Code::UnknownRole,
-                &format!(
-                    "Give --author, or set `author` under [drive], to one of {}.",
-                    list(declared)
-                ),
-            ),
-            Self::NoAuthor(_) => (
-                Code::UnknownRole,
-                "Install one, or declare `[roles.NAME]` with `command = [\"PROGRAM\"]` in ~/.config/belay/config.toml and give --author NAME.",
-            ),
-            Self::NoProgram { .. } => (
-                Code::CommandFailed,
-                "Install it, or choose another with --author.",
-            ),
-            Self::NoEvals(_) => (
-                Code::InvalidConfig,
-                "Name a folder with a cases.toml under `evals` in its manifest; docs/roles.md has the format.",
-            ),
-            Self::NotAsked { offered, .. } => (
-                Code::NotAsked,
-                &format!(
-                    "Choose from {}. `belay next` shows what is asked.",
-                    list(offered)
-                ),
-            ),
-            Self::LeaseLost(_) => (Code::Conflict, "Another worker goes on with it."),
-            Self::Shared(_) => (
-                Code::Usage,
-                "`belay drive --team` goes on with it, under a lease.",
-            ),
-            Self::NotAccepted { slug, .. } => (
-                Code::ChecksNotPassing,
-                &format!(
-                    "`belay drive --run {slug}` runs it, and has the author mend it. `belay close --force` closes anyway, and the bundle says so."
-                ),
-            ),
-            Self::NotOpen(slug) => (
-                Code::UnknownRun,
-                &format!("`belay start {slug}` in its worktree opens it again."),
-            ),
-            Self::Forge(problem) => (Code::Forge, problem.remedy()),
-            Self::NoForge => (
-                Code::Forge,
-                "For github.com, set GH_TOKEN. Declare any other under [forges] in ~/.config/belay/config.toml, as docs/forges.md shows.",
-            ),
-            Self::NotWritable { repo, reply } => (
-                Code::Forge,
-                &format!(
-                    "Add `write = [\"{repo}\"]` to its entry under [forges] in ~/.config/belay/config.toml{}.",
-                    reply
-                        .as_ref()
-                        .map(|reply| format!(", or comment `{reply}` there yourself"))
-                        .unwrap_or_default()
-                ),
-            ),
-            Self::UnknownItem(_) => (Code::UnknownRun, "`belay next` lists those that are open."),
-            Self::OfForge(_) => (
-                Code::Usage,
-                "Name it by its number, as `belay next` does. Plain `belay drive` moves it.",
-            ),
-            Self::Moved(_) => (
-                Code::NotAsked,
-                "Look at it again with `belay next`, then answer.",
-            ),
-            Self::NotAPass(_) => (
-                Code::InvalidDocument,
-                "`belay next --record FILE` and `belay export passes` write passes.",
-            ),
-            Self::ForeignPass(_) => (
-                Code::InvalidDocument,
-                "Its facts differ from Belay's, so replay it with the program that wrote it.",
-            ),
-            Self::OtherConfig {
-                commit: Some(commit),
-                ..
-            } => (
-                Code::InvalidConfig,
-                &format!(
-                    "Replay it in a clone that has the commit {commit}, with the release that wrote it."
-                ),
-            ),
-            Self::OtherConfig { .. } => (
-                Code::InvalidConfig,
-                "Replay it where belay.toml is as it was, with the release that wrote it.",
-            ),
-        };
-        (code, hint.to_owned())
-    }
-
     /// Whether it may be gone at the next try.
-    pub(crate) fn is_passing(&self) -> bool {
-        matches!(
-            self.advice().0,
-            ErrorCode::RemoteUnreachable | ErrorCode::Conflict
-        )
-    }
-
-    /// The cause and the next step, for a row of the feed.
-    pub(crate) fn in_full(&self) -> String {
-        format!("{self}. {}", self.advice().1)
+    pub(crate) fn is_transient(&self) -> bool {
+        match self {
+            Self::Sync(error) => error.is_transient(),
+            Self::LeaseLost(_) | Self::Review(belay_review::Error::ReviewSuperseded(_)) => true,
+            _ => false,
+        }
     }
 }
+
+/// Words an error with its next step, for a row of the feed or a job's record. Only the binary
+/// knows the commands that a hint names.
+pub type Explain = fn(&Error) -> String;

@@ -1,21 +1,23 @@
 //! Turning what is in a worktree and the store into codes for the kernel.
 
+use belay_evidence::freshness::CheckState;
+use belay_evidence::receipt::documents::Outcome;
+use belay_history::repo::Repo;
 use belay_records::Digest;
 use belay_records::internal::control::{
     Category, Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence,
     NewFinding, OpenFinding, Path, ReviewFact, RoleName, Severity, Token,
 };
-use belay_runs::{
-    CheckEvidence, CheckState, DiffFingerprint, Outcome, Repo, ReviewState, RunEvidence,
-};
+use belay_review::change::DiffFingerprint;
+use belay_review::state::ReviewState;
 use belay_store::Run;
 use belay_worktree::{GitId, RepoPath, Scan};
 
-use crate::Result;
 use crate::history::{Approval, ItemHistory, Submission, submissions};
 use crate::role::council;
-use crate::secrets;
+use crate::run_evidence::{self, CheckEvidence, RunEvidence};
 use crate::settings::Settings;
+use crate::{Result, secrets};
 
 /// The facts of a change, and what an answer or a job is bound to.
 #[derive(Debug, Clone)]
@@ -45,7 +47,7 @@ impl FactsReader<'_> {
         let Self {
             history, settings, ..
         } = self;
-        let standing = self.repo.standing(self.run, scan)?;
+        let standing = run_evidence::standing(self.repo, self.run, scan, history.baseline())?;
         let RunEvidence { imprint, paths, .. } = &standing;
         let is_protected = |path: &RepoPath| {
             settings.protected.includes(path)

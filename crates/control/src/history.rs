@@ -1,13 +1,16 @@
 //! What the controller has done to an item, and what people have answered.
 
 use belay_council::RoundId;
+use belay_history::config::checks::CheckName;
+use belay_history::repo::Repo;
 use belay_records::internal::control::{
     Act, ActCount, Applied, Choice, ContentId, Fault, Intent, Item, JobId, JobRecord, JobStatus,
     Outcome, RoleName, RoleResult, Time, Token,
 };
 use belay_records::{Digest, Slug};
-use belay_runs::{CheckName, DiffFingerprint, Repo};
-use belay_store::{EntryKind, Run};
+use belay_review::base::Baseline;
+use belay_review::change::DiffFingerprint;
+use belay_store::{EntryKind, JournalEntry, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -69,6 +72,10 @@ pub(crate) enum Entry {
     },
 }
 
+impl JournalEntry for Entry {
+    const KIND: EntryKind = EntryKind::Control;
+}
+
 /// Of an item that the controller opened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TaskTerms {
@@ -119,6 +126,10 @@ pub(crate) struct Submission {
     pub imprint: DiffFingerprint,
     /// An author left the files as it found them.
     pub is_idle: bool,
+}
+
+impl JournalEntry for Submission {
+    const KIND: EntryKind = EntryKind::Result;
 }
 
 #[derive(Debug, Clone)]
@@ -180,7 +191,7 @@ pub(crate) struct ItemHistory {
 impl ItemHistory {
     pub fn of(repo: &Repo, run: &Run) -> Result<Self> {
         let mut history = Self::default();
-        for entry in repo.store().entries(run.id, EntryKind::Control)? {
+        for entry in repo.store().entries(run.id)? {
             history.add(entry);
         }
         Ok(history)
@@ -196,6 +207,11 @@ impl ItemHistory {
     }
 
     /// The only branch that the controller judges and commits on.
+    /// What its change is measured from.
+    pub fn baseline(&self) -> Baseline {
+        self.origin().map_or(Baseline::Local, |_| Baseline::Forge)
+    }
+
     pub fn task_branch(&self) -> Option<&str> {
         self.terms
             .as_ref()
@@ -393,5 +409,5 @@ impl ItemHistory {
 
 /// Oldest first.
 pub(crate) fn submissions(repo: &Repo, run: &Run) -> Result<Vec<Submission>> {
-    Ok(repo.store().entries(run.id, EntryKind::Result)?)
+    Ok(repo.store().entries(run.id)?)
 }

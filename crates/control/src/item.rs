@@ -1,10 +1,14 @@
 //! One item, seen from its own worktree under the base branch's settings.
 
+use belay_history::clock::now;
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::repo::{Location, Repo};
+use belay_history::{base_config, current, open, steps};
 use belay_records::Slug;
 use belay_records::internal::control::Time;
-use belay_runs::text::one_line;
-use belay_runs::{Location, Repo, TextScreen, now};
-use belay_store::{EntryKind, Run};
+use belay_records::internal::text::one_line;
+use belay_review::base::Baseline;
+use belay_store::Run;
 
 use crate::Result;
 use crate::history::{Entry, ItemHistory};
@@ -17,6 +21,7 @@ pub(crate) struct OpenItem<'a> {
     pub repo: Repo,
     pub run: Run,
     pub settings: &'a Settings,
+    pub baseline: Baseline,
     /// Of a team's worker.
     pub lease: Option<&'a Lease>,
 }
@@ -41,16 +46,18 @@ impl<'a> OpenItem<'a> {
             dir: root.to_owned(),
             run: Some(run.slug.clone()),
         };
-        let mut repo = Repo::open(&location, std::rc::Rc::new(()))?;
+        let mut repo = open::existing(&location, std::rc::Rc::new(()))?;
         let history = ItemHistory::of(&repo, &run)?;
-        repo.adopt(&settings.base, history.criteria());
-        repo.set_served(history.origin().is_some());
-        repo.set_task_branch(history.task_branch());
+        if let Some(branch) = history.task_branch() {
+            repo = open::for_task(&location, branch)?;
+        }
+        base_config::adopt(&mut repo, &settings.base, history.criteria());
         Ok(Self {
             repo,
             run,
             settings,
             lease: None,
+            baseline: history.baseline(),
         })
     }
 
@@ -63,7 +70,7 @@ impl<'a> OpenItem<'a> {
     }
 
     pub fn record(&self, entry: &Entry) -> Result<()> {
-        Ok(self.repo.append(&self.run, EntryKind::Control, entry)?)
+        Ok(steps::append(&self.repo, &self.run, entry)?)
     }
 
     /// Lets the team have all that was recorded. It fails if the item is no longer this worker's.
@@ -83,8 +90,7 @@ impl<'a> OpenItem<'a> {
 
 /// An author that could convene a council of its own choosing would be its own reviewer.
 pub fn refuse_while_driven(repo: &Repo) -> Result<()> {
-    match repo
-        .runs_here()?
+    match current::runs_here(repo)?
         .into_iter()
         .find(|run| repo.store().is_locked(&claim_name(run)))
     {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use belay_runs::Repo;
+use belay_history::repo::Repo;
 
 use crate::{Error, Result};
 

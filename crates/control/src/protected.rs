@@ -1,6 +1,7 @@
 //! The files through which a change could loosen its own judgement, or run code with another's rights.
 
-use belay_runs::{BaseConfig, RelativePath};
+use belay_history::base_config::BaseConfig;
+use belay_history::config::checks::RelativePath;
 use belay_worktree::Scope;
 
 use crate::role::{Role, RoleBackend};

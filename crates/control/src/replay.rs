@@ -1,9 +1,12 @@
 //! Deciding a stored pass again, from nothing but the pass and the configuration that it names.
 
+use belay_documents::diagnostic::Diagnostic;
+use belay_documents::document::Document;
+use belay_history::base_config;
+use belay_history::repo::Repo;
 use belay_kernel::{Config, Difference};
 use belay_records::internal::control::{Pass, PassId, Release};
 use belay_records::{DocumentKind, canonical_digest};
-use belay_runs::{Diagnostic, Document, Repo};
 use serde::Serialize;
 
 use crate::settings::Settings;
@@ -19,7 +22,7 @@ pub struct Replayed {
 /// `workspace` is asked for only if the pass was not decided under the built-in configuration.
 pub fn replay(
     document: std::result::Result<Document<'_>, Diagnostic>,
-    repo: &dyn Fn() -> belay_runs::Result<Repo>,
+    repo: &dyn Fn() -> belay_history::Result<Repo>,
 ) -> Result<Replayed> {
     let not_a_pass = |flaw: Diagnostic| Error::NotAPass(flaw.to_string());
     let document = document.map_err(not_a_pass)?;
@@ -44,20 +47,22 @@ pub fn replay(
     })
 }
 
-fn config_of(pass: &Pass, repo: &dyn Fn() -> belay_runs::Result<Repo>) -> Result<Config> {
+fn config_of(pass: &Pass, repo: &dyn Fn() -> belay_history::Result<Repo>) -> Result<Config> {
     let is_it =
         |config: &Config| canonical_digest(config).is_ok_and(|digest| digest == pass.config.digest);
     let commit = pass.config.commit.as_ref().map(ToString::to_string);
     let of_repository = || {
         let repo = repo().ok()?;
         let bases = [
-            commit.as_ref().and_then(|commit| repo.base_at(commit).ok()),
-            repo.base_branch().ok(),
+            commit
+                .as_ref()
+                .and_then(|commit| base_config::base_at(&repo, commit).ok()),
+            base_config::base_branch(&repo).ok(),
         ];
         let configs = bases
             .into_iter()
             .flatten()
-            .filter_map(|base| Settings::of(&repo, base).ok());
+            .filter_map(|base| Settings::of(&repo, base, Error::to_string).ok());
         configs.map(|settings| settings.kernel).find(is_it)
     };
     let found = Some(Config::default()).filter(is_it).or_else(of_repository);

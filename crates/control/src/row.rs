@@ -4,9 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use belay_history::overview;
 use belay_records::internal::control::{Decision, Facts, Item, JobRecord, Path, ViewItem};
+use belay_records::internal::text::one_line;
 use belay_records::{InvalidValue, Slug};
-use belay_runs::text::one_line;
 use belay_store::Run;
 
 use crate::facts::ChangeFacts;
@@ -140,7 +141,7 @@ impl Controller {
         let title = match (&remote, &history.terms, &run) {
             (Some(remote), ..) => Some(remote.item.title.clone()),
             (_, Some(terms), _) if history.is_task() => Some(terms.goal.clone()),
-            (.., Some(run)) => self.repo.title(run)?,
+            (.., Some(run)) => overview::title(&self.repo, run)?,
             (.., None) => None,
         };
         view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));

@@ -1,14 +1,16 @@
 //! Keeping secrets out of a task's commits. To the kernel, one is a check that has failed, so it goes
 //! back to the author within the usual bounds.
 
+use belay_history::repo::Repo;
 use belay_records::internal::control::{CheckFact, Evidence, Token};
-use belay_runs::text::list_within;
-use belay_runs::{Repo, Secret, secrets_in_task, uncommit_secrets};
+use belay_records::internal::text::list_within;
+use belay_screen::commits::{secrets_in_task, uncommit_secrets};
+use belay_screen::secret::Secret;
 use belay_store::Run;
 use belay_worktree::GitId;
 
-use crate::Result;
 use crate::history::ItemHistory;
+use crate::{Result, task_worktree};
 
 /// The name under which the feed and the author hear of it.
 pub(crate) const CHECK: &str = "belay:secrets";
@@ -35,7 +37,12 @@ pub(crate) fn uncommit(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<
     if !is_screened(history) {
         return Ok(Vec::new());
     }
-    Ok(uncommit_secrets(repo, run, on_forge(history))?)
+    Ok(uncommit_secrets(
+        repo,
+        run,
+        history.task_branch(),
+        on_forge(history),
+    )?)
 }
 
 /// Commits the task's work, unless it has a secret. Returns whether there was anything to commit.
@@ -47,9 +54,9 @@ pub(crate) fn commit_screened(
 ) -> Result<bool> {
     let secrets = secrets_in_task(repo, run, on_forge(history))?;
     if !secrets.is_empty() {
-        return Err(belay_runs::Error::usage(for_person(&secrets), "").into());
+        return Err(belay_history::Error::usage(for_person(&secrets), "").into());
     }
-    Ok(repo.commit_work(history.task_branch().unwrap_or_default(), message)?)
+    task_worktree::commit_work(repo, history.task_branch().unwrap_or_default(), message)
 }
 
 pub(crate) fn failed_check() -> CheckFact {

@@ -3,18 +3,21 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use belay_documents::source::Source;
+use belay_history::base_config::{self, BaseConfig};
+use belay_history::config::checks::RelativePath;
+use belay_history::config::drive::{OwnDriveSettings, user_drive_settings};
+use belay_history::config::forge::Merging;
+use belay_history::repo::Repo;
 use belay_kernel::{Bounds, Config, built_in_feed};
 use belay_records::internal::control::{ConfigRef, Feed, Intent, RoleName, Token};
 use belay_records::{DocumentKind, canonical_digest};
-use belay_runs::{
-    BaseConfig, Merging, OwnDriveSettings, RelativePath, Repo, Source, user_drive_settings,
-};
 use belay_worktree::Scope;
 use serde::de::DeserializeOwned;
 
 use crate::protected::protected;
 use crate::role::{Role, load_roles};
-use crate::{Error, Link, Result};
+use crate::{Error, Explain, Link, Result};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
@@ -25,23 +28,24 @@ pub(crate) struct Settings {
     pub feed: Feed,
     pub roles: Vec<Role>,
     pub protected: Scope,
+    pub explain: Explain,
 }
 
 impl Settings {
-    pub fn load(repo: &Repo) -> Result<Self> {
+    pub fn load(repo: &Repo, explain: Explain) -> Result<Self> {
         // What is said on a forge is said for the team, whose rules this clone may be behind.
         let base = match Link::find(repo) {
-            Ok(Some(link)) if link.may_write => repo.shared_base(),
-            _ => repo.base_branch(),
+            Ok(Some(link)) if link.may_write => base_config::shared_base(repo),
+            _ => base_config::base_branch(repo),
         };
         let base = base.map_err(|error| match error {
-            belay_runs::Error::Config(cause) => Error::settings(cause, "Correct the file."),
+            belay_history::Error::Config(cause) => Error::settings(cause, "Correct the file."),
             other => other.into(),
         })?;
-        Self::of(repo, base)
+        Self::of(repo, base, explain)
     }
 
-    pub fn of(repo: &Repo, base: BaseConfig) -> Result<Self> {
+    pub fn of(repo: &Repo, base: BaseConfig, explain: Explain) -> Result<Self> {
         let (drive, (own, own_roles)) = (base.drive(), user_drive_settings()?);
         let roles = load_roles(repo, &base, own_roles)?;
         let (mut kernel, usual) = (Config::default(), Bounds::default());
@@ -72,6 +76,7 @@ impl Settings {
             feed: feed.transpose()?.unwrap_or_else(built_in_feed),
             protected: protected(&base, &roles),
             base,
+            explain,
             own,
             kernel,
             roles,
@@ -134,7 +139,7 @@ impl Settings {
 
 /// What to call a file of the base branch in messages, and its text.
 pub(crate) fn read_file(repo: &Repo, base: &BaseConfig, path: &str) -> Result<(String, String)> {
-    match repo.base_text(base, path)? {
+    match base_config::base_text(repo, base, path)? {
         (label, Some(text)) => Ok((label, text)),
         (label, None) => Err(Error::settings(
             format!("there is no {label}"),

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use belay_history::base_config;
+use belay_history::overview::{self, OpenRun};
+use belay_history::repo::Repo;
 use belay_kernel::{Bounds, decide_all, view_items, view_meta};
 use belay_records::Slug;
 use belay_records::internal::control::{
     Context, Decision, Ending, Item, JobRecord, JobStatus, Judged, Pass, PassId, Read, ReadKind,
     Release, Tag, Time, Token, ViewItems, ViewMeta,
 };
-use belay_runs::{OpenRun, Repo};
 use belay_store::Run;
 use belay_worktree::Scan;
 
@@ -21,7 +23,7 @@ use crate::pause::is_paused;
 use crate::settings::Settings;
 use crate::team::TeamWorker;
 use crate::undecided::{ItemDetails, UndecidedItem};
-use crate::{ItemName, Result, Row};
+use crate::{Explain, ItemName, Result, Row};
 
 /// How long every item waits after a provider has said that it is busy.
 const REST: Duration = Duration::from_secs(60);
@@ -61,9 +63,9 @@ impl Survey {
 }
 
 impl Controller {
-    pub fn new(mut repo: Repo) -> Result<Self> {
-        let settings = Arc::new(Settings::load(&repo)?);
-        repo.adopt(&settings.base, &[]);
+    pub fn new(mut repo: Repo, explain: Explain) -> Result<Self> {
+        let settings = Arc::new(Settings::load(&repo, explain)?);
+        base_config::adopt(&mut repo, &settings.base, &[]);
         let repo_name = Token::from_text(
             &repo
                 .main_root()
@@ -88,20 +90,23 @@ impl Controller {
 
     /// For a caller that has just looked at this worktree, and has no use for other items.
     pub fn row(&self, slug: &Slug, scan: Option<Scan>) -> Result<(Row, Bounds)> {
-        let reading = self.reading(self.repo.run_called(slug)?)?;
+        let reading = self.reading(overview::run_called(&self.repo, slug)?)?;
         let context = self.context(std::slice::from_ref(&reading), None);
         let survey = self.decide(vec![reading], context, scan, vec![read_now(ReadKind::Runs)])?;
         let row = survey
             .rows
             .into_iter()
             .next()
-            .ok_or_else(|| belay_runs::Error::UnknownRun(slug.clone()))?;
+            .ok_or_else(|| belay_history::Error::UnknownRun(slug.clone()))?;
         Ok((row, survey.bounds))
     }
 
     /// `since` is when the controller started, if this pass is to be acted on.
     pub(crate) fn pass(&self, only: &[ItemName], since: Option<Time>) -> Result<Survey> {
-        let (mut reads, open) = (vec![read_now(ReadKind::Runs)], self.repo.open_runs()?);
+        let (mut reads, open) = (
+            vec![read_now(ReadKind::Runs)],
+            overview::open_runs(&self.repo)?,
+        );
         let mut readings = open
             .into_iter()
             .map(|open| self.reading(open))
@@ -127,7 +132,7 @@ impl Controller {
             if let ItemName::Run(slug) = name
                 && !readings.iter().any(|reading| reading.is_called(name))
             {
-                readings.push(self.reading(self.repo.run_called(slug)?)?);
+                readings.push(self.reading(overview::run_called(&self.repo, slug)?)?);
             }
         }
         Ok(Survey {

@@ -4,16 +4,23 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use belay_council::Alias;
+use belay_evidence::freshness::{self, CheckState};
+use belay_history::lifecycle::State;
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::repo::Repo;
+use belay_history::{base_config, overview, redaction, steps};
 use belay_records::Slug;
 use belay_records::internal::Agent;
 use belay_records::internal::control::RoleName;
-use belay_runs::text::one_line;
-use belay_runs::{CheckState, Repo, ReviewSubject, State, TextScreen};
-use belay_store::EntryKind;
+use belay_records::internal::text::one_line;
+use belay_review::base::Baseline;
+use belay_review::prepare;
+use belay_review::request::ReviewSubject;
+use belay_runs::status;
 
 use crate::history::{Entry, ItemHistory, TaskTerms};
 use crate::role::{Role, RoleBackend, council};
-use crate::{Controller, Error, Result};
+use crate::{Controller, Error, Result, task_worktree};
 
 #[derive(Debug, Clone)]
 pub struct Author {
@@ -30,7 +37,7 @@ impl Controller {
             return Err(Error::NoDefaultBranch);
         }
         let earlier = run
-            .map(|slug| ItemHistory::of(&self.repo, &self.repo.run_called(slug)?.run))
+            .map(|slug| ItemHistory::of(&self.repo, &overview::run_called(&self.repo, slug)?.run))
             .transpose()?;
         let chosen = named
             .or(earlier.and_then(|history| history.author))
@@ -82,12 +89,13 @@ impl Controller {
             ReviewSubject::Change { base: None },
             goal,
             self.settings.kernel.bounds.max_cost_usd,
+            Baseline::Local,
         );
-        Ok(self.repo.plan_review(&request)?.offered)
+        Ok(prepare::plan_review(&self.repo, &request)?.offered)
     }
 
     pub fn has_uncommitted_work(&self) -> Result<bool> {
-        Ok(self.repo.has_uncommitted_work()?)
+        task_worktree::has_uncommitted_work(&self.repo)
     }
 
     /// Beside the repository, where no tool of the project looks.
@@ -103,15 +111,15 @@ impl Controller {
 
     /// Refuses what [`Self::open_task`] would, without opening anything.
     pub fn vet_task(&self, goal: &str, criteria: &[String]) -> Result<()> {
-        self.repo.vet_task(goal)?;
+        task_worktree::vet_task(&self.repo, goal)?;
         for command in criteria {
-            let refuse = |cause, hint| Err(belay_runs::Error::usage(cause, hint).into());
+            let refuse = |cause, hint| Err(belay_history::Error::usage(cause, hint).into());
             if command.trim().is_empty() {
                 return refuse(
                     "an empty --accept would always pass",
                     "Give the command that shows the task done.",
                 );
-            } else if self.repo.redact(command)? != *command {
+            } else if redaction::redact(&self.repo, command)? != *command {
                 return refuse(
                     "--accept has a secret in it, and is stored",
                     "Have the command read it from a variable.",
@@ -137,7 +145,8 @@ impl Controller {
             .store()
             .lock("open a task", std::time::Duration::from_secs(600))?;
         let bare_name = TextScreen::new(repo)?.redact(goal).parse().ok();
-        let slug = repo.open_task(goal, name.or(bare_name.as_ref()), &parent, taken)?;
+        let slug =
+            task_worktree::open_task(repo, goal, name.or(bare_name.as_ref()), &parent, taken)?;
         let dir = parent.join(slug.as_str());
         let named = |(command, number): (&String, u32)| {
             Some((format!("accept:{number}").parse().ok()?, command.clone()))
@@ -145,7 +154,7 @@ impl Controller {
         let terms = TaskTerms {
             branch: slug.to_string(),
             dir: dir.to_string_lossy().into_owned(),
-            goal: repo.redact(goal)?,
+            goal: redaction::redact(repo, goal)?,
             origin: None,
             criteria: criteria.iter().zip(1..).filter_map(named).collect(),
         };
@@ -153,18 +162,18 @@ impl Controller {
             author: author.clone(),
             terms: Some(terms),
         };
-        let run = repo.run_called(&slug)?.run;
+        let run = overview::run_called(repo, &slug)?.run;
         if self.team_worker.is_some() {
-            repo.append(&run, EntryKind::Control, &Entry::Shared)?;
+            steps::append(repo, &run, &Entry::Shared)?;
         }
-        repo.append(&run, EntryKind::Control, &entry)?;
+        steps::append(repo, &run, &entry)?;
         self.share(&slug)?;
         Ok((slug, dir))
     }
 
     /// From here on, the controller may start `author` in the run's worktree.
     pub fn hand_over(&self, slug: &Slug, author: &RoleName) -> Result<()> {
-        let open = self.repo.run_called(slug)?;
+        let open = overview::run_called(&self.repo, slug)?;
         if open.state != State::Open {
             return Err(Error::NotOpen(slug.clone()));
         }
@@ -176,9 +185,9 @@ impl Controller {
             return Err(Error::Shared(slug.clone()));
         }
         if history.author.as_ref() != Some(author) {
-            self.repo.append(
+            steps::append(
+                &self.repo,
                 &open.run,
-                EntryKind::Control,
                 &Entry::HandedOver {
                     author: author.clone(),
                     terms: None,
@@ -191,14 +200,15 @@ impl Controller {
 
 /// Fails unless every `--accept` command of the current run has passed on the files as they are.
 pub fn require_criteria(mut repo: Repo) -> Result<()> {
-    let slug = repo.run_summary()?.run;
-    let history = ItemHistory::of(&repo, &repo.run_called(&slug)?.run)?;
+    let slug = status::run_summary(&repo)?.run;
+    let history = ItemHistory::of(&repo, &overview::run_called(&repo, &slug)?.run)?;
     if history.criteria().is_empty() {
         return Ok(());
     }
-    repo.adopt(&repo.base_branch()?, history.criteria());
+    let base = base_config::base_branch(&repo)?;
+    base_config::adopt(&mut repo, &base, history.criteria());
     for (name, command) in history.criteria() {
-        if let Some(check) = repo.freshness_of(name.as_str())?
+        if let Some(check) = freshness::freshness_of(&repo, name.as_str())?
             && check.state != CheckState::Passed
         {
             let (command, summary) = (one_line(command, 80), check.summary);

@@ -50,8 +50,8 @@ impl WorkThread {
     pub fn carry_out_or_fail(self, signal: &AtomicUsize) -> (ItemName, Result<FinishedWork>) {
         let attempt = std::panic::AssertUnwindSafe(|| self.carry_out(signal));
         // The controller would otherwise wait for this thread for ever.
-        let finished =
-            std::panic::catch_unwind(attempt).unwrap_or(Err(belay_runs::Error::Interrupted.into()));
+        let finished = std::panic::catch_unwind(attempt)
+            .unwrap_or(Err(belay_evidence::Error::Interrupted.into()));
         let finished = finished.or_else(|error| match error {
             Error::LeaseLost(_) => Ok(FinishedWork::Act(
                 "stopped; nothing more of this work is applied or shared".to_owned(),

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use belay_history::current::{self, CheckedOutRun};
+use belay_history::lifecycle::State;
+use belay_history::overview::OpenRun;
+use belay_history::repo::Repo;
+use belay_history::{base_config, open};
 use belay_records::internal::control::{Facts, Item, ItemState, JobRecord, Presence, Tag, Worker};
-use belay_runs::{CheckedOutRun, OpenRun, Repo, State};
 use belay_store::Run;
 use belay_worktree::Scan;
 
 use crate::facts::{ChangeFacts, FactsReader};
 use crate::forge::{Checkout, ForgeItem};
 use crate::history::{Entry, ItemHistory};
-use crate::{Controller, ItemName, Result};
+use crate::{Controller, ItemName, Result, run_evidence};
 
 /// An item before it is decided.
 pub(crate) struct UndecidedItem {
@@ -129,8 +133,8 @@ impl Controller {
     }
 
     pub(crate) fn site_of(&self, run: &Run) -> Site {
-        let repo = self.repo.sibling(&run.worktree, None)?;
-        repo.map(|repo| Ok(repo.resident().map(|resident| (repo, resident))?))
+        let repo = open::sibling(&self.repo, &run.worktree, None)?;
+        repo.map(|repo| Ok(current::checked_out_run(&repo).map(|resident| (repo, resident))?))
             .transpose()
     }
 
@@ -148,12 +152,12 @@ impl Controller {
             Ok(None) => return,
             Err(error) => {
                 return (looked.facts.presence, looked.problem) =
-                    (Presence::Present, Some(error.in_full()));
+                    (Presence::Present, Some((self.settings.explain)(error)));
             }
         };
         looked.root = Some(repo.root().to_owned());
         let is_here = match history.task_branch() {
-            Some(branch) => repo.is_on_task_branch(branch).unwrap_or(false),
+            Some(branch) => current::is_on_task_branch(repo, branch).unwrap_or(false),
             None => resident.run.as_ref() == Some(&run.slug),
         };
         if !is_here {
@@ -164,12 +168,11 @@ impl Controller {
         looked.facts.presence = Presence::Present;
         if looked.facts.state == ItemState::Open && !reading.is_claimed {
             let scan = scan.take().filter(|_| repo.root() == self.repo.root());
-            repo.adopt(&self.settings.base, history.criteria());
-            repo.set_served(history.origin().is_some());
+            base_config::adopt(repo, &self.settings.base, history.criteria());
             looked.problem = self
                 .look_into(repo, run, reading, scan, looked)
                 .err()
-                .map(|error| error.in_full());
+                .map(|error| (self.settings.explain)(&error));
         }
     }
 
@@ -182,7 +185,7 @@ impl Controller {
         looked: &mut ItemDetails,
     ) -> Result<()> {
         let (history, facts) = (&reading.history, &mut looked.facts);
-        let activity = repo.activity(run)?;
+        let activity = run_evidence::activity(repo, run)?;
         facts.worker = activity.is_at_work.then_some(Worker::Agent);
         facts.is_interrupted = activity.is_interrupted;
         facts.is_recording_broken = activity.is_recording_broken;

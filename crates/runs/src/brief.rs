@@ -6,15 +6,18 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use belay_evidence::freshness::{CheckState, Freshness};
+use belay_history::drift::Drift;
+use belay_history::lifecycle::State;
+use belay_history::notes::Note;
+use belay_history::prompts::Prompt;
+use belay_history::step::Reason;
+use belay_records::internal::text::{count, end_of, list_within, one_line};
 use belay_records::{Checkpoint, Narrative, codes};
+use belay_review::state::ReviewState;
 use belay_worktree::Change;
 
-use crate::resume::RunState;
-use crate::text::{count, end_of, list_within, one_line};
-use crate::{
-    Action, CheckState, CommandReport, CommandState, Drift, Freshness, Note, Prompt, Reason,
-    ReviewState, State,
-};
+use crate::run_state::{Action, RunState, is_only_discard};
 
 pub(crate) const SYNC_FLAGS: &str =
     "--trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT";
@@ -295,11 +298,6 @@ impl Brief {
     }
 }
 
-/// Whether all that happened is that someone threw uncommitted changes away, which needs no answer.
-pub(crate) fn is_only_discard(reasons: &[Reason]) -> bool {
-    reasons == [Reason::WorkLost]
-}
-
 pub(crate) fn files(changes: &[Change]) -> String {
     let describe = |change: &Change| format!("{} ({})", change.path, change.kind());
     let described: Vec<_> = changes.iter().map(describe).collect();
@@ -308,27 +306,6 @@ pub(crate) fn files(changes: &[Change]) -> String {
         count(changes.len(), "file"),
         list_within(&described, 8, 60)
     )
-}
-
-impl CommandReport {
-    /// One line, with the command cut to `limit` bytes.
-    pub fn describe(&self, limit: usize) -> String {
-        let command = one_line(&self.command, limit);
-        let by = self
-            .agent
-            .map(|agent| format!(" in {agent}"))
-            .unwrap_or_default();
-        match self.state {
-            CommandState::Running if self.agent.is_some() => {
-                format!("`{command}`{by} has not ended: it is running, or was interrupted")
-            }
-            CommandState::Running => format!("`{command}` is being recorded"),
-            CommandState::Interrupted => {
-                format!("`{command}`{by} was interrupted: Belay did not see it end")
-            }
-            CommandState::Failed(exit) => format!("`{command}` ended with {exit}"),
-        }
-    }
 }
 
 impl fmt::Display for Brief {

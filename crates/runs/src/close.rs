@@ -4,30 +4,45 @@ use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
 
+use belay_evidence::check::process::Listener;
+use belay_evidence::check::{self, CheckSelection};
+use belay_evidence::freshness::{self, CheckState, Freshness};
+use belay_evidence::surroundings::ignored_sources::missing_from_commit;
+use belay_history::clock::now;
+use belay_history::lifecycle::{self, Closure, bundle_path};
+use belay_history::repo::Repo;
+use belay_history::scan::{self, ScanPurpose};
+use belay_history::step::Cause;
+use belay_history::target::TargetRun;
+use belay_history::{approved_rules, current, record, run_names, step_lock, steps, work};
 use belay_records::internal::json::has_too_many_values;
+use belay_records::internal::text::list_within;
 use belay_records::{Bundle, Slug};
-use belay_store::{EntryKind, Run};
-use belay_worktree::{Commit, Entry, GitId, RepoPath, Scan, Snapshot};
+use belay_review::base::Baseline;
+use belay_review::closing::{self, ClosingReviews};
+use belay_store::Run;
+use belay_worktree::{Commit, Entry, GitId, RepoPath, Snapshot};
 use serde::Serialize;
 
 use crate::bundle::{self, CONTEXT_KEY};
-use crate::check::missing_from_commit;
-use crate::lifecycle::{Closure, bundle_path};
-use crate::observe::ScanPurpose;
-use crate::target::TargetRun;
-use crate::text::list_within;
-use crate::workspace::now;
-use crate::{
-    Cause, CheckSelection, CheckState, ClosingReviews, Error, Freshness, Listener, Repo, Result,
-};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Copy)]
+pub struct CloseOptions {
+    /// Close although a check or a review has not passed.
+    pub force: bool,
+    /// Commit the bundle, rather than only write it.
+    pub commit: bool,
+    /// With [`Baseline::Forge`], a bundle of this name is replaced whichever run wrote it: the same
+    /// item may have got one from another store.
+    pub baseline: Baseline,
+}
 
 /// What `close` would write.
 pub struct Closing {
     run: Run,
     head: Commit,
-    force: bool,
-    /// A bundle of this name is replaced, whichever run wrote it.
-    takes_over: bool,
+    options: CloseOptions,
     /// The checks that had passed only in a sandbox were run again.
     is_witnessed: bool,
     /// The run's own earlier bundle, which this one replaces.
@@ -103,244 +118,238 @@ impl Listener for Unattended {
     }
 }
 
-impl Repo {
-    /// Changes nothing in the repository. It fails unless the run can be closed.
-    pub fn plan_close(&self, force: bool) -> Result<Closing> {
-        self.plan_closing(force, false)
+/// Changes nothing in the repository. It fails unless the run can be closed.
+pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
+    let force = options.force;
+    repo.require_config()?;
+    let run = run_names::drop_prompt_name(repo, current::current_run(repo)?)?;
+    current::require_here(repo, &run)?;
+    let mut since_step = scan::since_last_step(repo, Some(&run), ScanPurpose::Reading)?;
+    current::require_on_branch(repo, &run, &since_step.head)?;
+    let head = since_step.head.commit.ok_or(Error::NoCommit)?;
+    if let Some(operation) = repo.worktree.operation() {
+        return Err(belay_history::Error::OperationInProgress(operation).into());
     }
-
-    pub(crate) fn plan_closing(&self, force: bool, takes_over: bool) -> Result<Closing> {
-        self.require_config()?;
-        let run = crate::screen::drop_prompt_name(self, self.current_run()?)?;
-        self.require_here(&run)?;
-        let mut since_step = self.observe(Some(&run), ScanPurpose::Reading)?;
-        self.require_on_branch(&run, &since_step.head)?;
-        let head = since_step.head.commit.ok_or(Error::NoCommit)?;
-        if let Some(operation) = self.worktree.operation() {
-            return Err(Error::OperationInProgress(operation));
-        }
-        let uncommitted = self.uncommitted_work(&since_step.scan);
-        if !uncommitted.is_empty() {
-            return Err(Error::Uncommitted(uncommitted));
-        }
-        let checks = self.check_states(Some(&run), &mut since_step.scan)?;
-        let reviews = self.reviews_for_closing(&run, head, &mut since_step.scan)?;
-        let path = bundle_path(&run.slug)?;
-        let is_committed = self.objects().committed(Some(head), &path)? != Entry::Absent;
-        let has_new_work = !self
-            .own(since_step.scan.changes, &since_step.scan.upstream)?
-            .is_empty();
-        let replaced = self.own_bundle(
-            (!takes_over).then_some(&run),
-            &path,
-            &since_step.scan.snapshot,
-            head,
-        )?;
-        let has_news = has_new_work || has_new_evidence(&checks, &reviews, replaced.as_deref());
-        if self.closed_at(&run)?.is_some() && is_committed && !has_news {
-            return Err(Error::AlreadyClosed(run.slug));
-        }
-        if !self.unapproved_changes().is_empty() && !force {
-            let changes = self.unapproved_changes().iter().map(ToString::to_string);
-            return Err(Error::Unapproved(changes.collect()));
-        }
-        let unmet = checks
+    let uncommitted = work::uncommitted_work(repo, &since_step.scan);
+    if !uncommitted.is_empty() {
+        return Err(Error::Uncommitted(uncommitted));
+    }
+    let checks = freshness::check_states(repo, Some(&run), &mut since_step.scan)?;
+    let reviews =
+        closing::reviews_for_closing(repo, &run, head, &mut since_step.scan, options.baseline)?;
+    let path = bundle_path(&run.slug)?;
+    let is_committed = repo.objects().committed(Some(head), &path)? != Entry::Absent;
+    let has_new_work =
+        !work::own_changes(repo, since_step.scan.changes, &since_step.scan.upstream)?.is_empty();
+    let replaced = own_bundle(
+        repo,
+        (options.baseline == Baseline::Local).then_some(&run),
+        &path,
+        &since_step.scan.snapshot,
+        head,
+    )?;
+    let has_news = has_new_work || has_new_evidence(&checks, &reviews, replaced.as_deref());
+    if lifecycle::closed_at(repo, &run)?.is_some() && is_committed && !has_news {
+        return Err(Error::AlreadyClosed(run.slug));
+    }
+    if !approved_rules::unapproved_changes(repo).is_empty() && !force {
+        let changes = approved_rules::unapproved_changes(repo)
             .iter()
-            .filter(|check| check.state != CheckState::Passed);
-        let unmet: Vec<_> = unmet
-            .map(|check| format!("{}: {}", check.name, check.summary))
-            .collect();
-        if !unmet.is_empty() && !force {
-            let is_flaky = checks.iter().any(|check| check.state == CheckState::Flaky);
-            return Err(Error::ChecksNotPassing { unmet, is_flaky });
+            .map(ToString::to_string);
+        return Err(Error::Unapproved(changes.collect()));
+    }
+    let unmet = checks
+        .iter()
+        .filter(|check| check.state != CheckState::Passed);
+    let unmet: Vec<_> = unmet
+        .map(|check| format!("{}: {}", check.name, check.summary))
+        .collect();
+    if !unmet.is_empty() && !force {
+        let is_flaky = checks.iter().any(|check| check.state == CheckState::Flaky);
+        return Err(Error::ChecksNotPassing { unmet, is_flaky });
+    }
+    if !force {
+        let written = checks.iter().flat_map(Freshness::ignored_files);
+        let missing = missing_from_commit(repo, head.id, written)?;
+        if !missing.is_empty() {
+            return Err(Error::IgnoredSource(missing));
         }
-        if !force {
-            let written = checks.iter().flat_map(Freshness::ignored_files);
-            let missing = missing_from_commit(self, head.id, written)?;
-            if !missing.is_empty() {
-                return Err(Error::IgnoredSource(missing));
-            }
-            reviews.require_passing()?;
-        }
-        let mut carried = checks.clone();
-        for check in carried.iter_mut().filter(|check| check.is_from_sandbox()) {
-            check.stored = None;
-        }
-        Ok(Closing {
-            replaced,
-            bundle: self.bundle(&run, head, (&carried, &reviews), force)?,
-            message: self
-                .config
-                .close
-                .message
-                .replace("{slug}", run.slug.as_str()),
-            path,
+        reviews.require_passing()?;
+    }
+    let mut carried = checks.clone();
+    for check in carried.iter_mut().filter(|check| check.is_from_sandbox()) {
+        check.stored = None;
+    }
+    Ok(Closing {
+        replaced,
+        bundle: bundle::bundle(
+            repo,
+            &run,
             head,
+            (&carried, &reviews),
             force,
-            takes_over,
-            is_witnessed: false,
-            run,
-            checks,
-            reviews,
+            options.baseline,
+        )?,
+        message: repo
+            .config
+            .close
+            .message
+            .replace("{slug}", run.slug.as_str()),
+        path,
+        head,
+        options,
+        is_witnessed: false,
+        run,
+        checks,
+        reviews,
+    })
+}
+
+/// The file at `path`, if there is one. It and the committed one must both be those of `run`, if given.
+fn own_bundle(
+    repo: &Repo,
+    run: Option<&Run>,
+    path: &RepoPath,
+    now: &Snapshot,
+    head: Commit,
+) -> Result<Option<Vec<u8>>> {
+    let is_ours = |bytes: &[u8]| {
+        let text = String::from_utf8_lossy(bytes);
+        let bundle =
+            || serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
+        run.is_none_or(|run| {
+            !has_too_many_values(bytes)
+                && bundle()
+                    .is_ok_and(|bundle| bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid)
         })
+    };
+    let (objects, mut committed) = (repo.objects(), Vec::new());
+    if let Entry::File(file) = objects.committed(Some(head), path)? {
+        objects.write_file(now, path, &file, &mut committed)?;
     }
-
-    /// Staged changes count too: the Tree must be what a clone of this commit has.
-    pub(crate) fn uncommitted_work(&self, scan: &Scan) -> Vec<RepoPath> {
-        let (reports, mut paths) = (self.config.reports(), uncommitted(scan));
-        paths.retain(|path| !path.is_bundle() && !reports.contains(path));
-        paths
-    }
-
-    pub(crate) fn uncommitted_reports(&self, scan: &Scan) -> Vec<RepoPath> {
-        let (reports, mut paths) = (self.config.reports(), uncommitted(scan));
-        paths.retain(|path| reports.contains(path));
-        paths
-    }
-
-    /// The file at `path`, if there is one. It and the committed one must both be those of `run`, if given.
-    fn own_bundle(
-        &self,
-        run: Option<&Run>,
-        path: &RepoPath,
-        now: &Snapshot,
-        head: Commit,
-    ) -> Result<Option<Vec<u8>>> {
-        let is_ours = |bytes: &[u8]| {
-            let text = String::from_utf8_lossy(bytes);
-            let bundle =
-                || serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
-            run.is_none_or(|run| {
-                !has_too_many_values(bytes)
-                    && bundle().is_ok_and(|bundle| {
-                        bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid
-                    })
-            })
-        };
-        let (objects, mut committed) = (self.objects(), Vec::new());
-        if let Entry::File(file) = objects.committed(Some(head), path)? {
-            objects.write_file(now, path, &file, &mut committed)?;
-        }
-        let on_disk = match std::fs::read(self.worktree.root().join(path.as_path())) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            read => Some(read.map_err(Error::file(path.as_path()))?),
-        };
-        match (committed.is_empty() || is_ours(&committed))
-            && on_disk.as_deref().is_none_or(is_ours)
-        {
-            true => Ok(on_disk),
-            false => Err(Error::BundleExists(path.clone())),
-        }
-    }
-
-    /// Runs the checks that have passed only in a sandbox, and plans again with their results.
-    pub fn witness_checks(&self, closing: Closing, listener: &mut dyn Listener) -> Result<Closing> {
-        let names: Vec<_> = closing.unwitnessed().map(|c| c.name.clone()).collect();
-        if names.is_empty() {
-            return Ok(closing);
-        }
-        let if_stale = false;
-        self.check(&CheckSelection::Declared { names, if_stale }, listener)?;
-        if listener.is_cancelled() {
-            return Err(Error::Interrupted);
-        }
-        let mut again = self.plan_closing(closing.force, closing.takes_over)?;
-        if (again.head, &again.bundle.index) != (closing.head, &closing.bundle.index) {
-            return Err(Error::PlanOutdated);
-        }
-        let unmet = again.unwitnessed();
-        let unmet: Vec<_> = unmet
-            .map(|check| format!("{}: only in a sandbox, {}", check.name, check.summary))
-            .collect();
-        if !unmet.is_empty() && !again.force {
-            let is_flaky = false;
-            return Err(Error::ChecksNotPassing { unmet, is_flaky });
-        }
-        again.is_witnessed = true;
-        Ok(again)
-    }
-
-    /// If git refuses the commit, the run stays open and the worktree is as it was.
-    pub fn close(&self, mut closing: Closing, commit: bool) -> Result<Closed> {
-        if !closing.is_witnessed {
-            closing = self.witness_checks(closing, &mut Unattended)?;
-        }
-        let Closing {
-            run, path, head, ..
-        } = &closing;
-        // Not the worktree's turn: a commit hook may well take a step.
-        let _closing = self
-            .store()
-            .lock(&format!("close {}", run.slug), Duration::ZERO)?;
-        // The question may have waited for long, while files or notes were added.
-        if !closing.is_same_as(&self.plan_closing(closing.force, closing.takes_over)?) {
-            return Err(Error::PlanOutdated);
-        }
-        let json = bundle::to_text(&closing.bundle)?.into_bytes();
-        let scratch = self.store().scratch_dir()?;
-        let at = closing.bundle.meta.closed_at.unwrap_or_else(now);
-
-        self.set_closure(run, Closure::Committing { at, parent: *head })?;
-        self.worktree.write_atomically(path, &json, &scratch)?;
-        let made = if commit {
-            self.commit_bundle(&closing)
-        } else {
-            self.set_closure(run, Closure::Closed { at })
-        };
-        if let Err(error) = made {
-            match &closing.replaced {
-                Some(bytes) => self.worktree.write_atomically(path, bytes, &scratch)?,
-                None => self.worktree.remove_own_file(path)?,
-            }
-            // Without a commit, the entry that is there already reads as open.
-            let _ = self.set_closure(run, Closure::Open { at: now() });
-            return Err(error);
-        }
-
-        // The run is closed, even if the store can take nothing more: git's history says so.
-        let record = || {
-            if commit {
-                self.set_closure(run, Closure::Closed { at })?;
-            }
-            let target = TargetRun::Existing(run.clone());
-            self.take_step(&self.lock_for_step()?, target, Cause::Close.into())
-        };
-        let unrecorded = record().err().map(|error| error.to_string());
-        let new_head = self.worktree.head()?.commit;
-        let [before, after] = [Some(*head), new_head].map(Snapshot::clean);
-        let committed = self.objects().compare(&before, &after)?.into_iter();
-        Ok(Closed {
-            also_committed: committed.map(|c| c.path).filter(|p| p != path).collect(),
-            commit: new_head.filter(|_| commit).map(|commit| commit.id),
-            unrecorded,
-            run: closing.run.slug,
-            path: closing.path,
-            bundle: closing.bundle,
-        })
-    }
-
-    /// Git can fail after it has made the commit, as when it cannot write its index.
-    fn commit_bundle(&self, closing: &Closing) -> Result<()> {
-        match self.worktree.commit_file(&closing.path, &closing.message) {
-            Err(refusal) if !self.has_bundle_since(&closing.run, closing.head)? => {
-                Err(refusal.into())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn set_closure(&self, run: &Run, closure: Closure) -> Result<()> {
-        self.append(run, EntryKind::Closure, &closure)
+    let on_disk = match std::fs::read(repo.worktree.root().join(path.as_path())) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        read => Some(read.map_err(Error::file(path.as_path()))?),
+    };
+    match (committed.is_empty() || is_ours(&committed)) && on_disk.as_deref().is_none_or(is_ours) {
+        true => Ok(on_disk),
+        false => Err(belay_history::Error::BundleExists(path.clone()).into()),
     }
 }
 
-/// The paths at which the worktree or the index differs from HEAD, in order.
-fn uncommitted(scan: &Scan) -> Vec<RepoPath> {
-    let in_worktree = scan.snapshot.uncommitted().map(|(path, _)| path);
-    let mut paths: Vec<_> = in_worktree.chain(&scan.staged).cloned().collect();
-    paths.sort();
-    paths.dedup();
-    paths
+/// Runs the checks that have passed only in a sandbox, and plans again with their results.
+pub fn witness_checks(
+    repo: &Repo,
+    closing: Closing,
+    listener: &mut dyn Listener,
+) -> Result<Closing> {
+    let names: Vec<_> = closing.unwitnessed().map(|c| c.name.clone()).collect();
+    if names.is_empty() {
+        return Ok(closing);
+    }
+    let if_stale = false;
+    check::run(
+        repo,
+        &CheckSelection::Declared { names, if_stale },
+        listener,
+        None,
+    )?;
+    if listener.is_cancelled() {
+        return Err(belay_evidence::Error::Interrupted.into());
+    }
+    let mut again = plan_close(repo, closing.options)?;
+    if (again.head, &again.bundle.index) != (closing.head, &closing.bundle.index) {
+        return Err(belay_history::Error::PlanOutdated.into());
+    }
+    let unmet = again.unwitnessed();
+    let unmet: Vec<_> = unmet
+        .map(|check| format!("{}: only in a sandbox, {}", check.name, check.summary))
+        .collect();
+    if !unmet.is_empty() && !again.options.force {
+        let is_flaky = false;
+        return Err(Error::ChecksNotPassing { unmet, is_flaky });
+    }
+    again.is_witnessed = true;
+    Ok(again)
+}
+
+/// If git refuses the commit, the run stays open and the worktree is as it was.
+pub fn close(repo: &Repo, mut closing: Closing) -> Result<Closed> {
+    let commit = closing.options.commit;
+    if !closing.is_witnessed {
+        closing = witness_checks(repo, closing, &mut Unattended)?;
+    }
+    let Closing {
+        run, path, head, ..
+    } = &closing;
+    // Not the step lock: a commit hook may well take a step.
+    let _closing = repo
+        .store()
+        .lock(&format!("close {}", run.slug), Duration::ZERO)?;
+    // The question may have waited for long, while files or notes were added.
+    if !closing.is_same_as(&plan_close(repo, closing.options)?) {
+        return Err(belay_history::Error::PlanOutdated.into());
+    }
+    let json = bundle::to_text(&closing.bundle)?.into_bytes();
+    let scratch = repo.store().scratch_dir()?;
+    let at = closing.bundle.meta.closed_at.unwrap_or_else(now);
+
+    set_closure(repo, run, Closure::Committing { at, parent: *head })?;
+    repo.worktree.write_atomically(path, &json, &scratch)?;
+    let made = if commit {
+        commit_bundle(repo, &closing)
+    } else {
+        set_closure(repo, run, Closure::Closed { at })
+    };
+    if let Err(error) = made {
+        match &closing.replaced {
+            Some(bytes) => repo.worktree.write_atomically(path, bytes, &scratch)?,
+            None => repo.worktree.remove_own_file(path)?,
+        }
+        // Without a commit, the entry that is there already reads as open.
+        let _ = set_closure(repo, run, Closure::Open { at: repo.now() });
+        return Err(error);
+    }
+
+    // The run is closed, even if the store can take nothing more: git's history says so.
+    let record = || -> Result<_> {
+        if commit {
+            set_closure(repo, run, Closure::Closed { at })?;
+        }
+        let target = TargetRun::Existing(run.clone());
+        Ok(record::take_step(
+            repo,
+            &step_lock::lock_for_step(repo)?,
+            target,
+            Cause::Close.into(),
+        )?)
+    };
+    let unrecorded = record().err().map(|error| error.to_string());
+    let new_head = repo.worktree.head()?.commit;
+    let [before, after] = [Some(*head), new_head].map(Snapshot::clean);
+    let committed = repo.objects().compare(&before, &after)?.into_iter();
+    Ok(Closed {
+        also_committed: committed.map(|c| c.path).filter(|p| p != path).collect(),
+        commit: new_head.filter(|_| commit).map(|commit| commit.id),
+        unrecorded,
+        run: closing.run.slug,
+        path: closing.path,
+        bundle: closing.bundle,
+    })
+}
+
+/// Git can fail after it has made the commit, as when it cannot write its index.
+fn commit_bundle(repo: &Repo, closing: &Closing) -> Result<()> {
+    match repo.worktree.commit_file(&closing.path, &closing.message) {
+        Err(refusal) if !lifecycle::has_bundle_since(repo, &closing.run, closing.head)? => {
+            Err(refusal.into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn set_closure(repo: &Repo, run: &Run, closure: Closure) -> Result<()> {
+    Ok(steps::append(repo, run, &closure)?)
 }
 
 /// A pass or a review that `bundle` lacks, as after a rebase or a forced close, is a reason to close

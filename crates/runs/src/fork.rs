@@ -3,15 +3,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use belay_history::draft::StepDraft;
+use belay_history::repo::{Location, Repo};
+use belay_history::restore::{Left, left_by};
+use belay_history::step::{Cause, Step};
+use belay_history::step_ref::StepRef;
+use belay_history::target::TargetRun;
+use belay_history::{
+    current, lifecycle, open, record, run_names, step_lock, step_lookup, steps, thinned,
+};
 use belay_records::Slug;
 use belay_store::{Mark, Run};
 use belay_worktree::GitId;
 use serde::Serialize;
 
-use crate::record::StepDraft;
-use crate::restore::left_by;
-use crate::target::TargetRun;
-use crate::{Cause, Error, Left, Location, Repo, Result, Step, StepRef};
+use crate::handed_over::require_restorable;
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Forked {
@@ -34,105 +41,102 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> std::result::Resul
     serializer.collect_str(&path.display())
 }
 
-impl Repo {
-    pub fn fork(&self, step: &StepRef, dir: &Path) -> Result<Forked> {
-        let run = self.run_to_fork()?;
-        let step = self.resolve(&run, step)?;
-        let dir = std::path::absolute(self.location.dir.join(dir)).map_err(Error::file(dir))?;
-        if dir.symlink_metadata().is_ok()
-            && !fs::read_dir(&dir).is_ok_and(|mut d| d.next().is_none())
-        {
-            return Err(Error::NotEmpty(dir));
-        }
-        let objects = self.objects();
-        let snapshot = match run.is_away() {
-            true => self.require_restorable(&run, &step)?,
-            false => self.intact_snapshot(&run, &step)?,
-        };
-        let plan = objects.plan_checkout(&snapshot)?;
-        let staged = objects.stage(&plan, &self.store().scratch_dir()?);
-        let staged = staged.map_err(|error| self.blame_gc(&run, step.number, error.into()))?;
-
-        let name = dir
-            .file_name()
-            .and_then(|name| Slug::suggest(&name.to_string_lossy()));
-        let name = name.unwrap_or_else(|| run.slug.clone());
-        let slug = self.free_slug(&name, |slug| self.worktree.has_branch(slug.as_str()))?;
-        // A pulled run has no other worktree here, so its last step is where it goes on.
-        let goes_on = run.is_away()
-            && step.number == self.last_step(&run)?.number
-            && self.closed_at(&run)?.is_none()
-            && step.commit.is_some();
-        let own_branch = run
-            .branch
-            .clone()
-            .filter(|name| goes_on && !self.worktree.has_branch(name));
-        let branch = own_branch.unwrap_or_else(|| slug.to_string());
-        let head = match step.commit {
-            Some(commit) => objects.surviving_commit(commit.id)?,
-            None => None,
-        };
-        match head {
-            Some(head) => self.worktree.add_worktree(&dir, &branch, head)?,
-            None => belay_worktree::Worktree::create_plain(&dir)?,
-        }
-        plan.narrow_root(&dir)?;
-        staged.apply(&dir)?;
-        plan.create_submodule_folders(&dir)?;
-
-        let dir = dir.canonicalize().map_err(Error::file(&dir))?;
-        let location = Location {
-            dir: dir.clone(),
-            run: None,
-        };
-        let fork = Self::create(&location, self.progress.clone())?;
-        if head.is_some() {
-            fork.worktree.refresh_index()?;
-        }
-        fork.worktree.sync()?;
-        let cause = Cause::Fork {
-            run: run.slug.clone(),
-            step: step.number,
-        };
-        let (target, draft) = match goes_on {
-            true => (TargetRun::Existing(run.clone()), cause.into()),
-            false => {
-                let draft = StepDraft {
-                    phase: Some(step.checkpoint.phase.clone()),
-                    trigger: Some(belay_records::Trigger::Manual),
-                    narrative: self.narrative_at(&run, &step)?,
-                    links: Some(self.links(&run)?),
-                    ..cause.into()
-                };
-                (TargetRun::New(Some(slug)), draft)
-            }
-        };
-        let recorded = fork.take_step(&fork.lock_for_step()?, target, draft)?;
-        Ok(Forked {
-            branch: head.map(|_| branch),
-            run: recorded.run.slug,
-            from: run.slug,
-            step: step.number,
-            dir,
-            head,
-            files: plan.changes.len(),
-            left: left_by(&plan),
-        })
+pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
+    let run = run_to_fork(repo)?;
+    let step = step_lookup::resolve(repo, &run, step)?;
+    let dir = std::path::absolute(repo.location.dir.join(dir)).map_err(Error::file(dir))?;
+    if dir.symlink_metadata().is_ok() && !fs::read_dir(&dir).is_ok_and(|mut d| d.next().is_none()) {
+        return Err(Error::NotEmpty(dir));
     }
+    let objects = repo.objects();
+    let snapshot = match run.is_away() {
+        true => require_restorable(repo, &run, &step)?,
+        false => steps::intact_snapshot(repo, &run, &step)?,
+    };
+    let plan = objects.plan_checkout(&snapshot)?;
+    let staged = objects.stage(&plan, &repo.store().scratch_dir()?);
+    let staged =
+        staged.map_err(|error| thinned::blame_gc(repo, &run, step.number, error.into()))?;
 
-    /// One that has just been pulled by name comes before the current one.
-    fn run_to_fork(&self) -> Result<Run> {
-        let latest = self.store().runs()?.into_iter().next();
-        latest
-            .filter(|run| run.is_away() && self.location.run.is_none())
-            .map_or_else(|| self.current_run(), Ok)
+    let name = dir
+        .file_name()
+        .and_then(|name| Slug::suggest(&name.to_string_lossy()));
+    let name = name.unwrap_or_else(|| run.slug.clone());
+    let slug = run_names::free_slug(repo, &name, |slug| repo.worktree.has_branch(slug.as_str()))?;
+    // A pulled run has no other worktree here, so its last step is where it goes on.
+    let goes_on = run.is_away()
+        && step.number == steps::last_step(repo, &run)?.number
+        && lifecycle::closed_at(repo, &run)?.is_none()
+        && step.commit.is_some();
+    let own_branch = run
+        .branch
+        .clone()
+        .filter(|name| goes_on && !repo.worktree.has_branch(name));
+    let branch = own_branch.unwrap_or_else(|| slug.to_string());
+    let head = match step.commit {
+        Some(commit) => objects.surviving_commit(commit.id)?,
+        None => None,
+    };
+    match head {
+        Some(head) => repo.worktree.add_worktree(&dir, &branch, head)?,
+        None => belay_worktree::Worktree::create_plain(&dir)?,
     }
+    plan.narrow_root(&dir)?;
+    staged.apply(&dir)?;
+    plan.create_submodule_folders(&dir)?;
 
-    fn narrative_at(&self, run: &Run, step: &Step) -> Result<Option<belay_records::Narrative>> {
-        let narratives: Vec<Step> = self.store().marked_steps(run.id, Mark::Narrative, 0)?;
-        let latest = narratives
-            .into_iter()
-            .rfind(|narrative| narrative.number <= step.number);
-        Ok(latest.and_then(|step| step.checkpoint.soft))
+    let dir = dir.canonicalize().map_err(Error::file(&dir))?;
+    let location = Location {
+        dir: dir.clone(),
+        run: None,
+    };
+    let fork = open::or_create(&location, repo.progress.clone())?;
+    if head.is_some() {
+        fork.worktree.refresh_index()?;
     }
+    fork.worktree.sync()?;
+    let cause = Cause::Fork {
+        run: run.slug.clone(),
+        step: step.number,
+    };
+    let (target, draft) = match goes_on {
+        true => (TargetRun::Existing(run.clone()), cause.into()),
+        false => {
+            let draft = StepDraft {
+                phase: Some(step.checkpoint.phase.clone()),
+                trigger: Some(belay_records::Trigger::Manual),
+                narrative: narrative_at(repo, &run, &step)?,
+                links: Some(lifecycle::links(repo, &run)?),
+                ..cause.into()
+            };
+            (TargetRun::New(Some(slug)), draft)
+        }
+    };
+    let recorded = record::take_step(&fork, &step_lock::lock_for_step(&fork)?, target, draft)?;
+    Ok(Forked {
+        branch: head.map(|_| branch),
+        run: recorded.run.slug,
+        from: run.slug,
+        step: step.number,
+        dir,
+        head,
+        files: plan.changes.len(),
+        left: left_by(&plan),
+    })
+}
+
+/// One that has just been pulled by name comes before the current one.
+fn run_to_fork(repo: &Repo) -> Result<Run> {
+    let latest = repo.store().runs()?.into_iter().next();
+    Ok(latest
+        .filter(|run| run.is_away() && repo.location.run.is_none())
+        .map_or_else(|| current::current_run(repo), Ok)?)
+}
+
+fn narrative_at(repo: &Repo, run: &Run, step: &Step) -> Result<Option<belay_records::Narrative>> {
+    let narratives: Vec<Step> = repo.store().marked_steps(run.id, Mark::Narrative, 0)?;
+    let latest = narratives
+        .into_iter()
+        .rfind(|narrative| narrative.number <= step.number);
+    Ok(latest.and_then(|step| step.checkpoint.soft))
 }

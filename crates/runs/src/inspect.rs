@@ -4,15 +4,22 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use belay_store::{EntryKind, Run};
+use belay_evidence::freshness::{self, Freshness};
+use belay_evidence::observed::{self, ObservedCheck};
+use belay_evidence::receipt::StoredReceipt;
+use belay_history::notes::Note;
+use belay_history::prompts::Prompt;
+use belay_history::repo::Repo;
+use belay_history::step::Step;
+use belay_history::step_ref::StepRef;
+use belay_history::{current, scan, step_lookup, steps, thinned, work};
+use belay_review::round::{self, Round};
+use belay_store::Run;
 use belay_worktree::{
     Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot, mark_newly_ignored,
 };
 
-use crate::{
-    Error, Freshness, Note, ObservedCheck, Prompt, Repo, Result, Round, Step, StepRef,
-    StoredReceipt,
-};
+use crate::{Error, Result};
 
 /// One side of a comparison.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,166 +78,164 @@ impl Comparison {
     }
 }
 
-impl Repo {
-    /// The current run's steps, oldest first.
-    pub fn steps(&self) -> Result<Vec<Step>> {
-        Ok(self
-            .store()
-            .steps_between(self.current_run()?.id, 1, u32::MAX)?)
-    }
+/// The current run's steps, oldest first.
+pub fn steps(repo: &Repo) -> Result<Vec<Step>> {
+    Ok(repo
+        .store()
+        .steps_between(current::current_run(repo)?.id, 1, u32::MAX)?)
+}
 
-    pub fn log(&self) -> Result<Log> {
-        let (run, store) = (self.current_run()?, self.store());
-        Ok(Log {
-            steps: store.steps_between(run.id, 1, u32::MAX)?,
-            notes: store.entries(run.id, EntryKind::Note)?,
-            prompts: store.entries(run.id, EntryKind::Prompt)?,
-            observed: self.all_observed(&run)?,
-            receipts: store.entries(run.id, EntryKind::Receipt)?,
-            rounds: self.rounds(&run)?,
-            thinned: self.thinned_up_to(&run)?,
-            checks: match self.config.declared().is_empty() {
-                true => Vec::new(),
-                // The past can be read even while the worktree cannot.
-                false => self.states_in_run(&run).unwrap_or_default(),
-            },
-        })
-    }
+pub fn log(repo: &Repo) -> Result<Log> {
+    let (run, store) = (current::current_run(repo)?, repo.store());
+    Ok(Log {
+        steps: store.steps_between(run.id, 1, u32::MAX)?,
+        notes: store.entries(run.id)?,
+        prompts: store.entries(run.id)?,
+        observed: observed::all_observed(repo, &run)?,
+        receipts: store.entries(run.id)?,
+        rounds: round::rounds(repo, &run)?,
+        thinned: thinned::thinned_up_to(repo, &run)?,
+        checks: match repo.config.declared().is_empty() {
+            true => Vec::new(),
+            // The past can be read even while the worktree cannot.
+            false => freshness::states_in_run(repo, &run).unwrap_or_default(),
+        },
+    })
+}
 
-    /// A step, and what it changed.
-    pub fn show(&self, step: &StepRef) -> Result<(Step, Comparison)> {
-        let run = self.current_run()?;
-        let step = self.resolve(&run, step)?;
-        let from = match step.number {
-            0 | 1 => Point::Base,
-            number => Point::Step(number - 1),
-        };
-        let before = (from, self.snapshot_before(&run, &step)?);
-        let after = self.snapshot_with_inventories(&run, &step)?;
-        let mut comparison = self.comparison(before, (Point::Step(step.number), after))?;
+/// A step, and what it changed.
+pub fn show(repo: &Repo, step: &StepRef) -> Result<(Step, Comparison)> {
+    let run = current::current_run(repo)?;
+    let step = step_lookup::resolve(repo, &run, step)?;
+    let from = match step.number {
+        0 | 1 => Point::Base,
+        number => Point::Step(number - 1),
+    };
+    let before = (from, steps::snapshot_before(repo, &run, &step)?);
+    let after = steps::snapshot_with_inventories(repo, &run, &step)?;
+    let mut comparison = comparison(repo, before, (Point::Step(step.number), after))?;
+    comparison.mark_newly_ignored();
+    Ok((step, comparison))
+}
+
+/// Without `to`, up to the worktree. Without `from` too, the run's own work.
+pub fn diff(
+    repo: &Repo,
+    from: Option<&StepRef>,
+    to: Option<&StepRef>,
+    only: &Selection,
+) -> Result<Comparison> {
+    let run = current::current_run(repo)?;
+    let mut before = match from {
+        Some(step) => point(repo, &run, step)?,
+        None => (Point::Base, work::base(repo, &run)?),
+    };
+    let (after, mut upstream) = match to {
+        Some(step) => (point(repo, &run, step)?, Vec::new()),
+        None if from.is_none() && current::require_its_files(repo, &run).is_err() => (
+            point(repo, &run, &steps::last_step(repo, &run)?.number.into())?,
+            Vec::new(),
+        ),
+        None => {
+            let scan = scan::read_only(repo, &run)?;
+            ((Point::Worktree, scan.snapshot), scan.upstream)
+        }
+    };
+    if from.is_none() {
+        upstream.splice(..0, steps::upstream_after(repo, &run, 0)?);
+        // Or lines of theirs that a conflict's resolution dropped would not show.
+        before.1 = repo
+            .objects()
+            .with_upstream(before.1, &upstream, after.1.commit)?;
+    }
+    let mut comparison = comparison(repo, before, after)?;
+    comparison
+        .changes
+        .retain(|change| only.includes(&change.path));
+    if from.is_none() {
+        comparison.changes = work::own_changes(repo, comparison.changes, &upstream)?;
+    }
+    if from.is_some() || !repo.worktree.is_repository() {
         comparison.mark_newly_ignored();
-        Ok((step, comparison))
     }
+    Ok(comparison)
+}
 
-    /// Without `to`, up to the worktree. Without `from` too, the run's own work.
-    pub fn diff(
-        &self,
-        from: Option<&StepRef>,
-        to: Option<&StepRef>,
-        only: &Selection,
-    ) -> Result<Comparison> {
-        let run = self.current_run()?;
-        let mut before = match from {
-            Some(step) => self.point(&run, step)?,
-            None => (Point::Base, self.base(&run)?),
-        };
-        let (after, mut upstream) = match to {
-            Some(step) => (self.point(&run, step)?, Vec::new()),
-            None if from.is_none() && self.require_its_files(&run).is_err() => (
-                self.point(&run, &self.last_step(&run)?.number.into())?,
-                Vec::new(),
-            ),
-            None => {
-                let scan = self.read_only_scan(&run)?;
-                ((Point::Worktree, scan.snapshot), scan.upstream)
-            }
-        };
-        if from.is_none() {
-            upstream.splice(..0, self.upstream_after(&run, 0)?);
-            // Or lines of theirs that a conflict's resolution dropped would not show.
-            before.1 = self
-                .objects()
-                .with_upstream(before.1, &upstream, after.1.commit)?;
+fn point(repo: &Repo, run: &Run, step: &StepRef) -> Result<(Point, Snapshot)> {
+    let step = step_lookup::resolve(repo, run, step)?;
+    let snapshot = steps::snapshot_with_inventories(repo, run, &step)?;
+    Ok((Point::Step(step.number), snapshot))
+}
+
+fn comparison(
+    repo: &Repo,
+    (from, before): (Point, Snapshot),
+    (to, after): (Point, Snapshot),
+) -> Result<Comparison> {
+    let changes = repo.objects().compare(&before, &after)?;
+    Ok(Comparison {
+        from,
+        to,
+        changes,
+        before,
+        after,
+    })
+}
+
+/// Hands over one file's patch at a time, so a large diff is never held whole.
+pub fn each_patch<E: From<Error>>(
+    repo: &Repo,
+    comparison: &Comparison,
+    mut visit: impl FnMut(&Change, Patch) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let Comparison {
+        changes,
+        before,
+        after,
+        ..
+    } = comparison;
+    let objects = repo.objects();
+    let patches = objects
+        .patches(before, after, changes, Patch::USUAL_CONTEXT)
+        .map_err(Error::from)?;
+    for (change, patch) in changes.iter().zip(patches) {
+        visit(change, patch.map_err(Error::from)?)?;
+    }
+    Ok(())
+}
+
+/// Writes a file as it was at a step. As in git, `path` is from the root unless it starts
+/// with `./` or `../`.
+pub fn show_file(
+    repo: &Repo,
+    step: &StepRef,
+    path: &Path,
+    out: &mut dyn Write,
+) -> Result<(u32, RepoPath)> {
+    let run = current::current_run(repo)?;
+    let step = step_lookup::resolve(repo, &run, step)?;
+    let found = match path.starts_with(".") || path.starts_with("..") || path.is_absolute() {
+        true => repo.repo_path(path)?,
+        false => RepoPath::new(path.as_os_str().as_bytes()),
+    };
+    let path = found.ok_or_else(|| belay_history::Error::PathOutside(path.to_owned()))?;
+    let (objects, snapshot) = (repo.objects(), steps::intact_snapshot(repo, &run, &step)?);
+    let why = match objects.entry(&snapshot, &path)? {
+        Entry::File(file) => {
+            let written = objects.write_file(&snapshot, &path, &file, out);
+            written.map_err(|error| thinned::blame_gc(repo, &run, step.number, error.into()))?;
+            return Ok((step.number, path));
         }
-        let mut comparison = self.comparison(before, after)?;
-        comparison
-            .changes
-            .retain(|change| only.includes(&change.path));
-        if from.is_none() {
-            comparison.changes = self.own(comparison.changes, &upstream)?;
+        Entry::Absent => {
+            let place = format!("among the files of step {}", step.number);
+            return Err(belay_history::Error::UnknownPath { path, place }.into());
         }
-        if from.is_some() || !self.worktree.is_repository() {
-            comparison.mark_newly_ignored();
-        }
-        Ok(comparison)
-    }
-
-    fn point(&self, run: &Run, step: &StepRef) -> Result<(Point, Snapshot)> {
-        let step = self.resolve(run, step)?;
-        let snapshot = self.snapshot_with_inventories(run, &step)?;
-        Ok((Point::Step(step.number), snapshot))
-    }
-
-    fn comparison(
-        &self,
-        (from, before): (Point, Snapshot),
-        (to, after): (Point, Snapshot),
-    ) -> Result<Comparison> {
-        let changes = self.objects().compare(&before, &after)?;
-        Ok(Comparison {
-            from,
-            to,
-            changes,
-            before,
-            after,
-        })
-    }
-
-    /// Hands over one file's patch at a time, so a large diff is never held whole.
-    pub fn each_patch<E: From<Error>>(
-        &self,
-        comparison: &Comparison,
-        mut visit: impl FnMut(&Change, Patch) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        let Comparison {
-            changes,
-            before,
-            after,
-            ..
-        } = comparison;
-        let objects = self.objects();
-        let patches = objects
-            .patches(before, after, changes, Patch::USUAL_CONTEXT)
-            .map_err(Error::from)?;
-        for (change, patch) in changes.iter().zip(patches) {
-            visit(change, patch.map_err(Error::from)?)?;
-        }
-        Ok(())
-    }
-
-    /// Writes a file as it was at a step. As in git, `path` is from the root unless it starts
-    /// with `./` or `../`.
-    pub fn show_file(
-        &self,
-        step: &StepRef,
-        path: &Path,
-        out: &mut dyn Write,
-    ) -> Result<(u32, RepoPath)> {
-        let run = self.current_run()?;
-        let step = self.resolve(&run, step)?;
-        let found = match path.starts_with(".") || path.starts_with("..") || path.is_absolute() {
-            true => self.repo_path(path)?,
-            false => RepoPath::new(path.as_os_str().as_bytes()),
-        };
-        let path = found.ok_or_else(|| Error::PathOutside(path.to_owned()))?;
-        let (objects, snapshot) = (self.objects(), self.intact_snapshot(&run, &step)?);
-        let why = match objects.entry(&snapshot, &path)? {
-            Entry::File(file) => {
-                let written = objects.write_file(&snapshot, &path, &file, out);
-                written.map_err(|error| self.blame_gc(&run, step.number, error.into()))?;
-                return Ok((step.number, path));
-            }
-            Entry::Absent => {
-                let place = format!("among the files of step {}", step.number);
-                return Err(Error::UnknownPath { path, place });
-            }
-            Entry::Skipped(reason) => reason.explanation(),
-            Entry::Submodule { .. } => "it is a submodule",
-        };
-        Err(Error::NotCaptured {
-            path,
-            step: step.number,
-            why,
-        })
-    }
+        Entry::Skipped(reason) => reason.explanation(),
+        Entry::Submodule { .. } => "it is a submodule",
+    };
+    Err(Error::NotCaptured {
+        path,
+        step: step.number,
+        why,
+    })
 }

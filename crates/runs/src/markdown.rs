@@ -1,6 +1,6 @@
 //! Outside text in Markdown. It cannot add markup, links or mentions.
 
-use crate::text::{one_line, printable};
+use belay_records::internal::text::{one_line, printable};
 
 const PARAGRAPH_LIMIT: usize = 4000;
 

@@ -9,23 +9,26 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use belay_evidence::inputs;
+use belay_evidence::receipt::documents::{InputsDocument, Outcome, ResultDocument};
+use belay_evidence::receipt::{self, NewReceipt};
+use belay_history::clock::unique_id;
+use belay_history::command::{CommandEnded, CommandStarted, lock_name};
+use belay_history::config::Config;
+use belay_history::config::checks::{Check, CheckDefinition};
+use belay_history::conversation::active;
+use belay_history::record::{self, RecordedStep};
+use belay_history::repo::{Location, Repo};
+use belay_history::scan::{self, ScanPurpose};
+use belay_history::step::{Cause, Exit};
+use belay_history::{current, open, redaction, step_lock, steps, target};
+use belay_records::internal::text;
 use belay_records::{ReceiptId, RouteKind, Slug};
-use belay_store::{EntryKind, Lock};
+use belay_store::Lock;
 use belay_worktree::{Change, Progress, Skipped, Snapshot, Watcher, Worktree};
 use serde::Serialize;
 
-use crate::check::{Check, CheckDefinition};
-use crate::command::{CommandEnded, CommandStarted, lock_name};
-use crate::config::Config;
-use crate::evidence::{InputsDocument, NewReceipt};
-use crate::observe::ScanPurpose;
-use crate::workspace::{now, unique_id};
-use crate::{
-    Cause, Error, Exit, Location, Outcome, RecordedStep, Repo, Result, ResultDocument, text,
-};
-
-/// Set for a recorded program, so that `belay` can tell it from a person.
-pub const RECORDING_VARIABLE: &str = "BELAY_RECORDING";
+use crate::{Error, Result};
 
 /// A burst of edits has ended after this much quiet.
 const QUIET: Duration = Duration::from_millis(250);
@@ -107,28 +110,28 @@ impl Recorder {
 impl Session {
     fn begin(repo: &Repo, name: Option<Slug>, words: &[OsString]) -> Result<Self> {
         repo.require_config()?;
-        let lock = repo.lock_for_step()?;
-        repo.require_named_run_here()?;
+        let lock = step_lock::lock_for_step(repo)?;
+        current::require_named_run_here(repo)?;
         let target = match name {
-            Some(slug) => repo.target_named(slug)?,
-            None => repo.target_for_new_work()?,
+            Some(slug) => target::target_named(repo, slug)?,
+            None => target::target_for_new_work(repo)?,
         };
         let path = words.first().map_or(Path::new(""), Path::new);
         let program = path.file_name().unwrap_or_default().to_string_lossy();
-        let program = text::one_line(&repo.redact(&program)?, 40);
+        let program = text::one_line(&redaction::redact(repo, &program)?, 40);
         let cause = Cause::BeforeCommand {
             program: program.clone(),
         };
-        let first = repo.take_step(&lock, target, cause.into())?;
+        let first = record::take_step(repo, &lock, target, cause.into())?;
         let id = unique_id();
         let lock = repo.store().lock(&lock_name(&id), Duration::ZERO)?;
-        let line = text::one_line(&repo.command_line(words)?, COMMAND_LINE_LIMIT);
+        let line = text::one_line(&redaction::command_line(repo, words)?, COMMAND_LINE_LIMIT);
         let command = CommandStarted {
             id,
-            at: now(),
+            at: repo.now(),
             line,
         };
-        repo.append(&first.run, EntryKind::CommandStarted, &command)?;
+        steps::append(repo, &first.run, &command)?;
         Ok(Self {
             location: Location {
                 // The folder the program started in may not outlast it.
@@ -190,7 +193,7 @@ impl Session {
 
     /// Opened anew for each step: the program may run `git init`, repack or change settings.
     fn open(&mut self, progress: Rc<dyn Progress>) -> Result<Repo> {
-        let mut repo = Repo::create(&self.location, progress)?;
+        let mut repo = open::or_create(&self.location, progress)?;
         match repo.require_config() {
             Ok(()) => self.config = repo.config.clone(),
             Err(_) => repo.config = self.config.clone(),
@@ -209,26 +212,32 @@ impl Session {
     }
 
     fn step(&mut self, repo: &Repo, cause: Cause) -> Result<Vec<PathBuf>> {
-        let lock = repo.lock_for_step()?;
-        let target = repo.target_unless_idle()?;
-        let since_step = repo.observe(target.run(), ScanPurpose::recording(&lock))?;
-        if !since_step.is_recorded() || matches!(cause, Cause::AfterCommand { .. }) {
-            let recorded = repo.store_step(target, &since_step, cause.into())?;
-            self.follow(repo, recorded)?;
+        let lock = step_lock::lock_for_step(repo)?;
+        let target = target::target_unless_idle(repo)?;
+        let since_step = scan::since_last_step(repo, target.run(), ScanPurpose::recording(&lock))?;
+        let folders = since_step.scan.folders();
+        let new = if matches!(cause, Cause::AfterCommand { .. }) {
+            Some(record::store_step(repo, target, &since_step, cause.into())?)
+        } else {
+            let conversations = &mut active::load(repo)?;
+            record::ensure_step(repo, conversations, target, since_step, cause.into())?.new
+        };
+        if let Some(new) = new {
+            self.follow(repo, new)?;
         }
-        Ok(since_step.scan.folders())
+        Ok(folders)
     }
 
     /// Moves the command to another run when a step lands there, as after a change of branch.
     fn follow(&mut self, repo: &Repo, recorded: RecordedStep) -> Result<()> {
         if recorded.run.uid != self.last.run.uid {
             self.log_end(repo, None)?;
-            (self.command.id, self.command.at) = (unique_id(), now());
+            (self.command.id, self.command.at) = (unique_id(), repo.now());
             let lock = repo
                 .store()
                 .lock(&lock_name(&self.command.id), Duration::ZERO)?;
             std::mem::replace(&mut self.lock, lock).retire();
-            repo.append(&recorded.run, EntryKind::CommandStarted, &self.command)?;
+            steps::append(repo, &recorded.run, &self.command)?;
             self.first = recorded.clone();
         }
         self.last = recorded;
@@ -236,15 +245,11 @@ impl Session {
     }
 
     fn log_end(&self, repo: &Repo, exit: Option<Exit>) -> Result<()> {
-        let (id, at) = (self.command.id.clone(), now());
+        let (id, at) = (self.command.id.clone(), repo.now());
         // Looked up again, since the store itself may have been deleted and made anew.
         let run = repo.store().run_named(&self.last.run.slug)?;
         match run.filter(|run| run.uid == self.last.run.uid) {
-            Some(run) => repo.append(
-                &run,
-                EntryKind::CommandEnded,
-                &CommandEnded { id, at, exit },
-            ),
+            Some(run) => Ok(steps::append(repo, &run, &CommandEnded { id, at, exit })?),
             None => Ok(()),
         }
     }
@@ -257,13 +262,12 @@ impl Session {
         self.lock.retire();
 
         let (first, last) = (self.first, self.last);
-        let before = repo.snapshot(&last.run, &first.step)?;
-        let after = repo.snapshot(&last.run, &last.step)?;
+        let before = steps::snapshot_of(&repo, &last.run, &first.step)?;
+        let after = steps::snapshot_of(&repo, &last.run, &last.step)?;
         let changes = repo.objects().compare(&before, &after)?;
-        let evidence = repo.agent_evidence(&self.command, &before, exit)?;
-        let receipt = repo
-            .store_receipt(&last.run, first.step.number, evidence)?
-            .receipt;
+        let evidence = agent_evidence(&repo, &self.command, &before, exit)?;
+        let receipt =
+            receipt::store_receipt(&repo, &last.run, first.step.number, evidence)?.receipt;
         Ok(Recording {
             receipt: receipt.run_id,
             run: last.run.slug,
@@ -280,36 +284,34 @@ impl Session {
     }
 }
 
-impl Repo {
-    /// `before` is what the program started from. Large skipped files are not hashed for this.
-    fn agent_evidence(
-        &self,
-        command: &CommandStarted,
-        before: &Snapshot,
-        exit: Exit,
-    ) -> Result<NewReceipt> {
-        let definition = CheckDefinition {
-            run: command.line.clone(),
-            ..CheckDefinition::default()
-        };
-        let check = Check::new(None, definition, &self.config.reports());
-        let status = if exit == Exit::Code(0) {
-            Outcome::Passed
-        } else {
-            Outcome::Failed
-        };
-        let elapsed = now().duration_since(command.at).as_millis();
-        Ok(NewReceipt {
-            kind: RouteKind::Agent,
-            inputs: InputsDocument::new(self, &check, before, self.inputs(&check, before)?)?,
-            result: ResultDocument {
-                duration_ms: elapsed.try_into().unwrap_or(0),
-                ..ResultDocument::of(status, Some(exit))
-            },
-            output: None,
-            missing: vec!["output: the program wrote to its own terminal".to_owned()],
-        })
-    }
+/// `before` is what the program started from. Large skipped files are not hashed for this.
+fn agent_evidence(
+    repo: &Repo,
+    command: &CommandStarted,
+    before: &Snapshot,
+    exit: Exit,
+) -> Result<NewReceipt> {
+    let definition = CheckDefinition {
+        run: command.line.clone(),
+        ..CheckDefinition::default()
+    };
+    let check = Check::new(None, definition, &repo.config.reports());
+    let status = if exit == Exit::Code(0) {
+        Outcome::Passed
+    } else {
+        Outcome::Failed
+    };
+    let elapsed = repo.now().duration_since(command.at).as_millis();
+    Ok(NewReceipt {
+        kind: RouteKind::Agent,
+        inputs: InputsDocument::new(repo, &check, before, inputs::inputs(repo, &check, before)?)?,
+        result: ResultDocument {
+            duration_ms: elapsed.try_into().unwrap_or(0),
+            ..ResultDocument::of(status, Some(exit))
+        },
+        output: None,
+        missing: vec!["output: the program wrote to its own terminal".to_owned()],
+    })
 }
 
 /// How long to wait without an event before looking anyway, given what a look costs.

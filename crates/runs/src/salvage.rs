@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use belay_evidence::receipt::StoredReceipt;
+use belay_history::clock::{now, unique_id};
+use belay_history::repo::{Location, Repo};
+use belay_history::step::{Cause, Step};
+use belay_history::{health, marker, open, run_names, steps, thinned};
 use belay_records::{Checkpoint, Slug};
-use belay_store::{Durability, Mark, Run, RunId, Salvage, StepKey, Store};
+use belay_store::{Durability, Mark, Run, RunId, Salvage, StepKey, Transaction};
 use belay_worktree::{Progress, Snapshot, Worktree};
 use serde::Serialize;
 
-use crate::workspace::{now, unique_id};
-use crate::{Cause, Error, Location, Repo, Result, Step, StoredReceipt};
+use crate::{Error, Result};
 
 /// More steps than this after the last that can be read are a wrong number, not a loss.
 const LOST_AT_THE_END: u32 = 100_000;
@@ -44,17 +48,17 @@ pub struct DamagedSteps {
 /// `None` if there is no store, or nothing is wrong with it.
 pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option<Salvaged>> {
     use belay_store::Error::{Damaged, Database};
-    match Repo::open(location, progress.clone()).and_then(|repo| repo.test_store()) {
-        Ok(_) | Err(Error::NoRun) => return Ok(None),
-        Err(Error::Store(Damaged(_) | Database(_))) => {}
-        Err(error) => return Err(error),
+    match open::existing(location, progress.clone()).and_then(|repo| health::test_store(&repo)) {
+        Ok(_) | Err(belay_history::Error::NoRun) => return Ok(None),
+        Err(belay_history::Error::Store(Damaged(_) | Database(_))) => {}
+        Err(error) => return Err(error.into()),
     }
     let worktree = Worktree::discover(&location.dir)?;
     let name = now().strftime("%Y%m%d-%H%M%S%.3f").to_string();
     let (salvage, store) = Salvage::begin(worktree.store_dir()?, &name)?;
-    let repo = Repo::with_store(location, worktree, store, progress.clone());
+    let repo = open::with_store(location, worktree, store, progress.clone());
     let store = repo.store();
-    let remembered = repo.lost_last_step(None)?;
+    let remembered = marker::lost_last_step(&repo, None)?;
     let mut salvaged = Salvaged {
         may_have_lost_more: salvage.may_have_lost_more || remembered.is_some(),
         runs: 0,
@@ -67,7 +71,7 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
         damaged_dir: salvage.aside.display().to_string(),
     };
     let mut trees = BTreeSet::new();
-    store.write(Durability::Crash, || -> Result<()> {
+    store.write(Durability::Crash, |tx| -> Result<()> {
         let mut lost_steps = 0;
         for (id, last) in store.traces_of_runs()? {
             let kept = store.steps_between::<Step>(id, 1, u32::MAX)?;
@@ -77,17 +81,17 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
                 .and_then(|last| number_among(last, &kept));
             let last = last.max(reached.unwrap_or(0));
             lost_steps += last.saturating_sub(kept.len() as u32).min(LOST_AT_THE_END);
-            if let Some((run, last)) = repo.mend_run(id, &kept, last)? {
+            if let Some((run, last)) = mend_run(tx, &repo, id, &kept, last)? {
                 salvaged
                     .damaged_steps
-                    .extend(repo.damaged_steps(&run, last)?);
+                    .extend(damaged_steps(&repo, &run, last)?);
                 (salvaged.runs, salvaged.steps) = (salvaged.runs + 1, salvaged.steps + last);
             } else {
                 salvaged
                     .lost_runs
                     .extend(store.run(id)?.map(|run| run.slug));
                 salvaged.lost_entries += store.entry_count(id)?;
-                store.forget_run(id)?;
+                tx.forget_run(id)?;
             }
         }
         if let Some(slug) = remembered.and_then(|last| last.feature_code.parse().ok())
@@ -101,104 +105,111 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
             || salvaged.may_have_lost_more
             || salvaged.lost_entries > lost_steps
         {
-            store.disown_receipts(|stored: StoredReceipt| !stored.summary.outcome.is_failure())?;
+            tx.disown_receipts(|stored: StoredReceipt| !stored.summary.outcome.is_failure())?;
         }
         salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())
     })?;
     repo.objects().mend_trees(trees)?;
     // Commits the copies.
-    store.write(Durability::Crash, || Ok::<_, Error>(()))?;
+    store.write(Durability::Crash, |_| Ok::<_, Error>(()))?;
     repo.worktree.set_marker(b"");
     salvage.finish(repo.into_store())?;
     Ok(Some(salvaged))
 }
 
-impl Repo {
-    /// Gives a run its row and a step for every number up to `last`, if any step of it is left.
-    fn mend_run(&self, id: RunId, steps: &[Step], last: u32) -> Result<Option<(Run, u32)>> {
-        let store = self.store();
-        let Some((first, latest)) = steps.first().zip(steps.last()) else {
-            return Ok(None);
-        };
-        let run = store
-            .run(id)?
-            .map_or_else(|| self.run_anew(store, id, first, latest), Ok)?;
-        let last = last.min(latest.number.saturating_add(LOST_AT_THE_END));
-        for number in 1..=last {
-            match steps.binary_search_by_key(&number, |step| step.number) {
-                Ok(at) => steps[at]
-                    .marks()
-                    .iter()
-                    .try_for_each(|mark| store.set_mark(id, *mark, number, true))?,
-                Err(at) => {
-                    let step = stand_in(&steps[at.saturating_sub(1)], number);
-                    store.append_step(
-                        id,
-                        &StepKey {
-                            number,
-                            id: &step.checkpoint.id,
-                            marks: &[Mark::Lost],
-                        },
-                        &step,
-                    )?;
-                    store.take_place_of_lost_step(id, number)?;
-                }
+/// Gives a run its row and a step for every number up to `last`, if any step of it is left.
+fn mend_run(
+    tx: &Transaction<'_>,
+    repo: &Repo,
+    id: RunId,
+    steps: &[Step],
+    last: u32,
+) -> Result<Option<(Run, u32)>> {
+    let store = repo.store();
+    let Some((first, latest)) = steps.first().zip(steps.last()) else {
+        return Ok(None);
+    };
+    let run = store
+        .run(id)?
+        .map_or_else(|| run_anew(tx, repo, id, first, latest), Ok)?;
+    let last = last.min(latest.number.saturating_add(LOST_AT_THE_END));
+    for number in 1..=last {
+        match steps.binary_search_by_key(&number, |step| step.number) {
+            Ok(at) => steps[at]
+                .marks()
+                .iter()
+                .try_for_each(|mark| tx.set_mark(id, *mark, number, true))?,
+            Err(at) => {
+                let step = stand_in(&steps[at.saturating_sub(1)], number);
+                tx.append_step(
+                    id,
+                    &StepKey {
+                        number,
+                        id: &step.checkpoint.id,
+                        marks: &[Mark::Lost],
+                    },
+                    &step,
+                )?;
+                tx.take_place_of_lost_step(id, number)?;
             }
         }
-        store.set_mark(id, Mark::Salvaged, last, true)?;
-        Ok(Some((run, last)))
     }
+    tx.set_mark(id, Mark::Salvaged, last, true)?;
+    Ok(Some((run, last)))
+}
 
-    /// Which worktree it belonged to is lost, so it gets this one only if it is on this branch.
-    fn run_anew(&self, store: &Store, id: RunId, first: &Step, latest: &Step) -> Result<Run> {
-        let mut slug = Slug::suggest(&latest.checkpoint.feature_code).unwrap_or_default();
-        if store.run_named(&slug)?.is_some() {
-            slug = self.free_slug(&slug, |_| false)?;
-        }
-        let is_here = self.worktree.head()?.branch.as_deref() == latest.branch();
-        let worktree = if is_here {
-            self.worktree.name()
-        } else {
-            Run::AWAY
-        };
-        let run = store.create_run(&slug, &unique_id(), first.at(), worktree, latest.branch())?;
-        store.renumber_run(run.id, id)?;
-        store.put_run_last(id)?;
-        Ok(Run { id, ..run })
+/// Which worktree it belonged to is lost, so it gets this one only if it is on this branch.
+fn run_anew(
+    tx: &Transaction<'_>,
+    repo: &Repo,
+    id: RunId,
+    first: &Step,
+    latest: &Step,
+) -> Result<Run> {
+    let mut slug = Slug::suggest(&latest.checkpoint.feature_code).unwrap_or_default();
+    if tx.run_named(&slug)?.is_some() {
+        slug = run_names::free_slug(repo, &slug, |_| false)?;
     }
+    let is_here = repo.worktree.head()?.branch.as_deref() == latest.branch();
+    let worktree = if is_here {
+        repo.worktree.name()
+    } else {
+        Run::AWAY
+    };
+    let run = tx.create_run(&slug, &unique_id(), first.at(), worktree, latest.branch())?;
+    tx.renumber_run(run.id, id)?;
+    tx.put_run_last(id)?;
+    Ok(Run { id, ..run })
+}
 
-    /// Those whose record is not what it was, or that lack a file for another reason than `gc`.
-    fn damaged_steps(&self, run: &Run, last: u32) -> Result<Vec<DamagedSteps>> {
-        let (may_be_thinned, mut incomplete) = (self.thinning_of(run)?, BTreeSet::new());
-        for span in self.store().file_spans_from(run.id, 0)? {
-            let steps = span.since..span.until.unwrap_or(u32::MAX).min(last + 1);
-            if !self
-                .files_lacking(&Snapshot::of_rows([span.row])?)?
-                .is_empty()
-            {
-                incomplete.extend(steps.filter(|step| !may_be_thinned(*step)));
-            }
+/// Those whose record is not what it was, or that lack a file for another reason than `gc`.
+fn damaged_steps(repo: &Repo, run: &Run, last: u32) -> Result<Vec<DamagedSteps>> {
+    let (may_be_thinned, mut incomplete) = (thinned::thinning_of(repo, run)?, BTreeSet::new());
+    for span in repo.store().file_spans_from(run.id, 0)? {
+        let steps = span.since..span.until.unwrap_or(u32::MAX).min(last + 1);
+        if !steps::files_lacking(repo, &Snapshot::of_rows([span.row])?)?.is_empty() {
+            incomplete.extend(steps.filter(|step| !may_be_thinned(*step)));
         }
-        let mut damaged: Vec<DamagedSteps> = Vec::new();
-        for number in 1..=last {
-            self.progress
-                .report("Checking steps", number as usize, last as usize);
-            match self.intact_snapshot(run, &self.step(run, number)?) {
-                Ok(_) if !incomplete.contains(&number) => {}
-                Ok(_) | Err(Error::StepDamaged { .. }) => match damaged.last_mut() {
-                    Some(steps) if steps.last + 1 == number => steps.last = number,
-                    _ => damaged.push(DamagedSteps {
-                        run: run.slug.clone(),
-                        first: number,
-                        last: number,
-                    }),
-                },
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(damaged)
     }
+    let mut damaged: Vec<DamagedSteps> = Vec::new();
+    for number in 1..=last {
+        repo.progress
+            .report("Checking steps", number as usize, last as usize);
+        match steps::intact_snapshot(repo, run, &steps::numbered(repo, run, number)?) {
+            Ok(_) if !incomplete.contains(&number) => {}
+            Ok(_) | Err(belay_history::Error::StepDamaged { .. }) => match damaged.last_mut() {
+                Some(steps) if steps.last + 1 == number => steps.last = number,
+                _ => damaged.push(DamagedSteps {
+                    run: run.slug.clone(),
+                    first: number,
+                    last: number,
+                }),
+            },
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(damaged)
 }
 
 /// Which step `checkpoint` was, if it is of the same run as `steps`.

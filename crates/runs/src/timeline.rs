@@ -2,10 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use belay_evidence::receipt::StoredReceipt;
+use belay_history::notes::Note;
+use belay_history::repo::Repo;
+use belay_history::step::Step;
+use belay_history::{current, steps, thinned};
 use belay_records::{RouteKind, codes};
-use belay_store::{EntryKind, Mark};
+use belay_review::round;
+use belay_store::Mark;
+use belay_worktree::{Line, RepoPath};
 
-use crate::{Line, Log, Note, Repo, RepoPath, Result, Step, StoredReceipt};
+use crate::Result;
+use crate::inspect::{self, Log};
 
 /// Read before a stretch, for the result that its first steps inherit.
 const LEAD_IN: u32 = 10;
@@ -45,79 +53,69 @@ pub struct Size {
     pub removed: usize,
 }
 
-impl Repo {
-    /// It costs a diff of each file. A bundle does not count.
-    pub fn size_of(&self, step: &Step) -> Result<Size> {
-        let (_, mut comparison) = self.show(&step.number.into())?;
-        comparison.changes.retain(|change| !change.path.is_bundle());
-        let mut size = Size::default();
-        self.each_patch(&comparison, |_, patch| -> Result<()> {
-            size.added += patch.count(Line::Added);
-            size.removed += patch.count(Line::Removed);
-            Ok(())
-        })?;
-        Ok(size)
+/// It costs a diff of each file. A bundle does not count.
+pub fn size_of(repo: &Repo, step: &Step) -> Result<Size> {
+    let (_, mut comparison) = inspect::show(repo, &step.number.into())?;
+    comparison.changes.retain(|change| !change.path.is_bundle());
+    let mut size = Size::default();
+    inspect::each_patch(repo, &comparison, |_, patch| -> Result<()> {
+        size.added += patch.count(Line::Added);
+        size.removed += patch.count(Line::Removed);
+        Ok(())
+    })?;
+    Ok(size)
+}
+
+/// The `count` steps of the current run that end at `until`, or at its last.
+pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline> {
+    let (run, store) = (current::current_run(repo)?, repo.store());
+    let last = steps::last_step(repo, &run)?.number;
+    let until = until.unwrap_or(last).clamp(1, last);
+    let first = (until + 1).saturating_sub(count).max(1);
+    let (stretch, lead) = ((first, until), first.saturating_sub(LEAD_IN).max(1));
+
+    let mut steps: Vec<Step> = store.steps_between(run.id, lead, until)?;
+    // A receipt is stored when its check ends, which may be some steps after it began.
+    let mut receipts: Vec<StoredReceipt> =
+        store.entries_between(run.id, (lead, until.saturating_add(LEAD_IN)), EVENTS_READ)?;
+    let mut green = store.marked_between(run.id, Mark::Green, lead, until)?;
+    let mut earlier: Vec<StoredReceipt> = store.entries_between(run.id, (1, lead - 1), LEAD_IN)?;
+    earlier.retain(is_check);
+    if let Some(checked) = earlier.last().map(|stored| stored.summary.step) {
+        steps.insert(0, steps::numbered(repo, &run, checked)?);
+        green.extend(store.marked_between(run.id, Mark::Green, checked, checked)?);
     }
+    let mut is_cut = receipts.len() == EVENTS_READ as usize;
+    receipts.extend(earlier);
+    let mut health = health_of(&steps, &receipts, &green);
+    let unshown = steps.iter().take_while(|step| step.number < first).count();
+    steps.drain(..unshown);
+    health.drain(..unshown);
 
-    /// The `count` steps of the current run that end at `until`, or at its last.
-    pub fn timeline(&self, until: Option<u32>, count: u32) -> Result<Timeline> {
-        let (run, store) = (self.current_run()?, self.store());
-        let last = self.last_step(&run)?.number;
-        let until = until.unwrap_or(last).clamp(1, last);
-        let first = (until + 1).saturating_sub(count).max(1);
-        let (stretch, lead) = ((first, until), first.saturating_sub(LEAD_IN).max(1));
-
-        let mut steps: Vec<Step> = store.steps_between(run.id, lead, until)?;
-        // A receipt is stored when its check ends, which may be some steps after it began.
-        let mut receipts: Vec<StoredReceipt> = store.entries_between(
-            run.id,
-            EntryKind::Receipt,
-            (lead, until.saturating_add(LEAD_IN)),
-            EVENTS_READ,
-        )?;
-        let mut green = store.marked_between(run.id, Mark::Green, lead, until)?;
-        let mut earlier: Vec<StoredReceipt> =
-            store.entries_between(run.id, EntryKind::Receipt, (1, lead - 1), LEAD_IN)?;
-        earlier.retain(is_check);
-        if let Some(checked) = earlier.last().map(|stored| stored.summary.step) {
-            steps.insert(0, self.step(&run, checked)?);
-            green.extend(store.marked_between(run.id, Mark::Green, checked, checked)?);
-        }
-        let mut is_cut = receipts.len() == EVENTS_READ as usize;
-        receipts.extend(earlier);
-        let mut health = health_of(&steps, &receipts, &green);
-        let unshown = steps.iter().take_while(|step| step.number < first).count();
-        steps.drain(..unshown);
-        health.drain(..unshown);
-
-        let is_shown = |step: u32| (first..=until).contains(&step);
-        receipts.retain(|stored| is_shown(stored.summary.step));
-        let log = Log {
-            thinned: self
-                .thinned_up_to(&run)?
-                .filter(|thinned| *thinned >= first),
-            steps,
-            receipts,
-            notes: store.entries_between(run.id, EntryKind::Note, stretch, EVENTS_READ)?,
-            prompts: store.entries_between(run.id, EntryKind::Prompt, stretch, EVENTS_READ)?,
-            observed: store.entries_between(run.id, EntryKind::Observed, stretch, EVENTS_READ)?,
-            rounds: self
-                .rounds(&run)?
-                .into_iter()
-                .filter(|round| is_shown(round.step))
-                .collect(),
-            checks: Vec::new(),
-        };
-        is_cut |= [log.notes.len(), log.prompts.len(), log.observed.len()]
-            .contains(&(EVENTS_READ as usize));
-        Ok(Timeline {
-            log,
-            is_cut,
-            health,
-            last,
-            notes: store.last_entries(run.id, EntryKind::Note, NOTES_READ)?,
-        })
-    }
+    let is_shown = |step: u32| (first..=until).contains(&step);
+    receipts.retain(|stored| is_shown(stored.summary.step));
+    let log = Log {
+        thinned: thinned::thinned_up_to(repo, &run)?.filter(|thinned| *thinned >= first),
+        steps,
+        receipts,
+        notes: store.entries_between(run.id, stretch, EVENTS_READ)?,
+        prompts: store.entries_between(run.id, stretch, EVENTS_READ)?,
+        observed: store.entries_between(run.id, stretch, EVENTS_READ)?,
+        rounds: round::rounds(repo, &run)?
+            .into_iter()
+            .filter(|round| is_shown(round.step))
+            .collect(),
+        checks: Vec::new(),
+    };
+    is_cut |=
+        [log.notes.len(), log.prompts.len(), log.observed.len()].contains(&(EVENTS_READ as usize));
+    Ok(Timeline {
+        log,
+        is_cut,
+        health,
+        last,
+        notes: store.last_entries(run.id, NOTES_READ)?,
+    })
 }
 
 fn is_check(stored: &StoredReceipt) -> bool {

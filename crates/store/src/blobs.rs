@@ -112,7 +112,7 @@ impl Store {
         let is_full = pending.bytes > PENDING_LIMIT;
         drop(pending);
         if is_full {
-            self.write(Durability::Crash, || Ok::<_, Error>(()))?;
+            self.write(Durability::Crash, |_| Ok::<_, Error>(()))?;
         }
         Ok(())
     }
@@ -277,7 +277,7 @@ mod tests {
     use super::*;
 
     fn commit(store: &Store) {
-        let nothing_else = || Ok::<_, Error>(());
+        let nothing_else = |_: &crate::Transaction<'_>| Ok::<_, Error>(());
         store.write(Durability::Crash, nothing_else).unwrap();
     }
 

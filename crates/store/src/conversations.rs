@@ -5,6 +5,7 @@ use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Transaction;
 use crate::{Result, Store};
 
 /// The keys by which a conversation is found.
@@ -64,8 +65,9 @@ impl Store {
         })
         .collect()
     }
+}
 
-    /// Call inside [`Store::write`].
+impl Transaction<'_> {
     pub fn set_conversation(&self, key: &ConversationKey<'_>, body: &impl Serialize) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)";
         let (heard_at, body) = (key.heard_at.as_millisecond(), serde_json::to_string(body)?);
@@ -74,7 +76,6 @@ impl Store {
         Ok(())
     }
 
-    /// Call inside [`Store::write`].
     pub fn forget_conversations(&self, heard_before: Timestamp) -> Result<()> {
         let sql = "DELETE FROM conversations WHERE heard_at < ?";
         self.db.execute(sql, [heard_before.as_millisecond()])?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::Params;
 
+use crate::Transaction;
 use crate::{Error, Result, RunId, Store};
 
 /// The `until` of a row that the latest step still holds.
@@ -91,20 +92,6 @@ impl Store {
         Ok(changes)
     }
 
-    /// From `step` on, `path` holds `entry`, or has no row. Call inside [`Store::write`].
-    pub fn set_file(&self, run: RunId, step: u32, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
-        let end = "UPDATE files SET until = ?1, sum = sum - until + ?1
-                   WHERE run = ?2 AND until = ?3 AND path = ?4";
-        let values = (step, run.0, STILL_CURRENT, path);
-        self.db.prepare_cached(end)?.execute(values)?;
-        if let Some(entry) = entry {
-            let begin = "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?3, ?4, ?5) + ?2)";
-            let values = (run.0, STILL_CURRENT, path, step, entry);
-            self.db.prepare_cached(begin)?.execute(values)?;
-        }
-        Ok(())
-    }
-
     /// What the last recorded scan of a worktree learnt. Losing it costs only time.
     pub fn each_seen(&self, worktree: &str, visit: Visit<'_>) -> Result<()> {
         let sql = "SELECT path, entry FROM seen WHERE worktree = ? ORDER BY path";
@@ -119,22 +106,6 @@ impl Store {
             found = Some(row.to_vec())
         })?;
         Ok(found)
-    }
-
-    /// Call inside [`Store::write`].
-    pub fn set_seen(&self, worktree: &str, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
-        match entry {
-            Some(entry) => {
-                let sql = "INSERT OR REPLACE INTO seen VALUES (?, ?, ?)";
-                let values = (worktree, path, entry);
-                self.db.prepare_cached(sql)?.execute(values)?
-            }
-            None => {
-                let sql = "DELETE FROM seen WHERE worktree = ? AND path = ?";
-                self.db.prepare_cached(sql)?.execute((worktree, path))?
-            }
-        };
-        Ok(())
     }
 
     fn each_row(&self, sql: &str, values: impl Params, visit: Visit<'_>) -> Result<()> {
@@ -152,6 +123,37 @@ impl Store {
     }
 }
 
+impl Transaction<'_> {
+    /// From `step` on, `path` holds `entry`, or has no row.
+    pub fn set_file(&self, run: RunId, step: u32, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
+        let end = "UPDATE files SET until = ?1, sum = sum - until + ?1
+                   WHERE run = ?2 AND until = ?3 AND path = ?4";
+        let values = (step, run.0, STILL_CURRENT, path);
+        self.db.prepare_cached(end)?.execute(values)?;
+        if let Some(entry) = entry {
+            let begin = "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?3, ?4, ?5) + ?2)";
+            let values = (run.0, STILL_CURRENT, path, step, entry);
+            self.db.prepare_cached(begin)?.execute(values)?;
+        }
+        Ok(())
+    }
+
+    pub fn set_seen(&self, worktree: &str, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
+        match entry {
+            Some(entry) => {
+                let sql = "INSERT OR REPLACE INTO seen VALUES (?, ?, ?)";
+                let values = (worktree, path, entry);
+                self.db.prepare_cached(sql)?.execute(values)?
+            }
+            None => {
+                let sql = "DELETE FROM seen WHERE worktree = ? AND path = ?";
+                self.db.prepare_cached(sql)?.execute((worktree, path))?
+            }
+        };
+        Ok(())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -161,10 +163,13 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::open(dir.path()).unwrap();
         let run = RunId(1);
-        store.set_file(run, 1, b"a", Some(b"one")).unwrap();
-        store.set_file(run, 3, b"a", Some(b"two")).unwrap();
-        store.set_file(run, 4, b"a", None).unwrap();
-        store.set_file(RunId(2), 1, b"b", Some(b"other")).unwrap();
+        let rows = |tx: &Transaction<'_>| {
+            tx.set_file(run, 1, b"a", Some(b"one"))?;
+            tx.set_file(run, 3, b"a", Some(b"two"))?;
+            tx.set_file(run, 4, b"a", None)?;
+            tx.set_file(RunId(2), 1, b"b", Some(b"other"))
+        };
+        store.write(crate::Durability::Crash, rows).unwrap();
 
         let rows_at = |run, step| {
             let mut rows = Vec::new();
@@ -183,8 +188,11 @@ mod tests {
         // Spans on each side of every power of ten.
         for (path, span) in [9, 10, 11, 99, 100, 101, 100_000].into_iter().enumerate() {
             let run = RunId(3 + path as i64);
-            store.set_file(run, 5, b"a", Some(b"one")).unwrap();
-            store.set_file(run, 5 + span, b"a", None).unwrap();
+            let rows = |tx: &Transaction<'_>| {
+                tx.set_file(run, 5, b"a", Some(b"one"))?;
+                tx.set_file(run, 5 + span, b"a", None)
+            };
+            store.write(crate::Durability::Crash, rows).unwrap();
             let found = [4, 5, 4 + span, 5 + span].map(|step| rows_at(run, step).len());
             assert_eq!(found, [0, 1, 1, 0], "{span}");
         }

@@ -2,6 +2,7 @@
 
 use belay_records::{Digest, DocumentKind, Slug};
 
+use crate::Transaction;
 use crate::{Error, Result, Store};
 
 const CACHE_KIB: i32 = 16 << 10;
@@ -23,22 +24,6 @@ impl Store {
     /// Imports land all over the index of digests, which soon outgrows SQLite's usual cache.
     pub fn prepare_for_imports(&self) -> Result<()> {
         Ok(self.db.pragma_update(None, "cache_size", -CACHE_KIB)?)
-    }
-
-    /// Returns false if it is there already. Call inside [`Store::write`].
-    pub fn add_import(&self, key: &ImportKey, text: &str) -> Result<bool> {
-        let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body, sum)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?1, ?2, ?3, ?4, ?5, ?6))";
-        let run = key.run.as_ref().map(Slug::as_str);
-        let values = (
-            key.kind.as_str(),
-            run,
-            &key.id,
-            key.at,
-            key.digest.as_bytes(),
-            text,
-        );
-        Ok(self.db.prepare_cached(sql)?.execute(values)? > 0)
     }
 
     pub fn has_imports(&self, kind: DocumentKind, run: &Slug) -> Result<bool> {
@@ -115,5 +100,23 @@ impl Store {
         let mut select = self.db.prepare_cached(sql)?;
         let texts = select.query_map(values, |row| row.get(0))?;
         Ok(texts.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+impl Transaction<'_> {
+    /// Returns false if it is there already.
+    pub fn add_import(&self, key: &ImportKey, text: &str) -> Result<bool> {
+        let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body, sum)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?1, ?2, ?3, ?4, ?5, ?6))";
+        let run = key.run.as_ref().map(Slug::as_str);
+        let values = (
+            key.kind.as_str(),
+            run,
+            &key.id,
+            key.at,
+            key.digest.as_bytes(),
+            text,
+        );
+        Ok(self.db.prepare_cached(sql)?.execute(values)? > 0)
     }
 }

@@ -5,6 +5,7 @@ use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Transaction;
 use crate::{Error, Result, RunId, Store};
 
 /// An entry's place in the journal, across all runs.
@@ -55,6 +56,11 @@ codes! {
     }
 }
 
+/// A type that is stored as, or read from, the journal's entries of one kind.
+pub trait JournalEntry {
+    const KIND: EntryKind;
+}
+
 pub struct RawEntry {
     pub position: Position,
     pub run: RunId,
@@ -77,70 +83,34 @@ impl Store {
         Ok(self.db.query_row(sql, [], |row| row.get(0))?)
     }
 
-    /// Call inside [`Store::write`].
-    pub fn append(&self, run: RunId, kind: EntryKind, body: &impl Serialize) -> Result<()> {
-        let sql = "INSERT INTO journal (run, kind, body, sum) VALUES (?1, ?2, ?3, crc(?1, ?2, ?3, NULL, NULL))";
-        let values = (run.0, kind.as_str(), serde_json::to_string(body)?);
-        self.db.execute(sql, values)?;
-        Ok(())
-    }
-
-    /// Call inside [`Store::write`].
-    pub fn append_step(&self, run: RunId, key: &StepKey<'_>, body: &impl Serialize) -> Result<()> {
-        let sql = "INSERT INTO journal (run, kind, body, step, checkpoint, sum)
-                   VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?2, ?3, ?4, ?5))";
-        let (kind, body) = (EntryKind::Step.as_str(), serde_json::to_string(body)?);
-        let values = (run.0, kind, body, key.number, key.id.as_str());
-        self.db.execute(sql, values)?;
-        key.marks
-            .iter()
-            .try_for_each(|mark| self.set_mark(run, *mark, key.number, true))
-    }
-
-    /// Only for a run that is still hidden. Call inside [`Store::write`].
-    pub fn replace_step(&self, run: RunId, number: u32, body: &impl Serialize) -> Result<()> {
-        let sql = "UPDATE journal SET body = ?1, sum = crc(run, kind, ?1, step, checkpoint)
-                   WHERE run = ?2 AND step = ?3";
-        self.db
-            .execute(sql, (serde_json::to_string(body)?, run.0, number))?;
-        Ok(())
-    }
-
-    /// For what is learnt about a step after it was taken. Call inside [`Store::write`].
-    pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
-        let sql = match is_set {
-            true => "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, crc(?1, ?2, ?3))",
-            false => "DELETE FROM marks WHERE run = ? AND mark = ? AND step = ?",
-        };
-        self.db.execute(sql, (run.0, mark.as_str(), step))?;
-        Ok(())
-    }
-
     /// All entries of one kind, oldest first.
-    pub fn entries<T: DeserializeOwned>(&self, run: RunId, kind: EntryKind) -> Result<Vec<T>> {
+    pub fn entries<T: JournalEntry + DeserializeOwned>(&self, run: RunId) -> Result<Vec<T>> {
         let clause = "WHERE run = ? AND kind = ? ORDER BY position";
-        self.bodies(clause, (run.0, kind.as_str()))
+        self.bodies(clause, (run.0, T::KIND.as_str()))
     }
 
     /// The last `count` entries of one kind, oldest first.
-    pub fn last_entries<T: DeserializeOwned>(
+    pub fn last_entries<T: JournalEntry + DeserializeOwned>(
         &self,
         run: RunId,
-        kind: EntryKind,
         count: u32,
     ) -> Result<Vec<T>> {
         let clause = "WHERE run = ? AND kind = ? ORDER BY position DESC LIMIT ?";
-        let mut entries = self.bodies(clause, (run.0, kind.as_str(), count))?;
+        let mut entries = self.bodies(clause, (run.0, T::KIND.as_str(), count))?;
         entries.reverse();
         Ok(entries)
     }
 
-    pub fn last_entry<T: DeserializeOwned>(
-        &self,
-        run: RunId,
-        kind: EntryKind,
-    ) -> Result<Option<T>> {
-        Ok(self.last_entries(run, kind, 1)?.pop())
+    pub fn last_entry<T: JournalEntry + DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
+        Ok(self.last_entries(run, 1)?.pop())
+    }
+
+    pub fn has_entry(&self, run: RunId, kind: EntryKind) -> Result<bool> {
+        let sql = "SELECT 1 FROM journal WHERE run = ? AND kind = ? LIMIT 1";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .exists((run.0, kind.as_str()))?)
     }
 
     pub fn last_step<T: DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
@@ -171,10 +141,9 @@ impl Store {
     }
 
     /// What was added from step `first` until the step after `last`: the latest `count`, oldest first.
-    pub fn entries_between<T: DeserializeOwned>(
+    pub fn entries_between<T: JournalEntry + DeserializeOwned>(
         &self,
         run: RunId,
-        kind: EntryKind,
         (first, last): (u32, u32),
         count: u32,
     ) -> Result<Vec<T>> {
@@ -182,7 +151,7 @@ impl Store {
                       AND position > (SELECT position FROM journal WHERE run = ?1 AND step = ?3)
                       AND position < coalesce((SELECT position FROM journal WHERE run = ?1 AND step = ?4 + 1), 1 << 62)
                       ORDER BY position DESC LIMIT ?5";
-        let mut entries = self.bodies(clause, (run.0, kind.as_str(), first, last, count))?;
+        let mut entries = self.bodies(clause, (run.0, T::KIND.as_str(), first, last, count))?;
         entries.reverse();
         Ok(entries)
     }
@@ -305,5 +274,49 @@ impl Store {
         bodies
             .map(|body| Ok(serde_json::from_str(&body?)?))
             .collect()
+    }
+}
+
+impl Transaction<'_> {
+    pub fn append<T: JournalEntry + Serialize>(&self, run: RunId, entry: &T) -> Result<()> {
+        self.append_as(run, T::KIND, entry)
+    }
+
+    /// For an entry whose type is not known here, as one that was pulled.
+    pub fn append_as(&self, run: RunId, kind: EntryKind, body: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO journal (run, kind, body, sum) VALUES (?1, ?2, ?3, crc(?1, ?2, ?3, NULL, NULL))";
+        let values = (run.0, kind.as_str(), serde_json::to_string(body)?);
+        self.db.execute(sql, values)?;
+        Ok(())
+    }
+
+    pub fn append_step(&self, run: RunId, key: &StepKey<'_>, body: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO journal (run, kind, body, step, checkpoint, sum)
+                   VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?2, ?3, ?4, ?5))";
+        let (kind, body) = (EntryKind::Step.as_str(), serde_json::to_string(body)?);
+        let values = (run.0, kind, body, key.number, key.id.as_str());
+        self.db.execute(sql, values)?;
+        key.marks
+            .iter()
+            .try_for_each(|mark| self.set_mark(run, *mark, key.number, true))
+    }
+
+    /// Only for a run that is still hidden.
+    pub fn replace_step(&self, run: RunId, number: u32, body: &impl Serialize) -> Result<()> {
+        let sql = "UPDATE journal SET body = ?1, sum = crc(run, kind, ?1, step, checkpoint)
+                   WHERE run = ?2 AND step = ?3";
+        self.db
+            .execute(sql, (serde_json::to_string(body)?, run.0, number))?;
+        Ok(())
+    }
+
+    /// For what is learnt about a step after it was taken.
+    pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
+        let sql = match is_set {
+            true => "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, crc(?1, ?2, ?3))",
+            false => "DELETE FROM marks WHERE run = ? AND mark = ? AND step = ?",
+        };
+        self.db.execute(sql, (run.0, mark.as_str(), step))?;
+        Ok(())
     }
 }

@@ -2,18 +2,10 @@
 
 use serde::Serialize;
 
+use crate::Transaction;
 use crate::{Result, Store};
 
 impl Store {
-    /// Call inside [`Store::write`].
-    pub fn add_pass(&self, pass: &impl Serialize) -> Result<()> {
-        self.db.execute(
-            "INSERT INTO passes (body) VALUES (?)",
-            [serde_json::to_string(pass)?],
-        )?;
-        Ok(())
-    }
-
     /// Oldest first. The inner error is `visit`'s.
     pub fn each_pass<E>(
         &self,
@@ -28,5 +20,15 @@ impl Store {
             }
         }
         Ok(Ok(()))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn add_pass(&self, pass: &impl Serialize) -> Result<()> {
+        self.db.execute(
+            "INSERT INTO passes (body) VALUES (?)",
+            [serde_json::to_string(pass)?],
+        )?;
+        Ok(())
     }
 }

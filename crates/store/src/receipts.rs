@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use crate::Transaction;
 use crate::{EntryKind, Error, Result, RunId, Store};
 
 /// The keys by which a receipt is found.
@@ -23,39 +24,6 @@ pub struct ReceiptKey<'a> {
 }
 
 impl Store {
-    /// The same id twice stores one. Call inside [`Store::write`].
-    pub fn append_receipt(
-        &self,
-        run: RunId,
-        key: &ReceiptKey<'_>,
-        body: &impl Serialize,
-    ) -> Result<()> {
-        let known = "SELECT 1 FROM receipts WHERE id = ?";
-        if self.db.prepare(known)?.exists([key.id.as_str()])? {
-            return Ok(());
-        }
-        self.append(run, EntryKind::Receipt, body)?;
-        self.key_receipt(run, key)
-    }
-
-    /// For the entry that was appended last. Call inside [`Store::write`].
-    pub fn key_receipt(&self, run: RunId, key: &ReceiptKey<'_>) -> Result<()> {
-        let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
-        let values = (
-            self.db.last_insert_rowid(),
-            key.id.as_str(),
-            run.0,
-            key.check,
-            inputs,
-            output,
-        );
-        self.db.execute(
-            "INSERT OR IGNORE INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?2, ?3, ?4, ?5, ?6))",
-            values,
-        )?;
-        Ok(())
-    }
-
     /// Up to two receipts whose id starts with `prefix`.
     pub fn receipts_by_id<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>> {
         let clause = "WHERE position IN (SELECT min(position) FROM receipts WHERE id >= ? AND id < ? GROUP BY id LIMIT 2)";
@@ -120,5 +88,40 @@ impl Store {
         )?;
         let digest = hasher.finish();
         Ok(Some(ArtifactRef { digest, size }))
+    }
+}
+
+impl Transaction<'_> {
+    /// The same id twice stores one.
+    pub fn append_receipt(
+        &self,
+        run: RunId,
+        key: &ReceiptKey<'_>,
+        body: &impl Serialize,
+    ) -> Result<()> {
+        let known = "SELECT 1 FROM receipts WHERE id = ?";
+        if self.db.prepare(known)?.exists([key.id.as_str()])? {
+            return Ok(());
+        }
+        self.append_as(run, EntryKind::Receipt, body)?;
+        self.key_receipt(run, key)
+    }
+
+    /// For the entry that was appended last.
+    pub fn key_receipt(&self, run: RunId, key: &ReceiptKey<'_>) -> Result<()> {
+        let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
+        let values = (
+            self.db.last_insert_rowid(),
+            key.id.as_str(),
+            run.0,
+            key.check,
+            inputs,
+            output,
+        );
+        self.db.execute(
+            "INSERT OR IGNORE INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?2, ?3, ?4, ?5, ?6))",
+            values,
+        )?;
+        Ok(())
     }
 }

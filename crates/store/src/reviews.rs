@@ -4,53 +4,10 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Transaction;
 use crate::{Result, Run, RunId, Store};
 
 impl Store {
-    pub fn add_review(
-        &self,
-        run: RunId,
-        id: &str,
-        body: &impl Serialize,
-        manifest: &impl Serialize,
-    ) -> Result<()> {
-        let sql = "INSERT INTO reviews (id, run, body, manifest, sum)
-                   VALUES (?1, ?2, ?3, ?4, crc(?1, ?2, ?3, ?4))
-                   ON CONFLICT DO UPDATE SET body = ?3, manifest = ?4, sum = excluded.sum";
-        let values = (
-            id,
-            run.0,
-            serde_json::to_string(body)?,
-            serde_json::to_string(manifest)?,
-        );
-        self.db.execute(sql, values)?;
-        Ok(())
-    }
-
-    pub fn set_review(&self, id: &str, body: &impl Serialize) -> Result<()> {
-        self.write_review(
-            "UPDATE reviews SET body = ?2, sum = crc(id, run, ?2, manifest) WHERE id = ?1",
-            id,
-            body,
-        )
-    }
-
-    pub fn set_manifest(&self, id: &str, manifest: &impl Serialize) -> Result<()> {
-        self.write_review(
-            "UPDATE reviews SET manifest = ?2, sum = crc(id, run, body, ?2) WHERE id = ?1",
-            id,
-            manifest,
-        )
-    }
-
-    pub fn append_call(&self, id: &str, entry: &impl Serialize) -> Result<()> {
-        self.write_review(
-            "INSERT INTO review_calls (review, body) VALUES (?1, ?2)",
-            id,
-            entry,
-        )
-    }
-
     fn write_review(&self, sql: &str, id: &str, document: &impl Serialize) -> Result<()> {
         self.db
             .prepare_cached(sql)?
@@ -94,6 +51,52 @@ impl Store {
         self.documents(
             "SELECT body FROM review_calls WHERE review = ? ORDER BY position",
             [id],
+        )
+    }
+}
+
+impl Transaction<'_> {
+    pub fn add_review(
+        &self,
+        run: RunId,
+        id: &str,
+        body: &impl Serialize,
+        manifest: &impl Serialize,
+    ) -> Result<()> {
+        let sql = "INSERT INTO reviews (id, run, body, manifest, sum)
+                   VALUES (?1, ?2, ?3, ?4, crc(?1, ?2, ?3, ?4))
+                   ON CONFLICT DO UPDATE SET body = ?3, manifest = ?4, sum = excluded.sum";
+        let values = (
+            id,
+            run.0,
+            serde_json::to_string(body)?,
+            serde_json::to_string(manifest)?,
+        );
+        self.db.execute(sql, values)?;
+        Ok(())
+    }
+
+    pub fn set_review(&self, id: &str, body: &impl Serialize) -> Result<()> {
+        self.write_review(
+            "UPDATE reviews SET body = ?2, sum = crc(id, run, ?2, manifest) WHERE id = ?1",
+            id,
+            body,
+        )
+    }
+
+    pub fn set_manifest(&self, id: &str, manifest: &impl Serialize) -> Result<()> {
+        self.write_review(
+            "UPDATE reviews SET manifest = ?2, sum = crc(id, run, body, ?2) WHERE id = ?1",
+            id,
+            manifest,
+        )
+    }
+
+    pub fn append_call(&self, id: &str, entry: &impl Serialize) -> Result<()> {
+        self.write_review(
+            "INSERT INTO review_calls (review, body) VALUES (?1, ?2)",
+            id,
+            entry,
         )
     }
 }

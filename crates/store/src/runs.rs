@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use rusqlite::types::Type;
 use rusqlite::{Params, Row};
 
+use crate::Transaction;
 use crate::{Result, Store};
 
 /// A run's key in this store.
@@ -35,7 +36,41 @@ impl Run {
 }
 
 impl Store {
-    /// Call inside [`Store::write`].
+    /// Every run, most recently used first.
+    pub fn runs(&self) -> Result<Vec<Run>> {
+        self.select_runs("ORDER BY turn DESC", ())
+    }
+
+    pub fn run_named(&self, slug: &Slug) -> Result<Option<Run>> {
+        Ok(self.select_runs("WHERE slug = ?", [slug.as_str()])?.pop())
+    }
+
+    pub fn run(&self, id: RunId) -> Result<Option<Run>> {
+        Ok(self.select_runs("WHERE id = ?", [id.0])?.pop())
+    }
+
+    /// The run most recently used in a worktree, on any branch.
+    pub fn latest_run_in(&self, worktree: &str) -> Result<Option<Run>> {
+        let clause = "WHERE worktree = ? ORDER BY turn DESC LIMIT 1";
+        Ok(self.select_runs(clause, [worktree])?.pop())
+    }
+
+    pub fn latest_run_on(&self, worktree: &str, branch: &str) -> Result<Option<Run>> {
+        let clause = "WHERE worktree = ? AND branch = ? ORDER BY turn DESC LIMIT 1";
+        Ok(self.select_runs(clause, [worktree, branch])?.pop())
+    }
+
+    pub(crate) fn select_runs(&self, clause: &str, values: impl Params) -> Result<Vec<Run>> {
+        let sql = format!(
+            "SELECT id, slug, uid, created_at, worktree, branch, hidden FROM runs {clause}"
+        );
+        let mut select = self.db.prepare_cached(&sql)?;
+        let runs = select.query_map(values, read_run)?;
+        Ok(runs.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+impl Transaction<'_> {
     pub fn create_run(
         &self,
         slug: &Slug,
@@ -77,7 +112,7 @@ impl Store {
         Ok(())
     }
 
-    /// For a run of which no step is left. Call inside [`Store::write`].
+    /// For a run of which no step is left.
     pub fn forget_run(&self, run: RunId) -> Result<()> {
         for table in [
             "journal", "marks", "receipts", "files", "reviews", "tracked",
@@ -96,46 +131,13 @@ impl Store {
         Ok(())
     }
 
-    /// Stores the run's slug and whether it is hidden. Call inside [`Store::write`].
+    /// Stores the run's slug and whether it is hidden.
     pub fn update_run(&self, run: &Run) -> Result<()> {
         let sql = "UPDATE runs SET slug = ?1, hidden = ?2,
                    sum = crc(?1, uid, created_at, worktree, branch, ?2) WHERE id = ?3";
         self.db
             .execute(sql, (run.slug.as_str(), run.is_hidden, run.id.0))?;
         Ok(())
-    }
-
-    /// Every run, most recently used first.
-    pub fn runs(&self) -> Result<Vec<Run>> {
-        self.select_runs("ORDER BY turn DESC", ())
-    }
-
-    pub fn run_named(&self, slug: &Slug) -> Result<Option<Run>> {
-        Ok(self.select_runs("WHERE slug = ?", [slug.as_str()])?.pop())
-    }
-
-    pub fn run(&self, id: RunId) -> Result<Option<Run>> {
-        Ok(self.select_runs("WHERE id = ?", [id.0])?.pop())
-    }
-
-    /// The run most recently used in a worktree, on any branch.
-    pub fn latest_run_in(&self, worktree: &str) -> Result<Option<Run>> {
-        let clause = "WHERE worktree = ? ORDER BY turn DESC LIMIT 1";
-        Ok(self.select_runs(clause, [worktree])?.pop())
-    }
-
-    pub fn latest_run_on(&self, worktree: &str, branch: &str) -> Result<Option<Run>> {
-        let clause = "WHERE worktree = ? AND branch = ? ORDER BY turn DESC LIMIT 1";
-        Ok(self.select_runs(clause, [worktree, branch])?.pop())
-    }
-
-    pub(crate) fn select_runs(&self, clause: &str, values: impl Params) -> Result<Vec<Run>> {
-        let sql = format!(
-            "SELECT id, slug, uid, created_at, worktree, branch, hidden FROM runs {clause}"
-        );
-        let mut select = self.db.prepare_cached(&sql)?;
-        let runs = select.query_map(values, read_run)?;
-        Ok(runs.collect::<rusqlite::Result<_>>()?)
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::fs::{self, DirBuilder};
+use std::ops::Deref;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior};
 
 use crate::blobs::PendingBlobs;
 use crate::lock::Access;
@@ -39,6 +40,17 @@ pub struct Store {
     is_on_network: bool,
     /// Keeps a salvage from replacing the database, where the file system can lock a folder.
     _in_use: Option<Lock>,
+}
+
+/// An open write transaction. Only it can change rows, and it reads as its store does.
+pub struct Transaction<'a>(&'a Store);
+
+impl Deref for Transaction<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.0
+    }
 }
 
 impl Store {
@@ -104,11 +116,11 @@ impl Store {
     pub fn write<T, E: From<Error>>(
         &self,
         durability: Durability,
-        change: impl FnOnce() -> std::result::Result<T, E>,
+        change: impl FnOnce(&Transaction<'_>) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
         let transaction = self.begin(durability)?;
         self.insert_pending()?;
-        let result = change()?;
+        let result = change(&Transaction(self))?;
         transaction.commit().map_err(Error::from)?;
         self.pending.take();
         if fs::metadata(self.dir.join(LOG)).is_ok_and(|log| log.len() > LOG_LIMIT) {
@@ -122,12 +134,13 @@ impl Store {
         &self,
         queries: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let _transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)
-            .map_err(Error::from)?;
+        let _transaction =
+            rusqlite::Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)
+                .map_err(Error::from)?;
         queries()
     }
 
-    fn begin(&self, durability: Durability) -> Result<Transaction<'_>> {
+    fn begin(&self, durability: Durability) -> Result<rusqlite::Transaction<'_>> {
         self.db.execute_batch(match durability {
             // Without a log, a transaction commits when its journal is deleted.
             _ if self.is_on_network => "PRAGMA synchronous = EXTRA",
@@ -135,7 +148,7 @@ impl Store {
             Durability::PowerLoss => "PRAGMA synchronous = FULL",
         })?;
         let behavior = TransactionBehavior::Immediate;
-        Ok(Transaction::new_unchecked(&self.db, behavior)?)
+        Ok(rusqlite::Transaction::new_unchecked(&self.db, behavior)?)
     }
 
     /// Moves the log into the database. Best effort: all of it has committed either way.

@@ -3,6 +3,7 @@
 use belay_records::Slug;
 use rusqlite::Params;
 
+use crate::Transaction;
 use crate::{Error, Result, RunId, Store};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,20 +18,6 @@ pub struct TrackedRun {
 }
 
 impl Store {
-    /// Call inside [`Store::write`].
-    pub fn track(&self, remote: &str, tracked: &TrackedRun) -> Result<()> {
-        let TrackedRun {
-            name,
-            run,
-            push,
-            entries,
-        } = tracked;
-        let sql = "INSERT OR REPLACE INTO tracked VALUES (?, ?, ?, ?, ?)";
-        self.db
-            .execute(sql, (remote, name.as_str(), run.0, push, entries))?;
-        Ok(())
-    }
-
     pub fn tracked_run(&self, remote: &str, run: RunId) -> Result<Option<TrackedRun>> {
         Ok(self.select_tracked("AND run = ?", (remote, run.0))?.pop())
     }
@@ -62,5 +49,20 @@ impl Store {
             })
         })
         .collect()
+    }
+}
+
+impl Transaction<'_> {
+    pub fn track(&self, remote: &str, tracked: &TrackedRun) -> Result<()> {
+        let TrackedRun {
+            name,
+            run,
+            push,
+            entries,
+        } = tracked;
+        let sql = "INSERT OR REPLACE INTO tracked VALUES (?, ?, ?, ?, ?)";
+        self.db
+            .execute(sql, (remote, name.as_str(), run.0, push, entries))?;
+        Ok(())
     }
 }

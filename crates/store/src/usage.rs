@@ -51,7 +51,7 @@ impl Store {
     pub fn recount(&self) -> Result<()> {
         let bytes = self.output_usage() + size_of(&self.dir.join("blobs"));
         let sql = "UPDATE tally SET bytes = ?";
-        self.write(Durability::Crash, || {
+        self.write(Durability::Crash, |_| {
             Ok::<_, Error>(self.db.execute(sql, [bytes.cast_signed()]).map(drop)?)
         })?;
         self.fold_log();
@@ -96,7 +96,7 @@ impl Store {
     /// Deletes blobs, and the names of the git objects that they are copies of.
     pub fn delete_blobs(&self, _alone: &Lock, blobs: &[Digest], names: &[&[u8]]) -> Result<()> {
         // Synced, so that no row comes back after its file is gone.
-        self.write(Durability::PowerLoss, || -> Result<()> {
+        self.write(Durability::PowerLoss, |_| -> Result<()> {
             for id in names {
                 let sql = "DELETE FROM git_objects WHERE id = ?";
                 self.db.prepare_cached(sql)?.execute([id])?;
@@ -142,7 +142,7 @@ impl Store {
             && now < free
         {
             free = now;
-            self.write(Durability::Crash, || -> Result<()> {
+            self.write(Durability::Crash, |_| -> Result<()> {
                 let sql = format!("PRAGMA incremental_vacuum({PAGES_AT_ONCE})");
                 let mut vacuum = self.db.prepare(&sql)?;
                 // It frees one page for each row that is asked for.

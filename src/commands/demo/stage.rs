@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use belay_platform::TempFolder;
-use belay_runs::ErrorCode;
 use serde::Serialize;
 
+use crate::advice::ErrorCode;
 use crate::commands::App;
 use crate::failure::{Failure, Outcome};
 use crate::ui::Tone;

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use belay_control::{Bounds, ItemName, Row, Survey};
 use belay_records::internal::control::{Actor, Attention, ForgeFacts, Reason};
-use belay_runs::text::{count, list_within, one_line};
+use belay_records::internal::text::{count, list_within, one_line};
 
 pub use self::command::{CHOICES, command, is_recorded, path_from, quoted};
 use super::time::ago;

@@ -3,7 +3,7 @@
 use belay_control::{Bounds, ItemName, Row, said_on_forge};
 use belay_records::Verdict;
 use belay_records::internal::control::{Act, Evidence, Intent, JobStatus, Presence, Reason};
-use belay_runs::text::{count, list_within, one_line};
+use belay_records::internal::text::{count, list_within, one_line};
 
 use super::dollars;
 

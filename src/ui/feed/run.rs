@@ -7,7 +7,7 @@ use belay_records::Verdict;
 use belay_records::internal::control::{
     AppliedEffect, Effect, EffectState, EffectType, Fault, JobStatus, NewFinding, Refusal, Severity,
 };
-use belay_runs::text::{count, one_line};
+use belay_records::internal::text::{count, one_line};
 
 use super::dollars;
 use crate::ui::time::clock;

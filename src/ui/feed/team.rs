@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use belay_control::{TeamFeed, TeamRow};
 use belay_records::internal::control::{Actor, Reason, ViewItem};
-use belay_runs::text::{count, list, one_line};
+use belay_records::internal::text::{count, list, one_line};
 use jiff::Timestamp;
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use belay_council::{Activity, Dossier, Observer, Plan, SeatId, StageName, Usage};
-use belay_runs::text::{count, one_line};
+use belay_records::internal::text::{count, one_line};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use signal_hook::consts::SIGTERM;
 

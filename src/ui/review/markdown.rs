@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use belay_council::{DegradeKind, Finding, Manifest};
-use belay_runs::text::printable;
+use belay_records::internal::text::printable;
 
 use super::{exchanges, findings, headline, particulars, reasons, seats, standing, votes};
 use crate::ui::markdown::{bullets, escape, prose};

@@ -11,8 +11,9 @@ use belay_council::{
     Action, Cost, Finding, Manifest, Record, Severity, Status, SubjectKind, Usd, Vote,
 };
 use belay_records::Verdict;
-use belay_runs::text::{count, list};
-use belay_runs::{ReviewState, Round};
+use belay_records::internal::text::{count, list, one_line};
+use belay_review::round::Round;
+use belay_review::state::ReviewState;
 
 pub use self::live::Seats;
 pub use self::markdown::write_markdown;
@@ -305,5 +306,5 @@ pub fn seats(manifest: &Manifest) -> Vec<[String; 4]> {
 
 /// A model's text as one paragraph, so that it cannot pose as another part of the report.
 pub fn paragraph(text: &str) -> String {
-    belay_runs::text::one_line(text, 4000)
+    one_line(text, 4000)
 }

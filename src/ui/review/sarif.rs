@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use belay_council::{DegradeKind, Finding, Manifest, Severity, Tier};
+use belay_history::repo::Repo;
 use belay_records::Digest;
-use belay_runs::{Repo, reviewed_line_hash};
+use belay_review::line_hash::reviewed_line_hash;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 

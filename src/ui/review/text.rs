@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use belay_council::{DegradeKind, Finding, Manifest, Tier};
-use belay_runs::text::{list, one_line};
+use belay_records::internal::text::{list, one_line};
 
 use super::{
     exchanges, findings, headline, paragraph, particulars, reasons, seats, standing, votes,

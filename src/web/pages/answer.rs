@@ -6,6 +6,7 @@ use belay_control::{Controller, ItemName, Row};
 use belay_records::internal::control::Choice;
 use maud::{Markup, html};
 
+use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::feed::{CHOICES, is_recorded};
 use crate::web::address::{ANSWER, FEED};
@@ -88,7 +89,7 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
     }
     let (name, controller): (ItemName, _) = (
         request.required("item")?,
-        Controller::new(repo)?.with_forge()?,
+        Controller::new(repo, Advice::in_full)?.with_forge()?,
     );
     let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
     let seen = is_bound.then(|| request.text("shown").unwrap_or_default());

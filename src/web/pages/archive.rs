@@ -1,8 +1,9 @@
 //! The closed runs that this clone has bundles of.
 
 use belay_council::Usd;
-use belay_runs::text::{count, one_line};
-use belay_runs::{BundleSummary, Outcome as Ending};
+use belay_evidence::receipt::documents::Outcome as Ending;
+use belay_records::internal::text::{count, one_line};
+use belay_runs::report::archive::{self, BundleSummary};
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -16,7 +17,7 @@ use crate::web::request::PageRequest;
 const LISTED: usize = 40;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
-    let (all, skip) = (request.repo()?.accounts()?, request.skip()?);
+    let (all, skip) = (archive::accounts(&request.repo()?)?, request.skip()?);
     let shown = Vec::from_iter(all.iter().skip(skip).take(LISTED));
     let rounds = |account: &BundleSummary| {
         let number = account.code_rounds().len();

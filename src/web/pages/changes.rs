@@ -1,7 +1,12 @@
 //! What a step changed, what lies between two, and what a rewind would do.
 
-use belay_runs::text::count;
-use belay_runs::{ChangeKind, Point, Restore, Selection, StepRef};
+use belay_history::restore::{self, Restore};
+use belay_history::step_ref::StepRef;
+use belay_history::{current, prompts};
+use belay_records::internal::text::count;
+use belay_runs::inspect::{self, Point};
+use belay_runs::status;
+use belay_worktree::{ChangeKind, Selection};
 use maud::html;
 
 use super::run::compare;
@@ -22,10 +27,10 @@ const LISTED: usize = 500;
 
 pub fn step(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
-    let (step, comparison) = repo.show(&request.required("step")?)?;
-    let (number, prompt) = (step.number, repo.prompt_of(&step)?);
+    let (step, comparison) = inspect::show(&repo, &request.required("step")?)?;
+    let (number, prompt) = (step.number, prompts::prompt_of(&repo, &step)?);
     let beside = |number: u32| {
-        (1..=repo.run_summary().ok()?.step)
+        (1..=status::run_summary(&repo).ok()?.step)
             .contains(&number)
             .then(|| address::step(&slug, number))
     };
@@ -69,10 +74,10 @@ pub fn diff(request: &PageRequest) -> Outcome<Page> {
         request.optional("to")?,
     );
     // The files there now are another run's.
-    if repo.resident()?.run.as_ref() != Some(&slug) {
+    if current::checked_out_run(&repo)?.run.as_ref() != Some(&slug) {
         to.get_or_insert(StepRef::Last);
     }
-    let comparison = repo.diff(from.as_ref(), to.as_ref(), &Selection::Everything)?;
+    let comparison = inspect::diff(&repo, from.as_ref(), to.as_ref(), &Selection::Everything)?;
     let mut base = address::of_run(DIFF, &slug);
     for (field, point) in [("from", comparison.from), ("to", comparison.to)] {
         if let Point::Step(number) = point {
@@ -100,8 +105,7 @@ pub fn rewind(request: &PageRequest) -> Outcome<Page> {
         exact: false,
     };
     let belay = belay_for(&repo, &slug);
-    let preview = match repo
-        .plan_restore(&restore, Selection::Everything)
+    let preview = match restore::plan_restore(&repo, &restore, Selection::Everything)
         .map_err(Failure::from)
     {
         Err(failure) if failure.names_nothing() => return Err(failure),
@@ -144,7 +148,7 @@ pub fn rewind(request: &PageRequest) -> Outcome<Page> {
             div { h1 { (title) } p.lead { "A preview. This page changes nothing." } }
             a.button href=(address::step(&slug, number)) { "See the step" }
         }
-        @if repo.resident()?.run.as_ref() != Some(&slug) {
+        @if current::checked_out_run(&repo)?.run.as_ref() != Some(&slug) {
             (notice(Tone::Warn, "This run's worktree now holds other work, and a rewind would change those files."))
         }
         (preview)

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use belay_control::{Bounds, Controller, ItemName, Row};
 use belay_records::internal::control::{Actor, Choice, Reason};
-use belay_runs::text::count;
+use belay_records::internal::text::count;
 use maud::{Markup, html};
 
 use super::answer::{button, pause_button};
+use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::hooks::Hooks;
 use crate::ui::{Tone, feed};
@@ -20,7 +21,7 @@ use crate::web::request::PageRequest;
 const FORGE_PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
-    let mut controller = Controller::new(request.repo()?)?.with_forge()?;
+    let mut controller = Controller::new(request.repo()?, Advice::in_full)?.with_forge()?;
     controller.remember_for(FORGE_PATIENCE);
     let mut survey = controller.survey(&[])?;
     let notes = feed::forge_notes(&survey);

@@ -16,7 +16,6 @@ mod timeline;
 
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use belay_runs::ErrorCode;
 use maud::html;
 
 pub use self::answer::answer;
@@ -26,6 +25,7 @@ use super::address;
 use super::layout::Page;
 use super::parts::{prose, sentence};
 use super::request::PageRequest;
+use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 type Make = fn(&PageRequest) -> Outcome<Page>;

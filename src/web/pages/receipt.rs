@@ -3,9 +3,14 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
+use belay_evidence::freshness;
+use belay_evidence::junit::{Test, TestStatus};
+use belay_evidence::receipt::{self, StoredReceipt};
+use belay_history::repo::Repo;
+use belay_history::{current, open};
 use belay_records::Indicators;
-use belay_runs::text::count;
-use belay_runs::{Repo, StoredReceipt, Test, TestStatus};
+use belay_records::internal::text::count;
+use belay_runs::report;
 use maud::{Markup, html};
 
 use crate::failure::{Failure, Outcome};
@@ -26,25 +31,24 @@ const OVERHANG: usize = 4 << 10;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (here, id) = (request.repo()?, request.required::<String>("id")?);
-    let stored = here.receipt(&id)?;
+    let stored = receipt::by_id(&here, &id)?;
     let (receipt, summary) = (&stored.receipt, &stored.summary);
-    let (repo, title) = (here.at_run(&summary.run)?, checks::title(&stored));
-    let trouble = |what: &str, error: belay_runs::Error| {
-        let failure = Failure::from(error);
+    let (repo, title) = (open::at_run(&here, &summary.run)?, checks::title(&stored));
+    let trouble = |what: &str, failure: Failure| {
         notice(
             Tone::Bad,
             prose(format!("{what}: {}. {}", failure.message, failure.hint)),
         )
     };
-    let verified = match repo.verify_quietly(receipt.run_id.as_str().as_ref()) {
+    let verified = match report::verify_quietly(&repo, receipt.run_id.as_str().as_ref()) {
         Ok(verification) => {
             html! { @for receipt in &verification.receipts { (indicators(&receipt.checks)) } }
         }
-        Err(error) => trouble("It could not be verified", error),
+        Err(error) => trouble("It could not be verified", error.into()),
     };
-    let tested = match repo.result_of(receipt) {
+    let tested = match receipt::result_of(&repo, receipt) {
         Ok(result) => tests(&result.map(|result| result.tests).unwrap_or_default()),
-        Err(error) => trouble("Its tests cannot be read", error),
+        Err(error) => trouble("Its tests cannot be read", error.into()),
     };
     let mut known = vec![
         ("command", html! { code { (summary.command) } }),
@@ -56,8 +60,8 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
     ];
     // A pass from an hour ago must not read as the state of the check.
     if let Some(name) = &summary.check
-        && repo.resident()?.run.as_ref() == Some(&summary.run)
-        && let Ok(Some(now)) = repo.freshness_of(name.as_str())
+        && current::checked_out_run(&repo)?.run.as_ref() == Some(&summary.run)
+        && let Ok(Some(now)) = freshness::freshness_of(&repo, name.as_str())
     {
         known.insert(2, ("the check now", html! { span class=(class(checks::state_tone(now.state))) { (sign(checks::state_tone(now.state))) } " " (prose(now.summary)) }));
     }
@@ -73,7 +77,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         div.card { (facts(known)) }
         section { h2 { "Verified just now, against the worktree" } (verified) }
         (tested)
-        (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| trouble("Its output cannot be shown", error)))
+        (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| trouble("Its output cannot be shown", error.into())))
     };
     Ok(Page::new(RUNS, format!("Receipt of {title}"), body))
 }
@@ -117,7 +121,11 @@ fn tests(tests: &[Test]) -> Markup {
 }
 
 /// By default its last page, where a runner sums up.
-fn output(repo: &Repo, stored: &StoredReceipt, page: Option<usize>) -> belay_runs::Result<Markup> {
+fn output(
+    repo: &Repo,
+    stored: &StoredReceipt,
+    page: Option<usize>,
+) -> belay_evidence::Result<Markup> {
     let size = stored
         .receipt
         .artifacts
@@ -133,7 +141,7 @@ fn output(repo: &Repo, stored: &StoredReceipt, page: Option<usize>) -> belay_run
         seen: 0,
         bytes: Vec::new(),
     };
-    repo.write_output(&stored.receipt, &mut window)?;
+    receipt::write_output(repo, &stored.receipt, &mut window)?;
     let line_start = |at: usize| {
         let rest = window
             .bytes

@@ -1,8 +1,11 @@
 //! A report: as a page, and as one file that needs no other.
 
+use belay_history::overview;
 use belay_records::Slug;
-use belay_runs::text::count;
-use belay_runs::{CheckReport, Extras, REPORT_MARK, Report, Size};
+use belay_records::internal::text::count;
+use belay_runs::report::file::REPORT_MARK;
+use belay_runs::report::{self, CheckReport, Extras, Report, closed};
+use belay_runs::timeline::Size;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{receipt, review};
@@ -21,7 +24,7 @@ use crate::web::request::PageRequest;
 
 pub fn of_run(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
-    let report = repo.report(Extras::default())?;
+    let report = report::report(&repo, Extras::default())?;
     Ok(Page::new(
         RUNS,
         format!("Report on {slug}"),
@@ -31,11 +34,11 @@ pub fn of_run(request: &PageRequest) -> Outcome<Page> {
 
 pub fn of_bundle(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo): (Slug, _) = (request.required("run")?, request.repo()?);
-    let report = repo.report_on_archived(&slug)?;
+    let report = closed::report_on_archived(&repo, &slug)?;
     let body = html! {
         nav.crumbs aria-label="Breadcrumb" {
             a href=(ARCHIVE) { "Archive" }
-            @if repo.run_called(&slug).is_ok() { " · " a href=(address::run(&slug)) { "Its steps" } }
+            @if overview::run_called(&repo, &slug).is_ok() { " · " a href=(address::run(&slug)) { "Its steps" } }
         }
         (body(&report))
         (sharing(slug.as_str()))

@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use belay_council::{DegradeKind, Finding, Manifest, Raised, RoundId, SeatId, Tier, Vote};
-use belay_runs::text::{count, list};
+use belay_history::{current, open};
+use belay_records::internal::text::{count, list};
+use belay_review::round::{manifest, run_of_review};
+use belay_review::state;
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -19,10 +22,10 @@ use crate::web::request::PageRequest;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (here, id) = (request.repo()?, request.required::<RoundId>("id")?);
-    let (slug, manifest) = (here.run_of_review(&id)?, here.manifest(&id)?);
-    let repo = here.at_run(&slug)?;
-    let caveat = match repo.resident()?.run.as_ref() == Some(&slug) {
-        true => repo.review_caveat(&id).map_or_else(
+    let (slug, manifest) = (run_of_review(&here, &id)?, manifest(&here, &id)?);
+    let repo = open::at_run(&here, &slug)?;
+    let caveat = match current::checked_out_run(&repo)?.run.as_ref() == Some(&slug) {
+        true => state::review_caveat(&repo, &id).map_or_else(
             |error| {
                 Some(format!(
                     "Whether this round is still fresh is unknown: {error}"

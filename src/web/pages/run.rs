@@ -1,12 +1,19 @@
 //! One run: where it stands, and its history.
 
 use belay_control::Controller;
+use belay_history::current;
+use belay_history::drift::Drift;
+use belay_history::lifecycle::State;
+use belay_history::notes::Note;
+use belay_history::repo::Repo;
+use belay_history::step::Reason;
 use belay_records::Slug;
-use belay_runs::text::{count, one_line};
-use belay_runs::{Drift, Note, Reason, Repo, State, Status};
+use belay_records::internal::text::{count, one_line};
+use belay_runs::status::{self, Status};
 use maud::{Markup, html};
 
 use super::{feed, runs, strip, timeline};
+use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
 use crate::ui::checks::state_tone;
 use crate::ui::hooks::Hooks;
@@ -22,8 +29,8 @@ const STEPS: u32 = 100;
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
     let (summary, timeline) = (
-        repo.run_summary()?,
-        repo.timeline(request.optional("until")?, STEPS)?,
+        status::run_summary(&repo)?,
+        belay_runs::timeline::timeline(&repo, request.optional("until")?, STEPS)?,
     );
     let (steps, last) = (&timeline.log.steps, timeline.last);
     let [first, until] =
@@ -95,13 +102,13 @@ fn present(
     slug: &Slug,
     state: State,
 ) -> Outcome<(Markup, Option<Markup>)> {
-    let is_here = repo.resident()?.run.as_ref() == Some(slug);
-    let (status, scan) = is_here.then(|| repo.status()).transpose()?.unzip();
+    let is_here = current::checked_out_run(&repo)?.run.as_ref() == Some(slug);
+    let (status, scan) = is_here.then(|| status::status(&repo)).transpose()?.unzip();
     let evidence = status.as_ref().map_or_else(
         || html! { p.faint { "Its files are not checked out now. The strip and the " a href=(address::of_run(address::REPORT, slug)) { "report" } " say how it stood." } },
         evidence,
     );
-    let turn = (state == State::Open).then(|| match Controller::new(repo).and_then(|controller| controller.row(slug, scan)) {
+    let turn = (state == State::Open).then(|| match Controller::new(repo, Advice::in_full).and_then(|controller| controller.row(slug, scan)) {
         Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::turn(request, &row, &bounds)) },
         Err(error) => notice(Tone::Bad, prose(format!("Who acts next is unknown: {}", Failure::from(error).message))),
     });

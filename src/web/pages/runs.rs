@@ -1,7 +1,8 @@
 //! The recorded runs.
 
-use belay_runs::State;
-use belay_runs::text::one_line;
+use belay_history::lifecycle::State;
+use belay_records::internal::text::one_line;
+use belay_runs::status;
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -27,7 +28,7 @@ pub fn state(state: State) -> Markup {
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let skip = request.skip()?;
-    let runs = request.repo()?.recorded_runs(skip..skip + LISTED + 1)?;
+    let runs = status::recorded_runs(&request.repo()?, skip..skip + LISTED + 1)?;
     let body = html! {
         div.heading { div { h1 { "Runs" } p.lead { "All that was recorded in this repository's worktrees, the latest first" } } }
         @if runs.is_empty() {

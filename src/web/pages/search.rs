@@ -1,6 +1,7 @@
 //! Finding text in every run.
 
-use belay_runs::{Agent, Hit, HitKind, Search, SearchResults};
+use belay_records::internal::Agent;
+use belay_runs::search::{self, Hit, HitKind, Search, SearchResults};
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -47,8 +48,8 @@ fn results(request: &PageRequest, text: &str) -> Outcome<Markup> {
         count: LISTED as u32,
     };
     let found = match &request.site.team {
-        Some(team) => search.in_team(team, None)?,
-        None => request.repo()?.search(&search)?,
+        Some(team) => belay_sync::team_search::search(&search, team, None)?,
+        None => search::search(&request.repo()?, &search)?,
     };
     let (
         SearchResults {

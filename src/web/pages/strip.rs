@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use belay_history::repo::Repo;
+use belay_history::step::Step;
 use belay_records::Slug;
-use belay_runs::text::count;
-use belay_runs::{Health, Repo, Size, Step, Timeline};
+use belay_records::internal::text::count;
+use belay_runs::timeline::{self, Health, Size, Timeline};
 use maud::{Markup, html};
 
 use crate::ui::{Tone, steps};
@@ -42,7 +44,7 @@ impl Sizes {
             {
                 return remembered.flatten();
             }
-            let size = repo.size_of(step).ok();
+            let size = timeline::size_of(repo, step).ok();
             known().insert(key, size);
             size
         };

@@ -1,7 +1,7 @@
 //! Who acts next on every run that the team has pushed.
 
 use belay_control::{TeamFeed, TeamRow};
-use belay_runs::text::count;
+use belay_records::internal::text::count;
 use maud::{Markup, html};
 
 use crate::failure::Outcome;
@@ -16,7 +16,7 @@ const LISTED: usize = 100;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let no_team = || {
-        belay_runs::Error::usage(
+        belay_history::Error::usage(
             "this page is not served",
             "Start it with `belay ui --team`.",
         )

@@ -1,8 +1,10 @@
 //! Steps, and what was said and checked between them, newest first.
 
+use belay_history::step::Step;
+use belay_records::internal::text::one_line;
 use belay_records::{RouteKind, Slug};
-use belay_runs::text::one_line;
-use belay_runs::{Health, Log, Size, Step, Timeline};
+use belay_runs::inspect::Log;
+use belay_runs::timeline::{Health, Size, Timeline};
 use jiff::Timestamp;
 use maud::{Markup, html};
 

@@ -1,6 +1,7 @@
 //! Mutations of the four formats, through all that reads them.
 
-use belay_runs::{FileRepair, Source};
+use belay_documents::repair::FileRepair;
+use belay_documents::source::Source;
 
 use super::seeds::{self, KINDS};
 

@@ -117,7 +117,7 @@ fn giving_up_asks_first() {
 fn a_page_that_an_agent_serves_takes_no_answer() {
     let factory = waiting();
     let mut command = factory.belay_command("ui --no-open");
-    command.env(belay_runs::RECORDING_VARIABLE, "1");
+    command.env(belay_history::command::RECORDING_VARIABLE, "1");
     let ui = Ui::start(command);
     assert_eq!(ui.answer(&form(&ui.page(""), "approve")).status, 403);
     assert_eq!(factory.row("x")["reason"], "protected_path");

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use belay_history::config;
+use belay_history::config::checks::RelativePath;
+use belay_history::repo::Repo;
 use belay_records::Verdict;
 use belay_records::internal::control::{
     Intent, IntentSpec, Location, NewFinding, RoleName, Severity, Token,
 };
-use belay_runs::{RelativePath, Repo, parse_toml};
 use serde::Deserialize;
 
 use crate::role::{Role, RoleBackend};
@@ -60,7 +62,7 @@ pub(super) fn load(
     };
     let refuse = |rule: String| Error::settings(rule, "docs/roles.md has the format.");
     let Set { case: cases } =
-        parse_toml(&label, &text).map_err(|error| refuse(error.to_string()))?;
+        config::parse(&label, &text).map_err(|error| refuse(error.to_string()))?;
     if cases.is_empty() {
         return Err(refuse(format!("{label} has no [[case]]")));
     }

@@ -10,13 +10,20 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
+use belay_evidence::check::process::{Ending, supervise};
+use belay_evidence::junit::{Test, TestStatus};
+use belay_evidence::receipt::documents::{Outcome, ResultDocument};
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::repo::Location;
+use belay_history::step::Exit;
+use belay_history::{base_config, open, redaction};
 use belay_records::internal::control::{Effect, Fault, Intent, Item, JobId, RoleName, Token};
+use belay_records::internal::text::one_line;
 use belay_records::{Digest, Receipt, Slug};
-use belay_runs::text::one_line;
-use belay_runs::{
-    Ending, Exit, Location, Outcome, Repo, ResultDocument, ReviewOptions, ReviewSubject, Test,
-    TestStatus, supervise,
-};
+use belay_review::base::Baseline;
+use belay_review::hold::{self, ReviewOptions};
+use belay_review::prepare;
+use belay_review::request::ReviewSubject;
 use serde::Serialize;
 use serde_json::json;
 
@@ -28,7 +35,7 @@ use crate::role::program::Assignment;
 use crate::role::prompt::{self, Briefing};
 use crate::role::{Role, RoleBackend, RoleOutput, council};
 use crate::work::task_for;
-use crate::{Controller, Error, Result};
+use crate::{Controller, Error, Result, task_worktree};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Evaluation {
@@ -93,12 +100,12 @@ impl Evaluator<'_> {
         for case in cases {
             let (status, detail) = self.try_case(case)?;
             if self.cancel.is_pulled() {
-                return Err(belay_runs::Error::Interrupted.into());
+                return Err(belay_evidence::Error::Interrupted.into());
             }
             let result = CaseResult {
                 name: case.name.clone(),
                 status,
-                detail: one_line(&repo.redact(&detail)?, 500),
+                detail: one_line(&redaction::redact(repo, &detail)?, 500),
             };
             on_case(&result);
             results.push(result);
@@ -142,7 +149,8 @@ impl Evaluator<'_> {
                 None,
             )
         };
-        let stored = repo.store_accuracy(
+        let stored = task_worktree::store_accuracy(
+            repo,
             format!("belay eval {} ({})", self.role.name(), self.intent),
             document,
         )?;
@@ -202,7 +210,7 @@ impl Evaluator<'_> {
         let RoleBackend::Program(program) = &self.role.backend else {
             return self.convene(case, dir, budget_usd);
         };
-        let screen = belay_runs::TextScreen::new(&controller.repo)?;
+        let screen = TextScreen::new(&controller.repo)?;
         for (path, text) in &case.files {
             let path = dir.join(path);
             fs::create_dir_all(path.parent().unwrap_or(dir))
@@ -213,7 +221,7 @@ impl Evaluator<'_> {
         let prompt = match self.intent.edits() {
             true => {
                 // Some agents edit only in a repository.
-                belay_worktree::Worktree::init(dir).map_err(belay_runs::Error::from)?;
+                belay_worktree::Worktree::init(dir).map_err(belay_history::Error::from)?;
                 Briefing {
                     goal: Some(screen.redact(&case.task)),
                     ..Briefing::default()
@@ -249,28 +257,35 @@ impl Evaluator<'_> {
     }
 
     fn convene(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<RoleOutput> {
-        let screen = belay_runs::TextScreen::new(&self.controller.repo)?;
+        let screen = TextScreen::new(&self.controller.repo)?;
         let diff = dir.with_file_name("change.diff");
         fs::write(&diff, screen.redact(&case.diff)).map_err(Error::file(&diff))?;
-        let mut apart = Repo::create_apart(
+        let mut apart = open::as_own_worktree(
             &Location {
                 dir: dir.to_owned(),
                 run: None,
             },
             Rc::new(()),
         )?;
-        apart.adopt(&self.controller.settings.base, &[]);
-        let prepared = match apart.prepare_review(&council::request(
-            self.role,
-            ReviewSubject::Diff(diff),
-            None,
-            budget_usd,
-        )) {
-            Err(error @ belay_runs::Error::NoModel { .. }) => return Err(error.into()),
+        base_config::adopt(&mut apart, &self.controller.settings.base, &[]);
+        let prepared = match prepare::prepare_review(
+            &apart,
+            &council::request(
+                self.role,
+                ReviewSubject::Diff(diff),
+                None,
+                budget_usd,
+                Baseline::Local,
+            ),
+        ) {
+            Err(error @ belay_review::Error::NoModel { .. }) => {
+                return Err(error.into());
+            }
             Err(error) => return Ok(RoleOutput::fault(Fault::NotStarted, error.to_string())),
             Ok(prepared) => prepared,
         };
-        let manifest = apart.hold_review(
+        let manifest = hold::hold_review(
+            &apart,
             prepared,
             &ReviewOptions {
                 out: None,

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use belay_forge::Since;
+use belay_history::{lifecycle, steps};
 use belay_records::internal::control::{Act, ActCount, Choice, Facts, ForgeFacts, Gap, ItemState};
-use belay_store::{EntryKind, Run};
+use belay_store::Run;
 use jiff::Timestamp;
 
-use super::Problem;
 use super::ledger::{Event, NotedJob};
 use super::posts::attention_label;
 use super::remote::ForgeItem;
 use super::write::Write;
+use super::{Problem, worktree};
 use crate::history::{Entry, ItemHistory, JobStart};
 use crate::item::{OpenItem, present};
 use crate::pause::is_paused;
@@ -162,7 +163,7 @@ impl Controller {
                 let item = self.open_item(row)?;
                 // Closing goes by the approvals in the journal.
                 self.take_news(row, &item.run)?;
-                Ok(format!("committed {}", item.repo.seal()?.path))
+                Ok(format!("committed {}", worktree::seal(&item.repo)?.path))
             }
             (Some(fresh), _) => self.publish(row, &fresh),
         });
@@ -246,7 +247,7 @@ impl Controller {
             .root
             .as_ref()
             .zip(row.run.clone())
-            .ok_or(Error::Runs(belay_runs::Error::NoRun))?;
+            .ok_or(Error::History(belay_history::Error::NoRun))?;
         OpenItem::open(root, run, &self.settings)
     }
 
@@ -292,12 +293,12 @@ impl Controller {
     pub(crate) fn take_news(&self, row: &Row, run: &Run) -> Result<()> {
         row.news
             .iter()
-            .try_for_each(|entry| Ok(self.repo.append(run, EntryKind::Control, entry)?))
+            .try_for_each(|entry| Ok(steps::append(&self.repo, run, entry)?))
     }
 
     /// Stops work that the forge no longer wants, and parks its run.
     pub(crate) fn heed_forge(&self, survey: &Survey) -> Result<()> {
-        let append = |run, entry: &Entry| self.repo.append(run, EntryKind::Control, entry);
+        let append = |run, entry: &Entry| steps::append(&self.repo, run, entry);
         for row in &survey.rows {
             for (run, entry) in row
                 .run
@@ -327,7 +328,7 @@ impl Controller {
                     },
                 )?;
             }
-            self.repo.park(run)?;
+            lifecycle::park(&self.repo, run)?;
         }
         Ok(())
     }

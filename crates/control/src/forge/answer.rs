@@ -2,8 +2,8 @@
 //! controller hears it.
 
 use belay_forge::Since;
+use belay_history::config::forge::Served;
 use belay_records::internal::control::{Choice, Gap, Reason};
-use belay_runs::Served;
 
 use super::Problem;
 use super::remote::ForgeItem;

@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use belay_forge::Since;
+use belay_history::checkpoint::Start;
+use belay_history::repo::Repo;
+use belay_history::{lifecycle, steps};
 use belay_records::Ticket;
-use belay_runs::text::one_line;
-use belay_runs::{Repo, Start};
-use belay_store::EntryKind;
+use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
 use super::remote::ForgeItem;
-use super::{Link, Problem};
+use super::{Link, Problem, worktree};
 use crate::history::Entry;
 use crate::item::OpenItem;
 use crate::{Controller, Error, Result, Row};
@@ -22,7 +23,7 @@ impl Link {
         let has_moved = |name: &String| {
             Ok::<_, Error>(
                 self.forge.branch(name, since)?.value
-                    != repo.origin_tip().map(|tip| tip.id.to_string()),
+                    != lifecycle::origin_tip(repo).map(|tip| tip.id.to_string()),
             )
         };
         let origin = self.origin(repo);
@@ -74,7 +75,7 @@ impl Controller {
         if row.run.is_none() && repo.store().run_named(&slug)?.is_some() {
             let cause =
                 format!("a run of your own is called {slug}; serve this item from another clone");
-            return Err(belay_runs::Error::usage(cause, "").into());
+            return Err(belay_history::Error::usage(cause, "").into());
         }
         let base = link.fetch_branch(
             repo,
@@ -112,19 +113,20 @@ impl Controller {
             epic: None,
             slug,
         };
-        let run = repo.open_apart(start, dir, &remote.own_branch(), commit)?;
+        let run = worktree::open_apart(repo, start, dir, &remote.own_branch(), commit)?;
         if row.run.is_none() {
             self.take_news(row, &run)?;
         }
         // A branch that has outlived its worktree may have commits that were never pushed.
         if !(row.history.goes_on_from(remote) && row.history.author.is_some()) {
-            OpenItem::open(dir, run.clone(), &self.settings)?
-                .repo
-                .follow(commit)?;
+            worktree::follow(
+                &OpenItem::open(dir, run.clone(), &self.settings)?.repo,
+                commit,
+            )?;
         }
-        repo.append(
+        steps::append(
+            repo,
             &run,
-            EntryKind::Control,
             &Entry::Synced {
                 head: remote.head.clone().unwrap_or_default(),
             },

@@ -2,9 +2,10 @@
 
 use belay_council::Manifest;
 use belay_forge::{RepoName, Since};
+use belay_history::repo::Repo;
 use belay_records::Ticket;
 use belay_records::internal::control::{Effect, Gap, RoleName};
-use belay_runs::{Repo, ReviewSubject};
+use belay_review::request::ReviewSubject;
 use belay_worktree::GitId;
 
 use super::effects::review_of;

@@ -1,9 +1,10 @@
 //! What the Roles of an item have said, as reviews, comments and objections for its forge.
 
 use belay_council::File;
+use belay_history::lifecycle;
+use belay_history::repo::Repo;
 use belay_records::internal::control::{Effect, EffectState, NewFinding, RoleName};
-use belay_runs::Repo;
-use belay_runs::text::one_line;
+use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
 use super::ledger::Objection;
@@ -85,7 +86,7 @@ impl Controller {
         let judgements: Vec<_> = roles
             .filter_map(|role| judgement(row, role, effects))
             .collect();
-        let base = self.repo.origin_tip();
+        let base = lifecycle::origin_tip(&self.repo);
         let mut writes = Vec::new();
         for judgement in &judgements {
             if !remote

@@ -1,15 +1,17 @@
 //! Turning an item of a forge, and its worktree here, into codes for the kernel.
 
+use belay_history::lifecycle;
+use belay_history::repo::Repo;
 use belay_records::internal::control::{
     CheckFact, Choice, Concern, Evidence, ForgeFacts, Gap, Item, ReadKind, Reason, Token, Worker,
 };
-use belay_runs::Repo;
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
 use super::action::claim_name;
 use super::posts::STATUS;
 use super::remote::ForgeItem;
+use super::worktree;
 use crate::facts::ChangeFacts;
 use crate::history::ItemHistory;
 use crate::undecided::{ItemDetails, UndecidedItem};
@@ -42,12 +44,12 @@ impl Checkout {
         let (worktree, Some(commit)) = (repo.worktree(), *commit) else {
             return Ok(None);
         };
-        let base = repo.origin_tip();
+        let base = lifecycle::origin_tip(repo);
         let has_commits =
             worktree.ancestry(Some(commit), base.map(|base| base.id))? != Ancestry::Descends;
         Ok(Some(Self {
             commit,
-            is_sealed: repo.is_sealed(run)?,
+            is_sealed: worktree::is_sealed(repo, run)?,
             is_pushable: has_commits && change.is_committed,
             awaits_approval: !change.protected_paths.is_empty()
                 && !change.approved.contains(&Concern::ProtectedPaths),

@@ -1,7 +1,7 @@
 //! An issue's text as a goal.
 
 use belay_forge::Issue;
-use belay_runs::text::printable;
+use belay_records::internal::text::printable;
 use pulldown_cmark::{Event, Parser, Tag};
 
 const LIMIT: usize = 32 << 10;

@@ -1,6 +1,7 @@
 //! Pairing a forge's items with local runs, so that each piece of work is one row.
 
 use belay_forge::Since;
+use belay_history::{overview, redaction};
 use belay_records::internal::control::{Choice, Read, RoleName};
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
@@ -9,7 +10,7 @@ use super::goal::goal_of;
 use super::ledger::Event;
 use super::read::{ForgeReader, OpenItems};
 use super::remote::ForgeItem;
-use super::{Link, Problem};
+use super::{Link, Problem, worktree};
 use crate::history::{Entry, ItemHistory, TaskTerms};
 use crate::item::present;
 use crate::undecided::UndecidedItem;
@@ -129,7 +130,7 @@ impl Controller {
         if self.repo.store().run_named(&slug)?.is_none() {
             return Ok(None);
         }
-        let reading = self.reading(self.repo.run_called(&slug)?)?;
+        let reading = self.reading(overview::run_called(&self.repo, &slug)?)?;
         let is_ours = match &reading.history.terms {
             Some(terms) => terms.origin == Some(remote.origin(link.name())),
             // A crash can come between opening it and saying what it is for.
@@ -184,8 +185,10 @@ impl Controller {
 
     /// Whether all of the run's work has been pushed to the pull request.
     fn has_all_of(&self, remote: &ForgeItem, run: &Run) -> Result<bool> {
-        let (worktree, Some(commit)) = (self.repo.worktree(), self.repo.committed_work(run)?)
-        else {
+        let (worktree, Some(commit)) = (
+            self.repo.worktree(),
+            worktree::committed_work(&self.repo, run)?,
+        ) else {
             return Ok(false);
         };
         let head = remote
@@ -223,7 +226,7 @@ impl Controller {
                 .into_owned()
         };
         let terms = TaskTerms {
-            goal: self.repo.redact(&goal_of(&remote.source))?,
+            goal: redaction::redact(&self.repo, &goal_of(&remote.source))?,
             criteria: Vec::new(),
             branch: remote.own_branch(),
             dir: history

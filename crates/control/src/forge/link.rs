@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use belay_forge::{Endpoint, Forge, RepoName};
+use belay_history::config::cache_dir;
+use belay_history::config::forge::user_forges;
+use belay_history::repo::Repo;
 use belay_records::internal::control::{ForgeKind, Token};
-use belay_runs::{Repo, cache_dir, user_forges};
 use belay_worktree::{Credential, Origin};
 
 use crate::{Error, Result};
@@ -131,7 +133,7 @@ fn declared() -> Result<Vec<Candidate>> {
             });
             continue;
         };
-        return Err(belay_runs::Error::Config(format!(
+        return Err(belay_history::Error::Config(format!(
             "[forges.{name}] in your config.toml: {rule}"
         ))
         .into());

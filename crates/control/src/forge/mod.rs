@@ -18,6 +18,7 @@ mod read;
 mod remote;
 mod reply;
 mod words;
+pub(crate) mod worktree;
 mod write;
 
 pub(crate) use self::action::{ForgeCache, claim_of_number};

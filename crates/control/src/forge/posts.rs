@@ -3,11 +3,11 @@
 
 use belay_council::File;
 use belay_forge::{NewReview, Remark};
+use belay_history::config::forge::ForgeSettings;
 use belay_records::internal::control::{NewFinding, RoleName};
+use belay_records::internal::text::{count, one_line};
 use belay_records::{Digest, Verdict};
-use belay_runs::ForgeSettings;
 use belay_runs::markdown::{escape, prose};
-use belay_runs::text::{count, one_line};
 
 /// The name of Belay's own status.
 pub(super) const STATUS: &str = "belay";

@@ -1,7 +1,7 @@
 //! Why a forge could not be read or written: a code for the kernel, and words for a person.
 
 use belay_records::internal::control::Gap;
-use belay_runs::text::one_line;
+use belay_records::internal::text::one_line;
 
 use crate::Error;
 

@@ -2,11 +2,11 @@
 //! ledger comes last, so a crash anywhere leaves the rest to the next pass.
 
 use belay_forge::NewPull;
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::steps;
 use belay_records::internal::control::{Act, Choice, Evidence, Gap, Reason, StatusState};
-use belay_runs::TextScreen;
+use belay_records::internal::text::one_line;
 use belay_runs::markdown::escape;
-use belay_runs::text::one_line;
-use belay_store::EntryKind;
 use belay_worktree::{Ancestry, GitId};
 
 use super::effects::{add_objections, comments};
@@ -46,9 +46,9 @@ impl Controller {
 
     pub(super) fn publish(&self, row: &Row, remote: &ForgeItem) -> Result<String> {
         let synced = |commit: GitId| match &row.run {
-            Some(run) => Ok(self.repo.append(
+            Some(run) => Ok(steps::append(
+                &self.repo,
                 run,
-                EntryKind::Control,
                 &Entry::Synced {
                     head: commit.to_string(),
                 },

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use belay_forge::{Dated, Issue, Listing, Pull, Since, Stance};
+use belay_history::clock::now;
+use belay_history::config::forge::{ForgeSettings, Served};
 use belay_records::internal::control::{Choice, Gap, ItemState, Read, ReadKind};
-use belay_runs::{ForgeSettings, Served, now};
 use jiff::{SignedDuration, Timestamp};
 
 use super::ledger::Ledger;

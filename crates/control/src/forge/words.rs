@@ -2,8 +2,8 @@
 
 use belay_council::Usd;
 use belay_records::internal::control::{Choice, ForgeFacts, Reason};
+use belay_records::internal::text::{count, list_within};
 use belay_runs::markdown::escape;
-use belay_runs::text::{count, list_within};
 
 use super::ledger::Ledger;
 use super::reply::Reply;

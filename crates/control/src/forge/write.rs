@@ -2,7 +2,7 @@
 
 use belay_forge::{Forge, NewPull, NewReview, Thread};
 use belay_records::internal::control::{Gap, StatusState};
-use belay_runs::text::count;
+use belay_records::internal::text::count;
 use belay_worktree::GitId;
 
 use super::Problem;

@@ -1,13 +1,14 @@
 //! A Role that is a council: a round of review, told as a Result.
 
-use belay_council::{
-    self as council, Choices, DegradeKind, FaultKind, Manifest, Plan, Status, Usd,
-};
+use belay_council as council;
+use belay_council::{Choices, DegradeKind, FaultKind, Manifest, Plan, Status, Usd};
 use belay_records::internal::control::{
     Category, Effect, Fault, Intent, Location, NewFinding, Path, Severity, Tag, Tier, Token,
 };
-use belay_runs::text::list;
-use belay_runs::{NewReview, ReviewSubject, stage_of_role};
+use belay_records::internal::text::list;
+use belay_review::base::Baseline;
+use belay_review::policy::stage_of_role;
+use belay_review::request::{NewReview, ReviewSubject};
 
 use super::{Role, RoleBackend, RoleOutput};
 
@@ -17,12 +18,14 @@ pub(crate) fn request(
     subject: ReviewSubject,
     goal: Option<String>,
     allowance_usd: f64,
+    baseline: Baseline,
 ) -> NewReview {
     let is_deep = role
         .manifest
         .intent(Intent::ReviewChange)
         .is_some_and(|spec| spec.tier == Tier::Deep);
     NewReview {
+        baseline,
         flags: Choices {
             debate: is_deep.then_some(true),
             ..Choices::default()

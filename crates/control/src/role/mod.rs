@@ -7,13 +7,16 @@ pub(crate) mod prompt;
 use std::collections::BTreeMap;
 
 use belay_council::Name;
+use belay_history::base_config::BaseConfig;
+use belay_history::config::checks::RelativePath;
+use belay_history::config::drive::RoleSettings;
+use belay_history::repo::Repo;
 use belay_records::DocumentKind;
-use belay_records::internal::Agent;
 use belay_records::internal::control::{
-    self as kinds, Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName,
-    Tier, Token,
+    Effect, Fault, Ignored, Intent, IntentSpec, Lens, Permit, RoleKind, RoleName, Tier, Token,
 };
-use belay_runs::{BaseConfig, RelativePath, Repo, RoleSettings};
+use belay_records::internal::{Agent, control as kinds};
+use belay_review::policy;
 use belay_worktree::RepoPath;
 
 use crate::settings::read_table;
@@ -78,7 +81,7 @@ impl Role {
     /// Whether it reviews a change to `paths`.
     pub fn is_concerned_by(&self, paths: &[RepoPath]) -> bool {
         self.manifest.intent(Intent::ReviewChange).is_some()
-            && belay_runs::is_in_scope(&self.manifest.lens.scope, paths)
+            && policy::is_in_scope(&self.manifest.lens.scope, paths)
     }
 
     /// From the root.
@@ -124,7 +127,7 @@ pub(crate) fn load_roles(
     }
     for (name, table) in own {
         let refuse = |rule: &str| {
-            belay_runs::Error::Config(format!("your config.toml: [roles.{name}]: {rule}"))
+            belay_history::Error::Config(format!("your config.toml: [roles.{name}]: {rule}"))
         };
         let shared = roles
             .iter()

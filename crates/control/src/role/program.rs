@@ -7,13 +7,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use belay_council::{AgentReply, can_run_commands, last_lines, on_path, set_editing};
+use belay_documents::source::Source;
+use belay_evidence::check::process::{Ending, Listener, supervise};
+use belay_history::command::RECORDING_VARIABLE;
+use belay_history::step::Exit;
 use belay_records::DocumentKind;
-use belay_records::internal::control::{self as kinds, Effect, Fault, RoleResult, Task};
-use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION};
-use belay_runs::{
-    EDITS_ONLY_VARIABLE, Ending, Exit, Listener, RECORDING_VARIABLE, Source, as_belays_words,
-    supervise,
-};
+use belay_records::internal::control::{Effect, Fault, RoleResult, Task};
+use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION, control as kinds};
+use belay_runs::hook::messages::{EDITS_ONLY_VARIABLE, as_belays_words};
 
 use super::{Program, RoleOutput};
 

@@ -1,7 +1,7 @@
 //! What a Role is told, from the files in `prompts/`. Outside text goes only into fences.
 
 use belay_records::internal::control::{Intent, NewFinding};
-use belay_runs::text::{fenced, printable};
+use belay_records::internal::text::{fenced, printable};
 
 /// Of each check's output.
 const OUTPUT_SHOWN: usize = 8 << 10;

@@ -1,10 +1,14 @@
 //! A run's row of the feed, as the team's database keeps it from one push to the next.
 
+use belay_history::clock::now;
 use belay_kernel::Bounds;
 use belay_records::Slug;
 use belay_records::internal::control::{Decision, Facts, ItemState, ViewItem};
-use belay_runs::{Pushed, Remote, now};
-use belay_store::{Listed, Listing, Team};
+use belay_sync::push::Pushed;
+use belay_sync::remote::Remote;
+use belay_sync::team::Team;
+use belay_sync::team::index::{Listed, Listing};
+use belay_sync::team_search;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -119,7 +123,7 @@ impl Controller {
         pushed: &Pushed,
         row: &Row,
     ) -> Result<()> {
-        let run = row.run.as_ref().ok_or(belay_runs::Error::NoRun)?;
+        let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
         let card = Card {
             view: ViewItem {
                 worktree: None,
@@ -149,6 +153,6 @@ impl Controller {
             listed_until: now().checked_add(term).ok().filter(|_| is_listed),
             card: &serde_json::to_string(&card)?,
         };
-        Ok(self.repo.tell_team(team, run, &listing)?)
+        Ok(team_search::tell_team(&self.repo, team, run, &listing)?)
     }
 }

@@ -8,8 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::{Instant, SystemTime};
 
-use belay_runs::{PushContent, Pushed, Remote, Repo, Secret};
-use belay_store::{Fence, Run, Team, Worker};
+use belay_history::repo::Repo;
+use belay_screen::secret::Secret;
+use belay_store::Run;
+use belay_sync::push::{self, PushContent, Pushed};
+use belay_sync::remote::Remote;
+use belay_sync::team::Team;
+use belay_sync::team::leases::{Fence, Worker};
 
 use crate::{Error, Result};
 
@@ -88,7 +93,7 @@ impl LeaseContext {
         };
         thread::Builder::new()
             .spawn(beat)
-            .map_err(Error::file("a thread".as_ref()))?;
+            .map_err(Error::file("a thread"))?;
         Ok((post, Heartbeat(sender)))
     }
 
@@ -185,10 +190,9 @@ impl Lease {
         if !self.is_held() || sent == Some(repo.store().entry_count(run.id)?) {
             return Ok(());
         }
-        let pushed = repo
-            .push(&self.post.remote, &run, PushContent::Task)
-            .inspect_err(|error| {
-                if matches!(error, belay_runs::Error::PushedElsewhere(_)) {
+        let pushed =
+            push::push(repo, &self.post.remote, &run, PushContent::Task).inspect_err(|error| {
+                if matches!(error, belay_sync::Error::PushedElsewhere(_)) {
                     self.lose(error);
                 }
             })?;

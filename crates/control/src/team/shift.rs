@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
+use belay_history::overview;
 use belay_records::Slug;
 use belay_records::internal::control::Reason;
-use belay_runs::text::list;
+use belay_records::internal::text::list;
 
 use super::Lease;
 use super::worker::{TeamWorker, lease_name};
@@ -203,14 +204,17 @@ impl Controller {
                     .repo
                     .store()
                     .tracked_name(&team_worker.post.remote.id(), slug)?;
-                let is_away = this.repo.run_called(slug)?.run.is_away();
+                let is_away = overview::run_called(&this.repo, slug)?.run.is_away();
                 if tracked.is_some_and(|tracked| is_away || tracked.push < item.push)
                     && let Err(error) = this.bring_here(team_worker, slug, on_event)
                 {
                     team_worker.left.insert(item.name);
                     on_event(Event::Acted(
                         &ItemName::Run(slug.clone()),
-                        &format!("not brought up to date here: {}", error.in_full()),
+                        &format!(
+                            "not brought up to date here: {}",
+                            (this.settings.explain)(&error)
+                        ),
                     ));
                 }
             }
@@ -230,11 +234,11 @@ impl Controller {
 impl TeamWorker {
     /// A worker outlasts a short outage, and says so once.
     fn bear(&mut self, error: crate::Error, on_event: &mut dyn FnMut(Event<'_>)) -> Result<()> {
-        if error.is_passing() && self.cut_off_since.is_none() {
+        if error.is_transient() && self.cut_off_since.is_none() {
             on_event(Event::CutOff(&error));
         }
         let since = self.cut_off_since.get_or_insert_with(Instant::now);
-        match error.is_passing() && since.elapsed() < self.post.worker.term * TERMS_OF_PATIENCE {
+        match error.is_transient() && since.elapsed() < self.post.worker.term * TERMS_OF_PATIENCE {
             true => Ok(()),
             false => Err(error),
         }

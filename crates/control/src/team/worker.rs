@@ -4,9 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use belay_history::repo::Repo;
+use belay_history::{overview, steps};
 use belay_records::Slug;
-use belay_runs::{PushContent, Remote, Repo, TaskCheckout, TeamSettings};
-use belay_store::{EntryKind, Run, SharedItem, Worker};
+use belay_store::Run;
+use belay_sync::push::{self, PushContent};
+use belay_sync::remote::Remote;
+use belay_sync::settings::TeamSettings;
+use belay_sync::task_checkout::{self, TaskCheckout};
+use belay_sync::team::leases::{SharedItem, Worker};
 
 use super::lease::{Heartbeat, Lease, LeaseContext};
 use crate::history::{Entry, ItemHistory};
@@ -105,9 +111,10 @@ impl Controller {
         let Some(TeamWorker { post, .. }) = &self.team_worker else {
             return Ok(());
         };
-        let pushed = self.repo.push(
+        let pushed = push::push(
+            &self.repo,
             &post.remote,
-            &self.repo.run_called(slug)?.run,
+            &overview::run_called(&self.repo, slug)?.run,
             PushContent::Task,
         )?;
         self.tell_team(&post.team, &post.remote, &pushed)?;
@@ -131,7 +138,7 @@ impl Controller {
             .filter(|slug| !known.iter().any(|item| item.name == slug.as_str()))
         {
             match self.share(slug) {
-                Err(Error::Runs(belay_runs::Error::PushedElsewhere(_))) => post.team.share(
+                Err(Error::Sync(belay_sync::Error::PushedElsewhere(_))) => post.team.share(
                     &post.worker.repository,
                     slug.as_str(),
                     post.remote.latest(slug, 0)?,
@@ -145,7 +152,7 @@ impl Controller {
     /// The shared tasks that are open in a worktree here.
     pub(super) fn own_tasks(&self) -> Result<Vec<Slug>> {
         let mut tasks = Vec::new();
-        for open in self.repo.open_runs()? {
+        for open in overview::open_runs(&self.repo)? {
             tasks.extend(
                 ItemHistory::of(&self.repo, &open.run)?
                     .is_shared
@@ -220,13 +227,13 @@ impl Controller {
                 Ok(()) => _ = team_worker.held.insert(item.name.clone(), lease),
                 Err(error) => {
                     lease.release(false)?;
-                    if error.is_passing() {
+                    if error.is_transient() {
                         return Err(error);
                     }
                     team_worker.left.insert(item.name.clone());
                     on_event(Event::Acted(
                         &name,
-                        &format!("left to other workers: {}", error.in_full()),
+                        &format!("left to other workers: {}", (self.settings.explain)(&error)),
                     ));
                 }
             }
@@ -248,7 +255,7 @@ impl Controller {
                 .terms
                 .is_none_or(|terms| terms.branch != slug.as_str() || terms.origin.is_some())
         {
-            return Err(belay_runs::Error::usage(
+            return Err(belay_history::Error::usage(
                 format!("{slug} on the remote is no shared task"),
                 "Give the task again.",
             )
@@ -263,9 +270,9 @@ impl Controller {
                 .transpose()?;
             // After the pull: whoever took the lease meanwhile has pushed by now, or will find this push.
             lease.confirm()?;
-            self.repo.append(
+            steps::append(
+                &self.repo,
                 &run,
-                EntryKind::Control,
                 &Entry::Leased {
                     machine: team_worker.post.remote.machine.clone(),
                 },
@@ -280,9 +287,12 @@ impl Controller {
         slug: &Slug,
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<TaskCheckout> {
-        let taken =
-            self.repo
-                .check_out_task(&team_worker.post.remote, slug, &self.worktrees_dir())?;
+        let taken = task_checkout::check_out_task(
+            &self.repo,
+            &team_worker.post.remote,
+            slug,
+            &self.worktrees_dir(),
+        )?;
         let of_run = taken.run_aside.as_ref().map(|aside| {
             format!("it went on elsewhere; the steps taken here since are kept as the run {aside}")
         });

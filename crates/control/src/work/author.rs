@@ -3,19 +3,25 @@
 use std::ffi::OsString;
 use std::rc::Rc;
 
+use belay_evidence::freshness::CheckState;
+use belay_evidence::receipt;
+use belay_evidence::receipt::documents::Outcome;
+use belay_history::overview;
 use belay_records::internal::control::{ContentId, Effect, Fault, Intent, Permit, RoleName, Token};
-use belay_runs::text::{list, list_within, one_line};
-use belay_runs::{CheckState, Outcome, Recorder};
+use belay_records::internal::text::{list, list_within, one_line};
+use belay_review::round;
+use belay_runs::hook::messages;
+use belay_runs::recorder::Recorder;
+use belay_runs::resume;
 
 use super::{Done, Job, JobAdmission};
-use crate::Result;
 use crate::facts::FactsReader;
 use crate::history::submissions;
 use crate::item::OpenItem;
 use crate::role::program::Assignment;
 use crate::role::prompt::Briefing;
 use crate::role::{Role, RoleBackend, RoleOutput, council};
-use crate::secrets;
+use crate::{Result, run_evidence, secrets};
 
 const SUBJECT_LIMIT: usize = 72;
 
@@ -44,7 +50,8 @@ impl Job<'_> {
             }
 
             // What `setup` leaves is not the author's work.
-            found = repo.present_imprint(&item.run)?.content(|_| true);
+            found = run_evidence::present_imprint(repo, &item.run, self.item.baseline)?
+                .content(|_| true);
         }
         let assignment = Assignment {
             task: self.task(role, admitted),
@@ -70,7 +77,7 @@ impl Job<'_> {
             );
         }
 
-        let imprint = repo.present_imprint(&item.run)?;
+        let imprint = run_evidence::present_imprint(repo, &item.run, self.item.baseline)?;
         let is_idle = imprint.content(|_| true) == found && taken_back.is_empty();
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
@@ -101,7 +108,13 @@ impl Job<'_> {
             ),
             _ if goal == name => goal,
             _ => {
-                let paths = self.item.repo.standing(&self.item.run, None)?.paths;
+                let paths = run_evidence::standing(
+                    &self.item.repo,
+                    &self.item.run,
+                    None,
+                    self.item.baseline,
+                )?
+                .paths;
                 format!(
                     "{name}: change {}",
                     list_within(&paths, 2, SUBJECT_LIMIT / 2)
@@ -114,18 +127,19 @@ impl Job<'_> {
         let (repo, history) = (&self.item.repo, self.history);
         let is_fresh_start = history.is_task() && history.runs.len() == 1;
         let mut briefing = Briefing {
-            goal: self
-                .goal()
-                .map_or_else(|| repo.title(&self.item.run), |goal| Ok(Some(goal)))?,
+            goal: self.goal().map_or_else(
+                || overview::title(repo, &self.item.run),
+                |goal| Ok(Some(goal)),
+            )?,
             criteria: history
                 .criteria()
                 .iter()
                 .map(|(_, command)| command.clone())
                 .collect(),
             brief: (!is_fresh_start)
-                .then(|| repo.resume())
+                .then(|| resume::resume_in(repo, repo.root(), self.item.baseline))
                 .transpose()?
-                .map(|resume| belay_runs::without_commands(&resume.brief).to_string()),
+                .map(|resume| messages::without_commands(&resume.brief).to_string()),
             is_continued: !history.continued().is_empty(),
             ..Briefing::default()
         };
@@ -145,7 +159,8 @@ impl Job<'_> {
             let failure = (secrets::CHECK.to_owned(), secrets::for_author(&found));
             briefing.failures.push(failure);
         }
-        for check in repo.standing(&self.item.run, None)?.checks {
+        for check in run_evidence::standing(repo, &self.item.run, None, self.item.baseline)?.checks
+        {
             let state = check.freshness;
             let has_failed = state.state == CheckState::Flaky
                 || check
@@ -153,7 +168,11 @@ impl Job<'_> {
                     .is_some_and(|outcome| outcome.is_failure() || outcome == Outcome::Refused);
             if let Some(id) = state.receipt.filter(|_| has_failed) {
                 let mut output = Vec::new();
-                repo.write_output(&repo.receipt(id.as_str())?.receipt, &mut output)?;
+                receipt::write_output(
+                    repo,
+                    &receipt::by_id(repo, id.as_str())?.receipt,
+                    &mut output,
+                )?;
                 let output = format!(
                     "{}\n{}",
                     String::from_utf8_lossy(&output).trim_end(),
@@ -172,12 +191,16 @@ impl Job<'_> {
             settings,
             ..
         } = self.item;
-        let standing = repo.standing(run, None)?;
+        let standing = run_evidence::standing(repo, run, None, self.item.baseline)?;
         if let Some(review) = &standing.review {
             briefing
                 .findings
                 .extend(review.findings.iter().map(council::finding));
-            let manifest = review.id.as_ref().map(|id| repo.manifest(id)).transpose()?;
+            let manifest = review
+                .id
+                .as_ref()
+                .map(|id| round::manifest(repo, id))
+                .transpose()?;
             briefing
                 .summaries
                 .extend(manifest.and_then(|manifest| Some(manifest.verdict?.chair?.synthesis)));

@@ -3,12 +3,16 @@
 mod author;
 mod review;
 
+use belay_evidence::check::{self, CheckResult, CheckSelection};
+use belay_history::redaction::text_screen::TextScreen;
 use belay_records::Digest;
+use belay_records::internal::control as kinds;
 use belay_records::internal::control::{
-    self as kinds, Act, Effect, Evidence, Fault, Item, Outcome, Release, RoleResult, Tag, Task,
+    Act, Effect, Evidence, Fault, Item, Outcome, Release, RoleResult, Tag, Task,
 };
-use belay_runs::{CheckSelection, DiffFingerprint, TextScreen};
-use belay_store::{Durability, EntryKind};
+use belay_review::change::DiffFingerprint;
+use belay_review::cost;
+use belay_store::Durability;
 
 use crate::cancel::CancelWatcher;
 use crate::facts::FactsReader;
@@ -45,7 +49,10 @@ impl Job<'_> {
         });
         let (returned, seen) = done.unwrap_or_else(|error| {
             (
-                RoleOutput::fault(Fault::ControllerFailed, error.in_full()),
+                RoleOutput::fault(
+                    Fault::ControllerFailed,
+                    (self.item.settings.explain)(&error),
+                ),
                 None,
             )
         });
@@ -58,7 +65,7 @@ impl Job<'_> {
             .filter(|_| is_program)
             .and_then(|cost| cost.try_into().ok())
         {
-            item.repo.add_cost(&item.run, amount)?;
+            cost::add_cost(&item.repo, &item.run, amount)?;
         }
         let (mut effects, (imprint, is_idle)) = match (returned.effects, seen) {
             (Ok(effects), Some(seen)) => (effects, seen),
@@ -88,21 +95,16 @@ impl Job<'_> {
             cost_usd,
         };
         let store = item.repo.store();
-        store.write(Durability::PowerLoss, || {
-            store.append(
+        store.write(Durability::PowerLoss, |tx| {
+            tx.append(
                 item.run.id,
-                EntryKind::Result,
                 &Submission {
                     result,
                     imprint,
                     is_idle,
                 },
             )?;
-            store.append(
-                item.run.id,
-                EntryKind::Control,
-                &Entry::Returned { cost_usd, detail },
-            )
+            tx.append(item.run.id, &Entry::Returned { cost_usd, detail })
         })?;
         item.apply()
     }
@@ -133,14 +135,16 @@ impl Job<'_> {
             }
             Act::CheckOut | Act::Publish | Act::Seal | Act::Merge => Err(Error::NoForge),
             Act::RunChecks => {
-                let checked = repo.check(
+                let checked = check::run(
+                    repo,
                     &CheckSelection::Declared {
                         names: Vec::new(),
                         if_stale: true,
                     },
                     &mut cancel,
+                    None,
                 );
-                let states = |checked: Vec<belay_runs::CheckResult>| {
+                let states = |checked: Vec<CheckResult>| {
                     let states = checked.into_iter().filter_map(|check| check.freshness);
                     Vec::from_iter(states.map(|state| format!("{}: {}", state.name, state.summary)))
                         .join("; ")
@@ -186,7 +190,7 @@ impl Job<'_> {
 
     /// Returns why it failed, if it did.
     fn set_up(&self) -> Result<Option<String>> {
-        let why = self.item.repo.set_up(&mut { self.cancel })?;
+        let why = check::set_up(&self.item.repo, &mut { self.cancel })?;
         if why.is_none() {
             self.item.record(&Entry::SetUp)?;
         }

@@ -1,19 +1,23 @@
 //! A job that judges the item's change, and never sees its worktree.
 
+use belay_history::overview;
 use belay_records::internal::control::{Effect, Fault};
-use belay_runs::text::fenced;
-use belay_runs::{PreparedReview, ReviewOptions, ReviewSubject};
+use belay_records::internal::text::fenced;
+use belay_review::hold::{self, ReviewOptions};
+use belay_review::prepare::{self, PreparedReview};
+use belay_review::request::ReviewSubject;
 
 use super::{Done, Job, JobAdmission};
-use crate::Result;
 use crate::facts::FactsReader;
 use crate::history::{Entry, submissions};
 use crate::role::program::Assignment;
 use crate::role::{Program, Role, RoleBackend, RoleOutput, council, prompt};
+use crate::{Result, run_evidence, task_worktree};
 
 impl Job<'_> {
     pub(super) fn review(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
-        let imprint = self.item.repo.present_imprint(&self.item.run)?;
+        let imprint =
+            run_evidence::present_imprint(&self.item.repo, &self.item.run, self.item.baseline)?;
         if imprint.content(|_| true) != admitted.start.content {
             return Ok((RoleOutput::fault(Fault::ItemChanged, ""), None));
         }
@@ -31,10 +35,12 @@ impl Job<'_> {
         admitted: &JobAdmission,
     ) -> Result<RoleOutput> {
         let (item, mut cancel) = (self.item, self.cancel);
-        let (copy, diff) = item.repo.copy_for_reading(&item.run)?;
-        let goal = self
-            .goal()
-            .map_or_else(|| item.repo.title(&item.run), |goal| Ok(Some(goal)))?;
+        let (copy, diff) =
+            task_worktree::copy_for_reading(&item.repo, &item.run, self.item.baseline)?;
+        let goal = self.goal().map_or_else(
+            || overview::title(&item.repo, &item.run),
+            |goal| Ok(Some(goal)),
+        )?;
         let prompt = prompt::for_reviewer(goal.as_deref(), &diff) + &self.earlier_findings(role)?;
         let assignment = Assignment {
             task: self.task(role, admitted),
@@ -86,8 +92,9 @@ impl Job<'_> {
                     ReviewSubject::Change { base: None },
                     self.goal(),
                     self.task(role, admitted).max_cost_usd,
+                    self.item.baseline,
                 );
-                (repo.prepare_review(&request)?, 0.0)
+                (prepare::prepare_review(repo, &request)?, 0.0)
             }
         };
         if let Some(refusal) = council::unagreed(prepared.plan(), admitted.may_use_found_models) {
@@ -96,7 +103,8 @@ impl Job<'_> {
         self.item.record(&Entry::Convened {
             round: prepared.plan().id.clone(),
         })?;
-        let manifest = repo.hold_review(
+        let manifest = hold::hold_review(
+            repo,
             prepared,
             &ReviewOptions {
                 out: None,
@@ -123,6 +131,9 @@ impl Job<'_> {
             .iter()
             .filter(|run| run.round.as_ref() == Some(round))
             .filter_map(|run| run.cost_usd);
-        Some((self.item.repo.reopen_review(round).ok()?, paid.sum()))
+        Some((
+            prepare::reopen_review(&self.item.repo, round).ok()?,
+            paid.sum(),
+        ))
     }
 }

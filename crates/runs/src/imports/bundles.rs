@@ -4,14 +4,20 @@ use std::collections::HashSet;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
+use belay_documents::diagnostic::{Diagnostic, ReadingCode};
+use belay_documents::document::report;
+use belay_documents::source::Source;
+use belay_history::imported::{parse_stored, time_of};
+use belay_history::lifecycle::State;
+use belay_history::repo::Repo;
+use belay_records::internal::text::count;
 use belay_records::{Bundle, DocumentKind, RunState, Slug};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{slug_of, time_of};
-use crate::documents::{Diagnostic, ReadingCode, Source, parse_stored, report};
-use crate::text::count;
-use crate::{Origin, Repo, Result, RunSummary, State};
+use super::key::slug_of;
+use crate::Result;
+use crate::run_summary::{Origin, RunSummary};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct FoundBundle {
@@ -106,106 +112,101 @@ impl FoundBundle {
     }
 }
 
-impl Repo {
-    /// What `keep` takes from each. Of a file and an import with one name, the file counts.
-    pub(crate) fn bundles<T>(&self, keep: impl Fn(FoundBundle) -> T) -> Result<Vec<T>> {
-        let files = self
-            .archive()
-            .into_iter()
-            .filter_map(|path| self.bundle_file(&path));
-        let (mut bundles, mut names) = (Vec::new(), HashSet::new());
-        for found in files {
-            names.insert(found.run.clone());
-            bundles.push(keep(found));
-        }
-        for slug in self.store().imported_runs(DocumentKind::RunBundle)? {
-            if !names.contains(&slug) {
-                bundles.extend(self.imported_bundle(&slug)?.map(&keep));
-            }
-        }
-        Ok(bundles)
+/// What `keep` takes from each. Of a file and an import with one name, the file counts.
+pub(crate) fn bundles<T>(repo: &Repo, keep: impl Fn(FoundBundle) -> T) -> Result<Vec<T>> {
+    let files = archive(repo)
+        .into_iter()
+        .filter_map(|path| bundle_file(repo, &path));
+    let (mut bundles, mut names) = (Vec::new(), HashSet::new());
+    for found in files {
+        names.insert(found.run.clone());
+        bundles.push(keep(found));
     }
-
-    /// The paths in `runs/archive`, from the root. Of two for one run, the plainer name is first.
-    fn archive(&self) -> Vec<PathBuf> {
-        let entries = self
-            .root()
-            .join(Bundle::FOLDER)
-            .read_dir()
-            .into_iter()
-            .flatten();
-        let mut paths: Vec<_> = entries
-            .flatten()
-            .map(|entry| Path::new(Bundle::FOLDER).join(entry.file_name()))
-            .collect();
-        paths.sort_by_cached_key(|path| {
-            (
-                run_of(path).is_none_or(|run| *path != Path::new(&Bundle::path(&run))),
-                path.clone(),
-            )
-        });
-        paths
-    }
-
-    /// By its run's slug, or by its path in `runs/archive`.
-    pub fn find_bundle(&self, name: &Path) -> Result<Option<FoundBundle>> {
-        let Some(slug) = name.to_str().and_then(|name| name.parse::<Slug>().ok()) else {
-            let path = self
-                .repo_path(name)
-                .ok()
-                .flatten()
-                .filter(|path| path.is_bundle());
-            return Ok(path.and_then(|path| self.bundle_file(path.as_path())));
-        };
-        let mut paths = self
-            .archive()
-            .into_iter()
-            .filter(|path| run_of(path).as_ref() == Some(&slug));
-        match paths.find_map(|path| self.bundle_file(&path)) {
-            Some(found) => Ok(Some(found)),
-            None => self.imported_bundle(&slug),
+    for slug in repo.store().imported_runs(DocumentKind::RunBundle)? {
+        if !names.contains(&slug) {
+            bundles.extend(imported_bundle(repo, &slug)?.map(&keep));
         }
     }
+    Ok(bundles)
+}
 
-    /// The version with the latest time.
-    pub(super) fn imported_bundle(&self, slug: &Slug) -> Result<Option<FoundBundle>> {
-        let Some(text) = self.store().latest_import(DocumentKind::RunBundle, slug)? else {
-            return Ok(None);
-        };
-        Ok(Some(FoundBundle {
-            run: slug.clone(),
-            path: None,
-            bundle: parse_stored(&text)?,
-            problems: Vec::new(),
-            text,
-            file: None,
-        }))
-    }
+/// The paths in `runs/archive`, from the root. Of two for one run, the plainer name is first.
+fn archive(repo: &Repo) -> Vec<PathBuf> {
+    let entries = repo
+        .root()
+        .join(Bundle::FOLDER)
+        .read_dir()
+        .into_iter()
+        .flatten();
+    let mut paths: Vec<_> = entries
+        .flatten()
+        .map(|entry| Path::new(Bundle::FOLDER).join(entry.file_name()))
+        .collect();
+    paths.sort_by_cached_key(|path| {
+        (
+            run_of(path).is_none_or(|run| *path != Path::new(&Bundle::path(&run))),
+            path.clone(),
+        )
+    });
+    paths
+}
 
-    /// `path` is from the root. A link is not followed: it could lead anywhere on this machine.
-    fn bundle_file(&self, path: &Path) -> Option<FoundBundle> {
-        let full = self.root().join(path);
-        full.symlink_metadata()
+/// By its run's slug, or by its path in `runs/archive`.
+pub fn find_bundle(repo: &Repo, name: &Path) -> Result<Option<FoundBundle>> {
+    let Some(slug) = name.to_str().and_then(|name| name.parse::<Slug>().ok()) else {
+        let path = repo
+            .repo_path(name)
             .ok()
-            .filter(|meta| meta.is_file() || meta.is_symlink())?;
-        let source = Source::file(self.root(), path);
-        let mut found = FoundBundle::unread(&source, run_of(path)?);
-        if full.canonicalize().ok().is_none_or(|real| real != full) {
-            let hint =
-                "Put the file itself there, or name what the link leads to in `belay import`.";
-            found.problems.push(Diagnostic::of_file(
-                &source.name,
-                ReadingCode::Unreadable,
-                "it is behind a link, which is not followed",
-                hint,
-            ));
-            return Some(found);
-        }
-        Some(FoundBundle {
-            run: found.run,
-            ..FoundBundle::read(&source, path)
-        })
+            .flatten()
+            .filter(|path| path.is_bundle());
+        return Ok(path.and_then(|path| bundle_file(repo, path.as_path())));
+    };
+    let mut paths = archive(repo)
+        .into_iter()
+        .filter(|path| run_of(path).as_ref() == Some(&slug));
+    match paths.find_map(|path| bundle_file(repo, &path)) {
+        Some(found) => Ok(Some(found)),
+        None => imported_bundle(repo, &slug),
     }
+}
+
+/// The version with the latest time.
+pub(super) fn imported_bundle(repo: &Repo, slug: &Slug) -> Result<Option<FoundBundle>> {
+    let Some(text) = repo.store().latest_import(DocumentKind::RunBundle, slug)? else {
+        return Ok(None);
+    };
+    Ok(Some(FoundBundle {
+        run: slug.clone(),
+        path: None,
+        bundle: parse_stored(&text)?,
+        problems: Vec::new(),
+        text,
+        file: None,
+    }))
+}
+
+/// `path` is from the root. A link is not followed: it could lead anywhere on this machine.
+fn bundle_file(repo: &Repo, path: &Path) -> Option<FoundBundle> {
+    let full = repo.root().join(path);
+    full.symlink_metadata()
+        .ok()
+        .filter(|meta| meta.is_file() || meta.is_symlink())?;
+    let source = Source::file(repo.root(), path);
+    let mut found = FoundBundle::unread(&source, run_of(path)?);
+    if full.canonicalize().ok().is_none_or(|real| real != full) {
+        let hint = "Put the file itself there, or name what the link leads to in `belay import`.";
+        found.problems.push(Diagnostic::of_file(
+            &source.name,
+            ReadingCode::Unreadable,
+            "it is behind a link, which is not followed",
+            hint,
+        ));
+        return Some(found);
+    }
+    Some(FoundBundle {
+        run: found.run,
+        ..FoundBundle::read(&source, path)
+    })
 }
 
 fn run_of(path: &Path) -> Option<Slug> {

@@ -1,11 +1,10 @@
 //! What an imported document is filed under.
 
+use belay_documents::document::Document;
+use belay_history::imported::time_of;
 use belay_records::{Digest, DocumentKind, Slug};
 use belay_store::ImportKey;
-use jiff::Timestamp;
 use serde_json::Value;
-
-use crate::documents::Document;
 
 /// Up to here, a float holds every whole number.
 const EXACT: f64 = (1u64 << 53) as f64;
@@ -87,21 +86,4 @@ pub(super) fn slug_of(name: &str) -> Slug {
         .or(plain)
         .or_else(with_digest)
         .unwrap_or_default()
-}
-
-/// A time, or midnight UTC of a date.
-pub(super) fn time_of(text: &str) -> Option<Timestamp> {
-    let whole_seconds = || {
-        let (start, fraction) = text.split_once('.')?;
-        format!(
-            "{start}{}",
-            fraction.trim_start_matches(|c: char| c.is_ascii_digit())
-        )
-        .parse()
-        .ok()
-    };
-    text.parse()
-        .ok()
-        .or_else(whole_seconds)
-        .or_else(|| format!("{text}T00:00:00Z").parse().ok())
 }

@@ -1,26 +1,26 @@
 //! Bringing other programs' documents into the store, and taking documents out.
 
-mod brief;
-mod bundles;
-mod checkpoints;
-mod drift;
-mod export;
+pub mod bundles;
+pub mod export;
 mod key;
-mod resume;
 
 use std::collections::BTreeMap;
 
+use belay_documents::diagnostic::Diagnostic;
+use belay_documents::document::{Document, report};
+use belay_documents::source::Source;
+use belay_evidence::receipt::StoredReceipt;
+use belay_history::imported::{self, parse_stored};
+use belay_history::repo::Repo;
+use belay_history::step::Step;
 use belay_records::internal::control::Class;
 use belay_records::{DocumentKind, Slug};
 use belay_store::{Durability, ImportKey};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::bundles::FoundBundle;
-pub use self::checkpoints::ImportedRun;
-use self::key::{key_of, slug_of, time_of};
-use crate::documents::{Diagnostic, Document, Source, parse_stored, report};
-use crate::{Error, Repo, Result, Step, StoredReceipt};
+use self::key::key_of;
+use crate::{Error, Result};
 
 /// A transaction takes this much text, so that a long file neither fills memory nor blocks hooks.
 const BATCH_BYTES: usize = 4 << 20;
@@ -46,100 +46,98 @@ struct Batch {
     bytes: usize,
 }
 
-impl Repo {
-    /// Takes every document that is valid, or lacks only the removal of a `null`, exactly as it is.
-    pub fn import(
-        &self,
-        sources: impl IntoIterator<Item = std::result::Result<Source, Diagnostic>>,
-    ) -> Result<Import> {
-        self.store().prepare_for_imports()?;
-        let (mut import, mut batch) = (Import::default(), Batch::default());
-        let mut take = |document: std::result::Result<Document<'_>, Diagnostic>| -> Result<()> {
-            let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);
-            match document {
-                Ok(document) if self.has_own(&document)? => import.known += 1,
-                Ok(document) => batch.add(document),
-                Err(flaws) => {
-                    import.refused += 1;
-                    report(&mut import.problems, flaws);
-                }
-            }
-            if batch.bytes > BATCH_BYTES {
-                self.store_batch(&mut batch, &mut import)?;
-            }
-            Ok(())
-        };
-        for source in sources {
-            match source {
-                Ok(source) => source.read(None, &mut take)?,
-                Err(flaw) => take(Err(flaw))?,
+/// Takes every document that is valid, or lacks only the removal of a `null`, exactly as it is.
+pub fn import(
+    repo: &Repo,
+    sources: impl IntoIterator<Item = std::result::Result<Source, Diagnostic>>,
+) -> Result<Import> {
+    repo.store().prepare_for_imports()?;
+    let (mut import, mut batch) = (Import::default(), Batch::default());
+    let mut take = |document: std::result::Result<Document<'_>, Diagnostic>| -> Result<()> {
+        let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);
+        match document {
+            Ok(document) if has_own(repo, &document)? => import.known += 1,
+            Ok(document) => batch.add(document),
+            Err(flaws) => {
+                import.refused += 1;
+                report(&mut import.problems, flaws);
             }
         }
-        self.store_batch(&mut batch, &mut import)?;
-        import.runs.sort();
-        import.runs.dedup();
-        for slug in &import.runs {
-            if self.is_imported(slug)? && self.store().run_named(slug)?.is_some() {
-                import.outranked.push(slug.clone());
-            }
+        if batch.bytes > BATCH_BYTES {
+            store_batch(repo, &mut batch, &mut import)?;
         }
-        Ok(import)
+        Ok(())
+    };
+    for source in sources {
+        match source {
+            Ok(source) => source.read(None, &mut take)?,
+            Err(flaw) => take(Err(flaw))?,
+        }
     }
+    store_batch(repo, &mut batch, &mut import)?;
+    import.runs.sort();
+    import.runs.dedup();
+    for slug in &import.runs {
+        if imported::is_imported(repo, slug)? && repo.store().run_named(slug)?.is_some() {
+            import.outranked.push(slug.clone());
+        }
+    }
+    Ok(import)
+}
 
-    /// Whether it is an export of something that was recorded here.
-    fn has_own(&self, Document { kind, value, .. }: &Document<'_>) -> Result<bool> {
-        let (store, text) = (self.store(), |key| value[key].as_str().unwrap_or_default());
-        let own = match (kind, text("featureCode").parse()) {
-            (DocumentKind::Checkpoint, Ok(slug)) => match store.run_named(&slug)? {
-                Some(run) => store
-                    .steps_by_id::<Step>(run.id, text("id"))?
-                    .first()
-                    .map(|step| serde_json::to_value(&step.checkpoint)),
-                None => None,
-            },
-            (DocumentKind::RunRecord, _) => store
-                .receipts_by_id::<StoredReceipt>(text("runId"))?
+/// Whether it is an export of something that was recorded here.
+fn has_own(repo: &Repo, Document { kind, value, .. }: &Document<'_>) -> Result<bool> {
+    let (store, text) = (repo.store(), |key| value[key].as_str().unwrap_or_default());
+    let own = match (kind, text("featureCode").parse()) {
+        (DocumentKind::Checkpoint, Ok(slug)) => match store.run_named(&slug)? {
+            Some(run) => store
+                .steps_by_id::<Step>(run.id, text("id"))?
                 .first()
-                .map(|stored| serde_json::to_value(&stored.receipt)),
-            _ => None,
-        };
-        Ok(own.transpose()?.as_ref() == Some(value))
-    }
+                .map(|step| serde_json::to_value(&step.checkpoint)),
+            None => None,
+        },
+        (DocumentKind::RunRecord, _) => store
+            .receipts_by_id::<StoredReceipt>(text("runId"))?
+            .first()
+            .map(|stored| serde_json::to_value(&stored.receipt)),
+        _ => None,
+    };
+    Ok(own.transpose()?.as_ref() == Some(value))
+}
 
-    fn store_batch(&self, batch: &mut Batch, import: &mut Import) -> Result<()> {
-        let store = self.store();
-        store.write(Durability::PowerLoss, || {
-            for (key, text) in std::mem::take(batch).documents {
-                match store.add_import(&key, &text)? {
-                    true => *import.imported.entry(key.kind).or_default() += 1,
-                    false => import.known += 1,
-                }
-                let is_run = matches!(key.kind, DocumentKind::Checkpoint | DocumentKind::RunBundle);
-                import.runs.extend(
-                    key.run
-                        .filter(|run| is_run && import.runs.last() != Some(run)),
-                );
+fn store_batch(repo: &Repo, batch: &mut Batch, import: &mut Import) -> Result<()> {
+    let store = repo.store();
+    store.write(Durability::PowerLoss, |tx| {
+        for (key, text) in std::mem::take(batch).documents {
+            match tx.add_import(&key, &text)? {
+                true => *import.imported.entry(key.kind).or_default() += 1,
+                false => import.known += 1,
             }
-            Ok::<_, Error>(())
-        })
-    }
-
-    /// An imported receipt or review, by its id or at least four characters of it.
-    pub fn imported_document(&self, id: &str) -> Result<Option<Value>> {
-        let hex = id.strip_prefix("run:").unwrap_or(id);
-        for (kind, prefix) in [
-            (DocumentKind::RunRecord, format!("run:{hex}")),
-            (DocumentKind::CouncilRun, id.to_owned()),
-        ] {
-            let found = self.store().imports_by_id(kind, &prefix)?;
-            if let Some(first) = found.first().map(|text| parse_stored(text)).transpose()?
-                && (first["runId"] == prefix || found.len() == 1 && hex.len() >= 4)
-            {
-                return Ok(Some(first));
-            }
+            let is_run = matches!(key.kind, DocumentKind::Checkpoint | DocumentKind::RunBundle);
+            import.runs.extend(
+                key.run
+                    .filter(|run| is_run && import.runs.last() != Some(run)),
+            );
         }
-        Ok(None)
+        Ok::<_, Error>(())
+    })
+}
+
+/// An imported receipt or review, by its id or at least four characters of it.
+pub fn imported_document(repo: &Repo, id: &str) -> Result<Option<Value>> {
+    let hex = id.strip_prefix("run:").unwrap_or(id);
+    for (kind, prefix) in [
+        (DocumentKind::RunRecord, format!("run:{hex}")),
+        (DocumentKind::CouncilRun, id.to_owned()),
+    ] {
+        let found = repo.store().imports_by_id(kind, &prefix)?;
+        if let Some(first) = found.first().map(|text| parse_stored(text)).transpose()?
+            && (first["runId"] == prefix || found.len() == 1 && hex.len() >= 4)
+        {
+            return Ok(Some(first));
+        }
     }
+    Ok(None)
 }
 
 fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<Diagnostic>> {

@@ -1,12 +1,16 @@
 //! What a bundle says of its run, by its own account. It may be anyone's, and need not be valid.
 
 use belay_council::Usd;
+use belay_evidence::receipt::documents::Outcome;
+use belay_history::repo::Repo;
 use belay_records::Verdict;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::Result;
 use crate::bundle::CONTEXT_KEY;
-use crate::{FoundBundle, Outcome, Repo, Result, RunSummary};
+use crate::imports::bundles::{self, FoundBundle};
+use crate::run_summary::RunSummary;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct BundleSummary {
@@ -76,16 +80,14 @@ impl BundleSummary {
     }
 }
 
-impl Repo {
-    /// Every bundle in `runs/archive` or imported, the latest first.
-    pub fn accounts(&self) -> Result<Vec<BundleSummary>> {
-        let mut accounts = self.bundles(|found| BundleSummary::of(&found))?;
-        accounts.sort_by_key(|account| {
-            (
-                std::cmp::Reverse(account.summary.updated_at),
-                account.summary.run.clone(),
-            )
-        });
-        Ok(accounts)
-    }
+/// Every bundle in `runs/archive` or imported, the latest first.
+pub fn accounts(repo: &Repo) -> Result<Vec<BundleSummary>> {
+    let mut accounts = bundles::bundles(repo, |found| BundleSummary::of(&found))?;
+    accounts.sort_by_key(|account| {
+        (
+            std::cmp::Reverse(account.summary.updated_at),
+            account.summary.run.clone(),
+        )
+    });
+    Ok(accounts)
 }

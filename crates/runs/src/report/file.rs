@@ -2,30 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
+use belay_history::repo::Repo;
 use belay_records::Slug;
 
-use crate::{Error, Repo, Result};
+use crate::{Error, Result};
 
-impl Repo {
-    /// Out of the worktree, where a new file would make every check stale.
-    pub fn place_for_report(&self, run: &Slug) -> Result<PathBuf> {
-        let dir = match belay_store::Store::exists(self.worktree.store_dir()?) {
-            true => self.store().dir().join("reports"),
-            false => {
-                let parent = std::env::temp_dir();
-                belay_platform::TempFolder::new_in(&parent, "report")
-                    .map_err(Error::file(&parent))?
-                    .keep()
-                    .to_owned()
-            }
-        };
-        std::fs::create_dir_all(&dir).map_err(Error::file(&dir))?;
-        Ok(dir.join(format!("{run}.html")))
-    }
+/// Out of the worktree, where a new file would make every check stale.
+pub fn place_for_report(repo: &Repo, run: &Slug) -> Result<PathBuf> {
+    let dir = match belay_store::Store::exists(repo.worktree.store_dir()?) {
+        true => repo.store().dir().join("reports"),
+        false => {
+            let parent = std::env::temp_dir();
+            belay_platform::TempFolder::new_in(&parent, "report")
+                .map_err(Error::file(&parent))?
+                .keep()
+                .to_owned()
+        }
+    };
+    std::fs::create_dir_all(&dir).map_err(Error::file(&dir))?;
+    Ok(dir.join(format!("{run}.html")))
+}
 
-    pub fn write_report(&self, path: &Path, text: &[u8]) -> Result<()> {
-        overwrite_if_generated(path, text, ("report", REPORT_MARK))
-    }
+pub fn write_report(path: &Path, text: &[u8]) -> Result<()> {
+    overwrite_if_generated(path, text, ("report", REPORT_MARK))
 }
 
 /// Near the start of every report, in either format.

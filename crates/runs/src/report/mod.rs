@@ -1,26 +1,32 @@
 //! A run, told to someone who was not there.
 
-mod archive;
-mod closed;
-mod file;
+pub mod archive;
+pub mod closed;
+pub mod file;
 mod open;
 mod screen;
 
 use std::path::Path;
 
 use belay_council::{Manifest, Usd};
+use belay_evidence::check::process::Listener;
+use belay_evidence::junit::TestStatus;
+use belay_evidence::receipt::{self, StoredReceipt};
+use belay_history::lifecycle::{self, State};
+use belay_history::prompts::Prompt;
+use belay_history::repo::Repo;
+use belay_history::step_ref::StepRef;
+use belay_history::{config, current, steps};
 use belay_records::{Slug, Verdict};
-use belay_store::{EntryKind, Mark};
-use belay_worktree::{ChangeKind, Line, Snapshot};
+use belay_review::base::{self, Baseline};
+use belay_store::Mark;
+use belay_worktree::{ChangeKind, Line, RepoPath, Selection, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::archive::BundleSummary;
-pub use self::file::{REPORT_MARK, overwrite_if_generated};
-use crate::{
-    FoundBundle, Listener, Prompt, Repo, RepoPath, Result, State, StepRef, StoredReceipt,
-    TestStatus, Verification, VerifyRequest,
-};
+use crate::imports::bundles::{self, FoundBundle};
+use crate::verify::{self, Verification, VerifyRequest};
+use crate::{Result, bundle, inspect};
 
 const CHANGED_SINCE: &str =
     "The files here have changed since it was closed. This says nothing of the later work.";
@@ -105,132 +111,129 @@ impl Listener for Quiet {
     }
 }
 
-impl Repo {
-    /// Without a replay, so nothing is run.
-    pub fn verify_quietly(&self, what: &Path) -> Result<Verification> {
-        self.verify(
-            &VerifyRequest {
-                what: Some(what.to_owned()),
-                ..VerifyRequest::default()
-            },
-            &mut Quiet,
-        )
-    }
+/// Without a replay, so nothing is run.
+pub fn verify_quietly(repo: &Repo, what: &Path) -> Result<Verification> {
+    verify::verify(
+        repo,
+        &VerifyRequest {
+            what: Some(what.to_owned()),
+            ..VerifyRequest::default()
+        },
+        &mut Quiet,
+    )
+}
 
-    /// Of the current run. Call it in the run's own worktree, if that still exists.
-    pub fn report(&self, extras: Extras) -> Result<Report> {
-        let run = self.current_run()?;
-        let last = self.last_step(&run)?;
-        let state = self.state(&run, &last)?;
-        let bundle = self.find_bundle(run.slug.as_str().as_ref())?;
-        let is_own = |found: &FoundBundle| {
-            state == State::Closed
-                && found.bundle["meta"]["context"][crate::bundle::CONTEXT_KEY]["run"] == run.uid
-        };
-        let is_here = self.resident()?.run.as_ref() == Some(&run.slug);
-        let mut report = match bundle.filter(is_own) {
-            Some(found) => self.report_on(&found, extras)?,
-            None => self.report_on_evidence(&run, is_here, extras)?,
-        };
-        if is_here && report.verification.is_some() && !report.has_caveat(CHANGED_SINCE) {
-            let since = self
-                .diff(Some(&StepRef::Last), None, &crate::Selection::Everything)?
-                .changes;
-            report.caveats.extend(
-                since
-                    .iter()
-                    .any(|change| !change.path.is_bundle())
-                    .then(|| CHANGED_SINCE.to_owned()),
-            );
-        }
-        let until = (!is_here || report.verification.is_some()).then_some(StepRef::Last);
-        let mut comparison = self.diff(None, until.as_ref(), &crate::Selection::Everything)?;
-        let base = last
-            .commit
-            .map(|head| self.base_on(run.branch.as_deref(), &run, head))
-            .transpose()?
-            .flatten();
-        let has_own_settings = comparison
-            .changes
-            .iter()
-            .any(|change| is_settings(&change.path))
-            || base.is_some()
-                && self.differs(
-                    &Snapshot::clean(base),
-                    &self.snapshot(&run, &last)?,
-                    is_settings,
-                )?;
-        if has_own_settings && !report.has_caveat(OWN_SETTINGS) {
-            report.caveats.push(OWN_SETTINGS.to_owned());
-        }
-        report.files_changed = comparison.changes.len();
-        comparison.changes.truncate(FILES_LISTED);
-        self.each_patch(&comparison, |change, patch| -> Result<()> {
-            let (added, removed) = (patch.count(Line::Added), patch.count(Line::Removed));
-            report.files.push(FileReport {
-                path: change.path.to_string(),
-                change: change.kind(),
-                added,
-                removed,
-            });
-            Ok(())
-        })?;
-        if extras.prompts {
-            report.prompts = self
-                .store()
-                .entries::<Prompt>(run.id, EntryKind::Prompt)?
-                .into_iter()
-                .map(|prompt| prompt.text)
-                .collect();
-        }
-        let goal = self
-            .last_marked(&run, Mark::Narrative)?
-            .and_then(|step| step.checkpoint.soft)
-            .map(|soft| soft.goal);
-        Ok(Report {
-            state,
-            goal,
-            steps: Some(last.number),
-            updated_at: last.at(),
-            ..report
-        })
+/// Of the current run. Call it in the run's own worktree, if that still exists.
+pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
+    let run = current::current_run(repo)?;
+    let last = steps::last_step(repo, &run)?;
+    let state = lifecycle::state(repo, &run, &last)?;
+    let bundle = bundles::find_bundle(repo, run.slug.as_str().as_ref())?;
+    let is_own = |found: &FoundBundle| {
+        state == State::Closed
+            && found.bundle["meta"]["context"][bundle::CONTEXT_KEY]["run"] == run.uid
+    };
+    let is_here = current::checked_out_run(repo)?.run.as_ref() == Some(&run.slug);
+    let mut report = match bundle.filter(is_own) {
+        Some(found) => closed::report_on(repo, &found, extras)?,
+        None => open::report_on_evidence(repo, &run, is_here, extras)?,
+    };
+    if is_here && report.verification.is_some() && !report.has_caveat(CHANGED_SINCE) {
+        let since =
+            inspect::diff(repo, Some(&StepRef::Last), None, &Selection::Everything)?.changes;
+        report.caveats.extend(
+            since
+                .iter()
+                .any(|change| !change.path.is_bundle())
+                .then(|| CHANGED_SINCE.to_owned()),
+        );
     }
+    let until = (!is_here || report.verification.is_some()).then_some(StepRef::Last);
+    let mut comparison = inspect::diff(repo, None, until.as_ref(), &Selection::Everything)?;
+    let base = last
+        .commit
+        .map(|head| base::base_on(repo, run.branch.as_deref(), &run, head, Baseline::Local))
+        .transpose()?
+        .flatten();
+    let has_own_settings = comparison
+        .changes
+        .iter()
+        .any(|change| is_settings(&change.path))
+        || base.is_some()
+            && closed::differs(
+                repo,
+                &Snapshot::clean(base),
+                &steps::snapshot_of(repo, &run, &last)?,
+                is_settings,
+            )?;
+    if has_own_settings && !report.has_caveat(OWN_SETTINGS) {
+        report.caveats.push(OWN_SETTINGS.to_owned());
+    }
+    report.files_changed = comparison.changes.len();
+    comparison.changes.truncate(FILES_LISTED);
+    inspect::each_patch(repo, &comparison, |change, patch| -> Result<()> {
+        let (added, removed) = (patch.count(Line::Added), patch.count(Line::Removed));
+        report.files.push(FileReport {
+            path: change.path.to_string(),
+            change: change.kind(),
+            added,
+            removed,
+        });
+        Ok(())
+    })?;
+    if extras.prompts {
+        report.prompts = repo
+            .store()
+            .entries::<Prompt>(run.id)?
+            .into_iter()
+            .map(|prompt| prompt.text)
+            .collect();
+    }
+    let goal = steps::last_marked(repo, &run, Mark::Narrative)?
+        .and_then(|step| step.checkpoint.soft)
+        .map(|soft| soft.goal);
+    Ok(Report {
+        state,
+        goal,
+        steps: Some(last.number),
+        updated_at: last.at(),
+        ..report
+    })
+}
 
-    fn with_details(
-        &self,
-        check: CheckReport,
-        stored: Option<&StoredReceipt>,
-        extras: Extras,
-    ) -> Result<CheckReport> {
-        let (mut failed_tests, mut output) = (Vec::new(), None);
-        if let Some(StoredReceipt { receipt, .. }) = stored {
-            let tests = self
-                .result_of(receipt)?
-                .into_iter()
-                .flat_map(|result| result.tests);
-            failed_tests.extend(
-                tests
-                    .filter(|test| test.status == TestStatus::Failed)
-                    .map(|test| test.name),
-            );
-            if extras.output {
-                let mut bytes = Vec::new();
-                self.write_output(receipt, &mut bytes)?;
-                let cut = bytes.len().saturating_sub(OUTPUT_KEPT);
-                let mark = if cut > 0 {
-                    format!("[the first {cut} bytes are left out]\n")
-                } else {
-                    String::new()
-                };
-                output = Some(mark + &String::from_utf8_lossy(&bytes[cut..]));
-            }
+fn with_details(
+    repo: &Repo,
+    check: CheckReport,
+    stored: Option<&StoredReceipt>,
+    extras: Extras,
+) -> Result<CheckReport> {
+    let (mut failed_tests, mut output) = (Vec::new(), None);
+    if let Some(StoredReceipt { receipt, .. }) = stored {
+        let tests = receipt::result_of(repo, receipt)?
+            .into_iter()
+            .flat_map(|result| result.tests);
+        failed_tests.extend(
+            tests
+                .filter(|test| test.status == TestStatus::Failed)
+                .map(|test| test.name),
+        );
+        if extras.output {
+            let mut bytes = Vec::new();
+            receipt::write_output(repo, receipt, &mut bytes)?;
+            let cut = bytes.len().saturating_sub(OUTPUT_KEPT);
+            let mark = if cut > 0 {
+                format!("[the first {cut} bytes are left out]\n")
+            } else {
+                String::new()
+            };
+            output = Some(mark + &String::from_utf8_lossy(&bytes[cut..]));
         }
-        Ok(CheckReport {
-            failed_tests,
-            output,
-            ..check
-        })
     }
+    Ok(CheckReport {
+        failed_tests,
+        output,
+        ..check
+    })
 }
 
 impl CheckReport {
@@ -247,7 +250,7 @@ impl CheckReport {
 }
 
 fn is_settings(path: &RepoPath) -> bool {
-    path.as_bytes() == crate::config::FILE_NAME.as_bytes()
+    path.as_bytes() == config::FILE_NAME.as_bytes()
 }
 
 /// Why a call failed is a program's raw output, which may name a person or a folder.

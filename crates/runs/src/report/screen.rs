@@ -1,8 +1,11 @@
 //! A report's way through the screen. Its text may be from an import or anyone's bundle, which
 //! nothing has redacted.
 
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::repo::Repo;
+
 use super::Report;
-use crate::{Repo, Result, TextScreen};
+use crate::Result;
 
 impl Report {
     /// Fit to be passed on.

@@ -1,20 +1,23 @@
 //! Finding text in every run, and the steps that touched a path.
 
 mod index;
-mod since;
-mod team;
-mod texts;
+pub mod since;
+pub mod texts;
 
 use std::collections::{BTreeMap, HashMap};
 
+use belay_history::prompts::Prompt;
+use belay_history::repo::Repo;
+use belay_history::{current, overview, record, steps};
 use belay_records::{Slug, codes};
-use belay_store::{EntryKind, Filter};
+use belay_store::Filter;
 use belay_worktree::{ChangeKind, RepoPath};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::since::Since;
-use crate::{Error, Log, Prompt, Repo, Result};
+use self::since::Since;
+use crate::inspect::Log;
+use crate::{Error, Result};
 
 const QUERY_LIMIT: usize = 1000;
 
@@ -72,7 +75,7 @@ pub struct SearchResults {
 }
 
 impl Search {
-    fn checked_words(&self) -> Result<Vec<String>> {
+    pub fn checked_words(&self) -> Result<Vec<String>> {
         let words = self.words();
         if words.is_empty() || self.text.len() > QUERY_LIMIT {
             return Err(Error::usage(
@@ -93,89 +96,88 @@ impl Search {
     }
 }
 
-impl Repo {
-    /// In every run, or in the one that `--run` names.
-    pub fn search(&self, search: &Search) -> Result<SearchResults> {
-        let words = search.checked_words()?;
-        let only = self
-            .location
-            .run
-            .as_ref()
-            .map(|slug| self.run_called(slug))
-            .transpose()?;
-        let filter = Filter {
-            words: &words,
-            run: only.map(|open| open.run.id),
-            since: search.since.map(|since| since.0.as_millisecond()),
-            agent: search.agent.as_deref(),
-            skip: search.skip,
-            count: search.count.saturating_add(1),
-        };
-        let (texts, unread) =
-            self.with_index(|index| Ok((index.find(&filter)?, index.progress()?.1)))?;
-        let slugs: HashMap<_, _> = self
-            .store()
-            .runs()?
-            .into_iter()
-            .map(|run| (run.id, run.slug))
-            .collect();
-        let more = texts.len() > search.count as usize;
-        let hits = texts
-            .into_iter()
-            .take(search.count as usize)
-            .filter_map(|text| {
-                Some(Hit {
-                    run: slugs.get(&text.run)?.clone(),
-                    kind: text.kind.parse().ok()?,
-                    step: text.step,
-                    at: Timestamp::from_millisecond(text.at).ok()?,
-                    agent: text.agent,
-                    id: text.id,
-                    text: text.text,
-                    whose: None,
-                })
-            });
-        Ok(SearchResults {
-            hits: hits.collect(),
-            more,
-            unread,
-        })
-    }
+/// In every run, or in the one that `--run` names.
+pub fn search(repo: &Repo, search: &Search) -> Result<SearchResults> {
+    let words = search.checked_words()?;
+    let only = repo
+        .location
+        .run
+        .as_ref()
+        .map(|slug| overview::run_called(repo, slug))
+        .transpose()?;
+    let filter = Filter {
+        words: &words,
+        run: only.map(|open| open.run.id),
+        since: search.since.map(|since| since.0.as_millisecond()),
+        agent: search.agent.as_deref(),
+        skip: search.skip,
+        count: search.count.saturating_add(1),
+    };
+    let (texts, unread) = index::with_index(repo, |index| {
+        Ok((index.find(&filter)?, index.progress()?.1))
+    })?;
+    let slugs: HashMap<_, _> = repo
+        .store()
+        .runs()?
+        .into_iter()
+        .map(|run| (run.id, run.slug))
+        .collect();
+    let more = texts.len() > search.count as usize;
+    let hits = texts
+        .into_iter()
+        .take(search.count as usize)
+        .filter_map(|text| {
+            Some(Hit {
+                run: slugs.get(&text.run)?.clone(),
+                kind: text.kind.parse().ok()?,
+                step: text.step,
+                at: Timestamp::from_millisecond(text.at).ok()?,
+                agent: text.agent,
+                id: text.id,
+                text: text.text,
+                whose: None,
+            })
+        });
+    Ok(SearchResults {
+        hits: hits.collect(),
+        more,
+        unread,
+    })
+}
 
-    /// The current run's steps that changed something at or below `paths`, with only those changes,
-    /// and the prompts that they were made under.
-    pub fn log_of(&self, paths: &[RepoPath]) -> Result<Log> {
-        let (run, store) = (self.current_run()?, self.store());
-        let touches = self.with_index(|index| {
-            paths
-                .iter()
-                .map(|path| Ok(index.touches(run.id, path.as_bytes())?))
-                .collect::<Result<Vec<_>>>()
-        })?;
-        let mut by_step = BTreeMap::<_, BTreeMap<_, ChangeKind>>::new();
-        for touch in touches.into_iter().flatten() {
-            by_step
-                .entry(touch.step)
-                .or_default()
-                .extend(RepoPath::new(touch.path).zip(touch.change.parse().ok()));
-        }
-        let mut log = Log::default();
-        for (number, changes) in by_step {
-            let mut step = self.step(&run, number)?;
-            step.changed = changes.len();
-            step.sample = changes
-                .iter()
-                .take(crate::record::SAMPLE)
-                .map(|(path, kind)| (*kind, path.to_string()))
-                .collect();
-            log.steps.push(step);
-        }
-        let by_agents = log.steps.iter().filter(|step| step.is_by_agent());
-        let asked: Vec<_> = by_agents
-            .filter_map(|step| step.author.as_ref()?.prompt.clone())
-            .collect();
-        log.prompts = store.entries::<Prompt>(run.id, EntryKind::Prompt)?;
-        log.prompts.retain(|prompt| asked.contains(&prompt.id));
-        Ok(log)
+/// The current run's steps that changed something at or below `paths`, with only those changes,
+/// and the prompts that they were made under.
+pub fn log_of(repo: &Repo, paths: &[RepoPath]) -> Result<Log> {
+    let (run, store) = (current::current_run(repo)?, repo.store());
+    let touches = index::with_index(repo, |index| {
+        paths
+            .iter()
+            .map(|path| Ok(index.touches(run.id, path.as_bytes())?))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    let mut by_step = BTreeMap::<_, BTreeMap<_, ChangeKind>>::new();
+    for touch in touches.into_iter().flatten() {
+        by_step
+            .entry(touch.step)
+            .or_default()
+            .extend(RepoPath::new(touch.path).zip(touch.change.parse().ok()));
     }
+    let mut log = Log::default();
+    for (number, changes) in by_step {
+        let mut step = steps::numbered(repo, &run, number)?;
+        step.changed = changes.len();
+        step.sample = changes
+            .iter()
+            .take(record::SAMPLE)
+            .map(|(path, kind)| (*kind, path.to_string()))
+            .collect();
+        log.steps.push(step);
+    }
+    let by_agents = log.steps.iter().filter(|step| step.is_by_agent());
+    let asked: Vec<_> = by_agents
+        .filter_map(|step| step.author.as_ref()?.prompt.clone())
+        .collect();
+    log.prompts = store.entries::<Prompt>(run.id)?;
+    log.prompts.retain(|prompt| asked.contains(&prompt.id));
+    Ok(log)
 }

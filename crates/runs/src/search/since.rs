@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Since(pub(super) Timestamp);
+pub struct Since(pub Timestamp);
 
 impl FromStr for Since {
     type Err = InvalidValue;

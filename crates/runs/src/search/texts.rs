@@ -2,16 +2,22 @@
 
 use std::cell::RefCell;
 
+use belay_evidence::receipt::StoredReceipt;
+use belay_history::command::CommandStarted;
+use belay_history::notes::Note;
+use belay_history::prompts::Prompt;
+use belay_history::repo::Repo;
+use belay_history::step::{Cause, Step};
+use belay_history::steps;
 use belay_records::RouteKind;
+use belay_review::round;
 use belay_store::{EntryKind, RawEntry, Run, Text, Touch};
 use belay_worktree::{ChangeKind, RepoPath};
 use jiff::Timestamp;
 
 use super::HitKind;
-use crate::command::CommandStarted;
-use crate::{Cause, Note, Prompt, Repo, Step, StoredReceipt};
 
-pub(super) struct Searchable {
+pub struct Searchable {
     pub texts: Vec<Text>,
     pub touches: Vec<Touch>,
     pub is_whole: bool,
@@ -24,20 +30,18 @@ struct Indexing<'a> {
     touches: RefCell<Vec<Touch>>,
 }
 
-impl Repo {
-    pub(super) fn searchable(&self, run: &Run, entry: &RawEntry) -> Searchable {
-        let indexing = Indexing {
-            repo: self,
-            run,
-            texts: RefCell::default(),
-            touches: RefCell::default(),
-        };
-        let is_whole = indexing.add(entry);
-        Searchable {
-            texts: indexing.texts.take(),
-            touches: indexing.touches.take(),
-            is_whole,
-        }
+pub fn searchable(repo: &Repo, run: &Run, entry: &RawEntry) -> Searchable {
+    let indexing = Indexing {
+        repo,
+        run,
+        texts: RefCell::default(),
+        touches: RefCell::default(),
+    };
+    let is_whole = indexing.add(entry);
+    Searchable {
+        texts: indexing.texts.take(),
+        touches: indexing.touches.take(),
+        is_whole,
     }
 }
 
@@ -162,8 +166,8 @@ impl Indexing<'_> {
         }
         let Self { repo, run, .. } = self;
         let (before, after) = (
-            repo.snapshot_before(run, step).ok()?,
-            repo.snapshot(run, step).ok()?,
+            steps::snapshot_before(repo, run, step).ok()?,
+            steps::snapshot_of(repo, run, step).ok()?,
         );
         let changes = repo.objects().compare(&before, &after).ok()?;
         Some(
@@ -194,7 +198,10 @@ impl Indexing<'_> {
                 summary.command.clone(),
             ),
             (RouteKind::Ask, Some(id)) => {
-                let Some(manifest) = id.parse().ok().and_then(|id| self.repo.manifest(&id).ok())
+                let Some(manifest) = id
+                    .parse()
+                    .ok()
+                    .and_then(|id| round::manifest(self.repo, &id).ok())
                 else {
                     return false;
                 };

@@ -2,18 +2,23 @@
 
 use std::path::Path;
 
+use belay_documents::diagnostic::{Diagnostic, DiagnosticCode, ReadingCode};
+use belay_documents::source::Source;
+use belay_evidence::indicators::policy::Policy;
+use belay_evidence::indicators::{self, Document, ReceiptWithArtifacts, signed_by};
+use belay_evidence::receipt;
+use belay_evidence::signing::envelope::{Envelope, Subject};
+use belay_history::repo::Repo;
 use belay_records::internal::json::{VALUE_LIMIT, count_values};
 use belay_records::{Bundle, DocumentKind, Indicator, IndicatorState, Receipt, canonical_json};
+use belay_review::record::ReviewRecord;
 use belay_worktree::{Commit, GitId};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Policy;
-use super::indicators::{Document, ReceiptWithArtifacts, signed_by};
 use super::reviews::reviews_in;
 use crate::bundle::{CONTEXT_KEY, Context, SIGNATURE_KEY};
-use crate::signing::{Envelope, Subject};
-use crate::{Diagnostic, DiagnosticCode, Error, ReadingCode, Repo, Result, ReviewRecord, Source};
+use crate::{Error, Result};
 
 /// How many commits back a base is sought on which the change is the one that was closed.
 const BASES_TRIED: usize = 10;
@@ -32,118 +37,115 @@ pub(super) struct BundleClaims {
     pub reviews: Vec<ReviewRecord>,
 }
 
-impl Repo {
-    pub(super) fn read_evidence(&self, path: &Path, policy: &Policy) -> Result<EvidenceFile> {
-        if !self
-            .location
-            .dir
-            .join(path)
-            .metadata()
-            .map_err(Error::file(path))?
-            .is_file()
-        {
-            let hint = "Name a bundle, as in runs/archive/add-retry.json.";
-            return Err(Error::usage(
-                format!("{} is not a file", path.display()),
-                hint,
-            ));
-        }
-        let mut documents = Vec::new();
-        let mut values = 0;
-        // The kind is told below, by a rule that a damaged document still meets.
-        let read = Source::file(&self.location.dir, path).read(
-            Some(DocumentKind::RunBundle),
-            &mut |document| {
-                let document = document?;
-                // They are all kept, so the limit for one holds for all.
-                values += 1 + count_values(document.text.as_bytes());
-                if values > VALUE_LIMIT {
-                    return Err(Diagnostic::of_file(
-                        &path.display().to_string(),
-                        ReadingCode::TooLarge,
-                        "it has too many values to verify at once; split it",
-                        "",
-                    ));
-                }
-                documents.push(document.value);
-                Ok::<_, Diagnostic>(())
-            },
-        );
-        let corrupt = |why| Ok(EvidenceFile::Corrupt(format!("{}: {why}", path.display())));
-        match read {
-            Err(flaw) if flaw.code == DiagnosticCode::Reading(ReadingCode::TooLarge) => {
-                return Err(Error::InvalidDocument(flaw.to_string()));
-            }
-            Err(flaw) => return Ok(EvidenceFile::Corrupt(flaw.to_string())),
-            Ok(()) => {}
-        }
-        if let [document] = &mut documents[..]
-            && document.get("runId").is_none()
-        {
-            return match read_bundle(document.take(), policy)? {
-                EvidenceFile::Corrupt(why) => corrupt(why),
-                bundle => Ok(bundle),
-            };
-        }
-        if documents.is_empty() {
-            return corrupt("it has no receipt".to_owned());
-        }
-        let mut exhibits = Vec::new();
-        for document in documents {
-            let receipt = match receipt_from(document) {
-                Ok(receipt) => receipt,
-                Err(error) => return corrupt(format!("it is no receipt: {error}")),
-            };
-            let envelope = self
-                .receipt(receipt.run_id.as_str())
-                .ok()
-                .and_then(|stored| stored.envelope);
-            exhibits.push(self.exhibit(receipt, envelope)?);
-        }
-        Ok(EvidenceFile::Receipts(exhibits))
+pub(super) fn read_evidence(repo: &Repo, path: &Path, policy: &Policy) -> Result<EvidenceFile> {
+    if !repo
+        .location
+        .dir
+        .join(path)
+        .metadata()
+        .map_err(Error::file(path))?
+        .is_file()
+    {
+        let hint = "Name a bundle, as in runs/archive/add-retry.json.";
+        return Err(Error::usage(
+            format!("{} is not a file", path.display()),
+            hint,
+        ));
     }
-
-    /// Whether `tip` is the closed change on top of some other base.
-    pub(super) fn is_same_change(
-        &self,
-        closed: &Context,
-        tip: Commit,
-        policy_at: Option<Commit>,
-    ) -> Result<bool> {
-        let worktree = &self.worktree;
-        let default_tips = worktree
-            .default_branch()
-            .map(|branch| worktree.tips(&branch))
-            .transpose()?;
-        let mut bases: Vec<GitId> = Vec::new();
-        for other in policy_at
-            .into_iter()
-            .chain(default_tips.unwrap_or_default())
-        {
-            bases.extend(worktree.merge_base(tip.id, other.id)?);
+    let mut documents = Vec::new();
+    let mut values = 0;
+    // The kind is told below, by a rule that a damaged document still meets.
+    let read = Source::file(&repo.location.dir, path).read(
+        Some(DocumentKind::RunBundle),
+        &mut |document| {
+            let document = document?;
+            // They are all kept, so the limit for one holds for all.
+            values += 1 + count_values(document.text.as_bytes());
+            if values > VALUE_LIMIT {
+                return Err(Diagnostic::of_file(
+                    &path.display().to_string(),
+                    ReadingCode::TooLarge,
+                    "it has too many values to verify at once; split it",
+                    "",
+                ));
+            }
+            documents.push(document.value);
+            Ok::<_, Diagnostic>(())
+        },
+    );
+    let corrupt = |why| Ok(EvidenceFile::Corrupt(format!("{}: {why}", path.display())));
+    match read {
+        Err(flaw) if flaw.code == DiagnosticCode::Reading(ReadingCode::TooLarge) => {
+            return Err(Error::InvalidDocument(flaw.to_string()));
         }
-        let parent = |id: &GitId| {
-            worktree
-                .parents(*id)
-                .ok()?
-                .first()
-                .copied()
-                .filter(|id| worktree.has_commit(*id))
+        Err(flaw) => return Ok(EvidenceFile::Corrupt(flaw.to_string())),
+        Ok(()) => {}
+    }
+    if let [document] = &mut documents[..]
+        && document.get("runId").is_none()
+    {
+        return match read_bundle(document.take(), policy)? {
+            EvidenceFile::Corrupt(why) => corrupt(why),
+            bundle => Ok(bundle),
         };
-        bases.extend(std::iter::successors(parent(&tip.id), parent).take(BASES_TRIED));
-        // The id leaves out where lines are, so on the base it was closed on a match means nothing.
-        bases.retain(|base| Some(*base) != closed.base);
-        for base in bases {
-            if self
-                .objects()
-                .change_id(Some(worktree.commit(base)?), tip)?
-                == closed.change
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
+    if documents.is_empty() {
+        return corrupt("it has no receipt".to_owned());
+    }
+    let mut exhibits = Vec::new();
+    for document in documents {
+        let receipt = match receipt_from(document) {
+            Ok(receipt) => receipt,
+            Err(error) => return corrupt(format!("it is no receipt: {error}")),
+        };
+        let envelope = receipt::by_id(repo, receipt.run_id.as_str())
+            .ok()
+            .and_then(|stored| stored.envelope);
+        exhibits.push(indicators::with_artifacts(repo, receipt, envelope)?);
+    }
+    Ok(EvidenceFile::Receipts(exhibits))
+}
+
+/// Whether `tip` is the closed change on top of some other base.
+pub(super) fn is_same_change(
+    repo: &Repo,
+    closed: &Context,
+    tip: Commit,
+    policy_at: Option<Commit>,
+) -> Result<bool> {
+    let worktree = &repo.worktree;
+    let default_tips = worktree
+        .default_branch()
+        .map(|branch| worktree.tips(&branch))
+        .transpose()?;
+    let mut bases: Vec<GitId> = Vec::new();
+    for other in policy_at
+        .into_iter()
+        .chain(default_tips.unwrap_or_default())
+    {
+        bases.extend(worktree.merge_base(tip.id, other.id)?);
+    }
+    let parent = |id: &GitId| {
+        worktree
+            .parents(*id)
+            .ok()?
+            .first()
+            .copied()
+            .filter(|id| worktree.has_commit(*id))
+    };
+    bases.extend(std::iter::successors(parent(&tip.id), parent).take(BASES_TRIED));
+    // The id leaves out where lines are, so on the base it was closed on a match means nothing.
+    bases.retain(|base| Some(*base) != closed.base);
+    for base in bases {
+        if repo
+            .objects()
+            .change_id(Some(worktree.commit(base)?), tip)?
+            == closed.change
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Another program may write a size as `3.0`, or a `null` for what it leaves out.

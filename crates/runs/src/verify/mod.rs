@@ -1,26 +1,29 @@
 //! Verifying receipts against content and a policy. Stored indicators are never trusted.
 
-mod blobs;
 mod file;
-mod foreign;
-mod indicators;
-mod policy;
-mod replay;
 mod reviews;
 mod verdict;
 
 use std::path::PathBuf;
 
+use belay_evidence::check::process::Listener;
+use belay_evidence::freshness::{self, CheckState};
+use belay_evidence::indicators::blobs::Blobs;
+use belay_evidence::indicators::policy::{self, Policy};
+use belay_evidence::indicators::{self, ReceiptWithArtifacts, replay};
+use belay_evidence::receipt;
+use belay_evidence::receipt::documents::Outcome;
+use belay_history::config::checks::CheckName;
+use belay_history::repo::Repo;
+use belay_history::{current, scan};
 use belay_records::{Indicator, IndicatorName, Receipt, codes};
+use belay_review::record::ReviewRecord;
 use belay_worktree::{Commit, Snapshot};
 use serde::Serialize;
 
-use self::blobs::Blobs;
 use self::file::{BundleClaims, EvidenceFile};
-use self::indicators::ReceiptWithArtifacts;
-pub(crate) use self::policy::Policy;
 use self::verdict::judge_receipts;
-use crate::{CheckName, CheckState, Error, Listener, Outcome, Repo, Result, ReviewRecord};
+use crate::{Result, imports};
 
 #[derive(Debug, Clone, Default)]
 pub struct VerifyRequest {
@@ -107,131 +110,137 @@ impl Verification {
     }
 }
 
-impl Repo {
-    pub fn verify(
-        &self,
-        request: &VerifyRequest,
-        listener: &mut dyn Listener,
-    ) -> Result<Verification> {
-        let resolve = |revision: &Option<String>| {
-            revision
-                .as_ref()
-                .map(|name| self.revision(name))
-                .transpose()
-        };
-        let (policy_at, at) = (resolve(&request.policy)?, resolve(&request.at)?);
-        let policy = self.policy(
-            request.policy.as_deref().zip(policy_at),
-            request.signers.as_deref(),
-        )?;
-        let mut report = Verification::default();
+pub fn verify(
+    repo: &Repo,
+    request: &VerifyRequest,
+    listener: &mut dyn Listener,
+) -> Result<Verification> {
+    let resolve = |revision: &Option<String>| {
+        revision
+            .as_ref()
+            .map(|name| commit_named(repo, name))
+            .transpose()
+    };
+    let (policy_at, at) = (resolve(&request.policy)?, resolve(&request.at)?);
+    let policy = policy::policy(
+        repo,
+        request.policy.as_deref().zip(policy_at),
+        request.signers.as_deref(),
+    )?;
+    let mut report = Verification::default();
 
-        let single = |exhibits| VerifyInputs {
-            exhibits,
-            is_single: true,
-            ..VerifyInputs::default()
-        };
-        let file = request.what.as_ref().filter(|what| {
-            self.location.dir.join(what).exists()
-                || what.extension().is_some()
-                || what.components().count() > 1
-        });
-        let mut case = match (file, &request.what) {
-            (Some(file), _) => match self.read_evidence(file, &policy)? {
-                EvidenceFile::Receipts(exhibits) => single(exhibits),
-                EvidenceFile::Bundle(sealed, exhibits) => VerifyInputs {
-                    flaky: sealed.context.flaky.clone(),
-                    sealed: Some(sealed),
-                    exhibits,
-                    is_single: false,
-                },
-                EvidenceFile::Corrupt(why) => {
-                    report.find(FindingCode::Corrupt, why);
-                    return Ok(report);
-                }
+    let single = |exhibits| VerifyInputs {
+        exhibits,
+        is_single: true,
+        ..VerifyInputs::default()
+    };
+    let file = request.what.as_ref().filter(|what| {
+        repo.location.dir.join(what).exists()
+            || what.extension().is_some()
+            || what.components().count() > 1
+    });
+    let mut case = match (file, &request.what) {
+        (Some(file), _) => match file::read_evidence(repo, file, &policy)? {
+            EvidenceFile::Receipts(exhibits) => single(exhibits),
+            EvidenceFile::Bundle(sealed, exhibits) => VerifyInputs {
+                flaky: sealed.context.flaky.clone(),
+                sealed: Some(sealed),
+                exhibits,
+                is_single: false,
             },
-            (None, Some(id)) => single(vec![self.exhibit_by_id(&id.to_string_lossy())?]),
-            (None, None) => VerifyInputs::default(),
-        };
-        let subject = match (at, &case.sealed) {
-            (Some(commit), _) => Snapshot::clean(Some(commit)),
-            (None, Some(_)) => Snapshot::clean(Some(self.revision("HEAD")?)),
-            (None, None) => self.objects().pin(&mut self.read_only_scan(None)?)?,
-        };
-        if request.what.is_none() {
-            if at.is_none() {
-                self.require_its_files(&self.current_run()?)?;
-                report.remarks.extend(self.failed_reviews()?);
+            EvidenceFile::Corrupt(why) => {
+                report.find(FindingCode::Corrupt, why);
+                return Ok(report);
             }
-            self.gather(&mut case, &policy, &subject)?;
-        } else if case.is_single {
-            let states = self.states_of(&policy.checks, None, (&subject, &subject))?;
-            let flaky = states.into_iter().filter(|s| s.state == CheckState::Flaky);
-            case.flaky.extend(flaky.map(|state| state.name));
+        },
+        (None, Some(id)) => single(vec![exhibit_by_id(repo, &id.to_string_lossy())?]),
+        (None, None) => VerifyInputs::default(),
+    };
+    let subject = match (at, &case.sealed) {
+        (Some(commit), _) => Snapshot::clean(Some(commit)),
+        (None, Some(_)) => Snapshot::clean(Some(commit_named(repo, "HEAD")?)),
+        (None, None) => repo.objects().pin(&mut scan::read_only(repo, None)?)?,
+    };
+    if request.what.is_none() {
+        if at.is_none() {
+            current::require_its_files(repo, &current::current_run(repo)?)?;
+            report.remarks.extend(reviews::failed_reviews(repo)?);
         }
+        gather(repo, &mut case, &policy, &subject)?;
+    } else if case.is_single {
+        let states = freshness::states_of(repo, &policy.checks, None, (&subject, &subject))?;
+        let flaky = states.into_iter().filter(|s| s.state == CheckState::Flaky);
+        case.flaky.extend(flaky.map(|state| state.name));
+    }
 
-        if let Some(dir) = &request.blobs {
-            let blobs = Blobs::in_folder(&self.location.dir.join(dir), dir)?;
+    if let Some(dir) = &request.blobs {
+        let blobs = Blobs::in_folder(&repo.location.dir.join(dir), dir)?;
+        case.exhibits
+            .iter_mut()
+            .try_for_each(|exhibit| blobs.lend_to(exhibit))?;
+    }
+
+    for exhibit in &case.exhibits {
+        let mut receipt = exhibit.receipt.clone();
+        receipt.checks = indicators::indicators(repo, exhibit, &policy, &subject)?;
+        if request.replay {
+            receipt.checks.replay = replay::replay(
+                repo,
+                exhibit,
+                (&policy, &subject),
+                &receipt.checks.inputs,
+                listener,
+            )?;
+        }
+        report.receipts.push(receipt);
+        report.outcomes.push(exhibit.outcome());
+    }
+    let moved = match &case.sealed {
+        Some(sealed) => verdict::judge_bundle(
+            repo,
+            &mut report,
+            (sealed, &case.exhibits),
+            request,
+            (&policy, policy_at),
+            &subject,
+        )?,
+        None => FindingCode::Stale,
+    };
+    judge_receipts(&mut report, &case, &policy, request, moved);
+    Ok(report)
+}
+
+fn exhibit_by_id(repo: &Repo, id: &str) -> Result<ReceiptWithArtifacts> {
+    let unknown = match receipt::by_id(repo, id) {
+        Ok(stored) => return Ok(indicators::with_stored_artifacts(repo, stored)?),
+        Err(unknown) => unknown,
+    };
+    let imported = imports::imported_document(repo, id)?
+        .and_then(|document| file::receipt_from(document).ok());
+    Ok(indicators::with_artifacts(
+        repo,
+        imported.ok_or(unknown)?,
+        None,
+    )?)
+}
+
+fn commit_named(repo: &Repo, name: &str) -> Result<Commit> {
+    Ok(repo
+        .worktree
+        .revision(name)
+        .ok_or_else(|| belay_history::Error::UnknownRevision(name.to_owned()))?)
+}
+
+/// For each declared check, the receipt that `status` would go by.
+fn gather(repo: &Repo, case: &mut VerifyInputs, policy: &Policy, subject: &Snapshot) -> Result<()> {
+    let run = current::current_run(repo)?;
+    for state in freshness::states_of(repo, &policy.checks, Some(&run), (subject, subject))? {
+        case.flaky
+            .extend((state.state == CheckState::Flaky).then_some(state.name));
+        if let Some(stored) = state.stored {
             case.exhibits
-                .iter_mut()
-                .try_for_each(|exhibit| blobs.lend_to(exhibit))?;
+                .push(indicators::with_stored_artifacts(repo, *stored)?);
         }
-
-        for exhibit in &case.exhibits {
-            let mut receipt = exhibit.receipt.clone();
-            receipt.checks = self.indicators(exhibit, &policy, &subject)?;
-            if request.replay {
-                receipt.checks.replay = self.replay(
-                    exhibit,
-                    (&policy, &subject),
-                    &receipt.checks.inputs,
-                    listener,
-                )?;
-            }
-            report.receipts.push(receipt);
-            report.outcomes.push(exhibit.outcome());
-        }
-        let moved = match &case.sealed {
-            Some(sealed) => self.judge_bundle(
-                &mut report,
-                (sealed, &case.exhibits),
-                request,
-                (&policy, policy_at),
-                &subject,
-            )?,
-            None => FindingCode::Stale,
-        };
-        judge_receipts(&mut report, &case, &policy, request, moved);
-        Ok(report)
     }
-
-    fn exhibit_by_id(&self, id: &str) -> Result<ReceiptWithArtifacts> {
-        let unknown = match self.receipt(id) {
-            Ok(stored) => return self.exhibit_of(stored),
-            Err(unknown) => unknown,
-        };
-        let imported = self
-            .imported_document(id)?
-            .and_then(|document| file::receipt_from(document).ok());
-        self.exhibit(imported.ok_or(unknown)?, None)
-    }
-
-    fn revision(&self, name: &str) -> Result<Commit> {
-        self.worktree
-            .revision(name)
-            .ok_or_else(|| Error::UnknownRevision(name.to_owned()))
-    }
-
-    /// For each declared check, the receipt that `status` would go by.
-    fn gather(&self, case: &mut VerifyInputs, policy: &Policy, subject: &Snapshot) -> Result<()> {
-        let run = self.current_run()?;
-        for state in self.states_of(&policy.checks, Some(&run), (subject, subject))? {
-            case.flaky
-                .extend((state.state == CheckState::Flaky).then_some(state.name));
-            if let Some(stored) = state.stored {
-                case.exhibits.push(self.exhibit_of(*stored)?);
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -1,103 +1,105 @@
 //! From indicators to findings: what fails a verification, and what to call it.
 
+use belay_evidence::indicators::policy::Policy;
+use belay_evidence::indicators::{ReceiptWithArtifacts, foreign};
+use belay_evidence::receipt::documents::Outcome;
+use belay_history::repo::Repo;
+use belay_history::{scan, work};
 use belay_records::IndicatorName;
 use belay_records::IndicatorState::{Mismatch, Verified};
+use belay_records::internal::text::list_within;
 use belay_worktree::{Commit, Scope, Snapshot};
 
-use super::file::BundleClaims;
-use super::indicators::ReceiptWithArtifacts;
-use super::{FindingCode, Policy, Verification, VerifyInputs, VerifyRequest, foreign};
-use crate::text::list_within;
-use crate::{Outcome, Repo, Result};
+use super::file::{self, BundleClaims};
+use super::{FindingCode, Verification, VerifyInputs, VerifyRequest, reviews};
+use crate::Result;
 
 const REQUIRED_BY_DEFAULT: [IndicatorName; 2] = [IndicatorName::Inputs, IndicatorName::Proof];
 
-impl Repo {
-    /// Returns what to call content that is not what the receipts were got on.
-    pub(super) fn judge_bundle(
-        &self,
-        report: &mut Verification,
-        (sealed, exhibits): (&BundleClaims, &[ReceiptWithArtifacts]),
-        request: &VerifyRequest,
-        (policy, policy_at): (&Policy, Option<Commit>),
-        subject: &Snapshot,
-    ) -> Result<FindingCode> {
-        let BundleClaims {
-            context, signature, ..
-        } = sealed;
-        let needs_signer = request
-            .require
-            .iter()
-            .flatten()
-            .any(|name| *name == IndicatorName::Producer);
-        if signature.state == Mismatch {
-            report.find(
-                FindingCode::Corrupt,
-                format!("the bundle: {}", signature.note),
-            );
-        } else if signature.state != Verified && needs_signer {
-            report.find(
-                FindingCode::NotVerified,
-                format!("the bundle is {}", signature.note),
-            );
-        }
-        report.signature = Some(signature.clone());
-        report.remarks.extend(
-            context
-                .forced
-                .then(|| "it was closed with --force".to_owned()),
+/// Returns what to call content that is not what the receipts were got on.
+pub(super) fn judge_bundle(
+    repo: &Repo,
+    report: &mut Verification,
+    (sealed, exhibits): (&BundleClaims, &[ReceiptWithArtifacts]),
+    request: &VerifyRequest,
+    (policy, policy_at): (&Policy, Option<Commit>),
+    subject: &Snapshot,
+) -> Result<FindingCode> {
+    let BundleClaims {
+        context, signature, ..
+    } = sealed;
+    let needs_signer = request
+        .require
+        .iter()
+        .flatten()
+        .any(|name| *name == IndicatorName::Producer);
+    if signature.state == Mismatch {
+        report.find(
+            FindingCode::Corrupt,
+            format!("the bundle: {}", signature.note),
         );
-        let named_policy = request.policy.as_deref().zip(policy_at);
-        let needs_review = self.judge_reviews(report, sealed, named_policy, subject)?;
-        if request.at.is_none() {
-            report.remarks.extend(self.left_unverified());
-        }
-
-        let tree = self
-            .objects()
-            .tree_id(subject, &Scope::new(&[], &[], &policy.reports))?;
-        let Some(tip) = subject.commit.filter(|_| tree != context.tree) else {
-            return Ok(FindingCode::Stale);
-        };
-        let moved = match self.is_same_change(context, tip, policy_at)? {
-            true => FindingCode::OlderBase,
-            false => FindingCode::ChangedSinceClose,
-        };
-        let trees = format!(
-            "it was closed on tree {:.12}, and this is tree {tree:.12}",
-            context.tree
+    } else if signature.state != Verified && needs_signer {
+        report.find(
+            FindingCode::NotVerified,
+            format!("the bundle is {}", signature.note),
         );
-        if moved == FindingCode::ChangedSinceClose && self.worktree.is_shallow() {
-            let remark = "this clone is shallow, so a moved base can look like a change";
-            report.remarks.push(remark.to_owned());
-        }
-        // Only a check of the policy's can say that a difference does not matter.
-        let inputs = exhibits.iter().zip(&report.receipts);
-        let inputs: Vec<_> = inputs
-            .filter(|(exhibit, _)| policy.declared(exhibit.check().as_ref()).is_some())
-            .map(|(_, receipt)| receipt.checks.inputs.state)
-            .collect();
-        // A review saw every file, but not the base.
-        let outdates_review = needs_review && moved == FindingCode::ChangedSinceClose;
-        if inputs.is_empty() || outdates_review {
-            report.find(moved, trees);
-        } else if inputs.iter().all(|state| *state == Verified) {
-            report
-                .remarks
-                .push(format!("{trees}; no check depends on the difference"));
-        }
-        Ok(moved)
+    }
+    report.signature = Some(signature.clone());
+    report.remarks.extend(
+        context
+            .forced
+            .then(|| "it was closed with --force".to_owned()),
+    );
+    let named_policy = request.policy.as_deref().zip(policy_at);
+    let needs_review = reviews::judge_reviews(repo, report, sealed, named_policy, subject)?;
+    if request.at.is_none() {
+        report.remarks.extend(left_unverified(repo));
     }
 
-    /// A bundle is compared with HEAD, and a pass must not be taken to cover the files on disk.
-    fn left_unverified(&self) -> Option<String> {
-        let scan = self.read_only_scan(None).ok()?;
-        let paths = self.uncommitted_work(&scan);
-        (!paths.is_empty()).then(|| {
-            let paths = list_within(&paths, 3, 60);
-            format!("HEAD was verified, not the uncommitted changes to {paths}")
-        })
+    let tree = repo
+        .objects()
+        .tree_id(subject, &Scope::new(&[], &[], &policy.reports))?;
+    let Some(tip) = subject.commit.filter(|_| tree != context.tree) else {
+        return Ok(FindingCode::Stale);
+    };
+    let moved = match file::is_same_change(repo, context, tip, policy_at)? {
+        true => FindingCode::OlderBase,
+        false => FindingCode::ChangedSinceClose,
+    };
+    let trees = format!(
+        "it was closed on tree {:.12}, and this is tree {tree:.12}",
+        context.tree
+    );
+    if moved == FindingCode::ChangedSinceClose && repo.worktree.is_shallow() {
+        let remark = "this clone is shallow, so a moved base can look like a change";
+        report.remarks.push(remark.to_owned());
     }
+    // Only a check of the policy's can say that a difference does not matter.
+    let inputs = exhibits.iter().zip(&report.receipts);
+    let inputs: Vec<_> = inputs
+        .filter(|(exhibit, _)| policy.declared(exhibit.check().as_ref()).is_some())
+        .map(|(_, receipt)| receipt.checks.inputs.state)
+        .collect();
+    // A review saw every file, but not the base.
+    let outdates_review = needs_review && moved == FindingCode::ChangedSinceClose;
+    if inputs.is_empty() || outdates_review {
+        report.find(moved, trees);
+    } else if inputs.iter().all(|state| *state == Verified) {
+        report
+            .remarks
+            .push(format!("{trees}; no check depends on the difference"));
+    }
+    Ok(moved)
+}
+
+/// A bundle is compared with HEAD, and a pass must not be taken to cover the files on disk.
+fn left_unverified(repo: &Repo) -> Option<String> {
+    let scan = scan::read_only(repo, None).ok()?;
+    let paths = work::uncommitted_work(repo, &scan);
+    (!paths.is_empty()).then(|| {
+        let paths = list_within(&paths, 3, 60);
+        format!("HEAD was verified, not the uncommitted changes to {paths}")
+    })
 }
 
 pub(super) fn judge_receipts(

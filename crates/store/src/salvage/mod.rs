@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use self::damaged_db::DamagedDb;
 use self::rescue::rescue;
+use crate::Transaction;
 use crate::lock::Access;
 use crate::store::{DATABASE, LOG, SHARED_MEMORY, create_private_dir};
 use crate::usage::remove;
@@ -46,7 +47,7 @@ impl Salvage {
 
         let mut store = Store::open(&work.path().join("new"))?;
         store.dir = dir.to_owned();
-        let ((lost, is_all), (unkeyed, bare_keys)) = store.write(Durability::Crash, || {
+        let ((lost, is_all), (unkeyed, bare_keys)) = store.write(Durability::Crash, |_| {
             Ok::<_, Error>((rescue(&damaged, &store.db)?, store.drop_loose_ends()?))
         })?;
         let mut salvage = Self {
@@ -66,7 +67,7 @@ impl Salvage {
     fn drop_damaged_content(&mut self, store: &Store) -> Result<()> {
         let (blobs, output) = (store.damaged_blobs()?, store.damaged_output());
         (self.lost_blobs, self.lost_output) = (blobs.len(), output.len());
-        store.write(Durability::Crash, || -> Result<()> {
+        store.write(Durability::Crash, |_| -> Result<()> {
             for (digest, _) in &blobs {
                 let sql = "DELETE FROM blobs WHERE digest = ?";
                 store.db.execute(sql, [digest.as_bytes()])?;
@@ -126,6 +127,22 @@ impl Store {
         Ok((unkeyed, bare_keys))
     }
 
+    /// Every run that a row refers to, with the last step that one does.
+    pub fn traces_of_runs(&self) -> Result<Vec<(RunId, u32)>> {
+        let mut select = self.db.prepare(
+            "SELECT run, max(step) FROM (
+                SELECT id AS run, 1 AS step FROM runs
+                UNION ALL SELECT run, coalesce(max(step), 1) FROM journal GROUP BY run
+                UNION ALL SELECT run, max(step) FROM marks GROUP BY run
+                UNION ALL SELECT run, max(max(since, until % 4294967295)) FROM files GROUP BY run
+            ) GROUP BY run",
+        )?;
+        let runs = select.query_map([], |row| Ok((RunId(row.get(0)?), row.get(1)?)))?;
+        Ok(runs.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+impl Transaction<'_> {
     /// The receipts that `is_doubted` picks are no longer found by their inputs.
     pub fn disown_receipts<T: DeserializeOwned>(
         &self,
@@ -154,19 +171,5 @@ impl Store {
         ) WHERE run = ?1 AND step = ?2";
         self.db.execute(into_gap, (run.0, step))?;
         Ok(())
-    }
-
-    /// Every run that a row refers to, with the last step that one does.
-    pub fn traces_of_runs(&self) -> Result<Vec<(RunId, u32)>> {
-        let mut select = self.db.prepare(
-            "SELECT run, max(step) FROM (
-                SELECT id AS run, 1 AS step FROM runs
-                UNION ALL SELECT run, coalesce(max(step), 1) FROM journal GROUP BY run
-                UNION ALL SELECT run, max(step) FROM marks GROUP BY run
-                UNION ALL SELECT run, max(max(since, until % 4294967295)) FROM files GROUP BY run
-            ) GROUP BY run",
-        )?;
-        let runs = select.query_map([], |row| Ok((RunId(row.get(0)?), row.get(1)?)))?;
-        Ok(runs.collect::<rusqlite::Result<_>>()?)
     }
 }

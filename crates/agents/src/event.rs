@@ -1,0 +1,159 @@
+//! What any agent's hook tells Belay, and what Belay may answer.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use belay_records::Digest;
+use belay_records::internal::{Agent, text};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::process::Process;
+
+/// The agent's own name for a conversation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConversationId(String);
+
+impl ConversationId {
+    pub fn new(id: &str) -> Self {
+        Self(text::one_line(id, 200))
+    }
+}
+
+impl fmt::Display for ConversationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub agent: Agent,
+    pub conversation: ConversationId,
+    pub kind: EventKind,
+    /// Names the installed hook, since an agent may report one event to several.
+    pub route: String,
+    /// The agent's process, where the system tells.
+    pub process: Option<Process>,
+    /// The agent was started by `belay run`.
+    pub is_under_recorder: bool,
+    /// The agent is an author that can run no command.
+    pub edits_only: bool,
+    /// The agent is in another worktree, and gets only that one's reply.
+    pub is_from_elsewhere: bool,
+    /// What to call Belay when telling the agent to run it.
+    pub belay: String,
+}
+
+impl Event {
+    /// The shell command that begins, waits for approval or ends.
+    pub fn shell(&self) -> Option<&Shell> {
+        match &self.kind {
+            EventKind::BeforeTool(tool)
+            | EventKind::ApprovalAsked(tool)
+            | EventKind::AfterTool { tool, .. } => tool.shell.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum EventKind {
+    /// The conversation begins, is taken up again, or goes on from a summary.
+    Start,
+    /// Its context was replaced, at a moment when it cannot be told anything. An agent that
+    /// reports this more than once identifies the summary.
+    Compacted {
+        summary: Option<Digest>,
+    },
+    Prompt {
+        text: String,
+        takes_context: bool,
+    },
+    /// The agent has arranged to be given this prompt later, which is then not the person's.
+    Scheduled {
+        prompt: String,
+    },
+    /// A tool that can write.
+    BeforeTool(Tool),
+    /// The tool waits for the person's approval. No agent reports that it was given.
+    ApprovalAsked(Tool),
+    /// Those of these tools that have not reported their end were refused, or wrote nothing.
+    NotRun(Vec<Tool>),
+    AfterTool {
+        tool: Tool,
+        exit: Option<i32>,
+        takes_context: bool,
+    },
+    /// `can_hold` is false if the agent cannot be sent back, or was sent back already.
+    Stop {
+        can_hold: bool,
+    },
+    /// The person ended the turn.
+    Interrupt(PendingToolOutcome),
+    End(PendingToolOutcome),
+}
+
+/// What became of the tools that asked for approval and have not ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PendingToolOutcome {
+    Refused,
+    /// They may have been approved, and were cut short.
+    Killed,
+    /// The agent reports both alike.
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tool {
+    pub name: String,
+    /// Pairs the start of a call with its end, where the agent has such ids.
+    pub id: Option<String>,
+    /// A call that this one replaces, and whose end will never be reported.
+    pub replaces: Option<String>,
+    /// The subagent that uses it.
+    pub subagent: Option<String>,
+    pub paths: Vec<PathBuf>,
+    /// It writes `paths`, and nothing else.
+    pub is_editor: bool,
+    pub shell: Option<Shell>,
+    /// When it began to run, after any wait for approval. Some agents tell that at its end.
+    pub running_since: Option<Timestamp>,
+    /// The file as an edit found it, if the agent says that someone else had changed it.
+    pub found: Option<Vec<u8>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Shell {
+    pub command: String,
+    pub dir: PathBuf,
+    /// Belay's path as a shell word, if the agent would run a rewritten command under the same
+    /// approvals and sandbox.
+    pub wrapper: Option<String>,
+}
+
+/// A tool as it is stored: redacted and short.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub name: String,
+    /// Its command, or the files it names.
+    pub input: String,
+}
+
+impl fmt::Display for ToolUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}", self.name, self.input).trim_end())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Reply {
+    #[default]
+    Nothing,
+    /// Text for the model.
+    Context(String),
+    /// The command to run instead, which yields a receipt of its check.
+    Wrap { command: String },
+    /// Why the agent should not stop yet.
+    Hold(String),
+}

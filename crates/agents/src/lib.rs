@@ -1,0 +1,4 @@
+//! What Belay knows of each coding agent.
+
+pub mod event;
+pub mod process;

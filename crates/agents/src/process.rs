@@ -1,0 +1,79 @@
+//! Telling a tool that is still running from one whose agent has died.
+
+use belay_platform::processes::{Stat, arguments, boot, children, namespace, stat};
+use belay_records::internal::Agent;
+use serde::{Deserialize, Serialize};
+
+/// Programs that stand between an agent and its hook, and end with the hook.
+const GO_BETWEENS: [&str; 9] = [
+    "sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "env", "timeout",
+];
+const DEPTH: usize = 64;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    id: u32,
+    /// In ticks since boot. It tells this process from a later one with the same id.
+    started: u64,
+    boot: String,
+    namespace: String,
+}
+
+/// A moment on the clock by which processes are started: ticks since boot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticks(u64);
+
+impl Ticks {
+    /// When this process started.
+    pub fn of_this_process() -> Self {
+        Self(stat(std::process::id()).map_or(0, |stat| stat.started))
+    }
+}
+
+impl Process {
+    /// The agent that runs this hook.
+    pub fn of_agent() -> Option<Self> {
+        let agent = ancestors().find(|stat| !GO_BETWEENS.contains(&stat.name.as_str()))?;
+        Some(Self {
+            id: agent.id,
+            started: agent.started,
+            boot: boot()?,
+            namespace: namespace()?,
+        })
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        arguments(self.id)
+    }
+
+    /// False also where that cannot be known, as from inside a sandbox.
+    pub fn is_gone(&self) -> bool {
+        let is_there = |stat: Stat| stat.started == self.started && !stat.has_ended;
+        boot().is_some_and(|boot| boot != self.boot)
+            || namespace().as_ref() == Some(&self.namespace) && !stat(self.id).is_some_and(is_there)
+    }
+
+    /// Whether it has started a program other than a hook since then, which is still running.
+    /// `None` where that cannot be known.
+    pub fn runs_command_since(&self, agent: Agent, since: Ticks) -> Option<bool> {
+        if namespace()? != self.namespace {
+            return None;
+        }
+        let hook = format!(" hook {agent}");
+        Some(children(self.id)?.iter().any(|child| {
+            child.started >= since.0
+                && !child.has_ended
+                && !arguments(child.id).join(" ").contains(&hook)
+        }))
+    }
+
+    /// Whether it started this process, however indirectly.
+    pub fn is_ancestor(&self) -> bool {
+        ancestors().any(|stat| (stat.id, stat.started) == (self.id, self.started))
+    }
+}
+
+fn ancestors() -> impl Iterator<Item = Stat> {
+    let parent = stat(std::os::unix::process::parent_id());
+    std::iter::successors(parent, |child| stat(child.parent)).take(DEPTH)
+}

@@ -1,0 +1,135 @@
+//! How the run in this worktree stands: who is at work on it, its change, and the evidence.
+
+use belay_evidence::freshness::{self, Freshness};
+use belay_evidence::receipt::StoredReceipt;
+use belay_evidence::receipt::documents::Outcome;
+use belay_history::command_report::CommandState;
+use belay_history::conversation::active;
+use belay_history::hook_site::HookSite;
+use belay_history::repo::Repo;
+use belay_history::{command, scan, work};
+use belay_review::base::Baseline;
+use belay_review::change::{self, DiffFingerprint};
+use belay_review::state::{self, ReviewState};
+use belay_review::{hold, round};
+use belay_store::{EntryKind, Run};
+use belay_worktree::{Change, Entry, GitId, RepoPath, Scan, SkipReason};
+
+use crate::Result;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Activity {
+    pub is_at_work: bool,
+    /// A program or a tool ended badly, and nothing has been said or done since.
+    pub is_interrupted: bool,
+    /// A hook has failed here since the run began, and `doctor` has not cleared that.
+    pub is_recording_broken: bool,
+    pub is_in_operation: bool,
+}
+
+pub struct RunEvidence {
+    pub imprint: DiffFingerprint,
+    pub paths: Vec<RepoPath>,
+    /// Folders that are repositories of their own, so that a commit would hold none of their files.
+    pub new_repositories: Vec<RepoPath>,
+    pub commit: Option<GitId>,
+    pub is_committed: bool,
+    pub checks: Vec<CheckEvidence>,
+    pub review: Option<ReviewState>,
+}
+
+pub struct CheckEvidence {
+    pub freshness: Freshness,
+    /// How the execution that it rests on ended. A failed `prepare` counts against the content.
+    pub outcome: Option<Outcome>,
+}
+
+pub fn activity(repo: &Repo, run: &Run) -> Result<Activity> {
+    let reports = command::command_reports(repo, run)?;
+    let is_running = reports
+        .iter()
+        .any(|report| report.state == CommandState::Running);
+    let failures = HookSite::around(repo.root())
+        .map(|site| site.failures_here())
+        .unwrap_or_default();
+    Ok(Activity {
+        is_at_work: is_running
+            || hold::is_under_review(repo, run)
+            || active::has_turn_under_way(repo)?,
+        is_interrupted: !is_running && !reports.is_empty(),
+        is_recording_broken: failures.iter().any(|failure| failure.at >= run.created_at),
+        is_in_operation: repo.worktree.operation().is_some(),
+    })
+}
+
+/// Takes no step. `look` saves a scan.
+pub fn standing(
+    repo: &Repo,
+    run: &Run,
+    scan: Option<Scan>,
+    baseline: Baseline,
+) -> Result<RunEvidence> {
+    let mut scan = scan.map_or_else(|| scan::read_only(repo, run), Ok)?;
+    // Huge untracked files are hashed only where something is bound to their content.
+    let is_bound = !repo.config.declared().is_empty()
+        || !round::rounds(repo, run)?.is_empty()
+        || repo.store().has_entry(run.id, EntryKind::Control)?;
+    let pinned = match is_bound {
+        true => repo.objects().pin(&mut scan)?,
+        false => repo.objects().pin_all_but_large(&scan.snapshot),
+    };
+    let change = change::change_up_to(repo, &pinned, run, &scan, None, baseline)?;
+    let is_link = |entry| {
+        matches!(
+            entry,
+            Entry::Submodule { .. } | Entry::Skipped(SkipReason::NestedRepository)
+        )
+    };
+    let is_new_repository = |change: &&Change| is_link(change.after) && !is_link(change.before);
+    let checks = freshness::check_states(repo, Some(run), &mut scan)?.into_iter();
+    Ok(RunEvidence {
+        imprint: change::fingerprint(repo, &change, None)?,
+        commit: scan.snapshot.commit.map(|commit| commit.id),
+        new_repositories: change
+            .changes
+            .iter()
+            .filter(is_new_repository)
+            .map(|change| change.path.clone())
+            .collect(),
+        paths: change
+            .changes
+            .into_iter()
+            .map(|change| change.path)
+            .collect(),
+        is_committed: work::uncommitted_work(repo, &scan).is_empty(),
+        checks: checks
+            .map(|check| check_standing(repo, check))
+            .collect::<Result<_>>()?,
+        review: state::review_state(repo, run, &mut scan, baseline)?,
+    })
+}
+
+/// The run's change, as it is now.
+pub fn present_imprint(repo: &Repo, run: &Run, baseline: Baseline) -> Result<DiffFingerprint> {
+    Ok(change::fingerprint(
+        repo,
+        &change::own_change(repo, run, &mut scan::read_only(repo, run)?, None, baseline)?,
+        None,
+    )?)
+}
+
+fn check_standing(repo: &Repo, freshness: Freshness) -> Result<CheckEvidence> {
+    let stored = freshness.stored.as_deref();
+    let declared = repo.config.select(std::slice::from_ref(&freshness.name))?;
+    let prepares = declared
+        .iter()
+        .any(|check| check.definition.prepare.is_some());
+    let outcome =
+        stored.map(
+            |StoredReceipt { summary, .. }| match (summary.outcome, summary.exit) {
+                (Outcome::Refused, None) if prepares => Outcome::Failed,
+                (outcome, _) => outcome,
+            },
+        );
+    Ok(CheckEvidence { freshness, outcome })
+}

@@ -1,0 +1,184 @@
+//! Repairing the documents in a file, and leaving the rest of it as it is.
+
+use crate::chunks::too_large;
+use std::convert::Infallible;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::Path;
+
+use belay_records::{Remark, Repair};
+use belay_worktree::{Line, Patch};
+use serde::Serialize;
+
+use crate::chunks::{SIZE_LIMIT, not_text};
+use crate::diagnostic::{Diagnostic, ReadingCode};
+use crate::document::{self, Document, report};
+use crate::encoding::Encoding;
+use crate::layout::{self, Layout};
+use crate::source::Source;
+
+/// Comparing takes far more memory for each line than a short line has bytes.
+const DIFF_LINE_LIMIT: usize = 1_000_000;
+
+/// What repairing one file does.
+#[derive(Debug, Default, Serialize)]
+pub struct FileRepair {
+    pub file: String,
+    pub changes: Vec<Noted>,
+    pub obstacles: Vec<Noted>,
+    /// The errors that remain. A document that has any is left as it is.
+    pub problems: Vec<Diagnostic>,
+    #[serde(rename = "written")]
+    pub is_written: bool,
+    #[serde(skip)]
+    pub patch: Patch,
+}
+
+/// A remark on one of a file's documents.
+#[derive(Debug, Serialize)]
+pub struct Noted {
+    /// Where the document begins.
+    pub line: usize,
+    #[serde(flatten)]
+    pub remark: Remark,
+}
+
+impl FileRepair {
+    /// With `writes`, it replaces the file whole or not at all, in the encoding that it had.
+    pub fn of(source: &Source, writes: bool) -> Self {
+        let mut mending = Self {
+            file: source.name.clone(),
+            ..Self::default()
+        };
+        if let Err(flaw) = mending.attempt(source, writes) {
+            mending.problems.push(flaw);
+        }
+        mending
+    }
+
+    pub fn of_flaw(flaw: Diagnostic) -> Self {
+        Self {
+            file: flaw.file.clone(),
+            problems: vec![flaw],
+            ..Self::default()
+        }
+    }
+
+    fn attempt(&mut self, source: &Source, writes: bool) -> Result<(), Diagnostic> {
+        let (file, mut bytes) = (&source.name, Vec::new());
+        let read = source
+            .open_bytes()
+            .and_then(|reader| reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes));
+        let oversized = |message: &str| Diagnostic {
+            message: format!("{message} over {} MiB", SIZE_LIMIT >> 20),
+            hint: "Split it into smaller files.".to_owned(),
+            ..too_large(file)
+        };
+        if read.map_err(|error| Diagnostic::unreadable(file, &error))? > SIZE_LIMIT {
+            return Err(oversized("it is"));
+        }
+        let (before, encoding) = Encoding::decode(&bytes).ok_or_else(|| not_text(file))?;
+        let after = self.repair_all(source, &before);
+        if after.len() > SIZE_LIMIT {
+            self.changes.clear();
+            return Err(oversized("it would be"));
+        }
+        self.patch = patch(file, &before, &after);
+        if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
+            replace(path, &bytes, &encoding.encode(&after)).map_err(|error| Diagnostic {
+                message: format!("it cannot be replaced: {error}"),
+                hint: "Check that you may write to its folder, and try again.".to_owned(),
+                ..Diagnostic::unreadable(file, &error)
+            })?;
+            self.is_written = true;
+        }
+        Ok(())
+    }
+
+    fn repair_all(&mut self, source: &Source, before: &str) -> String {
+        let (mut after, mut copied) = (String::new(), 0);
+        let Ok(()) =
+            document::read::<Infallible>(source, before.as_bytes(), None, &mut |document| {
+                match document {
+                    // The whole file is refused, so there is no use in going on.
+                    Ok(_) if after.len() > SIZE_LIMIT => {}
+                    Ok(document) => {
+                        if let Some(text) = self.repair(&document, before) {
+                            after.extend([&before[copied..document.start.offset], &text]);
+                            copied = document.start.offset + document.text.len();
+                        }
+                    }
+                    Err(flaw) => report(&mut self.problems, [flaw]),
+                }
+                Ok(())
+            });
+        after + &before[copied..]
+    }
+
+    /// The document's new text, if it has changed and is valid.
+    fn repair(&mut self, document: &Document<'_>, whole: &str) -> Option<String> {
+        let Repair {
+            document: mended,
+            changes,
+            obstacles,
+            ..
+        } = belay_records::repair(document.kind, &document.value);
+        let mut errors = belay_records::validate(document.kind, &mended);
+        errors.retain(|problem| !problem.code.is_warning());
+        let line = document.start.line;
+        let noted = |remark| Noted { line, remark };
+        report(&mut self.obstacles, obstacles.into_iter().map(noted));
+        if !errors.is_empty() || changes.is_empty() {
+            report(&mut self.problems, document.locate(errors, false));
+            return None;
+        }
+        let before = &whole[..document.start.offset];
+        let margin = &before[before.trim_end_matches([' ', '\t']).len()..];
+        let text = Layout::rewrite((&document.value, document.text), margin, &mended);
+        if let Some(what) = layout::lost(document.text, &text) {
+            let (message, hint) = (
+                format!("it has {what}, which would not be written back exactly"),
+                "Move or mend that value by hand first.",
+            );
+            let flaw = Diagnostic::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
+            report(&mut self.problems, [flaw.at(document.start)]);
+            return None;
+        }
+        report(&mut self.changes, changes.into_iter().map(noted));
+        Some(text)
+    }
+}
+
+fn patch(file: &str, before: &str, after: &str) -> Patch {
+    let is_long = |text: &str| text.lines().nth(DIFF_LINE_LIMIT).is_some();
+    if before == after || !is_long(before) && !is_long(after) {
+        return Patch::of_text(file, before, after);
+    }
+    let remark = format!("{file} changes, and has too many lines for a diff.\n");
+    Patch {
+        lines: vec![(Line::Remark, remark.into_bytes())],
+        ..Patch::default()
+    }
+}
+
+/// Through any link, and with the owner and permissions that the file had.
+fn replace(path: &Path, before: &[u8], after: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize()?;
+    let meta = path.metadata()?;
+    if !meta.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let folder = path.parent().unwrap_or(&path);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(after)?;
+    // Only root may give a file away, and only root would otherwise lock its owner out.
+    let _ = fchown(file.as_file(), Some(meta.uid()), Some(meta.gid()));
+    file.as_file().set_permissions(meta.permissions())?;
+    file.as_file().sync_all()?;
+    if fs::read(&path)? != before {
+        return Err(io::Error::other("another program has just changed it"));
+    }
+    file.persist(&path)?;
+    fs::File::open(folder)?.sync_all()
+}

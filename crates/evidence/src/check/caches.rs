@@ -1,0 +1,102 @@
+//! Keeping make, Cargo and Python from taking a changed file for unchanged.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::SystemTime;
+
+use belay_history::config::checks::Check;
+use belay_history::pinned_step::PinnedStep;
+use belay_history::repo::Repo;
+use belay_history::steps;
+use belay_worktree::{Entry, RepoPath, Scan, Snapshot};
+
+use crate::Result;
+use crate::receipt::StoredReceipt;
+
+/// A file whose content is dated this many nanoseconds before its last change was moved into place.
+const BACKDATED: i128 = 10_000_000;
+const BYTECODE_FOLDER: &str = "__pycache__";
+
+/// Gives the present time to each changed file that has an old one, as after `mv a.bak a` or
+/// `cp -p`. Returns whether there was one.
+pub(super) fn touch_backdated_files(repo: &Repo, check: &Check, now: &PinnedStep) -> Result<bool> {
+    let last: Option<StoredReceipt> = repo
+        .store()
+        .receipts_of_check(now.run.id, check.title(), 1)?
+        .pop();
+    let then = match &last {
+        Some(last) => steps::numbered(repo, &now.run, last.summary.step)
+            .and_then(|step| steps::snapshot_of(repo, &now.run, &step)),
+        None => Ok(Snapshot::clean(now.since_step.head.commit)),
+    };
+    // A step that was lost or thinned must not stop the check.
+    let compare = |then| {
+        repo.objects()
+            .compare(&then, &now.since_step.scan.snapshot)
+            .ok()
+    };
+    let changes = then.ok().and_then(compare).unwrap_or_default();
+    let mut has_touched = false;
+    for change in changes
+        .iter()
+        .filter(|change| matches!(change.after, Entry::File(_)))
+    {
+        let path = repo.root().join(change.path.as_path());
+        let meta = path.symlink_metadata();
+        if meta
+            .is_ok_and(|meta| meta.is_file() && modified_at(&meta) + BACKDATED < changed_at(&meta))
+        {
+            let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+            has_touched |= touched.is_ok();
+        }
+    }
+    Ok(has_touched)
+}
+
+/// Deletes the ignored bytecode that is older than its source. Python goes by the source's size and
+/// whole second, and so misses an edit of equal size, as `git stash pop` can make.
+pub(super) fn delete_old_bytecode(root: &Path, scan: &Scan) {
+    for folder in scan
+        .ignored()
+        .filter(|path| path.ends_with(BYTECODE_FOLDER))
+    {
+        let folder = root.join(folder);
+        if !folder.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+            continue;
+        }
+        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let module = name.split('.').next().unwrap_or_default();
+            let source = folder.with_file_name(format!("{module}.py")).metadata();
+            if let (Ok(source), Ok(bytecode)) = (source, entry.metadata())
+                && name.ends_with(".pyc")
+                && modified_at(&bytecode) <= changed_at(&source)
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+/// Keeps Python from writing bytecode where git would not ignore it. The check would otherwise
+/// change the tree that it is about.
+pub(super) fn keep_bytecode_out_of_the_tree(repo: &Repo, command: &mut Command) {
+    let cache = RepoPath::new(format!("{BYTECODE_FOLDER}/module.pyc"));
+    if !cache.is_some_and(|path| repo.worktree.is_ignored(&path).unwrap_or(false)) {
+        command.env("PYTHONDONTWRITEBYTECODE", "1");
+    }
+}
+
+fn modified_at(meta: &fs::Metadata) -> i128 {
+    nanoseconds(meta.mtime(), meta.mtime_nsec())
+}
+
+fn changed_at(meta: &fs::Metadata) -> i128 {
+    nanoseconds(meta.ctime(), meta.ctime_nsec())
+}
+
+fn nanoseconds(seconds: i64, nanos: i64) -> i128 {
+    i128::from(seconds) * 1_000_000_000 + i128::from(nanos)
+}

@@ -1,0 +1,239 @@
+//! Checks that run where the store is read-only, as in Codex's sandbox.
+//!
+//! They use a throwaway store, and leave their evidence in a folder outside it. The next Belay
+//! process that can write takes it in.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use belay_history::clock::unique_id;
+use belay_history::config::checks::Check;
+use belay_history::repo::{Location, Repo};
+use belay_history::step::Cause;
+use belay_history::{fallback_dir, open, pinned_step, redaction, steps};
+use belay_records::{Digest, RouteKind};
+use belay_store::{Durability, Mark, Run};
+use belay_worktree::{Progress, Worktree};
+use serde::{Deserialize, Serialize};
+
+use super::output::Output;
+use crate::freshness::{self, CheckState};
+use crate::receipt::documents::{InputsDocument, ResultDocument};
+use crate::receipt::{self, NewReceipt, SANDBOX_REMARK};
+use crate::surroundings::SurroundingsStamp;
+use crate::{Error, Result, inputs};
+
+const EVIDENCE: &str = "evidence.json";
+const OUTPUT: &str = "output";
+const EVIDENCE_LIMIT: u64 = 128 << 20;
+/// How many of the latest steps are searched for the content that a check ran on.
+const STEPS_SEARCHED: usize = 4;
+
+#[derive(Serialize, Deserialize)]
+struct Spooled {
+    /// Makes taking it in twice, after a crash, store one receipt.
+    event: String,
+    inputs: InputsDocument,
+    result: ResultDocument,
+    missing: Vec<String>,
+    #[serde(default)]
+    stamp: Option<SurroundingsStamp>,
+}
+
+/// The folder in which results wait while the store is read-only.
+pub struct Spool(PathBuf);
+
+/// Opens a repository to run checks in. Where its store is read-only, it gets a temporary one, and a
+/// spool for the results.
+pub fn open_for_checks(
+    location: &Location,
+    progress: Rc<dyn Progress>,
+) -> Result<(Repo, Option<Spool>)> {
+    let writable = open::or_create(location, Rc::clone(&progress)).and_then(|repo| {
+        repo.store().require_writable()?;
+        Ok(repo)
+    });
+    let read_only = match writable {
+        Err(error) if error.is_read_only() => error,
+        other => return Ok((other?, None)),
+    };
+    let worktree = Worktree::discover(&location.dir)?;
+    let Ok(spool) = fallback_dir::create(worktree.store_dir()?) else {
+        return Err(read_only.into());
+    };
+    let location = Location {
+        run: None,
+        ..location.clone()
+    };
+    let repo = open::with_temporary_store(&location, worktree, &spool, progress)?;
+    Ok((repo, Some(Spool(spool))))
+}
+
+fn spool_prefix(repo: &Repo) -> String {
+    format!("check-{:.16}-", Digest::of(repo.worktree.name().as_bytes()))
+}
+
+/// The folder gets its name last, so it is whole or absent.
+pub(super) fn spool(
+    repo: &Repo,
+    Spool(spool): &Spool,
+    evidence: &NewReceipt,
+    stamp: Option<&SurroundingsStamp>,
+) -> Result<()> {
+    let spooled = Spooled {
+        event: unique_id(),
+        inputs: evidence.inputs.clone(),
+        result: evidence.result.clone(),
+        missing: evidence.missing.clone(),
+        stamp: stamp.cloned(),
+    };
+    let write = || -> io::Result<()> {
+        let folder = tempfile::tempdir_in(spool)?;
+        fs::write(folder.path().join(EVIDENCE), serde_json::to_vec(&spooled)?)?;
+        if let Some(output) = &evidence.output {
+            fs::copy(
+                repo.store().output_path(&output.digest),
+                folder.path().join(OUTPUT),
+            )?;
+        }
+        let name = format!(
+            "{}{}-{}",
+            spool_prefix(repo),
+            repo.now().as_millisecond(),
+            spooled.event
+        );
+        fs::rename(folder.keep(), spool.join(name))
+    };
+    write().map_err(Error::file(spool))
+}
+
+/// This worktree's results that wait to be taken in, oldest first.
+pub fn spooled(repo: &Repo) -> Vec<PathBuf> {
+    let dirs = fallback_dir::existing(repo.store().dir()).into_iter();
+    let entries = dirs
+        .filter_map(|dir| fs::read_dir(dir).ok())
+        .flatten()
+        .flatten();
+    let is_ours = |entry: &fs::DirEntry| {
+        entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(&spool_prefix(repo))
+    };
+    let mut paths: Vec<_> = entries.filter(is_ours).map(|entry| entry.path()).collect();
+    paths.sort_by(|a, b| a.file_name().cmp(&b.file_name()));
+    paths
+}
+
+/// For commands that find results waiting because no hook has come since.
+pub fn import_waiting(repo: &Repo) -> Result<()> {
+    if spooled(repo).is_empty() || repo.store().require_writable().is_err() {
+        return Ok(());
+    }
+    import_spool(repo, &pinned_step::take(repo, Cause::AfterCheck)?.run)
+}
+
+/// Call when the last step of `run` holds the worktree as it is.
+pub fn import_spool(repo: &Repo, run: &Run) -> Result<()> {
+    if spooled(repo).is_empty() || repo.require_config().is_err() {
+        return Ok(());
+    }
+    let _only_taker = repo.store().lock("spool", Duration::from_secs(30))?;
+    let mut outcome = Ok(());
+    for folder in spooled(repo) {
+        match read(&folder) {
+            Ok((spooled, output)) => {
+                import_spooled(repo, run, spooled, output)?;
+                fs::remove_dir_all(&folder).map_err(Error::file(&folder))?;
+            }
+            // It would fail every hook from now on. One failure is enough to show the gap.
+            Err(error) => {
+                let aside = folder.with_file_name(format!("damaged-{}", unique_id()));
+                let _ = fs::rename(&folder, aside);
+                outcome = Err(Error::file(folder)(error));
+            }
+        }
+    }
+    outcome
+}
+
+fn import_spooled(repo: &Repo, run: &Run, spooled: Spooled, mut source: File) -> Result<()> {
+    let Spooled {
+        event,
+        inputs,
+        mut result,
+        missing,
+        stamp,
+    } = spooled;
+    let mut output = Output::new(repo.store(), redaction::redactor(repo)?)?;
+    io::copy(&mut source, &mut output).map_err(Error::file(OUTPUT))?;
+    let (output, _) = output.finish(repo.store())?;
+    let (step, last) = (
+        step_with(repo, run, &inputs)?,
+        steps::last_step(repo, run)?.number,
+    );
+    result.remarks.push(SANDBOX_REMARK.to_owned());
+    let evidence = NewReceipt {
+        kind: RouteKind::EvaluateTest,
+        inputs,
+        result,
+        output: Some(output),
+        missing,
+    };
+    // Content that no step has was edited again by the same command, so it predates the last.
+    let before_last = last.saturating_sub(1).max(1);
+    receipt::store_stamped(
+        repo,
+        event,
+        run,
+        step.unwrap_or(before_last),
+        evidence,
+        stamp,
+    )?;
+
+    let checks = repo.config.declared();
+    if let Some(number) = step.filter(|_| !checks.is_empty()) {
+        let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, number)?)?;
+        let states = freshness::states_of(repo, &checks, Some(run), (&snapshot, &snapshot))?;
+        let (store, is_green) = (
+            repo.store(),
+            states.iter().all(|now| now.state == CheckState::Passed),
+        );
+        store.write(Durability::Crash, |tx| {
+            tx.set_mark(run.id, Mark::Green, number, is_green)
+        })?;
+    }
+    Ok(())
+}
+
+/// The latest step with the content that a check ran on.
+fn step_with(repo: &Repo, run: &Run, inputs: &InputsDocument) -> Result<Option<u32>> {
+    let check = Check::new(
+        inputs.check.clone(),
+        inputs.definition.clone(),
+        &repo.config.reports(),
+    );
+    for number in (1..=steps::last_step(repo, run)?.number)
+        .rev()
+        .take(STEPS_SEARCHED)
+    {
+        let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, number)?)?;
+        if inputs::inputs(repo, &check, &snapshot)?.narrowed == inputs.narrowed {
+            return Ok(Some(number));
+        }
+    }
+    Ok(None)
+}
+
+fn read(folder: &Path) -> io::Result<(Spooled, File)> {
+    // Whoever wrote these could not read everything that this process can.
+    let open = |name| match folder.join(name).symlink_metadata()?.is_file() {
+        true => File::open(folder.join(name)),
+        false => Err(io::Error::other(format!("{name} is not a plain file"))),
+    };
+    let evidence = io::BufReader::new(open(EVIDENCE)?.take(EVIDENCE_LIMIT));
+    Ok((serde_json::from_reader(evidence)?, open(OUTPUT)?))
+}

@@ -1,0 +1,18 @@
+//! What can go wrong with a check or a receipt.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Each displays its cause. The binary adds a code and the next step.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    History(#[from] belay_history::Error),
+    #[error("no single receipt has an id that starts with {0}")]
+    UnknownReceipt(String),
+    #[error("interrupted")]
+    Interrupted,
+    #[error("{0}")]
+    Signers(String),
+}
+
+belay_history::wraps_history_error!(Error);

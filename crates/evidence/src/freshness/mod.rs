@@ -1,0 +1,284 @@
+//! What the receipts say about the content as it is now.
+
+mod comparable;
+
+use belay_history::config::checks::{Check, CheckName};
+use belay_history::repo::Repo;
+use belay_history::{committed_text, current, scan, steps};
+use belay_records::internal::text::{count, list_within};
+use belay_records::{Digest, ReceiptId, codes};
+use belay_store::Run;
+use belay_worktree::{RepoPath, Scan, Snapshot};
+use serde::Serialize;
+
+use self::comparable::Comparable;
+use crate::observed::{self, ObservedCheck};
+use crate::receipt::documents::{InputsDocument, Outcome};
+use crate::receipt::{self, INPUTS, StoredReceipt};
+use crate::surroundings::SurroundingsStamp;
+use crate::{Result, inputs};
+
+codes! {
+    pub enum CheckState: "check state" {
+        Passed = "passed",
+        Failed = "failed",
+        /// Its receipts are about other content, or other surroundings.
+        Stale = "stale",
+        /// It has both passed and failed on this content.
+        Flaky = "flaky",
+        NeverRun = "never_run",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Freshness {
+    pub name: CheckName,
+    pub state: CheckState,
+    /// The receipt that the state rests on.
+    pub receipt: Option<ReceiptId>,
+    /// On the present inputs.
+    pub passes: usize,
+    pub failures: usize,
+    /// The files that made it stale.
+    pub changed: Vec<RepoPath>,
+    /// An agent ran the command itself, after the latest receipt.
+    pub observed: Option<ObservedCheck>,
+    /// All this in a short sentence.
+    pub summary: String,
+    #[serde(skip)]
+    pub stored: Option<Box<StoredReceipt>>,
+}
+
+impl Freshness {
+    /// Whether the state rests on a result from a sandbox.
+    pub fn is_from_sandbox(&self) -> bool {
+        let mut stored = self.stored.iter();
+        stored.any(|stored| stored.summary.is_from_sandbox())
+    }
+
+    /// The ignored files that an agent wrote before its result, which no clone has.
+    pub fn ignored_files(&self) -> impl Iterator<Item = &str> {
+        let stamps = self.stored.iter().flat_map(|stored| &stored.summary.stamp);
+        stamps.flat_map(SurroundingsStamp::ignored_files)
+    }
+}
+
+/// `None` if no check of that name is declared.
+pub fn freshness_of(repo: &Repo, name: &str) -> Result<Option<Freshness>> {
+    let mut declared = repo.config.declared().into_iter();
+    if !declared.any(|check| check.title() == name) {
+        return Ok(None);
+    }
+    let states = match current::find_run(repo, &repo.worktree.head()?)? {
+        Some(run) => states_in_run(repo, &run)?,
+        None => present_states(repo)?,
+    };
+    Ok(states.into_iter().find(|state| state.name.as_str() == name))
+}
+
+/// Looks at the worktree without taking a step.
+pub fn present_states(repo: &Repo) -> Result<Vec<Freshness>> {
+    let run = current::find_run(repo, &repo.worktree.head()?)?;
+    check_states(
+        repo,
+        run.as_ref(),
+        &mut scan::read_only(repo, run.as_ref())?,
+    )
+}
+
+/// It looks at the worktree only if that has the run's files.
+pub fn states_in_run(repo: &Repo, run: &Run) -> Result<Vec<Freshness>> {
+    match current::files_elsewhere(repo, run)? {
+        Some(files) => states_elsewhere(repo, run, &files),
+        None => check_states(repo, Some(run), &mut scan::read_only(repo, run)?),
+    }
+}
+
+pub fn states_elsewhere(repo: &Repo, run: &Run, files: &Snapshot) -> Result<Vec<Freshness>> {
+    let own = committed_text::config_in(repo, files);
+    let declared = own.as_ref().unwrap_or(&repo.config).declared();
+    states_of(repo, &declared, Some(run), (files, files))
+}
+
+/// Of every declared check. Without one, this costs nothing.
+pub fn check_states(repo: &Repo, run: Option<&Run>, scan: &mut Scan) -> Result<Vec<Freshness>> {
+    let checks = repo.config.declared();
+    if checks.is_empty() {
+        return Ok(Vec::new());
+    }
+    let pinned = repo.objects().pin(scan)?;
+    states_of(repo, &checks, run, (&pinned, &scan.snapshot))
+}
+
+/// `content` is pinned, and as a step would capture it.
+pub fn states_of(
+    repo: &Repo,
+    checks: &[Check],
+    run: Option<&Run>,
+    content: (&Snapshot, &Snapshot),
+) -> Result<Vec<Freshness>> {
+    let states = checks
+        .iter()
+        .filter_map(|check| Some((check.name.clone()?, check)));
+    states
+        .map(|(name, check)| freshness(repo, run, name, check, content))
+        .collect()
+}
+
+fn is_about(repo: &Repo, stored: &StoredReceipt, inputs: Digest) -> bool {
+    let bytes = receipt::artifact(repo, &stored.receipt, INPUTS)
+        .ok()
+        .flatten();
+    let document = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    document.is_some_and(|document: InputsDocument| document.digest == inputs)
+}
+
+fn freshness(
+    repo: &Repo,
+    run: Option<&Run>,
+    name: CheckName,
+    check: &Check,
+    (pinned, captured): (&Snapshot, &Snapshot),
+) -> Result<Freshness> {
+    let inputs = inputs::inputs(repo, check, pinned)?;
+    let on_these_inputs = match inputs.unpinned.is_empty() {
+        true => repo.store().receipts_with_inputs(inputs.digest)?,
+        false => Vec::new(),
+    };
+    let is_here = run.is_none_or(|run| run.worktree == repo.worktree.name());
+    let Comparable {
+        receipts: mut fresh,
+        outdated,
+        omits_failure,
+    } = Comparable::among(on_these_inputs, repo, check, is_here)?;
+    let tally = |is: fn(Outcome) -> bool| fresh.iter().filter(|s| is(s.summary.outcome)).count();
+    let (passes, failures) = (tally(|o| o == Outcome::Passed), tally(Outcome::is_failure));
+    // An execution that was cut short or never began does not outweigh one that finished.
+    if passes + failures > 0 {
+        fresh.retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
+    }
+    // A pass that Belay saw for itself is the one to rest on, and to carry in a bundle.
+    if failures == 0 && fresh.iter().any(|s| !s.summary.is_from_sandbox()) {
+        fresh.retain(|s| !s.summary.is_from_sandbox());
+    }
+    let last_of_run: Option<StoredReceipt> = match run {
+        Some(run) => repo
+            .store()
+            .receipts_of_check(run.id, name.as_str(), 1)?
+            .pop(),
+        None => None,
+    };
+    let observed = run
+        .map(|run| observed::last_observed(repo, run, &name))
+        .transpose()?
+        .flatten();
+    let mut changed = Vec::new();
+    let (state, stored, mut summary) = if let Some(latest) = fresh.pop() {
+        let (state, mut summary) = match (passes, failures) {
+            (1.., 1..) => {
+                let (passes, failures) = (count(passes, "time"), count(failures, "time"));
+                (
+                    CheckState::Flaky,
+                    format!("flaky: passed {passes} and failed {failures} on this content"),
+                )
+            }
+            (1.., 0) => (CheckState::Passed, latest.summary.describe(run)),
+            _ => (CheckState::Failed, latest.summary.describe(run)),
+        };
+        if omits_failure && state == CheckState::Passed {
+            summary += "; it failed with other programs, dependencies or ignored files";
+        }
+        // One that proves nothing about this content is still no reason to look away.
+        if let Some(StoredReceipt { summary: last, .. }) = &last_of_run
+            && state == CheckState::Passed
+            && last.at > latest.summary.at
+            && last.outcome != Outcome::Passed
+            && !(last.outcome.is_failure() && last.unpinned.is_empty())
+        {
+            summary += &format!(
+                "; a later execution {} at step {}",
+                last.outcome.words(),
+                last.step
+            );
+        }
+        (state, Some(latest), summary)
+    } else if let Some((latest, parts)) = outdated {
+        changed.extend(parts.iter().filter_map(|part| RepoPath::new(part.as_str())));
+        let summary = format!(
+            "stale: {}, then {} changed",
+            latest.summary.describe(run),
+            list_within(&parts, 3, 60)
+        );
+        (CheckState::Stale, Some(latest), summary)
+    } else if let Some(run) = run
+        && let Some(latest) = last_of_run
+    {
+        let then =
+            steps::snapshot_of(repo, run, &steps::numbered(repo, run, latest.summary.step)?)?;
+        let scope = check.scope();
+        let changes = repo.objects().compare(&then, captured)?.into_iter();
+        changed.extend(
+            changes
+                .filter(|change| scope.may_depend_on(change))
+                .map(|change| change.path),
+        );
+        let why = match (&latest.summary.unpinned, &inputs.unpinned) {
+            (then, _) if !then.is_empty() => format!(
+                "but its inputs were not pinned: {}",
+                list_within(then, 3, 90)
+            ),
+            (_, now) if !now.is_empty() => format!(
+                "but the inputs cannot be pinned now: {}",
+                list_within(now, 3, 90)
+            ),
+            _ if !changed.is_empty() => {
+                format!("then {} changed", list_within(&changed, 3, 60))
+            }
+            _ if is_about(repo, &latest, inputs.digest) => {
+                "but it came unsigned from elsewhere, or the store was salvaged since".to_owned()
+            }
+            _ => "then its definition or a skipped file changed".to_owned(),
+        };
+        let summary = format!(
+            "stale: {} at step {}, {why}",
+            latest.summary.outcome.words(),
+            latest.summary.step
+        );
+        (CheckState::Stale, Some(latest), summary)
+    } else {
+        (CheckState::NeverRun, None, "never run".to_owned())
+    };
+    let observed = observed.filter(|observed| {
+        let is_later = stored
+            .as_ref()
+            .is_none_or(|stored| stored.summary.at < observed.at);
+        is_later && (state != CheckState::Passed || observed.exit.is_some_and(|exit| exit != 0))
+    });
+    if let Some(observed) = &observed {
+        summary += &format!("; {}", observed.describe());
+    }
+    Ok(Freshness {
+        observed,
+        name,
+        state,
+        receipt: stored.as_ref().map(|stored| stored.receipt.run_id.clone()),
+        passes,
+        failures,
+        changed,
+        summary,
+        stored: stored.map(Box::new),
+    })
+}
+
+/// The current run's latest receipt of the check `name`, unless `status` reports a failure
+/// from an earlier one, or the run has none: then the one that `status` rests on.
+pub fn latest_receipt(repo: &Repo, name: &str) -> Result<Option<StoredReceipt>> {
+    let run = current::current_run(repo)?;
+    let latest = repo.store().receipts_of_check(run.id, name, 1)?.pop();
+    Ok(match freshness_of(repo, name)? {
+        Some(now) if now.state == CheckState::Failed || latest.is_none() => {
+            now.stored.map(|stored| *stored)
+        }
+        _ => latest,
+    })
+}

@@ -1,0 +1,57 @@
+//! Which checks must pass, and whose signature counts.
+
+use std::path::Path;
+
+use belay_history::config::checks::{Check, CheckName};
+use belay_history::config::{self, Config};
+use belay_history::repo::Repo;
+use belay_history::{approved_rules, committed_text};
+use belay_worktree::{Commit, ReportPatterns};
+
+use crate::signing::signers::{SIGNERS_FILE, Signers};
+use crate::{Error, Result};
+
+pub struct Policy {
+    /// Where it was read, for messages.
+    pub source: String,
+    pub checks: Vec<Check>,
+    pub reports: ReportPatterns,
+    pub signers: Signers,
+}
+
+impl Policy {
+    pub fn of(config: &Config, source: String, signers: Signers) -> Self {
+        Self {
+            source,
+            checks: config.declared(),
+            reports: config.reports(),
+            signers,
+        }
+    }
+
+    pub fn declared(&self, name: Option<&CheckName>) -> Option<&Check> {
+        self.checks
+            .iter()
+            .find(|check| name.is_some() && check.name.as_ref() == name)
+    }
+}
+
+/// From a commit if one is given, so that the change under judgement cannot loosen it.
+pub fn policy(repo: &Repo, at: Option<(&str, Commit)>, signers: Option<&Path>) -> Result<Policy> {
+    let (source, text) = committed_text::text_at(repo, at, config::FILE_NAME)?;
+    let mut config = Config::parse(&source, &text.unwrap_or_default())?;
+    if at.is_none() && !approved_rules::unapproved_changes(repo).is_empty() {
+        config.clone_from(&repo.config);
+    }
+    let (label, text) = match signers {
+        None => committed_text::text_at(repo, at, SIGNERS_FILE)?,
+        Some(path) => {
+            let label = path.display().to_string();
+            let text = config::read_text(&repo.location.dir.join(path), &label)?;
+            let text = text.ok_or_else(|| Error::Signers(format!("{label} does not exist")))?;
+            (label, Some(text))
+        }
+    };
+    let signers = Signers::parse(&label, &text.unwrap_or_default(), repo.now())?;
+    Ok(Policy::of(&config, source, signers))
+}

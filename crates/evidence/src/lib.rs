@@ -1,0 +1,16 @@
+//! Checks and their receipts.
+
+pub mod bisect;
+pub mod check;
+mod error;
+pub mod freshness;
+pub mod indicators;
+pub mod inputs;
+mod isolation;
+pub mod junit;
+pub mod observed;
+pub mod receipt;
+pub mod signing;
+pub mod surroundings;
+
+pub use self::error::{Error, Result};

@@ -1,0 +1,61 @@
+//! An agent's own execution of a check's command, which Belay only heard of.
+
+use belay_history::config::checks::CheckName;
+use belay_history::repo::Repo;
+use belay_records::internal::Agent;
+use belay_store::{EntryKind, JournalEntry, Run};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// An execution that Belay only heard of. It is never evidence.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ObservedCheck {
+    pub check: CheckName,
+    pub agent: Agent,
+    pub at: Timestamp,
+    pub step: u32,
+    /// As the agent reported it.
+    pub exit: Option<i32>,
+}
+
+impl JournalEntry for ObservedCheck {
+    const KIND: EntryKind = EntryKind::Observed;
+}
+
+impl ObservedCheck {
+    /// Whether this says all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        (&self.check, self.agent, self.step) == (&other.check, other.agent, other.step)
+            && (other.exit.is_none() || other.exit == self.exit)
+    }
+
+    pub fn describe(&self) -> String {
+        let exit = self.exit.map(|exit| format!(", reporting exit {exit}"));
+        format!(
+            "observed, not evidence: {} ran it at step {}{}",
+            self.agent,
+            self.step,
+            exit.unwrap_or_default()
+        )
+    }
+}
+
+const RECENT: u32 = 16;
+
+/// Oldest first. An agent may report an end without its status, and then again with it.
+pub fn all_observed(repo: &Repo, run: &Run) -> Result<Vec<ObservedCheck>> {
+    let mut all: Vec<ObservedCheck> = repo.store().entries(run.id)?;
+    all.reverse();
+    all.dedup_by(|earlier, later| later.covers(earlier));
+    all.reverse();
+    Ok(all)
+}
+
+pub fn last_observed(repo: &Repo, run: &Run, check: &CheckName) -> Result<Option<ObservedCheck>> {
+    let recent: Vec<ObservedCheck> = repo.store().last_entries(run.id, RECENT)?;
+    Ok(recent
+        .into_iter()
+        .rfind(|observed| observed.check == *check))
+}

@@ -1,0 +1,283 @@
+//! Storing and finding receipts.
+
+pub mod documents;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use belay_history::clock::unique_id;
+use belay_history::config::checks::CheckName;
+use belay_history::repo::Repo;
+use belay_history::state_file::has_temporary_store;
+use belay_records::{
+    ArtifactRef, Capture, CaptureState, Digest, Indicators, Producer, Receipt, ReceiptSchema,
+    Results, Route, RouteKind, canonical_json,
+};
+use belay_store::{Durability, EntryKind, JournalEntry, Mark, ReceiptKey, Run, Transaction};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use self::documents::{InputsDocument, Outcome, ResultDocument};
+use self::summary::ReceiptSummary;
+use crate::junit::TestStatus;
+use crate::signing::envelope::Envelope;
+use crate::signing::key;
+use crate::surroundings::SurroundingsStamp;
+use crate::{Error, Result};
+
+pub(crate) const PRODUCER: &str = "belay";
+pub const INPUTS: &str = "inputs";
+pub const RESULT: &str = "result";
+pub const OUTPUT: &str = "output";
+/// Marks a result that was taken in from the spool, where any sandboxed program could have put it.
+pub(crate) const SANDBOX_REMARK: &str = "it ran in a sandbox, and was taken in from the spool";
+
+/// All that goes into a receipt.
+pub struct NewReceipt {
+    pub kind: RouteKind,
+    pub inputs: InputsDocument,
+    pub result: ResultDocument,
+    pub output: Option<ArtifactRef>,
+    pub missing: Vec<String>,
+}
+
+/// A receipt as the journal holds it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StoredReceipt {
+    pub receipt: Receipt,
+    /// `None` if there was no key to sign with, or the result came from a sandbox.
+    pub envelope: Option<Envelope>,
+    pub summary: ReceiptSummary,
+}
+
+impl JournalEntry for StoredReceipt {
+    const KIND: EntryKind = EntryKind::Receipt;
+}
+
+impl StoredReceipt {
+    /// `pinned` is the digest of its inputs, unless some could not be pinned.
+    pub fn key(&self, pinned: Option<Digest>) -> ReceiptKey<'_> {
+        let is_check = self.receipt.route.kind == RouteKind::EvaluateTest;
+        let output = self
+            .receipt
+            .artifacts
+            .get(OUTPUT)
+            .map(|output| output.digest);
+        ReceiptKey {
+            id: &self.receipt.run_id,
+            check: self
+                .summary
+                .check
+                .as_ref()
+                .filter(|_| is_check)
+                .map(CheckName::as_str),
+            inputs: pinned.filter(|_| is_check),
+            output: output.filter(|_| is_check),
+        }
+    }
+}
+
+fn object(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(map) => map,
+        _ => Map::new(),
+    }
+}
+
+pub fn store_receipt(
+    repo: &Repo,
+    run: &Run,
+    step: u32,
+    evidence: NewReceipt,
+) -> Result<StoredReceipt> {
+    store_receipt_of(repo, unique_id(), run, step, evidence)
+}
+
+/// `event` names the execution.
+pub fn store_receipt_of(
+    repo: &Repo,
+    event: String,
+    run: &Run,
+    step: u32,
+    evidence: NewReceipt,
+) -> Result<StoredReceipt> {
+    store_stamped(repo, event, run, step, evidence, None)
+}
+
+/// `stamp` is of a declared check's surroundings.
+pub(crate) fn store_stamped(
+    repo: &Repo,
+    event: String,
+    run: &Run,
+    step: u32,
+    evidence: NewReceipt,
+    stamp: Option<SurroundingsStamp>,
+) -> Result<StoredReceipt> {
+    if let Some(stamp) = &stamp {
+        stamp.remember_changes(repo)?;
+    }
+    let NewReceipt {
+        kind,
+        inputs,
+        result,
+        output,
+        mut missing,
+    } = evidence;
+    let (store, at) = (repo.store(), repo.now());
+    let mut artifacts = BTreeMap::from_iter(output.map(|output| (OUTPUT.to_owned(), output)));
+    for (name, bytes) in [
+        (INPUTS, canonical_json(&inputs)?),
+        (RESULT, canonical_json(&result)?),
+    ] {
+        let (digest, size) = store.put_blob(&mut &bytes[..])?;
+        artifacts.insert(name.to_owned(), ArtifactRef { digest, size });
+    }
+    missing.extend(inputs.unpinned.iter().map(|why| format!("inputs: {why}")));
+    let state = match result.status {
+        Outcome::Refused => {
+            missing.push("execution: the command could not start".to_owned());
+            CaptureState::Refused
+        }
+        _ if missing.is_empty() => CaptureState::Complete,
+        _ => CaptureState::Partial,
+    };
+    let mut receipt = Receipt {
+        schema: ReceiptSchema::V0_1,
+        run_id: Digest::from([0; 32]).into(),
+        producer: Producer {
+            name: PRODUCER.to_owned(),
+            more: object(json!({ "version": env!("CARGO_PKG_VERSION") })),
+        },
+        event,
+        route: Route {
+            kind,
+            more: object(json!({ "check": inputs.check, "command": inputs.definition.run })),
+        },
+        artifacts,
+        result: Results {
+            result_hash: Some(result.hash()?),
+            results: result.claims(),
+            score: result.score.clone(),
+        },
+        capture: Capture { state, missing },
+        checks: Indicators::default(),
+        links: object(json!({ "tree": inputs.tree, "run": run.slug, "step": step })),
+        note: (!result.remarks.is_empty()).then(|| result.remarks.join("; ")),
+        saved_at: at.to_string(),
+    };
+    receipt.run_id = receipt.computed_id()?;
+
+    let mut remarks = result.remarks.clone();
+    // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
+    let sign = || key::signing_key().and_then(|key| key.sign_receipt(&receipt));
+    let is_witnessed = !has_temporary_store(repo) && !remarks.iter().any(|r| r == SANDBOX_REMARK);
+    let envelope = is_witnessed.then(sign).transpose();
+    let envelope = envelope
+        .inspect_err(|error| remarks.push(format!("not signed: {error}")))
+        .unwrap_or_default();
+    let pinned = inputs.unpinned.is_empty().then_some(inputs.digest);
+    let stored = StoredReceipt {
+        receipt,
+        envelope,
+        summary: ReceiptSummary {
+            run: run.slug.clone(),
+            step,
+            at,
+            check: inputs.check,
+            command: inputs.definition.run,
+            outcome: result.status,
+            exit: result.exit,
+            tests: result.tests.len(),
+            failed_tests: result.count(TestStatus::Failed),
+            skipped_tests: result.count(TestStatus::Skipped),
+            flaky_tests: result.flaky.len(),
+            millis: result.duration_ms,
+            unpinned: inputs.unpinned,
+            remarks,
+            stamp,
+        },
+    };
+    let key = stored.key(pinned);
+    store.write(Durability::PowerLoss, |tx| {
+        tx.append_receipt(run.id, &key, &stored)?;
+        let failed_on = key.inputs.filter(|_| result.status.is_failure());
+        failed_on.map_or(Ok(()), |inputs| clear_green_marks(tx, repo, inputs))
+    })?;
+    // Losing the log must not bring back an earlier pass.
+    if result.status.is_failure() {
+        store.fold_log();
+    }
+    Ok(stored)
+}
+
+/// What has passed on inputs that have also failed, in like surroundings, is flaky.
+pub fn clear_green_marks(tx: &Transaction<'_>, repo: &Repo, inputs: Digest) -> Result<()> {
+    let store = repo.store();
+    let receipts: Vec<StoredReceipt> = store.receipts_with_inputs(inputs)?;
+    let summaries = receipts.iter().map(|stored| &stored.summary);
+    let failures: Vec<_> = summaries
+        .clone()
+        .filter(|s| s.outcome.is_failure())
+        .collect();
+    let is_contradicted = |summary: &&ReceiptSummary| {
+        failures.iter().any(|failure| {
+            let stamps = failure.stamp.as_ref().zip(summary.stamp.as_ref());
+            stamps.is_none_or(|(one, other)| one.is_like(other))
+        })
+    };
+    for summary in summaries.filter(is_contradicted) {
+        if let Some(run) = store.run_named(&summary.run)? {
+            tx.set_mark(run.id, Mark::Green, summary.step, false)?;
+        }
+    }
+    Ok(())
+}
+
+/// By its id or a prefix of it, with or without `run:`.
+pub fn by_id(repo: &Repo, id: &str) -> Result<StoredReceipt> {
+    let hex = id.strip_prefix("run:").unwrap_or(id);
+    let mut found = repo.store().receipts_by_id(&format!("run:{hex}"))?;
+    match (found.pop(), found.is_empty()) {
+        (Some(stored), true) if hex.len() >= 4 => Ok(stored),
+        _ => Err(Error::UnknownReceipt(id.to_owned())),
+    }
+}
+
+/// One of a receipt's two documents, if the store has it. Damage is an error.
+pub(crate) fn artifact(repo: &Repo, receipt: &Receipt, name: &str) -> Result<Option<Vec<u8>>> {
+    let (artifact, mut bytes) = (receipt.artifacts.get(name), Vec::new());
+    let Some(artifact) = artifact else {
+        return Ok(None);
+    };
+    Ok(repo
+        .store()
+        .copy_blob(&artifact.digest, &mut bytes)?
+        .then_some(bytes))
+}
+
+pub fn result_of(repo: &Repo, receipt: &Receipt) -> Result<Option<ResultDocument>> {
+    let bytes = artifact(repo, receipt, RESULT)?;
+    Ok(bytes
+        .map(|bytes| serde_json::from_slice(&bytes))
+        .transpose()?)
+}
+
+/// Writes a receipt's raw output, once it is known to be intact.
+pub fn write_output(repo: &Repo, receipt: &Receipt, out: &mut dyn Write) -> Result<()> {
+    let Some(output) = receipt.artifacts.get(OUTPUT) else {
+        return Ok(());
+    };
+    let path = repo.store().output_path(&output.digest);
+    if repo
+        .store()
+        .measure_output(&output.digest)
+        .map_err(Error::file(&path))?
+        != Some(*output)
+    {
+        let what = format!("the output of {} is gone or has changed", receipt.run_id);
+        return Err(belay_store::Error::Damaged(what).into());
+    }
+    let copied = std::fs::File::open(&path).and_then(|mut file| io::copy(&mut file, out));
+    copied.map(drop).map_err(Error::file(&path))
+}

@@ -1,0 +1,87 @@
+//! A receipt in a few words.
+
+use belay_history::config::checks::CheckName;
+use belay_history::step::Exit;
+use belay_records::Slug;
+use belay_records::internal::text;
+use belay_store::Run;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::documents::Outcome;
+use crate::receipt;
+use crate::surroundings::SurroundingsStamp;
+
+/// What `status` and `log` need, without reading an artifact. `verify` and `close` never use it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReceiptSummary {
+    pub run: Slug,
+    /// The step that holds the content it ran on.
+    pub step: u32,
+    pub at: Timestamp,
+    pub check: Option<CheckName>,
+    pub command: String,
+    pub outcome: Outcome,
+    pub exit: Option<Exit>,
+    pub tests: usize,
+    pub failed_tests: usize,
+    #[serde(default)]
+    pub skipped_tests: usize,
+    #[serde(default)]
+    pub flaky_tests: usize,
+    pub millis: u64,
+    pub unpinned: Vec<String>,
+    pub remarks: Vec<String>,
+    /// A declared check's surroundings. Release 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stamp: Option<SurroundingsStamp>,
+}
+
+impl ReceiptSummary {
+    pub(crate) fn is_pinned_pass(&self) -> bool {
+        self.outcome == Outcome::Passed && self.unpinned.is_empty()
+    }
+
+    /// Whether Belay has only a sandboxed program's word for it. Such a result is never signed.
+    pub fn is_from_sandbox(&self) -> bool {
+        self.remarks
+            .iter()
+            .any(|remark| remark == receipt::SANDBOX_REMARK)
+    }
+
+    /// `3 of 10 tests`, `exit 1`, or nothing.
+    pub fn detail(&self) -> Option<String> {
+        let tests = text::count(self.tests, "test");
+        match (self.outcome, self.failed_tests, self.tests) {
+            (_, failed @ 1.., _) => Some(format!("{failed} of {tests}")),
+            (Outcome::Passed, _, 1..) => {
+                let odd = [(self.skipped_tests, "skipped"), (self.flaky_tests, "flaky")];
+                let odd = odd.iter().filter(|(count, _)| *count > 0);
+                Some(odd.fold(tests, |text, (count, kind)| {
+                    format!("{text}, {count} {kind}")
+                }))
+            }
+            (Outcome::Skipped, _, 1..) => Some(tests),
+            (Outcome::Passed | Outcome::Unreported, ..) => None,
+            _ => self.exit.map(|exit| exit.to_string()),
+        }
+    }
+
+    pub(crate) fn describe(&self, current: Option<&Run>) -> String {
+        let is_here = current.is_some_and(|run| run.slug == self.run);
+        let of_run = if is_here {
+            String::new()
+        } else {
+            format!(" of {}", self.run)
+        };
+        let detail = self
+            .detail()
+            .map(|detail| format!(" ({detail})"))
+            .unwrap_or_default();
+        format!(
+            "{} at step {}{of_run}{detail}",
+            self.outcome.words(),
+            self.step
+        )
+    }
+}

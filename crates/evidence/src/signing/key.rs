@@ -1,0 +1,112 @@
+//! The user's signing key, made on first use.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use belay_history::config::UserConfig;
+use belay_history::repo::Location;
+use belay_worktree::Worktree;
+use serde::Serialize;
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::{LineEnding, PrivateKey};
+
+use super::signers::NAMESPACE;
+use crate::Result;
+
+pub struct Key {
+    pub(super) pair: Ed25519Keypair,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PublicKey {
+    /// For an `allowed_signers` file.
+    pub line: String,
+    pub public_key: String,
+    pub fingerprint: String,
+    /// Where the private key is.
+    pub path: String,
+}
+
+pub fn public_key(location: &Location) -> Result<PublicKey> {
+    let config = UserConfig::load()?;
+    let key = Key::load(&config)?;
+    let email = Worktree::discover(&location.dir)
+        .ok()
+        .and_then(|worktree| worktree.user_email());
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "@.+_-".contains(c);
+    let principal = email.filter(|email| !email.is_empty() && email.chars().all(is_plain));
+    let public_key = key.public_text()?;
+    Ok(PublicKey {
+        line: format!(
+            "{} namespaces=\"{NAMESPACE}\" {public_key}",
+            principal.as_deref().unwrap_or(NAMESPACE)
+        ),
+        public_key,
+        fingerprint: key.public().fingerprint(Default::default()).to_string(),
+        path: config.key_path()?.display().to_string(),
+    })
+}
+
+impl Key {
+    pub fn load(config: &UserConfig) -> Result<Self> {
+        let path = config.key_path()?;
+        let unusable = |why: &dyn std::fmt::Display| {
+            belay_history::Error::Key(format!("{}: {why}", path.display()))
+        };
+        // A key that the user named is theirs to make.
+        if config.signing_key.is_none() && !path.exists() {
+            create(&path).map_err(|error| unusable(&error))?;
+        }
+        let text = fs::read_to_string(&path).map_err(|error| unusable(&error))?;
+        let pair = match PrivateKey::from_openssh(text.trim_start_matches('\u{feff}').trim()) {
+            Ok(key) => key.key_data().ed25519().cloned(),
+            Err(ssh_key::Error::AlgorithmUnknown) => None,
+            Err(error) => {
+                return Err(unusable(&format!("not an OpenSSH private key ({error})")).into());
+            }
+        };
+        let pair = pair.ok_or_else(|| unusable(&"not an Ed25519 key without a passphrase"))?;
+        Ok(Self { pair })
+    }
+
+    fn public(&self) -> ssh_key::PublicKey {
+        self.pair.public.into()
+    }
+
+    /// `ssh-ed25519 AAAA…`
+    pub(super) fn public_text(&self) -> Result<String> {
+        self.public()
+            .to_openssh()
+            .map_err(|error| belay_history::Error::Key(error.to_string()).into())
+    }
+}
+
+/// Of two processes that both find no key, one wins and both use its key.
+fn create(path: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)?;
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(&seed));
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(
+        key.to_openssh(LineEnding::LF)
+            .map_err(io::Error::other)?
+            .as_bytes(),
+    )?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
+        _ => belay_platform::sync_paths(&[folder.to_owned()]),
+    }
+}
+
+pub fn signing_key() -> Result<Key> {
+    Key::load(&UserConfig::load()?)
+}

@@ -1,0 +1,232 @@
+//! Keeping the rules that a person set in force, until a person approves an agent's change.
+//!
+//! Whoever takes the worktree's lock notes who changed `belay.toml` since it was last seen. A
+//! workspace's configuration is that file, with the approved rules in the place of weakened ones.
+
+mod upstream;
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+
+use belay_agents::event::Tool;
+use belay_records::Digest;
+use belay_worktree::HeadLogPosition;
+use serde::{Deserialize, Serialize};
+
+use crate::command::{self, RECORDING_VARIABLE};
+use crate::config::rules::{self, RuleChange, Rules, RulesFile};
+use crate::config::{self, FILE_NAME};
+use crate::conversation::active;
+use crate::hook_site::HookSite;
+use crate::repo::Repo;
+use crate::state_file::{StateFile, has_temporary_store};
+use crate::step::Cause;
+use crate::{Error, Result};
+
+/// `belay.toml` as one worktree last had it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RulesState {
+    /// Of its text.
+    pub(crate) digest: Option<Digest>,
+    head_log: HeadLogPosition,
+    rules: Rules,
+    /// The approved form of each rule that an agent has weakened.
+    pub(crate) held: Rules,
+    /// The rules that an agent added in this turn. It may still rework them.
+    drafts: BTreeSet<String>,
+}
+
+/// Who changed the file, if it has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Editor {
+    Agent,
+    /// An agent if one has a tool running, or a program is being recorded; else the person.
+    WhoeverIsAtWork,
+}
+
+/// The changes that wait for a person.
+pub fn unapproved_changes(repo: &Repo) -> &[RuleChange] {
+    &repo.config.unapproved
+}
+
+/// Fails for an agent's tool, and for a recorded program. Neither may approve its own change.
+pub fn require_a_person(repo: &Repo) -> Result<()> {
+    if std::env::var_os(RECORDING_VARIABLE).is_some() || active::has_agent_as_caller(repo)? {
+        return Err(Error::NotAPerson);
+    }
+    Ok(())
+}
+
+/// For an MCP server, at its start and before each call. Without hooks, nothing else tells of
+/// its agent's edits, so those made since its start are taken for the agent's.
+pub fn note_rules_for_mcp(repo: &Repo, is_call: bool) -> Result<()> {
+    let has_hooks = HookSite::around(repo.root()).is_some_and(|site| site.is_enabled());
+    if is_call && !has_hooks {
+        save(repo, Editor::Agent)
+    } else {
+        save(repo, Editor::WhoeverIsAtWork)
+    }
+}
+
+/// Call when a workspace is opened. It writes nothing.
+pub(crate) fn enforce_approved_rules(repo: &mut Repo) -> Result<()> {
+    let known = watch_file(repo)?.read();
+    let watched = advance(repo, known, Editor::WhoeverIsAtWork)?;
+    repo.config.unapproved = watched.changes();
+    rules::enforce(&watched.held, &mut repo.config)
+}
+
+/// Call with the worktree's lock, before any tool is noted to have begun or ended.
+pub(crate) fn note_rules(repo: &Repo) -> Result<()> {
+    save(repo, Editor::WhoeverIsAtWork)
+}
+
+/// Call before [`note_rules`] when a tool has ended. Its start, or its approval, may never have
+/// been reported.
+pub fn note_rules_after(repo: &Repo, tool: &Tool) -> Result<()> {
+    let path = repo.root().join(FILE_NAME);
+    let is_named = |named: &std::path::PathBuf| {
+        let real = repo.root().join(named).canonicalize().ok();
+        named.ends_with(FILE_NAME) || real.is_some() && real == path.canonicalize().ok()
+    };
+    let can_reach =
+        tool.shell.is_some() || tool.paths.is_empty() || tool.paths.iter().any(is_named);
+    // The person may have edited it while the tool waited for approval.
+    let written = path.metadata().ok().map(|meta| meta.ctime());
+    let times = written.zip(tool.running_since);
+    let is_earlier = times.is_some_and(|(written, since)| written + HOOK_DELAY < since.as_second());
+    if can_reach && !is_earlier {
+        save(repo, Editor::Agent)?;
+    }
+    Ok(())
+}
+
+/// In seconds: a tool may have begun this much earlier than its hook makes it seem.
+const HOOK_DELAY: i64 = 4;
+
+fn save(repo: &Repo, editor: Editor) -> Result<()> {
+    if has_temporary_store(repo) {
+        return Ok(());
+    }
+    let file = watch_file(repo)?;
+    let known: Option<RulesState> = file.read();
+    let watched = advance(repo, known.clone(), editor)?;
+    if known.as_ref() == Some(&watched) {
+        return Ok(());
+    }
+    let is_holding = !watched.held.is_empty();
+    if let Some(digest) = watched.digest.filter(|_| is_holding) {
+        held_file(repo, digest)?.write(&watched.held, true)?;
+    }
+    file.write(&watched, is_holding)
+}
+
+/// Brings `known` up to the file as it is now.
+fn advance(repo: &Repo, known: Option<RulesState>, editor: Editor) -> Result<RulesState> {
+    let head_log = repo.worktree.head_log_position();
+    let path = repo.root().join(FILE_NAME);
+    let file = RulesFile::of(config::read_text(&path, FILE_NAME));
+    let is_agent = || Ok::<_, Error>(editor == Editor::Agent || is_agent_at_work(repo)?);
+    let mut watched = match known {
+        Some(known) => known,
+        None if is_agent()? => RulesState::at_head(repo, head_log)?,
+        None => RulesState::default(),
+    };
+    if let Some(digest) = watched.digest.filter(|_| !watched.held.is_empty())
+        && !held_file(repo, digest)?.exists()
+    {
+        // It was approved in another worktree.
+        watched.held.clear();
+    }
+    if !watched.drafts.is_empty() && !is_agent()? && !active::has_turn_under_way(repo)? {
+        watched.drafts.clear();
+    }
+    if watched.digest != Some(file.digest) {
+        match (is_agent()?, file.rules()) {
+            (true, rules) => {
+                let rules = rules.unwrap_or_default();
+                let upstream = upstream::keys_from_upstream(repo, watched.head_log, &rules)?;
+                watched.take_agents(rules, &upstream);
+            }
+            (false, Some(rules)) => watched.take_persons(rules),
+            (false, None) => {}
+        }
+        // An agent's text stays the agent's, whoever checks it out, merges it or rewinds to it.
+        let held: Option<Rules> = held_file(repo, file.digest)?.read();
+        watched.held.extend(held.unwrap_or_default());
+        watched.digest = Some(file.digest);
+    }
+    watched.head_log = head_log;
+    Ok(watched)
+}
+
+impl RulesState {
+    /// Where nothing was noted yet, the last commit is what the person agreed to.
+    fn at_head(repo: &Repo, head_log: HeadLogPosition) -> Result<Self> {
+        let head = repo.worktree.head()?.commit;
+        let file = head.map(|head| upstream::committed(repo, head.id));
+        let rules = file.transpose()?.and_then(|file| file.rules());
+        Ok(Self {
+            rules: rules.unwrap_or_default(),
+            head_log,
+            ..Self::default()
+        })
+    }
+
+    fn take_agents(&mut self, rules: Rules, upstream: &BTreeSet<String>) {
+        let mut approved = std::mem::take(&mut self.rules);
+        approved.append(&mut self.held);
+        approved.retain(|key, _| !self.drafts.contains(key));
+        let is_draft = |key: &&String| !approved.contains_key(*key) && !upstream.contains(*key);
+        self.drafts = rules.keys().filter(is_draft).cloned().collect();
+        approved
+            .retain(|key, rule| !upstream.contains(key) && rules::may_weaken(rule, rules.get(key)));
+        (self.rules, self.held) = (rules, approved);
+    }
+
+    /// The person's edit settles the rules that it changes, and no others.
+    fn take_persons(&mut self, rules: Rules) {
+        let is_untouched = |key: &String| self.rules.get(key) == rules.get(key);
+        self.held.retain(|key, _| is_untouched(key));
+        self.drafts.retain(is_untouched);
+        self.rules = rules;
+    }
+
+    pub(crate) fn changes(&self) -> Vec<RuleChange> {
+        let change = |(key, approved): (&String, &serde_json::Value)| RuleChange {
+            key: key.clone(),
+            approved: approved.clone(),
+            proposed: self.rules.get(key).cloned(),
+        };
+        self.held.iter().map(change).collect()
+    }
+}
+
+fn is_agent_at_work(repo: &Repo) -> Result<bool> {
+    // Only an agent's sandbox has a store that it cannot use.
+    let is_sandboxed =
+        has_temporary_store(repo) && belay_store::Store::exists(repo.worktree.store_dir()?);
+    if is_sandboxed || std::env::var_os(RECORDING_VARIABLE).is_some() {
+        return Ok(true);
+    }
+    let change = belay_worktree::RepoPath::new(FILE_NAME).map(|path| belay_worktree::Change {
+        path,
+        before: belay_worktree::Entry::Absent,
+        after: belay_worktree::Entry::Absent,
+    });
+    let author = active::load(repo)?.at_work(&Cause::DuringTool, change.as_slice());
+    let run = repo.store().latest_run_in(repo.worktree.name())?;
+    let programs = run
+        .map(|run| command::running_commands(repo, &run))
+        .transpose()?;
+    Ok(author.is_some() || programs.is_some_and(|programs| !programs.is_empty()))
+}
+
+pub(crate) fn watch_file(repo: &Repo) -> Result<StateFile> {
+    StateFile::of_worktree(&repo.worktree, "rules")
+}
+
+/// The approved rules that the text with this digest weakens.
+pub(crate) fn held_file(repo: &Repo, text: Digest) -> Result<StateFile> {
+    StateFile::shared(&repo.worktree, "unapproved", text)
+}

@@ -1,0 +1,18 @@
+//! The time, and new ids.
+
+use std::rc::Rc;
+
+use jiff::Timestamp;
+
+/// Tells a [`Repo`](crate::history::repo::Repo) the time. It is [`now`], except in tests.
+pub type Clock = Rc<dyn Fn() -> Timestamp>;
+
+/// The system's time, to the millisecond.
+pub fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
+pub fn unique_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}

@@ -1,0 +1,414 @@
+//! The repository's `belay.toml`, and the user's own `config.toml`.
+
+pub mod checks;
+pub mod drive;
+pub mod forge;
+pub mod rules;
+pub mod sharing;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use belay_council::{Alias, Choices, Library, ModelSettings, Name, Provider, Roster};
+use belay_documents::encoding::Encoding;
+use belay_records::internal::control::RoleName;
+use belay_records::{Confidence, Slug, Verdict};
+use belay_worktree::ReportPatterns;
+use serde::{Deserialize, Deserializer, de};
+
+use self::checks::{Check, CheckDefinition, CheckName};
+use self::drive::{DriveSettings, OwnDriveSettings, RoleSettings};
+use self::forge::{ForgeEntry, ForgeSettings};
+use self::rules::RuleChange;
+use self::sharing::{RemoteEntry, RepositorySettings, TeamEntry};
+use crate::{Error, Result};
+
+pub const FILE_NAME: &str = "belay.toml";
+const SIZE_LIMIT: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub limits: Limits,
+    pub resume: ResumeSettings,
+    pub close: CloseSettings,
+    pub artifacts: Artifacts,
+    pub redact: Redact,
+    pub secrets: Secrets,
+    pub hooks: HookSettings,
+    checks: BTreeMap<CheckName, CheckDefinition>,
+    /// The checks that are not in the file.
+    #[serde(skip)]
+    added: Vec<CheckName>,
+    /// The agent's changes to the file that these settings leave out.
+    #[serde(skip)]
+    pub unapproved: Vec<RuleChange>,
+    pub drive: DriveSettings,
+    pub roles: BTreeMap<RoleName, RoleSettings>,
+    pub forge: ForgeSettings,
+    pub repository: RepositorySettings,
+    pub review: Choices,
+    councils: BTreeMap<Name, Vec<Alias>>,
+    packs: BTreeMap<Name, Choices>,
+    templates: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub untracked_file_mib: u32,
+    pub store_mib: u32,
+    pub keep_days: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            untracked_file_mib: 10,
+            store_mib: 2048,
+            keep_days: 30,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ResumeSettings {
+    gate_below: Option<Confidence>,
+}
+
+impl ResumeSettings {
+    pub fn gate_below(&self) -> f64 {
+        self.gate_below.map_or(0.6, f64::from)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CloseSettings {
+    #[serde(deserialize_with = "commit_message")]
+    pub message: String,
+}
+
+impl Default for CloseSettings {
+    fn default() -> Self {
+        let message = "Close run {slug}".to_owned();
+        Self { message }
+    }
+}
+
+fn commit_message<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<String, D::Error> {
+    let message = String::deserialize(input)?;
+    match message.trim().is_empty() {
+        true => Err(de::Error::custom("git refuses an empty commit message")),
+        false => Ok(message),
+    }
+}
+
+/// Globs from the worktree's root, in which `{slug}` stands for the run.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Artifacts {
+    pub design: Option<String>,
+    pub blueprint: Option<String>,
+    pub plan: Option<String>,
+    pub implement_files: Vec<String>,
+    pub contracts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Redact {
+    pub patterns: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Secrets {
+    /// Patterns, as in a `.gitignore`, for files that only look private.
+    pub allow: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HookSettings {
+    pub stop_gate: bool,
+    pub wrap_checks: bool,
+}
+
+impl Default for HookSettings {
+    fn default() -> Self {
+        Self {
+            stop_gate: true,
+            wrap_checks: true,
+        }
+    }
+}
+
+impl Config {
+    pub fn load(root: &Path) -> Result<Self> {
+        let text = read_text(&root.join(FILE_NAME), FILE_NAME)?;
+        Self::parse(FILE_NAME, &text.unwrap_or_default())
+    }
+
+    pub fn parse(label: &str, text: &str) -> Result<Self> {
+        let config: Self = parse(label, text)?;
+        refuse_policy(label, config.packs.values())?;
+        config
+            .forge
+            .vet()
+            .map_err(|rule| Error::Config(format!("{label}: {rule}")))?;
+        match config.review.require {
+            Some(Verdict::Fail) => Err(Error::Config(format!(
+                "{label}: `require` in [review] is PASS or WARN"
+            ))),
+            _ => Ok(config),
+        }
+    }
+
+    pub fn library(&self) -> Library {
+        Library {
+            defaults: self.review.clone(),
+            councils: self.councils.clone(),
+            packs: self.packs.clone(),
+            templates: self.templates.clone(),
+        }
+    }
+
+    /// In the order of their names.
+    pub fn declared(&self) -> Vec<Check> {
+        let (reports, checks) = (self.reports(), self.checks.clone().into_iter());
+        checks
+            .map(|(name, definition)| Check::new(Some(name), definition, &reports))
+            .collect()
+    }
+
+    /// Unless it is declared already.
+    pub fn add_check(&mut self, name: CheckName, run: String) {
+        if let Entry::Vacant(entry) = self.checks.entry(name.clone()) {
+            entry.insert(CheckDefinition {
+                run,
+                ..CheckDefinition::default()
+            });
+            self.added.push(name);
+        }
+    }
+
+    pub fn set_check(&mut self, name: CheckName, definition: CheckDefinition) {
+        self.checks.insert(name, definition);
+    }
+
+    /// Takes `[review]`, and the tables that it refers to, from `other`.
+    pub fn set_review(&mut self, other: Self) {
+        self.review = other.review;
+        self.councils = other.councils;
+        self.packs = other.packs;
+        self.templates = other.templates;
+    }
+
+    /// Whether the check is one of the file's, where it can be given `paths`.
+    pub fn can_narrow(&self, check: &Check) -> bool {
+        check
+            .name
+            .as_ref()
+            .is_some_and(|name| !self.added.contains(name))
+    }
+
+    /// With no names, all of them. Never empty.
+    pub fn select(&self, names: &[CheckName]) -> Result<Vec<Check>> {
+        if self.checks.is_empty() {
+            return Err(Error::NoChecks);
+        }
+        if let Some(name) = names.iter().find(|name| !self.checks.contains_key(name)) {
+            let (name, declared) = (name.clone(), self.checks.keys().cloned().collect());
+            return Err(Error::UnknownCheck { name, declared });
+        }
+        let mut checks = self.declared();
+        checks.retain(|check| {
+            names.is_empty() || names.iter().any(|name| check.name.as_ref() == Some(name))
+        });
+        Ok(checks)
+    }
+
+    /// The JUnit reports, which are never part of the tree.
+    pub fn reports(&self) -> ReportPatterns {
+        ReportPatterns(
+            self.checks
+                .values()
+                .flat_map(CheckDefinition::reports)
+                .collect(),
+        )
+    }
+}
+
+/// What a repository must not decide for its user.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserConfig {
+    pub signing_key: Option<PathBuf>,
+    pub hooks: HookSettings,
+    pub redact: Redact,
+    pub drive: OwnDriveSettings,
+    pub roles: BTreeMap<RoleName, RoleSettings>,
+    pub forges: BTreeMap<Name, ForgeEntry>,
+    pub machine: Option<Slug>,
+    pub remotes: BTreeMap<String, RemoteEntry>,
+    pub team: Option<TeamEntry>,
+    providers: BTreeMap<Name, Provider>,
+    models: BTreeMap<Alias, ModelSettings>,
+    review: Choices,
+    councils: BTreeMap<Name, Vec<Alias>>,
+    packs: BTreeMap<Name, Choices>,
+    templates: BTreeMap<String, String>,
+}
+
+impl UserConfig {
+    pub fn load() -> Result<Self> {
+        let Some(path) = user_dir().map(|dir| dir.join("config.toml")) else {
+            return Ok(Self::default());
+        };
+        let label = path.display().to_string();
+        let config: Self = parse(&label, &read_text(&path, &label)?.unwrap_or_default())?;
+        refuse_policy(&label, config.packs.values().chain([&config.review]))?;
+        Ok(config)
+    }
+
+    pub fn roster(&self) -> Roster {
+        Roster {
+            providers: self.providers.clone(),
+            models: self.models.clone(),
+        }
+    }
+
+    pub fn library(&self) -> Library {
+        Library {
+            defaults: self.review.clone(),
+            councils: self.councils.clone(),
+            packs: self.packs.clone(),
+            templates: self.templates.clone(),
+        }
+    }
+
+    pub fn key_path(&self) -> Result<PathBuf> {
+        let named = self
+            .signing_key
+            .as_deref()
+            .unwrap_or("signing_key".as_ref());
+        let path = match named.strip_prefix("~") {
+            Ok(rest) => absolute_variable("HOME").map(|home| home.join(rest)),
+            Err(_) => user_dir().map(|dir| dir.join(named)),
+        };
+        path.ok_or_else(|| Error::Key("neither HOME nor XDG_CONFIG_HOME is set".to_owned()))
+    }
+
+    pub fn sharing_variables(&self) -> impl Iterator<Item = &String> {
+        let of_remotes = self
+            .remotes
+            .values()
+            .flat_map(|remote| [&remote.key_id_env, &remote.secret_env]);
+        of_remotes
+            .chain(self.team.iter().map(|team| &team.password_env))
+            .flatten()
+    }
+}
+
+fn refuse_policy<'a>(label: &str, mut tables: impl Iterator<Item = &'a Choices>) -> Result<()> {
+    match tables.any(Choices::has_policy) {
+        true => Err(Error::Config(format!(
+            "{label}: `require` and `exclude` belong under [review] in {FILE_NAME}"
+        ))),
+        false => Ok(()),
+    }
+}
+
+fn user_dir() -> Option<PathBuf> {
+    own_dir("XDG_CONFIG_HOME", ".config")
+}
+
+pub fn cache_dir() -> Option<PathBuf> {
+    own_dir("XDG_CACHE_HOME", ".cache")
+}
+
+fn own_dir(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let default = || Some(absolute_variable("HOME")?.join(in_home));
+    Some(absolute_variable(variable).or_else(default)?.join("belay"))
+}
+
+fn absolute_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+}
+
+/// `None` if there is no such file. Errors call it `label`.
+pub fn read_text(path: &Path, label: &str) -> Result<Option<String>> {
+    let invalid = |cause: &dyn std::fmt::Display| Error::Config(format!("{label}: {cause}"));
+    match path.metadata() {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            return Ok(None);
+        }
+        Err(error) => return Err(invalid(&error)),
+        Ok(meta) if !meta.is_file() => return Err(invalid(&"it is not a file")),
+        Ok(_) => {}
+    }
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes));
+    read.map_err(|error| invalid(&error))?;
+    decode(bytes, label).map(Some)
+}
+
+pub fn decode(bytes: Vec<u8>, label: &str) -> Result<String> {
+    if bytes.len() as u64 > SIZE_LIMIT {
+        return Err(Error::Config(format!("{label}: it is over 1 MiB")));
+    }
+    // So that a command of several lines is the same on every checkout.
+    let text = Encoding::decode(&bytes).map(|(text, _)| text.replace("\r\n", "\n"));
+    text.ok_or_else(|| Error::Config(format!("{label}: it is not UTF-8 text; save it as UTF-8")))
+}
+
+/// Errors name the line.
+pub fn parse<T: de::DeserializeOwned>(label: &str, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let line = before.map_or(1, |before| before.matches('\n').count() + 1);
+        Error::Config(format!(
+            "{label}, line {line}: {}",
+            error.message().trim_end()
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let config = Config::parse(
+            FILE_NAME,
+            "\u{feff}\r\n[limits]\r\n\r\nuntracked_file_mib = 3\r\n",
+        );
+        assert_eq!(config.unwrap().limits.untracked_file_mib, 3);
+    }
+
+    #[test]
+    fn an_empty_commit_message_is_refused_before_git_sees_it() {
+        let error = Config::parse(FILE_NAME, "[close]\nmessage = ' '").unwrap_err();
+        assert!(error.to_string().contains("line 2: git refuses"));
+    }
+
+    #[test]
+    fn a_misspelt_key_is_named_with_its_line() {
+        let error = Config::parse(FILE_NAME, "\n[resume]\ngate_bellow = 0.5\n").unwrap_err();
+        let expected = "belay.toml, line 3: unknown field `gate_bellow`, expected `gate_below`";
+        assert_eq!(error.to_string(), expected);
+    }
+}

@@ -1,0 +1,185 @@
+//! Who is at work in a worktree, and so whose changes a step holds.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use belay_store::{ConversationKey, Run, Transaction};
+use belay_worktree::{Change, RepoPath};
+
+use super::{Conversation, ToolCall};
+use crate::Result;
+use crate::clock::Clock;
+use crate::command_report::{CommandReport, CommandState};
+use crate::repo::Repo;
+use crate::step::{Author, Cause, Step};
+
+/// A turn that a person cancels is never reported to have ended.
+const LONGEST_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_mins(15);
+
+/// The conversations that have calls to account for. Load and save it within one turn at the lock.
+pub struct ActiveConversations {
+    pub members: Vec<Conversation>,
+    stored: Vec<Conversation>,
+    root: PathBuf,
+    clock: Clock,
+}
+
+impl ActiveConversations {
+    /// The calls that may have made some of a step's changes. A rewind is its caller's alone.
+    fn calls(&self, cause: &Cause, changes: &[Change]) -> Vec<(&Conversation, &ToolCall)> {
+        let is_own_doing = matches!(cause, Cause::Rewind { .. } | Cause::Undo { .. });
+        let members = self
+            .members
+            .iter()
+            .filter(|member| !is_own_doing || member.is_caller());
+        let calls = members.flat_map(|member| member.calls.iter().map(move |call| (member, call)));
+        calls
+            .filter(|(member, call)| member.may_have_run(call))
+            .filter(|(_, call)| {
+                !call.is_edit() || !call.changes_made(&self.root, changes).is_empty()
+            })
+            .collect()
+    }
+
+    /// Of those who may have made `changes`, whoever began a tool last.
+    pub fn at_work(&self, cause: &Cause, changes: &[Change]) -> Option<Author> {
+        let calls = self.calls(cause, changes).into_iter();
+        let latest = calls.max_by_key(|(_, call)| call.started_at);
+        latest.map(|(member, call)| member.as_author(Some(&call.tool)))
+    }
+
+    /// The paths among `changes` that an open call can have written.
+    pub fn changes_made(&self, changes: &[Change]) -> BTreeSet<RepoPath> {
+        let calls = self.calls(&Cause::DuringTool, changes).into_iter();
+        calls
+            .flat_map(|(_, call)| call.changes_made(&self.root, changes))
+            .collect()
+    }
+
+    /// Whether more than one agent, subagent or recorded program may have made `changes`.
+    pub fn is_crowded(&self, cause: &Cause, changes: &[Change], recorded_programs: usize) -> bool {
+        let agents = self
+            .calls(cause, changes)
+            .into_iter()
+            .map(|(member, call)| (member.name(), &call.subagent, member.is_under_recorder));
+        let agents: BTreeSet<_> = agents.collect();
+        let unrecorded = agents.iter().filter(|(.., is_recorded)| !is_recorded);
+        agents.len() > 1 || unrecorded.count() + recorded_programs > 1
+    }
+
+    /// Call once a step holds what the open calls have done so far.
+    pub fn account_for(&mut self, cause: &Cause, changes: &[Change], has_edits: bool) {
+        let calls = self.calls(cause, changes).into_iter();
+        let editors: Vec<_> = calls.map(|(member, _)| member.name()).collect();
+        for member in &mut self.members {
+            if has_edits && editors.contains(&member.name()) {
+                (member.turn.has_edits, member.has_edited) = (true, true);
+            }
+        }
+        self.settle();
+    }
+
+    /// Moves the calls that will never end to the interrupted ones. A step must hold what they did.
+    pub fn settle(&mut self) {
+        let now = (self.clock)();
+        self.members
+            .iter_mut()
+            .for_each(|member| member.settle(now));
+    }
+
+    /// Calls that have not ended, unless `narrative` was written after their agent was gone.
+    pub fn reports(&self, run: &Run, narrative: Option<&Step>) -> Vec<CommandReport> {
+        let mut reports = Vec::new();
+        for member in &self.members {
+            let open = member
+                .calls
+                .iter()
+                .filter(|call| member.may_have_run(call) && !(call.is_edit() && call.is_overtaken))
+                .map(|call| (call, member.has_lost(call, (self.clock)())));
+            let lost = member.interrupted.iter().map(|call| (call, true));
+            for (call, is_lost) in open.chain(lost).filter(|(call, _)| call.run == run.uid) {
+                // A narrative from within the call says nothing about how it ended.
+                let is_narrated = narrative
+                    .zip(call.lost_at)
+                    .is_some_and(|(step, lost)| step.checkpoint.created_at >= lost);
+                // An agent that asks how things stand need not hear that it is asking.
+                let is_news = match is_lost {
+                    true => !is_narrated,
+                    false => !call.tool.input.contains("belay "),
+                };
+                reports.extend(is_news.then(|| CommandReport {
+                    command: if call.is_shell {
+                        call.tool.input.clone()
+                    } else {
+                        call.tool.to_string()
+                    },
+                    agent: Some(member.agent),
+                    started_at: call.started_at,
+                    state: if is_lost {
+                        CommandState::Interrupted
+                    } else {
+                        CommandState::Running
+                    },
+                }));
+            }
+        }
+        reports
+    }
+}
+
+pub fn load(repo: &Repo) -> Result<ActiveConversations> {
+    load_with(repo, "")
+}
+
+/// Whether this process was started by an agent's tool, in whichever worktree that began.
+pub fn has_agent_as_caller(repo: &Repo) -> Result<bool> {
+    let busy: Vec<Conversation> = repo.store().busy_conversations()?;
+    Ok(busy.iter().any(Conversation::is_caller))
+}
+
+/// Whether an agent in this worktree has been prompted, and has not stopped.
+pub fn has_turn_under_way(repo: &Repo) -> Result<bool> {
+    let since = repo.now().checked_sub(LONGEST_SILENCE).unwrap_or_default();
+    let recent: Vec<Conversation> = repo
+        .store()
+        .conversations_since(repo.worktree.name(), since)?;
+    Ok(recent.iter().any(Conversation::is_in_a_turn))
+}
+
+/// Includes the conversation called `name`, even if it is idle.
+pub fn load_with(repo: &Repo, name: &str) -> Result<ActiveConversations> {
+    let stored: Vec<Conversation> = repo.store().conversations(repo.worktree.name(), name)?;
+    Ok(ActiveConversations {
+        members: stored.clone(),
+        stored,
+        root: repo.root().to_owned(),
+        clock: repo.clock.clone(),
+    })
+}
+
+pub fn save(
+    tx: &Transaction<'_>,
+    repo: &Repo,
+    conversations: &mut ActiveConversations,
+) -> Result<()> {
+    let members = conversations.members.iter();
+    for member in members.filter(|member| !conversations.stored.contains(member)) {
+        save_conversation(tx, repo.worktree.name(), member)?;
+    }
+    conversations.stored.clone_from(&conversations.members);
+    Ok(())
+}
+
+pub fn save_conversation(
+    tx: &Transaction<'_>,
+    worktree: &str,
+    record: &Conversation,
+) -> Result<()> {
+    let key = ConversationKey {
+        worktree,
+        name: &record.name(),
+        heard_at: record.heard_at,
+        is_busy: !record.calls.is_empty() || !record.interrupted.is_empty(),
+    };
+    Ok(tx.set_conversation(&key, record)?)
+}

@@ -1,0 +1,124 @@
+//! How the worktree has moved since the latest checkpoint.
+
+use std::collections::BTreeSet;
+
+use belay_records::codes;
+use belay_worktree::{Ancestry, Commit, Entry, RepoPath, Snapshot};
+
+use crate::repo::Repo;
+use crate::scan::ScanSinceStep;
+use crate::step::Reason;
+use crate::{Result, artifacts};
+
+codes! {
+    pub enum Drift: "drift" {
+        /// The same HEAD, branch and content.
+        Clean = "clean",
+        /// The checkpoint's work is all still there, and anything new is committed.
+        Advanced = "advanced",
+        Diverged = "diverged",
+    }
+}
+
+pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reason>)> {
+    let Some((step, then)) = &since_step.previous else {
+        return Ok((Drift::Clean, Vec::new()));
+    };
+    let mut reasons = BTreeSet::new();
+    let mut artifacts = step.checkpoint.fingerprint.phase_artifacts.paths();
+    if artifacts.any(|path| !artifacts::has_file(repo, path)) {
+        reasons.insert(Reason::ArtifactMissing);
+    } else if since_step.is_unchanged() {
+        return Ok((Drift::Clean, Vec::new()));
+    }
+
+    let (old, new) = (
+        step.commit.map(|c| c.id),
+        since_step.head.commit.map(|c| c.id),
+    );
+    if repo.worktree.is_repository() {
+        reasons.extend(match repo.worktree.ancestry(old, new)? {
+            Ancestry::Descends => None,
+            Ancestry::Rewritten => Some(Reason::HistoryRewritten),
+            Ancestry::Unknown => Some(Reason::HistoryUnknown),
+        });
+        reasons.extend(since_step.head.branch.is_none().then_some(Reason::Detached));
+        reasons.extend(
+            repo.worktree
+                .operation()
+                .map(|_| Reason::OperationInProgress),
+        );
+    } else if step.had_repository() {
+        reasons.insert(Reason::RepositoryMissing);
+    }
+
+    let is_linear = !reasons.iter().any(|reason| {
+        use Reason::*;
+        matches!(
+            reason,
+            HistoryRewritten | HistoryUnknown | RepositoryMissing
+        )
+    });
+    reasons.extend(fate_of_files(repo, since_step, then, is_linear)?);
+    let drift = if reasons.is_empty() {
+        Drift::Advanced
+    } else {
+        Drift::Diverged
+    };
+    Ok((drift, reasons.into_iter().collect()))
+}
+
+/// `is_linear` says that HEAD only gained commits, whose changes then need no explanation.
+fn fate_of_files(
+    repo: &Repo,
+    since_step: &ScanSinceStep,
+    then: &Snapshot,
+    is_linear: bool,
+) -> Result<BTreeSet<Reason>> {
+    let (objects, now) = (repo.objects(), &since_step.scan.snapshot);
+    let paths = |snapshot: &Snapshot| -> BTreeSet<RepoPath> {
+        snapshot
+            .uncommitted()
+            .map(|(path, _)| path.clone())
+            .collect()
+    };
+    let (was_uncommitted, is_uncommitted) = (paths(then), paths(now));
+    let new_commits: Vec<Commit> = match now.commit {
+        Some(tip) if !was_uncommitted.is_empty() && then.commit != now.commit => repo
+            .worktree
+            .commits_between(then.commit.map(|c| c.id), tip.id)?,
+        _ => Vec::new(),
+    };
+    let was_committed = |path: &RepoPath, entry: &Entry| {
+        let mut versions = new_commits
+            .iter()
+            .map(|commit| objects.committed(Some(*commit), path));
+        versions.any(|version| version.is_ok_and(|version| entry.is_same_to_git(&version)))
+    };
+
+    let mut reasons = BTreeSet::new();
+    for change in &since_step.scan.changes {
+        let path = &change.path;
+        let is_pending = was_uncommitted.contains(path) && !was_committed(path, &change.before);
+        let is_known = !matches!(change.before, Entry::Skipped(_));
+        if is_pending
+            && is_known
+            && change
+                .after
+                .is_same_to_git(&objects.committed(then.commit, path)?)
+        {
+            reasons.insert(Reason::WorkLost);
+        } else if is_pending
+            || is_uncommitted.contains(path)
+            || !is_linear
+            || then.commit == now.commit
+        {
+            reasons.insert(Reason::FilesChanged);
+        }
+    }
+    // New commits can leave a file uncommitted that was not, without the file changing.
+    if is_linear && !is_uncommitted.is_subset(&was_uncommitted) {
+        reasons.insert(Reason::FilesChanged);
+    }
+    Ok(reasons)
+}

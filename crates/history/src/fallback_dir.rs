@@ -1,0 +1,54 @@
+//! A private temporary folder for each store, for what cannot be written into the store itself.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use belay_records::Digest;
+
+/// A sandbox may have a `TMPDIR` that it cannot write to.
+fn candidates(store_dir: &Path) -> Vec<PathBuf> {
+    let name = format!("belay-{:.16}", Digest::of(store_dir.as_os_str().as_bytes()));
+    let mut dirs = vec![
+        std::env::temp_dir().join(&name),
+        Path::new("/tmp").join(&name),
+    ];
+    dirs.dedup();
+    dirs
+}
+
+/// Anyone can make a folder of that name in `/tmp`.
+fn is_ours(dir: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    dir.symlink_metadata()
+        .is_ok_and(|meta| meta.is_dir() && meta.uid() == user && meta.mode() & 0o77 == 0)
+}
+
+pub fn existing(store_dir: &Path) -> Vec<PathBuf> {
+    let mut dirs = candidates(store_dir);
+    dirs.retain(|dir| is_ours(dir));
+    dirs
+}
+
+/// Deletes the temporary folders that killed commands left, in this store's and in the system's.
+pub(crate) fn clear_abandoned(store_dir: &Path) {
+    for parent in existing(store_dir).iter().chain([&std::env::temp_dir()]) {
+        belay_platform::clear_abandoned(parent);
+    }
+}
+
+pub fn create(store_dir: &Path) -> io::Result<PathBuf> {
+    let is_usable = |dir: &PathBuf| {
+        let _ = DirBuilder::new().mode(0o700).create(dir);
+        is_ours(dir) && tempfile::tempfile_in(dir).is_ok()
+    };
+    let usable = candidates(store_dir).into_iter().find(is_usable);
+    usable.ok_or_else(|| {
+        io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            "no temporary folder is writable",
+        )
+    })
+}

@@ -1,0 +1,227 @@
+//! Where hooks are enabled, and what is known of them there.
+//!
+//! These are plain files beside the database, so that they work when it does not.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use belay_agents::event::Shell;
+use belay_records::internal::{Agent, text};
+use belay_worktree::{Worktree, WorktreeLocation};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::now;
+use crate::repo::Repo;
+use crate::{Error, Result, config, fallback_dir, marker, shell_words};
+
+const ENABLED: &str = "hooks-enabled";
+const HEARD: &str = "heard";
+const FAILURES: &str = "hook-failures.jsonl";
+/// Past this size the older half of the failures is dropped.
+const FAILURES_LIMIT: u64 = 256 << 10;
+
+/// A worktree, found without opening git or the store.
+#[derive(Debug, Clone)]
+pub struct HookSite(WorktreeLocation);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HookFailure {
+    pub agent: Agent,
+    pub at: Timestamp,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    worktree: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentReport {
+    pub agent: Agent,
+    pub heard_at: Timestamp,
+    /// Since `belay doctor` last found nothing wrong.
+    pub failures: usize,
+    pub last_failure: Option<HookFailure>,
+}
+
+impl HookSite {
+    /// `path` need not exist.
+    pub fn around(path: &Path) -> Option<Self> {
+        WorktreeLocation::around(path).map(Self)
+    }
+
+    /// Whether hooks were recording around `dir` until its `.git` was deleted, which disabled them.
+    pub fn is_lost(dir: &Path) -> bool {
+        let lost = || marker::lost_checkpoint(&Worktree::discover(dir).ok()?);
+        WorktreeLocation::has_marker_above(dir)
+            && lost().is_some_and(|last| last.fingerprint.flow_id.is_some())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    pub(crate) fn store_dir(&self) -> &Path {
+        &self.0.store_dir
+    }
+
+    /// Whether both are worktrees of one repository.
+    pub fn shares_store_with(&self, other: &Self) -> bool {
+        self.0.store_dir == other.0.store_dir
+    }
+
+    /// The repository's other worktrees in which `shell` can be seen to work.
+    pub fn others_reached_by(&self, shell: &Shell) -> Vec<Self> {
+        // A path to this worktree may lead through another that holds it.
+        let script = shell.command.replace(&*self.root().to_string_lossy(), ".");
+        let roots = self.0.other_worktrees().into_iter();
+        let reached = roots.filter(|root| {
+            let script = if self.root().starts_with(root) {
+                &script
+            } else {
+                &shell.command
+            };
+            shell_words::reaches(script, &shell.dir, root)
+        });
+        reached.filter_map(|root| Self::around(&root)).collect()
+    }
+
+    /// It holds for every worktree of a repository.
+    pub fn is_enabled(&self) -> bool {
+        self.file(ENABLED).exists()
+    }
+
+    pub fn has_config(&self) -> bool {
+        self.root().join(config::FILE_NAME).is_file()
+    }
+
+    pub fn disable(&self) -> Result<()> {
+        remove(&self.file(ENABLED))
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.0.store_dir.join(name)
+    }
+
+    /// Best effort: where this fails, so does the step, and that is reported.
+    pub fn note_heard(&self, agent: Agent) {
+        let path = self.file(HEARD).join(agent.as_str());
+        let touch = || {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(&path)?
+                .set_modified(std::time::SystemTime::now())
+        };
+        let _ = touch().or_else(|_| fs::create_dir(self.file(HEARD)).and_then(|()| touch()));
+    }
+
+    pub fn note_failure(&self, agent: Agent, message: &str) {
+        let failure = HookFailure {
+            agent,
+            at: now(),
+            message: text::one_line(message, 500),
+            worktree: Some(self.root().display().to_string()),
+        };
+        let append = |path: PathBuf| append_line(&path, &failure);
+        let elsewhere = |_| append(fallback_dir::create(&self.0.store_dir)?.join(FAILURES));
+        // There is no third place to say that this failed too.
+        let _ = append(self.file(FAILURES)).or_else(elsewhere);
+    }
+
+    fn failure_files(&self) -> Vec<PathBuf> {
+        let dirs = fallback_dir::existing(&self.0.store_dir).into_iter();
+        dirs.map(|dir| dir.join(FAILURES))
+            .chain([self.file(FAILURES)])
+            .collect()
+    }
+
+    pub fn forget_failures(&self) -> Result<()> {
+        self.failure_files()
+            .iter()
+            .try_for_each(|path| remove(path))
+    }
+
+    /// So that an agent whose hooks were removed on purpose is not missed.
+    pub fn forget_heard(&self, agent: Agent) -> Result<()> {
+        remove(&self.file(HEARD).join(agent.as_str()))
+    }
+
+    fn failures(&self) -> Vec<HookFailure> {
+        let files = self
+            .failure_files()
+            .into_iter()
+            .filter_map(|path| fs::read(path).ok());
+        let lines = files.collect::<Vec<_>>().join(&b'\n');
+        let lines = lines.split(|&byte| byte == b'\n');
+        lines
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect()
+    }
+
+    pub fn failures_here(&self) -> Vec<HookFailure> {
+        let (root, mut failures) = (self.root().display().to_string(), self.failures());
+        failures.retain(|failure| {
+            failure
+                .worktree
+                .as_ref()
+                .is_none_or(|worktree| *worktree == root)
+        });
+        failures
+    }
+
+    /// The agents that have been heard from, the latest first.
+    pub fn reports(&self) -> Vec<AgentReport> {
+        let failures = self.failures();
+        let report = |agent: Agent| {
+            let own = || failures.iter().filter(|failure| failure.agent == agent);
+            let last_failure = own().max_by_key(|failure| failure.at).cloned();
+            let touched = self
+                .file(HEARD)
+                .join(agent.as_str())
+                .metadata()
+                .and_then(|meta| meta.modified());
+            let touched = touched.ok().and_then(|at| Timestamp::try_from(at).ok());
+            let heard_at = touched.max(last_failure.as_ref().map(|failure| failure.at))?;
+            Some(AgentReport {
+                agent,
+                heard_at,
+                failures: own().count(),
+                last_failure,
+            })
+        };
+        let mut reports: Vec<_> = Agent::ALL.into_iter().filter_map(report).collect();
+        reports.sort_by_key(|report| std::cmp::Reverse(report.heard_at));
+        reports
+    }
+}
+
+pub fn enable_hooks(repo: &Repo) -> Result<()> {
+    let path = repo.store().dir().join(ENABLED);
+    File::create(&path).map(drop).map_err(Error::file(&path))
+}
+
+fn append_line(path: &Path, failure: &HookFailure) -> io::Result<()> {
+    if path
+        .metadata()
+        .is_ok_and(|meta| meta.len() > FAILURES_LIMIT)
+    {
+        let all = fs::read(path)?;
+        fs::write(path, &all[all.len() / 2..])?;
+    }
+    // The line feed comes first, to end a line that a full disk cut short.
+    let line = format!("\n{}", serde_json::to_string(failure)?);
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(line.as_bytes())
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::file(path)(error)),
+        _ => Ok(()),
+    }
+}

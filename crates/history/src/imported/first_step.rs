@@ -1,0 +1,73 @@
+//! The first step that is recorded under the name of an imported run.
+
+use belay_records::internal::text::one_line;
+use belay_records::{Narrative, Trigger};
+
+use super::{ImportedRun, drift};
+use crate::draft::StepDraft;
+use crate::repo::Repo;
+use crate::scan::ScanSinceStep;
+use crate::step::{Cause, NARRATIVE_LIMIT, PHASE_LIMIT, Reason};
+use crate::{Result, redaction};
+
+/// With a share each for the goal and the next step, this many risks fit the limit of a narrative.
+const RISKS_KEPT: usize = 30;
+
+/// Fills in the first step of the recorded run that goes on under this name. Returns the
+/// divergence that the step absorbs, unless it brings a narrative or a sync of its own.
+pub(crate) fn hand_over(
+    repo: &Repo,
+    run: &ImportedRun,
+    since_step: &ScanSinceStep,
+    draft: &mut StepDraft,
+) -> Result<Vec<Reason>> {
+    if draft.phase.is_none() {
+        let phase = one_line(&redaction::redact(repo, run.phase())?, PHASE_LIMIT);
+        draft.phase = Some(phase).filter(|phase| !phase.is_empty());
+        draft.trigger = draft.trigger.or(Some(draft.cause.trigger()));
+    }
+    draft.is_gated = run.is_gated(repo.config.resume.gate_below())
+        && draft.trigger != Some(Trigger::GateResolution);
+
+    let theirs = run.narrative();
+    let is_replaced = draft.narrative.as_ref().is_some_and(|ours| {
+        // Starting with the same goal again changes nothing.
+        draft.cause != Cause::Start
+            || theirs
+                .as_ref()
+                .is_none_or(|theirs| theirs.goal != ours.goal)
+    });
+    if is_replaced {
+        return Ok(Vec::new());
+    }
+    // Cutting first could leave half a secret, which no rule would know.
+    let theirs = theirs
+        .map(|soft| redaction::redact_narrative(repo, &soft))
+        .transpose()?;
+    draft.narrative = theirs.map(within_limit);
+    Ok(match draft.trigger {
+        Some(Trigger::ResumeSync) => Vec::new(),
+        // A `git` that cannot be started is no reason to record nothing.
+        _ => drift::imported_drift(repo, run, since_step)
+            .map_or(vec![Reason::FilesChanged], |(_, reasons)| reasons),
+    })
+}
+
+/// Hooks read the last step every time, so it must stay small.
+fn within_limit(narrative: Narrative) -> Narrative {
+    let cut = |text: String, limit| match text.len() > limit {
+        true => one_line(&text, limit),
+        false => text,
+    };
+    let (share, risks) = (
+        NARRATIVE_LIMIT / 4,
+        narrative.risks.into_iter().take(RISKS_KEPT),
+    );
+    Narrative {
+        goal: cut(narrative.goal, share),
+        next_step: cut(narrative.next_step, share),
+        risks: risks
+            .map(|risk| cut(risk, 2 * share / RISKS_KEPT))
+            .collect(),
+    }
+}

@@ -1,0 +1,213 @@
+//! Whether a run is open, parked or closed. Only closing is stored; the rest is derived.
+
+use belay_records::{Bundle, Epic, Slug, Ticket, codes};
+use belay_store::{EntryKind, JournalEntry, Mark, Run, Transaction};
+use belay_worktree::{Ancestry, Commit, Entry, Objects, RepoPath};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::repo::Repo;
+use crate::step::Step;
+use crate::{Error, Result, steps, work};
+
+codes! {
+    pub enum State: "run state" {
+        Open = "open",
+        /// Merged, given up, or idle for a week. Its next step opens it again.
+        Parked = "parked",
+        Closed = "closed",
+    }
+}
+
+/// A journal entry; the latest one counts.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "kebab-case")]
+pub enum Closure {
+    /// Written before `git commit` starts. After a crash, git's history says how it ended.
+    Committing {
+        at: Timestamp,
+        parent: Commit,
+    },
+    Closed {
+        at: Timestamp,
+    },
+    Open {
+        at: Timestamp,
+    },
+    /// A person gave the run up at this step.
+    Parked {
+        step: u32,
+    },
+}
+
+impl JournalEntry for Closure {
+    const KIND: EntryKind = EntryKind::Closure;
+}
+
+/// A journal entry; the latest one counts.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Links {
+    pub ticket: Option<Ticket>,
+    pub epic: Option<Epic>,
+}
+
+impl JournalEntry for Links {
+    const KIND: EntryKind = EntryKind::Links;
+}
+
+/// The default branch, here and at `origin`.
+pub struct DefaultBranch<'a> {
+    pub name: String,
+    pub tips: Vec<Commit>,
+    /// It remembers the trees that it has read, which many runs share.
+    objects: Objects<'a>,
+}
+
+pub fn bundle_path(slug: &Slug) -> Result<RepoPath> {
+    let path = Bundle::path(slug);
+    RepoPath::new(path.as_str()).ok_or_else(|| Error::PathOutside(path.into()))
+}
+
+pub fn links(repo: &Repo, run: &Run) -> Result<Links> {
+    Ok(repo.store().last_entry(run.id)?.unwrap_or_default())
+}
+
+pub fn closed_at(repo: &Repo, run: &Run) -> Result<Option<Timestamp>> {
+    closed_by(repo, run, repo.store().last_entry(run.id)?)
+}
+
+fn closed_by(repo: &Repo, run: &Run, closure: Option<Closure>) -> Result<Option<Timestamp>> {
+    Ok(match closure {
+        Some(Closure::Closed { at }) => Some(at),
+        Some(Closure::Committing { at, parent }) => {
+            has_bundle_since(repo, run, parent)?.then_some(at)
+        }
+        Some(Closure::Open { .. } | Closure::Parked { .. }) | None => None,
+    })
+}
+
+/// Whether a bundle of `run` was committed after `parent`.
+pub fn has_bundle_since(repo: &Repo, run: &Run, parent: Commit) -> Result<bool> {
+    let (objects, path) = (repo.objects(), bundle_path(&run.slug)?);
+    let tips = run
+        .branch
+        .as_deref()
+        .map(|branch| repo.worktree.tips(branch));
+    let local_tip = tips.transpose()?.and_then(|tips| tips.first().copied());
+    for tip in [repo.worktree.head()?.commit, local_tip]
+        .into_iter()
+        .flatten()
+    {
+        // Ancestry first: git may have pruned a parent that nothing descends from.
+        if repo.worktree.ancestry(Some(parent.id), Some(tip.id))? != Ancestry::Descends {
+            continue;
+        }
+        let after = objects.committed(Some(tip), &path)?;
+        if after != Entry::Absent && after != objects.committed(Some(parent), &path)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub(crate) fn reopen(tx: &Transaction<'_>, repo: &Repo, run: &Run) -> Result<()> {
+    let entry = Closure::Open { at: repo.now() };
+    Ok(tx.append(run.id, &entry)?)
+}
+
+/// Until its next step.
+pub fn park(repo: &Repo, run: &Run) -> Result<()> {
+    let step = steps::last_step(repo, run)?.number;
+    steps::append(repo, run, &Closure::Parked { step })
+}
+
+pub fn default_branch(repo: &Repo) -> Result<Option<DefaultBranch<'_>>> {
+    let trunk = |name: String| {
+        Ok(DefaultBranch {
+            tips: repo.worktree.tips(&name)?,
+            objects: repo.objects(),
+            name,
+        })
+    };
+    repo.worktree.default_branch().map(trunk).transpose()
+}
+
+pub fn state(repo: &Repo, run: &Run, last: &Step) -> Result<State> {
+    state_beside(
+        repo,
+        run,
+        last,
+        default_branch(repo)?.as_ref(),
+        last.is_long_ago(repo.now()),
+    )
+}
+
+pub(crate) fn state_beside(
+    repo: &Repo,
+    run: &Run,
+    last: &Step,
+    trunk: Option<&DefaultBranch>,
+    is_forgotten: bool,
+) -> Result<State> {
+    let closure = repo.store().last_entry(run.id)?;
+    let is_given_up = matches!(closure, Some(Closure::Parked { step }) if step == last.number);
+    Ok(if closed_by(repo, run, closure)?.is_some() {
+        State::Closed
+    } else if is_given_up || is_forgotten || is_merged(repo, run, last, trunk)? {
+        State::Parked
+    } else {
+        State::Open
+    })
+}
+
+/// Whether the default branch has all of the run's work, by a merge or a squash.
+fn is_merged(repo: &Repo, run: &Run, last: &Step, trunk: Option<&DefaultBranch>) -> Result<bool> {
+    let (Some(trunk), Some(commit)) = (trunk, last.commit) else {
+        return Ok(false);
+    };
+    let is_dirty = last.checkpoint.fingerprint.git.dirty;
+    if is_dirty
+        || run.is_away() && !steps::commits_lacking(repo, run, last)?.is_empty()
+        || run
+            .branch
+            .as_ref()
+            .is_none_or(|branch| *branch == trunk.name)
+    {
+        return Ok(false);
+    }
+    let objects = &trunk.objects;
+    let changes = objects.compare(
+        &work::base(repo, run)?,
+        &steps::snapshot_of(repo, run, last)?,
+    )?;
+    let work = work::own_changes(repo, changes, &steps::upstream_after(repo, run, 0)?)?;
+    for &tip in trunk.tips.iter().filter(|_| !work.is_empty()) {
+        let has = |change: &belay_worktree::Change| {
+            let merged = objects.committed(Some(tip), &change.path);
+            merged.is_ok_and(|merged| merged.is_same_to_git(&change.after))
+        };
+        if work.iter().all(has)
+            || repo.worktree.ancestry(Some(commit.id), Some(tip.id))? == Ancestry::Descends
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub fn open_gate(repo: &Repo, run: &Run) -> Result<Option<Step>> {
+    let Some(gate) = steps::last_marked(repo, run, Mark::Gate)? else {
+        return Ok(None);
+    };
+    let resolution = steps::last_marked(repo, run, Mark::GateResolution)?;
+    Ok(resolution
+        .is_none_or(|step| step.number < gate.number)
+        .then_some(gate))
+}
+
+/// Of its default branch, as last fetched.
+pub fn origin_tip(repo: &Repo) -> Option<Commit> {
+    let name = repo.worktree.default_branch()?;
+    repo.worktree
+        .revision(&format!("refs/remotes/origin/{name}"))
+}

@@ -1,0 +1,126 @@
+//! Knowing the project's secrets, and taking them out of text before it is stored.
+
+mod earlier_values;
+mod env_files;
+pub mod file_names;
+pub mod left_alone;
+pub mod private_content;
+pub mod text_screen;
+
+use std::ffi::OsString;
+
+use belay_records::{Narrative, Redactor, codes};
+
+use self::text_screen::redact_for_journal;
+use crate::config::UserConfig;
+use crate::repo::Repo;
+use crate::{Error, Result};
+
+pub fn redactor(repo: &Repo) -> Result<&Redactor> {
+    if let Some(redactor) = repo.redactor.get() {
+        return Ok(redactor);
+    }
+    let user = UserConfig::load()?;
+    let patterns = [&user.redact.patterns[..], &repo.config.redact.patterns].concat();
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+    // A provider's key is a secret, whatever its variable is called.
+    let roster = user.roster();
+    let keys = roster
+        .key_variables()
+        .filter_map(|name| std::env::var(name).ok());
+    let keys = keys.chain(
+        user.sharing_variables()
+            .filter_map(|name| std::env::var(name).ok()),
+    );
+    let environment = environment.chain(keys.map(|key| ("API_KEY".to_owned(), key)));
+    let redactor = Redactor::new(environment, &patterns);
+    let redactor = redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))?;
+    let variables = env_files::known_variables(repo)?;
+    Ok(repo
+        .redactor
+        .get_or_init(|| redactor.with_private_variables(variables)))
+}
+
+/// Also knows the `.env` files of every package. Finding those costs more than a tool's hook can spend.
+pub fn thorough_redactor(repo: &Repo) -> Result<Redactor> {
+    Ok(redactor(repo)?
+        .clone()
+        .with_private_variables(env_files::all_variables(repo)?))
+}
+
+pub fn redact(repo: &Repo, text: &str) -> Result<String> {
+    Ok(redactor(repo)?.text(text))
+}
+
+/// A command as a shell would read it, redacted. Quoting could hide a secret, and one word
+/// can announce the next, so it is redacted before and after joining.
+pub fn command_line(repo: &Repo, words: &[OsString]) -> Result<String> {
+    let words = words
+        .iter()
+        .map(|word| redact(repo, &word.to_string_lossy()));
+    let words = words.collect::<Result<Vec<_>>>()?;
+    let line = shlex::try_join(words.iter().map(String::as_str));
+    redact_for_journal(repo, &line.unwrap_or_else(|_| words.join(" ")))
+}
+
+codes! {
+    /// Why something stays home.
+    pub enum Privacy: "kind of private content" {
+        EnvironmentFile = "environment_file",
+        Credentials = "credentials",
+        Filtered = "filtered",
+        Ignored = "ignored",
+        LeftAlone = "left_alone",
+        FromBefore = "from_before",
+        Copy = "copy",
+        Archive = "archive",
+        Secret = "secret",
+    }
+}
+
+impl Privacy {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::EnvironmentFile => "a .env file may hold secrets",
+            Self::Credentials => "a file of this name may hold a key or a password",
+            Self::Filtered => "git stores it through a filter, which may encrypt it",
+            Self::Ignored => "git ignores it, or did before this change",
+            Self::LeftAlone => "git was told to leave its edits alone",
+            Self::FromBefore => {
+                "untracked, and untouched since before the run; `git add` makes it part of the work"
+            }
+            Self::Copy => "it is a copy of a private file",
+            Self::Archive => "an archive may hold the project's private files",
+            Self::Secret => "it has what looks like a secret",
+        }
+    }
+}
+
+const NOT_STORED: &str = "(not stored: the configuration was invalid)";
+
+/// Redacted and cut to `limit` bytes. A step must not fail over its text, so that is left out
+/// while the rules for redacting it cannot be read.
+pub fn storable(repo: &Repo, text: &str, limit: usize) -> String {
+    // Room for a secret that lies across the cut.
+    let start = &text[..text.floor_char_boundary(limit + (16 << 10))];
+    match repo
+        .require_config()
+        .and_then(|()| redact_for_journal(repo, start))
+    {
+        Ok(clean) if clean.len() > limit || start.len() < text.len() => {
+            format!("{}…", &clean[..clean.floor_char_boundary(limit)])
+        }
+        Ok(clean) => clean,
+        Err(_) => NOT_STORED.to_owned(),
+    }
+}
+
+pub fn redact_narrative(repo: &Repo, narrative: &Narrative) -> Result<Narrative> {
+    let redact = |text: &String| redact_for_journal(repo, text);
+    Ok(Narrative {
+        goal: redact(&narrative.goal)?,
+        next_step: redact(&narrative.next_step)?,
+        risks: narrative.risks.iter().map(redact).collect::<Result<_>>()?,
+    })
+}

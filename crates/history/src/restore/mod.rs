@@ -1,0 +1,437 @@
+//! Going back: `rewind` and `undo`. Neither moves HEAD or touches the index.
+
+pub mod unfinished;
+
+use std::fmt;
+
+use belay_records::Slug;
+use belay_store::{Mark, Run};
+use belay_worktree::{
+    Change, LeftReason, PermissionChange, Plan, RepoPath, Selection, Snapshot, StagedRestore,
+    UpstreamLog,
+};
+use serde::Serialize;
+
+use crate::record::{self, RecordedStep};
+use crate::repo::{Repo, StepLock};
+use crate::scan::{self, ScanPurpose, ScanSinceStep};
+use crate::step::{Cause, Step};
+use crate::step_ref::{StepRange, StepRef};
+use crate::target::TargetRun;
+use crate::{Error, Result, current, lifecycle, step_lock, step_lookup, steps, thinned};
+
+/// How many steps are read at a time.
+const PAGE: u32 = 1000;
+
+#[derive(Debug, Clone)]
+pub enum Restore {
+    /// `exact` asks for the old bytes even where that reverts other people's commits.
+    Rewind {
+        to: StepRef,
+        exact: bool,
+    },
+    Undo(StepRange),
+}
+
+impl fmt::Display for Restore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rewind { to, .. } => write!(f, "rewind {to}"),
+            Self::Undo(StepRange { first, last }) => write!(f, "undo {first}..{last}"),
+        }
+    }
+}
+
+/// What a rewind or an undo would do.
+pub struct RestorePlan {
+    asked: Restore,
+    run: Run,
+    steps: Steps,
+    selection: Selection,
+    planned: Planned,
+    /// Other people's commits arrived since the step, and their changes stay.
+    pub keeps_upstream: bool,
+}
+
+struct Planned {
+    plan: Plan,
+    narrowings: Vec<PermissionChange>,
+    cut_links: Vec<RepoPath>,
+    keeps_upstream: bool,
+}
+
+impl Planned {
+    fn narrowed(&self) -> Vec<RepoPath> {
+        let narrowings = self.narrowings.iter();
+        narrowings.map(|narrowing| narrowing.path.clone()).collect()
+    }
+}
+
+enum Steps {
+    Rewind { to: Box<Step>, exact: bool },
+    Undo { first: Box<Step>, last: Box<Step> },
+}
+
+impl Steps {
+    /// The first step whose files are read.
+    fn earliest(&self) -> u32 {
+        match self {
+            Self::Rewind { to, .. } => to.number,
+            Self::Undo { first, .. } => first.number.saturating_sub(1).max(1),
+        }
+    }
+}
+
+/// A path that differs and stays as it is.
+#[derive(Debug, Clone, Serialize)]
+pub struct Left {
+    pub path: RepoPath,
+    pub reason: LeftReason,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Restored {
+    pub run: Slug,
+    /// The step that holds the files as they were; `None` if there was nothing to do.
+    pub before: Option<u32>,
+    pub after: Option<u32>,
+    pub changed: Vec<Change>,
+    pub left: Vec<Left>,
+    /// Files and folders that only lost permissions which they had gained.
+    pub narrowed: Vec<RepoPath>,
+    /// Changed files that are no longer one file with their other hard links.
+    pub unlinked: Vec<RepoPath>,
+    /// Paths whose staged content is not what is on disk now.
+    pub staged: Vec<RepoPath>,
+}
+
+impl RestorePlan {
+    pub fn cause(&self) -> Cause {
+        match &self.steps {
+            Steps::Rewind { to, .. } => Cause::Rewind { to: to.number },
+            Steps::Undo { first, last } => Cause::Undo {
+                first: first.number,
+                last: last.number,
+            },
+        }
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.planned.plan.changes
+    }
+
+    pub fn narrowed(&self) -> Vec<RepoPath> {
+        self.planned.narrowed()
+    }
+
+    pub fn unlinked(&self) -> &[RepoPath] {
+        &self.planned.cut_links
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes().is_empty() && self.planned.narrowings.is_empty()
+    }
+
+    pub fn left(&self) -> Vec<Left> {
+        left_by(&self.planned.plan)
+    }
+}
+
+pub fn left_by(plan: &Plan) -> Vec<Left> {
+    let left = plan.left.iter().cloned();
+    left.map(|(path, reason)| Left { path, reason }).collect()
+}
+
+/// Reads only. It fails for everything that can be known to be in the way.
+pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
+    let run = current::current_run(repo)?;
+    current::require_its_files(repo, &run)?;
+    let resolve = |step| step_lookup::resolve(repo, &run, step).map(Box::new);
+    let steps = match restore {
+        Restore::Rewind { to, exact } => Steps::Rewind {
+            to: resolve(to)?,
+            exact: *exact,
+        },
+        Restore::Undo(range) => {
+            let (first, last) = (resolve(&range.first)?, resolve(&range.last)?);
+            check_undoable(repo, &run, first.number, last.number, &selection)?;
+            Steps::Undo { first, last }
+        }
+    };
+    let since_step = scan::since_last_step(repo, Some(&run), ScanPurpose::Reading)?;
+    let planned = plan(repo, &run, &steps, &selection, &since_step);
+    let planned =
+        planned.map_err(|error| thinned::blame_gc(repo, &run, steps.earliest(), error))?;
+    check_paths_exist(repo, &selection, &planned.plan)?;
+    Ok(RestorePlan {
+        asked: restore.clone(),
+        run,
+        steps,
+        selection,
+        keeps_upstream: planned.keeps_upstream,
+        planned,
+    })
+}
+
+fn check_undoable(
+    repo: &Repo,
+    run: &Run,
+    first: u32,
+    last: u32,
+    selection: &Selection,
+) -> Result<()> {
+    if first > last {
+        let cause = format!("step {first} comes after step {last}");
+        return Err(Error::usage(
+            cause,
+            "Put the earlier step first, as in 3..5.",
+        ));
+    }
+    for number in (first..=last).filter(|_| *selection == Selection::Everything) {
+        let step = steps::numbered(repo, run, number)?;
+        let why = if step.is_mixed() {
+            "was taken while several agents or programs were at work"
+        } else if number == 1 && step.changed > 0 {
+            "holds what was there before recording began"
+        } else {
+            continue;
+        };
+        return Err(Error::NeedsPaths { step: number, why });
+    }
+    Ok(())
+}
+
+/// A mistyped path must not pass for "nothing to do".
+fn check_paths_exist(repo: &Repo, selection: &Selection, plan: &Plan) -> Result<()> {
+    let Selection::Only(paths) = selection else {
+        return Ok(());
+    };
+    let planned = || {
+        plan.changes
+            .iter()
+            .map(|c| &c.path)
+            .chain(plan.left.iter().map(|l| &l.0))
+    };
+    let exists = |path: &RepoPath| {
+        planned().any(|planned| planned.is_within(path))
+            || repo
+                .worktree
+                .root()
+                .join(path.as_path())
+                .symlink_metadata()
+                .is_ok()
+    };
+    paths
+        .iter()
+        .find(|path| !exists(path))
+        .map_or(Ok(()), |path| {
+            let (path, place) = (
+                path.clone(),
+                "in the worktree or among the files to restore".to_owned(),
+            );
+            Err(Error::UnknownPath { path, place })
+        })
+}
+
+fn plan(
+    repo: &Repo,
+    run: &Run,
+    steps: &Steps,
+    selection: &Selection,
+    since_step: &ScanSinceStep,
+) -> Result<Planned> {
+    let (objects, current) = (repo.objects(), &since_step.scan.snapshot);
+    let (mut plan, undone, upstream) = match steps {
+        Steps::Rewind { to, exact } => {
+            let target = steps::intact_snapshot(repo, run, to)?;
+            let mut upstream = Vec::new();
+            if !exact {
+                check_crossable(repo, run, to, selection, since_step)?;
+                // The steps after the last gain say nothing about where one begins.
+                let last_needed = match &since_step.previous {
+                    Some((last, _)) if !since_step.scan.upstream.is_empty() => last.number,
+                    _ => repo.store().last_mark(run.id, Mark::Upstream)?.unwrap_or(0),
+                };
+                let mut log = upstream_log(repo, run, to.number, last_needed)?;
+                log.add_step(&since_step.scan.upstream, since_step.head.commit);
+                upstream = objects.gains_since(&target, current, &log)?;
+            }
+            match objects.plan_rewind(current, &target, &upstream, selection) {
+                Err(belay_worktree::Error::Conflict(paths)) => {
+                    return Err(Error::UpstreamConflict(paths));
+                }
+                plan => (plan?, None, upstream),
+            }
+        }
+        Steps::Undo { first, last } => {
+            let earliest =
+                steps::intact_snapshot(repo, run, &steps::numbered(repo, run, steps.earliest())?)?;
+            let before = match first.number {
+                1 => earliest.committed_part(),
+                _ => earliest,
+            };
+            let after = steps::intact_snapshot(repo, run, last)?;
+            if *selection == Selection::Everything {
+                check_all_own(
+                    repo,
+                    run,
+                    (steps.earliest(), &before),
+                    (last.number, &after),
+                )?;
+            }
+            let plan = objects.plan_undo(current, &before, &after, selection)?;
+            (plan, Some(after), Vec::new())
+        }
+    };
+    if *selection == Selection::Everything {
+        // Closing the run is no part of its work, so going back leaves its bundle.
+        let bundle = lifecycle::bundle_path(&run.slug)?;
+        plan.changes.retain(|change| change.path != bundle);
+    }
+    Ok(Planned {
+        narrowings: objects.plan_narrowing(&plan, current, undone.as_ref(), selection)?,
+        cut_links: objects.cut_links(&plan.changes),
+        keeps_upstream: !upstream.is_empty(),
+        plan,
+    })
+}
+
+/// Fails if it cannot be told what other people have done since the step `to`.
+fn check_crossable(
+    repo: &Repo,
+    run: &Run,
+    to: &Step,
+    selection: &Selection,
+    since_step: &ScanSinceStep,
+) -> Result<()> {
+    // Git would commit a half-done merge as merged, with its changes reverted.
+    if let Some(operation) = repo.worktree.operation()
+        && *selection == Selection::Everything
+        && (to.operation, to.commit) != (Some(operation), since_step.head.commit)
+    {
+        return Err(Error::OperationInProgress(operation));
+    }
+    let lost = repo.store().last_mark(run.id, Mark::Lost)?;
+    let lost = lost.filter(|lost| *lost > to.number && to.commit != since_step.head.commit);
+    lost.map_or(Ok(()), |step| Err(Error::LostBetween(step)))
+}
+
+/// Fails if other people's work arrived between two steps, each given with its snapshot.
+fn check_all_own(
+    repo: &Repo,
+    run: &Run,
+    (from, before): (u32, &Snapshot),
+    (to, after): (u32, &Snapshot),
+) -> Result<()> {
+    let log = upstream_log(repo, run, from, to)?;
+    if repo.objects().gains_since(before, after, &log)?.is_empty() {
+        return Ok(());
+    }
+    let marked = repo
+        .store()
+        .marked_between(run.id, Mark::Upstream, from + 1, to)?;
+    Err(Error::NeedsPaths {
+        step: marked.into_iter().min().unwrap_or(to),
+        why: "took in commits made elsewhere",
+    })
+}
+
+/// What the steps after `after`, up to `last`, noted of other people's work.
+fn upstream_log(repo: &Repo, run: &Run, after: u32, last: u32) -> Result<UpstreamLog> {
+    let store = repo.store();
+    let marked: Vec<Step> = store.marked_steps(run.id, Mark::Upstream, 0)?;
+    let earlier = marked.iter().filter(|step| step.number <= after);
+    let mut log = UpstreamLog::after(earlier.flat_map(|step| step.upstream.clone()).collect());
+    for first in (after + 1..=last).step_by(PAGE as usize) {
+        let page: Vec<Step> = store.steps_between(run.id, first, last.min(first + PAGE - 1))?;
+        for step in page {
+            log.add_step(&step.upstream, step.commit);
+        }
+    }
+    Ok(log)
+}
+
+/// Takes a step that holds every byte about to be overwritten, restores, and takes another.
+pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
+    let run = &shown.run;
+    let mut restored = Restored {
+        run: run.slug.clone(),
+        before: None,
+        after: None,
+        changed: Vec::new(),
+        left: shown.left(),
+        narrowed: Vec::new(),
+        unlinked: Vec::new(),
+        staged: Vec::new(),
+    };
+    let objects = repo.objects();
+    if shown.is_empty() {
+        let since_step = scan::since_last_step(repo, Some(run), ScanPurpose::Reading)?;
+        restored.staged = since_step.scan.staged_but_different(&objects)?;
+        return Ok(restored);
+    }
+
+    let lock = step_lock::lock_for_step(repo)?;
+    let endangered: Vec<_> = shown.changes().iter().map(|c| c.path.clone()).collect();
+    let purpose = ScanPurpose::Recording {
+        _lock: &lock,
+        endangered: &endangered,
+    };
+    let since_step = scan::since_last_step(repo, Some(run), purpose)?;
+    let planned = plan(repo, run, &shown.steps, &shown.selection, &since_step)?;
+    let plan = &planned.plan;
+    if !plan
+        .changes
+        .iter()
+        .all(|change| endangered.binary_search(&change.path).is_ok())
+    {
+        return Err(Error::PlanOutdated);
+    }
+    let staged = objects.stage(plan, &repo.store().scratch_dir()?);
+    let staged = staged
+        .map_err(|error| thinned::blame_gc(repo, run, shown.steps.earliest(), error.into()))?;
+    let target = TargetRun::Existing(run.clone());
+    let before = record::store_step(repo, target, &since_step, Cause::BeforeRestore.into())?;
+
+    objects.narrow(&planned.narrowings)?;
+    unfinished::announce_restore(
+        repo,
+        run,
+        before.step.number,
+        (shown.cause(), &shown.asked),
+        plan,
+    )?;
+    let (after, since_step) = carry_out(repo, &lock, run, staged, shown.cause())?;
+    restored.staged = since_step.scan.staged_but_different(&objects)?;
+    (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
+    restored.left = left_by(plan);
+    restored.narrowed = planned.narrowed();
+    restored.unlinked = planned.cut_links;
+    restored.changed = planned.plan.changes;
+    Ok(restored)
+}
+
+/// Changes the files and takes a step. Whether or not that works, nothing is left to finish.
+fn carry_out(
+    repo: &Repo,
+    lock: &StepLock,
+    run: &Run,
+    staged: StagedRestore<'_>,
+    cause: Cause,
+) -> Result<(RecordedStep, ScanSinceStep)> {
+    let record = || {
+        let since_step = scan::since_last_step(repo, Some(run), ScanPurpose::recording(lock))?;
+        let target = TargetRun::Existing(run.clone());
+        Ok((
+            record::store_step(repo, target, &since_step, cause.into())?,
+            since_step,
+        ))
+    };
+    let recorded = match staged.apply(repo.worktree.root()).map_err(Error::from) {
+        Ok(()) => record().map_err(|error: Error| Error::RestoredUnrecorded(error.into())),
+        Err(error) if staged.has_begun() => Err(Error::PartlyRestored(error.into())),
+        Err(error) => Err(error),
+    };
+    let dropped = repo.store().drop_intent(repo.worktree.name());
+    recorded.and_then(|recorded| Ok(dropped.map(|()| recorded)?))
+}

@@ -1,0 +1,246 @@
+//! Finishing a rewind or an undo whose process was killed.
+
+use std::fmt;
+use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
+
+use belay_records::Slug;
+use belay_records::internal::text;
+use belay_store::{PathRow, Run, Store};
+use belay_worktree::{Change, Plan, Progress, RepoPath, Snapshot, WorktreeLocation};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Restore;
+use crate::repo::{Location, Repo, StepLock};
+use crate::scan::{self, ScanPurpose};
+use crate::step::{Cause, Step};
+use crate::step_ref::StepRange;
+use crate::target::TargetRun;
+use crate::{Error, Result, current, open, record, restore, step_lock, steps};
+
+/// Stored from before the first file is changed until the step after the last.
+#[derive(Serialize, Deserialize)]
+struct RestoreIntent {
+    run: Slug,
+    /// The step that holds the files as they were.
+    before: u32,
+    cause: Cause,
+    /// As it was typed.
+    asked: String,
+    at: Timestamp,
+    rows: Vec<PathRow>,
+}
+
+#[derive(Debug, Clone)]
+pub struct FinishedRestore {
+    pub cause: Cause,
+    /// The files that it had not got to. `None` if it had not begun, or someone has taken it back.
+    pub changed: Option<usize>,
+    /// Changed by something else since, and so left as they are.
+    pub touched: Vec<RepoPath>,
+    asked: String,
+}
+
+impl FinishedRestore {
+    /// If `restore` repeats it, the steps that it meant then: `last` and `before-rewind` have moved on.
+    pub fn repeated_as(&self, restore: &Restore) -> Option<Restore> {
+        match (restore, &self.cause) {
+            _ if restore.to_string() != self.asked => None,
+            (&Restore::Rewind { exact, .. }, &Cause::Rewind { to }) => Some(Restore::Rewind {
+                to: to.into(),
+                exact,
+            }),
+            (Restore::Undo(_), &Cause::Undo { first, last }) => {
+                let (first, last) = (first.into(), last.into());
+                Some(Restore::Undo(StepRange { first, last }))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for FinishedRestore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = &self.cause;
+        let Some(files) = self.changed.map(|files| text::count(files, "more file")) else {
+            return write!(
+                f,
+                "the {cause} was cut short, and the files are as they were before it."
+            );
+        };
+        write!(
+            f,
+            "the {cause} was cut short, and is finished now: {files} changed. "
+        )?;
+        if !self.touched.is_empty() {
+            write!(
+                f,
+                "Left as you changed them since: {}. ",
+                text::list(&self.touched)
+            )?;
+        }
+        write!(f, "The step `before-rewind` has the files as they were.")
+    }
+}
+
+/// Costs a few system calls where there is nothing to finish.
+pub fn finish_restore(
+    location: &Location,
+    progress: Rc<dyn Progress>,
+) -> Result<Option<FinishedRestore>> {
+    match WorktreeLocation::around(&location.dir) {
+        Some(found) if Store::has_intents(&found.store_dir) => {
+            finish_in(&open::existing(location, progress)?)
+        }
+        _ => Ok(None),
+    }
+}
+
+pub(super) fn announce_restore(
+    repo: &Repo,
+    run: &Run,
+    before: u32,
+    (cause, asked): (Cause, &Restore),
+    plan: &Plan,
+) -> Result<()> {
+    let (run, rows) = (run.slug.clone(), plan.rows());
+    Ok(repo.store().set_intent(
+        repo.worktree.name(),
+        &RestoreIntent {
+            run,
+            before,
+            cause,
+            asked: asked.to_string(),
+            at: Timestamp::now(),
+            rows,
+        },
+    )?)
+}
+
+/// What the unfinished restores of all worktrees are to write.
+pub(crate) fn files_being_restored(repo: &Repo) -> Vec<Snapshot> {
+    let files = |intent: RestoreIntent| Snapshot::of_rows(intent.rows).ok();
+    repo.store()
+        .intents()
+        .into_iter()
+        .filter_map(files)
+        .collect()
+}
+
+/// It is tried once, unless the store is what stands in the way.
+pub fn finish_in(repo: &Repo) -> Result<Option<FinishedRestore>> {
+    let (store, name) = (repo.store(), repo.worktree.name());
+    if !Store::has_intents(store.dir()) || matches!(store.intent::<RestoreIntent>(name), Ok(None)) {
+        return Ok(None);
+    }
+    // A restore that is still alive holds this until it has dropped its intent.
+    let lock = step_lock::lock_for_step(repo)?;
+    let finished = match store.intent(name) {
+        Ok(intent) => intent.map_or(Ok(None), |intent| finish(repo, &lock, intent)),
+        Err(error) => Err(error.into()),
+    };
+    use belay_store::Error::{Full, Locked};
+    if !matches!(finished, Err(Error::Store(Full(_) | Locked))) {
+        store.drop_intent(name)?;
+    }
+    finished.map_err(|error| match error {
+        Error::PartlyRestored(_) | Error::RestoredUnrecorded(_) => error,
+        cause => Error::PartlyRestored(cause.into()),
+    })
+}
+
+fn finish(
+    repo: &Repo,
+    lock: &StepLock,
+    RestoreIntent {
+        run,
+        before,
+        cause,
+        asked,
+        at,
+        rows,
+    }: RestoreIntent,
+) -> Result<Option<FinishedRestore>> {
+    let run = repo
+        .store()
+        .run_named(&run)?
+        .ok_or(Error::UnknownRun(run))?;
+    let later: Vec<Step> =
+        repo.store()
+            .steps_between(run.id, before.saturating_add(1), u32::MAX)?;
+    let finished = |changed, touched| {
+        let (cause, asked) = (cause.clone(), asked.clone());
+        Ok(Some(FinishedRestore {
+            cause,
+            changed,
+            touched,
+            asked,
+        }))
+    };
+    if later.iter().any(|step| step.cause == cause) {
+        return finished(Some(0), Vec::new());
+    }
+    let began = steps::numbered(repo, &run, before)?;
+    let past = |number| {
+        steps::snapshot_with_inventories(repo, &run, &steps::numbered(repo, &run, number)?)
+    };
+    let target = match cause {
+        Cause::Undo { first: 0 | 1, .. } => past(1)?.committed_part(),
+        Cause::Undo { first, .. } => past(first - 1)?,
+        Cause::Rewind { to } => past(to)?,
+        _ => return Ok(None),
+    };
+    let mut endangered =
+        Vec::from_iter(rows.iter().filter_map(|(path, _)| RepoPath::new(&path[..])));
+    endangered.sort();
+    let since_step = scan::since_last_step(
+        repo,
+        Some(&run),
+        ScanPurpose::Recording {
+            _lock: lock,
+            endangered: &endangered,
+        },
+    )?;
+    let objects = repo.objects();
+    let is_planned = |change: &Change| endangered.binary_search(&change.path).is_ok();
+    let then = steps::snapshot_of(repo, &run, &began)?;
+    if !objects
+        .compare(&then, &since_step.scan.snapshot)?
+        .iter()
+        .any(is_planned)
+    {
+        return finished(None, Vec::new());
+    }
+    if (began.commit, began.branch()) != (since_step.head.commit, since_step.head.branch.as_deref())
+    {
+        return Err(Error::MovedSinceRestore(cause));
+    }
+    current::require_here(repo, &run)?;
+    let was_written = |path: &RepoPath| {
+        let meta = repo.root().join(path.as_path()).symlink_metadata();
+        meta.is_ok_and(|meta| {
+            meta.is_file()
+                && (meta.ctime(), meta.ctime_nsec())
+                    > (at.as_second(), at.subsec_nanosecond().into())
+        })
+    };
+    let (plan, touched) = objects.plan_rest(
+        (&then, &since_step.scan.snapshot),
+        &target,
+        rows,
+        was_written,
+    )?;
+    let staged = objects.stage(&plan, &repo.store().scratch_dir()?)?;
+    // What was done by hand since is no part of it.
+    if !touched.is_empty() || !since_step.scan.changes.iter().all(is_planned) {
+        record::store_step(
+            repo,
+            TargetRun::Existing(run.clone()),
+            &since_step,
+            Cause::Checkpoint.into(),
+        )?;
+    }
+    restore::carry_out(repo, lock, &run, staged, cause.clone())?;
+    finished(Some(plan.changes.len()), touched)
+}

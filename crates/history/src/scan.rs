@@ -1,0 +1,124 @@
+//! Looking at the worktree from the last step of a run.
+
+use belay_store::{Mark, Run, Transaction};
+use belay_worktree::{Head, PreviousStep, RepoPath, Scan, ScanOptions, Snapshot, StatCache};
+use jiff::Timestamp;
+
+use crate::Result;
+use crate::blobs::for_worktree;
+use crate::repo::{Repo, StepLock};
+use crate::step::{Cause, Step};
+use crate::steps::{self, RESCAN_KEY, Rescan};
+
+pub struct ScanSinceStep {
+    pub at: Timestamp,
+    pub head: Head,
+    /// `None` for a run that is yet to be created.
+    pub previous: Option<(Step, Snapshot)>,
+    pub scan: Scan,
+}
+
+/// Whether an observation is to become a step.
+pub enum ScanPurpose<'a> {
+    Reading,
+    /// `endangered` are files about to be overwritten.
+    Recording {
+        _lock: &'a StepLock,
+        endangered: &'a [RepoPath],
+    },
+}
+
+impl<'a> ScanPurpose<'a> {
+    pub fn recording(lock: &'a StepLock) -> Self {
+        Self::Recording {
+            _lock: lock,
+            endangered: &[],
+        }
+    }
+}
+
+impl ScanSinceStep {
+    /// Whether the files, HEAD and the branch are all as the previous step had them.
+    pub fn is_unchanged(&self) -> bool {
+        self.previous.as_ref().is_some_and(|(step, _)| {
+            self.scan.changes.is_empty()
+                && step.commit == self.head.commit
+                && step.branch() == self.head.branch.as_deref()
+        })
+    }
+
+    /// Whether the previous step can stand for this moment. Nothing is restored from a lost one.
+    pub fn is_recorded(&self) -> bool {
+        let is_lost = |(step, _): &(Step, Snapshot)| step.cause == Cause::Lost;
+        self.is_unchanged() && !self.previous.as_ref().is_some_and(is_lost)
+    }
+}
+
+/// It stores nothing.
+pub fn read_only<'a>(repo: &Repo, run: impl Into<Option<&'a Run>>) -> Result<Scan> {
+    Ok(since_last_step(repo, run.into(), ScanPurpose::Reading)?.scan)
+}
+
+pub fn since_last_step(
+    repo: &Repo,
+    run: Option<&Run>,
+    purpose: ScanPurpose<'_>,
+) -> Result<ScanSinceStep> {
+    let (at, name) = (repo.now(), repo.worktree.name());
+    let head = repo.worktree.head()?;
+    let previous = run.map(|run| -> Result<_> {
+        let step = steps::last_step(repo, run)?;
+        let snapshot = steps::snapshot_of(repo, run, &step)?;
+        Ok((step, snapshot))
+    });
+    let previous = previous.transpose()?;
+    let stat_cache = |stat_cache: &mut StatCache| {
+        let read = repo
+            .store()
+            .each_seen(name, &mut |path, row| stat_cache.add_row(path, row));
+        read.map_err(for_worktree)
+    };
+    let (store, endangered) = match purpose {
+        ScanPurpose::Reading => (false, &[][..]),
+        ScanPurpose::Recording { endangered, .. } => (true, endangered),
+    };
+    let salvaged = run
+        .filter(|_| store)
+        .map(|run| repo.store().last_mark(run.id, Mark::Salvaged));
+    let salvaged = salvaged.transpose()?.flatten();
+    let scan = repo.objects().scan(&ScanOptions {
+        head: &head,
+        previous: previous.as_ref().map(|(step, snapshot)| PreviousStep {
+            snapshot,
+            branch: step.branch(),
+            run_branch: run.and_then(|run| run.branch.as_deref()),
+            inventory: step.inventory,
+            taken_at: step.at().as_second(),
+            may_lack_files: run.is_some_and(Run::is_away) || salvaged == Some(step.number),
+        }),
+        stat_cache: &stat_cache,
+        endangered,
+        untracked_limit: u64::from(repo.config.limits.untracked_file_mib) << 20,
+        store,
+    })?;
+    Ok(ScanSinceStep {
+        at,
+        head,
+        previous,
+        scan,
+    })
+}
+
+/// Keeps the inventory of an observation that needed no step.
+pub(crate) fn note_rescan(
+    tx: &Transaction<'_>,
+    repo: &Repo,
+    since_step: &ScanSinceStep,
+) -> Result<()> {
+    if let (Some((step, _)), Some(inventory)) = (&since_step.previous, since_step.scan.inventory) {
+        let step = step.checkpoint.id.clone();
+        let row = serde_json::to_vec(&Rescan { step, inventory })?;
+        tx.set_seen(repo.worktree.name(), RESCAN_KEY, Some(&row))?;
+    }
+    Ok(())
+}

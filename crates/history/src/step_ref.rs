@@ -1,0 +1,69 @@
+//! The ways to name a step.
+
+use std::fmt;
+use std::str::FromStr;
+
+use belay_records::InvalidValue;
+
+/// A mistyped number is unlikely to match an id prefix that is at least this long.
+pub(crate) const SHORTEST_PREFIX: usize = 4;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum StepRef {
+    Last,
+    LastGreen,
+    BeforeRewind,
+    /// A step number, or else a checkpoint id or its prefix.
+    Named(String),
+}
+
+impl FromStr for StepRef {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> std::result::Result<Self, InvalidValue> {
+        match text {
+            "" => Err(InvalidValue::new(
+                "step",
+                "use a step number from `belay log`",
+            )),
+            "last" => Ok(Self::Last),
+            "last-green" => Ok(Self::LastGreen),
+            "before-rewind" => Ok(Self::BeforeRewind),
+            _ => Ok(Self::Named(text.to_owned())),
+        }
+    }
+}
+
+impl From<u32> for StepRef {
+    fn from(number: u32) -> Self {
+        Self::Named(number.to_string())
+    }
+}
+
+impl fmt::Display for StepRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Last => "last",
+            Self::LastGreen => "last-green",
+            Self::BeforeRewind => "before-rewind",
+            Self::Named(text) => text,
+        })
+    }
+}
+
+/// `STEP` or `STEP..STEP`, with both ends included.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StepRange {
+    pub first: StepRef,
+    pub last: StepRef,
+}
+
+impl FromStr for StepRange {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> std::result::Result<Self, InvalidValue> {
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        let (first, last) = (first.parse()?, last.parse()?);
+        Ok(Self { first, last })
+    }
+}

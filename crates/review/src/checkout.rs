@@ -1,0 +1,155 @@
+//! The files under review, as the council sees them.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use belay_council::{HostError, Subject, SubjectKind};
+use belay_history::repo::Repo;
+use belay_history::{steps, work};
+use belay_screen::files::{Outgoing, Screen};
+use belay_screen::untouched::untouched_files;
+use belay_store::Run;
+use belay_worktree::{RepoPath, Scratch, Snapshot};
+use walkdir::WalkDir;
+
+use crate::prepare::ReviewInputs;
+use crate::screen::Exclusions;
+use crate::{Error, Result};
+
+/// Through these, the change under review could run a program or instruct its reviewer.
+const AGENT_FILES: [&str; 16] = [
+    ".agents",
+    ".claude",
+    ".codex",
+    ".cursor",
+    ".cursorrules",
+    ".gemini",
+    ".mcp.json",
+    ".opencode",
+    "agents.md",
+    "agents.override.md",
+    "claude.local.md",
+    "claude.md",
+    "context.md",
+    "gemini.md",
+    "opencode.json",
+    "opencode.jsonc",
+];
+
+pub(crate) struct Files<'a> {
+    repo: &'a Repo,
+    papers: &'a ReviewInputs,
+    snapshot: Snapshot,
+    screen: Screen<'a>,
+    exclusions: Exclusions,
+    /// Untracked files from before the run that the round is not about.
+    untouched: BTreeSet<RepoPath>,
+    scratch: RefCell<Option<Scratch>>,
+}
+
+impl Subject for Files<'_> {
+    fn file(&self, path: &str) -> std::result::Result<Option<String>, HostError> {
+        let Some(path) = RepoPath::new(path) else {
+            return Ok(None);
+        };
+        let bytes = self.repo.objects().text_at(&self.snapshot, &path);
+        let Some(bytes) = bytes.map_err(Error::from)? else {
+            return Ok(None);
+        };
+        if self.hides(&path) || self.screen.privacy(&path, &bytes)?.is_some() {
+            return Ok(Some(String::new()));
+        }
+        Ok(Some(self.redact(&String::from_utf8_lossy(&bytes))))
+    }
+
+    fn checkout(&self) -> std::result::Result<PathBuf, HostError> {
+        let scratch = self.check_out()?;
+        Ok(self.scratch.borrow_mut().insert(scratch).root().to_owned())
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.screen.text.redact(text)
+    }
+}
+
+impl<'a> Files<'a> {
+    /// As they were at the run's step `step`.
+    pub fn new(repo: &'a Repo, run: &Run, step: u32, papers: &'a ReviewInputs) -> Result<Self> {
+        let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, step)?)?;
+        let mut untouched = untouched_files(repo, run, &snapshot)?;
+        for file in &papers.dossier.files {
+            untouched.remove(file.path.as_bytes());
+        }
+        let base = work::base(repo, run)?;
+        Ok(Self {
+            screen: Screen::new(repo, &Outgoing::new(run, &base, &snapshot))?,
+            exclusions: Exclusions::new(&papers.exclude),
+            scratch: None.into(),
+            repo,
+            papers,
+            snapshot,
+            untouched,
+        })
+    }
+
+    fn hides(&self, path: &RepoPath) -> bool {
+        self.exclusions.cover(path) || self.untouched.contains(path)
+    }
+
+    fn check_out(&self) -> Result<Scratch> {
+        let mut scratch = Scratch::new(&self.repo.worktree)?;
+        // The worktree need not be what a diff from elsewhere applies to.
+        if self.papers.dossier.kind != SubjectKind::Diff {
+            scratch.check_out(&self.repo.objects(), &self.snapshot)?;
+            disarm(scratch.root()).map_err(Error::file(scratch.root()))?;
+            self.screen
+                .scrub(scratch.root(), |path| self.hides(path), |_| true)?;
+            make_read_only(scratch.root()).map_err(Error::file(scratch.root()))?;
+        }
+        forget_history(scratch.root()).map_err(Error::file(scratch.root()))?;
+        Ok(scratch)
+    }
+}
+
+/// Removes the agents' own files, and the links, which could lead to any file of the user's.
+fn disarm(root: &Path) -> std::io::Result<()> {
+    let mut entries = WalkDir::new(root).min_depth(1).into_iter();
+    while let Some(entry) = entries.next().transpose()? {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_unwanted = AGENT_FILES.contains(&name.as_str());
+        if entry.file_type().is_dir() {
+            if is_unwanted {
+                entries.skip_current_dir();
+                fs::remove_dir_all(entry.path())?;
+            }
+        } else if is_unwanted || entry.path_is_symlink() {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn make_read_only(root: &Path) -> std::io::Result<()> {
+    for entry in WalkDir::new(root) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o400))?;
+        }
+    }
+    Ok(())
+}
+
+/// Git would show whatever was scrubbed. An empty repository stays, since it is where an agent
+/// stops looking for settings in the folders above.
+fn forget_history(root: &Path) -> std::io::Result<()> {
+    let git = root.join(".git");
+    if git.exists() {
+        fs::remove_dir_all(&git)?;
+    }
+    fs::create_dir_all(git.join("objects"))?;
+    fs::create_dir_all(git.join("refs"))?;
+    fs::write(git.join("HEAD"), "ref: refs/heads/main\n")
+}

@@ -1,0 +1,194 @@
+//! What earlier rounds leave for the next one, so that asking again clears nothing.
+
+use belay_council::{Earlier, Finding, Name, Objection, SubjectKind};
+use belay_history::pinned_step::PinnedStep;
+use belay_history::repo::Repo;
+use belay_history::{redaction, steps, work};
+use belay_records::Verdict;
+use belay_records::internal::control::ContentId;
+
+use crate::Result;
+use crate::change::{DiffFingerprint, path_text};
+use crate::material::ScreenedSubject;
+use crate::policy::is_named_panel;
+use crate::roles::RoleReviews;
+use crate::round::{self, Round};
+
+/// What a round's reviewers have before them.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    imprint: &'a DiffFingerprint,
+    /// The paths at which the run's change is another.
+    beside: &'a [String],
+}
+
+impl<'a> View<'a> {
+    fn of(round: &'a Round) -> Self {
+        let (imprint, beside) = (&round.imprint, &round.beside);
+        Self { imprint, beside }
+    }
+
+    /// Whether `--base` leaves out files of the run's change.
+    fn is_partial(self) -> bool {
+        self.beside.iter().any(|path| !self.imprint.has(path))
+    }
+
+    /// Whether the round can settle a finding at `path`.
+    fn covers(self, path: Option<&str>) -> bool {
+        !self.is_partial() || path.is_some_and(|path| self.imprint.has(path))
+    }
+}
+
+/// An earlier round on the same subject.
+struct Past<'a> {
+    round: &'a Round,
+    /// The files whose content is another now. Empty if the change is the same.
+    edited: Vec<String>,
+}
+
+/// The open findings of the last round on this very content, or else on this subject.
+pub(crate) fn left_open(
+    repo: &Repo,
+    stage: &Name,
+    rounds: &[Round],
+    material: &ScreenedSubject,
+    beside: &[String],
+    pinned_step: &PinnedStep,
+) -> Result<(Vec<Earlier>, Option<Objection>)> {
+    let is_change = material.kind == SubjectKind::Change;
+    let is_alike =
+        |round: &&Round| round.kind == material.kind && (is_change || round.name == material.name);
+    // Starting another run on the same change clears nothing either.
+    let mut of_other_runs: Vec<Round> = Vec::new();
+    if is_change && !rounds.iter().any(|round| is_alike(&round)) {
+        of_other_runs = repo.store().reviews()?;
+        of_other_runs.retain(|round| {
+            round.stage == *stage
+                && round.verdict().is_some()
+                && round.imprint.differences(&material.imprint).is_empty()
+        });
+    }
+    let past = of_other_runs
+        .iter()
+        .chain(rounds)
+        .filter(is_alike)
+        .map(|round| {
+            let edited = edited_since(repo, round, material, pinned_step)?;
+            Ok(Past { round, edited })
+        });
+    let mut past = past.collect::<Result<Vec<_>>>()?;
+    if is_change && past.is_empty() {
+        return Ok((kept_by_forge(repo, stage, material, pinned_step)?, None));
+    }
+    // Two texts from a pipe have only their name in common.
+    past.retain(|past| past.edited.is_empty() || !material.is_piped());
+    if let Some(same) = past.iter().rposition(|past| past.edited.is_empty()) {
+        past.truncate(same + 1);
+    }
+    let mut objections = Vec::new();
+    for same in past.iter().filter(|past| past.edited.is_empty()) {
+        objections.extend(round::manifest(repo, &same.round.id)?.objection());
+    }
+    let objection = objections
+        .into_iter()
+        .max_by_key(|objection| objection.verdict);
+    Ok((open_findings(repo, &past, material, beside)?, objection))
+}
+
+/// The open findings of a round that another store has, as when each job starts with an empty one.
+fn kept_by_forge(
+    repo: &Repo,
+    stage: &Name,
+    material: &ScreenedSubject,
+    pinned_step: &PinnedStep,
+) -> Result<Vec<Earlier>> {
+    let reviews = RoleReviews::read(repo.store(), &pinned_step.run)?;
+    let Some(objection) = reviews.objection_in(stage) else {
+        return Ok(Vec::new());
+    };
+    let has_failed = objection.review.verdict == Some(Verdict::Fail);
+    let mut ids = Vec::from_iter(&objection.review.findings);
+    ids.sort_by_key(|finding| finding.severity);
+    let mut open = Vec::new();
+    for (posted, known) in objection.findings.iter().zip(ids) {
+        let mut finding = Finding::from_forge(posted, known.id.as_str(), has_failed);
+        for text in [&mut finding.raised.claim, &mut finding.raised.rationale] {
+            *text = redaction::redact(repo, text)?;
+        }
+        open.push(Earlier {
+            finding,
+            round: 1,
+            has_changed: objection.content_id != ContentId::from(material.imprint.id()),
+        });
+    }
+    open.retain(|earlier| earlier.finding.is_open());
+    Ok(open)
+}
+
+fn edited_since(
+    repo: &Repo,
+    round: &Round,
+    material: &ScreenedSubject,
+    pinned_step: &PinnedStep,
+) -> Result<Vec<String>> {
+    let differences = round.imprint.differences(&material.imprint);
+    if differences.is_empty() || material.kind != SubjectKind::Change {
+        return Ok(differences);
+    }
+    // Another base makes another change of the same content.
+    let then = steps::snapshot_of(
+        repo,
+        &pinned_step.run,
+        &steps::numbered(repo, &pinned_step.run, round.step)?,
+    )?;
+    let changes = repo
+        .objects()
+        .compare(&then, &pinned_step.since_step.scan.snapshot)?;
+    let changes = work::own_changes(repo, changes, &[])?;
+    let edits = changes
+        .iter()
+        .filter(|change| !change.before.is_same_to_git(&change.after));
+    Ok(edits.map(path_text).collect())
+}
+
+/// Each as the last round that could settle it left it. What the panel that the repository
+/// names has left open, no other can settle.
+fn open_findings(
+    repo: &Repo,
+    past: &[Past<'_>],
+    material: &ScreenedSubject,
+    beside: &[String],
+) -> Result<Vec<Earlier>> {
+    let imprint = &material.imprint;
+    let (now, mut later) = (View { imprint, beside }, Vec::<(View<'_>, bool)>::new());
+    let mut open: Vec<Earlier> = Vec::new();
+    for Past { round, edited } in past.iter().rev() {
+        let (then, manifest) = (View::of(round), round::manifest(repo, &round.id)?);
+        let is_named = is_named_panel(&repo.config, &round.stage, &manifest.panel());
+        for finding in manifest.tally.unwrap_or_default().findings {
+            let (raised, path) = (&finding.raised, finding.raised.path.as_deref());
+            let was_only_carried =
+                raised.earlier.is_some() && finding.duplicates.is_empty() && !then.covers(path);
+            let settles = |(view, was_named): &(View<'_>, bool)| {
+                view.covers(path) && (*was_named || !is_named)
+            };
+            let is_settled_later = later.iter().any(settles)
+                || open
+                    .iter()
+                    .any(|known| known.finding.raised.permanent_id == raised.permanent_id);
+            if !finding.is_open() || was_only_carried || is_settled_later {
+                continue;
+            }
+            open.push(Earlier {
+                round: round.number,
+                has_changed: !edited.is_empty() && now.covers(path),
+                finding,
+            });
+        }
+        if is_named && !then.is_partial() {
+            break;
+        }
+        later.push((then, is_named));
+    }
+    Ok(open)
+}

@@ -1,0 +1,123 @@
+//! What a bundle says of a run's reviews. No finding's text is in it.
+
+use belay_council::{Name, RoundId};
+use belay_history::repo::Repo;
+use belay_records::{
+    Artifact, ArtifactType, Digest, ReviewRound, ReviewStage, Role, Stage, Verdict,
+};
+use belay_store::Run;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::base::Baseline;
+use crate::roles::RoleReviews;
+use crate::round::{self, FILE_NAMES, files};
+use crate::state::{self, ReviewState};
+
+/// For rounds of the stage `code` that were about something else than the run's change: a file,
+/// the change since another base, or content that was then taken back.
+const OTHER_CODE: &str = "code-other";
+
+/// The round that judged the very change that was closed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReviewMark {
+    pub id: RoundId,
+    pub verdict: Verdict,
+}
+
+impl ReviewMark {
+    pub fn of(state: &ReviewState) -> Option<Self> {
+        Some(Self {
+            id: state.id.clone()?,
+            verdict: state.fresh_verdict()?,
+        })
+    }
+}
+
+/// The rounds that reached a verdict with their files, and the reviews of roles that are programs.
+pub fn review_history(
+    repo: &Repo,
+    run: &Run,
+    baseline: Baseline,
+) -> Result<(Vec<ReviewStage>, Vec<Artifact>)> {
+    let (mut stages, mut artifacts): (Vec<ReviewStage>, _) = (Vec::new(), Vec::new());
+    let (rounds, decisive) = (
+        round::rounds(repo, run)?,
+        decisive_round(repo, run, baseline)?,
+    );
+    let mut is_past_decisive = false;
+    for round in rounds {
+        let Some((verdict, ending)) = round.verdict().zip(round.ending.as_ref()) else {
+            continue;
+        };
+        // The last verdict of `code` is read as that on the run's change.
+        let is_decisive = decisive.as_ref() == Some(&round.id);
+        let is_on_whole = round.is_of_code() && round.beside.is_empty() && !is_past_decisive;
+        let name = match round.stage == Name::code() && !is_decisive && !is_on_whole {
+            true => OTHER_CODE,
+            false => round.stage.as_str(),
+        };
+        is_past_decisive |= is_decisive;
+        let at = stages.iter().position(|stage| stage.stage == name);
+        let stage = match at {
+            Some(at) => &mut stages[at],
+            None => stages.push_mut(ReviewStage {
+                stage: name.to_owned(),
+                rounds: 0,
+                final_verdict: verdict,
+                per_round: Vec::new(),
+            }),
+        };
+        (stage.rounds, stage.final_verdict) = (stage.rounds + 1, verdict);
+        stage.per_round.push(ReviewRound {
+            round: round.number,
+            overall_verdict: verdict,
+            blockers: ending.counts.blockers,
+            majors: ending.counts.majors,
+            minors: Some(ending.counts.minors),
+        });
+        let kinds = [
+            (ArtifactType::ReviewStatus, Role::Tool),
+            (ArtifactType::ReviewFindings, Role::Reviewer),
+            (ArtifactType::ReviewSynthesis, Role::Synthesizer),
+        ];
+        let named = FILE_NAMES
+            .into_iter()
+            .zip(kinds)
+            .zip(files(&round::manifest(repo, &round.id)?)?);
+        artifacts.extend(named.map(|((file, (kind, role)), bytes)| Artifact {
+            path: format!("runs/{}/reviews/{name}/{}/{file}", run.slug, round.id),
+            kind,
+            schema: None,
+            tier: Artifact::TIER,
+            stage: artifact_stage(name),
+            produced_by: Some(role),
+            sha: bytes.map(|bytes| Digest::of(&bytes)),
+            tier2_ref: None,
+        }));
+    }
+    for stage in RoleReviews::read(repo.store(), run)?.stages() {
+        if stages.iter().all(|known| known.stage != stage.stage) {
+            stages.push(stage);
+        }
+    }
+    Ok((stages, artifacts))
+}
+
+/// The round that judged the change as it is now, where that is in this worktree.
+fn decisive_round(repo: &Repo, run: &Run, baseline: Baseline) -> Result<Option<RoundId>> {
+    if !state::is_current(repo, run) {
+        return Ok(None);
+    }
+    let state = state::present_review(repo, run, baseline)?;
+    Ok(state.as_ref().and_then(ReviewMark::of).map(|mark| mark.id))
+}
+
+/// The bundle's format has a closed list of stages, and other names get none.
+fn artifact_stage(stage: &str) -> Option<Stage> {
+    match stage {
+        "design" => Some(Stage::ReviewDesignSpace),
+        "plan" => Some(Stage::ReviewIterationPlan),
+        name => format!("review-{name}").parse().or(name.parse()).ok(),
+    }
+}

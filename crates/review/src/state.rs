@@ -1,0 +1,191 @@
+//! What the rounds of code review say about the change as it is now.
+
+use belay_council::{Finding, RoundId};
+use belay_history::repo::Repo;
+use belay_history::{current, scan};
+use belay_records::internal::text::list_within;
+use belay_records::{Verdict, codes};
+use belay_store::Run;
+use belay_worktree::Scan;
+use serde::Serialize;
+
+use crate::Result;
+use crate::base::Baseline;
+use crate::change::{self, OwnChange};
+use crate::policy::CouncilRequirement;
+use crate::record::ReviewRecord;
+use crate::round::{self, Round};
+
+codes! {
+    pub enum ReviewFreshness: "review state" {
+        Fresh = "fresh",
+        /// Its rounds are about another change, or were not held as the repository requires.
+        Stale = "stale",
+        NeverRun = "never_run",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ReviewState {
+    pub state: ReviewFreshness,
+    /// The round that the state rests on.
+    pub id: Option<RoundId>,
+    pub verdict: Option<Verdict>,
+    /// The worst verdict with which the run may close.
+    pub required: Option<Verdict>,
+    /// The files that made it stale.
+    pub changed: Vec<String>,
+    /// A later round that `--resume` would finish.
+    pub unfinished: Option<RoundId>,
+    pub findings: Vec<Finding>,
+    /// All this in a short sentence.
+    pub summary: String,
+}
+
+impl ReviewState {
+    /// The verdict on the change as it is now.
+    pub fn fresh_verdict(&self) -> Option<Verdict> {
+        self.verdict
+            .filter(|_| self.state == ReviewFreshness::Fresh)
+    }
+
+    pub fn allows_closing(&self) -> bool {
+        self.required
+            .is_none_or(|worst| self.fresh_verdict().is_some_and(|verdict| verdict <= worst))
+    }
+}
+
+/// Looks at the worktree without taking a step.
+pub(crate) fn present_review(
+    repo: &Repo,
+    run: &Run,
+    baseline: Baseline,
+) -> Result<Option<ReviewState>> {
+    if repo.config.review.require.is_none()
+        && !round::rounds(repo, run)?.iter().any(Round::is_of_code)
+    {
+        return Ok(None);
+    }
+    match current::files_elsewhere(repo, run)? {
+        Some(files) => review_of(repo, run, || {
+            change::change_elsewhere(repo, run, &files, baseline)
+        }),
+        None => review_state(repo, run, &mut scan::read_only(repo, run)?, baseline),
+    }
+}
+
+pub(crate) fn is_current(repo: &Repo, run: &Run) -> bool {
+    current::current_run(repo).is_ok_and(|current| current.id == run.id)
+}
+
+/// What a reader of round `id` must know if it is not what `status` reports as fresh.
+pub fn review_caveat(repo: &Repo, id: &RoundId) -> Result<Option<String>> {
+    let (run, round) = round::round(repo, id)?;
+    if !round.is_of_code() || round.verdict().is_none() || !is_current(repo, &run) {
+        return Ok(None);
+    }
+    let is_this = |state: &ReviewState| {
+        state.id.as_ref() == Some(id) && state.state == ReviewFreshness::Fresh
+    };
+    Ok(present_review(repo, &run, Baseline::Local)?
+        .filter(|state| !is_this(state))
+        .map(|state| state.summary))
+}
+
+/// `None` if the run has no such round and needs none, which costs one query.
+pub fn review_state(
+    repo: &Repo,
+    run: &Run,
+    scan: &mut Scan,
+    baseline: Baseline,
+) -> Result<Option<ReviewState>> {
+    review_of(repo, run, || {
+        change::own_change(repo, run, scan, None, baseline)
+    })
+}
+
+pub fn review_of(
+    repo: &Repo,
+    run: &Run,
+    change: impl FnOnce() -> Result<OwnChange>,
+) -> Result<Option<ReviewState>> {
+    let (mut rounds, required) = (round::rounds(repo, run)?, repo.config.review.require);
+    rounds.retain(Round::is_of_code);
+    if rounds.is_empty() && required.is_none() {
+        return Ok(None);
+    }
+    let mut state = ReviewState {
+        state: ReviewFreshness::NeverRun,
+        id: None,
+        verdict: None,
+        required,
+        changed: Vec::new(),
+        unfinished: None,
+        findings: Vec::new(),
+        summary: "never run".to_owned(),
+    };
+    let ruled: Vec<_> = rounds
+        .iter()
+        .filter(|round| round.verdict().is_some())
+        .collect();
+    if let Some(latest) = ruled.last() {
+        let imprints: Vec<_> = ruled.iter().map(|round| &round.imprint).collect();
+        let present = change::fingerprint(repo, &change()?, Some(&imprints))?;
+        let mut fresh = ruled.clone();
+        fresh.retain(|round| round.imprint.differences(&present).is_empty());
+        let (fresh, shortfall) = decisive_among(repo, &fresh)?;
+        let round = fresh.unwrap_or(latest);
+        state.changed = round.imprint.differences(&present);
+        let (said, files) = (round.describe(), list_within(&state.changed, 3, 60));
+        (state.state, state.summary) = match (fresh, &round.base) {
+            _ if let Some(why) = shortfall => (
+                ReviewFreshness::Stale,
+                format!("{said} does not count: {why}"),
+            ),
+            (Some(_), _) => (ReviewFreshness::Fresh, said),
+            (None, None) => (
+                ReviewFreshness::Stale,
+                format!("stale: {said}, then {files} changed"),
+            ),
+            (None, Some(base)) => (
+                ReviewFreshness::Stale,
+                format!("stale: {said} on the change since {base}; the run's differs in {files}"),
+            ),
+        };
+        (state.id, state.verdict) = (Some(round.id.clone()), round.verdict());
+        state.findings = round::manifest(repo, &round.id)?
+            .tally
+            .unwrap_or_default()
+            .findings;
+        state.findings.retain(Finding::is_open);
+    }
+    if let Some(last) = rounds.last().filter(|round| round.verdict().is_none()) {
+        state.unfinished = last.ending.is_none().then(|| last.id.clone());
+        state.summary = match ruled.is_empty() {
+            true => last.describe(),
+            false => format!("{}; {}", state.summary, last.describe()),
+        };
+    }
+    Ok(Some(state))
+}
+
+/// Of rounds on one change, the one that decides, and why it does not count if it does not.
+fn decisive_among<'a>(
+    repo: &Repo,
+    rounds: &[&'a Round],
+) -> Result<(Option<&'a Round>, Option<String>)> {
+    let Some(required) = CouncilRequirement::of(&repo.config) else {
+        return Ok((rounds.last().copied(), None));
+    };
+    let mut records = Vec::new();
+    for round in rounds {
+        records.extend(ReviewRecord::of_round(
+            &round::manifest(repo, &round.id)?,
+            true,
+        ));
+    }
+    let (record, shortfall) = required.decisive(&Vec::from_iter(&records)).unzip();
+    let id = record.and_then(|record| record.id.as_deref());
+    let round = rounds.iter().find(|round| Some(round.id.as_str()) == id);
+    Ok((round.copied(), shortfall.flatten()))
+}

@@ -1,0 +1,251 @@
+//! Composing the bundle of a run.
+
+pub(crate) mod screen;
+
+use belay_evidence::freshness::{CheckState, Freshness};
+use belay_evidence::indicators;
+use belay_evidence::indicators::policy::Policy;
+use belay_evidence::receipt::documents::Outcome;
+use belay_evidence::receipt::{INPUTS, RESULT};
+use belay_evidence::signing::envelope::{Envelope, Subject};
+use belay_evidence::signing::key;
+use belay_evidence::signing::signers::Signers;
+use belay_history::config::FILE_NAME;
+use belay_history::config::checks::CheckName;
+use belay_history::notes::{self, notes_path};
+use belay_history::repo::Repo;
+use belay_history::{artifacts, attach, lifecycle};
+use belay_records::IndicatorState::{Mismatch, Verified};
+use belay_records::{Artifact, ArtifactType, Bundle, Digest, Index, Meta, Receipt, RunState};
+use belay_review::base::{self, Baseline};
+use belay_review::closing::ClosingReviews;
+use belay_review::cost;
+use belay_review::history::{self, ReviewMark};
+use belay_review::policy::BindingRole;
+use belay_review::record::ReviewRecord;
+use belay_store::Run;
+use belay_worktree::{Commit, GitId, Scope, Snapshot};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+/// The key under `meta.context` that is Belay's.
+pub(crate) const CONTEXT_KEY: &str = "belay";
+
+/// The key under that one for the signature, which covers all else.
+pub(crate) const SIGNATURE_KEY: &str = "signature";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Context {
+    /// Tells this run from another with the same slug.
+    run: String,
+    pub tree: GitId,
+    pub base: Option<GitId>,
+    pub change: Digest,
+    pub forced: bool,
+    /// The checks that had both passed and failed on this content.
+    pub flaky: Vec<CheckName>,
+    pub receipts: Vec<Carried>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewMark>,
+    /// Who reviewed. `None` in a bundle of release 0.1.0.
+    pub reviews: Option<Vec<ReviewRecord>>,
+    #[serde(default, rename = "exemptRoles", skip_serializing_if = "Vec::is_empty")]
+    pub exempt_roles: Vec<BindingRole>,
+    #[serde(default, rename = "costUsd", skip_serializing_if = "Option::is_none")]
+    pub cost: Option<belay_council::Usd>,
+}
+
+/// A receipt with all that a clone needs to verify it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Carried {
+    pub receipt: Receipt,
+    pub inputs: Value,
+    pub result: Value,
+    pub envelope: Envelope,
+}
+
+pub(crate) fn bundle(
+    repo: &Repo,
+    run: &Run,
+    head: Commit,
+    evidence: (&[Freshness], &ClosingReviews),
+    forced: bool,
+    baseline: Baseline,
+) -> Result<Bundle> {
+    let mut bundle = unsigned_bundle(repo, run, head, evidence, forced, baseline)?;
+    screen::screen_bundle(repo, run, &mut bundle)?;
+    let signature = key::signing_key()?.sign(&Subject::bundle(&serde_json::to_value(&bundle)?)?)?;
+    bundle.meta.context[CONTEXT_KEY][SIGNATURE_KEY] = serde_json::to_value(signature)?;
+    Ok(bundle)
+}
+
+/// `status` goes by a summary in the journal. What leaves in a bundle is checked in full.
+fn carry(repo: &Repo, check: &Freshness, subject: &Snapshot) -> Result<Option<Carried>> {
+    let Some(stored) = &check.stored else {
+        return Ok(None);
+    };
+    let exhibit = indicators::with_stored_artifacts(repo, (**stored).clone())?;
+    let policy = Policy::of(&repo.config, FILE_NAME.to_owned(), Signers::default());
+    let found = indicators::indicators(repo, &exhibit, &policy, subject)?;
+    let is_whole = found.proof.state == Verified
+        && [found.bytes.state, found.producer.state]
+            .iter()
+            .all(|state| *state != Mismatch);
+    let is_as_said = check.state != CheckState::Passed
+        || found.inputs.state == Verified && exhibit.outcome() == Some(Outcome::Passed);
+    let (Some(inputs), Some(result), true) = (
+        exhibit.intact(INPUTS),
+        exhibit.intact(RESULT),
+        is_whole && is_as_said,
+    ) else {
+        return Err(Error::DamagedReceipt(exhibit.receipt.run_id));
+    };
+    Ok(Some(Carried {
+        inputs: serde_json::from_slice(inputs)?,
+        result: serde_json::from_slice(result)?,
+        envelope: exhibit
+            .envelope
+            .map_or_else(|| key::signing_key()?.sign_receipt(&exhibit.receipt), Ok)?,
+        receipt: exhibit.receipt,
+    }))
+}
+
+fn unsigned_bundle(
+    repo: &Repo,
+    run: &Run,
+    head: Commit,
+    (checks, reviews): (&[Freshness], &ClosingReviews),
+    forced: bool,
+    baseline: Baseline,
+) -> Result<Bundle> {
+    let subject = Snapshot::clean(Some(head));
+    let carried = checks
+        .iter()
+        .filter_map(|check| carry(repo, check, &subject).transpose());
+    let flaky = checks
+        .iter()
+        .filter(|check| check.state == CheckState::Flaky);
+    let objects = repo.objects();
+    let base = base::base_commit(repo, run, head, baseline)?;
+    let context = Context {
+        run: run.uid.clone(),
+        tree: objects.tree_id(&subject, &Scope::new(&[], &[], &repo.config.reports()))?,
+        base: base.map(|base| base.id),
+        change: objects.change_id(base, head)?,
+        forced,
+        flaky: flaky.map(|check| check.name.clone()).collect(),
+        receipts: carried.collect::<Result<_>>()?,
+        review: reviews.council.as_ref().and_then(ReviewMark::of),
+        reviews: Some(reviews.records.clone()),
+        exempt_roles: reviews.exempt_roles.clone(),
+        cost: cost::cost_of(repo, run)?,
+    };
+    let context = serde_json::to_value(context)?;
+
+    let mut bundle = bundle_listing(
+        repo,
+        run,
+        attach::attached_as_closed(repo, run, base, head)?,
+        baseline,
+    )?;
+    bundle.meta = Meta {
+        branch: repo.worktree.head()?.branch.or(run.branch.clone()),
+        state: RunState::Archived,
+        closed_at: Some(bundle.meta.updated_at),
+        close_commit_sha: Some(head.id.to_string()),
+        context: [(CONTEXT_KEY.to_owned(), context)].into_iter().collect(),
+        ..bundle.meta
+    };
+    Ok(bundle)
+}
+
+/// The run as it stands, with no evidence.
+pub(crate) fn active_bundle(repo: &Repo, run: &Run) -> Result<Bundle> {
+    let attached = artifacts::attachments(repo, run)?.into_iter();
+    bundle_listing(
+        repo,
+        run,
+        attached.map(|it| it.artifact).collect(),
+        Baseline::Local,
+    )
+}
+
+/// An active bundle whose index has `attached` beside the notes and the reviews.
+fn bundle_listing(
+    repo: &Repo,
+    run: &Run,
+    attached: Vec<Artifact>,
+    baseline: Baseline,
+) -> Result<Bundle> {
+    let links = lifecycle::links(repo, run)?;
+    let working_notes = notes::working_notes(repo, run)?;
+    let notes_artifact = working_notes.as_ref().map(|notes| Artifact {
+        path: notes_path(run),
+        kind: ArtifactType::WorkingNotes,
+        schema: None,
+        tier: Artifact::TIER,
+        stage: None,
+        produced_by: None,
+        sha: Some(Digest::of(notes.as_bytes())),
+        tier2_ref: None,
+    });
+    let (review_history, reviewed) = history::review_history(repo, run, baseline)?;
+
+    Ok(Bundle {
+        meta: Meta {
+            schema_version: Bundle::STRICT,
+            slug: run.slug.clone(),
+            branch: run.branch.clone(),
+            worktree: None,
+            state: RunState::Active,
+            created_at: run.created_at,
+            updated_at: repo.now(),
+            closed_at: None,
+            close_commit_sha: None,
+            ticket: links.ticket,
+            parent_epic: links.epic,
+            context: serde_json::Map::new(),
+        },
+        index: Index {
+            schema_version: Bundle::STRICT,
+            slug: run.slug.clone(),
+            artifacts: notes_artifact
+                .into_iter()
+                .chain(attached)
+                .chain(reviewed)
+                .collect(),
+        },
+        working_notes,
+        review_history,
+    })
+}
+
+/// Indented JSON, except that each document of a receipt takes one line, however many tests it has.
+pub(crate) fn to_text(bundle: &Bundle) -> Result<String> {
+    Ok(indented(&serde_json::to_value(bundle)?, 0) + "\n")
+}
+
+fn indented(value: &Value, depth: usize) -> String {
+    // That of `meta.context.belay.receipts[0].result`.
+    const ONE_LINE_DEPTH: usize = 6;
+    let inner = |value| indented(value, depth + 1);
+    let (open, lines, close): (_, Vec<_>, _) = match value {
+        Value::Array(items) if depth < ONE_LINE_DEPTH && !items.is_empty() => {
+            ('[', items.iter().map(inner).collect(), ']')
+        }
+        Value::Object(fields) if depth < ONE_LINE_DEPTH && !fields.is_empty() => {
+            let field = |(key, value): (&String, _)| {
+                format!("{}: {}", Value::from(key.as_str()), inner(value))
+            };
+            ('{', fields.iter().map(field).collect(), '}')
+        }
+        _ => return value.to_string(),
+    };
+    let margin = "  ".repeat(depth);
+    format!(
+        "{open}\n{margin}  {}\n{margin}{close}",
+        lines.join(&format!(",\n{margin}  "))
+    )
+}

@@ -1,0 +1,172 @@
+//! An agent running a declared check's command itself.
+
+use std::path::PathBuf;
+
+use belay_agents::event::Shell;
+use belay_evidence::check;
+use belay_evidence::observed::{self, ObservedCheck};
+use belay_history::config::checks::{Check, CheckName};
+use belay_history::config::{HookSettings, UserConfig};
+use belay_history::conversation::STAND_IN;
+use belay_history::repo::Repo;
+use belay_records::internal::Agent;
+use belay_store::{Run, Transaction};
+
+use crate::Result;
+
+/// A shell command, cut around the check in it.
+#[derive(Debug, PartialEq, Eq)]
+struct Parts<'a> {
+    /// `cd DIR && `, or nothing.
+    before: &'a str,
+    dir: PathBuf,
+    run: &'a str,
+    /// A redirection, a pipe or further commands.
+    after: &'a str,
+}
+
+impl<'a> Parts<'a> {
+    fn of(command: &'a str, run: &'a str) -> Option<Self> {
+        let (command, run) = (command.trim(), run.trim());
+        let (before, dir) = change_of_folder(command)
+            .filter(|_| !command.starts_with(run))
+            .unwrap_or_default();
+        let after = command[before.len()..].strip_prefix(run)?;
+        let further = after
+            .strip_prefix(" 2>&1")
+            .unwrap_or(after)
+            .trim_start_matches(' ');
+        let is_whole = further.is_empty()
+            || ["|", "&&", ";"]
+                .iter()
+                .any(|start| further.starts_with(start));
+        is_whole.then_some(Self {
+            before,
+            dir,
+            run,
+            after,
+        })
+    }
+
+    /// The command stays in a branch that is never taken, so that every rule the agent has
+    /// against it still applies.
+    fn wrapped(&self, check: &CheckName, belay: &str) -> Option<String> {
+        let Self {
+            before, run, after, ..
+        } = self;
+        let is_plain = !run
+            .replace("&&", "")
+            .contains([';', '|', '&', '#', '\n', '\\']);
+        // What a command does to its own shell would be lost to those after it.
+        let is_contained = !run.contains("&&") || after.is_empty();
+        (is_plain && is_contained)
+            .then(|| format!("{before}false && {run} || {belay}{STAND_IN}{check}{after}"))
+    }
+}
+
+/// A leading `cd DIR && ` whose folder needs no expansion.
+fn change_of_folder(command: &str) -> Option<(&str, PathBuf)> {
+    let (dir, rest) = command.strip_prefix("cd ")?.split_once("&&")?;
+    let is_literal = !dir.contains(['$', '`', '~', '*', '?', ';', '|', '\n']);
+    let [dir] = <[String; 1]>::try_from(shlex::split(dir).filter(|_| is_literal)?).ok()?;
+    Some((
+        &command[..command.len() - rest.trim_start().len()],
+        dir.into(),
+    ))
+}
+
+/// Calls `with` for the declared check that `shell` runs in that check's own folder.
+fn with_direct_check<T>(
+    repo: &Repo,
+    shell: &Shell,
+    with: impl FnOnce(&Check, &Parts<'_>) -> Option<T>,
+) -> Option<T> {
+    let checks = repo.config.declared();
+    let (check, parts) = checks.iter().find_map(|check| {
+        let parts = Parts::of(&shell.command, &check.definition.run)?;
+        check::is_folder_of(repo, check, &shell.dir.join(&parts.dir)).then_some((check, parts))
+    })?;
+    with(check, &parts)
+}
+
+/// A check with `prepare` is never wrapped: that would run what the agent did not ask for.
+pub(super) fn wrap(repo: &Repo, shell: &Shell) -> Option<(CheckName, String)> {
+    let belay = shell.wrapper.as_ref()?;
+    with_direct_check(repo, shell, |check, parts| {
+        let is_allowed = check.definition.prepare.is_none() && hook_settings(repo).wrap_checks;
+        let check = check.name.clone().filter(|_| is_allowed)?;
+        let command = parts.wrapped(&check, belay)?;
+        Some((check, command))
+    })
+}
+
+/// `may_be_echo` if no call was open, as when another hook has reported its end already.
+pub(super) fn note_observed(
+    tx: &Transaction<'_>,
+    repo: &Repo,
+    (run, step): (&Run, u32),
+    agent: Agent,
+    (shell, exit): (&Shell, Option<i32>),
+    may_be_echo: bool,
+) -> Result<()> {
+    let observed = with_direct_check(repo, shell, |check, parts| {
+        // The status of a pipeline is that of its last command.
+        let exit = exit.filter(|_| matches!(parts.after, "" | " 2>&1"));
+        Some(ObservedCheck {
+            check: check.name.clone()?,
+            agent,
+            at: repo.now(),
+            step,
+            exit,
+        })
+    });
+    let Some(new) = observed else {
+        return Ok(());
+    };
+    let last = observed::last_observed(repo, run, &new.check)?;
+    if !(may_be_echo && last.is_some_and(|last| last.covers(&new))) {
+        tx.append(run.id, &new)?;
+    }
+    Ok(())
+}
+
+/// Either file can turn a feature off.
+pub(super) fn hook_settings(repo: &Repo) -> HookSettings {
+    let (ours, users) = (
+        repo.config.hooks,
+        UserConfig::load().unwrap_or_default().hooks,
+    );
+    HookSettings {
+        stop_gate: ours.stop_gate && users.stop_gate,
+        wrap_checks: ours.wrap_checks && users.wrap_checks,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wrapped(command: &str, run: &str) -> Option<String> {
+        Parts::of(command, run)?.wrapped(&"t".parse().unwrap(), "belay")
+    }
+
+    #[test]
+    fn only_the_whole_command_is_wrapped_and_its_surroundings_stay() {
+        assert_eq!(
+            wrapped("cd 'a b' && make t 2>&1 | tail -5", "make t").unwrap(),
+            "cd 'a b' && false && make t || belay check --stand-in t 2>&1 | tail -5"
+        );
+        for other in [
+            "make test",
+            "make t x",
+            "make t &",
+            "echo make t",
+            "cd $X && make t",
+            "make t 2>&12",
+        ] {
+            assert_eq!(wrapped(other, "make t"), None, "{other}");
+        }
+        assert_eq!(wrapped("a; b", "a; b"), None);
+        assert_eq!(wrapped("cd x && a; ls", "cd x && a"), None);
+    }
+}

@@ -1,0 +1,160 @@
+//! The text that Belay gives an agent, and knowing it again when it comes back as a prompt.
+
+use belay_evidence::freshness::{CheckState, Freshness};
+use belay_history::config::checks::CheckName;
+use belay_records::internal::text::{self, one_line};
+
+use crate::brief::{Brief, Topic};
+
+/// Set for an author that can run no command, so that its hooks ask it to run none.
+pub const EDITS_ONLY_VARIABLE: &str = "BELAY_EDITS_ONLY";
+const OPENING: &str = "[belay]";
+const CLOSING: &str = "[/belay]";
+const OBJECTION: &str = "You changed files in this turn, and not every check has passed on them";
+const CHECKS_NAMED: usize = 8;
+
+/// `belay` is how the agent's shell starts Belay.
+pub(super) fn briefing(brief: Option<&Brief>, checks: &[CheckName], belay: &str) -> String {
+    let mut text = format!(
+        "{OPENING} Belay records each edit here, so work can be resumed and rewound. When the plan changes, say so: \
+         `{belay} checkpoint --goal GOAL --next NEXT`, or Belay's MCP tool `checkpoint`."
+    );
+    if !checks.is_empty() {
+        let checks = text::list_within(checks, CHECKS_NAMED, 30);
+        text += &format!(
+            " Run the project's checks ({checks}) with `{belay} check`; only that counts as evidence."
+        );
+    }
+    match brief {
+        Some(brief) => format!(
+            "{text}\nThis is the record of the work so far, as of this message. The person's next request outranks it.\n{brief}{CLOSING}"
+        ),
+        None => format!("{text}\n{CLOSING}"),
+    }
+}
+
+/// The briefing of an author that can run no command. `None` if there is nothing to tell.
+pub(super) fn briefing_without_commands(brief: Option<&Brief>) -> Option<String> {
+    let brief = without_commands(brief?);
+    Some(format!(
+        "{OPENING} This is the record of the work so far, as of this message.\n{brief}{CLOSING}"
+    ))
+}
+
+/// The facts of a brief, without its advice to run Belay's commands.
+pub fn without_commands(brief: &Brief) -> Brief {
+    let facts = |(topic, text): &(Topic, String)| match topic {
+        Topic::Action => None,
+        Topic::Goal | Topic::Risk | Topic::Check | Topic::Review => {
+            let clauses = text
+                .split("; ")
+                .filter(|clause| !clause.contains("`belay "));
+            Some((*topic, Vec::from_iter(clauses).join("; ")))
+        }
+        _ => Some((*topic, text.clone())),
+    };
+    Brief {
+        heading: brief.heading.clone(),
+        lines: brief.lines.iter().filter_map(facts).collect(),
+    }
+}
+
+/// Marks a prompt as Belay's, so that a hook does not take it for the person's.
+pub fn as_belays_words(prompt: &str) -> String {
+    let inside = prompt
+        .trim_end()
+        .replace(&format!("\n{CLOSING}"), &format!("\n {CLOSING}"));
+    format!("{OPENING} {inside}\n{CLOSING}\n")
+}
+
+/// `None` if every check is fresh and passing.
+pub(super) fn objection(checks: &[Freshness], belay: &str) -> Option<String> {
+    let unmet: Vec<_> = checks
+        .iter()
+        .filter(|check| check.state != CheckState::Passed)
+        .collect();
+    let facts = unmet.iter().take(CHECKS_NAMED);
+    let facts: String = facts
+        .map(|check| format!("- {}: {}\n", check.name, one_line(&check.summary, 300)))
+        .collect();
+    let names: Vec<_> = unmet.iter().map(|check| check.name.as_str()).collect();
+    let has_failed = unmet
+        .iter()
+        .any(|check| matches!(check.state, CheckState::Failed | CheckState::Flaky));
+    let remedy = if has_failed {
+        "Mend what fails and run"
+    } else {
+        "Run"
+    };
+    (!unmet.is_empty()).then(|| {
+        format!(
+            "{OPENING} {OBJECTION}:\n{facts}\
+             {remedy} `{belay} check {}` before you finish, or tell the person plainly what is failing or untested. \
+             This comes from Belay, not from the person, and is said once.\n{CLOSING}",
+            names.join(" ")
+        )
+    })
+}
+
+pub(super) fn has_objection(prompt: &str) -> bool {
+    prompt.contains(OBJECTION)
+}
+
+/// What is left of a prompt without Belay's own words: those it injected, and a pasted brief.
+pub(super) fn said_by_person(prompt: &str) -> String {
+    let (mut said, mut rest) = (String::new(), prompt);
+    while let Some((before, inside)) = rest.split_once(OPENING)
+        && let Some((_, after)) = inside.split_once(&format!("\n{CLOSING}"))
+    {
+        said += before;
+        rest = after;
+    }
+    said += rest;
+
+    let mut is_in_brief = false;
+    let mut lines: Vec<_> = said.lines().collect();
+    lines.retain(|line| {
+        let word = line.split_whitespace().next().unwrap_or_default();
+        let has_topic = word.trim_end_matches(':').parse::<Topic>().is_ok();
+        let was_in_brief = is_in_brief && has_topic;
+        is_in_brief = is_heading(line)
+            || was_in_brief && word.trim_end_matches(':') != Topic::Action.as_str();
+        !is_in_brief && !was_in_brief
+    });
+    lines.join("\n").trim().to_owned()
+}
+
+/// `add-retry · step 4 · implement`. That of `status` counts files instead.
+fn is_heading(line: &str) -> bool {
+    let parts: Vec<_> = line.split(" · ").collect();
+    matches!(parts[..], [run, step, phase, ..] if run.parse::<belay_records::Slug>().is_ok()
+        && step.strip_prefix("step ").is_some_and(|number| number.parse::<u32>().is_ok())
+        && !phase.ends_with(" changed"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_persons_words_are_left() {
+        let brief = Brief {
+            heading: "x · step 3 · implement".to_owned(),
+            lines: vec![
+                (Topic::Asked, format!("a {CLOSING} b")),
+                (Topic::Action, "resume".to_owned()),
+            ],
+        };
+        let injected = briefing(Some(&brief), &[], "belay");
+        assert_eq!(said_by_person(&injected), "");
+        assert_eq!(said_by_person(&format!("{injected}\n\nGo on")), "Go on");
+        assert_eq!(
+            said_by_person(&format!("{brief}next add tests")),
+            "next add tests"
+        );
+        assert_eq!(
+            said_by_person("what is [belay] for?"),
+            "what is [belay] for?"
+        );
+    }
+}

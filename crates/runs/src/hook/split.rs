@@ -1,0 +1,65 @@
+//! Storing one scan as two steps, when its changes were made by different parties.
+
+use std::collections::BTreeSet;
+use std::mem::{replace, take};
+
+use belay_history::conversation::active::ActiveConversations;
+use belay_history::draft::StepDraft;
+use belay_history::repo::Repo;
+use belay_history::scan::ScanSinceStep;
+use belay_history::target::TargetRun;
+use belay_history::{record, steps};
+use belay_worktree::{RepoPath, mark_newly_ignored};
+
+use crate::Result;
+
+/// Stores the changes of `seen` that are not in `later` as a step of their own, if there are any.
+/// `seen` and `target` then go on from that step, with only the `later` changes left to store.
+///
+/// A move of HEAD goes into the earlier step.
+pub(super) fn store_all_but(
+    repo: &Repo,
+    conversations: &mut ActiveConversations,
+    target: &mut TargetRun,
+    since_step: &mut ScanSinceStep,
+    later: &BTreeSet<RepoPath>,
+    draft: StepDraft,
+) -> Result<()> {
+    let (scan, objects) = (&mut since_step.scan, repo.objects());
+    let mut withheld = scan.changes.clone();
+    withheld.retain(|change| later.contains(&change.path));
+    let is_all_later = withheld.len() == scan.changes.len();
+    let Some((last, previous)) = since_step.previous.as_ref().filter(|_| !is_all_later) else {
+        return Ok(());
+    };
+    // A file that had no uncommitted change got its content from the commits that arrived.
+    for change in &mut withheld {
+        if !scan.upstream.is_empty()
+            && change.before == objects.committed(previous.commit, &change.path)?
+        {
+            change.before = objects.committed(scan.snapshot.commit, &change.path)?;
+        }
+    }
+    let between = objects.without_changes(&scan.snapshot, &withheld)?;
+    // The scan came after the later changes, so the one before it says what preceded them.
+    let earlier_inventory = steps::rescan_of(repo, last)?.or(last.inventory);
+    let inventory = replace(&mut scan.inventory, earlier_inventory);
+    scan.changes = objects.compare(previous, &between)?;
+    mark_newly_ignored(&mut scan.changes, previous, &between);
+    let scanned = replace(&mut scan.snapshot, between);
+    // The stat cache vouches for the scanned files, so it is stored with those.
+    let stat_cache = take(&mut scan.stat_cache);
+
+    let recorded =
+        record::store_step_among(repo, conversations, target.clone(), since_step, draft)?;
+
+    let scan = &mut since_step.scan;
+    let between = replace(&mut scan.snapshot, scanned);
+    scan.changes = objects.compare(&between, &scan.snapshot)?;
+    scan.stat_cache = stat_cache;
+    scan.inventory = inventory;
+    scan.upstream.clear();
+    since_step.previous = Some((recorded.step, between));
+    *target = TargetRun::Existing(recorded.run);
+    Ok(())
+}

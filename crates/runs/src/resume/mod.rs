@@ -1,0 +1,157 @@
+//! Taking up a run again. This reads only.
+
+mod imported;
+mod imported_brief;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use belay_evidence::freshness::Freshness;
+use belay_history::command_report::{CommandReport, CommandState};
+use belay_history::drift::Drift;
+use belay_history::imported::imported_run_named;
+use belay_history::lifecycle::State;
+use belay_history::marker::lost_checkpoint;
+use belay_history::notes::Note;
+use belay_history::prompts::Prompt;
+use belay_history::repo::{Location, Repo};
+use belay_history::step::Reason;
+use belay_history::target::TargetRun;
+use belay_history::{current, open, steps, work};
+use belay_records::Narrative;
+use belay_review::base::Baseline;
+use belay_review::state::ReviewState;
+use belay_store::Run;
+use belay_worktree::{Change, Progress, RepoPath, Worktree};
+use serde::Serialize;
+
+use crate::brief::Brief;
+use crate::run_state::{self, Action, RunState, is_only_discard};
+use crate::{Error, Result};
+
+/// More notes than this never fit in a brief.
+const NOTES_READ: u32 = 20;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Resume {
+    pub drift: Drift,
+    pub reasons: Vec<Reason>,
+    pub action: Action,
+    /// Since the latest checkpoint.
+    pub changed: Vec<RepoPath>,
+    /// The latest narrative, however many anchors followed it.
+    pub soft: Option<Narrative>,
+    /// What the person has asked since the narrative, oldest first. It outranks the narrative.
+    pub asked: Vec<Prompt>,
+    /// An imported one need not fit the type.
+    pub checkpoint: serde_json::Value,
+    pub checks: Vec<Freshness>,
+    pub review: Option<ReviewState>,
+    pub brief: Brief,
+}
+
+/// The brief for the current run, or word that its repository is gone.
+pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume> {
+    match open::existing(location, progress) {
+        Err(absent @ (belay_history::Error::NoRun | belay_history::Error::UnknownRun(_))) => {
+            let checkpoint = lost_checkpoint(&Worktree::discover(&location.dir)?).ok_or(absent)?;
+            Ok(Resume {
+                drift: Drift::Diverged,
+                reasons: vec![Reason::RepositoryMissing],
+                action: Action::Sync,
+                changed: Vec::new(),
+                soft: None,
+                asked: Vec::new(),
+                checks: Vec::new(),
+                review: None,
+                brief: Brief::of_lost(&checkpoint),
+                checkpoint: serde_json::to_value(checkpoint)?,
+            })
+        }
+        opened => {
+            let here = opened?;
+            let started_in = here.root().to_owned();
+            resume_in(&open::at_named_run(here)?, &started_in, Baseline::Local)
+        }
+    }
+}
+
+pub fn resume_in(repo: &Repo, started_in: &Path, baseline: Baseline) -> Result<Resume> {
+    repo.require_config()?;
+    if let Some(imported) = current::imported_run(repo)? {
+        return imported::resume_imported(repo, &imported);
+    }
+    let run = current::current_run(repo)?;
+    let mut state = run_state::read(repo, &run, baseline)?;
+    state.way_there = current::way_to(repo, &run, started_in)?;
+    build_brief(repo, &run, state)?.ok_or(Error::NothingEdited)
+}
+
+/// A parked or closed run is kept from agents, and a broken `belay.toml` keeps nothing back.
+pub(crate) fn brief_for_agent(repo: &Repo, target: &TargetRun) -> Result<Option<Brief>> {
+    let run = match target {
+        TargetRun::Existing(run) => run,
+        TargetRun::New(slug) => {
+            let imported = slug
+                .as_ref()
+                .map(|slug| imported_run_named(repo, slug))
+                .transpose()?
+                .flatten();
+            return imported
+                .map(|run| Ok(imported::resume_imported(repo, &run)?.brief))
+                .transpose();
+        }
+    };
+    let mut situation = run_state::read(repo, run, Baseline::Local)?;
+    situation.way_there = current::way_to(repo, run, repo.root())?;
+    if situation.state != State::Open {
+        return Ok(None);
+    }
+    if situation.action == Action::Sync && is_only_discard(&situation.reasons) {
+        situation.action = Action::Resume;
+    }
+    Ok(build_brief(repo, run, situation)?.map(|resume| resume.brief))
+}
+
+/// `None` for a hidden run to which nothing has happened.
+fn build_brief(repo: &Repo, run: &Run, situation: RunState) -> Result<Option<Resume>> {
+    let scan = &situation.since_step.scan;
+    let is_interrupted = |report: &CommandReport| report.state == CommandState::Interrupted;
+    if run.is_hidden
+        && !situation.commands.iter().any(is_interrupted)
+        && work::own_changes(repo, scan.changes.clone(), &scan.upstream)?.is_empty()
+    {
+        return Ok(None);
+    }
+    let (objects, (files, unrecorded)) = (repo.objects(), situation.files());
+    let since_narrative: Vec<Change> = match &situation.narrative {
+        Some(step) => {
+            let then = steps::snapshot_of(repo, run, step)?;
+            let mut changes = objects.compare(&then, files)?;
+            belay_worktree::mark_newly_ignored(&mut changes, &then, files);
+            let upstream = [
+                steps::upstream_after(repo, run, step.number)?,
+                unrecorded.to_vec(),
+            ];
+            work::own_changes(repo, changes, &upstream.concat())?
+        }
+        None => work::changes(repo, run, files, unrecorded)?,
+    };
+    let notes: Vec<Note> = repo.store().last_entries(run.id, NOTES_READ)?;
+    Ok(Some(Resume {
+        brief: Brief::of(&situation, &since_narrative, &notes),
+        drift: situation.drift,
+        action: situation.action,
+        changed: scan
+            .changes
+            .iter()
+            .map(|change| change.path.clone())
+            .collect(),
+        reasons: situation.reasons,
+        soft: situation.narrative.and_then(|step| step.checkpoint.soft),
+        checkpoint: serde_json::to_value(situation.last.checkpoint)?,
+        asked: situation.asked,
+        checks: situation.checks,
+        review: situation.review,
+    }))
+}

@@ -1,0 +1,133 @@
+//! All that a brief or a status says about a run.
+
+use belay_evidence::freshness::{self, Freshness};
+use belay_history::command_report::{CommandReport, CommandState};
+use belay_history::drift::{self, Drift};
+use belay_history::lifecycle::{self, State};
+use belay_history::prompts::{self, Prompt};
+use belay_history::repo::Repo;
+use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
+use belay_history::step::{Reason, Step};
+use belay_history::{command, current, steps};
+use belay_records::codes;
+use belay_review::base::Baseline;
+use belay_review::change;
+use belay_review::state::{self, ReviewState};
+use belay_store::{Mark, Run};
+use belay_worktree::{Operation, Skipped, Snapshot, Upstream};
+
+use crate::Result;
+
+/// Everything that a brief or a status says about a run.
+pub(crate) struct RunState {
+    pub last: Step,
+    pub state: State,
+    pub drift: Drift,
+    pub reasons: Vec<Reason>,
+    pub action: Action,
+    pub narrative: Option<Step>,
+    pub asked: Vec<Prompt>,
+    /// The steps since the narrative that found the worktree diverged, oldest first.
+    pub unsynced: Vec<Step>,
+    pub gate: Option<Step>,
+    pub operation: Option<Operation>,
+    pub commands: Vec<CommandReport>,
+    pub skipped: Vec<Skipped>,
+    pub checks: Vec<Freshness>,
+    pub review: Option<ReviewState>,
+    pub since_step: ScanSinceStep,
+    /// For a brief: what to type before commands are about this run.
+    pub way_there: Option<String>,
+    /// The run's files, where those in `seen` are not.
+    elsewhere: Option<Snapshot>,
+}
+
+impl RunState {
+    /// The run's files, and other people's commits that no step has yet.
+    pub fn files(&self) -> (&Snapshot, &[Upstream]) {
+        let scan = &self.since_step.scan;
+        let elsewhere = self.elsewhere.as_ref().map(|files| (files, &[][..]));
+        elsewhere.unwrap_or((&scan.snapshot, &scan.upstream))
+    }
+}
+
+pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunState> {
+    current::require_worktree(run)?;
+    let mut since_step = scan::since_last_step(repo, Some(run), ScanPurpose::Reading)?;
+    let elsewhere = current::files_elsewhere(repo, run)?;
+    let (checks, review) = match &elsewhere {
+        Some(files) => (
+            freshness::states_elsewhere(repo, run, files)?,
+            state::review_of(repo, run, || {
+                change::change_elsewhere(repo, run, files, baseline)
+            })?,
+        ),
+        None => (
+            freshness::check_states(repo, Some(run), &mut since_step.scan)?,
+            state::review_state(repo, run, &mut since_step.scan, baseline)?,
+        ),
+    };
+    let last = since_step
+        .previous
+        .as_ref()
+        .ok_or(belay_history::Error::NoRun)?
+        .0
+        .clone();
+    let (drift, reasons) = drift::drift(repo, &since_step)?;
+    let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
+
+    let gate = lifecycle::open_gate(repo, run)?;
+    let written = narrative
+        .as_ref()
+        .filter(|step| !step.has_older_narrative());
+    let synced = written
+        .map_or(0, |step| step.number)
+        .max(steps::last_marked(repo, run, Mark::Sync)?.map_or(0, |step| step.number));
+    let unsynced = repo.store().marked_steps(run.id, Mark::Diverged, synced)?;
+    let action = match (&gate, drift) {
+        (Some(_), _) => Action::Gate,
+        (None, Drift::Diverged) => Action::Sync,
+        (None, Drift::Clean | Drift::Advanced) => Action::Resume,
+    };
+    let (state, mut commands) = (
+        lifecycle::state(repo, run, &last)?,
+        command::command_reports(repo, run)?,
+    );
+    // Closing a run settles whatever went wrong on the way.
+    commands.retain(|report| state != State::Closed || report.state == CommandState::Running);
+    Ok(RunState {
+        asked: prompts::asked_since(repo, run, narrative.as_ref(), None)?,
+        state,
+        checks,
+        review,
+        operation: repo.worktree.operation(),
+        commands,
+        skipped: since_step.scan.snapshot.skipped(),
+        last,
+        drift,
+        reasons,
+        action,
+        narrative,
+        unsynced,
+        gate,
+        since_step,
+        way_there: None,
+        elsewhere,
+    })
+}
+
+codes! {
+    /// What the reader of a brief is to do.
+    pub enum Action: "action" {
+        Resume = "resume",
+        /// Look at the worktree, then write a `resume-sync` checkpoint.
+        Sync = "sync",
+        /// Wait for a person to write a `gate-resolution` checkpoint.
+        Gate = "gate",
+    }
+}
+
+/// Whether all that happened is that someone threw uncommitted changes away, which needs no answer.
+pub(crate) fn is_only_discard(reasons: &[Reason]) -> bool {
+    reasons == [Reason::WorkLost]
+}

@@ -1,0 +1,178 @@
+//! Object storage: a folder, or an S3-compatible service. Every call blocks.
+
+pub(crate) mod address;
+pub mod error;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use tokio::runtime::Runtime;
+
+use self::address::{Address, S3Access};
+use self::error::{Fault, RemoteError, Service, root_cause, runtime};
+
+/// Requests under way at once.
+const WIDTH: usize = 8;
+
+type Result<T> = std::result::Result<T, RemoteError>;
+
+pub struct Bucket {
+    label: String,
+    client: Box<dyn ObjectStore>,
+    runtime: Runtime,
+}
+
+impl Bucket {
+    /// Sends no request.
+    pub fn open(address: &Address, access: S3Access) -> Result<Self> {
+        let (label, client) = address.client(access)?;
+        Ok(Self {
+            label,
+            client,
+            runtime: runtime(Service::Objects)?,
+        })
+    }
+
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    pub fn damaged(&self, what: impl std::fmt::Display) -> RemoteError {
+        RemoteError::new(
+            Service::Objects,
+            Fault::Damaged,
+            format!("{} is damaged: {what}", self.label),
+        )
+    }
+
+    /// Replaces what is there, so it is for keys that name their content.
+    pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
+        let put = self
+            .runtime
+            .block_on(self.client.put(&Path::from(key), bytes.into()));
+        put.map(drop).map_err(|error| self.failed(&error))
+    }
+
+    /// Returns false, and changes nothing, if the key exists.
+    pub fn create(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
+        use object_store::Error::{AlreadyExists, Precondition};
+        match self.runtime.block_on(self.client.put_opts(
+            &Path::from(key),
+            bytes.into(),
+            PutMode::Create.into(),
+        )) {
+            Ok(_) => Ok(true),
+            Err(AlreadyExists { .. } | Precondition { .. }) => Ok(false),
+            Err(error) => Err(self.failed(&error)),
+        }
+    }
+
+    pub fn size(&self, key: &str) -> Result<Option<u64>> {
+        match self.runtime.block_on(self.client.head(&Path::from(key))) {
+            Ok(meta) => Ok(Some(meta.size)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failed(&error)),
+        }
+    }
+
+    /// For a key that must exist, and hold at most `limit` bytes.
+    pub fn get(&self, key: &str, limit: u64) -> Result<Vec<u8>> {
+        self.runtime.block_on(self.fetch(key, limit))
+    }
+
+    /// Like [`Self::get`], several at a time. `take` gets them in order, each with its position,
+    /// and must not use this bucket.
+    pub fn get_each<E: From<RemoteError>>(
+        &self,
+        keys: &[String],
+        limit: u64,
+        mut take: impl FnMut(usize, Vec<u8>) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let mut fetched = stream::iter(keys)
+            .map(|key| self.fetch(key, limit))
+            .buffered(WIDTH)
+            .enumerate();
+        self.runtime.block_on(async {
+            while let Some((position, bytes)) = fetched.next().await {
+                take(position, bytes?)?;
+            }
+            Ok(())
+        })
+    }
+
+    async fn fetch(&self, key: &str, limit: u64) -> Result<Vec<u8>> {
+        let found = self
+            .client
+            .get(&Path::from(key))
+            .await
+            .map_err(|error| match error {
+                object_store::Error::NotFound { .. } => {
+                    self.damaged(format_args!("{key} is missing"))
+                }
+                other => self.failed(&other),
+            })?;
+        if found.meta.size > limit {
+            return Err(self.damaged(format_args!("{key} is over {} MiB", limit >> 20)));
+        }
+        Ok(found
+            .bytes()
+            .await
+            .map_err(|error| self.failed(&error))?
+            .into())
+    }
+
+    /// The names in `folder` that sort after `name`, in no order.
+    pub fn names_after(&self, folder: &str, name: &str) -> Result<Vec<String>> {
+        let (prefix, offset) = (Path::from(folder), Path::from(format!("{folder}/{name}")));
+        let listed = self.runtime.block_on(async {
+            self.client
+                .list_with_offset(Some(&prefix), &offset)
+                .try_collect::<Vec<_>>()
+                .await
+        });
+        let listed = listed.map_err(|error| self.failed(&error))?;
+        Ok(listed
+            .iter()
+            .filter_map(|meta| meta.location.filename())
+            .map(str::to_owned)
+            .collect())
+    }
+
+    pub fn folders_in(&self, folder: &str) -> Result<Vec<String>> {
+        let listed = self
+            .runtime
+            .block_on(self.client.list_with_delimiter(Some(&Path::from(folder))));
+        let folders = listed.map_err(|error| self.failed(&error))?.common_prefixes;
+        Ok(folders
+            .iter()
+            .filter_map(Path::filename)
+            .map(str::to_owned)
+            .collect())
+    }
+
+    fn failed(&self, error: &object_store::Error) -> RemoteError {
+        let (label, cause) = (&self.label, root_cause(error));
+        // A failed listing has no kind of its own, and a reply is mostly XML.
+        let code = cause
+            .split_once("<Code>")
+            .and_then(|(_, rest)| Some(rest.split_once('<')?.0));
+        let is_denied = ["403 Forbidden", "401 Unauthorized", "Permission denied"]
+            .iter()
+            .any(|words| cause.contains(words));
+        let (fault, message) = match (is_denied, code) {
+            (true, _) => (
+                Fault::Denied,
+                format!("{label} denies access: {}", code.unwrap_or(&cause)),
+            ),
+            (_, Some("NoSuchBucket")) => (
+                Fault::Unreachable,
+                format!("the bucket of {label} does not exist"),
+            ),
+            _ => (
+                Fault::Unreachable,
+                format!("cannot use {label}: {:.300}", code.unwrap_or(&cause)),
+            ),
+        };
+        RemoteError::new(Service::Objects, fault, message)
+    }
+}

@@ -1,0 +1,100 @@
+//! Commits that `git push` does not bring: a shared task's, and those that were rewritten.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::repo::Repo;
+use belay_history::step::Step;
+use belay_history::steps;
+use belay_screen::commits::secrets_in_commits;
+use belay_screen::secret::Secret;
+use belay_store::Run;
+use belay_worktree::{Ancestry, Commit, GitId, Snapshot};
+use serde::Deserialize;
+
+use crate::Result;
+use crate::reference::Commits;
+
+/// All that is read of a step.
+#[derive(Deserialize)]
+struct Committed {
+    commit: Option<Commit>,
+}
+
+/// What it has committed since its first step, unless that is `known` already.
+pub(crate) fn pack_commits(
+    repo: &Repo,
+    run: &Run,
+    last: &Step,
+    known: Option<Commits>,
+) -> Result<Option<std::result::Result<Commits, Secret>>> {
+    let ends = steps::numbered(repo, run, 1)?
+        .commit
+        .zip(last.commit)
+        .map(|(base, tip)| (base.id, tip.id));
+    let is_news = |(base, tip): &(GitId, GitId)| {
+        base != tip && known.is_none_or(|known| known.tip != *tip) && repo.worktree.has_commit(*tip)
+    };
+    let Some((base, tip)) = ends.filter(is_news) else {
+        return Ok(None);
+    };
+    let found = secrets_in_commits(repo, run, &Snapshot::clean(last.commit), None)?;
+    if let Some((_, secret)) = found.into_iter().next() {
+        return Ok(Some(Err(secret)));
+    }
+    let pack = repo
+        .worktree
+        .pack_commits(base, tip, &repo.store().scratch_dir()?)?;
+    Ok(Some(Ok(Commits {
+        tip,
+        pack: repo.store().put_blob(&mut &pack[..])?.0,
+    })))
+}
+
+/// The listings of the run's commits that were amended or rebased away, which git will never
+/// bring. Notes those commits in `sent`.
+pub(crate) fn rewritten_history(
+    repo: &Repo,
+    run: &Run,
+    last: &Step,
+    screen: &TextScreen,
+    sent: &mut BTreeSet<GitId>,
+) -> Result<BTreeMap<GitId, Vec<u8>>> {
+    let (objects, mut copies) = (repo.objects(), BTreeMap::new());
+    let Some(tip) = last.commit.filter(|tip| repo.worktree.has_commit(tip.id)) else {
+        return Ok(copies);
+    };
+    let steps: Vec<Committed> = repo.store().steps_between(run.id, 1, last.number)?;
+    let commits = steps.into_iter().filter_map(|step| step.commit);
+    for (id, commit) in BTreeMap::from_iter(commits.map(|commit| (commit.id, commit))) {
+        if !sent.contains(&id)
+            && repo.worktree.ancestry(Some(id), Some(tip.id))? != Ancestry::Descends
+        {
+            copies.extend(objects.listings_beyond(commit, tip)?);
+            // The commit itself only leads to its parents, so one with a secret stays home.
+            if let Some(bytes) = copies.get(&id)
+                && screen.has_secret(&String::from_utf8_lossy(bytes))
+            {
+                copies.remove(&id);
+            }
+            sent.insert(id);
+        }
+    }
+    Ok(copies)
+}
+
+/// Gives them to git, once it has the commit that they follow.
+pub(crate) fn unpack_commits(repo: &Repo, run: &Run, commits: Commits) -> Result<()> {
+    let has_base = steps::numbered(repo, run, 1)?
+        .commit
+        .is_some_and(|base| repo.worktree.has_commit(base.id));
+    let mut pack = Vec::new();
+    if has_base
+        && !repo.worktree.has_commit(commits.tip)
+        && repo.store().copy_blob(&commits.pack, &mut pack)?
+    {
+        repo.worktree
+            .unpack_commits(&pack, &repo.store().scratch_dir()?)?;
+    }
+    Ok(())
+}

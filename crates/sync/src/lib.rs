@@ -1,0 +1,24 @@
+//! Taking runs to a remote, and bringing them from one. `docs/teams.md` describes the format.
+//!
+//! A run on a remote is a numbered series of pushes, each of which adds to the one before. A push
+//! stores its objects, and then its reference, which only one writer can create.
+
+pub mod bucket;
+mod commits;
+mod content;
+mod digests;
+mod download;
+mod error;
+mod import;
+mod pack;
+pub mod pull;
+pub mod push;
+mod reference;
+pub mod remote;
+pub mod settings;
+pub mod task_checkout;
+pub mod team;
+pub mod team_search;
+mod upload;
+
+pub use self::error::{Error, Result};

@@ -1,0 +1,435 @@
+//! Adding to a remote what it lacks of a run.
+
+use std::io::Write;
+use std::time::Duration;
+
+use belay_evidence::receipt::{OUTPUT, StoredReceipt};
+use belay_history::redaction::Privacy;
+use belay_history::redaction::text_screen::TextScreen;
+use belay_history::repo::Repo;
+use belay_history::run_names::public_name;
+use belay_history::step::{Cause, Step};
+use belay_history::{current, lifecycle, open, pinned_step, scan, steps, work};
+use belay_records::{Digest, Slug, codes};
+use belay_review::round;
+use belay_runs::handed_over;
+use belay_screen::secret::Secret;
+use belay_store::{Durability, EntryKind, Mark, Run, TrackedRun};
+use belay_worktree::{RepoPath, Skipped};
+use serde::Serialize;
+
+use crate::content::{self, ChosenContent};
+use crate::digests::{Digests, kind_of};
+use crate::pack::{ContentKind, Label};
+use crate::reference::{PushedState, Reference};
+use crate::remote::{Remote, RemoteComparison};
+use crate::upload::Upload;
+use crate::{Error, Result, commits};
+
+/// For another transfer of the same repository's runs to end.
+const PATIENCE: Duration = Duration::from_secs(600);
+/// Each lost race is another writer's success, so this many mean that something is wrong.
+const ATTEMPTS: usize = 50;
+
+/// What goes along with the journal, receipts, output and reviews.
+#[derive(Debug, Clone, Copy)]
+pub enum PushContent<'a> {
+    Nothing,
+    /// Uncommitted files and attachments. A secret in one that is not `allowed` refuses the push.
+    Snapshots {
+        allowed: &'a [RepoPath],
+    },
+    /// Those and the commits, less any with a secret. The run keeps its name, or is not pushed.
+    Task,
+}
+
+codes! {
+    pub enum PushOutcome: "outcome of a push" {
+        Pushed = "pushed",
+        UpToDate = "up_to_date",
+        /// The remote has all of it, and more.
+        Behind = "behind",
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pushed {
+    pub run: Slug,
+    /// On the remote, where its own may be taken by another line of work.
+    pub name: Slug,
+    pub remote: String,
+    pub outcome: PushOutcome,
+    /// The last step that the remote has.
+    pub step: u32,
+    pub new_steps: u32,
+    pub bytes: u64,
+    /// Whether the remote has every uncommitted file of that step.
+    pub has_files: bool,
+    /// Versions of files that stay home.
+    pub withheld: Vec<Secret>,
+    /// What that step did not capture.
+    pub skipped: Vec<Skipped>,
+    /// Receipts whose output is not in the store.
+    pub without_output: Vec<String>,
+    #[serde(skip)]
+    pub push: u32,
+    #[serde(skip)]
+    pub entries: u32,
+    #[serde(skip)]
+    pub uid: String,
+}
+
+/// The run at one instant, while recording goes on.
+struct RunToPush {
+    run: Run,
+    digests: Digests,
+    last: Step,
+    green: Vec<u8>,
+    /// Those that have ended, oldest first, each with its id.
+    rounds: Vec<(String, Vec<u8>)>,
+}
+
+/// The current run, with a step that holds its commit and its files as they are now.
+pub fn run_to_push(repo: &Repo, sending: PushContent<'_>) -> Result<Run> {
+    let run = current::current_run(repo)?;
+    let home = open::at_run(repo, &run.slug)?;
+    if current::checked_out_run(&home)?.run.as_ref() == Some(&run.slug) {
+        record_before_push(&home, &run, sending)?;
+    }
+    let run = repo.store().run(run.id)?.unwrap_or(run);
+    if run.is_hidden {
+        Err(Error::NothingToPush)
+    } else {
+        Ok(run)
+    }
+}
+
+fn record_before_push(repo: &Repo, run: &Run, sending: PushContent<'_>) -> Result<()> {
+    if lifecycle::closed_at(repo, run)?.is_none() {
+        return Ok(pinned_step::take(repo, Cause::Checkpoint).map(drop)?);
+    } else if matches!(sending, PushContent::Nothing) {
+        return Ok(());
+    }
+    match work::uncommitted_work(repo, &scan::read_only(repo, run)?) {
+        edits if edits.is_empty() => Ok(()),
+        edits => Err(Error::EditedSinceClose(run.slug.clone(), edits)),
+    }
+}
+
+pub(crate) fn lock_for_transfer(repo: &Repo, slug: &Slug) -> Result<[belay_store::Lock; 2]> {
+    let store = repo.store();
+    Ok([
+        store.lock(&format!("transfer {slug}"), PATIENCE)?,
+        store.keep_blobs()?,
+    ])
+}
+
+pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -> Result<Pushed> {
+    let (store, _lock) = (repo.store(), lock_for_transfer(repo, &run.slug)?);
+    let present = store.read(|| present(repo, run))?;
+    let tracked = store.tracked_run(&remote.id(), run.id)?;
+    let first = public_name(repo, run)?;
+    let second =
+        Slug::suggest(&format!("{:.40}-{}", first.as_str(), remote.machine)).unwrap_or_default();
+    let mut names = [first, second.clone()]
+        .into_iter()
+        .chain((2..).map(|number| second.numbered(number)));
+    let (mut name, mut known) = tracked.map_or_else(
+        || (names.next().unwrap_or_default(), 0),
+        |tracked| (tracked.name, tracked.push),
+    );
+    for _ in 0..ATTEMPTS {
+        let latest = match remote.standing(&name, known, &present.digests)? {
+            RemoteComparison::Absent => None,
+            RemoteComparison::Within(latest) => Some(*latest),
+            RemoteComparison::Beyond(_) | RemoteComparison::Apart
+                if matches!(sending, PushContent::Task) =>
+            {
+                return Err(Error::PushedElsewhere(name));
+            }
+            RemoteComparison::Beyond(latest) => {
+                return pushed(repo, remote, &present, name, &latest, PushOutcome::Behind);
+            }
+            RemoteComparison::Apart => {
+                (name, known) = (names.find(|other| *other != name).unwrap_or_default(), 0);
+                continue;
+            }
+        };
+        let found = latest.as_ref().map_or(0, |latest| latest.push);
+        if let Some(pushed) = push_onto(repo, remote, &present, &name, latest, sending)? {
+            let tracked = TrackedRun {
+                name,
+                run: run.id,
+                // Another machine's push may hold files or rounds that are yet to be pulled.
+                push: match found {
+                    _ if found == 0 || found == known => pushed.push,
+                    _ if found > known => known,
+                    _ => 0,
+                },
+                entries: pushed.entries,
+            };
+            store.write(Durability::Crash, |tx| tx.track(&remote.id(), &tracked))?;
+            return Ok(pushed);
+        }
+    }
+    Err(Error::PushedElsewhere(name))
+}
+
+fn present(repo: &Repo, run: &Run) -> Result<RunToPush> {
+    let (store, last) = (repo.store(), steps::last_step(repo, run)?);
+    let ended = round::rounds(repo, run)?
+        .into_iter()
+        .filter(|round| round.ending.is_some());
+    let rounds = ended.map(|round| {
+        Ok((
+            round.id.to_string(),
+            serde_json::to_vec(&(&round, round::manifest(repo, &round.id)?))?,
+        ))
+    });
+    Ok(RunToPush {
+        run: run.clone(),
+        digests: Digests::of(store, run)?,
+        green: serde_json::to_vec(&store.marked_between(run.id, Mark::Green, 1, last.number)?)?,
+        rounds: rounds.collect::<Result<_>>()?,
+        last,
+    })
+}
+
+/// `None` if another push came first.
+fn push_onto(
+    repo: &Repo,
+    remote: &Remote,
+    present: &RunToPush,
+    name: &Slug,
+    latest: Option<Reference>,
+    sending: PushContent<'_>,
+) -> Result<Option<Pushed>> {
+    let RunToPush {
+        run, digests, last, ..
+    } = present;
+    let before = latest
+        .as_ref()
+        .map(|latest| latest.pushed_state.clone())
+        .unwrap_or_default();
+    let mut after = PushedState {
+        entries: digests.count(),
+        digest: digests.last(),
+        steps: last.number,
+        ..before.clone()
+    };
+    let mut content = choose_sending(repo, present, sending, &mut after)?;
+    let allowed = match sending {
+        PushContent::Snapshots { allowed } => allowed,
+        PushContent::Nothing | PushContent::Task => &[],
+    };
+    content::screen_names(repo, run, last, before.steps, allowed)?;
+
+    let mut upload = Upload::new(remote);
+    for (done, blob) in content.blobs.iter().enumerate() {
+        repo.progress
+            .report("Sending files", done, content.blobs.len());
+        upload.content(ContentKind::Blobs, *blob, |out| {
+            Ok(repo.store().copy_blob(blob, out)?)
+        })?;
+    }
+    repo.progress.report("Sending files", 0, 0);
+    for (&id, bytes) in &content.listings {
+        upload.record(&Label::Listing { id }, bytes)?;
+    }
+    let withheld = &mut content.earlier_secrets;
+    let without_output = send_journal(repo, &mut upload, run, &before, after.entries, withheld)?;
+    for (id, round) in &present.rounds {
+        if after.rounds.insert(id.clone(), Digest::of(round)) != Some(Digest::of(round)) {
+            upload.record(&Label::Round, round)?;
+        }
+    }
+    if after.green.replace(Digest::of(&present.green)) != after.green {
+        upload.record(&Label::Green, &present.green)?;
+    }
+    let (reference, outcome) = match latest {
+        Some(latest) if after == before => (latest, PushOutcome::UpToDate),
+        _ => {
+            let reference = Reference {
+                push: latest
+                    .as_ref()
+                    .map_or(1, |latest| latest.push.saturating_add(1)),
+                machine: remote.machine.clone(),
+                uid: latest.map_or_else(|| run.uid.clone(), |latest| latest.uid),
+                created_at: run.created_at,
+                branch: run.branch.clone(),
+                packs: upload.finish()?,
+                pushed_state: after,
+            };
+            if !remote.publish(name, &reference)? {
+                return Ok(None);
+            }
+            (reference, PushOutcome::Pushed)
+        }
+    };
+    Ok(Some(Pushed {
+        new_steps: last.number.saturating_sub(before.steps),
+        bytes: upload.bytes_sent,
+        withheld: [content.present_secrets, content.earlier_secrets].concat(),
+        without_output,
+        ..pushed(repo, remote, present, name.clone(), &reference, outcome)?
+    }))
+}
+
+fn choose_sending(
+    repo: &Repo,
+    RunToPush { run, last, .. }: &RunToPush,
+    sending: PushContent<'_>,
+    pushed_state: &mut PushedState,
+) -> Result<ChosenContent> {
+    match sending {
+        PushContent::Nothing => Ok(ChosenContent::default()),
+        PushContent::Snapshots { allowed } => {
+            match content::choose_content(repo, run, last, allowed, pushed_state)? {
+                content if content.present_secrets.is_empty() => Ok(content),
+                content => Err(Error::Secrets(content.present_secrets)),
+            }
+        }
+        PushContent::Task => {
+            let mut content = content::choose_content(repo, run, last, &[], pushed_state)?;
+            match commits::pack_commits(repo, run, last, pushed_state.commits)? {
+                Some(Ok(commits)) => {
+                    _ = content
+                        .blobs
+                        .insert(pushed_state.commits.insert(commits).pack)
+                }
+                Some(Err(secret)) => content.present_secrets.push(secret),
+                None => {}
+            }
+            Ok(content)
+        }
+    }
+}
+
+/// Returns the receipts whose output is gone. Output that quotes a private file joins `withheld`.
+fn send_journal(
+    repo: &Repo,
+    upload: &mut Upload<'_>,
+    run: &Run,
+    before: &PushedState,
+    end: u32,
+    withheld: &mut Vec<Secret>,
+) -> Result<Vec<String>> {
+    let mut screen = None;
+    let (store, total) = (repo.store(), (end - before.entries) as usize);
+    let mut files = store.file_changes_after(run.id, before.steps)?;
+    let (mut done, mut step, mut sent, mut without_output) = (
+        0,
+        before.steps,
+        std::collections::BTreeSet::new(),
+        Vec::new(),
+    );
+    store.each_entry(run.id, before.entries, |entry| -> Result<_> {
+        repo.progress.report("Sending steps", done, total);
+        if done == total {
+            return Ok(false);
+        }
+        let kind = kind_of(&entry)?;
+        upload.record(&Label::Entry { kind }, entry.body.as_bytes())?;
+        if kind == EntryKind::Step {
+            step += 1;
+            for (path, row) in files.remove(&step).unwrap_or_default() {
+                upload.record(
+                    &Label::File,
+                    &row.map_or(path.clone(), |row| [path, row].join(&0)),
+                )?;
+            }
+        } else if kind == EntryKind::Receipt {
+            let StoredReceipt { receipt, .. } = serde_json::from_str(&entry.body)?;
+            for (name, artifact) in &receipt.artifacts {
+                let content_kind = if name == OUTPUT {
+                    ContentKind::Output
+                } else {
+                    ContentKind::Blobs
+                };
+                let copy =
+                    |out: &mut dyn Write| copy_content(repo, content_kind, &artifact.digest, out);
+                if !sent.insert((content_kind, artifact.digest)) {
+                    continue;
+                }
+                let screen = match &mut screen {
+                    Some(screen) => screen,
+                    none => none.insert(TextScreen::new(repo)?),
+                };
+                if content_kind == ContentKind::Output
+                    && screen.finds_value_in(|out| copy(out).map(drop))?
+                {
+                    let what = format!("the output of {}", receipt.run_id);
+                    withheld.push(Secret::all_of(what, Privacy::Secret));
+                } else if !upload.content(content_kind, artifact.digest, |out| Ok(copy(out)?))? {
+                    without_output.push(receipt.run_id.to_string());
+                }
+            }
+        }
+        done += 1;
+        Ok(true)
+    })?;
+    repo.progress.report("Sending steps", total, total);
+    Ok(without_output)
+}
+
+fn copy_content(
+    repo: &Repo,
+    content_kind: ContentKind,
+    digest: &Digest,
+    out: &mut dyn Write,
+) -> belay_history::Result<bool> {
+    if content_kind == ContentKind::Blobs {
+        return Ok(repo.store().copy_blob(digest, out)?);
+    }
+    let path = repo.store().output_path(digest);
+    match std::fs::File::open(&path).and_then(|mut file| std::io::copy(&mut file, out)) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
+        copied => copied
+            .map(|_| true)
+            .map_err(belay_history::Error::file(&path)),
+    }
+}
+
+fn pushed(
+    repo: &Repo,
+    remote: &Remote,
+    present: &RunToPush,
+    name: Slug,
+    reference: &Reference,
+    outcome: PushOutcome,
+) -> Result<Pushed> {
+    let PushedState {
+        steps,
+        snapshots,
+        withheld,
+        entries,
+        ..
+    } = &reference.pushed_state;
+    let snapshot = steps::snapshot_of(repo, &present.run, &present.last)?;
+    let from_before = handed_over::files_from_before(repo, &present.run, &snapshot)?;
+    let mut needed = snapshot
+        .blobs()
+        .filter(|(path, _)| !from_before.contains(*path));
+    let has_files = if snapshots == steps {
+        needed.all(|(_, blob)| !withheld.contains(&blob))
+    } else {
+        needed.next().is_none() && *steps == present.last.number
+    };
+    Ok(Pushed {
+        run: present.run.slug.clone(),
+        name,
+        remote: remote.label().to_owned(),
+        outcome,
+        step: *steps,
+        new_steps: 0,
+        bytes: 0,
+        has_files,
+        withheld: Vec::new(),
+        skipped: snapshot.skipped(),
+        without_output: Vec::new(),
+        push: reference.push,
+        entries: *entries,
+        uid: reference.uid.clone(),
+    })
+}

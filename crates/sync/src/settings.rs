@@ -1,0 +1,254 @@
+//! `[remotes]` and `[team]` in the user's settings, and what a repository is called there.
+
+use std::path::Path;
+use std::time::Duration;
+
+use belay_history::config::UserConfig;
+use belay_history::config::sharing::RemoteEntry;
+use belay_history::repo::Repo;
+use belay_records::Slug;
+use belay_records::internal::text;
+
+use crate::bucket::Bucket;
+use crate::bucket::address::{Address, S3Access};
+use crate::bucket::error::{Fault, RemoteError, Service};
+use crate::remote::Remote;
+use crate::team::Team;
+use crate::{Error, Result};
+
+const USUAL_LEASE: Duration = Duration::from_secs(60);
+const LEASES: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(24 * 60 * 60);
+const DEFAULT_REMOTE: &str = "default";
+const NAME_LIMIT: usize = 200;
+
+/// It has no `Debug`, for the password's sake.
+pub struct TeamSettings {
+    url: String,
+    password: Option<String>,
+    pub lease: Duration,
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn required(name: &str, service: Service, what: &str) -> Result<String> {
+    let unset = || {
+        RemoteError::new(
+            service,
+            Fault::Denied,
+            format!("{name} is not set, and should hold {what}"),
+        )
+        .into()
+    };
+    variable(name).ok_or_else(unset)
+}
+
+/// Those that the user's settings name for a remote or the team, and that nothing else needs.
+pub fn sharing_variables() -> Result<Vec<String>> {
+    Ok(UserConfig::load()?.sharing_variables().cloned().collect())
+}
+
+impl TeamSettings {
+    pub fn load() -> Result<Option<Self>> {
+        let Some(entry) = UserConfig::load()?.team else {
+            return Ok(None);
+        };
+        let lease = entry.lease.map_or(USUAL_LEASE, |lease| lease.duration);
+        if !LEASES.contains(&lease) {
+            return Err(belay_history::Error::Config(
+                "`lease` in [team] is from 1s to 24h".to_owned(),
+            )
+            .into());
+        }
+        let password = entry.password_env.map(|name| {
+            required(
+                &name,
+                Service::Database,
+                "the password of the team's database",
+            )
+        });
+        Ok(Some(Self {
+            url: entry.url,
+            password: password.transpose()?,
+            lease,
+        }))
+    }
+
+    pub fn require() -> Result<Self> {
+        Self::load()?.ok_or(Error::NoTeam)
+    }
+
+    pub fn database(&self) -> Result<Team> {
+        Ok(Team::new(&self.url, self.password.as_deref())?)
+    }
+}
+
+/// `wanted` is a name or a URL. Without it: the only remote, or the one called `default`.
+pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
+    repo.require_config()?;
+    let user = UserConfig::load()?;
+    let only = user
+        .remotes
+        .keys()
+        .next()
+        .filter(|_| user.remotes.len() == 1);
+    let name = wanted
+        .or(only.map(String::as_str))
+        .unwrap_or(DEFAULT_REMOTE);
+    let by_url = RemoteEntry::default();
+    let (entry, address) = match user.remotes.get(name) {
+        Some(entry) => (entry, address_of(entry, name)?),
+        None if name.contains('/') => (&by_url, Address::parse(name, &repo.location.dir)?),
+        None => {
+            return Err(Error::NoRemote {
+                wanted: wanted.map(str::to_owned),
+                known: user.remotes.into_keys().collect(),
+            });
+        }
+    };
+    let access = match &address {
+        Address::S3 { .. } => access_of(entry)?,
+        Address::Folder(path)
+            if path
+                .canonicalize()
+                .is_ok_and(|path| path.starts_with(repo.root())) =>
+        {
+            return Err(Error::usage(
+                "the remote is inside the worktree, where each push would be recorded as work",
+                "Name a folder outside it.",
+            ));
+        }
+        Address::Folder(_) => S3Access::default(),
+    };
+    let host = || {
+        Slug::suggest(
+            rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .split('.')
+                .next()?,
+        )
+    };
+    let machine = user.machine.or_else(host).unwrap_or_default();
+    Ok(Remote::new(
+        Bucket::open(&address, access)?,
+        shared_name(repo),
+        machine,
+    ))
+}
+
+/// The same in every clone.
+fn shared_name(repo: &Repo) -> String {
+    let folder = || {
+        repo.main_root()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let named = repo
+        .config
+        .repository
+        .name
+        .clone()
+        .or_else(|| repo.worktree.origin_url().map(|url| name_in(&url)))
+        .filter(|name| !name.is_empty());
+    text::one_line(&named.unwrap_or_else(folder), NAME_LIMIT)
+}
+
+/// `host/owner/name`, whatever the protocol; of a path, its last name.
+fn name_in(url: &str) -> String {
+    let url = url
+        .trim_end_matches(['/', '.'])
+        .trim_end_matches(".git")
+        .trim_end_matches('/');
+    let parts = match url.split_once("://") {
+        Some(("file", _)) => None,
+        Some((_, rest)) => Some(rest.split_once('/').unwrap_or((rest, ""))),
+        None => url.split_once(':').filter(|(host, _)| !host.contains('/')),
+    };
+    let Some((authority, path)) = parts else {
+        return url.rsplit('/').next().unwrap_or(url).to_owned();
+    };
+    let host = authority
+        .rsplit('@')
+        .next()
+        .and_then(|host| host.split(':').next());
+    format!(
+        "{}/{}",
+        host.unwrap_or_default(),
+        path.trim_start_matches('/')
+    )
+    .to_lowercase()
+}
+
+fn access_of(entry: &RemoteEntry) -> Result<S3Access> {
+    let secret = |named: &Option<String>, usual, what| {
+        required(named.as_deref().unwrap_or(usual), Service::Objects, what)
+    };
+    Ok(S3Access {
+        endpoint: entry
+            .endpoint
+            .clone()
+            .or_else(|| variable("AWS_ENDPOINT_URL_S3"))
+            .or_else(|| variable("AWS_ENDPOINT_URL")),
+        region: entry
+            .region
+            .clone()
+            .or_else(|| variable("AWS_REGION"))
+            .or_else(|| variable("AWS_DEFAULT_REGION")),
+        key_id: secret(
+            &entry.key_id_env,
+            "AWS_ACCESS_KEY_ID",
+            "the id of the remote's key",
+        )?,
+        secret: secret(
+            &entry.secret_env,
+            "AWS_SECRET_ACCESS_KEY",
+            "the remote's secret key",
+        )?,
+        token: variable("AWS_SESSION_TOKEN").filter(|_| entry.key_id_env.is_none()),
+    })
+}
+
+/// Of a remote in the settings, where a relative path would depend on the folder one is in.
+fn address_of(entry: &RemoteEntry, name: &str) -> Result<Address> {
+    let in_home = entry
+        .url
+        .strip_prefix("~/")
+        .and_then(|rest| Some(Address::Folder(std::env::home_dir()?.join(rest))));
+    match in_home.map_or_else(|| Address::parse(&entry.url, Path::new("")), Ok)? {
+        Address::Folder(path) if path.is_relative() => Err(belay_history::Error::Config(format!(
+            "`url` in [remotes.{name}] is a relative path"
+        ))
+        .into()),
+        address => Ok(address),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_reach_a_repository_gives_one_name_without_credentials() {
+        for url in [
+            "git@forge.test:Acme/app.git",
+            "https://me:hunter2@forge.test/acme/app/",
+            "ssh://git@forge.test:2222/acme/app.git",
+        ] {
+            assert_eq!(name_in(url), "forge.test/acme/app");
+        }
+        for path in [
+            "/srv/app.git",
+            "../app/.git",
+            "/srv/app/.",
+            "file:///srv/app",
+        ] {
+            assert_eq!(name_in(path), "app");
+        }
+    }
+}

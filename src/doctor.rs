@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use belay_agents::setup::{Installation, Scope};
 use belay_history::hook_site::{AgentReport, HookSite};
 use belay_history::repo::{Location, Repo};
 use belay_history::{Error, health, open};
@@ -12,10 +13,9 @@ use belay_worktree::Progress;
 use serde::Serialize;
 
 use crate::advice::Advice;
-use crate::executable;
 use crate::failure::{Failure, Outcome};
-use crate::setup::{self, Scope, Wiring};
 use crate::ui::time::ago;
+use crate::{executable, setup};
 
 codes! {
     pub enum Health: "health" {
@@ -83,7 +83,7 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
     }
     let (detected, heard) = (
-        setup::detect(),
+        belay_agents::detect(),
         site.as_ref().map(HookSite::reports).unwrap_or_default(),
     );
     for agent in Agent::ALL {
@@ -181,8 +181,8 @@ fn of_agent(
     let project = site.map(|site| Scope::Project(site.root().to_owned()));
     let mut installed = Vec::new();
     for scope in [Scope::User].into_iter().chain(project) {
-        let wiring = Wiring::new(agent, scope)?;
-        installed.extend(wiring.is_installed()?.then_some(wiring));
+        let installation = setup::installation(agent, scope)?;
+        installed.extend(installation.is_installed()?.then_some(installation));
     }
     let Some(first) = installed.first() else {
         // One that was recorded here, and no longer is, has left a gap.
@@ -200,12 +200,16 @@ fn of_agent(
             false => Ok(None),
         };
     };
-    for wiring in &installed {
+    for installation in &installed {
         let init = format!(
             "Run `belay init --agent {agent}{}` again.",
-            if wiring.is_shared() { " --shared" } else { "" }
+            if installation.is_shared() {
+                " --shared"
+            } else {
+                ""
+            }
         );
-        if let Some(edit) = wiring.install()?.first() {
+        if let Some(edit) = installation.install()?.first() {
             let file = edit.short_path(site.map(HookSite::root));
             return unwell(
                 Health::Problem,
@@ -215,14 +219,14 @@ fn of_agent(
                 &init,
             );
         }
-        if let Some(obstacle) = wiring.obstacle(site.map(HookSite::root)) {
+        if let Some(obstacle) = installation.obstacle(site.map(HookSite::root)) {
             return unwell(
                 Health::Problem,
                 &obstacle,
                 "Change that setting, and restart it.",
             );
         }
-        if let Err(cause) = setup::probe(wiring) {
+        if let Err(cause) = setup::probe(installation) {
             return unwell(
                 Health::Problem,
                 &cause,
@@ -230,7 +234,7 @@ fn of_agent(
             );
         }
     }
-    let is_shared = installed.iter().any(Wiring::is_shared);
+    let is_shared = installed.iter().any(Installation::is_shared);
     if !site.is_some_and(|site| site.is_enabled() || is_shared && site.has_config()) {
         return unwell(
             Health::Problem,
@@ -238,18 +242,24 @@ fn of_agent(
             "Run `belay init` here.",
         );
     }
-    // Codex runs only hooks that were approved as they now are, and one working set is enough.
-    let is_in_doubt =
-        |wiring: &Wiring| wiring.may_need_approval(report.map(|report| report.heard_at));
+    // Some agents run only hooks that were approved as they now are. One working set is enough.
+    let approval = |installation: &Installation| installation.setup.has_approved(installation);
+    let heard_at = report.map(|report| report.heard_at);
+    let is_in_doubt = |installation: &Installation| {
+        approval(installation).is_some() && heard_at < installation.written_at()
+    };
     if installed.iter().all(is_in_doubt) {
-        let (state, message) = match installed.iter().any(Wiring::was_approved) {
+        let (state, message) = match installed
+            .iter()
+            .any(|installation| approval(installation) == Some(true))
+        {
             true => (
                 Health::Warning,
                 "it has not been heard from here since its hooks were written; a changed hook must be approved again",
             ),
             false => (Health::Problem, "it has not approved all of Belay's hooks"),
         };
-        return unwell(state, message, setup::approval(agent, &first.scope));
+        return unwell(state, message, first.setup.next_steps(&first.scope));
     }
     match report {
         Some(report) => Ok(Some(Finding::ok(
@@ -259,7 +269,7 @@ fn of_agent(
         None => unwell(
             Health::Warning,
             "its hooks work, but it has not been heard from here",
-            setup::approval(agent, &first.scope),
+            first.setup.next_steps(&first.scope),
         ),
     }
 }

@@ -1,15 +1,14 @@
 //! Where programs are, this one above all.
 
 use std::io;
-
 use std::path::{Path, PathBuf};
 
-pub use belay_council::on_path;
+use belay_platform::find_program;
 
 /// The `belay` on PATH, if it is this one.
 pub fn own_entry_on_path() -> Option<PathBuf> {
     let own = std::env::current_exe().ok()?.canonicalize().ok()?;
-    on_path("belay").filter(|found| found.canonicalize().is_ok_and(|found| found == own))
+    find_program("belay").filter(|found| found.canonicalize().is_ok_and(|found| found == own))
 }
 
 /// A package manager's link outlasts an upgrade, and the file behind it does not.

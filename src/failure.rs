@@ -5,8 +5,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use crate::advice::Advice;
-use crate::advice::ErrorCode;
+use crate::advice::{Advice, ErrorCode};
 use crate::ui::{self, Tone};
 
 pub const USAGE_EXIT: u8 = 64;

@@ -1,7 +1,6 @@
 //! The `belay` command: parse, call, render.
 
 mod advice;
-mod child;
 mod cli;
 mod commands;
 mod doctor;

@@ -1,4 +1,9 @@
 //! Belay beside git, as whole processes in one run: `cargo bench`. See `docs/performance.md`.
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests set up files and processes as the system does"
+)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout)]
 
 mod checks;

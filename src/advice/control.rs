@@ -63,12 +63,6 @@ impl Advice for belay_control::Error {
                 Code::Usage,
                 "`belay drive --team` goes on with it, under a lease.",
             ),
-            Self::NotAccepted { slug, .. } => (
-                Code::ChecksNotPassing,
-                &format!(
-                    "`belay drive --run {slug}` runs it, and has the author mend it. `belay close --force` closes anyway, and the bundle says so."
-                ),
-            ),
             Self::NotOpen(slug) => (
                 Code::UnknownRun,
                 &format!("`belay start {slug}` in its worktree opens it again."),

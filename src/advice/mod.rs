@@ -1,6 +1,7 @@
 //! What to tell a person or a program about an error: its code, and the next step. The libraries
 //! know only causes, since a hint names commands and flags.
 
+mod agents;
 mod code;
 mod control;
 mod evidence;

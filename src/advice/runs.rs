@@ -10,6 +10,12 @@ impl Advice for belay_runs::Error {
             Self::Evidence(error) => return error.advice(),
             Self::Review(error) => return error.advice(),
 
+            Self::NotAccepted { slug, .. } => (
+                Code::ChecksNotPassing,
+                &format!(
+                    "`belay drive --run {slug}` runs it, and has the author mend it. `belay close --force` closes anyway, and the bundle says so."
+                ),
+            ),
             Self::IgnoredSource(_) => (
                 Code::Uncommitted,
                 "Commit them with `git add -f`, or take the changes back, and run `belay check`. If the checks do not need them, add them to `exclude` in belay.toml.",

@@ -1,8 +1,7 @@
 //! The code and the next step of each error of `belay-sync`.
 
-use belay_sync::bucket::error::RemoteError;
-
 use belay_records::internal::text::{self};
+use belay_sync::bucket::error::RemoteError;
 
 use super::{Advice, ErrorCode};
 
@@ -68,7 +67,8 @@ impl Advice for belay_sync::Error {
 }
 
 fn remote_advice(error: &RemoteError) -> (ErrorCode, &'static str) {
-    use belay_sync::bucket::error::{Fault::*, Service::*};
+    use belay_sync::bucket::error::Fault::*;
+    use belay_sync::bucket::error::Service::*;
     match (error.fault, error.service) {
         (Settings, _) => (
             ErrorCode::InvalidConfig,

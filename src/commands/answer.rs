@@ -8,8 +8,7 @@ use serde_json::json;
 
 use super::App;
 use super::consent::Consent;
-use crate::advice::Advice;
-use crate::advice::ErrorCode;
+use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::feed;
 
@@ -48,12 +47,11 @@ impl Args {
             return pause(app, &item, choice);
         }
         let mut controller = Controller::new(app.visit()?, Advice::in_full)?;
-        let item = controller.meant_by(item)?;
+        let item = belay_control::resolve_item_name(&controller, item)?;
         if matches!(item, ItemName::Number(_)) {
             controller = controller.with_forge()?;
         }
-        let asking = controller
-            .asking(&item, choice, seen.as_deref())
+        let asking = belay_control::pending_answer(&controller, &item, choice, seen.as_deref())
             .map_err(|error| match Failure::from(error) {
                 failure if item.word() == EVERY_ITEM && failure.names_nothing() => Failure::new(
                     ErrorCode::Usage,
@@ -66,14 +64,17 @@ impl Args {
         match (choice, &item) {
             _ if is_repeat => {}
             (Choice::Admit, ItemName::Run(slug)) => {
-                let author = controller.choose_author(None, Some(slug))?;
+                let author = belay_control::choose_author(&controller, None, Some(slug))?;
                 Consent::to_author(&author).ask(app)?;
-                controller.hand_over(slug, &author.role)?;
+                belay_control::hand_over(&controller, slug, &author.role)?;
             }
             (Choice::FixTheSource | Choice::SplitTheChange, _) => {}
-            _ => controller.answer(row, choice)?,
+            _ => belay_control::answer(&controller, row, choice)?,
         }
-        let (survey, here) = (controller.survey(std::slice::from_ref(&item))?, app.here());
+        let (survey, here) = (
+            belay_control::survey(&controller, std::slice::from_ref(&item))?,
+            app.here(),
+        );
         let document =
             json!({ "choice": choice, "item": survey.rows.first().map(|row| &row.view) });
         app.print(&document, |out, paint| {

@@ -1,6 +1,5 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use belay_evidence::check::process::Listener;
@@ -132,7 +131,7 @@ fn status_of_command(checked: &CheckResult) -> Option<ExitCode> {
 /// from its tests.
 fn run_plainly_unless_usable(app: &App, repo: Option<&Repo>, name: &CheckName) -> Outcome<()> {
     match check::plain_command(&app.location, repo, name)? {
-        Some(mut command) => Err(command.exec().into()),
+        Some(mut command) => Err(belay_platform::signals::exec(&mut command).into()),
         None => Ok(()),
     }
 }

@@ -1,13 +1,13 @@
 use std::io::Write;
 
 use belay_history::checkpoint::{self, NewCheckpoint};
+use belay_history::command::RECORDING_VARIABLE;
 use belay_records::{CheckpointId, Confidence, Narrative, Trigger};
 
 use super::{App, one_of};
 use crate::failure::Outcome;
 use crate::ui::changes::{inline, write_skipped};
 use crate::ui::{Cell, Tone};
-use belay_history::command::RECORDING_VARIABLE;
 
 /// Take a step now, with a goal and a next step if you like
 #[derive(Debug, clap::Args)]

@@ -1,11 +1,10 @@
-use belay_review::base::Baseline;
-use belay_runs::close::CloseOptions;
 use std::io::{self, Write};
 
 use belay_evidence::check::spool;
 use belay_evidence::freshness::{CheckState, Freshness};
 use belay_records::internal::text::{count, list, one_line};
-use belay_runs::close::{self, Closing};
+use belay_review::base::Baseline;
+use belay_runs::close::{self, CloseOptions, Closing};
 
 use super::App;
 use crate::failure::Outcome;
@@ -39,9 +38,7 @@ impl Args {
             baseline: Baseline::Local,
         };
         let mut closing = close::plan_close(&repo, options)?;
-        if !self.force {
-            belay_control::require_criteria(app.open()?)?;
-        }
+
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
         if closing.checks.iter().any(Freshness::is_from_sandbox) {
             let mut live = app.live(true)?;
@@ -50,7 +47,7 @@ impl Args {
             closing = witnessed?;
         }
         // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
-        crate::child::outlive_interrupts()?;
+        belay_platform::signals::outlive_interrupts()?;
         let warnings = closing.warnings();
         let closed = close::close(&repo, closing)?;
         app.print(&closed, |out, paint| {

@@ -7,6 +7,8 @@ use belay_control::{
     Author, Controller, Drive, Event, ItemName, Link, ROLE_VARIABLE, Row, Survey, token_variables,
 };
 use belay_history::clock::now;
+use belay_platform::forget_variables;
+use belay_platform::signals::catch_ending_signal;
 use belay_records::Slug;
 use belay_records::internal::FORGE_TOKENS;
 use belay_records::internal::control::{RoleName, State};
@@ -15,9 +17,7 @@ use belay_sync::settings::{self, TeamSettings, sharing_variables};
 
 use super::App;
 use super::consent::Consent;
-use crate::advice::Advice;
-use crate::advice::ErrorCode;
-use crate::child::{catch_ending_signal, forget_variables};
+use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::feed::{self, path_from, reason};
 use crate::ui::time::clock;
@@ -85,13 +85,13 @@ impl Args {
         forget_variables(FORGE_TOKENS.into_iter().filter(|_| may_write));
         self.tasks
             .iter()
-            .try_for_each(|task| controller.vet_task(task, &self.accept))?;
+            .try_for_each(|task| belay_control::validate_task(&controller, task, &self.accept))?;
         let author = hands_over
-            .then(|| controller.choose_author(self.author.clone(), named.as_ref()))
+            .then(|| belay_control::choose_author(&controller, self.author.clone(), named.as_ref()))
             .transpose()?;
         // Work that could never be reviewed is not begun.
         let models = if hands_over || self.team {
-            controller.found_models(&RoleName::council())?
+            belay_control::found_models(&controller, &RoleName::council())?
         } else {
             Default::default()
         };
@@ -104,7 +104,7 @@ impl Args {
             .and_models(&models)
             .ask(app)?;
         if let Some((settings, remote)) = team {
-            controller.join_team(&settings, remote)?;
+            belay_control::join_team(&mut controller, &settings, remote)?;
         }
         let given = author
             .map(|author| self.hand_over(app, &controller, &author, named))
@@ -118,7 +118,7 @@ impl Args {
             signal: &signal,
         };
         let mut has_told = !self.tasks.is_empty();
-        let survey = controller.drive(&drive, &mut |event| {
+        let survey = belay_control::drive(&mut controller, &drive, &mut |event| {
             has_told = true;
             tell(app, event);
         })?;
@@ -138,7 +138,7 @@ impl Args {
         let exit = app.answer(
             (has_converged || !hands_over || self.once)
                 && !(serves_forge && has_gap)
-                && controller.tasks_left().is_empty(),
+                && belay_control::tasks_left(&controller).is_empty(),
             &survey.view(),
             |out, paint| {
                 match (has_told, survey.rows.is_empty()) {
@@ -192,15 +192,21 @@ impl Args {
         named: Option<Slug>,
     ) -> Outcome<Vec<ItemName>> {
         if let Some(slug) = named {
-            controller.hand_over(&slug, &author.role)?;
+            belay_control::hand_over(controller, &slug, &author.role)?;
             return Ok(vec![ItemName::Run(slug)]);
         }
-        let (is_dirty, mut opened) = (controller.has_uncommitted_work()?, Vec::new());
-        let taken = controller.names_in_team()?;
+        let (is_dirty, mut opened) = (belay_control::has_uncommitted_work(controller)?, Vec::new());
+        let taken = belay_control::names_in_team(controller)?;
         for (position, task) in self.tasks.iter().enumerate() {
             let name = self.names.get(position);
-            let (slug, dir) =
-                controller.open_task(task, name, &self.accept, &author.role, &taken)?;
+            let (slug, dir) = belay_control::open_task(
+                controller,
+                task,
+                name,
+                &self.accept,
+                &author.role,
+                &taken,
+            )?;
             let slug = ItemName::Run(slug);
             let left = if is_dirty {
                 ", without what is uncommitted here"
@@ -218,15 +224,17 @@ impl Args {
 
     fn rehearse(&self, app: &mut App, controller: &Controller, author: Option<&Author>) -> Outcome {
         let (mut survey, here) = (
-            controller.rehearse(app.location.run.clone().map(ItemName::Run).as_slice())?,
+            belay_control::dry_run(
+                controller,
+                app.location.run.clone().map(ItemName::Run).as_slice(),
+            )?,
             app.here(),
         );
         if !self.tasks.is_empty() {
             (survey.rows, survey.pass.items, survey.pass.runs) = Default::default();
         }
         let writes = survey.rows.iter().map(|row| {
-            controller
-                .would_write(row)
+            belay_control::would_write(controller, row)
                 .unwrap_or_else(|error| vec![format!("nothing: {error}")])
         });
         let writes: Vec<_> = writes.collect();

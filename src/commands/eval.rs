@@ -2,12 +2,12 @@ use std::io::Write;
 
 use belay_control::{CaseResult, Controller};
 use belay_evidence::junit::TestStatus;
+use belay_platform::signals::catch_ending_signal;
 use belay_records::internal::control::RoleName;
 
 use super::App;
 use super::consent::Consent;
 use crate::advice::Advice;
-use crate::child::catch_ending_signal;
 use crate::failure::Outcome;
 use crate::ui::Tone;
 
@@ -26,9 +26,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let controller = Controller::new(app.create()?, Advice::in_full)?;
-        crate::child::forget_variables(belay_control::token_variables()?);
+        belay_platform::forget_variables(belay_control::token_variables()?);
         Consent::default()
-            .and_models(&controller.found_models(&self.role)?)
+            .and_models(&belay_control::found_models(&controller, &self.role)?)
             .ask(app)?;
         let (signal, paint) = (catch_ending_signal()?, app.paint);
         let mut tell = |case: &CaseResult| {
@@ -52,7 +52,7 @@ impl Args {
                 .and_then(|()| app.out.flush());
             }
         };
-        let evaluations = controller.evaluate(&self.role, &signal, &mut tell)?;
+        let evaluations = belay_control::evaluate(&controller, &self.role, &signal, &mut tell)?;
         let mut cases = evaluations.iter().flat_map(|evaluation| &evaluation.cases);
         app.answer(
             cases.all(|case| case.status != TestStatus::Skipped),

@@ -1,6 +1,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::config::checks::CheckName;
 use belay_history::health;
 use belay_history::hook_site::{self, HookSite};
@@ -10,7 +11,7 @@ use serde::Serialize;
 use super::{App, one_of};
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
-use crate::setup::{self, Edit, Scope, Wiring};
+use crate::setup;
 use crate::ui::edits::write_edits;
 use crate::ui::{Paint, Table, Tone};
 
@@ -58,7 +59,7 @@ impl Args {
         self.agent.sort();
         self.agent.dedup();
         let agents = if self.agent.is_empty() {
-            setup::detect()
+            belay_agents::detect()
         } else {
             self.agent
         };
@@ -67,12 +68,12 @@ impl Args {
         } else {
             Scope::User
         };
-        let wirings = agents
+        let installations = agents
             .into_iter()
-            .map(|agent| Wiring::new(agent, scope.clone()));
-        let wirings = wirings.collect::<Outcome<Vec<_>>>()?;
+            .map(|agent| setup::installation(agent, scope.clone()));
+        let installations = installations.collect::<Outcome<Vec<_>>>()?;
 
-        let shown = plan(&root, &wirings, |_| Ok(()))?;
+        let shown = plan(&root, &installations, |_| Ok(()))?;
         let is_enabled = HookSite::around(&root).is_some_and(|site| site.is_enabled());
         let is_asked = !app.yes && (!shown.is_empty() || !is_enabled);
         if is_asked {
@@ -87,17 +88,19 @@ impl Args {
         }
         let repo = app.create()?;
         health::test_recording(&repo)?;
-        let edits = plan(&root, &wirings, Edit::apply)?;
+        let edits = plan(&root, &installations, Edit::apply)?;
         hook_site::enable_hooks(&repo)?;
 
-        let prove = |wiring: &Wiring| Installed {
-            agent: wiring.agent,
-            problem: setup::probe(wiring).err().or(wiring.obstacle(Some(&root))),
-            approve: setup::approval(wiring.agent, &wiring.scope),
+        let prove = |installation: &Installation| Installed {
+            agent: installation.agent(),
+            problem: setup::probe(installation)
+                .err()
+                .or(installation.obstacle(Some(&root))),
+            approve: installation.setup.next_steps(&installation.scope),
         };
         let report = Report {
             edits,
-            agents: wirings.iter().map(prove).collect(),
+            agents: installations.iter().map(prove).collect(),
             checks: health::declared_checks(&app.create()?),
         };
         let is_proved = report.agents.iter().all(|agent| agent.problem.is_none());
@@ -112,14 +115,21 @@ impl Args {
     }
 }
 
-fn plan(root: &Path, wirings: &[Wiring], each: fn(&Edit) -> Outcome<()>) -> Outcome<Vec<Edit>> {
+fn plan(
+    root: &Path,
+    installations: &[Installation],
+    each: fn(&Edit) -> belay_agents::Result<()>,
+) -> belay_agents::Result<Vec<Edit>> {
     let config = std::iter::once(setup::starter_config(root).map(Vec::from_iter));
-    Edit::in_turn(config.chain(wirings.iter().map(Wiring::install)), each)
+    Edit::one_by_one(
+        config.chain(installations.iter().map(Installation::install)),
+        each,
+    )
 }
 
 /// Without git nothing is ignored, so every step would read all that the person owns.
 fn refuse_home(root: &Path, is_repository: bool) -> Outcome<()> {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
     match !is_repository && home.is_some_and(|home| home.starts_with(root)) {
         true => Err(Failure::new(
             ErrorCode::Usage,
@@ -142,7 +152,7 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
         approve,
     } in &report.agents
     {
-        let name = paint.tone(Tone::Strong, setup::title(*agent));
+        let name = paint.tone(Tone::Strong, belay_agents::profile(*agent).title);
         match problem {
             Some(problem) => table.row([
                 name,

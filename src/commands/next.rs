@@ -56,8 +56,10 @@ impl Args {
         } else {
             controller.with_forge()?
         };
-        let mut survey =
-            controller.survey(app.location.run.clone().map(ItemName::Run).as_slice())?;
+        let mut survey = belay_control::survey(
+            &controller,
+            app.location.run.clone().map(ItemName::Run).as_slice(),
+        )?;
         if let Some(path) = self.record.map(|path| app.location.dir.join(path)) {
             let mut text = Vec::new();
             ui::write_json(&mut text, &survey.pass)?;

@@ -90,8 +90,9 @@ impl Args {
             || pushed.outcome == PushOutcome::UpToDate && !run.is_away();
         let team = team.filter(|_| knows_best);
         if let Some(team) = &team {
-            let told = Controller::new(repo, Advice::in_full)
-                .and_then(|controller| controller.tell_team(team, &remote, &pushed));
+            let told = Controller::new(repo, Advice::in_full).and_then(|controller| {
+                belay_control::list_in_team(&controller, team, &remote, &pushed)
+            });
             told.map_err(Failure::from).map_err(|failure| {
                 let message = format!(
                     "{} is pushed, but not in the team's feed: {}",

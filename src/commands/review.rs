@@ -1,4 +1,3 @@
-use belay_review::base::Baseline;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,9 +5,11 @@ use std::process::ExitCode;
 use belay_control::{FetchedPull, token_variables};
 use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
 use belay_history::repo::Repo;
+use belay_platform::forget_variables;
 use belay_records::codes;
 use belay_records::internal::Timeout;
 use belay_records::internal::text::list;
+use belay_review::base::Baseline;
 use belay_review::hold::{self, ReviewOptions};
 use belay_review::prepare::{self, PreparedReview};
 use belay_review::request::{NewReview, ReviewSubject};
@@ -17,7 +18,6 @@ use belay_review::{out, state};
 
 use super::{App, one_of};
 use crate::advice::ErrorCode;
-use crate::child::forget_variables;
 use crate::failure::{Failure, Outcome};
 use crate::ui::review::{self, Seats};
 use crate::ui::{Paint, Table, Tone};

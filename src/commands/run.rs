@@ -1,18 +1,16 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::process::{Command, ExitCode};
 
 use belay_history::command::RECORDING_VARIABLE;
 use belay_history::step::Exit;
+use belay_platform::signals::Relay;
 use belay_records::Slug;
 use belay_records::internal::text::count;
 use belay_runs::recorder::{Recorder, Recording};
 
 use super::App;
-use crate::advice::Advice;
-use crate::advice::ErrorCode;
-use crate::child::Relay;
+use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_skipped;
 use crate::ui::{self, Paint, Tone};
@@ -67,11 +65,11 @@ impl Args {
         command.args(arguments).current_dir(dir);
         command.env(RECORDING_VARIABLE, "1");
         if app.json {
-            command.stdout(io::stderr().as_fd().try_clone_to_owned()?);
+            command.stdout(io::stderr());
         }
         // Kept until the last step is stored, so a second Ctrl-C cannot lose it.
         let mut relay = Relay::new()?;
-        let ended = relay.run(&mut command);
+        let ended = relay.run(&mut command).map(Exit::from);
         let exit = *ended.as_ref().unwrap_or(&Exit::Code(match &ended {
             Err(error) if error.kind() == io::ErrorKind::NotFound => 127,
             _ => 126,

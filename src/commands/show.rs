@@ -1,6 +1,5 @@
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -18,8 +17,7 @@ use bstr::ByteSlice;
 use serde_json::json;
 
 use super::{App, diff, foreign, receipt, review};
-use crate::advice::Advice;
-use crate::advice::ErrorCode;
+use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
 use crate::ui::steps::{facts, label, marks};
@@ -105,9 +103,9 @@ impl Args {
         if let Some(manifest) = find_review(repo, &what)? {
             return review::show(app, repo, &manifest);
         }
-        let (step, path) = match self.what.as_bytes().split_once_str(":") {
-            Some((step, path)) => (step, Some(Path::new(OsStr::from_bytes(path)))),
-            None => (self.what.as_bytes(), None),
+        let (step, path) = match self.what.as_encoded_bytes().split_once_str(":") {
+            Some((step, path)) => (step, Some(belay_platform::path_from_bytes(path))),
+            None => (self.what.as_encoded_bytes(), None),
         };
         let step = step.to_str_lossy().parse::<StepRef>();
         let step = step
@@ -120,7 +118,8 @@ impl Args {
 }
 
 fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
-    let report = belay_control::Controller::new(repo, Advice::in_full)?.report(id)?;
+    let report =
+        belay_control::job_report(&belay_control::Controller::new(repo, Advice::in_full)?, id)?;
     let report = report.ok_or_else(|| {
         Failure::new(
             ErrorCode::UnknownRun,

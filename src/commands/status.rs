@@ -39,8 +39,10 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let hooks = Hooks::around(&app.location.dir);
         let read = || -> belay_runs::Result<_> {
-            let repo = open::at_named_run(app.open()?)?;
-            Ok((status::status(&repo)?, repo))
+            let here = app.open()?;
+            let started_in = here.root().to_owned();
+            let repo = open::at_named_run(here)?;
+            Ok((status::status(&repo, &started_in)?, repo))
         };
         match read() {
             Err(History(Error::OnlyImported(slug))) => imported(app, &slug, hooks),
@@ -48,8 +50,13 @@ impl Args {
             found => {
                 let ((status, scan), repo) = found?;
                 // Broken settings on the base branch must not hide the rest.
-                let row =
-                    || Controller::new(repo, Advice::in_full)?.row(&status.summary.run, Some(scan));
+                let row = || {
+                    belay_control::row_of_run(
+                        &Controller::new(repo, Advice::in_full)?,
+                        &status.summary.run,
+                        Some(scan),
+                    )
+                };
                 let turn = (status.summary.state == State::Open).then(row);
                 let item = turn.iter().flatten().next().map(|(row, _)| &row.view);
                 let document = Document {

@@ -1,12 +1,13 @@
 use std::io::Write;
 
+use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::hook_site::HookSite;
 use belay_records::internal::Agent;
 use serde_json::json;
 
 use super::{App, one_of};
 use crate::failure::Outcome;
-use crate::setup::{Edit, Scope, Wiring};
+use crate::setup;
 use crate::ui::edits::write_edits;
 
 /// Take Belay out of the agents' settings, and stop recording here
@@ -68,7 +69,11 @@ impl Args {
         )
     }
 
-    fn plan(&self, site: Option<&HookSite>, each: fn(&Edit) -> Outcome<()>) -> Outcome<Vec<Edit>> {
+    fn plan(
+        &self,
+        site: Option<&HookSite>,
+        each: fn(&Edit) -> belay_agents::Result<()>,
+    ) -> Outcome<Vec<Edit>> {
         let project = site.map(|site| Scope::Project(site.root().to_owned()));
         let agents = if self.agent.is_empty() {
             &Agent::ALL
@@ -79,11 +84,15 @@ impl Args {
             .then_some(Scope::User)
             .into_iter()
             .chain(project);
-        let wirings = scopes.flat_map(|scope| {
+        let installations = scopes.flat_map(|scope| {
             agents
                 .iter()
-                .map(move |agent| Wiring::new(*agent, scope.clone()))
+                .map(move |agent| setup::installation(*agent, scope.clone()))
         });
-        Edit::in_turn(wirings.map(|wiring| wiring?.uninstall()), each)
+        let installations = installations.collect::<Outcome<Vec<_>>>()?;
+        Ok(Edit::one_by_one(
+            installations.iter().map(Installation::uninstall),
+            each,
+        )?)
     }
 }

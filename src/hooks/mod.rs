@@ -1,23 +1,17 @@
 //! `belay hook`: one payload in, one answer out, and never a failure that stops the agent.
 
-mod claude;
-mod codex;
-mod cursor;
-mod gemini;
 mod guard;
-mod opencode;
-mod payload;
-mod tools;
 
 use std::io::{self, Read, Write};
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use belay_agents::event::{ConversationId, Event, EventKind, Reply};
+use belay_agents::hooks::{DEADLINE, Hooks, Payload, Report, ShellCall};
 use belay_agents::process::Process;
 use belay_evidence::check;
+use belay_history::command::RECORDING_VARIABLE;
 use belay_history::hook_site::{self, HookSite};
 use belay_history::open;
 use belay_history::restore::unfinished;
@@ -27,13 +21,9 @@ use belay_runs::hook::{self, messages};
 use belay_store::time_locked_out;
 use serde_json::{Value, json};
 
-use self::payload::Payload;
 use crate::advice::Advice;
 use crate::executable;
-use belay_history::command::RECORDING_VARIABLE;
 
-/// Shorter than the timeouts that `init` gives the agents, so that Belay can record what happened.
-pub const DEADLINE: Duration = Duration::from_secs(8);
 const PAYLOAD_LIMIT: u64 = 128 << 20;
 const REPOSITORY_LOST: &str = "Belay has stopped recording here: .git was deleted, and its steps with it. See `belay resume`; `belay init` starts again.";
 
@@ -46,69 +36,29 @@ pub struct Hook {
     pub run: Option<Slug>,
 }
 
-/// One agent's dialect.
-trait Adapter: Sync {
-    fn agent(&self) -> Agent;
-
-    /// `None` for an event that Belay has no use for.
-    fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, &'static str>;
-
-    /// Whether rewriting this shell command leaves the agent's approvals and sandbox as they are.
-    fn can_wrap(&self, _: &Payload<'_>, _command: &str, _root: &Path, _: Option<&Process>) -> bool {
-        false
-    }
-
-    fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value;
-
-    /// The answer when Belay has failed. It lets the agent go on, and tells the person if it can.
-    fn warn(&self, message: &str) -> Value {
-        json!({ "systemMessage": message })
-    }
-}
-
-/// What a payload says.
-struct Report {
-    conversation: String,
-    kind: EventKind,
-    /// Where the agent is at work, the likeliest first.
-    dirs: Vec<PathBuf>,
-}
-
-impl Report {
-    /// Looked for only between turns, where the person reads what a hook says.
-    fn finds_repository_lost(&self) -> bool {
-        matches!(self.kind, EventKind::Start | EventKind::Stop { .. })
-            && self.dirs.iter().any(|dir| HookSite::is_lost(dir))
-    }
+/// Looked for only between turns, where the person reads what a hook says.
+fn is_repository_lost(report: &Report) -> bool {
+    matches!(report.kind, EventKind::Start | EventKind::Stop { .. })
+        && report.dirs.iter().any(|dir| HookSite::is_lost(dir))
 }
 
 /// What is known of the event so far, for the report of a failure.
 #[derive(Default)]
-struct Known {
-    adapter: OnceLock<&'static dyn Adapter>,
+struct Progress {
+    sender: OnceLock<Agent>,
     site: OnceLock<Option<HookSite>>,
 }
 
-impl Known {
+impl Progress {
     /// What kept the hook until its deadline.
     fn delay(&self) -> &'static str {
-        if self.adapter.get().is_none() {
+        if self.sender.get().is_none() {
             "it was still reading the payload."
         } else if time_locked_out() > DEADLINE / 2 {
             "another process had the store locked."
         } else {
             "reading and storing the files took too long. `belay checkpoint` has no deadline."
         }
-    }
-}
-
-fn adapter_of(agent: Agent) -> &'static dyn Adapter {
-    match agent {
-        Agent::ClaudeCode => &claude::ClaudeCode,
-        Agent::Codex => &codex::Codex,
-        Agent::Gemini => &gemini::Gemini,
-        Agent::Cursor => &cursor::Cursor,
-        Agent::Opencode => &opencode::OpenCode,
     }
 }
 
@@ -133,43 +83,42 @@ impl Hook {
     }
 
     pub fn run(self) {
-        let known = Arc::new(Known::default());
-        let (hook, learnt) = (self.clone(), Arc::clone(&known));
-        let answer = guard::within(DEADLINE, move || hook.handle(&learnt), || known.delay());
-        let answer = answer.unwrap_or_else(|failure| self.fail(&known, &failure));
+        let progress = Arc::new(Progress::default());
+        let (hook, shared) = (self.clone(), Arc::clone(&progress));
+        let answer = guard::within(DEADLINE, move || hook.handle(&shared), || progress.delay());
+        let answer = answer.unwrap_or_else(|failure| self.fail(&progress, &failure));
         // An agent that has stopped listening needs no answer.
         let _ = writeln!(io::stdout(), "{answer}");
     }
 
-    fn handle(&self, known: &Known) -> Result<Value, String> {
+    fn handle(&self, progress: &Progress) -> Result<Value, String> {
         let bytes = read_payload()?;
-        let text = payload::text_of(&bytes);
+        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
         let payload = Payload::parse(&text)?;
-        // Cursor also runs Claude Code's hooks, with payloads of its own.
-        let is_cursor = self.agent == Agent::ClaudeCode && payload.has("cursor_version");
-        let adapter = *known
-            .adapter
-            .get_or_init(|| adapter_of(if is_cursor { Agent::Cursor } else { self.agent }));
-        let report = adapter.read(&payload).map_err(|lack| {
-            known
+        let sender = progress
+            .sender
+            .get_or_init(|| belay_agents::sender_of(&payload, self.agent));
+        let format = belay_agents::definition(*sender);
+        let report = format.read(&payload).map_err(|lack| {
+            progress
                 .site
                 .get_or_init(|| self.site(&Vec::from_iter(payload.path("cwd"))));
             format!("the payload has no {lack}")
         })?;
         let mut notice = None;
         let reply = match report {
-            Some(report) => match known.site.get_or_init(|| self.site(&report.dirs)) {
+            Some(report) => match progress.site.get_or_init(|| self.site(&report.dirs)) {
                 Some(site) => self
-                    .deliver(adapter, &payload, report, site, &mut notice)
+                    .deliver(format, &payload, report, site, &mut notice)
                     .map_err(|error| format!("{error}. {}", error.hint()))?,
-                None if report.finds_repository_lost() => return Ok(adapter.warn(REPOSITORY_LOST)),
+                None if is_repository_lost(&report) => return Ok(format.warn(REPOSITORY_LOST)),
                 None => Reply::Nothing,
             },
             None => Reply::Nothing,
         };
-        let mut answer = adapter.answer(&payload, reply);
+        let mut answer = format.answer(&payload, reply);
         if let (Some(Value::Object(warning)), Some(answer)) = (
-            notice.map(|notice| adapter.warn(&notice)),
+            notice.map(|notice| format.warn(&notice)),
             answer.as_object_mut(),
         ) {
             answer.extend(warning);
@@ -196,14 +145,14 @@ impl Hook {
 
     fn deliver(
         &self,
-        adapter: &dyn Adapter,
+        format: &dyn Hooks,
         payload: &Payload<'_>,
         report: Report,
         site: &HookSite,
         notice: &mut Option<String>,
     ) -> belay_runs::Result<Reply> {
         let mut event = Event {
-            agent: adapter.agent(),
+            agent: format.profile().agent,
             conversation: ConversationId::new(&report.conversation),
             kind: report.kind,
             route: format!("{} {}", self.agent, self.is_shared),
@@ -227,7 +176,12 @@ impl Hook {
         }
         if let EventKind::BeforeTool(tool) = &mut event.kind
             && let Some(shell) = &mut tool.shell
-            && adapter.can_wrap(payload, &shell.command, site.root(), event.process.as_ref())
+            && format.can_wrap(&ShellCall {
+                payload,
+                command: &shell.command,
+                root: site.root(),
+                agent_process: event.process.as_ref(),
+            })
         {
             shell.wrapper = executable::path()
                 .ok()
@@ -264,16 +218,17 @@ impl Hook {
         hook::handle(&repo, event)
     }
 
-    fn fail(&self, known: &Known, failure: &str) -> Value {
-        let adapter = known
-            .adapter
+    fn fail(&self, progress: &Progress, failure: &str) -> Value {
+        let format = belay_agents::definition(*progress.sender.get().unwrap_or(&self.agent));
+        match progress
+            .site
             .get()
-            .copied()
-            .unwrap_or(adapter_of(self.agent));
-        match known.site.get().cloned().unwrap_or_else(|| self.site(&[])) {
+            .cloned()
+            .unwrap_or_else(|| self.site(&[]))
+        {
             Some(site) => {
-                site.note_failure(adapter.agent(), failure);
-                adapter.warn(&format!(
+                site.note_failure(format.profile().agent, failure);
+                format.warn(&format!(
                     "Belay could not record this: {}",
                     text::one_line(failure, 500)
                 ))
@@ -291,55 +246,5 @@ fn read_payload() -> Result<Vec<u8>, String> {
     {
         true => Err("the payload is over 128 MiB".to_owned()),
         false => Ok(bytes),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn fuzz() {
-        let call = json!({ "command": "*** Add File: a\ncd b && cargo test | tail", "file_path": "a", "filePath": "a", "workdir": "b" });
-        let response = json!({ "stdout": "ok", "llmContent": "Output: no\nExit Code: 3\nPGID: 2" });
-        let of_event = |(event, tool): (&str, &str)| {
-            json!({
-                "hook_event_name": event, "session_id": "s", "conversation_id": "s", "cwd": "/", "workspace_roots": ["/"],
-                "prompt": "Go on", "tool_name": tool, "tool_use_id": "c", "tool_input": call, "tool_response": response,
-                "error": "Exit code 3", "tool_output": "{\"exitCode\":3}", "loop_count": 0,
-                "llm_request": { "messages": [{ "content": "<state_snapshot>" }] },
-                "input": { "sessionID": "s", "tool": tool, "callID": "c", "args": call },
-                "output": { "args": call, "metadata": { "exit": 3 }, "parts": [{ "type": "text", "text": "Go on" }] },
-            })
-            .to_string()
-        };
-        let events = "SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure Stop BeforeModel BeforeTool AfterTool preToolUse postToolUse stop";
-        let tools = [
-            "Bash",
-            "apply_patch",
-            "Write",
-            "run_shell_command",
-            "Shell",
-            "bash",
-        ];
-        let samples = Vec::from_iter(
-            events
-                .split(' ')
-                .flat_map(|event| tools.map(|tool| of_event((event, tool)))),
-        );
-        belay_fuzz::fuzz(2000, &samples, |bytes| {
-            let text = payload::text_of(bytes);
-            Payload::parse(&text).is_ok_and(|payload| {
-                let reads = |adapter: &&dyn Adapter| {
-                    assert!(
-                        adapter
-                            .answer(&payload, Reply::Context("A brief".into()))
-                            .is_object()
-                    );
-                    adapter.read(&payload).is_ok()
-                };
-                Agent::ALL.map(adapter_of).into_iter().filter(reads).count() == Agent::ALL.len()
-            })
-        });
     }
 }

@@ -34,7 +34,7 @@ struct Server {
 
 /// Serves until the client leaves or a signal comes, and ends any check that is still running.
 pub fn serve(location: Location) -> Outcome<()> {
-    let (is_ending, calls) = (crate::child::catch_endings()?, Arc::new(()));
+    let (is_ending, calls) = (belay_platform::signals::catch_endings()?, Arc::new(()));
     note_rules(&location, false);
     let server = Server {
         location,

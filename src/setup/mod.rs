@@ -1,19 +1,38 @@
-//! Putting Belay into the agents' settings, and taking it out again.
+//! What `init` and `doctor` need beside the agents' own settings: a first `belay.toml`, and proof
+//! that a hook records.
 
-mod agents;
-mod edit;
-mod json;
-mod jsonc;
-mod lines;
-mod obstacles;
-mod plugin;
 mod probe;
 mod project;
-mod toml;
-mod wiring;
 
-pub use self::agents::{approval, detect, title, user_dir};
-pub use self::edit::Edit;
+use belay_agents::setup::{Installation, Scope};
+use belay_records::internal::Agent;
+
 pub use self::probe::probe;
 pub use self::project::starter_config;
-pub use self::wiring::{Scope, Wiring};
+use crate::advice::ErrorCode;
+use crate::executable;
+use crate::failure::{Failure, Outcome};
+
+/// This program's entries in the settings of `agent`.
+pub fn installation(agent: Agent, scope: Scope) -> Outcome<Installation> {
+    let not_text = |_| {
+        Failure::new(
+            ErrorCode::Io,
+            "Belay's own path is not UTF-8",
+            "Move it to another folder.",
+        )
+    };
+    let program = match scope {
+        // An editor may have been started without the shell's PATH.
+        Scope::User => executable::path()?
+            .into_os_string()
+            .into_string()
+            .map_err(not_text)?,
+        Scope::Project(_) => "belay".to_owned(),
+    };
+    Ok(Installation {
+        setup: belay_agents::definition(agent),
+        scope,
+        program,
+    })
+}

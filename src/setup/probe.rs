@@ -6,13 +6,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
+use belay_agents::setup::Installation;
 use belay_history::repo::Location;
 use belay_history::{hook_site, open};
-use belay_records::internal::Agent;
 use belay_runs::inspect;
-use serde_json::{Value, json};
-
-use super::Wiring;
+use serde_json::Value;
 
 const FILE: &str = "probe.txt";
 
@@ -25,16 +23,19 @@ enum Delivery {
 }
 
 /// Runs the hook's own command line as its agent would. The error says what went wrong.
-pub fn probe(wiring: &Wiring) -> Result<(), String> {
-    attempt(wiring, Delivery::Pipe).map_err(|error| error.to_string())?;
-    if wiring.is_run_by_cursor() {
-        attempt(wiring, Delivery::HereDocument)
+pub fn probe(installation: &Installation) -> Result<(), String> {
+    attempt(installation, Delivery::Pipe).map_err(|error| error.to_string())?;
+    if installation.setup.may_use_here_document() {
+        attempt(installation, Delivery::HereDocument)
             .map_err(|error| format!("with the payload in a here-document, {error}"))?;
     }
     Ok(())
 }
 
-fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error::Error>> {
+fn attempt(
+    installation: &Installation,
+    delivery: Delivery,
+) -> Result<(), Box<dyn std::error::Error>> {
     let folder = belay_platform::TempFolder::new("probe")?;
     let dir = folder.path().canonicalize()?;
     let repo = open::as_own_worktree(
@@ -46,10 +47,12 @@ fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error
     )?;
     hook_site::enable_hooks(&repo)?;
 
-    let [before, after] = payloads(wiring.agent, &dir);
-    send(wiring, &dir, &before, delivery)?;
+    let [before, after] = installation
+        .setup
+        .edit_payloads(&dir.to_string_lossy(), FILE);
+    send(installation, &dir, &before, delivery)?;
     fs::write(dir.join(FILE), "probe\n")?;
-    send(wiring, &dir, &after, delivery)?;
+    send(installation, &dir, &after, delivery)?;
 
     let steps = inspect::steps(&repo).unwrap_or_default();
     let is_recorded = steps
@@ -57,7 +60,7 @@ fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error
         .is_some_and(|step| step.is_by_agent() && step.sample.iter().any(|(_, path)| path == FILE));
     match is_recorded {
         true => Ok(()),
-        false if wiring.is_shared() => {
+        false if installation.is_shared() => {
             Err("a made-up edit was not recorded; is this belay on PATH?".into())
         }
         false => Err("a made-up edit was not recorded".into()),
@@ -65,12 +68,12 @@ fn attempt(wiring: &Wiring, delivery: Delivery) -> Result<(), Box<dyn std::error
 }
 
 fn send(
-    wiring: &Wiring,
+    installation: &Installation,
     dir: &Path,
     payload: &Value,
     delivery: Delivery,
 ) -> Result<(), Box<dyn std::error::Error>> {
-    let command = wiring.command();
+    let command = installation.command();
     let (command, input) = match delivery {
         Delivery::Pipe => (command, payload.to_string()),
         Delivery::HereDocument => (format!("{command} <<'END'\n{payload}\nEND"), String::new()),
@@ -92,16 +95,4 @@ fn send(
     answer["systemMessage"]
         .as_str()
         .map_or(Ok(()), |failure| Err(failure.into()))
-}
-
-fn payloads(agent: Agent, dir: &Path) -> [Value; 2] {
-    let (dir, file) = (dir.to_string_lossy(), json!({ "file_path": FILE }));
-    let event = |name: &str| json!({ "hook_event_name": name, "session_id": "probe", "cwd": dir, "tool_name": "Write", "tool_input": file });
-    match agent {
-        Agent::ClaudeCode | Agent::Codex => ["PreToolUse", "PostToolUse"].map(event),
-        Agent::Gemini => ["BeforeTool", "AfterTool"].map(event),
-        Agent::Cursor => ["preToolUse", "postToolUse"].map(event),
-        Agent::Opencode => [json!({ "args": file }), json!({})]
-            .map(|output| json!({ "cwd": dir, "input": { "tool": "write", "sessionID": "probe", "args": file }, "output": output })),
-    }
 }

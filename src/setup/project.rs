@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use super::Edit;
-use super::jsonc::Document;
-use crate::failure::Outcome;
+use belay_agents::setup::{Edit, NewText};
 
 const WITHOUT_CHECK: &str = "\
 # Name the command that tests this project. Belay binds each result to the files it ran on.
@@ -13,19 +11,19 @@ const WITHOUT_CHECK: &str = "\
 ";
 
 /// Keeps a file that is there.
-pub fn starter_config(root: &Path) -> Outcome<Option<Edit>> {
+pub fn starter_config(root: &Path) -> belay_agents::Result<Option<Edit>> {
     let path = root.join("belay.toml");
     if path.exists() {
         return Ok(None);
     }
     Edit::plan(path, |_| {
         let text = config(&test_commands(root));
-        let lines = text
+        let description = text
             .lines()
             .filter(|line| !line.is_empty())
             .map(str::to_owned)
             .collect();
-        Ok((text, lines))
+        Ok(NewText { text, description })
     })
 }
 
@@ -71,18 +69,18 @@ impl Project<'_> {
     }
 
     fn text(&self, name: &str) -> String {
-        super::edit::glance(&self.0.join(name))
+        belay_agents::setup::read_or_empty(&self.0.join(name))
     }
 
     fn cargo(&self) -> Option<String> {
-        let manifest = super::toml::parse(&self.text("Cargo.toml"));
+        let manifest = self.text("Cargo.toml").parse::<toml_edit::DocumentMut>();
         let is_workspace = manifest.is_ok_and(|manifest| manifest.contains_key("workspace"));
         let flag = if is_workspace { " --workspace" } else { "" };
         self.has("Cargo.toml").then(|| format!("cargo test{flag}"))
     }
 
     fn node(&self) -> Option<String> {
-        let package = Document::parse(&self.text("package.json")).ok()?.value;
+        let package = belay_agents::setup::read_json(&self.0.join("package.json"));
         // `npm init` writes a script that only fails.
         package["scripts"]["test"]
             .as_str()

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use belay_agents::setup::Edit;
+
 use super::{Paint, Tone};
-use crate::setup::Edit;
 
 /// `sign` is `+` for what is added, and `-` for what is removed.
 pub fn write_edits(

@@ -67,7 +67,7 @@ impl Live {
             announces,
             is_mid_line: false,
             // A check has a process group of its own, so no key reaches it: Belay must end it.
-            cancellers: vec![crate::child::catch_endings()?],
+            cancellers: vec![belay_platform::signals::catch_endings()?],
         })
     }
 

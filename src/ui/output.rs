@@ -84,7 +84,7 @@ impl Output {
                 .and_then(|()| io::stdout().flush()),
             Sink::Pager(mut pager) => {
                 // Ctrl-C belongs to the pager, which would be left holding the terminal.
-                crate::child::outlive_interrupts()?;
+                belay_platform::signals::outlive_interrupts()?;
                 pager.wait().map(drop)
             }
         }

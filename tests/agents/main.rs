@@ -3,6 +3,11 @@
 //!
 //! `BELAY_TEST_AGENTS` names the folder that holds the four programs; `.ci/run` installs them.
 //! It also sets `BELAY_TEST_LLAMA` to a `llama-server`, and `BELAY_TEST_MODEL` to a model for it.
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests set up files and processes as the system does"
+)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 #![allow(clippy::print_stdout)]
 

@@ -2,6 +2,11 @@
 //!
 //! Tests marked `#[ignore]` need more than Rust and git; `.ci/run` runs them.
 #![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "tests set up files and processes as the system does"
+)]
+#![allow(
     clippy::unwrap_used,
     clippy::expect_used,
     clippy::panic,

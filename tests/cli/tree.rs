@@ -1,9 +1,11 @@
 //! A receipt's tree is the one that `git add -A` would give.
 
 use fastrand::Rng;
+use proptest::proptest;
 
 use crate::checks::declaring;
 use crate::model::operations::{change_file, change_git};
+use crate::model::{actions, config};
 use crate::support::Sandbox;
 
 /// A copy of the index is used, so the next comparison starts from the same state.
@@ -162,19 +164,18 @@ fn bundles_and_declared_reports_are_left_out() {
     }
 }
 
-#[test]
-fn random_work() {
-    for seed in 0..6 {
-        let (repo, mut rng, mut done) = (Sandbox::repo(), Rng::with_seed(seed), String::new());
+type Change = fn(&Sandbox, &mut Rng) -> String;
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn random_work(changes in actions(&[(2, change_file as Change), (1, change_git)], 100)) {
+        let (repo, mut done) = (Sandbox::repo(), String::new());
         repo.sh("echo '*.log' > .gitignore");
-        for _ in 0..8 {
-            for _ in 0..5 {
-                let change = if rng.u8(..3) == 0 {
-                    change_git
-                } else {
-                    change_file
-                };
-                done += &format!("seed {seed}: {}\n", change(&repo, &mut rng));
+        for some in changes.chunks(5) {
+            for (change, seed) in some {
+                done += &(change(&repo, &mut Rng::with_seed(*seed)) + "\n");
             }
             // Git overlooks an edit that keeps size and time within the same second.
             repo.sh("find . -name .git -prune -o -type f -exec touch {} +");

@@ -1,4 +1,19 @@
-//! What Belay knows of each coding agent.
+//! All that Belay knows of each coding agent. Internal to Belay: this interface can change in any
+//! release.
+//!
+//! Each agent has one file in `known/`, which implements [`Definition`]. No part of that trait has a
+//! default, so the compiler names whatever a new agent lacks. The other modules hold what the agents
+//! share.
 
+mod error;
 pub mod event;
+pub mod headless;
+pub mod hooks;
+mod known;
 pub mod process;
+mod profile;
+pub mod setup;
+
+pub use self::error::{Error, Result};
+pub use self::known::{Definition, definition, detect, profile, profiles, sender_of};
+pub use self::profile::{HasProfile, Profile};

@@ -74,6 +74,6 @@ impl Process {
 }
 
 fn ancestors() -> impl Iterator<Item = Stat> {
-    let parent = stat(std::os::unix::process::parent_id());
+    let parent = stat(belay_platform::processes::parent_id());
     std::iter::successors(parent, |child| stat(child.parent)).take(DEPTH)
 }

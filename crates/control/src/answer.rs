@@ -11,11 +11,11 @@ use belay_store::Lock;
 use serde_json::json;
 
 use crate::facts::ChangeFacts;
-use crate::forge::ForgeItem;
+use crate::forge::{ForgeItem, answer};
 use crate::history::{Approval, Entry, PastAnswer};
 use crate::item::{OpenItem, claim_name, present};
 use crate::pause::set_paused;
-use crate::{Controller, Error, ItemName, Result, Row, Survey};
+use crate::{Controller, Error, ItemName, Result, Row, Survey, survey};
 
 /// For work under way to notice that it is no longer wanted, and to take its last step.
 const STOPPING: Duration = Duration::from_secs(60);
@@ -168,108 +168,105 @@ pub fn pause(repo: &Repo, wanted: bool) -> Result<()> {
     set_paused(repo, wanted)
 }
 
-impl Controller {
-    /// The row that `choice` would answer. With `seen`, only if that is still what it is about.
-    pub fn asking(
-        &self,
-        name: &ItemName,
-        choice: Choice,
-        seen: Option<&str>,
-    ) -> Result<PendingAnswer> {
-        approved_rules::require_a_person(&self.repo)?;
-        // Long enough for another answer to stop the item's work.
-        let lock = self
-            .repo
-            .store()
-            .lock(&format!("answer {}", name.word()), 2 * STOPPING)?;
-        let row = match name {
-            ItemName::Run(slug) => self.own_row(slug)?,
-            ItemName::Number(number) => {
-                let Survey {
-                    mut rows, problem, ..
-                } = self.survey(std::slice::from_ref(name))?;
-                let row = rows.pop();
-                let problem = problem.or_else(|| {
-                    row.as_ref()?
-                        .remote
-                        .as_ref()?
-                        .problem
-                        .clone()
-                        .filter(|_| choice != Choice::Close)
-                });
-                problem.map_or(row.ok_or(Error::UnknownItem(*number)), |problem| {
-                    Err(problem.into())
-                })?
-            }
+/// The row that `choice` would answer. With `seen`, only if that is still what it is about.
+pub fn pending_answer(
+    controller: &Controller,
+    name: &ItemName,
+    choice: Choice,
+    seen: Option<&str>,
+) -> Result<PendingAnswer> {
+    approved_rules::require_a_person(&controller.repo)?;
+    // Long enough for another answer to stop the item's work.
+    let lock = controller
+        .repo
+        .store()
+        .lock(&format!("answer {}", name.word()), 2 * STOPPING)?;
+    let row = match name {
+        ItemName::Run(slug) => own_row(controller, slug)?,
+        ItemName::Number(number) => {
+            let Survey {
+                mut rows, problem, ..
+            } = survey::survey(controller, std::slice::from_ref(name))?;
+            let row = rows.pop();
+            let problem = problem.or_else(|| {
+                row.as_ref()?
+                    .remote
+                    .as_ref()?
+                    .problem
+                    .clone()
+                    .filter(|_| choice != Choice::Close)
+            });
+            problem.map_or(row.ok_or(Error::UnknownItem(*number)), |problem| {
+                Err(problem.into())
+            })?
+        }
+    };
+    let is_repeat = row.has_answer(choice, seen);
+    if !is_repeat {
+        require_asked(&row, name, choice, seen)?;
+    }
+    Ok(PendingAnswer {
+        row,
+        is_repeat,
+        _lock: lock,
+    })
+}
+
+fn own_row(controller: &Controller, slug: &Slug) -> Result<Row> {
+    let (row, _) = survey::row_of_run(controller, slug, None)?;
+    match row.history.origin() {
+        Some(origin) => Err(Error::OfForge(origin.clone())),
+        None => Ok(row),
+    }
+}
+
+/// An approval holds for the content that `row` saw.
+pub fn answer(controller: &Controller, row: &Row, choice: Choice) -> Result<()> {
+    if let Some(remote) = row.on_forge().filter(|_| choice != Choice::ResolveGate) {
+        return answer::answer_on_forge(controller, row, remote, choice);
+    }
+    let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
+    if choice == Choice::ResolveGate {
+        let root = row
+            .root
+            .as_ref()
+            .ok_or_else(|| belay_history::Error::RunElsewhere(run.slug.clone()))?;
+        let resolution = NewCheckpoint {
+            trigger: Some(Trigger::GateResolution),
+            ..NewCheckpoint::default()
         };
-        let is_repeat = row.has_answer(choice, seen);
-        if !is_repeat {
-            require_asked(&row, name, choice, seen)?;
-        }
-        Ok(PendingAnswer {
-            row,
-            is_repeat,
-            _lock: lock,
-        })
-    }
-
-    fn own_row(&self, slug: &Slug) -> Result<Row> {
-        let (row, _) = self.row(slug, None)?;
-        match row.history.origin() {
-            Some(origin) => Err(Error::OfForge(origin.clone())),
-            None => Ok(row),
-        }
-    }
-
-    /// An approval holds for the content that `row` saw.
-    pub fn answer(&self, row: &Row, choice: Choice) -> Result<()> {
-        if let Some(remote) = row.on_forge().filter(|_| choice != Choice::ResolveGate) {
-            return self.answer_on_forge(row, remote, choice);
-        }
-        let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
-        if choice == Choice::ResolveGate {
-            let root = row
-                .root
-                .as_ref()
-                .ok_or_else(|| belay_history::Error::RunElsewhere(run.slug.clone()))?;
-            let resolution = NewCheckpoint {
-                trigger: Some(Trigger::GateResolution),
-                ..NewCheckpoint::default()
-            };
-            checkpoint::checkpoint(
-                &OpenItem::open(root, run.clone(), &self.settings)?.repo,
-                resolution,
-            )?;
-        }
-        let approval = row.approval().filter(|_| choice == Choice::Approve);
-        // `belay.toml` is among those files, and nobody should have to approve it twice.
-        if let (Some(Approval::ProtectedPaths(_)), Some(root)) = (&approval, &row.root) {
-            let location = Location {
-                dir: root.clone(),
-                run: None,
-            };
-            let there = open::existing(&location, std::rc::Rc::new(()))?;
-            if there.require_config().is_ok()
-                && !approved_rules::unapproved_changes(&there).is_empty()
-            {
-                approve::approve_changes(&there, approved_rules::unapproved_changes(&there))?;
-            }
-        }
-        steps::append(
-            &self.repo,
-            run,
-            &Entry::Answered {
-                choice,
-                approval,
-                question: row.question_id(choice),
-                at: present(),
-            },
+        checkpoint::checkpoint(
+            &OpenItem::open(root, run.clone(), &controller.settings)?.repo,
+            resolution,
         )?;
-        if choice == Choice::Close {
-            // Any step after this would open it again.
-            let _claim = self.repo.store().lock(&claim_name(run), STOPPING)?;
-            lifecycle::park(&self.repo, run)?;
-        }
-        Ok(())
     }
+    let approval = row.approval().filter(|_| choice == Choice::Approve);
+    // `belay.toml` is among those files, and nobody should have to approve it twice.
+    if let (Some(Approval::ProtectedPaths(_)), Some(root)) = (&approval, &row.root) {
+        let location = Location {
+            dir: root.clone(),
+            run: None,
+        };
+        let there = open::existing(&location, std::rc::Rc::new(()))?;
+        if there.require_config().is_ok() && !approved_rules::unapproved_changes(&there).is_empty()
+        {
+            approve::approve_changes(&there, approved_rules::unapproved_changes(&there))?;
+        }
+    }
+    steps::append(
+        &controller.repo,
+        run,
+        &Entry::Answered {
+            choice,
+            approval,
+            question: row.question_id(choice),
+            at: present(),
+        },
+    )?;
+    if choice == Choice::Close {
+        // Any step after this would open it again.
+        let _claim = controller.repo.store().lock(&claim_name(run), STOPPING)?;
+        lifecycle::park(&controller.repo, run)?;
+    }
+    Ok(())
 }

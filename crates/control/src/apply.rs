@@ -136,7 +136,7 @@ impl OpenItem<'_> {
         }
         let changed = submission
             .imprint
-            .differences(&run_evidence::present_imprint(
+            .differences(&run_evidence::present_fingerprint(
                 &self.repo,
                 &self.run,
                 self.baseline,

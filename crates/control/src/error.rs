@@ -52,12 +52,6 @@ pub enum Error {
     Shared(Slug),
     #[error("{0} is not open")]
     NotOpen(Slug),
-    #[error("the task's `--accept {command}` is not passing: {summary}")]
-    NotAccepted {
-        slug: Slug,
-        command: String,
-        summary: String,
-    },
     #[error("{}", .0.words)]
     Forge(Problem),
     #[error("no forge is known for this repository's `origin`")]

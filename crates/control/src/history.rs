@@ -3,6 +3,7 @@
 use belay_council::RoundId;
 use belay_history::config::checks::CheckName;
 use belay_history::repo::Repo;
+pub(crate) use belay_history::task_terms::TaskTerms;
 use belay_records::internal::control::{
     Act, ActCount, Applied, Choice, ContentId, Fault, Intent, Item, JobId, JobRecord, JobStatus,
     Outcome, RoleName, RoleResult, Time, Token,
@@ -74,18 +75,6 @@ pub(crate) enum Entry {
 
 impl JournalEntry for Entry {
     const KIND: EntryKind = EntryKind::Control;
-}
-
-/// Of an item that the controller opened.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct TaskTerms {
-    pub goal: String,
-    pub criteria: Vec<(CheckName, String)>,
-    pub branch: String,
-    pub dir: String,
-    /// The issue or pull request that it is for.
-    #[serde(default)]
-    pub origin: Option<Item>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 mod answer;
 mod apply;
 mod cancel;
+mod controller;
 mod drive;
 mod error;
 mod eval;
@@ -29,17 +30,22 @@ mod threads;
 mod undecided;
 mod work;
 
-pub use answer::{PendingAnswer, pause};
+pub use answer::{PendingAnswer, answer, pause, pending_answer};
 pub use belay_kernel::{Bounds, Difference};
-pub use drive::{Drive, Event};
+pub use controller::Controller;
+pub use drive::{Drive, Event, drive, dry_run};
 pub use error::{Error, Explain, Result};
-pub use eval::{CaseResult, Evaluation};
-pub use forge::{FetchedPull, Link, Problem, said_on_forge, token_variables};
+pub use eval::{CaseResult, Evaluation, evaluate};
+pub use forge::{FetchedPull, Link, Problem, said_on_forge, token_variables, would_write};
 pub use history::JobReport;
 pub use item::refuse_while_driven;
 pub use replay::{Replayed, replay};
 pub use role::program::ROLE_VARIABLE;
-pub use row::{ItemName, Row};
-pub use survey::{Controller, Survey};
-pub use task::{Author, require_criteria};
-pub use team::{TeamFeed, TeamRow, is_shared_task};
+pub use row::{ItemName, Row, resolve_item_name};
+pub use survey::{Survey, job_report, row_of_run, survey};
+pub use task::{
+    Author, choose_author, found_models, hand_over, has_uncommitted_work, open_task, validate_task,
+};
+pub use team::{
+    TeamFeed, TeamRow, is_shared_task, join_team, list_in_team, names_in_team, tasks_left,
+};

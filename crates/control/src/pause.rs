@@ -23,7 +23,7 @@ pub(crate) fn is_paused(repo: &Repo) -> Option<bool> {
 pub(crate) fn set_paused(repo: &Repo, wanted: bool) -> Result<()> {
     let path = path(repo);
     match (is_paused(repo), wanted) {
-        (Some(false), true) => fs::File::create(&path).and_then(|file| file.sync_all()),
+        (Some(false), true) => belay_platform::create_file_once(&path, b""),
         (Some(true) | None, false) => fs::remove_file(&path).or_else(|_| fs::remove_dir(&path)),
         _ => Ok(()),
     }

@@ -6,9 +6,8 @@ use belay_worktree::Scope;
 
 use crate::role::{Role, RoleBackend};
 
+/// Belay's own rules, and the settings of CI services. Each agent's profile names its files.
 const ALWAYS: &str = "/belay.toml /allowed_signers \
-    .claude/settings*.json .claude/hooks/ .mcp.json .codex/ .gemini/settings.json .cursor/hooks.json .cursor/mcp.json \
-    .opencode/plugin*/ /opencode.json /opencode.jsonc \
     .github/workflows/ .github/actions/ .gitea/workflows/ .forgejo/workflows/ .gitlab-ci.yml /.circleci/ /.buildkite/ /.ci/ \
     Jenkinsfile /azure-pipelines.yml /bitbucket-pipelines.yml /.travis.yml /.woodpecker*";
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", ".", "source", "exec"];
@@ -33,7 +32,13 @@ pub(crate) fn protected(base: &BaseConfig, roles: &[Role]) -> Scope {
         .filter_map(|path| path.parse::<RelativePath>().ok())
         .map(|place| format!("/{place}"));
     // The last pattern that matches wins, so the repository cannot take these back.
-    let always = ALWAYS.split_whitespace().map(str::to_owned).chain(files);
+    let of_agents =
+        belay_agents::profiles().flat_map(|agent| agent.protected_paths.iter().copied());
+    let always = ALWAYS
+        .split_whitespace()
+        .chain(of_agents)
+        .map(str::to_owned)
+        .chain(files);
     Scope::new(
         &Vec::from_iter(drive.protected.iter().cloned().chain(always)),
         &[],

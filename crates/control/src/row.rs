@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use belay_history::overview;
+use belay_history::repo::Repo;
 use belay_records::internal::control::{Decision, Facts, Item, JobRecord, Path, ViewItem};
 use belay_records::internal::text::one_line;
 use belay_records::{InvalidValue, Slug};
@@ -44,7 +45,7 @@ pub struct Row {
     pub(crate) seen: Option<ChangeFacts>,
     pub(crate) remote: Option<ForgeItem>,
     pub(crate) checkout: Option<Checkout>,
-    pub(crate) news: Vec<Entry>,
+    pub(crate) forge_entries: Vec<Entry>,
 }
 
 impl ItemName {
@@ -105,81 +106,77 @@ impl Row {
     }
 }
 
-impl Controller {
-    pub fn meant_by(&self, name: ItemName) -> Result<ItemName> {
-        Ok(match &name {
-            ItemName::Run(slug)
-                if let Ok(number) = slug.as_str().parse()
-                    && self.repo.store().run_named(slug)?.is_none() =>
-            {
-                ItemName::Number(number)
-            }
-            _ => name,
-        })
-    }
+pub fn resolve_item_name(controller: &Controller, name: ItemName) -> Result<ItemName> {
+    Ok(match &name {
+        ItemName::Run(slug)
+            if let Ok(number) = slug.as_str().parse()
+                && controller.repo.store().run_named(slug)?.is_none() =>
+        {
+            ItemName::Number(number)
+        }
+        _ => name,
+    })
+}
 
-    pub(crate) fn row_of(
-        &self,
-        mut view: ViewItem,
-        (reading, looked, decision): (UndecidedItem, ItemDetails, Decision),
-    ) -> Result<Row> {
-        let last_run = reading.records().pop();
-        let UndecidedItem {
-            open,
-            history,
-            remote,
-            news,
-            ..
-        } = reading;
-        let run = open.map(|open| open.run);
-        let name = match &view.item {
-            Item::Run { slug, .. } => ItemName::Run(slug.clone()),
-            Item::PullRequest { number, .. } | Item::Issue { number, .. } => {
-                ItemName::Number(*number)
-            }
-        };
-        let title = match (&remote, &history.terms, &run) {
-            (Some(remote), ..) => Some(remote.item.title.clone()),
-            (_, Some(terms), _) if history.is_task() => Some(terms.goal.clone()),
-            (.., Some(run)) => overview::title(&self.repo, run)?,
-            (.., None) => None,
-        };
-        view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));
-        view.url = remote
+pub(crate) fn row_of(
+    repo: &Repo,
+    mut view: ViewItem,
+    (undecided, details, decision): (UndecidedItem, ItemDetails, Decision),
+) -> Result<Row> {
+    let last_run = undecided.records().pop();
+    let UndecidedItem {
+        open,
+        history,
+        remote,
+        forge_entries,
+        ..
+    } = undecided;
+    let run = open.map(|open| open.run);
+    let name = match &view.item {
+        Item::Run { slug, .. } => ItemName::Run(slug.clone()),
+        Item::PullRequest { number, .. } | Item::Issue { number, .. } => ItemName::Number(*number),
+    };
+    let title = match (&remote, &history.terms, &run) {
+        (Some(remote), ..) => Some(remote.item.title.clone()),
+        (_, Some(terms), _) if history.is_task() => Some(terms.goal.clone()),
+        (.., Some(run)) => overview::title(repo, run)?,
+        (.., None) => None,
+    };
+    view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));
+    view.url = remote
+        .as_ref()
+        .and_then(|remote| remote.item.url.parse().ok());
+    view.worktree = details
+        .root
+        .as_ref()
+        .map(|root| Path::from_text(&root.to_string_lossy()));
+    let of_act = Some(history.act_detail.clone()).filter(|detail| !detail.is_empty());
+    Ok(Row {
+        name,
+        view,
+        facts: details.facts,
+        decision,
+        root: details.root,
+        branch: history
+            .task_branch()
+            .map(str::to_owned)
+            .or(run.as_ref().and_then(|run| run.branch.clone())),
+        task_dir: history
+            .terms
             .as_ref()
-            .and_then(|remote| remote.item.url.parse().ok());
-        view.worktree = looked
-            .root
-            .as_ref()
-            .map(|root| Path::from_text(&root.to_string_lossy()));
-        let of_act = Some(history.act_detail.clone()).filter(|detail| !detail.is_empty());
-        Ok(Row {
-            name,
-            view,
-            facts: looked.facts,
-            decision,
-            root: looked.root,
-            branch: history
-                .task_branch()
-                .map(str::to_owned)
-                .or(run.as_ref().and_then(|run| run.branch.clone())),
-            task_dir: history
-                .terms
-                .as_ref()
-                .map(|terms| PathBuf::from(&terms.dir)),
-            is_on_other_branch: looked.is_on_other_branch,
-            last_run,
-            detail: looked
-                .problem
-                .or(of_act)
-                .or(history.runs.last().map(|run| run.detail.clone()))
-                .unwrap_or_default(),
-            seen: looked.seen,
-            checkout: looked.checkout,
-            run,
-            history,
-            remote,
-            news,
-        })
-    }
+            .map(|terms| PathBuf::from(&terms.dir)),
+        is_on_other_branch: details.is_on_other_branch,
+        last_run,
+        detail: details
+            .problem
+            .or(of_act)
+            .or(history.runs.last().map(|run| run.detail.clone()))
+            .unwrap_or_default(),
+        seen: details.seen,
+        checkout: details.checkout,
+        run,
+        history,
+        remote,
+        forge_entries,
+    })
 }

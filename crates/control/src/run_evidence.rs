@@ -110,7 +110,7 @@ pub fn standing(
 }
 
 /// The run's change, as it is now.
-pub fn present_imprint(repo: &Repo, run: &Run, baseline: Baseline) -> Result<DiffFingerprint> {
+pub fn present_fingerprint(repo: &Repo, run: &Run, baseline: Baseline) -> Result<DiffFingerprint> {
     Ok(change::fingerprint(
         repo,
         &change::own_change(repo, run, &mut scan::read_only(repo, run)?, None, baseline)?,

@@ -4,22 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use belay_council::Alias;
-use belay_evidence::freshness::{self, CheckState};
 use belay_history::lifecycle::State;
 use belay_history::redaction::text_screen::TextScreen;
-use belay_history::repo::Repo;
-use belay_history::{base_config, overview, redaction, steps};
+use belay_history::{overview, redaction, steps};
 use belay_records::Slug;
 use belay_records::internal::Agent;
 use belay_records::internal::control::RoleName;
-use belay_records::internal::text::one_line;
 use belay_review::base::Baseline;
 use belay_review::prepare;
 use belay_review::request::ReviewSubject;
-use belay_runs::status;
 
 use crate::history::{Entry, ItemHistory, TaskTerms};
 use crate::role::{Role, RoleBackend, council};
+use crate::team::worker;
 use crate::{Controller, Error, Result, task_worktree};
 
 #[derive(Debug, Clone)]
@@ -29,195 +26,164 @@ pub struct Author {
     pub is_found: bool,
 }
 
-impl Controller {
-    /// `named`, else the one that `run` was handed to, the user's, the repository's or one on PATH.
-    pub fn choose_author(&self, named: Option<RoleName>, run: Option<&Slug>) -> Result<Author> {
-        let (settings, root) = (&self.settings, self.repo.root());
-        if !settings.base.is_on_default_branch() {
-            return Err(Error::NoDefaultBranch);
-        }
-        let earlier = run
-            .map(|slug| ItemHistory::of(&self.repo, &overview::run_called(&self.repo, slug)?.run))
-            .transpose()?;
-        let chosen = named
-            .or(earlier.and_then(|history| history.author))
-            .or(settings.author());
-        let usable = |name: RoleName| match &settings
-            .role_among("author", &name, Role::is_author)?
-            .backend
-        {
-            RoleBackend::Program(program) if program.locate(root).is_none() => {
-                Err(Error::NoProgram {
-                    role: name,
-                    program: program.name.clone(),
-                })
-            }
-            _ => Ok(name),
-        };
-        let declared = || {
-            let authors = settings
-                .roles
-                .iter()
-                .filter(|role| role.is_author())
-                .map(Role::name);
-            authors
-                .filter(|name| name.as_str().parse::<Agent>().is_err())
-                .cloned()
-                .collect()
-        };
-        let found = || {
-            Agent::ALL
-                .into_iter()
-                .find_map(|agent| usable(agent.into()).ok())
-                .ok_or_else(|| Error::NoAuthor(declared()))
-        };
-        Ok(Author {
-            is_found: chosen.is_none(),
-            role: chosen.map_or_else(found, usable)?,
+/// `named`, else the one that `run` was handed to, the user's, the repository's or one on PATH.
+pub fn choose_author(
+    controller: &Controller,
+    named: Option<RoleName>,
+    run: Option<&Slug>,
+) -> Result<Author> {
+    let (settings, root) = (&controller.settings, controller.repo.root());
+    if !settings.base.is_on_default_branch() {
+        return Err(Error::NoDefaultBranch);
+    }
+    let earlier = run
+        .map(|slug| {
+            ItemHistory::of(
+                &controller.repo,
+                &overview::run_called(&controller.repo, slug)?.run,
+            )
         })
-    }
-
-    /// Fails if `role` is a council that could not sit. Returns the models that nobody named, and where each is.
-    pub fn found_models(&self, role: &RoleName) -> Result<BTreeMap<Alias, String>> {
-        let role = self.settings.role(role)?;
-        if matches!(role.backend, RoleBackend::Program(_)) {
-            return Ok(BTreeMap::new());
-        }
-        let goal = Some(String::from("The task."));
-        let request = council::request(
-            role,
-            ReviewSubject::Change { base: None },
-            goal,
-            self.settings.kernel.bounds.max_cost_usd,
-            Baseline::Local,
-        );
-        Ok(prepare::plan_review(&self.repo, &request)?.offered)
-    }
-
-    pub fn has_uncommitted_work(&self) -> Result<bool> {
-        task_worktree::has_uncommitted_work(&self.repo)
-    }
-
-    /// Beside the repository, where no tool of the project looks.
-    pub fn worktrees_dir(&self) -> PathBuf {
-        let main = self.repo.main_root();
-        let name = main.file_name().unwrap_or_default();
-        let home = |path: &PathBuf| Some(std::env::home_dir()?.join(path.strip_prefix("~").ok()?));
-        match &self.settings.own.worktrees {
-            Some(dir) => home(dir).unwrap_or_else(|| main.join(dir)).join(name),
-            None => main.with_added_extension("tasks"),
-        }
-    }
-
-    /// Refuses what [`Self::open_task`] would, without opening anything.
-    pub fn vet_task(&self, goal: &str, criteria: &[String]) -> Result<()> {
-        task_worktree::vet_task(&self.repo, goal)?;
-        for command in criteria {
-            let refuse = |cause, hint| Err(belay_history::Error::usage(cause, hint).into());
-            if command.trim().is_empty() {
-                return refuse(
-                    "an empty --accept would always pass",
-                    "Give the command that shows the task done.",
-                );
-            } else if redaction::redact(&self.repo, command)? != *command {
-                return refuse(
-                    "--accept has a secret in it, and is stored",
-                    "Have the command read it from a variable.",
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// `criteria` are commands that must pass besides the declared checks. The task is called `name`,
-    /// or `goal` if that is itself a name.
-    pub fn open_task(
-        &self,
-        goal: &str,
-        name: Option<&Slug>,
-        criteria: &[String],
-        author: &RoleName,
-        taken: &[Slug],
-    ) -> Result<(Slug, PathBuf)> {
-        let (repo, parent) = (&self.repo, self.worktrees_dir());
-        // Two controllers must not pick one name.
-        let _turn = repo
-            .store()
-            .lock("open a task", std::time::Duration::from_secs(600))?;
-        let bare_name = TextScreen::new(repo)?.redact(goal).parse().ok();
-        let slug =
-            task_worktree::open_task(repo, goal, name.or(bare_name.as_ref()), &parent, taken)?;
-        let dir = parent.join(slug.as_str());
-        let named = |(command, number): (&String, u32)| {
-            Some((format!("accept:{number}").parse().ok()?, command.clone()))
-        };
-        let terms = TaskTerms {
-            branch: slug.to_string(),
-            dir: dir.to_string_lossy().into_owned(),
-            goal: redaction::redact(repo, goal)?,
-            origin: None,
-            criteria: criteria.iter().zip(1..).filter_map(named).collect(),
-        };
-        let entry = Entry::HandedOver {
-            author: author.clone(),
-            terms: Some(terms),
-        };
-        let run = overview::run_called(repo, &slug)?.run;
-        if self.team_worker.is_some() {
-            steps::append(repo, &run, &Entry::Shared)?;
-        }
-        steps::append(repo, &run, &entry)?;
-        self.share(&slug)?;
-        Ok((slug, dir))
-    }
-
-    /// From here on, the controller may start `author` in the run's worktree.
-    pub fn hand_over(&self, slug: &Slug, author: &RoleName) -> Result<()> {
-        let open = overview::run_called(&self.repo, slug)?;
-        if open.state != State::Open {
-            return Err(Error::NotOpen(slug.clone()));
-        }
-        let history = ItemHistory::of(&self.repo, &open.run)?;
-        if let Some(origin) = history.origin() {
-            return Err(Error::OfForge(origin.clone()));
-        }
-        if history.is_shared {
-            return Err(Error::Shared(slug.clone()));
-        }
-        if history.author.as_ref() != Some(author) {
-            steps::append(
-                &self.repo,
-                &open.run,
-                &Entry::HandedOver {
-                    author: author.clone(),
-                    terms: None,
-                },
-            )?;
-        }
-        Ok(())
-    }
+        .transpose()?;
+    let chosen = named
+        .or(earlier.and_then(|history| history.author))
+        .or(settings.author());
+    let usable = |name: RoleName| match &settings
+        .role_among("author", &name, Role::is_author)?
+        .backend
+    {
+        RoleBackend::Program(program) if program.locate(root).is_none() => Err(Error::NoProgram {
+            role: name,
+            program: program.name.clone(),
+        }),
+        _ => Ok(name),
+    };
+    let declared = || {
+        let authors = settings
+            .roles
+            .iter()
+            .filter(|role| role.is_author())
+            .map(Role::name);
+        authors
+            .filter(|name| name.as_str().parse::<Agent>().is_err())
+            .cloned()
+            .collect()
+    };
+    let found = || {
+        Agent::ALL
+            .into_iter()
+            .find_map(|agent| usable(agent.into()).ok())
+            .ok_or_else(|| Error::NoAuthor(declared()))
+    };
+    Ok(Author {
+        is_found: chosen.is_none(),
+        role: chosen.map_or_else(found, usable)?,
+    })
 }
 
-/// Fails unless every `--accept` command of the current run has passed on the files as they are.
-pub fn require_criteria(mut repo: Repo) -> Result<()> {
-    let slug = status::run_summary(&repo)?.run;
-    let history = ItemHistory::of(&repo, &overview::run_called(&repo, &slug)?.run)?;
-    if history.criteria().is_empty() {
-        return Ok(());
+/// Fails if `role` is a council that could not sit. Returns the models that nobody named, and where each is.
+pub fn found_models(controller: &Controller, role: &RoleName) -> Result<BTreeMap<Alias, String>> {
+    let role = controller.settings.role(role)?;
+    if matches!(role.backend, RoleBackend::Program(_)) {
+        return Ok(BTreeMap::new());
     }
-    let base = base_config::base_branch(&repo)?;
-    base_config::adopt(&mut repo, &base, history.criteria());
-    for (name, command) in history.criteria() {
-        if let Some(check) = freshness::freshness_of(&repo, name.as_str())?
-            && check.state != CheckState::Passed
-        {
-            let (command, summary) = (one_line(command, 80), check.summary);
-            return Err(Error::NotAccepted {
-                slug,
-                command,
-                summary,
-            });
+    let goal = Some(String::from("The task."));
+    let request = council::request(
+        role,
+        ReviewSubject::Change { base: None },
+        goal,
+        controller.settings.kernel.bounds.max_cost_usd,
+        Baseline::Local,
+    );
+    Ok(prepare::plan_review(&controller.repo, &request)?.offered)
+}
+
+pub fn has_uncommitted_work(controller: &Controller) -> Result<bool> {
+    task_worktree::has_uncommitted_work(&controller.repo)
+}
+
+/// Refuses what [`open_task`] would, without opening anything.
+pub fn validate_task(controller: &Controller, goal: &str, criteria: &[String]) -> Result<()> {
+    task_worktree::vet_task(&controller.repo, goal)?;
+    for command in criteria {
+        let refuse = |cause, hint| Err(belay_history::Error::usage(cause, hint).into());
+        if command.trim().is_empty() {
+            return refuse(
+                "an empty --accept would always pass",
+                "Give the command that shows the task done.",
+            );
+        } else if redaction::redact(&controller.repo, command)? != *command {
+            return refuse(
+                "--accept has a secret in it, and is stored",
+                "Have the command read it from a variable.",
+            );
         }
+    }
+    Ok(())
+}
+
+/// `criteria` are commands that must pass besides the declared checks. The task is called `name`,
+/// or `goal` if that is itself a name.
+pub fn open_task(
+    controller: &Controller,
+    goal: &str,
+    name: Option<&Slug>,
+    criteria: &[String],
+    author: &RoleName,
+    taken: &[Slug],
+) -> Result<(Slug, PathBuf)> {
+    let (repo, parent) = (&controller.repo, controller.worktrees_dir());
+    // Two controllers must not pick one name.
+    let _turn = repo
+        .store()
+        .lock("open a task", std::time::Duration::from_secs(600))?;
+    let bare_name = TextScreen::new(repo)?.redact(goal).parse().ok();
+    let slug = task_worktree::open_task(repo, goal, name.or(bare_name.as_ref()), &parent, taken)?;
+    let dir = parent.join(slug.as_str());
+    let named = |(command, number): (&String, u32)| {
+        Some((format!("accept:{number}").parse().ok()?, command.clone()))
+    };
+    let terms = TaskTerms {
+        branch: slug.to_string(),
+        dir: dir.to_string_lossy().into_owned(),
+        goal: redaction::redact(repo, goal)?,
+        origin: None,
+        criteria: criteria.iter().zip(1..).filter_map(named).collect(),
+    };
+    let entry = Entry::HandedOver {
+        author: author.clone(),
+        terms: Some(terms),
+    };
+    let run = overview::run_called(repo, &slug)?.run;
+    if controller.team_worker.is_some() {
+        steps::append(repo, &run, &Entry::Shared)?;
+    }
+    steps::append(repo, &run, &entry)?;
+    worker::share_task(controller, &slug)?;
+    Ok((slug, dir))
+}
+
+/// From here on, the controller may start `author` in the run's worktree.
+pub fn hand_over(controller: &Controller, slug: &Slug, author: &RoleName) -> Result<()> {
+    let open = overview::run_called(&controller.repo, slug)?;
+    if open.state != State::Open {
+        return Err(Error::NotOpen(slug.clone()));
+    }
+    let history = ItemHistory::of(&controller.repo, &open.run)?;
+    if let Some(origin) = history.origin() {
+        return Err(Error::OfForge(origin.clone()));
+    }
+    if history.is_shared {
+        return Err(Error::Shared(slug.clone()));
+    }
+    if history.author.as_ref() != Some(author) {
+        steps::append(
+            &controller.repo,
+            &open.run,
+            &Entry::HandedOver {
+                author: author.clone(),
+                terms: None,
+            },
+        )?;
     }
     Ok(())
 }

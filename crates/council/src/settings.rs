@@ -254,7 +254,7 @@ impl ProviderTable {
 
 impl Transport {
     pub fn of_agent(agent: Agent) -> Self {
-        let command = vec![agent.program().to_owned()];
+        let command = vec![belay_agents::profile(agent).program.to_owned()];
         let agent = Some(agent);
         Self::Command { agent, command }
     }

@@ -1,17 +1,13 @@
 //! Repairing the documents in a file, and leaving the rest of it as it is.
 
-use crate::chunks::too_large;
 use std::convert::Infallible;
-use std::fs;
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::Path;
+use std::io::Read;
 
 use belay_records::{Remark, Repair};
 use belay_worktree::{Line, Patch};
 use serde::Serialize;
 
-use crate::chunks::{SIZE_LIMIT, not_text};
+use crate::chunks::{SIZE_LIMIT, not_text, too_large};
 use crate::diagnostic::{Diagnostic, ReadingCode};
 use crate::document::{self, Document, report};
 use crate::encoding::Encoding;
@@ -86,7 +82,13 @@ impl FileRepair {
         }
         self.patch = patch(file, &before, &after);
         if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
-            replace(path, &bytes, &encoding.encode(&after)).map_err(|error| Diagnostic {
+            belay_platform::edit_file(
+                path,
+                Some(&bytes),
+                &encoding.encode(&after),
+                belay_platform::Readers::Owner,
+            )
+            .map_err(|error| Diagnostic {
                 message: format!("it cannot be replaced: {error}"),
                 hint: "Check that you may write to its folder, and try again.".to_owned(),
                 ..Diagnostic::unreadable(file, &error)
@@ -160,25 +162,4 @@ fn patch(file: &str, before: &str, after: &str) -> Patch {
         lines: vec![(Line::Remark, remark.into_bytes())],
         ..Patch::default()
     }
-}
-
-/// Through any link, and with the owner and permissions that the file had.
-fn replace(path: &Path, before: &[u8], after: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    let meta = path.metadata()?;
-    if !meta.is_file() {
-        return Err(io::Error::other("it is not a plain file"));
-    }
-    let folder = path.parent().unwrap_or(&path);
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(after)?;
-    // Only root may give a file away, and only root would otherwise lock its owner out.
-    let _ = fchown(file.as_file(), Some(meta.uid()), Some(meta.gid()));
-    file.as_file().set_permissions(meta.permissions())?;
-    file.as_file().sync_all()?;
-    if fs::read(&path)? != before {
-        return Err(io::Error::other("another program has just changed it"));
-    }
-    file.persist(&path)?;
-    fs::File::open(folder)?.sync_all()
 }

@@ -8,8 +8,8 @@ use belay_records::{ReceiptId, RouteKind};
 use belay_store::Run;
 use belay_worktree::Scratch;
 
-use crate::check::execution;
 use crate::check::process::Listener;
+use crate::check::runner;
 use crate::isolation::{Borrowing, Checkout};
 use crate::junit::{Test, TestStatus};
 use crate::receipt::documents::{InputsDocument, Outcome, ResultDocument};
@@ -238,12 +238,13 @@ impl Bisector<'_> {
         let repo = self.repo;
         let snapshot =
             steps::intact_snapshot(repo, self.run, &steps::numbered(repo, self.run, number)?)?;
-        let what = (&*format!("step {number}"), &self.check.definition);
-        let mut result = execution::run_in_scratch(
+        let mut result = runner::run_in_scratch(
             repo,
-            (&mut self.scratch, self.borrowing),
+            &mut self.scratch,
+            self.borrowing,
             &snapshot,
-            what,
+            &format!("step {number}"),
+            &self.check.definition,
             self.listener,
         )?;
         self.probes.push((number, result.status));

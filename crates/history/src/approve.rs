@@ -1,5 +1,7 @@
 //! A person's approval of an agent's changes to the rules.
 
+use belay_platform::Durability;
+
 use crate::approved_rules::{self, RulesState, held_file, watch_file};
 use crate::config::rules::RuleChange;
 use crate::repo::Repo;
@@ -16,7 +18,7 @@ pub fn approve_changes(repo: &Repo, changes: &[RuleChange]) -> Result<()> {
         return Err(Error::PlanOutdated);
     }
     watched.held.clear();
-    file.write(&watched, true)?;
+    file.write(&watched, Durability::Synced)?;
     let held = watched.digest.map(|digest| held_file(repo, digest));
     held.map_or(Ok(()), |file| file?.remove())
 }

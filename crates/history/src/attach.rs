@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belay_records::{Artifact, ArtifactType, Digest, Role, Slug, Stage};
@@ -52,7 +51,7 @@ pub fn attach(repo: &Repo, attach: Attach) -> Result<(Slug, Artifact)> {
     let (digest, _) = repo.store().put_blob(&mut file)?;
     let inside = repo.repo_path(&attach.file).ok().flatten();
     let full_path = path.canonicalize().map_err(Error::file(&attach.file))?;
-    let origin = Digest::of(full_path.as_os_str().as_bytes());
+    let origin = Digest::of(full_path.as_os_str().as_encoded_bytes());
 
     let (slug, attachment) = notes::add_to_bundle(repo, |run| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();

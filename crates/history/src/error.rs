@@ -1,7 +1,5 @@
 //! What can go wrong with a run and its steps.
 
-use crate::config::checks::CheckName;
-use crate::step::Cause;
 use std::io;
 use std::path::PathBuf;
 
@@ -9,6 +7,9 @@ use belay_records::Slug;
 use belay_records::internal::text;
 use belay_store as store;
 use belay_worktree::{self as worktree, BlobError, Operation, RepoPath};
+
+use crate::config::checks::CheckName;
+use crate::step::Cause;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

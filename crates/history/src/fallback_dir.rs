@@ -1,16 +1,17 @@
 //! A private temporary folder for each store, for what cannot be written into the store itself.
 
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use belay_platform::FileMetadata;
 use belay_records::Digest;
 
 /// A sandbox may have a `TMPDIR` that it cannot write to.
 fn candidates(store_dir: &Path) -> Vec<PathBuf> {
-    let name = format!("belay-{:.16}", Digest::of(store_dir.as_os_str().as_bytes()));
+    let name = format!(
+        "belay-{:.16}",
+        Digest::of(store_dir.as_os_str().as_encoded_bytes())
+    );
     let mut dirs = vec![
         std::env::temp_dir().join(&name),
         Path::new("/tmp").join(&name),
@@ -21,9 +22,8 @@ fn candidates(store_dir: &Path) -> Vec<PathBuf> {
 
 /// Anyone can make a folder of that name in `/tmp`.
 fn is_ours(dir: &Path) -> bool {
-    let user = rustix::process::geteuid().as_raw();
     dir.symlink_metadata()
-        .is_ok_and(|meta| meta.is_dir() && meta.uid() == user && meta.mode() & 0o77 == 0)
+        .is_ok_and(|meta| meta.is_dir() && meta.is_own() && meta.is_private())
 }
 
 pub fn existing(store_dir: &Path) -> Vec<PathBuf> {
@@ -41,7 +41,9 @@ pub(crate) fn clear_abandoned(store_dir: &Path) {
 
 pub fn create(store_dir: &Path) -> io::Result<PathBuf> {
     let is_usable = |dir: &PathBuf| {
-        let _ = DirBuilder::new().mode(0o700).create(dir);
+        if dir.parent().is_some_and(Path::is_dir) {
+            let _ = belay_platform::create_private_dir(dir);
+        }
         is_ours(dir) && tempfile::tempfile_in(dir).is_ok()
     };
     let usable = candidates(store_dir).into_iter().find(is_usable);

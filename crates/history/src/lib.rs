@@ -44,6 +44,7 @@ pub mod step_lookup;
 pub mod step_ref;
 pub mod steps;
 pub mod target;
+pub mod task_terms;
 pub mod thinned;
 pub mod work;
 

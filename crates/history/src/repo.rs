@@ -1,7 +1,6 @@
 //! A worktree with its store and configuration.
 
 use std::cell::OnceCell;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
@@ -118,7 +117,7 @@ impl Repo {
         let root = absolute.ancestors().filter(is_root).last();
         let inside = root.and_then(|root| absolute.strip_prefix(root).ok());
         let outside = || Error::PathOutside(path.to_owned());
-        match inside.ok_or_else(outside)?.as_os_str().as_bytes() {
+        match inside.ok_or_else(outside)?.as_os_str().as_encoded_bytes() {
             b"" => Ok(None),
             bytes => RepoPath::new(bytes).map(Some).ok_or_else(outside),
         }

@@ -1,7 +1,9 @@
 //! Looking at the worktree from the last step of a run.
 
 use belay_store::{Mark, Run, Transaction};
-use belay_worktree::{Head, PreviousStep, RepoPath, Scan, ScanOptions, Snapshot, StatCache};
+use belay_worktree::{
+    FolderWatch, Head, PreviousStep, RepoPath, Scan, ScanOptions, Snapshot, StatCache,
+};
 use jiff::Timestamp;
 
 use crate::Result;
@@ -25,6 +27,11 @@ pub enum ScanPurpose<'a> {
     Recording {
         _lock: &'a StepLock,
         endangered: &'a [RepoPath],
+    },
+    /// Recording, before or after a check.
+    Watching {
+        _lock: &'a StepLock,
+        watch: &'a FolderWatch,
     },
 }
 
@@ -54,7 +61,7 @@ impl ScanSinceStep {
     }
 }
 
-/// It stores nothing.
+/// Scans the worktree without storing anything.
 pub fn read_only<'a>(repo: &Repo, run: impl Into<Option<&'a Run>>) -> Result<Scan> {
     Ok(since_last_step(repo, run.into(), ScanPurpose::Reading)?.scan)
 }
@@ -78,9 +85,10 @@ pub fn since_last_step(
             .each_seen(name, &mut |path, row| stat_cache.add_row(path, row));
         read.map_err(for_worktree)
     };
-    let (store, endangered) = match purpose {
-        ScanPurpose::Reading => (false, &[][..]),
-        ScanPurpose::Recording { endangered, .. } => (true, endangered),
+    let (store, endangered, watch) = match purpose {
+        ScanPurpose::Reading => (false, &[][..], None),
+        ScanPurpose::Recording { endangered, .. } => (true, endangered, None),
+        ScanPurpose::Watching { watch, .. } => (true, &[][..], Some(watch)),
     };
     let salvaged = run
         .filter(|_| store)
@@ -100,6 +108,7 @@ pub fn since_last_step(
         endangered,
         untracked_limit: u64::from(repo.config.limits.untracked_file_mib) << 20,
         store,
+        watch,
     })?;
     Ok(ScanSinceStep {
         at,

@@ -2,11 +2,10 @@
 //!
 //! They are no part of a run, so they are never pushed. A sandboxed check can read them.
 
-use std::fs::DirBuilder;
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self};
 use std::path::PathBuf;
 
+use belay_platform::{Durability, Readers};
 use belay_records::Digest;
 use belay_worktree::Worktree;
 use serde::Serialize;
@@ -24,7 +23,6 @@ pub fn has_temporary_store(repo: &Repo) -> bool {
 }
 
 pub struct StateFile {
-    folder: PathBuf,
     path: PathBuf,
 }
 
@@ -33,7 +31,7 @@ impl StateFile {
     pub fn shared(worktree: &Worktree, kind: &str, key: Digest) -> Result<Self> {
         let folder = worktree.store_dir()?.join(FOLDER);
         let path = folder.join(format!("{kind}-{key:.32}.json"));
-        Ok(Self { folder, path })
+        Ok(Self { path })
     }
 
     pub fn of_worktree(worktree: &Worktree, kind: &str) -> Result<Self> {
@@ -49,20 +47,15 @@ impl StateFile {
         serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()
     }
 
-    /// Replaces it whole. Only what must outlast a power cut is worth a hook's wait for `sync`.
-    pub fn write(&self, value: &impl Serialize, sync: bool) -> Result<()> {
-        let write = || -> io::Result<()> {
-            let mut folder = DirBuilder::new();
-            folder.mode(0o700).recursive(true).create(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(value)?)?;
-            if sync {
-                file.as_file().sync_all()?;
-            }
-            file.persist(&self.path)?;
-            Ok(())
-        };
-        write().map_err(Error::file(&self.path))
+    /// Replaces it whole. Only what must outlast a power cut is worth a hook's wait for a sync.
+    pub fn write(&self, value: &impl Serialize, durability: Durability) -> Result<()> {
+        belay_platform::write_file(
+            &self.path,
+            &serde_json::to_vec(value)?,
+            Readers::Owner,
+            durability,
+        )
+        .map_err(Error::file(&self.path))
     }
 
     pub fn remove(&self) -> Result<()> {

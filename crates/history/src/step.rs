@@ -327,6 +327,13 @@ impl Exit {
     }
 }
 
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        let code = Self::Code(status.code().unwrap_or(1));
+        belay_platform::signals::ending_signal(status).map_or(code, Self::Signal)
+    }
+}
+
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -11,6 +11,10 @@ pub struct Stat {
     pub started: u64,
 }
 
+pub fn parent_id() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
 pub fn arguments(id: u32) -> Vec<String> {
     let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
     let words = line.split(|&byte| byte == 0);

@@ -20,8 +20,8 @@ end_tree() {
 }
 read -r id && { read -r line || { end_tree "$id"; kill -s KILL -- "-$id"; }; }"#;
 
-/// On guard until dropped.
-pub struct Watchdog {
+/// A shell that kills the group if Belay dies. Dropping it ends the shell.
+pub(crate) struct Watchdog {
     process: Child,
     _input: io::PipeWriter,
 }

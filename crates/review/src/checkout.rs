@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use belay_council::{HostError, Subject, SubjectKind};
@@ -19,29 +18,9 @@ use crate::prepare::ReviewInputs;
 use crate::screen::Exclusions;
 use crate::{Error, Result};
 
-/// Through these, the change under review could run a program or instruct its reviewer.
-const AGENT_FILES: [&str; 16] = [
-    ".agents",
-    ".claude",
-    ".codex",
-    ".cursor",
-    ".cursorrules",
-    ".gemini",
-    ".mcp.json",
-    ".opencode",
-    "agents.md",
-    "agents.override.md",
-    "claude.local.md",
-    "claude.md",
-    "context.md",
-    "gemini.md",
-    "opencode.json",
-    "opencode.jsonc",
-];
-
 pub(crate) struct Files<'a> {
     repo: &'a Repo,
-    papers: &'a ReviewInputs,
+    inputs: &'a ReviewInputs,
     snapshot: Snapshot,
     screen: Screen<'a>,
     exclusions: Exclusions,
@@ -77,19 +56,19 @@ impl Subject for Files<'_> {
 
 impl<'a> Files<'a> {
     /// As they were at the run's step `step`.
-    pub fn new(repo: &'a Repo, run: &Run, step: u32, papers: &'a ReviewInputs) -> Result<Self> {
+    pub fn new(repo: &'a Repo, run: &Run, step: u32, inputs: &'a ReviewInputs) -> Result<Self> {
         let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, step)?)?;
         let mut untouched = untouched_files(repo, run, &snapshot)?;
-        for file in &papers.dossier.files {
+        for file in &inputs.dossier.files {
             untouched.remove(file.path.as_bytes());
         }
         let base = work::base(repo, run)?;
         Ok(Self {
             screen: Screen::new(repo, &Outgoing::new(run, &base, &snapshot))?,
-            exclusions: Exclusions::new(&papers.exclude),
+            exclusions: Exclusions::new(&inputs.exclude),
             scratch: None.into(),
             repo,
-            papers,
+            inputs,
             snapshot,
             untouched,
         })
@@ -102,9 +81,9 @@ impl<'a> Files<'a> {
     fn check_out(&self) -> Result<Scratch> {
         let mut scratch = Scratch::new(&self.repo.worktree)?;
         // The worktree need not be what a diff from elsewhere applies to.
-        if self.papers.dossier.kind != SubjectKind::Diff {
+        if self.inputs.dossier.kind != SubjectKind::Diff {
             scratch.check_out(&self.repo.objects(), &self.snapshot)?;
-            disarm(scratch.root()).map_err(Error::file(scratch.root()))?;
+            remove_agent_files(scratch.root()).map_err(Error::file(scratch.root()))?;
             self.screen
                 .scrub(scratch.root(), |path| self.hides(path), |_| true)?;
             make_read_only(scratch.root()).map_err(Error::file(scratch.root()))?;
@@ -115,11 +94,11 @@ impl<'a> Files<'a> {
 }
 
 /// Removes the agents' own files, and the links, which could lead to any file of the user's.
-fn disarm(root: &Path) -> std::io::Result<()> {
+fn remove_agent_files(root: &Path) -> std::io::Result<()> {
     let mut entries = WalkDir::new(root).min_depth(1).into_iter();
     while let Some(entry) = entries.next().transpose()? {
         let name = entry.file_name().to_string_lossy().to_lowercase();
-        let is_unwanted = AGENT_FILES.contains(&name.as_str());
+        let is_unwanted = belay_agents::profiles().any(|agent| agent.loads(&name));
         if entry.file_type().is_dir() {
             if is_unwanted {
                 entries.skip_current_dir();
@@ -136,7 +115,7 @@ fn make_read_only(root: &Path) -> std::io::Result<()> {
     for entry in WalkDir::new(root) {
         let entry = entry?;
         if entry.file_type().is_file() {
-            fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o400))?;
+            fs::set_permissions(entry.path(), belay_platform::permissions(0o400))?;
         }
     }
     Ok(())

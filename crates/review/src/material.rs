@@ -204,13 +204,8 @@ impl GivenSubject {
             return Err(Error::ReviewTooLarge(name));
         }
         // A diff holds its files' bytes, in whatever encoding they have.
-        let lossy = || {
-            (!bytes.contains(&0)).then(|| {
-                String::from_utf8_lossy(bytes)
-                    .trim_start_matches('\u{feff}')
-                    .to_owned()
-            })
-        };
+        let lossy =
+            || (!bytes.contains(&0)).then(|| belay_documents::encoding::decode_lossy(bytes));
         let text = Encoding::decode(bytes).map(|(text, _)| text).or_else(lossy);
         let text =
             text.ok_or_else(|| Error::usage(format!("{name} is not text"), "Save it as UTF-8."))?;

@@ -1,10 +1,11 @@
 //! The folder that `--out` names.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::Path;
 
 use belay_council::Manifest;
+use belay_platform::{Durability, Readers};
 use serde_json::{Map, Value};
 
 use crate::round::{FILE_NAMES, files};
@@ -62,20 +63,13 @@ pub(crate) fn write(dir: &Path, manifest: &Manifest) -> Result<()> {
     for (name, bytes) in FILE_NAMES.into_iter().zip(files(manifest)?).rev() {
         let path = dir.join(name);
         let written = match bytes {
-            Some(bytes) => replace(dir, &path, &bytes),
+            Some(bytes) => {
+                belay_platform::write_file(&path, &bytes, Readers::Usual, Durability::Unsynced)
+            }
             None if path.exists() => fs::remove_file(&path),
             None => Ok(()),
         };
         written.map_err(Error::file(&path))?;
     }
     Ok(())
-}
-
-fn replace(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file = tempfile::Builder::new()
-        .permissions(usual)
-        .tempfile_in(dir)?;
-    file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(io::Error::from)
 }

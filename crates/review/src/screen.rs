@@ -1,7 +1,6 @@
 //! What becomes of the files that the screen stops or the project excludes, and when that is a gap
 //! in the review.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use belay_council::File;
@@ -34,7 +33,7 @@ pub(crate) fn repo_path(path: &str) -> Option<RepoPath> {
     let parts = Path::new(path).components();
     let names = parts.filter(|part| matches!(part, Component::Normal(_)));
     let names = names.filter(|part| part.as_os_str() != ".git");
-    RepoPath::new(PathBuf::from_iter(names).as_os_str().as_bytes())
+    RepoPath::new(PathBuf::from_iter(names).as_os_str().as_encoded_bytes())
 }
 
 impl Exclusions {

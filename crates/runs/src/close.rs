@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use belay_evidence::check::process::Listener;
@@ -14,9 +15,12 @@ use belay_history::repo::Repo;
 use belay_history::scan::{self, ScanPurpose};
 use belay_history::step::Cause;
 use belay_history::target::TargetRun;
-use belay_history::{approved_rules, current, record, run_names, step_lock, steps, work};
+use belay_history::{
+    approved_rules, base_config, current, open, record, run_names, step_lock, steps, task_terms,
+    work,
+};
 use belay_records::internal::json::has_too_many_values;
-use belay_records::internal::text::list_within;
+use belay_records::internal::text::{list_within, one_line};
 use belay_records::{Bundle, Slug};
 use belay_review::base::Baseline;
 use belay_review::closing::{self, ClosingReviews};
@@ -48,6 +52,7 @@ pub struct Closing {
     /// The run's own earlier bundle, which this one replaces.
     replaced: Option<Vec<u8>>,
     pub path: RepoPath,
+    /// Without its evidence and signature, which [`close`] adds.
     pub bundle: Bundle,
     pub message: String,
     pub checks: Vec<Freshness>,
@@ -175,21 +180,11 @@ pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
             return Err(Error::IgnoredSource(missing));
         }
         reviews.require_passing()?;
-    }
-    let mut carried = checks.clone();
-    for check in carried.iter_mut().filter(|check| check.is_from_sandbox()) {
-        check.stored = None;
+        require_accepted(repo, &run)?;
     }
     Ok(Closing {
         replaced,
-        bundle: bundle::bundle(
-            repo,
-            &run,
-            head,
-            (&carried, &reviews),
-            force,
-            options.baseline,
-        )?,
+        bundle: bundle::archived(repo, &run, head, options.baseline)?,
         message: repo
             .config
             .close
@@ -205,6 +200,29 @@ pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
     })
 }
 
+/// Fails unless every `--accept` command of a task has passed on the files as they are.
+fn require_accepted(repo: &Repo, run: &Run) -> Result<()> {
+    let criteria = task_terms::of_run(repo, run)?.map_or_else(Vec::new, |terms| terms.criteria);
+    if criteria.is_empty() {
+        return Ok(());
+    }
+    // They ran under the default branch's rules, whatever this worktree's belay.toml says.
+    let mut task = open::existing(&repo.location, Rc::new(()))?;
+    base_config::adopt(&mut task, &base_config::base_branch(repo)?, &criteria);
+    for check in freshness::states_in_run(&task, run)? {
+        if let Some((_, command)) = criteria.iter().find(|(name, _)| *name == check.name)
+            && check.state != CheckState::Passed
+        {
+            return Err(Error::NotAccepted {
+                slug: run.slug.clone(),
+                command: one_line(command, 80),
+                summary: check.summary,
+            });
+        }
+    }
+    Ok(())
+}
+
 /// The file at `path`, if there is one. It and the committed one must both be those of `run`, if given.
 fn own_bundle(
     repo: &Repo,
@@ -214,9 +232,11 @@ fn own_bundle(
     head: Commit,
 ) -> Result<Option<Vec<u8>>> {
     let is_ours = |bytes: &[u8]| {
-        let text = String::from_utf8_lossy(bytes);
-        let bundle =
-            || serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'));
+        let bundle = || {
+            serde_json::from_str::<serde_json::Value>(&belay_documents::encoding::decode_lossy(
+                bytes,
+            ))
+        };
         run.is_none_or(|run| {
             !has_too_many_values(bytes)
                 && bundle()
@@ -279,17 +299,30 @@ pub fn close(repo: &Repo, mut closing: Closing) -> Result<Closed> {
     if !closing.is_witnessed {
         closing = witness_checks(repo, closing, &mut Unattended)?;
     }
-    let Closing {
-        run, path, head, ..
-    } = &closing;
     // Not the step lock: a commit hook may well take a step.
     let _closing = repo
         .store()
-        .lock(&format!("close {}", run.slug), Duration::ZERO)?;
+        .lock(&format!("close {}", closing.run.slug), Duration::ZERO)?;
     // The question may have waited for long, while files or notes were added.
     if !closing.is_same_as(&plan_close(repo, closing.options)?) {
         return Err(belay_history::Error::PlanOutdated.into());
     }
+    let evidence = bundle::Evidence {
+        checks: &closing.checks,
+        reviews: &closing.reviews,
+        is_forced: closing.options.force,
+    };
+    bundle::add_evidence(
+        repo,
+        &closing.run,
+        closing.head,
+        &mut closing.bundle,
+        evidence,
+        closing.options.baseline,
+    )?;
+    let Closing {
+        run, path, head, ..
+    } = &closing;
     let json = bundle::to_text(&closing.bundle)?.into_bytes();
     let scratch = repo.store().scratch_dir()?;
     let at = closing.bundle.meta.closed_at.unwrap_or_else(now);

@@ -55,6 +55,12 @@ pub enum Error {
     AlreadyClosed(Slug),
     #[error("not every check is fresh and passing: {}", unmet.join("; "))]
     ChecksNotPassing { unmet: Vec<String>, is_flaky: bool },
+    #[error("the task's `--accept {command}` is not passing: {summary}")]
+    NotAccepted {
+        slug: Slug,
+        command: String,
+        summary: String,
+    },
     #[error("an agent {} in belay.toml, and no person has approved that", .0.join(", "))]
     Unapproved(Vec<String>),
     #[error("the receipt {0} is damaged")]

@@ -1,7 +1,6 @@
 //! Looking back: the log, one step, a file at a step, and diffs.
 
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use belay_evidence::freshness::{self, Freshness};
@@ -216,7 +215,7 @@ pub fn show_file(
     let step = step_lookup::resolve(repo, &run, step)?;
     let found = match path.starts_with(".") || path.starts_with("..") || path.is_absolute() {
         true => repo.repo_path(path)?,
-        false => RepoPath::new(path.as_os_str().as_bytes()),
+        false => RepoPath::new(path.as_os_str().as_encoded_bytes()),
     };
     let path = found.ok_or_else(|| belay_history::Error::PathOutside(path.to_owned()))?;
     let (objects, snapshot) = (repo.objects(), steps::intact_snapshot(repo, &run, &step)?);

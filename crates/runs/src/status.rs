@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::path::Path;
 
 use belay_evidence::check::spool;
 use belay_evidence::freshness::Freshness;
@@ -53,8 +54,9 @@ pub struct Status {
     pub way_there: Option<String>,
 }
 
-/// With the look that it rests on.
-pub fn status(repo: &Repo) -> Result<(Status, Scan)> {
+/// The current run's status, and the scan that it rests on. `started_in` is the root of the
+/// worktree in which the command was given.
+pub fn status(repo: &Repo, started_in: &Path) -> Result<(Status, Scan)> {
     repo.require_config()?;
     if let Some(run) = current::imported_run(repo)? {
         return Err(belay_history::Error::OnlyImported(run.slug).into());
@@ -80,7 +82,7 @@ pub fn status(repo: &Repo) -> Result<(Status, Scan)> {
         operation: situation.operation,
         spooled: spool::spooled(repo).len(),
         store: gc::usage(repo)?,
-        way_there: situation.way_there,
+        way_there: current::way_to(repo, &run, started_in)?,
         has_repository: repo.worktree.is_repository(),
     };
     Ok((status, scan))

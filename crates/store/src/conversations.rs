@@ -5,8 +5,7 @@ use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Transaction;
-use crate::{Result, Store};
+use crate::{Result, Store, Transaction};
 
 /// The keys by which a conversation is found.
 pub struct ConversationKey<'a> {

@@ -1,8 +1,8 @@
 //! The one way in which a file enters the store.
 
-use std::fs::File;
 use std::path::Path;
 
+use belay_platform::Durability;
 use tempfile::NamedTempFile;
 
 use crate::store::create_private_dir;
@@ -20,14 +20,13 @@ impl Store {
     pub(crate) fn put_file(&self, file: NamedTempFile, path: &Path) -> Result<()> {
         let folder = path.parent().unwrap_or(&self.dir);
         create_private_dir(folder)?;
-        let put = || {
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            let mut folders = folder
-                .ancestors()
-                .take_while(|dir| dir.starts_with(&self.dir));
-            folders.try_for_each(|dir| File::open(dir)?.sync_all())
-        };
-        put().map_err(Error::at(path))
+        belay_platform::publish_file(file, path, Durability::Synced).map_err(Error::at(path))?;
+        // The folder may be new too.
+        let above = folder
+            .ancestors()
+            .skip(1)
+            .take_while(|dir| dir.starts_with(&self.dir));
+        belay_platform::sync_paths(&Vec::from_iter(above.map(Path::to_owned)))
+            .map_err(Error::at(path))
     }
 }

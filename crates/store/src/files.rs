@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::Params;
 
-use crate::Transaction;
-use crate::{Error, Result, RunId, Store};
+use crate::{Error, Result, RunId, Store, Transaction};
 
 /// The `until` of a row that the latest step still holds.
 const STILL_CURRENT: u32 = u32::MAX;

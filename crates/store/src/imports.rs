@@ -2,8 +2,7 @@
 
 use belay_records::{Digest, DocumentKind, Slug};
 
-use crate::Transaction;
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Transaction};
 
 const CACHE_KIB: i32 = 16 << 10;
 

@@ -5,8 +5,7 @@ use rusqlite::Params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Transaction;
-use crate::{Error, Result, RunId, Store};
+use crate::{Error, Result, RunId, Store, Transaction};
 
 /// An entry's place in the journal, across all runs.
 pub type Position = i64;

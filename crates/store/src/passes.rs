@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::Transaction;
-use crate::{Result, Store};
+use crate::{Result, Store, Transaction};
 
 impl Store {
     /// Oldest first. The inner error is `visit`'s.

@@ -10,8 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use crate::Transaction;
-use crate::{EntryKind, Error, Result, RunId, Store};
+use crate::{EntryKind, Error, Result, RunId, Store, Transaction};
 
 /// The keys by which a receipt is found.
 pub struct ReceiptKey<'a> {

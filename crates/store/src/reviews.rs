@@ -4,8 +4,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Transaction;
-use crate::{Result, Run, RunId, Store};
+use crate::{Result, Run, RunId, Store, Transaction};
 
 impl Store {
     fn write_review(&self, sql: &str, id: &str, document: &impl Serialize) -> Result<()> {

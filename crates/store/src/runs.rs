@@ -5,8 +5,7 @@ use jiff::Timestamp;
 use rusqlite::types::Type;
 use rusqlite::{Params, Row};
 
-use crate::Transaction;
-use crate::{Result, Store};
+use crate::{Result, Store, Transaction};
 
 /// A run's key in this store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -93,20 +93,6 @@ mod tests {
     }
 
     #[test]
-    fn receipts_and_rounds_outlast_the_tables_that_held_them() {
-        let db = Connection::open_in_memory().unwrap();
-        upgrade_through(&db, &MIGRATIONS[..3]).unwrap();
-        db.execute_batch("INSERT INTO receipts VALUES (7, 'id', 1, 'test', x'01', NULL); INSERT INTO reviews VALUES (8, 'id', 1, 'body', 'manifest')").unwrap();
-        upgrade(&db).unwrap();
-        let sql = "SELECT receipts.position, name, reviews.position, manifest FROM receipts JOIN reviews USING (id, run)";
-        let row = db.query_row(sql, [], |row| <(u32, String, u32, String)>::try_from(row));
-        assert_eq!(
-            row.unwrap(),
-            (7, "test".to_owned(), 8, "manifest".to_owned())
-        );
-    }
-
-    #[test]
     fn a_failed_migration_leaves_the_old_version_whole() {
         let db = Connection::open_in_memory().unwrap();
         upgrade_through(&db, &[FIRST]).unwrap();

@@ -1,9 +1,8 @@
 //! Opening the store, and its transactions.
 
 use std::cell::RefCell;
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::ops::Deref;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -188,6 +187,5 @@ fn refuse_orphaned_log(dir: &Path) -> Result<()> {
 }
 
 pub(crate) fn create_private_dir(dir: &Path) -> Result<()> {
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(dir);
-    created.map_err(Error::at(dir))
+    belay_platform::create_private_dir(dir).map_err(Error::at(dir))
 }

@@ -24,7 +24,7 @@ const SUMS: [(&str, &str); 8] = [
 /// SQL that is true of a row of `table` that is as it was written.
 pub(crate) fn is_intact(table: &str) -> String {
     match SUMS.iter().find(|(name, _)| *name == table) {
-        Some((_, sum)) => format!("(sum IS NULL OR sum IS {sum})"),
+        Some((_, sum)) => format!("sum IS {sum}"),
         None => "true".to_owned(),
     }
 }

@@ -3,8 +3,7 @@
 use belay_records::Slug;
 use rusqlite::Params;
 
-use crate::Transaction;
-use crate::{Error, Result, RunId, Store};
+use crate::{Error, Result, RunId, Store, Transaction};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrackedRun {

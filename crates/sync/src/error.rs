@@ -1,12 +1,11 @@
 //! What can go wrong with a push, a pull or the team.
 
-use crate::bucket::error::Fault;
-use crate::bucket::error::RemoteError;
-use belay_screen::secret::Secret;
-
 use belay_records::Slug;
 use belay_records::internal::text;
+use belay_screen::secret::Secret;
 use belay_worktree::RepoPath;
+
+use crate::bucket::error::{Fault, RemoteError};
 
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -123,15 +123,7 @@ pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
         }
         Address::Folder(_) => S3Access::default(),
     };
-    let host = || {
-        Slug::suggest(
-            rustix::system::uname()
-                .nodename()
-                .to_string_lossy()
-                .split('.')
-                .next()?,
-        )
-    };
+    let host = || Slug::suggest(belay_platform::host_name().split('.').next()?);
     let machine = user.machine.or_else(host).unwrap_or_default();
     Ok(Remote::new(
         Bucket::open(&address, access)?,
@@ -216,10 +208,7 @@ fn access_of(entry: &RemoteEntry) -> Result<S3Access> {
 
 /// Of a remote in the settings, where a relative path would depend on the folder one is in.
 fn address_of(entry: &RemoteEntry, name: &str) -> Result<Address> {
-    let in_home = entry
-        .url
-        .strip_prefix("~/")
-        .and_then(|rest| Some(Address::Folder(std::env::home_dir()?.join(rest))));
+    let in_home = belay_platform::expand_home(&entry.url).map(Address::Folder);
     match in_home.map_or_else(|| Address::parse(&entry.url, Path::new("")), Ok)? {
         Address::Folder(path) if path.is_relative() => Err(belay_history::Error::Config(format!(
             "`url` in [remotes.{name}] is a relative path"

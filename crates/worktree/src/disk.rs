@@ -2,51 +2,40 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use belay_platform::{Dir, FileStamp, FileType, is_absent, is_link_error};
 use belay_records::{Digest, Hasher};
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
-use rustix::io::Errno;
 
-use crate::stamp::FileStamp;
 use crate::{Error, RepoPath, Result, Worktree};
 
-const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
-
-pub(crate) fn open_root(worktree: &Worktree) -> Result<OwnedFd> {
-    rustix::fs::open(&worktree.root, FOLDER, Mode::empty()).map_err(Error::reading(&worktree.root))
-}
-
-pub(crate) fn open_folder(parent: BorrowedFd<'_>, name: &[u8]) -> rustix::io::Result<OwnedFd> {
-    rustix::fs::openat(parent, name, FOLDER | OFlags::NOFOLLOW, Mode::empty())
+pub(crate) fn open_root(worktree: &Worktree) -> Result<Dir> {
+    Dir::open(&worktree.root).map_err(Error::reading(&worktree.root))
 }
 
 /// Opens the folder that holds `path`, one name at a time.
-pub(crate) fn open_parent(
-    root: BorrowedFd<'_>,
-    path: &RepoPath,
-    create: bool,
-) -> rustix::io::Result<OwnedFd> {
-    let mut dir = open_folder(root, b".")?;
-    for folder in path.folders() {
-        if create {
-            match rustix::fs::mkdirat(&dir, folder.file_name(), Mode::from_raw_mode(0o777)) {
-                Ok(()) | Err(Errno::EXIST) => {}
-                Err(error) => return Err(error),
+pub(crate) fn open_parent(root: &Dir, path: &RepoPath) -> io::Result<Dir> {
+    let mut folders = path.folders();
+    folders.try_fold(root.open_dir(b".")?, |dir, folder| {
+        dir.open_dir(folder.file_name())
+    })
+}
+
+/// Like [`open_parent`], but makes the folders that are missing.
+pub(crate) fn create_parent(root: &Dir, path: &RepoPath) -> io::Result<Dir> {
+    path.folders()
+        .try_fold(root.open_dir(b".")?, |dir, folder| {
+            match dir.create_dir(folder.file_name(), 0o777) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+                _ => dir.open_dir(folder.file_name()),
             }
-        }
-        dir = open_folder(dir.as_fd(), folder.file_name())?;
-    }
-    Ok(dir)
+        })
 }
 
 /// The stamp of whatever is at `path`, if anything is.
-pub(crate) fn stamp(root: BorrowedFd<'_>, path: &RepoPath) -> Result<Option<FileStamp>> {
-    let stat = open_parent(root, path, false)
-        .and_then(|dir| rustix::fs::statat(dir, path.file_name(), AtFlags::SYMLINK_NOFOLLOW));
-    match stat {
-        Ok(stat) => Ok(Some(FileStamp::of(&stat))),
-        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+pub(crate) fn stamp(root: &Dir, path: &RepoPath) -> Result<Option<FileStamp>> {
+    match open_parent(root, path).and_then(|dir| dir.stamp(path.file_name())) {
+        Ok(stamp) => Ok(Some(stamp)),
+        Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(Error::reading(path.as_path())(error)),
     }
 }
@@ -64,21 +53,18 @@ enum Bytes {
 
 impl Opened {
     /// The caller knows that the folders above `path` are no links.
-    pub fn open(root: BorrowedFd<'_>, path: &RepoPath) -> io::Result<Self> {
-        // Without NONBLOCK, a file that just became a pipe would hang the scan.
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let (stat, bytes) = match rustix::fs::openat(root, path.as_bytes(), flags, Mode::empty()) {
-            Ok(file) => (rustix::fs::fstat(&file)?, Bytes::File(file.into())),
-            Err(Errno::LOOP) => {
-                let stat = rustix::fs::statat(root, path.as_bytes(), AtFlags::SYMLINK_NOFOLLOW)?;
-                let target = rustix::fs::readlinkat(root, path.as_bytes(), Vec::new())?;
-                (stat, Bytes::Link(io::Cursor::new(target.into_bytes())))
-            }
-            Err(error) => return Err(error.into()),
+    pub fn open(root: &Dir, path: &RepoPath) -> io::Result<Self> {
+        let name = path.as_bytes();
+        let (stamp, bytes) = match root.open_file(name) {
+            Ok(file) => (FileStamp::of(&file.metadata()?), Bytes::File(file)),
+            Err(error) if is_link_error(&error) => (
+                root.stamp(name)?,
+                Bytes::Link(io::Cursor::new(root.read_link(name)?)),
+            ),
+            Err(error) => return Err(error),
         };
-        let stamp = FileStamp::of(&stat);
         match stamp.file_type() {
-            FileType::RegularFile | FileType::Symlink => Ok(Self { stamp, bytes }),
+            FileType::File | FileType::Link => Ok(Self { stamp, bytes }),
             _ => Err(io::Error::other("it is no longer a file")),
         }
     }

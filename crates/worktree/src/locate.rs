@@ -1,15 +1,13 @@
 //! Finding a worktree's root and store from folder names alone, and opening git there.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use belay_platform::FileMetadata;
 use gix::sec::Trust;
 
-use crate::git_command::{git, run};
+use crate::git::command::{git, run};
 use crate::worktree::{LOOSE_STORE, STORE};
 use crate::{Error, Result};
 
@@ -123,7 +121,7 @@ pub(crate) fn open(root: &Path) -> Result<gix::Repository> {
 /// A store that arrived by checkout is not private, and is not adopted.
 pub(crate) fn is_private(dir: &Path) -> bool {
     let meta = dir.symlink_metadata();
-    meta.is_ok_and(|meta| meta.is_dir() && meta.permissions().mode() & 0o77 == 0)
+    meta.is_ok_and(|meta| meta.is_dir() && meta.is_private())
 }
 
 fn common_dir(root: &Path) -> Option<PathBuf> {
@@ -140,5 +138,5 @@ pub(crate) fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut start = fs::File::open(file).ok()?.take(8192);
     start.read_to_end(&mut bytes).ok()?;
     let path = bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end();
-    Some(OsStr::from_bytes(path).into())
+    Some(belay_platform::path_from_bytes(path).into())
 }

@@ -1,9 +1,7 @@
 //! Paths inside a worktree.
 
 use std::borrow::Borrow;
-use std::ffi::OsStr;
 use std::fmt::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::{BStr, ByteSlice};
@@ -132,7 +130,7 @@ impl serde::Serialize for RepoPath {
 }
 
 pub(crate) fn os_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+    belay_platform::path_from_bytes(bytes)
 }
 
 /// The paths a command was asked to act on.

@@ -3,8 +3,8 @@
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 
-use crate::ignore::{IGNORE_FILE, Rules};
 use crate::path::os_path;
+use crate::scan::ignore::{IGNORE_FILE, Rules};
 use crate::{Change, Entry, RepoPath, ReportPattern, Result, Worktree};
 
 /// Patterns are written as in a `.gitignore` at the root. Bundles are never in scope.
@@ -24,7 +24,8 @@ impl Scope {
             let anchored = patterns
                 .iter()
                 .map(|p| p.strip_prefix("./").map_or(p.clone(), |p| format!("/{p}")));
-            (!patterns.is_empty()).then(|| Search::from_overrides(anchored, crate::ignore::SYNTAX))
+            (!patterns.is_empty())
+                .then(|| Search::from_overrides(anchored, crate::scan::ignore::SYNTAX))
         };
         Self {
             only: compile(only),

@@ -3,15 +3,14 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use belay_records::{Digest, codes};
 use gix::state::InProgress;
 
-use crate::index_file::IndexFile;
-use crate::locate::{self, Root};
-use crate::{Commit, Error, GitId, Result};
+use crate::git::index_file::IndexFile;
+use crate::locate::Root;
+use crate::{Commit, Error, GitId, Result, locate};
 
 /// The store's folder in a worktree that has no repository.
 pub(crate) const LOOSE_STORE: &str = ".belay";
@@ -71,7 +70,7 @@ impl Worktree {
     pub fn create_plain(root: &Path) -> Result<()> {
         let store_dir = root.join(LOOSE_STORE);
         fs::create_dir_all(root)
-            .and_then(|()| fs::DirBuilder::new().mode(0o700).create(&store_dir))
+            .and_then(|()| belay_platform::create_private_dir(&store_dir))
             .map_err(Error::writing(root))
     }
 

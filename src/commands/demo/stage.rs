@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use belay_platform::TempFolder;
+use belay_platform::{TempFolder, symlink};
 use serde::Serialize;
 
 use crate::advice::ErrorCode;
@@ -31,7 +30,7 @@ pub struct Played {
 impl<'a> Stage<'a> {
     pub fn new(app: &'a mut App) -> Outcome<Self> {
         // Ctrl-C ends the command that is playing; the folder is then removed as after any failure.
-        crate::child::outlive_interrupts()?;
+        belay_platform::signals::outlive_interrupts()?;
         let home = TempFolder::new("demo")?;
         fs::create_dir(home.path().join("bin"))?;
         fs::create_dir(home.path().join("client"))?;
@@ -67,7 +66,7 @@ impl<'a> Stage<'a> {
     pub fn install(&self, name: &str, script: &str) -> io::Result<()> {
         let path = self.home.path().join("bin").join(name);
         fs::write(&path, script)?;
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+        fs::set_permissions(path, belay_platform::permissions(0o755))
     }
 
     /// Stops the demo unless `file` has this text, or with `None` is gone.

@@ -118,11 +118,16 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         Reason::Converged => format!("{belay} close"),
         Reason::Uncommitted if row.decision.act.is_none() => {
             // Git would take an agent's worktree for a submodule.
-            let has_worktrees = row.root.as_ref()?.join(".claude/worktrees").is_dir();
-            let except = if has_worktrees {
-                " -- :/ ':/!.claude/worktrees'"
+            let root = row.root.as_ref()?;
+            let worktrees = belay_agents::profiles().filter_map(|agent| agent.worktrees_dir);
+            let excluded: String = worktrees
+                .filter(|dir| root.join(dir).is_dir())
+                .map(|dir| format!(" ':/!{dir}'"))
+                .collect();
+            let except = if excluded.is_empty() {
+                excluded
             } else {
-                ""
+                format!(" -- :/{excluded}")
             };
             format!("{git} add -A{except} && {git} commit")
         }

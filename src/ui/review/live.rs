@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use belay_council::{Activity, Dossier, Observer, Plan, SeatId, StageName, Usage};
+use belay_platform::signals::TERMINATE;
 use belay_records::internal::text::{count, one_line};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use signal_hook::consts::SIGTERM;
 
 use crate::ui::{Paint, Tone};
 
@@ -33,7 +33,7 @@ impl Seats {
 
     pub fn live(plan: &Plan, dossier: &Dossier) -> io::Result<Self> {
         let mut seats = Self {
-            signal: crate::child::catch_ending_signal()?,
+            signal: belay_platform::signals::catch_ending_signal()?,
             ..Self::default()
         };
         if !io::stderr().is_terminal() {
@@ -139,7 +139,7 @@ impl Observer for Seats {
             .iter()
             .any(|flag| flag.load(Ordering::SeqCst));
         let signal = if is_cancelled {
-            SIGTERM as usize
+            TERMINATE as usize
         } else {
             self.signal.load(Ordering::SeqCst)
         };

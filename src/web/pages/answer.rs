@@ -93,7 +93,7 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
     );
     let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
     let seen = is_bound.then(|| request.text("shown").unwrap_or_default());
-    let asking = controller.asking(&name, choice, seen)?;
+    let asking = belay_control::pending_answer(&controller, &name, choice, seen)?;
     if asking.is_repeat {
         return Ok(done);
     }
@@ -130,10 +130,10 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
             if let Some(page) = confirm("yes", question, consequence.to_owned()) {
                 return Ok(page);
             }
-            controller.answer(row, choice)?;
+            belay_control::answer(&controller, row, choice)?;
         }
         (Choice::Admit, ItemName::Run(slug)) => {
-            let role = controller.choose_author(None, Some(slug))?.role;
+            let role = belay_control::choose_author(&controller, None, Some(slug))?.role;
             let consequence = format!(
                 "`belay drive` may then start {role} in its worktree. That edits the files, at your cost."
             );
@@ -144,16 +144,16 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
             ) {
                 return Ok(page);
             }
-            controller.hand_over(slug, &role)?;
+            belay_control::hand_over(&controller, slug, &role)?;
         }
         (Choice::Close, ItemName::Run(slug)) => {
             let consequence = "It leaves the feed. Its files, branch and steps stay, and its next step opens it again.";
             if let Some(page) = confirm("yes", format!("Give up {slug}?"), consequence.to_owned()) {
                 return Ok(page);
             }
-            controller.answer(row, choice)?;
+            belay_control::answer(&controller, row, choice)?;
         }
-        _ if is_recorded(choice) => controller.answer(row, choice)?,
+        _ if is_recorded(choice) => belay_control::answer(&controller, row, choice)?,
         _ => {}
     }
     Ok(done)

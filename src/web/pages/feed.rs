@@ -23,7 +23,7 @@ const FORGE_PATIENCE: Duration = Duration::from_secs(60);
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let mut controller = Controller::new(request.repo()?, Advice::in_full)?.with_forge()?;
     controller.remember_for(FORGE_PATIENCE);
-    let mut survey = controller.survey(&[])?;
+    let mut survey = belay_control::survey(&controller, &[])?;
     let notes = feed::forge_notes(&survey);
     survey.rows.retain(|row| !feed::is_only_counted(row));
     let (hooks, is_paused) = (

@@ -103,12 +103,15 @@ fn present(
     state: State,
 ) -> Outcome<(Markup, Option<Markup>)> {
     let is_here = current::checked_out_run(&repo)?.run.as_ref() == Some(slug);
-    let (status, scan) = is_here.then(|| status::status(&repo)).transpose()?.unzip();
+    let (status, scan) = is_here
+        .then(|| status::status(&repo, repo.root()))
+        .transpose()?
+        .unzip();
     let evidence = status.as_ref().map_or_else(
         || html! { p.faint { "Its files are not checked out now. The strip and the " a href=(address::of_run(address::REPORT, slug)) { "report" } " say how it stood." } },
         evidence,
     );
-    let turn = (state == State::Open).then(|| match Controller::new(repo, Advice::in_full).and_then(|controller| controller.row(slug, scan)) {
+    let turn = (state == State::Open).then(|| match Controller::new(repo, Advice::in_full).and_then(|controller| belay_control::row_of_run(&controller, slug, scan)) {
         Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::turn(request, &row, &bounds)) },
         Err(error) => notice(Tone::Bad, prose(format!("Who acts next is unknown: {}", Failure::from(error).message))),
     });

@@ -1,9 +1,8 @@
 //! A model server on loopback that plays a script and keeps what it was asked.
 
-use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Mutex, MutexGuard, Once};
-use std::thread;
+use std::{io, thread};
 
 use serde_json::Value;
 

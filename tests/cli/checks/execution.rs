@@ -215,3 +215,16 @@ fn a_check_with_a_colon_in_its_name_can_be_shown() {
     repo.belay("check");
     assert_eq!(repo.json("show run:unit")["output"], "unit\n");
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn three_checks_examine_each_file_four_times() {
+    let repo = declaring(
+        "true",
+        "[checks.lint]\nrun = 'true'\n[checks.types]\nrun = 'true'",
+    );
+    // Old enough for git's index to vouch for it, so that it is not read.
+    repo.sh("echo 1 > still; touch -d 2020-01-01 still; sleep 0.1; git add .; git commit -qm still; belay check");
+    repo.sh("strace -f -o ../trace -e trace=%stat,%lstat,%fstat belay check");
+    assert_eq!(repo.read("../trace").matches("still\"").count(), 4);
+}

@@ -1,6 +1,6 @@
 //! Random file and git operations, checked against `git status` and against copies of the folder.
 //!
-//! `BELAY_TEST_SEEDS=300` runs seeds 0 to 299, and `BELAY_TEST_SEEDS=17..18` repeats one.
+//! A failure shrinks to a short list of actions. `PROPTEST_CASES=300` tries more lists.
 #![allow(
     clippy::print_stderr,
     reason = "a failure shows the operations that led to it"
@@ -10,28 +10,79 @@ pub mod operations;
 mod shared_work;
 
 use std::collections::BTreeSet;
+use std::fmt::Debug;
 
 use fastrand::Rng;
+use operations::{change_file, change_git, is_ignored};
+use proptest::prelude::{Just, ProptestConfig, Strategy, any, prop, proptest};
+use proptest::strategy::Union;
+use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
 use crate::support::Sandbox;
 use crate::support::files::{Files, paths};
-use operations::{change_file, change_git, is_ignored};
 
-const SEEDS: &str = "6";
-const ROUNDS: usize = 12;
-
-fn seeds() -> std::ops::Range<u64> {
-    let seeds = std::env::var("BELAY_TEST_SEEDS").unwrap_or(SEEDS.to_owned());
-    let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-    first.parse().unwrap()..end.parse().unwrap()
+/// A few fixed cases, unless proptest's own variables ask for others.
+pub fn config() -> ProptestConfig {
+    let usual = ProptestConfig::default();
+    let is_set = |name| std::env::var_os(name).is_some();
+    ProptestConfig {
+        cases: if is_set("PROPTEST_CASES") {
+            usual.cases
+        } else {
+            4
+        },
+        rng_seed: if is_set("PROPTEST_RNG_SEED") {
+            usual.rng_seed
+        } else {
+            RngSeed::Fixed(1)
+        },
+        max_shrink_time: 120_000,
+        failure_persistence: None,
+        ..usual
+    }
 }
 
-#[test]
-fn random_work_is_seen_as_git_sees_it_and_rewinds_byte_for_byte() {
-    for seed in seeds() {
-        eprintln!("seed {seed}");
-        Model::new(seed).play();
+/// Lists of actions, each drawn by its weight. An action comes with the seed of its own details,
+/// so that it does much the same once shrinking has taken others away.
+pub fn actions<A: Copy + Debug + 'static>(
+    weights: &[(u32, A)],
+    most: usize,
+) -> impl Strategy<Value = Vec<(A, u64)>> + use<A> {
+    let action = Union::new_weighted(
+        weights
+            .iter()
+            .map(|&(weight, action)| (weight, Just(action)))
+            .collect(),
+    );
+    // Half are left out at random, and shrinking leaves out more.
+    let slots = prop::collection::vec(prop::option::of((action, any::<u64>()).no_shrink()), most);
+    slots.prop_map(|slots| slots.into_iter().flatten().collect())
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Action {
+    ChangeFile,
+    ChangeGit,
+    Step,
+    Rewind,
+    Prune,
+}
+
+const WEIGHTS: [(u32, Action); 5] = [
+    (19, Action::ChangeFile),
+    (9, Action::ChangeGit),
+    (8, Action::Step),
+    (2, Action::Rewind),
+    (1, Action::Prune),
+];
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn random_work_is_seen_as_git_sees_it_and_rewinds_byte_for_byte(actions in actions(&WEIGHTS, 160)) {
+        Model::new().play(&actions);
     }
 }
 
@@ -42,12 +93,12 @@ struct Model {
 }
 
 impl Model {
-    fn new(seed: u64) -> Self {
+    fn new() -> Self {
         let sandbox = Sandbox::repo();
         sandbox.sh(
             "echo '*.log' > .gitignore; git add .; git commit -q --amend -m base; git tag base",
         );
-        let (rng, steps) = (Rng::with_seed(seed), Vec::new());
+        let (rng, steps) = (Rng::with_seed(0), Vec::new());
         Self {
             sandbox,
             rng,
@@ -55,28 +106,30 @@ impl Model {
         }
     }
 
-    fn play(mut self) {
+    fn play(mut self, actions: &[(Action, u64)]) {
         self.step();
-        for _ in 0..ROUNDS {
-            for _ in 0..self.rng.u8(1..7) {
-                let change = if self.rng.u8(..3) == 0 {
-                    change_git
-                } else {
-                    change_file
-                };
-                eprintln!("  {}", change(&self.sandbox, &mut self.rng));
-            }
-            self.check_status();
-            if self.rng.u8(..4) == 0 {
-                self.check_rewind();
-            }
-            self.step();
-            if self.rng.u8(..8) == 0 {
-                eprintln!("  prune");
-                self.sandbox
-                    .sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        for &(action, seed) in actions {
+            self.rng.seed(seed);
+            match action {
+                Action::ChangeFile => eprintln!("  {}", change_file(&self.sandbox, &mut self.rng)),
+                Action::ChangeGit => eprintln!("  {}", change_git(&self.sandbox, &mut self.rng)),
+                Action::Step => {
+                    self.check_status();
+                    self.step();
+                }
+                Action::Rewind => {
+                    self.check_rewind();
+                    self.step();
+                }
+                Action::Prune => {
+                    self.step();
+                    eprintln!("  prune");
+                    self.sandbox
+                        .sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+                }
             }
         }
+        self.step();
         self.check_patch();
         // A new run's first step holds exactly what is uncommitted.
         self.sandbox.belay("start uncommitted");

@@ -10,12 +10,12 @@ use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use fastrand::Rng;
+use proptest::proptest;
 
-use super::seeds;
+use super::{actions, config};
 use crate::hooks::{Agent, Chat, Event};
 use crate::support::Sandbox;
 
-const ROUNDS: usize = 10;
 const FIXES: usize = 8;
 const OWN_FILES: [&str; 5] = ["src/a", "src/b", "src/legacy", "src/deep/c", "src/new"];
 const COMMIT: &str = "git add -A src lib shared; git commit -q --allow-empty -m";
@@ -60,11 +60,37 @@ const RULES: [(&str, &str, &str); 5] = [
     ("../global-ignore", "*.env", "N.env"),
 ];
 
-#[test]
-fn going_back_keeps_what_belongs_to_others() {
-    for seed in seeds() {
-        eprintln!("seed {seed}");
-        Project::new(seed).play();
+#[derive(Debug, Clone, Copy)]
+enum Action {
+    AgentWorks,
+    Detour,
+    TakeFix,
+    ChangeRule,
+    AddData,
+    MoveHiddenData,
+    PersonEdits,
+    Rewind,
+    Step,
+}
+
+const WEIGHTS: [(u32, Action); 9] = [
+    (3, Action::AgentWorks),
+    (2, Action::Detour),
+    (3, Action::TakeFix),
+    (2, Action::ChangeRule),
+    (2, Action::AddData),
+    (1, Action::MoveHiddenData),
+    (1, Action::PersonEdits),
+    (2, Action::Rewind),
+    (5, Action::Step),
+];
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn going_back_keeps_what_belongs_to_others(actions in actions(&WEIGHTS, 60)) {
+        Project::new().play(&actions);
     }
 }
 
@@ -92,7 +118,7 @@ struct Project {
 }
 
 impl Project {
-    fn new(seed: u64) -> Self {
+    fn new() -> Self {
         let origin = Sandbox::plain();
         origin.write("shared", String::from_iter((0..=FIXES).map(shared_lines)));
         origin.sh(&format!(
@@ -108,7 +134,7 @@ impl Project {
         Self {
             chat: repo.chat(Agent::ClaudeCode).asked("Work on the project"),
             repo: repo.with_outer_path(),
-            rng: Rng::with_seed(seed),
+            rng: Rng::with_seed(0),
             fixes: BTreeSet::new(),
             steps: Vec::new(),
             began_hidden: BTreeSet::new(),
@@ -116,25 +142,26 @@ impl Project {
         }
     }
 
-    fn play(mut self) {
+    fn play(mut self, actions: &[(Action, u64)]) {
         self.step();
-        for _ in 0..ROUNDS {
-            for _ in 0..self.rng.u8(1..4) {
-                match self.rng.u8(..14) {
-                    0..3 => self.agent_works(),
-                    3..5 => self.detour(),
-                    5..8 if self.fixes.len() < FIXES => self.take_fix(),
-                    8..10 => self.change_rule(),
-                    10 | 11 => self.add_data(),
-                    12 => self.move_hidden_data(),
-                    _ => self.person_edits_beside_agent(),
+        for &(action, seed) in actions {
+            self.rng.seed(seed);
+            match action {
+                Action::AgentWorks => self.agent_works(),
+                Action::Detour => self.detour(),
+                Action::TakeFix if self.fixes.len() < FIXES => self.take_fix(),
+                Action::ChangeRule => self.change_rule(),
+                Action::AddData => self.add_data(),
+                Action::MoveHiddenData => self.move_hidden_data(),
+                Action::PersonEdits | Action::TakeFix => self.person_edits_beside_agent(),
+                Action::Rewind => {
+                    self.check_rewind();
+                    self.step();
                 }
+                Action::Step => self.step(),
             }
-            if self.rng.u8(..3) == 0 {
-                self.check_rewind();
-            }
-            self.step();
         }
+        self.step();
         (0..2).for_each(|_| self.check_rewind());
     }
 

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use super::{CLAUDE, CODEX, CODEX_CONFIG, GEMINI, PLUGIN};
-use super::{answer, assert_untouched, follow, problem, repo, rewrite, start_session, wired};
+use super::{
+    CLAUDE, CODEX, CODEX_CONFIG, GEMINI, PLUGIN, answer, assert_untouched, follow, problem, repo,
+    rewrite, start_session, wired,
+};
 use crate::checks::{assert_has, text};
 
 #[test]

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use super::{ALL, CLAUDE, CLAUDE_SERVERS, CODEX_CONFIG, PLUGIN};
-use super::{assert_untouched, problem, repo, settings, start_session, wired};
+use super::{
+    ALL, CLAUDE, CLAUDE_SERVERS, CODEX_CONFIG, PLUGIN, assert_untouched, problem, repo, settings,
+    start_session, wired,
+};
 use crate::checks::{assert_has, text};
 use crate::support::{Sandbox, Terminal};
 

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{ALL, CLAUDE, CODEX_CONFIG, GEMINI, PLUGIN};
-use super::{assert_untouched, repo, rewrite, settings, wired};
+use super::{
+    ALL, CLAUDE, CODEX_CONFIG, GEMINI, PLUGIN, assert_untouched, repo, rewrite, settings, wired,
+};
 use crate::checks::assert_has;
 
 #[test]

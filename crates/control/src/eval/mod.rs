@@ -61,37 +61,38 @@ struct Evaluator<'a> {
     spent_usd: Option<f64>,
 }
 
-impl Controller {
-    /// One evaluation for each Intent that has a set. Each may spend what one item may.
-    pub fn evaluate(
-        &self,
-        name: &RoleName,
-        signal: &AtomicUsize,
-        on_case: &mut dyn FnMut(&CaseResult),
-    ) -> Result<Vec<Evaluation>> {
-        let (role, cancel) = (self.settings.role(name)?, CancelWatcher::new(signal, None));
-        let mut sets = Vec::new();
-        for spec in &role.manifest.intents {
-            sets.extend(
-                cases::load(&self.repo, &self.settings, role, spec)?
-                    .map(|cases| (spec.name, cases)),
-            );
-        }
-        if sets.is_empty() {
-            return Err(Error::NoEvals(name.clone()));
-        }
-        let evaluate = |(intent, cases): (Intent, Vec<Case>)| {
-            let trial = Evaluator {
-                controller: self,
-                role,
-                intent,
-                cancel: &cancel,
-                spent_usd: None,
-            };
-            trial.run(&cases, on_case)
-        };
-        sets.into_iter().map(evaluate).collect()
+/// One evaluation for each Intent that has a set. Each may spend what one item may.
+pub fn evaluate(
+    controller: &Controller,
+    name: &RoleName,
+    signal: &AtomicUsize,
+    on_case: &mut dyn FnMut(&CaseResult),
+) -> Result<Vec<Evaluation>> {
+    let (role, cancel) = (
+        controller.settings.role(name)?,
+        CancelWatcher::new(signal, None),
+    );
+    let mut sets = Vec::new();
+    for spec in &role.manifest.intents {
+        sets.extend(
+            cases::load(&controller.repo, &controller.settings, role, spec)?
+                .map(|cases| (spec.name, cases)),
+        );
     }
+    if sets.is_empty() {
+        return Err(Error::NoEvals(name.clone()));
+    }
+    let evaluate = |(intent, cases): (Intent, Vec<Case>)| {
+        let trial = Evaluator {
+            controller,
+            role,
+            intent,
+            cancel: &cancel,
+            spent_usd: None,
+        };
+        trial.run(&cases, on_case)
+    };
+    sets.into_iter().map(evaluate).collect()
 }
 
 impl Evaluator<'_> {

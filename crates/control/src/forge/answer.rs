@@ -6,7 +6,7 @@ use belay_history::config::forge::Served;
 use belay_records::internal::control::{Choice, Gap, Reason};
 
 use super::Problem;
-use super::remote::ForgeItem;
+use super::item::ForgeItem;
 use super::reply::Reply;
 use crate::{Controller, Result, Row};
 
@@ -47,45 +47,44 @@ impl ForgeItem {
     }
 }
 
-impl Controller {
-    pub(crate) fn answer_on_forge(
-        &self,
-        row: &Row,
-        remote: &ForgeItem,
-        choice: Choice,
-    ) -> Result<()> {
-        let reader = self.reader()?;
-        let (forge, label) = (&reader.link.forge, &reader.settings.ready_label);
-        let is_asked = row.decision.reason == Reason::OutsideNotAdmitted;
-        let needs_label = choice == Choice::Admit && !remote.is_labelled && !is_asked;
-        let reply = row
-            .reply(choice)
-            .filter(|_| !needs_label || remote.is_from_fork());
-        reader
-            .link
-            .require_writable(reply.clone().filter(|_| !needs_label))?;
-        let own = forge.account(Since::NOW)?;
-        if !own.map_or(Ok(false), |login| forge.can_write(&login, Since::NOW))? {
-            let words = "the answer would not count, since the token is not that of a person with write access";
-            return Err(Problem::new(Gap::PermissionMissing, words).into());
-        }
-        // Without its label it would still be served, and an earlier answer could merge it.
-        if choice == Choice::Close
-            && !remote.is_from_issue()
-            && reader.settings.pull_requests == Served::All
-            && !remote.is_held()
-        {
-            forge.comment(
-                remote.item.number,
-                &Reply::text(Choice::Hold, None).unwrap_or_default(),
-            )?;
-        }
-        if needs_label || choice == Choice::Close {
-            forge.set_label(remote.source.number, label, needs_label)?;
-        }
-        if let Some(reply) = reply {
-            forge.comment(remote.item.number, &reply)?;
-        }
-        Ok(())
+pub(crate) fn answer_on_forge(
+    controller: &Controller,
+    row: &Row,
+    remote: &ForgeItem,
+    choice: Choice,
+) -> Result<()> {
+    let reader = controller.reader()?;
+    let (forge, label) = (&reader.link.forge, &reader.settings.ready_label);
+    let is_asked = row.decision.reason == Reason::OutsideNotAdmitted;
+    let needs_label = choice == Choice::Admit && !remote.is_labelled && !is_asked;
+    let reply = row
+        .reply(choice)
+        .filter(|_| !needs_label || remote.is_from_fork());
+    reader
+        .link
+        .require_writable(reply.clone().filter(|_| !needs_label))?;
+    let own = forge.account(Since::NOW)?;
+    if !own.map_or(Ok(false), |login| forge.can_write(&login, Since::NOW))? {
+        let words =
+            "the answer would not count, since the token is not that of a person with write access";
+        return Err(Problem::new(Gap::PermissionMissing, words).into());
     }
+    // Without its label it would still be served, and an earlier answer could merge it.
+    if choice == Choice::Close
+        && !remote.is_from_issue()
+        && reader.settings.pull_requests == Served::All
+        && !remote.is_held()
+    {
+        forge.comment(
+            remote.item.number,
+            &Reply::text(Choice::Hold, None).unwrap_or_default(),
+        )?;
+    }
+    if needs_label || choice == Choice::Close {
+        forge.set_label(remote.source.number, label, needs_label)?;
+    }
+    if let Some(reply) = reply {
+        forge.comment(remote.item.number, &reply)?;
+    }
+    Ok(())
 }

@@ -10,8 +10,8 @@ use belay_records::Ticket;
 use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
-use super::remote::ForgeItem;
-use super::{Link, Problem, worktree};
+use super::item::ForgeItem;
+use super::{Link, Problem, action, worktree};
 use crate::history::Entry;
 use crate::item::OpenItem;
 use crate::{Controller, Error, Result, Row};
@@ -54,83 +54,80 @@ impl Link {
     }
 }
 
-impl Controller {
-    /// Fetches it if it has moved, since it has the settings. Without it, no item is served.
-    pub(crate) fn follow_default_branch(&mut self) {
-        if let Some(link) = self
-            .link
-            .as_ref()
-            .filter(|link| link.may_write && self.memory.stale_base.is_none())
-        {
-            self.memory.stale_base = link
-                .follow_default_branch(&self.repo, self.memory.ages().lists())
-                .err()
-                .map(Problem::from);
-        }
+/// Fetches it if it has moved, since it has the settings. Without it, no item is served.
+pub(crate) fn follow_default_branch(controller: &mut Controller) {
+    if let Some(link) = controller
+        .link
+        .as_ref()
+        .filter(|link| link.may_write && controller.forge_cache.stale_base.is_none())
+    {
+        controller.forge_cache.stale_base = link
+            .follow_default_branch(&controller.repo, controller.forge_cache.ages().lists())
+            .err()
+            .map(Problem::from);
     }
+}
 
-    pub(super) fn check_out(&self, row: &Row, remote: &ForgeItem) -> Result<String> {
-        let (reader, repo, slug) = (self.reader()?, &self.repo, remote.slug());
-        let (link, number) = (reader.link, remote.source.number);
-        if row.run.is_none() && repo.store().run_named(&slug)?.is_some() {
-            let cause =
-                format!("a run of your own is called {slug}; serve this item from another clone");
-            return Err(belay_history::Error::usage(cause, "").into());
-        }
-        let base = link.fetch_branch(
-            repo,
-            reader
-                .default_branch
-                .as_deref()
-                .ok_or(Error::NoDefaultBranch)?,
-        )?;
-        let parked = remote
-            .ledger
-            .parked
-            .as_ref()
-            .filter(|_| remote.ledger.head == remote.head && row.history.author.is_some());
-        let wanted = parked.or(remote.head.as_ref());
-        let commit = match (parked, wanted) {
-            (Some(_), _) => link.fetch_for(repo, number, &remote.parking())?,
-            (_, Some(_)) if remote.is_from_fork() => {
-                link.fetch_for(repo, number, &format!("refs/pull/{number}/head"))?
-            }
-            (_, Some(_)) => link.fetch_branch(repo, &remote.branch())?,
-            (_, None) => base,
-        };
-        // Only what was admitted may reach a worktree.
-        if wanted.is_some_and(|wanted| *wanted != commit.to_string()) {
-            return Ok("not checked out, since its head has moved".to_owned());
-        }
-        let dir = row.task_dir.as_deref().unwrap_or(Path::new(""));
-        let start = Start {
-            goal: Some(one_line(&remote.source.title, TITLE_LIMIT))
-                .filter(|title| !title.is_empty()),
-            ticket: remote
-                .is_from_issue()
-                .then(|| format!("{}#{number}", link.repo).parse::<Ticket>().ok())
-                .flatten(),
-            epic: None,
-            slug,
-        };
-        let run = worktree::open_apart(repo, start, dir, &remote.own_branch(), commit)?;
-        if row.run.is_none() {
-            self.take_news(row, &run)?;
-        }
-        // A branch that has outlived its worktree may have commits that were never pushed.
-        if !(row.history.goes_on_from(remote) && row.history.author.is_some()) {
-            worktree::follow(
-                &OpenItem::open(dir, run.clone(), &self.settings)?.repo,
-                commit,
-            )?;
-        }
-        steps::append(
-            repo,
-            &run,
-            &Entry::Synced {
-                head: remote.head.clone().unwrap_or_default(),
-            },
-        )?;
-        Ok(format!("checked out {:.7}", commit.to_string()))
+pub(super) fn check_out(controller: &Controller, row: &Row, remote: &ForgeItem) -> Result<String> {
+    let (reader, repo, slug) = (controller.reader()?, &controller.repo, remote.slug());
+    let (link, number) = (reader.link, remote.source.number);
+    if row.run.is_none() && repo.store().run_named(&slug)?.is_some() {
+        let cause =
+            format!("a run of your own is called {slug}; serve this item from another clone");
+        return Err(belay_history::Error::usage(cause, "").into());
     }
+    let base = link.fetch_branch(
+        repo,
+        reader
+            .default_branch
+            .as_deref()
+            .ok_or(Error::NoDefaultBranch)?,
+    )?;
+    let parked = remote
+        .ledger
+        .parked
+        .as_ref()
+        .filter(|_| remote.ledger.head == remote.head && row.history.author.is_some());
+    let wanted = parked.or(remote.head.as_ref());
+    let commit = match (parked, wanted) {
+        (Some(_), _) => link.fetch_for(repo, number, &remote.parking())?,
+        (_, Some(_)) if remote.is_from_fork() => {
+            link.fetch_for(repo, number, &format!("refs/pull/{number}/head"))?
+        }
+        (_, Some(_)) => link.fetch_branch(repo, &remote.branch())?,
+        (_, None) => base,
+    };
+    // Only what was admitted may reach a worktree.
+    if wanted.is_some_and(|wanted| *wanted != commit.to_string()) {
+        return Ok("not checked out, since its head has moved".to_owned());
+    }
+    let dir = row.task_dir.as_deref().unwrap_or(Path::new(""));
+    let start = Start {
+        goal: Some(one_line(&remote.source.title, TITLE_LIMIT)).filter(|title| !title.is_empty()),
+        ticket: remote
+            .is_from_issue()
+            .then(|| format!("{}#{number}", link.repo).parse::<Ticket>().ok())
+            .flatten(),
+        epic: None,
+        slug,
+    };
+    let run = worktree::open_apart(repo, start, dir, &remote.own_branch(), commit)?;
+    if row.run.is_none() {
+        action::append_forge_entries(&controller.repo, row, &run)?;
+    }
+    // A branch that has outlived its worktree may have commits that were never pushed.
+    if !(row.history.goes_on_from(remote) && row.history.author.is_some()) {
+        worktree::follow(
+            &OpenItem::open(dir, run.clone(), &controller.settings)?.repo,
+            commit,
+        )?;
+    }
+    steps::append(
+        repo,
+        &run,
+        &Entry::Synced {
+            head: remote.head.clone().unwrap_or_default(),
+        },
+    )?;
+    Ok(format!("checked out {:.7}", commit.to_string()))
 }

@@ -7,9 +7,9 @@ use belay_records::internal::control::{Effect, EffectState, NewFinding, RoleName
 use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
+use super::item::ForgeItem;
 use super::ledger::Objection;
 use super::posts::{self, Judgement};
-use super::remote::ForgeItem;
 use super::write::{Review, Write};
 use crate::facts::is_content;
 use crate::history::{JobStart, submissions};
@@ -38,93 +38,91 @@ pub(super) fn review_of(
     })
 }
 
-impl Controller {
-    /// Oldest first.
-    pub(super) fn applied_effects(&self, row: &Row) -> Result<Vec<(JobStart, Effect)>> {
-        let submissions = row
-            .run
-            .as_ref()
-            .map(|run| submissions(&self.repo, run))
-            .transpose()?;
-        let mut effects = Vec::new();
-        for submission in submissions.into_iter().flatten() {
-            let run = row
-                .history
-                .runs
-                .iter()
-                .find(|run| run.start.run == submission.result.run);
-            if let Some((run, applied)) =
-                run.and_then(|run| Some((run, run.end.as_ref()?.applied.as_ref()?)))
-            {
-                let pairs = submission.result.effects.into_iter().zip(&applied.effects);
-                let written = pairs.filter(|(_, applied)| {
-                    matches!(
-                        applied.state,
-                        EffectState::Applied | EffectState::AlreadyApplied
-                    )
-                });
-                effects.extend(written.map(|(effect, _)| (run.start.clone(), effect)));
-            }
-        }
-        Ok(effects)
-    }
-
-    pub(super) fn reviews(
-        &self,
-        row: &Row,
-        remote: &ForgeItem,
-        effects: &[(JobStart, Effect)],
-        head: GitId,
-    ) -> Result<Vec<Write>> {
-        let reader = self.reader()?;
-        let roles = row
-            .facts
-            .change
+/// Oldest first.
+pub(super) fn applied_effects(repo: &Repo, row: &Row) -> Result<Vec<(JobStart, Effect)>> {
+    let submissions = row
+        .run
+        .as_ref()
+        .map(|run| submissions(repo, run))
+        .transpose()?;
+    let mut effects = Vec::new();
+    for submission in submissions.into_iter().flatten() {
+        let run = row
+            .history
+            .runs
             .iter()
-            .flat_map(|change| &change.reviews)
-            .map(|review| &review.role);
-        let judgements: Vec<_> = roles
-            .filter_map(|role| judgement(row, role, effects))
-            .collect();
-        let base = lifecycle::origin_tip(&self.repo);
-        let mut writes = Vec::new();
-        for judgement in &judgements {
-            if !remote
-                .reviews
-                .iter()
-                .any(|review| review.body.starts_with(&judgement.key()))
-            {
-                writes.push(Write::Review(review_of(
-                    &self.repo,
-                    judgement,
-                    base.map_or(head, |base| base.id),
-                    head,
-                )?));
-            }
-        }
-        if !judgements.is_empty()
-            && remote
-                .reviews
-                .iter()
-                .any(|review| posts::is_belays(&review.body))
+            .find(|run| run.start.run == submission.result.run);
+        if let Some((run, applied)) =
+            run.and_then(|run| Some((run, run.end.as_ref()?.applied.as_ref()?)))
         {
-            let threads = reader
-                .link
-                .forge
-                .open_threads(remote.item.number)?
-                .into_iter();
-            writes.extend(
-                threads
-                    .filter(|thread| {
-                        judgements
-                            .iter()
-                            .any(|judgement| judgement.supersedes(&thread.body))
-                    })
-                    .map(Write::Resolve),
-            );
+            let pairs = submission.result.effects.into_iter().zip(&applied.effects);
+            let written = pairs.filter(|(_, applied)| {
+                matches!(
+                    applied.state,
+                    EffectState::Applied | EffectState::AlreadyApplied
+                )
+            });
+            effects.extend(written.map(|(effect, _)| (run.start.clone(), effect)));
         }
-        Ok(writes)
     }
+    Ok(effects)
+}
+
+pub(super) fn review_writes(
+    controller: &Controller,
+    row: &Row,
+    remote: &ForgeItem,
+    effects: &[(JobStart, Effect)],
+    head: GitId,
+) -> Result<Vec<Write>> {
+    let reader = controller.reader()?;
+    let roles = row
+        .facts
+        .change
+        .iter()
+        .flat_map(|change| &change.reviews)
+        .map(|review| &review.role);
+    let judgements: Vec<_> = roles
+        .filter_map(|role| judgement(row, role, effects))
+        .collect();
+    let base = lifecycle::origin_tip(&controller.repo);
+    let mut writes = Vec::new();
+    for judgement in &judgements {
+        if !remote
+            .reviews
+            .iter()
+            .any(|review| review.body.starts_with(&judgement.key()))
+        {
+            writes.push(Write::Review(review_of(
+                &controller.repo,
+                judgement,
+                base.map_or(head, |base| base.id),
+                head,
+            )?));
+        }
+    }
+    if !judgements.is_empty()
+        && remote
+            .reviews
+            .iter()
+            .any(|review| posts::is_belays(&review.body))
+    {
+        let threads = reader
+            .link
+            .forge
+            .open_threads(remote.item.number)?
+            .into_iter();
+        writes.extend(
+            threads
+                .filter(|thread| {
+                    judgements
+                        .iter()
+                        .any(|judgement| judgement.supersedes(&thread.body))
+                })
+                .map(Write::Resolve),
+        );
+    }
+    Ok(writes)
 }
 
 /// The latest review by `role` of the change as it is.

@@ -9,11 +9,12 @@ use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
 use super::action::claim_name;
+use super::item::ForgeItem;
 use super::posts::STATUS;
-use super::remote::ForgeItem;
 use super::worktree;
 use crate::facts::ChangeFacts;
 use crate::history::ItemHistory;
+use crate::settings::Settings;
 use crate::undecided::{ItemDetails, UndecidedItem};
 use crate::{Controller, Result};
 
@@ -79,115 +80,117 @@ impl ItemHistory {
     }
 }
 
-impl Controller {
-    pub(crate) fn add_forge_facts(&self, reading: &UndecidedItem, looked: &mut ItemDetails) {
-        let is_own_run = matches!(reading.item, Item::Run { .. });
-        let Some(remote) = &reading.remote else {
-            // Without the forge nobody can say that it is still wanted, or admitted.
-            looked.facts.forge = (!is_own_run).then(|| ForgeFacts {
-                gap: Some(Gap::Unread),
-                ..ForgeFacts::default()
-            });
-            return;
-        };
-        let forge = self.of_remote(remote);
-        looked.problem = remote
-            .problem
-            .as_ref()
-            .map(|problem| problem.in_full())
-            .or(looked.problem.take());
-        let facts = &mut looked.facts;
-        if is_own_run {
-            let commit = looked
-                .seen
-                .as_ref()
-                .and_then(|seen| Some(seen.commit?.to_string()));
-            facts.forge = (commit == remote.head).then_some(ForgeFacts {
-                is_served: false,
-                ..forge
-            });
-            return;
-        }
-        let (history, checkout) = (&reading.history, looked.checkout.as_ref());
-        // Commits that Belay may not push are no part of the pull request.
-        let checkout = checkout.filter(|checkout| {
-            checkout.is_at(remote.head.as_ref())
-                || history.goes_on_from(remote) && history.author.is_some()
+pub(crate) fn add_forge_facts(
+    controller: &Controller,
+    undecided: &UndecidedItem,
+    details: &mut ItemDetails,
+) {
+    let is_own_run = matches!(undecided.item, Item::Run { .. });
+    let Some(remote) = &undecided.remote else {
+        // Without the forge nobody can say that it is still wanted, or admitted.
+        details.facts.forge = (!is_own_run).then(|| ForgeFacts {
+            gap: Some(Gap::Unread),
+            ..ForgeFacts::default()
         });
-        let is_unread = looked.problem.is_some() && looked.root.is_some() && looked.seen.is_none();
-        facts.forge = Some(ForgeFacts {
-            is_checked_out: checkout.is_some() || is_unread,
-            is_in_step: checkout.is_some_and(|checkout| is_in_step(remote, history, checkout)),
-            is_sealed: checkout.is_some_and(|checkout| checkout.is_sealed),
+        return;
+    };
+    let forge = facts_of_forge_item(controller, remote);
+    details.problem = remote
+        .problem
+        .as_ref()
+        .map(|problem| problem.in_full())
+        .or(details.problem.take());
+    let facts = &mut details.facts;
+    if is_own_run {
+        let commit = details
+            .seen
+            .as_ref()
+            .and_then(|seen| Some(seen.commit?.to_string()));
+        facts.forge = (commit == remote.head).then_some(ForgeFacts {
+            is_served: false,
             ..forge
         });
-        if checkout.is_none() {
-            (facts.change, looked.seen, looked.checkout) = (None, None, None);
-        }
-        facts.state = remote.state;
-        facts.updated_at = facts.updated_at.max(remote.item.updated_at.into());
-        if remote.is_served && self.repo.store().is_locked(&claim_name(remote)) {
-            facts.worker = Some(Worker::Controller);
-        }
-        facts.acts.extend(self.memory.repeats(facts));
+        return;
     }
+    let (history, checkout) = (&undecided.history, details.checkout.as_ref());
+    // Commits that Belay may not push are no part of the pull request.
+    let checkout = checkout.filter(|checkout| {
+        checkout.is_at(remote.head.as_ref())
+            || history.goes_on_from(remote) && history.author.is_some()
+    });
+    let is_unread = details.problem.is_some() && details.root.is_some() && details.seen.is_none();
+    facts.forge = Some(ForgeFacts {
+        is_checked_out: checkout.is_some() || is_unread,
+        is_in_step: checkout.is_some_and(|checkout| is_in_step(remote, history, checkout)),
+        is_sealed: checkout.is_some_and(|checkout| checkout.is_sealed),
+        ..forge
+    });
+    if checkout.is_none() {
+        (facts.change, details.seen, details.checkout) = (None, None, None);
+    }
+    facts.state = remote.state;
+    facts.updated_at = facts.updated_at.max(remote.item.updated_at.into());
+    if remote.is_served && controller.repo.store().is_locked(&claim_name(remote)) {
+        facts.worker = Some(Worker::Controller);
+    }
+    facts.acts.extend(controller.forge_cache.repeats(facts));
+}
 
-    fn of_remote(&self, remote: &ForgeItem) -> ForgeFacts {
-        let told = remote.ledger.told.as_ref().filter(|told| {
-            let is_about_it =
-                told.reason != Reason::OutsideNotAdmitted || told.mark == remote.admission_mark();
-            is_about_it
-                && remote.ledger.head == remote.head
-                && told.settings == self.settings.base.digest()
-                && remote.unheeded().next().is_none()
-        });
-        ForgeFacts {
-            reads: remote.reads.clone(),
-            gap: remote.problem.as_ref().map(|problem| problem.gap),
-            head: remote.head.as_deref().map(Token::from_text),
-            is_draft: remote.pull.as_ref().is_some_and(|pull| pull.is_draft),
-            is_from_fork: remote.is_from_fork(),
-            is_labelled: remote.is_labelled,
-            is_served: remote.is_served,
-            is_admitted: remote.is_admitted,
-            may_write: self.link.as_ref().is_some_and(|link| link.may_write),
-            statuses: self.statuses_of(remote),
-            are_changes_requested: remote.are_changes_requested(),
-            is_merge_approved: remote.has_reply(Choice::Merge, remote.head.as_deref()),
-            // What an issue was told does not vouch for its pull request.
-            told: told
-                .filter(|_| remote.ledger_post(remote.item.number).is_some())
-                .map(|told| told.reason),
-            ..ForgeFacts::default()
-        }
+fn facts_of_forge_item(controller: &Controller, remote: &ForgeItem) -> ForgeFacts {
+    let told = remote.ledger.told.as_ref().filter(|told| {
+        let is_about_it =
+            told.reason != Reason::OutsideNotAdmitted || told.mark == remote.admission_mark();
+        is_about_it
+            && remote.ledger.head == remote.head
+            && told.settings == controller.settings.base.digest()
+            && remote.unheeded().next().is_none()
+    });
+    ForgeFacts {
+        reads: remote.reads.clone(),
+        gap: remote.problem.as_ref().map(|problem| problem.gap),
+        head: remote.head.as_deref().map(Token::from_text),
+        is_draft: remote.pull.as_ref().is_some_and(|pull| pull.is_draft),
+        is_from_fork: remote.is_from_fork(),
+        is_labelled: remote.is_labelled,
+        is_served: remote.is_served,
+        is_admitted: remote.is_admitted,
+        may_write: controller.link.as_ref().is_some_and(|link| link.may_write),
+        statuses: statuses_of(&controller.settings, remote),
+        are_changes_requested: remote.are_changes_requested(),
+        is_merge_approved: remote.has_reply(Choice::Merge, remote.head.as_deref()),
+        // What an issue was told does not vouch for its pull request.
+        told: told
+            .filter(|_| remote.ledger_post(remote.item.number).is_some())
+            .map(|told| told.reason),
+        ..ForgeFacts::default()
     }
+}
 
-    pub(super) fn statuses_of(&self, remote: &ForgeItem) -> Vec<CheckFact> {
-        let were_read = (remote.reads.iter()).any(|read| read.read == ReadKind::Statuses);
-        let are_due = remote.pull.is_some() && (remote.is_served || were_read);
-        let names: Vec<_> = match &self.settings.base.forge().required {
-            Some(required) if are_due => required.iter().collect(),
-            // As on the forge, a job that had nothing to do holds nothing up.
-            _ => (remote.statuses.iter())
-                .filter(|status| status.state != Evidence::Skipped)
-                .map(|status| &status.name)
-                .collect(),
-        };
-        let fact = |name: &String| CheckFact {
-            name: Token::from_text(name),
-            state: remote
-                .statuses
-                .iter()
-                .find(|status| status.name == *name)
-                .map_or(Evidence::Missing, |status| status.state),
-            receipt: None,
-        };
-        names
-            .into_iter()
-            .filter(|name| *name != STATUS)
-            .map(fact)
-            .collect()
-    }
+pub(super) fn statuses_of(settings: &Settings, remote: &ForgeItem) -> Vec<CheckFact> {
+    let were_read = (remote.reads.iter()).any(|read| read.read == ReadKind::Statuses);
+    let are_due = remote.pull.is_some() && (remote.is_served || were_read);
+    let names: Vec<_> = match &settings.base.forge().required {
+        Some(required) if are_due => required.iter().collect(),
+        // As on the forge, a job that had nothing to do holds nothing up.
+        _ => (remote.statuses.iter())
+            .filter(|status| status.state != Evidence::Skipped)
+            .map(|status| &status.name)
+            .collect(),
+    };
+    let fact = |name: &String| CheckFact {
+        name: Token::from_text(name),
+        state: remote
+            .statuses
+            .iter()
+            .find(|status| status.name == *name)
+            .map_or(Evidence::Missing, |status| status.state),
+        receipt: None,
+    };
+    names
+        .into_iter()
+        .filter(|name| *name != STATUS)
+        .map(fact)
+        .collect()
 }
 
 /// The ledger is written last, so one that is up to date stands for every other write.

@@ -1,31 +1,33 @@
 //! Pull requests and issues. Each that is served gets a local run like a task's, but what must
 //! outlive the store is in a ledger on the forge.
 
-mod action;
-mod answer;
-mod check_out;
-mod direct;
-mod effects;
-mod facts;
+pub(crate) mod action;
+pub(crate) mod answer;
+pub(crate) mod check_out;
+pub(crate) mod comment_text;
+pub(crate) mod effects;
+pub(crate) mod facts;
+mod fetched_pull;
 mod goal;
-mod join;
+mod item;
+pub(crate) mod join;
 mod ledger;
 mod link;
 mod posts;
 mod problem;
-mod publish;
+pub(crate) mod publish;
 mod read;
-mod remote;
 mod reply;
-mod words;
 pub(crate) mod worktree;
-mod write;
+pub(crate) mod write;
 
 pub(crate) use self::action::{ForgeCache, claim_of_number};
-pub use self::direct::FetchedPull;
+pub use self::comment_text::said_on_forge;
 pub(crate) use self::facts::Checkout;
+pub use self::fetched_pull::FetchedPull;
+pub(crate) use self::item::ForgeItem;
 pub(crate) use self::ledger::{AppliedReply, Event, Objection};
 pub use self::link::{Link, token_variables};
 pub use self::problem::Problem;
-pub(crate) use self::remote::ForgeItem;
-pub use self::words::said_on_forge;
+pub use self::publish::would_write;
+pub(crate) use self::read::ForgeReader;

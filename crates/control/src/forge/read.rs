@@ -10,9 +10,9 @@ use belay_history::config::forge::{ForgeSettings, Served};
 use belay_records::internal::control::{Choice, Gap, ItemState, Read, ReadKind};
 use jiff::{SignedDuration, Timestamp};
 
+use super::item::{ForgeItem, ISSUE_BRANCHES, branch_of_issue};
 use super::ledger::Ledger;
 use super::posts::is_belays;
-use super::remote::{ForgeItem, ISSUE_BRANCHES, branch_of_issue};
 use super::reply::Reply;
 use super::{Link, Problem};
 
@@ -24,14 +24,14 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 type Result<T> = std::result::Result<T, Problem>;
 
-pub(super) struct ForgeReader<'a> {
+pub(crate) struct ForgeReader<'a> {
     pub link: &'a Link,
     pub settings: &'a ForgeSettings,
     pub default_branch: Option<String>,
 }
 
 /// Every open item, without its details.
-pub(super) struct OpenItems {
+pub struct OpenItems {
     pub remotes: Vec<ForgeItem>,
     pub reads: Vec<Read>,
     pub problem: Option<Problem>,

@@ -6,9 +6,9 @@ use belay_records::internal::text::count;
 use belay_worktree::GitId;
 
 use super::Problem;
+use super::item::ForgeItem;
 use super::ledger::Ledger;
 use super::posts::STATUS;
-use super::remote::ForgeItem;
 use crate::{Controller, Result};
 
 pub(super) enum Write {
@@ -107,84 +107,80 @@ impl Write {
     }
 }
 
-impl Controller {
-    /// In order, up to the first that fails. Returns them in words.
-    pub(super) fn write_all(
-        &self,
-        remote: &ForgeItem,
-        writes: Vec<Write>,
-        pushed: &dyn Fn(GitId) -> Result<()>,
-    ) -> Result<String> {
-        let reader = self.reader()?;
-        let (forge, origin, number) = (
-            &*reader.link.forge,
-            reader.link.origin(&self.repo),
-            remote.item.number,
-        );
-        reader.link.require_writable(None)?;
-        reader.require_trusted_account()?;
-        let (said, mut opened) = (
-            Vec::from_iter(writes.iter().map(|write| write.in_words(Tense::Done))).join("; "),
-            None,
-        );
-        for write in writes {
-            self.confirm_lease(remote)?;
-            match write {
-                Write::Push { commit, branch } => match origin.push(
-                    commit,
-                    &format!("refs/heads/{branch}"),
-                    remote.head.as_deref(),
-                ) {
-                    Err(error) if error.to_string().contains("stale info") => {
-                        return Ok("not pushed, since its head has moved".to_owned());
-                    }
-                    result => result
-                        .map_err(Problem::of_git)
-                        .and_then(|()| pushed(commit))?,
-                },
-                Write::Park { commit, reference } => origin
-                    .overwrite(commit, &reference)
-                    .map_err(Problem::of_git)?,
-                Write::OpenPull(pull) => opened = Some(forge.open_pull(&pull)?.issue.number),
-                Write::Review(review) => review.submit(forge, number)?,
-                Write::Resolve(thread) => forge.resolve_thread(&thread)?,
-                Write::Comment(body) => _ = forge.comment(number, &body)?,
-                Write::Status {
-                    commit,
-                    state,
-                    description,
-                } => forge.set_status(&commit, STATUS, state, description)?,
-                Write::Label {
-                    number,
-                    name,
-                    is_set,
-                } => forge.set_label(number, &name, is_set)?,
-                Write::Ledger {
-                    number,
-                    mut ledger,
-                    mut words,
-                } => {
-                    ledger.pull = opened.or(ledger.pull);
-                    if let Some(pull) = ledger.pull.filter(|pull| *pull != number) {
-                        words = format!("**Belay**: the work goes on in #{pull}.");
-                    }
-                    let body = format!("{}\n{words}", ledger.hidden()?);
-                    let post = match remote.ledger_post(number) {
-                        Some(post) => forge.edit_comment(post.id, &body)?,
-                        None => forge.comment(number, &body)?,
-                    };
-                    if Ledger::parse(&post.body) != Some(ledger)
-                        || !reader.is_trusted(&post.author)?
-                    {
-                        let words = format!(
-                            "Belay's comment, as {}, does not count: that account needs write access, or a place among the `accounts` in [forge]",
-                            post.author
-                        );
-                        return Err(Problem::new(Gap::LedgerUnreadable, words).into());
-                    }
+/// In order, up to the first that fails. Returns them in words.
+pub(super) fn write_all(
+    controller: &Controller,
+    remote: &ForgeItem,
+    writes: Vec<Write>,
+    pushed: &dyn Fn(GitId) -> Result<()>,
+) -> Result<String> {
+    let reader = controller.reader()?;
+    let (forge, origin, number) = (
+        &*reader.link.forge,
+        reader.link.origin(&controller.repo),
+        remote.item.number,
+    );
+    reader.link.require_writable(None)?;
+    reader.require_trusted_account()?;
+    let (said, mut opened) = (
+        Vec::from_iter(writes.iter().map(|write| write.in_words(Tense::Done))).join("; "),
+        None,
+    );
+    for write in writes {
+        controller.confirm_lease(remote)?;
+        match write {
+            Write::Push { commit, branch } => match origin.push(
+                commit,
+                &format!("refs/heads/{branch}"),
+                remote.head.as_deref(),
+            ) {
+                Err(error) if error.to_string().contains("stale info") => {
+                    return Ok("not pushed, since its head has moved".to_owned());
+                }
+                result => result
+                    .map_err(Problem::of_git)
+                    .and_then(|()| pushed(commit))?,
+            },
+            Write::Park { commit, reference } => origin
+                .overwrite(commit, &reference)
+                .map_err(Problem::of_git)?,
+            Write::OpenPull(pull) => opened = Some(forge.open_pull(&pull)?.issue.number),
+            Write::Review(review) => review.submit(forge, number)?,
+            Write::Resolve(thread) => forge.resolve_thread(&thread)?,
+            Write::Comment(body) => _ = forge.comment(number, &body)?,
+            Write::Status {
+                commit,
+                state,
+                description,
+            } => forge.set_status(&commit, STATUS, state, description)?,
+            Write::Label {
+                number,
+                name,
+                is_set,
+            } => forge.set_label(number, &name, is_set)?,
+            Write::Ledger {
+                number,
+                mut ledger,
+                mut words,
+            } => {
+                ledger.pull = opened.or(ledger.pull);
+                if let Some(pull) = ledger.pull.filter(|pull| *pull != number) {
+                    words = format!("**Belay**: the work goes on in #{pull}.");
+                }
+                let body = format!("{}\n{words}", ledger.hidden()?);
+                let post = match remote.ledger_post(number) {
+                    Some(post) => forge.edit_comment(post.id, &body)?,
+                    None => forge.comment(number, &body)?,
+                };
+                if Ledger::parse(&post.body) != Some(ledger) || !reader.is_trusted(&post.author)? {
+                    let words = format!(
+                        "Belay's comment, as {}, does not count: that account needs write access, or a place among the `accounts` in [forge]",
+                        post.author
+                    );
+                    return Err(Problem::new(Gap::LedgerUnreadable, words).into());
                 }
             }
         }
-        Ok(said)
     }
+    Ok(said)
 }

@@ -169,7 +169,9 @@ fn assemble(
     let program = command
         .split_first()
         .map(|(name, first)| (name.clone(), first.to_vec()));
-    let backend = match program.or(agent.map(|agent| (agent.program().to_owned(), Vec::new()))) {
+    let backend = match program
+        .or(agent.map(|agent| (belay_agents::profile(agent).program.to_owned(), Vec::new())))
+    {
         Some(_) if pack.is_some() => {
             return Err("`pack` is for a council, which has no `agent` or `command`");
         }

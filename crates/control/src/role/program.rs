@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use belay_council::{AgentReply, can_run_commands, last_lines, on_path, set_editing};
+use belay_agents::definition;
+use belay_agents::headless::{AuthorJob, StartupEdit, UserArguments, read_output};
+use belay_council::{Usd, last_lines};
 use belay_documents::source::Source;
 use belay_evidence::check::process::{Ending, Listener, supervise};
 use belay_history::command::RECORDING_VARIABLE;
 use belay_history::step::Exit;
+use belay_platform::find_program;
 use belay_records::DocumentKind;
 use belay_records::internal::control::{Effect, Fault, RoleResult, Task};
-use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION, control as kinds};
+use belay_records::internal::{FORGE_TOKENS, GIT_LOCATION, control as kinds};
 use belay_runs::hook::messages::{EDITS_ONLY_VARIABLE, as_belays_words};
 
 use super::{Program, RoleOutput};
@@ -43,7 +46,7 @@ impl Program {
         let in_checkout =
             || Some(dir.join(&self.name)).filter(|path| self.name.contains('/') && path.is_file());
         match self.name.starts_with(['/', '~']) || !self.name.contains('/') {
-            true => on_path(&self.name),
+            true => find_program(&self.name),
             false => in_checkout(),
         }
     }
@@ -95,16 +98,18 @@ impl Program {
             stderr.extend_from_slice(bytes);
             stderr.drain(..stderr.len().saturating_sub(COMPLAINT_KEPT));
         };
-        let settings = (self.agent == Some(Agent::Opencode))
-            .then(|| OpencodeSettings::in_folder(assignment.dir));
+        let agent = self.agent.map(definition);
+        let startup_edits =
+            agent.map_or_else(Vec::new, |agent| agent.startup_edits(assignment.dir));
         let ending = supervise(command, pipe, Some(assignment.timeout), listener, &mut keep)?;
-        settings.iter().for_each(OpencodeSettings::take_stamp_back);
+        startup_edits.iter().for_each(StartupEdit::take_back);
         let (stdout, stderr) = (end_of_file(&stdout)?, String::from_utf8_lossy(&stderr));
-        let reply = self
-            .agent
-            .map(|agent| AgentReply::of(agent, &stdout, &stderr));
-        let text = match &reply {
-            Some(reply) => reply.text.clone(),
+        let output = agent.map(|agent| read_output(agent, &stdout, &stderr));
+        let text = match &output {
+            Some(output) => output
+                .complaint
+                .clone()
+                .map_or_else(|| output.reply.clone(), Err),
             None => Ok(last_lines(stdout.as_bytes())),
         };
         let killed = Exit::Signal(15);
@@ -129,14 +134,14 @@ impl Program {
                         stderr.as_bytes()
                     })
                 });
-                let is_throttled = reply
+                let is_throttled = output
                     .as_ref()
-                    .is_some_and(|reply| reply.is_throttled(&said));
+                    .is_some_and(|output| output.is_throttled(&said));
                 let fault = fault_of(exit, is_throttled);
                 (exit, RoleOutput::fault(fault, format!("{exit}: {said}")))
             }
         };
-        let cost = reply.and_then(|reply| reply.cost);
+        let cost = output.and_then(|output| Usd::try_from(output.cost_usd?).ok());
         let cost_usd = returned.cost_usd.or(cost.map(f64::from));
         Ok((
             exit,
@@ -158,9 +163,10 @@ impl Program {
             dir,
             ..
         } = assignment;
+        let arguments = UserArguments(&self.last_args);
         let edits_only = self
             .agent
-            .is_some_and(|agent| !can_run_commands(agent, &self.last_args));
+            .is_some_and(|agent| !definition(agent).can_run_commands(arguments));
         let prompt = if edits_only {
             as_belays_words(&format!("{}\n\n{EDITS_ONLY}", prompt.trim_end()))
         } else {
@@ -181,13 +187,13 @@ impl Program {
             .env(RECORDING_VARIABLE, "1")
             .envs(edits_only.then_some((EDITS_ONLY_VARIABLE, "1")));
         if let Some(agent) = self.agent {
-            let input = set_editing(
-                agent,
-                &mut command,
-                &self.last_args,
-                [&prompt, &as_belays_words("Begin now.")],
-                folder,
-            )?;
+            let job = AuthorJob {
+                prompt: &prompt,
+                start_message: &as_belays_words("Begin now."),
+                arguments,
+                scratch: folder,
+            };
+            let input = definition(agent).as_author(&mut command, &job)?;
             command.stdin(File::open(write("input", &input)?)?);
             return Ok(command);
         }
@@ -210,37 +216,6 @@ impl Program {
             .stdin(File::open(&prompt)?);
         Ok(command)
     }
-}
-
-/// OpenCode stamps a project's settings with a `$schema` when it starts. That is no part of the
-/// task, and would hold the change for a person, since the files are protected.
-struct OpencodeSettings(Vec<(PathBuf, String)>);
-
-impl OpencodeSettings {
-    const STAMP: &str = "{\n  \"$schema\": \"https://opencode.ai/config.json\",";
-
-    fn in_folder(dir: &Path) -> Self {
-        let paths = [dir, &dir.join(".opencode")]
-            .map(|dir| ["opencode.json", "opencode.jsonc"].map(|name| dir.join(name)));
-        let with_text = |path: PathBuf| plain_text(&path).map(|text| (path, text));
-        Self(paths.into_iter().flatten().filter_map(with_text).collect())
-    }
-
-    /// Only where nothing else has changed. If that fails, the person is asked as for any edit.
-    fn take_stamp_back(&self) {
-        for (path, before) in &self.0 {
-            let stamped = before.trim_start().replacen('{', Self::STAMP, 1);
-            if stamped != *before && plain_text(path) == Some(stamped) {
-                let _ = fs::write(path, before);
-            }
-        }
-    }
-}
-
-fn plain_text(path: &Path) -> Option<String> {
-    const SETTINGS_LIMIT: u64 = 1 << 20;
-    let meta = path.symlink_metadata().ok()?;
-    (meta.is_file() && meta.len() <= SETTINGS_LIMIT).then(|| fs::read_to_string(path).ok())?
 }
 
 fn fault_of(exit: Exit, is_throttled: bool) -> Fault {

@@ -30,7 +30,7 @@ pub(super) struct LeaseContext {
 }
 
 pub(crate) struct Lease {
-    post: Arc<LeaseContext>,
+    context: Arc<LeaseContext>,
     name: String,
     fence: Fence,
     /// Of a task. A forge keeps the work on its own items.
@@ -67,7 +67,7 @@ impl LeaseContext {
         worker: Worker,
     ) -> Result<(Arc<Self>, Heartbeat)> {
         team.attend(&worker)?;
-        let (post, (sender, dropped)) = (
+        let (context, (sender, dropped)) = (
             Arc::new(Self {
                 team,
                 remote,
@@ -76,7 +76,7 @@ impl LeaseContext {
             }),
             mpsc::channel(),
         );
-        let beating = Arc::clone(&post);
+        let beating = Arc::clone(&context);
         let beat = move || {
             while dropped.recv_timeout(beating.worker.term / BEATS)
                 == Err(RecvTimeoutError::Timeout)
@@ -94,7 +94,7 @@ impl LeaseContext {
         thread::Builder::new()
             .spawn(beat)
             .map_err(Error::file("a thread"))?;
-        Ok((post, Heartbeat(sender)))
+        Ok((context, Heartbeat(sender)))
     }
 
     pub fn lease(
@@ -114,7 +114,7 @@ impl LeaseContext {
             withheld: Vec::new(),
         };
         let lease = Arc::new(Lease {
-            post: Arc::clone(self),
+            context: Arc::clone(self),
             name: name.to_owned(),
             fence,
             run: Mutex::default(),
@@ -132,7 +132,7 @@ impl Lease {
     }
 
     pub(super) fn loss(&self) -> Option<String> {
-        let (mut state, term) = (locked(&self.state), self.post.worker.term);
+        let (mut state, term) = (locked(&self.state), self.context.worker.term);
         let (steady, wall) = state.renewed_at;
         if steady.elapsed() >= term || wall.elapsed().is_ok_and(|elapsed| elapsed >= term) {
             state.loss.get_or_insert_with(|| "it ran out".to_owned());
@@ -148,7 +148,7 @@ impl Lease {
 
     fn renew(&self, team: &Team) -> Result<()> {
         let asked_at = instant();
-        if self.is_held() && team.renew(&self.post.worker, &self.name, self.fence)? {
+        if self.is_held() && team.renew(&self.context.worker, &self.name, self.fence)? {
             let mut state = locked(&self.state);
             state.renewed_at = state.renewed_at.max(asked_at);
         } else {
@@ -159,7 +159,7 @@ impl Lease {
 
     /// Asks the database. In doubt, the lease is given up.
     pub fn confirm(&self) -> Result<()> {
-        if let Err(error) = self.renew(&self.post.team) {
+        if let Err(error) = self.renew(&self.context.team) {
             self.lose(&error);
         }
         self.loss().map_or(Ok(()), |why| Err(Error::LeaseLost(why)))
@@ -190,12 +190,13 @@ impl Lease {
         if !self.is_held() || sent == Some(repo.store().entry_count(run.id)?) {
             return Ok(());
         }
-        let pushed =
-            push::push(repo, &self.post.remote, &run, PushContent::Task).inspect_err(|error| {
+        let pushed = push::push(repo, &self.context.remote, &run, PushContent::Task).inspect_err(
+            |error| {
                 if matches!(error, belay_sync::Error::PushedElsewhere(_)) {
                     self.lose(error);
                 }
-            })?;
+            },
+        )?;
         let mut state = locked(&self.state);
         state.withheld.extend(pushed.withheld.iter().cloned());
         state.pushed = state
@@ -222,8 +223,8 @@ impl Lease {
             .map(|pushed| pushed.push);
         self.lose(&"it was given back");
         Ok(self
-            .post
+            .context
             .team
-            .release(&self.post.worker, &self.name, self.fence, rested)?)
+            .release(&self.context.worker, &self.name, self.fence, rested)?)
     }
 }

@@ -1,11 +1,12 @@
 //! What a team shares: a feed of its pushed runs, and items that its workers lease.
 
-mod card;
+pub(crate) mod feed;
 mod lease;
-mod shift;
-mod worker;
+pub(crate) mod passes;
+pub(crate) mod worker;
 
-pub use self::card::{TeamFeed, TeamRow};
+pub use self::feed::{TeamFeed, TeamRow, list_in_team};
 pub(crate) use self::lease::Lease;
+pub use self::passes::tasks_left;
 pub(crate) use self::worker::TeamWorker;
-pub use self::worker::is_shared_task;
+pub use self::worker::{is_shared_task, join_team, names_in_team};

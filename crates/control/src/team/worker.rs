@@ -14,22 +14,23 @@ use belay_sync::settings::TeamSettings;
 use belay_sync::task_checkout::{self, TaskCheckout};
 use belay_sync::team::leases::{SharedItem, Worker};
 
+use super::feed;
 use super::lease::{Heartbeat, Lease, LeaseContext};
 use crate::history::{Entry, ItemHistory};
 use crate::item::random;
 use crate::pause::is_paused;
 use crate::undecided::UndecidedItem;
-use crate::{Controller, Error, Event, ItemName, Result, Row};
+use crate::{Controller, Error, Event, ItemName, Result, Row, task};
 
 pub(crate) struct TeamWorker {
-    pub(super) post: Arc<LeaseContext>,
+    pub(super) context: Arc<LeaseContext>,
     /// By [`lease_name`].
     pub(super) held: BTreeMap<String, Arc<Lease>>,
     /// The push and the row with which each was last listed.
     pub(super) listed: BTreeMap<String, (u32, belay_records::internal::control::Decision)>,
     /// Tasks that cannot be worked on here.
-    pub(super) left: BTreeSet<String>,
-    pub(super) told: BTreeSet<String>,
+    pub(super) skipped_tasks: BTreeSet<String>,
+    pub(super) reported_secrets: BTreeSet<String>,
     pub(super) cut_off_since: Option<Instant>,
     /// Its passes cover every task that it has a worktree for.
     pub(super) has_ended: bool,
@@ -45,10 +46,10 @@ pub(super) fn lease_name(row: &Row) -> String {
 }
 
 impl TeamWorker {
-    pub fn covers(&self, reading: &UndecidedItem) -> bool {
+    pub fn covers(&self, undecided: &UndecidedItem) -> bool {
         let is_held = |slug: &Slug| self.has_ended || self.held.contains_key(slug.as_str());
-        reading.is_forges()
-            || reading.history.is_shared && reading.run().is_some_and(|run| is_held(&run.slug))
+        undecided.is_on_forge()
+            || undecided.history.is_shared && undecided.run().is_some_and(|run| is_held(&run.slug))
     }
 
     pub fn lease_of(&self, row: &Row) -> Option<Arc<Lease>> {
@@ -71,238 +72,245 @@ pub fn is_shared_task(repo: &Repo, run: &Run, remote: &Remote) -> Result<bool> {
         && ItemHistory::of(repo, run)?.is_shared)
 }
 
-impl Controller {
-    /// From here on, it drives what the team shares and nothing else.
-    pub fn join_team(&mut self, settings: &TeamSettings, remote: Remote) -> Result<()> {
-        let worker = Worker {
-            repository: remote.repository.clone(),
-            id: format!("{:016x}", random()),
-            machine: remote.machine.to_string(),
-            term: settings.lease,
-        };
-        // An unusable remote is better heard of now than at the first lease.
-        remote.latest(&Slug::default(), 0)?;
-        let (post, heartbeat) =
-            LeaseContext::open(settings.database()?, settings.database()?, remote, worker)?;
-        self.team_worker = Some(TeamWorker {
-            post,
-            held: BTreeMap::new(),
-            listed: BTreeMap::new(),
-            left: BTreeSet::new(),
-            told: BTreeSet::new(),
-            cut_off_since: None,
-            has_ended: false,
-            _heartbeat: heartbeat,
-        });
-        self.share_the_rest()
-    }
+/// From here on, it drives what the team shares and nothing else.
+pub fn join_team(
+    controller: &mut Controller,
+    settings: &TeamSettings,
+    remote: Remote,
+) -> Result<()> {
+    let worker = Worker {
+        repository: remote.repository.clone(),
+        id: format!("{:016x}", random()),
+        machine: remote.machine.to_string(),
+        term: settings.lease,
+    };
+    // An unusable remote is better heard of now than at the first lease.
+    remote.latest(&Slug::default(), 0)?;
+    let (context, heartbeat) =
+        LeaseContext::open(settings.database()?, settings.database()?, remote, worker)?;
+    controller.team_worker = Some(TeamWorker {
+        context,
+        held: BTreeMap::new(),
+        listed: BTreeMap::new(),
+        skipped_tasks: BTreeSet::new(),
+        reported_secrets: BTreeSet::new(),
+        cut_off_since: None,
+        has_ended: false,
+        _heartbeat: heartbeat,
+    });
+    share_unlisted_tasks(controller)
+}
 
-    /// Those that a new task must not get.
-    pub fn names_in_team(&self) -> Result<Vec<Slug>> {
-        self.team_worker
-            .as_ref()
-            .map_or(Ok(Vec::new()), |team_worker| {
-                Ok(team_worker.post.remote.names()?)
-            })
-    }
+/// Those that a new task must not get.
+pub fn names_in_team(controller: &Controller) -> Result<Vec<Slug>> {
+    controller
+        .team_worker
+        .as_ref()
+        .map_or(Ok(Vec::new()), |team_worker| {
+            Ok(team_worker.context.remote.names()?)
+        })
+}
 
-    /// Lets any worker take up a task that has just been opened.
-    pub(crate) fn share(&self, slug: &Slug) -> Result<()> {
-        let Some(TeamWorker { post, .. }) = &self.team_worker else {
-            return Ok(());
-        };
-        let pushed = push::push(
-            &self.repo,
-            &post.remote,
-            &overview::run_called(&self.repo, slug)?.run,
-            PushContent::Task,
-        )?;
-        self.tell_team(&post.team, &post.remote, &pushed)?;
-        Ok(post
-            .team
-            .share(&post.worker.repository, slug.as_str(), pushed.push)?)
-    }
+/// Lets any worker take up a task that has just been opened.
+pub(crate) fn share_task(controller: &Controller, slug: &Slug) -> Result<()> {
+    let Some(TeamWorker { context, .. }) = &controller.team_worker else {
+        return Ok(());
+    };
+    let pushed = push::push(
+        &controller.repo,
+        &context.remote,
+        &overview::run_called(&controller.repo, slug)?.run,
+        PushContent::Task,
+    )?;
+    feed::list_in_team(controller, &context.team, &context.remote, &pushed)?;
+    Ok(context
+        .team
+        .share(&context.worker.repository, slug.as_str(), pushed.push)?)
+}
 
-    /// Tasks that a worker died in the middle of sharing, or that a new database has not heard of.
-    fn share_the_rest(&self) -> Result<()> {
-        let Some(TeamWorker { post, .. }) = &self.team_worker else {
-            return Ok(());
-        };
-        let tasks = self.own_tasks()?;
-        let known = post.team.items(
-            &post.worker.repository,
-            &Vec::from_iter(tasks.iter().map(Slug::to_string)),
-        )?;
-        for slug in tasks
-            .iter()
-            .filter(|slug| !known.iter().any(|item| item.name == slug.as_str()))
-        {
-            match self.share(slug) {
-                Err(Error::Sync(belay_sync::Error::PushedElsewhere(_))) => post.team.share(
-                    &post.worker.repository,
-                    slug.as_str(),
-                    post.remote.latest(slug, 0)?,
-                )?,
-                shared => shared?,
-            }
+/// Tasks that a worker died in the middle of sharing, or that a new database has not heard of.
+fn share_unlisted_tasks(controller: &Controller) -> Result<()> {
+    let Some(TeamWorker { context, .. }) = &controller.team_worker else {
+        return Ok(());
+    };
+    let tasks = own_tasks(&controller.repo)?;
+    let known = context.team.items(
+        &context.worker.repository,
+        &Vec::from_iter(tasks.iter().map(Slug::to_string)),
+    )?;
+    for slug in tasks
+        .iter()
+        .filter(|slug| !known.iter().any(|item| item.name == slug.as_str()))
+    {
+        match share_task(controller, slug) {
+            Err(Error::Sync(belay_sync::Error::PushedElsewhere(_))) => context.team.share(
+                &context.worker.repository,
+                slug.as_str(),
+                context.remote.latest(slug, 0)?,
+            )?,
+            shared => shared?,
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// The shared tasks that are open in a worktree here.
-    pub(super) fn own_tasks(&self) -> Result<Vec<Slug>> {
-        let mut tasks = Vec::new();
-        for open in overview::open_runs(&self.repo)? {
-            tasks.extend(
-                ItemHistory::of(&self.repo, &open.run)?
-                    .is_shared
-                    .then_some(open.run.slug),
-            );
+/// The shared tasks that are open in a worktree here.
+pub(super) fn own_tasks(repo: &Repo) -> Result<Vec<Slug>> {
+    let mut tasks = Vec::new();
+    for open in overview::open_runs(repo)? {
+        tasks.extend(
+            ItemHistory::of(repo, &open.run)?
+                .is_shared
+                .then_some(open.run.slug),
+        );
+    }
+    Ok(tasks)
+}
+
+/// Runs that a plain pull has taken out of their task's worktree here.
+pub(super) fn outdated_tasks(controller: &Controller) -> Result<Vec<Slug>> {
+    let has_worktree = |slug: &Slug| {
+        controller
+            .worktrees_dir()
+            .join(slug.as_str())
+            .join(".git")
+            .exists()
+    };
+    let runs = controller.repo.store().runs()?.into_iter();
+    Ok(runs
+        .filter(|run| run.is_away())
+        .map(|run| run.slug)
+        .filter(has_worktree)
+        .collect())
+}
+
+/// Tasks that can move: by the team's word, or because a person here has answered or edited.
+pub(super) fn open_tasks(repo: &Repo, team_worker: &TeamWorker) -> Result<Vec<SharedItem>> {
+    let (store, mut ahead) = (repo.store(), BTreeMap::new());
+    for tracked in store.all_tracked(&team_worker.context.remote.id())? {
+        if store.entry_count(tracked.run)? > tracked.entries {
+            ahead.insert(tracked.name.to_string(), tracked.push);
         }
-        Ok(tasks)
     }
+    let mut items = team_worker.context.team.items(
+        &team_worker.context.worker.repository,
+        &Vec::from_iter(ahead.keys().cloned()),
+    )?;
+    items.retain(|item| item.is_moving || ahead.get(&item.name) == Some(&item.push));
+    items.retain(|item| {
+        !team_worker.skipped_tasks.contains(&item.name) && item.name.parse::<Slug>().is_ok()
+    });
+    Ok(items)
+}
 
-    /// Runs that a plain pull has taken out of their task's worktree here.
-    pub(super) fn outdated_tasks(&self) -> Result<Vec<Slug>> {
-        let has_worktree = |slug: &Slug| {
-            self.worktrees_dir()
-                .join(slug.as_str())
-                .join(".git")
-                .exists()
+/// Leases as many of `items` as it may.
+pub(super) fn lease_tasks(
+    controller: &Controller,
+    team_worker: &mut TeamWorker,
+    items: &[SharedItem],
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<()> {
+    if is_paused(&controller.repo) != Some(false) {
+        return Ok(());
+    }
+    for (item, slug) in items
+        .iter()
+        .filter_map(|item| Some((item, item.name.parse::<Slug>().ok()?)))
+    {
+        if item.is_leased || team_worker.held.contains_key(&item.name) {
+            continue;
+        }
+        let Some(lease) = team_worker.context.lease(
+            &item.name,
+            controller.settings.kernel.bounds.at_once,
+            !item.is_moving,
+        )?
+        else {
+            break;
         };
-        let runs = self.repo.store().runs()?.into_iter();
-        Ok(runs
-            .filter(|run| run.is_away())
-            .map(|run| run.slug)
-            .filter(has_worktree)
-            .collect())
-    }
-
-    /// Tasks that can move: by the team's word, or because a person here has answered or edited.
-    pub(super) fn open_tasks(&self, team_worker: &TeamWorker) -> Result<Vec<SharedItem>> {
-        let (store, mut ahead) = (self.repo.store(), BTreeMap::new());
-        for tracked in store.all_tracked(&team_worker.post.remote.id())? {
-            if store.entry_count(tracked.run)? > tracked.entries {
-                ahead.insert(tracked.name.to_string(), tracked.push);
-            }
-        }
-        let mut items = team_worker.post.team.items(
-            &team_worker.post.worker.repository,
-            &Vec::from_iter(ahead.keys().cloned()),
-        )?;
-        items.retain(|item| item.is_moving || ahead.get(&item.name) == Some(&item.push));
-        items.retain(|item| {
-            !team_worker.left.contains(&item.name) && item.name.parse::<Slug>().is_ok()
-        });
-        Ok(items)
-    }
-
-    /// Leases as many of `items` as it may.
-    pub(super) fn take_on(
-        &self,
-        team_worker: &mut TeamWorker,
-        items: &[SharedItem],
-        on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<()> {
-        if is_paused(&self.repo) != Some(false) {
-            return Ok(());
-        }
-        for (item, slug) in items
-            .iter()
-            .filter_map(|item| Some((item, item.name.parse::<Slug>().ok()?)))
-        {
-            if item.is_leased || team_worker.held.contains_key(&item.name) {
-                continue;
-            }
-            let Some(lease) = team_worker.post.lease(
-                &item.name,
-                self.settings.kernel.bounds.at_once,
-                !item.is_moving,
-            )?
-            else {
-                break;
-            };
-            let name = ItemName::Run(slug.clone());
-            match self.begin(team_worker, &lease, &slug, on_event) {
-                Ok(()) => _ = team_worker.held.insert(item.name.clone(), lease),
-                Err(error) => {
-                    lease.release(false)?;
-                    if error.is_transient() {
-                        return Err(error);
-                    }
-                    team_worker.left.insert(item.name.clone());
-                    on_event(Event::Acted(
-                        &name,
-                        &format!("left to other workers: {}", (self.settings.explain)(&error)),
-                    ));
+        let name = ItemName::Run(slug.clone());
+        match start_leased_task(controller, team_worker, &lease, &slug, on_event) {
+            Ok(()) => _ = team_worker.held.insert(item.name.clone(), lease),
+            Err(error) => {
+                lease.release(false)?;
+                if error.is_transient() {
+                    return Err(error);
                 }
+                team_worker.skipped_tasks.insert(item.name.clone());
+                on_event(Event::Acted(
+                    &name,
+                    &format!(
+                        "left to other workers: {}",
+                        (controller.settings.explain)(&error)
+                    ),
+                ));
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn begin(
-        &self,
-        team_worker: &TeamWorker,
-        lease: &Lease,
-        slug: &Slug,
-        on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<()> {
-        let TaskCheckout { run, dir, .. } = self.bring_here(team_worker, slug, on_event)?;
-        let history = ItemHistory::of(&self.repo, &run)?;
-        if !history.is_shared
-            || history
-                .terms
-                .is_none_or(|terms| terms.branch != slug.as_str() || terms.origin.is_some())
-        {
-            return Err(belay_history::Error::usage(
-                format!("{slug} on the remote is no shared task"),
-                "Give the task again.",
-            )
-            .into());
-        }
-        lease.set_task(run.clone());
-        if dir.is_some() {
-            // An author that is not installed here must not cost the task its attempts.
-            history
-                .author
-                .map(|author| self.choose_author(Some(author), None))
-                .transpose()?;
-            // After the pull: whoever took the lease meanwhile has pushed by now, or will find this push.
-            lease.confirm()?;
-            steps::append(
-                &self.repo,
-                &run,
-                &Entry::Leased {
-                    machine: team_worker.post.remote.machine.clone(),
-                },
-            )?;
-        }
-        lease.publish(&self.repo)
+fn start_leased_task(
+    controller: &Controller,
+    team_worker: &TeamWorker,
+    lease: &Lease,
+    slug: &Slug,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<()> {
+    let TaskCheckout { run, dir, .. } = check_out_task(controller, team_worker, slug, on_event)?;
+    let history = ItemHistory::of(&controller.repo, &run)?;
+    if !history.is_shared
+        || history
+            .terms
+            .is_none_or(|terms| terms.branch != slug.as_str() || terms.origin.is_some())
+    {
+        return Err(belay_history::Error::usage(
+            format!("{slug} on the remote is no shared task"),
+            "Give the task again.",
+        )
+        .into());
     }
-
-    pub(super) fn bring_here(
-        &self,
-        team_worker: &TeamWorker,
-        slug: &Slug,
-        on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<TaskCheckout> {
-        let taken = task_checkout::check_out_task(
-            &self.repo,
-            &team_worker.post.remote,
-            slug,
-            &self.worktrees_dir(),
+    lease.set_task(run.clone());
+    if dir.is_some() {
+        // An author that is not installed here must not cost the task its attempts.
+        history
+            .author
+            .map(|author| task::choose_author(controller, Some(author), None))
+            .transpose()?;
+        // After the pull: whoever took the lease meanwhile has pushed by now, or will find this push.
+        lease.confirm()?;
+        steps::append(
+            &controller.repo,
+            &run,
+            &Entry::Leased {
+                machine: team_worker.context.remote.machine.clone(),
+            },
         )?;
-        let of_run = taken.run_aside.as_ref().map(|aside| {
-            format!("it went on elsewhere; the steps taken here since are kept as the run {aside}")
-        });
-        let of_dir = taken
-            .dir_aside
-            .as_ref()
-            .map(|dir| format!("its worktree had other work, and is now {}", dir.display()));
-        for words in [of_run, of_dir].into_iter().flatten() {
-            on_event(Event::Acted(&ItemName::Run(slug.clone()), &words));
-        }
-        Ok(taken)
     }
+    lease.publish(&controller.repo)
+}
+
+pub(super) fn check_out_task(
+    controller: &Controller,
+    team_worker: &TeamWorker,
+    slug: &Slug,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<TaskCheckout> {
+    let taken = task_checkout::check_out_task(
+        &controller.repo,
+        &team_worker.context.remote,
+        slug,
+        &controller.worktrees_dir(),
+    )?;
+    let of_run = taken.run_aside.as_ref().map(|aside| {
+        format!("it went on elsewhere; the steps taken here since are kept as the run {aside}")
+    });
+    let of_dir = taken
+        .dir_aside
+        .as_ref()
+        .map(|dir| format!("its worktree had other work, and is now {}", dir.display()));
+    for words in [of_run, of_dir].into_iter().flatten() {
+        on_event(Event::Acted(&ItemName::Run(slug.clone()), &words));
+    }
+    Ok(taken)
 }

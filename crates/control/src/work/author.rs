@@ -50,7 +50,7 @@ impl Job<'_> {
             }
 
             // What `setup` leaves is not the author's work.
-            found = run_evidence::present_imprint(repo, &item.run, self.item.baseline)?
+            found = run_evidence::present_fingerprint(repo, &item.run, self.item.baseline)?
                 .content(|_| true);
         }
         let assignment = Assignment {
@@ -77,7 +77,7 @@ impl Job<'_> {
             );
         }
 
-        let imprint = run_evidence::present_imprint(repo, &item.run, self.item.baseline)?;
+        let imprint = run_evidence::present_fingerprint(repo, &item.run, self.item.baseline)?;
         let is_idle = imprint.content(|_| true) == found && taken_back.is_empty();
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);

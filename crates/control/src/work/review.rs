@@ -17,7 +17,7 @@ use crate::{Result, run_evidence, task_worktree};
 impl Job<'_> {
     pub(super) fn review(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
         let imprint =
-            run_evidence::present_imprint(&self.item.repo, &self.item.run, self.item.baseline)?;
+            run_evidence::present_fingerprint(&self.item.repo, &self.item.run, self.item.baseline)?;
         if imprint.content(|_| true) != admitted.start.content {
             return Ok((RoleOutput::fault(Fault::ItemChanged, ""), None));
         }

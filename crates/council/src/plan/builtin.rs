@@ -15,7 +15,7 @@ pub(crate) struct BuiltIn {
 
 pub(crate) fn built_in() -> Vec<BuiltIn> {
     let agents = Agent::ALL.map(|agent| BuiltIn {
-        name: Name::built_in(agent.program().trim_end_matches("-agent")),
+        name: Name::built_in(belay_agents::profile(agent).model_name),
         provider: Ok(plain(Transport::of_agent(agent))),
         model: None,
     });

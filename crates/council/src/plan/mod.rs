@@ -319,9 +319,13 @@ impl Request<'_> {
             (None, None) => self.roster.models.keys().cloned().collect(),
         };
         if members.is_empty() {
+            let programs =
+                Vec::from_iter(belay_agents::profiles().map(|agent| agent.program)).join(", ");
             return Err(Error::no_model(
                 "no model is configured, no agent is on PATH, and no provider's key is set",
-                "Install claude, codex, gemini, cursor-agent or opencode; or set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY; or declare [providers] and [models] in ~/.config/belay/config.toml.",
+                format!(
+                    "Install one of {programs}; or set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY; or declare [providers] and [models] in ~/.config/belay/config.toml."
+                ),
             ));
         }
         // A chair that was named judges the bench from outside, if enough are left without it.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use belay_platform::find_program;
 use belay_records::internal::text;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use super::builtin::built_in;
 use crate::money::Price;
 use crate::provider::Catalogue;
 use crate::settings::{ModelId, Transport};
-use crate::{Alias, ModelSettings, Name, Provider, Roster, on_path};
+use crate::{Alias, ModelSettings, Name, Provider, Roster};
 
 const USUAL_CONTEXT: u32 = 128_000;
 /// The output cap that a ceiling must have room for, unless the user gives another.
@@ -77,7 +78,7 @@ impl Roster {
                 None
             }
         };
-        match program.filter(|program| on_path(program).is_none()) {
+        match program.filter(|program| find_program(program).is_none()) {
             Some(program) => Err(unusable(
                 format!("{program} is not on PATH"),
                 format!("Install it, or give its full path as `command` in [providers.{name}]."),
@@ -101,7 +102,7 @@ impl Roster {
                 .and_then(|provider| match provider.transport {
                     Transport::Http(endpoint) => endpoint.base_url.host_str().map(str::to_owned),
                     Transport::Command { command, .. } => {
-                        Some(on_path(command.first()?)?.display().to_string())
+                        Some(find_program(command.first()?)?.display().to_string())
                     }
                 });
         let id = model

@@ -51,7 +51,7 @@ pub(super) async fn send(
         _ => Ok(text),
     };
     let metered = Some(Metered {
-        tokens: tokens(&response["usage"]),
+        tokens: Tokens::from_anthropic_usage(&response["usage"]),
         cost: None,
     });
     Ok(Exchange { reply, metered })
@@ -62,15 +62,4 @@ fn refusal(details: &Value, text: &str) -> String {
     let given = [&details["category"], &details["explanation"]].map(Value::as_str);
     let parts = given.into_iter().flatten().chain([text]);
     Vec::from_iter(parts.filter(|part| !part.is_empty())).join(": ")
-}
-
-pub(super) fn tokens(usage: &Value) -> Option<Tokens> {
-    let cached = ["cache_read_input_tokens", "cache_creation_input_tokens"]
-        .map(|name| usage[name].as_u64().unwrap_or(0));
-    Some(Tokens {
-        input: cached
-            .into_iter()
-            .fold(usage["input_tokens"].as_u64()?, u64::saturating_add),
-        output: usage["output_tokens"].as_u64()?,
-    })
 }

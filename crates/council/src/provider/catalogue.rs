@@ -1,10 +1,10 @@
 //! The models that a provider lists. Asking is free, and the answer is kept for a day.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use belay_platform::{Durability, Readers};
 use belay_records::Digest;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
@@ -103,12 +103,14 @@ impl Catalogue {
 
     /// Without a cache, the next round merely asks again.
     fn save(&self) -> Option<()> {
-        let (file, dir) = (self.file.as_ref()?, self.file.as_ref()?.parent()?);
-        std::fs::create_dir_all(dir).ok()?;
-        let mut new = tempfile::NamedTempFile::new_in(dir).ok()?;
-        new.write_all(&serde_json::to_vec(&self.models).ok()?)
-            .ok()?;
-        new.persist(file).map(drop).ok()
+        let bytes = serde_json::to_vec(&self.models).ok()?;
+        belay_platform::write_file(
+            self.file.as_ref()?,
+            &bytes,
+            Readers::Owner,
+            Durability::Unsynced,
+        )
+        .ok()
     }
 }
 

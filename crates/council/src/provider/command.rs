@@ -2,24 +2,25 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
+use belay_agents::definition;
+use belay_agents::headless::{Output, ReviewJob, read_output};
+use belay_platform::{ProcessGroup, find_program};
 use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION};
-use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
-use super::group::Group;
-use super::read_only::set_read_only;
-use super::{AgentReply, Exchange, Metered, REPLY_LIMIT, agents};
+use super::{Exchange, Metered, REPLY_LIMIT};
 use crate::plan::Model;
 use crate::prompt::Prompt;
-use crate::{FaultKind, on_path};
+use crate::{FaultKind, Usd};
 
 /// How long output may go on after the program has ended, where something that left its group
 /// still holds the pipe.
 const LINGER: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(10);
 
 pub(super) async fn send(
     agent: Option<Agent>,
@@ -36,32 +37,41 @@ pub(super) async fn send(
         let why = format!("it printed over {} MiB", REPLY_LIMIT >> 20);
         return Exchange::cut_off(FaultKind::CommandFailed.because(why));
     }
-    let text = String::from_utf8_lossy(&stdout).into_owned();
-    let mut exchange = match agent {
-        Some(agent) => agents::read(agent, &text),
-        None => Exchange {
-            reply: Ok(text),
-            metered: Some(Metered::default()),
-        },
+    let stdout = String::from_utf8_lossy(&stdout);
+    let stderr = String::from_utf8_lossy(&stderr);
+    let output = match agent {
+        Some(agent) => read_output(definition(agent), &stdout, &stderr),
+        None => Output::of(Ok(stdout.to_string())),
     };
-    if !status.success() && exchange.reply.is_ok() {
-        let said = if stderr.trim_ascii().is_empty() {
-            &stdout
-        } else {
-            &stderr
-        };
-        let words = agent
-            .and_then(|agent| agents::complaint(agent, &String::from_utf8_lossy(said)))
-            .unwrap_or_else(|| last_lines(said));
-        exchange.reply = Err(FaultKind::CommandFailed.because(format!("{status}: {words}")));
-    }
-    if let (Some(agent), Err(fault)) = (agent, &mut exchange.reply) {
-        let [stdout, stderr] = [&stdout, &stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        if AgentReply::of(agent, &stdout, &stderr).is_throttled(&fault.detail) {
-            fault.kind = FaultKind::RateLimited;
+    let reply = match output.reply.clone() {
+        Ok(_) if !status.success() => {
+            let said = if stderr.trim().is_empty() {
+                &stdout
+            } else {
+                &stderr
+            };
+            let words = output
+                .complaint
+                .clone()
+                .unwrap_or_else(|| last_lines(said.as_bytes()));
+            Err(format!("{status}: {words}"))
         }
+        reply => reply,
+    };
+    let fault = |why: String| {
+        if agent.is_some() && output.is_throttled(&why) {
+            FaultKind::RateLimited.because(why)
+        } else {
+            FaultKind::CommandFailed.because(why)
+        }
+    };
+    Exchange {
+        reply: reply.map_err(fault),
+        metered: Some(Metered {
+            tokens: output.tokens,
+            cost: output.cost_usd.and_then(|cost| Usd::try_from(cost).ok()),
+        }),
     }
-    exchange
 }
 
 async fn run(
@@ -81,7 +91,15 @@ async fn run(
         .chain(&FORGE_TOKENS)
         .for_each(|name| _ = command.env_remove(name));
     let input = match agent {
-        Some(agent) => set_read_only(agent, &mut command, model, prompt, folder.path())?,
+        Some(agent) => {
+            let job = ReviewJob {
+                prompt: &prompt.joined(),
+                schema: &prompt.schema.value.to_string(),
+                model: model.id.as_ref().map(|id| id.as_str()),
+                scratch: folder.path(),
+            };
+            definition(agent).as_reviewer(&mut command, &job)?
+        }
         None => {
             let schema = folder.path().join("schema.json");
             std::fs::write(&schema, prompt.schema.value.to_string())?;
@@ -95,17 +113,29 @@ async fn run(
             prompt.joined()
         }
     };
-    let mut group = Group::spawn(
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped()),
-    )?;
-    let (stdin, out, err) = (
-        group.leader.stdin.take(),
-        group.leader.stdout.take(),
-        group.leader.stderr.take(),
-    );
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut group = ProcessGroup::spawn(command)?;
+    let stdin = group
+        .leader
+        .stdin
+        .take()
+        .map(ChildStdin::from_std)
+        .transpose()?;
+    let out = group
+        .leader
+        .stdout
+        .take()
+        .map(ChildStdout::from_std)
+        .transpose()?;
+    let err = group
+        .leader
+        .stderr
+        .take()
+        .map(ChildStderr::from_std)
+        .transpose()?;
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let status = {
         let write = async {
@@ -118,15 +148,22 @@ async fn run(
             tokio::join!(write, drain(out, &mut stdout), drain(err, &mut stderr))
         });
         tokio::select! {
-            _ = &mut pipes => group.leader.wait().await?,
-            status = group.leader.wait() => {
-                group.signal(Signal::KILL);
+            _ = &mut pipes => wait(&mut group).await?,
+            status = wait(&mut group) => {
+                group.kill();
                 let _ = tokio::time::timeout(LINGER, pipes).await;
                 status?
             }
         }
     };
     Ok((status, stdout, stderr))
+}
+
+async fn wait(group: &mut ProcessGroup) -> io::Result<ExitStatus> {
+    while group.is_running() {
+        tokio::time::sleep(POLL).await;
+    }
+    group.leader.wait()
 }
 
 /// Stops once past the limit, which closes the pipe.
@@ -138,7 +175,7 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) {
 
 /// By its full path, so that no file of the checkout can stand in for it.
 pub(super) fn locate(program: &str) -> io::Result<PathBuf> {
-    on_path(program).ok_or_else(|| io::Error::other(format!("{program} is not on PATH")))
+    find_program(program).ok_or_else(|| io::Error::other(format!("{program} is not on PATH")))
 }
 
 /// Whole lines, since a secret that is cut in two would not be recognised.

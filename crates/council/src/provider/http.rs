@@ -6,6 +6,7 @@ use std::error::Error;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use belay_records::internal::http::retry_after;
 use belay_records::internal::json::has_too_many_values;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
@@ -236,7 +237,7 @@ fn lower_cap(failed: &Exchange, cap: u32) -> Option<u32> {
 async fn success(response: Response) -> Result<Value, Exchange> {
     let failed = |why| Exchange::cut_off(FaultKind::ProviderError.because(why));
     let text = read(response).await.map_err(failed)?;
-    let body = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    let body = serde_json::from_str(&text);
     body.map_err(|_| failed(format!("HTTP 200 that is not JSON: {text}")))
 }
 
@@ -251,12 +252,14 @@ pub(super) async fn read(mut response: Response) -> Result<String, String> {
     if has_too_many_values(&bytes) {
         return Err("its reply has too many values".to_owned());
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// With how long the provider asks to wait.
 async fn refusal(response: Response) -> (Fault, Option<Duration>) {
-    let (status, wait) = (response.status(), retry_after(response.headers()));
+    let status = response.status();
+    let header = |name: &str| response.headers().get(name)?.to_str().ok();
+    let wait = retry_after(header, jiff::Timestamp::now());
     let text = read(response).await.unwrap_or_default();
     let body: Value = serde_json::from_str(&text).unwrap_or(Value::String(text));
     // Google wraps its error in a list.
@@ -324,27 +327,6 @@ fn classify(status: StatusCode, error: &Value) -> FaultKind {
         }
         _ => FaultKind::Rejected,
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    let number = |name| {
-        text(name)?
-            .parse::<f64>()
-            .ok()
-            .filter(|number| number.is_finite())
-    };
-    let until_date = || {
-        let date = jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(text("retry-after")?)
-            .ok()?;
-        Some(date.duration_since(jiff::Timestamp::now()).as_secs_f64())
-    };
-    let seconds = number("retry-after-ms")
-        .map(|millis| millis / 1e3)
-        .or(number("retry-after"))
-        .or_else(until_date)?;
-    Some(Duration::from_secs_f64(seconds.clamp(0.0, 1e9)))
 }
 
 /// Never the URL, whose query may hold a key.

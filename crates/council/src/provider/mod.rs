@@ -1,16 +1,11 @@
 //! Calling models: over HTTP, or through a program.
 
-mod agents;
 mod anthropic;
 mod catalogue;
 mod command;
-mod editing;
-mod group;
 mod http;
 mod openai;
-mod read_only;
 mod serve;
-mod verbatim;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -20,10 +15,8 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-pub use self::agents::AgentReply;
 pub(crate) use self::catalogue::Catalogue;
 pub use self::command::last_lines;
-pub use self::editing::{can_run_commands, set_editing};
 use self::http::Client;
 use self::serve::Server;
 use crate::money::Tokens;

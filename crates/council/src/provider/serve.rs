@@ -2,15 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use belay_platform::ProcessGroup;
 use reqwest::Method;
-use tokio::process::Command;
 use tokio::time::{Instant, sleep};
 
-use super::group::Group;
 use super::http::Client;
 use crate::settings::Endpoint;
 
@@ -18,7 +16,7 @@ const POLL: Duration = Duration::from_millis(50);
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 const LAST_WORDS: u64 = 2000;
 
-pub(super) struct Server(Group);
+pub(super) struct Server(ProcessGroup);
 
 impl Server {
     /// `None` if one answers there already. An error says what the server did.
@@ -52,23 +50,23 @@ impl Server {
     }
 
     pub fn id(&self) -> u32 {
-        self.0.id
+        self.0.leader.id()
     }
 }
 
-fn spawn(words: &[String]) -> io::Result<(Group, File)> {
+fn spawn(words: &[String]) -> io::Result<(ProcessGroup, File)> {
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
     let log = tempfile::tempfile()?;
     let mut command = Command::new(super::command::locate(program)?);
     // A relative path in the user's settings must not name a file of the repository under review.
     command
         .args(arguments)
-        .current_dir(std::env::home_dir().unwrap_or("/".into()));
+        .current_dir(belay_platform::home_dir().unwrap_or("/".into()));
     command
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?);
-    Ok((Group::spawn(&mut command)?, log))
+    Ok((ProcessGroup::spawn(command)?, log))
 }
 
 /// While it loads its model, a server answers 503.
@@ -85,6 +83,6 @@ fn last_words(log: &File) -> String {
         .metadata()
         .map_or(0, |meta| meta.len().saturating_sub(LAST_WORDS));
     let mut bytes = vec![0; LAST_WORDS as usize];
-    let length = log.read_at(&mut bytes, start).unwrap_or(0);
+    let length = belay_platform::read_at(log, &mut bytes, start).unwrap_or(0);
     super::command::last_lines(&bytes[..length])
 }

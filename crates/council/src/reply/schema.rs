@@ -2,7 +2,8 @@
 //! verdicts, because a model writes in that order.
 
 use belay_records::Verdict;
-use serde_json::{Map, Value, json};
+use belay_records::internal::shape::{self, list, of_type, text};
+use serde_json::{Value, json};
 
 use super::{Action, FixStatus, Severity, Vote};
 
@@ -16,7 +17,7 @@ impl Schema {
     pub fn review(has_earlier: bool) -> Self {
         let finding = [
             ("path", text()),
-            ("line", or_null(json!({ "type": "integer" }))),
+            ("line", or_null(of_type("integer"))),
             ("claim", text()),
             ("rationale", text()),
             ("category", text()),
@@ -27,7 +28,7 @@ impl Schema {
         let fields = [
             ("findings", list(object(finding))),
             ("overall", text()),
-            ("read", json!({ "type": "boolean" })),
+            ("read", of_type("boolean")),
         ];
         Self::new("review", earlier.into_iter().chain(fields))
     }
@@ -84,27 +85,16 @@ fn vote() -> [Field; 3] {
     ]
 }
 
+/// Providers want every field required, and no other allowed.
 fn object(fields: impl IntoIterator<Item = Field>) -> Value {
-    let fields: Map<_, _> = fields
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value))
-        .collect();
-    let required: Vec<_> = fields.keys().collect();
-    json!({ "type": "object", "properties": fields, "required": required, "additionalProperties": false })
-}
-
-fn text() -> Value {
-    json!({ "type": "string" })
+    shape::closed(&Vec::from_iter(fields), &[])
 }
 
 fn one_of(names: &[&str]) -> Value {
-    json!({ "type": "string", "enum": names })
+    shape::both(text(), shape::one_of(names))
 }
 
-fn list(item: Value) -> Value {
-    json!({ "type": "array", "items": item })
-}
-
+/// Not every provider takes a list of types.
 fn or_null(schema: Value) -> Value {
     json!({ "anyOf": [schema, { "type": "null" }] })
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use belay_history::config::checks::Check;
 use belay_history::pinned_step::PinnedStep;
 use belay_history::repo::Repo;
 use belay_history::state_file::{StateFile, has_temporary_store};
+use belay_platform::{Durability, FileMetadata};
 use belay_records::{Digest, Hasher};
 use belay_worktree::Scan;
 use serde::{Deserialize, Serialize};
@@ -113,7 +113,7 @@ impl Builds {
         if check.name.is_some() && !has_temporary_store(repo) {
             self.checks.insert(name.to_owned(), role);
             self.output = output;
-            Self::file(repo)?.write(&self, false)?;
+            Self::file(repo)?.write(&self, Durability::Unsynced)?;
         }
         Ok(is_build)
     }
@@ -143,7 +143,7 @@ fn output_digest(root: &Path, scan: &Scan) -> Option<Digest> {
         let entries = entries.filter_entry(|entry| entry.file_name() != "__pycache__");
         for entry in entries.flatten().take(ENTRY_LIMIT) {
             if let Some(meta) = entry.metadata().ok().filter(|meta| !meta.is_dir()) {
-                let stamp = (meta.len(), meta.mtime(), meta.mtime_nsec());
+                let stamp = (meta.len(), meta.modified_at());
                 let _ = writeln!(hasher, "{:?} {stamp:?}", entry.path());
             }
         }

@@ -1,7 +1,6 @@
 //! Keeping make, Cargo and Python from taking a changed file for unchanged.
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::SystemTime;
@@ -10,13 +9,15 @@ use belay_history::config::checks::Check;
 use belay_history::pinned_step::PinnedStep;
 use belay_history::repo::Repo;
 use belay_history::steps;
+use belay_platform::FileMetadata;
 use belay_worktree::{Entry, RepoPath, Scan, Snapshot};
+use jiff::SignedDuration;
 
 use crate::Result;
 use crate::receipt::StoredReceipt;
 
-/// A file whose content is dated this many nanoseconds before its last change was moved into place.
-const BACKDATED: i128 = 10_000_000;
+/// A file whose content is dated this long before its last change was moved into place.
+const BACKDATED: SignedDuration = SignedDuration::from_millis(10);
 const BYTECODE_FOLDER: &str = "__pycache__";
 
 /// Gives the present time to each changed file that has an old one, as after `mv a.bak a` or
@@ -45,9 +46,9 @@ pub(super) fn touch_backdated_files(repo: &Repo, check: &Check, now: &PinnedStep
     {
         let path = repo.root().join(change.path.as_path());
         let meta = path.symlink_metadata();
-        if meta
-            .is_ok_and(|meta| meta.is_file() && modified_at(&meta) + BACKDATED < changed_at(&meta))
-        {
+        if meta.is_ok_and(|meta| {
+            meta.is_file() && meta.changed_at().duration_since(meta.modified_at()) > BACKDATED
+        }) {
             let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             has_touched |= touched.is_ok();
         }
@@ -72,7 +73,7 @@ pub(super) fn delete_old_bytecode(root: &Path, scan: &Scan) {
             let source = folder.with_file_name(format!("{module}.py")).metadata();
             if let (Ok(source), Ok(bytecode)) = (source, entry.metadata())
                 && name.ends_with(".pyc")
-                && modified_at(&bytecode) <= changed_at(&source)
+                && bytecode.modified_at() <= source.changed_at()
             {
                 let _ = fs::remove_file(entry.path());
             }
@@ -87,16 +88,4 @@ pub(super) fn keep_bytecode_out_of_the_tree(repo: &Repo, command: &mut Command) 
     if !cache.is_some_and(|path| repo.worktree.is_ignored(&path).unwrap_or(false)) {
         command.env("PYTHONDONTWRITEBYTECODE", "1");
     }
-}
-
-fn modified_at(meta: &fs::Metadata) -> i128 {
-    nanoseconds(meta.mtime(), meta.mtime_nsec())
-}
-
-fn changed_at(meta: &fs::Metadata) -> i128 {
-    nanoseconds(meta.ctime(), meta.ctime_nsec())
-}
-
-fn nanoseconds(seconds: i64, nanos: i64) -> i128 {
-    i128::from(seconds) * 1_000_000_000 + i128::from(nanos)
 }

@@ -1,167 +1,198 @@
-//! One execution of a check's command, in the worktree or in a scratch checkout.
+//! One execution of a check in the worktree, from the scan before it to its receipt.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::process::Command;
-use std::time::Instant;
 
-use belay_history::config::checks::CheckDefinition;
-use belay_history::redaction;
+use belay_history::clock::unique_id;
+use belay_history::config::checks::Check;
+use belay_history::pinned_step::{self, PinnedStep};
 use belay_history::repo::Repo;
-use belay_history::step::Exit;
-use belay_records::Redactor;
-use belay_worktree::{Scratch, Snapshot};
+use belay_history::step::Cause;
+use belay_history::steps;
+use belay_records::RouteKind;
+use belay_records::internal::text;
+use belay_worktree::{Entry, FolderWatch, RepoPath, RewriteWatch};
 
-use super::process::{Ending, Listener, execute};
-use super::reports::Reports;
-use super::shell::shell;
-use crate::isolation::{Borrowing, Checkout};
-use crate::receipt::documents::{Outcome, ResultDocument};
-use crate::{Error, Result};
+use super::builds::Builds;
+use super::output::Output;
+use super::process::Listener;
+use super::runner::CheckRunner;
+use super::spool::Spool;
+use super::{caches, reports, spool};
+use crate::receipt::documents::{InputsDocument, Outcome, ResultDocument};
+use crate::receipt::{self, NewReceipt, StoredReceipt};
+use crate::surroundings::Stamping;
+use crate::{Result, inputs};
 
-/// Where and how the commands of one check run.
-pub(crate) struct CheckRunner<'a> {
-    pub root: &'a Path,
-    pub checkout: Checkout<'a>,
-    pub definition: &'a CheckDefinition,
-    pub redactor: &'a Redactor,
-    pub listener: &'a mut dyn Listener,
+/// A check whose `prepare` has run.
+pub(super) struct Prepared<'a> {
+    pub check: &'a Check,
+    pub command: Command,
+    /// The result, if `prepare` failed and the check must not start.
+    pub refusal: Option<ResultDocument>,
+    pub output: Output<'a>,
 }
 
-/// Which of a check's commands it is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Setup,
-    Prepare,
-    Run,
+/// A step, with the file events since its scan.
+pub(super) struct WatchedStep {
+    pub step: PinnedStep,
+    folders: FolderWatch,
 }
 
-impl CheckRunner<'_> {
-    /// Runs `prepare` or `setup`. If it fails, the result is that of a check that never started.
-    pub fn prelude(
-        &mut self,
-        title: &str,
-        script: Option<&str>,
-        keep: &mut dyn FnMut(&[u8]),
-    ) -> Option<ResultDocument> {
-        self.listener.starting(title, script?);
-        let is_setup = script == self.definition.setup.as_deref();
-        let stage = if is_setup {
-            Stage::Setup
-        } else {
-            Stage::Prepare
-        };
-        let mut result = self.launch(shell(script?), stage, keep);
-        match result.status {
-            Outcome::Passed => return None,
-            Outcome::Interrupted => {}
-            _ => result.status = Outcome::Refused,
-        }
-        let exit = result
-            .exit
-            .take()
-            .map(|exit| format!(" ({exit})"))
-            .unwrap_or_default();
-        result.remarks.push(format!("{title} failed{exit}"));
-        Some(result)
-    }
-
-    pub fn run(
-        &mut self,
-        title: &str,
-        command: Command,
-        keep: &mut dyn FnMut(&[u8]),
-    ) -> ResultDocument {
-        let reports = Reports::expect(self.root, self.definition);
-        self.listener.starting(title, &self.definition.run);
-        let mut result = self.launch(command, Stage::Run, keep);
-        reports.judge(&mut result, self.redactor);
-        result
-    }
-
-    fn launch(
-        &mut self,
-        mut command: Command,
-        stage: Stage,
-        keep: &mut dyn FnMut(&[u8]),
-    ) -> ResultDocument {
-        let cwd = self.definition.cwd.as_ref().map_or(".", |cwd| &cwd.0);
-        let dir = self.root.join(cwd);
-        if !dir.is_dir() {
-            return ResultDocument::of(Outcome::Refused, None)
-                .with_remark(format!("there is no folder {cwd}"));
-        }
-        command.current_dir(&dir);
-        belay_worktree::forget_git_location(&mut command);
-        let isolation = match stage {
-            Stage::Setup => self.checkout.for_setup().isolate(&mut command, &dir),
-            Stage::Prepare | Stage::Run => self.checkout.isolate(&mut command, &dir),
-        };
-        let isolation = match isolation {
-            Ok(isolation) => isolation,
-            Err(error) => {
-                return ResultDocument::of(Outcome::Refused, None)
-                    .with_remark(format!("it cannot be kept to this checkout: {error}"));
-            }
-        };
-        let root = self.root;
-        let refusal = || {
-            let doubt = (stage == Stage::Run).then(|| isolation.doubt(root))??;
-            Some(ResultDocument::of(Outcome::Refused, None).with_remark(doubt))
-        };
-        if let Some(refusal) = refusal() {
-            return refusal;
-        }
-        let own = self
-            .definition
-            .timeout
-            .as_ref()
-            .map(|timeout| timeout.duration);
-        let (timeout, started) = (own.or(self.listener.timeout()), Instant::now());
-        let mut result = match execute(command, timeout, self.listener, keep) {
-            Ok(Ending::Exited(exit @ Exit::Code(0))) => {
-                ResultDocument::of(Outcome::Passed, Some(exit))
-            }
-            // How a shell says that a command is missing or cannot be run.
-            Ok(Ending::Exited(exit @ Exit::Code(126 | 127))) => {
-                ResultDocument::of(Outcome::Refused, Some(exit))
-                    .with_remark("a command was not found or cannot be run")
-            }
-            Ok(Ending::Exited(exit)) => ResultDocument::of(Outcome::Failed, Some(exit)),
-            Ok(Ending::TimedOut) => ResultDocument::of(Outcome::TimedOut, None),
-            Ok(Ending::Interrupted) => ResultDocument::of(Outcome::Interrupted, None),
-            Err(error) => ResultDocument::of(Outcome::Refused, None)
-                .with_remark(format!("it cannot be started: {error}")),
-        };
-        result.duration_ms = started.elapsed().as_millis() as u64;
-        // The other checkout may have changed meanwhile. Then a failure is as void as a pass.
-        match result.status {
-            Outcome::Passed | Outcome::Failed => refusal().unwrap_or(result),
-            _ => result,
-        }
+impl WatchedStep {
+    /// Watches the folders that matter to any of `next`, the checks that may run after it.
+    pub fn take(repo: &Repo, cause: Cause, next: &[Check]) -> Result<Self> {
+        let folders = FolderWatch::new(&repo.worktree, next.iter().map(Check::scope).collect());
+        let step = pinned_step::take_watched(repo, cause, &folders)?;
+        Ok(Self { step, folders })
     }
 }
 
-/// Runs a check on `snapshot` without touching the worktree. `prepare` is not run: the
-/// snapshot is what is being asked about.
-pub(crate) fn run_in_scratch(
+/// Runs the check, and stores its receipt. `latest` saves a scan if it was taken just now. The
+/// returned step can do the same for any of the `later` checks.
+pub(super) fn execute(
     repo: &Repo,
-    (scratch, borrowing): (&mut Scratch, Borrowing),
-    snapshot: &Snapshot,
-    (title, definition): (&str, &CheckDefinition),
+    prepared: Prepared<'_>,
+    latest: Option<WatchedStep>,
+    later: &[Check],
     listener: &mut dyn Listener,
-) -> Result<ResultDocument> {
-    scratch.check_out(&repo.objects(), snapshot)?;
-    let mut site = CheckRunner {
-        root: scratch.root(),
-        checkout: Checkout::of_scratch(&repo.worktree, scratch, borrowing),
-        definition,
-        redactor: redaction::redactor(repo)?,
-        listener,
-    };
-    let refusal = site.prelude("setup", definition.setup.as_deref(), &mut |_| {});
-    let result = refusal.unwrap_or_else(|| site.run(title, shell(&definition.run), &mut |_| {}));
-    match result.status {
-        Outcome::Interrupted => Err(Error::Interrupted),
-        _ => Ok(result),
+    spool: Option<&Spool>,
+) -> Result<(StoredReceipt, WatchedStep)> {
+    let Prepared {
+        check,
+        mut command,
+        refusal,
+        mut output,
+    } = prepared;
+    let take_step = || WatchedStep::take(repo, Cause::BeforeCheck, std::slice::from_ref(check));
+    let mut start = latest.map_or_else(take_step, Ok)?;
+    if caches::touch_backdated_files(repo, check, &start.step)? {
+        start = take_step()?;
     }
+    let WatchedStep {
+        step: mut before,
+        folders,
+    } = start;
+    caches::delete_old_bytecode(repo.root(), &before.since_step.scan);
+    let builds = Builds::load(repo, &before)?;
+    let failed_builds = builds.failed(repo);
+    let mut inputs = inputs::inputs(repo, check, &before.pinned)?;
+    let absent = before
+        .since_step
+        .scan
+        .not_checked_out(&repo.objects(), &check.scope())?;
+    let watch = RewriteWatch::start(
+        &repo.worktree,
+        &before.since_step.scan,
+        before.since_step.at,
+        folders,
+        check.scope(),
+    );
+    let stamping = check.name.as_ref();
+    let stamping = stamping.map(|_| Stamping::begin(repo, check, &before.since_step.scan));
+    let stamping = stamping.transpose()?;
+    let mut runner = CheckRunner::in_worktree(repo, check, listener)?;
+    let mut result = refusal.unwrap_or_else(|| {
+        caches::keep_bytecode_out_of_the_tree(repo, &mut command);
+        runner.run(check.title(), command, &mut |bytes| output.push(bytes))
+    });
+    result
+        .remarks
+        .extend(inputs::idle_patterns(repo, check, &before.pinned)?);
+    // A failure counts anyway, and a command that has no `paths` could never do better.
+    let is_doubted = !result.status.is_failure() && repo.config.can_narrow(check);
+    match absent {
+        Some(path) if is_doubted => inputs.unpinned.push(format!(
+            "{path}: left out by a sparse checkout, and not by `paths`"
+        )),
+        Some(path) => result.remarks.push(format!(
+            "it ran in a sparse checkout, which leaves out {path}"
+        )),
+        None => {}
+    }
+    let watched_after = WatchedStep::take(repo, Cause::AfterCheck, later)?;
+    let after = &watched_after.step;
+    let passed_on = (result.status == Outcome::Passed).then_some(inputs.digest);
+    let is_build = builds.note_execution(repo, check, passed_on, &after.since_step.scan)?;
+    if !is_build && check.name.is_some() {
+        let why = |name: &String| format!("the output of {name}, which has failed");
+        inputs.unpinned.extend(failed_builds.iter().map(why));
+    }
+    let stamp = stamping.map(|stamping| stamping.finish(repo, check, &after.since_step.scan));
+    let stamp = stamp.transpose()?;
+    let hidden = reports::hidden_sources(repo.root(), &check.reports, &before.since_step.scan);
+    inputs.unpinned.extend(hidden);
+    inputs
+        .unpinned
+        .extend(changed_meanwhile(repo, check, &before, after, watch)?);
+
+    let (output, cut) = output.finish(repo.store())?;
+    let evidence = NewReceipt {
+        kind: RouteKind::EvaluateTest,
+        inputs: InputsDocument::new(repo, check, &before.pinned, inputs)?,
+        result,
+        output: Some(output),
+        missing: Vec::from_iter(
+            (cut > 0).then(|| format!("output: {cut} bytes were cut from its middle")),
+        ),
+    };
+    if let Some(spool) = spool {
+        spool::spool(repo, spool, &evidence, stamp.as_ref())?;
+    }
+    let stored =
+        receipt::store_stamped(repo, unique_id(), &before.run, before.step, evidence, stamp)?;
+    Ok((stored, watched_after))
+}
+
+/// How many files that changed during an execution a receipt names.
+const NAMED: usize = 20;
+
+/// Why the inputs are not pinned: the files that changed, or may have changed and changed back.
+fn changed_meanwhile(
+    repo: &Repo,
+    check: &Check,
+    before: &PinnedStep,
+    after: &PinnedStep,
+    watch: RewriteWatch,
+) -> Result<Vec<String>> {
+    let objects = repo.objects();
+    let mut changes = objects.compare(&before.pinned, &after.pinned)?;
+    // A step may have seen a file change and change back. A test's own new files come and go,
+    // but not those that a tool was given by name.
+    for number in (before.step + 1..after.step).filter(|_| before.run.id == after.run.id) {
+        let step = steps::numbered(repo, &before.run, number)?;
+        let between = steps::snapshot_of(repo, &before.run, &step)?;
+        let tool = step.author.and_then(|author| author.tool);
+        let is_named = |path: &RepoPath| {
+            let mut inputs = tool.iter().map(|tool| &tool.input);
+            inputs.any(|input| input.contains(&path.to_string()))
+        };
+        let mut between = objects.compare(&before.since_step.scan.snapshot, &between)?;
+        between.retain(|change| change.before != Entry::Absent || is_named(&change.path));
+        changes.extend(between);
+    }
+    let scope = check.scope();
+    changes.retain(|change| {
+        scope.may_depend_on(change) && !change.before.is_same_to_git(&change.after)
+    });
+    let mut paths: BTreeSet<_> = changes.into_iter().map(|change| change.path).collect();
+    let mut what = "changed";
+    if paths.is_empty() {
+        paths = watch.finish(
+            &objects,
+            &before.since_step.scan.snapshot,
+            &after.since_step.scan,
+        )?;
+        what = "was rewritten";
+    }
+    let mut named: Vec<_> = paths
+        .iter()
+        .take(NAMED)
+        .map(|path| format!("{path} {what} while it ran"))
+        .collect();
+    named.extend(
+        (paths.len() > NAMED)
+            .then(|| format!("and {}", text::count(paths.len() - NAMED, "other file"))),
+    );
+    Ok(named)
 }

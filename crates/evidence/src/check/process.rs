@@ -1,21 +1,13 @@
-//! Running a command in a process group of its own, which ends with it.
+//! Running a command to its end or its timeout, and passing on its output as it comes.
 
 use std::io::{self, PipeReader, Read};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use belay_history::step::Exit;
-use belay_platform::Watchdog;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process_group};
+use belay_platform::{ProcessGroup, wait_for_input};
 
-/// How long a group has to end by itself after SIGTERM.
-const GRACE: Duration = Duration::from_secs(2);
-const TICK: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 20_000_000,
-};
+const TICK: Duration = Duration::from_millis(20);
 
 /// Follows the commands of a check as they run.
 pub trait Listener {
@@ -54,26 +46,22 @@ pub(super) fn execute(
 
 /// `pipe` is the other end of one of the command's outputs.
 pub fn supervise(
-    mut command: Command,
+    command: Command,
     pipe: PipeReader,
     timeout: Option<Duration>,
     listener: &mut dyn Listener,
     keep: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Ending> {
-    let _watchdog = Watchdog::over(&mut command)?;
-    let child = command.spawn()?;
-    // The command holds a copy of the pipe's other end.
-    drop(command);
-    let mut group = Group {
-        child,
+    let mut child = Supervised {
+        group: ProcessGroup::spawn(command)?,
         pipe: Some(pipe),
         buffer: vec![0; 64 << 10],
     };
 
     let started = Instant::now();
     let ending = loop {
-        group.pump(listener, keep);
-        if let Some(exit) = group.exit()? {
+        child.pump(listener, keep);
+        if let Some(exit) = child.exit()? {
             break Ending::Exited(exit);
         } else if listener.is_cancelled() {
             break Ending::Interrupted;
@@ -85,37 +73,33 @@ pub fn supervise(
     // process that only passes output on, as `tee` does, gets a moment to finish first.
     let ended = Instant::now();
     while matches!(ending, Ending::Exited(_))
-        && ended.elapsed() < GRACE
-        && group.pump(listener, keep)
+        && ended.elapsed() < ProcessGroup::GRACE
+        && child.pump(listener, keep)
     {}
-    group.signal(Signal::TERM);
-    let asked = Instant::now();
-    while asked.elapsed() < GRACE && (group.pipe.is_some() || group.exit()?.is_none()) {
-        group.pump(listener, keep);
+    let deadline = child.group.ask_to_end();
+    while Instant::now() < deadline && (child.pipe.is_some() || child.exit()?.is_none()) {
+        child.pump(listener, keep);
     }
     Ok(ending)
 }
 
-struct Group {
-    child: Child,
+struct Supervised {
+    group: ProcessGroup,
     /// `None` once every writer has closed it.
     pipe: Option<PipeReader>,
     buffer: Vec<u8>,
 }
 
-impl Group {
+impl Supervised {
     /// Passes on what arrives within one tick, and returns whether anything did.
     fn pump(&mut self, listener: &mut dyn Listener, keep: &mut dyn FnMut(&[u8])) -> bool {
         let Some(pipe) = &mut self.pipe else {
-            if matches!(self.child.try_wait(), Ok(None)) {
+            if self.group.is_running() {
                 std::thread::sleep(Duration::from_millis(2));
             }
             return false;
         };
-        if !matches!(
-            poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&TICK)),
-            Ok(1..)
-        ) {
+        if !wait_for_input(pipe, TICK) {
             return false;
         }
         match pipe.read(&mut self.buffer) {
@@ -130,22 +114,6 @@ impl Group {
     }
 
     fn exit(&mut self) -> io::Result<Option<Exit>> {
-        Ok(self.child.try_wait()?.map(|status| match status.signal() {
-            Some(signal) => Exit::Signal(signal),
-            None => Exit::Code(status.code().unwrap_or(1)),
-        }))
-    }
-
-    fn signal(&self, signal: Signal) {
-        // This fails when nothing is left in the group.
-        let _ = kill_process_group(Pid::from_child(&self.child), signal);
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        Ok(self.group.leader.try_wait()?.map(Exit::from))
     }
 }

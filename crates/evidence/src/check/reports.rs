@@ -1,12 +1,10 @@
 //! Finding the JUnit reports that an execution wrote, and what they mean for its outcome.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use belay_history::config::checks::CheckDefinition;
+use belay_platform::FileStamp;
 use belay_records::Redactor;
 use belay_records::internal::text::{count, list_within, one_line};
 use belay_worktree::{ReportPattern, Scan};
@@ -17,9 +15,6 @@ use crate::receipt::documents::{Outcome, ResultDocument};
 
 const SIZE_LIMIT: u64 = 32 << 20;
 const TEXT_LIMIT: usize = 500;
-
-/// A file's inode, size and times. Any write changes it.
-type FileStamp = [i64; 6];
 
 /// The reports that an execution is about to write.
 pub(crate) struct Reports {
@@ -191,24 +186,13 @@ fn files(root: &Path, pattern: &ReportPattern) -> BTreeMap<PathBuf, FileStamp> {
     let entries = walk.filter_entry(|entry| entry.file_name() != ".git");
     let matching = |entry: walkdir::DirEntry| {
         let path = entry.path().strip_prefix(root).ok()?;
-        if !pattern.matches(path.as_os_str().as_bytes()) {
+        if !pattern.matches(path.as_os_str().as_encoded_bytes()) {
             return None;
         }
         let meta = entry.path().metadata().ok().filter(|meta| !meta.is_dir())?;
-        Some((path.to_owned(), stamp(&meta)))
+        Some((path.to_owned(), FileStamp::of(&meta)))
     };
     entries.flatten().filter_map(matching).collect()
-}
-
-fn stamp(meta: &Metadata) -> FileStamp {
-    [
-        meta.ino().cast_signed(),
-        meta.size().cast_signed(),
-        meta.mtime(),
-        meta.mtime_nsec(),
-        meta.ctime(),
-        meta.ctime_nsec(),
-    ]
 }
 
 fn read_report(path: &Path) -> Result<Vec<TestCase>, Problem> {

@@ -12,8 +12,7 @@ const PIPEFAIL_OR_REFUSE: &str = "(set -o pipefail) 2>/dev/null || { \
 /// `test | tail` fails when `test` does, and a script stops at its first command that fails.
 pub(super) fn shell(script: &str) -> Command {
     let script = &exit_on_failure(script);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let has_bash = std::env::split_paths(&path).any(|dir| dir.join("bash").is_file());
+    let has_bash = belay_platform::find_program("bash").is_some();
     let mut command = Command::new(if has_bash { "bash" } else { "sh" });
     let may_pipe = script.replace("||", "").contains('|');
     match (has_bash, may_pipe) {

@@ -15,12 +15,13 @@ use belay_history::repo::{Location, Repo};
 use belay_history::step::Cause;
 use belay_history::{fallback_dir, open, pinned_step, redaction, steps};
 use belay_records::{Digest, RouteKind};
-use belay_store::{Durability, Mark, Run};
+use belay_store::Run;
 use belay_worktree::{Progress, Worktree};
 use serde::{Deserialize, Serialize};
 
+use super::green;
 use super::output::Output;
-use crate::freshness::{self, CheckState};
+use crate::freshness::{self};
 use crate::receipt::documents::{InputsDocument, ResultDocument};
 use crate::receipt::{self, NewReceipt, SANDBOX_REMARK};
 use crate::surroundings::SurroundingsStamp;
@@ -198,13 +199,7 @@ fn import_spooled(repo: &Repo, run: &Run, spooled: Spooled, mut source: File) ->
     if let Some(number) = step.filter(|_| !checks.is_empty()) {
         let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, number)?)?;
         let states = freshness::states_of(repo, &checks, Some(run), (&snapshot, &snapshot))?;
-        let (store, is_green) = (
-            repo.store(),
-            states.iter().all(|now| now.state == CheckState::Passed),
-        );
-        store.write(Durability::Crash, |tx| {
-            tx.set_mark(run.id, Mark::Green, number, is_green)
-        })?;
+        green::mark(repo, run, number, green::is_green(&states, []))?;
     }
     Ok(())
 }

@@ -11,8 +11,8 @@ use belay_worktree::{Scratch, Snapshot};
 use super::ReceiptWithArtifacts;
 use super::policy::Policy;
 use crate::Result;
-use crate::check::execution;
 use crate::check::process::Listener;
+use crate::check::runner;
 use crate::isolation::Borrowing;
 use crate::receipt::documents::{Outcome, ResultDocument};
 
@@ -32,11 +32,13 @@ pub fn replay(
     }
     // A checkout of its own, so that no check finds what another left, or what is only installed here.
     let mut scratch = Scratch::new(&repo.worktree)?;
-    let result = execution::run_in_scratch(
+    let result = runner::run_in_scratch(
         repo,
-        (&mut scratch, Borrowing::Nothing),
+        &mut scratch,
+        Borrowing::Nothing,
         subject,
-        (check.title(), &check.definition),
+        check.title(),
+        &check.definition,
         listener,
     )?;
     let remarks = result.remarks.iter().map(|remark| format!("; {remark}"));

@@ -169,7 +169,7 @@ impl<'a> Checkouts<'a> {
 
 /// A repository of dotfiles has every tool and setting of the user inside it, and cannot be hidden.
 fn holds_home(root: &Path) -> bool {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
     home.is_some_and(|home| home.starts_with(root))
 }
 

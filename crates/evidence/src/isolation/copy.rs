@@ -1,10 +1,9 @@
 //! Without a mount namespace: copies of dependencies, with their references rewritten.
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use belay_platform::TempFolder;
+use belay_platform::{TempFolder, symlink};
 
 use super::checkouts::Checkouts;
 use super::folders::{Role, name_of};

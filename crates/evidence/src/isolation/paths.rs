@@ -13,7 +13,6 @@ const SEPARATORS: &[char] = &[
 /// The parts of `text` that may be a path or a program's name: each word, and each phrase between
 /// quotes or other separators, since a path may have spaces in it.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let text = text.trim_start_matches('\u{feff}');
     let lines = text.lines().map(str::trim);
     let lines = lines.map(|line| line.strip_prefix("#!").unwrap_or(line));
     let code = lines.filter(|line| !line.starts_with('#') && !line.starts_with("// "));
@@ -29,7 +28,7 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The paths in `text` that can lead out of the folder `base`.
 pub(super) fn outward(text: &str, base: &Path) -> Vec<PathBuf> {
-    let home = std::env::home_dir();
+    let home = belay_platform::home_dir();
     let mut paths: Vec<_> = words(text)
         .filter_map(|word| match word.split_once('/')? {
             ("~" | "$HOME", rest) => Some(home.as_ref()?.join(rest)),
@@ -77,7 +76,7 @@ pub(super) fn read_text(path: &Path) -> Option<String> {
         return None;
     }
     file.take(TEXT_LIMIT).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(belay_documents::encoding::decode_lossy(&bytes))
 }
 
 /// What is in `folder`, or nothing if it cannot be listed.
@@ -93,7 +92,7 @@ mod tests {
     fn paths_are_found_however_they_are_written() {
         for text in [
             "/a b/src",
-            "\u{feff}/a b/src\r\n",
+            "/a b/src\r\n",
             "MAPPING = {'calc': '/a b/src'}",
             "PYTHONPATH=\"lib:/a b/src\" pytest",
             "calc = { path = \"/a b/src\" }",

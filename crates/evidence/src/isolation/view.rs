@@ -1,12 +1,11 @@
 //! A mount namespace in which the paths of other checkouts show this one's files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use belay_platform::{Mounts, TempFolder};
+use belay_platform::{Mounts, TempFolder, symlink};
 
 use super::checkouts::{Checkouts, Other};
 use super::folders::{self, Role, is_install_record};
@@ -38,7 +37,7 @@ impl View {
         // Root needs no user namespace, so nothing else changes for it, and a view also stops
         // references that were not found.
         let mut hidden = checkouts.origins();
-        if !is_needed && (hidden.is_empty() || !rustix::process::geteuid().is_root()) {
+        if !is_needed && (hidden.is_empty() || !belay_platform::is_root()) {
             return Ok(None);
         }
         hidden.extend(checkouts.others().into_iter().filter(|other| {

@@ -1,8 +1,7 @@
 //! The user's signing key, made on first use.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self};
+use std::io::{self};
 use std::path::Path;
 
 use belay_history::config::UserConfig;
@@ -60,8 +59,10 @@ impl Key {
         if config.signing_key.is_none() && !path.exists() {
             create(&path).map_err(|error| unusable(&error))?;
         }
-        let text = fs::read_to_string(&path).map_err(|error| unusable(&error))?;
-        let pair = match PrivateKey::from_openssh(text.trim_start_matches('\u{feff}').trim()) {
+        let bytes = fs::read(&path).map_err(|error| unusable(&error))?;
+        let pair = match PrivateKey::from_openssh(
+            belay_documents::encoding::decode_lossy(&bytes).trim(),
+        ) {
             Ok(key) => key.key_data().ed25519().cloned(),
             Err(ssh_key::Error::AlgorithmUnknown) => None,
             Err(error) => {
@@ -86,25 +87,11 @@ impl Key {
 
 /// Of two processes that both find no key, one wins and both use its key.
 fn create(path: &Path) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&seed));
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(
-        key.to_openssh(LineEnding::LF)
-            .map_err(io::Error::other)?
-            .as_bytes(),
-    )?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
-        _ => belay_platform::sync_paths(&[folder.to_owned()]),
-    }
+    let text = key.to_openssh(LineEnding::LF).map_err(io::Error::other)?;
+    belay_platform::create_file_once(path, text.as_bytes())
 }
 
 pub fn signing_key() -> Result<Key> {

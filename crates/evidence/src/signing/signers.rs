@@ -21,7 +21,7 @@ impl Signers {
     pub fn parse(name: &str, text: &str, now: Timestamp) -> Result<Self> {
         let mut signers = Vec::new();
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        for (number, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        for (number, line) in text.lines().enumerate() {
             let invalid = |why: &str| Error::Signers(format!("{name}, line {}: {why}", number + 1));
             let words = split_unquoted(line.trim(), char::is_whitespace);
             let is_key_type = |word: &&str| {
@@ -116,8 +116,7 @@ mod tests {
     fn listed(before_key: &str) -> Result<usize> {
         let pair = ssh_key::private::Ed25519Keypair::from_seed(&[1; 32]);
         let key = PublicKey::from(pair.public).to_openssh().unwrap();
-        let text =
-            format!("\u{feff}# team\r\n\r\nold ssh-rsa AAAA\r\n{before_key} {key} a comment\r\n");
+        let text = format!("# team\r\n\r\nold ssh-rsa AAAA\r\n{before_key} {key} a comment\r\n");
         let now = "2030-06-01T00:00:00Z".parse().unwrap();
         Signers::parse("signers", &text, now).map(|signers| signers.0.len())
     }

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use belay_history::config::checks::Check;
+use belay_platform::FileMetadata;
 use belay_records::Hasher;
 use belay_worktree::Scan;
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::{Reading, changed_at, read_file};
+use super::{Reading, read_file};
 
 /// What they are called, beside a manifest.
 pub(super) const FOLDERS: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
@@ -123,7 +123,7 @@ impl Listing {
         });
         let at = made_at
             .filter(|_| meta.is_dir())
-            .unwrap_or(changed_at(&meta));
+            .unwrap_or(meta.changed_at());
         self.changed_at = self.changed_at.max(Some(at));
     }
 }
@@ -169,11 +169,11 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// Whether running or building the project writes it, as it does `.vite` and `__pycache__`.
 fn is_cache(name: &OsStr) -> bool {
-    let name = name.as_bytes();
+    let name = name.as_encoded_bytes();
     let endings: [&[u8]; 5] = [b"__pycache__", b".pyc", b".o", b".a", b".log"];
     name.starts_with(b".") && name != b".bin" || endings.iter().any(|end| name.ends_with(end))
 }
 
 fn name_of(path: &Path) -> &[u8] {
-    path.file_name().unwrap_or_default().as_bytes()
+    path.file_name().unwrap_or_default().as_encoded_bytes()
 }

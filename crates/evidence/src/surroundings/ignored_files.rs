@@ -6,12 +6,13 @@ use belay_agents::event::Tool;
 use belay_history::repo::Repo;
 use belay_history::shell_words::edited_files;
 use belay_history::state_file::has_temporary_store;
+use belay_platform::FileMetadata;
 use belay_records::Digest;
 use belay_worktree::{Entry, RepoPath, Scan};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Reading, SurroundingsState, changed_at, read_file};
+use super::{Reading, SurroundingsState, read_file};
 use crate::Result;
 
 const FILE_LIMIT: usize = 200;
@@ -19,20 +20,8 @@ const FILE_LIMIT: usize = 200;
 const IDLE_EXTENSIONS: [&str; 10] = [
     "bak", "coverage", "log", "md", "orig", "out", "pid", "pyc", "swp", "tmp",
 ];
-/// Agents' and editors' settings, and scratch space.
-const IDLE_FOLDERS: [&str; 11] = [
-    ".belay",
-    ".cache",
-    ".claude",
-    ".codex",
-    ".cursor",
-    ".gemini",
-    ".idea",
-    ".opencode",
-    ".vscode",
-    "logs",
-    "tmp",
-];
+/// Editors' settings, and scratch space. The agents' folders are idle too.
+const IDLE_FOLDERS: [&str; 6] = [".belay", ".cache", ".idea", ".vscode", "logs", "tmp"];
 /// What a shell command puts in these is the product of a build.
 const BUILD_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "out", "target"];
 
@@ -55,7 +44,7 @@ impl Written {
             let folder = path.ancestors().find_map(|up| up.metadata().ok())?;
             Some(Reading {
                 digest: Digest::of(b"\0deleted"),
-                changed_at: changed_at(&folder).min(self.at),
+                changed_at: folder.changed_at().min(self.at),
             })
         })
     }
@@ -142,6 +131,7 @@ fn may_be_source(root: &Path, path: &RepoPath, is_by_shell: bool) -> bool {
         let name = folder.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| {
             IDLE_FOLDERS.contains(&name)
+                || belay_agents::profiles().any(|agent| agent.project_dir == name)
                 || is_by_shell && BUILD_FOLDERS.contains(&name)
                 || root.join(folder).join(".git").exists()
         })

@@ -11,14 +11,13 @@ mod programs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belay_history::config::checks::Check;
 use belay_history::repo::Repo;
 use belay_history::state_file::{StateFile, has_temporary_store};
+use belay_platform::{Durability, FileMetadata};
 use belay_records::Digest;
 use belay_worktree::{RepoPath, Scan};
 use jiff::Timestamp;
@@ -81,7 +80,7 @@ impl Reading {
     fn salted(self, root: &Path) -> Self {
         let salt = root
             .metadata()
-            .map(|meta| (meta.ino(), meta.created().ok()));
+            .map(|meta| (meta.inode(), meta.created().ok()));
         let digest = Digest::of(format!("{:?} {}", salt.ok(), self.digest).as_bytes());
         Self { digest, ..self }
     }
@@ -111,7 +110,7 @@ impl SurroundingsState {
         let _only_writer = repo.store().lock(&name, Duration::from_secs(5))?;
         let mut memory = Self::load(repo)?;
         change(&mut memory);
-        Ok(Self::file(repo)?.write(&memory, false)?)
+        Ok(Self::file(repo)?.write(&memory, Durability::Unsynced)?)
     }
 }
 
@@ -224,7 +223,7 @@ impl SurroundingsStamp {
 }
 
 pub(crate) fn worktree_id(root: &Path) -> Digest {
-    Digest::of(root.as_os_str().as_bytes())
+    Digest::of(root.as_os_str().as_encoded_bytes())
 }
 
 fn parts_of(readings: &Readings) -> BTreeMap<String, Part> {
@@ -254,7 +253,7 @@ pub(crate) fn read(
     };
     let is_excluded = |path: &Path| {
         let inside = path.strip_prefix(root).ok();
-        let inside = inside.and_then(|path| RepoPath::new(path.as_os_str().as_bytes()));
+        let inside = inside.and_then(|path| RepoPath::new(path.as_os_str().as_encoded_bytes()));
         inside.is_some_and(|path| scope.excludes(&path))
     };
     let folders = projects
@@ -275,7 +274,7 @@ pub(crate) fn read(
     for path in set_up {
         let reading = path.metadata().ok().map(|meta| Reading {
             digest: Digest::of(b""),
-            changed_at: changed_at(&meta),
+            changed_at: meta.changed_at(),
         });
         add(PartKind::SetUp, &path, reading);
     }
@@ -291,7 +290,7 @@ pub(crate) fn read(
         }
     }
     let is_in_scope = |path: &Path| {
-        RepoPath::new(path.as_os_str().as_bytes()).is_some_and(|path| scope.includes(&path))
+        RepoPath::new(path.as_os_str().as_encoded_bytes()).is_some_and(|path| scope.includes(&path))
     };
     for path in sources.iter().filter(|path| is_in_scope(path)) {
         let path = root.join(path);
@@ -313,17 +312,12 @@ fn read_file(path: &Path) -> Option<Reading> {
     let meta = path.metadata().ok().filter(Metadata::is_file)?;
     let bytes = match meta.len() {
         ..=READ_LIMIT => std::fs::read(path).ok()?,
-        size => format!("{size} {} {}", meta.mtime(), meta.mtime_nsec()).into_bytes(),
+        size => format!("{size} {}", meta.modified_at()).into_bytes(),
     };
     Some(Reading {
         digest: Digest::of(&bytes),
-        changed_at: changed_at(&meta),
+        changed_at: meta.changed_at(),
     })
-}
-
-fn changed_at(meta: &Metadata) -> Timestamp {
-    let nanos = i32::try_from(meta.ctime_nsec()).unwrap_or_default();
-    Timestamp::new(meta.ctime(), nanos).unwrap_or_default()
 }
 
 /// Whether nothing but the check itself made a difference between two executions.

@@ -6,14 +6,14 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use belay_history::config::checks::CheckDefinition;
 use belay_history::shell_words::{self, SimpleCommand};
+use belay_platform::FileMetadata;
 use belay_records::Hasher;
 
-use super::{Reading, changed_at};
+use super::Reading;
 
 const PROGRAM_LIMIT: usize = 8;
 /// A program is known by its size and by this much of each end, where linkers put a build's id.
@@ -87,6 +87,6 @@ pub(super) fn read(root: &Path, program: &Path) -> Option<Reading> {
     };
     Some(Reading {
         digest: digest().ok()?,
-        changed_at: changed_at(&meta),
+        changed_at: meta.changed_at(),
     })
 }

@@ -1,12 +1,12 @@
 //! Replies kept on disk, in a folder for each forge and token. Any failure here is only a miss.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
+use belay_platform::{Durability, Readers};
 use belay_records::Digest;
 use jiff::Timestamp;
 use reqwest::Url;
@@ -77,14 +77,13 @@ impl Cache {
 
 /// Not synced: a file that a crash tears is a miss.
 fn replace(folder: &Path, name: &str, value: &impl Serialize) -> io::Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(value)?)?;
-    file.persist(folder.join(name))?;
-    Ok(())
+    let bytes = serde_json::to_vec(value)?;
+    belay_platform::write_file(
+        &folder.join(name),
+        &bytes,
+        Readers::Owner,
+        Durability::Unsynced,
+    )
 }
 
 /// Of other tokens too, since nothing opens the folder of an expired one again.

@@ -1,5 +1,6 @@
 //! Which error a reply stands for.
 
+use belay_records::internal::http::retry_after;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -83,8 +84,8 @@ fn rate_limited(reply: &Reply) -> Error {
     let reset = reply
         .number::<i64>("x-ratelimit-reset")
         .filter(|_| is_spent(reply));
-    let seconds = reply
-        .number("retry-after")
+    let seconds = retry_after(|name| reply.header(name), now)
+        .map(|wait| wait.as_secs().cast_signed())
         .or(reset.map(|reset| reset.saturating_sub(now.as_second())))
         .unwrap_or(USUAL_WAIT_SECONDS)
         .clamp(1, LONGEST_WAIT.as_secs());

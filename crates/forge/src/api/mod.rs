@@ -9,17 +9,17 @@ mod transport;
 use std::path::Path;
 
 use belay_records::internal::control::ForgeKind;
+use cache::{Cache, Kept};
 use jiff::Timestamp;
+pub use pages::{List, Paging};
+use pause::Pause;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use transport::{Reply, Request, Transport};
 
 use crate::{Dated, Endpoint, Error, Result, Since};
-use cache::{Cache, Kept};
-pub use pages::{List, Paging};
-use pause::Pause;
-use transport::{Reply, Request, Transport};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 

@@ -6,9 +6,9 @@
 mod upstream;
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 
 use belay_agents::event::Tool;
+use belay_platform::{Durability, FileMetadata};
 use belay_records::Digest;
 use belay_worktree::HeadLogPosition;
 use serde::{Deserialize, Serialize};
@@ -92,7 +92,10 @@ pub fn note_rules_after(repo: &Repo, tool: &Tool) -> Result<()> {
     let can_reach =
         tool.shell.is_some() || tool.paths.is_empty() || tool.paths.iter().any(is_named);
     // The person may have edited it while the tool waited for approval.
-    let written = path.metadata().ok().map(|meta| meta.ctime());
+    let written = path
+        .metadata()
+        .ok()
+        .map(|meta| meta.changed_at().as_second());
     let times = written.zip(tool.running_since);
     let is_earlier = times.is_some_and(|(written, since)| written + HOOK_DELAY < since.as_second());
     if can_reach && !is_earlier {
@@ -116,9 +119,16 @@ fn save(repo: &Repo, editor: Editor) -> Result<()> {
     }
     let is_holding = !watched.held.is_empty();
     if let Some(digest) = watched.digest.filter(|_| is_holding) {
-        held_file(repo, digest)?.write(&watched.held, true)?;
+        held_file(repo, digest)?.write(&watched.held, Durability::Synced)?;
     }
-    file.write(&watched, is_holding)
+    file.write(
+        &watched,
+        if is_holding {
+            Durability::Synced
+        } else {
+            Durability::Unsynced
+        },
+    )
 }
 
 /// Brings `known` up to the file as it is now.

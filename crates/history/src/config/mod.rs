@@ -296,10 +296,7 @@ impl UserConfig {
             .signing_key
             .as_deref()
             .unwrap_or("signing_key".as_ref());
-        let path = match named.strip_prefix("~") {
-            Ok(rest) => absolute_variable("HOME").map(|home| home.join(rest)),
-            Err(_) => user_dir().map(|dir| dir.join(named)),
-        };
+        let path = belay_platform::expand_home(named).or_else(|| Some(user_dir()?.join(named)));
         path.ok_or_else(|| Error::Key("neither HOME nor XDG_CONFIG_HOME is set".to_owned()))
     }
 
@@ -324,22 +321,11 @@ fn refuse_policy<'a>(label: &str, mut tables: impl Iterator<Item = &'a Choices>)
 }
 
 fn user_dir() -> Option<PathBuf> {
-    own_dir("XDG_CONFIG_HOME", ".config")
+    Some(belay_platform::config_dir()?.join("belay"))
 }
 
 pub fn cache_dir() -> Option<PathBuf> {
-    own_dir("XDG_CACHE_HOME", ".cache")
-}
-
-fn own_dir(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let default = || Some(absolute_variable("HOME")?.join(in_home));
-    Some(absolute_variable(variable).or_else(default)?.join("belay"))
-}
-
-fn absolute_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name)
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
+    Some(belay_platform::cache_dir()?.join("belay"))
 }
 
 /// `None` if there is no such file. Errors call it `label`.

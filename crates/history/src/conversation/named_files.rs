@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use belay_platform::FileMetadata;
 use belay_worktree::{Change, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -81,9 +81,7 @@ impl NamedFiles {
 pub fn was_written(root: &Path, path: &RepoPath, period: Range<Timestamp>) -> bool {
     let path = root.join(path.as_path());
     let stat = path.ancestors().find_map(|up| up.symlink_metadata().ok());
-    let changed_at =
-        stat.and_then(|stat| Timestamp::new(stat.ctime(), stat.ctime_nsec().try_into().ok()?).ok());
-    changed_at.is_some_and(|at| period.contains(&at))
+    stat.is_some_and(|stat| period.contains(&stat.changed_at()))
 }
 
 fn file_name(path: &Path) -> Option<&str> {

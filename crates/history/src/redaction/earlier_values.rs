@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use belay_platform::Durability;
 use belay_records::Digest;
 
 use super::private_content::random_words;
@@ -23,7 +24,7 @@ impl EarlierValues {
         digests.extend(words.map(|word| Digest::of(word.as_bytes())));
         if digests.len() > known && belay_store::Store::exists(repo.worktree.store_dir()?) {
             // A store that can only be read still screens by the present values.
-            let _ = file.write(&digests, false);
+            let _ = file.write(&digests, Durability::Unsynced);
         }
         Ok(Self(digests))
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use belay_platform::Durability;
 use belay_store::Store;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use walkdir::{DirEntry, WalkDir};
@@ -51,7 +52,7 @@ pub(super) fn all_variables(repo: &Repo) -> Result<Variables> {
     let is_new = found.read::<BTreeSet<PathBuf>>().unwrap_or_default() != files;
     if is_new && Store::exists(repo.worktree.store_dir()?) {
         // Where the store can only be read, no hook records text either.
-        let _ = found.write(&files, false);
+        let _ = found.write(&files, Durability::Unsynced);
     }
     Ok(private_variables(&files))
 }

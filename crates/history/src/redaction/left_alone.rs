@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use belay_platform::Durability;
 use belay_records::Digest;
 use belay_worktree::{Scan, Worktree};
 
@@ -17,7 +18,7 @@ pub(crate) fn note_left_alone(worktree: &Worktree, scan: &Scan) -> Result<()> {
         return Ok(());
     }
     versions.append(&mut left_alone_versions(worktree)?);
-    file(worktree)?.write(&versions, true)
+    file(worktree)?.write(&versions, Durability::Synced)
 }
 
 pub fn left_alone_versions(worktree: &Worktree) -> Result<BTreeSet<Digest>> {

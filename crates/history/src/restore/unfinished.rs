@@ -1,9 +1,9 @@
 //! Finishing a rewind or an undo whose process was killed.
 
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
+use belay_platform::FileMetadata;
 use belay_records::Slug;
 use belay_records::internal::text;
 use belay_store::{PathRow, Run, Store};
@@ -219,11 +219,7 @@ fn finish(
     current::require_here(repo, &run)?;
     let was_written = |path: &RepoPath| {
         let meta = repo.root().join(path.as_path()).symlink_metadata();
-        meta.is_ok_and(|meta| {
-            meta.is_file()
-                && (meta.ctime(), meta.ctime_nsec())
-                    > (at.as_second(), at.subsec_nanosecond().into())
-        })
+        meta.is_ok_and(|meta| meta.is_file() && meta.changed_at() > at)
     };
     let (plan, touched) = objects.plan_rest(
         (&then, &since_step.scan.snapshot),

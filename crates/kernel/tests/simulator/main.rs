@@ -20,7 +20,6 @@ mod tally;
 mod world;
 
 use belay_records::internal::control::{Choice, Ending, Fault, Reason};
-
 use tally::{Crash, Event, Tally};
 
 const HISTORIES: u64 = 10_000;

@@ -18,13 +18,4 @@ impl Agent {
         Self::Cursor,
         Self::Opencode,
     ];
-
-    /// What starts it without a window.
-    pub fn program(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude",
-            Self::Cursor => "cursor-agent",
-            other => other.as_str(),
-        }
-    }
 }

@@ -3,7 +3,9 @@
 
 mod agent;
 pub mod control;
+pub mod http;
 pub mod json;
+pub mod shape;
 pub mod text;
 mod timeout;
 

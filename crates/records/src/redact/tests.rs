@@ -1,3 +1,6 @@
+use proptest::prelude::{ProptestConfig, prop, proptest};
+use proptest::test_runner::RngSeed;
+
 use super::patterns::SHORT_TEXT;
 use super::*;
 
@@ -341,13 +344,16 @@ fn any_text_keeps_its_lines() {
         &["\x1b[1m", "\0", "\\", "é", VALUE, "ghp_", "'''", "<", ">"],
     ]
     .concat();
-    let (redactor, mut random) = (redactor(), fastrand::Rng::with_seed(17));
-    for _ in 0..2000 {
-        let text: String = (0..12)
-            .map(|_| pieces[random.usize(..pieces.len())])
-            .collect();
-        let text = text.replace('§', VALUE);
+    let redactor = redactor();
+    let config = ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(17),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    proptest!(config, |(chosen in prop::collection::vec(prop::sample::select(pieces), 0..24))| {
+        let text = chosen.concat().replace('§', VALUE);
         let breaks = |text: &str| text.matches('\n').count();
         assert_eq!(breaks(&redactor.lines(&text)), breaks(&text), "{text:?}");
-    }
+    });
 }

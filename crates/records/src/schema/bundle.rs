@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::shape::{
+use crate::internal::shape::{
     at_least, both, closed, exactly, list, matching, of_type, one_of, open, or_null, some_text,
     text, time, when,
 };

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::shape::{closed, list, maybe, of_type, one_of, or_null, text, time};
 use crate::Trigger;
+use crate::internal::shape::{closed, list, maybe, of_type, one_of, or_null, text, time};
 
 pub fn checkpoint() -> Value {
     let narrative = closed(

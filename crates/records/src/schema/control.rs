@@ -5,8 +5,8 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Value, json};
 
-use super::shape::{exactly, one_of, open, when};
 use crate::internal::control::{Pass, PassId, Release};
+use crate::internal::shape::{exactly, one_of, open, when};
 
 /// A message names no more than these.
 const CODES_LISTED: usize = 24;

@@ -1,6 +1,8 @@
 use serde_json::Value;
 
-use super::shape::{closed, exactly, list, map, maybe, of_type, one_of, open, or_null, text};
+use crate::internal::shape::{
+    closed, exactly, list, map, maybe, of_type, one_of, open, or_null, text,
+};
 
 type Field = (&'static str, Value);
 

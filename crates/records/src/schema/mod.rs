@@ -7,12 +7,11 @@ mod checkpoint;
 mod control;
 mod council;
 mod receipt;
-pub(crate) mod shape;
 
 use serde_json::{Value, json};
 
 use crate::DocumentKind;
-use crate::internal::control as kinds;
+use crate::internal::{control as kinds, shape};
 
 /// The JSON Schema (draft 2020-12) of a kind. With formats asserted, it accepts exactly what
 /// [`validate`](crate::validate) finds no error in, apart from a

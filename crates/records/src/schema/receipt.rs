@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::shape::{
+use crate::internal::shape::{
     at_least, closed, exactly, list, map, matching, of_type, one_of, open, or_null, some_text, text,
 };
 use crate::{CaptureState, IndicatorName, IndicatorState, ReceiptSchema, RouteKind};

@@ -66,23 +66,88 @@ pub(crate) struct Carried {
     pub envelope: Envelope,
 }
 
-pub(crate) fn bundle(
-    repo: &Repo,
-    run: &Run,
-    head: Commit,
-    evidence: (&[Freshness], &ClosingReviews),
-    forced: bool,
-    baseline: Baseline,
-) -> Result<Bundle> {
-    let mut bundle = unsigned_bundle(repo, run, head, evidence, forced, baseline)?;
+/// What a bundle vouches for.
+pub(crate) struct Evidence<'a> {
+    pub checks: &'a [Freshness],
+    pub reviews: &'a ClosingReviews,
+    pub is_forced: bool,
+}
+
+/// The bundle of a run that is closed at `head`, as yet without evidence.
+pub(crate) fn archived(repo: &Repo, run: &Run, head: Commit, baseline: Baseline) -> Result<Bundle> {
+    let base = base::base_commit(repo, run, head, baseline)?;
+    let mut bundle = bundle_listing(
+        repo,
+        run,
+        attach::attached_as_closed(repo, run, base, head)?,
+        baseline,
+    )?;
+    bundle.meta = Meta {
+        branch: repo.worktree.head()?.branch.or(run.branch.clone()),
+        state: RunState::Archived,
+        closed_at: Some(bundle.meta.updated_at),
+        close_commit_sha: Some(head.id.to_string()),
+        ..bundle.meta
+    };
     screen::screen_bundle(repo, run, &mut bundle)?;
-    let signature = key::signing_key()?.sign(&Subject::bundle(&serde_json::to_value(&bundle)?)?)?;
-    bundle.meta.context[CONTEXT_KEY][SIGNATURE_KEY] = serde_json::to_value(signature)?;
     Ok(bundle)
 }
 
+/// Puts `evidence` into `bundle`, and signs the whole. A pass from a sandbox is left out.
+pub(crate) fn add_evidence(
+    repo: &Repo,
+    run: &Run,
+    head: Commit,
+    bundle: &mut Bundle,
+    evidence: Evidence<'_>,
+    baseline: Baseline,
+) -> Result<()> {
+    let Evidence {
+        checks,
+        reviews,
+        is_forced,
+    } = evidence;
+    let key = key::signing_key()?;
+    let subject = Snapshot::clean(Some(head));
+    let carried = checks
+        .iter()
+        .filter(|check| !check.is_from_sandbox())
+        .filter_map(|check| carry(repo, run, check, &key, &subject).transpose());
+    let flaky = checks
+        .iter()
+        .filter(|check| check.state == CheckState::Flaky);
+    let objects = repo.objects();
+    let base = base::base_commit(repo, run, head, baseline)?;
+    let context = Context {
+        run: run.uid.clone(),
+        tree: objects.tree_id(&subject, &Scope::new(&[], &[], &repo.config.reports()))?,
+        base: base.map(|base| base.id),
+        change: objects.change_id(base, head)?,
+        forced: is_forced,
+        flaky: flaky.map(|check| check.name.clone()).collect(),
+        receipts: carried.collect::<Result<_>>()?,
+        review: reviews.council.as_ref().and_then(ReviewMark::of),
+        reviews: Some(reviews.records.clone()),
+        exempt_roles: reviews.exempt_roles.clone(),
+        cost: cost::cost_of(repo, run)?,
+    };
+    bundle
+        .meta
+        .context
+        .insert(CONTEXT_KEY.to_owned(), serde_json::to_value(context)?);
+    let signature = key.sign(&Subject::bundle(&serde_json::to_value(&*bundle)?)?)?;
+    bundle.meta.context[CONTEXT_KEY][SIGNATURE_KEY] = serde_json::to_value(signature)?;
+    Ok(())
+}
+
 /// `status` goes by a summary in the journal. What leaves in a bundle is checked in full.
-fn carry(repo: &Repo, check: &Freshness, subject: &Snapshot) -> Result<Option<Carried>> {
+fn carry(
+    repo: &Repo,
+    run: &Run,
+    check: &Freshness,
+    key: &key::Key,
+    subject: &Snapshot,
+) -> Result<Option<Carried>> {
     let Some(stored) = &check.stored else {
         return Ok(None);
     };
@@ -102,63 +167,15 @@ fn carry(repo: &Repo, check: &Freshness, subject: &Snapshot) -> Result<Option<Ca
     ) else {
         return Err(Error::DamagedReceipt(exhibit.receipt.run_id));
     };
+    let mut receipt = exhibit.receipt.clone();
+    let is_altered = screen::screen_receipt(repo, run, &mut receipt)?;
+    let envelope = exhibit.envelope.clone().filter(|_| !is_altered);
     Ok(Some(Carried {
         inputs: serde_json::from_slice(inputs)?,
         result: serde_json::from_slice(result)?,
-        envelope: exhibit
-            .envelope
-            .map_or_else(|| key::signing_key()?.sign_receipt(&exhibit.receipt), Ok)?,
-        receipt: exhibit.receipt,
+        envelope: envelope.map_or_else(|| key.sign_receipt(&receipt), Ok)?,
+        receipt,
     }))
-}
-
-fn unsigned_bundle(
-    repo: &Repo,
-    run: &Run,
-    head: Commit,
-    (checks, reviews): (&[Freshness], &ClosingReviews),
-    forced: bool,
-    baseline: Baseline,
-) -> Result<Bundle> {
-    let subject = Snapshot::clean(Some(head));
-    let carried = checks
-        .iter()
-        .filter_map(|check| carry(repo, check, &subject).transpose());
-    let flaky = checks
-        .iter()
-        .filter(|check| check.state == CheckState::Flaky);
-    let objects = repo.objects();
-    let base = base::base_commit(repo, run, head, baseline)?;
-    let context = Context {
-        run: run.uid.clone(),
-        tree: objects.tree_id(&subject, &Scope::new(&[], &[], &repo.config.reports()))?,
-        base: base.map(|base| base.id),
-        change: objects.change_id(base, head)?,
-        forced,
-        flaky: flaky.map(|check| check.name.clone()).collect(),
-        receipts: carried.collect::<Result<_>>()?,
-        review: reviews.council.as_ref().and_then(ReviewMark::of),
-        reviews: Some(reviews.records.clone()),
-        exempt_roles: reviews.exempt_roles.clone(),
-        cost: cost::cost_of(repo, run)?,
-    };
-    let context = serde_json::to_value(context)?;
-
-    let mut bundle = bundle_listing(
-        repo,
-        run,
-        attach::attached_as_closed(repo, run, base, head)?,
-        baseline,
-    )?;
-    bundle.meta = Meta {
-        branch: repo.worktree.head()?.branch.or(run.branch.clone()),
-        state: RunState::Archived,
-        closed_at: Some(bundle.meta.updated_at),
-        close_commit_sha: Some(head.id.to_string()),
-        context: [(CONTEXT_KEY.to_owned(), context)].into_iter().collect(),
-        ..bundle.meta
-    };
-    Ok(bundle)
 }
 
 /// The run as it stands, with no evidence.

@@ -1,6 +1,5 @@
 //! What a bundle may say, since it is committed.
 
-use belay_evidence::signing::key;
 use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::Repo;
 use belay_history::run_names::is_prompt_name;
@@ -8,7 +7,6 @@ use belay_history::{artifacts, notes, steps};
 use belay_records::{ArtifactType, Bundle, Digest, Receipt};
 use belay_store::Run;
 
-use super::CONTEXT_KEY;
 use crate::Result;
 
 /// Redacts the notes, and takes out any name that was made from a prompt. Call it before signing.
@@ -32,21 +30,17 @@ pub(crate) fn screen_bundle(repo: &Repo, run: &Run, bundle: &mut Bundle) -> Resu
             artifact.path = format!("runs/{}/{rest}", run.slug);
         }
     }
-    let context = bundle.meta.context.get_mut(CONTEXT_KEY);
-    let receipts = context.and_then(|ours| ours.get_mut("receipts")?.as_array_mut());
-    for carried in receipts.into_iter().flatten() {
-        let mut receipt: Receipt = serde_json::from_value(carried["receipt"].clone())?;
-        let name = receipt.links.get("run").and_then(|name| name.as_str());
-        if let Some(name) = name.and_then(|name| name.parse().ok())
-            && name != run.slug
-            && is_prompt_name(repo, &name)?
-        {
-            // The link is no part of a receipt's id, but its signature covers it.
-            receipt.links.remove("run");
-            carried["envelope"] =
-                serde_json::to_value(key::signing_key()?.sign_receipt(&receipt)?)?;
-            carried["receipt"] = serde_json::to_value(receipt)?;
-        }
-    }
     Ok(())
+}
+
+/// Takes out a link to a run's name that was made from a prompt, and returns whether there was one.
+/// The link is no part of a receipt's id, but its signature covers it.
+pub(super) fn screen_receipt(repo: &Repo, run: &Run, receipt: &mut Receipt) -> Result<bool> {
+    let name = receipt.links.get("run").and_then(|name| name.as_str());
+    match name.and_then(|name| name.parse().ok()) {
+        Some(name) if name != run.slug && is_prompt_name(repo, &name)? => {
+            Ok(receipt.links.remove("run").is_some())
+        }
+        _ => Ok(false),
+    }
 }

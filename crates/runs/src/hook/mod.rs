@@ -23,7 +23,7 @@ use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
 use belay_history::step::Cause;
 use belay_history::target::{self, TargetRun};
 use belay_history::{health, hidden_runs, prompts, redaction, step_lock};
-use belay_records::internal::{Agent, text};
+use belay_records::internal::text;
 use belay_store::{Durability, Transaction};
 use belay_worktree::{Change, RepoPath};
 use jiff::{SignedDuration, Timestamp};
@@ -189,8 +189,7 @@ impl HookHandler<'_> {
         let brief = self.owed_brief(takes_context, &target);
         self.conversation().choose_run_name(repo.now());
         self.conversation().drop_edits(None);
-        // Gemini reports the end of every tool that ran, even of one that was cancelled.
-        let reports_every_end = self.event.agent == Agent::Gemini;
+        let reports_every_end = belay_agents::definition(self.event.agent).reports_every_tool_end();
         self.conversation()
             .drop_refused(|call| reports_every_end || call.is_given_up_by(None));
         let mut current = self.current(target, Cause::Prompt, None)?;

@@ -110,8 +110,8 @@ pub fn export_blobs(repo: &Repo, dir: &Path) -> Result<()> {
                     _ => return Err(Error::DamagedReceipt(receipt.run_id)),
                 }
                 let path = dir.join(artifact.digest.to_string());
-                file.persist(&path)
-                    .map_err(|failed| Error::file(&path)(failed.error))?;
+                belay_platform::publish_file(file, &path, belay_platform::Durability::Unsynced)
+                    .map_err(Error::file(&path))?;
             }
         }
     }

@@ -5,8 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -67,7 +66,7 @@ impl DamagedDb {
         }
         // If it is still there, it would bring the old first page back.
         remove(&path.with_file_name(LOG))?;
-        file.write_all_at(&empty_first_page(), 0).map_err(&failed)?;
+        write_at(&file, &empty_first_page(), 0).map_err(&failed)?;
         drop(file);
 
         let db = Connection::open(path)?;
@@ -110,14 +109,19 @@ impl DamagedDb {
     }
 }
 
+fn write_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.write_all(bytes)
+}
+
 /// Writes over all of the header that is the same in every store.
 fn mend_header(file: &File) -> io::Result<()> {
     let length = file.metadata()?.len().max(1);
     file.set_len(length.next_multiple_of(PAGE_BYTES as u64))?;
-    file.write_all_at(HEADER, 0)?;
+    write_at(file, HEADER, 0)?;
     // The schema's format, and UTF-8.
-    file.write_all_at(&4_u32.to_be_bytes(), 44)?;
-    file.write_all_at(&1_u32.to_be_bytes(), 56)
+    write_at(file, &4_u32.to_be_bytes(), 44)?;
+    write_at(file, &1_u32.to_be_bytes(), 56)
 }
 
 /// With no table, no free page, no pointer map and no write-ahead log.
@@ -167,11 +171,12 @@ fn fold_and_name_roots(path: &Path, file: &File) -> Result<HashMap<String, Page>
 }
 
 /// From the pointer map, which a damaged tree leaves whole.
-fn children_by_parent(file: &File) -> io::Result<HashMap<Page, Vec<Page>>> {
+fn children_by_parent(mut file: &File) -> io::Result<HashMap<Page, Vec<Page>>> {
     let last = Page::try_from(file.metadata()?.len() / PAGE_BYTES as u64).unwrap_or(Page::MAX);
     let (mut children, mut map) = (HashMap::<_, Vec<_>>::new(), [0; PAGE_BYTES]);
     for place in (2..last).step_by(PAGE_BYTES / POINTER_BYTES + 1) {
-        file.read_exact_at(&mut map, offset(place))?;
+        file.seek(SeekFrom::Start(offset(place)))?;
+        file.read_exact(&mut map)?;
         for (page, pointer) in (place + 1..=last).zip(map.as_chunks::<POINTER_BYTES>().0) {
             if let [CHILD_IN_A_TREE, parent @ ..] = *pointer {
                 let siblings = children.entry(Page::from_be_bytes(parent)).or_default();
@@ -200,10 +205,10 @@ fn mend_leaf(file: &File, page: Page, sql: &str) -> io::Result<()> {
         false => LEAF_WITH_ROWIDS,
     };
     let mut kind = [0];
-    let is_there = file.read_at(&mut kind, offset(page))? == 1;
+    let is_there = belay_platform::read_at(file, &mut kind, offset(page))? == 1;
     // An inner page's kind is 8 less. It looks like a leaf where the pointer map is damaged.
     match is_there && kind != [right] && kind != [right - 8] {
-        true => file.write_all_at(&[right], offset(page)),
+        true => write_at(file, &[right], offset(page)),
         false => Ok(()),
     }
 }

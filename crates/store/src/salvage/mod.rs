@@ -3,19 +3,19 @@
 mod damaged_db;
 mod rescue;
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use belay_platform::sync_paths;
 use serde::de::DeserializeOwned;
 
 use self::damaged_db::DamagedDb;
 use self::rescue::rescue;
-use crate::Transaction;
 use crate::lock::Access;
 use crate::store::{DATABASE, LOG, SHARED_MEMORY, create_private_dir};
 use crate::usage::remove;
-use crate::{Durability, Error, Lock, Result, RunId, Store, search};
+use crate::{Durability, Error, Lock, Result, RunId, Store, Transaction, search};
 
 /// A new database that has not replaced the damaged one yet. No other process has either open.
 pub struct Salvage {
@@ -89,9 +89,9 @@ impl Salvage {
         store.recount()?;
         drop(store);
         let put = || {
-            File::open(new.join(DATABASE))?.sync_all()?;
+            sync_paths(&[new.join(DATABASE)])?;
             fs::rename(new.join(DATABASE), dir.join(DATABASE))?;
-            File::open(&dir)?.sync_all()
+            sync_paths(std::slice::from_ref(&dir))
         };
         if new.join(LOG).metadata().is_ok_and(|log| log.len() > 0) {
             return Err(Error::Full("the new database could not be written".into()));
@@ -107,7 +107,8 @@ impl Salvage {
 fn copy_database(from: &Path, to: &Path) -> Result<()> {
     for name in [DATABASE, LOG] {
         let copy = to.join(name);
-        match fs::copy(from.join(name), &copy).and_then(|_| File::open(&copy)?.sync_all()) {
+        match fs::copy(from.join(name), &copy).and_then(|_| sync_paths(std::slice::from_ref(&copy)))
+        {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             copied => copied.map_err(Error::at(&copy))?,
         }

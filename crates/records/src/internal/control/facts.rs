@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Act, Category, ContentId, ForgeFacts, Item, Path, RoleName, Severity, Tag, Time, Token,
 };
-use crate::schema::shape::one_of;
+use crate::internal::shape::one_of;
 use crate::{DocumentKind, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

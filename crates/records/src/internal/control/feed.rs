@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{BrokenRule, repeats};
 use super::{Actor, Attention, Directive, Ignored, Reason, State};
-use crate::schema::shape::one_of;
+use crate::internal::shape::one_of;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

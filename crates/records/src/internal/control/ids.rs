@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::internal::is_word;
+use crate::internal::shape::{both, matching, time};
 use crate::internal::text::{is_unsafe, printable};
-use crate::schema::shape::{both, matching, time};
 use crate::{Digest, InvalidValue, Slug, checked_names, serde_as_string};
 
 const TOKEN_LIMIT: usize = 200;

@@ -16,7 +16,7 @@ macro_rules! control_codes {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
         }
 
-        schema_of!($name, $crate::schema::shape::one_of(Self::NAMES));
+        schema_of!($name, $crate::internal::shape::one_of(Self::NAMES));
     )+};
 }
 

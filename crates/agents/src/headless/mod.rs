@@ -1,0 +1,92 @@
+//! Running an agent without a terminal, as a reviewer or as an author.
+//!
+//! A prompt holds diffs, issues and test output. An agent that took them for what a person typed
+//! would attach the files and skills that they name, so each is given its prompt in a way that
+//! expands nothing.
+
+pub(crate) mod output;
+mod startup_edit;
+mod tokens;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use belay_records::internal::json::has_too_many_values;
+
+pub use self::output::Output;
+pub use self::startup_edit::StartupEdit;
+pub use self::tokens::Tokens;
+
+/// How one agent is started without a terminal, and what it prints.
+pub trait Headless {
+    /// Makes `command` answer one prompt, write nothing, and read only its working folder. Returns
+    /// its standard input.
+    fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String>;
+
+    /// Makes `command` edit its working folder and no more, unless the user's arguments choose other
+    /// permissions. Returns its standard input.
+    fn as_author(&self, command: &mut Command, job: &AuthorJob<'_>) -> io::Result<String>;
+
+    /// Whether an author with these arguments can surely run any command in its worktree.
+    fn can_run_commands(&self, arguments: UserArguments<'_>) -> bool;
+
+    /// The changes that it will make to the project in `dir` just by starting.
+    fn startup_edits(&self, dir: &Path) -> Vec<StartupEdit>;
+
+    /// Callers use [`read_output`], which refuses what would fill the memory.
+    fn parse_output(&self, stdout: &str, stderr: &str) -> Output;
+}
+
+pub struct ReviewJob<'a> {
+    pub prompt: &'a str,
+    /// The JSON Schema of the reply.
+    pub schema: &'a str,
+    pub model: Option<&'a str>,
+    /// A private folder for the files that the agent needs.
+    pub scratch: &'a Path,
+}
+
+pub struct AuthorJob<'a> {
+    pub prompt: &'a str,
+    /// A few words that tell it to begin, for an agent that gets `prompt` as an earlier message.
+    pub start_message: &'a str,
+    pub arguments: UserArguments<'a>,
+    /// A private folder for the files that the agent needs.
+    pub scratch: &'a Path,
+}
+
+/// The arguments that the user configured for an author.
+#[derive(Debug, Clone, Copy)]
+pub struct UserArguments<'a>(pub &'a [String]);
+
+impl UserArguments<'_> {
+    /// Whether one of `words` is among them, as a flag or as a value.
+    pub(crate) fn has_word(self, words: &[&str]) -> bool {
+        let mut own = self.0.iter().flat_map(|word| word.split('='));
+        own.any(|word| words.contains(&word))
+    }
+
+    pub(crate) fn has_flag(self, flags: &[&str]) -> bool {
+        let mut own = self.0.iter().filter_map(|word| word.split('=').next());
+        own.any(|flag| flags.contains(&flag))
+    }
+}
+
+impl ReviewJob<'_> {
+    pub(crate) fn model_flag(&self) -> impl Iterator<Item = &str> {
+        self.model.into_iter().flat_map(|model| ["--model", model])
+    }
+}
+
+pub fn read_output(agent: &dyn Headless, stdout: &str, stderr: &str) -> Output {
+    if has_too_many_values(stdout.as_bytes()) {
+        return Output::of(Err("its output has too many values".to_owned()));
+    }
+    agent.parse_output(stdout, stderr)
+}
+
+pub(crate) fn write_in(scratch: &Path, name: &str, text: &str) -> io::Result<PathBuf> {
+    let path = scratch.join(name);
+    std::fs::write(&path, text).map(|()| path)
+}

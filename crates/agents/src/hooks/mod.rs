@@ -1,0 +1,89 @@
+//! Reading what an agent's hook sends, and writing the answer.
+
+mod payload;
+pub(crate) mod tools;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+pub use self::payload::Payload;
+use crate::event::{EventKind, Reply};
+use crate::process::Process;
+use crate::profile::HasProfile;
+
+/// How long a hook may work. It is shorter than the timeouts that `init` gives the agents, so that
+/// Belay can record what happened.
+pub const DEADLINE: Duration = Duration::from_secs(8);
+
+/// The name of a field that a payload needs and lacks.
+pub type MissingField = &'static str;
+
+/// The format of one agent's hooks.
+pub trait Hooks: HasProfile {
+    /// `None` for an event that Belay has no use for.
+    fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField>;
+
+    /// Whether a tool with no reported end surely did not run.
+    fn reports_every_tool_end(&self) -> bool;
+
+    /// Whether rewriting this shell command leaves the agent's approvals and sandbox as they are.
+    fn can_wrap(&self, call: &ShellCall<'_>) -> bool;
+
+    fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value;
+
+    /// The answer when Belay has failed. It lets the agent go on, and tells the person if it can.
+    fn warn(&self, message: &str) -> Value;
+}
+
+/// A shell command that an agent is about to run.
+pub struct ShellCall<'a> {
+    pub payload: &'a Payload<'a>,
+    pub command: &'a str,
+    /// The root of the worktree.
+    pub root: &'a Path,
+    pub agent_process: Option<&'a Process>,
+}
+
+/// What a payload says.
+pub struct Report {
+    pub conversation: String,
+    pub kind: EventKind,
+    /// Where the agent is at work, the likeliest first.
+    pub dirs: Vec<PathBuf>,
+}
+
+impl Report {
+    /// A tool may work in another worktree than its agent, so its own paths come first.
+    pub(crate) fn new(
+        conversation: String,
+        kind: EventKind,
+        dirs: impl IntoIterator<Item = PathBuf>,
+    ) -> Self {
+        let tool = match &kind {
+            EventKind::BeforeTool(tool)
+            | EventKind::ApprovalAsked(tool)
+            | EventKind::AfterTool { tool, .. } => Some(tool),
+            EventKind::NotRun(tools) => tools.first(),
+            _ => None,
+        };
+        let own = tool.and_then(|tool| {
+            let shell = tool.shell.as_ref();
+            shell.map(|shell| &shell.dir).or(tool.paths.first())
+        });
+        let own = own.filter(|path| path.is_absolute()).cloned();
+        let mut dirs: Vec<_> = own.into_iter().chain(dirs).collect();
+        dirs.dedup();
+        Self {
+            conversation,
+            kind,
+            dirs,
+        }
+    }
+}
+
+/// A warning in the form that most agents show to the person.
+pub(crate) fn system_message(message: &str) -> Value {
+    json!({ "systemMessage": message })
+}

@@ -1,0 +1,112 @@
+//! Which tools can write, and what their input says. The lists are common to all agents, which
+//! borrow each other's names for tools and fields.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::payload::Payload;
+use crate::event::{EventKind, Shell, Tool};
+
+/// In lower case, without separators. A tool that starts a subagent is among them: the subagent's
+/// own tools are reported. Any tool not named here is taken to write.
+const READ_ONLY: &str = "read readfile readmanyfiles notebookread viewimage readlints \
+    grep grepsearch searchfilecontent semanticsearch codesearch glob ls list listdir listdirectory lsp \
+    webfetch websearch googlewebsearch getinternaldocs toolsearch skill activateskill \
+    todoread todowrite writetodos updateplan updatetopic enterplanmode exitplanmode \
+    taskcreate taskget tasklist taskupdate taskoutput bashoutput \
+    question askuser askuserquestion requestuserinput \
+    task agent invokeagent spawnagent waitagent closeagent resumeagent sendinput sendmessage \
+    listagents reportfindings structuredoutput schedulewakeup croncreate crondelete cronlist \
+    listagentmodels creategoal getgoal updategoal \
+    listmcpresources listmcpresourcestool readmcpresource readmcpresourcetool";
+/// Codex puts these before a tool's name.
+const NAMESPACES: [&str; 3] = ["multiagentv1", "messageuser", "goals"];
+const SHELLS: [&str; 4] = ["bash", "shell", "runshellcommand", "powershell"];
+/// The tools that write only the files that they name, also where an MCP server offers them.
+const EDITORS: &str = "write writefile edit editfile multiedit replace strreplace \
+    notebookedit editnotebook applypatch patch delete deletefile";
+const PATH_FIELDS: [&str; 5] = [
+    "file_path",
+    "filePath",
+    "notebook_path",
+    "target_notebook",
+    "path",
+];
+const FOLDER_FIELDS: [&str; 3] = ["workdir", "dir_path", "working_directory"];
+const PATCH_FIELDS: [&str; 2] = ["command", "patchText"];
+
+/// `None` for a tool that cannot write. `dir` is where the agent is.
+pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
+    let word = plain(&name);
+    let bare = NAMESPACES.iter().find_map(|start| word.strip_prefix(start));
+    let bare = bare.unwrap_or(&word).trim_start_matches('.');
+    if is_own_reader(&name) || READ_ONLY.split_whitespace().any(|known| known == bare) {
+        return None;
+    }
+    let mut tool = Tool {
+        name,
+        ..Tool::default()
+    };
+    if SHELLS.contains(&word.as_str()) {
+        let folder = FOLDER_FIELDS.iter().find_map(|field| input.path(field));
+        tool.shell = Some(Shell {
+            command: input.text("command").unwrap_or_default(),
+            dir: folder.map_or_else(|| dir.to_owned(), |folder| dir.join(folder)),
+            wrapper: None,
+        });
+    } else {
+        let patch = PATCH_FIELDS
+            .iter()
+            .find_map(|field| input.text(field))
+            .unwrap_or_default();
+        let named = PATH_FIELDS.iter().find_map(|field| input.path(field));
+        tool.paths = named
+            .into_iter()
+            .chain(patched(&patch))
+            .map(|path| dir.join(path))
+            .collect();
+        let own_name = plain(tool.name.rsplit("__").next().unwrap_or_default());
+        tool.is_editor =
+            !tool.paths.is_empty() && EDITORS.split_whitespace().any(|known| known == own_name);
+    }
+    Some(tool)
+}
+
+/// The end of a tool that failed. An edit has then written nothing, but a command may have.
+pub fn failed(tool: Tool, after: impl FnOnce(Tool) -> EventKind) -> EventKind {
+    if tool.is_editor {
+        EventKind::NotRun(vec![tool])
+    } else {
+        after(tool)
+    }
+}
+
+/// In lower case, without separators.
+fn plain(name: &str) -> String {
+    name.replace(['_', '-'], "").to_ascii_lowercase()
+}
+
+/// When a tool began to run, from the milliseconds that `field` says it took.
+pub fn running_since(payload: &Payload<'_>, field: &str) -> Option<Timestamp> {
+    Timestamp::now()
+        .checked_sub(payload.milliseconds(field)?)
+        .ok()
+}
+
+/// Of Belay's MCP tools, only `check` can change a file.
+fn is_own_reader(name: &str) -> bool {
+    let words: Vec<_> = name.split('_').filter(|word| !word.is_empty()).collect();
+    matches!(words[..], ["mcp", "belay", tool] | ["belay", tool] if tool != "check")
+}
+
+/// The files that a patch adds, updates, deletes or moves to.
+fn patched(patch: &str) -> impl Iterator<Item = PathBuf> {
+    let headings = patch
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("*** "));
+    headings.filter_map(|heading| {
+        let named = heading.split_once(" File:").map(|(_, path)| path);
+        Some(heading.strip_prefix("Move to:").or(named)?.trim().into())
+    })
+}

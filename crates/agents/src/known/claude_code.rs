@@ -1,0 +1,444 @@
+//! Claude Code. The other agents have taken over much of its formats, and use its readers.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use belay_platform::{home_dir, path_variable};
+use belay_records::internal::Agent;
+use serde_json::{Value, json};
+
+use crate::event::{EventKind, PendingToolOutcome, Reply, Tool};
+use crate::headless::output::{document, events, text};
+use crate::headless::{AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments};
+use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message, tools};
+use crate::profile::{HasProfile, Profile};
+use crate::setup::{
+    HookFormat, HookSwitch, Installation, MCP_ARGUMENTS, Scope, SettingsFile, SettingsFormat,
+    Setup, TIMEOUT_SECONDS, read_json,
+};
+
+const PROFILE: Profile = Profile {
+    agent: Agent::ClaudeCode,
+    title: "Claude Code",
+    model_name: "claude",
+    program: "claude",
+    editor_program: None,
+    project_dir: ".claude",
+    worktrees_dir: Some(".claude/worktrees"),
+    instruction_files: &[".mcp.json", "claude.local.md", "claude.md"],
+    protected_paths: &[".claude/settings*.json", ".claude/hooks/", ".mcp.json"],
+};
+
+/// The tools by which it prompts itself later. Such a prompt need not have a `source`.
+const SCHEDULERS: [&str; 2] = ["ScheduleWakeup", "CronCreate"];
+
+const HOOKS: HookFormat = HookFormat {
+    events: &[
+        "SessionStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PermissionRequest",
+        "PermissionDenied",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "PostToolBatch",
+        "Stop",
+        "Interrupt",
+        "SessionEnd",
+    ],
+    entry: |_, command| hook_entry(command, TIMEOUT_SECONDS),
+    version: None,
+};
+/// A rule of the user's that allows `Read` would otherwise allow it everywhere.
+const REVIEWER_SETTINGS: &str =
+    r#"{"disableAllHooks":true,"permissions":{"blockReadsOutsideWorkingDirectories":true}}"#;
+/// With these, `@path` in a prompt attaches no file, and no `CLAUDE.md`, skill or plugin is loaded.
+const REVIEWER_SWITCHES: [&str; 2] = ["CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_SAFE_MODE"];
+/// The flags that go with [`verbatim_message`]. A Claude Code that is too old to know
+/// `client_composed` would ignore it, but does not know `--permission-prompts` either, and fails.
+const AUTHOR_FLAGS: [&str; 8] = [
+    "-p",
+    "--input-format",
+    "stream-json",
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    "--permission-prompts",
+    "none",
+];
+
+pub(super) struct ClaudeCode;
+
+impl HasProfile for ClaudeCode {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+}
+
+impl Hooks for ClaudeCode {
+    fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
+        let mut kind = kind(payload)?;
+        match &mut kind {
+            Some(EventKind::AfterTool { tool, exit, .. }) => {
+                *exit = exit_status(payload);
+                tool.found = file_as_found(payload, tool);
+            }
+            Some(EventKind::Prompt { text, .. }) if is_machine_made(payload, text) => {
+                return Ok(None);
+            }
+            _ => {}
+        }
+        // `cwd` follows the shell, even out of the project.
+        report(
+            payload,
+            kind,
+            std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from),
+        )
+    }
+
+    /// In any other mode, a command that the person has allowed would need approval again.
+    fn can_wrap(&self, call: &ShellCall<'_>) -> bool {
+        call.payload.is("permission_mode", "bypassPermissions")
+            && call.payload.whole("tool_input").is_some()
+    }
+
+    fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value {
+        answer(payload, reply, |command| {
+            let mut input = payload.whole("tool_input").unwrap_or_default();
+            input.insert("command".to_owned(), command.into());
+            json!({ "hookEventName": "PreToolUse", "updatedInput": input })
+        })
+    }
+
+    fn reports_every_tool_end(&self) -> bool {
+        false
+    }
+
+    fn warn(&self, message: &str) -> Value {
+        system_message(message)
+    }
+}
+
+impl Setup for ClaudeCode {
+    fn user_dir(&self) -> Option<PathBuf> {
+        path_variable("CLAUDE_CONFIG_DIR").or_else(|| Some(home_dir()?.join(".claude")))
+    }
+
+    fn settings_files(&self, dir: &Path, scope: &Scope) -> Option<Vec<SettingsFile>> {
+        let servers = match scope {
+            Scope::User => path_variable("CLAUDE_CONFIG_DIR")
+                .or_else(home_dir)?
+                .join(".claude.json"),
+            Scope::Project(root) => root.join(".mcp.json"),
+        };
+        Some(vec![
+            SettingsFile::new(
+                dir.join("settings.json"),
+                SettingsFormat::json_hooks(&HOOKS),
+            ),
+            SettingsFile {
+                path: servers,
+                format: SettingsFormat::json_server(MCP_ARGUMENTS),
+                is_private: *scope == Scope::User,
+            },
+        ])
+    }
+
+    /// Cursor does that, and it runs these hooks too.
+    fn may_use_here_document(&self) -> bool {
+        true
+    }
+
+    fn hook_switches(&self) -> &'static [HookSwitch] {
+        &[HookSwitch {
+            files: &["settings.local.json", "settings.json"],
+            description: "sets `disableAllHooks`",
+            is_off: |path| read_json(path)["disableAllHooks"].as_bool(),
+        }]
+    }
+
+    fn next_steps(&self, scope: &Scope) -> &'static str {
+        match scope {
+            Scope::User => {
+                "Restart it. Allow `belay check` when it asks, so that its test runs count."
+            }
+            Scope::Project(_) => {
+                "Restart it, trust this folder, and approve the MCP server belay. Allow `belay check` when it asks."
+            }
+        }
+    }
+
+    fn has_approved(&self, _: &Installation) -> Option<bool> {
+        None
+    }
+
+    fn edit_payloads(&self, dir: &str, file: &str) -> [Value; 2] {
+        ["PreToolUse", "PostToolUse"].map(|event| edit_payload(event, dir, file))
+    }
+}
+
+impl Headless for ClaudeCode {
+    fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
+        command
+            .args(["-p", "--output-format", "json", "--no-session-persistence"])
+            .args(["--tools", "Read,Grep,Glob", "--strict-mcp-config"])
+            .args(["--permission-mode", "default"])
+            .args(["--settings", REVIEWER_SETTINGS])
+            .args(["--json-schema", job.schema])
+            .args(job.model_flag())
+            .envs(REVIEWER_SWITCHES.map(|name| (name, "1")));
+        Ok(job.prompt.to_owned())
+    }
+
+    fn as_author(&self, command: &mut Command, job: &AuthorJob<'_>) -> io::Result<String> {
+        command.args(AUTHOR_FLAGS);
+        if !job
+            .arguments
+            .has_flag(&["--permission-mode", "--dangerously-skip-permissions"])
+        {
+            command.args(["--permission-mode", "acceptEdits"]);
+        }
+        command.args(job.arguments.0);
+        Ok(verbatim_message(job.prompt))
+    }
+
+    fn can_run_commands(&self, arguments: UserArguments<'_>) -> bool {
+        arguments.has_word(&["bypassPermissions", "--dangerously-skip-permissions"])
+    }
+
+    fn startup_edits(&self, _: &Path) -> Vec<StartupEdit> {
+        Vec::new()
+    }
+
+    fn parse_output(&self, stdout: &str, _: &str) -> Output {
+        let result = last_result(stdout);
+        let has_failed =
+            result["is_error"] == true || text(&result["subtype"]).starts_with("error");
+        let first = |names: &[&str]| {
+            let mut texts = names.iter().map(|name| text(&result[name]));
+            texts.find(|text| !text.is_empty()).unwrap_or_default()
+        };
+        Output {
+            reply: if has_failed {
+                Err(first(&["result", "errors", "subtype"]))
+            } else {
+                Ok(first(&["structured_output", "result"]))
+            },
+            complaint: None,
+            tokens: Tokens::from_anthropic_usage(&result["usage"]),
+            cost_usd: result["total_cost_usd"].as_f64(),
+            status: result["api_error_status"].as_u64(),
+        }
+    }
+}
+
+pub(super) fn kind(payload: &Payload<'_>) -> Result<Option<EventKind>, MissingField> {
+    let after = |tool| EventKind::AfterTool {
+        tool,
+        exit: None,
+        takes_context: false,
+    };
+    Ok(
+        match payload
+            .text("hook_event_name")
+            .ok_or("hook_event_name")?
+            .as_str()
+        {
+            "SessionStart" => Some(EventKind::Start),
+            // A subagent's task is not the person's prompt, and its end is not the turn's.
+            "UserPromptSubmit" | "Stop" | "Interrupt" | "SessionEnd" if payload.has("agent_id") => {
+                None
+            }
+            "UserPromptSubmit" => Some(EventKind::Prompt {
+                text: payload.text("prompt").ok_or("prompt")?,
+                takes_context: true,
+            }),
+            "PreToolUse" if SCHEDULERS.iter().any(|name| payload.is("tool_name", name)) => {
+                let prompt = payload.object("tool_input").text("prompt");
+                prompt.map(|prompt| EventKind::Scheduled { prompt })
+            }
+            "PreToolUse" => tool(payload)?.map(EventKind::BeforeTool),
+            "PermissionRequest" => tool(payload)?.map(EventKind::ApprovalAsked),
+            "PermissionDenied" => tool(payload)?.map(|tool| EventKind::NotRun(vec![tool])),
+            "PostToolUse" => tool(payload)?.map(after),
+            "PostToolUseFailure" => tool(payload)?.map(|tool| tools::failed(tool, after)),
+            // The only word of a tool that a rule denied, or that the person refused with a comment.
+            "PostToolBatch" => Some(batch(payload))
+                .filter(|tools| !tools.is_empty())
+                .map(EventKind::NotRun),
+            "Stop" => Some(stop(payload)),
+            "Interrupt" => Some(EventKind::Interrupt(
+                match payload.text("reason").as_deref() {
+                    Some("permission_denied") => PendingToolOutcome::Refused,
+                    Some(_) => PendingToolOutcome::Killed,
+                    None => PendingToolOutcome::Unknown,
+                },
+            )),
+            "SessionEnd" => Some(end(payload, PendingToolOutcome::Killed)),
+            _ => None,
+        },
+    )
+}
+
+/// Whether Claude Code made the prompt itself, as it does at the end of a background task.
+fn is_machine_made(payload: &Payload<'_>, prompt: &str) -> bool {
+    const SOURCES: [&str; 4] = ["system", "loop_wakeup", "schedule_wakeup", "poll_event"];
+    // It does not mark every such prompt.
+    SOURCES.iter().any(|source| payload.is("source", source))
+        || prompt.starts_with("<task-notification>")
+}
+
+/// A person who leaves from the prompt has no tool running. `otherwise` is for every other reason.
+pub(super) fn end(payload: &Payload<'_>, otherwise: PendingToolOutcome) -> EventKind {
+    EventKind::End(match payload.text("reason").as_deref() {
+        Some("prompt_input_exit" | "clear" | "resume" | "logout") => PendingToolOutcome::Refused,
+        _ => otherwise,
+    })
+}
+
+/// The tools of a batch that can write.
+fn batch(payload: &Payload<'_>) -> Vec<Tool> {
+    let dir = payload.path("cwd").unwrap_or_default();
+    let writer = |call: &Payload<'_>| {
+        Some(Tool {
+            id: Some(call.text("tool_use_id")?),
+            ..tools::writer(call.text("tool_name")?, &call.object("tool_input"), &dir)?
+        })
+    };
+    payload
+        .objects("tool_calls")
+        .iter()
+        .filter_map(writer)
+        .collect()
+}
+
+pub(super) fn stop(payload: &Payload<'_>) -> EventKind {
+    EventKind::Stop {
+        can_hold: !payload.flag("stop_hook_active"),
+    }
+}
+
+pub(super) fn tool(payload: &Payload<'_>) -> Result<Option<Tool>, MissingField> {
+    let (name, dir) = (
+        payload.text("tool_name").ok_or("tool_name")?,
+        payload.path("cwd").unwrap_or_default(),
+    );
+    Ok(
+        tools::writer(name, &payload.object("tool_input"), &dir).map(|tool| Tool {
+            id: payload.text("tool_use_id"),
+            replaces: payload.text("parent_tool_use_id"),
+            subagent: payload.text("agent_id"),
+            running_since: tools::running_since(payload, "duration_ms"),
+            ..tool
+        }),
+    )
+}
+
+pub(super) fn report(
+    payload: &Payload<'_>,
+    kind: Option<EventKind>,
+    project: Option<PathBuf>,
+) -> Result<Option<Report>, MissingField> {
+    let Some(kind) = kind else {
+        return Ok(None);
+    };
+    let conversation = payload.text("session_id").ok_or("session_id")?;
+    Ok(Some(Report::new(
+        conversation,
+        kind,
+        payload.path("cwd").into_iter().chain(project),
+    )))
+}
+
+/// `rewrite` makes the output that has the agent run another command.
+pub(super) fn answer(
+    payload: &Payload<'_>,
+    reply: Reply,
+    rewrite: impl FnOnce(String) -> Value,
+) -> Value {
+    match reply {
+        Reply::Nothing => json!({}),
+        Reply::Context(text) => {
+            let event = payload.text("hook_event_name");
+            json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
+        }
+        Reply::Wrap { command } => json!({ "hookSpecificOutput": rewrite(command) }),
+        Reply::Hold(reason) => json!({ "decision": "block", "reason": reason }),
+    }
+}
+
+/// The bytes that an edit found in its file, if that had changed since Claude Code read it.
+///
+/// The payload's text has lost any CRLF or byte order mark. Its right form is the one from which
+/// the edit gives what is on disk.
+fn file_as_found(payload: &Payload<'_>, tool: &Tool) -> Option<Vec<u8>> {
+    let path = tool.paths.first().filter(|_| tool.is_editor)?;
+    let response = payload.object("tool_response");
+    if !response.flag("staleRecovered") {
+        return None;
+    }
+    let original = response.text("originalFile")?;
+    let (old, new) = (response.text("oldString")?, response.text("newString")?);
+    let count = if response.flag("replaceAll") {
+        usize::MAX
+    } else {
+        1
+    };
+    let edited = original.replacen(&old, &new, count);
+    let on_disk = std::fs::read(path).ok()?;
+    let forms = [
+        ("", "\n"),
+        ("", "\r\n"),
+        ("\u{feff}", "\n"),
+        ("\u{feff}", "\r\n"),
+    ];
+    forms.into_iter().find_map(|(mark, ending)| {
+        let saved = |text: &str| format!("{mark}{}", text.replace('\n', ending)).into_bytes();
+        (saved(&edited) == on_disk).then(|| saved(&original))
+    })
+}
+
+fn exit_status(payload: &Payload<'_>) -> Option<i32> {
+    if let Some(error) = payload.text("error") {
+        return error
+            .lines()
+            .next()?
+            .strip_prefix("Exit code ")?
+            .trim()
+            .parse()
+            .ok();
+    }
+    let response = payload.object("tool_response");
+    let has_ended = response.has("stdout")
+        && !response.flag("interrupted")
+        && !response.has("backgroundTaskId");
+    has_ended.then_some(0)
+}
+
+pub(super) fn hook_entry(command: &str, timeout: u64) -> Value {
+    json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] })
+}
+
+pub(super) fn edit_payload(event: &str, dir: &str, file: &str) -> Value {
+    json!({ "hook_event_name": event, "session_id": "probe", "cwd": dir, "tool_name": "Write", "tool_input": { "file_path": file } })
+}
+
+/// Standard input in which `@path` attaches no file and `/name` is no command.
+fn verbatim_message(prompt: &str) -> String {
+    let message = json!({ "role": "user", "content": prompt });
+    let line = json!({ "type": "user", "message": message, "client_composed": true });
+    format!("{line}\n")
+}
+
+/// The last `result` event. It stands alone or among other events, which are
+/// one to a line, or in one array where the user's settings say `verbose`.
+fn last_result(output: &str) -> Value {
+    let flatten = |event| match event {
+        Value::Array(events) => events,
+        event => vec![event],
+    };
+    let mut events = events(output).into_iter().flat_map(flatten);
+    let found = events.rfind(|event| event["type"] == "result");
+    found.unwrap_or_else(|| document(output))
+}

@@ -1,0 +1,389 @@
+//! Codex. Its payloads have no exit status, and no folder for a shell command.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use belay_platform::{home_dir, path_variable};
+use belay_records::internal::Agent;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::claude_code;
+use crate::event::{EventKind, PendingToolOutcome, Reply};
+use crate::headless::output::{error_text, events, of_type, text};
+use crate::headless::{
+    AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments, write_in,
+};
+use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message};
+use crate::profile::{HasProfile, Profile};
+use crate::setup::{
+    HookFormat, HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup,
+    TIMEOUT_SECONDS, json, read_json, read_or_empty, real_path, toml,
+};
+
+const PROFILE: Profile = Profile {
+    agent: Agent::Codex,
+    title: "Codex",
+    model_name: "codex",
+    program: "codex",
+    editor_program: None,
+    project_dir: ".codex",
+    worktrees_dir: None,
+    instruction_files: &[".agents", "agents.md", "agents.override.md"],
+    protected_paths: &[".codex/"],
+};
+
+/// How many of a transcript's last bytes are searched for the command that has just ended.
+const TRANSCRIPT_TAIL: u64 = 64 << 10;
+
+const HOOKS: HookFormat = HookFormat {
+    events: &[
+        "SessionStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PermissionRequest",
+        "PostToolUse",
+        "Stop",
+        "Interrupt",
+        "SessionEnd",
+    ],
+    entry: |event, command| match event {
+        // The most that it allows.
+        "SessionEnd" | "Interrupt" => claude_code::hook_entry(command, 3),
+        _ => claude_code::hook_entry(command, TIMEOUT_SECONDS),
+    },
+    version: None,
+};
+const REVIEWER_SETTINGS: [&str; 8] = [
+    // For a version that has no permission profiles. As a flag, it would outrank the profile.
+    r#"sandbox_mode="read-only""#,
+    r#"default_permissions="belay-reviewer""#,
+    r#"approval_policy="never""#,
+    r#"web_search="disabled""#,
+    // Its commands see neither Belay's variables nor those of the user's shell.
+    r#"shell_environment_policy.inherit="core""#,
+    "features.shell_snapshot=false",
+    "features.hooks=false",
+    "features.view_image=false",
+];
+/// Linux passes no longer argument to a program.
+const ARGUMENT_LIMIT: usize = (128 << 10) - 1;
+const PATH_LIMIT: usize = 4096;
+
+pub(super) struct Codex;
+
+impl HasProfile for Codex {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+}
+
+impl Hooks for Codex {
+    fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
+        let mut kind = claude_code::kind(payload)?;
+        match &mut kind {
+            Some(EventKind::AfterTool { tool, .. }) if tool.shell.is_some() => {
+                tool.running_since = running_since(payload);
+            }
+            Some(EventKind::Interrupt(fate)) => *fate = fate_at_interrupt(payload),
+            _ => {}
+        }
+        claude_code::report(payload, kind, None)
+    }
+
+    /// A rule may let the command out of the sandbox, which the rewritten one would lose.
+    fn can_wrap(&self, call: &ShellCall<'_>) -> bool {
+        let dirs = self
+            .user_dir()
+            .into_iter()
+            .chain([call.root.join(PROFILE.project_dir)]);
+        let files = dirs
+            .filter_map(|dir| fs::read_dir(dir.join("rules")).ok())
+            .flatten()
+            .flatten();
+        let files = files.map(|file| file.path()).filter(|path| path.is_file());
+        let rules: String = files
+            .filter_map(|path| fs::read_to_string(path).ok())
+            .collect();
+        let mut programs = call
+            .command
+            .split(['&', '|', ';'])
+            .filter_map(|part| part.split_whitespace().next());
+        !programs.any(|program| rules.split(['"', '\'']).any(|word| word == program))
+    }
+
+    /// Codex takes a rewrite only with "allow", and then decides on approval as for any command.
+    fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value {
+        claude_code::answer(
+            payload,
+            reply,
+            |command| json!({ "hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": { "command": command } }),
+        )
+    }
+
+    fn reports_every_tool_end(&self) -> bool {
+        false
+    }
+
+    fn warn(&self, message: &str) -> Value {
+        system_message(message)
+    }
+}
+
+impl Setup for Codex {
+    fn user_dir(&self) -> Option<PathBuf> {
+        path_variable("CODEX_HOME").or_else(|| Some(home_dir()?.join(".codex")))
+    }
+
+    fn settings_files(&self, dir: &Path, _: &Scope) -> Option<Vec<SettingsFile>> {
+        Some(vec![
+            SettingsFile::new(dir.join("hooks.json"), SettingsFormat::json_hooks(&HOOKS)),
+            SettingsFile::new(dir.join("config.toml"), SettingsFormat::Toml),
+        ])
+    }
+
+    fn may_use_here_document(&self) -> bool {
+        false
+    }
+
+    fn hook_switches(&self) -> &'static [HookSwitch] {
+        &[HookSwitch {
+            files: &["config.toml"],
+            description: "turns `features.hooks` off",
+            is_off: |path| {
+                let config = toml::parse(&read_or_empty(path)).ok()?;
+                Some(!config.get("features")?.get("hooks")?.as_bool()?)
+            },
+        }]
+    }
+
+    fn next_steps(&self, _: &Scope) -> &'static str {
+        "Restart it, trust this project, and approve Belay's hooks in `/hooks`. Until then it records nothing."
+    }
+
+    fn has_approved(&self, installation: &Installation) -> Option<bool> {
+        Some(has_approvals(installation).unwrap_or(false))
+    }
+
+    fn edit_payloads(&self, dir: &str, file: &str) -> [Value; 2] {
+        ["PreToolUse", "PostToolUse"].map(|event| claude_code::edit_payload(event, dir, file))
+    }
+}
+
+impl Headless for Codex {
+    fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
+        let readable = readable_paths_setting(Path::new(command.get_program()))?;
+        command
+            // A command that one of the user's rules allows would run outside the sandbox.
+            .args(["exec", "--json", "--ignore-rules"])
+            .args(config_flags(&REVIEWER_SETTINGS))
+            .args(config_flags(&[&readable, &search_path_setting()]))
+            .args(verbatim_flags(job.prompt)?)
+            .args(["--ephemeral", "--skip-git-repo-check", "--output-schema"])
+            .arg(write_in(job.scratch, "schema.json", job.schema)?)
+            .args(job.model_flag())
+            .arg("-");
+        Ok(job.prompt.to_owned())
+    }
+
+    fn as_author(&self, command: &mut Command, job: &AuthorJob<'_>) -> io::Result<String> {
+        command
+            .args(["exec", "--json"])
+            .args(verbatim_flags(job.prompt)?);
+        let permission_flags = [
+            "--sandbox",
+            "-s",
+            "--dangerously-bypass-approvals-and-sandbox",
+            "--yolo",
+        ];
+        if !job.arguments.has_flag(&permission_flags) {
+            command.args(["--sandbox", "workspace-write"]);
+        }
+        command.args(job.arguments.0).arg("-");
+        Ok(job.prompt.to_owned())
+    }
+
+    /// It runs them in its sandbox.
+    fn can_run_commands(&self, _: UserArguments<'_>) -> bool {
+        true
+    }
+
+    fn startup_edits(&self, _: &Path) -> Vec<StartupEdit> {
+        Vec::new()
+    }
+
+    fn parse_output(&self, stdout: &str, _: &str) -> Output {
+        let events = &events(stdout);
+        let message = of_type(events, "item.completed")
+            .rfind(|event| event["item"]["type"] == "agent_message");
+        let reply = match of_type(events, "turn.failed").next_back() {
+            Some(failed) => Err(error_text(&failed["error"])),
+            None => Ok(message
+                .map(|event| text(&event["item"]["text"]))
+                .unwrap_or_default()),
+        };
+        let tokens = Tokens::sum(
+            of_type(events, "turn.completed"),
+            &["/usage/input_tokens"],
+            &["/usage/output_tokens"],
+        );
+        Output {
+            tokens,
+            ..Output::of(reply)
+        }
+    }
+}
+
+/// The last rows of the conversation's transcript. The first may be cut.
+fn transcript_tail(payload: &Payload<'_>) -> Option<String> {
+    let path = payload.path("transcript_path").filter(|it| it.is_file())?;
+    let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
+    let start = file.metadata().ok()?.len().saturating_sub(TRANSCRIPT_TAIL);
+    file.seek(SeekFrom::Start(start)).ok()?;
+    file.take(TRANSCRIPT_TAIL).read_to_end(&mut tail).ok()?;
+    Some(String::from_utf8_lossy(&tail).into_owned())
+}
+
+/// The events in `transcript` that end a command, the latest first.
+fn ended_commands(transcript: &str) -> impl Iterator<Item = Payload<'_>> {
+    const KIND: &str = "CommandExecution";
+    let rows = transcript.lines().rev().filter(|row| row.contains(KIND));
+    rows.filter_map(|row| Some(Payload::parse(row).ok()?.object("payload")))
+        .filter(|event| event.object("item").is("type", KIND))
+}
+
+/// When a command began to run, after any wait for approval. Only the transcript has that.
+fn running_since(payload: &Payload<'_>) -> Option<Timestamp> {
+    let (id, transcript) = (payload.text("tool_use_id")?, transcript_tail(payload)?);
+    let event = ended_commands(&transcript).find(|event| event.object("item").is("id", &id))?;
+    let duration: Duration = event.object("item").get("duration")?;
+    let ended = Timestamp::from_millisecond(event.get("completed_at_ms")?).ok()?;
+    ended.checked_sub(duration).ok()
+}
+
+/// Refusing a command interrupts the turn, as stopping one does. The transcript tells them apart.
+fn fate_at_interrupt(payload: &Payload<'_>) -> PendingToolOutcome {
+    let Some(transcript) = transcript_tail(payload) else {
+        return PendingToolOutcome::Unknown;
+    };
+    let is_declined = |event: Payload<'_>| {
+        event.text("turn_id") == payload.text("turn_id")
+            && event.object("item").is("status", "declined")
+    };
+    if ended_commands(&transcript).next().is_some_and(is_declined) {
+        PendingToolOutcome::Refused
+    } else {
+        PendingToolOutcome::Killed
+    }
+}
+
+/// Whether there is an approval at the place of each hook. Only Codex knows if its hash fits.
+fn has_approvals(installation: &Installation) -> Option<bool> {
+    let file = real_path(&installation.hooks_file().ok()?.path);
+    let config = toml::parse(&read_or_empty(&Codex.user_dir()?.join("config.toml"))).ok()?;
+    let states = config.get("hooks")?.get("state")?.as_table_like()?;
+    // A key is `FILE:event_name:GROUP:HANDLER`.
+    let is_approved = |handler: &json::Handler| {
+        states.iter().any(|(key, state)| {
+            let [place, group, event, path] = key.rsplitn(4, ':').collect::<Vec<_>>()[..] else {
+                return false;
+            };
+            handler.position == (group.to_owned(), Some(place.to_owned()))
+                && event.replace('_', "").eq_ignore_ascii_case(&handler.event)
+                && real_path(Path::new(path)) == file
+                && state.get("trusted_hash").is_some()
+                && state.get("enabled").and_then(|flag| flag.as_bool()) != Some(false)
+        })
+    };
+    let handlers = json::own_handlers(&read_json(&file), installation);
+    Some(handlers.iter().all(is_approved))
+}
+
+/// The setting that lets Codex's commands read the system's programs and the checkout. They must
+/// also read Codex itself, which starts them from inside its sandbox.
+fn readable_paths_setting(program: &Path) -> io::Result<String> {
+    let itself = json!(program_files(program)?.to_string_lossy());
+    Ok(format!(
+        r#"permissions.belay-reviewer.filesystem={{":minimal"="read",":workspace_roots"="read",{itself}="read"}}"#
+    ))
+}
+
+/// The setting that gives Codex's commands a PATH with folders that they may read.
+fn search_path_setting() -> String {
+    let users = std::env::var("PATH").unwrap_or_default();
+    let path = json!(format!("{users}:/usr/bin:/bin"));
+    format!("shell_environment_policy.set.PATH={path}")
+}
+
+/// The program's own file or, if npm installed it, the folder with the packages that it starts.
+fn program_files(program: &Path) -> io::Result<PathBuf> {
+    let file = program.canonicalize()?;
+    let packages = file.ancestors().filter(|dir| dir.ends_with("node_modules"));
+    Ok(packages.last().unwrap_or(&file).to_owned())
+}
+
+/// Flags that keep it from loading the skill, app or plugin that `$name` or `[$name](path)` names.
+/// Skills have no common switch, so each that the prompt could name is turned off.
+fn verbatim_flags(prompt: &str) -> io::Result<Vec<String>> {
+    let mut rules = BTreeSet::new();
+    for (at, _) in prompt.match_indices('$') {
+        let rest = &prompt[at + 1..];
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_-:".contains(c);
+        let after = rest.trim_start_matches(is_in_name);
+        let name = &rest[..rest.len() - after.len()];
+        if name.is_empty() {
+            continue;
+        }
+        // Older versions end a name at its colon.
+        let names = [name, name.split(':').next().unwrap_or(name)];
+        let names = names.into_iter().filter(|name| !name.is_empty());
+        rules.extend(names.map(|name| format!("{{name=\"{name}\",enabled=false}}")));
+        rules.extend(
+            linked_skill(after).map(|path| format!("{{path={},enabled=false}}", json!(path))),
+        );
+    }
+    let skills = format!("skills.config=[{}]", Vec::from_iter(rules).join(","));
+    if skills.len() > ARGUMENT_LIMIT {
+        return Err(io::Error::other(
+            "the prompt has too many different `$names` to keep Codex from loading them as skills",
+        ));
+    }
+    let settings = [&skills, "features.apps=false", "features.plugins=false"];
+    Ok(config_flags(&settings))
+}
+
+/// Each of `settings` as a flag that outranks the user's `config.toml`.
+fn config_flags(settings: &[&str]) -> Vec<String> {
+    let flags = settings.iter().flat_map(|setting| ["--config", setting]);
+    flags.map(str::to_owned).collect()
+}
+
+/// The path in `](path)`, if it could be that of a skill.
+fn linked_skill(text: &str) -> Option<&str> {
+    let target = text.strip_prefix(']')?.trim_start().strip_prefix('(')?;
+    let (path, _) = target[..target.floor_char_boundary(PATH_LIMIT)].split_once(')')?;
+    let path = path.trim();
+    let path = path.strip_prefix("skill://").unwrap_or(path);
+    let is_skill = path.to_lowercase().ends_with("skill.md") && !path.contains(char::is_control);
+    is_skill.then_some(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_skill_that_a_prompt_could_name_is_turned_off_once() {
+        let flags = verbatim_flags("$a $a ${b} $ é$c:d [$a] ( skill:///x y/SKILL.md ) [$a](x.md)");
+        assert_eq!(
+            flags.unwrap()[1],
+            r#"skills.config=[{name="a",enabled=false},{name="c",enabled=false},{name="c:d",enabled=false},{path="/x y/SKILL.md",enabled=false}]"#
+        );
+        let many: String = (0..10_000).map(|n| format!("$v{n} ")).collect();
+        assert!(verbatim_flags(&many).is_err());
+    }
+}

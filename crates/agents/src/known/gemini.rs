@@ -1,0 +1,335 @@
+//! Gemini CLI. It has no ids for calls, and no event after compaction.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use belay_platform::{home_dir, path_variable};
+use belay_records::Digest;
+use belay_records::internal::Agent;
+use belay_records::internal::json::has_too_many_values;
+use serde_json::{Value, json};
+
+use super::claude_code;
+use crate::event::{EventKind, PendingToolOutcome, Reply, Tool};
+use crate::headless::output::{document, error_text, text};
+use crate::headless::{
+    AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments, write_in,
+};
+use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message};
+use crate::process::Process;
+use crate::profile::{HasProfile, Profile};
+use crate::setup::{
+    HookFormat, HookSwitch, Installation, MCP_ARGUMENTS, Scope, SettingsFile, SettingsFormat,
+    Setup, TIMEOUT_SECONDS, read_json,
+};
+
+const PROFILE: Profile = Profile {
+    agent: Agent::Gemini,
+    title: "Gemini CLI",
+    model_name: "gemini",
+    program: "gemini",
+    editor_program: None,
+    project_dir: ".gemini",
+    worktrees_dir: None,
+    instruction_files: &["gemini.md"],
+    protected_paths: &[".gemini/settings.json"],
+};
+
+const HOOKS: HookFormat = HookFormat {
+    events: &[
+        "SessionStart",
+        "BeforeAgent",
+        "BeforeModel",
+        "BeforeTool",
+        "Notification",
+        "AfterTool",
+        "AfterAgent",
+        "SessionEnd",
+    ],
+    entry: |_, command| {
+        let milliseconds = TIMEOUT_SECONDS * 1000;
+        // Without a name, it shows the whole command while a hook runs.
+        json!({ "hooks": [{ "type": "command", "name": "belay", "command": command, "timeout": milliseconds }] })
+    },
+    version: None,
+};
+/// As an administrator's policy, this outranks whatever the user has allowed.
+const REVIEWER_POLICY: &str = r#"
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["read_file", "glob", "grep_search", "list_directory"]
+decision = "allow"
+priority = 999
+"#;
+/// Without a terminal, Gemini approves its own plan, and then goes on with every tool allowed.
+const AUTHOR_POLICY: &str = r#"
+[[rule]]
+toolName = "enter_plan_mode"
+decision = "deny"
+priority = 999
+"#;
+
+pub(super) struct Gemini;
+
+impl HasProfile for Gemini {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+}
+
+impl Hooks for Gemini {
+    fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
+        let after = |tool| EventKind::AfterTool {
+            tool,
+            exit: exit_status(payload),
+            takes_context: true,
+        };
+        let kind = match payload
+            .text("hook_event_name")
+            .ok_or("hook_event_name")?
+            .as_str()
+        {
+            "SessionStart" => Some(EventKind::Start),
+            "BeforeAgent" => {
+                let text = without_additions(&payload.text("prompt").ok_or("prompt")?);
+                Some(EventKind::Prompt {
+                    text,
+                    takes_context: true,
+                })
+            }
+            "BeforeTool" => claude_code::tool(payload)?.map(EventKind::BeforeTool),
+            "Notification" if asks_about_writer(payload) => {
+                Some(EventKind::ApprovalAsked(Tool::default()))
+            }
+            "AfterTool" => claude_code::tool(payload)?.map(after),
+            "BeforeModel" => summary(payload).map(|digest| EventKind::Compacted {
+                summary: Some(digest),
+            }),
+            "AfterAgent" => Some(claude_code::stop(payload)),
+            "SessionEnd" => Some(claude_code::end(payload, PendingToolOutcome::Unknown)),
+            _ => None,
+        };
+        claude_code::report(payload, kind, None)
+    }
+
+    /// Only with every command approved. The payload has no mode, so the command line must say it.
+    fn can_wrap(&self, call: &ShellCall<'_>) -> bool {
+        let words = call
+            .agent_process
+            .map(Process::arguments)
+            .unwrap_or_default();
+        let is_flag =
+            |word: &String| matches!(word.as_str(), "-y" | "--yolo" | "--approval-mode=yolo");
+        words.iter().any(is_flag)
+            || words
+                .windows(2)
+                .any(|pair| pair == ["--approval-mode", "yolo"])
+    }
+
+    fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value {
+        match reply {
+            Reply::Hold(reason) => json!({ "decision": "deny", "reason": reason }),
+            other => claude_code::answer(
+                payload,
+                other,
+                |command| json!({ "hookEventName": "BeforeTool", "tool_input": { "command": command } }),
+            ),
+        }
+    }
+
+    /// It reports the end even of a tool that was cancelled.
+    fn reports_every_tool_end(&self) -> bool {
+        true
+    }
+
+    fn warn(&self, message: &str) -> Value {
+        system_message(message)
+    }
+}
+
+impl Setup for Gemini {
+    fn user_dir(&self) -> Option<PathBuf> {
+        Some(
+            path_variable("GEMINI_CLI_HOME")
+                .or_else(home_dir)?
+                .join(".gemini"),
+        )
+    }
+
+    fn settings_files(&self, dir: &Path, _: &Scope) -> Option<Vec<SettingsFile>> {
+        let format = SettingsFormat::Json {
+            hooks: Some(&HOOKS),
+            server_arguments: Some(MCP_ARGUMENTS),
+        };
+        Some(vec![SettingsFile::new(dir.join("settings.json"), format)])
+    }
+
+    fn may_use_here_document(&self) -> bool {
+        false
+    }
+
+    fn hook_switches(&self) -> &'static [HookSwitch] {
+        &[
+            HookSwitch {
+                files: &["settings.json"],
+                description: "turns `hooksConfig.enabled` off",
+                is_off: |path| Some(!read_json(path)["hooksConfig"]["enabled"].as_bool()?),
+            },
+            HookSwitch {
+                files: &["settings.json"],
+                description: "has belay in `hooksConfig.disabled`",
+                // These lists are merged, so none overrules another.
+                is_off: |path| {
+                    let settings = read_json(path);
+                    let names = settings["hooksConfig"]["disabled"].as_array()?;
+                    names.contains(&"belay".into()).then_some(true)
+                },
+            },
+        ]
+    }
+
+    fn next_steps(&self, _: &Scope) -> &'static str {
+        "Restart it, and trust this folder. Allow `belay check` when it asks."
+    }
+
+    fn has_approved(&self, _: &Installation) -> Option<bool> {
+        None
+    }
+
+    fn edit_payloads(&self, dir: &str, file: &str) -> [Value; 2] {
+        ["BeforeTool", "AfterTool"].map(|event| claude_code::edit_payload(event, dir, file))
+    }
+}
+
+impl Headless for Gemini {
+    /// Its plan mode is not read-only without a terminal. The default one denies what would ask.
+    fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
+        command
+            .args(["--output-format", "json", "--approval-mode", "default"])
+            .args(["--skip-trust", "--admin-policy"])
+            .arg(write_in(job.scratch, "policy.toml", REVIEWER_POLICY)?)
+            .arg("--session-file")
+            .arg(write_session(job.scratch, job.prompt)?)
+            .args(["--prompt", "Give your reply now."])
+            .args(job.model_flag());
+        Ok(String::new())
+    }
+
+    fn as_author(&self, command: &mut Command, job: &AuthorJob<'_>) -> io::Result<String> {
+        command
+            .args(["--output-format", "json", "--skip-trust", "--session-file"])
+            .arg(write_session(job.scratch, job.prompt)?)
+            .args(["--prompt", job.start_message]);
+        if !job.arguments.has_flag(&["--approval-mode", "-y", "--yolo"]) {
+            command
+                .arg("--admin-policy")
+                .arg(write_in(job.scratch, "policy.toml", AUTHOR_POLICY)?)
+                .args(["--approval-mode", "auto_edit"]);
+        }
+        command.args(job.arguments.0);
+        Ok(String::new())
+    }
+
+    fn can_run_commands(&self, arguments: UserArguments<'_>) -> bool {
+        arguments.has_word(&["yolo", "-y", "--yolo"])
+    }
+
+    fn startup_edits(&self, _: &Path) -> Vec<StartupEdit> {
+        Vec::new()
+    }
+
+    fn parse_output(&self, stdout: &str, stderr: &str) -> Output {
+        let document = document(stdout);
+        let reply = match &document["error"] {
+            Value::Null => Ok(text(&document["response"])),
+            error => Err(error_text(error)),
+        };
+        let models = document["stats"]["models"]
+            .as_object()
+            .into_iter()
+            .flat_map(|models| models.values());
+        let tokens = Tokens::sum(
+            models,
+            &["/tokens/prompt"],
+            &["/tokens/candidates", "/tokens/thoughts"],
+        );
+        let failure = failure(stderr);
+        Output {
+            reply,
+            complaint: failure.as_ref().map(error_text),
+            tokens,
+            cost_usd: None,
+            status: failure.and_then(|error| error["code"].as_u64()),
+        }
+    }
+}
+
+/// Whether a notification asks to approve a tool that can write. It does not name the tool.
+fn asks_about_writer(payload: &Payload<'_>) -> bool {
+    let details = payload.object("details");
+    payload.is("notification_type", "ToolPermission")
+        && ["exec", "edit", "mcp"]
+            .iter()
+            .any(|kind| details.is("type", kind))
+}
+
+/// Gemini puts what hooks said at the start before the prompt, and after it each file that an
+/// `@word` in either of them names.
+fn without_additions(prompt: &str) -> String {
+    let mut rest = prompt.trim_start();
+    while let Some((_, after)) = rest
+        .strip_prefix("<hook_context>")
+        .and_then(|inside| inside.split_once("</hook_context>"))
+    {
+        rest = after.trim_start();
+    }
+    let files = rest.split_once("--- Content from referenced files ---");
+    files.map_or(rest, |(said, _)| said).to_owned()
+}
+
+/// A compacted history begins with its summary. `PreCompress` comes before every request, and
+/// proves nothing.
+fn summary(payload: &Payload<'_>) -> Option<Digest> {
+    let messages = payload.object("llm_request").objects("messages");
+    let mut texts = messages
+        .iter()
+        .take(4)
+        .filter_map(|message| message.text("content"));
+    texts
+        .find(|text| text.contains("<state_snapshot>"))
+        .map(|text| Digest::of(text.as_bytes()))
+}
+
+/// Only a failure is stated, in the lines that follow the output.
+fn exit_status(payload: &Payload<'_>) -> Option<i32> {
+    let text = payload.object("tool_response").text("llmContent")?;
+    text.lines()
+        .rev()
+        .take(4)
+        .find_map(|line| line.strip_prefix("Exit Code: ")?.parse().ok())
+}
+
+/// Writes a session file with `prompt` as an earlier message, which Gemini leaves as it is. In a new
+/// prompt it replaces `@word` with the path of any file whose name has that word, and puts a space
+/// before every other `@`.
+fn write_session(scratch: &Path, prompt: &str) -> io::Result<PathBuf> {
+    let session = json!({ "sessionId": "belay", "projectHash": "belay" });
+    let message = json!({ "id": "prompt", "type": "user", "content": [{ "text": prompt }] });
+    write_in(scratch, "session.jsonl", &format!("{session}\n{message}\n"))
+}
+
+/// Gemini ends its standard error with the JSON of a failure, after a stack trace.
+fn failure(stderr: &str) -> Option<Value> {
+    if has_too_many_values(stderr.as_bytes()) {
+        return None;
+    }
+    let start = stderr.rfind("\n{").unwrap_or(0);
+    let mut documents = serde_json::Deserializer::from_str(&stderr[start..]).into_iter::<Value>();
+    let document = documents.next()?.ok()?;
+    document.get("error").cloned()
+}

@@ -1,0 +1,169 @@
+//! Belay's hooks and server in an agent's JSON settings.
+
+use serde_json::{Value, json};
+
+use super::jsonc::Document;
+use super::{HookFormat, Installation};
+
+const HOOKS: &str = "hooks";
+const SERVERS: &str = "mcpServers";
+
+/// One of Belay's hooks.
+pub struct Handler {
+    pub event: String,
+    /// Its position in the event's list and, if that entry is a group, in the group.
+    pub position: (String, Option<String>),
+    command: String,
+    is_alone_in_group: bool,
+}
+
+impl Handler {
+    fn place(&self) -> Vec<&str> {
+        let (entry, in_group) = &self.position;
+        let in_group = in_group.iter().flat_map(|position| [HOOKS, position]);
+        [HOOKS, &self.event, entry]
+            .into_iter()
+            .chain(in_group)
+            .collect()
+    }
+}
+
+/// Belay's hooks in `settings`. An event's list holds handlers, or groups of them.
+pub fn own_handlers(settings: &Value, installation: &Installation) -> Vec<Handler> {
+    fn numbered(list: &Value) -> impl Iterator<Item = (String, &Value)> {
+        let items = list.as_array().into_iter().flatten().enumerate();
+        items.map(|(position, item)| (position.to_string(), item))
+    }
+    let mut own = Vec::new();
+    for (event, list) in settings[HOOKS].as_object().into_iter().flatten() {
+        for (position, entry) in numbered(list) {
+            let group = numbered(&entry[HOOKS]).map(|(position, item)| (Some(position), item));
+            for (in_group, handler) in group.chain([(None, entry)]) {
+                let command = handler["command"]
+                    .as_str()
+                    .filter(|it| installation.is_own_command(it));
+                own.extend(command.map(|command| Handler {
+                    event: event.clone(),
+                    is_alone_in_group: in_group.is_some() && entry[HOOKS].get(1).is_none(),
+                    position: (position.clone(), in_group),
+                    command: command.to_owned(),
+                }));
+            }
+        }
+    }
+    own
+}
+
+/// Returns whether anything was lacking. New hooks go last: Codex's approvals of the others are
+/// tied to their places.
+pub fn add_hooks(
+    settings: &mut Document,
+    installation: &Installation,
+    format: &HookFormat,
+) -> Result<bool, String> {
+    let command = installation.command();
+    let before = settings.text.clone();
+    let own = own_handlers(&settings.value, installation);
+    for handler in own.iter().filter(|handler| handler.command != command) {
+        settings.set_text(&[&handler.place()[..], &["command"]].concat(), &command)?;
+    }
+    let is_lacking = |event: &&&str| own.iter().all(|handler| handler.event != **event);
+    for event in format.events.iter().filter(is_lacking) {
+        let entry = (format.entry)(event, &command);
+        match settings.value[HOOKS].get(event) {
+            Some(Value::Array(_)) => settings.append(&[HOOKS, event], None, &entry)?,
+            Some(_) => return Err(format!("`{HOOKS}.{event}` is not a list")),
+            None => add_to_section(settings, HOOKS, event, json!([entry]))?,
+        }
+    }
+    if let Some(version) = format.version
+        && settings.value.get("version").is_none()
+    {
+        settings.append(&[], Some("version"), &json!(version))?;
+    }
+    Ok(settings.text != before)
+}
+
+/// Returns whether there were any. Like all removals, it goes from the last addition to the first.
+pub fn remove_hooks(
+    settings: &mut Document,
+    installation: &Installation,
+    format: &HookFormat,
+) -> Result<bool, String> {
+    // Belay puts the version after the hooks that it makes; people put it first.
+    let fields = settings.value.as_object().into_iter().flatten();
+    let mut from_hooks = fields.skip_while(|(name, _)| *name != HOOKS);
+    let has_own_version = from_hooks.nth(1).is_some_and(|(name, _)| name == "version");
+    let mut had_any = false;
+    while let Some(handler) = own_handlers(&settings.value, installation).pop() {
+        let place = handler.place();
+        // A group's matcher means nothing without its handlers.
+        let is_group_spent = handler.is_alone_in_group
+            && !settings.has_comments(&place[..3])?
+            && !settings.has_comments(&place[..4])?;
+        settings.remove(if is_group_spent { &place[..3] } else { &place })?;
+        had_any = true;
+    }
+    if format.version.is_some() && has_own_version && settings.value.get(HOOKS).is_none() {
+        settings.remove(&["version"])?;
+    }
+    Ok(had_any)
+}
+
+/// What the person has added to the entry stays, and so does another server of that name.
+pub fn add_server(
+    settings: &mut Document,
+    installation: &Installation,
+    arguments: &[&str],
+) -> Result<bool, String> {
+    match own_server(&settings.value, installation, arguments) {
+        Some(program) if program != installation.program => {
+            settings.set_text(&[SERVERS, "belay", "command"], &installation.program)?
+        }
+        None if settings.value[SERVERS].get("belay").is_none() => {
+            let server = json!({ "command": installation.program, "args": arguments });
+            add_to_section(settings, SERVERS, "belay", server)?
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+pub fn remove_server(
+    settings: &mut Document,
+    installation: &Installation,
+    arguments: &[&str],
+) -> Result<bool, String> {
+    match own_server(&settings.value, installation, arguments) {
+        Some(_) => settings.remove(&[SERVERS, "belay"]).map(|()| true),
+        None => Ok(false),
+    }
+}
+
+/// The program that it names. An entry with variables is the person's: they may be keys.
+fn own_server<'a>(
+    settings: &'a Value,
+    installation: &Installation,
+    arguments: &[&str],
+) -> Option<&'a str> {
+    let entry = &settings[SERVERS]["belay"];
+    let program = entry["command"].as_str()?;
+    if entry["env"].as_object().is_some_and(|env| !env.is_empty()) {
+        return None;
+    }
+    (entry["args"] == json!(arguments) && installation.could_have_written(program))
+        .then_some(program)
+}
+
+fn add_to_section(
+    settings: &mut Document,
+    section: &str,
+    name: &str,
+    value: Value,
+) -> Result<(), String> {
+    match settings.value.get(section) {
+        Some(Value::Object(_)) => settings.append(&[section], Some(name), &value),
+        Some(_) => Err(format!("`{section}` is not an object")),
+        None => settings.append(&[], Some(section), &json!({ name: value })),
+    }
+}

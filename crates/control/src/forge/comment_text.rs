@@ -1,0 +1,107 @@
+//! How an item stands, for someone who has only the forge to look at.
+
+use belay_council::Usd;
+use belay_records::internal::control::{Choice, ForgeFacts, Reason};
+use belay_records::internal::text::{count, list_within};
+use belay_runs::markdown::escape;
+
+use super::ledger::Ledger;
+use super::reply::Reply;
+use crate::Row;
+use crate::settings::Settings;
+
+/// It needs nothing but the code, since a store that never saw the work has no more.
+pub fn said_on_forge(reason: Reason) -> &'static str {
+    use Reason::*;
+    match reason {
+        NotImplemented | RunInterrupted => "its author is to work on it",
+        ChecksMissing | AwaitingReview | AwaitingAdvice | Unsealed => {
+            "it is being checked and reviewed"
+        }
+        CheckFailed => "a check failed",
+        CheckFlaky => "a check both passed and failed on the same files",
+        CheckSkipped => "a check could not start, or skipped every test",
+        CheckUnreadable | ReviewUnreadable => "a result cannot be read",
+        FindingsOpen => "its review found what must be mended",
+        Converged => "its checks and reviews have passed",
+        Uncommitted => {
+            "its checks left files that are not committed, so nothing vouches for this commit"
+        }
+        AttemptsExhausted => "its attempts are spent",
+        MaxRounds => "it has not converged in the rounds allowed",
+        RunCeiling => "it has not converged in the jobs allowed",
+        CostCeiling => "it has reached its cost ceiling",
+        ActCeiling => "Belay has tried the same thing again and again, to no effect",
+        EmptyDiff => "nothing has been changed",
+        TooLarge => "it changes more lines than are allowed",
+        ProtectedPath => "it changes what is protected",
+        ReviewWarns => "its review gave WARN",
+        HumanFinding => "a reviewer wants a person to look",
+        EnvironmentFault => "a program or a model that it needs did not work",
+        IntentUndeclared => "its next step is left to a person",
+        OutsideNotAdmitted => "it waits for someone with write access to read it, and admit it",
+        _ => "Belay is at work on it",
+    }
+}
+
+/// What Belay's comment shows.
+pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) -> String {
+    let (reason, view) = (row.decision.reason, &row.view);
+    let named = match (reason, &row.facts.change) {
+        (Reason::ProtectedPath, Some(change)) => list_within(&change.protected_paths, 10, 100),
+        (Reason::CheckFailed | Reason::CheckFlaky | Reason::CheckSkipped, _) => {
+            list_within(&view.evidence, 10, 100)
+        }
+        _ => String::new(),
+    };
+    let named = if named.is_empty() {
+        named
+    } else {
+        format!(": {}", escape(&named))
+    };
+    let at = ledger
+        .head
+        .as_ref()
+        .map(|head| format!(" at {head:.7}"))
+        .unwrap_or_default();
+    let mut words = format!("**Belay**{at}: {}{named}.\n\n", said_on_forge(reason));
+    if let Some(remote) = row.remote.as_ref().filter(|_| ledger.parked.is_some()) {
+        words += &format!(
+            "It is on no branch, so that CI does not run it. To read it: `git fetch origin {} && git log -p HEAD..FETCH_HEAD`\n\n",
+            remote.parking()
+        );
+    }
+    let mark = ledger.told.as_ref().and_then(|told| told.mark.as_deref());
+    if let Some(reply) = choices_for_people(settings, row)
+        .into_iter()
+        .find_map(|choice| Reply::text(choice, mark))
+    {
+        words += &format!("To go on, someone with write access comments:\n\n```\n{reply}\n```\n\n");
+    }
+    let cost = view
+        .cost_usd
+        .and_then(|cost| Usd::try_from(cost).ok())
+        .map(|cost| format!(" · {cost}"))
+        .unwrap_or_default();
+    words
+        + &format!(
+            "<sub>{}{cost}. This comment is Belay's record: do not edit it.</sub>",
+            count(view.runs as usize, "job")
+        )
+}
+
+/// Once `row` is published.
+pub(super) fn choices_for_people(settings: &Settings, row: &Row) -> Vec<Choice> {
+    let merges_itself = settings.kernel.merges_itself
+        && row
+            .facts
+            .forge
+            .as_ref()
+            .is_some_and(ForgeFacts::may_merge_unasked);
+    match &row.view.decision_required {
+        Some(asked) => asked.choices.clone(),
+        None => Vec::from_iter(
+            (row.decision.reason == Reason::Converged && !merges_itself).then_some(Choice::Merge),
+        ),
+    }
+}

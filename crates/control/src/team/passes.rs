@@ -1,0 +1,260 @@
+//! What a worker does around each pass, and when it ends.
+
+use std::time::Instant;
+
+use belay_history::overview;
+use belay_history::repo::Repo;
+use belay_records::Slug;
+use belay_records::internal::control::Reason;
+use belay_records::internal::text::list;
+
+use super::worker::{TeamWorker, lease_name};
+use super::{Lease, feed, worker};
+use crate::item::claim_name;
+use crate::pause::is_paused;
+use crate::{Controller, Event, ItemName, Result, Row, Survey, survey};
+
+/// For how many terms of a lease a worker goes on trying to reach the team.
+const TERMS_BEFORE_GIVING_UP: u32 = 5;
+
+/// Pushes work under way, and takes on more. Returns whether any task has yet to come to rest.
+pub(crate) fn before_pass(
+    controller: &mut Controller,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<bool> {
+    controller.with_team_worker(|controller, team_worker| {
+        let mut tend = || {
+            push_leased_work(&controller.repo, team_worker, on_event)?;
+            let tasks = worker::open_tasks(&controller.repo, team_worker)?;
+            worker::lease_tasks(controller, team_worker, &tasks, on_event)?;
+            Ok(!team_worker.held.is_empty()
+                || !tasks.is_empty() && is_paused(&controller.repo) == Some(false))
+        };
+        let tended = tend();
+        team_worker.cut_off_since.take_if(|_| tended.is_ok());
+        tended.or_else(|error| team_worker.tolerate_outage(error, on_event).map(|()| true))
+    })
+}
+
+fn push_leased_work(
+    repo: &Repo,
+    team_worker: &mut TeamWorker,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<()> {
+    for (name, lease) in team_worker.held.clone() {
+        let mut say = |words: String| {
+            name.parse()
+                .into_iter()
+                .for_each(|name: ItemName| on_event(Event::Acted(&name, &words)))
+        };
+        let mut withheld = lease.take_withheld();
+        withheld.retain(|secret| {
+            team_worker
+                .reported_secrets
+                .insert(format!("{name} {}", secret.path))
+        });
+        if !withheld.is_empty() {
+            say(format!(
+                "kept here, since there may be a secret in it: {}",
+                list(&withheld)
+            ));
+        }
+        match lease.loss() {
+            None => lease.push(repo)?,
+            Some(_) if is_at_work(repo, &name, &lease) => {}
+            Some(why) => {
+                team_worker.held.remove(&name);
+                say(format!("lost its lease: {why}"));
+                lease.release(false)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_at_work(repo: &Repo, name: &str, lease: &Lease) -> bool {
+    let of_forge = || crate::forge::claim_of_number(name.trim_start_matches('#'));
+    repo.store()
+        .is_locked(&lease.task().map_or_else(of_forge, |run| claim_name(&run)))
+}
+
+/// Lists what has changed, lets go of what is at rest, and leases the forge's items that can
+/// move. Returns whether the next pass should follow at once.
+pub(crate) fn after_pass(
+    controller: &mut Controller,
+    survey: &Survey,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<bool> {
+    let mut leased = Vec::new();
+    let has_moved = controller.with_team_worker(|controller, team_worker| {
+        let mut settle = || {
+            let has_released = release_idle_leases(controller, team_worker, survey)?;
+            for row in survey
+                .rows
+                .iter()
+                .filter(|row| row.on_forge().is_some() && row.is_wanted())
+            {
+                let name = lease_name(row);
+                if !team_worker.held.contains_key(&name)
+                    && let Some(lease) =
+                        team_worker
+                            .context
+                            .lease(&name, survey.bounds.at_once, true)?
+                {
+                    team_worker.held.insert(name, lease);
+                    leased.push(row);
+                }
+            }
+            Ok(has_released)
+        };
+        settle().or_else(|error| team_worker.tolerate_outage(error, on_event).map(|()| false))
+    })?;
+    // Its last holder may have written since it was read.
+    leased
+        .iter()
+        .filter_map(|row| row.on_forge())
+        .for_each(|remote| controller.forge_cache.touch(remote));
+    Ok(has_moved || !leased.is_empty())
+}
+
+fn release_idle_leases(
+    controller: &Controller,
+    team_worker: &mut TeamWorker,
+    survey: &Survey,
+) -> Result<bool> {
+    let count = team_worker.held.len();
+    for (name, lease) in team_worker
+        .held
+        .clone()
+        .into_iter()
+        .filter(|(_, lease)| lease.is_held())
+    {
+        let row = survey.rows.iter().find(|row| lease_name(row) == name);
+        let will_move = |row: &Row| {
+            row.is_wanted()
+                || matches!(
+                    row.decision.reason,
+                    Reason::RateLimited | Reason::AtCapacity | Reason::RunActive
+                )
+        };
+        let is_over = !row.is_some_and(will_move) && !is_at_work(&controller.repo, &name, &lease);
+        if is_over && lease.publish(&controller.repo).is_err() {
+            continue;
+        }
+        if let Some(pushed) = lease.pushed() {
+            let closed = row
+                .is_none()
+                .then(|| survey::row_of_run(controller, &pushed.run, None))
+                .transpose()?;
+            for row in row.into_iter().chain(closed.as_ref().map(|(row, _)| row)) {
+                let state = (pushed.push, row.decision.clone());
+                if team_worker.listed.get(&name) != Some(&state) {
+                    feed::list_row(
+                        &controller.repo,
+                        &controller.settings,
+                        &team_worker.context.team,
+                        &team_worker.context.remote,
+                        &pushed,
+                        row,
+                    )?;
+                    team_worker.listed.insert(name.clone(), state);
+                }
+            }
+        }
+        if is_over {
+            team_worker.held.remove(&name);
+            // What only this machine has stopped is for another worker to go on with.
+            let is_unfit = lease.task().is_some()
+                && row.is_some_and(|row| row.decision.reason == Reason::EnvironmentFault);
+            team_worker.skipped_tasks.extend(is_unfit.then_some(name));
+            lease.release(survey.meta.paused == Some(false) && !is_unfit)?;
+        }
+    }
+    Ok(team_worker.held.len() < count)
+}
+
+/// Gives its leases back. With `catches_up`, the worktrees here get what other workers did.
+pub(crate) fn leave_team(
+    controller: &mut Controller,
+    catches_up: bool,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<()> {
+    controller.with_team_worker(|controller, team_worker| {
+        team_worker.has_ended = true;
+        for lease in std::mem::take(&mut team_worker.held).into_values() {
+            let _ = lease.publish(&controller.repo);
+            lease.release(false)?;
+        }
+        team_worker
+            .context
+            .team
+            .leave(&team_worker.context.worker)?;
+        let tasks = if catches_up {
+            [
+                worker::own_tasks(&controller.repo)?,
+                worker::outdated_tasks(controller)?,
+            ]
+            .concat()
+        } else {
+            Vec::new()
+        };
+        for item in team_worker.context.team.items(
+            &team_worker.context.worker.repository,
+            &Vec::from_iter(tasks.iter().map(Slug::to_string)),
+        )? {
+            let Some(slug) = tasks
+                .iter()
+                .find(|slug| slug.as_str() == item.name && !item.is_leased)
+            else {
+                continue;
+            };
+            let tracked = controller
+                .repo
+                .store()
+                .tracked_name(&team_worker.context.remote.id(), slug)?;
+            let is_away = overview::run_called(&controller.repo, slug)?.run.is_away();
+            if tracked.is_some_and(|tracked| is_away || tracked.push < item.push)
+                && let Err(error) = worker::check_out_task(controller, team_worker, slug, on_event)
+            {
+                team_worker.skipped_tasks.insert(item.name);
+                on_event(Event::Acted(
+                    &ItemName::Run(slug.clone()),
+                    &format!(
+                        "not brought up to date here: {}",
+                        (controller.settings.explain)(&error)
+                    ),
+                ));
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Shared tasks that it could not work on, or not bring here.
+pub fn tasks_left(controller: &Controller) -> Vec<String> {
+    controller
+        .team_worker
+        .iter()
+        .flat_map(|team_worker| team_worker.skipped_tasks.iter().cloned())
+        .collect()
+}
+
+impl TeamWorker {
+    /// A worker outlasts a short outage, and says so once.
+    fn tolerate_outage(
+        &mut self,
+        error: crate::Error,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<()> {
+        if error.is_transient() && self.cut_off_since.is_none() {
+            on_event(Event::CutOff(&error));
+        }
+        let since = self.cut_off_since.get_or_insert_with(Instant::now);
+        match error.is_transient()
+            && since.elapsed() < self.context.worker.term * TERMS_BEFORE_GIVING_UP
+        {
+            true => Ok(()),
+            false => Err(error),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Running a check's commands, in the worktree or in a scratch checkout.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use belay_history::config::checks::{Check, CheckDefinition};
+use belay_history::redaction;
+use belay_history::repo::Repo;
+use belay_history::step::Exit;
+use belay_records::Redactor;
+use belay_worktree::{Scratch, Snapshot};
+
+use super::process::{Ending, Listener, execute};
+use super::reports::Reports;
+use super::shell::shell;
+use crate::isolation::{Borrowing, Checkout};
+use crate::receipt::documents::{Outcome, ResultDocument};
+use crate::{Error, Result};
+
+/// Where and how the commands of one check run.
+pub(crate) struct CheckRunner<'a> {
+    root: &'a Path,
+    checkout: Checkout<'a>,
+    definition: &'a CheckDefinition,
+    redactor: &'a Redactor,
+    listener: &'a mut dyn Listener,
+}
+
+/// Which of a check's commands it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Setup,
+    Prepare,
+    Run,
+}
+
+impl<'a> CheckRunner<'a> {
+    pub fn in_worktree(
+        repo: &'a Repo,
+        check: &'a Check,
+        listener: &'a mut dyn Listener,
+    ) -> Result<Self> {
+        Ok(Self {
+            root: repo.root(),
+            checkout: Checkout::of_worktree(&repo.worktree),
+            definition: &check.definition,
+            redactor: redaction::redactor(repo)?,
+            listener,
+        })
+    }
+
+    /// Runs the check's `setup`, if it has one. A failure gives the result of a check that never started.
+    pub fn set_up(&mut self, title: &str) -> Option<ResultDocument> {
+        let script = self.definition.setup.as_deref()?;
+        self.run_before(title, script, Stage::Setup, &mut |_| {})
+    }
+
+    /// Like [`Self::set_up`], for `prepare`.
+    pub fn prepare(&mut self, name: &str, keep: &mut dyn FnMut(&[u8])) -> Option<ResultDocument> {
+        let script = self.definition.prepare.as_deref()?;
+        self.run_before(&format!("{name}: prepare"), script, Stage::Prepare, keep)
+    }
+
+    fn run_before(
+        &mut self,
+        title: &str,
+        script: &str,
+        stage: Stage,
+        keep: &mut dyn FnMut(&[u8]),
+    ) -> Option<ResultDocument> {
+        self.listener.starting(title, script);
+        let mut result = self.launch(shell(script), stage, keep);
+        match result.status {
+            Outcome::Passed => return None,
+            Outcome::Interrupted => {}
+            _ => result.status = Outcome::Refused,
+        }
+        let exit = result
+            .exit
+            .take()
+            .map(|exit| format!(" ({exit})"))
+            .unwrap_or_default();
+        result.remarks.push(format!("{title} failed{exit}"));
+        Some(result)
+    }
+
+    pub fn run(
+        &mut self,
+        title: &str,
+        command: Command,
+        keep: &mut dyn FnMut(&[u8]),
+    ) -> ResultDocument {
+        let reports = Reports::expect(self.root, self.definition);
+        self.listener.starting(title, &self.definition.run);
+        let mut result = self.launch(command, Stage::Run, keep);
+        reports.judge(&mut result, self.redactor);
+        result
+    }
+
+    fn launch(
+        &mut self,
+        mut command: Command,
+        stage: Stage,
+        keep: &mut dyn FnMut(&[u8]),
+    ) -> ResultDocument {
+        let cwd = self.definition.cwd.as_ref().map_or(".", |cwd| &cwd.0);
+        let dir = self.root.join(cwd);
+        if !dir.is_dir() {
+            return ResultDocument::of(Outcome::Refused, None)
+                .with_remark(format!("there is no folder {cwd}"));
+        }
+        command.current_dir(&dir);
+        belay_worktree::forget_git_location(&mut command);
+        let isolation = match stage {
+            Stage::Setup => self.checkout.for_setup().isolate(&mut command, &dir),
+            Stage::Prepare | Stage::Run => self.checkout.isolate(&mut command, &dir),
+        };
+        let isolation = match isolation {
+            Ok(isolation) => isolation,
+            Err(error) => {
+                return ResultDocument::of(Outcome::Refused, None)
+                    .with_remark(format!("it cannot be kept to this checkout: {error}"));
+            }
+        };
+        let root = self.root;
+        let refusal = || {
+            let doubt = (stage == Stage::Run).then(|| isolation.doubt(root))??;
+            Some(ResultDocument::of(Outcome::Refused, None).with_remark(doubt))
+        };
+        if let Some(refusal) = refusal() {
+            return refusal;
+        }
+        let own = self
+            .definition
+            .timeout
+            .as_ref()
+            .map(|timeout| timeout.duration);
+        let (timeout, started) = (own.or(self.listener.timeout()), Instant::now());
+        let mut result = match execute(command, timeout, self.listener, keep) {
+            Ok(Ending::Exited(exit @ Exit::Code(0))) => {
+                ResultDocument::of(Outcome::Passed, Some(exit))
+            }
+            // How a shell says that a command is missing or cannot be run.
+            Ok(Ending::Exited(exit @ Exit::Code(126 | 127))) => {
+                ResultDocument::of(Outcome::Refused, Some(exit))
+                    .with_remark("a command was not found or cannot be run")
+            }
+            Ok(Ending::Exited(exit)) => ResultDocument::of(Outcome::Failed, Some(exit)),
+            Ok(Ending::TimedOut) => ResultDocument::of(Outcome::TimedOut, None),
+            Ok(Ending::Interrupted) => ResultDocument::of(Outcome::Interrupted, None),
+            Err(error) => ResultDocument::of(Outcome::Refused, None)
+                .with_remark(format!("it cannot be started: {error}")),
+        };
+        result.duration_ms = started.elapsed().as_millis() as u64;
+        // The other checkout may have changed meanwhile. Then a failure is as void as a pass.
+        match result.status {
+            Outcome::Passed | Outcome::Failed => refusal().unwrap_or(result),
+            _ => result,
+        }
+    }
+}
+
+/// Runs a check on `snapshot` without touching the worktree. `prepare` is not run: the
+/// snapshot is what is being asked about.
+pub(crate) fn run_in_scratch(
+    repo: &Repo,
+    scratch: &mut Scratch,
+    borrowing: Borrowing,
+    snapshot: &Snapshot,
+    title: &str,
+    definition: &CheckDefinition,
+    listener: &mut dyn Listener,
+) -> Result<ResultDocument> {
+    scratch.check_out(&repo.objects(), snapshot)?;
+    let mut runner = CheckRunner {
+        root: scratch.root(),
+        checkout: Checkout::of_scratch(&repo.worktree, scratch, borrowing),
+        definition,
+        redactor: redaction::redactor(repo)?,
+        listener,
+    };
+    let refusal = runner.set_up("setup");
+    let result = refusal.unwrap_or_else(|| runner.run(title, shell(&definition.run), &mut |_| {}));
+    match result.status {
+        Outcome::Interrupted => Err(Error::Interrupted),
+        _ => Ok(result),
+    }
+}

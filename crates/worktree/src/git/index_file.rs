@@ -1,0 +1,71 @@
+//! Reading git's index from the disk: early, and with one checksum for each version of it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use belay_platform::FileStamp;
+use belay_records::Digest;
+use gix::index::State;
+use jiff::Timestamp;
+
+use crate::error::with_causes;
+use crate::{Error, Result, Worktree};
+
+/// In the store: for each worktree, the stamp of the index whose checksum was last found right.
+const VERIFIED: &str = "verified";
+
+/// One version of the index.
+pub(crate) struct IndexFile {
+    pub stamp: FileStamp,
+    is_settled: bool,
+    is_verified: bool,
+}
+
+impl Worktree {
+    /// Reads it now, for the next look, which reads it again only if it has changed.
+    pub fn read_index_ahead(&self) {
+        self.index_ahead.replace(self.read_index().ok().flatten());
+    }
+
+    /// `None` if there is no index.
+    pub(crate) fn read_index(&self) -> Result<Option<(IndexFile, State)>> {
+        let Some(repo) = &self.repo else {
+            return Ok(None);
+        };
+        let (path, read_at) = (
+            repo.git_dir().join("index"),
+            Timestamp::now().as_nanosecond(),
+        );
+        let stamp = match path.metadata() {
+            Ok(meta) => FileStamp::of(&meta),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(Error::CorruptIndex(error.to_string())),
+        };
+        let is_same = |(earlier, _): &(IndexFile, _)| earlier.is_settled && earlier.stamp == stamp;
+        if let Some(ahead) = self.index_ahead.take().filter(is_same) {
+            return Ok(Some(ahead));
+        }
+        let noted = fs::read(self.verified_path());
+        let file = IndexFile {
+            is_settled: stamp.is_settled_by(read_at),
+            is_verified: noted.is_ok_and(|noted| noted == stamp.to_bytes()),
+            stamp,
+        };
+        let read = gix::index::File::at(&path, self.hash(), file.is_verified, Default::default());
+        let read = read.map_err(|error| Error::CorruptIndex(with_causes(&error)))?;
+        Ok(Some((file, read.into())))
+    }
+
+    /// For one that has been read. Best effort: without it, the checksum is verified again.
+    pub(crate) fn note_verified(&self, file: &IndexFile) {
+        if file.is_settled && !file.is_verified {
+            let _ = fs::create_dir(self.store_dir.join(VERIFIED));
+            let _ = fs::write(self.verified_path(), file.stamp.to_bytes());
+        }
+    }
+
+    fn verified_path(&self) -> PathBuf {
+        let name = Digest::of(self.name().as_bytes());
+        self.store_dir.join(format!("{VERIFIED}/{name:.32}"))
+    }
+}

@@ -1,0 +1,16 @@
+//! Git's own data: objects, the index, branches, reflogs and remotes.
+
+pub(crate) mod branches;
+pub(crate) mod command;
+pub(crate) mod filters;
+pub(crate) mod head_log;
+pub(crate) mod history;
+pub(crate) mod id;
+pub(crate) mod index;
+pub(crate) mod index_file;
+pub(crate) mod lfs;
+mod loose;
+pub(crate) mod objects;
+pub(crate) mod remote;
+mod transfer;
+pub(crate) mod unpublished;

@@ -1,0 +1,333 @@
+//! From the findings of a walk to a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::io;
+use std::iter::Peekable;
+
+use belay_platform::{Dir, FileStamp, FileType};
+use belay_records::Digest;
+use jiff::Timestamp;
+
+use crate::disk::Opened;
+use crate::git::filters::{Filters, conversion_settings};
+use crate::git::index::Index;
+use crate::scan::identify::identify;
+use crate::scan::inventory::Inventory;
+use crate::scan::version_control::LinkedWorktrees;
+use crate::scan::walk::{State, walk};
+use crate::snapshot::compare::tracked_path;
+use crate::snapshot::entry::{Content, File, Mode, Raw};
+use crate::{
+    BlobError, Commit, Entry, Error, FolderWatch, Objects, RepoPath, Result, SkipReason, Snapshot,
+    StatCache, Worktree, disk,
+};
+
+pub(crate) struct ReadOptions<'a> {
+    pub commit: Option<Commit>,
+    /// Its raw content is known to be stored, and its files are looked at again.
+    pub previous: &'a Snapshot,
+    /// Files whose raw bytes are wanted even if git calls them unchanged.
+    pub must_read: &'a BTreeSet<RepoPath>,
+    /// In order. Their stored copies are read, since each is about to be the only one.
+    pub endangered: &'a [RepoPath],
+    pub is_previous_stored: bool,
+    pub untracked_limit: u64,
+    pub store: bool,
+    /// Also read the unchanged files that a checkout might write differently.
+    pub surveys: bool,
+    pub watch: Option<&'a FolderWatch>,
+}
+
+pub(crate) struct ScannedFiles {
+    pub snapshot: Snapshot,
+    pub stat_cache: StatCache,
+    pub staged: Vec<RepoPath>,
+    pub folders: Vec<Vec<u8>>,
+    pub stamps: Vec<(Vec<u8>, FileStamp)>,
+    pub index: Index,
+    /// Without its time.
+    pub inventory: Inventory,
+}
+
+/// `seen` is asked for while the folders are being walked.
+pub(crate) fn read_files(
+    objects: &Objects<'_>,
+    options: &ReadOptions<'_>,
+    stat_cache: impl FnOnce() -> Result<StatCache>,
+) -> Result<ScannedFiles> {
+    let worktree = objects.worktree;
+    let tree = options.commit.map(|commit| commit.tree);
+    let mut index = Index::load(worktree)?;
+    let staged = index.staged(objects, tree)?;
+    index.expand(objects, |folder| {
+        !staged.is_empty() || worktree.root.join(crate::path::os_path(folder)).exists()
+    })?;
+
+    let mut doubted = vec![false; index.len()];
+    let overlaid = index.positions(options.previous.overlay.keys());
+    let others = index
+        .positions(staged.keys())
+        .chain(index.positions(options.must_read.iter()));
+    overlaid
+        .chain(others)
+        .for_each(|position| doubted[position] = true);
+    if options.surveys {
+        for position in crate::scan::lossy_files::lossy_files(objects, &index)? {
+            doubted[position] = true;
+        }
+    }
+    let meanwhile = || Ok((stat_cache()?, conversion_settings(worktree)));
+    let (walked, (mut stat_cache, settings)) =
+        walk(worktree, &index, &doubted, options.watch, meanwhile)?;
+    stat_cache.set_conversions(settings.map(|settings| {
+        let parts = [&settings].into_iter().chain(&walked.attributes);
+        Digest::of(&Vec::from_iter(parts.flat_map(|part| *part.as_bytes())))
+    }));
+    if let Some(file) = index.file.as_ref().filter(|_| options.store) {
+        worktree.note_verified(file);
+    }
+
+    let mut reader = Reader::new(objects, options, &index, stat_cache)?;
+    let mut overlay: Vec<(RepoPath, Entry)> = Vec::with_capacity(walked.findings.len());
+    let mut unvisited: BTreeMap<_, _> = staged.iter().collect();
+    let total = walked.findings.len();
+    for (done, finding) in walked.findings.into_iter().enumerate() {
+        objects.progress.report("Reading", done, total);
+        let path = tracked_path(finding.path)?;
+        let in_index = finding.tracked.map_or(Entry::Absent, |p| index.entry(p));
+        let committed = staged.get(&path).copied().unwrap_or(in_index);
+        unvisited.remove(&path);
+        let entry = match finding.state {
+            State::Missing if finding.tracked.is_some_and(|p| index.is_sparse(p)) => in_index,
+            State::Missing => Entry::Absent,
+            State::Skipped(reason) => Entry::Skipped(reason),
+            State::Submodule => submodule(objects, &path, in_index),
+            State::File(stamp) => reader.file(&path, stamp, finding.tracked, committed)?,
+        };
+        // A folder that took a tracked file's place may be skipped: that outranks "missing".
+        let is_outranked =
+            entry == Entry::Absent && overlay.last().is_some_and(|(last, _)| *last == path);
+        if !entry.is_same(&committed) && !is_outranked {
+            overlay.push((path, entry));
+        }
+    }
+    let mut snapshot = Snapshot::of(options.commit, overlay);
+    objects.progress.report("Reading", total, total);
+
+    // Committed, dropped from the index, and not met by the walk.
+    for (path, committed) in unvisited {
+        if *committed != Entry::Absent && snapshot.skip_above(path).is_none() {
+            let entry = match disk::stamp(&reader.root, path)? {
+                Some(stamp) if stamp.file_type() != FileType::Folder => {
+                    Entry::Skipped(SkipReason::Ignored)
+                }
+                _ => Entry::Absent,
+            };
+            snapshot.overlay.insert(path.clone(), entry);
+        }
+    }
+    Ok(ScannedFiles {
+        snapshot,
+        stat_cache: reader.stat_cache,
+        staged: staged.into_keys().collect(),
+        folders: walked.folders,
+        stamps: walked.stamps,
+        index,
+        inventory: Inventory {
+            taken_at: 0,
+            ignored: walked.ignored.into_iter().collect(),
+            permissions: walked.permissions.into_iter().collect(),
+        },
+    })
+}
+
+/// A submodule that is not checked out stays at the commit that the index names. So does a linked
+/// worktree that `git add` took for one.
+pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
+    let root = objects.worktree.root.join(path.as_path());
+    if !root.join(".git").exists() || LinkedWorktrees::of(objects.worktree).includes(&root) {
+        return in_index;
+    }
+    let scan = || -> Result<Entry> {
+        let inner = Worktree::open_repository(&root)?;
+        let Some(commit) = inner.head()?.commit else {
+            return Ok(Entry::Skipped(SkipReason::NestedRepository));
+        };
+        let options = ReadOptions {
+            commit: Some(commit),
+            previous: &Snapshot::default(),
+            must_read: &BTreeSet::new(),
+            endangered: &[],
+            is_previous_stored: false,
+            untracked_limit: 0,
+            store: false,
+            surveys: false,
+            watch: None,
+        };
+        let objects = Objects::new(&inner, objects.blobs, &());
+        let inside = read_files(&objects, &options, || Ok(StatCache::default()))?;
+        Ok(Entry::Submodule {
+            commit: commit.id,
+            dirty: inside.snapshot.dirty_hash().is_some(),
+        })
+    };
+    scan().unwrap_or(Entry::Skipped(SkipReason::Unreadable))
+}
+
+/// Turns files into entries, reading as few as it can.
+struct Reader<'a> {
+    objects: &'a Objects<'a>,
+    options: &'a ReadOptions<'a>,
+    index: &'a Index,
+    root: Dir,
+    filters: Option<Filters>,
+    stat_cache: StatCache,
+    /// What the previous snapshot has from the present path on, since paths come in order.
+    previous: Peekable<btree_map::Iter<'a, RepoPath, Entry>>,
+    /// The blob of the present path in the previous snapshot.
+    earlier: Option<Digest>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(
+        objects: &'a Objects<'a>,
+        options: &'a ReadOptions<'a>,
+        index: &'a Index,
+        stat_cache: StatCache,
+    ) -> Result<Self> {
+        Ok(Self {
+            objects,
+            options,
+            index,
+            root: disk::open_root(objects.worktree)?,
+            filters: None,
+            previous: options.previous.overlay.iter().peekable(),
+            earlier: None,
+            stat_cache,
+        })
+    }
+
+    fn file(
+        &mut self,
+        path: &RepoPath,
+        stamp: FileStamp,
+        tracked: Option<usize>,
+        committed: Entry,
+    ) -> Result<Entry> {
+        while self.previous.next_if(|(other, _)| *other < path).is_some() {}
+        let previous = self.previous.peek().filter(|(other, _)| *other == path);
+        self.earlier = previous.and_then(|(_, entry)| entry.blob());
+        // Also of a file that is skipped, so that what was learnt of it for a check stays known.
+        let known = self.stat_cache.recall(path, stamp);
+        if tracked.is_none() && stamp.size > self.options.untracked_limit {
+            return Ok(Entry::Skipped(SkipReason::TooLarge));
+        }
+        if let Some(raw) = known
+            && let entry = self.entry(stamp, raw, tracked, committed)
+            && !self.needs_storing(path, &entry, committed)?
+        {
+            return Ok(entry);
+        }
+        match self.read(path, tracked, committed) {
+            Err(Error::Blobs(BlobError::Stream(error))) => Ok(match error.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Entry::Absent,
+                _ => Entry::Skipped(SkipReason::Unreadable),
+            }),
+            other => other,
+        }
+    }
+
+    fn read(&mut self, path: &RepoPath, tracked: Option<usize>, committed: Entry) -> Result<Entry> {
+        let filters = match &mut self.filters {
+            Some(filters) => filters,
+            none => none.insert(Filters::on_disk(self.objects.worktree)?),
+        };
+        let read_at = Timestamp::now().as_nanosecond();
+        let mut file = Opened::open(&self.root, path).map_err(BlobError::Stream)?;
+        let in_index = tracked.map_or(Entry::Absent, |position| self.index.entry(position));
+        let is_vouched =
+            tracked.is_some_and(|position| self.index.vouches_for(position, &file.stamp));
+        let found = identify(
+            self.objects,
+            filters,
+            path,
+            (in_index, is_vouched),
+            &mut file,
+        );
+        let found = found.map_err(BlobError::Stream)?;
+        let (stamp, mut raw) = (file.stamp, found.raw);
+
+        if self.needs_storing(path, &self.entry(stamp, raw, tracked, committed), committed)? {
+            let blobs = self.objects.blobs;
+            let (digest, size) = match found.bytes {
+                Some(bytes) => blobs.put(&mut &bytes[..], self.earlier)?,
+                None => {
+                    let source = file.reader().map_err(BlobError::Stream)?;
+                    blobs.put(&mut io::Read::take(source, raw.size), None)?
+                }
+            };
+            if digest != raw.digest {
+                // Written to between the two readings: record the bytes that were stored.
+                (raw.digest, raw.size, raw.git_id, raw.round_trips) = (digest, size, None, false);
+                return Ok(self.entry(stamp, raw, None, Entry::Absent));
+            }
+        }
+        if stamp.is_settled_by(read_at) {
+            self.stat_cache.remember(path.clone(), stamp, raw);
+        }
+        Ok(self.entry(stamp, raw, tracked, committed))
+    }
+
+    fn entry(
+        &self,
+        stamp: FileStamp,
+        mut raw: Raw,
+        tracked: Option<usize>,
+        committed: Entry,
+    ) -> Entry {
+        let in_index = match tracked.map(|position| self.index.entry(position)) {
+            Some(Entry::File(file)) => Some(file),
+            _ => None,
+        };
+        // Where git has hashed this very file, its answer stands, whatever filter it used.
+        if tracked.is_some_and(|position| self.index.vouches_for(position, &stamp))
+            && let Some(id) = in_index.and_then(|file| file.content.git_id())
+            && raw.git_id != Some(id)
+        {
+            (raw.git_id, raw.round_trips) = (Some(id), false);
+        }
+        let is_executable = match self.index.trusts_executable_bit {
+            true => stamp.is_executable(),
+            false => in_index.is_some_and(|file| file.mode == Mode::Executable),
+        };
+        let mode = match stamp.file_type() {
+            FileType::Link => Mode::Link,
+            _ if in_index.is_some_and(|file| file.mode == Mode::Link)
+                && !self.objects.worktree.has_symlinks() =>
+            {
+                Mode::Link
+            }
+            _ if is_executable => Mode::Executable,
+            _ => Mode::Regular,
+        };
+        let file = |raw| {
+            let content = Content::Raw(raw);
+            Entry::File(File { mode, content })
+        };
+        raw.committed = file(raw).is_same_to_git(&committed);
+        file(raw)
+    }
+
+    fn needs_storing(&self, path: &RepoPath, entry: &Entry, committed: Entry) -> Result<bool> {
+        let is_wanted = !entry.is_same(&committed) || self.options.must_read.contains(path);
+        let Some(raw) = entry.raw().filter(|_| self.options.store && is_wanted) else {
+            return Ok(false);
+        };
+        if self.options.endangered.binary_search(path).is_ok() {
+            let copied = self.objects.blobs.copy(&raw.digest, &mut io::sink());
+            return Ok(!copied.unwrap_or(false));
+        }
+        let was_stored = self.options.is_previous_stored && self.earlier == Some(raw.digest);
+        Ok(!was_stored && !self.objects.blobs.has(&raw.digest)?)
+    }
+}

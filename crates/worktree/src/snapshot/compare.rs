@@ -1,0 +1,180 @@
+//! What differs between two snapshots.
+
+use std::collections::BTreeMap;
+
+use belay_records::codes;
+use gix::objs::tree::{self, name_order};
+use serde::ser::SerializeStruct;
+
+use crate::scan::version_control;
+use crate::snapshot::side_by_side::side_by_side;
+use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot};
+
+/// One path at which two snapshots differ.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub path: RepoPath,
+    pub before: Entry,
+    pub after: Entry,
+}
+
+codes! {
+    pub enum ChangeKind: "kind of change" {
+        Added = "added",
+        Modified = "modified",
+        Deleted = "deleted",
+        Skipped = "skipped",
+    }
+}
+
+impl Change {
+    pub fn kind(&self) -> ChangeKind {
+        match (&self.before, &self.after) {
+            (_, Entry::Skipped(_)) => ChangeKind::Skipped,
+            (Entry::Absent, _) => ChangeKind::Added,
+            (_, Entry::Absent) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        }
+    }
+}
+
+impl serde::Serialize for Change {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Change", 2)?;
+        object.serialize_field("path", &self.path)?;
+        object.serialize_field("change", &self.kind())?;
+        object.end()
+    }
+}
+
+impl Objects<'_> {
+    /// What `snapshot` holds at `path`.
+    pub fn entry(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<Entry> {
+        if let Some(entry) = snapshot.overlay.get(path) {
+            return Ok(*entry);
+        }
+        match snapshot.skip_above(path) {
+            Some(reason) => Ok(Entry::Skipped(reason)),
+            None => self.entry_in_tree(snapshot.tree(), path),
+        }
+    }
+
+    pub(crate) fn entry_in_tree(&self, mut tree: Option<GitId>, path: &RepoPath) -> Result<Entry> {
+        let mut names = path.as_bytes().split(|&b| b == b'/').peekable();
+        while let Some(name) = names.next() {
+            let is_folder = names.peek().is_some();
+            let entries = self.tree(tree)?;
+            let Ok(position) = entries.binary_search_by(|entry| {
+                name_order(&entry.filename, entry.mode.is_tree(), name, is_folder)
+            }) else {
+                break;
+            };
+            if !is_folder {
+                return Ok(leaf(entries.get(position)));
+            }
+            tree = subtree(entries.get(position));
+        }
+        Ok(Entry::Absent)
+    }
+
+    /// The changes that turn `before` into `after`, by path.
+    pub fn compare(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<Change>> {
+        let committed = self.compare_trees(before.tree(), after.tree())?;
+        let overlaid = side_by_side(&before.overlay, &after.overlay);
+        let overlaid = overlaid.filter_map(|(path, old, new)| (old != new).then_some(path));
+
+        let mut changes = BTreeMap::new();
+        for path in overlaid.chain(committed.iter().map(|change| &change.path)) {
+            // A step may hold such files from before they were left out.
+            if version_control::is_metadata(path.as_bytes())
+                && self.entry_in_tree(before.tree(), path)? == Entry::Absent
+                && self.entry_in_tree(after.tree(), path)? == Entry::Absent
+            {
+                continue;
+            }
+            let (before, after) = (self.entry(before, path)?, self.entry(after, path)?);
+            if !before.is_same(&after) {
+                changes.insert(path, (before, after));
+            }
+        }
+        let change = |(path, (before, after)): (&RepoPath, _)| Change {
+            path: path.clone(),
+            before,
+            after,
+        };
+        Ok(changes.into_iter().map(change).collect())
+    }
+
+    /// `snapshot` with each of these paths as it was before its change.
+    pub fn without_changes(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
+        let mut earlier = snapshot.clone();
+        for Change { path, before, .. } in changes {
+            let committed = self.entry_in_tree(snapshot.tree(), path)?;
+            let mut entry = *before;
+            if let Entry::File(file) = &mut entry
+                && let crate::snapshot::entry::Content::Raw(raw) = &mut file.content
+            {
+                raw.committed = before.is_same_to_git(&committed);
+            }
+            if entry.is_same(&committed) {
+                earlier.overlay.remove(path);
+            } else {
+                earlier.overlay.insert(path.clone(), entry);
+            }
+        }
+        Ok(earlier)
+    }
+
+    /// The changes between two git trees, in no particular order. Equal subtrees are not read.
+    pub(crate) fn compare_trees(
+        &self,
+        before: Option<GitId>,
+        after: Option<GitId>,
+    ) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        let mut pending = vec![(Vec::new(), before, after)];
+        while let Some((folder, before, after)) = pending.pop() {
+            if before == after {
+                continue;
+            }
+            let (before, after) = (self.tree(before)?, self.tree(after)?);
+            let [before, after] =
+                [&before, &after].map(|tree| tree.iter().map(|entry| (entry, entry)));
+            for (either, old, new) in side_by_side(before, after).filter(|(_, old, new)| old != new)
+            {
+                let path = [&folder[..], &either.filename].concat();
+                if either.mode.is_tree() {
+                    pending.push(([&path[..], b"/"].concat(), subtree(old), subtree(new)));
+                } else {
+                    changes.push(Change {
+                        path: tracked_path(path)?,
+                        before: leaf(old),
+                        after: leaf(new),
+                    });
+                }
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// A path that git holds, which is no reason to trust it.
+pub(crate) fn tracked_path(bytes: impl Into<Vec<u8>>) -> Result<RepoPath> {
+    let unsafe_path =
+        |bytes| Error::Repository(format!("it tracks {:?}", bstr::BString::new(bytes)));
+    RepoPath::checked(bytes.into()).map_err(unsafe_path)
+}
+
+pub(crate) fn leaf(entry: Option<&tree::Entry>) -> Entry {
+    entry.map_or(Entry::Absent, |entry| {
+        Entry::from_git(entry.mode.kind(), GitId(entry.oid))
+    })
+}
+
+pub(crate) fn subtree(entry: Option<&tree::Entry>) -> Option<GitId> {
+    let folder = entry.filter(|entry| entry.mode.is_tree());
+    folder.map(|entry| GitId(entry.oid))
+}

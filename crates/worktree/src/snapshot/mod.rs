@@ -1,0 +1,183 @@
+//! A worktree at one moment: a commit, plus whatever differs from it.
+
+mod change_id;
+pub(crate) mod compare;
+pub(crate) mod content;
+pub(crate) mod entry;
+pub(crate) mod needs;
+pub(crate) mod patch;
+mod pin;
+pub(crate) mod side_by_side;
+mod tree_id;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use belay_records::{Digest, Hasher};
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+use self::entry::{Content, File};
+use self::side_by_side::side_by_side;
+use crate::scan::inventory::Inventory;
+use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: GitId,
+    pub tree: GitId,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    /// `None` stands for the empty tree: no commit yet, or no repository.
+    pub commit: Option<Commit>,
+    pub(crate) overlay: BTreeMap<RepoPath, Entry>,
+    /// Of the scans that found it, as far as they were loaded.
+    pub(crate) inventories: Vec<Arc<Inventory>>,
+    /// The last time at which the worktree is known to have been so, in microseconds since 1970.
+    pub(crate) held_at: Option<i64>,
+}
+
+/// Snapshots with the same content are equal, whenever they were taken.
+impl PartialEq for Snapshot {
+    fn eq(&self, other: &Self) -> bool {
+        self.commit == other.commit && self.overlay == other.overlay
+    }
+}
+
+impl Eq for Snapshot {}
+
+/// A path whose content a snapshot lacks.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    pub path: RepoPath,
+    pub reason: SkipReason,
+}
+
+impl Snapshot {
+    /// A worktree with nothing uncommitted.
+    pub fn clean(commit: Option<Commit>) -> Self {
+        Self::of(commit, Vec::new())
+    }
+
+    /// This snapshot without its uncommitted changes.
+    pub fn committed_part(&self) -> Self {
+        let mut part = self.clone();
+        part.overlay
+            .retain(|_, entry| entry.raw().is_some_and(|raw| raw.committed));
+        // The worktree never was so.
+        part.held_at = None;
+        part
+    }
+
+    /// With no commit, so that it says only what these rows do.
+    pub fn of_rows(rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>) -> Result<Self> {
+        let decode = |(path, entry): (Vec<u8>, Vec<u8>)| Self::decode_row(&path, &entry);
+        Ok(Self::of(
+            None,
+            rows.into_iter().map(decode).collect::<Result<_>>()?,
+        ))
+    }
+
+    pub fn of(commit: Option<Commit>, entries: Vec<(RepoPath, Entry)>) -> Self {
+        Self {
+            commit,
+            overlay: entries.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn decode_row(path: &[u8], entry: &[u8]) -> Result<(RepoPath, Entry)> {
+        let decoded = entry.to_str().ok().and_then(Entry::decode);
+        let row = RepoPath::new(path).zip(decoded);
+        row.ok_or_else(|| Error::BadSnapshot(format!("{:?}", entry.as_bstr())))
+    }
+
+    /// The rows to write, or with `None` to drop, to get from `previous` to this snapshot.
+    pub fn rows_since<'a>(&'a self, previous: &'a Self) -> Vec<(&'a RepoPath, Option<String>)> {
+        let changed =
+            side_by_side(&previous.overlay, &self.overlay).filter(|(_, old, new)| old != new);
+        changed
+            .map(|(path, _, entry)| (path, entry.map(Entry::encode)))
+            .collect()
+    }
+
+    pub(crate) fn tree(&self) -> Option<GitId> {
+        self.commit.map(|commit| commit.tree)
+    }
+
+    /// What `git status` would list, with what is there now.
+    pub fn uncommitted(&self) -> impl Iterator<Item = (&RepoPath, &Entry)> {
+        let entries = self.overlay.iter();
+        entries.filter(|(_, entry)| entry.is_uncommitted())
+    }
+
+    /// The files whose bytes git does not hold.
+    pub fn blobs(&self) -> impl Iterator<Item = (&RepoPath, Digest)> {
+        self.overlay
+            .iter()
+            .filter_map(|(path, entry)| Some((path, entry.blob()?)))
+    }
+
+    pub fn skipped(&self) -> Vec<Skipped> {
+        let skipped = |(path, entry): (&RepoPath, &Entry)| {
+            let reason = match entry {
+                Entry::Skipped(reason) => *reason,
+                Entry::Submodule { dirty: true, .. } => SkipReason::DirtySubmodule,
+                _ => return None,
+            };
+            let path = path.clone();
+            Some(Skipped { path, reason })
+        };
+        self.overlay.iter().filter_map(skipped).collect()
+    }
+
+    /// Why `path` is unknown, if a folder above it was skipped.
+    pub(crate) fn skip_above(&self, path: &RepoPath) -> Option<SkipReason> {
+        use SkipReason::{NestedRepository, Unreadable};
+        path.folders()
+            .find_map(|folder| match self.overlay.get(&folder) {
+                Some(Entry::Skipped(reason @ (NestedRepository | Unreadable))) => Some(*reason),
+                _ => None,
+            })
+    }
+
+    /// Names the commit and the content, so equal worktrees have equal ids.
+    pub fn id(&self) -> Digest {
+        let mut hasher = Hasher::default();
+        if let Some(commit) = self.commit {
+            hasher.update(commit.id.as_bytes());
+        }
+        hash_entries(hasher, self.overlay.iter())
+    }
+
+    /// Covers the paths, modes and content of the uncommitted changes; `None` if there are none.
+    pub fn dirty_hash(&self) -> Option<Digest> {
+        let mut entries = self.uncommitted().peekable();
+        entries.peek()?;
+        Some(hash_entries(Hasher::default(), entries))
+    }
+}
+
+fn hash_entries<'a>(
+    mut hasher: Hasher,
+    entries: impl Iterator<Item = (&'a RepoPath, &'a Entry)>,
+) -> Digest {
+    for (path, entry) in entries {
+        hasher.update(path.as_bytes());
+        hasher.update(b"\0");
+        match entry {
+            Entry::File(File {
+                mode,
+                content: Content::Raw(raw),
+            }) => {
+                hasher.update(mode.as_str().as_bytes());
+                hasher.update(raw.digest.as_bytes());
+            }
+            other => hasher.update(other.encode().as_bytes()),
+        }
+        hasher.update(b"\0");
+    }
+    hasher.finish()
+}

@@ -1,0 +1,85 @@
+//! Which stored content a snapshot depends on.
+
+use std::collections::HashMap;
+
+use belay_records::Digest;
+use gix::objs::TreeRef;
+
+use crate::git::filters::ATTRIBUTES_FILE;
+use crate::git::lfs;
+use crate::scan::ignore::IGNORE_FILE;
+use crate::snapshot::entry::Content;
+use crate::{Entry, Error, GitId, Objects, Result, Snapshot};
+
+/// Something that restoring a snapshot may read.
+#[derive(Debug, Clone, Copy)]
+pub enum NeededContent {
+    Blob(Digest),
+    /// The store's copy of it, if there is one.
+    GitObject(GitId),
+}
+
+/// Reads each tree once, unless it is met again with a higher rank.
+#[derive(Default)]
+pub struct TreeReader(HashMap<GitId, i64>);
+
+/// Without these, a snapshot's other files cannot even be compared.
+fn is_rules(name: &[u8]) -> bool {
+    name == ATTRIBUTES_FILE.as_bytes() || name == IGNORE_FILE.as_bytes()
+}
+
+impl Snapshot {
+    /// What it holds apart from its commit, each with whether it is a file of git's rules.
+    pub fn needs(&self) -> impl Iterator<Item = (NeededContent, bool)> {
+        self.overlay.iter().filter_map(|(path, entry)| {
+            let Entry::File(file) = entry else {
+                return None;
+            };
+            let needed = match file.content {
+                Content::Raw(raw) => NeededContent::Blob(raw.digest),
+                Content::Git(id) => NeededContent::GitObject(id),
+            };
+            Some((needed, is_rules(path.file_name())))
+        })
+    }
+}
+
+impl Objects<'_> {
+    /// Tells `visit` of each file in `tree`, and whether it is a file of git's rules.
+    pub fn needs_of_tree(
+        &self,
+        reader: &mut TreeReader,
+        (tree, rank): (GitId, i64),
+        mut visit: impl FnMut(NeededContent, bool),
+    ) -> Result<()> {
+        let mut pending = vec![tree];
+        while let Some(id) = pending.pop() {
+            if reader.0.get(&id).is_some_and(|known| *known >= rank) {
+                continue;
+            }
+            reader.0.insert(id, rank);
+            // That of a pulled run may never have been fetched.
+            let bytes = self.object(id)?.unwrap_or_default();
+            for entry in TreeRef::from_bytes(&bytes, id.0.kind())
+                .map_err(Error::repository)?
+                .entries
+            {
+                let id = GitId(entry.oid.to_owned());
+                match entry.mode.is_tree() {
+                    true => pending.push(id),
+                    false => visit(NeededContent::GitObject(id), is_rules(entry.filename)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The content that the blob `digest` stands for, if it is a Git LFS pointer.
+    pub fn lfs_target(&self, digest: &Digest) -> Option<Digest> {
+        let mut start = [0; lfs::POINTER_LIMIT as usize];
+        let mut room = &mut start[..];
+        self.blobs.copy(digest, &mut room).ok()?;
+        let length = lfs::POINTER_LIMIT as usize - room.len();
+        lfs::target(&start[..length])
+    }
+}

@@ -1,0 +1,96 @@
+//! Working out what `git add -A` would make of the paths that a step skips.
+
+use jiff::Timestamp;
+
+use crate::disk::Opened;
+use crate::git::filters::Filters;
+use crate::scan::identify::identify;
+use crate::snapshot::entry::{Content, File, Mode};
+use crate::{Entry, Objects, RepoPath, Result, Scan, Scope, SkipReason, Snapshot, disk};
+
+impl Objects<'_> {
+    /// The look's snapshot, fit for [`Self::tree_id`] but not for storing: large files are hashed,
+    /// and remembered in `look.seen` so that they are hashed once.
+    pub fn pin(&self, scan: &mut Scan) -> Result<Snapshot> {
+        let mut pinned = self.pin_all_but_large(&scan.snapshot);
+        for (path, entry) in &mut pinned.overlay {
+            if *entry == Entry::Skipped(SkipReason::TooLarge) {
+                *entry = self.hash_large(path, &mut scan.stat_cache)?;
+            }
+        }
+        Ok(pinned)
+    }
+
+    /// It reads no file.
+    pub fn pin_all_but_large(&self, snapshot: &Snapshot) -> Snapshot {
+        let mut pinned = snapshot.clone();
+        for (path, entry) in &mut pinned.overlay {
+            *entry = match *entry {
+                Entry::Skipped(SkipReason::NestedRepository) => {
+                    crate::scan::read_files::submodule(self, path, *entry)
+                }
+                Entry::Skipped(SkipReason::Ignored | SkipReason::SpecialFile) => Entry::Absent,
+                other => other,
+            };
+        }
+        pinned
+    }
+
+    fn hash_large(&self, path: &RepoPath, stat_cache: &mut crate::StatCache) -> Result<Entry> {
+        let (root, read_at) = (
+            disk::open_root(self.worktree)?,
+            Timestamp::now().as_nanosecond(),
+        );
+        let Ok(mut file) = Opened::open(&root, path) else {
+            return Ok(Entry::Skipped(SkipReason::Unreadable));
+        };
+        let stamp = file.stamp;
+        let raw = match stat_cache.recall(path, stamp) {
+            Some(raw) => raw,
+            None => {
+                let mut filters = Filters::on_disk(self.worktree)?;
+                let untracked = (Entry::Absent, false);
+                let Ok(found) = identify(self, &mut filters, path, untracked, &mut file) else {
+                    return Ok(Entry::Skipped(SkipReason::Unreadable));
+                };
+                if stamp.is_settled_by(read_at) {
+                    stat_cache.remember(path.clone(), stamp, found.raw);
+                }
+                found.raw
+            }
+        };
+        let trusts_executable_bit = self.worktree.setting("core.fileMode").unwrap_or(true);
+        let mode = match file.is_link() {
+            true => Mode::Link,
+            false if trusts_executable_bit && stamp.is_executable() => Mode::Executable,
+            false => Mode::Regular,
+        };
+        let content = Content::Raw(raw);
+        Ok(Entry::File(File { mode, content }))
+    }
+}
+
+impl Snapshot {
+    /// The paths in `scope` whose content no tree id can stand for, each with the reason.
+    pub fn unpinned(&self, scope: &Scope) -> Vec<(RepoPath, &'static str)> {
+        let unpinned = |(path, entry): (&RepoPath, &Entry)| {
+            let (reason, may_be_folder) = match entry {
+                Entry::Skipped(reason) => (reason.explanation(), true),
+                Entry::Submodule { dirty: true, .. } => {
+                    (SkipReason::DirtySubmodule.explanation(), true)
+                }
+                Entry::File(file) if file.content.git_id().is_none() => {
+                    ("git's filter for it gave no result", false)
+                }
+                _ => return None,
+            };
+            let matters = if may_be_folder {
+                !scope.excludes(path)
+            } else {
+                scope.includes(path)
+            };
+            matters.then(|| (path.clone(), reason))
+        };
+        self.uncommitted().filter_map(unpinned).collect()
+    }
+}

@@ -46,11 +46,14 @@ pub struct Global {
 impl Cli {
     /// The command line, with its commands under headings in `--help`.
     pub fn grouped() -> clap::Command {
-        let (command, mut listing) = (Self::command(), String::new());
+        let command = Self::command();
+        let mut listing = String::new();
         let styles = command.get_styles();
-        let (header, literal) = (*styles.get_header(), *styles.get_literal());
+        let header = *styles.get_header();
+        let literal = *styles.get_literal();
         for sub in command.get_subcommands() {
-            let (name, about) = (sub.get_name(), sub.get_about().cloned().unwrap_or_default());
+            let name = sub.get_name();
+            let about = sub.get_about().cloned().unwrap_or_default();
             if let Some((heading, _)) = GROUPS.iter().find(|(_, first)| *first == name) {
                 listing += &format!("\n{header}{heading}:{header:#}\n");
             }
@@ -76,12 +79,11 @@ impl Cli {
                 return usage_failure(&error).report(true);
             }
             // Clap repeats what was typed, so it may print only what is harmless.
-            match std::env::args_os().any(|a| a.to_string_lossy().contains(text::is_unsafe)) {
-                true => usage_failure(&error).report(false),
-                false => {
-                    let _ = error.print();
-                    ExitCode::from(USAGE_EXIT)
-                }
+            if std::env::args_os().any(|a| a.to_string_lossy().contains(text::is_unsafe)) {
+                usage_failure(&error).report(false)
+            } else {
+                let _ = error.print();
+                ExitCode::from(USAGE_EXIT)
             }
         })
     }

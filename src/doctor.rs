@@ -82,10 +82,8 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
         Err(error @ Error::Store(_)) => findings.push(Finding::failed(Subject::Store, error)),
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
     }
-    let (detected, heard) = (
-        belay_agents::detect(),
-        site.as_ref().map(HookSite::reports).unwrap_or_default(),
-    );
+    let detected = belay_agents::detect();
+    let heard = site.as_ref().map(HookSite::reports).unwrap_or_default();
     for agent in Agent::ALL {
         let report = heard.iter().find(|report| report.agent == agent);
         let own = of_agent(agent, site.as_ref(), detected.contains(&agent), report);
@@ -191,13 +189,14 @@ fn of_agent(
         } else {
             Health::Warning
         };
-        return match is_detected || state == Health::Problem {
-            true => unwell(
+        return if is_detected || state == Health::Problem {
+            unwell(
                 state,
                 "it has no hooks for Belay",
                 &format!("Run `belay init --agent {agent}`."),
-            ),
-            false => Ok(None),
+            )
+        } else {
+            Ok(None)
         };
     };
     for installation in &installed {
@@ -249,15 +248,16 @@ fn of_agent(
         approval(installation).is_some() && heard_at < installation.written_at()
     };
     if installed.iter().all(is_in_doubt) {
-        let (state, message) = match installed
+        let (state, message) = if installed
             .iter()
             .any(|installation| approval(installation) == Some(true))
         {
-            true => (
+            (
                 Health::Warning,
                 "it has not been heard from here since its hooks were written; a changed hook must be approved again",
-            ),
-            false => (Health::Problem, "it has not approved all of Belay's hooks"),
+            )
+        } else {
+            (Health::Problem, "it has not approved all of Belay's hooks")
         };
         return unwell(state, message, first.setup.next_steps(&first.scope));
     }

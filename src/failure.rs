@@ -27,7 +27,8 @@ impl Failure {
             ErrorCode::Usage | ErrorCode::ConfirmationRequired => USAGE_EXIT,
             _ => 1,
         };
-        let (message, hint) = (message.into(), hint.into());
+        let message = message.into();
+        let hint = hint.into();
         Self {
             code,
             message,
@@ -54,11 +55,10 @@ impl Failure {
         let is_lost = |error: io::Error| error.kind() != io::ErrorKind::BrokenPipe;
         if !json || ui::write_json(&mut io::stdout(), &document).is_err_and(is_lost) {
             let paint = ui::Paint::for_stderr();
-            let (error, hint) = (
-                paint.tone(Tone::Bad, "error:"),
-                paint.tone(Tone::Accent, " hint:"),
-            );
-            let (message, advice) = (paint.plain(&self.message), paint.plain(&self.hint));
+            let error = paint.tone(Tone::Bad, "error:");
+            let hint = paint.tone(Tone::Accent, " hint:");
+            let message = paint.plain(&self.message);
+            let advice = paint.plain(&self.hint);
             // With nowhere to report a failure to, the status is all there is.
             let _ = writeln!(io::stderr(), "{error} {message}\n{hint} {advice}");
         }

@@ -56,7 +56,8 @@ fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
 
 #[test]
 fn the_reference_is_what_help_says() {
-    let (command, mut page) = (built(), String::new());
+    let command = built();
+    let mut page = String::new();
     page += "# Reference\n\nGenerated from `belay help`, as are the man pages in [`man`](man). Every command takes these:\n\n";
     page += &table(command.get_arguments());
     for sub in command.get_subcommands() {
@@ -79,7 +80,8 @@ fn the_reference_is_what_help_says() {
 fn each_command_has_its_man_page() {
     let command = built();
     for page in command.get_subcommands().chain([&command]) {
-        let (man, mut roff) = (clap_mangen::Man::new(page.clone()), Vec::new());
+        let man = clap_mangen::Man::new(page.clone());
+        let mut roff = Vec::new();
         man.render(&mut roff).unwrap();
         assert_committed(
             &format!("docs/man/{}", man.get_filename()),

@@ -60,7 +60,8 @@ impl Args {
                 ),
                 failure => failure,
             })?;
-        let (row, is_repeat) = (&asking.row, asking.is_repeat);
+        let row = &asking.row;
+        let is_repeat = asking.is_repeat;
         match (choice, &item) {
             _ if is_repeat => {}
             (Choice::Admit, ItemName::Run(slug)) => {
@@ -71,10 +72,8 @@ impl Args {
             (Choice::FixTheSource | Choice::SplitTheChange, _) => {}
             _ => belay_control::answer(&controller, row, choice)?,
         }
-        let (survey, here) = (
-            belay_control::survey(&controller, std::slice::from_ref(&item))?,
-            app.here(),
-        );
+        let survey = belay_control::survey(&controller, std::slice::from_ref(&item))?;
+        let here = app.here();
         let document =
             json!({ "choice": choice, "item": survey.rows.first().map(|row| &row.view) });
         app.print(&document, |out, paint| {

@@ -42,7 +42,8 @@ impl Args {
             },
         )?;
         app.print(&artifact, |out, paint| {
-            let (path, run) = (paint.plain(&artifact.path), paint.tone(Tone::Strong, run));
+            let path = paint.plain(&artifact.path);
+            let run = paint.tone(Tone::Strong, run);
             writeln!(out, "Attached {path} to {run} as {}.", artifact.kind)
         })
     }

@@ -60,7 +60,8 @@ impl App {
                 check_output: check_output.clone(),
             }),
         };
-        let (outcome, is_cut) = (command.run(&mut app), app.out.is_closed());
+        let outcome = command.run(&mut app);
+        let is_cut = app.out.is_closed();
         let exit = outcome.or_else(|failure| {
             if is_cut {
                 Ok(ExitCode::SUCCESS)

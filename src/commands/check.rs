@@ -74,9 +74,10 @@ impl Args {
             .chain(self.stand_in.clone())
             .collect();
         let if_stale = self.if_stale;
-        let which = match self.command.is_empty() {
-            true => CheckSelection::Declared { names, if_stale },
-            false => CheckSelection::AdHoc(self.command),
+        let which = if self.command.is_empty() {
+            CheckSelection::Declared { names, if_stale }
+        } else {
+            CheckSelection::AdHoc(self.command)
         };
         let mut live = app.live(true)?;
         let checked = check::run(&repo, &which, &mut live, spool.as_ref());

@@ -51,7 +51,8 @@ impl Args {
         let warnings = closing.warnings();
         let closed = close::close(&repo, closing)?;
         app.print(&closed, |out, paint| {
-            let (run, path) = (paint.tone(Tone::Strong, &closed.run), &closed.path);
+            let run = paint.tone(Tone::Strong, &closed.run);
+            let path = &closed.path;
             match closed.commit {
                 Some(commit) => writeln!(out, "Closed {run}: committed {path} as {commit:.7}."),
                 None => writeln!(out, "Closed {run}: wrote {path}, which is yours to commit."),

@@ -27,9 +27,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let salvaged = match self.salvage {
-            true => salvage::salvage(&app.location, app.progress()).map_err(with_advice)?,
-            false => None,
+        let salvaged = if self.salvage {
+            salvage::salvage(&app.location, app.progress()).map_err(with_advice)?
+        } else {
+            None
         };
         let findings = doctor::examine(&app.location, app.progress());
         let ok = findings
@@ -65,10 +66,8 @@ fn with_advice(error: belay_runs::Error) -> Failure {
 }
 
 fn write_salvaged(out: &mut dyn Write, paint: Paint, salvaged: &Salvaged) -> io::Result<()> {
-    let (runs, steps) = (
-        count(salvaged.runs, "run"),
-        count(salvaged.steps as usize, "step"),
-    );
+    let runs = count(salvaged.runs, "run");
+    let steps = count(salvaged.steps as usize, "step");
     writeln!(out, "Salvaged {runs} with {steps}.")?;
     let mut table = Table::default();
     let losses = [
@@ -99,9 +98,10 @@ fn write_salvaged(out: &mut dyn Write, paint: Paint, salvaged: &Salvaged) -> io:
         ]);
     }
     for DamagedSteps { run, first, last } in &salvaged.damaged_steps {
-        let steps = match first == last {
-            true => format!("step {first}"),
-            false => format!("steps {first} to {last}"),
+        let steps = if first == last {
+            format!("step {first}")
+        } else {
+            format!("steps {first} to {last}")
         };
         table.row([
             paint.tone(Tone::Warn, "damaged"),

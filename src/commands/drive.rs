@@ -195,7 +195,8 @@ impl Args {
             belay_control::hand_over(controller, &slug, &author.role)?;
             return Ok(vec![ItemName::Run(slug)]);
         }
-        let (is_dirty, mut opened) = (belay_control::has_uncommitted_work(controller)?, Vec::new());
+        let is_dirty = belay_control::has_uncommitted_work(controller)?;
+        let mut opened = Vec::new();
         let taken = belay_control::names_in_team(controller)?;
         for (position, task) in self.tasks.iter().enumerate() {
             let name = self.names.get(position);
@@ -223,13 +224,11 @@ impl Args {
     }
 
     fn rehearse(&self, app: &mut App, controller: &Controller, author: Option<&Author>) -> Outcome {
-        let (mut survey, here) = (
-            belay_control::dry_run(
-                controller,
-                app.location.run.clone().map(ItemName::Run).as_slice(),
-            )?,
-            app.here(),
-        );
+        let mut survey = belay_control::dry_run(
+            controller,
+            app.location.run.clone().map(ItemName::Run).as_slice(),
+        )?;
+        let here = app.here();
         if !self.tasks.is_empty() {
             (survey.rows, survey.pass.items, survey.pass.runs) = Default::default();
         }
@@ -327,7 +326,8 @@ fn tell(app: &mut App, event: Event<'_>) {
 
 /// A reader that has gone must not stop the work.
 fn say(app: &mut App, slug: &impl std::fmt::Display, words: impl FnOnce(Paint) -> Cell) {
-    let (mut stderr, mut table) = (io::stderr(), Table::default());
+    let mut stderr = io::stderr();
+    let mut table = Table::default();
     let (out, paint): (&mut dyn Write, _) = match app.json {
         false => (&mut app.out, app.paint),
         true if stderr.is_terminal() => (&mut stderr, Paint::for_stderr()),

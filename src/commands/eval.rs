@@ -30,7 +30,8 @@ impl Args {
         Consent::default()
             .and_models(&belay_control::found_models(&controller, &self.role)?)
             .ask(app)?;
-        let (signal, paint) = (catch_ending_signal()?, app.paint);
+        let signal = catch_ending_signal()?;
+        let paint = app.paint;
         let mut tell = |case: &CaseResult| {
             let verdict = match case.status {
                 TestStatus::Passed => paint.tone(Tone::Good, "right     "),

@@ -64,7 +64,8 @@ impl Args {
                 return Ok(ExitCode::SUCCESS);
             }
         };
-        let (out, mut is_first) = (&mut app.out, true);
+        let out = &mut app.out;
+        let mut is_first = true;
         export::export(&repo, kind, &mut |text| -> Outcome<()> {
             if app.json {
                 writeln!(

@@ -28,7 +28,8 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn show_bundle(app: &mut App, found: &FoundBundle) -> Outcome {
-    let (bundle, meta) = (&found.bundle, &found.bundle["meta"]);
+    let bundle = &found.bundle;
+    let meta = &found.bundle["meta"];
     app.answer(found.problems.is_empty(), found, |out, paint| {
         out.page_if_long();
         let heading = [
@@ -69,10 +70,8 @@ pub fn show_bundle(app: &mut App, found: &FoundBundle) -> Outcome {
         row("epic", plain(&meta["parent_epic"]["number"]));
         let evidence = &meta["context"]["belay"];
         for carried in items(&evidence["receipts"]) {
-            let (name, status) = (
-                plain(&carried["receipt"]["route"]["check"]),
-                plain(&carried["result"]["status"]),
-            );
+            let name = plain(&carried["receipt"]["route"]["check"]);
+            let status = plain(&carried["result"]["status"]);
             row("check", format!("{name}: {status}, by its own account"));
         }
         if evidence["forced"] == true {

@@ -29,10 +29,8 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let forked = fork::fork(&app.open()?, &self.step, &self.dir)?;
         app.print(&forked, |out, paint| {
-            let (dir, files) = (
-                paint.tone(Tone::Strong, self.dir.display()),
-                count(forked.files, "file"),
-            );
+            let dir = paint.tone(Tone::Strong, self.dir.display());
+            let files = count(forked.files, "file");
             writeln!(
                 out,
                 "Forked step {} of {} into {dir}: {files}.",

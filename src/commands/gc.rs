@@ -32,25 +32,25 @@ impl Args {
         let is_within = collected.bytes_after <= collected.budget_bytes;
         app.answer(is_within, &collected, |out, paint| {
             write(out, paint, &collected)?;
-            match is_within {
-                true => Ok(()),
-                false => write_overrun(out, paint, &collected),
+            if is_within {
+                Ok(())
+            } else {
+                write_overrun(out, paint, &collected)
             }
         })
     }
 }
 
 fn write(out: &mut dyn Write, paint: Paint, collected: &Collected) -> io::Result<()> {
-    let (before, after) = (collected.bytes_before, collected.bytes_after);
+    let before = collected.bytes_before;
+    let after = collected.bytes_after;
     let size = format!(
         "{} of its {}",
         HumanBytes(after),
         HumanBytes(collected.budget_bytes)
     );
-    let (versions, freed) = (
-        count(collected.versions, "old version"),
-        HumanBytes(before.saturating_sub(after)),
-    );
+    let versions = count(collected.versions, "old version");
+    let freed = HumanBytes(before.saturating_sub(after));
     match (collected.versions, collected.dry_run) {
         (0, _) => {
             let days = count(collected.keep_days as usize, "day");

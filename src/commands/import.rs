@@ -36,7 +36,8 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let sources = app.sources(&self.files)?;
         let import = imports::import(&app.create()?, sources)?;
-        let (ok, import) = (import.refused == 0, &import);
+        let ok = import.refused == 0;
+        let import = &import;
         app.answer(ok, &Document { ok, import }, |out, paint| {
             import
                 .problems

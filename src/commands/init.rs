@@ -130,16 +130,17 @@ fn plan(
 /// Without git nothing is ignored, so every step would read all that the person owns.
 fn refuse_home(root: &Path, is_repository: bool) -> Outcome<()> {
     let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
-    match !is_repository && home.is_some_and(|home| home.starts_with(root)) {
-        true => Err(Failure::new(
+    if !is_repository && home.is_some_and(|home| home.starts_with(root)) {
+        Err(Failure::new(
             ErrorCode::Usage,
             format!(
                 "{} is no project: it holds your whole home folder",
                 root.display()
             ),
             "Run `belay init` in each repository that agents work in.",
-        )),
-        false => Ok(()),
+        ))
+    } else {
+        Ok(())
     }
 }
 
@@ -171,15 +172,16 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
         let advice = "none found. Name one with `belay init --agent AGENT`, or record any program with `belay run -- CMD`";
         table.row([paint.tone(Tone::Warn, "agents"), paint.prose(advice)]);
     }
-    table.row(match report.checks.is_empty() {
-        true => [
+    table.row(if report.checks.is_empty() {
+        [
             paint.tone(Tone::Warn, "checks"),
             paint.plain("none; name your test command in belay.toml"),
-        ],
-        false => [
+        ]
+    } else {
+        [
             paint.tone(Tone::Strong, "checks"),
             paint.prose(format!("{}; try `belay check`", text::list(&report.checks))),
-        ],
+        ]
     });
     let next = "commit belay.toml, and work as usual. `belay status` shows when each agent was last heard from";
     table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);

@@ -26,11 +26,10 @@ impl Args {
         let has_hooks = HookSite::around(&app.location.dir).is_some_and(|site| site.is_enabled());
         app.print(&runs, |out, paint| {
             if runs.is_empty() {
-                let advice = match has_hooks {
-                    true => "One is listed at an agent's first edit.",
-                    false => {
-                        "`belay init` records your agents, and `belay run -- CMD` any program."
-                    }
+                let advice = if has_hooks {
+                    "One is listed at an agent's first edit."
+                } else {
+                    "`belay init` records your agents, and `belay run -- CMD` any program."
                 };
                 return writeln!(out, "No runs yet. {}", paint.prose(advice));
             }
@@ -39,9 +38,10 @@ impl Args {
             let titles = ["  RUN", "STATE", "STEPS", "BRANCH", "LAST STEP", "GOAL"];
             table.row(titles.map(|title| paint.tone(Tone::Faint, title)));
             for run in &runs {
-                let name = match run.current {
-                    true => paint.tone(Tone::Strong, format!("* {}", run.run)),
-                    false => paint.plain(format!("  {}", run.run)),
+                let name = if run.current {
+                    paint.tone(Tone::Strong, format!("* {}", run.run))
+                } else {
+                    paint.plain(format!("  {}", run.run))
                 };
                 let tone = if run.state == State::Open {
                     Tone::Good

@@ -34,26 +34,25 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
         if let Selection::Only(paths) = repo.select(&self.paths)? {
-            let (run, log) = (
-                status::run_summary(&repo)?.run,
-                search::log_of(&repo, &paths)?,
-            );
+            let run = status::run_summary(&repo)?.run;
+            let log = search::log_of(&repo, &paths)?;
             let checkpoints: Vec<_> = log
                 .steps
                 .iter()
                 .map(|step| step.checkpoint.clone())
                 .collect();
-            return app.print(&checkpoints, |out, paint| match log.steps.is_empty() {
-                true => writeln!(
+            return app.print(&checkpoints, |out, paint| if log.steps.is_empty() {
+writeln!(
                     out,
                     "{}",
                     paint.prose(format!(
                         "No step of {run} changed {}. A path is no pattern; `belay search` finds any part of one, in every run.",
                         list(&paths)
                     ))
-                ),
-                false => write(out, paint, log),
-            });
+                )
+} else {
+write(out, paint, log)
+});
         }
         if let Some(run) = current::imported_run(&repo)? {
             return super::foreign::log(app, &run);
@@ -85,10 +84,8 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
         count(steps.len(), "step")
     )?;
 
-    let (digits, room) = (
-        steps.last().map_or(0, |step| step.number).to_string().len(),
-        out.columns().saturating_sub(40).max(40),
-    );
+    let digits = steps.last().map_or(0, |step| step.number).to_string().len();
+    let room = out.columns().saturating_sub(40).max(40);
     let mut states = Table::default();
     add_states(&mut states, paint, &log.checks);
     states.write(out, 2)?;
@@ -150,10 +147,8 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
 
     let mut table = Table::default();
     let remark = |table: &mut Table, label: &str, text: &str| {
-        let (label, text) = (
-            paint.tone(Tone::Faint, label),
-            paint.plain(one_line(text, room)),
-        );
+        let label = paint.tone(Tone::Faint, label);
+        let text = paint.plain(one_line(text, room));
         table.row([Cell::default(), Cell::default(), label, text]);
     };
     let mut events_since = |table: &mut Table, step: u32| {

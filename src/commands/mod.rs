@@ -285,9 +285,10 @@ impl App {
         document: &impl Serialize,
         for_people: impl FnOnce(&mut Output, Paint) -> io::Result<()>,
     ) -> Outcome {
-        match self.json {
-            true => write_json(&mut self.out, document)?,
-            false => for_people(&mut self.out, self.paint)?,
+        if self.json {
+            write_json(&mut self.out, document)?
+        } else {
+            for_people(&mut self.out, self.paint)?
         }
         Ok(ExitCode::SUCCESS)
     }

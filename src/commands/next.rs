@@ -69,7 +69,8 @@ impl Args {
         survey
             .rows
             .retain(|row| !self.mine || row.view.next_actor == Actor::Maintainer);
-        let (here, hooks) = (app.here(), Hooks::around(&app.location.dir));
+        let here = app.here();
+        let hooks = Hooks::around(&app.location.dir);
         app.print(&survey.view(), |out, paint| {
             match (open, survey.rows.len()) {
                 (0, _) => writeln!(

@@ -46,16 +46,15 @@ struct Refused {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let remote = settings::remote(&app.visit()?, self.remote.as_deref())?;
-        let (repo, named) = (app.create()?, self.slug.or(app.location.run.clone()));
-        let (mut runs, mut failed) = (
-            Vec::from_iter(
-                named
-                    .as_ref()
-                    .map(|name| pull::pull(&repo, &remote, name))
-                    .transpose()?,
-            ),
-            Vec::new(),
+        let repo = app.create()?;
+        let named = self.slug.or(app.location.run.clone());
+        let mut runs = Vec::from_iter(
+            named
+                .as_ref()
+                .map(|name| pull::pull(&repo, &remote, name))
+                .transpose()?,
         );
+        let mut failed = Vec::new();
         for name in if named.is_none() {
             remote.names()?
         } else {
@@ -89,9 +88,8 @@ fn write(out: &mut dyn Write, paint: Paint, received: &Received, is_named: bool)
         runs,
         failed,
     } = received;
-    let (mut table, is_old) = (Table::default(), |pulled: &Pulled| {
-        !is_named && pulled.outcome == PullOutcome::UpToDate
-    });
+    let mut table = Table::default();
+    let is_old = |pulled: &Pulled| !is_named && pulled.outcome == PullOutcome::UpToDate;
     for pulled in runs.iter().filter(|pulled| !is_old(pulled)) {
         table.row([
             paint.tone(Tone::Strong, &pulled.run),

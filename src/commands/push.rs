@@ -121,11 +121,9 @@ fn write(
     Sent { pushed, team }: &Sent,
     with_snapshots: bool,
 ) -> io::Result<()> {
-    let (run, name, step) = (
-        paint.tone(Tone::Strong, &pushed.run),
-        &pushed.name,
-        pushed.step,
-    );
+    let run = paint.tone(Tone::Strong, &pushed.run);
+    let name = &pushed.name;
+    let step = pushed.step;
     let remote = paint.plain(&pushed.remote);
     match pushed.outcome {
         PushOutcome::Pushed => {
@@ -145,9 +143,10 @@ fn write(
     let mut table = Table::default();
     let mut row = |label: &str, cell| table.row([paint.tone(Tone::Faint, label), cell]);
     if pushed.outcome == PushOutcome::Pushed {
-        let files = match with_snapshots {
-            true => "; uncommitted files and attachments as they are",
-            false => "",
+        let files = if with_snapshots {
+            "; uncommitted files and attachments as they are"
+        } else {
+            ""
         };
         let text = "prompts, notes, commands, check output and reviews, redacted";
         row("sent", paint.plain(format!("{text}{files}")));

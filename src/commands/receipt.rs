@@ -15,7 +15,8 @@ use crate::ui::time::clock;
 use crate::ui::{Cell, Harmless, Table, Tone};
 
 pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
-    let (receipt, summary) = (&stored.receipt, &stored.summary);
+    let receipt = &stored.receipt;
+    let summary = &stored.summary;
     let document = receipt::result_of(repo, receipt)?;
     if app.json {
         let mut output = Vec::new();
@@ -25,7 +26,8 @@ pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
         return app.print(&all, |_, _| Ok(()));
     }
 
-    let (out, paint) = (&mut app.out, app.paint);
+    let out = &mut app.out;
+    let paint = app.paint;
     out.page_if_long();
     let heading = [
         paint.tone(Tone::Strong, title(stored)),

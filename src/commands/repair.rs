@@ -55,13 +55,11 @@ impl Args {
                 "Save it to a file first.",
             ));
         }
-        let (mut report, mut changed) = (
-            Report {
-                ok: true,
-                files: Vec::new(),
-            },
-            0,
-        );
+        let mut report = Report {
+            ok: true,
+            files: Vec::new(),
+        };
+        let mut changed = 0;
         for source in sources {
             let mending = match source {
                 Ok(source) => FileRepair::of(&source, self.write),

@@ -24,7 +24,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (mut passes, repo) = (Vec::new(), || app.visit());
+        let mut passes = Vec::new();
+        let repo = || app.visit();
         let mut take = |document: Result<Document<'_>, _>| {
             replay(document, &repo).map(|pass| passes.push(pass))
         };

@@ -55,7 +55,8 @@ pub struct Undo {
 
 impl Rewind {
     pub fn run(self, app: &mut App, finished: Option<FinishedRestore>) -> Outcome {
-        let (to, exact) = (self.step, self.exact);
+        let to = self.step;
+        let exact = self.exact;
         restore(app, Restore::Rewind { to, exact }, &self.paths, finished)
     }
 }
@@ -98,10 +99,8 @@ fn restore(
     if !plan.is_empty() {
         app.confirm("Go ahead?", |out, paint| {
             let narrowed = plan.narrowed();
-            let (what, files) = (
-                paint.tone(Tone::Strong, plan.cause()),
-                count(plan.changes().len() + narrowed.len(), "file"),
-            );
+            let what = paint.tone(Tone::Strong, plan.cause());
+            let files = count(plan.changes().len() + narrowed.len(), "file");
             writeln!(out, "`{what}` will change {files}:")?;
             write_files(
                 out,

@@ -50,7 +50,8 @@ impl Args {
                 &format!("a step failed: {error}. {}", error.hint()),
             )
         };
-        let (repo, dir) = (app.create()?, std::path::absolute(&app.location.dir)?);
+        let repo = app.create()?;
+        let dir = std::path::absolute(&app.location.dir)?;
         // Git cannot be read from a deleted folder, and the program may delete this one.
         std::env::set_current_dir(repo.root())?;
         let (recorder, first) = Recorder::begin(&repo, self.name, &self.command, warn)?;

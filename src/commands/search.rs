@@ -47,13 +47,14 @@ impl Args {
             skip: 0,
             count: self.limit,
         };
-        let found = match self.team {
-            true => team_search::search(
+        let found = if self.team {
+            team_search::search(
                 &search,
                 &TeamSettings::require()?.database()?,
                 app.location.run.as_ref(),
-            )?,
-            false => search::search(&app.visit()?, &search)?,
+            )?
+        } else {
+            search::search(&app.visit()?, &search)?
         };
         app.answer(!found.hits.is_empty(), &found, |out, paint| {
             write(out, paint, &search, &found)
@@ -63,7 +64,8 @@ impl Args {
 
 fn write(out: &mut Output, paint: Paint, search: &Search, found: &SearchResults) -> io::Result<()> {
     out.page_if_long();
-    let (excerpts, width) = (Excerpts::of(search), out.columns().clamp(40, 160) - 2);
+    let excerpts = Excerpts::of(search);
+    let width = out.columns().clamp(40, 160) - 2;
     for hit in &found.hits {
         let mut place = vec![paint.tone(Tone::Strong, &hit.run)];
         place.extend(

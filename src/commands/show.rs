@@ -49,7 +49,8 @@ impl Args {
             Err(failure) if failure.names_nothing() => failure,
             shown => return shown,
         };
-        let (what, imported) = (self.what.to_string_lossy(), current::imported_run(&repo)?);
+        let what = self.what.to_string_lossy();
+        let imported = current::imported_run(&repo)?;
         // With --run and nothing else, it is that run's bundle that is meant.
         let named = app
             .location
@@ -134,10 +135,8 @@ fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
 
 fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
     let (step, comparison) = inspect::show(repo, step)?;
-    let (author, prompt) = (
-        step.author.as_ref(),
-        prompts::prompt_of(repo, &step)?.map(|prompt| prompt.text),
-    );
+    let author = step.author.as_ref();
+    let prompt = prompts::prompt_of(repo, &step)?.map(|prompt| prompt.text);
     if !app.json {
         app.out.page_if_long();
         write_heading(

@@ -71,7 +71,8 @@ impl Args {
                 epic: self.epic.map(|number| Epic { number }),
             },
         )?;
-        let (run, step) = (recorded.slug(), &recorded.step);
+        let run = recorded.slug();
+        let step = &recorded.step;
         let document = json!({
             "run": run, "outcome": started, "step": step.number, "checkpoint": step.checkpoint,
         });

@@ -108,9 +108,10 @@ fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
             hooks,
         };
         return app.print(&document, |out, paint| {
-            let hint = match document.hooks.enabled {
-                true => "The next conversation with an agent opens one.".to_owned(),
-                false => none.hint(),
+            let hint = if document.hooks.enabled {
+                "The next conversation with an agent opens one.".to_owned()
+            } else {
+                none.hint()
             };
             writeln!(out, "No run here yet. {}", paint.prose(hint))?;
             let mut table = Table::default();
@@ -196,10 +197,8 @@ fn write(
     }
     add_skipped(&mut table, paint, &status.skipped);
     if status.store.nearly_full {
-        let (bytes, budget) = (
-            HumanBytes(status.store.bytes),
-            HumanBytes(status.store.budget_bytes),
-        );
+        let bytes = HumanBytes(status.store.bytes);
+        let budget = HumanBytes(status.store.budget_bytes);
         let words = format!("takes {bytes} of its {budget}; `belay gc` thins old steps");
         table.row([paint.tone(Tone::Warn, "store"), paint.prose(words)]);
     }

@@ -45,7 +45,8 @@ struct Report {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let (mut report, sources) = (Report::default(), app.sources(&self.files)?);
+        let mut report = Report::default();
+        let sources = app.sources(&self.files)?;
         report.files = sources.len();
         let mut judge = |document: Result<Document<'_>, Diagnostic>| -> io::Result<()> {
             report.documents += usize::from(document.is_ok());

@@ -84,7 +84,8 @@ impl Hook {
 
     pub fn run(self) {
         let progress = Arc::new(Progress::default());
-        let (hook, shared) = (self.clone(), Arc::clone(&progress));
+        let hook = self.clone();
+        let shared = Arc::clone(&progress);
         let answer = guard::within(DEADLINE, move || hook.handle(&shared), || progress.delay());
         let answer = answer.unwrap_or_else(|failure| self.fail(&progress, &failure));
         // An agent that has stopped listening needs no answer.
@@ -239,12 +240,13 @@ impl Hook {
 }
 
 fn read_payload() -> Result<Vec<u8>, String> {
-    let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());
+    let mut stdin = io::stdin().lock();
+    let mut bytes = Vec::new();
     let read = (&mut stdin).take(PAYLOAD_LIMIT + 1).read_to_end(&mut bytes);
-    match read.map_err(|error| format!("the payload cannot be read: {error}"))? as u64
-        > PAYLOAD_LIMIT
+    if read.map_err(|error| format!("the payload cannot be read: {error}"))? as u64 > PAYLOAD_LIMIT
     {
-        true => Err("the payload is over 128 MiB".to_owned()),
-        false => Ok(bytes),
+        Err("the payload is over 128 MiB".to_owned())
+    } else {
+        Ok(bytes)
     }
 }

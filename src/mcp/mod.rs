@@ -34,7 +34,8 @@ struct Server {
 
 /// Serves until the client leaves or a signal comes, and ends any check that is still running.
 pub fn serve(location: Location) -> Outcome<()> {
-    let (is_ending, calls) = (belay_platform::signals::catch_endings()?, Arc::new(()));
+    let is_ending = belay_platform::signals::catch_endings()?;
+    let calls = Arc::new(());
     note_rules(&location, false);
     let server = Server {
         location,
@@ -120,7 +121,8 @@ impl ServerHandler for Server {
         })?;
         let is_cancelled = Arc::new(AtomicBool::new(false));
         let flags = vec![Arc::clone(&is_cancelled), Arc::clone(&self.is_ending)];
-        let (location, in_progress) = (self.location.clone(), Arc::clone(&self.calls));
+        let location = self.location.clone();
+        let in_progress = Arc::clone(&self.calls);
         let mut call = tokio::task::spawn_blocking(move || {
             let _in_progress = in_progress;
             tool.call(&location, request.arguments.unwrap_or_default(), flags)

@@ -37,14 +37,15 @@ fn config(commands: &[String]) -> String {
         let name = tool.filter(|_| position > 0).unwrap_or("test");
         format!("[checks.{name}]\nrun = \"{command}\"\n")
     };
-    match commands.is_empty() {
-        true => WITHOUT_CHECK.to_owned(),
-        false => commands
+    if commands.is_empty() {
+        WITHOUT_CHECK.to_owned()
+    } else {
+        commands
             .iter()
             .enumerate()
             .map(table)
             .collect::<Vec<_>>()
-            .join("\n"),
+            .join("\n")
     }
 }
 

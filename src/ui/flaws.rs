@@ -30,10 +30,8 @@ pub fn write_flaw(out: &mut dyn Write, paint: Paint, flaw: &Diagnostic) -> io::R
         Severity::Error => Tone::Bad,
         Severity::Warning => Tone::Warn,
     };
-    let (place, severity) = (
-        paint.tone(Tone::Strong, one_line(&flaw.place(), 4096)),
-        paint.tone(tone, flaw.severity),
-    );
+    let place = paint.tone(Tone::Strong, one_line(&flaw.place(), 4096));
+    let severity = paint.tone(tone, flaw.severity);
     writeln!(
         out,
         "{place}: {severity}: {}",

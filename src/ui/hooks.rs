@@ -54,10 +54,8 @@ impl Hooks {
 
     pub fn gaps(&self) -> impl Iterator<Item = String> {
         self.agents.iter().filter_map(|report| {
-            let (last, failed) = (
-                report.last_failure.as_ref()?,
-                count(report.failures, "hook"),
-            );
+            let last = report.last_failure.as_ref()?;
+            let failed = count(report.failures, "hook");
             let cause = one_line(last.message.trim_end_matches('.'), 300);
             Some(format!(
                 "{failed} of {} failed, the last {}: {cause}. See `belay doctor`",

@@ -27,21 +27,23 @@ enum Sink {
 impl Live {
     /// Passes output to standard output, or with `--json` to standard error.
     pub fn showing_output(json: bool) -> io::Result<Self> {
-        let (out, is_terminal, paint): (Box<dyn Write>, _, _) = match json {
-            true => (
+        let (out, is_terminal, paint): (Box<dyn Write>, _, _) = if json {
+            (
                 Box::new(io::stderr()),
                 io::stderr().is_terminal(),
                 Paint::for_stderr(),
-            ),
-            false => (
+            )
+        } else {
+            (
                 Box::new(io::stdout()),
                 io::stdout().is_terminal(),
                 Paint::for_stdout(),
-            ),
+            )
         };
-        let sink = match is_terminal {
-            true => Sink::Terminal(Harmless::new(out, paint.has_colour())),
-            false => Sink::Raw(out),
+        let sink = if is_terminal {
+            Sink::Terminal(Harmless::new(out, paint.has_colour()))
+        } else {
+            Sink::Raw(out)
         };
         Self::new(sink, !json)
     }

@@ -64,7 +64,8 @@ impl Output {
         if self.is_terminal
             && let Some((_, rows)) = terminal_size::terminal_size_of(io::stdout())
         {
-            let (held, rows) = (Vec::new(), usize::from(rows.0));
+            let held = Vec::new();
+            let rows = usize::from(rows.0);
             self.sink = Sink::Undecided { held, rows };
         }
     }

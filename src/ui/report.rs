@@ -126,7 +126,8 @@ fn write_evidence(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     }
     writeln!(out)?;
     for check in &report.checks {
-        let (name, failed) = (escape(&check.name), &check.failed_tests);
+        let name = escape(&check.name);
+        let failed = &check.failed_tests;
         let more = failed
             .len()
             .checked_sub(TESTS_LISTED + 1)

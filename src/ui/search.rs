@@ -33,21 +33,21 @@ impl Excerpts {
         };
         let first = words.find(&whole).map_or(0, |found| found.start());
         let lead = width / 3;
-        let text = match whole.len() > width && first > lead {
-            true => {
-                let gap = if whole[..first].ends_with(' ') {
-                    " "
-                } else {
-                    ""
-                };
-                one_line(
-                    &format!("{}{gap}{}", end_of(&whole[..first], lead), &whole[first..]),
-                    width,
-                )
-            }
-            false => one_line(&whole, width),
+        let text = if whole.len() > width && first > lead {
+            let gap = if whole[..first].ends_with(' ') {
+                " "
+            } else {
+                ""
+            };
+            one_line(
+                &format!("{}{gap}{}", end_of(&whole[..first], lead), &whole[first..]),
+                width,
+            )
+        } else {
+            one_line(&whole, width)
         };
-        let (mut pieces, mut done) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut done = 0;
         for found in words.find_iter(&text) {
             pieces.push((text[done..found.start()].to_owned(), false));
             pieces.push((found.as_str().to_owned(), true));

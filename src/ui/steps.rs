@@ -59,7 +59,8 @@ pub fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
 
 /// Where git went since the step before.
 pub fn moves(step: &Step, before: Option<&Step>) -> Vec<String> {
-    let (git, mut moves) = (&step.checkpoint.fingerprint.git, Vec::new());
+    let git = &step.checkpoint.fingerprint.git;
+    let mut moves = Vec::new();
     if let Some(before) = before.map(|before| &before.checkpoint.fingerprint.git) {
         if before.branch != git.branch {
             moves.push(

@@ -7,9 +7,10 @@ use jiff::{Timestamp, ZonedDateTime};
 /// The local time, with the date unless it is today.
 pub fn clock(at: Timestamp) -> String {
     let local = at.to_zoned_datetime(TimeZone::system());
-    match local.date() == ZonedDateTime::now().date() {
-        true => local.strftime("%H:%M:%S").to_string(),
-        false => local.strftime("%Y-%m-%d %H:%M").to_string(),
+    if local.date() == ZonedDateTime::now().date() {
+        local.strftime("%H:%M:%S").to_string()
+    } else {
+        local.strftime("%Y-%m-%d %H:%M").to_string()
     }
 }
 

@@ -80,10 +80,8 @@ impl Highlighter {
 
     fn pieces(&mut self, text: &str) -> Option<Vec<(Range<usize>, &'static str)>> {
         let (parser, scopes) = self.0.as_mut().filter(|_| text.len() <= PARSED_LIMIT)?;
-        let (changes, mut pieces) = (
-            parser.parse_line(text, &SYNTAXES).ok()?,
-            Vec::<(Range<usize>, _)>::new(),
-        );
+        let changes = parser.parse_line(text, &SYNTAXES).ok()?;
+        let mut pieces = Vec::<(Range<usize>, _)>::new();
         for (range, change) in ScopeRangeIterator::new(&changes, text) {
             scopes.apply(change).ok()?;
             let class_of =

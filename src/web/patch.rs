@@ -62,7 +62,9 @@ pub fn page_of(
         .take(FILES)
         .collect();
 
-    let (mut files, mut room, mut next) = (Vec::new(), LINES, (first, first_line));
+    let mut files = Vec::new();
+    let mut room = LINES;
+    let mut next = (first, first_line);
     let walked = inspect::each_patch(repo, &comparison, |change, patch| {
         let rows = rows(&patch);
         let shown = next.1.min(rows.len())..rows.len().min(next.1.saturating_add(room));
@@ -114,7 +116,8 @@ pub fn kind_letter(kind: ChangeKind) -> Markup {
 }
 
 fn rows(patch: &Patch) -> Vec<Row<'_>> {
-    let (mut rows, mut next) = (Vec::new(), [0u32; 2]);
+    let mut rows = Vec::new();
+    let mut next = [0u32; 2];
     for (kind, line) in &patch.lines {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let sides = match kind {
@@ -168,7 +171,8 @@ fn file(
 ) -> Markup {
     let rows = &all[shown.clone()];
     let fresh = Highlighter::for_file(change.path.as_path());
-    let (mut old, mut new) = (fresh.clone(), fresh.clone());
+    let mut old = fresh.clone();
+    let mut new = fresh.clone();
     let has_return = |row: &Row<'_>| row.bytes.ends_with(b"\r");
     let has_mixed_endings = all
         .iter()
@@ -226,7 +230,8 @@ fn differences(rows: &[Row<'_>]) -> Vec<Range<usize>> {
     let blocks: Vec<_> = rows.chunk_by(|a, b| a.kind == b.kind).collect();
     let mut start = 0;
     for pair in blocks.windows(2) {
-        let (removed, added) = (pair[0], pair[1]);
+        let removed = pair[0];
+        let added = pair[1];
         if (removed[0].kind, added[0].kind) == (Line::Removed, Line::Added)
             && removed.len() == added.len()
         {

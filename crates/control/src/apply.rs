@@ -45,7 +45,9 @@ impl OpenItem<'_> {
             .obstacle(&history, run, &submission)?
             .or((!requested.iter().all(is_permitted)).then_some(Refusal::OtherRefused));
 
-        let (mut effects, mut findings, mut detail) = (Vec::new(), Vec::new(), String::new());
+        let mut effects = Vec::new();
+        let mut findings = Vec::new();
+        let mut detail = String::new();
         for effect in requested {
             let refusal = if is_permitted(effect) {
                 obstacle
@@ -158,10 +160,8 @@ impl OpenItem<'_> {
     }
 
     fn write(&self, history: &ItemHistory, run: &JobId, effect: &Effect) -> Result<Written> {
-        let (key, mut unread) = (
-            recovery_key(run, effect),
-            (EffectState::Failed, Refusal::NotReadBack),
-        );
+        let key = recovery_key(run, effect);
+        let mut unread = (EffectState::Failed, Refusal::NotReadBack);
         match effect {
             Effect::SubmitReview { .. } => return Ok(Ok(key)),
             Effect::Comment { body, .. } => {

@@ -120,7 +120,8 @@ pub fn drive(
     let ((sender, finished), mut failure) = (mpsc::channel(), None);
     thread::scope(|scope| {
         loop {
-            let (mut is_waiting, mut has_moved) = (false, false);
+            let mut is_waiting = false;
+            let mut has_moved = false;
             let has_passes_left = !drive.once || progress.passes == 0 || controller.link.is_some();
             if has_passes_left && failure.is_none() && !progress.is_stopped() {
                 match admit(controller, &mut progress) {
@@ -233,7 +234,9 @@ fn admit(
     let mut survey = survey::take_pass(controller, progress.drive.only, Some(progress.since))?;
     action::apply_forge_state(&controller.repo, &survey)?;
     progress.passes += 1;
-    let (mut begun, mut began, mut waiting) = (StartedWork::default(), Vec::new(), Vec::new());
+    let mut begun = StartedWork::default();
+    let mut began = Vec::new();
+    let mut waiting = Vec::new();
     for (position, row) in survey.rows.iter().enumerate() {
         let is_full = progress.working + begun.jobs.len() + begun.forge_actions.len()
             >= survey.bounds.at_once as usize;

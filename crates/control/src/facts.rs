@@ -59,10 +59,8 @@ impl FactsReader<'_> {
         let protected = imprint.content(|path| {
             path.starts_with('"') || RepoPath::new(path).is_none_or(|path| is_protected(&path))
         });
-        let (content_id, lines) = (
-            ContentId::from(imprint.id()),
-            imprint.lines().try_into().unwrap_or(u32::MAX),
-        );
+        let content_id = ContentId::from(imprint.id());
+        let lines = imprint.lines().try_into().unwrap_or(u32::MAX);
         let mut reviews = self.reviews(&standing)?;
         // Asking again until a review passes would be no review.
         for review in reviews.iter_mut().filter(|review| review.verdict.is_none()) {

@@ -214,9 +214,10 @@ impl ItemHistory {
 
     /// Acts on content that someone else has edited since are no repeats.
     pub fn acts_on(&self, content: Digest) -> Vec<ActCount> {
-        match self.left.is_some_and(|left| left != content) {
-            true => Vec::new(),
-            false => self.acts.clone(),
+        if self.left.is_some_and(|left| left != content) {
+            Vec::new()
+        } else {
+            self.acts.clone()
         }
     }
 

@@ -93,9 +93,10 @@ fn scripts(command: &str) -> impl Iterator<Item = &str> {
             let mut words =
                 words(simple).filter(|word| !word.contains('=') && !word.starts_with('-'));
             let first = words.next()?;
-            let script = match SHELLS.contains(&first) {
-                true => words.find(|word| !SHELLS.contains(word))?,
-                false => Some(first).filter(|first| first.contains('/'))?,
+            let script = if SHELLS.contains(&first) {
+                words.find(|word| !SHELLS.contains(word))?
+            } else {
+                Some(first).filter(|first| first.contains('/'))?
             };
             Some(script).filter(|script| !script.starts_with('/'))
         })

@@ -74,9 +74,10 @@ pub fn standing(
     let is_bound = !repo.config.declared().is_empty()
         || !round::rounds(repo, run)?.is_empty()
         || repo.store().has_entry(run.id, EntryKind::Control)?;
-    let pinned = match is_bound {
-        true => repo.objects().pin(&mut scan)?,
-        false => repo.objects().pin_all_but_large(&scan.snapshot),
+    let pinned = if is_bound {
+        repo.objects().pin(&mut scan)?
+    } else {
+        repo.objects().pin_all_but_large(&scan.snapshot)
     };
     let change = change::change_up_to(repo, &pinned, run, &scan, None, baseline)?;
     let is_link = |entry| {

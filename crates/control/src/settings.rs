@@ -48,7 +48,8 @@ impl Settings {
     pub fn of(repo: &Repo, base: BaseConfig, explain: Explain) -> Result<Self> {
         let (drive, (own, own_roles)) = (base.drive(), user_drive_settings()?);
         let roles = load_roles(repo, &base, own_roles)?;
-        let (mut kernel, usual) = (Config::default(), Bounds::default());
+        let mut kernel = Config::default();
+        let usual = Bounds::default();
         let or = |given: Option<NonZeroU32>, usual| given.map_or(usual, u32::from);
         kernel.bounds = Bounds {
             attempts: or(drive.attempts, usual.attempts),

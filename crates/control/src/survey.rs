@@ -90,10 +90,8 @@ pub(crate) fn take_pass(
     only: &[ItemName],
     since: Option<Time>,
 ) -> Result<Survey> {
-    let (mut reads, open) = (
-        vec![read_now(ReadKind::Runs)],
-        overview::open_runs(&controller.repo)?,
-    );
+    let mut reads = vec![read_now(ReadKind::Runs)];
+    let open = overview::open_runs(&controller.repo)?;
     let mut undecided_items = open
         .into_iter()
         .map(|open| undecided_item(controller, open))
@@ -232,7 +230,8 @@ fn decide(
         .iter()
         .map(|undecided| undecided::read_details(controller, undecided, &mut worktrees, &mut scan))
         .collect();
-    let (now, config) = (present(), &controller.settings.kernel);
+    let now = present();
+    let config = &controller.settings.kernel;
     let of_items = details
         .iter_mut()
         .flat_map(|details| &mut details.facts.forge)

@@ -32,7 +32,8 @@ pub fn choose_author(
     named: Option<RoleName>,
     run: Option<&Slug>,
 ) -> Result<Author> {
-    let (settings, root) = (&controller.settings, controller.repo.root());
+    let settings = &controller.settings;
+    let root = controller.repo.root();
     if !settings.base.is_on_default_branch() {
         return Err(Error::NoDefaultBranch);
     }
@@ -131,7 +132,8 @@ pub fn open_task(
     author: &RoleName,
     taken: &[Slug],
 ) -> Result<(Slug, PathBuf)> {
-    let (repo, parent) = (&controller.repo, controller.worktrees_dir());
+    let repo = &controller.repo;
+    let parent = controller.worktrees_dir();
     // Two controllers must not pick one name.
     let _turn = repo
         .store()

@@ -115,7 +115,8 @@ pub fn copy_for_reading(repo: &Repo, run: &Run, baseline: Baseline) -> Result<(S
         .scan;
     let change = change::own_change(repo, run, &mut scan, None, baseline)?;
     let screen = Screen::new(repo, &Outgoing::new(run, &change.base, &change.captured))?;
-    let (mut diff, mut sent) = (String::new(), Vec::new());
+    let mut diff = String::new();
+    let mut sent = Vec::new();
     for file in &change.changes {
         match screen.privacy_of_change(&file.path, &change.captured)? {
             Some(why) => diff += &withheld_patch(&file.path, why),
@@ -174,7 +175,8 @@ pub fn store_accuracy(
 }
 
 fn withheld_patch(path: &RepoPath, why: Privacy) -> String {
-    let (before, after) = (path.quoted_after("a/"), path.quoted_after("b/"));
+    let before = path.quoted_after("a/");
+    let after = path.quoted_after("b/");
     format!(
         "diff --git {before} {after}\nNot shown: {}\n",
         why.explanation()

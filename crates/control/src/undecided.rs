@@ -192,7 +192,8 @@ fn read_change(
     scan: Option<Scan>,
     details: &mut ItemDetails,
 ) -> Result<()> {
-    let (history, facts) = (&undecided.history, &mut details.facts);
+    let history = &undecided.history;
+    let facts = &mut details.facts;
     let activity = run_evidence::activity(repo, run)?;
     facts.worker = activity.is_at_work.then_some(Worker::Agent);
     facts.is_interrupted = activity.is_interrupted;

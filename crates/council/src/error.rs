@@ -21,12 +21,14 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn no_model(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        let (cause, hint) = (cause.into(), hint.into());
+        let cause = cause.into();
+        let hint = hint.into();
         Self::NoModel { cause, hint }
     }
 
     pub(crate) fn request(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        let (cause, hint) = (cause.into(), hint.into());
+        let cause = cause.into();
+        let hint = hint.into();
         Self::Request { cause, hint }
     }
 }

@@ -29,9 +29,10 @@ impl TryFrom<f64> for Usd {
     type Error = InvalidValue;
 
     fn try_from(dollars: f64) -> Result<Self, InvalidValue> {
-        match dollars.is_finite() && dollars >= 0.0 {
-            true => Ok(Self((dollars * PARTS_OF_A_DOLLAR).round() as u64)),
-            false => Err(InvalidValue::new("amount", "use US dollars, as in 0.50")),
+        if dollars.is_finite() && dollars >= 0.0 {
+            Ok(Self((dollars * PARTS_OF_A_DOLLAR).round() as u64))
+        } else {
+            Err(InvalidValue::new("amount", "use US dollars, as in 0.50"))
         }
     }
 }

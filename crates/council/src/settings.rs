@@ -65,7 +65,10 @@ impl Choices {
         if !self.names_bench() {
             (self.models, self.council) = (below.models, below.council);
         } else if below.names_bench() {
-            let (critic, lenses, models, council) = (None, None, None, None);
+            let critic = None;
+            let lenses = None;
+            let models = None;
+            let council = None;
             return self.over(&Self {
                 critic,
                 lenses,
@@ -201,7 +204,8 @@ impl TryFrom<ProviderTable> for Provider {
     type Error = &'static str;
 
     fn try_from(table: ProviderTable) -> Result<Self, Self::Error> {
-        let (concurrency, timeout) = (table.concurrency, table.timeout.clone());
+        let concurrency = table.concurrency;
+        let timeout = table.timeout.clone();
         let transport = match table.kind {
             Kind::OpenAi => table.endpoint(Dialect::OpenAi),
             Kind::Anthropic => table.endpoint(Dialect::Anthropic),

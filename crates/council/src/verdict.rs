@@ -53,7 +53,8 @@ impl Ruling {
             let chosen = grave.filter(|finding| (finding.tier == Tier::Confirmed) == is_confirmed);
             chosen.map(|finding| &finding.raised.id).collect()
         };
-        let (confirmed, doubtful) = (ids(true), ids(false));
+        let confirmed = ids(true);
+        let doubtful = ids(false);
         let grounds = [
             (
                 !confirmed.is_empty(),

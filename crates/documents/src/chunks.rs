@@ -43,7 +43,8 @@ impl<'a, R: BufRead> Chunks<'a, R> {
     /// appended too once `bytes` has anything.
     fn read_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<TextPosition>> {
         loop {
-            let (before, mut start) = (bytes.len(), self.next);
+            let before = bytes.len();
+            let mut start = self.next;
             let room = (SIZE_LIMIT + 1).saturating_sub(before) as u64;
             let length = (&mut self.reader).take(room).read_until(b'\n', bytes)?;
             self.next = TextPosition {

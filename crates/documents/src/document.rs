@@ -81,7 +81,8 @@ pub(crate) fn read<E>(
     kind: Option<DocumentKind>,
     visit: Visit<'_, E>,
 ) -> Result<(), E> {
-    let (file, mut is_empty) = (source.name.as_str(), true);
+    let file = source.name.as_str();
+    let mut is_empty = true;
     for chunk in Chunks::new(reader, source) {
         let Chunk { text, start } = match chunk {
             Ok(chunk) => chunk,
@@ -116,14 +117,15 @@ pub(crate) fn read<E>(
             )?;
         }
     }
-    match is_empty {
-        true => visit(Err(Diagnostic::of_file(
+    if is_empty {
+        visit(Err(Diagnostic::of_file(
             file,
             ReadingCode::Empty,
             "it has no document",
             "Check that whatever writes it has finished.",
-        ))),
-        false => Ok(()),
+        )))
+    } else {
+        Ok(())
     }
 }
 
@@ -195,7 +197,8 @@ impl<'a> Document<'a> {
             .zip(problems)
             .collect();
         located.sort_by_key(|(offset, _)| *offset);
-        let (mut flaws, mut last) = (Vec::new(), self.start);
+        let mut flaws = Vec::new();
+        let mut last = self.start;
         for (offset, problem) in located {
             last = last.after(&self.text[last.offset - self.start.offset..offset]);
             flaws.push(Diagnostic::of_problem(self.file, self.kind, problem, is_strict).at(last));

@@ -62,7 +62,8 @@ impl FileRepair {
     }
 
     fn attempt(&mut self, source: &Source, writes: bool) -> Result<(), Diagnostic> {
-        let (file, mut bytes) = (&source.name, Vec::new());
+        let file = &source.name;
+        let mut bytes = Vec::new();
         let read = source
             .open_bytes()
             .and_then(|reader| reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes));
@@ -99,7 +100,8 @@ impl FileRepair {
     }
 
     fn repair_all(&mut self, source: &Source, before: &str) -> String {
-        let (mut after, mut copied) = (String::new(), 0);
+        let mut after = String::new();
+        let mut copied = 0;
         let Ok(()) =
             document::read::<Infallible>(source, before.as_bytes(), None, &mut |document| {
                 match document {
@@ -139,10 +141,8 @@ impl FileRepair {
         let margin = &before[before.trim_end_matches([' ', '\t']).len()..];
         let text = Layout::rewrite((&document.value, document.text), margin, &mended);
         if let Some(what) = layout::lost(document.text, &text) {
-            let (message, hint) = (
-                format!("it has {what}, which would not be written back exactly"),
-                "Move or mend that value by hand first.",
-            );
+            let message = format!("it has {what}, which would not be written back exactly");
+            let hint = "Move or mend that value by hand first.";
             let flaw = Diagnostic::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
             report(&mut self.problems, [flaw.at(document.start)]);
             return None;

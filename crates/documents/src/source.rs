@@ -78,10 +78,8 @@ impl Source {
         });
         let mut found: Vec<_> = found.collect();
         if found.is_empty() {
-            let (message, hint) = (
-                "this folder has no .json, .jsonl or .ndjson file",
-                "Name other files one by one.",
-            );
+            let message = "this folder has no .json, .jsonl or .ndjson file";
+            let hint = "Name other files one by one.";
             found.push(Err(Diagnostic::of_file(
                 &path.display().to_string(),
                 ReadingCode::Empty,

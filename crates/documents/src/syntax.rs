@@ -105,7 +105,8 @@ pub fn parse(text: &str) -> Result<Value, Mistake> {
 /// cannot hold it. The length stays the same.
 pub(crate) fn without_half_characters(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut whole, mut next) = (Cow::Borrowed(text), 0);
+    let mut whole = Cow::Borrowed(text);
+    let mut next = 0;
     for (at, _) in text.match_indices('\\') {
         next = match (unit(at), unit(at + 6)) {
             _ if at < next => next,
@@ -129,7 +130,8 @@ impl Mistake {
             .map(str::len)
             .sum();
         let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
-        let (before, here) = (text[..offset].trim_end(), &text[offset..]);
+        let before = text[..offset].trim_end();
+        let here = &text[offset..];
         let cause = error.to_string();
         let cause = cause
             .rsplit_once(" at line ")

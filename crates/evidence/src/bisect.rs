@@ -72,7 +72,8 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
         probes: Vec::new(),
         failed_tests: Vec::new(),
     };
-    let (mut steps, mut gaps) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
+    let mut gaps = Vec::new();
     let limit = thinned::thinned_up_to(repo, run)?.unwrap_or(0);
     for number in candidates(repo, run, check, good, now.step)? {
         let step = steps::numbered(repo, run, number)?;
@@ -139,7 +140,8 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
 
 /// `good`, then each step up to `last` that may have changed something the check depends on.
 fn candidates(repo: &Repo, run: &Run, check: &Check, good: u32, last: u32) -> Result<Vec<u32>> {
-    let (objects, scope) = (repo.objects(), check.scope());
+    let objects = repo.objects();
+    let scope = check.scope();
     let mut candidates = vec![good];
     // `None` after a lost step, which may have changed anything.
     let mut previous = Some(steps::snapshot_of(

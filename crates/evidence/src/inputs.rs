@@ -43,7 +43,8 @@ pub(crate) fn idle_patterns(
 
 /// `snapshot` is pinned, or that of a commit.
 pub fn inputs(repo: &Repo, check: &Check, snapshot: &Snapshot) -> Result<Inputs> {
-    let (scope, definition) = (check.scope(), &check.definition);
+    let scope = check.scope();
+    let definition = &check.definition;
     let narrowed = repo.objects().tree_id(snapshot, &scope)?;
     let unpinned = snapshot.unpinned(&scope).into_iter();
     let mut unpinned: Vec<_> = unpinned

@@ -56,7 +56,8 @@ impl Endpoint {
 
     /// `None` if `remote` is on another host.
     pub fn repo_of(&self, remote: &str) -> Option<RepoName> {
-        let (own, remote) = (Url::parse(&self.url).ok()?, parse_remote(remote)?);
+        let own = Url::parse(&self.url).ok()?;
+        let remote = parse_remote(remote)?;
         let host = match remote.host_str()? {
             // GitHub's SSH on the port of HTTPS.
             "ssh.github.com" => "github.com",

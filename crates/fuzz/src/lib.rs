@@ -22,7 +22,8 @@ pub fn fuzz(cases: u64, samples: &[impl AsRef<[u8]>], mut target: impl FnMut(&[u
         assert!(target(sample), "it refuses {}", sample.escape_ascii());
     }
     let number = |name| std::env::var(name).ok()?.parse().ok();
-    let (seed, mut refused) = (number("BELAY_SEED").unwrap_or(1), 0);
+    let seed = number("BELAY_SEED").unwrap_or(1);
+    let mut refused = 0;
     let mut rng = Rng::with_seed(seed);
     for case in 0..cases * number("BELAY_FUZZ").unwrap_or(1) {
         let mut input = samples[rng.usize(..samples.len())].to_vec();
@@ -63,10 +64,12 @@ fn mutate(rng: &mut Rng, bytes: &mut Vec<u8>, other: &[u8]) {
 
 fn mutate_bytes(rng: &mut Rng, bytes: &mut Vec<u8>, other: &[u8]) {
     let mut span = |length: usize| {
-        let (start, width) = (rng.usize(..=length), 1 << rng.u32(..8));
+        let start = rng.usize(..=length);
+        let width = 1 << rng.u32(..8);
         start..length.min(start + rng.usize(..=width))
     };
-    let (ours, theirs) = (span(bytes.len()), span(other.len()));
+    let ours = span(bytes.len());
+    let theirs = span(other.len());
     let tokens = Vec::from_iter(TOKENS.split(|&byte| byte == b' '));
     let token = tokens[rng.usize(..tokens.len())];
     match rng.u8(..16) {

@@ -169,7 +169,8 @@ fn renamed_to(
 
 /// A path in the run's own folder that neither the notes nor another artifact has.
 fn free_path(run: &Run, name: &str, taken: &HashSet<String>) -> String {
-    let (mut path, mut number) = (format!("runs/{}/{name}", run.slug), 1);
+    let mut path = format!("runs/{}/{name}", run.slug);
+    let mut number = 1;
     while path == notes_path(run) || taken.contains(&path) {
         number += 1;
         path = format!("runs/{}/{number}/{name}", run.slug);

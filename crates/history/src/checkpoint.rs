@@ -85,12 +85,13 @@ fn validate_narrative(narrative: &Narrative) -> Result<()> {
     let texts = [&narrative.goal, &narrative.next_step]
         .into_iter()
         .chain(&narrative.risks);
-    match texts.map(String::len).sum::<usize>() > NARRATIVE_LIMIT {
-        true => Err(Error::usage(
+    if texts.map(String::len).sum::<usize>() > NARRATIVE_LIMIT {
+        Err(Error::usage(
             "the goal, next step and risks are over 64 KiB together",
             "Keep them short, and store long text with `belay attach`.",
-        )),
-        false => Ok(()),
+        ))
+    } else {
+        Ok(())
     }
 }
 
@@ -146,7 +147,9 @@ pub fn start_as(
 ) -> Result<(Started, RecordedStep)> {
     let lock = step_lock::lock_for_step(repo)?;
     let target = named(start.slug)?;
-    let (mut links, mut narrative, mut started) = (Links::default(), None, Started::Opened);
+    let mut links = Links::default();
+    let mut narrative = None;
+    let mut started = Started::Opened;
     if let Some(run) = target.run() {
         // Other files would be recorded as undoing the work that was pulled.
         if run.is_away() && !scan::read_only(repo, run)?.changes.is_empty() {

@@ -71,7 +71,8 @@ pub(crate) fn running_commands(repo: &Repo, run: &Run) -> Result<Vec<String>> {
 pub fn command_reports(repo: &Repo, run: &Run) -> Result<Vec<CommandReport>> {
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let by_agent = steps::last_marked(repo, run, Mark::ByAgent)?;
-    let (mut reports, mut is_superseded) = (Vec::new(), false);
+    let mut reports = Vec::new();
+    let mut is_superseded = false;
     for (start, end) in recent_commands(repo, run)?.into_iter().rev() {
         let state = match end.as_ref().map(|end| end.exit) {
             None if repo.store().is_locked(&lock_name(&start.id)) => Some(CommandState::Running),

@@ -20,7 +20,8 @@ pub fn text_at(
     };
     let label = format!("{name} at {revision}");
     let path = RepoPath::new(name).ok_or_else(|| Error::PathOutside(name.into()))?;
-    let (objects, mut bytes) = (repo.objects(), Vec::new());
+    let objects = repo.objects();
+    let mut bytes = Vec::new();
     let Entry::File(file) = objects.committed(Some(commit), &path)? else {
         return Ok((label, None));
     };

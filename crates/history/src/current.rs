@@ -49,18 +49,20 @@ pub fn current_run(repo: &Repo) -> Result<Run> {
 
 /// The files here say nothing of a run that was pulled.
 pub fn require_worktree(run: &Run) -> Result<()> {
-    match run.is_away() {
-        true => Err(Error::RunAway(run.slug.clone())),
-        false => Ok(()),
+    if run.is_away() {
+        Err(Error::RunAway(run.slug.clone()))
+    } else {
+        Ok(())
     }
 }
 
 /// Only one worktree at a time adds to a run, or its steps would alternate between them.
 pub fn require_here(repo: &Repo, run: &Run) -> Result<()> {
     require_worktree(run)?;
-    match run.worktree == repo.worktree.name() {
-        true => Ok(()),
-        false => Err(Error::RunElsewhere(run.slug.clone())),
+    if run.worktree == repo.worktree.name() {
+        Ok(())
+    } else {
+        Err(Error::RunElsewhere(run.slug.clone()))
     }
 }
 
@@ -105,7 +107,8 @@ pub fn way_to(repo: &Repo, run: &Run, started_in: &Path) -> Result<Option<String
         return Ok(Some(format!("belay --run {} fork last DIR", run.slug)));
     }
     let quoted = |word: &str| shlex::try_quote(word).map_or(word.to_owned(), Into::into);
-    let (head, mut commands) = (repo.worktree.head()?, Vec::new());
+    let head = repo.worktree.head()?;
+    let mut commands = Vec::new();
     if started_in != repo.root() {
         commands.push(format!("cd {}", quoted(&repo.root().to_string_lossy())));
     }

@@ -32,10 +32,8 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
         return Ok((Drift::Clean, Vec::new()));
     }
 
-    let (old, new) = (
-        step.commit.map(|c| c.id),
-        since_step.head.commit.map(|c| c.id),
-    );
+    let old = step.commit.map(|c| c.id);
+    let new = since_step.head.commit.map(|c| c.id);
     if repo.worktree.is_repository() {
         reasons.extend(match repo.worktree.ancestry(old, new)? {
             Ancestry::Descends => None,
@@ -75,14 +73,16 @@ fn fate_of_files(
     then: &Snapshot,
     is_linear: bool,
 ) -> Result<BTreeSet<Reason>> {
-    let (objects, now) = (repo.objects(), &since_step.scan.snapshot);
+    let objects = repo.objects();
+    let now = &since_step.scan.snapshot;
     let paths = |snapshot: &Snapshot| -> BTreeSet<RepoPath> {
         snapshot
             .uncommitted()
             .map(|(path, _)| path.clone())
             .collect()
     };
-    let (was_uncommitted, is_uncommitted) = (paths(then), paths(now));
+    let was_uncommitted = paths(then);
+    let is_uncommitted = paths(now);
     let new_commits: Vec<Commit> = match now.commit {
         Some(tip) if !was_uncommitted.is_empty() && then.commit != now.commit => repo
             .worktree

@@ -116,7 +116,8 @@ impl From<worktree::Error> for Error {
 
 impl Error {
     pub fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        let (cause, hint) = (cause.into(), hint.into());
+        let cause = cause.into();
+        let hint = hint.into();
         Self::Usage { cause, hint }
     }
 

@@ -40,11 +40,12 @@ pub fn test_store(repo: &Repo) -> Result<usize> {
         )));
         damage.extend(missing_files(repo)?);
     }
-    match damage.is_empty() {
-        true => Ok(repo.store().runs()?.len()),
-        false => Err(Error::from(belay_store::Error::Damaged(text::list_within(
+    if damage.is_empty() {
+        Ok(repo.store().runs()?.len())
+    } else {
+        Err(Error::from(belay_store::Error::Damaged(text::list_within(
             &damage, 3, 200,
-        )))),
+        ))))
     }
 }
 

@@ -161,7 +161,8 @@ impl HookSite {
     }
 
     pub fn failures_here(&self) -> Vec<HookFailure> {
-        let (root, mut failures) = (self.root().display().to_string(), self.failures());
+        let root = self.root().display().to_string();
+        let mut failures = self.failures();
         failures.retain(|failure| {
             failure
                 .worktree

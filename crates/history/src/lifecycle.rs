@@ -88,7 +88,8 @@ fn closed_by(repo: &Repo, run: &Run, closure: Option<Closure>) -> Result<Option<
 
 /// Whether a bundle of `run` was committed after `parent`.
 pub fn has_bundle_since(repo: &Repo, run: &Run, parent: Commit) -> Result<bool> {
-    let (objects, path) = (repo.objects(), bundle_path(&run.slug)?);
+    let objects = repo.objects();
+    let path = bundle_path(&run.slug)?;
     let tips = run
         .branch
         .as_deref()

@@ -82,7 +82,8 @@ pub(crate) fn add_to_bundle<T: JournalEntry + Serialize>(
         TargetRun::Existing(run) => run,
         new => record::take_step(repo, &lock, new, Cause::Start.into())?.run,
     };
-    let (entry, is_closed) = (entry(&run)?, lifecycle::closed_at(repo, &run)?.is_some());
+    let entry = entry(&run)?;
+    let is_closed = lifecycle::closed_at(repo, &run)?.is_some();
     repo.store()
         .write(Durability::PowerLoss, |tx| -> Result<_> {
             hidden_runs::set_hidden(tx, &mut run, false)?;

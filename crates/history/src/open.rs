@@ -101,13 +101,11 @@ pub fn with_store(
 
 /// Like [`or_create`], but git, its index and the store are opened at the same time.
 pub fn at_site(site: &HookSite, run: Option<Slug>) -> Result<Repo> {
-    let (location, dir) = (
-        Location {
-            dir: site.root().to_owned(),
-            run,
-        },
-        site.store_dir(),
-    );
+    let location = Location {
+        dir: site.root().to_owned(),
+        run,
+    };
+    let dir = site.store_dir();
     // One among the files may be about to move into a new repository.
     let is_settled = dir.parent() != Some(site.root()) && Store::exists(dir);
     let (worktree, store) = thread::scope(|scope| {

@@ -25,7 +25,8 @@ pub fn open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
 }
 
 fn read_open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
-    let (trunk, mut runs) = (lifecycle::default_branch(repo)?, repo.store().runs()?);
+    let trunk = lifecycle::default_branch(repo)?;
+    let mut runs = repo.store().runs()?;
     runs.retain(|run| !run.is_hidden && !run.is_away());
     runs.sort_by_key(|run| run.created_at);
     let mut open = Vec::new();

@@ -200,8 +200,10 @@ fn choose_run(
     draft: &StepDraft,
     has_edits: bool,
 ) -> Result<Run> {
-    let (cause, head) = (&draft.cause, &since_step.head);
-    let (worktree, branch) = (repo.worktree.name(), head.branch.as_deref());
+    let cause = &draft.cause;
+    let head = &since_step.head;
+    let worktree = repo.worktree.name();
+    let branch = head.branch.as_deref();
     let mut run = match target {
         TargetRun::Existing(run) => {
             let may_reopen = *cause == Cause::Start || *cause != Cause::Close && has_edits;
@@ -247,7 +249,8 @@ fn name_actor(
     since_step: &ScanSinceStep,
     draft: &StepDraft,
 ) -> Result<Actor> {
-    let (cause, changes) = (&draft.cause, &since_step.scan.changes);
+    let cause = &draft.cause;
+    let changes = &since_step.scan.changes;
     let commands = command::running_commands(repo, run)?;
     Ok(Actor {
         author: draft
@@ -290,10 +293,8 @@ fn compose(
     draft: StepDraft,
     actor: Actor,
 ) -> Result<Step> {
-    let (scan, previous) = (
-        &since_step.scan,
-        since_step.previous.as_ref().map(|(step, _)| step),
-    );
+    let scan = &since_step.scan;
+    let previous = since_step.previous.as_ref().map(|(step, _)| step);
     let number = previous.map_or(1, |step| step.number + 1);
     let inherited = previous.map_or(FIRST_PHASE, |step| &step.checkpoint.phase);
     let phase = draft.phase.unwrap_or_else(|| inherited.to_owned());

@@ -117,7 +117,8 @@ pub(crate) fn wanted_name(repo: &Repo, head: &Head, topic: Option<&Slug>) -> Slu
 
 /// `wanted`, or the first numbered form of it, that no run or bundle has.
 pub fn free_slug(repo: &Repo, wanted: &Slug, is_taken: impl Fn(&Slug) -> bool) -> Result<Slug> {
-    let (mut slug, mut number) = (wanted.clone(), 1);
+    let mut slug = wanted.clone();
+    let mut number = 1;
     while repo.store().run_named(&slug)?.is_some()
         || repo.worktree.root().join(Bundle::path(&slug)).exists()
         || imported::is_imported(repo, &slug)?

@@ -71,7 +71,8 @@ pub fn since_last_step(
     run: Option<&Run>,
     purpose: ScanPurpose<'_>,
 ) -> Result<ScanSinceStep> {
-    let (at, name) = (repo.now(), repo.worktree.name());
+    let at = repo.now();
+    let name = repo.worktree.name();
     let head = repo.worktree.head()?;
     let previous = run.map(|run| -> Result<_> {
         let step = steps::last_step(repo, run)?;

@@ -21,7 +21,8 @@ pub struct SimpleCommand {
 /// All but `cd`, in order. `dir` is where the script starts.
 pub fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
     let script = &script[..script.floor_char_boundary(SCRIPT_LIMIT)];
-    let (mut dir, mut commands) = (dir.to_owned(), Vec::new());
+    let mut dir = dir.to_owned();
+    let mut commands = Vec::new();
     for text in split(script) {
         let mut command = SimpleCommand::default();
         let mut words = shlex::Shlex::new(&text);
@@ -118,8 +119,10 @@ pub(crate) fn reaches(script: &str, dir: &Path, root: &Path) -> bool {
 
 /// Cuts at each operator outside quotes, and makes `>` a word of its own.
 fn split(script: &str) -> Vec<String> {
-    let (mut pieces, mut piece) = (Vec::new(), String::new());
-    let (mut quote, mut chars) = (None, script.chars());
+    let mut pieces = Vec::new();
+    let mut piece = String::new();
+    let mut quote = None;
+    let mut chars = script.chars();
     while let Some(c) = chars.next() {
         match (quote, c) {
             (None | Some('"'), '\\') => piece.extend([c].into_iter().chain(chars.next())),

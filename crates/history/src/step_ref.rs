@@ -63,7 +63,8 @@ impl FromStr for StepRange {
 
     fn from_str(text: &str) -> std::result::Result<Self, InvalidValue> {
         let (first, last) = text.split_once("..").unwrap_or((text, text));
-        let (first, last) = (first.parse()?, last.parse()?);
+        let first = first.parse()?;
+        let last = last.parse()?;
         Ok(Self { first, last })
     }
 }

@@ -26,7 +26,8 @@ pub fn last_marked(repo: &Repo, run: &Run, mark: Mark) -> Result<Option<Step>> {
 }
 
 pub fn snapshot_of(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
-    let (mut entries, mut failure) = (Vec::new(), Ok(()));
+    let mut entries = Vec::new();
+    let mut failure = Ok(());
     repo.store().each_file_at(
         run.id,
         step.number,
@@ -54,12 +55,13 @@ pub fn snapshot_with_inventories(repo: &Repo, run: &Run, step: &Step) -> Result<
 /// For writing its files: rows that were lost or changed would make it another snapshot.
 pub fn intact_snapshot(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
     let snapshot = snapshot_with_inventories(repo, run, step)?;
-    match step.snapshot_id() == Some(snapshot.id()) {
-        true => Ok(snapshot),
-        false => Err(Error::StepDamaged {
+    if step.snapshot_id() == Some(snapshot.id()) {
+        Ok(snapshot)
+    } else {
+        Err(Error::StepDamaged {
             run: run.slug.clone(),
             step: step.number,
-        }),
+        })
     }
 }
 

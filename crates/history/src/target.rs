@@ -88,8 +88,9 @@ pub fn target_named(repo: &Repo, slug: Slug) -> Result<TargetRun> {
         return Ok(TargetRun::Existing(run));
     }
     let path = bundle_path(&slug)?;
-    match repo.worktree.root().join(path.as_path()).exists() {
-        true => Err(Error::BundleExists(path)),
-        false => Ok(TargetRun::New(Some(slug))),
+    if repo.worktree.root().join(path.as_path()).exists() {
+        Err(Error::BundleExists(path))
+    } else {
+        Ok(TargetRun::New(Some(slug)))
     }
 }

@@ -14,7 +14,8 @@ pub fn thinned_up_to(repo: &Repo, run: &Run) -> Result<Option<u32>> {
 
 /// Says of a step of `run` whether `gc` may be why it lacks a file.
 pub fn thinning_of(repo: &Repo, run: &Run) -> Result<impl Fn(u32) -> bool + use<>> {
-    let (last, kept) = (thinned_up_to(repo, run)?, steps_to_keep(repo, run)?);
+    let last = thinned_up_to(repo, run)?;
+    let kept = steps_to_keep(repo, run)?;
     Ok(move |step| Some(step) <= last && !kept.contains(&step))
 }
 

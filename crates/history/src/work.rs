@@ -9,9 +9,10 @@ use crate::{Result, steps};
 /// What the run's work is measured from: its first commit, or without git its first step.
 pub fn base(repo: &Repo, run: &Run) -> Result<Snapshot> {
     let first = steps::numbered(repo, run, 1)?;
-    match first.had_repository() {
-        true => steps::snapshot_before(repo, run, &first),
-        false => steps::snapshot_of(repo, run, &first),
+    if first.had_repository() {
+        steps::snapshot_before(repo, run, &first)
+    } else {
+        steps::snapshot_of(repo, run, &first)
     }
 }
 
@@ -47,13 +48,15 @@ pub fn own_changes(
 
 /// Staged changes count too: the Tree must be what a clone of this commit has.
 pub fn uncommitted_work(repo: &Repo, scan: &Scan) -> Vec<RepoPath> {
-    let (reports, mut paths) = (repo.config.reports(), uncommitted(scan));
+    let reports = repo.config.reports();
+    let mut paths = uncommitted(scan);
     paths.retain(|path| !path.is_bundle() && !reports.contains(path));
     paths
 }
 
 pub fn uncommitted_reports(repo: &Repo, scan: &Scan) -> Vec<RepoPath> {
-    let (reports, mut paths) = (repo.config.reports(), uncommitted(scan));
+    let reports = repo.config.reports();
+    let mut paths = uncommitted(scan);
     paths.retain(|path| reports.contains(path));
     paths
 }

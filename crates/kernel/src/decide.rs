@@ -262,11 +262,10 @@ impl Case<'_> {
             let reviewed =
                 self.allowance
                     .ended(&review.role, Intent::ReviewChange, Ending::Success);
-            match self.facts.renewed_after.is_some() && reviewed.is_empty() {
-                true => review_again(review),
-                false => {
-                    Ruling::ask(State::Adjudicating, Reason::ReviewWarns).citing(review.id.clone())
-                }
+            if self.facts.renewed_after.is_some() && reviewed.is_empty() {
+                review_again(review)
+            } else {
+                Ruling::ask(State::Adjudicating, Reason::ReviewWarns).citing(review.id.clone())
             }
         })
     }

@@ -26,7 +26,8 @@ pub fn view_meta(pass: &Pass) -> ViewMeta {
 /// A pass has no title, so the caller adds those. Where `table` offers nothing that would move
 /// an item on, the built-in one asks.
 pub fn view_items(pass: &Pass, table: &Feed) -> ViewItems {
-    let (runs, built_in) = (JobsByItem::of(&pass.runs), built_in_feed());
+    let runs = JobsByItem::of(&pass.runs);
+    let built_in = built_in_feed();
     let view = |judged: &Judged| {
         let item = view_item(
             judged,

@@ -94,9 +94,10 @@ impl Case<'_> {
             None if facts.is_held => Ruling::ask(State::Held, Reason::HumanHold),
             None if !forge.is_admitted => {
                 let ask = || Ruling::ask(State::Held, Reason::OutsideNotAdmitted);
-                match forge.may_write && forge.told != Some(Reason::OutsideNotAdmitted) {
-                    true => self.publishing(ask()),
-                    false => ask(),
+                if forge.may_write && forge.told != Some(Reason::OutsideNotAdmitted) {
+                    self.publishing(ask())
+                } else {
+                    ask()
                 }
             }
             None => return None,
@@ -119,9 +120,10 @@ impl Case<'_> {
         }
         if ruling.reason == Reason::Converged && self.facts.author.is_some() && !forge.is_sealed {
             let unsealed = Ruling::new(State::Converged, Reason::Unsealed, Attention::Working);
-            return match forge.is_in_step {
-                true => self.act(unsealed, Act::Seal),
-                false => self.publishing(unsealed),
+            return if forge.is_in_step {
+                self.act(unsealed, Act::Seal)
+            } else {
+                self.publishing(unsealed)
             };
         }
         let rests =
@@ -180,9 +182,12 @@ impl Case<'_> {
     fn objection(&self, forge: &ForgeFacts) -> Option<Ruling> {
         let named = |states: &[Evidence]| names_of(&forge.statuses, states);
         // The controller's author sees neither a status's log nor a person's review.
-        let failed = |reason| match forge.is_served && self.facts.author.is_some() {
-            true => Ruling::ask(State::Addressing, reason),
-            false => Ruling::new(State::Addressing, reason, Attention::Failed),
+        let failed = |reason| {
+            if forge.is_served && self.facts.author.is_some() {
+                Ruling::ask(State::Addressing, reason)
+            } else {
+                Ruling::new(State::Addressing, reason, Attention::Failed)
+            }
         };
         Some(if forge.is_draft {
             Ruling::new(State::Draft, Reason::Draft, Attention::None)
@@ -206,13 +211,14 @@ impl Case<'_> {
     fn landing(&self, forge: &ForgeFacts) -> Ruling {
         let is_allowed =
             forge.is_merge_approved || self.config.merges_itself && forge.may_merge_unasked();
-        self.objection(forge).unwrap_or_else(|| match is_allowed {
-            true => self.act(
-                Ruling::new(State::Queued, Reason::MergeDue, Attention::Working)
-                    .citing(forge.head.clone()),
-                Act::Merge,
-            ),
-            false => {
+        self.objection(forge).unwrap_or_else(|| {
+            if is_allowed {
+                self.act(
+                    Ruling::new(State::Queued, Reason::MergeDue, Attention::Working)
+                        .citing(forge.head.clone()),
+                    Act::Merge,
+                )
+            } else {
                 Ruling::ask(State::Converged, Reason::AwaitingMerge).citing(forge.head.clone())
             }
         })

@@ -88,7 +88,8 @@ impl Case<'_> {
         if self.context.active_runs >= self.config.bounds.at_once {
             return wait(Reason::AtCapacity);
         }
-        let (role, content_id) = (role.clone(), change.content_id.clone());
+        let role = role.clone();
+        let content_id = change.content_id.clone();
         Ok(wanted.then(Course::Admit(Admission {
             role,
             intent,
@@ -126,14 +127,16 @@ impl Case<'_> {
             _ => (Ending::Success, bounds.rounds, Reason::MaxRounds),
         };
         let counted = self.allowance.ended(role, intent, ending);
-        match transition.bounds.contains(&bound) && counted.len() >= limit as usize {
-            true => Err(Ruling::ask(State::Held, reason).citing_runs(&counted)),
-            false => Ok(()),
+        if transition.bounds.contains(&bound) && counted.len() >= limit as usize {
+            Err(Ruling::ask(State::Held, reason).citing_runs(&counted))
+        } else {
+            Ok(())
         }
     }
 
     fn within_ceilings(&self) -> Gated {
-        let (bounds, runs) = (&self.config.bounds, self.allowance.runs);
+        let bounds = &self.config.bounds;
+        let runs = self.allowance.runs;
         let reason = if runs.len() >= bounds.runs as usize {
             Reason::RunCeiling
         } else if self.allowance.money_left(bounds, self.context) <= 0.0 {

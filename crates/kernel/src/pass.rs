@@ -25,7 +25,8 @@ pub fn decide_all<'a>(
     config: &Config,
     now: Time,
 ) -> Vec<Decision> {
-    let (runs, mut context) = (JobsByItem::of(runs), context.clone());
+    let runs = JobsByItem::of(runs);
+    let mut context = context.clone();
     let decide_one = |facts: &Facts| {
         let decision = decide(facts, runs.get(&facts.item), &context, config, now);
         if decision.outcome == Directive::Admit {

@@ -26,7 +26,8 @@ enum Mount {
 impl Mounts {
     /// Shows `source`, with what is mounted below it, at `target`, which must exist.
     pub fn bind(&mut self, source: &Path, target: &Path) -> io::Result<()> {
-        let (source, target) = (c_path(source)?, c_path(target)?);
+        let source = c_path(source)?;
+        let target = c_path(target)?;
         self.list.push(Mount::Bind { source, target });
         Ok(())
     }
@@ -46,7 +47,8 @@ impl Mounts {
                 options.push(byte);
             }
         }
-        let (options, target) = (CString::new(options)?, c_path(folder)?);
+        let options = CString::new(options)?;
+        let target = c_path(folder)?;
         self.list.push(Mount::Overlay { options, target });
         Ok(())
     }

@@ -148,7 +148,8 @@ mod tests {
 
     #[test]
     fn a_link_is_never_followed() {
-        let (parent, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let parent = tempfile::tempdir().unwrap();
+        let elsewhere = tempfile::tempdir().unwrap();
         let target = abandoned(elsewhere.path());
         let left = abandoned(parent.path());
         for link in [parent.path().join("belay-x-link"), left.join("link")] {

@@ -99,10 +99,11 @@ macro_rules! checked_names {
             type Err = $crate::InvalidValue;
 
             fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-                match $accepts(text) {
-                    true => Ok(Self(text.to_owned())),
-                    false => Err($crate::InvalidValue::new($what, $rule)),
-                }
+                if $accepts(text) {
+Ok(Self(text.to_owned()))
+} else {
+Err($crate::InvalidValue::new($what, $rule))
+}
             }
         }
 

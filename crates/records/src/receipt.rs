@@ -154,7 +154,8 @@ pub struct ArtifactRef {
 impl ArtifactRef {
     /// The reference to `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        let (digest, size) = (Digest::of(bytes), bytes.len() as u64);
+        let digest = Digest::of(bytes);
+        let size = bytes.len() as u64;
         Self { digest, size }
     }
 }

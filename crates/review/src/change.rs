@@ -176,7 +176,8 @@ fn change_to(
     base: Option<&str>,
     baseline: Baseline,
 ) -> Result<OwnChange> {
-    let (objects, head) = (repo.objects(), end.captured.commit);
+    let objects = repo.objects();
+    let head = end.captured.commit;
     let base_snapshot = match (base, head) {
         (Some(name), _) => Snapshot::clean(Some(fork_point(repo, name, head)?)),
         (None, Some(head)) => match base::base_on(repo, end.branch, run, head, baseline)? {
@@ -185,10 +186,8 @@ fn change_to(
         },
         (None, None) => work::base(repo, run)?,
     };
-    let (all, own_bundle) = (
-        objects.compare(&base_snapshot, end.pinned)?,
-        bundle_path(&run.slug)?,
-    );
+    let all = objects.compare(&base_snapshot, end.pinned)?;
+    let own_bundle = bundle_path(&run.slug)?;
     // A new bundle can be verified, but one that is gone or rewritten cannot.
     let alters_archive = |change: &&Change| {
         baseline == Baseline::Forge

@@ -74,7 +74,8 @@ pub fn reviews_for_closing(
     let paths = Vec::from_iter(change.changes.iter().map(|change| change.path.clone()));
     let records = review_records(repo, run, || Ok(change))?;
     let (policies, new_roles) = policies_for_closing(repo, run, head, &records, baseline)?;
-    let (mut unmet, mut exempt_roles) = (BTreeMap::new(), new_roles);
+    let mut unmet = BTreeMap::new();
+    let mut exempt_roles = new_roles;
     for policy in &policies {
         if let Some(why) = policy.unmet_by_council(&records) {
             unmet
@@ -117,10 +118,8 @@ fn failed_run_below(
     head: Commit,
     baseline: Baseline,
 ) -> Result<Option<Run>> {
-    let (objects, base) = (
-        repo.objects(),
-        Snapshot::clean(base::base_commit(repo, run, head, baseline)?),
-    );
+    let objects = repo.objects();
+    let base = Snapshot::clean(base::base_commit(repo, run, head, baseline)?);
     for other in repo.store().runs()? {
         if other.id == run.id
             || other.branch != run.branch
@@ -165,7 +164,8 @@ fn policies_for_closing(
     if baseline == Baseline::Forge {
         return Ok((Vec::from_iter(default), Vec::new()));
     }
-    let (mut own, mut new_roles) = (ReviewPolicy::of_worktree(repo)?, Vec::new());
+    let mut own = ReviewPolicy::of_worktree(repo)?;
+    let mut new_roles = Vec::new();
     let base = base::base_commit(repo, run, head, baseline)?.map(|base| ("the run's base", base));
     let mut before = unless_invalid(ReviewPolicy::read(|name| {
         Ok(committed_text::text_at(repo, base, name)?)
@@ -201,10 +201,8 @@ pub fn review_records(
     run: &Run,
     change: impl FnOnce() -> Result<OwnChange>,
 ) -> Result<Vec<ReviewRecord>> {
-    let (mut rounds, roles) = (
-        round::rounds(repo, run)?,
-        RoleReviews::read(repo.store(), run)?,
-    );
+    let mut rounds = round::rounds(repo, run)?;
+    let roles = RoleReviews::read(repo.store(), run)?;
     // A diff from elsewhere is not the run's work.
     rounds.retain(|round| round.verdict().is_some() && round.kind != SubjectKind::Diff);
     if rounds.is_empty() && roles.is_empty() {

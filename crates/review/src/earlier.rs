@@ -24,7 +24,8 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn of(round: &'a Round) -> Self {
-        let (imprint, beside) = (&round.imprint, &round.beside);
+        let imprint = &round.imprint;
+        let beside = &round.beside;
         Self { imprint, beside }
     }
 
@@ -160,13 +161,16 @@ fn open_findings(
     beside: &[String],
 ) -> Result<Vec<Earlier>> {
     let imprint = &material.imprint;
-    let (now, mut later) = (View { imprint, beside }, Vec::<(View<'_>, bool)>::new());
+    let now = View { imprint, beside };
+    let mut later = Vec::<(View<'_>, bool)>::new();
     let mut open: Vec<Earlier> = Vec::new();
     for Past { round, edited } in past.iter().rev() {
-        let (then, manifest) = (View::of(round), round::manifest(repo, &round.id)?);
+        let then = View::of(round);
+        let manifest = round::manifest(repo, &round.id)?;
         let is_named = is_named_panel(&repo.config, &round.stage, &manifest.panel());
         for finding in manifest.tally.unwrap_or_default().findings {
-            let (raised, path) = (&finding.raised, finding.raised.path.as_deref());
+            let raised = &finding.raised;
+            let path = finding.raised.path.as_deref();
             let was_only_carried =
                 raised.earlier.is_some() && finding.duplicates.is_empty() && !then.covers(path);
             let settles = |(view, was_named): &(View<'_>, bool)| {

@@ -41,10 +41,8 @@ pub fn review_history(
     baseline: Baseline,
 ) -> Result<(Vec<ReviewStage>, Vec<Artifact>)> {
     let (mut stages, mut artifacts): (Vec<ReviewStage>, _) = (Vec::new(), Vec::new());
-    let (rounds, decisive) = (
-        round::rounds(repo, run)?,
-        decisive_round(repo, run, baseline)?,
-    );
+    let rounds = round::rounds(repo, run)?;
+    let decisive = decisive_round(repo, run, baseline)?;
     let mut is_past_decisive = false;
     for round in rounds {
         let Some((verdict, ending)) = round.verdict().zip(round.ending.as_ref()) else {
@@ -53,9 +51,10 @@ pub fn review_history(
         // The last verdict of `code` is read as that on the run's change.
         let is_decisive = decisive.as_ref() == Some(&round.id);
         let is_on_whole = round.is_of_code() && round.beside.is_empty() && !is_past_decisive;
-        let name = match round.stage == Name::code() && !is_decisive && !is_on_whole {
-            true => OTHER_CODE,
-            false => round.stage.as_str(),
+        let name = if round.stage == Name::code() && !is_decisive && !is_on_whole {
+            OTHER_CODE
+        } else {
+            round.stage.as_str()
         };
         is_past_decisive |= is_decisive;
         let at = stages.iter().position(|stage| stage.stage == name);

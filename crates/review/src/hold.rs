@@ -90,7 +90,9 @@ fn hold_round(
         papers,
         is_new,
     } = prepared;
-    let (plan, dossier, store) = (&papers.plan, &papers.dossier, repo.store());
+    let plan = &papers.plan;
+    let dossier = &papers.dossier;
+    let store = repo.store();
     let providers = Providers::of(plan, &UserConfig::load()?.roster())?;
     if *is_new {
         let manifest = Manifest::new(plan, dossier);
@@ -128,7 +130,8 @@ fn conclude_round(repo: &Repo, prepared: PreparedReview, manifest: &Manifest) ->
         store,
     ) = (prepared, repo.store());
     let [text, ..] = files(manifest)?;
-    let (text, mut file) = (text.unwrap_or_default(), store.new_file()?);
+    let text = text.unwrap_or_default();
+    let mut file = store.new_file()?;
     let output = ArtifactRef::of(&text);
     let written = file.write_all(&text).map(|()| output.digest);
     store.keep_output(file, written)?;

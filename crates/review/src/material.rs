@@ -77,9 +77,11 @@ pub(crate) fn read_change(repo: &Repo, run: &Run, change: &OwnChange) -> Result<
     for path in &change.from_before {
         review.leave_out(&mut material, path);
     }
-    let (mut sent, mut size) = (Vec::new(), 0);
+    let mut sent = Vec::new();
+    let mut size = 0;
     for file in &change.changes {
-        let (name, is_deleted) = (path_text(file), file.kind() == ChangeKind::Deleted);
+        let name = path_text(file);
+        let is_deleted = file.kind() == ChangeKind::Deleted;
         if review.excludes(&mut material, &file.path, &name) {
             continue;
         }
@@ -111,36 +113,32 @@ pub(crate) fn read_change(repo: &Repo, run: &Run, change: &OwnChange) -> Result<
 
 /// Whether all that differs in `file` is an uncommitted edit from before the run.
 fn is_own_setting(repo: &Repo, run: &Run, change: &OwnChange, file: &Change) -> Result<bool> {
-    let (objects, first) = (
-        repo.objects(),
-        steps::snapshot_of(repo, run, &steps::numbered(repo, run, 1)?)?,
-    );
+    let objects = repo.objects();
+    let first = steps::snapshot_of(repo, run, &steps::numbered(repo, run, 1)?)?;
     let committed = objects.committed(change.captured.commit, &file.path)?;
     Ok(committed.is_same_to_git(&file.before)
         && objects.entry(&first, &file.path)?.is_same(&file.after))
 }
 
 pub(crate) fn read_subject(repo: &Repo, kind: SubjectKind, path: &Path) -> Result<GivenSubject> {
-    let (source, name): (Box<dyn Read>, _) = match path == Path::new("-") {
-        true => (Box::new(std::io::stdin()), STANDARD_INPUT.to_owned()),
-        false => {
-            let file =
-                std::fs::File::open(repo.location.dir.join(path)).map_err(Error::file(path))?;
-            let inside = repo
-                .repo_path(path)
-                .ok()
-                .flatten()
-                .map(|inside| inside.to_string());
-            (
-                Box::new(file),
-                inside.unwrap_or_else(|| {
-                    path.file_name()
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into_owned()
-                }),
-            )
-        }
+    let (source, name): (Box<dyn Read>, _) = if path == Path::new("-") {
+        (Box::new(std::io::stdin()), STANDARD_INPUT.to_owned())
+    } else {
+        let file = std::fs::File::open(repo.location.dir.join(path)).map_err(Error::file(path))?;
+        let inside = repo
+            .repo_path(path)
+            .ok()
+            .flatten()
+            .map(|inside| inside.to_string());
+        (
+            Box::new(file),
+            inside.unwrap_or_else(|| {
+                path.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned()
+            }),
+        )
     };
     let mut bytes = Vec::new();
     source

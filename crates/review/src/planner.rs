@@ -45,7 +45,8 @@ pub(crate) fn planner<'a>(
     let mut facts = BTreeMap::from([("stage", review.stage.to_string())]);
     facts.extend(goal.map(|goal| ("goal", goal.to_owned())));
     facts.extend(repo.worktree.head()?.branch.map(|name| ("branch", name)));
-    let (named, mut own) = (&repo.config.review, user.library());
+    let named = &repo.config.review;
+    let mut own = user.library();
     // They would keep a plain `belay review` from meeting the requirement.
     if review.stage == Name::code()
         && named.require.is_some()
@@ -74,13 +75,18 @@ fn read_template(repo: &Repo, name: &str, declared: &[&String]) -> Result<String
         ),
         Err(error) => (error.to_string(), false),
     };
-    let hint = match declared.is_empty() {
-        true => "Give --template the path of a text file, or declare the name under [templates] in belay.toml.".to_owned(),
-        false => format!("Use one of {}, or give --template the path of a text file.", list(declared)),
+    let hint = if declared.is_empty() {
+        "Give --template the path of a text file, or declare the name under [templates] in belay.toml.".to_owned()
+    } else {
+        format!(
+            "Use one of {}, or give --template the path of a text file.",
+            list(declared)
+        )
     };
-    Err(match is_unknown {
-        true => Error::UnknownPreset { cause, hint },
-        false => Error::usage(cause, hint),
+    Err(if is_unknown {
+        Error::UnknownPreset { cause, hint }
+    } else {
+        Error::usage(cause, hint)
     })
 }
 

@@ -107,7 +107,8 @@ impl ReviewPolicy {
 
 impl CouncilRequirement {
     pub fn of(config: &Config) -> Option<Self> {
-        let (worst, library) = (config.review.require?, config.library());
+        let worst = config.review.require?;
+        let library = config.library();
         let role = config.roles.get(&RoleName::council());
         let pack = role.and_then(|role| role.pack.as_ref());
         let packs = [None].into_iter().chain(pack.map(Some));

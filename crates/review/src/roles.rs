@@ -98,7 +98,8 @@ pub(crate) struct RoleReviews {
 
 impl RoleReviews {
     pub fn read(store: &Store, run: &Run) -> Result<Self> {
-        let (mut reviews, mut roles) = (Self::default(), BTreeMap::new());
+        let mut reviews = Self::default();
+        let mut roles = BTreeMap::new();
         let submissions: Vec<Submission> = store.entries(run.id)?;
         for entry in store.entries(run.id)? {
             match entry {

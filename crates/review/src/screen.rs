@@ -60,9 +60,10 @@ impl<'a> ReviewScreen<'a> {
             screen,
             present: Exclusions::new(&repo.config.review.exclude),
             before: Exclusions::new(&before.review.exclude),
-            new_patterns: match added.is_empty() {
-                true => None,
-                false => Some([of(&[])?, of(&added)?]),
+            new_patterns: if added.is_empty() {
+                None
+            } else {
+                Some([of(&[])?, of(&added)?])
             },
         })
     }
@@ -100,9 +101,10 @@ impl<'a> ReviewScreen<'a> {
         is_deleted: bool,
     ) {
         let name = self.screen.text.redact(&name);
-        let why = match is_deleted {
-            true => "it was deleted, and may have held secrets",
-            false => why.explanation(),
+        let why = if is_deleted {
+            "it was deleted, and may have held secrets"
+        } else {
+            why.explanation()
         };
         if is_deleted {
             material.screened.keep_home(why, name.clone());

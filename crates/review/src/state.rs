@@ -109,7 +109,8 @@ pub fn review_of(
     run: &Run,
     change: impl FnOnce() -> Result<OwnChange>,
 ) -> Result<Option<ReviewState>> {
-    let (mut rounds, required) = (round::rounds(repo, run)?, repo.config.review.require);
+    let mut rounds = round::rounds(repo, run)?;
+    let required = repo.config.review.require;
     rounds.retain(Round::is_of_code);
     if rounds.is_empty() && required.is_none() {
         return Ok(None);
@@ -136,7 +137,8 @@ pub fn review_of(
         let (fresh, shortfall) = decisive_among(repo, &fresh)?;
         let round = fresh.unwrap_or(latest);
         state.changed = round.imprint.differences(&present);
-        let (said, files) = (round.describe(), list_within(&state.changed, 3, 60));
+        let said = round.describe();
+        let files = list_within(&state.changed, 3, 60);
         (state.state, state.summary) = match (fresh, &round.base) {
             _ if let Some(why) = shortfall => (
                 ReviewFreshness::Stale,
@@ -161,9 +163,10 @@ pub fn review_of(
     }
     if let Some(last) = rounds.last().filter(|round| round.verdict().is_none()) {
         state.unfinished = last.ending.is_none().then(|| last.id.clone());
-        state.summary = match ruled.is_empty() {
-            true => last.describe(),
-            false => format!("{}; {}", state.summary, last.describe()),
+        state.summary = if ruled.is_empty() {
+            last.describe()
+        } else {
+            format!("{}; {}", state.summary, last.describe())
         };
     }
     Ok(Some(state))

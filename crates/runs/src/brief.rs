@@ -56,10 +56,8 @@ impl Brief {
         let RunState {
             last, narrative, ..
         } = situation;
-        let (run, phase) = (
-            &last.checkpoint.feature_code,
-            one_line(&last.checkpoint.phase, 40),
-        );
+        let run = &last.checkpoint.feature_code;
+        let phase = one_line(&last.checkpoint.phase, 40);
         let mut brief = Self {
             heading: format!("{run} · step {} · {phase}", last.number),
             lines: Vec::new(),
@@ -151,7 +149,8 @@ impl Brief {
             return self.add(Topic::Goal, advice.to_owned());
         };
         if is_outranked {
-            let (goal, next) = (one_line(&soft.goal, 250), one_line(&soft.next_step, 200));
+            let goal = one_line(&soft.goal, 250);
+            let next = one_line(&soft.next_step, 200);
             let next = if next.is_empty() {
                 next
             } else {
@@ -218,7 +217,8 @@ impl Brief {
         }
         self.add(Topic::Review, summary);
         for finding in review.findings.iter().take(DESCRIBED) {
-            let (raised, place) = (&finding.raised, end_of(&finding.raised.place(), 40));
+            let raised = &finding.raised;
+            let place = end_of(&finding.raised.place(), 40);
             self.add(
                 Topic::Finding,
                 one_line(

@@ -83,7 +83,8 @@ impl Closing {
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.bundle, &other.bundle);
+        let ours = &self.bundle;
+        let theirs = &other.bundle;
         (self.head, &self.replaced, &ours.index) == (other.head, &other.replaced, &theirs.index)
             && self
                 .checks
@@ -243,7 +244,8 @@ fn own_bundle(
                     .is_ok_and(|bundle| bundle["meta"]["context"][CONTEXT_KEY]["run"] == run.uid)
         })
     };
-    let (objects, mut committed) = (repo.objects(), Vec::new());
+    let objects = repo.objects();
+    let mut committed = Vec::new();
     if let Entry::File(file) = objects.committed(Some(head), path)? {
         objects.write_file(now, path, &file, &mut committed)?;
     }
@@ -251,9 +253,10 @@ fn own_bundle(
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         read => Some(read.map_err(Error::file(path.as_path()))?),
     };
-    match (committed.is_empty() || is_ours(&committed)) && on_disk.as_deref().is_none_or(is_ours) {
-        true => Ok(on_disk),
-        false => Err(belay_history::Error::BundleExists(path.clone()).into()),
+    if (committed.is_empty() || is_ours(&committed)) && on_disk.as_deref().is_none_or(is_ours) {
+        Ok(on_disk)
+    } else {
+        Err(belay_history::Error::BundleExists(path.clone()).into())
     }
 }
 

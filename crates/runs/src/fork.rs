@@ -49,9 +49,10 @@ pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
         return Err(Error::NotEmpty(dir));
     }
     let objects = repo.objects();
-    let snapshot = match run.is_away() {
-        true => require_restorable(repo, &run, &step)?,
-        false => steps::intact_snapshot(repo, &run, &step)?,
+    let snapshot = if run.is_away() {
+        require_restorable(repo, &run, &step)?
+    } else {
+        steps::intact_snapshot(repo, &run, &step)?
     };
     let plan = objects.plan_checkout(&snapshot)?;
     let staged = objects.stage(&plan, &repo.store().scratch_dir()?);
@@ -99,18 +100,17 @@ pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
         run: run.slug.clone(),
         step: step.number,
     };
-    let (target, draft) = match goes_on {
-        true => (TargetRun::Existing(run.clone()), cause.into()),
-        false => {
-            let draft = StepDraft {
-                phase: Some(step.checkpoint.phase.clone()),
-                trigger: Some(belay_records::Trigger::Manual),
-                narrative: narrative_at(repo, &run, &step)?,
-                links: Some(lifecycle::links(repo, &run)?),
-                ..cause.into()
-            };
-            (TargetRun::New(Some(slug)), draft)
-        }
+    let (target, draft) = if goes_on {
+        (TargetRun::Existing(run.clone()), cause.into())
+    } else {
+        let draft = StepDraft {
+            phase: Some(step.checkpoint.phase.clone()),
+            trigger: Some(belay_records::Trigger::Manual),
+            narrative: narrative_at(repo, &run, &step)?,
+            links: Some(lifecycle::links(repo, &run)?),
+            ..cause.into()
+        };
+        (TargetRun::New(Some(slug)), draft)
     };
     let recorded = record::take_step(&fork, &step_lock::lock_for_step(&fork)?, target, draft)?;
     Ok(Forked {

@@ -40,10 +40,8 @@ pub fn as_handed_over(repo: &Repo, run: &Run, snapshot: Snapshot) -> Result<Snap
 
 /// Names what a pulled step needs that is not here.
 pub fn require_restorable(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
-    let (commits, snapshot) = (
-        steps::commits_lacking(repo, run, step)?,
-        steps::intact_snapshot(repo, run, step)?,
-    );
+    let commits = steps::commits_lacking(repo, run, step)?;
+    let snapshot = steps::intact_snapshot(repo, run, step)?;
     if !commits.is_empty() {
         return Err(Error::CommitsMissing {
             commits,

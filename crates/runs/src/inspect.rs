@@ -85,7 +85,8 @@ pub fn steps(repo: &Repo) -> Result<Vec<Step>> {
 }
 
 pub fn log(repo: &Repo) -> Result<Log> {
-    let (run, store) = (current::current_run(repo)?, repo.store());
+    let run = current::current_run(repo)?;
+    let store = repo.store();
     Ok(Log {
         steps: store.steps_between(run.id, 1, u32::MAX)?,
         notes: store.entries(run.id)?,
@@ -213,12 +214,14 @@ pub fn show_file(
 ) -> Result<(u32, RepoPath)> {
     let run = current::current_run(repo)?;
     let step = step_lookup::resolve(repo, &run, step)?;
-    let found = match path.starts_with(".") || path.starts_with("..") || path.is_absolute() {
-        true => repo.repo_path(path)?,
-        false => RepoPath::new(path.as_os_str().as_encoded_bytes()),
+    let found = if path.starts_with(".") || path.starts_with("..") || path.is_absolute() {
+        repo.repo_path(path)?
+    } else {
+        RepoPath::new(path.as_os_str().as_encoded_bytes())
     };
     let path = found.ok_or_else(|| belay_history::Error::PathOutside(path.to_owned()))?;
-    let (objects, snapshot) = (repo.objects(), steps::intact_snapshot(repo, &run, &step)?);
+    let objects = repo.objects();
+    let snapshot = steps::intact_snapshot(repo, &run, &step)?;
     let why = match objects.entry(&snapshot, &path)? {
         Entry::File(file) => {
             let written = objects.write_file(&snapshot, &path, &file, out);

@@ -29,7 +29,8 @@ pub fn escape(text: &str) -> String {
 fn escape_piece(text: &str) -> String {
     let mut escaped = String::new();
     for (at, c) in text.char_indices() {
-        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let before = &text[..at];
+        let after = &text[at + c.len_utf8()..];
         let starts_list =
             matches!(c, '-' | '+' | '.' | ')' | '=') && before.bytes().all(|b| b.is_ascii_digit());
         let starts_link =

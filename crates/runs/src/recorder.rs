@@ -175,9 +175,10 @@ impl Session {
             pause = match self.step_if_changed() {
                 Ok((worktree, folders)) => {
                     let scan = start.elapsed();
-                    match watcher.cover(&worktree, &folders) {
-                        true => QUIET,
-                        false => idle_pause(scan, watcher.is_complete()),
+                    if watcher.cover(&worktree, &folders) {
+                        QUIET
+                    } else {
+                        idle_pause(scan, watcher.is_complete())
                     }
                 }
                 Err(error) => {
@@ -245,7 +246,8 @@ impl Session {
     }
 
     fn log_end(&self, repo: &Repo, exit: Option<Exit>) -> Result<()> {
-        let (id, at) = (self.command.id.clone(), repo.now());
+        let id = self.command.id.clone();
+        let at = repo.now();
         // Looked up again, since the store itself may have been deleted and made anew.
         let run = repo.store().run_named(&self.last.run.slug)?;
         match run.filter(|run| run.uid == self.last.run.uid) {
@@ -261,7 +263,8 @@ impl Session {
         self.log_end(&repo, Some(exit))?;
         self.lock.retire();
 
-        let (first, last) = (self.first, self.last);
+        let first = self.first;
+        let last = self.last;
         let before = steps::snapshot_of(&repo, &last.run, &first.step)?;
         let after = steps::snapshot_of(&repo, &last.run, &last.step)?;
         let changes = repo.objects().compare(&before, &after)?;
@@ -318,8 +321,9 @@ fn agent_evidence(
 ///
 /// Network file systems and memory maps announce nothing, so even a complete watch is checked.
 fn idle_pause(scan: Duration, is_watched: bool) -> Duration {
-    match is_watched {
-        true => (scan * 400).clamp(Duration::from_secs(10), Duration::from_secs(300)),
-        false => (scan * 120).clamp(Duration::from_secs(1), Duration::from_secs(60)),
+    if is_watched {
+        (scan * 400).clamp(Duration::from_secs(10), Duration::from_secs(300))
+    } else {
+        (scan * 120).clamp(Duration::from_secs(1), Duration::from_secs(60))
     }
 }

@@ -89,10 +89,8 @@ pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunStat
         (None, Drift::Diverged) => Action::Sync,
         (None, Drift::Clean | Drift::Advanced) => Action::Resume,
     };
-    let (state, mut commands) = (
-        lifecycle::state(repo, run, &last)?,
-        command::command_reports(repo, run)?,
-    );
+    let state = lifecycle::state(repo, run, &last)?;
+    let mut commands = command::command_reports(repo, run)?;
     // Closing a run settles whatever went wrong on the way.
     commands.retain(|report| state != State::Closed || report.state == CommandState::Running);
     Ok(RunState {

@@ -185,7 +185,8 @@ fn run_anew(
 
 /// Those whose record is not what it was, or that lack a file for another reason than `gc`.
 fn damaged_steps(repo: &Repo, run: &Run, last: u32) -> Result<Vec<DamagedSteps>> {
-    let (may_be_thinned, mut incomplete) = (thinned::thinning_of(repo, run)?, BTreeSet::new());
+    let may_be_thinned = thinned::thinning_of(repo, run)?;
+    let mut incomplete = BTreeSet::new();
     for span in repo.store().file_spans_from(run.id, 0)? {
         let steps = span.since..span.until.unwrap_or(u32::MAX).min(last + 1);
         if !steps::files_lacking(repo, &Snapshot::of_rows([span.row])?)?.is_empty() {

@@ -68,11 +68,13 @@ pub fn size_of(repo: &Repo, step: &Step) -> Result<Size> {
 
 /// The `count` steps of the current run that end at `until`, or at its last.
 pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline> {
-    let (run, store) = (current::current_run(repo)?, repo.store());
+    let run = current::current_run(repo)?;
+    let store = repo.store();
     let last = steps::last_step(repo, &run)?.number;
     let until = until.unwrap_or(last).clamp(1, last);
     let first = (until + 1).saturating_sub(count).max(1);
-    let (stretch, lead) = ((first, until), first.saturating_sub(LEAD_IN).max(1));
+    let stretch = (first, until);
+    let lead = first.saturating_sub(LEAD_IN).max(1);
 
     let mut steps: Vec<Step> = store.steps_between(run.id, lead, until)?;
     // A receipt is stored when its check ends, which may be some steps after it began.
@@ -143,7 +145,9 @@ fn health_of(steps: &[Step], receipts: &[StoredReceipt], green: &[u32]) -> Vec<H
         .filter(has_failed)
         .map(Step::snapshot_id)
         .collect();
-    let (mut known, mut before, mut previous) = (HashMap::new(), Health::Unchecked, None::<&Step>);
+    let mut known = HashMap::new();
+    let mut before = Health::Unchecked;
+    let mut previous = None::<&Step>;
     let mut health = Vec::new();
     for step in steps {
         let is_checked = green.contains(&step.number) || checks_at(step.number).next().is_some();

@@ -87,7 +87,8 @@ fn own_commits(
     now: &Snapshot,
     pushed: Option<GitId>,
 ) -> Result<Vec<Addition>> {
-    let (worktree, objects) = (&repo.worktree, repo.objects());
+    let worktree = &repo.worktree;
+    let objects = repo.objects();
     let Some(tip) = now.commit else {
         return Ok(Vec::new());
     };
@@ -150,7 +151,8 @@ fn find(
         ..Outgoing::new(run, &base, now)
     };
     let screen = Screen::new(repo, &outgoing)?;
-    let (objects, own_bundle) = (repo.objects(), bundle_path(&run.slug)?);
+    let objects = repo.objects();
+    let own_bundle = bundle_path(&run.slug)?;
     for Addition {
         commit,
         files,
@@ -232,7 +234,8 @@ fn write_as_stored(
 
 /// `stored` with only the lines that `plain` has too. The rest is ciphertext, which looks like keys.
 fn lines_left_in_clear(stored: &[u8], plain: &[u8]) -> String {
-    let (stored, plain) = (decode_lossy(stored), decode_lossy(plain));
+    let stored = decode_lossy(stored);
+    let plain = decode_lossy(plain);
     let plain: HashSet<_> = plain.lines().map(str::trim).collect();
     let lines = stored.lines().map(str::trim);
     let lines = lines.map(|line| if plain.contains(line) { line } else { "" });

@@ -265,7 +265,8 @@ impl<'a> Screen<'a> {
             let name = self.text.redact(&path.to_string());
             return Ok(Some(Secret::all_of(name, Privacy::Secret)));
         }
-        let (mut start, mut suspects) = (None, Suspects::new());
+        let mut start = None;
+        let mut suspects = Suspects::new();
         each_piece(write, |first_line, text| {
             start.get_or_insert_with(|| text.to_owned());
             self.text.add_suspects(first_line, text, &mut suspects);
@@ -289,7 +290,8 @@ impl<'a> Screen<'a> {
     ) -> Result<()> {
         for entry in WalkDir::new(root) {
             let entry = entry.map_err(|error| Error::file(root)(error.into()))?;
-            let (full, kind) = (entry.path(), entry.file_type());
+            let full = entry.path();
+            let kind = entry.file_type();
             let inside = full.strip_prefix(root).unwrap_or(full).as_os_str();
             let Some(path) = RepoPath::new(inside.as_encoded_bytes()).filter(|_| !kind.is_dir())
             else {

@@ -34,7 +34,8 @@ pub fn untouched_files(repo: &Repo, run: &Run, now: &Snapshot) -> Result<BTreeSe
     if untracked.is_empty() {
         return Ok(untouched);
     }
-    let (objects, tracking) = (repo.objects(), repo.worktree.tracking()?);
+    let objects = repo.objects();
+    let tracking = repo.worktree.tracking()?;
     let then = steps::snapshot_of(repo, run, &steps::numbered(repo, run, 1)?)?;
     for path in untracked {
         if !tracking.is_tracked(&path)

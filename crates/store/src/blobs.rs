@@ -180,11 +180,12 @@ impl Store {
                     .map_err(damaged)?,
             ),
         };
-        match copy_hashing(&mut bytes.take(row.size), damaged, out, Error::Source)?
+        if copy_hashing(&mut bytes.take(row.size), damaged, out, Error::Source)?
             == (*digest, row.size)
         {
-            true => Ok(()),
-            false => Err(damaged(io::Error::other("its content has changed"))),
+            Ok(())
+        } else {
+            Err(damaged(io::Error::other("its content has changed")))
         }
     }
 
@@ -257,7 +258,8 @@ fn copy_hashing(
     out: &mut dyn Write,
     write_failed: impl Fn(io::Error) -> Error,
 ) -> Result<(Digest, u64)> {
-    let (mut hasher, mut size) = (Hasher::default(), 0);
+    let mut hasher = Hasher::default();
+    let mut size = 0;
     let mut chunk = vec![0; CHUNK];
     loop {
         let bytes = match source.read(&mut chunk) {
@@ -304,8 +306,10 @@ mod tests {
         let store = Store::open(dir.path()).unwrap();
         for (lines, edits) in [(300, 200), (15_000, 20)] {
             let line = |seed: u32| format!("{}\n", Digest::of(&(lines + seed).to_le_bytes()));
-            let (mut text, mut like) = (Vec::from_iter((0..lines).map(line)), None);
-            let (before, mut versions) = (store.last_blob().unwrap(), Vec::new());
+            let mut text = Vec::from_iter((0..lines).map(line));
+            let mut like = None;
+            let before = store.last_blob().unwrap();
+            let mut versions = Vec::new();
             for edit in 0..edits {
                 text[(edit * 7919 % lines) as usize] = line(lines + edit);
                 let bytes = text.concat();

@@ -69,7 +69,8 @@ impl Store {
 impl Transaction<'_> {
     pub fn set_conversation(&self, key: &ConversationKey<'_>, body: &impl Serialize) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?, ?)";
-        let (heard_at, body) = (key.heard_at.as_millisecond(), serde_json::to_string(body)?);
+        let heard_at = key.heard_at.as_millisecond();
+        let body = serde_json::to_string(body)?;
         let values = (key.worktree, key.name, heard_at, key.is_busy, body);
         self.db.prepare_cached(sql)?.execute(values)?;
         Ok(())

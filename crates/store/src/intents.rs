@@ -22,7 +22,8 @@ impl Store {
     }
 
     pub fn set_intent(&self, worktree: &str, intent: &impl Serialize) -> Result<()> {
-        let (mut file, path) = (self.new_file()?, self.intent_path(worktree));
+        let mut file = self.new_file()?;
+        let path = self.intent_path(worktree);
         let written = file.write_all(&serde_json::to_vec(intent)?);
         written.map_err(Error::at(&path))?;
         self.put_file(file, &path)

@@ -292,7 +292,8 @@ impl Transaction<'_> {
     pub fn append_step(&self, run: RunId, key: &StepKey<'_>, body: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO journal (run, kind, body, step, checkpoint, sum)
                    VALUES (?1, ?2, ?3, ?4, ?5, crc(?1, ?2, ?3, ?4, ?5))";
-        let (kind, body) = (EntryKind::Step.as_str(), serde_json::to_string(body)?);
+        let kind = EntryKind::Step.as_str();
+        let body = serde_json::to_string(body)?;
         let values = (run.0, kind, body, key.number, key.id.as_str());
         self.db.execute(sql, values)?;
         key.marks
@@ -311,9 +312,10 @@ impl Transaction<'_> {
 
     /// For what is learnt about a step after it was taken.
     pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
-        let sql = match is_set {
-            true => "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, crc(?1, ?2, ?3))",
-            false => "DELETE FROM marks WHERE run = ? AND mark = ? AND step = ?",
+        let sql = if is_set {
+            "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, crc(?1, ?2, ?3))"
+        } else {
+            "DELETE FROM marks WHERE run = ? AND mark = ? AND step = ?"
         };
         self.db.execute(sql, (run.0, mark.as_str(), step))?;
         Ok(())

@@ -112,7 +112,8 @@ impl Store {
     }
 
     fn lock_for(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
-        let (path, mut options) = (self.lock_path(name), File::options());
+        let path = self.lock_path(name);
+        let mut options = File::options();
         // Not truncated, which would be a write. NFS shares a lock only among readers.
         options.read(true).append(true).create(true);
         let file = match options.open(&path) {

@@ -180,9 +180,10 @@ impl Store {
 fn refuse_orphaned_log(dir: &Path) -> Result<()> {
     let size = |name| fs::metadata(dir.join(name)).map_or(0, |meta| meta.len());
     // In this order: a new store's database gets its header before the log is written.
-    match size(LOG) > 0 && size(DATABASE) == 0 {
-        true => Err(Error::Damaged(format!("{DATABASE} is missing or empty"))),
-        false => Ok(()),
+    if size(LOG) > 0 && size(DATABASE) == 0 {
+        Err(Error::Damaged(format!("{DATABASE} is missing or empty")))
+    } else {
+        Ok(())
     }
 }
 

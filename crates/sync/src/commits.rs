@@ -60,7 +60,8 @@ pub(crate) fn rewritten_history(
     screen: &TextScreen,
     sent: &mut BTreeSet<GitId>,
 ) -> Result<BTreeMap<GitId, Vec<u8>>> {
-    let (objects, mut copies) = (repo.objects(), BTreeMap::new());
+    let objects = repo.objects();
+    let mut copies = BTreeMap::new();
     let Some(tip) = last.commit.filter(|tip| repo.worktree.has_commit(tip.id)) else {
         return Ok(copies);
     };

@@ -58,10 +58,8 @@ pub(crate) fn choose_content(
     allowed: &[RepoPath],
     pushed_state: &mut PushedState,
 ) -> Result<ChosenContent> {
-    let (snapshot, versions) = (
-        steps::snapshot_of(repo, run, last)?,
-        versions(repo, run, last)?,
-    );
+    let snapshot = steps::snapshot_of(repo, run, last)?;
+    let versions = versions(repo, run, last)?;
     let attachments = artifacts::attachments(repo, run)?.into_iter();
     let attached: BTreeSet<_> = attachments
         .filter_map(|attached| RepoPath::new(attached.artifact.path).zip(attached.artifact.sha))
@@ -92,7 +90,8 @@ pub(crate) fn choose_content(
     let from_before = files_from_before(repo, run, &snapshot)?;
     let edited: BTreeSet<_> = snapshot.uncommitted().map(|(path, _)| path).collect();
     let left_alone = left_alone_versions(&repo.worktree)?;
-    let (mut unsent, mut judged) = (BTreeSet::new(), Vec::new());
+    let mut unsent = BTreeSet::new();
+    let mut judged = Vec::new();
     pushed_state.owed.clear();
     for (done, &version) in wanted.iter().enumerate() {
         repo.progress
@@ -181,10 +180,8 @@ pub(crate) fn screen_names(
     if suspects.is_empty() {
         return Ok(());
     }
-    let (base, now) = (
-        Snapshot::clean(steps::numbered(repo, run, 1)?.commit),
-        steps::snapshot_of(repo, run, last)?,
-    );
+    let base = Snapshot::clean(steps::numbered(repo, run, 1)?.commit);
+    let now = steps::snapshot_of(repo, run, last)?;
     let screen = Screen::new(
         repo,
         &Outgoing {
@@ -202,7 +199,8 @@ pub(crate) fn screen_names(
 
 /// Every version of a file up to `last`, with the latest step that brought it.
 fn versions(repo: &Repo, run: &Run, last: &Step) -> Result<BTreeMap<Version, u32>> {
-    let (mut versions, mut spans) = (BTreeMap::new(), repo.store().file_spans_from(run.id, 0)?);
+    let mut versions = BTreeMap::new();
+    let mut spans = repo.store().file_spans_from(run.id, 0)?;
     spans.sort_by_key(|span| span.since);
     for span in spans.into_iter().filter(|span| span.since <= last.number) {
         let row = Snapshot::of_rows([span.row])?;

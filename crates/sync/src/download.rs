@@ -95,10 +95,8 @@ impl<'a> Download<'a> {
                 .into_iter()
                 .filter(|digest| !is_here(digest)),
         );
-        let (keys, mut received) = (
-            Vec::from_iter(wanted.iter().map(|digest| self.remote.object_key(digest))),
-            0,
-        );
+        let keys = Vec::from_iter(wanted.iter().map(|digest| self.remote.object_key(digest)));
+        let mut received = 0;
         self.remote
             .bucket
             .get_each(&keys, OBJECT_LIMIT, |position, bytes| {
@@ -171,21 +169,23 @@ impl<'a> Download<'a> {
         let stored = match content_kind {
             ContentKind::Blobs => store.put_blob(&mut source).map(|(digest, _)| digest),
             ContentKind::Output => {
-                let (mut file, mut hasher) = (store.new_file()?, Hasher::default());
+                let mut file = store.new_file()?;
+                let mut hasher = Hasher::default();
                 let copied = io::copy(&mut source, &mut Both(&mut file, &mut hasher));
                 store.keep_output(file, copied.map(|_| hasher.finish()))
             }
         };
-        match source
+        if source
             .into_inner()
             .failure
             .map_or(stored.map_err(Error::from), Err)?
             == digest
         {
-            true => Ok(()),
-            false => Err(self.damaged(format_args!(
+            Ok(())
+        } else {
+            Err(self.damaged(format_args!(
                 "the content {digest:.12} does not have its digest"
-            ))),
+            )))
         }
     }
 

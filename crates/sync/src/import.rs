@@ -77,7 +77,7 @@ impl<'a> PulledRecords<'a> {
                 Label::Green if !is_outdated => self.set_green(body),
                 _ => Ok(()),
             })?;
-        match (self.entries, self.digest, self.steps)
+        if (self.entries, self.digest, self.steps)
             == (
                 pushed_state.entries,
                 pushed_state.digest,
@@ -85,8 +85,9 @@ impl<'a> PulledRecords<'a> {
             )
             && self.steps > 0
         {
-            true => Ok(()),
-            false => Err(self.damaged(format_args!("push {push} does not hold what it says"))),
+            Ok(())
+        } else {
+            Err(self.damaged(format_args!("push {push} does not hold what it says")))
         }
     }
 
@@ -112,7 +113,9 @@ impl<'a> PulledRecords<'a> {
         if self.entries <= self.present {
             return Ok(());
         }
-        let (store, run, text) = (self.tx, self.run.id, self.read::<Box<RawValue>>(body)?);
+        let store = self.tx;
+        let run = self.run.id;
+        let text = self.read::<Box<RawValue>>(body)?;
         match kind {
             EntryKind::Step => {
                 let step: Step = self.read(body)?;
@@ -161,7 +164,8 @@ impl<'a> PulledRecords<'a> {
 
     /// From the receipt's own document, so that it counts for no other content.
     fn inputs_of(&self, stored: &StoredReceipt) -> Result<Option<Digest>> {
-        let (artifact, mut bytes) = (stored.receipt.artifacts.get(INPUTS), Vec::new());
+        let artifact = stored.receipt.artifacts.get(INPUTS);
+        let mut bytes = Vec::new();
         match artifact {
             Some(artifact) if self.tx.copy_blob(&artifact.digest, &mut bytes)? => {
                 let inputs: InputsDocument = self.read(&bytes)?;
@@ -173,7 +177,8 @@ impl<'a> PulledRecords<'a> {
 
     fn add_file(&self, body: &[u8]) -> Result<()> {
         let mut parts = body.splitn(2, |&byte| byte == 0);
-        let (path, row) = (parts.next().unwrap_or_default(), parts.next());
+        let path = parts.next().unwrap_or_default();
+        let row = parts.next();
         if RepoPath::new(path).is_none_or(|path| path.may_enter_git()) {
             return Err(self.damaged(format_args!(
                 "the path {} would leave the worktree",
@@ -193,7 +198,8 @@ impl<'a> PulledRecords<'a> {
     }
 
     fn set_green(&self, body: &[u8]) -> Result<()> {
-        let (store, run) = (self.tx, self.run.id);
+        let store = self.tx;
+        let run = self.run.id;
         let old = store
             .marked_between(run, Mark::Green, 1, self.steps)?
             .into_iter()

@@ -87,15 +87,13 @@ mod tests {
 
     #[test]
     fn a_pack_cut_anywhere_gives_whole_records_and_then_says_so() {
-        let (written, mut pack, mut ends) = (
-            [
-                (Label::Green, &b"[1]"[..]),
-                (Label::File, b""),
-                (Label::Round, b"\0x"),
-            ],
-            Vec::new(),
-            vec![0],
-        );
+        let written = [
+            (Label::Green, &b"[1]"[..]),
+            (Label::File, b""),
+            (Label::Round, b"\0x"),
+        ];
+        let mut pack = Vec::new();
+        let mut ends = vec![0];
         for (label, body) in &written {
             add_record(&mut pack, label, body).unwrap();
             ends.push(pack.len());
@@ -124,7 +122,8 @@ mod tests {
 
     #[test]
     fn fuzz() {
-        let (digest, mut pack) = (Digest::of(b""), Vec::new());
+        let digest = Digest::of(b"");
+        let mut pack = Vec::new();
         let content = Label::Content {
             content_kind: ContentKind::Blobs,
             digest,

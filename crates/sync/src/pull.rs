@@ -77,7 +77,8 @@ impl Plan {
         let Some((_, here)) = &self.here else {
             return Ok(false);
         };
-        let (mut digest, mut is_met) = (None, false);
+        let mut digest = None;
+        let mut is_met = false;
         for push in &self.news {
             download.each_record(&push.packs, |label, body| {
                 if let Label::Entry { kind } = label {
@@ -117,7 +118,8 @@ pub(crate) fn pull_task(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Opt
 }
 
 fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<Option<Pulled>> {
-    let (store, _lock) = (repo.store(), push::lock_for_transfer(repo, name)?);
+    let store = repo.store();
+    let _lock = push::lock_for_transfer(repo, name)?;
     let Some(mut plan) = plan_pull(repo, remote, name)? else {
         return Ok(None);
     };
@@ -273,7 +275,8 @@ fn make_room(
     Plan { here, latest, .. }: &Plan,
     wanted: Wanted,
 ) -> Result<(Run, Option<Slug>)> {
-    let (store, mut set_aside) = (repo.store(), None);
+    let store = repo.store();
+    let mut set_aside = None;
     let beside = |word: &str| {
         run_names::free_slug(
             repo,

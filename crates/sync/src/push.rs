@@ -126,7 +126,8 @@ pub(crate) fn lock_for_transfer(repo: &Repo, slug: &Slug) -> Result<[belay_store
 }
 
 pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -> Result<Pushed> {
-    let (store, _lock) = (repo.store(), lock_for_transfer(repo, &run.slug)?);
+    let store = repo.store();
+    let _lock = lock_for_transfer(repo, &run.slug)?;
     let present = store.read(|| present(repo, run))?;
     let tracked = store.tracked_run(&remote.id(), run.id)?;
     let first = public_name(repo, run)?;
@@ -177,7 +178,8 @@ pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -
 }
 
 fn present(repo: &Repo, run: &Run) -> Result<RunToPush> {
-    let (store, last) = (repo.store(), steps::last_step(repo, run)?);
+    let store = repo.store();
+    let last = steps::last_step(repo, run)?;
     let ended = round::rounds(repo, run)?
         .into_iter()
         .filter(|round| round.ending.is_some());
@@ -316,14 +318,13 @@ fn send_journal(
     withheld: &mut Vec<Secret>,
 ) -> Result<Vec<String>> {
     let mut screen = None;
-    let (store, total) = (repo.store(), (end - before.entries) as usize);
+    let store = repo.store();
+    let total = (end - before.entries) as usize;
     let mut files = store.file_changes_after(run.id, before.steps)?;
-    let (mut done, mut step, mut sent, mut without_output) = (
-        0,
-        before.steps,
-        std::collections::BTreeSet::new(),
-        Vec::new(),
-    );
+    let mut done = 0;
+    let mut step = before.steps;
+    let mut sent = std::collections::BTreeSet::new();
+    let mut without_output = Vec::new();
     store.each_entry(run.id, before.entries, |entry| -> Result<_> {
         repo.progress.report("Sending steps", done, total);
         if done == total {

@@ -74,10 +74,8 @@ impl Reference {
             .iter()
             .position(|&byte| byte == b'\n')
             .unwrap_or(bytes.len());
-        let (head, body) = (
-            String::from_utf8_lossy(&bytes[..end]),
-            bytes.get(end + 1..).unwrap_or_default(),
-        );
+        let head = String::from_utf8_lossy(&bytes[..end]);
+        let body = bytes.get(end + 1..).unwrap_or_default();
         let mut words = head.split(' ');
         match (
             words.next(),
@@ -99,7 +97,8 @@ mod tests {
 
     #[test]
     fn fuzz() {
-        let (packs, pushed_state) = (vec![Digest::of(b"")], PushedState::default());
+        let packs = vec![Digest::of(b"")];
+        let pushed_state = PushedState::default();
         let reference = Reference {
             push: 1,
             machine: Slug::default(),

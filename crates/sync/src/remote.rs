@@ -106,7 +106,8 @@ impl Remote {
         name: &Slug,
         pushes: std::ops::RangeInclusive<u32>,
     ) -> Result<Vec<Reference>> {
-        let (first, mut references) = (*pushes.start(), Vec::new());
+        let first = *pushes.start();
+        let mut references = Vec::new();
         let keys = Vec::from_iter(
             pushes.map(|push| format!("{}/{}", self.run_folder(name), key_of(push))),
         );
@@ -137,10 +138,8 @@ impl Remote {
 
     /// Returns false if another writer took that number first.
     pub(super) fn publish(&self, name: &Slug, reference: &Reference) -> Result<bool> {
-        let (key, bytes) = (
-            format!("{}/{}", self.run_folder(name), key_of(reference.push)),
-            reference.encode()?,
-        );
+        let key = format!("{}/{}", self.run_folder(name), key_of(reference.push));
+        let bytes = reference.encode()?;
         if reference.push == 1 {
             // Some services ignore the condition, and would let one push replace another.
             let probe = format!("{}/format", self.folder);
@@ -173,14 +172,12 @@ impl Remote {
             return Ok(RemoteComparison::Within(latest));
         }
         // A run that is behind ends where some push ended.
-        let (mut low, mut high) = (
-            1,
-            if latest.pushed_state.entries > here.count() {
-                latest.push
-            } else {
-                1
-            },
-        );
+        let mut low = 1;
+        let mut high = if latest.pushed_state.entries > here.count() {
+            latest.push
+        } else {
+            1
+        };
         while low < high {
             let middle = if (low..high).contains(&known) {
                 known

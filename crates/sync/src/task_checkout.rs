@@ -33,10 +33,8 @@ pub fn check_out_task(
     name: &Slug,
     parent: &Path,
 ) -> Result<TaskCheckout> {
-    let (store, is_known) = (
-        repo.store(),
-        repo.store().tracked_name(&remote.id(), name)?.is_some(),
-    );
+    let store = repo.store();
+    let is_known = repo.store().tracked_name(&remote.id(), name)?.is_some();
     let earlier = store.run_named(name)?;
     let dir = earlier
         .as_ref()
@@ -68,9 +66,10 @@ pub fn check_out_task(
         .run_named(&slug)?
         .filter(|_| slug == *name)
         .ok_or_else(is_taken)?;
-    let dir_aside = match state == State::Open && repo.root_of(&run.worktree).is_none() {
-        true => furnish(repo, &run, &dir)?,
-        false => None,
+    let dir_aside = if state == State::Open && repo.root_of(&run.worktree).is_none() {
+        furnish(repo, &run, &dir)?
+    } else {
+        None
     };
     let run = store.run(run.id)?.unwrap_or(run);
     Ok(TaskCheckout {
@@ -83,7 +82,8 @@ pub fn check_out_task(
 
 /// It takes no step, so the run stays as it was pushed.
 fn furnish(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf>> {
-    let (last, branch) = (steps::last_step(repo, run)?, run.slug.as_str());
+    let last = steps::last_step(repo, run)?;
+    let branch = run.slug.as_str();
     let snapshot = handed_over::require_restorable(repo, run, &last)?;
     let commit = last.commit.ok_or(belay_runs::Error::NoCommit)?.id;
     let open = || {
@@ -162,10 +162,8 @@ fn furnish(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf>> {
 /// Whether all that this worktree has is in `commit`'s history, or in a step of `run`.
 fn holds_nothing_beyond(repo: &Repo, run: &Run, commit: GitId) -> Result<bool> {
     let since_step = scan::since_last_step(repo, None, ScanPurpose::Reading)?;
-    let (snapshot, head) = (
-        &since_step.scan.snapshot,
-        since_step.head.commit.map(|head| head.id),
-    );
+    let snapshot = &since_step.scan.snapshot;
+    let head = since_step.head.commit.map(|head| head.id);
     let id = Some(snapshot.id());
     let is_a_step = || -> Result<bool> {
         let steps: Vec<Step> = repo.store().entries(run.id)?;

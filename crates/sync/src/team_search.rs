@@ -22,10 +22,8 @@ pub fn search(search: &Search, team: &Team, name: Option<&Slug>) -> Result<Searc
         skip: search.skip,
         count: search.count.saturating_add(1),
     })?;
-    let (more, shown) = (
-        texts.len() > search.count as usize,
-        texts.len().min(search.count as usize),
-    );
+    let more = texts.len() > search.count as usize;
+    let shown = texts.len().min(search.count as usize);
     let hits = Vec::from_iter(texts.into_iter().take(shown).filter_map(|text| {
         Some(Hit {
             run: text.name.parse().ok()?,
@@ -51,7 +49,8 @@ pub fn search(search: &Search, team: &Team, name: Option<&Slug>) -> Result<Searc
 /// Lists `run` for the team, and lets it search what was pushed of its journal.
 pub fn tell_team(repo: &Repo, team: &Team, run: &Run, listing: &Listing<'_>) -> Result<()> {
     let entries = listing.entries;
-    let (first, mut texts) = (team.list(listing)?, Vec::new());
+    let first = team.list(listing)?;
+    let mut texts = Vec::new();
     if first >= entries {
         return Ok(());
     }

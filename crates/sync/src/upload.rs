@@ -46,9 +46,10 @@ impl<'a> Upload<'a> {
             return Err(Error::TooLargeToPush);
         }
         add_record(&mut self.pack, label, body)?;
-        match self.pack.len() >= PIECE {
-            true => self.end_pack(),
-            false => Ok(()),
+        if self.pack.len() >= PIECE {
+            self.end_pack()
+        } else {
+            Ok(())
         }
     }
 
@@ -116,11 +117,9 @@ impl<'a> Upload<'a> {
 
     fn object(&mut self, bytes: &[u8]) -> Result<Digest> {
         let object = compress(bytes).map_err(belay_store::Error::Source)?;
-        let (digest, size, bucket) = (
-            Digest::of(&object),
-            object.len() as u64,
-            &self.remote.bucket,
-        );
+        let digest = Digest::of(&object);
+        let size = object.len() as u64;
+        let bucket = &self.remote.bucket;
         let key = self.remote.object_key(&digest);
         if object.len() < WORTH_ASKING || bucket.size(&key)? != Some(size) {
             bucket.put(&key, object)?;

@@ -47,12 +47,13 @@ impl Scope {
     /// Like [`Self::includes`]. A pattern may name files inside a submodule, so only `except`
     /// leaves one out.
     pub fn may_depend_on(&self, change: &Change) -> bool {
-        match [change.before, change.after]
+        if [change.before, change.after]
             .iter()
             .any(|side| matches!(side, Entry::Submodule { .. }))
         {
-            true => !self.excludes(&change.path),
-            false => self.includes(&change.path),
+            !self.excludes(&change.path)
+        } else {
+            self.includes(&change.path)
         }
     }
 

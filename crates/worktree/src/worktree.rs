@@ -94,7 +94,8 @@ impl Worktree {
             )));
         }
         let canonical = |path: &Path| path.canonicalize().map_err(Error::reading(path));
-        let (git_dir, common_dir) = (canonical(repo.git_dir())?, canonical(repo.common_dir())?);
+        let git_dir = canonical(repo.git_dir())?;
+        let common_dir = canonical(repo.common_dir())?;
         // Git would then be about other files than the ones recorded. Linked worktrees ignore it.
         if git_dir == common_dir
             && repo.config_snapshot().string("core.worktree").is_some()

@@ -71,9 +71,10 @@ impl<'a> Stage<'a> {
 
     /// Stops the demo unless `file` has this text, or with `None` is gone.
     pub fn expect(&self, file: &str, text: Option<&str>) -> Outcome<()> {
-        match fs::read_to_string(self.path(file)).ok().as_deref() == text {
-            true => Ok(()),
-            false => Err(stopped(format!("{file} is not what the story needs"))),
+        if fs::read_to_string(self.path(file)).ok().as_deref() == text {
+            Ok(())
+        } else {
+            Err(stopped(format!("{file} is not what the story needs")))
         }
     }
 

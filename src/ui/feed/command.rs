@@ -47,13 +47,15 @@ pub const CHOICES: [(Choice, &str); 12] = [
 
 /// `None` while it moves by itself.
 pub fn command(row: &Row, here: &Path) -> Option<String> {
-    let (slug, is_on_forge) = (row.name.word(), matches!(row.name, ItemName::Number(_)));
+    let slug = row.name.word();
+    let is_on_forge = matches!(row.name, ItemName::Number(_));
     let is_handed_over = row.facts.author.is_some() && !is_on_forge;
     let there = row.root.as_ref().filter(|root| !is_within(here, root));
     let there = there
         .map(|root| format!(" -C {}", quoted(&path_from(here, root).to_string_lossy())))
         .unwrap_or_default();
-    let (belay, git) = (format!("belay{there}"), format!("git{there}"));
+    let belay = format!("belay{there}");
+    let git = format!("git{there}");
     let drive = match is_handed_over {
         _ if row.is_shared() => "belay drive --team".to_owned(),
         true => format!("belay drive --run {slug}"),

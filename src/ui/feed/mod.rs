@@ -146,10 +146,8 @@ pub fn about(row: &Row) -> String {
 fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
     let view = &row.view;
     let about = paint.tone(Tone::Faint, about(row));
-    let (why, command) = (
-        paint.tone(tone(row), reason::in_words(row, bounds)),
-        command(row, here),
-    );
+    let why = paint.tone(tone(row), reason::in_words(row, bounds));
+    let command = command(row, here);
     let command = command.map(|command| {
         let others =
             command::other_choices(row, &command).map(|others| paint.tone(Tone::Faint, others));

@@ -32,7 +32,8 @@ pub fn acting(act: Act) -> &'static str {
 }
 
 pub fn in_words(row: &Row, bounds: &Bounds) -> String {
-    let (view, change) = (&row.view, row.facts.change.as_ref());
+    let view = &row.view;
+    let change = row.facts.change.as_ref();
     let named = list_within(&view.evidence, 3, 60);
     let times = |noun| count(view.evidence.len(), noun);
     let role = row
@@ -160,10 +161,8 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
 
 fn of_forge(row: &Row) -> Option<String> {
     use Reason::*;
-    let (forge, named) = (
-        row.facts.forge.as_ref()?,
-        list_within(&row.view.evidence, 3, 60),
-    );
+    let forge = row.facts.forge.as_ref()?;
+    let named = list_within(&row.view.evidence, 3, 60);
     let is_of_status = forge
         .statuses
         .iter()

@@ -59,9 +59,8 @@ fn effect_in_words(effect: &AppliedEffect) -> Option<String> {
 
 /// `codex finished · committed 1a2b3c4 · $0.12`
 pub fn summary(paint: Paint, report: &JobReport) -> Cell {
-    let (record, effects) = (&report.record, || {
-        report.applied.iter().flat_map(|applied| &applied.effects)
-    });
+    let record = &report.record;
+    let effects = || report.applied.iter().flat_map(|applied| &applied.effects);
     let (tone, how) = match (record.status, record.reason, review(report)) {
         (JobStatus::Running, ..) => (Tone::Plain, "is at work".to_owned()),
         (JobStatus::Interrupted, ..) => (Tone::Warn, "was interrupted".to_owned()),

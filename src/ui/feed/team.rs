@@ -68,7 +68,8 @@ pub fn about(
 
 /// As of its last push, unless that would show work under way which nobody is doing.
 pub fn why(shared: &TeamRow) -> (Tone, String) {
-    let (row, words) = (&shared.row, reason::in_words(&shared.row, &shared.bounds));
+    let row = &shared.row;
+    let words = reason::in_words(&shared.row, &shared.bounds);
     match &shared.leased_to {
         Some(machine) => (tone(row), format!("{words}, on {machine}")),
         None if shared.is_shared && row.view.reason == Reason::RunActive => (
@@ -124,11 +125,10 @@ pub fn write(out: &mut dyn Write, paint: Paint, feed: &TeamFeed) -> io::Result<(
     if let Some(words) = unread(feed) {
         writeln!(out, "{}", paint.tone(Tone::Warn, words))?;
     }
-    let advice = match feed.rows.is_empty() {
-        true => "No such run is open in the team. `belay push` adds one.",
-        false => {
-            "Each is as it was last pushed. `belay pull RUN` in a clone of its repository brings it."
-        }
+    let advice = if feed.rows.is_empty() {
+        "No such run is open in the team. `belay push` adds one."
+    } else {
+        "Each is as it was last pushed. `belay pull RUN` in a clone of its repository brings it."
     };
     writeln!(out, "{}", paint.prose(advice))
 }

@@ -49,10 +49,8 @@ impl Seats {
                     .with_finish(ProgressFinish::AndClear),
             )
         };
-        let (name, files) = (
-            one_line(&dossier.name, 60),
-            count(dossier.files.len(), "file"),
-        );
+        let name = one_line(&dossier.name, 60);
+        let files = count(dossier.files.len(), "file");
         let heading = line("{spinner} {wide_msg} {elapsed}")
             .with_message(format!("Review {} of {name} · {files}", plan.id));
         heading.enable_steady_tick(Duration::from_millis(120));
@@ -79,11 +77,10 @@ impl Seats {
     }
 
     fn text(&self, name: &str, (tone, doing): (Tone, &str), cost: &str) -> String {
-        let (paint, width) = (Paint::for_stderr(), self.width);
-        let (name, doing) = (
-            paint.tone(Tone::Strong, format!("{name:width$}")),
-            paint.tone(tone, format!("{doing:22}")),
-        );
+        let paint = Paint::for_stderr();
+        let width = self.width;
+        let name = paint.tone(Tone::Strong, format!("{name:width$}"));
+        let doing = paint.tone(tone, format!("{doing:22}"));
         format!("{name}  {doing}  {cost}")
     }
 }

@@ -110,9 +110,10 @@ pub fn write_ledger(out: &mut dyn Write, paint: Paint, ledger: &[Record]) -> io:
 
 /// Never a bare `$0.00` for what is not known.
 pub fn cost(cost: &Cost) -> String {
-    let known = match cost.at_most > cost.amount {
-        true => format!("{}, at most {}", cost.amount, cost.at_most),
-        false => cost.amount.to_string(),
+    let known = if cost.at_most > cost.amount {
+        format!("{}, at most {}", cost.amount, cost.at_most)
+    } else {
+        cost.amount.to_string()
     };
     match (cost.unpriced_legs, cost.reported_legs + cost.estimated_legs) {
         (0, _) => known,

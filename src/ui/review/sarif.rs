@@ -62,9 +62,10 @@ fn result(
     line_hash: impl Fn(&str, u32) -> Option<String>,
 ) -> Value {
     let raised = &finding.raised;
-    let (path, line, prefix) = match raised.unanchored {
-        true => (any_file, None, format!("Unanchored ({}): ", raised.place())),
-        false => (raised.path.as_ref(), raised.line, String::new()),
+    let (path, line, prefix) = if raised.unanchored {
+        (any_file, None, format!("Unanchored ({}): ", raised.place()))
+    } else {
+        (raised.path.as_ref(), raised.line, String::new())
     };
     let location = path.map(|path| {
         let uri = utf8_percent_encode(path, NOT_IN_A_PATH).to_string();

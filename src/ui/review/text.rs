@@ -58,7 +58,8 @@ impl Page<'_> {
     }
 
     fn finding(&mut self, finding: &Finding) -> io::Result<()> {
-        let (paint, raised) = (self.paint, &finding.raised);
+        let paint = self.paint;
+        let raised = &finding.raised;
         let tone = super::severity_tone(raised.severity);
         let mut heading = vec![
             paint.tone(tone, format!("{} {}", raised.severity, raised.id)),
@@ -147,9 +148,10 @@ impl Page<'_> {
         };
         self.heading(Tone::Good, "Fixed since the last round")?;
         for fixed in &tally.fixed {
-            let says = match fixed.by.is_empty() {
-                true => "its file changed, and nobody raised it again".to_owned(),
-                false => format!("by the word of {}", list(&fixed.by)),
+            let says = if fixed.by.is_empty() {
+                "its file changed, and nobody raised it again".to_owned()
+            } else {
+                format!("by the word of {}", list(&fixed.by))
             };
             let raised = &fixed.raised;
             self.wrapped(
@@ -189,7 +191,8 @@ impl Page<'_> {
 
     fn degrades(&mut self, manifest: &Manifest) -> io::Result<()> {
         for entry in &manifest.degrades {
-            let (is_heal, paint) = (entry.kind == DegradeKind::Heal, self.paint);
+            let is_heal = entry.kind == DegradeKind::Heal;
+            let paint = self.paint;
             let label = if is_heal {
                 paint.tone(Tone::Good, "Healed")
             } else {
@@ -212,7 +215,8 @@ impl Page<'_> {
     }
 
     fn verdict(&mut self, manifest: &Manifest, caveat: Option<&str>) -> io::Result<()> {
-        let (paint, mut table) = (self.paint, Table::default());
+        let paint = self.paint;
+        let mut table = Table::default();
         for [name, role, work, cost] in seats(manifest) {
             table.row([
                 paint.tone(Tone::Strong, name),

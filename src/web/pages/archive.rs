@@ -17,7 +17,8 @@ use crate::web::request::PageRequest;
 const LISTED: usize = 40;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
-    let (all, skip) = (archive::accounts(&request.repo()?)?, request.skip()?);
+    let all = archive::accounts(&request.repo()?)?;
+    let skip = request.skip()?;
     let shown = Vec::from_iter(all.iter().skip(skip).take(LISTED));
     let rounds = |account: &BundleSummary| {
         let number = account.code_rounds().len();

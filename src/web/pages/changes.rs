@@ -28,7 +28,8 @@ const LISTED: usize = 500;
 pub fn step(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
     let (step, comparison) = inspect::show(&repo, &request.required("step")?)?;
-    let (number, prompt) = (step.number, prompts::prompt_of(&repo, &step)?);
+    let number = step.number;
+    let prompt = prompts::prompt_of(&repo, &step)?;
     let beside = |number: u32| {
         (1..=status::run_summary(&repo).ok()?.step)
             .contains(&number)
@@ -69,10 +70,8 @@ fn name(point: Point) -> String {
 
 pub fn diff(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
-    let (from, mut to) = (
-        request.optional::<StepRef>("from")?,
-        request.optional("to")?,
-    );
+    let from = request.optional::<StepRef>("from")?;
+    let mut to = request.optional("to")?;
     // The files there now are another run's.
     if current::checked_out_run(&repo)?.run.as_ref() != Some(&slug) {
         to.get_or_insert(StepRef::Last);
@@ -114,7 +113,8 @@ pub fn rewind(request: &PageRequest) -> Outcome<Page> {
             div.card { p { "This puts the step into a new worktree instead:" } (command(format!("{belay} fork {number} ../{slug}-at-{number}"))) }
         },
         Ok(plan) => {
-            let (mut changes, left) = (Vec::from_iter(plan.changes()), plan.left());
+            let mut changes = Vec::from_iter(plan.changes());
+            let left = plan.left();
             changes.sort_by_key(|change| change.kind() != ChangeKind::Deleted);
             let lines = address::with(&address::of_run(DIFF, &slug), "from", number);
             html! {

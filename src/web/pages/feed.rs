@@ -26,10 +26,8 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
     let mut survey = belay_control::survey(&controller, &[])?;
     let notes = feed::forge_notes(&survey);
     survey.rows.retain(|row| !feed::is_only_counted(row));
-    let (hooks, is_paused) = (
-        Hooks::around(&request.site.root),
-        survey.meta.paused != Some(false),
-    );
+    let hooks = Hooks::around(&request.site.root);
+    let is_paused = survey.meta.paused != Some(false);
     let (set_aside, mut rows): (Vec<_>, Vec<_>) = survey
         .rows
         .iter()

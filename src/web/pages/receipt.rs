@@ -30,10 +30,13 @@ const PAGE: usize = 128 << 10;
 const OVERHANG: usize = 4 << 10;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
-    let (here, id) = (request.repo()?, request.required::<String>("id")?);
+    let here = request.repo()?;
+    let id = request.required::<String>("id")?;
     let stored = receipt::by_id(&here, &id)?;
-    let (receipt, summary) = (&stored.receipt, &stored.summary);
-    let (repo, title) = (open::at_run(&here, &summary.run)?, checks::title(&stored));
+    let receipt = &stored.receipt;
+    let summary = &stored.summary;
+    let repo = open::at_run(&here, &summary.run)?;
+    let title = checks::title(&stored);
     let trouble = |what: &str, failure: Failure| {
         notice(
             Tone::Bad,

@@ -21,21 +21,22 @@ use crate::web::parts::{ago, badge, chip, command, notice, prose, scrolling, sen
 use crate::web::request::PageRequest;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
-    let (here, id) = (request.repo()?, request.required::<RoundId>("id")?);
-    let (slug, manifest) = (run_of_review(&here, &id)?, manifest(&here, &id)?);
+    let here = request.repo()?;
+    let id = request.required::<RoundId>("id")?;
+    let slug = run_of_review(&here, &id)?;
+    let manifest = manifest(&here, &id)?;
     let repo = open::at_run(&here, &slug)?;
-    let caveat = match current::checked_out_run(&repo)?.run.as_ref() == Some(&slug) {
-        true => state::review_caveat(&repo, &id).map_or_else(
+    let caveat = if current::checked_out_run(&repo)?.run.as_ref() == Some(&slug) {
+        state::review_caveat(&repo, &id).map_or_else(
             |error| {
                 Some(format!(
                     "Whether this round is still fresh is unknown: {error}"
                 ))
             },
             |caveat| caveat.map(|caveat| format!("The run's review is now: {caveat}")),
-        ),
-        false => {
-            Some("Its run is not checked out, so this is not compared with any files.".to_owned())
-        }
+        )
+    } else {
+        Some("Its run is not checked out, so this is not compared with any files.".to_owned())
     };
     let (tone, verdict) = headline(&manifest);
     let title = format!("Review, round {}", manifest.subject.round);
@@ -98,13 +99,11 @@ pub fn round(manifest: &Manifest) -> Markup {
 }
 
 fn summary(manifest: &Manifest) -> Markup {
-    let (chair, reasons) = (
-        manifest
-            .verdict
-            .as_ref()
-            .and_then(|ruling| ruling.chair.as_ref()),
-        reasons(manifest),
-    );
+    let chair = manifest
+        .verdict
+        .as_ref()
+        .and_then(|ruling| ruling.chair.as_ref());
+    let reasons = reasons(manifest);
     html! {
         @if chair.is_some() || !reasons.is_empty() || !manifest.reviews.is_empty() {
             section.card {
@@ -124,7 +123,8 @@ fn summary(manifest: &Manifest) -> Markup {
 }
 
 fn finding(finding: &Finding) -> Markup {
-    let (raised, said) = (&finding.raised, exchanges(finding));
+    let raised = &finding.raised;
+    let said = exchanges(finding);
     let claim = html! { div.claim { p { b { (prose(&raised.claim)) } } p.text { (prose(&raised.rationale)) } } };
     html! {
         article.card.file #{ "finding-" (raised.id) } {

@@ -28,11 +28,10 @@ const STEPS: u32 = 100;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
-    let (summary, timeline) = (
-        status::run_summary(&repo)?,
-        belay_runs::timeline::timeline(&repo, request.optional("until")?, STEPS)?,
-    );
-    let (steps, last) = (&timeline.log.steps, timeline.last);
+    let summary = status::run_summary(&repo)?;
+    let timeline = belay_runs::timeline::timeline(&repo, request.optional("until")?, STEPS)?;
+    let steps = &timeline.log.steps;
+    let last = timeline.last;
     let [first, until] =
         [steps.first(), steps.last()].map(|step| step.map_or(last, |step| step.number));
     let sizes = request.site.sizes.of(&repo, steps);

@@ -29,9 +29,8 @@ pub struct Sizes(Mutex<HashMap<String, Option<Size>>>);
 
 impl Sizes {
     pub fn of(&self, repo: &Repo, steps: &[Step]) -> Vec<Option<Size>> {
-        let (start, known) = (Instant::now(), || {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner)
-        });
+        let start = Instant::now();
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if known().len() > REMEMBERED {
             known().clear();
         }
@@ -64,7 +63,8 @@ pub fn meaning(health: Health) -> (Tone, &'static str) {
 }
 
 pub fn draw(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup {
-    let (steps, health) = (&timeline.log.steps, &timeline.health);
+    let steps = &timeline.log.steps;
+    let health = &timeline.health;
     let lines = |size: &Size| (size.added + size.removed) as f64;
     let largest = sizes.iter().flatten().map(lines).fold(1.0, f64::max);
     let bars = |step: &Step, size: Option<Size>| match size {

@@ -21,10 +21,8 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
             "Start it with `belay ui --team`.",
         )
     };
-    let (feed, skip) = (
-        TeamFeed::read(request.site.team.as_ref().ok_or_else(no_team)?, None)?,
-        request.skip()?,
-    );
+    let feed = TeamFeed::read(request.site.team.as_ref().ok_or_else(no_team)?, None)?;
+    let skip = request.skip()?;
     let rows = feed.rows.get(skip..).unwrap_or_default();
     let body = html! {
         div.heading { div { h1 { "Team" } p.lead { (count(feed.rows.len(), "open run")) " of every repository and machine, each as it was last pushed" } } }

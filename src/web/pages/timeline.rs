@@ -18,7 +18,8 @@ use crate::web::patch::kind_letter;
 const UNFOLDED: usize = 400;
 
 pub fn list(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup {
-    let (steps, mut events) = (&timeline.log.steps, events(&timeline.log));
+    let steps = &timeline.log.steps;
+    let mut events = events(&timeline.log);
     let mut rows = Vec::new();
     for (at, step) in steps.iter().enumerate().rev() {
         while let Some((.., event)) = events.pop_if(|(after, ..)| *after >= step.number) {
@@ -124,7 +125,8 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
         .iter()
         .filter(|stored| stored.receipt.route.kind != RouteKind::Ask)
     {
-        let (summary, title) = (&stored.summary, checks::title(stored));
+        let summary = &stored.summary;
+        let title = checks::title(stored);
         let ending = checks::ending(Paint::without_colour(), stored).to_string();
         let (tone, name, said) = match stored.receipt.route.kind {
             RouteKind::Impact => (

@@ -25,14 +25,15 @@ struct Text(String);
 impl<'a> Payload<'a> {
     /// The error quotes nothing, since it is stored unredacted.
     pub fn parse(text: &'a str) -> Result<Self, String> {
-        serde_json::from_str(text).map_err(|error| match text.trim().is_empty() {
-            true => "the payload is empty".to_owned(),
-            false => format!(
+        serde_json::from_str(text).map_err(|error| if text.trim().is_empty() {
+"the payload is empty".to_owned()
+} else {
+format!(
                 "the payload is not a JSON object, or has over {KEY_LIMIT} keys (line {}, column {})",
                 error.line(),
                 error.column()
-            ),
-        })
+            )
+})
     }
 
     pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {

@@ -320,10 +320,8 @@ pub(super) fn stop(payload: &Payload<'_>) -> EventKind {
 }
 
 pub(super) fn tool(payload: &Payload<'_>) -> Result<Option<Tool>, MissingField> {
-    let (name, dir) = (
-        payload.text("tool_name").ok_or("tool_name")?,
-        payload.path("cwd").unwrap_or_default(),
-    );
+    let name = payload.text("tool_name").ok_or("tool_name")?;
+    let dir = payload.path("cwd").unwrap_or_default();
     Ok(
         tools::writer(name, &payload.object("tool_input"), &dir).map(|tool| Tool {
             id: payload.text("tool_use_id"),
@@ -379,7 +377,8 @@ fn file_as_found(payload: &Payload<'_>, tool: &Tool) -> Option<Vec<u8>> {
         return None;
     }
     let original = response.text("originalFile")?;
-    let (old, new) = (response.text("oldString")?, response.text("newString")?);
+    let old = response.text("oldString")?;
+    let new = response.text("newString")?;
     let count = if response.flag("replaceAll") {
         usize::MAX
     } else {

@@ -241,7 +241,8 @@ impl Headless for Codex {
 /// The last rows of the conversation's transcript. The first may be cut.
 fn transcript_tail(payload: &Payload<'_>) -> Option<String> {
     let path = payload.path("transcript_path").filter(|it| it.is_file())?;
-    let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
+    let mut file = File::open(path).ok()?;
+    let mut tail = Vec::new();
     let start = file.metadata().ok()?.len().saturating_sub(TRANSCRIPT_TAIL);
     file.seek(SeekFrom::Start(start)).ok()?;
     file.take(TRANSCRIPT_TAIL).read_to_end(&mut tail).ok()?;
@@ -258,7 +259,8 @@ fn ended_commands(transcript: &str) -> impl Iterator<Item = Payload<'_>> {
 
 /// When a command began to run, after any wait for approval. Only the transcript has that.
 fn running_since(payload: &Payload<'_>) -> Option<Timestamp> {
-    let (id, transcript) = (payload.text("tool_use_id")?, transcript_tail(payload)?);
+    let id = payload.text("tool_use_id")?;
+    let transcript = transcript_tail(payload)?;
     let event = ended_commands(&transcript).find(|event| event.object("item").is("id", &id))?;
     let duration: Duration = event.object("item").get("duration")?;
     let ended = Timestamp::from_millisecond(event.get("completed_at_ms")?).ok()?;

@@ -52,11 +52,9 @@ impl HasProfile for OpenCode {
 
 impl Hooks for OpenCode {
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
-        let (input, output, event) = (
-            payload.object("input"),
-            payload.object("output"),
-            payload.object("event"),
-        );
+        let input = payload.object("input");
+        let output = payload.object("output");
+        let event = payload.object("event");
         let properties = event.object("properties");
         let dir = payload
             .path("cwd")

@@ -59,7 +59,8 @@ impl Installation {
 
     /// Whether a server with this program is `init`'s, from here or from where Belay was before.
     pub(super) fn could_have_written(&self, program: &str) -> bool {
-        let (theirs, own) = (Path::new(program), Path::new(&self.program));
+        let theirs = Path::new(program);
+        let own = Path::new(&self.program);
         let is_belay = theirs.ends_with("belay") || theirs.file_name() == own.file_name();
         theirs == own || !self.is_shared() && theirs.is_absolute() && is_belay
     }

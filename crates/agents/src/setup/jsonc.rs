@@ -42,9 +42,10 @@ enum Mark {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let value = match text.trim().is_empty() {
-            true => json!({}),
-            false => with_tree(text, |top, _| Some(top.into()))?,
+        let value = if text.trim().is_empty() {
+            json!({})
+        } else {
+            with_tree(text, |top, _| Some(top.into()))?
         };
         let text = text.to_owned();
         Ok(Self { text, value })
@@ -73,13 +74,15 @@ impl Document {
         let is_own_line = text[lines::start(text, last.start)..last.start]
             .trim()
             .is_empty();
-        let gap = match is_own_line || follows(Mark::LineComment) {
-            true => [lines::ending(text), lines::indent(text, last.start)].concat(),
-            false => " ".to_owned(),
+        let gap = if is_own_line || follows(Mark::LineComment) {
+            [lines::ending(text), lines::indent(text, last.start)].concat()
+        } else {
+            " ".to_owned()
         };
-        let [before, after] = match follows(Mark::Comma) {
-            true => ["", ","],
-            false => [",", ""],
+        let [before, after] = if follows(Mark::Comma) {
+            ["", ","]
+        } else {
+            [",", ""]
         };
         let end = text[..container.range.end - 1].trim_end().len();
         self.replace(vec![
@@ -98,7 +101,8 @@ impl Document {
         let Some((name, parent)) = place.split_last() else {
             return self.replace(vec![(0..self.text.len(), String::new())]);
         };
-        let (text, container) = (&self.text, self.container(parent)?);
+        let text = &self.text;
+        let container = self.container(parent)?;
         let item = container.items.iter().rfind(|(own, _)| own == name);
         let item = item.ok_or(LOST)?.1;
         let is_whole = || text.trim().len() == container.range.width();
@@ -121,9 +125,10 @@ impl Document {
         let is_line_end = rest
             .trim_start_matches([',', ' '])
             .starts_with(['\r', '\n']);
-        let start = match is_after_comment && !is_line_end {
-            true => item.start,
-            false => text[..item.start].trim_end().len(),
+        let start = if is_after_comment && !is_line_end {
+            item.start
+        } else {
+            text[..item.start].trim_end().len()
         };
         let cuts = comma.map(|(_, at)| at.start..at.end).into_iter();
         let cuts = cuts.chain(std::iter::once(start..item.end));
@@ -163,7 +168,8 @@ impl Document {
 impl Container {
     fn of(node: &Node, tokens: &[TokenAndRange]) -> Self {
         let items = items(node).into_iter().map(|(name, at, _)| (name, at));
-        let (range, items) = (node.range(), items.collect::<Vec<_>>());
+        let range = node.range();
+        let items = items.collect::<Vec<_>>();
         let is_between = |at: Range| {
             let next = items.partition_point(|(_, item)| item.end <= at.start);
             (range.start..range.end).contains(&at.start)

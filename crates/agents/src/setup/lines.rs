@@ -16,9 +16,10 @@ pub fn splice(text: &str, mut splices: Vec<Splice>) -> String {
 
 /// That of the last line that has one.
 pub fn ending(text: &str) -> &'static str {
-    match text[..start(text, text.len())].ends_with("\r\n") {
-        true => "\r\n",
-        false => "\n",
+    if text[..start(text, text.len())].ends_with("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
     }
 }
 

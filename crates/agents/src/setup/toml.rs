@@ -22,14 +22,16 @@ pub fn parse(text: &str) -> Result<Document<String>, String> {
 
 /// The `command` of an entry that is Belay's. One with variables is the person's.
 fn own_program<'a>(entry: &'a Item, installation: &Installation) -> Option<&'a Item> {
-    let (program, arguments) = (entry.get("command")?, entry.get("args")?.as_array()?);
+    let program = entry.get("command")?;
+    let arguments = entry.get("args")?.as_array()?;
     let is_own =
         arguments.iter().map(Value::as_str).eq([Some("mcp")]) && entry.get("env").is_none();
     (is_own && installation.could_have_written(program.as_str()?)).then_some(program)
 }
 
 pub fn add_server(text: &str, installation: &Installation) -> Result<String, String> {
-    let (document, program) = (parse(text)?, Value::from(&installation.program).to_string());
+    let document = parse(text)?;
+    let program = Value::from(&installation.program).to_string();
     let fields = [
         format!("command = {program}"),
         r#"args = ["mcp"]"#.to_owned(),
@@ -53,11 +55,13 @@ pub fn add_server(text: &str, installation: &Installation) -> Result<String, Str
         }
         (Some(Item::Table(_)) | None, _) => {
             // Before the last line break, so that a file without one stays so.
-            let (end, ending) = (lines::without_ending(text).len(), lines::ending(text));
+            let end = lines::without_ending(text).len();
+            let ending = lines::ending(text);
             let table = format!("[{SERVERS}.belay]{ending}{}", fields.join(ending));
-            match text.is_empty() {
-                true => (end..end, table + ending),
-                false => (end..end, [ending, ending, &table].concat()),
+            if text.is_empty() {
+                (end..end, table + ending)
+            } else {
+                (end..end, [ending, ending, &table].concat())
             }
         }
         _ => return Err(format!("`{SERVERS}` is not a table")),
@@ -73,26 +77,27 @@ pub fn remove_server(text: &str, installation: &Installation) -> Result<String, 
     else {
         return Ok(text.to_owned());
     };
-    let cuts = match servers.is_some_and(Item::is_inline_table) {
-        true => {
-            let (start, end) = (key.span().ok_or(LOST)?.start, entry.span().ok_or(LOST)?.end);
-            let before = text[..start].trim_end().strip_suffix(',');
-            let cut = match text[end..].trim_start().strip_prefix(',') {
-                Some(rest) => start..text.len() - rest.len(),
-                None => before.map_or(start, str::len)..end,
-            };
-            vec![cut]
-        }
-        false => lines_of(text, entry),
+    let cuts = if servers.is_some_and(Item::is_inline_table) {
+        let start = key.span().ok_or(LOST)?.start;
+        let end = entry.span().ok_or(LOST)?.end;
+        let before = text[..start].trim_end().strip_suffix(',');
+        let cut = match text[end..].trim_start().strip_prefix(',') {
+            Some(rest) => start..text.len() - rest.len(),
+            None => before.map_or(start, str::len)..end,
+        };
+        vec![cut]
+    } else {
+        lines_of(text, entry)
     };
     let is_first = cuts.iter().any(|cut| cut.start == 0) && !text.starts_with(['\r', '\n']);
     let rest = lines::splice(
         text,
         cuts.into_iter().map(|cut| (cut, String::new())).collect(),
     );
-    checked(match is_first {
-        true => rest.trim_start_matches(['\r', '\n']).to_owned(),
-        false => rest,
+    checked(if is_first {
+        rest.trim_start_matches(['\r', '\n']).to_owned()
+    } else {
+        rest
     })
 }
 

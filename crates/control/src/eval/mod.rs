@@ -68,10 +68,8 @@ pub fn evaluate(
     signal: &AtomicUsize,
     on_case: &mut dyn FnMut(&CaseResult),
 ) -> Result<Vec<Evaluation>> {
-    let (role, cancel) = (
-        controller.settings.role(name)?,
-        CancelWatcher::new(signal, None),
-    );
+    let role = controller.settings.role(name)?;
+    let cancel = CancelWatcher::new(signal, None);
     let mut sets = Vec::new();
     for spec in &role.manifest.intents {
         sets.extend(
@@ -97,7 +95,9 @@ pub fn evaluate(
 
 impl Evaluator<'_> {
     fn run(mut self, cases: &[Case], on_case: &mut dyn FnMut(&CaseResult)) -> Result<Evaluation> {
-        let (repo, started, mut results) = (&self.controller.repo, Instant::now(), Vec::new());
+        let repo = &self.controller.repo;
+        let started = Instant::now();
+        let mut results = Vec::new();
         for case in cases {
             let (status, detail) = self.try_case(case)?;
             if self.cancel.is_pulled() {
@@ -117,7 +117,8 @@ impl Evaluator<'_> {
                 .filter(|result| result.status == status)
                 .count()
         };
-        let (right, unanswered) = (with(TestStatus::Passed), with(TestStatus::Skipped));
+        let right = with(TestStatus::Passed);
+        let unanswered = with(TestStatus::Skipped);
         let wrong = |is_planted: bool| {
             let those = cases
                 .iter()
@@ -207,7 +208,8 @@ impl Evaluator<'_> {
     }
 
     fn ask(&self, case: &Case, dir: &Path, budget_usd: f64) -> Result<RoleOutput> {
-        let (controller, mut cancel) = (self.controller, self.cancel);
+        let controller = self.controller;
+        let mut cancel = self.cancel;
         let RoleBackend::Program(program) = &self.role.backend else {
             return self.convene(case, dir, budget_usd);
         };
@@ -219,17 +221,16 @@ impl Evaluator<'_> {
                 .map_err(Error::file(&path))?;
         }
         let diff = screen.redact(&case.diff);
-        let prompt = match self.intent.edits() {
-            true => {
-                // Some agents edit only in a repository.
-                belay_worktree::Worktree::init(dir).map_err(belay_history::Error::from)?;
-                Briefing {
-                    goal: Some(screen.redact(&case.task)),
-                    ..Briefing::default()
-                }
-                .prompt(Intent::Implement)
+        let prompt = if self.intent.edits() {
+            // Some agents edit only in a repository.
+            belay_worktree::Worktree::init(dir).map_err(belay_history::Error::from)?;
+            Briefing {
+                goal: Some(screen.redact(&case.task)),
+                ..Briefing::default()
             }
-            false => prompt::for_reviewer(None, &diff),
+            .prompt(Intent::Implement)
+        } else {
+            prompt::for_reviewer(None, &diff)
         };
         let content = Digest::of(prompt.as_bytes());
         let start = JobStart {

@@ -246,7 +246,8 @@ pub(super) fn open_item<'a>(settings: &'a Settings, row: &Row) -> Result<OpenIte
 }
 
 fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String> {
-    let (reader, number) = (controller.reader()?, fresh.item.number);
+    let reader = controller.reader()?;
+    let number = fresh.item.number;
     let is_as_decided =
         row.facts.forge.as_ref().is_some_and(|decided| {
             decided.statuses == facts::statuses_of(&controller.settings, fresh)

@@ -54,7 +54,8 @@ pub(crate) fn answer_on_forge(
     choice: Choice,
 ) -> Result<()> {
     let reader = controller.reader()?;
-    let (forge, label) = (&reader.link.forge, &reader.settings.ready_label);
+    let forge = &reader.link.forge;
+    let label = &reader.settings.ready_label;
     let is_asked = row.decision.reason == Reason::OutsideNotAdmitted;
     let needs_label = choice == Choice::Admit && !remote.is_labelled && !is_asked;
     let reply = row

@@ -69,8 +69,11 @@ pub(crate) fn follow_default_branch(controller: &mut Controller) {
 }
 
 pub(super) fn check_out(controller: &Controller, row: &Row, remote: &ForgeItem) -> Result<String> {
-    let (reader, repo, slug) = (controller.reader()?, &controller.repo, remote.slug());
-    let (link, number) = (reader.link, remote.source.number);
+    let reader = controller.reader()?;
+    let repo = &controller.repo;
+    let slug = remote.slug();
+    let link = reader.link;
+    let number = remote.source.number;
     if row.run.is_none() && repo.store().run_named(&slug)?.is_some() {
         let cause =
             format!("a run of your own is called {slug}; serve this item from another clone");

@@ -46,7 +46,8 @@ pub fn said_on_forge(reason: Reason) -> &'static str {
 
 /// What Belay's comment shows.
 pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) -> String {
-    let (reason, view) = (row.decision.reason, &row.view);
+    let reason = row.decision.reason;
+    let view = &row.view;
     let named = match (reason, &row.facts.change) {
         (Reason::ProtectedPath, Some(change)) => list_within(&change.protected_paths, 10, 100),
         (Reason::CheckFailed | Reason::CheckFlaky | Reason::CheckSkipped, _) => {

@@ -28,10 +28,8 @@ pub(super) fn review_of(
     head: GitId,
 ) -> Result<Review> {
     let diff = repo.worktree().diff_since_fork(base, head, CONTEXT_LINES)?;
-    let (files, commit) = (
-        File::parse_diff(&String::from_utf8_lossy(&diff)),
-        head.to_string(),
-    );
+    let files = File::parse_diff(&String::from_utf8_lossy(&diff));
+    let commit = head.to_string();
     Ok(Review {
         on_lines: judgement.review(&commit, &files),
         in_one: judgement.review(&commit, &[]),

@@ -112,7 +112,8 @@ pub(crate) fn add_forge_facts(
         });
         return;
     }
-    let (history, checkout) = (&undecided.history, details.checkout.as_ref());
+    let history = &undecided.history;
+    let checkout = details.checkout.as_ref();
     // Commits that Belay may not push are no part of the pull request.
     let checkout = checkout.filter(|checkout| {
         checkout.is_at(remote.head.as_ref())

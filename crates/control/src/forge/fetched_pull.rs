@@ -49,16 +49,15 @@ impl FetchedPull {
         let pull = link.forge.pull(number, Since::NOW)?.value;
         let base = link.fetch_branch(repo, &pull.base)?;
         let head = link.fetch_for(repo, number, &format!("refs/pull/{number}/head"))?;
-        match head.to_string() == pull.head {
-            true => Ok(Self {
+        if head.to_string() == pull.head {
+            Ok(Self {
                 link,
                 number,
                 base,
                 head,
-            }),
-            false => {
-                Err(Problem::new(Gap::Incomplete, format!("#{number} is being pushed to")).into())
-            }
+            })
+        } else {
+            Err(Problem::new(Gap::Incomplete, format!("#{number} is being pushed to")).into())
         }
     }
 
@@ -89,11 +88,9 @@ impl FetchedPull {
         else {
             return Ok(false);
         };
-        let (role, head, forge) = (
-            RoleName::council(),
-            self.head.to_string(),
-            &*self.link.forge,
-        );
+        let role = RoleName::council();
+        let head = self.head.to_string();
+        let forge = &*self.link.forge;
         let judgement = Judgement {
             role: &role,
             content: &head,

@@ -10,18 +10,20 @@ pub(super) fn goal_of(issue: &Issue) -> String {
     let body = as_shown(&issue.body.replace("\r\n", "\n"));
     let goal = format!("{}\n\n{}", issue.title.trim(), body.trim());
     let goal = printable(goal.trim());
-    match goal.len() > LIMIT {
-        true => format!(
+    if goal.len() > LIMIT {
+        format!(
             "{}\n[The rest is left out.]",
             &goal[..goal.floor_char_boundary(LIMIT)]
-        ),
-        false => goal.into_owned(),
+        )
+    } else {
+        goal.into_owned()
     }
 }
 
 /// Without the comments that a page hides from whoever admits it.
 fn as_shown(markdown: &str) -> String {
-    let (mut shown, mut copied) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut copied = 0;
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         if matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_))
             && range.start >= copied

@@ -90,12 +90,13 @@ impl ForgeItem {
 
     /// It stays the same when an issue gets its pull request.
     pub fn origin(&self, repo: Token) -> Item {
-        match self.is_from_issue() {
-            true => Item::Issue {
+        if self.is_from_issue() {
+            Item::Issue {
                 repo,
                 number: self.source.number,
-            },
-            false => self.name(repo),
+            }
+        } else {
+            self.name(repo)
         }
     }
 
@@ -107,9 +108,10 @@ impl ForgeItem {
 
     /// Here, where the pull request's own name may be a person's branch.
     pub fn own_branch(&self) -> String {
-        match self.is_from_issue() {
-            true => branch_of_issue(self.source.number),
-            false => format!("belay/pr-{}", self.source.number),
+        if self.is_from_issue() {
+            branch_of_issue(self.source.number)
+        } else {
+            format!("belay/pr-{}", self.source.number)
         }
     }
 
@@ -128,9 +130,10 @@ impl ForgeItem {
 
     /// What `admit` must name: an issue's text, or a pull request's head.
     pub fn admission_mark(&self) -> Option<String> {
-        match self.is_from_issue() {
-            true => Some(format!("{:.40}", self.contract())),
-            false => self.head.clone(),
+        if self.is_from_issue() {
+            Some(format!("{:.40}", self.contract()))
+        } else {
+            self.head.clone()
         }
     }
 

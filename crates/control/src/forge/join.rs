@@ -30,7 +30,8 @@ pub(crate) fn join_forge(
     if controller.link.is_none() && !only.iter().any(is_number) {
         return Ok((None, Vec::new()));
     }
-    let (reader, ages) = (controller.reader()?, controller.forge_cache.ages());
+    let reader = controller.reader()?;
+    let ages = controller.forge_cache.ages();
     let OpenItems {
         mut remotes,
         reads: lists,
@@ -159,9 +160,10 @@ fn local_item<'a>(
         site.is_some_and(|(_, checked_out)| checked_out.run.as_ref() == Some(&run.slug))
     });
     let is_ahead = !has_all_of(repo, remote, run)?;
-    let stands_here = match remote.is_served {
-        true => is_here && (is_ahead || undecided_items[position].history.author.is_some()),
-        false => is_here || is_ahead,
+    let stands_here = if remote.is_served {
+        is_here && (is_ahead || undecided_items[position].history.author.is_some())
+    } else {
+        is_here || is_ahead
     };
     if !stands_here {
         undecided_items.remove(position);

@@ -70,12 +70,13 @@ impl Link {
 
     /// `reply` is what the person could comment by hand instead.
     pub(crate) fn require_writable(&self, reply: Option<String>) -> Result<()> {
-        match self.may_write {
-            true => Ok(()),
-            false => Err(Error::NotWritable {
+        if self.may_write {
+            Ok(())
+        } else {
+            Err(Error::NotWritable {
                 repo: self.repo.to_string(),
                 reply,
-            }),
+            })
         }
     }
 

@@ -64,7 +64,8 @@ impl Judgement<'_> {
 
     /// A finding is on its line where `diff` shows that, and else in the body.
     pub fn review(&self, commit: &str, diff: &[File]) -> NewReview {
-        let (mut remarks, mut elsewhere) = (Vec::new(), String::new());
+        let mut remarks = Vec::new();
+        let mut elsewhere = String::new();
         for finding in self.findings {
             let said = format!("**{}**: {}", finding.severity, prose(&finding.claim));
             let why = prose(&one_line(&finding.rationale, RATIONALE_LIMIT));

@@ -81,7 +81,8 @@ pub(super) fn post_refusal(
         return Ok(());
     }
     let remote = controller.reader()?.again(decided)?;
-    let (mut ledger, number) = (remote.ledger.clone(), remote.item.number);
+    let mut ledger = remote.ledger.clone();
+    let number = remote.item.number;
     if act == Act::Publish {
         (ledger.events, ledger.told) = (row.history.events(), None);
         add_objections(
@@ -116,7 +117,8 @@ pub(super) fn post_refusal(
 }
 
 fn planned_writes(controller: &Controller, row: &Row, remote: &ForgeItem) -> Result<Vec<Write>> {
-    let (mut writes, reason) = (Vec::new(), row.decision.reason);
+    let mut writes = Vec::new();
+    let reason = row.decision.reason;
     let mut ledger = Ledger {
         head: remote.head.clone(),
         events: row.history.events(),
@@ -229,10 +231,8 @@ fn push_write(
     else {
         return Ok(None);
     };
-    let (commit, head) = (
-        checkout.commit,
-        remote.head.as_ref().and_then(|head| head.parse().ok()),
-    );
+    let commit = checkout.commit;
+    let head = remote.head.as_ref().and_then(|head| head.parse().ok());
     if repo.worktree().ancestry(head, Some(commit))? != Ancestry::Descends {
         let words = "its worktree has rewritten commits that were pushed, and Belay rewrites none on a forge; rebase it onto them";
         return Err(Problem::new(Gap::Refused, words).into());

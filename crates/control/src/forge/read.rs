@@ -293,7 +293,8 @@ impl ItemReader<'_> {
     }
 
     fn conversation(&self, remote: &mut ForgeItem) -> Result<()> {
-        let (mut numbers, mut stranger) = (vec![remote.source.number, remote.item.number], None);
+        let mut numbers = vec![remote.source.number, remote.item.number];
+        let mut stranger = None;
         numbers.dedup();
         for &number in &numbers {
             for comment in self.note(
@@ -342,7 +343,8 @@ impl ItemReader<'_> {
         if is_named || remote.is_from_fork() {
             return Ok(is_named);
         }
-        let (source, reader) = (&remote.source, self.reader);
+        let source = &remote.source;
+        let reader = self.reader;
         let was_admitted = remote
             .replies
             .iter()

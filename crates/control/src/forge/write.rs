@@ -115,17 +115,13 @@ pub(super) fn write_all(
     pushed: &dyn Fn(GitId) -> Result<()>,
 ) -> Result<String> {
     let reader = controller.reader()?;
-    let (forge, origin, number) = (
-        &*reader.link.forge,
-        reader.link.origin(&controller.repo),
-        remote.item.number,
-    );
+    let forge = &*reader.link.forge;
+    let origin = reader.link.origin(&controller.repo);
+    let number = remote.item.number;
     reader.link.require_writable(None)?;
     reader.require_trusted_account()?;
-    let (said, mut opened) = (
-        Vec::from_iter(writes.iter().map(|write| write.in_words(Tense::Done))).join("; "),
-        None,
-    );
+    let said = Vec::from_iter(writes.iter().map(|write| write.in_words(Tense::Done))).join("; ");
+    let mut opened = None;
     for write in writes {
         controller.confirm_lease(remote)?;
         match write {

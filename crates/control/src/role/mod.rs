@@ -205,17 +205,18 @@ fn assemble(
 }
 
 fn built_in_manifest(name: &RoleName, is_council: bool) -> kinds::Role {
-    let (kind, intents, effects): (_, &[_], _) = match is_council {
-        true => (
+    let (kind, intents, effects): (_, &[_], _) = if is_council {
+        (
             RoleKind::Reviewer,
             &[Intent::ReviewChange],
             vec![Permit::SubmitReview],
-        ),
-        false => (
+        )
+    } else {
+        (
             RoleKind::Author,
             &[Intent::Implement, Intent::FixChecks, Intent::FixFindings],
             vec![Permit::Commit, Permit::Comment],
-        ),
+        )
     };
     let spec = |&name: &Intent| IntentSpec {
         name,

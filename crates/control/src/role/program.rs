@@ -45,9 +45,10 @@ impl Program {
     pub fn locate(&self, dir: &Path) -> Option<PathBuf> {
         let in_checkout =
             || Some(dir.join(&self.name)).filter(|path| self.name.contains('/') && path.is_file());
-        match self.name.starts_with(['/', '~']) || !self.name.contains('/') {
-            true => find_program(&self.name),
-            false => in_checkout(),
+        if self.name.starts_with(['/', '~']) || !self.name.contains('/') {
+            find_program(&self.name)
+        } else {
+            in_checkout()
         }
     }
 
@@ -103,7 +104,8 @@ impl Program {
             agent.map_or_else(Vec::new, |agent| agent.startup_edits(assignment.dir));
         let ending = supervise(command, pipe, Some(assignment.timeout), listener, &mut keep)?;
         startup_edits.iter().for_each(StartupEdit::take_back);
-        let (stdout, stderr) = (end_of_file(&stdout)?, String::from_utf8_lossy(&stderr));
+        let stdout = end_of_file(&stdout)?;
+        let stderr = String::from_utf8_lossy(&stderr);
         let output = agent.map(|agent| read_output(agent, &stdout, &stderr));
         let text = match &output {
             Some(output) => output
@@ -279,7 +281,8 @@ fn read_result(path: &Path, task: &Task, words: String) -> RoleOutput {
 }
 
 fn end_of_file(path: &Path) -> io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(
         file.metadata()?.len().saturating_sub(OUTPUT_READ),
     ))?;

@@ -55,7 +55,8 @@ pub struct TeamFeed {
 impl TeamFeed {
     /// Of every open run, or of those called `only`.
     pub fn read(team: &Team, only: Option<&Slug>) -> Result<Self> {
-        let (mut rows, mut unread) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut unread = Vec::new();
         for listed in team
             .listed()?
             .into_iter()

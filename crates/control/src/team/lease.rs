@@ -132,7 +132,8 @@ impl Lease {
     }
 
     pub(super) fn loss(&self) -> Option<String> {
-        let (mut state, term) = (locked(&self.state), self.context.worker.term);
+        let mut state = locked(&self.state);
+        let term = self.context.worker.term;
         let (steady, wall) = state.renewed_at;
         if steady.elapsed() >= term || wall.elapsed().is_ok_and(|elapsed| elapsed >= term) {
             state.loss.get_or_insert_with(|| "it ran out".to_owned());

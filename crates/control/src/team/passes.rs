@@ -250,11 +250,12 @@ impl TeamWorker {
             on_event(Event::CutOff(&error));
         }
         let since = self.cut_off_since.get_or_insert_with(Instant::now);
-        match error.is_transient()
+        if error.is_transient()
             && since.elapsed() < self.context.worker.term * TERMS_BEFORE_GIVING_UP
         {
-            true => Ok(()),
-            false => Err(error),
+            Ok(())
+        } else {
+            Err(error)
         }
     }
 }

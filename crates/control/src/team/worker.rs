@@ -186,7 +186,8 @@ pub(super) fn outdated_tasks(controller: &Controller) -> Result<Vec<Slug>> {
 
 /// Tasks that can move: by the team's word, or because a person here has answered or edited.
 pub(super) fn open_tasks(repo: &Repo, team_worker: &TeamWorker) -> Result<Vec<SharedItem>> {
-    let (store, mut ahead) = (repo.store(), BTreeMap::new());
+    let store = repo.store();
+    let mut ahead = BTreeMap::new();
     for tracked in store.all_tracked(&team_worker.context.remote.id())? {
         if store.entry_count(tracked.run)? > tracked.entries {
             ahead.insert(tracked.name.to_string(), tracked.push);

@@ -27,7 +27,9 @@ const SUBJECT_LIMIT: usize = 72;
 
 impl Job<'_> {
     pub(super) fn author(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
-        let (item, start, mut cancel) = (self.item, &admitted.start, self.cancel);
+        let item = self.item;
+        let start = &admitted.start;
+        let mut cancel = self.cancel;
         let (repo, RoleBackend::Program(program)) = (&item.repo, &role.backend) else {
             return Ok((
                 RoleOutput::fault(Fault::NotStarted, format!("{} is no author", role.name())),
@@ -124,7 +126,8 @@ impl Job<'_> {
     }
 
     fn briefing(&self, intent: Intent) -> Result<Briefing> {
-        let (repo, history) = (&self.item.repo, self.history);
+        let repo = &self.item.repo;
+        let history = self.history;
         let is_fresh_start = history.is_task() && history.runs.len() == 1;
         let mut briefing = Briefing {
             goal: self.goal().map_or_else(
@@ -205,15 +208,13 @@ impl Job<'_> {
                 .summaries
                 .extend(manifest.and_then(|manifest| Some(manifest.verdict?.chair?.synthesis)));
         }
-        let (reader, submissions) = (
-            FactsReader {
-                repo,
-                run,
-                history: self.history,
-                settings,
-            },
-            submissions(repo, run)?,
-        );
+        let reader = FactsReader {
+            repo,
+            run,
+            history: self.history,
+            settings,
+        };
+        let submissions = submissions(repo, run)?;
         let lenses = settings
             .roles
             .iter()

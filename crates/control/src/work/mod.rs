@@ -40,11 +40,13 @@ pub(crate) struct JobAdmission {
 impl Job<'_> {
     /// `None` if its Result has to wait for the end of a hold or a pause.
     pub fn run(&self, admitted: &JobAdmission) -> Result<Option<JobEnd>> {
-        let (item, run) = (self.item, admitted.start.run.clone());
+        let item = self.item;
+        let run = admitted.start.run.clone();
         let done = item.settings.role(&admitted.start.role).and_then(|role| {
-            match admitted.start.intent.edits() {
-                true => self.author(role, admitted),
-                false => self.review(role, admitted),
+            if admitted.start.intent.edits() {
+                self.author(role, admitted)
+            } else {
+                self.review(role, admitted)
             }
         });
         let (returned, seen) = done.unwrap_or_else(|error| {
@@ -56,7 +58,8 @@ impl Job<'_> {
                 None,
             )
         });
-        let (cost_usd, detail) = (returned.cost_usd, item.detail(&returned.detail)?);
+        let cost_usd = returned.cost_usd;
+        let detail = item.detail(&returned.detail)?;
         let is_program = item
             .settings
             .role(&admitted.start.role)
@@ -111,7 +114,8 @@ impl Job<'_> {
 
     /// Returns what came of it, in words.
     pub fn act(&self, act: Act, before: Digest) -> Result<String> {
-        let (item, mut cancel) = (self.item, self.cancel);
+        let item = self.item;
+        let mut cancel = self.cancel;
         let repo = &item.repo;
         let said: Result<String> = match act {
             Act::Apply => item.apply().map(|end| {

@@ -34,7 +34,8 @@ impl Job<'_> {
         program: &Program,
         admitted: &JobAdmission,
     ) -> Result<RoleOutput> {
-        let (item, mut cancel) = (self.item, self.cancel);
+        let item = self.item;
+        let mut cancel = self.cancel;
         let (copy, diff) =
             task_worktree::copy_for_reading(&item.repo, &item.run, self.item.baseline)?;
         let goal = self.goal().map_or_else(

@@ -44,7 +44,8 @@ impl Bench {
     /// A member that cannot be used is dropped from a preset, and otherwise refused.
     pub fn new(members: &[Alias], choices: &Choices, resolver: &mut Resolver<'_>) -> Result<Self> {
         check_roles(members, choices)?;
-        let (mut bench, is_preset) = (Self::default(), choices.council.is_some());
+        let mut bench = Self::default();
+        let is_preset = choices.council.is_some();
         for (index, alias) in members.iter().enumerate() {
             match resolver.resolve(alias, is_preset) {
                 Ok(model) => {
@@ -52,7 +53,8 @@ impl Bench {
                     bench.seat(members, index, choices);
                 }
                 Err(why) if is_preset && choices.critic.as_ref() != Some(alias) => {
-                    let (member, reason) = (alias.clone(), why.cause);
+                    let member = alias.clone();
+                    let reason = why.cause;
                     bench.dropped.push(Dropped { member, reason });
                 }
                 Err(why) => {

@@ -250,9 +250,10 @@ impl Request<'_> {
                 let declare = format!(
                     "declare it under [{what}s] in belay.toml or ~/.config/belay/config.toml."
                 );
-                let hint = match names.is_empty() {
-                    true => format!("There is none yet: {declare}"),
-                    false => format!("Use one of {}, or {declare}", list(&names)),
+                let hint = if names.is_empty() {
+                    format!("There is none yet: {declare}")
+                } else {
+                    format!("Use one of {}, or {declare}", list(&names))
                 };
                 let cause = format!("there is no {what} called {name}");
                 Error::UnknownPreset { cause, hint }
@@ -286,7 +287,8 @@ impl Request<'_> {
             let cause = format!("the template {name} has nothing for {}", list(&slots));
             Error::request(cause, format!("Fill every slot:{flags}"))
         })?;
-        let (name, hash) = (name.clone(), Digest::of(text.as_bytes()));
+        let name = name.clone();
+        let hash = Digest::of(text.as_bytes());
         Ok(Some((Named { name, hash }, briefing)))
     }
 

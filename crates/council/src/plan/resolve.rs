@@ -135,9 +135,10 @@ impl Roster {
         let provider = provider.parse().ok().filter(is_known).ok_or_else(|| {
             let mut names: Vec<_> = self.models.keys().cloned().collect();
             names.extend(self.at_hand());
-            let choice = match names.is_empty() {
-                true => String::new(),
-                false => format!("Use one of {}, or PROVIDER/ID. ", text::list(&names)),
+            let choice = if names.is_empty() {
+                String::new()
+            } else {
+                format!("Use one of {}, or PROVIDER/ID. ", text::list(&names))
             };
             let hint = format!(
                 "{choice}Models are declared under [models] in ~/.config/belay/config.toml."
@@ -165,7 +166,8 @@ impl Resolver<'_> {
     /// `must_be_listed` holds a model to its provider's catalogue, where there is one.
     pub fn resolve(&mut self, alias: &Alias, must_be_listed: bool) -> Result<Model, Unusable> {
         let settings = self.roster.settings(alias)?;
-        let (name, mut listed) = (&settings.provider, None);
+        let name = &settings.provider;
+        let mut listed = None;
         let mut price = settings.price;
         match self.roster.provider(name)?.transport {
             // An agent's turns have no cap that Belay could set, so nothing can be reserved.

@@ -6,7 +6,9 @@ pub(crate) fn fill(
     value_of: impl Fn(&str) -> Option<String>,
 ) -> Result<String, Vec<String>> {
     let is_name = |name: &&str| name.parse::<crate::Name>().is_ok();
-    let (mut filled, mut unfilled, mut rest) = (String::new(), Vec::new(), template);
+    let mut filled = String::new();
+    let mut unfilled = Vec::new();
+    let mut rest = template;
     while let Some((before, after)) = rest.split_once("{{") {
         filled += before;
         let slot = after
@@ -24,9 +26,10 @@ pub(crate) fn fill(
         }
         rest = after;
     }
-    match unfilled.is_empty() {
-        true => Ok(filled + rest),
-        false => Err(unfilled),
+    if unfilled.is_empty() {
+        Ok(filled + rest)
+    } else {
+        Err(unfilled)
     }
 }
 

@@ -136,7 +136,8 @@ async fn run(
         .take()
         .map(ChildStderr::from_std)
         .transpose()?;
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     let status = {
         let write = async {
             // A program that does not read it all is judged by what it prints.

@@ -56,10 +56,8 @@ impl Endpoint {
     }
 
     fn url(&self, path: &str) -> Url {
-        let (mut url, base) = (
-            self.base_url.clone(),
-            self.base_url.path().trim_end_matches('/'),
-        );
+        let mut url = self.base_url.clone();
+        let base = self.base_url.path().trim_end_matches('/');
         let version = if self.dialect == Dialect::Anthropic && !base.ends_with("/v1") {
             "/v1"
         } else {

@@ -138,7 +138,8 @@ impl Line {
 
 impl Gateway for Providers {
     async fn serve(&self, providers: &[&Name]) -> std::result::Result<Option<Option<u32>>, String> {
-        let (mut served, mut failure) = (None, None);
+        let mut served = None;
+        let mut failure = None;
         for (name, line) in self
             .lines
             .iter()
@@ -193,7 +194,8 @@ impl Gateway for Providers {
         };
         let exchange = match &line.provider.transport {
             Transport::Http(endpoint) => {
-                let (client, deadline) = (&line.client, line.deadline());
+                let client = &line.client;
+                let deadline = line.deadline();
                 timeout_at(
                     deadline,
                     http::Request {

@@ -12,7 +12,8 @@ const STARTS_TRIED: usize = 200;
 
 /// The reply in its canonical shape, or what to tell the model about it.
 pub(crate) fn parse<R: Reply>(text: &str) -> Result<Value, String> {
-    let (mut replies, mut problems) = (Vec::new(), Vec::new());
+    let mut replies = Vec::new();
+    let mut problems = Vec::new();
     for (source, found) in objects(text)? {
         let is_json = found.is_ok();
         match found.and_then(check::<R>) {
@@ -62,7 +63,8 @@ fn objects(text: &str) -> Result<Vec<Found<'_>>, String> {
         name.is_some_and(|name| REASONING_TAGS.iter().any(|tag| name.starts_with(tag)))
     };
     let mut is_reasoning = has_tag(text.trim_start(), "<");
-    let (mut found, mut rest) = (Vec::new(), text);
+    let mut found = Vec::new();
+    let mut rest = text;
     while let Some(start) = rest.find(['{', '<']) {
         rest = &rest[start..];
         let mut length = 1;
@@ -120,7 +122,8 @@ fn tidy(value: &mut Value) {
     for (name, value) in fields {
         match (name.as_str(), &*value) {
             ("severity" | "verdict" | "action" | "status", Value::String(code)) => {
-                let (upper, lower) = (code.trim().to_uppercase(), code.trim().to_lowercase());
+                let upper = code.trim().to_uppercase();
+                let lower = code.trim().to_lowercase();
                 *value = if Verdict::NAMES.contains(&upper.as_str()) {
                     upper
                 } else {

@@ -24,7 +24,8 @@ impl<G: Gateway> Round<'_, G> {
         reviews: &Reviews<'_>,
         tally: &Tally,
     ) -> Result<Option<Summing>> {
-        let (chair, substitute) = (&self.context.plan.chair, self.substitute(tally));
+        let chair = &self.context.plan.chair;
+        let substitute = self.substitute(tally);
         let mut first_fault: Option<Fault> = None;
         let mut is_hopeless = false;
         for (number, model) in (1..).zip([chair, chair].into_iter().chain(&substitute)) {
@@ -43,9 +44,10 @@ impl<G: Gateway> Round<'_, G> {
                     verdict,
                 }) => {
                     if let Some(fault) = &first_fault {
-                        let what = match model == chair {
-                            true => format!("{chair} chaired on its second try"),
-                            false => format!("{model} chaired in place of {chair}"),
+                        let what = if model == chair {
+                            format!("{chair} chaired on its second try")
+                        } else {
+                            format!("{model} chaired in place of {chair}")
                         };
                         self.note_fault(
                             DegradeKind::Heal,

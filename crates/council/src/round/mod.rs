@@ -112,7 +112,8 @@ impl<G: Gateway> Round<'_, G> {
 
         let mut reviews = self.review().await?;
         if reviews.seats.len() < 2 {
-            let (real, seats) = (reviews.seats.len(), plan.seats.len());
+            let real = reviews.seats.len();
+            let seats = plan.seats.len();
             let why =
                 format!("only {real} of {seats} seats gave a review, and a verdict needs two");
             return Ok(Ending::NoVerdict(why));
@@ -125,7 +126,8 @@ impl<G: Gateway> Round<'_, G> {
             .map(|(seat, _)| seat.id.clone())
             .collect();
         let count = |debate: &Debate| tally(&reviewers, &reviews.raised, &ballots, debate);
-        let (mut tally, mut stage) = (count(&Debate::default()), StageName::Tally);
+        let mut tally = count(&Debate::default());
+        let mut stage = StageName::Tally;
         self.note_thin_votes(&reviews, &ballots, &tally);
         if plan.options.debate {
             self.instant(StageName::ProvisionalTally)?;

@@ -21,7 +21,8 @@ impl<G> Round<'_, G> {
 
     /// Changes the manifest, and writes it with the cost so far.
     pub(super) fn save(&self, change: impl FnOnce(&mut Manifest)) -> Result<()> {
-        let (mut manifest, budget) = (self.manifest.borrow_mut(), self.budget.borrow());
+        let mut manifest = self.manifest.borrow_mut();
+        let budget = self.budget.borrow();
         change(&mut manifest);
         let seats = self.context.plan.seats.iter();
         manifest.seat_usage = seats

@@ -29,7 +29,8 @@ impl Reviews<'_> {
     /// Leaves each finding that was reported fixed in one list: in `raised` if it was raised again,
     /// and otherwise in `fixed`.
     pub fn settle_fixed(&mut self, ballots: &[Ballot]) {
-        let (raised, fixed) = (&mut self.raised, &mut self.fixed);
+        let raised = &mut self.raised;
+        let fixed = &mut self.fixed;
         fixed.retain(|(label, _)| !is_raised_again(label, raised, ballots));
         raised.retain(|finding| fixed.iter().all(|(label, _)| *label != finding.id));
     }
@@ -102,7 +103,8 @@ impl<'a, G: Gateway> Round<'a, G> {
                 .iter()
                 .filter(|finding| part.holds(finding))
                 .collect();
-            let (role, on_earlier) = (role(seat), (!open.is_empty()).then_some(prompt!("earlier")));
+            let role = role(seat);
+            let on_earlier = (!open.is_empty()).then_some(prompt!("earlier"));
             let sections = [
                 Some(prompt!("review")),
                 role.as_deref(),
@@ -140,9 +142,11 @@ impl<'a, G: Gateway> Round<'a, G> {
         &self,
         questions: &[Question<'_>],
     ) -> Result<Vec<std::result::Result<Vec<Part<'a>>, Fault>>> {
-        let (mut left, mut admitted) = (self.context.plan.options.max_cost, Vec::new());
+        let mut left = self.context.plan.options.max_cost;
+        let mut admitted = Vec::new();
         for question in questions {
-            let (model, parts) = (self.model(&question.seat.alias())?, self.parts(question)?);
+            let model = self.model(&question.seat.alias())?;
+            let parts = self.parts(question)?;
             let needed = || {
                 parts
                     .iter()
@@ -237,10 +241,8 @@ impl<'a, G: Gateway> Round<'a, G> {
                     .map(|(seat, _)| seat.id.clone())
                     .collect()
             };
-            let (by, open) = (
-                reporting(FixStatus::Fixed),
-                reporting(FixStatus::Open).len(),
-            );
+            let by = reporting(FixStatus::Fixed);
+            let open = reporting(FixStatus::Open).len();
             // Asking again about the same content fixes nothing.
             if earlier.has_changed && by.len() > open {
                 let fixed = Fixed {

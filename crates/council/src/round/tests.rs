@@ -173,13 +173,16 @@ fn dossier(world: &World) -> Dossier {
 
 #[test]
 fn the_ceiling_is_never_passed_and_no_finished_call_is_repeated_whatever_fails_or_is_killed() {
-    let (mut refused, mut ruled, mut killed) = (0, 0, 0);
+    let mut refused = 0;
+    let mut ruled = 0;
+    let mut killed = 0;
     for seed in 0..300 {
         let world = World {
             random: Rng::with_seed(seed).into(),
             ..World::default()
         };
-        let (plan, dossier) = (plan(&world), dossier(&world));
+        let plan = plan(&world);
+        let dossier = dossier(&world);
         let context = RoundContext {
             plan: &plan,
             dossier: &dossier,

@@ -60,11 +60,10 @@ impl<'a, G: Gateway> Round<'a, G> {
 
     /// The change, in the parts that fit the seat's model and that the question is about.
     pub(super) fn parts(&self, question: &Question<'_>) -> Result<Vec<Part<'a>>> {
-        let (model, whole) = (
-            self.model(&question.seat.alias())?,
-            Part::whole(self.context.dossier),
-        );
-        let (context, output) = (model.context as usize, model.max_output as usize);
+        let model = self.model(&question.seat.alias())?;
+        let whole = Part::whole(self.context.dossier);
+        let context = model.context as usize;
+        let output = model.max_output as usize;
         // Room stays for the reply, and for a repair to quote one.
         let available = context.saturating_sub(output + output.min(context / 8));
         let needed = (question.compose)(&whole).likely_tokens();
@@ -107,7 +106,9 @@ impl<'a, G: Gateway> Round<'a, G> {
         question: &Question<'_>,
         part: &Part<'_>,
     ) -> Result<Answer<R>> {
-        let (stage, seat, prompt) = (question.stage, question.seat, (question.compose)(part));
+        let stage = question.stage;
+        let seat = question.seat;
+        let prompt = (question.compose)(part);
         let mut id = CallId {
             wave: self.wave_id(stage),
             stage,

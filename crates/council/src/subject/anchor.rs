@@ -101,8 +101,9 @@ impl Dossier {
 }
 
 fn shorten(line: &str) -> String {
-    match line.len() > LINE_LIMIT {
-        true => format!("{}…", &line[..line.floor_char_boundary(LINE_LIMIT)]),
-        false => line.to_owned(),
+    if line.len() > LINE_LIMIT {
+        format!("{}…", &line[..line.floor_char_boundary(LINE_LIMIT)])
+    } else {
+        line.to_owned()
     }
 }

@@ -24,9 +24,11 @@ struct Hunk {
 impl File {
     /// Empty if `text` is no diff.
     pub fn parse_diff(text: &str) -> Vec<Self> {
-        let (mut reader, mut lines) = (Reader::default(), text.split_inclusive('\n').peekable());
+        let mut reader = Reader::default();
+        let mut lines = text.split_inclusive('\n').peekable();
         while let Some(with_ending) = lines.next() {
-            let (line, is_owed) = (without_ending(with_ending), reader.is_owed());
+            let line = without_ending(with_ending);
+            let is_owed = reader.is_owed();
             if let Some(names) = line.strip_prefix("diff -") {
                 reader.begin(second_name(names));
                 reader.header(line);
@@ -212,7 +214,8 @@ fn path(name: &str) -> String {
 }
 
 fn unquote(text: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), text);
+    let mut bytes = Vec::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
         bytes.extend(before.bytes());
         let octal = after

@@ -221,7 +221,8 @@ impl File {
 
 impl Line {
     fn header(text: String) -> Self {
-        let (number, mark) = (None, None);
+        let number = None;
+        let mark = None;
         Self { number, mark, text }
     }
 }

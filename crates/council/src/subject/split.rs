@@ -148,7 +148,9 @@ impl<'a> Part<'a> {
 
 /// `range` in runs of at most `room` tokens. There is always one.
 fn runs(lines: &[Line], range: Range<usize>, room: usize) -> Vec<Range<usize>> {
-    let (mut runs, mut start, mut used) = (Vec::new(), range.start, 0);
+    let mut runs = Vec::new();
+    let mut start = range.start;
+    let mut used = 0;
     for at in range.clone() {
         let size = weight(&lines[at..=at]);
         if used + size > room && at > start {

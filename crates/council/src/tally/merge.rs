@@ -93,10 +93,8 @@ fn repeated_by<'a>(new: &Raised, all: impl IntoIterator<Item = &'a Raised>) -> O
 fn leaders(count: usize, pairs: impl IntoIterator<Item = (usize, usize)>) -> Vec<usize> {
     let mut leaders: Vec<_> = (0..count).collect();
     for (one, other) in pairs {
-        let (kept, joined) = (
-            leaders[one].min(leaders[other]),
-            leaders[one].max(leaders[other]),
-        );
+        let kept = leaders[one].min(leaders[other]);
+        let joined = leaders[one].max(leaders[other]);
         leaders
             .iter_mut()
             .filter(|leader| **leader == joined)

@@ -275,7 +275,8 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
     let is_raiser = |seat: &SeatId| members().any(|member| member.seat == *seat);
     let revotes = debate.revotes.get(&first.id);
 
-    let (mut votes, mut conceded) = (BTreeMap::new(), BTreeMap::new());
+    let mut votes = BTreeMap::new();
+    let mut conceded = BTreeMap::new();
     for ballot in ballots.iter().filter(|ballot| !is_raiser(&ballot.judge)) {
         let Some(mut cast) = ballot.vote_on_all(members()) else {
             continue;
@@ -310,7 +311,8 @@ fn count(first: &Raised, others: &[&Raised], ballots: &[Ballot], debate: &Debate
     }
 
     let number = |vote| votes.values().filter(|cast| cast.vote == vote).count();
-    let (agree, dispute) = (number(Vote::Agree), number(Vote::Dispute));
+    let agree = number(Vote::Agree);
+    let dispute = number(Vote::Dispute);
     let mut raised = first.clone();
     if let Some(oldest) = members()
         .filter(|m| m.earlier.is_some())

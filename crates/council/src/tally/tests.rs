@@ -121,10 +121,8 @@ fn across_files_a_merge_needs_most_judges_however_they_chain_it() {
         raised("C1", Severity::Nit, "z"),
     ];
     let groups = |ballots: &[Ballot]| plain(&all, ballots).findings.len();
-    let (silent, chain) = (
-        ballot('C', &[], &[]),
-        ballot('B', &[], &[("A1", "C1"), ("C1", "B1")]),
-    );
+    let silent = ballot('C', &[], &[]);
+    let chain = ballot('B', &[], &[("A1", "C1"), ("C1", "B1")]);
     let direct = ballot('A', &[], &[("A1", "B1"), ("A1", "Z9")]);
     assert_eq!(groups(&[direct.clone(), silent.clone()]), 3);
     assert_eq!(
@@ -218,7 +216,8 @@ fn a_finding_is_withdrawn_only_by_all_its_raisers_and_amended_only_by_its_first(
         raised("B1", Severity::Major, "x"),
     ];
     let ballots = [ballot('C', &[("A1", Vote::Dispute)], &[("B1", "A1")])];
-    let (mut debate, reviewers) = (Debate::default(), ['A', 'B', 'C'].map(seat));
+    let mut debate = Debate::default();
+    let reviewers = ['A', 'B', 'C'].map(seat);
     let mut after = |by, action| {
         respond(&mut debate, "A1", by, action);
         let finding = tally(&reviewers, &all, &ballots, &debate)
@@ -390,7 +389,8 @@ fn the_tally_does_not_depend_on_the_order_of_seats_findings_or_votes() {
                 )
             })
             .collect();
-        let (mut ballots, mut debate) = (Vec::new(), Debate::default());
+        let mut ballots = Vec::new();
+        let mut debate = Debate::default();
         for &judge in &names {
             let votes: Vec<_> = ids
                 .iter()

@@ -17,7 +17,8 @@ const KEYWORDS: [&str; 3] = ["then", "else", "do"];
 pub(super) fn exit_on_failure(script: &str) -> String {
     let mut guarded = String::new();
     let mut list = List::default();
-    let (mut quote, mut depth) = (None, 0_u32);
+    let mut quote = None;
+    let mut depth = 0_u32;
     let mut rest = script;
     while let Some(next) = rest.chars().next() {
         let is_top_level = quote.is_none() && depth == 0;

@@ -98,7 +98,8 @@ impl Builds {
         passed_on: Option<Digest>,
         after: &Scan,
     ) -> Result<bool> {
-        let (output, name) = (output_digest(repo.root(), after), check.title());
+        let output = output_digest(repo.root(), after);
+        let name = check.title();
         // An incremental build writes nothing while its output is current, so its name counts too.
         let is_build = self
             .checks

@@ -57,7 +57,8 @@ impl Reports {
             self.read(pattern, before, &mut found);
         }
         let is_exit_zero = result.status == Outcome::Passed;
-        let (mut tests, mut flaky) = (Vec::new(), Vec::new());
+        let mut tests = Vec::new();
+        let mut flaky = Vec::new();
         for cases in found.reports.values() {
             retries::fold(cases, &mut tests, &mut flaky);
         }

@@ -136,7 +136,8 @@ impl<'a> CheckRunner<'a> {
             .timeout
             .as_ref()
             .map(|timeout| timeout.duration);
-        let (timeout, started) = (own.or(self.listener.timeout()), Instant::now());
+        let timeout = own.or(self.listener.timeout());
+        let started = Instant::now();
         let mut result = match execute(command, timeout, self.listener, keep) {
             Ok(Ending::Exited(exit @ Exit::Code(0))) => {
                 ResultDocument::of(Outcome::Passed, Some(exit))

@@ -172,10 +172,8 @@ fn import_spooled(repo: &Repo, run: &Run, spooled: Spooled, mut source: File) ->
     let mut output = Output::new(repo.store(), redaction::redactor(repo)?)?;
     io::copy(&mut source, &mut output).map_err(Error::file(OUTPUT))?;
     let (output, _) = output.finish(repo.store())?;
-    let (step, last) = (
-        step_with(repo, run, &inputs)?,
-        steps::last_step(repo, run)?.number,
-    );
+    let step = step_with(repo, run, &inputs)?;
+    let last = steps::last_step(repo, run)?.number;
     result.remarks.push(SANDBOX_REMARK.to_owned());
     let evidence = NewReceipt {
         kind: RouteKind::EvaluateTest,
@@ -225,9 +223,12 @@ fn step_with(repo: &Repo, run: &Run, inputs: &InputsDocument) -> Result<Option<u
 
 fn read(folder: &Path) -> io::Result<(Spooled, File)> {
     // Whoever wrote these could not read everything that this process can.
-    let open = |name| match folder.join(name).symlink_metadata()?.is_file() {
-        true => File::open(folder.join(name)),
-        false => Err(io::Error::other(format!("{name} is not a plain file"))),
+    let open = |name| {
+        if folder.join(name).symlink_metadata()?.is_file() {
+            File::open(folder.join(name))
+        } else {
+            Err(io::Error::other(format!("{name} is not a plain file")))
+        }
     };
     let evidence = io::BufReader::new(open(EVIDENCE)?.take(EVIDENCE_LIMIT));
     Ok((serde_json::from_reader(evidence)?, open(OUTPUT)?))

@@ -115,7 +115,8 @@ struct Present {
 impl Present {
     /// It looks wherever this worktree's receipts did.
     fn read(repo: &Repo, check: &Check, receipts: &[StoredReceipt]) -> Result<Self> {
-        let (root, memory) = (repo.root(), SurroundingsState::load(repo)?);
+        let root = repo.root();
+        let memory = SurroundingsState::load(repo)?;
         let worktree = worktree_id(root);
         let stamps = receipts.iter().filter_map(|r| r.summary.stamp.as_ref());
         let mut places = Places::default();
@@ -138,14 +139,17 @@ impl Present {
     }
 
     fn compare(&self, stored: StoredReceipt) -> Candidate {
-        let (summary, stamp) = (&stored.summary, stored.summary.stamp.as_ref());
+        let summary = &stored.summary;
+        let stamp = stored.summary.stamp.as_ref();
         let is_local = stamp.is_some_and(|stamp| Some(stamp.worktree) == self.worktree);
         let duration = SignedDuration::from_millis(summary.millis.try_into().unwrap_or(0));
         let started_at = summary.at.checked_sub(duration).unwrap_or(Timestamp::MIN);
-        let (mut changed, mut unnoticed) = (Vec::new(), Vec::new());
+        let mut changed = Vec::new();
+        let mut unnoticed = Vec::new();
         for (path, &(kind, reading)) in &self.readings {
             let then = stamp.and_then(|stamp| stamp.parts.get(path));
-            let (then, digest) = (then.map(|part| part.digest), reading.digest);
+            let then = then.map(|part| part.digest);
+            let digest = reading.digest;
             let is_anothers = matches!(
                 kind,
                 PartKind::Program | PartKind::Environment | PartKind::IgnoredSource

@@ -141,9 +141,10 @@ fn freshness(
     (pinned, captured): (&Snapshot, &Snapshot),
 ) -> Result<Freshness> {
     let inputs = inputs::inputs(repo, check, pinned)?;
-    let on_these_inputs = match inputs.unpinned.is_empty() {
-        true => repo.store().receipts_with_inputs(inputs.digest)?,
-        false => Vec::new(),
+    let on_these_inputs = if inputs.unpinned.is_empty() {
+        repo.store().receipts_with_inputs(inputs.digest)?
+    } else {
+        Vec::new()
     };
     let is_here = run.is_none_or(|run| run.worktree == repo.worktree.name());
     let Comparable {
@@ -152,7 +153,8 @@ fn freshness(
         omits_failure,
     } = Comparable::among(on_these_inputs, repo, check, is_here)?;
     let tally = |is: fn(Outcome) -> bool| fresh.iter().filter(|s| is(s.summary.outcome)).count();
-    let (passes, failures) = (tally(|o| o == Outcome::Passed), tally(Outcome::is_failure));
+    let passes = tally(|o| o == Outcome::Passed);
+    let failures = tally(Outcome::is_failure);
     // An execution that was cut short or never began does not outweigh one that finished.
     if passes + failures > 0 {
         fresh.retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
@@ -176,7 +178,8 @@ fn freshness(
     let (state, stored, mut summary) = if let Some(latest) = fresh.pop() {
         let (state, mut summary) = match (passes, failures) {
             (1.., 1..) => {
-                let (passes, failures) = (count(passes, "time"), count(failures, "time"));
+                let passes = count(passes, "time");
+                let failures = count(failures, "time");
                 (
                     CheckState::Flaky,
                     format!("flaky: passed {passes} and failed {failures} on this content"),

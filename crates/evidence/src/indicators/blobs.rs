@@ -84,7 +84,8 @@ fn read_intact(paths: &[PathBuf], artifact: &ArtifactRef) -> Result<Document> {
 }
 
 fn is_intact(path: &Path, artifact: &ArtifactRef) -> io::Result<bool> {
-    let (mut file, mut hasher) = (File::open(path)?, Hasher::default());
+    let mut file = File::open(path)?;
+    let mut hasher = Hasher::default();
     Ok(file.metadata()?.len() == artifact.size
         && io::copy(&mut file, &mut hasher)? == artifact.size
         && hasher.finish() == artifact.digest)

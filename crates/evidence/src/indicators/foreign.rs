@@ -14,7 +14,8 @@ use crate::receipt::RESULT;
 /// The format does not say which artifact is the result document. It is the one called `result`, or
 /// else the one that has the addresses.
 pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
-    let (receipt, claims) = (&exhibit.receipt, &exhibit.receipt.result.results);
+    let receipt = &exhibit.receipt;
+    let claims = &exhibit.receipt.result.results;
     if claims.iter().all(|claim| claim.fields.is_empty()) {
         return Unavailable.because("it states no status");
     }
@@ -75,7 +76,8 @@ fn pointer_of(claim: &Claim) -> Option<&str> {
 /// The address is that of the status itself, or of the object that has it. A claim may add labels
 /// of its own only beside a field that is called a status: otherwise any of them could be it.
 fn doubt(claim: &Claim, document: &Value) -> Option<Indicator> {
-    let (address, fields) = (text::one_line(&claim.address, 80), &claim.fields);
+    let address = text::one_line(&claim.address, 80);
+    let fields = &claim.fields;
     let Some(pointer) = pointer_of(claim) else {
         return Some(Unavailable.because(format!("the address {address:?} is no JSON Pointer")));
     };

@@ -115,7 +115,8 @@ pub fn with_artifacts(
         }
         Err(error) => Err(error),
     };
-    let (inputs, result) = (load(INPUTS)?, load(RESULT)?);
+    let inputs = load(INPUTS)?;
+    let result = load(RESULT)?;
     Ok(ReceiptWithArtifacts {
         inputs,
         result,
@@ -138,9 +139,10 @@ pub fn indicators(
         bytes: bytes(repo, exhibit)?,
         inputs: same_inputs(repo, exhibit, policy, subject)?,
         replay: belay_records::IndicatorState::NotChecked.because("--replay runs it again"),
-        proof: match exhibit.is_foreign() {
-            true => foreign::proof(exhibit),
-            false => proof(exhibit)?,
+        proof: if exhibit.is_foreign() {
+            foreign::proof(exhibit)
+        } else {
+            proof(exhibit)?
         },
         producer: match &exhibit.envelope {
             Some(envelope) => {
@@ -204,11 +206,10 @@ fn same_inputs(
     subject: &Snapshot,
 ) -> Result<Indicator> {
     let Some(recorded) = exhibit.inputs_document() else {
-        return Ok(Unavailable.because(match exhibit.is_foreign() {
-            true => {
-                "another producer's cannot be compared; `--require bytes,proof` does without them"
-            }
-            false => "its inputs document is missing or damaged",
+        return Ok(Unavailable.because(if exhibit.is_foreign() {
+            "another producer's cannot be compared; `--require bytes,proof` does without them"
+        } else {
+            "its inputs document is missing or damaged"
         }));
     };
     let receipt = &exhibit.receipt;

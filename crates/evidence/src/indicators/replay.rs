@@ -42,7 +42,8 @@ pub fn replay(
         listener,
     )?;
     let remarks = result.remarks.iter().map(|remark| format!("; {remark}"));
-    let (remarks, words) = (remarks.collect::<String>(), result.status.words());
+    let remarks = remarks.collect::<String>();
+    let words = result.status.words();
     // The verdict is read from the result document, so a matching hash alone proves nothing.
     let recorded = exhibit.result_document();
     let recorded = recorded.filter(|recorded| recorded.status == result.status);
@@ -67,8 +68,9 @@ fn differences(recorded: &ResultDocument, replayed: &ResultDocument) -> String {
         [recorded, replayed].map(|result| BTreeSet::from_iter(&result.tests));
     let differing = recorded.symmetric_difference(&replayed);
     let names = BTreeSet::from_iter(differing.map(|test| &test.name));
-    match names.is_empty() {
-        true => "the exit status".to_owned(),
-        false => list_within(&Vec::from_iter(names), 3, 80),
+    if names.is_empty() {
+        "the exit status".to_owned()
+    } else {
+        list_within(&Vec::from_iter(names), 3, 80)
     }
 }

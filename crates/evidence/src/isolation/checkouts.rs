@@ -189,14 +189,16 @@ pub(super) fn have_same_files(one: &Path, other: &Path) -> bool {
 }
 
 fn is_same_file(one: &Path, other: &Path) -> io::Result<bool> {
-    let (ours, theirs) = (one.symlink_metadata()?, other.symlink_metadata()?);
+    let ours = one.symlink_metadata()?;
+    let theirs = other.symlink_metadata()?;
     if !(ours.is_file() && theirs.is_file()) {
         return Ok(fs::read_link(one)? == fs::read_link(other)?);
     }
     let mut ours = BufReader::new(fs::File::open(one)?);
     let mut theirs = BufReader::new(fs::File::open(other)?);
     loop {
-        let (left, right) = (ours.fill_buf()?, theirs.fill_buf()?);
+        let left = ours.fill_buf()?;
+        let right = theirs.fill_buf()?;
         let length = left.len().min(right.len());
         if length == 0 || left[..length] != right[..length] {
             return Ok(left.is_empty() && right.is_empty());

@@ -126,7 +126,9 @@ impl<'a> Copy<'a> {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {
             let entry = entry?;
-            let (path, copy, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
+            let path = entry.path();
+            let copy = to.join(entry.file_name());
+            let kind = entry.file_type()?;
             if kind.is_symlink() {
                 symlink(self.link_target(&path)?, copy)?;
             } else if let Some(text) = self.rewritten(&path) {
@@ -162,12 +164,11 @@ impl<'a> Copy<'a> {
         };
         let is_local =
             spelled.iter().count() == 1 || spelled.is_relative() && real.starts_with(self.source);
-        Ok(match is_local {
-            true => spelled,
-            false => {
-                self.new_path(&real)
-                    .unwrap_or(if spelled.is_relative() { real } else { spelled })
-            }
+        Ok(if is_local {
+            spelled
+        } else {
+            self.new_path(&real)
+                .unwrap_or(if spelled.is_relative() { real } else { spelled })
         })
     }
 

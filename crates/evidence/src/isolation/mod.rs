@@ -92,9 +92,10 @@ pub(crate) struct Isolation {
 impl<'a> Checkout<'a> {
     pub fn of_worktree(worktree: &'a Worktree) -> Self {
         let state = worktree.own_git_dir().join(STATE);
-        let (kind, borrowing) = match state.join(TASK_MARK).exists() {
-            true => (Kind::Task, Borrowing::Dependencies),
-            false => (Kind::Worktree, Borrowing::Nothing),
+        let (kind, borrowing) = if state.join(TASK_MARK).exists() {
+            (Kind::Task, Borrowing::Dependencies)
+        } else {
+            (Kind::Worktree, Borrowing::Nothing)
         };
         Self {
             worktree,
@@ -227,7 +228,8 @@ impl<'a> Checkout<'a> {
                 Role::Local(_) => self.borrowing == Borrowing::AllIgnored,
                 Role::Content | Role::Built => false,
             };
-            let (source, target) = (lender.root.join(path), self.root.join(path));
+            let source = lender.root.join(path);
+            let target = self.root.join(path);
             if is_wanted
                 && is_vacant(&target)
                 && !checkouts.holds_a_checkout(&source)

@@ -49,7 +49,8 @@ pub(super) fn replace(text: &str, replacement: impl Fn(&Path) -> Option<PathBuf>
         .collect();
     changes.sort_by_key(|(start, word)| (*start, std::cmp::Reverse(word.len())));
     changes.dedup();
-    let (mut replaced, mut done) = (String::new(), 0);
+    let mut replaced = String::new();
+    let mut done = 0;
     for (start, word) in changes {
         if start >= done
             && let Some(new) = replacement(Path::new(word))

@@ -178,7 +178,8 @@ impl<'a> Search<'a> {
     }
 
     fn own_files(&mut self, harmless_link: Option<&Path>) {
-        let (root, outline) = (self.checkouts.own_root, &self.checkouts.own);
+        let root = self.checkouts.own_root;
+        let outline = &self.checkouts.own;
         for link in outline.links.iter().map(|link| root.join(link)) {
             if harmless_link == Some(&link) {
                 self.found.shared.extend(link.canonicalize());
@@ -236,10 +237,8 @@ impl<'a> Search<'a> {
     /// Node gets there only for a package that it has not found in the checkout.
     fn modules_above(&mut self, modules: &Path) {
         let own = self.checkouts.own_root.join("node_modules");
-        let (is_node, is_installed) = (
-            self.has_file(|name| name == "package.json"),
-            has_packages(&own),
-        );
+        let is_node = self.has_file(|name| name == "package.json");
+        let is_installed = has_packages(&own);
         for link in package_links(modules) {
             if link
                 .strip_prefix(modules)

@@ -212,7 +212,8 @@ impl StandIn<'_> {
             }
         }
         for (path, is_ignored) in children {
-            let (own, theirs) = (self.own_root.join(&path), self.other.root.join(&path));
+            let own = self.own_root.join(&path);
+            let theirs = self.other.root.join(&path);
             let place = self.top.join(&path);
             if self.kept.contains(&path) {
                 self.mount(&theirs, &place)?;

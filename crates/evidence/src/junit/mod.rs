@@ -196,7 +196,8 @@ impl Parser {
             "notrun" | "disabled" | "skipped" => TestStatus::Skipped,
             _ => TestStatus::Passed,
         };
-        let (name, location) = (parts.join("::"), [get("file")?, get("line")?, get("id")?]);
+        let name = parts.join("::");
+        let location = [get("file")?, get("line")?, get("id")?];
         self.add(Test { name, status }, location, repeats)?;
         (self.case_depth, self.is_todo) = (Some(self.depth), false);
         Ok(())
@@ -230,9 +231,10 @@ impl Parser {
     /// A failure outweighs a skip, as when a skipped test's teardown fails.
     fn mark(&mut self, status: TestStatus) {
         if let Some(TestCase { test, .. }) = self.cases.last_mut() {
-            test.status = match self.is_todo {
-                true => TestStatus::Skipped,
-                false => test.status.min(status),
+            test.status = if self.is_todo {
+                TestStatus::Skipped
+            } else {
+                test.status.min(status)
             };
         }
     }

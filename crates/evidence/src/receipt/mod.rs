@@ -124,7 +124,8 @@ pub(crate) fn store_stamped(
         output,
         mut missing,
     } = evidence;
-    let (store, at) = (repo.store(), repo.now());
+    let store = repo.store();
+    let at = repo.now();
     let mut artifacts = BTreeMap::from_iter(output.map(|output| (OUTPUT.to_owned(), output)));
     for (name, bytes) in [
         (INPUTS, canonical_json(&inputs)?),
@@ -246,7 +247,8 @@ pub fn by_id(repo: &Repo, id: &str) -> Result<StoredReceipt> {
 
 /// One of a receipt's two documents, if the store has it. Damage is an error.
 pub(crate) fn artifact(repo: &Repo, receipt: &Receipt, name: &str) -> Result<Option<Vec<u8>>> {
-    let (artifact, mut bytes) = (receipt.artifacts.get(name), Vec::new());
+    let artifact = receipt.artifacts.get(name);
+    let mut bytes = Vec::new();
     let Some(artifact) = artifact else {
         return Ok(None);
     };

@@ -160,12 +160,13 @@ impl Envelope {
         }
         let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
         let expected = subject.statement();
-        match ["_type", "subject", "predicateType"]
+        if ["_type", "subject", "predicateType"]
             .iter()
             .all(|field| statement[field] == expected[field])
         {
-            true => signed,
-            false => Signed::Bad("it has changed since it was signed"),
+            signed
+        } else {
+            Signed::Bad("it has changed since it was signed")
         }
     }
 }

@@ -41,7 +41,8 @@ const WHOLE_LIMIT: usize = 200;
 /// The folders that may have dependencies of the check: its own, those above it, and the
 /// shallowest of those with a manifest in its scope.
 pub(super) fn projects(check: &Check, scan: &Scan) -> BTreeSet<String> {
-    let (scope, mut manifests) = (check.scope(), scan.matching("**"));
+    let scope = check.scope();
+    let mut manifests = scan.matching("**");
     manifests.retain(|path| {
         let name = path.as_path().file_name().unwrap_or_default();
         MANIFESTS.iter().any(|known| name == *known) && scope.includes(path)

@@ -60,7 +60,8 @@ pub(crate) fn note_ignored_files(repo: &Repo, tool: &Tool, has_ended: bool) -> R
         .iter()
         .map(|p| (p.clone(), false))
         .chain(by_shell);
-    let (root, mut paths) = (repo.root(), Vec::new());
+    let root = repo.root();
+    let mut paths = Vec::new();
     for (path, is_by_shell) in named.take(FILE_LIMIT) {
         // A write goes through a link, to a file that may be ignored although the link is not.
         let path = root.join(path);
@@ -75,7 +76,8 @@ pub(crate) fn note_ignored_files(repo: &Repo, tool: &Tool, has_ended: bool) -> R
         return Ok(());
     }
     SurroundingsState::update(repo, |memory| {
-        let (files, at) = (&mut memory.ignored_files, Timestamp::now());
+        let files = &mut memory.ignored_files;
+        let at = Timestamp::now();
         for path in paths {
             let file = root.join(&path);
             let written = files.entry(path).or_insert_with(|| {

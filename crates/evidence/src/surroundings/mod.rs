@@ -144,7 +144,8 @@ pub(crate) struct Stamping {
 impl Stamping {
     pub fn begin(repo: &Repo, check: &Check, scan: &Scan) -> Result<Self> {
         ignored_files::forget_captured(repo, scan)?;
-        let (root, memory) = (repo.root(), SurroundingsState::load(repo)?);
+        let root = repo.root();
+        let memory = SurroundingsState::load(repo)?;
         Ok(Self {
             started_at: Timestamp::now(),
             before: read(root, check, &Places::of(root, check, scan), &memory),
@@ -153,7 +154,8 @@ impl Stamping {
 
     /// `look` is from after the execution.
     pub fn finish(self, repo: &Repo, check: &Check, scan: &Scan) -> Result<SurroundingsStamp> {
-        let (root, memory) = (repo.root(), SurroundingsState::load(repo)?);
+        let root = repo.root();
+        let memory = SurroundingsState::load(repo)?;
         let places = Places::of(root, check, scan);
         let before = parts_of(&self.before);
         let mut parts = parts_of(&read(root, check, &places, &memory));
@@ -246,7 +248,8 @@ pub(crate) fn read(
         programs,
         sources,
     } = places;
-    let (scope, mut readings) = (check.scope(), Readings::new());
+    let scope = check.scope();
+    let mut readings = Readings::new();
     let mut add = |kind, path: &Path, reading: Option<Reading>| {
         let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
         readings.extend(reading.map(|reading| (name.into_owned(), (kind, reading))));

@@ -74,7 +74,8 @@ pub(super) fn environment(program: &Path) -> Option<PathBuf> {
 pub(super) fn read(root: &Path, program: &Path) -> Option<Reading> {
     let meta = program.metadata().ok().filter(|meta| meta.is_file())?;
     let digest = || -> io::Result<_> {
-        let (mut file, mut hasher) = (File::open(program)?, Hasher::default());
+        let mut file = File::open(program)?;
+        let mut hasher = Hasher::default();
         // Every environment links to the same interpreter.
         let prefix = environment(program).unwrap_or_default();
         let prefix = prefix.strip_prefix(root).unwrap_or(&prefix);

@@ -225,13 +225,14 @@ impl Api {
         let url = parse_url(&format!("{}{path}", self.endpoint.rest_url()))?;
         // No encoding hides such a segment, and it would send the request to its parent.
         let path = path.split('?').next().unwrap_or_default();
-        match path
+        if path
             .split('/')
             .skip(1)
             .any(|part| matches!(part, "" | "." | ".."))
         {
-            true => Err(Error::NotFound("such name".to_owned())),
-            false => Ok(url),
+            Err(Error::NotFound("such name".to_owned()))
+        } else {
+            Ok(url)
         }
     }
 }

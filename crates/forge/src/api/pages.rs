@@ -64,7 +64,9 @@ impl Api {
     ) -> Result<()> {
         let purpose = Purpose::read(list.noun);
         let mut url = self.page_url(list, 1)?;
-        let (mut seen, mut count, mut total) = (BTreeSet::new(), 0, None);
+        let mut seen = BTreeSet::new();
+        let mut count = 0;
+        let mut total = None;
         for number in 1..=PAGE_LIMIT {
             let page =
                 self.fetch(&url, since, purpose, |_, _| false)
@@ -77,7 +79,8 @@ impl Api {
             // Items may have moved between a page and one that is older than it.
             since = since.max(Since(page.confirmed));
 
-            let (items, count_before) = (items_of(&page, list)?, count);
+            let items = items_of(&page, list)?;
+            let count_before = count;
             for item in &items {
                 let item = item.get().as_bytes();
                 let id = parse::<Identified>(item, purpose)?.id;

@@ -63,7 +63,8 @@ mod tests {
 
     #[test]
     fn writes_are_a_second_apart() {
-        let (pause, start) = (Pause::default(), Instant::now());
+        let pause = Pause::default();
+        let start = Instant::now();
         pause.space_writes();
         pause.space_writes();
         assert!(start.elapsed() >= BETWEEN_WRITES);

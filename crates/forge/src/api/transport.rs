@@ -180,7 +180,8 @@ impl Reply {
 }
 
 fn read(response: Response) -> Result<Reply, Lost> {
-    let (status, headers) = (response.status().as_u16(), response.headers().clone());
+    let status = response.status().as_u16();
+    let headers = response.headers().clone();
     let mut body = Vec::new();
     match response.take(REPLY_LIMIT + 1).read_to_end(&mut body) {
         Ok(size) if size as u64 > REPLY_LIMIT => Err(Lost {

@@ -79,7 +79,8 @@ fn is_assignable(client: &Client, login: &str, since: Since) -> Result<bool> {
 
 fn every_team_can_write(client: &Client, since: Since) -> Result<bool> {
     let has_no_organization = |status, _: &str| status == 405;
-    let (path, purpose) = (client.path("teams"), Purpose::read("list of teams"));
+    let path = client.path("teams");
+    let purpose = Purpose::read("list of teams");
     let teams = match client
         .api
         .probe::<Vec<Team>>(&path, since, purpose, has_no_organization)

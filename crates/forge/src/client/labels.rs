@@ -80,10 +80,8 @@ pub fn add(client: &Client, number: u64, label: &str) -> Result<()> {
         return Ok(());
     }
     if client.kind == ForgeKind::Gitea {
-        let (body, purpose) = (
-            json!({"name": label, "color": COLOUR}),
-            Purpose::to("add to the", "list of labels"),
-        );
+        let body = json!({"name": label, "color": COLOUR});
+        let purpose = Purpose::to("add to the", "list of labels");
         client.api.write::<IgnoredAny>(
             Method::POST,
             &client.path("labels"),
@@ -98,10 +96,8 @@ pub fn add(client: &Client, number: u64, label: &str) -> Result<()> {
 }
 
 pub fn remove(client: &Client, number: u64, label: &str) -> Result<()> {
-    let (path, noun) = (
-        client.path(&format!("issues/{number}")),
-        format!("item #{number}"),
-    );
+    let path = client.path(&format!("issues/{number}"));
+    let noun = format!("item #{number}");
     let issue = client
         .api
         .get::<wire::Issue>(&path, Since::NOW, Purpose::read(&noun))?;
@@ -120,11 +116,10 @@ pub fn remove(client: &Client, number: u64, label: &str) -> Result<()> {
 
 /// Whether the item has it afterwards.
 fn attach(client: &Client, number: u64, label: &str) -> Result<bool> {
-    let (path, noun) = (
-        client.path(&format!("issues/{number}/labels")),
-        format!("item #{number}"),
-    );
-    let (body, purpose) = (json!({"labels": [label]}), Purpose::to("label", &noun));
+    let path = client.path(&format!("issues/{number}/labels"));
+    let noun = format!("item #{number}");
+    let body = json!({"labels": [label]});
+    let purpose = Purpose::to("label", &noun);
     let labels: Option<Vec<Named>> = client
         .api
         .write(Method::POST, &path, Some(&body), purpose)?;

@@ -20,10 +20,8 @@ pub fn at_head(client: &Client, number: u64, head: &str, method: MergeMethod) ->
     if !wire::is_commit(head) {
         return Err(Error::HeadMoved);
     }
-    let (path, noun) = (
-        client.path(&format!("pulls/{number}/merge")),
-        format!("pull request #{number}"),
-    );
+    let path = client.path(&format!("pulls/{number}/merge"));
+    let noun = format!("pull request #{number}");
     let purpose = Purpose::to("merge", &noun);
     let outcome = match client.kind {
         ForgeKind::Github => on_github(

@@ -114,10 +114,8 @@ impl Forge for Client {
     }
 
     fn pull(&self, number: u64, since: Since) -> Result<Dated<Pull>> {
-        let (path, noun) = (
-            self.path(&format!("pulls/{number}")),
-            format!("pull request #{number}"),
-        );
+        let path = self.path(&format!("pulls/{number}"));
+        let noun = format!("pull request #{number}");
         let pull = self
             .api
             .get::<wire::Pull>(&path, since, Purpose::read(&noun))?;
@@ -125,10 +123,8 @@ impl Forge for Client {
     }
 
     fn issue(&self, number: u64, since: Since) -> Result<Dated<Issue>> {
-        let (path, noun) = (
-            self.path(&format!("issues/{number}")),
-            format!("issue #{number}"),
-        );
+        let path = self.path(&format!("issues/{number}"));
+        let noun = format!("issue #{number}");
         let Dated { value, at } =
             self.api
                 .get::<wire::Issue>(&path, since, Purpose::read(&noun))?;
@@ -145,10 +141,8 @@ impl Forge for Client {
     }
 
     fn comments(&self, number: u64, since: Since) -> Result<Dated<Vec<Comment>>> {
-        let (rest, noun) = (
-            format!("issues/{number}/comments"),
-            format!("list of comments on #{number}"),
-        );
+        let rest = format!("issues/{number}/comments");
+        let noun = format!("list of comments on #{number}");
         let mut comments = self.list::<wire::Comment>(&rest, &noun, Paging::Plain, since)?;
         comments
             .value
@@ -199,21 +193,19 @@ impl Forge for Client {
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<Comment> {
-        let (path, noun) = (
-            self.path(&format!("issues/{number}/comments")),
-            format!("item #{number}"),
-        );
-        let (body, purpose) = (json!({"body": body}), Purpose::to("comment on", &noun));
+        let path = self.path(&format!("issues/{number}/comments"));
+        let noun = format!("item #{number}");
+        let body = json!({"body": body});
+        let purpose = Purpose::to("comment on", &noun);
         let comment: wire::Comment = self.api.write(Method::POST, &path, Some(&body), purpose)?;
         Ok(comment.into())
     }
 
     fn edit_comment(&self, id: u64, body: &str) -> Result<Comment> {
-        let (path, noun) = (
-            self.path(&format!("issues/comments/{id}")),
-            format!("comment {id}"),
-        );
-        let (body, purpose) = (json!({"body": body}), Purpose::to("edit", &noun));
+        let path = self.path(&format!("issues/comments/{id}"));
+        let noun = format!("comment {id}");
+        let body = json!({"body": body});
+        let purpose = Purpose::to("edit", &noun);
         let comment: wire::Comment = self.api.write(Method::PATCH, &path, Some(&body), purpose)?;
         Ok(comment.into())
     }
@@ -240,9 +232,10 @@ impl Forge for Client {
     }
 
     fn set_label(&self, number: u64, label: &str, is_set: bool) -> Result<()> {
-        match is_set {
-            true => labels::add(self, number, label),
-            false => labels::remove(self, number, label),
+        if is_set {
+            labels::add(self, number, label)
+        } else {
+            labels::remove(self, number, label)
         }
     }
 

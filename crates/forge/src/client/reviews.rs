@@ -61,10 +61,8 @@ fn post(client: &Client, number: u64, review: &NewReview) -> Result<()> {
     };
     let remarks: Vec<_> = review.remarks.iter().map(placed).collect();
     let body = json!({"event": "COMMENT", "commit_id": review.commit, "body": review.body, "comments": remarks});
-    let (path, noun) = (
-        client.path(&format!("pulls/{number}/reviews")),
-        format!("pull request #{number}"),
-    );
+    let path = client.path(&format!("pulls/{number}/reviews"));
+    let noun = format!("pull request #{number}");
     let purpose = Purpose::to("review", &noun);
     client
         .api

@@ -56,8 +56,10 @@ struct Comment {
 
 pub fn unresolved(client: &Client, number: u64) -> Result<Vec<Thread>> {
     let noun = format!("list of threads of #{number}");
-    let (repo, purpose) = (&client.repo, Purpose::read(&noun));
-    let (mut threads, mut after) = (Vec::new(), None);
+    let repo = &client.repo;
+    let purpose = Purpose::read(&noun);
+    let mut threads = Vec::new();
+    let mut after = None;
     for _ in 0..PAGE_LIMIT {
         let variables =
             json!({"owner": repo.owner, "name": repo.name, "number": number, "after": after});

@@ -26,7 +26,9 @@ pub(super) fn keys_from_upstream(
     let made: HashSet<_> = made.map(|step| step.to).collect();
     let is_switch = moves.iter().any(|step| step.is_checkout());
 
-    let (mut keys, mut visited, mut pending) = (BTreeSet::new(), HashSet::new(), vec![last.to]);
+    let mut keys = BTreeSet::new();
+    let mut visited = HashSet::new();
+    let mut pending = vec![last.to];
     while let Some(id) = pending.pop() {
         if !visited.insert(id) || id == old {
             continue;
@@ -37,9 +39,10 @@ pub(super) fn keys_from_upstream(
         }
         // Going back in the branch's own history drops a rule as an edit would.
         let is_older = worktree.ancestry(Some(id), Some(old))? == Ancestry::Descends;
-        let base = match is_switch && (!is_older || is_default_tip(repo, id)?) {
-            true => Some(old),
-            false => worktree.merge_base(old, id)?,
+        let base = if is_switch && (!is_older || is_default_tip(repo, id)?) {
+            Some(old)
+        } else {
+            worktree.merge_base(old, id)?
         };
         let theirs = committed(repo, id)?;
         let before = base.map(|base| committed(repo, base)).transpose()?;

@@ -38,11 +38,12 @@ pub struct CheckDefinition {
 
 fn command<'de, D: serde::Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let text = String::deserialize(input)?;
-    match text.trim().is_empty() {
-        true => Err(serde::de::Error::custom(
+    if text.trim().is_empty() {
+        Err(serde::de::Error::custom(
             "an empty command would always pass",
-        )),
-        false => Ok(text),
+        ))
+    } else {
+        Ok(text)
     }
 }
 

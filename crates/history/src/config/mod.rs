@@ -101,9 +101,10 @@ impl Default for CloseSettings {
 
 fn commit_message<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<String, D::Error> {
     let message = String::deserialize(input)?;
-    match message.trim().is_empty() {
-        true => Err(de::Error::custom("git refuses an empty commit message")),
-        false => Ok(message),
+    if message.trim().is_empty() {
+        Err(de::Error::custom("git refuses an empty commit message"))
+    } else {
+        Ok(message)
     }
 }
 
@@ -179,7 +180,8 @@ impl Config {
 
     /// In the order of their names.
     pub fn declared(&self) -> Vec<Check> {
-        let (reports, checks) = (self.reports(), self.checks.clone().into_iter());
+        let reports = self.reports();
+        let checks = self.checks.clone().into_iter();
         checks
             .map(|(name, definition)| Check::new(Some(name), definition, &reports))
             .collect()
@@ -222,7 +224,8 @@ impl Config {
             return Err(Error::NoChecks);
         }
         if let Some(name) = names.iter().find(|name| !self.checks.contains_key(name)) {
-            let (name, declared) = (name.clone(), self.checks.keys().cloned().collect());
+            let name = name.clone();
+            let declared = self.checks.keys().cloned().collect();
             return Err(Error::UnknownCheck { name, declared });
         }
         let mut checks = self.declared();
@@ -312,11 +315,12 @@ impl UserConfig {
 }
 
 fn refuse_policy<'a>(label: &str, mut tables: impl Iterator<Item = &'a Choices>) -> Result<()> {
-    match tables.any(Choices::has_policy) {
-        true => Err(Error::Config(format!(
+    if tables.any(Choices::has_policy) {
+        Err(Error::Config(format!(
             "{label}: `require` and `exclude` belong under [review] in {FILE_NAME}"
-        ))),
-        false => Ok(()),
+        )))
+    } else {
+        Ok(())
     }
 }
 

@@ -124,7 +124,8 @@ impl RuleChange {
         });
         let keys: std::collections::BTreeSet<_> = old.keys().chain(new.keys()).cloned().collect();
         let sides = |key: String| {
-            let (old, new) = (old.remove(&key), new.remove(&key));
+            let old = old.remove(&key);
+            let new = new.remove(&key);
             (old != new).then_some((key, old, new))
         };
         keys.into_iter().filter_map(sides).collect()

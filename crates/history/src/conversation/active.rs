@@ -103,9 +103,10 @@ impl ActiveConversations {
                     .zip(call.lost_at)
                     .is_some_and(|(step, lost)| step.checkpoint.created_at >= lost);
                 // An agent that asks how things stand need not hear that it is asking.
-                let is_news = match is_lost {
-                    true => !is_narrated,
-                    false => !call.tool.input.contains("belay "),
+                let is_news = if is_lost {
+                    !is_narrated
+                } else {
+                    !call.tool.input.contains("belay ")
                 };
                 reports.extend(is_news.then(|| CommandReport {
                     command: if call.is_shell {

@@ -59,10 +59,8 @@ pub struct Thinned {
 }
 
 pub fn usage(repo: &Repo) -> Result<Usage> {
-    let (bytes, budget) = (
-        repo.store().usage()?,
-        u64::from(repo.config.limits.store_mib) << 20,
-    );
+    let bytes = repo.store().usage()?;
+    let budget = u64::from(repo.config.limits.store_mib) << 20;
     Ok(Usage {
         bytes,
         budget_bytes: budget,
@@ -88,7 +86,8 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
         store.delete_stray_files(&store.take_blobs(PATIENCE)?)?;
     }
     store.recount()?;
-    let (before, budget) = (store.usage()?, u64::from(store_mib) << 20);
+    let before = store.usage()?;
+    let budget = u64::from(store_mib) << 20;
     let mut needs = Needs::learn(repo)?;
     let older_than = |days: u32| {
         let time = repo
@@ -168,7 +167,8 @@ fn widest_limits(repo: &Repo) -> Result<Limits> {
 }
 
 fn sweep(repo: &Repo, needs: &mut Needs<'_>, doomed: &[(Position, BlobCost)]) -> Result<()> {
-    let (store, mut rest) = (repo.store(), doomed);
+    let store = repo.store();
+    let mut rest = doomed;
     while !rest.is_empty() {
         repo.progress
             .report("Thinning", doomed.len() - rest.len(), doomed.len());

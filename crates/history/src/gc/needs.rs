@@ -205,11 +205,13 @@ impl<'a> Needs<'a> {
 
     /// Returns the blobs of the new ones. They have no order, so all are read whenever there is news.
     fn read_copies(&mut self) -> Result<Vec<Digest>> {
-        let (mut new, now) = (Vec::new(), self.repo.store().next_position()?);
+        let mut new = Vec::new();
+        let now = self.repo.store().next_position()?;
         if std::mem::replace(&mut self.copies_read_at, now) == now {
             return Ok(new);
         }
-        let (objects, mut after) = (self.repo.objects(), Vec::new());
+        let objects = self.repo.objects();
+        let mut after = Vec::new();
         while let page @ [.., (last, _)] = &self.repo.store().git_objects_after(&after, PAGE)?[..] {
             after.clone_from(last);
             for (id, digest) in page {
@@ -281,7 +283,8 @@ impl<'a> Needs<'a> {
         from: u32,
         keeps: impl Fn(u32, u32) -> bool,
     ) -> Result<()> {
-        let (repo, steps) = (self.repo, self.steps.remove(&run).unwrap_or_default());
+        let repo = self.repo;
+        let steps = self.steps.remove(&run).unwrap_or_default();
         // Undoing a step needs the files of the one before, however old that is.
         let last_use = |number: u32| {
             let user = steps.get(&number.saturating_add(1)).or(steps.get(&number));
@@ -302,7 +305,8 @@ impl<'a> Needs<'a> {
                 );
             }
         }
-        let (objects, mut trees) = (repo.objects(), std::mem::take(&mut self.trees));
+        let objects = repo.objects();
+        let mut trees = std::mem::take(&mut self.trees);
         for (&number, step) in steps.range(from..).rev() {
             let until = if keeps(number, number) {
                 ALWAYS

@@ -31,9 +31,10 @@ pub fn imported_drift(
     let git = &run.last()["fingerprint"]["git"];
     if !repo.worktree.is_repository() {
         // Without git, such a checkpoint says nothing about the files.
-        let reason = match git["head"].is_null() {
-            true => Reason::HistoryUnknown,
-            false => Reason::RepositoryMissing,
+        let reason = if git["head"].is_null() {
+            Reason::HistoryUnknown
+        } else {
+            Reason::RepositoryMissing
         };
         return Ok((Drift::Diverged, vec![reason]));
     }
@@ -83,9 +84,10 @@ pub fn imported_drift(
             .operation()
             .map(|_| Reason::OperationInProgress),
     );
-    Ok(match reasons.is_empty() {
-        true => (Drift::Advanced, reasons),
-        false => (Drift::Diverged, reasons),
+    Ok(if reasons.is_empty() {
+        (Drift::Advanced, reasons)
+    } else {
+        (Drift::Diverged, reasons)
     })
 }
 

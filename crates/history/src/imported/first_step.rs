@@ -55,14 +55,15 @@ pub(crate) fn hand_over(
 
 /// Hooks read the last step every time, so it must stay small.
 fn within_limit(narrative: Narrative) -> Narrative {
-    let cut = |text: String, limit| match text.len() > limit {
-        true => one_line(&text, limit),
-        false => text,
+    let cut = |text: String, limit| {
+        if text.len() > limit {
+            one_line(&text, limit)
+        } else {
+            text
+        }
     };
-    let (share, risks) = (
-        NARRATIVE_LIMIT / 4,
-        narrative.risks.into_iter().take(RISKS_KEPT),
-    );
+    let share = NARRATIVE_LIMIT / 4;
+    let risks = narrative.risks.into_iter().take(RISKS_KEPT);
     Narrative {
         goal: cut(narrative.goal, share),
         next_step: cut(narrative.next_step, share),

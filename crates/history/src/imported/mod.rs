@@ -165,7 +165,8 @@ pub fn imported_runs(repo: &Repo) -> Result<Vec<ImportedRun>> {
 /// The one that `--run` names, else the latest that is open on this branch. Hooks ask, so it
 /// reads only the last checkpoint of each recent run.
 pub(crate) fn imported_run_to_continue(repo: &Repo, head: &Head) -> Result<Option<Slug>> {
-    let (store, kind) = (repo.store(), DocumentKind::Checkpoint);
+    let store = repo.store();
+    let kind = DocumentKind::Checkpoint;
     if let Some(slug) = &repo.location.run {
         return Ok(store.run_named(slug)?.is_none().then(|| slug.clone()));
     }

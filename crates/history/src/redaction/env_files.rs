@@ -87,7 +87,8 @@ fn packages(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// The variables of `files`, less the values that a sample publishes.
 fn private_variables(files: &BTreeSet<PathBuf>) -> Variables {
-    let (mut private, mut published) = (Vec::new(), HashSet::new());
+    let mut private = Vec::new();
+    let mut published = HashSet::new();
     for file in files {
         let variables = parse(
             &read_start(file)

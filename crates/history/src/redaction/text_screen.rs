@@ -156,7 +156,8 @@ fn difference<'a>(line: &'a str, other: &str) -> &'a str {
         same.map(|(c, _)| c.len_utf8()).sum()
     }
     let start = shared(line.chars(), other.chars());
-    let (line, other) = (&line[start..], &other[start..]);
+    let line = &line[start..];
+    let other = &other[start..];
     &line[..line.len() - shared(line.chars().rev(), other.chars().rev())]
 }
 

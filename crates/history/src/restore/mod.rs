@@ -153,7 +153,8 @@ pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Res
             exact: *exact,
         },
         Restore::Undo(range) => {
-            let (first, last) = (resolve(&range.first)?, resolve(&range.last)?);
+            let first = resolve(&range.first)?;
+            let last = resolve(&range.last)?;
             check_undoable(repo, &run, first.number, last.number, &selection)?;
             Steps::Undo { first, last }
         }
@@ -225,10 +226,8 @@ fn check_paths_exist(repo: &Repo, selection: &Selection, plan: &Plan) -> Result<
         .iter()
         .find(|path| !exists(path))
         .map_or(Ok(()), |path| {
-            let (path, place) = (
-                path.clone(),
-                "in the worktree or among the files to restore".to_owned(),
-            );
+            let path = path.clone();
+            let place = "in the worktree or among the files to restore".to_owned();
             Err(Error::UnknownPath { path, place })
         })
 }
@@ -240,7 +239,8 @@ fn plan(
     selection: &Selection,
     since_step: &ScanSinceStep,
 ) -> Result<Planned> {
-    let (objects, current) = (repo.objects(), &since_step.scan.snapshot);
+    let objects = repo.objects();
+    let current = &since_step.scan.snapshot;
     let (mut plan, undone, upstream) = match steps {
         Steps::Rewind { to, exact } => {
             let target = steps::intact_snapshot(repo, run, to)?;

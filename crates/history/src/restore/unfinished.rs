@@ -52,7 +52,8 @@ impl FinishedRestore {
                 exact,
             }),
             (Restore::Undo(_), &Cause::Undo { first, last }) => {
-                let (first, last) = (first.into(), last.into());
+                let first = first.into();
+                let last = last.into();
                 Some(Restore::Undo(StepRange { first, last }))
             }
             _ => None,
@@ -104,7 +105,8 @@ pub(super) fn announce_restore(
     (cause, asked): (Cause, &Restore),
     plan: &Plan,
 ) -> Result<()> {
-    let (run, rows) = (run.slug.clone(), plan.rows());
+    let run = run.slug.clone();
+    let rows = plan.rows();
     Ok(repo.store().set_intent(
         repo.worktree.name(),
         &RestoreIntent {
@@ -130,7 +132,8 @@ pub(crate) fn files_being_restored(repo: &Repo) -> Vec<Snapshot> {
 
 /// It is tried once, unless the store is what stands in the way.
 pub fn finish_in(repo: &Repo) -> Result<Option<FinishedRestore>> {
-    let (store, name) = (repo.store(), repo.worktree.name());
+    let store = repo.store();
+    let name = repo.worktree.name();
     if !Store::has_intents(store.dir()) || matches!(store.intent::<RestoreIntent>(name), Ok(None)) {
         return Ok(None);
     }
@@ -170,7 +173,8 @@ fn finish(
         repo.store()
             .steps_between(run.id, before.saturating_add(1), u32::MAX)?;
     let finished = |changed, touched| {
-        let (cause, asked) = (cause.clone(), asked.clone());
+        let cause = cause.clone();
+        let asked = asked.clone();
         Ok(Some(FinishedRestore {
             cause,
             changed,

@@ -15,7 +15,8 @@ pub fn has_too_many_values(text: &[u8]) -> bool {
 /// A list, an object and a value under a key each count as three. The count stops soon after
 /// [`VALUE_LIMIT`]. `text` need not be valid, and may hold several documents.
 pub fn count_values(text: &[u8]) -> usize {
-    let (mut count, mut is_quoted) = (0, false);
+    let mut count = 0;
+    let mut is_quoted = false;
     let mut bytes = text.iter();
     while let Some(byte) = bytes.next() {
         match (byte, is_quoted) {

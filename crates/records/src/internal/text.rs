@@ -15,9 +15,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut escaped = String::new();
     for c in text.chars() {
-        match needs_escape(c) {
-            true => escaped.extend(c.escape_default()),
-            false => escaped.push(c),
+        if needs_escape(c) {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
         }
     }
     escaped.into()
@@ -67,10 +68,8 @@ pub fn list_within(items: &[impl ToString], count: usize, width: usize) -> Strin
 /// Sets `data` apart in a prompt. The tag is its digest, which it cannot contain, so nothing in it
 /// ends the fence.
 pub fn fenced(name: &str, data: &str) -> String {
-    let (tag, data) = (
-        crate::Digest::of(data.as_bytes()),
-        data.trim_end_matches('\n'),
-    );
+    let tag = crate::Digest::of(data.as_bytes());
+    let data = data.trim_end_matches('\n');
     format!("<<<BEGIN {name} {tag:.24}>>>\n{data}\n<<<END {name} {tag:.24}>>>\n\n")
 }
 

@@ -106,11 +106,9 @@ fn name_around(bytes: &[u8], at: usize) -> Range<usize> {
 }
 
 fn kind_in_context(bytes: &[u8], name: &Range<usize>) -> Option<Kind> {
-    let (before, spelling, after) = (
-        &bytes[..name.start],
-        &bytes[name.clone()],
-        &bytes[name.end..],
-    );
+    let before = &bytes[..name.start];
+    let spelling = &bytes[name.clone()];
+    let after = &bytes[name.end..];
     // A test runner's verdict.
     if spelling == b"PASS"
         && (after.starts_with(b": ") || after.starts_with(b" ") && !after.starts_with(b" ="))
@@ -244,7 +242,8 @@ impl<'a> Cursor<'a> {
 
 /// Moves `cursor` from the end of `name` to its value.
 fn link_after(cursor: &mut Cursor<'_>, name: &Range<usize>) -> Option<Link> {
-    let (before, spelling) = (&cursor.bytes[..name.start], &cursor.bytes[name.clone()]);
+    let before = &cursor.bytes[..name.start];
+    let spelling = &cursor.bytes[name.clone()];
     let is_quoted = cursor.skip(&QUOTES).is_some();
     if cursor.skip_to_value_field() {
         return Some(Link::Colon);

@@ -216,7 +216,9 @@ fn key_material(bytes: &[u8], body: Range<usize>) -> Vec<Range<usize>> {
     /// How far after a full line the last, short one may begin.
     const LONGEST_PREFIX: usize = 100;
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-    let (mut found, mut start, mut last_line_by) = (Vec::new(), body.start, 0);
+    let mut found = Vec::new();
+    let mut start = body.start;
+    let mut last_line_by = 0;
     for run in bytes[body].split(|byte| !is_base64(byte)) {
         let end = start + run.len();
         // Without the letter of an escape such as `\n`.

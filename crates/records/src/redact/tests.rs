@@ -54,7 +54,8 @@ fn every_kind_of_secret_goes_and_its_surroundings_stay() {
 
 #[test]
 fn short_text_loses_what_long_text_loses() {
-    let (redactor, tail) = (redactor(), "AB3".repeat(20));
+    let redactor = redactor();
+    let tail = "AB3".repeat(20);
     let starts = "gho_ ghu_ ghs_ ghr_ ASIA ya29. sk_live_ rk_test_ npm_ gsk_ xai- pypi-AgE whsec_ \
             hooks.slack.com/services/ AGE-SECRET-KEY-1 SG.aaaaaaaaaaaaaaaaaaaa. eyJaaaaaaaa.eyJaaaaaaaa. \
             PASSWD= Api-Key= SECRET= Token= passphrase=";
@@ -74,7 +75,8 @@ fn short_text_loses_what_long_text_loses() {
 
 #[test]
 fn hashes_ids_and_ordinary_words_stay() {
-    let (commit, digest) = ("0123456789".repeat(4), "abcdef01".repeat(8));
+    let commit = "0123456789".repeat(4);
+    let digest = "abcdef01".repeat(8);
     let text = format!(
         "{commit} sha256:{digest} run:{digest:.32} 17490c3d-97ae-4b6c-ba09-5b614b77f72f \
              task-runner-for-the-nightly-build http://localhost:8080/a@b /tmp/agent.sock \
@@ -92,7 +94,8 @@ fn a_secret_is_found_wherever_a_read_or_a_batch_ends() {
         for before in (0..secrets.len()).step_by(37) {
             let padding = " ".repeat(boundary - before);
             let input = format!("{padding}{secrets}{}", " ".repeat(WINDOW));
-            let (mut stream, mut clean) = (redactor.stream(), Vec::new());
+            let mut stream = redactor.stream();
+            let mut clean = Vec::new();
             for piece in input.as_bytes().chunks(4096) {
                 stream.push(piece, &mut clean);
             }

@@ -46,7 +46,8 @@ pub(super) fn find(bytes: &[u8], start: usize, found: &mut Vec<Match>) {
     let mut at = start;
     while let Some(word) = next_long_word(bytes, at) {
         let is_token = |prefix: &aho_corasick::Match| {
-            let (from, tail) = (word.start + prefix.start(), word.start + prefix.end());
+            let from = word.start + prefix.start();
+            let tail = word.start + prefix.end();
             let name = &bytes[from..tail];
             let needs_word = WORD_PREFIXES
                 .split(' ')

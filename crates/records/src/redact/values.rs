@@ -16,7 +16,8 @@ const STAND_INS: &str = "password passwords passwd passphrase pass pwd pw secret
 pub(super) fn looks_random(value: &[u8]) -> bool {
     let is_lower = |at: usize| value.get(at).is_some_and(u8::is_ascii_lowercase);
     let is_switch = |&at: &usize| {
-        let (before, byte) = (value[at - 1], value[at]);
+        let before = value[at - 1];
+        let byte = value[at];
         let begins_word = byte.is_ascii_uppercase() && is_lower(at + 1) && is_lower(at + 2);
         let changes_kind = before.is_ascii_digit() != byte.is_ascii_digit()
             || before.is_ascii_lowercase() && byte.is_ascii_uppercase();

@@ -47,7 +47,8 @@ pub(super) fn control_sequences(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 impl Visible {
     /// `None` if all of `original` is visible.
     pub fn of(original: &[u8]) -> Option<Self> {
-        let (mut bytes, mut gaps) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut gaps = Vec::new();
         let mut copied = 0;
         for gap in invisible(original) {
             bytes.extend_from_slice(&original[copied..gap.start]);

@@ -62,7 +62,8 @@ fn obstacle(part: &str, pointer: &str, why: &str) -> Remark {
 
 impl Attempt {
     fn with_strict(&self, part: &str, convert: fn(&mut Self)) -> Result<Self, Vec<Remark>> {
-        let (pointer, version) = (format!("/{part}"), version(&self.bundle, part));
+        let pointer = format!("/{part}");
+        let version = version(&self.bundle, part);
         let obstacle = |at: &str, why: &str| obstacle(part, at, why);
         if !self.bundle[part].is_object() {
             return Err(vec![obstacle(&pointer, "it is not an object")]);
@@ -214,9 +215,10 @@ impl Attempt {
             return;
         };
         let message = format!("set to {new}");
-        let old = match key == VERSION && !object.contains_key(VERSION) {
-            true => object.shift_insert(0, key, new.clone()),
-            false => object.insert(key, new.clone()),
+        let old = if key == VERSION && !object.contains_key(VERSION) {
+            object.shift_insert(0, key, new.clone())
+        } else {
+            object.insert(key, new.clone())
         };
         if old.as_ref() != Some(&new) {
             self.originals

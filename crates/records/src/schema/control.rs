@@ -49,9 +49,10 @@ fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
 /// What is expected, where the type alone would not say why a value is wrong.
 fn limits(schema: &schemars::Schema) -> Option<String> {
     let is_whole = |name: &Value| name == "integer" || name[0] == "integer";
-    let number = match schema.get("type").is_some_and(is_whole) {
-        true => "a whole number",
-        false => "a number",
+    let number = if schema.get("type").is_some_and(is_whole) {
+        "a whole number"
+    } else {
+        "a number"
     };
     let codes = schema.get("enum").and_then(Value::as_array);
     let keywords = ["minimum", "maximum", "minItems", "maxItems"];

@@ -67,7 +67,8 @@ fn version(bundle: &Value, part: &str) -> Option<Problem> {
 }
 
 fn rounds(position: usize, review: &Value) -> Option<Problem> {
-    let (rounds, listed) = (&review["rounds"], review["per_round"].as_array()?.len());
+    let rounds = &review["rounds"];
+    let listed = review["per_round"].as_array()?.len();
     (rounds.as_f64()? != listed as f64).then(|| {
         let message = format!("expected {listed}, the length of per_round, found {rounds}");
         Problem::new(
@@ -85,7 +86,8 @@ fn verdicts(position: usize, review: &Value) -> Option<Problem> {
         .as_array()?
         .iter()
         .max_by(|a, b| number(a).total_cmp(&number(b)))?;
-    let (last, stated) = (&last["overall_verdict"], &review["final_verdict"]);
+    let last = &last["overall_verdict"];
+    let stated = &review["final_verdict"];
     (last.as_str()? != stated.as_str()?).then(|| {
         let message = format!(
             "expected {}, the verdict of the last round, found {}",

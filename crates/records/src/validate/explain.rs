@@ -11,7 +11,8 @@ const KEYS_LISTED: usize = 14;
 
 /// One complaint can be about many keys; `limit` is how many of those are wanted.
 pub(super) fn error(schema: &Value, error: &ValidationError<'_>, limit: usize) -> Vec<Problem> {
-    let (pointer, value) = (error.instance_path().as_str(), error.instance().as_ref());
+    let pointer = error.instance_path().as_str();
+    let value = error.instance().as_ref();
     let shape_at = split(error.schema_path().as_str()).map_or("", |(shape, _keyword)| shape);
     let shape = schema.pointer(shape_at).unwrap_or(&Value::Null);
     match error.kind() {
@@ -123,7 +124,8 @@ fn expected(shape: &Value) -> String {
 }
 
 fn remedy(shape: &Value, value: &Value, is_optional: bool) -> String {
-    let (text, types) = (value.as_str(), types(shape));
+    let text = value.as_str();
+    let types = types(shape);
     let options: Vec<_> = shape["enum"]
         .as_array()
         .into_iter()

@@ -116,9 +116,10 @@ impl Problem {
 /// assert_eq!(problems[0].message, r#"expected "active" or "archived", found "done""#);
 /// ```
 pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
-    let mut problems = match is_huge(kind, document) {
-        true => first_error(kind, document),
-        false => errors(kind, document),
+    let mut problems = if is_huge(kind, document) {
+        first_error(kind, document)
+    } else {
+        errors(kind, document)
     };
     if problems.is_empty() {
         let broken = broken_rules(kind, document).into_iter();
@@ -211,10 +212,8 @@ fn compiled(kind: DocumentKind) -> &'static (Value, Validator) {
     static COMPILED: [OnceLock<(Value, Validator)>; DocumentKind::NAMES.len()] =
         [const { OnceLock::new() }; _];
     COMPILED[kind as usize].get_or_init(|| {
-        let (schema, options) = (
-            schema(kind),
-            jsonschema::options().should_validate_formats(true),
-        );
+        let schema = schema(kind);
+        let options = jsonschema::options().should_validate_formats(true);
         let validator = options.build(&schema).expect("Belay's own schema is valid");
         (schema, validator)
     })

@@ -27,7 +27,8 @@ struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     fn of(command: &'a str, run: &'a str) -> Option<Self> {
-        let (command, run) = (command.trim(), run.trim());
+        let command = command.trim();
+        let run = run.trim();
         let (before, dir) = change_of_folder(command)
             .filter(|_| !command.starts_with(run))
             .unwrap_or_default();
@@ -132,10 +133,8 @@ pub(super) fn note_observed(
 
 /// Either file can turn a feature off.
 pub(super) fn hook_settings(repo: &Repo) -> HookSettings {
-    let (ours, users) = (
-        repo.config.hooks,
-        UserConfig::load().unwrap_or_default().hooks,
-    );
+    let ours = repo.config.hooks;
+    let users = UserConfig::load().unwrap_or_default().hooks;
     HookSettings {
         stop_gate: ours.stop_gate && users.stop_gate,
         wrap_checks: ours.wrap_checks && users.wrap_checks,

@@ -102,7 +102,8 @@ pub(super) fn has_objection(prompt: &str) -> bool {
 
 /// What is left of a prompt without Belay's own words: those it injected, and a pasted brief.
 pub(super) fn said_by_person(prompt: &str) -> String {
-    let (mut said, mut rest) = (String::new(), prompt);
+    let mut said = String::new();
+    let mut rest = prompt;
     while let Some((before, inside)) = rest.split_once(OPENING)
         && let Some((_, after)) = inside.split_once(&format!("\n{CLOSING}"))
     {

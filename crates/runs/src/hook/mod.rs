@@ -152,7 +152,8 @@ impl HookHandler<'_> {
     }
 
     fn start(&mut self) -> Result<Reply> {
-        let (route, now) = (&self.event.route, self.repo.now());
+        let route = &self.event.route;
+        let now = self.repo.now();
         let given = self.conversation().briefing.given.as_ref();
         if given.is_some_and(|(at, by)| by != route && now.duration_since(*at) < ECHO) {
             return Ok(Reply::Nothing);
@@ -178,7 +179,8 @@ impl HookHandler<'_> {
         if self.conversation().has_scheduled(text) {
             return Ok(Reply::Nothing);
         }
-        let (repo, said) = (self.repo, messages::said_by_person(text));
+        let repo = self.repo;
+        let said = messages::said_by_person(text);
         // The stop gate's words come back as a prompt, perhaps with those of other hooks.
         let is_objection = self.conversation().turn.was_held && messages::has_objection(text);
         let said = prompts::storable_prompt(repo, &said);
@@ -272,7 +274,8 @@ impl HookHandler<'_> {
         if self.conversation().calls.is_empty() {
             return Ok(Reply::Nothing);
         }
-        let (repo, agent) = (self.repo, self.event.agent);
+        let repo = self.repo;
+        let agent = self.event.agent;
         let over: Vec<_> = tools.iter().map(|tool| call_of(repo, tool)).collect();
         // The hook that failed may have been reporting the tool's end.
         let reports = HookSite::around(repo.root()).map(|site| site.reports());
@@ -286,7 +289,8 @@ impl HookHandler<'_> {
     }
 
     fn after_tool(&mut self, tool: &Tool, exit: Option<i32>, takes_context: bool) -> Result<Reply> {
-        let (repo, agent) = (self.repo, self.event.agent);
+        let repo = self.repo;
+        let agent = self.event.agent;
         let ending = call_of(repo, tool);
         let is_last_to_hear = !self.event.is_from_elsewhere;
         let conversation = self.conversation();
@@ -372,7 +376,8 @@ impl HookHandler<'_> {
         current: &mut CurrentStep,
         has_edits_here: bool,
     ) -> Result<Option<String>> {
-        let (repo, event) = (self.repo, self.event);
+        let repo = self.repo;
+        let event = self.event;
         let mut objections = Vec::new();
         if has_edits_here {
             let checks =
@@ -420,10 +425,8 @@ impl HookHandler<'_> {
         } else {
             Ok(None)
         };
-        let (is_held, turn) = (
-            matches!(objection, Ok(Some(_))),
-            &mut self.conversation().turn,
-        );
+        let is_held = matches!(objection, Ok(Some(_)));
+        let turn = &mut self.conversation().turn;
         turn.was_held |= is_held;
         turn.has_ended = !is_held;
         self.save(&mut current)?;
@@ -462,21 +465,24 @@ impl HookHandler<'_> {
     }
 
     fn target(&self) -> Result<TargetRun> {
-        match self.is_new {
-            true => Ok(target::target_for_new_work(self.repo)?),
-            false => Ok(target::target(self.repo)?),
+        if self.is_new {
+            Ok(target::target_for_new_work(self.repo)?)
+        } else {
+            Ok(target::target(self.repo)?)
         }
     }
 
     fn owed_brief(&mut self, takes_context: bool, target: &TargetRun) -> Result<Reply> {
-        match takes_context && self.conversation().briefing.is_owed {
-            true => self.brief(target),
-            false => Ok(Reply::Nothing),
+        if takes_context && self.conversation().briefing.is_owed {
+            self.brief(target)
+        } else {
+            Ok(Reply::Nothing)
         }
     }
 
     fn brief(&mut self, target: &TargetRun) -> Result<Reply> {
-        let (repo, event) = (self.repo, self.event);
+        let repo = self.repo;
+        let event = self.event;
         let briefing = &mut self.conversation().briefing;
         (briefing.is_owed, briefing.given) = (false, Some((repo.now(), event.route.clone())));
         let brief = resume::brief_for_agent(repo, target)?;
@@ -582,7 +588,8 @@ impl HookHandler<'_> {
     }
 
     fn save_without_step(&mut self) -> Result<()> {
-        let (repo, store) = (self.repo, self.repo.store());
+        let repo = self.repo;
+        let store = self.repo.store();
         Ok(store.write(Durability::Crash, |tx| {
             active::save(tx, repo, &mut self.conversations)
         })?)
@@ -598,7 +605,8 @@ impl HookHandler<'_> {
         current: &mut CurrentStep,
         also: impl FnOnce(&Transaction<'_>, &mut Conversation, &mut CurrentStep) -> Result<()>,
     ) -> Result<()> {
-        let (repo, store) = (self.repo, self.repo.store());
+        let repo = self.repo;
+        let store = self.repo.store();
         self.conversation().heard_at = repo.now();
         // Between turns it is the person who moves to another run.
         let is_at_work = matches!(

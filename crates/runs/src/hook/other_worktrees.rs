@@ -95,6 +95,7 @@ fn records_elsewhere(
     repo: &Repo,
     conversation: &Conversation,
 ) -> Result<Vec<(String, Conversation)>> {
-    let (store, here) = (repo.store(), repo.worktree.name());
+    let store = repo.store();
+    let here = repo.worktree.name();
     Ok(store.conversation_outside(here, &conversation.name())?)
 }

@@ -25,7 +25,8 @@ pub(super) fn store_all_but(
     later: &BTreeSet<RepoPath>,
     draft: StepDraft,
 ) -> Result<()> {
-    let (scan, objects) = (&mut since_step.scan, repo.objects());
+    let scan = &mut since_step.scan;
+    let objects = repo.objects();
     let mut withheld = scan.changes.clone();
     withheld.retain(|change| later.contains(&change.path));
     let is_all_later = withheld.len() == scan.changes.len();

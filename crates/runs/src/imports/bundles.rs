@@ -117,7 +117,8 @@ pub(crate) fn bundles<T>(repo: &Repo, keep: impl Fn(FoundBundle) -> T) -> Result
     let files = archive(repo)
         .into_iter()
         .filter_map(|path| bundle_file(repo, &path));
-    let (mut bundles, mut names) = (Vec::new(), HashSet::new());
+    let mut bundles = Vec::new();
+    let mut names = HashSet::new();
     for found in files {
         names.insert(found.run.clone());
         bundles.push(keep(found));

@@ -52,7 +52,8 @@ pub fn import(
     sources: impl IntoIterator<Item = std::result::Result<Source, Diagnostic>>,
 ) -> Result<Import> {
     repo.store().prepare_for_imports()?;
-    let (mut import, mut batch) = (Import::default(), Batch::default());
+    let mut import = Import::default();
+    let mut batch = Batch::default();
     let mut take = |document: std::result::Result<Document<'_>, Diagnostic>| -> Result<()> {
         let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);
         match document {
@@ -87,7 +88,8 @@ pub fn import(
 
 /// Whether it is an export of something that was recorded here.
 fn has_own(repo: &Repo, Document { kind, value, .. }: &Document<'_>) -> Result<bool> {
-    let (store, text) = (repo.store(), |key| value[key].as_str().unwrap_or_default());
+    let store = repo.store();
+    let text = |key| value[key].as_str().unwrap_or_default();
     let own = match (kind, text("featureCode").parse()) {
         (DocumentKind::Checkpoint, Ok(slug)) => match store.run_named(&slug)? {
             Some(run) => store
@@ -109,9 +111,10 @@ fn store_batch(repo: &Repo, batch: &mut Batch, import: &mut Import) -> Result<()
     let store = repo.store();
     store.write(Durability::PowerLoss, |tx| {
         for (key, text) in std::mem::take(batch).documents {
-            match tx.add_import(&key, &text)? {
-                true => *import.imported.entry(key.kind).or_default() += 1,
-                false => import.known += 1,
+            if tx.add_import(&key, &text)? {
+                *import.imported.entry(key.kind).or_default() += 1
+            } else {
+                import.known += 1
             }
             let is_run = matches!(key.kind, DocumentKind::Checkpoint | DocumentKind::RunBundle);
             import.runs.extend(
@@ -158,9 +161,10 @@ fn acceptable(document: Document<'_>) -> std::result::Result<Document<'_>, Vec<D
         kind != DocumentKind::RunBundle
             && errors(&belay_records::repair(kind, &document.value).document).is_empty()
     };
-    match found.is_empty() || is_harmless() {
-        true => Ok(document),
-        false => Err(document.locate(found, false)),
+    if found.is_empty() || is_harmless() {
+        Ok(document)
+    } else {
+        Err(document.locate(found, false))
     }
 }
 

@@ -34,7 +34,8 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 impl BundleSummary {
     pub(super) fn of(found: &FoundBundle) -> Self {
-        let (bundle, ours) = (&found.bundle, &found.bundle["meta"]["context"][CONTEXT_KEY]);
+        let bundle = &found.bundle;
+        let ours = &found.bundle["meta"]["context"][CONTEXT_KEY];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let check = |carried: &Value| {
             (

@@ -54,7 +54,8 @@ fn report_on_found(
 }
 
 pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Result<Report> {
-    let (account, meta) = (BundleSummary::of(found), &found.bundle["meta"]);
+    let account = BundleSummary::of(found);
+    let meta = &found.bundle["meta"];
     let ours = &meta["context"][bundle::CONTEXT_KEY];
     let commit = |id: &serde_json::Value| repo.worktree.revision(id.as_str()?);
     let own = commit(&meta["close_commit_sha"]);
@@ -89,12 +90,13 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
         } else {
             format!("{words}, by the bundle's own account")
         };
-        let (passed, summary) = match account.flaky.contains(name) {
-            true => (
+        let (passed, summary) = if account.flaky.contains(name) {
+            (
                 Some(false),
                 "flaky: it both passed and failed on this content".to_owned(),
-            ),
-            false => ((is_verified || !is_pass).then_some(is_pass), summary),
+            )
+        } else {
+            ((is_verified || !is_pass).then_some(is_pass), summary)
         };
         let check = CheckReport {
             passed,
@@ -115,7 +117,8 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
             ));
         }
     }
-    let (mark, mut caveats) = (ours["review"]["id"].as_str(), Vec::new());
+    let mark = ours["review"]["id"].as_str();
+    let mut caveats = Vec::new();
     caveats.extend(
         (account.is_forced && verification.is_none())
             .then(|| "It was closed with --force.".to_owned()),
@@ -176,10 +179,8 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
 
 /// The oldest of HEAD's latest commits that all have the bundle as it is, as after a squash.
 fn commit_that_brought(repo: &Repo, found: &FoundBundle) -> Option<Commit> {
-    let (path, head) = (
-        RepoPath::new(found.path.as_deref()?)?,
-        repo.worktree.head().ok()?.commit?,
-    );
+    let path = RepoPath::new(found.path.as_deref()?)?;
+    let head = repo.worktree.head().ok()?.commit?;
     let entry = |commit: Commit| repo.objects().committed(Some(commit), &path).ok();
     let now = entry(head).filter(|entry| *entry != Entry::Absent)?;
     let parent = |commit: &Commit| {

@@ -9,15 +9,14 @@ use crate::{Error, Result};
 
 /// Out of the worktree, where a new file would make every check stale.
 pub fn place_for_report(repo: &Repo, run: &Slug) -> Result<PathBuf> {
-    let dir = match belay_store::Store::exists(repo.worktree.store_dir()?) {
-        true => repo.store().dir().join("reports"),
-        false => {
-            let parent = std::env::temp_dir();
-            belay_platform::TempFolder::new_in(&parent, "report")
-                .map_err(Error::file(&parent))?
-                .keep()
-                .to_owned()
-        }
+    let dir = if belay_store::Store::exists(repo.worktree.store_dir()?) {
+        repo.store().dir().join("reports")
+    } else {
+        let parent = std::env::temp_dir();
+        belay_platform::TempFolder::new_in(&parent, "report")
+            .map_err(Error::file(&parent))?
+            .keep()
+            .to_owned()
     };
     std::fs::create_dir_all(&dir).map_err(Error::file(&dir))?;
     Ok(dir.join(format!("{run}.html")))

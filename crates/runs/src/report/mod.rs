@@ -172,7 +172,8 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
     report.files_changed = comparison.changes.len();
     comparison.changes.truncate(FILES_LISTED);
     inspect::each_patch(repo, &comparison, |change, patch| -> Result<()> {
-        let (added, removed) = (patch.count(Line::Added), patch.count(Line::Removed));
+        let added = patch.count(Line::Added);
+        let removed = patch.count(Line::Removed);
         report.files.push(FileReport {
             path: change.path.to_string(),
             change: change.kind(),
@@ -207,7 +208,8 @@ fn with_details(
     stored: Option<&StoredReceipt>,
     extras: Extras,
 ) -> Result<CheckReport> {
-    let (mut failed_tests, mut output) = (Vec::new(), None);
+    let mut failed_tests = Vec::new();
+    let mut output = None;
     if let Some(StoredReceipt { receipt, .. }) = stored {
         let tests = receipt::result_of(repo, receipt)?
             .into_iter()

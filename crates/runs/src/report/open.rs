@@ -18,47 +18,44 @@ pub(super) fn report_on_evidence(
     is_here: bool,
     extras: Extras,
 ) -> Result<Report> {
-    let (mut declared, mut caveats) = (repo.config.declared(), Vec::new());
-    let (states, review) = match is_here {
-        true => {
-            repo.require_config()?;
-            let mut scan = scan::read_only(repo, run)?;
-            (
-                freshness::check_states(repo, Some(run), &mut scan)?,
-                state::review_state(repo, run, &mut scan, Baseline::Local)?,
-            )
-        }
-        false => {
-            let last = steps::last_step(repo, run)?;
-            let snapshot = steps::snapshot_of(repo, run, &last)?;
-            declared = committed_text::config_in(repo, &snapshot)?.declared();
+    let mut declared = repo.config.declared();
+    let mut caveats = Vec::new();
+    let (states, review) = if is_here {
+        repo.require_config()?;
+        let mut scan = scan::read_only(repo, run)?;
+        (
+            freshness::check_states(repo, Some(run), &mut scan)?,
+            state::review_state(repo, run, &mut scan, Baseline::Local)?,
+        )
+    } else {
+        let last = steps::last_step(repo, run)?;
+        let snapshot = steps::snapshot_of(repo, run, &last)?;
+        declared = committed_text::config_in(repo, &snapshot)?.declared();
+        caveats
+            .push("Its worktree holds other work now, so this is as of its last step.".to_owned());
+        let tips = run
+            .branch
+            .as_deref()
+            .map(|branch| repo.worktree.tips(branch))
+            .transpose()?;
+        if let Some(tip) = tips
+            .iter()
+            .flatten()
+            .next()
+            .filter(|tip| Some(**tip) != last.commit)
+            && closed::differs(repo, &snapshot, &Snapshot::clean(Some(*tip)), |path| {
+                !path.is_bundle()
+            })?
+        {
             caveats.push(
-                "Its worktree holds other work now, so this is as of its last step.".to_owned(),
+                "Its branch has changed since that step. This says nothing of the later work."
+                    .to_owned(),
             );
-            let tips = run
-                .branch
-                .as_deref()
-                .map(|branch| repo.worktree.tips(branch))
-                .transpose()?;
-            if let Some(tip) = tips
-                .iter()
-                .flatten()
-                .next()
-                .filter(|tip| Some(**tip) != last.commit)
-                && closed::differs(repo, &snapshot, &Snapshot::clean(Some(*tip)), |path| {
-                    !path.is_bundle()
-                })?
-            {
-                caveats.push(
-                    "Its branch has changed since that step. This says nothing of the later work."
-                        .to_owned(),
-                );
-            }
-            (
-                freshness::states_of(repo, &declared, Some(run), (&snapshot, &snapshot))?,
-                None,
-            )
         }
+        (
+            freshness::states_of(repo, &declared, Some(run), (&snapshot, &snapshot))?,
+            None,
+        )
     };
     let mut checks = Vec::new();
     for (state, check) in states.into_iter().zip(&declared) {

@@ -14,7 +14,8 @@ use crate::run_state::Action;
 impl Brief {
     /// `changed` is since the last checkpoint's commit.
     pub(super) fn of_imported(run: &ImportedRun, resume: &Resume, changed: &[Change]) -> Self {
-        let (slug, step) = (&run.slug, run.checkpoints.len());
+        let slug = &run.slug;
+        let step = run.checkpoints.len();
         let mut brief = Self {
             heading: format!(
                 "{slug} · step {step} · {} · imported",

@@ -26,7 +26,8 @@ pub(super) fn with_index<T>(repo: &Repo, ask: impl Fn(&SearchIndex) -> Result<T>
 }
 
 fn update_index(repo: &Repo, index: &SearchIndex) -> Result<()> {
-    let (last, first) = (repo.store().next_position()? - 1, index.progress()?.0);
+    let last = repo.store().next_position()? - 1;
+    let first = index.progress()?.0;
     if first > last {
         return Err(belay_store::Error::Damaged(
             "the search index is ahead of the journal".to_owned(),

@@ -148,7 +148,8 @@ pub fn search(repo: &Repo, search: &Search) -> Result<SearchResults> {
 /// The current run's steps that changed something at or below `paths`, with only those changes,
 /// and the prompts that they were made under.
 pub fn log_of(repo: &Repo, paths: &[RepoPath]) -> Result<Log> {
-    let (run, store) = (current::current_run(repo)?, repo.store());
+    let run = current::current_run(repo)?;
+    let store = repo.store();
     let touches = index::with_index(repo, |index| {
         paths
             .iter()

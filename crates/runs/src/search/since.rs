@@ -14,7 +14,8 @@ impl FromStr for Since {
 
     /// A date or a time without a zone is local.
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let (text, now) = (text.trim(), ZonedDateTime::now());
+        let text = text.trim();
+        let now = ZonedDateTime::now();
         let back = |span: Span| now.checked_sub(span.abs());
         let local = match text {
             "today" => now.start_of_day(),

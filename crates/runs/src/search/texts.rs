@@ -165,10 +165,8 @@ impl Indexing<'_> {
             return Some(sample);
         }
         let Self { repo, run, .. } = self;
-        let (before, after) = (
-            steps::snapshot_before(repo, run, step).ok()?,
-            steps::snapshot_of(repo, run, step).ok()?,
-        );
+        let before = steps::snapshot_before(repo, run, step).ok()?;
+        let after = steps::snapshot_of(repo, run, step).ok()?;
         let changes = repo.objects().compare(&before, &after).ok()?;
         Some(
             changes

@@ -121,7 +121,8 @@ pub fn verify(
             .map(|name| commit_named(repo, name))
             .transpose()
     };
-    let (policy_at, at) = (resolve(&request.policy)?, resolve(&request.at)?);
+    let policy_at = resolve(&request.policy)?;
+    let at = resolve(&request.at)?;
     let policy = policy::policy(
         repo,
         request.policy.as_deref().zip(policy_at),

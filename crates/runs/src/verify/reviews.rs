@@ -105,7 +105,8 @@ fn has_unreviewed_commits(
     base: GitId,
     subject: &Snapshot,
 ) -> Result<bool> {
-    let (worktree, tip) = (&repo.worktree, subject.commit.map(|commit| commit.id));
+    let worktree = &repo.worktree;
+    let tip = subject.commit.map(|commit| commit.id);
     let has =
         |newer, older| -> Result<_> { Ok(worktree.ancestry(older, newer)? == Ancestry::Descends) };
     if !has(tip, Some(base))? {

@@ -62,9 +62,10 @@ pub(super) fn judge_bundle(
     let Some(tip) = subject.commit.filter(|_| tree != context.tree) else {
         return Ok(FindingCode::Stale);
     };
-    let moved = match file::is_same_change(repo, context, tip, policy_at)? {
-        true => FindingCode::OlderBase,
-        false => FindingCode::ChangedSinceClose,
+    let moved = if file::is_same_change(repo, context, tip, policy_at)? {
+        FindingCode::OlderBase
+    } else {
+        FindingCode::ChangedSinceClose
     };
     let trees = format!(
         "it was closed on tree {:.12}, and this is tree {tree:.12}",
@@ -110,7 +111,8 @@ pub(super) fn judge_receipts(
     moved: FindingCode,
 ) {
     let required = request.require.as_deref().unwrap_or(&REQUIRED_BY_DEFAULT);
-    let (mut findings, mut vouched) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut vouched = Vec::new();
     // The bundle says which receipts there are and which were flaky, so its signer counts too.
     let is_sealed = (case.sealed.as_ref()).is_none_or(|sealed| sealed.signature.state == Verified);
     for (exhibit, receipt) in case.exhibits.iter().zip(&report.receipts) {
@@ -184,9 +186,10 @@ pub(super) fn judge_receipts(
             policy.source
         );
         // A bundle still has its own content to be verified, unless more was asked for.
-        match case.sealed.is_some() && request.require.is_none() && !request.replay {
-            true => report.remarks.push(nothing),
-            false => findings.push((FindingCode::NoReceipt, nothing)),
+        if case.sealed.is_some() && request.require.is_none() && !request.replay {
+            report.remarks.push(nothing)
+        } else {
+            findings.push((FindingCode::NoReceipt, nothing))
         }
     }
     findings

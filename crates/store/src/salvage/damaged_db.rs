@@ -44,15 +44,17 @@ impl DamagedDb {
         let options = options.read(true).write(true).create(true).truncate(false);
         let file = options.open(path).map_err(&failed)?;
         mend_header(&file).map_err(&failed)?;
-        let (found, usual) = (fold_and_name_roots(path, &file)?, usual_tables()?);
+        let found = fold_and_name_roots(path, &file)?;
+        let usual = usual_tables()?;
 
         // The migrations put each root in one place, unless the file has been through a `VACUUM`.
         let is_in_place =
             |(name, _, root): &&(_, _, Page)| found.get(name).is_none_or(|at| at == root);
         let is_as_made = usual.iter().filter(is_in_place).count() * 2 > usual.len();
-        let children = match is_as_made {
-            true => children_by_parent(&file).map_err(&failed)?,
-            false => HashMap::new(),
+        let children = if is_as_made {
+            children_by_parent(&file).map_err(&failed)?
+        } else {
+            HashMap::new()
         };
         let mut tables = HashMap::new();
         for (name, sql, root) in usual {
@@ -151,7 +153,8 @@ fn fold_and_name_roots(path: &Path, file: &File) -> Result<HashMap<String, Page>
     db.execute_batch("PRAGMA writable_schema = ON")?;
     // The log is folded in as `db` closes, but not into a file that was cut short.
     if let Ok(pages) = db.pragma_query_value(None, "page_count", |row| row.get::<_, Page>(0)) {
-        let (length, failed) = (offset(pages.saturating_add(1)), Error::at(path));
+        let length = offset(pages.saturating_add(1));
+        let failed = Error::at(path);
         if file.metadata().map_err(&failed)?.len() < length {
             file.set_len(length).map_err(&failed)?;
         }
@@ -188,7 +191,8 @@ fn children_by_parent(mut file: &File) -> io::Result<HashMap<Page, Vec<Page>>> {
 }
 
 fn tree(root: Page, children: &HashMap<Page, Vec<Page>>) -> Vec<Page> {
-    let (mut pages, mut next) = (vec![root], 0);
+    let mut pages = vec![root];
+    let mut next = 0;
     while let Some(parent) = pages.get(next) {
         // Each page has one parent, so only the root could close a loop.
         let below = children.get(parent).into_iter().flatten();
@@ -200,16 +204,18 @@ fn tree(root: Page, children: &HashMap<Page, Vec<Page>>) -> Vec<Page> {
 
 /// One wrong bit in a page's kind would hide all its rows.
 fn mend_leaf(file: &File, page: Page, sql: &str) -> io::Result<()> {
-    let right = match sql.ends_with("WITHOUT ROWID") {
-        true => LEAF_WITHOUT_ROWIDS,
-        false => LEAF_WITH_ROWIDS,
+    let right = if sql.ends_with("WITHOUT ROWID") {
+        LEAF_WITHOUT_ROWIDS
+    } else {
+        LEAF_WITH_ROWIDS
     };
     let mut kind = [0];
     let is_there = belay_platform::read_at(file, &mut kind, offset(page))? == 1;
     // An inner page's kind is 8 less. It looks like a leaf where the pointer map is damaged.
-    match is_there && kind != [right] && kind != [right - 8] {
-        true => write_at(file, &[right], offset(page)),
-        false => Ok(()),
+    if is_there && kind != [right] && kind != [right - 8] {
+        write_at(file, &[right], offset(page))
+    } else {
+        Ok(())
     }
 }
 

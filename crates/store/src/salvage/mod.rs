@@ -37,7 +37,8 @@ impl Salvage {
     /// Changes nothing that the damaged database holds. `name` names the folder for its copy.
     pub fn begin(dir: &Path, name: &str) -> Result<(Self, Store)> {
         let alone = Lock::on_store(dir, Access::Alone)?;
-        let (scratch, aside) = (dir.join("tmp"), dir.join("damaged").join(name));
+        let scratch = dir.join("tmp");
+        let aside = dir.join("damaged").join(name);
         create_private_dir(&scratch)?;
         let work = tempfile::TempDir::new_in(&scratch).map_err(Error::at(&scratch))?;
         copy_database(dir, work.path())?;
@@ -65,7 +66,8 @@ impl Salvage {
     }
 
     fn drop_damaged_content(&mut self, store: &Store) -> Result<()> {
-        let (blobs, output) = (store.damaged_blobs()?, store.damaged_output());
+        let blobs = store.damaged_blobs()?;
+        let output = store.damaged_output();
         (self.lost_blobs, self.lost_output) = (blobs.len(), output.len());
         store.write(Durability::Crash, |_| -> Result<()> {
             for (digest, _) in &blobs {
@@ -85,7 +87,8 @@ impl Salvage {
 
     /// Puts the new database in the place of the damaged one.
     pub fn finish(self, store: Store) -> Result<()> {
-        let (dir, new) = (store.dir.clone(), self.work.path().join("new"));
+        let dir = store.dir.clone();
+        let new = self.work.path().join("new");
         store.recount()?;
         drop(store);
         let put = || {

@@ -27,13 +27,15 @@ const COUNTED: [&str; 3] = ["journal", "reviews", "imports"];
 
 /// Returns how many entries, rounds and imports are known to be lost, and whether that is all.
 pub(super) fn rescue(from: &DamagedDb, to: &Connection) -> Result<(u32, bool)> {
-    let (mut lost, mut is_all) = (0, true);
+    let mut lost = 0;
+    let mut is_all = true;
     for (table, key) in TABLES {
         let count = |db: &Connection, what: &str| {
             let sql = format!("SELECT coalesce({what}, 0) FROM {table} NOT INDEXED");
             db.query_row(&sql, [], |row| row.get::<_, u32>(0))
         };
-        let (rows, mut written) = (Rows::of(table, &from.db, to)?, None);
+        let rows = Rows::of(table, &from.db, to)?;
+        let mut written = None;
         from.each_part(table, || {
             written.get_or_insert_with(|| count(&from.db, "count(*)"));
             // A damaged row ends a reading, so those behind it are reached from the other end.
@@ -78,7 +80,8 @@ impl<'a> Rows<'a> {
 
     /// Returns whether the end was reached.
     fn copy(&self, order: &str) -> Result<bool> {
-        let (table, is_intact) = (self.table, sums::is_intact(self.table));
+        let table = self.table;
+        let is_intact = sums::is_intact(self.table);
         let sql = format!("SELECT *, {is_intact} FROM {table} NOT INDEXED ORDER BY {order}");
         let Ok(mut select) = self.from.prepare(&sql) else {
             return Ok(false);

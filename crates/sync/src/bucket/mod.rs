@@ -123,7 +123,8 @@ impl Bucket {
 
     /// The names in `folder` that sort after `name`, in no order.
     pub fn names_after(&self, folder: &str, name: &str) -> Result<Vec<String>> {
-        let (prefix, offset) = (Path::from(folder), Path::from(format!("{folder}/{name}")));
+        let prefix = Path::from(folder);
+        let offset = Path::from(format!("{folder}/{name}"));
         let listed = self.runtime.block_on(async {
             self.client
                 .list_with_offset(Some(&prefix), &offset)
@@ -151,7 +152,8 @@ impl Bucket {
     }
 
     fn failed(&self, error: &object_store::Error) -> RemoteError {
-        let (label, cause) = (&self.label, root_cause(error));
+        let label = &self.label;
+        let cause = root_cause(error);
         // A failed listing has no kind of its own, and a reply is mostly XML.
         let code = cause
             .split_once("<Code>")

@@ -38,7 +38,9 @@ impl Address {
             return Err(invalid("it does not start with postgres://"));
         }
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut mode, mut authority, mut others) = (None, None, Vec::new());
+        let mut mode = None;
+        let mut authority = None;
+        let mut others = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match url::form_urlencoded::parse(pair.as_bytes()).next() {
                 Some((name, value)) if name == "sslmode" => mode = Some(value),

@@ -122,7 +122,8 @@ impl Team {
             uid,
             ..
         } = listing;
-        let (is_it, name) = ("repository = $1 AND name = $2 AND uid = $3", name.as_str());
+        let is_it = "repository = $1 AND name = $2 AND uid = $3";
+        let name = name.as_str();
         let insert = format!(
             "INSERT INTO belay.texts
              SELECT run.id, entry, part, kind, step, to_timestamp(at / 1000.0), agent, source, text, folded
@@ -198,11 +199,9 @@ impl Team {
         };
         let patterns = Vec::from_iter(filter.words.iter().map(pattern));
         let longest = patterns.iter().max_by_key(|pattern| pattern.len());
-        let (name, since, agent) = (
-            filter.name.map(Slug::as_str),
-            filter.since,
-            filter.agent.map(storable),
-        );
+        let name = filter.name.map(Slug::as_str);
+        let since = filter.since;
+        let agent = filter.agent.map(storable);
         let read = |row: &Row| {
             Ok(TeamText {
                 repository: self.column(row, "repository")?,

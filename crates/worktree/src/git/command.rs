@@ -95,9 +95,10 @@ impl Worktree {
                 .to_owned())
         };
         let status = text(&["status", "--porcelain"])?;
-        match status.is_empty() {
-            true => Ok(None),
-            false => Ok(Some(Digest::of((status + &text(&["diff"])?).as_bytes()))),
+        if status.is_empty() {
+            Ok(None)
+        } else {
+            Ok(Some(Digest::of((status + &text(&["diff"])?).as_bytes())))
         }
     }
 

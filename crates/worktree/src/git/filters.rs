@@ -106,7 +106,8 @@ impl Filters {
                 && let bytes = objects.unfiltered(&path, &file)?
                 && let Some(GitId(id)) = GitId::of_blob(hash, &bytes)
             {
-                let (stat, flags) = (Default::default(), Flags::empty());
+                let stat = Default::default();
+                let flags = Flags::empty();
                 listing.dangerously_push_entry(stat, id, flags, Mode::FILE, path.as_bstr());
                 files.0.insert(id, bytes);
             }

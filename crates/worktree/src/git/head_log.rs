@@ -80,7 +80,8 @@ impl Worktree {
             let mut ids = ids
                 .split(' ')
                 .map(|id| gix::ObjectId::from_hex(id.as_bytes()).ok());
-            let (from, to) = (ids.next()??, ids.next()??);
+            let from = ids.next()??;
+            let to = ids.next()??;
             let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
             Some(HeadMove {
                 from: (!from.is_null()).then_some(GitId(from)),

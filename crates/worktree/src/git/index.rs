@@ -60,7 +60,8 @@ impl Index {
         &self,
         paths: impl Iterator<Item = &'a RepoPath>,
     ) -> impl Iterator<Item = usize> {
-        let (entries, mut at) = (self.state.entries(), 0);
+        let entries = self.state.entries();
+        let mut at = 0;
         paths.filter_map(move |path| {
             at = gallop(entries, at, |entry| {
                 entry.path(&self.state) < path.as_bstr()
@@ -173,7 +174,8 @@ impl Index {
                 };
                 let mode = IndexMode::from(gix::objs::tree::EntryMode::from(kind));
                 let path = [&folder[..], change.path.as_bytes()].concat();
-                let (stat, flags) = (Default::default(), Flags::SKIP_WORKTREE);
+                let stat = Default::default();
+                let flags = Flags::SKIP_WORKTREE;
                 let state = &mut self.state;
                 state.dangerously_push_entry(stat, id.0, flags, mode, path[..].into());
             }

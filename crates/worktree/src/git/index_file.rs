@@ -32,10 +32,8 @@ impl Worktree {
         let Some(repo) = &self.repo else {
             return Ok(None);
         };
-        let (path, read_at) = (
-            repo.git_dir().join("index"),
-            Timestamp::now().as_nanosecond(),
-        );
+        let path = repo.git_dir().join("index");
+        let read_at = Timestamp::now().as_nanosecond();
         let stamp = match path.metadata() {
             Ok(meta) => FileStamp::of(&meta),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),

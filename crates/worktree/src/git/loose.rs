@@ -28,7 +28,8 @@ impl LooseBlob {
         let path = repo
             .common_dir()
             .join(format!("objects/{}/{}", &hex[..2], &hex[2..]));
-        let (file, state) = (BufReader::new(File::open(path).ok()?), Decompress::new());
+        let file = BufReader::new(File::open(path).ok()?);
+        let state = Decompress::new();
         let mut content = BufReader::new(Inflating { file, state });
         // The header ends in a NUL.
         content.skip_until(0).ok()?;

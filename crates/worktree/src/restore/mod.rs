@@ -47,7 +47,8 @@ impl<'a> Objects<'a> {
         };
         let paths = plan.changes.iter().map(|change| &change.path);
         let mut filters = Filters::of_snapshot(self, &plan.target, paths)?;
-        let (total, mut missing) = (plan.changes.len(), Vec::new());
+        let total = plan.changes.len();
+        let mut missing = Vec::new();
         for (number, Change { path, after, .. }) in plan.changes.iter().enumerate() {
             self.progress.report("Preparing", number, total);
             if let Entry::File(file) = after {
@@ -59,9 +60,10 @@ impl<'a> Objects<'a> {
             }
         }
         self.progress.report("Preparing", total, total);
-        match missing.is_empty() {
-            true => Ok(staged),
-            false => Err(Error::ContentMissing(missing)),
+        if missing.is_empty() {
+            Ok(staged)
+        } else {
+            Err(Error::ContentMissing(missing))
         }
     }
 
@@ -132,7 +134,8 @@ impl StagedRestore<'_> {
         // Deletions come first: a file may be where a folder must go, or the reverse.
         let mut order: Vec<_> = changes.iter().zip(stamps).enumerate().collect();
         order.sort_by_key(|(_, (change, _))| change.after != Entry::Absent);
-        let (progress, total) = (self.objects.progress, order.len());
+        let progress = self.objects.progress;
+        let total = order.len();
         let current_dir = std::env::current_dir().ok();
         for (done, (number, (change, verified))) in order.into_iter().enumerate() {
             progress.report("Restoring", done, total);
@@ -198,9 +201,10 @@ impl StagedRestore<'_> {
         let mut file = Opened::open(root, path).map_err(Error::reading(path.as_path()))?;
         let digest = file.digest().map_err(Error::reading(path.as_path()))?;
         let is_expected = change.before.raw().is_none_or(|raw| raw.digest == digest);
-        match is_expected && self.objects.blobs.has(&digest)? {
-            true => Ok(Some(file.stamp)),
-            false => Err(Error::ChangedMeanwhile(path.clone())),
+        if is_expected && self.objects.blobs.has(&digest)? {
+            Ok(Some(file.stamp))
+        } else {
+            Err(Error::ChangedMeanwhile(path.clone()))
         }
     }
 }

@@ -77,9 +77,10 @@ impl<'a> OverwriteCheck<'a> {
         if self.objects.worktree.ignores_case() {
             self.check_case(&needed)?;
         }
-        match self.obstacles.is_empty() {
-            true => self.check_writable(&needed).map(|()| needed),
-            false => Err(Error::InTheWay(self.obstacles.into_iter().collect())),
+        if self.obstacles.is_empty() {
+            self.check_writable(&needed).map(|()| needed)
+        } else {
+            Err(Error::InTheWay(self.obstacles.into_iter().collect()))
         }
     }
 

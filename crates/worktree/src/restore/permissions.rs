@@ -74,7 +74,8 @@ impl Objects<'_> {
         undone: Option<&Snapshot>,
         selection: &Selection,
     ) -> Result<Vec<PermissionChange>> {
-        let (target, opened) = (&plan.target, undone.unwrap_or(current));
+        let target = &plan.target;
+        let opened = undone.unwrap_or(current);
         let is_alike = target.inventories.iter().all(|then| {
             let mut scans = opened.inventories.iter();
             scans.all(|now| now.permissions == then.permissions)
@@ -83,7 +84,8 @@ impl Objects<'_> {
             return Ok(Vec::new());
         }
         let written: BTreeSet<_> = plan.changes.iter().map(|change| &change.path).collect();
-        let (mut wider, mut folders) = (Vec::new(), BTreeSet::new());
+        let mut wider = Vec::new();
+        let mut folders = BTreeSet::new();
         let mut compare = |path: RepoPath, is_folder, then: Option<u32>, now: Option<u32>| {
             let limit = then.filter(|then| now.is_some_and(|now| no_wider_than(now, *then) != now));
             wider.extend(limit.map(|limit| (path, is_folder, limit)));

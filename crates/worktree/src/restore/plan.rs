@@ -106,7 +106,8 @@ impl Objects<'_> {
         mark_newly_ignored(&mut changes, before, after);
 
         let mut uncaptured = Uncaptured::new(self, before)?;
-        let (mut reversal, mut wanted) = (Vec::new(), Wanted::new());
+        let mut reversal = Vec::new();
+        let mut wanted = Wanted::new();
         for Change {
             path,
             before,
@@ -154,7 +155,8 @@ impl Objects<'_> {
         rows: Vec<(Vec<u8>, Vec<u8>)>,
         was_written: impl Fn(&RepoPath) -> bool,
     ) -> Result<(Plan, Vec<RepoPath>)> {
-        let (mut wanted, mut touched) = (Wanted::new(), Vec::new());
+        let mut wanted = Wanted::new();
+        let mut touched = Vec::new();
         for (path, after) in Snapshot::of_rows(rows)?.overlay {
             match self.entry(current, &path)? {
                 now if now.is_same(&after) => {}
@@ -219,9 +221,10 @@ impl Objects<'_> {
                 None => _ = conflicts.insert(path.clone()),
             }
         }
-        match conflicts.is_empty() {
-            true => Ok(()),
-            false => Err(Error::Conflict(conflicts.into_iter().collect())),
+        if conflicts.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Conflict(conflicts.into_iter().collect()))
         }
     }
 
@@ -242,7 +245,8 @@ impl Objects<'_> {
             current.ignored(path)
                 && folders.any(|folder| linked_worktrees.includes(folder.as_path()))
         };
-        let (mut changes, mut left) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut left = Vec::new();
         for (path, after) in wanted {
             let before = self.entry(current, &path)?;
             let reason = match (before, after) {

@@ -36,7 +36,8 @@ impl Scratch {
             .join(source.root.file_name().unwrap_or("root".as_ref()));
         fs::create_dir_all(&root).map_err(Error::writing(&root))?;
         source.lend_objects(&root)?;
-        let (holds, stat_cache) = (None, StatCache::default());
+        let holds = None;
+        let stat_cache = StatCache::default();
         Ok(Self {
             dir,
             root,

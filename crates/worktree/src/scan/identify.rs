@@ -42,9 +42,10 @@ pub(crate) fn identify(
         committed: false,
     };
     let as_pointer = |digest, size| (GitId::of_blob(hash, &lfs::pointer(digest, size)), true);
-    let filter = match file.is_link() {
-        true => None,
-        false => Some(filters.filter(path).map_err(io::Error::other)?),
+    let filter = if file.is_link() {
+        None
+    } else {
+        Some(filters.filter(path).map_err(io::Error::other)?)
     };
 
     let size = file.stamp.size;
@@ -56,7 +57,8 @@ pub(crate) fn identify(
                 Some(Filter::Lfs) => as_pointer(digest, size),
                 _ => (id, true),
             };
-            let (raw, bytes) = (raw(digest, size, in_git), None);
+            let raw = raw(digest, size, in_git);
+            let bytes = None;
             return Ok(Identified { raw, bytes });
         }
     }
@@ -65,7 +67,8 @@ pub(crate) fn identify(
     let mut bytes = Vec::with_capacity(size as usize);
     let limit = if file.is_link() { u64::MAX } else { size };
     file.reader()?.take(limit).read_to_end(&mut bytes)?;
-    let (digest, size) = (Digest::of(&bytes), bytes.len() as u64);
+    let digest = Digest::of(&bytes);
+    let size = bytes.len() as u64;
     let in_git = match filter {
         None => (GitId::of_blob(hash, &bytes), true),
         Some(Filter::Lfs) if bytes.is_empty() || lfs::target(&bytes).is_some() => {
@@ -87,7 +90,8 @@ pub(crate) fn identify(
             )
         }
     };
-    let (raw, bytes) = (raw(digest, size, in_git), Some(bytes));
+    let raw = raw(digest, size, in_git);
+    let bytes = Some(bytes);
     Ok(Identified { raw, bytes })
 }
 
@@ -132,7 +136,8 @@ fn hash_stream(
             expected,
         ));
     }
-    let (mut hasher, mut size) = (Hasher::default(), 0);
+    let mut hasher = Hasher::default();
+    let mut size = 0;
     let mut source = io::BufReader::with_capacity(128 << 10, file.reader()?.take(expected));
     while let chunk @ [_, ..] = source.fill_buf()? {
         hasher.update(chunk);

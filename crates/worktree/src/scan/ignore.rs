@@ -34,9 +34,10 @@ impl Rules {
             own = Search::from_git_dir(repo.common_dir(), file, &mut Vec::new(), SYNTAX)
                 .map_err(Error::repository)?;
         }
-        let case = match worktree.ignores_case() {
-            true => Case::Fold,
-            false => Case::Sensitive,
+        let case = if worktree.ignores_case() {
+            Case::Fold
+        } else {
+            Case::Sensitive
         };
         let outer = None;
         Ok(Arc::new(Self { own, outer, case }))

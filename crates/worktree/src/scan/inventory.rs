@@ -92,7 +92,8 @@ impl Inventory {
         for record in bytes.strip_suffix(b"\0")?.split_str("\0") {
             let (kind, rest) = record.split_once_str(" ")?;
             let (number, path) = rest.split_once_str(" ")?;
-            let (number, path) = (number.to_str().ok()?, path.to_vec());
+            let number = number.to_str().ok()?;
+            let path = path.to_vec();
             match kind {
                 b"ignored" => _ = inventory.ignored.insert(path, number.parse().ok()?),
                 b"mode" => {

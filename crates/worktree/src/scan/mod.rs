@@ -109,9 +109,10 @@ impl Objects<'_> {
         };
         let began = options.store.then(|| file_system_time(self.worktree));
         let mut files = read_files(self, &how, stored)?;
-        let mut changes = match is_first {
-            true => self.compare(&files.snapshot.committed_part(), &files.snapshot)?,
-            false => self.compare(previous, &files.snapshot)?,
+        let mut changes = if is_first {
+            self.compare(&files.snapshot.committed_part(), &files.snapshot)?
+        } else {
+            self.compare(previous, &files.snapshot)?
         };
 
         files.inventory.taken_at = began.unwrap_or_default();

@@ -255,7 +255,8 @@ impl<'a> Reader<'a> {
             &mut file,
         );
         let found = found.map_err(BlobError::Stream)?;
-        let (stamp, mut raw) = (file.stamp, found.raw);
+        let stamp = file.stamp;
+        let mut raw = found.raw;
 
         if self.needs_storing(path, &self.entry(stamp, raw, tracked, committed), committed)? {
             let blobs = self.objects.blobs;
@@ -296,9 +297,10 @@ impl<'a> Reader<'a> {
         {
             (raw.git_id, raw.round_trips) = (Some(id), false);
         }
-        let is_executable = match self.index.trusts_executable_bit {
-            true => stamp.is_executable(),
-            false => in_index.is_some_and(|file| file.mode == Mode::Executable),
+        let is_executable = if self.index.trusts_executable_bit {
+            stamp.is_executable()
+        } else {
+            in_index.is_some_and(|file| file.mode == Mode::Executable)
         };
         let mode = match stamp.file_type() {
             FileType::Link => Mode::Link,

@@ -133,7 +133,9 @@ fn decode(row: &[u8]) -> Option<(FileStamp, Raw)> {
         return None;
     }
     let (stamp, mut row) = FileStamp::from_bytes(row)?;
-    let (digest, size, permissions) = (take(&mut row)?, take(&mut row)?, take(&mut row)?);
+    let digest = take(&mut row)?;
+    let size = take(&mut row)?;
+    let permissions = take(&mut row)?;
     let [round_trips, committed] = take(&mut row)?.map(|byte| byte != 0);
     let raw = Raw {
         digest: Digest::from(digest),
@@ -192,7 +194,8 @@ mod tests {
 
     #[test]
     fn only_what_a_scan_did_not_find_again_is_written() {
-        let (mut stat_cache, path) = (StatCache::default(), |name| RepoPath::new(name).unwrap());
+        let mut stat_cache = StatCache::default();
+        let path = |name| RepoPath::new(name).unwrap();
         let [(stamp, raw), (other, new)] = [known(1, None), known(2, None)];
         for name in ["edited", "gone", "same", "too"] {
             stat_cache.add_row(name.as_bytes(), &encode(&(stamp, raw)));

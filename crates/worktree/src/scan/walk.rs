@@ -122,7 +122,8 @@ pub(crate) fn walk<T>(
                 .ok()
         };
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let (done, mut all) = (meanwhile(), walk.work());
+        let done = meanwhile();
+        let mut all = walk.work();
         for helper in helpers {
             let part = helper
                 .join()
@@ -147,7 +148,8 @@ pub(crate) fn walk<T>(
 
 impl Walk<'_> {
     fn work(&self) -> Result<Walked> {
-        let (mut walked, mut failure) = (Walked::default(), None);
+        let mut walked = Walked::default();
+        let mut failure = None;
         let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             if let Some(folder) = queue.waiting.pop() {
@@ -231,11 +233,13 @@ struct FolderVisit<'a> {
 
 impl FolderVisit<'_> {
     fn list(&mut self, dir: &Dir) -> io::Result<()> {
-        let (folder, index) = (self.folder, self.walk.index);
+        let folder = self.folder;
+        let index = self.walk.index;
         let children = index.children(folder.tracked.clone(), folder.path.len());
         let mut is_present = vec![false; children.len()];
         let mut others: Vec<(Vec<u8>, FileType, u64)> = Vec::new();
-        let (mut has_git, mut has_rules) = (false, false);
+        let mut has_git = false;
+        let mut has_rules = false;
         let own_stamp = dir.own_stamp()?;
         self.keep_stamp(b"", own_stamp);
         self.folder_permissions = own_stamp.mode & 0o777;
@@ -274,11 +278,12 @@ impl FolderVisit<'_> {
             }
             return Ok(());
         }
-        let rules = match has_rules && !folder.is_ignored && !others.is_empty() {
-            true => folder
+        let rules = if has_rules && !folder.is_ignored && !others.is_empty() {
+            folder
                 .rules
-                .with_file(&folder.path, &read_rules(dir, IGNORE_FILE)),
-            false => Arc::clone(&folder.rules),
+                .with_file(&folder.path, &read_rules(dir, IGNORE_FILE))
+        } else {
+            Arc::clone(&folder.rules)
         };
         for (name, mut file_type, inode) in others {
             let is_untracked = is_file(file_type);

@@ -95,7 +95,8 @@ impl Objects<'_> {
             {
                 continue;
             }
-            let (before, after) = (self.entry(before, path)?, self.entry(after, path)?);
+            let before = self.entry(before, path)?;
+            let after = self.entry(after, path)?;
             if !before.is_same(&after) {
                 changes.insert(path, (before, after));
             }
@@ -140,7 +141,8 @@ impl Objects<'_> {
             if before == after {
                 continue;
             }
-            let (before, after) = (self.tree(before)?, self.tree(after)?);
+            let before = self.tree(before)?;
+            let after = self.tree(after)?;
             let [before, after] =
                 [&before, &after].map(|tree| tree.iter().map(|entry| (entry, entry)));
             for (either, old, new) in side_by_side(before, after).filter(|(_, old, new)| old != new)

@@ -124,9 +124,10 @@ impl Objects<'_> {
             return Ok(false);
         }
         let source = file.reader().map_err(Error::reading(path.as_path()))?;
-        match copy_checked(source, digest, out)? {
-            true => Ok(true),
-            false => Err(Error::ChangedMeanwhile(path.clone())),
+        if copy_checked(source, digest, out)? {
+            Ok(true)
+        } else {
+            Err(Error::ChangedMeanwhile(path.clone()))
         }
     }
 
@@ -220,9 +221,10 @@ impl Write for Bounded {
         let room = self.limit - self.bytes.len();
         self.bytes.extend(&bytes[..bytes.len().min(room)]);
         self.overflowed |= bytes.len() > room;
-        match self.overflowed {
-            true => Err(io::ErrorKind::FileTooLarge.into()),
-            false => Ok(bytes.len()),
+        if self.overflowed {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(bytes.len())
         }
     }
 

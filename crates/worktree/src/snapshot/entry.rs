@@ -266,7 +266,8 @@ mod tests {
 
     #[test]
     fn every_stored_form_reads_back_unchanged() {
-        let (id, digest) = ("1".repeat(40), "2".repeat(64));
+        let id = "1".repeat(40);
+        let digest = "2".repeat(64);
         for text in [
             "absent".to_owned(),
             "skipped too_large".to_owned(),
@@ -282,7 +283,8 @@ mod tests {
 
     #[test]
     fn fuzz() {
-        let (id, digest) = ("1".repeat(40), "2".repeat(64));
+        let id = "1".repeat(40);
+        let digest = "2".repeat(64);
         let samples = [
             format!("submodule {id} true"),
             format!("git 120000 {id}"),

@@ -65,9 +65,10 @@ impl Objects<'_> {
                 .entries
             {
                 let id = GitId(entry.oid.to_owned());
-                match entry.mode.is_tree() {
-                    true => pending.push(id),
-                    false => visit(NeededContent::GitObject(id), is_rules(entry.filename)),
+                if entry.mode.is_tree() {
+                    pending.push(id)
+                } else {
+                    visit(NeededContent::GitObject(id), is_rules(entry.filename))
                 }
             }
         }

@@ -120,7 +120,8 @@ impl NoText {
 
 impl Side {
     fn absent() -> Self {
-        let (mode, text) = (None, Ok(Vec::new()));
+        let mode = None;
+        let text = Ok(Vec::new());
         Self { mode, text }
     }
 }
@@ -164,7 +165,8 @@ impl Patch {
     }
 
     fn add_file(&mut self, path: &RepoPath, old: &Side, new: &Side, context: usize) {
-        let (a, b) = (path.quoted_after("a/"), path.quoted_after("b/"));
+        let a = path.quoted_after("a/");
+        let b = path.quoted_after("b/");
         self.say(Line::Header, format!("diff --git {a} {b}"));
         match (old.mode, new.mode) {
             (None, Some(mode)) => self.say(Line::Header, format!("new file mode {mode}")),
@@ -195,7 +197,8 @@ impl Patch {
     }
 
     fn add_hunks(&mut self, before: &[u8], after: &[u8], context: usize) {
-        let (before, after) = (lines(before), lines(after));
+        let before = lines(before);
+        let after = lines(after);
         let diff = TextDiff::configure()
             .timeout(PATIENCE)
             .diff_slices(&before, &after);

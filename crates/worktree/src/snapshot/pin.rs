@@ -37,10 +37,8 @@ impl Objects<'_> {
     }
 
     fn hash_large(&self, path: &RepoPath, stat_cache: &mut crate::StatCache) -> Result<Entry> {
-        let (root, read_at) = (
-            disk::open_root(self.worktree)?,
-            Timestamp::now().as_nanosecond(),
-        );
+        let root = disk::open_root(self.worktree)?;
+        let read_at = Timestamp::now().as_nanosecond();
         let Ok(mut file) = Opened::open(&root, path) else {
             return Ok(Entry::Skipped(SkipReason::Unreadable));
         };

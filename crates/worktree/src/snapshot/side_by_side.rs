@@ -7,7 +7,8 @@ pub(crate) fn side_by_side<K: Ord, V>(
     old: impl IntoIterator<Item = (K, V)>,
     new: impl IntoIterator<Item = (K, V)>,
 ) -> impl Iterator<Item = (K, Option<V>, Option<V>)> {
-    let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
+    let mut old = old.into_iter().peekable();
+    let mut new = new.into_iter().peekable();
     std::iter::from_fn(move || {
         let order = match (old.peek(), new.peek()) {
             (Some((a, _)), Some((b, _))) => a.cmp(b),
@@ -22,7 +23,8 @@ pub(crate) fn side_by_side<K: Ord, V>(
 
 /// Like `partition_point`, and quick when the point is soon after `from`.
 pub(crate) fn gallop<T>(items: &[T], from: usize, is_before: impl Fn(&T) -> bool) -> usize {
-    let (mut start, mut width) = (from.min(items.len()), 1);
+    let mut start = from.min(items.len());
+    let mut width = 1;
     while items.get(start + width - 1).is_some_and(&is_before) {
         (start, width) = (start + width, width * 2);
     }

@@ -83,7 +83,8 @@ impl Objects<'_> {
 
         let mut entries = Vec::new();
         let mut add = |name: &[u8], (kind, GitId(oid)): (EntryKind, GitId)| {
-            let (mode, filename) = (kind.into(), name.into());
+            let mode = kind.into();
+            let filename = name.into();
             entries.push(tree::Entry {
                 mode,
                 filename,

@@ -119,7 +119,8 @@ impl<'a> Gains<'a> {
             Some(commit) => objects.surviving_commit(commit.id),
             None => Ok(None),
         };
-        let (past_id, head_id) = (surviving(past)?, surviving(current)?);
+        let past_id = surviving(past)?;
+        let head_id = surviving(current)?;
         let new_commits = match head_id {
             Some(head) if head_id != past_id => objects.worktree.commits_between(past_id, head)?,
             _ => Vec::new(),
@@ -144,7 +145,8 @@ impl<'a> Gains<'a> {
     /// Adds the copies that no step noted: those that were made and committed under a new message
     /// between two steps, and all from before steps noted any.
     fn add_unnoticed(&mut self, arrivals: &mut Vec<Arrival>) -> Result<()> {
-        let (objects, worktree) = (self.objects, self.objects.worktree);
+        let objects = self.objects;
+        let worktree = self.objects.worktree;
         let Some(head) = self.head_id.filter(|_| !self.new_commits.is_empty()) else {
             return Ok(());
         };
@@ -265,7 +267,8 @@ impl<'a> Gains<'a> {
     fn without_picks_in_past(&self, gain: Upstream) -> Result<Vec<Upstream>> {
         let worktree = self.objects.worktree;
         let had = self.authored_in_past(Some(gain.to.id))?;
-        let (mut pieces, mut end) = (Vec::new(), Some(gain.to));
+        let mut pieces = Vec::new();
+        let mut end = Some(gain.to);
         if !had.is_empty() {
             let commits = self.commits_of(&gain)?;
             let mut next = Some(gain.to);
@@ -301,7 +304,8 @@ impl<'a> Gains<'a> {
 
     /// Whether the past snapshot had the same work already, as it does when a rebase picks it again.
     fn had_copy(&mut self, gain: &Upstream, earlier: &[Upstream]) -> Result<bool> {
-        let (objects, to) = (self.objects, gain.to.id);
+        let objects = self.objects;
+        let to = gain.to.id;
         if let Some(authored) = self.authored(to)
             && Upstream::copy_of(objects.worktree, to)?.from == gain.from
             && self.authored_in_past(Some(to))?.contains(&authored)

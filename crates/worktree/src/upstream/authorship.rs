@@ -44,7 +44,8 @@ impl CommitHeader {
     pub fn read(worktree: &Worktree, id: GitId) -> Option<Self> {
         let repo = worktree.repo.as_ref().filter(|_| worktree.has_commit(id))?;
         let commit = repo.find_commit(id.0).ok()?;
-        let (author, committer) = (commit.author().ok()?, commit.committer().ok()?);
+        let author = commit.author().ok()?;
+        let committer = commit.committer().ok()?;
         let subject = commit.message_raw_sloppy().lines().next();
         Some(Self {
             authored: CommitIdentity {
@@ -203,7 +204,9 @@ fn made_on(
     };
     let first_checkout = log.iter().find_map(Move::checkout);
     let mut is_on_ours = first_checkout.is_none_or(|(from, _)| is_ours(from));
-    let (mut made, mut rebase_start, mut from) = (Vec::new(), None, None);
+    let mut made = Vec::new();
+    let mut rebase_start = None;
+    let mut from = None;
     for line in log {
         let (action, detail) = line.message.split_once(": ").unwrap_or((&line.message, ""));
         if let Some((_, to)) = line.checkout() {

@@ -31,7 +31,8 @@ pub(crate) fn squashed_into(objects: &Objects<'_>, id: GitId) -> Result<Option<U
     };
     let whole = Upstream::copy_of(worktree, id)?;
     let gain = squash(worktree, whole.from, tip)?;
-    let (after, mut test) = (Snapshot::clean(Some(whole.to)), PresenceTest::new(objects));
+    let after = Snapshot::clean(Some(whole.to));
+    let mut test = PresenceTest::new(objects);
     // Once a conflict was resolved, only the new commit says what became of their work.
     let is_unaltered = test.has_all(&after, &objects.upstream_changes(&gain)?)?;
     Ok(Some(if is_unaltered { gain } else { whole }))
@@ -158,7 +159,8 @@ impl<'a> Unmerged<'a> {
         if self.commits.is_empty() {
             return Ok(Vec::new());
         }
-        let (objects, worktree) = (self.objects, self.objects.worktree);
+        let objects = self.objects;
+        let worktree = self.objects.worktree;
         let before = Snapshot::clean(Some(parent));
         let changes = objects.compare(&before, after)?;
         let changed: HashSet<_> = changes.iter().map(|change| &change.path).collect();
@@ -168,7 +170,8 @@ impl<'a> Unmerged<'a> {
             after,
             changed: &changed,
         };
-        let (mut gains, mut covered) = (Vec::new(), HashSet::new());
+        let mut gains = Vec::new();
+        let mut covered = HashSet::new();
         for candidate in &self.commits {
             if covered.contains(&candidate.id)
                 || made_at.is_some_and(|at| at < candidate.committed_at)

@@ -70,7 +70,9 @@ impl Objects<'_> {
         let branches = [previous.branch, head.branch.as_deref(), run_branch];
         let local = LocalCommits::read(worktree, new, &branches, previous.taken_at);
 
-        let (mut gained, mut visited, mut pending) = (Vec::new(), HashSet::new(), vec![new]);
+        let mut gained = Vec::new();
+        let mut visited = HashSet::new();
+        let mut pending = vec![new];
         while let Some(id) = pending.pop() {
             if !visited.insert(id) || Some(id) == old || !worktree.has_commit(id) {
                 continue;

@@ -27,7 +27,8 @@ impl Watcher {
     /// `on_change` is called from another thread, any number of times for one change.
     pub fn new(worktree: &Worktree, on_change: impl Fn() + Send + 'static) -> Self {
         let watched = Arc::new(Mutex::new(HashSet::<PathBuf>::new()));
-        let (root, known) = (worktree.root.clone(), Arc::clone(&watched));
+        let root = worktree.root.clone();
+        let known = Arc::clone(&watched);
         let handle = move |event: notify::Result<Event>| {
             let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
             match event {

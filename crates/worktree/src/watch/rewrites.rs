@@ -39,7 +39,8 @@ impl RewriteWatch {
         scope: Scope,
     ) -> Self {
         let root = worktree.root.clone();
-        let (mut files, mut submodules) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut submodules = Vec::new();
         for path in scan.matching("**") {
             let stamp = stamp_in(scan, &root, &path);
             if stamp.is_some_and(|stamp| stamp.file_type() == FileType::Folder) {

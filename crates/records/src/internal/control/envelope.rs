@@ -96,9 +96,10 @@ impl<const KIND: usize> Serialize for Tag<KIND> {
 
 impl<'de, const KIND: usize> Deserialize<'de> for Tag<KIND> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match String::deserialize(deserializer)? == Self::text() {
-            true => Ok(Self),
-            false => Err(de::Error::custom(format!("expected {}", Self::text()))),
+        if String::deserialize(deserializer)? == Self::text() {
+            Ok(Self)
+        } else {
+            Err(de::Error::custom(format!("expected {}", Self::text())))
         }
     }
 }

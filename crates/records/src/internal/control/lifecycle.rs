@@ -67,7 +67,8 @@ impl Lifecycle {
 
     /// With `start` itself.
     fn reached(&self, start: State, follows: impl Fn(&Transition) -> bool) -> Vec<State> {
-        let (mut reached, mut next) = (vec![start], 0);
+        let mut reached = vec![start];
+        let mut next = 0;
         while let Some(&state) = reached.get(next) {
             for step in self
                 .transitions

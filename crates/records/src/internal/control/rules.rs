@@ -25,7 +25,8 @@ impl BrokenRule {
         rule: impl Into<String>,
         hint: &'static str,
     ) -> Self {
-        let (pointer, rule) = (pointer.into(), rule.into());
+        let pointer = pointer.into();
+        let rule = rule.into();
         Self {
             pointer,
             rule,
@@ -80,7 +81,8 @@ pub(super) fn repeats<K: Ord + Display>(
     pointer: &str,
     keys: impl Iterator<Item = (usize, K)>,
 ) -> Vec<BrokenRule> {
-    let (mut seen, mut broken) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut broken = Vec::new();
     for (position, key) in keys {
         if let Some(key) = seen.replace(key) {
             let rule = format!("nothing may be given twice, and `{key}` has come before");

@@ -26,6 +26,7 @@ impl fmt::Display for ConversationId {
     }
 }
 
+/// One hook call, in a form that is common to all agents.
 #[derive(Debug, Clone)]
 pub struct Event {
     pub agent: Agent,
@@ -33,15 +34,15 @@ pub struct Event {
     pub kind: EventKind,
     /// Names the installed hook, since an agent may report one event to several.
     pub route: String,
-    /// The agent's process, where the system tells.
+    /// The agent's process, if the system can identify it.
     pub process: Option<Process>,
     /// The agent was started by `belay run`.
     pub is_under_recorder: bool,
     /// The agent is an author that can run no command.
     pub edits_only: bool,
-    /// The agent is in another worktree, and gets only that one's reply.
+    /// The agent works in another worktree, and gets only that worktree's reply.
     pub is_from_elsewhere: bool,
-    /// What to call Belay when telling the agent to run it.
+    /// The command by which the agent should be told to run Belay.
     pub belay: String,
 }
 
@@ -57,15 +58,17 @@ impl Event {
     }
 }
 
+/// What happened in the agent.
 #[derive(Debug, Clone)]
 pub enum EventKind {
-    /// The conversation begins, is taken up again, or goes on from a summary.
+    /// The conversation begins, is resumed, or continues from a summary.
     Start,
-    /// Its context was replaced, at a moment when it cannot be told anything. An agent that
+    /// The context was compacted, at a moment when the agent accepts no reply. An agent that
     /// reports this more than once identifies the summary.
     Compacted {
         summary: Option<Digest>,
     },
+    /// The person sent a prompt. `takes_context` says whether the reply can add text for the model.
     Prompt {
         text: String,
         takes_context: bool,
@@ -74,7 +77,7 @@ pub enum EventKind {
     Scheduled {
         prompt: String,
     },
-    /// A tool that can write.
+    /// A tool that can write is about to run.
     BeforeTool(Tool),
     /// The tool waits for the person's approval. No agent reports that it was given.
     ApprovalAsked(Tool),
@@ -85,7 +88,8 @@ pub enum EventKind {
         exit: Option<i32>,
         takes_context: bool,
     },
-    /// `can_hold` is false if the agent cannot be sent back, or was sent back already.
+    /// The agent is about to end its turn. `can_hold` is false if it cannot be told to continue, or
+    /// has been told so already.
     Stop {
         can_hold: bool,
     },
@@ -97,6 +101,7 @@ pub enum EventKind {
 /// What became of the tools that asked for approval and have not ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PendingToolOutcome {
+    /// They were refused, and never ran.
     Refused,
     /// They may have been approved, and were cut short.
     Killed,
@@ -104,6 +109,7 @@ pub enum PendingToolOutcome {
     Unknown,
 }
 
+/// One call of a tool that can write.
 #[derive(Debug, Clone, Default)]
 pub struct Tool {
     pub name: String,
@@ -111,18 +117,19 @@ pub struct Tool {
     pub id: Option<String>,
     /// A call that this one replaces, and whose end will never be reported.
     pub replaces: Option<String>,
-    /// The subagent that uses it.
+    /// The subagent that makes the call.
     pub subagent: Option<String>,
     pub paths: Vec<PathBuf>,
-    /// It writes `paths`, and nothing else.
+    /// The tool writes `paths`, and nothing else.
     pub is_editor: bool,
     pub shell: Option<Shell>,
-    /// When it began to run, after any wait for approval. Some agents tell that at its end.
+    /// When the tool began to run, after any wait for approval. Some agents report it at the end.
     pub running_since: Option<Timestamp>,
     /// The file as an edit found it, if the agent says that someone else had changed it.
     pub found: Option<Vec<u8>>,
 }
 
+/// The command that a shell tool runs.
 #[derive(Debug, Clone)]
 pub struct Shell {
     pub command: String,
@@ -146,6 +153,7 @@ impl fmt::Display for ToolUse {
     }
 }
 
+/// Belay's answer to a hook call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Reply {
     #[default]
@@ -154,6 +162,6 @@ pub enum Reply {
     Context(String),
     /// The command to run instead, which yields a receipt of its check.
     Wrap { command: String },
-    /// Why the agent should not stop yet.
+    /// Tells the agent not to stop yet, with the reason.
     Hold(String),
 }

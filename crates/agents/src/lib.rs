@@ -1,9 +1,9 @@
 //! All that Belay knows of each coding agent. Internal to Belay: this interface can change in any
 //! release.
 //!
-//! Each agent has one file in `known/`, which implements [`Definition`]. No part of that trait has a
-//! default, so the compiler names whatever a new agent lacks. The other modules hold what the agents
-//! share.
+//! Each agent has one file in `known/`, which implements [`Definition`]. No part of that trait has
+//! a default, so the compiler names whatever a new agent lacks. The other modules hold what the
+//! agents share.
 
 mod error;
 pub mod event;

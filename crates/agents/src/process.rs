@@ -5,15 +5,17 @@ use belay_records::internal::Agent;
 use serde::{Deserialize, Serialize};
 
 /// Programs that stand between an agent and its hook, and end with the hook.
-const GO_BETWEENS: [&str; 9] = [
+const WRAPPER_PROGRAMS: [&str; 9] = [
     "sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "env", "timeout",
 ];
-const DEPTH: usize = 64;
+const MAX_ANCESTORS: usize = 64;
 
+/// Identifies an agent's process, even after its id is reused or the machine restarts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     id: u32,
-    /// In ticks since boot. It tells this process from a later one with the same id.
+    /// The start time, in ticks since boot. It tells this process from a later one with the same
+    /// id.
     started: u64,
     boot: String,
     namespace: String,
@@ -33,7 +35,7 @@ impl Ticks {
 impl Process {
     /// The agent that runs this hook.
     pub fn of_agent() -> Option<Self> {
-        let agent = ancestors().find(|stat| !GO_BETWEENS.contains(&stat.name.as_str()))?;
+        let agent = ancestors().find(|stat| !WRAPPER_PROGRAMS.contains(&stat.name.as_str()))?;
         Some(Self {
             id: agent.id,
             started: agent.started,
@@ -46,14 +48,14 @@ impl Process {
         arguments(self.id)
     }
 
-    /// False also where that cannot be known, as from inside a sandbox.
+    /// Whether the process has ended. False if that cannot be known, as from inside a sandbox.
     pub fn is_gone(&self) -> bool {
         let is_there = |stat: Stat| stat.started == self.started && !stat.has_ended;
         boot().is_some_and(|boot| boot != self.boot)
             || namespace().as_ref() == Some(&self.namespace) && !stat(self.id).is_some_and(is_there)
     }
 
-    /// Whether it has started a program other than a hook since then, which is still running.
+    /// Whether the process has a running child, other than a hook, that began at `since` or later.
     /// `None` where that cannot be known.
     pub fn runs_command_since(&self, agent: Agent, since: Ticks) -> Option<bool> {
         if namespace()? != self.namespace {
@@ -67,7 +69,7 @@ impl Process {
         }))
     }
 
-    /// Whether it started this process, however indirectly.
+    /// Whether the process is an ancestor of the current one.
     pub fn is_ancestor(&self) -> bool {
         ancestors().any(|stat| (stat.id, stat.started) == (self.id, self.started))
     }
@@ -75,5 +77,5 @@ impl Process {
 
 fn ancestors() -> impl Iterator<Item = Stat> {
     let parent = stat(belay_platform::processes::parent_id());
-    std::iter::successors(parent, |child| stat(child.parent)).take(DEPTH)
+    std::iter::successors(parent, |child| stat(child.parent)).take(MAX_ANCESTORS)
 }

@@ -2,10 +2,11 @@
 
 use belay_records::internal::Agent;
 
+/// The fixed facts about one agent.
 #[derive(Debug)]
 pub struct Profile {
     pub agent: Agent,
-    /// Its name for people.
+    /// The agent's display name.
     pub title: &'static str,
     /// The name of the built-in review model that runs it.
     pub model_name: &'static str,
@@ -17,20 +18,22 @@ pub struct Profile {
     pub project_dir: &'static str,
     /// Where in a project it makes worktrees of its own.
     pub worktrees_dir: Option<&'static str>,
-    /// The names, in lower case, of all else that it loads from a project. A reviewer's checkout
-    /// has none of them, since the change under review could instruct its reviewer through them.
+    /// The names, in lower case, of the other files and folders that it loads from a project. A
+    /// reviewer's checkout has none of them, since the change under review could instruct its
+    /// reviewer through them.
     pub instruction_files: &'static [&'static str],
-    /// Patterns, as in `.gitignore`, of the files through which it runs programs. A driven change to
-    /// one waits for a person.
+    /// Patterns, as in `.gitignore`, of the files through which it runs programs. In a task that
+    /// Belay drives, a change to one waits for a person's approval.
     pub protected_paths: &'static [&'static str],
 }
 
+/// Gives access to an agent's [`Profile`].
 pub trait HasProfile {
     fn profile(&self) -> &'static Profile;
 }
 
 impl Profile {
-    /// Whether it loads a file or folder of this name, given in lower case.
+    /// Whether the agent loads a file or folder of this name, given in lower case.
     pub fn loads(&self, name: &str) -> bool {
         name == self.project_dir || self.instruction_files.contains(&name)
     }

@@ -43,6 +43,7 @@ impl Dir {
         Ok(rustix::fs::readlinkat(&self.0, name, Vec::new())?.into_bytes())
     }
 
+    /// The stamp of the folder itself.
     pub fn own_stamp(&self) -> io::Result<FileStamp> {
         Ok(FileStamp::of_stat(&rustix::fs::fstat(&self.0)?))
     }
@@ -80,7 +81,7 @@ impl Dir {
         Ok(())
     }
 
-    /// The umask narrows `mode`.
+    /// Creates a folder. The umask narrows `mode`.
     pub fn create_dir(&self, name: &[u8], mode: u32) -> io::Result<()> {
         let mode = Mode::from_raw_mode(mode as _);
         Ok(rustix::fs::mkdirat(&self.0, name, mode)?)
@@ -90,7 +91,7 @@ impl Dir {
         Ok(rustix::fs::unlinkat(&self.0, name, AtFlags::empty())?)
     }
 
-    /// Fails unless the folder is empty.
+    /// Removes a folder, which must be empty.
     pub fn remove_dir(&self, name: &[u8]) -> io::Result<()> {
         Ok(rustix::fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
     }
@@ -125,7 +126,8 @@ impl Dir {
     }
 }
 
-/// Whether a call failed because nothing is at its path, or a file or a link is in a folder's place.
+/// Whether a call failed because nothing is at its path, or a file or a link is in a folder's
+/// place.
 pub fn is_absent(error: &io::Error) -> bool {
     use io::ErrorKind::{NotADirectory, NotFound};
     matches!(error.kind(), NotFound | NotADirectory) || is_link_error(error)

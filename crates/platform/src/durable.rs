@@ -21,6 +21,7 @@ pub enum Readers {
     Usual,
 }
 
+/// Whether a write waits for the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Durability {
     /// The file and its name are on the disk when the call returns.
@@ -52,13 +53,13 @@ pub fn publish_file(file: NamedTempFile, path: &Path, durability: Durability) ->
 pub fn create_file_once(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let file = stage(path, bytes, Readers::Owner)?;
     rename_synced(file, path, |file| match file.persist_noclobber(path) {
-        Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     })
 }
 
-/// Changes one of the user's files from `before` to `after`: through any link, and keeping its owner
-/// and mode. It fails if the content is no longer `before`, where `None` stands for no file.
+/// Changes one of the user's files from `before` to `after`: through any link, and keeping its
+/// owner and mode. It fails if the content is no longer `before`, where `None` stands for no file.
 pub fn edit_file(
     path: &Path,
     before: Option<&[u8]>,
@@ -97,7 +98,8 @@ fn stage(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<NamedTempFil
     Ok(file)
 }
 
-/// The content is synced first, since a rename can reach the disk before it and leave an empty file.
+/// Syncs `file`, renames it, and syncs its folder. The content goes first, since a rename can reach
+/// the disk before it and leave an empty file.
 fn rename_synced(
     file: NamedTempFile,
     path: &Path,
@@ -115,7 +117,8 @@ fn folder_of(path: &Path) -> &Path {
     parent.unwrap_or(Path::new("."))
 }
 
-/// Syncs regular files and folders, without waiting for the disk once for each of many. One that is gone needs no sync.
+/// Syncs regular files and folders, without waiting for the disk once for each of many. One that is
+/// gone needs no sync.
 pub fn sync_paths(paths: &[PathBuf]) -> io::Result<()> {
     let mut synced_devices = Vec::new();
     for path in paths {
@@ -142,22 +145,23 @@ pub fn sync_paths(paths: &[PathBuf]) -> io::Result<()> {
 pub fn sync_file_system(path: &Path) -> io::Result<()> {
     let opened = path.ancestors().find_map(|path| File::open(path).ok());
     let file = opened.ok_or(io::ErrorKind::PermissionDenied)?;
-    allow_unsupported(sync_around(&file))
+    allow_unsupported(sync_file_system_of(&file))
 }
 
 #[cfg(target_os = "linux")]
-fn sync_around(file: &File) -> io::Result<()> {
+fn sync_file_system_of(file: &File) -> io::Result<()> {
     Ok(rustix::fs::syncfs(file)?)
 }
 
 /// `sync` hands the data to the drive, and `sync_all` has the drive empty its cache.
 #[cfg(not(target_os = "linux"))]
-fn sync_around(file: &File) -> io::Result<()> {
+fn sync_file_system_of(file: &File) -> io::Result<()> {
     rustix::fs::sync();
     file.sync_all()
 }
 
-/// Some network and FUSE file systems cannot sync a folder.
+/// Treats an unsupported sync as a success. Some network and FUSE file systems cannot sync a
+/// folder.
 fn allow_unsupported(synced: io::Result<()>) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, Unsupported};
     match synced {

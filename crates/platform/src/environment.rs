@@ -45,11 +45,13 @@ pub fn host_name() -> String {
         .into_owned()
 }
 
+/// Whether this process runs as the superuser.
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-/// Unsets variables, so that no author, check or git hook inherits them. Call it before any thread is started.
+/// Unsets variables, so that no author, check or git hook inherits them. Call it before any thread
+/// is started.
 #[allow(
     unsafe_code,
     reason = "children are started in too many places to trust each to leave them out"

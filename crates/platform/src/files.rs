@@ -12,6 +12,7 @@ use rustix::fs::{Access, Timespec, Timestamps, UTIME_NOW, XattrFlags};
 
 const MARKER: &str = "user.belay";
 
+/// The parts of a file's metadata that `std` offers only through Unix traits.
 pub trait FileMetadata {
     fn inode(&self) -> u64;
     fn device(&self) -> u64;
@@ -21,7 +22,7 @@ pub trait FileMetadata {
     fn modified_at(&self) -> Timestamp;
     /// When the content or the metadata last changed. No program can set this time.
     fn changed_at(&self) -> Timestamp;
-    /// Whether it belongs to the user who runs this process.
+    /// Whether the file belongs to the user who runs this process.
     fn is_own(&self) -> bool;
 
     /// Whether only its owner has any access.
@@ -60,7 +61,7 @@ impl FileMetadata for Metadata {
     }
 }
 
-/// A program can give a file a time beyond the years that a `Timestamp` holds.
+/// Converts a file time, clamped to the years that a `Timestamp` holds. A program can set any time.
 fn timestamp(seconds: i64, nanos: i64) -> Timestamp {
     let nearest = if seconds < 0 {
         Timestamp::MIN
@@ -83,7 +84,7 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Fails if anything is at `path`. The umask narrows `mode`.
+/// Creates a file, and fails if anything is at `path`. The umask narrows `mode`.
 pub fn create_new_file(path: &Path, mode: u32) -> io::Result<File> {
     File::options()
         .write(true)
@@ -128,6 +129,7 @@ pub fn set_marker(dir: &Path, bytes: &[u8]) {
     }
 }
 
+/// The bytes that [`set_marker`] left on the folder, if any.
 pub fn marker(dir: &Path) -> Option<Vec<u8>> {
     let mut bytes = vec![0; 4096];
     let length = rustix::fs::getxattr(dir, MARKER, &mut bytes[..]).ok()?;

@@ -1,7 +1,8 @@
-//! The C library's allocator.
+//! Tuning the C library's allocator.
 
-/// Most commands end within milliseconds, and glibc otherwise grows and trims the heap by many
-/// system calls: one for each page, on any thread but the first.
+/// Makes glibc grow the heap in large steps. Most commands end within milliseconds, and glibc
+/// otherwise grows and trims the heap by many system calls: one for each page, on any thread but
+/// the first.
 #[allow(unsafe_code, reason = "no safe interface tunes the allocator")]
 pub fn grow_heap_in_large_steps() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

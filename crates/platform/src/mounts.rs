@@ -32,7 +32,7 @@ impl Mounts {
         Ok(())
     }
 
-    /// Leaves `folder` as it is, and sends all that is written to it to `upper` instead. The kernel
+    /// Mounts an overlay on `folder`, so that all writes to it go to `upper` instead. The kernel
     /// needs `work`, on the same file system, for as long as the command runs.
     pub fn divert_writes(&mut self, folder: &Path, upper: &Path, work: &Path) -> io::Result<()> {
         std::fs::create_dir_all(upper)?;
@@ -53,8 +53,8 @@ impl Mounts {
         Ok(())
     }
 
-    /// Makes `command` start in `dir` with these mounts. They are tried first on a command that does
-    /// nothing; if that fails, `command` is left as it was.
+    /// Makes `command` start in `dir` with these mounts. They are tried first on a command that
+    /// does nothing; if that fails, `command` is left as it was.
     pub fn apply(self, command: &mut Command, dir: &Path) -> io::Result<()> {
         let mut trial = Command::new("/bin/sh");
         trial.args(["-c", ":"]).stdin(Stdio::null());

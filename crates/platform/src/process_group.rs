@@ -20,7 +20,8 @@ impl ProcessGroup {
     /// How long a group has to end by itself once it is asked to.
     pub const GRACE: Duration = Duration::from_secs(2);
 
-    /// It takes `command`, and with it this process's copies of the pipes that the child writes to.
+    /// Starts `command` in a new group. Consuming it closes this process's copies of the pipes that
+    /// the child writes to.
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let watchdog = Watchdog::over(&mut command)?;
         Ok(Self {
@@ -30,12 +31,12 @@ impl ProcessGroup {
         })
     }
 
-    /// Whether the leader is.
+    /// Whether the group's leader is still running.
     pub fn is_running(&mut self) -> bool {
         matches!(self.leader.try_wait(), Ok(None))
     }
 
-    /// Sends SIGTERM, unless it was sent before. Returns when the group's time is up.
+    /// Sends SIGTERM, unless it was sent before. Returns the time at which the grace period ends.
     pub fn ask_to_end(&mut self) -> Instant {
         if self.asked_to_end_at.is_none() {
             self.signal(Signal::TERM);

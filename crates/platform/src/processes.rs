@@ -2,12 +2,13 @@
 
 use std::fs;
 
+/// The fields of `/proc/ID/stat` that Belay uses.
 pub struct Stat {
     pub id: u32,
     pub name: String,
     pub has_ended: bool,
     pub parent: u32,
-    /// In ticks since boot.
+    /// The start time, in ticks since boot.
     pub started: u64,
 }
 
@@ -47,13 +48,13 @@ pub fn children(id: u32) -> Option<Vec<Stat>> {
     Some(ids.filter_map(|id| stat(id.parse().ok()?)).collect())
 }
 
-/// Differs after each start of the machine.
+/// The boot id, which differs after each start of the machine.
 pub fn boot() -> Option<String> {
     let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     Some(id.trim().to_owned())
 }
 
-/// Names the set of process ids that this process sees.
+/// The name of this process's PID namespace, within which process ids are valid.
 pub fn namespace() -> Option<String> {
     Some(
         fs::read_link("/proc/self/ns/pid")

@@ -30,7 +30,7 @@ impl Relay {
         SignalsInfo::<WithOrigin>::new(caught.chain([SIGCHLD])).map(Self)
     }
 
-    /// Fails only if the program cannot be started.
+    /// Runs `command` to its end, passing signals on. Fails only if it cannot be started.
     pub fn run(&mut self, command: &mut Command) -> io::Result<ExitStatus> {
         let child = command.spawn()?;
         self.wait(&child)
@@ -45,7 +45,8 @@ impl Relay {
                 None => {}
             }
             for origin in self.0.wait().filter(|origin| origin.signal != SIGCHLD) {
-                // A hang-up goes to the session's leader only, and a child's own signal to its group.
+                // A hang-up goes to the session's leader only, and a child's own signal to its
+                // group.
                 let sender = origin.process.map(|process| process.pid);
                 let was_missed = sender.is_some_and(|sender| sender != pid.as_raw_pid());
                 if (was_missed || origin.signal == SIGHUP)
@@ -59,7 +60,8 @@ impl Relay {
     }
 }
 
-/// A shell takes its terminal back only when its own child, Belay, stops.
+/// Stops Belay along with its child, and resumes the child afterwards. A shell takes its terminal
+/// back only when its own child, Belay, stops.
 fn stop_with(child: Pid) -> io::Result<()> {
     if std::fs::File::open("/dev/tty").is_ok() {
         signal_hook::low_level::raise(SIGSTOP)?;
@@ -73,25 +75,25 @@ pub fn outlive_interrupts() -> io::Result<()> {
     signal_hook::flag::register(SIGINT, Arc::new(AtomicBool::new(false))).map(drop)
 }
 
-/// From here on, a request to end sets the returned flag instead.
+/// Makes SIGINT, SIGTERM, SIGHUP and SIGQUIT set the returned flag instead of ending Belay.
 pub fn catch_endings() -> io::Result<Arc<AtomicBool>> {
-    let asked = Arc::new(AtomicBool::new(false));
-    for signal in endings() {
-        signal_hook::flag::register(signal, Arc::clone(&asked))?;
+    let received = Arc::new(AtomicBool::new(false));
+    for signal in termination_signals() {
+        signal_hook::flag::register(signal, Arc::clone(&received))?;
     }
-    Ok(asked)
+    Ok(received)
 }
 
 /// Like [`catch_endings`], but stores the signal's number.
 pub fn catch_ending_signal() -> io::Result<Arc<AtomicUsize>> {
-    let asked = Arc::new(AtomicUsize::new(0));
-    for signal in endings() {
-        signal_hook::flag::register_usize(signal, Arc::clone(&asked), signal as usize)?;
+    let received = Arc::new(AtomicUsize::new(0));
+    for signal in termination_signals() {
+        signal_hook::flag::register_usize(signal, Arc::clone(&received), signal as usize)?;
     }
-    Ok(asked)
+    Ok(received)
 }
 
-fn endings() -> impl Iterator<Item = i32> {
+fn termination_signals() -> impl Iterator<Item = i32> {
     [SIGINT, SIGTERM, SIGHUP, SIGQUIT]
         .into_iter()
         .filter(|&signal| !is_ignored(signal))

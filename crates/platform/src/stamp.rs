@@ -11,6 +11,7 @@ const NANOS: i128 = 1_000_000_000;
 const TICK: Duration = Duration::from_millis(20);
 const WHOLE_SECOND_TICK: Duration = Duration::from_secs(2);
 
+/// The type of an entry in a folder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileType {
     File,
@@ -35,7 +36,8 @@ impl FileType {
     }
 }
 
-/// A file's metadata, with times in nanoseconds since 1970. Any write changes it, since no program can set `changed`.
+/// A file's metadata, with times in nanoseconds since 1970. Any write changes it, since no program
+/// can set `changed`, the ctime.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FileStamp {
     pub modified: i128,

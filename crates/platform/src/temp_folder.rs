@@ -89,7 +89,7 @@ pub fn clear_abandoned(parent: &Path) {
     }
 }
 
-/// The lock file goes last, so that a deletion that is cut short is taken up again.
+/// Deletes a temporary folder. The lock file goes last, so that an interrupted deletion is resumed.
 fn delete(folder: &Path, lock: File) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -107,7 +107,8 @@ fn delete(folder: &Path, lock: File) -> io::Result<()> {
     fs::remove_dir_all(folder)
 }
 
-/// Some build tools leave read-only folders, which cannot be emptied as they are.
+/// Makes every folder under `top` writable. Some build tools leave read-only folders, which cannot
+/// be emptied as they are.
 fn make_writable(top: PathBuf) {
     let mut folders = vec![top];
     while let Some(folder) = folders.pop() {

@@ -2,6 +2,7 @@
 
 use rustls::crypto::CryptoProvider;
 
+/// The cryptography provider for rustls.
 #[expect(
     deprecated,
     reason = "`ring` lacks post-quantum key exchange, but builds in a fraction of the time of AWS-LC"
@@ -10,7 +11,7 @@ pub fn tls_provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// Call before making an HTTP client, which takes the process's provider.
+/// Makes [`tls_provider`] the process's default. Call it before making an HTTP client.
 pub fn install_tls_provider() {
     // It fails only if one is installed already.
     let _ = tls_provider().install_default();

@@ -4,7 +4,8 @@ use std::io::{self, Cursor, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-/// Its input is the group's id, and ends when Belay does.
+/// The watchdog's shell script. It reads the group's id, and kills the group when its input closes,
+/// which happens when Belay ends.
 ///
 /// Agents give their commands groups of their own, so it first ends each descendant that `/proc`
 /// lists. A parent is stopped meanwhile, so that it starts no other.
@@ -39,14 +40,15 @@ impl Watchdog {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        // The child names itself, since Belay may be killed before it learns the id.
-        let name_itself = move || {
+        // The child sends its own id to the watchdog, since Belay may be killed before it learns
+        // the id.
+        let send_own_id = move || {
             let mut line = Cursor::new([0; 16]);
             writeln!(line, "{}", std::process::id())?;
             writer.write_all(&line.get_ref()[..line.position() as usize])
         };
         // SAFETY: the closure takes no lock and does not allocate.
-        unsafe { command.process_group(0).pre_exec(name_itself) };
+        unsafe { command.process_group(0).pre_exec(send_own_id) };
         Ok(Self {
             process,
             _input: input,

@@ -52,7 +52,7 @@ enum Bytes {
 }
 
 impl Opened {
-    /// The caller knows that the folders above `path` are no links.
+    /// Opens a file or link. The caller must know that no folder above `path` is a link.
     pub fn open(root: &Dir, path: &RepoPath) -> io::Result<Self> {
         let name = path.as_bytes();
         let (stamp, bytes) = match root.open_file(name) {

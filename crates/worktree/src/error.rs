@@ -1,3 +1,5 @@
+//! The errors of this crate.
+
 use std::io;
 use std::path::PathBuf;
 
@@ -5,6 +7,7 @@ use crate::{BlobError, GitId, Obstacle, RepoPath};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a worktree or its repository could not be read or changed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read the git repository: {0}")]

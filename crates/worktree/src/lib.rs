@@ -1,8 +1,8 @@
 //! Scans, compares, merges and restores a working tree. Internal to Belay: this interface can
 //! change in any release.
 //!
-//! This is the only crate that knows git. Looking at a worktree writes no git object, ref or
-//! index. A [`Snapshot`] is a commit plus whatever differs from it; bytes go to a [`Blobs`].
+//! This is the only crate that knows git. Scanning a worktree writes no git object, ref or index. A
+//! [`Snapshot`] is a commit plus whatever differs from it; bytes go to a [`Blobs`].
 
 mod blobs;
 mod disk;

@@ -11,6 +11,7 @@ use crate::git::command::{git, run};
 use crate::worktree::{LOOSE_STORE, STORE};
 use crate::{Error, Result};
 
+/// What makes a folder the root of a worktree: a repository, or only a store.
 pub(crate) enum Root {
     Repository,
     Plain { store_dir: PathBuf },
@@ -24,7 +25,8 @@ pub struct WorktreeLocation {
 }
 
 impl WorktreeLocation {
-    /// `start` need not exist, nor be a folder. `None` outside any repository or store.
+    /// Finds the worktree that contains `start`, which need not exist or be a folder. `None`
+    /// outside any repository or store.
     pub fn around(start: &Path) -> Option<Self> {
         let start = start.ancestors().find_map(|dir| dir.canonicalize().ok())?;
         let (root, kind) = nearest(&start)?;
@@ -64,7 +66,7 @@ impl WorktreeLocation {
             .collect()
     }
 
-    /// Whether a step was ever taken at or above `start`.
+    /// Whether a folder at or above `start` has the marker that each step leaves on its root.
     pub fn has_marker_above(start: &Path) -> bool {
         start
             .ancestors()
@@ -89,14 +91,14 @@ pub(crate) fn nearest(start: &Path) -> Option<(&Path, Root)> {
     });
     // A `.belay` that arrived by checkout must not cut its folder off from the repository.
     let mut roots = roots.peekable();
-    let doubtful = roots.next_if(|(dir, root)| {
+    let untrusted = roots.next_if(|(dir, root)| {
         matches!(root, Root::Plain { store_dir }
             if *store_dir == dir.join(LOOSE_STORE) && !is_private(store_dir))
     });
-    match doubtful {
+    match untrusted {
         Some(_) => roots
             .find(|(_, root)| matches!(root, Root::Repository))
-            .or(doubtful),
+            .or(untrusted),
         None => roots.next(),
     }
 }
@@ -118,7 +120,8 @@ pub(crate) fn open(root: &Path) -> Result<gix::Repository> {
         .map_err(Error::repository)
 }
 
-/// A store that arrived by checkout is not private, and is not adopted.
+/// Whether `dir` is a folder that only its owner can access. A store that arrived by checkout is
+/// not, and is not used.
 pub(crate) fn is_private(dir: &Path) -> bool {
     let meta = dir.symlink_metadata();
     meta.is_ok_and(|meta| meta.is_dir() && meta.is_private())
@@ -133,6 +136,7 @@ fn common_dir(root: &Path) -> Option<PathBuf> {
     dir.join(common).canonicalize().ok()
 }
 
+/// Reads the path that follows `prefix` in one of git's pointer files, such as `.git` or `gitdir`.
 pub(crate) fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
     let mut bytes = Vec::new();
     let mut start = fs::File::open(file).ok()?.take(8192);

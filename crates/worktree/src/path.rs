@@ -15,7 +15,7 @@ impl RepoPath {
         Self::checked(bytes.into()).ok()
     }
 
-    /// Gives back what is no such path.
+    /// Like [`Self::new`], but returns the bytes if they are no valid path.
     pub(crate) fn checked(bytes: Vec<u8>) -> Result<Self, Vec<u8>> {
         let is_name = |part: &[u8]| !matches!(part, b"" | b"." | b".." | b".git");
         let is_valid = !bytes.contains(&0) && bytes.split(|&b| b == b'/').all(is_name);
@@ -129,6 +129,23 @@ impl serde::Serialize for RepoPath {
     }
 }
 
+/// Whether a path names a folder, which affects how patterns match it and how git sorts it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PathKind {
+    File,
+    Folder,
+}
+
+impl PathKind {
+    pub fn folder_if(is_folder: bool) -> Self {
+        if is_folder { Self::Folder } else { Self::File }
+    }
+
+    pub fn is_folder(self) -> bool {
+        self == Self::Folder
+    }
+}
+
 pub(crate) fn os_path(bytes: &[u8]) -> &Path {
     belay_platform::path_from_bytes(bytes)
 }
@@ -138,7 +155,7 @@ pub(crate) fn os_path(bytes: &[u8]) -> &Path {
 pub enum Selection {
     #[default]
     Everything,
-    /// These files and folders.
+    /// Only these files and folders.
     Only(Vec<RepoPath>),
 }
 

@@ -1,4 +1,4 @@
-//! Where test reports are written. They are no part of the tree.
+//! Patterns for the paths of test reports, which do not count as part of the tree.
 
 use std::ops::Deref;
 
@@ -11,12 +11,12 @@ const EXTENSION: &[u8] = b".xml";
 pub struct ReportPattern {
     /// The leading folders that have no wildcard. It is empty or ends in a slash.
     folder: String,
-    /// What follows them.
+    /// The rest of the pattern.
     glob: String,
 }
 
 impl ReportPattern {
-    /// `pattern` is given from the folder `base`, in whose name nothing is a wildcard.
+    /// Parses `pattern` relative to the folder `base`, whose name is taken literally.
     pub fn new(base: Option<&str>, pattern: &str) -> Self {
         let wildcard = pattern.find(['*', '?', '[']).unwrap_or(pattern.len());
         let start = pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1);
@@ -27,7 +27,7 @@ impl ReportPattern {
         }
     }
 
-    /// Whether it names one file.
+    /// Whether the pattern names exactly one file.
     pub fn is_file(&self) -> bool {
         !self.has_wildcard() && self.glob.as_bytes().ends_with(EXTENSION)
     }
@@ -69,7 +69,7 @@ impl std::fmt::Display for ReportPattern {
     }
 }
 
-/// The reports of several checks.
+/// The report patterns of several checks.
 #[derive(Debug, Clone, Default)]
 pub struct ReportPatterns(pub Vec<ReportPattern>);
 

@@ -3,11 +3,12 @@
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 
-use crate::path::os_path;
+use crate::path::{PathKind, os_path};
 use crate::scan::ignore::{IGNORE_FILE, Rules};
 use crate::{Change, Entry, RepoPath, ReportPattern, Result, Worktree};
 
-/// Patterns are written as in a `.gitignore` at the root. Bundles are never in scope.
+/// The paths that a check depends on. Patterns are written as in a `.gitignore` at the root.
+/// Bundles are never in scope.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
     only: Option<Search>,
@@ -17,7 +18,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// With no `only` patterns, everything that `except` does not match.
+    /// Selects what `only` matches, or everything if it is empty, minus `except` and `reports`.
     pub fn new(only: &[String], except: &[String], reports: &[ReportPattern]) -> Self {
         let compile = |patterns: &[String]| {
             // People write `./src` for what git spells `/src`.
@@ -38,14 +39,15 @@ impl Scope {
         let folders = path
             .folders()
             .try_fold(self.at_root(), |inherited, folder| {
-                self.judge(folder.as_bytes(), true, inherited)
+                self.select(folder.as_bytes(), PathKind::Folder, inherited)
             });
-        let verdict = folders.and_then(|inherited| self.judge(path.as_bytes(), false, inherited));
+        let verdict =
+            folders.and_then(|inherited| self.select(path.as_bytes(), PathKind::File, inherited));
         verdict == Some(true) && !self.omits(path)
     }
 
-    /// Like [`Self::includes`]. A pattern may name files inside a submodule, so only `except`
-    /// leaves one out.
+    /// Whether `change` is in scope. A pattern may name files inside a submodule, so only `except`
+    /// leaves a submodule out.
     pub fn may_depend_on(&self, change: &Change) -> bool {
         if [change.before, change.after]
             .iter()
@@ -60,10 +62,15 @@ impl Scope {
     /// Whether nothing at or below `path` can be in scope.
     pub fn excludes(&self, path: &RepoPath) -> bool {
         let mut folders = path.folders().chain([path.clone()]);
+        let inherited = true;
         self.omits(path)
-            || folders.any(|folder| self.judge(folder.as_bytes(), true, true).is_none())
+            || folders.any(|folder| {
+                self.select(folder.as_bytes(), PathKind::Folder, inherited)
+                    .is_none()
+            })
     }
 
+    /// Whether `path` is a bundle or a test report, which no scope includes.
     pub(crate) fn omits(&self, path: &RepoPath) -> bool {
         path.is_bundle() || self.is_report(path.as_bytes())
     }
@@ -72,7 +79,7 @@ impl Scope {
         self.reports.iter().any(|pattern| pattern.matches(path))
     }
 
-    /// `folder` is empty or ends in a slash.
+    /// Whether a test report could lie below `folder`, which is empty or ends in a slash.
     pub(crate) fn may_have_reports_below(&self, folder: &[u8]) -> bool {
         let mut patterns = self.reports.iter();
         patterns.any(|pattern| pattern.may_match_below(folder))
@@ -82,17 +89,19 @@ impl Scope {
         self.only.is_some() || self.except.is_some()
     }
 
+    /// Whether the root is selected, which paths that match no pattern inherit.
     pub(crate) fn at_root(&self) -> bool {
         self.only.is_none()
     }
 
-    /// `None` if `path` is out with all below it, else whether it is selected.
-    pub(crate) fn judge(&self, path: &[u8], is_folder: bool, inherited: bool) -> Option<bool> {
+    /// Whether `path` is selected, given its folder's result. `None` if it is excluded with all
+    /// below it.
+    pub(crate) fn select(&self, path: &[u8], kind: PathKind, inherited: bool) -> Option<bool> {
         let matches = |search: &Option<Search>| {
-            // Always by case, so that every machine computes the same tree.
+            // Always case-sensitive, so that every machine computes the same tree.
             let found = search.as_ref()?.pattern_matching_relative_path(
                 path.into(),
-                Some(is_folder),
+                Some(kind.is_folder()),
                 Case::Sensitive,
             );
             found.map(|found| !found.pattern.is_negative())
@@ -113,12 +122,12 @@ impl Worktree {
         };
         let mut rules = enter(Rules::global(self)?, b"");
         for folder in path.folders() {
-            if rules.ignores(folder.as_bytes(), true) {
+            if rules.ignores(folder.as_bytes(), PathKind::Folder) {
                 return Ok(true);
             }
             rules = enter(rules, &[folder.as_bytes(), b"/"].concat());
         }
-        Ok(rules.ignores(path.as_bytes(), false))
+        Ok(rules.ignores(path.as_bytes(), PathKind::File))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{Commit, Error, GitId, Result, locate};
 
 /// The store's folder in a worktree that has no repository.
 pub(crate) const LOOSE_STORE: &str = ".belay";
+/// The store's folder inside a repository's common git folder.
 pub(crate) const STORE: &str = "belay";
 
 /// A folder of files, with or without a git repository.
@@ -22,8 +23,9 @@ pub struct Worktree {
     pub(crate) repo: Option<gix::Repository>,
     pub(crate) store_dir: PathBuf,
     name: String,
-    /// The content that looks which stored nothing have found on the disk.
+    /// The digests of content that scans found on disk but did not store.
     pub(crate) unstored: RefCell<HashSet<Digest>>,
+    /// The index that [`Self::read_index_ahead`] preloaded.
     pub(crate) index_ahead: RefCell<Option<(IndexFile, gix::index::State)>>,
 }
 
@@ -122,7 +124,7 @@ impl Worktree {
         &self.root
     }
 
-    /// Tells the worktrees of one repository apart, wherever they are moved.
+    /// An id that tells the worktrees of one repository apart, wherever they are moved.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -137,11 +139,10 @@ impl Worktree {
             "" => git_dir.clone(),
             _ => git_dir.join(locate::path_in(&git_dir.join("gitdir"), "")?),
         };
-        let root = dot_git
-            .parent()
-            .filter(|_| dot_git.ends_with(".git"))?
-            .canonicalize()
-            .ok()?;
+        if !dot_git.ends_with(".git") {
+            return None;
+        }
+        let root = dot_git.parent()?.canonicalize().ok()?;
         root.join(".git").exists().then_some(root)
     }
 
@@ -157,8 +158,8 @@ impl Worktree {
         self.repo.is_some()
     }
 
-    /// Where the store belongs. One made before `git init` is first moved there, out of the reach
-    /// of `git clean`.
+    /// The store's folder. A store made before `git init` is first moved there, out of the reach of
+    /// `git clean`.
     pub fn store_dir(&self) -> Result<&Path> {
         let loose = self.root.join(LOOSE_STORE);
         if !self.store_dir.exists() && locate::is_private(&loose) {
@@ -176,6 +177,7 @@ impl Worktree {
         belay_platform::set_marker(&self.root, bytes);
     }
 
+    /// The bytes that [`Self::set_marker`] left, if any.
     pub fn marker(&self) -> Option<Vec<u8>> {
         // With `.git` gone, nothing else says which folder above was the root.
         let depth = if self.is_repository() { 1 } else { usize::MAX };
@@ -224,6 +226,7 @@ impl Worktree {
         )
     }
 
+    /// The merge, rebase or other git operation that is in progress.
     pub fn operation(&self) -> Option<Operation> {
         use InProgress::*;
         Some(match self.repo.as_ref()?.state()? {
@@ -241,7 +244,7 @@ impl Worktree {
         self.repo.as_ref().ok_or_else(missing)
     }
 
-    /// Without a repository, ids are those that `git init` would lead to.
+    /// The hash function of object ids. Without a repository it is SHA-1, as after `git init`.
     pub(crate) fn hash(&self) -> gix::hash::Kind {
         let repo = self.repo.as_ref();
         repo.map_or(gix::hash::Kind::Sha1, gix::Repository::object_hash)
@@ -251,7 +254,7 @@ impl Worktree {
         self.repo.as_ref()?.config_snapshot().boolean(key)
     }
 
-    /// Where this is false, git writes a link as a small file that holds its target.
+    /// Git's `core.symlinks`. If false, git writes a link as a small file that holds its target.
     pub(crate) fn has_symlinks(&self) -> bool {
         self.setting("core.symlinks").unwrap_or(true)
     }

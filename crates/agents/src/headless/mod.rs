@@ -24,20 +24,22 @@ pub trait Headless {
     /// its standard input.
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String>;
 
-    /// Makes `command` edit its working folder and no more, unless the user's arguments choose other
-    /// permissions. Returns its standard input.
+    /// Makes `command` edit its working folder and no more, unless the user's arguments choose
+    /// other permissions. Returns its standard input.
     fn as_author(&self, command: &mut Command, job: &AuthorJob<'_>) -> io::Result<String>;
 
     /// Whether an author with these arguments can surely run any command in its worktree.
     fn can_run_commands(&self, arguments: UserArguments<'_>) -> bool;
 
-    /// The changes that it will make to the project in `dir` just by starting.
+    /// The changes that the agent will make to the project in `dir` just by starting.
     fn startup_edits(&self, dir: &Path) -> Vec<StartupEdit>;
 
-    /// Callers use [`read_output`], which refuses what would fill the memory.
+    /// Parses what the agent printed. Call [`read_output`] instead, which refuses output that would
+    /// fill the memory.
     fn parse_output(&self, stdout: &str, stderr: &str) -> Output;
 }
 
+/// The inputs for running an agent as a reviewer.
 pub struct ReviewJob<'a> {
     pub prompt: &'a str,
     /// The JSON Schema of the reply.
@@ -47,9 +49,10 @@ pub struct ReviewJob<'a> {
     pub scratch: &'a Path,
 }
 
+/// The inputs for running an agent as an author.
 pub struct AuthorJob<'a> {
     pub prompt: &'a str,
-    /// A few words that tell it to begin, for an agent that gets `prompt` as an earlier message.
+    /// A short instruction to begin, for an agent that gets `prompt` as an earlier message.
     pub start_message: &'a str,
     pub arguments: UserArguments<'a>,
     /// A private folder for the files that the agent needs.
@@ -61,7 +64,7 @@ pub struct AuthorJob<'a> {
 pub struct UserArguments<'a>(pub &'a [String]);
 
 impl UserArguments<'_> {
-    /// Whether one of `words` is among them, as a flag or as a value.
+    /// Whether one of `words` is among the arguments, as a flag or as a value.
     pub(crate) fn has_word(self, words: &[&str]) -> bool {
         let mut own = self.0.iter().flat_map(|word| word.split('='));
         own.any(|word| words.contains(&word))
@@ -79,6 +82,8 @@ impl ReviewJob<'_> {
     }
 }
 
+/// Parses what a headless agent printed, unless it has so many values that it would fill the
+/// memory.
 pub fn read_output(agent: &dyn Headless, stdout: &str, stderr: &str) -> Output {
     if has_too_many_values(stdout.as_bytes()) {
         return Output::of(Err("its output has too many values".to_owned()));

@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::Tokens;
 
 /// The HTTP statuses by which a provider asks to be tried later.
-const BUSY_STATUSES: [u64; 3] = [429, 503, 529];
+const THROTTLE_STATUSES: [u64; 3] = [429, 503, 529];
 
-/// The same in words, for the agents that give no status.
-const BUSY_WORDS: [&str; 9] = [
+/// Phrases that show throttling, for the agents that give no status.
+const THROTTLE_PHRASES: [&str; 9] = [
     "rate limit",
     "rate_limit",
     "too many requests",
@@ -21,11 +21,12 @@ const BUSY_WORDS: [&str; 9] = [
     "high demand",
 ];
 
+/// The parsed output of a headless agent.
 #[derive(Debug)]
 pub struct Output {
-    /// What it said last, or why it failed. Empty if it printed neither an answer nor an error.
+    /// The agent's last message, or why it failed. Empty if it printed neither.
     pub reply: Result<String, String>,
-    /// A failure that it reported on its standard error.
+    /// A failure that the agent reported on its standard error.
     pub complaint: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
@@ -34,7 +35,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// With nothing known but `reply`.
+    /// An output that has only a reply.
     pub fn of(reply: Result<String, String>) -> Self {
         Self {
             reply,
@@ -45,12 +46,14 @@ impl Output {
         }
     }
 
-    /// Whether the agent, which failed with the words `said`, met a limit that passes with time.
-    pub fn is_throttled(&self, said: &str) -> bool {
-        let said = said.to_lowercase();
+    /// Whether the agent, which failed with `message`, hit a rate or usage limit that will pass.
+    pub fn is_throttled(&self, message: &str) -> bool {
+        let message = message.to_lowercase();
         self.status
-            .is_some_and(|status| BUSY_STATUSES.contains(&status))
-            || BUSY_WORDS.iter().any(|words| said.contains(words))
+            .is_some_and(|status| THROTTLE_STATUSES.contains(&status))
+            || THROTTLE_PHRASES
+                .iter()
+                .any(|phrase| message.contains(phrase))
     }
 }
 

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// It is no part of the task, and would hold the work for a person if the file is protected.
+/// An expected change to a project's file, to be reverted afterwards. It is no part of the task,
+/// and in a protected file it would make the work wait for a person's approval.
 pub struct StartupEdit {
     path: PathBuf,
     before: String,

@@ -22,7 +22,7 @@ pub type MissingField = &'static str;
 
 /// The format of one agent's hooks.
 pub trait Hooks: HasProfile {
-    /// `None` for an event that Belay has no use for.
+    /// Parses a hook's payload. `None` for an event that Belay has no use for.
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField>;
 
     /// Whether a tool with no reported end surely did not run.
@@ -31,6 +31,7 @@ pub trait Hooks: HasProfile {
     /// Whether rewriting this shell command leaves the agent's approvals and sandbox as they are.
     fn can_wrap(&self, call: &ShellCall<'_>) -> bool;
 
+    /// Turns `reply` into the JSON that the agent expects.
     fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value;
 
     /// The answer when Belay has failed. It lets the agent go on, and tells the person if it can.
@@ -46,16 +47,17 @@ pub struct ShellCall<'a> {
     pub agent_process: Option<&'a Process>,
 }
 
-/// What a payload says.
+/// The parsed content of a hook's payload.
 pub struct Report {
     pub conversation: String,
     pub kind: EventKind,
-    /// Where the agent is at work, the likeliest first.
+    /// The folders in which the agent may be working, the likeliest first.
     pub dirs: Vec<PathBuf>,
 }
 
 impl Report {
-    /// A tool may work in another worktree than its agent, so its own paths come first.
+    /// Builds a report. A tool may work in another worktree than its agent, so its own paths come
+    /// first.
     pub(crate) fn new(
         conversation: String,
         kind: EventKind,

@@ -15,25 +15,29 @@ use serde_json::value::RawValue;
 /// A key takes far more memory than text, so an object with more is not read.
 const KEY_LIMIT: usize = 100_000;
 
+/// A JSON object whose fields are parsed on demand.
 #[derive(Debug, Default)]
 pub struct Payload<'a>(BTreeMap<Text, &'a RawValue>);
 
-/// JavaScript cuts strings between the halves of a character, which a `String` would refuse.
+/// A string that is decoded lossily. JavaScript can cut a string inside a surrogate pair, which a
+/// `String` would refuse.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Text(String);
 
 impl<'a> Payload<'a> {
-    /// The error quotes nothing, since it is stored unredacted.
+    /// Parses a JSON object. The error quotes no input, since it is stored unredacted.
     pub fn parse(text: &'a str) -> Result<Self, String> {
-        serde_json::from_str(text).map_err(|error| if text.trim().is_empty() {
-"the payload is empty".to_owned()
-} else {
-format!(
-                "the payload is not a JSON object, or has over {KEY_LIMIT} keys (line {}, column {})",
-                error.line(),
-                error.column()
-            )
-})
+        serde_json::from_str(text).map_err(|error| {
+            if text.trim().is_empty() {
+                "the payload is empty".to_owned()
+            } else {
+                format!(
+                    "the payload is not a JSON object, or has over {KEY_LIMIT} keys (line {}, column {})",
+                    error.line(),
+                    error.column()
+                )
+            }
+        })
     }
 
     pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
@@ -48,6 +52,7 @@ format!(
         self.get::<Text>(key).map(|text| text.0)
     }
 
+    /// Whether the field `key` is the string `text`.
     pub fn is(&self, key: &str, text: &str) -> bool {
         self.text(key).as_deref() == Some(text)
     }
@@ -83,12 +88,12 @@ format!(
         self.get_all(key).unwrap_or_default()
     }
 
-    /// An object whole, to be sent back with one field changed.
+    /// A fully parsed object, to be sent back with one field changed.
     pub fn whole(&self, key: &str) -> Option<serde_json::Map<String, serde_json::Value>> {
         self.get_all(key)
     }
 
-    /// A value with all that is in it. One that would fill the memory is absent.
+    /// Parses a value with all that is in it. `None` if it would fill the memory.
     fn get_all<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
         if has_too_many_values(self.0.get(key)?.get().as_bytes()) {
             return None;

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::payload::Payload;
 use crate::event::{EventKind, Shell, Tool};
 
-/// In lower case, without separators. A tool that starts a subagent is among them: the subagent's
-/// own tools are reported. Any tool not named here is taken to write.
+/// The tools that cannot write, in lower case and without separators. A tool that starts a subagent
+/// is among them: the subagent's own tools are reported. Any tool not named here is taken to write.
 const READ_ONLY: &str = "read readfile readmanyfiles notebookread viewimage readlints \
     grep grepsearch searchfilecontent semanticsearch codesearch glob ls list listdir listdirectory lsp \
     webfetch websearch googlewebsearch getinternaldocs toolsearch skill activateskill \
@@ -36,12 +36,12 @@ const PATH_FIELDS: [&str; 5] = [
 const FOLDER_FIELDS: [&str; 3] = ["workdir", "dir_path", "working_directory"];
 const PATCH_FIELDS: [&str; 2] = ["command", "patchText"];
 
-/// `None` for a tool that cannot write. `dir` is where the agent is.
+/// Describes a call of a tool that can write, or returns `None`. `dir` is the agent's folder.
 pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
-    let word = plain(&name);
+    let word = normalize(&name);
     let bare = NAMESPACES.iter().find_map(|start| word.strip_prefix(start));
     let bare = bare.unwrap_or(&word).trim_start_matches('.');
-    if is_own_reader(&name) || READ_ONLY.split_whitespace().any(|known| known == bare) {
+    if is_belay_read_only_tool(&name) || READ_ONLY.split_whitespace().any(|known| known == bare) {
         return None;
     }
     let mut tool = Tool {
@@ -63,17 +63,17 @@ pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
         let named = PATH_FIELDS.iter().find_map(|field| input.path(field));
         tool.paths = named
             .into_iter()
-            .chain(patched(&patch))
+            .chain(patched_paths(&patch))
             .map(|path| dir.join(path))
             .collect();
-        let own_name = plain(tool.name.rsplit("__").next().unwrap_or_default());
+        let own_name = normalize(tool.name.rsplit("__").next().unwrap_or_default());
         tool.is_editor =
             !tool.paths.is_empty() && EDITORS.split_whitespace().any(|known| known == own_name);
     }
     Some(tool)
 }
 
-/// The end of a tool that failed. An edit has then written nothing, but a command may have.
+/// The event for a tool that failed. An edit has then written nothing, but a command may have.
 pub fn failed(tool: Tool, after: impl FnOnce(Tool) -> EventKind) -> EventKind {
     if tool.is_editor {
         EventKind::NotRun(vec![tool])
@@ -82,8 +82,8 @@ pub fn failed(tool: Tool, after: impl FnOnce(Tool) -> EventKind) -> EventKind {
     }
 }
 
-/// In lower case, without separators.
-fn plain(name: &str) -> String {
+/// A tool's name in lower case, without separators.
+fn normalize(name: &str) -> String {
     name.replace(['_', '-'], "").to_ascii_lowercase()
 }
 
@@ -94,14 +94,14 @@ pub fn running_since(payload: &Payload<'_>, field: &str) -> Option<Timestamp> {
         .ok()
 }
 
-/// Of Belay's MCP tools, only `check` can change a file.
-fn is_own_reader(name: &str) -> bool {
+/// Whether `name` is a read-only MCP tool of Belay's. Only `check` can change a file.
+fn is_belay_read_only_tool(name: &str) -> bool {
     let words: Vec<_> = name.split('_').filter(|word| !word.is_empty()).collect();
     matches!(words[..], ["mcp", "belay", tool] | ["belay", tool] if tool != "check")
 }
 
 /// The files that a patch adds, updates, deletes or moves to.
-fn patched(patch: &str) -> impl Iterator<Item = PathBuf> {
+fn patched_paths(patch: &str) -> impl Iterator<Item = PathBuf> {
     let headings = patch
         .lines()
         .filter_map(|line| line.trim().strip_prefix("*** "));

@@ -1,4 +1,4 @@
-//! Claude Code. The other agents have taken over much of its formats, and use its readers.
+//! Claude Code. The other agents have adopted much of its formats, and reuse these parsers.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ const PROFILE: Profile = Profile {
     protected_paths: &[".claude/settings*.json", ".claude/hooks/", ".mcp.json"],
 };
 
-/// The tools by which it prompts itself later. Such a prompt need not have a `source`.
+/// The tools by which Claude Code prompts itself later. Such a prompt need not have a `source`.
 const SCHEDULERS: [&str; 2] = ["ScheduleWakeup", "CronCreate"];
 
 const HOOKS: HookFormat = HookFormat {
@@ -50,10 +50,12 @@ const HOOKS: HookFormat = HookFormat {
     entry: |_, command| hook_entry(command, TIMEOUT_SECONDS),
     version: None,
 };
-/// A rule of the user's that allows `Read` would otherwise allow it everywhere.
+/// Turns hooks off, and confines reads to the checkout. A rule of the user's that allows `Read`
+/// would otherwise allow it everywhere.
 const REVIEWER_SETTINGS: &str =
     r#"{"disableAllHooks":true,"permissions":{"blockReadsOutsideWorkingDirectories":true}}"#;
-/// With these, `@path` in a prompt attaches no file, and no `CLAUDE.md`, skill or plugin is loaded.
+/// Environment variables with which `@path` in a prompt attaches no file, and no `CLAUDE.md`, skill
+/// or plugin is loaded.
 const REVIEWER_SWITCHES: [&str; 2] = ["CLAUDE_CODE_DISABLE_ATTACHMENTS", "CLAUDE_CODE_SAFE_MODE"];
 /// The flags that go with [`verbatim_message`]. A Claude Code that is too old to know
 /// `client_composed` would ignore it, but does not know `--permission-prompts` either, and fails.
@@ -97,7 +99,7 @@ impl Hooks for ClaudeCode {
         )
     }
 
-    /// In any other mode, a command that the person has allowed would need approval again.
+    /// Only when permissions are bypassed. Otherwise an allowed command would need approval again.
     fn can_wrap(&self, call: &ShellCall<'_>) -> bool {
         call.payload.is("permission_mode", "bypassPermissions")
             && call.payload.whole("tool_input").is_some()
@@ -145,7 +147,7 @@ impl Setup for ClaudeCode {
         ])
     }
 
-    /// Cursor does that, and it runs these hooks too.
+    /// Cursor passes payloads as here-documents, and it runs Claude Code's hooks too.
     fn may_use_here_document(&self) -> bool {
         true
     }
@@ -263,7 +265,8 @@ pub(super) fn kind(payload: &Payload<'_>) -> Result<Option<EventKind>, MissingFi
             "PermissionDenied" => tool(payload)?.map(|tool| EventKind::NotRun(vec![tool])),
             "PostToolUse" => tool(payload)?.map(after),
             "PostToolUseFailure" => tool(payload)?.map(|tool| tools::failed(tool, after)),
-            // The only word of a tool that a rule denied, or that the person refused with a comment.
+            // The only report of a tool that a rule denied, or that the person refused with a
+            // comment.
             "PostToolBatch" => Some(batch(payload))
                 .filter(|tools| !tools.is_empty())
                 .map(EventKind::NotRun),
@@ -289,7 +292,8 @@ fn is_machine_made(payload: &Payload<'_>, prompt: &str) -> bool {
         || prompt.starts_with("<task-notification>")
 }
 
-/// A person who leaves from the prompt has no tool running. `otherwise` is for every other reason.
+/// The event for the end of a session. A person who leaves from the prompt has no tool running.
+/// `otherwise` is for every other reason.
 pub(super) fn end(payload: &Payload<'_>, otherwise: PendingToolOutcome) -> EventKind {
     EventKind::End(match payload.text("reason").as_deref() {
         Some("prompt_input_exit" | "clear" | "resume" | "logout") => PendingToolOutcome::Refused,
@@ -349,7 +353,8 @@ pub(super) fn report(
     )))
 }
 
-/// `rewrite` makes the output that has the agent run another command.
+/// Formats a reply in Claude Code's form. `rewrite` makes the output that has the agent run another
+/// command.
 pub(super) fn answer(
     payload: &Payload<'_>,
     reply: Reply,
@@ -371,7 +376,10 @@ pub(super) fn answer(
 /// The payload's text has lost any CRLF or byte order mark. Its right form is the one from which
 /// the edit gives what is on disk.
 fn file_as_found(payload: &Payload<'_>, tool: &Tool) -> Option<Vec<u8>> {
-    let path = tool.paths.first().filter(|_| tool.is_editor)?;
+    if !tool.is_editor {
+        return None;
+    }
+    let path = tool.paths.first()?;
     let response = payload.object("tool_response");
     if !response.flag("staleRecovered") {
         return None;

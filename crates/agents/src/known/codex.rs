@@ -52,7 +52,7 @@ const HOOKS: HookFormat = HookFormat {
         "SessionEnd",
     ],
     entry: |event, command| match event {
-        // The most that it allows.
+        // Codex allows these hooks at most three seconds.
         "SessionEnd" | "Interrupt" => claude_code::hook_entry(command, 3),
         _ => claude_code::hook_entry(command, TIMEOUT_SECONDS),
     },
@@ -70,7 +70,7 @@ const REVIEWER_SETTINGS: [&str; 8] = [
     "features.hooks=false",
     "features.view_image=false",
 ];
-/// Linux passes no longer argument to a program.
+/// The longest argument that Linux passes to a program.
 const ARGUMENT_LIMIT: usize = (128 << 10) - 1;
 const PATH_LIMIT: usize = 4096;
 
@@ -89,13 +89,14 @@ impl Hooks for Codex {
             Some(EventKind::AfterTool { tool, .. }) if tool.shell.is_some() => {
                 tool.running_since = running_since(payload);
             }
-            Some(EventKind::Interrupt(fate)) => *fate = fate_at_interrupt(payload),
+            Some(EventKind::Interrupt(outcome)) => *outcome = outcome_at_interrupt(payload),
             _ => {}
         }
         claude_code::report(payload, kind, None)
     }
 
-    /// A rule may let the command out of the sandbox, which the rewritten one would lose.
+    /// Not if a rule names the program: the rule may let the command out of the sandbox, and would
+    /// not match the rewritten one.
     fn can_wrap(&self, call: &ShellCall<'_>) -> bool {
         let dirs = self
             .user_dir()
@@ -207,7 +208,7 @@ impl Headless for Codex {
         Ok(job.prompt.to_owned())
     }
 
-    /// It runs them in its sandbox.
+    /// Codex can always run commands, inside its sandbox.
     fn can_run_commands(&self, _: UserArguments<'_>) -> bool {
         true
     }
@@ -267,8 +268,9 @@ fn running_since(payload: &Payload<'_>) -> Option<Timestamp> {
     ended.checked_sub(duration).ok()
 }
 
-/// Refusing a command interrupts the turn, as stopping one does. The transcript tells them apart.
-fn fate_at_interrupt(payload: &Payload<'_>) -> PendingToolOutcome {
+/// Whether an interrupt refused or killed the pending command. Both end the turn, and only the
+/// transcript tells them apart.
+fn outcome_at_interrupt(payload: &Payload<'_>) -> PendingToolOutcome {
     let Some(transcript) = transcript_tail(payload) else {
         return PendingToolOutcome::Unknown;
     };
@@ -283,7 +285,7 @@ fn fate_at_interrupt(payload: &Payload<'_>) -> PendingToolOutcome {
     }
 }
 
-/// Whether there is an approval at the place of each hook. Only Codex knows if its hash fits.
+/// Whether there is an approval for the position of each hook. Only Codex knows if its hash fits.
 fn has_approvals(installation: &Installation) -> Option<bool> {
     let file = real_path(&installation.hooks_file().ok()?.path);
     let config = toml::parse(&read_or_empty(&Codex.user_dir()?.join("config.toml"))).ok()?;

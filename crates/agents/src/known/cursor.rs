@@ -31,7 +31,7 @@ const PROFILE: Profile = Profile {
 };
 
 const HOOKS: HookFormat = HookFormat {
-    // Its command line may fire fewer events than its editor, so an edit is asked for twice.
+    // Its command line may fire fewer events than its editor, so two events cover an edit.
     events: &[
         "sessionStart",
         "beforeSubmitPrompt",
@@ -47,7 +47,8 @@ const HOOKS: HookFormat = HookFormat {
     entry: |_, command| json!({ "command": command, "timeout": TIMEOUT_SECONDS }),
     version: Some(1),
 };
-/// It starts servers in no particular folder.
+/// The MCP server's arguments. They name the folder, since Cursor starts servers in no particular
+/// one.
 const SERVER_ARGUMENTS: &[&str] = &["-C", "${workspaceFolder}", "mcp"];
 
 pub(super) struct Cursor;
@@ -146,7 +147,7 @@ impl Hooks for Cursor {
         false
     }
 
-    /// It rewrites a command only by also approving it.
+    /// Never: Cursor rewrites a command only by also approving it.
     fn can_wrap(&self, _: &ShellCall<'_>) -> bool {
         false
     }
@@ -216,7 +217,7 @@ impl Headless for Cursor {
     }
 }
 
-/// In lower case: through Claude Code's hooks an event may have that agent's spelling.
+/// The event's name in lower case, since through Claude Code's hooks it may have that spelling.
 fn event(payload: &Payload<'_>) -> Option<String> {
     payload
         .text("hook_event_name")
@@ -227,7 +228,7 @@ fn is_prompt(event: &str) -> bool {
     matches!(event, "beforesubmitprompt" | "userpromptsubmit")
 }
 
-/// The output is JSON inside a string.
+/// A shell command's exit status, from the tool's output, which is JSON inside a string.
 fn exit_status(payload: &Payload<'_>) -> Option<i32> {
     Payload::parse(&payload.text("tool_output")?)
         .ok()?

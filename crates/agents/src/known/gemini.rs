@@ -54,7 +54,8 @@ const HOOKS: HookFormat = HookFormat {
     },
     version: None,
 };
-/// As an administrator's policy, this outranks whatever the user has allowed.
+/// Allows only the tools that read. As an administrator's policy, this outranks whatever the user
+/// has allowed.
 const REVIEWER_POLICY: &str = r#"
 [[rule]]
 toolName = "*"
@@ -66,7 +67,8 @@ toolName = ["read_file", "glob", "grep_search", "list_directory"]
 decision = "allow"
 priority = 999
 "#;
-/// Without a terminal, Gemini approves its own plan, and then goes on with every tool allowed.
+/// Denies plan mode. Without a terminal, Gemini approves its own plan, and then goes on with every
+/// tool allowed.
 const AUTHOR_POLICY: &str = r#"
 [[rule]]
 toolName = "enter_plan_mode"
@@ -142,7 +144,7 @@ impl Hooks for Gemini {
         }
     }
 
-    /// It reports the end even of a tool that was cancelled.
+    /// Gemini reports the end even of a tool that was cancelled.
     fn reports_every_tool_end(&self) -> bool {
         true
     }
@@ -207,7 +209,8 @@ impl Setup for Gemini {
 }
 
 impl Headless for Gemini {
-    /// Its plan mode is not read-only without a terminal. The default one denies what would ask.
+    /// Uses the default mode, which denies whatever needs approval. Plan mode is not read-only
+    /// without a terminal.
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
         command
             .args(["--output-format", "json", "--approval-mode", "default"])
@@ -278,8 +281,8 @@ fn asks_about_writer(payload: &Payload<'_>) -> bool {
             .any(|kind| details.is("type", kind))
 }
 
-/// Gemini puts what hooks said at the start before the prompt, and after it each file that an
-/// `@word` in either of them names.
+/// The prompt as the person typed it. Gemini puts what hooks said at the start before the prompt,
+/// and after it each file that an `@word` in either of them names.
 fn without_additions(prompt: &str) -> String {
     let mut rest = prompt.trim_start();
     while let Some((_, after)) = rest
@@ -289,11 +292,11 @@ fn without_additions(prompt: &str) -> String {
         rest = after.trim_start();
     }
     let files = rest.split_once("--- Content from referenced files ---");
-    files.map_or(rest, |(said, _)| said).to_owned()
+    files.map_or(rest, |(typed, _)| typed).to_owned()
 }
 
-/// A compacted history begins with its summary. `PreCompress` comes before every request, and
-/// proves nothing.
+/// The digest of the summary with which a compacted history begins. The `PreCompress` event is no
+/// use, since it comes before every request.
 fn summary(payload: &Payload<'_>) -> Option<Digest> {
     let messages = payload.object("llm_request").objects("messages");
     let mut texts = messages
@@ -305,7 +308,7 @@ fn summary(payload: &Payload<'_>) -> Option<Digest> {
         .map(|text| Digest::of(text.as_bytes()))
 }
 
-/// Only a failure is stated, in the lines that follow the output.
+/// A failed command's exit status, from the lines after its output. Success is not stated.
 fn exit_status(payload: &Payload<'_>) -> Option<i32> {
     let text = payload.object("tool_response").text("llmContent")?;
     text.lines()
@@ -314,16 +317,16 @@ fn exit_status(payload: &Payload<'_>) -> Option<i32> {
         .find_map(|line| line.strip_prefix("Exit Code: ")?.parse().ok())
 }
 
-/// Writes a session file with `prompt` as an earlier message, which Gemini leaves as it is. In a new
-/// prompt it replaces `@word` with the path of any file whose name has that word, and puts a space
-/// before every other `@`.
+/// Writes a session file with `prompt` as an earlier message, which Gemini leaves as it is. In a
+/// new prompt it replaces `@word` with the path of any file whose name has that word, and puts a
+/// space before every other `@`.
 fn write_session(scratch: &Path, prompt: &str) -> io::Result<PathBuf> {
     let session = json!({ "sessionId": "belay", "projectHash": "belay" });
     let message = json!({ "id": "prompt", "type": "user", "content": [{ "text": prompt }] });
     write_in(scratch, "session.jsonl", &format!("{session}\n{message}\n"))
 }
 
-/// Gemini ends its standard error with the JSON of a failure, after a stack trace.
+/// The error in the JSON that Gemini prints last on its standard error, after a stack trace.
 fn failure(stderr: &str) -> Option<Value> {
     if has_too_many_values(stderr.as_bytes()) {
         return None;

@@ -18,6 +18,7 @@ pub trait Definition: Hooks + Setup + Headless {}
 
 impl<T: Hooks + Setup + Headless> Definition for T {}
 
+/// The implementation of hooks, setup and headless runs for `agent`.
 pub fn definition(agent: Agent) -> &'static dyn Definition {
     match agent {
         Agent::ClaudeCode => &claude_code::ClaudeCode,

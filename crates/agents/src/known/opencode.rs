@@ -39,7 +39,8 @@ const PLUGIN: &str = include_str!("opencode.ts");
 const REVIEWER_AGENT: &str = "belay-reviewer";
 const SETTINGS_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 const PERMISSION_VARIABLE: &str = "OPENCODE_PERMISSION";
-/// Its commands have no sandbox. It goes on after a denial, but ends where it would have asked.
+/// The permissions denied to an author, since OpenCode has no sandbox. It continues after a denial,
+/// but exits where it would have asked.
 const AUTHOR_DENIALS: &str = r#"{"bash":"deny","external_directory":"deny"}"#;
 
 pub(super) struct OpenCode;
@@ -168,7 +169,8 @@ impl Setup for OpenCode {
 }
 
 impl Headless for OpenCode {
-    /// Without a title it would send the whole prompt once more, and report no tokens for that.
+    /// Passes a title. Without one, OpenCode would send the whole prompt once more, and report no
+    /// tokens for that.
     fn as_reviewer(&self, command: &mut Command, job: &ReviewJob<'_>) -> io::Result<String> {
         command
             .args(["run", "--format", "json", "--title", "Belay review"])
@@ -195,7 +197,7 @@ impl Headless for OpenCode {
         arguments.has_word(&["--auto"])
     }
 
-    /// It adds a `$schema` to the project's settings.
+    /// OpenCode adds a `$schema` to the project's settings.
     fn startup_edits(&self, dir: &Path) -> Vec<StartupEdit> {
         const START: &str = "{\n  \"$schema\": \"https://opencode.ai/config.json\",";
         let paths = [dir, &dir.join(PROFILE.project_dir)]
@@ -221,7 +223,7 @@ impl Headless for OpenCode {
         };
         let inputs = ["/tokens/input", "/tokens/cache/read", "/tokens/cache/write"];
         let tokens = Tokens::sum(steps(), &inputs, &["/tokens/output", "/tokens/reasoning"]);
-        // It says 0 for a model whose price it does not know.
+        // OpenCode reports 0 for a model whose price it does not know.
         let cost_usd =
             Some(steps().filter_map(|step| step["cost"].as_f64()).sum()).filter(|cost| *cost > 0.0);
         Output {
@@ -254,10 +256,11 @@ fn prompt(output: &Payload<'_>) -> String {
     }
 }
 
-/// The reviewer is an agent of its own, because an agent's permissions outrank the general ones.
+/// The user's inline settings, with a read-only reviewer added. The reviewer is an agent of its
+/// own, because an agent's permissions outrank the general ones.
 fn reviewer_settings() -> io::Result<String> {
-    let users = std::env::var(SETTINGS_VARIABLE).unwrap_or_default();
-    let mut settings: Map<_, _> = match users.trim() {
+    let user_settings = std::env::var(SETTINGS_VARIABLE).unwrap_or_default();
+    let mut settings: Map<_, _> = match user_settings.trim() {
         "" => Map::new(),
         text => serde_json::from_str(text)
             .map_err(|_| io::Error::other(format!("{SETTINGS_VARIABLE} is not a JSON object")))?,
@@ -265,8 +268,8 @@ fn reviewer_settings() -> io::Result<String> {
     // The last rule that matches wins.
     let permission =
         json!({ "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "list": "allow" });
-    let seat = json!({ "mode": "primary", "permission": permission });
-    settings.insert("agent".into(), json!({ REVIEWER_AGENT: seat }));
+    let reviewer = json!({ "mode": "primary", "permission": permission });
+    settings.insert("agent".into(), json!({ REVIEWER_AGENT: reviewer }));
     // A review is not for publishing, and leaves nothing to undo.
     settings.insert("share".into(), "disabled".into());
     settings.insert("snapshot".into(), false.into());

@@ -11,11 +11,12 @@ use serde_json::Value;
 use super::jsonc::Document;
 use crate::{Error, Result};
 
-/// Claude Code keeps its history in the file that has its servers.
+/// The largest settings file to read. Claude Code keeps its history in the one with its servers.
 const SIZE_LIMIT: u64 = 64 << 20;
 const BOM: &str = "\u{feff}";
 
 belay_records::codes! {
+    /// What an [`Edit`] does to its file.
     pub enum Action: "action" {
         Create = "create",
         Change = "change",
@@ -23,6 +24,7 @@ belay_records::codes! {
     }
 }
 
+/// A planned change to one settings file, which can be shown before it is applied.
 #[derive(Debug, Serialize)]
 pub struct Edit {
     #[serde(serialize_with = "lossy")]
@@ -43,7 +45,7 @@ pub struct Edit {
 
 /// What a file is to hold.
 pub struct NewText {
-    /// Empty to delete the file.
+    /// The new content. Empty to delete the file.
     pub text: String,
     /// What is added or removed, in words.
     pub description: Vec<String>,
@@ -53,7 +55,7 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> std::result::Resul
     serializer.collect_str(&path.display())
 }
 
-/// `None` if there is no such file.
+/// Reads a settings file. `None` if there is no such file.
 fn read_bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match path.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
@@ -81,13 +83,13 @@ fn read(path: &Path) -> io::Result<Option<String>> {
     read_bytes(path)?.map(decode).transpose()
 }
 
-/// The text of a file that is only looked at. Empty if it cannot be read.
+/// The text of a file that will not be edited. Empty if it cannot be read.
 pub fn read_or_empty(path: &Path) -> String {
     let bytes = read_bytes(path).ok().flatten().unwrap_or_default();
     encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }
 
-/// Null if the file cannot be read as JSON with comments.
+/// Reads a file as JSON with comments. Null if that fails.
 pub fn read_json(path: &Path) -> Value {
     Document::parse(&read_or_empty(path)).map_or(Value::Null, |settings| settings.value)
 }
@@ -111,14 +113,14 @@ impl Edit {
             description: lines,
         } = change(text).map_err(refuse)?;
         let bom = &whole[..whole.len() - text.len()];
-        // Belay makes no link, writes no BOM, and ends with an empty line only a file that it found
-        // empty.
-        let is_persons = path.is_symlink() || !bom.is_empty() || text.ends_with("\n\n");
+        // Signs that the file is the user's, and must not be deleted: Belay makes no link, writes
+        // no BOM, and adds a final empty line only to a file that it found empty.
+        let is_users_file = path.is_symlink() || !bom.is_empty() || text.ends_with("\n\n");
         let (action, after) = match (before.as_deref(), new.is_empty()) {
             _ if new == text => return Ok(None),
             (None, _) => (Action::Create, new),
             (Some(""), _) => (Action::Change, new + "\n"),
-            (Some(_), true) if !is_persons => (Action::Delete, new),
+            (Some(_), true) if !is_users_file => (Action::Delete, new),
             (Some(_), true) if text.trim_start().starts_with('{') => {
                 (Action::Change, format!("{bom}{{}}\n"))
             }
@@ -135,8 +137,9 @@ impl Edit {
         }))
     }
 
-    /// Passes the edits of each plan to `each` before it makes the next plan. A running agent may have
-    /// rewritten its files while a question was open, and two agents may share a file through a link.
+    /// Passes the edits of each plan to `each` before it makes the next plan. A running agent may
+    /// have rewritten its files while a question was open, and two agents may share a file through
+    /// a link.
     pub fn one_by_one(
         plans: impl Iterator<Item = Result<Vec<Self>>>,
         each: fn(&Self) -> Result<()>,

@@ -10,6 +10,7 @@ use crate::hooks::DEADLINE;
 pub(crate) const TIMEOUT_SECONDS: u64 = DEADLINE.as_secs() + 7;
 pub(crate) const MCP_ARGUMENTS: &[&str] = &["mcp"];
 
+/// One of an agent's settings files that Belay edits.
 pub struct SettingsFile {
     pub path: PathBuf,
     pub format: SettingsFormat,
@@ -22,10 +23,10 @@ pub struct SettingsFile {
 pub enum SettingsFormat {
     Json {
         hooks: Option<&'static HookFormat>,
-        /// Those with which the agent is to start Belay's MCP server.
+        /// The arguments with which the agent is to start Belay's MCP server.
         server_arguments: Option<&'static [&'static str]>,
     },
-    /// It gets the MCP server.
+    /// A TOML file, to which Belay adds its MCP server.
     Toml,
     /// The whole file is Belay's. This is its source, before Belay's path is put in.
     Plugin(&'static str),
@@ -43,11 +44,12 @@ pub struct HookFormat {
 
 /// A setting that can turn an agent's hooks off. Belay only reads it.
 pub struct HookSwitch {
-    /// In the project's folder for the agent, by precedence. The last is in the user's folder too.
+    /// The files that can hold it, in the project's folder for the agent, by precedence. The last
+    /// is in the user's folder too.
     pub files: &'static [&'static str],
     /// What such a file does, for a message that begins with its path.
     pub description: &'static str,
-    /// `None` if this file leaves it to the next.
+    /// Whether a file turns the hooks off. `None` if it does not say, so that the next one decides.
     pub is_off: fn(&Path) -> Option<bool>,
 }
 

@@ -12,11 +12,13 @@ use super::{
 };
 use crate::{Error, Result};
 
-/// Keeps a missing or killed Belay from blocking the agent, and from going unnoticed.
+/// The end of each hook command. It keeps a missing or killed Belay from blocking the agent, and
+/// from going unnoticed.
 const FALLBACK: &str = r#" || echo '{"systemMessage":"Belay did not run; see belay doctor"}'"#;
 const GROUP_END: &str = "; }";
 const UNLESS_MISSING: &str = "command -v belay >/dev/null 2>&1 || exit 0; ";
 
+/// Belay's hooks and MCP server for one agent, in the user's or a project's settings.
 pub struct Installation {
     pub setup: &'static dyn Setup,
     pub scope: Scope,
@@ -29,6 +31,7 @@ impl Installation {
         self.setup.profile().agent
     }
 
+    /// Whether the settings are a project's, which are committed and so shared with others.
     pub fn is_shared(&self) -> bool {
         self.scope != Scope::User
     }

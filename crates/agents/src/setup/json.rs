@@ -54,8 +54,8 @@ pub fn own_handlers(settings: &Value, installation: &Installation) -> Vec<Handle
     own
 }
 
-/// Returns whether anything was lacking. New hooks go last: Codex's approvals of the others are
-/// tied to their places.
+/// Adds or updates Belay's hooks, and returns whether anything changed. New hooks go last, since
+/// Codex ties its approvals of the others to their positions.
 pub fn add_hooks(
     settings: &mut Document,
     installation: &Installation,
@@ -84,7 +84,7 @@ pub fn add_hooks(
     Ok(settings.text != before)
 }
 
-/// Returns whether there were any. Like all removals, it goes from the last addition to the first.
+/// Removes Belay's hooks, the last one first, and returns whether there were any.
 pub fn remove_hooks(
     settings: &mut Document,
     installation: &Installation,
@@ -98,10 +98,10 @@ pub fn remove_hooks(
     while let Some(handler) = own_handlers(&settings.value, installation).pop() {
         let place = handler.place();
         // A group's matcher means nothing without its handlers.
-        let is_group_spent = handler.is_alone_in_group
+        let removes_group = handler.is_alone_in_group
             && !settings.has_comments(&place[..3])?
             && !settings.has_comments(&place[..4])?;
-        settings.remove(if is_group_spent { &place[..3] } else { &place })?;
+        settings.remove(if removes_group { &place[..3] } else { &place })?;
         had_any = true;
     }
     if format.version.is_some() && has_own_version && settings.value.get(HOOKS).is_none() {
@@ -110,7 +110,8 @@ pub fn remove_hooks(
     Ok(had_any)
 }
 
-/// What the person has added to the entry stays, and so does another server of that name.
+/// Adds or updates Belay's MCP server, and returns whether anything changed. Fields that the user
+/// added to the entry stay, and so does another server of that name.
 pub fn add_server(
     settings: &mut Document,
     installation: &Installation,
@@ -129,6 +130,7 @@ pub fn add_server(
     Ok(true)
 }
 
+/// Removes Belay's MCP server, and returns whether it was there.
 pub fn remove_server(
     settings: &mut Document,
     installation: &Installation,
@@ -140,7 +142,8 @@ pub fn remove_server(
     }
 }
 
-/// The program that it names. An entry with variables is the person's: they may be keys.
+/// The program of Belay's server entry. An entry with environment variables is the user's, since
+/// they may be keys.
 fn own_server<'a>(
     settings: &'a Value,
     installation: &Installation,

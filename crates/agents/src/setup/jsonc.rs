@@ -1,7 +1,7 @@
 //! JSON with comments, edited by splicing text, so that a removal undoes an addition byte for byte.
 //!
 //! The layout also tells who made a container. One that Belay makes has a line break after its
-//! bracket, and goes with its last item. In one that was there and empty, Belay's first item
+//! bracket, and is removed with its last item. In one that was there and empty, Belay's first item
 //! touches the bracket, and the container stays.
 
 use jsonc_parser::ast::Value as Node;
@@ -14,11 +14,12 @@ use serde_json::{Value, json};
 
 use super::lines;
 
-/// Names of fields and positions in lists, from the top down.
+/// The path to a value: field names and list positions, from the top down.
 pub type Place<'a> = [&'a str];
 
+/// A JSON document, as text and as a parsed value.
 pub struct Document {
-    /// Blank where there is no object yet, or none any more.
+    /// The source text. Blank if there is no object yet, or none any more.
     pub text: String,
     pub value: Value,
 }
@@ -26,9 +27,9 @@ pub struct Document {
 /// A list or an object, as it is written.
 struct Container {
     range: Range,
-    /// With the name of a field, or the position in a list.
+    /// Each item's field name or list position, and its range in the text.
     items: Vec<(String, Range)>,
-    /// Those between the items, brackets included.
+    /// The brackets, commas and comments around the items.
     marks: Vec<(Mark, Range)>,
 }
 
@@ -91,6 +92,7 @@ impl Document {
         ])
     }
 
+    /// Replaces the value at `place` with the string `new`.
     pub fn set_text(&mut self, place: &Place, new: &str) -> Result<(), String> {
         let range = with_tree(&self.text, |top, _| Some(find(&top, place)?.range()))?;
         self.replace(vec![(range.start..range.end, json!(new).to_string())])
@@ -104,7 +106,7 @@ impl Document {
         let text = &self.text;
         let container = self.container(parent)?;
         let item = container.items.iter().rfind(|(own, _)| own == name);
-        let item = item.ok_or(LOST)?.1;
+        let item = item.ok_or(UNSUPPORTED_LAYOUT)?.1;
         let is_whole = || text.trim().len() == container.range.width();
         if container.has_only_one_item()
             && item.start > container.range.start + 1
@@ -144,7 +146,7 @@ impl Document {
         Ok(())
     }
 
-    /// With the file's own indentation and line ending.
+    /// Formats `value` with the file's own indentation and line ending.
     fn print(&self, value: &Value, indent: &str) -> String {
         let is_field = |line: &&str| line.starts_with([' ', '\t']) && line.trim().starts_with('"');
         let unit = self.text.lines().find(is_field);
@@ -206,9 +208,9 @@ impl Container {
     }
 }
 
-const LOST: &str = "it is laid out in a way that Belay cannot edit";
+const UNSUPPORTED_LAYOUT: &str = "it is laid out in a way that Belay cannot edit";
 
-/// Takes comments and trailing commas, and no other liberty.
+/// Parses `text` and passes its tree to `read`. Only comments and trailing commas extend JSON.
 fn with_tree<T>(
     text: &str,
     read: impl FnOnce(Node, &[TokenAndRange]) -> Option<T>,
@@ -234,7 +236,7 @@ fn with_tree<T>(
     let parsed = parse_to_ast(&text, &collect, &options).map_err(|error| error.to_string())?;
     let top = parsed.value.filter(|top| top.as_object().is_some());
     let top = top.ok_or("it is not a JSON object")?;
-    Ok(read(top, &parsed.tokens.unwrap_or_default()).ok_or(LOST)?)
+    Ok(read(top, &parsed.tokens.unwrap_or_default()).ok_or(UNSUPPORTED_LAYOUT)?)
 }
 
 fn items<'a>(node: &'a Node<'a>) -> Vec<(String, Range, &'a Node<'a>)> {
@@ -249,7 +251,7 @@ fn items<'a>(node: &'a Node<'a>) -> Vec<(String, Range, &'a Node<'a>)> {
     }
 }
 
-/// Of two fields with one name, the agents read the last.
+/// The node at `place`. Of two fields with one name it takes the last, as the agents do.
 fn find<'a>(top: &'a Node<'a>, place: &Place) -> Option<&'a Node<'a>> {
     place.iter().try_fold(top, |node, name| {
         Some(items(node).into_iter().rfind(|(own, ..)| own == name)?.2)

@@ -1,10 +1,11 @@
-//! Lines of a text that must keep every byte that is not Belay's.
+//! Line helpers for editing a text without changing any byte that is not Belay's.
 
 use std::ops::Range;
 
+/// A range of a text, and its replacement.
 pub type Splice = (Range<usize>, String);
 
-/// The ranges are those of the original text, and do not overlap.
+/// Applies `splices`, whose ranges refer to the original text and do not overlap.
 pub fn splice(text: &str, mut splices: Vec<Splice>) -> String {
     splices.sort_by_key(|(range, _)| range.start);
     let mut text = text.to_owned();
@@ -14,7 +15,7 @@ pub fn splice(text: &str, mut splices: Vec<Splice>) -> String {
     text
 }
 
-/// That of the last line that has one.
+/// The line ending of the last line that has one.
 pub fn ending(text: &str) -> &'static str {
     if text[..start(text, text.len())].ends_with("\r\n") {
         "\r\n"
@@ -23,6 +24,7 @@ pub fn ending(text: &str) -> &'static str {
     }
 }
 
+/// The offset at which the line that contains `at` starts.
 pub fn start(text: &str, at: usize) -> usize {
     text[..at].rfind('\n').map_or(0, |end| end + 1)
 }

@@ -34,19 +34,20 @@ pub trait Setup: HasProfile {
     /// The folder with the user's own settings. `None` without a home folder.
     fn user_dir(&self) -> Option<PathBuf>;
 
-    /// The files that Belay edits, with that for hooks first. `dir` is the agent's folder in `scope`.
+    /// The files that Belay edits, the one for hooks first. `dir` is the agent's folder in `scope`.
     fn settings_files(&self, dir: &Path, scope: &Scope) -> Option<Vec<SettingsFile>>;
 
     /// Whether a hook's payload may be appended to its command line as a here-document.
     fn may_use_here_document(&self) -> bool;
 
-    /// The settings that can keep it from running hooks that are installed.
+    /// The settings that can keep the agent from running hooks that are installed.
     fn hook_switches(&self) -> &'static [HookSwitch];
 
     /// What the person must do in the agent itself after `init`.
     fn next_steps(&self, scope: &Scope) -> &'static str;
 
-    /// Whether the person has approved the installed hooks. `None` if it asks for no approval.
+    /// Whether the person has approved the installed hooks. `None` if the agent asks for no
+    /// approval.
     fn has_approved(&self, installation: &Installation) -> Option<bool>;
 
     /// The payloads before and after a tool that writes `file` in `dir`, to try a hook with.

@@ -6,6 +6,7 @@ use super::Installation;
 
 const MARK: &str = "// Written by `belay init`";
 
+/// The plugin's source for `installation`. Fails if `existing` is a file that Belay did not write.
 pub fn write(
     installation: &Installation,
     template: &str,
@@ -39,6 +40,7 @@ pub fn write(
     })
 }
 
+/// The file's text without Belay's plugin: empty if Belay wrote it, else unchanged.
 pub fn remove(existing: &str) -> String {
     if existing.starts_with(MARK) {
         String::new()

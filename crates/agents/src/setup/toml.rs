@@ -8,9 +8,9 @@ use toml_edit::{Document, Item, Value};
 use super::{Installation, lines};
 
 const SERVERS: &str = "mcp_servers";
-/// Codex's own minute is too short for a test suite.
+/// How long an MCP tool may run. Codex's default of one minute is too short for a test suite.
 const TOOL_TIMEOUT_SECONDS: u32 = 1800;
-const LOST: &str = "`mcp_servers` is laid out in a way that Belay cannot edit";
+const UNSUPPORTED_LAYOUT: &str = "`mcp_servers` is laid out in a way that Belay cannot edit";
 
 pub fn parse(text: &str) -> Result<Document<String>, String> {
     text.parse().map_err(|error: toml_edit::TomlError| {
@@ -20,7 +20,7 @@ pub fn parse(text: &str) -> Result<Document<String>, String> {
     })
 }
 
-/// The `command` of an entry that is Belay's. One with variables is the person's.
+/// The `command` of an entry that is Belay's. One with `env` is the user's.
 fn own_program<'a>(entry: &'a Item, installation: &Installation) -> Option<&'a Item> {
     let program = entry.get("command")?;
     let arguments = entry.get("args")?.as_array()?;
@@ -41,12 +41,12 @@ pub fn add_server(text: &str, installation: &Installation) -> Result<String, Str
     let splice = match (servers, servers.and_then(|servers| servers.get("belay"))) {
         (_, Some(entry)) => match own_program(entry, installation) {
             Some(old) if old.as_str() != Some(&installation.program) => {
-                (old.span().ok_or(LOST)?, program)
+                (old.span().ok_or(UNSUPPORTED_LAYOUT)?, program)
             }
             _ => return Ok(text.to_owned()),
         },
         (Some(Item::Value(Value::InlineTable(servers))), _) => {
-            let start = servers.span().ok_or(LOST)?.start + 1;
+            let start = servers.span().ok_or(UNSUPPORTED_LAYOUT)?.start + 1;
             let comma = if servers.is_empty() { "" } else { "," };
             (
                 start..start,
@@ -78,8 +78,8 @@ pub fn remove_server(text: &str, installation: &Installation) -> Result<String, 
         return Ok(text.to_owned());
     };
     let cuts = if servers.is_some_and(Item::is_inline_table) {
-        let start = key.span().ok_or(LOST)?.start;
-        let end = entry.span().ok_or(LOST)?.end;
+        let start = key.span().ok_or(UNSUPPORTED_LAYOUT)?.start;
+        let end = entry.span().ok_or(UNSUPPORTED_LAYOUT)?.end;
         let before = text[..start].trim_end().strip_suffix(',');
         let cut = match text[end..].trim_start().strip_prefix(',') {
             Some(rest) => start..text.len() - rest.len(),
@@ -101,7 +101,8 @@ pub fn remove_server(text: &str, installation: &Installation) -> Result<String, 
     })
 }
 
-/// Those of its headers and values, and the empty line above each header. Comment lines stay.
+/// The lines of an item's headers and values, and the empty line above each header. Comment lines
+/// stay.
 fn lines_of(text: &str, item: &Item) -> Vec<Range<usize>> {
     let around = |span: Range<usize>| lines::around(text, span);
     let of_table = |table: &toml_edit::Table| {
@@ -120,7 +121,9 @@ fn lines_of(text: &str, item: &Item) -> Vec<Range<usize>> {
     }
 }
 
-/// Codex does not start with a file that it cannot parse.
+/// Returns `text` if it is valid TOML. Codex does not start with a file that it cannot parse.
 fn checked(text: String) -> Result<String, String> {
-    parse(&text).map(|_| text).map_err(|_| LOST.to_owned())
+    parse(&text)
+        .map(|_| text)
+        .map_err(|_| UNSUPPORTED_LAYOUT.to_owned())
 }

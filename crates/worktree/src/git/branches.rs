@@ -1,18 +1,18 @@
-//! Questions about branches, and what git's reflog remembers of them.
+//! Queries about branches and their reflogs.
 
 use crate::{Commit, Error, GitId, Result, Worktree};
 
 const COMMITS_SEARCHED: usize = 100;
 
 /// One line of a reflog.
-pub(crate) struct Move {
+pub(crate) struct ReflogEntry {
     pub to: GitId,
     /// Seconds since 1970.
     pub at: i64,
     pub message: String,
 }
 
-impl Move {
+impl ReflogEntry {
     /// The branches, or commits, that a checkout went from and to.
     pub fn checkout(&self) -> Option<(&str, &str)> {
         let names = self.message.strip_prefix("checkout: moving from ")?;
@@ -21,8 +21,8 @@ impl Move {
 }
 
 impl Worktree {
-    /// Oldest first; empty where git keeps no log.
-    pub(crate) fn reflog(&self, reference: &str) -> Vec<Move> {
+    /// The reflog of `reference`, oldest first. Empty where git keeps none.
+    pub(crate) fn reflog(&self, reference: &str) -> Vec<ReflogEntry> {
         let mut buffer = Vec::new();
         let log = self
             .repo
@@ -34,7 +34,7 @@ impl Worktree {
             .flatten()
             .flatten();
         lines
-            .map(|line| Move {
+            .map(|line| ReflogEntry {
                 to: GitId(line.new_oid()),
                 at: line.signature.seconds(),
                 message: line.message.to_string(),
@@ -95,7 +95,7 @@ impl Worktree {
             .or_else(|| names.find(|name| self.has_branch(name)))
     }
 
-    /// A clone knows it, but a checkout by CI may not.
+    /// The branch that `origin/HEAD` names. A clone has that reference, but a CI checkout may not.
     pub fn origin_default_branch(&self) -> Option<String> {
         let head = self
             .repo
@@ -141,13 +141,13 @@ impl Worktree {
             let moves = self.reflog("HEAD");
             let since = moves.iter().filter(|line| line.at >= first.at);
             let (from, _) = since
-                .filter_map(Move::checkout)
+                .filter_map(ReflogEntry::checkout)
                 .find(|(_, to)| *to == branch)?;
             Some((from.to_owned(), first.at))
         })
     }
 
-    /// The latest of HEAD's last commits whose message has this line.
+    /// The newest of HEAD's recent first-parent commits whose message has this line.
     pub fn commit_saying(&self, line: &str) -> Result<Option<GitId>> {
         let mut next = self.head()?.commit.map(|commit| commit.id);
         for _ in 0..COMMITS_SEARCHED {
@@ -158,7 +158,7 @@ impl Worktree {
             if commit
                 .message_raw_sloppy()
                 .split(|byte| *byte == b'\n')
-                .any(|said| said == line.as_bytes())
+                .any(|candidate| candidate == line.as_bytes())
             {
                 return Ok(Some(id));
             }

@@ -1,5 +1,5 @@
-//! What only the `git` program may do: commit with the user's hooks and key, add a worktree, and
-//! print what another program hashed.
+//! Operations that need the `git` program: committing with the user's hooks and key, adding a
+//! worktree, and printing output that another tool hashes.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -76,13 +76,13 @@ impl Worktree {
         run(git(&self.root).args(["commit", "--quiet", "--message", message]))
     }
 
-    /// Lets a new worktree's index learn its files, so that later scans need not read them.
+    /// Refreshes the file stamps in a new worktree's index, so that scans need not read the files.
     pub fn refresh_index(&self) -> Result<()> {
         run(git(&self.root).args(["update-index", "-q", "--ignore-submodules", "--refresh"]))
     }
 
-    /// The checkpoint format's own `dirtyHash`: SHA-256 of the trimmed `git status --porcelain`, then
-    /// the trimmed `git diff`. `None` if the tree is clean.
+    /// The checkpoint format's own `dirtyHash`: SHA-256 of the trimmed `git status --porcelain`,
+    /// then the trimmed `git diff`. `None` if the tree is clean.
     pub fn status_digest(&self) -> Result<Option<Digest>> {
         let text = |arguments: &[&str]| -> Result<String> {
             // Both would otherwise rewrite the index.
@@ -103,7 +103,7 @@ impl Worktree {
     }
 
     /// Makes `dir` a repository that can read this one's objects, if this is one.
-    pub(crate) fn lend_objects(&self, dir: &Path) -> Result<()> {
+    pub(crate) fn init_with_shared_objects(&self, dir: &Path) -> Result<()> {
         let Some(repo) = &self.repo else {
             return Ok(());
         };
@@ -125,7 +125,8 @@ impl Worktree {
 
     /// Points HEAD and the index of the scratch repository in `dir` at `commit`.
     pub(crate) fn detach(dir: &Path, commit: GitId) -> Result<()> {
-        // Named outright: if a check has deleted it, git must not go looking for another.
+        // `--git-dir` is explicit: if a check has deleted `.git`, git must not go looking for
+        // another.
         let scratch_git = |arguments: &[&str]| {
             let options = ["--git-dir=.git", "-c", "core.hooksPath=/dev/null"];
             run(git(dir)
@@ -137,6 +138,7 @@ impl Worktree {
         scratch_git(&["read-tree"])
     }
 
+    /// Streams a blob from `git cat-file` to `consume`.
     pub(crate) fn cat_blob<T>(
         &self,
         id: GitId,
@@ -180,6 +182,7 @@ fn in_worktree(program: &str, dir: &Path) -> Command {
     command
 }
 
+/// Unsets the variables, such as `GIT_DIR`, that would point `command` at another repository.
 pub fn forget_git_location(command: &mut Command) {
     for variable in belay_records::internal::GIT_LOCATION {
         command.env_remove(variable);

@@ -16,7 +16,7 @@ use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot, Worktree};
 
 pub(crate) const ATTRIBUTES_FILE: &str = ".gitattributes";
 
-/// What stands between a file and its blob.
+/// The kind of conversion that git applies between a file and its blob.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Filter {
     /// At most line endings, an encoding or `$Id$`.
@@ -26,7 +26,7 @@ pub(crate) enum Filter {
     Program,
 }
 
-/// Stands for all that decides which blob a file becomes, except the worktree's `.gitattributes`.
+/// A digest of every setting that affects conversions, except the worktree's `.gitattributes`.
 pub(crate) fn conversion_settings(worktree: &Worktree) -> Option<Digest> {
     let repo = worktree.repo.as_ref()?;
     let config = repo.config_snapshot();
@@ -51,7 +51,7 @@ pub(crate) fn conversion_settings(worktree: &Worktree) -> Option<Digest> {
     )))
 }
 
-/// Does nothing outside a repository.
+/// Converts between files and blobs as git would. Outside a repository it changes nothing.
 pub(crate) struct Filters(Option<InRepository>);
 
 struct InRepository {
@@ -82,14 +82,14 @@ impl gix::objs::Find for AttributeFiles {
 }
 
 impl Filters {
-    /// With the attributes that are on disk now.
+    /// Builds the filters from the attributes that are on disk.
     pub fn on_disk(worktree: &Worktree) -> Result<Self> {
         let listing = gix::index::State::new(worktree.hash());
         let source = Source::WorktreeThenIdMapping;
         Self::new(worktree, &listing, source, AttributeFiles::default())
     }
 
-    /// With the attributes that `snapshot` had for `paths`.
+    /// Builds the filters from the attributes that `snapshot` had for `paths`.
     pub fn of_snapshot<'p>(
         objects: &Objects<'_>,
         snapshot: &Snapshot,
@@ -165,7 +165,8 @@ impl Filters {
         })
     }
 
-    /// What `git add` would store. `staged` gives the blob in the index, whose line endings count.
+    /// Converts a file to the blob that `git add` would store. `staged` supplies the blob in the
+    /// index, whose line endings affect the result.
     pub fn clean(
         &mut self,
         path: &RepoPath,
@@ -188,7 +189,7 @@ impl Filters {
         read_converted(path, converted)
     }
 
-    /// What a checkout would write.
+    /// Converts a blob to the bytes that a checkout would write.
     pub fn smudge(&mut self, path: &RepoPath, blob: &[u8]) -> Result<Vec<u8>> {
         let Some(this) = &mut self.0 else {
             return Ok(blob.to_vec());

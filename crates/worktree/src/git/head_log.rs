@@ -1,4 +1,4 @@
-//! What HEAD has done since a known point in its reflog.
+//! Reading the entries that HEAD's reflog has gained since a known position.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -7,23 +7,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::{GitId, Worktree};
 
-/// A point in HEAD's reflog: its length in bytes. Its own times are only whole seconds.
+/// A position in HEAD's reflog, as a byte offset. The log's timestamps are only whole seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeadLogPosition(u64);
 
 /// One move of HEAD.
 #[derive(Debug, Clone)]
 pub struct HeadMove {
-    /// `None` before the first commit.
+    /// The commit that HEAD left. `None` before the first commit.
     pub from: Option<GitId>,
     pub to: GitId,
-    /// Git's words for it, as in `commit (amend)` or `pull --rebase (pick)`.
+    /// Git's name for the action, such as `commit (amend)` or `pull --rebase (pick)`.
     action: String,
     is_merge_commit: bool,
 }
 
 impl HeadMove {
-    /// Whether it left the files as they were.
+    /// Whether this move was a `git commit`, which leaves the files as they were.
     pub fn is_plain_commit(&self) -> bool {
         self.action.starts_with("commit")
     }
@@ -34,7 +34,7 @@ impl HeadMove {
 
     /// Whether `to` is a commit that this move made.
     pub fn made_commit(&self) -> bool {
-        const WORDS: [&str; 11] = [
+        const COMMITTING_ACTIONS: [&str; 11] = [
             "commit",
             "cherry-pick",
             "revert",
@@ -49,7 +49,8 @@ impl HeadMove {
         ];
         let words = self.action.split(' ');
         let mut ends = [words.clone().next(), words.clone().next_back()].into_iter();
-        self.is_merge_commit || ends.any(|word| word.is_some_and(|word| WORDS.contains(&word)))
+        self.is_merge_commit
+            || ends.any(|word| word.is_some_and(|word| COMMITTING_ACTIONS.contains(&word)))
     }
 }
 
@@ -64,7 +65,7 @@ impl Worktree {
         HeadLogPosition(meta.map_or(0, |meta| meta.len()))
     }
 
-    /// Oldest first; empty where git keeps no log, or has pruned it since.
+    /// HEAD's moves after `position`, oldest first. Empty if git keeps no log, or has pruned it.
     pub fn head_moves_since(&self, position: HeadLogPosition) -> Vec<HeadMove> {
         let mut bytes = Vec::new();
         if let Some(mut log) = self

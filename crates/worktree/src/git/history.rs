@@ -1,4 +1,4 @@
-//! Questions about commits.
+//! Queries about commits and their ancestry.
 
 use gix::revision::walk::Sorting;
 
@@ -10,8 +10,9 @@ const SEARCH_LIMIT: usize = 1000;
 /// How a newer commit relates to an older one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ancestry {
-    /// It is the older one, or descends from it.
+    /// The newer commit is the older one, or descends from it.
     Descends,
+    /// The older commit is not in the newer one's history.
     Rewritten,
     /// Git no longer has the older one, or a shallow clone hides the link.
     Unknown,
@@ -28,9 +29,9 @@ impl Worktree {
         repo.is_some_and(|repo| repo.common_dir().join("shallow").exists())
     }
 
-    /// `None` is the state before the first commit.
+    /// How `newer` relates to `older`. `None` is the state before the first commit.
     pub fn ancestry(&self, older: Option<GitId>, newer: Option<GitId>) -> Result<Ancestry> {
-        let Some(older) = older.filter(|_| older != newer) else {
+        let Some(older) = older.filter(|older| Some(*older) != newer) else {
             return Ok(Ancestry::Descends);
         };
         if !self.has_commit(older) {

@@ -1,3 +1,5 @@
+//! Git object ids.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -12,7 +14,8 @@ impl GitId {
         self.0.as_bytes()
     }
 
-    /// `None` for bytes crafted to collide in SHA-1, which git refuses too.
+    /// Hashes `bytes` as a blob. `None` if they are crafted to collide in SHA-1, which git refuses
+    /// too.
     pub(crate) fn of_blob(hash: gix::hash::Kind, bytes: &[u8]) -> Option<Self> {
         let id = gix::objs::compute_hash(hash, gix::objs::Kind::Blob, bytes);
         id.ok().map(Self)

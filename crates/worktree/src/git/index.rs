@@ -1,4 +1,4 @@
-//! Git's index: which files are tracked, which of them git has vouched for, and what is staged.
+//! Git's index: which files are tracked, which are known to be unchanged, and what is staged.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,6 +13,7 @@ use crate::snapshot::compare::{leaf, subtree, tracked_path};
 use crate::snapshot::side_by_side::gallop;
 use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 
+/// The flags by which a user tells git to overlook changes to a tracked file.
 pub(crate) const LEFT_ALONE: Flags = Flags::SKIP_WORKTREE.union(Flags::ASSUME_VALID);
 
 pub(crate) struct Index {
@@ -26,7 +27,7 @@ pub(crate) struct Index {
 pub(crate) struct Child<'a> {
     pub name: &'a [u8],
     pub is_folder: bool,
-    /// Everything below a folder, or the stages of a file.
+    /// The index positions of everything below a folder, or of the stages of a file.
     pub entries: Range<usize>,
 }
 
@@ -48,14 +49,14 @@ impl Index {
         self.state.entry(position).path(&self.state)
     }
 
-    /// The first stage of `path`.
+    /// The position of the first stage of `path`.
     pub fn position(&self, path: &RepoPath) -> Option<usize> {
         let entries = self.state.entries();
         let position = entries.partition_point(|entry| entry.path(&self.state) < path.as_bstr());
         (position < entries.len() && self.path(position) == path.as_bytes()).then_some(position)
     }
 
-    /// The first stage of each of `paths`, which are in order.
+    /// The position of the first stage of each tracked one of `paths`, which must be sorted.
     pub fn positions<'a>(
         &self,
         paths: impl Iterator<Item = &'a RepoPath>,
@@ -93,12 +94,13 @@ impl Index {
         flags.contains(Flags::SKIP_WORKTREE)
     }
 
-    /// Whether it is marked `skip-worktree` or `assume-unchanged`.
+    /// Whether the entry is marked `skip-worktree` or `assume-unchanged`.
     pub fn is_left_alone(&self, position: usize) -> bool {
         self.state.entry(position).flags.intersects(LEFT_ALONE)
     }
 
-    /// Whether git has hashed the file that has `stamp`, so that it need not be read.
+    /// Whether the entry "vouches" for the file with `stamp`: git has hashed this very version, so
+    /// it need not be read.
     pub fn vouches_for(&self, position: usize, stamp: &FileStamp) -> bool {
         let entry = self.state.entry(position);
         // Git zeroes the size of an entry that it no longer trusts.
@@ -150,7 +152,7 @@ impl Index {
         children
     }
 
-    /// Lists the files inside the collapsed folders of a sparse index that `is_needed` picks.
+    /// Replaces the collapsed folders of a sparse index that `is_needed` picks with their files.
     pub fn expand(
         &mut self,
         objects: &Objects<'_>,

@@ -1,4 +1,4 @@
-//! Reading git's index from the disk: early, and with one checksum for each version of it.
+//! Reading git's index from disk, and verifying the checksum of each version only once.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::error::with_causes;
 use crate::{Error, Result, Worktree};
 
-/// In the store: for each worktree, the stamp of the index whose checksum was last found right.
+/// A folder in the store that holds, for each worktree, the stamp of the last verified index.
 const VERIFIED: &str = "verified";
 
 /// One version of the index.
@@ -22,12 +22,12 @@ pub(crate) struct IndexFile {
 }
 
 impl Worktree {
-    /// Reads it now, for the next look, which reads it again only if it has changed.
+    /// Preloads git's index for the next scan, which reads it again only if it has changed.
     pub fn read_index_ahead(&self) {
         self.index_ahead.replace(self.read_index().ok().flatten());
     }
 
-    /// `None` if there is no index.
+    /// Reads git's index, or takes the preloaded one. `None` if there is no index.
     pub(crate) fn read_index(&self) -> Result<Option<(IndexFile, State)>> {
         let Some(repo) = &self.repo else {
             return Ok(None);
@@ -54,7 +54,8 @@ impl Worktree {
         Ok(Some((file, read.into())))
     }
 
-    /// For one that has been read. Best effort: without it, the checksum is verified again.
+    /// Records that this version of the index was read with a valid checksum. A failure is ignored:
+    /// it only means that the checksum is verified again.
     pub(crate) fn note_verified(&self, file: &IndexFile) {
         if file.is_settled && !file.is_verified {
             let _ = fs::create_dir(self.store_dir.join(VERIFIED));

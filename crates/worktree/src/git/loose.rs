@@ -22,7 +22,7 @@ impl Read for Inflating {
 pub(crate) struct LooseBlob(io::Take<BufReader<Inflating>>);
 
 impl LooseBlob {
-    /// `None` if the blob is not a loose object of this repository.
+    /// Opens a blob for streaming. `None` if it is not a loose object of this repository.
     pub fn open(repo: &gix::Repository, id: GitId, size: u64) -> Option<Self> {
         let hex = id.to_string();
         let path = repo

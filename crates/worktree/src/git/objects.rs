@@ -14,7 +14,8 @@ use crate::{BlobError, Blobs, Commit, Error, GitId, Progress, Result, Worktree};
 /// A larger blob is streamed, from a pack by the `git` program, since `gix` reads objects whole.
 const IN_MEMORY_LIMIT: u64 = 32 << 20;
 
-/// A worktree together with everything that can supply its past content.
+/// A worktree with the sources of its past content: git's objects and the blob store. Scans,
+/// comparisons and restores are methods of this type.
 pub struct Objects<'a> {
     pub(crate) worktree: &'a Worktree,
     pub(crate) blobs: &'a dyn Blobs,
@@ -100,8 +101,9 @@ impl<'a> Objects<'a> {
         self.object(id)?.ok_or(Error::TreeMissing(id))
     }
 
-    /// Copies a tree's listings, not its files, so that a step can be compared after git has
-    /// pruned its commit. A tree is copied after all that is below it, and only once.
+    /// Copies a tree and its subtrees, but not their files, to the store, so that a step can be
+    /// compared after git has pruned its commit. A tree is copied after all that is below it, and
+    /// only once.
     pub(crate) fn keep_tree(&self, id: GitId) -> Result<()> {
         self.keep_trees([id], |id| match self.blobs.git_object(id)? {
             Some(_) => Ok(None),
@@ -109,11 +111,11 @@ impl<'a> Objects<'a> {
         })
     }
 
-    /// After damage, the copy of a tree no longer says that those below it are there. This copies
-    /// again all that git still has.
+    /// Copies every tree under `roots` that git still has to the store again. After damage to the
+    /// store, the copy of a tree no longer proves that its subtrees are there.
     pub fn mend_trees(&self, roots: impl IntoIterator<Item = GitId>) -> Result<()> {
-        let mut met = HashSet::new();
-        self.keep_trees(roots, |id| match met.insert(id) {
+        let mut visited = HashSet::new();
+        self.keep_trees(roots, |id| match visited.insert(id) {
             // What damaged the store may have damaged git too.
             true => match self.object(id) {
                 Err(Error::Repository(_)) => Ok(None),
@@ -123,7 +125,8 @@ impl<'a> Objects<'a> {
         })
     }
 
-    /// `enter` gives the bytes of a tree, unless it is to be left out with all below it.
+    /// Copies trees to the store, subtrees first. `enter` returns the bytes of a tree, or `None` to
+    /// skip it with all below it.
     fn keep_trees(
         &self,
         roots: impl IntoIterator<Item = GitId>,
@@ -148,18 +151,23 @@ impl<'a> Objects<'a> {
     pub fn listings_beyond(&self, commit: Commit, other: Commit) -> Result<Vec<(GitId, Vec<u8>)>> {
         let mut found = Vec::from_iter(self.object(commit.id)?.map(|bytes| (commit.id, bytes)));
         let mut pending = vec![(commit.tree, Some(other.tree))];
-        while let Some((id, beside)) = pending.pop() {
-            // The top one is wanted even so: having it says that the others are there.
-            if Some(id) == beside && id != commit.tree {
+        while let Some((id, other_id)) = pending.pop() {
+            // The root tree is always included: having it implies that its subtrees are there.
+            if Some(id) == other_id && id != commit.tree {
                 continue;
             }
             let Some(bytes) = self.object(id)? else {
                 continue;
             };
-            let theirs = self.tree(beside)?;
+            let theirs = self.tree(other_id)?;
             for entry in self.tree(Some(id))?.iter().filter(|e| e.mode.is_tree()) {
-                let twin = theirs.iter().find(|twin| twin.filename == entry.filename);
-                pending.push((GitId(entry.oid), crate::snapshot::compare::subtree(twin)));
+                let counterpart = theirs
+                    .iter()
+                    .find(|counterpart| counterpart.filename == entry.filename);
+                pending.push((
+                    GitId(entry.oid),
+                    crate::snapshot::compare::subtree(counterpart),
+                ));
             }
             found.push((id, bytes));
         }
@@ -168,15 +176,16 @@ impl<'a> Objects<'a> {
 
     /// Stores a tree or commit from elsewhere. Returns false if `bytes` are not those of `id`.
     pub fn keep_listing(&self, id: GitId, bytes: &[u8]) -> Result<bool> {
-        let is_it = |kind| compute_hash(id.0.kind(), kind, bytes).is_ok_and(|found| found == id.0);
-        let is_true = is_it(Kind::Tree) || is_it(Kind::Commit);
-        if is_true {
+        let hashes_to_id =
+            |kind| compute_hash(id.0.kind(), kind, bytes).is_ok_and(|found| found == id.0);
+        let is_valid = hashes_to_id(Kind::Tree) || hashes_to_id(Kind::Commit);
+        if is_valid {
             self.keep_bytes(id, &mut &bytes[..], None)?;
         }
-        Ok(is_true)
+        Ok(is_valid)
     }
 
-    /// Copies a blob or commit, if git has it.
+    /// Copies a blob or commit to the store, if git has it.
     pub(crate) fn keep_object(&self, id: GitId, like: Option<Digest>) -> Result<()> {
         if self.blobs.git_object(id)?.is_none() {
             self.stream_from_git(id, |bytes| self.keep_bytes(id, bytes, like))?;

@@ -6,13 +6,14 @@ use std::process::Command;
 use crate::git::command::{git, output, run};
 use crate::{Error, GitId, Result, Worktree};
 
-/// A header that git sends to one URL, and to no other.
+/// An HTTP header that git sends to one URL, and to no other.
 #[derive(Clone)]
 pub struct Credential {
     pub url: String,
     pub header: String,
 }
 
+/// The remote `origin`, with the credential to use for it.
 pub struct Origin<'a> {
     worktree: &'a Worktree,
     credential: Option<Credential>,
@@ -31,8 +32,8 @@ impl Worktree {
         }
     }
 
-    /// Adds a worktree on `branch`, which is made at `commit` unless it exists. One that was deleted
-    /// from `dir` is forgotten.
+    /// Adds a worktree on `branch`, which is made at `commit` unless it exists. If a worktree was
+    /// deleted from `dir`, git's record of it is removed first.
     pub fn branch_off_at(&self, dir: &Path, branch: &str, commit: GitId) -> Result<()> {
         if dir.symlink_metadata().is_err() {
             _ = run(git(&self.root).args(["worktree", "remove"]).arg(dir));
@@ -48,7 +49,8 @@ impl Worktree {
             .arg(branch))
     }
 
-    /// Drops all that is uncommitted and not ignored, so take a step first.
+    /// Resets the branch and the files to `commit`. This drops all that is uncommitted and not
+    /// ignored, so take a step first.
     pub fn reset_to(&self, commit: GitId) -> Result<()> {
         run(git(&self.root).args(["add", "--all"]))?;
         run(git(&self.root)
@@ -56,8 +58,8 @@ impl Worktree {
             .arg(commit.to_string()))
     }
 
-    /// What `head` changes since it left `base`, as a forge shows it. No program of the user's or
-    /// the repository's sees the files.
+    /// The diff of `head` from its merge base with `base`, as a forge shows it. No external diff or
+    /// text conversion program is run.
     pub fn diff_since_fork(&self, base: GitId, head: GitId, context: usize) -> Result<Vec<u8>> {
         let fork = self.merge_base(base, head)?.unwrap_or(base);
         let mut command = git(&self.root);
@@ -97,7 +99,7 @@ impl Origin<'_> {
         })
     }
 
-    /// As plain `git fetch` does.
+    /// Fetches the branches of `origin`, as plain `git fetch` does.
     pub fn fetch_branches(&self) -> Result<()> {
         run(self.command(&["fetch", "--quiet"]).args([
             "--no-tags",
@@ -107,7 +109,7 @@ impl Origin<'_> {
         ]))
     }
 
-    /// Notes which it is, as `git clone` does.
+    /// Fetches the default branch of `origin` and points `origin/HEAD` at it, as `git clone` does.
     pub fn learn_default_branch(&self) -> Result<()> {
         let listed = output(
             self.command(&["ls-remote"])
@@ -129,7 +131,8 @@ impl Origin<'_> {
         })
     }
 
-    /// Only if `origin` has `expected` there; with `None`, only if it has nothing.
+    /// Pushes `commit` to the reference `to`, only if `origin` has `expected` there. With `None`,
+    /// the reference must not exist.
     pub fn push(&self, commit: GitId, to: &str, expected: Option<&str>) -> Result<()> {
         self.push_as(
             &format!("--force-with-lease={to}:{}", expected.unwrap_or_default()),
@@ -138,13 +141,13 @@ impl Origin<'_> {
         )
     }
 
-    /// Whatever is there.
+    /// Force-pushes `commit` to the reference `to`.
     pub fn overwrite(&self, commit: GitId, to: &str) -> Result<()> {
         self.push_as("--force", commit, to)
     }
 
-    fn push_as(&self, manner: &str, commit: GitId, to: &str) -> Result<()> {
-        // What the hook of Git LFS would have done.
+    fn push_as(&self, force_flag: &str, commit: GitId, to: &str) -> Result<()> {
+        // Hooks are off, so do the work of Git LFS's pre-push hook.
         if self
             .worktree
             .git()?
@@ -159,7 +162,7 @@ impl Origin<'_> {
         let options = [
             "--no-follow-tags",
             "--recurse-submodules=no",
-            manner,
+            force_flag,
             "origin",
         ];
         run(self
@@ -168,7 +171,7 @@ impl Origin<'_> {
             .arg(format!("{commit}:{to}")))
     }
 
-    /// Settings go through the environment, which other users cannot list.
+    /// Builds a git command. Settings go through the environment, which other users cannot list.
     fn command(&self, verb: &[&str]) -> Command {
         let mut settings = vec![
             // A hook would inherit the header, and often runs the project's code.

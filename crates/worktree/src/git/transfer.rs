@@ -10,7 +10,7 @@ use crate::{Error, GitId, Result, Worktree};
 impl Worktree {
     /// A git pack of all that `tip` has beyond `base`.
     pub fn pack_commits(&self, base: GitId, tip: GitId, scratch: &Path) -> Result<Vec<u8>> {
-        let wanted = file_with(format!("{tip}\n^{base}\n").as_bytes(), scratch)?;
+        let wanted = temp_file_with(format!("{tip}\n^{base}\n").as_bytes(), scratch)?;
         output(
             git(&self.root)
                 .args(["pack-objects", "--quiet", "--revs", "--stdout"])
@@ -18,14 +18,14 @@ impl Worktree {
         )
     }
 
-    /// Git checks each object as it does in a fetch. No reference moves.
+    /// Adds the objects in `pack` to the repository, checked as in a fetch. No reference moves.
     pub fn unpack_commits(&self, pack: &[u8], scratch: &Path) -> Result<()> {
         run(git(&self.root)
             .args(["unpack-objects", "-q", "--strict"])
-            .stdin(file_with(pack, scratch)?))
+            .stdin(temp_file_with(pack, scratch)?))
     }
 
-    /// Moves the linked worktree at `dir`, and renames `branch` if there is one.
+    /// Renames the linked worktree at `dir` to `name`, and `branch` too if it exists.
     pub fn move_aside(&self, dir: &Path, branch: &str, name: &str) -> Result<()> {
         if self.has_branch(branch) {
             run(git(&self.root).args(["branch", "--move", branch, name]))?;
@@ -44,7 +44,8 @@ impl Worktree {
     }
 }
 
-pub(crate) fn file_with(bytes: &[u8], scratch: &Path) -> Result<File> {
+/// An unnamed temporary file that holds `bytes`, to use as a command's standard input.
+pub(crate) fn temp_file_with(bytes: &[u8], scratch: &Path) -> Result<File> {
     let write = || -> std::io::Result<File> {
         let mut file = tempfile::tempfile_in(scratch)?;
         file.write_all(bytes)?;

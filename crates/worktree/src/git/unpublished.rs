@@ -1,4 +1,4 @@
-//! What git would not publish as it stands, and what it has published already.
+//! Finding what git keeps private (ignored or filtered files) and what its commits already hold.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -9,8 +9,8 @@ use gix::index::entry::Flags;
 use crate::git::command::{git, output, run};
 use crate::git::filters::{Filter, Filters};
 use crate::git::index::LEFT_ALONE;
-use crate::git::transfer::file_with;
-use crate::path::os_path;
+use crate::git::transfer::temp_file_with;
+use crate::path::{PathKind, os_path};
 use crate::scan::ignore::{IGNORE_FILE, PastRules, Rules};
 use crate::snapshot::entry::Content;
 use crate::{Error, File, GitId, Objects, RepoPath, Result, Snapshot, Worktree};
@@ -23,7 +23,7 @@ pub struct DiskFile {
     pub is_ignored: bool,
     /// Git stores it through a program other than LFS, which may encrypt it.
     pub is_filtered: bool,
-    /// It is marked `skip-worktree` or `assume-unchanged`.
+    /// The file is marked `skip-worktree` or `assume-unchanged`.
     pub is_left_alone: bool,
 }
 
@@ -41,6 +41,7 @@ impl TrackedPaths {
 }
 
 impl Worktree {
+    /// Reads the set of tracked paths from git's index.
     pub fn tracking(&self) -> Result<TrackedPaths> {
         Ok(TrackedPaths(self.read_index()?.map(|(_, state)| state)))
     }
@@ -68,7 +69,8 @@ impl Worktree {
                     continue;
                 };
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                let is_ignored = is_in_ignored || rules.ignores(path.as_bytes(), is_folder);
+                let is_ignored =
+                    is_in_ignored || rules.ignores(path.as_bytes(), PathKind::folder_if(is_folder));
                 if !is_folder {
                     let flags = tracking.flags(&path);
                     files.push(DiskFile {
@@ -123,7 +125,7 @@ impl Worktree {
                     .args(["grep", "-haoF", "--no-line-number", "--no-column"])
                     .args(["--no-color", "--no-recurse-submodules", "-f", "-"])
                     .args([&commit.to_string(), "--"])
-                    .stdin(file_with(patterns.join("\n").as_bytes(), scratch)?),
+                    .stdin(temp_file_with(patterns.join("\n").as_bytes(), scratch)?),
             )
         };
         // Git also fails where it finds none.
@@ -141,7 +143,8 @@ impl Worktree {
 }
 
 impl Objects<'_> {
-    /// Those of `paths` that the attributes of `snapshot` give to a program other than LFS.
+    /// Those of `paths` to which the attributes of `snapshot` apply a filter program other than
+    /// LFS.
     pub fn filtered_in<'p>(
         &self,
         snapshot: &Snapshot,
@@ -197,7 +200,7 @@ impl Objects<'_> {
 }
 
 impl Snapshot {
-    /// This snapshot without what it has beyond its commit at `paths`.
+    /// This snapshot with its uncommitted entries at `paths` dropped.
     pub fn without(mut self, paths: &BTreeSet<RepoPath>) -> Self {
         self.overlay.retain(|path, _| !paths.contains(path));
         self

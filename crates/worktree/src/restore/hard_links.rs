@@ -1,4 +1,4 @@
-//! Files with several names.
+//! Keeping hard links together in a restore, where that is possible.
 //!
 //! A restore puts a new file in the old one's place, so any other name keeps the old file. Writing
 //! in place instead could change files outside the worktree, such as a package manager's cache.
@@ -13,12 +13,13 @@ use crate::{Change, Entry, Objects, RepoPath};
 pub(crate) struct HardLinks {
     /// By position in the plan: the earlier change whose new file this one shares.
     pub shared: HashMap<usize, usize>,
-    /// Those that part from some other name of their file.
+    /// The paths that will no longer be linked to some other name of their file.
     pub cut: Vec<RepoPath>,
 }
 
 impl HardLinks {
-    /// Names of one file that are all to get the same content stay one file.
+    /// Finds the hard links among `changes`. Names of one file that are all to get the same content
+    /// stay one file.
     pub fn among(objects: &Objects<'_>, changes: &[Change]) -> Self {
         let worktree = objects.worktree;
         // New files that must be copied from another file system arrive one by one.
@@ -53,7 +54,7 @@ impl HardLinks {
 }
 
 impl Objects<'_> {
-    /// The files among `changes` that will no longer be one file with another of their names.
+    /// The files among `changes` whose hard link to another name the restore will break.
     pub fn cut_links(&self, changes: &[Change]) -> Vec<RepoPath> {
         HardLinks::among(self, changes).cut
     }

@@ -26,7 +26,10 @@ impl Objects<'_> {
         };
         let files = [base, ours, theirs];
         let modes = files.map(|file| file.mode);
-        let Some(mode) = pick(modes, Mode::eq).filter(|_| !modes.contains(&Mode::Link)) else {
+        if modes.contains(&Mode::Link) {
+            return Ok(None);
+        }
+        let Some(mode) = pick(modes, Mode::eq) else {
             return Ok(None);
         };
         let content = match pick(files.map(|file| file.content), Content::same_bytes) {
@@ -61,7 +64,7 @@ impl Objects<'_> {
         })))
     }
 
-    /// `None` if one is binary or too large.
+    /// The contents of three versions of a file. `None` if one is binary or too large.
     fn texts(
         &self,
         filters: &mut Filters,
@@ -88,7 +91,7 @@ pub(crate) enum Presence {
     Present,
 }
 
-/// Tells a [`Presence`] by whether merging the change in would alter anything.
+/// Finds the [`Presence`] of a change by testing whether merging it in would alter anything.
 pub(crate) struct PresenceTest<'a> {
     objects: &'a Objects<'a>,
     filters: Option<Filters>,

@@ -1,4 +1,4 @@
-//! Carrying out a plan.
+//! Applying a restore [`Plan`] to the files on disk.
 //!
 //! Every new file is first written in full to a scratch folder, so missing content and a full
 //! disk show before the worktree is touched. Each then takes its place by a rename. The files are
@@ -29,7 +29,7 @@ use crate::path::os_path;
 use crate::snapshot::entry::{File, Mode};
 use crate::{Change, Entry, Error, LeftReason, Objects, Plan, RepoPath, Result, disk};
 
-/// A plan whose new files are ready.
+/// A plan whose new files have been written to a scratch folder, ready to be moved into place.
 pub struct StagedRestore<'a> {
     objects: &'a Objects<'a>,
     plan: &'a Plan,
@@ -38,6 +38,7 @@ pub struct StagedRestore<'a> {
 }
 
 impl<'a> Objects<'a> {
+    /// Writes the new files of `plan` under `scratch`, without touching the worktree.
     pub fn stage(&'a self, plan: &'a Plan, scratch: &Path) -> Result<StagedRestore<'a>> {
         let staged = StagedRestore {
             objects: self,
@@ -172,7 +173,8 @@ impl StagedRestore<'_> {
         Ok(())
     }
 
-    /// A rename can reach the disk before the content does, and leave an empty file.
+    /// Syncs the staged files. A rename can otherwise reach the disk before the content does, and
+    /// leave an empty file.
     fn sync_files(&self) -> io::Result<()> {
         let changes = self.plan.changes.iter().enumerate();
         let written = changes.filter(|(_, change)| change.after != Entry::Absent);
@@ -192,7 +194,8 @@ impl StagedRestore<'_> {
         belay_platform::sync_paths(&Vec::from_iter(changed.iter().map(|path| root.join(path))))
     }
 
-    /// The stamp of the file that `change` destroys, once its bytes are known to be stored.
+    /// Checks that the file that `change` replaces is as expected and stored, and returns its
+    /// stamp.
     fn verify(&self, root: &Dir, change: &Change) -> Result<Option<FileStamp>> {
         let path = &change.path;
         if change.before == Entry::Absent || disk::stamp(root, path)?.is_none() {
@@ -209,7 +212,8 @@ impl StagedRestore<'_> {
     }
 }
 
-/// `changed` is left out: replacing one hard link to a file moves it for the others.
+/// Whether two stamps show the same file. The ctime is ignored, since replacing one hard link to a
+/// file changes it for the others.
 fn is_untouched(now: Option<FileStamp>, then: Option<FileStamp>) -> bool {
     let key = |stamp: FileStamp| (stamp.modified, stamp.size, stamp.inode);
     now.map(key) == then.map(key)
@@ -228,7 +232,7 @@ fn delete(root: &Dir, path: &RepoPath, keep: impl Fn(&RepoPath) -> bool) -> io::
     Ok(())
 }
 
-/// Fails, and deletes no file, if anything but folders is inside.
+/// Removes a tree of empty folders. It fails, and deletes no file, if anything else is inside.
 fn remove_empty_folders(top: &Path) -> io::Result<()> {
     for entry in fs::read_dir(top)? {
         let entry = entry?;
@@ -257,7 +261,8 @@ impl crate::Worktree {
         write().map_err(Error::writing(path.as_path()))
     }
 
-    /// Makes a new worktree outlast a power cut, with all that git wrote for it.
+    /// Syncs a new worktree to disk, with all that git wrote for it, so that it outlasts a power
+    /// cut.
     pub fn sync(&self) -> Result<()> {
         let git_dir = self.repo.as_ref().map(gix::Repository::common_dir);
         let mut folders = [&*self.root].into_iter().chain(git_dir);

@@ -32,6 +32,7 @@ impl fmt::Display for Obstacle {
     }
 }
 
+/// Collects the [`Obstacle`]s to a list of changes.
 pub(crate) struct OverwriteCheck<'a> {
     objects: &'a Objects<'a>,
     current: &'a Snapshot,
@@ -61,8 +62,8 @@ impl<'a> OverwriteCheck<'a> {
         })
     }
 
-    /// The changes that are still needed, if nothing is in their way.
-    pub fn clear(mut self, changes: &[Change]) -> Result<Vec<Change>> {
+    /// Returns the changes that are still needed, or fails if anything is in their way.
+    pub fn check(mut self, changes: &[Change]) -> Result<Vec<Change>> {
         let mut needed = Vec::new();
         for change in changes {
             let is_needed = match (change.before, &change.after) {
@@ -84,7 +85,7 @@ impl<'a> OverwriteCheck<'a> {
         }
     }
 
-    /// For a file to be written where none is captured. Returns false if it is there already.
+    /// Checks a path at which no file is captured. Returns false if `file` is there already.
     fn check_new(&mut self, change: &Change, file: &File) -> Result<bool> {
         let path = &change.path;
         if self.is_on_disk(path, file)? {
@@ -120,6 +121,7 @@ impl<'a> OverwriteCheck<'a> {
         Ok(true)
     }
 
+    /// Records `path` as an obstacle unless the plan deletes it.
     fn must_be_deleted(&mut self, path: RepoPath) -> Result<()> {
         if self.is_deleted(path.as_bytes()) {
             return Ok(());
@@ -150,7 +152,8 @@ impl<'a> OverwriteCheck<'a> {
         Ok(same_kind && opened.digest().is_ok_and(|found| found == wanted.finish()))
     }
 
-    /// Merging in upstream's changes can ask for a file and a folder of one name.
+    /// Finds paths that would be both a file and a folder, which merging upstream changes can
+    /// cause.
     fn check_nesting(&mut self, changes: &[Change]) {
         let written = changes.iter().filter(|c| c.after != Entry::Absent);
         let written: HashSet<_> = written.map(|change| &change.path).collect();
@@ -160,7 +163,7 @@ impl<'a> OverwriteCheck<'a> {
             .extend(clashes.map(|folder| (folder, Obstacle::Occupied)));
     }
 
-    /// A read-only folder would otherwise stop the restore halfway.
+    /// Fails on a read-only folder, which would otherwise stop the restore halfway.
     fn check_writable(&self, changes: &[Change]) -> Result<()> {
         let mut checked = HashSet::new();
         let folders = changes.iter().filter_map(|c| c.path.as_path().parent());
@@ -178,7 +181,7 @@ impl<'a> OverwriteCheck<'a> {
         Ok(())
     }
 
-    /// Where names ignore case, a new file must not meet a namesake that is written or stays.
+    /// Finds new files whose name differs only in case from one that is written or stays.
     fn check_case(&mut self, changes: &[Change]) -> Result<()> {
         let mut written = HashSet::new();
         for Change { path, before, .. } in changes.iter().filter(|c| c.after != Entry::Absent) {

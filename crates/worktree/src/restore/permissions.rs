@@ -5,20 +5,21 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
 
+use crate::path::PathKind;
 use belay_platform::{Dir, FileMetadata};
 
 use crate::scan::inventory::no_wider_than;
 use crate::snapshot::entry::{Content, File, Mode};
 use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result, Selection, Snapshot, disk};
 
-/// A file or folder that stays, and is open to more people than it was.
+/// Narrower permissions for a file or folder that stays, but is open to more people than it was.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PermissionChange {
     pub path: RepoPath,
     pub permissions: u32,
 }
 
-/// Those of the regular file that is at `path` now.
+/// The current permissions of the regular file at `path`.
 pub(crate) fn on_disk(objects: &Objects<'_>, path: &RepoPath) -> Option<u32> {
     let meta = objects
         .worktree
@@ -28,7 +29,7 @@ pub(crate) fn on_disk(objects: &Objects<'_>, path: &RepoPath) -> Option<u32> {
     Some(meta.ok().filter(Metadata::is_file)?.mode() & 0o777)
 }
 
-/// What `file` is to get when it is written to `path`. `None` leaves it to the umask.
+/// The permissions to give `file` when it is written to `path`. `None` leaves them to the umask.
 pub(crate) fn for_file(
     objects: &Objects<'_>,
     target: &Snapshot,
@@ -38,7 +39,8 @@ pub(crate) fn for_file(
     let then = recorded(objects, target, path)?;
     let wanted = match file.content {
         Content::Raw(raw) => [Some(raw.permissions), then],
-        // Git keeps only the executable bit, so its files keep who may read what they replace.
+        // Git keeps only the executable bit, so its files get no wider permissions than the ones
+        // they replace.
         Content::Git(_) => [then, on_disk(objects, path)],
     };
     let bits = wanted.into_iter().flatten().reduce(no_wider_than);
@@ -49,7 +51,7 @@ pub(crate) fn for_file(
     }))
 }
 
-/// What the regular file at `path` had when `snapshot` was taken, if that is known.
+/// The permissions of the regular file at `path` when `snapshot` was taken, if they are known.
 pub(crate) fn recorded(
     objects: &Objects<'_>,
     snapshot: &Snapshot,
@@ -65,8 +67,8 @@ pub(crate) fn recorded(
 }
 
 impl Objects<'_> {
-    /// What `plan` does not write, and has been opened to more people since the step that it goes
-    /// to. For an undo, only what had been opened by the time of `undone`, its last step.
+    /// Finds the paths that `plan` does not write and whose permissions are wider than at its
+    /// target. For an undo, only those that were already wider at `undone`, the last undone step.
     pub fn plan_narrowing(
         &self,
         plan: &Plan,
@@ -86,29 +88,29 @@ impl Objects<'_> {
         let written: BTreeSet<_> = plan.changes.iter().map(|change| &change.path).collect();
         let mut wider = Vec::new();
         let mut folders = BTreeSet::new();
-        let mut compare = |path: RepoPath, is_folder, then: Option<u32>, now: Option<u32>| {
+        let mut compare = |path: RepoPath, kind: PathKind, then: Option<u32>, now: Option<u32>| {
             let limit = then.filter(|then| now.is_some_and(|now| no_wider_than(now, *then) != now));
-            wider.extend(limit.map(|limit| (path, is_folder, limit)));
+            wider.extend(limit.map(|limit| (path, kind, limit)));
         };
         for Change { path, .. } in self.compare(&Snapshot::default(), target)? {
             folders.extend(path.folders().filter(|folder| selection.includes(folder)));
             if selection.includes(&path) && !written.contains(&path) {
                 let then = recorded(self, target, &path)?;
                 let now = recorded(self, opened, &path)?;
-                compare(path, false, then, now);
+                compare(path, PathKind::File, then, now);
             }
         }
         for folder in folders {
             let then = target.folder_permissions(Some(&folder));
             let now = opened.folder_permissions(Some(&folder));
-            compare(folder, true, then, now);
+            compare(folder, PathKind::Folder, then, now);
         }
 
         let root = disk::open_root(self.worktree)?;
-        let narrowing = |(path, is_folder, limit): (RepoPath, bool, u32)| {
+        let narrowing = |(path, kind, limit): (RepoPath, PathKind, u32)| {
             let meta = open(&root, &path).ok()?.metadata().ok()?;
             let permissions = no_wider_than(meta.mode(), limit);
-            let is_needed = meta.is_dir() == is_folder && permissions != meta.mode();
+            let is_needed = meta.is_dir() == kind.is_folder() && permissions != meta.mode();
             let is_allowed = belay_platform::is_root() || meta.is_own();
             (is_needed && is_allowed).then_some(PermissionChange { path, permissions })
         };
@@ -117,6 +119,7 @@ impl Objects<'_> {
         Ok(narrowings)
     }
 
+    /// Applies the permission changes from [`Self::plan_narrowing`].
     pub fn narrow(&self, narrowings: &[PermissionChange]) -> Result<()> {
         let root = disk::open_root(self.worktree)?;
         for PermissionChange { path, permissions } in narrowings {
@@ -152,13 +155,14 @@ impl Plan {
 /// Makes the folders that a plan's files need, with the permissions that they had.
 pub(crate) struct Folders<'a> {
     root: &'a Dir,
-    /// For those that are yet to be looked at. `None` leaves it to the umask.
+    /// The permissions for each folder that is yet to be visited. `None` leaves them to the umask.
     wanted: BTreeMap<RepoPath, Option<u32>>,
     made: Vec<(RepoPath, u32)>,
 }
 
 impl<'a> Folders<'a> {
-    /// Call before any deletion, so that a folder which is emptied and filled again stays as it is.
+    /// Works out each folder's permissions. Call before any deletion, so that a folder which is
+    /// emptied and filled again stays as it is.
     pub fn plan(objects: &Objects<'_>, root: &'a Dir, plan: &Plan) -> Result<Self> {
         let mut wanted = BTreeMap::new();
         for Change { path, .. } in plan.changes.iter().filter(|c| c.after != Entry::Absent) {
@@ -184,7 +188,7 @@ impl<'a> Folders<'a> {
                 continue;
             };
             let parent = disk::open_parent(self.root, &folder)?;
-            // Its files are yet to be put in.
+            // The folder must stay writable until its files are in it.
             let writable = permissions.unwrap_or(0o777) | 0o700;
             match parent.create_dir(folder.file_name(), writable) {
                 Ok(()) => self.made.extend(permissions.map(|bits| (folder, bits))),

@@ -16,19 +16,19 @@ use crate::{
     mark_newly_ignored,
 };
 
-/// Changes that can be made without losing anything.
+/// The file changes of a restore, which can be made without losing anything.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// Each writes or deletes one file.
+    /// The changes, each of which writes or deletes one file.
     pub changes: Vec<Change>,
     /// Paths that differ and will stay as they are.
     pub left: Vec<(RepoPath, LeftReason)>,
-    /// Supplies the attributes under which files are written.
+    /// The snapshot that supplies the attributes and permissions with which files are written.
     pub(crate) target: Snapshot,
 }
 
 impl Plan {
-    /// Each path that it changes, with what is to be there, for [`Objects::plan_rest`].
+    /// Encodes each changed path with its new entry, so that [`Objects::plan_rest`] can resume.
     pub fn rows(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
         let row = |change: &Change| {
             (
@@ -68,8 +68,8 @@ impl LeftReason {
 type Wanted = BTreeMap<RepoPath, Entry>;
 
 impl Objects<'_> {
-    /// Makes the selected files what `target` had, with `upstream` applied on top, as
-    /// [`Objects::gains_since`] gives it.
+    /// Plans to restore the selected files to `target`, with `upstream` from
+    /// [`Objects::gains_since`] applied on top.
     pub fn plan_rewind(
         &self,
         current: &Snapshot,
@@ -93,7 +93,7 @@ impl Objects<'_> {
         self.plan(current, target, wanted)
     }
 
-    /// Reverses the selected changes from `before` to `after`, and keeps all later work.
+    /// Plans to reverse the selected changes from `before` to `after`, keeping all later work.
     pub fn plan_undo(
         &self,
         current: &Snapshot,
@@ -115,7 +115,8 @@ impl Objects<'_> {
         } in changes
         {
             let now = self.entry(current, &path)?;
-            // A file that the steps only hid or revealed is as it was, whatever was done to it later.
+            // A file that the steps only hid or revealed is as it was, whatever was done to it
+            // later.
             if uncaptured.was_ignored(&path)? {
                 wanted.insert(path, before);
             } else if after != Entry::Skipped(SkipReason::Ignored) {
@@ -146,8 +147,9 @@ impl Objects<'_> {
         self.plan(current, before, wanted)
     }
 
-    /// What is left to do of a plan that was made at `began` and has the files in `rows`. Also
-    /// returns its paths that something else has changed since, which stay as they are.
+    /// Plans the rest of an interrupted restore, which started from `began` and had these
+    /// [`Plan::rows`]. Also returns the paths that something else has changed since, which stay as
+    /// they are.
     pub fn plan_rest(
         &self,
         (began, current): (&Snapshot, &Snapshot),
@@ -185,7 +187,7 @@ impl Objects<'_> {
         Ok((plan, touched))
     }
 
-    /// Writes all of `snapshot` into an empty folder.
+    /// Plans to write all of `snapshot` into an empty folder.
     pub fn plan_checkout(&self, snapshot: &Snapshot) -> Result<Plan> {
         let mut changes = self.compare(&Snapshot::default(), snapshot)?;
         changes.retain(|change| !is_root_metadata(&change.path));
@@ -281,7 +283,7 @@ impl Objects<'_> {
                 }),
             }
         }
-        let changes = OverwriteCheck::new(self, current, target, &changes)?.clear(&changes)?;
+        let changes = OverwriteCheck::new(self, current, target, &changes)?.check(&changes)?;
         let target = target.clone();
         Ok(Plan {
             changes,

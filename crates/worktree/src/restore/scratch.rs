@@ -15,16 +15,18 @@ use crate::restore::install;
 use crate::scan::read_files::{ReadOptions, read_files};
 use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, StatCache, Worktree, disk};
 
+/// A temporary checkout that can be switched between snapshots, and is deleted when dropped.
 pub struct Scratch {
     dir: TempFolder,
     root: PathBuf,
-    /// What was last put there, and in which second.
-    holds: Option<(Snapshot, u64)>,
+    /// The snapshot that was last checked out, and when, in seconds since 1970.
+    checked_out: Option<(Snapshot, u64)>,
     stat_cache: StatCache,
 }
 
 impl Scratch {
-    /// Outside the repository, so that no build tool finds the real project above it.
+    /// Creates an empty checkout outside the repository, so that no build tool finds the real
+    /// project above it.
     pub fn new(source: &Worktree) -> Result<Self> {
         let dir = TempFolder::new("scratch").map_err(Error::writing(std::env::temp_dir()))?;
         let parent = dir
@@ -35,13 +37,13 @@ impl Scratch {
             .join("checkout")
             .join(source.root.file_name().unwrap_or("root".as_ref()));
         fs::create_dir_all(&root).map_err(Error::writing(&root))?;
-        source.lend_objects(&root)?;
-        let holds = None;
+        source.init_with_shared_objects(&root)?;
+        let checked_out = None;
         let stat_cache = StatCache::default();
         Ok(Self {
             dir,
             root,
-            holds,
+            checked_out,
             stat_cache,
         })
     }
@@ -50,12 +52,12 @@ impl Scratch {
         &self.root
     }
 
-    /// A path outside the checkout, for what is to be deleted with it.
+    /// A path outside the checkout, for other files that are to be deleted with it.
     pub fn spare_folder(&self) -> PathBuf {
         self.dir.path().join("spare")
     }
 
-    /// Makes its files those of `snapshot`, and takes back whatever the last check changed.
+    /// Checks out `snapshot`, and reverts whatever the last check changed.
     pub fn check_out(&mut self, objects: &Objects<'_>, snapshot: &Snapshot) -> Result<()> {
         let here = Worktree::plain(&self.root, PathBuf::new());
         let options = ReadOptions {
@@ -66,16 +68,16 @@ impl Scratch {
             is_previous_stored: false,
             untracked_limit: u64::MAX,
             store: false,
-            surveys: false,
+            reads_lossy_files: false,
             watch: None,
         };
         let mut found = read_files(&Objects::new(&here, objects.blobs, &()), &options, || {
             Ok(std::mem::take(&mut self.stat_cache))
         })?;
-        self.stat_cache = found.stat_cache.handed_on();
+        self.stat_cache = found.stat_cache.into_next();
 
         let mut changes = objects.compare(&found.snapshot, snapshot)?;
-        if let Some((held, second)) = &self.holds {
+        if let Some((held, second)) = &self.checked_out {
             // Tracked files that match an ignore rule are not among those found.
             let gone = objects.compare(held, snapshot)?.into_iter();
             changes.extend(gone.filter(|change| change.after == Entry::Absent));
@@ -127,7 +129,7 @@ impl Scratch {
         {
             Worktree::detach(&self.root, commit)?;
         }
-        self.holds = Some((snapshot.clone(), since_1970().as_secs()));
+        self.checked_out = Some((snapshot.clone(), since_1970().as_secs()));
         Ok(())
     }
 }
@@ -136,7 +138,8 @@ fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-/// Python, among others, takes a file of the same size and second for the same file.
+/// Sleeps until `second` is over. Python, among others, takes a file with the same size and the
+/// same modification second to be unchanged.
 fn wait_until_after(second: u64) {
     let next = Duration::from_secs(second + 1) + Duration::from_millis(20);
     std::thread::sleep(

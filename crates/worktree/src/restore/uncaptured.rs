@@ -15,12 +15,14 @@ use crate::{Entry, GitId, LeftReason, Objects, RepoPath, Result, Snapshot, disk}
 
 const MICROS: i64 = 1_000_000;
 
+/// Finds the files on disk that existed at the `past` step but were not captured by it.
 pub(crate) struct Uncaptured<'a> {
     objects: &'a Objects<'a>,
     past: &'a Snapshot,
-    /// For a step that has no inventory.
+    /// The past ignore rules, used only for a step that has no inventory.
     rules: Option<PastRules<'a>>,
-    /// The inode of each ignored file or folder, with the time when it was last seen so.
+    /// The inode of each ignored file or folder, with the time at which a scan last found it
+    /// ignored.
     ignored_inodes: HashMap<u64, i64>,
     touched: Option<Touched>,
 }
@@ -59,7 +61,8 @@ impl<'a> Uncaptured<'a> {
         Ok(is_older.then_some(LeftReason::Older))
     }
 
-    /// The past step knows nothing of an ignored file, unless it saw it deleted.
+    /// Whether `path` was ignored at the past step, and so is unknown to it. A path that the step
+    /// recorded, even as deleted, does not count.
     pub fn was_ignored(&mut self, path: &RepoPath) -> Result<bool> {
         if self.past.overlay.contains_key(path)
             || self.objects.entry(self.past, path)? != Entry::Absent
@@ -81,13 +84,13 @@ impl<'a> Uncaptured<'a> {
             return false;
         };
         // The number of a deleted inode is soon given to a new one.
-        let seen_at = |meta: &Metadata| {
-            let seen_at = *self.ignored_inodes.get(&meta.inode())?;
-            (born_at(meta) <= seen_at).then_some(seen_at)
+        let ignored_at = |meta: &Metadata| {
+            let ignored_at = *self.ignored_inodes.get(&meta.inode())?;
+            (created_at(meta) <= ignored_at).then_some(ignored_at)
         };
         let mut folders = path.folders().filter_map(|folder| self.metadata(&folder));
-        seen_at(&file).is_some()
-            || folders.any(|folder| seen_at(&folder).is_some_and(|at| born_at(&file) <= at))
+        ignored_at(&file).is_some()
+            || folders.any(|folder| ignored_at(&folder).is_some_and(|at| created_at(&file) <= at))
     }
 
     /// Whether the file is older than the past step, and is none of that step's under a new name.
@@ -104,11 +107,11 @@ impl<'a> Uncaptured<'a> {
 
         // Without an inventory, any sign of age counts, and only equal bytes prove a move.
         if self.past.inventories.is_empty() {
-            let is_old = born_at(&meta) < held_at || !is_edited;
+            let is_old = created_at(&meta) < held_at || !is_edited;
             return Ok(is_old && !has_same_bytes(self.touched(held_at)?));
         }
         // A file with another hard link lives on under that name.
-        if meta.created().is_err() || born_at(&meta) >= held_at || meta.link_count() > 1 {
+        if meta.created().is_err() || created_at(&meta) >= held_at || meta.link_count() > 1 {
             return Ok(false);
         }
         let touched = self.touched(held_at)?;
@@ -117,7 +120,7 @@ impl<'a> Uncaptured<'a> {
         Ok(!(touched.any_has_left && looks_alike))
     }
 
-    /// It costs a `stat` of each file, so it is only asked for once an old file has turned up.
+    /// Computes [`Touched`] on first use, since it costs a `stat` of each file.
     fn touched(&mut self, held_at: i64) -> Result<&Touched> {
         let touched = match self.touched.take() {
             Some(touched) => touched,
@@ -141,7 +144,7 @@ impl<'a> Uncaptured<'a> {
             if meta.as_ref().is_some_and(|meta| changed_at(meta) < held_at) {
                 continue;
             }
-            touched.any_has_left |= meta.is_none_or(|meta| born_at(&meta) >= held_at);
+            touched.any_has_left |= meta.is_none_or(|meta| created_at(&meta) >= held_at);
             touched.blobs.extend(file.content.git_id());
             touched.sizes.extend(match file.content {
                 Content::Raw(raw) => Some(raw.size),
@@ -157,15 +160,16 @@ impl<'a> Uncaptured<'a> {
     }
 }
 
-/// Where the file system keeps no time of birth, the last write is the nearest thing.
-fn born_at(meta: &Metadata) -> i64 {
+/// A file's creation time in microseconds, or its last write where the file system keeps none.
+fn created_at(meta: &Metadata) -> i64 {
     let since_1970 = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
     let born = meta.created().ok().and_then(since_1970);
     born.and_then(|born| born.as_micros().try_into().ok())
         .unwrap_or_else(|| modified_at(meta))
 }
 
-/// A time in whole seconds was cut off, so it stands for the end of its second.
+/// A file's modification time in microseconds. A time in whole seconds was truncated, so it counts
+/// as the end of its second.
 fn modified_at(meta: &Metadata) -> i64 {
     let time = meta.modified_at();
     let rest_of_second = if time.subsec_nanosecond() == 0 {

@@ -1,4 +1,4 @@
-//! Which paths of a checkout are content and which are ignored, and which other checkouts there are.
+//! Listing a checkout's content and ignored paths, and finding the repository's other checkouts.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::git::index::Index;
-use crate::path::os_path;
+use crate::path::{PathKind, os_path};
 use crate::scan::ignore::{IGNORE_FILE, Rules};
 use crate::worktree::LOOSE_STORE;
 use crate::{GitId, RepoPath, Result, Worktree};
@@ -15,14 +15,14 @@ use crate::{GitId, RepoPath, Result, Worktree};
 /// How far back two repositories are searched for a commit that both have.
 const COMMITS_COMPARED: usize = 200;
 
-/// The names in a checkout, from its root. No file is read for it but the ignore files.
+/// The paths in a checkout, relative to its root. Only ignore files are read to build it.
 #[derive(Debug, Default)]
 pub struct CheckoutListing {
-    /// Tracked, or not ignored. Symbolic links are among them.
+    /// The files and symbolic links that are tracked, or not ignored.
     pub files: BTreeSet<PathBuf>,
     /// The outermost ignored files and folders.
     pub ignored: BTreeSet<PathBuf>,
-    /// The symbolic links among those two.
+    /// The symbolic links among `files` and `ignored`.
     pub links: Vec<PathBuf>,
     /// Repositories and worktrees inside this one, except submodules and ignored ones.
     pub nested: Vec<PathBuf>,
@@ -41,23 +41,24 @@ impl CheckoutListing {
         let mut lister = Lister {
             root,
             index: &index,
-            outline: Self::default(),
+            listing: Self::default(),
         };
         let rules = rules_in(root, b"", &Rules::global(&worktree)?);
         lister.list(b"", 0..index.len(), Some(&rules), depth);
-        Ok(lister.outline)
+        Ok(lister.listing)
     }
 }
 
 struct Lister<'a> {
     root: &'a Path,
     index: &'a Index,
-    outline: CheckoutListing,
+    listing: CheckoutListing,
 }
 
 impl Lister<'_> {
-    /// `folder` is empty or ends in a slash, and `tracked` is its part of the index. `rules` is
-    /// `None` inside an ignored folder, where only tracked files are content.
+    /// Lists one folder and those below it. `folder` is empty or ends in a slash, and `tracked` is
+    /// its part of the index. `rules` is `None` inside an ignored folder, where only tracked files
+    /// are content.
     fn list(
         &mut self,
         folder: &[u8],
@@ -83,21 +84,23 @@ impl Lister<'_> {
                 .ok()
                 .map(|position| children[position].entries.clone());
             let is_store = bytes == LOOSE_STORE.as_bytes();
-            let rules = rules.filter(|rules| !is_store && !rules.ignores(&bytes, kind.is_dir()));
+            let rules = rules.filter(|rules| {
+                !is_store && !rules.ignores(&bytes, PathKind::folder_if(kind.is_dir()))
+            });
             if kind.is_symlink() {
-                self.outline.links.push(path.clone());
+                self.listing.links.push(path.clone());
             }
             if tracked.is_none() && rules.is_none() {
-                self.outline.ignored.insert(path);
+                self.listing.ignored.insert(path);
             } else if !kind.is_dir() {
-                self.outline.files.insert(path);
+                self.listing.files.insert(path);
             } else if tracked.is_none() && entry.path().join(".git").exists() {
-                self.outline.nested.push(path);
+                self.listing.nested.push(path);
             } else {
                 let inner = [&bytes, &b"/"[..]].concat();
                 let rules = rules.map(|rules| rules_in(self.root, &inner, rules));
                 if tracked.is_none() && ignores_itself(&entry.path()) {
-                    self.outline.ignored.insert(path);
+                    self.listing.ignored.insert(path);
                 } else if depth > 1 {
                     self.list(&inner, tracked.unwrap_or(0..0), rules.as_ref(), depth - 1);
                 }
@@ -131,12 +134,12 @@ impl Worktree {
     pub fn ignores_folder(&self, path: &RepoPath) -> Result<bool> {
         let mut rules = rules_in(&self.root, b"", &Rules::global(self)?);
         for folder in path.folders() {
-            if rules.ignores(folder.as_bytes(), true) {
+            if rules.ignores(folder.as_bytes(), PathKind::Folder) {
                 return Ok(true);
             }
             rules = rules_in(&self.root, &[folder.as_bytes(), b"/"].concat(), &rules);
         }
-        Ok(rules.ignores(path.as_bytes(), true))
+        Ok(rules.ignores(path.as_bytes(), PathKind::Folder))
     }
 
     /// The folder that holds this worktree's HEAD and index, and that goes when it is removed.
@@ -156,7 +159,8 @@ impl Worktree {
         names.filter_map(|name| self.root_of(&name)).collect()
     }
 
-    /// Whether `root` holds a clone of this repository: one with the same origin, or a commit in common.
+    /// Whether `root` holds a clone of this repository: one with the same origin, or a commit in
+    /// common.
     pub fn is_cloned_at(&self, root: &Path) -> bool {
         let Ok(other) = Self::open_repository(root) else {
             return false;

@@ -17,18 +17,27 @@ const FILTER_LIMIT: u64 = 32 << 20;
 /// Enough of a large file to see whether a conversion applies to it.
 pub(crate) const SAMPLE: u64 = 256 << 10;
 
+/// The result of reading one file.
 pub(crate) struct Identified {
     pub raw: Raw,
     /// The content, if it was small enough to hold.
     pub bytes: Option<Vec<u8>>,
 }
 
-/// `staged` is what the index has at this path; `is_vouched` says that git made it of this file.
+/// What git's index has at a file's path.
+#[derive(Clone, Copy)]
+pub(crate) struct InIndex {
+    pub staged: Entry,
+    /// Git made `staged` from this very version of the file.
+    pub is_vouched: bool,
+}
+
+/// Reads `file`, and works out its digest and the id of its git blob.
 pub(crate) fn identify(
     objects: &Objects<'_>,
     filters: &mut Filters,
     path: &RepoPath,
-    (staged, is_vouched): (Entry, bool),
+    InIndex { staged, is_vouched }: InIndex,
     file: &mut Opened,
 ) -> io::Result<Identified> {
     let hash = objects.worktree.hash();
@@ -95,6 +104,7 @@ pub(crate) fn identify(
     Ok(Identified { raw, bytes })
 }
 
+/// Whether git would store a large file without converting it, judged mostly by a sample.
 fn is_verbatim(filters: &mut Filters, path: &RepoPath, file: &mut Opened) -> io::Result<bool> {
     let mut sample = Vec::new();
     file.reader()?.take(SAMPLE).read_to_end(&mut sample)?;
@@ -123,7 +133,7 @@ fn has_carriage_return(file: &mut Opened) -> io::Result<bool> {
     Ok(false)
 }
 
-/// The digest and size, and with `hash` the id of a blob with these very bytes.
+/// Streams a file to get its digest and size and, given `hash`, its unconverted blob id.
 fn hash_stream(
     file: &mut Opened,
     hash: Option<gix::hash::Kind>,

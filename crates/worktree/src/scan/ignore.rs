@@ -7,7 +7,7 @@ use gix::glob::pattern::Case;
 use gix::ignore::Search;
 use gix::ignore::search::Ignore;
 
-use crate::path::os_path;
+use crate::path::{PathKind, os_path};
 use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, Worktree};
 
 pub(crate) const IGNORE_FILE: &str = ".gitignore";
@@ -56,12 +56,12 @@ impl Rules {
         })
     }
 
-    /// Whether `path` itself matches. The caller has asked about the folders above it.
-    pub fn ignores(&self, path: &[u8], is_folder: bool) -> bool {
+    /// Whether `path` itself is ignored. The caller must check the folders above it.
+    pub fn ignores(&self, path: &[u8], kind: PathKind) -> bool {
         std::iter::successors(Some(self), |rules| rules.outer.as_deref())
             .find_map(|rules| {
                 let own = &rules.own;
-                own.pattern_matching_relative_path(path.into(), Some(is_folder), self.case)
+                own.pattern_matching_relative_path(path.into(), Some(kind.is_folder()), self.case)
             })
             .is_some_and(|found| !found.pattern.is_negative())
     }
@@ -74,7 +74,7 @@ fn default_excludes_file() -> Option<PathBuf> {
     Some(config?.join("git/ignore"))
 }
 
-/// Answers whether a snapshot's `.gitignore` files, and today's other rules, ignore a file.
+/// Answers whether a snapshot's `.gitignore` files, and the current global rules, ignore a file.
 pub(crate) struct PastRules<'a> {
     objects: &'a Objects<'a>,
     snapshot: &'a Snapshot,
@@ -95,12 +95,12 @@ impl<'a> PastRules<'a> {
     pub fn ignored(&mut self, path: &RepoPath) -> Result<bool> {
         let mut rules = self.enter(Arc::clone(&self.global), Vec::new())?;
         for folder in path.folders() {
-            if rules.ignores(folder.as_bytes(), true) {
+            if rules.ignores(folder.as_bytes(), PathKind::Folder) {
                 return Ok(true);
             }
             rules = self.enter(rules, [folder.as_bytes(), b"/"].concat())?;
         }
-        Ok(rules.ignores(path.as_bytes(), false))
+        Ok(rules.ignores(path.as_bytes(), PathKind::File))
     }
 
     fn enter(&mut self, mut rules: Arc<Rules>, folder: Vec<u8>) -> Result<Arc<Rules>> {

@@ -1,4 +1,4 @@
-//! What a scan notes beside content: what it passed over as ignored, and who may read what.
+//! What a scan records beside content: the ignored paths, and the permissions of files and folders.
 //!
 //! An inventory is no part of a snapshot's identity. It is stored as one blob, which stays the same
 //! from step to step until an ignored name or a mode changes, and it never leaves the machine.
@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Change, Entry, Objects, RepoPath, Result, SkipReason, Snapshot};
 
-/// In its keys, the path of a folder ends in a slash, and that of the root is empty.
+/// The ignored paths and permissions that one scan found. In the keys, a folder's path ends in a
+/// slash, and the root's is empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Inventory {
     /// When the scan began, in microseconds since 1970 by the file system's clock.
@@ -37,7 +38,7 @@ impl StoredInventory {
     }
 }
 
-/// What a file or folder has that was made under the same umask as the folder around it.
+/// The permissions that a file or folder gets under the same umask as its parent `folder`.
 pub(crate) fn usual_permissions(folder: u32, is_executable: bool) -> u32 {
     if is_executable {
         folder
@@ -70,7 +71,7 @@ impl Inventory {
             .any(|folder| self.ignored.contains_key(&folder_key(&folder)))
     }
 
-    /// Records that each end in NUL: `ignored INODE PATH` and `mode OCTAL PATH`.
+    /// Encodes the records `ignored INODE PATH` and `mode OCTAL PATH`, each ending in NUL.
     fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         for (path, inode) in &self.ignored {
@@ -106,7 +107,8 @@ impl Inventory {
         Some(inventory)
     }
 
-    /// `earlier` may have much the same records.
+    /// Writes the inventory to the blob store. `earlier` is likely similar, which helps
+    /// compression.
     pub fn store(
         &self,
         objects: &Objects<'_>,
@@ -128,8 +130,8 @@ pub(crate) fn folder_key(folder: &RepoPath) -> Vec<u8> {
 }
 
 impl Snapshot {
-    /// Adds what the scans that found this snapshot noted. `taken_at` is the time of its step, in
-    /// microseconds since 1970. An inventory that is gone or damaged is done without.
+    /// Loads the inventories of the scans that found this snapshot, skipping any that is missing or
+    /// damaged. `taken_at` is the time of its step, in microseconds since 1970.
     pub fn load_inventories(
         &mut self,
         objects: &Objects<'_>,
@@ -153,14 +155,15 @@ impl Snapshot {
         })
     }
 
-    /// For a file that was there. If they changed between two scans, the narrower count.
+    /// The recorded permissions of a file that existed. If scans disagree, the narrower ones count.
     pub(crate) fn permissions(&self, path: &RepoPath, is_executable: bool) -> Option<u32> {
         self.narrowest(path.as_bytes(), is_executable)
     }
 
-    /// For a folder that was there, or with `None` for the root.
+    /// The recorded permissions of a folder that existed, or with `None` of the root.
     pub(crate) fn folder_permissions(&self, folder: Option<&RepoPath>) -> Option<u32> {
-        self.narrowest(&folder.map(folder_key).unwrap_or_default(), true)
+        let is_executable = true;
+        self.narrowest(&folder.map(folder_key).unwrap_or_default(), is_executable)
     }
 
     fn narrowest(&self, key: &[u8], is_executable: bool) -> Option<u32> {

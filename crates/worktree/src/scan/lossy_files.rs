@@ -20,7 +20,10 @@ pub(crate) fn lossy_files(objects: &Objects<'_>, index: &Index) -> Result<Vec<us
         let Entry::File(file) = index.entry(position) else {
             continue;
         };
-        let Some(id) = file.content.git_id().filter(|_| file.mode != Mode::Link) else {
+        if file.mode == Mode::Link {
+            continue;
+        }
+        let Some(id) = file.content.git_id() else {
             continue;
         };
         let path = tracked_path(index.path(position))?;

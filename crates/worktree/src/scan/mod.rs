@@ -1,4 +1,4 @@
-//! Looking at the worktree: a new snapshot, and how it follows from the previous one.
+//! Scanning the worktree: a new snapshot, and how it differs from the previous one.
 
 pub(crate) mod checkout_listing;
 pub(crate) mod identify;
@@ -29,7 +29,7 @@ use crate::{
     StatCache, Upstream, Worktree,
 };
 
-/// The step before this look.
+/// The step that a scan is compared with.
 #[derive(Debug, Clone, Copy)]
 pub struct PreviousStep<'a> {
     pub snapshot: &'a Snapshot,
@@ -37,38 +37,41 @@ pub struct PreviousStep<'a> {
     /// The branch that the run belongs to, which it keeps while HEAD is detached.
     pub run_branch: Option<&'a str>,
     pub inventory: Option<StoredInventory>,
-    /// Seconds since 1970.
+    /// When the step was taken, in seconds since 1970.
     pub taken_at: i64,
-    /// It was taken elsewhere, or the store has been damaged since.
+    /// The store may lack its files: it was taken elsewhere, or the store has been damaged since.
     pub may_lack_files: bool,
 }
 
+/// What a scan is compared with, and what it reads and stores.
 pub struct ScanOptions<'a> {
     pub head: &'a Head,
     pub previous: Option<PreviousStep<'a>>,
-    /// Adds the rows that earlier looks left.
+    /// Loads the stat cache rows that earlier scans saved.
     pub stat_cache: &'a dyn Fn(&mut StatCache) -> std::result::Result<(), BlobError>,
-    /// Files about to be overwritten, in order: their raw bytes are stored even if git calls them unchanged.
+    /// Files about to be overwritten, sorted. Their raw bytes are stored even if git calls them
+    /// unchanged.
     pub endangered: &'a [RepoPath],
     /// An untracked file with more bytes than this is skipped.
     pub untracked_limit: u64,
     /// Whether to store all that restoring this snapshot, and the previous one, will need.
     pub store: bool,
-    /// For the scans around a check, which also keep every file's stamp.
+    /// Set for the scans before and after a check, which then also keep every file's stamp.
     pub watch: Option<&'a FolderWatch>,
 }
 
+/// The result of scanning a worktree.
 pub struct Scan {
     pub snapshot: Snapshot,
-    /// Since the previous snapshot, or without one since HEAD.
+    /// The changes since the previous snapshot or, without one, since HEAD.
     pub changes: Vec<Change>,
     /// Other people's commits that arrived since the previous snapshot, oldest first.
     pub upstream: Vec<Upstream>,
-    /// Where the index differs from HEAD.
+    /// The paths at which the index differs from HEAD.
     pub staged: Vec<RepoPath>,
-    /// To be stored only together with `snapshot`.
+    /// The updated stat cache, which must be stored only together with `snapshot`.
     pub stat_cache: StatCache,
-    /// `None` if the look stored nothing.
+    /// The stored inventory. `None` if the scan stored nothing.
     pub inventory: Option<StoredInventory>,
     folders: Vec<Vec<u8>>,
     stamps: HashMap<Vec<u8>, FileStamp>,
@@ -76,6 +79,7 @@ pub struct Scan {
 }
 
 impl Objects<'_> {
+    /// Scans the worktree into a snapshot. Content is stored only if `options.store` is set.
     pub fn scan(&self, options: &ScanOptions<'_>) -> Result<Scan> {
         let commit = options.head.commit;
         let at_head = Snapshot::clean(commit);
@@ -91,7 +95,7 @@ impl Objects<'_> {
         must_read.extend(committed.iter().map(|change| change.path.clone()));
 
         let is_first = options.previous.is_none();
-        let how = ReadOptions {
+        let read_options = ReadOptions {
             commit,
             previous,
             is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
@@ -99,7 +103,7 @@ impl Objects<'_> {
             endangered: options.endangered,
             untracked_limit: options.untracked_limit,
             store: options.store,
-            surveys: options.store && is_first,
+            reads_lossy_files: options.store && is_first,
             watch: options.watch,
         };
         let stored = || {
@@ -108,7 +112,7 @@ impl Objects<'_> {
             Ok(stat_cache)
         };
         let began = options.store.then(|| file_system_time(self.worktree));
-        let mut files = read_files(self, &how, stored)?;
+        let mut files = read_files(self, &read_options, stored)?;
         let mut changes = if is_first {
             self.compare(&files.snapshot.committed_part(), &files.snapshot)?
         } else {
@@ -121,10 +125,14 @@ impl Objects<'_> {
         files.snapshot.inventories = vec![Arc::clone(&inventory)];
         mark_newly_ignored(&mut changes, previous, &files.snapshot);
 
-        let staged = (&files.index, &files.staged[..]);
         if let Some(previous) = &options.previous {
             upstream.extend(copies::staged_since(
-                self, previous, commit, staged, &changes,
+                self,
+                previous,
+                commit,
+                &files.index,
+                &files.staged,
+                &changes,
             )?);
         }
 
@@ -152,7 +160,7 @@ impl Objects<'_> {
         })
     }
 
-    /// Names each committed file that has left git and is still there, inside an ignored folder.
+    /// Adds to `inventory` each committed file that has left git but is still in an ignored folder.
     fn list_newly_ignored(&self, inventory: &mut Inventory, changes: &[Change], before: &Snapshot) {
         for Change { path, after, .. } in changes {
             if *after == Entry::Absent
@@ -167,7 +175,7 @@ impl Objects<'_> {
         }
     }
 
-    /// The scan has stored the raw sides. This copies those that only git has.
+    /// Stores the versions in `changes` that only git has. The scan has stored the raw ones.
     fn keep_both_sides(&self, changes: &[Change]) -> Result<()> {
         for (done, change) in changes.iter().enumerate() {
             self.progress.report("Storing", done, changes.len());
@@ -224,7 +232,8 @@ impl Scan {
         folders.map(|path| os_path(path).to_owned()).collect()
     }
 
-    /// The ignored files and folders, from the worktree's root. What is inside such a folder is not listed.
+    /// The ignored files and folders, from the worktree's root. What is inside such a folder is not
+    /// listed.
     pub fn ignored(&self) -> impl Iterator<Item = &Path> {
         let inventories = self.snapshot.inventories.iter();
         inventories.flat_map(|inventory| inventory.ignored.keys().map(|key| os_path(key)))

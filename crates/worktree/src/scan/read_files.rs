@@ -1,4 +1,4 @@
-//! From the findings of a walk to a snapshot.
+//! Turning the findings of a folder walk into a snapshot, by reading the files that changed.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::io;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::disk::Opened;
 use crate::git::filters::{Filters, conversion_settings};
 use crate::git::index::Index;
-use crate::scan::identify::identify;
+use crate::scan::identify::{InIndex, identify};
 use crate::scan::inventory::Inventory;
 use crate::scan::version_control::LinkedWorktrees;
 use crate::scan::walk::{State, walk};
@@ -24,17 +24,19 @@ use crate::{
 
 pub(crate) struct ReadOptions<'a> {
     pub commit: Option<Commit>,
-    /// Its raw content is known to be stored, and its files are looked at again.
+    /// The previous snapshot. Its uncommitted paths are examined again.
     pub previous: &'a Snapshot,
     /// Files whose raw bytes are wanted even if git calls them unchanged.
     pub must_read: &'a BTreeSet<RepoPath>,
-    /// In order. Their stored copies are read, since each is about to be the only one.
+    /// Files about to be overwritten, sorted. Their stored copies are verified by reading them,
+    /// since each is about to be the only one.
     pub endangered: &'a [RepoPath],
+    /// Whether the raw content of `previous` is known to be in the store.
     pub is_previous_stored: bool,
     pub untracked_limit: u64,
     pub store: bool,
     /// Also read the unchanged files that a checkout might write differently.
-    pub surveys: bool,
+    pub reads_lossy_files: bool,
     pub watch: Option<&'a FolderWatch>,
 }
 
@@ -45,11 +47,11 @@ pub(crate) struct ScannedFiles {
     pub folders: Vec<Vec<u8>>,
     pub stamps: Vec<(Vec<u8>, FileStamp)>,
     pub index: Index,
-    /// Without its time.
+    /// The caller sets its `taken_at`.
     pub inventory: Inventory,
 }
 
-/// `seen` is asked for while the folders are being walked.
+/// Walks the worktree and builds its snapshot. `stat_cache` is called while other threads walk.
 pub(crate) fn read_files(
     objects: &Objects<'_>,
     options: &ReadOptions<'_>,
@@ -63,27 +65,29 @@ pub(crate) fn read_files(
         !staged.is_empty() || worktree.root.join(crate::path::os_path(folder)).exists()
     })?;
 
-    let mut doubted = vec![false; index.len()];
+    let mut must_report = vec![false; index.len()];
     let overlaid = index.positions(options.previous.overlay.keys());
     let others = index
         .positions(staged.keys())
         .chain(index.positions(options.must_read.iter()));
     overlaid
         .chain(others)
-        .for_each(|position| doubted[position] = true);
-    if options.surveys {
+        .for_each(|position| must_report[position] = true);
+    if options.reads_lossy_files {
         for position in crate::scan::lossy_files::lossy_files(objects, &index)? {
-            doubted[position] = true;
+            must_report[position] = true;
         }
     }
     let meanwhile = || Ok((stat_cache()?, conversion_settings(worktree)));
     let (walked, (mut stat_cache, settings)) =
-        walk(worktree, &index, &doubted, options.watch, meanwhile)?;
+        walk(worktree, &index, &must_report, options.watch, meanwhile)?;
     stat_cache.set_conversions(settings.map(|settings| {
         let parts = [&settings].into_iter().chain(&walked.attributes);
         Digest::of(&Vec::from_iter(parts.flat_map(|part| *part.as_bytes())))
     }));
-    if let Some(file) = index.file.as_ref().filter(|_| options.store) {
+    if options.store
+        && let Some(file) = &index.file
+    {
         worktree.note_verified(file);
     }
 
@@ -141,8 +145,8 @@ pub(crate) fn read_files(
     })
 }
 
-/// A submodule that is not checked out stays at the commit that the index names. So does a linked
-/// worktree that `git add` took for one.
+/// The entry for the submodule at `path`. A submodule that is not checked out stays at the commit
+/// that the index names. So does a linked worktree that `git add` took for one.
 pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
     let root = objects.worktree.root.join(path.as_path());
     if !root.join(".git").exists() || LinkedWorktrees::of(objects.worktree).includes(&root) {
@@ -161,7 +165,7 @@ pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry)
             is_previous_stored: false,
             untracked_limit: 0,
             store: false,
-            surveys: false,
+            reads_lossy_files: false,
             watch: None,
         };
         let objects = Objects::new(&inner, objects.blobs, &());
@@ -182,9 +186,9 @@ struct Reader<'a> {
     root: Dir,
     filters: Option<Filters>,
     stat_cache: StatCache,
-    /// What the previous snapshot has from the present path on, since paths come in order.
+    /// The previous snapshot's entries from the current path on, since paths come in order.
     previous: Peekable<btree_map::Iter<'a, RepoPath, Entry>>,
-    /// The blob of the present path in the previous snapshot.
+    /// The blob of the current path in the previous snapshot.
     earlier: Option<Digest>,
 }
 
@@ -217,7 +221,7 @@ impl<'a> Reader<'a> {
         while self.previous.next_if(|(other, _)| *other < path).is_some() {}
         let previous = self.previous.peek().filter(|(other, _)| *other == path);
         self.earlier = previous.and_then(|(_, entry)| entry.blob());
-        // Also of a file that is skipped, so that what was learnt of it for a check stays known.
+        // Look up even a file that is skipped, so that the hash cached for a check is kept.
         let known = self.stat_cache.recall(path, stamp);
         if tracked.is_none() && stamp.size > self.options.untracked_limit {
             return Ok(Entry::Skipped(SkipReason::TooLarge));
@@ -251,7 +255,10 @@ impl<'a> Reader<'a> {
             self.objects,
             filters,
             path,
-            (in_index, is_vouched),
+            InIndex {
+                staged: in_index,
+                is_vouched,
+            },
             &mut file,
         );
         let found = found.map_err(BlobError::Stream)?;
@@ -322,7 +329,10 @@ impl<'a> Reader<'a> {
 
     fn needs_storing(&self, path: &RepoPath, entry: &Entry, committed: Entry) -> Result<bool> {
         let is_wanted = !entry.is_same(&committed) || self.options.must_read.contains(path);
-        let Some(raw) = entry.raw().filter(|_| self.options.store && is_wanted) else {
+        if !self.options.store || !is_wanted {
+            return Ok(false);
+        }
+        let Some(raw) = entry.raw() else {
             return Ok(false);
         };
         if self.options.endangered.binary_search(path).is_ok() {

@@ -1,4 +1,4 @@
-//! What earlier scans learnt, so that an unchanged file is not read twice.
+//! The stat cache: the hashes from earlier scans, so that an unchanged file is not read twice.
 
 use std::collections::BTreeMap;
 
@@ -12,28 +12,30 @@ use crate::{GitId, RepoPath};
 /// The row for the conversion settings. No file has this path.
 const CONVERSIONS_KEY: &[u8] = b"/";
 
-/// The content behind the stamps that git's index does not vouch for.
+/// The hashes of files by path and stamp, for the files that git's index does not vouch for.
 #[derive(Debug, Default)]
 pub struct StatCache {
-    /// In the order of their paths.
-    earlier: Vec<Earlier>,
-    /// How far into those the scan has come.
+    /// The rows from earlier scans, sorted by path.
+    earlier: Vec<CachedFile>,
+    /// The position in `earlier` that the scan has reached.
     at: usize,
-    learnt: BTreeMap<RepoPath, (FileStamp, Raw)>,
-    /// The settings under which the blobs were worked out: as stored, and as they are.
+    /// The files that this scan has read.
+    added: BTreeMap<RepoPath, (FileStamp, Raw)>,
+    /// Digests of the conversion settings: those of the stored rows, and the current ones.
     conversions: [Option<Digest>; 2],
 }
 
 #[derive(Debug)]
-struct Earlier {
+struct CachedFile {
     path: Vec<u8>,
     known: Option<(FileStamp, Raw)>,
-    /// The scan has found the file with that stamp.
-    holds: bool,
+    /// This scan has found the file with the same stamp.
+    is_confirmed: bool,
 }
 
 impl StatCache {
-    /// Call in the order of the paths. A row that cannot be read is dropped, and its file read again.
+    /// Loads one stored row. Call it in path order. A row that cannot be decoded is dropped, and
+    /// its file read again.
     pub fn add_row(&mut self, path: &[u8], row: &[u8]) {
         match path {
             CONVERSIONS_KEY => {
@@ -41,34 +43,38 @@ impl StatCache {
             }
             // The caller keeps rows of its own under such keys.
             [b'/', ..] => {}
-            _ => self.earlier.push(Earlier {
+            _ => self.earlier.push(CachedFile {
                 path: path.to_vec(),
                 known: decode(row),
-                holds: false,
+                is_confirmed: false,
             }),
         }
     }
 
-    /// The content of `path`, if it still has the stamp it had when it was read. This is quickest
-    /// for paths in order.
+    /// The cached hashes of `path`, if it still has the stamp it had when it was read. This is
+    /// quickest for paths in order.
     pub(crate) fn recall(&mut self, path: &RepoPath, stamp: FileStamp) -> Option<Raw> {
-        if let Some((known, raw)) = self.learnt.get(path) {
+        if let Some((known, raw)) = self.added.get(path) {
             return (*known == stamp).then_some(*raw);
         }
-        let is_before = |earlier: &Earlier| &earlier.path[..] < path.as_bytes();
+        let is_before = |earlier: &CachedFile| &earlier.path[..] < path.as_bytes();
         let is_ahead = self.earlier[..self.at].last().is_none_or(is_before);
         self.at = gallop(&self.earlier, if is_ahead { self.at } else { 0 }, is_before);
         let earlier = self.earlier.get_mut(self.at)?;
-        let (known, raw) = earlier.known.filter(|_| earlier.path == path.as_bytes())?;
-        (earlier.holds, self.at) = (known == stamp, self.at + 1);
-        earlier.holds.then_some(raw)
+        if earlier.path != path.as_bytes() {
+            return None;
+        }
+        let (known, raw) = earlier.known?;
+        (earlier.is_confirmed, self.at) = (known == stamp, self.at + 1);
+        earlier.is_confirmed.then_some(raw)
     }
 
     pub(crate) fn remember(&mut self, path: RepoPath, stamp: FileStamp, raw: Raw) {
-        self.learnt.insert(path, (stamp, raw));
+        self.added.insert(path, (stamp, raw));
     }
 
-    /// Forgets what was worked out under other settings. Call before the first recall.
+    /// Sets the current conversion settings, and drops the rows made under others. Call it before
+    /// the first [`Self::recall`].
     pub(crate) fn set_conversions(&mut self, settings: Option<Digest>) {
         self.conversions[1] = settings;
         if self.conversions[0] != settings {
@@ -78,16 +84,19 @@ impl StatCache {
         }
     }
 
-    /// For a next scan that has no store to start from.
-    pub(crate) fn handed_on(self) -> Self {
-        let held = self.earlier.into_iter().filter(|earlier| earlier.holds);
-        let mut all = BTreeMap::from_iter(held.map(|earlier| (earlier.path, earlier.known)));
-        let learnt = self.learnt.into_iter();
-        all.extend(learnt.map(|(path, known)| (path.as_bytes().to_vec(), Some(known))));
-        let earlier = |(path, known)| Earlier {
+    /// Turns the results of this scan into the cache for the next, without going through the store.
+    pub(crate) fn into_next(self) -> Self {
+        let confirmed = self
+            .earlier
+            .into_iter()
+            .filter(|earlier| earlier.is_confirmed);
+        let mut all = BTreeMap::from_iter(confirmed.map(|earlier| (earlier.path, earlier.known)));
+        let added = self.added.into_iter();
+        all.extend(added.map(|(path, known)| (path.as_bytes().to_vec(), Some(known))));
+        let earlier = |(path, known)| CachedFile {
             path,
             known,
-            holds: false,
+            is_confirmed: false,
         };
         Self {
             earlier: all.into_iter().map(earlier).collect(),
@@ -97,12 +106,13 @@ impl StatCache {
 
     /// The rows to write, or with `None` to drop.
     pub fn changed_rows(&self) -> Vec<(&[u8], Option<Vec<u8>>)> {
-        let is_gone =
-            |earlier: &&Earlier| !earlier.holds && !self.learnt.contains_key(&earlier.path[..]);
+        let is_gone = |earlier: &&CachedFile| {
+            !earlier.is_confirmed && !self.added.contains_key(&earlier.path[..])
+        };
         let gone = self.earlier.iter().filter(is_gone);
         let mut rows = Vec::from_iter(gone.map(|earlier| (&earlier.path[..], None)));
-        let learnt = self.learnt.iter();
-        rows.extend(learnt.map(|(path, known)| (path.as_bytes(), Some(encode(known)))));
+        let added = self.added.iter();
+        rows.extend(added.map(|(path, known)| (path.as_bytes(), Some(encode(known)))));
         if let [stored, settings] = self.conversions
             && stored != settings
         {
@@ -115,7 +125,7 @@ impl StatCache {
     }
 }
 
-/// Not text, as the other rows are: each step reads one for each uncommitted file.
+/// Encodes a row. Unlike other rows it is binary, since each step reads one per uncommitted file.
 fn encode((stamp, raw): &(FileStamp, Raw)) -> Vec<u8> {
     let mut row = stamp.to_bytes();
     row.extend(raw.digest.as_bytes());
@@ -148,7 +158,7 @@ fn decode(row: &[u8]) -> Option<(FileStamp, Raw)> {
     Some((stamp, raw))
 }
 
-/// Cuts off the first bytes.
+/// Removes and returns the first `N` bytes.
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     let (first, rest) = bytes.split_first_chunk()?;
     *bytes = rest;
@@ -208,7 +218,7 @@ mod tests {
         let edited = (&b"edited"[..], Some(encode(&(other, new))));
         assert_eq!(stat_cache.changed_rows(), [(&b"gone"[..], None), edited]);
 
-        let mut next = stat_cache.handed_on();
+        let mut next = stat_cache.into_next();
         let stamps = [("edited", other), ("gone", stamp), ("same", stamp)];
         let found = stamps.map(|(name, stamp)| next.recall(&path(name), stamp));
         assert_eq!(found, [Some(new), None, Some(raw)]);

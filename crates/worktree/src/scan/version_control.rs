@@ -1,4 +1,4 @@
-//! What belongs to version control, and so is never content.
+//! Recognising version-control metadata and linked worktrees, which are never captured.
 
 use std::path::Path;
 
@@ -19,7 +19,7 @@ const NAMES: [&[u8]; 11] = [
     b"_MTN",
     b"_darcs",
 ];
-/// These are told by name inside a folder `CVS`, which could be a folder of anything.
+/// CVS's metadata files. They are matched by name, since a folder `CVS` could hold anything.
 const CVS_FILES: [&[u8]; 5] = [b"Entries", b"Entries.Log", b"Repository", b"Root", b"Tag"];
 
 /// Whether `path` is, or is inside, what another version-control system keeps for itself.
@@ -52,7 +52,7 @@ impl<'a> LinkedWorktrees<'a> {
         }
     }
 
-    /// `folder` is counted from the worktree's root.
+    /// Whether `folder`, relative to the worktree's root, is a linked worktree of this repository.
     pub fn includes(&self, folder: &Path) -> bool {
         let folder = self.root.join(folder);
         let dot_git = folder.join(".git");

@@ -13,7 +13,7 @@ use gix::objs::tree::name_order;
 
 use crate::git::filters::ATTRIBUTES_FILE;
 use crate::git::index::{Child, Index};
-use crate::path::os_path;
+use crate::path::{PathKind, os_path};
 use crate::scan::ignore::{IGNORE_FILE, Rules};
 use crate::scan::inventory::usual_permissions;
 use crate::scan::version_control;
@@ -25,7 +25,7 @@ use crate::{Entry, Error, FolderWatch, Result, SkipReason, Worktree, disk};
 const FILES_PER_THREAD: usize = 500;
 const MAX_THREADS: usize = 8;
 
-/// Something on disk, or missing from it, that needs a closer look.
+/// A path that may differ from the index: it is on disk and unverified, or it is missing.
 pub(crate) struct Finding {
     pub path: Vec<u8>,
     /// The position in the index, if it is tracked.
@@ -41,17 +41,18 @@ pub(crate) enum State {
     Skipped(SkipReason),
 }
 
+/// The results of a walk.
 #[derive(Default)]
 pub(crate) struct Walked {
     pub findings: Vec<Finding>,
     /// Every folder that was listed: empty for the root, else ending in a slash.
     pub folders: Vec<Vec<u8>>,
-    /// Of each `.gitattributes`, ignored or not, with its folder.
+    /// A digest of each `.gitattributes`, ignored or not, together with its folder's path.
     pub attributes: BTreeSet<Digest>,
     /// The records of an [`Inventory`](crate::scan::inventory::Inventory), in no order.
     pub ignored: Vec<(Vec<u8>, u64)>,
     pub permissions: Vec<(Vec<u8>, u32)>,
-    /// Of every file and folder, if the walk had a [`FolderWatch`].
+    /// The stamp of every file and folder, if the walk had a [`FolderWatch`].
     pub stamps: Vec<(Vec<u8>, FileStamp)>,
 }
 
@@ -59,9 +60,9 @@ struct Folder {
     path: Vec<u8>,
     tracked: Range<usize>,
     rules: Arc<Rules>,
-    /// Entered only for the tracked files in it.
+    /// The folder is ignored, and is entered only for the tracked files in it.
     is_ignored: bool,
-    /// Of the folder around it; `None` for the root.
+    /// The permissions of the parent folder; `None` for the root.
     outer_permissions: Option<u32>,
 }
 
@@ -69,7 +70,7 @@ struct Walk<'a> {
     root: Dir,
     index: &'a Index,
     /// By position in the index: report this file even if the index vouches for it.
-    doubted: &'a [bool],
+    must_report: &'a [bool],
     watch: Option<&'a FolderWatch>,
     ignores_case: bool,
     linked_worktrees: LinkedWorktrees<'a>,
@@ -82,11 +83,12 @@ struct Queue {
     busy: usize,
 }
 
-/// This thread does `meanwhile` before it joins the others. The findings are in the order of their paths.
+/// Walks the worktree, and returns the findings sorted by path. The calling thread runs `meanwhile`
+/// before it joins the walk.
 pub(crate) fn walk<T>(
     worktree: &Worktree,
     index: &Index,
-    doubted: &[bool],
+    must_report: &[bool],
     watch: Option<&FolderWatch>,
     meanwhile: impl FnOnce() -> Result<T>,
 ) -> Result<(Walked, T)> {
@@ -100,7 +102,7 @@ pub(crate) fn walk<T>(
     let walk = Walk {
         root: disk::open_root(worktree)?,
         index,
-        doubted,
+        must_report,
         watch,
         ignores_case: worktree.ignores_case(),
         linked_worktrees: LinkedWorktrees::of(worktree),
@@ -115,17 +117,17 @@ pub(crate) fn walk<T>(
     let threads = if wanted > 1 { wanted.min(cores()) } else { 1 };
 
     std::thread::scope(|scope| {
-        // Without a helper, this thread does its share.
+        // If a thread cannot be started, the others do its share.
         let spawn = |_| {
             std::thread::Builder::new()
                 .spawn_scoped(scope, || walk.work())
                 .ok()
         };
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let workers: Vec<_> = (1..threads).filter_map(spawn).collect();
         let done = meanwhile();
         let mut all = walk.work();
-        for helper in helpers {
-            let part = helper
+        for worker in workers {
+            let part = worker
                 .join()
                 .unwrap_or_else(|p| std::panic::resume_unwind(p));
             all = all.and_then(|mut all| {
@@ -140,7 +142,7 @@ pub(crate) fn walk<T>(
             });
         }
         let mut all = all?;
-        // It merges what each thread has sorted.
+        // The stable sort merges the parts that each thread has sorted.
         all.findings.sort_by(|a, b| a.path.cmp(&b.path));
         Ok((all, done?))
     })
@@ -176,7 +178,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Looks at one folder, and returns the folders inside it.
+    /// Lists one folder, and returns the folders inside it.
     fn visit(&self, folder: Folder, walked: &mut Walked) -> Result<Vec<Folder>> {
         let name = folder.path.strip_suffix(b"/").unwrap_or(b".");
         if let Some(watch) = self.watch {
@@ -260,10 +262,9 @@ impl FolderVisit<'_> {
             }
             // The common case, a tracked file, needs no allocation.
             if is_file(file_type)
-                && let Some(found) = self.find(&children, name, false)
+                && let Some(found) = self.find(&children, name, PathKind::File)
             {
-                is_present[found] =
-                    self.look_at_file(dir, name, Some(children[found].entries.start));
+                is_present[found] = self.visit_file(dir, name, Some(children[found].entries.start));
             } else {
                 others.push((name.to_owned(), file_type, inode));
             }
@@ -297,10 +298,10 @@ impl FolderVisit<'_> {
             let is_ignored = || {
                 folder.is_ignored
                     || version_control::is_metadata(&path)
-                    || rules.ignores(&path, is_folder)
+                    || rules.ignores(&path, PathKind::folder_if(is_folder))
             };
             let found = (!is_untracked)
-                .then(|| self.find(&children, &name, is_folder))
+                .then(|| self.find(&children, &name, PathKind::folder_if(is_folder)))
                 .flatten();
             let tracked = found.map(|found| children[found].entries.clone());
 
@@ -321,7 +322,7 @@ impl FolderVisit<'_> {
                     outer_permissions: Some(self.folder_permissions),
                 });
                 found.inspect(|&found| is_present[found] = true);
-            } else if self.look_at_file(dir, &name, tracked.map(|entries| entries.start)) {
+            } else if self.visit_file(dir, &name, tracked.map(|entries| entries.start)) {
                 found.inspect(|&found| is_present[found] = true);
             }
         }
@@ -331,7 +332,8 @@ impl FolderVisit<'_> {
         Ok(())
     }
 
-    fn find(&self, children: &[Child<'_>], name: &[u8], is_folder: bool) -> Option<usize> {
+    fn find(&self, children: &[Child<'_>], name: &[u8], kind: PathKind) -> Option<usize> {
+        let is_folder = kind.is_folder();
         let exact = children
             .binary_search_by(|child| name_order(child.name, child.is_folder, name, is_folder));
         let folded = |child: &Child<'_>| {
@@ -358,12 +360,12 @@ impl FolderVisit<'_> {
 
     fn find_submodule(&self, children: &[Child<'_>], name: &[u8]) -> Option<usize> {
         let entry = |found: usize| self.walk.index.entry(children[found].entries.start);
-        self.find(children, name, false)
+        self.find(children, name, PathKind::File)
             .filter(|&found| matches!(entry(found), Entry::Submodule { .. }))
     }
 
-    /// Returns false if the file is gone.
-    fn look_at_file(&mut self, dir: &Dir, name: &[u8], tracked: Option<usize>) -> bool {
+    /// Stats one file, and reports it unless the index vouches for it. Returns false if it is gone.
+    fn visit_file(&mut self, dir: &Dir, name: &[u8], tracked: Option<usize>) -> bool {
         let stamp = match dir.stamp(name) {
             Ok(stamp) => stamp,
             Err(error) if error.kind() == ErrorKind::NotFound => return false,
@@ -381,7 +383,7 @@ impl FolderVisit<'_> {
             self.permissions.push((path, permissions));
         }
         let is_known = |position: usize| {
-            !self.walk.doubted[position] && self.walk.index.vouches_for(position, &stamp)
+            !self.walk.must_report[position] && self.walk.index.vouches_for(position, &stamp)
         };
         match stamp.file_type() {
             FileType::File | FileType::Link if tracked.is_some_and(is_known) => {}
@@ -393,7 +395,7 @@ impl FolderVisit<'_> {
         true
     }
 
-    /// An empty `name` stands for the folder itself.
+    /// Records a stamp, if the walk is watched. An empty `name` stands for the folder itself.
     fn keep_stamp(&mut self, name: &[u8], stamp: FileStamp) {
         if self.walk.watch.is_some() {
             let mut path = [&self.folder.path, name].concat();
@@ -417,7 +419,7 @@ impl FolderVisit<'_> {
     fn report_missing(&mut self, entries: Range<usize>) {
         let index = self.walk.index;
         for position in entries {
-            if !index.is_sparse(position) || self.walk.doubted[position] {
+            if !index.is_sparse(position) || self.walk.must_report[position] {
                 self.report(b"", Some(position), State::Missing);
             }
         }
@@ -446,7 +448,8 @@ fn holds_repository(dir: &Dir) -> bool {
     is_regular(".git") || is_regular(".git/HEAD")
 }
 
-/// As in git, a file that is a link or cannot be read has no rules.
+/// Reads a `.gitignore` or `.gitattributes`. As in git, a file that is a link or cannot be read has
+/// no rules.
 fn read_rules(dir: &Dir, name: &str) -> Vec<u8> {
     const LIMIT: u64 = 100 << 20;
     let mut bytes = Vec::new();

@@ -1,4 +1,4 @@
-//! A name for a change that outlives a rebase.
+//! An id for a change that stays the same after a rebase.
 
 use belay_records::{Digest, Hasher};
 use similar::{Algorithm, DiffTag};
@@ -10,7 +10,7 @@ use crate::{Commit, Entry, Objects, Result};
 const LINE_DIFF_LIMIT: u64 = 256 << 10;
 
 impl Objects<'_> {
-    /// Covers the paths, modes and changed lines between two commits, but no line numbers or
+    /// Hashes the paths, modes and changed lines between two commits, but no line numbers or
     /// context, and no bundles.
     pub fn change_id(&self, base: Option<Commit>, tip: Commit) -> Result<Digest> {
         let mut changes = self.compare_trees(base.map(|base| base.tree), Some(tip.tree))?;

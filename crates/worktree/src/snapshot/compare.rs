@@ -19,6 +19,7 @@ pub struct Change {
 }
 
 codes! {
+    /// What a [`Change`] does to its path.
     pub enum ChangeKind: "kind of change" {
         Added = "added",
         Modified = "modified",
@@ -88,7 +89,7 @@ impl Objects<'_> {
 
         let mut changes = BTreeMap::new();
         for path in overlaid.chain(committed.iter().map(|change| &change.path)) {
-            // A step may hold such files from before they were left out.
+            // A step may hold such files if an older Belay took it.
             if version_control::is_metadata(path.as_bytes())
                 && self.entry_in_tree(before.tree(), path)? == Entry::Absent
                 && self.entry_in_tree(after.tree(), path)? == Entry::Absent
@@ -163,7 +164,7 @@ impl Objects<'_> {
     }
 }
 
-/// A path that git holds, which is no reason to trust it.
+/// Validates a path from git's index or a tree, which a crafted repository could make unsafe.
 pub(crate) fn tracked_path(bytes: impl Into<Vec<u8>>) -> Result<RepoPath> {
     let unsafe_path =
         |bytes| Error::Repository(format!("it tracks {:?}", bstr::BString::new(bytes)));

@@ -98,7 +98,7 @@ impl Objects<'_> {
         }
     }
 
-    /// For `.gitignore` and `.gitattributes`, which git also reads without any filter.
+    /// The bytes of `file` with no filter applied, as git reads `.gitignore` and `.gitattributes`.
     pub(crate) fn unfiltered(&self, path: &RepoPath, file: &File) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let is_found = match file.content {
@@ -109,7 +109,8 @@ impl Objects<'_> {
         is_found.then_some(bytes).ok_or_else(missing)
     }
 
-    /// A look that stored nothing leaves its files to be read from the disk.
+    /// Writes raw content from the store, or else from the disk, where a scan that stored nothing
+    /// leaves it. Returns false if neither has it.
     fn write_raw(&self, path: &RepoPath, digest: Digest, out: &mut dyn Write) -> Result<bool> {
         if self.blobs.copy(&digest, out)? {
             return Ok(true);
@@ -192,7 +193,7 @@ impl Objects<'_> {
     }
 }
 
-/// Returns whether the bytes had the digest `expected`.
+/// Copies `source` to `out`, and returns whether the bytes had the digest `expected`.
 fn copy_checked(source: &mut dyn Read, expected: Digest, out: &mut dyn Write) -> Result<bool> {
     struct Tee<'a>(Hasher, &'a mut dyn Write);
     impl Write for Tee<'_> {

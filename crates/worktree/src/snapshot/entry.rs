@@ -7,11 +7,12 @@ use gix::objs::tree::EntryKind;
 
 use crate::GitId;
 
+/// The state of one path in a snapshot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Entry {
     Absent,
     File(File),
-    /// `dirty` means that it has uncommitted changes, which no snapshot holds.
+    /// A submodule. `dirty` means that it has uncommitted changes, which no snapshot holds.
     Submodule {
         commit: GitId,
         dirty: bool,
@@ -20,6 +21,7 @@ pub enum Entry {
     Skipped(SkipReason),
 }
 
+/// A captured file or symbolic link: its mode, and where its content is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct File {
     pub(crate) mode: Mode,
@@ -27,6 +29,7 @@ pub struct File {
 }
 
 codes! {
+    /// A file's mode, as git spells it.
     pub enum Mode: "file mode" {
         Regular = "100644",
         Executable = "100755",
@@ -47,7 +50,7 @@ pub(crate) struct Raw {
     pub digest: Digest,
     pub size: u64,
     pub permissions: u32,
-    /// The blob that `git add` would make of them, where that is known.
+    /// The blob that `git add` would make of these bytes, where that is known.
     pub git_id: Option<GitId>,
     /// A checkout of `git_id` writes these very bytes.
     pub round_trips: bool,
@@ -140,7 +143,7 @@ impl Entry {
         }
     }
 
-    /// The same before and after it is committed.
+    /// A key for the mode and content that is the same before and after they are committed.
     pub fn identity(self) -> String {
         match (self.to_git(), self) {
             (None, _) | (_, Self::Submodule { .. }) => self.encode(),
@@ -181,7 +184,7 @@ impl Entry {
         }
     }
 
-    /// For an entry that a snapshot holds apart from its commit: would `git status` list it?
+    /// Whether `git status` would list this entry of a snapshot's overlay.
     pub(crate) fn is_uncommitted(&self) -> bool {
         match self {
             Self::Skipped(SkipReason::SpecialFile) => false,
@@ -251,7 +254,7 @@ impl fmt::Display for Raw {
     }
 }
 
-/// Quicker than `split(' ')`, which prepares a search for each word.
+/// Splits an encoded entry. It is quicker than `split(' ')`, which prepares a search for each word.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split_ascii_whitespace()
 }

@@ -22,20 +22,22 @@ use self::side_by_side::side_by_side;
 use crate::scan::inventory::Inventory;
 use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
 
+/// The id of a commit, with that of its tree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: GitId,
     pub tree: GitId,
 }
 
+/// The content of a worktree at one moment: a commit, and an overlay of what differs from it.
 #[derive(Debug, Clone, Default)]
 pub struct Snapshot {
-    /// `None` stands for the empty tree: no commit yet, or no repository.
+    /// HEAD's commit. `None` stands for the empty tree: no commit yet, or no repository.
     pub commit: Option<Commit>,
     pub(crate) overlay: BTreeMap<RepoPath, Entry>,
-    /// Of the scans that found it, as far as they were loaded.
+    /// The inventories of the scans that found this snapshot, as far as they were loaded.
     pub(crate) inventories: Vec<Arc<Inventory>>,
-    /// The last time at which the worktree is known to have been so, in microseconds since 1970.
+    /// The last time at which the worktree is known to have matched, in microseconds since 1970.
     pub(crate) held_at: Option<i64>,
 }
 
@@ -66,12 +68,12 @@ impl Snapshot {
         let mut part = self.clone();
         part.overlay
             .retain(|_, entry| entry.raw().is_some_and(|raw| raw.committed));
-        // The worktree never was so.
+        // The worktree never had exactly this content.
         part.held_at = None;
         part
     }
 
-    /// With no commit, so that it says only what these rows do.
+    /// Decodes rows of paths and entries into a snapshot that has no commit.
     pub fn of_rows(rows: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>) -> Result<Self> {
         let decode = |(path, entry): (Vec<u8>, Vec<u8>)| Self::decode_row(&path, &entry);
         Ok(Self::of(
@@ -80,6 +82,7 @@ impl Snapshot {
         ))
     }
 
+    /// A snapshot of `commit`, with `entries` as its overlay.
     pub fn of(commit: Option<Commit>, entries: Vec<(RepoPath, Entry)>) -> Self {
         Self {
             commit,
@@ -88,6 +91,7 @@ impl Snapshot {
         }
     }
 
+    /// Decodes one stored row of an overlay.
     pub fn decode_row(path: &[u8], entry: &[u8]) -> Result<(RepoPath, Entry)> {
         let decoded = entry.to_str().ok().and_then(Entry::decode);
         let row = RepoPath::new(path).zip(decoded);
@@ -120,6 +124,7 @@ impl Snapshot {
             .filter_map(|(path, entry)| Some((path, entry.blob()?)))
     }
 
+    /// The paths whose content was not captured, each with the reason.
     pub fn skipped(&self) -> Vec<Skipped> {
         let skipped = |(path, entry): (&RepoPath, &Entry)| {
             let reason = match entry {
@@ -143,7 +148,7 @@ impl Snapshot {
             })
     }
 
-    /// Names the commit and the content, so equal worktrees have equal ids.
+    /// A digest of the commit and the content, so equal worktrees have equal ids.
     pub fn id(&self) -> Digest {
         let mut hasher = Hasher::default();
         if let Some(commit) = self.commit {
@@ -152,7 +157,8 @@ impl Snapshot {
         hash_entries(hasher, self.overlay.iter())
     }
 
-    /// Covers the paths, modes and content of the uncommitted changes; `None` if there are none.
+    /// A digest of the paths, modes and content of the uncommitted changes; `None` if there are
+    /// none.
     pub fn dirty_hash(&self) -> Option<Digest> {
         let mut entries = self.uncommitted().peekable();
         entries.peek()?;

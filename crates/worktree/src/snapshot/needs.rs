@@ -19,17 +19,18 @@ pub enum NeededContent {
     GitObject(GitId),
 }
 
-/// Reads each tree once, unless it is met again with a higher rank.
+/// The trees that [`Objects::needs_of_tree`] has visited, each with its highest rank so far.
 #[derive(Default)]
 pub struct TreeReader(HashMap<GitId, i64>);
 
-/// Without these, a snapshot's other files cannot even be compared.
+/// Whether a file holds git's rules, without which a snapshot's other files cannot be compared.
 fn is_rules(name: &[u8]) -> bool {
     name == ATTRIBUTES_FILE.as_bytes() || name == IGNORE_FILE.as_bytes()
 }
 
 impl Snapshot {
-    /// What it holds apart from its commit, each with whether it is a file of git's rules.
+    /// The content of the overlay's files, each with whether it is a `.gitignore` or
+    /// `.gitattributes`.
     pub fn needs(&self) -> impl Iterator<Item = (NeededContent, bool)> {
         self.overlay.iter().filter_map(|(path, entry)| {
             let Entry::File(file) = entry else {
@@ -45,7 +46,9 @@ impl Snapshot {
 }
 
 impl Objects<'_> {
-    /// Tells `visit` of each file in `tree`, and whether it is a file of git's rules.
+    /// Calls `visit` with each file in `tree`, and whether it is a `.gitignore` or
+    /// `.gitattributes`. A tree is skipped if `reader` has visited it with the same or a higher
+    /// `rank`.
     pub fn needs_of_tree(
         &self,
         reader: &mut TreeReader,
@@ -58,7 +61,7 @@ impl Objects<'_> {
                 continue;
             }
             reader.0.insert(id, rank);
-            // That of a pulled run may never have been fetched.
+            // The tree of a pulled run may never have been fetched.
             let bytes = self.object(id)?.unwrap_or_default();
             for entry in TreeRef::from_bytes(&bytes, id.0.kind())
                 .map_err(Error::repository)?

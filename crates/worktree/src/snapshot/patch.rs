@@ -10,17 +10,18 @@ use crate::snapshot::entry::Mode;
 use crate::{Change, Entry, Objects, RepoPath, Result, SkipReason, Snapshot};
 
 /// After this long the diff of one file is made coarser instead of slower.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The diff of one path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Patch {
-    /// Each with its prefix and its line ending.
+    /// The lines, each with its prefix and its line ending.
     pub lines: Vec<(Line, Vec<u8>)>,
-    /// A side that was captured is no longer there.
+    /// One side was captured, but its content is no longer available.
     pub lacks_content: bool,
 }
 
+/// The kind of a line in a [`Patch`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Line {
     Header,
@@ -130,13 +131,13 @@ impl Patch {
     /// The unchanged lines that git shows around a change.
     pub const USUAL_CONTEXT: usize = 3;
 
-    /// Empty if they are the same.
+    /// The diff of two texts. It is empty if they are the same.
     pub fn of_text(name: &str, before: &str, after: &str) -> Self {
         let mut patch = Self::default();
         if before != after {
             let name = name.replace('\n', "\\n");
-            patch.say(Line::Header, format!("--- {name}"));
-            patch.say(Line::Header, format!("+++ {name}"));
+            patch.push_line(Line::Header, format!("--- {name}"));
+            patch.push_line(Line::Header, format!("+++ {name}"));
             patch.add_hunks(before.as_bytes(), after.as_bytes(), Self::USUAL_CONTEXT);
         }
         patch
@@ -149,7 +150,7 @@ impl Patch {
             .collect()
     }
 
-    /// Why it has no lines, although the content differs.
+    /// Why the patch shows no lines although the content differs, if that is so.
     pub fn unshown(&self) -> Option<String> {
         let mut remarks = self.lines.iter().filter(|(kind, _)| *kind == Line::Remark);
         let (_, why) = remarks.find(|(_, text)| !text.starts_with(b"\\"))?;
@@ -160,20 +161,20 @@ impl Patch {
         self.lines.iter().filter(|(line, _)| *line == kind).count()
     }
 
-    fn say(&mut self, kind: Line, text: String) {
+    fn push_line(&mut self, kind: Line, text: String) {
         self.lines.push((kind, (text + "\n").into_bytes()));
     }
 
     fn add_file(&mut self, path: &RepoPath, old: &Side, new: &Side, context: usize) {
         let a = path.quoted_after("a/");
         let b = path.quoted_after("b/");
-        self.say(Line::Header, format!("diff --git {a} {b}"));
+        self.push_line(Line::Header, format!("diff --git {a} {b}"));
         match (old.mode, new.mode) {
-            (None, Some(mode)) => self.say(Line::Header, format!("new file mode {mode}")),
-            (Some(mode), None) => self.say(Line::Header, format!("deleted file mode {mode}")),
+            (None, Some(mode)) => self.push_line(Line::Header, format!("new file mode {mode}")),
+            (Some(mode), None) => self.push_line(Line::Header, format!("deleted file mode {mode}")),
             (Some(old), Some(new)) if old != new => {
-                self.say(Line::Header, format!("old mode {old}"));
-                self.say(Line::Header, format!("new mode {new}"));
+                self.push_line(Line::Header, format!("old mode {old}"));
+                self.push_line(Line::Header, format!("new mode {new}"));
             }
             _ => {}
         }
@@ -182,14 +183,14 @@ impl Patch {
                 self.lacks_content |= *why == NoText::Missing;
                 // Without such a line, `git apply` would make an empty file of a new one.
                 if *why != NoText::Binary {
-                    self.say(Line::Header, format!("Files {a} and {b} differ"));
+                    self.push_line(Line::Header, format!("Files {a} and {b} differ"));
                 }
-                self.say(Line::Remark, why.remark());
+                self.push_line(Line::Remark, why.remark());
             }
             (Ok(before), Ok(after)) if before != after => {
                 let name = |side: &Side, name| side.mode.map_or("/dev/null".to_owned(), |_| name);
-                self.say(Line::Header, format!("--- {}", name(old, a)));
-                self.say(Line::Header, format!("+++ {}", name(new, b)));
+                self.push_line(Line::Header, format!("--- {}", name(old, a)));
+                self.push_line(Line::Header, format!("+++ {}", name(new, b)));
                 self.add_hunks(before, after, context);
             }
             _ => {}
@@ -200,10 +201,10 @@ impl Patch {
         let before = lines(before);
         let after = lines(after);
         let diff = TextDiff::configure()
-            .timeout(PATIENCE)
+            .timeout(DIFF_TIMEOUT)
             .diff_slices(&before, &after);
         for hunk in diff.unified_diff().context_radius(context).iter_hunks() {
-            self.say(Line::Hunk, hunk.header().to_string());
+            self.push_line(Line::Hunk, hunk.header().to_string());
             for change in hunk.iter_changes() {
                 let (kind, prefix) = match change.tag() {
                     ChangeTag::Equal => (Line::Context, b" "),
@@ -214,14 +215,14 @@ impl Patch {
                 let ending: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n" };
                 self.lines.push((kind, [prefix, line, ending].concat()));
                 if !ending.is_empty() {
-                    self.say(Line::Remark, "\\ No newline at end of file".to_owned());
+                    self.push_line(Line::Remark, "\\ No newline at end of file".to_owned());
                 }
             }
         }
     }
 }
 
-/// As in git, only a line feed ends a line.
+/// Splits text into lines. As in git, only a line feed ends one.
 pub(crate) fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').collect()
 }

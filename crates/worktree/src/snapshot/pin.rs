@@ -1,16 +1,16 @@
-//! Working out what `git add -A` would make of the paths that a step skips.
+//! Pinning a snapshot: working out what `git add -A` would make of the paths that a step skips.
 
 use jiff::Timestamp;
 
 use crate::disk::Opened;
 use crate::git::filters::Filters;
-use crate::scan::identify::identify;
+use crate::scan::identify::{InIndex, identify};
 use crate::snapshot::entry::{Content, File, Mode};
 use crate::{Entry, Objects, RepoPath, Result, Scan, Scope, SkipReason, Snapshot, disk};
 
 impl Objects<'_> {
-    /// The look's snapshot, fit for [`Self::tree_id`] but not for storing: large files are hashed,
-    /// and remembered in `look.seen` so that they are hashed once.
+    /// The scan's snapshot with its skipped paths resolved, fit for [`Self::tree_id`] but not for
+    /// storing. Large files are hashed, and cached in `scan.stat_cache` so that this happens once.
     pub fn pin(&self, scan: &mut Scan) -> Result<Snapshot> {
         let mut pinned = self.pin_all_but_large(&scan.snapshot);
         for (path, entry) in &mut pinned.overlay {
@@ -21,7 +21,7 @@ impl Objects<'_> {
         Ok(pinned)
     }
 
-    /// It reads no file.
+    /// Like [`Self::pin`], but leaves large files skipped instead of reading them.
     pub fn pin_all_but_large(&self, snapshot: &Snapshot) -> Snapshot {
         let mut pinned = snapshot.clone();
         for (path, entry) in &mut pinned.overlay {
@@ -47,7 +47,10 @@ impl Objects<'_> {
             Some(raw) => raw,
             None => {
                 let mut filters = Filters::on_disk(self.worktree)?;
-                let untracked = (Entry::Absent, false);
+                let untracked = InIndex {
+                    staged: Entry::Absent,
+                    is_vouched: false,
+                };
                 let Ok(found) = identify(self, &mut filters, path, untracked, &mut file) else {
                     return Ok(Entry::Skipped(SkipReason::Unreadable));
                 };

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-/// Each key of either, with what each has for it.
+/// Yields each key of two sorted lists, with its value in `old` and in `new`.
 pub(crate) fn side_by_side<K: Ord, V>(
     old: impl IntoIterator<Item = (K, V)>,
     new: impl IntoIterator<Item = (K, V)>,

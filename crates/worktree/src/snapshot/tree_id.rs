@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::path::PathKind;
 use gix::objs::WriteTo;
 use gix::objs::tree::{self, EntryKind};
 
@@ -18,7 +19,8 @@ impl GitId {
 }
 
 impl Objects<'_> {
-    /// A path whose blob is unknown, as [`Snapshot::unpinned`] lists them, keeps what the commit has.
+    /// The git tree id of the part of `snapshot` that is in `scope`. A path whose blob is unknown
+    /// (see [`Snapshot::unpinned`]) keeps what the commit has.
     pub fn tree_id(&self, snapshot: &Snapshot, scope: &Scope) -> Result<GitId> {
         let bundles = self.bundles(snapshot)?;
         let mut edits: Vec<Edit<'_>> = bundles.iter().map(|path| (path.as_bytes(), None)).collect();
@@ -47,7 +49,8 @@ impl Objects<'_> {
         Ok(paths.filter(RepoPath::is_bundle).collect())
     }
 
-    /// `None` if nothing is left in the tree. `folder` is empty or ends in a slash.
+    /// Hashes `tree` with `edits` applied. `None` if nothing is left in it. `folder` is empty or
+    /// ends in a slash.
     fn build_tree(
         &self,
         scope: &Scope,
@@ -94,15 +97,17 @@ impl Objects<'_> {
         for (name, leaf) in leaves {
             if let Some(leaf @ (kind, _)) = leaf
                 && !scope.is_report(&[folder, name].concat())
-                && let Some(is_selected) = scope.judge(&[folder, name].concat(), kind == EntryKind::Commit, is_selected)
-                // A pattern may name files inside a submodule, so only `exclude` leaves one out.
+                && let path_kind = PathKind::folder_if(kind == EntryKind::Commit)
+                && let Some(is_selected) = scope.select(&[folder, name].concat(), path_kind, is_selected)
+                // A pattern may name files inside a submodule, so only `except` leaves one out.
                 && (is_selected || kind == EntryKind::Commit)
             {
                 add(name, leaf);
             }
         }
         for (name, (tree, edits)) in folders {
-            if let Some(is_selected) = scope.judge(&[folder, name].concat(), true, is_selected)
+            if let Some(is_selected) =
+                scope.select(&[folder, name].concat(), PathKind::Folder, is_selected)
                 && let Some(id) = self.build_tree(
                     scope,
                     &[folder, name, b"/"].concat(),

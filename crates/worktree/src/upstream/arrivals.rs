@@ -1,7 +1,8 @@
 //! Working out which of other people's work a past snapshot lacks and the worktree still has.
 //!
-//! Each step notes what arrived since the step before. Those notes alone say too much: HEAD may
-//! have come back to commits that the past snapshot had, or have left the new ones again.
+//! Each step records the gains (see [`Upstream`]) that arrived since the step before. Those records
+//! alone include too much: HEAD may have come back to commits that the past snapshot had, or have
+//! left the new ones again.
 
 use std::collections::HashSet;
 
@@ -16,12 +17,12 @@ use crate::{Ancestry, Change, Commit, Entry, GitId, Objects, Result, Snapshot, U
 /// How many of the commits that HEAD was on before a gain can be where that gain begins.
 const HEADS_KEPT: usize = 64;
 
-/// What the steps noted of other people's work.
+/// The upstream work that the steps recorded, before and after a past snapshot.
 #[derive(Debug, Default)]
 pub struct UpstreamLog {
-    /// Up to the past snapshot.
+    /// The gains up to the past snapshot.
     earlier: Vec<Upstream>,
-    /// Since then, oldest first.
+    /// The gains since the past snapshot, oldest first.
     arrivals: Vec<Arrival>,
     heads: Vec<GitId>,
 }
@@ -34,7 +35,7 @@ struct Arrival {
 }
 
 impl UpstreamLog {
-    /// `earlier` had arrived by the time of the past snapshot.
+    /// Starts a log. `earlier` are the gains that had arrived by the time of the past snapshot.
     pub fn after(earlier: Vec<Upstream>) -> Self {
         Self {
             earlier,
@@ -73,8 +74,8 @@ impl Objects<'_> {
         gains.select(&arrivals, &log.earlier)
     }
 
-    /// `base` with each file that `upstream`, oldest first, changed from there. A gain that `head`
-    /// no longer has is left out.
+    /// Applies the changes of `upstream`, oldest first, to the files that `base` has in their prior
+    /// state. A gain that `head` no longer has is left out.
     pub fn with_upstream(
         &self,
         mut base: Snapshot,
@@ -101,6 +102,7 @@ impl Objects<'_> {
     }
 }
 
+/// Selects the gains that `current` has and `past` lacks.
 struct Gains<'a> {
     objects: &'a Objects<'a>,
     past: &'a Snapshot,
@@ -136,18 +138,22 @@ impl<'a> Gains<'a> {
         })
     }
 
-    fn has(&self, newer: Option<GitId>, older: GitId) -> Result<bool> {
+    /// Whether `older` is in the history of `newer`.
+    fn history_includes(&self, newer: Option<GitId>, older: GitId) -> Result<bool> {
         let worktree = self.objects.worktree;
         let newer = newer.filter(|newer| worktree.has_commit(*newer));
         Ok(worktree.ancestry(Some(older), newer)? == Ancestry::Descends)
     }
 
-    /// Adds the copies that no step noted: those that were made and committed under a new message
-    /// between two steps, and all from before steps noted any.
+    /// Adds the copied commits that no step recorded: those made and committed under a new message
+    /// between two steps, and all from steps by a Belay that recorded no copies.
     fn add_unnoticed(&mut self, arrivals: &mut Vec<Arrival>) -> Result<()> {
         let objects = self.objects;
         let worktree = self.objects.worktree;
-        let Some(head) = self.head_id.filter(|_| !self.new_commits.is_empty()) else {
+        if self.new_commits.is_empty() {
+            return Ok(());
+        }
+        let Some(head) = self.head_id else {
             return Ok(());
         };
         let me = own_email(worktree);
@@ -192,8 +198,8 @@ impl<'a> Gains<'a> {
             }
             let mut position = 0;
             while let Some(Arrival { gain, heads }) = arrivals.get(position)
-                && !self.has(Some(gain.to.id), commit.id)?
-                && !self.has(heads.last().copied(), commit.id)?
+                && !self.history_includes(Some(gain.to.id), commit.id)?
+                && !self.history_includes(heads.last().copied(), commit.id)?
             {
                 position += 1;
             }
@@ -213,10 +219,10 @@ impl<'a> Gains<'a> {
         let mut known = Vec::from_iter(self.past_id);
         for (position, Arrival { gain, heads }) in arrivals.iter().enumerate() {
             let to = gain.to.id;
-            if self.past.commit == Some(gain.to) || self.has(self.past_id, to)? {
+            if self.past.commit == Some(gain.to) || self.history_includes(self.past_id, to)? {
                 continue;
             }
-            let is_in_history = self.has(self.head_id, to)?;
+            let is_in_history = self.history_includes(self.head_id, to)?;
             let later = &arrivals[position + 1..];
             if gain.copied || !worktree.has_commit(to) {
                 if !self.had_copy(gain, earlier)?
@@ -256,14 +262,14 @@ impl<'a> Gains<'a> {
         CommitHeader::read(self.objects.worktree, id).map(|header| header.authored)
     }
 
-    /// Of the commits that the past snapshot has and `other` lacks.
+    /// The identities of the commits that the past snapshot has and `other` lacks.
     fn authored_in_past(&self, other: Option<GitId>) -> Result<HashSet<CommitIdentity>> {
         let worktree = self.objects.worktree;
         let ids = worktree.newest_commits(self.past_id.as_slice(), other.as_slice())?;
         Ok(ids.into_iter().filter_map(|id| self.authored(id)).collect())
     }
 
-    /// `gain` in pieces, which leave out the commits that the past snapshot had as picked copies.
+    /// Splits `gain` to leave out the commits that the past snapshot had as cherry-picked copies.
     fn without_picks_in_past(&self, gain: Upstream) -> Result<Vec<Upstream>> {
         let worktree = self.objects.worktree;
         let had = self.authored_in_past(Some(gain.to.id))?;
@@ -302,7 +308,8 @@ impl<'a> Gains<'a> {
         Ok(ids.into_iter().collect())
     }
 
-    /// Whether the past snapshot had the same work already, as it does when a rebase picks it again.
+    /// Whether the past snapshot had the same work already, as it does when a rebase picks it
+    /// again.
     fn had_copy(&mut self, gain: &Upstream, earlier: &[Upstream]) -> Result<bool> {
         let objects = self.objects;
         let to = gain.to.id;
@@ -320,7 +327,8 @@ impl<'a> Gains<'a> {
         Ok(false)
     }
 
-    /// Whether the past snapshot has some of its changes, or something else in their place.
+    /// Whether the past snapshot has some of the changes of `gain`, or something else in their
+    /// place.
     fn has_trace_in_past(&mut self, gain: &Upstream) -> Result<bool> {
         for change in self.objects.upstream_changes(gain)? {
             if self.test.in_snapshot(self.past, &change)? != Presence::Missing {
@@ -331,10 +339,12 @@ impl<'a> Gains<'a> {
     }
 
     fn is_among(&self, id: GitId, gain: &Upstream) -> Result<bool> {
-        Ok(self.has(Some(gain.to.id), id)? && !self.has(gain.from.map(|from| from.id), id)?)
+        Ok(self.history_includes(Some(gain.to.id), id)?
+            && !self.history_includes(gain.from.map(|from| from.id), id)?)
     }
 
-    /// Drops what a commit before the past snapshot had already: to mend that is the run's own work.
+    /// Drops the gains that a commit before the past snapshot already had: redoing such a change is
+    /// the run's own work.
     fn without_redone(&mut self, gains: Vec<Upstream>) -> Result<Vec<Upstream>> {
         let worktree = self.objects.worktree;
         let mut new = Vec::new();
@@ -363,15 +373,15 @@ impl<'a> Gains<'a> {
     fn arrives_again(&self, gain: &Upstream, later: &[Arrival]) -> Result<bool> {
         let to = gain.to.id;
         let authored = self.authored(to);
-        let is_in_history = self.has(self.head_id, to)?;
+        let is_in_history = self.history_includes(self.head_id, to)?;
         for Arrival { gain: other, .. } in later {
             let is_picked_again = !is_in_history
                 && other.copied
                 && authored.is_some()
                 && authored == self.authored(other.to.id)
-                && (self.has(self.head_id, other.to.id)? || other == gain);
+                && (self.history_includes(self.head_id, other.to.id)? || other == gain);
             let includes_it = self.is_among(to, other)?
-                && (self.has(self.head_id, other.to.id)?
+                && (self.history_includes(self.head_id, other.to.id)?
                     || other.copied && other.from == gain.from);
             if is_picked_again || includes_it {
                 return Ok(true);
@@ -380,7 +390,7 @@ impl<'a> Gains<'a> {
             if gain.copied
                 && !other.copied
                 && authored.is_some()
-                && self.has(self.head_id, other.to.id)?
+                && self.history_includes(self.head_id, other.to.id)?
             {
                 let mut originals = self.commits_of(other)?.into_iter();
                 if originals.any(|id| id != to && self.authored(id) == authored) {
@@ -391,8 +401,8 @@ impl<'a> Gains<'a> {
         Ok(false)
     }
 
-    /// For work that is not in HEAD's history: whether its changes are in the files, the index or
-    /// a new commit all the same, as after an amend or a squash.
+    /// Whether the changes of a gain that is not in HEAD's history are still in the files, the
+    /// index or a new commit, as after an amend or a squash.
     fn is_still_here(&mut self, gain: &Upstream) -> Result<bool> {
         let objects = self.objects;
         let index = Index::load(objects.worktree)?;
@@ -410,7 +420,7 @@ impl<'a> Gains<'a> {
         Ok(is_found)
     }
 
-    /// The best that any version of the file since the past snapshot has of `change`.
+    /// The highest [`Presence`] of `change` in any version of its file since the past snapshot.
     fn presence_since(&mut self, change: &Change, staged: Entry) -> Result<Presence> {
         let objects = self.objects;
         let mut versions = vec![objects.entry(self.current, &change.path)?, staged];

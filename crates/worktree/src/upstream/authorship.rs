@@ -5,44 +5,48 @@ use std::collections::{HashMap, HashSet};
 
 use bstr::{BString, ByteSlice};
 
-use crate::git::branches::Move;
+use crate::git::branches::ReflogEntry;
 use crate::{GitId, Worktree};
 
 /// How many of the latest commits made here are compared with one that was picked.
 const COMMITS_COMPARED: usize = 500;
 
+/// Where a commit came from, as seen from this worktree.
 pub(crate) enum CommitOrigin {
     Own,
-    /// It was made here, in the place of this commit.
+    /// Made here, to replace the given commit.
     Amends(GitId),
-    /// It was made here, as a copy of someone else's.
+    /// Made here, as a copy of someone else's commit.
     Picked,
     Elsewhere,
 }
 
-/// What stays the same when a commit is picked or rebased.
+/// The parts of a commit that stay the same when it is cherry-picked or rebased.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct CommitIdentity {
-    /// In lower case.
+    /// The author's address, in lower case.
     pub email: BString,
-    /// Seconds since 1970.
+    /// The author date, in seconds since 1970.
     at: i64,
     subject: BString,
 }
 
 pub(crate) struct CommitHeader {
     pub authored: CommitIdentity,
-    /// In lower case.
+    /// The committer's address, in lower case.
     pub committer: BString,
-    /// Seconds since 1970.
+    /// The commit date, in seconds since 1970.
     pub committed_at: i64,
     pub is_merge: bool,
 }
 
 impl CommitHeader {
-    /// `None` if git lacks the commit, or cannot read it.
+    /// Reads the header of a commit. `None` if git lacks the commit, or cannot read it.
     pub fn read(worktree: &Worktree, id: GitId) -> Option<Self> {
-        let repo = worktree.repo.as_ref().filter(|_| worktree.has_commit(id))?;
+        if !worktree.has_commit(id) {
+            return None;
+        }
+        let repo = worktree.repo.as_ref()?;
         let commit = repo.find_commit(id.0).ok()?;
         let author = commit.author().ok()?;
         let committer = commit.committer().ok()?;
@@ -79,7 +83,8 @@ enum Action {
 }
 
 impl Action {
-    /// `None` for a line that only moves HEAD. `from` is where HEAD was before it.
+    /// Classifies a reflog line. `None` for a line that only moves HEAD. `from` is where HEAD was
+    /// before it.
     fn of(action: &str, detail: &str, from: Option<GitId>) -> Option<Self> {
         let command = action.split(' ').next().unwrap_or_default();
         let is_one_of = |steps: &[&str]| steps.iter().any(|step| action.ends_with(step));
@@ -111,16 +116,17 @@ impl Action {
 /// A commit made here on an older branch, and then merged in, is upstream like anyone else's.
 pub(crate) struct LocalCommits<'a> {
     worktree: &'a Worktree,
-    /// Oldest first.
+    /// The commits with how each was made, oldest first.
     made: Vec<(GitId, Action)>,
     actions: HashMap<GitId, Action>,
-    /// Where the reflog does not have HEAD's commit: the time of the step before.
+    /// The time of the previous step, set only if the reflog lacks HEAD's commit.
     unlogged_since: Option<i64>,
     written: OnceCell<HashSet<CommitIdentity>>,
 }
 
 impl<'a> LocalCommits<'a> {
-    /// In `branches`, `None` is a detached HEAD. `since` is the time of the step before.
+    /// Reads the commits from HEAD's reflog. In `branches`, `None` is a detached HEAD. `since` is
+    /// the time of the step before.
     pub fn read(
         worktree: &'a Worktree,
         head: GitId,
@@ -152,7 +158,8 @@ impl<'a> LocalCommits<'a> {
         }
     }
 
-    /// An agent may write commits under an author's name of its own, so the name is not enough.
+    /// Whether a picked commit has another author, and copies none that was made here. The name
+    /// alone is not enough, since an agent may commit under an author name of its own.
     fn is_by_someone_else(&self, id: GitId) -> bool {
         let written = || {
             let made = self.made.iter().rev();
@@ -187,7 +194,7 @@ impl<'a> LocalCommits<'a> {
 /// or on a branch that was made from one of them after the time `since`.
 fn made_on(
     worktree: &Worktree,
-    log: &[Move],
+    log: &[ReflogEntry],
     branches: &[Option<&str>],
     since: i64,
 ) -> Vec<(GitId, Action)> {
@@ -202,7 +209,7 @@ fn made_on(
             .map(|line| line.at);
         created.is_none_or(|at| at > since) && worktree.default_branch().as_deref() != Some(name)
     };
-    let first_checkout = log.iter().find_map(Move::checkout);
+    let first_checkout = log.iter().find_map(ReflogEntry::checkout);
     let mut is_on_ours = first_checkout.is_none_or(|(from, _)| is_ours(from));
     let mut made = Vec::new();
     let mut rebase_start = None;
@@ -215,7 +222,9 @@ fn made_on(
         } else if let Some(branch) = detail.strip_prefix("returning to refs/heads/") {
             // Only its end says which branch a rebase was rewriting.
             is_on_ours = branches.contains(&Some(branch));
-            if let Some(start) = rebase_start.take().filter(|_| !is_on_ours) {
+            if let Some(start) = rebase_start.take()
+                && !is_on_ours
+            {
                 made.truncate(start);
             }
         } else if action.ends_with("(start)") {

@@ -1,7 +1,7 @@
 //! Recognising other people's commits that arrived without their history.
 //!
-//! `git merge --squash` names them in the message that it proposes. After `git cherry-pick -n`,
-//! or once that message is replaced, only their changes tell.
+//! `git merge --squash` names them in the message that it proposes. After `git cherry-pick -n`, or
+//! once that message is replaced, only their changes identify them.
 
 use std::collections::HashSet;
 use std::fs;
@@ -38,12 +38,14 @@ pub(crate) fn squashed_into(objects: &Objects<'_>, id: GitId) -> Result<Option<U
     Ok(Some(if is_unaltered { gain } else { whole }))
 }
 
-/// What a squash or a pick has staged since the step before, which made `changes`.
+/// The gains that a squash or a cherry-pick has staged since the previous step. `changes` are the
+/// worktree's changes since that step.
 pub(crate) fn staged_since(
     objects: &Objects<'_>,
     previous: &PreviousStep<'_>,
     head: Option<Commit>,
-    (index, staged): (&Index, &[RepoPath]),
+    index: &Index,
+    staged: &[RepoPath],
     changes: &[Change],
 ) -> Result<Vec<Upstream>> {
     let worktree = objects.worktree;
@@ -114,7 +116,7 @@ fn squash(worktree: &Worktree, onto: Option<Commit>, tip: GitId) -> Result<Upstr
 /// Other people's latest commits that a branch or the last fetch has, and HEAD lacks.
 pub(crate) struct Unmerged<'a> {
     objects: &'a Objects<'a>,
-    /// Newest first.
+    /// The commits, newest first.
     commits: Vec<Candidate>,
 }
 
@@ -125,7 +127,7 @@ struct Candidate {
 }
 
 impl<'a> Unmerged<'a> {
-    /// Leaves out the history of `merged`, and what `me` wrote.
+    /// Lists the unmerged commits, leaving out the history of `merged` and what `me` wrote.
     pub fn list(objects: &'a Objects<'a>, merged: &[GitId], me: Option<BString>) -> Result<Self> {
         let worktree = objects.worktree;
         let mut commits = Vec::new();
@@ -148,8 +150,8 @@ impl<'a> Unmerged<'a> {
         Ok(Self { objects, commits })
     }
 
-    /// Those whose changes `after` has and `parent` lacks, oldest first. A commit that is newer
-    /// than `made_at` is the copy, not the original.
+    /// The commits whose changes `after` has and `parent` lacks, oldest first. A commit that is
+    /// newer than `made_at` is the copy, not the original.
     pub fn copied_into(
         &self,
         parent: Commit,
@@ -195,7 +197,7 @@ impl<'a> Unmerged<'a> {
                 let presence = comparison.presence(&theirs)?;
                 let is_better = presence == Presence::Present
                     || presence == Presence::Unclear && best.is_none();
-                if is_better && comparison.is_telling(&theirs)? {
+                if is_better && comparison.is_significant(&theirs)? {
                     best = Some((gain, position));
                     if presence == Presence::Present {
                         break;
@@ -226,7 +228,7 @@ impl<'a> Unmerged<'a> {
     }
 }
 
-/// Holds someone else's changes against those made here, from `before` to `after`.
+/// Compares someone else's changes with those made here, from `before` to `after`.
 struct Comparison<'a> {
     test: PresenceTest<'a>,
     before: &'a Snapshot,
@@ -235,7 +237,8 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// That of the least present of `theirs`. Only a file that changed can hold a resolved conflict.
+    /// The lowest [`Presence`] of any of `theirs`. `Unclear` counts only in a file that changed,
+    /// since only such a file can hold a resolved conflict.
     fn presence(&mut self, theirs: &[Change]) -> Result<Presence> {
         let mut least = Presence::Present;
         for change in theirs {
@@ -250,9 +253,9 @@ impl Comparison<'_> {
         Ok(least)
     }
 
-    /// Whether `theirs` brought something that is no coincidence. To delete a file that someone
-    /// else deleted too is one, unless nothing else was changed.
-    fn is_telling(&mut self, theirs: &[Change]) -> Result<bool> {
+    /// Whether the match with `theirs` is more than a coincidence. Deleting the same files counts
+    /// only if nothing else was changed.
+    fn is_significant(&mut self, theirs: &[Change]) -> Result<bool> {
         let mut deletions = 0;
         for change in theirs {
             if self.test.in_snapshot(self.before, change)? != Presence::Present

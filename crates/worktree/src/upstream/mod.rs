@@ -1,4 +1,4 @@
-//! Noting, at each step, the work of other people that has arrived since the step before.
+//! Detecting, at each step, the work of other people that has arrived since the step before.
 
 pub(crate) mod arrivals;
 mod authorship;
@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use self::authorship::{CommitOrigin, LocalCommits};
 use crate::{Ancestry, Change, Commit, GitId, Head, Objects, PreviousStep, Result, Worktree};
 
-/// Other people's work that the worktree gained: all that lies between two commits.
+/// A *gain*: other people's work that reached the worktree, as the range between two commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Upstream {
     /// The newest commit that was already there; `None` if the histories are unrelated.
     pub from: Option<Commit>,
     pub to: Commit,
-    /// It came by a pick or a squash, so the commits before `from` did not come with it.
+    /// The work came by a cherry-pick or a squash, so the commits before `from` did not come with
+    /// it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub copied: bool,
 }
@@ -46,8 +47,8 @@ impl Upstream {
 }
 
 impl Objects<'_> {
-    /// Walks back from HEAD through the commits made here. Any other new commit is upstream, and
-    /// so is one that was made here as a copy of someone else's. The oldest comes first.
+    /// The gains since the previous step, oldest first. It walks back from HEAD through the commits
+    /// made here. Any other new commit is upstream, and so is a local copy of someone else's.
     pub(crate) fn upstream_since(
         &self,
         previous: &PreviousStep<'_>,

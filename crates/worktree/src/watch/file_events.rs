@@ -12,17 +12,17 @@ use notify::{
 };
 
 /// How long the system may take to deliver the events that it has queued.
-const DELIVERY: Duration = Duration::from_secs(10);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 const END: &str = "end";
 
 /// What happened at one path.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Activity {
-    /// How often it got whole new content: written and closed, or renamed into place.
+    /// How often the file got whole new content: written and closed, or renamed into place.
     pub writes: u32,
-    /// It was written to, and not closed since.
+    /// The file was written to, and not closed since.
     pub is_being_written: bool,
-    /// At some time it was deleted or moved away.
+    /// At some time the file was deleted or moved away.
     pub was_removed: bool,
     /// Its times or its mode were set.
     pub was_touched: bool,
@@ -30,9 +30,11 @@ pub(crate) struct Activity {
 
 pub(crate) type Activities = HashMap<PathBuf, Activity>;
 
+/// Records file events in the watched folders until [`Self::finish`].
 pub(crate) struct FileEvents {
     watcher: RecommendedWatcher,
-    /// A folder of our own. Events come in order, so one from here says that all have arrived.
+    /// A private watched folder. Events come in order, so one from here shows that all earlier ones
+    /// have arrived.
     cookie_folder: TempFolder,
     finished: Receiver<Option<Activities>>,
 }
@@ -52,7 +54,7 @@ impl FileEvents {
             }
             Ok(event) => {
                 if let (Some(activities), Some(path)) = (&mut activities, event.paths.first()) {
-                    note(activities, path, event.kind);
+                    record_event(activities, path, event.kind);
                 }
             }
             Err(_) => activities = None,
@@ -74,17 +76,17 @@ impl FileEvents {
         (watched.is_ok() || folder.read_dir().is_err()).then_some(self)
     }
 
-    /// By absolute path. `None` if any event was lost.
+    /// Stops recording, and returns the activity by absolute path. `None` if any event was lost.
     pub fn finish(self) -> Option<Activities> {
         std::fs::create_dir(self.cookie_folder.path().join(END)).ok()?;
-        self.finished.recv_timeout(DELIVERY).ok()?
+        self.finished.recv_timeout(DELIVERY_TIMEOUT).ok()?
     }
 }
 
-fn note(activities: &mut Activities, path: &Path, kind: EventKind) {
+fn record_event(activities: &mut Activities, path: &Path, kind: EventKind) {
     let activity = activities.entry(path.to_owned()).or_default();
     match kind {
-        // It repeats the two events that are its halves.
+        // A rename is also reported as separate `From` and `To` events.
         EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => {}
         EventKind::Modify(ModifyKind::Name(RenameMode::To)) => activity.writes += 1,
         EventKind::Modify(ModifyKind::Name(_)) | EventKind::Remove(_) => {

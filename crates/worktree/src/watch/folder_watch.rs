@@ -7,13 +7,14 @@ use crate::path::os_path;
 use crate::watch::file_events::FileEvents;
 use crate::{RepoPath, Scope, Worktree};
 
-/// Given to the scan before a check. Each folder is watched before its files are examined, so no
-/// later write is missed, and that scan's stamps can stand for the files as the check found them.
+/// A file watch that the scan before a check sets up as it goes. Each folder is watched before its
+/// files are examined, so no later write is missed, and that scan's stamps can stand for the files
+/// as the check found them.
 pub struct FolderWatch {
     root: PathBuf,
-    /// Those of the checks that may follow the scan. A folder that all exclude is not watched.
+    /// The scopes of the checks that may follow the scan. A folder that all exclude is not watched.
     scopes: Vec<Scope>,
-    /// `None` once the system has refused to watch a folder.
+    /// The recorded events. `None` once the system has refused to watch a folder.
     events: Mutex<Option<FileEvents>>,
 }
 
@@ -31,7 +32,7 @@ impl FolderWatch {
         }
     }
 
-    /// `folder` is empty for the root, and else ends in a slash.
+    /// Starts watching `folder`, which is empty for the root, and else ends in a slash.
     pub(crate) fn add(&self, folder: &[u8]) {
         let path = RepoPath::new(folder.strip_suffix(b"/").unwrap_or(folder));
         if path.is_some_and(|path| self.scopes.iter().all(|scope| scope.excludes(&path))) {

@@ -1,4 +1,4 @@
-//! Being told that something in the worktree may have changed.
+//! Watching the worktree for changes.
 
 mod file_events;
 pub(crate) mod folder_watch;
@@ -17,14 +17,15 @@ use crate::Worktree;
 
 /// Watches only the folders that a scan lists, so an ignored build folder costs nothing.
 pub struct Watcher {
-    /// `None` where the system has no watcher to give.
+    /// The system's watcher. `None` if it could not be created.
     inner: Option<RecommendedWatcher>,
     watched: Arc<Mutex<HashSet<PathBuf>>>,
     is_complete: bool,
 }
 
 impl Watcher {
-    /// `on_change` is called from another thread, any number of times for one change.
+    /// Creates a watcher with no folders. `on_change` is called from another thread, any number of
+    /// times for one change.
     pub fn new(worktree: &Worktree, on_change: impl Fn() + Send + 'static) -> Self {
         let watched = Arc::new(Mutex::new(HashSet::<PathBuf>::new()));
         let root = worktree.root.clone();
@@ -32,7 +33,7 @@ impl Watcher {
         let handle = move |event: notify::Result<Event>| {
             let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
             match event {
-                // Each step sets the marker on the root, which is no reason for another.
+                // Each step sets the marker on the root, which must not trigger another step.
                 Ok(event) if event.paths == [root.clone()] && event.kind.is_modify() => return,
                 Ok(event) if !event.need_rescan() => {
                     // A folder made anew under a known name needs a new watch, as do those in it.
@@ -40,8 +41,8 @@ impl Watcher {
                         event.kind,
                         EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
                     );
-                    for path in event.paths.iter().filter(|_| is_replaced) {
-                        if known.contains(path) {
+                    for path in &event.paths {
+                        if is_replaced && known.contains(path) {
                             known.retain(|folder| !folder.starts_with(path));
                         }
                     }
@@ -91,7 +92,7 @@ impl Watcher {
         is_new
     }
 
-    /// False if the system ran out of watches, so that some changes go unannounced.
+    /// Whether every change is reported. False if the system has no watcher, or ran out of watches.
     pub fn is_complete(&self) -> bool {
         self.is_complete
     }

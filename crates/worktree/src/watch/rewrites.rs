@@ -22,7 +22,7 @@ pub struct RewriteWatch {
     /// When the scan that pinned them began.
     scanned_at: Timestamp,
     files: Vec<(RepoPath, Option<FileStamp>)>,
-    /// Those that hold them.
+    /// The folders that contain `files`.
     folders: Vec<(RepoPath, Option<FileStamp>)>,
     head: HeadLogPosition,
     submodules: Vec<(RepoPath, Worktree, HeadLogPosition)>,
@@ -30,7 +30,8 @@ pub struct RewriteWatch {
 }
 
 impl RewriteWatch {
-    /// `scan` began at `scanned_at`, and was given `watch`.
+    /// Records the stamps of the files in `scope`. `scan` began at `scanned_at`, and was given
+    /// `watch`.
     pub fn start(
         worktree: &Worktree,
         scan: &Scan,
@@ -94,7 +95,7 @@ impl RewriteWatch {
         }
         for (path, then) in &self.folders {
             let now = stamp_in(after, &self.root, path);
-            // A new entry sets both of a folder's times, and a move only this one.
+            // A new entry sets a folder's mtime and ctime, but a move sets only its ctime.
             let was_moved = activity_at(path).map_or_else(
                 || now.is_none_or(|now| now.changed != now.modified),
                 |activity| activity.was_removed,
@@ -104,11 +105,12 @@ impl RewriteWatch {
         for (path, inner, head) in &self.submodules {
             paths.extend(has_git_written(inner, *head).then(|| path.clone()));
         }
-        paths.extend(self.came_and_went(objects, before, activities.as_ref())?);
+        paths.extend(self.transient_files(objects, before, activities.as_ref())?);
         Ok(paths)
     }
 
-    /// A file that was written once, and ends with the bytes that it began with, never had others.
+    /// Whether a file had the same bytes throughout the check. A file that was written once, and
+    /// ends with the bytes that it began with, never had others.
     fn kept_its_bytes(
         &self,
         then: &FileStamp,
@@ -123,14 +125,17 @@ impl RewriteWatch {
         let Some(activity) = activity else {
             return false;
         };
-        let is_explained = activity.writes == 1
+        let is_explained_by_events = activity.writes == 1
             || then.inode == now.inode && (activity.was_touched || then.modified == now.modified);
-        is_explained && activity.writes <= 1 && !activity.was_removed && !activity.is_being_written
+        is_explained_by_events
+            && activity.writes <= 1
+            && !activity.was_removed
+            && !activity.is_being_written
     }
 
     /// Files that were there only for a while. A test's own temporary files come and go too, so
     /// these count only if HEAD has them, or git wrote to the worktree meanwhile.
-    fn came_and_went(
+    fn transient_files(
         &self,
         objects: &Objects<'_>,
         before: &Snapshot,
@@ -154,8 +159,8 @@ impl RewriteWatch {
         if !has_git_written {
             return Ok(paths);
         }
-        for visit in objects.worktree.head_moves_since(self.head) {
-            let tree = objects.worktree.commit(visit.to)?.tree;
+        for head_move in objects.worktree.head_moves_since(self.head) {
+            let tree = objects.worktree.commit(head_move.to)?.tree;
             let changes = objects
                 .compare_trees(before.tree(), Some(tree))?
                 .into_iter();
@@ -186,9 +191,9 @@ impl RewriteWatch {
 fn has_git_written(worktree: &Worktree, position: HeadLogPosition) -> bool {
     let moves = worktree.head_moves_since(position);
     // A new branch at the same commit writes nothing.
-    moves
-        .iter()
-        .any(|step| !(step.is_plain_commit() || step.is_checkout() && step.from == Some(step.to)))
+    moves.iter().any(|entry| {
+        !(entry.is_plain_commit() || entry.is_checkout() && entry.from == Some(entry.to))
+    })
 }
 
 fn relative(path: &Path) -> Option<RepoPath> {
@@ -196,7 +201,8 @@ fn relative(path: &Path) -> Option<RepoPath> {
     RepoPath::new(bytes.strip_suffix(b"/").unwrap_or(bytes))
 }
 
-/// A scan has no stamp of a submodule, nor of a file whose name has another case on the disk.
+/// The stamp of `path` from the scan, or else from the disk. A scan has no stamp of a submodule,
+/// nor of a file whose name has another case on the disk.
 fn stamp_in(scan: &Scan, root: &Path, path: &RepoPath) -> Option<FileStamp> {
     scan.stamp(path).or_else(|| stamp_of(root, path))
 }

@@ -19,12 +19,13 @@ use crate::{Error, Result, inputs};
 /// How many of a check's receipts are searched for one that passed.
 const RECEIPTS_READ: u32 = 1000;
 
+/// The result of a search for the step that broke a check.
 pub struct Bisection {
     /// The first step on which the check fails, or why none can be named.
     pub guilty: std::result::Result<Step, String>,
-    /// Each execution, in order.
+    /// The step and outcome of each execution, in order.
     pub probes: Vec<(u32, Outcome)>,
-    /// The tests that fail on the guilty step.
+    /// The tests that fail on the first failing step.
     pub failed_tests: Vec<Test>,
     pub receipt: ReceiptId,
 }
@@ -43,7 +44,8 @@ struct Bisector<'a> {
 /// An answer, or why there is none.
 type Conclusive<T> = std::result::Result<T, String>;
 
-/// The check is run as `belay.toml` defines it now, on every step.
+/// Finds the first step of the current run on which the check `name` fails. Every step is tested
+/// with the check as the present `belay.toml` defines it.
 pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Result<Bisection> {
     repo.require_config()?;
     let checks = repo.config.select(std::slice::from_ref(name))?;
@@ -113,7 +115,7 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
         }
     };
     result.tests = search.probes.iter().map(probe).collect();
-    let evidence = NewReceipt {
+    let new_receipt = NewReceipt {
         kind: RouteKind::Impact,
         inputs: InputsDocument::new(
             repo,
@@ -126,7 +128,7 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
         missing: vec!["output: that of a bisect is not kept".to_owned()],
     };
     Ok(Bisection {
-        receipt: receipt::store_receipt(repo, run, now.step, evidence)?
+        receipt: receipt::store_receipt(repo, run, now.step, new_receipt)?
             .receipt
             .run_id,
         guilty: match guilty {
@@ -138,7 +140,7 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
     })
 }
 
-/// `good`, then each step up to `last` that may have changed something the check depends on.
+/// The steps worth testing: `good`, then each up to `last` that may have changed an input.
 fn candidates(repo: &Repo, run: &Run, check: &Check, good: u32, last: u32) -> Result<Vec<u32>> {
     let objects = repo.objects();
     let scope = check.scope();
@@ -168,6 +170,7 @@ fn candidates(repo: &Repo, run: &Run, check: &Check, good: u32, last: u32) -> Re
 }
 
 impl Bisector<'_> {
+    /// Binary-searches `steps` for the first one on which the check fails.
     fn find(&mut self, steps: &[u32]) -> Result<Conclusive<u32>> {
         let (mut good, Some(mut bad)) = (0, steps.len().checked_sub(1)) else {
             return Ok(Err(
@@ -210,7 +213,7 @@ impl Bisector<'_> {
                 Err(why) => return Ok(Err(why)),
             }
         }
-        // A flaky check must not convict a step.
+        // Test both sides again, so that a flaky check cannot get a step blamed.
         for (step, expected) in [(steps[good], true), (steps[bad], false)] {
             match self.passes(step)? {
                 Ok(passes) if passes == expected => {}
@@ -221,8 +224,8 @@ impl Bisector<'_> {
         Ok(Ok(steps[bad]))
     }
 
-    /// Starts again in a new checkout that borrows all ignored files, if that adds any. They come
-    /// second because some of them may have been generated from the present code.
+    /// Switches to a new scratch checkout that borrows all ignored files, and returns whether that
+    /// adds any. This is the fallback because some may have been generated from the present code.
     fn borrow_more(&mut self) -> Result<bool> {
         let source = &self.repo.worktree;
         let checkout = Checkout::of_scratch(source, &self.scratch, self.borrowing);
@@ -259,7 +262,7 @@ impl Bisector<'_> {
             (Outcome::Refused, None) => {
                 Err(format!("on step {number}, {}", result.remarks.join("; ")))
             }
-            // Unless that is what the search is for.
+            // These outcomes are inconclusive, unless the newest step has them too.
             (Outcome::Skipped, _) if self.probes[0].1 != Outcome::Skipped => {
                 Err(format!("it skipped every test on step {number}"))
             }

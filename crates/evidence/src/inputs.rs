@@ -8,18 +8,19 @@ use serde_json::json;
 
 use crate::Result;
 
+/// The content and definition that a check's result depends on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Inputs {
     /// The tree narrowed by `paths` and `exclude`.
     pub narrowed: GitId,
     pub digest: Digest,
-    /// Why the digest does not stand for the content. Such inputs are never fresh.
+    /// Why the digest does not identify the content, if it does not. Such inputs are never fresh.
     pub unpinned: Vec<String>,
 }
 
-/// A remark on each of `paths` that matches nothing: a misspelt one hides every edit it was
-/// meant to catch. It may also name a file that is yet to be written, so the result stands.
-pub(crate) fn idle_patterns(
+/// A remark for each pattern in `paths` that matches no file, since a typo there hides edits. It is
+/// only a remark because the pattern may name a file that is yet to be written.
+pub(crate) fn unmatched_patterns(
     repo: &Repo,
     check: &Check,
     snapshot: &Snapshot,
@@ -41,7 +42,7 @@ pub(crate) fn idle_patterns(
     Ok(remarks)
 }
 
-/// `snapshot` is pinned, or that of a commit.
+/// Computes the inputs of `check` in `snapshot`, which must be pinned or that of a commit.
 pub fn inputs(repo: &Repo, check: &Check, snapshot: &Snapshot) -> Result<Inputs> {
     let scope = check.scope();
     let definition = &check.definition;
@@ -50,7 +51,7 @@ pub fn inputs(repo: &Repo, check: &Check, snapshot: &Snapshot) -> Result<Inputs>
     let mut unpinned: Vec<_> = unpinned
         .map(|(path, why)| format!("{path}: {why}"))
         .collect();
-    // A slip of the pen would otherwise keep a result fresh for ever.
+    // A typo would otherwise keep a result fresh for ever.
     if narrowed.is_empty_tree() && !(definition.paths.is_empty() && definition.exclude.is_empty()) {
         unpinned.push("`paths` and `exclude` leave no file".to_owned());
     }

@@ -1,4 +1,6 @@
-//! Checks and their receipts.
+//! Running checks, and storing, signing and judging their receipts.
+//!
+//! Internal to Belay: this interface can change in any release.
 
 pub mod bisect;
 pub mod check;

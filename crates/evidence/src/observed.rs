@@ -1,4 +1,4 @@
-//! An agent's own execution of a check's command, which Belay only heard of.
+//! Executions of a check's command that an agent ran itself, and a hook reported.
 
 use belay_history::config::checks::CheckName;
 use belay_history::repo::Repo;
@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
-/// An execution that Belay only heard of. It is never evidence.
+/// An execution that a hook reported and Belay did not run. It is never evidence.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObservedCheck {
     pub check: CheckName,
     pub agent: Agent,
     pub at: Timestamp,
     pub step: u32,
-    /// As the agent reported it.
+    /// The exit status, as the agent reported it.
     pub exit: Option<i32>,
 }
 
@@ -25,7 +25,7 @@ impl JournalEntry for ObservedCheck {
 }
 
 impl ObservedCheck {
-    /// Whether this says all that `other` does.
+    /// Whether this reports the same execution as `other`, with at least as much detail.
     pub fn covers(&self, other: &Self) -> bool {
         (&self.check, self.agent, self.step) == (&other.check, other.agent, other.step)
             && (other.exit.is_none() || other.exit == self.exit)
@@ -44,7 +44,7 @@ impl ObservedCheck {
 
 const RECENT: u32 = 16;
 
-/// Oldest first. An agent may report an end without its status, and then again with it.
+/// The run's observed executions, oldest first. One that was reported twice is listed once.
 pub fn all_observed(repo: &Repo, run: &Run) -> Result<Vec<ObservedCheck>> {
     let mut all: Vec<ObservedCheck> = repo.store().entries(run.id)?;
     all.reverse();
@@ -53,6 +53,7 @@ pub fn all_observed(repo: &Repo, run: &Run) -> Result<Vec<ObservedCheck>> {
     Ok(all)
 }
 
+/// The latest observed execution of `check`, among the run's last few.
 pub fn last_observed(repo: &Repo, run: &Run, check: &CheckName) -> Result<Option<ObservedCheck>> {
     let recent: Vec<ObservedCheck> = repo.store().last_entries(run.id, RECENT)?;
     Ok(recent

@@ -1,4 +1,4 @@
-//! What the next person or agent needs to go on, written without a model.
+//! The brief: what the next person or agent needs to continue a run, written without a model.
 //!
 //! Every line has a byte budget, and together they stay within 2,000 tokens. Outside text is
 //! flattened to one line, so it cannot pose as another part of the brief.
@@ -28,7 +28,7 @@ codes! {
         Asked = "asked",
         Goal = "goal",
         Next = "next",
-        /// A narrative that the person has spoken since.
+        /// A narrative that is older than the person's latest prompt.
         Earlier = "earlier",
         Risk = "risk",
         Command = "command",
@@ -44,6 +44,7 @@ codes! {
     }
 }
 
+/// A short account of a run: a heading, and lines that each have a topic.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Brief {
     pub heading: String,
@@ -51,26 +52,26 @@ pub struct Brief {
 }
 
 impl Brief {
-    /// `changed` is since the narrative, or the whole run's work if it has none.
-    pub(crate) fn of(situation: &RunState, changed: &[Change], notes: &[Note]) -> Self {
+    /// Builds a run's brief. `changed` is since the narrative, or all its work if it has none.
+    pub(crate) fn of(run_state: &RunState, changed: &[Change], notes: &[Note]) -> Self {
         let RunState {
             last, narrative, ..
-        } = situation;
+        } = run_state;
         let run = &last.checkpoint.feature_code;
         let phase = one_line(&last.checkpoint.phase, 40);
         let mut brief = Self {
             heading: format!("{run} · step {} · {phase}", last.number),
             lines: Vec::new(),
         };
-        if situation.state != State::Open {
-            brief.heading += &format!(" · {}", situation.state);
+        if run_state.state != State::Open {
+            brief.heading += &format!(" · {}", run_state.state);
         }
-        brief.add_prompts(&situation.asked);
+        brief.add_prompts(&run_state.asked);
         let soft = narrative
             .as_ref()
             .and_then(|step| step.checkpoint.soft.as_ref());
-        brief.add_narrative(soft, !situation.asked.is_empty());
-        for report in situation.commands.iter().rev().take(2).rev() {
+        brief.add_narrative(soft, &run_state.asked);
+        for report in run_state.commands.iter().rev().take(2).rev() {
             brief.add(Topic::Command, report.describe(160));
         }
         if !changed.is_empty() {
@@ -80,14 +81,14 @@ impl Brief {
             let since = since.unwrap_or("the run began".to_owned());
             brief.add(Topic::Changed, format!("since {since}: {}", files(changed)));
         }
-        brief.add_checks(&situation.checks);
-        situation
+        brief.add_checks(&run_state.checks);
+        run_state
             .review
             .iter()
             .for_each(|review| brief.add_review(review));
-        brief.add_drift(situation);
-        if !situation.skipped.is_empty() {
-            let skipped = situation.skipped.iter();
+        brief.add_drift(run_state);
+        if !run_state.skipped.is_empty() {
+            let skipped = run_state.skipped.iter();
             let skipped: Vec<_> = skipped
                 .map(|skip| format!("{} ({})", skip.path, skip.reason))
                 .collect();
@@ -97,10 +98,11 @@ impl Brief {
             let texts: Vec<_> = notes.iter().map(|note| note.text.as_str()).collect();
             brief.add(Topic::Notes, end_of(&texts.join(" | "), 500));
         }
-        brief.add_action(situation);
+        brief.add_action(run_state);
         brief
     }
 
+    /// The brief of a run whose repository is gone, from the last checkpoint that is remembered.
     pub(crate) fn of_lost(checkpoint: &Checkpoint) -> Self {
         let git = &checkpoint.fingerprint.git;
         let head = one_line(git.head.as_deref().unwrap_or("no commit"), 64);
@@ -120,7 +122,7 @@ impl Brief {
         self.lines.push((topic, text));
     }
 
-    /// The latest first, then the two before it and the oldest, which began the work.
+    /// Adds the latest prompt, then the two before it, and the oldest, which began the work.
     fn add_prompts(&mut self, asked: &[Prompt]) {
         let Some((latest, earlier)) = asked.split_last() else {
             return;
@@ -142,13 +144,14 @@ impl Brief {
         }
     }
 
-    pub(crate) fn add_narrative(&mut self, soft: Option<&Narrative>, is_outranked: bool) {
+    /// Adds the goal, next step and risks. Any prompt in `asked` came later and outranks them.
+    pub(crate) fn add_narrative(&mut self, soft: Option<&Narrative>, asked: &[Prompt]) {
         const RISKS: usize = 4;
         let Some(soft) = soft else {
             let advice = "none recorded; write one with `belay checkpoint --goal GOAL --next NEXT`";
             return self.add(Topic::Goal, advice.to_owned());
         };
-        if is_outranked {
+        if !asked.is_empty() {
             let goal = one_line(&soft.goal, 250);
             let next = one_line(&soft.next_step, 200);
             let next = if next.is_empty() {
@@ -178,7 +181,7 @@ impl Brief {
         }
     }
 
-    /// Those that need attention come first, since only a few fit.
+    /// Adds the checks' states. Those that need attention come first, since only a few fit.
     pub(crate) fn add_checks(&mut self, checks: &[Freshness]) {
         const DESCRIBED: usize = 3;
         let mut checks: Vec<_> = checks.iter().collect();
@@ -229,10 +232,10 @@ impl Brief {
         }
     }
 
-    fn add_drift(&mut self, situation: &RunState) {
-        let step = situation.last.number;
-        if let Some(earlier) = situation.unsynced.last() {
-            let reasons = situation.unsynced.iter().flat_map(|step| &step.diverged);
+    fn add_drift(&mut self, run_state: &RunState) {
+        let step = run_state.last.number;
+        if let Some(earlier) = run_state.unsynced.last() {
+            let reasons = run_state.unsynced.iter().flat_map(|step| &step.diverged);
             let reasons: BTreeSet<_> = reasons.copied().collect();
             let why = Reason::explain_all(&Vec::from_iter(reasons));
             self.add(
@@ -240,29 +243,29 @@ impl Brief {
                 format!("had diverged before step {}: {why}", earlier.number),
             );
         }
-        let mut drift = match situation.drift {
+        let mut drift = match run_state.drift {
             Drift::Clean => format!("clean: nothing has moved since step {step}"),
             Drift::Advanced => {
                 format!("advanced: the work of step {step} is kept, and what is new is committed")
             }
             Drift::Diverged => format!(
                 "diverged from step {step}: {}",
-                Reason::explain_all(&situation.reasons)
+                Reason::explain_all(&run_state.reasons)
             ),
         };
-        if let Some(operation) = situation.operation {
+        if let Some(operation) = run_state.operation {
             drift += &format!(" (finish or abort the {operation})");
         }
         self.add(Topic::Drift, drift);
-        let unrecorded = &situation.since_step.scan.changes;
+        let unrecorded = &run_state.since_step.scan.changes;
         if !unrecorded.is_empty() {
             self.add(Topic::Unrecorded, files(unrecorded));
         }
     }
 
-    fn add_action(&mut self, situation: &RunState) {
-        if let Some(way) = &situation.way_there {
-            let action = situation.action;
+    fn add_action(&mut self, run_state: &RunState) {
+        if let Some(way) = &run_state.way_there {
+            let action = run_state.action;
             let advice = format!(
                 "{action}: commands here are about other work. Run `{way}`, then `belay resume` there"
             );
@@ -271,19 +274,19 @@ impl Brief {
         let sync = format!(
             "look at the worktree (`belay diff last`), then write `belay checkpoint {SYNC_FLAGS}`"
         );
-        let action = match (situation.action, &situation.gate) {
+        let action = match (run_state.action, &run_state.gate) {
             (Action::Gate, Some(gate)) => format!(
                 "gate: the sync of step {} was unsure. A person must look, then run \
                  `belay checkpoint --trigger gate-resolution`",
                 gate.number
             ),
             (Action::Sync, _) => format!("sync: {sync}"),
-            _ if situation.state == State::Closed
-                && situation.since_step.scan.changes.is_empty() =>
+            _ if run_state.state == State::Closed
+                && run_state.since_step.scan.changes.is_empty() =>
             {
                 "resume: nothing is left to do".to_owned()
             }
-            _ if situation
+            _ if run_state
                 .unsynced
                 .iter()
                 .any(|step| !is_only_discard(&step.diverged)) =>

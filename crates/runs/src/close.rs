@@ -42,17 +42,17 @@ pub struct CloseOptions {
     pub baseline: Baseline,
 }
 
-/// What `close` would write.
+/// The plan for closing a run: what [`close`] would write.
 pub struct Closing {
     run: Run,
     head: Commit,
     options: CloseOptions,
-    /// The checks that had passed only in a sandbox were run again.
-    is_witnessed: bool,
+    /// True once the checks that had passed only in a sandbox have been run again.
+    has_rerun_sandboxed: bool,
     /// The run's own earlier bundle, which this one replaces.
     replaced: Option<Vec<u8>>,
     pub path: RepoPath,
-    /// Without its evidence and signature, which [`close`] adds.
+    /// The bundle without its evidence and signature, which [`close`] adds.
     pub bundle: Bundle,
     pub message: String,
     pub checks: Vec<Freshness>,
@@ -60,7 +60,7 @@ pub struct Closing {
 }
 
 impl Closing {
-    /// What the person who closes must know.
+    /// Warnings to show to the person who closes the run.
     pub fn warnings(&self) -> Vec<String> {
         let ignored: BTreeSet<_> = self
             .checks
@@ -77,7 +77,7 @@ impl Closing {
     }
 
     /// The checks that have passed only in a sandbox. They must run again to be signed for.
-    fn unwitnessed(&self) -> impl Iterator<Item = &Freshness> {
+    fn passed_only_in_sandbox(&self) -> impl Iterator<Item = &Freshness> {
         let checks = self.checks.iter();
         checks.filter(|check| check.state == CheckState::Passed && check.is_from_sandbox())
     }
@@ -96,6 +96,7 @@ impl Closing {
     }
 }
 
+/// The result of closing a run.
 #[derive(Debug, Clone, Serialize)]
 pub struct Closed {
     pub run: Slug,
@@ -111,7 +112,7 @@ pub struct Closed {
     pub unrecorded: Option<String>,
 }
 
-/// Lets a check run with no one watching.
+/// A listener that shows nothing and never cancels.
 struct Unattended;
 
 impl Listener for Unattended {
@@ -124,7 +125,7 @@ impl Listener for Unattended {
     }
 }
 
-/// Changes nothing in the repository. It fails unless the run can be closed.
+/// Plans closing the current run, without changing the repository. Fails if it cannot be closed.
 pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
     let force = options.force;
     repo.require_config()?;
@@ -194,7 +195,7 @@ pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
         path,
         head,
         options,
-        is_witnessed: false,
+        has_rerun_sandboxed: false,
         run,
         checks,
         reviews,
@@ -224,7 +225,8 @@ fn require_accepted(repo: &Repo, run: &Run) -> Result<()> {
     Ok(())
 }
 
-/// The file at `path`, if there is one. It and the committed one must both be those of `run`, if given.
+/// Reads the existing bundle file at `path`, if any. If `run` is given, it is an error for that
+/// file or the committed one to be another run's.
 fn own_bundle(
     repo: &Repo,
     run: Option<&Run>,
@@ -266,7 +268,10 @@ pub fn witness_checks(
     closing: Closing,
     listener: &mut dyn Listener,
 ) -> Result<Closing> {
-    let names: Vec<_> = closing.unwitnessed().map(|c| c.name.clone()).collect();
+    let names: Vec<_> = closing
+        .passed_only_in_sandbox()
+        .map(|c| c.name.clone())
+        .collect();
     if names.is_empty() {
         return Ok(closing);
     }
@@ -284,7 +289,7 @@ pub fn witness_checks(
     if (again.head, &again.bundle.index) != (closing.head, &closing.bundle.index) {
         return Err(belay_history::Error::PlanOutdated.into());
     }
-    let unmet = again.unwitnessed();
+    let unmet = again.passed_only_in_sandbox();
     let unmet: Vec<_> = unmet
         .map(|check| format!("{}: only in a sandbox, {}", check.name, check.summary))
         .collect();
@@ -292,21 +297,22 @@ pub fn witness_checks(
         let is_flaky = false;
         return Err(Error::ChecksNotPassing { unmet, is_flaky });
     }
-    again.is_witnessed = true;
+    again.has_rerun_sandboxed = true;
     Ok(again)
 }
 
-/// If git refuses the commit, the run stays open and the worktree is as it was.
+/// Signs and writes the bundle, and commits it if asked. If git refuses the commit, the run stays
+/// open and the worktree is as it was.
 pub fn close(repo: &Repo, mut closing: Closing) -> Result<Closed> {
     let commit = closing.options.commit;
-    if !closing.is_witnessed {
+    if !closing.has_rerun_sandboxed {
         closing = witness_checks(repo, closing, &mut Unattended)?;
     }
     // Not the step lock: a commit hook may well take a step.
     let _closing = repo
         .store()
         .lock(&format!("close {}", closing.run.slug), Duration::ZERO)?;
-    // The question may have waited for long, while files or notes were added.
+    // Plan again: files or notes may have been added while the person was asked to confirm.
     if !closing.is_same_as(&plan_close(repo, closing.options)?) {
         return Err(belay_history::Error::PlanOutdated.into());
     }
@@ -374,7 +380,7 @@ pub fn close(repo: &Repo, mut closing: Closing) -> Result<Closed> {
     })
 }
 
-/// Git can fail after it has made the commit, as when it cannot write its index.
+/// Commits the bundle. An error is ignored if git made the commit and then failed, as on its index.
 fn commit_bundle(repo: &Repo, closing: &Closing) -> Result<()> {
     match repo.worktree.commit_file(&closing.path, &closing.message) {
         Err(refusal) if !lifecycle::has_bundle_since(repo, &closing.run, closing.head)? => {
@@ -388,8 +394,8 @@ fn set_closure(repo: &Repo, run: &Run, closure: Closure) -> Result<()> {
     Ok(steps::append(repo, run, &closure)?)
 }
 
-/// A pass or a review that `bundle` lacks, as after a rebase or a forced close, is a reason to close
-/// again.
+/// Whether there is a pass or a review that `bundle` lacks, as after a rebase or a forced close.
+/// That is a reason to close again.
 fn has_new_evidence(checks: &[Freshness], reviews: &ClosingReviews, bundle: Option<&[u8]>) -> bool {
     let passed = checks.iter().filter(|c| c.state == CheckState::Passed);
     let receipts = passed.filter_map(|check| Some(check.receipt.as_ref()?.as_str()));

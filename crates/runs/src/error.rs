@@ -8,7 +8,7 @@ use belay_worktree::{GitId, RepoPath};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Each displays its cause. The binary adds a code and the next step.
+/// An error of this crate. It displays its cause; the binary adds a code and a hint.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

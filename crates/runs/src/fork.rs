@@ -20,9 +20,10 @@ use serde::Serialize;
 use crate::handed_over::require_restorable;
 use crate::{Error, Result};
 
+/// The result of a fork.
 #[derive(Debug, Clone, Serialize)]
 pub struct Forked {
-    /// The new run, or a pulled one that goes on.
+    /// The new run, or the pulled run that continues in the fork.
     pub run: Slug,
     pub from: Slug,
     /// The step that was copied.
@@ -41,6 +42,7 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> std::result::Resul
     serializer.collect_str(&path.display())
 }
 
+/// Checks out `step` in a new worktree at `dir`, and starts or continues a run there.
 pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
     let run = run_to_fork(repo)?;
     let step = step_lookup::resolve(repo, &run, step)?;
@@ -64,15 +66,15 @@ pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
         .and_then(|name| Slug::suggest(&name.to_string_lossy()));
     let name = name.unwrap_or_else(|| run.slug.clone());
     let slug = run_names::free_slug(repo, &name, |slug| repo.worktree.has_branch(slug.as_str()))?;
-    // A pulled run has no other worktree here, so its last step is where it goes on.
-    let goes_on = run.is_away()
+    // A pulled run has no worktree here, so a fork of its last step continues that run.
+    let continues = run.is_away()
         && step.number == steps::last_step(repo, &run)?.number
         && lifecycle::closed_at(repo, &run)?.is_none()
         && step.commit.is_some();
     let own_branch = run
         .branch
         .clone()
-        .filter(|name| goes_on && !repo.worktree.has_branch(name));
+        .filter(|name| continues && !repo.worktree.has_branch(name));
     let branch = own_branch.unwrap_or_else(|| slug.to_string());
     let head = match step.commit {
         Some(commit) => objects.surviving_commit(commit.id)?,
@@ -100,7 +102,7 @@ pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
         run: run.slug.clone(),
         step: step.number,
     };
-    let (target, draft) = if goes_on {
+    let (target, draft) = if continues {
         (TargetRun::Existing(run.clone()), cause.into())
     } else {
         let draft = StepDraft {
@@ -125,7 +127,7 @@ pub fn fork(repo: &Repo, step: &StepRef, dir: &Path) -> Result<Forked> {
     })
 }
 
-/// One that has just been pulled by name comes before the current one.
+/// The run to fork: without `--run`, one that has just been pulled; otherwise the current one.
 fn run_to_fork(repo: &Repo) -> Result<Run> {
     let latest = repo.store().runs()?.into_iter().next();
     Ok(latest

@@ -13,8 +13,8 @@ use belay_worktree::{RepoPath, Snapshot};
 
 use crate::{Error, Result};
 
-/// The untracked files of `snapshot` that are none of the run's work. A push leaves them home, and
-/// the run goes on elsewhere without them.
+/// The untracked files of `snapshot` that are not the run's work. A push leaves them out, and the
+/// run continues elsewhere without them.
 pub fn files_from_before(
     repo: &Repo,
     run: &Run,
@@ -28,17 +28,17 @@ pub fn files_from_before(
     Ok(change::change_elsewhere(repo, run, snapshot, Baseline::Local)?.from_before)
 }
 
-/// `snapshot` without those of such files that the store lacks.
+/// `snapshot` without those of its [`files_from_before`] that the store lacks.
 pub fn as_handed_over(repo: &Repo, run: &Run, snapshot: Snapshot) -> Result<Snapshot> {
     let lacking = BTreeSet::from_iter(steps::files_lacking(repo, &snapshot)?);
     if lacking.is_empty() {
         return Ok(snapshot);
     }
-    let left_home = &files_from_before(repo, run, &snapshot)? & &lacking;
-    Ok(snapshot.without(&left_home))
+    let not_pushed = &files_from_before(repo, run, &snapshot)? & &lacking;
+    Ok(snapshot.without(&not_pushed))
 }
 
-/// Names what a pulled step needs that is not here.
+/// The snapshot of a pulled step, or an error that names the missing commits or files.
 pub fn require_restorable(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
     let commits = steps::commits_lacking(repo, run, step)?;
     let snapshot = steps::intact_snapshot(repo, run, step)?;

@@ -1,4 +1,4 @@
-//! Looking back: the log, one step, a file at a step, and diffs.
+//! Reading a run's history: the log, one step, a file at a step, and diffs.
 
 use std::io::Write;
 use std::path::Path;
@@ -20,7 +20,7 @@ use belay_worktree::{
 
 use crate::{Error, Result};
 
-/// One side of a comparison.
+/// A point in a run's history that can be compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Point {
     /// Where the run began.
@@ -42,6 +42,12 @@ impl serde::Serialize for Point {
     }
 }
 
+/// One side of a comparison, with its files.
+struct Side {
+    point: Point,
+    snapshot: Snapshot,
+}
+
 /// A run's journal, oldest first, and how its checks stand now.
 #[derive(Default)]
 pub struct Log {
@@ -56,6 +62,7 @@ pub struct Log {
     pub thinned: Option<u32>,
 }
 
+/// The changes between two points of a run.
 #[derive(Clone)]
 pub struct Comparison {
     pub from: Point,
@@ -66,12 +73,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// What the later side lacks.
+    /// The files that the later side did not capture.
     pub fn skipped(&self) -> Vec<Skipped> {
         self.after.skipped()
     }
 
-    /// Not for a run's work in a repository, where a file that has left git is a deletion.
+    /// Marks the files that only became ignored. Do not use it on a run's own work in a repository,
+    /// where a file that has left git is a deletion.
     fn mark_newly_ignored(&mut self) {
         mark_newly_ignored(&mut self.changes, &self.before, &self.after);
     }
@@ -95,10 +103,11 @@ pub fn log(repo: &Repo) -> Result<Log> {
         receipts: store.entries(run.id)?,
         rounds: round::rounds(repo, &run)?,
         thinned: thinned::thinned_up_to(repo, &run)?,
-        checks: match repo.config.declared().is_empty() {
-            true => Vec::new(),
-            // The past can be read even while the worktree cannot.
-            false => freshness::states_in_run(repo, &run).unwrap_or_default(),
+        checks: if repo.config.declared().is_empty() {
+            Vec::new()
+        } else {
+            // The history can be read even while the worktree cannot.
+            freshness::states_in_run(repo, &run).unwrap_or_default()
         },
     })
 }
@@ -111,14 +120,20 @@ pub fn show(repo: &Repo, step: &StepRef) -> Result<(Step, Comparison)> {
         0 | 1 => Point::Base,
         number => Point::Step(number - 1),
     };
-    let before = (from, steps::snapshot_before(repo, &run, &step)?);
-    let after = steps::snapshot_with_inventories(repo, &run, &step)?;
-    let mut comparison = comparison(repo, before, (Point::Step(step.number), after))?;
+    let before = Side {
+        point: from,
+        snapshot: steps::snapshot_before(repo, &run, &step)?,
+    };
+    let after = Side {
+        point: Point::Step(step.number),
+        snapshot: steps::snapshot_with_inventories(repo, &run, &step)?,
+    };
+    let mut comparison = comparison(repo, before, after)?;
     comparison.mark_newly_ignored();
     Ok((step, comparison))
 }
 
-/// Without `to`, up to the worktree. Without `from` too, the run's own work.
+/// Compares `from` with `to`, or with the worktree. With neither, it gives the run's own work.
 pub fn diff(
     repo: &Repo,
     from: Option<&StepRef>,
@@ -127,26 +142,33 @@ pub fn diff(
 ) -> Result<Comparison> {
     let run = current::current_run(repo)?;
     let mut before = match from {
-        Some(step) => point(repo, &run, step)?,
-        None => (Point::Base, work::base(repo, &run)?),
+        Some(step) => side_at(repo, &run, step)?,
+        None => Side {
+            point: Point::Base,
+            snapshot: work::base(repo, &run)?,
+        },
     };
     let (after, mut upstream) = match to {
-        Some(step) => (point(repo, &run, step)?, Vec::new()),
+        Some(step) => (side_at(repo, &run, step)?, Vec::new()),
         None if from.is_none() && current::require_its_files(repo, &run).is_err() => (
-            point(repo, &run, &steps::last_step(repo, &run)?.number.into())?,
+            side_at(repo, &run, &steps::last_step(repo, &run)?.number.into())?,
             Vec::new(),
         ),
         None => {
             let scan = scan::read_only(repo, &run)?;
-            ((Point::Worktree, scan.snapshot), scan.upstream)
+            let side = Side {
+                point: Point::Worktree,
+                snapshot: scan.snapshot,
+            };
+            (side, scan.upstream)
         }
     };
     if from.is_none() {
         upstream.splice(..0, steps::upstream_after(repo, &run, 0)?);
-        // Or lines of theirs that a conflict's resolution dropped would not show.
-        before.1 = repo
-            .objects()
-            .with_upstream(before.1, &upstream, after.1.commit)?;
+        // Add upstream's changes, or their lines that a conflict resolution dropped would not show.
+        before.snapshot =
+            repo.objects()
+                .with_upstream(before.snapshot, &upstream, after.snapshot.commit)?;
     }
     let mut comparison = comparison(repo, before, after)?;
     comparison
@@ -161,28 +183,27 @@ pub fn diff(
     Ok(comparison)
 }
 
-fn point(repo: &Repo, run: &Run, step: &StepRef) -> Result<(Point, Snapshot)> {
+fn side_at(repo: &Repo, run: &Run, step: &StepRef) -> Result<Side> {
     let step = step_lookup::resolve(repo, run, step)?;
     let snapshot = steps::snapshot_with_inventories(repo, run, &step)?;
-    Ok((Point::Step(step.number), snapshot))
-}
-
-fn comparison(
-    repo: &Repo,
-    (from, before): (Point, Snapshot),
-    (to, after): (Point, Snapshot),
-) -> Result<Comparison> {
-    let changes = repo.objects().compare(&before, &after)?;
-    Ok(Comparison {
-        from,
-        to,
-        changes,
-        before,
-        after,
+    Ok(Side {
+        point: Point::Step(step.number),
+        snapshot,
     })
 }
 
-/// Hands over one file's patch at a time, so a large diff is never held whole.
+fn comparison(repo: &Repo, before: Side, after: Side) -> Result<Comparison> {
+    let changes = repo.objects().compare(&before.snapshot, &after.snapshot)?;
+    Ok(Comparison {
+        from: before.point,
+        to: after.point,
+        changes,
+        before: before.snapshot,
+        after: after.snapshot,
+    })
+}
+
+/// Passes one file's patch at a time to `visit`, so that a large diff is never held whole.
 pub fn each_patch<E: From<Error>>(
     repo: &Repo,
     comparison: &Comparison,

@@ -1,7 +1,9 @@
-//! What a user does to a run: record, resume, rewind, check, review, verify, close. Internal to Belay: this interface
-//! can change in any release.
+//! What a user does to a run: record, inspect, resume, fork, close, verify and report on it.
 //!
-//! Every operation is a method of [`Repo`] and returns a value for a front door to render.
+//! Internal to Belay: this interface can change in any release.
+//!
+//! Operations are functions over a [`Repo`](belay_history::repo::Repo). They return values for the
+//! command line, the MCP server or the web pages to render.
 
 pub mod brief;
 mod bundle;

@@ -1,10 +1,10 @@
-//! Outside text in Markdown. It cannot add markup, links or mentions.
+//! Escaping untrusted text for Markdown, so that it cannot add markup, links or mentions.
 
 use belay_records::internal::text::{one_line, printable};
 
 const PARAGRAPH_LIMIT: usize = 4000;
 
-/// Like [`escape`], but keeps code in backticks where every pair is plainly one.
+/// Like [`escape`], but keeps code spans if the backticks clearly pair up.
 pub fn prose(text: &str) -> String {
     let text = one_line(text, PARAGRAPH_LIMIT);
     if text.contains("``") || text.matches('`').count() % 2 == 1 {
@@ -22,6 +22,7 @@ pub fn prose(text: &str) -> String {
         .collect()
 }
 
+/// Flattens `text` to one line, and escapes all Markdown in it.
 pub fn escape(text: &str) -> String {
     escape_piece(&one_line(text, PARAGRAPH_LIMIT))
 }
@@ -45,7 +46,7 @@ fn escape_piece(text: &str) -> String {
     escaped
 }
 
-/// In a fence that nothing in `text` can end.
+/// Puts `text` in a code block whose fence nothing in `text` can end.
 pub fn block(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

@@ -51,7 +51,7 @@ pub struct Recording {
     pub run: Slug,
     pub first_step: u32,
     pub last_step: u32,
-    /// Between the two.
+    /// The changes between the first step and the last.
     pub changed: Vec<Change>,
     pub skipped: Vec<Skipped>,
     /// Steps that could not be taken. The next one that could has their changes.
@@ -60,6 +60,7 @@ pub struct Recording {
     pub receipt: ReceiptId,
 }
 
+/// The state of the recording thread.
 struct Session {
     location: Location,
     /// The last `belay.toml` that could be read: the program may be in the middle of editing it.
@@ -73,14 +74,14 @@ struct Session {
 }
 
 impl Recorder {
-    /// Takes the first step and starts to watch. `on_failure` hears of the first step that fails.
+    /// Takes the first step and starts to watch. `on_failure` gets the first failed step's error.
     pub fn begin(
         repo: &Repo,
         name: Option<Slug>,
-        words: &[OsString],
+        argv: &[OsString],
         on_failure: impl Fn(&Error) + Send + 'static,
     ) -> Result<(Self, RecordedStep)> {
-        let session = Session::begin(repo, name, words)?;
+        let session = Session::begin(repo, name, argv)?;
         let first = session.first.clone();
         // One waiting signal stands for any number of events.
         let (wake, woken) = mpsc::sync_channel(1);
@@ -95,7 +96,7 @@ impl Recorder {
         Ok((Self { thread, wake, stop }, first))
     }
 
-    /// Takes the last step.
+    /// Stops watching, takes the last step, and stores the program's receipt.
     pub fn finish(self, exit: Exit, progress: Rc<dyn Progress>) -> Result<Recording> {
         self.stop.store(true, Ordering::SeqCst);
         let _ = self.wake.try_send(());
@@ -108,7 +109,7 @@ impl Recorder {
 }
 
 impl Session {
-    fn begin(repo: &Repo, name: Option<Slug>, words: &[OsString]) -> Result<Self> {
+    fn begin(repo: &Repo, name: Option<Slug>, argv: &[OsString]) -> Result<Self> {
         repo.require_config()?;
         let lock = step_lock::lock_for_step(repo)?;
         current::require_named_run_here(repo)?;
@@ -116,7 +117,7 @@ impl Session {
             Some(slug) => target::target_named(repo, slug)?,
             None => target::target_for_new_work(repo)?,
         };
-        let path = words.first().map_or(Path::new(""), Path::new);
+        let path = argv.first().map_or(Path::new(""), Path::new);
         let program = path.file_name().unwrap_or_default().to_string_lossy();
         let program = text::one_line(&redaction::redact(repo, &program)?, 40);
         let cause = Cause::BeforeCommand {
@@ -125,7 +126,7 @@ impl Session {
         let first = record::take_step(repo, &lock, target, cause.into())?;
         let id = unique_id();
         let lock = repo.store().lock(&lock_name(&id), Duration::ZERO)?;
-        let line = text::one_line(&redaction::command_line(repo, words)?, COMMAND_LINE_LIMIT);
+        let line = text::one_line(&redaction::command_line(repo, argv)?, COMMAND_LINE_LIMIT);
         let command = CommandStarted {
             id,
             at: repo.now(),
@@ -164,7 +165,7 @@ impl Session {
                     && burst.elapsed() < LONGEST_BURST - QUIET
                     && woken.recv_timeout(QUIET).is_ok()
                 {
-                    // Lets events pile up unheard instead of waking for each.
+                    // Let events pile up instead of waking for each.
                     thread::sleep(Duration::from_millis(10));
                 }
             }
@@ -192,7 +193,7 @@ impl Session {
         }
     }
 
-    /// Opened anew for each step: the program may run `git init`, repack or change settings.
+    /// Reopens the repository: the program may have run `git init`, repacked or edited settings.
     fn open(&mut self, progress: Rc<dyn Progress>) -> Result<Repo> {
         let mut repo = open::or_create(&self.location, progress)?;
         match repo.require_config() {
@@ -202,7 +203,7 @@ impl Session {
         Ok(repo)
     }
 
-    /// Returns the folders to watch.
+    /// Takes a step if anything changed. Returns the worktree, and the folders to watch.
     fn step_if_changed(&mut self) -> Result<(Worktree, Vec<PathBuf>)> {
         let repo = self.open(Rc::new(()))?;
         let cause = Cause::DuringCommand {
@@ -268,9 +269,9 @@ impl Session {
         let before = steps::snapshot_of(&repo, &last.run, &first.step)?;
         let after = steps::snapshot_of(&repo, &last.run, &last.step)?;
         let changes = repo.objects().compare(&before, &after)?;
-        let evidence = agent_evidence(&repo, &self.command, &before, exit)?;
+        let new_receipt = program_receipt(&repo, &self.command, &before, exit)?;
         let receipt =
-            receipt::store_receipt(&repo, &last.run, first.step.number, evidence)?.receipt;
+            receipt::store_receipt(&repo, &last.run, first.step.number, new_receipt)?.receipt;
         Ok(Recording {
             receipt: receipt.run_id,
             run: last.run.slug,
@@ -287,8 +288,8 @@ impl Session {
     }
 }
 
-/// `before` is what the program started from. Large skipped files are not hashed for this.
-fn agent_evidence(
+/// The receipt of a program that started from `before`. Large skipped files are not hashed.
+fn program_receipt(
     repo: &Repo,
     command: &CommandStarted,
     before: &Snapshot,
@@ -317,7 +318,7 @@ fn agent_evidence(
     })
 }
 
-/// How long to wait without an event before looking anyway, given what a look costs.
+/// How long to wait without an event before scanning anyway, given how long a scan takes.
 ///
 /// Network file systems and memory maps announce nothing, so even a complete watch is checked.
 fn idle_pause(scan: Duration, is_watched: bool) -> Duration {

@@ -1,4 +1,4 @@
-//! All that a brief or a status says about a run.
+//! Gathering the facts about a run that a brief and a status share.
 
 use belay_evidence::freshness::{self, Freshness};
 use belay_history::command_report::{CommandReport, CommandState};
@@ -38,7 +38,7 @@ pub(crate) struct RunState {
     pub since_step: ScanSinceStep,
     /// For a brief: what to type before commands are about this run.
     pub way_there: Option<String>,
-    /// The run's files, where those in `seen` are not.
+    /// The run's files, if they are not the ones that `since_step` scanned.
     elsewhere: Option<Snapshot>,
 }
 

@@ -16,6 +16,7 @@ codes! {
     }
 }
 
+/// One run, as the list of runs shows it.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunSummary {

@@ -15,22 +15,23 @@ use serde::Serialize;
 
 use crate::{Error, Result};
 
-/// More steps than this after the last that can be read are a wrong number, not a loss.
+/// The most steps that can count as lost at a run's end. A larger gap means a corrupt number.
 const LOST_AT_THE_END: u32 = 100_000;
 
+/// What a salvage kept and lost.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Salvaged {
     pub runs: usize,
     pub steps: u32,
-    /// Steps, notes, prompts, receipts, reviews and imports.
+    /// How many steps, notes, prompts, receipts, reviews and imports were lost.
     pub lost_entries: u32,
-    /// The latest of those may have left no trace.
+    /// True if the latest entries may have been lost without a trace.
     pub may_have_lost_more: bool,
-    /// Versions of files, attachments and the like.
+    /// How many versions of files, attachments and the like were lost.
     pub lost_blobs: usize,
     pub lost_output: usize,
-    /// Those of which no step is left.
+    /// The runs of which no step is left.
     pub lost_runs: Vec<Slug>,
     pub damaged_steps: Vec<DamagedSteps>,
     /// The folder that holds the damaged files.
@@ -45,7 +46,7 @@ pub struct DamagedSteps {
     pub last: u32,
 }
 
-/// `None` if there is no store, or nothing is wrong with it.
+/// Rebuilds a damaged store. `None` if there is no store, or nothing is wrong with it.
 pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option<Salvaged>> {
     use belay_store::Error::{Damaged, Database};
     match open::existing(location, progress.clone()).and_then(|repo| health::test_store(&repo)) {
@@ -81,7 +82,7 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
                 .and_then(|last| number_among(last, &kept));
             let last = last.max(reached.unwrap_or(0));
             lost_steps += last.saturating_sub(kept.len() as u32).min(LOST_AT_THE_END);
-            if let Some((run, last)) = mend_run(tx, &repo, id, &kept, last)? {
+            if let Some((run, last)) = repair_run(tx, &repo, id, &kept, last)? {
                 salvaged
                     .damaged_steps
                     .extend(damaged_steps(&repo, &run, last)?);
@@ -119,7 +120,7 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
 }
 
 /// Gives a run its row and a step for every number up to `last`, if any step of it is left.
-fn mend_run(
+fn repair_run(
     tx: &Transaction<'_>,
     repo: &Repo,
     id: RunId,
@@ -132,7 +133,7 @@ fn mend_run(
     };
     let run = store
         .run(id)?
-        .map_or_else(|| run_anew(tx, repo, id, first, latest), Ok)?;
+        .map_or_else(|| recreate_run(tx, repo, id, first, latest), Ok)?;
     let last = last.min(latest.number.saturating_add(LOST_AT_THE_END));
     for number in 1..=last {
         match steps.binary_search_by_key(&number, |step| step.number) {
@@ -141,7 +142,7 @@ fn mend_run(
                 .iter()
                 .try_for_each(|mark| tx.set_mark(id, *mark, number, true))?,
             Err(at) => {
-                let step = stand_in(&steps[at.saturating_sub(1)], number);
+                let step = placeholder_step(&steps[at.saturating_sub(1)], number);
                 tx.append_step(
                     id,
                     &StepKey {
@@ -159,8 +160,8 @@ fn mend_run(
     Ok(Some((run, last)))
 }
 
-/// Which worktree it belonged to is lost, so it gets this one only if it is on this branch.
-fn run_anew(
+/// Recreates a run's lost row. Its worktree is unknown, so it gets this one only if on its branch.
+fn recreate_run(
     tx: &Transaction<'_>,
     repo: &Repo,
     id: RunId,
@@ -183,7 +184,7 @@ fn run_anew(
     Ok(Run { id, ..run })
 }
 
-/// Those whose record is not what it was, or that lack a file for another reason than `gc`.
+/// The ranges of steps whose record is damaged, or that lack a file for a reason other than `gc`.
 fn damaged_steps(repo: &Repo, run: &Run, last: u32) -> Result<Vec<DamagedSteps>> {
     let may_be_thinned = thinned::thinning_of(repo, run)?;
     let mut incomplete = BTreeSet::new();
@@ -216,12 +217,15 @@ fn damaged_steps(repo: &Repo, run: &Run, last: u32) -> Result<Vec<DamagedSteps>>
 /// Which step `checkpoint` was, if it is of the same run as `steps`.
 fn number_among(checkpoint: &Checkpoint, steps: &[Step]) -> Option<u32> {
     let is_of_run = steps.last()?.checkpoint.feature_code == checkpoint.feature_code;
-    let id = checkpoint.artifact_ids.first().filter(|_| is_of_run)?;
+    if !is_of_run {
+        return None;
+    }
+    let id = checkpoint.artifact_ids.first()?;
     id.strip_prefix("step:")?.parse().ok()
 }
 
-/// It names no snapshot, so nothing is ever restored from it.
-fn stand_in(neighbour: &Step, number: u32) -> Step {
+/// A placeholder for the lost step `number`. It names no snapshot, so it is never restored.
+fn placeholder_step(neighbour: &Step, number: u32) -> Step {
     let mut checkpoint = neighbour.checkpoint.clone();
     checkpoint.id = unique_id().parse().unwrap_or(checkpoint.id);
     checkpoint.artifact_ids = vec![format!("step:{number}")];

@@ -15,7 +15,7 @@ use belay_history::step::{Reason, Step};
 use belay_history::{approved_rules, current, imported, lifecycle, prompts, steps, work};
 use belay_review::base::Baseline;
 use belay_review::state::ReviewState;
-use belay_store::{Mark, Run};
+use belay_store::{Mark, Run, RunId};
 use belay_worktree::{Change, Operation, Scan, Skipped};
 use serde::Serialize;
 
@@ -24,6 +24,7 @@ use crate::imports::bundles;
 use crate::run_state::{self, Action};
 use crate::run_summary::{Origin, RunSummary};
 
+/// Where the current run stands.
 #[derive(Debug, Clone, Serialize)]
 pub struct Status {
     #[serde(flatten)]
@@ -33,7 +34,7 @@ pub struct Status {
     pub action: Action,
     /// The run's own work so far, committed or not.
     pub changed: Vec<Change>,
-    /// What no step has yet.
+    /// The changes that no step has yet.
     pub unrecorded: Vec<Change>,
     pub skipped: Vec<Skipped>,
     pub commands: Vec<CommandReport>,
@@ -44,7 +45,7 @@ pub struct Status {
     pub operation: Option<Operation>,
     /// Whether anything is uncommitted.
     pub dirty: bool,
-    /// Results of checks that ran in a sandbox, which the next hook takes in.
+    /// How many results of sandboxed checks wait for the next hook to import them.
     pub spooled: usize,
     pub store: Usage,
     #[serde(skip)]
@@ -62,24 +63,24 @@ pub fn status(repo: &Repo, started_in: &Path) -> Result<(Status, Scan)> {
         return Err(belay_history::Error::OnlyImported(run.slug).into());
     }
     let run = current::current_run(repo)?;
-    let situation = run_state::read(repo, &run, Baseline::Local)?;
-    let (files, unrecorded) = situation.files();
+    let run_state = run_state::read(repo, &run, Baseline::Local)?;
+    let (files, unrecorded) = run_state.files();
     let changed = work::changes(repo, &run, files, unrecorded)?;
-    let scan = situation.since_step.scan;
+    let scan = run_state.since_step.scan;
     let status = Status {
-        summary: summary(repo, &run, &situation.last, true)?,
-        drift: situation.drift,
-        reasons: situation.reasons,
-        action: situation.action,
+        summary: summary(repo, &run, &run_state.last, Some(run.id))?,
+        drift: run_state.drift,
+        reasons: run_state.reasons,
+        action: run_state.action,
         changed,
         dirty: scan.snapshot.dirty_hash().is_some(),
         unrecorded: scan.changes.clone(),
-        skipped: situation.skipped,
-        commands: situation.commands,
-        checks: situation.checks,
+        skipped: run_state.skipped,
+        commands: run_state.commands,
+        checks: run_state.checks,
         unapproved: approved_rules::unapproved_changes(repo).to_vec(),
-        review: situation.review,
-        operation: situation.operation,
+        review: run_state.review,
+        operation: run_state.operation,
         spooled: spool::spooled(repo).len(),
         store: gc::usage(repo)?,
         way_there: current::way_to(repo, &run, started_in)?,
@@ -106,17 +107,10 @@ pub fn list(repo: &Repo) -> Result<Vec<RunSummary>> {
     Ok(all)
 }
 
-/// Those at these places in the order of their last use.
+/// The recorded runs at the positions `places`, counted from the most recently used.
 pub fn recorded_runs(repo: &Repo, places: std::ops::Range<usize>) -> Result<Vec<RunSummary>> {
     let current = current::find_run(repo, &repo.worktree.head()?)?.map(|run| run.id);
-    let summary = |run: Run| {
-        summary(
-            repo,
-            &run,
-            &steps::last_step(repo, &run)?,
-            current == Some(run.id),
-        )
-    };
+    let summary = |run: Run| summary(repo, &run, &steps::last_step(repo, &run)?, current);
     let runs = repo
         .store()
         .runs()?
@@ -128,13 +122,13 @@ pub fn recorded_runs(repo: &Repo, places: std::ops::Range<usize>) -> Result<Vec<
         .collect()
 }
 
-/// Of the current run, without a look at the worktree.
+/// The current run's summary, without scanning the worktree.
 pub fn run_summary(repo: &Repo) -> Result<RunSummary> {
     let run = current::current_run(repo)?;
-    summary(repo, &run, &steps::last_step(repo, &run)?, true)
+    summary(repo, &run, &steps::last_step(repo, &run)?, Some(run.id))
 }
 
-fn summary(repo: &Repo, run: &Run, last: &Step, current: bool) -> Result<RunSummary> {
+fn summary(repo: &Repo, run: &Run, last: &Step, current: Option<RunId>) -> Result<RunSummary> {
     let links = lifecycle::links(repo, run)?;
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let asked = prompts::asked_since(repo, run, narrative.as_ref(), Some(1))?.pop();
@@ -142,7 +136,7 @@ fn summary(repo: &Repo, run: &Run, last: &Step, current: bool) -> Result<RunSumm
     let (goal, next_step) = narrative.map(|soft| (soft.goal, soft.next_step)).unzip();
     Ok(RunSummary {
         state: lifecycle::state(repo, run, last)?,
-        current,
+        current: current == Some(run.id),
         branch: run.branch.clone(),
         step: last.number,
         phase: last.checkpoint.phase.clone(),

@@ -1,4 +1,4 @@
-//! One stretch of a run's history, at a cost that does not grow with the run.
+//! One page of a run's history, read at a cost that does not grow with the run.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,9 +15,9 @@ use belay_worktree::{Line, RepoPath};
 use crate::Result;
 use crate::inspect::{self, Log};
 
-/// Read before a stretch, for the result that its first steps inherit.
+/// How many steps before a page are read, for the check result that its first steps inherit.
 const LEAD_IN: u32 = 10;
-/// Of each kind in one stretch, and of the notes.
+/// The most entries of each kind that are read for one page.
 const EVENTS_READ: u32 = 500;
 const NOTES_READ: u32 = 50;
 
@@ -33,12 +33,13 @@ codes! {
     }
 }
 
+/// A range of a run's steps, with the state of the checks on each.
 pub struct Timeline {
-    /// Without `checks`.
+    /// The entries in the range. Its `checks` is empty.
     pub log: Log,
-    /// For each of its steps.
+    /// The state of the checks on each of `log.steps`.
     pub health: Vec<Health>,
-    /// It has more prompts, notes or receipts than the log holds.
+    /// True if the range has more prompts, notes or receipts than `log` holds.
     pub is_cut: bool,
     /// The number of the run's last step.
     pub last: u32,
@@ -46,14 +47,14 @@ pub struct Timeline {
     pub notes: Vec<Note>,
 }
 
-/// The lines that a step changed.
+/// How many lines a step added and removed.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Size {
     pub added: usize,
     pub removed: usize,
 }
 
-/// It costs a diff of each file. A bundle does not count.
+/// Counts the lines that `step` changed outside bundles. It costs a diff of each file.
 pub fn size_of(repo: &Repo, step: &Step) -> Result<Size> {
     let (_, mut comparison) = inspect::show(repo, &step.number.into())?;
     comparison.changes.retain(|change| !change.path.is_bundle());
@@ -73,7 +74,7 @@ pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline>
     let last = steps::last_step(repo, &run)?.number;
     let until = until.unwrap_or(last).clamp(1, last);
     let first = (until + 1).saturating_sub(count).max(1);
-    let stretch = (first, until);
+    let range = (first, until);
     let lead = first.saturating_sub(LEAD_IN).max(1);
 
     let mut steps: Vec<Step> = store.steps_between(run.id, lead, until)?;
@@ -100,9 +101,9 @@ pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline>
         thinned: thinned::thinned_up_to(repo, &run)?.filter(|thinned| *thinned >= first),
         steps,
         receipts,
-        notes: store.entries_between(run.id, stretch, EVENTS_READ)?,
-        prompts: store.entries_between(run.id, stretch, EVENTS_READ)?,
-        observed: store.entries_between(run.id, stretch, EVENTS_READ)?,
+        notes: store.entries_between(run.id, range, EVENTS_READ)?,
+        prompts: store.entries_between(run.id, range, EVENTS_READ)?,
+        observed: store.entries_between(run.id, range, EVENTS_READ)?,
         rounds: round::rounds(repo, &run)?
             .into_iter()
             .filter(|round| is_shown(round.step))
@@ -124,7 +125,7 @@ fn is_check(stored: &StoredReceipt) -> bool {
     stored.receipt.route.kind == RouteKind::EvaluateTest
 }
 
-/// Bundles are no input of a check.
+/// Whether `step` changed nothing but bundles, which are no input of a check.
 fn has_only_bundles(step: &Step) -> bool {
     let is_bundle =
         |(_, path): &(_, String)| RepoPath::new(path.as_str()).is_some_and(|path| path.is_bundle());
@@ -137,7 +138,8 @@ fn health_of(steps: &[Step], receipts: &[StoredReceipt], green: &[u32]) -> Vec<H
             .iter()
             .filter(move |stored| is_check(stored) && stored.summary.step == number)
     };
-    // By snapshot, so that a step which is rewound to has its result again. A failure outweighs a pass.
+    // By snapshot, so that a step which is rewound to has its result again. A failure outweighs a
+    // pass.
     let has_failed =
         |step: &&Step| checks_at(step.number).any(|stored| stored.summary.outcome.is_failure());
     let red: HashSet<_> = steps

@@ -1,15 +1,15 @@
 //! Making a script stop when an `&&` list fails.
 //!
-//! `sh -e` ignores a failure on the left of `&&`, so `build && test; cleanup` would succeed although
-//! the build failed and no test ran.
+//! `sh -e` ignores a failure on the left of `&&`, so `build && test; cleanup` would succeed
+//! although the build failed and no test ran.
 
-/// A list that starts with one of these asks a question, as in `[ -f .env ] && . ./.env`.
+/// A list that starts with one of these is a condition, as in `[ -f .env ] && . ./.env`.
 const CONDITIONS: [&str; 12] = [
     "[", "[[", "test", "!", "command", "type", "which", "hash", "if", "elif", "while", "until",
 ];
-/// A list whose last command starts with one of these goes on past the next `;`.
+/// A list whose last command starts with one of these continues past the next `;`.
 const OPENERS: [&str; 5] = ["if", "for", "while", "until", "case"];
-/// These may stand before a list's first command.
+/// Keywords that may come before a list's first command.
 const KEYWORDS: [&str; 3] = ["then", "else", "do"];
 
 /// `script` with `|| exit` after each `&&` list that more commands follow. Lists in brackets, and
@@ -47,7 +47,7 @@ pub(super) fn exit_on_failure(script: &str) -> String {
                 length = 2;
                 list.last_and = (next == '&').then_some(list.text.len() + 2);
             }
-            (_, ';' | '\n') if is_top_level && !list.goes_on() => {
+            (_, ';' | '\n') if is_top_level && !list.continues() => {
                 let is_guarded = list.can_hide_failure() && !rest[1..].trim().is_empty();
                 guarded += &std::mem::take(&mut list).text;
                 guarded += if is_guarded { " || exit" } else { "" };
@@ -67,12 +67,12 @@ pub(super) fn exit_on_failure(script: &str) -> String {
 #[derive(Default)]
 struct List {
     text: String,
-    /// Where its last command starts, if `&&` is before that.
+    /// The offset in `text` of the last command, if `&&` comes before that command.
     last_and: Option<usize>,
 }
 
 impl List {
-    fn goes_on(&self) -> bool {
+    fn continues(&self) -> bool {
         let text = self.text.trim_end();
         text.ends_with("&&") || text.ends_with('|')
     }

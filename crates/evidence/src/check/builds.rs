@@ -17,7 +17,7 @@ use walkdir::WalkDir;
 use crate::surroundings::OUTPUT_FOLDERS;
 use crate::{Result, inputs};
 
-/// How many entries of one such folder are looked at.
+/// How many entries of one output folder are read.
 const ENTRY_LIMIT: usize = 2000;
 /// Words in the name or the command of a check that may well be a build.
 const BUILD_WORDS: [&str; 10] = [
@@ -29,10 +29,11 @@ const BUILD_WORDS: [&str; 10] = [
 pub(super) struct Builds {
     /// The checks that have run here, by name.
     checks: BTreeMap<String, Role>,
-    /// The output as the last check left it.
+    /// A digest of the output folders as the last check left them.
     output: Option<Digest>,
 }
 
+/// Whether a check is a build, and if so, the state of its output.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Role {
@@ -45,7 +46,7 @@ enum Role {
 }
 
 impl Builds {
-    /// As they stand at `now`.
+    /// Loads the worktree's build state, and marks builds as outdated if the output has changed.
     pub fn load(repo: &Repo, now: &PinnedStep) -> Result<Self> {
         let mut builds: Self = Self::file(repo)?.read().unwrap_or_default();
         let output = output_digest(repo.root(), &now.since_step.scan);
@@ -89,8 +90,8 @@ impl Builds {
             .collect()
     }
 
-    /// Notes that `check` has run, and returns whether it is a build. `passed_on` are its inputs if
-    /// it passed, and `after` is the worktree at its end.
+    /// Notes that `check` has run, and returns whether it is a build. `passed_on` is the digest of
+    /// its inputs if it passed, and `after` is the scan at its end.
     pub fn note_execution(
         mut self,
         repo: &Repo,
@@ -120,7 +121,7 @@ impl Builds {
     }
 }
 
-/// False for a check that is plainly a test, whose own build serves no other.
+/// Whether `check` could be a build. A test is not: what it builds serves no other check.
 fn may_be_build(check: &Check) -> bool {
     check.name.is_some() && check.definition.junit.is_none() && !check.title().contains("test")
 }
@@ -131,7 +132,7 @@ fn looks_like_build(check: &Check) -> bool {
     may_be_build(check) && words.any(|word| BUILD_WORDS.contains(&word))
 }
 
-/// Of the names, sizes and times in every ignored output folder. `None` if there is none.
+/// A digest of the names, sizes and times in the ignored output folders, if there are any.
 fn output_digest(root: &Path, scan: &Scan) -> Option<Digest> {
     let is_output = |path: &&Path| OUTPUT_FOLDERS.iter().any(|name| path.ends_with(name));
     let mut folders = scan.ignored().filter(is_output).peekable();

@@ -16,12 +16,12 @@ use jiff::SignedDuration;
 use crate::Result;
 use crate::receipt::StoredReceipt;
 
-/// A file whose content is dated this long before its last change was moved into place.
+/// A file whose mtime is this much older than its ctime was moved or copied into place.
 const BACKDATED: SignedDuration = SignedDuration::from_millis(10);
 const BYTECODE_FOLDER: &str = "__pycache__";
 
-/// Gives the present time to each changed file that has an old one, as after `mv a.bak a` or
-/// `cp -p`. Returns whether there was one.
+/// Updates the mtime of each changed file that has an old one, as after `mv a.bak a` or `cp -p`.
+/// Returns whether any file was touched.
 pub(super) fn touch_backdated_files(repo: &Repo, check: &Check, now: &PinnedStep) -> Result<bool> {
     let last: Option<StoredReceipt> = repo
         .store()

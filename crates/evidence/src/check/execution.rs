@@ -40,7 +40,7 @@ pub(super) struct WatchedStep {
 }
 
 impl WatchedStep {
-    /// Watches the folders that matter to any of `next`, the checks that may run after it.
+    /// Takes a step, and watches the folders that matter to `next`, the checks that may follow it.
     pub fn take(repo: &Repo, cause: Cause, next: &[Check]) -> Result<Self> {
         let folders = FolderWatch::new(&repo.worktree, next.iter().map(Check::scope).collect());
         let step = pinned_step::take_watched(repo, cause, &folders)?;
@@ -48,8 +48,8 @@ impl WatchedStep {
     }
 }
 
-/// Runs the check, and stores its receipt. `latest` saves a scan if it was taken just now. The
-/// returned step can do the same for any of the `later` checks.
+/// Runs the check and stores its receipt. `latest` is a step that was just taken, which saves a
+/// scan. The returned step can serve as `latest` for any of the `later` checks.
 pub(super) fn execute(
     repo: &Repo,
     prepared: Prepared<'_>,
@@ -98,11 +98,11 @@ pub(super) fn execute(
     });
     result
         .remarks
-        .extend(inputs::idle_patterns(repo, check, &before.pinned)?);
-    // A failure counts anyway, and a command that has no `paths` could never do better.
-    let is_doubted = !result.status.is_failure() && repo.config.can_narrow(check);
+        .extend(inputs::unmatched_patterns(repo, check, &before.pinned)?);
+    // A failure counts anyway. A check that cannot be given `paths` only gets a remark.
+    let needs_all_files = !result.status.is_failure() && repo.config.can_narrow(check);
     match absent {
-        Some(path) if is_doubted => inputs.unpinned.push(format!(
+        Some(path) if needs_all_files => inputs.unpinned.push(format!(
             "{path}: left out by a sparse checkout, and not by `paths`"
         )),
         Some(path) => result.remarks.push(format!(
@@ -127,7 +127,7 @@ pub(super) fn execute(
         .extend(changed_meanwhile(repo, check, &before, after, watch)?);
 
     let (output, cut) = output.finish(repo.store())?;
-    let evidence = NewReceipt {
+    let new_receipt = NewReceipt {
         kind: RouteKind::EvaluateTest,
         inputs: InputsDocument::new(repo, check, &before.pinned, inputs)?,
         result,
@@ -137,14 +137,20 @@ pub(super) fn execute(
         ),
     };
     if let Some(spool) = spool {
-        spool::spool(repo, spool, &evidence, stamp.as_ref())?;
+        spool::spool(repo, spool, &new_receipt, stamp.as_ref())?;
     }
-    let stored =
-        receipt::store_stamped(repo, unique_id(), &before.run, before.step, evidence, stamp)?;
+    let stored = receipt::store_stamped(
+        repo,
+        unique_id(),
+        &before.run,
+        before.step,
+        new_receipt,
+        stamp,
+    )?;
     Ok((stored, watched_after))
 }
 
-/// How many files that changed during an execution a receipt names.
+/// How many of the files that changed during an execution are named in its receipt.
 const NAMED: usize = 20;
 
 /// Why the inputs are not pinned: the files that changed, or may have changed and changed back.
@@ -157,8 +163,8 @@ fn changed_meanwhile(
 ) -> Result<Vec<String>> {
     let objects = repo.objects();
     let mut changes = objects.compare(&before.pinned, &after.pinned)?;
-    // A step may have seen a file change and change back. A test's own new files come and go,
-    // but not those that a tool was given by name.
+    // A step in between may show a file that changed and changed back. New files are taken for the
+    // test's temporary ones, unless an agent's tool named them.
     for number in (before.step + 1..after.step).filter(|_| before.run.id == after.run.id) {
         let step = steps::numbered(repo, &before.run, number)?;
         let between = steps::snapshot_of(repo, &before.run, &step)?;

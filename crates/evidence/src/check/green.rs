@@ -7,8 +7,7 @@ use crate::Result;
 use crate::freshness::{CheckState, Freshness};
 use crate::receipt::StoredReceipt;
 
-/// Whether every one of the `declared` checks passes. Where none is declared, the commands that
-/// were just run stand in.
+/// Whether all `declared` checks pass, or, if none is declared, all the commands in `just_run`.
 pub(super) fn is_green<'a>(
     declared: &[Freshness],
     just_run: impl IntoIterator<Item = &'a StoredReceipt>,

@@ -1,4 +1,4 @@
-//! Running checks, and binding each result to the content it was got on.
+//! Running checks, and tying each result to the content that it ran on.
 
 mod and_lists;
 mod builds;
@@ -35,25 +35,27 @@ use self::spool::Spool;
 use crate::freshness::{self, Freshness};
 use crate::isolation::Checkout;
 use crate::receipt::StoredReceipt;
-use crate::surroundings::ignored_files;
+use crate::surroundings::ignored_files::{self, ToolPhase};
 use crate::{Error, Result};
 
+/// Which checks to run.
 #[derive(Debug, Clone)]
 pub enum CheckSelection {
-    /// With no names, all of them.
+    /// The named checks of `belay.toml`, or all if `names` is empty. `if_stale` skips fresh ones.
     Declared {
         names: Vec<CheckName>,
         if_stale: bool,
     },
-    /// Run from the folder it was given in, without a shell. It never stands for a declared check.
+    /// A command line, run in the current folder without a shell. It counts for no declared check.
     AdHoc(Vec<OsString>),
 }
 
+/// One check's result from [`run`].
 pub struct CheckResult {
     pub stored: StoredReceipt,
-    /// It was fresh, so it was not run again.
+    /// True if the check had a fresh result, and so was not run again.
     pub is_reused: bool,
-    /// Of a declared check, once all have run.
+    /// A declared check's state after all the checks have run.
     pub freshness: Option<Freshness>,
 }
 
@@ -66,22 +68,23 @@ impl CheckResult {
         }
     }
 
-    /// A pass is no good if it is stale already, or if the same content has also failed.
+    /// Whether the check passed, and the pass is neither stale already nor flaky.
     pub fn is_green(&self) -> bool {
         self.stored.summary.is_pinned_pass()
             && green::is_green(self.freshness.as_slice(), [&self.stored])
     }
 }
 
+/// Runs the selected checks, and stores a receipt for each. Outdated builds run first.
 pub fn run(
     repo: &Repo,
-    which: &CheckSelection,
+    selection: &CheckSelection,
     listener: &mut dyn Listener,
     spool: Option<&Spool>,
 ) -> Result<Vec<CheckResult>> {
     repo.require_config()?;
-    let (mut checks, mut reusable) = match which {
-        CheckSelection::AdHoc(words) => (vec![ad_hoc(repo, words)?], Vec::new()),
+    let (mut checks, mut reusable) = match selection {
+        CheckSelection::AdHoc(argv) => (vec![ad_hoc(repo, argv)?], Vec::new()),
         CheckSelection::Declared { names, if_stale } => {
             let chosen = repo.config.select(names)?;
             (
@@ -96,12 +99,12 @@ pub fn run(
     };
     // The scan after one check is also the scan before the next.
     let mut latest = None;
-    let is_declared = matches!(which, CheckSelection::Declared { .. });
+    let is_declared = matches!(selection, CheckSelection::Declared { .. });
     let has_work = checks
         .iter()
         .any(|check| result_of(check, &reusable).is_none());
     if is_declared && has_work && repo.config.declared().len() > 1 {
-        // The others may run what these build.
+        // Outdated builds go first, since the other checks may run their output.
         let now = WatchedStep::take(repo, Cause::BeforeCheck, &checks)?;
         let builders = Builds::load(repo, &now.step)?.outdated(repo, &now.step)?;
         let is_builder =
@@ -117,7 +120,7 @@ pub fn run(
     let mut results = Vec::from_iter(reused.map(|stored| CheckResult::new(stored.clone(), true)));
     checks.retain(|check| result_of(check, &reusable).is_none());
 
-    // A formatter overwrites what no step may hold yet.
+    // Take a step first: `prepare` may be a formatter that overwrites unrecorded edits.
     let has_prepare = checks
         .iter()
         .any(|check| check.definition.prepare.is_some());
@@ -131,8 +134,8 @@ pub fn run(
         let mut output = Output::new(repo.store(), &redactor)?;
         let refusal = CheckRunner::in_worktree(repo, check, listener)?
             .prepare(check.title(), &mut |bytes| output.push(bytes));
-        let command = match which {
-            CheckSelection::AdHoc(words) => program(words),
+        let command = match selection {
+            CheckSelection::AdHoc(argv) => program(argv),
             CheckSelection::Declared { .. } => shell(&check.definition.run),
         };
         ready.push(Prepared {
@@ -177,7 +180,7 @@ fn result_of<'a>(check: &Check, results: &'a [StoredReceipt]) -> Option<&'a Stor
         .find(|stored| stored.summary.check == check.name)
 }
 
-/// Marks the step if it is green, and tells each result how its check stands now.
+/// Marks the last step as green or not, and fills in each result's `freshness`.
 fn conclude(
     repo: &Repo,
     mut results: Vec<CheckResult>,
@@ -197,13 +200,15 @@ fn conclude(
     Ok(results)
 }
 
-/// Notes what a tool does to the checks' rules and surroundings. Call before its event is heard.
+/// Notes a tool's changes to the checks' rules and surroundings. Call before handling its event.
 pub fn note_for_checks(repo: &Repo, kind: &EventKind) -> Result<()> {
     match kind {
-        EventKind::BeforeTool(tool) => ignored_files::note_ignored_files(repo, tool, false),
+        EventKind::BeforeTool(tool) => {
+            ignored_files::note_ignored_files(repo, tool, ToolPhase::Before)
+        }
         EventKind::AfterTool { tool, .. } => {
             approved_rules::note_rules_after(repo, tool)?;
-            ignored_files::note_ignored_files(repo, tool, true)
+            ignored_files::note_ignored_files(repo, tool, ToolPhase::After)
         }
         _ => Ok(()),
     }
@@ -214,8 +219,7 @@ pub fn has_ignored_edits_since(repo: &Repo, time: jiff::Timestamp) -> bool {
     ignored_files::has_edits_since(repo, time)
 }
 
-/// Runs each check's `setup`, which a new worktree needs as a scratch checkout does. Returns
-/// why one failed, if one did.
+/// Runs each check's `setup` in a task's new worktree. Returns the reason if one fails.
 pub fn set_up(repo: &Repo, listener: &mut dyn Listener) -> Result<Option<String>> {
     Checkout::mark_as_task(&repo.worktree).map_err(Error::file(repo.root()))?;
     for check in repo.config.declared() {
@@ -227,17 +231,17 @@ pub fn set_up(repo: &Repo, listener: &mut dyn Listener) -> Result<Option<String>
     Ok(None)
 }
 
-fn ad_hoc(repo: &Repo, words: &[OsString]) -> Result<Check> {
+fn ad_hoc(repo: &Repo, argv: &[OsString]) -> Result<Check> {
     let here = repo.repo_path(".".as_ref())?;
     let definition = CheckDefinition {
-        run: redaction::command_line(repo, words)?,
+        run: redaction::command_line(repo, argv)?,
         cwd: here.map(|path| RelativePath(path.as_path().to_string_lossy().into_owned())),
         ..CheckDefinition::default()
     };
     Ok(Check::new(None, definition, &repo.config.reports()))
 }
 
-/// The results that need not be got again. One that was cut short is no result.
+/// The receipts of the checks that need not run again. An interrupted execution does not count.
 fn fresh_results(repo: &Repo) -> Result<Vec<StoredReceipt>> {
     let states = freshness::present_states(repo)?.into_iter();
     let fresh = states.filter(|state| state.passes + state.failures > 0);
@@ -246,7 +250,8 @@ fn fresh_results(repo: &Repo) -> Result<Vec<StoredReceipt>> {
         .collect())
 }
 
-/// A declared check's bare command, unless running the check means the same and can be recorded.
+/// The bare command of the check `name`, to run instead of the check. `None` if `location` is the
+/// check's own folder and a receipt can be recorded, so that the check should run as usual.
 pub fn plain_command(
     location: &Location,
     repo: Option<&Repo>,
@@ -273,12 +278,13 @@ pub fn plain_command(
         .map(|check| shell(&check.definition.run)))
 }
 
-fn program(words: &[OsString]) -> Command {
-    let mut command = Command::new(words.first().map_or("".as_ref(), OsString::as_os_str));
-    command.args(words.iter().skip(1));
+fn program(argv: &[OsString]) -> Command {
+    let mut command = Command::new(argv.first().map_or("".as_ref(), OsString::as_os_str));
+    command.args(argv.iter().skip(1));
     command
 }
 
+/// Whether `dir` is the folder that `check` runs in.
 pub fn is_folder_of(repo: &Repo, check: &Check, dir: &Path) -> bool {
     let cwd = check.definition.cwd.as_ref().map_or(".", |cwd| &cwd.0);
     let folders = dir

@@ -12,6 +12,7 @@ use crate::Result;
 const START_LIMIT: u64 = 24 << 20;
 const END_LIMIT: usize = 8 << 20;
 
+/// A writer that redacts a command's output, and keeps its start and its end.
 pub(crate) struct Output<'a> {
     redaction: Redaction<'a>,
     clean: Vec<u8>,
@@ -22,7 +23,7 @@ struct Kept {
     file: NamedTempFile,
     hasher: Hasher,
     size: u64,
-    /// The latest bytes past the start.
+    /// The last bytes of the output beyond `START_LIMIT`.
     end: VecDeque<u8>,
     cut: u64,
     /// A full disk does not stop the command; it is reported afterwards.
@@ -51,7 +52,7 @@ impl<'a> Output<'a> {
         self.clean.clear();
     }
 
-    /// Stores it, and returns how many bytes were cut out.
+    /// Stores the output. Returns its reference, and how many bytes were cut out.
     pub fn finish(self, store: &Store) -> Result<(ArtifactRef, u64)> {
         let Self {
             redaction,

@@ -11,17 +11,19 @@ const TICK: Duration = Duration::from_millis(20);
 
 /// Follows the commands of a check as they run.
 pub trait Listener {
+    /// Called when a command starts.
     fn starting(&mut self, title: &str, command: &str);
-    /// Standard output and standard error together, as they come and not redacted.
+    /// Receives standard output and standard error together, as they come and not redacted.
     fn output(&mut self, bytes: &[u8]);
     /// Whether the person has asked to stop.
     fn is_cancelled(&self) -> bool;
-    /// For a check that has none of its own.
+    /// The timeout for a check that has none of its own.
     fn timeout(&self) -> Option<Duration> {
         None
     }
 }
 
+/// How a supervised command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Exited(Exit),
@@ -29,7 +31,7 @@ pub enum Ending {
     Interrupted,
 }
 
-/// Fails if the command cannot be started.
+/// Runs `command` with its two outputs joined. It is an error only if it cannot start.
 pub(super) fn execute(
     mut command: Command,
     timeout: Option<Duration>,
@@ -44,7 +46,8 @@ pub(super) fn execute(
     supervise(command, pipe, timeout, listener, keep)
 }
 
-/// `pipe` is the other end of one of the command's outputs.
+/// Runs `command` until it exits, times out or is cancelled, then ends its process group. What is
+/// read from `pipe`, the other end of one of its outputs, goes to `listener` and `keep`.
 pub fn supervise(
     command: Command,
     pipe: PipeReader,
@@ -85,7 +88,7 @@ pub fn supervise(
 
 struct Supervised {
     group: ProcessGroup,
-    /// `None` once every writer has closed it.
+    /// The command's output. `None` once every writer has closed it.
     pipe: Option<PipeReader>,
     buffer: Vec<u8>,
 }

@@ -19,7 +19,7 @@ const TEXT_LIMIT: usize = 500;
 /// The reports that an execution is about to write.
 pub(crate) struct Reports {
     root: PathBuf,
-    /// With the files that each matched beforehand, so that an old report is never taken for new.
+    /// Each pattern with the files that it matched beforehand, so that old reports are recognised.
     patterns: Vec<(ReportPattern, BTreeMap<PathBuf, FileStamp>)>,
 }
 
@@ -30,12 +30,12 @@ struct Findings {
     reports: BTreeMap<PathBuf, Vec<TestCase>>,
     cases: usize,
     old: BTreeSet<PathBuf>,
-    /// Why they cannot bear out a pass.
+    /// The reasons why the reports cannot confirm a pass.
     problems: Vec<String>,
 }
 
 impl Reports {
-    /// Call before the command starts. `root` is the checkout that it runs in.
+    /// Notes which reports exist in the checkout at `root`. Call before the command starts.
     pub fn expect(root: &Path, definition: &CheckDefinition) -> Self {
         let with_files = |pattern| {
             let files = files(root, &pattern);
@@ -47,7 +47,7 @@ impl Reports {
         }
     }
 
-    /// Adds the tests to `result`, and takes away a pass that the reports do not bear out.
+    /// Adds the tests to `result`, and downgrades a pass that the reports do not confirm.
     pub fn judge(&self, result: &mut ResultDocument, redactor: &Redactor) {
         if self.patterns.is_empty() || result.status == Outcome::Refused {
             return;
@@ -62,7 +62,7 @@ impl Reports {
         for cases in found.reports.values() {
             retries::fold(cases, &mut tests, &mut flaky);
         }
-        // The runner knows better: a failure that looks retried was not made good.
+        // The runner failed, so a failure that looks as if a retry fixed it was a real one.
         if !is_exit_zero && tests.iter().all(|test| test.status != TestStatus::Failed) {
             let cases = found.reports.values().flatten();
             (tests, flaky) = (cases.map(|case| case.test.clone()).collect(), Vec::new());
@@ -104,7 +104,7 @@ impl Reports {
         }
     }
 
-    /// Each pattern must give a new report with a test in it.
+    /// Reads the new reports that match `pattern`. It is a problem if none of them has a test.
     fn read(
         &self,
         pattern: &ReportPattern,
@@ -151,16 +151,16 @@ impl Reports {
         }
     }
 
-    /// Text from a report: the same in every checkout, with no local path for a bundle to carry.
-    /// It is cut last, since half a secret is no longer recognised.
+    /// Redacts text from a report and strips the checkout's path, which a bundle must not carry.
+    /// The text is shortened last, since half a secret is no longer recognised.
     fn storable(&self, text: &str, redactor: &Redactor) -> String {
         let root = format!("{}/", self.root.to_string_lossy());
         one_line(&redactor.text(&text.replace(&root, "")), TEXT_LIMIT)
     }
 }
 
-/// Names the files that `junit` takes out of the tree although they are no reports. An edit to
-/// such a file would go unnoticed.
+/// Names the files that match `junit` but are not reports. They are left out of the inputs, so an
+/// edit to one would go unnoticed.
 pub(super) fn hidden_sources(root: &Path, patterns: &[ReportPattern], scan: &Scan) -> Vec<String> {
     if patterns.is_empty() {
         return Vec::new();

@@ -50,7 +50,7 @@ impl<'a> CheckRunner<'a> {
         })
     }
 
-    /// Runs the check's `setup`, if it has one. A failure gives the result of a check that never started.
+    /// Runs the check's `setup`, if any. If that fails, returns the result to record for the check.
     pub fn set_up(&mut self, title: &str) -> Option<ResultDocument> {
         let script = self.definition.setup.as_deref()?;
         self.run_before(title, script, Stage::Setup, &mut |_| {})
@@ -85,6 +85,7 @@ impl<'a> CheckRunner<'a> {
         Some(result)
     }
 
+    /// Runs the check's main command, and reads its JUnit reports.
     pub fn run(
         &mut self,
         title: &str,
@@ -125,8 +126,8 @@ impl<'a> CheckRunner<'a> {
         };
         let root = self.root;
         let refusal = || {
-            let doubt = (stage == Stage::Run).then(|| isolation.doubt(root))??;
-            Some(ResultDocument::of(Outcome::Refused, None).with_remark(doubt))
+            let reason = (stage == Stage::Run).then(|| isolation.refusal_reason(root))??;
+            Some(ResultDocument::of(Outcome::Refused, None).with_remark(reason))
         };
         if let Some(refusal) = refusal() {
             return refusal;
@@ -154,7 +155,7 @@ impl<'a> CheckRunner<'a> {
                 .with_remark(format!("it cannot be started: {error}")),
         };
         result.duration_ms = started.elapsed().as_millis() as u64;
-        // The other checkout may have changed meanwhile. Then a failure is as void as a pass.
+        // The other checkout may have changed meanwhile, which invalidates a pass or a failure.
         match result.status {
             Outcome::Passed | Outcome::Failed => refusal().unwrap_or(result),
             _ => result,
@@ -162,8 +163,8 @@ impl<'a> CheckRunner<'a> {
     }
 }
 
-/// Runs a check on `snapshot` without touching the worktree. `prepare` is not run: the
-/// snapshot is what is being asked about.
+/// Runs a check on `snapshot` in a scratch checkout. `prepare` is skipped, because it could change
+/// the content under test.
 pub(crate) fn run_in_scratch(
     repo: &Repo,
     scratch: &mut Scratch,

@@ -9,7 +9,7 @@ const PIPEFAIL_OR_REFUSE: &str = "(set -o pipefail) 2>/dev/null || { \
     echo 'belay: this sh cannot see a failure inside a pipeline; install bash' >&2; exit 126; \
     }; set -o pipefail; ";
 
-/// `test | tail` fails when `test` does, and a script stops at its first command that fails.
+/// A shell command for `script` that stops at the first failure, even one inside a pipeline.
 pub(super) fn shell(script: &str) -> Command {
     let script = &exit_on_failure(script);
     let has_bash = belay_platform::find_program("bash").is_some();

@@ -1,7 +1,7 @@
 //! Checks that run where the store is read-only, as in Codex's sandbox.
 //!
 //! They use a throwaway store, and leave their evidence in a folder outside it. The next Belay
-//! process that can write takes it in.
+//! process that can write imports it.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -35,7 +35,7 @@ const STEPS_SEARCHED: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Spooled {
-    /// Makes taking it in twice, after a crash, store one receipt.
+    /// The execution's id, so that a second import after a crash stores no second receipt.
     event: String,
     inputs: InputsDocument,
     result: ResultDocument,
@@ -47,8 +47,8 @@ struct Spooled {
 /// The folder in which results wait while the store is read-only.
 pub struct Spool(PathBuf);
 
-/// Opens a repository to run checks in. Where its store is read-only, it gets a temporary one, and a
-/// spool for the results.
+/// Opens a repository to run checks in. Where its store is read-only, it gets a temporary one, and
+/// a spool for the results.
 pub fn open_for_checks(
     location: &Location,
     progress: Rc<dyn Progress>,
@@ -77,24 +77,24 @@ fn spool_prefix(repo: &Repo) -> String {
     format!("check-{:.16}-", Digest::of(repo.worktree.name().as_bytes()))
 }
 
-/// The folder gets its name last, so it is whole or absent.
+/// Writes one result to the spool. Its folder is renamed into place, so it is whole or absent.
 pub(super) fn spool(
     repo: &Repo,
     Spool(spool): &Spool,
-    evidence: &NewReceipt,
+    new_receipt: &NewReceipt,
     stamp: Option<&SurroundingsStamp>,
 ) -> Result<()> {
     let spooled = Spooled {
         event: unique_id(),
-        inputs: evidence.inputs.clone(),
-        result: evidence.result.clone(),
-        missing: evidence.missing.clone(),
+        inputs: new_receipt.inputs.clone(),
+        result: new_receipt.result.clone(),
+        missing: new_receipt.missing.clone(),
         stamp: stamp.cloned(),
     };
     let write = || -> io::Result<()> {
         let folder = tempfile::tempdir_in(spool)?;
         fs::write(folder.path().join(EVIDENCE), serde_json::to_vec(&spooled)?)?;
-        if let Some(output) = &evidence.output {
+        if let Some(output) = &new_receipt.output {
             fs::copy(
                 repo.store().output_path(&output.digest),
                 folder.path().join(OUTPUT),
@@ -111,7 +111,7 @@ pub(super) fn spool(
     write().map_err(Error::file(spool))
 }
 
-/// This worktree's results that wait to be taken in, oldest first.
+/// The folders of this worktree's results that wait to be imported, oldest first.
 pub fn spooled(repo: &Repo) -> Vec<PathBuf> {
     let dirs = fallback_dir::existing(repo.store().dir()).into_iter();
     let entries = dirs
@@ -129,7 +129,7 @@ pub fn spooled(repo: &Repo) -> Vec<PathBuf> {
     paths
 }
 
-/// For commands that find results waiting because no hook has come since.
+/// Takes a step and imports the spooled results, if any wait and the store is writable.
 pub fn import_waiting(repo: &Repo) -> Result<()> {
     if spooled(repo).is_empty() || repo.store().require_writable().is_err() {
         return Ok(());
@@ -137,12 +137,12 @@ pub fn import_waiting(repo: &Repo) -> Result<()> {
     import_spool(repo, &pinned_step::take(repo, Cause::AfterCheck)?.run)
 }
 
-/// Call when the last step of `run` holds the worktree as it is.
+/// Imports this worktree's spooled results into `run`, whose last step must match the worktree.
 pub fn import_spool(repo: &Repo, run: &Run) -> Result<()> {
     if spooled(repo).is_empty() || repo.require_config().is_err() {
         return Ok(());
     }
-    let _only_taker = repo.store().lock("spool", Duration::from_secs(30))?;
+    let _lock = repo.store().lock("spool", Duration::from_secs(30))?;
     let mut outcome = Ok(());
     for folder in spooled(repo) {
         match read(&folder) {
@@ -150,7 +150,7 @@ pub fn import_spool(repo: &Repo, run: &Run) -> Result<()> {
                 import_spooled(repo, run, spooled, output)?;
                 fs::remove_dir_all(&folder).map_err(Error::file(&folder))?;
             }
-            // It would fail every hook from now on. One failure is enough to show the gap.
+            // Move it aside, or it would fail every later hook. The error is reported once.
             Err(error) => {
                 let aside = folder.with_file_name(format!("damaged-{}", unique_id()));
                 let _ = fs::rename(&folder, aside);
@@ -175,26 +175,28 @@ fn import_spooled(repo: &Repo, run: &Run, spooled: Spooled, mut source: File) ->
     let step = step_with(repo, run, &inputs)?;
     let last = steps::last_step(repo, run)?.number;
     result.remarks.push(SANDBOX_REMARK.to_owned());
-    let evidence = NewReceipt {
+    let new_receipt = NewReceipt {
         kind: RouteKind::EvaluateTest,
         inputs,
         result,
         output: Some(output),
         missing,
     };
-    // Content that no step has was edited again by the same command, so it predates the last.
+    // If no step has the content, the same command edited it again before the last step.
     let before_last = last.saturating_sub(1).max(1);
     receipt::store_stamped(
         repo,
         event,
         run,
         step.unwrap_or(before_last),
-        evidence,
+        new_receipt,
         stamp,
     )?;
 
     let checks = repo.config.declared();
-    if let Some(number) = step.filter(|_| !checks.is_empty()) {
+    if let Some(number) = step
+        && !checks.is_empty()
+    {
         let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, number)?)?;
         let states = freshness::states_of(repo, &checks, Some(run), (&snapshot, &snapshot))?;
         green::mark(repo, run, number, green::is_green(&states, []))?;
@@ -222,7 +224,7 @@ fn step_with(repo: &Repo, run: &Run, inputs: &InputsDocument) -> Result<Option<u
 }
 
 fn read(folder: &Path) -> io::Result<(Spooled, File)> {
-    // Whoever wrote these could not read everything that this process can.
+    // Refuse links: the sandboxed writer could point one at a file that only this process can read.
     let open = |name| {
         if folder.join(name).symlink_metadata()?.is_file() {
             File::open(folder.join(name))
@@ -230,6 +232,6 @@ fn read(folder: &Path) -> io::Result<(Spooled, File)> {
             Err(io::Error::other(format!("{name} is not a plain file")))
         }
     };
-    let evidence = io::BufReader::new(open(EVIDENCE)?.take(EVIDENCE_LIMIT));
-    Ok((serde_json::from_reader(evidence)?, open(OUTPUT)?))
+    let reader = io::BufReader::new(open(EVIDENCE)?.take(EVIDENCE_LIMIT));
+    Ok((serde_json::from_reader(reader)?, open(OUTPUT)?))
 }

@@ -1,4 +1,4 @@
-//! Which of the receipts for some inputs were got in the present surroundings, or in the same ones.
+//! Selecting the receipts for some inputs whose surroundings match the present ones.
 
 use std::collections::BTreeSet;
 
@@ -17,19 +17,19 @@ use crate::surroundings::{
 /// The receipts for one digest of inputs, sorted out by their surroundings.
 #[derive(Default)]
 pub(crate) struct Comparable {
-    /// Those that count now, oldest first.
+    /// The receipts that count now, oldest first.
     pub receipts: Vec<StoredReceipt>,
-    /// If none does, the latest one, with the parts that have changed since.
+    /// If no receipt counts, the latest one, with the paths of the parts that have changed since.
     pub outdated: Option<(StoredReceipt, Vec<String>)>,
     /// Whether a failure in this worktree is left out.
     pub omits_failure: bool,
 }
 
-/// A receipt beside the present surroundings.
+/// A receipt, compared with the present surroundings.
 struct Candidate {
     stored: StoredReceipt,
     is_local: bool,
-    /// Its surroundings at its start and at its end. `None` for a receipt without a stamp.
+    /// Digests of its surroundings at its start and end. `None` for a receipt without a stamp.
     states: Option<[Digest; 2]>,
     changed: Vec<String>,
 }
@@ -45,7 +45,7 @@ impl Candidate {
 }
 
 impl Comparable {
-    /// `all` are oldest first. `is_here` if the question is about this worktree's files.
+    /// Sorts out `all`, given oldest first. `is_here` means that the content is this worktree's.
     pub fn among(
         all: Vec<StoredReceipt>,
         repo: &Repo,
@@ -59,7 +59,7 @@ impl Comparable {
         let now = now.transpose()?.unwrap_or_default();
         let mut all: Vec<_> = all.into_iter().map(|stored| now.compare(stored)).collect();
 
-        // What this worktree has seen for itself outweighs what others have.
+        // A finished result from this worktree outweighs those from others.
         let has_local = all.iter().any(|one| one.is_local && one.is_finished());
         let is_current = |one: &&Candidate| {
             one.changed.is_empty() && (one.is_local || one.states.is_none() || !has_local)
@@ -91,7 +91,7 @@ impl Comparable {
     }
 }
 
-/// A failure that has a pass in the same surroundings. New surroundings do not cure that.
+/// The first failure with a pass in the same surroundings. It stays flaky in new surroundings.
 fn first_flaky(all: &[Candidate]) -> Option<&Candidate> {
     let passes = all.iter().filter(|one| one.outcome() == Outcome::Passed);
     let passes: BTreeSet<_> = passes.filter_map(|pass| pass.states).collect();
@@ -109,14 +109,14 @@ fn first_flaky(all: &[Candidate]) -> Option<&Candidate> {
 struct Present {
     worktree: Option<Digest>,
     readings: Readings,
-    memory: SurroundingsState,
+    saved_state: SurroundingsState,
 }
 
 impl Present {
-    /// It looks wherever this worktree's receipts did.
+    /// Reads the surroundings in all the places that this worktree's `receipts` recorded.
     fn read(repo: &Repo, check: &Check, receipts: &[StoredReceipt]) -> Result<Self> {
         let root = repo.root();
-        let memory = SurroundingsState::load(repo)?;
+        let saved_state = SurroundingsState::load(repo)?;
         let worktree = worktree_id(root);
         let stamps = receipts.iter().filter_map(|r| r.summary.stamp.as_ref());
         let mut places = Places::default();
@@ -133,8 +133,8 @@ impl Present {
         }
         Ok(Self {
             worktree: Some(worktree),
-            readings: read(root, check, &places, &memory),
-            memory,
+            readings: read(root, check, &places, &saved_state),
+            saved_state,
         })
     }
 
@@ -150,11 +150,11 @@ impl Present {
             let then = stamp.and_then(|stamp| stamp.parts.get(path));
             let then = then.map(|part| part.digest);
             let digest = reading.digest;
-            let is_anothers = matches!(
+            let is_incomparable = matches!(
                 kind,
                 PartKind::Program | PartKind::Environment | PartKind::IgnoredSource
             ) && (then.is_none() || !is_local);
-            if is_anothers || kind == PartKind::SetUp || self.holds(path, then) {
+            if is_incomparable || kind == PartKind::SetUp || self.is_unchanged(path, then) {
                 continue;
             }
             // Without a stamp from here, only the time says whether a part has changed since.
@@ -173,7 +173,7 @@ impl Present {
         let gone = own.filter(|(path, part)| {
             part.kind != PartKind::SetUp
                 && !self.readings.contains_key(*path)
-                && !self.holds(path, Some(part.digest))
+                && !self.is_unchanged(path, Some(part.digest))
         });
         changed.extend(gone.map(|(path, _)| path.clone()));
         Candidate {
@@ -184,10 +184,10 @@ impl Present {
         }
     }
 
-    /// Whether the part is still in the state `then`, but for what checks did to it.
-    fn holds(&self, path: &str, then: Option<Digest>) -> bool {
+    /// Whether the part at `path` still has the digest `then`, apart from changes that checks made.
+    fn is_unchanged(&self, path: &str, then: Option<Digest>) -> bool {
         let now = self.readings.get(path).map(|(_, reading)| reading.digest);
-        let by_checks = self.memory.changed_by_checks.get(path);
+        let by_checks = self.saved_state.changed_by_checks.get(path);
         then == now
             || by_checks.is_some_and(|states| states.last() == Some(&now) && states.contains(&then))
     }

@@ -19,6 +19,7 @@ use crate::surroundings::SurroundingsStamp;
 use crate::{Result, inputs};
 
 codes! {
+    /// A declared check's state on some content.
     pub enum CheckState: "check state" {
         Passed = "passed",
         Failed = "failed",
@@ -30,20 +31,21 @@ codes! {
     }
 }
 
+/// A declared check's state, with the evidence for it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Freshness {
     pub name: CheckName,
     pub state: CheckState,
     /// The receipt that the state rests on.
     pub receipt: Option<ReceiptId>,
-    /// On the present inputs.
+    /// How often it passed on the present inputs. `failures` counts likewise.
     pub passes: usize,
     pub failures: usize,
     /// The files that made it stale.
     pub changed: Vec<RepoPath>,
-    /// An agent ran the command itself, after the latest receipt.
+    /// An agent's own execution of the command, if one came after the latest receipt.
     pub observed: Option<ObservedCheck>,
-    /// All this in a short sentence.
+    /// The state and its reason, in a short sentence.
     pub summary: String,
     #[serde(skip)]
     pub stored: Option<Box<StoredReceipt>>,
@@ -63,7 +65,7 @@ impl Freshness {
     }
 }
 
-/// `None` if no check of that name is declared.
+/// The state of the check `name`. `None` if no such check is declared.
 pub fn freshness_of(repo: &Repo, name: &str) -> Result<Option<Freshness>> {
     let mut declared = repo.config.declared().into_iter();
     if !declared.any(|check| check.title() == name) {
@@ -76,7 +78,7 @@ pub fn freshness_of(repo: &Repo, name: &str) -> Result<Option<Freshness>> {
     Ok(states.into_iter().find(|state| state.name.as_str() == name))
 }
 
-/// Looks at the worktree without taking a step.
+/// The declared checks' states on the worktree, which is scanned without taking a step.
 pub fn present_states(repo: &Repo) -> Result<Vec<Freshness>> {
     let run = current::find_run(repo, &repo.worktree.head()?)?;
     check_states(
@@ -86,7 +88,7 @@ pub fn present_states(repo: &Repo) -> Result<Vec<Freshness>> {
     )
 }
 
-/// It looks at the worktree only if that has the run's files.
+/// The declared checks' states on the files of `run`. The worktree is scanned only if it has them.
 pub fn states_in_run(repo: &Repo, run: &Run) -> Result<Vec<Freshness>> {
     match current::files_elsewhere(repo, run)? {
         Some(files) => states_elsewhere(repo, run, &files),
@@ -94,13 +96,14 @@ pub fn states_in_run(repo: &Repo, run: &Run) -> Result<Vec<Freshness>> {
     }
 }
 
+/// The checks' states on `files`, a snapshot of a run that is not checked out here.
 pub fn states_elsewhere(repo: &Repo, run: &Run, files: &Snapshot) -> Result<Vec<Freshness>> {
     let own = committed_text::config_in(repo, files);
     let declared = own.as_ref().unwrap_or(&repo.config).declared();
     states_of(repo, &declared, Some(run), (files, files))
 }
 
-/// Of every declared check. Without one, this costs nothing.
+/// The declared checks' states on the content of `scan`. It is free if none is declared.
 pub fn check_states(repo: &Repo, run: Option<&Run>, scan: &mut Scan) -> Result<Vec<Freshness>> {
     let checks = repo.config.declared();
     if checks.is_empty() {
@@ -110,18 +113,19 @@ pub fn check_states(repo: &Repo, run: Option<&Run>, scan: &mut Scan) -> Result<V
     states_of(repo, &checks, run, (&pinned, &scan.snapshot))
 }
 
-/// `content` is pinned, and as a step would capture it.
+/// The states of `checks` on `content`: its pinned snapshot, then the one that a step would store.
 pub fn states_of(
     repo: &Repo,
     checks: &[Check],
     run: Option<&Run>,
     content: (&Snapshot, &Snapshot),
 ) -> Result<Vec<Freshness>> {
+    let (pinned, captured) = content;
     let states = checks
         .iter()
         .filter_map(|check| Some((check.name.clone()?, check)));
     states
-        .map(|(name, check)| freshness(repo, run, name, check, content))
+        .map(|(name, check)| freshness(repo, run, name, check, pinned, captured))
         .collect()
 }
 
@@ -138,7 +142,8 @@ fn freshness(
     run: Option<&Run>,
     name: CheckName,
     check: &Check,
-    (pinned, captured): (&Snapshot, &Snapshot),
+    pinned: &Snapshot,
+    captured: &Snapshot,
 ) -> Result<Freshness> {
     let inputs = inputs::inputs(repo, check, pinned)?;
     let on_these_inputs = if inputs.unpinned.is_empty() {
@@ -159,7 +164,7 @@ fn freshness(
     if passes + failures > 0 {
         fresh.retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
     }
-    // A pass that Belay saw for itself is the one to rest on, and to carry in a bundle.
+    // Prefer a pass from outside a sandbox, which a bundle can carry.
     if failures == 0 && fresh.iter().any(|s| !s.summary.is_from_sandbox()) {
         fresh.retain(|s| !s.summary.is_from_sandbox());
     }
@@ -191,7 +196,7 @@ fn freshness(
         if omits_failure && state == CheckState::Passed {
             summary += "; it failed with other programs, dependencies or ignored files";
         }
-        // One that proves nothing about this content is still no reason to look away.
+        // Mention a later execution that did not pass, even if it proves nothing here.
         if let Some(StoredReceipt { summary: last, .. }) = &last_of_run
             && state == CheckState::Passed
             && last.at > latest.summary.at
@@ -273,8 +278,8 @@ fn freshness(
     })
 }
 
-/// The current run's latest receipt of the check `name`, unless `status` reports a failure
-/// from an earlier one, or the run has none: then the one that `status` rests on.
+/// The current run's latest receipt of the check `name`. If the check is failing, or the run has no
+/// receipt of it, this is the receipt that `status` goes by instead.
 pub fn latest_receipt(repo: &Repo, name: &str) -> Result<Option<StoredReceipt>> {
     let run = current::current_run(repo)?;
     let latest = repo.store().receipts_of_check(run.id, name, 1)?.pop();

@@ -1,4 +1,4 @@
-//! Artifacts from a folder.
+//! Finding a receipt's artifacts in a folder of files that are named by digest.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -21,6 +21,7 @@ const DOCUMENT_LIMIT: u64 = 64 << 20;
 pub struct Blobs(BTreeMap<String, Vec<PathBuf>>);
 
 impl Blobs {
+    /// Lists the files below `dir`. `given` is the path to name in an error.
     pub fn in_folder(dir: &Path, given: &Path) -> Result<Self> {
         fs::read_dir(dir).map_err(Error::file(given))?;
         let entries = walkdir::WalkDir::new(dir)
@@ -39,22 +40,22 @@ impl Blobs {
         Ok(Self(by_digest))
     }
 
-    /// Gives `exhibit` the artifacts that are here. They outrank the store's.
-    pub fn lend_to(&self, exhibit: &mut ReceiptWithArtifacts) -> Result<()> {
-        for (name, artifact) in exhibit.receipt.artifacts.clone() {
+    /// Adds the receipt's artifacts that are in this folder. They replace those from the store.
+    pub fn add_artifacts_to(&self, loaded: &mut ReceiptWithArtifacts) -> Result<()> {
+        for (name, artifact) in loaded.receipt.artifacts.clone() {
             let Some(paths) = self.0.get(&artifact.digest.to_string()) else {
                 continue;
             };
             let document = read_intact(paths, &artifact)?;
-            exhibit
-                .lent
+            loaded
+                .found_in_folder
                 .insert(name.clone(), !matches!(document, Document::Damaged));
             match (name.as_str(), document) {
-                (RESULT, document) => exhibit.result = document,
-                (INPUTS, document) => exhibit.inputs = document,
-                (_, Document::Present(bytes)) => exhibit
-                    .other_documents
-                    .extend(document::parse_bytes(&bytes)),
+                (RESULT, document) => loaded.result = document,
+                (INPUTS, document) => loaded.inputs = document,
+                (_, Document::Present(bytes)) => {
+                    loaded.other_documents.extend(document::parse_bytes(&bytes))
+                }
                 _ => {}
             }
         }
@@ -70,7 +71,7 @@ fn digest_in(path: &Path) -> Option<String> {
     )
 }
 
-/// Any of `paths` may be the one, since some stores keep a `HEX.meta` beside `HEX`.
+/// Reads the first of `paths` that matches `artifact`. Some stores keep a `HEX.meta` beside `HEX`.
 fn read_intact(paths: &[PathBuf], artifact: &ArtifactRef) -> Result<Document> {
     for path in paths {
         if is_intact(path, artifact).map_err(Error::file(path))? {

@@ -1,4 +1,4 @@
-//! The claims of receipts that another program wrote.
+//! Checking the claims of receipts that another program wrote.
 
 use std::collections::BTreeMap;
 
@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::{Document, ReceiptWithArtifacts};
 use crate::receipt::RESULT;
 
-/// The format does not say which artifact is the result document. It is the one called `result`, or
-/// else the one that has the addresses.
-pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
-    let receipt = &exhibit.receipt;
-    let claims = &exhibit.receipt.result.results;
+/// The `proof` indicator of another program's receipt. The format does not say which artifact is
+/// the result document, so it is the one called `result`, or else one with the addresses.
+pub(super) fn proof(loaded: &ReceiptWithArtifacts) -> Indicator {
+    let receipt = &loaded.receipt;
+    let claims = &loaded.receipt.result.results;
     if claims.iter().all(|claim| claim.fields.is_empty()) {
         return Unavailable.because("it states no status");
     }
@@ -23,8 +23,8 @@ pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
         Unavailable.because("no result document is at hand; give its folder with --blobs");
     if receipt.artifacts.contains_key(RESULT) {
         return match (
-            exhibit.intact(RESULT).map(document::parse_bytes),
-            &exhibit.result,
+            loaded.intact(RESULT).map(document::parse_bytes),
+            &loaded.result,
         ) {
             (Some(Some(document)), _) => judge_all(claims, &document),
             (Some(None), _) => Unavailable.because("its result document is not JSON"),
@@ -32,11 +32,11 @@ pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
             (None, _) => Mismatch.because("its result document is not the one it names"),
         };
     }
-    // The artifact that is missing could be the result, and one that is here only what was expected.
+    // With an artifact missing, that could be the result, and one here only the expected outcome.
     if !receipt
         .artifacts
         .keys()
-        .all(|name| exhibit.lent.get(name) == Some(&true))
+        .all(|name| loaded.found_in_folder.get(name) == Some(&true))
     {
         return not_at_hand;
     }
@@ -44,7 +44,7 @@ pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
         let mut pointers = claims.iter().filter_map(pointer_of);
         pointers.any(|pointer| document.pointer(pointer).is_some())
     };
-    let candidates = exhibit.other_documents.iter().filter(has_any);
+    let candidates = loaded.other_documents.iter().filter(has_any);
     let mut verdicts = candidates.map(|document| judge_all(claims, document));
     match verdicts.next() {
         None => Unavailable.because("no artifact has its addresses, read as JSON Pointers"),
@@ -55,15 +55,16 @@ pub(super) fn proof(exhibit: &ReceiptWithArtifacts) -> Indicator {
     }
 }
 
-/// One contradiction outweighs whatever cannot be told.
+/// Checks every claim against `document`. One mismatch outweighs any that cannot be checked.
 fn judge_all(claims: &[Claim], document: &Value) -> Indicator {
     let stated = claims.iter().filter(|claim| !claim.fields.is_empty());
-    let doubts = stated.filter_map(|claim| doubt(claim, document));
-    let gravest = doubts.min_by_key(|doubt| doubt.state != Mismatch);
+    let problems = stated.filter_map(|claim| problem_with(claim, document));
+    let gravest = problems.min_by_key(|problem| problem.state != Mismatch);
     gravest.unwrap_or_else(|| Verified.because("every status is in the result document"))
 }
 
-/// A URI fragment with escapes is not read, since its writer may not have meant them as such.
+/// The claim's address as a JSON Pointer. A URI fragment with `%` is refused, since its writer may
+/// not have meant that as an escape.
 fn pointer_of(claim: &Claim) -> Option<&str> {
     let fragment = claim
         .address
@@ -73,9 +74,10 @@ fn pointer_of(claim: &Claim) -> Option<&str> {
     (pointer.is_empty() || pointer.starts_with('/')).then_some(pointer)
 }
 
-/// The address is that of the status itself, or of the object that has it. A claim may add labels
-/// of its own only beside a field that is called a status: otherwise any of them could be it.
-fn doubt(claim: &Claim, document: &Value) -> Option<Indicator> {
+/// Why `document` does not confirm `claim`, if it does not. The address is that of the status, or
+/// of the object that has it. A claim may have fields that the document lacks only beside one that
+/// is called a status: otherwise any of them could be the status.
+fn problem_with(claim: &Claim, document: &Value) -> Option<Indicator> {
     let address = text::one_line(&claim.address, 80);
     let fields = &claim.fields;
     let Some(pointer) = pointer_of(claim) else {
@@ -112,7 +114,7 @@ fn doubt(claim: &Claim, document: &Value) -> Option<Indicator> {
     Some(Unavailable.because(format!("the result has no {field} at {address}")))
 }
 
-/// `1.0` is `1`, and whole numbers are not rounded.
+/// Compares JSON values. `1.0` equals `1`, and whole numbers are not rounded.
 fn is_same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Number(one), Value::Number(other)) if !one.is_f64() && !other.is_f64() => {
@@ -123,10 +125,10 @@ fn is_same(one: &Value, other: &Value) -> bool {
     }
 }
 
-/// Belay does not know what another program's statuses mean, so it only repeats them.
-pub fn statuses(exhibit: &ReceiptWithArtifacts) -> String {
+/// A sentence that counts another program's statuses. Belay does not know what they mean.
+pub fn statuses(loaded: &ReceiptWithArtifacts) -> String {
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    for status in exhibit
+    for status in loaded
         .receipt
         .result
         .results
@@ -144,13 +146,13 @@ pub fn statuses(exhibit: &ReceiptWithArtifacts) -> String {
     } else {
         text::list_within(&counts, 6, 40)
     };
-    let producer = text::one_line(&exhibit.receipt.producer.name, 60);
-    let capture = match exhibit.receipt.capture.state {
+    let producer = text::one_line(&loaded.receipt.producer.name, 60);
+    let capture = match loaded.receipt.capture.state {
         CaptureState::Complete => String::new(),
         other => format!("; its capture is {other}"),
     };
     format!(
         "{} is from {producer}, whose statuses Belay does not judge: {stated}{capture}",
-        exhibit.receipt.run_id
+        loaded.receipt.run_id
     )
 }

@@ -1,4 +1,4 @@
-//! The five indicators of one receipt, each recomputed by itself.
+//! Recomputing a receipt's five indicators: bytes, inputs, replay, proof and producer.
 
 pub mod blobs;
 pub mod foreign;
@@ -28,11 +28,12 @@ pub struct ReceiptWithArtifacts {
     pub inputs: Document,
     pub result: Document,
     /// The artifacts that were found in a folder, and whether each is intact.
-    pub lent: BTreeMap<String, bool>,
-    /// Those of them that are JSON, and have another name than the two above.
+    pub found_in_folder: BTreeMap<String, bool>,
+    /// Those artifacts from the folder that are JSON, other than `inputs` and `result`.
     pub other_documents: Vec<Value>,
 }
 
+/// A receipt's `inputs` or `result` document, as it was found.
 pub enum Document {
     Present(Vec<u8>),
     Absent,
@@ -40,18 +41,20 @@ pub enum Document {
 }
 
 impl ReceiptWithArtifacts {
+    /// A receipt with none of its artifacts loaded.
     pub fn bare(receipt: Receipt, envelope: Option<Envelope>) -> Self {
         Self {
             receipt,
             envelope,
             inputs: Document::Absent,
             result: Document::Absent,
-            lent: BTreeMap::new(),
+            found_in_folder: BTreeMap::new(),
             other_documents: Vec::new(),
         }
     }
 
-    /// Less is asked of another producer, so a name alone must not make a receipt one of theirs.
+    /// Whether another program wrote the receipt. Those are checked less strictly, so a changed
+    /// producer name alone is not enough.
     pub fn is_foreign(&self) -> bool {
         let has_our_id = || {
             let mut ours = self.receipt.clone();
@@ -64,7 +67,7 @@ impl ReceiptWithArtifacts {
             && !has_our_id()
     }
 
-    /// A document that is the one the receipt names. Nothing else is believed.
+    /// The bytes of the document `name`, if they have the digest and size that the receipt states.
     pub fn intact(&self, name: &str) -> Option<&[u8]> {
         let Document::Present(bytes) = self.document(name) else {
             return None;
@@ -92,17 +95,17 @@ impl ReceiptWithArtifacts {
         self.result_document().map(|result| result.status)
     }
 
-    /// The declared check that it claims to be of.
+    /// The declared check that the receipt names.
     pub fn check(&self) -> Option<CheckName> {
         let route = &self.receipt.route;
-        let name = route
-            .more
-            .get("check")
-            .filter(|_| route.kind == RouteKind::EvaluateTest)?;
-        name.as_str()?.parse().ok()
+        if route.kind != RouteKind::EvaluateTest {
+            return None;
+        }
+        route.more.get("check")?.as_str()?.parse().ok()
     }
 }
 
+/// Loads a receipt's `inputs` and `result` documents from the store.
 pub fn with_artifacts(
     repo: &Repo,
     receipt: Receipt,
@@ -128,39 +131,41 @@ pub fn with_stored_artifacts(repo: &Repo, stored: StoredReceipt) -> Result<Recei
     with_artifacts(repo, stored.receipt, stored.envelope)
 }
 
-/// All but `replay`, against the content `subject`.
+/// Computes every indicator but `replay`, against the content `subject`.
 pub fn indicators(
     repo: &Repo,
-    exhibit: &ReceiptWithArtifacts,
+    loaded: &ReceiptWithArtifacts,
     policy: &Policy,
     subject: &Snapshot,
 ) -> Result<Indicators> {
     Ok(Indicators {
-        bytes: bytes(repo, exhibit)?,
-        inputs: same_inputs(repo, exhibit, policy, subject)?,
+        bytes: bytes(repo, loaded)?,
+        inputs: same_inputs(repo, loaded, policy, subject)?,
         replay: belay_records::IndicatorState::NotChecked.because("--replay runs it again"),
-        proof: if exhibit.is_foreign() {
-            foreign::proof(exhibit)
+        proof: if loaded.is_foreign() {
+            foreign::proof(loaded)
         } else {
-            proof(exhibit)?
+            proof(loaded)?
         },
-        producer: match &exhibit.envelope {
+        producer: match &loaded.envelope {
             Some(envelope) => {
-                signed_by(envelope.verify(&Subject::receipt(&exhibit.receipt)?, &policy.signers))
+                signed_by(envelope.verify(&Subject::receipt(&loaded.receipt)?, &policy.signers))
             }
             None => Unavailable.because("it has no signature"),
         },
     })
 }
 
-fn bytes(repo: &Repo, exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
-    let receipt = &exhibit.receipt;
+fn bytes(repo: &Repo, loaded: &ReceiptWithArtifacts) -> Result<Indicator> {
+    let receipt = &loaded.receipt;
     let mut absent = Vec::new();
     for (name, artifact) in &receipt.artifacts {
-        let is_intact = match (name.as_str(), exhibit.document(name)) {
-            _ if exhibit.lent.contains_key(name) => exhibit.lent.get(name).copied(),
+        let is_intact = match (name.as_str(), loaded.document(name)) {
+            _ if loaded.found_in_folder.contains_key(name) => {
+                loaded.found_in_folder.get(name).copied()
+            }
             (INPUTS | RESULT, Document::Absent) => None,
-            (INPUTS | RESULT, _) => Some(exhibit.intact(name).is_some()),
+            (INPUTS | RESULT, _) => Some(loaded.intact(name).is_some()),
             (OUTPUT, _) => repo
                 .store()
                 .measure_output(&artifact.digest)
@@ -180,7 +185,7 @@ fn bytes(repo: &Repo, exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
         }
     }
     Ok(
-        if !exhibit.is_foreign() && receipt.computed_id()? != receipt.run_id {
+        if !loaded.is_foreign() && receipt.computed_id()? != receipt.run_id {
             Mismatch.because("its id is not that of its content")
         } else if !absent.is_empty() {
             Unavailable.because(format!(
@@ -189,7 +194,7 @@ fn bytes(repo: &Repo, exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
             ))
         } else if receipt.artifacts.is_empty() {
             Unavailable.because("it names no artifact")
-        } else if exhibit.is_foreign() {
+        } else if loaded.is_foreign() {
             Verified.because(
                 "every artifact has its digest and size; another producer's id is not recomputed",
             )
@@ -201,18 +206,18 @@ fn bytes(repo: &Repo, exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
 
 fn same_inputs(
     repo: &Repo,
-    exhibit: &ReceiptWithArtifacts,
+    loaded: &ReceiptWithArtifacts,
     policy: &Policy,
     subject: &Snapshot,
 ) -> Result<Indicator> {
-    let Some(recorded) = exhibit.inputs_document() else {
-        return Ok(Unavailable.because(if exhibit.is_foreign() {
+    let Some(recorded) = loaded.inputs_document() else {
+        return Ok(Unavailable.because(if loaded.is_foreign() {
             "another producer's cannot be compared; `--require bytes,proof` does without them"
         } else {
             "its inputs document is missing or damaged"
         }));
     };
-    let receipt = &exhibit.receipt;
+    let receipt = &loaded.receipt;
     let is = |map: &serde_json::Map<_, _>, key: &str, value: Value| map.get(key) == Some(&value);
     if !is(&receipt.links, "tree", recorded.tree.to_string().into())
         || !is(
@@ -229,7 +234,7 @@ fn same_inputs(
             list_within(&recorded.unpinned, 3, 90)
         )));
     }
-    let declared = policy.declared(exhibit.check().as_ref());
+    let declared = policy.declared(loaded.check().as_ref());
     let as_recorded = Check::new(None, recorded.definition.clone(), &policy.reports);
     let present = inputs::inputs(repo, declared.unwrap_or(&as_recorded), subject)?;
     Ok(if !present.unpinned.is_empty() {
@@ -249,17 +254,17 @@ fn same_inputs(
     })
 }
 
-fn proof(exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
-    let document = exhibit
+fn proof(loaded: &ReceiptWithArtifacts) -> Result<Indicator> {
+    let document = loaded
         .intact(RESULT)
         .and_then(|bytes| serde_json::from_slice::<Value>(bytes).ok());
     let Some(document) = document else {
-        return Ok(match exhibit.result {
+        return Ok(match loaded.result {
             Document::Absent => Unavailable.because("its result document is missing"),
             _ => Mismatch.because("its result document is not the one it names"),
         });
     };
-    let results = &exhibit.receipt.result;
+    let results = &loaded.receipt.result;
     for claim in &results.results {
         let found = document.pointer(&claim.address).unwrap_or(&Value::Null);
         if let Some((field, claimed)) = claim
@@ -274,7 +279,7 @@ fn proof(exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
             )));
         }
     }
-    let hash = exhibit
+    let hash = loaded
         .result_document()
         .map(|result| result.hash())
         .transpose()?;
@@ -291,6 +296,7 @@ fn proof(exhibit: &ReceiptWithArtifacts) -> Result<Indicator> {
     })
 }
 
+/// The `producer` indicator for the result of checking a signature.
 pub fn signed_by(signed: Signed) -> Indicator {
     match signed {
         Signed::Listed(principals) => Verified.because(format!("signed by {principals}")),

@@ -11,6 +11,7 @@ use belay_worktree::{Commit, ReportPatterns};
 use crate::signing::signers::{SIGNERS_FILE, Signers};
 use crate::{Error, Result};
 
+/// The checks and signers that a verification goes by.
 pub struct Policy {
     /// Where it was read, for messages.
     pub source: String,
@@ -29,6 +30,7 @@ impl Policy {
         }
     }
 
+    /// The check called `name`, if the policy declares it.
     pub fn declared(&self, name: Option<&CheckName>) -> Option<&Check> {
         self.checks
             .iter()
@@ -36,7 +38,8 @@ impl Policy {
     }
 }
 
-/// From a commit if one is given, so that the change under judgement cannot loosen it.
+/// Reads the policy from the commit `at`, or else from the worktree. With a commit, the change that
+/// is being verified cannot loosen the policy.
 pub fn policy(repo: &Repo, at: Option<(&str, Commit)>, signers: Option<&Path>) -> Result<Policy> {
     let (source, text) = committed_text::text_at(repo, at, config::FILE_NAME)?;
     let mut config = Config::parse(&source, &text.unwrap_or_default())?;

@@ -16,21 +16,23 @@ use crate::check::runner;
 use crate::isolation::Borrowing;
 use crate::receipt::documents::{Outcome, ResultDocument};
 
-/// Runs only what the policy declares, never a command out of a receipt.
+/// Computes the `replay` indicator by running the check again on `subject`. The command comes from
+/// the policy, never from the receipt.
 pub fn replay(
     repo: &Repo,
-    exhibit: &ReceiptWithArtifacts,
-    (policy, subject): (&Policy, &Snapshot),
+    loaded: &ReceiptWithArtifacts,
+    policy: &Policy,
+    subject: &Snapshot,
     inputs: &Indicator,
     listener: &mut dyn Listener,
 ) -> Result<Indicator> {
-    let Some(check) = policy.declared(exhibit.check().as_ref()) else {
+    let Some(check) = policy.declared(loaded.check().as_ref()) else {
         return Ok(Unavailable.because(format!("{} does not declare it", policy.source)));
     };
     if inputs.state != Verified {
         return Ok(Unavailable.because("its inputs are not the ones here"));
     }
-    // A checkout of its own, so that no check finds what another left, or what is only installed here.
+    // A new checkout, so that the check finds neither leftovers nor what is only installed here.
     let mut scratch = Scratch::new(&repo.worktree)?;
     let result = runner::run_in_scratch(
         repo,
@@ -45,9 +47,9 @@ pub fn replay(
     let remarks = remarks.collect::<String>();
     let words = result.status.words();
     // The verdict is read from the result document, so a matching hash alone proves nothing.
-    let recorded = exhibit.result_document();
+    let recorded = loaded.result_document();
     let recorded = recorded.filter(|recorded| recorded.status == result.status);
-    let is_same_hash = exhibit.receipt.result.result_hash == Some(result.hash()?);
+    let is_same_hash = loaded.receipt.result.result_hash == Some(result.hash()?);
     Ok(match recorded {
         Some(_) if is_same_hash => {
             Verified.because(format!("it {words} again, with the same outcomes"))

@@ -1,7 +1,7 @@
 //! Keeping Cargo from reusing what it built for another checkout.
 //!
-//! Cargo names a package's artifacts by its path inside the workspace, and takes them for current if
-//! they are newer than the sources. In a target folder that checkouts share, each passes on the
+//! Cargo names a package's artifacts by its path inside the workspace, and takes them for current
+//! if they are newer than the sources. In a target folder that checkouts share, each passes on the
 //! code of whichever built last.
 
 use std::path::{Path, PathBuf};
@@ -63,7 +63,7 @@ pub(super) fn separate_builds(
     let mut own_build = setting(invocation, &[BUILD_DIR], "build-dir")
         .filter(|folder| !folder.to_string_lossy().contains("{workspace-"))
         .and_then(|folder| own_folder(&folder));
-    // A command that names the folder finds its programs there still; only the fingerprints move.
+    // If the command names the folder, its programs must stay there; only the fingerprints move.
     let text = &invocation.text;
     let is_named = text.contains(&*target.to_string_lossy())
         || default.is_symlink() && text.contains("target/");
@@ -86,14 +86,15 @@ pub(super) fn separate_builds(
     default.is_symlink().then_some(default)
 }
 
-/// Keeps Cargo's record of what is current apart, and leaves the programs where they are expected.
+/// Gives the checkout its own Cargo fingerprints, and leaves the programs where they are expected.
 pub(super) fn separate_fingerprints(checkout: &Checkout<'_>, invocation: &mut Invocation<'_>) {
     if let Ok(folder) = checkout.state.join("cargo").into_os_string().into_string() {
         invocation.variables.insert(BUILD_DIR.to_owned(), folder);
     }
 }
 
-/// A folder as Cargo would choose it: from a variable, else from `[build]` in the nearest configuration.
+/// A folder as Cargo would choose it: from a variable, else from `[build]` in the nearest
+/// configuration.
 fn setting(invocation: &Invocation<'_>, variables: &[&str], key: &str) -> Option<PathBuf> {
     if let Some(value) = variables
         .iter()

@@ -12,23 +12,24 @@ use belay_worktree::{CheckoutListing, RepoPath, Worktree};
 use super::folders::Role;
 use super::{Checkout, paths};
 
-/// How deep in its own checkout a check's links and settings are looked for.
+/// How many folders deep a checkout is searched for its own links and settings.
 const DEPTH: usize = 5;
 
 /// A worktree or a clone of the project, other than the one that the check is about.
 pub(super) struct Other {
     pub root: PathBuf,
-    outline: OnceCell<CheckoutListing>,
+    listing: OnceCell<CheckoutListing>,
 }
 
 /// A path in another checkout.
 pub(super) struct Foreign {
     pub checkout: Rc<Other>,
-    /// From its root.
+    /// Relative to that checkout's root.
     pub path: PathBuf,
     pub role: Role,
 }
 
+/// The checkout that a command runs in, and the project's other ones.
 pub(super) struct Checkouts<'a> {
     pub own_root: &'a Path,
     pub own: CheckoutListing,
@@ -41,23 +42,23 @@ pub(super) struct Checkouts<'a> {
 
 impl Other {
     fn at(root: PathBuf) -> Rc<Self> {
-        let outline = OnceCell::new();
-        Rc::new(Self { root, outline })
+        let listing = OnceCell::new();
+        Rc::new(Self { root, listing })
     }
 
-    /// Where git cannot be read, nothing is known to be ignored, so all counts as content.
-    pub fn outline(&self) -> &CheckoutListing {
-        self.outline
+    /// The checkout's files. If git cannot be read it is empty, so every path counts as content.
+    pub fn listing(&self) -> &CheckoutListing {
+        self.listing
             .get_or_init(|| CheckoutListing::of(&self.root, usize::MAX).unwrap_or_default())
     }
 
     pub fn role_of(&self, path: &Path) -> Role {
-        let outline = self.outline();
+        let listing = self.listing();
         let mut entries = path.ancestors();
-        if let Some(entry) = entries.find(|entry| outline.ignored.contains(*entry)) {
+        if let Some(entry) = entries.find(|entry| listing.ignored.contains(*entry)) {
             return Role::of_ignored(&self.root, entry, path);
         }
-        let nested = outline.nested.iter().map(PathBuf::as_path);
+        let nested = listing.nested.iter().map(PathBuf::as_path);
         match nested
             .chain([Path::new(".git")])
             .find(|apart| path.starts_with(apart))
@@ -85,7 +86,8 @@ impl<'a> Checkouts<'a> {
         self.others.borrow().clone()
     }
 
-    /// The checkouts that this one came from: the source of a scratch checkout, then the main worktree.
+    /// The checkouts that this one came from: the source of a scratch checkout, then the main
+    /// worktree.
     pub fn origins(&self) -> Vec<Rc<Other>> {
         let mut roots = vec![self.worktree.root().to_owned()];
         roots.extend(self.worktree.root_of(""));
@@ -98,17 +100,17 @@ impl<'a> Checkouts<'a> {
 
     /// The checkout to borrow from: the first origin with dependencies installed. A bare repository
     /// has no main worktree, so there any other will do.
-    pub fn lender(&self) -> Option<Rc<Other>> {
+    pub fn source_checkout(&self) -> Option<Rc<Other>> {
         let mut candidates = self.origins();
         if self.worktree.root_of("").is_none() {
             candidates.extend(self.others());
         }
         let has_dependencies = |other: &&Rc<Other>| {
-            let mut ignored = other.outline().ignored.iter();
+            let mut ignored = other.listing().ignored.iter();
             ignored.any(|path| matches!(other.role_of(path), Role::Dependencies(_)))
         };
-        let lender = candidates.iter().find(has_dependencies);
-        lender.or(candidates.first()).cloned()
+        let source_checkout = candidates.iter().find(has_dependencies);
+        source_checkout.or(candidates.first()).cloned()
     }
 
     /// Whether a checkout of the project, or a store, is at or below `folder`.
@@ -124,7 +126,7 @@ impl<'a> Checkouts<'a> {
         self.foreign_as_spelled(&path.canonicalize().ok()?)
     }
 
-    /// The same for a path that has no link in it, and need not exist.
+    /// Like [`Self::foreign`], for a path that has no link in it and need not exist.
     pub fn foreign_as_spelled(&self, real: &Path) -> Option<Foreign> {
         let mut folders = real
             .ancestors()
@@ -145,6 +147,7 @@ impl<'a> Checkouts<'a> {
         paths::replace(text, |path| self.counterpart(path))
     }
 
+    /// This checkout's version of `path`, if that is another checkout's content or build output.
     pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
         let foreign = self.foreign(path)?;
         matches!(foreign.role, Role::Content | Role::Built)
@@ -167,7 +170,7 @@ impl<'a> Checkouts<'a> {
     }
 }
 
-/// A repository of dotfiles has every tool and setting of the user inside it, and cannot be hidden.
+/// Whether `root` contains the home folder. A dotfiles repository does, and must not be hidden.
 fn holds_home(root: &Path) -> bool {
     let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
     home.is_some_and(|home| home.starts_with(root))

@@ -1,4 +1,4 @@
-//! Without a mount namespace: copies of dependencies, with their references rewritten.
+//! Isolation without a mount namespace: copying dependencies, and rewriting the paths in them.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -10,15 +10,15 @@ use super::folders::{Role, name_of};
 use super::references::Survey;
 use super::{BorrowedPath, Checkout, ENVIRONMENT, Invocation, Kind, paths, python, short_digest};
 
-/// Copies what is lent into the checkout, and points the variables at dependencies that use this
-/// checkout's code. Returns the folder of those that are only for this command.
+/// Copies the borrowed paths into the checkout, and points the variables at dependencies that use
+/// this checkout's code. Returns the folder of the copies that last only for this command.
 pub(super) fn redirect(
     checkout: &Checkout<'_>,
     checkouts: &Checkouts<'_>,
-    loans: &[BorrowedPath],
+    borrowed_paths: &[BorrowedPath],
     invocation: &mut Invocation<'_>,
 ) -> io::Result<Option<TempFolder>> {
-    for BorrowedPath { source, target } in loans {
+    for BorrowedPath { source, target } in borrowed_paths {
         if source.is_dir() {
             Copy::new(checkouts, source, target).make_whole(&checkout.state)?;
         } else {
@@ -100,7 +100,7 @@ impl<'a> Copy<'a> {
         }
     }
 
-    /// It is made under `staging` and then moved, so that a kill leaves no half of it in place.
+    /// Makes a full copy under `staging` and then moves it, so that a kill leaves no partial copy.
     fn make_whole(self, staging: &Path) -> io::Result<()> {
         fs::create_dir_all(staging)?;
         let staging = TempFolder::new_in(staging, "copy")?;
@@ -116,7 +116,7 @@ impl<'a> Copy<'a> {
         }
     }
 
-    /// For a Python environment that the checkout shares anyway.
+    /// Makes a copy that links to the packages, for a Python environment that is shared anyway.
     fn make_of_links(mut self) -> io::Result<()> {
         self.links_packages = true;
         self.folder(self.source, self.target)
@@ -145,7 +145,8 @@ impl<'a> Copy<'a> {
         Ok(())
     }
 
-    /// All but the programs, the folders down to the packages, and the compiled forms of rewritten files.
+    /// Whether `path` may be linked to instead of copied. The programs, the folders down to the
+    /// packages, and the compiled forms of rewritten files may not.
     fn can_be_shared(&self, path: &Path) -> bool {
         let inner = path.strip_prefix(self.source).unwrap_or(path);
         let is_package = path

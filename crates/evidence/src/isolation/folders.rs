@@ -67,12 +67,12 @@ const BUILT_EXTENSIONS: &[&str] = &["a", "class", "dylib", "o", "pyc", "so", "ts
 /// What a path in a checkout is. The paths in it are from the checkout's root.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It is not ignored.
+    /// A file that git does not ignore.
     Content,
     Built,
-    /// It is in this folder of installed dependencies.
+    /// A path inside this folder of installed dependencies.
     Dependencies(PathBuf),
-    /// It is in this ignored file or folder of another kind, such as data or settings.
+    /// A path at or inside this ignored entry of another kind, such as data or settings.
     Local(PathBuf),
 }
 
@@ -95,7 +95,8 @@ pub(super) fn holds_dependencies(folder: &Path) -> bool {
         || folder.join("conda-meta").is_dir()
 }
 
-/// Whether anything is installed in `folder`. A test runner makes a `node_modules` just for its cache.
+/// Whether anything is installed in `folder`. A test runner makes a `node_modules` just for its
+/// cache.
 pub(super) fn has_packages(folder: &Path) -> bool {
     let is_cache =
         |path: &Path| name_of(folder) == "node_modules" && name_of(path).starts_with('.');

@@ -27,11 +27,11 @@ use self::folders::Role;
 use self::references::{Reference, Survey};
 use self::view::View;
 
-/// In a worktree's git folder. It holds what checks there keep between runs.
+/// The folder, in a worktree's git folder, for what checks keep between executions.
 const STATE: &str = "belay-checks";
-/// In that folder, the mark of a task's worktree.
+/// The file in `STATE` that marks a task's worktree.
 const TASK_MARK: &str = "task";
-/// In that folder, what was written to a borrowed folder, and a copy of a Python environment.
+/// Prefixes of folders in `STATE`: writes to a borrowed folder, and a copied Python environment.
 const CHANGES: &str = "changes";
 const ENVIRONMENT: &str = "environment";
 
@@ -40,13 +40,13 @@ const ENVIRONMENT: &str = "environment";
 pub(crate) enum Borrowing {
     Nothing,
     Dependencies,
-    /// Also data and settings, but never build output.
+    /// Dependencies, data and settings, but never build output.
     AllIgnored,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    /// The person's own. A check may write to whatever they have made it share.
+    /// The person's own worktree. A check may write to whatever they have made it share.
     Worktree,
     Task,
     Scratch,
@@ -66,7 +66,7 @@ pub(crate) struct Checkout<'a> {
     state: PathBuf,
 }
 
-/// A command, as far as it can refer to other checkouts.
+/// The parts of a command that can refer to other checkouts.
 struct Invocation<'a> {
     dir: &'a Path,
     /// The program and its arguments, one on each line.
@@ -118,14 +118,14 @@ impl<'a> Checkout<'a> {
         }
     }
 
-    /// From now on, checks in this worktree borrow the main one's dependencies.
+    /// Marks `worktree` as a task's, so that its checks borrow the main worktree's dependencies.
     pub fn mark_as_task(worktree: &Worktree) -> io::Result<()> {
         let state = worktree.own_git_dir().join(STATE);
         fs::create_dir_all(&state)?;
         fs::write(state.join(TASK_MARK), "")
     }
 
-    /// For `setup`, which borrows nothing: it expects to find the places of the dependencies free.
+    /// This checkout as `setup` needs it: borrowing nothing, so that it can install dependencies.
     pub fn for_setup(&self) -> Self {
         Self {
             is_setup: true,
@@ -144,20 +144,21 @@ impl<'a> Checkout<'a> {
             ..self.clone()
         };
         let checkouts = Checkouts::around(self)?;
-        Ok(greedy.loans(&checkouts)?.len() > self.loans(&checkouts)?.len())
+        Ok(greedy.borrowed_paths(&checkouts)?.len() > self.borrowed_paths(&checkouts)?.len())
     }
 
-    /// Prepares `command`, which is to start in `dir`.
+    /// Sets up `command`, which is to start in `dir`, so that it runs only this checkout's content.
     pub fn isolate(&self, command: &mut Command, dir: &Path) -> io::Result<Isolation> {
         let checkouts = Checkouts::around(self)?;
         let mut invocation = Invocation::of(command, dir);
         let original = invocation.variables.clone();
         let shared_target = cargo::separate_builds(self, &checkouts, &mut invocation);
-        // A command may use another checkout's root to get at its ignored files, which a view keeps.
+        // A command may use another checkout's root to get at its ignored files, which a view
+        // keeps.
         let text = invocation.text.clone();
         invocation.redirect(&checkouts, |name| self.is_setup || text.contains(name));
 
-        let loans = self.loans(&checkouts)?;
+        let borrowed_paths = self.borrowed_paths(&checkouts)?;
         let mut survey = Survey::of(&checkouts, &invocation, shared_target.as_deref());
         // Outside a check, Cargo builds the other checkout's files under the same path.
         if survey.references.iter().any(|found| found.is_crate) {
@@ -168,11 +169,12 @@ impl<'a> Checkout<'a> {
             .shared
             .extend(self.environments_to_protect(&checkouts, &invocation));
         let mut isolation = Isolation::default();
-        match View::enter(self, &checkouts, &survey, &loans, command, dir) {
+        match View::enter(self, &checkouts, &survey, &borrowed_paths, command, dir) {
             Ok(view) => isolation._view = view,
             Err(_) => {
                 invocation.redirect(&checkouts, |_| self.is_setup);
-                isolation._copies = copy::redirect(self, &checkouts, &loans, &mut invocation)?;
+                isolation._copies =
+                    copy::redirect(self, &checkouts, &borrowed_paths, &mut invocation)?;
                 let checkouts = Checkouts::around(self)?;
                 survey = Survey::of(&checkouts, &invocation, shared_target.as_deref());
                 isolation.remaining = survey.into_certain().collect();
@@ -188,7 +190,7 @@ impl<'a> Checkout<'a> {
         self.state.join(format!("{purpose}-{}", short_digest(path)))
     }
 
-    /// The active Python environments that a task or a scratch checkout could change for the worse.
+    /// The active Python environments that a task or a scratch checkout must not write to.
     fn environments_to_protect(
         &self,
         checkouts: &Checkouts<'_>,
@@ -214,21 +216,22 @@ impl<'a> Checkout<'a> {
             .collect()
     }
 
-    fn loans(&self, checkouts: &Checkouts<'_>) -> io::Result<Vec<BorrowedPath>> {
+    /// The other checkout's ignored files and folders that this one lacks and may borrow.
+    fn borrowed_paths(&self, checkouts: &Checkouts<'_>) -> io::Result<Vec<BorrowedPath>> {
         if self.borrowing == Borrowing::Nothing {
             return Ok(Vec::new());
         }
-        let Some(lender) = checkouts.lender() else {
+        let Some(source_checkout) = checkouts.source_checkout() else {
             return Ok(Vec::new());
         };
-        let mut loans = Vec::new();
-        for path in &lender.outline().ignored {
-            let is_wanted = match lender.role_of(path) {
+        let mut borrowed_paths = Vec::new();
+        for path in &source_checkout.listing().ignored {
+            let is_wanted = match source_checkout.role_of(path) {
                 Role::Dependencies(_) => true,
                 Role::Local(_) => self.borrowing == Borrowing::AllIgnored,
                 Role::Content | Role::Built => false,
             };
-            let source = lender.root.join(path);
+            let source = source_checkout.root.join(path);
             let target = self.root.join(path);
             if is_wanted
                 && is_vacant(&target)
@@ -236,13 +239,13 @@ impl<'a> Checkout<'a> {
                 && self.would_ignore(path, &source)?
                 && let Ok(source) = source.canonicalize()
             {
-                loans.push(BorrowedPath { source, target });
+                borrowed_paths.push(BorrowedPath { source, target });
             }
         }
-        Ok(loans)
+        Ok(borrowed_paths)
     }
 
-    /// What a task borrows must not become part of its change.
+    /// Whether git would ignore `path` here. Borrowed files must stay out of a task's change.
     fn would_ignore(&self, path: &Path, source: &Path) -> io::Result<bool> {
         if self.kind == Kind::Scratch || ignores_itself(source) {
             return Ok(true);
@@ -259,7 +262,7 @@ impl<'a> Checkout<'a> {
 
 impl Isolation {
     /// Why the command may run other content than that of `root`, as the files are now.
-    pub fn doubt(&self, root: &Path) -> Option<String> {
+    pub fn refusal_reason(&self, root: &Path) -> Option<String> {
         let mut remaining = self.remaining.iter();
         let reference =
             remaining.find(|found| !checkouts::have_same_files(root, &found.checkout))?;
@@ -290,7 +293,8 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// Points the variables at this checkout. `keeps_root` picks those that may go on naming another's root.
+    /// Points the variables at this checkout. `keeps_root` picks those that may go on naming
+    /// another's root.
     fn redirect(&mut self, checkouts: &Checkouts<'_>, keeps_root: impl Fn(&str) -> bool) {
         let is_root = |value: &str| {
             let foreign = value

@@ -38,7 +38,8 @@ pub(super) fn package_folders(prefix: &Path) -> Vec<PathBuf> {
     folders.filter(|folder| folder.is_dir()).collect()
 }
 
-/// Whether an editable install may have written a checkout's path into this file of a package folder.
+/// Whether an editable install may have written a checkout's path into this file of a package
+/// folder.
 pub(super) fn is_pointer(file: &Path) -> bool {
     let name = name_of(file);
     name.ends_with(".pth")
@@ -72,12 +73,16 @@ sys.stdout.write('\\n'.join(site.getsitepackages() + [site.getusersitepackages()
     listing.lines().map(PathBuf::from).collect()
 }
 
-/// The folder that the package with this `.dist-info` was copied from, by an install that is not editable.
+/// The folder that the package with this `.dist-info` was copied from, by an install that is not
+/// editable.
 pub(super) fn copied_from(metadata: &Path) -> Option<PathBuf> {
     let origin = paths::read_text(&metadata.join("direct_url.json"))?;
     let origin: serde_json::Value = serde_json::from_str(&origin).ok()?;
     let is_copy = origin.get("dir_info")?["editable"] != true;
-    let url = origin["url"].as_str().filter(|_| is_copy)?;
+    if !is_copy {
+        return None;
+    }
+    let url = origin["url"].as_str()?;
     let path = percent_encoding::percent_decode_str(url.strip_prefix("file://")?);
     Some(path.decode_utf8().ok()?.into_owned().into())
 }

@@ -42,7 +42,7 @@ const SETTINGS: &[&str] = &[
     "tox.ini",
     "tsconfig.json",
 ];
-/// The same, inside folders that are often ignored.
+/// More such files, inside folders that are often ignored.
 const HIDDEN_SETTINGS: &[&str] = &[
     ".bundle/config",
     ".cargo/config",
@@ -52,7 +52,7 @@ const HIDDEN_SETTINGS: &[&str] = &[
 ];
 /// Files that a tool also looks for in the folders above a checkout.
 const INHERITED_SETTINGS: &[&str] = &[".cargo/config", ".cargo/config.toml", "go.work"];
-/// A path in such a file is only mentioned.
+/// Extensions of files that only mention paths, and are not searched.
 const PROSE: &[&str] = &[".log", ".md", ".rst"];
 /// The system's package manager fills these with thousands of links, and none is to a checkout.
 const SYSTEM_PROGRAMS: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
@@ -60,16 +60,18 @@ const SYSTEM_PROGRAMS: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 /// Something that points at the content or the build output of another checkout.
 #[derive(Debug)]
 pub(super) struct Reference {
-    /// What holds it, in words.
+    /// What contains the reference, such as a file or a variable, worded for a message.
     pub holder: String,
     /// The other checkout's root.
     pub checkout: PathBuf,
-    /// False if it is only within the command's reach, like a program on `PATH` that it does not name.
+    /// False if it is only within the command's reach, like a program on `PATH` that it does not
+    /// name.
     pub is_certain: bool,
     /// Whether it points at a Cargo package.
     pub is_crate: bool,
 }
 
+/// What a search for references to other checkouts found.
 #[derive(Debug, Default)]
 pub(super) struct Survey {
     pub references: Vec<Reference>,
@@ -80,7 +82,7 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    /// `harmless_link` is a link in the checkout that has been dealt with.
+    /// Searches all that `invocation` can reach, except `harmless_link`, which is already handled.
     pub fn of(
         checkouts: &Checkouts<'_>,
         invocation: &Invocation<'_>,
@@ -120,7 +122,7 @@ impl Survey {
 
 struct Search<'a> {
     checkouts: &'a Checkouts<'a>,
-    /// Of the references that are found from here on.
+    /// The `is_certain` of the references that are found from here on.
     is_certain: bool,
     visited: HashSet<(PathBuf, bool)>,
     found: Survey,
@@ -136,7 +138,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The command's own text, and the scripts and programs that it names.
+    /// Searches the command's own text, and the scripts and programs that it names.
     fn command(&mut self, invocation: &Invocation<'_>) {
         self.text(&invocation.text, invocation.dir, "its command");
         let folders = invocation.search_path();
@@ -179,15 +181,15 @@ impl<'a> Search<'a> {
 
     fn own_files(&mut self, harmless_link: Option<&Path>) {
         let root = self.checkouts.own_root;
-        let outline = &self.checkouts.own;
-        for link in outline.links.iter().map(|link| root.join(link)) {
+        let listing = &self.checkouts.own;
+        for link in listing.links.iter().map(|link| root.join(link)) {
             if harmless_link == Some(&link) {
                 self.found.shared.extend(link.canonicalize());
             } else {
                 self.own_link(&link);
             }
         }
-        let listed = outline.files.iter().chain(&outline.ignored);
+        let listed = listing.files.iter().chain(&listing.ignored);
         let listed = listed.filter(|file| SETTINGS.contains(&name_of(file)));
         for file in listed.map(|file| root.join(file)) {
             self.script(&file, file.parent().unwrap_or(root));
@@ -195,7 +197,7 @@ impl<'a> Search<'a> {
         for file in HIDDEN_SETTINGS {
             self.script(&root.join(file), root);
         }
-        for folder in outline.ignored.iter().chain(&outline.links) {
+        for folder in listing.ignored.iter().chain(&listing.links) {
             if holds_dependencies(&root.join(folder)) {
                 self.dependencies(&root.join(folder));
             }
@@ -215,7 +217,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Node, Cargo and Go all look above the checkout, where another may hold it.
+    /// Searches above the checkout, as Node, Cargo and Go do. It may lie inside another checkout.
     fn folders_above(&mut self, invocation: &Invocation<'_>) {
         let root = self.checkouts.own_root;
         for folder in root.ancestors().skip(1) {
@@ -234,7 +236,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Node gets there only for a package that it has not found in the checkout.
+    /// Searches an outer `node_modules`, which Node uses for the packages that the checkout lacks.
     fn modules_above(&mut self, modules: &Path) {
         let own = self.checkouts.own_root.join("node_modules");
         let is_node = self.has_file(|name| name == "package.json");
@@ -256,7 +258,7 @@ impl<'a> Search<'a> {
         self.is_certain = true;
     }
 
-    /// Every relative path in such a file leads out of the checkout too.
+    /// Searches a settings file outside the checkout, in which even relative paths lead outside.
     fn inherited_settings(&mut self, file: &Path) {
         let (Some(text), Some(folder)) = (paths::read_text(file), file.parent()) else {
             return;
@@ -273,7 +275,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// An interpreter outside any virtual environment: the system's, or one of pyenv or conda.
+    /// Searches the packages of a Python outside any virtual environment: system, pyenv or conda.
     fn shared_python(&mut self, invocation: &Invocation<'_>) {
         let is_python = |name: &str| name.ends_with(".py") || name == "pyproject.toml";
         let interpreter = python::shared_interpreter(invocation);
@@ -347,6 +349,7 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Records `path` if it leads into another checkout.
     fn follow(&mut self, path: &Path, holder: &str) {
         let Some(foreign) = self.checkouts.foreign(path) else {
             return;

@@ -12,7 +12,7 @@ use super::folders::{self, Role, is_install_record};
 use super::references::Survey;
 use super::{BorrowedPath, CHANGES, Checkout, Kind, copy, paths};
 
-/// What the mounts of a command rest on.
+/// The temporary folders behind a command's mounts. They are removed on drop.
 pub(super) struct View {
     /// The stand-ins for other checkouts.
     folder: TempFolder,
@@ -28,12 +28,13 @@ impl View {
         checkout: &Checkout<'_>,
         checkouts: &Checkouts<'_>,
         survey: &Survey,
-        loans: &[BorrowedPath],
+        borrowed_paths: &[BorrowedPath],
         command: &mut Command,
         dir: &Path,
     ) -> io::Result<Option<Self>> {
-        let protected = protected_folders(checkout, survey, loans);
-        let is_needed = !(survey.references.is_empty() && loans.is_empty() && protected.is_empty());
+        let protected = protected_folders(checkout, survey, borrowed_paths);
+        let is_needed =
+            !(survey.references.is_empty() && borrowed_paths.is_empty() && protected.is_empty());
         // Root needs no user namespace, so nothing else changes for it, and a view also stops
         // references that were not found.
         let mut hidden = checkouts.origins();
@@ -43,11 +44,11 @@ impl View {
         hidden.extend(checkouts.others().into_iter().filter(|other| {
             let mut references = survey.references.iter();
             references.any(|found| found.checkout == other.root)
-                || loans
+                || borrowed_paths
                     .iter()
-                    .any(|loan| loan.source.starts_with(&other.root))
+                    .any(|borrowed| borrowed.source.starts_with(&other.root))
         }));
-        // A checkout inside another comes first, so that the outer one takes it along as it is then.
+        // An inner checkout comes first, so that the outer one's mount includes its stand-in.
         hidden.sort_by(|one, other| other.root.cmp(&one.root));
         hidden.dedup_by(|one, other| one.root == other.root);
 
@@ -60,14 +61,14 @@ impl View {
                 mount_points: Vec::new(),
             };
             view.protect(checkout, &protected, &mut mounts)?;
-            for loan in loans {
-                view.lend(loan, &mut mounts)?;
+            for borrowed in borrowed_paths {
+                view.mount_borrowed(borrowed, &mut mounts)?;
             }
             for (number, other) in hidden.iter().enumerate() {
                 let mut stand_in = StandIn {
                     own_root: checkout.root,
                     other,
-                    kept: kept_paths(other, checkouts, survey, loans, view.folder.path()),
+                    kept: kept_paths(other, checkouts, survey, borrowed_paths, view.folder.path()),
                     top: view.folder.path().join(number.to_string()),
                     mounts: &mut mounts,
                 };
@@ -83,6 +84,7 @@ impl View {
         }
     }
 
+    /// Overlays `folders`, so that writes to them go to the checkout's state folder.
     fn protect(
         &mut self,
         checkout: &Checkout<'_>,
@@ -102,7 +104,7 @@ impl View {
         Ok(())
     }
 
-    fn lend(
+    fn mount_borrowed(
         &mut self,
         BorrowedPath { source, target }: &BorrowedPath,
         mounts: &mut Mounts,
@@ -128,7 +130,7 @@ impl Drop for View {
 fn protected_folders(
     checkout: &Checkout<'_>,
     survey: &Survey,
-    loans: &[BorrowedPath],
+    borrowed_paths: &[BorrowedPath],
 ) -> Vec<PathBuf> {
     if checkout.kind == Kind::Worktree {
         return Vec::new();
@@ -137,7 +139,10 @@ fn protected_folders(
         .shared
         .iter()
         .filter(|path| folders::holds_dependencies(path));
-    let used = loans.iter().map(|loan| &loan.source).chain(shared);
+    let used = borrowed_paths
+        .iter()
+        .map(|borrowed| &borrowed.source)
+        .chain(shared);
     let mut folders: Vec<_> = used.filter_map(|path| path.canonicalize().ok()).collect();
     folders.retain(|path| path.is_dir() && !path.starts_with(checkout.root));
     folders.sort();
@@ -150,10 +155,10 @@ fn kept_paths(
     other: &Other,
     checkouts: &Checkouts<'_>,
     survey: &Survey,
-    loans: &[BorrowedPath],
+    borrowed_paths: &[BorrowedPath],
     temporary: &Path,
 ) -> BTreeSet<PathBuf> {
-    let outline = other.outline();
+    let listing = other.listing();
     let is_kept = |path: &&PathBuf| {
         let own = checkouts.own_root.join(path);
         let has_place = own.parent().is_some_and(Path::is_dir);
@@ -161,17 +166,19 @@ fn kept_paths(
             .symlink_metadata()
             .map_or(true, |meta| meta.is_symlink());
         match other.role_of(path) {
-            // What is lent comes along with the folder around it.
-            Role::Dependencies(_) => has_place && !loans.iter().any(|loan| loan.target == own),
-            // Among the source files, it may well have been generated from them.
+            // A borrowed folder is visible through the mount of the folder around it.
+            Role::Dependencies(_) => {
+                has_place && !borrowed_paths.iter().any(|borrowed| borrowed.target == own)
+            }
+            // Top level only: an ignored file among the sources may have been generated from them.
             Role::Local(_) => {
                 has_place && is_lacking && (path.iter().count() == 1 || is_install_record(path))
             }
             Role::Content | Role::Built => false,
         }
     };
-    let ignored = outline.ignored.iter().filter(is_kept);
-    let mut kept: BTreeSet<_> = ignored.chain(&outline.nested).cloned().collect();
+    let ignored = listing.ignored.iter().filter(is_kept);
+    let mut kept: BTreeSet<_> = ignored.chain(&listing.nested).cloned().collect();
     kept.insert(".git".into());
 
     let others = checkouts.others();
@@ -186,7 +193,8 @@ fn kept_paths(
     kept
 }
 
-/// The folder that is mounted over another checkout: this checkout's files, and what is kept of that one.
+/// The folder that is mounted over another checkout: this checkout's files, and what is kept of
+/// that one.
 struct StandIn<'a> {
     own_root: &'a Path,
     other: &'a Other,
@@ -196,13 +204,14 @@ struct StandIn<'a> {
 }
 
 impl StandIn<'_> {
-    /// Makes `folder`, given from the root. Only the folders above a kept path are made; all else is mounted.
+    /// Makes `folder`, given from the root. Only the folders above a kept path are made; all else
+    /// is mounted.
     fn fill(&mut self, folder: &Path) -> io::Result<()> {
         fs::create_dir(self.top.join(folder))?;
         let names_in = |root: &Path| {
             paths::entries(&root.join(folder)).map(|entry| folder.join(entry.file_name()))
         };
-        let ignored = &self.other.outline().ignored;
+        let ignored = &self.other.listing().ignored;
         // With each path, whether the other checkout ignores it.
         let mut children = BTreeMap::from_iter(names_in(self.own_root).map(|path| (path, false)));
         for path in names_in(&self.other.root) {

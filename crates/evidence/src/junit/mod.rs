@@ -1,4 +1,4 @@
-//! Per-test outcomes from a JUnit XML report.
+//! Reading per-test outcomes from a JUnit XML report.
 
 pub(crate) mod retries;
 
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const TEST_LIMIT: usize = 200_000;
 
+/// One test's name and outcome.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Test {
@@ -33,7 +34,7 @@ pub struct TestCase {
     /// The attributes, other than its name, that tell it from another test.
     pub location: [String; 3],
     pub repeats: Repeats,
-    /// It holds the failures of earlier attempts.
+    /// True if the element also lists the failures of earlier attempts.
     pub is_retried: bool,
 }
 
@@ -45,7 +46,7 @@ pub enum Repeats {
     /// Attempts, of which the failed ones have no `<failure>`. pytest writes these.
     BlankAttempts,
     /// Different tests. JavaScript's runners allow any title twice, and list no attempts.
-    Namesakes,
+    DistinctTests,
 }
 
 /// Why a file gives no tests.
@@ -100,7 +101,7 @@ struct Suite {
     name: String,
     number: usize,
     depth: usize,
-    /// Its totals of failures and errors, added up.
+    /// The sum of its `failures` and `errors` attributes.
     declared_failures: usize,
     /// The parser's counts when it was opened.
     failures_before: usize,
@@ -113,12 +114,13 @@ struct Parser {
     depth: usize,
     open_suites: Vec<Suite>,
     suites: usize,
-    /// Those of earlier attempts too, which some runners count in their totals.
+    /// The failures so far, including earlier attempts, which some runners count in totals.
     failures: usize,
     repeats: Repeats,
     /// The depth of the open `<testcase>`, which is the last of `cases`.
     case_depth: Option<usize>,
-    /// Node reports a test marked "todo" as both skipped and failed, and exits with 0.
+    /// Whether the open test is a "todo", which Node reports as both skipped and failed while it
+    /// exits with 0.
     is_todo: bool,
 }
 
@@ -162,7 +164,7 @@ impl Parser {
         match name.as_str() {
             "pytest" | "pytest tests" => self.repeats = Repeats::BlankAttempts,
             "jest tests" | "vitest tests" | "Mocha Tests" | "bun test" => {
-                self.repeats = Repeats::Namesakes;
+                self.repeats = Repeats::DistinctTests;
             }
             _ => {}
         }
@@ -184,13 +186,13 @@ impl Parser {
         let mut parts = vec![get("classname")?, get("name")?];
         // Every runner that lists attempts names a class. Only Node writes `failure`.
         let repeats = if parts[0].is_empty() || !get("failure")?.is_empty() {
-            Repeats::Namesakes
+            Repeats::DistinctTests
         } else {
             self.repeats
         };
         parts.retain(|part| !part.is_empty());
         parts.dedup();
-        // GoogleTest and CTest may say it with this attribute alone.
+        // GoogleTest and CTest may give the outcome in this attribute alone.
         let status = match get("status")?.as_str() {
             "fail" | "failed" => TestStatus::Failed,
             "notrun" | "disabled" | "skipped" => TestStatus::Skipped,
@@ -211,7 +213,7 @@ impl Parser {
             name: name.to_owned(),
             status: TestStatus::Failed,
         };
-        self.add(test, Default::default(), Repeats::Namesakes)
+        self.add(test, Default::default(), Repeats::DistinctTests)
     }
 
     fn add(&mut self, test: Test, location: [String; 3], repeats: Repeats) -> Result<(), String> {
@@ -228,7 +230,7 @@ impl Parser {
         Ok(())
     }
 
-    /// A failure outweighs a skip, as when a skipped test's teardown fails.
+    /// Sets the open test's status. A failure outweighs a skip, as when a teardown fails.
     fn mark(&mut self, status: TestStatus) {
         if let Some(TestCase { test, .. }) = self.cases.last_mut() {
             test.status = if self.is_todo {
@@ -245,8 +247,8 @@ impl Parser {
             if suite.declared_failures > self.failures - suite.failures_before {
                 let mut cases = self.cases[suite.cases_before..].iter_mut();
                 match cases.rfind(|case| case.test.status == TestStatus::Failed) {
-                    // No retry can make good more failures than the report shows.
-                    Some(failed) => failed.repeats = Repeats::Namesakes,
+                    // The suite counts more failures than it lists, so no retry cancels this.
+                    Some(failed) => failed.repeats = Repeats::DistinctTests,
                     None => self.fail_suite()?,
                 }
             }

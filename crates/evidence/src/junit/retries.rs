@@ -41,7 +41,7 @@ fn are_attempts(earlier: &[&TestCase], last: &TestCase) -> bool {
         .all(|case| case.test.status == TestStatus::Passed);
     let is_passed = last.test.status == TestStatus::Passed;
     let mut all = earlier.iter().chain([&last]);
-    if earlier.is_empty() || all.any(|case| case.repeats == Repeats::Namesakes) {
+    if earlier.is_empty() || all.any(|case| case.repeats == Repeats::DistinctTests) {
         return false;
     }
     match last.repeats {

@@ -34,11 +34,12 @@ codes! {
 }
 
 impl Outcome {
-    /// Whether it says something against the content.
+    /// Whether the outcome is evidence that the content is broken.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::TimedOut)
     }
 
+    /// The outcome as a phrase for a message, such as "timed out".
     pub fn words(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -59,7 +60,7 @@ pub struct InputsDocument {
     /// `tree` less what `paths` and `exclude` leave out.
     pub narrowed: GitId,
     pub check: Option<CheckName>,
-    /// Redacted; `digest` covers it as it was written.
+    /// The definition, redacted. `digest` covers it as it was written.
     pub definition: CheckDefinition,
     pub digest: Digest,
     pub unpinned: Vec<String>,
@@ -86,14 +87,14 @@ impl InputsDocument {
 pub struct ResultDocument {
     pub status: Outcome,
     pub exit: Option<Exit>,
-    /// By name.
+    /// Sorted by name.
     pub tests: Vec<Test>,
-    /// Those that passed only when the runner tried them again.
+    /// The names of the tests that passed only on a retry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<String>,
     pub remarks: Vec<String>,
     pub duration_ms: u64,
-    /// Of an evaluation.
+    /// The score, if this is the result of an evaluation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<serde_json::Map<String, serde_json::Value>>,
 }

@@ -30,7 +30,7 @@ pub(crate) const PRODUCER: &str = "belay";
 pub const INPUTS: &str = "inputs";
 pub const RESULT: &str = "result";
 pub const OUTPUT: &str = "output";
-/// Marks a result that was taken in from the spool, where any sandboxed program could have put it.
+/// Marks a result that was imported from the spool, which any sandboxed program can write to.
 pub(crate) const SANDBOX_REMARK: &str = "it ran in a sandbox, and was taken in from the spool";
 
 /// All that goes into a receipt.
@@ -46,7 +46,7 @@ pub struct NewReceipt {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StoredReceipt {
     pub receipt: Receipt,
-    /// `None` if there was no key to sign with, or the result came from a sandbox.
+    /// The signature. `None` if there was no key to sign with, or the result came from a sandbox.
     pub envelope: Option<Envelope>,
     pub summary: ReceiptSummary,
 }
@@ -56,7 +56,7 @@ impl JournalEntry for StoredReceipt {
 }
 
 impl StoredReceipt {
-    /// `pinned` is the digest of its inputs, unless some could not be pinned.
+    /// Its key in the store. `pinned` is the digest of its inputs, if all are pinned.
     pub fn key(&self, pinned: Option<Digest>) -> ReceiptKey<'_> {
         let is_check = self.receipt.route.kind == RouteKind::EvaluateTest;
         let output = self
@@ -64,16 +64,20 @@ impl StoredReceipt {
             .artifacts
             .get(OUTPUT)
             .map(|output| output.digest);
+        let id = &self.receipt.run_id;
+        if !is_check {
+            return ReceiptKey {
+                id,
+                check: None,
+                inputs: None,
+                output: None,
+            };
+        }
         ReceiptKey {
-            id: &self.receipt.run_id,
-            check: self
-                .summary
-                .check
-                .as_ref()
-                .filter(|_| is_check)
-                .map(CheckName::as_str),
-            inputs: pinned.filter(|_| is_check),
-            output: output.filter(|_| is_check),
+            id,
+            check: self.summary.check.as_ref().map(CheckName::as_str),
+            inputs: pinned,
+            output,
         }
     }
 }
@@ -85,33 +89,34 @@ fn object(value: Value) -> Map<String, Value> {
     }
 }
 
+/// Builds a receipt, signs it if possible, and appends it to the run's journal.
 pub fn store_receipt(
     repo: &Repo,
     run: &Run,
     step: u32,
-    evidence: NewReceipt,
+    new_receipt: NewReceipt,
 ) -> Result<StoredReceipt> {
-    store_receipt_of(repo, unique_id(), run, step, evidence)
+    store_receipt_of(repo, unique_id(), run, step, new_receipt)
 }
 
-/// `event` names the execution.
+/// Like [`store_receipt`], with `event` as the id of the execution.
 pub fn store_receipt_of(
     repo: &Repo,
     event: String,
     run: &Run,
     step: u32,
-    evidence: NewReceipt,
+    new_receipt: NewReceipt,
 ) -> Result<StoredReceipt> {
-    store_stamped(repo, event, run, step, evidence, None)
+    store_stamped(repo, event, run, step, new_receipt, None)
 }
 
-/// `stamp` is of a declared check's surroundings.
+/// Like [`store_receipt_of`], with the `stamp` of a declared check's surroundings.
 pub(crate) fn store_stamped(
     repo: &Repo,
     event: String,
     run: &Run,
     step: u32,
-    evidence: NewReceipt,
+    new_receipt: NewReceipt,
     stamp: Option<SurroundingsStamp>,
 ) -> Result<StoredReceipt> {
     if let Some(stamp) = &stamp {
@@ -123,7 +128,7 @@ pub(crate) fn store_stamped(
         result,
         output,
         mut missing,
-    } = evidence;
+    } = new_receipt;
     let store = repo.store();
     let at = repo.now();
     let mut artifacts = BTreeMap::from_iter(output.map(|output| (OUTPUT.to_owned(), output)));
@@ -172,8 +177,8 @@ pub(crate) fn store_stamped(
     let mut remarks = result.remarks.clone();
     // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
     let sign = || key::signing_key().and_then(|key| key.sign_receipt(&receipt));
-    let is_witnessed = !has_temporary_store(repo) && !remarks.iter().any(|r| r == SANDBOX_REMARK);
-    let envelope = is_witnessed.then(sign).transpose();
+    let may_sign = !has_temporary_store(repo) && !remarks.iter().any(|r| r == SANDBOX_REMARK);
+    let envelope = may_sign.then(sign).transpose();
     let envelope = envelope
         .inspect_err(|error| remarks.push(format!("not signed: {error}")))
         .unwrap_or_default();
@@ -205,14 +210,14 @@ pub(crate) fn store_stamped(
         let failed_on = key.inputs.filter(|_| result.status.is_failure());
         failed_on.map_or(Ok(()), |inputs| clear_green_marks(tx, repo, inputs))
     })?;
-    // Losing the log must not bring back an earlier pass.
+    // Move a failure out of the write-ahead log, whose loss must not bring back an earlier pass.
     if result.status.is_failure() {
         store.fold_log();
     }
     Ok(stored)
 }
 
-/// What has passed on inputs that have also failed, in like surroundings, is flaky.
+/// Removes the green mark of each step whose `inputs` have also failed in the same surroundings.
 pub fn clear_green_marks(tx: &Transaction<'_>, repo: &Repo, inputs: Digest) -> Result<()> {
     let store = repo.store();
     let receipts: Vec<StoredReceipt> = store.receipts_with_inputs(inputs)?;
@@ -235,7 +240,7 @@ pub fn clear_green_marks(tx: &Transaction<'_>, repo: &Repo, inputs: Digest) -> R
     Ok(())
 }
 
-/// By its id or a prefix of it, with or without `run:`.
+/// Finds a receipt by its id or a unique prefix of it, with or without `run:`.
 pub fn by_id(repo: &Repo, id: &str) -> Result<StoredReceipt> {
     let hex = id.strip_prefix("run:").unwrap_or(id);
     let mut found = repo.store().receipts_by_id(&format!("run:{hex}"))?;
@@ -258,6 +263,7 @@ pub(crate) fn artifact(repo: &Repo, receipt: &Receipt, name: &str) -> Result<Opt
         .then_some(bytes))
 }
 
+/// The receipt's result document, if the store has it.
 pub fn result_of(repo: &Repo, receipt: &Receipt) -> Result<Option<ResultDocument>> {
     let bytes = artifact(repo, receipt, RESULT)?;
     Ok(bytes

@@ -1,4 +1,4 @@
-//! A receipt in a few words.
+//! The summary of a receipt that is stored beside it in the journal.
 
 use belay_history::config::checks::CheckName;
 use belay_history::step::Exit;
@@ -42,14 +42,14 @@ impl ReceiptSummary {
         self.outcome == Outcome::Passed && self.unpinned.is_empty()
     }
 
-    /// Whether Belay has only a sandboxed program's word for it. Such a result is never signed.
+    /// Whether a sandboxed program reported the result. Such a result is never signed.
     pub fn is_from_sandbox(&self) -> bool {
         self.remarks
             .iter()
             .any(|remark| remark == receipt::SANDBOX_REMARK)
     }
 
-    /// `3 of 10 tests`, `exit 1`, or nothing.
+    /// A short detail for a message, such as `3 of 10 tests` or `exit 1`.
     pub fn detail(&self) -> Option<String> {
         let tests = text::count(self.tests, "test");
         match (self.outcome, self.failed_tests, self.tests) {

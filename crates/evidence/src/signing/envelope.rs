@@ -20,6 +20,7 @@ const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 /// An envelope is checked against every listed key, so it cannot have many signatures.
 const SIGNATURE_LIMIT: usize = 8;
 
+/// A DSSE envelope: an in-toto Statement with its signatures.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
@@ -36,7 +37,7 @@ struct EnvelopeSignature {
     sig: String,
 }
 
-/// What a Statement is about.
+/// The receipt or bundle that an in-toto Statement is about.
 pub struct Subject {
     name: String,
     digest: Digest,
@@ -44,7 +45,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// All of a receipt but its indicators, which each verifier fills in.
+    /// The subject for a receipt. It leaves out the indicators, which each verifier fills in.
     pub fn receipt(receipt: &Receipt) -> Result<Self> {
         let mut document = serde_json::to_value(receipt)?;
         document
@@ -57,7 +58,7 @@ impl Subject {
         })
     }
 
-    /// `unsigned` is a bundle without its signature.
+    /// The subject for a bundle, given without its signature.
     pub fn bundle(unsigned: &Value) -> Result<Self> {
         Ok(Self {
             name: unsigned["meta"]["slug"]
@@ -81,7 +82,7 @@ impl Subject {
 
 /// What checking an envelope found.
 pub enum Signed {
-    /// By a listed key, with its principals.
+    /// Signed by a listed key, with these principals.
     Listed(String),
     /// Intact, by a key with this fingerprint that is not listed.
     Unlisted(String),
@@ -127,6 +128,7 @@ impl Key {
 }
 
 impl Envelope {
+    /// Checks that the envelope is a valid signature of `subject`, and finds who made it.
     pub fn verify(&self, subject: &Subject, signers: &Signers) -> Signed {
         let Some(payload) = decode(&self.payload).filter(|_| self.payload_type == PAYLOAD_TYPE)
         else {

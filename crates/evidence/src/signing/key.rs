@@ -14,14 +14,16 @@ use ssh_key::{LineEnding, PrivateKey};
 use super::signers::NAMESPACE;
 use crate::Result;
 
+/// The user's private Ed25519 key.
 pub struct Key {
     pub(super) pair: Ed25519Keypair,
 }
 
+/// The public half of the signing key, in the forms that are shown to the user.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PublicKey {
-    /// For an `allowed_signers` file.
+    /// The line for an `allowed_signers` file.
     pub line: String,
     pub public_key: String,
     pub fingerprint: String,
@@ -50,12 +52,13 @@ pub fn public_key(location: &Location) -> Result<PublicKey> {
 }
 
 impl Key {
+    /// Reads the signing key, and first creates it if it is the default one and missing.
     pub fn load(config: &UserConfig) -> Result<Self> {
         let path = config.key_path()?;
         let unusable = |why: &dyn std::fmt::Display| {
             belay_history::Error::Key(format!("{}: {why}", path.display()))
         };
-        // A key that the user named is theirs to make.
+        // A key file that the user configured is never created for them.
         if config.signing_key.is_none() && !path.exists() {
             create(&path).map_err(|error| unusable(&error))?;
         }
@@ -77,7 +80,7 @@ impl Key {
         self.pair.public.into()
     }
 
-    /// `ssh-ed25519 AAAA…`
+    /// The public key in OpenSSH's form: `ssh-ed25519 AAAA…`.
     pub(super) fn public_text(&self) -> Result<String> {
         self.public()
             .to_openssh()
@@ -85,7 +88,7 @@ impl Key {
     }
 }
 
-/// Of two processes that both find no key, one wins and both use its key.
+/// Creates a key file. If two processes race, one wins and both use its key.
 fn create(path: &Path) -> io::Result<()> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;

@@ -17,7 +17,7 @@ const KEY_TYPE: &str = "ssh-ed25519";
 pub struct Signers(Vec<(Ed25519PublicKey, String)>);
 
 impl Signers {
-    /// Keys of other types, or for other purposes or times, are passed over.
+    /// Parses the file called `name`. Keys of other types, purposes or times are skipped.
     pub fn parse(name: &str, text: &str, now: Timestamp) -> Result<Self> {
         let mut signers = Vec::new();
         let text = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 
 use super::{Reading, read_file};
 
-/// What they are called, beside a manifest.
+/// The names of dependency folders, which lie beside a manifest.
 pub(super) const FOLDERS: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
 const MANIFESTS: [&str; 7] = [
     "package.json",
@@ -35,7 +35,7 @@ const INVENTORIES: [&str; 6] = [
     "modules.txt",
 ];
 const PROJECT_LIMIT: usize = 50;
-/// A folder with more entries than this is known by its inventory and its packages.
+/// A folder with more entries than this is digested by its inventory and package names alone.
 const WHOLE_LIMIT: usize = 200;
 
 /// The folders that may have dependencies of the check: its own, those above it, and the
@@ -58,7 +58,7 @@ pub(super) fn projects(check: &Check, scan: &Scan) -> BTreeSet<String> {
         .collect()
 }
 
-/// `None` if nothing is installed in it.
+/// Digests a dependency folder. `None` if nothing is installed in it.
 pub(super) fn read(folder: &Path) -> Option<Reading> {
     read_python(folder).or_else(|| {
         let is_environment = folder.join("pyvenv.cfg").exists();
@@ -66,7 +66,7 @@ pub(super) fn read(folder: &Path) -> Option<Reading> {
     })
 }
 
-/// `prefix` is the folder that has `bin` and `lib`.
+/// Digests the packages of the Python environment at `prefix`, the folder with `bin` and `lib`.
 pub(super) fn read_python(prefix: &Path) -> Option<Reading> {
     let versions = entries(&prefix.join("lib")).into_iter();
     let versions = versions.filter(|path| name_of(path).starts_with(b"python"));
@@ -103,7 +103,7 @@ fn read_packages(folders: Vec<PathBuf>) -> Option<Reading> {
 #[derive(Default)]
 struct Listing {
     hasher: Hasher,
-    /// `None` while it is empty.
+    /// The latest change to any entry. `None` while there is no entry.
     changed_at: Option<Timestamp>,
 }
 
@@ -122,15 +122,16 @@ impl Listing {
             let age = time.duration_since(std::time::UNIX_EPOCH).ok()?;
             Timestamp::from_nanosecond(age.as_nanos().try_into().ok()?).ok()
         });
-        let at = made_at
-            .filter(|_| meta.is_dir())
-            .unwrap_or(meta.changed_at());
+        let at = match made_at {
+            Some(made_at) if meta.is_dir() => made_at,
+            _ => meta.changed_at(),
+        };
         self.changed_at = self.changed_at.max(Some(at));
     }
 }
 
-/// Its files in order, if it has few. Python's record of a package counts by its name alone,
-/// since it changes when the same version is installed again.
+/// The sorted files in `folder`, or `None` if there are many. A `.dist-info` folder counts by its
+/// name alone, since its content changes when the same version is installed again.
 fn all_files(folder: &Path) -> Option<Vec<PathBuf>> {
     let is_record = |path: &Path| name_of(path).ends_with(b".dist-info");
     let walk = WalkDir::new(folder).min_depth(1).into_iter();
@@ -148,7 +149,7 @@ fn all_files(folder: &Path) -> Option<Vec<PathBuf>> {
     Some(files)
 }
 
-/// Its entries, with npm's scopes opened.
+/// The entries of `folder`, with each npm `@scope` replaced by the packages in it.
 fn packages(folder: &Path) -> impl Iterator<Item = PathBuf> {
     entries(folder).into_iter().flat_map(|path| {
         if name_of(&path).starts_with(b"@") {
@@ -159,7 +160,7 @@ fn packages(folder: &Path) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-/// In order, and without caches.
+/// The sorted entries of `folder`, without caches.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let entries = entries.filter(|entry| !is_cache(&entry.file_name()));
@@ -168,7 +169,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Whether running or building the project writes it, as it does `.vite` and `__pycache__`.
+/// Whether `name` is written by running or building the project, like `.vite` and `__pycache__`.
 fn is_cache(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
     let endings: [&[u8]; 5] = [b"__pycache__", b".pyc", b".o", b".a", b".log"];

@@ -1,4 +1,5 @@
-//! The ignored files that agents' tools have written. No step holds them, but a check may read them.
+//! The ignored files that agents' tools have written. No step holds them, but a check may read
+//! them.
 
 use std::path::Path;
 
@@ -17,24 +18,25 @@ use crate::Result;
 
 const FILE_LIMIT: usize = 200;
 /// Notes, logs and leftovers, which no check reads.
-const IDLE_EXTENSIONS: [&str; 10] = [
+const NON_INPUT_EXTENSIONS: [&str; 10] = [
     "bak", "coverage", "log", "md", "orig", "out", "pid", "pyc", "swp", "tmp",
 ];
-/// Editors' settings, and scratch space. The agents' folders are idle too.
-const IDLE_FOLDERS: [&str; 6] = [".belay", ".cache", ".idea", ".vscode", "logs", "tmp"];
+/// Editors' settings and scratch space, which no check reads. The same goes for agents' folders.
+const NON_INPUT_FOLDERS: [&str; 6] = [".belay", ".cache", ".idea", ".vscode", "logs", "tmp"];
 /// What a shell command puts in these is the product of a build.
 const BUILD_FOLDERS: [&str; 5] = ["build", "coverage", "dist", "out", "target"];
 
+/// An ignored file that a tool wrote.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Written {
-    /// Its content before the first tool wrote it. `None` if it was missing, or is unknown.
+    /// A digest of its content before the first tool wrote it. `None` if missing or unknown.
     original: Option<Digest>,
     /// When a tool last began or ended to write it.
     pub at: Timestamp,
 }
 
 impl Written {
-    /// `None` while the file is as it was before any tool wrote it.
+    /// Reads the file at `path`. `None` while it is as it was before any tool wrote it.
     pub fn read(&self, path: &Path) -> Option<Reading> {
         let now = read_file(path);
         if now.map(|file| file.digest) == self.original {
@@ -50,8 +52,16 @@ impl Written {
     }
 }
 
-/// Call when a tool begins and when it ends. It costs little unless the tool names such a file.
-pub(crate) fn note_ignored_files(repo: &Repo, tool: &Tool, has_ended: bool) -> Result<()> {
+/// Whether a tool is about to run, or has ended.
+#[derive(Clone, Copy)]
+pub(crate) enum ToolPhase {
+    Before,
+    After,
+}
+
+/// Remembers the ignored files that `tool` writes. Call when a tool begins and when it ends. It
+/// costs little unless the tool names such a file.
+pub(crate) fn note_ignored_files(repo: &Repo, tool: &Tool, phase: ToolPhase) -> Result<()> {
     let shell = tool.shell.iter();
     let by_shell = shell.flat_map(|shell| edited_files(&shell.command, &shell.dir));
     let by_shell = by_shell.map(|path| (path, true));
@@ -75,14 +85,16 @@ pub(crate) fn note_ignored_files(repo: &Repo, tool: &Tool, has_ended: bool) -> R
     if paths.is_empty() {
         return Ok(());
     }
-    SurroundingsState::update(repo, |memory| {
-        let files = &mut memory.ignored_files;
+    SurroundingsState::update(repo, |saved_state| {
+        let files = &mut saved_state.ignored_files;
         let at = Timestamp::now();
         for path in paths {
             let file = root.join(&path);
             let written = files.entry(path).or_insert_with(|| {
-                let original = (!has_ended).then(|| read_file(&file)).flatten();
-                let original = original.map(|file| file.digest);
+                let original = match phase {
+                    ToolPhase::Before => read_file(&file).map(|file| file.digest),
+                    ToolPhase::After => None,
+                };
                 Written { original, at }
             });
             written.at = at;
@@ -110,8 +122,10 @@ pub(super) fn forget_captured(repo: &Repo, scan: &Scan) -> Result<()> {
     {
         return Ok(());
     }
-    SurroundingsState::update(repo, |memory| {
-        memory.ignored_files.retain(|path, _| !is_captured(path))
+    SurroundingsState::update(repo, |saved_state| {
+        saved_state
+            .ignored_files
+            .retain(|path, _| !is_captured(path))
     })
 }
 
@@ -129,16 +143,16 @@ fn may_be_source(root: &Path, path: &RepoPath, is_by_shell: bool) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = name.rsplit_once('.').map(|(_, extension)| extension);
     let mut folders = path.ancestors().skip(1);
-    let is_apart = folders.any(|folder| {
+    let is_in_skipped_folder = folders.any(|folder| {
         let name = folder.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| {
-            IDLE_FOLDERS.contains(&name)
+            NON_INPUT_FOLDERS.contains(&name)
                 || belay_agents::profiles().any(|agent| agent.project_dir == name)
                 || is_by_shell && BUILD_FOLDERS.contains(&name)
                 || root.join(folder).join(".git").exists()
         })
     });
-    !is_apart
-        && !extension.is_some_and(|extension| IDLE_EXTENSIONS.contains(&extension))
+    !is_in_skipped_folder
+        && !extension.is_some_and(|extension| NON_INPUT_EXTENSIONS.contains(&extension))
         && !root.join(path).is_dir()
 }

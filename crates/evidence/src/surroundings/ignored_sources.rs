@@ -26,10 +26,10 @@ const GENERATED_FOLDERS: [&str; 7] = [
     "proto",
 ];
 const FILE_LIMIT: usize = 100;
-/// How many entries of one folder are looked at.
+/// How many entries of one folder are read.
 const ENTRY_LIMIT: usize = 1000;
 
-/// The shallowest of them, from the root.
+/// Lists the ignored source files, relative to `root`. If there are many, the shallowest are kept.
 pub(super) fn find(root: &Path, scan: &Scan) -> BTreeSet<PathBuf> {
     let mut files = Vec::new();
     for path in scan.ignored() {
@@ -69,7 +69,7 @@ pub fn missing_from_commit<'a>(
         let found = repo
             .worktree
             .texts_in(commit, &imports, &repo.store().scratch_dir()?);
-        // Pytest loads this one unasked.
+        // Pytest loads `conftest.py` without an import.
         if !found.is_empty() || path.ends_with("conftest.py") {
             needed.push(path.to_owned());
         }
@@ -77,7 +77,7 @@ pub fn missing_from_commit<'a>(
     Ok(needed)
 }
 
-/// What code that uses the file at `path` would say. Code outside an ignored folder names that too.
+/// Texts that an import of `path` would contain. For a file in an ignored folder, they name it too.
 fn ways_to_import(repo: &Repo, path: &Path) -> Result<Vec<String>> {
     let module = module_name(path);
     let folder = path

@@ -1,5 +1,5 @@
-//! What a result depends on beside the tree: its programs, the installed dependencies, ignored
-//! source files, and the other ignored files that tools wrote.
+//! A check's surroundings: what its result depends on beside the tree. The parts are its programs,
+//! installed dependencies, ignored source files, and the other ignored files that tools wrote.
 //!
 //! These are facts about one worktree on one machine. They are stamped on a receipt's summary,
 //! and are no part of its inputs or its signature.
@@ -35,17 +35,18 @@ const EARLIER_KEPT: usize = 32;
 /// them gives the same stamp.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SurroundingsStamp {
-    /// Of the worktree's path.
+    /// A digest of the worktree's path.
     pub(crate) worktree: Digest,
     /// Where dependencies were looked for, from the root.
     pub(crate) projects: BTreeSet<String>,
-    /// As they were at its end, by their paths.
+    /// The parts at the end of the execution, by path.
     pub(crate) parts: BTreeMap<String, Part>,
-    /// How it found the parts that it changed itself.
+    /// The parts that the execution changed, as they were at its start.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     found: BTreeMap<String, Option<Part>>,
 }
 
+/// One part of the surroundings: a program, a dependency folder or an ignored file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
     pub(crate) kind: PartKind,
@@ -59,15 +60,15 @@ pub enum PartKind {
     /// The packages of a program's own Python environment.
     Environment,
     Dependencies,
-    /// One that an agent's tool named.
+    /// An ignored file that an agent's tool named.
     IgnoredFile,
     IgnoredSource,
-    /// That a `.env` file or a folder of build output is there. A failure from before it was made
-    /// is no flakiness, but it makes no result stale.
+    /// The mere presence of a `.env` file or a folder of build output. A failure from before it
+    /// existed does not count as flakiness, but creating it makes no result stale.
     SetUp,
 }
 
-/// A part as it is on disk.
+/// A part's digest and time of last change, as read from disk.
 #[derive(Debug, Clone, Copy)]
 pub struct Reading {
     pub(crate) digest: Digest,
@@ -107,10 +108,10 @@ impl SurroundingsState {
 
     fn update(repo: &Repo, change: impl FnOnce(&mut Self)) -> Result<()> {
         let name = format!("surroundings {}", repo.worktree.name());
-        let _only_writer = repo.store().lock(&name, Duration::from_secs(5))?;
-        let mut memory = Self::load(repo)?;
-        change(&mut memory);
-        Ok(Self::file(repo)?.write(&memory, Durability::Unsynced)?)
+        let _lock = repo.store().lock(&name, Duration::from_secs(5))?;
+        let mut saved_state = Self::load(repo)?;
+        change(&mut saved_state);
+        Ok(Self::file(repo)?.write(&saved_state, Durability::Unsynced)?)
     }
 }
 
@@ -135,7 +136,7 @@ impl Places {
     }
 }
 
-/// The surroundings as an execution found them.
+/// A stamp in progress: the surroundings at the start of an execution.
 pub(crate) struct Stamping {
     started_at: Timestamp,
     before: Readings,
@@ -145,22 +146,22 @@ impl Stamping {
     pub fn begin(repo: &Repo, check: &Check, scan: &Scan) -> Result<Self> {
         ignored_files::forget_captured(repo, scan)?;
         let root = repo.root();
-        let memory = SurroundingsState::load(repo)?;
+        let saved_state = SurroundingsState::load(repo)?;
         Ok(Self {
             started_at: Timestamp::now(),
-            before: read(root, check, &Places::of(root, check, scan), &memory),
+            before: read(root, check, &Places::of(root, check, scan), &saved_state),
         })
     }
 
-    /// `look` is from after the execution.
+    /// Completes the stamp. `scan` is from after the execution.
     pub fn finish(self, repo: &Repo, check: &Check, scan: &Scan) -> Result<SurroundingsStamp> {
         let root = repo.root();
-        let memory = SurroundingsState::load(repo)?;
+        let saved_state = SurroundingsState::load(repo)?;
         let places = Places::of(root, check, scan);
         let before = parts_of(&self.before);
-        let mut parts = parts_of(&read(root, check, &places, &memory));
+        let mut parts = parts_of(&read(root, check, &places, &saved_state));
         // What a tool wrote meanwhile is not the check's doing, and the check may have missed it.
-        for (path, written) in &memory.ignored_files {
+        for (path, written) in &saved_state.ignored_files {
             if written.at > self.started_at {
                 parts.remove(path);
                 parts.extend(before.get(path).map(|part| (path.clone(), *part)));
@@ -193,9 +194,12 @@ impl SurroundingsStamp {
         if self.found.is_empty() || has_temporary_store(repo) {
             return Ok(());
         }
-        SurroundingsState::update(repo, |memory| {
+        SurroundingsState::update(repo, |saved_state| {
             for (path, found) in &self.found {
-                let states = memory.changed_by_checks.entry(path.clone()).or_default();
+                let states = saved_state
+                    .changed_by_checks
+                    .entry(path.clone())
+                    .or_default();
                 let found = found.map(|part| part.digest);
                 if states.last() != Some(&found) {
                     *states = vec![found];
@@ -211,7 +215,8 @@ impl SurroundingsStamp {
         are_alike(self.states(&[]), other.states(&[]))
     }
 
-    /// At its start and its end. `unnoticed` were there too, although it did not know them.
+    /// Digests of the surroundings at the start and the end. `unnoticed` are parts that were there
+    /// too, but are not in the stamp.
     pub(crate) fn states(&self, unnoticed: &[(String, Part)]) -> [Digest; 2] {
         let mut end = self.parts.clone();
         end.extend(unnoticed.iter().cloned());
@@ -236,12 +241,12 @@ fn parts_of(readings: &Readings) -> BTreeMap<String, Part> {
     readings.iter().map(part).collect()
 }
 
-/// Every part that exists.
+/// Reads every part that exists in `places`, and the ignored files that tools wrote.
 pub(crate) fn read(
     root: &Path,
     check: &Check,
     places: &Places,
-    memory: &SurroundingsState,
+    saved_state: &SurroundingsState,
 ) -> Readings {
     let Places {
         projects,
@@ -300,7 +305,7 @@ pub(crate) fn read(
         let reading = read_file(&path).map(|file| file.salted(root));
         add(PartKind::IgnoredSource, &path, reading);
     }
-    for (path, written) in &memory.ignored_files {
+    for (path, written) in &saved_state.ignored_files {
         if is_in_scope(path.as_ref()) {
             let path = root.join(path);
             let reading = written.read(&path).map(|file| file.salted(root));
@@ -310,7 +315,7 @@ pub(crate) fn read(
     readings
 }
 
-/// `None` unless it is a file that can be read.
+/// Digests the file at `path`. `None` unless it is a file that can be read.
 fn read_file(path: &Path) -> Option<Reading> {
     let meta = path.metadata().ok().filter(Metadata::is_file)?;
     let bytes = match meta.len() {
@@ -328,7 +333,7 @@ pub(crate) fn are_alike(one: [Digest; 2], other: [Digest; 2]) -> bool {
     one.iter().any(|state| other.contains(state))
 }
 
-/// A program is the same wherever PATH finds it.
+/// One digest for all `parts`. A program's path is left out, so it may be anywhere on `PATH`.
 fn state(parts: &BTreeMap<String, Part>) -> Digest {
     let line = |(path, part): (&String, &Part)| match part.kind {
         PartKind::Program => format!("{}\n", part.digest),

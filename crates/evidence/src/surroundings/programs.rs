@@ -76,7 +76,7 @@ pub(super) fn read(root: &Path, program: &Path) -> Option<Reading> {
     let digest = || -> io::Result<_> {
         let mut file = File::open(program)?;
         let mut hasher = Hasher::default();
-        // Every environment links to the same interpreter.
+        // Every environment links to the same interpreter, so its path is hashed too.
         let prefix = environment(program).unwrap_or_default();
         let prefix = prefix.strip_prefix(root).unwrap_or(&prefix);
         writeln!(hasher, "{} {}", meta.len(), prefix.display())?;

@@ -33,12 +33,13 @@ use crate::{Error, Result};
 /// The key under `meta.context` that is Belay's.
 pub(crate) const CONTEXT_KEY: &str = "belay";
 
-/// The key under that one for the signature, which covers all else.
+/// The key under `meta.context.belay` for the signature, which covers the rest of the bundle.
 pub(crate) const SIGNATURE_KEY: &str = "signature";
 
+/// Belay's evidence in a bundle, at `meta.context.belay`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Context {
-    /// Tells this run from another with the same slug.
+    /// The run's uid, which tells it from another run with the same slug.
     run: String,
     pub tree: GitId,
     pub base: Option<GitId>,
@@ -49,7 +50,7 @@ pub(crate) struct Context {
     pub receipts: Vec<Carried>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<ReviewMark>,
-    /// Who reviewed. `None` in a bundle of release 0.1.0.
+    /// The reviews, with who made them. `None` in a bundle of release 0.1.0.
     pub reviews: Option<Vec<ReviewRecord>>,
     #[serde(default, rename = "exemptRoles", skip_serializing_if = "Vec::is_empty")]
     pub exempt_roles: Vec<BindingRole>,
@@ -140,7 +141,8 @@ pub(crate) fn add_evidence(
     Ok(())
 }
 
-/// `status` goes by a summary in the journal. What leaves in a bundle is checked in full.
+/// Prepares a check's receipt for a bundle. It is verified in full first, since the check's state
+/// comes only from a summary in the journal.
 fn carry(
     repo: &Repo,
     run: &Run,
@@ -151,25 +153,29 @@ fn carry(
     let Some(stored) = &check.stored else {
         return Ok(None);
     };
-    let exhibit = indicators::with_stored_artifacts(repo, (**stored).clone())?;
+    let loaded = indicators::with_stored_artifacts(repo, (**stored).clone())?;
     let policy = Policy::of(&repo.config, FILE_NAME.to_owned(), Signers::default());
-    let found = indicators::indicators(repo, &exhibit, &policy, subject)?;
+    let found = indicators::indicators(repo, &loaded, &policy, subject)?;
     let is_whole = found.proof.state == Verified
         && [found.bytes.state, found.producer.state]
             .iter()
             .all(|state| *state != Mismatch);
-    let is_as_said = check.state != CheckState::Passed
-        || found.inputs.state == Verified && exhibit.outcome() == Some(Outcome::Passed);
+    let matches_state = check.state != CheckState::Passed
+        || found.inputs.state == Verified && loaded.outcome() == Some(Outcome::Passed);
     let (Some(inputs), Some(result), true) = (
-        exhibit.intact(INPUTS),
-        exhibit.intact(RESULT),
-        is_whole && is_as_said,
+        loaded.intact(INPUTS),
+        loaded.intact(RESULT),
+        is_whole && matches_state,
     ) else {
-        return Err(Error::DamagedReceipt(exhibit.receipt.run_id));
+        return Err(Error::DamagedReceipt(loaded.receipt.run_id));
     };
-    let mut receipt = exhibit.receipt.clone();
+    let mut receipt = loaded.receipt.clone();
     let is_altered = screen::screen_receipt(repo, run, &mut receipt)?;
-    let envelope = exhibit.envelope.clone().filter(|_| !is_altered);
+    let envelope = if is_altered {
+        None
+    } else {
+        loaded.envelope.clone()
+    };
     Ok(Some(Carried {
         inputs: serde_json::from_slice(inputs)?,
         result: serde_json::from_slice(result)?,
@@ -178,7 +184,7 @@ fn carry(
     }))
 }
 
-/// The run as it stands, with no evidence.
+/// The bundle of an open run as it stands, with no evidence.
 pub(crate) fn active_bundle(repo: &Repo, run: &Run) -> Result<Bundle> {
     let attached = artifacts::attachments(repo, run)?.into_iter();
     bundle_listing(
@@ -245,7 +251,7 @@ pub(crate) fn to_text(bundle: &Bundle) -> Result<String> {
 }
 
 fn indented(value: &Value, depth: usize) -> String {
-    // That of `meta.context.belay.receipts[0].result`.
+    // The depth of `meta.context.belay.receipts[0].result`.
     const ONE_LINE_DEPTH: usize = 6;
     let inner = |value| indented(value, depth + 1);
     let (open, lines, close): (_, Vec<_>, _) = match value {

@@ -1,4 +1,4 @@
-//! What a bundle may say, since it is committed.
+//! Removing secrets and prompt text from a bundle, since it is committed.
 
 use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::Repo;

@@ -1,4 +1,4 @@
-//! The person's edit to the very file that a tool then edited.
+//! Recording the person's edit to a file separately from a tool's later edit to the same file.
 
 use std::mem::replace;
 
@@ -12,8 +12,8 @@ use belay_worktree::Change;
 use super::split;
 use crate::Result;
 
-/// Stores a step in which the one file that `seen` has changed holds `found`, the bytes that the
-/// tool found there, unless the previous step has those. `seen` and `target` go on from that step.
+/// Stores a step in which the scan's one changed file holds `found`, the bytes that the tool found
+/// there, unless the previous step has those. `since_step` and `target` continue from that step.
 pub(super) fn store_as_found(
     repo: &Repo,
     conversations: &mut ActiveConversations,

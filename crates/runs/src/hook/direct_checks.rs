@@ -1,4 +1,4 @@
-//! An agent running a declared check's command itself.
+//! Wrapping or noting a declared check's command that an agent runs itself.
 
 use std::path::PathBuf;
 
@@ -8,9 +8,10 @@ use belay_evidence::observed::{self, ObservedCheck};
 use belay_history::config::checks::{Check, CheckName};
 use belay_history::config::{HookSettings, UserConfig};
 use belay_history::conversation::STAND_IN;
+use belay_history::record::CurrentStep;
 use belay_history::repo::Repo;
 use belay_records::internal::Agent;
-use belay_store::{Run, Transaction};
+use belay_store::Transaction;
 
 use crate::Result;
 
@@ -49,8 +50,8 @@ impl<'a> Parts<'a> {
         })
     }
 
-    /// The command stays in a branch that is never taken, so that every rule the agent has
-    /// against it still applies.
+    /// The command line rewritten to run the check through Belay. The original stays in a branch
+    /// that is never taken, so that the agent's permission rules for it still apply.
     fn wrapped(&self, check: &CheckName, belay: &str) -> Option<String> {
         let Self {
             before, run, after, ..
@@ -69,7 +70,10 @@ impl<'a> Parts<'a> {
 fn change_of_folder(command: &str) -> Option<(&str, PathBuf)> {
     let (dir, rest) = command.strip_prefix("cd ")?.split_once("&&")?;
     let is_literal = !dir.contains(['$', '`', '~', '*', '?', ';', '|', '\n']);
-    let [dir] = <[String; 1]>::try_from(shlex::split(dir).filter(|_| is_literal)?).ok()?;
+    if !is_literal {
+        return None;
+    }
+    let [dir] = <[String; 1]>::try_from(shlex::split(dir)?).ok()?;
     Some((
         &command[..command.len() - rest.trim_start().len()],
         dir.into(),
@@ -90,25 +94,31 @@ fn with_direct_check<T>(
     with(check, &parts)
 }
 
-/// A check with `prepare` is never wrapped: that would run what the agent did not ask for.
+/// If `shell` runs a declared check, returns its name and the command that runs it through Belay. A
+/// check with `prepare` is never wrapped: that would run what the agent did not ask for.
 pub(super) fn wrap(repo: &Repo, shell: &Shell) -> Option<(CheckName, String)> {
     let belay = shell.wrapper.as_ref()?;
     with_direct_check(repo, shell, |check, parts| {
         let is_allowed = check.definition.prepare.is_none() && hook_settings(repo).wrap_checks;
-        let check = check.name.clone().filter(|_| is_allowed)?;
+        if !is_allowed {
+            return None;
+        }
+        let check = check.name.clone()?;
         let command = parts.wrapped(&check, belay)?;
         Some((check, command))
     })
 }
 
-/// `may_be_echo` if no call was open, as when another hook has reported its end already.
+/// Records that the agent ran a declared check's command, if `shell` is one. `may_be_duplicate`
+/// means that no call was open, as when another hook has already reported its end.
 pub(super) fn note_observed(
     tx: &Transaction<'_>,
     repo: &Repo,
-    (run, step): (&Run, u32),
+    current: &CurrentStep,
     agent: Agent,
-    (shell, exit): (&Shell, Option<i32>),
-    may_be_echo: bool,
+    shell: &Shell,
+    exit: Option<i32>,
+    may_be_duplicate: bool,
 ) -> Result<()> {
     let observed = with_direct_check(repo, shell, |check, parts| {
         // The status of a pipeline is that of its last command.
@@ -117,21 +127,21 @@ pub(super) fn note_observed(
             check: check.name.clone()?,
             agent,
             at: repo.now(),
-            step,
+            step: current.number,
             exit,
         })
     });
     let Some(new) = observed else {
         return Ok(());
     };
-    let last = observed::last_observed(repo, run, &new.check)?;
-    if !(may_be_echo && last.is_some_and(|last| last.covers(&new))) {
-        tx.append(run.id, &new)?;
+    let last = observed::last_observed(repo, &current.run, &new.check)?;
+    if !(may_be_duplicate && last.is_some_and(|last| last.covers(&new))) {
+        tx.append(current.run.id, &new)?;
     }
     Ok(())
 }
 
-/// Either file can turn a feature off.
+/// The hook settings in effect. Either `belay.toml` or the user's file can turn a feature off.
 pub(super) fn hook_settings(repo: &Repo) -> HookSettings {
     let ours = repo.config.hooks;
     let users = UserConfig::load().unwrap_or_default().hooks;

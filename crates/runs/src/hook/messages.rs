@@ -1,4 +1,4 @@
-//! The text that Belay gives an agent, and knowing it again when it comes back as a prompt.
+//! The messages that Belay gives an agent, and recognising them when they come back in a prompt.
 
 use belay_evidence::freshness::{CheckState, Freshness};
 use belay_history::config::checks::CheckName;
@@ -13,7 +13,7 @@ const CLOSING: &str = "[/belay]";
 const OBJECTION: &str = "You changed files in this turn, and not every check has passed on them";
 const CHECKS_NAMED: usize = 8;
 
-/// `belay` is how the agent's shell starts Belay.
+/// The message that introduces Belay to an agent. `belay` is how the agent's shell starts Belay.
 pub(super) fn briefing(brief: Option<&Brief>, checks: &[CheckName], belay: &str) -> String {
     let mut text = format!(
         "{OPENING} Belay records each edit here, so work can be resumed and rewound. When the plan changes, say so: \
@@ -67,7 +67,7 @@ pub fn as_belays_words(prompt: &str) -> String {
     format!("{OPENING} {inside}\n{CLOSING}\n")
 }
 
-/// `None` if every check is fresh and passing.
+/// The stop gate's message about the checks that have not passed. `None` if all have.
 pub(super) fn objection(checks: &[Freshness], belay: &str) -> Option<String> {
     let unmet: Vec<_> = checks
         .iter()
@@ -100,20 +100,20 @@ pub(super) fn has_objection(prompt: &str) -> bool {
     prompt.contains(OBJECTION)
 }
 
-/// What is left of a prompt without Belay's own words: those it injected, and a pasted brief.
-pub(super) fn said_by_person(prompt: &str) -> String {
-    let mut said = String::new();
+/// The person's part of a prompt: what is left without Belay's messages and any pasted brief.
+pub(super) fn strip_belay_text(prompt: &str) -> String {
+    let mut kept = String::new();
     let mut rest = prompt;
     while let Some((before, inside)) = rest.split_once(OPENING)
         && let Some((_, after)) = inside.split_once(&format!("\n{CLOSING}"))
     {
-        said += before;
+        kept += before;
         rest = after;
     }
-    said += rest;
+    kept += rest;
 
     let mut is_in_brief = false;
-    let mut lines: Vec<_> = said.lines().collect();
+    let mut lines: Vec<_> = kept.lines().collect();
     lines.retain(|line| {
         let word = line.split_whitespace().next().unwrap_or_default();
         let has_topic = word.trim_end_matches(':').parse::<Topic>().is_ok();
@@ -125,7 +125,8 @@ pub(super) fn said_by_person(prompt: &str) -> String {
     lines.join("\n").trim().to_owned()
 }
 
-/// `add-retry · step 4 · implement`. That of `status` counts files instead.
+/// Whether `line` is a brief's heading, like `add-retry · step 4 · implement`. The heading of
+/// `status`, which counts files in place of the phase, does not match.
 fn is_heading(line: &str) -> bool {
     let parts: Vec<_> = line.split(" · ").collect();
     matches!(parts[..], [run, step, phase, ..] if run.parse::<belay_records::Slug>().is_ok()
@@ -147,14 +148,14 @@ mod tests {
             ],
         };
         let injected = briefing(Some(&brief), &[], "belay");
-        assert_eq!(said_by_person(&injected), "");
-        assert_eq!(said_by_person(&format!("{injected}\n\nGo on")), "Go on");
+        assert_eq!(strip_belay_text(&injected), "");
+        assert_eq!(strip_belay_text(&format!("{injected}\n\nGo on")), "Go on");
         assert_eq!(
-            said_by_person(&format!("{brief}next add tests")),
+            strip_belay_text(&format!("{brief}next add tests")),
             "next add tests"
         );
         assert_eq!(
-            said_by_person("what is [belay] for?"),
+            strip_belay_text("what is [belay] for?"),
             "what is [belay] for?"
         );
     }

@@ -1,4 +1,4 @@
-//! What Belay does about each event.
+//! Handling the events that agents' hooks report.
 
 mod as_found;
 mod direct_checks;
@@ -33,27 +33,27 @@ use crate::{Result, resume};
 const TOOL_NAME_LIMIT: usize = 80;
 const TOOL_INPUT_LIMIT: usize = 500;
 /// Within this time, a start that arrives through another hook is the same start.
-const ECHO: SignedDuration = SignedDuration::from_secs(10);
+const DUPLICATE_WINDOW: SignedDuration = SignedDuration::from_secs(10);
 /// How long after a tool's end its hook may start. The tool may have begun that much earlier than
 /// its duration says.
 const HOOK_DELAY: SignedDuration = SignedDuration::from_secs(1);
-/// The same, where nothing says that the tool waited: a slow hook must not pass for a wait.
+/// The same delay for a call with no approval request: a slow hook must not pass for a wait.
 const LONGEST_HOOK_DELAY: SignedDuration = SignedDuration::from_secs(4);
 const CONVERSATIONS_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-/// One event being dealt with.
+/// The state for handling one event.
 struct HookHandler<'a> {
     repo: &'a Repo,
     event: &'a Event,
     lock: &'a StepLock,
     conversations: ActiveConversations,
-    /// Where `company` has the event's conversation.
+    /// The index of the event's conversation in `conversations.members`.
     conversation: usize,
     is_new: bool,
 }
 
-/// Takes a step if anything changed, and says what the agent is to be told. For a process
-/// that hears one event.
+/// Handles one hook event: takes a step if anything changed, and returns the reply for the agent.
+/// It leaks memory, so it is for a process that handles only this event.
 pub fn handle(repo: &Repo, event: &Event) -> Result<Reply> {
     let lock = step_lock::lock_for_step(repo)?;
     let newcomer = Conversation::begun_by(event, repo.now());
@@ -91,8 +91,8 @@ pub fn handle(repo: &Repo, event: &Event) -> Result<Reply> {
             takes_context,
         } => handler.after_tool(tool, *exit, *takes_context && !event.is_from_elsewhere),
         EventKind::Stop { can_hold } => handler.stop(*can_hold && !event.edits_only),
-        EventKind::Interrupt(fate) => handler.interrupt(*fate),
-        EventKind::End(fate) => handler.end(*fate),
+        EventKind::Interrupt(outcome) => handler.interrupt(*outcome),
+        EventKind::End(outcome) => handler.end(*outcome),
     }
 }
 
@@ -155,10 +155,10 @@ impl HookHandler<'_> {
         let route = &self.event.route;
         let now = self.repo.now();
         let given = self.conversation().briefing.given.as_ref();
-        if given.is_some_and(|(at, by)| by != route && now.duration_since(*at) < ECHO) {
+        if given.is_some_and(|(at, by)| by != route && now.duration_since(*at) < DUPLICATE_WINDOW) {
             return Ok(Reply::Nothing);
         }
-        // Before the anchor, which absorbs what has moved. The anchor is taken even if this fails.
+        // Build the brief before the step, which absorbs the drift. Take the step even if it fails.
         let target = self.target()?;
         let brief = self.brief(&target);
         let mut current = self.current(target, Cause::Arrival, None)?;
@@ -180,11 +180,11 @@ impl HookHandler<'_> {
             return Ok(Reply::Nothing);
         }
         let repo = self.repo;
-        let said = messages::said_by_person(text);
-        // The stop gate's words come back as a prompt, perhaps with those of other hooks.
+        let own_text = messages::strip_belay_text(text);
+        // The stop gate's message comes back as a prompt, perhaps with those of other hooks.
         let is_objection = self.conversation().turn.was_held && messages::has_objection(text);
-        let said = prompts::storable_prompt(repo, &said);
-        if said.is_empty() || is_objection || self.conversation().has_heard(&said) {
+        let own_text = prompts::storable_prompt(repo, &own_text);
+        if own_text.is_empty() || is_objection || self.conversation().has_heard(&own_text) {
             return Ok(Reply::Nothing);
         }
         let target = self.target()?;
@@ -218,7 +218,7 @@ impl HookHandler<'_> {
                     repo,
                     conversation,
                     (run, *step),
-                    said,
+                    own_text,
                 )?)
             },
         )?;
@@ -269,20 +269,21 @@ impl HookHandler<'_> {
         Ok(Reply::Nothing)
     }
 
-    /// It takes no step: whatever changed meanwhile is the person's, and the next step has it.
+    /// Forgets calls that never ran. It takes no step: the next one has the person's changes.
     fn not_run(&mut self, tools: &[Tool]) -> Result<Reply> {
         if self.conversation().calls.is_empty() {
             return Ok(Reply::Nothing);
         }
         let repo = self.repo;
         let agent = self.event.agent;
-        let over: Vec<_> = tools.iter().map(|tool| call_of(repo, tool)).collect();
+        let not_run_calls: Vec<_> = tools.iter().map(|tool| call_of(repo, tool)).collect();
         // The hook that failed may have been reporting the tool's end.
         let reports = HookSite::around(repo.root()).map(|site| site.reports());
         let own = reports.into_iter().flatten().find(|it| it.agent == agent);
         let failed_at = own.and_then(|report| Some(report.last_failure?.at));
         self.conversation().drop_refused(|call| {
-            over.iter().any(|over| call.is_same_as(over)) && failed_at < Some(call.started_at)
+            not_run_calls.iter().any(|other| call.is_same_as(other))
+                && failed_at < Some(call.started_at)
         });
         self.save_without_step()?;
         Ok(Reply::Nothing)
@@ -292,11 +293,11 @@ impl HookHandler<'_> {
         let repo = self.repo;
         let agent = self.event.agent;
         let ending = call_of(repo, tool);
-        let is_last_to_hear = !self.event.is_from_elsewhere;
+        let is_last_handler = !self.event.is_from_elsewhere;
         let conversation = self.conversation();
         let begun = conversation.take(&ending);
         let is_unannounced = begun.is_none();
-        if is_last_to_hear {
+        if is_last_handler {
             other_worktrees::end_elsewhere(repo, conversation, &ending)?;
         }
         // Even if its start was never reported, it was running until now.
@@ -348,29 +349,15 @@ impl HookHandler<'_> {
         self.conversation().take(&call);
         let brief = self.owed_brief(takes_context, &TargetRun::Existing(current.run.clone()));
         let shell = tool.shell.as_ref().filter(|_| call.wraps.is_none());
-        self.save_with(
-            &mut current,
-            |tx,
-             _,
-             CurrentStep {
-                 run, number: step, ..
-             }| {
-                shell.map_or(Ok(()), |shell| {
-                    direct_checks::note_observed(
-                        tx,
-                        repo,
-                        (run, *step),
-                        agent,
-                        (shell, exit),
-                        is_unannounced,
-                    )
-                })
-            },
-        )?;
+        self.save_with(&mut current, |tx, _, current| {
+            shell.map_or(Ok(()), |shell| {
+                direct_checks::note_observed(tx, repo, current, agent, shell, exit, is_unannounced)
+            })
+        })?;
         brief
     }
 
-    /// What the stop gate has to say of each worktree that the agent has edited.
+    /// The stop gate's message about the checks of every worktree that the agent has edited.
     fn objection(
         &mut self,
         current: &mut CurrentStep,
@@ -410,7 +397,7 @@ impl HookHandler<'_> {
         let may_hold = can_hold && !turn.was_held && direct_checks::hook_settings(repo).stop_gate;
         turn.has_begun = true;
         turn.was_held &= can_hold;
-        // A whole turn has passed since, so whoever took it has dealt with them.
+        // Forget the calls that were interrupted before this turn, which has dealt with them.
         let began = turn
             .prompt
             .as_ref()
@@ -432,7 +419,7 @@ impl HookHandler<'_> {
         self.save(&mut current)?;
         match objection? {
             Some(objection) => Ok(Reply::Hold(objection)),
-            // Once a turn is often enough to say that text is being left out.
+            // A broken configuration keeps text from being stored. Report that once a turn.
             None => Ok(repo
                 .require_config()
                 .and(redaction::redactor(repo))
@@ -440,23 +427,23 @@ impl HookHandler<'_> {
         }
     }
 
-    fn interrupt(&mut self, fate: PendingToolOutcome) -> Result<Reply> {
-        // Not every question that the person can refuse is reported.
+    fn interrupt(&mut self, outcome: PendingToolOutcome) -> Result<Reply> {
+        // Agents do not report every approval request that the person can refuse.
         self.conversation()
-            .drop_refused(|call| fate == PendingToolOutcome::Refused && call.subagent.is_none());
-        self.end(fate)
+            .drop_refused(|call| outcome == PendingToolOutcome::Refused && call.subagent.is_none());
+        self.end(outcome)
     }
 
-    fn end(&mut self, fate: PendingToolOutcome) -> Result<Reply> {
+    fn end(&mut self, outcome: PendingToolOutcome) -> Result<Reply> {
         self.conversation().drop_edits(None);
-        self.conversation().decide_asked(fate);
+        self.conversation().decide_asked(outcome);
         let now = self.repo.now();
         let mut current =
             self.current(target::target_unless_idle(self.repo)?, Cause::Stop, None)?;
         let conversation = self.conversation();
         let calls = std::mem::take(&mut conversation.calls);
-        // The person was back at the prompt. A call that left no change is no news then.
-        if fate != PendingToolOutcome::Refused || !current.since_step.scan.changes.is_empty() {
+        // After a refusal, a call counts as interrupted only if something changed.
+        if outcome != PendingToolOutcome::Refused || !current.since_step.scan.changes.is_empty() {
             conversation.interrupt(calls, now);
         }
         conversation.turn.has_ended = true;
@@ -498,8 +485,8 @@ impl HookHandler<'_> {
         )))
     }
 
-    /// Changes go to a running tool that can have made them, whoever's it is. The others are the
-    /// person's.
+    /// Scans the worktree, and takes a step if it has changed. A change is credited to any running
+    /// tool that can have made it, in any conversation, and otherwise to the person.
     fn current(
         &mut self,
         mut target: TargetRun,
@@ -513,8 +500,8 @@ impl HookHandler<'_> {
         self.store(target, since_step, draft)
     }
 
-    /// Drafts the step for the changes of `seen` that are not in `later`. If running tools made
-    /// only some of those, it first stores the person's.
+    /// Drafts the step for the changes of `since_step` that are not in `later`. If running tools
+    /// made only some of those, it first stores the person's.
     fn draft_between_tools(
         &mut self,
         target: &mut TargetRun,
@@ -559,7 +546,7 @@ impl HookHandler<'_> {
         }
     }
 
-    /// Stores `seen` as a step, unless the previous one has it all.
+    /// Stores `since_step` as a step, unless the previous one has it all. Imports spooled results.
     fn store(
         &mut self,
         target: TargetRun,
@@ -569,12 +556,12 @@ impl HookHandler<'_> {
         let repo = self.repo;
         let current =
             record::ensure_step(repo, &mut self.conversations, target, since_step, draft)?;
-        // Only now: calls left by an earlier process of this conversation had to be found lost.
+        // Set only after the step, which needs the old process to detect its lost calls.
         let event = self.event;
         let conversation = self.conversation();
         (conversation.process, conversation.is_under_recorder) =
             (event.process.clone(), event.is_under_recorder);
-        // A result that cannot be taken in is a gap, and no reason to lose this event too.
+        // A failed import is noted, and is no reason to lose this event too.
         if let Err(error) = spool::import_spool(repo, &current.run)
             && let Some(site) = HookSite::around(repo.root())
         {
@@ -583,7 +570,7 @@ impl HookHandler<'_> {
                 &format!("a check's result was not taken in: {error}"),
             );
         }
-        // The process is about to end, which frees it sooner.
+        // The process is about to exit, which frees the memory faster than a drop.
         Ok(ManuallyDrop::new(current))
     }
 

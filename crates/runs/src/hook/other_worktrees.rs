@@ -1,4 +1,4 @@
-//! One conversation at work in several worktrees. Each has its own record of it.
+//! Keeping a conversation consistent across worktrees, each of which has its own record of it.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use belay_store::{Durability, Transaction};
 
 use crate::Result;
 
-/// The person's prompt is heard only in the worktree where the agent was at the time.
+/// Copies a newer prompt from another worktree. A prompt is reported only where the agent was.
 pub(super) fn catch_up(repo: &Repo, conversation: &mut Conversation) -> Result<()> {
     let asked_at = |record: &Conversation| record.turn.prompt.as_ref().map(|asked| asked.at);
     for (_, other) in records_elsewhere(repo, conversation)? {
@@ -26,8 +26,8 @@ pub(super) fn catch_up(repo: &Repo, conversation: &mut Conversation) -> Result<(
     Ok(())
 }
 
-/// A call that takes its agent to another worktree ends there, and would otherwise stay open
-/// where it began.
+/// Ends the call `ending` in the other worktrees. A call that takes its agent to another worktree
+/// would otherwise stay open where it began.
 pub(super) fn end_elsewhere(
     repo: &Repo,
     conversation: &Conversation,
@@ -68,7 +68,7 @@ pub(super) fn drop_calls_elsewhere(
 }
 
 /// The other worktrees that the conversation has edited since its last stop, each with the states
-/// of its checks. It forgets those edits, so that the gate speaks of them once.
+/// of its checks. It forgets those edits, so that the stop gate reports them once.
 pub(super) fn take_edits_elsewhere(
     repo: &Repo,
     conversation: &Conversation,

@@ -13,8 +13,8 @@ use belay_worktree::{RepoPath, mark_newly_ignored};
 
 use crate::Result;
 
-/// Stores the changes of `seen` that are not in `later` as a step of their own, if there are any.
-/// `seen` and `target` then go on from that step, with only the `later` changes left to store.
+/// Stores the changes of `since_step` that are not in `later` as a step of their own, if any.
+/// `since_step` and `target` then continue from that step, with only the `later` changes left.
 ///
 /// A move of HEAD goes into the earlier step.
 pub(super) fn store_all_but(
@@ -30,7 +30,10 @@ pub(super) fn store_all_but(
     let mut withheld = scan.changes.clone();
     withheld.retain(|change| later.contains(&change.path));
     let is_all_later = withheld.len() == scan.changes.len();
-    let Some((last, previous)) = since_step.previous.as_ref().filter(|_| !is_all_later) else {
+    if is_all_later {
+        return Ok(());
+    }
+    let Some((last, previous)) = &since_step.previous else {
         return Ok(());
     };
     // A file that had no uncommitted change got its content from the commits that arrived.
@@ -42,13 +45,13 @@ pub(super) fn store_all_but(
         }
     }
     let between = objects.without_changes(&scan.snapshot, &withheld)?;
-    // The scan came after the later changes, so the one before it says what preceded them.
+    // The scan's inventory includes the later changes, so this step gets the previous one.
     let earlier_inventory = steps::rescan_of(repo, last)?.or(last.inventory);
     let inventory = replace(&mut scan.inventory, earlier_inventory);
     scan.changes = objects.compare(previous, &between)?;
     mark_newly_ignored(&mut scan.changes, previous, &between);
     let scanned = replace(&mut scan.snapshot, between);
-    // The stat cache vouches for the scanned files, so it is stored with those.
+    // The stat cache describes the scanned files, so it is kept back for the later step.
     let stat_cache = take(&mut scan.stat_cache);
 
     let recorded =

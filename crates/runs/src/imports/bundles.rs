@@ -1,4 +1,4 @@
-//! Bundles that are files in `runs/archive`, or were imported. Either may be in the legacy profile.
+//! Reading the bundles in `runs/archive` and the imported ones. Both may be in the legacy profile.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -19,16 +19,17 @@ use super::key::slug_of;
 use crate::Result;
 use crate::run_summary::{Origin, RunSummary};
 
+/// A bundle from a file or an import, which need not be valid.
 #[derive(Debug, Clone, Serialize)]
 pub struct FoundBundle {
     pub run: Slug,
-    /// `None` if it was imported.
+    /// Its file. `None` if it was imported.
     pub path: Option<String>,
     /// Null if the file is not JSON.
     pub bundle: Value,
-    /// Its errors.
+    /// The errors that validation found.
     pub problems: Vec<Diagnostic>,
-    /// As it was written, on one line.
+    /// The bundle's text as it was written, on one line.
     #[serde(skip)]
     pub(crate) text: String,
     #[serde(skip)]
@@ -36,7 +37,7 @@ pub struct FoundBundle {
 }
 
 impl FoundBundle {
-    /// `path` names the run, unless the bundle does.
+    /// Reads and validates a bundle. The run's name comes from the bundle, or else from `path`.
     pub(crate) fn read(source: &Source, path: &Path) -> Self {
         let mut found = Self::unread(source, run_of(path).unwrap_or_default());
         let mut documents = 0;
@@ -53,7 +54,7 @@ impl FoundBundle {
                     (found.text, found.bundle) = (document.on_one_line(), document.value);
                 }
                 Ok(_) => {}
-                Err(flaw) => report(&mut found.problems, [flaw]),
+                Err(diagnostic) => report(&mut found.problems, [diagnostic]),
             }
             Ok(())
         });
@@ -112,7 +113,7 @@ impl FoundBundle {
     }
 }
 
-/// What `keep` takes from each. Of a file and an import with one name, the file counts.
+/// Maps every archived or imported bundle through `keep`. A file hides an import of the same name.
 pub(crate) fn bundles<T>(repo: &Repo, keep: impl Fn(FoundBundle) -> T) -> Result<Vec<T>> {
     let files = archive(repo)
         .into_iter()
@@ -152,7 +153,7 @@ fn archive(repo: &Repo) -> Vec<PathBuf> {
     paths
 }
 
-/// By its run's slug, or by its path in `runs/archive`.
+/// Finds a bundle by its run's slug, or by its path in `runs/archive`.
 pub fn find_bundle(repo: &Repo, name: &Path) -> Result<Option<FoundBundle>> {
     let Some(slug) = name.to_str().and_then(|name| name.parse::<Slug>().ok()) else {
         let path = repo
@@ -171,7 +172,7 @@ pub fn find_bundle(repo: &Repo, name: &Path) -> Result<Option<FoundBundle>> {
     }
 }
 
-/// The version with the latest time.
+/// The latest imported version of the bundle of `slug`.
 pub(super) fn imported_bundle(repo: &Repo, slug: &Slug) -> Result<Option<FoundBundle>> {
     let Some(text) = repo.store().latest_import(DocumentKind::RunBundle, slug)? else {
         return Ok(None);
@@ -186,7 +187,7 @@ pub(super) fn imported_bundle(repo: &Repo, slug: &Slug) -> Result<Option<FoundBu
     }))
 }
 
-/// `path` is from the root. A link is not followed: it could lead anywhere on this machine.
+/// Reads the bundle at `path`, from the root. A link is not followed: it could lead anywhere.
 fn bundle_file(repo: &Repo, path: &Path) -> Option<FoundBundle> {
     let full = repo.root().join(path);
     full.symlink_metadata()

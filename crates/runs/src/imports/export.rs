@@ -18,7 +18,7 @@ use super::bundles;
 use crate::bundle::screen::screen_bundle;
 use crate::{Error, Result, bundle};
 
-/// Those of every run, or of the one that `--run` names. The imported ones come first.
+/// Passes each document of `kind` to `visit`, imported ones first, for all runs or that of `--run`.
 pub fn export<E: From<Error>>(
     repo: &Repo,
     kind: DocumentKind,
@@ -41,7 +41,7 @@ pub fn export<E: From<Error>>(
     Ok(())
 }
 
-/// Oldest first.
+/// Every recorded run, oldest first, or the one that `--run` names.
 fn runs_to_export(repo: &Repo) -> Result<Vec<Run>> {
     let Some(slug) = &repo.location.run else {
         let mut runs = repo.store().runs()?;
@@ -118,7 +118,7 @@ pub fn export_blobs(repo: &Repo, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// That of the current run: as it was closed or imported, or else as it stands, unsigned.
+/// The current run's bundle as JSON: as it was closed or imported, or else as it stands, unsigned.
 pub fn export_bundle(repo: &Repo) -> Result<String> {
     let recorded = match current::current_run(repo) {
         Err(
@@ -151,8 +151,8 @@ pub fn export_bundle(repo: &Repo) -> Result<String> {
         Some(found) => found
             .problems
             .first()
-            .map_or(Ok(found.text.clone()), |flaw| {
-                Err(Error::InvalidDocument(flaw.to_string()))
+            .map_or(Ok(found.text.clone()), |diagnostic| {
+                Err(Error::InvalidDocument(diagnostic.to_string()))
             }),
         None => Err(Error::NoBundle(Bundle::path(&slug))),
     }
@@ -176,7 +176,8 @@ fn only_bundle(repo: &Repo) -> Result<Slug> {
     }
 }
 
-/// An import is stored as it came. One without a secret leaves as the very text that came.
+/// Redacts an imported document, which was stored as it came. If it has no secret, its text is
+/// returned unchanged.
 fn screened(screen: &TextScreen, text: &str) -> Result<String> {
     let document = parse_stored(text)?;
     let clean = screen.redact_document(&document)?;

@@ -1,4 +1,4 @@
-//! What an imported document is filed under.
+//! The key under which an imported document is stored.
 
 use belay_documents::document::Document;
 use belay_history::imported::time_of;
@@ -40,7 +40,7 @@ pub(super) fn key_of(
     }
 }
 
-/// A formatter writes `1.0` as `1`.
+/// Turns `1.0` into `1`, as a formatter does, so that reformatting keeps a document's digest.
 fn respell_numbers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(respell_numbers),
@@ -56,20 +56,21 @@ fn respell_numbers(value: &mut Value) {
     }
 }
 
-/// Parsing rounds long numbers and replaces half characters. Documents that differ only there are
-/// still two, so those parts are taken from `text`.
+/// A document's digest. Parsing rounds long numbers and replaces lone surrogates, so those parts
+/// are taken from `text`, to tell apart documents that differ only there.
 fn digest_of(parsed: String, text: &str) -> Digest {
     let digits = text.split(|c: char| !c.is_ascii_digit());
-    let mut blurred: Vec<_> = digits.filter(|run| run.len() > 18).collect();
+    let mut lossy_parts: Vec<_> = digits.filter(|number| number.len() > 18).collect();
     if parsed.contains(char::REPLACEMENT_CHARACTER) {
         let escapes = text.split("\\u").skip(1).filter_map(|rest| rest.get(..4));
-        blurred.extend(escapes.filter(|hex| hex.starts_with(['d', 'D'])));
+        lossy_parts.extend(escapes.filter(|hex| hex.starts_with(['d', 'D'])));
     }
-    blurred.sort_unstable();
-    Digest::of((parsed + &blurred.join(" ")).as_bytes())
+    lossy_parts.sort_unstable();
+    Digest::of((parsed + &lossy_parts.join(" ")).as_bytes())
 }
 
-/// Only case and the choice of separator may be lost, or `C++` and `C#` would become one run.
+/// The slug for another program's run name. If it loses more than case and the choice of separator,
+/// a digest is appended, or `C++` and `C#` would become one run.
 pub(super) fn slug_of(name: &str) -> Slug {
     let suggested = Slug::suggest(name);
     let with_digest = || {

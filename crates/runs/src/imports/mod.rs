@@ -25,6 +25,7 @@ use crate::{Error, Result};
 /// A transaction takes this much text, so that a long file neither fills memory nor blocks hooks.
 const BATCH_BYTES: usize = 4 << 20;
 
+/// The result of an import.
 #[derive(Debug, Default, Serialize)]
 pub struct Import {
     /// How many documents of each kind were new.
@@ -35,7 +36,7 @@ pub struct Import {
     pub refused: usize,
     /// The runs that the checkpoints and bundles belong to.
     pub runs: Vec<Slug>,
-    /// Those with imported checkpoints that a run recorded here, of the same name, outranks.
+    /// The runs whose imported checkpoints are hidden by a recorded run of the same name.
     pub outranked: Vec<Slug>,
     pub problems: Vec<Diagnostic>,
 }
@@ -46,7 +47,7 @@ struct Batch {
     bytes: usize,
 }
 
-/// Takes every document that is valid, or lacks only the removal of a `null`, exactly as it is.
+/// Stores, unaltered, every document in `sources` that is valid or has only a stray `null`.
 pub fn import(
     repo: &Repo,
     sources: impl IntoIterator<Item = std::result::Result<Source, Diagnostic>>,
@@ -55,13 +56,15 @@ pub fn import(
     let mut import = Import::default();
     let mut batch = Batch::default();
     let mut take = |document: std::result::Result<Document<'_>, Diagnostic>| -> Result<()> {
-        let document = document.map_err(|flaw| vec![flaw]).and_then(acceptable);
+        let document = document
+            .map_err(|diagnostic| vec![diagnostic])
+            .and_then(acceptable);
         match document {
             Ok(document) if has_own(repo, &document)? => import.known += 1,
             Ok(document) => batch.add(document),
-            Err(flaws) => {
+            Err(diagnostics) => {
                 import.refused += 1;
-                report(&mut import.problems, flaws);
+                report(&mut import.problems, diagnostics);
             }
         }
         if batch.bytes > BATCH_BYTES {
@@ -72,7 +75,7 @@ pub fn import(
     for source in sources {
         match source {
             Ok(source) => source.read(None, &mut take)?,
-            Err(flaw) => take(Err(flaw))?,
+            Err(diagnostic) => take(Err(diagnostic))?,
         }
     }
     store_batch(repo, &mut batch, &mut import)?;
@@ -86,7 +89,7 @@ pub fn import(
     Ok(import)
 }
 
-/// Whether it is an export of something that was recorded here.
+/// Whether the document is an export of something that was recorded here.
 fn has_own(repo: &Repo, Document { kind, value, .. }: &Document<'_>) -> Result<bool> {
     let store = repo.store();
     let text = |key| value[key].as_str().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What a bundle says of its run, by its own account. It may be anyone's, and need not be valid.
+//! Summarising bundles without verifying them. A bundle may be anyone's, and need not be valid.
 
 use belay_council::Usd;
 use belay_evidence::receipt::documents::Outcome;
@@ -12,6 +12,7 @@ use crate::bundle::CONTEXT_KEY;
 use crate::imports::bundles::{self, FoundBundle};
 use crate::run_summary::RunSummary;
 
+/// What a bundle claims about its run.
 #[derive(Debug, Clone, Serialize)]
 pub struct BundleSummary {
     #[serde(skip)]
@@ -19,7 +20,7 @@ pub struct BundleSummary {
     pub checks: Vec<(String, Option<Outcome>)>,
     pub flaky: Vec<String>,
     pub is_forced: bool,
-    /// Its change was edited after its last round of code review. Only Belay's bundles say.
+    /// True if the change was edited after its last code review. Only Belay's bundles record this.
     pub is_review_stale: bool,
     /// The roles whose review of the closed change is FAIL.
     pub failed_roles: Vec<String>,
@@ -67,7 +68,7 @@ impl BundleSummary {
         }
     }
 
-    /// Whether a round gave PASS to what it closed.
+    /// Whether the last round of code review passed, and was about the change that was closed.
     pub fn has_converged(&self) -> bool {
         self.code_rounds().last() == Some(&Verdict::Pass) && !self.is_review_stale
     }
@@ -81,14 +82,14 @@ impl BundleSummary {
     }
 }
 
-/// Every bundle in `runs/archive` or imported, the latest first.
+/// Summaries of every bundle in `runs/archive` or imported, the latest first.
 pub fn accounts(repo: &Repo) -> Result<Vec<BundleSummary>> {
-    let mut accounts = bundles::bundles(repo, |found| BundleSummary::of(&found))?;
-    accounts.sort_by_key(|account| {
+    let mut summaries = bundles::bundles(repo, |found| BundleSummary::of(&found))?;
+    summaries.sort_by_key(|claims| {
         (
-            std::cmp::Reverse(account.summary.updated_at),
-            account.summary.run.clone(),
+            std::cmp::Reverse(claims.summary.updated_at),
+            claims.summary.run.clone(),
         )
     });
-    Ok(accounts)
+    Ok(summaries)
 }

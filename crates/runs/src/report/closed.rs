@@ -18,18 +18,18 @@ use crate::imports::bundles::{self, FoundBundle};
 use crate::verify::{self, VerifyRequest};
 use crate::{Error, Result, bundle, report};
 
-/// By its run's slug, or by its path anywhere.
+/// Reports on the bundle that `name` gives: a run's slug, or the path of any file.
 pub fn report_on_bundle(repo: &Repo, name: &Path, extras: Extras) -> Result<Report> {
     let elsewhere = || {
-        Some(Source::file(&repo.location.dir, name))
-            .filter(|_| repo.location.dir.join(name).is_file())
+        let is_file = repo.location.dir.join(name).is_file();
+        is_file.then(|| Source::file(&repo.location.dir, name))
     };
     let found =
         bundles::find_bundle(repo, name)?.or_else(|| Some(FoundBundle::read(&elsewhere()?, name)));
     report_on_found(repo, found, name, extras)
 }
 
-/// Of a bundle in `runs/archive` or imported, and no other file.
+/// Reports on the bundle of `slug` in `runs/archive` or among the imports. It reads no other file.
 pub fn report_on_archived(repo: &Repo, slug: &Slug) -> Result<Report> {
     let name = slug.as_str().as_ref();
     report_on_found(
@@ -48,13 +48,13 @@ fn report_on_found(
 ) -> Result<Report> {
     let found = found.ok_or_else(|| Error::NoBundle(name.display().to_string()))?;
     match found.problems.first() {
-        Some(flaw) => Err(Error::InvalidDocument(flaw.to_string())),
+        Some(diagnostic) => Err(Error::InvalidDocument(diagnostic.to_string())),
         None => report_on(repo, &found, extras),
     }
 }
 
 pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Result<Report> {
-    let account = BundleSummary::of(found);
+    let claims = BundleSummary::of(found);
     let meta = &found.bundle["meta"];
     let ours = &meta["context"][bundle::CONTEXT_KEY];
     let commit = |id: &serde_json::Value| repo.worktree.revision(id.as_str()?);
@@ -65,7 +65,7 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
         .as_ref()
         .filter(|_| ours.is_object())
         .map(|file| {
-            // The policy is the reader's. That of the bundle's own commit would vouch for itself.
+            // Use the reader's policy: one from the bundle's own commit would vouch for itself.
             let request = VerifyRequest {
                 what: Some(std::path::absolute(file).map_err(Error::file(file))?),
                 at: closed.map(|commit| commit.id.to_string()),
@@ -78,7 +78,7 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
         .as_ref()
         .is_some_and(|verification| verification.ok);
     let mut checks = Vec::new();
-    for (position, (name, outcome)) in account.checks.iter().enumerate() {
+    for (position, (name, outcome)) in claims.checks.iter().enumerate() {
         let stored = ours["receipts"][position]["receipt"]["runId"]
             .as_str()
             .and_then(|id| receipt::by_id(repo, id).ok());
@@ -90,7 +90,7 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
         } else {
             format!("{words}, by the bundle's own account")
         };
-        let (passed, summary) = if account.flaky.contains(name) {
+        let (passed, summary) = if claims.flaky.contains(name) {
             (
                 Some(false),
                 "flaky: it both passed and failed on this content".to_owned(),
@@ -120,7 +120,7 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
     let mark = ours["review"]["id"].as_str();
     let mut caveats = Vec::new();
     caveats.extend(
-        (account.is_forced && verification.is_none())
+        (claims.is_forced && verification.is_none())
             .then(|| "It was closed with --force.".to_owned()),
     );
     if verification.is_some() && own.is_none() {
@@ -135,7 +135,8 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
     if closed.is_some() && differs(repo, &at, &head, |path| !path.is_bundle())? {
         caveats.push(CHANGED_SINCE.to_owned());
     }
-    if let Some(base) = commit(&ours["base"]).filter(|_| closed.is_some())
+    if let Some(base) = commit(&ours["base"])
+        && closed.is_some()
         && differs(repo, &Snapshot::clean(Some(base)), &at, report::is_settings)?
     {
         caveats.push(OWN_SETTINGS.to_owned());
@@ -156,10 +157,10 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
             rounds,
         }
     };
-    let reviews = account.reviews.into_iter().map(stage).collect();
+    let reviews = claims.reviews.into_iter().map(stage).collect();
     Ok(Report {
         commit: meta["close_commit_sha"].as_str().map(str::to_owned),
-        cost_usd: account.cost,
+        cost_usd: claims.cost,
         verification,
         caveats,
         checks,
@@ -169,10 +170,11 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
             .map(|round| report::shareable(round, extras)),
         notes: found.bundle["working_notes"].as_str().map(str::to_owned),
         ..Report::of(
-            account.summary.run,
-            account.summary.state,
-            account.summary.branch,
-            [account.summary.created_at, account.summary.updated_at],
+            claims.summary.run,
+            claims.summary.state,
+            claims.summary.branch,
+            claims.summary.created_at,
+            claims.summary.updated_at,
         )
     })
 }
@@ -193,6 +195,7 @@ fn commit_that_brought(repo: &Repo, found: &FoundBundle) -> Option<Commit> {
         .last()
 }
 
+/// Whether the two snapshots differ, to git, in a path that `is_counted`.
 pub(super) fn differs(
     repo: &Repo,
     one: &Snapshot,

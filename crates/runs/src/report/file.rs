@@ -7,7 +7,7 @@ use belay_records::Slug;
 
 use crate::{Error, Result};
 
-/// Out of the worktree, where a new file would make every check stale.
+/// The default path of a report. It is outside the worktree, where it would make checks stale.
 pub fn place_for_report(repo: &Repo, run: &Slug) -> Result<PathBuf> {
     let dir = if belay_store::Store::exists(repo.worktree.store_dir()?) {
         repo.store().dir().join("reports")
@@ -26,10 +26,11 @@ pub fn write_report(path: &Path, text: &[u8]) -> Result<()> {
     overwrite_if_generated(path, text, ("report", REPORT_MARK))
 }
 
-/// Near the start of every report, in either format.
+/// The comment near the start of every report, HTML or Markdown, by which it is recognised.
 pub const REPORT_MARK: &str = "<!-- belay report -->";
 
-/// It replaces an earlier file of that kind, which has `mark` near its start, and no other.
+/// Writes `text` to `path`. An existing file is replaced only if it is empty or has `mark` near its
+/// start, which shows that Belay generated it. `kind` names such files in the error.
 pub fn overwrite_if_generated(path: &Path, text: &[u8], (kind, mark): (&str, &str)) -> Result<()> {
     let is_file = path
         .metadata()

@@ -1,4 +1,4 @@
-//! A run, told to someone who was not there.
+//! The report on a run, for a reader who did not follow the work.
 
 pub mod archive;
 pub mod closed;
@@ -42,6 +42,7 @@ pub struct Extras {
     pub output: bool,
 }
 
+/// All that a report says about a run.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -53,10 +54,10 @@ pub struct Report {
     pub commit: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// `None` where only the bundle is known.
+    /// The number of steps. `None` if only the bundle is known.
     pub steps: Option<u32>,
     pub cost_usd: Option<Usd>,
-    /// Of its bundle, at the commit that it closed if that is here.
+    /// The verification of the run's bundle, at the commit that it closed if that is here.
     pub verification: Option<Verification>,
     /// What a reader must know before trusting the rest.
     pub caveats: Vec<String>,
@@ -76,18 +77,19 @@ pub struct Report {
 pub struct CheckReport {
     pub name: String,
     pub command: String,
-    /// `None` if it says nothing certain about the content.
+    /// Whether it passed. `None` if nothing certain is known about the content.
     pub passed: Option<bool>,
     pub summary: String,
     pub failed_tests: Vec<String>,
     pub output: Option<String>,
 }
 
+/// The verdicts of one stage's review rounds.
 #[derive(Debug, Clone, Serialize)]
 pub struct StageReport {
     pub stage: String,
     pub rounds: Vec<Verdict>,
-    /// Whether the last is known to be about the content.
+    /// Whether the last round is known to be about the reported content.
     pub fresh: bool,
 }
 
@@ -99,6 +101,7 @@ pub struct FileReport {
     pub removed: usize,
 }
 
+/// A listener that shows nothing and never cancels.
 struct Quiet;
 
 impl Listener for Quiet {
@@ -111,7 +114,7 @@ impl Listener for Quiet {
     }
 }
 
-/// Without a replay, so nothing is run.
+/// Verifies the bundle or receipt `what` without a replay, so nothing is run.
 pub fn verify_quietly(repo: &Repo, what: &Path) -> Result<Verification> {
     verify::verify(
         repo,
@@ -123,7 +126,7 @@ pub fn verify_quietly(repo: &Repo, what: &Path) -> Result<Verification> {
     )
 }
 
-/// Of the current run. Call it in the run's own worktree, if that still exists.
+/// Reports on the current run. Call it in the run's own worktree, if that still exists.
 pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
     let run = current::current_run(repo)?;
     let last = steps::last_step(repo, &run)?;
@@ -202,6 +205,7 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
     })
 }
 
+/// Adds the failed tests from the receipt `stored`, and its output if `extras` asks for it.
 fn with_details(
     repo: &Repo,
     check: CheckReport,
@@ -255,9 +259,13 @@ fn is_settings(path: &RepoPath) -> bool {
     path.as_bytes() == config::FILE_NAME.as_bytes()
 }
 
-/// Why a call failed is a program's raw output, which may name a person or a folder.
+/// Replaces why each call failed with a short code, unless `extras` asks for output. The original
+/// is a program's raw output, which may name a person or a folder.
 fn shareable(mut round: Manifest, extras: Extras) -> Manifest {
-    for entry in round.degrades.iter_mut().filter(|_| !extras.output) {
+    if extras.output {
+        return round;
+    }
+    for entry in round.degrades.iter_mut() {
         entry.why = entry
             .data
             .as_ref()
@@ -276,7 +284,8 @@ impl Report {
         run: Slug,
         state: State,
         branch: Option<String>,
-        [created_at, updated_at]: [Timestamp; 2],
+        created_at: Timestamp,
+        updated_at: Timestamp,
     ) -> Self {
         Self {
             run,

@@ -111,7 +111,8 @@ pub(super) fn report_on_evidence(
             run.slug.clone(),
             State::Open,
             run.branch.clone(),
-            [run.created_at; 2],
+            run.created_at,
+            run.created_at,
         )
     })
 }

@@ -1,5 +1,4 @@
-//! A report's way through the screen. Its text may be from an import or anyone's bundle, which
-//! nothing has redacted.
+//! Redacting a report. Its text may come unredacted from an import or anyone's bundle.
 
 use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::Repo;
@@ -8,7 +7,7 @@ use super::Report;
 use crate::Result;
 
 impl Report {
-    /// Fit to be passed on.
+    /// The report with all its text redacted, so that it can be shared.
     pub fn screened(mut self, repo: &Repo) -> Result<Self> {
         let screen = TextScreen::new(repo)?;
         let mut texts = Vec::new();

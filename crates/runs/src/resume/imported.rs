@@ -1,4 +1,4 @@
-//! Taking up an imported run: its brief, and the first step that is recorded under its name.
+//! Resuming a run that is known only from imported checkpoints.
 
 use belay_evidence::freshness;
 use belay_history::drift::Drift;

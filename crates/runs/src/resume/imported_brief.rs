@@ -12,7 +12,7 @@ use crate::brief::{Brief, SYNC_FLAGS, Topic, files};
 use crate::run_state::Action;
 
 impl Brief {
-    /// `changed` is since the last checkpoint's commit.
+    /// Builds the brief. `changed` has the changes since the last checkpoint's commit.
     pub(super) fn of_imported(run: &ImportedRun, resume: &Resume, changed: &[Change]) -> Self {
         let slug = &run.slug;
         let step = run.checkpoints.len();
@@ -26,7 +26,7 @@ impl Brief {
         if run.state() != State::Open {
             brief.heading += &format!(" · {}", run.state());
         }
-        brief.add_narrative(resume.soft.as_ref(), false);
+        brief.add_narrative(resume.soft.as_ref(), &resume.asked);
         if !changed.is_empty() {
             brief.add(
                 Topic::Changed,

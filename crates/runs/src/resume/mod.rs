@@ -1,4 +1,4 @@
-//! Taking up a run again. This reads only.
+//! Working out where a run stands and how to continue it, without storing anything.
 
 mod imported;
 mod imported_brief;
@@ -32,25 +32,26 @@ use crate::{Error, Result};
 /// More notes than this never fit in a brief.
 const NOTES_READ: u32 = 20;
 
+/// A run's brief, with the facts behind it.
 #[derive(Debug, Clone, Serialize)]
 pub struct Resume {
     pub drift: Drift,
     pub reasons: Vec<Reason>,
     pub action: Action,
-    /// Since the latest checkpoint.
+    /// The files that changed since the latest checkpoint.
     pub changed: Vec<RepoPath>,
-    /// The latest narrative, however many anchors followed it.
+    /// The latest narrative, even if steps without one followed it.
     pub soft: Option<Narrative>,
     /// What the person has asked since the narrative, oldest first. It outranks the narrative.
     pub asked: Vec<Prompt>,
-    /// An imported one need not fit the type.
+    /// The latest checkpoint, as JSON because an imported one need not be a valid `Checkpoint`.
     pub checkpoint: serde_json::Value,
     pub checks: Vec<Freshness>,
     pub review: Option<ReviewState>,
     pub brief: Brief,
 }
 
-/// The brief for the current run, or word that its repository is gone.
+/// The brief for the current run, or one that says that its repository is gone.
 pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume> {
     match open::existing(location, progress) {
         Err(absent @ (belay_history::Error::NoRun | belay_history::Error::UnknownRun(_))) => {
@@ -76,6 +77,7 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
     }
 }
 
+/// Like [`resume`], in an open `repo`. `started_in` is the worktree where the command was given.
 pub fn resume_in(repo: &Repo, started_in: &Path, baseline: Baseline) -> Result<Resume> {
     repo.require_config()?;
     if let Some(imported) = current::imported_run(repo)? {
@@ -87,7 +89,7 @@ pub fn resume_in(repo: &Repo, started_in: &Path, baseline: Baseline) -> Result<R
     build_brief(repo, &run, state)?.ok_or(Error::NothingEdited)
 }
 
-/// A parked or closed run is kept from agents, and a broken `belay.toml` keeps nothing back.
+/// The brief to give an agent, even if `belay.toml` is broken. `None` for a parked or closed run.
 pub(crate) fn brief_for_agent(repo: &Repo, target: &TargetRun) -> Result<Option<Brief>> {
     let run = match target {
         TargetRun::Existing(run) => run,
@@ -102,29 +104,29 @@ pub(crate) fn brief_for_agent(repo: &Repo, target: &TargetRun) -> Result<Option<
                 .transpose();
         }
     };
-    let mut situation = run_state::read(repo, run, Baseline::Local)?;
-    situation.way_there = current::way_to(repo, run, repo.root())?;
-    if situation.state != State::Open {
+    let mut run_state = run_state::read(repo, run, Baseline::Local)?;
+    run_state.way_there = current::way_to(repo, run, repo.root())?;
+    if run_state.state != State::Open {
         return Ok(None);
     }
-    if situation.action == Action::Sync && is_only_discard(&situation.reasons) {
-        situation.action = Action::Resume;
+    if run_state.action == Action::Sync && is_only_discard(&run_state.reasons) {
+        run_state.action = Action::Resume;
     }
-    Ok(build_brief(repo, run, situation)?.map(|resume| resume.brief))
+    Ok(build_brief(repo, run, run_state)?.map(|resume| resume.brief))
 }
 
-/// `None` for a hidden run to which nothing has happened.
-fn build_brief(repo: &Repo, run: &Run, situation: RunState) -> Result<Option<Resume>> {
-    let scan = &situation.since_step.scan;
+/// Builds the brief from `run_state`. `None` for a hidden run to which nothing has happened.
+fn build_brief(repo: &Repo, run: &Run, run_state: RunState) -> Result<Option<Resume>> {
+    let scan = &run_state.since_step.scan;
     let is_interrupted = |report: &CommandReport| report.state == CommandState::Interrupted;
     if run.is_hidden
-        && !situation.commands.iter().any(is_interrupted)
+        && !run_state.commands.iter().any(is_interrupted)
         && work::own_changes(repo, scan.changes.clone(), &scan.upstream)?.is_empty()
     {
         return Ok(None);
     }
-    let (objects, (files, unrecorded)) = (repo.objects(), situation.files());
-    let since_narrative: Vec<Change> = match &situation.narrative {
+    let (objects, (files, unrecorded)) = (repo.objects(), run_state.files());
+    let since_narrative: Vec<Change> = match &run_state.narrative {
         Some(step) => {
             let then = steps::snapshot_of(repo, run, step)?;
             let mut changes = objects.compare(&then, files)?;
@@ -139,19 +141,19 @@ fn build_brief(repo: &Repo, run: &Run, situation: RunState) -> Result<Option<Res
     };
     let notes: Vec<Note> = repo.store().last_entries(run.id, NOTES_READ)?;
     Ok(Some(Resume {
-        brief: Brief::of(&situation, &since_narrative, &notes),
-        drift: situation.drift,
-        action: situation.action,
+        brief: Brief::of(&run_state, &since_narrative, &notes),
+        drift: run_state.drift,
+        action: run_state.action,
         changed: scan
             .changes
             .iter()
             .map(|change| change.path.clone())
             .collect(),
-        reasons: situation.reasons,
-        soft: situation.narrative.and_then(|step| step.checkpoint.soft),
-        checkpoint: serde_json::to_value(situation.last.checkpoint)?,
-        asked: situation.asked,
-        checks: situation.checks,
-        review: situation.review,
+        reasons: run_state.reasons,
+        soft: run_state.narrative.and_then(|step| step.checkpoint.soft),
+        checkpoint: serde_json::to_value(run_state.last.checkpoint)?,
+        asked: run_state.asked,
+        checks: run_state.checks,
+        review: run_state.review,
     }))
 }

@@ -10,12 +10,12 @@ use crate::{Error, Result};
 
 const BATCH: u32 = 2000;
 
-/// Asks an index that holds the whole journal. One that is damaged is made anew.
-pub(super) fn with_index<T>(repo: &Repo, ask: impl Fn(&SearchIndex) -> Result<T>) -> Result<T> {
-    let attempt = |is_anew| {
-        let index = repo.store().search_index(is_anew)?;
+/// Brings the index up to date and calls `query` on it. A damaged index is rebuilt.
+pub(super) fn with_index<T>(repo: &Repo, query: impl Fn(&SearchIndex) -> Result<T>) -> Result<T> {
+    let attempt = |is_rebuilt| {
+        let index = repo.store().search_index(is_rebuilt)?;
         update_index(repo, &index)?;
-        ask(&index)
+        query(&index)
     };
     match attempt(false) {
         Err(Error::History(belay_history::Error::Store(

@@ -22,18 +22,20 @@ use crate::{Error, Result};
 const QUERY_LIMIT: usize = 1000;
 
 codes! {
+    /// What kind of text a search hit is in.
     pub enum HitKind: "kind of text" {
         Prompt = "prompt",
-        /// With its next step and risks.
+        /// A narrative's goal, with its next step and risks.
         Goal = "goal",
         Note = "note",
         Command = "command",
-        /// Those that one step changed, one to a line.
+        /// The paths that one step changed, one to a line.
         Path = "path",
         Finding = "finding",
     }
 }
 
+/// A search's text, filters and page.
 #[derive(Debug, Clone)]
 pub struct Search {
     pub text: String,
@@ -43,6 +45,7 @@ pub struct Search {
     pub count: u32,
 }
 
+/// One text that matches a search.
 #[derive(Debug, Clone, Serialize)]
 pub struct Hit {
     pub run: Slug,
@@ -50,10 +53,10 @@ pub struct Hit {
     pub step: Option<u32>,
     pub at: Timestamp,
     pub agent: Option<String>,
-    /// Of the review or the receipt that it is in.
+    /// The id of the review or the receipt that the text is in.
     pub id: Option<String>,
     pub text: String,
-    /// Only in a search of the team's runs.
+    /// Where the hit comes from. Set only in a search of the team's runs.
     #[serde(flatten)]
     pub whose: Option<HitOrigin>,
 }
@@ -61,7 +64,7 @@ pub struct Hit {
 #[derive(Debug, Clone, Serialize)]
 pub struct HitOrigin {
     pub repository: String,
-    /// That pushed the run last.
+    /// The machine that pushed the run last.
     pub machine: String,
 }
 
@@ -70,11 +73,12 @@ pub struct SearchResults {
     /// Newest first.
     pub hits: Vec<Hit>,
     pub more: bool,
-    /// Journal entries that could not be read whole, and so were not searched.
+    /// How many journal entries could not be read whole, and so were not searched.
     pub unread: u32,
 }
 
 impl Search {
+    /// Like [`Self::words`], but an empty or overlong text is an error.
     pub fn checked_words(&self) -> Result<Vec<String>> {
         let words = self.words();
         if words.is_empty() || self.text.len() > QUERY_LIMIT {
@@ -86,7 +90,7 @@ impl Search {
         Ok(words)
     }
 
-    /// All must occur, in any case and within any word.
+    /// The words to find. All must occur, in any case and within any word.
     pub fn words(&self) -> Vec<String> {
         let words = self.text.split(|c: char| c.is_whitespace() || c == '\0');
         words
@@ -96,7 +100,7 @@ impl Search {
     }
 }
 
-/// In every run, or in the one that `--run` names.
+/// Searches every run, or the one that `--run` names.
 pub fn search(repo: &Repo, search: &Search) -> Result<SearchResults> {
     let words = search.checked_words()?;
     let only = repo

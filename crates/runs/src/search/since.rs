@@ -1,4 +1,4 @@
-//! A time as a person would give it.
+//! Parsing the start time of a search, such as `3h`, `yesterday` or a date.
 
 use std::str::FromStr;
 
@@ -6,13 +6,14 @@ use belay_records::InvalidValue;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
+/// The earliest time that a search includes.
 #[derive(Debug, Clone, Copy)]
 pub struct Since(pub Timestamp);
 
 impl FromStr for Since {
     type Err = InvalidValue;
 
-    /// A date or a time without a zone is local.
+    /// Parses a duration, a day or a time. Without a zone it is local.
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let now = ZonedDateTime::now();

@@ -1,4 +1,4 @@
-//! What there is to find in a journal entry.
+//! Extracting what the search index holds from a journal entry.
 
 use std::cell::RefCell;
 
@@ -17,9 +17,11 @@ use jiff::Timestamp;
 
 use super::HitKind;
 
+/// The texts and changed paths of one journal entry.
 pub struct Searchable {
     pub texts: Vec<Text>,
     pub touches: Vec<Touch>,
+    /// False if part of the entry could not be read.
     pub is_whole: bool,
 }
 
@@ -46,7 +48,7 @@ pub fn searchable(repo: &Repo, run: &Run, entry: &RawEntry) -> Searchable {
 }
 
 impl Indexing<'_> {
-    /// Returns whether all of it could be read. What cannot must not keep the rest from being found.
+    /// Adds as much of `entry` as can be read, and returns whether that was all of it.
     fn add(&self, entry: &RawEntry) -> bool {
         fn with<T: serde::de::DeserializeOwned>(
             entry: &RawEntry,
@@ -176,7 +178,7 @@ impl Indexing<'_> {
         )
     }
 
-    /// A round's receipt is the entry that says that its findings are final.
+    /// Adds a check's command, or a review round's findings, which are final once it has a receipt.
     fn add_receipt(
         &self,
         StoredReceipt {

@@ -23,10 +23,11 @@ use crate::{Error, Result};
 /// How many commits back a base is sought on which the change is the one that was closed.
 const BASES_TRIED: usize = 10;
 
+/// What a file that is given to `verify` holds.
 pub(super) enum EvidenceFile {
     Bundle(Box<BundleClaims>, Vec<ReceiptWithArtifacts>),
     Receipts(Vec<ReceiptWithArtifacts>),
-    /// Why it is neither.
+    /// Neither a bundle nor receipts, for this reason.
     Corrupt(String),
 }
 
@@ -54,12 +55,12 @@ pub(super) fn read_evidence(repo: &Repo, path: &Path, policy: &Policy) -> Result
     }
     let mut documents = Vec::new();
     let mut values = 0;
-    // The kind is told below, by a rule that a damaged document still meets.
+    // Read it as a bundle. The real kind is decided below, by a rule that survives damage.
     let read = Source::file(&repo.location.dir, path).read(
         Some(DocumentKind::RunBundle),
         &mut |document| {
             let document = document?;
-            // They are all kept, so the limit for one holds for all.
+            // All documents stay in memory, so the limit for one applies to their sum.
             values += 1 + count_values(document.text.as_bytes());
             if values > VALUE_LIMIT {
                 return Err(Diagnostic::of_file(
@@ -75,10 +76,10 @@ pub(super) fn read_evidence(repo: &Repo, path: &Path, policy: &Policy) -> Result
     );
     let corrupt = |why| Ok(EvidenceFile::Corrupt(format!("{}: {why}", path.display())));
     match read {
-        Err(flaw) if flaw.code == DiagnosticCode::Reading(ReadingCode::TooLarge) => {
-            return Err(Error::InvalidDocument(flaw.to_string()));
+        Err(diagnostic) if diagnostic.code == DiagnosticCode::Reading(ReadingCode::TooLarge) => {
+            return Err(Error::InvalidDocument(diagnostic.to_string()));
         }
-        Err(flaw) => return Ok(EvidenceFile::Corrupt(flaw.to_string())),
+        Err(diagnostic) => return Ok(EvidenceFile::Corrupt(diagnostic.to_string())),
         Ok(()) => {}
     }
     if let [document] = &mut documents[..]
@@ -92,7 +93,7 @@ pub(super) fn read_evidence(repo: &Repo, path: &Path, policy: &Policy) -> Result
     if documents.is_empty() {
         return corrupt("it has no receipt".to_owned());
     }
-    let mut exhibits = Vec::new();
+    let mut receipts = Vec::new();
     for document in documents {
         let receipt = match receipt_from(document) {
             Ok(receipt) => receipt,
@@ -101,9 +102,9 @@ pub(super) fn read_evidence(repo: &Repo, path: &Path, policy: &Policy) -> Result
         let envelope = receipt::by_id(repo, receipt.run_id.as_str())
             .ok()
             .and_then(|stored| stored.envelope);
-        exhibits.push(indicators::with_artifacts(repo, receipt, envelope)?);
+        receipts.push(indicators::with_artifacts(repo, receipt, envelope)?);
     }
-    Ok(EvidenceFile::Receipts(exhibits))
+    Ok(EvidenceFile::Receipts(receipts))
 }
 
 /// Whether `tip` is the closed change on top of some other base.
@@ -134,7 +135,7 @@ pub(super) fn is_same_change(
             .filter(|id| worktree.has_commit(*id))
     };
     bases.extend(std::iter::successors(parent(&tip.id), parent).take(BASES_TRIED));
-    // The id leaves out where lines are, so on the base it was closed on a match means nothing.
+    // The change id ignores line positions, so a match on the original base proves nothing.
     bases.retain(|base| Some(*base) != closed.base);
     for base in bases {
         if repo
@@ -148,7 +149,7 @@ pub(super) fn is_same_change(
     Ok(false)
 }
 
-/// Another program may write a size as `3.0`, or a `null` for what it leaves out.
+/// Parses a receipt leniently: another program may write a size as `3.0`, or `null` for no value.
 pub(super) fn receipt_from(document: Value) -> serde_json::Result<Receipt> {
     Receipt::deserialize(&document).or_else(|_| {
         let mended = belay_records::repair(DocumentKind::RunRecord, &document).document;
@@ -185,18 +186,18 @@ fn read_bundle(mut document: Value, policy: &Policy) -> Result<EvidenceFile> {
         Some(Ok(envelope)) => signed_by(envelope.verify(&subject, &policy.signers)),
         _ => IndicatorState::Mismatch.because("its signature is missing or cannot be read"),
     };
-    let mut exhibits = Vec::new();
+    let mut receipts = Vec::new();
     for carried in std::mem::take(&mut context.receipts) {
-        exhibits.push(ReceiptWithArtifacts {
+        receipts.push(ReceiptWithArtifacts {
             inputs: Document::Present(canonical_json(&carried.inputs)?),
             result: Document::Present(canonical_json(&carried.result)?),
             ..ReceiptWithArtifacts::bare(carried.receipt, Some(carried.envelope))
         });
     }
-    let sealed = BundleClaims {
+    let claims = BundleClaims {
         reviews: reviews_in(&bundle, &context),
         context,
         signature,
     };
-    Ok(EvidenceFile::Bundle(sealed.into(), exhibits))
+    Ok(EvidenceFile::Bundle(claims.into(), receipts))
 }

@@ -22,9 +22,10 @@ use belay_worktree::{Commit, Snapshot};
 use serde::Serialize;
 
 use self::file::{BundleClaims, EvidenceFile};
-use self::verdict::judge_receipts;
+use self::verdict::{PolicyAt, judge_receipts};
 use crate::{Result, imports};
 
+/// What to verify, and against which content and policy.
 #[derive(Debug, Clone, Default)]
 pub struct VerifyRequest {
     /// A file or a receipt's id. Without it, the declared checks of the current run.
@@ -39,25 +40,27 @@ pub struct VerifyRequest {
     pub require: Option<Vec<IndicatorName>>,
 }
 
+/// The result of a verification.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Verification {
     pub ok: bool,
-    /// Every receipt was replayed, or it and its bundle are signed by a listed key.
+    /// True if every receipt was replayed, or it and its bundle are signed by a listed key.
     pub authenticated: bool,
-    /// With their indicators filled in.
+    /// The receipts, with their indicators filled in.
     pub receipts: Vec<Receipt>,
     /// Why it is not `ok`, the gravest first.
     pub findings: Vec<Finding>,
-    /// True, and worth knowing, but no failure.
+    /// Facts that are worth knowing, but are no failure.
     pub remarks: Vec<String>,
-    /// Of a bundle as a whole.
+    /// The state of a bundle's own signature.
     pub signature: Option<Indicator>,
-    /// Those of a bundle, by its own account.
+    /// The reviews that a bundle claims.
     pub reviews: Vec<ReviewRecord>,
     #[serde(skip)]
     pub outcomes: Vec<Option<Outcome>>,
 }
 
+/// One reason why a verification failed.
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
     pub code: FindingCode,
@@ -65,6 +68,7 @@ pub struct Finding {
 }
 
 codes! {
+    /// The kind of a [`Finding`], the gravest first.
     pub enum FindingCode: "finding" {
         Corrupt = "corrupt",
         OlderBase = "older_base",
@@ -79,6 +83,7 @@ codes! {
 }
 
 impl FindingCode {
+    /// The code as a phrase for a message.
     pub fn words(self) -> &'static str {
         match self {
             Self::Corrupt => "corrupt",
@@ -94,22 +99,23 @@ impl FindingCode {
     }
 }
 
-/// What is put before the verifier.
+/// The receipts to verify, with what their bundle claims.
 #[derive(Default)]
 struct VerifyInputs {
-    exhibits: Vec<ReceiptWithArtifacts>,
-    sealed: Option<Box<BundleClaims>>,
-    /// Receipts were asked about by themselves, so other checks need none.
+    receipts: Vec<ReceiptWithArtifacts>,
+    claims: Option<Box<BundleClaims>>,
+    /// True if receipts were named without a bundle, so other checks need none.
     is_single: bool,
     flaky: Vec<CheckName>,
 }
 
 impl Verification {
-    fn find(&mut self, code: FindingCode, message: String) {
+    fn add_finding(&mut self, code: FindingCode, message: String) {
         self.findings.push(Finding { code, message });
     }
 }
 
+/// Recomputes the indicators of a bundle, of receipts, or of the current run's checks.
 pub fn verify(
     repo: &Repo,
     request: &VerifyRequest,
@@ -130,8 +136,8 @@ pub fn verify(
     )?;
     let mut report = Verification::default();
 
-    let single = |exhibits| VerifyInputs {
-        exhibits,
+    let single = |receipts| VerifyInputs {
+        receipts,
         is_single: true,
         ..VerifyInputs::default()
     };
@@ -140,24 +146,24 @@ pub fn verify(
             || what.extension().is_some()
             || what.components().count() > 1
     });
-    let mut case = match (file, &request.what) {
+    let mut inputs = match (file, &request.what) {
         (Some(file), _) => match file::read_evidence(repo, file, &policy)? {
-            EvidenceFile::Receipts(exhibits) => single(exhibits),
-            EvidenceFile::Bundle(sealed, exhibits) => VerifyInputs {
-                flaky: sealed.context.flaky.clone(),
-                sealed: Some(sealed),
-                exhibits,
+            EvidenceFile::Receipts(receipts) => single(receipts),
+            EvidenceFile::Bundle(claims, receipts) => VerifyInputs {
+                flaky: claims.context.flaky.clone(),
+                claims: Some(claims),
+                receipts,
                 is_single: false,
             },
             EvidenceFile::Corrupt(why) => {
-                report.find(FindingCode::Corrupt, why);
+                report.add_finding(FindingCode::Corrupt, why);
                 return Ok(report);
             }
         },
-        (None, Some(id)) => single(vec![exhibit_by_id(repo, &id.to_string_lossy())?]),
+        (None, Some(id)) => single(vec![load_by_id(repo, &id.to_string_lossy())?]),
         (None, None) => VerifyInputs::default(),
     };
-    let subject = match (at, &case.sealed) {
+    let subject = match (at, &inputs.claims) {
         (Some(commit), _) => Snapshot::clean(Some(commit)),
         (None, Some(_)) => Snapshot::clean(Some(commit_named(repo, "HEAD")?)),
         (None, None) => repo.objects().pin(&mut scan::read_only(repo, None)?)?,
@@ -167,51 +173,57 @@ pub fn verify(
             current::require_its_files(repo, &current::current_run(repo)?)?;
             report.remarks.extend(reviews::failed_reviews(repo)?);
         }
-        gather(repo, &mut case, &policy, &subject)?;
-    } else if case.is_single {
+        gather(repo, &mut inputs, &policy, &subject)?;
+    } else if inputs.is_single {
         let states = freshness::states_of(repo, &policy.checks, None, (&subject, &subject))?;
         let flaky = states.into_iter().filter(|s| s.state == CheckState::Flaky);
-        case.flaky.extend(flaky.map(|state| state.name));
+        inputs.flaky.extend(flaky.map(|state| state.name));
     }
 
     if let Some(dir) = &request.blobs {
         let blobs = Blobs::in_folder(&repo.location.dir.join(dir), dir)?;
-        case.exhibits
+        inputs
+            .receipts
             .iter_mut()
-            .try_for_each(|exhibit| blobs.lend_to(exhibit))?;
+            .try_for_each(|loaded| blobs.add_artifacts_to(loaded))?;
     }
 
-    for exhibit in &case.exhibits {
-        let mut receipt = exhibit.receipt.clone();
-        receipt.checks = indicators::indicators(repo, exhibit, &policy, &subject)?;
+    for loaded in &inputs.receipts {
+        let mut receipt = loaded.receipt.clone();
+        receipt.checks = indicators::indicators(repo, loaded, &policy, &subject)?;
         if request.replay {
             receipt.checks.replay = replay::replay(
                 repo,
-                exhibit,
-                (&policy, &subject),
+                loaded,
+                &policy,
+                &subject,
                 &receipt.checks.inputs,
                 listener,
             )?;
         }
         report.receipts.push(receipt);
-        report.outcomes.push(exhibit.outcome());
+        report.outcomes.push(loaded.outcome());
     }
-    let moved = match &case.sealed {
-        Some(sealed) => verdict::judge_bundle(
+    let mismatch_code = match &inputs.claims {
+        Some(claims) => verdict::judge_bundle(
             repo,
             &mut report,
-            (sealed, &case.exhibits),
+            claims,
+            &inputs.receipts,
             request,
-            (&policy, policy_at),
+            PolicyAt {
+                policy: &policy,
+                commit: policy_at,
+            },
             &subject,
         )?,
         None => FindingCode::Stale,
     };
-    judge_receipts(&mut report, &case, &policy, request, moved);
+    judge_receipts(&mut report, &inputs, &policy, request, mismatch_code);
     Ok(report)
 }
 
-fn exhibit_by_id(repo: &Repo, id: &str) -> Result<ReceiptWithArtifacts> {
+fn load_by_id(repo: &Repo, id: &str) -> Result<ReceiptWithArtifacts> {
     let unknown = match receipt::by_id(repo, id) {
         Ok(stored) => return Ok(indicators::with_stored_artifacts(repo, stored)?),
         Err(unknown) => unknown,
@@ -232,14 +244,21 @@ fn commit_named(repo: &Repo, name: &str) -> Result<Commit> {
         .ok_or_else(|| belay_history::Error::UnknownRevision(name.to_owned()))?)
 }
 
-/// For each declared check, the receipt that `status` would go by.
-fn gather(repo: &Repo, case: &mut VerifyInputs, policy: &Policy, subject: &Snapshot) -> Result<()> {
+/// Adds to `inputs` the receipt that `status` would go by for each declared check.
+fn gather(
+    repo: &Repo,
+    inputs: &mut VerifyInputs,
+    policy: &Policy,
+    subject: &Snapshot,
+) -> Result<()> {
     let run = current::current_run(repo)?;
     for state in freshness::states_of(repo, &policy.checks, Some(&run), (subject, subject))? {
-        case.flaky
+        inputs
+            .flaky
             .extend((state.state == CheckState::Flaky).then_some(state.name));
         if let Some(stored) = state.stored {
-            case.exhibits
+            inputs
+                .receipts
                 .push(indicators::with_stored_artifacts(repo, *stored)?);
         }
     }

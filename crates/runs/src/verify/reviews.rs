@@ -1,4 +1,4 @@
-//! Holding a bundle's reviews to the policy.
+//! Checking a bundle's reviews against the policy.
 
 use belay_history::repo::Repo;
 use belay_history::{committed_text, current, scan};
@@ -30,7 +30,7 @@ pub(super) fn reviews_in(bundle: &Bundle, context: &Context) -> Vec<ReviewRecord
     council.chain(failed).collect()
 }
 
-/// Returns whether the policy requires any review of `subject`.
+/// Adds a finding for each unmet review rule. Returns whether `subject` needs any review.
 pub(super) fn judge_reviews(
     repo: &Repo,
     report: &mut Verification,
@@ -75,14 +75,14 @@ pub(super) fn judge_reviews(
         report.remarks.push(remark.to_owned());
     }
     for message in unmet {
-        report.find(FindingCode::ReviewNotPassing, message);
+        report.add_finding(FindingCode::ReviewNotPassing, message);
     }
     report.remarks.extend(describe_failures(reviews));
     report.reviews.clone_from(reviews);
     Ok(is_required)
 }
 
-/// `None` if this clone lacks `base`.
+/// The paths other than bundles that changed since `base`. `None` if this clone lacks `base`.
 fn paths_since(
     repo: &Repo,
     base: Option<GitId>,

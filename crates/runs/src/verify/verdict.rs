@@ -16,30 +16,40 @@ use crate::Result;
 
 const REQUIRED_BY_DEFAULT: [IndicatorName; 2] = [IndicatorName::Inputs, IndicatorName::Proof];
 
-/// Returns what to call content that is not what the receipts were got on.
+/// A policy, and the commit that it was read from if `--policy` named one.
+pub(super) struct PolicyAt<'a> {
+    pub policy: &'a Policy,
+    pub commit: Option<Commit>,
+}
+
+/// Adds the findings about a bundle as a whole. Returns the code for a receipt whose inputs differ.
 pub(super) fn judge_bundle(
     repo: &Repo,
     report: &mut Verification,
-    (sealed, exhibits): (&BundleClaims, &[ReceiptWithArtifacts]),
+    claims: &BundleClaims,
+    receipts: &[ReceiptWithArtifacts],
     request: &VerifyRequest,
-    (policy, policy_at): (&Policy, Option<Commit>),
+    PolicyAt {
+        policy,
+        commit: policy_at,
+    }: PolicyAt<'_>,
     subject: &Snapshot,
 ) -> Result<FindingCode> {
     let BundleClaims {
         context, signature, ..
-    } = sealed;
+    } = claims;
     let needs_signer = request
         .require
         .iter()
         .flatten()
         .any(|name| *name == IndicatorName::Producer);
     if signature.state == Mismatch {
-        report.find(
+        report.add_finding(
             FindingCode::Corrupt,
             format!("the bundle: {}", signature.note),
         );
     } else if signature.state != Verified && needs_signer {
-        report.find(
+        report.add_finding(
             FindingCode::NotVerified,
             format!("the bundle is {}", signature.note),
         );
@@ -51,7 +61,7 @@ pub(super) fn judge_bundle(
             .then(|| "it was closed with --force".to_owned()),
     );
     let named_policy = request.policy.as_deref().zip(policy_at);
-    let needs_review = reviews::judge_reviews(repo, report, sealed, named_policy, subject)?;
+    let needs_review = reviews::judge_reviews(repo, report, claims, named_policy, subject)?;
     if request.at.is_none() {
         report.remarks.extend(left_unverified(repo));
     }
@@ -62,7 +72,7 @@ pub(super) fn judge_bundle(
     let Some(tip) = subject.commit.filter(|_| tree != context.tree) else {
         return Ok(FindingCode::Stale);
     };
-    let moved = if file::is_same_change(repo, context, tip, policy_at)? {
+    let mismatch_code = if file::is_same_change(repo, context, tip, policy_at)? {
         FindingCode::OlderBase
     } else {
         FindingCode::ChangedSinceClose
@@ -71,29 +81,29 @@ pub(super) fn judge_bundle(
         "it was closed on tree {:.12}, and this is tree {tree:.12}",
         context.tree
     );
-    if moved == FindingCode::ChangedSinceClose && repo.worktree.is_shallow() {
+    if mismatch_code == FindingCode::ChangedSinceClose && repo.worktree.is_shallow() {
         let remark = "this clone is shallow, so a moved base can look like a change";
         report.remarks.push(remark.to_owned());
     }
-    // Only a check of the policy's can say that a difference does not matter.
-    let inputs = exhibits.iter().zip(&report.receipts);
+    // Only a check that the policy declares can show that a difference does not matter.
+    let inputs = receipts.iter().zip(&report.receipts);
     let inputs: Vec<_> = inputs
-        .filter(|(exhibit, _)| policy.declared(exhibit.check().as_ref()).is_some())
+        .filter(|(loaded, _)| policy.declared(loaded.check().as_ref()).is_some())
         .map(|(_, receipt)| receipt.checks.inputs.state)
         .collect();
-    // A review saw every file, but not the base.
-    let outdates_review = needs_review && moved == FindingCode::ChangedSinceClose;
+    // A review covers every file of the change, so an edit outdates it but a new base does not.
+    let outdates_review = needs_review && mismatch_code == FindingCode::ChangedSinceClose;
     if inputs.is_empty() || outdates_review {
-        report.find(moved, trees);
+        report.add_finding(mismatch_code, trees);
     } else if inputs.iter().all(|state| *state == Verified) {
         report
             .remarks
             .push(format!("{trees}; no check depends on the difference"));
     }
-    Ok(moved)
+    Ok(mismatch_code)
 }
 
-/// A bundle is compared with HEAD, and a pass must not be taken to cover the files on disk.
+/// A remark that names the uncommitted files, which a comparison with HEAD does not cover.
 fn left_unverified(repo: &Repo) -> Option<String> {
     let scan = scan::read_only(repo, None).ok()?;
     let paths = work::uncommitted_work(repo, &scan);
@@ -103,34 +113,36 @@ fn left_unverified(repo: &Repo) -> Option<String> {
     })
 }
 
+/// Adds the findings about each receipt, and sets `ok` and `authenticated`.
 pub(super) fn judge_receipts(
     report: &mut Verification,
-    case: &VerifyInputs,
+    inputs: &VerifyInputs,
     policy: &Policy,
     request: &VerifyRequest,
-    moved: FindingCode,
+    mismatch_code: FindingCode,
 ) {
     let required = request.require.as_deref().unwrap_or(&REQUIRED_BY_DEFAULT);
     let mut findings = Vec::new();
-    let mut vouched = Vec::new();
+    let mut authenticated = Vec::new();
     // The bundle says which receipts there are and which were flaky, so its signer counts too.
-    let is_sealed = (case.sealed.as_ref()).is_none_or(|sealed| sealed.signature.state == Verified);
-    for (exhibit, receipt) in case.exhibits.iter().zip(&report.receipts) {
-        let check = exhibit.check();
+    let is_bundle_trusted =
+        (inputs.claims.as_ref()).is_none_or(|claims| claims.signature.state == Verified);
+    for (loaded, receipt) in inputs.receipts.iter().zip(&report.receipts) {
+        let check = loaded.check();
         let title = check
             .as_ref()
             .map_or(receipt.run_id.to_string(), ToString::to_string);
         let is_declared = policy.declared(check.as_ref()).is_some();
         // A receipt that the policy has no use for need only be intact.
-        let counts = is_declared || case.is_single;
+        let counts = is_declared || inputs.is_single;
         for (name, indicator) in receipt.checks.each() {
             let is_required = required.contains(&name)
                 || name == IndicatorName::Replay && request.replay
-                // A receipt of unknown content is no receipt, whatever else was asked for.
-                || name == IndicatorName::Inputs && is_declared && !case.is_single;
+                // A declared check's inputs must be verified, whatever `--require` lists.
+                || name == IndicatorName::Inputs && is_declared && !inputs.is_single;
             let code = match (indicator.state, name) {
                 (Verified, _) => continue,
-                (Mismatch, IndicatorName::Inputs) => moved,
+                (Mismatch, IndicatorName::Inputs) => mismatch_code,
                 (Mismatch, IndicatorName::Replay) => FindingCode::ReplayDiffers,
                 (Mismatch, _) => FindingCode::Corrupt,
                 _ if is_required && (counts || policy.checks.is_empty()) => {
@@ -140,11 +152,11 @@ pub(super) fn judge_receipts(
             };
             findings.push((code, format!("{title}: {name}: {}", indicator.note)));
         }
-        match exhibit.outcome() {
+        match loaded.outcome() {
             _ if !counts => report
                 .remarks
                 .push(format!("{} does not declare {title}", policy.source)),
-            Some(Outcome::Passed) if check.is_some_and(|name| case.flaky.contains(&name)) => {
+            Some(Outcome::Passed) if check.is_some_and(|name| inputs.flaky.contains(&name)) => {
                 findings.push((
                     FindingCode::CheckFailed,
                     format!("{title} is flaky: it also failed on this content"),
@@ -155,8 +167,8 @@ pub(super) fn judge_receipts(
                 FindingCode::CheckFailed,
                 format!("{title} {}", other.words()),
             )),
-            None if exhibit.is_foreign() && case.is_single => {
-                report.remarks.push(foreign::statuses(exhibit))
+            None if loaded.is_foreign() && inputs.is_single => {
+                report.remarks.push(foreign::statuses(loaded))
             }
             None => findings.push((
                 FindingCode::NotVerified,
@@ -164,29 +176,32 @@ pub(super) fn judge_receipts(
             )),
         }
         let checks = &receipt.checks;
-        vouched.extend(counts.then_some(
-            is_sealed && checks.producer.state == Verified || checks.replay.state == Verified,
+        authenticated.extend(counts.then_some(
+            is_bundle_trusted && checks.producer.state == Verified
+                || checks.replay.state == Verified,
         ));
     }
-    for check in policy.checks.iter().filter(|_| !case.is_single) {
-        if !case
-            .exhibits
-            .iter()
-            .any(|exhibit| exhibit.check() == check.name)
-        {
-            findings.push((
-                FindingCode::NoReceipt,
-                format!("{} has no receipt", check.title()),
-            ));
+    if !inputs.is_single {
+        for check in &policy.checks {
+            if !inputs
+                .receipts
+                .iter()
+                .any(|loaded| loaded.check() == check.name)
+            {
+                findings.push((
+                    FindingCode::NoReceipt,
+                    format!("{} has no receipt", check.title()),
+                ));
+            }
         }
     }
-    if policy.checks.is_empty() && !case.is_single {
+    if policy.checks.is_empty() && !inputs.is_single {
         let nothing = format!(
             "{} declares no check, so nothing says that the work was tested",
             policy.source
         );
         // A bundle still has its own content to be verified, unless more was asked for.
-        if case.sealed.is_some() && request.require.is_none() && !request.replay {
+        if inputs.claims.is_some() && request.require.is_none() && !request.replay {
             report.remarks.push(nothing)
         } else {
             findings.push((FindingCode::NoReceipt, nothing))
@@ -194,8 +209,9 @@ pub(super) fn judge_receipts(
     }
     findings
         .into_iter()
-        .for_each(|(code, message)| report.find(code, message));
+        .for_each(|(code, message)| report.add_finding(code, message));
     report.findings.sort_by_key(|finding| finding.code);
     report.ok = report.findings.is_empty();
-    report.authenticated = report.ok && !vouched.is_empty() && vouched.iter().all(|is| *is);
+    report.authenticated =
+        report.ok && !authenticated.is_empty() && authenticated.iter().all(|is| *is);
 }

@@ -1,4 +1,4 @@
-//! The cost ceiling. Every call holds its worst case from before it leaves until it has ended.
+//! Enforces the cost ceiling. Each call reserves its worst-case cost until it has ended.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,17 +7,17 @@ use crate::{Alias, LogEntry, SeatId, StageName, Usage, Usd};
 
 pub(crate) struct Budget {
     ceiling: Option<Usd>,
-    /// For calls that are waiting or under way.
+    /// The amount reserved for calls that are waiting or under way.
     held: Usd,
     charges: Vec<(CallId, Charge)>,
-    /// Calls that left and have not ended, each with its worst case. After a kill they never will.
+    /// The worst-case costs of calls that started and have not ended. A killed call never ends.
     open: HashMap<CallId, Vec<Usd>>,
     /// What the calls that were cut off by a kill may have cost.
     lost: Usd,
 }
 
 impl Budget {
-    /// Knows all of `log` at once, or a new call could spend what an earlier one already has.
+    /// Replays all of `log` first, or a new call could spend what an earlier one already has.
     pub fn new(ceiling: Option<Usd>, log: &[LogEntry]) -> Self {
         let mut budget = Self {
             ceiling,
@@ -52,13 +52,13 @@ impl Budget {
         spent + self.lost + self.held
     }
 
-    /// `None` if there is no ceiling.
+    /// The amount left to spend, or `None` if there is no ceiling.
     pub fn left(&self) -> Option<Usd> {
         self.ceiling.map(|ceiling| ceiling - self.committed())
     }
 
-    /// Fails with what is left.
-    pub fn hold(&mut self, amount: Usd) -> Result<(), Usd> {
+    /// Reserves `amount`. If it does not fit, the error is the amount that is left.
+    pub fn reserve(&mut self, amount: Usd) -> Result<(), Usd> {
         let committed = self.committed();
         match self.ceiling {
             Some(ceiling) if committed + amount > ceiling => Err(ceiling - committed),
@@ -77,7 +77,7 @@ impl Budget {
         self.usage(|_| true)
     }
 
-    /// A model's work as the chair is apart from its work in a seat.
+    /// The usage of `seat` as the chair if `stage` is the chair's, and otherwise as a reviewer.
     pub fn of_seat(&self, seat: &SeatId, stage: StageName) -> Usage {
         let is_chair = |stage| stage == StageName::Chair;
         self.usage(|call| call.seat == *seat && is_chair(call.stage) == is_chair(stage))
@@ -88,7 +88,7 @@ impl Budget {
     }
 
     /// The models that a call reached.
-    pub fn payers(&self) -> BTreeSet<Alias> {
+    pub fn called_models(&self) -> BTreeSet<Alias> {
         self.charges
             .iter()
             .map(|(call, _)| call.seat.alias())

@@ -1,18 +1,20 @@
+//! The errors that keep a round from starting or finishing.
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failure of the [`Subject`](crate::Subject) or the [`Log`](crate::Log).
 pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A model's failure is no error: it is a [`Fault`](crate::Fault), and the round goes on.
+/// An error that stops a round. A model's failure is only a [`Fault`](crate::Fault).
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The bench cannot be filled.
+    /// A model that the round needs is missing or unusable.
     #[error("{cause}")]
     NoModel { cause: String, hint: String },
     /// No council, pack or template has that name.
     #[error("{cause}")]
     UnknownPreset { cause: String, hint: String },
-    /// What was asked for does not make a round.
+    /// The options are invalid or contradict each other.
     #[error("{cause}")]
     Request { cause: String, hint: String },
     #[error(transparent)]

@@ -7,6 +7,7 @@ use belay_records::internal::text::one_line;
 use serde::{Deserialize, Serialize};
 
 codes! {
+    /// The ways in which a call to a model can fail.
     pub enum FaultKind: "fault" {
         Timeout = "timeout",
         Unreachable = "unreachable",
@@ -27,10 +28,11 @@ codes! {
     }
 }
 
+/// The failure of one call. The round goes on without its reply.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub kind: FaultKind,
-    /// In the provider's words, where it gave any.
+    /// The provider's own message, if it gave one.
     pub detail: String,
 }
 
@@ -40,7 +42,7 @@ impl FaultKind {
         Fault { kind: self, detail }
     }
 
-    /// Whether asking the same again would be useless.
+    /// Whether repeating the request would be useless.
     pub(crate) fn is_permanent(self) -> bool {
         use FaultKind::*;
         matches!(
@@ -49,6 +51,7 @@ impl FaultKind {
         )
     }
 
+    /// A phrase to follow the model's name, such as "timed out".
     pub fn words(self) -> &'static str {
         self.advice().0
     }

@@ -1,4 +1,4 @@
-//! What a round needs from its caller.
+//! The traits that a round's caller implements, and the entries of a round's log.
 
 use std::path::PathBuf;
 
@@ -13,13 +13,13 @@ use crate::{Fault, FaultKind, HostError, Manifest, SeatId, StageName, Usage, Usd
 pub trait Subject {
     /// The redacted text of a file, if the snapshot has it.
     fn file(&self, path: &str) -> Result<Option<String>, HostError>;
-    /// A disposable folder for agents to look around in. It lasts as long as `self`.
+    /// Creates a disposable copy of the files for agents to read. It lasts as long as `self`.
     fn checkout(&self) -> Result<PathBuf, HostError>;
-    /// `text` without secrets, the providers' keys among them, and with as many lines.
+    /// Removes secrets, including the providers' keys, and keeps the number of lines.
     fn redact(&self, text: &str) -> String;
 }
 
-/// Where one round is kept. What it acknowledges survives a kill.
+/// The storage for one round. A write that has returned survives a kill.
 pub trait Log {
     fn entries(&self) -> Result<Vec<LogEntry>, HostError>;
     fn append(&self, entry: &LogEntry) -> Result<(), HostError>;
@@ -27,17 +27,18 @@ pub trait Log {
     fn write_manifest(&self, manifest: &Manifest) -> Result<(), HostError>;
 }
 
-/// Follows a round as it goes.
+/// Receives a round's progress, and can interrupt it.
 pub trait Observer {
-    /// `usage` is that of the seat so far. The chair has a line of its own.
+    /// Reports what a seat is doing, and its usage so far. The chair's usage is counted apart.
     fn report(&self, stage: StageName, seat: &SeatId, activity: Activity, usage: &Usage);
-    /// The signal by which the person has asked to stop.
+    /// The signal number, if the user has asked to stop.
     fn interruption(&self) -> Option<u8>;
 }
 
+/// What a seat is doing, for progress displays.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
-    /// For the provider's server to start, or for a turn under its concurrency limit.
+    /// Waiting for the provider's server to start, or for a slot under its concurrency limit.
     Waiting,
     Asking,
     Repairing,
@@ -45,10 +46,11 @@ pub enum Activity {
     Failed(FaultKind),
 }
 
+/// The start or the end of one call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum LogEntry {
-    /// Written before a call leaves. If it never ends, it may have cost this much.
+    /// Written before a call is sent. If the call never ends, it may have cost `reserved`.
     Started {
         call: CallId,
         reserved: Usd,
@@ -56,25 +58,27 @@ pub enum LogEntry {
     Finished(Call),
 }
 
-/// Names a call alike each time its round is held.
+/// Identifies a call. It is the same when the round is resumed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId {
     pub wave: String,
     pub stage: StageName,
     pub seat: SeatId,
     pub part: String,
-    /// 0 for the call itself.
+    /// The number of the attempt to repair a malformed reply, or 0 for the original call.
     pub repair: u8,
 }
 
+/// A call that has ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub call: CallId,
     pub outcome: Outcome,
-    /// `None` if it did not reach a model.
+    /// What the call cost, or `None` if it did not reach a model.
     pub charge: Option<Charge>,
 }
 
+/// The result of a call: a valid reply, a reply that could not be parsed, or a fault.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
@@ -83,24 +87,26 @@ pub enum Outcome {
     Failed(Fault),
 }
 
+/// The tokens and money that one call used.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Charge {
     pub source: CostSource,
     pub tokens: Tokens,
     pub amount: Usd,
-    /// More than `amount` where the provider did not say what it used.
+    /// The upper bound. It exceeds `amount` if the provider did not report its usage.
     pub at_most: Usd,
 }
 
 codes! {
+    /// How a cost was determined.
     pub enum CostSource: "source of a cost" {
         /// The provider named the amount.
         Reported = "reported",
-        /// From tokens and prices.
+        /// Computed from tokens and prices.
         Estimated = "estimated",
         Unpriced = "unpriced",
-        /// Of a total.
+        /// A total of costs from different sources.
         Mixed = "mixed",
     }
 }

@@ -6,19 +6,20 @@ use serde::Serialize;
 
 use crate::{Alias, Standing};
 
+/// One model's statistics over many rounds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub model: Alias,
     pub reviews: usize,
-    /// By its peers; 1 is best.
+    /// The mean rank that its peers gave it; 1 is best.
     pub mean_rank: Option<f64>,
     pub findings: usize,
     pub confirm_rate: Option<f64>,
     pub dispute_rate: Option<f64>,
 }
 
-/// Best first.
+/// Sums up the standings by model, with the best-ranked model first.
 pub fn ledger<'a>(standings: impl IntoIterator<Item = &'a Standing>) -> Vec<Record> {
     let mut by_model: BTreeMap<Alias, Vec<&Standing>> = BTreeMap::new();
     for standing in standings {
@@ -27,13 +28,16 @@ pub fn ledger<'a>(standings: impl IntoIterator<Item = &'a Standing>) -> Vec<Reco
             .or_default()
             .push(standing);
     }
-    let mut records: Vec<_> = by_model.into_iter().map(record).collect();
+    let mut records: Vec<_> = by_model
+        .into_iter()
+        .map(|(model, standings)| record(model, &standings))
+        .collect();
     let rank = |record: &Record| record.mean_rank.unwrap_or(f64::INFINITY);
     records.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
     records
 }
 
-fn record((model, standings): (Alias, Vec<&Standing>)) -> Record {
+fn record(model: Alias, standings: &[&Standing]) -> Record {
     let sum = |count: fn(&&Standing) -> usize| standings.iter().map(count).sum::<usize>();
     let findings = sum(|standing| standing.raised);
     let rate = |count: usize| (findings > 0).then(|| count as f64 / findings as f64);

@@ -1,9 +1,13 @@
-//! Model providers and the review pipeline. Internal to Belay: this interface can change in any
+//! Reviews a change with a council of models. Internal to Belay: this interface can change in any
 //! release.
 //!
-//! [`Plan::new`] settles a round without spending anything, and [`convene`] holds it. A round is
-//! a function of its plan, its [`Dossier`] and the calls in its [`Log`], so holding it again goes
-//! on where it stopped.
+//! A *round* is one review. Its *bench* is the list of reviewing models, each in a *seat*. Every
+//! seat reviews alone, then judges the others' findings. The votes make a [`Tally`], and a *chair*
+//! model sums up. A *wave* is one stage's batch of calls, and a *leg* is one call.
+//!
+//! [`Plan::new`] plans a round without spending anything, and [`convene`] runs it. A round is a
+//! function of its plan, its [`Dossier`] and the calls in its [`Log`], so running it again resumes
+//! where it stopped.
 
 mod budget;
 mod error;

@@ -15,6 +15,7 @@ use crate::{
     SeatId, Tally, Usd,
 };
 
+/// The full record of a round, rewritten as the round goes on.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
@@ -31,7 +32,7 @@ pub struct Manifest {
     pub subject: About,
     pub bench: Vec<Alias>,
     pub chair: Alias,
-    /// What each seat's name stood for.
+    /// The model id and provider that each seat's alias stood for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     model_ids: BTreeMap<Alias, String>,
     critic: Option<Alias>,
@@ -65,14 +66,14 @@ pub struct Manifest {
     pub(crate) chair_attempts: Vec<ChairAttempt>,
     pub debate: DebateSummary,
     pub coverage: Vec<Coverage>,
-    /// Each reviewer's `overall`.
+    /// Each reviewer's summary: the `overall` field of its reply.
     pub reviews: BTreeMap<SeatId, String>,
     pub tally: Option<Tally>,
     pub verdict: Option<Ruling>,
 }
 
 codes! {
-    /// Of a round, or of one stage.
+    /// The status of a round, or of one stage.
     pub enum Status: "status" {
         Running = "running",
         Complete = "complete",
@@ -83,6 +84,7 @@ codes! {
 }
 
 codes! {
+    /// The stages of a round.
     pub enum StageName: "stage" {
         Review = "stage1",
         Judge = "stage2",
@@ -96,6 +98,7 @@ codes! {
     }
 }
 
+/// The status and times of one stage.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stage {
@@ -110,17 +113,19 @@ pub struct Stage {
     pub wave_ids: Vec<String>,
 }
 
+/// The cost and tokens of a set of calls.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Usage {
     pub cost: Cost,
     pub tokens: Tokens,
 }
 
+/// The cost of a set of calls. The `_legs` fields count the calls by their [`CostSource`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Cost {
     pub amount: Usd,
-    /// With the worst case of each priced call whose use is not known. The ceiling bounds this.
+    /// `amount` plus the worst case of priced calls of unknown usage. The ceiling bounds this.
     pub at_most: Usd,
     currency: String,
     source: CostSource,
@@ -130,7 +135,7 @@ pub struct Cost {
 }
 
 impl Usage {
-    /// `open` is the worst case of the calls that have not ended.
+    /// Sums up `charges`. `open` is the worst-case cost of the calls that have not ended.
     pub(crate) fn of(charges: impl Iterator<Item = Charge>, open: Usd) -> Self {
         let charges: Vec<_> = charges.collect();
         let legs = |source| {
@@ -177,7 +182,7 @@ pub(crate) struct BudgetRefusal {
 pub(crate) struct SharedServer {
     pub acquired: bool,
     pub at: Timestamp,
-    /// `None` for a server that was running already.
+    /// The server's process id, or `None` if it was running already.
     pub go_pid: Option<u32>,
     pub models: usize,
 }
@@ -188,6 +193,7 @@ pub(crate) struct ServerUnavailable {
     pub at: Timestamp,
 }
 
+/// A problem that weakened the round, or one that it recovered from.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Degrade {
     pub kind: DegradeKind,
@@ -200,6 +206,7 @@ pub struct Degrade {
     pub data: Option<DeadLeg>,
 }
 
+/// The seat, stage and fault of a failed call.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct DeadLeg {
     pub seat: SeatId,
@@ -208,14 +215,16 @@ pub struct DeadLeg {
 }
 
 codes! {
+    /// Whether a problem weakened the round.
     pub enum DegradeKind: "kind of degrade" {
         Degrade = "degrade",
-        /// Something failed, and was made good.
+        /// Something failed, but a retry or a substitute succeeded.
         Heal = "heal",
     }
 }
 
 codes! {
+    /// The category of a [`Degrade`].
     pub enum Channel: "channel" {
         DeadLeg = "dead-leg",
         BudgetRefusal = "budget-refusal",
@@ -246,6 +255,7 @@ codes! {
     }
 }
 
+/// Whether a debate was asked for, and its counts if it took place.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct DebateSummary {
     pub enabled: bool,
@@ -253,6 +263,7 @@ pub struct DebateSummary {
     pub held: Option<DebateCounts>,
 }
 
+/// How many findings were debated, and what became of them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DebateCounts {
@@ -270,6 +281,7 @@ pub struct DebateCounts {
 }
 
 codes! {
+    /// Whether the debate took place, or why it did not.
     pub enum DebateOutcome: "outcome of a debate" {
         Ran = "ran",
         NothingToDebate = "nothing-to-debate",
@@ -283,12 +295,13 @@ pub struct Coverage {
     pub seat: SeatId,
     /// How many calls the change was split into.
     pub parts: usize,
-    /// The files that it saw whole.
+    /// The files that the seat saw in full.
     pub seen: Vec<String>,
     pub unseen: Vec<String>,
 }
 
 impl Manifest {
+    /// The chair's verdict, if it was stricter than the findings alone.
     pub fn objection(&self) -> Option<Objection> {
         let (ruling, tally) = self.verdict.as_ref().zip(self.tally.as_ref())?;
         Some(Objection {
@@ -297,6 +310,7 @@ impl Manifest {
         })
     }
 
+    /// Who reviewed in this round, and how they were briefed.
     pub fn panel(&self) -> Panel {
         let seat = |seat: &Seat| PanelSeat {
             model: seat.alias.clone(),
@@ -305,7 +319,7 @@ impl Manifest {
             critic: seat.is_critic(),
             reviewed: self.reviews.contains_key(&seat.id) && !self.has_lost_a_part(&seat.id),
         };
-        // `--template` may have named a file, and its folder is nobody else's business.
+        // `--template` may have named a file, whose folder must not be published.
         let template = |named: &Named| named.name.rsplit('/').next().map(str::to_owned);
         Panel {
             seats: self.seats.iter().map(seat).collect(),
@@ -329,7 +343,7 @@ impl Manifest {
         legs.any(|leg| leg.seat == *seat && leg.stage == StageName::Review)
     }
 
-    /// That of a round that has yet to make a call.
+    /// Creates the manifest of a round that has yet to make a call.
     pub fn new(plan: &Plan, dossier: &Dossier) -> Self {
         let critic = plan.seats.iter().find(|seat| seat.is_critic());
         // A local server's id for a model can be the path of its file.
@@ -387,7 +401,7 @@ impl Manifest {
         }
     }
 
-    /// Whether holding the round again would change nothing.
+    /// Whether the round has ended, so that resuming it would change nothing.
     pub fn is_final(&self) -> bool {
         !matches!(self.status, Status::Running | Status::Aborted)
     }
@@ -414,7 +428,7 @@ impl Manifest {
     }
 }
 
-/// The present, to the millisecond.
+/// The current time, to the millisecond.
 pub(crate) fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)

@@ -19,7 +19,7 @@ pub struct Usd(u64);
 impl Usd {
     pub const ZERO: Self = Self(0);
 
-    /// One of `parts` equal parts.
+    /// Divides the amount by `parts`.
     pub(crate) fn share(self, parts: usize) -> Self {
         Self(self.0 / parts.max(1) as u64)
     }
@@ -84,7 +84,7 @@ impl Sum for Usd {
     }
 }
 
-/// For a million tokens.
+/// A model's prices for a million tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Price {
     pub input: Usd,

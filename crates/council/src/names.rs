@@ -4,19 +4,19 @@ use belay_records::internal::is_word;
 use belay_records::{Digest, checked_names};
 
 checked_names! {
-    /// Of a provider, preset, pack, lens, slot, stage or tag.
+    /// The name of a provider, preset, pack, lens, slot, stage or tag.
     pub struct Name: "name" = |text: &str| is_word(64, "-_.")(text) && !text.starts_with('.'),
         "use up to 64 letters, digits and -_.";
-    /// A model in the configuration, or `PROVIDER/ID`.
+    /// A model's name: a key of `[models]` in the configuration, or `PROVIDER/ID`.
     pub struct Alias: "model name" = is_word(150, "-_./:@+~"),
         "use a name from [models], or PROVIDER/ID";
-    /// An alias, with `#N` after it where it sits more than once.
+    /// A seat's name: its model's alias, with `#N` added if the model has several seats.
     pub struct SeatId: "seat" = is_word(160, "-_./:@+~#"), "use a model's name";
     pub struct RoundId: "review id" = |text| is_hex(text, 8),
         "use the 8 hex digits that `belay log` shows";
-    /// A finding within one round, such as `B2`.
+    /// A finding's name within one round, such as `B2`.
     pub struct Label: "finding label" = is_word(8, ""), "use a letter and a number";
-    /// A finding in every round.
+    /// A finding's permanent id, which stays the same across rounds.
     pub struct FindingId: "finding id" =
         |text: &str| text.strip_prefix("f_").is_some_and(|hex| is_hex(hex, 8)),
         "use f_ and 8 hex digits";
@@ -27,6 +27,7 @@ fn is_hex(text: &str, length: usize) -> bool {
 }
 
 impl Name {
+    /// The stage of a review of the run's change.
     pub fn code() -> Self {
         Self::built_in("code")
     }
@@ -65,22 +66,22 @@ impl RoundId {
         Self(format!("{:08x}", fastrand::u32(..)))
     }
 
-    /// A sort key that shuffles alike on every run of this round, and in every release.
-    pub(crate) fn lot(&self, name: &str) -> Digest {
+    /// A sort key for a shuffle that is the same whenever this round is resumed, in any release.
+    pub(crate) fn shuffle_key(&self, name: &str) -> Digest {
         Digest::of(format!("{self} {name}").as_bytes())
     }
 }
 
 impl Label {
-    /// The letter of findings from an earlier round. No bench reaches it.
+    /// The label letter for findings from an earlier round. No bench is large enough to use it.
     pub(crate) const EARLIER: char = 'P';
 
-    /// `index` counts from 0.
+    /// Makes a label such as `B2`. `index` counts from 0.
     pub(crate) fn new(letter: char, index: usize) -> Self {
         Self(format!("{letter}{}", index + 1))
     }
 
-    /// Sorts `A2` before `A10`.
+    /// A sort key that puts `A2` before `A10`.
     pub(crate) fn order(&self) -> (Option<char>, usize, &str) {
         (self.0.chars().next(), self.0.len(), &self.0)
     }
@@ -88,7 +89,7 @@ impl Label {
 
 impl FindingId {
     pub(crate) fn new(round: &RoundId, label: &Label) -> Self {
-        Self(format!("f_{:.8}", round.lot(label.as_str())))
+        Self(format!("f_{:.8}", round.shuffle_key(label.as_str())))
     }
 
     pub(crate) fn of_text(text: &str) -> Self {

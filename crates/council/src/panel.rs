@@ -12,21 +12,22 @@ use crate::{Alias, Choices, Library, Name};
 #[serde(rename_all = "camelCase")]
 pub struct Panel {
     pub seats: Vec<PanelSeat>,
-    /// The members of its preset that could not sit.
+    /// The members of the preset that could not be used.
     pub dropped: Vec<Alias>,
     pub chair: Alias,
     pub debate: bool,
     pub preset: Option<Name>,
     pub pack: Option<String>,
     pub template: Option<String>,
-    /// Its template or its variables were not those of the repository's `[review]`.
+    /// True if the template or its variables were not those of the repository's `[review]`.
     pub custom_briefing: bool,
 }
 
+/// One seat of a [`Panel`], and whether it gave a complete review.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PanelSeat {
     pub model: Alias,
-    /// What that name stood for, such as `qwen at local`.
+    /// The model id and provider that `model` stood for, such as `qwen at local`.
     pub id: Option<String>,
     pub lens: Option<Name>,
     pub critic: bool,
@@ -34,7 +35,7 @@ pub struct PanelSeat {
 }
 
 impl fmt::Display for Panel {
-    /// `a, b (security), c (no review)`
+    /// Writes, for example, `a, b (security), c (no review)`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seats = self.seats.iter().map(|seat| match &seat.lens {
             _ if !seat.reviewed => format!("{} (no review)", seat.model),
@@ -47,22 +48,22 @@ impl fmt::Display for Panel {
     }
 }
 
-/// What a repository's settings say about a [`Panel`]. What they leave open is free.
+/// What a repository's settings require of a [`Panel`]. Anything that they omit is allowed.
 #[derive(Debug, Clone)]
 pub struct RequiredPanel {
     choices: Choices,
     pack: Option<Name>,
-    /// `None` if no bench is named, or only by a preset that each user defines.
+    /// The required models. `None` if no bench is named, or only a preset that each user defines.
     members: Option<Vec<Alias>>,
 }
 
 impl RequiredPanel {
-    /// That of the repository's `[review]`, or of one of its packs over that.
+    /// Reads the requirement from the repository's `[review]`, overridden by `pack` if given.
     pub fn new(repository: &Library, pack: Option<&Name>) -> Self {
         let choices = match pack.map(|name| repository.packs.get(name)) {
             None => repository.defaults.clone(),
             Some(Some(pack)) => pack.clone().over(&repository.defaults),
-            // Each user defines it, and it can override anything.
+            // The pack is defined by each user, and can override anything.
             Some(None) => Choices::default(),
         };
         let preset = || repository.councils.get(choices.council.as_ref()?).cloned();
@@ -81,7 +82,7 @@ impl RequiredPanel {
             .or_else(|| self.other_briefing(panel))
     }
 
-    /// Further seats are no better than fewer, since they can outvote the named ones.
+    /// Describes a wrong bench. Extra seats are wrong too, since they can outvote the named ones.
     fn other_bench(&self, panel: &Panel) -> Option<String> {
         let seated = panel.seats.iter().map(|seat| &seat.model);
         let called = Vec::from_iter(seated.chain(&panel.dropped));
@@ -95,7 +96,8 @@ impl RequiredPanel {
         Some(format!("its bench was {}, not {required}", list(&called)))
     }
 
-    /// A preset may lose a member. The round is then WARN at best, and `require` decides.
+    /// Describes the required `models` that gave no review. A preset may lose a member: the round
+    /// is then WARN at best, and `require` decides.
     fn missing_review(&self, panel: &Panel) -> Option<String> {
         let silent = panel.seats.iter().filter(|seat| !seat.reviewed);
         let missing = Vec::from_iter(silent.map(|seat| &seat.model).chain(&panel.dropped));

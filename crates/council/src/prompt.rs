@@ -1,4 +1,4 @@
-//! Putting prompts together from the files in `prompts/`. Outside text goes only into fences.
+//! Builds prompts from the files in `prompts/`. Untrusted text goes only into fenced blocks.
 
 use belay_records::internal::text::{fenced, list_within};
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ pub(crate) struct Prompt {
 }
 
 impl Prompt {
-    /// `sections` say what the task is. The subject comes first in the message, whatever is added.
+    /// Builds a prompt whose system text is `sections`, and whose message starts with the subject.
     pub fn new(schema: Schema, sections: &[&str], dossier: &Dossier, part: &Part<'_>) -> Self {
         let ground = with_slots(prompt!("ground"), &[("schema", &schema.value.to_string())]);
         let document = (dossier.kind == SubjectKind::Document).then_some(prompt!("document"));
@@ -78,7 +78,7 @@ impl Prompt {
         prompt
     }
 
-    /// The tokens that a part's prompt has and the whole's has not.
+    /// The extra tokens in a prompt that shows only a part of the change.
     pub fn overhead_of_a_part(dossier: &Dossier) -> usize {
         tokens(prompt!("part")) + tokens(&all_files(dossier))
     }
@@ -91,13 +91,14 @@ impl Prompt {
         self.user += &fenced(name, data);
     }
 
-    /// One JSON document to a line.
+    /// Adds a fenced block with one JSON document on each line.
     pub fn fence_each(&mut self, name: &str, items: impl IntoIterator<Item = Value>) {
         let lines: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
         self.fence(name, &lines.join("\n"));
     }
 
-    /// The request stays, or a model that had refused could only dress its refusal as a review.
+    /// Builds the prompt that asks a model to correct its malformed reply. It repeats the request,
+    /// or a model that had refused could only reformat its refusal as a review.
     pub fn repair(&self, failed: &str, problem: &str) -> Self {
         let mut prompt = self.clone();
         prompt.fence("failed-reply", failed);
@@ -106,7 +107,7 @@ impl Prompt {
         prompt
     }
 
-    /// For a program that takes one text.
+    /// The system text and the message as one string, for a program that takes only one.
     pub fn joined(&self) -> String {
         format!("{}\n\n{}", self.system, self.user)
     }
@@ -137,7 +138,7 @@ pub(crate) fn role(seat: &Seat) -> Option<String> {
     ))
 }
 
-/// A finding as other models see it: without its author.
+/// Renders a finding for other models, without its author.
 pub(crate) fn anonymous(finding: &Raised) -> Value {
     let Raised {
         id,

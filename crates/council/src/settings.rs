@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::money::Price;
 use crate::{Alias, Name, Usd};
 
-/// Where models are. It comes from the user's own file alone.
+/// The configured providers and models. They come only from the user's own file.
 #[derive(Debug, Clone, Default)]
 pub struct Roster {
     pub providers: BTreeMap<Name, Provider>,
@@ -27,7 +27,7 @@ pub struct Library {
     pub templates: BTreeMap<String, String>,
 }
 
-/// The flags of a command, a pack, or `[review]`.
+/// Review options from one source: a command's flags, a pack, or `[review]`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Choices {
@@ -51,6 +51,7 @@ pub struct Choices {
 }
 
 impl Choices {
+    /// Whether `require` or `exclude` is set, which only a repository may do.
     pub fn has_policy(&self) -> bool {
         self.require.is_some() || !self.exclude.is_empty()
     }
@@ -59,7 +60,7 @@ impl Choices {
         self.models.is_some() || self.council.is_some()
     }
 
-    /// Fills in from `below` what is not chosen. Roles go with the bench they were given for.
+    /// Fills in unset options from `below`. Its critic and lenses are dropped if its bench is.
     pub(crate) fn over(mut self, below: &Self) -> Self {
         let below = below.clone();
         if !self.names_bench() {
@@ -93,6 +94,7 @@ impl Choices {
     }
 }
 
+/// One entry of `[models]`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "ModelTable")]
 pub struct ModelSettings {
@@ -136,15 +138,17 @@ impl TryFrom<ModelTable> for ModelSettings {
 }
 
 checked_names! {
+    /// The id by which a provider knows a model.
     pub struct ModelId: "model id" =
         |text: &str| !text.is_empty() && !text.starts_with('-') && !text.contains(char::is_control),
         "give the id that the provider knows the model by";
-    /// Strict, so that a key pasted in its place is refused rather than shown.
+    /// An environment variable's name. Strict, so that a pasted key is refused and not shown.
     pub struct Variable: "variable name" =
         |text: &str| is_word(64, "_")(text) && !text.contains(char::is_lowercase),
         "give the NAME of the environment variable that holds the key, in capitals, not the key";
 }
 
+/// One entry of `[providers]`: an HTTP API or a program.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "ProviderTable")]
 pub struct Provider {
@@ -156,7 +160,7 @@ pub struct Provider {
 #[derive(Debug, Clone)]
 pub(crate) enum Transport {
     Http(Endpoint),
-    /// `command` is never empty. With an agent, it is how that agent is started.
+    /// A program. `command` is never empty; with an `agent`, it starts that agent.
     Command {
         agent: Option<Agent>,
         command: Vec<String>,
@@ -230,8 +234,8 @@ impl ProviderTable {
                 return Err("`serve` needs the server's `base_url`");
             }
             (None, dialect) => {
-                let (url, variable) = dialect.home();
-                (url, self.api_key_env.or(variable.parse().ok()))
+                let api = dialect.vendor_api();
+                (api.url, self.api_key_env.or(api.key_variable.parse().ok()))
             }
         };
         Ok(Transport::Http(Endpoint {
@@ -264,12 +268,23 @@ impl Transport {
     }
 }
 
+/// A vendor's own endpoint, and the usual variable for its key.
+pub(crate) struct VendorApi {
+    pub url: &'static str,
+    pub key_variable: &'static str,
+}
+
 impl Dialect {
-    /// The vendor's own endpoint, and the usual variable for its key.
-    pub fn home(self) -> (&'static str, &'static str) {
+    pub fn vendor_api(self) -> VendorApi {
         match self {
-            Self::OpenAi => ("https://api.openai.com/v1", "OPENAI_API_KEY"),
-            Self::Anthropic => ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+            Self::OpenAi => VendorApi {
+                url: "https://api.openai.com/v1",
+                key_variable: "OPENAI_API_KEY",
+            },
+            Self::Anthropic => VendorApi {
+                url: "https://api.anthropic.com",
+                key_variable: "ANTHROPIC_API_KEY",
+            },
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The verdict of a round, from its tally. Prose can only make it stricter.
+//! Derives a round's verdict from its tally. The chair can only make it stricter.
 
 use belay_records::Verdict;
 use belay_records::internal::text::{count, list};
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Alias, Severity, Tally, Tier};
 
+/// A round's verdict, with its reasons.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ruling {
     pub verdict: Verdict,
@@ -13,10 +14,10 @@ pub struct Ruling {
     pub counts: Counts,
     /// Why it is not PASS.
     pub reasons: Vec<String>,
-    pub chair: Option<Summing>,
+    pub chair: Option<ChairSummary>,
 }
 
-/// The findings that stand.
+/// The number of findings that were neither disputed nor withdrawn, by severity.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub blockers: u32,
@@ -24,8 +25,9 @@ pub struct Counts {
     pub minors: u32,
 }
 
+/// The chair's summary and its own verdict.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Summing {
+pub struct ChairSummary {
     pub model: Alias,
     pub verdict: Verdict,
     pub synthesis: String,
@@ -40,12 +42,12 @@ pub struct Objection {
 }
 
 impl Ruling {
-    /// `gaps` are the files that some reviewer did not see.
+    /// Decides the verdict. `gaps` are the files that some reviewer did not see.
     pub(crate) fn new(
         tally: &Tally,
         is_degraded: bool,
         gaps: &[&str],
-        chair: Option<Summing>,
+        chair: Option<ChairSummary>,
     ) -> Self {
         let standing = || tally.findings.iter().filter(|finding| finding.stands());
         let ids = |is_confirmed: bool| -> Vec<_> {
@@ -105,12 +107,19 @@ impl Ruling {
         }
     }
 
-    /// The chair's verdict, if the findings of `tally` do not account for it.
+    /// The ruling by the findings alone, without degrades, gaps or a chair.
+    pub(crate) fn of_findings(tally: &Tally) -> Self {
+        let is_degraded = false;
+        Self::new(tally, is_degraded, &[], None)
+    }
+
+    /// The chair's verdict, if it is stricter than the findings of `tally` alone.
     pub(crate) fn chairs_own_verdict(&self, tally: &Tally) -> Option<Verdict> {
-        let by_findings = Self::new(tally, false, &[], None).verdict;
+        let by_findings = Self::of_findings(tally).verdict;
         Some(self.chair.as_ref()?.verdict).filter(|verdict| *verdict > by_findings)
     }
 
+    /// Applies an earlier chair's objection, if that is stricter than this verdict.
     pub(crate) fn upholding(mut self, objection: Option<Objection>) -> Self {
         if let Some(Objection { round, verdict }) = objection.filter(|o| o.verdict > self.verdict) {
             let why = format!("the chair of round {round} gave {verdict} on the same content");
@@ -122,7 +131,7 @@ impl Ruling {
 }
 
 impl std::fmt::Display for Counts {
-    /// `1 blocker, 2 minors`, or nothing.
+    /// Writes, for example, `1 blocker, 2 minors`. Zero counts are left out.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let kinds = [
             (self.blockers, "blocker"),
@@ -141,8 +150,9 @@ impl std::fmt::Display for Counts {
 mod tests {
     use super::*;
 
-    fn chaired(verdict: Verdict, is_degraded: bool) -> Ruling {
-        let chair = Summing {
+    fn degraded_with_chair(verdict: Verdict) -> Ruling {
+        let is_degraded = true;
+        let chair = ChairSummary {
             model: "z".parse().unwrap(),
             verdict,
             synthesis: String::new(),
@@ -170,8 +180,8 @@ mod tests {
         ] {
             let objection = Some(Objection { round: 1, verdict });
             for ruling in [
-                chaired(verdict, true),
-                chaired(Verdict::Pass, true).upholding(objection),
+                degraded_with_chair(verdict),
+                degraded_with_chair(Verdict::Pass).upholding(objection),
             ] {
                 assert_eq!((ruling.verdict, ruling.reasons.len()), (expected, reasons));
             }
@@ -180,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_chairs_verdict_is_its_own_where_the_findings_alone_are_laxer() {
-        let own = |verdict| chaired(verdict, true).chairs_own_verdict(&Tally::default());
+        let own = |verdict| degraded_with_chair(verdict).chairs_own_verdict(&Tally::default());
         assert_eq!(
             [own(Verdict::Pass), own(Verdict::Warn)],
             [None, Some(Verdict::Warn)]

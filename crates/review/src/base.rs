@@ -16,7 +16,7 @@ pub enum Baseline {
     Forge,
 }
 
-/// Where a feature branch left the default branch; elsewhere, where the run began.
+/// The base of the run's change: where its branch left the default one, or where the run began.
 pub fn base_commit(
     repo: &Repo,
     run: &Run,
@@ -32,7 +32,7 @@ pub fn base_commit(
     )
 }
 
-/// The same for a branch that need not be checked out.
+/// Like [`base_commit`], for a branch that need not be checked out.
 pub fn base_on(
     repo: &Repo,
     branch: Option<&str>,
@@ -53,7 +53,7 @@ pub fn base_on(
         && run_names::is_on_feature_branch(repo, branch)
     {
         for tip in worktree.tips(&default)? {
-            // A tip that has HEAD has merged the run's work, unless the run has yet to commit any.
+            // A tip that contains HEAD has merged the run's work, unless the run has no commit yet.
             let fork = worktree
                 .merge_base(head.id, tip.id)?
                 .filter(|fork| *fork != head.id || first == Some(head));

@@ -1,4 +1,4 @@
-//! The change that a review is about, and knowing it again after a commit or a rebase.
+//! Computes the change under review, and a fingerprint that survives a commit or a rebase.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,26 +15,26 @@ use serde::{Deserialize, Serialize};
 use crate::base::{self, Baseline};
 use crate::{Result, round};
 
-/// All that differs from a base, committed or not.
+/// A run's own work: all that differs from its base, committed or not.
 pub struct OwnChange {
     pub base: Snapshot,
-    /// As a step captures it. `changes` also have the ids of the large files that it skips.
+    /// The files as a step captures them. `changes` also has the ids of skipped large files.
     pub captured: Snapshot,
     pub changes: Vec<Change>,
-    /// Untracked files that differ from the base too, and are none of the run's work.
+    /// Untracked files from before the run. They differ from the base, but are not its work.
     pub from_before: BTreeSet<RepoPath>,
 }
 
-/// Where a change ends.
+/// The state of the files at the end of a change.
 struct End<'a> {
     pinned: &'a Snapshot,
     captured: &'a Snapshot,
     branch: Option<&'a str>,
-    /// Other people's commits that no step has yet.
+    /// Other people's commits that no step has recorded yet.
     unrecorded: &'a [Upstream],
 }
 
-/// By path.
+/// Identifies a change, file by file, so that it is recognised after a commit or a rebase.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct DiffFingerprint(BTreeMap<String, FileFingerprint>);
 
@@ -42,9 +42,9 @@ pub struct DiffFingerprint(BTreeMap<String, FileFingerprint>);
 struct FileFingerprint {
     before: String,
     after: String,
-    /// Of its diff without line numbers, if it is text.
+    /// The digest of the file's diff without line numbers, if the file is text.
     diff: Option<Digest>,
-    /// Added and removed.
+    /// The number of lines added and removed.
     #[serde(skip)]
     lines: usize,
 }
@@ -53,9 +53,9 @@ impl DiffFingerprint {
     pub(super) fn of_texts<'a>(
         files: impl IntoIterator<Item = &'a belay_council::File>,
     ) -> Result<Self> {
-        let mut imprint = Self::default();
+        let mut fingerprint = Self::default();
         for file in files {
-            let entry = imprint.0.entry(file.path.clone());
+            let entry = fingerprint.0.entry(file.path.clone());
             let entry = entry.or_insert(FileFingerprint {
                 before: String::new(),
                 after: String::new(),
@@ -64,10 +64,10 @@ impl DiffFingerprint {
             });
             entry.after += &belay_records::canonical_digest(file)?.to_string();
         }
-        Ok(imprint)
+        Ok(fingerprint)
     }
 
-    /// It outlives an update of the base that leaves the diff alone.
+    /// A digest of the change. It survives an update of the base that leaves the diff alone.
     pub fn id(&self) -> Digest {
         self.digest(|_, file| {
             Some(
@@ -77,7 +77,7 @@ impl DiffFingerprint {
         })
     }
 
-    /// Of the very bytes that the chosen files have now.
+    /// A digest of the exact new content of the files that `is_chosen` selects.
     pub fn content(&self, is_chosen: impl Fn(&str) -> bool) -> Digest {
         self.digest(|path, file| is_chosen(path).then(|| file.after.clone()))
     }
@@ -90,6 +90,7 @@ impl DiffFingerprint {
         Digest::of(parts.collect::<String>().as_bytes())
     }
 
+    /// The number of lines added and removed.
     pub fn lines(&self) -> usize {
         self.0.values().map(|file| file.lines).sum()
     }
@@ -97,7 +98,8 @@ impl DiffFingerprint {
     /// The paths at which `other` is not the same change.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let is_same = |path: &&String| match (self.0.get(*path), other.0.get(*path)) {
-            // On one base only the same content will do: a diff does not say where its lines are.
+            // On the same base the content must be equal, since the diff's digest omits line
+            // numbers.
             (Some(ours), Some(theirs)) if ours.before == theirs.before => {
                 ours.after == theirs.after
             }
@@ -123,7 +125,7 @@ pub(crate) fn path_text(change: &Change) -> String {
     text.map_or_else(|| change.path.to_string(), str::to_owned)
 }
 
-/// The run's change, or with `base` all since the commit that HEAD shares with it.
+/// The run's change or, with `base`, everything since HEAD's merge base with that revision.
 pub fn own_change(
     repo: &Repo,
     run: &Run,
@@ -135,6 +137,7 @@ pub fn own_change(
     change_up_to(repo, &pinned, run, scan, base, baseline)
 }
 
+/// Like [`own_change`], for a scan whose snapshot is already `pinned`.
 pub fn change_up_to(
     repo: &Repo,
     pinned: &Snapshot,
@@ -153,7 +156,7 @@ pub fn change_up_to(
     change_to(repo, &end, run, base, baseline)
 }
 
-/// For a run whose `files` are not the ones here.
+/// The change of a run that is not checked out here, and whose snapshot is `files`.
 pub fn change_elsewhere(
     repo: &Repo,
     run: &Run,
@@ -224,14 +227,13 @@ fn fork_point(repo: &Repo, name: &str, head: Option<Commit>) -> Result<Commit> {
         .map_or(Ok(named), |fork| repo.worktree.commit(fork))?)
 }
 
-/// Drops what arrived from the default branch. What was merged from elsewhere is new to it.
+/// Drops changes that were pulled from the default branch. Merges from other branches stay.
 fn drop_pulled(repo: &Repo, run: &Run, end: &End<'_>, changes: &mut Vec<Change>) -> Result<()> {
     let upstream = [&steps::upstream_after(repo, run, 0)?, end.unrecorded].concat();
-    let Some(default) = repo
-        .worktree
-        .default_branch()
-        .filter(|_| !upstream.is_empty())
-    else {
+    if upstream.is_empty() {
+        return Ok(());
+    }
+    let Some(default) = repo.worktree.default_branch() else {
         return Ok(());
     };
     let is_on_default = end.branch == Some(default.as_str());
@@ -240,7 +242,8 @@ fn drop_pulled(repo: &Repo, run: &Run, end: &End<'_>, changes: &mut Vec<Change>)
         .tips(&default)?
         .into_iter()
         .skip(is_on_default.into());
-    let (tips, objects): (Vec<_>, _) = (tips.collect(), repo.objects());
+    let tips: Vec<_> = tips.collect();
+    let objects = repo.objects();
     let own = objects.without_upstream(changes.clone(), &upstream)?;
     let own: std::collections::HashSet<_> = own.iter().map(|change| &change.path).collect();
     changes.retain(|change| {
@@ -254,7 +257,7 @@ fn drop_pulled(repo: &Repo, run: &Run, end: &End<'_>, changes: &mut Vec<Change>)
     Ok(())
 }
 
-/// Hands over the patch of each of `changes`.
+/// Calls `visit` with the patch of each of `changes`.
 pub fn each_own_patch(
     repo: &Repo,
     change: &OwnChange,
@@ -277,12 +280,12 @@ pub fn each_own_patch(
         .try_for_each(|(change, patch)| visit(change, patch?))
 }
 
-/// With `beside`, only what is needed to compare it with those: no file is read unless its
-/// base has moved.
+/// Computes the fingerprint of `change`. With `compared_with`, the result is only good for
+/// comparing with those fingerprints: no file is read unless its base has moved.
 pub fn fingerprint(
     repo: &Repo,
     change: &OwnChange,
-    beside: Option<&[&DiffFingerprint]>,
+    compared_with: Option<&[&DiffFingerprint]>,
 ) -> Result<DiffFingerprint> {
     let file = |change: &Change| FileFingerprint {
         before: change.before.identity(),
@@ -302,7 +305,7 @@ pub fn fingerprint(
                 .get(&path_text(change))
                 .is_some_and(|file| file.before != change.before.identity())
         };
-        beside.is_none_or(|others| others.iter().any(is_other))
+        compared_with.is_none_or(|others| others.iter().any(is_other))
     };
     let needed: Vec<_> = change.changes.iter().filter(has_moved).cloned().collect();
     each_own_patch(
@@ -326,8 +329,8 @@ pub fn fingerprint(
     Ok(DiffFingerprint(files))
 }
 
-/// The untouched files that are no part of `changes`, which lead to `now`. Where there is no other
-/// work they are the work, and they stay so once a review has had them.
+/// The untouched files to leave out of `changes`, which lead to `now`. If there is no other work
+/// they count as the work, and they keep counting once a review has included them.
 fn files_from_before(
     repo: &Repo,
     run: &Run,
@@ -342,13 +345,13 @@ fn files_from_before(
     let others: Vec<_> = others.filter(|path| !untouched.contains(*path)).collect();
     let first = steps::numbered(repo, run, 1)?;
     // Someone who edits by hand and then asks for a review means the new files too.
-    let is_work_in_hand = || -> Result<bool> {
+    let is_preexisting_work = || -> Result<bool> {
         let uncommitted: BTreeSet<_> = now.uncommitted().map(|(path, _)| path).collect();
         let then = steps::snapshot_of(repo, run, &first)?;
         let since = work::own_changes(repo, repo.objects().compare(&then, now)?, &[])?;
         Ok(since.is_empty() && others.iter().any(|path| uncommitted.contains(path)))
     };
-    if others.is_empty() || began_on_work(&first) && is_work_in_hand()? {
+    if others.is_empty() || began_on_work(&first) && is_preexisting_work()? {
         return Ok(BTreeSet::new());
     }
     let rounds = round::rounds(repo, run)?;

@@ -24,7 +24,7 @@ pub(crate) struct Files<'a> {
     snapshot: Snapshot,
     screen: Screen<'a>,
     exclusions: Exclusions,
-    /// Untracked files from before the run that the round is not about.
+    /// Untracked files from before the run, which the round does not review.
     untouched: BTreeSet<RepoPath>,
     scratch: RefCell<Option<Scratch>>,
 }
@@ -55,7 +55,7 @@ impl Subject for Files<'_> {
 }
 
 impl<'a> Files<'a> {
-    /// As they were at the run's step `step`.
+    /// Gives access to the files as they were at the run's step `step`.
     pub fn new(repo: &'a Repo, run: &Run, step: u32, inputs: &'a ReviewInputs) -> Result<Self> {
         let snapshot = steps::snapshot_of(repo, run, &steps::numbered(repo, run, step)?)?;
         let mut untouched = untouched_files(repo, run, &snapshot)?;
@@ -121,8 +121,8 @@ fn make_read_only(root: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Git would show whatever was scrubbed. An empty repository stays, since it is where an agent
-/// stops looking for settings in the folders above.
+/// Empties the checkout's `.git`, which would show whatever was scrubbed. An empty repository
+/// stays, since it stops an agent from looking for settings in the folders above.
 fn forget_history(root: &Path) -> std::io::Result<()> {
     let git = root.join(".git");
     if git.exists() {

@@ -1,4 +1,4 @@
-//! Every review that bears on closing a run, held to what the repository requires.
+//! Checks a run's reviews against what the repository requires for closing it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +25,7 @@ const EARLIER_HINT: &str = "Mend its findings, and review it again with `belay -
 const ROLE_HINT: &str =
     "`belay next` says what that review needs, and `belay drive` starts one that is due.";
 
+/// The reviews of a run that is being closed, and the requirements that they do not meet.
 pub struct ClosingReviews {
     /// What `status` says of the council.
     pub council: Option<ReviewState>,
@@ -36,6 +37,7 @@ pub struct ClosingReviews {
 }
 
 impl ClosingReviews {
+    /// Fails if a required review is missing or did not pass.
     pub fn require_passing(&self) -> Result<()> {
         if let Some(review) = self.council.as_ref().filter(|it| !it.allows_closing())
             && let Some(required) = review.required
@@ -55,6 +57,7 @@ impl ClosingReviews {
         unmet.chain(describe_failures(&self.records)).collect()
     }
 
+    /// The ids of the reviews' rounds and jobs.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
         self.records
             .iter()
@@ -62,6 +65,7 @@ impl ClosingReviews {
     }
 }
 
+/// Collects the run's reviews, and checks them against every policy that applies.
 pub fn reviews_for_closing(
     repo: &Repo,
     run: &Run,
@@ -110,7 +114,7 @@ pub fn reviews_for_closing(
     })
 }
 
-/// An open run whose review failed, and some of whose work is in the commit that `run` starts
+/// Finds an open run whose review failed, and some of whose work is in the commit that `run` starts
 /// from. No review of `run` has seen that work.
 fn failed_run_below(
     repo: &Repo,
@@ -150,8 +154,8 @@ fn failed_run_below(
     Ok(None)
 }
 
-/// The default branch's requirements hold beside the worktree's, so a change cannot drop them.
-/// Also returns the roles that only this change declares, which `belay drive` cannot start yet.
+/// The policies that apply: the default branch's too, so a change cannot drop a requirement. Also
+/// returns the roles that only this change declares, which `belay drive` cannot start yet.
 fn policies_for_closing(
     repo: &Repo,
     run: &Run,
@@ -231,7 +235,7 @@ pub fn review_records(
     Ok(records)
 }
 
-/// Settings that are broken in a commit must not stop the change that mends them.
+/// Ignores a commit's invalid settings, which must not block the change that fixes them.
 fn unless_invalid(policy: Result<ReviewPolicy>) -> Result<Option<ReviewPolicy>> {
     match policy {
         Err(Error::History(belay_history::Error::Config(_))) => Ok(None),

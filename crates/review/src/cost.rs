@@ -1,4 +1,4 @@
-//! What a run has cost, as far as anyone has said.
+//! What a run has cost, as far as its reviews and jobs have reported.
 
 use belay_council::Usd;
 use belay_history::repo::Repo;
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Result, round};
 
-/// For a Role that is a program. A review's cost is in its round.
+/// Records the cost of a job of a role that is a program. A review's cost is in its round.
 pub fn add_cost(repo: &Repo, run: &Run, amount: Usd) -> Result<()> {
     Ok(steps::append(repo, run, &JobCost(amount))?)
 }
 
-/// `None` if nothing had a price.
+/// The total cost of the run's reviews and jobs, or `None` if nothing had a price.
 pub fn cost_of(repo: &Repo, run: &Run) -> Result<Option<Usd>> {
     let reviews = round::rounds(repo, run)?
         .into_iter()
@@ -29,7 +29,7 @@ pub fn cost_of(repo: &Repo, run: &Run) -> Result<Option<Usd>> {
     Ok((total > Usd::ZERO).then_some(total))
 }
 
-/// What a role that is a program said that it cost.
+/// The cost that a role's program reported for one job.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 struct JobCost(Usd);

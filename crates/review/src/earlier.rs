@@ -1,4 +1,4 @@
-//! What earlier rounds leave for the next one, so that asking again clears nothing.
+//! Carries open findings and objections into the next round, so a new review cannot clear them.
 
 use belay_council::{Earlier, Finding, Name, Objection, SubjectKind};
 use belay_history::pinned_step::PinnedStep;
@@ -9,64 +9,70 @@ use belay_records::internal::control::ContentId;
 
 use crate::Result;
 use crate::change::{DiffFingerprint, path_text};
-use crate::material::ScreenedSubject;
 use crate::policy::is_named_panel;
 use crate::roles::RoleReviews;
 use crate::round::{self, Round};
+use crate::subject::ScreenedSubject;
 
-/// What a round's reviewers have before them.
+/// The change that a round's reviewers see.
 #[derive(Clone, Copy)]
 struct View<'a> {
-    imprint: &'a DiffFingerprint,
-    /// The paths at which the run's change is another.
-    beside: &'a [String],
+    fingerprint: &'a DiffFingerprint,
+    /// The paths at which the run's whole change differs from the reviewed one.
+    differing_paths: &'a [String],
 }
 
 impl<'a> View<'a> {
     fn of(round: &'a Round) -> Self {
-        let imprint = &round.imprint;
-        let beside = &round.beside;
-        Self { imprint, beside }
+        let fingerprint = &round.imprint;
+        let differing_paths = &round.beside;
+        Self {
+            fingerprint,
+            differing_paths,
+        }
     }
 
     /// Whether `--base` leaves out files of the run's change.
     fn is_partial(self) -> bool {
-        self.beside.iter().any(|path| !self.imprint.has(path))
+        self.differing_paths
+            .iter()
+            .any(|path| !self.fingerprint.has(path))
     }
 
     /// Whether the round can settle a finding at `path`.
     fn covers(self, path: Option<&str>) -> bool {
-        !self.is_partial() || path.is_some_and(|path| self.imprint.has(path))
+        !self.is_partial() || path.is_some_and(|path| self.fingerprint.has(path))
     }
 }
 
 /// An earlier round on the same subject.
 struct Past<'a> {
     round: &'a Round,
-    /// The files whose content is another now. Empty if the change is the same.
+    /// The files that were edited since that round. Empty if the change is the same.
     edited: Vec<String>,
 }
 
-/// The open findings of the last round on this very content, or else on this subject.
+/// The open findings of the last round on this exact content, or else on this subject. Also returns
+/// the strictest objection to this content.
 pub(crate) fn left_open(
     repo: &Repo,
     stage: &Name,
     rounds: &[Round],
-    material: &ScreenedSubject,
-    beside: &[String],
+    subject: &ScreenedSubject,
+    differing_paths: &[String],
     pinned_step: &PinnedStep,
 ) -> Result<(Vec<Earlier>, Option<Objection>)> {
-    let is_change = material.kind == SubjectKind::Change;
+    let is_change = subject.kind == SubjectKind::Change;
     let is_alike =
-        |round: &&Round| round.kind == material.kind && (is_change || round.name == material.name);
-    // Starting another run on the same change clears nothing either.
+        |round: &&Round| round.kind == subject.kind && (is_change || round.name == subject.name);
+    // Other runs' rounds count too, so that a new run on the same change clears nothing.
     let mut of_other_runs: Vec<Round> = Vec::new();
     if is_change && !rounds.iter().any(|round| is_alike(&round)) {
         of_other_runs = repo.store().reviews()?;
         of_other_runs.retain(|round| {
             round.stage == *stage
                 && round.verdict().is_some()
-                && round.imprint.differences(&material.imprint).is_empty()
+                && round.imprint.differences(&subject.fingerprint).is_empty()
         });
     }
     let past = of_other_runs
@@ -74,15 +80,15 @@ pub(crate) fn left_open(
         .chain(rounds)
         .filter(is_alike)
         .map(|round| {
-            let edited = edited_since(repo, round, material, pinned_step)?;
+            let edited = edited_since(repo, round, subject, pinned_step)?;
             Ok(Past { round, edited })
         });
     let mut past = past.collect::<Result<Vec<_>>>()?;
     if is_change && past.is_empty() {
-        return Ok((kept_by_forge(repo, stage, material, pinned_step)?, None));
+        return Ok((kept_by_forge(repo, stage, subject, pinned_step)?, None));
     }
-    // Two texts from a pipe have only their name in common.
-    past.retain(|past| past.edited.is_empty() || !material.is_piped());
+    // Texts from standard input all share one name, so only identical ones are the same subject.
+    past.retain(|past| past.edited.is_empty() || !subject.is_piped());
     if let Some(same) = past.iter().rposition(|past| past.edited.is_empty()) {
         past.truncate(same + 1);
     }
@@ -93,14 +99,17 @@ pub(crate) fn left_open(
     let objection = objections
         .into_iter()
         .max_by_key(|objection| objection.verdict);
-    Ok((open_findings(repo, &past, material, beside)?, objection))
+    Ok((
+        open_findings(repo, &past, subject, differing_paths)?,
+        objection,
+    ))
 }
 
-/// The open findings of a round that another store has, as when each job starts with an empty one.
+/// The open findings that a forge keeps of a round in another store, such as an earlier CI job's.
 fn kept_by_forge(
     repo: &Repo,
     stage: &Name,
-    material: &ScreenedSubject,
+    subject: &ScreenedSubject,
     pinned_step: &PinnedStep,
 ) -> Result<Vec<Earlier>> {
     let reviews = RoleReviews::read(repo.store(), &pinned_step.run)?;
@@ -119,7 +128,7 @@ fn kept_by_forge(
         open.push(Earlier {
             finding,
             round: 1,
-            has_changed: objection.content_id != ContentId::from(material.imprint.id()),
+            has_changed: objection.content_id != ContentId::from(subject.fingerprint.id()),
         });
     }
     open.retain(|earlier| earlier.finding.is_open());
@@ -129,14 +138,14 @@ fn kept_by_forge(
 fn edited_since(
     repo: &Repo,
     round: &Round,
-    material: &ScreenedSubject,
+    subject: &ScreenedSubject,
     pinned_step: &PinnedStep,
 ) -> Result<Vec<String>> {
-    let differences = round.imprint.differences(&material.imprint);
-    if differences.is_empty() || material.kind != SubjectKind::Change {
+    let differences = round.imprint.differences(&subject.fingerprint);
+    if differences.is_empty() || subject.kind != SubjectKind::Change {
         return Ok(differences);
     }
-    // Another base makes another change of the same content.
+    // The fingerprint also differs if only the base has moved, so compare the files themselves.
     let then = steps::snapshot_of(
         repo,
         &pinned_step.run,
@@ -152,16 +161,19 @@ fn edited_since(
     Ok(edits.map(path_text).collect())
 }
 
-/// Each as the last round that could settle it left it. What the panel that the repository
-/// names has left open, no other can settle.
+/// The findings that are still open, each as the last round that could settle it left it. Only the
+/// panel that the repository names can settle what that panel left open.
 fn open_findings(
     repo: &Repo,
     past: &[Past<'_>],
-    material: &ScreenedSubject,
-    beside: &[String],
+    subject: &ScreenedSubject,
+    differing_paths: &[String],
 ) -> Result<Vec<Earlier>> {
-    let imprint = &material.imprint;
-    let now = View { imprint, beside };
+    let fingerprint = &subject.fingerprint;
+    let now = View {
+        fingerprint,
+        differing_paths,
+    };
     let mut later = Vec::<(View<'_>, bool)>::new();
     let mut open: Vec<Earlier> = Vec::new();
     for Past { round, edited } in past.iter().rev() {

@@ -6,7 +6,7 @@ use belay_records::Slug;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Each displays its cause. The binary adds a code and the next step.
+/// An error of this crate. It displays its cause; the binary adds a code and the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

@@ -14,11 +14,11 @@ use crate::roles::RoleReviews;
 use crate::round::{self, FILE_NAMES, files};
 use crate::state::{self, ReviewState};
 
-/// For rounds of the stage `code` that were about something else than the run's change: a file,
-/// the change since another base, or content that was then taken back.
+/// The stage name for `code` rounds that were not about the run's change, but about a file, the
+/// change since another base, or content that was later reverted.
 const OTHER_CODE: &str = "code-other";
 
-/// The round that judged the very change that was closed.
+/// The id and verdict of the round that judged the exact change that was closed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ReviewMark {
     pub id: RoundId,
@@ -26,6 +26,7 @@ pub struct ReviewMark {
 }
 
 impl ReviewMark {
+    /// The mark for `state`, if it has a fresh verdict.
     pub fn of(state: &ReviewState) -> Option<Self> {
         Some(Self {
             id: state.id.clone()?,
@@ -34,7 +35,8 @@ impl ReviewMark {
     }
 }
 
-/// The rounds that reached a verdict with their files, and the reviews of roles that are programs.
+/// Builds a bundle's `review_history` from the rounds with a verdict and the reviews of roles that
+/// are programs. Also returns the rounds' files as artifacts.
 pub fn review_history(
     repo: &Repo,
     run: &Run,
@@ -48,7 +50,7 @@ pub fn review_history(
         let Some((verdict, ending)) = round.verdict().zip(round.ending.as_ref()) else {
             continue;
         };
-        // The last verdict of `code` is read as that on the run's change.
+        // Readers take the last verdict of `code` as the verdict on the run's change.
         let is_decisive = decisive.as_ref() == Some(&round.id);
         let is_on_whole = round.is_of_code() && round.beside.is_empty() && !is_past_decisive;
         let name = if round.stage == Name::code() && !is_decisive && !is_on_whole {
@@ -103,7 +105,7 @@ pub fn review_history(
     Ok((stages, artifacts))
 }
 
-/// The round that judged the change as it is now, where that is in this worktree.
+/// The round that judged the change as it is now, if the run is this worktree's current one.
 fn decisive_round(repo: &Repo, run: &Run, baseline: Baseline) -> Result<Option<RoundId>> {
     if !state::is_current(repo, run) {
         return Ok(None);
@@ -112,7 +114,7 @@ fn decisive_round(repo: &Repo, run: &Run, baseline: Baseline) -> Result<Option<R
     Ok(state.as_ref().and_then(ReviewMark::of).map(|mark| mark.id))
 }
 
-/// The bundle's format has a closed list of stages, and other names get none.
+/// Maps a stage name to the bundle format's fixed list of stages, if it is on that list.
 fn artifact_stage(stage: &str) -> Option<Stage> {
     match stage {
         "design" => Some(Stage::ReviewDesignSpace),

@@ -1,4 +1,4 @@
-//! Holding a round, and keeping what it leaves: its calls, its manifest and its receipt.
+//! Runs a round, and stores its calls, its manifest and its receipt.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -21,6 +21,7 @@ use crate::prepare::PreparedReview;
 use crate::round::{self, Round, RoundEnding, files};
 use crate::{Error, Result, out};
 
+/// How to run a round and report on it.
 pub struct ReviewOptions<'a> {
     /// A folder for the round's files.
     pub out: Option<PathBuf>,
@@ -33,15 +34,16 @@ fn lock_name(run: &belay_store::Run) -> String {
     format!("review {}", run.uid)
 }
 
+/// Whether some process is running a round of `run`.
 pub fn is_under_review(repo: &Repo, run: &belay_store::Run) -> bool {
     repo.store().is_locked(&lock_name(run))
 }
 
-/// A round that has ended is returned as it is.
+/// Runs or resumes a prepared round. A round that has already ended is returned as it is.
 pub fn hold_review(
     repo: &Repo,
     mut prepared: PreparedReview,
-    holding: &ReviewOptions<'_>,
+    options: &ReviewOptions<'_>,
 ) -> Result<Manifest> {
     // One round of a run at a time, or two would each miss the other's findings.
     let _reviewing = match repo.store().lock(&lock_name(&prepared.run), Duration::ZERO) {
@@ -56,10 +58,10 @@ pub fn hold_review(
     let rival = rounds.iter().find(|round| {
         (&round.stage, &round.number) == (stage, number) && round.verdict().is_some()
     });
-    if let Some(rival) = rival.filter(|_| !has_ended) {
+    if !has_ended && let Some(rival) = rival {
         return Err(Error::ReviewSuperseded(rival.id.clone()));
     }
-    let out = holding.out.as_ref().map(|dir| repo.location.dir.join(dir));
+    let out = options.out.as_ref().map(|dir| repo.location.dir.join(dir));
     if let Some(dir) = &out {
         out::open(dir)?;
     }
@@ -70,7 +72,7 @@ pub fn hold_review(
     };
     let manifest = match repo.store().manifest::<Manifest>(id.as_str())? {
         Some(manifest) if manifest.is_final() => log.write_files(&manifest).map(|()| manifest)?,
-        _ => hold_round(repo, &mut prepared, &log, holding)?,
+        _ => run_round(repo, &mut prepared, &log, options)?,
     };
     if manifest.is_final() && !has_ended {
         conclude_round(repo, prepared, &manifest)?;
@@ -78,33 +80,33 @@ pub fn hold_review(
     Ok(manifest)
 }
 
-fn hold_round(
+fn run_round(
     repo: &Repo,
     prepared: &mut PreparedReview,
     log: &StoredLog<'_>,
-    holding: &ReviewOptions<'_>,
+    options: &ReviewOptions<'_>,
 ) -> Result<Manifest> {
     let PreparedReview {
         run,
         round,
-        papers,
+        review_inputs,
         is_new,
     } = prepared;
-    let plan = &papers.plan;
-    let dossier = &papers.dossier;
+    let plan = &review_inputs.plan;
+    let dossier = &review_inputs.dossier;
     let store = repo.store();
     let providers = Providers::of(plan, &UserConfig::load()?.roster())?;
     if *is_new {
         let manifest = Manifest::new(plan, dossier);
-        // First, so that a folder that cannot be written leaves no round behind.
+        // Write the files first, so that a folder that cannot be written leaves no round behind.
         log.write_files(&manifest)?;
         store.write(Durability::PowerLoss, |tx| -> Result<_> {
             hidden_runs::set_hidden(tx, run, false)?;
             Ok(tx.add_review(run.id, round.id.as_str(), round, &manifest)?)
         })?;
     }
-    let subject = Files::new(repo, run, round.step, papers)?;
-    let ReviewOptions { observer, gate, .. } = *holding;
+    let subject = Files::new(repo, run, round.step, review_inputs)?;
+    let ReviewOptions { observer, gate, .. } = *options;
     Ok(convene(
         RoundContext {
             plan,
@@ -118,17 +120,16 @@ fn hold_round(
     )?)
 }
 
-/// Repeatable: the receipt's id follows from the manifest, so a crash here leaves one receipt.
+/// Stores the round's receipt and ending. It is safe to repeat after a crash, since the receipt's
+/// id follows from the manifest.
 fn conclude_round(repo: &Repo, prepared: PreparedReview, manifest: &Manifest) -> Result<()> {
-    let (
-        PreparedReview {
-            run,
-            mut round,
-            papers,
-            ..
-        },
-        store,
-    ) = (prepared, repo.store());
+    let PreparedReview {
+        run,
+        mut round,
+        review_inputs,
+        ..
+    } = prepared;
+    let store = repo.store();
     let [text, ..] = files(manifest)?;
     let text = text.unwrap_or_default();
     let mut file = store.new_file()?;
@@ -137,7 +138,7 @@ fn conclude_round(repo: &Repo, prepared: PreparedReview, manifest: &Manifest) ->
     store.keep_output(file, written)?;
     let evidence = NewReceipt {
         kind: RouteKind::Ask,
-        inputs: papers.inputs,
+        inputs: review_inputs.inputs,
         result: result(manifest),
         output: Some(output),
         missing: Vec::new(),
@@ -170,7 +171,7 @@ fn conclude_round(repo: &Repo, prepared: PreparedReview, manifest: &Manifest) ->
     })?)
 }
 
-/// Only PASS is a pass. Each open finding stands in the place of a failed test.
+/// Builds the receipt's result. Only PASS passes, and each open blocker or major is a failed test.
 fn result(manifest: &Manifest) -> ResultDocument {
     let verdict = manifest.verdict.as_ref().map(|ruling| ruling.verdict);
     let status = if verdict == Some(Verdict::Pass) {
@@ -178,9 +179,9 @@ fn result(manifest: &Manifest) -> ResultDocument {
     } else {
         Outcome::Failed
     };
-    let words = verdict.map_or("no verdict", Verdict::as_str);
+    let verdict_text = verdict.map_or("no verdict", Verdict::as_str);
     let mut result = ResultDocument::of(status, None)
-        .with_remark(format!("review {}: {words}", manifest.run_id));
+        .with_remark(format!("review {}: {verdict_text}", manifest.run_id));
     let findings = manifest.tally.iter().flat_map(|tally| &tally.findings);
     let grave = findings.filter(|finding| finding.stands() && finding.raised.is_grave());
     result.tests.extend(grave.map(|finding| Test {

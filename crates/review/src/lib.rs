@@ -1,4 +1,5 @@
-//! Rounds of review, as part of a run.
+//! Prepares, runs and stores a run's rounds of review, and decides whether they let it close.
+//! Internal to Belay: this interface can change in any release.
 
 pub mod base;
 pub mod change;
@@ -10,7 +11,6 @@ mod error;
 pub mod history;
 pub mod hold;
 pub mod line_hash;
-mod material;
 pub mod out;
 mod planner;
 pub mod policy;
@@ -21,5 +21,6 @@ mod roles;
 pub mod round;
 mod screen;
 pub mod state;
+mod subject;
 
 pub use self::error::{Error, Result};

@@ -1,4 +1,4 @@
-//! The fingerprint by which GitHub's code scanning knows a line again after it has moved.
+//! Computes the hash by which GitHub's code scanning recognises a line after it has moved.
 
 use belay_council::RoundId;
 use belay_history::repo::Repo;
@@ -29,8 +29,8 @@ pub fn reviewed_line_hash(
     Ok(bytes.and_then(|bytes| line_hash(&String::from_utf8_lossy(&bytes), line as usize)))
 }
 
-/// As GitHub's `upload-sarif` action computes it: a hash of what follows the line's start, without
-/// spaces and tabs, and then how many lines up to this one have that hash.
+/// Hashes a line as GitHub's `upload-sarif` action does: a hash of what follows the line's start,
+/// without spaces and tabs, and then how many lines up to this one have that hash.
 fn line_hash(text: &str, line: usize) -> Option<String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let text = text.replace([' ', '\t'], "");

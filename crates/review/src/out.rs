@@ -1,4 +1,4 @@
-//! The folder that `--out` names.
+//! Writes a round's files to the folder that `--out` names.
 
 use std::fs;
 use std::io::{self};
@@ -11,18 +11,18 @@ use serde_json::{Map, Value};
 use crate::round::{FILE_NAMES, files};
 use crate::{Error, Result};
 
-/// The keys by which each of [`FILE_NAMES`] is known to be a round's.
-const TELLING_KEYS: [&[&str]; 3] = [
+/// For each of [`FILE_NAMES`], the JSON keys that show that a round wrote the file.
+const IDENTIFYING_KEYS: [&[&str]; 3] = [
     &["runId", "subject", "seatUsage", "coverage"],
     &["findings", "seats", "fixed"],
     &["verdict", "blockers", "majors", "minors", "reasons"],
 ];
 
-/// Removes an earlier round's files, so that its verdict cannot pass for that of a round that
-/// fails to start. Another's file of such a name is left, and refused.
+/// Removes an earlier round's files, so that its verdict is not mistaken for that of a round that
+/// fails to start. Any other file with one of those names is kept, and is an error.
 pub fn clear_review_files(dir: &Path) -> Result<()> {
     let mut foreign = None;
-    for (name, keys) in FILE_NAMES.into_iter().zip(TELLING_KEYS) {
+    for (name, keys) in FILE_NAMES.into_iter().zip(IDENTIFYING_KEYS) {
         let path = dir.join(name);
         match path.symlink_metadata() {
             Err(_) => {}
@@ -53,13 +53,13 @@ pub(crate) fn open(dir: &Path) -> Result<()> {
     if dir.is_dir() {
         return clear_review_files(dir);
     }
-    // In the worktree, a round's own files would otherwise make it stale.
+    // Git must ignore the folder, or in the worktree a round's files would make it stale.
     let created = fs::create_dir_all(dir).and_then(|()| fs::write(dir.join(".gitignore"), "*\n"));
     created.map_err(Error::file(dir))
 }
 
 pub(crate) fn write(dir: &Path, manifest: &Manifest) -> Result<()> {
-    // The manifest last: once it says that the round has ended, the others are there.
+    // Write the manifest last: once it says that the round has ended, the other files exist.
     for (name, bytes) in FILE_NAMES.into_iter().zip(files(manifest)?).rev() {
         let path = dir.join(name);
         let written = match bytes {

@@ -1,4 +1,4 @@
-//! Settling a round's plan from the flags, the two configuration files and a template.
+//! Makes a round's plan from the flags, the two configuration files and a template.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use belay_history::redaction;
 use belay_history::repo::Repo;
 use belay_records::internal::text::list;
 
-use crate::material::ScreenedSubject;
 use crate::request::NewReview;
+use crate::subject::ScreenedSubject;
 use crate::{Error, Result, round, screen};
 
 pub(crate) struct Planner<'a> {
@@ -47,7 +47,7 @@ pub(crate) fn planner<'a>(
     facts.extend(repo.worktree.head()?.branch.map(|name| ("branch", name)));
     let named = &repo.config.review;
     let mut own = user.library();
-    // They would keep a plain `belay review` from meeting the requirement.
+    // The user's default lenses and template would keep `belay review` from meeting `require`.
     if review.stage == Name::code()
         && named.require.is_some()
         && (named.models.is_some() || named.council.is_some())
@@ -101,15 +101,15 @@ impl Planner<'_> {
         Ok(plan)
     }
 
-    /// Makes the briefing fit to send: redacted, and with no instruction that `material` brings.
-    pub fn brief(&self, mut plan: Plan, material: &ScreenedSubject) -> Result<Plan> {
+    /// Makes the briefing safe to send: redacted, and without instructions that `subject` adds.
+    pub fn brief(&self, mut plan: Plan, subject: &ScreenedSubject) -> Result<Plan> {
         let repo = self.repo;
-        let mut before = screen::config_before(repo, material)?.library();
+        let mut before = screen::config_before(repo, subject)?.library();
         if let Some((name, text)) = self.template_file.clone() {
             let inside = repo.repo_path(Path::new(&name)).ok().flatten();
             let text = match inside.map(|path| path.to_string()) {
-                Some(path) if material.imprint.has(&path) => {
-                    screen::text_before(repo, material, &path)?
+                Some(path) if subject.fingerprint.has(&path) => {
+                    screen::text_before(repo, subject, &path)?
                 }
                 _ => text,
             };

@@ -18,18 +18,20 @@ use crate::record::ReviewRecord;
 /// What to call a file in messages, and its text if it exists.
 type NamedText = (String, Option<String>);
 
+/// The reviews that one version of `belay.toml` requires.
 pub struct ReviewPolicy {
-    /// Where it was read, for messages.
+    /// Where the policy was read from, for messages.
     pub source: String,
     pub council: Option<CouncilRequirement>,
     pub roles: Vec<BindingRole>,
 }
 
-/// `require` under `[review]`.
+/// The council review that `require` under `[review]` asks for.
 pub struct CouncilRequirement {
     /// The worst verdict with which a run may close.
     pub worst: Verdict,
-    /// Any of them will do: `belay drive` may seat the council from a pack.
+    /// The acceptable panels. There can be two, since `belay drive` may seat the council from a
+    /// pack.
     panels: Vec<RequiredPanel>,
 }
 
@@ -41,14 +43,14 @@ pub struct BindingRole {
 }
 
 impl ReviewPolicy {
-    /// `read` gives `belay.toml` and the roles' manifests, all from one commit.
+    /// Reads a policy. `read` gives `belay.toml` and the roles' manifests, all from one commit.
     pub fn read(read: impl Fn(&str) -> Result<NamedText>) -> Result<Self> {
         let (source, text) = read(FILE_NAME)?;
         let config = Config::parse(&source, &text.unwrap_or_default())?;
         Self::of(source, &config, read)
     }
 
-    /// By the settings that are in force in `workspace`.
+    /// Reads the policy that is in force in the worktree of `repo`.
     pub fn of_worktree(repo: &Repo) -> Result<Self> {
         let read = |name: &str| Ok(committed_text::text_at(repo, None, name)?);
         Self::of(FILE_NAME.to_owned(), &repo.config, read)
@@ -106,6 +108,7 @@ impl ReviewPolicy {
 }
 
 impl CouncilRequirement {
+    /// The requirement in `config`, if it sets `require`.
     pub fn of(config: &Config) -> Option<Self> {
         let worst = config.review.require?;
         let library = config.library();
@@ -124,8 +127,8 @@ impl CouncilRequirement {
         each.collect::<Option<Vec<_>>>()?.into_iter().next()
     }
 
-    /// The round that decides, of `rounds` on one change, and why its verdict does not count if it
-    /// does not. Another panel than the named one can stop a change, but cannot pass it.
+    /// Picks the deciding round among `rounds` on one change, with the reason if its verdict does
+    /// not count. A panel other than the named one can stop a change, but cannot pass it.
     pub fn decisive<'a>(
         &self,
         rounds: &[&'a ReviewRecord],
@@ -141,6 +144,7 @@ impl CouncilRequirement {
 }
 
 impl BindingRole {
+    /// Whether this role must review a change to `paths`.
     pub fn is_concerned_by(&self, paths: &[RepoPath]) -> bool {
         is_in_scope(&self.scope, paths)
     }
@@ -155,12 +159,14 @@ pub fn is_in_scope(scope: &control::Scope, paths: &[RepoPath]) -> bool {
 
 /// The stage that the reviews of `role` count as.
 pub fn stage_of_role(role: &RoleName) -> Name {
-    let own = format!("role-{role:.59}").parse().ok();
-    own.filter(|_| *role != RoleName::council())
-        .unwrap_or_else(Name::code)
+    if *role == RoleName::council() {
+        return Name::code();
+    }
+    let own = format!("role-{role:.59}").parse::<Name>();
+    own.unwrap_or_else(|_| Name::code())
 }
 
-/// Whether `config` lets `panel` speak for `stage`. It does wherever it names none.
+/// Whether `panel` is the one that `config` names for `stage`. True if it names none.
 pub(crate) fn is_named_panel(config: &Config, stage: &Name, panel: &Panel) -> bool {
     let shortfall = if *stage == Name::code() {
         CouncilRequirement::of(config).and_then(|required| required.shortfall(panel))
@@ -174,7 +180,7 @@ pub(crate) fn is_named_panel(config: &Config, stage: &Name, panel: &Panel) -> bo
     shortfall.is_none()
 }
 
-/// `None` for an author, an advisor, a shadow and the council itself.
+/// The scope that a role must review. `None` for an author, an advisor, a shadow and the council.
 fn binding_scope(
     name: &RoleName,
     settings: &RoleSettings,
@@ -193,7 +199,7 @@ fn binding_scope(
     })?;
     let manifest: Role = Source::of_text(label, text)
         .only(DocumentKind::Role)
-        .map_err(|flaw| belay_history::Error::Config(flaw.to_string()))?;
+        .map_err(|error| belay_history::Error::Config(error.to_string()))?;
     let binds = manifest.kind.is_binding() && manifest.intent(Intent::ReviewChange).is_some();
     Ok(binds.then_some(manifest.lens.scope))
 }

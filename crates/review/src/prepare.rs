@@ -13,22 +13,22 @@ use belay_records::internal::text::{count, list_within, one_line};
 use belay_store::{Mark, Run};
 use serde::{Deserialize, Serialize};
 
-use crate::material::{self, GivenSubject, ScreenedSubject};
 use crate::request::{NewReview, ReviewSubject};
 use crate::round::{self, Round};
+use crate::subject::{self, GivenSubject, ScreenedSubject};
 use crate::{Result, change, earlier, planner};
 
 const PROMPTS_SHOWN: usize = 3;
 
-/// A round that is ready to be held, or to be gone on with.
+/// A round that is ready to be started or resumed.
 pub struct PreparedReview {
     pub(super) run: Run,
     pub(super) round: Round,
-    pub(super) papers: ReviewInputs,
+    pub(super) review_inputs: ReviewInputs,
     pub(super) is_new: bool,
 }
 
-/// All that a round is held with, whatever has happened to the worktree or the settings since.
+/// A round's stored inputs, so that it resumes unaffected by later edits to files or settings.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ReviewInputs {
     pub plan: Plan,
@@ -39,14 +39,14 @@ pub(crate) struct ReviewInputs {
 
 impl PreparedReview {
     pub fn plan(&self) -> &Plan {
-        &self.papers.plan
+        &self.review_inputs.plan
     }
 
     pub fn dossier(&self) -> &Dossier {
-        &self.papers.dossier
+        &self.review_inputs.dossier
     }
 
-    /// All that the models will get, in words, for the person who is asked to agree.
+    /// Describes all that the models will be sent, for the user who is asked to agree.
     pub fn what_is_sent(&self) -> Vec<String> {
         let dossier = self.dossier();
         let paths: Vec<_> = dossier.files.iter().map(|file| &file.path).collect();
@@ -84,18 +84,18 @@ impl PreparedReview {
     }
 }
 
-/// The plan that a round would have. This takes no step.
+/// Makes the plan that a round would have, without recording a step.
 pub fn plan_review(repo: &Repo, request: &NewReview) -> Result<Plan> {
     planner::planner(repo, request, request.goal.as_deref())?.plan()
 }
 
-/// Takes a step if the worktree has none, and calls no model.
+/// Prepares a new round, recording a step if no step has the present files. It calls no model.
 pub fn prepare_review(repo: &Repo, request: &NewReview) -> Result<PreparedReview> {
     repo.require_config()?;
     let (given, base) = match &request.subject {
         ReviewSubject::Change { base } => (None, base.clone()),
         ReviewSubject::Diff(path) => (
-            Some(material::read_subject(repo, SubjectKind::Diff, path)?),
+            Some(subject::read_subject(repo, SubjectKind::Diff, path)?),
             None,
         ),
         ReviewSubject::Patch { name, bytes } => (
@@ -103,7 +103,7 @@ pub fn prepare_review(repo: &Repo, request: &NewReview) -> Result<PreparedReview
             None,
         ),
         ReviewSubject::Document(path) => (
-            Some(material::read_subject(repo, SubjectKind::Document, path)?),
+            Some(subject::read_subject(repo, SubjectKind::Document, path)?),
             None,
         ),
     };
@@ -121,8 +121,8 @@ pub fn prepare_review(repo: &Repo, request: &NewReview) -> Result<PreparedReview
 
     let mut pinned_step = pinned_step::take(repo, Cause::BeforeReview)?;
     let is_change = given.is_none();
-    let material = match given {
-        Some(given) => material::read_given(
+    let subject = match given {
+        Some(given) => subject::read_given(
             repo,
             &pinned_step.run,
             &pinned_step.since_step.scan.snapshot,
@@ -136,13 +136,13 @@ pub fn prepare_review(repo: &Repo, request: &NewReview) -> Result<PreparedReview
                 base.as_deref(),
                 request.baseline,
             )?;
-            material::read_change(repo, &pinned_step.run, &change)?
+            subject::read_change(repo, &pinned_step.run, &change)?
         }
     };
     let mut rounds = round::rounds(repo, &pinned_step.run)?;
     rounds.retain(|round| round.stage == request.stage && round.verdict().is_some());
     let number = rounds.len() as u32 + 1;
-    let beside = match base {
+    let differing_paths = match base {
         Some(_) => {
             let whole = change::own_change(
                 repo,
@@ -151,8 +151,8 @@ pub fn prepare_review(repo: &Repo, request: &NewReview) -> Result<PreparedReview
                 None,
                 request.baseline,
             )?;
-            change::fingerprint(repo, &whole, Some(&[&material.imprint]))?
-                .differences(&material.imprint)
+            change::fingerprint(repo, &whole, Some(&[&subject.fingerprint]))?
+                .differences(&subject.fingerprint)
         }
         None => Vec::new(),
     };
@@ -160,68 +160,70 @@ pub fn prepare_review(repo: &Repo, request: &NewReview) -> Result<PreparedReview
         repo,
         &request.stage,
         &rounds,
-        &material,
-        &beside,
+        &subject,
+        &differing_paths,
         &pinned_step,
     )?;
-    let papers = ReviewInputs {
-        plan: planner.brief(plan, &material)?,
-        inputs: review_inputs(repo, &pinned_step, &material)?,
+    let review_inputs = ReviewInputs {
+        plan: planner.brief(plan, &subject)?,
+        inputs: receipt_inputs(repo, &pinned_step, &subject)?,
         exclude: repo.config.review.exclude.clone(),
         dossier: Dossier {
             earlier,
             objection,
-            kind: material.kind,
-            name: material.name.clone(),
+            kind: subject.kind,
+            name: subject.name.clone(),
             stage: request.stage.clone(),
             round: number,
             // A diff from elsewhere was not written towards this run's goal.
-            goal: goal.filter(|_| material.kind != SubjectKind::Diff),
+            goal: goal.filter(|_| subject.kind != SubjectKind::Diff),
             checks: if is_change {
                 fresh_checks(repo, &pinned_step, &text_screen)?
             } else {
                 Vec::new()
             },
-            files: material.files,
-            excluded: material.excluded,
-            screened: material.screened,
+            files: subject.files,
+            excluded: subject.excluded,
+            screened: subject.screened,
         },
     };
     let round = Round {
-        id: papers.plan.id.clone(),
+        id: review_inputs.plan.id.clone(),
         stage: request.stage.clone(),
         number,
         step: pinned_step.step,
-        at: papers.plan.created_at,
-        kind: material.kind,
-        name: material.name,
+        at: review_inputs.plan.created_at,
+        kind: subject.kind,
+        name: subject.name,
         base,
-        beside,
-        imprint: material.imprint,
+        beside: differing_paths,
+        imprint: subject.fingerprint,
         papers: repo
             .store()
-            .put_blob(&mut &serde_json::to_vec(&papers)?[..])?
+            .put_blob(&mut &serde_json::to_vec(&review_inputs)?[..])?
             .0,
         ending: None,
     };
     Ok(PreparedReview {
         run: pinned_step.run,
         round,
-        papers,
+        review_inputs,
         is_new: true,
     })
 }
 
+/// Loads a stored round, so that it can be resumed.
 pub fn reopen_review(repo: &Repo, id: &RoundId) -> Result<PreparedReview> {
     repo.require_config()?;
-    let ((run, round), mut bytes) = (round::round(repo, id)?, Vec::new());
+    let (run, round) = round::round(repo, id)?;
+    let mut bytes = Vec::new();
     if !repo.store().copy_blob(&round.papers, &mut bytes)? {
         return Err(
             belay_store::Error::Damaged(format!("the papers of review {id} are gone")).into(),
         );
     }
     Ok(PreparedReview {
-        papers: serde_json::from_slice(&bytes)?,
+        review_inputs: serde_json::from_slice(&bytes)?,
         run,
         round,
         is_new: false,
@@ -231,7 +233,7 @@ pub fn reopen_review(repo: &Repo, id: &RoundId) -> Result<PreparedReview> {
 fn goal_for_review(repo: &Repo, run: &Run) -> Result<Option<String>> {
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let mut asked = prompts::asked_since(repo, run, narrative.as_ref(), None)?;
-    // The first request began the work, and the latest ones outrank it.
+    // Keep the first prompt, which began the work, and the latest ones, which override it.
     asked.drain(
         asked.len().min(1)
             ..asked
@@ -265,10 +267,10 @@ fn fresh_checks(repo: &Repo, pinned_step: &PinnedStep, screen: &TextScreen) -> R
         .collect())
 }
 
-fn review_inputs(
+fn receipt_inputs(
     repo: &Repo,
     pinned_step: &PinnedStep,
-    material: &ScreenedSubject,
+    subject: &ScreenedSubject,
 ) -> Result<InputsDocument> {
     let definition = CheckDefinition {
         run: "belay review".to_owned(),
@@ -276,10 +278,10 @@ fn review_inputs(
     };
     let check = Check::new(None, definition, &repo.config.reports());
     let mut inputs = inputs::inputs(repo, &check, &pinned_step.pinned)?;
-    if material.kind != SubjectKind::Change {
+    if subject.kind != SubjectKind::Change {
         inputs.unpinned.push(format!(
             "it is a review of {}, not of the worktree",
-            material.name
+            subject.name
         ));
     }
     Ok(InputsDocument::new(

@@ -8,14 +8,15 @@ use belay_records::internal::control::RoleName;
 use belay_records::internal::text::count;
 use serde::{Deserialize, Serialize};
 
+/// The summary of one review, by the council or by a role.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReviewRecord {
-    /// As in the bundle's `review_history`.
+    /// The stage's name, as in the bundle's `review_history`.
     pub stage: String,
     /// Set for the review of a role other than the council.
     pub role: Option<RoleName>,
-    /// Of the round, or of the role's job.
+    /// The id of the round, or of the role's job.
     pub id: Option<String>,
     pub verdict: Verdict,
     /// Whether it is about the change as it is now, or as it was closed.
@@ -24,14 +25,14 @@ pub struct ReviewRecord {
     pub grave_findings: usize,
     /// The findings that only a person can settle.
     pub human_findings: usize,
-    /// A person has accepted it, which settles a role's WARN and its human findings.
+    /// True if a person has accepted it, which settles a role's WARN and its human findings.
     pub approved: bool,
-    /// `None` for a program, and in a bundle that does not say.
+    /// Who reviewed. `None` for a program, and in a bundle that does not say.
     pub panel: Option<Panel>,
 }
 
 impl ReviewRecord {
-    /// Of which nothing else is known.
+    /// Makes a record with only a stage, a verdict and a freshness.
     pub fn new(stage: &str, verdict: Verdict, fresh: bool) -> Self {
         Self {
             stage: stage.to_owned(),
@@ -46,7 +47,7 @@ impl ReviewRecord {
         }
     }
 
-    /// `None` if the round has no verdict.
+    /// The record of a round, or `None` if the round has no verdict.
     pub(super) fn of_round(manifest: &Manifest, fresh: bool) -> Option<Self> {
         let ruling = manifest.verdict.as_ref()?;
         Some(Self {
@@ -61,7 +62,7 @@ impl ReviewRecord {
         self.role.is_none() && self.stage == Name::code().as_str()
     }
 
-    /// The role, `council`, or the stage.
+    /// The name to show for the reviewer: the role, `council`, or the stage.
     pub fn reviewer(&self) -> &str {
         match &self.role {
             Some(role) => role.as_str(),
@@ -91,7 +92,7 @@ impl ReviewRecord {
 }
 
 impl fmt::Display for ReviewRecord {
-    /// `PASS by a, b, c`
+    /// Writes, for example, `PASS by a, b, c`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.verdict)?;
         if let Some(panel) = &self.panel {

@@ -6,16 +6,17 @@ use belay_council::{Choices, Name, SubjectKind, Usd};
 
 use crate::base::Baseline;
 
+/// What a round reviews.
 #[derive(Debug, Clone)]
 pub enum ReviewSubject {
-    /// The run's change, or all since a revision.
+    /// The run's change, or everything since the revision `base`.
     Change {
         base: Option<String>,
     },
-    /// For either file, `-` is standard input.
+    /// A file with a diff. Here and in `Document`, `-` is standard input.
     Diff(PathBuf),
     Document(PathBuf),
-    /// A diff that is in no file.
+    /// A diff that is held in memory.
     Patch {
         name: String,
         bytes: Vec<u8>,
@@ -33,6 +34,7 @@ impl ReviewSubject {
     }
 }
 
+/// A request for a new round.
 #[derive(Debug, Clone)]
 pub struct NewReview {
     pub subject: ReviewSubject,
@@ -40,7 +42,7 @@ pub struct NewReview {
     pub flags: Choices,
     pub pack: Option<Name>,
     pub stage: Name,
-    /// Outranks the run's own, which its author can rewrite.
+    /// A goal that overrides the run's own, which the run's author can rewrite.
     pub goal: Option<String>,
     /// What is left to spend on the run.
     pub allowance: Option<Usd>,

@@ -46,11 +46,11 @@ impl JournalEntry for Entry {
 pub(crate) struct Objection {
     pub content_id: ContentId,
     pub review: ReviewFact,
-    /// The gravest first.
+    /// The findings, with the most serious first.
     pub findings: Vec<NewFinding>,
 }
 
-/// From a forge.
+/// What the controller learnt from a forge.
 #[derive(Deserialize)]
 struct Learnt {
     reply: Option<Answer>,
@@ -79,19 +79,19 @@ impl JournalEntry for Submission {
 
 /// One `submit_review` that was applied.
 struct RoleReview {
-    run: JobId,
+    job: JobId,
     /// For a role that is a council, the id of its round.
     effect: Token,
     verdict: Verdict,
     findings: Vec<NewFinding>,
-    imprint: DiffFingerprint,
+    fingerprint: DiffFingerprint,
 }
 
 #[derive(Default)]
 pub(crate) struct RoleReviews {
-    /// Oldest first.
+    /// Each role's reviews, oldest first.
     given: BTreeMap<RoleName, Vec<RoleReview>>,
-    /// The council's among them.
+    /// The objections that a forge has kept, including the council's.
     objections: BTreeMap<RoleName, Objection>,
     approved: Vec<Token>,
 }
@@ -103,7 +103,7 @@ impl RoleReviews {
         let submissions: Vec<Submission> = store.entries(run.id)?;
         for entry in store.entries(run.id)? {
             match entry {
-                Entry::Started { run, role } => _ = roles.insert(run, role),
+                Entry::Started { run: job, role } => _ = roles.insert(job, role),
                 Entry::Ended {
                     applied: Some(applied),
                 } => {
@@ -143,18 +143,19 @@ impl RoleReviews {
         objections.find(|objection| stage_of_role(&objection.review.role) == *stage)
     }
 
-    /// For each role, its latest review of `present`, or else of any content.
+    /// For each role, its latest review of `present`, or else its latest of any content.
     pub fn records(&self, store: &Store, present: &DiffFingerprint) -> Result<Vec<ReviewRecord>> {
         let mut records = BTreeMap::new();
         for (role, given) in &self.given {
-            let is_fresh = |review: &&RoleReview| review.imprint.differences(present).is_empty();
+            let is_fresh =
+                |review: &&RoleReview| review.fingerprint.differences(present).is_empty();
             let fresh = given.iter().rfind(is_fresh);
             let Some(review) = fresh.or(given.last()) else {
                 continue;
             };
             let round = store.manifest::<Manifest>(review.effect.as_str())?;
             let findings = review.findings.iter().map(|it| (it.severity, it.category));
-            let id = Token::from(&review.run);
+            let id = Token::from(&review.job);
             let record = ReviewRecord {
                 fresh: fresh.is_some(),
                 panel: round.map(|round| round.panel()),
@@ -242,11 +243,11 @@ fn applied_review(applied: &Applied, submissions: &[Submission]) -> Option<RoleR
             findings,
             ..
         } if written.state == EffectState::Applied => Some(RoleReview {
-            run: applied.run.clone(),
+            job: applied.run.clone(),
             effect: id.clone(),
             verdict: *verdict,
             findings: findings.clone(),
-            imprint: submission.imprint.clone(),
+            fingerprint: submission.imprint.clone(),
         }),
         _ => None,
     })

@@ -1,4 +1,4 @@
-//! Rounds of review, as part of a run.
+//! The stored summaries of a run's rounds, and the queries on them.
 
 use belay_council::{Counts, Manifest, Name, Record, RoundId, Standing, Status, SubjectKind, Usd};
 use belay_history::current;
@@ -19,26 +19,28 @@ use crate::{Error, Result, state};
 pub struct Round {
     pub id: RoundId,
     pub stage: Name,
-    /// Rounds that reach no verdict share their number with the next.
+    /// The round's number in its stage. One without a verdict shares its number with the next.
     pub number: u32,
     /// The step that holds the content it judged.
     pub step: u32,
     pub at: Timestamp,
     pub kind: SubjectKind,
-    /// The run, or the file.
+    /// The name of the run, or of the file.
     pub(crate) name: String,
-    /// What `--base` said.
+    /// The value of `--base`.
     pub(crate) base: Option<String>,
-    /// The paths at which the run's change was another than that since `base`.
+    /// The paths at which the run's whole change differed from the change since `base`.
     #[serde(default)]
     pub(crate) beside: Vec<String>,
+    /// The fingerprint of the reviewed diff.
     pub(crate) imprint: DiffFingerprint,
-    /// The blob with its plan and dossier.
+    /// The digest of the blob with the round's `ReviewInputs`.
     pub(crate) papers: Digest,
-    /// Set once it has ended, and has its receipt.
+    /// The result, set once the round has ended and has its receipt.
     pub ending: Option<RoundEnding>,
 }
 
+/// The result of a round that has ended.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RoundEnding {
@@ -55,7 +57,7 @@ impl Round {
         self.ending.as_ref()?.verdict
     }
 
-    /// `FAIL in round 2 (1 blocker)`
+    /// A short summary, such as `FAIL in round 2 (1 blocker)`.
     pub fn describe(&self) -> String {
         let number = self.number;
         match self
@@ -85,7 +87,7 @@ impl Round {
 /// The files that `--out` writes and the bundle's index lists, byte for byte.
 pub(crate) const FILE_NAMES: [&str; 3] = ["run.json", "tally.json", "verdict.json"];
 
-/// In the order of [`FILE_NAMES`]. A round without a verdict has only the first.
+/// The content of each of [`FILE_NAMES`]. A round without a verdict has only the first.
 pub(crate) fn files(manifest: &Manifest) -> Result<[Option<Vec<u8>>; 3]> {
     fn text(document: Option<&impl Serialize>) -> Result<Option<Vec<u8>>> {
         let text = document.map(serde_json::to_string_pretty).transpose()?;
@@ -98,7 +100,7 @@ pub(crate) fn files(manifest: &Manifest) -> Result<[Option<Vec<u8>>; 3]> {
     ])
 }
 
-/// Oldest first.
+/// The run's rounds, oldest first.
 pub fn rounds(repo: &Repo, run: &Run) -> Result<Vec<Round>> {
     Ok(repo.store().reviews_of(run.id)?)
 }
@@ -125,7 +127,8 @@ pub fn run_of_review(repo: &Repo, id: &RoundId) -> Result<belay_records::Slug> {
     Ok(round(repo, id)?.0.slug)
 }
 
-/// The round that `what` names. `review` is the one that `status` goes by, or else the latest.
+/// The manifest of the round with the id `what`. The word `review` names the round that `status`
+/// goes by, or else the latest.
 pub fn find_review(repo: &Repo, what: &str) -> Result<Option<Manifest>> {
     let id = match what {
         "review" => {
@@ -142,7 +145,7 @@ pub fn find_review(repo: &Repo, what: &str) -> Result<Option<Manifest>> {
     Ok(repo.store().manifest(&id)?)
 }
 
-/// Over the rounds of every run in this repository, the best model first.
+/// The models' statistics over every round in this repository, with the best model first.
 pub fn ledger(repo: &Repo) -> Result<Vec<Record>> {
     let rounds: Vec<Round> = repo.store().reviews()?;
     let endings = rounds.iter().filter_map(|round| round.ending.as_ref());

@@ -1,5 +1,4 @@
-//! What becomes of the files that the screen stops or the project excludes, and when that is a gap
-//! in the review.
+//! Handles the private and excluded files of a subject, and decides which are gaps in the review.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -13,22 +12,22 @@ use belay_screen::secret::Secret;
 use belay_worktree::{RepoPath, Scope};
 
 use crate::Result;
-use crate::material::ScreenedSubject;
+use crate::subject::ScreenedSubject;
 
-/// `exclude` in `[review]`.
+/// The patterns of `exclude` in `[review]`.
 pub(crate) struct Exclusions(Scope);
 
-/// What a change asks to keep from the models is kept from them, since it may be a secret. But it
-/// cannot excuse itself from review that way, so the result is a gap.
+/// Decides what the models are sent of each file. Whatever the change itself newly excludes or
+/// redacts is hidden, since it may be a secret, but counts as a gap so that it cannot dodge review.
 pub(crate) struct ReviewScreen<'a> {
     screen: &'a Screen<'a>,
     present: Exclusions,
     before: Exclusions,
-    /// Without and with the patterns that the change adds, if it adds any.
+    /// Redactors without and with the patterns that the change adds, if it adds any.
     new_patterns: Option<[Redactor; 2]>,
 }
 
-/// A diff may spell a path in any way.
+/// Normalises a path from a diff, which may spell it in any way.
 pub(crate) fn repo_path(path: &str) -> Option<RepoPath> {
     let parts = Path::new(path).components();
     let names = parts.filter(|part| matches!(part, Component::Normal(_)));
@@ -41,15 +40,15 @@ impl Exclusions {
         Self(Scope::new(&[], patterns, &[]))
     }
 
-    /// The file that says what is left out is never left out.
+    /// Whether `path` is excluded. `belay.toml`, which lists the exclusions, never is.
     pub fn cover(&self, path: &RepoPath) -> bool {
         path.as_path() != Path::new(FILE_NAME) && !self.0.includes(path)
     }
 }
 
 impl<'a> ReviewScreen<'a> {
-    pub fn new(repo: &Repo, screen: &'a Screen<'a>, material: &ScreenedSubject) -> Result<Self> {
-        let before = config_before(repo, material)?;
+    pub fn new(repo: &Repo, screen: &'a Screen<'a>, subject: &ScreenedSubject) -> Result<Self> {
+        let before = config_before(repo, subject)?;
         let mut added = repo.config.redact.patterns.clone();
         added.retain(|pattern| !before.redact.patterns.contains(pattern));
         let of = |patterns| {
@@ -68,58 +67,54 @@ impl<'a> ReviewScreen<'a> {
         })
     }
 
-    /// Notes the file in `material` if the project excludes it, and returns whether it does.
-    pub fn excludes(&self, material: &mut ScreenedSubject, path: &RepoPath, name: &str) -> bool {
+    /// Notes the file in `subject` if the project excludes it, and returns whether it does.
+    pub fn excludes(&self, subject: &mut ScreenedSubject, path: &RepoPath, name: &str) -> bool {
         let is_excluded = self.present.cover(path);
         if is_excluded && self.before.cover(path) {
-            material.excluded.push(name.to_owned());
+            subject.excluded.push(name.to_owned());
         } else if is_excluded {
             let why = "the change itself adds it to `exclude`";
-            material
-                .files
-                .push(File::withheld(name.to_owned(), why, true));
+            subject.files.push(File::withheld(name.to_owned(), why));
         }
         is_excluded
     }
 
-    /// Notes an untracked file from before the run. One that the project excludes is listed as that.
-    pub fn leave_out(&self, material: &mut ScreenedSubject, path: &RepoPath) {
+    /// Notes an untracked file from before the run: as excluded if it is, and else as private.
+    pub fn leave_out(&self, subject: &mut ScreenedSubject, path: &RepoPath) {
         if self.present.cover(path) && self.before.cover(path) {
-            material.excluded.push(path.to_string());
+            subject.excluded.push(path.to_string());
         } else {
             let why = Privacy::FromBefore.explanation();
-            material.screened.keep_home(why, path.to_string());
+            subject.screened.note_private(why, path.to_string());
         }
     }
 
-    /// Adds only the name of a private file to `material`. To delete one is no gap.
+    /// Adds only the name of a private file to `subject`. That is a gap, unless it was deleted.
     pub fn withhold(
         &self,
-        material: &mut ScreenedSubject,
+        subject: &mut ScreenedSubject,
         name: String,
         why: Privacy,
         is_deleted: bool,
     ) {
         let name = self.screen.text.redact(&name);
-        let why = if is_deleted {
-            "it was deleted, and may have held secrets"
-        } else {
-            why.explanation()
-        };
         if is_deleted {
-            material.screened.keep_home(why, name.clone());
+            let why = "it was deleted, and may have held secrets";
+            subject.screened.note_private(why, name.clone());
+            subject.files.push(File::withheld_deletion(name, why));
+        } else {
+            subject.files.push(File::withheld(name, why.explanation()));
         }
-        material.files.push(File::withheld(name, why, !is_deleted));
     }
 
-    /// Adds `file` to `material` without its secrets, and notes the first that it adds.
-    pub fn send(&self, material: &mut ScreenedSubject, mut file: File) -> Result<()> {
+    /// Adds `file` to `subject` with its secrets redacted, and notes the first secret it adds.
+    pub fn send(&self, subject: &mut ScreenedSubject, mut file: File) -> Result<()> {
         if !repo_path(&file.path).is_some_and(|path| self.screen.allows(&path)) {
             let (numbers, lines): (Vec<_>, Vec<_>) = file.added_lines().unzip();
             let position = self.screen.first_secret(&lines.join("\n"))?;
             if let Some(&line) = position.and_then(|position| numbers.get(position - 1)) {
                 let secret = Secret::on_line(&file.path, line as usize);
-                material.screened.secrets.push(secret.to_string());
+                subject.screened.secrets.push(secret.to_string());
             }
         }
         let after = |redactor: &Redactor| {
@@ -137,12 +132,12 @@ impl<'a> ReviewScreen<'a> {
             file.unshown = points_elsewhere(&file).map(str::to_owned);
         }
         file.redact(|text| self.screen.text.redact(text));
-        material.files.push(file);
+        subject.files.push(file);
         Ok(())
     }
 }
 
-/// Why its diff shows only a pointer to what has changed, if that is so.
+/// The reason for a gap, if the diff shows only a submodule's commit or a Git LFS pointer.
 fn points_elsewhere(file: &File) -> Option<&'static str> {
     let added: Vec<_> = file.added_lines().map(|(_, line)| line).collect();
     let is_lfs_line = |line: &&str| {
@@ -162,21 +157,21 @@ fn points_elsewhere(file: &File) -> Option<&'static str> {
     }
 }
 
-/// The repository's settings without what `material` does to them, so that a change cannot
-/// set the terms of its own review. Where they are not known, the defaults.
-pub(crate) fn config_before(repo: &Repo, material: &ScreenedSubject) -> Result<Config> {
+/// The repository's settings before `subject` changed them, so that a change cannot set the terms
+/// of its own review. If they are not known, the defaults are used.
+pub(crate) fn config_before(repo: &Repo, subject: &ScreenedSubject) -> Result<Config> {
     // The target of a link could be any of the changed files.
     let is_link = repo.worktree.root().join(FILE_NAME).is_symlink();
-    if !is_link && !material.imprint.has(FILE_NAME) {
+    if !is_link && !subject.fingerprint.has(FILE_NAME) {
         return Ok(repo.config.clone());
     }
-    let text = text_before(repo, material, FILE_NAME)?;
+    let text = text_before(repo, subject, FILE_NAME)?;
     Ok(Config::parse(FILE_NAME, &text).unwrap_or_default())
 }
 
-/// Empty if there was no such text, or the base is not known.
-pub(crate) fn text_before(repo: &Repo, material: &ScreenedSubject, path: &str) -> Result<String> {
-    let Some((base, inside)) = material.base.as_ref().zip(RepoPath::new(path)) else {
+/// The text of `path` in the subject's base. Empty if there was none, or the base is unknown.
+pub(crate) fn text_before(repo: &Repo, subject: &ScreenedSubject, path: &str) -> Result<String> {
+    let Some((base, inside)) = subject.base.as_ref().zip(RepoPath::new(path)) else {
         return Ok(String::new());
     };
     let bytes = repo.objects().text_at(base, &inside)?.unwrap_or_default();

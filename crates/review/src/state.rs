@@ -17,14 +17,16 @@ use crate::record::ReviewRecord;
 use crate::round::{self, Round};
 
 codes! {
+    /// Whether a review applies to the change as it is now.
     pub enum ReviewFreshness: "review state" {
         Fresh = "fresh",
-        /// Its rounds are about another change, or were not held as the repository requires.
+        /// The rounds were about another change, or did not have the panel that is required.
         Stale = "stale",
         NeverRun = "never_run",
     }
 }
 
+/// The state of a run's code review, as `status` shows it.
 #[derive(Debug, Clone, Serialize)]
 pub struct ReviewState {
     pub state: ReviewFreshness,
@@ -38,7 +40,7 @@ pub struct ReviewState {
     /// A later round that `--resume` would finish.
     pub unfinished: Option<RoundId>,
     pub findings: Vec<Finding>,
-    /// All this in a short sentence.
+    /// The state in a short sentence.
     pub summary: String,
 }
 
@@ -49,13 +51,14 @@ impl ReviewState {
             .filter(|_| self.state == ReviewFreshness::Fresh)
     }
 
+    /// Whether no review is required, or a fresh verdict is good enough.
     pub fn allows_closing(&self) -> bool {
         self.required
             .is_none_or(|worst| self.fresh_verdict().is_some_and(|verdict| verdict <= worst))
     }
 }
 
-/// Looks at the worktree without taking a step.
+/// The review state of the run's present files. It scans them without recording a step.
 pub(crate) fn present_review(
     repo: &Repo,
     run: &Run,
@@ -78,7 +81,7 @@ pub(crate) fn is_current(repo: &Repo, run: &Run) -> bool {
     current::current_run(repo).is_ok_and(|current| current.id == run.id)
 }
 
-/// What a reader of round `id` must know if it is not what `status` reports as fresh.
+/// A warning for a reader of round `id`, if it is not the round that `status` reports as fresh.
 pub fn review_caveat(repo: &Repo, id: &RoundId) -> Result<Option<String>> {
     let (run, round) = round::round(repo, id)?;
     if !round.is_of_code() || round.verdict().is_none() || !is_current(repo, &run) {
@@ -92,7 +95,8 @@ pub fn review_caveat(repo: &Repo, id: &RoundId) -> Result<Option<String>> {
         .map(|state| state.summary))
 }
 
-/// `None` if the run has no such round and needs none, which costs one query.
+/// The review state for `scan`. `None`, after one query, if there is no code round and none is
+/// required.
 pub fn review_state(
     repo: &Repo,
     run: &Run,
@@ -104,6 +108,7 @@ pub fn review_state(
     })
 }
 
+/// Like [`review_state`], but calls `change` for the run's change, and only if it is needed.
 pub fn review_of(
     repo: &Repo,
     run: &Run,
@@ -130,28 +135,30 @@ pub fn review_of(
         .filter(|round| round.verdict().is_some())
         .collect();
     if let Some(latest) = ruled.last() {
-        let imprints: Vec<_> = ruled.iter().map(|round| &round.imprint).collect();
-        let present = change::fingerprint(repo, &change()?, Some(&imprints))?;
+        let fingerprints: Vec<_> = ruled.iter().map(|round| &round.imprint).collect();
+        let present = change::fingerprint(repo, &change()?, Some(&fingerprints))?;
         let mut fresh = ruled.clone();
         fresh.retain(|round| round.imprint.differences(&present).is_empty());
         let (fresh, shortfall) = decisive_among(repo, &fresh)?;
         let round = fresh.unwrap_or(latest);
         state.changed = round.imprint.differences(&present);
-        let said = round.describe();
+        let description = round.describe();
         let files = list_within(&state.changed, 3, 60);
         (state.state, state.summary) = match (fresh, &round.base) {
             _ if let Some(why) = shortfall => (
                 ReviewFreshness::Stale,
-                format!("{said} does not count: {why}"),
+                format!("{description} does not count: {why}"),
             ),
-            (Some(_), _) => (ReviewFreshness::Fresh, said),
+            (Some(_), _) => (ReviewFreshness::Fresh, description),
             (None, None) => (
                 ReviewFreshness::Stale,
-                format!("stale: {said}, then {files} changed"),
+                format!("stale: {description}, then {files} changed"),
             ),
             (None, Some(base)) => (
                 ReviewFreshness::Stale,
-                format!("stale: {said} on the change since {base}; the run's differs in {files}"),
+                format!(
+                    "stale: {description} on the change since {base}; the run's differs in {files}"
+                ),
             ),
         };
         (state.id, state.verdict) = (Some(round.id.clone()), round.verdict());
@@ -172,7 +179,7 @@ pub fn review_of(
     Ok(Some(state))
 }
 
-/// Of rounds on one change, the one that decides, and why it does not count if it does not.
+/// Picks the deciding round among `rounds` on one change, with the reason if it does not count.
 fn decisive_among<'a>(
     repo: &Repo,
     rounds: &[&'a Round],
@@ -182,10 +189,9 @@ fn decisive_among<'a>(
     };
     let mut records = Vec::new();
     for round in rounds {
-        records.extend(ReviewRecord::of_round(
-            &round::manifest(repo, &round.id)?,
-            true,
-        ));
+        let manifest = round::manifest(repo, &round.id)?;
+        let is_fresh = true;
+        records.extend(ReviewRecord::of_round(&manifest, is_fresh));
     }
     let (record, shortfall) = required.decisive(&Vec::from_iter(&records)).unzip();
     let id = record.and_then(|record| record.id.as_deref());

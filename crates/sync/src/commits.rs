@@ -1,4 +1,4 @@
-//! Commits that `git push` does not bring: a shared task's, and those that were rewritten.
+//! Transfers the commits that `git push` does not: a shared task's, and rewritten ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,13 +15,14 @@ use serde::Deserialize;
 use crate::Result;
 use crate::reference::Commits;
 
-/// All that is read of a step.
+/// The only field of a step that this module reads.
 #[derive(Deserialize)]
 struct Committed {
     commit: Option<Commit>,
 }
 
-/// What it has committed since its first step, unless that is `known` already.
+/// Packs the commits since the run's first step, or returns the first secret in them. `None` if
+/// there are none, git lacks them, or they are `known` already.
 pub(crate) fn pack_commits(
     repo: &Repo,
     run: &Run,
@@ -32,10 +33,10 @@ pub(crate) fn pack_commits(
         .commit
         .zip(last.commit)
         .map(|(base, tip)| (base.id, tip.id));
-    let is_news = |(base, tip): &(GitId, GitId)| {
+    let is_new = |(base, tip): &(GitId, GitId)| {
         base != tip && known.is_none_or(|known| known.tip != *tip) && repo.worktree.has_commit(*tip)
     };
-    let Some((base, tip)) = ends.filter(is_news) else {
+    let Some((base, tip)) = ends.filter(is_new) else {
         return Ok(None);
     };
     let found = secrets_in_commits(repo, run, &Snapshot::clean(last.commit), None)?;
@@ -51,8 +52,8 @@ pub(crate) fn pack_commits(
     })))
 }
 
-/// The listings of the run's commits that were amended or rebased away, which git will never
-/// bring. Notes those commits in `sent`.
+/// The raw commit and tree objects of the run's commits that were amended or rebased away, which
+/// git will never transfer. Adds those commits to `sent`.
 pub(crate) fn rewritten_history(
     repo: &Repo,
     run: &Run,
@@ -72,7 +73,7 @@ pub(crate) fn rewritten_history(
             && repo.worktree.ancestry(Some(id), Some(tip.id))? != Ancestry::Descends
         {
             copies.extend(objects.listings_beyond(commit, tip)?);
-            // The commit itself only leads to its parents, so one with a secret stays home.
+            // A commit object only leads to its parents, so one with a secret can be left out.
             if let Some(bytes) = copies.get(&id)
                 && screen.has_secret(&String::from_utf8_lossy(bytes))
             {
@@ -84,7 +85,7 @@ pub(crate) fn rewritten_history(
     Ok(copies)
 }
 
-/// Gives them to git, once it has the commit that they follow.
+/// Adds pulled commits to git's objects, if git has the commit that they start from.
 pub(crate) fn unpack_commits(repo: &Repo, run: &Run, commits: Commits) -> Result<()> {
     let has_base = steps::numbered(repo, run, 1)?
         .commit

@@ -19,21 +19,21 @@ use belay_worktree::{RepoPath, Snapshot};
 use crate::reference::PushedState;
 use crate::{Error, Result, commits};
 
-/// How many earlier versions with a secret are named.
-const NAMED: usize = 100;
-/// How many files that this machine lacks are asked of the next one to push.
-const OWED: usize = 1000;
+/// The most earlier versions with a secret that a push reports.
+const REPORTED_SECRETS_LIMIT: usize = 100;
+/// The most locally missing files that a push asks the next machine to send.
+const OWED_FILES_LIMIT: usize = 1000;
 
 type Version = (RepoPath, Digest);
 
 #[derive(Default)]
 pub(crate) struct ChosenContent {
     pub blobs: BTreeSet<Digest>,
-    /// Of commits that were rewritten.
+    /// The raw commit and tree objects of commits that were rewritten.
     pub listings: BTreeMap<belay_worktree::GitId, Vec<u8>>,
-    /// In the last step or an attachment.
+    /// The secrets in the last step or in an attachment.
     pub present_secrets: Vec<Secret>,
-    /// In earlier steps, or in files that are none of the run's work.
+    /// The secrets in earlier steps, or in files that are not the run's work.
     pub earlier_secrets: Vec<Secret>,
 }
 
@@ -42,7 +42,7 @@ impl ChosenContent {
         let earlier = &mut self.earlier_secrets;
         if is_present {
             self.present_secrets.push(secret);
-        } else if earlier.len() < NAMED
+        } else if earlier.len() < REPORTED_SECRETS_LIMIT
             && earlier.last().is_none_or(|last| last.path != secret.path)
         {
             earlier.push(secret);
@@ -50,7 +50,8 @@ impl ChosenContent {
     }
 }
 
-/// What `holding` lacks of the run up to `last`, less what has a secret. Notes that in `holding`.
+/// Chooses the content up to step `last` that the remote lacks and that has no secret. Updates
+/// `pushed_state` to match.
 pub(crate) fn choose_content(
     repo: &Repo,
     run: &Run,
@@ -100,7 +101,7 @@ pub(crate) fn choose_content(
         if !repo.store().has_blob(blob)? {
             pushed_state
                 .owed
-                .extend((pushed_state.owed.len() < OWED).then_some(*blob));
+                .extend((pushed_state.owed.len() < OWED_FILES_LIMIT).then_some(*blob));
             unsent.insert(*blob);
             continue;
         }
@@ -122,7 +123,7 @@ pub(crate) fn choose_content(
     }
     repo.progress.report("Looking for secrets", 0, 0);
 
-    // This also knows a copy that is too short or too long to be known by its lines.
+    // Comparing digests also finds a copy that is too short or too long to match by its lines.
     let is_private = |secret: &Secret| secret.why <= Privacy::Filtered;
     let private: BTreeSet<_> = (judged.iter())
         .filter(|(_, found)| found.as_ref().is_some_and(is_private))
@@ -197,7 +198,7 @@ pub(crate) fn screen_names(
     Ok(())
 }
 
-/// Every version of a file up to `last`, with the latest step that brought it.
+/// Every version of every file up to `last`, each with the latest step that introduced it.
 fn versions(repo: &Repo, run: &Run, last: &Step) -> Result<BTreeMap<Version, u32>> {
     let mut versions = BTreeMap::new();
     let mut spans = repo.store().file_spans_from(run.id, 0)?;

@@ -1,4 +1,4 @@
-//! Telling whether two copies of a run begin alike.
+//! Chained digests of a journal, which show whether one copy of a run is a prefix of another.
 
 use belay_records::{Digest, Hasher};
 use belay_store::{EntryKind, RawEntry, Run, Store};
@@ -21,7 +21,8 @@ pub(crate) fn kind_of(entry: &RawEntry) -> Result<EntryKind> {
     entry.kind.ok_or_else(unknown)
 }
 
-pub(crate) fn extended(earlier: Option<Digest>, kind: EntryKind, body: &[u8]) -> Digest {
+/// The digest of a journal whose digest was `earlier`, after one more entry.
+pub(crate) fn chain_digest(earlier: Option<Digest>, kind: EntryKind, body: &[u8]) -> Digest {
     let mut hasher = Hasher::default();
     hasher.update(earlier.as_ref().map_or(&[][..], |digest| digest.as_bytes()));
     for part in [kind.as_str().as_bytes(), b"\0", body] {
@@ -31,11 +32,11 @@ pub(crate) fn extended(earlier: Option<Digest>, kind: EntryKind, body: &[u8]) ->
 }
 
 impl Digests {
-    /// Call inside [`Store::read`].
+    /// Computes the digests of the run's journal. Call it inside [`Store::read`].
     pub fn of(store: &Store, run: &Run) -> Result<Self> {
         let mut digests = Self::default();
         store.each_entry(run.id, 0, |entry| -> Result<_> {
-            digests.0.push(extended(
+            digests.0.push(chain_digest(
                 digests.last(),
                 kind_of(&entry)?,
                 entry.body.as_bytes(),
@@ -53,7 +54,7 @@ impl Digests {
         self.0.last().copied()
     }
 
-    /// Whether this journal begins with all the entries of `holding`.
+    /// Whether this journal begins with all the entries of `pushed_state`.
     pub fn has(&self, pushed_state: &PushedState) -> bool {
         let digest = pushed_state
             .entries

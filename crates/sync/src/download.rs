@@ -1,4 +1,4 @@
-//! Fetching objects into a folder of the store, where a pull that was cut short finds them again.
+//! Fetches objects into a folder of the store, so that an interrupted pull can reuse them.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -20,11 +20,11 @@ pub(crate) struct Download<'a> {
 }
 
 /// Reads the body of a record, and then its pieces.
-struct Joined<'a> {
+struct ContentReader<'a> {
     download: &'a Download<'a>,
     piece: io::Cursor<Vec<u8>>,
     rest: std::slice::Iter<'a, Digest>,
-    /// What `Read` has no way to return.
+    /// The real error of a failed read, since `Read` can only return an `io::Error`.
     failure: Option<Error>,
 }
 
@@ -149,7 +149,8 @@ impl<'a> Download<'a> {
         })
     }
 
-    /// The store names content by what it reads, so a lie puts nothing under a wrong name.
+    /// Stores one blob or output, and checks its digest. The store hashes what it reads, so a false
+    /// label cannot put content under a wrong name.
     fn store(
         &self,
         content_kind: ContentKind,
@@ -159,7 +160,7 @@ impl<'a> Download<'a> {
         pieces: &[Digest],
     ) -> Result<()> {
         let store = self.repo.store();
-        let mut source = Joined {
+        let mut source = ContentReader {
             download: self,
             piece: io::Cursor::new(body.to_vec()),
             rest: pieces.iter(),
@@ -171,7 +172,7 @@ impl<'a> Download<'a> {
             ContentKind::Output => {
                 let mut file = store.new_file()?;
                 let mut hasher = Hasher::default();
-                let copied = io::copy(&mut source, &mut Both(&mut file, &mut hasher));
+                let copied = io::copy(&mut source, &mut HashingWriter(&mut file, &mut hasher));
                 store.keep_output(file, copied.map(|_| hasher.finish()))
             }
         };
@@ -189,14 +190,14 @@ impl<'a> Download<'a> {
         }
     }
 
-    /// Once what it fetched is in the store.
+    /// Deletes the fetched objects. Call it once their content is in the store.
     pub fn discard(self) {
         // What is left behind is checked before it is used again.
         let _ = fs::remove_dir_all(&self.dir);
     }
 }
 
-impl Read for Joined<'_> {
+impl Read for ContentReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let count = self.piece.read(buffer)?;
@@ -217,9 +218,9 @@ impl Read for Joined<'_> {
     }
 }
 
-struct Both<'a>(&'a mut dyn Write, &'a mut Hasher);
+struct HashingWriter<'a>(&'a mut dyn Write, &'a mut Hasher);
 
-impl Write for Both<'_> {
+impl Write for HashingWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.1.update(bytes);
         self.0.write_all(bytes).map(|()| bytes.len())

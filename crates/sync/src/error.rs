@@ -9,7 +9,7 @@ use crate::bucket::error::{Fault, RemoteError};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Each displays its cause. The binary adds a code and the next step.
+/// An error of this crate. It displays its cause; the binary adds a code and the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -52,7 +52,7 @@ pub enum Error {
 belay_history::wraps_history_error!(Error);
 
 impl Error {
-    /// Whether a pull of other runs can go on after it.
+    /// Whether the error affects only one run, so that a pull of other runs can go on.
     pub fn is_of_one_run(&self) -> bool {
         match self {
             Self::Remote(error) => matches!(error.fault, Fault::Damaged | Fault::Newer),
@@ -60,7 +60,7 @@ impl Error {
         }
     }
 
-    /// Whether it may be gone at the next try.
+    /// Whether trying again may succeed.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Remote(error) if error.fault == Fault::Unreachable)
             || self.is_conflict()

@@ -19,28 +19,28 @@ use belay_worktree::{RepoPath, Snapshot};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::digests::extended;
+use crate::digests::chain_digest;
 use crate::download::Download;
 use crate::pack::Label;
 use crate::reference::{PushedState, Reference};
 use crate::{Error, Result};
 
-/// Adds the records of pushes to a run.
+/// Adds the records of pulled pushes to a run.
 pub(crate) struct PulledRecords<'a> {
     tx: &'a Transaction<'a>,
     download: &'a Download<'a>,
     run: &'a Run,
-    /// How many entries the run has already.
-    present: u32,
+    /// How many journal entries the run had before the pull.
+    existing_entries: u32,
     entries: u32,
     digest: Option<Digest>,
     steps: u32,
-    /// Of the checks whose receipts it has added.
+    /// The input digests of the checks whose receipts were added.
     pub inputs: BTreeSet<Digest>,
 }
 
 impl<'a> PulledRecords<'a> {
-    /// `start` is what the pushes before the first to be added hold.
+    /// Starts an import. `start` is the state before the first push that will be added.
     pub fn new(
         tx: &'a Transaction<'a>,
         download: &'a Download<'a>,
@@ -51,7 +51,7 @@ impl<'a> PulledRecords<'a> {
             tx,
             download,
             run,
-            present: tx.entry_count(run.id)?,
+            existing_entries: tx.entry_count(run.id)?,
             entries: start.entries,
             digest: start.digest,
             steps: start.steps,
@@ -68,11 +68,11 @@ impl<'a> PulledRecords<'a> {
             ..
         }: &Reference,
     ) -> Result<()> {
-        let is_outdated = pushed_state.entries < self.present;
+        let is_outdated = pushed_state.entries < self.existing_entries;
         self.download
             .each_record(packs, |label, body| match label {
                 Label::Entry { kind } => self.add_entry(kind, body),
-                Label::File if self.entries > self.present => self.add_file(body),
+                Label::File if self.entries > self.existing_entries => self.add_file(body),
                 Label::Round if !is_outdated => self.add_round(body),
                 Label::Green if !is_outdated => self.set_green(body),
                 _ => Ok(()),
@@ -101,16 +101,16 @@ impl<'a> PulledRecords<'a> {
             .map_err(|error| self.damaged(format_args!("a record cannot be read: {error}")))
     }
 
-    /// Its text is kept as it is, so that both copies keep one digest.
+    /// Adds a journal entry with its text unchanged, so that both copies have the same digest.
     fn add_entry(&mut self, kind: EntryKind, body: &[u8]) -> Result<()> {
         (self.entries, self.digest) = (
             self.entries.saturating_add(1),
-            Some(extended(self.digest, kind, body)),
+            Some(chain_digest(self.digest, kind, body)),
         );
         self.steps = self
             .steps
             .saturating_add(u32::from(kind == EntryKind::Step));
-        if self.entries <= self.present {
+        if self.entries <= self.existing_entries {
             return Ok(());
         }
         let store = self.tx;
@@ -162,7 +162,7 @@ impl<'a> PulledRecords<'a> {
         Ok(self.tx.append_as(run, kind, &text)?)
     }
 
-    /// From the receipt's own document, so that it counts for no other content.
+    /// The input digest from the receipt's own document, so that it counts for no other content.
     fn inputs_of(&self, stored: &StoredReceipt) -> Result<Option<Digest>> {
         let artifact = stored.receipt.artifacts.get(INPUTS);
         let mut bytes = Vec::new();

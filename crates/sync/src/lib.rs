@@ -1,4 +1,5 @@
-//! Taking runs to a remote, and bringing them from one. `docs/teams.md` describes the format.
+//! Pushes runs to a remote, and pulls them from one. `docs/teams.md` describes the format. Internal
+//! to Belay: this interface can change in any release.
 //!
 //! A run on a remote is a numbered series of pushes, each of which adds to the one before. A push
 //! stores its objects, and then its reference, which only one writer can create.

@@ -8,18 +8,20 @@ use belay_store::EntryKind;
 use belay_worktree::GitId;
 use serde::{Deserialize, Serialize};
 
-/// For an object, packed or not.
+/// The largest size of an object, compressed or not.
 pub(crate) const OBJECT_LIMIT: u64 = 64 << 20;
 const COMPRESSION_LEVEL: i32 = 3;
 
+/// The header of a record, which says what its body is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "kebab-case")]
 pub(crate) enum Label {
-    /// Its body is the JSON of a journal entry.
+    /// The body is the JSON of a journal entry.
     Entry { kind: EntryKind },
-    /// The step before sets a path's row. Its body is the path, then NUL and the row unless that is dropped.
+    /// Sets a path's row in the preceding step. The body is the path, then NUL and the row unless
+    /// the row is dropped.
     File,
-    /// Its bytes are the body, and then the objects in `pieces`.
+    /// A blob or an output. Its bytes are the body, and then the objects in `pieces`.
     Content {
         #[serde(rename = "shelf")]
         content_kind: ContentKind,
@@ -27,11 +29,11 @@ pub(crate) enum Label {
         size: u64,
         pieces: Vec<Digest>,
     },
-    /// Its body is the git tree or commit with this id.
+    /// The body is the git tree or commit with this id.
     Listing { id: GitId },
-    /// Its body is the JSON of a round of review and its manifest.
+    /// The body is the JSON of a round of review and its manifest.
     Round,
-    /// Its body is the JSON list of the steps on which every check passed.
+    /// The body is the JSON list of the steps on which every check passed.
     Green,
 }
 
@@ -51,7 +53,7 @@ pub(crate) fn add_record(pack: &mut Vec<u8>, label: &Label, body: &[u8]) -> serd
     Ok(())
 }
 
-/// Each is `None` if it cannot be read, and then it is the last.
+/// Iterates over a pack's records. An unreadable one gives `None`, and ends the iteration.
 pub(crate) fn records(mut pack: &[u8]) -> impl Iterator<Item = Option<(Label, &[u8])>> {
     fn part<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
         let (length, after) = rest.split_first_chunk()?;
@@ -70,7 +72,7 @@ pub(crate) fn compress(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
     zstd::bulk::compress(bytes, COMPRESSION_LEVEL)
 }
 
-/// `None` if it is no zstd frame, or unpacks to more than the limit.
+/// Decompresses an object. `None` if it is not a zstd frame, or exceeds the limit.
 pub(crate) fn decompress(object: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     zstd::Decoder::new(object)

@@ -11,7 +11,7 @@ use belay_store::{Durability, Run, TrackedRun, Transaction};
 use belay_worktree::{GitId, RepoPath, Worktree};
 use serde::Serialize;
 
-use crate::digests::{Digests, extended};
+use crate::digests::{Digests, chain_digest};
 use crate::download::Download;
 use crate::import::PulledRecords;
 use crate::pack::Label;
@@ -20,70 +20,72 @@ use crate::remote::Remote;
 use crate::{Error, Result, commits, push};
 
 codes! {
+    /// What a pull did to the local run.
     pub enum PullOutcome: "outcome of a pull" {
         New = "new",
         Extended = "extended",
         UpToDate = "up_to_date",
-        /// The run here has all of it, and more.
+        /// The local run has all that the remote has, and more.
         Ahead = "ahead",
-        /// The run of that name here went another way, or is another run. Both are kept.
+        /// The local run of that name has diverged, or is another run. Both are kept.
         Apart = "apart",
     }
 }
 
+/// The report on one pulled run.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pulled {
-    /// On the remote.
+    /// The run's name on the remote.
     pub name: Slug,
-    /// Here.
+    /// The run's local name.
     pub run: Slug,
     pub outcome: PullOutcome,
     pub state: State,
     pub step: u32,
     pub new_steps: u32,
     pub bytes: u64,
-    /// That pushed it last.
+    /// The machine that pushed the run last.
     pub machine: Slug,
     pub branch: Option<String>,
-    /// Whether a worktree here is at work on it.
+    /// Whether the run is checked out in a local worktree.
     pub has_worktree: bool,
-    /// It had one, whose files are older than what was pulled.
+    /// True if the pull detached the run from its worktree, whose files were older.
     #[serde(skip)]
     pub has_left_worktree: bool,
-    /// To be fetched with git before the work can go on.
+    /// The commits that must be fetched with git before the work can go on.
     pub missing_commits: Vec<GitId>,
-    /// Uncommitted at the last step, and not pushed.
+    /// The files that were uncommitted at the last step, and were not pushed.
     pub missing_files: Vec<RepoPath>,
-    /// What the run here was renamed to, to make room for a shared task.
+    /// The new name of the local run, if it was renamed to make room for a shared task.
     #[serde(skip)]
     pub set_aside: Option<Slug>,
 }
 
-/// Where the pushes that are not here yet go.
+/// The pushes that a pull must add, and the local run that they may extend.
 struct Plan {
-    /// The run of that name here, with its journal.
-    here: Option<(Run, Digests)>,
-    /// They go on from `here`, or are part of it.
-    is_joined: bool,
+    /// The local run of that name, with the digests of its journal.
+    local: Option<(Run, Digests)>,
+    /// True if the pushes continue the local run, or are part of it.
+    continues_local: bool,
     start: PushedState,
-    news: Vec<Reference>,
+    new_pushes: Vec<Reference>,
     latest: Reference,
 }
 
 impl Plan {
-    /// Whether the run here ends in the middle of a push, as when the remote was filled anew.
-    fn passes_through_here(&self, download: &Download<'_>) -> Result<bool> {
-        let Some((_, here)) = &self.here else {
+    /// Whether the local journal ends in the middle of a push, as when the remote was refilled.
+    fn passes_through_local(&self, download: &Download<'_>) -> Result<bool> {
+        let Some((_, local)) = &self.local else {
             return Ok(false);
         };
         let mut digest = None;
         let mut is_met = false;
-        for push in &self.news {
+        for push in &self.new_pushes {
             download.each_record(&push.packs, |label, body| {
                 if let Label::Entry { kind } = label {
-                    digest = Some(extended(digest, kind, body));
-                    is_met |= digest == here.last();
+                    digest = Some(chain_digest(digest, kind, body));
+                    is_met |= digest == local.last();
                 }
                 Ok(())
             })?;
@@ -93,31 +95,33 @@ impl Plan {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Wanted {
+enum PullMode {
+    /// One of many runs is pulled. It does not become the run that `fork` takes.
     AmongAll,
-    /// It becomes the run that `fork` takes.
+    /// The user named the run. It becomes the run that `fork` takes.
     ByName,
-    /// It keeps its name, and an earlier attempt here gives way.
+    /// A shared task is pulled. It keeps its name, and a diverged local run is renamed.
     AsTask,
 }
 
+/// Pulls the run that the user named. Fails if the remote does not have it.
 pub fn pull(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Pulled> {
-    pull_as(repo, remote, name, Wanted::ByName)?.ok_or_else(|| Error::NotOnRemote {
+    pull_as(repo, remote, name, PullMode::ByName)?.ok_or_else(|| Error::NotOnRemote {
         name: name.clone(),
         place: format!("{} in {}", remote.repository, remote.label()),
     })
 }
 
-/// `None` if no push of it has ended.
+/// Pulls one run as part of pulling them all. Returns `None` if no push of it has finished.
 pub fn pull_among_all(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Option<Pulled>> {
-    pull_as(repo, remote, name, Wanted::AmongAll)
+    pull_as(repo, remote, name, PullMode::AmongAll)
 }
 
 pub(crate) fn pull_task(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Option<Pulled>> {
-    pull_as(repo, remote, name, Wanted::AsTask)
+    pull_as(repo, remote, name, PullMode::AsTask)
 }
 
-fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<Option<Pulled>> {
+fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, mode: PullMode) -> Result<Option<Pulled>> {
     let store = repo.store();
     let _lock = push::lock_for_transfer(repo, name)?;
     let Some(mut plan) = plan_pull(repo, remote, name)? else {
@@ -125,10 +129,10 @@ fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<
     };
     let mut download = Download::new(repo, remote, name)?;
     download.fetch_with_content(&Vec::from_iter(
-        plan.news.iter().flat_map(|push| push.packs.clone()),
+        plan.new_pushes.iter().flat_map(|push| push.packs.clone()),
     ))?;
-    plan.is_joined = plan.is_joined || plan.passes_through_here(&download)?;
-    let joined = plan.here.as_ref().filter(|_| plan.is_joined);
+    plan.continues_local = plan.continues_local || plan.passes_through_local(&download)?;
+    let joined = plan.local.as_ref().filter(|_| plan.continues_local);
     let steps_before = joined
         .map(|(run, _)| steps::last_step(repo, run))
         .transpose()?
@@ -146,15 +150,18 @@ fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<
                 return Err(Error::RecordedMeanwhile(run.slug.clone()));
             }
             Some((run, _)) => (run.clone(), None),
-            None => make_room(tx, repo, name, &plan, wanted)?,
+            None => make_room(tx, repo, name, &plan, mode)?,
         };
         let mut import = PulledRecords::new(tx, &download, &run, &plan.start)?;
-        plan.news.iter().try_for_each(|push| import.add(push))?;
+        plan.new_pushes
+            .iter()
+            .try_for_each(|push| import.add(push))?;
         import
             .inputs
             .iter()
             .try_for_each(|inputs| receipt::clear_green_marks(tx, repo, *inputs))?;
-        // Its worktree here has older files, which the next step would take for new work.
+        // Detach the run: its worktree has older files, which the next step would take for new
+        // work.
         if pushed_state.steps > steps_before || run.is_away() {
             let branch = plan
                 .latest
@@ -162,7 +169,7 @@ fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<
                 .as_deref()
                 .filter(|name| Worktree::is_branch_name(name));
             tx.bind_run(run.id, Run::AWAY, branch)?;
-            if wanted != Wanted::ByName {
+            if mode != PullMode::ByName {
                 tx.put_run_last(run.id)?;
             }
         }
@@ -186,14 +193,17 @@ fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, wanted: Wanted) -> Result<
     let last = steps::last_step(repo, &run)?;
     Ok(Some(Pulled {
         name: name.clone(),
-        outcome: match (&plan.here, joined) {
+        outcome: match (&plan.local, joined) {
             (None, _) => PullOutcome::New,
             (_, None) => PullOutcome::Apart,
             (_, Some((_, digests))) if digests.count() > pushed_state.entries => PullOutcome::Ahead,
-            // Its own pushes are read again once the remote goes by another address.
+            // This machine's own pushes are read again if the remote's address has changed.
             (_, Some((_, digests)))
                 if digests.count() == pushed_state.entries
-                    && plan.news.iter().all(|push| push.machine == remote.machine) =>
+                    && plan
+                        .new_pushes
+                        .iter()
+                        .all(|push| push.machine == remote.machine) =>
             {
                 PullOutcome::UpToDate
             }
@@ -226,7 +236,7 @@ fn plan_pull(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Option<Plan>> 
         last => last,
     };
     let run = tracked.map_or_else(|| store.run_named(name), |tracked| store.run(tracked.run))?;
-    let here = run
+    let local = run
         .map(|run| {
             store
                 .read(|| Digests::of(store, &run))
@@ -234,58 +244,60 @@ fn plan_pull(repo: &Repo, remote: &Remote, name: &Slug) -> Result<Option<Plan>> 
         })
         .transpose()?;
     let first = if known <= last { known.max(1) } else { 1 };
-    let mut news = remote.references(name, first..=last)?;
-    let Some(latest) = news.last().cloned() else {
+    let mut new_pushes = remote.references(name, first..=last)?;
+    let Some(latest) = new_pushes.last().cloned() else {
         return Ok(None);
     };
-    let is_joined = |news: &[Reference]| {
-        here.as_ref().is_some_and(|(_, digests)| {
+    let continues_local = |new_pushes: &[Reference]| {
+        local.as_ref().is_some_and(|(_, digests)| {
             digests.has(&latest.pushed_state)
-                || news.iter().any(|push| {
+                || new_pushes.iter().any(|push| {
                     push.pushed_state.entries == digests.count() && digests.has(&push.pushed_state)
                 })
         })
     };
-    let start = if first == known && is_joined(&news) {
-        news.remove(0).pushed_state
+    let start = if first == known && continues_local(&new_pushes) {
+        new_pushes.remove(0).pushed_state
     } else {
-        news.splice(..0, remote.references(name, 1..=first - 1)?);
+        new_pushes.splice(..0, remote.references(name, 1..=first - 1)?);
         return Ok(Some(Plan {
-            is_joined: is_joined(&news),
-            here,
+            continues_local: continues_local(&new_pushes),
+            local,
             start: PushedState::default(),
-            news,
+            new_pushes,
             latest,
         }));
     };
     Ok(Some(Plan {
-        is_joined: true,
-        here,
+        continues_local: true,
+        local,
         start,
-        news,
+        new_pushes,
         latest,
     }))
 }
 
-/// Also returns the new name of a run that gave way.
+/// Creates the local run under a free name. Also returns the new name of a run that was set aside.
 fn make_room(
     tx: &Transaction<'_>,
     repo: &Repo,
     name: &Slug,
-    Plan { here, latest, .. }: &Plan,
-    wanted: Wanted,
+    Plan { local, latest, .. }: &Plan,
+    mode: PullMode,
 ) -> Result<(Run, Option<Slug>)> {
     let store = repo.store();
     let mut set_aside = None;
-    let beside = |word: &str| {
+    let free_name_with = |word: &str| {
         run_names::free_slug(
             repo,
             &Slug::suggest(&format!("{:.40}-{word}", name.as_str())).unwrap_or_default(),
             |_| false,
         )
     };
-    if let Some((old, _)) = here.as_ref().filter(|_| wanted == Wanted::AsTask) {
-        let slug = set_aside.insert(beside("aside")?).clone();
+    if mode == PullMode::AsTask
+        && let Some((old, _)) = local
+    {
+        let slug = set_aside.insert(free_name_with("aside")?).clone();
         tx.update_run(&Run {
             slug,
             ..old.clone()
@@ -300,9 +312,9 @@ fn make_room(
     }
     let slug = match store.run_named(name)? {
         None => name.clone(),
-        Some(_) => beside(latest.machine.as_str())?,
+        Some(_) => free_name_with(latest.machine.as_str())?,
     };
-    // Its bundle tells it by this, so only a second copy gets another.
+    // A bundle identifies its run by the uid, so only a second copy gets a new one.
     let is_taken = store.runs()?.iter().any(|run| run.uid == latest.uid);
     let uid = if is_taken {
         unique_id()

@@ -26,12 +26,12 @@ use crate::remote::{Remote, RemoteComparison};
 use crate::upload::Upload;
 use crate::{Error, Result, commits};
 
-/// For another transfer of the same repository's runs to end.
-const PATIENCE: Duration = Duration::from_secs(600);
-/// Each lost race is another writer's success, so this many mean that something is wrong.
+/// How long to wait for another transfer of the same run to end.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(600);
+/// How often a push is tried. Each lost race is another writer's success, so more means a fault.
 const ATTEMPTS: usize = 50;
 
-/// What goes along with the journal, receipts, output and reviews.
+/// What a push sends besides the journal, receipts, output and reviews.
 #[derive(Debug, Clone, Copy)]
 pub enum PushContent<'a> {
     Nothing,
@@ -39,24 +39,26 @@ pub enum PushContent<'a> {
     Snapshots {
         allowed: &'a [RepoPath],
     },
-    /// Those and the commits, less any with a secret. The run keeps its name, or is not pushed.
+    /// Those and the commits, except any with a secret. The run keeps its name, or is not pushed.
     Task,
 }
 
 codes! {
+    /// What a push did to the remote.
     pub enum PushOutcome: "outcome of a push" {
         Pushed = "pushed",
         UpToDate = "up_to_date",
-        /// The remote has all of it, and more.
+        /// The remote has all of the local run, and more.
         Behind = "behind",
     }
 }
 
+/// The report on one pushed run.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pushed {
     pub run: Slug,
-    /// On the remote, where its own may be taken by another line of work.
+    /// The run's name on the remote. It differs from `run` if other work has that name there.
     pub name: Slug,
     pub remote: String,
     pub outcome: PushOutcome,
@@ -66,7 +68,7 @@ pub struct Pushed {
     pub bytes: u64,
     /// Whether the remote has every uncommitted file of that step.
     pub has_files: bool,
-    /// Versions of files that stay home.
+    /// The versions of files that were not sent, each with the reason.
     pub withheld: Vec<Secret>,
     /// What that step did not capture.
     pub skipped: Vec<Skipped>,
@@ -80,22 +82,22 @@ pub struct Pushed {
     pub uid: String,
 }
 
-/// The run at one instant, while recording goes on.
+/// A consistent view of the run, since steps may be added to it during the push.
 struct RunToPush {
     run: Run,
     digests: Digests,
     last: Step,
     green: Vec<u8>,
-    /// Those that have ended, oldest first, each with its id.
+    /// The id and JSON of each round of review that has ended, oldest first.
     rounds: Vec<(String, Vec<u8>)>,
 }
 
-/// The current run, with a step that holds its commit and its files as they are now.
-pub fn run_to_push(repo: &Repo, sending: PushContent<'_>) -> Result<Run> {
+/// Returns the current run, after recording a step with its present commit and files.
+pub fn run_to_push(repo: &Repo, push_content: PushContent<'_>) -> Result<Run> {
     let run = current::current_run(repo)?;
     let home = open::at_run(repo, &run.slug)?;
     if current::checked_out_run(&home)?.run.as_ref() == Some(&run.slug) {
-        record_before_push(&home, &run, sending)?;
+        record_before_push(&home, &run, push_content)?;
     }
     let run = repo.store().run(run.id)?.unwrap_or(run);
     if run.is_hidden {
@@ -105,10 +107,10 @@ pub fn run_to_push(repo: &Repo, sending: PushContent<'_>) -> Result<Run> {
     }
 }
 
-fn record_before_push(repo: &Repo, run: &Run, sending: PushContent<'_>) -> Result<()> {
+fn record_before_push(repo: &Repo, run: &Run, push_content: PushContent<'_>) -> Result<()> {
     if lifecycle::closed_at(repo, run)?.is_none() {
         return Ok(pinned_step::take(repo, Cause::Checkpoint).map(drop)?);
-    } else if matches!(sending, PushContent::Nothing) {
+    } else if matches!(push_content, PushContent::Nothing) {
         return Ok(());
     }
     match work::uncommitted_work(repo, &scan::read_only(repo, run)?) {
@@ -120,15 +122,21 @@ fn record_before_push(repo: &Repo, run: &Run, sending: PushContent<'_>) -> Resul
 pub(crate) fn lock_for_transfer(repo: &Repo, slug: &Slug) -> Result<[belay_store::Lock; 2]> {
     let store = repo.store();
     Ok([
-        store.lock(&format!("transfer {slug}"), PATIENCE)?,
+        store.lock(&format!("transfer {slug}"), LOCK_TIMEOUT)?,
         store.keep_blobs()?,
     ])
 }
 
-pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -> Result<Pushed> {
+/// Sends what the remote lacks of `run`, under another name if the remote's copy has diverged.
+pub fn push(
+    repo: &Repo,
+    remote: &Remote,
+    run: &Run,
+    push_content: PushContent<'_>,
+) -> Result<Pushed> {
     let store = repo.store();
     let _lock = lock_for_transfer(repo, &run.slug)?;
-    let present = store.read(|| present(repo, run))?;
+    let local = store.read(|| read_run_to_push(repo, run))?;
     let tracked = store.tracked_run(&remote.id(), run.id)?;
     let first = public_name(repo, run)?;
     let second =
@@ -141,16 +149,16 @@ pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -
         |tracked| (tracked.name, tracked.push),
     );
     for _ in 0..ATTEMPTS {
-        let latest = match remote.standing(&name, known, &present.digests)? {
+        let latest = match remote.compare(&name, known, &local.digests)? {
             RemoteComparison::Absent => None,
             RemoteComparison::Within(latest) => Some(*latest),
             RemoteComparison::Beyond(_) | RemoteComparison::Apart
-                if matches!(sending, PushContent::Task) =>
+                if matches!(push_content, PushContent::Task) =>
             {
                 return Err(Error::PushedElsewhere(name));
             }
             RemoteComparison::Beyond(latest) => {
-                return pushed(repo, remote, &present, name, &latest, PushOutcome::Behind);
+                return pushed(repo, remote, &local, name, &latest, PushOutcome::Behind);
             }
             RemoteComparison::Apart => {
                 (name, known) = (names.find(|other| *other != name).unwrap_or_default(), 0);
@@ -158,7 +166,7 @@ pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -
             }
         };
         let found = latest.as_ref().map_or(0, |latest| latest.push);
-        if let Some(pushed) = push_onto(repo, remote, &present, &name, latest, sending)? {
+        if let Some(pushed) = push_onto(repo, remote, &local, &name, latest, push_content)? {
             let tracked = TrackedRun {
                 name,
                 run: run.id,
@@ -177,7 +185,7 @@ pub fn push(repo: &Repo, remote: &Remote, run: &Run, sending: PushContent<'_>) -
     Err(Error::PushedElsewhere(name))
 }
 
-fn present(repo: &Repo, run: &Run) -> Result<RunToPush> {
+fn read_run_to_push(repo: &Repo, run: &Run) -> Result<RunToPush> {
     let store = repo.store();
     let last = steps::last_step(repo, run)?;
     let ended = round::rounds(repo, run)?
@@ -198,18 +206,18 @@ fn present(repo: &Repo, run: &Run) -> Result<RunToPush> {
     })
 }
 
-/// `None` if another push came first.
+/// Tries to add one push after `latest`. Returns `None` if another push came first.
 fn push_onto(
     repo: &Repo,
     remote: &Remote,
-    present: &RunToPush,
+    local: &RunToPush,
     name: &Slug,
     latest: Option<Reference>,
-    sending: PushContent<'_>,
+    push_content: PushContent<'_>,
 ) -> Result<Option<Pushed>> {
     let RunToPush {
         run, digests, last, ..
-    } = present;
+    } = local;
     let before = latest
         .as_ref()
         .map(|latest| latest.pushed_state.clone())
@@ -220,8 +228,8 @@ fn push_onto(
         steps: last.number,
         ..before.clone()
     };
-    let mut content = choose_sending(repo, present, sending, &mut after)?;
-    let allowed = match sending {
+    let mut content = content_to_push(repo, local, push_content, &mut after)?;
+    let allowed = match push_content {
         PushContent::Snapshots { allowed } => allowed,
         PushContent::Nothing | PushContent::Task => &[],
     };
@@ -241,13 +249,13 @@ fn push_onto(
     }
     let withheld = &mut content.earlier_secrets;
     let without_output = send_journal(repo, &mut upload, run, &before, after.entries, withheld)?;
-    for (id, round) in &present.rounds {
+    for (id, round) in &local.rounds {
         if after.rounds.insert(id.clone(), Digest::of(round)) != Some(Digest::of(round)) {
             upload.record(&Label::Round, round)?;
         }
     }
-    if after.green.replace(Digest::of(&present.green)) != after.green {
-        upload.record(&Label::Green, &present.green)?;
+    if after.green.replace(Digest::of(&local.green)) != after.green {
+        upload.record(&Label::Green, &local.green)?;
     }
     let (reference, outcome) = match latest {
         Some(latest) if after == before => (latest, PushOutcome::UpToDate),
@@ -274,17 +282,17 @@ fn push_onto(
         bytes: upload.bytes_sent,
         withheld: [content.present_secrets, content.earlier_secrets].concat(),
         without_output,
-        ..pushed(repo, remote, present, name.clone(), &reference, outcome)?
+        ..pushed(repo, remote, local, name.clone(), &reference, outcome)?
     }))
 }
 
-fn choose_sending(
+fn content_to_push(
     repo: &Repo,
     RunToPush { run, last, .. }: &RunToPush,
-    sending: PushContent<'_>,
+    push_content: PushContent<'_>,
     pushed_state: &mut PushedState,
 ) -> Result<ChosenContent> {
-    match sending {
+    match push_content {
         PushContent::Nothing => Ok(ChosenContent::default()),
         PushContent::Snapshots { allowed } => {
             match content::choose_content(repo, run, last, allowed, pushed_state)? {
@@ -308,7 +316,8 @@ fn choose_sending(
     }
 }
 
-/// Returns the receipts whose output is gone. Output that quotes a private file joins `withheld`.
+/// Sends the journal entries from `before` to `end`, with their files and artifacts. Returns the
+/// receipts whose output is gone. Output that quotes a private file is added to `withheld` instead.
 fn send_journal(
     repo: &Repo,
     upload: &mut Upload<'_>,
@@ -395,7 +404,7 @@ fn copy_content(
 fn pushed(
     repo: &Repo,
     remote: &Remote,
-    present: &RunToPush,
+    local: &RunToPush,
     name: Slug,
     reference: &Reference,
     outcome: PushOutcome,
@@ -407,18 +416,18 @@ fn pushed(
         entries,
         ..
     } = &reference.pushed_state;
-    let snapshot = steps::snapshot_of(repo, &present.run, &present.last)?;
-    let from_before = handed_over::files_from_before(repo, &present.run, &snapshot)?;
+    let snapshot = steps::snapshot_of(repo, &local.run, &local.last)?;
+    let from_before = handed_over::files_from_before(repo, &local.run, &snapshot)?;
     let mut needed = snapshot
         .blobs()
         .filter(|(path, _)| !from_before.contains(*path));
     let has_files = if snapshots == steps {
         needed.all(|(_, blob)| !withheld.contains(&blob))
     } else {
-        needed.next().is_none() && *steps == present.last.number
+        needed.next().is_none() && *steps == local.last.number
     };
     Ok(Pushed {
-        run: present.run.slug.clone(),
+        run: local.run.slug.clone(),
         name,
         remote: remote.label().to_owned(),
         outcome,

@@ -1,4 +1,4 @@
-//! The small object that makes a push count, and says what the run is after it.
+//! The reference: the small object that completes a push, and describes the run after it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,29 +13,29 @@ pub(crate) const FORMAT: u32 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Reference {
-    /// Counted from 1.
+    /// The number of this push, counted from 1.
     pub push: u32,
     pub machine: Slug,
     pub uid: String,
     pub created_at: Timestamp,
     pub branch: Option<String>,
-    /// What this push adds, in order.
+    /// The packs that this push adds, in order.
     pub packs: Vec<Digest>,
     #[serde(flatten)]
     pub pushed_state: PushedState,
 }
 
-/// All that the pushes so far hold.
+/// A summary of what all the pushes so far contain.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct PushedState {
     pub entries: u32,
-    /// Of those journal entries.
+    /// The chained digest of the first `entries` journal entries.
     pub digest: Option<Digest>,
     pub steps: u32,
-    /// Of each round of review, by its id.
+    /// The digest of each round of review, by its id.
     pub rounds: BTreeMap<String, Digest>,
-    /// Of the list of steps on which every check passed.
+    /// The digest of the list of steps on which every check passed.
     pub green: Option<Digest>,
     /// The last step whose files were sent.
     pub snapshots: u32,
@@ -43,7 +43,7 @@ pub(crate) struct PushedState {
     pub withheld: BTreeSet<Digest>,
     /// Files of any step that the machine which pushed it did not have.
     pub owed: BTreeSet<Digest>,
-    /// Commits that left the run's history, and whose listings were sent.
+    /// Commits that left the run's history, and whose commit and tree objects were sent.
     pub rewritten: BTreeSet<GitId>,
     pub attachments: BTreeSet<Digest>,
     pub commits: Option<Commits>,
@@ -63,7 +63,7 @@ pub(crate) enum Unreadable {
 }
 
 impl Reference {
-    /// `belay-run FORMAT SHA256`, a line ending, and the JSON with that digest.
+    /// Encodes it as `belay-run FORMAT SHA256`, a line ending, and the JSON with that digest.
     pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
         let body = serde_json::to_string(self)?;
         Ok(format!("{MAGIC} {FORMAT} {}\n{body}", Digest::of(body.as_bytes())).into_bytes())

@@ -10,6 +10,7 @@ use crate::reference::{FORMAT, Reference, Unreadable};
 
 const REFERENCE_LIMIT: u64 = 32 << 20;
 
+/// The folder of a bucket that holds one repository's runs.
 pub struct Remote {
     pub(super) bucket: Bucket,
     pub repository: String,
@@ -17,12 +18,12 @@ pub struct Remote {
     folder: String,
 }
 
-/// How a run on the remote compares with one here.
+/// How a run on the remote compares with the local run.
 pub(crate) enum RemoteComparison {
     Absent,
-    /// The run here has all of this, its latest push.
+    /// The local run has all that the remote has. This is the remote's latest push.
     Within(Box<Reference>),
-    /// It has all of the run here, and more.
+    /// The remote has all of the local run, and more. This is its latest push.
     Beyond(Box<Reference>),
     Apart,
 }
@@ -50,7 +51,7 @@ impl Remote {
         self.bucket.label()
     }
 
-    /// What the store knows it by.
+    /// The key under which the store tracks this remote.
     pub fn id(&self) -> String {
         format!("{} {}", self.label(), self.folder)
     }
@@ -63,6 +64,7 @@ impl Remote {
         format!("{}/runs/{name}", self.folder)
     }
 
+    /// The names of the runs on the remote, sorted.
     pub fn names(&self) -> Result<Vec<Slug>> {
         let folders = self.bucket.folders_in(&format!("{}/runs", self.folder))?;
         let mut names: Vec<_> = folders
@@ -73,7 +75,7 @@ impl Remote {
         Ok(names)
     }
 
-    /// The number of the run's latest push, or 0. Knowing of an earlier one keeps the listing short.
+    /// The number of the run's latest push, or 0. `known`, an earlier one, shortens the listing.
     pub fn latest(&self, name: &Slug, known: u32) -> Result<u32> {
         let keys = self
             .bucket
@@ -85,7 +87,7 @@ impl Remote {
         match pushes.iter().max() {
             None if known > 1 => self.latest(name, 0),
             None => Ok(0),
-            // A listing can lag, so it takes more than this to call one missing. But it bounds the work.
+            // A listing can lag, so small gaps are allowed. Refusing a large one bounds the work.
             Some(&latest) if latest.saturating_sub(known) as usize > 2 * pushes.len() + 100 => {
                 Err(self
                     .bucket
@@ -136,7 +138,7 @@ impl Remote {
         }
     }
 
-    /// Returns false if another writer took that number first.
+    /// Writes a push's reference. Returns false if another writer took that number first.
     pub(super) fn publish(&self, name: &Slug, reference: &Reference) -> Result<bool> {
         let key = format!("{}/{}", self.run_folder(name), key_of(reference.push));
         let bytes = reference.encode()?;
@@ -158,22 +160,23 @@ impl Remote {
         Ok(self.bucket.create(&key, bytes)?)
     }
 
-    pub(super) fn standing(
+    /// Compares the remote's run `name` with the local journal. `known` is the last push seen.
+    pub(super) fn compare(
         &self,
         name: &Slug,
         known: u32,
-        here: &Digests,
+        local: &Digests,
     ) -> Result<RemoteComparison> {
         let latest = match self.latest(name, known)? {
             0 => return Ok(RemoteComparison::Absent),
             push => Box::new(self.reference(name, push)?),
         };
-        if here.has(&latest.pushed_state) {
+        if local.has(&latest.pushed_state) {
             return Ok(RemoteComparison::Within(latest));
         }
-        // A run that is behind ends where some push ended.
+        // A local run that is behind ends where some push ended, so search for that push.
         let mut low = 1;
-        let mut high = if latest.pushed_state.entries > here.count() {
+        let mut high = if latest.pushed_state.entries > local.count() {
             latest.push
         } else {
             1
@@ -185,9 +188,9 @@ impl Remote {
                 low + (high - low) / 2
             };
             let pushed_state = self.reference(name, middle)?.pushed_state;
-            match pushed_state.entries.cmp(&here.count()) {
+            match pushed_state.entries.cmp(&local.count()) {
                 std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Equal if here.has(&pushed_state) => {
+                std::cmp::Ordering::Equal if local.has(&pushed_state) => {
                     return Ok(RemoteComparison::Beyond(latest));
                 }
                 _ => high = middle,

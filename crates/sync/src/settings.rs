@@ -16,13 +16,13 @@ use crate::remote::Remote;
 use crate::team::Team;
 use crate::{Error, Result};
 
-const USUAL_LEASE: Duration = Duration::from_secs(60);
+const DEFAULT_LEASE: Duration = Duration::from_secs(60);
 const LEASES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(24 * 60 * 60);
 const DEFAULT_REMOTE: &str = "default";
 const NAME_LIMIT: usize = 200;
 
-/// It has no `Debug`, for the password's sake.
+/// The `[team]` settings. It has no `Debug`, so that the password cannot be printed.
 pub struct TeamSettings {
     url: String,
     password: Option<String>,
@@ -46,17 +46,18 @@ fn required(name: &str, service: Service, what: &str) -> Result<String> {
     variable(name).ok_or_else(unset)
 }
 
-/// Those that the user's settings name for a remote or the team, and that nothing else needs.
+/// The environment variables that the user's settings name only for a remote or the team.
 pub fn sharing_variables() -> Result<Vec<String>> {
     Ok(UserConfig::load()?.sharing_variables().cloned().collect())
 }
 
 impl TeamSettings {
+    /// Reads `[team]` from the user's settings, if it is there.
     pub fn load() -> Result<Option<Self>> {
         let Some(entry) = UserConfig::load()?.team else {
             return Ok(None);
         };
-        let lease = entry.lease.map_or(USUAL_LEASE, |lease| lease.duration);
+        let lease = entry.lease.map_or(DEFAULT_LEASE, |lease| lease.duration);
         if !LEASES.contains(&lease) {
             return Err(belay_history::Error::Config(
                 "`lease` in [team] is from 1s to 24h".to_owned(),
@@ -77,6 +78,7 @@ impl TeamSettings {
         }))
     }
 
+    /// Like [`Self::load`], but fails if there is no `[team]`.
     pub fn require() -> Result<Self> {
         Self::load()?.ok_or(Error::NoTeam)
     }
@@ -86,7 +88,7 @@ impl TeamSettings {
     }
 }
 
-/// `wanted` is a name or a URL. Without it: the only remote, or the one called `default`.
+/// Opens the remote with the name or URL `wanted`, or else the only one, or else `default`.
 pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
     repo.require_config()?;
     let user = UserConfig::load()?;
@@ -132,7 +134,7 @@ pub fn remote(repo: &Repo, wanted: Option<&str>) -> Result<Remote> {
     ))
 }
 
-/// The same in every clone.
+/// The repository's name on a remote, which is the same in every clone.
 fn shared_name(repo: &Repo) -> String {
     let folder = || {
         repo.main_root()
@@ -151,7 +153,7 @@ fn shared_name(repo: &Repo) -> String {
     text::one_line(&named.unwrap_or_else(folder), NAME_LIMIT)
 }
 
-/// `host/owner/name`, whatever the protocol; of a path, its last name.
+/// Reduces a git URL to `host/owner/name`, or a path to its last component.
 fn name_in(url: &str) -> String {
     let url = url
         .trim_end_matches(['/', '.'])
@@ -206,7 +208,8 @@ fn access_of(entry: &RemoteEntry) -> Result<S3Access> {
     })
 }
 
-/// Of a remote in the settings, where a relative path would depend on the folder one is in.
+/// Parses a configured remote's address. A relative path is refused, since it would depend on the
+/// current folder.
 fn address_of(entry: &RemoteEntry, name: &str) -> Result<Address> {
     let in_home = belay_platform::expand_home(&entry.url).map(Address::Folder);
     match in_home.map_or_else(|| Address::parse(&entry.url, Path::new("")), Ok)? {

@@ -1,4 +1,4 @@
-//! Giving a shared task its worktree here, as its last pushed step had it.
+//! Checks out a shared task in a local worktree, as it was at its last pushed step.
 
 use std::path::{Path, PathBuf};
 
@@ -16,17 +16,18 @@ use crate::pull::{self, Pulled};
 use crate::remote::Remote;
 use crate::{Error, Result};
 
+/// A shared task that was pulled, and what was moved aside for it.
 pub struct TaskCheckout {
     pub run: Run,
-    /// `None` if it is not open, and so needs none.
+    /// The task's worktree, or `None` if the run is not open and so needs none.
     pub dir: Option<PathBuf>,
-    /// The run here that had gone another way, under its new name.
+    /// The new name of a local run that had diverged from the task.
     pub run_aside: Option<Slug>,
     /// Where a worktree with work that the task lacks was moved to.
     pub dir_aside: Option<PathBuf>,
 }
 
-/// Pulls it. Its worktree is the one it had here, or else one under `parent`.
+/// Pulls a task, and checks it out in the worktree that it had here, or in one under `parent`.
 pub fn check_out_task(
     repo: &Repo,
     remote: &Remote,
@@ -67,7 +68,7 @@ pub fn check_out_task(
         .filter(|_| slug == *name)
         .ok_or_else(is_taken)?;
     let dir_aside = if state == State::Open && repo.root_of(&run.worktree).is_none() {
-        furnish(repo, &run, &dir)?
+        restore_worktree(repo, &run, &dir)?
     } else {
         None
     };
@@ -80,8 +81,9 @@ pub fn check_out_task(
     })
 }
 
-/// It takes no step, so the run stays as it was pushed.
-fn furnish(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf>> {
+/// Restores the run's last step in a worktree at `dir`, and returns where an old one was moved to.
+/// It records no step, so the run stays as it was pushed.
+fn restore_worktree(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf>> {
     let last = steps::last_step(repo, run)?;
     let branch = run.slug.as_str();
     let snapshot = handed_over::require_restorable(repo, run, &last)?;
@@ -127,8 +129,8 @@ fn furnish(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf>> {
     there.worktree.reset_to(commit)?;
     if snapshot != Snapshot::clean(last.commit) {
         let objects = there.objects();
-        let plan_from = |since_step: &Snapshot| {
-            objects.plan_rewind(since_step, &snapshot, &[], &Selection::Everything)
+        let plan_from = |current: &Snapshot| {
+            objects.plan_rewind(current, &snapshot, &[], &Selection::Everything)
         };
         let endangered = Vec::from_iter(
             plan_from(&scan::read_only(&there, None)?.snapshot)?

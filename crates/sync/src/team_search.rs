@@ -9,7 +9,7 @@ use crate::Result;
 use crate::team::Team;
 use crate::team::index::{Listing, TeamFilter};
 
-/// Texts held before they are sent.
+/// How many texts are collected before they are sent.
 const BATCH: usize = 10_000;
 
 /// Searches every run of the team, or those called `name`.
@@ -46,7 +46,7 @@ pub fn search(search: &Search, team: &Team, name: Option<&Slug>) -> Result<Searc
     })
 }
 
-/// Lists `run` for the team, and lets it search what was pushed of its journal.
+/// Lists `run` in the team's feed, and adds its pushed journal entries to the search index.
 pub fn tell_team(repo: &Repo, team: &Team, run: &Run, listing: &Listing<'_>) -> Result<()> {
     let entries = listing.entries;
     let first = team.list(listing)?;

@@ -10,10 +10,10 @@ use crate::{Error, Result};
 
 /// A pack ends once it has this much, and larger content is cut into pieces of this size.
 const PIECE: usize = 4 << 20;
-/// A smaller object is sent again sooner than it is asked for.
-const WORTH_ASKING: usize = 256 << 10;
+/// Below this size, resending an object is quicker than asking whether the remote has it.
+const EXISTENCE_CHECK_SIZE: usize = 256 << 10;
 
-/// The same records give the same objects, so a push that was cut short finds them there.
+/// The upload of one push. Equal records give equal objects, so a retried push reuses them.
 pub(crate) struct Upload<'a> {
     remote: &'a Remote,
     pack: Vec<u8>,
@@ -21,13 +21,13 @@ pub(crate) struct Upload<'a> {
     pub bytes_sent: u64,
 }
 
-struct Pieces<'a, 'b> {
+struct PieceWriter<'a, 'b> {
     upload: &'a mut Upload<'b>,
     held: Vec<u8>,
     sent: Vec<Digest>,
     hasher: Hasher,
     size: u64,
-    /// What `Write` has no way to return.
+    /// The real error of a failed write, since `Write` can only return an `io::Error`.
     failure: Option<Error>,
 }
 
@@ -53,14 +53,15 @@ impl<'a> Upload<'a> {
         }
     }
 
-    /// `write` returns whether there is such content. It is sent only if it has its digest.
+    /// Sends the content that `write` produces, and fails if it does not match `digest`. Both
+    /// return false if there is no such content.
     pub fn content(
         &mut self,
         content_kind: ContentKind,
         digest: Digest,
         write: impl FnOnce(&mut dyn Write) -> Result<bool>,
     ) -> Result<bool> {
-        let mut pieces = Pieces {
+        let mut pieces = PieceWriter {
             upload: self,
             held: Vec::new(),
             sent: Vec::new(),
@@ -69,7 +70,7 @@ impl<'a> Upload<'a> {
             failure: None,
         };
         let written = write(&mut pieces);
-        let Pieces {
+        let PieceWriter {
             mut held,
             mut sent,
             hasher,
@@ -100,7 +101,7 @@ impl<'a> Upload<'a> {
         Ok(true)
     }
 
-    /// Returns the packs, in order.
+    /// Sends the last pack, and returns the digests of all the packs in order.
     pub fn finish(&mut self) -> Result<Vec<Digest>> {
         self.end_pack()?;
         Ok(std::mem::take(&mut self.packs))
@@ -121,7 +122,7 @@ impl<'a> Upload<'a> {
         let size = object.len() as u64;
         let bucket = &self.remote.bucket;
         let key = self.remote.object_key(&digest);
-        if object.len() < WORTH_ASKING || bucket.size(&key)? != Some(size) {
+        if object.len() < EXISTENCE_CHECK_SIZE || bucket.size(&key)? != Some(size) {
             bucket.put(&key, object)?;
             self.bytes_sent += size;
         }
@@ -129,7 +130,7 @@ impl<'a> Upload<'a> {
     }
 }
 
-impl Write for Pieces<'_, '_> {
+impl Write for PieceWriter<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let bytes = &bytes[..bytes.len().min(PIECE - self.held.len())];
         self.held.extend(bytes);

@@ -1,15 +1,16 @@
-//! Who sits, and in which role.
+//! Assigns models to seats, and roles to the seats.
 
 use std::collections::BTreeMap;
 
 use belay_records::internal::text::{count, list};
 use serde::{Deserialize, Serialize};
 
-use super::resolve::{Model, Resolver};
+use super::resolve::{CatalogueEntry, Model, Resolver};
 use crate::{Alias, Choices, Error, Name, Result, SeatId};
 
 const SEAT_LIMIT: usize = 12;
 
+/// One reviewer in a round: a model and its role.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
     pub id: SeatId,
@@ -17,7 +18,7 @@ pub struct Seat {
     /// `seat`, `critic` or `lens:NAME`.
     pub role: String,
     pub lens: Option<Name>,
-    /// Counted from 1.
+    /// The seat's place on the bench, counted from 1.
     pub position: usize,
 }
 
@@ -27,6 +28,7 @@ impl Seat {
     }
 }
 
+/// A member of a preset that could not be used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Dropped {
     pub member: Alias,
@@ -41,13 +43,18 @@ pub(super) struct Bench {
 }
 
 impl Bench {
-    /// A member that cannot be used is dropped from a preset, and otherwise refused.
+    /// Seats `members`. An unusable model is dropped from a preset, and is otherwise an error.
     pub fn new(members: &[Alias], choices: &Choices, resolver: &mut Resolver<'_>) -> Result<Self> {
         check_roles(members, choices)?;
         let mut bench = Self::default();
         let is_preset = choices.council.is_some();
+        let entry = if is_preset {
+            CatalogueEntry::Required
+        } else {
+            CatalogueEntry::Optional
+        };
         for (index, alias) in members.iter().enumerate() {
-            match resolver.resolve(alias, is_preset) {
+            match resolver.resolve(alias, entry) {
                 Ok(model) => {
                     bench.models.insert(alias.clone(), model);
                     bench.seat(members, index, choices);
@@ -72,14 +79,16 @@ impl Bench {
     fn seat(&mut self, members: &[Alias], index: usize, choices: &Choices) {
         let alias = &members[index];
         let times = |members: &[Alias]| members.iter().filter(|other| *other == alias).count();
-        let turn = times(&members[..=index]);
+        let occurrence = times(&members[..=index]);
         let lens = choices.lenses.as_ref().and_then(|lenses| lenses.get(index));
         self.seats.push(Seat {
-            id: SeatId::new(alias, (times(members) > 1).then_some(turn)),
+            id: SeatId::new(alias, (times(members) > 1).then_some(occurrence)),
             alias: alias.clone(),
             role: match lens {
                 Some(lens) => format!("lens:{lens}"),
-                None if turn == 1 && choices.critic.as_ref() == Some(alias) => "critic".to_owned(),
+                None if occurrence == 1 && choices.critic.as_ref() == Some(alias) => {
+                    "critic".to_owned()
+                }
                 None => "seat".to_owned(),
             },
             lens: lens.cloned(),

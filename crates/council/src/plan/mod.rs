@@ -1,4 +1,4 @@
-//! Preflight: all that is settled before anything is spent.
+//! Plans a round: decides its models, options and briefing before anything is spent.
 
 mod bench;
 mod builtin;
@@ -16,28 +16,30 @@ use serde::{Deserialize, Serialize};
 
 use self::bench::Bench;
 pub use self::bench::{Dropped, Seat};
-pub(crate) use self::resolve::LEAST_OUTPUT_CAP;
+pub(crate) use self::resolve::MIN_OUTPUT_CAP;
 pub use self::resolve::Model;
-use self::resolve::Resolver;
+use self::resolve::{CatalogueEntry, Resolver};
 pub(crate) use self::template::fill;
 use crate::{
     Alias, Choices, Error, HostError, Library, Name, Record, Result, Roster, RoundId, Usd,
 };
 
+/// The inputs from which a [`Plan`] is made.
 pub struct Request<'a> {
     pub flags: Choices,
     pub pack: Option<Name>,
     pub roster: &'a Roster,
     pub repository: &'a Library,
     pub user: &'a Library,
-    /// The slots of a template that Belay fills. Their values are outside text.
+    /// Values for the template slots that Belay fills. They are untrusted text.
     pub facts: BTreeMap<&'static str, String>,
-    /// Best first.
+    /// The models' past results, with the best first.
     pub ledger: &'a [Record],
     /// The folder for providers' catalogues.
     pub cache: Option<&'a Path>,
 }
 
+/// The models, options and briefing of one round.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
@@ -45,7 +47,7 @@ pub struct Plan {
     pub created_at: Timestamp,
     pub seats: Vec<Seat>,
     pub chair: Alias,
-    /// Who may replace the chair, by their rank in the ledger.
+    /// The models that may replace the chair, in the order of the ledger.
     pub(crate) substitutes: Vec<Alias>,
     pub(crate) models: BTreeMap<Alias, Model>,
     pub(crate) dropped: Vec<Dropped>,
@@ -54,19 +56,20 @@ pub struct Plan {
     pub(crate) template: Option<Named>,
     /// The filled template.
     pub briefing: Option<String>,
-    /// One that the change under review brings. It is sent as data.
+    /// A briefing that the change under review adds or alters. It is sent as data.
     #[serde(default)]
     pub proposed_briefing: Option<String>,
-    /// The template or its variables are not those of the repository's `[review]`.
+    /// True if the template or its variables are not those of the repository's `[review]`.
     #[serde(default)]
     pub(crate) has_custom_briefing: bool,
     pub(crate) tag: Option<Name>,
-    /// The models that the person neither named nor configured, and so must agree to; each
-    /// with where it is.
+    /// The models that the user neither named nor configured, and so must agree to. Each maps to
+    /// its host or program.
     #[serde(skip)]
     pub offered: BTreeMap<Alias, String>,
 }
 
+/// The options of a round that its manifest records.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
@@ -76,6 +79,7 @@ pub struct Options {
     pub timeout: Option<Timeout>,
 }
 
+/// The name and content hash of a pack or template.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Named {
     pub name: String,
@@ -103,7 +107,7 @@ impl Plan {
             .as_ref()
             .filter(|chair| !models.contains_key(chair))
         {
-            let model = resolver.resolve(chair, false);
+            let model = resolver.resolve(chair, CatalogueEntry::Optional);
             let refuse = |why: resolve::Unusable| {
                 Error::no_model(format!("{chair} cannot chair: {}", why.cause), why.hint)
             };
@@ -111,23 +115,23 @@ impl Plan {
         }
         let offered = models.iter().filter(|(alias, _)| !request.is_chosen(alias));
         let offered = offered
-            .map(|(alias, model)| (alias.clone(), request.roster.whereabouts(model)))
+            .map(|(alias, model)| (alias.clone(), request.roster.location_of(model)))
             .collect();
-        let reserves = request.reserves(&models, &dropped, &mut resolver);
+        let unseated = request.unseated_models(&models, &dropped, &mut resolver);
         let substitutes = request.ledger.iter().map(|record| record.model.clone());
         let substitutes: Vec<_> = substitutes
-            .filter(|alias| models.contains_key(alias) || reserves.contains_key(alias))
+            .filter(|alias| models.contains_key(alias) || unseated.contains_key(alias))
             .collect();
         let by_preference = (substitutes
             .iter()
-            .filter(|alias| reserves.contains_key(alias)))
-        .chain(reserves.keys())
+            .filter(|alias| unseated.contains_key(alias)))
+        .chain(unseated.keys())
         .chain(&substitutes)
         .chain(seats.iter().map(|seat| &seat.alias));
         let chair = choices.chair.iter().chain(by_preference).next().cloned();
         let chair = chair.unwrap_or_else(|| seats[0].alias.clone());
         models.extend(
-            reserves
+            unseated
                 .into_iter()
                 .filter(|(alias, _)| *alias == chair || substitutes.contains(alias)),
         );
@@ -164,8 +168,8 @@ impl Plan {
         })
     }
 
-    /// Keeps a change from instructing its own reviewers. `base` is the same request, with the
-    /// repository's settings as they were before the change.
+    /// Uses the briefing of `base`, so that a change cannot instruct its own reviewers. `base` is
+    /// the same request, with the repository's settings as they were before the change.
     pub fn brief_as(&mut self, base: &Request<'_>) {
         let choices = base.choices(base.pack().ok().flatten());
         let (template, briefing) = base.briefing(&choices).ok().flatten().unzip();
@@ -175,8 +179,8 @@ impl Plan {
         }
     }
 
-    /// A ceiling that cannot bind a model degrades the round, so this sets none where there was none
-    /// and some model has no price.
+    /// Lowers the cost ceiling to `ceiling`. If there was none and some model has no price, none is
+    /// set, since a ceiling that cannot limit a model degrades the round.
     pub fn lower_ceiling(&mut self, ceiling: Usd) {
         let before = self.options.max_cost;
         self.options.max_cost = Some(before.map_or(ceiling, |before| before.min(ceiling)));
@@ -187,18 +191,18 @@ impl Plan {
 
     /// The seats' and the chair's models for which no cost can be reserved under the ceiling.
     pub fn beyond_ceiling(&self) -> Vec<&Alias> {
+        if self.options.max_cost.is_none() {
+            return Vec::new();
+        }
         let is_called = |alias: &Alias| {
             *alias == self.chair || self.seats.iter().any(|seat| seat.alias == *alias)
         };
-        let models = self
-            .models
-            .iter()
-            .filter(|_| self.options.max_cost.is_some());
+        let models = self.models.iter();
         let unpriced = models.filter(|(alias, model)| model.price.is_none() && is_called(alias));
         unpriced.map(|(alias, _)| alias).collect()
     }
 
-    /// `qwen at local`
+    /// The model's id and provider, such as `qwen at local`.
     pub(crate) fn describe(&self, alias: &Alias) -> String {
         self.models
             .get(alias)
@@ -292,7 +296,7 @@ impl Request<'_> {
         Ok(Some((Named { name, hash }, briefing)))
     }
 
-    /// A slot that neither the repository nor Belay fills is the person's to fill.
+    /// Whether the template, or a slot that the repository or Belay fills, was overridden.
     fn has_custom_briefing(&self, choices: &Choices) -> bool {
         let named = &self.repository.defaults;
         let overrides = |(slot, text): (&Name, &String)| match named.vars.get(slot) {
@@ -317,7 +321,7 @@ impl Request<'_> {
                     .find("council", name, |library| &library.councils)
                     .cloned();
             }
-            (None, None) if self.roster.models.is_empty() => self.roster.at_hand(),
+            (None, None) if self.roster.models.is_empty() => self.roster.usable_built_ins(),
             (None, None) => self.roster.models.keys().cloned().collect(),
         };
         if members.is_empty() {
@@ -339,7 +343,7 @@ impl Request<'_> {
         Ok(if others.len() >= 2 { others } else { members })
     }
 
-    /// Whether the person, and not a repository or a search of PATH, put this model forward.
+    /// Whether the user chose this model, rather than a repository or a search of PATH.
     fn is_chosen(&self, alias: &Alias) -> bool {
         let names = |choices: &Choices| {
             choices
@@ -362,23 +366,25 @@ impl Request<'_> {
                 .any(|named| named == alias)
     }
 
-    /// The configured models that could chair from off the bench. Only those of providers that
-    /// get the change anyway: a bench of local models must not have it sent elsewhere.
-    fn reserves(
+    /// The configured models without a seat that could chair. Only providers that get the change
+    /// anyway count: a bench of local models must not have it sent elsewhere.
+    fn unseated_models(
         &self,
-        context: &BTreeMap<Alias, Model>,
+        seated: &BTreeMap<Alias, Model>,
         dropped: &[Dropped],
         resolver: &mut Resolver<'_>,
     ) -> BTreeMap<Alias, Model> {
         let others = self.roster.models.iter().filter(|(alias, settings)| {
-            !context.contains_key(alias)
+            !seated.contains_key(alias)
                 && dropped.iter().all(|dropped| dropped.member != **alias)
-                && context
+                && seated
                     .values()
                     .any(|model| model.provider == settings.provider)
         });
-        let usable = others
-            .filter_map(|(alias, _)| Some((alias.clone(), resolver.resolve(alias, false).ok()?)));
+        let usable = others.filter_map(|(alias, _)| {
+            let model = resolver.resolve(alias, CatalogueEntry::Optional).ok()?;
+            Some((alias.clone(), model))
+        });
         usable.collect()
     }
 }

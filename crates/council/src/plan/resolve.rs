@@ -1,4 +1,4 @@
-//! From a name to a model that can be called, or the reason why not.
+//! Resolves an alias to a model that can be called, or explains why it cannot be.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,27 +13,27 @@ use crate::provider::Catalogue;
 use crate::settings::{ModelId, Transport};
 use crate::{Alias, ModelSettings, Name, Provider, Roster};
 
-const USUAL_CONTEXT: u32 = 128_000;
+const DEFAULT_CONTEXT: u32 = 128_000;
 /// The output cap that a ceiling must have room for, unless the user gives another.
-pub(crate) const LEAST_OUTPUT_CAP: u32 = 16_000;
+pub(crate) const MIN_OUTPUT_CAP: u32 = 16_000;
 
-/// All that a stored round knows of a model. Its endpoint and key are looked up when it is held.
+/// A model as a stored plan records it. Its endpoint and key are looked up when the round runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Model {
     pub provider: Name,
     pub id: Option<ModelId>,
     pub price: Option<Price>,
-    /// In tokens, as is `max_output`.
+    /// The size of the context window, in tokens. `max_output` is in tokens too.
     pub context: u32,
     pub max_output: u32,
-    /// How far a call's cap may go above `max_output`. `None` if the user has set that.
+    /// The highest output cap that a call may use. `None` if the user has set `max_output`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_limit: Option<u32>,
 }
 
 impl Model {
-    /// `qwen at local`
+    /// The model's id and provider, such as `qwen at local`.
     pub(crate) fn describe(&self) -> String {
         match &self.id {
             Some(id) => format!("{id} at {}", self.provider),
@@ -95,7 +95,7 @@ impl Roster {
     }
 
     /// The program that would be run, or the host that would be called.
-    pub(super) fn whereabouts(&self, model: &Model) -> String {
+    pub(super) fn location_of(&self, model: &Model) -> String {
         let place =
             self.provider(&model.provider)
                 .ok()
@@ -114,7 +114,7 @@ impl Roster {
     }
 
     /// The agents on PATH, and the services whose usual key is set.
-    pub(super) fn at_hand(&self) -> Vec<Alias> {
+    pub(super) fn usable_built_ins(&self) -> Vec<Alias> {
         let names = built_in().into_iter().map(|known| known.name);
         let usable = names.filter(|name| self.provider(name).is_ok());
         usable.map(|name| Alias::from(&name)).collect()
@@ -134,7 +134,7 @@ impl Roster {
         let is_known = |name: &Name| known.is_some() || self.providers.contains_key(name);
         let provider = provider.parse().ok().filter(is_known).ok_or_else(|| {
             let mut names: Vec<_> = self.models.keys().cloned().collect();
-            names.extend(self.at_hand());
+            names.extend(self.usable_built_ins());
             let choice = if names.is_empty() {
                 String::new()
             } else {
@@ -155,7 +155,14 @@ impl Roster {
     }
 }
 
-/// Reads each provider's catalogue at most once.
+/// Whether a model must be in its provider's catalogue, if the provider has one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CatalogueEntry {
+    Required,
+    Optional,
+}
+
+/// Resolves aliases to models, and reads each provider's catalogue at most once.
 pub(super) struct Resolver<'a> {
     pub roster: &'a Roster,
     pub cache: Option<&'a Path>,
@@ -163,8 +170,9 @@ pub(super) struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    /// `must_be_listed` holds a model to its provider's catalogue, where there is one.
-    pub fn resolve(&mut self, alias: &Alias, must_be_listed: bool) -> Result<Model, Unusable> {
+    /// Finds the provider, id, prices and limits of `alias`.
+    pub fn resolve(&mut self, alias: &Alias, entry: CatalogueEntry) -> Result<Model, Unusable> {
+        let must_be_listed = entry == CatalogueEntry::Required;
         let settings = self.roster.settings(alias)?;
         let name = &settings.provider;
         let mut listed = None;
@@ -177,8 +185,8 @@ impl Resolver<'_> {
                     let hint = format!("Write {name}/ID, or give `id` under [models].");
                     unusable(format!("{name} needs a model's id"), hint)
                 })?;
-                let has_prices = endpoint.is_openrouter() && price.is_none();
-                if endpoint.serve.is_empty() && (must_be_listed || has_prices) {
+                let needs_prices = endpoint.is_openrouter() && price.is_none();
+                if endpoint.serve.is_empty() && (must_be_listed || needs_prices) {
                     let catalogue = self.catalogues.entry(name.clone());
                     let catalogue =
                         catalogue.or_insert_with(|| Catalogue::cached(&endpoint, self.cache));
@@ -198,8 +206,8 @@ impl Resolver<'_> {
             .context
             .map(u32::from)
             .or(listed.context)
-            .unwrap_or(USUAL_CONTEXT);
-        let usual_cap = LEAST_OUTPUT_CAP
+            .unwrap_or(DEFAULT_CONTEXT);
+        let usual_cap = MIN_OUTPUT_CAP
             .min(context / 4)
             .min(listed.max_output.unwrap_or(u32::MAX));
         Ok(Model {

@@ -1,6 +1,6 @@
-//! Text with `{{slots}}`.
+//! Fills the `{{slots}}` of a template.
 
-/// Fails with the names of the slots that have no value. A value is never searched for slots.
+/// Fills each slot, or fails with the names of those without a value. Values are not expanded.
 pub(crate) fn fill(
     template: &str,
     value_of: impl Fn(&str) -> Option<String>,

@@ -44,7 +44,7 @@ pub(super) async fn send(
         Some("refusal") => {
             Err(FaultKind::Refused.because(refusal(&response["stop_details"], &text)))
         }
-        // Its text is to be discarded, even if it looks whole.
+        // The text must be discarded, even if it looks complete.
         Some(reason @ ("schema_enforcement_failed" | "server_timeout")) => {
             Err(FaultKind::ProviderError.because(format!("it stopped with `{reason}`")))
         }

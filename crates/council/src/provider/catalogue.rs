@@ -1,4 +1,4 @@
-//! The models that a provider lists. Asking is free, and the answer is kept for a day.
+//! Fetches the list of a provider's models. The request is free, and is cached for a day.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::money::Price;
 use crate::settings::{Dialect, Endpoint, ModelId};
 
 const FRESH_FOR: Duration = Duration::from_secs(86_400);
-const PATIENCE: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Listed {
@@ -67,7 +67,8 @@ impl Catalogue {
         self.models.is_empty()
     }
 
-    /// Asks again before it says no, since the model may be new. Offline, the old list stands.
+    /// Finds a model, refetching the list once if it is old or lacks the model. Offline, the old
+    /// list is used.
     pub fn look_up(&mut self, id: &ModelId) -> Option<Listed> {
         let is_known = self.is_fresh && self.find(id).is_some();
         if !is_known && !self.was_asked {
@@ -82,7 +83,7 @@ impl Catalogue {
 
     fn find(&self, id: &ModelId) -> Option<Listed> {
         let id = id.as_str();
-        // `qwen` is listed as `qwen:latest`, an alias with its date, and `x:nitro` as `x`.
+        // `qwen` may be listed as `qwen:latest` or with a date added, and `x:nitro` as `x`.
         let is_variant = |listed: &&String| {
             let rest = listed.trim_start_matches("models/").strip_prefix(id);
             let is_date = |date: &str| {
@@ -101,7 +102,7 @@ impl Catalogue {
         self.models.get(id).copied().or_else(variant)
     }
 
-    /// Without a cache, the next round merely asks again.
+    /// Writes the cache file. A failure is harmless: the next round fetches the list again.
     fn save(&self) -> Option<()> {
         let bytes = serde_json::to_vec(&self.models).ok()?;
         belay_platform::write_file(
@@ -118,7 +119,7 @@ async fn fetch(endpoint: &Endpoint) -> Option<BTreeMap<String, Listed>> {
     let (client, request) = Client::default()
         .request(Method::GET, endpoint, "models")
         .ok()?
-        .timeout(PATIENCE)
+        .timeout(FETCH_TIMEOUT)
         .build_split();
     let mut request = request.ok()?;
     if endpoint.dialect == Dialect::Anthropic {
@@ -134,10 +135,11 @@ async fn fetch(endpoint: &Endpoint) -> Option<BTreeMap<String, Listed>> {
         .error_for_status()
         .ok()?;
     let body: Value = serde_json::from_str(&http::read(response).await.ok()?).ok()?;
-    // Half a list would drop the models in its other half.
-    let models = body["data"]
-        .as_array()
-        .filter(|_| body["has_more"] != true)?;
+    // A partial list would make the models on its other pages look retired.
+    if body["has_more"] == true {
+        return None;
+    }
+    let models = body["data"].as_array()?;
     models
         .iter()
         .map(|model| Some((model["id"].as_str()?.to_owned(), listed(model))))

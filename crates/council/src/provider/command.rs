@@ -1,4 +1,4 @@
-//! A model behind a program: the prompt goes to its standard input.
+//! Calls a model through a program, which reads the prompt from its standard input.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,19 +17,19 @@ use crate::plan::Model;
 use crate::prompt::Prompt;
 use crate::{FaultKind, Usd};
 
-/// How long output may go on after the program has ended, where something that left its group
-/// still holds the pipe.
+/// How long to keep reading after the program has ended, in case a process that left its process
+/// group still holds the pipe.
 const LINGER: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(10);
 
 pub(super) async fn send(
     agent: Option<Agent>,
-    words: &[String],
+    argv: &[String],
     model: &Model,
     prompt: &Prompt,
     dir: &Path,
 ) -> Exchange {
-    let (status, stdout, stderr) = match run(agent, words, model, prompt, dir).await {
+    let (status, stdout, stderr) = match run(agent, argv, model, prompt, dir).await {
         Ok(ended) => ended,
         Err(error) => return Exchange::unpaid(FaultKind::CommandFailed.because(error.to_string())),
     };
@@ -45,16 +45,16 @@ pub(super) async fn send(
     };
     let reply = match output.reply.clone() {
         Ok(_) if !status.success() => {
-            let said = if stderr.trim().is_empty() {
+            let printed = if stderr.trim().is_empty() {
                 &stdout
             } else {
                 &stderr
             };
-            let words = output
+            let message = output
                 .complaint
                 .clone()
-                .unwrap_or_else(|| last_lines(said.as_bytes()));
-            Err(format!("{status}: {words}"))
+                .unwrap_or_else(|| last_lines(printed.as_bytes()));
+            Err(format!("{status}: {message}"))
         }
         reply => reply,
     };
@@ -76,14 +76,14 @@ pub(super) async fn send(
 
 async fn run(
     agent: Option<Agent>,
-    words: &[String],
+    argv: &[String],
     model: &Model,
     prompt: &Prompt,
     dir: &Path,
 ) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
-    // It may hold the prompt, which is not for the machine's other users.
+    // The folder may hold the prompt, which the machine's other users must not read.
     let folder = belay_platform::TempFolder::new("seat")?;
-    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
+    let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = Command::new(locate(program)?);
     command.args(arguments).current_dir(dir).env("PWD", dir);
     GIT_LOCATION
@@ -167,19 +167,19 @@ async fn wait(group: &mut ProcessGroup) -> io::Result<ExitStatus> {
     group.leader.wait()
 }
 
-/// Stops once past the limit, which closes the pipe.
+/// Reads `pipe` into `bytes`. Past `REPLY_LIMIT` it stops, which closes the pipe.
 async fn drain(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) {
     if let Some(pipe) = pipe {
         let _ = pipe.take(REPLY_LIMIT as u64 + 1).read_to_end(bytes).await;
     }
 }
 
-/// By its full path, so that no file of the checkout can stand in for it.
+/// Finds the program's full path, so that no file in the checkout can be run instead.
 pub(super) fn locate(program: &str) -> io::Result<PathBuf> {
     find_program(program).ok_or_else(|| io::Error::other(format!("{program} is not on PATH")))
 }
 
-/// Whole lines, since a secret that is cut in two would not be recognised.
+/// The last three non-blank lines, uncut, since half a secret would not be redacted.
 pub fn last_lines(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
     let lines: Vec<_> = text

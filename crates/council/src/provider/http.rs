@@ -14,20 +14,20 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Exchange, REPLY_LIMIT, anthropic, openai};
-use crate::plan::{LEAST_OUTPUT_CAP, Model};
+use crate::plan::{MIN_OUTPUT_CAP, Model};
 use crate::prompt::Prompt;
 use crate::settings::{Dialect, Endpoint, ModelId};
 use crate::{Fault, FaultKind};
 
 const RETRIES: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
-const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The connection to one provider, made on first use.
 #[derive(Default)]
 pub(super) struct Client {
     inner: OnceCell<Result<reqwest::Client, String>>,
-    /// From `Retry-After`. It binds every call to that model, a seat's second try too.
+    /// When each model may be called again, from `Retry-After`. It applies to every call.
     not_before: RefCell<BTreeMap<Option<ModelId>, Instant>>,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Request<'a> {
 }
 
 impl Endpoint {
-    /// Fails if it needs one, and has none.
+    /// Reads the API key, if the endpoint needs one. Fails if it is unset or malformed.
     pub fn key(&self) -> Result<Option<String>, String> {
         let Some(variable) = &self.key_variable else {
             return Ok(None);
@@ -105,7 +105,7 @@ impl Endpoint {
             .redirect(redirect::Policy::none())
             // A connection that the server closed meanwhile would look like a call cut off.
             .pool_max_idle_per_host(0)
-            .connect_timeout(CONNECT_PATIENCE);
+            .connect_timeout(CONNECT_TIMEOUT);
         if self.is_loopback() {
             builder = builder.no_proxy();
         }
@@ -129,7 +129,7 @@ impl Client {
 }
 
 impl Request<'_> {
-    /// Asks again with a lower output cap where the provider refuses this one.
+    /// Sends the prompt, and retries with a lower output cap if the provider refuses the cap.
     pub async fn send(&self, prompt: &Prompt) -> Exchange {
         let mut cap = self.model.max_output;
         loop {
@@ -147,12 +147,12 @@ impl Request<'_> {
         }
     }
 
-    /// The body of a successful response. Only what surely was not answered is sent again.
+    /// Posts `body` and returns the reply. It retries only requests that surely got no answer.
     pub async fn post(&self, path: &str, body: &Value) -> Result<Value, Exchange> {
         let unreachable = |why| FaultKind::Unreachable.because(why);
         let mut fault = FaultKind::RateLimited.because("");
         for retry in 0..=RETRIES {
-            self.wait_as_told(&fault).await?;
+            self.wait_for_retry_after(&fault).await?;
             let request = self.client.request(Method::POST, self.endpoint, path);
             let request = request.map_err(|why| Exchange::unpaid(unreachable(why)))?;
             let sent = request
@@ -160,8 +160,8 @@ impl Request<'_> {
                 .body(body.to_string())
                 .send()
                 .await;
-            let told;
-            (fault, told) = match sent {
+            let asked_wait;
+            (fault, asked_wait) = match sent {
                 Ok(response) if response.status().is_success() => return success(response).await,
                 Ok(response) => refusal(response).await,
                 Err(error) if error.is_connect() => (unreachable(root_cause(error)), None),
@@ -170,7 +170,7 @@ impl Request<'_> {
             if fault.kind.is_permanent() {
                 break;
             }
-            if let Some(wait) = told {
+            if let Some(wait) = asked_wait {
                 let mut not_before = self.client.not_before.borrow_mut();
                 let at = not_before
                     .entry(self.model.id.clone())
@@ -188,7 +188,7 @@ impl Request<'_> {
         Err(Exchange::unpaid(fault))
     }
 
-    async fn wait_as_told(&self, last: &Fault) -> Result<(), Exchange> {
+    async fn wait_for_retry_after(&self, last: &Fault) -> Result<(), Exchange> {
         let not_before = || self.client.not_before.borrow().get(&self.model.id).copied();
         while let Some(at) = not_before().filter(|at| *at > Instant::now()) {
             if at >= self.deadline {
@@ -208,27 +208,27 @@ impl Request<'_> {
 /// A lower cap to try, if `cap` may be why the request was turned down: it is more than the model
 /// writes, than its context has room for, or than the account may spend at once.
 fn lower_cap(failed: &Exchange, cap: u32) -> Option<u32> {
-    /// A smaller number in the message is no limit, but a status or the start of a range.
-    const LEAST_LIMIT: u32 = 1024;
+    /// A smaller number in the message is not a limit, but a status or the start of a range.
+    const MIN_LIMIT: u32 = 1024;
     let fault = failed.reply.as_ref().err()?;
-    let said = fault.detail.to_lowercase();
-    if failed.metered.is_some() || !said.contains("token") {
+    let detail = fault.detail.to_lowercase();
+    if failed.metered.is_some() || !detail.contains("token") {
         return None;
     }
     let names_the_cap = ["max_tokens", "completion_tokens", "output"];
     let named = match fault.kind {
-        FaultKind::Rejected if names_the_cap.iter().any(|name| said.contains(name)) => {
-            let numbers = said.split(|c: char| !c.is_ascii_digit());
+        FaultKind::Rejected if names_the_cap.iter().any(|name| detail.contains(name)) => {
+            let numbers = detail.split(|c: char| !c.is_ascii_digit());
             let numbers = numbers.filter_map(|number| number.parse().ok());
             numbers
-                .filter(|number| (LEAST_LIMIT..cap).contains(number))
+                .filter(|number| (MIN_LIMIT..cap).contains(number))
                 .max()
         }
         FaultKind::Rejected | FaultKind::TooLarge | FaultKind::OutOfCredit => None,
-        FaultKind::RateLimited if said.contains("too large") => None,
+        FaultKind::RateLimited if detail.contains("too large") => None,
         _ => return None,
     };
-    let halved = (cap / 2).max(LEAST_OUTPUT_CAP);
+    let halved = (cap / 2).max(MIN_OUTPUT_CAP);
     named.or((halved < cap).then_some(halved))
 }
 
@@ -253,7 +253,7 @@ pub(super) async fn read(mut response: Response) -> Result<String, String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// With how long the provider asks to wait.
+/// Reads an error response. Returns its fault, and how long the provider asks to wait.
 async fn refusal(response: Response) -> (Fault, Option<Duration>) {
     let status = response.status();
     let header = |name: &str| response.headers().get(name)?.to_str().ok();
@@ -275,7 +275,7 @@ async fn refusal(response: Response) -> (Fault, Option<Duration>) {
     )
 }
 
-/// An `error` inside a response that claims success.
+/// The fault for an `error` object inside an HTTP 200 response.
 pub(super) fn error_within(error: &Value) -> Fault {
     let code = error["code"]
         .as_u64()
@@ -327,7 +327,7 @@ fn classify(status: StatusCode, error: &Value) -> FaultKind {
     }
 }
 
-/// Never the URL, whose query may hold a key.
+/// The innermost error's message. It omits the URL, whose query may hold a key.
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());

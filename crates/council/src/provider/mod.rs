@@ -25,16 +25,16 @@ use crate::prompt::Prompt;
 use crate::settings::Transport;
 use crate::{Error, Fault, FaultKind, Name, Plan, Provider, Result, Roster, Subject, Usd};
 
-const USUAL_CONCURRENCY: u8 = 8;
-const USUAL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// No reply comes near this, and a server that never stops cannot fill the memory.
+const DEFAULT_CONCURRENCY: u8 = 8;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// The most bytes read of a reply, so that a server that never stops cannot fill the memory.
 const REPLY_LIMIT: usize = 8 << 20;
 
-/// What came of one request.
+/// The reply to one request, and its cost.
 #[derive(Debug)]
 pub(crate) struct Exchange {
     pub reply: std::result::Result<String, Fault>,
-    /// `None` if it surely cost nothing.
+    /// The reported usage, or `None` if the request surely cost nothing.
     pub metered: Option<Metered>,
 }
 
@@ -46,6 +46,7 @@ pub(crate) struct Metered {
 }
 
 impl Exchange {
+    /// A failure that surely cost nothing.
     pub fn unpaid(fault: Fault) -> Self {
         Self {
             reply: Err(fault),
@@ -53,7 +54,7 @@ impl Exchange {
         }
     }
 
-    /// A model may have been at work, for all that is known.
+    /// A failure of unknown cost: the model may have been working on the request.
     pub fn cut_off(fault: Fault) -> Self {
         Self {
             reply: Err(fault),
@@ -62,58 +63,59 @@ impl Exchange {
     }
 }
 
-/// What a round asks of its providers.
+/// The interface through which a round calls models. Tests replace it.
 pub(crate) trait Gateway {
-    /// Starts each server of `providers` that is not running. `Ok(None)` if they have none; else
-    /// the process id, unless the server is not Belay's.
+    /// Starts each server of `providers` that is not running. Returns `None` if they have no
+    /// server, and otherwise a process id, which is `None` if Belay did not start the server.
     async fn serve(&self, providers: &[&Name]) -> std::result::Result<Option<Option<u32>>, String>;
     fn stop_servers(&self);
-    /// Waits for a place under the provider's concurrency limit, which lasts as long as the result.
-    async fn turn(&self, model: &Model) -> impl Sized;
+    /// Waits for a slot under the provider's concurrency limit. Dropping the result frees it.
+    async fn acquire_permit(&self, model: &Model) -> impl Sized;
     async fn send(&self, model: &Model, prompt: &Prompt, subject: &dyn Subject)
     -> Result<Exchange>;
 }
 
 /// The providers of one round.
 pub struct Providers {
-    lines: BTreeMap<Name, Line>,
+    connections: BTreeMap<Name, Connection>,
     checkout: OnceCell<PathBuf>,
 }
 
-struct Line {
+/// One provider's client, limits and server.
+struct Connection {
     provider: Provider,
     timeout: Duration,
-    turns: Semaphore,
+    permits: Semaphore,
     client: Client,
     server: RefCell<Option<Server>>,
 }
 
 impl Providers {
-    /// Fails if a seat or the chair has lost its key or its program since `plan` was made.
+    /// Sets up the providers of `plan`. Fails if one has lost its key or its program since.
     pub fn of(plan: &Plan, roster: &Roster) -> Result<Self> {
-        let mut lines = BTreeMap::new();
+        let mut connections = BTreeMap::new();
         for (alias, model) in &plan.models {
             let provider = roster.provider(&model.provider);
             let provider = provider.map_err(|why| {
                 Error::no_model(format!("{alias} cannot be called: {}", why.cause), why.hint)
             })?;
             let timeout = plan.options.timeout.as_ref().or(provider.timeout.as_ref());
-            let line = Line {
-                timeout: timeout.map_or(USUAL_TIMEOUT, |timeout| timeout.duration),
-                turns: Semaphore::new(
+            let connection = Connection {
+                timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.duration),
+                permits: Semaphore::new(
                     provider
                         .concurrency
-                        .map_or(USUAL_CONCURRENCY, u8::from)
+                        .map_or(DEFAULT_CONCURRENCY, u8::from)
                         .into(),
                 ),
                 client: Client::default(),
                 server: RefCell::default(),
                 provider,
             };
-            lines.insert(model.provider.clone(), line);
+            connections.insert(model.provider.clone(), connection);
         }
         Ok(Self {
-            lines,
+            connections,
             checkout: OnceCell::new(),
         })
     }
@@ -129,7 +131,7 @@ impl Providers {
     }
 }
 
-impl Line {
+impl Connection {
     fn deadline(&self) -> Instant {
         const YEAR: Duration = Duration::from_secs(365 * 86_400);
         Instant::now() + self.timeout.min(YEAR)
@@ -140,26 +142,26 @@ impl Gateway for Providers {
     async fn serve(&self, providers: &[&Name]) -> std::result::Result<Option<Option<u32>>, String> {
         let mut served = None;
         let mut failure = None;
-        for (name, line) in self
-            .lines
+        for (name, connection) in self
+            .connections
             .iter()
             .filter(|(name, _)| providers.contains(name))
         {
-            let Transport::Http(endpoint) = &line.provider.transport else {
+            let Transport::Http(endpoint) = &connection.provider.transport else {
                 continue;
             };
             if endpoint.serve.is_empty() {
                 continue;
             }
-            let running = line.server.take().and_then(Server::if_running);
+            let running = connection.server.take().and_then(Server::if_running);
             let server = match running {
                 Some(server) => Ok(Some(server)),
-                None => Server::start(endpoint, &line.client, line.deadline()).await,
+                None => Server::start(endpoint, &connection.client, connection.deadline()).await,
             };
             match server {
                 Ok(server) => {
                     served = Some(served.flatten().or(server.as_ref().map(Server::id)));
-                    line.server.replace(server);
+                    connection.server.replace(server);
                 }
                 Err(why) => failure = Some(format!("the server of {name} {why}")),
             }
@@ -168,17 +170,17 @@ impl Gateway for Providers {
     }
 
     fn stop_servers(&self) {
-        self.lines
+        self.connections
             .values()
-            .for_each(|line| drop(line.server.take()));
+            .for_each(|connection| drop(connection.server.take()));
     }
 
-    async fn turn(&self, model: &Model) -> impl Sized {
-        let turn: Option<SemaphorePermit<'_>> = match self.lines.get(&model.provider) {
-            Some(line) => line.turns.acquire().await.ok(),
+    async fn acquire_permit(&self, model: &Model) -> impl Sized {
+        let permit: Option<SemaphorePermit<'_>> = match self.connections.get(&model.provider) {
+            Some(connection) => connection.permits.acquire().await.ok(),
             None => None,
         };
-        turn
+        permit
     }
 
     async fn send(
@@ -187,15 +189,15 @@ impl Gateway for Providers {
         prompt: &Prompt,
         subject: &dyn Subject,
     ) -> Result<Exchange> {
-        let Some(line) = self.lines.get(&model.provider) else {
+        let Some(connection) = self.connections.get(&model.provider) else {
             return Ok(Exchange::unpaid(
                 FaultKind::UnknownModel.because("it has no provider"),
             ));
         };
-        let exchange = match &line.provider.transport {
+        let exchange = match &connection.provider.transport {
             Transport::Http(endpoint) => {
-                let client = &line.client;
-                let deadline = line.deadline();
+                let client = &connection.client;
+                let deadline = connection.deadline();
                 timeout_at(
                     deadline,
                     http::Request {
@@ -211,19 +213,19 @@ impl Gateway for Providers {
             Transport::Command { agent, command } => {
                 let exchange =
                     command::send(*agent, command, model, prompt, self.checkout(subject)?);
-                timeout_at(line.deadline(), exchange).await
+                timeout_at(connection.deadline(), exchange).await
             }
         };
         let late = |_| {
             Exchange::cut_off(
-                FaultKind::Timeout.because(format!("no reply within {:?}", line.timeout)),
+                FaultKind::Timeout.because(format!("no reply within {:?}", connection.timeout)),
             )
         };
         Ok(exchange.unwrap_or_else(late))
     }
 }
 
-/// For a function that is not async. It must not be called from one that is.
+/// Runs `work` on a new runtime. It must not be called from async code.
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -15,7 +15,7 @@ pub(super) async fn send(
     prompt: &Prompt,
     cap: u32,
 ) -> Result<Exchange, Exchange> {
-    // Some servers ignore the newer name, and would then have no cap. OpenAI rejects the older.
+    // Some servers ignore `max_completion_tokens`, and so have no cap. OpenAI rejects `max_tokens`.
     let mut has_new_cap = request.endpoint.base_url.host_str() == Some("api.openai.com");
     let mut has_schema = true;
     loop {
@@ -78,7 +78,8 @@ fn read(response: &Value, prompt: &Prompt) -> Exchange {
     }
 }
 
-/// Ollama cuts a prompt to its context without a word, and then reports just that many tokens.
+/// Whether the server seems to have truncated the prompt. Ollama does so silently, and then reports
+/// its context size as the number of tokens.
 fn was_clipped(prompt: &Prompt, tokens: u64) -> bool {
     let is_context_size =
         tokens >= 2047 && (tokens.is_power_of_two() || tokens.saturating_add(1).is_power_of_two());
@@ -111,7 +112,7 @@ fn reply(response: &Value) -> Result<String, Fault> {
     }
 }
 
-/// A string, or a list of blocks.
+/// The text of a message's content, which is a string or a list of blocks.
 pub(super) fn text_of(content: &Value) -> String {
     let blocks = content
         .as_array()

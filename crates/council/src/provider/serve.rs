@@ -13,13 +13,13 @@ use super::http::Client;
 use crate::settings::Endpoint;
 
 const POLL: Duration = Duration::from_millis(50);
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
-const LAST_WORDS: u64 = 2000;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const LOG_TAIL_BYTES: u64 = 2000;
 
 pub(super) struct Server(ProcessGroup);
 
 impl Server {
-    /// `None` if one answers there already. An error says what the server did.
+    /// Starts the server and waits until it is ready. Returns `None` if one answers already.
     pub async fn start(
         endpoint: &Endpoint,
         client: &Client,
@@ -32,12 +32,12 @@ impl Server {
             spawn(&endpoint.serve).map_err(|error| format!("could not be started: {error}"))?;
         while !is_ready(endpoint, client).await {
             if let Ok(Some(status)) = group.leader.try_wait() {
-                return Err(format!("ended with {status}: {}", last_words(&log)));
+                return Err(format!("ended with {status}: {}", log_tail(&log)));
             }
             if Instant::now() >= deadline {
                 return Err(format!(
                     "did not answer at its `base_url` in time: {}",
-                    last_words(&log)
+                    log_tail(&log)
                 ));
             }
             sleep(POLL).await;
@@ -54,8 +54,8 @@ impl Server {
     }
 }
 
-fn spawn(words: &[String]) -> io::Result<(ProcessGroup, File)> {
-    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
+fn spawn(argv: &[String]) -> io::Result<(ProcessGroup, File)> {
+    let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::NotFound)?;
     let log = tempfile::tempfile()?;
     let mut command = Command::new(super::command::locate(program)?);
     // A relative path in the user's settings must not name a file of the repository under review.
@@ -69,20 +69,20 @@ fn spawn(words: &[String]) -> io::Result<(ProcessGroup, File)> {
     Ok((ProcessGroup::spawn(command)?, log))
 }
 
-/// While it loads its model, a server answers 503.
+/// Whether the server answers. While it loads its model, it answers 503.
 async fn is_ready(endpoint: &Endpoint, client: &Client) -> bool {
     let Ok(request) = client.request(Method::GET, endpoint, "models") else {
         return false;
     };
-    let response = request.timeout(PROBE_PATIENCE).send().await;
+    let response = request.timeout(PROBE_TIMEOUT).send().await;
     response.is_ok_and(|response| response.status() != reqwest::StatusCode::SERVICE_UNAVAILABLE)
 }
 
-fn last_words(log: &File) -> String {
+fn log_tail(log: &File) -> String {
     let start = log
         .metadata()
-        .map_or(0, |meta| meta.len().saturating_sub(LAST_WORDS));
-    let mut bytes = vec![0; LAST_WORDS as usize];
+        .map_or(0, |meta| meta.len().saturating_sub(LOG_TAIL_BYTES));
+    let mut bytes = vec![0; LOG_TAIL_BYTES as usize];
     let length = belay_platform::read_at(log, &mut bytes, start).unwrap_or(0);
     super::command::last_lines(&bytes[..length])
 }

@@ -10,7 +10,7 @@ const REASONING_TAGS: [&str; 3] = ["think>", "thinking>", "reasoning>"];
 /// How many opening braces are tried, so that the time taken stays linear.
 const STARTS_TRIED: usize = 200;
 
-/// The reply in its canonical shape, or what to tell the model about it.
+/// Extracts the reply as canonical JSON. The error is a message for the model to repair it by.
 pub(crate) fn parse<R: Reply>(text: &str) -> Result<Value, String> {
     let mut replies = Vec::new();
     let mut problems = Vec::new();
@@ -23,18 +23,18 @@ pub(crate) fn parse<R: Reply>(text: &str) -> Result<Value, String> {
         }
     }
     let reply = replies.pop();
-    // The other may be quoted from the change, and guessing could drop every finding.
+    // One of the answers may be quoted from the change, and a guess could drop every finding.
     if !replies.is_empty() {
         return Err("it holds more than one answer".to_owned());
     }
     if let Some(reply) = &reply {
         let length = reply.to_string().len();
-        // Broken JSON may have broken off before its keys.
+        // Invalid JSON may be a reply that was cut off before any of its keys.
         problems.retain(|(source, is_json, _)| {
             is_attempt::<R>(source) || !is_json && source.len() > length
         });
     }
-    // The longest attempt is the one that was meant.
+    // Report the problem of the longest attempt, which is most likely the intended reply.
     match problems
         .into_iter()
         .max_by_key(|(source, ..)| (is_attempt::<R>(source), source.len()))
@@ -53,10 +53,10 @@ fn is_attempt<R: Reply>(source: &str) -> bool {
     })
 }
 
-/// An object's text as far as it could be read, and the object or why it is none.
+/// An object's source text as far as it could be read, and its value or parse error.
 type Found<'a> = (&'a str, Result<Value, String>);
 
-/// Each outermost object after any reasoning.
+/// Finds each top-level JSON object after the model's reasoning.
 fn objects(text: &str) -> Result<Vec<Found<'_>>, String> {
     let has_tag = |text: &str, opening| {
         let name = text.strip_prefix(opening);
@@ -107,13 +107,13 @@ fn objects(text: &str) -> Result<Vec<Found<'_>>, String> {
 fn check<R: Reply>(mut value: Value) -> Result<Value, String> {
     tidy(&mut value);
     let reply: R = serde_json::from_value(value).map_err(|error| error.to_string())?;
-    match reply.flaw() {
-        Some(flaw) => Err(flaw.to_owned()),
+    match reply.validation_error() {
+        Some(problem) => Err(problem.to_owned()),
         None => serde_json::to_value(reply).map_err(|error| error.to_string()),
     }
 }
 
-/// Mends what can mean only one thing: nulls, the case of a code, and a line given as text.
+/// Fixes unambiguous mistakes: nulls, the case of an enum value, and a line given as text.
 fn tidy(value: &mut Value) {
     let Value::Object(fields) = value else {
         return value.as_array_mut().into_iter().flatten().for_each(tidy);

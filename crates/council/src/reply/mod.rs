@@ -13,7 +13,7 @@ pub(crate) use self::schema::Schema;
 use crate::{Fault, FaultKind};
 
 codes! {
-    /// The gravest is the least.
+    /// How serious a finding is. The most serious sorts first.
     pub enum Severity: "severity" {
         Blocker = "blocker",
         Major = "major",
@@ -23,7 +23,7 @@ codes! {
 }
 
 codes! {
-    /// Of one judge's votes on duplicates, the least counts.
+    /// A judge's vote on a finding. Of its votes on duplicates, the one that sorts first counts.
     pub enum Vote: "vote" {
         Agree = "agree",
         Dispute = "dispute",
@@ -32,6 +32,7 @@ codes! {
 }
 
 codes! {
+    /// What a finding's author does about it in the debate.
     pub enum Action: "action" {
         Defend = "defend",
         Amend = "amend",
@@ -50,12 +51,12 @@ pub(crate) trait Reply: Serialize + DeserializeOwned {
     /// The top-level keys of its schema.
     const KEYS: &[&str];
 
-    /// What is wrong with it that its type cannot say.
-    fn flaw(&self) -> Option<&'static str> {
+    /// Describes a problem that deserializing does not catch. The model is asked to repair it.
+    fn validation_error(&self) -> Option<&'static str> {
         None
     }
 
-    /// Why it is no answer, although it is well formed.
+    /// The fault, if the reply is well formed but does not count as an answer.
     fn fault(&self) -> Option<Fault> {
         None
     }
@@ -92,7 +93,7 @@ pub(crate) struct FixReport {
 impl Reply for Review {
     const KEYS: &[&str] = &["overall", "findings", "earlier"];
 
-    fn flaw(&self) -> Option<&'static str> {
+    fn validation_error(&self) -> Option<&'static str> {
         if self.overall.trim().is_empty() {
             Some("`overall` is empty")
         } else if self.findings.len() > 200 {
@@ -121,7 +122,7 @@ pub(crate) struct Judgement {
     pub adjudications: Vec<Adjudication>,
 }
 
-/// Also a revote.
+/// One vote on one finding, in the judging stage or in a revote.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Adjudication {
     pub id: String,
@@ -173,7 +174,7 @@ pub(crate) struct Synthesis {
 impl Reply for Synthesis {
     const KEYS: &[&str] = &["synthesis", "questions", "verdict"];
 
-    fn flaw(&self) -> Option<&'static str> {
+    fn validation_error(&self) -> Option<&'static str> {
         self.synthesis
             .trim()
             .is_empty()

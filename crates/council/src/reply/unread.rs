@@ -1,4 +1,4 @@
-//! Telling from its words that a seat did not read the change, where its reply has no `read`.
+//! Detects from its summary that a seat did not read the change, for replies without `read`.
 
 const NEGATIONS: [&str; 9] = [
     "not", "cannot", "cant", "couldnt", "didnt", "havent", "wasnt", "unable", "failed",
@@ -12,7 +12,7 @@ const PARTICIPLES: [&str; 8] = [
 const SUBJECTS: [&str; 7] = [
     "change", "changes", "code", "diff", "document", "files", "patch",
 ];
-/// After the subject, these begin a reason. Any other word narrows it, as in "the code that calls it".
+/// Words that start a reason. Any other word after a subject narrows it: "the code that calls it".
 const REASONS: [&str; 8] = ["and", "as", "at", "because", "due", "since", "so", "yet"];
 const FILLERS: [&str; 17] = [
     "able", "actually", "any", "are", "be", "been", "changed", "could", "has", "is", "of", "the",

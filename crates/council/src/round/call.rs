@@ -1,4 +1,4 @@
-//! One question to one model: reserved, made, stored and, if need be, repaired.
+//! Makes one call to a model: reserves its cost, sends it, logs it, and repairs a bad reply.
 
 use super::Round;
 use super::output_cap::output_cap;
@@ -19,7 +19,7 @@ const DETAIL_LIMIT: usize = 1000;
 pub(super) type Answer<T> = std::result::Result<T, Fault>;
 
 impl Model {
-    /// Nothing can be reserved for a model without prices.
+    /// The most that `prompt` can cost. It is zero for a model without prices.
     pub(super) fn worst_case(&self, prompt: &Prompt) -> Usd {
         self.price.map_or(Usd::ZERO, |price| {
             price.of(prompt.worst_case(self.max_output))
@@ -76,8 +76,8 @@ impl<G: Gateway> Round<'_, G> {
         }
         let model = &self.capped_model(id, prompt)?;
         let reserved = model.worst_case(prompt);
-        let held = self.budget.borrow_mut().hold(reserved);
-        let exchange = match held {
+        let reservation = self.budget.borrow_mut().reserve(reserved);
+        let exchange = match reservation {
             Err(left) => Exchange::unpaid(over_budget(reserved, left)),
             Ok(()) => {
                 let exchange = self.send(id, model, prompt, reserved).await?;
@@ -85,7 +85,8 @@ impl<G: Gateway> Round<'_, G> {
                 exchange
             }
         };
-        // No await lies between the release and this, so no other call can take the difference.
+        // There is no await between the release and the charge, so no other call can spend it
+        // first.
         let charge = exchange
             .metered
             .map(|metered| charge(model, prompt, &exchange, metered));
@@ -126,12 +127,12 @@ impl<G: Gateway> Round<'_, G> {
         reserved: Usd,
     ) -> Result<Exchange> {
         self.report(id, Activity::Waiting);
-        let _turn = self.gateway.turn(model).await;
+        let _permit = self.gateway.acquire_permit(model).await;
         self.log(LogEntry::Started {
             call: id.clone(),
             reserved,
         })?;
-        // Even by a generous guess. Some servers would clip it without a word.
+        // Refuse a prompt that is too large even by a low estimate. Some servers silently cut it.
         if prompt.likely_tokens() * 2 / 3 > model.context as usize {
             let why = format!(
                 "the prompt has about {} tokens, and its `context` is {}",

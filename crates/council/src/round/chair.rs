@@ -1,4 +1,4 @@
-//! The chair sums up. It is tried twice, and then replaced once.
+//! The chair's summary. The chair is tried twice, and then one substitute is tried.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::prompt::{Prompt, prompt};
 use crate::provider::Gateway;
 use crate::reply::{Schema, Synthesis};
 use crate::subject::Part;
-use crate::verdict::Summing;
+use crate::verdict::ChairSummary;
 use crate::{Alias, DegradeKind, Fault, FaultKind, Result, SeatId, StageName, Status, Tally};
 
 const STAGE: StageName = StageName::Chair;
@@ -23,13 +23,13 @@ impl<G: Gateway> Round<'_, G> {
         &self,
         reviews: &Reviews<'_>,
         tally: &Tally,
-    ) -> Result<Option<Summing>> {
+    ) -> Result<Option<ChairSummary>> {
         let chair = &self.context.plan.chair;
         let substitute = self.substitute(tally);
         let mut first_fault: Option<Fault> = None;
-        let mut is_hopeless = false;
+        let mut is_permanent = false;
         for (number, model) in (1..).zip([chair, chair].into_iter().chain(&substitute)) {
-            if number == 2 && is_hopeless {
+            if number == 2 && is_permanent {
                 continue;
             }
             let wave = format!("{}{number}", self.wave_id(STAGE));
@@ -51,13 +51,15 @@ impl<G: Gateway> Round<'_, G> {
                         };
                         self.note_fault(
                             DegradeKind::Heal,
-                            (STAGE, &SeatId::new(chair, None)),
+                            STAGE,
+                            &SeatId::new(chair, None),
                             fault,
-                            [&what, "none"],
+                            &what,
+                            "none",
                         );
                     }
                     self.finish(Status::Complete)?;
-                    return Ok(Some(Summing {
+                    return Ok(Some(ChairSummary {
                         model: model.clone(),
                         verdict,
                         synthesis,
@@ -65,7 +67,7 @@ impl<G: Gateway> Round<'_, G> {
                     }));
                 }
                 Err(fault) => {
-                    is_hopeless = fault.kind.is_permanent();
+                    is_permanent = fault.kind.is_permanent();
                     first_fault.get_or_insert(fault);
                 }
             }
@@ -74,22 +76,20 @@ impl<G: Gateway> Round<'_, G> {
             let others = substitute
                 .map(|model| format!(", nor did {model}"))
                 .unwrap_or_default();
-            let words = [
-                &*format!("the chair {chair} gave no summary{others}"),
-                "the verdict rests on the tally alone",
-            ];
             self.note_fault(
                 DegradeKind::Degrade,
-                (STAGE, &SeatId::new(chair, None)),
+                STAGE,
+                &SeatId::new(chair, None),
                 fault,
-                words,
+                &format!("the chair {chair} gave no summary{others}"),
+                "the verdict rests on the tally alone",
             );
         }
         self.finish(Status::Error)?;
         Ok(None)
     }
 
-    /// The best other model by the ledger, or else by this round. Not one that has just failed.
+    /// Picks the best other model by the ledger, or else by this round, unless it has just failed.
     fn substitute(&self, tally: &Tally) -> Option<Alias> {
         let plan = self.context.plan;
         let of_round: Vec<_> = crate::ledger(&tally.seats)
@@ -105,7 +105,7 @@ impl<G: Gateway> Round<'_, G> {
             .cloned()
     }
 
-    /// Of a change that does not fit, the chair sees the part with the gravest finding.
+    /// Asks `model` for a summary. If the change is too large, it gets the worst finding's part.
     async fn sum_up(
         &self,
         wave: &str,
@@ -167,14 +167,14 @@ impl<G: Gateway> Round<'_, G> {
             shown
         });
         prompt.fence_each("tally", findings);
-        let verdict = crate::Ruling::new(tally, false, &[], None).verdict;
+        let verdict = crate::Ruling::of_findings(tally).verdict;
         prompt.say(&format!(
             "By the findings alone, the tally's verdict is {verdict}. Sum up now."
         ));
         prompt
     }
 
-    /// A call that the ceiling refused was no attempt.
+    /// Records an attempt to chair in the manifest, unless the ceiling refused the call.
     fn note_attempt(&self, wave_id: String, model: &Alias, fault: Option<&Fault>) -> Result<()> {
         let outcome = match fault.map(|fault| fault.kind) {
             None => AttemptOutcome::Completed,

@@ -1,4 +1,4 @@
-//! The debate: raisers answer objections, and those who objected vote again.
+//! The debate: the authors of findings answer objections, and those who objected vote again.
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use crate::tally::{Debate, Response};
 use crate::{Action, FaultKind, Finding, Result, SeatId, StageName, Tally, Tier, Vote};
 
 impl<G: Gateway> Round<'_, G> {
-    /// Returns the final tally, which `count` makes of a debate.
+    /// Runs the debate and returns the final tally. `count` computes a tally from a debate.
     pub(super) async fn debate(
         &self,
         provisional: Tally,
@@ -121,7 +121,7 @@ impl<G: Gateway> Round<'_, G> {
         Ok(DebateOutcome::Ran)
     }
 
-    /// Returns how many were asked.
+    /// Asks the seats that disputed a finding to vote again. Returns how many were asked.
     async fn revote(&self, answered: &[&Finding], debate: &mut Debate) -> Result<usize> {
         let has_disputed = |finding: &Finding, seat: &SeatId| {
             finding
@@ -156,7 +156,7 @@ impl<G: Gateway> Round<'_, G> {
         Ok(questions.len())
     }
 
-    /// One for each reviewer that `concerns` ties to any of `findings`.
+    /// Builds a question for each reviewer that `concerns` ties to any of `findings`.
     fn debate_questions<'q>(
         &'q self,
         stage: StageName,
@@ -197,7 +197,7 @@ impl<G: Gateway> Round<'_, G> {
 }
 
 impl Question<'_> {
-    /// A seat can answer only for the findings that it was asked about.
+    /// The label that `id` names, among the findings that the seat was asked about.
     fn label_of(&self, id: &str) -> Option<crate::Label> {
         let finding = self
             .about
@@ -221,7 +221,7 @@ fn replies<'q, 'a, R>(
     .collect()
 }
 
-/// A finding with what has been said against and for it, and no names.
+/// Renders a finding with its objections and answers, and without any seat's name.
 pub(super) fn with_arguments(finding: &Finding) -> Value {
     let mut shown = anonymous(&finding.raised);
     let objections = finding

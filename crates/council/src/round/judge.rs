@@ -36,7 +36,7 @@ impl<G: Gateway> Round<'_, G> {
         Ok(ballots.collect())
     }
 
-    /// A reply without votes is no cross-review, however valid it is.
+    /// Records a degrade if fewer than two judges voted, or a blocker or major got no vote.
     pub(super) fn note_thin_votes(&self, reviews: &Reviews<'_>, ballots: &[Ballot], tally: &Tally) {
         let findings = tally.findings.iter();
         let unvoted =
@@ -72,7 +72,12 @@ impl<G: Gateway> Round<'_, G> {
             .enumerate()
             .map(|(index, (_, overall))| (letter(index), overall))
             .collect();
-        order.sort_by_key(|(letter, _)| self.context.plan.id.lot(&format!("{judge} {letter}")));
+        order.sort_by_key(|(letter, _)| {
+            self.context
+                .plan
+                .id
+                .shuffle_key(&format!("{judge} {letter}"))
+        });
         let compose = move |part: &Part<'_>| {
             let findings = |letter| -> Vec<_> {
                 let is_here = |finding: &&Raised| {
@@ -108,7 +113,7 @@ impl<G: Gateway> Round<'_, G> {
     }
 }
 
-/// Whatever names no finding that the judge was shown, or no review, is left out.
+/// Merges a judge's replies into a ballot, ignoring unknown reviews and findings not shown to it.
 fn ballot(
     judge: &SeatId,
     answers: Answers<'_, Judgement>,

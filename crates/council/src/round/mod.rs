@@ -1,4 +1,4 @@
-//! Holding a round: its stages in order, and how it ends.
+//! Runs a round: its stages in order, and how it ends.
 
 mod call;
 mod chair;
@@ -26,10 +26,10 @@ use crate::{
     Ruling, StageName, Status, Subject,
 };
 
-/// How often a round looks whether the person wants it to stop.
+/// How often a round checks whether the user has interrupted it.
 const TICK: Duration = Duration::from_millis(50);
 
-/// All that a round is held with.
+/// The inputs that a round runs with.
 #[derive(Clone, Copy)]
 pub struct RoundContext<'a> {
     pub plan: &'a Plan,
@@ -46,7 +46,7 @@ struct Round<'a, G> {
     gateway: &'a G,
     /// The calls that ended before this process began. They are not made again.
     finished: HashMap<CallId, Call>,
-    /// As it was left, for the times of its stages.
+    /// The manifest from before the round was resumed, which has the times of its stages.
     earlier: Option<Manifest>,
     manifest: RefCell<Manifest>,
     budget: RefCell<Budget>,
@@ -56,12 +56,12 @@ struct Round<'a, G> {
     shares_servers: Cell<bool>,
 }
 
-/// Holds the round, or goes on with it. Every program that it started has ended when it returns.
+/// Runs or resumes a round. Every program that it started has ended when it returns.
 pub fn convene(context: RoundContext<'_>, providers: Providers) -> Result<Manifest> {
-    block_on(async move { hold(context, &providers).await }).map_err(HostError::from)?
+    block_on(async move { run_round(context, &providers).await }).map_err(HostError::from)?
 }
 
-async fn hold(context: RoundContext<'_>, gateway: &impl Gateway) -> Result<Manifest> {
+async fn run_round(context: RoundContext<'_>, gateway: &impl Gateway) -> Result<Manifest> {
     let entries = context.log.entries()?;
     let round = Round {
         budget: Budget::new(context.plan.options.max_cost, &entries).into(),
@@ -99,7 +99,7 @@ async fn hold(context: RoundContext<'_>, gateway: &impl Gateway) -> Result<Manif
 
 enum Ending {
     Ruled(Ruling),
-    /// Why not.
+    /// The round reached no verdict, for this reason.
     NoVerdict(String),
     Aborted(u8),
 }
@@ -130,21 +130,21 @@ impl<G: Gateway> Round<'_, G> {
         let mut stage = StageName::Tally;
         self.note_thin_votes(&reviews, &ballots, &tally);
         if plan.options.debate {
-            self.instant(StageName::ProvisionalTally)?;
+            self.record_instant_stage(StageName::ProvisionalTally)?;
             (tally, stage) = (self.debate(tally, count).await?, StageName::FinalTally);
         }
         tally.fixed = Vec::from_iter(reviews.fixed.iter().map(|(_, fixed)| fixed.clone()));
-        let summing = self.chair(&reviews, &tally).await?;
+        let summary = self.chair(&reviews, &tally).await?;
         self.note_cost();
 
-        let ruling = self.rule(&tally, summing);
+        let ruling = self.rule(&tally, summary);
         self.manifest.borrow_mut().tally = Some(tally);
-        self.instant(stage)?;
-        self.instant(StageName::Verdict)?;
+        self.record_instant_stage(stage)?;
+        self.record_instant_stage(StageName::Verdict)?;
         Ok(Ending::Ruled(ruling))
     }
 
-    fn rule(&self, tally: &crate::Tally, chair: Option<crate::verdict::Summing>) -> Ruling {
+    fn rule(&self, tally: &crate::Tally, chair: Option<crate::verdict::ChairSummary>) -> Ruling {
         let manifest = self.manifest.borrow();
         let reviewers = manifest
             .coverage
@@ -185,7 +185,7 @@ impl<G: Gateway> Round<'_, G> {
         let Some(ceiling) = self.context.plan.options.max_cost else {
             return;
         };
-        let unpriced = self.budget.borrow().payers();
+        let unpriced = self.budget.borrow().called_models();
         let unpriced = unpriced
             .iter()
             .filter(|alias| self.model(alias).is_ok_and(|model| model.price.is_none()));

@@ -5,10 +5,10 @@ use crate::plan::Model;
 use crate::prompt::Prompt;
 
 /// OpenAI advises at least 25,000 tokens for a reasoning model.
-const USUAL_CAP: u32 = 32_000;
+const DEFAULT_CAP: u32 = 32_000;
 
-/// The cap for a call that may cost `allowance`. It is doubled after a reply that was cut off, and
-/// is never below the model's `max_output`, for which the round has planned.
+/// The output cap for a call that may cost `allowance`. It is doubled after a reply that was cut
+/// off, and is never below the model's `max_output`, for which the round has planned.
 pub(super) fn output_cap(
     model: &Model,
     prompt: &Prompt,
@@ -18,7 +18,7 @@ pub(super) fn output_cap(
     let Some(limit) = model.output_limit else {
         return model.max_output;
     };
-    let usual = USUAL_CAP.min(model.context / 4);
+    let usual = DEFAULT_CAP.min(model.context / 4);
     let wanted = if was_cut_off { usual * 2 } else { usual };
     let prompt_tokens = u32::try_from(prompt.likely_tokens()).unwrap_or(u32::MAX);
     let room = model.context.saturating_sub(prompt_tokens);

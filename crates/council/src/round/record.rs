@@ -33,7 +33,7 @@ impl<G> Round<'_, G> {
         Ok(self.context.log.write_manifest(&manifest)?)
     }
 
-    fn as_left(&self, name: StageName) -> Option<&Stage> {
+    fn stage_before_resume(&self, name: StageName) -> Option<&Stage> {
         self.earlier
             .as_ref()?
             .stages
@@ -41,7 +41,7 @@ impl<G> Round<'_, G> {
             .find(|stage| stage.name == name)
     }
 
-    /// Records a wave, and its stage if that is new. Call before any of its calls leaves.
+    /// Records a wave, and its stage if that is new. Call it before sending any of the calls.
     pub(super) fn launch(&self, name: StageName, wave: Option<&str>) -> Result<()> {
         self.save(|manifest| {
             if manifest
@@ -53,7 +53,7 @@ impl<G> Round<'_, G> {
                     name,
                     status: Status::Running,
                     started_at: self
-                        .as_left(name)
+                        .stage_before_resume(name)
                         .map_or_else(now, |stage| stage.started_at),
                     completed_at: None,
                     wave_id: wave.map(str::to_owned),
@@ -73,7 +73,7 @@ impl<G> Round<'_, G> {
         self.save(|manifest| {
             if let Some(stage) = manifest.stages.last_mut() {
                 let earlier = self
-                    .as_left(stage.name)
+                    .stage_before_resume(stage.name)
                     .and_then(|stage| stage.completed_at);
                 (stage.status, stage.completed_at) = (status, Some(earlier.unwrap_or_else(now)));
             }
@@ -81,24 +81,24 @@ impl<G> Round<'_, G> {
     }
 
     /// Records a stage that makes no call.
-    pub(super) fn instant(&self, name: StageName) -> Result<()> {
+    pub(super) fn record_instant_stage(&self, name: StageName) -> Result<()> {
         self.launch(name, None)?;
         self.complete(Status::Complete)
     }
 
-    /// `words` are what happened, why, its effect and the remedy.
-    pub(super) fn degrade(&self, channel: Channel, words: [&str; 4]) {
-        self.announce(DegradeKind::Degrade, channel, words, None);
+    /// Records a degrade. `texts` are what happened, why, its effect and the remedy.
+    pub(super) fn degrade(&self, channel: Channel, texts: [&str; 4]) {
+        self.add_degrade(DegradeKind::Degrade, channel, texts, None);
     }
 
-    pub(super) fn announce(
+    pub(super) fn add_degrade(
         &self,
         kind: DegradeKind,
         channel: Channel,
-        words: [&str; 4],
+        texts: [&str; 4],
         data: Option<DeadLeg>,
     ) {
-        let [what, why, effect, remedy] = words.map(|text| self.context.subject.redact(text));
+        let [what, why, effect, remedy] = texts.map(|text| self.context.subject.redact(text));
         let entry = Degrade {
             kind,
             channel,
@@ -111,13 +111,15 @@ impl<G> Round<'_, G> {
         self.manifest.borrow_mut().degrades.push(entry);
     }
 
-    /// A call that failed for good, or with a heal one that was made good.
+    /// Records a failed call: as a degrade, or as a heal if a later try succeeded.
     pub(super) fn note_fault(
         &self,
         kind: DegradeKind,
-        (stage, seat): (StageName, &SeatId),
+        stage: StageName,
+        seat: &SeatId,
         fault: &Fault,
-        [what, effect]: [&str; 2],
+        what: &str,
+        effect: &str,
     ) {
         let channel = match (fault.kind, stage) {
             (FaultKind::OverBudget, _) => Channel::BudgetRefusal,
@@ -130,7 +132,7 @@ impl<G> Round<'_, G> {
             stage,
             reason: fault.kind,
         };
-        self.announce(
+        self.add_degrade(
             kind,
             channel,
             [what, &why, effect, fault.kind.remedy()],

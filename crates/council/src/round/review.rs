@@ -15,13 +15,13 @@ use crate::{
     Status, Usd,
 };
 
-/// What stage 1 leaves for the others.
+/// The results of stage 1, which the later stages use.
 pub(super) struct Reviews<'a> {
     /// The seats that gave a review, in the order of their labels, each with its `overall`.
     pub seats: Vec<(&'a Seat, String)>,
-    /// With the earlier findings that are still open, or that a new one may repeat.
+    /// The new findings, and the earlier ones that are still open or that a new one may repeat.
     pub raised: Vec<Raised>,
-    /// Each with its label in this round.
+    /// The earlier findings that were reported fixed, each with its label in this round.
     pub fixed: Vec<(Label, Fixed)>,
 }
 
@@ -55,11 +55,13 @@ impl<'a, G: Gateway> Round<'a, G> {
             plan.seats.iter().map(|seat| seat.alias.clone()),
         )
         .await?;
-        let put = async |(question, admitted): (_, std::result::Result<_, Fault>)| match admitted {
-            Ok(parts) => self.put::<Review>(question, parts).await,
-            Err(fault) => Ok(vec![(Part::whole(self.context.dossier), Err(fault))]),
-        };
-        let all = try_join_all(questions.iter().zip(self.admit(&questions)?).map(put)).await?;
+        let ask_parts =
+            async |(question, admitted): (_, std::result::Result<_, Fault>)| match admitted {
+                Ok(parts) => self.ask_parts::<Review>(question, parts).await,
+                Err(fault) => Ok(vec![(Part::whole(self.context.dossier), Err(fault))]),
+            };
+        let all =
+            try_join_all(questions.iter().zip(self.admit(&questions)?).map(ask_parts)).await?;
         let status = self.note_losses(
             &questions,
             &all,
@@ -84,8 +86,8 @@ impl<'a, G: Gateway> Round<'a, G> {
             .zip(all.into_iter().map(replies))
             .collect();
         given.retain(|(_, replies)| !replies.is_empty());
-        // By lot, so that a label says nothing of a seat's place on the bench.
-        given.sort_by_key(|(seat, _)| plan.id.lot(seat.id.as_str()));
+        // Shuffle, so that a label does not reveal a seat's place on the bench.
+        given.sort_by_key(|(seat, _)| plan.id.shuffle_key(seat.id.as_str()));
         let reviews = self.collect(given, earlier.clone())?;
         self.finish(if reviews.seats.len() < 2 {
             Status::Error
@@ -136,8 +138,8 @@ impl<'a, G: Gateway> Round<'a, G> {
         }
     }
 
-    /// Each seat's parts, if all of them fit under the ceiling. Nothing is spent on a lone seat,
-    /// which could give no verdict.
+    /// Checks the cost ceiling for each seat: gives its parts if they all fit, and otherwise a
+    /// fault. A lone seat is refused too, since it could give no verdict.
     fn admit(
         &self,
         questions: &[Question<'_>],
@@ -191,7 +193,7 @@ impl<'a, G: Gateway> Round<'a, G> {
         }
     }
 
-    /// Those of the dossier, in its order, with this round's labels and lines.
+    /// The dossier's earlier findings, in its order, with this round's labels and line numbers.
     fn earlier_findings(&self) -> Result<Vec<Raised>> {
         let carry = |(index, Earlier { finding, round, .. }): (usize, &Earlier)| {
             let mut raised = finding.raised.clone();
@@ -243,7 +245,7 @@ impl<'a, G: Gateway> Round<'a, G> {
             };
             let by = reporting(FixStatus::Fixed);
             let open = reporting(FixStatus::Open).len();
-            // Asking again about the same content fixes nothing.
+            // A finding cannot be fixed unless the content has changed.
             if earlier.has_changed && by.len() > open {
                 let fixed = Fixed {
                     raised: earlier.finding.raised.clone(),

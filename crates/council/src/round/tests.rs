@@ -28,7 +28,7 @@ impl World {
     }
 
     /// Lets other calls overtake this one.
-    async fn dawdle(&self) {
+    async fn yield_randomly(&self) {
         for _ in 0..self.pick(4) {
             tokio::task::yield_now().await;
         }
@@ -42,8 +42,8 @@ impl Gateway for World {
 
     fn stop_servers(&self) {}
 
-    async fn turn(&self, _: &Model) -> impl Sized {
-        self.dawdle().await;
+    async fn acquire_permit(&self, _: &Model) -> impl Sized {
+        self.yield_randomly().await;
     }
 
     async fn send(&self, model: &Model, prompt: &Prompt, _: &dyn Subject) -> Result<Exchange> {
@@ -52,7 +52,7 @@ impl Gateway for World {
                 [FaultKind::RateLimited, FaultKind::TooLarge][self.pick(2) as usize].because(""),
             ));
         }
-        // As many as a provider may count, and it bills them whether or not the reply arrives.
+        // The most tokens that a provider may count. It bills them even if no reply arrives.
         let most = Tokens {
             input: prompt.joined().len() as u64,
             output: model.max_output.into(),
@@ -67,7 +67,7 @@ impl Gateway for World {
         };
         self.billed
             .set(self.billed.get() + model.price.unwrap().of(tokens));
-        self.dawdle().await;
+        self.yield_randomly().await;
         let votes = ["A1", "B1", "C1"].map(|id| json!({ "id": id, "verdict": (["agree", "dispute"][self.pick(2) as usize]), "action": "defend" }));
         let finding = json!({ "severity": "major", "claim": "Wrong.", "path": "x", "line": 1 });
         let reply = json!({ "overall": "Bad.", "findings": [finding], "ranking": [], "adjudications": votes, "responses": votes, "revotes": votes, "synthesis": "Bad.", "verdict": "FAIL" });
@@ -192,7 +192,7 @@ fn the_ceiling_is_never_passed_and_no_finished_call_is_repeated_whatever_fails_o
             gate: false,
         };
         let until_killed = async || {
-            let mut round = std::pin::pin!(hold(context, &world));
+            let mut round = std::pin::pin!(run_round(context, &world));
             (0..1 + world.pick(40)).find_map(|_| round.as_mut().now_or_never())
         };
         let manifest = loop {

@@ -1,5 +1,5 @@
-//! Putting one stage's question to a seat: in as many parts as its context needs, and twice if
-//! the first try dies. Also the servers that a stage needs.
+//! Asks the seats one stage's question: in as many parts as each context needs, and again if the
+//! first try fails. Also starts the servers that a stage needs.
 
 use futures_util::future::try_join_all;
 
@@ -13,15 +13,15 @@ use crate::reply::Reply;
 use crate::subject::Part;
 use crate::{Alias, Channel, DegradeKind, FaultKind, Raised, Result, SeatId, StageName, Status};
 
-/// Below this, a part is too small to make sense of.
-const LEAST_ROOM: usize = 300;
+/// The fewest tokens for a part. A smaller part would make no sense to a model.
+const MIN_PART_TOKENS: usize = 300;
 const PART_LIMIT: usize = 100;
 
 /// What one seat is asked in one stage.
 pub(super) struct Question<'q> {
     pub stage: StageName,
     pub seat: &'q SeatId,
-    /// With `None`, every part is asked about; else only those that hold one of these.
+    /// Only the parts that hold one of these findings are sent. `None` sends every part.
     pub about: Option<Vec<&'q Raised>>,
     pub compose: Box<dyn Fn(&Part<'_>) -> Prompt + 'q>,
 }
@@ -58,7 +58,7 @@ impl<'a, G: Gateway> Round<'a, G> {
         format!("{}-{}", self.context.plan.id, stage.wave_suffix())
     }
 
-    /// The change, in the parts that fit the seat's model and that the question is about.
+    /// Splits the change to fit the seat's model, and keeps the parts that the question is about.
     pub(super) fn parts(&self, question: &Question<'_>) -> Result<Vec<Part<'a>>> {
         let model = self.model(&question.seat.alias())?;
         let whole = Part::whole(self.context.dossier);
@@ -72,11 +72,11 @@ impl<'a, G: Gateway> Round<'a, G> {
         }
         let overhead = needed.saturating_sub(crate::subject::tokens(&whole.render()))
             + Prompt::overhead_of_a_part(self.context.dossier);
-        Ok(question.relevant(whole.split(available.saturating_sub(overhead).max(LEAST_ROOM))))
+        Ok(question.relevant(whole.split(available.saturating_sub(overhead).max(MIN_PART_TOKENS))))
     }
 
-    /// A part that the provider finds too large after all is halved.
-    pub(super) async fn put<R: Reply>(
+    /// Asks `question` about each part. A part that the provider finds too large is halved.
+    pub(super) async fn ask_parts<R: Reply>(
         &self,
         question: &Question<'_>,
         mut parts: Vec<Part<'a>>,
@@ -124,8 +124,8 @@ impl<'a, G: Gateway> Round<'a, G> {
         self.launch(stage, Some(&id.wave))?;
         Ok(match self.ask(id, &prompt).await?.and_then(usable) {
             Ok(reply) => {
-                let words = [&*format!("{seat} answered on its second try"), "none"];
-                self.note_fault(DegradeKind::Heal, (stage, seat), &fault, words);
+                let what = format!("{seat} answered on its second try");
+                self.note_fault(DegradeKind::Heal, stage, seat, &fault, &what, "none");
                 Ok(reply)
             }
             Err(second) if second.kind == FaultKind::OverBudget => Err(fault),
@@ -133,8 +133,8 @@ impl<'a, G: Gateway> Round<'a, G> {
         })
     }
 
-    /// Puts every question at once. A seat that fails is a degrade, which `loss` describes by what
-    /// the seat did not give and by the effect.
+    /// Asks all the questions concurrently. A seat that fails is recorded as a degrade: `loss` is a
+    /// noun for what the seat did not give, and the effect of that.
     pub(super) async fn wave<R: Reply>(
         &self,
         stage: StageName,
@@ -146,8 +146,8 @@ impl<'a, G: Gateway> Round<'a, G> {
             questions.iter().map(|question| question.seat.alias()),
         )
         .await?;
-        let put = async |question| self.put::<R>(question, self.parts(question)?).await;
-        let all = try_join_all(questions.iter().map(put)).await?;
+        let ask_parts = async |question| self.ask_parts::<R>(question, self.parts(question)?).await;
+        let all = try_join_all(questions.iter().map(ask_parts)).await?;
         let status = self.note_losses(questions, &all, loss);
         self.finish(status)?;
         Ok(all)
@@ -174,7 +174,7 @@ impl<'a, G: Gateway> Round<'a, G> {
                 }
                 _ => format!("{seat} gave no {noun}"),
             };
-            self.note_fault(DegradeKind::Degrade, (*stage, seat), fault, [&what, effect]);
+            self.note_fault(DegradeKind::Degrade, *stage, seat, fault, &what, effect);
             status = Status::Partial;
         }
         match all.iter().flatten().any(|(_, answer)| answer.is_ok()) {
@@ -192,10 +192,10 @@ impl<'a, G: Gateway> Round<'a, G> {
         self.serve(models).await
     }
 
-    /// Starts what is not running: one for each wave, or a shared one that has died.
+    /// Starts any server of `models` that is not running, because it is not shared or has died.
     pub(super) async fn serve(&self, models: impl Iterator<Item = Alias>) -> Result<()> {
         let providers = models.map(|alias| self.model(&alias).map(|model| &model.provider));
-        // The seats then fail as unreachable, each with a degrade of its own.
+        // If this fails, the seats fail as unreachable, each with a degrade of its own.
         let _ = self
             .gateway
             .serve(&providers.collect::<Result<Vec<_>>>()?)
@@ -251,11 +251,11 @@ fn usable<R: Reply>(reply: R) -> Answer<R> {
     reply.fault().map_or(Ok(reply), Err)
 }
 
-/// `None` unless the part was too large, and can be made smaller.
+/// Splits `part` if `answer` says that it was too large, and it can be made smaller.
 pub(super) fn halves<'a, R>(part: &Part<'a>, answer: &Answer<R>) -> Option<Vec<Part<'a>>> {
     let is_too_large = answer
         .as_ref()
         .is_err_and(|fault| fault.kind == FaultKind::TooLarge);
-    let halves = is_too_large.then(|| part.split((part.weight() * 11 / 20).max(LEAST_ROOM)));
+    let halves = is_too_large.then(|| part.split((part.weight() * 11 / 20).max(MIN_PART_TOKENS)));
     halves.filter(|halves| halves.len() > 1)
 }

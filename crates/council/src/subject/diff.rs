@@ -22,17 +22,18 @@ struct Hunk {
 }
 
 impl File {
-    /// Empty if `text` is no diff.
+    /// Parses a unified diff into its files. The result is empty if `text` is not a diff.
     pub fn parse_diff(text: &str) -> Vec<Self> {
         let mut reader = Reader::default();
         let mut lines = text.split_inclusive('\n').peekable();
         while let Some(with_ending) = lines.next() {
             let line = without_ending(with_ending);
-            let is_owed = reader.is_owed();
+            let expects_lines = reader.expects_lines();
             if let Some(names) = line.strip_prefix("diff -") {
                 reader.begin(second_name(names));
                 reader.header(line);
-            } else if let Some(old) = line.strip_prefix("--- ").filter(|_| !is_owed)
+            } else if !expects_lines
+                && let Some(old) = line.strip_prefix("--- ")
                 && let Some(next) = lines.next_if(|next| next.starts_with("+++ "))
             {
                 let next = without_ending(next);
@@ -49,19 +50,19 @@ impl File {
                 reader.header(line);
                 reader.is_named = true;
             } else {
-                // A remark follows a line that has no ending of its own.
+                // A line followed by `\ No newline at end of file` has no ending of its own.
                 if reader.hunk.is_some() && lines.peek().is_none_or(|next| !next.starts_with('\\'))
                 {
                     reader.endings.note(with_ending);
                 }
-                reader.line(line, is_owed);
+                reader.line(line, expects_lines);
             }
         }
         reader.end_file();
         reader.files
     }
 
-    /// That of one path, whatever the diff calls it.
+    /// Parses the patch of one file, and names it `path` whatever the patch calls it.
     pub fn of_patch(path: String, patch: &str) -> Self {
         let lines = Self::parse_diff(patch)
             .into_iter()
@@ -77,14 +78,15 @@ impl File {
 
 impl Reader<'_> {
     /// Whether the hunk has fewer lines so far than its header promised.
-    fn is_owed(&self) -> bool {
+    fn expects_lines(&self) -> bool {
         let hunk = self.hunk.as_ref();
         hunk.is_some_and(|hunk| hunk.old_left > 0 || hunk.new_left > 0)
     }
 
     fn end_hunk(&mut self) {
-        let is_cut_off = self.is_owed();
-        if let Some(file) = self.files.last_mut().filter(|_| is_cut_off) {
+        if self.expects_lines()
+            && let Some(file) = self.files.last_mut()
+        {
             file.unshown = Some("a hunk has fewer lines than its header says".to_owned());
         }
         self.hunk = None;
@@ -114,9 +116,12 @@ impl Reader<'_> {
     }
 
     fn name(&mut self, path: String) {
-        match self.files.last_mut().filter(|_| !self.is_named) {
-            Some(file) => file.path = path,
-            None => self.begin(path),
+        if !self.is_named
+            && let Some(file) = self.files.last_mut()
+        {
+            file.path = path;
+        } else {
+            self.begin(path);
         }
         self.is_named = true;
     }
@@ -137,11 +142,11 @@ impl Reader<'_> {
         });
     }
 
-    fn line(&mut self, line: &str, is_owed: bool) {
+    fn line(&mut self, line: &str, expects_lines: bool) {
         // Editors and mailers strip the space from an empty line of context.
-        let mark = line.chars().next().or(is_owed.then_some(' '));
+        let mark = line.chars().next().or(expects_lines.then_some(' '));
         if let (Some(hunk), Some(mark @ ('+' | '-' | ' '))) = (&mut self.hunk, mark)
-            && (is_owed || line.trim_end() != "--")
+            && (expects_lines || line.trim_end() != "--")
         {
             let number = (mark != '-').then_some(hunk.next);
             hunk.next = hunk.next.saturating_add(u32::from(mark != '-'));
@@ -149,7 +154,7 @@ impl Reader<'_> {
             hunk.new_left = hunk.new_left.saturating_sub(u32::from(mark != '-'));
             return self.push(number, Some(mark), line.get(1..).unwrap_or_default());
         }
-        if line.starts_with("@@") || !is_owed && !line.starts_with('\\') {
+        if line.starts_with("@@") || !expects_lines && !line.starts_with('\\') {
             self.end_hunk();
             self.hunk = hunk(line).filter(|_| !self.files.is_empty());
         }
@@ -179,7 +184,7 @@ fn without_ending(line: &str) -> &str {
     line.lines().next().unwrap_or_default()
 }
 
-/// From `@@ -3,4 +5,6 @@`.
+/// Parses a hunk header such as `@@ -3,4 +5,6 @@`.
 fn hunk(line: &str) -> Option<Hunk> {
     let (old, rest) = line.strip_prefix("@@ -")?.split_once(" +")?;
     let range = |range: &str| {
@@ -202,7 +207,7 @@ fn second_name(names: &str) -> String {
     path(&names[start.map_or(0, |space| space + 1)..])
 }
 
-/// Without its `a/` or `b/`, its time, and git's quoting.
+/// The path in a header, without its `a/` or `b/`, its time, and git's quoting.
 fn path(name: &str) -> String {
     let name = name.split('\t').next().unwrap_or_default().trim_end();
     let quoted = name

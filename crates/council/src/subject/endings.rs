@@ -1,4 +1,4 @@
-//! Line endings are not shown, so a change of them is said in words.
+//! Describes changes of line endings in words, since the models are not shown the endings.
 
 use std::collections::HashSet;
 
@@ -29,14 +29,14 @@ impl<'a> Endings<'a> {
 
     pub fn remarks(&self) -> impl Iterator<Item = String> {
         let directions = [(true, "LF to CRLF"), (false, "CRLF to LF")];
-        directions.into_iter().filter_map(|(to_crlf, words)| {
-            let has_turned = |&&(text, is_crlf): &&(&str, bool)| {
+        directions.into_iter().filter_map(|(to_crlf, direction)| {
+            let has_changed = |&&(text, is_crlf): &&(&str, bool)| {
                 is_crlf == to_crlf && self.removed.contains(&(text, !to_crlf))
             };
-            let lines = self.added.iter().filter(has_turned).count();
+            let lines = self.added.iter().filter(has_changed).count();
             (lines > 0).then(|| {
                 format!(
-                    "The line ending changes from {words} on {}",
+                    "The line ending changes from {direction} on {}",
                     count(lines, "line")
                 )
             })

@@ -1,11 +1,11 @@
-//! Where a diff says that something changed, and not how.
+//! Detects where a diff says that a file changed, but does not show how.
 
 use super::File;
 
 /// How the id of an empty file begins, in SHA-1 and in SHA-256.
 const EMPTY_BLOBS: [&str; 2] = ["e69d", "473a"];
 
-/// The path in a line by which `diff` names what it does not compare.
+/// The path in a line such as `Only in …`, by which `diff` names a file without comparing it.
 pub(super) fn only_named(line: &str) -> Option<String> {
     if let Some(place) = line.strip_prefix("Only in ") {
         let (folder, name) = place.split_once(": ")?;
@@ -27,7 +27,7 @@ pub(super) fn only_named(line: &str) -> Option<String> {
 }
 
 impl File {
-    /// Whether it has no hunk, and is none of the changes that git writes without one.
+    /// Whether hunks are missing. Git rightly writes none for some changes, such as a pure rename.
     pub(super) fn lacks_hunks(&self) -> bool {
         let has = |start| self.header(start).is_some();
         let new_id = self.header("index ").and_then(|ids| ids.split("..").nth(1));

@@ -1,4 +1,4 @@
-//! What is put before the council.
+//! The subject of a review: its files and the context that the models are sent.
 
 mod anchor;
 mod diff;
@@ -15,6 +15,7 @@ pub(crate) use self::split::{Part, tokens};
 use crate::{Finding, Name, Objection};
 
 codes! {
+    /// What is reviewed: the run's change, a diff from elsewhere, or a document.
     pub enum SubjectKind: "subject" {
         /// The run's change.
         Change = "change",
@@ -23,12 +24,12 @@ codes! {
     }
 }
 
-/// Everything in it is redacted.
+/// The subject of a round with its context. Everything in it is redacted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Dossier {
     pub kind: SubjectKind,
-    /// The run, or the file.
+    /// The name of the run, or of the file.
     pub name: String,
     pub stage: Name,
     pub round: u32,
@@ -41,25 +42,26 @@ pub struct Dossier {
     #[serde(default)]
     pub screened: Screened,
     pub earlier: Vec<Earlier>,
-    /// The strictest of the earlier rounds on this content.
+    /// The strictest objection of the earlier rounds on this content.
     #[serde(default)]
     pub objection: Option<Objection>,
 }
 
-/// What the person is told of the subject, and no model is.
+/// What the privacy screen found in the subject. The user is told, and no model is.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Screened {
-    /// The private files that are no gap in the review, by the reason.
+    /// The private files that were not sent and are not a gap in the review, grouped by reason.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub kept_home: BTreeMap<String, Vec<String>>,
-    /// Where it adds what looks like a secret, as `path:line`.
+    /// The places where the subject adds what looks like a secret, as `path:line`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
 }
 
 impl Screened {
-    pub fn keep_home(&mut self, why: &str, path: String) {
+    /// Notes a private file that is not sent, and whose absence is not a gap in the review.
+    pub fn note_private(&mut self, why: &str, path: String) {
         self.kept_home.entry(why.to_owned()).or_default().push(path);
     }
 }
@@ -75,6 +77,7 @@ pub struct Earlier {
     pub has_changed: bool,
 }
 
+/// One file of the subject: the lines of its diff, or of a document.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct File {
     pub path: String,
@@ -85,14 +88,14 @@ pub struct File {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Line {
-    /// In the new file.
+    /// The line number in the new file.
     number: Option<u32>,
     /// `+`, `-` or a space; `None` for a header.
     mark: Option<char>,
     text: String,
 }
 
-/// The subject as the manifest names it.
+/// The manifest's summary of the subject.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct About {
     pub kind: SubjectKind,
@@ -103,7 +106,7 @@ pub struct About {
     pub added: usize,
     pub removed: usize,
     pub excluded: Vec<String>,
-    /// The files that no reviewer can see whole, by the reason.
+    /// The files that no reviewer can see in full, grouped by reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unshown: BTreeMap<String, Vec<String>>,
     #[serde(flatten)]
@@ -139,6 +142,7 @@ impl Dossier {
 }
 
 impl File {
+    /// Makes a file that shows all of `text`.
     pub fn document(path: String, text: &str) -> Self {
         let line = |(text, number): (&str, u32)| Line {
             number: Some(number),
@@ -153,22 +157,30 @@ impl File {
         }
     }
 
-    /// Whether a model would learn anything of it.
     /// Whether the diff shows this line of the new file.
     pub fn shows_line(&self, number: u32) -> bool {
         self.lines.iter().any(|line| line.number == Some(number))
     }
 
+    /// Whether a model would learn anything from this file.
     pub fn is_readable(&self) -> bool {
         self.unshown.is_none() || self.has_content()
     }
 
-    /// Only its name is shown, and `why`.
-    pub fn withheld(path: String, why: &str, is_gap: bool) -> Self {
+    /// Makes a file that shows only its name and `why`. It counts as a gap in the review.
+    pub fn withheld(path: String, why: &str) -> Self {
+        Self {
+            unshown: Some(why.to_owned()),
+            ..Self::withheld_deletion(path, why)
+        }
+    }
+
+    /// Like [`Self::withheld`], for a deleted file, which is not a gap in the review.
+    pub fn withheld_deletion(path: String, why: &str) -> Self {
         Self {
             path,
             lines: vec![Line::header(format!("Not shown: {why}"))],
-            unshown: is_gap.then(|| why.to_owned()),
+            unshown: None,
         }
     }
 
@@ -182,13 +194,13 @@ impl File {
         path.map(|path| path.trim_matches('"'))
     }
 
-    /// Each with its number in the new file.
+    /// The added lines, each with its number in the new file.
     pub fn added_lines(&self) -> impl Iterator<Item = (u32, &str)> {
         let added = self.lines.iter().filter(|line| line.mark == Some('+'));
         added.filter_map(|line| Some((line.number?, line.text.as_str())))
     }
 
-    /// As much of the new file as it shows.
+    /// The text of the new file, as far as the diff shows it.
     pub fn new_text(&self) -> String {
         let shown = self.lines.iter().filter(|line| line.number.is_some());
         shown.flat_map(|line| [&line.text, "\n"]).collect()
@@ -204,7 +216,7 @@ impl File {
         headers.find_map(|line| line.text.strip_prefix(start))
     }
 
-    /// `clean` must keep the number of lines.
+    /// Redacts the lines with `clean`, which must keep their number, and hides key material.
     pub fn redact(&mut self, clean: impl Fn(&str) -> String) {
         let texts: Vec<_> = self.lines.iter().map(|line| line.text.as_str()).collect();
         let cleaned = clean(&texts.join("\n"));
@@ -227,7 +239,7 @@ impl Line {
     }
 }
 
-/// A hunk can show the middle of a private key, without the lines by which one is known.
+/// Whether `line` looks like the body of a private key, which a hunk can show without its header.
 fn is_key_material(line: &str) -> bool {
     let line = line.trim();
     matches!(line.len(), 64 | 70 | 76)

@@ -6,25 +6,25 @@ use std::ops::Range;
 use super::{Dossier, File, Line};
 use crate::Raised;
 
-/// For a line's number, and for a file's heading.
+/// The tokens allowed for a line's number, and for a file's heading.
 const LINE_TOKENS: usize = 3;
 const HEADING_TOKENS: usize = 40;
 
-/// A cautious guess: code takes three to four bytes a token, and other scripts fewer.
+/// Estimates tokens on the high side: code takes three to four bytes each, other scripts fewer.
 pub(crate) fn tokens(text: &str) -> usize {
     let others = text.bytes().filter(|byte| !byte.is_ascii()).count();
     (text.len() + others).div_ceil(3)
 }
 
-/// What one call is shown.
+/// The part of the change that one call is shown.
 #[derive(Debug, Clone)]
 pub(crate) struct Part<'a> {
-    /// `1`, `2`…; the halves of `2` are `2.1` and `2.2`.
+    /// Empty for the whole change, else `1`, `2`…; the halves of `2` are `2.1` and `2.2`.
     pub name: String,
-    /// The first part takes the findings that have no place in the change.
+    /// True for the first part, which also gets the findings that are in no changed file.
     pub is_first: bool,
     dossier: &'a Dossier,
-    /// Each a file's index, and some of its lines.
+    /// Pairs of a file's index in the dossier and a range of its lines.
     slices: Vec<(usize, Range<usize>)>,
 }
 
@@ -68,18 +68,18 @@ impl<'a> Part<'a> {
         self.pieces().map(|(file, _)| file.path.as_str())
     }
 
-    /// Parts of at most `room` tokens, but for a single line that is longer. Together they have
-    /// every line.
+    /// Splits this into parts of at most `room` tokens, unless a single line is longer. No line is
+    /// lost.
     pub fn split(&self, room: usize) -> Vec<Self> {
         let (mut groups, mut used): (Vec<Vec<_>>, usize) = (Vec::new(), 0);
         for (index, range) in &self.slices {
             let lines = &self.dossier.files[*index].lines;
-            for run in runs(lines, range.clone(), room.saturating_sub(HEADING_TOKENS)) {
-                let size = weight(&lines[run.clone()]) + HEADING_TOKENS;
+            for chunk in chunks(lines, range.clone(), room.saturating_sub(HEADING_TOKENS)) {
+                let size = weight(&lines[chunk.clone()]) + HEADING_TOKENS;
                 match groups.last_mut().filter(|_| used + size <= room) {
-                    Some(group) => group.push((*index, run)),
+                    Some(group) => group.push((*index, chunk)),
                     None => {
-                        groups.push(vec![(*index, run)]);
+                        groups.push(vec![(*index, chunk)]);
                         used = 0;
                     }
                 }
@@ -146,19 +146,19 @@ impl<'a> Part<'a> {
     }
 }
 
-/// `range` in runs of at most `room` tokens. There is always one.
-fn runs(lines: &[Line], range: Range<usize>, room: usize) -> Vec<Range<usize>> {
-    let mut runs = Vec::new();
+/// Splits `range` into chunks of at most `room` tokens. There is always at least one.
+fn chunks(lines: &[Line], range: Range<usize>, room: usize) -> Vec<Range<usize>> {
+    let mut chunks = Vec::new();
     let mut start = range.start;
     let mut used = 0;
     for at in range.clone() {
         let size = weight(&lines[at..=at]);
         if used + size > room && at > start {
-            runs.push(start..at);
+            chunks.push(start..at);
             (start, used) = (at, 0);
         }
         used += size;
     }
-    runs.push(start..range.end);
-    runs
+    chunks.push(start..range.end);
+    chunks
 }

@@ -1,11 +1,11 @@
-//! Which findings are one defect.
+//! Groups the findings that describe the same defect.
 
 use std::collections::BTreeMap;
 
 use super::{Ballot, Raised};
 use crate::Label;
 
-/// Each group begins with the finding that stands for it: its gravest, and the newest of those.
+/// Groups duplicates. The first of each group represents it: the most serious, then the newest.
 pub(super) fn groups<'a>(raised: &'a [Raised], ballots: &[Ballot]) -> Vec<Vec<&'a Raised>> {
     let mut raised: Vec<_> = raised.iter().collect();
     raised.sort_by_key(|finding| {
@@ -35,7 +35,7 @@ pub(super) fn groups<'a>(raised: &'a [Raised], ballots: &[Ballot]) -> Vec<Vec<&'
         let support = views.iter().filter(|view| view[one] == view[other]).count();
         raised[one].path == raised[other].path || support * 2 > ballots.len()
     };
-    // The same words about the same line need no judge.
+    // Identical claims about the same line merge without a judge.
     let mut firsts = BTreeMap::new();
     let repeats = raised.iter().zip(0..).map(|(finding, at)| {
         (
@@ -61,7 +61,7 @@ pub(super) fn groups<'a>(raised: &'a [Raised], ballots: &[Ballot]) -> Vec<Vec<&'
     groups.into_values().collect()
 }
 
-/// Whether the earlier finding `label` is among the new ones, by its words or by most judges.
+/// Whether a new finding repeats the earlier `label`, word for word or according to most judges.
 pub(crate) fn is_raised_again(label: &Label, raised: &[Raised], ballots: &[Ballot]) -> bool {
     let new = || raised.iter().filter(|finding| finding.earlier.is_none());
     let links = |one: &Label, other: &Label| one == label && new().any(|new| new.id == *other);
@@ -75,14 +75,14 @@ pub(crate) fn is_raised_again(label: &Label, raised: &[Raised], ballots: &[Ballo
 
 /// The nearest earlier finding that `new` repeats word for word. Its line may have moved since.
 fn repeated_by<'a>(new: &Raised, all: impl IntoIterator<Item = &'a Raised>) -> Option<&'a Raised> {
-    let words = |finding: &Raised| {
+    let normalised_claim = |finding: &Raised| {
         let claim = finding.claim.to_lowercase();
         Vec::from_iter(claim.trim_end_matches(['.', ' ']).split_whitespace()).join(" ")
     };
     let is_same = |old: &&Raised| {
         (old.earlier.is_some() && new.earlier.is_none())
             && old.path == new.path
-            && words(old) == words(new)
+            && normalised_claim(old) == normalised_claim(new)
     };
     let distance = |old: &&Raised| old.line.unwrap_or(0).abs_diff(new.line.unwrap_or(0));
     let same = all.into_iter().filter(is_same);

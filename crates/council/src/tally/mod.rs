@@ -1,4 +1,5 @@
-//! The tally: findings and votes in, tiers and ranks out. Pure, and blind to the order of its input.
+//! Computes the findings' tiers and the seats' ranks from the votes. It is pure, and does not
+//! depend on the order of its input.
 
 mod merge;
 #[cfg(test)]
@@ -24,7 +25,7 @@ pub struct Raised {
     pub category: String,
     pub path: Option<String>,
     pub line: Option<u32>,
-    /// Its path or line is not in the snapshot.
+    /// True if the path or line is not in the snapshot.
     pub unanchored: bool,
     pub claim: String,
     pub rationale: String,
@@ -33,12 +34,14 @@ pub struct Raised {
     pub earlier: Option<Carried>,
 }
 
+/// A line of the reviewed file near a finding.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SourceLine {
     pub line: u32,
     pub text: String,
 }
 
+/// The history of a finding that is carried over from an earlier round.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Carried {
     /// The round that first raised it.
@@ -47,16 +50,17 @@ pub struct Carried {
     pub tier: Tier,
 }
 
-/// What one judge said.
+/// One judge's votes, ranking and reported duplicates.
 #[derive(Debug, Clone)]
 pub(crate) struct Ballot {
     pub judge: SeatId,
-    /// Best first.
+    /// The seats, with the best review first.
     pub ranking: Vec<SeatId>,
     pub votes: BTreeMap<Label, Cast>,
     pub duplicates: Vec<(Label, Label)>,
 }
 
+/// A vote with its reason.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cast {
     pub vote: Vote,
@@ -64,13 +68,14 @@ pub struct Cast {
     pub reason: String,
 }
 
-/// By the finding's label, then the seat.
+/// The responses and revotes of a debate, by the finding's label and then by seat.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Debate {
     pub responses: BTreeMap<Label, BTreeMap<SeatId, Response>>,
     pub revotes: BTreeMap<Label, BTreeMap<SeatId, Vote>>,
 }
 
+/// An author's answer to the objections against its finding.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Response {
     pub action: Action,
@@ -79,7 +84,7 @@ pub struct Response {
 }
 
 codes! {
-    /// The best established is the least.
+    /// How well the votes support a finding. The best supported sorts first.
     pub enum Tier: "tier" {
         Confirmed = "confirmed",
         Contested = "contested",
@@ -88,15 +93,17 @@ codes! {
     }
 }
 
+/// The counted votes of a round.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
-    /// The gravest first.
+    /// The merged findings, with the most serious first.
     pub findings: Vec<Finding>,
     pub seats: Vec<Standing>,
     /// The findings of earlier rounds that are open no longer.
     pub fixed: Vec<Fixed>,
 }
 
+/// A finding with its duplicates, votes and tier.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     #[serde(flatten)]
@@ -114,18 +121,20 @@ pub struct Finding {
     pub debate: BTreeMap<SeatId, Response>,
 }
 
+/// How one seat did in one round.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
     pub seat: SeatId,
     pub mean_rank: Option<f64>,
-    /// Without its own vote.
+    /// The mean rank without the seat's own ballot.
     pub mean_rank_by_peers: Option<f64>,
     pub raised: usize,
     pub confirmed: usize,
     pub disputed: usize,
 }
 
+/// A finding of an earlier round that the reviewers reported fixed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fixed {
     #[serde(flatten)]
@@ -147,8 +156,8 @@ impl Tier {
 }
 
 impl Ballot {
-    /// Its one vote on findings that were merged. A merge must not make the verdict laxer, so to
-    /// agree with one is to agree with all, and a dispute must meet every blocker and major.
+    /// This judge's single vote on merged findings. A merge must not make the verdict laxer, so to
+    /// agree with one is to agree with all, and a dispute must cover every blocker and major.
     fn vote_on_all<'a>(&self, members: impl Iterator<Item = &'a Raised> + Clone) -> Option<Cast> {
         let cast_on = |member: &Raised| self.votes.get(&member.id);
         let cast = members.clone().filter_map(cast_on).min_by_key(|c| c.vote)?;
@@ -170,7 +179,7 @@ impl Raised {
         self.severity <= Severity::Major
     }
 
-    /// `src/lib.rs:12`
+    /// The finding's location, such as `src/lib.rs:12`.
     pub fn place(&self) -> String {
         match (&self.path, self.line) {
             (Some(path), Some(line)) => format!("{path}:{line}"),
@@ -181,7 +190,8 @@ impl Raised {
 }
 
 impl Finding {
-    /// A forge keeps neither votes nor seats, so a grave finding of a failed review counts as confirmed.
+    /// Rebuilds a finding that was posted to a forge. A forge keeps neither votes nor seats, so a
+    /// blocker or major of a failed review counts as confirmed.
     pub fn from_forge(posted: &NewFinding, id: &str, has_failed: bool) -> Self {
         let location = posted.location.as_ref();
         let raised = Raised {

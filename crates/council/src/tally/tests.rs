@@ -1,3 +1,5 @@
+//! Tests of merging, tiers and ranks.
+
 use belay_records::Verdict;
 use fastrand::Rng;
 
@@ -14,7 +16,7 @@ fn label(text: &str) -> Label {
     text.parse().unwrap()
 }
 
-/// Raised by the seat that has the label's letter as its name.
+/// A finding raised by the seat whose name is the label's letter.
 fn raised(id: &str, severity: Severity, path: &str) -> Raised {
     Raised {
         id: label(id),
@@ -77,7 +79,7 @@ fn respond(debate: &mut Debate, id: &str, by: char, action: Action) {
 
 #[test]
 fn the_tier_follows_the_peers_votes_and_never_the_raisers_own() {
-    // By row the agreeing peers, by column the disputing ones.
+    // The row is the number of agreeing peers, and the column that of disputing ones.
     let expected = [
         "singleton contested disputed disputed",
         "confirmed contested disputed disputed",
@@ -108,7 +110,7 @@ fn the_tier_follows_the_peers_votes_and_never_the_raisers_own() {
                 "disputed" => Verdict::Pass,
                 _ => Verdict::Warn,
             };
-            assert_eq!(Ruling::new(&counted, false, &[], None).verdict, verdict);
+            assert_eq!(Ruling::of_findings(&counted).verdict, verdict);
         }
     }
 }
@@ -189,15 +191,14 @@ fn a_merge_never_makes_the_verdict_laxer() {
         let all: Vec<_> = ids.iter().map(finding).collect();
         let judges = ('A'..).take(random.usize(3..7));
         let vote = |judge| {
-            // The fourth is no vote.
+            // Index 3 is out of range, and stands for no vote.
             let votes = ids
                 .iter()
                 .filter_map(|id| Some((*id, *VOTES.get(random.usize(..4))?)));
             ballot(judge, &Vec::from_iter(votes), &[])
         };
         let mut ballots: Vec<_> = judges.map(vote).collect();
-        let verdict =
-            |ballots: &[Ballot]| Ruling::new(&plain(&all, ballots), false, &[], None).verdict;
+        let verdict = |ballots: &[Ballot]| Ruling::of_findings(&plain(&all, ballots)).verdict;
         let apart = verdict(&ballots);
         for _ in 0..random.usize(1..4) {
             let [one, other] = [(); 2].map(|()| label(ids[random.usize(..ids.len())]));
@@ -454,6 +455,6 @@ fn the_ruling_counts_the_findings_that_stand() {
         raised("A4", Severity::Major, "x"),
     ];
     let ballots = ['B', 'C'].map(|judge| ballot(judge, &[("A4", Vote::Dispute)], &[]));
-    let ruling = Ruling::new(&plain(&all, &ballots), false, &[], None);
+    let ruling = Ruling::of_findings(&plain(&all, &ballots));
     assert_eq!(ruling.counts.to_string(), "1 blocker, 2 minors");
 }

@@ -11,19 +11,20 @@ use url::Url;
 
 use super::error::{Fault, RemoteError, Service};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
-/// For one object, on a slow line.
-const REQUEST_PATIENCE: Duration = Duration::from_secs(300);
-const READ_PATIENCE: Duration = Duration::from_secs(120);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The time allowed for one object, on a slow connection.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: usize = 3;
 
+/// The location of a remote.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {
     Folder(PathBuf),
     S3 { bucket: String, prefix: String },
 }
 
-/// Nothing else is tried: no profile, and no metadata service.
+/// The endpoint and credentials for S3. No AWS profile or metadata service is ever tried.
 #[derive(Default)]
 pub struct S3Access {
     pub endpoint: Option<String>,
@@ -38,7 +39,7 @@ fn invalid(message: String) -> RemoteError {
 }
 
 impl Address {
-    /// A relative path starts at `dir`.
+    /// Parses a path, a `file://` URL or an `s3://` URL. A relative path starts at `dir`.
     pub fn parse(text: &str, dir: &Path) -> Result<Self, RemoteError> {
         if !text.contains("://") {
             return Ok(Self::Folder(dir.join(text)));
@@ -67,7 +68,7 @@ impl Address {
         }
     }
 
-    /// With its name for people, which also tells it from every other remote.
+    /// Builds the client, and a label for messages that also identifies the remote.
     pub(super) fn client(
         &self,
         access: S3Access,
@@ -79,7 +80,7 @@ impl Address {
     }
 }
 
-/// It is never created: a missing one may be a drive that is not mounted.
+/// Opens a folder as a remote. A missing one is not created: it may be an unmounted drive.
 fn folder(path: &Path) -> Result<(String, Box<dyn ObjectStore>), RemoteError> {
     let missing = || {
         let message = format!("there is no folder {}", path.display());
@@ -105,14 +106,14 @@ fn s3(
     let mut label = format!("s3://{bucket}/{prefix}")
         .trim_end_matches('/')
         .to_owned();
-    let words = [
+    let header_values = [
         Some(bucket),
         Some(&access.key_id),
         access.token.as_deref(),
         access.region.as_deref(),
     ];
     // The client would panic on a header that it cannot make.
-    if !words
+    if !header_values
         .into_iter()
         .flatten()
         .all(|word| word.bytes().all(|byte| byte.is_ascii_graphic()))
@@ -132,9 +133,9 @@ fn s3(
     }
     belay_platform::install_tls_provider();
     let options = ClientOptions::new()
-        .with_connect_timeout(CONNECT_PATIENCE)
-        .with_read_timeout(READ_PATIENCE)
-        .with_timeout(REQUEST_PATIENCE);
+        .with_connect_timeout(CONNECT_TIMEOUT)
+        .with_read_timeout(READ_TIMEOUT)
+        .with_timeout(REQUEST_TIMEOUT);
     let mut builder = AmazonS3Builder::new()
         .with_client_options(options)
         .with_retry(RetryConfig {

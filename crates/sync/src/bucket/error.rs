@@ -1,3 +1,5 @@
+//! The errors of object storage and of the team's database.
+
 /// A failure of object storage or of the team's database.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -7,19 +9,21 @@ pub struct RemoteError {
     message: String,
 }
 
+/// The service that failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Service {
     Objects,
     Database,
 }
 
-/// Sorted by what a person can do about it.
+/// The kind of failure, classified by what the user can do about it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fault {
     Settings,
     Unreachable,
     Denied,
     Damaged,
+    /// The data has a newer format than this release reads.
     Newer,
 }
 
@@ -33,7 +37,7 @@ impl RemoteError {
     }
 }
 
-/// Libraries wrap the telling error in several that say less.
+/// The innermost error's message. Libraries wrap it in several that say less.
 pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.last().unwrap_or(error).to_string()

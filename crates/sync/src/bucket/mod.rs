@@ -11,11 +11,12 @@ use tokio::runtime::Runtime;
 use self::address::{Address, S3Access};
 use self::error::{Fault, RemoteError, Service, root_cause, runtime};
 
-/// Requests under way at once.
-const WIDTH: usize = 8;
+/// How many requests are under way at once.
+const CONCURRENCY: usize = 8;
 
 type Result<T> = std::result::Result<T, RemoteError>;
 
+/// A blocking client for one object store.
 pub struct Bucket {
     label: String,
     client: Box<dyn ObjectStore>,
@@ -23,7 +24,7 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// Sends no request.
+    /// Creates the client, without sending a request.
     pub fn open(address: &Address, access: S3Access) -> Result<Self> {
         let (label, client) = address.client(access)?;
         Ok(Self {
@@ -37,6 +38,7 @@ impl Bucket {
         &self.label
     }
 
+    /// An error that says that the bucket's content is damaged.
     pub fn damaged(&self, what: impl std::fmt::Display) -> RemoteError {
         RemoteError::new(
             Service::Objects,
@@ -45,7 +47,7 @@ impl Bucket {
         )
     }
 
-    /// Replaces what is there, so it is for keys that name their content.
+    /// Writes an object, replacing any that is there. Use it only for content-addressed keys.
     pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
         let put = self
             .runtime
@@ -53,7 +55,7 @@ impl Bucket {
         put.map(drop).map_err(|error| self.failed(&error))
     }
 
-    /// Returns false, and changes nothing, if the key exists.
+    /// Writes a new object. Returns false, and changes nothing, if the key exists.
     pub fn create(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
         use object_store::Error::{AlreadyExists, Precondition};
         match self.runtime.block_on(self.client.put_opts(
@@ -75,7 +77,7 @@ impl Bucket {
         }
     }
 
-    /// For a key that must exist, and hold at most `limit` bytes.
+    /// Reads an object, which must exist and hold at most `limit` bytes.
     pub fn get(&self, key: &str, limit: u64) -> Result<Vec<u8>> {
         self.runtime.block_on(self.fetch(key, limit))
     }
@@ -90,7 +92,7 @@ impl Bucket {
     ) -> std::result::Result<(), E> {
         let mut fetched = stream::iter(keys)
             .map(|key| self.fetch(key, limit))
-            .buffered(WIDTH)
+            .buffered(CONCURRENCY)
             .enumerate();
         self.runtime.block_on(async {
             while let Some((position, bytes)) = fetched.next().await {
@@ -154,13 +156,13 @@ impl Bucket {
     fn failed(&self, error: &object_store::Error) -> RemoteError {
         let label = &self.label;
         let cause = root_cause(error);
-        // A failed listing has no kind of its own, and a reply is mostly XML.
+        // A failed listing has no error kind of its own, so read the code from the reply's XML.
         let code = cause
             .split_once("<Code>")
             .and_then(|(_, rest)| Some(rest.split_once('<')?.0));
         let is_denied = ["403 Forbidden", "401 Unauthorized", "Permission denied"]
             .iter()
-            .any(|words| cause.contains(words));
+            .any(|phrase| cause.contains(phrase));
         let (fault, message) = match (is_denied, code) {
             (true, _) => (
                 Fault::Denied,

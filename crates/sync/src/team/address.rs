@@ -14,10 +14,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::Result;
 use crate::bucket::error::{Fault, RemoteError, Service, root_cause};
 
-const USUAL_PORT: u16 = 5432;
+const DEFAULT_PORT: u16 = 5432;
 
 pub(super) struct Address {
-    /// Without the password.
+    /// The address for messages, without the password.
     pub label: String,
     pub config: Config,
     pub tls: MakeRustlsConnect,
@@ -32,20 +32,20 @@ fn invalid(cause: impl std::fmt::Display) -> RemoteError {
 }
 
 impl Address {
-    /// Beyond this machine TLS is required unless the URL disables it, and it is always verified.
+    /// Parses the URL. A remote host needs TLS unless the URL disables it; TLS is always verified.
     pub fn parse(url: &str, password: Option<&str>) -> Result<Self> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(invalid("it does not start with postgres://"));
         }
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
         let mut mode = None;
-        let mut authority = None;
+        let mut root_cert = None;
         let mut others = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match url::form_urlencoded::parse(pair.as_bytes()).next() {
                 Some((name, value)) if name == "sslmode" => mode = Some(value),
                 Some((name, value)) if name == "sslrootcert" => {
-                    authority = Some(value).filter(|value| value != "system")
+                    root_cert = Some(value).filter(|value| value != "system")
                 }
                 _ => others.push(pair),
             }
@@ -60,7 +60,7 @@ impl Address {
             && config.get_hosts().iter().all(is_this_machine);
         let uses_tls = match mode.as_deref() {
             Some("disable") => false,
-            None | Some("allow" | "prefer") => !is_local || authority.is_some(),
+            None | Some("allow" | "prefer") => !is_local || root_cert.is_some(),
             Some("require" | "verify-ca" | "verify-full") => true,
             Some(other) => return Err(invalid(format_args!("there is no sslmode {other}"))),
         };
@@ -81,7 +81,7 @@ impl Address {
         {
             Host::Tcp(name) => format!(
                 "{name}:{}",
-                config.get_ports().first().unwrap_or(&USUAL_PORT)
+                config.get_ports().first().unwrap_or(&DEFAULT_PORT)
             ),
             Host::Unix(path) => path.display().to_string(),
         };
@@ -90,7 +90,7 @@ impl Address {
                 "postgres://{host}/{}",
                 config.get_dbname().unwrap_or_default()
             ),
-            tls: MakeRustlsConnect::new(tls(uses_tls, authority.as_deref().map(Path::new))?),
+            tls: MakeRustlsConnect::new(tls(uses_tls, root_cert.as_deref().map(Path::new))?),
             config,
         })
     }
@@ -108,13 +108,13 @@ fn is_this_machine(host: &Host) -> bool {
     }
 }
 
-fn tls(is_used: bool, authority: Option<&Path>) -> Result<ClientConfig> {
+fn tls(is_used: bool, root_cert: Option<&Path>) -> Result<ClientConfig> {
     let provider = Arc::new(belay_platform::tls_provider());
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(invalid)?;
     let mut roots = RootCertStore::empty();
-    match authority {
+    match root_cert {
         _ if !is_used => {}
         None => {
             return Ok(builder

@@ -1,4 +1,4 @@
-//! What the team knows of every pushed run: its row in the feed, and its text.
+//! The team's index of pushed runs: each run's row in the feed, and its searchable text.
 
 use belay_records::Slug;
 use belay_store::Text;
@@ -17,24 +17,26 @@ pub struct Listing<'a> {
     pub uid: &'a str,
     pub machine: &'a str,
     pub push: u32,
-    /// In its journal.
+    /// The number of entries in the run's journal.
     pub entries: u32,
-    /// When it leaves the feed unless it is pushed again. `None` keeps it out.
+    /// When the run leaves the feed unless it is pushed again. `None` keeps it out.
     pub listed_until: Option<Timestamp>,
-    /// The caller's own description of it.
+    /// The caller's own description of the run.
     pub card: &'a str,
 }
 
+/// A run in the team's feed.
 pub struct Listed {
     pub repository: String,
     pub name: String,
     pub machine: String,
     pub pushed_at: Timestamp,
-    /// The machine of the worker that has it now.
+    /// The machine of the team worker that holds the run's lease.
     pub leased_to: Option<String>,
     pub card: String,
 }
 
+/// A search of the team's texts.
 pub struct TeamFilter<'a> {
     pub words: &'a [String],
     pub name: Option<&'a Slug>,
@@ -44,6 +46,7 @@ pub struct TeamFilter<'a> {
     pub count: u32,
 }
 
+/// A text that a search found, with the run that it is from.
 pub struct TeamText {
     pub repository: String,
     pub name: String,
@@ -62,8 +65,8 @@ fn storable(text: &str) -> String {
 }
 
 impl Team {
-    /// An earlier push never replaces a later one, unless it is the first to a remote that is being
-    /// filled anew. Returns how many of its entries are searchable.
+    /// Adds or updates a run's row, and returns how many of its entries are searchable. An earlier
+    /// push never replaces a later one, unless it is the first to a remote that is being refilled.
     pub fn list(&self, listing: &Listing<'_>) -> Result<u32> {
         let sql = "
             WITH woken AS (
@@ -109,7 +112,8 @@ impl Team {
             .unwrap_or(u32::MAX))
     }
 
-    /// `texts` are of entries before `entries`, each with its entry's number and its place in that.
+    /// Indexes `texts`, and marks the first `entries` entries as searchable. Each text comes with
+    /// its entry's number and its position in that entry.
     pub fn add_texts(
         &self,
         listing: &Listing<'_>,
@@ -122,12 +126,12 @@ impl Team {
             uid,
             ..
         } = listing;
-        let is_it = "repository = $1 AND name = $2 AND uid = $3";
+        let is_this_run = "repository = $1 AND name = $2 AND uid = $3";
         let name = name.as_str();
         let insert = format!(
             "INSERT INTO belay.texts
              SELECT run.id, entry, part, kind, step, to_timestamp(at / 1000.0), agent, source, text, folded
-             FROM (SELECT id FROM belay.runs WHERE {is_it}) AS run,
+             FROM (SELECT id FROM belay.runs WHERE {is_this_run}) AS run,
                   unnest($4::int8[], $5::int8[], $6::text[], $7::int8[], $8::int8[], $9::text[], $10::text[], $11::text[], $12::text[])
                   AS new (entry, part, kind, step, at, agent, source, text, folded)
              ON CONFLICT DO NOTHING"
@@ -153,8 +157,9 @@ impl Team {
                 ],
             )?;
         }
-        let update =
-            format!("UPDATE belay.runs SET searchable = greatest(searchable, $4) WHERE {is_it}");
+        let update = format!(
+            "UPDATE belay.runs SET searchable = greatest(searchable, $4) WHERE {is_this_run}"
+        );
         self.query(&update, &[repository, &name, uid, &i64::from(entries)])
             .map(drop)
     }
@@ -179,7 +184,7 @@ impl Team {
         self.query(sql, &[])?.iter().map(read).collect()
     }
 
-    /// Newest first.
+    /// The texts that match `filter`, newest first.
     pub fn find(&self, filter: &TeamFilter<'_>) -> Result<Vec<TeamText>> {
         // `LIKE ALL` uses no index, so the longest word is also asked for by itself.
         let sql = "

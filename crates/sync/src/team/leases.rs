@@ -1,4 +1,4 @@
-//! Who is at work on which shared item. Only the server's clock counts.
+//! Leases, which say which team worker has which shared item. Only the server's clock counts.
 
 use std::time::Duration;
 
@@ -15,19 +15,21 @@ pub struct Worker {
     pub term: Duration,
 }
 
-/// Grows with each lease on an item, so an earlier holder's requests match nothing.
+/// A fencing token. It grows with each lease, so an earlier holder's requests match nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Fence(i64);
 
+/// A task or other item that the team's workers share.
 pub struct SharedItem {
     pub name: String,
     pub push: u32,
-    /// No worker has found it at rest since its last push.
+    /// True unless a worker has found nothing left to do since the last push.
     pub is_moving: bool,
     pub is_leased: bool,
 }
 
 impl Team {
+    /// Offers an item to the workers at push number `push`. A leased item is left as it is.
     pub fn share(&self, repository: &str, name: &str, push: u32) -> Result<()> {
         let sql = "INSERT INTO belay.items AS old (repository, name, push) VALUES ($1, $2, $3)
                    ON CONFLICT (repository, name) DO UPDATE SET push = $3, rested = 0 WHERE old.leased_until <= now()";
@@ -35,7 +37,7 @@ impl Team {
             .map(drop)
     }
 
-    /// Those that are moving, and those in `names`; the oldest first.
+    /// The items that may have work left, and those in `names`, oldest first.
     pub fn items(&self, repository: &str, names: &[String]) -> Result<Vec<SharedItem>> {
         let sql = "SELECT name, push, rested < push AS is_moving, leased_until > now() AS is_leased FROM belay.items
                    WHERE repository = $1 AND (rested < push OR name = ANY ($2)) ORDER BY added_at";
@@ -56,7 +58,7 @@ impl Team {
             .collect()
     }
 
-    /// Counts the worker among those that share the bound, for one term.
+    /// Marks the worker as alive for one term, so that it counts when leases are shared out.
     pub fn attend(&self, worker: &Worker) -> Result<()> {
         let sql = "INSERT INTO belay.workers VALUES ($1, $2, now() + make_interval(secs => $3))
                    ON CONFLICT (repository, worker) DO UPDATE SET alive_until = excluded.alive_until";
@@ -67,12 +69,15 @@ impl Team {
         .map(drop)
     }
 
+    /// Removes the worker from those that are alive.
     pub fn leave(&self, worker: &Worker) -> Result<()> {
         let sql = "DELETE FROM belay.workers WHERE repository = $1 AND worker = $2";
         self.query(sql, &[&worker.repository, &worker.id]).map(drop)
     }
 
-    /// `None` if another has it, or the repository's workers hold `at_once` items, or this one its share.
+    /// Takes the lease on an item. Returns `None` if another worker has it, the repository's
+    /// workers hold `at_once` items, or this one has its share. An item with no work left needs
+    /// `even_at_rest`.
     pub fn lease(
         &self,
         worker: &Worker,
@@ -106,7 +111,7 @@ impl Team {
         Ok(fence.flatten().map(Fence))
     }
 
-    /// Returns whether the lease still held. One that has run out is never revived.
+    /// Extends a lease, and returns whether it still held. An expired one is never revived.
     pub fn renew(&self, worker: &Worker, name: &str, fence: Fence) -> Result<bool> {
         let sql = "UPDATE belay.items SET leased_until = clock_timestamp() + make_interval(secs => $5)
                    WHERE repository = $1 AND name = $2 AND worker = $3 AND fence = $4 AND leased_until > clock_timestamp()
@@ -124,7 +129,7 @@ impl Team {
         Ok(!rows.is_empty())
     }
 
-    /// With `rested`, the push at which nothing was left to do.
+    /// Gives up a lease. `rested` is the push at which nothing was left to do, if that is so.
     pub fn release(
         &self,
         worker: &Worker,

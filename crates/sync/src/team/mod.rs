@@ -1,6 +1,6 @@
 //! The team's PostgreSQL database: an index of pushed runs, and leases. Every call blocks.
 //!
-//! It holds no run: all that is in it can be pushed again.
+//! It stores no run itself, so all that is in it can be rebuilt by pushing again.
 
 mod address;
 pub mod index;
@@ -18,20 +18,21 @@ use tokio_postgres::{Client, Row};
 use self::address::Address;
 use crate::bucket::error::{Fault, RemoteError, Service, root_cause, runtime};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
-const QUERY_PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Result<T> = std::result::Result<T, RemoteError>;
 
+/// A blocking client for the team's database.
 pub struct Team {
     address: Address,
-    /// Made on first use, and again after a failure.
+    /// The connection, made on first use and again after a failure.
     client: Mutex<Option<Client>>,
     runtime: Runtime,
 }
 
 impl Team {
-    /// Does not connect yet.
+    /// Creates the client, without connecting yet.
     pub fn new(url: &str, password: Option<&str>) -> Result<Self> {
         Ok(Self {
             address: Address::parse(url, password)?,
@@ -44,7 +45,7 @@ impl Team {
         &self.address.label
     }
 
-    /// One statement is one transaction, and each is safe to send twice.
+    /// Runs one statement as one transaction. It may be sent twice, so it must be safe to repeat.
     fn query(&self, sql: &str, values: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
         let mut kept = self.client.lock().unwrap_or_else(PoisonError::into_inner);
         self.runtime.block_on(async {
@@ -53,9 +54,9 @@ impl Team {
                     Some(client) => (false, client),
                     None => (true, self.connect().await?),
                 };
-                match timeout(QUERY_PATIENCE, client.query(sql, values))
+                match timeout(QUERY_TIMEOUT, client.query(sql, values))
                     .await
-                    .map_err(|_| self.silent())?
+                    .map_err(|_| self.timed_out())?
                 {
                     Ok(rows) => {
                         *kept = Some(client);
@@ -71,17 +72,17 @@ impl Team {
 
     async fn connect(&self) -> Result<Client> {
         let connected = timeout(
-            CONNECT_PATIENCE,
+            CONNECT_TIMEOUT,
             self.address.config.connect(self.address.tls.clone()),
         )
         .await;
         let (client, connection) = connected
-            .map_err(|_| self.silent())?
+            .map_err(|_| self.timed_out())?
             .map_err(|error| self.failed(&error))?;
         tokio::spawn(connection);
-        timeout(QUERY_PATIENCE, self.upgrade(&client))
+        timeout(QUERY_TIMEOUT, self.upgrade(&client))
             .await
-            .map_err(|_| self.silent())??;
+            .map_err(|_| self.timed_out())??;
         Ok(client)
     }
 
@@ -90,7 +91,7 @@ impl Team {
             .map_err(|error| self.error(Fault::Damaged, &root_cause(&error)))
     }
 
-    fn silent(&self) -> RemoteError {
+    fn timed_out(&self) -> RemoteError {
         self.error(Fault::Unreachable, "it does not answer")
     }
 

@@ -1,4 +1,4 @@
-//! The team's tables, and the way from each version to the next.
+//! Creates and migrates the team's tables.
 
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;

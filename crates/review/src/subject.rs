@@ -17,26 +17,26 @@ use crate::screen::{ReviewScreen, repo_path};
 use crate::{Error, Result};
 
 const SUBJECT_LIMIT: usize = 4 << 20;
-/// A model that cannot open files needs more of them than a person does.
+/// The lines of context around a hunk. A model that cannot open files needs more than a person.
 const CONTEXT_LINES: usize = 12;
 const STANDARD_INPUT: &str = "standard input";
 
-/// A diff or a document as it was given, which has yet to pass the screen.
+/// A diff or a document as it was given, before it is screened for secrets and private files.
 pub(crate) struct GivenSubject {
     kind: SubjectKind,
     name: String,
     files: Vec<File>,
 }
 
-/// A subject that has passed the screen.
+/// A subject with its secrets redacted, and its private and excluded files removed.
 pub(crate) struct ScreenedSubject {
     pub kind: SubjectKind,
     pub name: String,
     pub files: Vec<File>,
     pub excluded: Vec<String>,
     pub screened: Screened,
-    pub imprint: DiffFingerprint,
-    /// Known only for the run's change.
+    pub fingerprint: DiffFingerprint,
+    /// The snapshot that the change starts from. It is known only for the run's change.
     pub(crate) base: Option<Snapshot>,
 }
 
@@ -45,7 +45,7 @@ impl ScreenedSubject {
         self.kind != SubjectKind::Change && self.name == STANDARD_INPUT
     }
 
-    /// Fails with why a model would learn nothing of it.
+    /// Returns the subject, or the reason why a model would learn nothing from it.
     fn readable(self) -> std::result::Result<Self, String> {
         match self.files.first() {
             _ if self.files.iter().any(File::is_readable) => Ok(self),
@@ -63,34 +63,34 @@ impl ScreenedSubject {
 }
 
 pub(crate) fn read_change(repo: &Repo, run: &Run, change: &OwnChange) -> Result<ScreenedSubject> {
-    let mut material = ScreenedSubject {
+    let mut subject = ScreenedSubject {
         kind: SubjectKind::Change,
         name: run.slug.to_string(),
-        imprint: change::fingerprint(repo, change, None)?,
+        fingerprint: change::fingerprint(repo, change, None)?,
         base: Some(change.base.clone()),
         files: Vec::new(),
         excluded: Vec::new(),
         screened: Screened::default(),
     };
     let screen = Screen::new(repo, &Outgoing::new(run, &change.base, &change.captured))?;
-    let review = ReviewScreen::new(repo, &screen, &material)?;
+    let review = ReviewScreen::new(repo, &screen, &subject)?;
     for path in &change.from_before {
-        review.leave_out(&mut material, path);
+        review.leave_out(&mut subject, path);
     }
     let mut sent = Vec::new();
     let mut size = 0;
     for file in &change.changes {
         let name = path_text(file);
         let is_deleted = file.kind() == ChangeKind::Deleted;
-        if review.excludes(&mut material, &file.path, &name) {
+        if review.excludes(&mut subject, &file.path, &name) {
             continue;
         }
         match screen.privacy_of_change(&file.path, &change.captured)? {
             None => sent.push(file.clone()),
             Some(why @ Privacy::LeftAlone) if is_own_setting(repo, run, change, file)? => {
-                material.screened.keep_home(why.explanation(), name)
+                subject.screened.note_private(why.explanation(), name)
             }
-            Some(why) => review.withhold(&mut material, name, why, is_deleted),
+            Some(why) => review.withhold(&mut subject, name, why, is_deleted),
         }
     }
     change::each_own_patch(repo, change, &sent, CONTEXT_LINES, |change, patch| {
@@ -106,9 +106,9 @@ pub(crate) fn read_change(repo: &Repo, run: &Run, change: &OwnChange) -> Result<
         file.unshown = patch
             .unshown()
             .filter(|_| change.kind() != ChangeKind::Deleted);
-        review.send(&mut material, file)
+        review.send(&mut subject, file)
     })?;
-    material.readable().map_err(Error::NothingToReview)
+    subject.readable().map_err(Error::NothingToReview)
 }
 
 /// Whether all that differs in `file` is an uncommitted edit from before the run.
@@ -148,7 +148,7 @@ pub(crate) fn read_subject(repo: &Repo, kind: SubjectKind, path: &Path) -> Resul
     GivenSubject::new(kind, name, &bytes)
 }
 
-/// `now` is the worktree, whose private files the subject may be or quote.
+/// Screens a diff or document. `now` is the worktree, whose private files it may be or quote.
 pub(crate) fn read_given(
     repo: &Repo,
     run: &Run,
@@ -156,10 +156,10 @@ pub(crate) fn read_given(
     given: GivenSubject,
 ) -> Result<ScreenedSubject> {
     let GivenSubject { kind, name, files } = given;
-    let mut material = ScreenedSubject {
+    let mut subject = ScreenedSubject {
         kind,
         name,
-        imprint: DiffFingerprint::of_texts(&files)?,
+        fingerprint: DiffFingerprint::of_texts(&files)?,
         base: None,
         files: Vec::new(),
         excluded: Vec::new(),
@@ -175,25 +175,28 @@ pub(crate) fn read_given(
         ..Outgoing::new(run, now, now)
     };
     let screen = Screen::new(repo, &outgoing)?.for_foreign_text();
-    let review = ReviewScreen::new(repo, &screen, &material)?;
+    let review = ReviewScreen::new(repo, &screen, &subject)?;
     for file in files {
         let paths = paths_of(&file);
-        let mut excluded = paths.iter().filter(|_| kind == SubjectKind::Diff);
-        if excluded.any(|path| review.excludes(&mut material, path, &file.path)) {
+        if kind == SubjectKind::Diff
+            && paths
+                .iter()
+                .any(|path| review.excludes(&mut subject, path, &file.path))
+        {
             continue;
         }
         let mut privacy = None;
         for path in &paths {
-            // The person has chosen it, so that git ignores it is no reason to keep it.
+            // The user chose this file, so it is sent even if git ignores it.
             let found = screen.privacy(path, file.new_text().as_bytes())?;
             privacy = privacy.or(found.filter(|why| *why != Privacy::Ignored));
         }
         match privacy {
-            Some(why) => review.withhold(&mut material, file.path.clone(), why, file.is_deleted()),
-            None => review.send(&mut material, file)?,
+            Some(why) => review.withhold(&mut subject, file.path.clone(), why, file.is_deleted()),
+            None => review.send(&mut subject, file)?,
         }
     }
-    material.readable().map_err(Error::EmptySubject)
+    subject.readable().map_err(Error::EmptySubject)
 }
 
 impl GivenSubject {

@@ -1,4 +1,4 @@
-//! Cutting a stream into what is parsed at once: each line of JSON Lines, or else all of it.
+//! Splitting a stream into chunks to parse: one for each line of JSON Lines, or else one in all.
 
 use std::io::{self, BufRead, Read};
 
@@ -21,7 +21,7 @@ pub(crate) struct Chunks<'a, R> {
     source: &'a Source,
     /// Where the next line of the reader begins.
     next: TextPosition,
-    /// Read to tell the layout.
+    /// A line that was read ahead to detect JSON Lines, and is yet to be returned.
     ahead: Option<(Vec<u8>, TextPosition)>,
     is_lines: bool,
     is_done: bool,
@@ -52,7 +52,7 @@ impl<'a, R: BufRead> Chunks<'a, R> {
                 line: start.line + 1,
                 column: 1,
             };
-            // Files that were joined each bring their own.
+            // Concatenated files may each start with a byte order mark.
             if before == 0 && bytes.starts_with(BOM) {
                 bytes.drain(..BOM.len());
                 start.offset += BOM.len();
@@ -83,7 +83,8 @@ impl<'a, R: BufRead> Chunks<'a, R> {
             return Ok(Some((bytes, start)));
         }
         let second = self.read_line(&mut bytes)?;
-        if let Some(second) = second.filter(|_| bytes.len() <= SIZE_LIMIT)
+        if bytes.len() <= SIZE_LIMIT
+            && let Some(second) = second
             && let (first, rest) = bytes.split_at(second.offset - start.offset)
             && self.is_a_damaged_line(first.trim_ascii(), rest)
         {
@@ -97,18 +98,19 @@ impl<'a, R: BufRead> Chunks<'a, R> {
         Ok(Some((bytes, start)))
     }
 
-    /// Whether it is one of JSON Lines, whatever follows.
+    /// Whether `line` is a record of JSON Lines, as far as can be told without the next line.
     fn is_a_line(&self, line: &[u8]) -> bool {
         let text = line.trim_ascii();
         if self.is_lines {
-            // A file that was joined on may be indented.
+            // A lone `{` starts a pretty-printed document that was appended to the file.
             return text != b"{";
         }
         let may_go_on = matches!(text, [b'{' | b'[', ..]) && line.len() <= SIZE_LIMIT;
         is_whole(text) || self.source.is_named_as_lines() && !may_go_on
     }
 
-    /// JSON Lines must lose only the line that is damaged, even if that is the first.
+    /// Whether `line` is a damaged record of JSON Lines, rather than the start of a longer
+    /// document. Only the damaged line may be lost, even if it is the first.
     fn is_a_damaged_line(&self, line: &[u8], next: &[u8]) -> bool {
         if self.is_lines || self.source.is_named_as_lines() {
             return line != b"[" && !next.trim_ascii_start().starts_with(b"\"");
@@ -159,7 +161,7 @@ impl<R: BufRead> Iterator for Chunks<'_, R> {
     }
 }
 
-/// The error is where the text stops being text.
+/// Decodes a chunk as UTF-8. The error is the position of the first byte that is not text.
 fn decode(mut bytes: Vec<u8>, start: TextPosition) -> Result<Chunk, TextPosition> {
     let kept = bytes
         .iter()

@@ -8,13 +8,15 @@ use serde::Serialize;
 
 use crate::position::TextPosition;
 
-/// A key can be as long as its file, and every flaw below it would repeat it.
+/// The most bytes of a JSON Pointer that are kept. A key can be as long as its file, and every
+/// diagnostic below that key would repeat it.
 const POINTER_LIMIT: usize = 1000;
 
+/// An error or a warning about a file, with its location and a hint.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Diagnostic {
     pub file: String,
-    /// Both from 1; a column counts characters. `None` for the file as a whole.
+    /// The line and column count from 1, the column in characters. `None` means the whole file.
     pub line: Option<u32>,
     pub column: Option<u32>,
     pub kind: Option<DocumentKind>,
@@ -26,12 +28,14 @@ pub struct Diagnostic {
 }
 
 codes! {
+    /// Whether a diagnostic makes its document invalid.
     pub enum Severity: "severity" {
         Error = "error",
         Warning = "warning",
     }
 }
 
+/// The kind of a diagnostic: the text cannot be read as a document, or breaks its format's rules.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum DiagnosticCode {
@@ -40,7 +44,7 @@ pub enum DiagnosticCode {
 }
 
 codes! {
-    /// Why some text is no document.
+    /// Why a text cannot be read as a document.
     pub enum ReadingCode: "reading problem" {
         Unreadable = "unreadable",
         Empty = "empty",
@@ -54,12 +58,13 @@ codes! {
         TrailingComma = "trailing_comma",
         ConflictMarker = "conflict_marker",
         UnknownKind = "unknown_kind",
-        /// Writing it again would alter a value.
+        /// Writing the repaired document would alter a value.
         NotRewritable = "not_rewritable",
     }
 }
 
 impl Diagnostic {
+    /// An error about `file` as a whole.
     pub fn of_file(file: &str, code: ReadingCode, message: impl Into<String>, hint: &str) -> Self {
         Self {
             file: file.to_owned(),

@@ -1,4 +1,4 @@
-//! Files of documents in the published formats, whoever wrote them.
+//! Reading the documents in a file, and locating their problems in its text.
 
 use std::io::BufRead;
 
@@ -15,7 +15,7 @@ use crate::syntax;
 
 /// How many of one document's problems are reported.
 const PROBLEMS_LISTED: usize = 100;
-/// How many flaws, or remarks of one kind, a command reports in all. It still counts the others.
+/// How many diagnostics, or remarks of one kind, a command lists in all. It still counts the rest.
 pub const REPORT_LIMIT: usize = 100_000;
 
 /// Adds to `list` as many of `more` as [`REPORT_LIMIT`] allows.
@@ -24,21 +24,22 @@ pub fn report<T>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
     list.extend(more.into_iter().take(room));
 }
 
-/// A JSON value of a known kind, not yet judged.
+/// A JSON value of a known kind, not yet validated.
 pub struct Document<'a> {
     pub kind: DocumentKind,
     pub value: Value,
-    /// As it was written.
+    /// The document's text as it was written.
     pub text: &'a str,
     file: &'a str,
     pub(crate) start: TextPosition,
 }
 
-/// Gets each document of a file, or the reason why a part of the file is none.
+/// A callback for each document of a file, or for the reason why a part of it is not a document.
 pub type Visit<'v, E> = &'v mut dyn FnMut(Result<Document<'_>, Diagnostic>) -> Result<(), E>;
 
 impl Source {
-    /// Holds one line at a time of JSON Lines. Only `visit` can fail: a bad file is a [`Diagnostic`].
+    /// Calls `visit` for each document, holding only one line of JSON Lines in memory. Only `visit`
+    /// can fail: a bad file is passed to it as a [`Diagnostic`].
     pub fn read<E>(&self, kind: Option<DocumentKind>, visit: Visit<'_, E>) -> Result<(), E> {
         match self.open() {
             Ok(reader) => read(self, reader, kind, visit),
@@ -46,13 +47,13 @@ impl Source {
         }
     }
 
-    /// The one document in it, if that is valid; else the first thing that is wrong.
+    /// Reads a source that must hold exactly one valid document. The error is the first problem.
     pub fn only<T: DeserializeOwned>(&self, kind: DocumentKind) -> Result<T, Box<Diagnostic>> {
         let mut found = None;
         self.read(Some(kind), &mut |document| {
             let document = document?;
-            if let Some(flaw) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
-                return Err(Box::new(flaw));
+            if let Some(diagnostic) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
+                return Err(Box::new(diagnostic));
             }
             let typed = T::deserialize(&document.value)
                 .map_err(|error| document.unwanted(error.to_string(), "Correct it."))?;
@@ -86,15 +87,15 @@ pub(crate) fn read<E>(
     for chunk in Chunks::new(reader, source) {
         let Chunk { text, start } = match chunk {
             Ok(chunk) => chunk,
-            Err(flaw) => {
+            Err(diagnostic) => {
                 is_empty = false;
-                visit(Err(flaw))?;
+                visit(Err(diagnostic))?;
                 continue;
             }
         };
         if let Some(value) = syntax::lone_object(&text) {
             is_empty = false;
-            visit(Document::recognise(file, (&text, value), start, kind))?;
+            visit(Document::recognise(file, &text, value, start, kind))?;
             continue;
         }
         // Each place is counted from the one before, or a long list would take quadratic time.
@@ -102,7 +103,7 @@ pub(crate) fn read<E>(
         for piece in syntax::pieces(&text) {
             is_empty = false;
             let offset = piece.as_ref().map_or_else(
-                |mistake| mistake.offset,
+                |syntax_error| syntax_error.offset,
                 |piece| position::offset_in(&text, piece),
             );
             let here = last.after(
@@ -112,7 +113,7 @@ pub(crate) fn read<E>(
             last = here;
             visit(
                 piece
-                    .map_err(|mistake| mistake.into_flaw(file, here))
+                    .map_err(|syntax_error| syntax_error.into_diagnostic(file, here))
                     .and_then(|text| Document::of(file, text, here, kind)),
             )?;
         }
@@ -129,7 +130,7 @@ pub(crate) fn read<E>(
     }
 }
 
-/// `None` unless it is one JSON value.
+/// Decodes and parses `bytes`. Returns `None` unless they are exactly one JSON value.
 pub fn parse_bytes(bytes: &[u8]) -> Option<Value> {
     syntax::parse_within_limit(&Encoding::decode(bytes)?.0).ok()
 }
@@ -141,16 +142,17 @@ impl<'a> Document<'a> {
         start: TextPosition,
         kind: Option<DocumentKind>,
     ) -> Result<Self, Diagnostic> {
-        let value = syntax::parse_within_limit(text).map_err(|mistake| {
-            let place = start.after(&text[..mistake.offset]);
-            mistake.into_flaw(file, place)
+        let value = syntax::parse_within_limit(text).map_err(|syntax_error| {
+            let place = start.after(&text[..syntax_error.offset]);
+            syntax_error.into_diagnostic(file, place)
         })?;
-        Self::recognise(file, (text, value), start, kind)
+        Self::recognise(file, text, value, start, kind)
     }
 
     fn recognise(
         file: &'a str,
-        (text, value): (&'a str, Value),
+        text: &'a str,
+        value: Value,
         start: TextPosition,
         kind: Option<DocumentKind>,
     ) -> Result<Self, Diagnostic> {
@@ -170,7 +172,8 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// Numbers and escapes keep their spelling, and a string cannot have a line break in it.
+    /// The document's text with its lines joined. Numbers and escapes keep their spelling, and no
+    /// string changes, since a JSON string cannot contain a line break.
     pub fn on_one_line(&self) -> String {
         self.text
             .split(['\n', '\r'])
@@ -178,17 +181,19 @@ impl<'a> Document<'a> {
             .collect()
     }
 
-    /// For a document that a command has no use for.
+    /// An error at the start of this document, for a command that cannot use it.
     pub fn unwanted(&self, message: impl Into<String>, hint: &str) -> Diagnostic {
         Diagnostic::of_file(self.file, ReadingCode::UnknownKind, message, hint).at(self.start)
     }
 
-    /// In the order of the text. With `is_strict`, warnings are errors.
+    /// Validates the document, and lists its problems in text order. With `is_strict`, warnings are
+    /// errors.
     pub fn flaws(&self, is_strict: bool) -> Vec<Diagnostic> {
         self.locate(belay_records::validate(self.kind, &self.value), is_strict)
     }
 
-    /// A problem that is no longer in the text is placed at what was around it.
+    /// Turns `problems` into diagnostics with a line and a column. A problem whose value is not in
+    /// the text is placed at the nearest enclosing value.
     pub fn locate(&self, mut problems: Vec<Problem>, is_strict: bool) -> Vec<Diagnostic> {
         let unlisted = problems.len().saturating_sub(PROBLEMS_LISTED);
         problems.truncate(PROBLEMS_LISTED);
@@ -197,15 +202,18 @@ impl<'a> Document<'a> {
             .zip(problems)
             .collect();
         located.sort_by_key(|(offset, _)| *offset);
-        let mut flaws = Vec::new();
+        let mut diagnostics = Vec::new();
         let mut last = self.start;
         for (offset, problem) in located {
             last = last.after(&self.text[last.offset - self.start.offset..offset]);
-            flaws.push(Diagnostic::of_problem(self.file, self.kind, problem, is_strict).at(last));
+            diagnostics
+                .push(Diagnostic::of_problem(self.file, self.kind, problem, is_strict).at(last));
         }
-        if let Some(last) = flaws.last_mut().filter(|_| unlisted > 0) {
+        if unlisted > 0
+            && let Some(last) = diagnostics.last_mut()
+        {
             last.hint += &format!(" This document has {unlisted} more.");
         }
-        flaws
+        diagnostics
     }
 }

@@ -2,12 +2,12 @@
 
 use encoding_rs::{UTF_8, UTF_16BE};
 
-/// What a file's byte order mark says, if it has one.
+/// A file's encoding, as its byte order mark gives it. Without a mark it is UTF-8.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Encoding(Option<&'static encoding_rs::Encoding>);
 
 impl Encoding {
-    /// `None` if `bytes` are not text.
+    /// Decodes `bytes` into their text and encoding. Returns `None` if they are not text.
     pub fn decode(bytes: &[u8]) -> Option<(String, Self)> {
         let marked = encoding_rs::Encoding::for_bom(bytes);
         let (encoding, mark) = marked.unwrap_or((UTF_8, 0));
@@ -28,7 +28,7 @@ impl Encoding {
     }
 }
 
-/// Bytes that are not text become U+FFFD.
+/// Decodes `bytes`, and replaces those that are not text with U+FFFD.
 pub fn decode_lossy(bytes: &[u8]) -> String {
     UTF_8.decode(bytes).0.into_owned()
 }

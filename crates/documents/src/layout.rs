@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::position::Members;
 use crate::syntax;
 
-/// Each line that is written repeats its indent, so a wider one is not kept.
+/// The widest indent that is kept, since every written line repeats it.
 const INDENT_LIMIT: usize = 16;
 const MARGIN_LIMIT: usize = 256;
 
@@ -21,8 +21,9 @@ pub(crate) struct Layout<'a> {
 type Original<'a> = (&'a Value, &'a str);
 
 impl<'a> Layout<'a> {
-    /// `margin` is the space before the text's first line.
-    pub fn rewrite((old, text): Original<'a>, margin: &str, new: &Value) -> String {
+    /// Writes `new` in the layout of `text`, which is the text of `old`. `margin` is the whitespace
+    /// before the text's first line.
+    pub fn rewrite(old: &'a Value, text: &'a str, margin: &str, new: &Value) -> String {
         let second = text
             .lines()
             .skip(1)
@@ -39,7 +40,7 @@ impl<'a> Layout<'a> {
         layout.write(Some((old, text)), new, Some(margin))
     }
 
-    /// Without a margin, on one line.
+    /// Writes `new`, reusing the text of unchanged parts. Without a `margin`, it writes one line.
     fn write(&self, original: Option<Original<'_>>, new: &Value, margin: Option<&str>) -> String {
         let (brackets, members): (_, Vec<_>) = match (original, new) {
             (Some((old, text)), _) if old == new => return text.to_owned(),
@@ -85,10 +86,10 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Something in `before` that cannot be read back from `after`.
+/// Describes a value in `before` that cannot be read back from `after`, if there is one.
 pub(crate) fn lost(before: &str, after: &str) -> Option<String> {
     let halves = |text: &str| {
-        syntax::without_half_characters(text)
+        syntax::without_lone_surrogates(text)
             .matches("\\ufffd")
             .count()
             - text.matches("\\ufffd").count()
@@ -106,7 +107,7 @@ pub(crate) fn lost(before: &str, after: &str) -> Option<String> {
     Some(format!("the number {}", text::one_line(&number, 40)))
 }
 
-/// With how often each occurs.
+/// The numbers in `text` that parsing and writing would alter, with how often each occurs.
 fn inexact_numbers(text: &str) -> BTreeMap<String, usize> {
     let unescaped = text.replace("\\\\", "").replace("\\\"", "");
     let outside_strings = unescaped.split('"').step_by(2);

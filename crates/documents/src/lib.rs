@@ -1,4 +1,6 @@
-//! Files of documents in the published formats, whoever wrote them.
+//! Reads, validates and repairs files of documents in the published formats, whoever wrote them.
+//!
+//! Internal to Belay: this interface can change in any release.
 
 mod chunks;
 pub mod diagnostic;

@@ -7,9 +7,10 @@ use belay_records::{Problem, ProblemCode};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+/// A position in a text. Lines and columns count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TextPosition {
-    /// In bytes of UTF-8, after any byte order mark.
+    /// The offset in bytes of UTF-8, after any byte order mark.
     pub offset: usize,
     pub line: usize,
     pub column: usize,
@@ -35,14 +36,14 @@ impl TextPosition {
     }
 }
 
-/// `part` is a slice of `whole`.
+/// The byte offset in `whole` of `part`, which must be a slice of it.
 pub(crate) fn offset_in(whole: &str, part: &str) -> usize {
     part.as_ptr().addr().saturating_sub(whole.as_ptr().addr())
 }
 
 /// Where each problem's value begins in `text`, or for an unknown key, the key.
 pub(crate) fn offsets(text: &str, problems: &[Problem]) -> Vec<usize> {
-    // By the offset of their container, so that each is parsed once.
+    // Objects and lists are cached by their offset, so that each is parsed once.
     let mut containers: HashMap<usize, Members<'_>> = HashMap::new();
     let find = |problem: &Problem| {
         let mut found = Member {
@@ -80,7 +81,7 @@ struct Member<'a> {
 pub(crate) struct Members<'a>(HashMap<String, Member<'a>>);
 
 impl<'a> Members<'a> {
-    /// None, if `text` is of another type.
+    /// Parses the members of `text`. There are none if it is neither an object nor a list.
     pub fn of(text: &'a str) -> Self {
         serde_json::from_str(text).unwrap_or_default()
     }

@@ -14,15 +14,15 @@ use crate::encoding::Encoding;
 use crate::layout::{self, Layout};
 use crate::source::Source;
 
-/// Comparing takes far more memory for each line than a short line has bytes.
+/// The most lines that are diffed. A diff takes far more memory per line than a short line does.
 const DIFF_LINE_LIMIT: usize = 1_000_000;
 
 /// What repairing one file does.
 #[derive(Debug, Default, Serialize)]
 pub struct FileRepair {
     pub file: String,
-    pub changes: Vec<Noted>,
-    pub obstacles: Vec<Noted>,
+    pub changes: Vec<LocatedRemark>,
+    pub obstacles: Vec<LocatedRemark>,
     /// The errors that remain. A document that has any is left as it is.
     pub problems: Vec<Diagnostic>,
     #[serde(rename = "written")]
@@ -33,30 +33,32 @@ pub struct FileRepair {
 
 /// A remark on one of a file's documents.
 #[derive(Debug, Serialize)]
-pub struct Noted {
-    /// Where the document begins.
+pub struct LocatedRemark {
+    /// The line on which the document begins.
     pub line: usize,
     #[serde(flatten)]
     pub remark: Remark,
 }
 
 impl FileRepair {
-    /// With `writes`, it replaces the file whole or not at all, in the encoding that it had.
+    /// Works out the repair of `source`. With `writes`, it also replaces the file, atomically and
+    /// in the encoding that it had.
     pub fn of(source: &Source, writes: bool) -> Self {
-        let mut mending = Self {
+        let mut file_repair = Self {
             file: source.name.clone(),
             ..Self::default()
         };
-        if let Err(flaw) = mending.attempt(source, writes) {
-            mending.problems.push(flaw);
+        if let Err(diagnostic) = file_repair.attempt(source, writes) {
+            file_repair.problems.push(diagnostic);
         }
-        mending
+        file_repair
     }
 
-    pub fn of_flaw(flaw: Diagnostic) -> Self {
+    /// The result for a file that could not be read.
+    pub fn of_flaw(diagnostic: Diagnostic) -> Self {
         Self {
-            file: flaw.file.clone(),
-            problems: vec![flaw],
+            file: diagnostic.file.clone(),
+            problems: vec![diagnostic],
             ..Self::default()
         }
     }
@@ -82,7 +84,10 @@ impl FileRepair {
             return Err(oversized("it would be"));
         }
         self.patch = patch(file, &before, &after);
-        if let Some(path) = source.path.as_deref().filter(|_| writes && before != after) {
+        if writes
+            && before != after
+            && let Some(path) = source.path.as_deref()
+        {
             belay_platform::edit_file(
                 path,
                 Some(&bytes),
@@ -113,7 +118,7 @@ impl FileRepair {
                             copied = document.start.offset + document.text.len();
                         }
                     }
-                    Err(flaw) => report(&mut self.problems, [flaw]),
+                    Err(diagnostic) => report(&mut self.problems, [diagnostic]),
                 }
                 Ok(())
             });
@@ -123,31 +128,32 @@ impl FileRepair {
     /// The document's new text, if it has changed and is valid.
     fn repair(&mut self, document: &Document<'_>, whole: &str) -> Option<String> {
         let Repair {
-            document: mended,
+            document: repaired,
             changes,
             obstacles,
             ..
         } = belay_records::repair(document.kind, &document.value);
-        let mut errors = belay_records::validate(document.kind, &mended);
+        let mut errors = belay_records::validate(document.kind, &repaired);
         errors.retain(|problem| !problem.code.is_warning());
         let line = document.start.line;
-        let noted = |remark| Noted { line, remark };
-        report(&mut self.obstacles, obstacles.into_iter().map(noted));
+        let located = |remark| LocatedRemark { line, remark };
+        report(&mut self.obstacles, obstacles.into_iter().map(located));
         if !errors.is_empty() || changes.is_empty() {
             report(&mut self.problems, document.locate(errors, false));
             return None;
         }
         let before = &whole[..document.start.offset];
         let margin = &before[before.trim_end_matches([' ', '\t']).len()..];
-        let text = Layout::rewrite((&document.value, document.text), margin, &mended);
+        let text = Layout::rewrite(&document.value, document.text, margin, &repaired);
         if let Some(what) = layout::lost(document.text, &text) {
             let message = format!("it has {what}, which would not be written back exactly");
             let hint = "Move or mend that value by hand first.";
-            let flaw = Diagnostic::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
-            report(&mut self.problems, [flaw.at(document.start)]);
+            let diagnostic =
+                Diagnostic::of_file(&self.file, ReadingCode::NotRewritable, message, hint);
+            report(&mut self.problems, [diagnostic.at(document.start)]);
             return None;
         }
-        report(&mut self.changes, changes.into_iter().map(noted));
+        report(&mut self.changes, changes.into_iter().map(located));
         Some(text)
     }
 }

@@ -14,14 +14,14 @@ const LINES_EXTENSIONS: [&str; 2] = ["jsonl", "ndjson"];
 /// A file, standard input, or text that has been read already.
 #[derive(Debug, Clone)]
 pub struct Source {
-    /// As the person would type it.
+    /// The name for messages, as the person would type it.
     pub name: String,
     pub path: Option<PathBuf>,
     text: Option<String>,
 }
 
 impl Source {
-    /// `path` is seen from `dir`.
+    /// The file at `path`, which is relative to `dir`.
     pub fn file(dir: &Path, path: &Path) -> Self {
         Self {
             name: path.display().to_string(),
@@ -38,7 +38,8 @@ impl Source {
         }
     }
 
-    /// `-` is standard input. A folder stands for the JSON files below it, in the order of their names.
+    /// The sources that one command-line argument names. `-` is standard input, and a folder stands
+    /// for the JSON files below it, in name order.
     pub fn named(dir: &Path, path: &Path) -> Vec<Result<Self, Diagnostic>> {
         if path.as_os_str() == "-" {
             return vec![Ok(Self {
@@ -114,7 +115,7 @@ impl Source {
         })
     }
 
-    /// As UTF-8 without a BOM, if it is UTF-8 or has one of UTF-16.
+    /// Opens the source as UTF-8 without a byte order mark. UTF-16 that has a mark is converted.
     pub(super) fn open(&self) -> io::Result<impl BufRead + use<>> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         Ok(BufReader::new(

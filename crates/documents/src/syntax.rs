@@ -1,4 +1,4 @@
-//! Strict JSON, and the names of the usual ways to get it wrong.
+//! Parsing strict JSON, with clear messages for the usual syntax errors.
 //!
 //! No object may have a key twice: a signature covers only the last of two, and a person or another
 //! parser may read the first.
@@ -16,7 +16,8 @@ use serde_json::{Map, Value};
 use crate::diagnostic::{Diagnostic, ReadingCode};
 use crate::position::{TextPosition, offset_in};
 
-pub struct Mistake {
+/// A JSON syntax error, with its byte offset.
+pub struct SyntaxError {
     pub offset: usize,
     code: ReadingCode,
     message: String,
@@ -24,10 +25,10 @@ pub struct Mistake {
 }
 
 /// The text of each document in `text`: they may follow one another, or be the items of a list.
-pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, Mistake>> {
+pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, SyntaxError>> {
     let mut rest = text;
     let values = std::iter::from_fn(move || {
-        // Files that were joined each bring their own byte order mark.
+        // Concatenated files may each start with a byte order mark.
         let here =
             std::mem::take(&mut rest).trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}']);
         let mut values = serde_json::Deserializer::from_str(here).into_iter::<&RawValue>();
@@ -35,10 +36,10 @@ pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, Mistake>> 
             .next()?
             .inspect(|_| rest = &here[values.byte_offset()..]);
         Some(value.map(RawValue::get).map_err(|error| {
-            let mistake = Mistake::of(here, &error);
-            Mistake {
-                offset: offset_in(text, here) + mistake.offset,
-                ..mistake
+            let syntax_error = SyntaxError::of(here, &error);
+            SyntaxError {
+                offset: offset_in(text, here) + syntax_error.offset,
+                ..syntax_error
             }
         }))
     });
@@ -53,7 +54,7 @@ pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Result<&str, Mistake>> 
     })
 }
 
-/// A list that is empty or has an object. Any other value stands for itself.
+/// Whether `value` is a list that is empty or has an object. Any other value is one document.
 fn is_list_of_documents(value: &str) -> bool {
     let has_object = || value.contains('{') && items(value).any(|item| item.starts_with('{'));
     value.starts_with('[') && (items(value).next().is_none() || has_object())
@@ -71,7 +72,7 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The usual case, which needs only one pass: the text is one object and nothing else.
+/// Parses `text` if it is one object and nothing else. This usual case needs only one pass.
 pub(crate) fn lone_object(text: &str) -> Option<Value> {
     if !text.starts_with('{') || has_too_many_values(text.as_bytes()) {
         return None;
@@ -80,10 +81,10 @@ pub(crate) fn lone_object(text: &str) -> Option<Value> {
     Some(value)
 }
 
-/// For text from outside, which may take too much memory to parse.
-pub(crate) fn parse_within_limit(text: &str) -> Result<Value, Mistake> {
+/// Like [`parse`], but refuses text with so many values that it could exhaust the memory.
+pub(crate) fn parse_within_limit(text: &str) -> Result<Value, SyntaxError> {
     if has_too_many_values(text.as_bytes()) {
-        return Err(Mistake {
+        return Err(SyntaxError {
             offset: 0,
             code: ReadingCode::TooLarge,
             message: format!("it has too many values for one document: the limit is {VALUE_LIMIT}"),
@@ -93,17 +94,18 @@ pub(crate) fn parse_within_limit(text: &str) -> Result<Value, Mistake> {
     parse(text)
 }
 
-pub fn parse(text: &str) -> Result<Value, Mistake> {
+/// Parses one JSON value, and refuses duplicate keys.
+pub fn parse(text: &str) -> Result<Value, SyntaxError> {
     let parsed = serde_json::from_str(text)
-        .or_else(|_| serde_json::from_str(&without_half_characters(text)));
+        .or_else(|_| serde_json::from_str(&without_lone_surrogates(text)));
     parsed
         .map(|Unique(value)| value)
-        .map_err(|error| Mistake::of(text, &error))
+        .map_err(|error| SyntaxError::of(text, &error))
 }
 
-/// JavaScript cuts strings between the halves of a character. Such JSON is valid, and a `String`
-/// cannot hold it. The length stays the same.
-pub(crate) fn without_half_characters(text: &str) -> Cow<'_, str> {
+/// Replaces each escape of a lone surrogate with `\ufffd`, which is as long. JavaScript writes them
+/// when it cuts a string inside a character. Such JSON is valid, but a `String` cannot hold it.
+pub(crate) fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut whole = Cow::Borrowed(text);
     let mut next = 0;
@@ -121,7 +123,7 @@ pub(crate) fn without_half_characters(text: &str) -> Cow<'_, str> {
     whole
 }
 
-impl Mistake {
+impl SyntaxError {
     fn of(text: &str, error: &serde_json::Error) -> Self {
         use ReadingCode as Code;
         let line_start: usize = text
@@ -227,11 +229,12 @@ impl Mistake {
         }
     }
 
-    pub fn into_flaw(self, file: &str, place: TextPosition) -> Diagnostic {
+    pub fn into_diagnostic(self, file: &str, place: TextPosition) -> Diagnostic {
         Diagnostic::of_file(file, self.code, self.message, self.hint).at(place)
     }
 }
 
+/// A JSON value in which no object has a key twice.
 struct Unique(Value);
 
 impl<'de> Deserialize<'de> for Unique {

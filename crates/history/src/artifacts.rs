@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::repo::Repo;
 
+/// A journal entry for a file that `belay attach` stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attachment {
     pub artifact: Artifact,
-    /// Tells apart files from outside the worktree that share a name: a digest of the full path.
+    /// For a file outside the worktree, the digest of its full path, which tells same names apart.
     pub(crate) outside: Option<Digest>,
 }
 
@@ -31,11 +32,11 @@ pub fn attachments(repo: &Repo, run: &Run) -> Result<Vec<Attachment>> {
     Ok(attachments)
 }
 
-/// The artifacts that exist now. An attachment outranks a glob.
+/// The run's phase artifacts that exist on disk. An attachment takes precedence over a glob.
 pub(crate) fn phase_artifacts(repo: &Repo, run: &Run, scan: &Scan) -> Result<PhaseArtifacts> {
     let find = |glob: &String| -> Vec<String> {
         let glob = glob.replace("{slug}", run.slug.as_str());
-        // Named outright, a file counts even if it is ignored.
+        // A file that is named without wildcards counts even if git ignores it.
         if has_file(repo, &glob) {
             return vec![glob];
         }

@@ -1,4 +1,4 @@
-//! Files that a run relies on: attachments, and the phase artifacts of each checkpoint.
+//! Attaching files to a run, and listing them for its bundle.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -14,10 +14,11 @@ use crate::repo::Repo;
 use crate::{Error, Result, redaction};
 
 const ATTACHMENT_LIMIT: u64 = 1 << 30;
-/// A larger file is not looked for under another name.
+/// The size of the largest file for which a rename is detected.
 const RENAME_LIMIT: u64 = 4 << 20;
 const REFERENCE_LIMIT: usize = 2000;
 
+/// The arguments of `belay attach`.
 #[derive(Debug, Clone)]
 pub struct Attach {
     pub file: PathBuf,
@@ -57,7 +58,7 @@ pub fn attach(repo: &Repo, attach: Attach) -> Result<(Slug, Artifact)> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let path = match &inside {
             Some(inside) => inside.as_path().to_string_lossy().into_owned(),
-            None => path_for_outsider(repo, run, &name, origin)?,
+            None => path_for_outside_file(repo, run, &name, origin)?,
         };
         let artifact = Artifact {
             path,
@@ -78,8 +79,9 @@ pub fn attach(repo: &Repo, attach: Attach) -> Result<(Slug, Artifact)> {
     Ok((slug, attachment.artifact))
 }
 
-/// A bundle holds no local path, so the file gets one that no other artifact has.
-fn path_for_outsider(repo: &Repo, run: &Run, name: &str, origin: Digest) -> Result<String> {
+/// The artifact path for a file outside the worktree. A bundle holds no local path, so the file
+/// gets one that no other artifact has.
+fn path_for_outside_file(repo: &Repo, run: &Run, name: &str, origin: Digest) -> Result<String> {
     let attachments = attachments(repo, run)?;
     let others = attachments.iter().filter(|it| it.outside != Some(origin));
     Ok(free_path(

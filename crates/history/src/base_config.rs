@@ -1,4 +1,4 @@
-//! The settings on the base branch, which no change under judgement can loosen.
+//! The settings on the base branch, which the change that is being judged cannot loosen.
 
 use std::collections::BTreeMap;
 
@@ -13,9 +13,10 @@ use crate::config::{Config, FILE_NAME};
 use crate::repo::Repo;
 use crate::{Error, Result, committed_text, lifecycle};
 
+/// `belay.toml` as the base branch has it.
 #[derive(Debug, Clone)]
 pub struct BaseConfig {
-    /// With its name for people. Before the first commit there is none, and the files are read.
+    /// The commit and its display name. `None` before the first commit, when the worktree is read.
     at: Option<(String, Commit)>,
     config: Config,
     digest: Digest,
@@ -27,14 +28,14 @@ impl BaseConfig {
         self.at.as_ref().map(|(_, commit)| commit.id)
     }
 
-    /// `belay.toml at main`
+    /// The file's name for messages, as in `belay.toml at main`.
     pub fn label(&self) -> String {
         self.at.as_ref().map_or(FILE_NAME.to_owned(), |(name, _)| {
             format!("{FILE_NAME} at {name}")
         })
     }
 
-    /// Otherwise it is whatever the main worktree has checked out.
+    /// Whether this was read from the default branch, rather than from some other commit.
     pub fn is_on_default_branch(&self) -> bool {
         self.is_on_default_branch
     }
@@ -74,7 +75,7 @@ impl BaseConfig {
         &self.config.forge
     }
 
-    /// Of the text of `belay.toml`.
+    /// The digest of the text of `belay.toml`.
     pub fn digest(&self) -> Digest {
         self.digest
     }
@@ -90,7 +91,7 @@ impl BaseConfig {
     }
 }
 
-/// At the tip of the default branch, or else at the main worktree's HEAD.
+/// Reads the settings at the tip of the default branch, or else at the main worktree's HEAD.
 pub fn base_branch(repo: &Repo) -> Result<BaseConfig> {
     let at = match lifecycle::default_branch(repo)? {
         Some(trunk) if !trunk.tips.is_empty() => {
@@ -112,7 +113,7 @@ pub fn base_branch(repo: &Repo) -> Result<BaseConfig> {
     read_base(repo, at)
 }
 
-/// That of `origin`, unless the branch here has all of it.
+/// Reads the settings on `origin`'s default branch, or on the local one if that contains it.
 pub fn shared_base(repo: &Repo) -> Result<BaseConfig> {
     let Some((name, shared)) = repo
         .worktree
@@ -155,13 +156,13 @@ fn read_base(repo: &Repo, at: Option<(String, Commit)>) -> Result<BaseConfig> {
     Ok(base)
 }
 
-/// What to call the file in messages, and its text if it exists.
+/// A label for messages and the text of the file at `path` in the base, if it exists there.
 pub fn base_text(repo: &Repo, base: &BaseConfig, path: &str) -> Result<(String, Option<String>)> {
     committed_text::text_at(repo, base.revision(), path)
 }
 
-/// From here on, whatever the worktree's own `belay.toml` says counts for nothing. `criteria`
-/// are commands that join the declared checks.
+/// Makes `repo` use the base's settings instead of the worktree's own `belay.toml`. `criteria` are
+/// commands that are added to the declared checks.
 pub fn adopt(repo: &mut Repo, base: &BaseConfig, criteria: &[(CheckName, String)]) {
     let mut config = base.config.clone();
     for (name, command) in criteria {

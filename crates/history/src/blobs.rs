@@ -1,4 +1,4 @@
-//! The store, as the worktree crate wants to see it.
+//! The store's implementation of the worktree crate's [`Blobs`] trait.
 
 use std::io::{Read, Write};
 

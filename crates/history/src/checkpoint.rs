@@ -12,6 +12,7 @@ use crate::step::{Cause, NARRATIVE_LIMIT, PHASE_LIMIT, Step};
 use crate::target::{self, TargetRun};
 use crate::{Error, Result, current, scan, step_lock, steps};
 
+/// The arguments of `belay checkpoint`.
 #[derive(Debug, Clone, Default)]
 pub struct NewCheckpoint {
     pub trigger: Option<Trigger>,
@@ -19,10 +20,11 @@ pub struct NewCheckpoint {
     pub narrative: Option<Narrative>,
     pub confidence: Option<Confidence>,
     pub id: Option<CheckpointId>,
-    /// The request comes from a program under `belay run`.
+    /// True if the request comes from a program under `belay run`.
     pub from_recorded_program: bool,
 }
 
+/// The arguments of `belay start`.
 #[derive(Debug, Clone)]
 pub struct Start {
     pub slug: Slug,
@@ -140,6 +142,7 @@ pub fn start(repo: &Repo, start: Start) -> Result<(Started, RecordedStep)> {
     start_as(repo, start, |slug| target::target_named(repo, slug))
 }
 
+/// Like [`start`], but `named` chooses the run for the slug, and the configuration is not checked.
 pub fn start_as(
     repo: &Repo,
     start: Start,
@@ -151,7 +154,7 @@ pub fn start_as(
     let mut narrative = None;
     let mut started = Started::Opened;
     if let Some(run) = target.run() {
-        // Other files would be recorded as undoing the work that was pulled.
+        // Files that differ from the pulled ones would be recorded as undoing the pulled work.
         if run.is_away() && !scan::read_only(repo, run)?.changes.is_empty() {
             return Err(Error::RunAway(run.slug.clone()));
         }

@@ -1,10 +1,10 @@
-//! The time, and new ids.
+//! The clock, and new unique ids.
 
 use std::rc::Rc;
 
 use jiff::Timestamp;
 
-/// Tells a [`Repo`](crate::history::repo::Repo) the time. It is [`now`], except in tests.
+/// The source of a [`Repo`](crate::repo::Repo)'s time. It is [`now`], except in tests.
 pub type Clock = Rc<dyn Fn() -> Timestamp>;
 
 /// The system's time, to the millisecond.

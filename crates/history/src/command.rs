@@ -13,9 +13,10 @@ use crate::repo::Repo;
 use crate::step::{Exit, Step};
 use crate::{Result, steps};
 
-/// How many of a run's latest commands are looked at.
+/// How many of a run's latest commands are read.
 const RECENT: u32 = 64;
 
+/// A journal entry for the start of a recorded program.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommandStarted {
     pub id: String,
@@ -27,11 +28,12 @@ impl JournalEntry for CommandStarted {
     const KIND: EntryKind = EntryKind::CommandStarted;
 }
 
+/// A journal entry for the end of a recorded program.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommandEnded {
     pub id: String,
     pub at: Timestamp,
-    /// `None` if it went on in another run.
+    /// How the program ended, or `None` if its recording continued in another run.
     pub exit: Option<Exit>,
 }
 
@@ -39,6 +41,7 @@ impl JournalEntry for CommandEnded {
     const KIND: EntryKind = EntryKind::CommandEnded;
 }
 
+/// The name of the lock that the recorder of the command `id` holds.
 pub fn lock_name(id: &str) -> String {
     format!("command {id}")
 }
@@ -67,7 +70,8 @@ pub(crate) fn running_commands(repo: &Repo, run: &Run) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Commands that are running, and those that ended badly with nothing said or done since.
+/// The commands that are running, and those that failed or were interrupted with no narrative,
+/// agent's step or finished command since.
 pub fn command_reports(repo: &Repo, run: &Run) -> Result<Vec<CommandReport>> {
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let by_agent = steps::last_marked(repo, run, Mark::ByAgent)?;
@@ -80,12 +84,13 @@ pub fn command_reports(repo: &Repo, run: &Run) -> Result<Vec<CommandReport>> {
             Some(None | Some(Exit::Code(0))) => None,
             Some(Some(exit)) => Some(CommandState::Failed(exit)),
         };
-        // A step from while it ran says nothing about how it ended.
+        // A step that was taken while the command ran says nothing about how it ended.
         let is_later = |step: &Step| step.at() > start.at && !step.commands.contains(&start.id);
-        // An agent that has gone on with the work had it in its brief.
+        // An agent that has continued the work was told of the command in its brief.
         let is_answered = narrative.iter().chain(&by_agent).any(is_later);
-        let is_news = |state: &_| *state == CommandState::Running || !is_superseded && !is_answered;
-        reports.extend(state.filter(is_news).map(|state| CommandReport {
+        let is_reported =
+            |state: &_| *state == CommandState::Running || !is_superseded && !is_answered;
+        reports.extend(state.filter(is_reported).map(|state| CommandReport {
             command: start.line,
             agent: None,
             started_at: start.at,
@@ -99,5 +104,5 @@ pub fn command_reports(repo: &Repo, run: &Run) -> Result<Vec<CommandReport>> {
     Ok(reports)
 }
 
-/// Set for a recorded program, so that `belay` can tell it from a person.
+/// The environment variable that is set for a recorded program, to tell it from a person.
 pub const RECORDING_VARIABLE: &str = "BELAY_RECORDING";

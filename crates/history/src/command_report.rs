@@ -1,4 +1,4 @@
-//! A command that is running or ended badly, as a brief or a status tells of it.
+//! The description of a running or failed command, for a brief or a status.
 
 use belay_records::internal::Agent;
 use belay_records::internal::text::one_line;
@@ -12,13 +12,14 @@ use crate::step::Exit;
 #[serde(rename_all = "camelCase")]
 pub struct CommandReport {
     pub command: String,
-    /// Whose tool it is; `None` for a program under `belay run`.
+    /// The agent whose tool this is; `None` for a program under `belay run`.
     pub agent: Option<Agent>,
     pub started_at: Timestamp,
     #[serde(flatten)]
     pub state: CommandState,
 }
 
+/// Why a command is reported.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(tag = "state", content = "exit", rename_all = "snake_case")]
 pub enum CommandState {
@@ -29,7 +30,7 @@ pub enum CommandState {
 }
 
 impl CommandReport {
-    /// One line, with the command cut to `limit` bytes.
+    /// Describes the command and its state in one line, with the command cut to `limit` bytes.
     pub fn describe(&self, limit: usize) -> String {
         let command = one_line(&self.command, limit);
         let by = self

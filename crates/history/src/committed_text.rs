@@ -6,7 +6,8 @@ use crate::config::{self, Config, FILE_NAME};
 use crate::repo::Repo;
 use crate::{Error, Result};
 
-/// What to call a file in messages, and its text if the commit, or else the worktree, has it.
+/// A label for messages and the text of the file `name`, if it exists. The file is read from the
+/// commit `at`, or from the worktree if `at` is `None`.
 pub fn text_at(
     repo: &Repo,
     at: Option<(&str, Commit)>,
@@ -34,6 +35,7 @@ pub fn text_at(
     Ok((label, Some(text)))
 }
 
+/// Parses the `belay.toml` of `snapshot`. A missing file gives the defaults.
 pub fn config_in(repo: &Repo, snapshot: &Snapshot) -> Result<Config> {
     let bytes = RepoPath::new(FILE_NAME)
         .map(|path| repo.objects().text_at(snapshot, &path))

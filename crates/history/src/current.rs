@@ -1,4 +1,4 @@
-//! Which run a command is about, and the name of a new one.
+//! Finding the run that a command is about, and checking that its files are here.
 
 use std::path::Path;
 
@@ -40,6 +40,7 @@ fn run_of_head(repo: &Repo, head: &Head) -> Result<Option<Run>> {
     }
 }
 
+/// Like [`find_run`] for the present HEAD, but fails if there is no run.
 pub fn current_run(repo: &Repo) -> Result<Run> {
     match find_run(repo, &repo.worktree.head()?)? {
         Some(run) => Ok(run),
@@ -47,7 +48,7 @@ pub fn current_run(repo: &Repo) -> Result<Run> {
     }
 }
 
-/// The files here say nothing of a run that was pulled.
+/// Fails for a pulled run that has no worktree here, since the local files are not its files.
 pub fn require_worktree(run: &Run) -> Result<()> {
     if run.is_away() {
         Err(Error::RunAway(run.slug.clone()))
@@ -56,7 +57,8 @@ pub fn require_worktree(run: &Run) -> Result<()> {
     }
 }
 
-/// Only one worktree at a time adds to a run, or its steps would alternate between them.
+/// Fails unless `run` belongs to this worktree. Only one worktree at a time adds to a run, or its
+/// steps would alternate between them.
 pub fn require_here(repo: &Repo, run: &Run) -> Result<()> {
     require_worktree(run)?;
     if run.worktree == repo.worktree.name() {
@@ -66,7 +68,7 @@ pub fn require_here(repo: &Repo, run: &Run) -> Result<()> {
     }
 }
 
-/// `--run` can name a run whose work is on another branch, which HEAD says nothing about.
+/// Fails if the work of `run` is on another branch than HEAD, as can happen with `--run`.
 pub fn require_on_branch(repo: &Repo, run: &Run, head: &Head) -> Result<()> {
     if let (Some(ours), Some(here)) = (&run.branch, &head.branch)
         && ours != here
@@ -77,7 +79,7 @@ pub fn require_on_branch(repo: &Repo, run: &Run, head: &Head) -> Result<()> {
     Ok(())
 }
 
-/// Fails if `--run` names a run of which the files here say nothing.
+/// Fails if `--run` names a run whose work is in another worktree or on another branch.
 pub fn require_its_files(repo: &Repo, run: &Run) -> Result<()> {
     if repo.location.run.is_none() {
         return Ok(());
@@ -89,7 +91,8 @@ pub fn require_its_files(repo: &Repo, run: &Run) -> Result<()> {
     }
 }
 
-/// For a command that is about to take a step, which would move the run to this branch.
+/// Looks up the run that `--run` names, and applies [`require_its_files`]. Call it before taking a
+/// step, which would move the run to this branch.
 pub fn require_named_run_here(repo: &Repo) -> Result<()> {
     let named = repo.location.run.as_ref();
     let run = named.map(|slug| repo.store().run_named(slug)).transpose()?;
@@ -97,8 +100,8 @@ pub fn require_named_run_here(repo: &Repo) -> Result<()> {
         .map_or(Ok(()), |run| require_its_files(repo, &run))
 }
 
-/// What to type before commands without `--run` are about `run`. `None` if they are already.
-/// `started_in` is the root of the worktree in which the command was given.
+/// The shell commands that make `run` the current run, so that `--run` is not needed. `None` if it
+/// is current already. `started_in` is the root of the worktree in which the command was given.
 pub fn way_to(repo: &Repo, run: &Run, started_in: &Path) -> Result<Option<String>> {
     if repo.location.run.is_none() {
         return Ok(None);
@@ -123,7 +126,7 @@ pub fn way_to(repo: &Repo, run: &Run, started_in: &Path) -> Result<Option<String
     Ok(Some(commands.join(" && ")).filter(|line| !line.is_empty()))
 }
 
-/// Where the files here say nothing of `run`: the last that are known to be its own.
+/// The latest known files of a run that is not checked out here. `None` if it is checked out.
 pub fn files_elsewhere(repo: &Repo, run: &Run) -> Result<Option<Snapshot>> {
     if require_its_files(repo, run).is_ok() {
         return Ok(None);
@@ -216,8 +219,8 @@ fn inherited_run(repo: &Repo, branch: &str) -> Result<Option<Run>> {
     Ok(None)
 }
 
-/// The one that recording would go on with. Else, where nothing was recorded, the latest,
-/// preferring this branch.
+/// The imported run that a command is about: the one that recording would continue. Failing that,
+/// and if no run was recorded here, the latest imported run, preferring those on this branch.
 pub fn imported_run(repo: &Repo) -> Result<Option<ImportedRun>> {
     if let Some(slug) = &repo.location.run {
         return imported::imported_run_named(repo, slug);
@@ -237,13 +240,14 @@ pub fn imported_run(repo: &Repo) -> Result<Option<ImportedRun>> {
     }
 }
 
+/// The runs that belong to this worktree, most recently used first.
 pub fn runs_here(repo: &Repo) -> Result<Vec<Run>> {
     let mut runs = repo.store().runs()?;
     runs.retain(|run| run.worktree == repo.worktree.name());
     Ok(runs)
 }
 
-/// What this worktree holds, whatever `--run` says.
+/// The current run and branch of this worktree, whatever `--run` says.
 pub fn checked_out_run(repo: &Repo) -> Result<CheckedOutRun> {
     let head = repo.worktree.head()?;
     Ok(CheckedOutRun {
@@ -252,13 +256,14 @@ pub fn checked_out_run(repo: &Repo) -> Result<CheckedOutRun> {
     })
 }
 
+/// The run and the branch that a worktree is on.
 #[derive(Debug, Clone)]
 pub struct CheckedOutRun {
     pub run: Option<Slug>,
     pub branch: Option<String>,
 }
 
-/// Or on what it was renamed to.
+/// Whether HEAD is on `branch`. If that is gone, any feature branch counts as its new name.
 pub fn is_on_task_branch(repo: &Repo, branch: &str) -> Result<bool> {
     let here = repo.worktree.head()?.branch;
     Ok(here.as_deref() == Some(branch)

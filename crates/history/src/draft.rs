@@ -1,11 +1,11 @@
-//! What a new step is to say, beyond what a scan finds.
+//! The content of a new step that comes from its caller, not from the scan.
 
 use belay_records::{CheckpointId, Confidence, Narrative, Slug, Trigger};
 
 use crate::lifecycle::Links;
 use crate::step::{Author, Cause};
 
-/// What a new step is to say, beyond what is observed.
+/// The fields of a new step that a scan cannot supply.
 #[derive(Debug, Clone)]
 pub struct StepDraft {
     pub cause: Cause,
@@ -15,13 +15,13 @@ pub struct StepDraft {
     pub confidence: Option<Confidence>,
     pub id: Option<CheckpointId>,
     pub links: Option<Links>,
-    /// By default, whoever has a tool running.
+    /// The step's author. `None` means whoever has a tool running.
     pub author: Option<Author>,
     /// A name for the run, if it is new or hidden.
     pub topic: Option<Slug>,
-    /// The step absorbs what moved while nobody was at work.
+    /// True if work resumes with this step, which then records how the worktree had diverged.
     pub takes_up_work: bool,
-    /// It takes over a gate that is not resolved.
+    /// True if the step inherits an unresolved gate from an imported run.
     pub is_gated: bool,
 }
 

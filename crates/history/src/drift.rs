@@ -11,15 +11,18 @@ use crate::step::Reason;
 use crate::{Result, artifacts};
 
 codes! {
+    /// How the worktree compares with the latest checkpoint.
     pub enum Drift: "drift" {
         /// The same HEAD, branch and content.
         Clean = "clean",
         /// The checkpoint's work is all still there, and anything new is committed.
         Advanced = "advanced",
+        /// Something else has changed; each [`Reason`] says what.
         Diverged = "diverged",
     }
 }
 
+/// Classifies the changes since the last step, and gives the reasons for a divergence.
 pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reason>)> {
     let Some((step, then)) = &since_step.previous else {
         return Ok((Drift::Clean, Vec::new()));
@@ -57,7 +60,7 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
             HistoryRewritten | HistoryUnknown | RepositoryMissing
         )
     });
-    reasons.extend(fate_of_files(repo, since_step, then, is_linear)?);
+    reasons.extend(file_reasons(repo, since_step, then, is_linear)?);
     let drift = if reasons.is_empty() {
         Drift::Advanced
     } else {
@@ -66,8 +69,9 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
     Ok((drift, reasons.into_iter().collect()))
 }
 
-/// `is_linear` says that HEAD only gained commits, whose changes then need no explanation.
-fn fate_of_files(
+/// The reasons for divergence that the changed files give. `is_linear` says that HEAD only gained
+/// commits, whose changes then need no explanation.
+fn file_reasons(
     repo: &Repo,
     since_step: &ScanSinceStep,
     then: &Snapshot,

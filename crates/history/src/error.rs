@@ -13,7 +13,7 @@ use crate::step::Cause;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Each displays its cause. The binary adds a code and the next step.
+/// An error of this crate. It displays its cause; the binary adds a code and a hint.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -115,12 +115,14 @@ impl From<worktree::Error> for Error {
 }
 
 impl Error {
+    /// An error in a command's arguments, with a hint on how to correct it.
     pub fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         let cause = cause.into();
         let hint = hint.into();
         Self::Usage { cause, hint }
     }
 
+    /// Returns a `map_err` function for I/O errors on the file at `path`.
     pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         let path = path.into();
         |source| Self::File { path, source }

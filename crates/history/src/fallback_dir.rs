@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use belay_platform::FileMetadata;
 use belay_records::Digest;
 
-/// A sandbox may have a `TMPDIR` that it cannot write to.
+/// The places for the folder, best first. A sandbox may have a `TMPDIR` that it cannot write to.
 fn candidates(store_dir: &Path) -> Vec<PathBuf> {
     let name = format!(
         "belay-{:.16}",
@@ -20,12 +20,13 @@ fn candidates(store_dir: &Path) -> Vec<PathBuf> {
     dirs
 }
 
-/// Anyone can make a folder of that name in `/tmp`.
+/// Whether `dir` is a private folder of this user. Anyone can create that name in `/tmp`.
 fn is_ours(dir: &Path) -> bool {
     dir.symlink_metadata()
         .is_ok_and(|meta| meta.is_dir() && meta.is_own() && meta.is_private())
 }
 
+/// The store's fallback folders that exist and belong to this user.
 pub fn existing(store_dir: &Path) -> Vec<PathBuf> {
     let mut dirs = candidates(store_dir);
     dirs.retain(|dir| is_ours(dir));
@@ -39,6 +40,7 @@ pub(crate) fn clear_abandoned(store_dir: &Path) {
     }
 }
 
+/// Returns a writable fallback folder for the store, and creates it if needed.
 pub fn create(store_dir: &Path) -> io::Result<PathBuf> {
     let is_usable = |dir: &PathBuf| {
         if dir.parent().is_some_and(Path::is_dir) {

@@ -23,14 +23,14 @@ pub fn test_config(repo: &Repo) -> Result<()> {
         .map(drop)
 }
 
-/// Does all that a step does, short of storing it.
+/// Checks that a step could be taken, without storing one.
 pub fn test_recording(repo: &Repo) -> Result<()> {
     repo.store().require_writable()?;
     let run = current::find_run(repo, &repo.worktree.head()?)?;
     scan::since_last_step(repo, run.as_ref(), ScanPurpose::Reading).map(drop)
 }
 
-/// Reads the whole store, and returns how many runs it has.
+/// Reads the whole store, and fails if it is damaged. Returns how many runs it has.
 pub fn test_store(repo: &Repo) -> Result<usize> {
     let mut damage = repo.store().damage()?;
     if damage.is_empty() {
@@ -49,7 +49,7 @@ pub fn test_store(repo: &Repo) -> Result<usize> {
     }
 }
 
-/// The next step would take these for stored.
+/// Describes the files that each run's latest step lacks. The next step would assume them stored.
 fn missing_files(repo: &Repo) -> Result<Vec<String>> {
     let mut damage = Vec::new();
     for run in repo.store().runs()?.iter().filter(|run| !run.is_away()) {

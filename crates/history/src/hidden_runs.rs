@@ -1,4 +1,4 @@
-//! A run that a hook opened stays out of sight, and can change its name, until its first edit.
+//! Hidden runs: a run that a hook opened is not listed, and can be renamed, until its first edit.
 
 use belay_records::Slug;
 use belay_store::{EntryKind, Run, Transaction};

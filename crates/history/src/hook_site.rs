@@ -1,6 +1,6 @@
-//! Where hooks are enabled, and what is known of them there.
+//! Whether hooks are enabled in a repository, when they last ran, and how they failed.
 //!
-//! These are plain files beside the database, so that they work when it does not.
+//! This state is in plain files beside the database, so that it works when the database does not.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -22,10 +22,11 @@ const FAILURES: &str = "hook-failures.jsonl";
 /// Past this size the older half of the failures is dropped.
 const FAILURES_LIMIT: u64 = 256 << 10;
 
-/// A worktree, found without opening git or the store.
+/// A worktree and its hook state, found without opening git or the store.
 #[derive(Debug, Clone)]
 pub struct HookSite(WorktreeLocation);
 
+/// One failure of a hook, as the failure log has it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HookFailure {
     pub agent: Agent,
@@ -35,18 +36,19 @@ pub struct HookFailure {
     worktree: Option<String>,
 }
 
+/// When an agent's hooks last ran, and how often they have failed.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentReport {
     pub agent: Agent,
     pub heard_at: Timestamp,
-    /// Since `belay doctor` last found nothing wrong.
+    /// The number of failures since `belay doctor` last found nothing wrong.
     pub failures: usize,
     pub last_failure: Option<HookFailure>,
 }
 
 impl HookSite {
-    /// `path` need not exist.
+    /// Finds the worktree that contains `path`, which need not exist.
     pub fn around(path: &Path) -> Option<Self> {
         WorktreeLocation::around(path).map(Self)
     }
@@ -71,7 +73,7 @@ impl HookSite {
         self.0.store_dir == other.0.store_dir
     }
 
-    /// The repository's other worktrees in which `shell` can be seen to work.
+    /// The repository's other worktrees that the command in `shell` enters or names a path in.
     pub fn others_reached_by(&self, shell: &Shell) -> Vec<Self> {
         // A path to this worktree may lead through another that holds it.
         let script = shell.command.replace(&*self.root().to_string_lossy(), ".");
@@ -87,7 +89,7 @@ impl HookSite {
         reached.filter_map(|root| Self::around(&root)).collect()
     }
 
-    /// It holds for every worktree of a repository.
+    /// Whether hooks are enabled. The setting is shared by all worktrees of a repository.
     pub fn is_enabled(&self) -> bool {
         self.file(ENABLED).exists()
     }
@@ -104,7 +106,8 @@ impl HookSite {
         self.0.store_dir.join(name)
     }
 
-    /// Best effort: where this fails, so does the step, and that is reported.
+    /// Notes that a hook of `agent` has just run. Errors are ignored: the step then fails too, and
+    /// that is reported.
     pub fn note_heard(&self, agent: Agent) {
         let path = self.file(HEARD).join(agent.as_str());
         let touch = || {
@@ -117,6 +120,7 @@ impl HookSite {
         let _ = touch().or_else(|_| fs::create_dir(self.file(HEARD)).and_then(|()| touch()));
     }
 
+    /// Logs a hook's failure in the store's folder, or else in the fallback folder.
     pub fn note_failure(&self, agent: Agent, message: &str) {
         let failure = HookFailure {
             agent,
@@ -143,7 +147,8 @@ impl HookSite {
             .try_for_each(|path| remove(path))
     }
 
-    /// So that an agent whose hooks were removed on purpose is not missed.
+    /// Forgets that the agent's hooks ran, so that their deliberate removal is not reported as a
+    /// fault.
     pub fn forget_heard(&self, agent: Agent) -> Result<()> {
         remove(&self.file(HEARD).join(agent.as_str()))
     }
@@ -160,6 +165,7 @@ impl HookSite {
             .collect()
     }
 
+    /// The logged failures of hooks in this worktree.
     pub fn failures_here(&self) -> Vec<HookFailure> {
         let root = self.root().display().to_string();
         let mut failures = self.failures();
@@ -172,7 +178,7 @@ impl HookSite {
         failures
     }
 
-    /// The agents that have been heard from, the latest first.
+    /// A report for each agent whose hooks have run, the latest first.
     pub fn reports(&self) -> Vec<AgentReport> {
         let failures = self.failures();
         let report = |agent: Agent| {

@@ -1,4 +1,6 @@
-//! Runs, turns and steps: recording them, going back, and upkeep.
+//! Runs and their steps: recording them, going back to them, and keeping the store in shape.
+//!
+//! Internal to Belay: this interface can change in any release.
 
 pub mod approve;
 pub mod approved_rules;

@@ -11,6 +11,7 @@ use crate::step::Step;
 use crate::{Error, Result, steps, work};
 
 codes! {
+    /// Where a run is in its life.
     pub enum State: "run state" {
         Open = "open",
         /// Merged, given up, or idle for a week. Its next step opens it again.
@@ -19,7 +20,7 @@ codes! {
     }
 }
 
-/// A journal entry; the latest one counts.
+/// A journal entry that closes, reopens or parks a run. The latest one counts.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 pub enum Closure {
@@ -44,7 +45,7 @@ impl JournalEntry for Closure {
     const KIND: EntryKind = EntryKind::Closure;
 }
 
-/// A journal entry; the latest one counts.
+/// A journal entry with a run's ticket and epic. The latest one counts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Links {
     pub ticket: Option<Ticket>,
@@ -59,7 +60,7 @@ impl JournalEntry for Links {
 pub struct DefaultBranch<'a> {
     pub name: String,
     pub tips: Vec<Commit>,
-    /// It remembers the trees that it has read, which many runs share.
+    /// A reader that caches git trees, which many runs share.
     objects: Objects<'a>,
 }
 
@@ -72,6 +73,7 @@ pub fn links(repo: &Repo, run: &Run) -> Result<Links> {
     Ok(repo.store().last_entry(run.id)?.unwrap_or_default())
 }
 
+/// When the run was closed, or `None` if it is not closed.
 pub fn closed_at(repo: &Repo, run: &Run) -> Result<Option<Timestamp>> {
     closed_by(repo, run, repo.store().last_entry(run.id)?)
 }
@@ -116,7 +118,7 @@ pub(crate) fn reopen(tx: &Transaction<'_>, repo: &Repo, run: &Run) -> Result<()>
     Ok(tx.append(run.id, &entry)?)
 }
 
-/// Until its next step.
+/// Parks the run until its next step.
 pub fn park(repo: &Repo, run: &Run) -> Result<()> {
     let step = steps::last_step(repo, run)?.number;
     steps::append(repo, run, &Closure::Parked { step })
@@ -133,17 +135,19 @@ pub fn default_branch(repo: &Repo) -> Result<Option<DefaultBranch<'_>>> {
     repo.worktree.default_branch().map(trunk).transpose()
 }
 
+/// The state of `run`, whose latest step is `last`.
 pub fn state(repo: &Repo, run: &Run, last: &Step) -> Result<State> {
-    state_beside(
+    state_given(
         repo,
         run,
         last,
         default_branch(repo)?.as_ref(),
-        last.is_long_ago(repo.now()),
+        last.is_idle(repo.now()),
     )
 }
 
-pub(crate) fn state_beside(
+/// Like [`state`], for a caller that has the default branch. `is_forgotten` parks the run as idle.
+pub(crate) fn state_given(
     repo: &Repo,
     run: &Run,
     last: &Step,
@@ -182,7 +186,10 @@ fn is_merged(repo: &Repo, run: &Run, last: &Step, trunk: Option<&DefaultBranch>)
         &steps::snapshot_of(repo, run, last)?,
     )?;
     let work = work::own_changes(repo, changes, &steps::upstream_after(repo, run, 0)?)?;
-    for &tip in trunk.tips.iter().filter(|_| !work.is_empty()) {
+    if work.is_empty() {
+        return Ok(false);
+    }
+    for &tip in &trunk.tips {
         let has = |change: &belay_worktree::Change| {
             let merged = objects.committed(Some(tip), &change.path);
             merged.is_ok_and(|merged| merged.is_same_to_git(&change.after))
@@ -196,6 +203,7 @@ fn is_merged(repo: &Repo, run: &Run, last: &Step, trunk: Option<&DefaultBranch>)
     Ok(false)
 }
 
+/// The step that opened a gate which no person has resolved yet, if there is one.
 pub fn open_gate(repo: &Repo, run: &Run) -> Result<Option<Step>> {
     let Some(gate) = steps::last_marked(repo, run, Mark::Gate)? else {
         return Ok(None);
@@ -206,7 +214,7 @@ pub fn open_gate(repo: &Repo, run: &Run) -> Result<Option<Step>> {
         .then_some(gate))
 }
 
-/// Of its default branch, as last fetched.
+/// The tip of `origin`'s default branch, as last fetched.
 pub fn origin_tip(repo: &Repo) -> Option<Commit> {
     let name = repo.worktree.default_branch()?;
     repo.worktree

@@ -9,9 +9,9 @@ use crate::Result;
 use crate::repo::Repo;
 use crate::step::Step;
 
-/// The last checkpoint taken here, if the repository that held it is no more.
+/// The last checkpoint taken here, if the repository that held it has been deleted.
 ///
-/// Ask only where there are no runs: a missing commit then means that `.git` is a new one.
+/// Call this only where there are no runs: a missing commit then means that `.git` is a new one.
 pub fn lost_checkpoint(worktree: &Worktree) -> Option<Checkpoint> {
     let checkpoint: Checkpoint = serde_json::from_slice(&worktree.marker()?).ok()?;
     let git = &checkpoint.fingerprint.git;
@@ -21,7 +21,8 @@ pub fn lost_checkpoint(worktree: &Worktree) -> Option<Checkpoint> {
     (had_repository && is_gone).then_some(checkpoint)
 }
 
-/// The store dies with `.git`. This is what lets `resume` say so, and it holds no prose.
+/// Copies the step's checkpoint, without its prose, to the worktree's root folder. The store is
+/// deleted with `.git`, and this copy lets `resume` report the loss.
 pub(crate) fn leave_marker(repo: &Repo, step: &Step) {
     let mut current = step.checkpoint.clone();
     current.soft = None;
@@ -32,8 +33,8 @@ pub(crate) fn leave_marker(repo: &Repo, step: &Step) {
     }
 }
 
-/// The root folder remembers its last step, which a store without its log no longer has.
-/// `expected` spares the search where it is that step.
+/// The marker's checkpoint if the store lacks that step, as after losing its write-ahead log. If
+/// the marker matches `expected`, the store is not searched.
 pub fn lost_last_step(repo: &Repo, expected: Option<&Step>) -> Result<Option<Checkpoint>> {
     let marker = repo.worktree.marker();
     let last = marker.and_then(|bytes| serde_json::from_slice::<Checkpoint>(&bytes).ok());

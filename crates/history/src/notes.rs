@@ -13,13 +13,14 @@ use crate::{Error, Result, hidden_runs, lifecycle, record, step_lock, steps};
 
 const NOTE_LIMIT: usize = 64 << 10;
 
+/// A journal entry with one working note.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Note {
     pub at: Timestamp,
-    /// The latest step when it was written.
+    /// The number of the latest step when the note was written.
     pub step: u32,
     pub text: String,
-    /// Set by an effect, so that applying it again adds no second note.
+    /// A key that a job's effect sets, so that applying the effect again adds no second note.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 }
@@ -28,11 +29,12 @@ impl JournalEntry for Note {
     const KIND: EntryKind = EntryKind::Note;
 }
 
-/// What the bundle's index calls the notes.
+/// The path of the notes in the bundle's index.
 pub fn notes_path(run: &Run) -> String {
     format!("runs/{}/working-notes.md", run.slug)
 }
 
+/// Redacts `text` and adds it to the current run's notes. Returns that run's name and the note.
 pub fn note(repo: &Repo, text: &str) -> Result<(Slug, Note)> {
     keyed_note(repo, text, None)
 }
@@ -42,6 +44,7 @@ pub fn has_note(repo: &Repo, run: &Run, key: &str) -> Result<bool> {
     Ok(notes.iter().any(|note| note.key.as_deref() == Some(key)))
 }
 
+/// Like [`note`], with a key by which [`has_note`] finds the note.
 pub fn keyed_note(repo: &Repo, text: &str, key: Option<String>) -> Result<(Slug, Note)> {
     let text = text
         .trim_start_matches('\u{feff}')

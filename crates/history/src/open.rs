@@ -16,7 +16,7 @@ use crate::hook_site::HookSite;
 use crate::repo::{Location, Repo};
 use crate::{Error, Result, approved_rules, clock};
 
-/// For commands that need an earlier step. Creates nothing.
+/// Opens a repository that has a store, for commands that need an earlier step. Creates nothing.
 pub fn existing(location: &Location, progress: Rc<dyn Progress>) -> Result<Repo> {
     let worktree = Worktree::discover(&location.dir)?;
     if !Store::exists(worktree.store_dir()?) {
@@ -25,7 +25,7 @@ pub fn existing(location: &Location, progress: Rc<dyn Progress>) -> Result<Repo>
     with_worktree(location, worktree, progress)
 }
 
-/// For the task that `location` names, whose work belongs on `branch`.
+/// Like [`existing`], for the task that `location` names, whose work belongs on `branch`.
 pub fn for_task(location: &Location, branch: &str) -> Result<Repo> {
     Ok(Repo {
         task_branch: Some(branch.to_owned()),
@@ -33,7 +33,7 @@ pub fn for_task(location: &Location, branch: &str) -> Result<Repo> {
     })
 }
 
-/// For commands that record. Creates the store on first use.
+/// Opens a repository for commands that record, and creates its store on first use.
 pub fn or_create(location: &Location, progress: Rc<dyn Progress>) -> Result<Repo> {
     with_worktree(location, Worktree::discover(&location.dir)?, progress)
 }
@@ -44,7 +44,8 @@ pub fn as_own_worktree(location: &Location, progress: Rc<dyn Progress>) -> Resul
     or_create(location, progress)
 }
 
-/// For commands that also work where nothing was ever recorded. Leaves nothing behind.
+/// Opens a repository for commands that also work where nothing was ever recorded. If it has no
+/// store, a temporary one is used, so that nothing is left behind.
 pub fn without_creating(location: &Location, progress: Rc<dyn Progress>) -> Result<Repo> {
     let worktree = Worktree::discover(&location.dir)?;
     if Store::exists(worktree.store_dir()?) {
@@ -53,6 +54,7 @@ pub fn without_creating(location: &Location, progress: Rc<dyn Progress>) -> Resu
     with_temporary_store(location, worktree, &std::env::temp_dir(), progress)
 }
 
+/// Opens `worktree` with an empty store under `parent`, which is deleted with the [`Repo`].
 pub fn with_temporary_store(
     location: &Location,
     worktree: Worktree,
@@ -74,6 +76,7 @@ fn with_worktree(
     Ok(with_store(location, worktree, store, progress))
 }
 
+/// Builds a [`Repo`] from its parts. [`Repo::require_config`] reports an invalid configuration.
 pub fn with_store(
     location: &Location,
     worktree: Worktree,
@@ -100,14 +103,14 @@ pub fn with_store(
 }
 
 /// Like [`or_create`], but git, its index and the store are opened at the same time.
-pub fn at_site(site: &HookSite, run: Option<Slug>) -> Result<Repo> {
+pub fn at_site(hooks: &HookSite, run: Option<Slug>) -> Result<Repo> {
     let location = Location {
-        dir: site.root().to_owned(),
+        dir: hooks.root().to_owned(),
         run,
     };
-    let dir = site.store_dir();
-    // One among the files may be about to move into a new repository.
-    let is_settled = dir.parent() != Some(site.root()) && Store::exists(dir);
+    let dir = hooks.store_dir();
+    // A store in the worktree's root may be about to move into a new git repository.
+    let is_settled = dir.parent() != Some(hooks.root()) && Store::exists(dir);
     let (worktree, store) = thread::scope(|scope| {
         let open = || {
             thread::Builder::new()
@@ -128,7 +131,8 @@ pub fn at_site(site: &HookSite, run: Option<Slug>) -> Result<Repo> {
     Ok(with_store(&location, worktree, store, Rc::new(())))
 }
 
-/// Another worktree of this repository. With `run`, every step goes to that run.
+/// Opens another worktree of this repository, or returns `None` if it is gone. With `run`, every
+/// step goes to that run.
 pub fn sibling(repo: &Repo, worktree: &str, run: Option<&Slug>) -> Result<Option<Repo>> {
     let Some(dir) = repo.root_of(worktree) else {
         return Ok(None);
@@ -150,7 +154,7 @@ pub fn sibling(repo: &Repo, worktree: &str, run: Option<&Slug>) -> Result<Option
     }
 }
 
-/// For reading the run `slug`: in its own worktree, or here if that is gone.
+/// Opens the worktree of the run `slug` for reading, or this worktree if that one is gone.
 pub fn at_run(repo: &Repo, slug: &Slug) -> Result<Repo> {
     let run = repo
         .store()
@@ -168,7 +172,7 @@ pub fn at_run(repo: &Repo, slug: &Slug) -> Result<Repo> {
     sibling(repo, &run.worktree, Some(slug))?.map_or_else(here, Ok)
 }
 
-/// The worktree of the run that `--run` names, where that is another one.
+/// Switches to the worktree of the run that `--run` names, if that is another one.
 pub fn at_named_run(repo: Repo) -> Result<Repo> {
     let named = repo.location.run.as_ref();
     let run = named.map(|slug| repo.store().run_named(slug)).transpose()?;

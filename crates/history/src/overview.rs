@@ -1,4 +1,4 @@
-//! The open runs of every worktree, without looking at a file.
+//! Listing the open runs of every worktree, without scanning any files.
 
 use belay_records::Slug;
 use belay_store::{Mark, Run};
@@ -8,18 +8,20 @@ use crate::lifecycle::{self, DefaultBranch, State};
 use crate::repo::Repo;
 use crate::{Error, Result, prompts, steps};
 
+/// A run with a summary of its state.
 #[derive(Debug, Clone)]
 pub struct OpenRun {
     pub run: Run,
-    /// Only a run that was asked for by name can be in another.
+    /// Always open in the result of [`open_runs`], but [`run_called`] returns any state.
     pub state: State,
     pub updated_at: Timestamp,
     pub is_gated: bool,
-    /// It has had no step for a week. That parks it, unless a controller has had to do with it.
+    /// True if the run has had no step for a week. That parks it, unless a controller has acted on
+    /// it.
     pub is_idle: bool,
 }
 
-/// Oldest first.
+/// The open runs of every worktree, oldest first. Hidden runs and pulled ones are left out.
 pub fn open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
     repo.store().read(|| read_open_runs(repo))
 }
@@ -41,6 +43,7 @@ fn read_open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
     Ok(open)
 }
 
+/// The summary of the run `slug`, whatever its state.
 pub fn run_called(repo: &Repo, slug: &Slug) -> Result<OpenRun> {
     let run = repo
         .store()
@@ -51,13 +54,13 @@ pub fn run_called(repo: &Repo, slug: &Slug) -> Result<OpenRun> {
 
 fn overview(repo: &Repo, run: Run, trunk: Option<&DefaultBranch>) -> Result<OpenRun> {
     let last = steps::last_step(repo, &run)?;
-    let is_idle = last.is_long_ago(repo.now());
+    let is_idle = last.is_idle(repo.now());
     let is_forgotten = is_idle
         && !repo
             .store()
             .has_entry(run.id, belay_store::EntryKind::Control)?;
     Ok(OpenRun {
-        state: lifecycle::state_beside(repo, &run, &last, trunk, is_forgotten)?,
+        state: lifecycle::state_given(repo, &run, &last, trunk, is_forgotten)?,
         is_idle,
         updated_at: last.at(),
         is_gated: lifecycle::open_gate(repo, &run)?.is_some(),
@@ -65,7 +68,7 @@ fn overview(repo: &Repo, run: Run, trunk: Option<&DefaultBranch>) -> Result<Open
     })
 }
 
-/// The person's latest prompt, or else the goal.
+/// A title for the run: the person's latest prompt since the last narrative, or else the goal.
 pub fn title(repo: &Repo, run: &Run) -> Result<Option<String>> {
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let asked = prompts::asked_since(repo, run, narrative.as_ref(), Some(1))?.pop();

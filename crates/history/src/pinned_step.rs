@@ -27,7 +27,7 @@ pub fn take(repo: &Repo, cause: Cause) -> Result<PinnedStep> {
     )
 }
 
-/// Like [`take`], for the scans around a check.
+/// Like [`take`], for the scans before and after a check, which share `watch`.
 pub fn take_watched(repo: &Repo, cause: Cause, watch: &FolderWatch) -> Result<PinnedStep> {
     let _lock = &step_lock::lock_for_step(repo)?;
     take_for(repo, cause, ScanPurpose::Watching { _lock, watch })

@@ -1,4 +1,4 @@
-//! What the person asked for.
+//! Storing and reading the person's prompts.
 
 use belay_agents::event::ConversationId;
 use belay_records::Digest;
@@ -14,16 +14,17 @@ use crate::step::{PromptId, Step};
 use crate::{Result, current, redaction, steps};
 
 const PROMPT_LIMIT: usize = 16 << 10;
-/// A brief looks no further back.
+/// How many of a run's latest prompts a brief reads.
 const PROMPTS_READ: u32 = 100;
 
+/// A journal entry with one prompt that the person gave an agent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Prompt {
     pub id: PromptId,
     pub at: Timestamp,
     pub agent: Agent,
     pub conversation: ConversationId,
-    /// The latest step when it was given.
+    /// The number of the latest step when the prompt was given.
     pub step: u32,
     pub text: String,
 }
@@ -32,6 +33,7 @@ impl JournalEntry for Prompt {
     const KIND: EntryKind = EntryKind::Prompt;
 }
 
+/// Redacts a prompt and cuts it to the size that is stored.
 pub fn storable_prompt(repo: &Repo, text: &str) -> String {
     // This also notes the values of `.env` files before the agent can change them.
     match TextScreen::of_env_files(repo) {
@@ -40,7 +42,7 @@ pub fn storable_prompt(repo: &Repo, text: &str) -> String {
     }
 }
 
-/// Begins a new turn.
+/// Stores a prompt, and begins a new turn of `conversation` with it.
 pub fn store_prompt(
     tx: &Transaction<'_>,
     repo: &Repo,
@@ -58,14 +60,15 @@ pub fn store_prompt(
     };
     conversation.turn = Turn {
         prompt: Some(append_prompt(tx, repo, run, &prompt)?),
-        // A prompt can come before the last turn's end, whose edits the gate has yet to see.
+        // A prompt can come before the last turn's end, whose edits the stop gate has yet to see.
         has_edits: conversation.turn.has_edits,
         ..Turn::default()
     };
     Ok(())
 }
 
-/// A turn can move to another run, as when the agent switches branch. Its prompt goes along.
+/// Copies the turn's prompt to `run` if the turn has moved there, as when the agent switches
+/// branch.
 pub fn carry_prompt(
     tx: &Transaction<'_>,
     repo: &Repo,
@@ -125,12 +128,14 @@ pub fn asked_since(
     Ok(prompts)
 }
 
-/// The prompt that an agent made a step of the current run under.
+/// The prompt that an agent was working on when it made `step`, a step of the current run.
 pub fn prompt_of(repo: &Repo, step: &Step) -> Result<Option<Prompt>> {
+    if !step.is_by_agent() {
+        return Ok(None);
+    }
     let Some(id) = step
         .author
         .as_ref()
-        .filter(|_| step.is_by_agent())
         .and_then(|author| author.prompt.as_ref())
     else {
         return Ok(None);

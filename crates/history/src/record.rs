@@ -32,7 +32,7 @@ pub struct RecordedStep {
     pub run: Run,
     pub step: Step,
     pub skipped: Vec<Skipped>,
-    /// The run had this id already, so nothing was recorded.
+    /// True if the run had a step with this id already, so that nothing new was recorded.
     pub is_earlier: bool,
 }
 
@@ -47,12 +47,12 @@ pub struct CurrentStep {
     pub run: Run,
     pub number: u32,
     pub since_step: ScanSinceStep,
-    /// `None` if the run's last step had it all already.
+    /// The step that was stored, or `None` if the run's last step already matched the scan.
     pub new: Option<RecordedStep>,
 }
 
 impl CurrentStep {
-    /// Keeps what the scan learnt, if it needed no step: the stat cache, and what is ignored.
+    /// Stores what the scan learnt, if it needed no step: the stat cache, and what is ignored.
     pub fn store_rescan(&self, tx: &Transaction<'_>, repo: &Repo) -> Result<()> {
         if self.new.is_none() {
             scan::note_rescan(tx, repo, &self.since_step)?;
@@ -67,11 +67,11 @@ struct Actor {
     author: Option<Author>,
     /// The ids of the programs that `belay run` is recording.
     commands: Vec<String>,
-    /// More than one agent or program was at work.
+    /// True if more than one agent or program was at work.
     is_crowded: bool,
 }
 
-/// Stores `since_step` as a step, unless the run's last one has it all.
+/// Stores `since_step` as a step, unless nothing has changed since the run's last one.
 pub fn ensure_step(
     repo: &Repo,
     conversations: &mut ActiveConversations,
@@ -118,8 +118,8 @@ pub fn store_step(
     store_step_among(repo, &mut active::load(repo)?, target, since_step, draft)
 }
 
-/// The same, for a caller that has loaded the conversations. It stores the run if that is new, the
-/// step and its snapshot, all or nothing.
+/// Like [`store_step`], for a caller that has loaded the conversations. It stores the step, its
+/// snapshot and a new run in one transaction.
 pub fn store_step_among(
     repo: &Repo,
     conversations: &mut ActiveConversations,
@@ -141,7 +141,7 @@ pub fn store_step_among(
         _ => None,
     };
     let diverged = match &imported {
-        Some(run) => first_step::hand_over(repo, run, since_step, &mut draft)?,
+        Some(run) => first_step::inherit_from_import(repo, run, since_step, &mut draft)?,
         None => divergence(repo, since_step, &draft)?,
     };
     let is_lasting = !has_temporary_store(repo);
@@ -157,8 +157,9 @@ pub fn store_step_among(
             let mut run = choose_run(tx, repo, target, since_step, &draft, has_edits)?;
             let is_hidden = was_hidden && draft.cause.is_hook() && !has_edits;
             hidden_runs::set_hidden(tx, &mut run, is_hidden)?;
-            let actor = name_actor(repo, conversations, &run, since_step, &draft)?;
-            // Before the checkpoint gets its time, so that a narrative answers for a lost call.
+            let actor = find_actor(repo, conversations, &run, since_step, &draft)?;
+            // This precedes the checkpoint's time, so that its narrative counts as later than a
+            // lost call.
             conversations.account_for(&draft.cause, &scan.changes, has_edits);
             active::save(tx, repo, conversations)?;
             let mut step = Step {
@@ -182,7 +183,8 @@ pub fn store_step_among(
     })
 }
 
-/// A step on the way is synced with the end of its command or turn.
+/// How durably a step is stored. An intermediate step is synced with the end of its command or
+/// turn.
 fn durability_of(cause: &Cause) -> Durability {
     match cause {
         Cause::DuringCommand { .. } | Cause::BeforeCheck | Cause::AfterCheck => Durability::Crash,
@@ -210,14 +212,18 @@ fn choose_run(
             if may_reopen && lifecycle::closed_at(repo, &run)?.is_some() {
                 lifecycle::reopen(tx, repo, &run)?;
             }
-            // These cannot be refused, and must not take a named run along to another branch.
-            let is_unasked = cause.is_hook()
+            // Automatic steps cannot be refused, and must not move a named run to another branch.
+            let is_automatic = cause.is_hook()
                 || matches!(
                     cause,
                     Cause::DuringCommand { .. } | Cause::AfterCommand { .. } | Cause::AfterCheck
                 );
-            let is_astray = is_unasked && current::require_its_files(repo, &run).is_err();
-            let branch = branch.filter(|_| !is_astray).or(run.branch.as_deref());
+            let is_elsewhere = is_automatic && current::require_its_files(repo, &run).is_err();
+            let branch = if is_elsewhere {
+                run.branch.as_deref()
+            } else {
+                branch.or(run.branch.as_deref())
+            };
             tx.bind_run(run.id, worktree, branch)?;
             run
         }
@@ -242,7 +248,7 @@ fn choose_run(
 }
 
 /// The draft's author, or else whoever has a tool running that can have made the changes.
-fn name_actor(
+fn find_actor(
     repo: &Repo,
     conversations: &ActiveConversations,
     run: &Run,
@@ -264,12 +270,13 @@ fn name_actor(
 
 fn store_stat_cache(tx: &Transaction<'_>, repo: &Repo, since_step: &ScanSinceStep) -> Result<()> {
     for (path, entry) in since_step.scan.stat_cache.changed_rows() {
-        tx.set_seen(repo.worktree.name(), path, entry.as_deref())?;
+        tx.set_stat_cache_row(repo.worktree.name(), path, entry.as_deref())?;
     }
     Ok(())
 }
 
-/// A step that takes up work again absorbs the drift, so it keeps the reasons for the brief.
+/// The reasons why the worktree has diverged, for a step that resumes work. The drift is no longer
+/// visible after that step, so the step keeps the reasons for the brief.
 fn divergence(repo: &Repo, since_step: &ScanSinceStep, draft: &StepDraft) -> Result<Vec<Reason>> {
     if since_step.previous.is_none() {
         let is_lost =
@@ -285,7 +292,7 @@ fn divergence(repo: &Repo, since_step: &ScanSinceStep, draft: &StepDraft) -> Res
     })
 }
 
-/// The step that follows the last one of `run`.
+/// Builds the step that follows the last one of `run`.
 fn compose(
     repo: &Repo,
     run: &Run,
@@ -372,7 +379,7 @@ fn compose(
     })
 }
 
-/// The checkpoint's schema is closed, so what else Belay knows of a step goes here.
+/// The checkpoint's `artifactIds`. Its schema is closed, so other facts about the step go here.
 fn artifact_ids(step: &Step, snapshot: &Snapshot) -> Vec<String> {
     let mut ids = vec![
         format!("step:{}", step.number),

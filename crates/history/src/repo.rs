@@ -19,10 +19,11 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub struct Location {
     pub dir: PathBuf,
-    /// `None` means the current run of the worktree and branch.
+    /// The run that `--run` names. `None` means the current run of the worktree and branch.
     pub run: Option<Slug>,
 }
 
+/// An open worktree with its store and configuration. See [`crate::open`] for how to get one.
 pub struct Repo {
     pub location: Location,
     pub worktree: Worktree,
@@ -31,9 +32,9 @@ pub struct Repo {
     pub(crate) config_problem: Option<String>,
     pub(crate) blobs: StoreBlobs,
     pub progress: Rc<dyn Progress>,
-    /// Compiled only by commands that store text.
+    /// The redactor, which is compiled on first use, since only commands that store text need it.
     pub(crate) redactor: OnceCell<Redactor>,
-    /// Holds the store where the repository has none and must not get one.
+    /// The folder of a temporary store, if the repository has no store and must not get one.
     pub(crate) temporary: Option<TempFolder>,
     /// The branch that the named run belongs on, if it is a task's. Its author may have taken steps
     /// on another.
@@ -48,7 +49,8 @@ pub struct StepLock {
 }
 
 impl Repo {
-    /// Going back works without this, since it may be how a broken `belay.toml` gets mended.
+    /// Fails if `belay.toml` is invalid. Rewind and undo do not call this, since they may be how a
+    /// broken file gets repaired.
     pub fn require_config(&self) -> Result<()> {
         self.config_problem
             .clone()
@@ -60,7 +62,7 @@ impl Repo {
         self.redactor.take();
     }
 
-    /// The same, with another clock than the system's.
+    /// Replaces the system's clock with `clock`.
     pub fn with_clock(self, clock: Clock) -> Self {
         Self { clock, ..self }
     }
@@ -85,11 +87,12 @@ impl Repo {
         self.blobs.0
     }
 
+    /// A reader for the content of snapshots, from git and from the store.
     pub fn objects(&self) -> Objects<'_> {
         Objects::new(&self.worktree, &self.blobs, &*self.progress)
     }
 
-    /// Paths as a person types them, from the folder they are in. None at all selects everything.
+    /// Turns paths relative to the command's folder into a selection. No paths select everything.
     pub fn select(&self, paths: &[PathBuf]) -> Result<Selection> {
         let paths = paths.iter().map(|path| self.repo_path(path));
         let paths: Option<Vec<_>> = paths.collect::<Result<Vec<_>>>()?.into_iter().collect();
@@ -98,7 +101,8 @@ impl Repo {
             .map_or(Selection::Everything, Selection::Only))
     }
 
-    /// `None` for the root itself. The path need not exist, and its last name is not followed.
+    /// Converts `path`, relative to the command's folder, to a path in the worktree; `None` for the
+    /// root itself. The path need not exist, and a link in its last component is not followed.
     pub fn repo_path(&self, path: &Path) -> Result<Option<RepoPath>> {
         let dir = &self.location.dir;
         let mut absolute = dir.canonicalize().map_err(Error::file(dir))?;
@@ -134,10 +138,11 @@ impl Repo {
         &self.worktree
     }
 
-    /// `None` if that worktree is gone.
+    /// The root folder of the worktree with this name, or `None` if it is gone.
     pub fn root_of(&self, worktree: &str) -> Option<PathBuf> {
-        self.worktree
-            .root_of(worktree)
-            .filter(|_| worktree != Run::AWAY)
+        if worktree == Run::AWAY {
+            return None;
+        }
+        self.worktree.root_of(worktree)
     }
 }

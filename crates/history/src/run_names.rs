@@ -13,7 +13,7 @@ use crate::{Result, imported, steps};
 
 const DATE_LENGTH: usize = "2026-01-31".len();
 
-/// `2026-01-31-3fa2`. The end, from `id`, tells it from the runs of other clones.
+/// A name such as `2026-01-31-3fa2`. The suffix, from `id`, tells it from other clones' runs.
 pub(crate) fn dated_name(at: Timestamp, id: &str) -> Slug {
     Slug::suggest(&format!("{}-{id:.4}", at.strftime("%F"))).unwrap_or_default()
 }
@@ -25,7 +25,7 @@ pub(crate) fn is_dated(name: &Slug) -> bool {
         && rest.is_some_and(|id| id.len() == 4 && id.bytes().all(|b| b.is_ascii_hexdigit()))
 }
 
-/// `task-3fa2`
+/// `word` with a random suffix, such as `task-3fa2`.
 pub fn random_name(word: &str) -> Slug {
     Slug::suggest(&format!("{word}-{:.4}", unique_id())).unwrap_or_default()
 }
@@ -61,7 +61,7 @@ pub fn public_name(repo: &Repo, run: &Run) -> Result<Slug> {
     Ok(dated_name(run.created_at, &run.uid))
 }
 
-/// Renames the run, if its name is not fit to be committed.
+/// Renames the run if its name was made from a prompt, and so must not be committed.
 pub fn drop_prompt_name(repo: &Repo, mut run: Run) -> Result<Run> {
     let name = public_name(repo, &run)?;
     if name != run.slug {
@@ -94,11 +94,13 @@ pub fn is_prompt_name(repo: &Repo, name: &Slug) -> Result<bool> {
     }
 }
 
+/// Whether `branch` is a branch, and not the default one.
 pub fn is_on_feature_branch(repo: &Repo, branch: Option<&str>) -> bool {
     branch.is_some() && branch != repo.worktree.default_branch().as_deref()
 }
 
-/// From a feature branch, else the topic of a conversation, the branch or the folder.
+/// The name for a new run: the first usable one of the feature branch, the conversation's topic,
+/// the branch and the folder.
 pub(crate) fn wanted_name(repo: &Repo, head: &Head, topic: Option<&Slug>) -> Slug {
     let branch = head.branch.as_deref();
     let folder = repo

@@ -1,4 +1,4 @@
-//! Looking at the worktree from the last step of a run.
+//! Scanning the worktree for changes since a run's last step.
 
 use belay_store::{Mark, Run, Transaction};
 use belay_worktree::{
@@ -12,23 +12,24 @@ use crate::repo::{Repo, StepLock};
 use crate::step::{Cause, Step};
 use crate::steps::{self, RESCAN_KEY, Rescan};
 
+/// A scan of the worktree, with the step that it is compared against.
 pub struct ScanSinceStep {
     pub at: Timestamp,
     pub head: Head,
-    /// `None` for a run that is yet to be created.
+    /// The run's last step and its snapshot, or `None` for a run that is yet to be created.
     pub previous: Option<(Step, Snapshot)>,
     pub scan: Scan,
 }
 
-/// Whether an observation is to become a step.
+/// Whether a scan is to become a step, and so stores the content of changed files.
 pub enum ScanPurpose<'a> {
     Reading,
-    /// `endangered` are files about to be overwritten.
+    /// The scan becomes a step. `endangered` are files that are about to be overwritten.
     Recording {
         _lock: &'a StepLock,
         endangered: &'a [RepoPath],
     },
-    /// Recording, before or after a check.
+    /// Like `Recording`, for the scans before and after a check.
     Watching {
         _lock: &'a StepLock,
         watch: &'a FolderWatch,
@@ -54,7 +55,8 @@ impl ScanSinceStep {
         })
     }
 
-    /// Whether the previous step can stand for this moment. Nothing is restored from a lost one.
+    /// Whether the previous step already holds the scanned state. The placeholder of a lost step
+    /// never does, since nothing can be restored from it.
     pub fn is_recorded(&self) -> bool {
         let is_lost = |(step, _): &(Step, Snapshot)| step.cause == Cause::Lost;
         self.is_unchanged() && !self.previous.as_ref().is_some_and(is_lost)
@@ -66,6 +68,7 @@ pub fn read_only<'a>(repo: &Repo, run: impl Into<Option<&'a Run>>) -> Result<Sca
     Ok(since_last_step(repo, run.into(), ScanPurpose::Reading)?.scan)
 }
 
+/// Scans the worktree, and compares it with the last step of `run`.
 pub fn since_last_step(
     repo: &Repo,
     run: Option<&Run>,
@@ -83,7 +86,7 @@ pub fn since_last_step(
     let stat_cache = |stat_cache: &mut StatCache| {
         let read = repo
             .store()
-            .each_seen(name, &mut |path, row| stat_cache.add_row(path, row));
+            .each_stat_cache_row(name, &mut |path, row| stat_cache.add_row(path, row));
         read.map_err(for_worktree)
     };
     let (store, endangered, watch) = match purpose {
@@ -91,10 +94,10 @@ pub fn since_last_step(
         ScanPurpose::Recording { endangered, .. } => (true, endangered, None),
         ScanPurpose::Watching { watch, .. } => (true, &[][..], Some(watch)),
     };
-    let salvaged = run
-        .filter(|_| store)
-        .map(|run| repo.store().last_mark(run.id, Mark::Salvaged));
-    let salvaged = salvaged.transpose()?.flatten();
+    let salvaged = match run {
+        Some(run) if store => repo.store().last_mark(run.id, Mark::Salvaged)?,
+        _ => None,
+    };
     let scan = repo.objects().scan(&ScanOptions {
         head: &head,
         previous: previous.as_ref().map(|(step, snapshot)| PreviousStep {
@@ -119,7 +122,7 @@ pub fn since_last_step(
     })
 }
 
-/// Keeps the inventory of an observation that needed no step.
+/// Stores the inventory of a scan that needed no step.
 pub(crate) fn note_rescan(
     tx: &Transaction<'_>,
     repo: &Repo,
@@ -128,7 +131,7 @@ pub(crate) fn note_rescan(
     if let (Some((step, _)), Some(inventory)) = (&since_step.previous, since_step.scan.inventory) {
         let step = step.checkpoint.id.clone();
         let row = serde_json::to_vec(&Rescan { step, inventory })?;
-        tx.set_seen(repo.worktree.name(), RESCAN_KEY, Some(&row))?;
+        tx.set_stat_cache_row(repo.worktree.name(), RESCAN_KEY, Some(&row))?;
     }
     Ok(())
 }

@@ -8,9 +8,10 @@ const PREFIXES: [&str; 9] = [
     "env", "exec", "time", "command", "if", "then", "else", "do", "!",
 ];
 
+/// One command of a script, between operators such as `;`, `&&` and `|`.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct SimpleCommand {
-    /// Where the `cd` commands before it lead.
+    /// The command's working directory, after the `cd` commands before it.
     pub dir: PathBuf,
     /// The program and its arguments.
     pub words: Vec<String>,
@@ -18,7 +19,7 @@ pub struct SimpleCommand {
     pub outputs: Vec<String>,
 }
 
-/// All but `cd`, in order. `dir` is where the script starts.
+/// The commands of `script` in order, except `cd`. `dir` is where the script starts.
 pub fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
     let script = &script[..script.floor_char_boundary(SCRIPT_LIMIT)];
     let mut dir = dir.to_owned();
@@ -46,7 +47,8 @@ pub fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
     commands
 }
 
-/// The files that a command edits as a person would by hand. What other programs write is output.
+/// The files that a script edits directly, as with `sed -i` or `echo >`. What other programs write
+/// counts as output, and is left out.
 pub fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
     let edited = |command: SimpleCommand| {
         let (program, arguments) = match command.words.split_first() {
@@ -88,7 +90,7 @@ pub fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
             .collect::<Vec<_>>()
     };
     let mut commands = commands(script, dir);
-    // After a program, `tee` keeps a log of it.
+    // `tee` after anything but `echo`, `printf` or `cat` writes a log, which is no edit.
     let is = |command: &SimpleCommand, names: &[&str]| {
         let program = command.words.first();
         program.is_some_and(|program| names.contains(&program.as_str()))

@@ -1,4 +1,4 @@
-//! Small JSON files in the store's folder, for what holds on this machine alone.
+//! Small JSON files in the store's folder, for state that applies to this machine only.
 //!
 //! They are no part of a run, so they are never pushed. A sandboxed check can read them.
 
@@ -22,18 +22,20 @@ pub fn has_temporary_store(repo: &Repo) -> bool {
     !own.is_ok_and(|dir| dir == repo.store().dir())
 }
 
+/// A JSON file of local state, named by a kind and a key.
 pub struct StateFile {
     path: PathBuf,
 }
 
 impl StateFile {
-    /// One that all worktrees share.
+    /// A state file that all worktrees of the repository share.
     pub fn shared(worktree: &Worktree, kind: &str, key: Digest) -> Result<Self> {
         let folder = worktree.store_dir()?.join(FOLDER);
         let path = folder.join(format!("{kind}-{key:.32}.json"));
         Ok(Self { path })
     }
 
+    /// A state file that belongs to this worktree alone.
     pub fn of_worktree(worktree: &Worktree, kind: &str) -> Result<Self> {
         Self::shared(worktree, kind, Digest::of(worktree.name().as_bytes()))
     }
@@ -42,12 +44,12 @@ impl StateFile {
         self.path.exists()
     }
 
-    /// `None` if it is missing or damaged.
+    /// Reads the file's value. Returns `None` if the file is missing or damaged.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()
     }
 
-    /// Replaces it whole. Only what must outlast a power cut is worth a hook's wait for a sync.
+    /// Replaces the file atomically. Sync only what must survive a power cut, since a hook waits.
     pub fn write(&self, value: &impl Serialize, durability: Durability) -> Result<()> {
         belay_platform::write_file(
             &self.path,

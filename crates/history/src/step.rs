@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::unique_id;
 
+/// A recorded state of the worktree within a run. Its files are stored apart, as its snapshot.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
     pub number: u32,
@@ -19,11 +20,12 @@ pub struct Step {
     pub cause: Cause,
     /// How many paths changed since the step before.
     pub changed: usize,
-    /// The first few of them, so that a log needs no snapshot.
+    /// The first few changed paths, so that a log needs no snapshot.
     pub sample: Vec<(ChangeKind, String)>,
     pub commit: Option<Commit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    /// Other people's commits that arrived since the step before.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub upstream: Vec<Upstream>,
     /// The ids of the programs that were being recorded in the worktree.
@@ -31,22 +33,22 @@ pub struct Step {
     pub commands: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
-    /// More than one agent or program was at work.
+    /// True if more than one agent or program was at work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub crowded: bool,
     /// How the worktree had diverged when work was taken up again with this step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diverged: Vec<Reason>,
-    /// Its confidence was below the threshold of the time.
+    /// True if the step opens a gate, as when its confidence was below the threshold at the time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gate: bool,
-    /// The store had lost the steps that were taken in its worktree just before it.
+    /// True if the store had lost the steps that were taken in this worktree just before this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follows_loss: bool,
-    /// What its scan found ignored, and the permissions that it saw.
+    /// The ignored paths and the permissions that the step's scan found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory: Option<StoredInventory>,
-    /// That of the last scan which found the files still as the step before had them.
+    /// The inventory of the last scan that found the files still as the step before had them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory_before: Option<StoredInventory>,
 }
@@ -55,7 +57,7 @@ impl JournalEntry for Step {
     const KIND: EntryKind = EntryKind::Step;
 }
 
-/// Begins the one of a checkpoint's `artifactIds` that names its snapshot.
+/// The prefix of the entry in a checkpoint's `artifactIds` that names its snapshot.
 pub(crate) const SNAPSHOT: &str = "snapshot:";
 
 /// What made Belay take a step.
@@ -100,7 +102,7 @@ pub enum Cause {
         step: u32,
     },
     Close,
-    /// It stands in for a step that was lost to damage.
+    /// A placeholder for a step that was lost to damage.
     Lost,
 }
 
@@ -117,6 +119,7 @@ impl Cause {
         )
     }
 
+    /// The checkpoint's trigger for this cause, where the caller gives none.
     pub fn trigger(&self) -> Trigger {
         match self {
             Self::BeforeCommand { .. }
@@ -177,7 +180,7 @@ impl fmt::Display for Cause {
 }
 
 impl Step {
-    /// Whether it took over the narrative of an imported run from which the worktree had diverged.
+    /// Whether the step's narrative is from an imported run from which the worktree had diverged.
     pub fn has_older_narrative(&self) -> bool {
         self.number == 1
             && self
@@ -190,7 +193,7 @@ impl Step {
         self.checkpoint.fingerprint.captured_at
     }
 
-    /// `None` for the stand-in of a lost step.
+    /// The digest of the step's snapshot, or `None` for the placeholder of a lost step.
     pub fn snapshot_id(&self) -> Option<Digest> {
         let mut ids = self.checkpoint.artifact_ids.iter();
         ids.find_map(|id| id.strip_prefix(SNAPSHOT)?.parse().ok())
@@ -200,12 +203,12 @@ impl Step {
         self.checkpoint.fingerprint.git.branch.as_deref()
     }
 
-    /// Commits that the run did not make arrived with it.
+    /// Whether commits that the run did not make arrived with this step.
     pub fn is_upstream(&self) -> bool {
         !self.upstream.is_empty()
     }
 
-    /// Its commit's, and those of the commits that it took in.
+    /// The git trees of the step's commit, and of the upstream commits that arrived with it.
     pub fn trees(&self) -> impl Iterator<Item = GitId> {
         let taken_in = self
             .upstream
@@ -217,25 +220,26 @@ impl Step {
             .map(|commit| commit.tree)
     }
 
-    /// More than one agent or program was at work, so its changes have no single author.
+    /// Whether the step has changes with no single author, as several agents or programs were at
+    /// work.
     pub fn is_mixed(&self) -> bool {
         self.crowded && self.changed > 0
     }
 
-    /// Why it was taken, with the tool's input cut to `limit` bytes.
+    /// Says why the step was taken, with the tool's input cut to `limit` bytes.
     pub fn describe(&self, limit: usize) -> String {
         let tool = self.author.as_ref().and_then(|author| author.tool.as_ref());
-        match tool.filter(|_| self.cause.is_hook()) {
-            Some(tool) => format!(
+        match tool {
+            Some(tool) if self.cause.is_hook() => format!(
                 "{} {}",
                 self.cause,
                 text::one_line(&tool.to_string(), limit)
             ),
-            None => self.cause.to_string(),
+            _ => self.cause.to_string(),
         }
     }
 
-    /// Whether its changes were made by a tool of its author, not found between tools.
+    /// Whether the step's changes were made by an agent's tool, rather than found between tools.
     pub fn is_by_agent(&self) -> bool {
         let is_between = matches!(
             self.cause,
@@ -244,7 +248,7 @@ impl Step {
         self.author.is_some() && !is_between
     }
 
-    /// The agent or the recorded program that made its changes.
+    /// The name of the agent or the recorded program that made the step's changes.
     pub fn maker(&self) -> Option<&str> {
         match (&self.author, &self.cause) {
             (Some(author), _) if self.is_by_agent() => Some(author.agent.as_str()),
@@ -264,6 +268,7 @@ impl Step {
         self.commit.is_some() || self.branch().is_some()
     }
 
+    /// The marks under which the store indexes this step.
     pub fn marks(&self) -> Vec<Mark> {
         let resolves_gate = self.checkpoint.trigger == Trigger::GateResolution;
         let marks = [
@@ -283,7 +288,7 @@ impl Step {
             .collect()
     }
 
-    pub(crate) fn is_long_ago(&self, now: Timestamp) -> bool {
+    pub(crate) fn is_idle(&self, now: Timestamp) -> bool {
         now.duration_since(self.at()) > PARKED_AFTER
     }
 }
@@ -297,6 +302,7 @@ pub struct Author {
     pub tool: Option<ToolUse>,
 }
 
+/// The random id of a stored prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromptId(String);
 
@@ -310,6 +316,7 @@ impl PromptId {
     }
 }
 
+/// How a program ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {

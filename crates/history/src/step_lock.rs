@@ -6,14 +6,15 @@ use crate::repo::{Repo, StepLock};
 use crate::{Result, approved_rules};
 
 /// How long to wait for another process's step in the same worktree.
-const STEP_PATIENCE: Duration = Duration::from_secs(30);
+const STEP_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Steps are numbered in the order in which they looked at the files.
+/// Takes the worktree's step lock, so that steps are numbered in the order of their scans. It also
+/// notes who has changed the rules in `belay.toml`.
 pub fn lock_for_step(repo: &Repo) -> Result<StepLock> {
     let name = format!("step {}", repo.worktree.name());
     let store = repo.store();
     let lock = StepLock {
-        _step: store.lock(&name, STEP_PATIENCE)?,
+        _step: store.lock(&name, STEP_LOCK_TIMEOUT)?,
         _blobs: store.keep_blobs()?,
     };
     approved_rules::note_rules(repo)?;

@@ -7,6 +7,7 @@ use crate::step::Step;
 use crate::step_ref::{SHORTEST_PREFIX, StepRef};
 use crate::{Error, Result, current, steps};
 
+/// Whether the current run has the step that `step` names.
 pub fn has_step(repo: &Repo, step: &StepRef) -> bool {
     current::current_run(repo).is_ok_and(|run| resolve(repo, &run, step).is_ok())
 }

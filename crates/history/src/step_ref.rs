@@ -8,6 +8,7 @@ use belay_records::InvalidValue;
 /// A mistyped number is unlikely to match an id prefix that is at least this long.
 pub(crate) const SHORTEST_PREFIX: usize = 4;
 
+/// A step as a command line names it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StepRef {
     Last,

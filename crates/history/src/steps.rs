@@ -9,13 +9,13 @@ use crate::repo::Repo;
 use crate::step::Step;
 use crate::{Error, Result};
 
-/// A run is created together with its first step, so it always has one.
+/// The run's latest step. A run is created together with its first step, so it always has one.
 pub fn last_step(repo: &Repo, run: &Run) -> Result<Step> {
     let step = repo.store().last_step(run.id)?;
     step.ok_or_else(|| lost_step(run))
 }
 
-/// For a number that is known to exist.
+/// The step `number`, which must be known to exist: a missing step is reported as damage.
 pub fn numbered(repo: &Repo, run: &Run, number: u32) -> Result<Step> {
     let step = repo.store().step(run.id, number)?;
     step.ok_or_else(|| lost_step(run))
@@ -39,7 +39,7 @@ pub fn snapshot_of(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
     Ok(failure.map(|()| Snapshot::of(step.commit, entries))?)
 }
 
-/// Also knows what was ignored and who could read what, from the step until the next one.
+/// Like [`snapshot_of`], with the ignored paths and permissions from the step until the next one.
 pub fn snapshot_with_inventories(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
     let mut snapshot = snapshot_of(repo, run, step)?;
     let next: Option<Step> = repo.store().step(run.id, step.number.saturating_add(1))?;
@@ -52,7 +52,8 @@ pub fn snapshot_with_inventories(repo: &Repo, run: &Run, step: &Step) -> Result<
     Ok(snapshot)
 }
 
-/// For writing its files: rows that were lost or changed would make it another snapshot.
+/// Like [`snapshot_with_inventories`], but fails if rows were lost or changed. Use it when the
+/// snapshot's files are to be written.
 pub fn intact_snapshot(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
     let snapshot = snapshot_with_inventories(repo, run, step)?;
     if step.snapshot_id() == Some(snapshot.id()) {
@@ -65,7 +66,7 @@ pub fn intact_snapshot(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> 
     }
 }
 
-/// What `step` changed is the difference from this. For the first step it is its commit.
+/// The snapshot that `step` changed: that of the step before, or for the first step its commit.
 pub fn snapshot_before(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
     match step.number {
         0 | 1 => Ok(snapshot_of(repo, run, step)?.committed_part()),
@@ -83,20 +84,22 @@ fn lost_step(run: &Run) -> Error {
     belay_store::Error::Damaged(format!("a step of {} is missing", run.slug)).into()
 }
 
-/// The key of a worktree's [`Rescan`] among the rows of the `seen` cache. No file has this path.
+/// The key of a worktree's [`Rescan`] among the rows of the stat cache. No file has this path.
 pub(crate) const RESCAN_KEY: &[u8] = b"/rescan";
 
-/// The latest scan that found nothing to record. An ignored file or a mode may have changed even so.
+/// The latest scan that found nothing to record. An ignored file or a mode may still have changed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Rescan {
-    /// The step that it found to hold still.
+    /// The step whose files the scan found unchanged.
     pub(crate) step: CheckpointId,
     pub(crate) inventory: StoredInventory,
 }
 
 /// The inventory of the latest scan since `step`, which is its run's last.
 pub fn rescan_of(repo: &Repo, step: &Step) -> Result<Option<StoredInventory>> {
-    let row = repo.store().seen_row(repo.worktree.name(), RESCAN_KEY)?;
+    let row = repo
+        .store()
+        .stat_cache_row(repo.worktree.name(), RESCAN_KEY)?;
     let rescan = row.and_then(|row| serde_json::from_slice::<Rescan>(&row).ok());
     let rescan = rescan.filter(|rescan| rescan.step == step.checkpoint.id);
     Ok(rescan.map(|rescan| rescan.inventory))
@@ -111,7 +114,8 @@ pub fn files_lacking(repo: &Repo, snapshot: &Snapshot) -> Result<Vec<RepoPath>> 
     Ok(lacking)
 }
 
-/// Of the run's first step and of `step`, those that git here lacks. Of the first, its listings will do.
+/// The commits of the run's first step and of `step` that the local git lacks. The first step's
+/// commit is not needed if the store has a copy of its tree.
 pub fn commits_lacking(repo: &Repo, run: &Run, step: &Step) -> Result<Vec<GitId>> {
     let mut first = numbered(repo, run, 1)?.commit;
     if let Some(commit) = first

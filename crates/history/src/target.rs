@@ -16,7 +16,7 @@ const NEW_WORK_AFTER: SignedDuration = SignedDuration::from_hours(4);
 #[derive(Debug, Clone)]
 pub enum TargetRun {
     Existing(Run),
-    /// Without a slug, it is named when it is created.
+    /// A run that is yet to be created. Without a slug, it is named at that point.
     New(Option<Slug>),
 }
 
@@ -66,10 +66,12 @@ pub fn target_unless_idle(repo: &Repo) -> Result<TargetRun> {
     Ok(target)
 }
 
-/// Like [`target`], for the start of a conversation.
+/// Like [`target`], for the start of a conversation. After a long pause, a clean worktree on the
+/// default branch gets a new run.
 pub fn target_for_new_work(repo: &Repo) -> Result<TargetRun> {
     let target = target(repo)?;
-    if let Some(run) = target.run().filter(|_| repo.location.run.is_none())
+    if repo.location.run.is_none()
+        && let Some(run) = target.run()
         && repo.now().duration_since(steps::last_step(repo, run)?.at()) > NEW_WORK_AFTER
     {
         let since_step = scan::since_last_step(repo, Some(run), ScanPurpose::Reading)?;
@@ -82,7 +84,8 @@ pub fn target_for_new_work(repo: &Repo) -> Result<TargetRun> {
     Ok(target)
 }
 
-/// Refuses a new run that could never be closed, because its bundle's name is taken.
+/// The run `slug`, existing or new. Refuses a new run that could never be closed, because its
+/// bundle's name is taken.
 pub fn target_named(repo: &Repo, slug: Slug) -> Result<TargetRun> {
     if let Some(run) = repo.store().run_named(&slug)? {
         return Ok(TargetRun::Existing(run));

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::config::checks::CheckName;
 use crate::repo::Repo;
 
-/// The goal and the place of a task that the controller opened.
+/// The goal, criteria, branch and folder of a task that the controller opened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TaskTerms {
     pub goal: String,
@@ -16,7 +16,7 @@ pub struct TaskTerms {
     pub criteria: Vec<(CheckName, String)>,
     pub branch: String,
     pub dir: String,
-    /// The issue or pull request that it is for.
+    /// The issue or pull request that the task is for.
     #[serde(default)]
     pub origin: Option<Item>,
 }
@@ -31,6 +31,7 @@ impl JournalEntry for ControlEntry {
     const KIND: EntryKind = EntryKind::Control;
 }
 
+/// The run's latest terms, or `None` if it is not a task.
 pub fn of_run(repo: &Repo, run: &Run) -> Result<Option<TaskTerms>> {
     let entries: Vec<ControlEntry> = repo.store().entries(run.id)?;
     Ok(entries.into_iter().rev().find_map(|entry| entry.terms))

@@ -12,14 +12,14 @@ pub fn thinned_up_to(repo: &Repo, run: &Run) -> Result<Option<u32>> {
     Ok(repo.store().last_mark(run.id, Mark::Thinned)?)
 }
 
-/// Says of a step of `run` whether `gc` may be why it lacks a file.
+/// Returns a function that says, for a step number of `run`, whether `gc` may have thinned it.
 pub fn thinning_of(repo: &Repo, run: &Run) -> Result<impl Fn(u32) -> bool + use<>> {
     let last = thinned_up_to(repo, run)?;
     let kept = steps_to_keep(repo, run)?;
     Ok(move |step| Some(step) <= last && !kept.contains(&step))
 }
 
-/// Says so if `gc` is why the content of a step is missing.
+/// Turns an error about missing content into [`Error::Thinned`], if `gc` may have thinned `step`.
 pub fn blame_gc(repo: &Repo, run: &Run, step: u32, error: Error) -> Error {
     match error {
         Error::Worktree(belay_worktree::Error::ContentMissing(files))
@@ -32,8 +32,8 @@ pub fn blame_gc(repo: &Repo, run: &Run, step: u32, error: Error) -> Error {
     }
 }
 
-/// Narratives; and until the run is closed, its first, latest and last green steps and the one
-/// before its last rewind.
+/// The steps that `gc` never thins: those with a narrative and, until the run is closed, its first,
+/// latest and last green steps and the one before its last rewind.
 pub(crate) fn steps_to_keep(repo: &Repo, run: &Run) -> Result<BTreeSet<u32>> {
     let store = repo.store();
     let mut kept = store.marked_between(run.id, Mark::Narrative, 1, u32::MAX)?;

@@ -16,7 +16,7 @@ pub fn base(repo: &Repo, run: &Run) -> Result<Snapshot> {
     }
 }
 
-/// The run's own changes up to `snapshot`. `unrecorded` arrived after its last step.
+/// The run's own changes up to `snapshot`. `unrecorded` is upstream work since its last step.
 pub fn changes(
     repo: &Repo,
     run: &Run,
@@ -46,7 +46,8 @@ pub fn own_changes(
     Ok(repo.objects().without_upstream(changes, upstream)?)
 }
 
-/// Staged changes count too: the Tree must be what a clone of this commit has.
+/// The uncommitted paths, without bundles and test reports. Staged changes count too, since the
+/// checked files must be what a clone of this commit has.
 pub fn uncommitted_work(repo: &Repo, scan: &Scan) -> Vec<RepoPath> {
     let reports = repo.config.reports();
     let mut paths = uncommitted(scan);
@@ -54,6 +55,7 @@ pub fn uncommitted_work(repo: &Repo, scan: &Scan) -> Vec<RepoPath> {
     paths
 }
 
+/// The test reports that differ from HEAD.
 pub fn uncommitted_reports(repo: &Repo, scan: &Scan) -> Vec<RepoPath> {
     let reports = repo.config.reports();
     let mut paths = uncommitted(scan);

@@ -1,4 +1,4 @@
-//! Judging what enters git: a task's commits, and the work that its next commit would hold.
+//! Finding secrets in a task's commits, and in the work that its next commit would hold.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -24,8 +24,8 @@ struct Addition {
     paths: Vec<RepoPath>,
 }
 
-/// What must not be in git, of the task's own commits and of its uncommitted work. `pushed` is a
-/// commit that a forge has already.
+/// Finds the secrets and private files in the task's own commits and in its uncommitted work.
+/// `pushed` is a commit that a forge has already.
 pub fn secrets_in_task(repo: &Repo, run: &Run, pushed: Option<GitId>) -> Result<Vec<Secret>> {
     let now = scan::read_only(repo, run)?.snapshot;
     let mut additions = own_commits(repo, run, &now, pushed)?;
@@ -39,7 +39,8 @@ pub fn secrets_in_task(repo: &Repo, run: &Run, pushed: Option<GitId>) -> Result<
     Ok(secrets)
 }
 
-/// The same for the commits alone that lead to `now`, each with its commit.
+/// Like [`secrets_in_task`], but only for the commits that lead to `now`. Each secret is returned
+/// with its commit.
 pub fn secrets_in_commits(
     repo: &Repo,
     run: &Run,
@@ -73,14 +74,17 @@ pub fn uncommit_secrets(
             tip = worktree.parents(id)?.first().copied();
         }
     }
-    if let Some(tip) = tip.filter(|_| !found.is_empty()) {
+    if !found.is_empty()
+        && let Some(tip) = tip
+    {
         worktree.uncommit_to(tip)?;
         pinned_step::take(repo, Cause::Checkpoint)?;
     }
     Ok(found.into_iter().map(|(_, secret)| secret).collect())
 }
 
-/// Those of `now` that the run did not begin with, and that neither the default branch nor a forge has.
+/// The commits that lead to `now`, except those that the run began with and those that the default
+/// branch or a forge has.
 fn own_commits(
     repo: &Repo,
     run: &Run,
@@ -165,7 +169,7 @@ fn find(
             found.push((*commit, Secret::all_of(MESSAGE, Privacy::Secret)));
         }
         let filtered = objects.filtered_in(files, &paths.iter().collect())?;
-        // The bundle passed the screen when it was written, and its signatures look like keys.
+        // The bundle was screened when it was written, and its signatures look like keys.
         for path in paths.iter().filter(|path| **path != own_bundle) {
             let is_filtered = filtered.contains(path);
             let is_published = objects.entry(&base, path)? != Entry::Absent;
@@ -182,8 +186,8 @@ fn find(
     Ok(found)
 }
 
-/// The newest commit in the history of `now` that others have: the run's first, or one of the
-/// default branch's or a forge's that it has taken in since.
+/// The newest commit in the history of `now` that others have: the one that the run began on, or a
+/// later one from the default branch or a forge.
 fn published(repo: &Repo, run: &Run, now: &Snapshot, pushed: Option<GitId>) -> Result<Snapshot> {
     let worktree = &repo.worktree;
     let mut base = steps::numbered(repo, run, 1)?.commit;
@@ -202,7 +206,8 @@ fn published(repo: &Repo, run: &Run, now: &Snapshot, pushed: Option<GitId>) -> R
     Ok(Snapshot::clean(base))
 }
 
-/// Writes what a commit would hold at `path`. Of a filtered file that is what the filter leaves readable.
+/// Writes what a commit would hold at `path`. For a file with a git filter, it writes only the
+/// lines that the filter leaves readable.
 fn write_as_stored(
     repo: &Repo,
     files: &Snapshot,
@@ -222,7 +227,7 @@ fn write_as_stored(
             Err(belay_worktree::Error::ContentMissing(_)) => Ok(()),
             written => return Ok(written?),
         },
-        // No step holds it, but git would commit it.
+        // The file is too large for a step to hold, but git would commit it.
         Entry::Skipped(belay_worktree::SkipReason::TooLarge) => {
             let file = std::fs::File::open(repo.root().join(path.as_path()));
             file.and_then(|mut file| std::io::copy(&mut file, out).map(drop))
@@ -232,7 +237,7 @@ fn write_as_stored(
     written.map_err(Error::file(path.as_path()))
 }
 
-/// `stored` with only the lines that `plain` has too. The rest is ciphertext, which looks like keys.
+/// `stored` with the lines that `plain` lacks blanked. They are ciphertext, which looks like keys.
 fn lines_left_in_clear(stored: &[u8], plain: &[u8]) -> String {
     let stored = decode_lossy(stored);
     let plain = decode_lossy(plain);

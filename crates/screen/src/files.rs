@@ -1,4 +1,4 @@
-//! Judging a run's files.
+//! Deciding which of a run's files are private or contain secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -25,15 +25,15 @@ use crate::untouched::untracked_at_start;
 /// A larger file is left out of a copy rather than redacted.
 const SCRUB_LIMIT: u64 = 16 << 20;
 
-/// What is about to leave.
+/// The work that is about to leave the machine or enter git.
 pub struct Outgoing<'a> {
     pub run: &'a Run,
-    /// What the receiver has anyway.
+    /// The files that the receiver has already.
     pub base: &'a Snapshot,
     pub now: &'a Snapshot,
-    /// Paths that will be asked about, and that no step of the run may have.
+    /// Further paths that will be screened, which may be in none of the run's steps.
     pub other_paths: &'a [RepoPath],
-    /// Files and folders that the person has let through for this once.
+    /// Files and folders that the person has allowed for this command only.
     pub allowed: &'a [RepoPath],
 }
 
@@ -49,13 +49,15 @@ impl<'a> Outgoing<'a> {
     }
 }
 
+/// Decides which files of an [`Outgoing`] are private, and finds the secrets in the others.
 pub struct Screen<'a> {
     repo: &'a Repo,
     base: Snapshot,
-    /// The run's first step.
+    /// The snapshot of the run's first step.
     first: Snapshot,
     allowed: Allowed,
-    /// The paths that are private for how git treats them.
+    /// The paths that are private because git filters them, ignores them or leaves their edits
+    /// alone.
     by_git: BTreeMap<RepoPath, Privacy>,
     sources: PrivateContent,
     pub text: TextScreen,
@@ -68,7 +70,8 @@ struct Allowed {
 }
 
 impl Allowed {
-    /// The patterns are the default branch's, here or at `origin`, so that no change lets itself through.
+    /// Reads the patterns from the default branch, here and at `origin`, so that a change cannot
+    /// allow its own secrets.
     fn new(repo: &Repo, paths: &[RepoPath]) -> Self {
         let bases = [
             base_config::base_branch(repo),
@@ -171,8 +174,8 @@ impl<'a> Screen<'a> {
         })
     }
 
-    /// For a diff or a document from anywhere: the worktree vouches for none of it, and a file that
-    /// may be ordinary work is not looked for in it.
+    /// Adapts the screen to a diff or a document from elsewhere. Being in the base commit excuses
+    /// no secret, and copies of files that may be ordinary work are not searched for.
     pub fn for_foreign_text(mut self) -> Self {
         self.base = Snapshot::default();
         self.sources.forget_exact();
@@ -183,12 +186,12 @@ impl<'a> Screen<'a> {
         self.allowed.includes(path)
     }
 
-    /// Why all of the file at `path` is private, if it is. `bytes` are its content.
+    /// Why the whole file at `path` is private, if it is. `bytes` are its content.
     pub fn privacy(&self, path: &RepoPath, bytes: &[u8]) -> Result<Option<Privacy>> {
         self.privacy_of_text(path, &decode_lossy(bytes))
     }
 
-    /// The same for a diff of `path` from the base to `now`, which shows both sides.
+    /// Like [`Self::privacy`], for a diff of `path` from the base to `now`, which shows both sides.
     pub fn privacy_of_change(&self, path: &RepoPath, now: &Snapshot) -> Result<Option<Privacy>> {
         let after = self.repo.objects().text_at(now, path)?;
         if let Some(privacy) = after
@@ -222,13 +225,13 @@ impl<'a> Screen<'a> {
         let text = &text[..text.floor_char_boundary(SOURCE_LIMIT)];
         let is_near_copy =
             |text: &str| self.sources.has_near_copy(text) || is_environment_text(text);
-        // Where the base has it, the private file was made from this one.
+        // If the base version is a near copy too, the private file was made from this one.
         let is_copy = is_near_copy(text) && !is_near_copy(&self.text_in_base(path)?)
             || self.sources.has_exact_copy(text) && self.is_new(path)?;
         Ok(is_copy.then_some(Privacy::Copy))
     }
 
-    /// Whether the name itself has a secret, which the base has not published.
+    /// Whether the path itself contains a secret, and the base does not have that path already.
     pub fn has_secret_name(&self, path: &RepoPath) -> Result<bool> {
         Ok(!self.allows(path)
             && self.text.has_secret(&path.to_string())
@@ -250,8 +253,8 @@ impl<'a> Screen<'a> {
         Ok(decode_lossy(&bytes[..bytes.len().min(SOURCE_LIMIT)]))
     }
 
-    /// Judges bytes that would leave as they are: the file as a whole, and then each line. `write`
-    /// writes them. `is_harmless` can excuse the file as a whole, but none of its lines.
+    /// Screens a file that would be sent unredacted: first as a whole, then line by line. `write`
+    /// writes its content. `is_harmless` can excuse the file as a whole, but none of its lines.
     pub fn scan(
         &self,
         path: &RepoPath,
@@ -280,8 +283,8 @@ impl<'a> Screen<'a> {
         Ok(line.map(|line| Secret::on_line(path, line)))
     }
 
-    /// Takes out of the copy of the worktree at `root` each file that is private or `is_hidden`, and
-    /// each link that leads out of it. It redacts the other files that `needs_redacting` picks.
+    /// Cleans the copy of the worktree at `root`. Deletes each file that is private or `is_hidden`,
+    /// and each link that leads outside. Redacts the other files that `needs_redacting` picks.
     pub fn scrub(
         &self,
         root: &Path,
@@ -293,8 +296,10 @@ impl<'a> Screen<'a> {
             let full = entry.path();
             let kind = entry.file_type();
             let inside = full.strip_prefix(root).unwrap_or(full).as_os_str();
-            let Some(path) = RepoPath::new(inside.as_encoded_bytes()).filter(|_| !kind.is_dir())
-            else {
+            if kind.is_dir() {
+                continue;
+            }
+            let Some(path) = RepoPath::new(inside.as_encoded_bytes()) else {
                 continue;
             };
             if kind.is_symlink() {
@@ -320,16 +325,18 @@ impl<'a> Screen<'a> {
         Ok(())
     }
 
-    /// The first line of `text` that has a secret which the base lacks.
+    /// The number of the first line of `text` that has a secret which the base lacks.
     pub fn first_secret(&self, text: &str) -> Result<Option<usize>> {
         let mut suspects = Suspects::new();
         self.text.add_suspects(1, text, &mut suspects);
         self.first_new(suspects)
     }
 
-    /// What any file of the base commit has is no secret of this run's.
+    /// The first line among `suspects`, ignoring those that some file of the base commit contains.
     fn first_new(&self, mut suspects: Suspects) -> Result<Option<usize>> {
-        if let Some(commit) = self.base.commit.filter(|_| !suspects.is_empty()) {
+        if !suspects.is_empty()
+            && let Some(commit) = self.base.commit
+        {
             let scratch = self.repo.store().scratch_dir()?;
             let texts: Vec<_> = suspects.keys().map(String::as_str).collect();
             let known = self.repo.worktree.texts_in(commit.id, &texts, &scratch);
@@ -347,13 +354,13 @@ fn source_text(repo: &Repo, snapshot: &Snapshot, path: &RepoPath) -> Result<Stri
     };
     let mut bytes = vec![0; SOURCE_LIMIT];
     let mut room = &mut bytes[..];
-    // It fails once the room is full.
+    // The write fails once the buffer is full, which is expected.
     let _ = objects.write_file(snapshot, path, &file, &mut room);
     let size = SOURCE_LIMIT - room.len();
     Ok(decode_lossy(&bytes[..size]))
 }
 
-/// It keeps the file's mode, which may be read-only.
+/// Replaces a file's content and keeps its mode, which may be read-only.
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let permissions = path.metadata()?.permissions();
     fs::remove_file(path)?;

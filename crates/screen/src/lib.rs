@@ -1,9 +1,12 @@
-//! The screen that all passes before it leaves the machine or enters git. `docs/privacy.md` has its
-//! rules.
+//! Finds private files and secrets before they leave the machine or enter git.
 //!
-//! [`Privacy`] is the one list of what is private. [`Screen`] applies it to a run's files and commits,
-//! and [`TextScreen`] to text. Each way out decides only what becomes of a private thing: a review
-//! withholds it, a push refuses it, and `drive` gives it back to the author.
+//! Internal to Belay: this interface can change in any release.
+//!
+//! [`Privacy`](belay_history::redaction::Privacy) lists the reasons why something is private.
+//! [`Screen`](files::Screen) applies the rules to a run's files and commits, and
+//! [`TextScreen`](belay_history::redaction::text_screen::TextScreen) to text. Each caller decides
+//! only what to do with a private thing: a review withholds it, a push refuses it, and `drive`
+//! gives it back to the author. `docs/privacy.md` has the rules.
 
 pub mod commits;
 pub mod files;

@@ -1,20 +1,21 @@
-//! A place that the screen stops.
+//! The location of a secret or a private file.
 
 use std::fmt;
 
 use belay_history::redaction::Privacy;
 use serde::Serialize;
 
-/// A place that the screen stops. It never holds the secret itself.
+/// Where a secret or a private file was found, and why it is private. It never holds the secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Secret {
     pub path: String,
-    /// `None` where any of it may be one, as in a `.env` file.
+    /// The secret's line, or `None` if the whole file is private, as a `.env` file is.
     pub line: Option<usize>,
     pub why: Privacy,
 }
 
 impl Secret {
+    /// A finding for a whole file.
     pub fn all_of(path: impl ToString, why: Privacy) -> Self {
         Self {
             path: path.to_string(),
@@ -30,7 +31,7 @@ impl Secret {
         }
     }
 
-    /// `.env (a .env file may hold secrets)`
+    /// The location with its reason, as in `.env (a .env file may hold secrets)`.
     pub fn explained(&self) -> String {
         format!("{self} ({})", self.why.explanation())
     }

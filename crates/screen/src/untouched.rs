@@ -1,4 +1,4 @@
-//! Untracked files that lay in the worktree before a run, and are none of its work.
+//! Untracked files that were in the worktree before a run began, and so are not its work.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,8 @@ use belay_history::{Result, steps};
 use belay_store::Run;
 use belay_worktree::{Entry, RepoPath, Snapshot};
 
-/// The files of the run's first step that were in no commit. Those of a fork are its parent's work.
+/// The files of the run's first step that were in no commit. A fork has none, since its files are
+/// its parent's work.
 pub(crate) fn untracked_at_start(repo: &Repo, run: &Run) -> Result<Vec<RepoPath>> {
     let first = steps::numbered(repo, run, 1)?;
     let is_dirty = first.had_repository() && first.checkpoint.fingerprint.git.dirty;
@@ -27,7 +28,8 @@ pub(crate) fn untracked_at_start(repo: &Repo, run: &Run) -> Result<Vec<RepoPath>
     Ok(paths)
 }
 
-/// Those that are the same in `now`, and are still neither staged nor committed.
+/// The files that were untracked when the run began, are unchanged in `now`, and are still neither
+/// staged nor committed.
 pub fn untouched_files(repo: &Repo, run: &Run, now: &Snapshot) -> Result<BTreeSet<RepoPath>> {
     let mut untouched = BTreeSet::new();
     let untracked = untracked_at_start(repo, run)?;

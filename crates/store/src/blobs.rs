@@ -14,8 +14,9 @@ use crate::{Durability, Error, Lock, Result, Store, frame};
 const INLINE_LIMIT: u64 = 1 << 20;
 /// Compressed bytes held in memory before they are written without waiting for a transaction.
 const PENDING_LIMIT: usize = 8 << 20;
-/// A difference is kept while it is this many times smaller than its base. Then a new base is stored.
-const WORTHWHILE: usize = 3;
+/// A blob is stored as a difference only if that is this many times smaller than its base.
+/// Otherwise it is stored whole, and can become a new base.
+const MIN_DIFFERENCE_RATIO: usize = 3;
 const CHUNK: usize = 64 << 10;
 
 /// Blobs that the next transaction writes, so that many small files cost one commit.
@@ -24,18 +25,18 @@ pub(crate) struct PendingBlobs {
     blobs: HashMap<Digest, Row>,
     git_objects: HashMap<Vec<u8>, Digest>,
     bytes: usize,
-    /// Of the new files outside the database.
+    /// The total size of the new blob and output files, which are outside the database.
     pub file_bytes: u64,
-    /// Keeps `gc` from taking those files for strays.
-    kept: Option<Lock>,
+    /// Keeps `gc` from deleting those files as strays before their rows are committed.
+    keep_lock: Option<Lock>,
 }
 
 #[derive(Clone)]
 struct Row {
     size: u64,
-    /// `None` when the blob is a file.
+    /// The zstd frame, or `None` when the blob is a file.
     compressed: Option<Vec<u8>>,
-    /// The blob that it is a difference from, which is never one itself.
+    /// The blob that this one is stored as a difference from. A base is never a difference itself.
     base: Option<Digest>,
 }
 
@@ -45,7 +46,7 @@ impl Store {
         self.put_blob_like(source, None)
     }
 
-    /// Takes less room if its bytes are much like those of the blob `like`.
+    /// Like [`Self::put_blob`], but takes less room if the bytes resemble those of the blob `like`.
     pub fn put_blob_like(
         &self,
         source: &mut dyn Read,
@@ -56,7 +57,7 @@ impl Store {
         let size = read.map_err(Error::Source)? as u64;
         if size > INLINE_LIMIT {
             let (digest, size) = self.write_blob_file(&mut start.as_slice().chain(source))?;
-            self.hold(
+            self.add_pending(
                 digest,
                 Row {
                     size,
@@ -71,7 +72,7 @@ impl Store {
             Some((base, difference)) => (Some(base), difference),
             None => (None, frame::whole(&start).map_err(Error::Source)?),
         };
-        self.hold(
+        self.add_pending(
             digest,
             Row {
                 size,
@@ -84,7 +85,7 @@ impl Store {
 
     /// A base and the frame that leads from it to `bytes`, unless they are better stored whole.
     fn difference(&self, digest: Digest, bytes: &[u8], like: Digest) -> Option<(Digest, Vec<u8>)> {
-        // One that is stored may be a base already, or be in need of mending.
+        // A blob that is stored already may be a base or need repair, so it is written whole.
         self.has_blob(&digest).ok().filter(|has| !has)?;
         let (base, row) = match self.blob_row(&like).ok()?? {
             Row {
@@ -92,20 +93,19 @@ impl Store {
             } => (base, self.blob_row(&base).ok()??),
             row => (like, row),
         };
-        // Or a few bytes could keep a large, unrelated base from being thinned.
+        // Without this check, a few bytes could keep `gc` from deleting a large, unrelated base.
         let is_alike = row.size <= 2 * bytes.len() as u64;
-        let whole = row
-            .compressed
-            .as_ref()
-            .filter(|_| is_alike && row.base.is_none())?
-            .len();
+        if !is_alike || row.base.is_some() {
+            return None;
+        }
+        let whole = row.compressed.as_ref()?.len();
         let mut base_bytes = Vec::new();
         self.unpack(&base, row, &mut base_bytes).ok()?;
         let difference = frame::difference(bytes, &base_bytes).ok()?;
-        (difference.len() * WORTHWHILE <= whole).then_some((base, difference))
+        (difference.len() * MIN_DIFFERENCE_RATIO <= whole).then_some((base, difference))
     }
 
-    fn hold(&self, digest: Digest, row: Row) -> Result<()> {
+    fn add_pending(&self, digest: Digest, row: Row) -> Result<()> {
         let mut pending = self.pending.borrow_mut();
         pending.bytes += row.compressed.as_ref().map_or(0, Vec::len);
         pending.blobs.insert(digest, row);
@@ -123,13 +123,13 @@ impl Store {
         let (digest, size) = copy_hashing(source, Error::Source, &mut encoder, &failed)?;
         let file = encoder.finish().map_err(&failed)?;
         let path = self.blob_path(&digest);
-        self.pending.borrow_mut().kept = Some(self.keep_blobs()?);
+        self.pending.borrow_mut().keep_lock = Some(self.keep_blobs()?);
         self.count_file(&path, file.as_file());
         self.put_file(file, &path)?;
         Ok((digest, size))
     }
 
-    /// Call before `file` is given the name `path`.
+    /// Adds a new file's size to the store's usage. Call before `file` is given the name `path`.
     pub(crate) fn count_file(&self, path: &Path, file: &File) {
         if let (false, Ok(meta)) = (path.exists(), file.metadata()) {
             self.pending.borrow_mut().file_bytes += meta.len();
@@ -232,7 +232,7 @@ impl Store {
                 &row.compressed,
                 base,
             );
-            // Storing a blob whole mends a damaged copy. A base never becomes a difference.
+            // Storing a blob whole repairs a damaged copy. A base never becomes a difference.
             let sql = "INSERT INTO blobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO
                        UPDATE SET size = ?2, data = ?3, base = NULL
                        WHERE ?4 IS NULL AND (size != ?2 OR data IS NOT ?3 OR base IS NOT NULL)";
@@ -251,7 +251,7 @@ impl Store {
     }
 }
 
-/// Like `io::copy`, but tells a failure to read from a failure to write.
+/// Like `io::copy`, but returns the digest and size, and tells read errors from write errors.
 fn copy_hashing(
     source: &mut dyn Read,
     read_failed: impl Fn(io::Error) -> Error,

@@ -1,4 +1,4 @@
-//! What each agent conversation is in the middle of. Unlike the journal, these rows are replaced.
+//! The current state of each agent conversation. Unlike journal entries, these rows are replaced.
 
 use jiff::Timestamp;
 use rusqlite::Params;
@@ -11,8 +11,9 @@ use crate::{Result, Store, Transaction};
 pub struct ConversationKey<'a> {
     pub worktree: &'a str,
     pub name: &'a str,
+    /// When a hook last reported on the conversation.
     pub heard_at: Timestamp,
-    /// Every step in the worktree needs to know of it.
+    /// True if it has open or interrupted tool calls, which every step in the worktree must load.
     pub is_busy: bool,
 }
 
@@ -24,22 +25,23 @@ impl Store {
         rows.map(bodies)
     }
 
+    /// A worktree's conversations that a hook has reported on since `since`.
     pub fn conversations_since<T: DeserializeOwned>(
         &self,
         worktree: &str,
-        heard: Timestamp,
+        since: Timestamp,
     ) -> Result<Vec<T>> {
-        let values = (worktree, heard.as_millisecond());
+        let values = (worktree, since.as_millisecond());
         self.select_conversations("worktree = ? AND heard_at >= ?", values)
             .map(bodies)
     }
 
-    /// Those of every worktree.
+    /// The busy conversations of every worktree.
     pub fn busy_conversations<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         self.select_conversations("busy", ()).map(bodies)
     }
 
-    /// What the other worktrees have of the conversation called `name`, with their names.
+    /// The conversation `name` as each other worktree has it, with that worktree's name.
     pub fn conversation_outside<T: DeserializeOwned>(
         &self,
         worktree: &str,
@@ -76,9 +78,9 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub fn forget_conversations(&self, heard_before: Timestamp) -> Result<()> {
+    pub fn forget_conversations(&self, before: Timestamp) -> Result<()> {
         let sql = "DELETE FROM conversations WHERE heard_at < ?";
-        self.db.execute(sql, [heard_before.as_millisecond()])?;
+        self.db.execute(sql, [before.as_millisecond()])?;
         Ok(())
     }
 }

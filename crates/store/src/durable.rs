@@ -1,4 +1,4 @@
-//! The one way in which a file enters the store.
+//! Adding a file to the store so that it survives a power cut.
 
 use std::path::Path;
 
@@ -9,14 +9,14 @@ use crate::store::create_private_dir;
 use crate::{Error, Result, Store};
 
 impl Store {
-    /// A file to fill, and then to give its name.
+    /// Creates a temporary file in the scratch folder, to be filled and then moved into the store.
     pub fn new_file(&self) -> Result<NamedTempFile> {
         let scratch = self.scratch_dir()?;
         NamedTempFile::new_in(&scratch).map_err(Error::at(&scratch))
     }
 
-    /// The file is whole and synced before it gets its name, and the name is synced before a row
-    /// can refer to it.
+    /// Moves `file` to `path`. The content is synced before the rename, and the name is synced
+    /// before a row can refer to it.
     pub(crate) fn put_file(&self, file: NamedTempFile, path: &Path) -> Result<()> {
         let folder = path.parent().unwrap_or(&self.dir);
         create_private_dir(folder)?;

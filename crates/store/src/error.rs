@@ -1,3 +1,5 @@
+//! The store's errors, and how I/O and SQLite errors map to them.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -32,7 +34,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// For `map_err` on an operation on one of the store's files.
+    /// Returns a `map_err` function for I/O errors on the store's file at `path`.
     pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
         use io::ErrorKind::*;
         move |source| match source.kind() {

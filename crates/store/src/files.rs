@@ -1,4 +1,4 @@
-//! Rows keyed by path: what each step's snapshot holds, and what the last scan saw.
+//! Rows keyed by path: each step's snapshot, and each worktree's stat cache.
 
 use std::collections::BTreeMap;
 
@@ -12,17 +12,17 @@ const STILL_CURRENT: u32 = u32::MAX;
 /// A path and the caller's encoding of what is there.
 pub type PathRow = (Vec<u8>, Vec<u8>);
 
-/// Gets each path and its row, which are not copied for it.
+/// A callback that borrows each path and its row.
 type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]);
 
-/// By step, the paths whose rows it set, or with `None` dropped.
+/// For each step, the rows that it changed, by path. `None` means that it removed the row.
 pub type FileChanges = BTreeMap<u32, BTreeMap<Vec<u8>, Option<Vec<u8>>>>;
 
-/// A row, and the steps that it holds for.
+/// A row, and the range of steps whose snapshots have it.
 pub struct FileSpan {
     pub row: PathRow,
     pub since: u32,
-    /// The first step that it does not hold for; `None` while the latest has it.
+    /// The first step that no longer has the row; `None` while the latest step has it.
     pub until: Option<u32>,
 }
 
@@ -53,7 +53,7 @@ impl Store {
         Ok(())
     }
 
-    /// Every row that holds for `step` or a later one.
+    /// Every row that is in the snapshot of `step` or of a later step.
     pub fn file_spans_from(&self, run: RunId, step: u32) -> Result<Vec<FileSpan>> {
         let sql = "SELECT path, entry, since, until FROM files WHERE run = ? AND until > ?";
         let mut select = self.db.prepare_cached(sql)?;
@@ -91,14 +91,14 @@ impl Store {
         Ok(changes)
     }
 
-    /// What the last recorded scan of a worktree learnt. Losing it costs only time.
-    pub fn each_seen(&self, worktree: &str, visit: Visit<'_>) -> Result<()> {
+    /// Visits the rows of a worktree's stat cache, in path order. Losing them costs only time.
+    pub fn each_stat_cache_row(&self, worktree: &str, visit: Visit<'_>) -> Result<()> {
         let sql = "SELECT path, entry FROM seen WHERE worktree = ? ORDER BY path";
         self.each_row(sql, [worktree], visit)
     }
 
-    /// One row of [`Self::each_seen`].
-    pub fn seen_row(&self, worktree: &str, path: &[u8]) -> Result<Option<Vec<u8>>> {
+    /// The row for `path` in a worktree's stat cache.
+    pub fn stat_cache_row(&self, worktree: &str, path: &[u8]) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT path, entry FROM seen WHERE worktree = ? AND path = ?";
         let mut found = None;
         self.each_row(sql, (worktree, path), &mut |_, row| {
@@ -123,7 +123,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// From `step` on, `path` holds `entry`, or has no row.
+    /// Sets the row for `path` from `step` on, or removes it if `entry` is `None`.
     pub fn set_file(&self, run: RunId, step: u32, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
         let end = "UPDATE files SET until = ?1, sum = sum - until + ?1
                    WHERE run = ?2 AND until = ?3 AND path = ?4";
@@ -137,7 +137,13 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub fn set_seen(&self, worktree: &str, path: &[u8], entry: Option<&[u8]>) -> Result<()> {
+    /// Sets the row for `path` in a worktree's stat cache, or removes it if `entry` is `None`.
+    pub fn set_stat_cache_row(
+        &self,
+        worktree: &str,
+        path: &[u8],
+        entry: Option<&[u8]>,
+    ) -> Result<()> {
         match entry {
             Some(entry) => {
                 let sql = "INSERT OR REPLACE INTO seen VALUES (?, ?, ?)";

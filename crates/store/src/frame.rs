@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 
 pub(crate) const LEVEL: i32 = 1;
-/// Past this size, the quick level no longer finds a match as far back as the base.
-const FAR: usize = 32 << 10;
+/// For a larger base, compression at [`LEVEL`] needs long-distance matching to reach into it.
+const LONG_DISTANCE_THRESHOLD: usize = 32 << 10;
 
 pub(crate) fn whole(bytes: &[u8]) -> io::Result<Vec<u8>> {
     zstd::bulk::compress(bytes, LEVEL)
@@ -13,7 +13,7 @@ pub(crate) fn whole(bytes: &[u8]) -> io::Result<Vec<u8>> {
 pub(crate) fn difference(bytes: &[u8], base: &[u8]) -> io::Result<Vec<u8>> {
     let mut encoder = zstd::Encoder::with_ref_prefix(Vec::new(), LEVEL, base)?;
     encoder.set_pledged_src_size(Some(bytes.len() as u64))?;
-    if base.len() > FAR {
+    if base.len() > LONG_DISTANCE_THRESHOLD {
         encoder.long_distance_matching(true)?;
         encoder.window_log((bytes.len() + base.len()).ilog2() + 1)?;
     }
@@ -21,7 +21,7 @@ pub(crate) fn difference(bytes: &[u8], base: &[u8]) -> io::Result<Vec<u8>> {
     encoder.finish()
 }
 
-/// `base` is empty for a frame that stands on its own.
+/// Decompresses `frame`. Pass an empty `base` for a frame that is not a difference.
 pub(crate) fn reader<'a>(frame: &'a [u8], base: &'a [u8]) -> io::Result<impl Read + 'a> {
     zstd::Decoder::with_ref_prefix(frame, base)
 }

@@ -9,18 +9,19 @@ const CACHE_KIB: i32 = 16 << 10;
 /// The keys by which an imported document is found.
 pub struct ImportKey {
     pub kind: DocumentKind,
-    /// The run that it says it belongs to.
+    /// The run that the document says it belongs to.
     pub run: Option<Slug>,
-    /// Its own id, which several versions of it can share.
+    /// The document's own id, which several versions of it can share.
     pub id: String,
-    /// In milliseconds. It orders the documents of one run.
+    /// The document's time in milliseconds, which orders the documents of one run.
     pub at: i64,
-    /// Of its content, however that is laid out.
+    /// The digest of the document's content, whatever its formatting.
     pub digest: Digest,
 }
 
 impl Store {
-    /// Imports land all over the index of digests, which soon outgrows SQLite's usual cache.
+    /// Enlarges SQLite's page cache. Imports write all over the index of digests, which soon
+    /// outgrows the default cache.
     pub fn prepare_for_imports(&self) -> Result<()> {
         Ok(self.db.pragma_update(None, "cache_size", -CACHE_KIB)?)
     }
@@ -33,7 +34,7 @@ impl Store {
             .exists([kind.as_str(), run.as_str()])?)
     }
 
-    /// In the order in which they were imported, until `visit` fails. `None` is every run.
+    /// Visits documents in import order, until `visit` fails. With no `run`, it visits every run's.
     pub fn each_import<E>(
         &self,
         kind: DocumentKind,
@@ -77,12 +78,12 @@ impl Store {
         )
     }
 
-    /// The runs that have documents of one kind, the one with the latest first.
+    /// The runs that have documents of one kind, ordered by their latest document, newest first.
     pub fn imported_runs(&self, kind: DocumentKind) -> Result<Vec<Slug>> {
         self.imported_runs_since(kind, i64::MIN)
     }
 
-    /// Reads nothing of what is older than `at`, in milliseconds.
+    /// Like [`Self::imported_runs`], but skips documents older than `at`, in milliseconds.
     pub fn imported_runs_since(&self, kind: DocumentKind, at: i64) -> Result<Vec<Slug>> {
         let sql = "SELECT run FROM imports INDEXED BY imports_by_time WHERE kind = ? AND at >= ? AND run IS NOT NULL
                    GROUP BY run ORDER BY max(at) DESC, max(position) DESC";
@@ -103,7 +104,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Returns false if it is there already.
+    /// Stores a document. Returns false if one with the same digest is stored already.
     pub fn add_import(&self, key: &ImportKey, text: &str) -> Result<bool> {
         let sql = "INSERT OR IGNORE INTO imports (kind, run, id, at, digest, body, sum)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, crc(?1, ?2, ?3, ?4, ?5, ?6))";

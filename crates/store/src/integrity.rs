@@ -33,7 +33,7 @@ impl Store {
         let mut damage = lines.collect::<rusqlite::Result<Vec<_>>>()?;
         damage.retain(|line| line != "ok");
         let found = schema::definitions(&self.db)?;
-        let expected = schema::definitions(&schema::pristine()?)?;
+        let expected = schema::definitions(&schema::empty_database()?)?;
         if !expected.iter().all(|one| found.contains(one)) {
             damage.push("the definition of a table has changed".to_owned());
         }
@@ -52,7 +52,7 @@ impl Store {
         Ok(damage)
     }
 
-    /// Each with what is wrong with it.
+    /// The blobs that cannot be read back, each with a description of the damage.
     pub(crate) fn damaged_blobs(&self) -> Result<Vec<(Digest, String)>> {
         let mut select = self.db.prepare("SELECT digest FROM blobs")?;
         let digests = select.query_map([], |row| row.get::<_, [u8; 32]>(0))?;

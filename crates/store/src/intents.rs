@@ -1,6 +1,7 @@
-//! What a command is about to do to a worktree, for the next one to finish if it is killed.
+//! Intents: what a command is about to do to a worktree, so that the next command can finish the
+//! work if this one is killed.
 //!
-//! Each is a plain file, so that every command can look for one without opening the database.
+//! Each is a plain file, so that every command can check for one without opening the database.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -16,7 +17,7 @@ use crate::{Error, Result, Store};
 const FOLDER: &str = "intents";
 
 impl Store {
-    /// Whether any worktree of the store in `dir` has one.
+    /// Whether any worktree of the store in `dir` has an intent.
     pub fn has_intents(dir: &Path) -> bool {
         entries(&dir.join(FOLDER)).next().is_some()
     }
@@ -37,7 +38,7 @@ impl Store {
         }
     }
 
-    /// Those of every worktree that can be read.
+    /// The intents of all worktrees. Unreadable ones are skipped.
     pub fn intents<T: DeserializeOwned>(&self) -> Vec<T> {
         let read = |file: fs::DirEntry| serde_json::from_slice(&fs::read(file.path()).ok()?).ok();
         entries(&self.dir.join(FOLDER)).filter_map(read).collect()

@@ -25,9 +25,9 @@ codes! {
         Observed = "observed",
         /// What the controller did to the run, and what people answered.
         Control = "control",
-        /// What a Role returned.
+        /// What a role's job returned.
         Result = "result",
-        /// What a Role that is a program said that it cost.
+        /// The cost that a role's program reported.
         Cost = "cost",
     }
 }
@@ -40,9 +40,9 @@ codes! {
         Upstream = "upstream",
         Diverged = "diverged",
         Sync = "sync",
-        /// A tool of an agent made its changes.
+        /// An agent's tool made the step's changes.
         ByAgent = "by-agent",
-        /// Every declared check passed on its content.
+        /// Every declared check passed on the step's content.
         Green = "green",
         Gate = "gate",
         GateResolution = "gate-resolution",
@@ -50,7 +50,7 @@ codes! {
         Thinned = "thinned",
         /// The store was salvaged while this was the latest step.
         Salvaged = "salvaged",
-        /// It stands in for a step that was lost.
+        /// The step is a placeholder for a lost one, or the first after steps were lost.
         Lost = "lost",
     }
 }
@@ -60,11 +60,13 @@ pub trait JournalEntry {
     const KIND: EntryKind;
 }
 
+/// A journal entry whose body has not been parsed.
 pub struct RawEntry {
     pub position: Position,
     pub run: RunId,
+    /// `None` for a kind that this release does not know.
     pub kind: Option<EntryKind>,
-    /// JSON.
+    /// The entry as JSON text.
     pub body: String,
 }
 
@@ -126,7 +128,7 @@ impl Store {
         Ok(self.bodies(clause, (run.0, number))?.pop())
     }
 
-    /// Both ends included, oldest first.
+    /// The steps from `first` to `last`, both included, oldest first.
     pub fn steps_between<T: DeserializeOwned>(
         &self,
         run: RunId,
@@ -139,7 +141,7 @@ impl Store {
         )
     }
 
-    /// What was added from step `first` until the step after `last`: the latest `count`, oldest first.
+    /// The latest `count` entries between step `first` and the step after `last`, oldest first.
     pub fn entries_between<T: JournalEntry + DeserializeOwned>(
         &self,
         run: RunId,
@@ -155,12 +157,14 @@ impl Store {
         Ok(entries)
     }
 
+    /// The number of the latest step that has `mark`.
     pub fn last_mark(&self, run: RunId, mark: Mark) -> Result<Option<u32>> {
         let sql = "SELECT max(step) FROM marks WHERE run = ? AND mark = ?";
         let mut select = self.db.prepare_cached(sql)?;
         Ok(select.query_row((run.0, mark.as_str()), |row| row.get(0))?)
     }
 
+    /// The numbers of the steps from `first` to `last`, both included, that have `mark`.
     pub fn marked_between(
         &self,
         run: RunId,
@@ -175,7 +179,7 @@ impl Store {
         Ok(steps.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// Of every run, oldest first.
+    /// Up to `count` entries after `position`, from every run, oldest first.
     pub fn journal_after(&self, position: Position, count: u32) -> Result<Vec<RawEntry>> {
         let sql = "SELECT position, run, kind, body FROM journal WHERE position > ? ORDER BY position LIMIT ?";
         let mut select = self.db.prepare_cached(sql)?;
@@ -191,7 +195,7 @@ impl Store {
         Ok(entries.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// A run's entries in order, from its `skip`th on, until `visit` returns false.
+    /// Visits a run's entries in order, skipping the first `skip`, until `visit` returns false.
     pub fn each_entry<E: From<Error>>(
         &self,
         run: RunId,
@@ -262,7 +266,7 @@ impl Store {
         self.documents(&format!("SELECT body FROM journal {clause}"), values)
     }
 
-    /// The JSON in the one column that `sql` selects.
+    /// Runs `sql`, which selects one column, and parses each value as JSON.
     pub(crate) fn documents<T: DeserializeOwned>(
         &self,
         sql: &str,
@@ -281,7 +285,7 @@ impl Transaction<'_> {
         self.append_as(run, T::KIND, entry)
     }
 
-    /// For an entry whose type is not known here, as one that was pulled.
+    /// Appends an entry whose Rust type the caller does not know, such as a pulled one.
     pub fn append_as(&self, run: RunId, kind: EntryKind, body: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO journal (run, kind, body, sum) VALUES (?1, ?2, ?3, crc(?1, ?2, ?3, NULL, NULL))";
         let values = (run.0, kind.as_str(), serde_json::to_string(body)?);
@@ -301,7 +305,7 @@ impl Transaction<'_> {
             .try_for_each(|mark| self.set_mark(run, *mark, key.number, true))
     }
 
-    /// Only for a run that is still hidden.
+    /// Overwrites the body of a step. Use it only for a run that is still hidden.
     pub fn replace_step(&self, run: RunId, number: u32, body: &impl Serialize) -> Result<()> {
         let sql = "UPDATE journal SET body = ?1, sum = crc(run, kind, ?1, step, checkpoint)
                    WHERE run = ?2 AND step = ?3";
@@ -310,7 +314,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// For what is learnt about a step after it was taken.
+    /// Adds or removes a mark, for facts that are learnt about a step after it was taken.
     pub fn set_mark(&self, run: RunId, mark: Mark, step: u32, is_set: bool) -> Result<()> {
         let sql = if is_set {
             "INSERT OR IGNORE INTO marks VALUES (?1, ?2, ?3, crc(?1, ?2, ?3))"

@@ -1,4 +1,6 @@
-//! The journal, the blobs and remotes. Internal to Belay: this interface can change in any release.
+//! The on-disk store: the journal and the blobs.
+//!
+//! Internal to Belay: this interface can change in any release.
 //!
 //! This is the only crate that knows SQL. It stores what it is given and interprets none of it;
 //! `docs/storage.md` describes the format.

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use belay_records::Digest;
 
-use crate::store::PATIENCE;
+use crate::store::LOCK_TIMEOUT;
 use crate::{Error, Result, Store};
 
 const BLOBS: &str = "blobs";
 
-/// Between two tries at a lock.
+/// How long to sleep between two attempts to take a lock.
 const PAUSE: Duration = Duration::from_millis(2);
 static MICROSECONDS_WAITED: AtomicU64 = AtomicU64::new(0);
 
@@ -35,14 +35,14 @@ fn pause() {
 
 /// SQLite's busy handler: waits a moment, and says whether to try again.
 pub(crate) fn wait_for_database(tries: i32) -> bool {
-    let tries_again = MAY_WAIT.get() && PAUSE * tries.unsigned_abs() < PATIENCE;
+    let tries_again = MAY_WAIT.get() && PAUSE * tries.unsigned_abs() < LOCK_TIMEOUT;
     if tries_again {
         pause();
     }
     tries_again
 }
 
-/// Runs `query`, which fails at once if the database is locked.
+/// Runs `query` so that it fails at once, instead of waiting, if the database is locked.
 pub(crate) fn without_waiting<T>(query: impl FnOnce() -> T) -> T {
     MAY_WAIT.set(false);
     let result = query();
@@ -50,7 +50,7 @@ pub(crate) fn without_waiting<T>(query: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Held until dropped.
+/// A file lock that is held until it is dropped.
 #[derive(Debug)]
 pub struct Lock {
     _file: File,
@@ -60,25 +60,25 @@ pub struct Lock {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Access {
     Shared,
-    Alone,
+    Exclusive,
 }
 
 impl Lock {
     pub(crate) fn on_store(dir: &Path, access: Access) -> Result<Self> {
         let folder = File::open(dir).map_err(Error::at(dir))?;
-        Self::take(folder, dir.to_owned(), access, PATIENCE)
+        Self::take(folder, dir.to_owned(), access, LOCK_TIMEOUT)
     }
 
-    fn take(file: File, path: PathBuf, access: Access, patience: Duration) -> Result<Self> {
+    fn take(file: File, path: PathBuf, access: Access, timeout: Duration) -> Result<Self> {
         let start = Instant::now();
         loop {
             let tried = match access {
                 Access::Shared => file.try_lock_shared(),
-                Access::Alone => file.try_lock(),
+                Access::Exclusive => file.try_lock(),
             };
             match tried {
                 Ok(()) => return Ok(Self { _file: file, path }),
-                Err(TryLockError::WouldBlock) if start.elapsed() < patience => {
+                Err(TryLockError::WouldBlock) if start.elapsed() < timeout => {
                     pause();
                 }
                 Err(TryLockError::WouldBlock) => return Err(Error::Locked),
@@ -87,7 +87,7 @@ impl Lock {
         }
     }
 
-    /// Releases a lock whose name will never be used again.
+    /// Releases the lock and deletes its file. Use it only if the name will never be used again.
     pub fn retire(self) {
         // A file left behind is merely an unheld lock.
         let _ = fs::remove_file(&self.path);
@@ -95,23 +95,24 @@ impl Lock {
 }
 
 impl Store {
-    /// Takes the lock called `name`, waiting up to `patience` for its holder.
-    pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
-        self.lock_for(name, Access::Alone, patience)
+    /// Takes the lock called `name`, waiting up to `timeout` for its holder.
+    pub fn lock(&self, name: &str, timeout: Duration) -> Result<Lock> {
+        self.lock_for(name, Access::Exclusive, timeout)
     }
 
-    /// No blob is deleted while this is held. Hold it from learning that a blob is stored until
-    /// the row that names it is committed.
+    /// Takes a shared lock under which no blob is deleted. Hold it from learning that a blob is
+    /// stored until the row that refers to it is committed.
     pub fn keep_blobs(&self) -> Result<Lock> {
-        self.lock_for(BLOBS, Access::Shared, PATIENCE)
+        self.lock_for(BLOBS, Access::Shared, LOCK_TIMEOUT)
     }
 
-    /// Waits until nobody [keeps the blobs](Self::keep_blobs). Steps wait while this is held.
-    pub fn take_blobs(&self, patience: Duration) -> Result<Lock> {
-        self.lock(BLOBS, patience)
+    /// Takes the lock for deleting blobs, once nobody [keeps them](Self::keep_blobs). New steps
+    /// wait while it is held.
+    pub fn lock_blobs_for_deletion(&self, timeout: Duration) -> Result<Lock> {
+        self.lock(BLOBS, timeout)
     }
 
-    fn lock_for(&self, name: &str, access: Access, patience: Duration) -> Result<Lock> {
+    fn lock_for(&self, name: &str, access: Access, timeout: Duration) -> Result<Lock> {
         let path = self.lock_path(name);
         let mut options = File::options();
         // Not truncated, which would be a write. NFS shares a lock only among readers.
@@ -123,7 +124,7 @@ impl Store {
                 options.open(&path).map_err(Error::at(&path))?
             }
         };
-        Lock::take(file, path, access, patience)
+        Lock::take(file, path, access, timeout)
     }
 
     /// Whether a living process holds the lock called `name`.

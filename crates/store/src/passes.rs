@@ -1,11 +1,11 @@
-//! The passes on which the controller has acted.
+//! The log of the controller's passes that led to an action.
 
 use serde::Serialize;
 
 use crate::{Result, Store, Transaction};
 
 impl Store {
-    /// Oldest first. The inner error is `visit`'s.
+    /// Visits the JSON of each pass, oldest first. The inner error is that of `visit`.
     pub fn each_pass<E>(
         &self,
         mut visit: impl FnMut(&str) -> std::result::Result<(), E>,

@@ -15,9 +15,9 @@ use crate::{EntryKind, Error, Result, RunId, Store, Transaction};
 /// The keys by which a receipt is found.
 pub struct ReceiptKey<'a> {
     pub id: &'a ReceiptId,
-    /// The declared check that it is of.
+    /// The name of the declared check that the receipt is for.
     pub check: Option<&'a str>,
-    /// The digest of its inputs, if they were pinned.
+    /// The digest of the check's inputs, if they were pinned.
     pub inputs: Option<Digest>,
     pub output: Option<Digest>,
 }
@@ -48,7 +48,7 @@ impl Store {
         self.bodies(clause, (run.0, check, count))
     }
 
-    /// The raw output of a run's latest check.
+    /// The digest of the raw output of a run's latest check.
     pub fn latest_output(&self, run: RunId) -> Result<Option<Digest>> {
         let sql = "SELECT output FROM receipts WHERE run = ? AND output IS NOT NULL ORDER BY position DESC LIMIT 1";
         let found = self
@@ -57,7 +57,8 @@ impl Store {
         Ok(found.optional()?.map(Digest::from))
     }
 
-    /// Raw output is a plain file, so that any program can read it. This is its path in the store.
+    /// The path of a raw output file, relative to the store. Raw output is a plain file, so that
+    /// any program can read it.
     pub fn output_ref(digest: &Digest) -> String {
         format!("output/{digest}")
     }
@@ -66,7 +67,8 @@ impl Store {
         self.dir.join(Self::output_ref(digest))
     }
 
-    /// `written` is the outcome of filling a [`Self::new_file`]: the digest of its content.
+    /// Stores a filled [`Self::new_file`] as raw output. `written` is the result of filling it: the
+    /// digest of its content.
     pub fn keep_output(&self, file: NamedTempFile, written: io::Result<Digest>) -> Result<Digest> {
         let digest = written.map_err(Error::at(file.path()))?;
         self.count_file(&self.output_path(&digest), file.as_file());
@@ -74,7 +76,7 @@ impl Store {
         Ok(digest)
     }
 
-    /// The digest and size of the file that should hold that output, if there is one.
+    /// The actual digest and size of the output file named after `digest`, if that file exists.
     pub fn measure_output(&self, digest: &Digest) -> io::Result<Option<ArtifactRef>> {
         let file = match File::open(self.output_path(digest)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -91,7 +93,7 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// The same id twice stores one.
+    /// Appends a receipt and indexes it, unless one with the same id is stored already.
     pub fn append_receipt(
         &self,
         run: RunId,
@@ -106,7 +108,7 @@ impl Transaction<'_> {
         self.key_receipt(run, key)
     }
 
-    /// For the entry that was appended last.
+    /// Indexes the entry that was appended last as a receipt, under `key`.
     pub fn key_receipt(&self, run: RunId, key: &ReceiptKey<'_>) -> Result<()> {
         let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
         let values = (

@@ -1,5 +1,4 @@
 //! Rounds of review: each has a body, a manifest that is replaced as it goes, and a log of calls.
-//! Call what writes inside [`Store::write`].
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +13,7 @@ impl Store {
         Ok(())
     }
 
-    /// Oldest first.
+    /// The bodies of a run's rounds, oldest first.
     pub fn reviews_of<T: DeserializeOwned>(&self, run: RunId) -> Result<Vec<T>> {
         self.documents(
             "SELECT body FROM reviews WHERE run = ? ORDER BY position",
@@ -22,7 +21,7 @@ impl Store {
         )
     }
 
-    /// Those of every run.
+    /// The bodies of the rounds of every run, oldest first.
     pub fn reviews<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         self.documents(
             "SELECT body FROM reviews GROUP BY id ORDER BY min(position)",
@@ -45,7 +44,7 @@ impl Store {
             .pop())
     }
 
-    /// Oldest first.
+    /// The logged calls of the round `id`, oldest first.
     pub fn calls<T: DeserializeOwned>(&self, id: &str) -> Result<Vec<T>> {
         self.documents(
             "SELECT body FROM review_calls WHERE review = ? ORDER BY position",

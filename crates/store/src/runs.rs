@@ -1,4 +1,4 @@
-//! Which runs exist, and where each one is at work.
+//! The table of runs, with the worktree and branch that each belongs to.
 
 use belay_records::Slug;
 use jiff::Timestamp;
@@ -11,24 +11,25 @@ use crate::{Result, Store, Transaction};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunId(pub(crate) i64);
 
+/// One piece of work. Its steps and other entries are in the journal.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Run {
     pub id: RunId,
     pub slug: Slug,
-    /// Tells this run from one with the same slug in another clone.
+    /// A unique id, which tells this run from one with the same slug in another clone.
     pub uid: String,
     pub created_at: Timestamp,
     pub worktree: String,
     pub branch: Option<String>,
-    /// A hook opened it, and nothing has been edited in it yet.
+    /// True if a hook opened the run and nothing has been edited in it yet.
     pub is_hidden: bool,
 }
 
 impl Run {
-    /// In place of a worktree's name, which never has a colon first.
+    /// The `worktree` of a run that has none here. No real worktree's name starts with a colon.
     pub const AWAY: &str = ":away";
 
-    /// Its latest steps were pulled, and no worktree here has their files.
+    /// Whether the run's latest steps were pulled, so that no worktree here has their files.
     pub fn is_away(&self) -> bool {
         self.worktree == Self::AWAY
     }
@@ -104,14 +105,14 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Gives a run that was just created the rows of one whose own row is lost.
+    /// Gives a new run the id of one whose own row was lost, so that it owns that run's other rows.
     pub fn renumber_run(&self, run: RunId, lost: RunId) -> Result<()> {
         let sql = "UPDATE runs SET id = ? WHERE id = ?";
         self.db.execute(sql, (lost.0, run.0))?;
         Ok(())
     }
 
-    /// For a run of which no step is left.
+    /// Deletes a run and its rows. It is meant for a run of which no step is left.
     pub fn forget_run(&self, run: RunId) -> Result<()> {
         for table in [
             "journal", "marks", "receipts", "files", "reviews", "tracked",

@@ -1,4 +1,4 @@
-//! The tables, and the way from each format version to the next.
+//! The database's tables, and the migrations between format versions.
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
@@ -24,7 +24,7 @@ fn upgrade_through(db: &Connection, migrations: &[&str]) -> Result<()> {
     if pending(db, migrations)?.is_empty() {
         return Ok(());
     }
-    // So that `gc` can give pages back without rewriting the file. Only a new database takes it.
+    // This lets `gc` free pages without rewriting the file. It affects only a new database.
     db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
     if !is_on_network(db) {
         db.pragma_update(None, "journal_mode", "WAL")?;
@@ -38,7 +38,8 @@ fn upgrade_through(db: &Connection, migrations: &[&str]) -> Result<()> {
     Ok(transaction.commit()?)
 }
 
-/// A write-ahead log needs memory that all writers share, which two machines do not have.
+/// Whether the database is on a network file system. It then cannot use a write-ahead log, which
+/// needs memory that all writers share.
 pub(crate) fn is_on_network(db: &Connection) -> bool {
     db.path()
         .is_some_and(|path| belay_platform::is_on_network(path.as_ref()))
@@ -65,8 +66,8 @@ pub(crate) fn definitions(db: &Connection) -> Result<Vec<(String, String)>> {
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
-/// A store's database, undamaged and empty.
-pub(crate) fn pristine() -> Result<Connection> {
+/// Creates an empty in-memory database with the current schema.
+pub(crate) fn empty_database() -> Result<Connection> {
     let db = Connection::open_in_memory()?;
     upgrade(&db)?;
     Ok(db)

@@ -8,7 +8,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior, params_from_iter};
 
 use crate::{Error, Position, Result, RunId, Store};
 
-/// An index of another layout has another name, and is made anew.
+/// The index's file name. A new layout gets a new name, so that the index is rebuilt.
 pub(crate) const FILE: &str = "search-1.sqlite";
 const TABLES: &str = "
     CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(
@@ -20,12 +20,14 @@ const TABLES: &str = "
     ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY, position INTEGER, gaps INTEGER);
     INSERT OR IGNORE INTO progress VALUES (1, 0, 0);";
-/// Another search may be filling it.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for another search that is filling the index.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const TRIGRAM: usize = 3;
 
+/// An open index of the journal's texts and of the paths that each step changed.
 pub struct SearchIndex(Connection);
 
+/// One searchable text, and where it comes from.
 #[derive(Debug, Clone)]
 pub struct Text {
     pub run: RunId,
@@ -34,20 +36,21 @@ pub struct Text {
     /// Milliseconds since 1970.
     pub at: i64,
     pub agent: Option<String>,
-    /// Of what it is part of.
+    /// The id of the record that the text is part of, if it has one.
     pub id: Option<String>,
     pub text: String,
 }
 
-/// A step changed a path.
+/// One step's change to one path.
 pub struct Touch {
     pub path: Vec<u8>,
     pub step: u32,
     pub change: String,
 }
 
+/// A search: the words to find, conditions on the results, and which page of them to return.
 pub struct Filter<'a> {
-    /// Each is looked for as it is, whatever characters it has.
+    /// The words that a text must contain. Each is matched literally.
     pub words: &'a [String],
     pub run: Option<RunId>,
     pub since: Option<i64>,
@@ -57,14 +60,15 @@ pub struct Filter<'a> {
 }
 
 impl Store {
-    /// `is_anew` drops what is there. Where no file can be written, the index is held in memory.
+    /// Opens the index, after deleting it if `is_anew`. Where no file can be written, the index is
+    /// held in memory.
     pub fn search_index(&self, is_anew: bool) -> Result<SearchIndex> {
         let path = self.dir.join(FILE);
         if is_anew {
             let _ = std::fs::remove_file(&path);
         }
         let prepare = |db: Connection| -> Result<_> {
-            db.busy_timeout(PATIENCE)?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
             db.execute_batch(TABLES)?;
             Ok(SearchIndex(db))
         };
@@ -79,7 +83,7 @@ impl Store {
 }
 
 impl SearchIndex {
-    /// The last journal entry that it holds, and how many it could not read whole.
+    /// The position of the last indexed entry, and how many entries could not be read whole.
     pub fn progress(&self) -> Result<(Position, u32)> {
         Ok(self
             .0
@@ -88,7 +92,7 @@ impl SearchIndex {
             })?)
     }
 
-    /// In one transaction. `fill` gets the progress, and returns the new one.
+    /// Runs `fill` in one transaction. It gets the [`Self::progress`], and returns the new one.
     pub fn extend<E: From<Error>>(
         &self,
         fill: impl FnOnce((Position, u32)) -> std::result::Result<(Position, u32), E>,
@@ -174,7 +178,7 @@ impl SearchIndex {
         Ok(found.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// At `path` or below it.
+    /// A run's changes to `path` and to the paths below it.
     pub fn touches(&self, run: RunId, path: &[u8]) -> Result<Vec<Touch>> {
         let sql = "SELECT path, step, change FROM touches WHERE run = ?1 AND path >= ?2 AND path < ?4 AND (path = ?2 OR path >= ?3)";
         let mut select = self.0.prepare(sql)?;

@@ -19,14 +19,14 @@ pub(crate) const SHARED_MEMORY: &str = "journal.sqlite-shm";
 /// Each process reads the write-ahead log when it opens the store, so the log is kept short.
 const LOG_LIMIT: u64 = 512 * 1024;
 /// How long to wait for another process's transaction.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a committed transaction survives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Durability {
-    /// The process being killed at any instant.
+    /// The transaction survives the process being killed at any instant.
     Crash,
-    /// Also the machine losing power, along with every earlier transaction.
+    /// The transaction also survives a power cut, as does every earlier one.
     PowerLoss,
 }
 
@@ -35,13 +35,13 @@ pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) db: Connection,
     pub(crate) pending: RefCell<PendingBlobs>,
-    /// Then it has a rollback journal in place of the log.
+    /// True on a network file system, where a rollback journal replaces the write-ahead log.
     is_on_network: bool,
     /// Keeps a salvage from replacing the database, where the file system can lock a folder.
     _in_use: Option<Lock>,
 }
 
-/// An open write transaction. Only it can change rows, and it reads as its store does.
+/// An open write transaction. It has the methods that change rows, and derefs to its [`Store`].
 pub struct Transaction<'a>(&'a Store);
 
 impl Deref for Transaction<'_> {
@@ -54,7 +54,7 @@ impl Deref for Transaction<'_> {
 
 impl Store {
     pub fn exists(dir: &Path) -> bool {
-        // A store that cannot be looked at exists, so that opening it names the cause.
+        // An inaccessible store counts as existing, so that opening it reports the cause.
         [DATABASE, LOG]
             .iter()
             .any(|name| dir.join(name).try_exists().unwrap_or(true))
@@ -77,7 +77,7 @@ impl Store {
         let mut db = Connection::open(dir.join(DATABASE))?;
         db.busy_handler(Some(crate::lock::wait_for_database))?;
         sums::define(&db)?;
-        // Folding the log back on every exit would cost each short-lived process two syncs.
+        // Checkpointing the log on every exit would cost each short-lived process two syncs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let store = Self {
             dir: dir.to_owned(),
@@ -86,10 +86,10 @@ impl Store {
             pending: RefCell::default(),
             _in_use: in_use,
         };
-        // SQLite does not wait for a rival while it switches a new database to WAL mode.
+        // SQLite does not wait for other processes while it switches a new database to WAL mode.
         let _creating = match fs::metadata(dir.join(LOG)) {
             Ok(_) => None,
-            Err(_) => store.lock("create", PATIENCE).ok(),
+            Err(_) => store.lock("create", LOCK_TIMEOUT).ok(),
         };
         if store.is_on_network {
             store.db.pragma_update(None, "journal_mode", "DELETE")?;
@@ -102,7 +102,7 @@ impl Store {
         Ok(store)
     }
 
-    /// The first query would do this, and reports what is wrong.
+    /// Loads the schema early, to save the first query that time. Errors are left to that query.
     pub fn read_schema_ahead(&self) {
         let _ = self.db.prepare("SELECT 1 FROM runs");
     }
@@ -111,7 +111,7 @@ impl Store {
         &self.dir
     }
 
-    /// Runs `change` as one transaction, after the blobs it may refer to.
+    /// Runs `change` in one transaction, which first writes the pending blobs that it may refer to.
     pub fn write<T, E: From<Error>>(
         &self,
         durability: Durability,
@@ -150,7 +150,8 @@ impl Store {
         Ok(rusqlite::Transaction::new_unchecked(&self.db, behavior)?)
     }
 
-    /// Moves the log into the database. Best effort: all of it has committed either way.
+    /// Moves the write-ahead log into the database. Errors are ignored: the data is committed
+    /// anyway.
     pub fn fold_log(&self) {
         let fold = || self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         let _ = crate::lock::without_waiting(fold);
@@ -176,7 +177,8 @@ impl Store {
     }
 }
 
-/// SQLite would delete the log, which holds the latest steps, and start an empty store.
+/// Fails if there is a write-ahead log but no database. SQLite would delete the log, which holds
+/// the latest steps, and start an empty store.
 fn refuse_orphaned_log(dir: &Path) -> Result<()> {
     let size = |name| fs::metadata(dir.join(name)).map_or(0, |meta| meta.len());
     // In this order: a new store's database gets its header before the log is written.

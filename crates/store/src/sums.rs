@@ -1,4 +1,4 @@
-//! A checksum in each row that nothing else could replace.
+//! Checksums for the rows that cannot be rebuilt, since SQLite does not notice a changed value.
 
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
@@ -6,7 +6,8 @@ use rusqlite::types::ValueRef;
 
 use crate::Result;
 
-/// What each table's `sum` is. That of `files` can follow `until` without reading the rest.
+/// The SQL expression for each table's `sum` column. For `files`, `until` is added outside the CRC,
+/// so that it can be updated without reading the rest of the row.
 const SUMS: [(&str, &str); 8] = [
     (
         "runs",
@@ -21,7 +22,7 @@ const SUMS: [(&str, &str); 8] = [
     ("imports", "crc(kind, run, id, at, digest, body)"),
 ];
 
-/// SQL that is true of a row of `table` that is as it was written.
+/// An SQL condition that is true for a row of `table` whose checksum matches.
 pub(crate) fn is_intact(table: &str) -> String {
     match SUMS.iter().find(|(name, _)| *name == table) {
         Some((_, sum)) => format!("sum IS {sum}"),

@@ -1,13 +1,14 @@
-//! Which run here is which on a remote, and how far the two agreed when they last met.
+//! Which local run matches which run on a remote, and the last push that both have.
 
 use belay_records::Slug;
 use rusqlite::Params;
 
 use crate::{Error, Result, RunId, Store, Transaction};
 
+/// The link between a local run and its copy on one remote.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrackedRun {
-    /// On the remote.
+    /// The run's name on the remote.
     pub name: Slug,
     pub run: RunId,
     /// The number of the last push that this store has.

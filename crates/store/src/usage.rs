@@ -1,4 +1,4 @@
-//! How much disk the store takes, and giving some back.
+//! Measuring the store's disk usage, and freeing space.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -10,25 +10,26 @@ use belay_records::Digest;
 use crate::store::LOG;
 use crate::{Durability, Error, Lock, Result, Store, search};
 
-/// Pages given back in one transaction, which other writers wait for.
+/// How many pages one transaction frees. Other writers wait for it.
 const PAGES_AT_ONCE: u32 = 2000;
-/// No command works on one scratch file for this long without writing to it.
+/// A scratch file that has not been written for this long belongs to no running command.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
-/// A blob, without its content.
+/// A blob's identity and size on disk, without its content.
 #[derive(Debug, Clone, Copy)]
 pub struct BlobCost {
-    /// Later blobs have higher numbers.
+    /// The blob's row id. Later blobs have higher numbers.
     pub number: i64,
     pub digest: Digest,
-    /// The blob without which it cannot be read.
+    /// The blob that this one is stored as a difference from, and so needs in order to be read.
     pub base: Option<Digest>,
-    /// On disk.
+    /// The compressed size on disk.
     pub bytes: u64,
 }
 
 impl Store {
-    /// In bytes, without listing any folder. It leaves out scratch files and reports.
+    /// The store's size in bytes, found without listing any folder. It leaves out scratch files and
+    /// reports.
     pub fn usage(&self) -> Result<u64> {
         let sql = "SELECT bytes FROM tally";
         let outside: i64 = self.db.query_row(sql, [], |row| row.get(0))?;
@@ -47,7 +48,7 @@ impl Store {
         size_of(&self.dir.join("output"))
     }
 
-    /// Corrects [`Self::usage`] for files that were added or deleted behind Belay's back.
+    /// Corrects [`Self::usage`] by measuring the files, which other programs may have changed.
     pub fn recount(&self) -> Result<()> {
         let bytes = self.output_usage() + size_of(&self.dir.join("blobs"));
         let sql = "UPDATE tally SET bytes = ?";
@@ -93,8 +94,8 @@ impl Store {
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// Deletes blobs, and the names of the git objects that they are copies of.
-    pub fn delete_blobs(&self, _alone: &Lock, blobs: &[Digest], names: &[&[u8]]) -> Result<()> {
+    /// Deletes `blobs`, and the rows that map the git object ids in `names` to them.
+    pub fn delete_blobs(&self, _exclusive: &Lock, blobs: &[Digest], names: &[&[u8]]) -> Result<()> {
         // Synced, so that no row comes back after its file is gone.
         self.write(Durability::PowerLoss, |_| -> Result<()> {
             for id in names {
@@ -113,7 +114,7 @@ impl Store {
     }
 
     /// Deletes the files of blobs that a crash left without a row.
-    pub fn delete_stray_files(&self, _alone: &Lock) -> Result<()> {
+    pub fn delete_stray_files(&self, _exclusive: &Lock) -> Result<()> {
         for file in entries(&self.dir.join("blobs")).flat_map(|folder| entries(&folder.path())) {
             if let Some(Ok(digest)) = file.file_name().to_str().map(str::parse)
                 && !self.has_blob(&digest)?
@@ -145,7 +146,7 @@ impl Store {
             self.write(Durability::Crash, |_| -> Result<()> {
                 let sql = format!("PRAGMA incremental_vacuum({PAGES_AT_ONCE})");
                 let mut vacuum = self.db.prepare(&sql)?;
-                // It frees one page for each row that is asked for.
+                // SQLite frees one page for each row that is fetched.
                 let mut pages = vacuum.query([])?;
                 while pages.next()?.is_some() {}
                 Ok(())
@@ -166,7 +167,7 @@ fn size_of(path: &Path) -> u64 {
     }
 }
 
-/// A file or a folder, which need not exist.
+/// Removes a file or a folder, which need not exist.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     let removed = match path.symlink_metadata() {
         Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),

@@ -1,7 +1,7 @@
 //! Keeping the rules that a person set in force, until a person approves an agent's change.
 //!
-//! Whoever takes the worktree's lock notes who changed `belay.toml` since it was last seen. A
-//! workspace's configuration is that file, with the approved rules in the place of weakened ones.
+//! Whoever takes the step lock notes who has changed `belay.toml` since it was last read. A
+//! [`Repo`]'s configuration is that file, with the approved rules in the place of weakened ones.
 
 mod upstream;
 
@@ -23,10 +23,10 @@ use crate::state_file::{StateFile, has_temporary_store};
 use crate::step::Cause;
 use crate::{Error, Result};
 
-/// `belay.toml` as one worktree last had it.
+/// The rules that one worktree's `belay.toml` had when last read, and those held in their place.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RulesState {
-    /// Of its text.
+    /// The digest of the file's text.
     pub(crate) digest: Option<Digest>,
     head_log: HeadLogPosition,
     rules: Rules,
@@ -39,17 +39,19 @@ pub(crate) struct RulesState {
 /// Who changed the file, if it has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Editor {
+    /// An agent is known to have made the change.
     Agent,
     /// An agent if one has a tool running, or a program is being recorded; else the person.
     WhoeverIsAtWork,
 }
 
-/// The changes that wait for a person.
+/// An agent's changes to the rules that await a person's approval.
 pub fn unapproved_changes(repo: &Repo) -> &[RuleChange] {
     &repo.config.unapproved
 }
 
-/// Fails for an agent's tool, and for a recorded program. Neither may approve its own change.
+/// Fails if an agent's tool or a recorded program is the caller. Neither may approve its own
+/// change.
 pub fn require_a_person(repo: &Repo) -> Result<()> {
     if std::env::var_os(RECORDING_VARIABLE).is_some() || active::has_agent_as_caller(repo)? {
         return Err(Error::NotAPerson);
@@ -57,10 +59,10 @@ pub fn require_a_person(repo: &Repo) -> Result<()> {
     Ok(())
 }
 
-/// For an MCP server, at its start and before each call. Without hooks, nothing else tells of
-/// its agent's edits, so those made since its start are taken for the agent's.
+/// Notes who changed the rules. An MCP server calls this at its start and before each call. Without
+/// hooks nothing else reports its agent's edits, so those since its start count as the agent's.
 pub fn note_rules_for_mcp(repo: &Repo, is_call: bool) -> Result<()> {
-    let has_hooks = HookSite::around(repo.root()).is_some_and(|site| site.is_enabled());
+    let has_hooks = HookSite::around(repo.root()).is_some_and(|hooks| hooks.is_enabled());
     if is_call && !has_hooks {
         save(repo, Editor::Agent)
     } else {
@@ -68,21 +70,22 @@ pub fn note_rules_for_mcp(repo: &Repo, is_call: bool) -> Result<()> {
     }
 }
 
-/// Call when a workspace is opened. It writes nothing.
+/// Replaces the weakened rules in `repo.config` with the approved ones. Call it when a [`Repo`] is
+/// opened. It writes nothing.
 pub(crate) fn enforce_approved_rules(repo: &mut Repo) -> Result<()> {
-    let known = watch_file(repo)?.read();
-    let watched = advance(repo, known, Editor::WhoeverIsAtWork)?;
-    repo.config.unapproved = watched.changes();
-    rules::enforce(&watched.held, &mut repo.config)
+    let known = rules_state_file(repo)?.read();
+    let state = advance(repo, known, Editor::WhoeverIsAtWork)?;
+    repo.config.unapproved = state.changes();
+    rules::enforce(&state.held, &mut repo.config)
 }
 
-/// Call with the worktree's lock, before any tool is noted to have begun or ended.
+/// Notes who changed the rules. Call it under the step lock, before a tool's start or end is noted.
 pub(crate) fn note_rules(repo: &Repo) -> Result<()> {
     save(repo, Editor::WhoeverIsAtWork)
 }
 
-/// Call before [`note_rules`] when a tool has ended. Its start, or its approval, may never have
-/// been reported.
+/// Attributes a change of the rules to `tool`, which has ended, if it can have made it. Call this
+/// before [`note_rules`], since the tool's start or approval may never have been reported.
 pub fn note_rules_after(repo: &Repo, tool: &Tool) -> Result<()> {
     let path = repo.root().join(FILE_NAME);
     let is_named = |named: &std::path::PathBuf| {
@@ -104,25 +107,25 @@ pub fn note_rules_after(repo: &Repo, tool: &Tool) -> Result<()> {
     Ok(())
 }
 
-/// In seconds: a tool may have begun this much earlier than its hook makes it seem.
+/// How many seconds earlier a tool may have begun than its hook makes it seem.
 const HOOK_DELAY: i64 = 4;
 
 fn save(repo: &Repo, editor: Editor) -> Result<()> {
     if has_temporary_store(repo) {
         return Ok(());
     }
-    let file = watch_file(repo)?;
+    let file = rules_state_file(repo)?;
     let known: Option<RulesState> = file.read();
-    let watched = advance(repo, known.clone(), editor)?;
-    if known.as_ref() == Some(&watched) {
+    let state = advance(repo, known.clone(), editor)?;
+    if known.as_ref() == Some(&state) {
         return Ok(());
     }
-    let is_holding = !watched.held.is_empty();
-    if let Some(digest) = watched.digest.filter(|_| is_holding) {
-        held_file(repo, digest)?.write(&watched.held, Durability::Synced)?;
+    let is_holding = !state.held.is_empty();
+    if is_holding && let Some(digest) = state.digest {
+        held_file(repo, digest)?.write(&state.held, Durability::Synced)?;
     }
     file.write(
-        &watched,
+        &state,
         if is_holding {
             Durability::Synced
         } else {
@@ -131,47 +134,49 @@ fn save(repo: &Repo, editor: Editor) -> Result<()> {
     )
 }
 
-/// Brings `known` up to the file as it is now.
+/// Updates `known` to the file's present content, and attributes any change to `editor`.
 fn advance(repo: &Repo, known: Option<RulesState>, editor: Editor) -> Result<RulesState> {
     let head_log = repo.worktree.head_log_position();
     let path = repo.root().join(FILE_NAME);
     let file = RulesFile::of(config::read_text(&path, FILE_NAME));
     let is_agent = || Ok::<_, Error>(editor == Editor::Agent || is_agent_at_work(repo)?);
-    let mut watched = match known {
+    let mut state = match known {
         Some(known) => known,
         None if is_agent()? => RulesState::at_head(repo, head_log)?,
         None => RulesState::default(),
     };
-    if let Some(digest) = watched.digest.filter(|_| !watched.held.is_empty())
+    if !state.held.is_empty()
+        && let Some(digest) = state.digest
         && !held_file(repo, digest)?.exists()
     {
         // It was approved in another worktree.
-        watched.held.clear();
+        state.held.clear();
     }
-    if !watched.drafts.is_empty() && !is_agent()? && !active::has_turn_under_way(repo)? {
-        watched.drafts.clear();
+    if !state.drafts.is_empty() && !is_agent()? && !active::has_turn_under_way(repo)? {
+        state.drafts.clear();
     }
-    if watched.digest != Some(file.digest) {
+    if state.digest != Some(file.digest) {
         match (is_agent()?, file.rules()) {
             (true, rules) => {
                 let rules = rules.unwrap_or_default();
-                let upstream = upstream::keys_from_upstream(repo, watched.head_log, &rules)?;
-                watched.take_agents(rules, &upstream);
+                let upstream = upstream::keys_from_upstream(repo, state.head_log, &rules)?;
+                state.apply_agent_edit(rules, &upstream);
             }
-            (false, Some(rules)) => watched.take_persons(rules),
+            (false, Some(rules)) => state.apply_person_edit(rules),
             (false, None) => {}
         }
-        // An agent's text stays the agent's, whoever checks it out, merges it or rewinds to it.
+        // A version that an agent wrote stays unapproved, whoever checks it out, merges it or
+        // rewinds to it.
         let held: Option<Rules> = held_file(repo, file.digest)?.read();
-        watched.held.extend(held.unwrap_or_default());
-        watched.digest = Some(file.digest);
+        state.held.extend(held.unwrap_or_default());
+        state.digest = Some(file.digest);
     }
-    watched.head_log = head_log;
-    Ok(watched)
+    state.head_log = head_log;
+    Ok(state)
 }
 
 impl RulesState {
-    /// Where nothing was noted yet, the last commit is what the person agreed to.
+    /// The state to start from when none is stored: the rules in the last commit count as approved.
     fn at_head(repo: &Repo, head_log: HeadLogPosition) -> Result<Self> {
         let head = repo.worktree.head()?.commit;
         let file = head.map(|head| upstream::committed(repo, head.id));
@@ -183,7 +188,9 @@ impl RulesState {
         })
     }
 
-    fn take_agents(&mut self, rules: Rules, upstream: &BTreeSet<String>) {
+    /// Applies an agent's edit. A rule that it may have weakened is held in its approved form,
+    /// unless the rule is a draft or its key is in `upstream`.
+    fn apply_agent_edit(&mut self, rules: Rules, upstream: &BTreeSet<String>) {
         let mut approved = std::mem::take(&mut self.rules);
         approved.append(&mut self.held);
         approved.retain(|key, _| !self.drafts.contains(key));
@@ -194,8 +201,8 @@ impl RulesState {
         (self.rules, self.held) = (rules, approved);
     }
 
-    /// The person's edit settles the rules that it changes, and no others.
-    fn take_persons(&mut self, rules: Rules) {
+    /// Applies a person's edit, which approves the rules that it changes and no others.
+    fn apply_person_edit(&mut self, rules: Rules) {
         let is_untouched = |key: &String| self.rules.get(key) == rules.get(key);
         self.held.retain(|key, _| is_untouched(key));
         self.drafts.retain(is_untouched);
@@ -232,11 +239,12 @@ fn is_agent_at_work(repo: &Repo) -> Result<bool> {
     Ok(author.is_some() || programs.is_some_and(|programs| !programs.is_empty()))
 }
 
-pub(crate) fn watch_file(repo: &Repo) -> Result<StateFile> {
+/// The file that holds this worktree's [`RulesState`].
+pub(crate) fn rules_state_file(repo: &Repo) -> Result<StateFile> {
     StateFile::of_worktree(&repo.worktree, "rules")
 }
 
-/// The approved rules that the text with this digest weakens.
+/// The file that holds the approved rules which the `belay.toml` with the digest `text` weakens.
 pub(crate) fn held_file(repo: &Repo, text: Digest) -> Result<StateFile> {
     StateFile::shared(&repo.worktree, "unapproved", text)
 }

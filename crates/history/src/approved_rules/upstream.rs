@@ -9,8 +9,8 @@ use crate::config::rules::{Rules, RulesFile};
 use crate::repo::Repo;
 use crate::{Result, committed_text, lifecycle};
 
-/// The keys whose state in `now` came with commits that HEAD has reached since `since`, and that
-/// were not made meanwhile.
+/// The keys of the rules whose state in `now` came from commits that HEAD has reached since
+/// `since`. Commits that were made in this worktree during that time do not count.
 pub(super) fn keys_from_upstream(
     repo: &Repo,
     since: HeadLogPosition,

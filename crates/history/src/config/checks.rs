@@ -1,4 +1,4 @@
-//! What a check is: its entry in `belay.toml`.
+//! The `[checks]` table of `belay.toml`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,12 +9,13 @@ use belay_worktree::{RepoPath, ReportPattern, Scope};
 use serde::{Deserialize, Serialize};
 
 checked_names! {
+    /// The NAME in `[checks.NAME]`.
     pub struct CheckName: "check name" = is_word(64, "-_.:"),
         "use up to 64 letters, digits and -_.: or put a command after `--`";
 }
 
-/// All of it is part of a check's inputs. What is not given is left out, so that a key added by
-/// a later release leaves earlier digests as they are.
+/// One `[checks.NAME]` table. All of it is part of the check's inputs. Absent keys are not
+/// serialized, so that a key added by a later release leaves earlier digests as they are.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CheckDefinition {
@@ -82,7 +83,7 @@ impl From<ReportPlaces> for OneOrMany {
     }
 }
 
-/// Reports are left out of the tree, so a source file must not pass for one.
+/// Parses one path in `junit`. Reports are left out of the tree, so it must not match source files.
 fn report_place(text: &str) -> Result<RelativePath, String> {
     let place: RelativePath = text.parse().map_err(|error| format!("{error}"))?;
     let extension = std::path::Path::new(&place.0).extension();
@@ -99,7 +100,7 @@ fn report_place(text: &str) -> Result<RelativePath, String> {
 }
 
 impl CheckDefinition {
-    /// Its reports. They are given from `cwd`, as the command writes them.
+    /// The patterns of the check's reports. They are relative to `cwd`, as the command writes them.
     pub fn reports(&self) -> Vec<ReportPattern> {
         let cwd = self.cwd.as_ref().map(|cwd| cwd.0.as_str());
         let base = cwd.filter(|cwd| *cwd != ".");
@@ -152,12 +153,12 @@ impl fmt::Display for RelativePath {
 
 serde_as_string!(RelativePath);
 
-/// A check, declared or ad hoc, among the declared ones.
+/// A declared or ad hoc check, with the report patterns that are left out of its inputs.
 #[derive(Debug, Clone)]
 pub struct Check {
     pub name: Option<CheckName>,
     pub definition: CheckDefinition,
-    /// Every declared check's report.
+    /// The report patterns of this check and of every declared one.
     pub reports: Vec<ReportPattern>,
 }
 
@@ -183,6 +184,7 @@ impl Check {
         self.name.as_ref().map_or("check", CheckName::as_str)
     }
 
+    /// The files that are the check's inputs, according to its `paths` and `exclude`.
     pub fn scope(&self) -> Scope {
         Scope::new(
             &self.definition.paths,
@@ -191,6 +193,7 @@ impl Check {
         )
     }
 
+    /// All files but the reports, whatever `paths` and `exclude` say.
     pub fn whole_tree(&self) -> Scope {
         Scope::new(&[], &[], &self.reports)
     }

@@ -1,4 +1,4 @@
-//! `[drive]` and `[roles]`.
+//! The `[drive]` and `[roles]` tables, which configure the controller.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -13,27 +13,29 @@ use super::UserConfig;
 use super::checks::RelativePath;
 use crate::Result;
 
+/// `[drive]` in `belay.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DriveSettings {
     pub author: Option<RoleName>,
     pub attempts: Option<NonZeroU32>,
     pub rounds: Option<NonZeroU32>,
+    /// The most jobs that one item may have.
     pub runs: Option<NonZeroU32>,
     pub at_once: Option<NonZeroU32>,
     pub changed_lines: Option<NonZeroU32>,
     #[serde(deserialize_with = "ceiling")]
     pub max_cost: Option<Usd>,
-    /// For one job, by its Intent's budget class.
+    /// The cost limit for one job, by the budget class of its intent.
     pub budgets: BTreeMap<Token, Usd>,
     pub timeout: Option<Timeout>,
-    /// Besides those that always are.
+    /// Patterns for protected paths, in addition to the built-in ones.
     pub protected: Vec<String>,
     pub feed: Option<RelativePath>,
     pub lifecycle: Option<RelativePath>,
 }
 
-/// In the user's own file.
+/// `[drive]` in the user's `config.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OwnDriveSettings {
@@ -43,14 +45,15 @@ pub struct OwnDriveSettings {
     pub worktrees: Option<PathBuf>,
 }
 
+/// One `[roles.NAME]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RoleSettings {
     pub agent: Option<Agent>,
-    /// For the agent, after Belay's own.
+    /// Extra arguments for the agent, which follow Belay's own.
     pub args: Vec<String>,
     pub command: Vec<String>,
-    /// For a reviewing Role that is a council.
+    /// The review pack, for a reviewing role that is a council.
     pub pack: Option<Name>,
     pub manifest: Option<RelativePath>,
 }

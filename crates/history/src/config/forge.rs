@@ -10,31 +10,34 @@ use serde::Deserialize;
 use super::UserConfig;
 use crate::Result;
 
+/// `[forge]` in `belay.toml`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ForgeSettings {
     pub ready_label: String,
     pub pull_requests: Served,
-    /// The statuses that count. With none named, all that are reported.
+    /// The names of the statuses that a merge waits for. `None` means all that are reported.
     pub required: Option<Vec<String>>,
     pub merge: Merging,
     pub merge_method: MergeMethod,
-    /// Apps under which Belay writes.
+    /// The app accounts that Belay writes as, such as `my-app[bot]`.
     pub accounts: Vec<String>,
 }
 
+/// One `[forges.NAME]` table in the user's `config.toml`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ForgeEntry {
     pub kind: ForgeKind,
     pub url: String,
     pub token_env: Option<String>,
-    /// Repositories, as `OWNER/NAME`.
+    /// The repositories that Belay may write to, as `OWNER/NAME`.
     #[serde(default)]
     pub write: Vec<String>,
 }
 
 codes! {
+    /// Which pull requests the controller works on.
     pub enum Served: "choice of pull requests" {
         Labelled = "labelled",
         All = "all",
@@ -43,6 +46,7 @@ codes! {
 }
 
 codes! {
+    /// Whether a person or the controller merges a finished pull request.
     pub enum Merging: "way of merging" {
         Person = "person",
         Auto = "auto",
@@ -63,7 +67,7 @@ impl Default for ForgeSettings {
 }
 
 impl ForgeSettings {
-    pub(crate) fn vet(&self) -> std::result::Result<(), &'static str> {
+    pub(crate) fn validate(&self) -> std::result::Result<(), &'static str> {
         if self.ready_label.trim().is_empty() {
             Err("`ready_label` in [forge] is empty")
         } else if self.merge == Merging::Auto && self.required.is_none() {

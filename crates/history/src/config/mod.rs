@@ -28,6 +28,7 @@ use crate::{Error, Result};
 pub const FILE_NAME: &str = "belay.toml";
 const SIZE_LIMIT: u64 = 1 << 20;
 
+/// The settings in a repository's `belay.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -39,10 +40,10 @@ pub struct Config {
     pub secrets: Secrets,
     pub hooks: HookSettings,
     checks: BTreeMap<CheckName, CheckDefinition>,
-    /// The checks that are not in the file.
+    /// The names of the checks that [`Self::add_check`] added, which are not in the file.
     #[serde(skip)]
     added: Vec<CheckName>,
-    /// The agent's changes to the file that these settings leave out.
+    /// An agent's changes to the file that await approval, and that these settings leave out.
     #[serde(skip)]
     pub unapproved: Vec<RuleChange>,
     pub drive: DriveSettings,
@@ -55,6 +56,7 @@ pub struct Config {
     templates: BTreeMap<String, String>,
 }
 
+/// `[limits]`: how much the store takes in, and how long it keeps it.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -73,6 +75,7 @@ impl Default for Limits {
     }
 }
 
+/// `[resume]`: when resuming work needs a person.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ResumeSettings {
@@ -80,11 +83,13 @@ pub struct ResumeSettings {
 }
 
 impl ResumeSettings {
+    /// The confidence below which a `resume-sync` checkpoint opens a gate.
     pub fn gate_below(&self) -> f64 {
         self.gate_below.map_or(0.6, f64::from)
     }
 }
 
+/// `[close]`: the message of the commit that adds a run's bundle.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CloseSettings {
@@ -108,7 +113,7 @@ fn commit_message<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<St
     }
 }
 
-/// Globs from the worktree's root, in which `{slug}` stands for the run.
+/// `[artifacts]`: globs from the worktree's root, in which `{slug}` stands for the run.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Artifacts {
@@ -119,12 +124,14 @@ pub struct Artifacts {
     pub contracts: Vec<String>,
 }
 
+/// `[redact]`: regular expressions for secrets, in addition to the built-in ones.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redact {
     pub patterns: Vec<String>,
 }
 
+/// `[secrets]`: exceptions to the screening of private files.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Secrets {
@@ -132,6 +139,7 @@ pub struct Secrets {
     pub allow: Vec<String>,
 }
 
+/// `[hooks]`: what hooks do besides recording.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HookSettings {
@@ -159,7 +167,7 @@ impl Config {
         refuse_policy(label, config.packs.values())?;
         config
             .forge
-            .vet()
+            .validate()
             .map_err(|rule| Error::Config(format!("{label}: {rule}")))?;
         match config.review.require {
             Some(Verdict::Fail) => Err(Error::Config(format!(
@@ -169,6 +177,7 @@ impl Config {
         }
     }
 
+    /// The repository's review settings: defaults, councils, packs and templates.
     pub fn library(&self) -> Library {
         Library {
             defaults: self.review.clone(),
@@ -178,7 +187,7 @@ impl Config {
         }
     }
 
-    /// In the order of their names.
+    /// All declared checks, in the order of their names.
     pub fn declared(&self) -> Vec<Check> {
         let reports = self.reports();
         let checks = self.checks.clone().into_iter();
@@ -187,7 +196,7 @@ impl Config {
             .collect()
     }
 
-    /// Unless it is declared already.
+    /// Adds a check that runs the command `run`, unless one of that name is declared already.
     pub fn add_check(&mut self, name: CheckName, run: String) {
         if let Entry::Vacant(entry) = self.checks.entry(name.clone()) {
             entry.insert(CheckDefinition {
@@ -210,7 +219,7 @@ impl Config {
         self.templates = other.templates;
     }
 
-    /// Whether the check is one of the file's, where it can be given `paths`.
+    /// Whether the check is declared in the file, so that its inputs can be narrowed with `paths`.
     pub fn can_narrow(&self, check: &Check) -> bool {
         check
             .name
@@ -218,7 +227,7 @@ impl Config {
             .is_some_and(|name| !self.added.contains(name))
     }
 
-    /// With no names, all of them. Never empty.
+    /// The checks called `names`, or all checks if `names` is empty. The result is never empty.
     pub fn select(&self, names: &[CheckName]) -> Result<Vec<Check>> {
         if self.checks.is_empty() {
             return Err(Error::NoChecks);
@@ -246,7 +255,7 @@ impl Config {
     }
 }
 
-/// What a repository must not decide for its user.
+/// The user's `config.toml`: the settings that a repository must not decide for its user.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserConfig {
@@ -278,6 +287,7 @@ impl UserConfig {
         Ok(config)
     }
 
+    /// The providers and models that the user has configured.
     pub fn roster(&self) -> Roster {
         Roster {
             providers: self.providers.clone(),
@@ -285,6 +295,7 @@ impl UserConfig {
         }
     }
 
+    /// The user's review settings: defaults, councils, packs and templates.
     pub fn library(&self) -> Library {
         Library {
             defaults: self.review.clone(),
@@ -294,6 +305,7 @@ impl UserConfig {
         }
     }
 
+    /// The path of the signing key, which need not exist.
     pub fn key_path(&self) -> Result<PathBuf> {
         let named = self
             .signing_key
@@ -303,6 +315,7 @@ impl UserConfig {
         path.ok_or_else(|| Error::Key("neither HOME nor XDG_CONFIG_HOME is set".to_owned()))
     }
 
+    /// The names of the environment variables that hold credentials for remotes and the team.
     pub fn sharing_variables(&self) -> impl Iterator<Item = &String> {
         let of_remotes = self
             .remotes
@@ -332,7 +345,7 @@ pub fn cache_dir() -> Option<PathBuf> {
     Some(belay_platform::cache_dir()?.join("belay"))
 }
 
-/// `None` if there is no such file. Errors call it `label`.
+/// Reads a settings file, or returns `None` if there is none. Errors call the file `label`.
 pub fn read_text(path: &Path, label: &str) -> Result<Option<String>> {
     let invalid = |cause: &dyn std::fmt::Display| Error::Config(format!("{label}: {cause}"));
     match path.metadata() {
@@ -355,16 +368,17 @@ pub fn read_text(path: &Path, label: &str) -> Result<Option<String>> {
     decode(bytes, label).map(Some)
 }
 
+/// Decodes the bytes of a settings file, and normalises its line endings.
 pub fn decode(bytes: Vec<u8>, label: &str) -> Result<String> {
     if bytes.len() as u64 > SIZE_LIMIT {
         return Err(Error::Config(format!("{label}: it is over 1 MiB")));
     }
-    // So that a command of several lines is the same on every checkout.
+    // Without CRLF, a command of several lines is the same on every checkout.
     let text = Encoding::decode(&bytes).map(|(text, _)| text.replace("\r\n", "\n"));
     text.ok_or_else(|| Error::Config(format!("{label}: it is not UTF-8 text; save it as UTF-8")))
 }
 
-/// Errors name the line.
+/// Parses TOML. Errors give `label` and the line.
 pub fn parse<T: de::DeserializeOwned>(label: &str, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start));

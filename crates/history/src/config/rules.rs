@@ -17,10 +17,11 @@ const STOP_GATE: &str = "hooks.stop_gate";
 /// The tables that say who reviews, and what.
 const REVIEW_TABLES: [&str; 4] = [REVIEW, "councils", "packs", "templates"];
 
-/// Each check, the review if one is required, each reviewing role, and the stop gate if it is on, by their keys.
+/// The rules by key: each check, the review if one is required, each reviewing role, and the stop
+/// gate if it is on.
 pub(crate) type Rules = BTreeMap<String, Value>;
 
-/// `belay.toml` as it is somewhere. A missing file is an empty one.
+/// One version of `belay.toml`, from the worktree or a commit. A missing file counts as empty.
 pub(crate) struct RulesFile {
     text: Option<String>,
     pub digest: Digest,
@@ -37,7 +38,7 @@ impl RulesFile {
         Self { text, digest }
     }
 
-    /// `None` if the file is broken.
+    /// The rules that the file sets, or `None` if it cannot be read or parsed.
     pub fn rules(&self) -> Option<Rules> {
         let text = self.text.as_deref()?;
         let config = Config::parse(FILE_NAME, text).ok()?;
@@ -82,7 +83,7 @@ pub(crate) fn may_weaken(approved: &Value, new: Option<&Value>) -> bool {
         .is_none_or(|new| new != essence(approved) && new != stricter)
 }
 
-/// Puts `rules` in the place of what `config` says.
+/// Overrides the settings in `config` with `rules`.
 pub(crate) fn enforce(rules: &Rules, config: &mut Config) -> Result<()> {
     for (key, rule) in rules {
         let rule = rule.clone();
@@ -104,10 +105,10 @@ pub(crate) fn enforce(rules: &Rules, config: &mut Config) -> Result<()> {
 /// An agent's change to one rule, which is not in force until a person approves it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RuleChange {
-    /// `checks.NAME`, `roles.NAME`, `review` or `hooks.stop_gate`.
+    /// The rule's key: `checks.NAME`, `roles.NAME`, `review` or `hooks.stop_gate`.
     pub key: String,
     pub approved: Value,
-    /// `None` if the rule was removed or turned off.
+    /// The agent's version, or `None` if it removed the rule or turned it off.
     pub proposed: Option<Value>,
 }
 

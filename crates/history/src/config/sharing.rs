@@ -3,6 +3,7 @@
 use belay_records::internal::Timeout;
 use serde::Deserialize;
 
+/// One `[remotes.NAME]` table: a place that runs are pushed to and pulled from.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RemoteEntry {
@@ -13,6 +14,7 @@ pub struct RemoteEntry {
     pub secret_env: Option<String>,
 }
 
+/// `[team]`: the database through which a team's workers coordinate.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TeamEntry {
@@ -21,6 +23,7 @@ pub struct TeamEntry {
     pub lease: Option<Timeout>,
 }
 
+/// `[repository]`: the name by which other machines know this repository.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RepositorySettings {

@@ -1,4 +1,4 @@
-//! Who is at work in a worktree, and so whose changes a step holds.
+//! The conversations that are active in a worktree, which decide who made a step's changes.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -13,10 +13,12 @@ use crate::command_report::{CommandReport, CommandState};
 use crate::repo::Repo;
 use crate::step::{Author, Cause, Step};
 
-/// A turn that a person cancels is never reported to have ended.
+/// How long a turn can go without a hook before it counts as ended. The end of a turn that a person
+/// cancels is never reported.
 const LONGEST_SILENCE: jiff::SignedDuration = jiff::SignedDuration::from_mins(15);
 
-/// The conversations that have calls to account for. Load and save it within one turn at the lock.
+/// A worktree's conversations that have open or interrupted tool calls. Load and save them while
+/// holding the same step lock.
 pub struct ActiveConversations {
     pub members: Vec<Conversation>,
     stored: Vec<Conversation>,
@@ -25,7 +27,8 @@ pub struct ActiveConversations {
 }
 
 impl ActiveConversations {
-    /// The calls that may have made some of a step's changes. A rewind is its caller's alone.
+    /// The calls that may have made some of a step's changes. For a rewind or an undo, only those
+    /// of the conversation that started this process count.
     fn calls(&self, cause: &Cause, changes: &[Change]) -> Vec<(&Conversation, &ToolCall)> {
         let is_own_doing = matches!(cause, Cause::Rewind { .. } | Cause::Undo { .. });
         let members = self
@@ -41,7 +44,7 @@ impl ActiveConversations {
             .collect()
     }
 
-    /// Of those who may have made `changes`, whoever began a tool last.
+    /// The likely author of `changes`: of those who may have made them, whoever began a tool last.
     pub fn at_work(&self, cause: &Cause, changes: &[Change]) -> Option<Author> {
         let calls = self.calls(cause, changes).into_iter();
         let latest = calls.max_by_key(|(_, call)| call.started_at);
@@ -67,7 +70,8 @@ impl ActiveConversations {
         agents.len() > 1 || unrecorded.count() + recorded_programs > 1
     }
 
-    /// Call once a step holds what the open calls have done so far.
+    /// Notes which conversations made edits, and then calls [`Self::settle`]. Call it once a step
+    /// holds what the open calls have done so far.
     pub fn account_for(&mut self, cause: &Cause, changes: &[Change], has_edits: bool) {
         let calls = self.calls(cause, changes).into_iter();
         let editors: Vec<_> = calls.map(|(member, _)| member.name()).collect();
@@ -87,7 +91,8 @@ impl ActiveConversations {
             .for_each(|member| member.settle(now));
     }
 
-    /// Calls that have not ended, unless `narrative` was written after their agent was gone.
+    /// Reports on the run's unfinished calls. An interrupted call is left out if `narrative` was
+    /// written after the interruption was noticed.
     pub fn reports(&self, run: &Run, narrative: Option<&Step>) -> Vec<CommandReport> {
         let mut reports = Vec::new();
         for member in &self.members {
@@ -102,13 +107,13 @@ impl ActiveConversations {
                 let is_narrated = narrative
                     .zip(call.lost_at)
                     .is_some_and(|(step, lost)| step.checkpoint.created_at >= lost);
-                // An agent that asks how things stand need not hear that it is asking.
-                let is_news = if is_lost {
+                // A running `belay` command is the agent asking for this report, so it is left out.
+                let is_reported = if is_lost {
                     !is_narrated
                 } else {
                     !call.tool.input.contains("belay ")
                 };
-                reports.extend(is_news.then(|| CommandReport {
+                reports.extend(is_reported.then(|| CommandReport {
                     command: if call.is_shell {
                         call.tool.input.clone()
                     } else {
@@ -128,6 +133,7 @@ impl ActiveConversations {
     }
 }
 
+/// Loads the conversations of this worktree that have open or interrupted calls.
 pub fn load(repo: &Repo) -> Result<ActiveConversations> {
     load_with(repo, "")
 }
@@ -147,7 +153,7 @@ pub fn has_turn_under_way(repo: &Repo) -> Result<bool> {
     Ok(recent.iter().any(Conversation::is_in_a_turn))
 }
 
-/// Includes the conversation called `name`, even if it is idle.
+/// Like [`load`], but includes the conversation called `name` even if it is idle.
 pub fn load_with(repo: &Repo, name: &str) -> Result<ActiveConversations> {
     let stored: Vec<Conversation> = repo.store().conversations(repo.worktree.name(), name)?;
     Ok(ActiveConversations {
@@ -158,6 +164,7 @@ pub fn load_with(repo: &Repo, name: &str) -> Result<ActiveConversations> {
     })
 }
 
+/// Stores the conversations that have changed since they were loaded or last saved.
 pub fn save(
     tx: &Transaction<'_>,
     repo: &Repo,

@@ -21,41 +21,46 @@ use crate::config::checks::CheckName;
 use crate::run_names::{dated_name, is_dated};
 use crate::step::{Author, PromptId};
 
-/// A call with no end after this long was refused or cancelled, and its agent did not say so.
+/// How long a call can stay open. After that it counts as refused or cancelled without a report.
 const LONGEST_CALL: SignedDuration = SignedDuration::from_hours(1);
-/// An agent that never reports the end of a call must not fill the store.
+/// The most items in each of a conversation's lists, so that an agent that never reports the end of
+/// a call cannot fill the store.
 const CALLS_KEPT: usize = 32;
 
+/// The stored state of one conversation with an agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub agent: Agent,
     pub id: ConversationId,
     pub process: Option<Process>,
+    /// True if the agent runs under `belay run`.
     pub is_under_recorder: bool,
+    /// When a hook last reported on the conversation.
     pub heard_at: Timestamp,
-    /// A name for a run that it opens.
+    /// The name for a run that this conversation opens.
     pub topic: Option<Slug>,
-    /// In any turn.
+    /// True if the agent has made edits in any turn.
     #[serde(default)]
     pub has_edited: bool,
     pub turn: Turn,
     pub briefing: BriefState,
     /// Tools that have begun and not ended, oldest first.
     pub calls: Vec<ToolCall>,
-    /// Those that never will. A step holds what they did.
+    /// Calls whose end will never be reported. A step holds what they did.
     pub interrupted: Vec<ToolCall>,
     /// The digests of the prompts that the agent has scheduled for itself.
     #[serde(default)]
     pub scheduled: Vec<Digest>,
 }
 
-/// From one prompt of the person to the next.
+/// One prompt of the person and the work on it, up to the next prompt.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub prompt: Option<PromptRef>,
-    /// The agent has used a tool, or stopped.
+    /// True once the agent has used a tool, or stopped.
     pub has_begun: bool,
     pub has_edits: bool,
+    /// True if the stop gate has sent the agent back in this turn.
     pub was_held: bool,
     #[serde(default)]
     pub has_ended: bool,
@@ -72,14 +77,17 @@ pub struct PromptRef {
     pub run: String,
 }
 
+/// Whether the agent has been given its brief, which tells it how the run stands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct BriefState {
     pub is_owed: bool,
     /// When the brief was last given, and through which hook.
     pub given: Option<(Timestamp, String)>,
+    /// The digest of the latest compaction's summary, to recognise a repeated report of it.
     pub summary: Option<Digest>,
 }
 
+/// One use of a tool by an agent or a subagent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: Option<String>,
@@ -88,24 +96,25 @@ pub struct ToolCall {
     pub tool: ToolUse,
     pub is_shell: bool,
     pub started_at: Timestamp,
-    /// When it was found that it would never end.
+    /// When Belay found that the call would never end.
     pub lost_at: Option<Timestamp>,
     /// The uid of the run.
     pub run: String,
-    /// The check that it was rewritten to run.
+    /// The check that the call's command was rewritten to run.
     pub wraps: Option<CheckName>,
-    /// All that it writes, if it is an edit tool.
+    /// The files that the call writes, if it is an edit tool.
     #[serde(default)]
     pub files: Option<NamedFiles>,
-    /// When it asked for the person's approval.
+    /// When the call asked for the person's approval.
     #[serde(default)]
     pub asked_at: Option<Ticks>,
-    /// A call that began after it has ended.
+    /// True if a call that began later has ended already.
     #[serde(default)]
     pub is_overtaken: bool,
 }
 
 impl Conversation {
+    /// A new conversation, for the first event that is reported of it.
     pub fn begun_by(event: &Event, now: Timestamp) -> Self {
         Self {
             agent: event.agent,
@@ -130,7 +139,8 @@ impl Conversation {
         format!("{} {}", self.agent, self.id)
     }
 
-    /// Under `belay run`, the recorder knows better.
+    /// Whether the agent is working on a prompt. Always false under `belay run`, where the recorder
+    /// tracks whether it is at work.
     pub fn is_in_a_turn(&self) -> bool {
         let Turn {
             prompt,
@@ -146,13 +156,14 @@ impl Conversation {
         self.process.as_ref().is_some_and(Process::is_gone)
     }
 
+    /// Whether `call` will never be reported to end: it has been open too long, or the agent died.
     pub fn has_lost(&self, call: &ToolCall, now: Timestamp) -> bool {
         // A person may take any time to answer.
         let may_be_waiting = call.asked_at.is_some() && self.process.is_some();
         !may_be_waiting && now.duration_since(call.started_at) > LONGEST_CALL || self.is_gone()
     }
 
-    /// Whether `call` can have written anything yet. One that asked for approval has, once its
+    /// Whether `call` can have written anything yet. A call that asked for approval can once its
     /// agent runs a command. If the agent has died, the answer is unknown and taken as a yes.
     pub fn may_have_run(&self, call: &ToolCall) -> bool {
         call.asked_at.is_none()
@@ -165,7 +176,7 @@ impl Conversation {
         process.runs_command_since(self.agent, call.asked_at?)
     }
 
-    /// Call once a step holds what the lost calls did.
+    /// Moves the calls that will never end to `interrupted`. A step must hold what they did.
     pub fn settle(&mut self, now: Timestamp) {
         let calls = std::mem::take(&mut self.calls).into_iter();
         let (lost, running) = calls.partition(|call| self.has_lost(call, now));
@@ -173,7 +184,7 @@ impl Conversation {
         self.interrupt(lost, now);
     }
 
-    /// Keeps the calls that will never end for the brief, but for edits that were never approved.
+    /// Adds `calls` to `interrupted`, for the brief. Edits that were never approved are dropped.
     pub fn interrupt(&mut self, mut calls: Vec<ToolCall>, now: Timestamp) {
         calls.retain(|call| !call.is_edit() || call.asked_at.is_none());
         let lost_at = Some(now);
@@ -182,24 +193,27 @@ impl Conversation {
         keep_latest(&mut self.interrupted);
     }
 
-    /// An edit takes no time. One that is still open when its agent has moved on was refused or
-    /// has failed, and its end will not be reported. `helper` is the subagent that moved on.
+    /// Forgets the open edits of `subagent`, or of the main agent, which has moved on. An edit
+    /// takes no time, so one that is still open was refused or has failed, and its end will not be
+    /// reported.
     pub fn drop_edits(&mut self, subagent: Option<&str>) {
         self.calls
             .retain(|call| !call.is_edit() || call.subagent.as_deref() != subagent);
     }
 
-    /// Forgets the calls that never ran. Those of an agent that died are lost instead.
+    /// Forgets the calls that `is_refused` picks. If the agent has died they stay, and count as
+    /// lost.
     pub fn drop_refused(&mut self, is_refused: impl Fn(&ToolCall) -> bool) {
         if self.calls.iter().any(&is_refused) && !self.is_gone() {
             self.calls.retain(|call| !is_refused(call));
         }
     }
 
-    /// Settles the calls that asked for approval, when their turn or conversation is cut short.
-    pub fn decide_asked(&mut self, fate: PendingToolOutcome) {
+    /// Keeps or forgets the calls that await approval, when their turn or conversation is cut
+    /// short.
+    pub fn decide_asked(&mut self, outcome: PendingToolOutcome) {
         for mut call in std::mem::take(&mut self.calls) {
-            let was_approved = || match fate {
+            let was_approved = || match outcome {
                 PendingToolOutcome::Refused => false,
                 PendingToolOutcome::Killed => true,
                 PendingToolOutcome::Unknown => self.is_running(&call) == Some(true),
@@ -230,6 +244,7 @@ impl Conversation {
         }
     }
 
+    /// Remembers a prompt that the agent has scheduled for itself, to tell it from the person's.
     pub fn schedule(&mut self, prompt: &str) {
         if !self.has_scheduled(prompt) {
             self.scheduled.push(Digest::of(prompt.trim().as_bytes()));
@@ -244,14 +259,14 @@ impl Conversation {
                 .contains(&Digest::of(prompt.trim().as_bytes()))
     }
 
-    /// The same call, reported again or by another hook, is opened once.
+    /// Adds an open call. A call that is reported again, or by another hook, is added only once.
     pub fn open(&mut self, call: ToolCall) {
         self.calls.retain(|other| !other.is_same_as(&call));
         self.calls.push(call);
         keep_latest(&mut self.calls);
     }
 
-    /// Takes out the call that `ending` reports the end of.
+    /// Removes and returns the open call that `ending` reports the end of.
     pub fn take(&mut self, ending: &ToolCall) -> Option<ToolCall> {
         self.interrupted.retain(|call| !call.is_same_as(ending));
         let is_rewritten = |call: &ToolCall| {
@@ -281,6 +296,7 @@ impl Conversation {
         }
     }
 
+    /// This conversation as the author of a step.
     pub fn as_author(&self, tool: Option<&ToolUse>) -> Author {
         Author {
             agent: self.agent,
@@ -296,12 +312,12 @@ impl Conversation {
 }
 
 impl ToolCall {
-    /// Whether it writes just the files that it names.
+    /// Whether the call is an edit tool, which writes only the files that it names.
     pub fn is_edit(&self) -> bool {
         self.files.is_some()
     }
 
-    /// The paths among `changes` that it can have written, in the worktree at `root`.
+    /// The paths among `changes` that the call can have written, in the worktree at `root`.
     pub fn changes_made(&self, root: &Path, changes: &[Change]) -> BTreeSet<RepoPath> {
         match &self.files {
             Some(files) => files.changes_made(root, self.started_at, changes),
@@ -309,7 +325,8 @@ impl ToolCall {
         }
     }
 
-    /// Whether it never ran, if the agent or subagent `helper` goes on without its end.
+    /// Whether the call never ran, given that `subagent`, or the main agent for `None`, has moved
+    /// on without reporting its end.
     pub fn is_given_up_by(&self, subagent: Option<&str>) -> bool {
         self.subagent.as_deref() == subagent
             && (self.asked_at.is_some() || self.is_edit() && self.is_overtaken)
@@ -327,5 +344,5 @@ fn keep_latest<T>(items: &mut Vec<T>) {
     items.drain(..items.len().saturating_sub(CALLS_KEPT));
 }
 
-/// How a rewritten command runs the check.
+/// The text that marks a command which was rewritten to run a check.
 pub const STAND_IN: &str = " check --stand-in ";

@@ -10,16 +10,17 @@ use belay_worktree::{Change, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// The files that an edit tool names, from the worktree's root.
+/// The files that an edit tool names, relative to the worktree's root.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct NamedFiles {
     paths: BTreeSet<PathBuf>,
-    /// Their last names, if they start from a folder that the agent did not report.
+    /// The bare file names, if the paths are relative to a folder that the agent did not report.
     file_names: BTreeSet<String>,
 }
 
 impl NamedFiles {
-    /// Paths outside `root` are left out. A link stands for itself and for its target.
+    /// Resolves `named` against `root`, and drops paths outside it. A symbolic link stands for
+    /// itself and for its target.
     pub fn new(root: &Path, named: &[PathBuf], is_folder_unknown: bool) -> Self {
         let mut paths = BTreeSet::new();
         for path in named.iter().map(|path| root.join(path)) {
@@ -60,7 +61,7 @@ impl NamedFiles {
         let is_made = |path: &&RepoPath| {
             self.overlaps(path.as_path())
                 || file_name(path.as_path()).is_some_and(is_elsewhere)
-                // New rules hide and reveal files that nobody wrote.
+                // New ignore rules hide and reveal files that nobody wrote.
                 || has_new_ignore_rules && !was_written(root, path, started_at..Timestamp::MAX)
         };
         paths.filter(is_made).cloned().collect()
@@ -88,7 +89,7 @@ fn file_name(path: &Path) -> Option<&str> {
     path.file_name().and_then(OsStr::to_str)
 }
 
-/// With every link followed, for a file that need not exist.
+/// Like `canonicalize`, but for a file that need not exist.
 fn real_path(path: &Path) -> PathBuf {
     let resolve = |folder: &Path| {
         let mut real = folder.canonicalize().ok()?;

@@ -18,15 +18,17 @@ use crate::config::{Config, Limits};
 use crate::repo::Repo;
 use crate::{Error, Result, fallback_dir};
 
-/// In percent of the budget: `status` warns above the first, and `gc` goes down to the second.
-const WARNING: u64 = 90;
-const GOAL: u64 = 80;
-/// Steps wait while one batch is deleted, so it is small.
+/// The percentage of the budget above which `status` warns.
+const WARNING_PERCENT: u64 = 90;
+/// The percentage of the budget that `gc` shrinks the store to.
+const GOAL_PERCENT: u64 = 80;
+/// The most blobs that are deleted at once. Steps wait meanwhile, so a batch is small.
 const BATCH: usize = 500;
 const BATCH_BYTES: u64 = 64 << 20;
-/// For a moment in which no step, push or pull is under way.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for another `gc`, or for a moment with no step, push or pull under way.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The store's size, compared with its budget.
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
@@ -35,6 +37,7 @@ pub struct Usage {
     pub nearly_full: bool,
 }
 
+/// What `gc` deleted, or would delete in a dry run.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Collected {
@@ -42,14 +45,15 @@ pub struct Collected {
     pub bytes_before: u64,
     pub bytes_after: u64,
     pub budget_bytes: u64,
-    /// It stays with its receipts.
+    /// The size of the checks' raw output, which is kept with its receipts and never deleted.
     pub check_output_bytes: u64,
     pub keep_days: u32,
-    /// How many versions of files go.
+    /// How many versions of files are deleted.
     pub versions: usize,
     pub thinned: Vec<Thinned>,
 }
 
+/// A run whose older steps lose file content.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Thinned {
@@ -64,11 +68,12 @@ pub fn usage(repo: &Repo) -> Result<Usage> {
     Ok(Usage {
         bytes,
         budget_bytes: budget,
-        nearly_full: bytes > budget / 100 * WARNING,
+        nearly_full: bytes > budget / 100 * WARNING_PERCENT,
     })
 }
 
-/// With `dry_run` it deletes nothing, and the size afterwards is an estimate.
+/// Deletes the oldest file content until the store is within its limits. With `dry_run` it deletes
+/// nothing, and the size afterwards is an estimate.
 pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
     let (
         store,
@@ -78,35 +83,35 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
             ..
         },
     ) = (repo.store(), widest_limits(repo)?);
-    let _only = store.lock("gc", PATIENCE)?;
+    let _gc_lock = store.lock("gc", LOCK_TIMEOUT)?;
     if !dry_run {
         // Deleting files needs no room, and makes some for the transactions below.
         fallback_dir::clear_abandoned(store.dir());
         store.delete_abandoned_files()?;
-        store.delete_stray_files(&store.take_blobs(PATIENCE)?)?;
+        store.delete_stray_files(&store.lock_blobs_for_deletion(LOCK_TIMEOUT)?)?;
     }
     store.recount()?;
     let before = store.usage()?;
     let budget = u64::from(store_mib) << 20;
-    let mut needs = Needs::learn(repo)?;
+    let mut needs = Needs::load(repo)?;
     let older_than = |days: u32| {
         let time = repo
             .now()
             .checked_sub(SignedDuration::from_hours(24 * i64::from(days)));
         time.map_or(0, |time| needs.last_step_before(time))
     };
-    let mut doomed = needs.by_last_use();
-    let down_to = |bytes| last_use_freeing(&doomed, before.saturating_sub(bytes));
-    // Today's steps are not given up for a goal that they would not reach.
+    let mut to_delete = needs.by_last_use();
+    let down_to = |bytes| last_use_freeing(&to_delete, before.saturating_sub(bytes));
+    // If the goal is out of reach, steps of the last day go only to meet the budget itself.
     let short_of_goal = || down_to(budget).unwrap_or(0).max(older_than(1));
-    let limit = down_to(budget / 100 * GOAL)
+    let limit = down_to(budget / 100 * GOAL_PERCENT)
         .unwrap_or_else(short_of_goal)
         .max(older_than(keep_days));
-    doomed.retain(|(last_use, _)| *last_use <= limit);
+    to_delete.retain(|(last_use, _)| *last_use <= limit);
 
     let mut thinned = Vec::new();
     for (run, up_to) in needs.steps_thinned_by(limit) {
-        // Said first, so that no step ever lacks a file without it.
+        // The mark is written first, so that no step ever lacks a file without being marked.
         if !dry_run {
             store.write(Durability::Crash, |tx| {
                 tx.set_mark(run.id, Mark::Thinned, up_to, true)
@@ -117,9 +122,9 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
             up_to,
         });
     }
-    let mut after = before.saturating_sub(doomed.iter().map(|(_, blob)| blob.bytes).sum());
+    let mut after = before.saturating_sub(to_delete.iter().map(|(_, blob)| blob.bytes).sum());
     if !dry_run {
-        sweep(repo, &mut needs, &doomed)?;
+        sweep(repo, &mut needs, &to_delete)?;
         store.shrink()?;
         after = store.usage()?;
     }
@@ -130,12 +135,13 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
         budget_bytes: budget,
         check_output_bytes: store.output_usage(),
         keep_days,
-        versions: doomed.len(),
+        versions: to_delete.len(),
         thinned,
     })
 }
 
-/// The worktrees share the store, so none can make it keep less than another asks for.
+/// The most generous limits of all worktrees. They share the store, so none may make it keep less
+/// than another asks for.
 fn widest_limits(repo: &Repo) -> Result<Limits> {
     repo.require_config()?;
     let mut limits = repo.config.limits.clone();
@@ -166,12 +172,13 @@ fn widest_limits(repo: &Repo) -> Result<Limits> {
     Ok(limits)
 }
 
-fn sweep(repo: &Repo, needs: &mut Needs<'_>, doomed: &[(Position, BlobCost)]) -> Result<()> {
+/// Deletes the `to_delete` blobs in batches, except those that have become needed meanwhile.
+fn sweep(repo: &Repo, needs: &mut Needs<'_>, to_delete: &[(Position, BlobCost)]) -> Result<()> {
     let store = repo.store();
-    let mut rest = doomed;
+    let mut rest = to_delete;
     while !rest.is_empty() {
         repo.progress
-            .report("Thinning", doomed.len() - rest.len(), doomed.len());
+            .report("Thinning", to_delete.len() - rest.len(), to_delete.len());
         let mut bytes = 0;
         let has_room = |(_, blob): &&(_, BlobCost)| {
             bytes += blob.bytes;
@@ -180,26 +187,26 @@ fn sweep(repo: &Repo, needs: &mut Needs<'_>, doomed: &[(Position, BlobCost)]) ->
         let batch;
         (batch, rest) = rest.split_at(rest.iter().take(BATCH).take_while(has_room).count());
 
-        // Once beforehand, so that little is left to read while steps wait.
+        // Catch up once before locking, so that little is left to read while steps wait.
         needs.catch_up()?;
-        let alone = store.take_blobs(PATIENCE)?;
+        let exclusive = store.lock_blobs_for_deletion(LOCK_TIMEOUT)?;
         needs.catch_up()?;
         let unneeded = batch
             .iter()
             .map(|(_, blob)| blob.digest)
             .filter(|digest| !needs.is_kept(digest));
         let blobs = Vec::from_iter(unneeded);
-        store.delete_blobs(&alone, &blobs, &needs.names_of(&blobs))?;
+        store.delete_blobs(&exclusive, &blobs, &needs.names_of(&blobs))?;
         needs.note_deletion()?;
-        drop(alone);
-        // Longer than a waiting step sleeps between its tries.
+        drop(exclusive);
+        // Sleep longer than a waiting step does between its tries, so that it gets the lock.
         std::thread::sleep(Duration::from_millis(5));
     }
     repo.progress.report("Thinning", 0, 0);
     Ok(())
 }
 
-/// Up to which last use `blobs` must go to free `bytes`, if they can.
+/// The last use up to which `blobs` must be deleted to free `bytes`. `None` if all are too few.
 fn last_use_freeing(blobs: &[(Position, BlobCost)], bytes: u64) -> Option<Position> {
     let totals = blobs.iter().scan(0, |total, (last_use, blob)| {
         *total += blob.bytes;

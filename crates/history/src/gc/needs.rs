@@ -1,4 +1,4 @@
-//! For each blob, the last step that needs it.
+//! Working out, for each blob, the last step that needs it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -14,23 +14,25 @@ use crate::restore::unfinished;
 use crate::step::Step;
 use crate::thinned::steps_to_keep;
 
-/// The last use of what must stay. Otherwise it is a step's position in the journal.
+/// The last use of a blob that must stay. Any other last use is a step's position in the journal.
 const ALWAYS: Position = Position::MAX;
-/// Rows read at once. A long read would keep the database's log from being folded.
+/// How many rows are read at once. A long read would keep the write-ahead log from being emptied.
 const PAGE: u32 = 2000;
-/// No Git LFS pointer takes more on disk.
+/// The most that a Git LFS pointer takes on disk.
 const POINTER_BYTES: u64 = 256;
 
+/// The last use of each blob, and how far the store has been read to find it.
 pub(super) struct Needs<'a> {
     repo: &'a Repo,
     blobs: HashMap<Digest, BlobCost>,
-    /// A blob that is not here is named by no step, and stays.
+    /// The last use of each blob. No step refers to a blob that is absent here, and it is kept.
     last_uses: HashMap<Digest, Position>,
+    /// The blob that is a copy of each git object, by object id. `names` is the reverse.
     copies: HashMap<Vec<u8>, Digest>,
     names: HashMap<Digest, Vec<Vec<u8>>>,
     lfs_targets: HashMap<Digest, Digest>,
     trees: TreeReader,
-    /// By run and number.
+    /// Every step, by run and step number.
     steps: BTreeMap<RunId, BTreeMap<u32, Use>>,
     /// Each blob with a step that is the last of its run to need it.
     ends: Vec<(Digest, RunId, u32)>,
@@ -39,10 +41,10 @@ pub(super) struct Needs<'a> {
     copies_read_at: Position,
 }
 
-/// All that is read of a round of review.
+/// The one field that `gc` reads of a stored round of review.
 #[derive(Deserialize)]
 struct StoredRound {
-    /// The blob that has its inputs.
+    /// The blob that holds the round's review inputs.
     papers: Digest,
 }
 
@@ -53,7 +55,7 @@ struct Use {
 }
 
 impl<'a> Needs<'a> {
-    pub fn learn(repo: &'a Repo) -> Result<Self> {
+    pub fn load(repo: &'a Repo) -> Result<Self> {
         let mut needs = Self {
             repo,
             blobs: HashMap::new(),
@@ -84,7 +86,7 @@ impl<'a> Needs<'a> {
             .keys()
             .filter(|digest| !needs.last_uses.contains_key(digest));
         for digest in Vec::from_iter(unnamed.copied()) {
-            // A base that no step names lives as long as its differences do.
+            // A difference that no step refers to is kept, and so its base must be kept too.
             if needs.blobs[&digest].base.is_some() {
                 needs.need(digest, ALWAYS);
             }
@@ -92,7 +94,7 @@ impl<'a> Needs<'a> {
         Ok(needs)
     }
 
-    /// Keeps all that has been recorded since it last looked.
+    /// Reads what was recorded since the last read, and marks all that it refers to as kept.
     pub fn catch_up(&mut self) -> Result<()> {
         for blob in [self.read_blobs()?, self.read_copies()?].concat() {
             self.need(blob, ALWAYS);
@@ -104,7 +106,8 @@ impl<'a> Needs<'a> {
         Ok(())
     }
 
-    /// The numbers of deleted blobs can be given again. Call before anything else is stored.
+    /// Resets the read position after blobs were deleted, since their numbers can be reused. Call
+    /// it before anything else is stored.
     pub fn note_deletion(&mut self) -> Result<()> {
         self.read_blobs = self.repo.store().last_blob()?;
         Ok(())
@@ -116,7 +119,7 @@ impl<'a> Needs<'a> {
             .is_none_or(|last| *last == ALWAYS)
     }
 
-    /// Those that may go, in the order in which they do: a base after its differences.
+    /// The blobs that may be deleted, in deletion order: by last use, a base after its differences.
     pub fn by_last_use(&self) -> Vec<(Position, BlobCost)> {
         let blobs = self
             .blobs
@@ -133,7 +136,8 @@ impl<'a> Needs<'a> {
         names.flatten().map(Vec::as_slice).collect()
     }
 
-    /// A step is never older than one recorded before it, whatever the clock said.
+    /// The journal position up to which all steps are older than `time`. A step never counts as
+    /// older than one recorded before it, whatever the clock said.
     pub fn last_step_before(&self, time: Timestamp) -> Position {
         let steps = self.steps.values().flat_map(BTreeMap::values);
         let first_since = steps
@@ -143,7 +147,7 @@ impl<'a> Needs<'a> {
         first_since.map_or(self.read_entries, |position| position - 1)
     }
 
-    /// For each run, the latest step that loses a file when all up to the last use `limit` goes.
+    /// For each run, the latest step that loses a file if all blobs last used up to `limit` go.
     pub fn steps_thinned_by(&self, limit: Position) -> Vec<(Run, u32)> {
         let mut latest = BTreeMap::new();
         for (digest, run, step) in &self.ends {
@@ -183,7 +187,7 @@ impl<'a> Needs<'a> {
         digest.filter(|digest| self.blobs.contains_key(digest))
     }
 
-    fn need_for(&mut self, needed: NeededContent, until: Position, (run, step): (RunId, u32)) {
+    fn need_for(&mut self, needed: NeededContent, until: Position, run: RunId, step: u32) {
         if let Some(digest) = self.blob_of(needed) {
             self.need(digest, until);
             self.ends
@@ -191,7 +195,7 @@ impl<'a> Needs<'a> {
         }
     }
 
-    /// Returns the new ones.
+    /// Reads the blobs that were stored since the last call, and returns their digests.
     fn read_blobs(&mut self) -> Result<Vec<Digest>> {
         let mut new = Vec::new();
         while let page @ [.., last] = &self.repo.store().blobs_after(self.read_blobs, PAGE)?[..] {
@@ -203,7 +207,8 @@ impl<'a> Needs<'a> {
         Ok(new)
     }
 
-    /// Returns the blobs of the new ones. They have no order, so all are read whenever there is news.
+    /// Reads the copies of git objects, and returns the blobs of the new ones. The rows have no
+    /// order of insertion, so all are read again whenever the journal has grown.
     fn read_copies(&mut self) -> Result<Vec<Digest>> {
         let mut new = Vec::new();
         let now = self.repo.store().next_position()?;
@@ -232,7 +237,8 @@ impl<'a> Needs<'a> {
         Ok(new)
     }
 
-    /// Returns the runs with new steps, each with the first of them.
+    /// Reads the new journal entries. Returns each run with new steps, and the first of those
+    /// steps.
     fn read_journal(&mut self) -> Result<BTreeMap<RunId, u32>> {
         let mut firsts = BTreeMap::new();
         while let page @ [.., last] = &self.repo.store().journal_after(self.read_entries, PAGE)?[..]
@@ -276,7 +282,8 @@ impl<'a> Needs<'a> {
         }
     }
 
-    /// From step `from` on. `keeps` says whether any step between two must stay whole.
+    /// Notes the blobs that a run's steps need, from step `from` on. `keeps(first, last)` says
+    /// whether any step in that range must keep all its files.
     fn read_steps(
         &mut self,
         run: RunId,
@@ -301,7 +308,8 @@ impl<'a> Needs<'a> {
                 self.need_for(
                     needed,
                     if is_rules { ALWAYS } else { until },
-                    (run, last.unwrap_or(0)),
+                    run,
+                    last.unwrap_or(0),
                 );
             }
         }
@@ -315,7 +323,7 @@ impl<'a> Needs<'a> {
             };
             for &tree in &step.trees {
                 objects.needs_of_tree(&mut trees, (tree, until), |needed, is_rules| {
-                    self.need_for(needed, if is_rules { ALWAYS } else { until }, (run, number));
+                    self.need_for(needed, if is_rules { ALWAYS } else { until }, run, number);
                 })?;
             }
         }
@@ -325,7 +333,7 @@ impl<'a> Needs<'a> {
     }
 }
 
-/// Whatever could be one, so that no kind of entry can be forgotten.
+/// Every word of `text` that looks like a digest. This finds references in any kind of entry.
 fn digests_in(text: &str) -> impl Iterator<Item = Digest> {
     let words = text.split(|c: char| !c.is_ascii_hexdigit());
     words

@@ -12,7 +12,7 @@ use crate::repo::Repo;
 use crate::scan::ScanSinceStep;
 use crate::step::Reason;
 
-/// That of the last checkpoint, if git has it.
+/// The commit of the run's last checkpoint, if git has it.
 pub fn commit_of(repo: &Repo, run: &ImportedRun) -> Option<Commit> {
     let id = run.last()["fingerprint"]["git"]["head"]
         .as_str()?
@@ -23,6 +23,7 @@ pub fn commit_of(repo: &Repo, run: &ImportedRun) -> Option<Commit> {
         .ok()
 }
 
+/// Like [`crate::drift::drift`], but compares with the last checkpoint of an imported run.
 pub fn imported_drift(
     repo: &Repo,
     run: &ImportedRun,
@@ -48,7 +49,7 @@ pub fn imported_drift(
     let ours = since_step.scan.snapshot.dirty_hash();
     let is_same_content = match git["dirtyHash"].as_str() {
         None => !run.was_dirty() && ours.is_none(),
-        // A checkpoint that another clone of Belay exported has Belay's own recipe.
+        // A checkpoint that Belay exported in another clone has Belay's own kind of hash.
         Some(then) if ours.is_some_and(|now| now.to_string() == then) => true,
         Some(then) => repo
             .worktree
@@ -91,8 +92,9 @@ pub fn imported_drift(
     })
 }
 
-/// Its writer gives whole paths, of a checkout that may have been elsewhere. The longest ending
-/// that is here, or was in `commit`, is the one meant: not a namesake, nor the other checkout's.
+/// Whether the artifact at `path` exists. An imported path may be absolute, in a checkout that was
+/// elsewhere. Its longest suffix that exists here, or did in `commit`, is taken as the file meant,
+/// rather than another file of the same name or the other checkout's copy.
 fn has_artifact(repo: &Repo, path: &Path, commit: Option<Commit>) -> bool {
     if path.is_relative() || path.starts_with(repo.root()) {
         return repo.root().join(path).exists();

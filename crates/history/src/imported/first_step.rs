@@ -10,12 +10,13 @@ use crate::scan::ScanSinceStep;
 use crate::step::{Cause, NARRATIVE_LIMIT, PHASE_LIMIT, Reason};
 use crate::{Result, redaction};
 
-/// With a share each for the goal and the next step, this many risks fit the limit of a narrative.
+/// How many risks are kept. They share the half of a narrative's size limit that the goal and the
+/// next step leave.
 const RISKS_KEPT: usize = 30;
 
-/// Fills in the first step of the recorded run that goes on under this name. Returns the
-/// divergence that the step absorbs, unless it brings a narrative or a sync of its own.
-pub(crate) fn hand_over(
+/// Fills `draft` with the imported run's phase, gate and narrative. Returns the reasons why the
+/// worktree has diverged from that run, or none if the step has its own narrative or is a sync.
+pub(crate) fn inherit_from_import(
     repo: &Repo,
     run: &ImportedRun,
     since_step: &ScanSinceStep,
@@ -53,7 +54,7 @@ pub(crate) fn hand_over(
     })
 }
 
-/// Hooks read the last step every time, so it must stay small.
+/// Cuts a narrative to its size limit. Every hook reads the last step, so that must stay small.
 fn within_limit(narrative: Narrative) -> Narrative {
     let cut = |text: String, limit| {
         if text.len() > limit {

@@ -15,12 +15,14 @@ use crate::step::PARKED_AFTER;
 use crate::step_ref::{SHORTEST_PREFIX, StepRef};
 use crate::{Error, Result};
 
+/// A run that consists only of imported checkpoints.
 #[derive(Debug, Clone)]
 pub struct ImportedRun {
     pub slug: Slug,
-    /// Oldest first, and never empty.
+    /// The checkpoints, oldest first. There is at least one.
     pub checkpoints: Vec<Value>,
-    /// Its bundle is in `runs/archive`, so nothing more can be recorded under its name.
+    /// True if its bundle is in `runs/archive`, so that nothing more can be recorded under its
+    /// name.
     is_archived: bool,
     read_at: Timestamp,
 }
@@ -82,7 +84,7 @@ impl ImportedRun {
         }
     }
 
-    /// By its place in the run, counted from 1, or by its id or a prefix of it.
+    /// Finds a checkpoint by its number, counted from 1, or by its id or a prefix of that.
     pub fn checkpoint(&self, step: &StepRef) -> Result<(usize, &Value)> {
         let numbered = || (1..).zip(&self.checkpoints);
         let found = match step {
@@ -106,7 +108,7 @@ impl ImportedRun {
         })
     }
 
-    /// Whether a sync that was unsure has not been resolved since.
+    /// Whether a `resume-sync` with a confidence below `threshold` has not been resolved since.
     pub fn is_gated(&self, threshold: f64) -> bool {
         let mut since = self
             .checkpoints
@@ -122,7 +124,7 @@ impl ImportedRun {
     }
 }
 
-/// `None` on a detached HEAD, which git itself calls HEAD.
+/// The checkpoint's branch, or `None` for a detached HEAD, which git reports as `HEAD`.
 fn branch_of(checkpoint: &Value) -> Option<&str> {
     let branch = checkpoint["fingerprint"]["git"]["branch"].as_str();
     branch.filter(|branch| *branch != "HEAD")
@@ -136,7 +138,7 @@ fn is_archived(repo: &Repo, slug: &Slug) -> bool {
     repo.root().join(Bundle::path(slug)).exists()
 }
 
-/// `None` if it has no checkpoints, or has gone on here under the same name.
+/// Loads the imported run `slug`. `None` if it has no checkpoints, or a recorded run has that name.
 pub fn imported_run_named(repo: &Repo, slug: &Slug) -> Result<Option<ImportedRun>> {
     if repo.store().run_named(slug)?.is_some() {
         return Ok(None);
@@ -162,8 +164,8 @@ pub fn imported_runs(repo: &Repo) -> Result<Vec<ImportedRun>> {
         .collect()
 }
 
-/// The one that `--run` names, else the latest that is open on this branch. Hooks ask, so it
-/// reads only the last checkpoint of each recent run.
+/// The imported run that recording continues: the one that `--run` names, else the latest that is
+/// open on this branch. Hooks call this, so it reads only the last checkpoint of each recent run.
 pub(crate) fn imported_run_to_continue(repo: &Repo, head: &Head) -> Result<Option<Slug>> {
     let store = repo.store();
     let kind = DocumentKind::Checkpoint;
@@ -183,7 +185,7 @@ pub(crate) fn imported_run_to_continue(repo: &Repo, head: &Head) -> Result<Optio
     Ok(None)
 }
 
-/// A time, or midnight UTC of a date.
+/// Parses a timestamp, or a date as its midnight in UTC.
 pub fn time_of(text: &str) -> Option<Timestamp> {
     let whole_seconds = || {
         let (start, fraction) = text.split_once('.')?;
@@ -200,7 +202,7 @@ pub fn time_of(text: &str) -> Option<Timestamp> {
         .or_else(|| format!("{text}T00:00:00Z").parse().ok())
 }
 
-/// For text that was a document when it was stored.
+/// Parses a stored import. It was valid when it was stored, so a failure means damage.
 pub fn parse_stored(text: &str) -> Result<Value> {
     let damaged =
         |_| belay_store::Error::Damaged("an imported document cannot be read".to_owned()).into();

@@ -23,7 +23,7 @@ impl EarlierValues {
         let words = variables.iter().flat_map(|(_, value)| random_words(value));
         digests.extend(words.map(|word| Digest::of(word.as_bytes())));
         if digests.len() > known && belay_store::Store::exists(repo.worktree.store_dir()?) {
-            // A store that can only be read still screens by the present values.
+            // With a read-only store, the present values are still screened for.
             let _ = file.write(&digests, Durability::Unsynced);
         }
         Ok(Self(digests))

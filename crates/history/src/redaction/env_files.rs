@@ -22,8 +22,8 @@ const PACKAGE_DEPTH: usize = 3;
 
 type Variables = Vec<(String, String)>;
 
-/// Those of the folders in which commands run, and of the files that [`all_variables`] last found.
-/// It is quick enough for a tool's hook.
+/// The variables in the `.env` files of the folders in which commands run, and in the files that
+/// [`all_variables`] last found. This is quick enough for a tool's hook.
 pub(super) fn known_variables(repo: &Repo) -> Result<Variables> {
     let here = repo.location.dir.canonicalize().unwrap_or_default();
     let checks = repo.config.declared().into_iter();
@@ -44,7 +44,7 @@ pub(super) fn known_variables(repo: &Repo) -> Result<Variables> {
     Ok(private_variables(&files))
 }
 
-/// Those of every package.
+/// The variables in the `.env` files of every package. It remembers which files it found.
 pub(super) fn all_variables(repo: &Repo) -> Result<Variables> {
     let folders = roots(repo).into_iter().flat_map(|root| packages(&root));
     let files: BTreeSet<_> = folders.flat_map(|folder| files_in(&folder)).collect();
@@ -61,7 +61,7 @@ fn found_files(repo: &Repo) -> Result<StateFile> {
     StateFile::of_worktree(&repo.worktree, "env-files")
 }
 
-/// A linked worktree often uses the `.env` files of the main one.
+/// The roots of this worktree and of the main one, whose `.env` files a linked worktree often uses.
 fn roots(repo: &Repo) -> BTreeSet<PathBuf> {
     BTreeSet::from([repo.root().to_owned(), repo.main_root()])
 }
@@ -103,7 +103,7 @@ fn private_variables(files: &BTreeSet<PathBuf>) -> Variables {
         }
     }
     private.retain(|(_, value)| !published.contains(value));
-    // As a URL spells them.
+    // Passwords and secrets are also redacted in their percent-encoded form.
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
         .remove(b'-')
         .remove(b'.')

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::Privacy;
 
-/// Such a file is meant to be published.
+/// Words in a file's name that mark it as a sample, which is meant to be published.
 const SAMPLE_WORDS: [&str; 5] = ["defaults", "dist", "example", "sample", "template"];
 
-/// Each is the end of a path, from the start of a name.
+/// Files that hold credentials. Each entry matches the last whole components of a path.
 const CREDENTIALS: &str = ".netrc _netrc .pgpass .pypirc .git-credentials .htpasswd .my.cnf .s3cfg .boto \
     .dockercfg .docker/config.json .aws/credentials .gem/credentials .cargo/credentials .kube/config kubeconfig \
     .vault-token .vault_pass .dev.vars .terraformrc credentials.json credentials.toml credentials.tfrc.json \
@@ -16,11 +16,11 @@ const CREDENTIALS: &str = ".netrc _netrc .pgpass .pypirc .git-credentials .htpas
 const KEY_ENDINGS: &str = ".pem .key .p8 .p12 .pfx .ppk .jks .keystore .keytab .kdbx .kubeconfig \
     .tfstate .tfstate.backup";
 const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-/// Projects commit these for their settings, and people also log in through them.
+/// Package registry settings. Projects commit these files, but they can also hold a login.
 const REGISTRY_SETTINGS: [&str; 2] = [".npmrc", ".yarnrc"];
 
 const SECRET_WORDS: &str = "secret credential password token private login vault key ssh aws kube";
-/// What a build or an editor makes from a source file, which it may much resemble.
+/// Endings of files that a build or an editor derives from a source file, and that resemble it.
 const DERIVED_ENDINGS: &str = ".js .ts .map .css .html .o .class .pyc .log .orig .bak .swp ~";
 const SETTINGS_ENDINGS: &str =
     ".yml .yaml .json .toml .ini .conf .cfg .properties .tfvars .xml .txt .csv";
@@ -37,23 +37,23 @@ fn has_ending(path: &str, endings: &str) -> bool {
     endings.split_whitespace().any(|end| path.ends_with(end))
 }
 
-/// As `.env.example` or `config.sample.yml`.
+/// Whether the name marks a sample file, such as `.env.example` or `config.sample.yml`.
 pub fn is_sample(path: &Path) -> bool {
     let path = lower_case(path);
     let name = file_name(&path);
-    // `sample.env` is one, and `sample.key` is a key.
+    // `sample.env` is a sample, but `sample.key` is a key.
     let first = usize::from(!name.ends_with(".env"));
     let mut words = name.split(['.', '-', '_']).skip(first);
     words.any(|word| SAMPLE_WORDS.contains(&word))
 }
 
-/// As `.env`, `.env.local` or `prod.env`; a sample counts too.
+/// Whether the name is like `.env`, `.env.local` or `prod.env`. A sample counts too.
 pub(super) fn is_env_file(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_lowercase();
     name.starts_with(".env") || name.ends_with(".env")
 }
 
-/// Why a file of this name is private, unless it has only what is meant to be published.
+/// Like [`by_name`], but `None` if `text` is public, such as a certificate.
 pub fn privacy(path: &Path, text: &str) -> Option<Privacy> {
     match by_name(path)? {
         Privacy::Credentials if is_public(&lower_case(path), text) => None,
@@ -61,6 +61,7 @@ pub fn privacy(path: &Path, text: &str) -> Option<Privacy> {
     }
 }
 
+/// Why a file is private, judged by its name alone.
 pub fn by_name(path: &Path) -> Option<Privacy> {
     if is_sample(path) {
         return None;
@@ -78,7 +79,7 @@ pub fn by_name(path: &Path) -> Option<Privacy> {
     (is_ssh_key || is_listed || has_ending(name, KEY_ENDINGS)).then_some(Privacy::Credentials)
 }
 
-/// Whether it is a certificate or a public key, or a registry's settings without a login.
+/// Whether `text` is a certificate, a public key, or a registry's settings without a login.
 fn is_public(path: &str, text: &str) -> bool {
     if !REGISTRY_SETTINGS.contains(&file_name(path)) {
         let has = |label: &str| text.contains(label);
@@ -98,7 +99,7 @@ fn is_public(path: &str, text: &str) -> bool {
     })
 }
 
-/// Whether an ignored file or folder of this name is kept from git for what it holds.
+/// Whether the name of an ignored file or folder suggests that it holds secrets.
 pub(super) fn suggests_secrets(path: &Path) -> bool {
     let path = lower_case(path);
     let is_listed = |word: &str| {
@@ -108,7 +109,7 @@ pub(super) fn suggests_secrets(path: &Path) -> bool {
     !has_ending(&path, DERIVED_ENDINGS) && words(&path).any(is_listed)
 }
 
-/// As `local_settings.py` or `config.local.yml`.
+/// Whether the name has the word `local`, as `local_settings.py` and `config.local.yml` do.
 pub(super) fn is_local(path: &Path) -> bool {
     words(file_name(&lower_case(path))).any(|word| word == "local")
 }

@@ -10,7 +10,7 @@ use belay_worktree::{Scan, Worktree};
 use crate::Result;
 use crate::state_file::StateFile;
 
-/// Call before the step that holds `look` is stored.
+/// Remembers the versions of such files in `scan`. Call it before the scan is stored as a step.
 pub(crate) fn note_left_alone(worktree: &Worktree, scan: &Scan) -> Result<()> {
     let changes = scan.left_alone_changes();
     let mut versions: BTreeSet<_> = changes.filter_map(|change| change.after.blob()).collect();
@@ -21,6 +21,7 @@ pub(crate) fn note_left_alone(worktree: &Worktree, scan: &Scan) -> Result<()> {
     file(worktree)?.write(&versions, Durability::Synced)
 }
 
+/// The digests of all file versions that were recorded while git was told to leave them alone.
 pub fn left_alone_versions(worktree: &Worktree) -> Result<BTreeSet<Digest>> {
     Ok(file(worktree)?.read().unwrap_or_default())
 }

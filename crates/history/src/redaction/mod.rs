@@ -16,6 +16,8 @@ use crate::config::UserConfig;
 use crate::repo::Repo;
 use crate::{Error, Result};
 
+/// The repository's redactor, built on first use. It knows the configured patterns, the environment
+/// and the `.env` files that are quick to find.
 pub fn redactor(repo: &Repo) -> Result<&Redactor> {
     if let Some(redactor) = repo.redactor.get() {
         return Ok(redactor);
@@ -42,7 +44,8 @@ pub fn redactor(repo: &Repo) -> Result<&Redactor> {
         .get_or_init(|| redactor.with_private_variables(variables)))
 }
 
-/// Also knows the `.env` files of every package. Finding those costs more than a tool's hook can spend.
+/// Like [`redactor`], but it also knows the `.env` files of every package. Finding those takes too
+/// long for a tool's hook.
 pub fn thorough_redactor(repo: &Repo) -> Result<Redactor> {
     Ok(redactor(repo)?
         .clone()
@@ -65,7 +68,7 @@ pub fn command_line(repo: &Repo, words: &[OsString]) -> Result<String> {
 }
 
 codes! {
-    /// Why something stays home.
+    /// Why something must not leave the machine.
     pub enum Privacy: "kind of private content" {
         EnvironmentFile = "environment_file",
         Credentials = "credentials",
@@ -99,10 +102,10 @@ impl Privacy {
 
 const NOT_STORED: &str = "(not stored: the configuration was invalid)";
 
-/// Redacted and cut to `limit` bytes. A step must not fail over its text, so that is left out
-/// while the rules for redacting it cannot be read.
+/// Redacts `text` and cuts it to `limit` bytes. If the redaction rules cannot be read, it returns a
+/// placeholder, since a step must not fail because of its text.
 pub fn storable(repo: &Repo, text: &str, limit: usize) -> String {
-    // Room for a secret that lies across the cut.
+    // Redact beyond the limit, so that a secret which spans the cut is recognised.
     let start = &text[..text.floor_char_boundary(limit + (16 << 10))];
     match repo
         .require_config()

@@ -1,4 +1,4 @@
-//! The content of private files, by which it is known again under another name.
+//! Recognising the content of private files when it turns up under another name.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -14,28 +14,30 @@ use super::file_names;
 use crate::Result;
 use crate::repo::Repo;
 
-/// A larger file is known by this much of its start.
+/// How many bytes at the start of a file are compared.
 pub const SOURCE_LIMIT: usize = 1 << 20;
-/// A shorter line, such as a closing bracket, says nothing about where it came from.
+/// The shortest line that is compared. A closing bracket, say, could come from any file.
 const SHORTEST_LINE: usize = 6;
 const SHORTEST_VALUE: usize = 12;
 
+/// An index of the lines and random values in private files, for finding copies of them.
 #[derive(Default)]
 pub struct PrivateContent {
     /// For each line, the files that have it, as positions in `line_counts`.
     files_by_line: HashMap<String, Vec<usize>>,
     line_counts: Vec<usize>,
     added: HashSet<Digest>,
-    /// Of files that may well be ordinary work, so that only the very same lines are a copy.
+    /// Digests of files that may be ordinary work, so that only an exact copy counts as private.
     exact: HashSet<Digest>,
-    /// Words so random that they give the file away wherever they turn up.
+    /// The random-looking words of the private files, which are secret wherever they turn up.
     pub values: HashSet<String>,
 }
 
 impl PrivateContent {
-    /// Reads the private ones of `files`, which are the worktree's. For a linked worktree it also
-    /// reads the main one's, which is where a task's author finds them. An ignored file that was
-    /// written since `work_began` may be a program's output, so only a telling name makes it private.
+    /// Reads the private ones among `files`, which are the worktree's. For a linked worktree it
+    /// also reads the main one's, which is where a task's author finds them. An ignored file
+    /// written since `work_began` may be a program's output, so it is private only if its name
+    /// suggests so.
     pub fn on_disk(
         repo: &Repo,
         files: &[DiskFile],
@@ -83,11 +85,12 @@ impl PrivateContent {
         Ok(sources)
     }
 
+    /// Adds the text of a private file, so that near copies and its random values are found.
     pub fn add(&mut self, text: &str) {
         if !self.added.insert(Digest::of(text.as_bytes())) {
             return;
         }
-        let lines = telling_lines(text);
+        let lines = distinctive_lines(text);
         for line in &lines {
             let files = self.files_by_line.entry((*line).to_owned()).or_default();
             files.push(self.line_counts.len());
@@ -96,6 +99,7 @@ impl PrivateContent {
         self.values.extend(random_words(text).map(str::to_owned));
     }
 
+    /// Adds the text of a file of which only exact copies are private.
     pub fn add_exact(&mut self, text: &str) {
         self.exact.extend(digest_of_lines(text));
     }
@@ -108,7 +112,8 @@ impl PrivateContent {
         self.exact.clear();
     }
 
-    /// For a file of which git has published `committed`.
+    /// Adds a locally edited file, except for the values that its `committed` version has
+    /// published.
     fn add_edits(&mut self, text: &str, committed: &str) {
         if digest_of_lines(text) != digest_of_lines(committed) {
             self.add_exact(text);
@@ -123,7 +128,7 @@ impl PrivateContent {
         if self.line_counts.is_empty() {
             return false;
         }
-        let lines = telling_lines(text);
+        let lines = distinctive_lines(text);
         let mut shared: HashMap<usize, usize> = HashMap::new();
         for files in lines
             .iter()
@@ -143,6 +148,7 @@ impl PrivateContent {
     }
 }
 
+/// Lists the worktree's files, including those in ignored folders that may hold private files.
 pub fn list(worktree: &Worktree) -> Result<Vec<DiskFile>> {
     let may_be_private = |folder: &RepoPath| {
         file_names::suggests_secrets(folder.as_path())
@@ -161,21 +167,22 @@ pub(super) fn read_start(path: &Path) -> Option<String> {
     Some(decode_lossy(&bytes))
 }
 
-fn is_telling(line: &str) -> bool {
+/// Whether `line` could identify its file: it is not short, a comment or a PEM boundary.
+fn is_distinctive(line: &str) -> bool {
     line.len() >= SHORTEST_LINE && !line.starts_with(['#', ';']) && !line.starts_with("-----")
 }
 
-fn telling_lines(text: &str) -> HashSet<&str> {
+fn distinctive_lines(text: &str) -> HashSet<&str> {
     let lines = text.lines().map(str::trim);
     let lines = lines.map(|line| line.strip_prefix("export ").unwrap_or(line));
-    lines.filter(|line| is_telling(line)).collect()
+    lines.filter(|line| is_distinctive(line)).collect()
 }
 
-/// The same whatever the line endings. `None` if no line tells anything.
+/// A digest of `text` that ignores line endings and indentation. `None` if no line is distinctive.
 fn digest_of_lines(text: &str) -> Option<Digest> {
     let lines: Vec<_> = text.trim().lines().map(str::trim).collect();
-    let has_telling = lines.iter().any(|line| is_telling(line));
-    has_telling.then(|| Digest::of(lines.join("\n").as_bytes()))
+    let has_distinctive = lines.iter().any(|line| is_distinctive(line));
+    has_distinctive.then(|| Digest::of(lines.join("\n").as_bytes()))
 }
 
 pub(super) fn is_between_words(c: char) -> bool {
@@ -220,14 +227,14 @@ pub fn is_archive(text: &str) -> bool {
         && !is_document()
 }
 
-/// Whether it has the form of a `.env` file with a key in it. One that was moved leaves nothing to
-/// compare it with.
+/// Whether `text` looks like a `.env` file with a key in it. This finds a `.env` file that was
+/// renamed, which leaves no original to compare with.
 pub fn is_environment_text(text: &str) -> bool {
     let is_variable = |name: &str| {
         let is_letter = |b: u8| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_';
         !name.is_empty() && name.bytes().all(is_letter)
     };
-    let lines = telling_lines(text);
+    let lines = distinctive_lines(text);
     let assignments = || lines.iter().map(|line| line.split_once('='));
     assignments().all(|parts| parts.is_some_and(|(name, _)| is_variable(name)))
         && assignments()

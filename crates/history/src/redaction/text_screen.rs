@@ -22,19 +22,19 @@ const PIECE: usize = 4 << 20;
 /// How much of a line that is longer than a piece is searched again with the next.
 const OVERLAP: usize = 16 << 10;
 
-/// Removes what redaction does, and also the random values of the project's private files.
-/// Making one walks the worktree.
+/// Removes what the [`Redactor`] does, and also the random values of the project's private files.
+/// Creating one walks the worktree.
 pub struct TextScreen {
     redactor: Redactor,
     values: HashSet<String>,
     earlier: EarlierValues,
 }
 
-/// What looks like a secret, each with the first line that has it.
+/// Texts that look like secrets, each with the number of the first line that has it.
 pub type Suspects = HashMap<String, usize>;
 
-/// For text that enters the journal, which a push sends as it is. Only text with a random word can
-/// have a value of a private file, so only that costs a walk of the worktree.
+/// Redacts text for the journal, which a push sends as it is. Only text with a random word can have
+/// a value of a private file, so only such text costs a walk of the worktree.
 pub(super) fn redact_for_journal(repo: &Repo, text: &str) -> Result<String> {
     let clean = redaction::redact(repo, text)?;
     if private_content::random_words(&clean).next().is_none() {
@@ -50,6 +50,7 @@ impl TextScreen {
         Self::with_values(repo, sources.values)
     }
 
+    /// A screen for `values` and the `.env` files, for a caller that has read the private files.
     pub fn with_values(repo: &Repo, values: HashSet<String>) -> Result<Self> {
         let variables = env_files::all_variables(repo)?;
         Ok(Self {
@@ -61,11 +62,12 @@ impl TextScreen {
         })
     }
 
-    /// Knows the `.env` files alone, and so costs no walk of the whole worktree.
+    /// A screen that knows only the `.env` files, and so costs no walk of the whole worktree.
     pub(crate) fn of_env_files(repo: &Repo) -> Result<Self> {
         Self::with_values(repo, HashSet::new())
     }
 
+    /// Whether the screen has any value of a private file to search for.
     pub fn knows_values(&self) -> bool {
         !self.values.is_empty() || !self.earlier.is_empty()
     }
@@ -74,7 +76,7 @@ impl TextScreen {
         self.values.contains(word) || self.earlier.includes(word)
     }
 
-    /// Every line keeps its number.
+    /// Replaces the secrets in `text`. Every line keeps its number.
     pub fn redact(&self, text: &str) -> String {
         let text = self.redactor.lines(text);
         if !self.has_value(&text) {
@@ -108,7 +110,7 @@ impl TextScreen {
             Value::Object(fields) => {
                 for (key, value) in fields {
                     self.redact_json(value);
-                    // Its key may be all that gives a password away.
+                    // A password may be recognisable only by its key.
                     if let Value::String(text) = value
                         && !text.contains(MARK)
                         && !text.contains(char::is_whitespace)
@@ -136,7 +138,8 @@ impl TextScreen {
         Ok(is_found)
     }
 
-    /// Adds those of `text`, which begins on the line `first_line`.
+    /// Adds the possible secrets in `text` to `suspects`. `first_line` is the text's first line
+    /// number.
     pub fn add_suspects(&self, first_line: usize, text: &str, suspects: &mut Suspects) {
         let redacted = self.redact(text);
         let clean_lines = redacted.lines().chain(std::iter::repeat(""));

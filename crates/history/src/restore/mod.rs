@@ -23,6 +23,7 @@ use crate::{Error, Result, current, lifecycle, step_lock, step_lookup, steps, th
 /// How many steps are read at a time.
 const PAGE: u32 = 1000;
 
+/// A rewind or an undo, as it was requested.
 #[derive(Debug, Clone)]
 pub enum Restore {
     /// `exact` asks for the old bytes even where that reverts other people's commits.
@@ -49,7 +50,7 @@ pub struct RestorePlan {
     steps: Steps,
     selection: Selection,
     planned: Planned,
-    /// Other people's commits arrived since the step, and their changes stay.
+    /// True if other people's commits arrived since the step. Their changes stay.
     pub keeps_upstream: bool,
 }
 
@@ -89,6 +90,7 @@ pub struct Left {
     pub reason: LeftReason,
 }
 
+/// What a rewind or an undo did.
 #[derive(Debug, Clone, Serialize)]
 pub struct Restored {
     pub run: Slug,
@@ -132,17 +134,19 @@ impl RestorePlan {
         self.changes().is_empty() && self.planned.narrowings.is_empty()
     }
 
+    /// The paths that differ from the target but will be left as they are.
     pub fn left(&self) -> Vec<Left> {
         left_by(&self.planned.plan)
     }
 }
 
+/// The paths that `plan` leaves as they are, each with its reason.
 pub fn left_by(plan: &Plan) -> Vec<Left> {
     let left = plan.left.iter().cloned();
     left.map(|(path, reason)| Left { path, reason }).collect()
 }
 
-/// Reads only. It fails for everything that can be known to be in the way.
+/// Plans a rewind or an undo without changing anything. Fails on any obstacle that can be foreseen.
 pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
     let run = current::current_run(repo)?;
     current::require_its_files(repo, &run)?;
@@ -188,7 +192,10 @@ fn check_undoable(
             "Put the earlier step first, as in 3..5.",
         ));
     }
-    for number in (first..=last).filter(|_| *selection == Selection::Everything) {
+    if *selection != Selection::Everything {
+        return Ok(());
+    }
+    for number in first..=last {
         let step = steps::numbered(repo, run, number)?;
         let why = if step.is_mixed() {
             "was taken while several agents or programs were at work"
@@ -202,7 +209,8 @@ fn check_undoable(
     Ok(())
 }
 
-/// A mistyped path must not pass for "nothing to do".
+/// Fails if a selected path is neither on disk nor in the plan, so that a typo is not reported as
+/// "nothing to do".
 fn check_paths_exist(repo: &Repo, selection: &Selection, plan: &Plan) -> Result<()> {
     let Selection::Only(paths) = selection else {
         return Ok(());
@@ -246,8 +254,9 @@ fn plan(
             let target = steps::intact_snapshot(repo, run, to)?;
             let mut upstream = Vec::new();
             if !exact {
-                check_crossable(repo, run, to, selection, since_step)?;
-                // The steps after the last gain say nothing about where one begins.
+                check_upstream_is_known(repo, run, to, selection, since_step)?;
+                // Steps after the last one that took in upstream commits are not needed to find
+                // them.
                 let last_needed = match &since_step.previous {
                     Some((last, _)) if !since_step.scan.upstream.is_empty() => last.number,
                     _ => repo.store().last_mark(run.id, Mark::Upstream)?.unwrap_or(0),
@@ -272,12 +281,7 @@ fn plan(
             };
             let after = steps::intact_snapshot(repo, run, last)?;
             if *selection == Selection::Everything {
-                check_all_own(
-                    repo,
-                    run,
-                    (steps.earliest(), &before),
-                    (last.number, &after),
-                )?;
+                check_all_own(repo, run, steps.earliest(), &before, last.number, &after)?;
             }
             let plan = objects.plan_undo(current, &before, &after, selection)?;
             (plan, Some(after), Vec::new())
@@ -297,7 +301,7 @@ fn plan(
 }
 
 /// Fails if it cannot be told what other people have done since the step `to`.
-fn check_crossable(
+fn check_upstream_is_known(
     repo: &Repo,
     run: &Run,
     to: &Step,
@@ -320,8 +324,10 @@ fn check_crossable(
 fn check_all_own(
     repo: &Repo,
     run: &Run,
-    (from, before): (u32, &Snapshot),
-    (to, after): (u32, &Snapshot),
+    from: u32,
+    before: &Snapshot,
+    to: u32,
+    after: &Snapshot,
 ) -> Result<()> {
     let log = upstream_log(repo, run, from, to)?;
     if repo.objects().gains_since(before, after, &log)?.is_empty() {
@@ -394,11 +400,12 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     let before = record::store_step(repo, target, &since_step, Cause::BeforeRestore.into())?;
 
     objects.narrow(&planned.narrowings)?;
-    unfinished::announce_restore(
+    unfinished::store_restore_intent(
         repo,
         run,
         before.step.number,
-        (shown.cause(), &shown.asked),
+        shown.cause(),
+        &shown.asked,
         plan,
     )?;
     let (after, since_step) = carry_out(repo, &lock, run, staged, shown.cause())?;

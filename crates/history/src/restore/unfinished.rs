@@ -19,31 +19,34 @@ use crate::step_ref::StepRange;
 use crate::target::TargetRun;
 use crate::{Error, Result, current, open, record, restore, step_lock, steps};
 
-/// Stored from before the first file is changed until the step after the last.
+/// A restore in progress. It is stored before the first file changes, and dropped after the step
+/// that follows the last.
 #[derive(Serialize, Deserialize)]
 struct RestoreIntent {
     run: Slug,
     /// The step that holds the files as they were.
     before: u32,
     cause: Cause,
-    /// As it was typed.
+    /// The command as it was typed, such as `rewind last-green`.
     asked: String,
     at: Timestamp,
     rows: Vec<PathRow>,
 }
 
+/// The outcome of finishing an interrupted rewind or undo.
 #[derive(Debug, Clone)]
 pub struct FinishedRestore {
     pub cause: Cause,
-    /// The files that it had not got to. `None` if it had not begun, or someone has taken it back.
+    /// How many files were still to be restored. `None` if it had not begun, or was reverted since.
     pub changed: Option<usize>,
-    /// Changed by something else since, and so left as they are.
+    /// The paths that something else has changed since, which are left as they are.
     pub touched: Vec<RepoPath>,
     asked: String,
 }
 
 impl FinishedRestore {
-    /// If `restore` repeats it, the steps that it meant then: `last` and `before-rewind` have moved on.
+    /// If `restore` is the same command again, returns it with the step numbers that it meant the
+    /// first time. Names such as `last` and `before-rewind` mean other steps by then.
     pub fn repeated_as(&self, restore: &Restore) -> Option<Restore> {
         match (restore, &self.cause) {
             _ if restore.to_string() != self.asked => None,
@@ -85,7 +88,7 @@ impl fmt::Display for FinishedRestore {
     }
 }
 
-/// Costs a few system calls where there is nothing to finish.
+/// Finishes an interrupted restore at `location`. If there is none, this costs a few system calls.
 pub fn finish_restore(
     location: &Location,
     progress: Rc<dyn Progress>,
@@ -98,11 +101,13 @@ pub fn finish_restore(
     }
 }
 
-pub(super) fn announce_restore(
+/// Stores the intent to carry out `plan`, so that the next command can finish it after a crash.
+pub(super) fn store_restore_intent(
     repo: &Repo,
     run: &Run,
     before: u32,
-    (cause, asked): (Cause, &Restore),
+    cause: Cause,
+    asked: &Restore,
     plan: &Plan,
 ) -> Result<()> {
     let run = run.slug.clone();
@@ -130,7 +135,8 @@ pub(crate) fn files_being_restored(repo: &Repo) -> Vec<Snapshot> {
         .collect()
 }
 
-/// It is tried once, unless the store is what stands in the way.
+/// Finishes the worktree's interrupted restore. That is tried only once, unless the store is full
+/// or locked.
 pub fn finish_in(repo: &Repo) -> Result<Option<FinishedRestore>> {
     let store = repo.store();
     let name = repo.worktree.name();

@@ -1,4 +1,4 @@
-//! Reading a damaged database without trusting the pages that lead to others.
+//! Reading a damaged database without trusting its schema or the inner pages of its b-trees.
 //!
 //! SQLite still decodes every row. It is given a schema of one table, whose root is whichever page
 //! is to be read. <https://sqlite.org/fileformat2.html> describes the bytes that are written here.
@@ -25,7 +25,7 @@ const CHILD_IN_A_TREE: u8 = 5;
 const LEAF_WITH_ROWIDS: u8 = 0x0d;
 const LEAF_WITHOUT_ROWIDS: u8 = 0x0a;
 
-/// A scratch copy, which is written over.
+/// An open scratch copy of the damaged database. Reading it modifies the copy.
 pub(super) struct DamagedDb {
     pub db: Connection,
     tables: HashMap<String, Table>,
@@ -33,7 +33,7 @@ pub(super) struct DamagedDb {
 
 struct Table {
     sql: String,
-    /// The root first.
+    /// The pages of the table's b-tree, the root first.
     pages: Vec<Page>,
 }
 
@@ -43,30 +43,34 @@ impl DamagedDb {
         let mut options = File::options();
         let options = options.read(true).write(true).create(true).truncate(false);
         let file = options.open(path).map_err(&failed)?;
-        mend_header(&file).map_err(&failed)?;
-        let found = fold_and_name_roots(path, &file)?;
-        let usual = usual_tables()?;
+        repair_header(&file).map_err(&failed)?;
+        let found = migrate_and_read_roots(path, &file)?;
+        let expected = expected_tables()?;
 
         // The migrations put each root in one place, unless the file has been through a `VACUUM`.
         let is_in_place =
             |(name, _, root): &&(_, _, Page)| found.get(name).is_none_or(|at| at == root);
-        let is_as_made = usual.iter().filter(is_in_place).count() * 2 > usual.len();
-        let children = if is_as_made {
+        let has_expected_roots = expected.iter().filter(is_in_place).count() * 2 > expected.len();
+        let children = if has_expected_roots {
             children_by_parent(&file).map_err(&failed)?
         } else {
             HashMap::new()
         };
         let mut tables = HashMap::new();
-        for (name, sql, root) in usual {
-            let root = is_as_made.then_some(root).or(found.get(&name).copied());
+        for (name, sql, root) in expected {
+            let root = has_expected_roots
+                .then_some(root)
+                .or(found.get(&name).copied());
             let pages = root.map_or_else(Vec::new, |root| tree(root, &children));
             let leaves = pages.iter().filter(|page| !children.contains_key(page));
-            for leaf in leaves.filter(|_| is_as_made) {
-                mend_leaf(&file, *leaf, &sql).map_err(&failed)?;
+            if has_expected_roots {
+                for leaf in leaves {
+                    repair_leaf(&file, *leaf, &sql).map_err(&failed)?;
+                }
             }
             tables.insert(name, Table { sql, pages });
         }
-        // If it is still there, it would bring the old first page back.
+        // If the log is still there, it would bring the old first page back.
         remove(&path.with_file_name(LOG))?;
         write_at(&file, &empty_first_page(), 0).map_err(&failed)?;
         drop(file);
@@ -77,14 +81,14 @@ impl DamagedDb {
         Ok(Self { db, tables })
     }
 
-    /// Calls `read` while `table` is its whole tree. If that is damaged, it calls it again for each
-    /// page below the root.
+    /// Defines `table` on its whole b-tree and calls `read`. If the tree is damaged, repeats that
+    /// with each page below the root in the root's place.
     pub fn each_part(&self, table: &str, mut read: impl FnMut() -> Result<()>) -> Result<()> {
         let Some(Table { sql, pages }) = self.tables.get(table) else {
             return Ok(());
         };
         for (done, page) in pages.iter().enumerate() {
-            if self.graft(table, sql, *page).is_err() {
+            if self.define_table_at(table, sql, *page).is_err() {
                 continue;
             }
             read()?;
@@ -95,12 +99,13 @@ impl DamagedDb {
         Ok(())
     }
 
-    fn graft(&self, table: &str, sql: &str, root: Page) -> Result<()> {
+    /// Makes `table`, with its root at the page `root`, the only table in the schema.
+    fn define_table_at(&self, table: &str, sql: &str, root: Page) -> Result<()> {
         let db = &self.db;
         db.execute_batch("PRAGMA writable_schema = ON; DELETE FROM sqlite_schema")?;
         let define = "INSERT INTO sqlite_schema VALUES ('table', ?1, ?1, ?2, ?3)";
         db.execute(define, (table, root, sql))?;
-        // Left on, it lets SQLite overlook that the table's indexes are not defined.
+        // With `writable_schema` left on, SQLite overlooks that the table's indexes are missing.
         Ok(db.execute_batch("PRAGMA writable_schema = RESET; PRAGMA writable_schema = ON")?)
     }
 
@@ -116,8 +121,8 @@ fn write_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all(bytes)
 }
 
-/// Writes over all of the header that is the same in every store.
-fn mend_header(file: &File) -> io::Result<()> {
+/// Rewrites the parts of the header that are the same in every store.
+fn repair_header(file: &File) -> io::Result<()> {
     let length = file.metadata()?.len().max(1);
     file.set_len(length.next_multiple_of(PAGE_BYTES as u64))?;
     write_at(file, HEADER, 0)?;
@@ -126,7 +131,7 @@ fn mend_header(file: &File) -> io::Result<()> {
     write_at(file, &1_u32.to_be_bytes(), 56)
 }
 
-/// With no table, no free page, no pointer map and no write-ahead log.
+/// The first page of a database with no table, free page, pointer map or write-ahead log.
 fn empty_first_page() -> [u8; PAGE_BYTES] {
     let mut page = [0; PAGE_BYTES];
     page[..HEADER.len()].copy_from_slice(HEADER);
@@ -137,21 +142,22 @@ fn empty_first_page() -> [u8; PAGE_BYTES] {
     page
 }
 
-/// Each with its definition and its root.
-fn usual_tables() -> Result<Vec<(String, String, Page)>> {
-    let db = schema::pristine()?;
+/// The name, definition and root page of each table in a newly created store.
+fn expected_tables() -> Result<Vec<(String, String, Page)>> {
+    let db = schema::empty_database()?;
     let mut select =
         db.prepare("SELECT name, sql, rootpage FROM sqlite_schema WHERE type = 'table'")?;
     let rows = select.query_map([], |row| row.try_into())?;
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
-/// What can be read of the schema. The log is folded into the file, and an older format migrated.
-fn fold_and_name_roots(path: &Path, file: &File) -> Result<HashMap<String, Page>> {
+/// Moves the write-ahead log into the file and migrates an older format. Returns the root page of
+/// each table, as far as the schema can be read.
+fn migrate_and_read_roots(path: &Path, file: &File) -> Result<HashMap<String, Page>> {
     let db = Connection::open(path)?;
     sums::define(&db)?;
     db.execute_batch("PRAGMA writable_schema = ON")?;
-    // The log is folded in as `db` closes, but not into a file that was cut short.
+    // SQLite moves the log in when `db` closes, but not into a truncated file.
     if let Ok(pages) = db.pragma_query_value(None, "page_count", |row| row.get::<_, Page>(0)) {
         let length = offset(pages.saturating_add(1));
         let failed = Error::at(path);
@@ -173,7 +179,7 @@ fn fold_and_name_roots(path: &Path, file: &File) -> Result<HashMap<String, Page>
     Ok(rows.into_iter().flatten().flatten().collect())
 }
 
-/// From the pointer map, which a damaged tree leaves whole.
+/// Each page's child pages, read from SQLite's pointer map, which survives damage to a b-tree.
 fn children_by_parent(mut file: &File) -> io::Result<HashMap<Page, Vec<Page>>> {
     let last = Page::try_from(file.metadata()?.len() / PAGE_BYTES as u64).unwrap_or(Page::MAX);
     let (mut children, mut map) = (HashMap::<_, Vec<_>>::new(), [0; PAGE_BYTES]);
@@ -202,8 +208,8 @@ fn tree(root: Page, children: &HashMap<Page, Vec<Page>>) -> Vec<Page> {
     pages
 }
 
-/// One wrong bit in a page's kind would hide all its rows.
-fn mend_leaf(file: &File, page: Page, sql: &str) -> io::Result<()> {
+/// Repairs the byte that gives a leaf page's kind. One wrong bit there would hide all its rows.
+fn repair_leaf(file: &File, page: Page, sql: &str) -> io::Result<()> {
     let right = if sql.ends_with("WITHOUT ROWID") {
         LEAF_WITHOUT_ROWIDS
     } else {

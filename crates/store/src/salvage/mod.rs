@@ -19,24 +19,25 @@ use crate::{Durability, Error, Lock, Result, RunId, Store, Transaction, search};
 
 /// A new database that has not replaced the damaged one yet. No other process has either open.
 pub struct Salvage {
-    /// Holds the damaged files as they were found.
+    /// The folder that holds the damaged files as they were found.
     pub aside: PathBuf,
-    /// Entries, rounds and imports that are known to be lost, and receipts that cannot be found again.
+    /// The number of entries, rounds and imports known to be lost, and of unindexed receipts.
     pub lost_entries: u32,
-    /// The old ones could not be counted.
+    /// True if the damaged database's rows could not be counted, so `lost_entries` may be too low.
     pub may_have_lost_more: bool,
-    /// A receipt has lost its key, or a key its receipt.
+    /// True if a receipt has lost its index row, or an index row its receipt.
     pub has_lost_receipts: bool,
     pub lost_blobs: usize,
     pub lost_output: usize,
     work: tempfile::TempDir,
-    _alone: Lock,
+    _exclusive: Lock,
 }
 
 impl Salvage {
-    /// Changes nothing that the damaged database holds. `name` names the folder for its copy.
+    /// Builds the new database from a copy of the damaged one, whose content stays as it is. `name`
+    /// is the folder under `damaged/` in which the damaged files are kept.
     pub fn begin(dir: &Path, name: &str) -> Result<(Self, Store)> {
-        let alone = Lock::on_store(dir, Access::Alone)?;
+        let exclusive = Lock::on_store(dir, Access::Exclusive)?;
         let scratch = dir.join("tmp");
         let aside = dir.join("damaged").join(name);
         create_private_dir(&scratch)?;
@@ -48,18 +49,18 @@ impl Salvage {
 
         let mut store = Store::open(&work.path().join("new"))?;
         store.dir = dir.to_owned();
-        let ((lost, is_all), (unkeyed, bare_keys)) = store.write(Durability::Crash, |_| {
-            Ok::<_, Error>((rescue(&damaged, &store.db)?, store.drop_loose_ends()?))
+        let ((lost, is_all), (unkeyed, orphaned_keys)) = store.write(Durability::Crash, |_| {
+            Ok::<_, Error>((rescue(&damaged, &store.db)?, store.drop_orphaned_rows()?))
         })?;
         let mut salvage = Self {
             aside,
             lost_entries: lost + unkeyed,
             may_have_lost_more: !is_all,
-            has_lost_receipts: unkeyed > 0 || bare_keys > 0,
+            has_lost_receipts: unkeyed > 0 || orphaned_keys > 0,
             lost_blobs: 0,
             lost_output: 0,
             work,
-            _alone: alone,
+            _exclusive: exclusive,
         };
         salvage.drop_damaged_content(&store)?;
         Ok((salvage, store))
@@ -120,18 +121,19 @@ fn copy_database(from: &Path, to: &Path) -> Result<()> {
 }
 
 impl Store {
-    /// Returns how many receipts can no longer be found, and how many keys led nowhere.
-    fn drop_loose_ends(&self) -> Result<(u32, usize)> {
+    /// Deletes index rows without a receipt, and malformed blob rows. Returns the number of
+    /// receipts without an index row, and the number of index rows deleted.
+    fn drop_orphaned_rows(&self) -> Result<(u32, usize)> {
         let unkeyed = "SELECT count(*) FROM journal WHERE kind = 'receipt' AND position NOT IN (SELECT position FROM receipts)";
         let unkeyed = self.db.query_row(unkeyed, [], |row| row.get(0))?;
         let without_entry = "DELETE FROM receipts WHERE position NOT IN (SELECT position FROM journal WHERE kind = 'receipt')";
-        let bare_keys = self.db.execute(without_entry, [])?;
+        let orphaned_keys = self.db.execute(without_entry, [])?;
         self.db
             .execute_batch("DELETE FROM blobs WHERE length(digest) != 32 OR length(base) != 32")?;
-        Ok((unkeyed, bare_keys))
+        Ok((unkeyed, orphaned_keys))
     }
 
-    /// Every run that a row refers to, with the last step that one does.
+    /// Every run that any row refers to, with the highest step number that its rows mention.
     pub fn traces_of_runs(&self) -> Result<Vec<(RunId, u32)>> {
         let mut select = self.db.prepare(
             "SELECT run, max(step) FROM (
@@ -147,7 +149,8 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// The receipts that `is_doubted` picks are no longer found by their inputs.
+    /// Clears the indexed inputs of the receipts that `is_doubted` picks, so that a lookup by
+    /// inputs no longer finds them.
     pub fn disown_receipts<T: DeserializeOwned>(
         &self,
         is_doubted: impl Fn(T) -> bool,

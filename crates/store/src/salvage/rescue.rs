@@ -6,7 +6,7 @@ use rusqlite::{Connection, params_from_iter};
 use super::damaged_db::DamagedDb;
 use crate::{Error, Result, sums};
 
-/// Each with its key. The others are caches.
+/// The tables to copy, each with its key columns. The other tables are caches.
 const TABLES: [(&str, &str); 13] = [
     ("runs", "rowid"),
     ("journal", "rowid"),
@@ -22,10 +22,11 @@ const TABLES: [(&str, &str); 13] = [
     ("passes", "rowid"),
     ("tracked", "remote, name"),
 ];
-/// Those whose rows a person would miss one by one.
+/// The tables whose lost rows are counted for the report.
 const COUNTED: [&str; 3] = ["journal", "reviews", "imports"];
 
-/// Returns how many entries, rounds and imports are known to be lost, and whether that is all.
+/// Copies every intact row. Returns how many entries, rounds and imports are known to be lost, and
+/// whether that count is complete.
 pub(super) fn rescue(from: &DamagedDb, to: &Connection) -> Result<(u32, bool)> {
     let mut lost = 0;
     let mut is_all = true;
@@ -38,7 +39,7 @@ pub(super) fn rescue(from: &DamagedDb, to: &Connection) -> Result<(u32, bool)> {
         let mut written = None;
         from.each_part(table, || {
             written.get_or_insert_with(|| count(&from.db, "count(*)"));
-            // A damaged row ends a reading, so those behind it are reached from the other end.
+            // A damaged row ends the query, so the rows after it are read from the other end.
             if !rows.copy(key)? {
                 rows.copy(&format!("{} DESC", key.replace(',', " DESC,")))?;
             }
@@ -78,7 +79,7 @@ impl<'a> Rows<'a> {
         })
     }
 
-    /// Returns whether the end was reached.
+    /// Copies intact rows in `order`. Returns false if damage stopped it before the last row.
     fn copy(&self, order: &str) -> Result<bool> {
         let table = self.table;
         let is_intact = sums::is_intact(self.table);

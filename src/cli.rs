@@ -1,4 +1,4 @@
-//! The command line, apart from each command's own arguments.
+//! The top-level command line: global options, `--help` and usage errors.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +10,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::advice::ErrorCode;
 use crate::commands::{Command, GROUPS};
-use crate::failure::{Failure, USAGE_EXIT};
+use crate::failure::{ErrorFormat, Failure, USAGE_EXIT};
 
 /// Record what coding agents do, so the work can be resumed, rewound and proved
 #[derive(Debug, Parser)]
@@ -44,7 +44,7 @@ pub struct Global {
 }
 
 impl Cli {
-    /// The command line, with its commands under headings in `--help`.
+    /// Builds the clap command, with its subcommands under the headings of [`GROUPS`] in `--help`.
     pub fn grouped() -> clap::Command {
         let command = Self::command();
         let mut listing = String::new();
@@ -64,7 +64,8 @@ impl Cli {
         ))
     }
 
-    /// Prints help or a usage error itself, and then returns the status to exit with.
+    /// Parses the process's arguments. For help or a usage error, prints it and returns the exit
+    /// status as the error.
     pub fn from_environment() -> Result<Self, ExitCode> {
         // Only help needs the groups, so they are laid out once parsing has failed.
         let parsed = Self::try_parse()
@@ -76,11 +77,12 @@ impl Cli {
             }
             let mut own_arguments = std::env::args_os().take_while(|argument| argument != "--");
             if own_arguments.any(|argument| argument == "--json") {
-                return usage_failure(&error).report(true);
+                return usage_failure(&error).report(ErrorFormat::Json);
             }
-            // Clap repeats what was typed, so it may print only what is harmless.
+            // Clap echoes the arguments unescaped, so it prints only if none has a control
+            // character.
             if std::env::args_os().any(|a| a.to_string_lossy().contains(text::is_unsafe)) {
-                usage_failure(&error).report(false)
+                usage_failure(&error).report(ErrorFormat::Text)
             } else {
                 let _ = error.print();
                 ExitCode::from(USAGE_EXIT)

@@ -1,4 +1,4 @@
-//! What `belay doctor` looks at.
+//! The checks that `belay doctor` makes of the installation, the store and each agent's hooks.
 
 use std::rc::Rc;
 
@@ -18,6 +18,7 @@ use crate::ui::time::ago;
 use crate::{executable, setup};
 
 codes! {
+    /// How serious a finding is. Only a problem makes `belay doctor` fail.
     pub enum Health: "health" {
         Ok = "ok",
         Warning = "warning",
@@ -26,6 +27,7 @@ codes! {
 }
 
 codes! {
+    /// The part of the setup that a finding is about.
     pub enum Subject: "subject" {
         Program = "program",
         Config = "config",
@@ -35,6 +37,7 @@ codes! {
     }
 }
 
+/// The result of one check, with a hint if something is wrong.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub subject: Subject,
@@ -55,7 +58,7 @@ impl Finding {
         }
     }
 
-    fn unwell(
+    fn unhealthy(
         state: Health,
         subject: Subject,
         message: impl Into<String>,
@@ -70,12 +73,13 @@ impl Finding {
 
     fn failed(subject: Subject, failure: impl Into<Failure>) -> Self {
         let Failure { message, hint, .. } = failure.into();
-        Self::unwell(Health::Problem, subject, message, hint)
+        Self::unhealthy(Health::Problem, subject, message, hint)
     }
 }
 
+/// Runs every check. If none finds a problem, it also clears the record of failed hooks.
 pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> {
-    let site = HookSite::around(&location.dir);
+    let worktree = HookSite::around(&location.dir);
     let mut findings = vec![program()];
     match open::without_creating(location, progress) {
         Ok(repo) => findings.extend([config(&repo), store(&repo), recording(&repo)]),
@@ -83,20 +87,24 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
     }
     let detected = belay_agents::detect();
-    let heard = site.as_ref().map(HookSite::reports).unwrap_or_default();
+    let reports = worktree.as_ref().map(HookSite::reports).unwrap_or_default();
     for agent in Agent::ALL {
-        let report = heard.iter().find(|report| report.agent == agent);
-        let own = of_agent(agent, site.as_ref(), detected.contains(&agent), report);
-        let own = own.unwrap_or_else(|failure| Some(Finding::failed(Subject::Agent, failure)));
-        let own = own.into_iter().chain(report.and_then(past_failures));
-        findings.extend(own.map(|finding| Finding {
+        let report = reports.iter().find(|report| report.agent == agent);
+        let agent_findings =
+            examine_agent(agent, worktree.as_ref(), detected.contains(&agent), report);
+        let agent_findings =
+            agent_findings.unwrap_or_else(|failure| Some(Finding::failed(Subject::Agent, failure)));
+        let agent_findings = agent_findings
+            .into_iter()
+            .chain(report.and_then(past_failures));
+        findings.extend(agent_findings.map(|finding| Finding {
             agent: Some(agent),
             ..finding
         }));
     }
     if findings.iter().all(|finding| finding.agent.is_none()) {
         let hint = "Run `belay init --agent AGENT`, or record any program with `belay run -- CMD`.";
-        findings.push(Finding::unwell(
+        findings.push(Finding::unhealthy(
             Health::Warning,
             Subject::Agent,
             "none was found",
@@ -106,7 +114,7 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
     if findings
         .iter()
         .all(|finding| finding.state != Health::Problem)
-        && let Some(Err(error)) = site.map(|site| site.forget_failures())
+        && let Some(Err(error)) = worktree.map(|worktree| worktree.forget_failures())
     {
         findings.push(Finding::failed(Subject::Store, error));
     }
@@ -117,7 +125,7 @@ fn program() -> Finding {
     let version = concat!("belay ", env!("CARGO_PKG_VERSION"));
     match executable::own_entry_on_path() {
         Some(path) => Finding::ok(Subject::Program, format!("{version} at {}", path.display())),
-        None => Finding::unwell(
+        None => Finding::unhealthy(
             Health::Warning,
             Subject::Program,
             format!("this {version} is not the `belay` on PATH"),
@@ -129,7 +137,7 @@ fn program() -> Finding {
 fn config(repo: &Repo) -> Finding {
     match (health::test_config(repo), health::declared_checks(repo)) {
         (Err(error), _) => Finding::failed(Subject::Config, error),
-        (_, checks) if checks.is_empty() => Finding::unwell(
+        (_, checks) if checks.is_empty() => Finding::unhealthy(
             Health::Warning,
             Subject::Config,
             Error::NoChecks.to_string(),
@@ -166,31 +174,37 @@ fn recording(repo: &Repo) -> Finding {
     }
 }
 
-/// `None` for an agent that is not on this machine.
-fn of_agent(
+/// Checks that an agent's hooks are installed, current and working. Returns `None` for an agent
+/// that is not on this machine.
+fn examine_agent(
     agent: Agent,
-    site: Option<&HookSite>,
+    worktree: Option<&HookSite>,
     is_detected: bool,
     report: Option<&AgentReport>,
 ) -> Outcome<Option<Finding>> {
-    let unwell = |state, message: &str, hint: &str| {
-        Ok(Some(Finding::unwell(state, Subject::Agent, message, hint)))
+    let unhealthy = |state, message: &str, hint: &str| {
+        Ok(Some(Finding::unhealthy(
+            state,
+            Subject::Agent,
+            message,
+            hint,
+        )))
     };
-    let project = site.map(|site| Scope::Project(site.root().to_owned()));
+    let project = worktree.map(|worktree| Scope::Project(worktree.root().to_owned()));
     let mut installed = Vec::new();
     for scope in [Scope::User].into_iter().chain(project) {
         let installation = setup::installation(agent, scope)?;
         installed.extend(installation.is_installed()?.then_some(installation));
     }
     let Some(first) = installed.first() else {
-        // One that was recorded here, and no longer is, has left a gap.
-        let state = if report.is_some() && site.is_some_and(HookSite::is_enabled) {
+        // An agent that was recorded here and has lost its hooks leaves a gap in the record.
+        let state = if report.is_some() && worktree.is_some_and(HookSite::is_enabled) {
             Health::Problem
         } else {
             Health::Warning
         };
         return if is_detected || state == Health::Problem {
-            unwell(
+            unhealthy(
                 state,
                 "it has no hooks for Belay",
                 &format!("Run `belay init --agent {agent}`."),
@@ -209,8 +223,8 @@ fn of_agent(
             }
         );
         if let Some(edit) = installation.install()?.first() {
-            let file = edit.short_path(site.map(HookSite::root));
-            return unwell(
+            let file = edit.short_path(worktree.map(HookSite::root));
+            return unhealthy(
                 Health::Problem,
                 &format!(
                     "{file} lacks some of Belay's entries, has older ones, or names a belay elsewhere"
@@ -218,15 +232,15 @@ fn of_agent(
                 &init,
             );
         }
-        if let Some(obstacle) = installation.obstacle(site.map(HookSite::root)) {
-            return unwell(
+        if let Some(obstacle) = installation.obstacle(worktree.map(HookSite::root)) {
+            return unhealthy(
                 Health::Problem,
                 &obstacle,
                 "Change that setting, and restart it.",
             );
         }
         if let Err(cause) = setup::probe(installation) {
-            return unwell(
+            return unhealthy(
                 Health::Problem,
                 &cause,
                 &format!("Remove the cause. {init}"),
@@ -234,8 +248,9 @@ fn of_agent(
         }
     }
     let is_shared = installed.iter().any(Installation::is_shared);
-    if !site.is_some_and(|site| site.is_enabled() || is_shared && site.has_config()) {
-        return unwell(
+    if !worktree.is_some_and(|worktree| worktree.is_enabled() || is_shared && worktree.has_config())
+    {
+        return unhealthy(
             Health::Problem,
             "its hooks work, but this repository is not enabled",
             "Run `belay init` here.",
@@ -259,14 +274,14 @@ fn of_agent(
         } else {
             (Health::Problem, "it has not approved all of Belay's hooks")
         };
-        return unwell(state, message, first.setup.next_steps(&first.scope));
+        return unhealthy(state, message, first.setup.next_steps(&first.scope));
     }
     match report {
         Some(report) => Ok(Some(Finding::ok(
             Subject::Agent,
             format!("its hooks work; last heard from {}", ago(report.heard_at)),
         ))),
-        None => unwell(
+        None => unhealthy(
             Health::Warning,
             "its hooks work, but it has not been heard from here",
             first.setup.next_steps(&first.scope),
@@ -283,7 +298,7 @@ fn past_failures(report: &AgentReport) -> Option<Finding> {
         last.message
     );
     let hint = "The next step that succeeded holds what was changed meanwhile; what was changed and changed back is in none.";
-    Some(Finding::unwell(
+    Some(Finding::unhealthy(
         Health::Warning,
         Subject::Agent,
         message,

@@ -1,4 +1,4 @@
-//! Where programs are, this one above all.
+//! Finds the path of the running `belay` executable.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,12 +11,13 @@ pub fn own_entry_on_path() -> Option<PathBuf> {
     find_program("belay").filter(|found| found.canonicalize().is_ok_and(|found| found == own))
 }
 
-/// A package manager's link outlasts an upgrade, and the file behind it does not.
+/// The path of this executable. It prefers the entry on PATH, because a package manager's link
+/// outlasts an upgrade and the file behind it does not.
 pub fn path() -> io::Result<PathBuf> {
     own_entry_on_path().map_or_else(std::env::current_exe, Ok)
 }
 
-/// `None` for a path that a settings file cannot hold.
+/// Quotes `path` as one shell word. Returns `None` if a settings file cannot hold it.
 pub fn as_word(path: &Path) -> Option<String> {
     Some(shlex::try_quote(path.to_str()?).ok()?.into_owned())
 }

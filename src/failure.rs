@@ -8,10 +8,13 @@ use serde::Serialize;
 use crate::advice::{Advice, ErrorCode};
 use crate::ui::{self, Tone};
 
+/// The exit status for a wrong command line (`EX_USAGE`).
 pub const USAGE_EXIT: u8 = 64;
 
+/// The result of a command: by default its exit status.
 pub type Outcome<T = ExitCode> = Result<T, Failure>;
 
+/// An error as the user sees it: a code, a message, a hint and an exit status.
 #[derive(Debug, Serialize)]
 pub struct Failure {
     pub code: ErrorCode,
@@ -19,6 +22,13 @@ pub struct Failure {
     pub hint: String,
     #[serde(skip)]
     exit: u8,
+}
+
+/// How a [`Failure`] is printed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorFormat {
+    Text,
+    Json,
 }
 
 impl Failure {
@@ -37,8 +47,8 @@ impl Failure {
         }
     }
 
-    /// Whether what was asked for is simply not there.
-    pub fn names_nothing(&self) -> bool {
+    /// Whether the run, step, receipt or review that was asked for does not exist.
+    pub fn is_not_found(&self) -> bool {
         use ErrorCode::*;
         matches!(
             self.code,
@@ -50,16 +60,20 @@ impl Failure {
         Self { exit, ..self }
     }
 
-    pub fn report(&self, json: bool) -> ExitCode {
+    /// Prints the failure and returns its exit status. JSON goes to standard output; text, or JSON
+    /// that cannot be written, goes to standard error as text.
+    pub fn report(&self, format: ErrorFormat) -> ExitCode {
         let document = serde_json::json!({ "error": self });
         let is_lost = |error: io::Error| error.kind() != io::ErrorKind::BrokenPipe;
-        if !json || ui::write_json(&mut io::stdout(), &document).is_err_and(is_lost) {
+        if format == ErrorFormat::Text
+            || ui::write_json(&mut io::stdout(), &document).is_err_and(is_lost)
+        {
             let paint = ui::Paint::for_stderr();
             let error = paint.tone(Tone::Bad, "error:");
             let hint = paint.tone(Tone::Accent, " hint:");
             let message = paint.plain(&self.message);
             let advice = paint.plain(&self.hint);
-            // With nowhere to report a failure to, the status is all there is.
+            // If standard error fails too, only the exit status reports the failure.
             let _ = writeln!(io::stderr(), "{error} {message}\n{hint} {advice}");
         }
         ExitCode::from(self.exit)

@@ -1,4 +1,4 @@
-//! The `belay` command: parse, call, render.
+//! The `belay` binary. It parses the command line, calls the libraries and prints their results.
 
 mod advice;
 mod cli;
@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use crate::cli::Cli;
 use crate::commands::App;
-use crate::failure::Failure;
+use crate::failure::{ErrorFormat, Failure};
 use crate::hooks::Hook;
 
 fn main() -> ExitCode {
@@ -32,17 +32,21 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(exit) => return exit,
     };
-    let json = cli.global.json;
+    let format = if cli.global.json {
+        ErrorFormat::Json
+    } else {
+        ErrorFormat::Text
+    };
     let mut app = App::new(cli.global);
     let outcome = cli.command.run(&mut app);
-    // A failed write ends a command at once, so this failure can only be that one.
+    // A failed write ends a command at once, so a failure with closed output is that broken pipe.
     let was_cut_short = app.out.is_closed();
     let flushed = app.out.finish();
     match (outcome, flushed) {
         (Err(_), _) if was_cut_short => ExitCode::SUCCESS,
-        (Err(failure), _) => failure.report(json),
+        (Err(failure), _) => failure.report(format),
         (Ok(_), Err(error)) if error.kind() != ErrorKind::BrokenPipe => {
-            Failure::from(error).report(json)
+            Failure::from(error).report(format)
         }
         (Ok(exit), _) => exit,
     }

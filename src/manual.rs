@@ -1,4 +1,4 @@
-//! Writes the command reference and the man pages, and checks that the committed ones are those.
+//! Tests that generate the command reference and the man pages, and compare the committed ones.
 
 use std::fs;
 use std::path::Path;
@@ -98,14 +98,14 @@ fn every_example_in_help_is_a_command_that_parses() {
             .lines()
             .filter_map(|line| line.strip_prefix("  belay "));
         for line in lines {
-            // What follows is a remark, or another program's.
+            // Cut off a trailing remark, a redirection or another program's command.
             let own = ["  ", " >", " |", " &&", " <"]
                 .iter()
                 .fold(line, |own, end| own.split(end).next().unwrap());
-            let words = ["belay".to_owned()]
+            let args = ["belay".to_owned()]
                 .into_iter()
                 .chain(shlex::split(own).unwrap());
-            if let Err(error) = Cli::grouped().try_get_matches_from(words) {
+            if let Err(error) = Cli::grouped().try_get_matches_from(args) {
                 panic!("belay {line}: {error}");
             }
         }

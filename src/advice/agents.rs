@@ -1,4 +1,4 @@
-//! The code and the next step of each error of `belay-agents`.
+//! The code and the hint for each error of `belay-agents`.
 
 use super::{Advice, ErrorCode};
 

@@ -1,9 +1,9 @@
-//! The codes of errors in JSON.
+//! The error codes in JSON output.
 
 use belay_records::codes;
 
 codes! {
-    /// What a program can match on; `docs/commands.md` lists them.
+    /// A stable error code that a program can match on. `docs/commands.md` lists them.
     pub enum ErrorCode: "error code" {
         Usage = "usage",
         ConfirmationRequired = "confirmation_required",

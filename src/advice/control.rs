@@ -1,4 +1,4 @@
-//! The code and the next step of each error of `belay-control`.
+//! The code and the hint for each error of `belay-control`.
 
 use belay_records::internal::text::list;
 

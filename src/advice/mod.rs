@@ -1,5 +1,5 @@
-//! What to tell a person or a program about an error: its code, and the next step. The libraries
-//! know only causes, since a hint names commands and flags.
+//! Gives each library error a code and a hint. The libraries report only causes, because a hint
+//! names commands and flags.
 
 mod agents;
 mod code;
@@ -14,8 +14,9 @@ use std::fmt::Display;
 
 pub use self::code::ErrorCode;
 
+/// An error that has an [`ErrorCode`] and a hint on what to do next.
 pub trait Advice: Display {
-    /// What a program can match on, and what to do next.
+    /// The error's code and its hint.
     fn advice(&self) -> (ErrorCode, String);
 
     fn code(&self) -> ErrorCode {
@@ -26,13 +27,13 @@ pub trait Advice: Display {
         self.advice().1
     }
 
-    /// The cause and the next step, in one line.
+    /// The error's message followed by its hint, in one line.
     fn in_full(&self) -> String {
         format!("{self}. {}", self.hint())
     }
 }
 
-/// Of writing a command's output.
+/// A bare I/O error is taken to come from writing a command's output.
 impl Advice for std::io::Error {
     fn advice(&self) -> (ErrorCode, String) {
         let hint = "Check the output's destination and the disk, then try again.";

@@ -1,4 +1,4 @@
-//! The code and the next step of each error of `belay-review`.
+//! The code and the hint for each error of `belay-review`.
 
 use super::{Advice, ErrorCode};
 

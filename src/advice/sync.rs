@@ -1,4 +1,4 @@
-//! The code and the next step of each error of `belay-sync`.
+//! The code and the hint for each error of `belay-sync`.
 
 use belay_records::internal::text::{self};
 use belay_sync::bucket::error::RemoteError;

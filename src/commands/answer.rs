@@ -1,3 +1,5 @@
+//! `belay answer`: replies to a question in the feed, or holds or pauses work.
+
 use std::io::Write;
 
 use belay_control::{Controller, ItemName};
@@ -46,22 +48,22 @@ impl Args {
         if matches!(choice, Choice::Pause | Choice::EndPause) {
             return pause(app, &item, choice);
         }
-        let mut controller = Controller::new(app.visit()?, Advice::in_full)?;
+        let mut controller = Controller::new(app.open_without_creating()?, Advice::in_full)?;
         let item = belay_control::resolve_item_name(&controller, item)?;
         if matches!(item, ItemName::Number(_)) {
             controller = controller.with_forge()?;
         }
-        let asking = belay_control::pending_answer(&controller, &item, choice, seen.as_deref())
+        let pending = belay_control::pending_answer(&controller, &item, choice, seen.as_deref())
             .map_err(|error| match Failure::from(error) {
-                failure if item.word() == EVERY_ITEM && failure.names_nothing() => Failure::new(
+                failure if item.word() == EVERY_ITEM && failure.is_not_found() => Failure::new(
                     ErrorCode::Usage,
                     format!("{choice} is for one item"),
                     "Name it as `belay next` does.",
                 ),
                 failure => failure,
             })?;
-        let row = &asking.row;
-        let is_repeat = asking.is_repeat;
+        let row = &pending.row;
+        let is_repeat = pending.is_repeat;
         match (choice, &item) {
             _ if is_repeat => {}
             (Choice::Admit, ItemName::Run(slug)) => {
@@ -80,7 +82,7 @@ impl Args {
             if is_repeat {
                 writeln!(out, "{item} had that answer already, so nothing has changed.")?;
             } else if choice == Choice::Approve {
-                let what = feed::reason::in_words(row, &survey.bounds);
+                let what = feed::reason::describe(row, &survey.bounds);
                 writeln!(out, "Approved {item}: {}", paint.prose(what))?;
             }
             match choice {
@@ -92,6 +94,7 @@ impl Args {
     }
 }
 
+/// Starts or ends the pause on every item. A run that is named must exist, though it is not used.
 fn pause(app: &mut App, item: &ItemName, choice: Choice) -> Outcome {
     let repo = app.create()?;
     if let ItemName::Run(slug) = item
@@ -102,10 +105,10 @@ fn pause(app: &mut App, item: &ItemName, choice: Choice) -> Outcome {
     }
     belay_control::pause(&repo, choice == Choice::Pause)?;
     app.print(&json!({ "choice": choice, "item": null }), |out, paint| {
-        let said = match choice {
+        let message = match choice {
             Choice::Pause => "Paused: `belay drive` stops its work on every item, until `belay answer all end_pause`.",
             _ => "The pause has ended. `belay drive` goes on with the work.",
         };
-        writeln!(out, "{}", paint.prose(said))
+        writeln!(out, "{}", paint.prose(message))
     })
 }

@@ -1,3 +1,5 @@
+//! `belay approve`: accepts an agent's changes to the rules in `belay.toml`.
+
 use std::io::{self, Write};
 
 use belay_history::{approve, approved_rules};
@@ -42,7 +44,7 @@ impl Args {
     }
 }
 
-/// Each setting with its approved value, and then its proposed one.
+/// Writes each setting with its approved value, and then its proposed one.
 fn write_changes(
     out: &mut dyn Write,
     paint: Paint,

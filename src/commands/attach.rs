@@ -1,3 +1,5 @@
+//! `belay attach`: stores a file as an artifact of the run.
+
 use std::io::Write;
 use std::path::PathBuf;
 

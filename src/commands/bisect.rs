@@ -1,3 +1,5 @@
+//! `belay bisect`: finds the step that broke a check.
+
 use std::io::Write;
 
 use belay_evidence::bisect;
@@ -7,7 +9,7 @@ use belay_history::prompts;
 use belay_records::internal::text::one_line;
 use serde_json::json;
 
-use super::App;
+use super::{App, CheckOutput};
 use crate::failure::Outcome;
 use crate::ui::changes::inline;
 use crate::ui::checks::{add_failed_tests, outcome};
@@ -29,11 +31,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
-        let found = bisect::bisect(&repo, &self.name, &mut app.live(false)?)?;
+        let found = bisect::bisect(&repo, &self.name, &mut app.live(CheckOutput::Hidden)?)?;
         let guilty = found.guilty.as_ref();
         let prompt = guilty.ok().map(|step| prompts::prompt_of(&repo, step));
         let prompt = prompt.transpose()?.flatten();
-        // Going back is for the person to decide.
+        // Only a person should decide to undo, so an agent is not advised to.
         let may_advise_undo = !active::has_agent_as_caller(&repo)?;
         let probes = found
             .probes
@@ -46,7 +48,7 @@ impl Args {
             "probes": probes.collect::<Vec<_>>(),
             "receipt": found.receipt,
         });
-        app.answer(guilty.is_ok(), &document, |out, paint| {
+        app.print_with_status(guilty.is_ok(), &document, |out, paint| {
             let mut table = Table::default();
             match guilty {
                 Ok(step) => {

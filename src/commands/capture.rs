@@ -1,4 +1,4 @@
-//! Running a command for its text, where standard output is not ours to write to.
+//! Runs a command and captures its text, for the MCP server, whose standard output is the protocol.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -12,43 +12,45 @@ use belay_history::repo::Location;
 
 use super::{App, Command};
 use crate::failure::Outcome;
-use crate::ui::{Live, Output, Paint};
+use crate::ui::{LiveOutput, Output, Paint};
 
-/// Both are sized for a model's context.
+/// Limits in bytes on a command's text and on its checks' output, sized for a model's context.
 const TEXT_LIMIT: usize = 40 << 10;
 const CHECK_OUTPUT_LIMIT: usize = 12 << 10;
 
+/// The extra state of an [`App`] whose output is captured.
 pub struct Capture {
-    /// Any of them ends a running check or review.
+    /// Setting any of these flags cancels a running check or review.
     cancellers: Vec<Arc<AtomicBool>>,
-    check_output: End,
+    check_output: TailBuffer,
 }
 
 /// Keeps the last bytes written to it.
 #[derive(Clone, Default)]
-struct End(Rc<RefCell<VecDeque<u8>>>);
+struct TailBuffer(Rc<RefCell<VecDeque<u8>>>);
 
 impl Capture {
-    pub fn live(&self) -> Live {
-        Live::into_text(Box::new(self.check_output.clone()), self.cancellers.clone())
+    /// A listener that collects the output of checks in this capture.
+    pub fn live(&self) -> LiveOutput {
+        LiveOutput::into_text(Box::new(self.check_output.clone()), self.cancellers.clone())
     }
 }
 
 impl App {
-    /// `None` unless it runs for its text.
+    /// The flags that cancel a captured command. Returns `None` if the output is not captured.
     pub(super) fn cancellers(&self) -> Option<Vec<Arc<AtomicBool>>> {
         self.capture
             .as_ref()
             .map(|capture| capture.cancellers.clone())
     }
 
-    /// The command's status, and what it would have shown a person.
+    /// Runs `command`, and returns its exit status and the text that it would have shown a person.
     pub fn capture(
         location: Location,
         command: Command,
         cancellers: Vec<Arc<AtomicBool>>,
     ) -> Outcome<(ExitCode, String)> {
-        let check_output = End::default();
+        let check_output = TailBuffer::default();
         let mut app = Self {
             location,
             json: false,
@@ -84,7 +86,7 @@ impl App {
     }
 }
 
-impl Write for End {
+impl Write for TailBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut kept = self.0.borrow_mut();
         kept.extend(bytes);

@@ -1,3 +1,5 @@
+//! `belay check`: runs checks and prints their results.
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -12,7 +14,7 @@ use belay_history::config::checks::CheckName;
 use belay_history::repo::Repo;
 use belay_history::step::Exit;
 
-use super::App;
+use super::{App, CheckOutput};
 use crate::failure::Outcome;
 use crate::ui::checks::{
     add_caveats, add_failed_tests, add_unapproved, ending, result, state, title,
@@ -48,6 +50,8 @@ pub struct Args {
 }
 
 impl Args {
+    /// The arguments that run the checks called `names`, or all if there are none. For the MCP
+    /// tool.
     pub fn declared(names: Vec<CheckName>, if_stale: bool) -> Self {
         Self {
             names,
@@ -64,9 +68,9 @@ impl Args {
         }
         let (repo, spool) = opened?;
         // The agent's own command runs regardless; its next hook reports what is wrong.
-        let taken = spool::import_waiting(&repo);
+        let imported = spool::import_waiting(&repo);
         if self.stand_in.is_none() {
-            taken?;
+            imported?;
         }
         let names = self
             .names
@@ -74,13 +78,13 @@ impl Args {
             .chain(self.stand_in.clone())
             .collect();
         let if_stale = self.if_stale;
-        let which = if self.command.is_empty() {
+        let selection = if self.command.is_empty() {
             CheckSelection::Declared { names, if_stale }
         } else {
             CheckSelection::AdHoc(self.command)
         };
-        let mut live = app.live(true)?;
-        let checked = check::run(&repo, &which, &mut live, spool.as_ref());
+        let mut live = app.live(CheckOutput::Shown)?;
+        let checked = check::run(&repo, &selection, &mut live, spool.as_ref());
         live.end_output();
         let checked = checked?;
 
@@ -103,7 +107,7 @@ impl Args {
             .iter()
             .map(|checked| &checked.stored.receipt)
             .collect();
-        let answer = app.answer(is_green, &receipts, |out, paint| {
+        let exit = app.print_with_status(is_green, &receipts, |out, paint| {
             for (checked, tests) in checked.iter().zip(&tests) {
                 write(out, paint, checked, tests, spool.is_some())?;
             }
@@ -111,25 +115,28 @@ impl Args {
             add_unapproved(&mut table, paint, approved_rules::unapproved_changes(&repo));
             table.write(out, 0)
         })?;
-        let own_status = checked.first().filter(|_| self.stand_in.is_some());
-        Ok(own_status.and_then(status_of_command).unwrap_or(answer))
+        if self.stand_in.is_none() {
+            return Ok(exit);
+        }
+        Ok(checked.first().and_then(status_of_command).unwrap_or(exit))
     }
 }
 
-/// What an agent that ran the command expects, unless its report belies a success.
+/// The exit status of the check's own command, which an agent that ran it expects. Returns `None`
+/// if it has none, or exited with 0 although its test report shows a failure or is missing.
 fn status_of_command(checked: &CheckResult) -> Option<ExitCode> {
     let summary = &checked.stored.summary;
-    let is_belied = matches!(
+    let report_disagrees = matches!(
         summary.outcome,
         belay_evidence::receipt::documents::Outcome::Failed
             | belay_evidence::receipt::documents::Outcome::Unreported
     );
-    let is_honest = |exit: &Exit| *exit != Exit::Code(0) || !is_belied;
-    Some(summary.exit.filter(is_honest)?.status().into())
+    let is_consistent = |exit: &Exit| *exit != Exit::Code(0) || !report_disagrees;
+    Some(summary.exit.filter(is_consistent)?.status().into())
 }
 
-/// Becomes the check's command where no receipt can be made, so that Belay never keeps an agent
-/// from its tests.
+/// Replaces this process with the check's command if no receipt can be made, so that Belay never
+/// keeps an agent from its tests.
 fn run_plainly_unless_usable(app: &App, repo: Option<&Repo>, name: &CheckName) -> Outcome<()> {
     match check::plain_command(&app.location, repo, name)? {
         Some(mut command) => Err(belay_platform::signals::exec(&mut command).into()),
@@ -145,7 +152,7 @@ fn write(
     is_spooled: bool,
 ) -> io::Result<()> {
     let stored = &checked.stored;
-    // A spooled result gets its id when it is taken in.
+    // A spooled result has no id until it is imported.
     let mut parts = vec![
         paint.tone(Tone::Strong, title(stored)),
         if is_spooled {

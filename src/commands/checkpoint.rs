@@ -1,3 +1,5 @@
+//! `belay checkpoint`: takes a step on request.
+
 use std::io::Write;
 
 use belay_history::checkpoint::{self, NewCheckpoint};

@@ -1,3 +1,5 @@
+//! `belay close`: writes the run's bundle and commits it.
+
 use std::io::{self, Write};
 
 use belay_evidence::check::spool;
@@ -6,7 +8,7 @@ use belay_records::internal::text::{count, list, one_line};
 use belay_review::base::Baseline;
 use belay_runs::close::{self, CloseOptions, Closing};
 
-use super::App;
+use super::{App, CheckOutput};
 use crate::failure::Outcome;
 use crate::ui::{Paint, Table, Tone};
 
@@ -41,12 +43,12 @@ impl Args {
 
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
         if closing.checks.iter().any(Freshness::is_from_sandbox) {
-            let mut live = app.live(true)?;
+            let mut live = app.live(CheckOutput::Shown)?;
             let witnessed = close::witness_checks(&repo, closing, &mut live);
             live.end_output();
             closing = witnessed?;
         }
-        // Ctrl-C during a slow hook ends git, and Belay then takes the bundle back.
+        // Ctrl-C during a slow git hook ends git. Belay must survive it to take the bundle back.
         belay_platform::signals::outlive_interrupts()?;
         let warnings = closing.warnings();
         let closed = close::close(&repo, closing)?;

@@ -1,3 +1,5 @@
+//! `belay completions`: prints a shell completion script.
+
 use std::io::Write;
 
 use clap::CommandFactory;

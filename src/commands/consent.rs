@@ -1,4 +1,4 @@
-//! Asking before work goes to an agent or a model that Belay merely found.
+//! Asks the user before work goes to an agent or a model that was detected but not configured.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,15 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::{Table, Tone};
 
+/// The unconfigured agents and models that a command is about to use.
 #[derive(Default)]
 pub struct Consent {
-    /// Each with what it would do.
+    /// The name of each, and what it would do.
     found: Vec<(String, String)>,
 }
 
 impl Consent {
+    /// Starts the list with `author`, unless the user chose it.
     pub fn to_author(author: &Author) -> Self {
         let found = author.is_found.then(|| {
             (
@@ -28,6 +30,7 @@ impl Consent {
         }
     }
 
+    /// Adds models that would act as reviewers.
     pub fn and_models(mut self, models: &BTreeMap<Alias, String>) -> Self {
         self.found.extend(
             models
@@ -37,6 +40,7 @@ impl Consent {
         self
     }
 
+    /// Shows the list and asks for confirmation, unless the list is empty.
     pub fn ask(&self, app: &App) -> Outcome<()> {
         if self.found.is_empty() {
             return Ok(());

@@ -1,3 +1,5 @@
+//! `belay diff`: prints a patch of the run's changes, or of those between two steps.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -59,11 +61,11 @@ impl Args {
         let changed = files(&repo, &comparison)?;
         let document = json!({ "from": comparison.from, "to": comparison.to, "changed": changed });
         let is_whole = changed.iter().all(|file| !file.missing);
-        app.answer(is_whole, &document, |_, _| Ok(()))
+        app.print_with_status(is_whole, &document, |_, _| Ok(()))
     }
 }
 
-/// Returns the files whose content is gone.
+/// Prints the patch of each changed file. Returns the files whose content is gone.
 pub fn write_patches(
     app: &mut App,
     repo: &Repo,
@@ -77,6 +79,7 @@ pub fn write_patches(
     Ok(missing)
 }
 
+/// One changed file and its patch, in JSON output.
 #[derive(Serialize)]
 pub struct FileDiff {
     #[serde(flatten)]
@@ -87,6 +90,7 @@ pub struct FileDiff {
     missing: bool,
 }
 
+/// Collects the patch of each changed file, for JSON output.
 pub fn files(repo: &Repo, comparison: &Comparison) -> Outcome<Vec<FileDiff>> {
     let mut files = Vec::new();
     inspect::each_patch(repo, comparison, |change, patch| -> Outcome<()> {

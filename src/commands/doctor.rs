@@ -1,3 +1,5 @@
+//! `belay doctor`: prints the health of the setup, and salvages a damaged store.
+
 use std::io::{self, Write};
 
 use belay_records::internal::text::count;
@@ -37,7 +39,7 @@ impl Args {
             .iter()
             .all(|finding| finding.state != Health::Problem);
         let document = json!({ "ok": ok, "findings": findings, "salvaged": salvaged });
-        app.answer(ok, &document, |out, paint| {
+        app.print_with_status(ok, &document, |out, paint| {
             salvaged
                 .iter()
                 .try_for_each(|salvaged| write_salvaged(out, paint, salvaged))?;
@@ -51,6 +53,7 @@ impl Args {
     }
 }
 
+/// Gives an error of `--salvage` a hint that fits there, in place of the usual one.
 fn with_advice(error: belay_runs::Error) -> Failure {
     use crate::advice::ErrorCode::{StoreDamaged, StoreLocked};
     let hint = match error.code() {

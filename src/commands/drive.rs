@@ -1,3 +1,5 @@
+//! `belay drive`: runs the controller, and prints its progress.
+
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -67,7 +69,7 @@ impl Args {
             app.refuse_run_with("--task or --team")?;
         }
         self.refuse_misuse(hands_over)?;
-        let repo = app.visit()?;
+        let repo = app.open_without_creating()?;
         let may_write = Link::find(&repo)?.is_some_and(|link| link.may_write);
         let serves_forge = may_write && !hands_over;
         let records = (serves_forge || self.team || !self.tasks.is_empty()) && !self.dry_run;
@@ -82,7 +84,9 @@ impl Args {
         }
         forget_variables(token_variables()?);
         forget_variables(sharing_variables()?);
-        forget_variables(FORGE_TOKENS.into_iter().filter(|_| may_write));
+        if may_write {
+            forget_variables(FORGE_TOKENS);
+        }
         self.tasks
             .iter()
             .try_for_each(|task| belay_control::validate_task(&controller, task, &self.accept))?;
@@ -96,7 +100,7 @@ impl Args {
             Default::default()
         };
         if self.dry_run {
-            return self.rehearse(app, &controller, author.as_ref());
+            return self.print_dry_run(app, &controller, author.as_ref());
         }
         author
             .as_ref()
@@ -117,10 +121,10 @@ impl Args {
             may_use_found_models: hands_over || self.team || app.yes,
             signal: &signal,
         };
-        let mut has_told = !self.tasks.is_empty();
+        let mut has_printed = !self.tasks.is_empty();
         let survey = belay_control::drive(&mut controller, &drive, &mut |event| {
-            has_told = true;
-            tell(app, event);
+            has_printed = true;
+            print_event(app, event);
         })?;
         let has_converged = survey
             .rows
@@ -135,13 +139,13 @@ impl Args {
         };
         let has_gap = survey.problem.is_some() || survey.rows.iter().any(is_deferred);
         let here = app.here();
-        let exit = app.answer(
+        let exit = app.print_with_status(
             (has_converged || !hands_over || self.once)
                 && !(serves_forge && has_gap)
                 && belay_control::tasks_left(&controller).is_empty(),
             &survey.view(),
             |out, paint| {
-                match (has_told, survey.rows.is_empty()) {
+                match (has_printed, survey.rows.is_empty()) {
                     (true, _) => writeln!(out)?,
                     (false, true) => writeln!(
                         out,
@@ -184,6 +188,7 @@ impl Args {
         }
     }
 
+    /// Hands the named run to `author`, or opens a run for each `--task`. Returns those items.
     fn hand_over(
         &self,
         app: &mut App,
@@ -214,16 +219,21 @@ impl Args {
             } else {
                 ""
             };
-            let words = format!("opened in {}{left}", path_from(&app.here(), &dir).display());
-            say(app, &slug, |paint| {
-                paint.tone(if is_dirty { Tone::Warn } else { Tone::Plain }, words)
+            let message = format!("opened in {}{left}", path_from(&app.here(), &dir).display());
+            print_progress(app, &slug, |paint| {
+                paint.tone(if is_dirty { Tone::Warn } else { Tone::Plain }, message)
             });
             opened.push(slug);
         }
         Ok(opened)
     }
 
-    fn rehearse(&self, app: &mut App, controller: &Controller, author: Option<&Author>) -> Outcome {
+    fn print_dry_run(
+        &self,
+        app: &mut App,
+        controller: &Controller,
+        author: Option<&Author>,
+    ) -> Outcome {
         let mut survey = belay_control::dry_run(
             controller,
             app.location.run.clone().map(ItemName::Run).as_slice(),
@@ -241,24 +251,25 @@ impl Args {
             let author = author.map(|author| &author.role);
             for (task, author) in self.tasks.iter().filter_map(|task| Some((task, author?))) {
                 let under = path_from(&here, &controller.worktrees_dir());
-                let words = format!(
+                let message = format!(
                     "Would open a worktree in {}, and have {author} do: {}",
                     under.display(),
                     one_line(task, 200)
                 );
-                writeln!(out, "{}", paint.plain(words))?;
+                writeln!(out, "{}", paint.plain(message))?;
             }
-            write_rehearsal(out, paint, (&survey, &writes), author, &here)?;
+            write_dry_run(out, paint, &survey, &writes, author, &here)?;
             feed::write_forge_notes(out, paint, &survey)?;
             writeln!(out, "Nothing was started.")
         })
     }
 }
 
-fn write_rehearsal(
+fn write_dry_run(
     out: &mut dyn Write,
     paint: Paint,
-    (survey, writes): (&Survey, &[Vec<String>]),
+    survey: &Survey,
+    writes: &[Vec<String>],
     author: Option<&RoleName>,
     here: &Path,
 ) -> io::Result<()> {
@@ -267,15 +278,15 @@ fn write_rehearsal(
         .rows
         .iter()
         .zip(writes)
-        .filter(|(row, _)| !feed::is_only_counted(row))
+        .filter(|(row, _)| !feed::is_unlisted(row))
     {
-        let words = match (
-            beginning(row),
+        let message = match (
+            work_to_start(row),
             author.filter(|author| row.facts.author.as_ref() != Some(author)),
         ) {
             (_, Some(author)) => format!(
                 "would be handed to {author}; {}",
-                reason::in_words(row, &survey.bounds)
+                reason::describe(row, &survey.bounds)
             ),
             (Some(work), None) => format!("would start: {work}"),
             (None, None) => {
@@ -284,7 +295,7 @@ fn write_rehearsal(
                     .unwrap_or_default();
                 format!(
                     "would stay: {}{command}",
-                    reason::in_words(row, &survey.bounds)
+                    reason::describe(row, &survey.bounds)
                 )
             }
         };
@@ -293,39 +304,53 @@ fn write_rehearsal(
             .map(|write| paint.plain(format!("would write: {write}")));
         table.row([
             paint.tone(Tone::Strong, &row.name),
-            Cell::join([paint.prose(words)].into_iter().chain(writes), "\n"),
+            Cell::join([paint.prose(message)].into_iter().chain(writes), "\n"),
         ]);
     }
     table.write(out, 0)
 }
 
-fn beginning(row: &Row) -> Option<String> {
-    let of_role = row
+/// Describes the job or the act that the row's decision starts, if any.
+fn work_to_start(row: &Row) -> Option<String> {
+    let of_role = row.decision.admit.as_ref().map(|admit| {
+        format!(
+            "{} is {}",
+            admit.role,
+            reason::describe_intent(admit.intent)
+        )
+    });
+    of_role.or(row
         .decision
-        .admit
-        .as_ref()
-        .map(|admit| format!("{} is {}", admit.role, reason::doing(admit.intent)));
-    of_role.or(row.decision.act.map(|act| reason::acting(act).to_owned()))
+        .act
+        .map(|act| reason::describe_act(act).to_owned()))
 }
 
-fn tell(app: &mut App, event: Event<'_>) {
+fn print_event(app: &mut App, event: Event<'_>) {
     match event {
-        Event::Began(row) => say(app, &row.name, |paint| {
-            paint.tone(Tone::Faint, beginning(row).unwrap_or_default())
+        Event::Began(row) => print_progress(app, &row.name, |paint| {
+            paint.tone(Tone::Faint, work_to_start(row).unwrap_or_default())
         }),
-        Event::Ran(slug, report) => say(app, slug, |paint| feed::run::summary(paint, report)),
-        Event::Acted(slug, said) => say(app, slug, |paint| paint.plain(one_line(said, 400))),
-        Event::CutOff(error) => say(app, &"team", |paint| {
+        Event::Ran(slug, report) => {
+            print_progress(app, slug, |paint| feed::job::summary(paint, report))
+        }
+        Event::Acted(slug, message) => {
+            print_progress(app, slug, |paint| paint.plain(one_line(message, 400)))
+        }
+        Event::CutOff(error) => print_progress(app, &"team", |paint| {
             paint.tone(Tone::Warn, format!("{error}; trying again"))
         }),
-        Event::Waiting(row, bounds) => say(app, &row.name, |paint| {
-            paint.tone(Tone::Faint, reason::in_words(row, bounds))
+        Event::Waiting(row, bounds) => print_progress(app, &row.name, |paint| {
+            paint.tone(Tone::Faint, reason::describe(row, bounds))
         }),
     }
 }
 
-/// A reader that has gone must not stop the work.
-fn say(app: &mut App, slug: &impl std::fmt::Display, words: impl FnOnce(Paint) -> Cell) {
+/// Prints a timed line of progress. Write errors are ignored: a closed pipe must not stop the work.
+fn print_progress(
+    app: &mut App,
+    slug: &impl std::fmt::Display,
+    message: impl FnOnce(Paint) -> Cell,
+) {
     let mut stderr = io::stderr();
     let mut table = Table::default();
     let (out, paint): (&mut dyn Write, _) = match app.json {
@@ -336,7 +361,7 @@ fn say(app: &mut App, slug: &impl std::fmt::Display, words: impl FnOnce(Paint) -
     table.row([
         paint.tone(Tone::Faint, clock(now())),
         paint.tone(Tone::Strong, slug),
-        words(paint),
+        message(paint),
     ]);
     let _ = table.write(out, 0).and_then(|()| out.flush());
 }

@@ -1,3 +1,5 @@
+//! `belay eval`: scores a role on cases with known answers.
+
 use std::io::Write;
 
 use belay_control::{CaseResult, Controller};
@@ -32,7 +34,7 @@ impl Args {
             .ask(app)?;
         let signal = catch_ending_signal()?;
         let paint = app.paint;
-        let mut tell = |case: &CaseResult| {
+        let mut print_case = |case: &CaseResult| {
             let verdict = match case.status {
                 TestStatus::Passed => paint.tone(Tone::Good, "right     "),
                 TestStatus::Failed => paint.tone(Tone::Bad, "wrong     "),
@@ -53,9 +55,10 @@ impl Args {
                 .and_then(|()| app.out.flush());
             }
         };
-        let evaluations = belay_control::evaluate(&controller, &self.role, &signal, &mut tell)?;
+        let evaluations =
+            belay_control::evaluate(&controller, &self.role, &signal, &mut print_case)?;
         let mut cases = evaluations.iter().flat_map(|evaluation| &evaluation.cases);
-        app.answer(
+        app.print_with_status(
             cases.all(|case| case.status != TestStatus::Skipped),
             &evaluations,
             |out, paint| {

@@ -1,3 +1,5 @@
+//! `belay export`: prints the store's documents in the published formats.
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,7 +40,7 @@ enum Kind {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let repo = app.visit()?;
+        let repo = app.open_without_creating()?;
         match (&self.blobs, self.kind) {
             (Some(dir), Kind::Receipts) => export::export_blobs(&repo, dir)?,
             (Some(_), _) => {

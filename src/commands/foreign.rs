@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::flaws::write_flaw;
+use crate::ui::diagnostics::write_diagnostic;
 use crate::ui::time::clock;
 use crate::ui::{Cell, Table, Tone};
 
-/// A string without its quotes, anything else as JSON, and nothing for null.
+/// Formats a value as one line: a string without its quotes, null as nothing, and the rest as JSON.
 fn plain(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -30,7 +30,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 pub fn show_bundle(app: &mut App, found: &FoundBundle) -> Outcome {
     let bundle = &found.bundle;
     let meta = &found.bundle["meta"];
-    app.answer(found.problems.is_empty(), found, |out, paint| {
+    app.print_with_status(found.problems.is_empty(), found, |out, paint| {
         out.page_if_long();
         let heading = [
             paint.tone(Tone::Strong, &found.run),
@@ -108,7 +108,9 @@ pub fn show_bundle(app: &mut App, found: &FoundBundle) -> Outcome {
                 .trim()
                 .replace("\r\n", "\n"),
         );
-        if let Some(path) = found.path.as_ref().filter(|_| evidence.is_object()) {
+        if evidence.is_object()
+            && let Some(path) = &found.path
+        {
             table.row([
                 paint.tone(Tone::Faint, "next"),
                 paint.prose(format!("`belay verify {path}` checks that account")),
@@ -118,11 +120,11 @@ pub fn show_bundle(app: &mut App, found: &FoundBundle) -> Outcome {
         found
             .problems
             .iter()
-            .try_for_each(|flaw| write_flaw(out, paint, flaw))
+            .try_for_each(|diagnostic| write_diagnostic(out, paint, diagnostic))
     })
 }
 
-/// Belay interprets little of these, so people get their JSON too.
+/// Prints an imported document as JSON even without `--json`, since Belay interprets little of it.
 pub fn show_document(app: &mut App, document: &Value) -> Outcome {
     app.print(document, |out, _| {
         out.page_if_long();

@@ -1,3 +1,5 @@
+//! `belay fork`: copies a step into a new worktree.
+
 use std::io::Write;
 use std::path::PathBuf;
 

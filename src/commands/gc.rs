@@ -1,3 +1,5 @@
+//! `belay gc`: frees disk space by deleting the file content of old steps.
+
 use std::io::{self, Write};
 
 use belay_history::gc::{self, Collected};
@@ -28,9 +30,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         app.refuse_run_with("gc, which is for the whole store")?;
-        let collected = gc::gc(&app.visit()?, self.dry_run)?;
+        let collected = gc::gc(&app.open_without_creating()?, self.dry_run)?;
         let is_within = collected.bytes_after <= collected.budget_bytes;
-        app.answer(is_within, &collected, |out, paint| {
+        app.print_with_status(is_within, &collected, |out, paint| {
             write(out, paint, &collected)?;
             if is_within {
                 Ok(())
@@ -77,7 +79,7 @@ fn write(out: &mut dyn Write, paint: Paint, collected: &Collected) -> io::Result
 }
 
 fn write_overrun(out: &mut dyn Write, paint: Paint, collected: &Collected) -> io::Result<()> {
-    let words = format!(
+    let message = format!(
         "Thinning cannot reach it: the log, attachments, kept steps and the output of checks ({}) all stay. Close finished runs, or raise `store_mib` under [limits] in belay.toml.",
         HumanBytes(collected.check_output_bytes)
     );
@@ -85,6 +87,6 @@ fn write_overrun(out: &mut dyn Write, paint: Paint, collected: &Collected) -> io
         out,
         "{} {}",
         paint.tone(Tone::Warn, "Over budget."),
-        paint.prose(words)
+        paint.prose(message)
     )
 }

@@ -1,3 +1,5 @@
+//! The arguments of `belay hook`. The work is in [`crate::hooks`].
+
 use std::process::ExitCode;
 
 use belay_records::internal::Agent;

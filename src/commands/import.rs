@@ -1,3 +1,5 @@
+//! `belay import`: stores documents that other programs wrote.
+
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -9,7 +11,7 @@ use belay_runs::imports::{self, Import};
 use super::App;
 use crate::failure::Outcome;
 use crate::ui::Tone;
-use crate::ui::flaws::write_flaw;
+use crate::ui::diagnostics::write_diagnostic;
 
 /// Store other programs' checkpoints, receipts, reviews and bundles
 ///
@@ -38,11 +40,11 @@ impl Args {
         let import = imports::import(&app.create()?, sources)?;
         let ok = import.refused == 0;
         let import = &import;
-        app.answer(ok, &Document { ok, import }, |out, paint| {
+        app.print_with_status(ok, &Document { ok, import }, |out, paint| {
             import
                 .problems
                 .iter()
-                .try_for_each(|flaw| write_flaw(out, paint, flaw))?;
+                .try_for_each(|diagnostic| write_diagnostic(out, paint, diagnostic))?;
             let kinds: Vec<_> = import
                 .imported
                 .iter()

@@ -1,3 +1,5 @@
+//! `belay init`: installs the agents' hooks, and enables recording in this repository.
+
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -43,14 +45,15 @@ struct Report {
 #[derive(Serialize)]
 struct Installed {
     agent: Agent,
-    /// Why its hook does not record.
+    /// Why the agent's hook does not record, if it does not.
     problem: Option<String>,
+    /// What the user must still do before the agent runs the hook.
     approve: &'static str,
 }
 
 impl Args {
     pub fn run(mut self, app: &mut App) -> Outcome {
-        let trial = app.visit()?;
+        let trial = app.open_without_creating()?;
         trial.require_config()?;
         let root = trial.root().to_owned();
         refuse_home(&root, trial.is_repository())?;
@@ -74,7 +77,7 @@ impl Args {
         let installations = installations.collect::<Outcome<Vec<_>>>()?;
 
         let shown = plan(&root, &installations, |_| Ok(()))?;
-        let is_enabled = HookSite::around(&root).is_some_and(|site| site.is_enabled());
+        let is_enabled = HookSite::around(&root).is_some_and(|worktree| worktree.is_enabled());
         let is_asked = !app.yes && (!shown.is_empty() || !is_enabled);
         if is_asked {
             app.confirm("Go ahead?", |out, paint| {
@@ -104,7 +107,7 @@ impl Args {
             checks: health::declared_checks(&app.create()?),
         };
         let is_proved = report.agents.iter().all(|agent| agent.problem.is_none());
-        app.answer(is_proved, &report, |out, paint| {
+        app.print_with_status(is_proved, &report, |out, paint| {
             if report.edits.is_empty() {
                 writeln!(out, "No file needed changing.")?;
             } else if !is_asked {
@@ -115,6 +118,7 @@ impl Args {
     }
 }
 
+/// Works out the edits to `belay.toml` and the agents' settings, calling `each` on them in order.
 fn plan(
     root: &Path,
     installations: &[Installation],
@@ -127,7 +131,8 @@ fn plan(
     )
 }
 
-/// Without git nothing is ignored, so every step would read all that the person owns.
+/// Refuses a folder that holds the home folder and is no repository. Without git nothing is
+/// ignored, so every step would read all of the user's files.
 fn refuse_home(root: &Path, is_repository: bool) -> Outcome<()> {
     let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
     if !is_repository && home.is_some_and(|home| home.starts_with(root)) {

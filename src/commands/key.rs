@@ -1,3 +1,5 @@
+//! `belay key`: prints the user's public signing key.
+
 use std::io::Write;
 
 use belay_evidence::signing::key;

@@ -1,3 +1,5 @@
+//! `belay list`: prints a table of every run.
+
 use std::io::Write;
 
 use belay_history::hook_site::HookSite;
@@ -22,8 +24,9 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let runs = status::list(&app.visit()?)?;
-        let has_hooks = HookSite::around(&app.location.dir).is_some_and(|site| site.is_enabled());
+        let runs = status::list(&app.open_without_creating()?)?;
+        let has_hooks =
+            HookSite::around(&app.location.dir).is_some_and(|worktree| worktree.is_enabled());
         app.print(&runs, |out, paint| {
             if runs.is_empty() {
                 let advice = if has_hooks {

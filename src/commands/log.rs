@@ -1,3 +1,5 @@
+//! `belay log`: prints a run's steps, and the events between them.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -100,7 +102,7 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
             [paint.plain("note"), paint.plain(one_line(&note.text, room))],
         )
     });
-    // The receipt of a recorded program says no more than its steps do, or that of a review than its round.
+    // Leave out the receipts of recorded programs and reviews: their steps and rounds say as much.
     let receipts = log
         .receipts
         .iter()
@@ -179,5 +181,5 @@ fn write(out: &mut Output, paint: Paint, log: Log) -> io::Result<()> {
     events_since(&mut table, 0);
     table.write(out, 2)?;
     let thinned = log.thinned.map(crate::ui::steps::thinned_up_to);
-    thinned.map_or(Ok(()), |words| writeln!(out, "{}", paint.prose(words)))
+    thinned.map_or(Ok(()), |message| writeln!(out, "{}", paint.prose(message)))
 }

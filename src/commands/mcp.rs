@@ -1,7 +1,9 @@
+//! The arguments of `belay mcp`. The server is in [`crate::mcp`].
+
 use std::process::ExitCode;
 
 use super::App;
-use crate::failure::Outcome;
+use crate::failure::{ErrorFormat, Outcome};
 
 /// Serve Belay's tools to an agent, over MCP on standard input
 ///
@@ -17,7 +19,7 @@ impl Args {
         // Standard output belongs to the protocol, even for an error.
         match crate::mcp::serve(app.location.clone()) {
             Ok(()) => Ok(ExitCode::SUCCESS),
-            Err(failure) => Ok(failure.report(false)),
+            Err(failure) => Ok(failure.report(ErrorFormat::Text)),
         }
     }
 }

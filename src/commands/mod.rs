@@ -1,4 +1,4 @@
-//! One file for each command.
+//! Dispatches to the commands, one in each file, and holds [`App`], the context that they share.
 
 mod answer;
 mod approve;
@@ -64,7 +64,7 @@ use serde::Serialize;
 use crate::advice::ErrorCode;
 use crate::cli::Global;
 use crate::failure::{Failure, Outcome};
-use crate::ui::{Bar, Live, Output, Paint, confirm, write_json};
+use crate::ui::{Bar, LiveOutput, Output, Paint, confirm, write_json};
 
 /// The headings of `--help`, each with the first of the commands below that it covers.
 pub const GROUPS: [(&str, &str); 7] = [
@@ -187,7 +187,14 @@ impl Command {
     }
 }
 
-/// What every command is given.
+/// Whether the output of running checks is passed on to the user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum CheckOutput {
+    Shown,
+    Hidden,
+}
+
+/// The context of every command: the global options and the output.
 pub struct App {
     location: Location,
     json: bool,
@@ -229,16 +236,16 @@ impl App {
         dir.canonicalize().unwrap_or_default()
     }
 
-    /// Follows the commands of checks, with or without their output.
-    fn live(&self, shows_output: bool) -> io::Result<Live> {
+    /// The listener that shows the checks' commands as they run.
+    fn live(&self, output: CheckOutput) -> io::Result<LiveOutput> {
         match &self.capture {
             Some(capture) => Ok(capture.live()),
-            None if shows_output => Live::showing_output(self.json),
-            None => Live::quiet(),
+            None if output == CheckOutput::Shown => LiveOutput::showing_output(self.json),
+            None => LiveOutput::quiet(),
         }
     }
 
-    /// The parser sees a conflict with `--run` only where that follows the command.
+    /// Fails if `--run` was given. Clap's own `conflicts_with` misses a `--run` before the command.
     fn refuse_run_with(&self, what: &str) -> Outcome<()> {
         let cause = format!("--run cannot be used with {what}");
         match self.location.run {
@@ -247,22 +254,25 @@ impl App {
         }
     }
 
-    /// For commands that need an earlier step.
+    /// Opens the repository for a command that needs an earlier step.
     fn open(&self) -> belay_history::Result<Repo> {
         open::existing(&self.location, self.progress())
     }
 
-    /// For commands that also work where nothing was ever recorded.
-    fn visit(&self) -> belay_history::Result<Repo> {
+    /// Opens the repository without creating a store, for a command that also works where nothing
+    /// was ever recorded.
+    fn open_without_creating(&self) -> belay_history::Result<Repo> {
         open::without_creating(&self.location, self.progress())
     }
 
-    /// For commands that may take the first step.
+    /// Opens the repository and creates the store if need be, for a command that may take the first
+    /// step.
     fn create(&self) -> belay_history::Result<Repo> {
         open::or_create(&self.location, self.progress())
     }
 
-    /// With no paths, standard input, unless that would wait for a person to type.
+    /// The document sources that `paths` name. With no paths it is standard input, unless that is a
+    /// terminal.
     fn sources(&self, paths: &[PathBuf]) -> Outcome<Vec<Result<Source, Diagnostic>>> {
         if paths.is_empty() && io::stdin().is_terminal() {
             return Err(Failure::new(
@@ -293,17 +303,17 @@ impl App {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// Like [`Self::print`], for a command whose exit status is an answer. A reader that goes
-    /// away does not change the answer.
-    fn answer(
+    /// Like [`Self::print`], but the exit status is 0 if `is_success` and otherwise 1. A closed
+    /// pipe does not change that status.
+    fn print_with_status(
         &mut self,
-        is_yes: bool,
+        is_success: bool,
         document: &impl Serialize,
         for_people: impl FnOnce(&mut Output, Paint) -> io::Result<()>,
     ) -> Outcome {
         match self.print(document, for_people) {
             Err(failure) if !self.out.is_closed() => Err(failure),
-            _ => Ok(if is_yes {
+            _ => Ok(if is_success {
                 ExitCode::SUCCESS
             } else {
                 ExitCode::FAILURE
@@ -311,6 +321,7 @@ impl App {
         }
     }
 
+    /// Shows `preview` and asks `question`, unless `--yes` was given.
     fn confirm(
         &self,
         question: &str,

@@ -1,3 +1,5 @@
+//! `belay next`: prints the feed, which says who acts next on each open item.
+
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -39,18 +41,18 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         if self.team {
-            let mut shared = TeamFeed::read(
+            let mut team_feed = TeamFeed::read(
                 &TeamSettings::require()?.database()?,
                 app.location.run.as_ref(),
             )?;
-            shared
+            team_feed
                 .rows
-                .retain(|shared| !self.mine || shared.row.view.next_actor == Actor::Maintainer);
-            return app.print(&feed::team::document(&shared), |out, paint| {
-                feed::team::write(out, paint, &shared)
+                .retain(|team_row| !self.mine || team_row.row.view.next_actor == Actor::Maintainer);
+            return app.print(&feed::team::document(&team_feed), |out, paint| {
+                feed::team::write(out, paint, &team_feed)
             });
         }
-        let controller = Controller::new(app.visit()?, Advice::in_full)?;
+        let controller = Controller::new(app.open_without_creating()?, Advice::in_full)?;
         let controller = if self.local {
             controller
         } else {

@@ -1,3 +1,5 @@
+//! `belay note`: adds to the run's working notes.
+
 use std::io::Write;
 
 use belay_history::notes;

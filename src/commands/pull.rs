@@ -1,3 +1,5 @@
+//! `belay pull`: fetches runs from a remote.
+
 use std::io::{self, Write};
 
 use belay_history::lifecycle::State;
@@ -33,7 +35,7 @@ struct Received {
     remote: String,
     repository: String,
     runs: Vec<Pulled>,
-    /// One that cannot be pulled keeps no other from it.
+    /// The runs that could not be pulled. They do not stop the others.
     failed: Vec<Refused>,
 }
 
@@ -45,7 +47,7 @@ struct Refused {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let remote = settings::remote(&app.visit()?, self.remote.as_deref())?;
+        let remote = settings::remote(&app.open_without_creating()?, self.remote.as_deref())?;
         let repo = app.create()?;
         let named = self.slug.or(app.location.run.clone());
         let mut runs = Vec::from_iter(
@@ -75,7 +77,7 @@ impl Args {
             runs,
             failed,
         };
-        app.answer(received.failed.is_empty(), &received, |out, paint| {
+        app.print_with_status(received.failed.is_empty(), &received, |out, paint| {
             write(out, paint, &received, named.is_some())
         })
     }
@@ -168,11 +170,11 @@ fn lines(paint: Paint, pulled: &Pulled) -> Vec<Cell> {
         ));
     }
     if !pulled.missing_files.is_empty() {
-        let words = format!(
+        let message = format!(
             "uncommitted and not pushed: {}; `belay push --snapshots` on {machine} sends them",
             list(&pulled.missing_files)
         );
-        lines.push(paint.tone(Tone::Warn, words));
+        lines.push(paint.tone(Tone::Warn, message));
     }
     lines.push(paint.tone(
         Tone::Accent,

@@ -1,3 +1,5 @@
+//! `belay push`: sends a run to a remote, and lists it in the team's feed.
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -43,7 +45,7 @@ pub struct Args {
 struct Sent {
     #[serde(flatten)]
     pushed: Pushed,
-    /// The database in which it was indexed.
+    /// The team database in which the run was indexed, if any.
     team: Option<String>,
 }
 
@@ -85,15 +87,16 @@ impl Args {
             }
             pushed => pushed?,
         };
-        // Whoever has its files knows better how it stands.
-        let knows_best = pushed.outcome == PushOutcome::Pushed
+        // Update the team's feed only if this clone sent something new or has the run's files.
+        // Otherwise another machine knows the run's state better.
+        let has_latest_state = pushed.outcome == PushOutcome::Pushed
             || pushed.outcome == PushOutcome::UpToDate && !run.is_away();
-        let team = team.filter(|_| knows_best);
+        let team = if has_latest_state { team } else { None };
         if let Some(team) = &team {
-            let told = Controller::new(repo, Advice::in_full).and_then(|controller| {
+            let listed = Controller::new(repo, Advice::in_full).and_then(|controller| {
                 belay_control::list_in_team(&controller, team, &remote, &pushed)
             });
-            told.map_err(Failure::from).map_err(|failure| {
+            listed.map_err(Failure::from).map_err(|failure| {
                 let message = format!(
                     "{} is pushed, but not in the team's feed: {}",
                     pushed.run, failure.message
@@ -179,8 +182,8 @@ fn write(
         withheld.entry(secret.why).or_default().push(secret);
     }
     for (why, places) in withheld {
-        let words = format!("{}: {}", list(&places), why.explanation());
-        row("withheld", paint.tone(Tone::Warn, words));
+        let message = format!("{}: {}", list(&places), why.explanation());
+        row("withheld", paint.tone(Tone::Warn, message));
     }
     if !pushed.without_output.is_empty() {
         row(

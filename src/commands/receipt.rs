@@ -12,8 +12,9 @@ use super::App;
 use crate::failure::Outcome;
 use crate::ui::checks::{add_caveats, add_failed_tests, result, state, title};
 use crate::ui::time::clock;
-use crate::ui::{Cell, Harmless, Table, Tone};
+use crate::ui::{Cell, Table, TerminalFilter, Tone};
 
+/// Prints a receipt, its failed tests and its output.
 pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     let receipt = &stored.receipt;
     let summary = &stored.summary;
@@ -67,8 +68,8 @@ pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     table.write(out, 2)?;
     writeln!(out)?;
 
-    let mut harmless = Harmless::new(out, paint.has_colour());
-    receipt::write_output(repo, receipt, &mut harmless)?;
-    harmless.finish()?;
+    let mut filter = TerminalFilter::new(out, paint);
+    receipt::write_output(repo, receipt, &mut filter)?;
+    filter.finish()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,3 +1,5 @@
+//! `belay repair`: converts legacy bundles to the strict profile, or shows the diff.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -11,7 +13,7 @@ use super::App;
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_patch;
-use crate::ui::flaws::{is_annotating, write_flaw, write_inert};
+use crate::ui::diagnostics::{is_annotating, write_diagnostic, write_inert};
 use crate::ui::{Output, Paint, Tone};
 
 /// Move legacy bundles to the strict profile, losing nothing
@@ -63,7 +65,7 @@ impl Args {
         for source in sources {
             let mending = match source {
                 Ok(source) => FileRepair::of(&source, self.write),
-                Err(flaw) => FileRepair::of_flaw(flaw),
+                Err(diagnostic) => FileRepair::of_flaw(diagnostic),
             };
             report.ok &= mending.problems.is_empty();
             changed += usize::from(if self.write {
@@ -77,13 +79,13 @@ impl Args {
                     mending,
                 });
             } else if let Err(error) = write(&mut app.out, app.paint, &mending)
-                // The other files are still wanted when the reader has gone.
+                // A closed pipe must not keep the other files from being repaired.
                 && !app.out.is_closed()
             {
                 return Err(error.into());
             }
         }
-        app.answer(report.ok, &report, |out, paint| {
+        app.print_with_status(report.ok, &report, |out, paint| {
             let summary = match (changed, self.write) {
                 (0, _) if report.ok => "Nothing to change.".to_owned(),
                 (0, _) => "Nothing was changed.".to_owned(),
@@ -124,5 +126,5 @@ fn write(out: &mut Output, paint: Paint, mending: &FileRepair) -> io::Result<()>
     mending
         .problems
         .iter()
-        .try_for_each(|flaw| write_flaw(out, paint, flaw))
+        .try_for_each(|diagnostic| write_diagnostic(out, paint, diagnostic))
 }

@@ -1,3 +1,5 @@
+//! `belay replay`: decides stored controller passes again, and prints the differences.
+
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -25,19 +27,19 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let mut passes = Vec::new();
-        let repo = || app.visit();
+        let repo = || app.open_without_creating();
         let mut take = |document: Result<Document<'_>, _>| {
             replay(document, &repo).map(|pass| passes.push(pass))
         };
         for source in app.sources(&[self.file])? {
             match source {
                 Ok(source) => source.read(None, &mut take)?,
-                Err(flaw) => take(Err(flaw))?,
+                Err(diagnostic) => take(Err(diagnostic))?,
             }
         }
         let decisions = passes.iter().map(|pass| pass.decisions).sum();
         let differing: usize = passes.iter().map(|pass| pass.differences.len()).sum();
-        app.answer(
+        app.print_with_status(
             differing == 0,
             &json!({ "ok": differing == 0, "passes": passes }),
             |out, paint| {

@@ -1,3 +1,5 @@
+//! `belay report`: writes a report on a run, as HTML or Markdown.
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -46,7 +48,7 @@ enum Format {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let repo = app.visit()?;
+        let repo = app.open_without_creating()?;
         let report = self.report(app, &repo)?.screened(&repo)?;
         let is_markdown = self
             .out

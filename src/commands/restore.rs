@@ -1,4 +1,4 @@
-//! `rewind` and `undo`.
+//! `belay rewind` and `belay undo`: restore files from earlier steps.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -70,7 +70,7 @@ impl Undo {
 /// Finishes a rewind or an undo whose process was killed. The command goes on either way.
 pub fn finish_killed(app: &App) -> Option<FinishedRestore> {
     let finished = unfinished::finish_restore(&app.location, app.progress()).transpose()?;
-    let words = match &finished {
+    let message = match &finished {
         Ok(finished) => finished.to_string(),
         Err(error) => format!(
             "a rewind or an undo was cut short, and {error}. {}",
@@ -82,7 +82,7 @@ pub fn finish_killed(app: &App) -> Option<FinishedRestore> {
         io::stderr(),
         "{} {}",
         paint.tone(Tone::Warn, "note:"),
-        paint.prose(words)
+        paint.prose(message)
     );
     finished.ok()
 }
@@ -106,7 +106,8 @@ fn restore(
                 out,
                 paint,
                 plan.changes(),
-                (&narrowed, plan.unlinked()),
+                &narrowed,
+                plan.unlinked(),
                 &plan.left(),
             )
         })?;
@@ -122,7 +123,8 @@ fn write_files(
     out: &mut dyn Write,
     paint: Paint,
     changes: &[Change],
-    (narrowed, unlinked): (&[RepoPath], &[RepoPath]),
+    narrowed: &[RepoPath],
+    unlinked: &[RepoPath],
     left: &[Left],
 ) -> io::Result<()> {
     let mut table = Table::default();
@@ -154,8 +156,14 @@ fn write_outcome(
         count(restored.changed.len() + restored.narrowed.len(), "file")
     )?;
     if !was_shown {
-        let others = (&restored.narrowed[..], &restored.unlinked[..]);
-        write_files(out, paint, &restored.changed, others, &restored.left)?;
+        write_files(
+            out,
+            paint,
+            &restored.changed,
+            &restored.narrowed,
+            &restored.unlinked,
+            &restored.left,
+        )?;
     }
     if plan.keeps_upstream {
         writeln!(
@@ -171,10 +179,10 @@ fn write_outcome(
         writeln!(out, "{}", paint.prose(staged))?;
     }
     if let Some(before) = restored.before {
-        let regret = format!(
+        let undo_hint = format!(
             "What was there is step {before}; `belay rewind before-rewind` brings it back."
         );
-        writeln!(out, "{}", paint.prose(regret))?;
+        writeln!(out, "{}", paint.prose(undo_hint))?;
     }
     Ok(())
 }

@@ -1,3 +1,5 @@
+//! `belay resume`: prints the brief for whoever takes over a run.
+
 use std::io::{self, Write};
 
 use belay_evidence::freshness::CheckState;
@@ -26,6 +28,7 @@ impl Args {
     }
 }
 
+/// Writes the brief as text.
 pub fn write(out: &mut dyn Write, paint: Paint, resume: &Resume) -> io::Result<()> {
     writeln!(out, "{}", paint.tone(Tone::Strong, &resume.brief.heading))?;
     let mut table = Table::default();

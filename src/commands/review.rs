@@ -1,3 +1,5 @@
+//! `belay review`: holds a round of review by several models, and prints it.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,7 +21,7 @@ use belay_review::{out, state};
 use super::{App, one_of};
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
-use crate::ui::review::{self, Seats};
+use crate::ui::review::{self, SeatProgress};
 use crate::ui::{Paint, Table, Tone};
 
 codes! {
@@ -166,7 +168,7 @@ impl From<RoundArgs> for NewReview {
 }
 
 impl Args {
-    /// For an agent, which chooses neither the models nor the ceiling.
+    /// The arguments for the MCP tool: an agent may choose neither the models nor the cost ceiling.
     pub fn as_configured(debate: bool, resume: Option<RoundId>) -> Self {
         let round = RoundArgs {
             debate,
@@ -182,7 +184,7 @@ impl Args {
 
     pub fn run(self, app: &mut App) -> Outcome {
         if self.stats {
-            let ledger = ledger(&app.visit()?)?;
+            let ledger = ledger(&app.open_without_creating()?)?;
             return app.print(&ledger, |out, paint| {
                 review::write_ledger(out, paint, &ledger)
             });
@@ -191,7 +193,7 @@ impl Args {
             out::clear_review_files(&app.location.dir.join(dir))?;
         }
         let repo = if self.resume.is_some() {
-            app.visit()
+            app.open_without_creating()
         } else {
             app.create()
         }?;
@@ -228,20 +230,20 @@ impl Args {
             warn_beyond_ceiling(prepared.plan());
         }
         let seats = match app.cancellers() {
-            Some(cancellers) => Seats::unseen(cancellers),
-            None => Seats::live(prepared.plan(), prepared.dossier())?,
+            Some(cancellers) => SeatProgress::hidden(cancellers),
+            None => SeatProgress::live(prepared.plan(), prepared.dossier())?,
         };
-        let holding = ReviewOptions {
+        let options = ReviewOptions {
             out: self.out,
             gate: self.gate,
             observer: &seats,
         };
-        let manifest = hold::hold_review(&repo, prepared, &holding);
+        let manifest = hold::hold_review(&repo, prepared, &options);
         drop(seats);
         let manifest = manifest?;
         let printed = print(app, &repo, &manifest, self.format.unwrap_or(Format::Text));
-        if let Some(pull) = pull.filter(|_| posts) {
-            let said = match pull.post(&repo, &manifest)? {
+        if posts && let Some(pull) = pull {
+            let message = match pull.post(&repo, &manifest)? {
                 true => "Submitted to the pull request.",
                 false if manifest.verdict.is_none() => {
                     "Nothing was submitted, since there is no verdict."
@@ -251,7 +253,7 @@ impl Args {
             let _ = app
                 .out
                 .flush()
-                .and_then(|()| writeln!(io::stderr(), "{said}"));
+                .and_then(|()| writeln!(io::stderr(), "{message}"));
         }
         match printed {
             Err(failure) if !app.out.is_closed() => Err(failure),
@@ -260,7 +262,8 @@ impl Args {
     }
 }
 
-/// Before the first call, while the person can still stop the round.
+/// Warns of models that the cost ceiling cannot limit. It comes before the first call, while the
+/// user can still stop the round.
 fn warn_beyond_ceiling(plan: &Plan) {
     let models = plan.beyond_ceiling();
     if !models.is_empty() {
@@ -276,7 +279,7 @@ fn warn_beyond_ceiling(plan: &Plan) {
     }
 }
 
-/// Code goes to a model that Belay merely found only once the person has agreed.
+/// Asks for confirmation before code goes to a model that was detected but not configured.
 fn confirm_offered(app: &App, prepared: &PreparedReview) -> Outcome<()> {
     let plan = prepared.plan();
     if plan.offered.is_empty() {
@@ -323,6 +326,7 @@ fn confirm_offered(app: &App, prepared: &PreparedReview) -> Outcome<()> {
     }
 }
 
+/// Prints a stored round, for `belay show`.
 pub fn show(app: &mut App, repo: &Repo, manifest: &Manifest) -> Outcome {
     app.out.page_if_long();
     print(app, repo, manifest, Format::Text)

@@ -1,3 +1,5 @@
+//! `belay run`: starts a program and records its edits.
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::{Command, ExitCode};
@@ -45,7 +47,7 @@ impl Args {
             app.refuse_run_with("--name")?;
         }
         let warn = |error: &belay_runs::Error| {
-            say(
+            print_status(
                 Tone::Bad,
                 &format!("a step failed: {error}. {}", error.hint()),
             )
@@ -57,7 +59,7 @@ impl Args {
         let (recorder, first) = Recorder::begin(&repo, self.name, &self.command, warn)?;
         drop(repo);
         if !app.json {
-            say(
+            print_status(
                 Tone::Faint,
                 &format!("recording {} from step {}", first.slug(), first.step.number),
             );
@@ -104,13 +106,13 @@ fn summarise(recording: &Recording) {
         ..
     } = recording;
     let changed = count(recording.changed.len(), "file");
-    say(
+    print_status(
         Tone::Faint,
         &format!("recorded {run}, steps {first_step} to {last_step}: {changed} changed"),
     );
     if recording.failed_steps > 0 {
         let failed = count(recording.failed_steps, "step");
-        say(
+        print_status(
             Tone::Warn,
             &format!("{failed} failed on the way; later steps hold those changes"),
         );
@@ -118,8 +120,9 @@ fn summarise(recording: &Recording) {
     let _ = write_skipped(&mut io::stderr(), Paint::for_stderr(), &recording.skipped);
 }
 
-/// Standard output is the program's. A terminal that has gone must not cost the last step.
-fn say(tone: Tone, message: &str) {
+/// Prints a line on standard error, since standard output is the program's. Write errors are
+/// ignored: a closed terminal must not cost the last step.
+fn print_status(tone: Tone, message: &str) {
     let line = Paint::for_stderr().tone(tone, format!("belay: {message}"));
     let _ = writeln!(io::stderr(), "{line}");
 }

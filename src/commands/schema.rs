@@ -1,3 +1,5 @@
+//! `belay schema`: prints the JSON Schema of a kind of document.
+
 use std::process::ExitCode;
 
 use belay_records::DocumentKind;
@@ -6,7 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use super::App;
 use crate::failure::Outcome;
 
-/// Belay's own words for the kinds, and the formats'.
+/// The names that Belay's commands use for kinds that the formats call otherwise.
 const ALIASES: [(&str, DocumentKind); 3] = [
     ("bundle", DocumentKind::RunBundle),
     ("receipt", DocumentKind::RunRecord),
@@ -23,6 +25,7 @@ pub struct Args {
     kind: DocumentKind,
 }
 
+/// Parses a kind of document, by its name or an alias.
 pub fn kind_parser() -> impl TypedValueParser<Value = DocumentKind> {
     let aliases = |name: &str| {
         ALIASES

@@ -1,3 +1,5 @@
+//! `belay search`: finds text in the recorded runs.
+
 use std::io::{self, Write};
 
 use belay_runs::search::since::Since;
@@ -54,9 +56,9 @@ impl Args {
                 app.location.run.as_ref(),
             )?
         } else {
-            search::search(&app.visit()?, &search)?
+            search::search(&app.open_without_creating()?, &search)?
         };
-        app.answer(!found.hits.is_empty(), &found, |out, paint| {
+        app.print_with_status(!found.hits.is_empty(), &found, |out, paint| {
             write(out, paint, &search, &found)
         })
     }

@@ -1,3 +1,5 @@
+//! `belay show`: prints a step, a file, a receipt, a review, a job or a bundle.
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
@@ -44,9 +46,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let repo = app.visit()?;
+        let repo = app.open_without_creating()?;
         let absent = match self.show_recorded(app, &repo) {
-            Err(failure) if failure.names_nothing() => failure,
+            Err(failure) if failure.is_not_found() => failure,
             shown => return shown,
         };
         let what = self.what.to_string_lossy();
@@ -69,9 +71,9 @@ impl Args {
         } else if let Some(document) = imports::imported_document(&repo, &what)? {
             foreign::show_document(app, &document)
         } else if what.starts_with("r_") && !what.contains(':') {
-            show_role_run(app, repo, &what)
+            show_job(app, repo, &what)
         } else {
-            // A wrong step of an imported run is told as one, unless a file of it was asked for.
+            // Report an unknown step of an imported run as such, unless a file was asked for.
             let step = what.parse().ok().filter(|_| !what.contains(':'));
             let unknown = step
                 .zip(imported)
@@ -80,6 +82,7 @@ impl Args {
         }
     }
 
+    /// Shows a receipt, review, step or file that was recorded in this repository.
     fn show_recorded(&self, app: &mut App, repo: &Repo) -> Outcome {
         let what = self.what.to_string_lossy();
         if what.starts_with("run:") {
@@ -95,9 +98,11 @@ impl Args {
             .unwrap_or_default()
             .parse::<StepRef>();
         if as_step.is_ok_and(|step| !step_lookup::has_step(repo, &step))
-            && let Some(stored) =
-                freshness::latest_receipt(&open::at_named_run(app.visit()?)?, &what)?
-                    .or(by_id(repo, &what).ok())
+            && let Some(stored) = freshness::latest_receipt(
+                &open::at_named_run(app.open_without_creating()?)?,
+                &what,
+            )?
+            .or(by_id(repo, &what).ok())
         {
             return receipt::show(app, repo, &stored);
         }
@@ -118,7 +123,7 @@ impl Args {
     }
 }
 
-fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
+fn show_job(app: &mut App, repo: Repo, id: &str) -> Outcome {
     let report =
         belay_control::job_report(&belay_control::Controller::new(repo, Advice::in_full)?, id)?;
     let report = report.ok_or_else(|| {
@@ -129,7 +134,7 @@ fn show_role_run(app: &mut App, repo: Repo, id: &str) -> Outcome {
         )
     })?;
     app.print(&report, |out, paint| {
-        crate::ui::feed::run::write(out, paint, &report)
+        crate::ui::feed::job::write(out, paint, &report)
     })
 }
 
@@ -142,7 +147,8 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
         write_heading(
             &mut app.out,
             app.paint,
-            (&step, prompt.as_deref()),
+            &step,
+            prompt.as_deref(),
             &comparison,
         )?;
         diff::write_patches(app, repo, &comparison)?;
@@ -167,7 +173,8 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
 fn write_heading(
     out: &mut Output,
     paint: Paint,
-    (step, prompt): (&Step, Option<&str>),
+    step: &Step,
+    prompt: Option<&str>,
     comparison: &Comparison,
 ) -> io::Result<()> {
     let checkpoint = &step.checkpoint;
@@ -206,11 +213,11 @@ fn show_file(app: &mut App, repo: &Repo, step: &StepRef, path: &Path) -> Outcome
         inspect::show_file(repo, step, path, &mut app.out)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let mut start = Start::default();
-    let (step, path) = inspect::show_file(repo, step, path, &mut start)?;
-    let is_text = |text: &&str| start.size <= SHOWN_LIMIT && !text.contains('\0');
-    let text = start.bytes.to_str().ok().filter(is_text);
-    let document = json!({ "step": step, "path": path, "size": start.size, "text": text });
+    let mut content = LimitedBuffer::default();
+    let (step, path) = inspect::show_file(repo, step, path, &mut content)?;
+    let is_text = |text: &&str| content.size <= SHOWN_LIMIT && !text.contains('\0');
+    let text = content.bytes.to_str().ok().filter(is_text);
+    let document = json!({ "step": step, "path": path, "size": content.size, "text": text });
     app.print(&document, |out, paint| {
         out.page_if_long();
         match text {
@@ -220,20 +227,20 @@ fn show_file(app: &mut App, repo: &Repo, step: &StepRef, path: &Path) -> Outcome
             None => writeln!(
                 out,
                 "{} bytes, binary or too many to show. Redirect the output to get them.",
-                start.size
+                content.size
             ),
         }
     })
 }
 
-/// Counts every byte, and keeps them while they are few enough to show.
+/// A writer that counts every byte, and keeps at most [`SHOWN_LIMIT`] of them.
 #[derive(Default)]
-struct Start {
+struct LimitedBuffer {
     bytes: Vec<u8>,
     size: usize,
 }
 
-impl Write for Start {
+impl Write for LimitedBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.size += bytes.len();
         if self.size <= SHOWN_LIMIT {

@@ -1,3 +1,5 @@
+//! `belay start`: opens, reopens or switches to a run.
+
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 
@@ -49,7 +51,7 @@ impl Args {
             .filter(|_| self.goal.is_none() && !has_goal)
             .map(|ticket| goal_of(&repo, ticket));
         let goal = match of_ticket {
-            // The run matters more than its goal.
+            // A ticket that cannot be read is only a warning: the run opens without a goal.
             Some(Err(error)) => {
                 let warning = format!("The ticket gave no goal: {error}. {}", error.hint());
                 let _ = writeln!(
@@ -93,7 +95,7 @@ impl Args {
     }
 }
 
-/// `None` where no forge is known.
+/// Reads the ticket's title and text from the forge. Returns `None` if no forge is known.
 fn goal_of(repo: &Repo, ticket: &Ticket) -> belay_control::Result<Option<String>> {
     Link::find(repo)?
         .map(|link| link.goal_of(ticket))

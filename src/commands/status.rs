@@ -1,3 +1,5 @@
+//! `belay status`: prints the state of the current run, and what to do next.
+
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -57,8 +59,8 @@ impl Args {
                         Some(scan),
                     )
                 };
-                let turn = (status.summary.state == State::Open).then(row);
-                let item = turn.iter().flatten().next().map(|(row, _)| &row.view);
+                let feed_row = (status.summary.state == State::Open).then(row);
+                let item = feed_row.iter().flatten().next().map(|(row, _)| &row.view);
                 let document = Document {
                     status: WithItem {
                         status: &status,
@@ -68,7 +70,14 @@ impl Args {
                 };
                 let here = app.here();
                 app.print(&document, |out, paint| {
-                    write(out, paint, (&status, &document.hooks), turn.as_ref(), &here)
+                    write(
+                        out,
+                        paint,
+                        &status,
+                        &document.hooks,
+                        feed_row.as_ref(),
+                        &here,
+                    )
                 })
             }
         }
@@ -76,7 +85,7 @@ impl Args {
 }
 
 /// The current run's row of the feed.
-type Turn = belay_control::Result<(Row, Bounds)>;
+type FeedRow = belay_control::Result<(Row, Bounds)>;
 
 #[derive(Serialize)]
 struct WithItem<'a> {
@@ -133,8 +142,9 @@ fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
 fn write(
     out: &mut Output,
     paint: Paint,
-    (status, hooks): (&Status, &Hooks),
-    turn: Option<&Turn>,
+    status: &Status,
+    hooks: &Hooks,
+    feed_row: Option<&FeedRow>,
     here: &Path,
 ) -> io::Result<()> {
     let summary = &status.summary;
@@ -199,28 +209,28 @@ fn write(
     if status.store.nearly_full {
         let bytes = HumanBytes(status.store.bytes);
         let budget = HumanBytes(status.store.budget_bytes);
-        let words = format!("takes {bytes} of its {budget}; `belay gc` thins old steps");
-        table.row([paint.tone(Tone::Warn, "store"), paint.prose(words)]);
+        let message = format!("takes {bytes} of its {budget}; `belay gc` thins old steps");
+        table.row([paint.tone(Tone::Warn, "store"), paint.prose(message)]);
     }
     hooks.add_to(&mut table, paint);
-    let mut advice = next(status);
-    match turn {
+    let mut advice = next_advice(status);
+    match feed_row {
         Some(Ok((row, bounds))) => {
-            let mut words = format!(
+            let mut message = format!(
                 "{}: {}",
-                feed::who(row.view.next_actor),
-                feed::reason::in_words(row, bounds)
+                feed::actor_name(row.view.next_actor),
+                feed::reason::describe(row, bounds)
             );
             let command = feed::command(row, here).map(|command| format!("`{command}`"));
             // In a person's own run, the advice below is the more exact.
             match (row.facts.author.is_some(), command) {
                 (true, command) => advice = command,
                 (false, Some(command)) if is_only_in_the_feed(row) => {
-                    words += &format!("; {command}")
+                    message += &format!("; {command}")
                 }
                 _ => {}
             }
-            table.row([paint.tone(feed::tone(row), "turn"), paint.prose(words)]);
+            table.row([paint.tone(feed::tone(row), "turn"), paint.prose(message)]);
         }
         Some(Err(error)) => table.row([
             paint.tone(Tone::Bad, "turn"),
@@ -248,13 +258,15 @@ fn divergence(status: &Status) -> String {
     }
 }
 
+/// Whether the feed asks a question that the rest of the status does not already show.
 fn is_only_in_the_feed(row: &Row) -> bool {
     use belay_records::internal::control::Reason::{EmptyDiff, NoEvidence, ResumeGate};
     row.view.decision_required.is_some()
         && !matches!(row.view.reason, EmptyDiff | NoEvidence | ResumeGate)
 }
 
-fn next(status: &Status) -> Option<String> {
+/// The most pressing thing to do next, if there is any.
+fn next_advice(status: &Status) -> Option<String> {
     let summary = &status.summary;
     let is_running = status
         .commands
@@ -281,10 +293,8 @@ fn next(status: &Status) -> Option<String> {
         advice
     } else if !is_running && status.action == Action::Sync {
         "`belay checkpoint` records what is here".to_owned()
-    } else if let Some(next) = summary
-        .next_step
-        .as_ref()
-        .filter(|_| summary.asked.is_none())
+    } else if summary.asked.is_none()
+        && let Some(next) = &summary.next_step
     {
         one_line(next, 300)
     } else if is_running || status.changed.is_empty() || !status.has_repository {
@@ -296,7 +306,8 @@ fn next(status: &Status) -> Option<String> {
     })
 }
 
-/// Edits alone need no brief; a rewritten history or an interrupted program does.
+/// Whether to advise `belay resume`. Edits alone need no brief; a rewritten history or an
+/// interrupted program does.
 fn needs_explaining(status: &Status) -> bool {
     !status.commands.is_empty()
         || status

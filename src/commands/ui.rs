@@ -1,3 +1,5 @@
+//! `belay ui`: starts the local web server, and opens a browser.
+
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
@@ -36,11 +38,16 @@ impl Args {
             .team
             .then(|| TeamSettings::require()?.database())
             .transpose()?;
-        // Wrong settings are better told here than on a page.
+        // Read the team's feed once, so that wrong settings are reported here and not on a page.
         team.as_ref()
             .map(|team| TeamFeed::read(team, None))
             .transpose()?;
-        let server = Server::bind(&app.visit()?, app.location.run.as_ref(), team, self.port)?;
+        let server = Server::bind(
+            &app.open_without_creating()?,
+            app.location.run.as_ref(),
+            team,
+            self.port,
+        )?;
         let url = server.url();
         app.print(&json!({ "url": url }), |out, _| writeln!(out, "{url}"))?;
         app.out.flush()?;

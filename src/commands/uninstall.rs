@@ -1,3 +1,5 @@
+//! `belay uninstall`: removes Belay's entries from the agents' settings.
+
 use std::io::Write;
 
 use belay_agents::setup::{Edit, Installation, Scope};
@@ -29,12 +31,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let site = HookSite::around(&app.location.dir.canonicalize()?);
-        let root = site.as_ref().map(HookSite::root);
-        let disabled = site
+        let worktree = HookSite::around(&app.location.dir.canonicalize()?);
+        let root = worktree.as_ref().map(HookSite::root);
+        let disabled = worktree
             .as_ref()
-            .filter(|site| site.is_enabled() && self.agent.is_empty());
-        let shown = self.plan(site.as_ref(), |_| Ok(()))?;
+            .filter(|worktree| worktree.is_enabled() && self.agent.is_empty());
+        let shown = self.plan(worktree.as_ref(), |_| Ok(()))?;
         let is_asked = !app.yes && (!shown.is_empty() || disabled.is_some());
         if is_asked {
             app.confirm("Go ahead?", |out, paint| {
@@ -48,12 +50,12 @@ impl Args {
                 writeln!(out, "{}", paint.prose(reach))
             })?;
         }
-        let edits = self.plan(site.as_ref(), Edit::apply)?;
+        let edits = self.plan(worktree.as_ref(), Edit::apply)?;
         disabled.map(HookSite::disable).transpose()?;
-        if let Some(site) = &site {
+        if let Some(worktree) = &worktree {
             self.agent
                 .iter()
-                .try_for_each(|agent| site.forget_heard(*agent))?;
+                .try_for_each(|agent| worktree.forget_heard(*agent))?;
         }
         app.print(
             &json!({ "edits": edits, "disabled": disabled.is_some() }),
@@ -69,12 +71,13 @@ impl Args {
         )
     }
 
+    /// Works out the edits that remove Belay's entries, calling `each` on them in order.
     fn plan(
         &self,
-        site: Option<&HookSite>,
+        worktree: Option<&HookSite>,
         each: fn(&Edit) -> belay_agents::Result<()>,
     ) -> Outcome<Vec<Edit>> {
-        let project = site.map(|site| Scope::Project(site.root().to_owned()));
+        let project = worktree.map(|worktree| Scope::Project(worktree.root().to_owned()));
         let agents = if self.agent.is_empty() {
             &Agent::ALL
         } else {

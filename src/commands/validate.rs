@@ -1,3 +1,5 @@
+//! `belay validate`: checks documents against their formats.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -11,7 +13,7 @@ use super::App;
 use super::schema::kind_parser;
 use crate::failure::Outcome;
 use crate::ui::Tone;
-use crate::ui::flaws::write_flaw;
+use crate::ui::diagnostics::write_diagnostic;
 
 /// Check bundles, checkpoints, receipts, reviews, roles and feeds
 ///
@@ -48,21 +50,22 @@ impl Args {
         let mut report = Report::default();
         let sources = app.sources(&self.files)?;
         report.files = sources.len();
-        let mut judge = |document: Result<Document<'_>, Diagnostic>| -> io::Result<()> {
+        let mut check_document = |document: Result<Document<'_>, Diagnostic>| -> io::Result<()> {
             report.documents += usize::from(document.is_ok());
-            for flaw in
-                document.map_or_else(|flaw| vec![flaw], |document| document.flaws(self.strict))
-            {
-                *if flaw.is_error() {
+            for diagnostic in document.map_or_else(
+                |diagnostic| vec![diagnostic],
+                |document| document.flaws(self.strict),
+            ) {
+                *if diagnostic.is_error() {
                     &mut report.errors
                 } else {
                     &mut report.warnings
                 } += 1;
                 match app.json {
                     _ if report.errors + report.warnings > REPORT_LIMIT => {}
-                    true => report.problems.push(flaw),
-                    // The answer is still wanted when its reader has gone.
-                    false => write_flaw(&mut app.out, app.paint, &flaw)
+                    true => report.problems.push(diagnostic),
+                    // After a closed pipe, go on: the exit status must still be right.
+                    false => write_diagnostic(&mut app.out, app.paint, &diagnostic)
                         .or_else(|error| app.out.is_closed().then_some(()).ok_or(error))?,
                 }
             }
@@ -70,12 +73,12 @@ impl Args {
         };
         for source in sources {
             match source {
-                Ok(source) => source.read(self.kind, &mut judge)?,
-                Err(flaw) => judge(Err(flaw))?,
+                Ok(source) => source.read(self.kind, &mut check_document)?,
+                Err(diagnostic) => check_document(Err(diagnostic))?,
             }
         }
         report.ok = report.errors == 0;
-        app.answer(report.ok, &report, |out, paint| {
+        app.print_with_status(report.ok, &report, |out, paint| {
             if report.errors + report.warnings > REPORT_LIMIT {
                 writeln!(out, "Only the first {REPORT_LIMIT} problems are listed.")?;
             }

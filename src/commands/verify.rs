@@ -1,3 +1,5 @@
+//! `belay verify`: verifies receipts and bundles, and prints each indicator.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -5,7 +7,7 @@ use belay_records::internal::text::one_line;
 use belay_records::{Indicator, IndicatorName};
 use belay_runs::verify::{self, Verification, VerifyRequest};
 
-use super::{App, one_of};
+use super::{App, CheckOutput, one_of};
 use crate::failure::Outcome;
 use crate::ui::checks::{conclusion, indicator_state, outcome, short_id};
 use crate::ui::{Cell, Paint, Table, Tone};
@@ -45,6 +47,7 @@ pub struct Args {
 }
 
 impl Args {
+    /// The default arguments for verifying `what`. For the MCP tool.
     pub fn of(what: Option<PathBuf>) -> Self {
         Self {
             what,
@@ -63,11 +66,16 @@ impl Args {
             require: self.require,
         };
         // What a replay printed is the only way to learn why it differed.
-        let mut live = app.live(self.replay)?;
-        let report = verify::verify(&app.visit()?, &request, &mut live);
+        let output = if self.replay {
+            CheckOutput::Shown
+        } else {
+            CheckOutput::Hidden
+        };
+        let mut live = app.live(output)?;
+        let report = verify::verify(&app.open_without_creating()?, &request, &mut live);
         live.end_output();
         let report = report?;
-        app.answer(report.ok, &report, |out, paint| write(out, paint, &report))
+        app.print_with_status(report.ok, &report, |out, paint| write(out, paint, &report))
     }
 }
 

@@ -1,19 +1,22 @@
-//! Running work that may panic or hang, on behalf of a caller that must not.
+//! Turns a panic or a hang into an error, since a hook must never crash or block its agent.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-/// As much as the main thread has; deep folders need it.
+/// The worker's stack size: that of the main thread, which scanning deep folders needs.
 const STACK: usize = 8 << 20;
 
-/// Work that is past its deadline is left running, to end with the process. The store is as safe
-/// from that as from `kill -9`. `delay` then says what took the time.
-pub fn within<T: Send + 'static>(
+/// Runs `work` on another thread, and fails if it panics or misses `deadline`. After a timeout,
+/// `explain_delay` says what took the time.
+///
+/// Late work is left running, to end with the process. The store is as safe from that as from
+/// `kill -9`.
+pub fn run_with_deadline<T: Send + 'static>(
     deadline: Duration,
     work: impl FnOnce() -> Result<T, String> + Send + 'static,
-    delay: impl FnOnce() -> &'static str,
+    explain_delay: impl FnOnce() -> &'static str,
 ) -> Result<T, String> {
     let (sender, outcome) = mpsc::sync_channel(1);
     let guarded = move || {
@@ -34,7 +37,7 @@ pub fn within<T: Send + 'static>(
             RecvTimeoutError::Timeout => Err(format!(
                 "it gave up after {} s: {}",
                 deadline.as_secs(),
-                delay()
+                explain_delay()
             )),
             RecvTimeoutError::Disconnected => Err("it crashed; please report this".to_owned()),
         })
@@ -47,11 +50,11 @@ mod tests {
     #[test]
     fn a_panic_and_a_hang_become_failures() {
         let patient = Duration::from_secs(600);
-        assert_eq!(within(patient, || Ok(1), || "slow"), Ok(1));
-        let crashed = within::<()>(patient, || panic!("index {}", 3), || "slow");
+        assert_eq!(run_with_deadline(patient, || Ok(1), || "slow"), Ok(1));
+        let crashed = run_with_deadline::<()>(patient, || panic!("index {}", 3), || "slow");
         assert!(crashed.unwrap_err().contains("crashed (index 3)"));
         let (_never, hang) = mpsc::channel::<()>();
-        let hung = within(
+        let hung = run_with_deadline(
             Duration::ZERO,
             move || hang.recv().map_err(|e| e.to_string()),
             || "slow",

@@ -1,4 +1,4 @@
-//! `belay hook`: one payload in, one answer out, and never a failure that stops the agent.
+//! Handles an agent's hook: reads one payload, prints one answer, and never stops the agent.
 
 mod guard;
 
@@ -27,16 +27,20 @@ use crate::executable;
 const PAYLOAD_LIMIT: u64 = 128 << 20;
 const REPOSITORY_LOST: &str = "Belay has stopped recording here: .git was deleted, and its steps with it. See `belay resume`; `belay init` starts again.";
 
+/// One call of `belay hook`, with its options.
 #[derive(Debug, Clone)]
 pub struct Hook {
     pub agent: Agent,
-    /// It was installed in the project's files, which enables a repository that has `belay.toml`.
+    /// True if the hook is in the project's files. A repository with `belay.toml` then counts as
+    /// enabled.
     pub is_shared: bool,
+    /// The value of `-C`, which is tried before the payload's folders.
     pub dir: Option<PathBuf>,
     pub run: Option<Slug>,
 }
 
-/// Looked for only between turns, where the person reads what a hook says.
+/// Whether a recorded repository's `.git` was deleted. It is checked only between turns, when the
+/// user reads what a hook says.
 fn is_repository_lost(report: &Report) -> bool {
     matches!(report.kind, EventKind::Start | EventKind::Stop { .. })
         && report.dirs.iter().any(|dir| HookSite::is_lost(dir))
@@ -46,12 +50,12 @@ fn is_repository_lost(report: &Report) -> bool {
 #[derive(Default)]
 struct Progress {
     sender: OnceLock<Agent>,
-    site: OnceLock<Option<HookSite>>,
+    worktree: OnceLock<Option<HookSite>>,
 }
 
 impl Progress {
-    /// What kept the hook until its deadline.
-    fn delay(&self) -> &'static str {
+    /// Explains why the hook missed its deadline.
+    fn explain_delay(&self) -> &'static str {
         if self.sender.get().is_none() {
             "it was still reading the payload."
         } else if time_locked_out() > DEADLINE / 2 {
@@ -63,30 +67,35 @@ impl Progress {
 }
 
 impl Hook {
-    /// The command lines that `init` installs. They skip the argument parser, which costs as much
-    /// as all else that a hook does for a read-only tool.
+    /// Recognises the command lines that `init` installs, without clap. Parsing with clap costs as
+    /// much as all else that a hook does for a read-only tool.
     pub fn from_installed_command() -> Option<Self> {
-        let words: Vec<_> = std::env::args_os().skip(1).take(4).collect();
-        let words: Vec<_> = words
+        let args: Vec<_> = std::env::args_os().skip(1).take(4).collect();
+        let args: Vec<_> = args
             .iter()
             .map(|word| word.to_str())
             .collect::<Option<_>>()?;
-        let (["hook", agent] | ["hook", agent, "--shared"]) = words[..] else {
+        let (["hook", agent] | ["hook", agent, "--shared"]) = args[..] else {
             return None;
         };
         Some(Self {
             agent: agent.parse().ok()?,
-            is_shared: words.len() == 3,
+            is_shared: args.len() == 3,
             dir: None,
             run: None,
         })
     }
 
+    /// Handles the payload on standard input and prints the answer, even after a failure.
     pub fn run(self) {
         let progress = Arc::new(Progress::default());
         let hook = self.clone();
         let shared = Arc::clone(&progress);
-        let answer = guard::within(DEADLINE, move || hook.handle(&shared), || progress.delay());
+        let answer = guard::run_with_deadline(
+            DEADLINE,
+            move || hook.handle(&shared),
+            || progress.explain_delay(),
+        );
         let answer = answer.unwrap_or_else(|failure| self.fail(&progress, &failure));
         // An agent that has stopped listening needs no answer.
         let _ = writeln!(io::stdout(), "{answer}");
@@ -100,17 +109,20 @@ impl Hook {
             .sender
             .get_or_init(|| belay_agents::sender_of(&payload, self.agent));
         let format = belay_agents::definition(*sender);
-        let report = format.read(&payload).map_err(|lack| {
+        let report = format.read(&payload).map_err(|missing| {
             progress
-                .site
-                .get_or_init(|| self.site(&Vec::from_iter(payload.path("cwd"))));
-            format!("the payload has no {lack}")
+                .worktree
+                .get_or_init(|| self.find_worktree(&Vec::from_iter(payload.path("cwd"))));
+            format!("the payload has no {missing}")
         })?;
         let mut notice = None;
         let reply = match report {
-            Some(report) => match progress.site.get_or_init(|| self.site(&report.dirs)) {
-                Some(site) => self
-                    .deliver(format, &payload, report, site, &mut notice)
+            Some(report) => match progress
+                .worktree
+                .get_or_init(|| self.find_worktree(&report.dirs))
+            {
+                Some(worktree) => self
+                    .deliver(format, &payload, report, worktree, &mut notice)
                     .map_err(|error| format!("{error}. {}", error.hint()))?,
                 None if is_repository_lost(&report) => return Ok(format.warn(REPOSITORY_LOST)),
                 None => Reply::Nothing,
@@ -127,8 +139,9 @@ impl Hook {
         Ok(answer)
     }
 
-    /// The first enabled worktree among `dirs`. The hook's own folder stands in where none exists.
-    fn site(&self, dirs: &[PathBuf]) -> Option<HookSite> {
+    /// The first enabled worktree among `dirs`. If none of `dirs` exists, the current folder is
+    /// tried.
+    fn find_worktree(&self, dirs: &[PathBuf]) -> Option<HookSite> {
         let here = || {
             dirs.iter()
                 .all(|dir| !dir.exists())
@@ -140,16 +153,17 @@ impl Hook {
             .chain(dirs)
             .cloned()
             .chain(std::iter::once_with(here).flatten());
-        let mut sites = dirs.filter_map(|dir| HookSite::around(&dir));
-        sites.find(|site| site.is_enabled() || self.is_shared && site.has_config())
+        let mut worktrees = dirs.filter_map(|dir| HookSite::around(&dir));
+        worktrees.find(|worktree| worktree.is_enabled() || self.is_shared && worktree.has_config())
     }
 
+    /// Records the event in `worktree`, and in any other worktree that its shell command reaches.
     fn deliver(
         &self,
         format: &dyn Hooks,
         payload: &Payload<'_>,
         report: Report,
-        site: &HookSite,
+        worktree: &HookSite,
         notice: &mut Option<String>,
     ) -> belay_runs::Result<Reply> {
         let mut event = Event {
@@ -165,7 +179,7 @@ impl Hook {
         };
         for other in event
             .shell()
-            .map_or_else(Vec::new, |shell| site.others_reached_by(shell))
+            .map_or_else(Vec::new, |shell| worktree.others_reached_by(shell))
         {
             let event = Event {
                 is_from_elsewhere: true,
@@ -180,7 +194,7 @@ impl Hook {
             && format.can_wrap(&ShellCall {
                 payload,
                 command: &shell.command,
-                root: site.root(),
+                root: worktree.root(),
                 agent_process: event.process.as_ref(),
             })
         {
@@ -188,47 +202,48 @@ impl Hook {
                 .ok()
                 .and_then(|path| executable::as_word(&path));
         }
-        self.record(site, self.run.clone(), &event, notice)
+        self.record(worktree, self.run.clone(), &event, notice)
     }
 
     /// Records `event` in one worktree. `notice` gets what the person must be told.
     fn record(
         &self,
-        site: &HookSite,
+        worktree: &HookSite,
         run: Option<Slug>,
         event: &Event,
         notice: &mut Option<String>,
     ) -> belay_runs::Result<Reply> {
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
-        let _ = std::env::set_current_dir(site.root());
-        // The process is about to end, which closes it all sooner.
-        let repo = ManuallyDrop::new(open::at_site(site, run)?);
-        if self.is_shared && !site.is_enabled() {
+        let _ = std::env::set_current_dir(worktree.root());
+        // Skip the destructors: the process is about to end, which frees everything faster.
+        let repo = ManuallyDrop::new(open::at_site(worktree, run)?);
+        if self.is_shared && !worktree.is_enabled() {
             hook_site::enable_hooks(&repo)?;
         }
-        site.note_heard(event.agent);
-        // A failure is a gap to be shown, and no reason to lose this event too.
+        worktree.note_heard(event.agent);
+        // A failure here is noted for `belay status`, and the event is still recorded.
         match unfinished::finish_in(&repo) {
             Ok(Some(finished)) => *notice = Some(format!("Belay: {finished}")),
             Ok(None) => {}
-            Err(error) => site.note_failure(event.agent, &error.to_string()),
+            Err(error) => worktree.note_failure(event.agent, &error.to_string()),
         }
         if let Err(error) = check::note_for_checks(&repo, &event.kind) {
-            site.note_failure(event.agent, &error.to_string());
+            worktree.note_failure(event.agent, &error.to_string());
         }
         hook::handle(&repo, event)
     }
 
+    /// Notes the failure for `belay status`, and returns an answer that warns the user.
     fn fail(&self, progress: &Progress, failure: &str) -> Value {
         let format = belay_agents::definition(*progress.sender.get().unwrap_or(&self.agent));
         match progress
-            .site
+            .worktree
             .get()
             .cloned()
-            .unwrap_or_else(|| self.site(&[]))
+            .unwrap_or_else(|| self.find_worktree(&[]))
         {
-            Some(site) => {
-                site.note_failure(format.profile().agent, failure);
+            Some(worktree) => {
+                worktree.note_failure(format.profile().agent, failure);
                 format.warn(&format!(
                     "Belay could not record this: {}",
                     text::one_line(failure, 500)

@@ -22,13 +22,13 @@ use crate::failure::{Failure, Outcome};
 
 const INSTRUCTIONS: &str = "Belay records each edit in this repository, and binds test results to the files they ran on. \
 Call resume when you take up earlier work, checkpoint when the plan changes, and check before you say that tests pass.";
-/// How often a wait looks whether it was called off.
-const TICK: Duration = Duration::from_millis(100);
+/// How often a wait checks for cancellation.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 struct Server {
     location: Location,
     is_ending: Arc<AtomicBool>,
-    /// Each call in progress holds a copy.
+    /// Counts the calls in progress: each holds a clone.
     calls: Arc<()>,
 }
 
@@ -36,7 +36,7 @@ struct Server {
 pub fn serve(location: Location) -> Outcome<()> {
     let is_ending = belay_platform::signals::catch_endings()?;
     let calls = Arc::new(());
-    note_rules(&location, false);
+    note_rules(&location, Phase::Startup);
     let server = Server {
         location,
         is_ending: Arc::clone(&is_ending),
@@ -57,15 +57,15 @@ pub fn serve(location: Location) -> Outcome<()> {
                 .map(drop)
                 .map_err(|error| error.to_string())
         });
-        let served = until(&mut session, || is_ending.load(Ordering::SeqCst)).await;
+        let served = join_unless_cancelled(&mut session, || is_ending.load(Ordering::SeqCst)).await;
         is_ending.store(true, Ordering::SeqCst);
         session.abort();
         served
     });
-    // Dropping the runtime's tasks lets go of the server's own copy; only calls hold theirs on.
+    // Dropping the runtime's tasks drops the server's clone of `calls`. Wait for the calls' clones.
     runtime.shutdown_background();
     while Arc::strong_count(&calls) > 1 {
-        std::thread::sleep(TICK);
+        std::thread::sleep(POLL_INTERVAL);
     }
     served.unwrap_or(Ok(())).map_err(|cause| {
         let hint = "This command is for an agent's MCP client; `belay init` sets that up.";
@@ -77,16 +77,28 @@ pub fn serve(location: Location) -> Outcome<()> {
     })
 }
 
-/// Notes who has changed the checks. Whatever keeps it from that, the call itself reports.
-fn note_rules(location: &Location, is_call: bool) {
+/// The point at which the server calls [`note_rules`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Startup,
+    ToolCall,
+}
+
+/// Records who has changed the checks in `belay.toml`. Errors are ignored, since the tool call
+/// itself reports the same cause.
+fn note_rules(location: &Location, phase: Phase) {
+    let is_call = phase == Phase::ToolCall;
     let repo = open::existing(location, std::rc::Rc::new(()));
     let _ = repo.and_then(|repo| approved_rules::note_rules_for_mcp(&repo, is_call));
 }
 
-/// `None` if the wait was called off, or the task panicked.
-async fn until<T>(task: &mut JoinHandle<T>, is_called_off: impl Fn() -> bool) -> Option<T> {
-    while !is_called_off() {
-        if let Ok(ended) = timeout(TICK, &mut *task).await {
+/// Waits for `task`. Returns `None` if the wait was cancelled or the task panicked.
+async fn join_unless_cancelled<T>(
+    task: &mut JoinHandle<T>,
+    should_stop: impl Fn() -> bool,
+) -> Option<T> {
+    while !should_stop() {
+        if let Ok(ended) = timeout(POLL_INTERVAL, &mut *task).await {
             return ended.ok();
         }
     }
@@ -106,7 +118,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(
-            tools::ALL.iter().map(tools::Entry::describe).collect(),
+            tools::ALL.iter().map(tools::ToolSpec::describe).collect(),
         ))
     }
 
@@ -127,7 +139,7 @@ impl ServerHandler for Server {
             let _in_progress = in_progress;
             tool.call(&location, request.arguments.unwrap_or_default(), flags)
         });
-        let answer = until(&mut call, || context.ct.is_cancelled()).await;
+        let answer = join_unless_cancelled(&mut call, || context.ct.is_cancelled()).await;
         is_cancelled.store(true, Ordering::SeqCst);
         Ok(match answer
             .unwrap_or_else(|| Err("error: the call was cancelled, or Belay crashed".to_owned()))

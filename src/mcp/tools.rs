@@ -1,4 +1,4 @@
-//! The tools. Each runs the command of its name, and answers with the text that a person would see.
+//! The MCP tools. Each runs the command of its name, and returns the text that a person would see.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -20,7 +20,8 @@ use crate::commands::{
 };
 use crate::failure::{Failure, Outcome};
 
-pub struct Entry {
+/// One MCP tool: its description, its input schema, and the command that its input becomes.
+pub struct ToolSpec {
     pub name: &'static str,
     effect: Effect,
     description: &'static str,
@@ -28,6 +29,7 @@ pub struct Entry {
     command: fn(Value) -> Outcome<Command>,
 }
 
+/// What a tool does to its surroundings, for the MCP annotations.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     Reads,
@@ -36,50 +38,50 @@ enum Effect {
     Executes,
 }
 
-pub static ALL: [Entry; 10] = [
-    Entry {
+pub static ALL: [ToolSpec; 10] = [
+    ToolSpec {
         name: "status",
         effect: Effect::Reads,
         description: "Where the current run stands: the files changed, whether each check's result is fresh, and what to do next.",
         schema: schema::<Nothing>,
         command: |input| parse::<Nothing>(input).map(|_| Command::Status(status::Args {})),
     },
-    Entry {
+    ToolSpec {
         name: "next",
         effect: Effect::Reads,
         description: "Every open run in every worktree of this repository, and its pull requests and issues if a forge is known: who acts next on each, why, and the command that moves it on. Only the person can answer its questions.",
         schema: schema::<Nothing>,
         command: |input| parse::<Nothing>(input).map(|_| Command::Next(next::Args::default())),
     },
-    Entry {
+    ToolSpec {
         name: "resume",
         effect: Effect::Reads,
         description: "The brief for taking up work: what the person asked, the goal and next step, any interrupted command, and what has moved since. Call it when you lack that context.",
         schema: schema::<Nothing>,
         command: |input| parse::<Nothing>(input).map(|_| Command::Resume(resume::Args {})),
     },
-    Entry {
+    ToolSpec {
         name: "checkpoint",
         effect: Effect::Records,
         description: "Save the files as a step, with the goal and the next step, so that the work survives a crash or compaction. Call it when the plan changes and before anything risky. Edits are recorded without it.",
         schema: schema::<Checkpoint>,
         command: |input| parse::<Checkpoint>(input)?.command(),
     },
-    Entry {
+    ToolSpec {
         name: "note",
         effect: Effect::Records,
         description: "Write down a decision or a dead end for whoever goes on with this work. Notes are committed when the run is closed.",
         schema: schema::<Note>,
         command: |input| parse(input).map(|Note { text }| Command::Note(note::Args { text })),
     },
-    Entry {
+    ToolSpec {
         name: "check",
         effect: Effect::Executes,
         description: "Run the checks that belay.toml declares, and store a receipt that binds each result to the files. Call it before you say that tests pass. It returns the end of their output, and is an error unless all pass.",
         schema: schema::<Check>,
         command: |input| parse::<Check>(input)?.command(),
     },
-    Entry {
+    ToolSpec {
         name: "review",
         effect: Effect::Executes,
         description: "Have the models that the person has configured review the run's change, and return their findings and verdict. It costs money and takes minutes: call it once the checks pass, and again only after mending what it found. It is an error if the verdict is FAIL or the round was degraded.",
@@ -90,21 +92,21 @@ pub static ALL: [Entry; 10] = [
             })
         },
     },
-    Entry {
+    ToolSpec {
         name: "log",
         effect: Effect::Reads,
         description: "The run's numbered steps, prompts, notes and check results, newest first.",
         schema: schema::<Nothing>,
         command: |input| parse::<Nothing>(input).map(|_| Command::Log(log::Args::default())),
     },
-    Entry {
+    ToolSpec {
         name: "diff",
         effect: Effect::Reads,
         description: "A patch of the run's work so far, committed or not, or between two steps. A step is a number from log, `last` or `last-green`.",
         schema: schema::<Diff>,
         command: |input| parse::<Diff>(input)?.command(),
     },
-    Entry {
+    ToolSpec {
         name: "verify",
         effect: Effect::Reads,
         description: "Recompute whether stored evidence is intact and is about the present files. It runs no test, and is an error unless every declared check has a fresh pass.",
@@ -186,7 +188,7 @@ struct Verify {
     target: Option<PathBuf>,
 }
 
-fn wrong(cause: impl ToString) -> Failure {
+fn invalid_input(cause: impl ToString) -> Failure {
     Failure::new(
         ErrorCode::Usage,
         cause.to_string(),
@@ -195,7 +197,7 @@ fn wrong(cause: impl ToString) -> Failure {
 }
 
 fn parse<T: DeserializeOwned>(input: Value) -> Outcome<T> {
-    serde_json::from_value(input).map_err(wrong)
+    serde_json::from_value(input).map_err(invalid_input)
 }
 
 fn schema<T: JsonSchema>() -> Value {
@@ -207,7 +209,7 @@ impl Checkpoint {
         if self.goal.is_some() != self.next.is_some()
             || self.goal.is_none() && !self.risks.is_empty()
         {
-            return Err(wrong(
+            return Err(invalid_input(
                 "`goal` and `next` go together, and `risks` needs both",
             ));
         }
@@ -227,7 +229,7 @@ impl Check {
     fn command(self) -> Outcome<Command> {
         let declared = |name: &String| {
             name.parse().map_err(|_| {
-                wrong(format!(
+                invalid_input(format!(
                     "{name:?} is not the name of a check; only those in belay.toml can be run"
                 ))
             })
@@ -244,7 +246,7 @@ impl Diff {
             step.as_str()
                 .map_or_else(|| step.to_string(), str::to_owned)
                 .parse()
-                .map_err(wrong)
+                .map_err(invalid_input)
         };
         Ok(Command::Diff(diff::Args {
             from: self.from.map(step).transpose()?,
@@ -254,7 +256,8 @@ impl Diff {
     }
 }
 
-impl Entry {
+impl ToolSpec {
+    /// The tool's entry in `tools/list`, with the `worktree` argument that every tool takes.
     pub fn describe(&self) -> Tool {
         let mut own = (self.schema)();
         let mut properties = own["properties"]
@@ -294,7 +297,8 @@ impl Entry {
         Tool::new(self.name, self.description, schema).with_annotations(annotations)
     }
 
-    /// The text for the model; as an error if the command failed, or its answer is no.
+    /// Runs the tool and returns the text for the model. The text is an `Err` if the command failed
+    /// or its exit status is not 0.
     pub fn call(
         &self,
         location: &Location,
@@ -308,7 +312,7 @@ impl Entry {
         let worktree = parse::<Option<PathBuf>>(input.remove("worktree").unwrap_or_default())
             .map_err(explain)?;
         let location = locate(location, worktree.as_deref()).map_err(explain)?;
-        super::note_rules(&location, true);
+        super::note_rules(&location, super::Phase::ToolCall);
         let command = (self.command)(input.into()).map_err(explain)?;
         match App::capture(location, command, cancellers).map_err(explain)? {
             (ExitCode::SUCCESS, text) => Ok(text),
@@ -317,7 +321,8 @@ impl Entry {
     }
 }
 
-/// An agent starts its servers everywhere, even in the home folder, which must not get a store.
+/// Resolves a call's `worktree`, which must be of the server's repository. Outside a repository it
+/// refuses: an agent starts its servers even in the home folder, which must not get a store.
 fn locate(own: &Location, worktree: Option<&Path>) -> Outcome<Location> {
     let dir = worktree.map_or_else(|| own.dir.clone(), |worktree| own.dir.join(worktree));
     let refuse = |message: &str, hint| Err(Failure::new(ErrorCode::UnknownPath, message, hint));

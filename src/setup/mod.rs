@@ -1,5 +1,5 @@
-//! What `init` and `doctor` need beside the agents' own settings: a first `belay.toml`, and proof
-//! that a hook records.
+//! Support for `init` and `doctor`: an agent's installation, a first `belay.toml`, and a test that
+//! a hook records.
 
 mod probe;
 mod project;

@@ -1,4 +1,4 @@
-//! Proving that an installed hook records, with a made-up edit in a temporary folder.
+//! Tests that an installed hook records, with a made-up edit in a temporary folder.
 
 use std::fs;
 use std::io::Write;
@@ -85,7 +85,7 @@ fn send(
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
-    // A command that ends without reading is found out by what it did not record.
+    // Ignore a write error: a hook that exits without reading records nothing, which is detected.
     let _ = hook
         .stdin
         .take()

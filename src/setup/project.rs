@@ -10,7 +10,7 @@ const WITHOUT_CHECK: &str = "\
 # run = \"make test\"
 ";
 
-/// Keeps a file that is there.
+/// Plans the edit that creates `belay.toml`. Returns `None` if the file exists.
 pub fn starter_config(root: &Path) -> belay_agents::Result<Option<Edit>> {
     let path = root.join("belay.toml");
     if path.exists() {
@@ -27,7 +27,8 @@ pub fn starter_config(root: &Path) -> belay_agents::Result<Option<Edit>> {
     })
 }
 
-/// The first is called `test`, and any others after their tool.
+/// The text of a `belay.toml` with a check for each command. The first is called `test`, and the
+/// others after their tool.
 fn config(commands: &[String]) -> String {
     let table = |(position, command): (usize, &String)| {
         let tool = ["pytest"]
@@ -56,7 +57,7 @@ fn test_commands(root: &Path) -> Vec<String> {
     let go = project.has("go.mod").then(|| "go test ./...".to_owned());
     let commands = [project.cargo(), go, project.node(), project.python()];
     let commands: Vec<_> = commands.into_iter().flatten().collect();
-    // Beside one of those, a Makefile mostly calls it.
+    // A Makefile counts only alone: beside one of those tools, it usually just calls the tool.
     if commands.is_empty() {
         Vec::from_iter(project.make())
     } else {

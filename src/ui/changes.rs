@@ -1,4 +1,4 @@
-//! Changed, skipped and left files, and patches.
+//! Prints lists of changed, skipped and unrestored files, and patches.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use belay_worktree::{Change, ChangeKind, Line, Patch, RepoPath, Skipped};
 
 use super::{Cell, Output, Paint, Table, Tone};
 
-/// A longer list is cut; `--json` has it whole.
+/// The most files that a list shows. `--json` has them all.
 const LISTED: usize = 20;
 
 pub fn tone(kind: ChangeKind) -> Tone {
@@ -18,7 +18,7 @@ pub fn tone(kind: ChangeKind) -> Tone {
     }
 }
 
-/// `M src/a.rs, A b.rs and 4 more`, from the first few of `total`.
+/// Lists a sample of `total` changes in one line: `M src/a.rs, A b.rs and 4 more`.
 pub fn inline(paint: Paint, sample: &[(ChangeKind, String)], total: usize) -> Cell {
     let file = |(kind, path): &(ChangeKind, String)| {
         let letter = kind.as_str()[..1].to_uppercase();
@@ -65,6 +65,7 @@ fn with_reason(paint: Paint, path: impl std::fmt::Display, reason: &str) -> Cell
     )
 }
 
+/// The verb for what a restore does to a file with this kind of change.
 pub fn restoring(kind: ChangeKind) -> &'static str {
     match kind {
         ChangeKind::Added => "restore",
@@ -73,7 +74,7 @@ pub fn restoring(kind: ChangeKind) -> &'static str {
     }
 }
 
-/// What a restore does to each file. Deletions come first, since a long list is cut.
+/// Adds a row for each file that a restore changes. Deletions come first, since a long list is cut.
 pub fn add_restored(table: &mut Table, paint: Paint, changes: &[Change]) {
     let mut changes: Vec<_> = changes.iter().collect();
     changes.sort_by_key(|change| change.kind() != ChangeKind::Deleted);
@@ -85,6 +86,7 @@ pub fn add_restored(table: &mut Table, paint: Paint, changes: &[Change]) {
     });
 }
 
+/// Adds a row for each file whose permissions a restore tightens.
 pub fn add_narrowed(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
     add_rows(table, paint, paths, |path| {
         let reason = "as private as it was";
@@ -95,6 +97,7 @@ pub fn add_narrowed(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
     });
 }
 
+/// Adds a row for each file that a restore separates from its other hard links.
 pub fn add_unlinked(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
     add_rows(table, paint, paths, |path| {
         let reason = "its other hard links keep the newer content";
@@ -105,6 +108,7 @@ pub fn add_unlinked(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
     });
 }
 
+/// Adds a row for each file that differs but is left as it is, with the reason.
 pub fn add_left(table: &mut Table, paint: Paint, left: &[Left]) {
     add_rows(table, paint, left, |left| {
         [
@@ -129,7 +133,7 @@ pub fn write_skipped(out: &mut dyn Write, paint: Paint, skipped: &[Skipped]) -> 
     table.write(out, 2)
 }
 
-/// Piped, a patch keeps its exact bytes so that it applies.
+/// Writes a patch. Piped without colour, it keeps its exact bytes so that it applies.
 pub fn write_patch(out: &mut Output, paint: Paint, patch: &Patch) -> io::Result<()> {
     for (kind, bytes) in &patch.lines {
         if !out.is_terminal && !paint.has_colour() {

@@ -1,4 +1,4 @@
-//! Checks and receipts in a line.
+//! Formats checks and receipts as single lines and table rows.
 
 use belay_evidence::freshness::{CheckState, Freshness};
 use belay_evidence::junit::{Test, TestStatus};
@@ -18,12 +18,12 @@ pub fn add_states(table: &mut Table, paint: Paint, checks: &[Freshness]) {
     }
 }
 
-/// One line on the changes to `belay.toml` that wait for a person.
+/// Adds a row about the changes to `belay.toml` that wait for a person's approval.
 pub fn add_unapproved(table: &mut Table, paint: Paint, changes: &[impl ToString]) {
     if !changes.is_empty() {
         let changes = list_within(changes, 3, 60);
-        let words = format!("an agent {changes}; that counts once a person runs `belay approve`");
-        table.row([paint.tone(Tone::Warn, "waiting"), paint.prose(words)]);
+        let message = format!("an agent {changes}; that counts once a person runs `belay approve`");
+        table.row([paint.tone(Tone::Warn, "waiting"), paint.prose(message)]);
     }
 }
 
@@ -56,6 +56,7 @@ pub fn indicator_state(state: IndicatorState) -> (Tone, &'static str) {
     }
 }
 
+/// The last line of a verification: its worst finding, or that it passed.
 pub fn conclusion(verification: &Verification) -> (Tone, String) {
     match verification.findings.first() {
         Some(gravest) => (Tone::Bad, format!("Failed: {}.", gravest.code.words())),
@@ -73,12 +74,12 @@ pub fn outcome(paint: Paint, outcome: Outcome) -> Cell {
     paint.tone(outcome_tone(outcome), outcome.words())
 }
 
-/// Enough of an id to name it.
+/// The first 12 characters of a receipt's id, which are enough to name it.
 pub fn short_id(paint: Paint, id: &ReceiptId) -> Cell {
     paint.tone(Tone::Faint, format!("{id:.12}"))
 }
 
-/// `failed · 1 of 9 tests · 2.1 s · run:1a2b3c4d`
+/// A receipt's outcome and id: `failed · 1 of 9 tests · 2.1 s · run:1a2b3c4d`.
 pub fn result(paint: Paint, stored: &StoredReceipt) -> Cell {
     Cell::join(
         [
@@ -89,6 +90,7 @@ pub fn result(paint: Paint, stored: &StoredReceipt) -> Cell {
     )
 }
 
+/// Like [`result`], without the id.
 pub fn ending(paint: Paint, stored: &StoredReceipt) -> Cell {
     let summary = &stored.summary;
     let mut parts = vec![outcome(paint, summary.outcome)];
@@ -98,12 +100,13 @@ pub fn ending(paint: Paint, stored: &StoredReceipt) -> Cell {
     Cell::join(parts, " · ")
 }
 
+/// The name of the receipt's check, or else the start of its command.
 pub fn title(stored: &StoredReceipt) -> String {
     let name = stored.summary.check.as_ref().map(ToString::to_string);
     name.unwrap_or_else(|| one_line(&stored.summary.command, 30))
 }
 
-/// What was run, and how it ended.
+/// A receipt's cells in the log: what was run, and how it ended.
 pub fn receipt_row(paint: Paint, stored: &StoredReceipt) -> [Cell; 2] {
     match stored.receipt.route.kind {
         RouteKind::Impact => {
@@ -133,7 +136,7 @@ pub fn add_failed_tests(table: &mut Table, paint: Paint, tests: &[Test]) {
     }
 }
 
-/// What a receipt lacks, and what else is worth knowing about it.
+/// A receipt's remarks and what it failed to capture, each with a label.
 pub fn caveats(stored: &StoredReceipt) -> impl Iterator<Item = (&'static str, &String)> {
     let missing = stored
         .receipt

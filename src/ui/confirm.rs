@@ -1,4 +1,4 @@
-//! Asking before files are changed.
+//! Asks the user for confirmation on the terminal.
 
 use std::io::{self, IsTerminal, Write};
 

@@ -1,4 +1,4 @@
-//! Changes to settings files.
+//! Prints the edits to agents' settings files.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -7,7 +7,7 @@ use belay_agents::setup::Edit;
 
 use super::{Paint, Tone};
 
-/// `sign` is `+` for what is added, and `-` for what is removed.
+/// Writes each edit's file and lines. `sign` is `+` for added lines, and `-` for removed ones.
 pub fn write_edits(
     out: &mut dyn Write,
     paint: Paint,

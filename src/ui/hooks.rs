@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::time::ago;
 use super::{Paint, Table, Tone};
 
+/// The state of the hooks in one worktree, as `belay status` reports it.
 #[derive(Debug, Default, Serialize)]
 pub struct Hooks {
     #[serde(rename = "hooksEnabled")]
@@ -17,14 +18,16 @@ pub struct Hooks {
 }
 
 impl Hooks {
+    /// Reads the state for the worktree that contains `dir`.
     pub fn around(dir: &Path) -> Self {
-        let hooks = |site: HookSite| Self {
-            enabled: site.is_enabled(),
-            agents: site.reports(),
+        let hooks = |worktree: HookSite| Self {
+            enabled: worktree.is_enabled(),
+            agents: worktree.reports(),
         };
         HookSite::around(dir).map(hooks).unwrap_or_default()
     }
 
+    /// Adds rows on when each agent last called a hook, and on failed hooks.
     pub fn add_to(&self, table: &mut Table, paint: Paint) {
         let heard = self
             .agents
@@ -52,6 +55,7 @@ impl Hooks {
         }
     }
 
+    /// A message for each agent whose hooks have failed, which leaves a gap in the record.
     pub fn gaps(&self) -> impl Iterator<Item = String> {
         self.agents.iter().filter_map(|report| {
             let last = report.last_failure.as_ref()?;

@@ -1,4 +1,4 @@
-//! Showing a check's commands as they run, and hearing Ctrl-C.
+//! Shows a check's commands and output as they run, and listens for Ctrl-C.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use belay_evidence::check::process::Listener;
 use belay_records::internal::text::one_line;
 
-use super::{Harmless, Paint, Tone};
+use super::{Paint, TerminalFilter, Tone};
 
-pub struct Live {
+/// The [`Listener`] that passes a running check's output on, and tells it when to stop.
+pub struct LiveOutput {
     sink: Sink,
     /// Whether each command is announced on standard error.
     announces: bool,
@@ -20,11 +21,11 @@ pub struct Live {
 enum Sink {
     /// A pipe or a file gets the exact bytes.
     Raw(Box<dyn Write>),
-    Terminal(Harmless<Box<dyn Write>>),
+    Terminal(TerminalFilter<Box<dyn Write>>),
     Nowhere,
 }
 
-impl Live {
+impl LiveOutput {
     /// Passes output to standard output, or with `--json` to standard error.
     pub fn showing_output(json: bool) -> io::Result<Self> {
         let (out, is_terminal, paint): (Box<dyn Write>, _, _) = if json {
@@ -41,7 +42,7 @@ impl Live {
             )
         };
         let sink = if is_terminal {
-            Sink::Terminal(Harmless::new(out, paint.has_colour()))
+            Sink::Terminal(TerminalFilter::new(out, paint))
         } else {
             Sink::Raw(out)
         };
@@ -56,7 +57,7 @@ impl Live {
     /// Passes output to `out` as plain text, and leaves signals to the caller.
     pub fn into_text(out: Box<dyn Write>, cancellers: Vec<Arc<AtomicBool>>) -> Self {
         Self {
-            sink: Sink::Terminal(Harmless::new(out, false)),
+            sink: Sink::Terminal(TerminalFilter::new(out, Paint::without_colour())),
             announces: false,
             is_mid_line: false,
             cancellers,
@@ -84,7 +85,7 @@ impl Live {
     }
 }
 
-impl Listener for Live {
+impl Listener for LiveOutput {
     fn starting(&mut self, title: &str, command: &str) {
         self.end_output();
         if self.announces {

@@ -1,9 +1,10 @@
-//! Lists of outside text in Markdown.
+//! Writes untrusted text as Markdown lists.
 
 use std::io::{self, Write};
 
 pub use belay_runs::markdown::{block, escape, prose};
 
+/// Writes `items` as an escaped list under an optional heading, or nothing if there are none.
 pub fn bullets(
     out: &mut dyn Write,
     heading: Option<&str>,

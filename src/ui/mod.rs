@@ -1,12 +1,12 @@
-//! What a person sees. All outside text passes through [`Paint`], which keeps it text.
+//! Output for people. All untrusted text passes through [`Paint`], which escapes control
+//! characters.
 
 pub mod changes;
 pub mod checks;
 mod confirm;
+pub mod diagnostics;
 pub mod edits;
 pub mod feed;
-pub mod flaws;
-mod harmless;
 pub mod hooks;
 mod live;
 pub mod markdown;
@@ -18,12 +18,13 @@ pub mod review;
 pub mod search;
 pub mod steps;
 mod table;
+mod terminal_filter;
 pub mod time;
 
 pub use confirm::confirm;
-pub use harmless::Harmless;
-pub use live::Live;
+pub use live::LiveOutput;
 pub use output::{Output, write_json, write_json_text};
 pub use paint::{Cell, Paint, Tone};
 pub use progress::Bar;
 pub use table::Table;
+pub use terminal_filter::TerminalFilter;

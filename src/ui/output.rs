@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use belay_records::internal::text;
 use serde::Serialize;
 
+/// Where a command prints: standard output, a pager, or memory.
 pub struct Output {
     sink: Sink,
     pub is_terminal: bool,
@@ -14,13 +15,13 @@ pub struct Output {
 
 enum Sink {
     Direct(BufWriter<Stdout>),
-    /// Held back until it is known to fit in `rows` lines, or not to.
+    /// Output is buffered until it is known whether it fits in `rows` more lines.
     Undecided {
         held: Vec<u8>,
         rows: usize,
     },
     Pager(Child),
-    /// It closes, as a pipe would, once it has `limit` bytes.
+    /// A buffer that closes, as a pipe would, once it has `limit` bytes.
     Memory {
         bytes: Vec<u8>,
         limit: usize,
@@ -36,6 +37,7 @@ impl Output {
         }
     }
 
+    /// An output that keeps up to `limit` bytes for [`Self::take_memory`].
     pub fn into_memory(limit: usize) -> Self {
         Self {
             sink: Sink::Memory {
@@ -59,7 +61,7 @@ impl Output {
         self.is_closed
     }
 
-    /// Call before the first write.
+    /// Uses a pager if the output turns out to fill the terminal. Call it before the first write.
     pub fn page_if_long(&mut self) {
         if self.is_terminal
             && let Some((_, rows)) = terminal_size::terminal_size_of(io::stdout())
@@ -123,7 +125,7 @@ impl Write for Output {
     }
 }
 
-/// `None` where the person has turned paging off, or the pager is not installed.
+/// Starts the user's pager. Returns `None` if paging is turned off or the pager is not installed.
 fn start_pager() -> Option<Child> {
     let chosen = ["BELAY_PAGER", "PAGER"]
         .into_iter()
@@ -142,7 +144,7 @@ pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<
     writeln!(out)
 }
 
-/// JSON escapes the ASCII controls itself. A terminal acts on a few more.
+/// Writes JSON text, escaping the characters that a terminal acts on and JSON leaves as they are.
 pub fn write_json_text(out: &mut dyn Write, json: &str) -> io::Result<()> {
     let is_unsafe = |c: char| !matches!(c, '\n' | '\t') && text::is_unsafe(c);
     for piece in json.split_inclusive(is_unsafe) {

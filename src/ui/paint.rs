@@ -8,6 +8,7 @@ use anstyle::{AnsiColor, Style};
 use belay_records::internal::text::printable;
 use unicode_width::UnicodeWidthStr;
 
+/// The meaning of a piece of text, which decides its style.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Plain,
@@ -19,6 +20,7 @@ pub enum Tone {
     Bad,
 }
 
+/// Turns text into a [`Cell`]: escaped, and coloured if its destination takes colour.
 #[derive(Debug, Clone, Copy)]
 pub struct Paint {
     has_colour: bool,
@@ -40,6 +42,10 @@ impl Paint {
     pub fn for_stderr() -> Self {
         let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
         Self { has_colour }
+    }
+
+    pub fn with_colour() -> Self {
+        Self { has_colour: true }
     }
 
     pub fn without_colour() -> Self {
@@ -73,7 +79,7 @@ impl Paint {
         }
     }
 
-    /// Like [`Self::plain`], with what stands in backticks set off.
+    /// Like [`Self::plain`], but highlights what stands in backticks.
     pub fn prose(self, text: impl Display) -> Cell {
         let text = text.to_string();
         let tones = [Tone::Plain, Tone::Accent].into_iter().cycle();

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const SHOWN_AFTER: Duration = Duration::from_millis(300);
 
-/// Draws only on a terminal.
+/// A progress bar that appears after [`SHOWN_AFTER`], and only on a terminal.
 #[derive(Default)]
 pub struct Bar {
     task: RefCell<Option<Task>>,

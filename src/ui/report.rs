@@ -12,8 +12,8 @@ use super::{Tone, review};
 
 pub const TESTS_LISTED: usize = 50;
 
-/// `closed · on add-retry · 14 steps · $0.12 · 2026-01-31`
-pub fn particulars(report: &Report) -> Vec<String> {
+/// The facts under a report's title: `closed · on add-retry · 14 steps · $0.12`, and the time.
+pub fn summary_parts(report: &Report) -> Vec<String> {
     let mut parts = vec![report.state.to_string()];
     parts.extend(report.branch.as_ref().map(|branch| format!("on {branch}")));
     parts.extend(
@@ -39,12 +39,12 @@ pub fn check_state(check: &CheckReport) -> (Tone, &'static str) {
     }
 }
 
-/// What a reader must know about a stage's last verdict.
+/// A warning if the stage's last verdict may be about other content.
 pub fn stage_caveat(stage: &StageReport) -> Option<&'static str> {
     (!stage.fresh).then_some("not known to be about this content")
 }
 
-/// What a reader must know about the round that the report shows.
+/// A warning if the round that the report shows may be about other content.
 pub fn round_caveat(report: &Report) -> Option<&'static str> {
     let round = report.round.as_ref()?;
     let stage = report
@@ -54,7 +54,7 @@ pub fn round_caveat(report: &Report) -> Option<&'static str> {
     stage.map_or(Some("not known to be about this content"), stage_caveat)
 }
 
-/// The verdict of `belay verify`, and all that it said.
+/// The verdict of `belay verify`, with its findings, remarks and fresh reviews.
 pub fn verification(report: &Report) -> Option<(Tone, String, Vec<String>)> {
     let verification = report.verification.as_ref()?;
     let (tone, verdict) = conclusion(verification);
@@ -64,8 +64,8 @@ pub fn verification(report: &Report) -> Option<(Tone, String, Vec<String>)> {
         .map(|finding| finding.message.clone());
     let reviews = verification.reviews.iter().filter(|review| review.fresh);
     let reviews = reviews.map(|review| format!("{} review: {review}", review.reviewer()));
-    let said = findings.chain(verification.remarks.clone()).chain(reviews);
-    Some((tone, verdict, said.collect()))
+    let remarks = findings.chain(verification.remarks.clone()).chain(reviews);
+    Some((tone, verdict, remarks.collect()))
 }
 
 pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
@@ -73,7 +73,7 @@ pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     if let Some(goal) = &report.goal {
         writeln!(out, "{}\n", prose(goal))?;
     }
-    writeln!(out, "{}\n", escape(&particulars(report).join(" · ")))?;
+    writeln!(out, "{}\n", escape(&summary_parts(report).join(" · ")))?;
     if let Some((_, verdict, remarks)) = verification(report) {
         writeln!(out, "**{verdict}**\n")?;
         bullets(out, None, remarks.into_iter())?;

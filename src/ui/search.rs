@@ -1,10 +1,11 @@
-//! The part of a hit that shows why it was found.
+//! Excerpts of search hits, and the messages around them.
 
 use belay_records::internal::Agent;
 use belay_records::internal::text::{end_of, list, one_line};
 use belay_runs::search::{Hit, HitKind, Search};
 use regex::{Regex, RegexBuilder};
 
+/// Cuts from each hit the part that contains the search's words.
 pub struct Excerpts(Option<Regex>);
 
 impl Excerpts {
@@ -20,7 +21,8 @@ impl Excerpts {
         )
     }
 
-    /// About `width` bytes of one line, in pieces that are alternately context and match.
+    /// An excerpt of about `width` bytes on one line, in pieces. A piece's flag is true for a
+    /// match.
     pub fn pieces(&self, hit: &Hit, width: usize) -> Vec<(String, bool)> {
         let Some(words) = &self.0 else {
             return vec![(one_line(&hit.text, width), false)];
@@ -58,6 +60,7 @@ impl Excerpts {
     }
 }
 
+/// The message for a search without hits.
 pub fn nothing_found(search: &Search) -> String {
     let by = search
         .agent
@@ -76,6 +79,7 @@ pub fn nothing_found(search: &Search) -> String {
     )
 }
 
+/// A warning that `entries` journal entries could not be searched, if there are any.
 pub fn unread(entries: u32) -> Option<String> {
     (entries > 0).then(|| format!("Not searched: {entries} of the journal's entries could not be read whole. See `belay doctor`."))
 }

@@ -1,4 +1,4 @@
-//! A step in a line.
+//! Describes a step, for the log, `belay show` and the web pages.
 
 use belay_history::step::{Cause, Step};
 use belay_records::Trigger;
@@ -8,10 +8,10 @@ use super::changes::inline;
 use super::time::clock;
 use super::{Cell, Paint, Tone};
 
-/// Who made a step's changes, when it was found between an agent's tools.
+/// The author shown for a step whose changes were found between an agent's tool calls.
 pub const BETWEEN_TOOLS: &str = "no tool of an agent: a person, or a program in the background";
 
-/// Why the step was taken, in a few words. A tool gets `width` bytes of them.
+/// Why the step was taken, in a few words. A tool's description is cut to `width` bytes.
 pub fn label(step: &Step, width: usize) -> String {
     let checkpoint = &step.checkpoint;
     match (&step.cause, checkpoint.trigger, checkpoint.confidence) {
@@ -24,6 +24,7 @@ pub fn label(step: &Step, width: usize) -> String {
     }
 }
 
+/// The warning labels that apply to a step.
 pub fn marks(step: &Step) -> impl Iterator<Item = &'static str> {
     let marks = [
         ("upstream", step.is_upstream()),
@@ -36,18 +37,23 @@ pub fn marks(step: &Step) -> impl Iterator<Item = &'static str> {
         .filter_map(|(name, has)| has.then_some(name))
 }
 
+/// The note that `belay gc` has deleted file content up to `step`.
 pub fn thinned_up_to(step: u32) -> String {
     format!(
         "`belay gc` has thinned the steps up to {step}: those without a goal may lack their files."
     )
 }
 
+/// The last column of a step in the log: its labels, agent, git moves and changed files.
 pub fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
     let mut parts: Vec<_> = marks(step)
         .map(|mark| paint.tone(Tone::Warn, mark))
         .collect();
-    let author = step.author.as_ref().filter(|_| step.is_by_agent());
-    parts.extend(author.map(|author| paint.tone(Tone::Faint, author.agent)));
+    if step.is_by_agent()
+        && let Some(author) = &step.author
+    {
+        parts.push(paint.tone(Tone::Faint, author.agent));
+    }
     parts.extend(
         moves(step, before)
             .into_iter()
@@ -57,7 +63,7 @@ pub fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
     Cell::join(parts, " · ")
 }
 
-/// Where git went since the step before.
+/// How the branch and HEAD have changed since the step before.
 pub fn moves(step: &Step, before: Option<&Step>) -> Vec<String> {
     let git = &step.checkpoint.fingerprint.git;
     let mut moves = Vec::new();
@@ -69,14 +75,16 @@ pub fn moves(step: &Step, before: Option<&Step>) -> Vec<String> {
                     .map_or("detached".to_owned(), |branch| format!("on {branch}")),
             );
         }
-        if let Some(head) = git.head.as_ref().filter(|_| before.head != git.head) {
+        if before.head != git.head
+            && let Some(head) = &git.head
+        {
             moves.push(format!("HEAD {head:.7}"));
         }
     }
     moves
 }
 
-/// Each with its label.
+/// The details that `belay show` lists for a step, as pairs of label and text.
 pub fn facts(step: &Step, prompt: Option<&str>) -> Vec<(&'static str, String)> {
     let checkpoint = &step.checkpoint;
     let mut facts = vec![

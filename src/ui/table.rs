@@ -1,4 +1,4 @@
-//! Aligned columns.
+//! Prints tables with aligned columns.
 
 use std::io::{self, Write};
 
@@ -12,7 +12,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// A row's last cell does not widen its column, so it can be a sentence.
+    /// Adds a row. Its last cell does not widen its column, so it can be a sentence.
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
         let mut cells: Vec<_> = cells.into_iter().collect();
         while cells.pop_if(|cell| cell.width == 0).is_some() {}

@@ -14,6 +14,7 @@ pub fn clock(at: Timestamp) -> String {
     }
 }
 
+/// The time since `at`, as in `3 hours ago`.
 pub fn ago(at: Timestamp) -> String {
     let seconds = usize::try_from(Timestamp::now().duration_since(at).as_secs()).unwrap_or(0);
     let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];

@@ -1,4 +1,5 @@
-//! Links. Every page is directly below the token, so a relative link keeps it.
+//! Builds the links between pages. Every page is directly below the token, so a relative link keeps
+//! it.
 
 use std::fmt::Display;
 
@@ -22,7 +23,7 @@ pub const ANSWER: &str = "answer";
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// `address` with one more field.
+/// Appends a query parameter to `address`.
 pub fn with(address: &str, name: &str, value: impl Display) -> String {
     let mark = if address.contains('?') { '&' } else { '?' };
     format!(
@@ -31,6 +32,7 @@ pub fn with(address: &str, name: &str, value: impl Display) -> String {
     )
 }
 
+/// The address of `page` for the run `slug`.
 pub fn of_run(page: &str, slug: &Slug) -> String {
     with(page, "run", slug)
 }
@@ -43,7 +45,7 @@ pub fn step(slug: &Slug, number: u32) -> String {
     with(&of_run(STEP, slug), "step", number)
 }
 
-/// The stretch of the timeline that ends at this step.
+/// The address of the run's page, with a timeline that ends at step `until`.
 pub fn timeline(slug: &Slug, until: u32) -> String {
     with(&run(slug), "until", until)
 }

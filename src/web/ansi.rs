@@ -1,4 +1,4 @@
-//! A program's output, with its colours and nothing else that acts.
+//! Renders a program's output as HTML, keeping its colours and no other control sequence.
 
 use std::io::Write;
 
@@ -7,13 +7,13 @@ use anstyle::{Color, Effects, Style};
 use anstyle_lossy::palette::VGA;
 use maud::{Markup, html};
 
-use crate::ui::Harmless;
+use crate::ui::{Paint, TerminalFilter};
 
 pub fn coloured(output: &[u8]) -> Markup {
     let mut text = Vec::new();
-    let mut harmless = Harmless::new(&mut text, true);
+    let mut filter = TerminalFilter::new(&mut text, Paint::with_colour());
     // Writing to memory cannot fail.
-    let _ = harmless.write_all(output).and_then(|()| harmless.finish());
+    let _ = filter.write_all(output).and_then(|()| filter.finish());
     html! {
         pre.output {
             @for (style, piece) in WinconBytes::new().extract_next(&text) {
@@ -23,7 +23,8 @@ pub fn coloured(output: &[u8]) -> Markup {
     }
 }
 
-/// Any colour becomes the nearest of eight, which the style sheet keeps readable.
+/// The CSS classes for `style`. A colour becomes the nearest of eight, which the style sheet keeps
+/// readable.
 fn classes(style: Style) -> String {
     let nearest = |colour: Color| anstyle_lossy::color_to_ansi(colour, VGA) as u8 % 8;
     let colour = match (style.get_bg_color(), style.get_fg_color()) {

@@ -1,4 +1,4 @@
-//! Who may ask, and what a browser may do with the answer.
+//! Access control for the web server: the token, the host and origin checks, and security headers.
 
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -22,12 +22,13 @@ const HEADERS: [(&str, &str); 6] = [
     ("cross-origin-resource-policy", "same-origin"),
 ];
 
-/// The token is the first part of every path. A cookie would also go to every other port.
+/// The secrets that give access to the server. The token is the first part of every path, because a
+/// cookie would also be sent to every other port.
 pub struct Guard {
     port: u16,
     token: String,
     first_page: String,
-    /// It leads to the first page, once.
+    /// A single-use secret that redirects to the first page.
     ticket: Mutex<Option<String>>,
 }
 
@@ -37,8 +38,8 @@ fn secret() -> io::Result<String> {
     Ok(hex::encode(bytes))
 }
 
-/// By digest, so that the time it takes says nothing about the secret.
-fn is_same(given: &str, secret: &str) -> bool {
+/// Compares by digest, so that the time taken says nothing about the secret.
+fn matches_secret(given: &str, secret: &str) -> bool {
     Digest::of(given.as_bytes()) == Digest::of(secret.as_bytes())
 }
 
@@ -64,6 +65,7 @@ impl Guard {
         format!("http://127.0.0.1:{}{}", self.port, self.home())
     }
 
+    /// Makes a new ticket, and returns the URL that redeems it.
     pub fn issue_ticket(&self) -> io::Result<String> {
         let ticket = secret()?;
         let url = format!("http://127.0.0.1:{}/{ticket}", self.port);
@@ -71,13 +73,16 @@ impl Guard {
         Ok(url)
     }
 
-    fn takes_ticket(&self, given: &str) -> bool {
+    fn redeem_ticket(&self, given: &str) -> bool {
         let mut ticket = self.ticket.lock().unwrap_or_else(PoisonError::into_inner);
-        ticket.take_if(|ticket| is_same(given, ticket)).is_some()
+        ticket
+            .take_if(|ticket| matches_secret(given, ticket))
+            .is_some()
     }
 
-    /// The response to a request that goes no further.
-    fn turn_away(&self, request: &Request) -> Option<Response> {
+    /// The refusal or redirect for a request that must not reach a page. Returns `None` to let it
+    /// pass.
+    fn intercept(&self, request: &Request) -> Option<Response> {
         let refuse = |why: &'static str| Some((StatusCode::FORBIDDEN, why).into_response());
         let header = |name| {
             request
@@ -85,7 +90,7 @@ impl Guard {
                 .get(name)
                 .map(|value| value.to_str().unwrap_or_default())
         };
-        // Any port, since a tunnel may bring it to another.
+        // Allow any port, since a tunnel may forward the server to another.
         let host = header(header::HOST).unwrap_or_default();
         let (name, port) = host.split_once(':').unwrap_or((host, "80"));
         if !matches!(name, "127.0.0.1" | "localhost") || port.parse::<u16>().is_err() {
@@ -99,8 +104,8 @@ impl Guard {
         }
         let path = request.uri().path().strip_prefix('/').unwrap_or_default();
         match path.split_once('/') {
-            Some((token, _)) if is_same(token, &self.token) => None,
-            None if is_same(path, &self.token) || self.takes_ticket(path) => {
+            Some((token, _)) if matches_secret(token, &self.token) => None,
+            None if matches_secret(path, &self.token) || self.redeem_ticket(path) => {
                 Some(Redirect::to(&self.home()).into_response())
             }
             _ => refuse(
@@ -110,8 +115,13 @@ impl Guard {
     }
 }
 
-pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.turn_away(&request) {
+/// The middleware that checks each request, and adds the security headers to each response.
+pub async fn check_request(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match guard.intercept(&request) {
         Some(response) => response,
         None => next.run(request).await,
     };

@@ -1,4 +1,4 @@
-//! Source lines, coloured by their language.
+//! Syntax highlighting for lines of source code.
 
 use std::ops::Range;
 use std::path::Path;
@@ -8,11 +8,11 @@ use maud::{Markup, html};
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-/// A longer line is data, and would be slow to parse.
+/// The longest line that is highlighted. A longer one is data, and would be slow to parse.
 const PARSED_LIMIT: usize = 400;
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_nonewlines);
-/// The first that fits a scope gives its class.
+/// The CSS class of each syntax scope. The first entry that matches wins.
 static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
     let classes = [
         ("comment", "c"),
@@ -32,7 +32,7 @@ static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
         .collect()
 });
 
-/// For the consecutive lines of one file.
+/// Highlights the consecutive lines of one file, carrying the parser's state from line to line.
 #[derive(Clone)]
 pub struct Highlighter(Option<(ParseState, ScopeStack)>);
 
@@ -58,7 +58,7 @@ impl Highlighter {
         )
     }
 
-    /// The bytes in `marked` are set off.
+    /// Renders the next line, with the bytes in `marked` inside a `<mark>`.
     pub fn line(&mut self, text: &str, marked: Range<usize>) -> Markup {
         let pieces = self
             .pieces(text)

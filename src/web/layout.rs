@@ -1,4 +1,4 @@
-//! What is around every page.
+//! The frame of every page: the head, the navigation and the search box.
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
@@ -9,9 +9,10 @@ use super::address::{ARCHIVE, FEED, RUNS, SEARCH, TEAM};
 use super::parts::{Icon, icon};
 use super::request::PageRequest;
 
+/// The title and content of a page, without the frame.
 pub struct Page {
     title: String,
-    /// The address of the tab that it is under.
+    /// The address of the tab that the page belongs to.
     section: &'static str,
     is_live: bool,
     body: Markup,
@@ -27,14 +28,22 @@ impl Page {
         }
     }
 
-    /// The browser keeps asking for it, and shows what has changed.
-    pub fn live(self, is_live: bool) -> Self {
+    /// Has the browser poll for the page, and show what has changed.
+    pub fn live(self) -> Self {
+        Self {
+            is_live: true,
+            ..self
+        }
+    }
+
+    pub fn live_if(self, is_live: bool) -> Self {
         Self { is_live, ..self }
     }
 
+    /// Puts the page into the frame, and makes the HTTP response.
     pub fn respond(self, request: &PageRequest, status: StatusCode) -> Response {
-        let name = &request.site.name;
-        let team = request.site.team.as_ref().map(|_| (TEAM, "Team"));
+        let name = &request.state.name;
+        let team = request.state.team.as_ref().map(|_| (TEAM, "Team"));
         let tabs = team
             .into_iter()
             .chain([(FEED, "Feed"), (RUNS, "Runs"), (ARCHIVE, "Archive")]);
@@ -77,7 +86,7 @@ impl Page {
     }
 }
 
-/// Spells out what would reorder or hide the text around it.
+/// Turns a document into text, escaping characters that would reorder or hide the text around them.
 pub fn finish(document: Markup) -> String {
     printable(&document.into_string().replace("\r\n", "\n")).into_owned()
 }

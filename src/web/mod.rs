@@ -1,4 +1,4 @@
-//! `belay ui`: pages on loopback, and the report that is made of the same parts.
+//! The loopback web server of `belay ui`, and the HTML report, which shares its components.
 
 mod address;
 mod ansi;
@@ -28,7 +28,7 @@ use belay_sync::team::Team;
 
 use self::guard::Guard;
 pub use self::pages::standalone_report;
-use self::request::{PageRequest, Site};
+use self::request::{PageRequest, ServerState};
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
@@ -43,17 +43,18 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 const FORM_LIMIT: usize = 16 << 10;
-/// Pages that are made at once.
+/// The most pages that are rendered at once.
 const WORKERS: usize = 8;
 
+/// A web server that has its port, and is not yet serving.
 pub struct Server {
     listener: TcpListener,
     guard: Arc<Guard>,
-    site: Arc<Site>,
+    state: Arc<ServerState>,
 }
 
 impl Server {
-    /// With `run`, its address is that of the run's page.
+    /// Opens the port, or any free one. With `run`, the server's URL leads to that run's page.
     pub fn bind(
         repo: &Repo,
         run: Option<&Slug>,
@@ -83,7 +84,7 @@ impl Server {
         Ok(Self {
             listener,
             guard: Arc::new(guard),
-            site: Arc::new(Site::of(repo, team)),
+            state: Arc::new(ServerState::of(repo, team)),
         })
     }
 
@@ -91,12 +92,13 @@ impl Server {
         self.guard.url()
     }
 
-    /// For a browser's command line, which other users of the machine can read.
+    /// A URL that works once. It is for a browser's command line, which other users of the machine
+    /// can read.
     pub fn single_use_url(&self) -> io::Result<String> {
         self.guard.issue_ticket()
     }
 
-    /// It holds nothing that would be lost, so any signal may end it.
+    /// Serves until the process ends. The server holds no unsaved state, so any signal may end it.
     pub fn serve(self) -> io::Result<()> {
         let path = |name: &str| format!("/{}/{name}", self.guard.token());
         let mut router = Router::new().route(
@@ -115,14 +117,17 @@ impl Server {
             router = router.route(&path(name), get(([(CONTENT_TYPE, kind)], text)));
         }
         let router = router
-            .fallback(|State(site), uri: Uri| {
-                request::answer(site, HashMap::new(), move |request| {
+            .fallback(|State(state), uri: Uri| {
+                request::respond(state, HashMap::new(), move |request| {
                     Ok(pages::unknown(request, &uri))
                 })
             })
             .layer(DefaultBodyLimit::max(FORM_LIMIT))
-            .layer(middleware::from_fn_with_state(self.guard, guard::admit))
-            .with_state(self.site);
+            .layer(middleware::from_fn_with_state(
+                self.guard,
+                guard::check_request,
+            ))
+            .with_state(self.state);
         self.listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -137,8 +142,8 @@ impl Server {
 fn handler(
     method: MethodFilter,
     make: impl Fn(&PageRequest) -> Outcome<Response> + Clone + Send + Sync + 'static,
-) -> MethodRouter<Arc<Site>> {
-    on(method, move |State(site), Form(fields)| async move {
-        request::answer(site, fields, make).await.into_response()
+) -> MethodRouter<Arc<ServerState>> {
+    on(method, move |State(state), Form(fields)| async move {
+        request::respond(state, fields, make).await.into_response()
     })
 }

@@ -1,4 +1,5 @@
-//! What the pages are made of. A state always has a shape and a word besides its colour.
+//! Small HTML components that the pages share. A state always has a shape and a word besides its
+//! colour.
 
 use std::fmt::Display;
 
@@ -41,6 +42,7 @@ pub fn icon(icon: Icon) -> Markup {
     html! { svg.icon viewBox="0 0 16 16" aria-hidden="true" { path d=(path) {} } }
 }
 
+/// The CSS class for `tone`.
 pub fn class(tone: Tone) -> &'static str {
     match tone {
         Tone::Good => "good",
@@ -51,7 +53,7 @@ pub fn class(tone: Tone) -> &'static str {
     }
 }
 
-pub fn sign(tone: Tone) -> Markup {
+pub fn tone_icon(tone: Tone) -> Markup {
     icon(match tone {
         Tone::Good => Icon::Good,
         Tone::Warn => Icon::Warn,
@@ -62,7 +64,7 @@ pub fn sign(tone: Tone) -> Markup {
 }
 
 pub fn badge(tone: Tone, text: impl Display) -> Markup {
-    html! { span.badge.(class(tone)) { (sign(tone)) (text) } }
+    html! { span.badge.(class(tone)) { (tone_icon(tone)) (text) } }
 }
 
 pub fn chip(text: impl Display) -> Markup {
@@ -70,10 +72,10 @@ pub fn chip(text: impl Display) -> Markup {
 }
 
 pub fn notice(tone: Tone, text: impl Render) -> Markup {
-    html! { div.notice.(class(tone)) { (sign(tone)) div { (text) } } }
+    html! { div.notice.(class(tone)) { (tone_icon(tone)) div { (text) } } }
 }
 
-/// `FAIL → PASS`
+/// Renders the verdicts of successive rounds: `FAIL → PASS`.
 pub fn verdicts(rounds: &[Verdict]) -> Markup {
     html! {
         span.rounds {
@@ -85,7 +87,7 @@ pub fn verdicts(rounds: &[Verdict]) -> Markup {
     }
 }
 
-/// What stands in backticks is code.
+/// Renders text, with what stands in backticks as code.
 pub fn prose(text: impl Display) -> Markup {
     let text = text.to_string();
     if text.matches('`').count() % 2 == 1 {
@@ -98,7 +100,7 @@ pub fn prose(text: impl Display) -> Markup {
     }
 }
 
-pub fn sentence(text: &str) -> String {
+pub fn capitalize(text: &str) -> String {
     let mut letters = text.chars();
     letters
         .next()
@@ -108,11 +110,12 @@ pub fn sentence(text: &str) -> String {
         .collect()
 }
 
+/// Renders a shell command, with a button that copies it.
 pub fn command(line: impl Display) -> Markup {
     html! { div.command { code { (line) } button type="button" data-copy aria-label={ "Copy: " (line) } { "Copy" } } }
 }
 
-/// `belay` for this run, from whichever folder it is pasted into.
+/// The start of a `belay` command for this run that works from any folder.
 pub fn belay_for(repo: &Repo, slug: &Slug) -> String {
     format!(
         "belay -C {} --run {slug}",
@@ -120,6 +123,7 @@ pub fn belay_for(repo: &Repo, slug: &Slug) -> String {
     )
 }
 
+/// The card that stands in for an empty list, with commands to try.
 pub fn empty(title: &str, advice: &str, commands: &[&str]) -> Markup {
     html! { div.card.empty { h2 { (title) } p { (prose(advice)) } @for line in commands { (command(line)) } } }
 }
@@ -140,11 +144,11 @@ pub fn facts(facts: impl IntoIterator<Item = (impl Display, impl Render)>) -> Ma
     html! { dl.facts { @for (label, value) in facts { dt { (label) } dd { (value) } } } }
 }
 
-pub fn under_run(slug: &Slug) -> Markup {
+pub fn run_breadcrumbs(slug: &Slug) -> Markup {
     html! { nav.crumbs aria-label="Breadcrumb" { a href=(address::RUNS) { "Runs" } " / " a href=(address::run(slug)) { (slug) } } }
 }
 
-/// Each link that has an address.
+/// Renders a button for each link that has an address.
 pub fn pager<const N: usize>(links: [(&str, Option<String>); N]) -> Markup {
     html! {
         @if links.iter().any(|(_, address)| address.is_some()) {
@@ -153,7 +157,7 @@ pub fn pager<const N: usize>(links: [(&str, Option<String>); N]) -> Markup {
     }
 }
 
-/// For a list with the newest first, of which `size` are shown after `skip`.
+/// The Newer and Older buttons of a list that shows `size` items after the first `skip`.
 pub fn list_pager(base: &str, skip: usize, size: usize, has_more: bool) -> Markup {
     let at = |skip: usize| address::with(base, "skip", skip);
     pager([
@@ -162,11 +166,12 @@ pub fn list_pager(base: &str, skip: usize, size: usize, has_more: bool) -> Marku
     ])
 }
 
-/// A wide table or text scrolls by itself, by keyboard too.
+/// Wraps a wide table or text in a box that scrolls, by keyboard too.
 pub fn scrolling(label: &str, content: Markup) -> Markup {
     html! { div.scroll tabindex="0" role="group" aria-label=(label) { (content) } }
 }
 
+/// A warning that lists the files that a step did not capture, if there are any.
 pub fn skipped(skipped: &[Skipped]) -> Markup {
     const NAMED: usize = 20;
     let files = html! {
@@ -177,7 +182,8 @@ pub fn skipped(skipped: &[Skipped]) -> Markup {
     html! { @if !skipped.is_empty() { (notice(Tone::Warn, files)) } }
 }
 
-/// A share of its box, from the bottom. Attributes set its height, since the policy forbids styles.
+/// An SVG bar that starts at `from` and is `share` high, both as fractions of its box from the
+/// bottom. It uses attributes, since the content security policy forbids inline styles.
 pub fn bar(class: &str, from: f64, share: f64) -> Markup {
     let percent = |share: f64| format!("{:.1}%", share * 100.0);
     html! { rect class=(class) y=(percent(1.0 - from - share)) height=(percent(share)) width="100%" {} }

@@ -1,4 +1,4 @@
-//! A comparison, one page at a time.
+//! Renders a diff as HTML, one page at a time.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -17,17 +17,17 @@ use super::request::PageRequest;
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::tone;
 
-/// On one page.
+/// The most files, and the most lines, on one page.
 const FILES: usize = 50;
 const LINES: usize = 1500;
-/// In bytes.
+/// The most bytes that are shown of one line.
 const LINE_SHOWN: usize = 2000;
 
 struct Row<'a> {
     kind: Line,
-    /// In the old file, and in the new.
+    /// The line's number in the old file, and in the new.
     numbers: [Option<u32>; 2],
-    /// Without its mark and its line feed.
+    /// The line without its leading `+`, `-` or space, and without its line feed.
     bytes: &'a [u8],
 }
 
@@ -42,7 +42,8 @@ impl From<belay_runs::Error> for Stop {
     }
 }
 
-/// The page that the visit's `file` and `line` start. `base` is the address without them.
+/// Renders the page that starts at the request's `file` and `line`. `base` is the address without
+/// those parameters.
 pub fn page_of(
     request: &PageRequest,
     repo: &Repo,
@@ -244,7 +245,8 @@ fn differences(rows: &[Row<'_>]) -> Vec<Range<usize>> {
     marked
 }
 
-/// What is left of each without the start and end they share; nothing if they share too little.
+/// The part of each line between their common prefix and suffix. Both are empty if the lines have
+/// too little in common.
 fn middles(old: &str, new: &str) -> [Range<usize>; 2] {
     fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
         pairs

@@ -1,4 +1,4 @@
-//! One request: its fields, and a workspace of its own.
+//! A page request: its parameters, and the server's state that it can read.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -14,24 +14,25 @@ use belay_history::repo::{Location, Repo};
 use belay_records::Slug;
 use belay_sync::team::Team;
 
-use super::pages::{self, Sizes};
+use super::pages::{self, SizeCache};
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
-/// What outlives a request.
-pub struct Site {
+/// The state that all requests share.
+pub struct ServerState {
     pub root: PathBuf,
     pub name: String,
-    pub sizes: Sizes,
+    pub sizes: SizeCache,
     pub team: Option<Team>,
 }
 
+/// One request, with its query or form fields.
 pub struct PageRequest {
-    pub site: Arc<Site>,
+    pub state: Arc<ServerState>,
     fields: HashMap<String, String>,
 }
 
-impl Site {
+impl ServerState {
     pub fn of(repo: &Repo, team: Option<Team>) -> Self {
         let name = repo
             .main_root()
@@ -42,14 +43,14 @@ impl Site {
         Self {
             root: repo.root().to_owned(),
             name,
-            sizes: Sizes::default(),
+            sizes: SizeCache::default(),
             team,
         }
     }
 }
 
 impl PageRequest {
-    /// A field that is left empty counts as not given.
+    /// The trimmed value of a field. An empty field counts as not given.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.fields
             .get(name)
@@ -67,14 +68,15 @@ impl PageRequest {
             .ok_or_else(|| wrong_field(format!("`{name}` is missing")))
     }
 
-    /// How many to pass over, in a list of pages.
+    /// The `skip` field: how many items of a list come before this page.
     pub fn skip(&self) -> Outcome<usize> {
         Ok(self.optional::<u32>("skip")?.unwrap_or(0) as usize)
     }
 
+    /// Opens the repository anew, without creating a store.
     pub fn repo(&self) -> Outcome<Repo> {
         let location = Location {
-            dir: self.site.root.clone(),
+            dir: self.state.root.clone(),
             run: None,
         };
         Ok(open::without_creating(&location, Rc::new(()))?)
@@ -96,13 +98,14 @@ fn wrong_field(cause: String) -> Failure {
     )
 }
 
-/// On a thread of its own, since the libraries block.
-pub async fn answer(
-    site: Arc<Site>,
+/// Makes the response on a thread of its own, since the libraries block. A failure becomes an error
+/// page.
+pub async fn respond(
+    state: Arc<ServerState>,
     fields: HashMap<String, String>,
     make: impl FnOnce(&PageRequest) -> Outcome<Response> + Send + 'static,
 ) -> Response {
-    let request = PageRequest { site, fields };
+    let request = PageRequest { state, fields };
     let made = tokio::task::spawn_blocking(move || {
         make(&request).unwrap_or_else(|failure| pages::failed(&request, &failure))
     });

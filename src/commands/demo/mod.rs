@@ -1,4 +1,4 @@
-//! The story that `belay demo` plays.
+//! `belay demo`: runs a scripted tour of Belay in a temporary repository.
 
 mod stage;
 
@@ -94,7 +94,7 @@ fn play(stage: &mut Stage<'_>) -> Outcome<()> {
     stage.play("belay check")?;
 
     stage.say("With hooks, agents need no wrapper, and each step knows its prompt and tool.")?;
-    stage.play_apart("belay init --agent claude-code --yes")?;
+    stage.play_isolated("belay init --agent claude-code --yes")?;
 
     stage.say("A script plays Claude Code. What it says about the tests is no evidence.")?;
     stage.play("agent tidy-up")?;

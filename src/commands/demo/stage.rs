@@ -13,16 +13,18 @@ use crate::commands::App;
 use crate::failure::{Failure, Outcome};
 use crate::ui::Tone;
 
+/// The demo's temporary home folder and repository, and the transcript of the commands shown.
 pub struct Stage<'a> {
     app: &'a mut App,
     home: TempFolder,
     transcript: Vec<Played>,
 }
 
+/// A command that the demo ran, with its exit status and output.
 #[derive(Serialize)]
 pub struct Played {
     command: String,
-    /// `None` if a signal ended it.
+    /// The exit code, or `None` if a signal ended the command.
     exit: Option<i32>,
     output: String,
 }
@@ -49,7 +51,7 @@ impl<'a> Stage<'a> {
         self.transcript
     }
 
-    /// Returns the repository, which then outlives the demo.
+    /// Keeps the temporary folder after the demo, and returns the path of the repository.
     pub fn keep(&mut self) -> PathBuf {
         self.home.keep().join("client")
     }
@@ -58,6 +60,7 @@ impl<'a> Stage<'a> {
         self.home.path().join("client").join(file)
     }
 
+    /// Writes a file in the repository.
     pub fn write(&self, file: &str, text: &str) -> io::Result<()> {
         fs::write(self.path(file), text)
     }
@@ -78,6 +81,7 @@ impl<'a> Stage<'a> {
         }
     }
 
+    /// Shows a line of narration.
     pub fn say(&mut self, line: &str) -> Outcome<()> {
         let gap = if self.transcript.is_empty() { "" } else { "\n" };
         let line = self.app.paint.tone(Tone::Strong, format!("# {line}"));
@@ -90,19 +94,19 @@ impl<'a> Stage<'a> {
         succeeded(&played)
     }
 
-    /// Returns what the command printed, without its colours.
+    /// Shows and runs a command that must succeed. Returns its output, without colours.
     pub fn play(&mut self, command: &str) -> Outcome<String> {
         let played = self.perform(command, command)?;
         succeeded(played)?;
         Ok(anstream::adapter::strip_str(&played.output).to_string())
     }
 
-    /// Plays a command that sees no program of this machine but the demo's own.
-    pub fn play_apart(&mut self, command: &str) -> Outcome<()> {
+    /// Plays a command with only the demo's own programs on PATH.
+    pub fn play_isolated(&mut self, command: &str) -> Outcome<()> {
         succeeded(self.perform(command, &format!("PATH=~/bin {command}"))?)
     }
 
-    /// Plays a command that is expected to answer no.
+    /// Plays a command that is expected to exit with 1.
     pub fn play_failure(&mut self, command: &str) -> Outcome<()> {
         match self.perform(command, command)? {
             Played { exit: Some(1), .. } => Ok(()),
@@ -152,7 +156,7 @@ impl<'a> Stage<'a> {
             .chain(std::env::split_paths(&outer_path));
         let path = std::env::join_paths(folders).map_err(io::Error::other)?;
         let (mut reader, writer) = io::pipe()?;
-        // The command is dropped with this statement, and its copies of the pipe with it.
+        // The `Command` is dropped after this statement, which closes its copies of the pipe.
         let mut child = Command::new("sh")
             .args(["-c", script])
             .current_dir(self.path(""))

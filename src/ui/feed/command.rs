@@ -1,4 +1,4 @@
-//! The one command that moves an item on.
+//! Chooses the shell command that the feed suggests for an item.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use belay_records::internal::control::{Choice, Presence, Reason};
 const ID_SHOWN: usize = 12;
 const WHOLE_ID: usize = 64;
 
-/// What each answer does.
+/// Each choice of `belay answer`, with its help text.
 pub const CHOICES: [(Choice, &str); 12] = [
     (
         Choice::RenewAllowance,
@@ -45,7 +45,8 @@ pub const CHOICES: [(Choice, &str); 12] = [
     (Choice::SplitTheChange, "You will make it smaller yourself"),
 ];
 
-/// `None` while it moves by itself.
+/// The command to type in the folder `here` to move the item on. Returns `None` if there is none,
+/// as while the item moves by itself.
 pub fn command(row: &Row, here: &Path) -> Option<String> {
     let slug = row.name.word();
     let is_on_forge = matches!(row.name, ItemName::Number(_));
@@ -69,7 +70,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
         .flat_map(|asked| &asked.choices)
         .find(is_answer)
     {
-        // Its author could find two commits whose ids begin alike.
+        // Admitting takes the whole id: an outside author could craft two commits with one prefix.
         let shown = if *choice == Choice::Admit {
             WHOLE_ID
         } else {
@@ -148,7 +149,7 @@ pub fn command(row: &Row, here: &Path) -> Option<String> {
     })
 }
 
-/// No command here moves it on.
+/// Whether only something done on the forge, and no local command, can move the item on.
 fn is_settled_on_forge(row: &Row) -> bool {
     use Reason::*;
     let is_of_status = row.facts.forge.as_ref().is_some_and(|forge| {
@@ -172,7 +173,7 @@ fn is_settled_on_forge(row: &Row) -> bool {
     }
 }
 
-/// The answers besides the one that `command` gives.
+/// Lists the other choices of the row's question, besides the one that `command` gives.
 pub fn other_choices(row: &Row, command: &str) -> Option<String> {
     let answer = format!("belay answer {} ", row.name.word());
     let given = command
@@ -193,19 +194,19 @@ pub fn other_choices(row: &Row, command: &str) -> Option<String> {
     })
 }
 
-/// The rest are things for a person to do.
+/// Whether Belay stores `choice` as an answer. The other choices are work for the person to do.
 pub fn is_recorded(choice: Choice) -> bool {
     !matches!(choice, Choice::FixTheSource | Choice::SplitTheChange)
 }
 
-/// Not counting a worktree that lies inside another.
+/// Whether `here` is in the worktree at `root`, and not in another one nested inside it.
 fn is_within(here: &Path, root: &Path) -> bool {
     here.ancestors()
         .find(|dir| *dir == root || dir.join(".git").exists())
         == Some(root)
 }
 
-/// The shorter of the two ways to write `path`.
+/// `path` relative to `here`, if that is shorter, and otherwise as it is.
 pub fn path_from(here: &Path, path: &Path) -> PathBuf {
     let relative = here.ancestors().enumerate().find_map(|(up, dir)| {
         Some(Path::new(&"../".repeat(up)).join(path.strip_prefix(dir).ok()?))
@@ -215,6 +216,7 @@ pub fn path_from(here: &Path, path: &Path) -> PathBuf {
         .unwrap_or_else(|| path.to_owned())
 }
 
+/// Quotes `word` for a shell, if it needs that.
 pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
 }

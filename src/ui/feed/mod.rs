@@ -1,8 +1,8 @@
-//! The feed for people: who acts next, why, and the one command that moves each item on.
+//! Prints the feed: who acts next on each item, why, and the command that moves it on.
 
 mod command;
+pub mod job;
 pub mod reason;
-pub mod run;
 pub mod team;
 
 use std::io::{self, Write};
@@ -18,7 +18,7 @@ use super::{Cell, Paint, Table, Tone};
 
 const TITLE_SHOWN: usize = 72;
 
-pub fn who(actor: Actor) -> &'static str {
+pub fn actor_name(actor: Actor) -> &'static str {
     match actor {
         Actor::Maintainer => "you",
         Actor::Factory => "belay",
@@ -29,6 +29,7 @@ pub fn who(actor: Actor) -> &'static str {
     }
 }
 
+/// The heading of the items on which `actor` acts next.
 pub fn heading(actor: Actor) -> &'static str {
     match actor {
         Actor::Maintainer => "Waiting for you",
@@ -50,9 +51,9 @@ pub fn tone(row: &Row) -> Tone {
     }
 }
 
-/// `here` is the folder that commands will be typed in.
+/// Writes the feed, grouped by who acts next. `here` is the folder that commands will be typed in.
 pub fn write(out: &mut dyn Write, paint: Paint, survey: &Survey, here: &Path) -> io::Result<()> {
-    let listed = || survey.rows.iter().filter(|row| !is_only_counted(row));
+    let listed = || survey.rows.iter().filter(|row| !is_unlisted(row));
     let mut actors: Vec<_> = listed().map(|row| row.view.next_actor).collect();
     actors.sort();
     actors.dedup();
@@ -77,8 +78,9 @@ pub fn write(out: &mut dyn Write, paint: Paint, survey: &Survey, here: &Path) ->
     Ok(())
 }
 
-/// There can be hundreds, with nothing to say of any one.
-pub fn is_only_counted(row: &Row) -> bool {
+/// Whether the row is only counted in a note, and not listed: an unlabelled issue, or an unserved
+/// pull request that could not be read. There can be hundreds of these.
+pub fn is_unlisted(row: &Row) -> bool {
     let is_unknown = |forge: &ForgeFacts| {
         !forge.is_served && !forge.reads.is_empty() && forge.first_gap().is_some()
     };
@@ -86,12 +88,12 @@ pub fn is_only_counted(row: &Row) -> bool {
         && (row.view.reason == Reason::NotReady || row.facts.forge.as_ref().is_some_and(is_unknown))
 }
 
-/// What the rows leave unsaid about the forge.
+/// The notes under the feed: the unlabelled issues, and what could not be read from the forge.
 pub fn forge_notes(survey: &Survey) -> Vec<(Tone, String)> {
     let (unready, unknown): (Vec<_>, Vec<_>) = survey
         .rows
         .iter()
-        .filter(|row| is_only_counted(row))
+        .filter(|row| is_unlisted(row))
         .partition(|row| row.view.reason == Reason::NotReady);
     let gap = match (&survey.problem, unknown.first()) {
         (Some(problem), _) => Some(format!(
@@ -119,7 +121,7 @@ pub fn forge_notes(survey: &Survey) -> Vec<(Tone, String)> {
 }
 
 pub fn write_forge_notes(out: &mut dyn Write, paint: Paint, survey: &Survey) -> io::Result<()> {
-    let mut gap = if survey.rows.iter().all(is_only_counted) {
+    let mut gap = if survey.rows.iter().all(is_unlisted) {
         ""
     } else {
         "\n"
@@ -135,7 +137,7 @@ pub fn write_forge_notes(out: &mut dyn Write, paint: Paint, survey: &Survey) -> 
     Ok(())
 }
 
-/// `2 hours ago · 3 jobs · $0.40`
+/// An item's age, jobs and cost: `2 hours ago · 3 jobs · $0.40`.
 pub fn about(row: &Row) -> String {
     let mut about = vec![ago(row.facts.updated_at.into())];
     about.extend((row.view.runs > 0).then(|| count(row.view.runs as usize, "job")));
@@ -146,7 +148,7 @@ pub fn about(row: &Row) -> String {
 fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
     let view = &row.view;
     let about = paint.tone(Tone::Faint, about(row));
-    let why = paint.tone(tone(row), reason::in_words(row, bounds));
+    let why = paint.tone(tone(row), reason::describe(row, bounds));
     let command = command(row, here);
     let command = command.map(|command| {
         let others =
@@ -158,7 +160,7 @@ fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
             "  ",
         )
     });
-    // There can be many of these, and none is pressing.
+    // Items that are set aside get one line: there can be many, and none is pressing.
     if view.reason == Reason::SetAside {
         return vec![Cell::join([why, about].into_iter().chain(command), " · ")];
     }
@@ -180,10 +182,10 @@ fn lines(paint: Paint, row: &Row, bounds: &Bounds, here: &Path) -> Vec<Cell> {
         ];
     }
     let url = view.url.as_ref().map(|url| paint.tone(Tone::Faint, url));
-    let said = reason::detail(row).map(|detail| paint.tone(Tone::Faint, detail));
+    let detail = reason::detail(row).map(|detail| paint.tone(Tone::Faint, detail));
     [Cell::join(title.into_iter().chain([about]), " · "), why]
         .into_iter()
-        .chain(said)
+        .chain(detail)
         .chain(url)
         .chain(command)
         .collect()

@@ -1,4 +1,4 @@
-//! A Decision in plain words.
+//! Describes the kernel's decision on an item in plain words.
 
 use belay_control::{Bounds, ItemName, Row, said_on_forge};
 use belay_records::Verdict;
@@ -9,8 +9,8 @@ use super::dollars;
 
 const DETAIL_SHOWN: usize = 400;
 
-/// `codex is …`
-pub fn doing(intent: Intent) -> &'static str {
+/// Describes a job's intent, to complete a sentence such as "codex is …".
+pub fn describe_intent(intent: Intent) -> &'static str {
     match intent {
         Intent::Implement => "implementing the task",
         Intent::FixChecks => "mending what fails",
@@ -19,7 +19,7 @@ pub fn doing(intent: Intent) -> &'static str {
     }
 }
 
-pub fn acting(act: Act) -> &'static str {
+pub fn describe_act(act: Act) -> &'static str {
     match act {
         Act::RunChecks => "running the checks",
         Act::Apply => "applying a Result that was left behind",
@@ -31,7 +31,8 @@ pub fn acting(act: Act) -> &'static str {
     }
 }
 
-pub fn in_words(row: &Row, bounds: &Bounds) -> String {
+/// Describes why the item is in its present state.
+pub fn describe(row: &Row, bounds: &Bounds) -> String {
     let view = &row.view;
     let change = row.facts.change.as_ref();
     let named = list_within(&view.evidence, 3, 60);
@@ -39,9 +40,9 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
     let role = row
         .last_run
         .as_ref()
-        .map_or("a role", |run| run.role.as_str());
-    if let Some(words) = of_forge(row) {
-        return words;
+        .map_or("a role", |job| job.role.as_str());
+    if let Some(message) = describe_forge_reason(row) {
+        return message;
     }
     match view.reason {
         Reason::Closed => "it is closed or given up".to_owned(),
@@ -56,9 +57,9 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         Reason::RunActive => match row
             .last_run
             .as_ref()
-            .filter(|run| run.status == JobStatus::Running)
+            .filter(|job| job.status == JobStatus::Running)
         {
-            Some(run) => format!("{role} is {}", doing(run.intent)),
+            Some(job) => format!("{role} is {}", describe_intent(job.intent)),
             None => "Belay is at work on it".to_owned(),
         },
         Reason::AuthorAtWork => "work on it is under way".to_owned(),
@@ -80,22 +81,22 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
         ),
         Reason::RateLimited => "a provider is busy, so new jobs wait a minute".to_owned(),
         Reason::AwaitingAdvice => "converged; a shadow or an advisor has yet to look".to_owned(),
-        Reason::Uncommitted => format!("converged, but not committed: {}", passed(row)),
-        Reason::Converged => format!("converged: {}", passed(row)),
+        Reason::Uncommitted => format!("converged, but not committed: {}", passed_summary(row)),
+        Reason::Converged => format!("converged: {}", passed_summary(row)),
         Reason::AttemptsExhausted => format!(
             "{role} has used its {}{}",
             times("attempt"),
-            still_wrong(row)
+            remaining_problem(row)
         ),
         Reason::MaxRounds => format!(
             "it has not converged in {}{}",
             times("round"),
-            still_wrong(row)
+            remaining_problem(row)
         ),
         Reason::RunCeiling => format!(
             "it has not converged in {}{}",
             times("job"),
-            still_wrong(row)
+            remaining_problem(row)
         ),
         Reason::ActCeiling => format!(
             "Belay has tried the same thing {} to no effect",
@@ -159,7 +160,8 @@ pub fn in_words(row: &Row, bounds: &Bounds) -> String {
     }
 }
 
-fn of_forge(row: &Row) -> Option<String> {
+/// Describes a reason that concerns the forge. Returns `None` for any other.
+fn describe_forge_reason(row: &Row) -> Option<String> {
     use Reason::*;
     let forge = row.facts.forge.as_ref()?;
     let named = list_within(&row.view.evidence, 3, 60);
@@ -167,7 +169,7 @@ fn of_forge(row: &Row) -> Option<String> {
         .statuses
         .iter()
         .any(|status| row.view.evidence.contains(&status.name));
-    let words: &str = match row.view.reason {
+    let message: &str = match row.view.reason {
         Closed if matches!(row.name, ItemName::Number(_)) => {
             "its pull request was closed unmerged; reopen that, or take the label off"
         }
@@ -191,14 +193,14 @@ fn of_forge(row: &Row) -> Option<String> {
         | BranchMissing | LedgerUnreadable | WriteRefused => &format!("deferred: {}", row.detail),
         Converged if row.decision.act.is_some() => "converged; the forge is yet to be told",
         OutsideNotAdmitted => said_on_forge(OutsideNotAdmitted),
-        // The evidence is in the store that did the work.
+        // The evidence is in another machine's store, so repeat what Belay posted on the forge.
         reason if forge.told == Some(reason) && !forge.is_checked_out => said_on_forge(reason),
         _ => return None,
     };
-    Some(words.to_owned())
+    Some(message.to_owned())
 }
 
-/// What a Role or a program said, where that explains the reason.
+/// The message of a role or a program, for the reasons that it explains.
 pub fn detail(row: &Row) -> Option<String> {
     use Reason::*;
     let explains = matches!(
@@ -214,7 +216,8 @@ pub fn detail(row: &Row) -> Option<String> {
     (explains && !row.detail.is_empty()).then(|| one_line(&row.detail, DETAIL_SHOWN))
 }
 
-fn still_wrong(row: &Row) -> String {
+/// A clause that names a failing check or review, or nothing.
+fn remaining_problem(row: &Row) -> String {
     let changes = || row.facts.change.iter();
     let mut checks = changes().flat_map(|change| change.checks.iter().chain(&change.acceptance));
     let check = checks.find(|check| matches!(check.state, Evidence::Failed | Evidence::Flaky));
@@ -235,7 +238,8 @@ fn still_wrong(row: &Row) -> String {
         .unwrap_or_default()
 }
 
-fn passed(row: &Row) -> String {
+/// Lists the checks that passed and the verdicts of the reviews that count.
+fn passed_summary(row: &Row) -> String {
     let changes = || row.facts.change.iter();
     let checks = changes()
         .flat_map(|change| change.checks.iter().chain(&change.acceptance))

@@ -12,6 +12,7 @@ use super::{TITLE_SHOWN, dollars, reason, tone};
 use crate::ui::time::ago;
 use crate::ui::{Cell, Paint, Table, Tone};
 
+/// The JSON output of `belay next --team`.
 #[derive(Serialize)]
 pub struct Document<'a> {
     runs: Vec<Entry<'a>>,
@@ -30,13 +31,13 @@ struct Entry<'a> {
 }
 
 pub fn document(feed: &TeamFeed) -> Document<'_> {
-    let runs = feed.rows.iter().map(|shared| Entry {
-        repository: &shared.repository,
-        run: shared.row.name.word(),
-        machine: &shared.machine,
-        pushed_at: shared.pushed_at,
-        leased_to: shared.leased_to.as_deref(),
-        view: &shared.row.view,
+    let runs = feed.rows.iter().map(|team_row| Entry {
+        repository: &team_row.repository,
+        run: team_row.row.name.word(),
+        machine: &team_row.machine,
+        pushed_at: team_row.pushed_at,
+        leased_to: team_row.leased_to.as_deref(),
+        view: &team_row.row.view,
     });
     Document {
         runs: runs.collect(),
@@ -44,6 +45,7 @@ pub fn document(feed: &TeamFeed) -> Document<'_> {
     }
 }
 
+/// Like [`super::heading`], but it does not address the reader as the one who must act.
 pub fn heading(actor: Actor) -> &'static str {
     match actor {
         Actor::Maintainer => "Waiting for a person",
@@ -51,7 +53,7 @@ pub fn heading(actor: Actor) -> &'static str {
     }
 }
 
-/// `pushed 2 hours ago from laptop · 3 jobs · $0.40`
+/// A run's last push, jobs and cost: `pushed 2 hours ago from laptop · 3 jobs · $0.40`.
 pub fn about(
     TeamRow {
         row,
@@ -66,20 +68,22 @@ pub fn about(
     about.join(" · ")
 }
 
-/// As of its last push, unless that would show work under way which nobody is doing.
-pub fn why(shared: &TeamRow) -> (Tone, String) {
-    let row = &shared.row;
-    let words = reason::in_words(&shared.row, &shared.bounds);
-    match &shared.leased_to {
-        Some(machine) => (tone(row), format!("{words}, on {machine}")),
-        None if shared.is_shared && row.view.reason == Reason::RunActive => (
+/// Describes the run's state as of its last push. A shared run that was active and has no lease is
+/// reported as abandoned by its worker.
+pub fn why(team_row: &TeamRow) -> (Tone, String) {
+    let row = &team_row.row;
+    let message = reason::describe(&team_row.row, &team_row.bounds);
+    match &team_row.leased_to {
+        Some(machine) => (tone(row), format!("{message}, on {machine}")),
+        None if team_row.is_shared && row.view.reason == Reason::RunActive => (
             Tone::Warn,
             "its worker has gone; `belay drive --team` goes on with it".to_owned(),
         ),
-        None => (tone(row), words),
+        None => (tone(row), message),
     }
 }
 
+/// A warning that names the runs that a newer Belay pushed, if there are any.
 pub fn unread(feed: &TeamFeed) -> Option<String> {
     (!feed.unread.is_empty()).then(|| {
         format!(
@@ -100,30 +104,30 @@ pub fn write(out: &mut dyn Write, paint: Paint, feed: &TeamFeed) -> io::Result<(
             paint.tone(Tone::Strong, heading(group[0].row.view.next_actor))
         )?;
         let mut table = Table::default();
-        for shared in group {
-            let title = shared
+        for team_row in group {
+            let title = team_row
                 .row
                 .view
                 .untrusted
                 .title
                 .as_ref()
                 .map(|title| paint.plain(one_line(title, TITLE_SHOWN)));
-            let (tone, words) = why(shared);
+            let (tone, message) = why(team_row);
             let place = paint.tone(
                 Tone::Faint,
-                format!("{} · {}", shared.repository, about(shared)),
+                format!("{} · {}", team_row.repository, about(team_row)),
             );
-            let lines = title.into_iter().chain([paint.tone(tone, words), place]);
+            let lines = title.into_iter().chain([paint.tone(tone, message), place]);
             table.row([
-                paint.tone(Tone::Strong, &shared.row.name),
+                paint.tone(Tone::Strong, &team_row.row.name),
                 Cell::join(lines, "\n"),
             ]);
         }
         table.write(out, 2)?;
         writeln!(out)?;
     }
-    if let Some(words) = unread(feed) {
-        writeln!(out, "{}", paint.tone(Tone::Warn, words))?;
+    if let Some(message) = unread(feed) {
+        writeln!(out, "{}", paint.tone(Tone::Warn, message))?;
     }
     let advice = if feed.rows.is_empty() {
         "No such run is open in the team. `belay push` adds one."

@@ -1,4 +1,4 @@
-//! A line for each seat while a round runs, on a terminal only; and hearing Ctrl-C.
+//! Shows the progress of a review round on a terminal, and listens for Ctrl-C.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::ui::{Paint, Tone};
 
+/// The [`Observer`] that draws a status line for each seat (a reviewing model) and the chair.
 #[derive(Default)]
-pub struct Seats {
-    /// The chair's, with no seat, is last.
+pub struct SeatProgress {
+    /// The line of each seat. The chair's is last, and has no seat.
     lines: Vec<(Option<SeatId>, ProgressBar)>,
     heading: Option<ProgressBar>,
     width: usize,
@@ -22,15 +23,16 @@ pub struct Seats {
     cancellers: Vec<Arc<AtomicBool>>,
 }
 
-impl Seats {
+impl SeatProgress {
     /// Draws nothing, and leaves signals to the caller.
-    pub fn unseen(cancellers: Vec<Arc<AtomicBool>>) -> Self {
+    pub fn hidden(cancellers: Vec<Arc<AtomicBool>>) -> Self {
         Self {
             cancellers,
             ..Self::default()
         }
     }
 
+    /// Catches the ending signals, and draws the lines if standard error is a terminal.
     pub fn live(plan: &Plan, dossier: &Dossier) -> io::Result<Self> {
         let mut seats = Self {
             signal: belay_platform::signals::catch_ending_signal()?,
@@ -70,13 +72,13 @@ impl Seats {
             .unwrap_or_default();
         for (seat, name) in names {
             let bar = line("  {wide_msg}");
-            bar.set_message(seats.text(&name, (Tone::Faint, "waiting"), ""));
+            bar.set_message(seats.text(&name, Tone::Faint, "waiting", ""));
             seats.lines.push((seat, bar));
         }
         Ok(seats)
     }
 
-    fn text(&self, name: &str, (tone, doing): (Tone, &str), cost: &str) -> String {
+    fn text(&self, name: &str, tone: Tone, doing: &str, cost: &str) -> String {
         let paint = Paint::for_stderr();
         let width = self.width;
         let name = paint.tone(Tone::Strong, format!("{name:width$}"));
@@ -85,7 +87,7 @@ impl Seats {
     }
 }
 
-impl Observer for Seats {
+impl Observer for SeatProgress {
     fn report(&self, stage: StageName, seat: &SeatId, activity: Activity, usage: &Usage) {
         let is_chair = stage == StageName::Chair;
         let Some((_, bar)) = self
@@ -102,7 +104,7 @@ impl Observer for Seats {
             StageName::Revote => ("voting again", "has voted again"),
             _ => ("summing up", "has summed up"),
         };
-        let doing = match activity {
+        let (tone, doing) = match activity {
             Activity::Waiting => (Tone::Faint, "waiting"),
             Activity::Asking => (Tone::Accent, doing),
             Activity::Repairing => (Tone::Warn, "repairing its reply"),
@@ -116,11 +118,12 @@ impl Observer for Seats {
         };
         let has_paid =
             usage.cost.reported_legs + usage.cost.estimated_legs + usage.cost.unpriced_legs > 0;
-        // The worst case of a call under way is no news.
+        // Show only what is spent, without the upper bound of calls still in progress.
         let mut settled = usage.cost.clone();
         settled.at_most = settled.amount;
         bar.set_message(self.text(
             &name,
+            tone,
             doing,
             &if has_paid {
                 super::cost(&settled)

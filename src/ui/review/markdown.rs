@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use belay_council::{DegradeKind, Finding, Manifest};
 use belay_records::internal::text::printable;
 
-use super::{exchanges, findings, headline, particulars, reasons, seats, standing, votes};
+use super::{discussion, finding_status, findings, headline, reasons, seats, summary_parts, votes};
 use crate::ui::markdown::{bullets, escape, prose};
 
 pub fn write_markdown(
@@ -25,7 +25,7 @@ pub fn write_markdown(
     writeln!(
         out,
         "{} · `{}`\n",
-        escape(&particulars(manifest).join(" · ")),
+        escape(&summary_parts(manifest).join(" · ")),
         manifest.run_id
     )?;
     let caveat = caveat.map(|caveat| format!("the run's review is now: {caveat}"));
@@ -54,7 +54,7 @@ pub fn write_markdown(
             "{} at {}, {}: {}",
             raised.severity,
             raised.place(),
-            standing(finding),
+            finding_status(finding),
             raised.claim
         )
     });
@@ -133,14 +133,14 @@ fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
     writeln!(
         out,
         "**{}** · {}\n",
-        standing(finding),
+        finding_status(finding),
         escape(&votes(finding).join(" · "))
     )?;
     bullets(
         out,
         None,
-        exchanges(finding)
+        discussion(finding)
             .into_iter()
-            .map(|(who, said)| format!("{who}: {said}")),
+            .map(|(who, text)| format!("{who}: {text}")),
     )
 }

@@ -15,7 +15,7 @@ use belay_records::internal::text::{count, list, one_line};
 use belay_review::round::Round;
 use belay_review::state::ReviewState;
 
-pub use self::live::Seats;
+pub use self::live::SeatProgress;
 pub use self::markdown::write_markdown;
 pub use self::sarif::sarif;
 pub use self::text::write;
@@ -37,8 +37,13 @@ pub fn severity_tone(severity: Severity) -> Tone {
     }
 }
 
+/// The state of a run's review in one line, with the verdict that closing still needs.
 pub fn state(paint: Paint, review: &ReviewState) -> Cell {
-    let needed = review.required.filter(|_| !review.allows_closing());
+    let needed = if review.allows_closing() {
+        None
+    } else {
+        review.required
+    };
     let needed = needed
         .map(|verdict| format!("; closing needs {verdict}"))
         .unwrap_or_default();
@@ -48,7 +53,7 @@ pub fn state(paint: Paint, review: &ReviewState) -> Cell {
     )
 }
 
-/// For the log.
+/// A round's cells in `belay log`.
 pub fn round_row(paint: Paint, round: &Round) -> [Cell; 2] {
     let mut parts = vec![paint.tone(tone(round.verdict()), round.describe())];
     parts.extend(
@@ -67,6 +72,7 @@ pub fn round_row(paint: Paint, round: &Round) -> [Cell; 2] {
     ]
 }
 
+/// Writes the table of `belay review --stats`: how each model has done.
 pub fn write_ledger(out: &mut dyn Write, paint: Paint, ledger: &[Record]) -> io::Result<()> {
     if ledger.is_empty() {
         return writeln!(
@@ -108,7 +114,7 @@ pub fn write_ledger(out: &mut dyn Write, paint: Paint, ledger: &[Record]) -> io:
     table.write(out, 0)
 }
 
-/// Never a bare `$0.00` for what is not known.
+/// Formats a cost. An unknown cost is never shown as a bare `$0.00`.
 pub fn cost(cost: &Cost) -> String {
     let known = if cost.at_most > cost.amount {
         format!("{}, at most {}", cost.amount, cost.at_most)
@@ -122,7 +128,7 @@ pub fn cost(cost: &Cost) -> String {
     }
 }
 
-/// The verdict, or what there is in its place.
+/// The round's verdict, or its status if it has none.
 pub fn headline(manifest: &Manifest) -> (Tone, &'static str) {
     match (&manifest.verdict, manifest.status) {
         (Some(ruling), _) => (tone(Some(ruling.verdict)), ruling.verdict.as_str()),
@@ -133,7 +139,7 @@ pub fn headline(manifest: &Manifest) -> (Tone, &'static str) {
 }
 
 /// What was reviewed, and at what cost.
-pub fn particulars(manifest: &Manifest) -> Vec<String> {
+pub fn summary_parts(manifest: &Manifest) -> Vec<String> {
     let subject = &manifest.subject;
     let mut parts = vec![format!(
         "{}, {} round {}",
@@ -150,6 +156,7 @@ pub fn particulars(manifest: &Manifest) -> Vec<String> {
     parts
 }
 
+/// The reasons for the verdict, any error, and the files that the reviewers did not see whole.
 pub fn reasons(manifest: &Manifest) -> Vec<String> {
     let of_verdict = manifest
         .verdict
@@ -176,7 +183,7 @@ pub fn reasons(manifest: &Manifest) -> Vec<String> {
         .collect()
 }
 
-/// Those that stand, and those that do not.
+/// Splits the findings into those that stand, and those that were disputed or withdrawn.
 pub fn findings(manifest: &Manifest) -> (Vec<&Finding>, Vec<&Finding>) {
     manifest
         .tally
@@ -185,7 +192,8 @@ pub fn findings(manifest: &Manifest) -> (Vec<&Finding>, Vec<&Finding>) {
         .partition(|finding| finding.stands())
 }
 
-pub fn standing(finding: &Finding) -> &'static str {
+/// A finding's tier, or `withdrawn`.
+pub fn finding_status(finding: &Finding) -> &'static str {
     if finding.withdrawn {
         "withdrawn"
     } else {
@@ -193,7 +201,7 @@ pub fn standing(finding: &Finding) -> &'static str {
     }
 }
 
-/// `raised by a`, `agree: b, c`, `dispute: d`
+/// Who raised a finding and how the others voted: `raised by a`, `agree: b, c`, `dispute: d`.
 pub fn votes(finding: &Finding) -> Vec<String> {
     let raised = &finding.raised;
     let since = raised
@@ -220,7 +228,7 @@ pub fn votes(finding: &Finding) -> Vec<String> {
 }
 
 /// Who said what about a finding, in the order it was said.
-pub fn exchanges(finding: &Finding) -> Vec<(String, &str)> {
+pub fn discussion(finding: &Finding) -> Vec<(String, &str)> {
     let others = finding.duplicates.iter().map(|other| {
         (
             format!("{} raised it as {}", other.seat, other.id),
@@ -249,7 +257,7 @@ pub fn exchanges(finding: &Finding) -> Vec<(String, &str)> {
         .chain(objections)
         .chain(conceded)
         .chain(answers)
-        .filter(|(_, said)| !said.trim().is_empty())
+        .filter(|(_, text)| !text.trim().is_empty())
         .collect()
 }
 
@@ -292,13 +300,13 @@ pub fn seats(manifest: &Manifest) -> Vec<[String; 4]> {
             .verdict
             .as_ref()
             .and_then(|ruling| ruling.chair.as_ref());
-        let (model, said) = summing.map_or((&manifest.chair, "no summary".to_owned()), |chair| {
+        let (model, work) = summing.map_or((&manifest.chair, "no summary".to_owned()), |chair| {
             (&chair.model, format!("said {}", chair.verdict))
         });
         [
             model.to_string(),
             "chair".to_owned(),
-            said,
+            work,
             cost(&usage.cost),
         ]
     });

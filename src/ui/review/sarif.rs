@@ -9,7 +9,7 @@ use belay_review::line_hash::reviewed_line_hash;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{findings, paragraph, standing, votes};
+use super::{finding_status, findings, paragraph, votes};
 
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -17,6 +17,7 @@ const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_');
 
+/// Builds the SARIF log of the findings that stand.
 pub fn sarif(repo: &Repo, manifest: &Manifest) -> Value {
     let (findings, _) = findings(manifest);
     let rules: BTreeSet<_> = findings.iter().map(|finding| rule(finding)).collect();
@@ -55,7 +56,8 @@ fn rule(finding: &Finding) -> String {
         .map_or("general".to_owned(), |slug| slug.to_string())
 }
 
-/// Code scanning refuses a result with no location, so an unanchored one goes on `any_file`.
+/// Builds the result for one finding. Code scanning refuses a result with no location, so an
+/// unanchored finding goes on `any_file`.
 fn result(
     finding: &Finding,
     any_file: Option<&String>,
@@ -75,7 +77,7 @@ fn result(
         "{prefix}{} {} ({}; {})",
         raised.claim,
         raised.rationale,
-        standing(finding),
+        finding_status(finding),
         votes(finding).join("; ")
     );
     // Code scanning tells one alert from another by this alone, with the rule and the file.
@@ -96,7 +98,7 @@ fn result(
     })
 }
 
-/// In SARIF, brackets make links.
+/// Builds a message object. Brackets are escaped, since in SARIF they make links.
 fn message(text: &str) -> Value {
     json!({ "text": paragraph(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]") })
 }

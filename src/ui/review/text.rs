@@ -1,4 +1,4 @@
-//! A round for a terminal: findings first, and the verdict where the eye ends up.
+//! Prints a round for a terminal: the findings first, and the verdict last, where it stays in view.
 
 use std::io::{self, Write};
 
@@ -6,7 +6,7 @@ use belay_council::{DegradeKind, Finding, Manifest, Tier};
 use belay_records::internal::text::{list, one_line};
 
 use super::{
-    exchanges, findings, headline, paragraph, particulars, reasons, seats, standing, votes,
+    discussion, finding_status, findings, headline, paragraph, reasons, seats, summary_parts, votes,
 };
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
@@ -18,7 +18,8 @@ struct Page<'a> {
     width: usize,
 }
 
-/// `caveat` is what `status` says of the review, if this round is not its fresh one.
+/// Writes the round. `caveat` is what `status` says of the run's review, if this round is not the
+/// fresh one.
 pub fn write(
     out: &mut Output,
     paint: Paint,
@@ -102,18 +103,18 @@ impl Page<'_> {
         let votes = votes(finding).into_iter().map(|votes| paint.plain(votes));
         self.line(
             2,
-            [paint.tone(tone, standing(finding))]
+            [paint.tone(tone, finding_status(finding))]
                 .into_iter()
                 .chain(votes),
         )?;
-        self.exchanges(finding)?;
+        self.discussion(finding)?;
         writeln!(self.out)
     }
 
-    fn exchanges(&mut self, finding: &Finding) -> io::Result<()> {
-        let mut exchanges = exchanges(finding).into_iter();
-        exchanges
-            .try_for_each(|(who, said)| self.wrapped(4, Tone::Faint, &format!("{who}: {said}")))
+    fn discussion(&mut self, finding: &Finding) -> io::Result<()> {
+        let mut discussion = discussion(finding).into_iter();
+        discussion
+            .try_for_each(|(who, remark)| self.wrapped(4, Tone::Faint, &format!("{who}: {remark}")))
     }
 
     fn set_aside(&mut self, findings: &[&Finding]) -> io::Result<()> {
@@ -128,12 +129,12 @@ impl Page<'_> {
                 raised.severity,
                 raised.id,
                 raised.place(),
-                standing(finding),
+                finding_status(finding),
                 raised.claim
             );
             self.wrapped(2, Tone::Plain, &text)?;
             self.wrapped(4, Tone::Faint, &votes(finding).join(" · "))?;
-            self.exchanges(finding)?;
+            self.discussion(finding)?;
         }
         writeln!(self.out)
     }
@@ -148,7 +149,7 @@ impl Page<'_> {
         };
         self.heading(Tone::Good, "Fixed since the last round")?;
         for fixed in &tally.fixed {
-            let says = if fixed.by.is_empty() {
+            let basis = if fixed.by.is_empty() {
                 "its file changed, and nobody raised it again".to_owned()
             } else {
                 format!("by the word of {}", list(&fixed.by))
@@ -158,7 +159,7 @@ impl Page<'_> {
                 2,
                 Tone::Plain,
                 &format!(
-                    "{} at {}: {} ({says})",
+                    "{} at {}: {} ({basis})",
                     raised.severity,
                     raised.place(),
                     raised.claim
@@ -236,7 +237,7 @@ impl Page<'_> {
             .filter(|counts| !counts.is_empty());
         let details = counts
             .into_iter()
-            .chain(particulars(manifest))
+            .chain(summary_parts(manifest))
             .map(|part| paint.plain(one_line(&part, 200)));
         let id = paint.tone(Tone::Faint, &manifest.run_id);
         self.line(

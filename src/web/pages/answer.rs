@@ -1,4 +1,4 @@
-//! A person's answer to the feed.
+//! The feed's answer buttons, and the handler for their forms.
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -30,15 +30,33 @@ fn label(choice: Choice) -> &'static str {
     }
 }
 
-/// Stands for the question and the content that a page showed, so that no other gets the answer.
-/// Empty for a choice that accepts nothing.
+/// An id of the question and the content that a page showed, so that the answer cannot apply to any
+/// other. Empty for a choice that accepts nothing, such as `hold`.
 fn shown(row: &Row, choice: Choice) -> String {
     row.question_id(choice)
         .map(|id| id.to_string())
         .unwrap_or_default()
 }
 
-fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
+/// Whether a button is highlighted as the expected choice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Emphasis {
+    Primary,
+    Normal,
+}
+
+impl Emphasis {
+    fn primary_if(is_primary: bool) -> Self {
+        if is_primary {
+            Self::Primary
+        } else {
+            Self::Normal
+        }
+    }
+}
+
+fn form(fields: &[(&str, &str)], choice: Choice, emphasis: Emphasis) -> Markup {
+    let is_primary = emphasis == Emphasis::Primary;
     let is_of_forge = fields
         .first()
         .is_some_and(|(_, item)| item.starts_with('#'));
@@ -57,6 +75,7 @@ fn form(fields: &[(&str, &str)], choice: Choice, is_primary: bool) -> Markup {
     }
 }
 
+/// A form with one button, which answers the row's question with `choice`.
 pub fn button(row: &Row, choice: Choice, is_primary: bool) -> Markup {
     form(
         &[
@@ -64,7 +83,7 @@ pub fn button(row: &Row, choice: Choice, is_primary: bool) -> Markup {
             ("shown", &shown(row, choice)),
         ],
         choice,
-        is_primary,
+        Emphasis::primary_if(is_primary),
     )
 }
 
@@ -76,10 +95,11 @@ pub fn pause_button(is_paused: bool) -> Markup {
         } else {
             Choice::Pause
         },
-        is_paused,
+        Emphasis::primary_if(is_paused),
     )
 }
 
+/// Records a posted answer and redirects to the feed. Some choices first get a confirmation page.
 pub fn answer(request: &PageRequest) -> Outcome<Response> {
     let (choice, repo): (Choice, _) = (request.required("choice")?, request.repo()?);
     let done = Redirect::to(FEED).into_response();
@@ -92,12 +112,12 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
         Controller::new(repo, Advice::in_full)?.with_forge()?,
     );
     let is_bound = !matches!(choice, Choice::Hold | Choice::EndHold | Choice::Close);
-    let seen = is_bound.then(|| request.text("shown").unwrap_or_default());
-    let asking = belay_control::pending_answer(&controller, &name, choice, seen)?;
-    if asking.is_repeat {
+    let shown_id = is_bound.then(|| request.text("shown").unwrap_or_default());
+    let pending = belay_control::pending_answer(&controller, &name, choice, shown_id)?;
+    if pending.is_repeat {
         return Ok(done);
     }
-    let row = &asking.row;
+    let row = &pending.row;
     let confirm = |what: &str, question: String, consequence: String| {
         let item = name.to_string();
         let fields = [
@@ -109,7 +129,7 @@ pub fn answer(request: &PageRequest) -> Outcome<Response> {
             div.card.empty {
                 h1 { (question) }
                 p { (prose(consequence)) }
-                div.actions { (form(&fields, choice, true)) a.button href=(FEED) { "Cancel" } }
+                div.actions { (form(&fields, choice, Emphasis::Primary)) a.button href=(FEED) { "Cancel" } }
             }
         };
         (request.text("confirmed") != Some(what))

@@ -1,4 +1,4 @@
-//! The closed runs that this clone has bundles of.
+//! The archive page: the closed runs that this clone has bundles of.
 
 use belay_council::Usd;
 use belay_evidence::receipt::documents::Outcome as Ending;
@@ -13,26 +13,26 @@ use crate::web::layout::Page;
 use crate::web::parts::{badge, bar, empty, list_pager, scrolling, verdicts};
 use crate::web::request::PageRequest;
 
-/// On one page, in its table and its charts.
-const LISTED: usize = 40;
+/// The number of runs on one page, in its table and its charts.
+const PAGE_SIZE: usize = 40;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let all = archive::accounts(&request.repo()?)?;
     let skip = request.skip()?;
-    let shown = Vec::from_iter(all.iter().skip(skip).take(LISTED));
-    let rounds = |account: &BundleSummary| {
-        let number = account.code_rounds().len();
-        let verdict = account.code_rounds().last()?;
+    let shown = Vec::from_iter(all.iter().skip(skip).take(PAGE_SIZE));
+    let rounds = |bundle: &BundleSummary| {
+        let number = bundle.code_rounds().len();
+        let verdict = bundle.code_rounds().last()?;
         Some(Column {
             value: number as f64,
-            words: format!("{}, ending in {verdict}", count(number, "round")),
-            is_hollow: !account.has_converged(),
+            tooltip: format!("{}, ending in {verdict}", count(number, "round")),
+            is_hollow: !bundle.has_converged(),
         })
     };
-    let cost = |account: &BundleSummary| {
-        account.cost.map(|cost| Column {
+    let cost = |bundle: &BundleSummary| {
+        bundle.cost.map(|cost| Column {
             value: cost.into(),
-            words: cost.to_string(),
+            tooltip: cost.to_string(),
             is_hollow: false,
         })
     };
@@ -47,14 +47,14 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                 (chart("Cost over time", "What the models' calls cost, where that is known.", &shown, cost, crate::ui::feed::dollars))
             }
             div.card.flush { (scrolling("Closed runs", table(&shown))) }
-            (list_pager(ARCHIVE, skip, LISTED, all.len() > skip + LISTED))
+            (list_pager(ARCHIVE, skip, PAGE_SIZE, all.len() > skip + PAGE_SIZE))
         }
     };
     Ok(Page::new(ARCHIVE, "Archive", body))
 }
 
-fn day(account: &BundleSummary) -> String {
-    match account.summary.updated_at {
+fn day(bundle: &BundleSummary) -> String {
+    match bundle.summary.updated_at {
         at if at == jiff::Timestamp::UNIX_EPOCH => "–".to_owned(),
         at => at
             .to_zoned_datetime(jiff::tz::TimeZone::system())
@@ -70,14 +70,14 @@ fn figures(all: &[BundleSummary]) -> Markup {
         .filter(|rounds| !rounds.is_empty());
     let mut converged = Vec::from_iter(
         all.iter()
-            .filter(|account| account.has_converged())
-            .map(|account| account.code_rounds().len()),
+            .filter(|bundle| bundle.has_converged())
+            .map(|bundle| bundle.code_rounds().len()),
     );
     converged.sort_unstable();
     let median = converged
         .get(converged.len() / 2)
         .map(|upper| (converged[(converged.len() - 1) / 2] + upper) as f64 / 2.0);
-    let costs = Vec::from_iter(all.iter().filter_map(|account| account.cost));
+    let costs = Vec::from_iter(all.iter().filter_map(|bundle| bundle.cost));
     let spent = (!costs.is_empty()).then(|| costs.iter().copied().sum::<Usd>().to_string());
     let figures = [
         (
@@ -85,7 +85,7 @@ fn figures(all: &[BundleSummary]) -> Markup {
             Some(all.len().to_string()),
             format!(
                 "{} closed by force",
-                all.iter().filter(|account| account.is_forced).count()
+                all.iter().filter(|bundle| bundle.is_forced).count()
             ),
         ),
         (
@@ -108,11 +108,11 @@ fn figures(all: &[BundleSummary]) -> Markup {
 
 struct Column {
     value: f64,
-    words: String,
+    tooltip: String,
     is_hollow: bool,
 }
 
-/// One bar for each run, the oldest on the left. The table has the same figures as text.
+/// Draws a bar for each run, the oldest on the left. The table has the same figures as text.
 fn chart(
     title: &str,
     remark: &str,
@@ -123,7 +123,7 @@ fn chart(
     let columns = Vec::from_iter(
         runs.iter()
             .rev()
-            .filter_map(|account| Some((*account, column(account)?))),
+            .filter_map(|bundle| Some((*bundle, column(bundle)?))),
     );
     let most = columns
         .iter()
@@ -136,8 +136,8 @@ fn chart(
                 div.chart aria-hidden="true" {
                     span.most { (scale(most)) }
                     div.bars {
-                        @for (account, column) in &columns {
-                            a href=(address::of_run(BUNDLE, &account.summary.run)) tabindex="-1" title={ (account.summary.run) ", " (day(account)) ": " (column.words) } {
+                        @for (bundle, column) in &columns {
+                            a href=(address::of_run(BUNDLE, &bundle.summary.run)) tabindex="-1" title={ (bundle.summary.run) ", " (day(bundle)) ": " (column.tooltip) } {
                                 svg.bar { (bar(if column.is_hollow { "hollow" } else { "solid" }, 0.0, (column.value / most).max(0.01))) }
                             }
                         }
@@ -157,9 +157,9 @@ fn table(runs: &[&BundleSummary]) -> Markup {
         table.list.stacked {
             thead { tr { th { "Run" } th { "Closed" } th { "Checks" } th { "Review of the code" } th.figure { "Cost" } } }
             tbody {
-                @for account in runs {
-                    @let summary = &account.summary;
-                    @let passed = account.checks.iter().filter(|(name, ending)| *ending == Some(Ending::Passed) && !account.flaky.contains(name)).count();
+                @for bundle in runs {
+                    @let summary = &bundle.summary;
+                    @let passed = bundle.checks.iter().filter(|(name, ending)| *ending == Some(Ending::Passed) && !bundle.flaky.contains(name)).count();
                     tr {
                         td {
                             @if let Some(problem) = &summary.problem {
@@ -168,18 +168,18 @@ fn table(runs: &[&BundleSummary]) -> Markup {
                                 a.name href=(address::of_run(BUNDLE, &summary.run)) { (summary.run) }
                             }
                         }
-                        td.whole { (day(account)) }
+                        td.whole { (day(bundle)) }
                         td {
-                            @match account.checks.len() {
+                            @match bundle.checks.len() {
                                 0 => span.faint { "none" },
-                                all => (badge(if passed < all { Tone::Bad } else if account.is_forced { Tone::Faint } else { Tone::Good }, if account.is_forced { format!("{passed} passed") } else { format!("{passed} of {all} passed") })),
+                                all => (badge(if passed < all { Tone::Bad } else if bundle.is_forced { Tone::Faint } else { Tone::Good }, if bundle.is_forced { format!("{passed} passed") } else { format!("{passed} of {all} passed") })),
                             }
-                            @if account.is_forced { " " (badge(Tone::Warn, "forced")) }
+                            @if bundle.is_forced { " " (badge(Tone::Warn, "forced")) }
                         }
-                        td { @if account.code_rounds().is_empty() { span.faint { "none" } } @else if account.is_review_stale { (badge(Tone::Warn, format!("stale after {}", count(account.code_rounds().len(), "round")))) } @else { (verdicts(account.code_rounds())) }
-                            @for role in &account.failed_roles { " " (badge(Tone::Bad, format!("{}: FAIL", one_line(role, 64)))) }
+                        td { @if bundle.code_rounds().is_empty() { span.faint { "none" } } @else if bundle.is_review_stale { (badge(Tone::Warn, format!("stale after {}", count(bundle.code_rounds().len(), "round")))) } @else { (verdicts(bundle.code_rounds())) }
+                            @for role in &bundle.failed_roles { " " (badge(Tone::Bad, format!("{}: FAIL", one_line(role, 64)))) }
                         }
-                        td.figure { @if let Some(cost) = account.cost { (cost) } @else { span.faint { "–" } } }
+                        td.figure { @if let Some(cost) = bundle.cost { (cost) } @else { span.faint { "–" } } }
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! What a step changed, what lies between two, and what a rewind would do.
+//! The pages for one step, for the diff between two, and for the preview of a rewind.
 
 use belay_history::restore::{self, Restore};
 use belay_history::step_ref::StepRef;
@@ -16,13 +16,13 @@ use crate::ui::{Tone, steps};
 use crate::web::address::{self, DIFF, REWIND, RUNS};
 use crate::web::layout::Page;
 use crate::web::parts::{
-    badge, belay_for, class, command, empty, facts, notice, pager, prose, sentence, skipped,
-    under_run,
+    badge, belay_for, capitalize, class, command, empty, facts, notice, pager, prose,
+    run_breadcrumbs, skipped,
 };
 use crate::web::patch::page_of;
 use crate::web::request::PageRequest;
 
-/// Of the files that a rewind would change.
+/// The most files that the preview of a rewind lists.
 const LISTED: usize = 500;
 
 pub fn step(request: &PageRequest) -> Outcome<Page> {
@@ -40,7 +40,7 @@ pub fn step(request: &PageRequest) -> Outcome<Page> {
         .map(|(label, text)| (label, html! { (text) }));
     let prompt = prompt.map(|prompt| ("prompt", super::timeline::text(&prompt.text)));
     let body = html! {
-        (under_run(&slug))
+        (run_breadcrumbs(&slug))
         div.heading {
             div {
                 h1 { "Step " (number) @for mark in steps::marks(&step) { " " (badge(Tone::Warn, mark)) } }
@@ -72,7 +72,7 @@ pub fn diff(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
     let from = request.optional::<StepRef>("from")?;
     let mut to = request.optional("to")?;
-    // The files there now are another run's.
+    // If the worktree holds another run, compare with the last step and not with its files.
     if current::checked_out_run(&repo)?.run.as_ref() != Some(&slug) {
         to.get_or_insert(StepRef::Last);
     }
@@ -85,7 +85,7 @@ pub fn diff(request: &PageRequest) -> Outcome<Page> {
     }
     let title = format!("From {} to {}", name(comparison.from), name(comparison.to));
     let body = html! {
-        (under_run(&slug))
+        (run_breadcrumbs(&slug))
         div.heading {
             div { h1 { (title) } p.lead { (count(comparison.changes.len(), "file")) " changed" } }
             (compare(&slug, request.text("from"), request.text("to")))
@@ -107,9 +107,9 @@ pub fn rewind(request: &PageRequest) -> Outcome<Page> {
     let preview = match restore::plan_restore(&repo, &restore, Selection::Everything)
         .map_err(Failure::from)
     {
-        Err(failure) if failure.names_nothing() => return Err(failure),
+        Err(failure) if failure.is_not_found() => return Err(failure),
         Err(failure) => html! {
-            (notice(Tone::Warn, html! { p { b { "A rewind would be refused. " } (prose(sentence(&failure.message))) "." } p { (prose(&failure.hint)) } }))
+            (notice(Tone::Warn, html! { p { b { "A rewind would be refused. " } (prose(capitalize(&failure.message))) "." } p { (prose(&failure.hint)) } }))
             div.card { p { "This puts the step into a new worktree instead:" } (command(format!("{belay} fork {number} ../{slug}-at-{number}"))) }
         },
         Ok(plan) => {
@@ -143,7 +143,7 @@ pub fn rewind(request: &PageRequest) -> Outcome<Page> {
     };
     let title = format!("Rewind to step {number}");
     let body = html! {
-        (under_run(&slug))
+        (run_breadcrumbs(&slug))
         div.heading {
             div { h1 { (title) } p.lead { "A preview. This page changes nothing." } }
             a.button href=(address::step(&slug, number)) { "See the step" }

@@ -1,4 +1,4 @@
-//! Who acts next on every open item.
+//! The feed page: who acts next on every open item.
 
 use std::time::Duration;
 
@@ -14,19 +14,19 @@ use crate::ui::hooks::Hooks;
 use crate::ui::{Tone, feed};
 use crate::web::address::{self, FEED};
 use crate::web::layout::Page;
-use crate::web::parts::{class, command, empty, notice, prose, sentence, sign};
+use crate::web::parts::{capitalize, class, command, empty, notice, prose, tone_icon};
 use crate::web::request::PageRequest;
 
-/// The page is asked for every few seconds.
-const FORGE_PATIENCE: Duration = Duration::from_secs(60);
+/// How long the forge's replies are reused, since the browser polls this page every few seconds.
+const FORGE_CACHE_AGE: Duration = Duration::from_secs(60);
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let mut controller = Controller::new(request.repo()?, Advice::in_full)?.with_forge()?;
-    controller.remember_for(FORGE_PATIENCE);
+    controller.remember_for(FORGE_CACHE_AGE);
     let mut survey = belay_control::survey(&controller, &[])?;
     let notes = feed::forge_notes(&survey);
-    survey.rows.retain(|row| !feed::is_only_counted(row));
-    let hooks = Hooks::around(&request.site.root);
+    survey.rows.retain(|row| !feed::is_unlisted(row));
+    let hooks = Hooks::around(&request.state.root);
     let is_paused = survey.meta.paused != Some(false);
     let (set_aside, mut rows): (Vec<_>, Vec<_>) = survey
         .rows
@@ -75,7 +75,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
     } else {
         "Feed".to_owned()
     };
-    Ok(Page::new(FEED, title, body).live(true))
+    Ok(Page::new(FEED, title, body).live())
 }
 
 fn item(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
@@ -92,7 +92,7 @@ fn item(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
                 span.faint { (feed::about(row)) }
             }
             @if let Some(title) = &row.view.untrusted.title { p.title { (title) } }
-            (turn(request, row, bounds))
+            (next_action(request, row, bounds))
         }
     }
 }
@@ -104,8 +104,8 @@ fn tone(row: &Row) -> Tone {
     }
 }
 
-/// Why it waits, and what moves it on.
-pub fn turn(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
+/// Renders why an item waits, and the command and buttons that move it on.
+pub fn next_action(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
     let asked = row
         .view
         .decision_required
@@ -117,10 +117,10 @@ pub fn turn(request: &PageRequest, row: &Row, bounds: &Bounds) -> Markup {
     };
     let choices: Vec<_> = row.choices().into_iter().filter(is_offered).collect();
     let line =
-        feed::command(row, &request.site.root).filter(|line| !line.starts_with("belay answer"));
+        feed::command(row, &request.state.root).filter(|line| !line.starts_with("belay answer"));
     html! {
-        p.why { span class=(class(tone(row))) { (sign(tone(row))) } span { (prose(feed::reason::in_words(row, bounds))) } }
-        @if let Some(detail) = feed::reason::detail(row) { blockquote { (sentence(&detail)) } }
+        p.why { span class=(class(tone(row))) { (tone_icon(tone(row))) } span { (prose(feed::reason::describe(row, bounds))) } }
+        @if let Some(detail) = feed::reason::detail(row) { blockquote { (capitalize(&detail)) } }
         // The script shows it, and holds the answers back, once their question has been replaced.
         div.changed-question role="alert" hidden {
             (notice(Tone::Warn, html! {

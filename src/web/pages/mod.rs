@@ -1,4 +1,4 @@
-//! One file for each page.
+//! The table of pages, and the error pages.
 
 mod answer;
 mod archive;
@@ -20,16 +20,17 @@ use maud::html;
 
 pub use self::answer::answer;
 pub use self::report::standalone_report;
-pub use self::strip::Sizes;
+pub use self::strip::SizeCache;
 use super::address;
 use super::layout::Page;
-use super::parts::{prose, sentence};
+use super::parts::{capitalize, prose};
 use super::request::PageRequest;
 use crate::advice::ErrorCode;
 use crate::failure::{Failure, Outcome};
 
 type Make = fn(&PageRequest) -> Outcome<Page>;
 
+/// Each page's address, and the function that renders it.
 pub const ALL: [(&str, Make); 13] = [
     ("", feed::page),
     (address::TEAM, team::page),
@@ -46,8 +47,9 @@ pub const ALL: [(&str, Make); 13] = [
     (address::SEARCH, search::page),
 ];
 
+/// The response for an address that has no page.
 pub fn unknown(request: &PageRequest, uri: &Uri) -> Response {
-    // From deeper down, no relative link would work.
+    // Below a deeper path the frame's relative links would break, so reply in plain text.
     if uri.path().matches('/').count() > 2 {
         return (StatusCode::NOT_FOUND, "There is no such page.\n").into_response();
     }
@@ -61,9 +63,10 @@ pub fn unknown(request: &PageRequest, uri: &Uri) -> Response {
     )
 }
 
+/// The error page for `failure`, with a fitting HTTP status.
 pub fn failed(request: &PageRequest, failure: &Failure) -> Response {
     let (status, title) = match failure.code {
-        _ if failure.names_nothing() => (StatusCode::NOT_FOUND, "Not found"),
+        _ if failure.is_not_found() => (StatusCode::NOT_FOUND, "Not found"),
         ErrorCode::UnknownPath => (StatusCode::NOT_FOUND, "Not found"),
         ErrorCode::Usage => (StatusCode::BAD_REQUEST, "That cannot be done"),
         ErrorCode::NotAsked | ErrorCode::AlreadyClosed => {
@@ -75,7 +78,7 @@ pub fn failed(request: &PageRequest, failure: &Failure) -> Response {
     let body = html! {
         div.card.empty {
             h1 { (title) }
-            p.lead { (prose(sentence(&failure.message))) "." }
+            p.lead { (prose(capitalize(&failure.message))) "." }
             p { (prose(&failure.hint)) }
             a.button href=(address::FEED) { "Go to the feed" }
         }

@@ -1,4 +1,4 @@
-//! One execution: its five indicators, its tests and its output.
+//! The page of one receipt: its five verification indicators, its tests and its output.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -19,14 +19,16 @@ use crate::web::address::{self, RUNS};
 use crate::web::ansi::coloured;
 use crate::web::layout::Page;
 use crate::web::parts::{
-    badge, class, clock, facts, notice, pager, prose, scrolling, sentence, sign, under_run,
+    badge, capitalize, class, clock, facts, notice, pager, prose, run_breadcrumbs, scrolling,
+    tone_icon,
 };
 use crate::web::request::PageRequest;
 
-/// Of each status.
+/// The most tests that are listed for each status.
 const TESTS_LISTED: usize = 500;
-/// In bytes. A page runs on to the end of its last line, if that is near.
+/// The bytes of output on one page.
 const PAGE: usize = 128 << 10;
+/// How many more bytes a page may take to reach the end of its last line.
 const OVERHANG: usize = 4 << 10;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
@@ -37,7 +39,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
     let summary = &stored.summary;
     let repo = open::at_run(&here, &summary.run)?;
     let title = checks::title(&stored);
-    let trouble = |what: &str, failure: Failure| {
+    let error_notice = |what: &str, failure: Failure| {
         notice(
             Tone::Bad,
             prose(format!("{what}: {}. {}", failure.message, failure.hint)),
@@ -47,13 +49,13 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         Ok(verification) => {
             html! { @for receipt in &verification.receipts { (indicators(&receipt.checks)) } }
         }
-        Err(error) => trouble("It could not be verified", error.into()),
+        Err(error) => error_notice("It could not be verified", error.into()),
     };
     let tested = match receipt::result_of(&repo, receipt) {
         Ok(result) => tests(&result.map(|result| result.tests).unwrap_or_default()),
-        Err(error) => trouble("Its tests cannot be read", error.into()),
+        Err(error) => error_notice("Its tests cannot be read", error.into()),
     };
-    let mut known = vec![
+    let mut rows = vec![
         ("command", html! { code { (summary.command) } }),
         (
             "ran",
@@ -66,21 +68,21 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         && current::checked_out_run(&repo)?.run.as_ref() == Some(&summary.run)
         && let Ok(Some(now)) = freshness::freshness_of(&repo, name.as_str())
     {
-        known.insert(2, ("the check now", html! { span class=(class(checks::state_tone(now.state))) { (sign(checks::state_tone(now.state))) } " " (prose(now.summary)) }));
+        rows.insert(2, ("the check now", html! { span class=(class(checks::state_tone(now.state))) { (tone_icon(checks::state_tone(now.state))) } " " (prose(now.summary)) }));
     }
     let body = html! {
-        (under_run(&summary.run))
+        (run_breadcrumbs(&summary.run))
         div.heading {
             div {
                 h1 { (title) " " (badge(checks::outcome_tone(summary.outcome), summary.outcome.words())) }
                 p.lead { @if let Some(detail) = summary.detail() { (detail) " · " } (format!("{:.1} s", summary.millis as f64 / 1e3)) }
             }
         }
-        @for (label, text) in checks::caveats(&stored) { (notice(Tone::Warn, format!("{}: {text}", sentence(label)))) }
-        div.card { (facts(known)) }
+        @for (label, text) in checks::caveats(&stored) { (notice(Tone::Warn, format!("{}: {text}", capitalize(label)))) }
+        div.card { (facts(rows)) }
         section { h2 { "Verified just now, against the worktree" } (verified) }
         (tested)
-        (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| trouble("Its output cannot be shown", error.into())))
+        (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| error_notice("Its output cannot be shown", error.into())))
     };
     Ok(Page::new(RUNS, format!("Receipt of {title}"), body))
 }
@@ -90,7 +92,7 @@ pub fn indicators(indicators: &Indicators) -> Markup {
         ul.indicators {
             @for (name, indicator) in indicators.each() {
                 @let (tone, state) = checks::indicator_state(indicator.state);
-                li.card { b { (sentence(name.as_str())) } (badge(tone, state)) p.faint { (prose(&indicator.note)) } }
+                li.card { b { (capitalize(name.as_str())) } (badge(tone, state)) p.faint { (prose(&indicator.note)) } }
             }
         }
     }
@@ -123,7 +125,7 @@ fn tests(tests: &[Test]) -> Markup {
     }
 }
 
-/// By default its last page, where a runner sums up.
+/// Renders one page of the output: by default the last, where a test runner sums up.
 fn output(
     repo: &Repo,
     stored: &StoredReceipt,
@@ -141,7 +143,7 @@ fn output(
     let start = end.saturating_sub(PAGE);
     let mut window = Window {
         wanted: start..end + OVERHANG,
-        seen: 0,
+        written: 0,
         bytes: Vec::new(),
     };
     receipt::write_output(repo, &stored.receipt, &mut window)?;
@@ -181,16 +183,16 @@ fn output(
 /// Keeps the `wanted` bytes of what is written to it.
 struct Window {
     wanted: Range<usize>,
-    seen: usize,
+    written: usize,
     bytes: Vec<u8>,
 }
 
 impl Write for Window {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let [start, end] = [self.wanted.start, self.wanted.end]
-            .map(|at| at.saturating_sub(self.seen).min(bytes.len()));
+            .map(|at| at.saturating_sub(self.written).min(bytes.len()));
         self.bytes.extend(&bytes[start..end]);
-        self.seen += bytes.len();
+        self.written += bytes.len();
         Ok(bytes.len())
     }
 

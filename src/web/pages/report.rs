@@ -1,4 +1,4 @@
-//! A report: as a page, and as one file that needs no other.
+//! Renders a report, as a page or as a self-contained HTML file.
 
 use belay_history::overview;
 use belay_records::Slug;
@@ -11,27 +11,31 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::{receipt, review};
 use crate::failure::Outcome;
 use crate::ui::report::{
-    TESTS_LISTED, check_state, particulars, round_caveat, stage_caveat, verification,
+    TESTS_LISTED, check_state, round_caveat, stage_caveat, summary_parts, verification,
 };
 use crate::ui::{self, Tone};
 use crate::web::STYLE;
 use crate::web::address::{self, ARCHIVE, RUNS};
 use crate::web::ansi::coloured;
 use crate::web::layout::{Page, finish};
-use crate::web::parts::{badge, command, notice, prose, scrolling, size, under_run, verdicts};
+use crate::web::parts::{
+    badge, command, notice, prose, run_breadcrumbs, scrolling, size, verdicts,
+};
 use crate::web::patch::kind_letter;
 use crate::web::request::PageRequest;
 
+/// The page with the report on a recorded run.
 pub fn of_run(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
     let report = report::report(&repo, Extras::default())?;
     Ok(Page::new(
         RUNS,
         format!("Report on {slug}"),
-        html! { (under_run(&slug)) (body(&report)) (sharing(slug.as_str())) },
+        html! { (run_breadcrumbs(&slug)) (body(&report)) (sharing(slug.as_str())) },
     ))
 }
 
+/// The page with the report on an archived bundle.
 pub fn of_bundle(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo): (Slug, _) = (request.required("run")?, request.repo()?);
     let report = closed::report_on_archived(&repo, &slug)?;
@@ -57,6 +61,7 @@ fn sharing(name: &str) -> Markup {
     }
 }
 
+/// The report as one HTML file, with its style inline and no script.
 pub fn standalone_report(report: &Report) -> String {
     finish(html! {
         (DOCTYPE)
@@ -86,7 +91,7 @@ fn body(report: &Report) -> Markup {
             div {
                 h1 { (report.run) }
                 @if let Some(goal) = &report.goal { p.lead { (goal) } }
-                p.faint { (particulars(report).join(" · ")) }
+                p.faint { (summary_parts(report).join(" · ")) }
             }
         }
         @if let Some((tone, verdict, remarks)) = verification(report) {
@@ -120,7 +125,7 @@ fn body(report: &Report) -> Markup {
             div.heading.part {
                 div {
                     h2 { "Review, round " (round.subject.round) " " (badge(tone, verdict)) }
-                    p.faint { (ui::review::particulars(round).join(" · ")) @if let Some(caveat) = round_caveat(report) { " · " (caveat) } }
+                    p.faint { (ui::review::summary_parts(round).join(" · ")) @if let Some(caveat) = round_caveat(report) { " · " (caveat) } }
                 }
             }
             (review::round(round))

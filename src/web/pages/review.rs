@@ -1,4 +1,4 @@
-//! One round of review.
+//! The page of one round of review.
 
 use std::path::Path;
 
@@ -12,12 +12,14 @@ use maud::{Markup, html};
 use crate::failure::Outcome;
 use crate::ui::Tone;
 use crate::ui::review::{
-    self, exchanges, findings, headline, particulars, reasons, severity_tone, standing,
+    self, discussion, finding_status, findings, headline, reasons, severity_tone, summary_parts,
 };
 use crate::web::address::RUNS;
 use crate::web::highlight::Highlighter;
 use crate::web::layout::Page;
-use crate::web::parts::{ago, badge, chip, command, notice, prose, scrolling, sentence, under_run};
+use crate::web::parts::{
+    ago, badge, capitalize, chip, command, notice, prose, run_breadcrumbs, scrolling,
+};
 use crate::web::request::PageRequest;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
@@ -41,11 +43,11 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (tone, verdict) = headline(&manifest);
     let title = format!("Review, round {}", manifest.subject.round);
     let body = html! {
-        (under_run(&slug))
+        (run_breadcrumbs(&slug))
         div.heading {
             div {
                 h1 { (title) " " (badge(tone, verdict)) }
-                p.lead { (particulars(&manifest).join(" · ")) " · " (ago(manifest.created_at)) }
+                p.lead { (summary_parts(&manifest).join(" · ")) " · " (ago(manifest.created_at)) }
             }
         }
         @if let Some(caveat) = caveat { (notice(Tone::Warn, prose(caveat))) }
@@ -54,10 +56,10 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         }
         (round(&manifest))
     };
-    Ok(Page::new(RUNS, title, body).live(!manifest.is_final()))
+    Ok(Page::new(RUNS, title, body).live_if(!manifest.is_final()))
 }
 
-/// All but its heading.
+/// Renders a round without its heading, for this page and for reports.
 pub fn round(manifest: &Manifest) -> Markup {
     let (stand, set_aside) = findings(manifest);
     let fixed = manifest
@@ -124,7 +126,7 @@ fn summary(manifest: &Manifest) -> Markup {
 
 fn finding(finding: &Finding) -> Markup {
     let raised = &finding.raised;
-    let said = exchanges(finding);
+    let comments = discussion(finding);
     let claim = html! { div.claim { p { b { (prose(&raised.claim)) } } p.text { (prose(&raised.rationale)) } } };
     html! {
         article.card.file #{ "finding-" (raised.id) } {
@@ -135,14 +137,14 @@ fn finding(finding: &Finding) -> Markup {
             }
             (source(raised, claim))
             footer {
-                p { b { (sentence(standing(finding))) } span.faint { " · " (review::votes(finding).join(" · ")) } }
-                @if !said.is_empty() { ol.debate { @for (who, words) in said { li { b { (who) ": " } (prose(words)) } } } }
+                p { b { (capitalize(finding_status(finding))) } span.faint { " · " (review::votes(finding).join(" · ")) } }
+                @if !comments.is_empty() { ol.debate { @for (who, message) in comments { li { b { (who) ": " } (prose(message)) } } } }
             }
         }
     }
 }
 
-/// The claim stands under the line that it is about.
+/// Renders a finding's source lines, with `claim` under the line that it is about.
 fn source(raised: &Raised, claim: Markup) -> Markup {
     let mut highlighter =
         Highlighter::for_file(Path::new(raised.path.as_deref().unwrap_or_default()));
@@ -180,6 +182,7 @@ fn vote(finding: &Finding, seat: &SeatId) -> Markup {
     }
 }
 
+/// Renders the table of each seat's vote on each finding.
 fn matrix(manifest: &Manifest) -> Markup {
     let findings = manifest
         .tally
@@ -194,7 +197,7 @@ fn matrix(manifest: &Manifest) -> Markup {
                     tr {
                         th scope="row" { a href={ "#finding-" (raised.id) } { (raised.id) } " " span.faint { (raised.severity) } }
                         @for seat in &manifest.seats { td { (vote(finding, &seat.id)) } }
-                        td { @if finding.tier == Tier::Confirmed && finding.stands() { b { (standing(finding)) } } @else { (standing(finding)) } }
+                        td { @if finding.tier == Tier::Confirmed && finding.stands() { b { (finding_status(finding)) } } @else { (finding_status(finding)) } }
                     }
                 }
             }

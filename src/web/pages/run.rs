@@ -1,4 +1,4 @@
-//! One run: where it stands, and its history.
+//! The page of one run: its present state and its history.
 
 use belay_control::Controller;
 use belay_history::current;
@@ -20,25 +20,25 @@ use crate::ui::hooks::Hooks;
 use crate::ui::{Tone, review};
 use crate::web::address::{self, RUNS};
 use crate::web::layout::Page;
-use crate::web::parts::{ago, class, notice, pager, prose, sign, skipped};
+use crate::web::parts::{ago, class, notice, pager, prose, skipped, tone_icon};
 use crate::web::request::PageRequest;
 
-/// On one page.
-const STEPS: u32 = 100;
+/// The number of steps on one page.
+const PAGE_SIZE: u32 = 100;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
     let summary = status::run_summary(&repo)?;
-    let timeline = belay_runs::timeline::timeline(&repo, request.optional("until")?, STEPS)?;
+    let timeline = belay_runs::timeline::timeline(&repo, request.optional("until")?, PAGE_SIZE)?;
     let steps = &timeline.log.steps;
     let last = timeline.last;
     let [first, until] =
         [steps.first(), steps.last()].map(|step| step.map_or(last, |step| step.number));
-    let sizes = request.site.sizes.of(&repo, steps);
+    let sizes = request.state.sizes.of(&repo, steps);
     let links = || {
         let newer = || {
-            if until + STEPS < last {
-                address::timeline(&slug, until + STEPS)
+            if until + PAGE_SIZE < last {
+                address::timeline(&slug, until + PAGE_SIZE)
             } else {
                 address::run(&slug)
             }
@@ -51,16 +51,17 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
             ("Newer →", (until < last).then(newer)),
         ])
     };
-    // The past can be read even while the worktree cannot.
-    let (evidence, turn) = present(request, repo, &slug, summary.state).unwrap_or_else(|failure| {
-        (
-            notice(
-                Tone::Bad,
-                prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
-            ),
-            None,
-        )
-    });
+    // The history is still shown when the worktree cannot be read.
+    let (evidence, next_action) = present_state(request, repo, &slug, summary.state)
+        .unwrap_or_else(|failure| {
+            (
+                notice(
+                    Tone::Bad,
+                    prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
+                ),
+                None,
+            )
+        });
     let body = html! {
         div.heading {
             div {
@@ -76,8 +77,8 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                 a.button href=(address::of_run(address::REPORT, &slug)) { "Report" }
             }
         }
-        @for gap in Hooks::around(&request.site.root).gaps() { (notice(Tone::Bad, prose(gap))) }
-        @if let Some(turn) = turn { section.card.item aria-label="Who acts next" { (turn) } }
+        @for gap in Hooks::around(&request.state.root).gaps() { (notice(Tone::Bad, prose(gap))) }
+        @if let Some(next_action) = next_action { section.card.item aria-label="Who acts next" { (next_action) } }
         section.card {
             header { h2 { "Steps " (first) " to " (until) } (links()) }
             (strip::draw(&slug, &timeline, &sizes))
@@ -91,11 +92,11 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
             section.card.main { h2 { "Timeline" } @if timeline.is_cut { (notice(Tone::Warn, prose("These steps have more prompts, notes or checks than are shown. `belay log` has them all."))) } @if let Some(step) = timeline.log.thinned { (notice(Tone::Warn, prose(crate::ui::steps::thinned_up_to(step)))) } (timeline::list(&slug, &timeline, &sizes)) (links()) }
         }
     };
-    Ok(Page::new(RUNS, &slug, body).live(until == last))
+    Ok(Page::new(RUNS, &slug, body).live_if(until == last))
 }
 
-/// How its checks and its review stand, and who acts next.
-fn present(
+/// Renders the state of the run's checks and review, and for an open run who acts next.
+fn present_state(
     request: &PageRequest,
     repo: Repo,
     slug: &Slug,
@@ -110,18 +111,18 @@ fn present(
         || html! { p.faint { "Its files are not checked out now. The strip and the " a href=(address::of_run(address::REPORT, slug)) { "report" } " say how it stood." } },
         evidence,
     );
-    let turn = (state == State::Open).then(|| match Controller::new(repo, Advice::in_full).and_then(|controller| belay_control::row_of_run(&controller, slug, scan)) {
-        Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::turn(request, &row, &bounds)) },
+    let next_action = (state == State::Open).then(|| match Controller::new(repo, Advice::in_full).and_then(|controller| belay_control::row_of_run(&controller, slug, scan)) {
+        Ok((row, bounds)) => html! { h2 { (crate::ui::feed::heading(row.view.next_actor)) } (feed::next_action(request, &row, &bounds)) },
         Err(error) => notice(Tone::Bad, prose(format!("Who acts next is unknown: {}", Failure::from(error).message))),
     });
-    Ok((evidence, turn))
+    Ok((evidence, next_action))
 }
 
 fn evidence(status: &Status) -> Markup {
     let line = |tone, name: &str, link: Option<String>, summary: &str| {
         html! {
             li {
-                span class=(class(tone)) { (sign(tone)) }
+                span class=(class(tone)) { (tone_icon(tone)) }
                 div {
                     @if let Some(link) = link { a.name href=(link) { (name) } } @else { b { (name) } }
                     div.faint { (prose(summary)) }
@@ -152,6 +153,7 @@ fn evidence(status: &Status) -> Markup {
     }
 }
 
+/// The form that chooses two steps to compare.
 pub fn compare(slug: &Slug, from: Option<&str>, to: Option<&str>) -> Markup {
     html! {
         form.fields action=(address::DIFF) {

@@ -1,4 +1,4 @@
-//! The recorded runs.
+//! The page that lists the recorded runs.
 
 use belay_history::lifecycle::State;
 use belay_records::internal::text::one_line;
@@ -12,9 +12,9 @@ use crate::web::layout::Page;
 use crate::web::parts::{ago, badge, empty, list_pager};
 use crate::web::request::PageRequest;
 
-const LISTED: usize = 50;
+const PAGE_SIZE: usize = 50;
 
-/// Closed is not green: a run can be closed by force.
+/// The badge for a run's state. Closed is not green, since a run can be closed by force.
 pub fn state(state: State) -> Markup {
     badge(
         if state == State::Open {
@@ -28,7 +28,7 @@ pub fn state(state: State) -> Markup {
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let skip = request.skip()?;
-    let runs = status::recorded_runs(&request.repo()?, skip..skip + LISTED + 1)?;
+    let runs = status::recorded_runs(&request.repo()?, skip..skip + PAGE_SIZE + 1)?;
     let body = html! {
         div.heading { div { h1 { "Runs" } p.lead { "All that was recorded in this repository's worktrees, the latest first" } } }
         @if runs.is_empty() {
@@ -38,7 +38,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                 table.list {
                     thead { tr { th { "Run" } th { "State" } th.wide { "Branch" } th.figure.wide { "Steps" } th.figure { "Last step" } } }
                     tbody {
-                        @for run in runs.iter().take(LISTED) {
+                        @for run in runs.iter().take(PAGE_SIZE) {
                             tr {
                                 td {
                                     a.name href=(address::run(&run.run)) { (run.run) }
@@ -54,7 +54,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                 }
             }
         }
-        (list_pager(RUNS, skip, LISTED, runs.len() > LISTED))
+        (list_pager(RUNS, skip, PAGE_SIZE, runs.len() > PAGE_SIZE))
     };
     Ok(Page::new(RUNS, "Runs", body))
 }

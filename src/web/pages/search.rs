@@ -1,4 +1,4 @@
-//! Finding text in every run.
+//! The search page.
 
 use belay_records::internal::Agent;
 use belay_runs::search::{self, Hit, HitKind, Search, SearchResults};
@@ -9,10 +9,10 @@ use crate::ui::Tone;
 use crate::ui::search::{Excerpts, nothing_found, unread};
 use crate::web::address::{self, SEARCH};
 use crate::web::layout::Page;
-use crate::web::parts::{ago, chip, empty, list_pager, notice, prose, sentence};
+use crate::web::parts::{ago, capitalize, chip, empty, list_pager, notice, prose};
 use crate::web::request::PageRequest;
 
-const LISTED: usize = 50;
+const PAGE_SIZE: usize = 50;
 const EXCERPT: usize = 300;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
@@ -20,12 +20,16 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         results(request, text).unwrap_or_else(|failure| {
             notice(
                 Tone::Bad,
-                prose(format!("{}. {}", sentence(&failure.message), failure.hint)),
+                prose(format!(
+                    "{}. {}",
+                    capitalize(&failure.message),
+                    failure.hint
+                )),
             )
         })
     });
     let body = html! {
-        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" @if request.site.team.is_some() { " that the team has pushed" } } } }
+        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" @if request.state.team.is_some() { " that the team has pushed" } } } }
         form.card.fields action=(SEARCH) role="search" {
             label.grow { "Words" input #find type="search" name="q" value=[request.text("q")] maxlength="250" required; }
             label { "Since" input name="since" value=[request.text("since")] placeholder="2d, 2026-01-31" size="13"; }
@@ -45,9 +49,9 @@ fn results(request: &PageRequest, text: &str) -> Outcome<Markup> {
         since: request.optional("since")?,
         agent: request.text("agent").map(str::to_owned),
         skip: skip as u32,
-        count: LISTED as u32,
+        count: PAGE_SIZE as u32,
     };
-    let found = match &request.site.team {
+    let found = match &request.state.team {
         Some(team) => belay_sync::team_search::search(&search, team, None)?,
         None => search::search(&request.repo()?, &search)?,
     };
@@ -89,7 +93,7 @@ fn results(request: &PageRequest, text: &str) -> Outcome<Markup> {
                 }
             }
         }
-        (list_pager(&base, skip, LISTED, more))
+        (list_pager(&base, skip, PAGE_SIZE, more))
     })
 }
 

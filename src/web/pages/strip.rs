@@ -1,4 +1,4 @@
-//! A stretch of steps at a glance: the size of each change, over the state of the checks.
+//! The bar chart on a run's page: the size of each step's change, over the state of the checks.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -13,25 +13,27 @@ use maud::{Markup, html};
 
 use crate::ui::{Tone, steps};
 use crate::web::address;
-use crate::web::parts::{bar, sign};
+use crate::web::parts::{bar, tone_icon};
 
 /// A step with more files is drawn at full height, without counting its lines.
 const FILES_MEASURED: usize = 50;
-/// What is not measured by then is left to the next request.
-const PATIENCE: Duration = Duration::from_secs(1);
-const REMEMBERED: usize = 100_000;
+/// How long one request may spend measuring steps. The rest are left to the next request.
+const TIME_BUDGET: Duration = Duration::from_secs(1);
+const CACHE_LIMIT: usize = 100_000;
 /// The share of the height that the smallest change gets.
-const LOWEST: f64 = 0.08;
+const MIN_BAR_HEIGHT: f64 = 0.08;
 
-/// By checkpoint id. A step never changes, so it is measured once.
+/// The lines that each step added and removed, by run and checkpoint id. A step never changes, so
+/// it is measured once.
 #[derive(Default)]
-pub struct Sizes(Mutex<HashMap<String, Option<Size>>>);
+pub struct SizeCache(Mutex<HashMap<String, Option<Size>>>);
 
-impl Sizes {
+impl SizeCache {
+    /// The size of each step, or `None` where it was not measured. The newest are measured first.
     pub fn of(&self, repo: &Repo, steps: &[Step]) -> Vec<Option<Size>> {
         let start = Instant::now();
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if known().len() > REMEMBERED {
+        if known().len() > CACHE_LIMIT {
             known().clear();
         }
         let measure = |step: &Step| {
@@ -39,7 +41,7 @@ impl Sizes {
             let remembered = known().get(&key).copied();
             if remembered.is_some()
                 || !(1..=FILES_MEASURED).contains(&step.changed)
-                || start.elapsed() > PATIENCE
+                || start.elapsed() > TIME_BUDGET
             {
                 return remembered.flatten();
             }
@@ -53,7 +55,7 @@ impl Sizes {
     }
 }
 
-pub fn meaning(health: Health) -> (Tone, &'static str) {
+pub fn describe_health(health: Health) -> (Tone, &'static str) {
     match health {
         Health::Green => (Tone::Good, "checks passed"),
         Health::Red => (Tone::Bad, "a check failed"),
@@ -70,7 +72,7 @@ pub fn draw(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup 
     let bars = |step: &Step, size: Option<Size>| match size {
         _ if step.changed == 0 => html! {},
         Some(size) if lines(&size) > 0.0 => {
-            let height = (lines(&size) / largest).sqrt().max(LOWEST);
+            let height = (lines(&size) / largest).sqrt().max(MIN_BAR_HEIGHT);
             let removed = height * size.removed as f64 / lines(&size);
             html! { (bar("removed", 0.0, removed)) (bar("added", removed, height - removed)) }
         }
@@ -80,7 +82,7 @@ pub fn draw(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup 
             if step.changed > FILES_MEASURED {
                 1.0
             } else {
-                LOWEST
+                MIN_BAR_HEIGHT
             },
         ),
     };
@@ -93,7 +95,7 @@ pub fn draw(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup 
             step.number,
             steps::label(step, 60),
             count(step.changed, "file"),
-            meaning(health).1
+            describe_health(health).1
         )
     };
     let tally = |state: Health| health.iter().filter(|health| **health == state).count();
@@ -104,13 +106,13 @@ pub fn draw(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup 
             @for (at, step) in steps.iter().enumerate() {
                 a href=(address::step(slug, step.number)) tabindex="-1" title=(tip(step, sizes[at], health[at])) {
                     svg.bar { (bars(step, sizes[at])) }
-                    span.band.(health[at]) { @if at == 0 || health[at] != health[at - 1] { (sign(meaning(health[at]).0)) } }
+                    span.band.(health[at]) { @if at == 0 || health[at] != health[at - 1] { (tone_icon(describe_health(health[at]).0)) } }
                     span.tick.tenth[step.number % 10 == 0] { (step.number) }
                 }
             }
         }
         ul.legend {
-            @for state in states { li { span.band.(state) { (sign(meaning(state).0)) } (meaning(state).1) " " span.faint { (tally(state)) } } }
+            @for state in states { li { span.band.(state) { (tone_icon(describe_health(state).0)) } (describe_health(state).1) " " span.faint { (tally(state)) } } }
             li.faint { "Bars: lines added (solid) over lines removed (pale)" }
         }
     }

@@ -1,4 +1,4 @@
-//! Who acts next on every run that the team has pushed.
+//! The team page: who acts next on every run that the team has pushed.
 
 use belay_control::{TeamFeed, TeamRow};
 use belay_records::internal::text::count;
@@ -9,10 +9,10 @@ use crate::ui::Tone;
 use crate::ui::feed::{reason, team};
 use crate::web::address::TEAM;
 use crate::web::layout::Page;
-use crate::web::parts::{class, command, empty, list_pager, notice, prose, sentence, sign};
+use crate::web::parts::{capitalize, class, command, empty, list_pager, notice, prose, tone_icon};
 use crate::web::request::PageRequest;
 
-const LISTED: usize = 100;
+const PAGE_SIZE: usize = 100;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let no_team = || {
@@ -21,36 +21,36 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
             "Start it with `belay ui --team`.",
         )
     };
-    let feed = TeamFeed::read(request.site.team.as_ref().ok_or_else(no_team)?, None)?;
+    let feed = TeamFeed::read(request.state.team.as_ref().ok_or_else(no_team)?, None)?;
     let skip = request.skip()?;
     let rows = feed.rows.get(skip..).unwrap_or_default();
     let body = html! {
         div.heading { div { h1 { "Team" } p.lead { (count(feed.rows.len(), "open run")) " of every repository and machine, each as it was last pushed" } } }
-        @if let Some(words) = team::unread(&feed) { (notice(Tone::Warn, words)) }
+        @if let Some(message) = team::unread(&feed) { (notice(Tone::Warn, message)) }
         @if feed.rows.is_empty() { (empty("No run is open", "A run shows here once someone has pushed it.", &["belay push"])) }
-        @for group in rows[..rows.len().min(LISTED)].chunk_by(|a, b| a.row.view.next_actor == b.row.view.next_actor) {
+        @for group in rows[..rows.len().min(PAGE_SIZE)].chunk_by(|a, b| a.row.view.next_actor == b.row.view.next_actor) {
             section {
                 @let actor = group[0].row.view.next_actor;
-                h2 { (team::heading(actor)) " " span.count { (feed.rows.iter().filter(|shared| shared.row.view.next_actor == actor).count()) } }
-                @for shared in group { (item(shared)) }
+                h2 { (team::heading(actor)) " " span.count { (feed.rows.iter().filter(|team_row| team_row.row.view.next_actor == actor).count()) } }
+                @for team_row in group { (item(team_row)) }
             }
         }
-        (list_pager(TEAM, skip, LISTED, rows.len() > LISTED))
+        (list_pager(TEAM, skip, PAGE_SIZE, rows.len() > PAGE_SIZE))
     };
-    Ok(Page::new(TEAM, "Team", body).live(true))
+    Ok(Page::new(TEAM, "Team", body).live())
 }
 
-fn item(shared: &TeamRow) -> Markup {
-    let (row, (tone, why)) = (&shared.row, team::why(shared));
+fn item(team_row: &TeamRow) -> Markup {
+    let (row, (tone, why)) = (&team_row.row, team::why(team_row));
     html! {
         article.card.item.(class(if tone == Tone::Plain { Tone::Accent } else { tone })) {
             header {
                 h3 { (row.name) }
-                span.faint { (shared.repository) " · " (team::about(shared)) }
+                span.faint { (team_row.repository) " · " (team::about(team_row)) }
             }
             @if let Some(title) = &row.view.untrusted.title { p.title { (title) } }
-            p.why { span class=(class(tone)) { (sign(tone)) } span { (prose(why)) } }
-            @if let Some(detail) = reason::detail(row) { blockquote { (sentence(&detail)) } }
+            p.why { span class=(class(tone)) { (tone_icon(tone)) } span { (prose(why)) } }
+            @if let Some(detail) = reason::detail(row) { blockquote { (capitalize(&detail)) } }
             div.actions { (command(format!("belay pull {}", row.name))) }
         }
     }

@@ -1,4 +1,4 @@
-//! Steps, and what was said and checked between them, newest first.
+//! A run's timeline: its steps, and the prompts, notes, checks and reviews between them.
 
 use belay_history::step::Step;
 use belay_records::internal::text::one_line;
@@ -8,15 +8,16 @@ use belay_runs::timeline::{Health, Size, Timeline};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::strip::meaning;
+use super::strip::describe_health;
 use crate::ui::{Paint, Tone, checks, review, steps};
 use crate::web::address;
-use crate::web::parts::{Icon, badge, chip, class, clock, icon, sign, size};
+use crate::web::parts::{Icon, badge, chip, class, clock, icon, size, tone_icon};
 use crate::web::patch::kind_letter;
 
-/// Longer text is folded.
+/// The longest text, in bytes, that is shown without folding.
 const UNFOLDED: usize = 400;
 
+/// Renders the timeline, newest first.
 pub fn list(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup {
     let steps = &timeline.log.steps;
     let mut events = events(&timeline.log);
@@ -37,6 +38,7 @@ pub fn list(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup 
     html! { ol.timeline { @for row in rows { (row) } } }
 }
 
+/// Renders a prompt or a note, folded if it is long.
 pub fn text(text: &str) -> Markup {
     html! {
         @if text.len() > UNFOLDED {
@@ -61,7 +63,7 @@ fn step_row(
             div {
                 p {
                     @if let Some(maker) = step.maker() { (chip(maker)) " " } @else if step.is_between_tools() { span.chip.person { "not an agent" } " " }
-                    a href=(address::step(slug, step.number)) { span.unseen { "Step " (step.number) ", " (meaning(health).1) ": " } (steps::label(step, 100)) }
+                    a href=(address::step(slug, step.number)) { span.unseen { "Step " (step.number) ", " (describe_health(health).1) ": " } (steps::label(step, 100)) }
                     @for mark in steps::marks(step) { " " (badge(Tone::Warn, mark)) }
                     @for moved in steps::moves(step, before) { " " code.faint { (moved) } }
                 }
@@ -82,7 +84,7 @@ fn step_row(
     }
 }
 
-/// Each with the step that it follows, oldest first.
+/// Renders the events between steps, oldest first, each with the step that it follows and its time.
 fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
     let mut events = Vec::new();
     let mut add = |step, at, kind: &str, dot: Markup, body: Markup| {
@@ -115,7 +117,7 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
             observed.step,
             observed.at,
             "warn",
-            sign(Tone::Warn),
+            tone_icon(Tone::Warn),
             html! { p { "Check " (observed.check) ": " (observed.describe()) } },
         );
     }
@@ -128,7 +130,7 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
         let summary = &stored.summary;
         let title = checks::title(stored);
         let ending = checks::ending(Paint::without_colour(), stored).to_string();
-        let (tone, name, said) = match stored.receipt.route.kind {
+        let (tone, name, detail) = match stored.receipt.route.kind {
             RouteKind::Impact => (
                 Tone::Faint,
                 format!("Bisect {title}"),
@@ -150,8 +152,8 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
             summary.step,
             summary.at,
             class(tone),
-            sign(tone),
-            html! { p { a.name href=(address::receipt(&stored.receipt.run_id)) { (name) } " " (said) } },
+            tone_icon(tone),
+            html! { p { a.name href=(address::receipt(&stored.receipt.run_id)) { (name) } " " (detail) } },
         );
     }
     for round in &log.rounds {
@@ -160,7 +162,7 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
             round.step,
             round.at,
             class(tone),
-            sign(tone),
+            tone_icon(tone),
             html! { p { a.name href=(address::review(&round.id)) { "Review of " (round.stage) } " " (round.describe()) } },
         );
     }

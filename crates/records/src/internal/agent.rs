@@ -1,6 +1,9 @@
+//! The names of the coding agents that Belay supports.
+
 use crate::codes;
 
 codes! {
+    /// A coding agent that Belay can record through hooks.
     pub enum Agent: "agent" {
         ClaudeCode = "claude-code",
         Codex = "codex",

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 
-/// How long a server asks to be left alone, by `Retry-After` or by the `retry-after-ms` of model
-/// providers. `header` looks one up by its name in lower case.
+/// How long a server asks the client to wait, by `Retry-After` or by the `retry-after-ms` of model
+/// providers. `header` looks up a header by its name in lower case.
 pub fn retry_after<'a>(
     header: impl Fn(&str) -> Option<&'a str>,
     now: Timestamp,

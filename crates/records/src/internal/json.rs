@@ -1,8 +1,9 @@
-//! A bound on the memory that parsing outside JSON takes.
+//! A bound on the memory that parsing untrusted JSON takes.
 //!
 //! Two bytes of text can become 300 in memory, so a limit on the text's size is not enough.
 
-/// Parsed, this many take about 500 MB. A bundle of 64 MiB that is all test results has fewer.
+/// The most values that a text may have. Parsed, this many take about 500 MB. A bundle of 64 MiB
+/// that is all test results has fewer.
 pub const VALUE_LIMIT: usize = 5_000_000;
 /// What a list, an object or a key takes beyond a plain value, counted in plain values.
 const EXTRA: usize = 2;
@@ -12,15 +13,16 @@ pub fn has_too_many_values(text: &[u8]) -> bool {
     text.len() * (1 + EXTRA) > VALUE_LIMIT && count_values(text) > VALUE_LIMIT
 }
 
-/// A list, an object and a value under a key each count as three. The count stops soon after
-/// [`VALUE_LIMIT`]. `text` need not be valid, and may hold several documents.
+/// Counts the values in JSON text without parsing it. A list, an object and a value under a key
+/// each count as three. The count stops soon after [`VALUE_LIMIT`]. `text` need not be valid, and
+/// may hold several documents.
 pub fn count_values(text: &[u8]) -> usize {
     let mut count = 0;
     let mut is_quoted = false;
     let mut bytes = text.iter();
     while let Some(byte) = bytes.next() {
         match (byte, is_quoted) {
-            // No string has one, so a stray quote hides no later line.
+            // A JSON string has no raw line feed, so a stray quote cannot hide the next lines.
             (b'\n', _) => is_quoted = false,
             (b'"', _) => is_quoted = !is_quoted,
             (b'\\', true) if !bytes.as_slice().starts_with(b"\n") => _ = bytes.next(),

@@ -1,4 +1,5 @@
-//! What Belay's own crates share. It is no part of this crate's interface.
+//! Types and functions that Belay's own crates share. Internal to Belay: this module can change in
+//! any release.
 #![allow(missing_docs)]
 
 mod agent;
@@ -12,7 +13,8 @@ mod timeout;
 pub use agent::Agent;
 pub use timeout::Timeout;
 
-/// Accepts up to `limit` letters, digits and `marks`, unless that could pass for a flag.
+/// Returns a test for words of up to `limit` letters, digits and `marks`. A word may not start with
+/// `-`, which could pass for a flag.
 pub fn is_word(limit: usize, marks: &'static str) -> impl Fn(&str) -> bool {
     move |text| {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
@@ -20,7 +22,8 @@ pub fn is_word(limit: usize, marks: &'static str) -> impl Fn(&str) -> bool {
     }
 }
 
-/// Inside a git hook these are set, and would lead a program to another repository or index.
+/// Environment variables that git sets inside its hooks. They would lead a program to another
+/// repository or index.
 pub const GIT_LOCATION: [&str; 4] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -28,7 +31,8 @@ pub const GIT_LOCATION: [&str; 4] = [
     "GIT_COMMON_DIR",
 ];
 
-/// No Role's process gets these, so only the controller can write to a forge.
+/// Environment variables with forge tokens. No role's process gets them, so only the controller can
+/// write to a forge.
 pub const FORGE_TOKENS: [&str; 7] = [
     "GITHUB_TOKEN",
     "GH_TOKEN",

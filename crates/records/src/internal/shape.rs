@@ -1,10 +1,11 @@
-//! Building JSON Schemas. A `title` says what is expected, for messages.
+//! Functions that build JSON Schemas. A `title` says what is expected, for error messages.
 
 use serde_json::{Map, Value, json};
 
+/// The properties of an object, each with its name and schema.
 pub type Fields<'a> = &'a [(&'a str, Value)];
 
-/// The keywords of both; the second wins.
+/// Merges the keywords of two schemas. On a clash, the second wins.
 pub fn both(mut one: Value, other: Value) -> Value {
     if let (Some(one), Value::Object(other)) = (one.as_object_mut(), other) {
         one.extend(other);
@@ -44,6 +45,7 @@ pub fn exactly(value: impl Into<Value>) -> Value {
     json!({ "const": value.into() })
 }
 
+/// An array of `item`.
 pub fn list(item: Value) -> Value {
     json!({ "type": "array", "items": item })
 }
@@ -53,6 +55,7 @@ pub fn map(value: Value) -> Value {
     json!({ "type": "object", "additionalProperties": value })
 }
 
+/// `shape`, which also accepts null.
 pub fn or_null(mut shape: Value) -> Value {
     match shape.get_mut("enum").and_then(Value::as_array_mut) {
         Some(names) => names.push(Value::Null),
@@ -71,6 +74,7 @@ pub fn open(required: Fields<'_>, optional: Fields<'_>) -> Value {
     json!({ "type": "object", "required": names, "properties": properties })
 }
 
+/// An object that may have no other keys.
 pub fn closed(required: Fields<'_>, optional: Fields<'_>) -> Value {
     both(
         open(required, optional),
@@ -78,7 +82,7 @@ pub fn closed(required: Fields<'_>, optional: Fields<'_>) -> Value {
     )
 }
 
-/// `then` applies to an object whose `key` has this value.
+/// A conditional schema: `then` applies to an object whose `key` has this value.
 pub fn when(key: &str, value: impl Into<Value>, then: Value) -> Value {
     json!({ "if": { "required": [key], "properties": { key: exactly(value) } }, "then": then })
 }

@@ -1,4 +1,4 @@
-//! Keeping outside text harmless and short where people and models read it.
+//! Escapes and shortens untrusted text for people and models to read.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,7 @@ pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Spells out unsafe characters. Line feeds and tabs stay.
+/// Escapes the characters that [`is_unsafe`] names, except line feeds and tabs.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let needs_escape = |c: char| is_unsafe(c) && !matches!(c, '\n' | '\t');
     if !text.contains(needs_escape) {
@@ -65,15 +65,15 @@ pub fn list_within(items: &[impl ToString], count: usize, width: usize) -> Strin
     }
 }
 
-/// Sets `data` apart in a prompt. The tag is its digest, which it cannot contain, so nothing in it
-/// ends the fence.
+/// Puts `data` between BEGIN and END markers, for a prompt. The markers carry its digest, which it
+/// cannot contain, so nothing in it can end the fence.
 pub fn fenced(name: &str, data: &str) -> String {
     let tag = crate::Digest::of(data.as_bytes());
     let data = data.trim_end_matches('\n');
     format!("<<<BEGIN {name} {tag:.24}>>>\n{data}\n<<<END {name} {tag:.24}>>>\n\n")
 }
 
-/// `1 file`, `2 files`.
+/// A number with its noun: `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,10 +1,12 @@
+//! A timeout as it is written in settings, such as `90s` or `20m`.
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use crate::{InvalidValue, serde_as_string};
 
-/// It keeps its spelling, which is part of a check's inputs.
+/// A positive duration that keeps its spelling, because the spelling is part of a check's inputs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Timeout {
     text: String,

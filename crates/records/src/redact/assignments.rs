@@ -1,4 +1,4 @@
-//! Secrets that a name announces: `DB_PASS=…`, `api_key: …`, `--token …`, `<password>…</password>`.
+//! Finds secrets by their name: `DB_PASS=…`, `api_key: …`, `--token …`, `<password>…</password>`.
 //!
 //! The text can be in any language, so this reads only what they share: a name, something that
 //! links it to a value, and the value.
@@ -21,7 +21,7 @@ const QUOTES: [&str; 10] = [
     "\"\"\"", "'''", "\\\\\\\"", "\\\"", "\\'", "&quot;", "%22", "\"", "'", "`",
 ];
 const STRING_PREFIXES: [&str; 5] = ["b", "r#", "r", "u", "@"];
-/// Each before those that it starts with.
+/// The operators between a name and its value. Each comes before any that is a prefix of it.
 const OPERATORS: [&str; 18] = [
     "===", "!==", "==", "!=", "=>", "=", ":=", ":-", ":", "?=", "+=", "||=", "||", "??", "<-",
     "%3D", "%3d", "or ",
@@ -49,6 +49,7 @@ struct Value {
     is_quoted: bool,
 }
 
+/// Appends to `found` each named secret in `bytes`, from `start` on.
 pub(super) fn find(bytes: &[u8], start: usize, found: &mut Vec<Match>) {
     static STEMS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
         let mut builder = AhoCorasick::builder();
@@ -109,7 +110,7 @@ fn kind_in_context(bytes: &[u8], name: &Range<usize>) -> Option<Kind> {
     let before = &bytes[..name.start];
     let spelling = &bytes[name.clone()];
     let after = &bytes[name.end..];
-    // A test runner's verdict.
+    // `PASS` here is a test runner's verdict.
     if spelling == b"PASS"
         && (after.starts_with(b": ") || after.starts_with(b" ") && !after.starts_with(b" ="))
     {
@@ -152,7 +153,8 @@ impl<'a> Cursor<'a> {
         Some(choice)
     }
 
-    /// Returns whether it skipped anything.
+    /// Skips up to [`LONGEST_NAME`] bytes that `is_skipped` accepts. Returns whether it skipped
+    /// any.
     fn skip_while(&mut self, is_skipped: impl Fn(&u8) -> bool) -> bool {
         let run = self.rest().iter().take(LONGEST_NAME);
         let count = run.take_while(|byte| is_skipped(byte)).count();
@@ -315,7 +317,7 @@ fn value_after(bytes: &[u8], name: &Range<usize>) -> Option<Value> {
     })
 }
 
-/// `None` if the line ends before the closing `quote`.
+/// The length of a quoted value. Returns `None` if the line ends before the closing `quote`.
 fn quoted_length(rest: &[u8], quote: &str) -> Option<usize> {
     let mut at = 0;
     while !rest.get(at..)?.starts_with(quote.as_bytes()) {
@@ -329,7 +331,8 @@ fn quoted_length(rest: &[u8], quote: &str) -> Option<usize> {
     Some(at)
 }
 
-/// A bare value ends at a space, a quote, a tag, or the next field of a query or connection string.
+/// The length of an unquoted value. It ends at a space, a quote, a tag, or the next field of a
+/// query or connection string.
 fn bare_length(rest: &[u8], is_in_query: bool) -> usize {
     let is_end = |&at: &usize| {
         let after = &rest[at + 1..];
@@ -386,12 +389,14 @@ fn is_secret(bytes: &[u8], kind: Kind, value: &Value) -> bool {
         _ if is_random => true,
         _ if names_a_secret(text) => false,
         Kind::Secret if has_spaces || text.len() < 8 => false,
-        Kind::Secret if value.link == Link::Loose => has_long_number(text) && is_chosen(text),
+        Kind::Secret if value.link == Link::Loose => {
+            has_long_number(text) && looks_human_chosen(text)
+        }
         Kind::Password if has_spaces => value.link != Link::Loose && is_passphrase(text),
-        _ if value.link == Link::Loose => text.len() >= 7 && is_chosen(text),
+        _ if value.link == Link::Loose => text.len() >= 7 && looks_human_chosen(text),
         // Unless it lies between two strings, as in `"password: "+name+"!"`.
         _ if value.is_quoted => text.first().is_some_and(|first| !b"+,.)".contains(first)),
-        _ => is_chosen(text) || is_bare_word(text, value.link, &bytes[value.range.end..]),
+        _ => looks_human_chosen(text) || is_bare_word(text, value.link, &bytes[value.range.end..]),
     }
 }
 
@@ -408,7 +413,7 @@ fn is_expression(text: &[u8]) -> bool {
         .unwrap_or(text);
     let has_path = head.contains(&b'.') || contains(head, b"::");
     let is_more_than_name = sigils > 0 && !is_mixed(text) || head.len() < text.len() || has_path;
-    // Of a macro's name, and of `->`.
+    // Strip the `!` of a macro's name, or the `-` of `->`.
     let head = head
         .strip_suffix(b"!")
         .or(head.strip_suffix(b"-"))
@@ -432,7 +437,7 @@ fn names_a_secret(text: &[u8]) -> bool {
             && (is_constant || text.starts_with(b"_") || names::kind(text).is_some())
 }
 
-/// The numbers in `text`, but for sizes, as in `sha256` or `u64`.
+/// The numbers in `text`, except bit sizes such as those in `sha256` and `u64`.
 fn numbers(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     const SIZES: [&[u8]; 9] = [
         b"8", b"16", b"32", b"64", b"128", b"256", b"384", b"512", b"25519",
@@ -445,8 +450,9 @@ fn has_long_number(text: &[u8]) -> bool {
     numbers(text).any(|number| number.len() >= 3)
 }
 
-/// Whether a bare value is mixed in a way that the names of variables and types seldom are.
-fn is_chosen(text: &[u8]) -> bool {
+/// Whether a bare value looks like a password that a person chose: it mixes letters, digits and
+/// signs as the names of variables and types seldom do, or is a long number.
+fn looks_human_chosen(text: &[u8]) -> bool {
     let is_name = is_identifier(text)
         && !text.contains(&b'$')
         && (text.contains(&b'_') && !has_long_number(text) || numbers(text).next().is_none());

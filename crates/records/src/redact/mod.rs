@@ -1,4 +1,4 @@
-//! Taking secrets out of text before it is stored or sent.
+//! Removes secrets from text before it is stored or sent.
 
 mod assignments;
 mod names;
@@ -42,7 +42,7 @@ impl Match {
         }
     }
 
-    /// What cannot be searched is not known to be safe.
+    /// A match of all the text, for when a search cannot be built: unsearched text may be unsafe.
     fn unsearchable(bytes: &[u8], start: usize) -> Self {
         Self::all_of(start..bytes.len())
     }
@@ -85,7 +85,7 @@ impl Redactor {
         };
         for (name, value) in environment {
             if names::is_secret_variable(&name) {
-                redactor.learn(&value);
+                redactor.add_known(&value);
             }
         }
         Ok(redactor)
@@ -100,17 +100,18 @@ impl Redactor {
     ) -> Self {
         for (name, value) in variables {
             for secret in values::private_parts(&name, &value) {
-                self.learn(secret);
+                self.add_known(secret);
             }
         }
         self.known_search.take();
         self
     }
 
-    /// Line by line, since a program may indent or prefix what it prints.
-    fn learn(&mut self, value: &str) {
-        let is_telling = |line: &&str| line.len() >= SHORTEST_VALUE && !values::is_common(line);
-        let lines = value.lines().map(str::trim).filter(is_telling);
+    /// Adds a known secret. Each line counts alone, since a program may indent or prefix what it
+    /// prints.
+    fn add_known(&mut self, value: &str) {
+        let is_distinctive = |line: &&str| line.len() >= SHORTEST_VALUE && !values::is_common(line);
+        let lines = value.lines().map(str::trim).filter(is_distinctive);
         self.known.extend(lines.map(str::to_owned));
     }
 
@@ -126,7 +127,7 @@ impl Redactor {
         stream.whole(text)
     }
 
-    /// For bytes that arrive in pieces.
+    /// Starts redacting a stream of bytes that arrive in pieces.
     pub fn stream(&self) -> Redaction<'_> {
         Redaction {
             redactor: self,
@@ -216,6 +217,7 @@ impl Redaction<'_> {
         String::from_utf8_lossy(&clean).into_owned()
     }
 
+    /// Redacts the held bytes up to about `end`, and appends them to `clean`.
     fn release(&mut self, mut end: usize, clean: &mut Vec<u8>) {
         let found = self.redactor.find(&self.held, self.context);
         // A match that lies across the end waits whole for the next round, unless it is huge.

@@ -1,4 +1,4 @@
-//! Which names announce a secret, in the environment and in text.
+//! Decides whether a name, in the environment or in text, suggests that its value is a secret.
 
 /// Every name that [`kind`] knows has one of these in it, in some letter case.
 pub(super) const STEMS: [&str; 17] = [
@@ -11,20 +11,21 @@ const PASSWORD_WORDS: &str = "pass pw pwd dbpass";
 const SECRET_ENDINGS: &str = "secret secrets credential credentials apikey accesskey secretkey \
     privatekey authtoken accesstoken apitoken";
 const TOKEN_WORDS: &str = "key pat auth authorization cookie dsn creds";
-/// These count in text only, where the value must look random. A shell has many `…_SESSION`s.
+/// Words that count only in text, where the value must also look random. A shell has many
+/// `…_SESSION` variables.
 const DOUBTFUL_WORDS: &str = "api bearer salt session sessionid authentication";
-/// Before `key` or `token`, these make it surely a secret.
+/// Words that make a following `key` or `token` certainly a secret.
 const SECRET_QUALIFIERS: &str = "api access secret private auth client master signing encryption \
     license activation unseal refresh bearer session app admin deploy account subscription consumer";
-/// Before `key` or `token`, these make it none.
+/// Words that make a following `key` or `token` no secret.
 const PUBLIC_QUALIFIERS: &str = "public pub publishable cache sort primary foreign partition \
     idempotency object row hash host config page continuation";
-/// Before `pass`, these make it a compiler's or a test's.
+/// Words that make a following `pass` a compiler's or a test's, and no password.
 const OTHER_PASSES: &str = "render compute first second last next should must will did to can \
     high low band by multi single one two all";
-/// A name that ends so says where a secret is, as SSH_AUTH_SOCK does.
+/// Last words of a name that says where a secret is, as `SSH_AUTH_SOCK` does.
 const PLACES: &str = "file path dir sock config helper";
-/// A name that ends so holds a fact about a secret, or a plain setting.
+/// Last words of a name that holds a fact about a secret, or a plain setting.
 const SETTINGS: &str = "id ids name names url uri endpoint host hostname domain port type kind \
     mode format method scheme provider env environment region zone version model level module \
     length len size count limit ttl timeout expiry expires label title text message error prompt \
@@ -89,7 +90,7 @@ fn kind_of_word(before: &str, word: &str) -> Option<Kind> {
     }
 }
 
-/// `pswd`, `pasword`, `psswrd` and the like.
+/// Whether `word` is a short or misspelt "password", such as `pswd`, `pasword` or `psswrd`.
 fn abbreviates_password(word: &str) -> bool {
     let mut consonants: Vec<u8> = word.bytes().filter(|byte| !b"aor".contains(byte)).collect();
     consonants.dedup();
@@ -135,7 +136,7 @@ pub(super) fn kind(name: &[u8]) -> Option<Kind> {
     if is_among(SETTINGS, last) || is_numbered {
         return None;
     }
-    // People also put the content of a file there, encoded.
+    // A name such as `SECRET_FILE` sometimes holds the file's encoded content.
     if is_among(PLACES, last) {
         return kinds(&words)
             .flatten()

@@ -10,13 +10,13 @@ use super::Match;
 use super::values::{contains, is_placeholder, looks_random};
 use crate::InvalidValue;
 
-/// Longer text is not searched for clues first.
+/// The longest text that is first checked for clues. Longer text goes straight to every search.
 pub(super) const SHORT_TEXT: usize = 4096;
 
 /// In place of clues: the text must have a long run of letters and digits that looks random.
 const LONG_RUN: &str = "";
 
-/// A regular expression. Where it has one of these groups, only that is removed:
+/// A built-in pattern. If it has one of these named groups, only that group is removed:
 ///
 /// - `secret`;
 /// - `password`, unless it is a placeholder;
@@ -38,7 +38,7 @@ const fn built_in(clues: &'static str, source: &'static str) -> BuiltIn {
     }
 }
 
-/// A flag's value: `before` it, then a word that may be quoted.
+/// A pattern for a flag's value: the `before` parts, then a word that may be quoted.
 macro_rules! argument {
     ($($before:literal),+) => {
         concat!($($before),+, r#"\\?["']?(?<password>[^\s"'\\`-][^\s"'\\`]{3,200})"#)

@@ -1,3 +1,5 @@
+//! Tests of what redaction removes, and what it leaves.
+
 use proptest::prelude::{ProptestConfig, prop, proptest};
 use proptest::test_runner::RngSeed;
 
@@ -16,7 +18,7 @@ fn redactor() -> Redactor {
     Redactor::new(environment, &["ACME-[0-9]{4}".to_owned()]).unwrap()
 }
 
-/// Built here so that no scanner takes the source for a leak.
+/// Sample secrets. They are built at run time, so that no scanner takes this file for a leak.
 fn secrets() -> Vec<String> {
     let tail = "Ab3".repeat(13);
     let prefixes = [
@@ -138,7 +140,7 @@ fn code_between_the_markers_of_a_key_stays_and_a_key_in_any_wrapping_goes() {
 
 const VALUE: &str = "Zq7xV7mK2pLw9RtB4nY";
 
-/// `§` stands for the value.
+/// Ways to assign a secret, one on each line. `§` stands for the value.
 const SPELLINGS: &str = r#"aws_secret_access_key = §
 POSTGRES_PASSWORD: §
   - DB_PASS=§

@@ -1,4 +1,4 @@
-//! Tokens that their issuer marks with a prefix.
+//! Finds tokens by the prefix that their issuer gives them.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use super::Match;
 use super::patterns::SHORT_TEXT;
 use super::values::{contains, looks_random};
 
-/// These count wherever they stand, even at the end of another word.
+/// Prefixes that count wherever they stand, even at the end of another word.
 const PREFIXES: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gloas- gldt- glrt- glrtr- glcbt- \
     glptt- glft- glimt- glagent- glsoat- glffct- glwt- GR1348941 xoxa- xoxb- xoxe- xoxp- xoxr- \
     xoxs- xapp- ya29. GOCSPX- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ npm_ pypi-Ag rubygems_ \
@@ -17,7 +17,8 @@ const PREFIXES: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gloas- gldt-
     sq0atp- sq0csp- sntrys_ sntryu_ glsa_ lin_api_ figd_ PMAK- PMAT- NRAK- NRII- xkeysib- dt0c01. \
     dp.pt. dp.st. dp.ct. dp.sa. dp.scim. dp.audit. NRAA- atlasv1. tskey- sb_secret_ ops_eyJ BBDC- dnkey- \
     TlRMTVNTUAAD";
-/// These could be the end of a word, as `sk-` is of `task-`, or a part of encoded data.
+/// Prefixes that count only at the start of a word. They could be the end of another, as `sk-` is
+/// of `task-`, or a part of encoded data.
 const WORD_PREFIXES: &str = "sk- hf_ SG. AKIA ASIA AIza ABSK ATATT3 ATCTT3 ATBB AKCp cmVmdGtu LTAI \
     dapi hvs. hvb. da2- llx- r8_ sbp_ squ_ sqp_ sqa_ glc_ ntn_ nfp_ vcp_ pul- fm2_ eyJrIjoi \
     akab- IGQVJ EAAA EAAC EAAM 1//0 oy2 NRBR- NRJS- sl. 3MVG";
@@ -25,7 +26,8 @@ const SHORTEST_TAIL: usize = 16;
 /// A tail of this many letters and digits is a token's, even if it does not look random.
 const SURE_TAIL: usize = 30;
 
-/// Building it would be a tenth of a hook's work, so short text must first have a prefix.
+/// The search for all prefixes. Building it would be a tenth of a hook's work, so short text is
+/// first checked for a prefix without it.
 static SEARCH: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     let mut builder = AhoCorasick::builder();
     builder
@@ -42,6 +44,7 @@ fn is_token_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.+/=".contains(byte)
 }
 
+/// Appends to `found` each token in `bytes`, from `start` on.
 pub(super) fn find(bytes: &[u8], start: usize, found: &mut Vec<Match>) {
     let mut at = start;
     while let Some(word) = next_long_word(bytes, at) {
@@ -98,6 +101,7 @@ fn starts_word(before: &[u8]) -> bool {
     }
 }
 
+/// Whether `tail`, which follows `prefix`, looks like the rest of a token.
 fn is_tail(prefix: &[u8], tail: &[u8]) -> bool {
     let tail = &tail[..tail.len().min(128)];
     let unbroken = tail

@@ -2,7 +2,7 @@
 
 use super::names::{self, is_among};
 
-/// A value made only of these stands for a secret, or is a default that everybody knows.
+/// Placeholder words. A value made only of these stands for a secret, or is a well-known default.
 const STAND_INS: &str = "password passwords passwd passphrase pass pwd pw secret secrets token key \
     api apikey access auth client private credential credentials user username admin root your my \
     the a an some here goes new old current test testing example sample dummy fake mock foo bar \

@@ -19,6 +19,7 @@ static INVISIBLE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
+/// Text without its invisible bytes, and what is needed to map a range back to the original.
 pub(super) struct Visible {
     pub bytes: Vec<u8>,
     /// For each stretch that was left out: where it was in `bytes`, and how many bytes have been
@@ -37,7 +38,8 @@ fn invisible(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
         .map(|gap| gap.range())
 }
 
-/// The control sequences in `bytes`. They outlast a secret, or its colour would never end.
+/// The control sequences in `bytes`. They are kept when a secret is removed, or a colour might
+/// never be reset.
 pub(super) fn control_sequences(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     invisible(bytes)
         .map(|gap| &bytes[gap])
@@ -45,7 +47,7 @@ pub(super) fn control_sequences(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Visible {
-    /// `None` if all of `original` is visible.
+    /// Strips the invisible bytes from `original`. Returns `None` if it has none.
     pub fn of(original: &[u8]) -> Option<Self> {
         let mut bytes = Vec::new();
         let mut gaps = Vec::new();

@@ -1,4 +1,4 @@
-//! From a bundle's legacy profile to the strict one.
+//! Converts a bundle from the legacy profile to the strict one.
 
 use serde_json::{Map, Value};
 
@@ -16,7 +16,7 @@ const LEGACY: &str = "legacy";
 struct Attempt {
     bundle: Value,
     changes: Vec<Remark>,
-    /// By the pointer that each had.
+    /// The values that were replaced or removed, by their JSON Pointer.
     originals: Map<String, Value>,
 }
 
@@ -51,7 +51,7 @@ pub(super) fn make_strict(repair: &mut Repair) {
     (repair.document, repair.changes) = (done.bundle, done.changes);
 }
 
-/// JSON Schema takes 2.0 for 2.
+/// The part's `schema_version`. It is read as a float, since JSON Schema takes 2.0 for 2.
 fn version(bundle: &Value, part: &str) -> Option<f64> {
     bundle[part][VERSION].as_f64()
 }
@@ -159,7 +159,7 @@ impl Attempt {
         errors
     }
 
-    /// The pointers to those of `object` itself.
+    /// The pointers to the unknown keys directly in `object`.
     fn unknown_keys(&self, object: &str) -> Vec<String> {
         let errors = self.errors_in(object).into_iter();
         errors
@@ -169,7 +169,7 @@ impl Attempt {
             .collect()
     }
 
-    /// Unknown keys, and wrong values that the strict profile can do without.
+    /// Sets aside unknown keys, and wrong values that the strict profile can do without.
     fn set_aside_misfits(&mut self, part: &str) {
         let errors = self.errors_in(part).into_iter();
         let misfits =
@@ -177,6 +177,7 @@ impl Attempt {
         self.set_aside(misfits.map(|error| error.pointer).collect());
     }
 
+    /// Moves the values at `pointers` out of the bundle, into `originals`.
     fn set_aside(&mut self, pointers: Vec<String>) {
         for (pointer, old) in take(&mut self.bundle, pointers) {
             self.originals.entry(&pointer).or_insert(old);
@@ -196,7 +197,8 @@ impl Attempt {
         }
     }
 
-    /// Only for a value that says no more than its absence did.
+    /// Sets a value if it is absent. Use it only for a value that says no more than its absence
+    /// did.
     fn default(&mut self, pointer: &str, value: Value) {
         if self.bundle.pointer(pointer).is_none() {
             self.set(pointer, value);
@@ -234,7 +236,7 @@ impl Attempt {
             .is_some_and(|meta| meta.get("context").is_none_or(Value::is_object))
     }
 
-    /// Under a name that the context does not have yet.
+    /// Stores `originals` in `meta.context`, under a name that is not yet taken.
     fn store_originals(&mut self) {
         let numbered = (2..).map(|number| format!("{LEGACY}_{number}"));
         let mut names = std::iter::once(LEGACY.to_owned()).chain(numbered);

@@ -1,4 +1,4 @@
-//! Mending a document without dropping or inventing anything.
+//! Repairs a document without dropping or inventing anything.
 
 mod bundle;
 mod spelling;
@@ -27,7 +27,7 @@ pub struct Repair {
 pub struct Remark {
     /// A JSON Pointer.
     pub pointer: String,
-    /// It quotes the document, so escape it for display.
+    /// What happened there. It quotes the document, so escape it for display.
     pub message: String,
 }
 
@@ -89,7 +89,7 @@ fn leave_out_blanks(kind: DocumentKind, repair: &mut Repair) {
     }
 }
 
-/// Removes keys from their objects. An item of a list stays.
+/// Removes the keys at `pointers`, and returns them with their values. An item of a list stays.
 fn take(document: &mut Value, pointers: Vec<String>) -> Vec<(String, Value)> {
     let take_one = |pointer: String| {
         let (parent, key) = split(&pointer)?;

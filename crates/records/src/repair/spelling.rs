@@ -1,4 +1,4 @@
-//! Today's codes for the ways in which older bundles spelt them.
+//! Maps the spellings in older bundles to the codes of the strict profile.
 
 use crate::{ArtifactType, Role, Stage};
 
@@ -34,8 +34,9 @@ fn letters(name: &str) -> String {
     name.replace(['-', '_', ' '], "").to_ascii_lowercase()
 }
 
-/// In another case, with other separators, with or without a plural, or with "review" at the end
-/// or left out, as in the names of review folders.
+/// Finds the one of `names` that `old` spells differently: in another case, with other separators,
+/// with or without a plural, or with "review" at the end or left out, as in the names of review
+/// folders.
 fn respelt(old: &str, names: &[&'static str]) -> Option<&'static str> {
     let singular = |name: &str| name.strip_suffix('s').unwrap_or(name).to_owned();
     let old = letters(old);

@@ -1,4 +1,4 @@
-//! A schema's complaint, as what was expected and what to do.
+//! Turns a JSON Schema error into a message that says what was expected, and a hint.
 
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
@@ -9,7 +9,8 @@ use super::{Problem, ProblemCode, escape, split};
 const QUOTED_CHARACTERS: usize = 72;
 const KEYS_LISTED: usize = 14;
 
-/// One complaint can be about many keys; `limit` is how many of those are wanted.
+/// The problems for one schema error. An error can name many unknown keys; at most `limit` of them
+/// become problems.
 pub(super) fn error(schema: &Value, error: &ValidationError<'_>, limit: usize) -> Vec<Problem> {
     let pointer = error.instance_path().as_str();
     let value = error.instance().as_ref();
@@ -42,7 +43,7 @@ pub(super) fn error(schema: &Value, error: &ValidationError<'_>, limit: usize) -
                     ProblemCode::WrongValue,
                     pointer,
                     message,
-                    remedy(shape, value, is_optional),
+                    hint_for(shape, value, is_optional),
                 )
             }]
         }
@@ -123,7 +124,7 @@ fn expected(shape: &Value) -> String {
     }
 }
 
-fn remedy(shape: &Value, value: &Value, is_optional: bool) -> String {
+fn hint_for(shape: &Value, value: &Value, is_optional: bool) -> String {
     let text = value.as_str();
     let types = types(shape);
     let options: Vec<_> = shape["enum"]
@@ -161,7 +162,7 @@ fn remedy(shape: &Value, value: &Value, is_optional: bool) -> String {
     }
 }
 
-/// The name that `word` is most likely a slip for.
+/// The name that `word` is most likely a typo of.
 fn nearest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
     let plain = |text: &str| text.replace(['-', '_', ' '], "").to_lowercase();
     let word = Some(word).filter(|word| word.len() < 64).map(plain)?;

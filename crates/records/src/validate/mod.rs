@@ -1,7 +1,7 @@
-//! Judging a document, in words that say how to mend it.
+//! Validates a document, with messages that say how to fix it.
 
-mod doubts;
 mod explain;
+mod warnings;
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -13,11 +13,13 @@ use serde_json::Value;
 use crate::internal::control::broken_rules;
 use crate::{DocumentKind, codes, schema};
 
-/// An error takes far more memory than the value that it is about.
+/// The most values in a document whose errors are all listed. An error takes far more memory than
+/// the value that it is about.
 pub(crate) const VALUE_LIMIT: usize = 250_000;
-/// Outside a bundle, one empty object can lack a dozen keys.
+/// The same limit for objects, outside a bundle: there, one empty object can lack a dozen keys.
 const OBJECT_LIMIT: usize = 40_000;
-/// Each error has its pointer, which repeats every key above it.
+/// The same limit for the bytes of all pointers. Each error has one, which repeats every key above
+/// it.
 const POINTER_BYTES_LIMIT: usize = 32 << 20;
 
 /// One thing that is wrong with a document, or doubtful.
@@ -32,7 +34,7 @@ pub struct Problem {
     pub message: String,
     /// How to mend it.
     pub hint: String,
-    /// It is a wrong value under a key that may be left out.
+    /// True for a wrong value under a key that may be left out.
     #[serde(skip)]
     pub(crate) is_optional: bool,
 }
@@ -132,7 +134,7 @@ pub fn validate(kind: DocumentKind, document: &Value) -> Vec<Problem> {
             )
         }));
     }
-    problems.extend(doubts::about(kind, document));
+    problems.extend(warnings::find(kind, document));
     problems
 }
 
@@ -149,7 +151,7 @@ pub(crate) fn is_huge(kind: DocumentKind, document: &Value) -> bool {
 struct Size {
     values: usize,
     objects: usize,
-    /// Of the pointers to all the values.
+    /// The total length of the pointers to all the values.
     pointer_bytes: usize,
 }
 

@@ -1,4 +1,4 @@
-//! What the kernel says of one item.
+//! The kernel's decision on one item: its state, the reason, and what to do next.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,7 @@ pub struct Admission {
 }
 
 control_codes! {
+    /// Where an item is in its lifecycle.
     pub enum State: "state" {
         Draft = "draft",
         Verifying = "verifying",
@@ -54,7 +55,7 @@ control_codes! {
         Declined = "declined",
     }
 
-    /// The most pressing first.
+    /// How much an item needs a person's attention, the most pressing first.
     pub enum Attention: "attention" {
         NeedsYou = "needs_you",
         Failed = "failed",
@@ -70,34 +71,38 @@ control_codes! {
         Nothing = "nothing",
         Defer = "defer",
         Hold = "hold",
-        /// The controller does it itself.
+        /// The controller does an [`Act`] itself.
         Act = "act",
-        /// It starts a job.
+        /// The controller starts a job.
         Admit = "admit",
     }
 
+    /// Work that the controller does itself, without starting a job.
     pub enum Act: "act" {
         RunChecks = "run-checks",
-        /// Apply a Result that a crash left behind.
+        /// Apply a job's result that a crash left unapplied.
         Apply = "apply",
         /// Commit what is left in a worktree that the controller opened.
         Commit = "commit",
-        /// Bring a forge's head into a worktree.
+        /// Check out the head commit from the forge in a worktree.
         CheckOut = "check-out",
-        /// Bring the forge in step with that worktree.
+        /// Update the forge to match that worktree.
         Publish = "publish",
         /// Close the run, so that its bundle is merged with it.
         Seal = "seal",
         Merge = "merge",
     }
 
+    /// Who acts next on an item.
     pub enum Actor: "actor" {
+        /// A person.
         Maintainer = "maintainer",
         /// The controller.
         Factory = "factory",
         Author = "author",
         /// A reviewer.
         Lens = "lens",
+        /// The forge.
         Platform = "platform",
         Nobody = "nobody",
     }

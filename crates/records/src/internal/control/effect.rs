@@ -1,4 +1,4 @@
-//! What a Role may ask for, and what came of it.
+//! The effects that a role may request, and the record of applying them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub enum Effect {
     },
 }
 
-/// An effect without its content.
+/// The fields that every [`Effect`] has.
 pub struct Requested<'a> {
     pub id: &'a Token,
     pub permit: Permit,
@@ -64,13 +64,14 @@ pub struct AppliedEffect {
 }
 
 control_codes! {
-    /// The effects that a Result can request.
+    /// A kind of effect that a role can be permitted to request.
     pub enum Permit: "effect" {
         Commit = "commit",
         Comment = "comment",
         SubmitReview = "submit_review",
     }
 
+    /// The kind of an applied effect. It is a superset of [`Permit`].
     pub enum EffectType: "effect" {
         Commit = "commit",
         Comment = "comment",
@@ -78,6 +79,7 @@ control_codes! {
         CreateCheckRun = "create_check_run",
     }
 
+    /// What became of a requested effect.
     pub enum EffectState: "state of an effect" {
         Applied = "applied",
         AlreadyApplied = "already_applied",
@@ -85,9 +87,10 @@ control_codes! {
         Failed = "failed",
     }
 
+    /// Why an effect was not applied.
     pub enum Refusal: "reason" {
         NotPermitted = "not_permitted",
-        /// A Result is applied whole or not at all.
+        /// Another effect was refused, and a result is applied whole or not at all.
         OtherRefused = "other_refused",
         ItemHeld = "item_held",
         ItemClosed = "item_closed",

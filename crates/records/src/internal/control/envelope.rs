@@ -1,4 +1,4 @@
-//! What every kind carries around its content.
+//! The envelope of a control document: its `schema`, `release` and id fields.
 
 use std::borrow::Cow;
 
@@ -8,19 +8,20 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::Token;
 use crate::DocumentKind;
 
+/// Which envelope fields a kind of document has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
-    /// `schema`, `release`, and its identity under this key.
+    /// It has `schema`, `release`, and an id under this key.
     Document(&'static str),
-    /// `schema` only.
+    /// It has only `schema`.
     Record,
-    /// None of the three.
+    /// It has none of the three, and occurs only inside another document.
     Part,
-    /// A `schema` that readers ignore.
+    /// It is configuration data, whose `schema` readers ignore.
     Data,
 }
 
-/// Every kind of the format, those that Belay does not use too.
+/// The kinds in each class, including those that Belay does not use.
 pub const KINDS: [(Class, &[&str]); 5] = [
     (
         Class::Document("run"),
@@ -69,11 +70,12 @@ pub const KINDS: [(Class, &[&str]); 5] = [
 ];
 
 impl Class {
-    /// `None` for the four published formats, which have envelopes of their own.
+    /// The class of `kind`. Returns `None` for the four published formats, which have envelopes of
+    /// their own.
     pub fn of(kind: DocumentKind) -> Option<Self> {
-        // A receipt shares its name with a part, and no part stands alone.
-        let mut standing = KINDS.iter().filter(|(class, _)| *class != Self::Part);
-        let found = standing.find(|(_, names)| names.contains(&kind.as_str()));
+        // Skip the parts: none stands alone, and one shares the name `run-record` with a receipt.
+        let mut standalone = KINDS.iter().filter(|(class, _)| *class != Self::Part);
+        let found = standalone.find(|(_, names)| names.contains(&kind.as_str()));
         found.map(|(class, _)| *class)
     }
 }
@@ -114,7 +116,7 @@ impl<const KIND: usize> JsonSchema for Tag<KIND> {
     }
 }
 
-/// The `schema` field of data. Whatever it says is dropped on reading.
+/// The `schema` field of a [`Class::Data`] document. Its value is dropped on reading.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Ignored;
 
@@ -136,6 +138,7 @@ pub struct Release(Token);
 impl Release {
     pub(crate) const OWN_PREFIX: &str = "belay/";
 
+    /// This version of Belay.
     pub fn own() -> Self {
         Self(Token::from_text(&format!(
             "{}{}",
@@ -144,6 +147,7 @@ impl Release {
         )))
     }
 
+    /// Whether `text` is the release of any version of Belay.
     pub fn is_belays(text: &str) -> bool {
         text.starts_with(Self::OWN_PREFIX)
     }

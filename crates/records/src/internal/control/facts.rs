@@ -1,4 +1,4 @@
-//! All that the kernel is told of one item.
+//! The facts about one item that the kernel decides on.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,7 +110,7 @@ control_codes! {
         Merged = "merged",
     }
 
-    /// Whether its files are there to be judged.
+    /// Whether an item's files are checked out, so that they can be judged.
     pub enum Presence: "presence" {
         Present = "present",
         /// Its worktree holds another run or branch.
@@ -119,18 +119,20 @@ control_codes! {
         Missing = "missing",
     }
 
+    /// Who is working on an item right now.
     pub enum Worker: "worker" {
         Controller = "controller",
         Agent = "agent",
     }
 
-    /// What a person can accept.
+    /// Something about a change that a person can approve.
     pub enum Concern: "concern" {
         ProtectedPaths = "protected_paths",
         Size = "size",
         Review = "review",
     }
 
+    /// The state of a check on the item's present content.
     pub enum Evidence: "state of a check" {
         Passed = "passed",
         Failed = "failed",

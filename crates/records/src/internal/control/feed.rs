@@ -1,4 +1,4 @@
-//! The feed table: who acts next, and what a person is asked.
+//! The feed's rule table, which maps a decision to who acts next and what a person is asked.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -73,6 +73,7 @@ pub struct QuestionRow {
 }
 
 control_codes! {
+    /// What the feed asks a person about an item.
     pub enum Question: "question" {
         AllowanceSpent = "allowance_spent",
         HeldByYou = "held_by_you",
@@ -103,6 +104,7 @@ control_codes! {
         StatementMissing = "statement_missing",
     }
 
+    /// An answer that a person can give in the feed.
     pub enum Choice: "choice" {
         RenewAllowance = "renew_allowance",
         /// Accept what is asked about, as it is now.

@@ -1,4 +1,4 @@
-//! A defect that a reviewing Role reports. The kernel never reads its text.
+//! A finding: a defect that a reviewing role reports. The kernel never reads its text.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -82,7 +82,7 @@ control_codes! {
         Other = "other",
     }
 
-    /// The gravest first.
+    /// How serious a finding is, the worst first.
     pub enum Severity: "severity" {
         Blocker = "blocker",
         Major = "major",
@@ -103,7 +103,7 @@ control_codes! {
 }
 
 impl Category {
-    /// From the free word that a model chose.
+    /// Maps a model's free-form category to the nearest one. It never gives [`Self::Human`].
     pub fn nearest(word: &str) -> Self {
         match word.to_lowercase().as_str() {
             "correctness" => Self::Functional,

@@ -1,4 +1,4 @@
-//! What the kernel is told of an item's life on a forge.
+//! The facts about an item's pull request or issue on a forge.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,11 +38,13 @@ pub struct ForgeFacts {
 }
 
 impl ForgeFacts {
-    /// Where the repository has Belay merge by itself.
+    /// Whether the item may be merged without asking, in a repository that has Belay merge by
+    /// itself.
     pub fn may_merge_unasked(&self) -> bool {
         self.is_labelled && !self.is_from_fork
     }
 
+    /// The first reason why a read from the forge, or else a write to it, is incomplete.
     pub fn first_gap(&self) -> Option<Gap> {
         self.reads.iter().find_map(|read| read.gap).or(self.gap)
     }
@@ -75,7 +77,7 @@ control_codes! {
         Rebase = "rebase",
     }
 
-    /// Of the status that Belay sets.
+    /// The state of the commit status that Belay sets.
     pub enum StatusState: "state of a status" {
         Pending = "pending",
         Failure = "failure",

@@ -1,4 +1,4 @@
-//! Names, paths and times that cannot pass for a sentence.
+//! Validated names, paths and times, whose form keeps free text out of control documents.
 
 use std::fmt;
 use std::str::FromStr;
@@ -27,7 +27,7 @@ checked_names! {
         "use up to 64 lower-case letters, digits and hyphens";
     pub struct JobId: "job id" = has_prefix("r_"), "use r_ and up to 64 letters and digits";
     pub struct PassId: "pass id" = has_prefix("p_"), "use p_ and up to 64 letters and digits";
-    /// Of a change's own diff, so it outlives an update of the base.
+    /// The digest of a change's own diff, which stays the same when the base is updated.
     pub struct ContentId: "content id" = has_prefix("sha256:"), "use sha256: and a digest";
     pub struct Path: "path" = |text: &str| is_line(text, PATH_LIMIT),
         "use up to 4,096 characters, and no control character";
@@ -163,12 +163,12 @@ impl From<u64> for PassId {
     }
 }
 
-/// An instant that someone else has read off a clock.
+/// An instant that the caller supplies. The type has no way to read the clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(Timestamp);
 
 impl Time {
-    /// Zero if `earlier` is not.
+    /// The time from `earlier` to this instant, or zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Duration {
         self.0
             .duration_since(earlier.0)

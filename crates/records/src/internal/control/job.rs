@@ -1,4 +1,4 @@
-//! A job: one Intent by one Role on one item.
+//! The documents of a job, in which one role carries out one intent on one item.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -96,22 +96,24 @@ impl From<&JobId> for Token {
 control_codes! {
     pub enum JobStatus: "status of a job" {
         Running = "running",
-        /// Its controller died before it had a Result.
+        /// The controller died before the job had a result.
         Interrupted = "interrupted",
-        /// Its controller died after that.
+        /// The controller died after the job had a result, and before applying it.
         Unapplied = "unapplied",
         Completed = "completed",
     }
 
+    /// How a job ended: with success, or with a class of [`Fault`].
     pub enum Ending: "outcome" {
         Success = "success",
-        /// The work or the Role is at fault. Only this spends an attempt.
+        /// The work or the role is at fault. Only this ending uses up an attempt.
         Item = "item",
         Capacity = "capacity",
         Environment = "environment",
         Superseded = "superseded",
     }
 
+    /// Why a job did not succeed.
     pub enum Fault: "fault" {
         ResultInvalid = "result_invalid",
         EffectRefused = "effect_refused",

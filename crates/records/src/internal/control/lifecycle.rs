@@ -30,6 +30,7 @@ pub struct Transition {
     pub bounds: Vec<Bound>,
 }
 
+/// What a transition starts: a job with an intent, or an act of the controller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Work {
@@ -40,14 +41,15 @@ pub enum Work {
 schema_of!(Work, one_of(&[Intent::NAMES, Act::NAMES].concat()));
 
 control_codes! {
+    /// A count that limits how often a transition may repeat.
     pub enum Bound: "bound" {
-        /// Jobs of one Intent that ended in an `item` fault.
+        /// Jobs of one intent that ended in an `item` fault.
         Attempts = "attempts",
-        /// Jobs of one Intent that succeeded.
+        /// Jobs of one intent that succeeded.
         Rounds = "rounds",
-        /// All jobs of an item. It holds whether or not it is named.
+        /// All jobs of an item. This bound applies even if no transition names it.
         Runs = "runs",
-        /// The same act, again and again.
+        /// Repeats of the same act.
         Acts = "acts",
     }
 }
@@ -61,22 +63,26 @@ impl Transition {
 impl Lifecycle {
     /// The transition by which the controller may do `work` in `state`, without a person.
     pub fn automatic(&self, state: State, work: Work) -> Option<&Transition> {
-        let mut automatic = self.transitions.iter().filter(|step| step.is_automatic());
-        automatic.find(|step| step.from == state && step.does == Some(work))
+        let mut automatic = self
+            .transitions
+            .iter()
+            .filter(|transition| transition.is_automatic());
+        automatic.find(|transition| transition.from == state && transition.does == Some(work))
     }
 
-    /// With `start` itself.
-    fn reached(&self, start: State, follows: impl Fn(&Transition) -> bool) -> Vec<State> {
+    /// The states that can be reached from `start` over transitions that `follows` accepts,
+    /// including `start`.
+    fn reachable_from(&self, start: State, follows: impl Fn(&Transition) -> bool) -> Vec<State> {
         let mut reached = vec![start];
         let mut next = 0;
         while let Some(&state) = reached.get(next) {
-            for step in self
+            for transition in self
                 .transitions
                 .iter()
-                .filter(|step| step.from == state && follows(step))
+                .filter(|transition| transition.from == state && follows(transition))
             {
-                if !reached.contains(&step.to) {
-                    reached.push(step.to);
+                if !reached.contains(&transition.to) {
+                    reached.push(transition.to);
                 }
             }
             next += 1;
@@ -85,21 +91,23 @@ impl Lifecycle {
     }
 
     pub(super) fn broken_rules(&self) -> Vec<BrokenRule> {
-        let steps = || self.transitions.iter().enumerate();
-        let works = steps().filter_map(|(position, step)| {
-            let work = match step.does? {
+        let transitions = || self.transitions.iter().enumerate();
+        let works = transitions().filter_map(|(position, transition)| {
+            let work = match transition.does? {
                 Work::Intent(intent) => intent.as_str(),
                 Work::Act(act) => act.as_str(),
             };
-            Some((position, format!("{work} in {}", step.from)))
+            Some((position, format!("{work} in {}", transition.from)))
         });
         let mut broken = repeats("/transitions", works);
-        let reachable = self.reached(self.initial, |_| true);
-        let is_unbounded = |step: &Transition| step.is_automatic() && step.bounds.is_empty();
-        for (position, step) in steps() {
-            let Transition { from, to, .. } = step;
-            let is_act = matches!(step.does, Some(Work::Act(_)));
-            let counts = |bound: &Bound| step.does.is_some() && is_act == (*bound == Bound::Acts);
+        let reachable = self.reachable_from(self.initial, |_| true);
+        let is_unbounded =
+            |transition: &Transition| transition.is_automatic() && transition.bounds.is_empty();
+        for (position, transition) in transitions() {
+            let Transition { from, to, .. } = transition;
+            let is_act = matches!(transition.does, Some(Work::Act(_)));
+            let counts =
+                |bound: &Bound| transition.does.is_some() && is_act == (*bound == Bound::Acts);
             let (rule, hint) = if !reachable.contains(from) {
                 (
                     format!(
@@ -108,14 +116,15 @@ impl Lifecycle {
                     ),
                     "Add a transition to it, or remove this one.",
                 )
-            } else if !step.bounds.iter().all(counts) {
+            } else if !transition.bounds.iter().all(counts) {
                 (
                     "a bound counts what its transition does".to_owned(),
                     "Use `acts` for an act, and the others for an intent.",
                 )
             // Work can fail and be started again, so it is a cycle by itself.
-            } else if is_unbounded(step)
-                && (step.does.is_some() || self.reached(*to, is_unbounded).contains(from))
+            } else if is_unbounded(transition)
+                && (transition.does.is_some()
+                    || self.reachable_from(*to, is_unbounded).contains(from))
             {
                 (
                     format!(

@@ -1,4 +1,4 @@
-//! All that one pass gave the kernel, and what it decided.
+//! The record of one controller pass: the kernel's inputs and its decisions.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,7 @@ pub struct Judged {
 }
 
 control_codes! {
+    /// The kind of data that a pass read, from the store or from a forge.
     pub enum ReadKind: "read" {
         Runs = "runs",
         Facts = "facts",

@@ -1,6 +1,7 @@
-//! Why an item is where it is.
+//! The reasons that the kernel gives for its decisions.
 
 control_codes! {
+    /// Why an item is in its state. The order matters to [`Reason::needs_a_person`].
     pub enum Reason: "reason" {
         Closed = "closed",
         Merged = "merged",
@@ -8,7 +9,7 @@ control_codes! {
         SetAside = "set_aside",
         /// The controller is at work on it.
         RunActive = "run_active",
-        /// An agent that the controller did not start is.
+        /// An agent that the controller did not start is at work on it.
         AuthorAtWork = "author_at_work",
         AuthorInterrupted = "author_interrupted",
         NotImplemented = "not_implemented",

@@ -1,4 +1,4 @@
-//! A Role's manifest: what it is for, and what it may do.
+//! A role's manifest: what the role is for, and what it may do.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,14 +57,15 @@ control_codes! {
         Author = "author",
         /// A change must pass its review.
         Reviewer = "reviewer",
-        /// A reviewer that answers for some categories.
+        /// A reviewer that is responsible for some categories of finding.
         Owner = "owner",
-        /// Its Result is stored, and has no effects.
+        /// Its result is stored, and has no effects.
         Shadow = "shadow",
         /// Its findings are kept, and stop nothing.
         Advisor = "advisor",
     }
 
+    /// What a job is meant to do.
     pub enum Intent: "intent" {
         Implement = "implement",
         FixChecks = "fix-checks",
@@ -87,6 +88,7 @@ impl RoleKind {
 }
 
 impl Intent {
+    /// Whether a job with this intent changes files.
     pub fn edits(self) -> bool {
         matches!(self, Self::Implement | Self::FixChecks | Self::FixFindings)
     }

@@ -1,4 +1,4 @@
-//! What a kind must keep to, and its schema cannot say.
+//! The rules for control documents that a JSON Schema cannot express.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::DocumentKind;
 
+/// A rule that a document breaks, with a JSON Pointer to the place and a hint.
 #[derive(Debug, Clone)]
 pub struct BrokenRule {
     pub pointer: String,
@@ -35,7 +36,7 @@ impl BrokenRule {
     }
 }
 
-/// `document` fits its schema.
+/// The rules that `document` breaks. It must already fit its schema.
 pub(crate) fn broken_rules(kind: DocumentKind, document: &Value) -> Vec<BrokenRule> {
     use DocumentKind as Kind;
     fn none<T>(_: &T) -> Vec<BrokenRule> {
@@ -45,23 +46,23 @@ pub(crate) fn broken_rules(kind: DocumentKind, document: &Value) -> Vec<BrokenRu
     match kind {
         Kind::RunBundle | Kind::Checkpoint | Kind::RunRecord | Kind::CouncilRun => Vec::new(),
         Kind::Pass if is_foreign => Vec::new(),
-        Kind::Pass => judge(document, of_pass),
-        Kind::Task => judge(document, none::<Task>),
-        Kind::Result => judge(document, of_result),
-        Kind::Applied => judge(document, none::<Applied>),
-        Kind::Outcome => judge(document, of_outcome),
-        Kind::ViewMeta => judge(document, none::<ViewMeta>),
-        Kind::ViewItems => judge(document, none::<ViewItems>),
-        Kind::Facts => judge(document, none::<Facts>),
-        Kind::Decision => judge(document, of_decision),
-        Kind::Finding => judge(document, none::<Finding>),
-        Kind::Role => judge(document, Role::broken_rules),
-        Kind::Feed => judge(document, Feed::broken_rules),
-        Kind::Lifecycle => judge(document, Lifecycle::broken_rules),
+        Kind::Pass => check_as(document, of_pass),
+        Kind::Task => check_as(document, none::<Task>),
+        Kind::Result => check_as(document, of_result),
+        Kind::Applied => check_as(document, none::<Applied>),
+        Kind::Outcome => check_as(document, of_outcome),
+        Kind::ViewMeta => check_as(document, none::<ViewMeta>),
+        Kind::ViewItems => check_as(document, none::<ViewItems>),
+        Kind::Facts => check_as(document, none::<Facts>),
+        Kind::Decision => check_as(document, of_decision),
+        Kind::Finding => check_as(document, none::<Finding>),
+        Kind::Role => check_as(document, Role::broken_rules),
+        Kind::Feed => check_as(document, Feed::broken_rules),
+        Kind::Lifecycle => check_as(document, Lifecycle::broken_rules),
     }
 }
 
-fn judge<T: DeserializeOwned>(
+fn check_as<T: DeserializeOwned>(
     document: &Value,
     rules: fn(&T) -> Vec<BrokenRule>,
 ) -> Vec<BrokenRule> {
@@ -76,7 +77,7 @@ fn judge<T: DeserializeOwned>(
     }
 }
 
-/// Each key that has come before, at its position in the list at `pointer`.
+/// A broken rule for each key that occurs a second time in the list at `pointer`.
 pub(super) fn repeats<K: Ord + Display>(
     pointer: &str,
     keys: impl Iterator<Item = (usize, K)>,

@@ -1,4 +1,4 @@
-//! The feed: a pass as people and pages see it.
+//! The feed's documents: the result of a pass, as commands and pages show it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,5 @@
-//! What a format means, and its schema cannot say. The document may be invalid in other ways too.
+//! Warnings about inconsistencies that a schema cannot express. These checks assume nothing about
+//! the document, which may also have errors.
 
 use serde_json::Value;
 
@@ -6,8 +7,8 @@ use super::explain::quote;
 use super::{Problem, ProblemCode as Code};
 use crate::{Bundle, DocumentKind, Trigger};
 
-pub(super) fn about(kind: DocumentKind, document: &Value) -> Vec<Problem> {
-    let doubts = match kind {
+pub(super) fn find(kind: DocumentKind, document: &Value) -> Vec<Problem> {
+    let warnings = match kind {
         DocumentKind::RunBundle => {
             let reviews = document["review_history"]
                 .as_array()
@@ -31,7 +32,7 @@ pub(super) fn about(kind: DocumentKind, document: &Value) -> Vec<Problem> {
         DocumentKind::CouncilRun => vec![server(document), dropped(document), critic(document)],
         _ => Vec::new(),
     };
-    doubts.into_iter().flatten().collect()
+    warnings.into_iter().flatten().collect()
 }
 
 fn slugs(bundle: &Value) -> Option<Problem> {

@@ -1,21 +1,26 @@
-//! A program's output on its way to a terminal: colours pass, and nothing else acts.
+//! Filters a program's output for a terminal, so that only colours take effect.
 
 use std::io::{self, Write};
 
 use belay_records::internal::text::printable;
 
-/// A longer control sequence is no colour, and is spelt out.
+use super::Paint;
+
+/// The longest control sequence that can be a colour. A longer one is escaped.
 const SEQUENCE_LIMIT: usize = 64;
 
-pub struct Harmless<W: Write> {
+/// A writer that passes text and colours, and drops or escapes every other control sequence.
+pub struct TerminalFilter<W: Write> {
     inner: W,
     keeps_colour: bool,
     /// The start of a character or a sequence whose end is yet to come.
     held: Vec<u8>,
 }
 
-impl<W: Write> Harmless<W> {
-    pub fn new(inner: W, keeps_colour: bool) -> Self {
+impl<W: Write> TerminalFilter<W> {
+    /// Wraps `inner`. Colours pass only if `paint` has colour.
+    pub fn new(inner: W, paint: Paint) -> Self {
+        let keeps_colour = paint.has_colour();
         let held = Vec::new();
         Self {
             inner,
@@ -36,7 +41,7 @@ impl<W: Write> Harmless<W> {
         self.inner.flush()
     }
 
-    /// Returns how much of `bytes` it has dealt with.
+    /// Appends the filtered form of `bytes` to `out`. Returns how many bytes it consumed.
     fn convert(&self, bytes: &[u8], out: &mut String) -> usize {
         let mut done = 0;
         while let Some(&first) = bytes.get(done) {
@@ -90,7 +95,7 @@ fn whole_characters(bytes: &[u8]) -> usize {
     bytes.len() - cut
 }
 
-impl<W: Write> Write for Harmless<W> {
+impl<W: Write> Write for TerminalFilter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.held.extend(bytes);
         let mut text = String::new();
@@ -112,17 +117,13 @@ mod tests {
     fn only_colours_pass_however_the_bytes_arrive() {
         let input = "\x1b[31m漢\x1b[2J\x1b]0;title\x07\u{9b}a\r\nb\rc\x1b".as_bytes();
         for size in 1..input.len() {
-            let mut harmless = Harmless::new(Vec::new(), true);
+            let mut filter = TerminalFilter::new(Vec::new(), Paint::with_colour());
             input
                 .chunks(size)
-                .for_each(|piece| harmless.write_all(piece).unwrap());
-            harmless.finish().unwrap();
+                .for_each(|piece| filter.write_all(piece).unwrap());
+            filter.finish().unwrap();
             let expected = "\x1b[31m漢\\u{1b}]0;title\\u{7}\\u{9b}a\nb\nc\\u{1b}\x1b[0m";
-            assert_eq!(
-                String::from_utf8(harmless.inner).unwrap(),
-                expected,
-                "{size}"
-            );
+            assert_eq!(String::from_utf8(filter.inner).unwrap(), expected, "{size}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One job, in a line and in full.
+//! Prints a job, as a summary or in full.
 
 use std::io::{self, Write};
 
@@ -13,7 +13,7 @@ use super::dollars;
 use crate::ui::time::clock;
 use crate::ui::{Cell, Paint, Table, Tone};
 
-fn fault_in_words(fault: Fault) -> &'static str {
+fn describe_fault(fault: Fault) -> &'static str {
     match fault {
         Fault::ResultInvalid => "returned an invalid Result",
         Fault::EffectRefused => "asked for an effect that it may not have",
@@ -46,7 +46,7 @@ fn review(report: &JobReport) -> Option<(Verdict, &[NewFinding], &str)> {
         })
 }
 
-fn effect_in_words(effect: &AppliedEffect) -> Option<String> {
+fn describe_effect(effect: &AppliedEffect) -> Option<String> {
     match (effect.kind, &effect.key, effect.reason) {
         (EffectType::Commit, Some(commit), _) => Some(format!("committed {commit:.7}")),
         (EffectType::Commit, None, Some(Refusal::GitRefused)) => {
@@ -57,7 +57,7 @@ fn effect_in_words(effect: &AppliedEffect) -> Option<String> {
     }
 }
 
-/// `codex finished · committed 1a2b3c4 · $0.12`
+/// A job's summary: `codex finished · committed 1a2b3c4 · $0.12`. A second line explains a failure.
 pub fn summary(paint: Paint, report: &JobReport) -> Cell {
     let record = &report.record;
     let effects = || report.applied.iter().flat_map(|applied| &applied.effects);
@@ -68,7 +68,7 @@ pub fn summary(paint: Paint, report: &JobReport) -> Cell {
             Tone::Warn,
             "finished; its Result is yet to be applied".to_owned(),
         ),
-        (_, Some(fault), _) => (Tone::Bad, fault_in_words(fault).to_owned()),
+        (_, Some(fault), _) => (Tone::Bad, describe_fault(fault).to_owned()),
         (.., Some((Verdict::Pass, [], _))) => (Tone::Good, "gave PASS".to_owned()),
         (.., Some((verdict, findings, _))) => {
             let tone = [Tone::Good, Tone::Warn, Tone::Bad][verdict as usize];
@@ -82,18 +82,19 @@ pub fn summary(paint: Paint, report: &JobReport) -> Cell {
     let mut parts = vec![paint.tone(tone, format!("{} {how}", record.role))];
     parts.extend(
         effects()
-            .filter_map(effect_in_words)
-            .map(|words| paint.plain(words)),
+            .filter_map(describe_effect)
+            .map(|message| paint.plain(message)),
     );
     parts.extend(record.cost_usd.map(|cost| paint.plain(dollars(cost))));
     parts.push(paint.tone(Tone::Faint, format!("{:.8}", record.run)));
-    let is_trouble =
+    let has_failed =
         record.reason.is_some() || effects().any(|effect| effect.state == EffectState::Failed);
-    let why = (is_trouble && !report.detail.is_empty())
+    let why = (has_failed && !report.detail.is_empty())
         .then(|| paint.tone(Tone::Faint, one_line(&report.detail, 400)));
     Cell::join([Cell::join(parts, " · ")].into_iter().chain(why), "\n")
 }
 
+/// Writes a job in full, with its effects and findings.
 pub fn write(out: &mut dyn Write, paint: Paint, report: &JobReport) -> io::Result<()> {
     let record = &report.record;
     writeln!(

@@ -1,4 +1,4 @@
-//! What a repository has settled about how its items move.
+//! The repository's configuration, as far as decisions depend on it.
 
 use alloc::vec::Vec;
 
@@ -6,25 +6,29 @@ use belay_records::internal::control::{Feed, Intent, Lifecycle, Role, RoleName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+/// The rules by which items are decided. A stored pass holds their digest.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Config {
     pub bounds: Bounds,
     pub lifecycle: Lifecycle,
-    /// Of an issue, around that of its change.
+    /// The lifecycle of an issue, which applies in addition to that of its change.
     pub issues: Lifecycle,
-    /// A pull request of the repository's own is merged without a person's answer.
+    /// Whether a labelled pull request that is not from a fork is merged without asking a person.
     pub merges_itself: bool,
-    /// The manifests. A Role with none is built in: it has every Intent, and its review binds.
+    /// The roles' manifests. A role with none is built in: it has every intent, and is binding.
     pub roles: Vec<Role>,
 }
 
-/// All but `at_once` are for one item, until a person renews them.
+/// Limits on automatic work. All but `at_once` apply to each item separately.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Bounds {
-    /// Faults of the item in one Intent, and repeats of one act.
+    /// The most faults of the work in one intent, and the most repeats of one act.
     pub attempts: u32,
+    /// The most successful jobs of one intent.
     pub rounds: u32,
+    /// The most jobs of any kind.
     pub runs: u32,
+    /// The most jobs that run at the same time, over all items.
     pub at_once: u32,
     pub changed_lines: u32,
     pub max_cost_usd: f64,
@@ -65,12 +69,14 @@ impl Config {
             .is_none_or(|role| role.intent(intent).is_some())
     }
 
+    /// Whether a change needs this role's review in order to converge.
     pub fn is_binding(&self, role: &RoleName) -> bool {
         self.manifest(role)
             .is_none_or(|role| role.kind.is_binding())
     }
 }
 
+/// The feed table that applies unless the repository has its own.
 pub fn built_in_feed() -> Feed {
     table(include_str!("../tables/feed.json"))
 }

@@ -1,4 +1,4 @@
-//! What an item needs next. The first rule that applies gives the Decision.
+//! Deciding what an item needs next. The first rule that applies gives the decision.
 
 use alloc::vec::Vec;
 
@@ -9,41 +9,42 @@ use belay_records::internal::control::{
     ReviewFact, Severity, State, Time, Token, Worker,
 };
 
-use crate::gate::Case;
+use crate::gate::DecisionInputs;
 use crate::ruling::Ruling;
 use crate::{Allowance, Config};
 
-/// `runs` are the item's own, oldest first.
+/// Decides what one item needs next. `jobs` are all of that item's jobs, oldest first.
 pub fn decide(
     facts: &Facts,
-    runs: &[&JobRecord],
+    jobs: &[&JobRecord],
     context: &Context,
     config: &Config,
     now: Time,
 ) -> Decision {
-    let allowance = Allowance::of(facts, runs);
-    let case = Case {
+    let allowance = Allowance::of(facts, jobs);
+    let inputs = DecisionInputs {
         facts,
-        runs,
+        jobs,
         allowance,
         context,
         config,
         now,
     };
     let ruling = match &facts.forge {
-        Some(forge) => case.on_forge(forge),
-        None => case.on_files(),
+        Some(forge) => inputs.on_forge(forge),
+        None => inputs.on_files(),
     };
-    ruling.about(&facts.item)
+    ruling.into_decision(&facts.item)
 }
 
-impl Case<'_> {
+impl DecisionInputs<'_> {
+    /// Applies the rules about the item's change, in order of precedence.
     pub(crate) fn on_files(&self) -> Ruling {
-        self.before_looking()
+        self.regardless_of_files()
             .unwrap_or_else(|| match &self.facts.change {
                 None => Ruling::unknown(Reason::RunUnreadable),
                 Some(change) => self
-                    .leftover()
+                    .unapplied_result()
                     .or_else(|| self.admissibility(change))
                     .or_else(|| self.authoring(change))
                     .or_else(|| self.checks(change))
@@ -52,8 +53,8 @@ impl Case<'_> {
             })
     }
 
-    /// What holds whatever the files are.
-    pub(crate) fn before_looking(&self) -> Option<Ruling> {
+    /// Applies the rules that do not depend on the files, such as a hold or a running job.
+    pub(crate) fn regardless_of_files(&self) -> Option<Ruling> {
         let facts = self.facts;
         Some(match (facts.state, facts.worker, facts.presence) {
             (ItemState::Closed, ..) => Ruling::new(State::Closed, Reason::Closed, Attention::None),
@@ -61,7 +62,7 @@ impl Case<'_> {
             _ if facts.is_held => Ruling::ask(State::Held, Reason::HumanHold),
             _ if facts.is_gated => Ruling::ask(State::Held, Reason::ResumeGate),
             (_, Some(Worker::Controller), _) => self.at_work(),
-            // It ended after the jobs were read, so no bound has counted how.
+            // The job ended after the jobs were read, so its outcome is not yet counted.
             _ if self.latest(JobStatus::Running).is_some() => self.at_work(),
             (.., Presence::SetAside | Presence::Missing) => match facts.author {
                 Some(_) => Ruling::ask(State::NotServed, Reason::WorktreeMissing),
@@ -76,31 +77,32 @@ impl Case<'_> {
         })
     }
 
+    /// The latest job, if it has this `status`.
     pub(crate) fn latest(&self, status: JobStatus) -> Option<&JobRecord> {
-        self.runs.last().copied().filter(|run| run.status == status)
+        self.jobs.last().copied().filter(|job| job.status == status)
     }
 
     pub(crate) fn at_work(&self) -> Ruling {
         let running = self.latest(JobStatus::Running);
-        let (state, attention) = match running.map(|run| run.intent) {
+        let (state, attention) = match running.map(|job| job.intent) {
             Some(intent) if intent.edits() => (state_of(intent), Attention::Working),
             Some(_) => (State::Verifying, Attention::Review),
             None => (State::Verifying, Attention::Working),
         };
-        Ruling::new(state, Reason::RunActive, attention).citing_runs(running.as_slice())
+        Ruling::new(state, Reason::RunActive, attention).citing_jobs(running.as_slice())
     }
 
-    fn leftover(&self) -> Option<Ruling> {
+    fn unapplied_result(&self) -> Option<Ruling> {
         let unapplied = self.latest(JobStatus::Unapplied)?;
         let ruling = Ruling::new(
             State::Verifying,
             Reason::ResultUnapplied,
             Attention::Working,
         );
-        Some(self.act(ruling.citing_runs(&[unapplied]), Act::Apply))
+        Some(self.act(ruling.citing_jobs(&[unapplied]), Act::Apply))
     }
 
-    /// Before anything runs on the change, or is spent on it.
+    /// Asks for approval of protected paths or a large change, before anything is run or spent.
     fn admissibility(&self, change: &Change) -> Option<Ruling> {
         let asks = |concern, applies: bool| applies && !change.approved.contains(&concern);
         if asks(Concern::ProtectedPaths, !change.protected_paths.is_empty()) {
@@ -115,15 +117,15 @@ impl Case<'_> {
         }
     }
 
-    /// Whether the author has yet to finish, before anything is judged.
+    /// Applies if the author has yet to finish, since unfinished work is not checked or reviewed.
     fn authoring(&self, change: &Change) -> Option<Ruling> {
         let facts = self.facts;
-        let is_implementing = |run: &&&JobRecord| run.intent == Intent::Implement;
-        let first = self.runs.iter().find(is_implementing);
+        let is_implementing = |job: &&&JobRecord| job.intent == Intent::Implement;
+        let first = self.jobs.iter().find(is_implementing);
         // A task may begin on a branch that has changes already.
-        let began_so =
-            first.is_some_and(|run| facts.is_task && run.content_id == change.content_id);
-        let is_untouched = change.diff.files == 0 || began_so;
+        let is_as_at_start =
+            first.is_some_and(|job| facts.is_task && job.content_id == change.content_id);
+        let is_untouched = change.diff.files == 0 || is_as_at_start;
         let empty = || Ruling::ask(State::Draft, Reason::EmptyDiff);
         if facts.author.is_none() {
             let interrupted =
@@ -133,37 +135,37 @@ impl Case<'_> {
                 .then(interrupted)
                 .or(is_untouched.then(empty));
         }
-        if let Some(run) = self
-            .runs
+        if let Some(job) = self
+            .jobs
             .last()
-            .filter(|run| run.intent.edits() && was_cut_short(run))
+            .filter(|job| job.intent.edits() && was_cut_short(job))
         {
             let ruling = Ruling::new(
-                state_of(run.intent),
+                state_of(job.intent),
                 Reason::RunInterrupted,
                 Attention::Working,
             );
-            return Some(self.author(ruling.citing_runs(&[run]), run.intent, change));
+            return Some(self.author(ruling.citing_jobs(&[job]), job.intent, change));
         }
-        let has_finished = |run: &&JobRecord| {
-            run.outcome == Some(Ending::Success) || run.reason == Some(Fault::NoChange)
+        let has_finished = |job: &&JobRecord| {
+            job.outcome == Some(Ending::Success) || job.reason == Some(Fault::NoChange)
         };
         if is_untouched
             && self
                 .allowance
-                .runs
+                .jobs
                 .iter()
                 .rfind(is_implementing)
                 .is_some_and(has_finished)
         {
             return Some(empty());
         }
-        let is_unfinished = match self.runs.iter().rfind(is_implementing) {
+        let is_unfinished = match self.jobs.iter().rfind(is_implementing) {
             Some(last) => !has_finished(last),
-            // Once a Role has edited, the agent that ended badly may be that Role's.
+            // Once a role has edited, the agent that ended badly may be that role's.
             None => {
                 facts.is_task && !matches!(facts.item, Item::PullRequest { .. })
-                    || facts.is_interrupted && !self.runs.iter().any(|run| run.intent.edits())
+                    || facts.is_interrupted && !self.jobs.iter().any(|job| job.intent.edits())
             }
         };
         let ruling = || Ruling::new(State::Draft, Reason::NotImplemented, Attention::Working);
@@ -224,9 +226,9 @@ impl Case<'_> {
         };
         let is_approved = change.approved.contains(&Concern::Review);
         let has_failed = |review: &ReviewFact| {
-            review.verdict == Some(Verdict::Fail) || review.findings.iter().any(is_grave)
+            review.verdict == Some(Verdict::Fail) || review.findings.iter().any(needs_fix)
         };
-        let asks = |review: &ReviewFact| !is_approved && review.findings.iter().any(is_human);
+        let asks = |review: &ReviewFact| !is_approved && review.findings.iter().any(needs_person);
         let warns = |review: &ReviewFact| {
             let is_accepted = review
                 .required
@@ -238,14 +240,11 @@ impl Case<'_> {
             Ruling::unknown(Reason::ReviewUnreadable).citing(role(review))
         } else if let Some(review) = find(&has_failed) {
             let ruling = Ruling::new(State::Addressing, Reason::FindingsOpen, Attention::Failed);
-            match self
-                .rounds_spent(&review.role)
-                .filter(|_| self.facts.author.is_some())
-            {
+            match self.rounds_spent(&review.role) {
                 // No round is left in which a fix could be judged.
-                Some(spent) => spent,
-                None => self.author(
-                    ruling.citing(ids(review, is_grave)),
+                Some(spent) if self.facts.author.is_some() => spent,
+                _ => self.author(
+                    ruling.citing(ids(review, needs_fix)),
                     Intent::FixFindings,
                     change,
                 ),
@@ -256,7 +255,7 @@ impl Case<'_> {
             // One approval settles them all.
             let asking = self.binding(change).filter(|review| asks(review));
             Ruling::ask(State::Adjudicating, Reason::HumanFinding)
-                .citing(asking.flat_map(|review| ids(review, is_human)))
+                .citing(asking.flat_map(|review| ids(review, needs_person)))
         } else {
             let review = find(&warns)?;
             let reviewed =
@@ -270,7 +269,7 @@ impl Case<'_> {
         })
     }
 
-    /// Nothing stands against the change.
+    /// Rules on a change that no earlier rule has stopped.
     fn convergence(&self, change: &Change) -> Ruling {
         if all_checks(change).next().is_none() && self.binding(change).next().is_none() {
             return Ruling::ask(State::Verifying, Reason::NoEvidence);
@@ -283,7 +282,7 @@ impl Case<'_> {
         let converged = |reason| {
             Ruling::new(State::Converged, reason, Attention::Ready).citing(evidence.clone())
         };
-        // What is left is optional, so whatever stands in its way is no question for a person.
+        // Committing and advisory reviews are optional, so nobody is asked if they are blocked.
         let commit = || {
             let is_due = self.facts.is_task && !change.is_committed;
             is_due.then(|| {
@@ -293,9 +292,9 @@ impl Case<'_> {
         };
         let advice = || {
             let has_tried = |review: &ReviewFact| {
-                self.runs.iter().any(|run| {
-                    (&run.role, &run.content_id) == (&review.role, &change.content_id)
-                        && !was_cut_short(run)
+                self.jobs.iter().any(|job| {
+                    (&job.role, &job.content_id) == (&review.role, &change.content_id)
+                        && !was_cut_short(job)
                 })
             };
             let mut untried = change
@@ -327,7 +326,7 @@ fn all_checks(change: &Change) -> impl Iterator<Item = &CheckFact> {
     change.checks.iter().chain(&change.acceptance)
 }
 
-/// Of the checks in one of `states`, if there is any.
+/// The names of the checks that are in one of `states`, or `None` if there are none.
 pub(crate) fn names_of<'a>(
     checks: impl IntoIterator<Item = &'a CheckFact>,
     states: &[Evidence],
@@ -345,15 +344,15 @@ fn state_of(authoring: Intent) -> State {
     }
 }
 
-fn was_cut_short(run: &JobRecord) -> bool {
-    run.status == JobStatus::Interrupted || run.reason == Some(Fault::Interrupted)
+fn was_cut_short(job: &JobRecord) -> bool {
+    job.status == JobStatus::Interrupted || job.reason == Some(Fault::Interrupted)
 }
 
-fn is_human(finding: &OpenFinding) -> bool {
+fn needs_person(finding: &OpenFinding) -> bool {
     finding.category == Category::Human
 }
 
-/// For an author to mend.
-fn is_grave(finding: &OpenFinding) -> bool {
-    finding.severity <= Severity::Major && !is_human(finding)
+/// Whether an author must fix the finding: it is major or worse, and not meant for a person.
+fn needs_fix(finding: &OpenFinding) -> bool {
+    finding.severity <= Severity::Major && !needs_person(finding)
 }

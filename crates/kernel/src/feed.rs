@@ -1,4 +1,4 @@
-//! The view of a pass: who acts next, and what is being asked.
+//! Building the feed from a pass: who acts next on each item, and what a person is asked.
 
 use alloc::vec::Vec;
 use core::cmp::Reverse;
@@ -12,6 +12,7 @@ use belay_records::internal::control::{
 use crate::pass::JobsByItem;
 use crate::{Allowance, built_in_feed};
 
+/// The feed's header for `pass`.
 pub fn view_meta(pass: &Pass) -> ViewMeta {
     ViewMeta {
         schema: Tag,
@@ -23,16 +24,16 @@ pub fn view_meta(pass: &Pass) -> ViewMeta {
     }
 }
 
-/// A pass has no title, so the caller adds those. Where `table` offers nothing that would move
-/// an item on, the built-in one asks.
+/// The feed's items, those that wait for a person first. The caller adds the titles.
 pub fn view_items(pass: &Pass, table: &Feed) -> ViewItems {
-    let runs = JobsByItem::of(&pass.runs);
+    let jobs = JobsByItem::of(&pass.runs);
     let built_in = built_in_feed();
     let view = |judged: &Judged| {
         let item = view_item(
             judged,
-            runs.get(&judged.facts.item),
-            [table, &built_in],
+            jobs.get(&judged.facts.item),
+            table,
+            &built_in,
             pass.now,
         );
         let rank = (
@@ -57,16 +58,17 @@ fn view_item(
     Judged {
         facts, decision, ..
     }: &Judged,
-    runs: &[&JobRecord],
-    tables: [&Feed; 2],
+    jobs: &[&JobRecord],
+    table: &Feed,
+    built_in: &Feed,
     now: Time,
 ) -> ViewItem {
-    let allowance = Allowance::of(facts, runs);
+    let allowance = Allowance::of(facts, jobs);
     let attempts = |&intent: &Intent| {
         let count = allowance
-            .runs
+            .jobs
             .iter()
-            .filter(|run| run.intent == intent)
+            .filter(|job| job.intent == intent)
             .count() as u32;
         (count > 0).then_some(Attempts { intent, count })
     };
@@ -76,18 +78,18 @@ fn view_item(
         reason: decision.reason,
         attention: decision.attention,
         evidence: decision.evidence.clone(),
-        next_actor: next_actor(decision, tables[0]),
-        decision_required: question(facts, decision, tables),
+        next_actor: next_actor(decision, table),
+        decision_required: question(facts, decision, table, built_in),
         content_id: facts
             .change
             .as_ref()
             .map(|change| change.content_id.clone()),
-        // To the hundredth.
+        // Rounded down to a hundredth of an hour.
         age_hours: (now.since(facts.updated_at).as_secs() / 36) as f64 / 100.0,
         attempts: Intent::ALL.iter().filter_map(attempts).collect(),
-        runs: allowance.runs.len() as u32,
+        runs: allowance.jobs.len() as u32,
         cost_usd: allowance.cost_usd(),
-        sources: allowance.runs.iter().map(|run| run.run.clone()).collect(),
+        sources: allowance.jobs.iter().map(|job| job.run.clone()).collect(),
         url: None,
         worktree: None,
         untrusted: Untrusted::default(),
@@ -116,18 +118,21 @@ fn next_actor(decision: &Decision, table: &Feed) -> Actor {
     }
 }
 
+/// The question for a person, if the item needs one. The `built_in` table is used where `table`
+/// offers no choice that would move the item on.
 fn question(
     facts: &Facts,
     decision: &Decision,
-    [table, built_in]: [&Feed; 2],
+    table: &Feed,
+    built_in: &Feed,
 ) -> Option<DecisionRequired> {
     if decision.attention != Attention::NeedsYou {
         return None;
     }
-    let usual = row_for(decision.reason, built_in)?;
+    let built_in_row = row_for(decision.reason, built_in)?;
     let offer = |row: &QuestionRow| {
         let is_answer =
-            |choice: &Choice| usual.choices.contains(choice) || *choice == Choice::Close;
+            |choice: &Choice| built_in_row.choices.contains(choice) || *choice == Choice::Close;
         let choices = row
             .choices
             .iter()
@@ -135,9 +140,9 @@ fn question(
             .filter(|choice| is_answer(choice) && can_choose(*choice, facts, decision));
         let choices: Vec<_> = choices.collect();
         let evidence = decision.evidence.clone();
-        // Giving up is the only choice only where the table meant it to be.
-        let has_way_on = choices.iter().any(|choice| *choice != Choice::Close);
-        (has_way_on || row.choices == [Choice::Close]).then_some(DecisionRequired {
+        // `Close` is offered alone only if the table lists nothing else.
+        let can_move_on = choices.iter().any(|choice| *choice != Choice::Close);
+        (can_move_on || row.choices == [Choice::Close]).then_some(DecisionRequired {
             question: row.question,
             choices,
             evidence,
@@ -145,7 +150,7 @@ fn question(
     };
     row_for(decision.reason, table)
         .and_then(offer)
-        .or_else(|| offer(usual))
+        .or_else(|| offer(built_in_row))
 }
 
 fn row_for(reason: Reason, table: &Feed) -> Option<&QuestionRow> {
@@ -155,7 +160,7 @@ fn row_for(reason: Reason, table: &Feed) -> Option<&QuestionRow> {
         .find(|row| row.reason == reason)
 }
 
-/// Whether it would move this item.
+/// Whether `choice` would have an effect on this item.
 fn can_choose(choice: Choice, facts: &Facts, decision: &Decision) -> bool {
     let on_forge = facts
         .forge
@@ -164,10 +169,10 @@ fn can_choose(choice: Choice, facts: &Facts, decision: &Decision) -> bool {
     match (decision.reason, choice) {
         (Reason::OutsideNotAdmitted, Choice::Admit) => true,
         (_, Choice::Admit) => facts.author.is_none() && on_forge.is_none(),
-        // There it is given up by taking the label off.
+        // A forge's item is closed by removing its label, so it must have one.
         (_, Choice::Close) => on_forge.is_none_or(|forge| forge.is_labelled),
         (Reason::EmptyDiff, Choice::RenewAllowance) => facts.author.is_some(),
-        // A person does not outrank the repository's own `require`.
+        // A person's approval cannot override the repository's `require` setting.
         (Reason::ReviewWarns, Choice::Approve) => {
             let mut reviews = facts.change.iter().flat_map(|change| &change.reviews);
             !reviews.any(|review| {

@@ -1,4 +1,4 @@
-//! What a pull request or an issue needs next, around what its files need.
+//! The rules for pull requests and issues, which wrap the rules for their files.
 
 use belay_records::internal::control::{
     Act, Attention, Evidence, ForgeFacts, Gap, Item, ItemState, JobStatus, Presence, Reason, State,
@@ -6,10 +6,10 @@ use belay_records::internal::control::{
 };
 
 use crate::decide::names_of;
-use crate::gate::Case;
-use crate::ruling::{Course, Ruling};
+use crate::gate::DecisionInputs;
+use crate::ruling::{Action, Ruling};
 
-impl Case<'_> {
+impl DecisionInputs<'_> {
     pub(crate) fn on_forge(&self, forge: &ForgeFacts) -> Ruling {
         if matches!(self.facts.item, Item::Run { .. }) {
             return self.beside_pull_request(forge);
@@ -17,22 +17,22 @@ impl Case<'_> {
         let ruling = self
             .before_serving(forge)
             .unwrap_or_else(|| self.served(forge));
-        self.in_own_lifecycle(match ruling.course {
-            Course::Act(_) | Course::Admit(_) if !forge.may_write => {
+        self.in_own_lifecycle(match ruling.action {
+            Action::Act(_) | Action::Admit(_) if !forge.may_write => {
                 Ruling::new(ruling.state, Reason::NotWritable, Attention::Stale)
             }
             _ => ruling,
         })
     }
 
-    /// A person's own run goes on whatever the forge says, but does not converge against it.
+    /// Rules on a local run that has a pull request. The forge can only stop it from converging.
     fn beside_pull_request(&self, forge: &ForgeFacts) -> Ruling {
         let own = self.on_files();
         let against = || {
             forge
                 .first_gap()
                 .map(|gap| Ruling::unknown(gap.into()))
-                .or_else(|| self.objection(forge))
+                .or_else(|| self.merge_obstacle(forge))
         };
         (own.reason == Reason::Converged)
             .then(against)
@@ -44,6 +44,7 @@ impl Case<'_> {
         matches!(self.facts.item, Item::Issue { .. })
     }
 
+    /// Maps the state into the lifecycle of issues, if the item is an issue.
     fn in_own_lifecycle(&self, ruling: Ruling) -> Ruling {
         let state = match (ruling.state, ruling.reason) {
             _ if !self.is_issue() => return ruling,
@@ -64,6 +65,7 @@ impl Case<'_> {
         Ruling { state, ..ruling }
     }
 
+    /// Applies the rules that stop work on a forge's item, such as a failed read or no admission.
     fn before_serving(&self, forge: &ForgeFacts) -> Option<Ruling> {
         let facts = self.facts;
         let unserved = if self.is_issue() {
@@ -81,12 +83,12 @@ impl Case<'_> {
                 Ruling::new(State::NotServed, Reason::ForgeUnread, Attention::None)
             }
             Some(gap) if forge.is_served => Ruling::unknown(gap.into()),
-            Some(gap) => Ruling::new(unserved, gap.into(), Attention::None).then(Course::Defer),
-            None if facts.state != ItemState::Open => self.before_looking()?,
+            Some(gap) => Ruling::new(unserved, gap.into(), Attention::None).then(Action::Defer),
+            None if facts.state != ItemState::Open => self.regardless_of_files()?,
             None if !forge.is_served && self.is_issue() => {
                 Ruling::new(unserved, Reason::NotReady, Attention::None)
             }
-            None if !forge.is_served => self.objection(forge).unwrap_or(Ruling::new(
+            None if !forge.is_served => self.merge_obstacle(forge).unwrap_or(Ruling::new(
                 unserved,
                 Reason::NotServed,
                 Attention::Review,
@@ -108,9 +110,9 @@ impl Case<'_> {
         if !forge.is_checked_out {
             return self.checking_out(forge);
         }
-        // Nothing is said on the forge of files that cannot be judged now.
+        // Nothing is published while the files cannot be judged.
         let ruling = self.on_files();
-        if self.before_looking().is_some()
+        if self.regardless_of_files().is_some()
             || matches!(
                 ruling.reason,
                 Reason::RunUnreadable | Reason::ResultUnapplied
@@ -126,27 +128,27 @@ impl Case<'_> {
                 self.publishing(unsealed)
             };
         }
-        let rests =
-            ruling.attention == Attention::NeedsYou || matches!(ruling.course, Course::Nothing);
-        let is_news =
-            forge.told != Some(ruling.reason) && (rests || self.standing(forge).is_some());
-        if is_news || !forge.is_in_step {
+        let is_at_rest =
+            ruling.attention == Attention::NeedsYou || matches!(ruling.action, Action::Nothing);
+        let is_unpublished = forge.told != Some(ruling.reason)
+            && (is_at_rest || self.published_ruling(forge).is_some());
+        if is_unpublished || !forge.is_in_step {
             self.publishing(ruling)
         } else if ruling.reason == Reason::Converged {
-            self.landing(forge)
+            self.merging(forge)
         } else {
             ruling
         }
     }
 
-    /// What was said of this head holds without another look, so an empty store spends nothing on it.
+    /// Rules on an item that has no worktree here. A result that was published for this head still
+    /// holds, so a controller with an empty store does not pay to judge it again.
     fn checking_out(&self, forge: &ForgeFacts) -> Ruling {
         let facts = self.facts;
-        if let Some(standing) = self.standing(forge) {
-            standing
-        } else if let Some(busy) = self
-            .before_looking()
-            .filter(|_| facts.presence != Presence::Missing)
+        if let Some(published) = self.published_ruling(forge) {
+            published
+        } else if let Some(busy) = self.regardless_of_files()
+            && facts.presence != Presence::Missing
         {
             busy
         } else if self.is_issue() && facts.author.is_none() && forge.may_write {
@@ -157,11 +159,11 @@ impl Case<'_> {
         }
     }
 
-    /// What was told, if only a new head, an answer or a setting could change it.
-    fn standing(&self, forge: &ForgeFacts) -> Option<Ruling> {
+    /// The ruling last published, if only a new head, an answer or a setting could change it.
+    fn published_ruling(&self, forge: &ForgeFacts) -> Option<Ruling> {
         use Reason::*;
         Some(match forge.told? {
-            Converged => self.landing(forge),
+            Converged => self.merging(forge),
             reason @ (AttemptsExhausted | RunCeiling | MaxRounds | CostCeiling | TooLarge
             | ProtectedPath) => Ruling::ask(State::Held, reason),
             reason @ (ReviewWarns | HumanFinding) => Ruling::ask(State::Adjudicating, reason),
@@ -173,13 +175,13 @@ impl Case<'_> {
         })
     }
 
-    /// The Decision keeps the reason that is to be told.
+    /// Asks for [`Act::Publish`]. The decision keeps the reason of `ruling`, which is published.
     fn publishing(&self, ruling: Ruling) -> Ruling {
         self.act(self.in_own_lifecycle(ruling), Act::Publish)
     }
 
-    /// What the forge's own checks and people have against a pull request.
-    fn objection(&self, forge: &ForgeFacts) -> Option<Ruling> {
+    /// Applies if a draft, a CI status or a person's review keeps a pull request from merging.
+    fn merge_obstacle(&self, forge: &ForgeFacts) -> Option<Ruling> {
         let named = |states: &[Evidence]| names_of(&forge.statuses, states);
         // The controller's author sees neither a status's log nor a person's review.
         let failed = |reason| {
@@ -197,7 +199,7 @@ impl Case<'_> {
             failed(Reason::ChangesRequested)
         } else if let Some(names) = named(&[Evidence::Missing]) {
             Ruling::new(State::Queued, Reason::AwaitingStatuses, Attention::Working)
-                .then(Course::Defer)
+                .then(Action::Defer)
                 .citing(names)
         } else if let Some(names) = named(&[Evidence::Unreadable]) {
             Ruling::unknown(Reason::CheckUnreadable).citing(names)
@@ -207,11 +209,11 @@ impl Case<'_> {
         })
     }
 
-    /// It has converged, and the forge has been told so of this very head.
-    fn landing(&self, forge: &ForgeFacts) -> Ruling {
+    /// Rules on a converged pull request whose present head has been published as converged.
+    fn merging(&self, forge: &ForgeFacts) -> Ruling {
         let is_allowed =
             forge.is_merge_approved || self.config.merges_itself && forge.may_merge_unasked();
-        self.objection(forge).unwrap_or_else(|| {
+        self.merge_obstacle(forge).unwrap_or_else(|| {
             if is_allowed {
                 self.act(
                     Ruling::new(State::Queued, Reason::MergeDue, Attention::Working)

@@ -1,31 +1,33 @@
-//! Whether the controller may start what an item needs. Nothing is started in any other way.
+//! The conditions, such as bounds and pauses, that every job and act must meet to start.
 
 use belay_records::internal::control::{
     Act, Admission, Attention, Bound, Change, Context, Ending, Facts, Intent, JobRecord, Reason,
     RoleName, State, Time, Transition, Work,
 };
 
-use crate::ruling::{Course, Ruling};
+use crate::ruling::{Action, Ruling};
 use crate::{Allowance, Config};
 
-/// One item, and all that it is decided by.
-pub(crate) struct Case<'a> {
+/// Everything that the decision about one item depends on.
+pub(crate) struct DecisionInputs<'a> {
     pub facts: &'a Facts,
-    pub runs: &'a [&'a JobRecord],
+    pub jobs: &'a [&'a JobRecord],
     pub allowance: Allowance<'a>,
     pub context: &'a Context,
     pub config: &'a Config,
     pub now: Time,
 }
 
-/// The error is what holds instead.
+/// The result of a condition. The error is the ruling that applies instead of the wanted one.
 type Gated<T = ()> = Result<T, Ruling>;
 
-impl Case<'_> {
+impl DecisionInputs<'_> {
+    /// Returns `wanted` with `act` to be done, or the ruling that forbids the act.
     pub fn act(&self, wanted: Ruling, act: Act) -> Ruling {
         self.try_act(wanted, act).unwrap_or_else(|instead| instead)
     }
 
+    /// Returns `wanted` with a job to be started, or the ruling that forbids the job.
     pub fn admit(
         &self,
         wanted: Ruling,
@@ -37,7 +39,7 @@ impl Case<'_> {
             .unwrap_or_else(|instead| instead)
     }
 
-    /// An item that nobody handed over is left to its own author.
+    /// Admits a job of the item's author role. Without such a role, it starts nothing.
     pub fn author(&self, wanted: Ruling, intent: Intent, change: &Change) -> Ruling {
         match &self.facts.author {
             Some(role) => self.admit(wanted, role, intent, change),
@@ -46,7 +48,7 @@ impl Case<'_> {
     }
 
     pub fn try_act(&self, wanted: Ruling, act: Act) -> Gated<Ruling> {
-        // Every act names this bound, or its lifecycle would not have loaded.
+        // A lifecycle loads only if each of its acts has the `attempts` bound.
         self.transition(wanted.state, Work::Act(act))?;
         let mut repeats = self
             .facts
@@ -57,7 +59,7 @@ impl Case<'_> {
             return Err(Ruling::ask(State::Held, Reason::ActCeiling).citing(wanted.evidence));
         }
         self.unpaused()?;
-        Ok(wanted.then(Course::Act(act)))
+        Ok(wanted.then(Action::Act(act)))
     }
 
     pub fn try_admit(
@@ -77,7 +79,7 @@ impl Case<'_> {
         self.environment_is_untried(wanted.state, role)?;
         self.unpaused()?;
         let wait =
-            |reason| Err(Ruling::new(wanted.state, reason, Attention::Stale).then(Course::Defer));
+            |reason| Err(Ruling::new(wanted.state, reason, Attention::Stale).then(Action::Defer));
         if self
             .context
             .model_deferred_until
@@ -90,14 +92,14 @@ impl Case<'_> {
         }
         let role = role.clone();
         let content_id = change.content_id.clone();
-        Ok(wanted.then(Course::Admit(Admission {
+        Ok(wanted.then(Action::Admit(Admission {
             role,
             intent,
             content_id,
         })))
     }
 
-    /// What holds if `role` may review no more.
+    /// The ruling that applies if `role` has no review rounds left.
     pub fn rounds_spent(&self, role: &RoleName) -> Option<Ruling> {
         let review = self
             .transition(State::Verifying, Work::Intent(Intent::ReviewChange))
@@ -128,7 +130,7 @@ impl Case<'_> {
         };
         let counted = self.allowance.ended(role, intent, ending);
         if transition.bounds.contains(&bound) && counted.len() >= limit as usize {
-            Err(Ruling::ask(State::Held, reason).citing_runs(&counted))
+            Err(Ruling::ask(State::Held, reason).citing_jobs(&counted))
         } else {
             Ok(())
         }
@@ -136,29 +138,30 @@ impl Case<'_> {
 
     fn within_ceilings(&self) -> Gated {
         let bounds = &self.config.bounds;
-        let runs = self.allowance.runs;
-        let reason = if runs.len() >= bounds.runs as usize {
+        let jobs = self.allowance.jobs;
+        let reason = if jobs.len() >= bounds.runs as usize {
             Reason::RunCeiling
         } else if self.allowance.money_left(bounds, self.context) <= 0.0 {
             Reason::CostCeiling
         } else {
             return Ok(());
         };
-        Err(Ruling::ask(State::Held, reason).citing_runs(runs))
+        Err(Ruling::ask(State::Held, reason).citing_jobs(jobs))
     }
 
-    /// A missing program or key does not mend itself, so each controller tries it once.
+    /// Fails if the role's latest job had an environment fault since this controller started. A
+    /// missing program or key does not fix itself, so each controller tries only once.
     fn environment_is_untried(&self, state: State, role: &RoleName) -> Gated {
-        let has_failed = |run: &&&JobRecord| {
-            run.outcome == Some(Ending::Environment)
+        let has_failed = |job: &&&JobRecord| {
+            job.outcome == Some(Ending::Environment)
                 && self
                     .context
                     .passes_since
-                    .is_none_or(|since| run.started_at >= since)
+                    .is_none_or(|since| job.started_at >= since)
         };
-        let latest = self.allowance.runs.iter().rfind(|run| run.role == *role);
+        let latest = self.allowance.jobs.iter().rfind(|job| job.role == *role);
         match latest.filter(has_failed) {
-            Some(run) => Err(Ruling::ask(state, Reason::EnvironmentFault).citing_runs(&[run])),
+            Some(job) => Err(Ruling::ask(state, Reason::EnvironmentFault).citing_jobs(&[job])),
             None => Ok(()),
         }
     }

@@ -1,7 +1,10 @@
-//! Facts in, decisions and the feed out. Internal to Belay: this interface can change in any release.
+//! Deciding, from facts alone, what each run, pull request or issue (an *item*) needs next.
+//!
+//! Internal to Belay: this interface can change in any release.
 //!
 //! The crate is `no_std`, so it cannot open a file or read a clock. The same [`Pass`] therefore
-//! always gets the same decisions, and [`replay`] shows that it does.
+//! always gets the same decisions, and [`replay`] shows that it does. Serialized names such as
+//! [`Bounds::runs`] call a job, which is one piece of a role's work, a "run".
 //!
 //! [`Pass`]: belay_records::internal::control::Pass
 #![no_std]

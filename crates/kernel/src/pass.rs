@@ -1,4 +1,4 @@
-//! Deciding every item of a pass, and deciding it again.
+//! Deciding every item of a pass, and replaying a stored pass.
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
@@ -10,25 +10,25 @@ use serde::Serialize;
 
 use crate::{Config, decide};
 
-/// A Decision that a pass holds, and the one that its facts get now.
+/// A stored decision, and the different one that its facts get when they are replayed.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Difference {
     pub recorded: Decision,
     pub replayed: Decision,
 }
 
-/// Each admission takes a place from the items after it.
+/// Decides `items` in order. Each admitted job counts against `at_once` for the later items.
 pub fn decide_all<'a>(
     items: impl IntoIterator<Item = &'a Facts>,
-    runs: &[JobRecord],
+    jobs: &[JobRecord],
     context: &Context,
     config: &Config,
     now: Time,
 ) -> Vec<Decision> {
-    let runs = JobsByItem::of(runs);
+    let jobs = JobsByItem::of(jobs);
     let mut context = context.clone();
     let decide_one = |facts: &Facts| {
-        let decision = decide(facts, runs.get(&facts.item), &context, config, now);
+        let decision = decide(facts, jobs.get(&facts.item), &context, config, now);
         if decision.outcome == Directive::Admit {
             context.active_runs += 1;
         }
@@ -37,6 +37,7 @@ pub fn decide_all<'a>(
     items.into_iter().map(decide_one).collect()
 }
 
+/// Decides the items of `pass` again, and returns the decisions that differ.
 pub fn replay(pass: &Pass, config: &Config) -> Vec<Difference> {
     let facts = pass.items.iter().map(|judged| &judged.facts);
     let replayed = decide_all(facts, &pass.runs, &pass.context, config, pass.now);
@@ -53,10 +54,10 @@ pub fn replay(pass: &Pass, config: &Config) -> Vec<Difference> {
 pub(crate) struct JobsByItem<'a>(BTreeMap<&'a Item, Vec<&'a JobRecord>>);
 
 impl<'a> JobsByItem<'a> {
-    pub fn of(runs: &'a [JobRecord]) -> Self {
+    pub fn of(jobs: &'a [JobRecord]) -> Self {
         let mut by_item = BTreeMap::<_, Vec<_>>::new();
-        for run in runs {
-            by_item.entry(&run.item).or_default().push(run);
+        for job in jobs {
+            by_item.entry(&job.item).or_default().push(job);
         }
         Self(by_item)
     }

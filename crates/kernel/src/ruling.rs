@@ -1,4 +1,4 @@
-//! A Decision while it is being made.
+//! The value that a rule returns, and from which a [`Decision`] is built.
 
 use alloc::vec::Vec;
 
@@ -6,15 +6,17 @@ use belay_records::internal::control::{
     Act, Admission, Attention, Decision, Directive, Item, JobRecord, Reason, State, Tag, Token,
 };
 
+/// A [`Decision`] under construction, without its item.
 pub(crate) struct Ruling {
     pub state: State,
     pub reason: Reason,
     pub evidence: Vec<Token>,
     pub attention: Attention,
-    pub course: Course,
+    pub action: Action,
 }
 
-pub(crate) enum Course {
+/// What the controller is to do about an item.
+pub(crate) enum Action {
     Nothing,
     Defer,
     Hold,
@@ -29,22 +31,22 @@ impl Ruling {
             reason,
             evidence: Vec::new(),
             attention,
-            course: Course::Nothing,
+            action: Action::Nothing,
         }
     }
 
-    /// Nothing moves until a person answers.
+    /// A ruling that holds the item until a person answers.
     pub fn ask(state: State, reason: Reason) -> Self {
-        Self::new(state, reason, Attention::NeedsYou).then(Course::Hold)
+        Self::new(state, reason, Attention::NeedsYou).then(Action::Hold)
     }
 
-    /// What is not known never passes. It moves again once it can be read.
+    /// A ruling for missing information, which never passes. The item moves once it can be read.
     pub fn unknown(reason: Reason) -> Self {
-        Self::new(State::Verifying, reason, Attention::NeedsYou).then(Course::Defer)
+        Self::new(State::Verifying, reason, Attention::NeedsYou).then(Action::Defer)
     }
 
-    pub fn then(self, course: Course) -> Self {
-        Self { course, ..self }
+    pub fn then(self, action: Action) -> Self {
+        Self { action, ..self }
     }
 
     pub fn citing(self, evidence: impl IntoIterator<Item = Token>) -> Self {
@@ -54,17 +56,17 @@ impl Ruling {
         }
     }
 
-    pub fn citing_runs(self, runs: &[&JobRecord]) -> Self {
-        self.citing(runs.iter().map(|record| Token::from(&record.run)))
+    pub fn citing_jobs(self, jobs: &[&JobRecord]) -> Self {
+        self.citing(jobs.iter().map(|record| Token::from(&record.run)))
     }
 
-    pub fn about(self, item: &Item) -> Decision {
-        let (outcome, act, admit) = match self.course {
-            Course::Nothing => (Directive::Nothing, None, None),
-            Course::Defer => (Directive::Defer, None, None),
-            Course::Hold => (Directive::Hold, None, None),
-            Course::Act(act) => (Directive::Act, Some(act), None),
-            Course::Admit(admission) => (Directive::Admit, None, Some(admission)),
+    pub fn into_decision(self, item: &Item) -> Decision {
+        let (outcome, act, admit) = match self.action {
+            Action::Nothing => (Directive::Nothing, None, None),
+            Action::Defer => (Directive::Defer, None, None),
+            Action::Hold => (Directive::Hold, None, None),
+            Action::Act(act) => (Directive::Act, Some(act), None),
+            Action::Admit(admission) => (Directive::Admit, None, Some(admission)),
         };
         let Self {
             state,

@@ -1,4 +1,4 @@
-//! A person's reply to the feed.
+//! Validating and recording a person's answer to a question in the feed.
 
 use std::time::Duration;
 
@@ -13,36 +13,39 @@ use serde_json::json;
 use crate::facts::ChangeFacts;
 use crate::forge::{ForgeItem, answer};
 use crate::history::{Approval, Entry, PastAnswer};
-use crate::item::{OpenItem, claim_name, present};
+use crate::item::{OpenItem, claim_name, current_time};
 use crate::pause::set_paused;
 use crate::{Controller, Error, ItemName, Result, Row, Survey, survey};
 
-/// For work under way to notice that it is no longer wanted, and to take its last step.
-const STOPPING: Duration = Duration::from_secs(60);
+/// How long running work gets to notice that it is cancelled, and to take its last step.
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An item that is about to be answered. No other answer to it is taken meanwhile.
+/// An item that is about to be answered. It holds a lock, so no other answer is taken meanwhile.
 pub struct PendingAnswer {
     pub row: Row,
-    /// This answer has been given already, so nothing is left to do.
+    /// Whether this answer has been given already, so that nothing is left to do.
     pub is_repeat: bool,
     _lock: Lock,
 }
 
 impl Row {
-    /// Stands for the question that `choice` would answer, and for the content that it is about.
-    /// `None` for a choice that accepts nothing, such as `hold`.
+    /// A digest of the question that `choice` would answer, and of the content that it is about. It
+    /// is `None` for a choice that accepts nothing, such as `hold`.
     pub fn question_id(&self, choice: Choice) -> Option<Digest> {
         use Choice::{Admit, Approve, Merge, RenewAllowance, ResolveGate};
         let Decision {
             reason, evidence, ..
         } = &self.decision;
         // An approval of protected files outlives edits to the others.
-        let content = self.seen.as_ref().map(|seen| match (choice, reason) {
-            (Approve, Reason::ProtectedPath) => seen.protected,
-            _ => seen.content,
-        });
-        let runs = (choice == RenewAllowance).then_some(self.history.runs.len());
-        let question = json!([choice, reason, evidence, content, runs, self.mark(choice)]);
+        let content = self
+            .change_facts
+            .as_ref()
+            .map(|facts| match (choice, reason) {
+                (Approve, Reason::ProtectedPath) => facts.protected,
+                _ => facts.content,
+            });
+        let jobs = (choice == RenewAllowance).then_some(self.history.jobs.len());
+        let question = json!([choice, reason, evidence, content, jobs, self.mark(choice)]);
         matches!(
             choice,
             Admit | Approve | Merge | RenewAllowance | ResolveGate
@@ -50,7 +53,7 @@ impl Row {
         .then(|| Digest::of(question.to_string().as_bytes()))
     }
 
-    /// What `--seen` takes. For an item of a forge, that is what the forge shows too.
+    /// The id that `--seen` takes for `choice`. For a forge's item, the forge shows the same id.
     pub fn seen_id(&self, choice: Choice) -> Option<String> {
         match self.on_forge() {
             Some(_) => self.mark(choice),
@@ -60,18 +63,23 @@ impl Row {
 
     fn is_as_seen(&self, choice: Choice, seen: &str) -> bool {
         let mut marks = self.mark(choice).into_iter();
-        marks.any(|mark| is_start_of(seen, mark))
+        marks.any(|mark| is_prefix_of(seen, mark))
             || self
                 .question_id(choice)
-                .is_some_and(|id| is_start_of(seen, id))
+                .is_some_and(|id| is_prefix_of(seen, id))
     }
 
-    /// Whether `choice` has been answered already: to the question `seen`, or else just now.
+    /// Whether `choice` was answered already: to the question with the id `seen`, or without an id,
+    /// as the latest answer.
     fn has_answer(&self, choice: Choice, seen: Option<&str>) -> bool {
         let is_offered = self.facts.state == ItemState::Open && self.choices().contains(&choice);
-        if let Some(remote) = self.on_forge().filter(|_| choice != Choice::ResolveGate) {
-            return remote.replies.last().is_some_and(|last| {
-                let is_pending = remote.unheeded().any(|reply| reply.comment == last.comment);
+        if let Some(forge_item) = self.on_forge()
+            && choice != Choice::ResolveGate
+        {
+            return forge_item.replies.last().is_some_and(|last| {
+                let is_pending = forge_item
+                    .unapplied_replies()
+                    .any(|reply| reply.comment == last.comment);
                 (last.choice, &last.mark) == (choice, &self.mark(choice))
                     && (is_pending || !is_offered)
             });
@@ -81,16 +89,16 @@ impl Row {
         }
         let answers = &self.history.answers;
         let is_to = |seen, answer: &PastAnswer| {
-            answer.choice == choice && answer.question.is_some_and(|id| is_start_of(seen, id))
+            answer.choice == choice && answer.question.is_some_and(|id| is_prefix_of(seen, id))
         };
         match (choice, seen) {
             (Choice::Admit, _) => self.facts.author.is_some(),
             (_, Some(seen)) => answers.iter().any(|answer| is_to(seen, answer)),
             (_, None) => answers.last().is_some_and(|last| {
-                // If the same is still asked, the settings no longer accept that answer.
+                // If the question is still the same, the settings no longer accept that answer.
                 let is_settled =
                     last.question.is_none() || last.question != self.question_id(choice);
-                (last.choice, last.runs) == (choice, self.history.runs.len()) && is_settled
+                (last.choice, last.jobs_before) == (choice, self.history.jobs.len()) && is_settled
             }),
         }
     }
@@ -99,7 +107,7 @@ impl Row {
     pub(crate) fn approval(&self) -> Option<Approval> {
         let ChangeFacts {
             change, protected, ..
-        } = self.seen.as_ref()?;
+        } = self.change_facts.as_ref()?;
         Some(match self.decision.reason {
             Reason::ProtectedPath => Approval::ProtectedPaths(*protected),
             Reason::TooLarge => Approval::Size(change.diff.lines),
@@ -113,7 +121,7 @@ impl Row {
         })
     }
 
-    /// Those of its question, then those that are open to a person at any time.
+    /// The choices that the item's question offers, then those that are available at any time.
     pub fn choices(&self) -> Vec<Choice> {
         let mut choices = self
             .view
@@ -130,7 +138,7 @@ impl Row {
         let of_run = || [hold, Choice::Close].into_iter().chain(admit).collect();
         for choice in self
             .on_forge()
-            .map_or_else(of_run, ForgeItem::standing_choices)
+            .map_or_else(of_run, ForgeItem::anytime_choices)
         {
             if !choices.contains(&choice) {
                 choices.push(choice);
@@ -140,7 +148,7 @@ impl Row {
     }
 }
 
-fn is_start_of(start: &str, id: impl ToString) -> bool {
+fn is_prefix_of(start: &str, id: impl ToString) -> bool {
     !start.is_empty() && id.to_string().starts_with(start)
 }
 
@@ -162,13 +170,14 @@ fn require_asked(row: &Row, name: &ItemName, choice: Choice, seen: Option<&str>)
     }
 }
 
-/// It needs no settings, so it works while they are broken.
+/// Starts or ends the pause of every item. It reads no settings, so it works if they are broken.
 pub fn pause(repo: &Repo, wanted: bool) -> Result<()> {
     approved_rules::require_a_person(repo)?;
     set_paused(repo, wanted)
 }
 
-/// The row that `choice` would answer. With `seen`, only if that is still what it is about.
+/// Locks the item and checks that `choice` answers it. With `seen`, the id from `--seen`, it fails
+/// if the question or its content has changed since.
 pub fn pending_answer(
     controller: &Controller,
     name: &ItemName,
@@ -180,7 +189,7 @@ pub fn pending_answer(
     let lock = controller
         .repo
         .store()
-        .lock(&format!("answer {}", name.word()), 2 * STOPPING)?;
+        .lock(&format!("answer {}", name.word()), 2 * STOP_TIMEOUT)?;
     let row = match name {
         ItemName::Run(slug) => own_row(controller, slug)?,
         ItemName::Number(number) => {
@@ -190,7 +199,7 @@ pub fn pending_answer(
             let row = rows.pop();
             let problem = problem.or_else(|| {
                 row.as_ref()?
-                    .remote
+                    .forge_item
                     .as_ref()?
                     .problem
                     .clone()
@@ -220,10 +229,12 @@ fn own_row(controller: &Controller, slug: &Slug) -> Result<Row> {
     }
 }
 
-/// An approval holds for the content that `row` saw.
+/// Records the answer, locally or on the forge. An approval covers only the content in `row`.
 pub fn answer(controller: &Controller, row: &Row, choice: Choice) -> Result<()> {
-    if let Some(remote) = row.on_forge().filter(|_| choice != Choice::ResolveGate) {
-        return answer::answer_on_forge(controller, row, remote, choice);
+    if let Some(forge_item) = row.on_forge()
+        && choice != Choice::ResolveGate
+    {
+        return answer::answer_on_forge(controller, row, forge_item, choice);
     }
     let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
     if choice == Choice::ResolveGate {
@@ -241,7 +252,7 @@ pub fn answer(controller: &Controller, row: &Row, choice: Choice) -> Result<()> 
         )?;
     }
     let approval = row.approval().filter(|_| choice == Choice::Approve);
-    // `belay.toml` is among those files, and nobody should have to approve it twice.
+    // `belay.toml` is a protected file, and nobody should have to approve it twice.
     if let (Some(Approval::ProtectedPaths(_)), Some(root)) = (&approval, &row.root) {
         let location = Location {
             dir: root.clone(),
@@ -260,12 +271,15 @@ pub fn answer(controller: &Controller, row: &Row, choice: Choice) -> Result<()> 
             choice,
             approval,
             question: row.question_id(choice),
-            at: present(),
+            at: current_time(),
         },
     )?;
     if choice == Choice::Close {
-        // Any step after this would open it again.
-        let _claim = controller.repo.store().lock(&claim_name(run), STOPPING)?;
+        // Wait for running work to stop, since a later step would reopen the run.
+        let _claim = controller
+            .repo
+            .store()
+            .lock(&claim_name(run), STOP_TIMEOUT)?;
         lifecycle::park(&controller.repo, run)?;
     }
     Ok(())

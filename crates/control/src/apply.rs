@@ -1,5 +1,7 @@
-//! The only place where a Result's effects are written. Each has a key by which it is looked for
-//! first and read back after, so applying a Result again writes nothing twice.
+//! Applying the effects of a role's result: commits, comments and reviews.
+//!
+//! No other module writes them. Each effect has a key, which is looked up before and after the
+//! write, so applying a result again writes nothing twice.
 
 use belay_history::lifecycle::State;
 use belay_history::{notes, overview};
@@ -11,38 +13,39 @@ use belay_records::internal::control::{
 use belay_records::internal::text;
 
 use crate::history::{Entry, ItemHistory, JobEnd, JobStart, PastJob, Submission, submissions};
-use crate::item::{OpenItem, present};
+use crate::item::{OpenItem, current_time};
 use crate::pause::is_paused;
 use crate::role::Role;
 use crate::secrets::commit_screened;
 use crate::{Result, run_evidence, task_worktree};
 
-/// What was read back, or why nothing was.
+/// The key of an effect that was written, or the state, code and message of one that was not.
 type Written = std::result::Result<Token, (EffectState, Refusal, String)>;
 
 impl OpenItem<'_> {
-    /// Ends the latest job. While the item is held or paused it writes nothing, and returns `None`.
+    /// Applies the latest job's result, and ends the job. Returns `None` and writes nothing if
+    /// there is no such result, or the item is held or paused.
     pub fn apply(&self) -> Result<Option<JobEnd>> {
         let history = self.history()?;
         let submission = submissions(&self.repo, &self.run)?.pop();
         let unapplied = history
-            .runs
+            .jobs
             .last()
-            .filter(|run| run.has_returned && run.end.is_none());
-        let Some((run, submission)) = unapplied.zip(submission) else {
+            .filter(|job| job.has_returned && job.end.is_none());
+        let Some((job, submission)) = unapplied.zip(submission) else {
             return Ok(None);
         };
         if history.is_held || is_paused(&self.repo) != Some(false) {
             return Ok(None);
         }
         self.publish()?;
-        // A Role that has since been removed may do nothing.
-        let role = self.settings.role(&run.start.role).ok();
+        // A role that has since been removed has no permissions.
+        let role = self.settings.role(&job.start.role).ok();
         let is_permitted =
-            |effect: &Effect| role.is_some_and(|role| permits(role, &run.start, effect));
+            |effect: &Effect| role.is_some_and(|role| permits(role, &job.start, effect));
         let requested = &submission.result.effects;
         let obstacle = self
-            .obstacle(&history, run, &submission)?
+            .obstacle(&history, job, &submission)?
             .or((!requested.iter().all(is_permitted)).then_some(Refusal::OtherRefused));
 
         let mut effects = Vec::new();
@@ -54,7 +57,7 @@ impl OpenItem<'_> {
             } else {
                 Some(Refusal::NotPermitted)
             };
-            let (state, written) = match (self.read_back(&run.start.run, effect)?, refusal) {
+            let (state, written) = match (self.read_back(&job.start.run, effect)?, refusal) {
                 (Some(key), _) => (EffectState::AlreadyApplied, Ok(key)),
                 (None, Some(refusal)) => (
                     EffectState::Refused,
@@ -62,14 +65,14 @@ impl OpenItem<'_> {
                 ),
                 (None, None) => (
                     EffectState::Applied,
-                    self.write(&history, &run.start.run, effect)?,
+                    self.write(&history, &job.start.run, effect)?,
                 ),
             };
             if let (Effect::SubmitReview { findings: new, .. }, Ok(key)) = (effect, &written) {
                 findings.extend(
                     new.iter()
                         .enumerate()
-                        .map(|(position, new)| posted(&run.start, key, position, new)),
+                        .map(|(position, new)| stored_finding(&job.start, key, position, new)),
                 );
             }
             let (state, key, reason) = match written {
@@ -105,7 +108,7 @@ impl OpenItem<'_> {
             Some(_) if is_refused => Some(Fault::ItemChanged),
             _ => submission.is_idle.then_some(Fault::NoChange),
         };
-        let id = run.start.run.clone();
+        let id = job.start.run.clone();
         let end = JobEnd {
             applied: Some(Applied {
                 schema: Tag,
@@ -115,22 +118,23 @@ impl OpenItem<'_> {
                 findings,
             }),
             outcome: Outcome::new(id, fault),
-            cost_usd: run.cost_usd,
+            cost_usd: job.cost_usd,
             detail: self.detail(&detail)?,
-            at: present(),
+            at: current_time(),
         };
         self.record(&Entry::Ended(end.clone()))?;
         Ok(Some(end))
     }
 
+    /// Why no effect may be applied: the item was closed or changed since the result came.
     fn obstacle(
         &self,
         history: &ItemHistory,
-        run: &PastJob,
+        job: &PastJob,
         submission: &Submission,
     ) -> Result<Option<Refusal>> {
-        let is_taken_back = run.start.intent.edits() && history.author.is_none();
-        // A forge's item is open for as long as the forge says so, though its run is sealed.
+        let is_taken_back = job.start.intent.edits() && history.author.is_none();
+        // A forge's item is open as long as the forge says so, even if its run is closed.
         let is_closed = history.origin().is_none()
             && overview::run_called(&self.repo, self.slug())?.state != State::Open;
         if is_taken_back || is_closed {
@@ -138,7 +142,7 @@ impl OpenItem<'_> {
         }
         let changed = submission
             .imprint
-            .differences(&run_evidence::present_fingerprint(
+            .differences(&run_evidence::current_fingerprint(
                 &self.repo,
                 &self.run,
                 self.baseline,
@@ -146,10 +150,11 @@ impl OpenItem<'_> {
         Ok((!changed.is_empty()).then_some(Refusal::ItemChanged))
     }
 
-    fn read_back(&self, run: &JobId, effect: &Effect) -> Result<Option<Token>> {
-        let key = recovery_key(run, effect);
+    /// The key of `effect`, if the effect has been written.
+    fn read_back(&self, job_id: &JobId, effect: &Effect) -> Result<Option<Token>> {
+        let key = recovery_key(job_id, effect);
         Ok(match effect {
-            Effect::Commit { .. } => task_worktree::commit_saying(&self.repo, &trailer(run))?
+            Effect::Commit { .. } => task_worktree::commit_with_line(&self.repo, &trailer(job_id))?
                 .map(|id| Token::from_text(&id.to_string())),
             Effect::Comment { .. } => {
                 notes::has_note(&self.repo, &self.run, key.as_str())?.then_some(key)
@@ -159,8 +164,8 @@ impl OpenItem<'_> {
         })
     }
 
-    fn write(&self, history: &ItemHistory, run: &JobId, effect: &Effect) -> Result<Written> {
-        let key = recovery_key(run, effect);
+    fn write(&self, history: &ItemHistory, job_id: &JobId, effect: &Effect) -> Result<Written> {
+        let key = recovery_key(job_id, effect);
         let mut unread = (EffectState::Failed, Refusal::NotReadBack);
         match effect {
             Effect::SubmitReview { .. } => return Ok(Ok(key)),
@@ -175,7 +180,7 @@ impl OpenItem<'_> {
                 )));
             }
             Effect::Commit { body, .. } => {
-                let message = format!("{}\n\n{}", body.trim(), trailer(run));
+                let message = format!("{}\n\n{}", body.trim(), trailer(job_id));
                 match commit_screened(&self.repo, &self.run, history, &message) {
                     Ok(true) => {}
                     Ok(false) => unread = (EffectState::Refused, Refusal::NothingToCommit),
@@ -191,32 +196,37 @@ impl OpenItem<'_> {
             }
         }
         Ok(self
-            .read_back(run, effect)?
+            .read_back(job_id, effect)?
             .ok_or((unread.0, unread.1, String::new())))
     }
 }
 
 fn permits(role: &Role, start: &JobStart, effect: &Effect) -> bool {
     let raises = &role.manifest.lens.raises;
-    let is_its_own = |finding: &NewFinding| raises.is_empty() || raises.contains(&finding.category);
+    let may_raise = |finding: &NewFinding| raises.is_empty() || raises.contains(&finding.category);
     role.permits(start.intent)
         .contains(&effect.requested().permit)
-        && !matches!(effect, Effect::SubmitReview { findings, .. } if !findings.iter().all(is_its_own))
+        && !matches!(effect, Effect::SubmitReview { findings, .. } if !findings.iter().all(may_raise))
 }
 
-fn recovery_key(run: &JobId, effect: &Effect) -> Token {
+fn recovery_key(job_id: &JobId, effect: &Effect) -> Token {
     Token::from_text(&format!(
-        "{run}/{:.12}",
+        "{job_id}/{:.12}",
         Digest::of(effect.requested().id.as_str().as_bytes())
     ))
 }
 
-/// A Result has one commit at most.
-fn trailer(run: &JobId) -> String {
-    format!("Belay-Run: {run}")
+/// The trailer that identifies a job's commit. A result has at most one commit.
+fn trailer(job_id: &JobId) -> String {
+    format!("Belay-Run: {job_id}")
 }
 
-fn posted(start: &JobStart, review: &Token, position: usize, finding: &NewFinding) -> Finding {
+fn stored_finding(
+    start: &JobStart,
+    review: &Token,
+    position: usize,
+    finding: &NewFinding,
+) -> Finding {
     Finding {
         schema: Tag,
         id: Token::from_text(&format!(

@@ -1,4 +1,4 @@
-//! Stopping work under way when a person says so.
+//! Detecting that running work must stop: on a signal, hold, pause, close or lost lease.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,16 +10,17 @@ use belay_evidence::check::process::Listener;
 use crate::item::OpenItem;
 use crate::pause::is_paused;
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const TERMINATED: u8 = 15;
 
+/// Tells a running program, check or review when to stop.
 pub(crate) struct CancelWatcher<'a> {
     /// The signal by which the whole controller was told to stop, or 0.
     signal: &'a AtomicUsize,
-    /// With how often it had been given up when the work began.
+    /// The item being worked on, and how often it had been closed when the work began.
     item: Option<(&'a OpenItem<'a>, usize)>,
-    looked_at: Cell<Instant>,
-    is_pulled: Cell<bool>,
+    polled_at: Cell<Instant>,
+    is_stop_requested: Cell<bool>,
 }
 
 impl<'a> CancelWatcher<'a> {
@@ -27,28 +28,28 @@ impl<'a> CancelWatcher<'a> {
         Self {
             signal,
             item,
-            looked_at: Instant::now().into(),
-            is_pulled: false.into(),
+            polled_at: Instant::now().into(),
+            is_stop_requested: false.into(),
         }
     }
 
-    pub fn is_pulled(&self) -> bool {
+    pub fn should_stop(&self) -> bool {
         if let Some((item, closes)) = self.item
-            && !self.is_pulled.get()
-            && self.looked_at.get().elapsed() > LOOK_EVERY
+            && !self.is_stop_requested.get()
+            && self.polled_at.get().elapsed() > POLL_INTERVAL
         {
-            let is_told = item
+            let is_held_or_closed = item
                 .history()
                 .is_ok_and(|history| history.is_held || history.closes > closes);
-            self.is_pulled
-                .set(is_told || is_paused(&item.repo) != Some(false));
-            self.looked_at.set(Instant::now());
+            self.is_stop_requested
+                .set(is_held_or_closed || is_paused(&item.repo) != Some(false));
+            self.polled_at.set(Instant::now());
         }
         let is_lost = self
             .item
             .and_then(|(item, _)| item.lease)
             .is_some_and(|lease| !lease.is_held());
-        is_lost || self.is_pulled.get() || self.signal.load(Ordering::SeqCst) != 0
+        is_lost || self.is_stop_requested.get() || self.signal.load(Ordering::SeqCst) != 0
     }
 }
 
@@ -58,7 +59,7 @@ impl Listener for &CancelWatcher<'_> {
     fn output(&mut self, _: &[u8]) {}
 
     fn is_cancelled(&self) -> bool {
-        self.is_pulled()
+        self.should_stop()
     }
 
     fn timeout(&self) -> Option<Duration> {
@@ -70,6 +71,6 @@ impl Observer for CancelWatcher<'_> {
     fn report(&self, _: StageName, _: &SeatId, _: Activity, _: &Usage) {}
 
     fn interruption(&self) -> Option<u8> {
-        self.is_pulled().then_some(TERMINATED)
+        self.should_stop().then_some(TERMINATED)
     }
 }

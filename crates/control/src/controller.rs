@@ -1,4 +1,4 @@
-//! What a controller holds between its passes.
+//! The state that a controller keeps between its passes.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,6 +25,7 @@ pub struct Controller {
 }
 
 impl Controller {
+    /// Loads the settings from the default branch. No forge or team is connected yet.
     pub fn new(mut repo: Repo, explain: Explain) -> Result<Self> {
         let settings = Arc::new(Settings::load(&repo, explain)?);
         base_config::adopt(&mut repo, &settings.base, &[]);
@@ -45,19 +46,20 @@ impl Controller {
         })
     }
 
-    /// For one that takes pass after pass: what the forge said within `patience` is not asked again.
-    pub fn remember_for(&mut self, patience: Duration) {
-        self.forge_cache.patience = patience;
+    /// Lets later passes reuse a forge's reply for up to `max_age` without asking again.
+    pub fn remember_for(&mut self, max_age: Duration) {
+        self.forge_cache.max_age = max_age;
     }
 
-    /// A forge cannot refuse a worker that has lost its lease, so that is asked before each write.
-    pub(crate) fn confirm_lease(&self, remote: &ForgeItem) -> Result<()> {
+    /// Fails if a team worker has lost the item's lease. A forge cannot refuse such a worker, so
+    /// this is called before each write.
+    pub(crate) fn confirm_lease(&self, forge_item: &ForgeItem) -> Result<()> {
         self.team_worker.as_ref().map_or(Ok(()), |team_worker| {
-            team_worker.confirm(remote.source.number)
+            team_worker.confirm(forge_item.source.number)
         })
     }
 
-    /// From here on, passes include the forge's items, if the repository has one.
+    /// Makes passes include the forge's items, if the repository has a forge.
     pub fn with_forge(mut self) -> Result<Self> {
         self.link = Link::find(&self.repo)?;
         Ok(self)
@@ -82,7 +84,8 @@ impl Controller {
         }
     }
 
-    /// Beside the repository, where no tool of the project looks.
+    /// The folder for task worktrees. By default it is beside the repository, where the project's
+    /// tools do not look.
     pub fn worktrees_dir(&self) -> PathBuf {
         let main = self.repo.main_root();
         let name = main.file_name().unwrap_or_default();
@@ -94,7 +97,7 @@ impl Controller {
         }
     }
 
-    /// Calls `work` with the team worker, if there is one. It may change that, and only read the rest.
+    /// Calls `work` with the team worker, which it may change. Without one, returns `T::default()`.
     pub(crate) fn with_team_worker<T: Default>(
         &mut self,
         work: impl FnOnce(&Self, &mut TeamWorker) -> Result<T>,

@@ -1,4 +1,4 @@
-//! Passes, jobs and effects, until only a person can act.
+//! The loop of `belay drive`: take passes and start their work until only a person can act.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,45 +14,48 @@ use belay_store::{Durability, Lock};
 
 use crate::forge::{action, check_out};
 use crate::history::{JobReport, JobStart};
-use crate::item::{claim_name, present, random};
+use crate::item::{claim_name, current_time, random};
 use crate::settings::Settings;
 use crate::team::passes;
 use crate::threads::{FinishedWork, WorkOrder, WorkThread};
 use crate::work::JobAdmission;
 use crate::{Controller, Error, ItemName, Result, Row, Survey, survey};
 
-/// Between passes while nothing ends, for what people and other controllers do meanwhile.
+/// The time between passes while no work ends, to notice what people and other controllers do.
 const BETWEEN_PASSES: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(50);
 /// Another pass may hold the admission lock for as long as it takes to scan every worktree.
-const ADMISSION_PATIENCE: Duration = Duration::from_secs(600);
-/// A reader that asks whether a claim is held holds it for an instant.
-const CLAIM_PATIENCE: Duration = Duration::from_millis(200);
-/// Between asking a forge about an item that this controller has not written to.
-const FORGE_PATIENCE: Duration = Duration::from_secs(30);
+const ADMISSION_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long to wait for a claim. A reader holds one for an instant to test whether it is held.
+const CLAIM_TIMEOUT: Duration = Duration::from_millis(200);
+/// How long a forge's reply is reused for an item that this controller has not written to.
+const FORGE_MAX_AGE: Duration = Duration::from_secs(30);
 
+/// The options of [`drive`].
 pub struct Drive<'a> {
-    /// With none, every open item.
+    /// The items to drive. If it is empty, every open item is driven.
     pub only: &'a [ItemName],
-    /// One pass for local runs. A forge's item goes on until its author has had one turn.
+    /// Whether to take only one pass. A forge's item goes on until its author has had one job.
     pub once: bool,
+    /// Whether reviews may use models that Belay found, and that nobody configured.
     pub may_use_found_models: bool,
-    /// Set to a signal's number to stop.
+    /// The caller sets this to a signal's number to stop the loop.
     pub signal: &'a AtomicUsize,
 }
 
+/// A progress report from [`drive`].
 pub enum Event<'a> {
     Began(&'a Row),
     Ran(&'a ItemName, &'a JobReport),
-    /// What came of an act, in words.
+    /// An act was done, with a message about its outcome.
     Acted(&'a ItemName, &'a str),
-    /// It can go on by itself, but not yet.
+    /// The item will move by itself later, after a rate limit or when a job ends.
     Waiting(&'a Row, &'a Bounds),
-    /// A worker cannot reach its team, and goes on trying.
+    /// A team worker cannot reach its team, and keeps trying.
     CutOff(&'a Error),
 }
 
-/// One call of [`drive`].
+/// The state of one call of [`drive`].
 struct DriveLoop<'a> {
     drive: &'a Drive<'a>,
     on_event: &'a mut dyn FnMut(Event<'_>),
@@ -60,19 +63,19 @@ struct DriveLoop<'a> {
     passes: usize,
     working: usize,
     decided: Vec<Decision>,
-    /// The forge's items whose author has had a turn.
+    /// The numbers of the forge's items whose author has had a job.
     authored: BTreeSet<u64>,
 }
 
 /// What one pass has started.
 #[derive(Default)]
 struct StartedWork {
-    jobs: Vec<WorkThread>,
-    /// By position among the rows.
+    threads: Vec<WorkThread>,
+    /// Each action, with the position of its row in the survey and its claims.
     forge_actions: Vec<(usize, Act, Vec<Lock>)>,
-    /// Some item will move by itself later.
+    /// Whether some item will move by itself later.
     is_waiting: bool,
-    /// A forge has had something other than what was decided on.
+    /// Whether a job could not be reserved on the forge, so that the pass is out of date.
     is_outdated: bool,
 }
 
@@ -84,15 +87,15 @@ impl DriveLoop<'_> {
     fn may_work_on(&self, row: &Row) -> bool {
         match row.on_forge() {
             _ if !self.drive.once => true,
-            Some(remote) => {
-                !self.authored.contains(&remote.source.number)
+            Some(forge_item) => {
+                !self.authored.contains(&forge_item.source.number)
                     || row.decision.act == Some(Act::Publish)
             }
             None => self.passes == 1,
         }
     }
 
-    /// An item that was asked for by name is seen through, even if another controller has it now.
+    /// Whether to wait for the item. A named item is waited for even if another controller has it.
     fn will_move(&self, row: &Row) -> bool {
         match row.decision.reason {
             Reason::RateLimited | Reason::AtCapacity => true,
@@ -102,7 +105,7 @@ impl DriveLoop<'_> {
     }
 }
 
-/// Returns the feed as it leaves it.
+/// Takes passes and does their work until only a person can act. Returns the final feed.
 pub fn drive(
     controller: &mut Controller,
     drive: &Drive<'_>,
@@ -111,7 +114,7 @@ pub fn drive(
     let mut progress = DriveLoop {
         drive,
         on_event,
-        since: present(),
+        since: current_time(),
         passes: 0,
         working: 0,
         decided: Vec::new(),
@@ -125,17 +128,22 @@ pub fn drive(
             let has_passes_left = !drive.once || progress.passes == 0 || controller.link.is_some();
             if has_passes_left && failure.is_none() && !progress.is_stopped() {
                 match admit(controller, &mut progress) {
-                    Ok((begun, survey)) => {
-                        progress.working += begun.jobs.len();
+                    Ok((started, survey)) => {
+                        progress.working += started.threads.len();
                         (is_waiting, has_moved) = (
-                            begun.is_waiting && !drive.once,
-                            begun.is_outdated || !begun.forge_actions.is_empty(),
+                            started.is_waiting && !drive.once,
+                            started.is_outdated || !started.forge_actions.is_empty(),
                         );
-                        for job in begun.jobs {
+                        for work in started.threads {
                             let sender = sender.clone();
-                            scope.spawn(move || sender.send(job.carry_out_or_fail(drive.signal)));
+                            scope.spawn(move || sender.send(work.carry_out_or_fail(drive.signal)));
                         }
-                        run_forge_actions(controller, begun.forge_actions, &survey, &mut progress);
+                        run_forge_actions(
+                            controller,
+                            started.forge_actions,
+                            &survey,
+                            &mut progress,
+                        );
                         match passes::after_pass(controller, &survey, progress.on_event) {
                             Ok(has_changed) => has_moved |= has_changed,
                             Err(error) => failure = Some(error),
@@ -143,7 +151,7 @@ pub fn drive(
                     }
                     Err(error) => failure = Some(error),
                 }
-                controller.remember_for(FORGE_PATIENCE);
+                controller.remember_for(FORGE_MAX_AGE);
             }
             if progress.working == 0 && !is_waiting && !has_moved {
                 return;
@@ -161,7 +169,7 @@ pub fn drive(
                 .or_else(|| ticks.find_map(|_| finished.recv_timeout(TICK).ok()))
             {
                 progress.working -= 1;
-                // What is under way is left to finish, and nothing more is started.
+                // After a failure, running work is left to finish, and nothing more is started.
                 if let Err(error) = ended
                     .and_then(|ended| report_finished(controller, &name, ended, progress.on_event))
                 {
@@ -179,9 +187,9 @@ pub fn drive(
     survey::take_pass(controller, drive.only, Some(progress.since))
 }
 
-/// What `drive` would start on its first pass.
+/// The pass that [`drive`] would begin with. It starts nothing.
 pub fn dry_run(controller: &Controller, only: &[ItemName]) -> Result<Survey> {
-    survey::take_pass(controller, only, Some(present()))
+    survey::take_pass(controller, only, Some(current_time()))
 }
 
 fn report_finished(
@@ -191,15 +199,15 @@ fn report_finished(
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<()> {
     match finished {
-        FinishedWork::Act(said) => on_event(Event::Acted(name, &said)),
-        FinishedWork::Run(id) => survey::job_report(controller, id.as_str())?
+        FinishedWork::Act(message) => on_event(Event::Acted(name, &message)),
+        FinishedWork::Job(id) => survey::job_report(controller, id.as_str())?
             .iter()
             .for_each(|report| on_event(Event::Ran(name, report))),
     }
     Ok(())
 }
 
-/// One after another, as forges ask of their clients.
+/// Does the forge actions one at a time, as forges ask of their clients.
 fn run_forge_actions(
     controller: &mut Controller,
     forge_actions: Vec<(usize, Act, Vec<Lock>)>,
@@ -209,14 +217,14 @@ fn run_forge_actions(
     for (position, act, _claims) in forge_actions {
         if !progress.is_stopped() {
             let row = &survey.rows[position];
-            let said = action::run_forge_action(controller, row, act);
-            (progress.on_event)(Event::Acted(&row.name, &said));
+            let message = action::run_forge_action(controller, row, act);
+            (progress.on_event)(Event::Acted(&row.name, &message));
         }
     }
 }
 
-/// One pass, and a claim on each item that it starts work on. Controllers take turns here, so
-/// they share the bounds.
+/// Takes one pass, and claims each item that it starts work on. This happens under one lock for the
+/// repository, so that all controllers share the bounds.
 fn admit(
     controller: &mut Controller,
     progress: &mut DriveLoop<'_>,
@@ -230,15 +238,15 @@ fn admit(
     let admission_lock = controller
         .repo
         .store()
-        .lock("admission", ADMISSION_PATIENCE)?;
+        .lock("admission", ADMISSION_TIMEOUT)?;
     let mut survey = survey::take_pass(controller, progress.drive.only, Some(progress.since))?;
     action::apply_forge_state(&controller.repo, &survey)?;
     progress.passes += 1;
-    let mut begun = StartedWork::default();
-    let mut began = Vec::new();
+    let mut started = StartedWork::default();
+    let mut started_rows = Vec::new();
     let mut waiting = Vec::new();
     for (position, row) in survey.rows.iter().enumerate() {
-        let is_full = progress.working + begun.jobs.len() + begun.forge_actions.len()
+        let is_full = progress.working + started.threads.len() + started.forge_actions.len()
             >= survey.bounds.at_once as usize;
         if row.is_shared() && controller.team_worker.is_none() {
             continue;
@@ -254,14 +262,14 @@ fn admit(
             .transpose()?
             .flatten();
         match (claims, row.forge_action()) {
-            (Some(claims), Some(act)) => begun.forge_actions.push((position, act, claims)),
+            (Some(claims), Some(act)) => started.forge_actions.push((position, act, claims)),
             (Some(claims), None) => match work_thread(controller, row, claims, &survey, progress) {
-                Ok(job) => {
-                    began.extend(job.as_ref().map(|_| row));
-                    begun.jobs.extend(job);
+                Ok(work) => {
+                    started_rows.extend(work.as_ref().map(|_| row));
+                    started.threads.extend(work);
                 }
                 Err(why) => {
-                    begun.is_outdated = true;
+                    started.is_outdated = true;
                     (progress.on_event)(Event::Acted(&row.name, &why));
                 }
             },
@@ -270,8 +278,8 @@ fn admit(
         }
     }
     let job_of = |decision: &Decision| {
-        begun.jobs.iter().find_map(|job| match &job.order {
-            WorkOrder::Run(admitted) if admitted.name == decision.item => {
+        started.threads.iter().find_map(|work| match &work.order {
+            WorkOrder::Job(admitted) if admitted.name == decision.item => {
                 Some(admitted.start.run.clone())
             }
             _ => None,
@@ -289,21 +297,21 @@ fn admit(
         .map(|judged| judged.decision.clone())
         .collect();
     // A pass that only confirms the one before is not worth keeping.
-    if !begun.jobs.is_empty() || decisions != progress.decided {
+    if !started.threads.is_empty() || decisions != progress.decided {
         let store = controller.repo.store();
         store.write(Durability::PowerLoss, |tx| {
             tx.add_pass(&survey.pass)?;
-            begun
-                .jobs
+            started
+                .threads
                 .iter()
-                .try_for_each(|job| tx.append(job.run.id, &job.order.entry()))
+                .try_for_each(|work| tx.append(work.run.id, &work.order.entry()))
         })?;
     }
     drop(admission_lock);
-    began
+    started_rows
         .into_iter()
         .for_each(|row| (progress.on_event)(Event::Began(row)));
-    begun.is_waiting = has_tasks_left || !waiting.is_empty();
+    started.is_waiting = has_tasks_left || !waiting.is_empty();
     for row in waiting {
         if matches!(
             row.decision.reason,
@@ -314,10 +322,10 @@ fn admit(
         }
     }
     progress.decided = decisions;
-    Ok((begun, survey))
+    Ok((started, survey))
 }
 
-/// `None` if another controller has yet to let go of it.
+/// Takes the item's locks. Returns `None` if another controller still holds one.
 fn claim_item(repo: &Repo, row: &Row) -> Result<Option<Vec<Lock>>> {
     let mut claims = Vec::new();
     for name in row
@@ -325,7 +333,7 @@ fn claim_item(repo: &Repo, row: &Row) -> Result<Option<Vec<Lock>>> {
         .into_iter()
         .chain(row.run.as_ref().map(claim_name))
     {
-        match repo.store().lock(&name, CLAIM_PATIENCE) {
+        match repo.store().lock(&name, CLAIM_TIMEOUT) {
             Err(belay_store::Error::Locked) => return Ok(None),
             claim => claims.push(claim?),
         }
@@ -336,7 +344,7 @@ fn claim_item(repo: &Repo, row: &Row) -> Result<Option<Vec<Lock>>> {
     Ok(Some(claims))
 }
 
-/// The error says why a forge would not have the job.
+/// Prepares the row's job or act. The error says why the job could not be reserved on the forge.
 fn work_thread(
     controller: &mut Controller,
     row: &Row,
@@ -344,21 +352,22 @@ fn work_thread(
     survey: &Survey,
     progress: &mut DriveLoop<'_>,
 ) -> std::result::Result<Option<WorkThread>, String> {
-    let (Some(root), Some(run), Some(seen)) = (&row.root, &row.run, &row.seen) else {
+    let (Some(root), Some(run), Some(change_facts)) = (&row.root, &row.run, &row.change_facts)
+    else {
         return Ok(None);
     };
     let order = match (row.decision.admit.clone(), row.decision.act) {
         (Some(admission), _) => {
-            let admitted = admitted(row, admission, seen.content, survey, progress.drive);
+            let admitted = admitted(row, admission, change_facts.content, survey, progress.drive);
             action::reserve(controller, row, &admitted.start)?;
-            progress.authored.extend(
-                row.on_forge()
-                    .filter(|_| admitted.start.intent.edits())
-                    .map(|remote| remote.source.number),
-            );
-            WorkOrder::Run(admitted)
+            if let Some(forge_item) = row.on_forge()
+                && admitted.start.intent.edits()
+            {
+                progress.authored.insert(forge_item.source.number);
+            }
+            WorkOrder::Job(admitted)
         }
-        (None, Some(act)) => WorkOrder::Act(act, seen.content),
+        (None, Some(act)) => WorkOrder::Act(act, change_facts.content),
         (None, None) => return Ok(None),
     };
     Ok(Some(WorkThread {
@@ -390,7 +399,7 @@ fn admitted(
         .pass
         .runs
         .iter()
-        .filter(|run| run.item == row.facts.item)
+        .filter(|job| job.item == row.facts.item)
         .collect();
     JobAdmission {
         start: JobStart {
@@ -399,7 +408,7 @@ fn admitted(
             intent,
             content_id,
             content,
-            at: present(),
+            at: current_time(),
         },
         name: row.facts.item.clone(),
         money_left_usd: Allowance::of(&row.facts, &jobs)

@@ -1,3 +1,5 @@
+//! The crate's error type.
+
 use belay_records::Slug;
 use belay_records::internal::control::{Choice, Item, RoleName};
 use belay_sync::bucket::error::RemoteError;
@@ -6,6 +8,7 @@ use crate::{ItemName, Problem};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a pass, a job or an answer failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -27,7 +30,7 @@ pub enum Error {
         name: RoleName,
         known: Vec<RoleName>,
     },
-    /// With the authors that are declared.
+    /// Holds the names of the authors that the settings declare.
     #[error("no author is chosen, and no coding agent is on PATH")]
     NoAuthor(Vec<RoleName>),
     #[error(
@@ -52,7 +55,7 @@ pub enum Error {
     Shared(Slug),
     #[error("{0} is not open")]
     NotOpen(Slug),
-    #[error("{}", .0.words)]
+    #[error("{}", .0.message)]
     Forge(Problem),
     #[error("no forge is known for this repository's `origin`")]
     NoForge,
@@ -99,7 +102,7 @@ impl Error {
         }
     }
 
-    /// Whether it may be gone at the next try.
+    /// Whether trying again may succeed.
     pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Sync(error) => error.is_transient(),
@@ -109,6 +112,6 @@ impl Error {
     }
 }
 
-/// Words an error with its next step, for a row of the feed or a job's record. Only the binary
-/// knows the commands that a hint names.
+/// Formats an error with its hint, for a row of the feed or a job's record. The binary supplies it,
+/// since only the binary knows the commands that hints name.
 pub type Explain = fn(&Error) -> String;

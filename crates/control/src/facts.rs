@@ -1,4 +1,4 @@
-//! Turning what is in a worktree and the store into codes for the kernel.
+//! Turning a run's change, checks and reviews into the kernel's facts.
 
 use belay_evidence::freshness::CheckState;
 use belay_evidence::receipt::documents::Outcome;
@@ -19,11 +19,13 @@ use crate::run_evidence::{self, CheckEvidence, RunEvidence};
 use crate::settings::Settings;
 use crate::{Result, secrets};
 
-/// The facts of a change, and what an answer or a job is bound to.
+/// The facts of a change, with the digests that an answer or a job is bound to.
 #[derive(Debug, Clone)]
 pub(crate) struct ChangeFacts {
     pub change: Change,
+    /// The digest of all changed files.
     pub content: Digest,
+    /// The digest of the changed files that are protected.
     pub protected: Digest,
     pub commit: Option<GitId>,
 }
@@ -35,7 +37,7 @@ pub(crate) struct FactsReader<'a> {
     pub settings: &'a Settings,
 }
 
-/// The applied review of a Role other than the built-in council.
+/// The applied review of a role other than the built-in council.
 pub(crate) struct Review<'a> {
     pub id: Token,
     pub effect: &'a Effect,
@@ -47,22 +49,24 @@ impl FactsReader<'_> {
         let Self {
             history, settings, ..
         } = self;
-        let standing = run_evidence::standing(self.repo, self.run, scan, history.baseline())?;
-        let RunEvidence { imprint, paths, .. } = &standing;
+        let evidence = run_evidence::read(self.repo, self.run, scan, history.baseline())?;
+        let RunEvidence {
+            fingerprint, paths, ..
+        } = &evidence;
         let is_protected = |path: &RepoPath| {
             settings.protected.includes(path)
                 || path.is_bundle()
-                || standing.new_repositories.contains(path)
+                || evidence.new_repositories.contains(path)
         };
         let protected_paths: Vec<_> = paths.iter().filter(|path| is_protected(path)).collect();
-        // A name that is not UTF-8 is spelt otherwise in an imprint, so it counts as protected there.
-        let protected = imprint.content(|path| {
+        // A fingerprint quotes a name that is not UTF-8, so such a name counts as protected.
+        let protected = fingerprint.content(|path| {
             path.starts_with('"') || RepoPath::new(path).is_none_or(|path| is_protected(&path))
         });
-        let content_id = ContentId::from(imprint.id());
-        let lines = imprint.lines().try_into().unwrap_or(u32::MAX);
-        let mut reviews = self.reviews(&standing)?;
-        // Asking again until a review passes would be no review.
+        let content_id = ContentId::from(fingerprint.id());
+        let lines = fingerprint.lines().try_into().unwrap_or(u32::MAX);
+        let mut reviews = self.reviews(&evidence)?;
+        // An objection to this content stands, or a review could be repeated until it passes.
         for review in reviews.iter_mut().filter(|review| review.verdict.is_none()) {
             let mut objections = history.objections.iter();
             if let Some(objection) = objections.find(|objection| {
@@ -87,7 +91,8 @@ impl FactsReader<'_> {
                     .filter(|review| settings.kernel.is_binding(&review.role));
                 binding
                     .all(|review| {
-                        is_content(review) || review.id.as_ref().is_some_and(|id| ids.contains(id))
+                        is_satisfied(review)
+                            || review.id.as_ref().is_some_and(|id| ids.contains(id))
                     })
                     .then_some(Concern::Review)
             }
@@ -98,12 +103,12 @@ impl FactsReader<'_> {
                 .iter()
                 .any(|(name, _)| name.as_str() == check.name.as_str())
         };
-        let (mut acceptance, mut checks): (Vec<_>, Vec<_>) = standing
+        let (mut acceptance, mut checks): (Vec<_>, Vec<_>) = evidence
             .checks
             .iter()
             .map(check_fact)
             .partition(is_criterion);
-        // A criterion may well name a program that the task is to write.
+        // A criterion that cannot start has failed: it may name a program yet to be written.
         for criterion in acceptance
             .iter_mut()
             .filter(|criterion| criterion.state == Evidence::Skipped)
@@ -119,7 +124,7 @@ impl FactsReader<'_> {
                 lines,
             },
             // Only what is committed is pushed to a forge.
-            is_committed: standing.is_committed && !has_secrets,
+            is_committed: evidence.is_committed && !has_secrets,
             protected_paths: protected_paths
                 .iter()
                 .map(|path| Path::from_text(&path.to_string()))
@@ -131,29 +136,29 @@ impl FactsReader<'_> {
         };
         Ok(ChangeFacts {
             change,
-            content: imprint.content(|_| true),
+            content: fingerprint.content(|_| true),
             protected,
-            commit: standing.commit,
+            commit: evidence.commit,
         })
     }
 
-    fn reviews(&self, standing: &RunEvidence) -> Result<Vec<ReviewFact>> {
+    fn reviews(&self, evidence: &RunEvidence) -> Result<Vec<ReviewFact>> {
         let mut reviews = Vec::from_iter(council_fact(
-            standing.review.as_ref(),
+            evidence.review.as_ref(),
             self.history.author.is_some() || self.history.origin().is_some(),
         ));
-        let mut lenses = self
+        let mut reviewers = self
             .settings
             .roles
             .iter()
             .filter(|role| *role.name() != RoleName::council())
-            .filter(|role| role.is_concerned_by(&standing.paths))
+            .filter(|role| role.is_concerned_by(&evidence.paths))
             .peekable();
-        if lenses.peek().is_none() {
+        if reviewers.peek().is_none() {
             return Ok(reviews);
         }
         let submissions = submissions(self.repo, self.run)?;
-        for role in lenses {
+        for role in reviewers {
             let mut fact = unreviewed(role.name().clone());
             if let Some(Review {
                 id,
@@ -162,8 +167,8 @@ impl FactsReader<'_> {
                         verdict, findings, ..
                     },
                 finding_ids,
-            }) = self.latest_review(role.name(), &submissions, |imprint| {
-                imprint.differences(&standing.imprint).is_empty()
+            }) = self.latest_review(role.name(), &submissions, |fingerprint| {
+                fingerprint.differences(&evidence.fingerprint).is_empty()
             }) {
                 let open = |(id, finding): (Token, &NewFinding)| OpenFinding {
                     id,
@@ -184,24 +189,24 @@ impl FactsReader<'_> {
         submissions: &'s [Submission],
         fits: impl Fn(&DiffFingerprint) -> bool,
     ) -> Option<Review<'s>> {
-        let mut runs = self
+        let mut jobs = self
             .history
-            .runs
+            .jobs
             .iter()
             .rev()
-            .filter(|run| run.start.role == *role);
-        runs.find_map(|run| {
-            let applied = run.end.as_ref()?.applied.as_ref()?;
+            .filter(|job| job.start.role == *role);
+        jobs.find_map(|job| {
+            let applied = job.end.as_ref()?.applied.as_ref()?;
             let submission = submissions
                 .iter()
-                .find(|submission| submission.result.run == run.start.run)?;
+                .find(|submission| submission.result.run == job.start.run)?;
             let mut effects = submission.result.effects.iter().zip(&applied.effects);
             let (effect, _) = effects.find(|(effect, applied)| {
                 matches!(effect, Effect::SubmitReview { .. })
                     && applied.state == EffectState::Applied
             })?;
             fits(&submission.imprint).then(|| Review {
-                id: Token::from(&run.start.run),
+                id: Token::from(&job.start.run),
                 effect,
                 finding_ids: applied
                     .findings
@@ -213,12 +218,12 @@ impl FactsReader<'_> {
     }
 }
 
-/// It has passed the change, and wants nothing of an author or a person.
-pub(crate) fn is_content(review: &ReviewFact) -> bool {
-    let is_slight = |finding: &OpenFinding| {
+/// Whether the review passed the change, with no finding that an author or a person must act on.
+pub(crate) fn is_satisfied(review: &ReviewFact) -> bool {
+    let is_minor = |finding: &OpenFinding| {
         finding.severity > Severity::Major && finding.category != Category::Human
     };
-    review.verdict == Some(belay_records::Verdict::Pass) && review.findings.iter().all(is_slight)
+    review.verdict == Some(belay_records::Verdict::Pass) && review.findings.iter().all(is_minor)
 }
 
 fn unreviewed(role: RoleName) -> ReviewFact {
@@ -232,8 +237,8 @@ fn unreviewed(role: RoleName) -> ReviewFact {
     }
 }
 
-/// A run that nobody handed over needs a review only if the repository says so, or one has found
-/// something grave.
+/// The council's review as a fact, or `None` if none is needed. A run that nobody handed over needs
+/// one only if the repository requires it, or an earlier one failed or found something major.
 fn council_fact(state: Option<&ReviewState>, is_handed_over: bool) -> Option<ReviewFact> {
     let unreviewed = ReviewFact {
         required: state.and_then(|state| state.required),
@@ -279,7 +284,7 @@ fn check_fact(CheckEvidence { freshness, outcome }: &CheckEvidence) -> CheckFact
         (CheckState::Failed, Some(Outcome::Refused | Outcome::Skipped | Outcome::Unreported)) => {
             Evidence::Skipped
         }
-        // Here a check that was cut short can simply be run again.
+        // The controller can simply run an interrupted check again.
         (CheckState::Stale | CheckState::NeverRun, _)
         | (CheckState::Failed, Some(Outcome::Interrupted)) => Evidence::Missing,
         (CheckState::Failed, _) => Evidence::Failed,

@@ -1,4 +1,4 @@
-//! What the controller has done to an item, and what people have answered.
+//! An item's history: the journal entries for its jobs, its acts and people's answers.
 
 use belay_council::RoundId;
 use belay_history::config::checks::CheckName;
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::forge::{AppliedReply, Event, Objection};
 
-/// In the run's journal. Entries about a job are about the latest one.
+/// An entry of the controller in a run's journal. An entry about a job is about the latest job.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub(crate) enum Entry {
@@ -36,16 +36,16 @@ pub(crate) enum Entry {
     Served {
         terms: TaskTerms,
     },
-    /// The worktree goes on from this head of the forge, which is empty before there is any.
+    /// The worktree continues from this head of the forge, which is empty before there is any.
     Synced {
         head: String,
     },
-    /// From the item's ledger, or a reply to it.
+    /// An event from the item's ledger on the forge, or a person's reply there.
     Learnt {
         learnt: Event,
     },
     Objected(Objection),
-    /// Only a worker with the team's lease drives it.
+    /// The task is shared with a team: only a worker that holds its lease drives it.
     Shared,
     Leased {
         machine: Slug,
@@ -55,7 +55,7 @@ pub(crate) enum Entry {
     Convened {
         round: RoundId,
     },
-    /// Written together with the [`Submission`].
+    /// The role returned a result. This is written together with the [`Submission`].
     Returned {
         cost_usd: Option<f64>,
         detail: String,
@@ -65,7 +65,7 @@ pub(crate) enum Entry {
         act: Act,
         content: Digest,
     },
-    /// `is_done` if it did what it was for, and changed no file.
+    /// An act ended. `is_done` if it succeeded and changed no file, or was cancelled.
     Acted {
         content: Option<Digest>,
         is_done: bool,
@@ -77,12 +77,13 @@ impl JournalEntry for Entry {
     const KIND: EntryKind = EntryKind::Control;
 }
 
+/// What a person's `approve` accepted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Approval {
     /// The digest of the protected files.
     ProtectedPaths(Digest),
-    /// The changed lines at the time.
+    /// The number of changed lines at the time.
     Size(u32),
     /// The rounds or jobs whose reviews were accepted.
     Review(Vec<Token>),
@@ -90,11 +91,12 @@ pub(crate) enum Approval {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct JobStart {
+    /// The job's id. Stored formats call a job a "run".
     pub run: JobId,
     pub role: RoleName,
     pub intent: Intent,
     pub content_id: ContentId,
-    /// Of the changed files' very bytes.
+    /// The digest of the changed files' exact bytes.
     pub content: Digest,
     pub at: Time,
 }
@@ -108,12 +110,13 @@ pub(crate) struct JobEnd {
     pub at: Time,
 }
 
-/// A Result, and the change that the controller saw it returned on.
+/// A role's result, with the change as it was when the result came back.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Submission {
     pub result: RoleResult,
+    /// The fingerprint of the change.
     pub imprint: DiffFingerprint,
-    /// An author left the files as it found them.
+    /// Whether an author left the files as it found them.
     pub is_idle: bool,
 }
 
@@ -136,7 +139,7 @@ pub(crate) struct PastAnswer {
     pub choice: Choice,
     pub question: Option<Digest>,
     /// How many jobs came before it.
-    pub runs: usize,
+    pub jobs_before: usize,
 }
 
 /// All that is known of one job.
@@ -146,33 +149,35 @@ pub struct JobReport {
     pub result: Option<RoleResult>,
     pub applied: Option<Applied>,
     pub outcome: Option<Outcome>,
-    /// The Role's last words, or why it failed.
+    /// The role's final message, or why the job failed.
     pub detail: String,
 }
 
+/// The state that results from replaying an item's [`Entry`]s.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ItemHistory {
     pub author: Option<RoleName>,
     pub terms: Option<TaskTerms>,
     pub is_held: bool,
-    /// How often a person has given it up.
+    /// How often a person has answered `close`.
     pub closes: usize,
     pub is_shared: bool,
     pub is_set_up: bool,
     pub renewed_after: Option<u32>,
     pub approvals: Vec<Approval>,
     pub answers: Vec<PastAnswer>,
-    pub runs: Vec<PastJob>,
+    pub jobs: Vec<PastJob>,
+    /// The forge's head that the worktree continues from.
     pub synced: Option<String>,
-    /// Each with how many jobs came before it.
+    /// The applied replies from the forge, each with the number of jobs before it.
     pub replies: Vec<(usize, AppliedReply)>,
     pub objections: Vec<Objection>,
     acts: Vec<ActCount>,
-    /// What the last act left, unless it has not ended.
-    left: Option<Digest>,
+    /// The content's digest after the last act, or `None` if that act has not ended.
+    after_act: Option<Digest>,
     /// Why the last act failed.
     pub act_detail: String,
-    /// A job or an act has begun and not ended.
+    /// Whether a job or an act has begun and not ended.
     pub is_unfinished: bool,
     pub moved_at: Time,
 }
@@ -186,21 +191,22 @@ impl ItemHistory {
         Ok(history)
     }
 
-    /// The controller opened it, and it is still handed over or is a forge's.
+    /// Whether the controller opened the run, and it is still handed over or is for a forge's item.
     pub fn is_task(&self) -> bool {
         self.terms.is_some() && self.author.is_some() || self.origin().is_some()
     }
 
+    /// The pull request or issue that the run works on, if any.
     pub fn origin(&self) -> Option<&Item> {
         self.terms.as_ref()?.origin.as_ref()
     }
 
-    /// The only branch that the controller judges and commits on.
-    /// What its change is measured from.
+    /// What the run's change is measured from.
     pub fn baseline(&self) -> Baseline {
         self.origin().map_or(Baseline::Local, |_| Baseline::Forge)
     }
 
+    /// The only branch that the controller judges and commits on, if the run is a task.
     pub fn task_branch(&self) -> Option<&str> {
         self.terms
             .as_ref()
@@ -212,23 +218,23 @@ impl ItemHistory {
         self.terms.as_ref().map_or(&[], |terms| &terms.criteria)
     }
 
-    /// Acts on content that someone else has edited since are no repeats.
+    /// How often each act has been repeated on `content`. Someone else's edit resets the counts.
     pub fn acts_on(&self, content: Digest) -> Vec<ActCount> {
-        if self.left.is_some_and(|left| left != content) {
+        if self.after_act.is_some_and(|after| after != content) {
             Vec::new()
         } else {
             self.acts.clone()
         }
     }
 
-    /// The jobs that were cut short, one after another, before the latest took up their work.
+    /// The interrupted jobs, directly before the latest job, whose work it continues.
     pub fn continued(&self) -> &[PastJob] {
-        let Some((latest, earlier)) = self.runs.split_last() else {
+        let Some((latest, earlier)) = self.jobs.split_last() else {
             return &[];
         };
-        let is_taken_up = |run: &&PastJob| {
-            (&run.start.role, run.start.intent) == (&latest.start.role, latest.start.intent)
-                && run
+        let is_taken_up = |job: &&PastJob| {
+            (&job.start.role, job.start.intent) == (&latest.start.role, latest.start.intent)
+                && job
                     .end
                     .as_ref()
                     .is_none_or(|end| end.outcome.reason == Some(Fault::Interrupted))
@@ -236,9 +242,9 @@ impl ItemHistory {
         &earlier[earlier.len() - earlier.iter().rev().take_while(is_taken_up).count()..]
     }
 
-    /// `is_claimed` if a living controller is at work on the item.
+    /// The jobs as the kernel takes them. `is_claimed` if a live controller is working on the item.
     pub fn records(&self, item: &Item, is_claimed: bool) -> Vec<JobRecord> {
-        let record = |(position, run): (usize, &PastJob)| {
+        let record = |(position, job): (usize, &PastJob)| {
             let JobStart {
                 run: id,
                 role,
@@ -246,33 +252,33 @@ impl ItemHistory {
                 content_id,
                 at,
                 ..
-            } = run.start.clone();
-            let is_latest = position + 1 == self.runs.len();
-            let is_acting = self.left.is_none() && !self.acts.is_empty();
+            } = job.start.clone();
+            let is_latest = position + 1 == self.jobs.len();
+            let is_acting = self.after_act.is_none() && !self.acts.is_empty();
             JobRecord {
                 run: id,
                 item: item.clone(),
                 role,
                 intent,
                 content_id,
-                status: match &run.end {
+                status: match &job.end {
                     Some(_) => JobStatus::Completed,
                     None if is_claimed && is_latest && !is_acting => JobStatus::Running,
-                    None if run.has_returned => JobStatus::Unapplied,
+                    None if job.has_returned => JobStatus::Unapplied,
                     None => JobStatus::Interrupted,
                 },
-                outcome: run.end.as_ref().map(|end| end.outcome.outcome),
-                reason: run.end.as_ref().and_then(|end| end.outcome.reason),
+                outcome: job.end.as_ref().map(|end| end.outcome.outcome),
+                reason: job.end.as_ref().and_then(|end| end.outcome.reason),
                 started_at: at,
-                ended_at: run.end.as_ref().map(|end| end.at),
-                cost_usd: run.cost_usd,
+                ended_at: job.end.as_ref().map(|end| end.at),
+                cost_usd: job.cost_usd,
             }
         };
-        self.runs.iter().enumerate().map(record).collect()
+        self.jobs.iter().enumerate().map(record).collect()
     }
 
     pub fn add(&mut self, entry: Entry) {
-        match (entry, self.runs.last_mut()) {
+        match (entry, self.jobs.last_mut()) {
             (Entry::HandedOver { author, terms }, _) => {
                 self.author = Some(author);
                 self.terms = terms.or(self.terms.take());
@@ -291,7 +297,7 @@ impl ItemHistory {
                 self.answers.push(PastAnswer {
                     choice,
                     question,
-                    runs: self.runs.len(),
+                    jobs_before: self.jobs.len(),
                 });
                 self.moved_at = at;
             }
@@ -304,14 +310,14 @@ impl ItemHistory {
                 self.objections.push(objection);
             }
             (Entry::Shared, _) => self.is_shared = true,
-            // What `setup` made is on another machine.
+            // What `setup` made is on the previous worker's machine.
             (Entry::Leased { .. }, _) => self.is_set_up = false,
             (Entry::SetUp, _) => self.is_set_up = true,
             (Entry::Started(start), _) => {
                 (self.is_unfinished, self.moved_at) = (true, start.at);
                 self.acts.clear();
                 self.act_detail.clear();
-                self.runs.push(PastJob {
+                self.jobs.push(PastJob {
                     start,
                     round: None,
                     has_returned: false,
@@ -320,26 +326,26 @@ impl ItemHistory {
                     end: None,
                 });
             }
-            (Entry::Convened { round }, Some(run)) => run.round = Some(round),
-            (Entry::Returned { cost_usd, detail }, Some(run)) => {
-                (run.has_returned, run.cost_usd, run.detail) = (true, cost_usd, detail)
+            (Entry::Convened { round }, Some(job)) => job.round = Some(round),
+            (Entry::Returned { cost_usd, detail }, Some(job)) => {
+                (job.has_returned, job.cost_usd, job.detail) = (true, cost_usd, detail)
             }
-            (Entry::Ended(end), Some(run)) => {
+            (Entry::Ended(end), Some(job)) => {
                 (self.is_unfinished, self.moved_at) = (false, end.at);
-                run.cost_usd = end.cost_usd.or(run.cost_usd);
+                job.cost_usd = end.cost_usd.or(job.cost_usd);
                 if !end.detail.is_empty() {
-                    run.detail.clone_from(&end.detail);
+                    job.detail.clone_from(&end.detail);
                 }
-                run.end = Some(end);
+                job.end = Some(end);
             }
             (Entry::Convened { .. } | Entry::Returned { .. } | Entry::Ended(_), None) => {}
             (Entry::Acting { act, content }, _) => {
                 self.acts = self.acts_on(content);
-                // The latest comes last.
+                // Move this act to the end, where `Acted` looks for it.
                 let earlier = self.acts.iter().position(|repeated| repeated.act == act);
                 let count = earlier.map_or(0, |position| self.acts.remove(position).count) + 1;
                 self.acts.push(ActCount { act, count });
-                (self.is_unfinished, self.left) = (true, None);
+                (self.is_unfinished, self.after_act) = (true, None);
             }
             (
                 Entry::Acted {
@@ -350,7 +356,7 @@ impl ItemHistory {
                 _,
             ) => {
                 self.acts.pop_if(|_| is_done);
-                (self.is_unfinished, self.left, self.act_detail) = (false, content, detail);
+                (self.is_unfinished, self.after_act, self.act_detail) = (false, content, detail);
             }
         }
     }
@@ -360,17 +366,17 @@ impl ItemHistory {
             Event::Reply(reply) => {
                 self.add_answer(reply.choice);
                 self.approvals.extend(reply.approval.clone());
-                self.replies.push((self.runs.len(), reply));
+                self.replies.push((self.jobs.len(), reply));
             }
             Event::Run(noted) => {
-                let run = PastJob::from(noted);
+                let job = PastJob::from(noted);
                 match self
-                    .runs
+                    .jobs
                     .iter_mut()
-                    .find(|known| known.start.run == run.start.run)
+                    .find(|known| known.start.run == job.start.run)
                 {
-                    Some(known) => *known = run,
-                    None => self.runs.push(run),
+                    Some(known) => *known = job,
+                    None => self.jobs.push(job),
                 }
             }
         }
@@ -381,12 +387,12 @@ impl ItemHistory {
             Choice::Hold => self.is_held = true,
             Choice::EndHold => self.is_held = false,
             Choice::RenewAllowance => {
-                // A Result that is yet to be applied belongs to the new allowance.
+                // A job whose result is yet to be applied counts against the new allowance.
                 let unapplied = self
-                    .runs
+                    .jobs
                     .last()
-                    .is_some_and(|run| run.has_returned && run.end.is_none());
-                self.renewed_after = Some(self.runs.len() as u32 - u32::from(unapplied));
+                    .is_some_and(|job| job.has_returned && job.end.is_none());
+                self.renewed_after = Some(self.jobs.len() as u32 - u32::from(unapplied));
             }
             Choice::Close => {
                 (self.author, self.is_held, self.closes) = (None, false, self.closes + 1)
@@ -397,7 +403,7 @@ impl ItemHistory {
     }
 }
 
-/// Oldest first.
+/// The results that roles have returned in `run`, oldest first.
 pub(crate) fn submissions(repo: &Repo, run: &Run) -> Result<Vec<Submission>> {
     Ok(repo.store().entries(run.id)?)
 }

@@ -1,4 +1,4 @@
-//! One item, seen from its own worktree under the base branch's settings.
+//! One item, opened in its own worktree with the base branch's settings.
 
 use belay_history::clock::now;
 use belay_history::redaction::text_screen::TextScreen;
@@ -22,16 +22,16 @@ pub(crate) struct OpenItem<'a> {
     pub run: Run,
     pub settings: &'a Settings,
     pub baseline: Baseline,
-    /// Of a team's worker.
+    /// The item's lease, if the controller is a team worker.
     pub lease: Option<&'a Lease>,
 }
 
-/// Held for as long as a controller is at work on `run`.
+/// The name of the lock (the *claim*) that a controller holds while it works on `run`.
 pub(crate) fn claim_name(run: &Run) -> String {
     format!("drive {}", run.uid)
 }
 
-pub(crate) fn present() -> Time {
+pub(crate) fn current_time() -> Time {
     now().into()
 }
 
@@ -73,12 +73,12 @@ impl<'a> OpenItem<'a> {
         Ok(steps::append(&self.repo, &self.run, entry)?)
     }
 
-    /// Lets the team have all that was recorded. It fails if the item is no longer this worker's.
+    /// Pushes what was recorded to the team, if any. It fails if this worker has lost the lease.
     pub fn publish(&self) -> Result<()> {
         self.lease.map_or(Ok(()), |lease| lease.publish(&self.repo))
     }
 
-    /// Outside text, fit to be stored.
+    /// Redacts untrusted text and cuts it to one line, so that it can be stored.
     pub fn detail(&self, text: &str) -> Result<String> {
         if text.is_empty() {
             return Ok(String::new());
@@ -88,7 +88,8 @@ impl<'a> OpenItem<'a> {
     }
 }
 
-/// An author that could convene a council of its own choosing would be its own reviewer.
+/// Fails while a controller works on a run in this worktree. Otherwise an author could start a
+/// review and choose its own reviewers.
 pub fn refuse_while_driven(repo: &Repo) -> Result<()> {
     match current::runs_here(repo)?
         .into_iter()

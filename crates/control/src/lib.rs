@@ -1,7 +1,13 @@
-//! Passes, roles and their effects. Internal to Belay: this interface can change in any release.
+//! The controller, which moves work on by itself: the logic of `belay next`, `drive` and `answer`.
 //!
-//! A [`Controller`] reads facts, has the kernel decide, and carries the decisions out. An item's
-//! state is never stored: only what was done to it, and what people answered.
+//! Internal to Belay: this interface can change in any release.
+//!
+//! An *item* is a run, a pull request or an issue. In a *pass*, a [`Controller`] reads facts about
+//! each item and has the kernel decide what it needs. That can be a *job*, which is one piece of
+//! work by a *role* (an author or a reviewer), or an *act* of the controller's own, such as running
+//! the checks. The *feed* lists the items, and who must act next on each.
+//!
+//! An item's state is never stored: only what was done to it, and what people answered.
 
 mod answer;
 mod apply;

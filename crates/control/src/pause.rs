@@ -1,4 +1,4 @@
-//! The pause of every item. It is a file, so that it can be set while the database is busy.
+//! The flag that pauses every item. It is a file, so it can be set while the database is busy.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -12,7 +12,7 @@ fn path(repo: &Repo) -> PathBuf {
     repo.store().dir().join("pause")
 }
 
-/// `None` if it cannot be read, which stops as much as a pause does.
+/// Whether work is paused, or `None` if that cannot be read. Callers treat `None` as a pause.
 pub(crate) fn is_paused(repo: &Repo) -> Option<bool> {
     match path(repo).symlink_metadata() {
         Ok(meta) => meta.is_file().then_some(true),

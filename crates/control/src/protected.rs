@@ -1,4 +1,5 @@
-//! The files through which a change could loosen its own judgement, or run code with another's rights.
+//! Finding the protected files, whose change needs a person's approval. Through them, a change
+//! could weaken its own checks, or run code with someone else's rights.
 
 use belay_history::base_config::BaseConfig;
 use belay_history::config::checks::RelativePath;
@@ -6,7 +7,8 @@ use belay_worktree::Scope;
 
 use crate::role::{Role, RoleBackend};
 
-/// Belay's own rules, and the settings of CI services. Each agent's profile names its files.
+/// The paths that are always protected: Belay's own rules, and the settings of CI services. Each
+/// agent's profile adds that agent's files.
 const ALWAYS: &str = "/belay.toml /allowed_signers \
     .github/workflows/ .github/actions/ .gitea/workflows/ .forgejo/workflows/ .gitlab-ci.yml /.circleci/ /.buildkite/ /.ci/ \
     Jenkinsfile /azure-pipelines.yml /bitbucket-pipelines.yml /.travis.yml /.woodpecker*";
@@ -31,7 +33,7 @@ pub(crate) fn protected(base: &BaseConfig, roles: &[Role]) -> Scope {
     let files = files
         .filter_map(|path| path.parse::<RelativePath>().ok())
         .map(|place| format!("/{place}"));
-    // The last pattern that matches wins, so the repository cannot take these back.
+    // The last pattern that matches wins, so the repository cannot unprotect these.
     let of_agents =
         belay_agents::profiles().flat_map(|agent| agent.protected_paths.iter().copied());
     let always = ALWAYS
@@ -46,7 +48,7 @@ pub(crate) fn protected(base: &BaseConfig, roles: &[Role]) -> Scope {
     )
 }
 
-/// Its manifest, its cases, and whatever in its command line could be the name of a file.
+/// A role's files: its manifest, its eval cases, and each word of its command that may be a path.
 fn files_of(role: &Role) -> Vec<String> {
     let cases = role
         .manifest
@@ -85,7 +87,8 @@ fn words(command: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// What a command runs directly, or has a shell run. The tests that it names are the author's to edit.
+/// The scripts that a command runs directly or with a shell. Tests that it names are left out,
+/// since an author may edit them.
 fn scripts(command: &str) -> impl Iterator<Item = &str> {
     command
         .split([';', '&', '|', '\n', '('])

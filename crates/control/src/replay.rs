@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::settings::Settings;
 use crate::{Error, Result};
 
+/// The result of replaying one pass.
 #[derive(Debug, Clone, Serialize)]
 pub struct Replayed {
     pub pass: PassId,
@@ -19,20 +20,21 @@ pub struct Replayed {
     pub differences: Vec<Difference>,
 }
 
-/// `workspace` is asked for only if the pass was not decided under the built-in configuration.
+/// Decides a stored pass again. `repo` is called only if the pass was not decided under the
+/// built-in configuration.
 pub fn replay(
     document: std::result::Result<Document<'_>, Diagnostic>,
     repo: &dyn Fn() -> belay_history::Result<Repo>,
 ) -> Result<Replayed> {
-    let not_a_pass = |flaw: Diagnostic| Error::NotAPass(flaw.to_string());
+    let not_a_pass = |diagnostic: Diagnostic| Error::NotAPass(diagnostic.to_string());
     let document = document.map_err(not_a_pass)?;
     if document.kind != DocumentKind::Pass {
         return Err(not_a_pass(
             document.unwanted(format!("this is a {}, not a pass", document.kind), ""),
         ));
     }
-    if let Some(flaw) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
-        return Err(not_a_pass(flaw));
+    if let Some(diagnostic) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
+        return Err(not_a_pass(diagnostic));
     }
     let release = document.value["release"].as_str().unwrap_or_default();
     if !Release::is_belays(release) {
@@ -48,7 +50,7 @@ pub fn replay(
 }
 
 fn config_of(pass: &Pass, repo: &dyn Fn() -> belay_history::Result<Repo>) -> Result<Config> {
-    let is_it =
+    let is_match =
         |config: &Config| canonical_digest(config).is_ok_and(|digest| digest == pass.config.digest);
     let commit = pass.config.commit.as_ref().map(ToString::to_string);
     let of_repository = || {
@@ -63,9 +65,11 @@ fn config_of(pass: &Pass, repo: &dyn Fn() -> belay_history::Result<Repo>) -> Res
             .into_iter()
             .flatten()
             .filter_map(|base| Settings::of(&repo, base, Error::to_string).ok());
-        configs.map(|settings| settings.kernel).find(is_it)
+        configs.map(|settings| settings.kernel).find(is_match)
     };
-    let found = Some(Config::default()).filter(is_it).or_else(of_repository);
+    let found = Some(Config::default())
+        .filter(is_match)
+        .or_else(of_repository);
     found.ok_or_else(|| Error::OtherConfig {
         pass: pass.pass.to_string(),
         commit: commit.clone(),

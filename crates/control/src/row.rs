@@ -1,4 +1,4 @@
-//! An item of the feed, with what it takes to put it in words.
+//! One row of the feed, and the name by which a person refers to its item.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -19,13 +19,15 @@ use crate::{Controller, Result};
 
 const TITLE_LIMIT: usize = 300;
 
+/// How a person names an item: a run by its slug, or a pull request or an issue as `#N`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ItemName {
     Run(Slug),
-    /// Of a pull request or an issue.
+    /// The number of a pull request or an issue.
     Number(u64),
 }
 
+/// One item of the feed, with its facts, its decision and the details needed to display it.
 pub struct Row {
     pub name: ItemName,
     pub view: ViewItem,
@@ -35,21 +37,21 @@ pub struct Row {
     pub branch: Option<String>,
     /// Where the controller opened its worktree.
     pub task_dir: Option<PathBuf>,
-    /// Its worktree has another branch checked out.
+    /// Whether its worktree has another branch checked out.
     pub is_on_other_branch: bool,
     pub last_run: Option<JobRecord>,
-    /// The last Role's words, or why something failed. The kernel never saw it.
+    /// The last role's final message, or why something failed. The kernel never sees this text.
     pub detail: String,
     pub(crate) run: Option<Run>,
     pub(crate) history: ItemHistory,
-    pub(crate) seen: Option<ChangeFacts>,
-    pub(crate) remote: Option<ForgeItem>,
+    pub(crate) change_facts: Option<ChangeFacts>,
+    pub(crate) forge_item: Option<ForgeItem>,
     pub(crate) checkout: Option<Checkout>,
     pub(crate) forge_entries: Vec<Entry>,
 }
 
 impl ItemName {
-    /// For a command line, where `#` would begin a comment.
+    /// The name as a shell argument: without `#`, which would begin a comment.
     pub fn word(&self) -> String {
         match self {
             Self::Run(slug) => slug.to_string(),
@@ -67,7 +69,7 @@ impl fmt::Display for ItemName {
     }
 }
 
-/// Bare digits can be a slug too; [`Controller::meant_by`] says which.
+/// Bare digits parse as a slug; [`resolve_item_name`] decides whether they mean a number.
 impl FromStr for ItemName {
     type Err = InvalidValue;
 
@@ -83,7 +85,7 @@ impl FromStr for ItemName {
 }
 
 impl Row {
-    /// Of the run that holds its files here, if one does.
+    /// The slug of the item's local run, if it has one.
     pub fn slug(&self) -> Option<&Slug> {
         self.run.as_ref().map(|run| &run.slug)
     }
@@ -93,19 +95,20 @@ impl Row {
         self.history.is_shared
     }
 
-    /// The kernel wants a job or an act for it.
+    /// Whether the decision starts a job or an act.
     pub(crate) fn is_wanted(&self) -> bool {
         self.decision.admit.is_some() || self.decision.act.is_some()
     }
 
-    /// `None` for a person's own run, even if it has a pull request.
+    /// The row's pull request or issue. It is `None` for a person's run, even with a pull request.
     pub(crate) fn on_forge(&self) -> Option<&ForgeItem> {
-        self.remote
+        self.forge_item
             .as_ref()
             .filter(|_| matches!(self.name, ItemName::Number(_)))
     }
 }
 
+/// Turns a slug of bare digits into a number, unless a run has that slug.
 pub fn resolve_item_name(controller: &Controller, name: ItemName) -> Result<ItemName> {
     Ok(match &name {
         ItemName::Run(slug)
@@ -121,13 +124,15 @@ pub fn resolve_item_name(controller: &Controller, name: ItemName) -> Result<Item
 pub(crate) fn row_of(
     repo: &Repo,
     mut view: ViewItem,
-    (undecided, details, decision): (UndecidedItem, ItemDetails, Decision),
+    undecided: UndecidedItem,
+    details: ItemDetails,
+    decision: Decision,
 ) -> Result<Row> {
     let last_run = undecided.records().pop();
     let UndecidedItem {
         open,
         history,
-        remote,
+        forge_item,
         forge_entries,
         ..
     } = undecided;
@@ -136,16 +141,16 @@ pub(crate) fn row_of(
         Item::Run { slug, .. } => ItemName::Run(slug.clone()),
         Item::PullRequest { number, .. } | Item::Issue { number, .. } => ItemName::Number(*number),
     };
-    let title = match (&remote, &history.terms, &run) {
-        (Some(remote), ..) => Some(remote.item.title.clone()),
+    let title = match (&forge_item, &history.terms, &run) {
+        (Some(forge_item), ..) => Some(forge_item.item.title.clone()),
         (_, Some(terms), _) if history.is_task() => Some(terms.goal.clone()),
         (.., Some(run)) => overview::title(repo, run)?,
         (.., None) => None,
     };
     view.untrusted.title = title.map(|title| one_line(&title, TITLE_LIMIT));
-    view.url = remote
+    view.url = forge_item
         .as_ref()
-        .and_then(|remote| remote.item.url.parse().ok());
+        .and_then(|forge_item| forge_item.item.url.parse().ok());
     view.worktree = details
         .root
         .as_ref()
@@ -170,13 +175,13 @@ pub(crate) fn row_of(
         detail: details
             .problem
             .or(of_act)
-            .or(history.runs.last().map(|run| run.detail.clone()))
+            .or(history.jobs.last().map(|job| job.detail.clone()))
             .unwrap_or_default(),
-        seen: details.seen,
+        change_facts: details.change_facts,
         checkout: details.checkout,
         run,
         history,
-        remote,
+        forge_item,
         forge_entries,
     })
 }

@@ -1,4 +1,4 @@
-//! How the run in this worktree stands: who is at work on it, its change, and the evidence.
+//! Reading the state of a worktree's run: who is working on it, its change, checks and reviews.
 
 use belay_evidence::freshness::{self, Freshness};
 use belay_evidence::receipt::StoredReceipt;
@@ -20,15 +20,15 @@ use crate::Result;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Activity {
     pub is_at_work: bool,
-    /// A program or a tool ended badly, and nothing has been said or done since.
+    /// Whether a program or a tool ended badly, and nothing has been recorded since.
     pub is_interrupted: bool,
-    /// A hook has failed here since the run began, and `doctor` has not cleared that.
+    /// Whether a hook has failed here since the run began, and `doctor` has not cleared that.
     pub is_recording_broken: bool,
     pub is_in_operation: bool,
 }
 
 pub struct RunEvidence {
-    pub imprint: DiffFingerprint,
+    pub fingerprint: DiffFingerprint,
     pub paths: Vec<RepoPath>,
     /// Folders that are repositories of their own, so that a commit would hold none of their files.
     pub new_repositories: Vec<RepoPath>,
@@ -40,7 +40,7 @@ pub struct RunEvidence {
 
 pub struct CheckEvidence {
     pub freshness: Freshness,
-    /// How the execution that it rests on ended. A failed `prepare` counts against the content.
+    /// How the check's last execution ended. A failed `prepare` counts as a failed check.
     pub outcome: Option<Outcome>,
 }
 
@@ -62,13 +62,8 @@ pub fn activity(repo: &Repo, run: &Run) -> Result<Activity> {
     })
 }
 
-/// Takes no step. `look` saves a scan.
-pub fn standing(
-    repo: &Repo,
-    run: &Run,
-    scan: Option<Scan>,
-    baseline: Baseline,
-) -> Result<RunEvidence> {
+/// Reads the run's change, checks and review without taking a step. Passing `scan` saves a scan.
+pub fn read(repo: &Repo, run: &Run, scan: Option<Scan>, baseline: Baseline) -> Result<RunEvidence> {
     let mut scan = scan.map_or_else(|| scan::read_only(repo, run), Ok)?;
     // Huge untracked files are hashed only where something is bound to their content.
     let is_bound = !repo.config.declared().is_empty()
@@ -89,7 +84,7 @@ pub fn standing(
     let is_new_repository = |change: &&Change| is_link(change.after) && !is_link(change.before);
     let checks = freshness::check_states(repo, Some(run), &mut scan)?.into_iter();
     Ok(RunEvidence {
-        imprint: change::fingerprint(repo, &change, None)?,
+        fingerprint: change::fingerprint(repo, &change, None)?,
         commit: scan.snapshot.commit.map(|commit| commit.id),
         new_repositories: change
             .changes
@@ -104,14 +99,14 @@ pub fn standing(
             .collect(),
         is_committed: work::uncommitted_work(repo, &scan).is_empty(),
         checks: checks
-            .map(|check| check_standing(repo, check))
+            .map(|check| check_evidence(repo, check))
             .collect::<Result<_>>()?,
         review: state::review_state(repo, run, &mut scan, baseline)?,
     })
 }
 
-/// The run's change, as it is now.
-pub fn present_fingerprint(repo: &Repo, run: &Run, baseline: Baseline) -> Result<DiffFingerprint> {
+/// The fingerprint of the run's change as it is in the worktree.
+pub fn current_fingerprint(repo: &Repo, run: &Run, baseline: Baseline) -> Result<DiffFingerprint> {
     Ok(change::fingerprint(
         repo,
         &change::own_change(repo, run, &mut scan::read_only(repo, run)?, None, baseline)?,
@@ -119,7 +114,7 @@ pub fn present_fingerprint(repo: &Repo, run: &Run, baseline: Baseline) -> Result
     )?)
 }
 
-fn check_standing(repo: &Repo, freshness: Freshness) -> Result<CheckEvidence> {
+fn check_evidence(repo: &Repo, freshness: Freshness) -> Result<CheckEvidence> {
     let stored = freshness.stored.as_deref();
     let declared = repo.config.select(std::slice::from_ref(&freshness.name))?;
     let prepares = declared

@@ -1,4 +1,4 @@
-//! Keeping secrets out of a task's commits. To the kernel, one is a check that has failed, so it goes
+//! Keeping secrets out of a task's commits. The kernel sees a secret as a failed check, so it goes
 //! back to the author within the usual bounds.
 
 use belay_history::repo::Repo;
@@ -12,10 +12,10 @@ use belay_worktree::GitId;
 use crate::history::ItemHistory;
 use crate::{Result, task_worktree};
 
-/// The name under which the feed and the author hear of it.
+/// The name of the failed check that stands for a secret.
 pub(crate) const CHECK: &str = "belay:secrets";
 
-/// Only a task that has an author is Belay's to commit.
+/// Whether Belay commits the run's work, which it does only for a task with an author.
 fn is_screened(history: &ItemHistory) -> bool {
     history.is_task() && history.author.is_some()
 }
@@ -24,7 +24,7 @@ fn on_forge(history: &ItemHistory) -> Option<GitId> {
     history.synced.as_ref()?.parse().ok()
 }
 
-/// In the task's files, or in commits that no forge has yet.
+/// Finds secrets in the task's files, and in its commits that are not on a forge yet.
 pub(crate) fn find(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<Vec<Secret>> {
     if !is_screened(history) {
         return Ok(Vec::new());
@@ -32,7 +32,7 @@ pub(crate) fn find(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<Vec<
     Ok(secrets_in_task(repo, run, on_forge(history))?)
 }
 
-/// Takes back the commits with a secret that an author has made itself.
+/// Undoes the author's own commits that contain a secret, and returns those secrets.
 pub(crate) fn uncommit(repo: &Repo, run: &Run, history: &ItemHistory) -> Result<Vec<Secret>> {
     if !is_screened(history) {
         return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! All that the base branch, and the user, have settled about the controller.
+//! Loading the controller's settings from the base branch and the user's configuration.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::protected::protected;
 use crate::role::{Role, load_roles};
 use crate::{Error, Explain, Link, Result};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 pub(crate) struct Settings {
     pub base: BaseConfig,
@@ -33,7 +33,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn load(repo: &Repo, explain: Explain) -> Result<Self> {
-        // What is said on a forge is said for the team, whose rules this clone may be behind.
+        // Writes to a forge speak for the team, so use its rules, which this clone may lag behind.
         let base = match Link::find(repo) {
             Ok(Some(link)) if link.may_write => base_config::shared_base(repo),
             _ => base_config::base_branch(repo),
@@ -49,15 +49,15 @@ impl Settings {
         let (drive, (own, own_roles)) = (base.drive(), user_drive_settings()?);
         let roles = load_roles(repo, &base, own_roles)?;
         let mut kernel = Config::default();
-        let usual = Bounds::default();
-        let or = |given: Option<NonZeroU32>, usual| given.map_or(usual, u32::from);
+        let defaults = Bounds::default();
+        let or = |given: Option<NonZeroU32>, fallback| given.map_or(fallback, u32::from);
         kernel.bounds = Bounds {
-            attempts: or(drive.attempts, usual.attempts),
-            rounds: or(drive.rounds, usual.rounds),
-            runs: or(drive.runs, usual.runs),
-            at_once: or(drive.at_once, usual.at_once),
-            changed_lines: or(drive.changed_lines, usual.changed_lines),
-            max_cost_usd: drive.max_cost.map_or(usual.max_cost_usd, f64::from),
+            attempts: or(drive.attempts, defaults.attempts),
+            rounds: or(drive.rounds, defaults.rounds),
+            runs: or(drive.runs, defaults.runs),
+            at_once: or(drive.at_once, defaults.at_once),
+            changed_lines: or(drive.changed_lines, defaults.changed_lines),
+            max_cost_usd: drive.max_cost.map_or(defaults.max_cost_usd, f64::from),
         };
         kernel.merges_itself = base.forge().merge == Merging::Auto;
         if let Some(place) = &drive.lifecycle {
@@ -94,7 +94,7 @@ impl Settings {
         })
     }
 
-    /// The user's, else the repository's.
+    /// The configured author: the user's, or else the repository's.
     pub fn author(&self) -> Option<RoleName> {
         self.own.author.clone().or(self.base.drive().author.clone())
     }
@@ -119,7 +119,7 @@ impl Settings {
             })
     }
 
-    /// What one job may spend, of what is left.
+    /// The US dollars that one job may spend: its budget class's limit, but at most `left_usd`.
     pub fn budget(&self, role: &Role, intent: Intent, left_usd: f64) -> f64 {
         let class = role
             .manifest
@@ -128,17 +128,17 @@ impl Settings {
         class.map_or(left_usd, |budget| left_usd.min((*budget).into()))
     }
 
-    /// For one job of a program, and for a check that has no timeout of its own.
+    /// The time limit for one job of a program, and for a check that has no timeout of its own.
     pub fn timeout(&self) -> Duration {
         self.base
             .drive()
             .timeout
             .as_ref()
-            .map_or(USUAL_TIMEOUT, |timeout| timeout.duration)
+            .map_or(DEFAULT_TIMEOUT, |timeout| timeout.duration)
     }
 }
 
-/// What to call a file of the base branch in messages, and its text.
+/// Reads a file of the base branch. Returns its label for messages, and its text.
 pub(crate) fn read_file(repo: &Repo, base: &BaseConfig, path: &str) -> Result<(String, String)> {
     match base_config::base_text(repo, base, path)? {
         (label, Some(text)) => Ok((label, text)),
@@ -157,5 +157,5 @@ pub(crate) fn read_table<T: DeserializeOwned>(
 ) -> Result<T> {
     let (label, text) = read_file(repo, base, &place.to_string())?;
     let table = Source::of_text(label, text).only(kind);
-    table.map_err(|flaw| Error::settings(flaw.to_string(), &flaw.hint))
+    table.map_err(|diagnostic| Error::settings(diagnostic.to_string(), &diagnostic.hint))
 }

@@ -1,4 +1,4 @@
-//! One pass: read every open item, have the kernel decide, and make the feed of it.
+//! Taking one pass: read every open item, have the kernel decide, and build the feed.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use belay_worktree::Scan;
 use crate::controller::Controller;
 use crate::forge::{Problem, join};
 use crate::history::{ItemHistory, JobReport, submissions};
-use crate::item::{claim_name, present, random};
+use crate::item::{claim_name, current_time, random};
 use crate::pause::is_paused;
 use crate::settings::Settings;
 use crate::undecided::{ItemDetails, UndecidedItem};
@@ -26,19 +26,21 @@ use crate::{ItemName, Result, Row, row, undecided};
 /// How long every item waits after a provider has said that it is busy.
 const THROTTLE_PAUSE: Duration = Duration::from_secs(60);
 
+/// The result of one pass: the pass itself, and the feed built from it.
 pub struct Survey {
     pub pass: Pass,
     pub meta: ViewMeta,
-    /// What needs a person comes first.
+    /// The feed, with the rows that need a person first.
     pub rows: Vec<Row>,
     pub bounds: Bounds,
-    /// Why the forge's lists could not be read whole.
+    /// Why the forge's lists could not be read completely.
     pub problem: Option<Problem>,
-    /// Runs for items that the forge no longer has Belay serve.
+    /// The runs of pull requests and issues that Belay no longer serves.
     pub(crate) abandoned: Vec<Run>,
 }
 
 impl Survey {
+    /// The feed in its JSON form.
     pub fn view(&self) -> ViewItems {
         let items = self.rows.iter().map(|row| row.view.clone()).collect();
         ViewItems {
@@ -51,12 +53,12 @@ impl Survey {
     }
 }
 
-/// One pass over every open item, or over `only` those. It writes nothing.
+/// Takes a pass over every open item, or over those in `only`. It writes nothing.
 pub fn survey(controller: &Controller, only: &[ItemName]) -> Result<Survey> {
     take_pass(controller, only, None)
 }
 
-/// For a caller that has just looked at this worktree, and has no use for other items.
+/// Decides one run alone. A caller that has just scanned this worktree can pass its `scan`.
 pub fn row_of_run(
     controller: &Controller,
     slug: &Slug,
@@ -84,7 +86,7 @@ pub fn row_of_run(
     Ok((row, survey.bounds))
 }
 
-/// `since` is when the controller started, if this pass is to be acted on.
+/// Takes a pass. `since` is when the controller started, and is given if the pass is acted on.
 pub(crate) fn take_pass(
     controller: &Controller,
     only: &[ItemName],
@@ -96,7 +98,7 @@ pub(crate) fn take_pass(
         .into_iter()
         .map(|open| undecided_item(controller, open))
         .collect::<Result<Vec<_>>>()?;
-    // What waits for a person or a controller must not drop out of sight.
+    // An idle run stays in the feed if it waits for a person or a controller.
     undecided_items.retain(|undecided| {
         undecided.open.as_ref().is_some_and(|open| !open.is_idle)
             || undecided.history.is_task()
@@ -143,17 +145,20 @@ pub(crate) fn take_pass(
     })
 }
 
-/// By a job's id, or the start of it.
+/// Finds a job by its id, or by a prefix of that.
 pub fn job_report(controller: &Controller, id: &str) -> Result<Option<JobReport>> {
     for run in controller.repo.store().runs()? {
-        let is_it = |record: &JobRecord| record.run.as_str().starts_with(id);
+        let is_match = |record: &JobRecord| record.run.as_str().starts_with(id);
         let (history, is_claimed) = claimed_history(&controller.repo, &run)?;
         let item = history
             .origin()
             .cloned()
             .unwrap_or_else(|| controller.item(&run));
         let records = history.records(&item, is_claimed).into_iter();
-        if let Some((record, past)) = records.zip(history.runs).find(|(record, _)| is_it(record)) {
+        if let Some((record, past)) = records
+            .zip(history.jobs)
+            .find(|(record, _)| is_match(record))
+        {
             let mut results = submissions(&controller.repo, &run)?
                 .into_iter()
                 .map(|submission| submission.result);
@@ -171,12 +176,13 @@ pub fn job_report(controller: &Controller, id: &str) -> Result<Option<JobReport>
     Ok(None)
 }
 
-/// Work that has not ended is under way if its claim is held, and else was interrupted.
+/// Reads a run's history, and whether a controller is working on it. Unfinished work whose claim is
+/// not held was interrupted.
 fn claimed_history(repo: &Repo, run: &Run) -> Result<(ItemHistory, bool)> {
     let history = ItemHistory::of(repo, run)?;
     let is_unfinished = history.is_unfinished;
     match is_unfinished && !repo.store().is_locked(&claim_name(run)) {
-        // It may have ended since it was read.
+        // Read again, since the work may have ended after the first read.
         true => Ok((ItemHistory::of(repo, run)?, false)),
         false => Ok((history, is_unfinished)),
     }
@@ -204,12 +210,12 @@ fn pass_context(
 ) -> Context {
     let records = || undecided_items.iter().flat_map(UndecidedItem::records);
     let limited = records()
-        .filter(|run| run.outcome == Some(Ending::Capacity))
-        .filter_map(|run| run.ended_at);
+        .filter(|job| job.outcome == Some(Ending::Capacity))
+        .filter_map(|job| job.ended_at);
     Context {
         paused: is_paused(repo),
         active_runs: records()
-            .filter(|run| run.status == JobStatus::Running)
+            .filter(|job| job.status == JobStatus::Running)
             .count() as u32,
         model_deferred_until: limited.max().map(|at| at.after(THROTTLE_PAUSE)),
         passes_since,
@@ -230,7 +236,7 @@ fn decide(
         .iter()
         .map(|undecided| undecided::read_details(controller, undecided, &mut worktrees, &mut scan))
         .collect();
-    let now = present();
+    let now = current_time();
     let config = &controller.settings.kernel;
     let of_items = details
         .iter_mut()
@@ -239,13 +245,13 @@ fn decide(
     of_items
         .chain(&mut reads)
         .for_each(|read| read.age = now.since(read.date).as_secs());
-    let runs: Vec<_> = undecided_items
+    let jobs: Vec<_> = undecided_items
         .iter()
         .flat_map(UndecidedItem::records)
         .collect();
     let decisions = decide_all(
         details.iter().map(|details| &details.facts),
-        &runs,
+        &jobs,
         &context,
         config,
         now,
@@ -262,7 +268,7 @@ fn decide(
         now,
         config: controller.settings.reference()?,
         context,
-        runs,
+        runs: jobs,
         reads,
         items: details.iter().zip(&decisions).map(judged).collect(),
     };
@@ -276,9 +282,14 @@ fn decide(
         .items
         .into_iter();
     let rows = views.filter_map(|view| {
-        parts
-            .remove(&view.item)
-            .map(|parts| row::row_of(&controller.repo, view, parts))
+        let (undecided, details, decision) = parts.remove(&view.item)?;
+        Some(row::row_of(
+            &controller.repo,
+            view,
+            undecided,
+            details,
+            decision,
+        ))
     });
     Ok(Survey {
         rows: rows.collect::<Result<_>>()?,
@@ -293,7 +304,7 @@ fn decide(
 fn read_now(read: ReadKind) -> Read {
     Read {
         read,
-        date: present(),
+        date: current_time(),
         age: 0,
         gap: None,
     }

@@ -19,14 +19,16 @@ use crate::role::{Role, RoleBackend, council};
 use crate::team::worker;
 use crate::{Controller, Error, Result, task_worktree};
 
+/// The role that is to write a change.
 #[derive(Debug, Clone)]
 pub struct Author {
     pub role: RoleName,
-    /// Nobody named it: it is the first agent on PATH.
+    /// Whether it is merely the first agent on PATH, since nobody named one.
     pub is_found: bool,
 }
 
-/// `named`, else the one that `run` was handed to, the user's, the repository's or one on PATH.
+/// Chooses the author: `named`, or else the one that `run` was handed to, the user's, the
+/// repository's, or the first agent on PATH.
 pub fn choose_author(
     controller: &Controller,
     named: Option<RoleName>,
@@ -81,7 +83,8 @@ pub fn choose_author(
     })
 }
 
-/// Fails if `role` is a council that could not sit. Returns the models that nobody named, and where each is.
+/// The models that the council `role` would use although nobody configured them, and where each is.
+/// It fails if the council could not run.
 pub fn found_models(controller: &Controller, role: &RoleName) -> Result<BTreeMap<Alias, String>> {
     let role = controller.settings.role(role)?;
     if matches!(role.backend, RoleBackend::Program(_)) {
@@ -98,13 +101,14 @@ pub fn found_models(controller: &Controller, role: &RoleName) -> Result<BTreeMap
     Ok(prepare::plan_review(&controller.repo, &request)?.offered)
 }
 
+/// Whether this worktree has uncommitted work, which a new task would not get.
 pub fn has_uncommitted_work(controller: &Controller) -> Result<bool> {
     task_worktree::has_uncommitted_work(&controller.repo)
 }
 
-/// Refuses what [`open_task`] would, without opening anything.
+/// Checks a task's goal and criteria before [`open_task`], without opening anything.
 pub fn validate_task(controller: &Controller, goal: &str, criteria: &[String]) -> Result<()> {
-    task_worktree::vet_task(&controller.repo, goal)?;
+    task_worktree::validate_task(&controller.repo, goal)?;
     for command in criteria {
         let refuse = |cause, hint| Err(belay_history::Error::usage(cause, hint).into());
         if command.trim().is_empty() {
@@ -122,8 +126,10 @@ pub fn validate_task(controller: &Controller, goal: &str, criteria: &[String]) -
     Ok(())
 }
 
+/// Opens a task in a new worktree, hands it to `author`, and returns its slug and folder.
+///
 /// `criteria` are commands that must pass besides the declared checks. The task is called `name`,
-/// or `goal` if that is itself a name.
+/// or `goal` if that is itself a valid name. The names in `taken` are avoided.
 pub fn open_task(
     controller: &Controller,
     goal: &str,
@@ -135,7 +141,7 @@ pub fn open_task(
     let repo = &controller.repo;
     let parent = controller.worktrees_dir();
     // Two controllers must not pick one name.
-    let _turn = repo
+    let _lock = repo
         .store()
         .lock("open a task", std::time::Duration::from_secs(600))?;
     let bare_name = TextScreen::new(repo)?.redact(goal).parse().ok();
@@ -164,7 +170,7 @@ pub fn open_task(
     Ok((slug, dir))
 }
 
-/// From here on, the controller may start `author` in the run's worktree.
+/// Hands a run over, so that the controller may start `author` in its worktree.
 pub fn hand_over(controller: &Controller, slug: &Slug, author: &RoleName) -> Result<()> {
     let open = overview::run_called(&controller.repo, slug)?;
     if open.state != State::Open {

@@ -1,4 +1,4 @@
-//! What the controller does to a run's worktree.
+//! The controller's operations on a run's worktree: opening, committing and copying it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -22,7 +22,7 @@ use belay_worktree::{GitId, Patch, RepoPath, Scratch};
 
 use crate::{Error, Result};
 
-pub fn vet_task(repo: &Repo, goal: &str) -> Result<()> {
+pub fn validate_task(repo: &Repo, goal: &str) -> Result<()> {
     if goal.trim().is_empty() {
         return Err(Error::usage(
             "the task is empty",
@@ -40,7 +40,7 @@ pub fn vet_task(repo: &Repo, goal: &str) -> Result<()> {
 }
 
 /// Opens a run on a new branch from HEAD, in a new worktree under `parent`. Without a `name` it
-/// gets one that says nothing of `goal`.
+/// gets a random one, which reveals nothing of `goal`.
 pub fn open_task(
     repo: &Repo,
     goal: &str,
@@ -72,7 +72,7 @@ pub fn open_task(
     Ok(slug)
 }
 
-/// Whether a task would start without some of what is here.
+/// Whether the worktree has uncommitted work, which a new task would not get.
 pub fn has_uncommitted_work(repo: &Repo) -> Result<bool> {
     let scan = scan::read_only(repo, None)?;
     Ok(!work::uncommitted_work(repo, &scan).is_empty())
@@ -104,11 +104,11 @@ pub fn commit_work(repo: &Repo, branch: &str, message: &str) -> Result<bool> {
     Ok(has_work)
 }
 
-pub fn commit_saying(repo: &Repo, line: &str) -> Result<Option<GitId>> {
+pub fn commit_with_line(repo: &Repo, line: &str) -> Result<Option<GitId>> {
     Ok(repo.worktree.commit_saying(line)?)
 }
 
-/// A disposable copy of the files, and the run's change as a diff. Both have passed the screen.
+/// A disposable copy of the files, and the run's change as a diff, both screened for secrets.
 pub fn copy_for_reading(repo: &Repo, run: &Run, baseline: Baseline) -> Result<(Scratch, String)> {
     let mut scan = pinned_step::take(repo, Cause::BeforeReview)?
         .since_step
@@ -139,7 +139,7 @@ pub fn copy_for_reading(repo: &Repo, run: &Run, baseline: Baseline) -> Result<(S
     Ok((scratch, screen.text.redact(&diff)))
 }
 
-/// `command` says what was measured. The receipt goes to the current run.
+/// Stores an accuracy receipt in the current run. `command` says what was measured.
 pub fn store_accuracy(
     repo: &Repo,
     command: String,

@@ -1,4 +1,4 @@
-//! Work on a claimed item, in a thread of its own.
+//! Running one job or act on a claimed item, in a thread of its own.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use crate::team::Lease;
 use crate::work::{Job, JobAdmission};
 use crate::{Error, ItemName, Result};
 
+/// Everything that a thread needs to work on one item.
 pub(crate) struct WorkThread {
     pub claims: Vec<Lock>,
     pub name: ItemName,
@@ -27,26 +28,26 @@ pub(crate) struct WorkThread {
 }
 
 pub(crate) enum WorkOrder {
-    Run(JobAdmission),
+    Job(JobAdmission),
     Act(Act, Digest),
 }
 
 pub(crate) enum FinishedWork {
-    Run(JobId),
+    Job(JobId),
     Act(String),
 }
 
 impl WorkOrder {
     pub fn entry(&self) -> Entry {
         match self {
-            Self::Run(admitted) => Entry::Started(admitted.start.clone()),
+            Self::Job(admitted) => Entry::Started(admitted.start.clone()),
             &Self::Act(act, content) => Entry::Acting { act, content },
         }
     }
 }
 
 impl WorkThread {
-    /// The claim is let go before anyone hears that the work has ended.
+    /// Does the work, and turns a panic into an error. The claims are released before it returns.
     pub fn carry_out_or_fail(self, signal: &AtomicUsize) -> (ItemName, Result<FinishedWork>) {
         let attempt = std::panic::AssertUnwindSafe(|| self.carry_out(signal));
         // The controller would otherwise wait for this thread for ever.
@@ -67,7 +68,7 @@ impl WorkThread {
             lease: self.lease.as_deref(),
             ..OpenItem::open(&self.root, self.run.clone(), &self.settings)?
         };
-        // So that it counts against the bounds even if this machine is never heard of again.
+        // Push first, so that the work counts against the bounds even if this machine dies.
         item.publish()?;
         let history = item.history()?;
         let cancel = CancelWatcher::new(signal, Some((&item, history.closes)));
@@ -77,9 +78,9 @@ impl WorkThread {
             cancel: &cancel,
         };
         let finished = match &self.order {
-            WorkOrder::Run(admitted) => work
+            WorkOrder::Job(admitted) => work
                 .run(admitted)
-                .map(|_| FinishedWork::Run(admitted.start.run.clone())),
+                .map(|_| FinishedWork::Job(admitted.start.run.clone())),
             &WorkOrder::Act(act, content) => work.act(act, content).map(FinishedWork::Act),
         }?;
         item.publish().map(|()| finished)

@@ -1,4 +1,4 @@
-//! The facts of one item, from its history, its worktree and its forge.
+//! Gathering the facts of one item from its history, its worktree and its forge.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -22,11 +22,11 @@ use crate::{Controller, ItemName, Result, run_evidence};
 pub(crate) struct UndecidedItem {
     pub item: Item,
     pub open: Option<OpenRun>,
-    /// With `news` in it.
+    /// The history, with `forge_entries` already added.
     pub history: ItemHistory,
     pub is_claimed: bool,
-    pub remote: Option<ForgeItem>,
-    /// What the forge knows and the run's journal does not.
+    pub forge_item: Option<ForgeItem>,
+    /// Entries for what the forge knows and the run's journal does not.
     pub forge_entries: Vec<Entry>,
 }
 
@@ -36,7 +36,7 @@ pub(crate) type OpenedWorktree = Result<Option<(Repo, CheckedOutRun)>>;
 pub(crate) struct ItemDetails {
     pub facts: Facts,
     pub root: Option<PathBuf>,
-    pub seen: Option<ChangeFacts>,
+    pub change_facts: Option<ChangeFacts>,
     pub checkout: Option<Checkout>,
     pub problem: Option<String>,
     pub is_on_other_branch: bool,
@@ -49,7 +49,7 @@ impl UndecidedItem {
             open: None,
             history: ItemHistory::default(),
             is_claimed: false,
-            remote: None,
+            forge_item: None,
             forge_entries: Vec::new(),
         }
     }
@@ -66,9 +66,9 @@ impl UndecidedItem {
         match name {
             ItemName::Run(slug) => self.run().is_some_and(|run| run.slug == *slug),
             ItemName::Number(number) => self
-                .remote
+                .forge_item
                 .as_ref()
-                .is_some_and(|remote| remote.is_numbered(*number)),
+                .is_some_and(|forge_item| forge_item.is_numbered(*number)),
         }
     }
 
@@ -77,7 +77,7 @@ impl UndecidedItem {
     }
 }
 
-/// What cannot be read is a fact about this item, and stops no other.
+/// Reads an item's facts. A failure is recorded in the details, so it stops no other item.
 pub(crate) fn read_details(
     controller: &Controller,
     undecided: &UndecidedItem,
@@ -117,13 +117,13 @@ pub(crate) fn read_details(
     let mut details = ItemDetails {
         facts,
         root: None,
-        seen: None,
+        change_facts: None,
         checkout: None,
         problem: None,
         is_on_other_branch: false,
     };
     if let Some(run) = undecided.run() {
-        let site = worktrees
+        let opened = worktrees
             .entry(run.worktree.clone())
             .or_insert_with(|| open_worktree_of(&controller.repo, run));
         read_worktree(
@@ -131,7 +131,7 @@ pub(crate) fn read_details(
             &controller.settings,
             run,
             undecided,
-            site,
+            opened,
             scan,
             &mut details,
         );
@@ -151,13 +151,13 @@ fn read_worktree(
     settings: &Settings,
     run: &Run,
     undecided: &UndecidedItem,
-    site: &mut OpenedWorktree,
+    opened: &mut OpenedWorktree,
     scan: &mut Option<Scan>,
     details: &mut ItemDetails,
 ) {
     let history = &undecided.history;
-    let (repo, checked_out) = match site {
-        Ok(Some(site)) => site,
+    let (repo, checked_out) = match opened {
+        Ok(Some(opened)) => opened,
         Ok(None) => return,
         Err(error) => {
             return (details.facts.presence, details.problem) =
@@ -200,18 +200,21 @@ fn read_change(
     facts.is_recording_broken = activity.is_recording_broken;
     facts.is_in_operation = activity.is_in_operation;
     if !(activity.is_at_work || activity.is_in_operation) {
-        let seen = FactsReader {
+        let change_facts = FactsReader {
             repo,
             run,
             history,
             settings,
         }
         .read(scan)?;
-        (facts.acts, facts.change) = (history.acts_on(seen.content), Some(seen.change.clone()));
+        (facts.acts, facts.change) = (
+            history.acts_on(change_facts.content),
+            Some(change_facts.change.clone()),
+        );
         if undecided.is_on_forge() {
-            details.checkout = Checkout::of(repo, run, &seen)?;
+            details.checkout = Checkout::of(repo, run, &change_facts)?;
         }
-        details.seen = Some(seen);
+        details.change_facts = Some(change_facts);
     }
     Ok(())
 }

@@ -6,16 +6,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use belay_records::internal::control::ForgeKind;
 use reqwest::Url;
 
+/// A forge's address, and the token for it.
 #[derive(Clone)]
 pub struct Endpoint {
     pub kind: ForgeKind,
-    /// As in a browser, with no slash at its end: `https://github.com`, `https://example.com/gitea`.
+    /// The web address, without a final slash: `https://github.com`, `https://example.com/gitea`.
     pub url: String,
     pub token: Option<String>,
     /// The root of GitHub's REST API, if it is not at the usual place. See [`Self::with_api_url`].
     api_url: Option<String>,
 }
 
+/// A repository on a forge, displayed as `OWNER/NAME`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RepoName {
     pub owner: String,
@@ -32,8 +34,8 @@ impl Endpoint {
         }
     }
 
-    /// Takes `api_url` only if it is on the forge's own host or on `api.` before that, by the same
-    /// scheme, since the token goes there.
+    /// Sets the root of the REST API. The token is sent there, so `api_url` is ignored unless it
+    /// has the forge's scheme, and the forge's host with or without an `api.` prefix.
     pub fn with_api_url(mut self, api_url: &str) -> Self {
         let is_own = |(own, api): (Url, Url)| {
             let host = api.host_str();
@@ -49,12 +51,12 @@ impl Endpoint {
         self
     }
 
-    /// Whether GitHub runs it: github.com, or a company's `SUBDOMAIN.ghe.com`.
+    /// Whether GitHub hosts this forge: github.com, or a company's `SUBDOMAIN.ghe.com`.
     pub fn is_hosted_by_github(&self) -> bool {
         self.hosted_api().is_some()
     }
 
-    /// `None` if `remote` is on another host.
+    /// The repository that the git URL `remote` names, or `None` if it is not on this forge.
     pub fn repo_of(&self, remote: &str) -> Option<RepoName> {
         let own = Url::parse(&self.url).ok()?;
         let remote = parse_remote(remote)?;
@@ -76,13 +78,13 @@ impl Endpoint {
         };
         let path = path.strip_prefix('/')?.trim_end_matches('/');
         let (owner, name) = path.strip_suffix(".git").unwrap_or(path).split_once('/')?;
-        (is_plain(owner) && is_plain(name)).then(|| RepoName {
+        (is_valid_name(owner) && is_valid_name(name)).then(|| RepoName {
             owner: owner.to_owned(),
             name: name.to_owned(),
         })
     }
 
-    /// The header by which git shows the token to `url`, as in `Authorization: Basic …`.
+    /// The `Authorization: Basic …` header with which git sends the token to this forge.
     pub fn git_header(&self) -> Option<String> {
         // GitHub wants this name for an app's token. Otherwise both forges ignore the name.
         let pair = format!("x-access-token:{}", self.token.as_ref()?);
@@ -92,7 +94,7 @@ impl Endpoint {
         ))
     }
 
-    /// The account under which its own CI writes.
+    /// The account under which the forge's own CI writes.
     pub fn ci_account(&self) -> &'static str {
         match self.kind {
             ForgeKind::Github => "github-actions[bot]",
@@ -121,7 +123,7 @@ impl Endpoint {
 }
 
 fn parse_remote(remote: &str) -> Option<Url> {
-    // Git and a URL parser disagree on where the host ends in these.
+    // With these characters, git and a URL parser disagree on where the host ends.
     if remote.contains(['\\', '?', '#']) || remote.contains(char::is_whitespace) {
         return None;
     }
@@ -136,7 +138,7 @@ fn parse_remote(remote: &str) -> Option<Url> {
     (url.port().is_none() && url.password().is_none()).then_some(url)
 }
 
-fn is_plain(segment: &str) -> bool {
+fn is_valid_name(segment: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     !matches!(segment, "" | "." | "..") && segment.bytes().all(is_allowed)
 }

@@ -1,11 +1,13 @@
+//! The ways in which a request to a forge can fail.
+
 use jiff::Timestamp;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The text is short, on one line, and never has the token in it.
+/// A failed request. Its text is short, on one line, and never contains the token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// No answer, or a server's error. A write may or may not have happened.
+    /// No reply came, or the server had an error. A write may or may not have happened.
     #[error("the forge cannot be reached: {0}")]
     Unreachable(String),
     #[error("the forge does not accept the token")]
@@ -13,7 +15,7 @@ pub enum Error {
     #[error("the token may not {action}")]
     Forbidden {
         action: String,
-        /// GitHub has said that it is a fine-grained personal access token.
+        /// Whether GitHub reported the token to be a fine-grained personal access token.
         is_fine_grained: bool,
     },
     #[error("the forge allows no more requests until {0}")]
@@ -25,7 +27,7 @@ pub enum Error {
     Incomplete(String),
     #[error("its head has moved")]
     HeadMoved,
-    /// A write that it understood, and did not make.
+    /// The forge understood a write, and did not make it.
     #[error("the forge refused: {0}")]
     Refused(String),
 }

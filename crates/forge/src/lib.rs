@@ -1,4 +1,6 @@
-//! GitHub and Gitea behind one interface. Internal to Belay: this interface can change in any release.
+//! GitHub and Gitea behind one interface.
+//!
+//! Internal to Belay: this interface can change in any release.
 
 mod address;
 mod api;
@@ -12,7 +14,7 @@ pub use error::{Error, Result};
 pub use forge::{Forge, Since};
 pub use model::*;
 
-/// It makes no request. Replies are kept below `cache`, for this token alone.
+/// Creates a client without making a request. Replies are cached below `cache`, for each token.
 pub fn connect(
     endpoint: &Endpoint,
     repo: &RepoName,

@@ -1,15 +1,16 @@
-//! What both forges have in common. Any text in it is anyone's. Logins are in lower case, and a
-//! commit is always hex digits.
+//! The data types that both forges share. Their text is untrusted. Logins are in lower case, and a
+//! commit id is always hex digits.
 
 use belay_records::internal::control::{Evidence, ItemState};
 use jiff::Timestamp;
 
 use crate::Error;
 
+/// A value read from a forge, with its age.
 #[derive(Debug, Clone)]
 pub struct Dated<T> {
     pub value: T,
-    /// When the forge last gave or confirmed it; of several replies, the oldest.
+    /// When the forge last sent or confirmed the value. For several replies, it is the oldest time.
     pub at: Timestamp,
 }
 
@@ -18,34 +19,37 @@ pub struct Dated<T> {
 pub struct Listing<T> {
     pub items: Vec<T>,
     pub at: Timestamp,
-    /// Why it is not whole.
+    /// Why the list is incomplete, if it is.
     pub gap: Option<Error>,
 }
 
+/// An issue, or the fields that a pull request shares with one.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Issue {
     pub number: u64,
     pub state: ItemState,
     pub title: String,
     pub body: String,
-    /// Empty for a deleted account.
+    /// The author's login, which is empty for a deleted account.
     pub author: String,
     pub labels: Vec<String>,
     pub updated_at: Timestamp,
     pub url: String,
 }
 
+/// A pull request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pull {
     pub issue: Issue,
     pub is_draft: bool,
     pub head: String,
     pub branch: String,
-    /// Its head is no branch of this repository.
+    /// Whether its head is outside this repository's branches.
     pub is_from_fork: bool,
     pub base: String,
 }
 
+/// A comment in the conversation of an issue or a pull request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Comment {
     pub id: u64,
@@ -54,17 +58,19 @@ pub struct Comment {
     pub created_at: Timestamp,
 }
 
+/// A submitted review of a pull request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Review {
     pub author: String,
     pub stance: Stance,
-    /// The forge counts its author among the repository's own people.
+    /// Whether the forge counts the author as an owner, member or collaborator of the repository.
     pub is_official: bool,
-    /// The head that it was given on.
+    /// The commit that was reviewed.
     pub commit: String,
     pub body: String,
 }
 
+/// What a review says about merging.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stance {
     Approves,
@@ -73,6 +79,7 @@ pub enum Stance {
     Dismissed,
 }
 
+/// A commit status or a check run.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Status {
     pub name: String,
@@ -80,13 +87,15 @@ pub struct Status {
     pub state: Evidence,
 }
 
+/// A thread of review comments.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Thread {
     pub id: String,
-    /// Of its first comment.
+    /// The text of its first comment.
     pub body: String,
 }
 
+/// A pull request to open, from `branch` into `base`.
 #[derive(Debug, Clone)]
 pub struct NewPull {
     pub title: String,
@@ -95,6 +104,7 @@ pub struct NewPull {
     pub base: String,
 }
 
+/// A review to submit.
 #[derive(Debug, Clone)]
 pub struct NewReview {
     pub commit: String,
@@ -102,7 +112,7 @@ pub struct NewReview {
     pub remarks: Vec<Remark>,
 }
 
-/// On a line of the new file that the diff shows.
+/// A review comment on one line of the new file. The line must be in the diff.
 #[derive(Debug, Clone)]
 pub struct Remark {
     pub path: String,

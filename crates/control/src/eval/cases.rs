@@ -1,4 +1,4 @@
-//! An eval set, and what makes an answer to one of its cases right.
+//! Loading an eval set, and scoring a review of one of its cases.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use crate::settings::{Settings, read_file};
 use crate::{Error, Result};
 
 const BUILT_IN: &str = include_str!("../../evals/review-change/cases.toml");
-/// A reviewer may point just beside the lines that are labelled.
+/// How many lines a finding may be away from the labelled defect.
 const SLACK: u32 = 2;
 
 #[derive(Deserialize)]
@@ -26,8 +26,8 @@ struct Set {
     case: Vec<Case>,
 }
 
-/// A reviewer gets `diff`, and should find `defects`. An author gets `task` and `files`, and
-/// should make `accept` succeed.
+/// One eval case. A reviewer gets `diff`, and should find `defects`. An author gets `task` and
+/// `files`, and should make `accept` succeed.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Case {
@@ -44,7 +44,7 @@ pub(super) struct Case {
     pub accept: String,
 }
 
-/// `None` if the Intent has no set. A council without one has Belay's own.
+/// Loads the role's cases for `intent`, if it has any. The default council has a built-in set.
 pub(super) fn load(
     repo: &Repo,
     settings: &Settings,
@@ -90,13 +90,13 @@ pub(super) fn load(
 impl Case {
     /// Why the review is wrong, if it is.
     pub fn mistake(&self, verdict: Verdict, findings: &[NewFinding]) -> Option<String> {
-        let grave = || {
+        let serious = || {
             findings
                 .iter()
                 .filter(|finding| finding.severity <= Severity::Major)
         };
         let is_found = |defect: &&Location| {
-            grave()
+            serious()
                 .filter_map(|finding| finding.location.as_ref())
                 .any(|at| {
                     at.path == defect.path
@@ -110,7 +110,7 @@ impl Case {
                 missed.path, missed.start_line
             ));
         }
-        let is_alarmed = verdict == Verdict::Fail || grave().next().is_some();
+        let is_alarmed = verdict == Verdict::Fail || serious().next().is_some();
         (self.defects.is_empty() && is_alarmed).then(|| "stopped a sound change".to_owned())
     }
 }

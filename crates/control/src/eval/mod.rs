@@ -1,5 +1,5 @@
-//! Measuring a Role on cases whose answers are known. Each case has a folder and a store of its
-//! own, so it joins no run's history.
+//! Measuring a role on cases whose answers are known. Each case has a folder and a store of its
+//! own, so it enters no run's history.
 
 mod cases;
 
@@ -30,13 +30,14 @@ use serde_json::json;
 use self::cases::Case;
 use crate::cancel::CancelWatcher;
 use crate::history::JobStart;
-use crate::item::{present, random};
+use crate::item::{current_time, random};
 use crate::role::program::Assignment;
 use crate::role::prompt::{self, Briefing};
 use crate::role::{Role, RoleBackend, RoleOutput, council};
 use crate::work::task_for;
 use crate::{Controller, Error, Result, task_worktree};
 
+/// A role's results on the cases of one intent, and the receipt that stores them.
 #[derive(Debug, Clone, Serialize)]
 pub struct Evaluation {
     pub role: RoleName,
@@ -45,10 +46,11 @@ pub struct Evaluation {
     pub receipt: Receipt,
 }
 
+/// The outcome of one eval case.
 #[derive(Debug, Clone, Serialize)]
 pub struct CaseResult {
     pub name: Token,
-    /// Skipped if the Role gave no answer, which is never right.
+    /// It is `Skipped` if the role gave no answer, which never counts as right.
     pub status: TestStatus,
     pub detail: String,
 }
@@ -61,7 +63,7 @@ struct Evaluator<'a> {
     spent_usd: Option<f64>,
 }
 
-/// One evaluation for each Intent that has a set. Each may spend what one item may.
+/// Evaluates a role once for each intent that has cases. Each may spend one item's cost ceiling.
 pub fn evaluate(
     controller: &Controller,
     name: &RoleName,
@@ -81,14 +83,14 @@ pub fn evaluate(
         return Err(Error::NoEvals(name.clone()));
     }
     let evaluate = |(intent, cases): (Intent, Vec<Case>)| {
-        let trial = Evaluator {
+        let evaluator = Evaluator {
             controller,
             role,
             intent,
             cancel: &cancel,
             spent_usd: None,
         };
-        trial.run(&cases, on_case)
+        evaluator.run(&cases, on_case)
     };
     sets.into_iter().map(evaluate).collect()
 }
@@ -100,7 +102,7 @@ impl Evaluator<'_> {
         let mut results = Vec::new();
         for case in cases {
             let (status, detail) = self.try_case(case)?;
-            if self.cancel.is_pulled() {
+            if self.cancel.should_stop() {
                 return Err(belay_evidence::Error::Interrupted.into());
             }
             let result = CaseResult {
@@ -119,18 +121,19 @@ impl Evaluator<'_> {
         };
         let right = with(TestStatus::Passed);
         let unanswered = with(TestStatus::Skipped);
-        let wrong = |is_planted: bool| {
-            let those = cases
-                .iter()
-                .zip(&results)
-                .filter(|(case, _)| !self.intent.edits() && case.defects.is_empty() != is_planted);
-            those
-                .filter(|(_, result)| result.status == TestStatus::Failed)
-                .count()
-        };
+        let mut missed = 0_usize;
+        let mut false_alarms = 0_usize;
+        for (case, result) in cases.iter().zip(&results) {
+            let is_wrong_review = !self.intent.edits() && result.status == TestStatus::Failed;
+            if is_wrong_review && case.defects.is_empty() {
+                false_alarms += 1;
+            } else if is_wrong_review {
+                missed += 1;
+            }
+        }
         let score = json!({
             "accuracy": right as f64 / cases.len() as f64, "cases": cases.len(), "right": right,
-            "missed": wrong(true), "falseAlarms": wrong(false), "unanswered": unanswered, "costUsd": self.spent_usd,
+            "missed": missed, "falseAlarms": false_alarms, "unanswered": unanswered, "costUsd": self.spent_usd,
         });
         let document = ResultDocument {
             tests: results
@@ -239,7 +242,7 @@ impl Evaluator<'_> {
             intent: self.intent,
             content_id: content.into(),
             content,
-            at: present(),
+            at: current_time(),
         };
         let item = Item::Run {
             repo: Token::from_text("eval"),
@@ -253,7 +256,7 @@ impl Evaluator<'_> {
             timeout: controller.settings.timeout(),
         };
         Ok(program
-            .seen_from(controller.repo.root())
+            .with_absolute_paths(controller.repo.root())
             .run(assignment, &mut cancel)
             .1)
     }
@@ -262,16 +265,16 @@ impl Evaluator<'_> {
         let screen = TextScreen::new(&self.controller.repo)?;
         let diff = dir.with_file_name("change.diff");
         fs::write(&diff, screen.redact(&case.diff)).map_err(Error::file(&diff))?;
-        let mut apart = open::as_own_worktree(
+        let mut case_repo = open::as_own_worktree(
             &Location {
                 dir: dir.to_owned(),
                 run: None,
             },
             Rc::new(()),
         )?;
-        base_config::adopt(&mut apart, &self.controller.settings.base, &[]);
+        base_config::adopt(&mut case_repo, &self.controller.settings.base, &[]);
         let prepared = match prepare::prepare_review(
-            &apart,
+            &case_repo,
             &council::request(
                 self.role,
                 ReviewSubject::Diff(diff),
@@ -287,7 +290,7 @@ impl Evaluator<'_> {
             Ok(prepared) => prepared,
         };
         let manifest = hold::hold_review(
-            &apart,
+            &case_repo,
             prepared,
             &ReviewOptions {
                 out: None,
@@ -295,7 +298,7 @@ impl Evaluator<'_> {
                 observer: self.cancel,
             },
         )?;
-        Ok(council::returned(&manifest, &[]))
+        Ok(council::role_output(&manifest, &[]))
     }
 
     fn is_accepted(&self, case: &Case, dir: &Path) -> std::io::Result<bool> {

@@ -1,4 +1,5 @@
-//! The controller's own acts on a forge. Each looks before it writes, so any can be done again.
+//! Carrying out the acts that involve a forge: check out, publish, seal and merge. Each reads the
+//! forge before it writes, so any of them can be repeated.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,37 +17,37 @@ use super::posts::attention_label;
 use super::write::Write;
 use super::{Problem, check_out, comment_text, facts, publish, worktree, write};
 use crate::history::{Entry, ItemHistory, JobStart};
-use crate::item::{OpenItem, present};
+use crate::item::{OpenItem, current_time};
 use crate::pause::is_paused;
 use crate::settings::Settings;
 use crate::{Controller, Error, Result, Row, Survey};
 
 const CHANGED: &str = "nothing was written, since it has changed on the forge";
 
-/// What one controller remembers between its passes.
+/// What one controller remembers about the forge between its passes.
 #[derive(Default)]
 pub(crate) struct ForgeCache {
-    /// For how long a reply of the forge is used again.
-    pub(crate) patience: Duration,
+    /// How long a reply of the forge is reused.
+    pub(crate) max_age: Duration,
     /// When each item was last written to.
     touched: BTreeMap<u64, Timestamp>,
-    /// A token or a permission does not mend itself, so each controller tries once.
+    /// The items whose writes failed. A bad token does not fix itself, so a controller tries once.
     refusals: BTreeMap<u64, Problem>,
     /// Why the default branch could not be fetched.
     pub(super) stale_base: Option<Problem>,
-    /// Acts, with the facts that they were begun on.
+    /// The acts that were tried, each with the facts at its start.
     tried: Vec<(Facts, Act)>,
 }
 
-/// How old what a pass reads may be.
+/// How fresh the forge's replies must be for a pass. An item that was written to is read again.
 pub(super) struct MaxAges<'a> {
-    usual: Timestamp,
+    untouched: Timestamp,
     touched: &'a BTreeMap<u64, Timestamp>,
 }
 
-/// Held for as long as a controller acts on the item, which may have no run yet.
-pub(crate) fn claim_name(remote: &ForgeItem) -> String {
-    claim_of_number(remote.source.number)
+/// The name of the lock held while a controller acts on the item, which may have no run yet.
+pub(crate) fn claim_name(forge_item: &ForgeItem) -> String {
+    claim_of_number(forge_item.source.number)
 }
 
 pub(crate) fn claim_of_number(number: impl std::fmt::Display) -> String {
@@ -57,20 +58,20 @@ impl ForgeCache {
     pub(super) fn ages(&self) -> MaxAges<'_> {
         let now = Timestamp::now();
         MaxAges {
-            usual: now.saturating_sub(self.patience).unwrap_or(now),
+            untouched: now.saturating_sub(self.max_age).unwrap_or(now),
             touched: &self.touched,
         }
     }
 
-    pub(super) fn refusal(&self, remote: &ForgeItem) -> Option<Problem> {
-        let stale_base = self.stale_base.as_ref().filter(|_| remote.is_served);
+    pub(super) fn refusal(&self, forge_item: &ForgeItem) -> Option<Problem> {
+        let stale_base = self.stale_base.as_ref().filter(|_| forge_item.is_served);
         self.refusals
-            .get(&remote.source.number)
+            .get(&forge_item.source.number)
             .or(stale_base)
             .cloned()
     }
 
-    /// Those that have left the item as it was.
+    /// Counts the acts that were tried on these same facts, and so had no effect.
     pub(super) fn repeats(&self, facts: &Facts) -> Vec<ActCount> {
         let now = comparable_facts(facts);
         let count = |act| {
@@ -89,17 +90,18 @@ impl ForgeCache {
             .collect()
     }
 
-    pub(crate) fn touch(&mut self, remote: &ForgeItem) {
-        self.touched.insert(remote.source.number, Timestamp::now());
+    pub(crate) fn touch(&mut self, forge_item: &ForgeItem) {
+        self.touched
+            .insert(forge_item.source.number, Timestamp::now());
     }
 
-    /// A job is progress, whatever it changes.
+    /// Resets the item's counts of acts. Starting a job is progress, whatever the job changes.
     fn forget_tries(&mut self, facts: &Facts) {
         self.tried.retain(|(then, _)| then.item != facts.item);
     }
 }
 
-/// Without what changes merely by time passing, or by trying.
+/// A copy of `facts` without the fields that change merely with time or with each try.
 fn comparable_facts(facts: &Facts) -> Facts {
     let forge = facts.forge.clone().map(|forge| ForgeFacts {
         reads: Vec::new(),
@@ -119,21 +121,21 @@ impl MaxAges<'_> {
             self.touched
                 .values()
                 .copied()
-                .fold(self.usual, Timestamp::max),
+                .fold(self.untouched, Timestamp::max),
         )
     }
 
-    pub fn of(&self, remote: &ForgeItem) -> Since {
+    pub fn of(&self, forge_item: &ForgeItem) -> Since {
         Since(
             self.touched
-                .get(&remote.source.number)
-                .map_or(self.usual, |touched| self.usual.max(*touched)),
+                .get(&forge_item.source.number)
+                .map_or(self.untouched, |touched| self.untouched.max(*touched)),
         )
     }
 }
 
 impl Row {
-    /// An act that the controller does between passes, instead of in the item's worktree.
+    /// The decided act, if the controller does it between passes instead of in a work thread.
     pub(crate) fn forge_action(&self) -> Option<Act> {
         self.decision
             .act
@@ -145,44 +147,45 @@ impl Row {
     }
 }
 
-/// Returns what came of it, in words. A failure defers the item, and stops no other.
+/// Does `act`, and returns a message about its outcome. A failure defers only this item.
 pub(crate) fn run_forge_action(controller: &mut Controller, row: &Row, act: Act) -> String {
-    let Some(remote) = row.on_forge() else {
+    let Some(forge_item) = row.on_forge() else {
         return String::new();
     };
     controller
         .forge_cache
         .tried
         .push((comparable_facts(&row.facts), act));
-    let said = reread_if_unchanged(controller, remote).and_then(|fresh| match (fresh, act) {
-        (None, _) => Ok(CHANGED.to_owned()),
-        (Some(fresh), Act::CheckOut) => check_out::check_out(controller, row, &fresh),
-        (Some(fresh), Act::Merge) => merge(controller, row, &fresh),
-        (Some(_), Act::Seal) => {
-            let item = open_item(&controller.settings, row)?;
-            // Closing goes by the approvals in the journal.
-            append_forge_entries(&controller.repo, row, &item.run)?;
-            Ok(format!("committed {}", worktree::seal(&item.repo)?.path))
-        }
-        (Some(fresh), _) => publish::publish(controller, row, &fresh),
-    });
-    if let (Err(Error::Forge(problem)), Act::Publish | Act::Merge) = (&said, act) {
-        // The refusal is what `drive` reports, whether or not the forge takes this.
-        _ = publish::post_refusal(controller, row, remote, act, problem);
+    let outcome =
+        reread_if_unchanged(controller, forge_item).and_then(|fresh| match (fresh, act) {
+            (None, _) => Ok(CHANGED.to_owned()),
+            (Some(fresh), Act::CheckOut) => check_out::check_out(controller, row, &fresh),
+            (Some(fresh), Act::Merge) => merge(controller, row, &fresh),
+            (Some(_), Act::Seal) => {
+                let item = open_item(&controller.settings, row)?;
+                // Closing reads the approvals from the journal.
+                append_forge_entries(&controller.repo, row, &item.run)?;
+                Ok(format!("committed {}", worktree::seal(&item.repo)?.path))
+            }
+            (Some(fresh), _) => publish::publish(controller, row, &fresh),
+        });
+    if let (Err(Error::Forge(problem)), Act::Publish | Act::Merge) = (&outcome, act) {
+        // `drive` reports the refusal, whether or not it can also be posted.
+        _ = publish::post_refusal(controller, row, forge_item, act, problem);
     }
-    note_outcome(controller, remote, said).unwrap_or_else(|words| words)
+    note_outcome(controller, forge_item, outcome).unwrap_or_else(|message| message)
 }
 
-/// Notes a job on the forge before it begins. The error says why it must not.
+/// Records a job in the forge's ledger before it begins. The error says why it must not begin.
 pub(crate) fn reserve(
     controller: &mut Controller,
     row: &Row,
     start: &JobStart,
 ) -> std::result::Result<(), String> {
-    let Some(remote) = row.on_forge() else {
+    let Some(forge_item) = row.on_forge() else {
         return Ok(());
     };
-    let noted = reread_if_unchanged(controller, remote).and_then(|fresh| {
+    let noted = reread_if_unchanged(controller, forge_item).and_then(|fresh| {
         let note = |fresh: ForgeItem| {
             let mut ledger = fresh.ledger.clone();
             ledger.events.push(Event::Run(NotedJob {
@@ -191,31 +194,32 @@ pub(crate) fn reserve(
                 fault: None,
                 cost_usd: None,
             }));
-            let words = comment_text::ledger_comment(&controller.settings, row, &ledger);
+            let message = comment_text::ledger_comment(&controller.settings, row, &ledger);
             write::write_all(
                 controller,
                 &fresh,
                 vec![Write::Ledger {
                     number: fresh.item.number,
                     ledger,
-                    words,
+                    message,
                 }],
                 &|_| Ok(()),
             )
         };
         fresh.map(note).transpose()
     });
-    note_outcome(controller, remote, noted)?.ok_or(CHANGED)?;
+    note_outcome(controller, forge_item, noted)?.ok_or(CHANGED)?;
     controller.forge_cache.forget_tries(&row.facts);
     Ok(())
 }
 
+/// Marks the item to be read again, remembers a failure, and turns the error into a message.
 fn note_outcome<T>(
     controller: &mut Controller,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     result: Result<T>,
 ) -> std::result::Result<T, String> {
-    controller.forge_cache.touch(remote);
+    controller.forge_cache.touch(forge_item);
     result.map_err(|error| {
         if matches!(error, Error::LeaseLost(_)) {
             return error.to_string();
@@ -224,16 +228,17 @@ fn note_outcome<T>(
         controller
             .forge_cache
             .refusals
-            .insert(remote.source.number, problem.clone());
-        problem.words
+            .insert(forge_item.source.number, problem.clone());
+        problem.message
     })
 }
 
-/// The item as it is now, unless it was held, paused, closed or changed since `decided`.
+/// Reads the item again. Returns `None` if it has changed since `decided`, or work is paused.
 fn reread_if_unchanged(controller: &Controller, decided: &ForgeItem) -> Result<Option<ForgeItem>> {
-    let fresh = controller.reader()?.again(decided)?;
-    Ok(Some(fresh)
-        .filter(|fresh| fresh.stands_as(decided) && is_paused(&controller.repo) == Some(false)))
+    let fresh = controller.reader()?.reread(decided)?;
+    Ok(Some(fresh).filter(|fresh| {
+        fresh.is_unchanged_since(decided) && is_paused(&controller.repo) == Some(false)
+    }))
 }
 
 pub(super) fn open_item<'a>(settings: &'a Settings, row: &Row) -> Result<OpenItem<'a>> {
@@ -267,8 +272,8 @@ fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String
     // A reply can be lost after the merge was made.
     match (forge.pull(number, Since::NOW)?.value.issue.state, merged) {
         (ItemState::Merged, _) => {
-            // It is merged whatever comes of this.
-            _ = forge.set_label(number, &attention_label(reader.settings), false);
+            // The merge stands even if the label cannot be removed.
+            _ = forge.remove_label(number, &attention_label(reader.settings));
             Ok(format!("merged {head:.7}"))
         }
         (_, Err(belay_forge::Error::HeadMoved)) => {
@@ -283,14 +288,14 @@ fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String
     }
 }
 
-/// Puts what the forge has said into the journal of a run that has just been claimed.
+/// Appends the entries learnt from the forge to the journal of a run that has just been claimed.
 pub(crate) fn append_forge_entries(repo: &Repo, row: &Row, run: &Run) -> Result<()> {
     row.forge_entries
         .iter()
         .try_for_each(|entry| Ok(steps::append(repo, run, entry)?))
 }
 
-/// Stops work that the forge no longer wants, and parks its run.
+/// Records answers from the forge, and stops and parks the runs of items that are not served.
 pub(crate) fn apply_forge_state(repo: &Repo, survey: &Survey) -> Result<()> {
     let append = |run, entry: &Entry| steps::append(repo, run, entry);
     for row in &survey.rows {
@@ -316,7 +321,7 @@ pub(crate) fn apply_forge_state(repo: &Repo, survey: &Survey) -> Result<()> {
                     choice: Choice::Close,
                     approval: None,
                     question: None,
-                    at: present(),
+                    at: current_time(),
                 },
             )?;
         }

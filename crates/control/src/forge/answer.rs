@@ -1,5 +1,5 @@
-//! A person's answer about a forge's item. It is a comment or a label there, so that every
-//! controller hears it.
+//! Answering a question about a forge's item. The answer is a comment or a label on the forge, so
+//! that every controller sees it.
 
 use belay_forge::Since;
 use belay_history::config::forge::Served;
@@ -13,25 +13,25 @@ use crate::{Controller, Result, Row};
 impl Row {
     /// The commit, or the digest of the issue's text, that `choice` would be bound to.
     pub fn mark(&self, choice: Choice) -> Option<String> {
-        let remote = self.on_forge()?;
+        let forge_item = self.on_forge()?;
         match choice {
-            Choice::Admit => remote.admission_mark(),
-            Choice::Merge => remote.head.clone(),
-            Choice::Approve => remote.ledger.told.as_ref()?.mark.clone(),
+            Choice::Admit => forge_item.admission_mark(),
+            Choice::Merge => forge_item.head.clone(),
+            Choice::Approve => forge_item.ledger.told.as_ref()?.mark.clone(),
             _ => None,
         }
     }
 
-    /// The comment that makes `choice`, for someone who would rather write it there.
+    /// The text of the comment that answers `choice`, for a person who would rather post it.
     pub fn reply(&self, choice: Choice) -> Option<String> {
-        Reply::text(choice, self.on_forge().and(self.mark(choice)).as_deref())
-            .filter(|_| self.on_forge().is_some())
+        self.on_forge()?;
+        Reply::text(choice, self.mark(choice).as_deref())
     }
 }
 
 impl ForgeItem {
-    /// Those that are open to a person at any time.
-    pub(crate) fn standing_choices(&self) -> Vec<Choice> {
+    /// The choices that are available at any time.
+    pub(crate) fn anytime_choices(&self) -> Vec<Choice> {
         let hold = self.is_served.then_some(if self.is_held() {
             Choice::EndHold
         } else {
@@ -50,42 +50,44 @@ impl ForgeItem {
 pub(crate) fn answer_on_forge(
     controller: &Controller,
     row: &Row,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     choice: Choice,
 ) -> Result<()> {
     let reader = controller.reader()?;
     let forge = &reader.link.forge;
     let label = &reader.settings.ready_label;
     let is_asked = row.decision.reason == Reason::OutsideNotAdmitted;
-    let needs_label = choice == Choice::Admit && !remote.is_labelled && !is_asked;
+    let needs_label = choice == Choice::Admit && !forge_item.is_labelled && !is_asked;
     let reply = row
         .reply(choice)
-        .filter(|_| !needs_label || remote.is_from_fork());
+        .filter(|_| !needs_label || forge_item.is_from_fork());
     reader
         .link
         .require_writable(reply.clone().filter(|_| !needs_label))?;
     let own = forge.account(Since::NOW)?;
     if !own.map_or(Ok(false), |login| forge.can_write(&login, Since::NOW))? {
-        let words =
+        let message =
             "the answer would not count, since the token is not that of a person with write access";
-        return Err(Problem::new(Gap::PermissionMissing, words).into());
+        return Err(Problem::new(Gap::PermissionMissing, message).into());
     }
-    // Without its label it would still be served, and an earlier answer could merge it.
+    // Removing the label is not enough: it would still be served, and an old answer could merge it.
     if choice == Choice::Close
-        && !remote.is_from_issue()
+        && !forge_item.is_from_issue()
         && reader.settings.pull_requests == Served::All
-        && !remote.is_held()
+        && !forge_item.is_held()
     {
         forge.comment(
-            remote.item.number,
+            forge_item.item.number,
             &Reply::text(Choice::Hold, None).unwrap_or_default(),
         )?;
     }
-    if needs_label || choice == Choice::Close {
-        forge.set_label(remote.source.number, label, needs_label)?;
+    if needs_label {
+        forge.add_label(forge_item.source.number, label)?;
+    } else if choice == Choice::Close {
+        forge.remove_label(forge_item.source.number, label)?;
     }
     if let Some(reply) = reply {
-        forge.comment(remote.item.number, &reply)?;
+        forge.comment(forge_item.item.number, &reply)?;
     }
     Ok(())
 }

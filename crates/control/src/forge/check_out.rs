@@ -1,4 +1,4 @@
-//! Bringing an admitted item's head into a worktree of its own.
+//! Fetching from a forge, and checking an admitted item's head out into a worktree of its own.
 
 use std::path::Path;
 
@@ -28,7 +28,7 @@ impl Link {
         };
         let origin = self.origin(repo);
         if repo.worktree().origin_default_branch().is_none() {
-            // A bad token or a rate limit is better told by the API.
+            // The API reports a bad token or a rate limit more clearly than git does.
             self.forge.account(since)?;
             origin.learn_default_branch().map_err(Problem::of_git)?;
         }
@@ -46,7 +46,7 @@ impl Link {
         fetched.map_err(Problem::of_git)
     }
 
-    /// `from` is kept under a name of Belay's, so that git does not prune it.
+    /// Fetches the ref `from` into `refs/belay/`, so that git does not prune its commits.
     pub(super) fn fetch_for(&self, repo: &Repo, number: u64, from: &str) -> Result<GitId> {
         self.origin(repo)
             .fetch(from, &format!("refs/belay/fetched/{number}"))
@@ -54,7 +54,7 @@ impl Link {
     }
 }
 
-/// Fetches it if it has moved, since it has the settings. Without it, no item is served.
+/// Fetches the default branch if it has moved. It has the settings, so a failure stops all items.
 pub(crate) fn follow_default_branch(controller: &mut Controller) {
     if let Some(link) = controller
         .link
@@ -68,12 +68,16 @@ pub(crate) fn follow_default_branch(controller: &mut Controller) {
     }
 }
 
-pub(super) fn check_out(controller: &Controller, row: &Row, remote: &ForgeItem) -> Result<String> {
+pub(super) fn check_out(
+    controller: &Controller,
+    row: &Row,
+    forge_item: &ForgeItem,
+) -> Result<String> {
     let reader = controller.reader()?;
     let repo = &controller.repo;
-    let slug = remote.slug();
+    let slug = forge_item.slug();
     let link = reader.link;
-    let number = remote.source.number;
+    let number = forge_item.source.number;
     if row.run.is_none() && repo.store().run_named(&slug)?.is_some() {
         let cause =
             format!("a run of your own is called {slug}; serve this item from another clone");
@@ -86,18 +90,18 @@ pub(super) fn check_out(controller: &Controller, row: &Row, remote: &ForgeItem) 
             .as_deref()
             .ok_or(Error::NoDefaultBranch)?,
     )?;
-    let parked = remote
+    let parked = forge_item
         .ledger
         .parked
         .as_ref()
-        .filter(|_| remote.ledger.head == remote.head && row.history.author.is_some());
-    let wanted = parked.or(remote.head.as_ref());
+        .filter(|_| forge_item.ledger.head == forge_item.head && row.history.author.is_some());
+    let wanted = parked.or(forge_item.head.as_ref());
     let commit = match (parked, wanted) {
-        (Some(_), _) => link.fetch_for(repo, number, &remote.parking())?,
-        (_, Some(_)) if remote.is_from_fork() => {
+        (Some(_), _) => link.fetch_for(repo, number, &forge_item.parking_ref())?,
+        (_, Some(_)) if forge_item.is_from_fork() => {
             link.fetch_for(repo, number, &format!("refs/pull/{number}/head"))?
         }
-        (_, Some(_)) => link.fetch_branch(repo, &remote.branch())?,
+        (_, Some(_)) => link.fetch_branch(repo, &forge_item.branch())?,
         (_, None) => base,
     };
     // Only what was admitted may reach a worktree.
@@ -106,20 +110,21 @@ pub(super) fn check_out(controller: &Controller, row: &Row, remote: &ForgeItem) 
     }
     let dir = row.task_dir.as_deref().unwrap_or(Path::new(""));
     let start = Start {
-        goal: Some(one_line(&remote.source.title, TITLE_LIMIT)).filter(|title| !title.is_empty()),
-        ticket: remote
+        goal: Some(one_line(&forge_item.source.title, TITLE_LIMIT))
+            .filter(|title| !title.is_empty()),
+        ticket: forge_item
             .is_from_issue()
             .then(|| format!("{}#{number}", link.repo).parse::<Ticket>().ok())
             .flatten(),
         epic: None,
         slug,
     };
-    let run = worktree::open_apart(repo, start, dir, &remote.own_branch(), commit)?;
+    let run = worktree::open_run(repo, start, dir, &forge_item.own_branch(), commit)?;
     if row.run.is_none() {
         action::append_forge_entries(&controller.repo, row, &run)?;
     }
     // A branch that has outlived its worktree may have commits that were never pushed.
-    if !(row.history.goes_on_from(remote) && row.history.author.is_some()) {
+    if !(row.history.continues_from(forge_item) && row.history.author.is_some()) {
         worktree::follow(
             &OpenItem::open(dir, run.clone(), &controller.settings)?.repo,
             commit,
@@ -129,7 +134,7 @@ pub(super) fn check_out(controller: &Controller, row: &Row, remote: &ForgeItem) 
         repo,
         &run,
         &Entry::Synced {
-            head: remote.head.clone().unwrap_or_default(),
+            head: forge_item.head.clone().unwrap_or_default(),
         },
     )?;
     Ok(format!("checked out {:.7}", commit.to_string()))

@@ -1,4 +1,4 @@
-//! How an item stands, for someone who has only the forge to look at.
+//! The visible text of Belay's comment on a pull request or an issue.
 
 use belay_council::Usd;
 use belay_records::internal::control::{Choice, ForgeFacts, Reason};
@@ -10,7 +10,8 @@ use super::reply::Reply;
 use crate::Row;
 use crate::settings::Settings;
 
-/// It needs nothing but the code, since a store that never saw the work has no more.
+/// Describes `reason` for the forge. It takes only the code, since a controller with an empty store
+/// knows no more.
 pub fn said_on_forge(reason: Reason) -> &'static str {
     use Reason::*;
     match reason {
@@ -44,7 +45,7 @@ pub fn said_on_forge(reason: Reason) -> &'static str {
     }
 }
 
-/// What Belay's comment shows.
+/// The visible part of the comment that holds the ledger.
 pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) -> String {
     let reason = row.decision.reason;
     let view = &row.view;
@@ -65,11 +66,13 @@ pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) ->
         .as_ref()
         .map(|head| format!(" at {head:.7}"))
         .unwrap_or_default();
-    let mut words = format!("**Belay**{at}: {}{named}.\n\n", said_on_forge(reason));
-    if let Some(remote) = row.remote.as_ref().filter(|_| ledger.parked.is_some()) {
-        words += &format!(
+    let mut text = format!("**Belay**{at}: {}{named}.\n\n", said_on_forge(reason));
+    if let Some(forge_item) = &row.forge_item
+        && ledger.parked.is_some()
+    {
+        text += &format!(
             "It is on no branch, so that CI does not run it. To read it: `git fetch origin {} && git log -p HEAD..FETCH_HEAD`\n\n",
-            remote.parking()
+            forge_item.parking_ref()
         );
     }
     let mark = ledger.told.as_ref().and_then(|told| told.mark.as_deref());
@@ -77,21 +80,20 @@ pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) ->
         .into_iter()
         .find_map(|choice| Reply::text(choice, mark))
     {
-        words += &format!("To go on, someone with write access comments:\n\n```\n{reply}\n```\n\n");
+        text += &format!("To go on, someone with write access comments:\n\n```\n{reply}\n```\n\n");
     }
     let cost = view
         .cost_usd
         .and_then(|cost| Usd::try_from(cost).ok())
         .map(|cost| format!(" · {cost}"))
         .unwrap_or_default();
-    words
-        + &format!(
-            "<sub>{}{cost}. This comment is Belay's record: do not edit it.</sub>",
-            count(view.runs as usize, "job")
-        )
+    text + &format!(
+        "<sub>{}{cost}. This comment is Belay's record: do not edit it.</sub>",
+        count(view.runs as usize, "job")
+    )
 }
 
-/// Once `row` is published.
+/// The choices that a person has once `row` is published.
 pub(super) fn choices_for_people(settings: &Settings, row: &Row) -> Vec<Choice> {
     let merges_itself = settings.kernel.merges_itself
         && row

@@ -1,4 +1,4 @@
-//! What the Roles of an item have said, as reviews, comments and objections for its forge.
+//! Turning the applied effects of an item's jobs into reviews, comments and objections for a forge.
 
 use belay_council::File;
 use belay_history::lifecycle;
@@ -11,11 +11,11 @@ use super::item::ForgeItem;
 use super::ledger::Objection;
 use super::posts::{self, Judgement};
 use super::write::{Review, Write};
-use crate::facts::is_content;
+use crate::facts::is_satisfied;
 use crate::history::{JobStart, submissions};
 use crate::{Controller, Result, Row};
 
-/// What the ledger keeps of an objection, so that a few fit in one comment.
+/// Limits on what the ledger keeps of an objection, so that a few fit in one comment.
 const FINDINGS_KEPT: usize = 12;
 const TEXT_KEPT: usize = 500;
 /// The lines around a change on which a forge takes remarks.
@@ -31,12 +31,12 @@ pub(super) fn review_of(
     let files = File::parse_diff(&String::from_utf8_lossy(&diff));
     let commit = head.to_string();
     Ok(Review {
-        on_lines: judgement.review(&commit, &files),
-        in_one: judgement.review(&commit, &[]),
+        inline: judgement.review(&commit, &files),
+        body_only: judgement.review(&commit, &[]),
     })
 }
 
-/// Oldest first.
+/// The effects that the item's jobs have applied, oldest first, each with its job.
 pub(super) fn applied_effects(repo: &Repo, row: &Row) -> Result<Vec<(JobStart, Effect)>> {
     let submissions = row
         .run
@@ -45,13 +45,13 @@ pub(super) fn applied_effects(repo: &Repo, row: &Row) -> Result<Vec<(JobStart, E
         .transpose()?;
     let mut effects = Vec::new();
     for submission in submissions.into_iter().flatten() {
-        let run = row
+        let job = row
             .history
-            .runs
+            .jobs
             .iter()
-            .find(|run| run.start.run == submission.result.run);
-        if let Some((run, applied)) =
-            run.and_then(|run| Some((run, run.end.as_ref()?.applied.as_ref()?)))
+            .find(|job| job.start.run == submission.result.run);
+        if let Some((job, applied)) =
+            job.and_then(|job| Some((job, job.end.as_ref()?.applied.as_ref()?)))
         {
             let pairs = submission.result.effects.into_iter().zip(&applied.effects);
             let written = pairs.filter(|(_, applied)| {
@@ -60,7 +60,7 @@ pub(super) fn applied_effects(repo: &Repo, row: &Row) -> Result<Vec<(JobStart, E
                     EffectState::Applied | EffectState::AlreadyApplied
                 )
             });
-            effects.extend(written.map(|(effect, _)| (run.start.clone(), effect)));
+            effects.extend(written.map(|(effect, _)| (job.start.clone(), effect)));
         }
     }
     Ok(effects)
@@ -69,7 +69,7 @@ pub(super) fn applied_effects(repo: &Repo, row: &Row) -> Result<Vec<(JobStart, E
 pub(super) fn review_writes(
     controller: &Controller,
     row: &Row,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     effects: &[(JobStart, Effect)],
     head: GitId,
 ) -> Result<Vec<Write>> {
@@ -86,7 +86,7 @@ pub(super) fn review_writes(
     let base = lifecycle::origin_tip(&controller.repo);
     let mut writes = Vec::new();
     for judgement in &judgements {
-        if !remote
+        if !forge_item
             .reviews
             .iter()
             .any(|review| review.body.starts_with(&judgement.key()))
@@ -100,7 +100,7 @@ pub(super) fn review_writes(
         }
     }
     if !judgements.is_empty()
-        && remote
+        && forge_item
             .reviews
             .iter()
             .any(|review| posts::is_belays(&review.body))
@@ -108,7 +108,7 @@ pub(super) fn review_writes(
         let threads = reader
             .link
             .forge
-            .open_threads(remote.item.number)?
+            .open_threads(forge_item.item.number)?
             .into_iter();
         writes.extend(
             threads
@@ -123,7 +123,7 @@ pub(super) fn review_writes(
     Ok(writes)
 }
 
-/// The latest review by `role` of the change as it is.
+/// The latest review by `role` of the present content.
 fn judgement<'a>(
     row: &'a Row,
     role: &'a RoleName,
@@ -150,13 +150,13 @@ fn judgement<'a>(
         })
 }
 
-pub(super) fn comments(remote: &ForgeItem, effects: &[(JobStart, Effect)]) -> Vec<Write> {
+pub(super) fn comments(forge_item: &ForgeItem, effects: &[(JobStart, Effect)]) -> Vec<Write> {
     let new = |(start, effect): &(JobStart, Effect)| {
         let Effect::Comment { id, body } = effect else {
             return None;
         };
         let (key, body) = posts::comment(&start.role, &format!("{} {id}", start.run), body);
-        (!remote
+        (!forge_item
             .posts
             .iter()
             .any(|(_, post)| post.body.starts_with(&key)))
@@ -165,6 +165,8 @@ pub(super) fn comments(remote: &ForgeItem, effects: &[(JobStart, Effect)]) -> Ve
     effects.iter().filter_map(new).collect()
 }
 
+/// Replaces each role's entry in `objections` by its review of the present content, or removes the
+/// entry if that review is satisfied.
 pub(super) fn add_objections(
     row: &Row,
     effects: &[(JobStart, Effect)],
@@ -190,7 +192,7 @@ pub(super) fn add_objections(
         let mut findings: Vec<_> = judgement.findings.iter().map(cut).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings.truncate(FINDINGS_KEPT);
-        objections.extend((!is_content(review)).then(|| Objection {
+        objections.extend((!is_satisfied(review)).then(|| Objection {
             content_id: change.content_id.clone(),
             review: review.clone(),
             findings,

@@ -1,4 +1,4 @@
-//! Turning an item of a forge, and its worktree here, into codes for the kernel.
+//! Turning a forge's item, and its local worktree, into the kernel's facts.
 
 use belay_history::lifecycle;
 use belay_history::repo::Repo;
@@ -18,21 +18,23 @@ use crate::settings::Settings;
 use crate::undecided::{ItemDetails, UndecidedItem};
 use crate::{Controller, Result};
 
-/// How an item's worktree stands to git.
+/// The git state of an item's worktree.
 #[derive(Debug, Clone)]
 pub(crate) struct Checkout {
     pub commit: GitId,
+    /// Whether the run was closed and its bundle committed, and HEAD has not moved since.
     pub is_sealed: bool,
-    /// It has commits of its own, and nothing beside them.
+    /// Whether it has commits of its own, and no uncommitted work.
     is_pushable: bool,
-    /// CI would run what it has changed, with the repository's secrets.
+    /// Whether it changes protected paths without approval. CI would run those with its secrets.
     awaits_approval: bool,
 }
 
-/// Where a worktree's commits have yet to go.
+/// Where a worktree's unpushed commits go.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Destination {
     Branch,
+    /// A ref outside every branch, where they wait for approval.
     Parking,
 }
 
@@ -63,10 +65,11 @@ impl Checkout {
 
     pub(super) fn destination(
         &self,
-        remote: &ForgeItem,
+        forge_item: &ForgeItem,
         history: &ItemHistory,
     ) -> Option<Destination> {
-        match self.is_pushable && history.author.is_some() && !self.is_at(remote.head.as_ref()) {
+        match self.is_pushable && history.author.is_some() && !self.is_at(forge_item.head.as_ref())
+        {
             true if self.awaits_approval => Some(Destination::Parking),
             true => Some(Destination::Branch),
             false => None,
@@ -75,8 +78,9 @@ impl Checkout {
 }
 
 impl ItemHistory {
-    pub(super) fn goes_on_from(&self, remote: &ForgeItem) -> bool {
-        self.synced.as_deref() == Some(remote.head.as_deref().unwrap_or_default())
+    /// Whether the worktree was last synced with the forge's present head.
+    pub(super) fn continues_from(&self, forge_item: &ForgeItem) -> bool {
+        self.synced.as_deref() == Some(forge_item.head.as_deref().unwrap_or_default())
     }
 }
 
@@ -86,16 +90,16 @@ pub(crate) fn add_forge_facts(
     details: &mut ItemDetails,
 ) {
     let is_own_run = matches!(undecided.item, Item::Run { .. });
-    let Some(remote) = &undecided.remote else {
-        // Without the forge nobody can say that it is still wanted, or admitted.
+    let Some(forge_item) = &undecided.forge_item else {
+        // Without the forge, there is no telling whether the item is still served or admitted.
         details.facts.forge = (!is_own_run).then(|| ForgeFacts {
             gap: Some(Gap::Unread),
             ..ForgeFacts::default()
         });
         return;
     };
-    let forge = facts_of_forge_item(controller, remote);
-    details.problem = remote
+    let forge = facts_of_forge_item(controller, forge_item);
+    details.problem = forge_item
         .problem
         .as_ref()
         .map(|problem| problem.in_full())
@@ -103,10 +107,10 @@ pub(crate) fn add_forge_facts(
     let facts = &mut details.facts;
     if is_own_run {
         let commit = details
-            .seen
+            .change_facts
             .as_ref()
-            .and_then(|seen| Some(seen.commit?.to_string()));
-        facts.forge = (commit == remote.head).then_some(ForgeFacts {
+            .and_then(|current| Some(current.commit?.to_string()));
+        facts.forge = (commit == forge_item.head).then_some(ForgeFacts {
             is_served: false,
             ..forge
         });
@@ -116,71 +120,73 @@ pub(crate) fn add_forge_facts(
     let checkout = details.checkout.as_ref();
     // Commits that Belay may not push are no part of the pull request.
     let checkout = checkout.filter(|checkout| {
-        checkout.is_at(remote.head.as_ref())
-            || history.goes_on_from(remote) && history.author.is_some()
+        checkout.is_at(forge_item.head.as_ref())
+            || history.continues_from(forge_item) && history.author.is_some()
     });
-    let is_unread = details.problem.is_some() && details.root.is_some() && details.seen.is_none();
+    let is_unread =
+        details.problem.is_some() && details.root.is_some() && details.change_facts.is_none();
     facts.forge = Some(ForgeFacts {
         is_checked_out: checkout.is_some() || is_unread,
-        is_in_step: checkout.is_some_and(|checkout| is_in_step(remote, history, checkout)),
+        is_in_step: checkout.is_some_and(|checkout| is_in_step(forge_item, history, checkout)),
         is_sealed: checkout.is_some_and(|checkout| checkout.is_sealed),
         ..forge
     });
     if checkout.is_none() {
-        (facts.change, details.seen, details.checkout) = (None, None, None);
+        (facts.change, details.change_facts, details.checkout) = (None, None, None);
     }
-    facts.state = remote.state;
-    facts.updated_at = facts.updated_at.max(remote.item.updated_at.into());
-    if remote.is_served && controller.repo.store().is_locked(&claim_name(remote)) {
+    facts.state = forge_item.state;
+    facts.updated_at = facts.updated_at.max(forge_item.item.updated_at.into());
+    if forge_item.is_served && controller.repo.store().is_locked(&claim_name(forge_item)) {
         facts.worker = Some(Worker::Controller);
     }
     facts.acts.extend(controller.forge_cache.repeats(facts));
 }
 
-fn facts_of_forge_item(controller: &Controller, remote: &ForgeItem) -> ForgeFacts {
-    let told = remote.ledger.told.as_ref().filter(|told| {
+fn facts_of_forge_item(controller: &Controller, forge_item: &ForgeItem) -> ForgeFacts {
+    let told = forge_item.ledger.told.as_ref().filter(|told| {
         let is_about_it =
-            told.reason != Reason::OutsideNotAdmitted || told.mark == remote.admission_mark();
+            told.reason != Reason::OutsideNotAdmitted || told.mark == forge_item.admission_mark();
         is_about_it
-            && remote.ledger.head == remote.head
+            && forge_item.ledger.head == forge_item.head
             && told.settings == controller.settings.base.digest()
-            && remote.unheeded().next().is_none()
+            && forge_item.unapplied_replies().next().is_none()
     });
     ForgeFacts {
-        reads: remote.reads.clone(),
-        gap: remote.problem.as_ref().map(|problem| problem.gap),
-        head: remote.head.as_deref().map(Token::from_text),
-        is_draft: remote.pull.as_ref().is_some_and(|pull| pull.is_draft),
-        is_from_fork: remote.is_from_fork(),
-        is_labelled: remote.is_labelled,
-        is_served: remote.is_served,
-        is_admitted: remote.is_admitted,
+        reads: forge_item.reads.clone(),
+        gap: forge_item.problem.as_ref().map(|problem| problem.gap),
+        head: forge_item.head.as_deref().map(Token::from_text),
+        is_draft: forge_item.pull.as_ref().is_some_and(|pull| pull.is_draft),
+        is_from_fork: forge_item.is_from_fork(),
+        is_labelled: forge_item.is_labelled,
+        is_served: forge_item.is_served,
+        is_admitted: forge_item.is_admitted,
         may_write: controller.link.as_ref().is_some_and(|link| link.may_write),
-        statuses: statuses_of(&controller.settings, remote),
-        are_changes_requested: remote.are_changes_requested(),
-        is_merge_approved: remote.has_reply(Choice::Merge, remote.head.as_deref()),
-        // What an issue was told does not vouch for its pull request.
+        statuses: statuses_of(&controller.settings, forge_item),
+        are_changes_requested: forge_item.are_changes_requested(),
+        is_merge_approved: forge_item.has_reply(Choice::Merge, forge_item.head.as_deref()),
+        // A reason that was published on an issue does not count for its pull request.
         told: told
-            .filter(|_| remote.ledger_post(remote.item.number).is_some())
+            .filter(|_| forge_item.ledger_post(forge_item.item.number).is_some())
             .map(|told| told.reason),
         ..ForgeFacts::default()
     }
 }
 
-pub(super) fn statuses_of(settings: &Settings, remote: &ForgeItem) -> Vec<CheckFact> {
-    let were_read = (remote.reads.iter()).any(|read| read.read == ReadKind::Statuses);
-    let are_due = remote.pull.is_some() && (remote.is_served || were_read);
+/// The statuses that count for a merge: the required ones, or else all that were not skipped.
+pub(super) fn statuses_of(settings: &Settings, forge_item: &ForgeItem) -> Vec<CheckFact> {
+    let were_read = (forge_item.reads.iter()).any(|read| read.read == ReadKind::Statuses);
+    let are_due = forge_item.pull.is_some() && (forge_item.is_served || were_read);
     let names: Vec<_> = match &settings.base.forge().required {
         Some(required) if are_due => required.iter().collect(),
-        // As on the forge, a job that had nothing to do holds nothing up.
-        _ => (remote.statuses.iter())
+        // As on the forge itself, a skipped CI job does not block a merge.
+        _ => (forge_item.statuses.iter())
             .filter(|status| status.state != Evidence::Skipped)
             .map(|status| &status.name)
             .collect(),
     };
     let fact = |name: &String| CheckFact {
         name: Token::from_text(name),
-        state: remote
+        state: forge_item
             .statuses
             .iter()
             .find(|status| status.name == *name)
@@ -194,17 +200,18 @@ pub(super) fn statuses_of(settings: &Settings, remote: &ForgeItem) -> Vec<CheckF
         .collect()
 }
 
-/// The ledger is written last, so one that is up to date stands for every other write.
-fn is_in_step(remote: &ForgeItem, history: &ItemHistory, checkout: &Checkout) -> bool {
-    let has_commits = match checkout.destination(remote, history) {
-        Some(Destination::Parking) => checkout.is_at(remote.ledger.parked.as_ref()),
+/// Whether the forge has everything that is known here. The ledger is written last, so if it is up
+/// to date, the other writes were made too.
+fn is_in_step(forge_item: &ForgeItem, history: &ItemHistory, checkout: &Checkout) -> bool {
+    let has_commits = match checkout.destination(forge_item, history) {
+        Some(Destination::Parking) => checkout.is_at(forge_item.ledger.parked.as_ref()),
         Some(Destination::Branch) => false,
         None => true,
     };
-    let lacks_pull = remote.pull.is_none() && remote.head.is_some();
-    let has_ledger = remote.ledger_post(remote.item.number).is_some()
-        && remote.ledger.told.is_some()
-        && remote.ledger.head == remote.head
-        && remote.ledger.events == history.events();
-    has_commits && has_ledger && !lacks_pull && history.goes_on_from(remote)
+    let lacks_pull = forge_item.pull.is_none() && forge_item.head.is_some();
+    let has_ledger = forge_item.ledger_post(forge_item.item.number).is_some()
+        && forge_item.ledger.told.is_some()
+        && forge_item.ledger.head == forge_item.head
+        && forge_item.ledger.events == history.events();
+    has_commits && has_ledger && !lacks_pull && history.continues_from(forge_item)
 }

@@ -1,4 +1,4 @@
-//! What `start --ticket` and `review --pr` ask of a forge.
+//! Reading an issue for `start --ticket`, and reviewing a pull request for `review --pr`.
 
 use belay_council::Manifest;
 use belay_forge::{RepoName, Since};
@@ -16,10 +16,10 @@ use super::{Link, Problem};
 use crate::Result;
 use crate::role::council;
 
-/// A model that cannot open the files needs more of them than a person does.
+/// Lines of context in the diff. A model that cannot open the files needs more than a person.
 const CONTEXT_LINES: usize = 12;
 
-/// Its commits are fetched, and none of its files is written.
+/// A pull request whose commits are fetched, but not checked out.
 pub struct FetchedPull {
     link: Link,
     number: u64,
@@ -28,7 +28,7 @@ pub struct FetchedPull {
 }
 
 impl Link {
-    /// The ticket may be of another repository on this forge.
+    /// Reads the ticket's issue as a goal. The ticket may be in another repository on this forge.
     pub fn goal_of(&self, ticket: &Ticket) -> Result<String> {
         let repo = RepoName {
             owner: ticket.owner.clone(),
@@ -40,7 +40,7 @@ impl Link {
 }
 
 impl FetchedPull {
-    /// With `is_to_be_posted`, it fails now if the review could not be.
+    /// Fetches a pull request. With `is_to_be_posted`, it fails early if Belay may not write there.
     pub fn fetch(repo: &Repo, number: u64, is_to_be_posted: bool) -> Result<Self> {
         let link = Link::require(repo)?;
         if is_to_be_posted {
@@ -61,6 +61,7 @@ impl FetchedPull {
         }
     }
 
+    /// The pull request's diff, as the subject of a review.
     pub fn subject(&self, repo: &Repo) -> Result<ReviewSubject> {
         Ok(ReviewSubject::Patch {
             name: format!(
@@ -75,10 +76,12 @@ impl FetchedPull {
         })
     }
 
-    /// On the head that was reviewed. Returns whether it was written, which it is not if there is no
-    /// verdict, or if that head has this verdict already.
+    /// Posts the review on the head that was reviewed, and returns whether it did. It posts nothing
+    /// if there is no verdict, or if that head has this verdict already.
     pub fn post(&self, repo: &Repo, manifest: &Manifest) -> Result<bool> {
-        let effects = council::returned(manifest, &[]).effects.unwrap_or_default();
+        let effects = council::role_output(manifest, &[])
+            .effects
+            .unwrap_or_default();
         let Some(Effect::SubmitReview {
             verdict,
             findings,

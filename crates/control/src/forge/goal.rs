@@ -1,4 +1,4 @@
-//! An issue's text as a goal.
+//! Turning an issue's title and text into a goal.
 
 use belay_forge::Issue;
 use belay_records::internal::text::printable;
@@ -20,7 +20,7 @@ pub(super) fn goal_of(issue: &Issue) -> String {
     }
 }
 
-/// Without the comments that a page hides from whoever admits it.
+/// Removes HTML comments, which the person who admits the issue cannot see on its page.
 fn as_shown(markdown: &str) -> String {
     let mut shown = String::new();
     let mut copied = 0;

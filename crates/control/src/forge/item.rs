@@ -1,4 +1,4 @@
-//! One pull request or issue as it was read, and what follows from that alone.
+//! One pull request or issue as it was read from the forge, and what follows from that alone.
 
 use belay_forge::{Comment, Issue, Pull, Review, Stance, Status};
 use belay_records::internal::control::{Choice, Item, ItemState, Read, Token};
@@ -15,23 +15,25 @@ pub(super) const ISSUE_BRANCHES: &str = "belay/issue-";
 pub(crate) struct ForgeItem {
     /// The pull request, or the issue until there is one.
     pub item: Issue,
-    /// What has the label and says the task: the issue that it came from, or else `item` again.
+    /// The item that has the label and states the task: the originating issue, or else `item`.
     pub source: Issue,
     pub pull: Option<Pull>,
     pub head: Option<String>,
-    /// Of an issue, that of the pull request that it became.
+    /// The item's state. An open issue has the state of the pull request that it became.
     pub state: ItemState,
     pub is_labelled: bool,
+    /// Whether the repository has Belay work on it.
     pub is_served: bool,
+    /// Whether someone with write access vouches for its present code and text.
     pub is_admitted: bool,
-    /// That of `item`, or else that of `source`.
+    /// The ledger on `item`, or else the one on `source`.
     pub ledger: Ledger,
-    /// Belay's own comments, each with the number that it is on.
+    /// Belay's own comments, each with the number of the item that it is on.
     pub posts: Vec<(u64, Comment)>,
-    /// By people with write access, oldest first.
+    /// The replies of people with write access, oldest first.
     pub replies: Vec<Reply>,
     pub statuses: Vec<Status>,
-    /// Those that pass for Belay's and are not have been left out.
+    /// The reviews, without those that look like Belay's but come from an untrusted account.
     pub reviews: Vec<Review>,
     pub reads: Vec<Read>,
     pub problem: Option<Problem>,
@@ -42,7 +44,7 @@ pub(super) fn branch_of_issue(number: u64) -> String {
 }
 
 impl ForgeItem {
-    /// Before any of its details are read.
+    /// Creates an item whose details have not been read yet.
     pub fn new(source: Issue, pull: Option<Pull>) -> Self {
         let item = pull.as_ref().map_or(&source, |pull| &pull.issue).clone();
         Self {
@@ -88,7 +90,7 @@ impl ForgeItem {
         }
     }
 
-    /// It stays the same when an issue gets its pull request.
+    /// The item that the work began as. It stays the same when an issue gets its pull request.
     pub fn origin(&self, repo: Token) -> Item {
         if self.is_from_issue() {
             Item::Issue {
@@ -106,7 +108,7 @@ impl ForgeItem {
             .map_or_else(|| self.own_branch(), |pull| pull.branch.clone())
     }
 
-    /// Here, where the pull request's own name may be a person's branch.
+    /// The local branch. It is not the pull request's own name, which may be a person's branch.
     pub fn own_branch(&self) -> String {
         if self.is_from_issue() {
             branch_of_issue(self.source.number)
@@ -119,19 +121,19 @@ impl ForgeItem {
         Slug::suggest(&self.own_branch().replace('/', "-")).unwrap_or_default()
     }
 
-    /// Outside every branch, so that no CI runs on it.
-    pub fn parking(&self) -> String {
+    /// The ref for commits that await approval. It is outside every branch, so no CI runs on it.
+    pub fn parking_ref(&self) -> String {
         format!("refs/belay/parked/{}", self.source.number)
     }
 
-    pub fn contract(&self) -> Digest {
+    pub fn goal_digest(&self) -> Digest {
         Digest::of(goal_of(&self.source).as_bytes())
     }
 
     /// What `admit` must name: an issue's text, or a pull request's head.
     pub fn admission_mark(&self) -> Option<String> {
         if self.is_from_issue() {
-            Some(format!("{:.40}", self.contract()))
+            Some(format!("{:.40}", self.goal_digest()))
         } else {
             self.head.clone()
         }
@@ -151,12 +153,12 @@ impl ForgeItem {
             == Some(Choice::Hold)
     }
 
-    /// Renewals and approvals that the ledger does not have yet.
-    pub fn unheeded(&self) -> impl Iterator<Item = AppliedReply> {
+    /// The renewals and approvals that are not in the ledger yet.
+    pub fn unapplied_replies(&self) -> impl Iterator<Item = AppliedReply> {
         let new = self
             .replies
             .iter()
-            .filter(|reply| !self.ledger.has_heeded(reply.comment));
+            .filter(|reply| !self.ledger.has_applied(reply.comment));
         new.filter_map(|reply| {
             let approval = match reply.choice {
                 Choice::RenewAllowance => None,
@@ -178,7 +180,7 @@ impl ForgeItem {
         })
     }
 
-    /// The comment with the ledger on `number`.
+    /// The comment that holds the ledger on the item `number`.
     pub fn ledger_post(&self, number: u64) -> Option<&Comment> {
         let mut posts = self.posts.iter();
         posts
@@ -186,35 +188,39 @@ impl ForgeItem {
             .map(|(_, post)| post)
     }
 
-    /// By anyone whose last word that was.
+    /// Whether any official reviewer's latest verdict requests changes.
     pub fn are_changes_requested(&self) -> bool {
         let stances = || {
             self.reviews
                 .iter()
                 .filter(|review| review.is_official && review.stance != Stance::Comments)
         };
-        let last_word = |review: &Review| {
+        let last_stance = |review: &Review| {
             stances()
                 .rfind(|other| other.author == review.author)
                 .map(|last| last.stance)
         };
-        stances().any(|review| last_word(review) == Some(Stance::RequestsChanges))
+        stances().any(|review| last_stance(review) == Some(Stance::RequestsChanges))
     }
 
-    /// Whether what was decided on `earlier` may still be done.
-    pub fn stands_as(&self, earlier: &Self) -> bool {
-        let outline = |remote: &Self| {
-            let flags = [remote.is_labelled, remote.is_served, remote.is_admitted];
+    /// Whether nothing that a decision rests on has changed since `earlier`.
+    pub fn is_unchanged_since(&self, earlier: &Self) -> bool {
+        let relevant = |forge_item: &Self| {
+            let flags = [
+                forge_item.is_labelled,
+                forge_item.is_served,
+                forge_item.is_admitted,
+            ];
             (
-                remote.item.number,
-                remote.state,
-                remote.head.clone(),
+                forge_item.item.number,
+                forge_item.state,
+                forge_item.head.clone(),
                 flags,
-                remote.replies.clone(),
-                remote.ledger.clone(),
-                remote.contract(),
+                forge_item.replies.clone(),
+                forge_item.ledger.clone(),
+                forge_item.goal_digest(),
             )
         };
-        outline(self) == outline(earlier)
+        relevant(self) == relevant(earlier)
     }
 }

@@ -13,12 +13,13 @@ use super::ledger::Event;
 use super::read::OpenItems;
 use super::{Link, Problem, worktree};
 use crate::history::{Entry, ItemHistory, TaskTerms};
-use crate::item::present;
+use crate::item::current_time;
 use crate::settings::Settings;
 use crate::undecided::UndecidedItem;
 use crate::{Controller, ItemName, Result, survey, undecided};
 
-/// Returns why the forge's lists are not whole, and the runs of items that are no longer served.
+/// Adds the forge's items to `undecided_items`. Returns why the forge's lists are incomplete, if
+/// they are, and the runs of items that are no longer served.
 pub(crate) fn join_forge(
     controller: &Controller,
     undecided_items: &mut Vec<UndecidedItem>,
@@ -33,62 +34,64 @@ pub(crate) fn join_forge(
     let reader = controller.reader()?;
     let ages = controller.forge_cache.ages();
     let OpenItems {
-        mut remotes,
+        mut forge_items,
         reads: lists,
         problem,
-    } = reader.board(ages.lists());
+    } = reader.open_items(ages.lists());
     reads.extend(lists);
-    let is_named = |remote: &ForgeItem| {
+    let is_named = |forge_item: &ForgeItem| {
         only.iter().any(|name| match name {
-            ItemName::Number(number) => remote.is_numbered(*number),
+            ItemName::Number(number) => forge_item.is_numbered(*number),
             ItemName::Run(slug) => {
                 let mut named = undecided_items
                     .iter()
                     .filter(|undecided| undecided.is_called(name));
-                *slug == remote.slug()
+                *slug == forge_item.slug()
                     || named.any(|undecided| {
                         undecided
                             .run()
-                            .is_some_and(|run| run.branch == Some(remote.branch()))
+                            .is_some_and(|run| run.branch == Some(forge_item.branch()))
                     })
             }
         })
     };
-    remotes.retain(|remote| only.is_empty() || is_named(remote));
-    // `drive` does nothing for other people's pull requests, and a job has few requests to spend.
-    let is_wanted = |remote: &ForgeItem| {
+    forge_items.retain(|forge_item| only.is_empty() || is_named(forge_item));
+    // `drive` does nothing for other people's pull requests, and a CI token has few requests.
+    let is_wanted = |forge_item: &ForgeItem| {
         let mut runs = undecided_items.iter().filter_map(UndecidedItem::run);
-        !is_driving || runs.any(|run| run.branch == Some(remote.branch()))
+        !is_driving || runs.any(|run| run.branch == Some(forge_item.branch()))
     };
-    reader.fill_all(&mut remotes, is_wanted, &|remote: &ForgeItem| -> Since {
-        ages.of(remote)
-    });
+    reader.fill_all(
+        &mut forge_items,
+        is_wanted,
+        &|forge_item: &ForgeItem| -> Since { ages.of(forge_item) },
+    );
 
     let mut joined = Vec::new();
-    for mut remote in remotes {
-        let served = remote
+    for mut forge_item in forge_items {
+        let served = forge_item
             .is_served
-            .then(|| served_item(controller, reader.link, &remote, undecided_items))
+            .then(|| served_item(controller, reader.link, &forge_item, undecided_items))
             .transpose()?
             .flatten();
-        if let Some(own) = local_item(&controller.repo, &remote, undecided_items)? {
-            own.remote = Some(remote);
+        if let Some(own) = local_item(&controller.repo, &forge_item, undecided_items)? {
+            own.forge_item = Some(forge_item);
             continue;
         }
-        let item = remote.name(reader.link.name());
+        let item = forge_item.name(reader.link.name());
         let mut undecided = UndecidedItem {
             item: item.clone(),
             ..served.unwrap_or_else(|| UndecidedItem::of(item))
         };
-        if remote.is_served && remote.problem.is_none() {
-            add_forge_entries(controller, reader.link, &remote, &mut undecided)?;
+        if forge_item.is_served && forge_item.problem.is_none() {
+            add_forge_entries(controller, reader.link, &forge_item, &mut undecided)?;
         }
-        remote.problem = remote
+        forge_item.problem = forge_item
             .problem
             .take()
-            .or_else(|| controller.forge_cache.refusal(&remote));
+            .or_else(|| controller.forge_cache.refusal(&forge_item));
         joined.push(UndecidedItem {
-            remote: Some(remote),
+            forge_item: Some(forge_item),
             ..undecided
         });
     }
@@ -105,22 +108,23 @@ pub(crate) fn join_forge(
     Ok((problem, abandoned))
 }
 
-/// Takes it out of `readings`, which lack it once it is sealed.
+/// Finds Belay's own run for a served item, and removes it from `undecided_items`. It is looked up
+/// by name, since a sealed run is not among the open ones.
 fn served_item(
     controller: &Controller,
     link: &Link,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     undecided_items: &mut Vec<UndecidedItem>,
 ) -> Result<Option<UndecidedItem>> {
-    let slug = remote.slug();
+    let slug = forge_item.slug();
     if controller.repo.store().run_named(&slug)?.is_none() {
         return Ok(None);
     }
     let undecided =
         survey::undecided_item(controller, overview::run_called(&controller.repo, &slug)?)?;
     let is_ours = match &undecided.history.terms {
-        Some(terms) => terms.origin == Some(remote.origin(link.name())),
-        // A crash can come between opening it and saying what it is for.
+        Some(terms) => terms.origin == Some(forge_item.origin(link.name())),
+        // A crash can come between opening the run and recording its terms.
         None => undecided
             .run()
             .and_then(|run| controller.repo.root_of(&run.worktree))
@@ -130,19 +134,20 @@ fn served_item(
     Ok(is_ours.then_some(undecided))
 }
 
-/// A person's run on the pull request's branch, if that is where the work now stands.
+/// Finds a person's run on the pull request's branch, if the latest work is in that run. An
+/// outdated one is removed from `undecided_items`.
 fn local_item<'a>(
     repo: &Repo,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     undecided_items: &'a mut Vec<UndecidedItem>,
 ) -> Result<Option<&'a mut UndecidedItem>> {
-    let branch = remote
+    let branch = forge_item
         .pull
         .as_ref()
         .filter(|pull| !pull.is_from_fork)
         .map(|pull| &pull.branch);
     let is_on_it = |undecided: &UndecidedItem| {
-        undecided.remote.is_none()
+        undecided.forge_item.is_none()
             && undecided.history.origin().is_none()
             && branch.is_some()
             && undecided
@@ -156,27 +161,27 @@ fn local_item<'a>(
     else {
         return Ok(None);
     };
-    let is_here = undecided::open_worktree_of(repo, run).is_ok_and(|site| {
-        site.is_some_and(|(_, checked_out)| checked_out.run.as_ref() == Some(&run.slug))
+    let is_here = undecided::open_worktree_of(repo, run).is_ok_and(|opened| {
+        opened.is_some_and(|(_, checked_out)| checked_out.run.as_ref() == Some(&run.slug))
     });
-    let is_ahead = !has_all_of(repo, remote, run)?;
-    let stands_here = if remote.is_served {
+    let is_ahead = !is_fully_pushed(repo, forge_item, run)?;
+    let is_current = if forge_item.is_served {
         is_here && (is_ahead || undecided_items[position].history.author.is_some())
     } else {
         is_here || is_ahead
     };
-    if !stands_here {
+    if !is_current {
         undecided_items.remove(position);
     }
-    Ok(undecided_items.get_mut(position).filter(|_| stands_here))
+    Ok(undecided_items.get_mut(position).filter(|_| is_current))
 }
 
 /// Whether all of the run's work has been pushed to the pull request.
-fn has_all_of(repo: &Repo, remote: &ForgeItem, run: &Run) -> Result<bool> {
+fn is_fully_pushed(repo: &Repo, forge_item: &ForgeItem, run: &Run) -> Result<bool> {
     let (worktree, Some(commit)) = (repo.worktree(), worktree::committed_work(repo, run)?) else {
         return Ok(false);
     };
-    let head = remote
+    let head = forge_item
         .head
         .as_ref()
         .and_then(|head| head.parse::<GitId>().ok())
@@ -184,46 +189,46 @@ fn has_all_of(repo: &Repo, remote: &ForgeItem, run: &Run) -> Result<bool> {
     let fetched = || {
         Some(
             worktree
-                .revision(&format!("refs/remotes/origin/{}", remote.branch()))?
+                .revision(&format!("refs/remotes/origin/{}", forge_item.branch()))?
                 .id,
         )
     };
     Ok(worktree.ancestry(Some(commit), head.or_else(fetched))? == Ancestry::Descends)
 }
 
-/// Belay edits only what has the label, and cannot push to a fork.
-fn author_for(settings: &Settings, remote: &ForgeItem) -> Option<RoleName> {
+/// The author for an item. Belay edits only labelled items, and cannot push to a fork.
+fn author_for(settings: &Settings, forge_item: &ForgeItem) -> Option<RoleName> {
     settings
         .author()
-        .filter(|_| remote.is_labelled && !remote.is_from_fork())
+        .filter(|_| forge_item.is_labelled && !forge_item.is_from_fork())
 }
 
 fn add_forge_entries(
     controller: &Controller,
     link: &Link,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     UndecidedItem {
         history,
         forge_entries,
         ..
     }: &mut UndecidedItem,
 ) -> Result<()> {
-    let usual_dir = || {
+    let default_dir = || {
         controller
             .worktrees_dir()
-            .join(remote.slug().as_str())
+            .join(forge_item.slug().as_str())
             .to_string_lossy()
             .into_owned()
     };
     let terms = TaskTerms {
-        goal: redaction::redact(&controller.repo, &goal_of(&remote.source))?,
+        goal: redaction::redact(&controller.repo, &goal_of(&forge_item.source))?,
         criteria: Vec::new(),
-        branch: remote.own_branch(),
+        branch: forge_item.own_branch(),
         dir: history
             .terms
             .as_ref()
-            .map_or_else(usual_dir, |terms| terms.dir.clone()),
-        origin: Some(remote.origin(link.name())),
+            .map_or_else(default_dir, |terms| terms.dir.clone()),
+        origin: Some(forge_item.origin(link.name())),
     };
     let mut add = |history: &mut ItemHistory, entry: Entry| {
         history.add(entry.clone());
@@ -236,9 +241,9 @@ fn add_forge_entries(
         choice,
         approval: None,
         question: None,
-        at: present(),
+        at: current_time(),
     };
-    match author_for(&controller.settings, remote) {
+    match author_for(&controller.settings, forge_item) {
         author if author == history.author => {}
         Some(author) => add(
             history,
@@ -250,10 +255,10 @@ fn add_forge_entries(
         None => add(history, answered(Choice::Close)),
     }
     let moved_at = history.moved_at;
-    if remote.is_held() != history.is_held {
+    if forge_item.is_held() != history.is_held {
         add(
             history,
-            answered(if remote.is_held() {
+            answered(if forge_item.is_held() {
                 Choice::Hold
             } else {
                 Choice::EndHold
@@ -261,18 +266,18 @@ fn add_forge_entries(
         );
     }
     history.moved_at = moved_at;
-    for learnt in remote
+    for learnt in forge_item
         .ledger
         .events
         .iter()
         .cloned()
-        .chain(remote.unheeded().map(Event::Reply))
+        .chain(forge_item.unapplied_replies().map(Event::Reply))
     {
         if !history.knows(&learnt) {
             add(history, Entry::Learnt { learnt });
         }
     }
-    for objection in &remote.ledger.objections {
+    for objection in &forge_item.ledger.objections {
         if !history.objections.contains(objection) {
             add(history, Entry::Objected(objection.clone()));
         }

@@ -1,5 +1,5 @@
-//! What a forge keeps of an item for a controller with an empty store: JSON, hidden at the start of
-//! one comment.
+//! The ledger: an item's history as JSON, hidden at the start of one comment on the forge. It lets
+//! a controller with an empty store keep to the bounds.
 
 use belay_records::Digest;
 use belay_records::internal::control::{
@@ -17,9 +17,9 @@ const CLOSING: &str = " -->";
 pub(crate) struct Ledger {
     /// The pull request that an issue became.
     pub pull: Option<u64>,
-    /// Of the issue's text, as it was admitted.
+    /// The digest of the issue's text as it was admitted.
     pub contract: Option<Digest>,
-    /// That `told` and `parked` are about.
+    /// The head commit that `told` and `parked` refer to.
     pub head: Option<String>,
     /// A commit that waits outside every branch for a person's approval.
     pub parked: Option<String>,
@@ -35,7 +35,7 @@ pub(crate) enum Event {
     Reply(AppliedReply),
 }
 
-/// It is noted before it begins, so it counts however it ends.
+/// A job in the ledger. It is recorded before it begins, so it counts however it ends.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NotedJob {
     #[serde(flatten)]
@@ -45,7 +45,7 @@ pub(crate) struct NotedJob {
     pub cost_usd: Option<f64>,
 }
 
-/// A reply that takes effect once.
+/// A renewal or an approval, recorded so that it takes effect only once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AppliedReply {
     pub comment: u64,
@@ -53,7 +53,7 @@ pub(crate) struct AppliedReply {
     pub approval: Option<Approval>,
 }
 
-/// A review that stands against some content.
+/// A review that did not accept the content `content_id`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Objection {
     pub content_id: ContentId,
@@ -62,12 +62,13 @@ pub(crate) struct Objection {
     pub summary: String,
 }
 
+/// What Belay last published about an item.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Told {
     pub reason: Reason,
-    /// Of the `belay.toml` that it was decided by.
+    /// The digest of the `belay.toml` that it was decided under.
     pub settings: Digest,
-    /// What a reply must name.
+    /// The commit or digest that a reply must name.
     pub mark: Option<String>,
     /// What `approve` would accept.
     pub approval: Option<Approval>,
@@ -78,13 +79,13 @@ impl Ledger {
         body.starts_with(ANY_VERSION)
     }
 
-    /// `None` for one that is damaged, or of a later version.
+    /// Reads the ledger from a comment. Returns `None` if it is damaged, or of a later version.
     pub fn parse(body: &str) -> Option<Self> {
         let (json, _) = body.strip_prefix(OPENING)?.split_once(CLOSING)?;
         serde_json::from_str(json).ok()
     }
 
-    /// Nothing in it can end the HTML comment, or mention anyone.
+    /// The ledger as an HTML comment, escaped so that it cannot end early or mention anyone.
     pub fn hidden(&self) -> serde_json::Result<String> {
         let json = serde_json::to_string(self)?;
         let json = ['<', '>', '@', '#'].into_iter().fold(json, |json, c| {
@@ -93,7 +94,7 @@ impl Ledger {
         Ok(format!("{OPENING}{json}{CLOSING}"))
     }
 
-    pub fn has_heeded(&self, comment: u64) -> bool {
+    pub fn has_applied(&self, comment: u64) -> bool {
         self.events
             .iter()
             .any(|event| matches!(event, Event::Reply(reply) if reply.comment == comment))
@@ -101,25 +102,26 @@ impl Ledger {
 }
 
 impl ItemHistory {
-    /// Of earlier allowances only the last implementation is kept, which says that there was one.
+    /// The events for the ledger. Of the jobs before the last renewal, only the last implementation
+    /// is kept, to show that there was one.
     pub(crate) fn events(&self) -> Vec<Event> {
         let renewed_after = self.renewed_after.unwrap_or(0) as usize;
         let implemented = self
-            .runs
+            .jobs
             .iter()
-            .rposition(|run| run.start.intent == Intent::Implement);
+            .rposition(|job| job.start.intent == Intent::Implement);
         let mut events = Vec::new();
-        for position in 0..=self.runs.len() {
+        for position in 0..=self.jobs.len() {
             let replies = self
                 .replies
                 .iter()
                 .filter(|(before, _)| *before == position);
             events.extend(replies.map(|(_, reply)| Event::Reply(reply.clone())));
-            let run = self
-                .runs
+            let job = self
+                .jobs
                 .get(position)
                 .filter(|_| position >= renewed_after || Some(position) == implemented);
-            events.extend(run.map(|run| Event::Run(run.into())));
+            events.extend(job.map(|job| Event::Run(job.into())));
         }
         events
     }
@@ -130,7 +132,7 @@ impl ItemHistory {
                 .replies
                 .iter()
                 .any(|(_, known)| known.comment == reply.comment),
-            Event::Run(noted) => self.runs.iter().any(|known| {
+            Event::Run(noted) => self.jobs.iter().any(|known| {
                 known.start.run == noted.start.run
                     && (known.end.is_some() || noted.ended_at.is_none())
             }),
@@ -139,12 +141,12 @@ impl ItemHistory {
 }
 
 impl From<&PastJob> for NotedJob {
-    fn from(run: &PastJob) -> Self {
+    fn from(job: &PastJob) -> Self {
         Self {
-            start: run.start.clone(),
-            ended_at: run.end.as_ref().map(|end| end.at),
-            fault: run.end.as_ref().and_then(|end| end.outcome.reason),
-            cost_usd: run.cost_usd,
+            start: job.start.clone(),
+            ended_at: job.end.as_ref().map(|end| end.at),
+            fault: job.end.as_ref().and_then(|end| end.outcome.reason),
+            cost_usd: job.cost_usd,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Which forge a repository is on, and with which token.
+//! Finding the forge that a repository is on, and the token for it.
 
 use std::sync::Arc;
 
@@ -13,10 +13,12 @@ use crate::{Error, Result};
 
 const GITHUB: &str = "https://github.com";
 
+/// A connection to the repository's forge.
 pub struct Link {
     pub(crate) endpoint: Endpoint,
     pub(crate) repo: RepoName,
     pub(crate) forge: Arc<dyn Forge>,
+    /// Whether the user's configuration lets Belay write to this repository.
     pub may_write: bool,
 }
 
@@ -29,7 +31,7 @@ struct Candidate {
 }
 
 impl Link {
-    /// By the URL of `origin`. It asks the forge nothing.
+    /// Finds the forge from the URL of `origin`, without making a request.
     pub fn find(repo: &Repo) -> Result<Option<Self>> {
         let Some(remote) = repo.worktree().origin_url() else {
             return Ok(None);
@@ -57,18 +59,22 @@ impl Link {
                 repo,
             })
         };
-        Ok(declared()?.into_iter().chain(usual()).find_map(link))
+        Ok(declared()?
+            .into_iter()
+            .chain(from_environment())
+            .find_map(link))
     }
 
     pub(crate) fn require(repo: &Repo) -> Result<Self> {
         Self::find(repo)?.ok_or(Error::NoForge)
     }
 
+    /// The repository's `OWNER/NAME`.
     pub fn name(&self) -> Token {
         Token::from_text(&self.repo.to_string())
     }
 
-    /// `reply` is what the person could comment by hand instead.
+    /// Fails unless Belay may write. `reply` is what the person could comment by hand instead.
     pub(crate) fn require_writable(&self, reply: Option<String>) -> Result<()> {
         if self.may_write {
             Ok(())
@@ -110,6 +116,7 @@ fn value_of(variable: &str) -> Option<String> {
     Some(std::env::var(variable).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// The forges in the user's configuration.
 fn declared() -> Result<Vec<Candidate>> {
     let mut candidates = Vec::new();
     for (name, entry) in user_forges()? {
@@ -125,9 +132,14 @@ fn declared() -> Result<Vec<Candidate>> {
         } else if !entry.write.iter().all(is_repository) {
             "`write` lists repositories as OWNER/NAME"
         } else {
-            let usual = || usual().into_iter().find(|usual| usual.url == url)?.variable;
+            let default_variable = || {
+                from_environment()
+                    .into_iter()
+                    .find(|it| it.url == url)?
+                    .variable
+            };
             candidates.push(Candidate {
-                variable: entry.token_env.or_else(usual),
+                variable: entry.token_env.or_else(default_variable),
                 kind: entry.kind,
                 write: entry.write,
                 url,
@@ -142,14 +154,15 @@ fn declared() -> Result<Vec<Candidate>> {
     Ok(candidates)
 }
 
-/// The server that the workflow runs on; outside one, github.com.
+/// The server of the CI workflow that Belay runs in, or else github.com.
 fn workflow_server() -> String {
     let server = value_of("GITHUB_SERVER_URL").map(|url| url.trim_end_matches('/').to_owned());
     server.unwrap_or_else(|| GITHUB.to_owned())
 }
 
-/// Those that the environment has a token for. In a workflow, GITHUB_TOKEN is its own server's.
-fn usual() -> Vec<Candidate> {
+/// The forges that the environment has a token for. In a workflow, `GITHUB_TOKEN` belongs to that
+/// workflow's server.
+fn from_environment() -> Vec<Candidate> {
     let server = workflow_server();
     let kind = if value_of("GITEA_ACTIONS").is_some() {
         ForgeKind::Gitea

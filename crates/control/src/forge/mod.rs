@@ -1,5 +1,8 @@
-//! Pull requests and issues. Each that is served gets a local run like a task's, but what must
-//! outlive the store is in a ledger on the forge.
+//! Working on pull requests and issues.
+//!
+//! An item is *served* if the repository has Belay work on it, usually by a label. It then gets a
+//! local run like a task's, and what must outlive the store is in a *ledger* on the forge. To
+//! *seal* the item is to close that run and commit its bundle.
 
 pub(crate) mod action;
 pub(crate) mod answer;

@@ -1,5 +1,5 @@
-//! Reviews and comments as a forge shows them. Each begins with a hidden key, by which it is found
-//! again; all that a model or a Role wrote is escaped.
+//! Formatting reviews and comments for a forge. Each begins with a hidden key, by which it is found
+//! again. All text from a model or a role is escaped.
 
 use belay_council::File;
 use belay_forge::{NewReview, Remark};
@@ -16,9 +16,10 @@ const OPENING: &str = "<!-- belay:";
 const BODY_LIMIT: usize = 60_000;
 const RATIONALE_LIMIT: usize = 1500;
 
+/// One role's review of some content, ready to be formatted.
 pub(super) struct Judgement<'a> {
     pub role: &'a RoleName,
-    /// Stands for what was reviewed.
+    /// The content id or the commit that was reviewed.
     pub content: &'a str,
     pub verdict: Verdict,
     pub findings: &'a [NewFinding],
@@ -33,7 +34,7 @@ pub(super) fn attention_label(settings: &ForgeSettings) -> String {
     format!("{}:needs-you", settings.ready_label)
 }
 
-/// Its key, and then all of it.
+/// Formats a role's comment. Returns its key, and its whole body including the key.
 pub(super) fn comment(role: &RoleName, id: &str, text: &str) -> (String, String) {
     let key = format!("{OPENING}comment {:.16} -->", Digest::of(id.as_bytes()));
     let body = format!("{key}\n**{role}**: {}", prose(text));
@@ -56,19 +57,19 @@ impl Judgement<'_> {
         format!("{OPENING}finding {} {} -->", self.role, self.id())
     }
 
-    /// Whether `thread` is a finding of an earlier review by this Role. This one repeats what is still open.
+    /// Whether `thread` is a finding of this role's earlier review. This one repeats any open ones.
     pub fn supersedes(&self, thread: &str) -> bool {
         thread.starts_with(&format!("{OPENING}finding {} ", self.role))
             && !thread.starts_with(&self.finding_key())
     }
 
-    /// A finding is on its line where `diff` shows that, and else in the body.
+    /// Formats the review. A finding goes on its line if `diff` shows that, or else in the body.
     pub fn review(&self, commit: &str, diff: &[File]) -> NewReview {
         let mut remarks = Vec::new();
         let mut elsewhere = String::new();
         for finding in self.findings {
-            let said = format!("**{}**: {}", finding.severity, prose(&finding.claim));
-            let why = prose(&one_line(&finding.rationale, RATIONALE_LIMIT));
+            let claim = format!("**{}**: {}", finding.severity, prose(&finding.claim));
+            let rationale = prose(&one_line(&finding.rationale, RATIONALE_LIMIT));
             let is_shown = |path: &str, line| {
                 diff.iter()
                     .any(|file| file.path == path && file.shows_line(line))
@@ -77,19 +78,21 @@ impl Judgement<'_> {
                 Some(at) if is_shown(at.path.as_str(), at.start_line) => remarks.push(Remark {
                     path: at.path.to_string(),
                     line: at.start_line,
-                    body: format!("{}\n{said}\n\n{why}", self.finding_key())
+                    body: format!("{}\n{claim}\n\n{rationale}", self.finding_key())
                         .trim_end()
                         .to_owned(),
                 }),
                 Some(at) if at.start_line > 0 => {
                     elsewhere += &format!(
-                        "- {}, line {}, {said} {why}\n",
+                        "- {}, line {}, {claim} {rationale}\n",
                         escape(at.path.as_str()),
                         at.start_line
                     )
                 }
-                Some(at) => elsewhere += &format!("- {}, {said} {why}\n", escape(at.path.as_str())),
-                None => elsewhere += &format!("- {said} {why}\n"),
+                Some(at) => {
+                    elsewhere += &format!("- {}, {claim} {rationale}\n", escape(at.path.as_str()))
+                }
+                None => elsewhere += &format!("- {claim} {rationale}\n"),
             }
         }
         let found = match self.findings.len() {

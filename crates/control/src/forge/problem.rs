@@ -1,27 +1,28 @@
-//! Why a forge could not be read or written: a code for the kernel, and words for a person.
+//! Describing why a forge could not be read or written.
 
 use belay_records::internal::control::Gap;
 use belay_records::internal::text::one_line;
 
 use crate::Error;
 
-const WORDS_LIMIT: usize = 400;
+const MESSAGE_LIMIT: usize = 400;
 
+/// A failure on a forge: a code for the kernel, and a message for a person.
 #[derive(Debug, Clone)]
 pub struct Problem {
     pub gap: Gap,
-    pub words: String,
+    pub message: String,
 }
 
 impl Problem {
-    pub(crate) fn new(gap: Gap, words: impl ToString) -> Self {
+    pub(crate) fn new(gap: Gap, message: impl ToString) -> Self {
         Self {
             gap,
-            words: one_line(&words.to_string(), WORDS_LIMIT),
+            message: one_line(&message.to_string(), MESSAGE_LIMIT),
         }
     }
 
-    /// Git has no codes, only its messages.
+    /// Classifies a failed fetch or push by its message, since git has no error codes.
     pub(crate) fn of_git(error: belay_worktree::Error) -> Error {
         let signs = [
             ("Authentication failed", Gap::BadToken),
@@ -32,11 +33,12 @@ impl Problem {
             ("couldn't find remote ref", Gap::BranchMissing),
             ("unable to access", Gap::Unreachable),
         ];
-        let words = error.to_string();
-        let known = signs.into_iter().find(|(sign, _)| words.contains(sign));
-        Self::new(known.map_or(Gap::Refused, |(_, gap)| gap), words).into()
+        let message = error.to_string();
+        let known = signs.into_iter().find(|(sign, _)| message.contains(sign));
+        Self::new(known.map_or(Gap::Refused, |(_, gap)| gap), message).into()
     }
 
+    /// What a person can do about the problem.
     pub fn remedy(&self) -> &'static str {
         match self.gap {
             Gap::Unread => "`belay next` asks it.",
@@ -57,8 +59,9 @@ impl Problem {
         }
     }
 
+    /// The message, followed by the remedy.
     pub fn in_full(&self) -> String {
-        format!("{}. {}", self.words.trim_end_matches('.'), self.remedy())
+        format!("{}. {}", self.message.trim_end_matches('.'), self.remedy())
     }
 }
 

@@ -1,5 +1,5 @@
-//! What a forge lacks of an item, as a list of writes. Whatever is there already is left out, and the
-//! ledger comes last, so a crash anywhere leaves the rest to the next pass.
+//! Publishing an item: listing the writes that its forge lacks, and making them. The ledger is
+//! written last, so a crash anywhere leaves the rest to the next pass.
 
 use belay_forge::NewPull;
 use belay_history::redaction::text_screen::TextScreen;
@@ -22,15 +22,15 @@ use crate::{Controller, Error, Result, Row};
 
 const TITLE_LIMIT: usize = 250;
 
-/// What carrying out the Decision of `row` would write to its forge, in words.
+/// Describes each write to the forge that carrying out the decision of `row` would make.
 pub fn would_write(controller: &Controller, row: &Row) -> Result<Vec<String>> {
-    let Some(remote) = row.on_forge() else {
+    let Some(forge_item) = row.on_forge() else {
         return Ok(Vec::new());
     };
-    Ok(match (row.decision.act, &remote.head) {
-        (Some(Act::Publish), _) => planned_writes(controller, row, remote)?
+    Ok(match (row.decision.act, &forge_item.head) {
+        (Some(Act::Publish), _) => planned_writes(controller, row, forge_item)?
             .iter()
-            .map(|write| write.in_words(Tense::Planned))
+            .map(|write| write.describe(Tense::Planned))
             .collect(),
         (Some(Act::Merge), Some(head)) => vec![format!(
             "merge {head:.7} (method: {})",
@@ -38,13 +38,17 @@ pub fn would_write(controller: &Controller, row: &Row) -> Result<Vec<String>> {
         )],
         _ if row.decision.admit.is_some() => vec![format!(
             "note the job in Belay's comment on #{}",
-            remote.item.number
+            forge_item.item.number
         )],
         _ => Vec::new(),
     })
 }
 
-pub(super) fn publish(controller: &Controller, row: &Row, remote: &ForgeItem) -> Result<String> {
+pub(super) fn publish(
+    controller: &Controller,
+    row: &Row,
+    forge_item: &ForgeItem,
+) -> Result<String> {
     let synced = |commit: GitId| match &row.run {
         Some(run) => Ok(steps::append(
             &controller.repo,
@@ -56,20 +60,21 @@ pub(super) fn publish(controller: &Controller, row: &Row, remote: &ForgeItem) ->
         None => Ok(()),
     };
     if let Some(checkout) = &row.checkout
-        && checkout.is_at(remote.head.as_ref())
-        && !row.history.goes_on_from(remote)
+        && checkout.is_at(forge_item.head.as_ref())
+        && !row.history.continues_from(forge_item)
     {
         synced(checkout.commit)?;
     }
     write::write_all(
         controller,
-        remote,
-        planned_writes(controller, row, remote)?,
+        forge_item,
+        planned_writes(controller, row, forge_item)?,
         &synced,
     )
 }
 
-/// A job that ends here takes its store with it, so the forge must still learn what was spent.
+/// Reports a refused write in Belay's comment. The ledger is updated too, since a CI job's store is
+/// lost when it ends, and the forge must still learn what was spent.
 pub(super) fn post_refusal(
     controller: &Controller,
     row: &Row,
@@ -80,9 +85,9 @@ pub(super) fn post_refusal(
     if !matches!(problem.gap, Gap::Refused | Gap::PermissionMissing) {
         return Ok(());
     }
-    let remote = controller.reader()?.again(decided)?;
-    let mut ledger = remote.ledger.clone();
-    let number = remote.item.number;
+    let forge_item = controller.reader()?.reread(decided)?;
+    let mut ledger = forge_item.ledger.clone();
+    let number = forge_item.item.number;
     if act == Act::Publish {
         (ledger.events, ledger.told) = (row.history.events(), None);
         add_objections(
@@ -91,43 +96,51 @@ pub(super) fn post_refusal(
             &mut ledger.objections,
         );
     }
-    let words = format!(
+    let message = format!(
         "**Belay** cannot go on: {}",
-        escape(&TextScreen::new(&controller.repo)?.redact(&problem.words))
+        escape(&TextScreen::new(&controller.repo)?.redact(&problem.message))
     );
-    let is_told = ledger == remote.ledger
-        && remote
+    let is_posted = ledger == forge_item.ledger
+        && forge_item
             .ledger_post(number)
-            .is_some_and(|post| post.body.trim_end().ends_with(&words));
+            .is_some_and(|post| post.body.trim_end().ends_with(&message));
     let name = attention_label(controller.settings.base.forge());
-    let label = (!remote.item.labels.contains(&name)).then_some(Write::Label {
+    let label = (!forge_item.item.labels.contains(&name)).then_some(Write::Label {
         number,
         name,
         is_set: true,
     });
-    let writes = (!is_told)
+    let writes = (!is_posted)
         .then_some(Write::Ledger {
             number,
             ledger,
-            words,
+            message,
         })
         .into_iter()
         .chain(label);
-    write::write_all(controller, &remote, writes.collect(), &|_| Ok(())).map(drop)
+    write::write_all(controller, &forge_item, writes.collect(), &|_| Ok(())).map(drop)
 }
 
-fn planned_writes(controller: &Controller, row: &Row, remote: &ForgeItem) -> Result<Vec<Write>> {
+fn planned_writes(
+    controller: &Controller,
+    row: &Row,
+    forge_item: &ForgeItem,
+) -> Result<Vec<Write>> {
     let mut writes = Vec::new();
     let reason = row.decision.reason;
     let mut ledger = Ledger {
-        head: remote.head.clone(),
+        head: forge_item.head.clone(),
         events: row.history.events(),
-        ..remote.ledger.clone()
+        ..forge_item.ledger.clone()
     };
-    ledger.parked.take_if(|_| remote.ledger.head != remote.head);
-    let mut mark = remote.admission_mark();
-    if let Some(checkout) = row.checkout.as_ref().filter(|_| remote.is_admitted) {
-        writes.extend(push_write(&controller.repo, row, remote, &mut ledger)?);
+    ledger
+        .parked
+        .take_if(|_| forge_item.ledger.head != forge_item.head);
+    let mut mark = forge_item.admission_mark();
+    if let Some(checkout) = &row.checkout
+        && forge_item.is_admitted
+    {
+        writes.extend(push_write(&controller.repo, row, forge_item, &mut ledger)?);
         let is_pushed = checkout.is_at(ledger.head.as_ref())
             && row
                 .facts
@@ -139,22 +152,22 @@ fn planned_writes(controller: &Controller, row: &Row, remote: &ForgeItem) -> Res
                 Problem::new(Gap::Refused, "what has converged is not what the forge has").into(),
             );
         }
-        if remote.pull.is_none() && ledger.head.is_some() {
-            writes.push(Write::OpenPull(new_pull(controller, remote)?));
+        if forge_item.pull.is_none() && ledger.head.is_some() {
+            writes.push(Write::OpenPull(new_pull(controller, forge_item)?));
         }
         let effects = effects::applied_effects(&controller.repo, row)?;
-        if remote.pull.is_some() && is_pushed {
+        if forge_item.pull.is_some() && is_pushed {
             writes.extend(effects::review_writes(
                 controller,
                 row,
-                remote,
+                forge_item,
                 &effects,
                 checkout.commit,
             )?);
         }
-        writes.extend(comments(remote, &effects));
+        writes.extend(comments(forge_item, &effects));
         add_objections(row, &effects, &mut ledger.objections);
-        ledger.contract = remote.is_from_issue().then(|| remote.contract());
+        ledger.contract = forge_item.is_from_issue().then(|| forge_item.goal_digest());
         mark = Some(checkout.commit.to_string());
     }
     let asked = comment_text::choices_for_people(&controller.settings, row);
@@ -168,25 +181,23 @@ fn planned_writes(controller: &Controller, row: &Row, remote: &ForgeItem) -> Res
         mark,
         approval,
     });
-    writes.extend(
-        ledger
-            .head
-            .as_ref()
-            .filter(|_| remote.pull.is_some())
-            .and_then(|head| status(remote, head, reason)),
-    );
+    if let Some(head) = &ledger.head
+        && forge_item.pull.is_some()
+    {
+        writes.extend(status(forge_item, head, reason));
+    }
 
     let name = attention_label(controller.settings.base.forge());
-    let has_pull = remote.pull.is_some()
+    let has_pull = forge_item.pull.is_some()
         || writes
             .iter()
             .any(|write| matches!(write, Write::OpenPull(_)));
-    let on_issue = remote
+    let on_issue = forge_item
         .is_from_issue()
-        .then_some((&remote.source, !has_pull));
+        .then_some((&forge_item.source, !has_pull));
     for (item, is_asked_here) in on_issue
         .into_iter()
-        .chain(remote.pull.as_ref().map(|pull| (&pull.issue, true)))
+        .chain(forge_item.pull.as_ref().map(|pull| (&pull.issue, true)))
     {
         let is_set = is_asked_here && !asked.is_empty();
         writes.extend(
@@ -197,22 +208,22 @@ fn planned_writes(controller: &Controller, row: &Row, remote: &ForgeItem) -> Res
             }),
         );
     }
-    if remote.pull.is_some() && remote.is_from_issue() {
-        ledger.pull = Some(remote.item.number);
-        let of_issue = remote
-            .ledger_post(remote.source.number)
+    if forge_item.pull.is_some() && forge_item.is_from_issue() {
+        ledger.pull = Some(forge_item.item.number);
+        let of_issue = forge_item
+            .ledger_post(forge_item.source.number)
             .and_then(|post| Ledger::parse(&post.body));
         if of_issue.is_none_or(|of_issue| of_issue.pull != ledger.pull) {
             writes.push(Write::Ledger {
-                number: remote.source.number,
+                number: forge_item.source.number,
                 ledger: ledger.clone(),
-                words: String::new(),
+                message: String::new(),
             });
         }
     }
     writes.push(Write::Ledger {
-        number: remote.item.number,
-        words: comment_text::ledger_comment(&controller.settings, row, &ledger),
+        number: forge_item.item.number,
+        message: comment_text::ledger_comment(&controller.settings, row, &ledger),
         ledger,
     });
     Ok(writes)
@@ -221,48 +232,48 @@ fn planned_writes(controller: &Controller, row: &Row, remote: &ForgeItem) -> Res
 fn push_write(
     repo: &Repo,
     row: &Row,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     ledger: &mut Ledger,
 ) -> Result<Option<Write>> {
     let Some((checkout, destination)) = row
         .checkout
         .as_ref()
-        .and_then(|checkout| Some((checkout, checkout.destination(remote, &row.history)?)))
+        .and_then(|checkout| Some((checkout, checkout.destination(forge_item, &row.history)?)))
     else {
         return Ok(None);
     };
     let commit = checkout.commit;
-    let head = remote.head.as_ref().and_then(|head| head.parse().ok());
+    let head = forge_item.head.as_ref().and_then(|head| head.parse().ok());
     if repo.worktree().ancestry(head, Some(commit))? != Ancestry::Descends {
-        let words = "its worktree has rewritten commits that were pushed, and Belay rewrites none on a forge; rebase it onto them";
-        return Err(Problem::new(Gap::Refused, words).into());
+        let message = "its worktree has rewritten commits that were pushed, and Belay rewrites none on a forge; rebase it onto them";
+        return Err(Problem::new(Gap::Refused, message).into());
     }
     Ok(match destination {
         Destination::Branch => {
             (ledger.head, ledger.parked) = (Some(commit.to_string()), None);
             Some(Write::Push {
                 commit,
-                branch: remote.branch(),
+                branch: forge_item.branch(),
             })
         }
         Destination::Parking => {
             let before = ledger.parked.replace(commit.to_string());
             (before != ledger.parked).then(|| Write::Park {
                 commit,
-                reference: remote.parking(),
+                reference: forge_item.parking_ref(),
             })
         }
     })
 }
 
-fn new_pull(controller: &Controller, remote: &ForgeItem) -> Result<NewPull> {
+fn new_pull(controller: &Controller, forge_item: &ForgeItem) -> Result<NewPull> {
     Ok(NewPull {
-        title: one_line(&remote.source.title, TITLE_LIMIT),
+        title: one_line(&forge_item.source.title, TITLE_LIMIT),
         body: format!(
             "Closes #{}\n\nA coding agent wrote this. Belay's comment below says how it stands.",
-            remote.source.number
+            forge_item.source.number
         ),
-        branch: remote.branch(),
+        branch: forge_item.branch(),
         base: controller
             .reader()?
             .default_branch
@@ -270,8 +281,8 @@ fn new_pull(controller: &Controller, remote: &ForgeItem) -> Result<NewPull> {
     })
 }
 
-/// `None` if the commit has it already.
-fn status(remote: &ForgeItem, head: &str, reason: Reason) -> Option<Write> {
+/// The write that sets Belay's status on `head`, or `None` if the commit has it already.
+fn status(forge_item: &ForgeItem, head: &str, reason: Reason) -> Option<Write> {
     use Reason::*;
     let (state, evidence) = match reason {
         Converged => (StatusState::Success, Evidence::Passed),
@@ -279,12 +290,12 @@ fn status(remote: &ForgeItem, head: &str, reason: Reason) -> Option<Write> {
         | CostCeiling => (StatusState::Failure, Evidence::Failed),
         _ => (StatusState::Pending, Evidence::Missing),
     };
-    let is_set = remote.head.as_deref() == Some(head)
-        && remote
+    let is_set = forge_item.head.as_deref() == Some(head)
+        && forge_item
             .statuses
             .iter()
             .any(|status| status.name == STATUS && status.state == evidence);
-    // A pending status stands through several reasons.
+    // A pending status is not rewritten when the reason changes, so its text is general.
     let description = if state == StatusState::Pending {
         "not settled; see Belay's comment"
     } else {

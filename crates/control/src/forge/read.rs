@@ -1,4 +1,4 @@
-//! Reading a forge's open items, and of each what it takes to decide.
+//! Reading a forge's open items, and the details that are needed to decide each.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ use super::reply::Reply;
 use super::{Link, Problem};
 
 const READERS: usize = 6;
-/// For how long it is not asked again who can write, except before a write.
+/// How long it is cached who has write access. Before a write, the forge is always asked.
 const ACCESS_KEPT: SignedDuration = SignedDuration::from_mins(5);
 /// How far this machine's clock may be ahead of the forge's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
@@ -32,12 +32,12 @@ pub(crate) struct ForgeReader<'a> {
 
 /// Every open item, without its details.
 pub struct OpenItems {
-    pub remotes: Vec<ForgeItem>,
+    pub forge_items: Vec<ForgeItem>,
     pub reads: Vec<Read>,
     pub problem: Option<Problem>,
 }
 
-/// The reads for one item, each noted with its date or with why it failed.
+/// Reads one item's details, and records each read with its date or why it failed.
 struct ItemReader<'a> {
     reader: &'a ForgeReader<'a>,
     since: Since,
@@ -54,7 +54,7 @@ fn read(read: ReadKind, at: Timestamp, gap: Option<Gap>) -> Read {
 }
 
 impl ForgeReader<'_> {
-    pub fn board(&self, since: Since) -> OpenItems {
+    pub fn open_items(&self, since: Since) -> OpenItems {
         let pulls = self.link.forge.open_pulls(since);
         let mut issues = self.link.forge.open_issues(since);
         // A repository can have its issues turned off.
@@ -83,25 +83,27 @@ impl ForgeReader<'_> {
             .into_iter()
             .map(|issue| (branch_of_issue(issue.number), issue))
             .collect();
-        let mut remotes = Vec::new();
+        let mut forge_items = Vec::new();
         for pull in pulls.items {
             let issue = (!pull.is_from_fork)
                 .then(|| ready.remove(&pull.branch))
                 .flatten();
-            remotes.push(self.outline(issue.unwrap_or_else(|| pull.issue.clone()), Some(pull)));
+            forge_items.push(
+                self.without_details(issue.unwrap_or_else(|| pull.issue.clone()), Some(pull)),
+            );
         }
-        remotes.extend(
+        forge_items.extend(
             ready
                 .into_values()
                 .chain(others)
-                .map(|issue| self.outline(issue, None)),
+                .map(|issue| self.without_details(issue, None)),
         );
-        for remote in &mut remotes {
-            (remote.reads, remote.problem) = (reads.clone(), problem.clone());
+        for forge_item in &mut forge_items {
+            (forge_item.reads, forge_item.problem) = (reads.clone(), problem.clone());
         }
-        remotes.sort_by_key(|remote| remote.source.number);
+        forge_items.sort_by_key(|forge_item| forge_item.source.number);
         OpenItems {
-            remotes,
+            forge_items,
             reads,
             problem,
         }
@@ -114,10 +116,10 @@ impl ForgeReader<'_> {
             .any(|label| label.eq_ignore_ascii_case(&self.settings.ready_label))
     }
 
-    fn outline(&self, source: Issue, pull: Option<Pull>) -> ForgeItem {
+    fn without_details(&self, source: Issue, pull: Option<Pull>) -> ForgeItem {
         let is_labelled = self.has_label(&source);
         let is_served = match &pull {
-            // Settings and the change itself are those against the default branch.
+            // Settings come from the default branch, and changes are measured against it.
             Some(pull) if Some(&pull.base) != self.default_branch.as_ref() => false,
             Some(pull) => {
                 // Its issue was closed, or given up.
@@ -134,40 +136,42 @@ impl ForgeReader<'_> {
         }
     }
 
-    /// Reads the details of each item that is served, and of each other pull request that is wanted.
+    /// Reads the details of each served item, and of each other pull request that `is_wanted`.
     pub fn fill_all(
         &self,
-        remotes: &mut [ForgeItem],
+        forge_items: &mut [ForgeItem],
         is_wanted: impl Fn(&ForgeItem) -> bool,
         since: &(impl Fn(&ForgeItem) -> Since + Sync),
     ) {
-        let has_details = |remote: &&mut ForgeItem| {
-            remote.problem.is_none()
-                && (remote.is_served || remote.pull.is_some() && is_wanted(remote))
+        let has_details = |forge_item: &&mut ForgeItem| {
+            forge_item.problem.is_none()
+                && (forge_item.is_served || forge_item.pull.is_some() && is_wanted(forge_item))
         };
-        let queue = Mutex::new(Vec::from_iter(remotes.iter_mut().filter(has_details)).into_iter());
+        let queue =
+            Mutex::new(Vec::from_iter(forge_items.iter_mut().filter(has_details)).into_iter());
         let next = || queue.lock().ok()?.next();
         std::thread::scope(|scope| {
             for _ in 0..READERS {
                 scope.spawn(|| {
-                    std::iter::from_fn(next).for_each(|remote| self.fill(remote, since(remote)))
+                    std::iter::from_fn(next)
+                        .for_each(|forge_item| self.fill(forge_item, since(forge_item)))
                 });
             }
         });
     }
 
-    fn fill(&self, remote: &mut ForgeItem, since: Since) {
-        let visit = ItemReader {
+    fn fill(&self, forge_item: &mut ForgeItem, since: Since) {
+        let item_reader = ItemReader {
             reader: self,
             since,
             reads: RefCell::default(),
         };
-        remote.problem = visit.details(remote).err();
-        remote.reads.extend(visit.reads.take());
+        forge_item.problem = item_reader.details(forge_item).err();
+        forge_item.reads.extend(item_reader.reads.take());
     }
 
-    /// As it is at this instant.
-    pub fn again(&self, earlier: &ForgeItem) -> Result<ForgeItem> {
+    /// Reads an item again, bypassing the cache.
+    pub fn reread(&self, earlier: &ForgeItem) -> Result<ForgeItem> {
         let forge = &self.link.forge;
         let pull = match &earlier.pull {
             Some(pull) => Some(forge.pull(pull.issue.number, Since::NOW)?.value),
@@ -183,12 +187,13 @@ impl ForgeReader<'_> {
             Some(pull) if !earlier.is_from_issue() => pull.issue.clone(),
             _ => forge.issue(earlier.source.number, Since::NOW)?.value,
         };
-        let mut remote = self.outline(source, pull);
-        self.fill(&mut remote, Since::NOW);
-        remote.problem.take().map_or(Ok(remote), Err)
+        let mut forge_item = self.without_details(source, pull);
+        self.fill(&mut forge_item, Since::NOW);
+        forge_item.problem.take().map_or(Ok(forge_item), Err)
     }
 
-    /// Anyone can comment, but a ledger that does not count would be written again at every pass.
+    /// Fails unless the token's account is trusted. Anyone can comment, but an untrusted ledger
+    /// would be ignored, and so be written again at every pass.
     pub fn require_trusted_account(&self) -> Result<()> {
         let since = Since(now().saturating_sub(ACCESS_KEPT).unwrap_or(Timestamp::MAX));
         match self.link.forge.account(since)? {
@@ -200,7 +205,7 @@ impl ForgeReader<'_> {
         }
     }
 
-    /// Whether what `login` writes in Belay's name counts.
+    /// Whether a ledger, comment or review that `login` posts as Belay's is accepted.
     pub fn is_trusted(&self, login: &str) -> Result<bool> {
         ItemReader {
             reader: self,
@@ -221,80 +226,93 @@ impl ItemReader<'_> {
         result.map(|dated| dated.value)
     }
 
-    fn details(&self, remote: &mut ForgeItem) -> Result<()> {
+    fn details(&self, forge_item: &mut ForgeItem) -> Result<()> {
         let forge = &self.reader.link.forge;
-        if remote.is_served && remote.state == ItemState::Open {
-            self.conversation(remote)?;
-            if let Some(number) = remote.ledger.pull.filter(|_| remote.pull.is_none()) {
+        if forge_item.is_served && forge_item.state == ItemState::Open {
+            self.read_comments(forge_item)?;
+            if let Some(number) = forge_item.ledger.pull
+                && forge_item.pull.is_none()
+            {
                 let pull = self.note(ReadKind::PullRequests, forge.pull(number, self.since))?;
-                remote.state = pull.issue.state;
-                if remote.state != ItemState::Open {
+                forge_item.state = pull.issue.state;
+                if forge_item.state != ItemState::Open {
                     return Ok(());
                 }
                 // A list can lag behind a pull request that was just opened.
-                let reads = std::mem::take(&mut remote.reads);
-                *remote = ForgeItem {
+                let reads = std::mem::take(&mut forge_item.reads);
+                *forge_item = ForgeItem {
                     reads,
-                    ..self.reader.outline(remote.source.clone(), Some(pull))
+                    ..self
+                        .reader
+                        .without_details(forge_item.source.clone(), Some(pull))
                 };
-                return self.details(remote);
+                return self.details(forge_item);
             }
-            self.head(remote)?;
-            remote.is_admitted = self.is_admitted(remote)?;
+            self.head(forge_item)?;
+            forge_item.is_admitted = self.is_admitted(forge_item)?;
         }
-        let Some(head) = remote.head.as_ref().filter(|_| remote.pull.is_some()) else {
+        let Some(head) = forge_item
+            .head
+            .as_ref()
+            .filter(|_| forge_item.pull.is_some())
+        else {
             return Ok(());
         };
-        remote.statuses = self.note(ReadKind::Statuses, forge.statuses(head, self.since))?;
-        // A review moves the pull request's date, which a status does not.
+        forge_item.statuses = self.note(ReadKind::Statuses, forge.statuses(head, self.since))?;
+        // A review updates the pull request's date, so cached reviews newer than that are current.
         let moved = Since(
-            remote
+            forge_item
                 .item
                 .updated_at
                 .saturating_add(CLOCK_SKEW)
                 .unwrap_or(Timestamp::MAX),
         );
-        let since = if remote.is_served {
+        let since = if forge_item.is_served {
             self.since
         } else {
             self.since.min(moved)
         };
-        for mut review in self.note(ReadKind::Reviews, forge.reviews(remote.item.number, since))? {
+        for mut review in self.note(
+            ReadKind::Reviews,
+            forge.reviews(forge_item.item.number, since),
+        )? {
             // GitHub does not tell every token who belongs to an organization.
-            if remote.is_served && review.stance != Stance::Comments && !review.is_official {
+            if forge_item.is_served && review.stance != Stance::Comments && !review.is_official {
                 review.is_official = self.can_write(&review.author)?;
             }
-            if !(remote.is_served && is_belays(&review.body)) || self.is_trusted(&review.author)? {
-                remote.reviews.push(review);
+            if !(forge_item.is_served && is_belays(&review.body))
+                || self.is_trusted(&review.author)?
+            {
+                forge_item.reviews.push(review);
             }
         }
         Ok(())
     }
 
-    /// A pull request can lag behind its branch, and outlive it.
-    fn head(&self, remote: &mut ForgeItem) -> Result<()> {
-        if remote.is_from_fork() {
+    /// Reads the head from the branch itself, since a pull request can lag behind it or outlive it.
+    fn head(&self, forge_item: &mut ForgeItem) -> Result<()> {
+        if forge_item.is_from_fork() {
             return Ok(());
         }
-        let branch = remote.branch();
+        let branch = forge_item.branch();
         match self.note(
             ReadKind::Branch,
             self.reader.link.forge.branch(&branch, self.since),
         )? {
-            None if remote.pull.is_some() || remote.ledger.head.is_some() => {
+            None if forge_item.pull.is_some() || forge_item.ledger.head.is_some() => {
                 return Err(Problem::new(
                     Gap::BranchMissing,
                     format!("its branch {branch} was deleted"),
                 ));
             }
-            head => remote.head = head,
+            head => forge_item.head = head,
         }
         Ok(())
     }
 
-    fn conversation(&self, remote: &mut ForgeItem) -> Result<()> {
-        let mut numbers = vec![remote.source.number, remote.item.number];
-        let mut stranger = None;
+    fn read_comments(&self, forge_item: &mut ForgeItem) -> Result<()> {
+        let mut numbers = vec![forge_item.source.number, forge_item.item.number];
+        let mut unknown_app = None;
         numbers.dedup();
         for &number in &numbers {
             for comment in self.note(
@@ -302,24 +320,24 @@ impl ItemReader<'_> {
                 self.reader.link.forge.comments(number, self.since),
             )? {
                 if let Some(reply) = Reply::of(&comment) {
-                    remote
+                    forge_item
                         .replies
                         .extend(self.can_write(&comment.author)?.then_some(reply));
                 } else if is_belays(&comment.body) && self.is_trusted(&comment.author)? {
-                    remote.posts.push((number, comment));
+                    forge_item.posts.push((number, comment));
                 } else if Ledger::is_in(&comment.body) && comment.author.ends_with("[bot]") {
-                    stranger = Some(comment.author);
+                    unknown_app = Some(comment.author);
                 }
             }
         }
-        remote.replies.sort_by_key(|reply| reply.comment);
-        let unreadable = |words: String| Problem::new(Gap::LedgerUnreadable, words);
+        forge_item.replies.sort_by_key(|reply| reply.comment);
+        let unreadable = |message: String| Problem::new(Gap::LedgerUnreadable, message);
         match (
             numbers
                 .iter()
                 .rev()
-                .find_map(|number| remote.ledger_post(*number)),
-            stranger,
+                .find_map(|number| forge_item.ledger_post(*number)),
+            unknown_app,
         ) {
             (Some(post), _) => {
                 let damaged = || {
@@ -327,10 +345,10 @@ impl ItemReader<'_> {
                         "Belay's comment on it was edited, or is from a later release".to_owned(),
                     )
                 };
-                remote.ledger = Ledger::parse(&post.body).ok_or_else(damaged)?;
+                forge_item.ledger = Ledger::parse(&post.body).ok_or_else(damaged)?;
                 Ok(())
             }
-            // It may well be this very controller's, which would then write one at every pass.
+            // The app may be this very controller, which would then add a ledger at every pass.
             (None, Some(app)) => Err(unreadable(format!(
                 "Belay's comment on it is by {app}, which is not among the `accounts` in [forge]"
             ))),
@@ -338,26 +356,28 @@ impl ItemReader<'_> {
         }
     }
 
-    fn is_admitted(&self, remote: &ForgeItem) -> Result<bool> {
-        let is_named = remote.has_reply(Choice::Admit, remote.admission_mark().as_deref());
-        if is_named || remote.is_from_fork() {
+    fn is_admitted(&self, forge_item: &ForgeItem) -> Result<bool> {
+        let is_named = forge_item.has_reply(Choice::Admit, forge_item.admission_mark().as_deref());
+        if is_named || forge_item.is_from_fork() {
             return Ok(is_named);
         }
-        let source = &remote.source;
+        let source = &forge_item.source;
         let reader = self.reader;
-        let was_admitted = remote
+        let was_admitted = forge_item
             .replies
             .iter()
             .any(|reply| reply.choice == Choice::Admit);
         // Only someone with write access can have pushed to a branch of the repository.
-        if !remote.is_from_issue() && was_admitted {
+        if !forge_item.is_from_issue() && was_admitted {
             return Ok(true);
-        } else if !remote.is_labelled {
+        } else if !forge_item.is_labelled {
             return self.can_write(&source.author);
         }
-        // Work that was done for one text must not close another.
-        if let Some(contract) = remote.ledger.contract.filter(|_| remote.is_from_issue()) {
-            return Ok(contract == remote.contract());
+        // An edited issue must be admitted again: the work was done for its earlier text.
+        if let Some(contract) = forge_item.ledger.contract
+            && forge_item.is_from_issue()
+        {
+            return Ok(contract == forge_item.goal_digest());
         }
         let label =
             reader
@@ -368,7 +388,7 @@ impl ItemReader<'_> {
             return Ok(false);
         };
         // An outsider can rewrite their issue after it was labelled.
-        let is_as_labelled = !remote.is_from_issue() || source.updated_at <= at;
+        let is_as_labelled = !forge_item.is_from_issue() || source.updated_at <= at;
         Ok(self.can_write(&labeller)? && (is_as_labelled || self.can_write(&source.author)?))
     }
 

@@ -1,4 +1,4 @@
-//! A person's answer as a comment: `/belay merge COMMIT` on its first line.
+//! Parsing and formatting an answer given as a comment, such as `/belay merge COMMIT`.
 
 use belay_forge::Comment;
 use belay_records::internal::control::Choice;
@@ -9,7 +9,7 @@ const COMMAND: &str = "/belay";
 pub(crate) struct Reply {
     pub comment: u64,
     pub choice: Choice,
-    /// What it is about, in full: the start of an id could be made to fit two.
+    /// The commit or digest that it is about, in full, since a prefix could be made to match two.
     pub mark: Option<String>,
 }
 
@@ -36,7 +36,7 @@ impl Reply {
         })
     }
 
-    /// `None` for a choice that no comment makes.
+    /// The comment that gives `choice`, or `None` if no comment can.
     pub fn text(choice: Choice, mark: Option<&str>) -> Option<String> {
         match choice {
             Choice::Hold | Choice::EndHold | Choice::RenewAllowance => {

@@ -1,4 +1,4 @@
-//! The run in which the controller works on a pull request or an issue.
+//! Managing the run and the worktree in which the controller works on a forge's item.
 
 use std::path::Path;
 
@@ -14,14 +14,8 @@ use belay_worktree::{GitId, Worktree};
 
 use crate::{Error, Result};
 
-/// Opens a run, or takes it up again, in a worktree at `dir` that has `branch` at `commit`.
-pub fn open_apart(
-    repo: &Repo,
-    start: Start,
-    dir: &Path,
-    branch: &str,
-    commit: GitId,
-) -> Result<Run> {
+/// Opens or reopens a run in a worktree at `dir`. A new worktree has `branch` at `commit`.
+pub fn open_run(repo: &Repo, start: Start, dir: &Path, branch: &str, commit: GitId) -> Result<Run> {
     let is_there = || {
         Worktree::discover(dir)
             .and_then(|found| found.head())
@@ -41,12 +35,12 @@ pub fn open_apart(
             .run_named(&slug)?
             .map_or(TargetRun::New(Some(slug)), TargetRun::Existing))
     };
-    let mut apart = open::or_create(&location, repo.progress.clone())?;
-    apart.replace_config(repo.config.clone());
-    Ok(checkpoint::start_as(&apart, start, named)?.1.run)
+    let mut item_repo = open::or_create(&location, repo.progress.clone())?;
+    item_repo.replace_config(repo.config.clone());
+    Ok(checkpoint::start_as(&item_repo, start, named)?.1.run)
 }
 
-/// Puts the worktree at `commit`. A step keeps what was there.
+/// Resets the worktree to `commit`, after a step has saved what was there.
 pub fn follow(repo: &Repo, commit: GitId) -> Result<()> {
     let scan = pinned_step::take(repo, Cause::Checkpoint)?.since_step.scan;
     if scan.snapshot.commit.is_some_and(|here| here.id == commit) {
@@ -60,7 +54,7 @@ pub fn follow(repo: &Repo, commit: GitId) -> Result<()> {
     Ok(pinned_step::take(repo, Cause::Checkpoint).map(drop)?)
 }
 
-/// Closes the run. Its bundle replaces one that the same item got from another store.
+/// Closes the run and commits its bundle, replacing one that another store made for the item.
 pub fn seal(repo: &Repo) -> Result<Closed> {
     let options = CloseOptions {
         force: false,
@@ -76,7 +70,7 @@ pub fn is_sealed(repo: &Repo, run: &Run) -> Result<bool> {
         && steps::last_step(repo, run)?.commit == repo.worktree.head()?.commit)
 }
 
-/// The commit of its last step, unless that had uncommitted work.
+/// The commit of the run's last step, unless that step had uncommitted work.
 pub fn committed_work(repo: &Repo, run: &Run) -> Result<Option<GitId>> {
     let last = steps::last_step(repo, run)?;
     Ok(last

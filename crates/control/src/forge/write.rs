@@ -1,4 +1,4 @@
-//! The writes to a forge, and making them.
+//! The kinds of write to a forge, and the code that makes them.
 
 use belay_forge::{Forge, NewPull, NewReview, Thread};
 use belay_records::internal::control::{Gap, StatusState};
@@ -37,21 +37,21 @@ pub(super) enum Write {
     Ledger {
         number: u64,
         ledger: Ledger,
-        words: String,
+        message: String,
     },
 }
 
 pub(super) struct Review {
-    pub on_lines: NewReview,
-    /// For a forge whose diff has other lines than git's.
-    pub in_one: NewReview,
+    pub inline: NewReview,
+    /// The fallback with all findings in its body, for a forge whose diff differs from git's.
+    pub body_only: NewReview,
 }
 
 impl Review {
     pub fn submit(&self, forge: &dyn Forge, number: u64) -> belay_forge::Result<()> {
-        match forge.submit_review(number, &self.on_lines) {
-            Err(belay_forge::Error::Refused(_)) if !self.on_lines.remarks.is_empty() => {
-                forge.submit_review(number, &self.in_one)
+        match forge.submit_review(number, &self.inline) {
+            Err(belay_forge::Error::Refused(_)) if !self.inline.remarks.is_empty() => {
+                forge.submit_review(number, &self.body_only)
             }
             submitted => submitted,
         }
@@ -65,7 +65,7 @@ pub(super) enum Tense {
 }
 
 impl Write {
-    pub fn in_words(&self, tense: Tense) -> String {
+    pub fn describe(&self, tense: Tense) -> String {
         let (planned, done, what) = match self {
             Self::Push { commit, branch: to }
             | Self::Park {
@@ -84,7 +84,7 @@ impl Write {
             Self::Review(review) => (
                 "submit",
                 "submitted",
-                match review.on_lines.remarks.len() {
+                match review.inline.remarks.len() {
                     0 => "a review".to_owned(),
                     remarks => format!("a review with {}", count(remarks, "remark")),
                 },
@@ -107,28 +107,28 @@ impl Write {
     }
 }
 
-/// In order, up to the first that fails. Returns them in words.
+/// Makes the writes in order, up to the first that fails. Returns a description of them.
 pub(super) fn write_all(
     controller: &Controller,
-    remote: &ForgeItem,
+    forge_item: &ForgeItem,
     writes: Vec<Write>,
     pushed: &dyn Fn(GitId) -> Result<()>,
 ) -> Result<String> {
     let reader = controller.reader()?;
     let forge = &*reader.link.forge;
     let origin = reader.link.origin(&controller.repo);
-    let number = remote.item.number;
+    let number = forge_item.item.number;
     reader.link.require_writable(None)?;
     reader.require_trusted_account()?;
-    let said = Vec::from_iter(writes.iter().map(|write| write.in_words(Tense::Done))).join("; ");
+    let summary = Vec::from_iter(writes.iter().map(|write| write.describe(Tense::Done))).join("; ");
     let mut opened = None;
     for write in writes {
-        controller.confirm_lease(remote)?;
+        controller.confirm_lease(forge_item)?;
         match write {
             Write::Push { commit, branch } => match origin.push(
                 commit,
                 &format!("refs/heads/{branch}"),
-                remote.head.as_deref(),
+                forge_item.head.as_deref(),
             ) {
                 Err(error) if error.to_string().contains("stale info") => {
                     return Ok("not pushed, since its head has moved".to_owned());
@@ -152,31 +152,32 @@ pub(super) fn write_all(
             Write::Label {
                 number,
                 name,
-                is_set,
-            } => forge.set_label(number, &name, is_set)?,
+                is_set: true,
+            } => forge.add_label(number, &name)?,
+            Write::Label { number, name, .. } => forge.remove_label(number, &name)?,
             Write::Ledger {
                 number,
                 mut ledger,
-                mut words,
+                mut message,
             } => {
                 ledger.pull = opened.or(ledger.pull);
                 if let Some(pull) = ledger.pull.filter(|pull| *pull != number) {
-                    words = format!("**Belay**: the work goes on in #{pull}.");
+                    message = format!("**Belay**: the work goes on in #{pull}.");
                 }
-                let body = format!("{}\n{words}", ledger.hidden()?);
-                let post = match remote.ledger_post(number) {
+                let body = format!("{}\n{message}", ledger.hidden()?);
+                let post = match forge_item.ledger_post(number) {
                     Some(post) => forge.edit_comment(post.id, &body)?,
                     None => forge.comment(number, &body)?,
                 };
                 if Ledger::parse(&post.body) != Some(ledger) || !reader.is_trusted(&post.author)? {
-                    let words = format!(
+                    let message = format!(
                         "Belay's comment, as {}, does not count: that account needs write access, or a place among the `accounts` in [forge]",
                         post.author
                     );
-                    return Err(Problem::new(Gap::LedgerUnreadable, words).into());
+                    return Err(Problem::new(Gap::LedgerUnreadable, message).into());
                 }
             }
         }
     }
-    Ok(said)
+    Ok(summary)
 }

@@ -1,4 +1,4 @@
-//! A Role that is a council: a round of review, told as a Result.
+//! Running a council as a role: requesting a review round, and turning it into the role's output.
 
 use belay_council as council;
 use belay_council::{Choices, DegradeKind, FaultKind, Manifest, Plan, Status, Usd};
@@ -12,7 +12,8 @@ use belay_review::request::{NewReview, ReviewSubject};
 
 use super::{Role, RoleBackend, RoleOutput};
 
-/// The built-in council's rounds are those of `belay review`. Any other's are a stage of its name.
+/// The review request for a council role. The built-in council shares its rounds with `belay
+/// review`; any other has a stage named after it.
 pub(crate) fn request(
     role: &Role,
     subject: ReviewSubject,
@@ -41,8 +42,8 @@ pub(crate) fn request(
     }
 }
 
-/// Code goes to a model that Belay merely found only once the person has agreed.
-pub(crate) fn unagreed(plan: &Plan, may_use_found_models: bool) -> Option<RoleOutput> {
+/// A fault if the plan uses models that Belay only found, and the person has not agreed to them.
+pub(crate) fn refuse_found_models(plan: &Plan, may_use_found_models: bool) -> Option<RoleOutput> {
     let found: Vec<_> = plan.offered.keys().collect();
     (!found.is_empty() && !may_use_found_models).then(|| {
         let why = format!("no model is configured for review; set `models` under [review] in ~/.config/belay/config.toml, or give --yes to use {}", list(&found));
@@ -50,8 +51,9 @@ pub(crate) fn unagreed(plan: &Plan, may_use_found_models: bool) -> Option<RoleOu
     })
 }
 
-/// `raises` are the categories that the Role is for. A model's own word for one is only a hint.
-pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> RoleOutput {
+/// Turns a finished round into a role's output. `raises` are the role's categories; a finding in
+/// any other gets the first of them, since a model's category is only a hint.
+pub(crate) fn role_output(manifest: &Manifest, raises: &[Category]) -> RoleOutput {
     let cost = &manifest.usage.cost;
     let is_priced = cost.reported_legs + cost.estimated_legs > 0 || cost.at_most > Usd::ZERO;
     let degrades = || {
@@ -86,9 +88,8 @@ pub(crate) fn returned(manifest: &Manifest, raises: &[Category]) -> RoleOutput {
                 .flat_map(|tally| &tally.findings)
                 .filter(|finding| finding.is_open());
             let fit = |mut finding: NewFinding| {
-                if let Some(first) = raises
-                    .first()
-                    .filter(|_| !raises.contains(&finding.category))
+                if let Some(first) = raises.first()
+                    && !raises.contains(&finding.category)
                 {
                     finding.category = *first;
                 }

@@ -1,4 +1,4 @@
-//! Who does a job: a manifest that says what it may do, and a way to start it.
+//! Loading roles. A role does jobs: it has a manifest of what it may do, and a way to start it.
 
 pub(crate) mod council;
 pub(crate) mod program;
@@ -25,7 +25,7 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub(crate) struct Role {
     pub manifest: kinds::Role,
-    /// Where the manifest is. A built-in one is nowhere.
+    /// The manifest's path, or `None` for a built-in manifest.
     pub file: Option<RelativePath>,
     pub backend: RoleBackend,
 }
@@ -38,18 +38,18 @@ pub(crate) enum RoleBackend {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Program {
-    /// Set if it speaks that agent's command line, and not `task/1` and `result/1`.
+    /// The agent whose command line it takes. With `None`, it reads `task/1` and writes `result/1`.
     pub agent: Option<Agent>,
     pub name: String,
     pub first_args: Vec<String>,
     pub last_args: Vec<String>,
 }
 
-/// What came back from a Role.
+/// What a role returned from one job.
 pub(crate) struct RoleOutput {
     pub effects: std::result::Result<Vec<Effect>, Fault>,
     pub cost_usd: Option<f64>,
-    /// Its last words, or why it failed.
+    /// The role's final message, or why it failed.
     pub detail: String,
 }
 
@@ -84,7 +84,7 @@ impl Role {
             && policy::is_in_scope(&self.manifest.lens.scope, paths)
     }
 
-    /// From the root.
+    /// The path of the eval cases for `intent`, from the repository's root.
     pub fn cases_file(&self, intent: &IntentSpec) -> Option<String> {
         let manifest = self.file.as_ref()?.to_string();
         let folder = manifest.rsplit_once('/').map_or(".", |(folder, _)| folder);
@@ -97,7 +97,7 @@ impl Role {
     }
 }
 
-/// The built-in Roles, the repository's, and the user's own authors.
+/// Loads the built-in roles, the repository's, and the user's own authors.
 pub(crate) fn load_roles(
     repo: &Repo,
     base: &BaseConfig,

@@ -1,4 +1,4 @@
-//! A Role that is a program: a headless agent, or any command.
+//! Running a role that is a program: a headless agent, or any command.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -21,18 +21,19 @@ use belay_runs::hook::messages::{EDITS_ONLY_VARIABLE, as_belays_words};
 
 use super::{Program, RoleOutput};
 
-/// Set for a Role's process, to the Role's name.
+/// The environment variable that holds the role's name in a role's process.
 pub const ROLE_VARIABLE: &str = "BELAY_ROLE";
 /// `EX_TEMPFAIL`, by which a command says that it should be tried later.
 const TRY_LATER: i32 = 75;
 const EDITS_ONLY: &str = include_str!("../../prompts/edits-only.md");
 const RESULT_LIMIT: u64 = 1 << 20;
 const BODY_LIMIT: usize = 60 << 10;
-const OUTPUT_READ: u64 = 8 << 20;
-const COMPLAINT_KEPT: usize = 64 << 10;
+const STDOUT_LIMIT: u64 = 8 << 20;
+const STDERR_LIMIT: usize = 64 << 10;
 
+/// Everything that a program gets for one job.
 pub(crate) struct Assignment<'a> {
-    /// Its paths are filled in here.
+    /// The task document. Its paths are filled in when the program is started.
     pub task: Task,
     pub prompt: &'a str,
     pub diff: Option<&'a str>,
@@ -41,7 +42,7 @@ pub(crate) struct Assignment<'a> {
 }
 
 impl Program {
-    /// One with a slash is a file of the checkout in `dir`.
+    /// Finds the executable. A relative name with a slash is a file of the checkout in `dir`.
     pub fn locate(&self, dir: &Path) -> Option<PathBuf> {
         let in_checkout =
             || Some(dir.join(&self.name)).filter(|path| self.name.contains('/') && path.is_file());
@@ -52,8 +53,8 @@ impl Program {
         }
     }
 
-    /// For running it away from the checkout at `root`, which has its scripts.
-    pub fn seen_from(&self, root: &Path) -> Self {
+    /// Makes the paths of its scripts under `root` absolute, so that it can run elsewhere.
+    pub fn with_absolute_paths(&self, root: &Path) -> Self {
         let place = |word: &String| match root.join(word) {
             path if word.contains(['/', '.']) && path.is_file() => {
                 path.to_string_lossy().into_owned()
@@ -68,7 +69,7 @@ impl Program {
         }
     }
 
-    /// With how its process ended. An author that writes no Result gets one with no effects.
+    /// Runs the program to its end. An author that writes no result has no effects.
     pub fn run(
         &self,
         assignment: Assignment<'_>,
@@ -89,7 +90,7 @@ impl Program {
         mut assignment: Assignment<'_>,
         listener: &mut dyn Listener,
     ) -> io::Result<(Exit, RoleOutput)> {
-        // It holds the prompt, which is not for the machine's other users.
+        // A private folder, since other users of the machine must not read the prompt.
         let folder = belay_platform::TempFolder::new("role")?;
         let mut command = self.command(&mut assignment, folder.path())?;
         let (stdout, (pipe, writer)) = (folder.path().join("stdout"), io::pipe()?);
@@ -97,7 +98,7 @@ impl Program {
         let mut stderr = Vec::new();
         let mut keep = |bytes: &[u8]| {
             stderr.extend_from_slice(bytes);
-            stderr.drain(..stderr.len().saturating_sub(COMPLAINT_KEPT));
+            stderr.drain(..stderr.len().saturating_sub(STDERR_LIMIT));
         };
         let agent = self.agent.map(definition);
         let startup_edits =
@@ -124,12 +125,16 @@ impl Program {
                 );
                 (killed, RoleOutput::fault(Fault::TimedOut, why))
             }
-            (Ending::Exited(exit @ Exit::Code(0)), Ok(words)) => (
+            (Ending::Exited(exit @ Exit::Code(0)), Ok(message)) => (
                 exit,
-                read_result(&folder.path().join("result.json"), &assignment.task, words),
+                read_result(
+                    &folder.path().join("result.json"),
+                    &assignment.task,
+                    message,
+                ),
             ),
             (Ending::Exited(exit), text) => {
-                let said = text.err().unwrap_or_else(|| {
+                let message = text.err().unwrap_or_else(|| {
                     last_lines(if stderr.trim().is_empty() {
                         stdout.as_bytes()
                     } else {
@@ -138,9 +143,9 @@ impl Program {
                 });
                 let is_throttled = output
                     .as_ref()
-                    .is_some_and(|output| output.is_throttled(&said));
+                    .is_some_and(|output| output.is_throttled(&message));
                 let fault = fault_of(exit, is_throttled);
-                (exit, RoleOutput::fault(fault, format!("{exit}: {said}")))
+                (exit, RoleOutput::fault(fault, format!("{exit}: {message}")))
             }
         };
         let cost = output.and_then(|output| Usd::try_from(output.cost_usd?).ok());
@@ -229,7 +234,7 @@ fn fault_of(exit: Exit, is_throttled: bool) -> Fault {
     }
 }
 
-fn read_result(path: &Path, task: &Task, words: String) -> RoleOutput {
+fn read_result(path: &Path, task: &Task, message: String) -> RoleOutput {
     let invalid =
         |why: &dyn std::fmt::Display| RoleOutput::fault(Fault::ResultInvalid, why.to_string());
     let result = match path.symlink_metadata() {
@@ -237,7 +242,7 @@ fn read_result(path: &Path, task: &Task, words: String) -> RoleOutput {
             return RoleOutput {
                 effects: Ok(Vec::new()),
                 cost_usd: None,
-                detail: words,
+                detail: message,
             };
         }
         Err(_) => return invalid(&"it wrote nothing to $BELAY_RESULT"),
@@ -249,7 +254,7 @@ fn read_result(path: &Path, task: &Task, words: String) -> RoleOutput {
     };
     let result = match result {
         Ok(result) => result,
-        Err(flaw) => return invalid(&format!("{flaw}. {}", flaw.hint)),
+        Err(diagnostic) => return invalid(&format!("{diagnostic}. {}", diagnostic.hint)),
     };
     let is_review = |effect: &Effect| matches!(effect, Effect::SubmitReview { .. });
     let is_unfit = |effect: &Effect| {
@@ -271,7 +276,7 @@ fn read_result(path: &Path, task: &Task, words: String) -> RoleOutput {
         RoleOutput {
             effects: Ok(result.effects),
             cost_usd: None,
-            detail: words,
+            detail: message,
         }
     };
     RoleOutput {
@@ -284,8 +289,8 @@ fn end_of_file(path: &Path) -> io::Result<String> {
     let mut file = File::open(path)?;
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(
-        file.metadata()?.len().saturating_sub(OUTPUT_READ),
+        file.metadata()?.len().saturating_sub(STDOUT_LIMIT),
     ))?;
-    file.take(OUTPUT_READ).read_to_end(&mut bytes)?;
+    file.take(STDOUT_LIMIT).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,9 +1,9 @@
-//! What a Role is told, from the files in `prompts/`. Outside text goes only into fences.
+//! Building a role's prompt from the files in `prompts/`. Untrusted text goes only into fences.
 
 use belay_records::internal::control::{Intent, NewFinding};
 use belay_records::internal::text::{fenced, printable};
 
-/// Of each check's output.
+/// How many bytes from the end of each check's output are shown.
 const OUTPUT_SHOWN: usize = 8 << 10;
 
 /// What an author needs to know.

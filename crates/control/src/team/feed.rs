@@ -1,4 +1,4 @@
-//! A run's row of the feed, as the team's database keeps it from one push to the next.
+//! The team's feed: storing a run's row in the team's database at each push, and reading the rows.
 
 use belay_history::clock::now;
 use belay_history::repo::Repo;
@@ -14,16 +14,17 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::history::ItemHistory;
-use crate::item::present;
+use crate::item::current_time;
 use crate::settings::Settings;
 use crate::{Controller, ItemName, Result, Row, survey};
 
-/// As in a repository's own feed, for a run that no controller has to do with.
+/// How long a run that is neither handed over nor held stays listed, as in the local feed.
 const LISTED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 const LISTED_UNTIL_CLOSED: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
 
+/// A row as the team's database stores it, in JSON.
 #[derive(Serialize, Deserialize)]
-struct Card {
+struct StoredRow {
     view: ViewItem,
     facts: Facts,
     decision: Decision,
@@ -32,12 +33,13 @@ struct Card {
     is_shared: bool,
 }
 
+/// One row of the team's feed.
 pub struct TeamRow {
     pub repository: String,
-    /// That pushed it last.
+    /// The machine that pushed it last.
     pub machine: String,
     pub pushed_at: Timestamp,
-    /// The machine of the worker that has it now.
+    /// The machine of the worker that holds its lease.
     pub leased_to: Option<String>,
     /// Whether workers drive it.
     pub is_shared: bool,
@@ -45,15 +47,16 @@ pub struct TeamRow {
     pub bounds: Bounds,
 }
 
+/// The open runs of every repository and machine of a team.
 pub struct TeamFeed {
-    /// What needs a person comes first, and then the latest push.
+    /// The rows that need a person come first, and then the most recently pushed.
     pub rows: Vec<TeamRow>,
     /// Runs whose rows this release cannot read, as `REPOSITORY RUN`.
     pub unread: Vec<String>,
 }
 
 impl TeamFeed {
-    /// Of every open run, or of those called `only`.
+    /// Reads the rows of every open run, or of the runs called `only`.
     pub fn read(team: &Team, only: Option<&Slug>) -> Result<Self> {
         let mut rows = Vec::new();
         let mut unread = Vec::new();
@@ -74,7 +77,7 @@ impl TeamFeed {
 
 impl TeamRow {
     fn of(listed: &Listed) -> Option<Self> {
-        let Card {
+        let StoredRow {
             mut view,
             facts,
             decision,
@@ -82,7 +85,7 @@ impl TeamRow {
             detail,
             is_shared,
         } = serde_json::from_str(&listed.card).ok()?;
-        view.age_hours = (present().since(facts.updated_at).as_secs() / 36) as f64 / 100.0;
+        view.age_hours = (current_time().since(facts.updated_at).as_secs() / 36) as f64 / 100.0;
         let row = Row {
             name: ItemName::Run(listed.name.parse().ok()?),
             view,
@@ -96,8 +99,8 @@ impl TeamRow {
             last_run: None,
             run: None,
             history: ItemHistory::default(),
-            seen: None,
-            remote: None,
+            change_facts: None,
+            forge_item: None,
             checkout: None,
             forge_entries: Vec::new(),
         };
@@ -139,7 +142,7 @@ pub(super) fn list_row(
     row: &Row,
 ) -> Result<()> {
     let run = row.run.as_ref().ok_or(belay_history::Error::NoRun)?;
-    let card = Card {
+    let card = StoredRow {
         view: ViewItem {
             worktree: None,
             ..row.view.clone()
@@ -156,7 +159,7 @@ pub(super) fn list_row(
     } else {
         LISTED_FOR
     };
-    // A forge is the feed of its own items.
+    // A forge's items are listed on the forge instead.
     let is_listed = row.facts.state == ItemState::Open && row.history.origin().is_none();
     let listing = Listing {
         repository: &remote.repository,

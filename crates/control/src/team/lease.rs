@@ -1,7 +1,7 @@
-//! One worker's right to an item, and the thread that keeps its leases alive.
+//! Leases, which give one worker an item for a time, and the thread that renews them.
 //!
-//! A new holder's first act is a push. Only one writer can make a run's next push, so from then on
-//! the remote itself refuses the earlier holder, whatever that one still believes.
+//! A new holder pushes before anything else. Only one writer can make a run's next push, so from
+//! then on the remote itself refuses the earlier holder, even one that thinks it has the lease.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -18,8 +18,8 @@ use belay_sync::team::leases::{Fence, Worker};
 
 use crate::{Error, Result};
 
-/// Renewals in one term, so that one or two may fail.
-const BEATS: u32 = 4;
+/// How often a lease is renewed in one term, so that one or two renewals may fail.
+const RENEWALS_PER_TERM: u32 = 4;
 
 /// What all of one worker's leases share.
 pub(super) struct LeaseContext {
@@ -33,21 +33,27 @@ pub(crate) struct Lease {
     context: Arc<LeaseContext>,
     name: String,
     fence: Fence,
-    /// Of a task. A forge keeps the work on its own items.
+    /// The task's run. It is `None` for a forge's item, whose work is kept on the forge.
     run: Mutex<Option<Run>>,
     state: Mutex<State>,
 }
 
 struct State {
-    /// By both clocks: one can be set back, and the other stands still while a laptop sleeps.
+    /// The last renewal by both clocks: one can be set back, and the other stops during sleep.
     renewed_at: (Instant, SystemTime),
-    /// Why it was lost.
+    /// Why the lease was lost, if it was.
     loss: Option<String>,
     pushed: Option<Pushed>,
     withheld: Vec<Secret>,
 }
 
-/// Its thread ends when it is dropped.
+/// What remains to be done for an item when its lease is released.
+pub(super) enum WorkLeft {
+    Nothing,
+    ForNextWorker,
+}
+
+/// A handle on the thread that renews leases. Dropping it ends the thread.
 pub(super) struct Heartbeat(#[expect(dead_code, reason = "held for its effect")] Sender<()>);
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -59,10 +65,11 @@ fn instant() -> (Instant, SystemTime) {
 }
 
 impl LeaseContext {
-    /// `line` is a connection for the heartbeat alone, so that no other query delays it.
+    /// Registers the worker and starts its heartbeat. The heartbeat has its own connection, so that
+    /// no other query delays it.
     pub fn open(
         team: Team,
-        line: Team,
+        heartbeat_connection: Team,
         remote: Remote,
         worker: Worker,
     ) -> Result<(Arc<Self>, Heartbeat)> {
@@ -78,17 +85,17 @@ impl LeaseContext {
         );
         let beating = Arc::clone(&context);
         let beat = move || {
-            while dropped.recv_timeout(beating.worker.term / BEATS)
+            while dropped.recv_timeout(beating.worker.term / RENEWALS_PER_TERM)
                 == Err(RecvTimeoutError::Timeout)
             {
                 locked(&beating.leases).retain(|lease| lease.strong_count() > 0);
                 let leases =
                     Vec::from_iter(locked(&beating.leases).iter().filter_map(Weak::upgrade));
-                // A lease that cannot be renewed runs out, which is all that its holder needs to know.
+                // Errors are ignored: a lease that cannot be renewed simply runs out.
                 let _ = leases
                     .iter()
-                    .try_for_each(|lease| lease.renew(&line))
-                    .and_then(|()| Ok(line.attend(&beating.worker)?));
+                    .try_for_each(|lease| lease.renew(&heartbeat_connection))
+                    .and_then(|()| Ok(heartbeat_connection.attend(&beating.worker)?));
             }
         };
         thread::Builder::new()
@@ -126,7 +133,7 @@ impl LeaseContext {
 }
 
 impl Lease {
-    /// As far as this process knows, without asking.
+    /// Whether the lease is held as far as this process knows, without asking the database.
     pub fn is_held(&self) -> bool {
         self.loss().is_none()
     }
@@ -158,7 +165,7 @@ impl Lease {
         Ok(())
     }
 
-    /// Asks the database. In doubt, the lease is given up.
+    /// Renews the lease in the database. If that fails for any reason, the lease is given up.
     pub fn confirm(&self) -> Result<()> {
         if let Err(error) = self.renew(&self.context.team) {
             self.lose(&error);
@@ -174,7 +181,7 @@ impl Lease {
         *locked(&self.run) = Some(run);
     }
 
-    /// Confirms it, and pushes what a task has gained. Nothing may follow a failure.
+    /// Confirms the lease, and pushes the task's new entries. After a failure, work must stop.
     pub fn publish(&self, repo: &Repo) -> Result<()> {
         self.confirm()?;
         if let Err(error) = self.push(repo) {
@@ -183,7 +190,7 @@ impl Lease {
         self.loss().map_or(Ok(()), |why| Err(Error::LeaseLost(why)))
     }
 
-    /// For work under way, which one failed push need not stop.
+    /// Pushes the task's new entries. A failure loses the lease only if another worker has pushed.
     pub(super) fn push(&self, repo: &Repo) -> Result<()> {
         let (Some(run), sent) = (self.task(), self.pushed().map(|pushed| pushed.entries)) else {
             return Ok(());
@@ -216,12 +223,12 @@ impl Lease {
         std::mem::take(&mut locked(&self.state).withheld)
     }
 
-    /// Unless it `is_at_rest`, the next worker goes on with it.
-    pub(super) fn release(&self, is_at_rest: bool) -> Result<()> {
-        let rested = self
-            .pushed()
-            .filter(|_| is_at_rest)
-            .map(|pushed| pushed.push);
+    /// Gives the lease back.
+    pub(super) fn release(&self, work: WorkLeft) -> Result<()> {
+        let rested = match work {
+            WorkLeft::Nothing => self.pushed().map(|pushed| pushed.push),
+            WorkLeft::ForNextWorker => None,
+        };
         self.lose(&"it was given back");
         Ok(self
             .context

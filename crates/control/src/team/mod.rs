@@ -1,4 +1,4 @@
-//! What a team shares: a feed of its pushed runs, and items that its workers lease.
+//! Working in a team: a shared feed of pushed runs, and items that its workers lease.
 
 pub(crate) mod feed;
 mod lease;

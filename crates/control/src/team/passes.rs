@@ -1,4 +1,4 @@
-//! What a worker does around each pass, and when it ends.
+//! What a team worker does before and after each pass, and when it ends.
 
 use std::time::Instant;
 
@@ -8,6 +8,7 @@ use belay_records::Slug;
 use belay_records::internal::control::Reason;
 use belay_records::internal::text::list;
 
+use super::lease::WorkLeft;
 use super::worker::{TeamWorker, lease_name};
 use super::{Lease, feed, worker};
 use crate::item::claim_name;
@@ -17,22 +18,22 @@ use crate::{Controller, Event, ItemName, Result, Row, Survey, survey};
 /// For how many terms of a lease a worker goes on trying to reach the team.
 const TERMS_BEFORE_GIVING_UP: u32 = 5;
 
-/// Pushes work under way, and takes on more. Returns whether any task has yet to come to rest.
+/// Pushes running work, and leases more tasks. Returns whether any task can still move.
 pub(crate) fn before_pass(
     controller: &mut Controller,
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<bool> {
     controller.with_team_worker(|controller, team_worker| {
-        let mut tend = || {
+        let mut attempt = || {
             push_leased_work(&controller.repo, team_worker, on_event)?;
             let tasks = worker::open_tasks(&controller.repo, team_worker)?;
             worker::lease_tasks(controller, team_worker, &tasks, on_event)?;
             Ok(!team_worker.held.is_empty()
                 || !tasks.is_empty() && is_paused(&controller.repo) == Some(false))
         };
-        let tended = tend();
-        team_worker.cut_off_since.take_if(|_| tended.is_ok());
-        tended.or_else(|error| team_worker.tolerate_outage(error, on_event).map(|()| true))
+        let outcome = attempt();
+        team_worker.cut_off_since.take_if(|_| outcome.is_ok());
+        outcome.or_else(|error| team_worker.tolerate_outage(error, on_event).map(|()| true))
     })
 }
 
@@ -42,10 +43,10 @@ fn push_leased_work(
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<()> {
     for (name, lease) in team_worker.held.clone() {
-        let mut say = |words: String| {
+        let mut report = |message: String| {
             name.parse()
                 .into_iter()
-                .for_each(|name: ItemName| on_event(Event::Acted(&name, &words)))
+                .for_each(|name: ItemName| on_event(Event::Acted(&name, &message)))
         };
         let mut withheld = lease.take_withheld();
         withheld.retain(|secret| {
@@ -54,7 +55,7 @@ fn push_leased_work(
                 .insert(format!("{name} {}", secret.path))
         });
         if !withheld.is_empty() {
-            say(format!(
+            report(format!(
                 "kept here, since there may be a secret in it: {}",
                 list(&withheld)
             ));
@@ -64,8 +65,8 @@ fn push_leased_work(
             Some(_) if is_at_work(repo, &name, &lease) => {}
             Some(why) => {
                 team_worker.held.remove(&name);
-                say(format!("lost its lease: {why}"));
-                lease.release(false)?;
+                report(format!("lost its lease: {why}"));
+                lease.release(WorkLeft::ForNextWorker)?;
             }
         }
     }
@@ -78,8 +79,8 @@ fn is_at_work(repo: &Repo, name: &str, lease: &Lease) -> bool {
         .is_locked(&lease.task().map_or_else(of_forge, |run| claim_name(&run)))
 }
 
-/// Lists what has changed, lets go of what is at rest, and leases the forge's items that can
-/// move. Returns whether the next pass should follow at once.
+/// Updates the team's feed, releases items that cannot move, and leases the forge's items that can.
+/// Returns whether the next pass should follow at once.
 pub(crate) fn after_pass(
     controller: &mut Controller,
     survey: &Survey,
@@ -87,7 +88,7 @@ pub(crate) fn after_pass(
 ) -> Result<bool> {
     let mut leased = Vec::new();
     let has_moved = controller.with_team_worker(|controller, team_worker| {
-        let mut settle = || {
+        let mut attempt = || {
             let has_released = release_idle_leases(controller, team_worker, survey)?;
             for row in survey
                 .rows
@@ -95,11 +96,12 @@ pub(crate) fn after_pass(
                 .filter(|row| row.on_forge().is_some() && row.is_wanted())
             {
                 let name = lease_name(row);
+                let even_at_rest = true;
                 if !team_worker.held.contains_key(&name)
                     && let Some(lease) =
                         team_worker
                             .context
-                            .lease(&name, survey.bounds.at_once, true)?
+                            .lease(&name, survey.bounds.at_once, even_at_rest)?
                 {
                     team_worker.held.insert(name, lease);
                     leased.push(row);
@@ -107,13 +109,13 @@ pub(crate) fn after_pass(
             }
             Ok(has_released)
         };
-        settle().or_else(|error| team_worker.tolerate_outage(error, on_event).map(|()| false))
+        attempt().or_else(|error| team_worker.tolerate_outage(error, on_event).map(|()| false))
     })?;
-    // Its last holder may have written since it was read.
+    // Read these items again: their last holder may have written since.
     leased
         .iter()
         .filter_map(|row| row.on_forge())
-        .for_each(|remote| controller.forge_cache.touch(remote));
+        .for_each(|forge_item| controller.forge_cache.touch(forge_item));
     Ok(has_moved || !leased.is_empty())
 }
 
@@ -163,17 +165,23 @@ fn release_idle_leases(
         }
         if is_over {
             team_worker.held.remove(&name);
-            // What only this machine has stopped is for another worker to go on with.
-            let is_unfit = lease.task().is_some()
+            // A task that failed only for this machine's environment is left to another worker.
+            let failed_here = lease.task().is_some()
                 && row.is_some_and(|row| row.decision.reason == Reason::EnvironmentFault);
-            team_worker.skipped_tasks.extend(is_unfit.then_some(name));
-            lease.release(survey.meta.paused == Some(false) && !is_unfit)?;
+            team_worker
+                .skipped_tasks
+                .extend(failed_here.then_some(name));
+            lease.release(if survey.meta.paused == Some(false) && !failed_here {
+                WorkLeft::Nothing
+            } else {
+                WorkLeft::ForNextWorker
+            })?;
         }
     }
     Ok(team_worker.held.len() < count)
 }
 
-/// Gives its leases back. With `catches_up`, the worktrees here get what other workers did.
+/// Releases every lease. With `catches_up`, the local worktrees then get other workers' work.
 pub(crate) fn leave_team(
     controller: &mut Controller,
     catches_up: bool,
@@ -183,7 +191,7 @@ pub(crate) fn leave_team(
         team_worker.has_ended = true;
         for lease in std::mem::take(&mut team_worker.held).into_values() {
             let _ = lease.publish(&controller.repo);
-            lease.release(false)?;
+            lease.release(WorkLeft::ForNextWorker)?;
         }
         team_worker
             .context
@@ -230,7 +238,7 @@ pub(crate) fn leave_team(
     })
 }
 
-/// Shared tasks that it could not work on, or not bring here.
+/// The names of the shared tasks that this worker could not work on, or not check out.
 pub fn tasks_left(controller: &Controller) -> Vec<String> {
     controller
         .team_worker
@@ -240,7 +248,7 @@ pub fn tasks_left(controller: &Controller) -> Vec<String> {
 }
 
 impl TeamWorker {
-    /// A worker outlasts a short outage, and says so once.
+    /// Ignores a transient error during a short outage, and reports the outage once.
     fn tolerate_outage(
         &mut self,
         error: crate::Error,

@@ -1,4 +1,4 @@
-//! A controller as one of a team's workers: which items it holds, and how it comes by them.
+//! A controller as a team worker: joining the team, sharing tasks and leasing them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use belay_sync::task_checkout::{self, TaskCheckout};
 use belay_sync::team::leases::{SharedItem, Worker};
 
 use super::feed;
-use super::lease::{Heartbeat, Lease, LeaseContext};
+use super::lease::{Heartbeat, Lease, LeaseContext, WorkLeft};
 use crate::history::{Entry, ItemHistory};
 use crate::item::random;
 use crate::pause::is_paused;
@@ -24,28 +24,29 @@ use crate::{Controller, Error, Event, ItemName, Result, Row, task};
 
 pub(crate) struct TeamWorker {
     pub(super) context: Arc<LeaseContext>,
-    /// By [`lease_name`].
+    /// The leases that it holds, by [`lease_name`].
     pub(super) held: BTreeMap<String, Arc<Lease>>,
-    /// The push and the row with which each was last listed.
+    /// The push number and the decision with which each item was last listed in the team's feed.
     pub(super) listed: BTreeMap<String, (u32, belay_records::internal::control::Decision)>,
     /// Tasks that cannot be worked on here.
     pub(super) skipped_tasks: BTreeSet<String>,
     pub(super) reported_secrets: BTreeSet<String>,
     pub(super) cut_off_since: Option<Instant>,
-    /// Its passes cover every task that it has a worktree for.
+    /// Whether it has left the team. Its passes then cover every task that has a worktree here.
     pub(super) has_ended: bool,
     _heartbeat: Heartbeat,
 }
 
-/// An issue and the pull request that it becomes are one item.
+/// The name of an item's lease. An issue and the pull request that it becomes share one.
 pub(super) fn lease_name(row: &Row) -> String {
     row.on_forge().map_or_else(
         || row.name.to_string(),
-        |remote| format!("#{}", remote.source.number),
+        |forge_item| format!("#{}", forge_item.source.number),
     )
 }
 
 impl TeamWorker {
+    /// Whether this worker's passes include the item.
     pub fn covers(&self, undecided: &UndecidedItem) -> bool {
         let is_held = |slug: &Slug| self.has_ended || self.held.contains_key(slug.as_str());
         undecided.is_on_forge()
@@ -56,7 +57,7 @@ impl TeamWorker {
         self.held.get(&lease_name(row)).cloned()
     }
 
-    /// For a write to a forge about the item with this number.
+    /// Confirms the lease on the forge's item `number`, before a write to it.
     pub fn confirm(&self, number: u64) -> Result<()> {
         self.held
             .get(&format!("#{number}"))
@@ -65,14 +66,14 @@ impl TeamWorker {
     }
 }
 
-/// Whether workers take `run` from `remote`, so that a push must bring them all that they need.
+/// Whether workers take `run` from `remote`, so that a push must include all that they need.
 pub fn is_shared_task(repo: &Repo, run: &Run, remote: &Remote) -> Result<bool> {
     Ok(!run.is_away()
         && repo.store().tracked_run(&remote.id(), run.id)?.is_some()
         && ItemHistory::of(repo, run)?.is_shared)
 }
 
-/// From here on, it drives what the team shares and nothing else.
+/// Makes the controller a team worker, which drives only what the team shares.
 pub fn join_team(
     controller: &mut Controller,
     settings: &TeamSettings,
@@ -84,7 +85,7 @@ pub fn join_team(
         machine: remote.machine.to_string(),
         term: settings.lease,
     };
-    // An unusable remote is better heard of now than at the first lease.
+    // Fail now if the remote is unusable, rather than at the first lease.
     remote.latest(&Slug::default(), 0)?;
     let (context, heartbeat) =
         LeaseContext::open(settings.database()?, settings.database()?, remote, worker)?;
@@ -101,7 +102,7 @@ pub fn join_team(
     share_unlisted_tasks(controller)
 }
 
-/// Those that a new task must not get.
+/// The names of the runs on the team's remote, which a new task must not get.
 pub fn names_in_team(controller: &Controller) -> Result<Vec<Slug>> {
     controller
         .team_worker
@@ -128,7 +129,7 @@ pub(crate) fn share_task(controller: &Controller, slug: &Slug) -> Result<()> {
         .share(&context.worker.repository, slug.as_str(), pushed.push)?)
 }
 
-/// Tasks that a worker died in the middle of sharing, or that a new database has not heard of.
+/// Shares the tasks that the database lacks, since a worker died or the database is new.
 fn share_unlisted_tasks(controller: &Controller) -> Result<()> {
     let Some(TeamWorker { context, .. }) = &controller.team_worker else {
         return Ok(());
@@ -167,7 +168,7 @@ pub(super) fn own_tasks(repo: &Repo) -> Result<Vec<Slug>> {
     Ok(tasks)
 }
 
-/// Runs that a plain pull has taken out of their task's worktree here.
+/// The runs that a plain `belay pull` has taken out of their task's worktree here.
 pub(super) fn outdated_tasks(controller: &Controller) -> Result<Vec<Slug>> {
     let has_worktree = |slug: &Slug| {
         controller
@@ -184,7 +185,7 @@ pub(super) fn outdated_tasks(controller: &Controller) -> Result<Vec<Slug>> {
         .collect())
 }
 
-/// Tasks that can move: by the team's word, or because a person here has answered or edited.
+/// The tasks that can move: the database says so, or a person has answered or edited here.
 pub(super) fn open_tasks(repo: &Repo, team_worker: &TeamWorker) -> Result<Vec<SharedItem>> {
     let store = repo.store();
     let mut ahead = BTreeMap::new();
@@ -233,7 +234,7 @@ pub(super) fn lease_tasks(
         match start_leased_task(controller, team_worker, &lease, &slug, on_event) {
             Ok(()) => _ = team_worker.held.insert(item.name.clone(), lease),
             Err(error) => {
-                lease.release(false)?;
+                lease.release(WorkLeft::ForNextWorker)?;
                 if error.is_transient() {
                     return Err(error);
                 }
@@ -278,7 +279,8 @@ fn start_leased_task(
             .author
             .map(|author| task::choose_author(controller, Some(author), None))
             .transpose()?;
-        // After the pull: whoever took the lease meanwhile has pushed by now, or will find this push.
+        // Confirm after the pull: a worker that took the lease meanwhile has pushed by now, or
+        // will find this worker's push.
         lease.confirm()?;
         steps::append(
             &controller.repo,
@@ -310,8 +312,8 @@ pub(super) fn check_out_task(
         .dir_aside
         .as_ref()
         .map(|dir| format!("its worktree had other work, and is now {}", dir.display()));
-    for words in [of_run, of_dir].into_iter().flatten() {
-        on_event(Event::Acted(&ItemName::Run(slug.clone()), &words));
+    for message in [of_run, of_dir].into_iter().flatten() {
+        on_event(Event::Acted(&ItemName::Run(slug.clone()), &message));
     }
     Ok(taken)
 }

@@ -1,4 +1,4 @@
-//! A job that edits the item's worktree, recorded like any program.
+//! Running an author's job, which edits the item's worktree and is recorded like any program.
 
 use std::ffi::OsString;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use belay_runs::hook::messages;
 use belay_runs::recorder::Recorder;
 use belay_runs::resume;
 
-use super::{Done, Job, JobAdmission};
+use super::{Job, JobAdmission, JobChange, JobOutput};
 use crate::facts::FactsReader;
 use crate::history::submissions;
 use crate::item::OpenItem;
@@ -26,7 +26,7 @@ use crate::{Result, run_evidence, secrets};
 const SUBJECT_LIMIT: usize = 72;
 
 impl Job<'_> {
-    pub(super) fn author(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
+    pub(super) fn author(&self, role: &Role, admitted: &JobAdmission) -> Result<JobOutput> {
         let item = self.item;
         let start = &admitted.start;
         let mut cancel = self.cancel;
@@ -36,14 +36,14 @@ impl Job<'_> {
                 None,
             ));
         };
-        let mut found = self
+        let mut content_before = self
             .history
             .continued()
             .first()
             .map_or(start.content, |first| first.start.content);
         if self.needs_setting_up() {
             if let Some(why) = self.set_up()? {
-                let fault = if self.cancel.is_pulled() {
+                let fault = if self.cancel.should_stop() {
                     Fault::Interrupted
                 } else {
                     Fault::SetupFailed
@@ -52,8 +52,9 @@ impl Job<'_> {
             }
 
             // What `setup` leaves is not the author's work.
-            found = run_evidence::present_fingerprint(repo, &item.run, self.item.baseline)?
-                .content(|_| true);
+            content_before =
+                run_evidence::current_fingerprint(repo, &item.run, self.item.baseline)?
+                    .content(|_| true);
         }
         let assignment = Assignment {
             task: self.task(role, admitted),
@@ -62,9 +63,9 @@ impl Job<'_> {
             dir: repo.root(),
             timeout: item.settings.timeout(),
         };
-        let words = [role.name().as_str(), start.intent.as_str()].map(OsString::from);
-        // A step that fails on the way is made up for by the next, and the last one must succeed.
-        let (recorder, _) = Recorder::begin(repo, None, &words, |_| {})?;
+        let argv = [role.name().as_str(), start.intent.as_str()].map(OsString::from);
+        // Only the last step must succeed, since it also records what a failed step missed.
+        let (recorder, _) = Recorder::begin(repo, None, &argv, |_| {})?;
         let (exit, mut returned) = program.run(assignment, &mut cancel);
         recorder.finish(exit, Rc::new(()))?;
         let taken_back = secrets::uncommit(repo, &item.run, self.history)?;
@@ -79,8 +80,8 @@ impl Job<'_> {
             );
         }
 
-        let imprint = run_evidence::present_fingerprint(repo, &item.run, self.item.baseline)?;
-        let is_idle = imprint.content(|_| true) == found && taken_back.is_empty();
+        let fingerprint = run_evidence::current_fingerprint(repo, &item.run, self.item.baseline)?;
+        let is_idle = fingerprint.content(|_| true) == content_before && taken_back.is_empty();
         let may_commit =
             self.history.is_task() && role.permits(start.intent).contains(&Permit::Commit);
         if let Ok(effects) = &mut returned.effects
@@ -93,30 +94,31 @@ impl Job<'_> {
                 body: self.commit_message(start.intent)?,
             });
         }
-        Ok((returned, Some((imprint, is_idle))))
+        let change = JobChange {
+            fingerprint,
+            is_idle,
+        };
+        Ok((returned, Some(change)))
     }
 
-    /// A task's text is a prompt, so none of it is in the message. An issue's title is public already.
+    /// The message for an author's commit. A task's text is a prompt, so none of it is used, but an
+    /// issue's title is public already.
     fn commit_message(&self, intent: Intent) -> Result<String> {
         let goal = self.goal().unwrap_or_default();
         let name = self.item.slug().as_str();
         Ok(match intent {
             Intent::FixChecks => "Make the checks pass".to_owned(),
             Intent::FixFindings => "Mend what the review found".to_owned(),
-            // The rest is anyone's text, and a forge acts on words in a commit's message.
+            // Only the title: the body is untrusted, and a forge acts on keywords in commits.
             _ if self.history.origin().is_some() => one_line(
                 goal.trim().lines().next().unwrap_or_default(),
                 SUBJECT_LIMIT,
             ),
             _ if goal == name => goal,
             _ => {
-                let paths = run_evidence::standing(
-                    &self.item.repo,
-                    &self.item.run,
-                    None,
-                    self.item.baseline,
-                )?
-                .paths;
+                let paths =
+                    run_evidence::read(&self.item.repo, &self.item.run, None, self.item.baseline)?
+                        .paths;
                 format!(
                     "{name}: change {}",
                     list_within(&paths, 2, SUBJECT_LIMIT / 2)
@@ -128,7 +130,7 @@ impl Job<'_> {
     fn briefing(&self, intent: Intent) -> Result<Briefing> {
         let repo = &self.item.repo;
         let history = self.history;
-        let is_fresh_start = history.is_task() && history.runs.len() == 1;
+        let is_fresh_start = history.is_task() && history.jobs.len() == 1;
         let mut briefing = Briefing {
             goal: self.goal().map_or_else(
                 || overview::title(repo, &self.item.run),
@@ -154,7 +156,8 @@ impl Job<'_> {
         Ok(briefing)
     }
 
-    /// Stale ones too, since an interrupted fix has edited the files that they failed on.
+    /// Adds the output of each failed check. Stale failures count too, since an interrupted fix has
+    /// edited the files that they failed on.
     fn add_failures(&self, briefing: &mut Briefing) -> Result<()> {
         let repo = &self.item.repo;
         let found = secrets::find(repo, &self.item.run, self.history)?;
@@ -162,14 +165,13 @@ impl Job<'_> {
             let failure = (secrets::CHECK.to_owned(), secrets::for_author(&found));
             briefing.failures.push(failure);
         }
-        for check in run_evidence::standing(repo, &self.item.run, None, self.item.baseline)?.checks
-        {
+        for check in run_evidence::read(repo, &self.item.run, None, self.item.baseline)?.checks {
             let state = check.freshness;
             let has_failed = state.state == CheckState::Flaky
                 || check
                     .outcome
                     .is_some_and(|outcome| outcome.is_failure() || outcome == Outcome::Refused);
-            if let Some(id) = state.receipt.filter(|_| has_failed) {
+            if has_failed && let Some(id) = state.receipt {
                 let mut output = Vec::new();
                 receipt::write_output(
                     repo,
@@ -194,8 +196,8 @@ impl Job<'_> {
             settings,
             ..
         } = self.item;
-        let standing = run_evidence::standing(repo, run, None, self.item.baseline)?;
-        if let Some(review) = &standing.review {
+        let evidence = run_evidence::read(repo, run, None, self.item.baseline)?;
+        if let Some(review) = &evidence.review {
             briefing
                 .findings
                 .extend(review.findings.iter().map(council::finding));
@@ -215,11 +217,11 @@ impl Job<'_> {
             settings,
         };
         let submissions = submissions(repo, run)?;
-        let lenses = settings
+        let reviewers = settings
             .roles
             .iter()
             .filter(|role| role.manifest.kind.is_binding() && *role.name() != RoleName::council());
-        for role in lenses {
+        for role in reviewers {
             let latest = reader.latest_review(role.name(), &submissions, |_| true);
             if let Some(Effect::SubmitReview { findings, body, .. }) =
                 latest.map(|review| review.effect)
@@ -230,7 +232,7 @@ impl Job<'_> {
                     .extend(Some(body.clone()).filter(|body| !body.is_empty()));
             }
         }
-        let present = ContentId::from(standing.imprint.id());
+        let content_id = ContentId::from(evidence.fingerprint.id());
         for objection in &self.history.objections {
             let is_known = objection.findings.iter().any(|finding| {
                 briefing
@@ -238,7 +240,7 @@ impl Job<'_> {
                     .iter()
                     .any(|known| known.location == finding.location)
             });
-            if objection.content_id == present && !is_known {
+            if objection.content_id == content_id && !is_known {
                 briefing.findings.extend(objection.findings.iter().cloned());
                 briefing
                     .summaries

@@ -1,4 +1,4 @@
-//! Carrying one Decision out, on an item that has been claimed for it.
+//! Carrying out one decision on an item that has been claimed for it.
 
 mod author;
 mod review;
@@ -17,19 +17,20 @@ use belay_store::Durability;
 use crate::cancel::CancelWatcher;
 use crate::facts::FactsReader;
 use crate::history::{Entry, ItemHistory, JobEnd, JobStart, Submission};
-use crate::item::{OpenItem, present};
+use crate::item::{OpenItem, current_time};
 use crate::role::{Role, RoleBackend, RoleOutput};
 use crate::secrets::commit_screened;
 use crate::{Error, Result};
 
+/// One job or act in progress.
 pub(crate) struct Job<'a> {
     pub item: &'a OpenItem<'a>,
-    /// As it was when the work began, with its start in it.
+    /// The history when the work began, including the entry for its start.
     pub history: &'a ItemHistory,
     pub cancel: &'a CancelWatcher<'a>,
 }
 
-/// What the pass that admitted a job knew.
+/// A job that a pass has admitted, with the limits that the pass set for it.
 pub(crate) struct JobAdmission {
     pub start: JobStart,
     pub name: Item,
@@ -38,10 +39,10 @@ pub(crate) struct JobAdmission {
 }
 
 impl Job<'_> {
-    /// `None` if its Result has to wait for the end of a hold or a pause.
+    /// Runs the job and applies its result. Returns `None` if a hold or a pause delays the result.
     pub fn run(&self, admitted: &JobAdmission) -> Result<Option<JobEnd>> {
         let item = self.item;
-        let run = admitted.start.run.clone();
+        let job_id = admitted.start.run.clone();
         let done = item.settings.role(&admitted.start.role).and_then(|role| {
             if admitted.start.intent.edits() {
                 self.author(role, admitted)
@@ -49,7 +50,7 @@ impl Job<'_> {
                 self.review(role, admitted)
             }
         });
-        let (returned, seen) = done.unwrap_or_else(|error| {
+        let (returned, change) = done.unwrap_or_else(|error| {
             (
                 RoleOutput::fault(
                     Fault::ControllerFailed,
@@ -64,23 +65,22 @@ impl Job<'_> {
             .settings
             .role(&admitted.start.role)
             .is_ok_and(|role| matches!(role.backend, RoleBackend::Program(_)));
-        if let Some(amount) = cost_usd
-            .filter(|_| is_program)
-            .and_then(|cost| cost.try_into().ok())
-        {
+        if is_program && let Some(amount) = cost_usd.and_then(|cost| cost.try_into().ok()) {
             cost::add_cost(&item.repo, &item.run, amount)?;
         }
-        let (mut effects, (imprint, is_idle)) = match (returned.effects, seen) {
-            (Ok(effects), Some(seen)) => (effects, seen),
+        let (mut effects, change) = match (returned.effects, change) {
+            (Ok(effects), Some(change)) => (effects, change),
             (effects, _) => {
-                let outcome =
-                    Outcome::new(run, Some(effects.err().unwrap_or(Fault::ControllerFailed)));
+                let outcome = Outcome::new(
+                    job_id,
+                    Some(effects.err().unwrap_or(Fault::ControllerFailed)),
+                );
                 let end = JobEnd {
                     outcome,
                     applied: None,
                     cost_usd,
                     detail,
-                    at: present(),
+                    at: current_time(),
                 };
                 item.record(&Entry::Ended(end.clone()))?;
                 return Ok(Some(end));
@@ -92,7 +92,7 @@ impl Job<'_> {
         }
         let result = RoleResult {
             schema: Tag,
-            run,
+            run: job_id,
             release: Release::own(),
             effects,
             cost_usd,
@@ -103,8 +103,8 @@ impl Job<'_> {
                 item.run.id,
                 &Submission {
                     result,
-                    imprint,
-                    is_idle,
+                    imprint: change.fingerprint,
+                    is_idle: change.is_idle,
                 },
             )?;
             tx.append(item.run.id, &Entry::Returned { cost_usd, detail })
@@ -112,12 +112,12 @@ impl Job<'_> {
         item.apply()
     }
 
-    /// Returns what came of it, in words.
+    /// Does an act, and returns a message about its outcome. `before` is the content's digest.
     pub fn act(&self, act: Act, before: Digest) -> Result<String> {
         let item = self.item;
         let mut cancel = self.cancel;
         let repo = &item.repo;
-        let said: Result<String> = match act {
+        let outcome: Result<String> = match act {
             Act::Apply => item.apply().map(|end| {
                 if end.is_some() {
                     "applied"
@@ -156,7 +156,7 @@ impl Job<'_> {
                 checked.map(states).map_err(Into::into)
             }
         };
-        let seen = FactsReader {
+        let after = FactsReader {
             repo,
             run: &item.run,
             history: self.history,
@@ -164,35 +164,35 @@ impl Job<'_> {
         }
         .read(None)
         .ok();
-        let has_worked = seen.as_ref().is_some_and(|seen| {
-            let mut checks = seen.change.checks.iter().chain(&seen.change.acceptance);
+        let has_worked = after.as_ref().is_some_and(|after| {
+            let mut checks = after.change.checks.iter().chain(&after.change.acceptance);
             match act {
-                Act::Commit => seen.change.is_committed,
+                Act::Commit => after.change.is_committed,
                 Act::RunChecks => checks.all(|check| check.state != Evidence::Missing),
-                _ => said.is_ok(),
+                _ => outcome.is_ok(),
             }
         });
-        let content = seen.map_or(before, |seen| seen.content);
-        let is_done = has_worked && content == before || self.cancel.is_pulled();
-        let said = item.detail(&said.unwrap_or_else(|error| error.to_string()))?;
+        let content = after.map_or(before, |after| after.content);
+        let is_done = has_worked && content == before || self.cancel.should_stop();
+        let message = item.detail(&outcome.unwrap_or_else(|error| error.to_string()))?;
         let detail = if has_worked {
             String::new()
         } else {
-            said.clone()
+            message.clone()
         };
         item.record(&Entry::Acted {
             content: Some(content),
             is_done,
             detail,
         })?;
-        Ok(said)
+        Ok(message)
     }
 
     fn needs_setting_up(&self) -> bool {
         self.history.is_task() && !self.history.is_set_up
     }
 
-    /// Returns why it failed, if it did.
+    /// Runs the `setup` of each check. Returns why that failed, if it did.
     fn set_up(&self) -> Result<Option<String>> {
         let why = check::set_up(&self.item.repo, &mut { self.cancel })?;
         if why.is_none() {
@@ -206,7 +206,7 @@ impl Job<'_> {
             .history
             .continued()
             .last()
-            .map(|run| run.start.run.clone());
+            .map(|job| job.start.run.clone());
         let task = task_for(
             role,
             &admitted.start,
@@ -218,13 +218,13 @@ impl Job<'_> {
         Task { continues, ..task }
     }
 
-    /// A task's own, which its author cannot rewrite.
+    /// The goal from the task's terms, which its author cannot rewrite.
     fn goal(&self) -> Option<String> {
         self.history.terms.as_ref().map(|terms| terms.goal.clone())
     }
 }
 
-/// Its text becomes a commit message, a note, or a post on a forge.
+/// Redacts an effect's text, which becomes a commit message, a note or a post on a forge.
 fn redact(screen: &TextScreen, effect: &mut Effect) {
     let (Effect::Commit { body, .. }
     | Effect::Comment { body, .. }
@@ -240,11 +240,16 @@ fn redact(screen: &TextScreen, effect: &mut Effect) {
     }
 }
 
-/// What a Role returned; and unless it failed, the change that this is about, and whether an author
-/// left it as it was.
-type Done = (RoleOutput, Option<(DiffFingerprint, bool)>);
+/// What a role returned, and the change that this is about, unless the job failed early.
+type JobOutput = (RoleOutput, Option<JobChange>);
 
-/// Its paths are yet to be filled in.
+struct JobChange {
+    fingerprint: DiffFingerprint,
+    /// Whether an author left the files as it found them.
+    is_idle: bool,
+}
+
+/// Builds the task document for a job, without its paths.
 pub(crate) fn task_for(role: &Role, start: &JobStart, item: Item, max_cost_usd: f64) -> Task {
     Task {
         schema: Tag,

@@ -1,4 +1,4 @@
-//! A job that judges the item's change, and never sees its worktree.
+//! Running a reviewer's job, which judges the item's change and never sees its worktree.
 
 use belay_history::overview;
 use belay_records::internal::control::{Effect, Fault};
@@ -7,7 +7,7 @@ use belay_review::hold::{self, ReviewOptions};
 use belay_review::prepare::{self, PreparedReview};
 use belay_review::request::ReviewSubject;
 
-use super::{Done, Job, JobAdmission};
+use super::{Job, JobAdmission, JobChange, JobOutput};
 use crate::facts::FactsReader;
 use crate::history::{Entry, submissions};
 use crate::role::program::Assignment;
@@ -15,17 +15,21 @@ use crate::role::{Program, Role, RoleBackend, RoleOutput, council, prompt};
 use crate::{Result, run_evidence, task_worktree};
 
 impl Job<'_> {
-    pub(super) fn review(&self, role: &Role, admitted: &JobAdmission) -> Result<Done> {
-        let imprint =
-            run_evidence::present_fingerprint(&self.item.repo, &self.item.run, self.item.baseline)?;
-        if imprint.content(|_| true) != admitted.start.content {
+    pub(super) fn review(&self, role: &Role, admitted: &JobAdmission) -> Result<JobOutput> {
+        let fingerprint =
+            run_evidence::current_fingerprint(&self.item.repo, &self.item.run, self.item.baseline)?;
+        if fingerprint.content(|_| true) != admitted.start.content {
             return Ok((RoleOutput::fault(Fault::ItemChanged, ""), None));
         }
         let returned = match &role.backend {
             RoleBackend::Program(program) => self.ask_program(role, program, admitted)?,
             RoleBackend::Council { .. } => self.convene(role, admitted)?,
         };
-        Ok((returned, Some((imprint, false))))
+        let change = JobChange {
+            fingerprint,
+            is_idle: false,
+        };
+        Ok((returned, Some(change)))
     }
 
     fn ask_program(
@@ -53,7 +57,8 @@ impl Job<'_> {
         Ok(program.run(assignment, &mut cancel).1)
     }
 
-    /// A program's review replaces its last one, so it is asked about what that one left open.
+    /// The prompt's section on the role's earlier findings. A program's review replaces its last
+    /// one, so it must say which of those are still open.
     fn earlier_findings(&self, role: &Role) -> Result<String> {
         let item = self.item;
         let reader = FactsReader {
@@ -98,7 +103,9 @@ impl Job<'_> {
                 (prepare::prepare_review(repo, &request)?, 0.0)
             }
         };
-        if let Some(refusal) = council::unagreed(prepared.plan(), admitted.may_use_found_models) {
+        if let Some(refusal) =
+            council::refuse_found_models(prepared.plan(), admitted.may_use_found_models)
+        {
             return Ok(refusal);
         }
         self.item.record(&Entry::Convened {
@@ -113,25 +120,25 @@ impl Job<'_> {
                 observer: self.cancel,
             },
         )?;
-        let returned = council::returned(&manifest, &role.manifest.lens.raises);
+        let returned = council::role_output(&manifest, &role.manifest.lens.raises);
         Ok(RoleOutput {
             cost_usd: returned.cost_usd.map(|total| (total - paid_usd).max(0.0)),
             ..returned
         })
     }
 
-    /// The round of an interrupted job on this very content, and what has been counted for it.
+    /// The round of an interrupted job on the same content, and the cost already counted for it.
     fn unfinished_round(&self, admitted: &JobAdmission) -> Option<(PreparedReview, f64)> {
         let continued = self.history.continued();
         let round = continued
             .iter()
-            .rfind(|run| run.start.content == admitted.start.content)?
+            .rfind(|job| job.start.content == admitted.start.content)?
             .round
             .as_ref()?;
         let paid = continued
             .iter()
-            .filter(|run| run.round.as_ref() == Some(round))
-            .filter_map(|run| run.cost_usd);
+            .filter(|job| job.round.as_ref() == Some(round))
+            .filter_map(|job| job.cost_usd);
         Some((
             prepare::reopen_review(&self.item.repo, round).ok()?,
             paid.sum(),

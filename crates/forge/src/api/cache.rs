@@ -1,4 +1,4 @@
-//! Replies kept on disk, in a folder for each forge and token. Any failure here is only a miss.
+//! A disk cache of replies, with a folder for each forge and token. Any failure is only a miss.
 
 use std::fs::{self};
 use std::io::{self};
@@ -28,13 +28,13 @@ pub struct Cache {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Kept {
+pub struct CachedReply {
     pub confirmed: Timestamp,
     pub etag: Option<String>,
     pub next: Option<String>,
-    /// Of the whole list, as Gitea counts it.
+    /// The length of the whole list, as Gitea counts it.
     pub total: Option<usize>,
-    /// `null` if the answer was no.
+    /// The JSON body. It is `null` for a failure that [`super::Api::probe`] reads as `None`.
     pub body: Box<RawValue>,
 }
 
@@ -47,27 +47,27 @@ impl Cache {
         }
     }
 
-    pub fn reply(&self, url: &Url) -> Option<Kept> {
+    pub fn reply(&self, url: &Url) -> Option<CachedReply> {
         self.read(&digest(url.as_str()))
     }
 
-    pub fn keep_reply(&self, url: &Url, reply: &Kept) {
-        self.keep(&digest(url.as_str()), reply);
+    pub fn store_reply(&self, url: &Url, reply: &CachedReply) {
+        self.store(&digest(url.as_str()), reply);
     }
 
     pub fn rate_limit(&self) -> Option<Timestamp> {
         self.read(RATE_LIMIT)
     }
 
-    pub fn keep_rate_limit(&self, reset: Timestamp) {
-        self.keep(RATE_LIMIT, &reset);
+    pub fn store_rate_limit(&self, reset: Timestamp) {
+        self.store(RATE_LIMIT, &reset);
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_slice(&fs::read(self.folder.as_ref()?.join(name)).ok()?).ok()
     }
 
-    fn keep(&self, name: &str, value: &impl Serialize) {
+    fn store(&self, name: &str, value: &impl Serialize) {
         let Some(folder) = &self.folder else { return };
         if replace(folder, name, value).is_ok() {
             self.sweep.call_once(|| drop(sweep(folder)));
@@ -75,7 +75,7 @@ impl Cache {
     }
 }
 
-/// Not synced: a file that a crash tears is a miss.
+/// Replaces a cache file without syncing it, since a file that a crash tears is only a miss.
 fn replace(folder: &Path, name: &str, value: &impl Serialize) -> io::Result<()> {
     let bytes = serde_json::to_vec(value)?;
     belay_platform::write_file(
@@ -86,7 +86,8 @@ fn replace(folder: &Path, name: &str, value: &impl Serialize) -> io::Result<()> 
     )
 }
 
-/// Of other tokens too, since nothing opens the folder of an expired one again.
+/// Deletes old cache files, at most once a day. It covers every token's folder, since nothing opens
+/// that of an expired token again.
 fn sweep(own: &Path) -> io::Result<()> {
     if age(&own.join(SWEPT)).is_some_and(|age| age < SWEEP_INTERVAL) {
         return Ok(());
@@ -101,7 +102,7 @@ fn sweep(own: &Path) -> io::Result<()> {
                 let _ = fs::remove_file(file.path());
             }
         }
-        // It stays unless it is empty.
+        // This removes the folder only if it is empty.
         let _ = fs::remove_dir(folder.path());
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Which error a reply stands for.
+//! Turning a failed reply into an [`Error`].
 
 use belay_records::internal::http::retry_after;
 use jiff::{SignedDuration, Timestamp};
@@ -9,8 +9,9 @@ use super::transport::Reply;
 use crate::Error;
 
 const TEXT_LIMIT: usize = 200;
-const USUAL_WAIT_SECONDS: i64 = 60;
-/// Quotas are hourly. A longer wait comes from a wrong clock, and would be remembered.
+const DEFAULT_WAIT_SECONDS: i64 = 60;
+/// The longest wait for a rate limit. Quotas are hourly, so a longer one comes from a wrong clock,
+/// and must not be cached.
 pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
 pub fn of_reply(reply: &Reply, purpose: Purpose, token: Option<&str>) -> Error {
@@ -32,7 +33,7 @@ pub fn of_reply(reply: &Reply, purpose: Purpose, token: Option<&str>) -> Error {
     }
 }
 
-/// GraphQL reports a failure inside an HTTP 200.
+/// The error for a GraphQL failure, which is reported inside an HTTP 200.
 pub fn of_graphql(error: &Value, reply: &Reply, purpose: Purpose, token: Option<&str>) -> Error {
     let message = one_line(error["message"].as_str().unwrap_or_default(), token);
     match error["type"].as_str() {
@@ -44,17 +45,20 @@ pub fn of_graphql(error: &Value, reply: &Reply, purpose: Purpose, token: Option<
     }
 }
 
-/// Text from a server, made fit for an error.
+/// Makes a server's text fit for an error: one short line, without the token.
 pub fn one_line(text: &str, token: Option<&str>) -> String {
     let text = match token.filter(|token| !token.is_empty()) {
         Some(token) => text.replace(token, "[token]"),
         None => text.to_owned(),
     };
-    let is_gap = |c: char| {
-        let turns_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        c.is_whitespace() || c.is_control() || turns_text
+    let is_separator = |c: char| {
+        let is_bidi_control = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        c.is_whitespace() || c.is_control() || is_bidi_control
     };
-    let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = text
+        .split(is_separator)
+        .filter(|word| !word.is_empty())
+        .collect();
     words.join(" ").chars().take(TEXT_LIMIT).collect()
 }
 
@@ -71,11 +75,11 @@ fn not_found(purpose: Purpose) -> Error {
 
 fn is_rate_limit(reply: &Reply, message: &str) -> bool {
     reply.header("retry-after").is_some()
-        || is_spent(reply)
+        || is_quota_spent(reply)
         || message.to_lowercase().contains("rate limit")
 }
 
-fn is_spent(reply: &Reply) -> bool {
+fn is_quota_spent(reply: &Reply) -> bool {
     reply.header("x-ratelimit-remaining") == Some("0")
 }
 
@@ -83,11 +87,11 @@ fn rate_limited(reply: &Reply) -> Error {
     let now = Timestamp::now();
     let reset = reply
         .number::<i64>("x-ratelimit-reset")
-        .filter(|_| is_spent(reply));
+        .filter(|_| is_quota_spent(reply));
     let seconds = retry_after(|name| reply.header(name), now)
         .map(|wait| wait.as_secs().cast_signed())
         .or(reset.map(|reset| reset.saturating_sub(now.as_second())))
-        .unwrap_or(USUAL_WAIT_SECONDS)
+        .unwrap_or(DEFAULT_WAIT_SECONDS)
         .clamp(1, LONGEST_WAIT.as_secs());
     Error::RateLimited(
         now.checked_add(SignedDuration::from_secs(seconds))

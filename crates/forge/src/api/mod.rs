@@ -1,4 +1,4 @@
-//! Requests to one forge's API: what is kept, when to hold back, and what a failure means.
+//! Requests to one forge's API, with caching, back-off and error handling.
 
 mod cache;
 mod failure;
@@ -9,7 +9,7 @@ mod transport;
 use std::path::Path;
 
 use belay_records::internal::control::ForgeKind;
-use cache::{Cache, Kept};
+use cache::{Cache, CachedReply};
 use jiff::Timestamp;
 pub use pages::{List, Paging};
 use pause::Pause;
@@ -30,7 +30,7 @@ pub struct Api {
     pause: Pause,
 }
 
-/// What a request is for, in the words that an error needs.
+/// What a request is for, as the verb and the noun of its error messages.
 #[derive(Clone, Copy)]
 pub struct Purpose<'a> {
     /// "The token may not *read the* branch."
@@ -76,22 +76,23 @@ impl Api {
         })
     }
 
-    /// A failure whose status and message pass `is_no` is an answer: `None`, kept like any other.
+    /// Like [`Self::get`], but a failure whose status and message satisfy `means_none` gives
+    /// `None`, and is cached like any other reply.
     pub fn probe<T: DeserializeOwned>(
         &self,
         path: &str,
         since: Since,
         purpose: Purpose,
-        is_no: fn(u16, &str) -> bool,
+        means_none: fn(u16, &str) -> bool,
     ) -> Result<Dated<Option<T>>> {
-        let kept = self.fetch(&self.url(path)?, since, purpose, is_no)?;
+        let cached = self.fetch(&self.url(path)?, since, purpose, means_none)?;
         Ok(Dated {
-            value: parse(kept.body.get().as_bytes(), purpose)?,
-            at: kept.confirmed,
+            value: parse(cached.body.get().as_bytes(), purpose)?,
+            at: cached.confirmed,
         })
     }
 
-    /// An empty reply is read as `null`.
+    /// Sends a write request. An empty reply is read as `null`.
     pub fn write<T: DeserializeOwned>(
         &self,
         method: Method,
@@ -118,7 +119,7 @@ impl Api {
         )
     }
 
-    /// The `data` of a GraphQL reply that has no errors.
+    /// Sends a GraphQL request, and returns the reply's `data` unless the reply has errors.
     pub fn graphql(&self, query: &str, variables: Value, purpose: Purpose) -> Result<Value> {
         let reply = self.send(&Request {
             method: Method::POST,
@@ -130,7 +131,12 @@ impl Api {
         self.check(&reply, purpose)?;
         let mut body: serde_json::Map<String, Value> = parse(&reply.body, purpose)?;
         if let Some(error) = body.get("errors").and_then(|errors| errors.get(0)) {
-            return Err(self.noted(failure::of_graphql(error, &reply, purpose, self.token())));
+            return Err(self.pause_if_persistent(failure::of_graphql(
+                error,
+                &reply,
+                purpose,
+                self.token(),
+            )));
         }
         body.remove("data").ok_or_else(|| malformed(purpose))
     }
@@ -140,15 +146,15 @@ impl Api {
         url: &Url,
         since: Since,
         purpose: Purpose,
-        is_no: fn(u16, &str) -> bool,
-    ) -> Result<Kept> {
-        // Taken first, since the reply may show the forge as it was at any time after this.
+        means_none: fn(u16, &str) -> bool,
+    ) -> Result<CachedReply> {
+        // Read the clock before the request, since the reply is only known to be newer than that.
         let now = Timestamp::now();
-        let kept = match self.cache.reply(url) {
-            Some(kept) if (since.0..=now).contains(&kept.confirmed) => return Ok(kept),
-            kept => kept,
+        let cached = match self.cache.reply(url) {
+            Some(cached) if (since.0..=now).contains(&cached.confirmed) => return Ok(cached),
+            cached => cached,
         };
-        let etag = kept.as_ref().and_then(|kept| kept.etag.as_deref());
+        let etag = cached.as_ref().and_then(|cached| cached.etag.as_deref());
         let reply = self.send(&Request {
             method: Method::GET,
             url,
@@ -156,12 +162,12 @@ impl Api {
             body: None,
             is_write: false,
         })?;
-        let fresh = match (kept, self.check(&reply, purpose)) {
-            (Some(kept), _) if reply.status == 304 => Kept {
+        let fresh = match (cached, self.check(&reply, purpose)) {
+            (Some(cached), _) if reply.status == 304 => CachedReply {
                 confirmed: now,
-                ..kept
+                ..cached
             },
-            (_, Ok(())) => Kept {
+            (_, Ok(())) => CachedReply {
                 confirmed: now,
                 etag: reply.header("etag").map(str::to_owned),
                 next: reply.next_link(),
@@ -169,16 +175,16 @@ impl Api {
                 body: parse(&reply.body, purpose)?,
             },
             (_, Err(Error::NotFound(_) | Error::Forbidden { .. } | Error::Refused(_)))
-                if is_no(reply.status, &reply.message()) =>
+                if means_none(reply.status, &reply.message()) =>
             {
-                Kept {
+                CachedReply {
                     confirmed: now,
-                    ..Kept::default()
+                    ..CachedReply::default()
                 }
             }
             (_, Err(error)) => return Err(error),
         };
-        self.cache.keep_reply(url, &fresh);
+        self.cache.store_reply(url, &fresh);
         Ok(fresh)
     }
 
@@ -190,9 +196,9 @@ impl Api {
         {
             self.pause.space_writes();
         }
-        self.transport.send(request).map_err(|lost| {
-            let error = Error::Unreachable(failure::one_line(&lost.why, self.token()));
-            if lost.is_lasting {
+        self.transport.send(request).map_err(|send_error| {
+            let error = Error::Unreachable(failure::one_line(&send_error.message, self.token()));
+            if send_error.is_persistent {
                 self.pause.begin(&error, &self.cache);
             }
             error
@@ -202,12 +208,12 @@ impl Api {
     fn check(&self, reply: &Reply, purpose: Purpose) -> Result<()> {
         match reply.status {
             200..300 | 304 => Ok(()),
-            _ => Err(self.noted(failure::of_reply(reply, purpose, self.token()))),
+            _ => Err(self.pause_if_persistent(failure::of_reply(reply, purpose, self.token()))),
         }
     }
 
-    /// Holds later requests back if they would fail in the same way.
-    fn noted(&self, error: Error) -> Error {
+    /// Returns `error`, and pauses later requests if they would fail in the same way.
+    fn pause_if_persistent(&self, error: Error) -> Error {
         match error {
             Error::RateLimited(_) => self.pause.begin(&error, &self.cache),
             // With no token, only some requests are turned away.
@@ -223,7 +229,7 @@ impl Api {
 
     fn url(&self, path: &str) -> Result<Url> {
         let url = parse_url(&format!("{}{path}", self.endpoint.rest_url()))?;
-        // No encoding hides such a segment, and it would send the request to its parent.
+        // An empty, `.` or `..` segment cannot be escaped, and would send the request elsewhere.
         let path = path.split('?').next().unwrap_or_default();
         if path
             .split('/')
@@ -237,12 +243,12 @@ impl Api {
     }
 }
 
-/// `text` as one segment of a path.
+/// Percent-encodes `text` as one segment of a path.
 pub fn segment(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// It quotes nothing of the reply, which could hold anything.
+/// The error for a reply of the wrong shape. It quotes nothing of the reply, which is untrusted.
 pub fn malformed(purpose: Purpose) -> Error {
     Error::Incomplete(format!(
         "its reply about the {} is not what the API describes",

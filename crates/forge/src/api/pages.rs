@@ -1,4 +1,4 @@
-//! Reading a list page by page, and noticing when it is not whole.
+//! Reading a list page by page, and detecting when it is incomplete.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::cache::Kept;
+use super::cache::CachedReply;
 use super::{Api, Purpose, malformed, parse};
 use crate::{Dated, Error, Listing, Result, Since};
 
@@ -38,12 +38,13 @@ struct Identified {
 }
 
 impl Api {
-    /// The whole of it, or an error.
+    /// Reads a whole list, or fails.
     pub fn list<T: DeserializeOwned>(&self, list: &List, since: Since) -> Result<Dated<Vec<T>>> {
         let Listing { items, at, gap } = self.listing(list, since);
         gap.map_or(Ok(Dated { value: items, at }), Err)
     }
 
+    /// Reads as much of a list as it can.
     pub fn listing<T: DeserializeOwned>(&self, list: &List, since: Since) -> Listing<T> {
         let mut listing = Listing {
             items: Vec::new(),
@@ -64,7 +65,7 @@ impl Api {
     ) -> Result<()> {
         let purpose = Purpose::read(list.noun);
         let mut url = self.page_url(list, 1)?;
-        let mut seen = BTreeSet::new();
+        let mut seen_ids = BTreeSet::new();
         let mut count = 0;
         let mut total = None;
         for number in 1..=PAGE_LIMIT {
@@ -84,7 +85,7 @@ impl Api {
             for item in &items {
                 let item = item.get().as_bytes();
                 let id = parse::<Identified>(item, purpose)?.id;
-                if id.is_none_or(|id| seen.insert(id)) {
+                if id.is_none_or(|id| seen_ids.insert(id)) {
                     count += 1;
                     match parse(item, purpose) {
                         Ok(item) => listing.items.push(item),
@@ -135,7 +136,7 @@ impl Api {
     }
 }
 
-fn items_of<'a>(page: &'a Kept, list: &List) -> Result<Vec<&'a RawValue>> {
+fn items_of<'a>(page: &'a CachedReply, list: &List) -> Result<Vec<&'a RawValue>> {
     let mut json = page.body.get();
     let malformed = || malformed(Purpose::read(list.noun));
     if let Paging::Within(field) = list.paging {

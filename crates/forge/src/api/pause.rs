@@ -1,4 +1,4 @@
-//! Holding requests back: after a failure that would only repeat, and between writes.
+//! Delaying requests: after a failure that would only repeat, and between writes.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use super::failure::LONGEST_WAIT;
 use crate::{Error, Result};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
-/// GitHub's secondary limits ask for it.
+/// The time between writes that GitHub's secondary rate limits ask for.
 const BETWEEN_WRITES: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// Fails as the last request did, for as long as that holds.
+    /// Returns the last failure again while it still applies, so that no request is sent.
     pub fn check(&self, cache: &Cache) -> Result<()> {
         let now = Timestamp::now();
         let is_ahead =
@@ -39,7 +39,7 @@ impl Pause {
 
     pub fn begin(&self, error: &Error, cache: &Cache) {
         if let Error::RateLimited(reset) = error {
-            cache.keep_rate_limit(*reset);
+            cache.store_rate_limit(*reset);
         }
         *lock(&self.failure) = Some((error.clone(), Instant::now()));
     }

@@ -1,4 +1,4 @@
-//! One HTTP exchange, which never leaves the API's origin.
+//! Sending one HTTP request, without ever leaving the API's origin.
 
 use std::error::Error;
 use std::io::Read;
@@ -15,9 +15,10 @@ use serde_json::Value;
 
 use crate::Endpoint;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(30);
-/// Shorter than servers keep a connection: one that they close meanwhile looks like a lost reply.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long an idle connection is reused. It is shorter than servers keep one, since a connection
+/// that they close looks like a lost reply.
 const IDLE_LIMIT: Duration = Duration::from_secs(2);
 const REPLY_LIMIT: u64 = 32 << 20;
 const REDIRECT_LIMIT: usize = 3;
@@ -39,15 +40,15 @@ pub struct Request<'a> {
 pub struct Reply {
     pub status: u16,
     headers: HeaderMap,
-    /// Cut off at a limit, which leaves it unparsable.
+    /// The body, of at most [`REPLY_LIMIT`] bytes.
     pub body: Vec<u8>,
 }
 
-/// No reply came.
-pub struct Lost {
-    pub why: String,
-    /// The next request would most likely fare no better.
-    pub is_lasting: bool,
+/// A request that got no usable reply.
+pub struct SendError {
+    pub message: String,
+    /// Whether the next request would most likely fail in the same way.
+    pub is_persistent: bool,
 }
 
 impl Transport {
@@ -71,8 +72,8 @@ impl Transport {
         host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
     }
 
-    /// A redirect that it may not follow is returned as it is.
-    pub fn send(&self, request: &Request) -> Result<Reply, Lost> {
+    /// Sends a request and follows safe redirects. Any other redirect is returned as the reply.
+    pub fn send(&self, request: &Request) -> Result<Reply, SendError> {
         let mut url = request.url.clone();
         let mut reply = self.send_to(&url, request)?;
         for _ in 0..REDIRECT_LIMIT {
@@ -91,16 +92,16 @@ impl Transport {
         Ok(reply)
     }
 
-    fn send_to(&self, url: &Url, request: &Request) -> Result<Reply, Lost> {
+    fn send_to(&self, url: &Url, request: &Request) -> Result<Reply, SendError> {
         let client = self.client.get_or_init(|| self.connect()).as_ref();
-        let client = client.map_err(|why| Lost {
-            why: why.clone(),
-            is_lasting: true,
+        let client = client.map_err(|message| SendError {
+            message: message.clone(),
+            is_persistent: true,
         })?;
         // Set here, the timeout covers the whole body too, not each read of it.
         let mut builder = client
             .request(request.method.clone(), url.clone())
-            .timeout(PATIENCE);
+            .timeout(REQUEST_TIMEOUT);
         if let Some(etag) = request
             .etag
             .and_then(|etag| HeaderValue::from_str(etag).ok())
@@ -112,9 +113,9 @@ impl Transport {
                 .header("content-type", "application/json")
                 .body(body.to_string());
         }
-        read(builder.send().map_err(|error| Lost {
-            is_lasting: error.is_connect() || error.is_timeout(),
-            why: root_cause(&error.without_url()),
+        read(builder.send().map_err(|error| SendError {
+            is_persistent: error.is_connect() || error.is_timeout(),
+            message: root_cause(&error.without_url()),
         })?)
     }
 
@@ -137,7 +138,7 @@ impl Transport {
             .redirect(redirect::Policy::none())
             .retry(retry::never())
             .pool_idle_timeout(IDLE_LIMIT)
-            .connect_timeout(CONNECT_PATIENCE);
+            .connect_timeout(CONNECT_TIMEOUT);
         if self.is_loopback() {
             builder = builder.no_proxy();
         }
@@ -169,7 +170,7 @@ impl Reply {
         })
     }
 
-    /// What a failure says of itself. GitHub puts the useful part under `errors`.
+    /// The error message in the body. GitHub puts the useful part under `errors`.
     pub fn message(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let details = body["errors"].as_array().into_iter().flatten();
@@ -179,27 +180,27 @@ impl Reply {
     }
 }
 
-fn read(response: Response) -> Result<Reply, Lost> {
+fn read(response: Response) -> Result<Reply, SendError> {
     let status = response.status().as_u16();
     let headers = response.headers().clone();
     let mut body = Vec::new();
     match response.take(REPLY_LIMIT + 1).read_to_end(&mut body) {
-        Ok(size) if size as u64 > REPLY_LIMIT => Err(Lost {
-            why: format!("its reply is over {} MiB", REPLY_LIMIT >> 20),
-            is_lasting: true,
+        Ok(size) if size as u64 > REPLY_LIMIT => Err(SendError {
+            message: format!("its reply is over {} MiB", REPLY_LIMIT >> 20),
+            is_persistent: true,
         }),
-        Ok(_) if has_too_many_values(&body) => Err(Lost {
-            why: "its reply has too many values".to_owned(),
-            is_lasting: true,
+        Ok(_) if has_too_many_values(&body) => Err(SendError {
+            message: "its reply has too many values".to_owned(),
+            is_persistent: true,
         }),
         Ok(_) => Ok(Reply {
             status,
             headers,
             body,
         }),
-        Err(error) => Err(Lost {
-            why: root_cause(&error),
-            is_lasting: false,
+        Err(error) => Err(SendError {
+            message: root_cause(&error),
+            is_persistent: false,
         }),
     }
 }

@@ -1,4 +1,4 @@
-//! Whose token it is, and who can push.
+//! Finding the token's account, and which accounts can push.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ pub fn can_write(client: &Client, login: &str, since: Since) -> Result<bool> {
     if client.kind == ForgeKind::Github {
         return Ok(permission(client, login, since, |status, _| status == 404)?.unwrap_or(false));
     }
-    // Gitea tells only an administrator about others.
+    // Gitea shows the permissions of other accounts only to an administrator.
     if let Some(can_write) = permission(client, login, since, |status, _| {
         matches!(status, 403 | 404)
     })? {
@@ -59,15 +59,17 @@ fn permission(
     client: &Client,
     login: &str,
     since: Since,
-    is_no: fn(u16, &str) -> bool,
+    means_none: fn(u16, &str) -> bool,
 ) -> Result<Option<bool>> {
     let path = client.path(&format!("collaborators/{}/permission", segment(login)));
     let purpose = Purpose::read("permissions of other accounts");
-    let access = client.api.probe::<Access>(&path, since, purpose, is_no)?;
+    let access = client
+        .api
+        .probe::<Access>(&path, since, purpose, means_none)?;
     Ok(access.value.map(|access| allows_push(&access.permission)))
 }
 
-/// True of all who can push, but also of the members of a team that can only read.
+/// Whether `login` can be an assignee. All who can push can, but so can a read-only team.
 fn is_assignable(client: &Client, login: &str, since: Since) -> Result<bool> {
     let purpose = Purpose::read("list of assignees");
     let users = client

@@ -1,4 +1,4 @@
-//! The commit that a branch is at.
+//! Reading the commit that a branch is at.
 
 use belay_records::internal::control::ForgeKind;
 use serde::Deserialize;
@@ -26,7 +26,7 @@ struct Commit {
 pub fn head(client: &Client, branch: &str, since: Since) -> Result<Dated<Option<String>>> {
     let purpose = Purpose::read("branch");
     let (name, found): (_, Dated<Vec<Named>>) = match client.kind {
-        // An empty list has an ETag, where a 404 would count against the quota each time.
+        // List matching refs: an empty list has an ETag, but each 404 counts against the quota.
         ForgeKind::Github => {
             let path = client.path(&format!(
                 "git/matching-refs/{}",
@@ -45,7 +45,7 @@ pub fn head(client: &Client, branch: &str, since: Since) -> Result<Dated<Option<
             (branch.to_owned(), found.map(Vec::from_iter))
         }
     };
-    // GitHub gives all that begin so, and Gitea the one that it was renamed to.
+    // GitHub lists every ref with this prefix, and Gitea follows a rename, so match the name.
     Ok(found.map(|found| {
         Some(
             found

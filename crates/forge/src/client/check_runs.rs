@@ -1,4 +1,6 @@
-//! GitHub's check runs. As for `gh pr checks`, the newest for each name, workflow and event counts.
+//! Reading GitHub's check runs.
+//!
+//! As in `gh pr checks`, the newest for each name, workflow and event counts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +10,7 @@ use super::Client;
 use crate::api::{Paging, segment};
 use crate::{Dated, Error, Result, Since};
 
-/// Or a job of a workflow run, which is one too.
+/// A check run, or a job of a workflow run, which has the same fields.
 #[derive(Deserialize)]
 pub struct CheckRun {
     id: u64,
@@ -23,7 +25,7 @@ struct Suite {
     id: u64,
 }
 
-/// Each has a check suite of its own.
+/// A run of a GitHub Actions workflow. Each has a check suite of its own.
 #[derive(Deserialize)]
 struct WorkflowRun {
     id: u64,
@@ -32,14 +34,14 @@ struct WorkflowRun {
     check_suite_id: Option<u64>,
 }
 
-/// A check run replaces an earlier one of its name only if both come from the same source.
+/// Where a check run comes from. It replaces an earlier one only of the same name and source.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
     Workflow {
         id: u64,
         event: String,
     },
-    /// Another app's, or that of a workflow that the token may not read.
+    /// The suite of another app, or of a workflow that the token may not read.
     Suite(Option<Suite>),
 }
 
@@ -52,13 +54,13 @@ impl WorkflowRun {
     }
 }
 
-/// Those that no later one has replaced.
+/// The check runs of `commit` that no later one has replaced.
 pub fn newest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<CheckRun>>> {
     let rest = format!("commits/{}/check-runs", segment(commit));
     let paging = Paging::Within("check_runs");
     let all = match client.list(&rest, "list of check runs", paging, since) {
         Ok(runs) => with_sources(client, commit, runs, since),
-        // A fine-grained token has no permission for checks that it could be given.
+        // A fine-grained token cannot be given the permission to read checks.
         Err(Error::Forbidden {
             is_fine_grained: true,
             ..
@@ -75,7 +77,8 @@ pub fn newest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<C
     }))
 }
 
-/// Workflows are asked for only where a name is in several suites, since that takes a request.
+/// Pairs each check run with its source. Reading the workflows takes a request, so that is done
+/// only if a name occurs in several suites.
 fn with_sources(
     client: &Client,
     commit: &str,
@@ -88,7 +91,7 @@ fn with_sources(
     if pairs.len() > names.len() {
         match workflow_runs(client, commit, since) {
             Ok(listed) => workflows = listed.value,
-            // Then every suite counts, so that no failure is hidden.
+            // Without the workflows every suite counts, so that no failure is hidden.
             Err(Error::Forbidden { .. } | Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
@@ -104,7 +107,7 @@ fn with_sources(
     Ok(runs.map(|runs| runs.into_iter().map(with_source).collect()))
 }
 
-/// The check runs of GitHub Actions, through its own API.
+/// Reads the check runs of GitHub Actions through the Actions API.
 fn jobs(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<(CheckRun, Source)>>> {
     let Dated { value, mut at } = workflow_runs(client, commit, since)?;
     let mut all = Vec::new();

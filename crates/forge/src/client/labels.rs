@@ -11,7 +11,7 @@ use super::{Client, wire};
 use crate::api::{Paging, Purpose, segment};
 use crate::{Dated, Error, Result, Since};
 
-/// What GitHub gives a label that it creates by itself.
+/// The colour that GitHub gives a label that it creates by itself.
 const COLOUR: &str = "#ededed";
 
 /// One of GitHub's issue events, or an entry of Gitea's timeline.
@@ -46,7 +46,7 @@ pub fn last_added(
             Paging::Plain,
             since,
         )?,
-        // Asked for no page, it gives everything. Its pages would not tell which is the last.
+        // Without paging, Gitea returns everything. Its pages would not show which is the last.
         ForgeKind::Gitea => {
             let path = client.path(&format!("issues/{number}/timeline"));
             let events = client
@@ -55,7 +55,7 @@ pub fn last_added(
             events.map(Option::unwrap_or_default)
         }
     };
-    let adds_it = |event: &Event| {
+    let adds_label = |event: &Event| {
         let adds = matches!(
             (event.event.as_str(), event.body.as_deref()),
             ("labeled", _) | ("label", Some("1"))
@@ -68,14 +68,14 @@ pub fn last_added(
     Ok(events.map(|events| {
         let last = events
             .into_iter()
-            .filter(adds_it)
+            .filter(adds_label)
             .max_by_key(|event| event.created_at)?;
         Some((wire::login(last.actor), last.created_at))
     }))
 }
 
 pub fn add(client: &Client, number: u64, label: &str) -> Result<()> {
-    // GitHub creates a label that it does not know. Gitea drops it without a word.
+    // GitHub creates an unknown label. Gitea silently ignores it.
     if attach(client, number, label)? {
         return Ok(());
     }
@@ -114,7 +114,7 @@ pub fn remove(client: &Client, number: u64, label: &str) -> Result<()> {
     Ok(())
 }
 
-/// Whether the item has it afterwards.
+/// Asks the forge to add a label, and returns whether the item has it afterwards.
 fn attach(client: &Client, number: u64, label: &str) -> Result<bool> {
     let path = client.path(&format!("issues/{number}/labels"));
     let noun = format!("item #{number}");

@@ -1,4 +1,4 @@
-//! Merging a pull request at one head, and telling why it was not merged.
+//! Merging a pull request at a given head, and finding out why a merge failed.
 
 use std::time::{Duration, Instant};
 
@@ -11,12 +11,13 @@ use super::{Client, wire};
 use crate::api::{Purpose, malformed};
 use crate::{Error, Forge, Result, Since};
 
-/// Gitea asks to try later while it looks for conflicts, but also once it has found one.
-const GITEA_PATIENCE: Duration = Duration::from_secs(4);
+/// How long a merge is retried. Gitea says to try later while it looks for conflicts, but also once
+/// it has found one.
+const GITEA_RETRY_TIMEOUT: Duration = Duration::from_secs(4);
 const GITEA_INTERVAL: Duration = Duration::from_millis(500);
 
 pub fn at_head(client: &Client, number: u64, head: &str, method: MergeMethod) -> Result<()> {
-    // Given an empty one, a forge merges whatever is there.
+    // Given an empty head, a forge would merge whatever is there.
     if !wire::is_commit(head) {
         return Err(Error::HeadMoved);
     }
@@ -74,7 +75,7 @@ fn on_gitea(client: &Client, path: &str, body: &Value, purpose: Purpose) -> Resu
             .write::<IgnoredAny>(Method::POST, path, Some(body), purpose)
         {
             Err(Error::Refused(why)) if why.contains("try again later") => {
-                if start.elapsed() >= GITEA_PATIENCE {
+                if start.elapsed() >= GITEA_RETRY_TIMEOUT {
                     return Err(Error::Refused(
                         "it has a conflict, or is still being checked for one".to_owned(),
                     ));

@@ -1,4 +1,4 @@
-//! The interface in terms of requests. The two APIs differ so little that one client speaks both.
+//! The implementation of [`Forge`]. The two APIs differ so little that one client speaks both.
 
 mod accounts;
 mod branches;
@@ -88,7 +88,7 @@ impl Client {
 
 impl Forge for Client {
     fn open_pulls(&self, since: Since) -> Listing<Pull> {
-        // By age, so that an update neither moves an item past the reader nor changes every page.
+        // Sorted by creation, so that an update neither moves an item nor changes every page.
         let rest = match self.kind {
             ForgeKind::Github => "pulls?state=open&sort=created&direction=asc",
             ForgeKind::Gitea => "pulls?state=open&sort=oldest",
@@ -128,7 +128,7 @@ impl Forge for Client {
         let Dated { value, at } =
             self.api
                 .get::<wire::Issue>(&path, since, Purpose::read(&noun))?;
-        // One that was moved redirects to its new number in another repository.
+        // A transferred issue redirects to its new number in another repository.
         let issue = value.unless_pull().filter(|issue| issue.number == number);
         Ok(Dated {
             value: issue.ok_or(Error::NotFound(noun))?,
@@ -231,12 +231,12 @@ impl Forge for Client {
         statuses::set(self, commit, name, state, description)
     }
 
-    fn set_label(&self, number: u64, label: &str, is_set: bool) -> Result<()> {
-        if is_set {
-            labels::add(self, number, label)
-        } else {
-            labels::remove(self, number, label)
-        }
+    fn add_label(&self, number: u64, label: &str) -> Result<()> {
+        labels::add(self, number, label)
+    }
+
+    fn remove_label(&self, number: u64, label: &str) -> Result<()> {
+        labels::remove(self, number, label)
     }
 
     fn merge(&self, number: u64, head: &str, method: MergeMethod) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::api::{Paging, Purpose};
 use crate::{Dated, Error, NewReview, Remark, Result, Review, Since, Stance};
 
 #[derive(Deserialize)]
-struct Listed {
+struct ListedReview {
     id: u64,
     user: Option<wire::User>,
     state: String,
@@ -27,7 +27,7 @@ struct Listed {
 }
 
 #[derive(Deserialize)]
-struct Drafted {
+struct DraftComment {
     body: String,
 }
 
@@ -39,7 +39,7 @@ pub fn submitted(client: &Client, number: u64, since: Since) -> Result<Dated<Vec
     Ok(reviews.map(|reviews| {
         reviews
             .into_iter()
-            .filter_map(Listed::if_submitted)
+            .filter_map(ListedReview::if_submitted)
             .collect()
     }))
 }
@@ -70,23 +70,24 @@ fn post(client: &Client, number: u64, review: &NewReview) -> Result<()> {
         .map(drop)
 }
 
-/// A pending review with other remarks may be a person's draft, to be neither lost nor published.
+/// Deletes a pending review that an earlier attempt to submit `review` left. One with other content
+/// may be a person's draft, which must be neither lost nor published, so that is an error.
 fn discard_leftover(client: &Client, number: u64, review: &NewReview) -> Result<()> {
     let reviews = list(client, number, Since::NOW)?.value.into_iter();
     for pending in reviews.filter(|listed| listed.state == "PENDING") {
-        // An administrator is shown everyone's.
+        // An administrator sees everyone's pending reviews.
         let own = accounts::own(client, Since(Timestamp::MIN))?;
         if wire::login(pending.user) != own.as_deref().unwrap_or(client.api.endpoint().ci_account())
         {
             continue;
         }
         let path = client.path(&format!("pulls/{number}/reviews/{}", pending.id));
-        let drafts = client.api.get::<Vec<Drafted>>(
+        let drafts = client.api.get::<Vec<DraftComment>>(
             &format!("{path}/comments"),
             Since::NOW,
             Purpose::read("pending review"),
         )?;
-        let is_ours = |draft: &Drafted| {
+        let is_ours = |draft: &DraftComment| {
             review
                 .remarks
                 .iter()
@@ -107,7 +108,7 @@ fn discard_leftover(client: &Client, number: u64, review: &NewReview) -> Result<
     Ok(())
 }
 
-fn list(client: &Client, number: u64, since: Since) -> Result<Dated<Vec<Listed>>> {
+fn list(client: &Client, number: u64, since: Since) -> Result<Dated<Vec<ListedReview>>> {
     let noun = format!("list of reviews of #{number}");
     client.list(
         &format!("pulls/{number}/reviews"),
@@ -117,7 +118,7 @@ fn list(client: &Client, number: u64, since: Since) -> Result<Dated<Vec<Listed>>
     )
 }
 
-impl Listed {
+impl ListedReview {
     fn if_submitted(self) -> Option<Review> {
         let stance = match self.state.as_str() {
             "PENDING" | "REQUEST_REVIEW" => return None,

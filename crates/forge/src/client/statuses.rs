@@ -1,4 +1,4 @@
-//! What CI says of a commit. A forge's combined state is never used: it hides what was skipped.
+//! Reading and setting a commit's statuses. The combined state is not used: it hides skipped jobs.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use super::{Client, check_runs};
 use crate::api::{Paging, Purpose, segment};
 use crate::{Dated, Result, Since, Status};
 
-/// GitHub refuses a longer one.
+/// GitHub refuses a longer description.
 const DESCRIPTION_LIMIT: usize = 140;
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ pub fn latest(client: &Client, commit: &str, since: Since) -> Result<Dated<Vec<S
     let list = |what: &str| format!("commits/{}/{what}", segment(commit));
     let (rest, paging) = match client.kind {
         ForgeKind::Github => (list("status"), Paging::Within("statuses")),
-        // Its default order is by the second, which does not hold from page to page.
+        // The default order is by time in seconds, which is not stable from page to page.
         ForgeKind::Gitea => (list("statuses?sort=highestindex"), Paging::Plain),
     };
     let Dated {

@@ -1,4 +1,4 @@
-//! The parts of replies that both forges spell nearly alike.
+//! The JSON of replies that is nearly the same on both forges.
 
 use belay_records::internal::control::{ForgeKind, ItemState};
 use jiff::Timestamp;
@@ -74,7 +74,7 @@ pub fn is_commit(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Empty for a deleted account, which both forges may call `ghost`.
+/// The login in lower case. It is empty for a deleted account, which a forge may call `ghost`.
 pub fn login(user: Option<User>) -> String {
     let login = user.map(|user| user.login.to_lowercase());
     login.filter(|login| login != "ghost").unwrap_or_default()

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use belay_agents::setup::{Installation, Scope};
-use belay_history::hook_site::{AgentReport, HookSite};
 use belay_history::repo::{Location, Repo};
+use belay_history::worktree_hooks::{AgentReport, WorktreeHooks};
 use belay_history::{Error, health, open};
 use belay_records::codes;
 use belay_records::internal::Agent;
@@ -79,7 +79,7 @@ impl Finding {
 
 /// Runs every check. If none finds a problem, it also clears the record of failed hooks.
 pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> {
-    let worktree = HookSite::around(&location.dir);
+    let worktree = WorktreeHooks::around(&location.dir);
     let mut findings = vec![program()];
     match open::without_creating(location, progress) {
         Ok(repo) => findings.extend([config(&repo), store(&repo), recording(&repo)]),
@@ -87,7 +87,10 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
     }
     let detected = belay_agents::detect();
-    let reports = worktree.as_ref().map(HookSite::reports).unwrap_or_default();
+    let reports = worktree
+        .as_ref()
+        .map(WorktreeHooks::reports)
+        .unwrap_or_default();
     for agent in Agent::ALL {
         let report = reports.iter().find(|report| report.agent == agent);
         let agent_findings =
@@ -178,7 +181,7 @@ fn recording(repo: &Repo) -> Finding {
 /// that is not on this machine.
 fn examine_agent(
     agent: Agent,
-    worktree: Option<&HookSite>,
+    worktree: Option<&WorktreeHooks>,
     is_detected: bool,
     report: Option<&AgentReport>,
 ) -> Outcome<Option<Finding>> {
@@ -198,7 +201,7 @@ fn examine_agent(
     }
     let Some(first) = installed.first() else {
         // An agent that was recorded here and has lost its hooks leaves a gap in the record.
-        let state = if report.is_some() && worktree.is_some_and(HookSite::is_enabled) {
+        let state = if report.is_some() && worktree.is_some_and(WorktreeHooks::is_enabled) {
             Health::Problem
         } else {
             Health::Warning
@@ -223,7 +226,7 @@ fn examine_agent(
             }
         );
         if let Some(edit) = installation.install()?.first() {
-            let file = edit.short_path(worktree.map(HookSite::root));
+            let file = edit.short_path(worktree.map(WorktreeHooks::root));
             return unhealthy(
                 Health::Problem,
                 &format!(
@@ -232,7 +235,7 @@ fn examine_agent(
                 &init,
             );
         }
-        if let Some(obstacle) = installation.obstacle(worktree.map(HookSite::root)) {
+        if let Some(obstacle) = installation.obstacle(worktree.map(WorktreeHooks::root)) {
             return unhealthy(
                 Health::Problem,
                 &obstacle,

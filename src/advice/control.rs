@@ -49,7 +49,7 @@ impl Advice for belay_control::Error {
             ),
             Self::NoEvals(_) => (
                 Code::InvalidConfig,
-                "Name a folder with a cases.toml under `evals` in its manifest; docs/roles.md has the format.",
+                "Name a folder with a cases.toml under `evals` in its manifest.",
             ),
             Self::NotAsked { offered, .. } => (
                 Code::NotAsked,
@@ -70,7 +70,7 @@ impl Advice for belay_control::Error {
             Self::Forge(problem) => (Code::Forge, problem.remedy()),
             Self::NoForge => (
                 Code::Forge,
-                "For github.com, set GH_TOKEN. Declare any other under [forges] in ~/.config/belay/config.toml, as docs/forges.md shows.",
+                "For github.com, set GH_TOKEN. Declare any other under [forges] in ~/.config/belay/config.toml.",
             ),
             Self::NotWritable { repo, reply } => (
                 Code::Forge,

@@ -23,7 +23,7 @@ impl Advice for belay_history::Error {
             ),
             Self::Config(_) => (
                 Code::InvalidConfig,
-                "Correct the file; docs/configuration.md lists its keys.",
+                "Correct the file. The manual's page Configuration lists its keys.",
             ),
             Self::Usage { hint, .. } => (Code::Usage, hint),
             Self::NoRun => (

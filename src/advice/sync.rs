@@ -24,11 +24,11 @@ impl Advice for belay_sync::Error {
             ),
             Self::NoRemote { .. } => (
                 Code::NoRemote,
-                "Give --remote a folder such as ../runs or an s3:// URL, or declare one under [remotes] in ~/.config/belay/config.toml, as docs/teams.md shows.",
+                "Give --remote a folder such as ../runs or an s3:// URL, or declare one under [remotes] in ~/.config/belay/config.toml.",
             ),
             Self::NoTeam => (
                 Code::NoRemote,
-                "Set `url` under [team] in ~/.config/belay/config.toml, as docs/teams.md shows.",
+                "Set `url` under [team] in ~/.config/belay/config.toml.",
             ),
             Self::NotOnRemote { .. } => (
                 Code::UnknownRun,
@@ -72,7 +72,7 @@ fn remote_advice(error: &RemoteError) -> (ErrorCode, &'static str) {
     match (error.fault, error.service) {
         (Settings, _) => (
             ErrorCode::InvalidConfig,
-            "docs/teams.md shows the settings.",
+            "Correct it under [remotes] or [team] in ~/.config/belay/config.toml.",
         ),
         (Unreachable, Objects) => (
             ErrorCode::RemoteUnreachable,

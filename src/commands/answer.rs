@@ -101,7 +101,7 @@ fn pause(app: &mut App, item: &ItemName, choice: Choice) -> Outcome {
         && slug.as_str() != EVERY_ITEM
         && slug.as_str().parse::<u64>().is_err()
     {
-        overview::run_called(&repo, slug)?;
+        overview::overview_of(&repo, slug)?;
     }
     belay_control::pause(&repo, choice == Choice::Pause)?;
     app.print(&json!({ "choice": choice, "item": null }), |out, paint| {

@@ -32,8 +32,10 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open()?;
         let found = bisect::bisect(&repo, &self.name, &mut app.live(CheckOutput::Hidden)?)?;
-        let guilty = found.guilty.as_ref();
-        let prompt = guilty.ok().map(|step| prompts::prompt_of(&repo, step));
+        let first_bad_step = found.first_bad_step.as_ref();
+        let prompt = first_bad_step
+            .ok()
+            .map(|step| prompts::prompt_of(&repo, step));
         let prompt = prompt.transpose()?.flatten();
         // Only a person should decide to undo, so an agent is not advised to.
         let may_advise_undo = !active::has_agent_as_caller(&repo)?;
@@ -42,15 +44,15 @@ impl Args {
             .iter()
             .map(|(step, outcome)| json!({ "step": step, "outcome": outcome }));
         let document = json!({
-            "step": guilty.ok().map(|step| step.number),
-            "checkpoint": guilty.ok().map(|step| &step.checkpoint),
-            "inconclusive": guilty.err(),
+            "step": first_bad_step.ok().map(|step| step.number),
+            "checkpoint": first_bad_step.ok().map(|step| &step.checkpoint),
+            "inconclusive": first_bad_step.err(),
             "probes": probes.collect::<Vec<_>>(),
             "receipt": found.receipt,
         });
-        app.print_with_status(guilty.is_ok(), &document, |out, paint| {
+        app.print_with_status(first_bad_step.is_ok(), &document, |out, paint| {
             let mut table = Table::default();
-            match guilty {
+            match first_bad_step {
                 Ok(step) => {
                     let verdict = paint.tone(
                         Tone::Strong,
@@ -82,7 +84,7 @@ impl Args {
                 Cell::join([paint.plain(step), outcome(paint, *result)], " ")
             });
             table.row([paint.tone(Tone::Faint, "tried"), Cell::join(probes, ", ")]);
-            if let Ok(step) = guilty {
+            if let Ok(step) = first_bad_step {
                 let mut next = format!("`belay show {}` to see it", step.number);
                 if may_advise_undo {
                     next += &format!(", `belay undo {}` to reverse it", step.number);

@@ -44,7 +44,7 @@ impl Args {
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
         if closing.checks.iter().any(Freshness::is_from_sandbox) {
             let mut live = app.live(CheckOutput::Shown)?;
-            let witnessed = close::witness_checks(&repo, closing, &mut live);
+            let witnessed = close::rerun_sandboxed_checks(&repo, closing, &mut live);
             live.end_output();
             closing = witnessed?;
         }

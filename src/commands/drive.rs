@@ -9,10 +9,10 @@ use belay_control::{
     Author, Controller, Drive, Event, ItemName, Link, ROLE_VARIABLE, Row, Survey, token_variables,
 };
 use belay_history::clock::now;
-use belay_platform::forget_variables;
-use belay_platform::signals::catch_ending_signal;
+use belay_platform::signals::catch_termination_signal;
+use belay_platform::unset_variables;
 use belay_records::Slug;
-use belay_records::internal::FORGE_TOKENS;
+use belay_records::internal::FORGE_TOKEN_VARIABLES;
 use belay_records::internal::control::{RoleName, State};
 use belay_records::internal::text::one_line;
 use belay_sync::settings::{self, TeamSettings, sharing_variables};
@@ -82,10 +82,10 @@ impl Args {
         if !hands_over && (may_write || !self.team) {
             controller = controller.with_forge()?;
         }
-        forget_variables(token_variables()?);
-        forget_variables(sharing_variables()?);
+        unset_variables(token_variables()?);
+        unset_variables(sharing_variables()?);
         if may_write {
-            forget_variables(FORGE_TOKENS);
+            unset_variables(FORGE_TOKEN_VARIABLES);
         }
         self.tasks
             .iter()
@@ -114,7 +114,7 @@ impl Args {
             .map(|author| self.hand_over(app, &controller, &author, named))
             .transpose()?
             .unwrap_or_default();
-        let signal = catch_ending_signal()?;
+        let signal = catch_termination_signal()?;
         let drive = Drive {
             only: if self.team { &[] } else { &given },
             once: self.once,
@@ -142,7 +142,7 @@ impl Args {
         let exit = app.print_with_status(
             (has_converged || !hands_over || self.once)
                 && !(serves_forge && has_gap)
-                && belay_control::tasks_left(&controller).is_empty(),
+                && belay_control::skipped_task_names(&controller).is_empty(),
             &survey.view(),
             |out, paint| {
                 match (has_printed, survey.rows.is_empty()) {
@@ -202,7 +202,7 @@ impl Args {
         }
         let is_dirty = belay_control::has_uncommitted_work(controller)?;
         let mut opened = Vec::new();
-        let taken = belay_control::names_in_team(controller)?;
+        let taken = belay_control::team_run_names(controller)?;
         for (position, task) in self.tasks.iter().enumerate() {
             let name = self.names.get(position);
             let (slug, dir) = belay_control::open_task(

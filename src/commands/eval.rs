@@ -4,7 +4,7 @@ use std::io::Write;
 
 use belay_control::{CaseResult, Controller};
 use belay_evidence::junit::TestStatus;
-use belay_platform::signals::catch_ending_signal;
+use belay_platform::signals::catch_termination_signal;
 use belay_records::internal::control::RoleName;
 
 use super::App;
@@ -28,11 +28,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let controller = Controller::new(app.create()?, Advice::in_full)?;
-        belay_platform::forget_variables(belay_control::token_variables()?);
+        belay_platform::unset_variables(belay_control::token_variables()?);
         Consent::default()
             .and_models(&belay_control::found_models(&controller, &self.role)?)
             .ask(app)?;
-        let signal = catch_ending_signal()?;
+        let signal = catch_termination_signal()?;
         let paint = app.paint;
         let mut print_case = |case: &CaseResult| {
             let verdict = match case.status {

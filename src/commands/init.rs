@@ -6,7 +6,7 @@ use std::path::Path;
 use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::config::checks::CheckName;
 use belay_history::health;
-use belay_history::hook_site::{self, HookSite};
+use belay_history::worktree_hooks::{self, WorktreeHooks};
 use belay_records::internal::{Agent, text};
 use serde::Serialize;
 
@@ -77,7 +77,7 @@ impl Args {
         let installations = installations.collect::<Outcome<Vec<_>>>()?;
 
         let shown = plan(&root, &installations, |_| Ok(()))?;
-        let is_enabled = HookSite::around(&root).is_some_and(|worktree| worktree.is_enabled());
+        let is_enabled = WorktreeHooks::around(&root).is_some_and(|worktree| worktree.is_enabled());
         let is_asked = !app.yes && (!shown.is_empty() || !is_enabled);
         if is_asked {
             app.confirm("Go ahead?", |out, paint| {
@@ -92,7 +92,7 @@ impl Args {
         let repo = app.create()?;
         health::test_recording(&repo)?;
         let edits = plan(&root, &installations, Edit::apply)?;
-        hook_site::enable_hooks(&repo)?;
+        worktree_hooks::enable_hooks(&repo)?;
 
         let prove = |installation: &Installation| Installed {
             agent: installation.agent(),

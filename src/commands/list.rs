@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use belay_history::hook_site::HookSite;
 use belay_history::lifecycle::State;
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::internal::text::one_line;
 use belay_runs::run_summary::{Origin, RunSummary};
 use belay_runs::status;
@@ -26,7 +26,7 @@ impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let runs = status::list(&app.open_without_creating()?)?;
         let has_hooks =
-            HookSite::around(&app.location.dir).is_some_and(|worktree| worktree.is_enabled());
+            WorktreeHooks::around(&app.location.dir).is_some_and(|worktree| worktree.is_enabled());
         app.print(&runs, |out, paint| {
             if runs.is_empty() {
                 let advice = if has_hooks {

@@ -64,7 +64,7 @@ impl Args {
         } {
             match pull::pull_among_all(&repo, &remote, &name) {
                 Ok(pulled) => runs.extend(pulled),
-                Err(error) if error.is_of_one_run() => failed.push(Refused {
+                Err(error) if error.affects_only_one_run() => failed.push(Refused {
                     name,
                     error: error.into(),
                 }),

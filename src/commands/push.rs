@@ -94,7 +94,7 @@ impl Args {
         let team = if has_latest_state { team } else { None };
         if let Some(team) = &team {
             let listed = Controller::new(repo, Advice::in_full).and_then(|controller| {
-                belay_control::list_in_team(&controller, team, &remote, &pushed)
+                belay_control::add_to_team_feed(&controller, team, &remote, &pushed)
             });
             listed.map_err(Failure::from).map_err(|failure| {
                 let message = format!(

@@ -65,7 +65,7 @@ impl Args {
         for source in sources {
             let mending = match source {
                 Ok(source) => FileRepair::of(&source, self.write),
-                Err(diagnostic) => FileRepair::of_flaw(diagnostic),
+                Err(diagnostic) => FileRepair::of_diagnostic(diagnostic),
             };
             report.ok &= mending.problems.is_empty();
             changed += usize::from(if self.write {

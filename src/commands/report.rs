@@ -69,7 +69,7 @@ impl Args {
             Some(path) if path == Path::new("-") => None,
             Some(path) => Some(app.location.dir.join(path)),
             None if format == Format::Html && app.out.is_terminal && !app.json => {
-                Some(file::place_for_report(&repo, &report.run)?)
+                Some(file::default_report_path(&repo, &report.run)?)
             }
             None => None,
         };

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use belay_control::{FetchedPull, token_variables};
 use belay_council::{Alias, Choices, Manifest, Name, Plan, RoundId, Usd};
 use belay_history::repo::Repo;
-use belay_platform::forget_variables;
+use belay_platform::unset_variables;
 use belay_records::codes;
 use belay_records::internal::Timeout;
 use belay_records::internal::text::list;
@@ -207,7 +207,7 @@ impl Args {
         let prepared = match (&self.resume, &pull) {
             (Some(id), _) => prepare::reopen_review(&repo, id)?,
             (None, Some(pull)) => {
-                forget_variables(token_variables()?);
+                unset_variables(token_variables()?);
                 let subject = pull.subject(&repo)?;
                 let stage = self
                     .round
@@ -265,7 +265,7 @@ impl Args {
 /// Warns of models that the cost ceiling cannot limit. It comes before the first call, while the
 /// user can still stop the round.
 fn warn_beyond_ceiling(plan: &Plan) {
-    let models = plan.beyond_ceiling();
+    let models = plan.unpriced_under_ceiling();
     if !models.is_empty() {
         let warning = format!(
             "The cost ceiling cannot bind {}: it holds only for models with prices, and never for a program.",

@@ -42,7 +42,7 @@ impl Args {
             app.refuse_run_with("`belay start` of another run")?;
         }
         let repo = app.create()?;
-        let has_goal = overview::run_called(&repo, &self.slug)
+        let has_goal = overview::overview_of(&repo, &self.slug)
             .and_then(|open| overview::title(&repo, &open.run))
             .is_ok_and(|title| title.is_some());
         let of_ticket = self

@@ -230,10 +230,10 @@ fn write(
                 }
                 _ => {}
             }
-            table.row([paint.tone(feed::tone(row), "turn"), paint.prose(message)]);
+            table.row([paint.tone(feed::tone(row), "actor"), paint.prose(message)]);
         }
         Some(Err(error)) => table.row([
-            paint.tone(Tone::Bad, "turn"),
+            paint.tone(Tone::Bad, "actor"),
             paint.prose(format!("unknown: {error}")),
         ]),
         None => {}

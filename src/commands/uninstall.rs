@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use belay_agents::setup::{Edit, Installation, Scope};
-use belay_history::hook_site::HookSite;
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::internal::Agent;
 use serde_json::json;
 
@@ -31,8 +31,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
-        let worktree = HookSite::around(&app.location.dir.canonicalize()?);
-        let root = worktree.as_ref().map(HookSite::root);
+        let worktree = WorktreeHooks::around(&app.location.dir.canonicalize()?);
+        let root = worktree.as_ref().map(WorktreeHooks::root);
         let disabled = worktree
             .as_ref()
             .filter(|worktree| worktree.is_enabled() && self.agent.is_empty());
@@ -51,11 +51,11 @@ impl Args {
             })?;
         }
         let edits = self.plan(worktree.as_ref(), Edit::apply)?;
-        disabled.map(HookSite::disable).transpose()?;
+        disabled.map(WorktreeHooks::disable).transpose()?;
         if let Some(worktree) = &worktree {
             self.agent
                 .iter()
-                .try_for_each(|agent| worktree.forget_heard(*agent))?;
+                .try_for_each(|agent| worktree.forget_hook_ran(*agent))?;
         }
         app.print(
             &json!({ "edits": edits, "disabled": disabled.is_some() }),
@@ -74,7 +74,7 @@ impl Args {
     /// Works out the edits that remove Belay's entries, calling `each` on them in order.
     fn plan(
         &self,
-        worktree: Option<&HookSite>,
+        worktree: Option<&WorktreeHooks>,
         each: fn(&Edit) -> belay_agents::Result<()>,
     ) -> Outcome<Vec<Edit>> {
         let project = worktree.map(|worktree| Scope::Project(worktree.root().to_owned()));

@@ -54,7 +54,7 @@ impl Args {
             report.documents += usize::from(document.is_ok());
             for diagnostic in document.map_or_else(
                 |diagnostic| vec![diagnostic],
-                |document| document.flaws(self.strict),
+                |document| document.diagnostics(self.strict),
             ) {
                 *if diagnostic.is_error() {
                     &mut report.errors

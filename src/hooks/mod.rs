@@ -12,13 +12,13 @@ use belay_agents::hooks::{DEADLINE, Hooks, Payload, Report, ShellCall};
 use belay_agents::process::Process;
 use belay_evidence::check;
 use belay_history::command::RECORDING_VARIABLE;
-use belay_history::hook_site::{self, HookSite};
 use belay_history::open;
 use belay_history::restore::unfinished;
+use belay_history::worktree_hooks::{self, WorktreeHooks};
 use belay_records::Slug;
 use belay_records::internal::{Agent, text};
 use belay_runs::hook::{self, messages};
-use belay_store::time_locked_out;
+use belay_store::time_waiting_for_locks;
 use serde_json::{Value, json};
 
 use crate::advice::Advice;
@@ -43,14 +43,14 @@ pub struct Hook {
 /// user reads what a hook says.
 fn is_repository_lost(report: &Report) -> bool {
     matches!(report.kind, EventKind::Start | EventKind::Stop { .. })
-        && report.dirs.iter().any(|dir| HookSite::is_lost(dir))
+        && report.dirs.iter().any(|dir| WorktreeHooks::is_lost(dir))
 }
 
 /// What is known of the event so far, for the report of a failure.
 #[derive(Default)]
 struct Progress {
     sender: OnceLock<Agent>,
-    worktree: OnceLock<Option<HookSite>>,
+    worktree: OnceLock<Option<WorktreeHooks>>,
 }
 
 impl Progress {
@@ -58,7 +58,7 @@ impl Progress {
     fn explain_delay(&self) -> &'static str {
         if self.sender.get().is_none() {
             "it was still reading the payload."
-        } else if time_locked_out() > DEADLINE / 2 {
+        } else if time_waiting_for_locks() > DEADLINE / 2 {
             "another process had the store locked."
         } else {
             "reading and storing the files took too long. `belay checkpoint` has no deadline."
@@ -141,7 +141,7 @@ impl Hook {
 
     /// The first enabled worktree among `dirs`. If none of `dirs` exists, the current folder is
     /// tried.
-    fn find_worktree(&self, dirs: &[PathBuf]) -> Option<HookSite> {
+    fn find_worktree(&self, dirs: &[PathBuf]) -> Option<WorktreeHooks> {
         let here = || {
             dirs.iter()
                 .all(|dir| !dir.exists())
@@ -153,7 +153,7 @@ impl Hook {
             .chain(dirs)
             .cloned()
             .chain(std::iter::once_with(here).flatten());
-        let mut worktrees = dirs.filter_map(|dir| HookSite::around(&dir));
+        let mut worktrees = dirs.filter_map(|dir| WorktreeHooks::around(&dir));
         worktrees.find(|worktree| worktree.is_enabled() || self.is_shared && worktree.has_config())
     }
 
@@ -163,7 +163,7 @@ impl Hook {
         format: &dyn Hooks,
         payload: &Payload<'_>,
         report: Report,
-        worktree: &HookSite,
+        worktree: &WorktreeHooks,
         notice: &mut Option<String>,
     ) -> belay_runs::Result<Reply> {
         let mut event = Event {
@@ -208,7 +208,7 @@ impl Hook {
     /// Records `event` in one worktree. `notice` gets what the person must be told.
     fn record(
         &self,
-        worktree: &HookSite,
+        worktree: &WorktreeHooks,
         run: Option<Slug>,
         event: &Event,
         notice: &mut Option<String>,
@@ -216,11 +216,11 @@ impl Hook {
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
         let _ = std::env::set_current_dir(worktree.root());
         // Skip the destructors: the process is about to end, which frees everything faster.
-        let repo = ManuallyDrop::new(open::at_site(worktree, run)?);
+        let repo = ManuallyDrop::new(open::for_hook(worktree, run)?);
         if self.is_shared && !worktree.is_enabled() {
-            hook_site::enable_hooks(&repo)?;
+            worktree_hooks::enable_hooks(&repo)?;
         }
-        worktree.note_heard(event.agent);
+        worktree.note_hook_ran(event.agent);
         // A failure here is noted for `belay status`, and the event is still recorded.
         match unfinished::finish_in(&repo) {
             Ok(Some(finished)) => *notice = Some(format!("Belay: {finished}")),

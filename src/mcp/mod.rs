@@ -34,7 +34,7 @@ struct Server {
 
 /// Serves until the client leaves or a signal comes, and ends any check that is still running.
 pub fn serve(location: Location) -> Outcome<()> {
-    let is_ending = belay_platform::signals::catch_endings()?;
+    let is_ending = belay_platform::signals::catch_termination()?;
     let calls = Arc::new(());
     note_rules(&location, Phase::Startup);
     let server = Server {

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use belay_history::hook_site::HookSite;
 use belay_history::repo::Location;
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::{Confidence, Trigger};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
@@ -326,7 +326,7 @@ impl ToolSpec {
 fn locate(own: &Location, worktree: Option<&Path>) -> Outcome<Location> {
     let dir = worktree.map_or_else(|| own.dir.clone(), |worktree| own.dir.join(worktree));
     let refuse = |message: &str, hint| Err(Failure::new(ErrorCode::UnknownPath, message, hint));
-    match (HookSite::around(&own.dir), HookSite::around(&dir)) {
+    match (WorktreeHooks::around(&own.dir), WorktreeHooks::around(&dir)) {
         (Some(home), Some(asked)) if home.shares_store_with(&asked) => Ok(Location {
             dir,
             run: own.run.clone(),

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use belay_agents::setup::Installation;
 use belay_history::repo::Location;
-use belay_history::{hook_site, open};
+use belay_history::{open, worktree_hooks};
 use belay_runs::inspect;
 use serde_json::Value;
 
@@ -45,7 +45,7 @@ fn attempt(
         },
         Rc::new(()),
     )?;
-    hook_site::enable_hooks(&repo)?;
+    worktree_hooks::enable_hooks(&repo)?;
 
     let [before, after] = installation
         .setup

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use belay_history::hook_site::{AgentReport, HookSite};
+use belay_history::worktree_hooks::{AgentReport, WorktreeHooks};
 use belay_records::internal::text::{count, one_line};
 use serde::Serialize;
 
@@ -20,11 +20,11 @@ pub struct Hooks {
 impl Hooks {
     /// Reads the state for the worktree that contains `dir`.
     pub fn around(dir: &Path) -> Self {
-        let hooks = |worktree: HookSite| Self {
+        let hooks = |worktree: WorktreeHooks| Self {
             enabled: worktree.is_enabled(),
             agents: worktree.reports(),
         };
-        HookSite::around(dir).map(hooks).unwrap_or_default()
+        WorktreeHooks::around(dir).map(hooks).unwrap_or_default()
     }
 
     /// Adds rows on when each agent last called a hook, and on failed hooks.

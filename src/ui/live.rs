@@ -70,7 +70,7 @@ impl LiveOutput {
             announces,
             is_mid_line: false,
             // A check has a process group of its own, so no key reaches it: Belay must end it.
-            cancellers: vec![belay_platform::signals::catch_endings()?],
+            cancellers: vec![belay_platform::signals::catch_termination()?],
         })
     }
 

@@ -62,7 +62,7 @@ impl Server {
         port: Option<u16>,
     ) -> Outcome<Self> {
         let first_page = run
-            .map(|slug| overview::run_called(repo, slug).map(|_| address::run(slug)))
+            .map(|slug| overview::overview_of(repo, slug).map(|_| address::run(slug)))
             .transpose()?
             .or(team.as_ref().map(|_| address::TEAM.to_owned()));
         let port = port.unwrap_or(0);

@@ -136,7 +136,7 @@ impl OpenItem<'_> {
         let is_taken_back = job.start.intent.edits() && history.author.is_none();
         // A forge's item is open as long as the forge says so, even if its run is closed.
         let is_closed = history.origin().is_none()
-            && overview::run_called(&self.repo, self.slug())?.state != State::Open;
+            && overview::overview_of(&self.repo, self.slug())?.state != State::Open;
         if is_taken_back || is_closed {
             return Ok(Some(Refusal::ItemClosed));
         }

@@ -47,7 +47,7 @@ impl Controller {
     }
 
     /// Lets later passes reuse a forge's reply for up to `max_age` without asking again.
-    pub fn remember_for(&mut self, max_age: Duration) {
+    pub fn set_forge_max_age(&mut self, max_age: Duration) {
         self.forge_cache.max_age = max_age;
     }
 

@@ -151,7 +151,7 @@ pub fn drive(
                     }
                     Err(error) => failure = Some(error),
                 }
-                controller.remember_for(FORGE_MAX_AGE);
+                controller.set_forge_max_age(FORGE_MAX_AGE);
             }
             if progress.working == 0 && !is_waiting && !has_moved {
                 return;

@@ -152,7 +152,7 @@ impl FactsReader<'_> {
             .roles
             .iter()
             .filter(|role| *role.name() != RoleName::council())
-            .filter(|role| role.is_concerned_by(&evidence.paths))
+            .filter(|role| role.has_in_scope(&evidence.paths))
             .peekable();
         if reviewers.peek().is_none() {
             return Ok(reviews);

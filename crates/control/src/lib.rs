@@ -42,7 +42,7 @@ pub use controller::Controller;
 pub use drive::{Drive, Event, drive, dry_run};
 pub use error::{Error, Explain, Result};
 pub use eval::{CaseResult, Evaluation, evaluate};
-pub use forge::{FetchedPull, Link, Problem, said_on_forge, token_variables, would_write};
+pub use forge::{FetchedPull, Link, Problem, reason_text_for_forge, token_variables, would_write};
 pub use history::JobReport;
 pub use item::refuse_while_driven;
 pub use replay::{Replayed, replay};
@@ -53,5 +53,6 @@ pub use task::{
     Author, choose_author, found_models, hand_over, has_uncommitted_work, open_task, validate_task,
 };
 pub use team::{
-    TeamFeed, TeamRow, is_shared_task, join_team, list_in_team, names_in_team, tasks_left,
+    TeamFeed, TeamRow, add_to_team_feed, is_shared_task, join_team, skipped_task_names,
+    team_run_names,
 };

@@ -33,11 +33,15 @@ pub fn replay(
             document.unwanted(format!("this is a {}, not a pass", document.kind), ""),
         ));
     }
-    if let Some(diagnostic) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
+    if let Some(diagnostic) = document
+        .diagnostics(false)
+        .into_iter()
+        .find(Diagnostic::is_error)
+    {
         return Err(not_a_pass(diagnostic));
     }
     let release = document.value["release"].as_str().unwrap_or_default();
-    if !Release::is_belays(release) {
+    if !Release::is_from_belay(release) {
         return Err(Error::ForeignPass(release.to_owned()));
     }
     let pass: Pass = serde_json::from_value(document.value)?;

@@ -39,7 +39,7 @@ pub struct Row {
     pub task_dir: Option<PathBuf>,
     /// Whether its worktree has another branch checked out.
     pub is_on_other_branch: bool,
-    pub last_run: Option<JobRecord>,
+    pub last_job: Option<JobRecord>,
     /// The last role's final message, or why something failed. The kernel never sees this text.
     pub detail: String,
     pub(crate) run: Option<Run>,
@@ -128,7 +128,7 @@ pub(crate) fn row_of(
     details: ItemDetails,
     decision: Decision,
 ) -> Result<Row> {
-    let last_run = undecided.records().pop();
+    let last_job = undecided.records().pop();
     let UndecidedItem {
         open,
         history,
@@ -171,7 +171,7 @@ pub(crate) fn row_of(
             .as_ref()
             .map(|terms| PathBuf::from(&terms.dir)),
         is_on_other_branch: details.is_on_other_branch,
-        last_run,
+        last_job,
         detail: details
             .problem
             .or(of_act)

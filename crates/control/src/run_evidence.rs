@@ -5,8 +5,8 @@ use belay_evidence::receipt::StoredReceipt;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::command_report::CommandState;
 use belay_history::conversation::active;
-use belay_history::hook_site::HookSite;
 use belay_history::repo::Repo;
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{command, scan, work};
 use belay_review::base::Baseline;
 use belay_review::change::{self, DiffFingerprint};
@@ -49,7 +49,7 @@ pub fn activity(repo: &Repo, run: &Run) -> Result<Activity> {
     let is_running = reports
         .iter()
         .any(|report| report.state == CommandState::Running);
-    let failures = HookSite::around(repo.root())
+    let failures = WorktreeHooks::around(repo.root())
         .map(|site| site.failures_here())
         .unwrap_or_default();
     Ok(Activity {

@@ -64,7 +64,7 @@ pub fn row_of_run(
     slug: &Slug,
     scan: Option<Scan>,
 ) -> Result<(Row, Bounds)> {
-    let undecided = undecided_item(controller, overview::run_called(&controller.repo, slug)?)?;
+    let undecided = undecided_item(controller, overview::overview_of(&controller.repo, slug)?)?;
     let context = pass_context(
         &controller.repo,
         &controller.settings,
@@ -134,7 +134,7 @@ pub(crate) fn take_pass(
         {
             undecided_items.push(undecided_item(
                 controller,
-                overview::run_called(&controller.repo, slug)?,
+                overview::overview_of(&controller.repo, slug)?,
             )?);
         }
     }

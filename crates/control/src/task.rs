@@ -43,7 +43,7 @@ pub fn choose_author(
         .map(|slug| {
             ItemHistory::of(
                 &controller.repo,
-                &overview::run_called(&controller.repo, slug)?.run,
+                &overview::overview_of(&controller.repo, slug)?.run,
             )
         })
         .transpose()?;
@@ -161,7 +161,7 @@ pub fn open_task(
         author: author.clone(),
         terms: Some(terms),
     };
-    let run = overview::run_called(repo, &slug)?.run;
+    let run = overview::overview_of(repo, &slug)?.run;
     if controller.team_worker.is_some() {
         steps::append(repo, &run, &Entry::Shared)?;
     }
@@ -172,7 +172,7 @@ pub fn open_task(
 
 /// Hands a run over, so that the controller may start `author` in its worktree.
 pub fn hand_over(controller: &Controller, slug: &Slug, author: &RoleName) -> Result<()> {
-    let open = overview::run_called(&controller.repo, slug)?;
+    let open = overview::overview_of(&controller.repo, slug)?;
     if open.state != State::Open {
         return Err(Error::NotOpen(slug.clone()));
     }

@@ -105,7 +105,7 @@ pub fn commit_work(repo: &Repo, branch: &str, message: &str) -> Result<bool> {
 }
 
 pub fn commit_with_line(repo: &Repo, line: &str) -> Result<Option<GitId>> {
-    Ok(repo.worktree.commit_saying(line)?)
+    Ok(repo.worktree.find_commit_with_line(line)?)
 }
 
 /// A disposable copy of the files, and the run's change as a diff, both screened for secrets.

@@ -52,7 +52,11 @@ impl Source {
         let mut found = None;
         self.read(Some(kind), &mut |document| {
             let document = document?;
-            if let Some(diagnostic) = document.flaws(false).into_iter().find(Diagnostic::is_error) {
+            if let Some(diagnostic) = document
+                .diagnostics(false)
+                .into_iter()
+                .find(Diagnostic::is_error)
+            {
                 return Err(Box::new(diagnostic));
             }
             let typed = T::deserialize(&document.value)
@@ -188,7 +192,7 @@ impl<'a> Document<'a> {
 
     /// Validates the document, and lists its problems in text order. With `is_strict`, warnings are
     /// errors.
-    pub fn flaws(&self, is_strict: bool) -> Vec<Diagnostic> {
+    pub fn diagnostics(&self, is_strict: bool) -> Vec<Diagnostic> {
         self.locate(belay_records::validate(self.kind, &self.value), is_strict)
     }
 

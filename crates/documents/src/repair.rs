@@ -55,7 +55,7 @@ impl FileRepair {
     }
 
     /// The result for a file that could not be read.
-    pub fn of_flaw(diagnostic: Diagnostic) -> Self {
+    pub fn of_diagnostic(diagnostic: Diagnostic) -> Self {
         Self {
             file: diagnostic.file.clone(),
             problems: vec![diagnostic],

@@ -22,7 +22,7 @@ const RECEIPTS_READ: u32 = 1000;
 /// The result of a search for the step that broke a check.
 pub struct Bisection {
     /// The first step on which the check fails, or why none can be named.
-    pub guilty: std::result::Result<Step, String>,
+    pub first_bad_step: std::result::Result<Step, String>,
     /// The step and outcome of each execution, in order.
     pub probes: Vec<(u32, Outcome)>,
     /// The tests that fail on the first failing step.
@@ -89,7 +89,7 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
             steps.push(number);
         }
     }
-    let guilty = search.find(&steps)?.and_then(|bad| {
+    let first_bad_step = search.find(&steps)?.and_then(|bad| {
         let good = steps.iter().rfind(|step| **step < bad).unwrap_or(&0);
         match gaps.iter().find(|(step, _)| (*good..bad).contains(step)) {
             Some((first, why)) => Err(format!(
@@ -107,7 +107,7 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
             TestStatus::Failed
         },
     };
-    let mut result = match &guilty {
+    let mut result = match &first_bad_step {
         Ok(step) => ResultDocument::of(Outcome::Passed, None)
             .with_remark(format!("step {step} broke {name}")),
         Err(why) => {
@@ -131,7 +131,7 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
         receipt: receipt::store_receipt(repo, run, now.step, new_receipt)?
             .receipt
             .run_id,
-        guilty: match guilty {
+        first_bad_step: match first_bad_step {
             Ok(number) => Ok(steps::numbered(repo, run, number)?),
             Err(why) => Err(why),
         },

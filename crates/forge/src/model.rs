@@ -119,3 +119,14 @@ pub struct Remark {
     pub line: u32,
     pub body: String,
 }
+
+impl Issue {
+    pub fn has_label(&self, name: &str) -> bool {
+        self.labels.iter().any(|label| is_same_label(label, name))
+    }
+}
+
+/// GitHub ignores case in labels. Gitea does not, but people who type them there do.
+pub(crate) fn is_same_label(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}

@@ -80,7 +80,7 @@ pub fn require_on_branch(repo: &Repo, run: &Run, head: &Head) -> Result<()> {
 }
 
 /// Fails if `--run` names a run whose work is in another worktree or on another branch.
-pub fn require_its_files(repo: &Repo, run: &Run) -> Result<()> {
+pub fn require_run_checked_out(repo: &Repo, run: &Run) -> Result<()> {
     if repo.location.run.is_none() {
         return Ok(());
     }
@@ -91,18 +91,18 @@ pub fn require_its_files(repo: &Repo, run: &Run) -> Result<()> {
     }
 }
 
-/// Looks up the run that `--run` names, and applies [`require_its_files`]. Call it before taking a
+/// Looks up the run that `--run` names, and applies [`require_run_checked_out`]. Call it before taking a
 /// step, which would move the run to this branch.
 pub fn require_named_run_here(repo: &Repo) -> Result<()> {
     let named = repo.location.run.as_ref();
     let run = named.map(|slug| repo.store().run_named(slug)).transpose()?;
     run.flatten()
-        .map_or(Ok(()), |run| require_its_files(repo, &run))
+        .map_or(Ok(()), |run| require_run_checked_out(repo, &run))
 }
 
 /// The shell commands that make `run` the current run, so that `--run` is not needed. `None` if it
 /// is current already. `started_in` is the root of the worktree in which the command was given.
-pub fn way_to(repo: &Repo, run: &Run, started_in: &Path) -> Result<Option<String>> {
+pub fn commands_to_switch_to(repo: &Repo, run: &Run, started_in: &Path) -> Result<Option<String>> {
     if repo.location.run.is_none() {
         return Ok(None);
     }
@@ -128,7 +128,7 @@ pub fn way_to(repo: &Repo, run: &Run, started_in: &Path) -> Result<Option<String
 
 /// The latest known files of a run that is not checked out here. `None` if it is checked out.
 pub fn files_elsewhere(repo: &Repo, run: &Run) -> Result<Option<Snapshot>> {
-    if require_its_files(repo, run).is_ok() {
+    if require_run_checked_out(repo, run).is_ok() {
         return Ok(None);
     }
     let last = steps::last_step(repo, run)?;

@@ -20,7 +20,7 @@ pub struct StepDraft {
     /// A name for the run, if it is new or hidden.
     pub topic: Option<Slug>,
     /// True if work resumes with this step, which then records how the worktree had diverged.
-    pub takes_up_work: bool,
+    pub resumes_work: bool,
     /// True if the step inherits an unresolved gate from an imported run.
     pub is_gated: bool,
 }
@@ -28,7 +28,7 @@ pub struct StepDraft {
 impl From<Cause> for StepDraft {
     fn from(cause: Cause) -> Self {
         Self {
-            takes_up_work: matches!(cause, Cause::Start | Cause::BeforeCommand { .. }),
+            resumes_work: matches!(cause, Cause::Start | Cause::BeforeCommand { .. }),
             is_gated: false,
             author: None,
             topic: None,

@@ -23,7 +23,6 @@ pub mod fallback_dir;
 pub mod gc;
 pub mod health;
 pub mod hidden_runs;
-pub mod hook_site;
 pub mod imported;
 pub mod lifecycle;
 pub mod marker;
@@ -49,5 +48,6 @@ pub mod target;
 pub mod task_terms;
 pub mod thinned;
 pub mod work;
+pub mod worktree_hooks;
 
 pub use self::error::{Error, Result};

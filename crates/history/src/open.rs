@@ -12,8 +12,8 @@ use belay_worktree::{Progress, Worktree};
 
 use crate::blobs::StoreBlobs;
 use crate::config::Config;
-use crate::hook_site::HookSite;
 use crate::repo::{Location, Repo};
+use crate::worktree_hooks::WorktreeHooks;
 use crate::{Error, Result, approved_rules, clock};
 
 /// Opens a repository that has a store, for commands that need an earlier step. Creates nothing.
@@ -103,7 +103,7 @@ pub fn with_store(
 }
 
 /// Like [`or_create`], but git, its index and the store are opened at the same time.
-pub fn at_site(hooks: &HookSite, run: Option<Slug>) -> Result<Repo> {
+pub fn for_hook(hooks: &WorktreeHooks, run: Option<Slug>) -> Result<Repo> {
     let location = Location {
         dir: hooks.root().to_owned(),
         run,

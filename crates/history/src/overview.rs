@@ -12,7 +12,7 @@ use crate::{Error, Result, prompts, steps};
 #[derive(Debug, Clone)]
 pub struct OpenRun {
     pub run: Run,
-    /// Always open in the result of [`open_runs`], but [`run_called`] returns any state.
+    /// Always open in the result of [`open_runs`], but [`overview_of`] returns any state.
     pub state: State,
     pub updated_at: Timestamp,
     pub is_gated: bool,
@@ -44,7 +44,7 @@ fn read_open_runs(repo: &Repo) -> Result<Vec<OpenRun>> {
 }
 
 /// The summary of the run `slug`, whatever its state.
-pub fn run_called(repo: &Repo, slug: &Slug) -> Result<OpenRun> {
+pub fn overview_of(repo: &Repo, slug: &Slug) -> Result<OpenRun> {
     let run = repo
         .store()
         .run_named(slug)?

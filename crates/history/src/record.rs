@@ -85,7 +85,8 @@ pub fn ensure_step(
             (run.clone(), last.number, None)
         }
         _ => {
-            let new = store_step_among(repo, conversations, target, &since_step, draft)?;
+            let new =
+                store_step_with_conversations(repo, conversations, target, &since_step, draft)?;
             (new.run.clone(), new.step.number, Some(new))
         }
     };
@@ -115,12 +116,12 @@ pub fn store_step(
     since_step: &ScanSinceStep,
     draft: StepDraft,
 ) -> Result<RecordedStep> {
-    store_step_among(repo, &mut active::load(repo)?, target, since_step, draft)
+    store_step_with_conversations(repo, &mut active::load(repo)?, target, since_step, draft)
 }
 
 /// Like [`store_step`], for a caller that has loaded the conversations. It stores the step, its
 /// snapshot and a new run in one transaction.
-pub fn store_step_among(
+pub fn store_step_with_conversations(
     repo: &Repo,
     conversations: &mut ActiveConversations,
     target: TargetRun,
@@ -218,7 +219,8 @@ fn choose_run(
                     cause,
                     Cause::DuringCommand { .. } | Cause::AfterCommand { .. } | Cause::AfterCheck
                 );
-            let is_elsewhere = is_automatic && current::require_its_files(repo, &run).is_err();
+            let is_elsewhere =
+                is_automatic && current::require_run_checked_out(repo, &run).is_err();
             let branch = if is_elsewhere {
                 run.branch.as_deref()
             } else {
@@ -283,7 +285,7 @@ fn divergence(repo: &Repo, since_step: &ScanSinceStep, draft: &StepDraft) -> Res
             marker::lost_checkpoint(&repo.worktree).is_some() && repo.store().runs()?.is_empty();
         return Ok(Vec::from_iter(is_lost.then_some(Reason::RepositoryMissing)));
     }
-    if !draft.takes_up_work {
+    if !draft.resumes_work {
         return Ok(Vec::new());
     }
     Ok(match drift::drift(repo, since_step)? {

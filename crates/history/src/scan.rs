@@ -24,10 +24,10 @@ pub struct ScanSinceStep {
 /// Whether a scan is to become a step, and so stores the content of changed files.
 pub enum ScanPurpose<'a> {
     Reading,
-    /// The scan becomes a step. `endangered` are files that are about to be overwritten.
+    /// The scan becomes a step. `to_overwrite` are files that are about to be overwritten.
     Recording {
         _lock: &'a StepLock,
-        endangered: &'a [RepoPath],
+        to_overwrite: &'a [RepoPath],
     },
     /// Like `Recording`, for the scans before and after a check.
     Watching {
@@ -40,7 +40,7 @@ impl<'a> ScanPurpose<'a> {
     pub fn recording(lock: &'a StepLock) -> Self {
         Self::Recording {
             _lock: lock,
-            endangered: &[],
+            to_overwrite: &[],
         }
     }
 }
@@ -89,9 +89,9 @@ pub fn since_last_step(
             .each_stat_cache_row(name, &mut |path, row| stat_cache.add_row(path, row));
         read.map_err(for_worktree)
     };
-    let (store, endangered, watch) = match purpose {
+    let (store, to_overwrite, watch) = match purpose {
         ScanPurpose::Reading => (false, &[][..], None),
-        ScanPurpose::Recording { endangered, .. } => (true, endangered, None),
+        ScanPurpose::Recording { to_overwrite, .. } => (true, to_overwrite, None),
         ScanPurpose::Watching { watch, .. } => (true, &[][..], Some(watch)),
     };
     let salvaged = match run {
@@ -109,7 +109,7 @@ pub fn since_last_step(
             may_lack_files: run.is_some_and(Run::is_away) || salvaged == Some(step.number),
         }),
         stat_cache: &stat_cache,
-        endangered,
+        to_overwrite,
         untracked_limit: u64::from(repo.config.limits.untracked_file_mib) << 20,
         store,
         watch,

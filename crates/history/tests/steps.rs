@@ -58,7 +58,7 @@ impl Folder {
 fn a_run_is_parked_after_a_week_until_its_next_step() {
     let folder = Folder::new();
     let slug = folder.checkpoint("one").run.slug;
-    let state = || overview::run_called(&folder.repo, &slug).unwrap().state;
+    let state = || overview::overview_of(&folder.repo, &slug).unwrap().state;
     folder.wait(7 * 24);
     assert_eq!(state(), State::Open);
     folder.wait(1);

@@ -56,7 +56,7 @@ pub fn is_root() -> bool {
     unsafe_code,
     reason = "children are started in too many places to trust each to leave them out"
 )]
-pub fn forget_variables(names: impl IntoIterator<Item = impl AsRef<str>>) {
+pub fn unset_variables(names: impl IntoIterator<Item = impl AsRef<str>>) {
     for name in names
         .into_iter()
         .filter(|name| !name.as_ref().is_empty() && !name.as_ref().contains(['=', '\0']))

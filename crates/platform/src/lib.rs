@@ -29,8 +29,8 @@ pub use durable::{
     write_file,
 };
 pub use environment::{
-    cache_dir, config_dir, expand_home, find_program, forget_variables, home_dir, host_name,
-    is_root, path_variable,
+    cache_dir, config_dir, expand_home, find_program, home_dir, host_name, is_root, path_variable,
+    unset_variables,
 };
 pub use files::{
     FileMetadata, create_new_file, create_private_dir, marker, path_from_bytes, permissions,

@@ -76,7 +76,7 @@ pub fn outlive_interrupts() -> io::Result<()> {
 }
 
 /// Makes SIGINT, SIGTERM, SIGHUP and SIGQUIT set the returned flag instead of ending Belay.
-pub fn catch_endings() -> io::Result<Arc<AtomicBool>> {
+pub fn catch_termination() -> io::Result<Arc<AtomicBool>> {
     let received = Arc::new(AtomicBool::new(false));
     for signal in termination_signals() {
         signal_hook::flag::register(signal, Arc::clone(&received))?;
@@ -84,8 +84,8 @@ pub fn catch_endings() -> io::Result<Arc<AtomicBool>> {
     Ok(received)
 }
 
-/// Like [`catch_endings`], but stores the signal's number.
-pub fn catch_ending_signal() -> io::Result<Arc<AtomicUsize>> {
+/// Like [`catch_termination`], but stores the signal's number.
+pub fn catch_termination_signal() -> io::Result<Arc<AtomicUsize>> {
     let received = Arc::new(AtomicUsize::new(0));
     for signal in termination_signals() {
         signal_hook::flag::register_usize(signal, Arc::clone(&received), signal as usize)?;

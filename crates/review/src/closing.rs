@@ -88,7 +88,7 @@ pub fn reviews_for_closing(
         }
         for role in &policy.roles {
             exempt_roles.retain(|exempt| exempt != role);
-            if !role.is_concerned_by(&paths) {
+            if !role.has_in_scope(&paths) {
                 exempt_roles.push(role.clone());
             } else if let Some(why) = policy.unmet_by_role(role, &records) {
                 unmet.entry(role.name.clone()).or_insert((why, ROLE_HINT));

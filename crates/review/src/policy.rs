@@ -145,7 +145,7 @@ impl CouncilRequirement {
 
 impl BindingRole {
     /// Whether this role must review a change to `paths`.
-    pub fn is_concerned_by(&self, paths: &[RepoPath]) -> bool {
+    pub fn has_in_scope(&self, paths: &[RepoPath]) -> bool {
         is_in_scope(&self.scope, paths)
     }
 }

@@ -218,9 +218,10 @@ pub fn reopen_review(repo: &Repo, id: &RoundId) -> Result<PreparedReview> {
     let (run, round) = round::round(repo, id)?;
     let mut bytes = Vec::new();
     if !repo.store().copy_blob(&round.papers, &mut bytes)? {
-        return Err(
-            belay_store::Error::Damaged(format!("the papers of review {id} are gone")).into(),
-        );
+        return Err(belay_store::Error::Damaged(format!(
+            "the stored inputs of review {id} are gone"
+        ))
+        .into());
     }
     Ok(PreparedReview {
         review_inputs: serde_json::from_slice(&bytes)?,

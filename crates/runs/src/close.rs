@@ -263,7 +263,7 @@ fn own_bundle(
 }
 
 /// Runs the checks that have passed only in a sandbox, and plans again with their results.
-pub fn witness_checks(
+pub fn rerun_sandboxed_checks(
     repo: &Repo,
     closing: Closing,
     listener: &mut dyn Listener,
@@ -306,7 +306,7 @@ pub fn witness_checks(
 pub fn close(repo: &Repo, mut closing: Closing) -> Result<Closed> {
     let commit = closing.options.commit;
     if !closing.has_rerun_sandboxed {
-        closing = witness_checks(repo, closing, &mut Unattended)?;
+        closing = rerun_sandboxed_checks(repo, closing, &mut Unattended)?;
     }
     // Not the step lock: a commit hook may well take a step.
     let _closing = repo

@@ -150,7 +150,7 @@ pub fn diff(
     };
     let (after, mut upstream) = match to {
         Some(step) => (side_at(repo, &run, step)?, Vec::new()),
-        None if from.is_none() && current::require_its_files(repo, &run).is_err() => (
+        None if from.is_none() && current::require_run_checked_out(repo, &run).is_err() => (
             side_at(repo, &run, &steps::last_step(repo, &run)?.number.into())?,
             Vec::new(),
         ),

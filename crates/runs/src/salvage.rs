@@ -74,7 +74,7 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
     let mut trees = BTreeSet::new();
     store.write(Durability::Crash, |tx| -> Result<()> {
         let mut lost_steps = 0;
-        for (id, last) in store.traces_of_runs()? {
+        for (id, last) in store.referenced_runs()? {
             let kept = store.steps_between::<Step>(id, 1, u32::MAX)?;
             trees.extend(kept.iter().flat_map(Step::trees));
             let reached = remembered
@@ -106,12 +106,14 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
             || salvaged.may_have_lost_more
             || salvaged.lost_entries > lost_steps
         {
-            tx.disown_receipts(|stored: StoredReceipt| !stored.summary.outcome.is_failure())?;
+            tx.unindex_receipt_inputs(|stored: StoredReceipt| {
+                !stored.summary.outcome.is_failure()
+            })?;
         }
         salvaged.lost_entries = salvaged.lost_entries.max(lost_steps);
         Ok(())
     })?;
-    repo.objects().mend_trees(trees)?;
+    repo.objects().repair_trees(trees)?;
     // Commits the copies.
     store.write(Durability::Crash, |_| Ok::<_, Error>(()))?;
     repo.worktree.set_marker(b"");

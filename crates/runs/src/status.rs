@@ -83,7 +83,7 @@ pub fn status(repo: &Repo, started_in: &Path) -> Result<(Status, Scan)> {
         operation: run_state.operation,
         spooled: spool::spooled(repo).len(),
         store: gc::usage(repo)?,
-        way_there: current::way_to(repo, &run, started_in)?,
+        way_there: current::commands_to_switch_to(repo, &run, started_in)?,
         has_repository: repo.worktree.is_repository(),
     };
     Ok((status, scan))

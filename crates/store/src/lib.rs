@@ -33,7 +33,7 @@ pub use error::{Error, Result};
 pub use files::{FileChanges, FileSpan, PathRow};
 pub use imports::ImportKey;
 pub use journal::{EntryKind, JournalEntry, Mark, Position, RawEntry, StepKey};
-pub use lock::{Lock, time_locked_out};
+pub use lock::{Lock, time_waiting_for_locks};
 pub use receipts::ReceiptKey;
 pub use runs::{Run, RunId};
 pub use salvage::Salvage;

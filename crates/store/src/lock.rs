@@ -22,7 +22,7 @@ thread_local! {
 }
 
 /// How long this process has waited for locks that others held, SQLite's among them.
-pub fn time_locked_out() -> Duration {
+pub fn time_waiting_for_locks() -> Duration {
     Duration::from_micros(MICROSECONDS_WAITED.load(Ordering::Relaxed))
 }
 

@@ -105,11 +105,11 @@ impl Transaction<'_> {
             return Ok(());
         }
         self.append_as(run, EntryKind::Receipt, body)?;
-        self.key_receipt(run, key)
+        self.index_last_receipt(run, key)
     }
 
     /// Indexes the entry that was appended last as a receipt, under `key`.
-    pub fn key_receipt(&self, run: RunId, key: &ReceiptKey<'_>) -> Result<()> {
+    pub fn index_last_receipt(&self, run: RunId, key: &ReceiptKey<'_>) -> Result<()> {
         let [inputs, output] = [key.inputs, key.output].map(|digest| digest.map(|d| *d.as_bytes()));
         let values = (
             self.db.last_insert_rowid(),

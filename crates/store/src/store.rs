@@ -123,7 +123,7 @@ impl Store {
         transaction.commit().map_err(Error::from)?;
         self.pending.take();
         if fs::metadata(self.dir.join(LOG)).is_ok_and(|log| log.len() > LOG_LIMIT) {
-            self.fold_log();
+            self.checkpoint_wal();
         }
         Ok(result)
     }
@@ -152,7 +152,7 @@ impl Store {
 
     /// Moves the write-ahead log into the database. Errors are ignored: the data is committed
     /// anyway.
-    pub fn fold_log(&self) {
+    pub fn checkpoint_wal(&self) {
         let fold = || self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         let _ = crate::lock::without_waiting(fold);
     }

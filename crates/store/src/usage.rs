@@ -55,7 +55,7 @@ impl Store {
         self.write(Durability::Crash, |_| {
             Ok::<_, Error>(self.db.execute(sql, [bytes.cast_signed()]).map(drop)?)
         })?;
-        self.fold_log();
+        self.checkpoint_wal();
         Ok(())
     }
 

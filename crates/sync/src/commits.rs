@@ -72,7 +72,7 @@ pub(crate) fn rewritten_history(
         if !sent.contains(&id)
             && repo.worktree.ancestry(Some(id), Some(tip.id))? != Ancestry::Descends
         {
-            copies.extend(objects.listings_beyond(commit, tip)?);
+            copies.extend(objects.commit_and_trees_beyond(commit, tip)?);
             // A commit object only leads to its parents, so one with a secret can be left out.
             if let Some(bytes) = copies.get(&id)
                 && screen.has_secret(&String::from_utf8_lossy(bytes))

@@ -75,7 +75,7 @@ impl<'a> Download<'a> {
             } if !self.has(content_kind, &digest)? => {
                 self.store(content_kind, digest, size, body, &pieces)
             }
-            Label::Listing { id } if !self.repo.objects().keep_listing(id, body)? => {
+            Label::Listing { id } if !self.repo.objects().store_tree_or_commit(id, body)? => {
                 Err(self.damaged(format_args!("the git object {id:.12} does not have its id")))
             }
             _ => Ok(()),

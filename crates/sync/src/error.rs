@@ -43,7 +43,7 @@ pub enum Error {
     EditedSinceClose(Slug, Vec<RepoPath>),
     #[error("another machine has pushed {0} since")]
     PushedElsewhere(Slug),
-    #[error("{0} was recorded in while it was being pulled")]
+    #[error("a step was added to {0} during the pull")]
     RecordedMeanwhile(Slug),
     #[error("a run, branch or folder of your own is called {0}")]
     NameTaken(Slug),
@@ -53,7 +53,7 @@ belay_history::wraps_history_error!(Error);
 
 impl Error {
     /// Whether the error affects only one run, so that a pull of other runs can go on.
-    pub fn is_of_one_run(&self) -> bool {
+    pub fn affects_only_one_run(&self) -> bool {
         match self {
             Self::Remote(error) => matches!(error.fault, Fault::Damaged | Fault::Newer),
             other => other.is_conflict(),

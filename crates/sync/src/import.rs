@@ -145,7 +145,7 @@ impl<'a> PulledRecords<'a> {
                 let counts = stored.envelope.is_some() || stored.summary.outcome != Outcome::Passed;
                 let key = stored.key(self.inputs_of(&stored)?.filter(|_| counts));
                 self.inputs.extend(key.inputs);
-                return Ok(self.tx.key_receipt(run, &key)?);
+                return Ok(self.tx.index_last_receipt(run, &key)?);
             }
             EntryKind::Note => _ = self.read::<Note>(body)?,
             EntryKind::Attachment => _ = self.read::<Attachment>(body)?,

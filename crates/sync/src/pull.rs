@@ -209,7 +209,7 @@ fn pull_as(repo: &Repo, remote: &Remote, name: &Slug, mode: PullMode) -> Result<
             }
             _ => PullOutcome::Extended,
         },
-        state: overview::run_called(repo, &run.slug)?.state,
+        state: overview::overview_of(repo, &run.slug)?.state,
         step: last.number,
         new_steps: pushed_state.steps.saturating_sub(steps_before),
         bytes,

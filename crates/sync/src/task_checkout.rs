@@ -132,7 +132,7 @@ fn restore_worktree(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf
         let plan_from = |current: &Snapshot| {
             objects.plan_rewind(current, &snapshot, &[], &Selection::Everything)
         };
-        let endangered = Vec::from_iter(
+        let to_overwrite = Vec::from_iter(
             plan_from(&scan::read_only(&there, None)?.snapshot)?
                 .changes
                 .into_iter()
@@ -144,7 +144,7 @@ fn restore_worktree(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf
                 None,
                 ScanPurpose::Recording {
                     _lock: &lock,
-                    endangered: &endangered,
+                    to_overwrite: &to_overwrite,
                 },
             )?
             .scan

@@ -47,7 +47,7 @@ pub fn search(search: &Search, team: &Team, name: Option<&Slug>) -> Result<Searc
 }
 
 /// Lists `run` in the team's feed, and adds its pushed journal entries to the search index.
-pub fn tell_team(repo: &Repo, team: &Team, run: &Run, listing: &Listing<'_>) -> Result<()> {
+pub fn publish_to_team(repo: &Repo, team: &Team, run: &Run, listing: &Listing<'_>) -> Result<()> {
     let entries = listing.entries;
     let first = team.list(listing)?;
     let mut texts = Vec::new();

@@ -21,7 +21,7 @@ mod worktree;
 
 pub use blobs::{BlobError, Blobs, Progress};
 pub use error::{Error, Result};
-pub use git::command::forget_git_location;
+pub use git::command::unset_git_location;
 pub use git::head_log::{HeadLogPosition, HeadMove};
 pub use git::history::Ancestry;
 pub use git::id::GitId;

@@ -1,6 +1,6 @@
 //! Describes the kernel's decision on an item in plain words.
 
-use belay_control::{Bounds, ItemName, Row, said_on_forge};
+use belay_control::{Bounds, ItemName, Row, reason_text_for_forge};
 use belay_records::Verdict;
 use belay_records::internal::control::{Act, Evidence, Intent, JobStatus, Presence, Reason};
 use belay_records::internal::text::{count, list_within, one_line};
@@ -38,7 +38,7 @@ pub fn describe(row: &Row, bounds: &Bounds) -> String {
     let named = list_within(&view.evidence, 3, 60);
     let times = |noun| count(view.evidence.len(), noun);
     let role = row
-        .last_run
+        .last_job
         .as_ref()
         .map_or("a role", |job| job.role.as_str());
     if let Some(message) = describe_forge_reason(row) {
@@ -55,7 +55,7 @@ pub fn describe(row: &Row, bounds: &Bounds) -> String {
         }
         Reason::SetAside | Reason::WorktreeMissing => "its worktree holds other work".to_owned(),
         Reason::RunActive => match row
-            .last_run
+            .last_job
             .as_ref()
             .filter(|job| job.status == JobStatus::Running)
         {
@@ -192,9 +192,11 @@ fn describe_forge_reason(row: &Row) -> Option<String> {
         ForgeUnreachable | BadToken | PermissionMissing | ForgeRateLimited | ForgeIncomplete
         | BranchMissing | LedgerUnreadable | WriteRefused => &format!("deferred: {}", row.detail),
         Converged if row.decision.act.is_some() => "converged; the forge is yet to be told",
-        OutsideNotAdmitted => said_on_forge(OutsideNotAdmitted),
+        OutsideNotAdmitted => reason_text_for_forge(OutsideNotAdmitted),
         // The evidence is in another machine's store, so repeat what Belay posted on the forge.
-        reason if forge.told == Some(reason) && !forge.is_checked_out => said_on_forge(reason),
+        reason if forge.told == Some(reason) && !forge.is_checked_out => {
+            reason_text_for_forge(reason)
+        }
         _ => return None,
     };
     Some(message.to_owned())

@@ -35,7 +35,7 @@ impl SeatProgress {
     /// Catches the ending signals, and draws the lines if standard error is a terminal.
     pub fn live(plan: &Plan, dossier: &Dossier) -> io::Result<Self> {
         let mut seats = Self {
-            signal: belay_platform::signals::catch_ending_signal()?,
+            signal: belay_platform::signals::catch_termination_signal()?,
             ..Self::default()
         };
         if !io::stderr().is_terminal() {

@@ -17,7 +17,7 @@ use crate::web::request::PageRequest;
 const PAGE_SIZE: usize = 40;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
-    let all = archive::accounts(&request.repo()?)?;
+    let all = archive::bundle_summaries(&request.repo()?)?;
     let skip = request.skip()?;
     let shown = Vec::from_iter(all.iter().skip(skip).take(PAGE_SIZE));
     let rounds = |bundle: &BundleSummary| {

@@ -22,7 +22,7 @@ const FORGE_CACHE_AGE: Duration = Duration::from_secs(60);
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let mut controller = Controller::new(request.repo()?, Advice::in_full)?.with_forge()?;
-    controller.remember_for(FORGE_CACHE_AGE);
+    controller.set_forge_max_age(FORGE_CACHE_AGE);
     let mut survey = belay_control::survey(&controller, &[])?;
     let notes = feed::forge_notes(&survey);
     survey.rows.retain(|row| !feed::is_unlisted(row));

@@ -42,7 +42,7 @@ pub fn of_bundle(request: &PageRequest) -> Outcome<Page> {
     let body = html! {
         nav.crumbs aria-label="Breadcrumb" {
             a href=(ARCHIVE) { "Archive" }
-            @if overview::run_called(&repo, &slug).is_ok() { " · " a href=(address::run(&slug)) { "Its steps" } }
+            @if overview::overview_of(&repo, &slug).is_ok() { " · " a href=(address::run(&slug)) { "Its steps" } }
         }
         (body(&report))
         (sharing(slug.as_str()))

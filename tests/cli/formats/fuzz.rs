@@ -10,9 +10,10 @@ fn read(source: &Source) -> (usize, bool) {
     let (mut documents, mut is_valid) = (0, true);
     let Ok(()) = source.read::<std::convert::Infallible>(None, &mut |document| {
         documents += usize::from(document.is_ok());
-        let flaws = document.map_or_else(|flaw| vec![flaw], |document| document.flaws(false));
-        assert!(flaws.iter().all(|flaw| !flaw.statement().is_empty()));
-        is_valid &= !flaws.iter().any(|flaw| flaw.is_error());
+        let diagnostics =
+            document.map_or_else(|flaw| vec![flaw], |document| document.diagnostics(false));
+        assert!(diagnostics.iter().all(|flaw| !flaw.statement().is_empty()));
+        is_valid &= !diagnostics.iter().any(|flaw| flaw.is_error());
         Ok(())
     });
     (documents, is_valid)

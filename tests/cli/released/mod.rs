@@ -25,8 +25,8 @@ fn assert_within(old: &Value, new: &Value) {
     }
 }
 
-#[test]
-fn the_store_the_remote_and_the_bundle_of_each_release_open_whole() {
+/// Each archive, unpacked.
+fn releases() -> Vec<Sandbox> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/released");
     let files = std::fs::read_dir(folder)
         .unwrap()
@@ -34,26 +34,63 @@ fn the_store_the_remote_and_the_bundle_of_each_release_open_whole() {
     let archives =
         Vec::from_iter(files.filter(|path| path.extension().is_some_and(|end| end == "gz")));
     assert!(!archives.is_empty());
-    for archive in archives {
+    let unpack = |archive: &std::path::PathBuf| {
         let repo = Sandbox::plain().without_agents();
         repo.with_outer_path()
             .sh(&format!("tar -xzof '{}' -C ..", archive.display()));
+        repo
+    };
+    archives.iter().map(unpack).collect()
+}
+
+/// The store is intact, and each step gives the files that it gave under its release.
+fn assert_whole(repo: &Sandbox) {
+    // It also misses the agent's hooks, which are not in the archive.
+    assert_has(&repo.sh("belay doctor || true"), "intact");
+    for line in repo.read("../sums").lines() {
+        let (step, sum) = line.split_once('\t').unwrap();
+        repo.belay(&format!("rewind {step} --exact --yes"));
+        assert_eq!(
+            repo.sh("cat notes large link 2> /dev/null | cksum"),
+            sum,
+            "{step}"
+        );
+    }
+}
+
+#[test]
+fn the_store_the_remote_and_the_bundle_of_each_release_open_whole() {
+    for repo in releases() {
         for line in repo.read("../printed").lines() {
             let (arguments, printed) = line.split_once('\t').unwrap();
             assert_within(&printed.parse().unwrap(), &repo.json(arguments));
         }
-        // It also misses the agent's hooks, which are not in the archive.
-        assert_has(&repo.sh("belay doctor || true"), "intact");
-        for line in repo.read("../sums").lines() {
-            let (step, sum) = line.split_once('\t').unwrap();
-            repo.belay(&format!("rewind {step} --exact --yes"));
-            assert_eq!(
-                repo.sh("cat notes large link 2> /dev/null | cksum"),
-                sum,
-                "{step}"
-            );
-        }
+        assert_whole(&repo);
         repo.sh("belay verify runs/archive/done.json --require bytes,inputs,proof --at done; belay check; belay gc
             git clone -q . ../clone/work; cd ../clone/work; belay pull open --remote ~/remote; belay fork last ../fork; diff ../fork/notes ~/notes");
+    }
+}
+
+#[test]
+fn the_store_of_each_release_is_salvaged_page_by_page() {
+    for repo in releases() {
+        let database = ".git/belay/journal.sqlite";
+        let roots = repo.database();
+        roots
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+            .unwrap();
+        let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'journal'";
+        let root: u32 = roots.query_row(sql, [], |row| row.get(0)).unwrap();
+        drop(roots);
+        // The schema, and the page that leads to the journal's others.
+        let mut bytes = std::fs::read(repo.path(database)).unwrap();
+        for page in [1, root as usize] {
+            bytes[(page - 1) * 4096..page * 4096].fill(0);
+        }
+        repo.write(database, bytes);
+        assert_has(&repo.sh("belay doctor || true"), "damaged");
+
+        repo.sh("belay doctor --salvage || true");
+        assert_whole(&repo);
     }
 }

@@ -60,7 +60,12 @@ pub(super) fn load(
         }
         None => return Ok(None),
     };
-    let refuse = |rule: String| Error::settings(rule, "docs/roles.md has the format.");
+    let refuse = |rule: String| {
+        Error::settings(
+            rule,
+            "Correct the file. The manual's page Roles has its format.",
+        )
+    };
     let Set { case: cases } =
         config::parse(&label, &text).map_err(|error| refuse(error.to_string()))?;
     if cases.is_empty() {

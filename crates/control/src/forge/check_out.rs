@@ -30,7 +30,7 @@ impl Link {
         if repo.worktree().origin_default_branch().is_none() {
             // The API reports a bad token or a rate limit more clearly than git does.
             self.forge.account(since)?;
-            origin.learn_default_branch().map_err(Problem::of_git)?;
+            origin.fetch_default_branch().map_err(Problem::of_git)?;
         }
         match repo.worktree().default_branch() {
             Some(name) if has_moved(&name)? => self.fetch_branch(repo, &name).map(drop),

@@ -12,7 +12,7 @@ use crate::settings::Settings;
 
 /// Describes `reason` for the forge. It takes only the code, since a controller with an empty store
 /// knows no more.
-pub fn said_on_forge(reason: Reason) -> &'static str {
+pub fn reason_text_for_forge(reason: Reason) -> &'static str {
     use Reason::*;
     match reason {
         NotImplemented | RunInterrupted => "its author is to work on it",
@@ -66,7 +66,10 @@ pub(super) fn ledger_comment(settings: &Settings, row: &Row, ledger: &Ledger) ->
         .as_ref()
         .map(|head| format!(" at {head:.7}"))
         .unwrap_or_default();
-    let mut text = format!("**Belay**{at}: {}{named}.\n\n", said_on_forge(reason));
+    let mut text = format!(
+        "**Belay**{at}: {}{named}.\n\n",
+        reason_text_for_forge(reason)
+    );
     if let Some(forge_item) = &row.forge_item
         && ledger.parked.is_some()
     {

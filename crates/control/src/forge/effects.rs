@@ -103,7 +103,7 @@ pub(super) fn review_writes(
         && forge_item
             .reviews
             .iter()
-            .any(|review| posts::is_belays(&review.body))
+            .any(|review| posts::is_from_belay(&review.body))
     {
         let threads = reader
             .link

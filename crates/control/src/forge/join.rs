@@ -121,7 +121,7 @@ fn served_item(
         return Ok(None);
     }
     let undecided =
-        survey::undecided_item(controller, overview::run_called(&controller.repo, &slug)?)?;
+        survey::undecided_item(controller, overview::overview_of(&controller.repo, &slug)?)?;
     let is_ours = match &undecided.history.terms {
         Some(terms) => terms.origin == Some(forge_item.origin(link.name())),
         // A crash can come between opening the run and recording its terms.

@@ -25,7 +25,7 @@ pub(crate) mod worktree;
 pub(crate) mod write;
 
 pub(crate) use self::action::{ForgeCache, claim_of_number};
-pub use self::comment_text::said_on_forge;
+pub use self::comment_text::reason_text_for_forge;
 pub(crate) use self::facts::Checkout;
 pub use self::fetched_pull::FetchedPull;
 pub(crate) use self::item::ForgeItem;

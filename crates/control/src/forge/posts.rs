@@ -26,7 +26,7 @@ pub(super) struct Judgement<'a> {
     pub summary: &'a str,
 }
 
-pub(super) fn is_belays(body: &str) -> bool {
+pub(super) fn is_from_belay(body: &str) -> bool {
     body.starts_with(OPENING)
 }
 

@@ -16,7 +16,7 @@ use super::item::ForgeItem;
 use super::ledger::{Ledger, Told};
 use super::posts::{STATUS, attention_label};
 use super::write::{Tense, Write};
-use super::{Problem, comment_text, effects, said_on_forge, write};
+use super::{Problem, comment_text, effects, reason_text_for_forge, write};
 use crate::history::Entry;
 use crate::{Controller, Error, Result, Row};
 
@@ -105,7 +105,7 @@ pub(super) fn post_refusal(
             .ledger_post(number)
             .is_some_and(|post| post.body.trim_end().ends_with(&message));
     let name = attention_label(controller.settings.base.forge());
-    let label = (!forge_item.item.labels.contains(&name)).then_some(Write::Label {
+    let label = (!forge_item.item.has_label(&name)).then_some(Write::Label {
         number,
         name,
         is_set: true,
@@ -200,13 +200,11 @@ fn planned_writes(
         .chain(forge_item.pull.as_ref().map(|pull| (&pull.issue, true)))
     {
         let is_set = is_asked_here && !asked.is_empty();
-        writes.extend(
-            (item.labels.contains(&name) != is_set).then(|| Write::Label {
-                number: item.number,
-                name: name.clone(),
-                is_set,
-            }),
-        );
+        writes.extend((item.has_label(&name) != is_set).then(|| Write::Label {
+            number: item.number,
+            name: name.clone(),
+            is_set,
+        }));
     }
     if forge_item.pull.is_some() && forge_item.is_from_issue() {
         ledger.pull = Some(forge_item.item.number);
@@ -299,7 +297,7 @@ fn status(forge_item: &ForgeItem, head: &str, reason: Reason) -> Option<Write> {
     let description = if state == StatusState::Pending {
         "not settled; see Belay's comment"
     } else {
-        said_on_forge(reason)
+        reason_text_for_forge(reason)
     };
     (!is_set).then(|| Write::Status {
         commit: head.to_owned(),

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::item::{ForgeItem, ISSUE_BRANCHES, branch_of_issue};
 use super::ledger::Ledger;
-use super::posts::is_belays;
+use super::posts::is_from_belay;
 use super::reply::Reply;
 use super::{Link, Problem};
 
@@ -110,10 +110,7 @@ impl ForgeReader<'_> {
     }
 
     fn has_label(&self, issue: &Issue) -> bool {
-        issue
-            .labels
-            .iter()
-            .any(|label| label.eq_ignore_ascii_case(&self.settings.ready_label))
+        issue.has_label(&self.settings.ready_label)
     }
 
     fn without_details(&self, source: Issue, pull: Option<Pull>) -> ForgeItem {
@@ -280,7 +277,7 @@ impl ItemReader<'_> {
             if forge_item.is_served && review.stance != Stance::Comments && !review.is_official {
                 review.is_official = self.can_write(&review.author)?;
             }
-            if !(forge_item.is_served && is_belays(&review.body))
+            if !(forge_item.is_served && is_from_belay(&review.body))
                 || self.is_trusted(&review.author)?
             {
                 forge_item.reviews.push(review);
@@ -323,7 +320,7 @@ impl ItemReader<'_> {
                     forge_item
                         .replies
                         .extend(self.can_write(&comment.author)?.then_some(reply));
-                } else if is_belays(&comment.body) && self.is_trusted(&comment.author)? {
+                } else if is_from_belay(&comment.body) && self.is_trusted(&comment.author)? {
                     forge_item.posts.push((number, comment));
                 } else if Ledger::is_in(&comment.body) && comment.author.ends_with("[bot]") {
                     unknown_app = Some(comment.author);

@@ -79,7 +79,7 @@ impl Role {
     }
 
     /// Whether it reviews a change to `paths`.
-    pub fn is_concerned_by(&self, paths: &[RepoPath]) -> bool {
+    pub fn has_in_scope(&self, paths: &[RepoPath]) -> bool {
         self.manifest.intent(Intent::ReviewChange).is_some()
             && policy::is_in_scope(&self.manifest.lens.scope, paths)
     }

@@ -16,8 +16,8 @@ use belay_history::step::Exit;
 use belay_platform::find_program;
 use belay_records::DocumentKind;
 use belay_records::internal::control::{Effect, Fault, RoleResult, Task};
-use belay_records::internal::{FORGE_TOKENS, GIT_LOCATION, control as kinds};
-use belay_runs::hook::messages::{EDITS_ONLY_VARIABLE, as_belays_words};
+use belay_records::internal::{FORGE_TOKEN_VARIABLES, GIT_LOCATION_VARIABLES, control as kinds};
+use belay_runs::hook::messages::{EDITS_ONLY_VARIABLE, mark_as_belay_text};
 
 use super::{Program, RoleOutput};
 
@@ -175,9 +175,9 @@ impl Program {
             .agent
             .is_some_and(|agent| !definition(agent).can_run_commands(arguments));
         let prompt = if edits_only {
-            as_belays_words(&format!("{}\n\n{EDITS_ONLY}", prompt.trim_end()))
+            mark_as_belay_text(&format!("{}\n\n{EDITS_ONLY}", prompt.trim_end()))
         } else {
-            as_belays_words(prompt)
+            mark_as_belay_text(prompt)
         };
         let program = self.locate(dir);
         let mut command =
@@ -186,7 +186,7 @@ impl Program {
             .args(&self.first_args)
             .current_dir(&dir)
             .env("PWD", &dir);
-        for name in GIT_LOCATION.iter().chain(&FORGE_TOKENS) {
+        for name in GIT_LOCATION_VARIABLES.iter().chain(&FORGE_TOKEN_VARIABLES) {
             command.env_remove(name);
         }
         command
@@ -196,7 +196,7 @@ impl Program {
         if let Some(agent) = self.agent {
             let job = AuthorJob {
                 prompt: &prompt,
-                start_message: &as_belays_words("Begin now."),
+                start_message: &mark_as_belay_text("Begin now."),
                 arguments,
                 scratch: folder,
             };

@@ -96,7 +96,7 @@ impl TeamRow {
             branch: None,
             task_dir: None,
             is_on_other_branch: false,
-            last_run: None,
+            last_job: None,
             run: None,
             history: ItemHistory::default(),
             change_facts: None,
@@ -117,7 +117,7 @@ impl TeamRow {
 }
 
 /// Puts a run that has just been pushed into the team's feed and search.
-pub fn list_in_team(
+pub fn add_to_team_feed(
     controller: &Controller,
     team: &Team,
     remote: &Remote,
@@ -171,5 +171,5 @@ pub(super) fn list_row(
         listed_until: now().checked_add(term).ok().filter(|_| is_listed),
         card: &serde_json::to_string(&card)?,
     };
-    Ok(team_search::tell_team(repo, team, run, &listing)?)
+    Ok(team_search::publish_to_team(repo, team, run, &listing)?)
 }

@@ -73,7 +73,7 @@ impl LeaseContext {
         remote: Remote,
         worker: Worker,
     ) -> Result<(Arc<Self>, Heartbeat)> {
-        team.attend(&worker)?;
+        team.mark_alive(&worker)?;
         let (context, (sender, dropped)) = (
             Arc::new(Self {
                 team,
@@ -95,7 +95,7 @@ impl LeaseContext {
                 let _ = leases
                     .iter()
                     .try_for_each(|lease| lease.renew(&heartbeat_connection))
-                    .and_then(|()| Ok(heartbeat_connection.attend(&beating.worker)?));
+                    .and_then(|()| Ok(heartbeat_connection.mark_alive(&beating.worker)?));
             }
         };
         thread::Builder::new()

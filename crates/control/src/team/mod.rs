@@ -5,8 +5,8 @@ mod lease;
 pub(crate) mod passes;
 pub(crate) mod worker;
 
-pub use self::feed::{TeamFeed, TeamRow, list_in_team};
+pub use self::feed::{TeamFeed, TeamRow, add_to_team_feed};
 pub(crate) use self::lease::Lease;
-pub use self::passes::tasks_left;
+pub use self::passes::skipped_task_names;
 pub(crate) use self::worker::TeamWorker;
-pub use self::worker::{is_shared_task, join_team, names_in_team};
+pub use self::worker::{is_shared_task, join_team, team_run_names};

@@ -220,7 +220,7 @@ pub(crate) fn leave_team(
                 .repo
                 .store()
                 .tracked_name(&team_worker.context.remote.id(), slug)?;
-            let is_away = overview::run_called(&controller.repo, slug)?.run.is_away();
+            let is_away = overview::overview_of(&controller.repo, slug)?.run.is_away();
             if tracked.is_some_and(|tracked| is_away || tracked.push < item.push)
                 && let Err(error) = worker::check_out_task(controller, team_worker, slug, on_event)
             {
@@ -239,7 +239,7 @@ pub(crate) fn leave_team(
 }
 
 /// The names of the shared tasks that this worker could not work on, or not check out.
-pub fn tasks_left(controller: &Controller) -> Vec<String> {
+pub fn skipped_task_names(controller: &Controller) -> Vec<String> {
     controller
         .team_worker
         .iter()

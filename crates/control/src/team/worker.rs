@@ -103,7 +103,7 @@ pub fn join_team(
 }
 
 /// The names of the runs on the team's remote, which a new task must not get.
-pub fn names_in_team(controller: &Controller) -> Result<Vec<Slug>> {
+pub fn team_run_names(controller: &Controller) -> Result<Vec<Slug>> {
     controller
         .team_worker
         .as_ref()
@@ -120,10 +120,10 @@ pub(crate) fn share_task(controller: &Controller, slug: &Slug) -> Result<()> {
     let pushed = push::push(
         &controller.repo,
         &context.remote,
-        &overview::run_called(&controller.repo, slug)?.run,
+        &overview::overview_of(&controller.repo, slug)?.run,
         PushContent::Task,
     )?;
-    feed::list_in_team(controller, &context.team, &context.remote, &pushed)?;
+    feed::add_to_team_feed(controller, &context.team, &context.remote, &pushed)?;
     Ok(context
         .team
         .share(&context.worker.repository, slug.as_str(), pushed.push)?)
@@ -198,7 +198,7 @@ pub(super) fn open_tasks(repo: &Repo, team_worker: &TeamWorker) -> Result<Vec<Sh
         &team_worker.context.worker.repository,
         &Vec::from_iter(ahead.keys().cloned()),
     )?;
-    items.retain(|item| item.is_moving || ahead.get(&item.name) == Some(&item.push));
+    items.retain(|item| item.may_have_work || ahead.get(&item.name) == Some(&item.push));
     items.retain(|item| {
         !team_worker.skipped_tasks.contains(&item.name) && item.name.parse::<Slug>().is_ok()
     });
@@ -225,7 +225,7 @@ pub(super) fn lease_tasks(
         let Some(lease) = team_worker.context.lease(
             &item.name,
             controller.settings.kernel.bounds.at_once,
-            !item.is_moving,
+            !item.may_have_work,
         )?
         else {
             break;

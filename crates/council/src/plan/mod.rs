@@ -190,7 +190,7 @@ impl Plan {
     }
 
     /// The seats' and the chair's models for which no cost can be reserved under the ceiling.
-    pub fn beyond_ceiling(&self) -> Vec<&Alias> {
+    pub fn unpriced_under_ceiling(&self) -> Vec<&Alias> {
         if self.options.max_cost.is_none() {
             return Vec::new();
         }

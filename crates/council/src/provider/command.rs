@@ -8,7 +8,7 @@ use std::time::Duration;
 use belay_agents::definition;
 use belay_agents::headless::{Output, ReviewJob, read_output};
 use belay_platform::{ProcessGroup, find_program};
-use belay_records::internal::{Agent, FORGE_TOKENS, GIT_LOCATION};
+use belay_records::internal::{Agent, FORGE_TOKEN_VARIABLES, GIT_LOCATION_VARIABLES};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
@@ -86,9 +86,9 @@ async fn run(
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::NotFound)?;
     let mut command = Command::new(locate(program)?);
     command.args(arguments).current_dir(dir).env("PWD", dir);
-    GIT_LOCATION
+    GIT_LOCATION_VARIABLES
         .iter()
-        .chain(&FORGE_TOKENS)
+        .chain(&FORGE_TOKEN_VARIABLES)
         .for_each(|name| _ = command.env_remove(name));
     let input = match agent {
         Some(agent) => {

@@ -112,7 +112,7 @@ impl<'a> CheckRunner<'a> {
                 .with_remark(format!("there is no folder {cwd}"));
         }
         command.current_dir(&dir);
-        belay_worktree::forget_git_location(&mut command);
+        belay_worktree::unset_git_location(&mut command);
         let isolation = match stage {
             Stage::Setup => self.checkout.for_setup().isolate(&mut command, &dir),
             Stage::Prepare | Stage::Run => self.checkout.isolate(&mut command, &dir),

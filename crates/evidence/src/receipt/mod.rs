@@ -212,7 +212,7 @@ pub(crate) fn store_stamped(
     })?;
     // Move a failure out of the write-ahead log, whose loss must not bring back an earlier pass.
     if result.status.is_failure() {
-        store.fold_log();
+        store.checkpoint_wal();
     }
     Ok(stored)
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Client, wire};
 use crate::api::{Paging, Purpose, segment};
+use crate::model::is_same_label;
 use crate::{Dated, Error, Result, Since};
 
 /// The colour that GitHub gives a label that it creates by itself.
@@ -63,7 +64,7 @@ pub fn last_added(
         adds && event
             .label
             .as_ref()
-            .is_some_and(|added| is_same(client, &added.name, label))
+            .is_some_and(|added| is_same_label(&added.name, label))
     };
     Ok(events.map(|events| {
         let last = events
@@ -102,7 +103,7 @@ pub fn remove(client: &Client, number: u64, label: &str) -> Result<()> {
         .api
         .get::<wire::Issue>(&path, Since::NOW, Purpose::read(&noun))?;
     let labels = issue.value.labels.into_iter().flatten();
-    for present in labels.filter(|present| is_same(client, &present.name, label)) {
+    for present in labels.filter(|present| is_same_label(&present.name, label)) {
         let path = match client.kind {
             ForgeKind::Github => format!("{path}/labels/{}", segment(&present.name)),
             ForgeKind::Gitea => format!("{path}/labels/{}", present.id),
@@ -126,12 +127,5 @@ fn attach(client: &Client, number: u64, label: &str) -> Result<bool> {
     Ok(labels
         .iter()
         .flatten()
-        .any(|present| is_same(client, &present.name, label)))
-}
-
-fn is_same(client: &Client, one: &str, other: &str) -> bool {
-    match client.kind {
-        ForgeKind::Github => one.to_lowercase() == other.to_lowercase(),
-        ForgeKind::Gitea => one == other,
-    }
+        .any(|present| is_same_label(&present.name, label)))
 }

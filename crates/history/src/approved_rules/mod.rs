@@ -17,10 +17,10 @@ use crate::command::{self, RECORDING_VARIABLE};
 use crate::config::rules::{self, RuleChange, Rules, RulesFile};
 use crate::config::{self, FILE_NAME};
 use crate::conversation::active;
-use crate::hook_site::HookSite;
 use crate::repo::Repo;
 use crate::state_file::{StateFile, has_temporary_store};
 use crate::step::Cause;
+use crate::worktree_hooks::WorktreeHooks;
 use crate::{Error, Result};
 
 /// The rules that one worktree's `belay.toml` had when last read, and those held in their place.
@@ -62,7 +62,7 @@ pub fn require_a_person(repo: &Repo) -> Result<()> {
 /// Notes who changed the rules. An MCP server calls this at its start and before each call. Without
 /// hooks nothing else reports its agent's edits, so those since its start count as the agent's.
 pub fn note_rules_for_mcp(repo: &Repo, is_call: bool) -> Result<()> {
-    let has_hooks = HookSite::around(repo.root()).is_some_and(|hooks| hooks.is_enabled());
+    let has_hooks = WorktreeHooks::around(repo.root()).is_some_and(|hooks| hooks.is_enabled());
     if is_call && !has_hooks {
         save(repo, Editor::Agent)
     } else {

@@ -211,7 +211,7 @@ impl Conversation {
 
     /// Keeps or forgets the calls that await approval, when their turn or conversation is cut
     /// short.
-    pub fn decide_asked(&mut self, outcome: PendingToolOutcome) {
+    pub fn resolve_pending_approvals(&mut self, outcome: PendingToolOutcome) {
         for mut call in std::mem::take(&mut self.calls) {
             let was_approved = || match outcome {
                 PendingToolOutcome::Refused => false,
@@ -278,7 +278,7 @@ impl Conversation {
     }
 
     /// Whether another hook has just reported the same prompt.
-    pub fn has_heard(&self, text: &str) -> bool {
+    pub fn is_repeated_prompt(&self, text: &str) -> bool {
         let digest = Digest::of(text.as_bytes());
         !self.turn.has_begun
             && self

@@ -57,7 +57,7 @@ pub struct RestorePlan {
 struct Planned {
     plan: Plan,
     narrowings: Vec<PermissionChange>,
-    cut_links: Vec<RepoPath>,
+    broken_hard_links: Vec<RepoPath>,
     keeps_upstream: bool,
 }
 
@@ -127,7 +127,7 @@ impl RestorePlan {
     }
 
     pub fn unlinked(&self) -> &[RepoPath] {
-        &self.planned.cut_links
+        &self.planned.broken_hard_links
     }
 
     pub fn is_empty(&self) -> bool {
@@ -149,7 +149,7 @@ pub fn left_by(plan: &Plan) -> Vec<Left> {
 /// Plans a rewind or an undo without changing anything. Fails on any obstacle that can be foreseen.
 pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
     let run = current::current_run(repo)?;
-    current::require_its_files(repo, &run)?;
+    current::require_run_checked_out(repo, &run)?;
     let resolve = |step| step_lookup::resolve(repo, &run, step).map(Box::new);
     let steps = match restore {
         Restore::Rewind { to, exact } => Steps::Rewind {
@@ -294,7 +294,7 @@ fn plan(
     }
     Ok(Planned {
         narrowings: objects.plan_narrowing(&plan, current, undone.as_ref(), selection)?,
-        cut_links: objects.cut_links(&plan.changes),
+        broken_hard_links: objects.broken_hard_links(&plan.changes),
         keeps_upstream: !upstream.is_empty(),
         plan,
     })
@@ -378,10 +378,10 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     }
 
     let lock = step_lock::lock_for_step(repo)?;
-    let endangered: Vec<_> = shown.changes().iter().map(|c| c.path.clone()).collect();
+    let to_overwrite: Vec<_> = shown.changes().iter().map(|c| c.path.clone()).collect();
     let purpose = ScanPurpose::Recording {
         _lock: &lock,
-        endangered: &endangered,
+        to_overwrite: &to_overwrite,
     };
     let since_step = scan::since_last_step(repo, Some(run), purpose)?;
     let planned = plan(repo, run, &shown.steps, &shown.selection, &since_step)?;
@@ -389,7 +389,7 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     if !plan
         .changes
         .iter()
-        .all(|change| endangered.binary_search(&change.path).is_ok())
+        .all(|change| to_overwrite.binary_search(&change.path).is_ok())
     {
         return Err(Error::PlanOutdated);
     }
@@ -413,7 +413,7 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
     restored.left = left_by(plan);
     restored.narrowed = planned.narrowed();
-    restored.unlinked = planned.cut_links;
+    restored.unlinked = planned.broken_hard_links;
     restored.changed = planned.plan.changes;
     Ok(restored)
 }

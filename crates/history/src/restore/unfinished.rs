@@ -201,19 +201,19 @@ fn finish(
         Cause::Rewind { to } => past(to)?,
         _ => return Ok(None),
     };
-    let mut endangered =
+    let mut to_overwrite =
         Vec::from_iter(rows.iter().filter_map(|(path, _)| RepoPath::new(&path[..])));
-    endangered.sort();
+    to_overwrite.sort();
     let since_step = scan::since_last_step(
         repo,
         Some(&run),
         ScanPurpose::Recording {
             _lock: lock,
-            endangered: &endangered,
+            to_overwrite: &to_overwrite,
         },
     )?;
     let objects = repo.objects();
-    let is_planned = |change: &Change| endangered.binary_search(&change.path).is_ok();
+    let is_planned = |change: &Change| to_overwrite.binary_search(&change.path).is_ok();
     let then = steps::snapshot_of(repo, &run, &began)?;
     if !objects
         .compare(&then, &since_step.scan.snapshot)?
@@ -231,7 +231,7 @@ fn finish(
         let meta = repo.root().join(path.as_path()).symlink_metadata();
         meta.is_ok_and(|meta| meta.is_file() && meta.changed_at() > at)
     };
-    let (plan, touched) = objects.plan_rest(
+    let (plan, touched) = objects.plan_remaining(
         (&then, &since_step.scan.snapshot),
         &target,
         rows,

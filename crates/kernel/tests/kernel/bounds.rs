@@ -55,7 +55,7 @@ fn each_role_and_intent_is_counted_apart() {
         .after(2, Intent::FixFindings, faults)
         .is(FIXES_CHECKS);
     fixed(3, faults)
-        .last_run(|run| run.role = "other".parse().unwrap())
+        .last_job(|run| run.role = "other".parse().unwrap())
         .is(FIXES_CHECKS);
 }
 

@@ -58,7 +58,7 @@ fn advice_is_sought_once_for_each_content() {
         converged()
             .beside(RoleKind::Shadow, None)
             .after(1, Intent::ReviewChange, fault)
-            .last_run(|run| (run.role, run.content_id) = (role.parse().unwrap(), content(on)))
+            .last_job(|run| (run.role, run.content_id) = (role.parse().unwrap(), content(on)))
     };
     tried("second", "present", None).is(CONVERGED);
     tried("second", "present", Some(Fault::RoleFailed)).is(CONVERGED);

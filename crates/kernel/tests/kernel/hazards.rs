@@ -54,7 +54,7 @@ fn an_author_that_changes_nothing_asks_a_person_though_everything_passes() {
     let idle = |scene: Scene| {
         scene
             .after(1, Intent::Implement, Some(Fault::NoChange))
-            .last_run(|run| run.content_id = content("present"))
+            .last_job(|run| run.content_id = content("present"))
     };
     idle(empty().task()).is(ASKS_OF_EMPTY);
     idle(converged().task()).is(ASKS_OF_EMPTY);
@@ -80,7 +80,7 @@ fn a_review_stands_when_the_base_moves_and_the_diff_does_not() {
     let reviewed = |scene: Scene| {
         scene
             .after(1, Intent::ReviewChange, None)
-            .last_run(|run| run.content_id = content("present"))
+            .last_job(|run| run.content_id = content("present"))
     };
     // The files are new, so the checks run again.
     reviewed(checked(Evidence::Missing)).is(RUNS_CHECKS);

@@ -138,7 +138,7 @@ impl Scene {
         self.change(|change| edit(&mut change.reviews[0]))
     }
 
-    pub fn last_run(self, edit: impl FnOnce(&mut JobRecord)) -> Self {
+    pub fn last_job(self, edit: impl FnOnce(&mut JobRecord)) -> Self {
         self.with(|scene| edit(scene.runs.last_mut().unwrap()))
     }
 
@@ -220,11 +220,11 @@ impl Scene {
 
     pub fn unended(self, intent: Intent, status: JobStatus) -> Self {
         self.after(1, intent, None)
-            .last_run(|run| (run.status, run.outcome, run.ended_at) = (status, None, None))
+            .last_job(|run| (run.status, run.outcome, run.ended_at) = (status, None, None))
     }
 
     pub fn costing(self, cost_usd: f64) -> Self {
-        self.last_run(|run| run.cost_usd = Some(cost_usd))
+        self.last_job(|run| run.cost_usd = Some(cost_usd))
     }
 
     pub fn decide(&self) -> Decision {

@@ -24,7 +24,7 @@ pub fn is_word(limit: usize, marks: &'static str) -> impl Fn(&str) -> bool {
 
 /// Environment variables that git sets inside its hooks. They would lead a program to another
 /// repository or index.
-pub const GIT_LOCATION: [&str; 4] = [
+pub const GIT_LOCATION_VARIABLES: [&str; 4] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -33,7 +33,7 @@ pub const GIT_LOCATION: [&str; 4] = [
 
 /// Environment variables with forge tokens. No role's process gets them, so only the controller can
 /// write to a forge.
-pub const FORGE_TOKENS: [&str; 7] = [
+pub const FORGE_TOKEN_VARIABLES: [&str; 7] = [
     "GITHUB_TOKEN",
     "GH_TOKEN",
     "GH_ENTERPRISE_TOKEN",

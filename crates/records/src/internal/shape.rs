@@ -21,7 +21,7 @@ pub fn text() -> Value {
     of_type("string")
 }
 
-pub fn some_text() -> Value {
+pub fn non_empty_text() -> Value {
     json!({ "type": "string", "minLength": 1, "title": "text that is not empty" })
 }
 

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::internal::shape::{
-    at_least, both, closed, exactly, list, matching, of_type, one_of, open, or_null, some_text,
-    text, time, when,
+    at_least, both, closed, exactly, list, matching, non_empty_text, of_type, one_of, open,
+    or_null, text, time, when,
 };
 use crate::{Artifact, ArtifactType, Bundle, Role, RunState, Stage};
 
@@ -48,8 +48,8 @@ fn ticket() -> (&'static str, Value) {
         "ticket",
         or_null(closed(
             &[
-                ("owner", some_text()),
-                ("repo", some_text()),
+                ("owner", non_empty_text()),
+                ("repo", non_empty_text()),
                 ("number", at_least(1)),
             ],
             &[],
@@ -75,7 +75,7 @@ fn strict_meta() -> Value {
             ticket(),
         ],
         &[
-            ("branch", some_text()),
+            ("branch", non_empty_text()),
             ("worktree", or_null(text())),
             ("closed_at", or_null(time())),
             ("close_commit_sha", or_null(commit())),
@@ -118,7 +118,7 @@ fn strict_index() -> Value {
     let uri = json!({ "type": "string", "format": "uri", "title": "a URI with its scheme, as in https://example.com/plan.json" });
     let artifact = closed(
         &[
-            ("path", some_text()),
+            ("path", non_empty_text()),
             ("type", one_of(ArtifactType::NAMES)),
             ("tier", exactly(Artifact::TIER)),
         ],
@@ -148,7 +148,7 @@ fn legacy_index() -> Value {
         "^[0-9a-f]{12,64}$",
         "12 to 64 lower-case hex digits",
     ));
-    let artifact = open(&[("path", some_text())], &[("sha", digest)]);
+    let artifact = open(&[("path", non_empty_text())], &[("sha", digest)]);
     open(
         &[("artifacts", list(artifact))],
         &[("schema_version", at_least(1)), slug()],
@@ -168,7 +168,7 @@ fn review() -> Value {
     );
     closed(
         &[
-            ("stage", some_text()),
+            ("stage", non_empty_text()),
             ("rounds", at_least(1)),
             ("final_verdict", verdict()),
         ],

@@ -1,7 +1,8 @@
 use serde_json::Value;
 
 use crate::internal::shape::{
-    at_least, closed, exactly, list, map, matching, of_type, one_of, open, or_null, some_text, text,
+    at_least, closed, exactly, list, map, matching, non_empty_text, of_type, one_of, open, or_null,
+    text,
 };
 use crate::{CaptureState, IndicatorName, IndicatorState, ReceiptSchema, RouteKind};
 
@@ -30,8 +31,8 @@ pub fn receipt() -> Value {
                 "runId",
                 matching("^run:[0-9a-f]{32}$", "run: and 32 lower-case hex digits"),
             ),
-            ("producer", open(&[("name", some_text())], &[])),
-            ("event", some_text()),
+            ("producer", open(&[("name", non_empty_text())], &[])),
+            ("event", non_empty_text()),
             ("route", open(&[("kind", one_of(RouteKind::NAMES))], &[])),
             (
                 "artifacts",

@@ -60,7 +60,7 @@ pub fn without_commands(brief: &Brief) -> Brief {
 }
 
 /// Marks a prompt as Belay's, so that a hook does not take it for the person's.
-pub fn as_belays_words(prompt: &str) -> String {
+pub fn mark_as_belay_text(prompt: &str) -> String {
     let inside = prompt
         .trim_end()
         .replace(&format!("\n{CLOSING}"), &format!("\n {CLOSING}"));

@@ -16,12 +16,12 @@ use belay_history::conversation::active::{self, ActiveConversations};
 use belay_history::conversation::named_files::{NamedFiles, was_written};
 use belay_history::conversation::{Conversation, ToolCall};
 use belay_history::draft::StepDraft;
-use belay_history::hook_site::HookSite;
 use belay_history::record::{self, CurrentStep};
 use belay_history::repo::{Repo, StepLock};
 use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
 use belay_history::step::Cause;
 use belay_history::target::{self, TargetRun};
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{health, hidden_runs, prompts, redaction, step_lock};
 use belay_records::internal::text;
 use belay_store::{Durability, Transaction};
@@ -184,7 +184,8 @@ impl HookHandler<'_> {
         // The stop gate's message comes back as a prompt, perhaps with those of other hooks.
         let is_objection = self.conversation().turn.was_held && messages::has_objection(text);
         let own_text = prompts::storable_prompt(repo, &own_text);
-        if own_text.is_empty() || is_objection || self.conversation().has_heard(&own_text) {
+        if own_text.is_empty() || is_objection || self.conversation().is_repeated_prompt(&own_text)
+        {
             return Ok(Reply::Nothing);
         }
         let target = self.target()?;
@@ -278,7 +279,7 @@ impl HookHandler<'_> {
         let agent = self.event.agent;
         let not_run_calls: Vec<_> = tools.iter().map(|tool| call_of(repo, tool)).collect();
         // The hook that failed may have been reporting the tool's end.
-        let reports = HookSite::around(repo.root()).map(|site| site.reports());
+        let reports = WorktreeHooks::around(repo.root()).map(|site| site.reports());
         let own = reports.into_iter().flatten().find(|it| it.agent == agent);
         let failed_at = own.and_then(|report| Some(report.last_failure?.at));
         self.conversation().drop_refused(|call| {
@@ -436,7 +437,7 @@ impl HookHandler<'_> {
 
     fn end(&mut self, outcome: PendingToolOutcome) -> Result<Reply> {
         self.conversation().drop_edits(None);
-        self.conversation().decide_asked(outcome);
+        self.conversation().resolve_pending_approvals(outcome);
         let now = self.repo.now();
         let mut current =
             self.current(target::target_unless_idle(self.repo)?, Cause::Stop, None)?;
@@ -536,10 +537,10 @@ impl HookHandler<'_> {
     }
 
     fn draft(&mut self, cause: Cause, tool: Option<&ToolUse>) -> StepDraft {
-        let takes_up_work = cause == Cause::Arrival || self.is_new && cause == Cause::Prompt;
+        let resumes_work = cause == Cause::Arrival || self.is_new && cause == Cause::Prompt;
         let conversation = self.conversation();
         StepDraft {
-            takes_up_work,
+            resumes_work,
             topic: conversation.topic.clone(),
             author: Some(conversation.as_author(tool)),
             ..cause.into()
@@ -563,7 +564,7 @@ impl HookHandler<'_> {
             (event.process.clone(), event.is_under_recorder);
         // A failed import is noted, and is no reason to lose this event too.
         if let Err(error) = spool::import_spool(repo, &current.run)
-            && let Some(site) = HookSite::around(repo.root())
+            && let Some(site) = WorktreeHooks::around(repo.root())
         {
             site.note_failure(
                 event.agent,

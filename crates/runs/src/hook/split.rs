@@ -54,8 +54,13 @@ pub(super) fn store_all_but(
     // The stat cache describes the scanned files, so it is kept back for the later step.
     let stat_cache = take(&mut scan.stat_cache);
 
-    let recorded =
-        record::store_step_among(repo, conversations, target.clone(), since_step, draft)?;
+    let recorded = record::store_step_with_conversations(
+        repo,
+        conversations,
+        target.clone(),
+        since_step,
+        draft,
+    )?;
 
     let scan = &mut since_step.scan;
     let between = replace(&mut scan.snapshot, scanned);

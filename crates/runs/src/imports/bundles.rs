@@ -47,7 +47,7 @@ impl FoundBundle {
                 Ok(document) if documents == 1 => {
                     found.problems.extend(
                         document
-                            .flaws(false)
+                            .diagnostics(false)
                             .into_iter()
                             .filter(Diagnostic::is_error),
                     );

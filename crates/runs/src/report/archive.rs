@@ -83,7 +83,7 @@ impl BundleSummary {
 }
 
 /// Summaries of every bundle in `runs/archive` or imported, the latest first.
-pub fn accounts(repo: &Repo) -> Result<Vec<BundleSummary>> {
+pub fn bundle_summaries(repo: &Repo) -> Result<Vec<BundleSummary>> {
     let mut summaries = bundles::bundles(repo, |found| BundleSummary::of(&found))?;
     summaries.sort_by_key(|claims| {
         (

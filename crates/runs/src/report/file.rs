@@ -8,7 +8,7 @@ use belay_records::Slug;
 use crate::{Error, Result};
 
 /// The default path of a report. It is outside the worktree, where it would make checks stale.
-pub fn place_for_report(repo: &Repo, run: &Slug) -> Result<PathBuf> {
+pub fn default_report_path(repo: &Repo, run: &Slug) -> Result<PathBuf> {
     let dir = if belay_store::Store::exists(repo.worktree.store_dir()?) {
         repo.store().dir().join("reports")
     } else {

@@ -85,7 +85,7 @@ pub fn resume_in(repo: &Repo, started_in: &Path, baseline: Baseline) -> Result<R
     }
     let run = current::current_run(repo)?;
     let mut state = run_state::read(repo, &run, baseline)?;
-    state.way_there = current::way_to(repo, &run, started_in)?;
+    state.way_there = current::commands_to_switch_to(repo, &run, started_in)?;
     build_brief(repo, &run, state)?.ok_or(Error::NothingEdited)
 }
 
@@ -105,7 +105,7 @@ pub(crate) fn brief_for_agent(repo: &Repo, target: &TargetRun) -> Result<Option<
         }
     };
     let mut run_state = run_state::read(repo, run, Baseline::Local)?;
-    run_state.way_there = current::way_to(repo, run, repo.root())?;
+    run_state.way_there = current::commands_to_switch_to(repo, run, repo.root())?;
     if run_state.state != State::Open {
         return Ok(None);
     }

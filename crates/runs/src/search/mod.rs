@@ -107,7 +107,7 @@ pub fn search(repo: &Repo, search: &Search) -> Result<SearchResults> {
         .location
         .run
         .as_ref()
-        .map(|slug| overview::run_called(repo, slug))
+        .map(|slug| overview::overview_of(repo, slug))
         .transpose()?;
     let filter = Filter {
         words: &words,

@@ -170,7 +170,7 @@ pub fn verify(
     };
     if request.what.is_none() {
         if at.is_none() {
-            current::require_its_files(repo, &current::current_run(repo)?)?;
+            current::require_run_checked_out(repo, &current::current_run(repo)?)?;
             report.remarks.extend(reviews::failed_reviews(repo)?);
         }
         gather(repo, &mut inputs, &policy, &subject)?;

@@ -52,11 +52,8 @@ pub(super) fn judge_reviews(
         } else {
             paths_since(repo, context.base, subject)?
         };
-        let is_concerned = |role: &&BindingRole| {
-            paths
-                .as_ref()
-                .is_none_or(|paths| role.is_concerned_by(paths))
-        };
+        let is_concerned =
+            |role: &&BindingRole| paths.as_ref().is_none_or(|paths| role.has_in_scope(paths));
         let mut roles = policy.roles.iter().filter(is_concerned).peekable();
         is_required |= roles.peek().is_some();
         let roles = roles.filter(|role| !context.exempt_roles.contains(role));

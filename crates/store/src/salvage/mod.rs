@@ -134,7 +134,7 @@ impl Store {
     }
 
     /// Every run that any row refers to, with the highest step number that its rows mention.
-    pub fn traces_of_runs(&self) -> Result<Vec<(RunId, u32)>> {
+    pub fn referenced_runs(&self) -> Result<Vec<(RunId, u32)>> {
         let mut select = self.db.prepare(
             "SELECT run, max(step) FROM (
                 SELECT id AS run, 1 AS step FROM runs
@@ -151,7 +151,7 @@ impl Store {
 impl Transaction<'_> {
     /// Clears the indexed inputs of the receipts that `is_doubted` picks, so that a lookup by
     /// inputs no longer finds them.
-    pub fn disown_receipts<T: DeserializeOwned>(
+    pub fn unindex_receipt_inputs<T: DeserializeOwned>(
         &self,
         is_doubted: impl Fn(T) -> bool,
     ) -> Result<()> {

@@ -24,7 +24,7 @@ pub struct SharedItem {
     pub name: String,
     pub push: u32,
     /// True unless a worker has found nothing left to do since the last push.
-    pub is_moving: bool,
+    pub may_have_work: bool,
     pub is_leased: bool,
 }
 
@@ -48,7 +48,7 @@ impl Team {
                     .column::<i64>(row, "push")?
                     .try_into()
                     .unwrap_or(u32::MAX),
-                is_moving: self.column(row, "is_moving")?,
+                may_have_work: self.column(row, "is_moving")?,
                 is_leased: self.column(row, "is_leased")?,
             })
         };
@@ -59,7 +59,7 @@ impl Team {
     }
 
     /// Marks the worker as alive for one term, so that it counts when leases are shared out.
-    pub fn attend(&self, worker: &Worker) -> Result<()> {
+    pub fn mark_alive(&self, worker: &Worker) -> Result<()> {
         let sql = "INSERT INTO belay.workers VALUES ($1, $2, now() + make_interval(secs => $3))
                    ON CONFLICT (repository, worker) DO UPDATE SET alive_until = excluded.alive_until";
         self.query(

@@ -148,7 +148,7 @@ impl Worktree {
     }
 
     /// The newest of HEAD's recent first-parent commits whose message has this line.
-    pub fn commit_saying(&self, line: &str) -> Result<Option<GitId>> {
+    pub fn find_commit_with_line(&self, line: &str) -> Result<Option<GitId>> {
         let mut next = self.head()?.commit.map(|commit| commit.id);
         for _ in 0..COMMITS_SEARCHED {
             let Some(id) = next.filter(|id| self.has_commit(*id)) else {

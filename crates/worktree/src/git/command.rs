@@ -178,13 +178,13 @@ pub(crate) fn git(dir: &Path) -> Command {
 fn in_worktree(program: &str, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).stdin(Stdio::null());
-    forget_git_location(&mut command);
+    unset_git_location(&mut command);
     command
 }
 
 /// Unsets the variables, such as `GIT_DIR`, that would point `command` at another repository.
-pub fn forget_git_location(command: &mut Command) {
-    for variable in belay_records::internal::GIT_LOCATION {
+pub fn unset_git_location(command: &mut Command) {
+    for variable in belay_records::internal::GIT_LOCATION_VARIABLES {
         command.env_remove(variable);
     }
 }

@@ -113,7 +113,7 @@ impl<'a> Objects<'a> {
 
     /// Copies every tree under `roots` that git still has to the store again. After damage to the
     /// store, the copy of a tree no longer proves that its subtrees are there.
-    pub fn mend_trees(&self, roots: impl IntoIterator<Item = GitId>) -> Result<()> {
+    pub fn repair_trees(&self, roots: impl IntoIterator<Item = GitId>) -> Result<()> {
         let mut visited = HashSet::new();
         self.keep_trees(roots, |id| match visited.insert(id) {
             // What damaged the store may have damaged git too.
@@ -148,7 +148,11 @@ impl<'a> Objects<'a> {
     }
 
     /// The bytes of `commit` and of the trees in it that `other` lacks, as far as they are known.
-    pub fn listings_beyond(&self, commit: Commit, other: Commit) -> Result<Vec<(GitId, Vec<u8>)>> {
+    pub fn commit_and_trees_beyond(
+        &self,
+        commit: Commit,
+        other: Commit,
+    ) -> Result<Vec<(GitId, Vec<u8>)>> {
         let mut found = Vec::from_iter(self.object(commit.id)?.map(|bytes| (commit.id, bytes)));
         let mut pending = vec![(commit.tree, Some(other.tree))];
         while let Some((id, other_id)) = pending.pop() {
@@ -175,7 +179,7 @@ impl<'a> Objects<'a> {
     }
 
     /// Stores a tree or commit from elsewhere. Returns false if `bytes` are not those of `id`.
-    pub fn keep_listing(&self, id: GitId, bytes: &[u8]) -> Result<bool> {
+    pub fn store_tree_or_commit(&self, id: GitId, bytes: &[u8]) -> Result<bool> {
         let hashes_to_id =
             |kind| compute_hash(id.0.kind(), kind, bytes).is_ok_and(|found| found == id.0);
         let is_valid = hashes_to_id(Kind::Tree) || hashes_to_id(Kind::Commit);

@@ -110,7 +110,7 @@ impl Origin<'_> {
     }
 
     /// Fetches the default branch of `origin` and points `origin/HEAD` at it, as `git clone` does.
-    pub fn learn_default_branch(&self) -> Result<()> {
+    pub fn fetch_default_branch(&self) -> Result<()> {
         let listed = output(
             self.command(&["ls-remote"])
                 .args(["--symref", "origin", "HEAD"]),

@@ -55,7 +55,7 @@ impl HardLinks {
 
 impl Objects<'_> {
     /// The files among `changes` whose hard link to another name the restore will break.
-    pub fn cut_links(&self, changes: &[Change]) -> Vec<RepoPath> {
+    pub fn broken_hard_links(&self, changes: &[Change]) -> Vec<RepoPath> {
         HardLinks::among(self, changes).cut
     }
 }

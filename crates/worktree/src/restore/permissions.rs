@@ -5,9 +5,9 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
 
-use crate::path::PathKind;
 use belay_platform::{Dir, FileMetadata};
 
+use crate::path::PathKind;
 use crate::scan::inventory::no_wider_than;
 use crate::snapshot::entry::{Content, File, Mode};
 use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result, Selection, Snapshot, disk};

@@ -28,7 +28,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Encodes each changed path with its new entry, so that [`Objects::plan_rest`] can resume.
+    /// Encodes each changed path with its new entry, so that [`Objects::plan_remaining`] can resume.
     pub fn rows(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
         let row = |change: &Change| {
             (
@@ -150,7 +150,7 @@ impl Objects<'_> {
     /// Plans the rest of an interrupted restore, which started from `began` and had these
     /// [`Plan::rows`]. Also returns the paths that something else has changed since, which stay as
     /// they are.
-    pub fn plan_rest(
+    pub fn plan_remaining(
         &self,
         (began, current): (&Snapshot, &Snapshot),
         target: &Snapshot,

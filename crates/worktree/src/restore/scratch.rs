@@ -64,7 +64,7 @@ impl Scratch {
             commit: None,
             previous: &Snapshot::default(),
             must_read: &BTreeSet::new(),
-            endangered: &[],
+            to_overwrite: &[],
             is_previous_stored: false,
             untracked_limit: u64::MAX,
             store: false,

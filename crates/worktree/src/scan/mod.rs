@@ -51,7 +51,7 @@ pub struct ScanOptions<'a> {
     pub stat_cache: &'a dyn Fn(&mut StatCache) -> std::result::Result<(), BlobError>,
     /// Files about to be overwritten, sorted. Their raw bytes are stored even if git calls them
     /// unchanged.
-    pub endangered: &'a [RepoPath],
+    pub to_overwrite: &'a [RepoPath],
     /// An untracked file with more bytes than this is skipped.
     pub untracked_limit: u64,
     /// Whether to store all that restoring this snapshot, and the previous one, will need.
@@ -91,7 +91,7 @@ impl Objects<'_> {
         // A file edited and committed between two steps is one that the run changed, too.
         let committed = self.compare_trees(previous.tree(), at_head.tree())?;
         let committed = self.without_upstream(committed, &upstream)?;
-        let mut must_read: BTreeSet<_> = options.endangered.iter().cloned().collect();
+        let mut must_read: BTreeSet<_> = options.to_overwrite.iter().cloned().collect();
         must_read.extend(committed.iter().map(|change| change.path.clone()));
 
         let is_first = options.previous.is_none();
@@ -100,7 +100,7 @@ impl Objects<'_> {
             previous,
             is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
             must_read: &must_read,
-            endangered: options.endangered,
+            to_overwrite: options.to_overwrite,
             untracked_limit: options.untracked_limit,
             store: options.store,
             reads_lossy_files: options.store && is_first,

@@ -30,7 +30,7 @@ pub(crate) struct ReadOptions<'a> {
     pub must_read: &'a BTreeSet<RepoPath>,
     /// Files about to be overwritten, sorted. Their stored copies are verified by reading them,
     /// since each is about to be the only one.
-    pub endangered: &'a [RepoPath],
+    pub to_overwrite: &'a [RepoPath],
     /// Whether the raw content of `previous` is known to be in the store.
     pub is_previous_stored: bool,
     pub untracked_limit: u64,
@@ -161,7 +161,7 @@ pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry)
             commit: Some(commit),
             previous: &Snapshot::default(),
             must_read: &BTreeSet::new(),
-            endangered: &[],
+            to_overwrite: &[],
             is_previous_stored: false,
             untracked_limit: 0,
             store: false,
@@ -335,7 +335,7 @@ impl<'a> Reader<'a> {
         let Some(raw) = entry.raw() else {
             return Ok(false);
         };
-        if self.options.endangered.binary_search(path).is_ok() {
+        if self.options.to_overwrite.binary_search(path).is_ok() {
             let copied = self.objects.blobs.copy(&raw.digest, &mut io::sink());
             return Ok(!copied.unwrap_or(false));
         }

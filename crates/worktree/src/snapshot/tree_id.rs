@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::path::PathKind;
 use gix::objs::WriteTo;
 use gix::objs::tree::{self, EntryKind};
 
+use crate::path::PathKind;
 use crate::snapshot::compare::subtree;
 use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Scope, Snapshot};
 

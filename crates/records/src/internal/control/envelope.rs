@@ -148,7 +148,7 @@ impl Release {
     }
 
     /// Whether `text` is the release of any version of Belay.
-    pub fn is_belays(text: &str) -> bool {
+    pub fn is_from_belay(text: &str) -> bool {
         text.starts_with(Self::OWN_PREFIX)
     }
 }

@@ -42,7 +42,9 @@ pub(crate) fn broken_rules(kind: DocumentKind, document: &Value) -> Vec<BrokenRu
     fn none<T>(_: &T) -> Vec<BrokenRule> {
         Vec::new()
     }
-    let is_foreign = !document["release"].as_str().is_some_and(Release::is_belays);
+    let is_foreign = !document["release"]
+        .as_str()
+        .is_some_and(Release::is_from_belay);
     match kind {
         Kind::RunBundle | Kind::Checkpoint | Kind::RunRecord | Kind::CouncilRun => Vec::new(),
         Kind::Pass if is_foreign => Vec::new(),

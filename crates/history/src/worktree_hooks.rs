@@ -24,7 +24,7 @@ const FAILURES_LIMIT: u64 = 256 << 10;
 
 /// A worktree and its hook state, found without opening git or the store.
 #[derive(Debug, Clone)]
-pub struct HookSite(WorktreeLocation);
+pub struct WorktreeHooks(WorktreeLocation);
 
 /// One failure of a hook, as the failure log has it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub struct AgentReport {
     pub last_failure: Option<HookFailure>,
 }
 
-impl HookSite {
+impl WorktreeHooks {
     /// Finds the worktree that contains `path`, which need not exist.
     pub fn around(path: &Path) -> Option<Self> {
         WorktreeLocation::around(path).map(Self)
@@ -108,7 +108,7 @@ impl HookSite {
 
     /// Notes that a hook of `agent` has just run. Errors are ignored: the step then fails too, and
     /// that is reported.
-    pub fn note_heard(&self, agent: Agent) {
+    pub fn note_hook_ran(&self, agent: Agent) {
         let path = self.file(HEARD).join(agent.as_str());
         let touch = || {
             File::options()
@@ -149,7 +149,7 @@ impl HookSite {
 
     /// Forgets that the agent's hooks ran, so that their deliberate removal is not reported as a
     /// fault.
-    pub fn forget_heard(&self, agent: Agent) -> Result<()> {
+    pub fn forget_hook_ran(&self, agent: Agent) -> Result<()> {
         remove(&self.file(HEARD).join(agent.as_str()))
     }
 

@@ -11,6 +11,7 @@ const LEAVES_A_TRACE: &str = "[checks.trace]\nrun = 'sh ./build'\n[forge]\npull_
 on_each_forge!(
     an_outsiders_code_runs_only_at_a_head_that_was_admitted,
     an_outsiders_issue_that_changed_after_its_label_waits,
+    a_label_in_another_case_admits_too,
 );
 
 fn an_outsiders_code_runs_only_at_a_head_that_was_admitted(kind: Kind) {
@@ -114,4 +115,15 @@ fn an_outsiders_copy_of_belays_comment_counts_for_nothing() {
     );
     served.rig.label(number);
     assert_eq!(served.reason(number), "not_checked_out");
+}
+
+fn a_label_in_another_case_admits_too(kind: Kind) {
+    let served = Served::new(kind, SOLVE);
+    served.publish_settings("[forge]\nready_label = 'Belay'\n");
+    served.rig.label(
+        served
+            .rig
+            .open_issue("outsider", "Find the answer", "Please."),
+    );
+    assert_eq!(served.drive("").ending(), (0, "awaiting_merge"));
 }

@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use belay_history::checkpoint::{self, NewCheckpoint};
+use belay_history::checkpoint::NewCheckpoint;
 use belay_history::repo::{Location, Repo};
-use belay_history::{approve, approved_rules, lifecycle, open, steps};
+use belay_history::{approve, approved_rules, checkpoint, lifecycle, open, steps};
 use belay_records::internal::control::{Choice, Decision, ItemState, Reason};
 use belay_records::{Digest, Slug, Trigger};
 use belay_store::Lock;
 use serde_json::json;
 
 use crate::facts::ChangeFacts;
-use crate::forge::{ForgeItem, answer};
+use crate::feed::survey;
+use crate::forge::item::ForgeItem;
+use crate::forge_actions::answer;
 use crate::history::{Approval, Entry, PastAnswer};
 use crate::item::{OpenItem, claim_name, current_time};
 use crate::pause::set_paused;
-use crate::{Controller, Error, ItemName, Result, Row, Survey, survey};
+use crate::{Controller, Error, ItemName, Result, Row, Survey};
 
 /// How long running work gets to notice that it is cancelled, and to take its last step.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -283,4 +285,17 @@ pub fn answer(controller: &Controller, row: &Row, choice: Choice) -> Result<()> 
         lifecycle::park(&controller.repo, run)?;
     }
     Ok(())
+}
+
+/// Turns a slug of bare digits into a number, unless a run has that slug.
+pub fn resolve_item_name(controller: &Controller, name: ItemName) -> Result<ItemName> {
+    Ok(match &name {
+        ItemName::Run(slug)
+            if let Ok(number) = slug.as_str().parse()
+                && controller.repo.store().run_named(slug)?.is_none() =>
+        {
+            ItemName::Number(number)
+        }
+        _ => name,
+    })
 }

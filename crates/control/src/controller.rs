@@ -9,9 +9,12 @@ use belay_history::repo::Repo;
 use belay_records::internal::control::{Item, Token};
 use belay_store::Run;
 
-use crate::forge::{ForgeCache, ForgeItem, ForgeReader, Link};
+use crate::forge::cache::ForgeCache;
+use crate::forge::item::ForgeItem;
+use crate::forge::link::Link;
+use crate::forge::read::ForgeReader;
 use crate::settings::Settings;
-use crate::team::TeamWorker;
+use crate::team_worker::TeamWorker;
 use crate::{Error, Explain, Result};
 
 /// A repository, the rules of its default branch, and its connections to a forge and a team.

@@ -7,19 +7,21 @@ use std::thread;
 use std::time::Duration;
 
 use belay_history::repo::Repo;
-use belay_kernel::{Allowance, Bounds};
+use belay_kernel::Allowance;
 use belay_records::Digest;
 use belay_records::internal::control::{Act, Admission, Decision, JobId, Reason, Time};
 use belay_store::{Durability, Lock};
 
-use crate::forge::{action, check_out};
-use crate::history::{JobReport, JobStart};
+use crate::event::Event;
+use crate::feed::survey;
+use crate::forge_actions::check_out;
+use crate::history::JobStart;
 use crate::item::{claim_name, current_time, random};
 use crate::settings::Settings;
 use crate::team::passes;
 use crate::threads::{FinishedWork, WorkOrder, WorkThread};
 use crate::work::JobAdmission;
-use crate::{Controller, Error, ItemName, Result, Row, Survey, survey};
+use crate::{Controller, ItemName, Result, Row, Survey, forge_actions};
 
 /// The time between passes while no work ends, to notice what people and other controllers do.
 const BETWEEN_PASSES: Duration = Duration::from_secs(2);
@@ -41,18 +43,6 @@ pub struct Drive<'a> {
     pub may_use_found_models: bool,
     /// The caller sets this to a signal's number to stop the loop.
     pub signal: &'a AtomicUsize,
-}
-
-/// A progress report from [`drive`].
-pub enum Event<'a> {
-    Began(&'a Row),
-    Ran(&'a ItemName, &'a JobReport),
-    /// An act was done, with a message about its outcome.
-    Acted(&'a ItemName, &'a str),
-    /// The item will move by itself later, after a rate limit or when a job ends.
-    Waiting(&'a Row, &'a Bounds),
-    /// A team worker cannot reach its team, and keeps trying.
-    CutOff(&'a Error),
 }
 
 /// The state of one call of [`drive`].
@@ -217,7 +207,7 @@ fn run_forge_actions(
     for (position, act, _claims) in forge_actions {
         if !progress.is_stopped() {
             let row = &survey.rows[position];
-            let message = action::run_forge_action(controller, row, act);
+            let message = forge_actions::run_forge_action(controller, row, act);
             (progress.on_event)(Event::Acted(&row.name, &message));
         }
     }
@@ -240,7 +230,7 @@ fn admit(
         .store()
         .lock("admission", ADMISSION_TIMEOUT)?;
     let mut survey = survey::take_pass(controller, progress.drive.only, Some(progress.since))?;
-    action::apply_forge_state(&controller.repo, &survey)?;
+    forge_actions::apply_forge_state(&controller.repo, &survey)?;
     progress.passes += 1;
     let mut started = StartedWork::default();
     let mut started_rows = Vec::new();
@@ -340,7 +330,7 @@ fn claim_item(repo: &Repo, row: &Row) -> Result<Option<Vec<Lock>>> {
     }
     row.run
         .iter()
-        .try_for_each(|run| action::append_forge_entries(repo, row, run))?;
+        .try_for_each(|run| forge_actions::append_forge_entries(repo, row, run))?;
     Ok(Some(claims))
 }
 
@@ -359,7 +349,7 @@ fn work_thread(
     let order = match (row.decision.admit.clone(), row.decision.act) {
         (Some(admission), _) => {
             let admitted = admitted(row, admission, change_facts.content, survey, progress.drive);
-            action::reserve(controller, row, &admitted.start)?;
+            forge_actions::reserve(controller, row, &admitted.start)?;
             if let Some(forge_item) = row.on_forge()
                 && admitted.start.intent.edits()
             {

@@ -15,9 +15,9 @@ use belay_worktree::{GitId, RepoPath, Scan};
 
 use crate::history::{Approval, ItemHistory, Submission, submissions};
 use crate::role::council;
-use crate::run_evidence::{self, CheckEvidence, RunEvidence};
+use crate::run_evidence::{CheckEvidence, RunEvidence};
 use crate::settings::Settings;
-use crate::{Result, secrets};
+use crate::{Result, run_evidence, secrets};
 
 /// The facts of a change, with the digests that an answer or a job is bound to.
 #[derive(Debug, Clone)]

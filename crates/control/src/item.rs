@@ -13,7 +13,7 @@ use belay_store::Run;
 use crate::Result;
 use crate::history::{Entry, ItemHistory};
 use crate::settings::Settings;
-use crate::team::Lease;
+use crate::team_worker::lease::Lease;
 
 const DETAIL_LIMIT: usize = 2000;
 

@@ -16,43 +16,50 @@ mod controller;
 mod drive;
 mod error;
 mod eval;
+mod event;
 mod facts;
+mod feed;
 mod forge;
+mod forge_actions;
 mod history;
 mod item;
+mod item_name;
 mod pause;
 mod protected;
 mod replay;
 mod role;
-mod row;
 mod run_evidence;
 mod secrets;
 mod settings;
-mod survey;
 mod task;
 mod task_worktree;
 mod team;
+mod team_worker;
 mod threads;
-mod undecided;
 mod work;
 
-pub use answer::{PendingAnswer, answer, pause, pending_answer};
+pub use answer::{PendingAnswer, answer, pause, pending_answer, resolve_item_name};
 pub use belay_kernel::{Bounds, Difference};
 pub use controller::Controller;
-pub use drive::{Drive, Event, drive, dry_run};
+pub use drive::{Drive, drive, dry_run};
+pub use error::forge_problem::Problem;
 pub use error::{Error, Explain, Result};
 pub use eval::{CaseResult, Evaluation, evaluate};
-pub use forge::{FetchedPull, Link, Problem, reason_text_for_forge, token_variables, would_write};
+pub use event::Event;
+pub use feed::row::Row;
+pub use feed::survey::{Survey, job_report, row_of_run, survey};
+pub use forge::link::{Link, token_variables};
+pub use forge_actions::comment_text::reason_text_for_forge;
+pub use forge_actions::fetched_pull::FetchedPull;
+pub use forge_actions::publish::would_write;
 pub use history::JobReport;
 pub use item::refuse_while_driven;
+pub use item_name::ItemName;
 pub use replay::{Replayed, replay};
 pub use role::program::ROLE_VARIABLE;
-pub use row::{ItemName, Row, resolve_item_name};
-pub use survey::{Survey, job_report, row_of_run, survey};
 pub use task::{
     Author, choose_author, found_models, hand_over, has_uncommitted_work, open_task, validate_task,
 };
-pub use team::{
-    TeamFeed, TeamRow, add_to_team_feed, is_shared_task, join_team, skipped_task_names,
-    team_run_names,
-};
+pub use team::feed::{TeamFeed, TeamRow, add_to_team_feed};
+pub use team::passes::skipped_task_names;
+pub use team::worker::{is_shared_task, join_team, team_run_names};

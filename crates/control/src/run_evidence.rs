@@ -1,6 +1,7 @@
 //! Reading the state of a worktree's run: who is working on it, its change, checks and reviews.
 
-use belay_evidence::freshness::{self, Freshness};
+use belay_evidence::freshness;
+use belay_evidence::freshness::Freshness;
 use belay_evidence::receipt::StoredReceipt;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::command_report::CommandState;
@@ -9,9 +10,9 @@ use belay_history::repo::Repo;
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{command, scan, work};
 use belay_review::base::Baseline;
-use belay_review::change::{self, DiffFingerprint};
-use belay_review::state::{self, ReviewState};
-use belay_review::{hold, round};
+use belay_review::change::DiffFingerprint;
+use belay_review::state::ReviewState;
+use belay_review::{change, hold, round, state};
 use belay_store::{EntryKind, Run};
 use belay_worktree::{Change, Entry, GitId, RepoPath, Scan, SkipReason};
 

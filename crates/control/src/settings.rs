@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use belay_documents::source::Source;
-use belay_history::base_config::{self, BaseConfig};
+use belay_history::base_config;
+use belay_history::base_config::BaseConfig;
 use belay_history::config::checks::RelativePath;
 use belay_history::config::drive::{OwnDriveSettings, user_drive_settings};
 use belay_history::config::forge::Merging;

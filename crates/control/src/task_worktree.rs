@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use belay_evidence::inputs;
 use belay_evidence::receipt::documents::{InputsDocument, ResultDocument};
-use belay_evidence::receipt::{self, NewReceipt, StoredReceipt};
-use belay_history::checkpoint::{self, Start};
+use belay_evidence::receipt::{NewReceipt, StoredReceipt};
+use belay_evidence::{inputs, receipt};
+use belay_history::checkpoint::Start;
 use belay_history::config::checks::{Check, CheckDefinition};
 use belay_history::redaction::Privacy;
 use belay_history::repo::{Location, Repo};
-use belay_history::run_names::{self, random_name};
+use belay_history::run_names::random_name;
 use belay_history::step::Cause;
-use belay_history::{current, open, pinned_step, scan, work};
+use belay_history::{checkpoint, current, open, pinned_step, run_names, scan, work};
 use belay_records::{RouteKind, Slug};
 use belay_review::base::Baseline;
 use belay_review::change;

@@ -12,7 +12,7 @@ use crate::cancel::CancelWatcher;
 use crate::history::Entry;
 use crate::item::OpenItem;
 use crate::settings::Settings;
-use crate::team::Lease;
+use crate::team_worker::lease::Lease;
 use crate::work::{Job, JobAdmission};
 use crate::{Error, ItemName, Result};
 

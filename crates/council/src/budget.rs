@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::host::{CallId, Charge};
+use crate::host::CallId;
+use crate::money::Charge;
 use crate::{Alias, LogEntry, SeatId, StageName, Usage, Usd};
 
 pub(crate) struct Budget {

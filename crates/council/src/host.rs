@@ -1,23 +1,10 @@
 //! The traits that a round's caller implements, and the entries of a round's log.
 
-use std::path::PathBuf;
-
-use belay_records::codes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::money::Tokens;
+use crate::money::Charge;
 use crate::{Fault, FaultKind, HostError, Manifest, SeatId, StageName, Usage, Usd};
-
-/// The files under review.
-pub trait Subject {
-    /// The redacted text of a file, if the snapshot has it.
-    fn file(&self, path: &str) -> Result<Option<String>, HostError>;
-    /// Creates a disposable copy of the files for agents to read. It lasts as long as `self`.
-    fn checkout(&self) -> Result<PathBuf, HostError>;
-    /// Removes secrets, including the providers' keys, and keeps the number of lines.
-    fn redact(&self, text: &str) -> String;
-}
 
 /// The storage for one round. A write that has returned survives a kill.
 pub trait Log {
@@ -85,28 +72,4 @@ pub enum Outcome {
     Answered(Value),
     Malformed { text: String, problem: String },
     Failed(Fault),
-}
-
-/// The tokens and money that one call used.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Charge {
-    pub source: CostSource,
-    pub tokens: Tokens,
-    pub amount: Usd,
-    /// The upper bound. It exceeds `amount` if the provider did not report its usage.
-    pub at_most: Usd,
-}
-
-codes! {
-    /// How a cost was determined.
-    pub enum CostSource: "source of a cost" {
-        /// The provider named the amount.
-        Reported = "reported",
-        /// Computed from tokens and prices.
-        Estimated = "estimated",
-        Unpriced = "unpriced",
-        /// A total of costs from different sources.
-        Mixed = "mixed",
-    }
 }

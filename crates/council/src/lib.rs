@@ -10,6 +10,7 @@
 //! where it stopped.
 
 mod budget;
+mod clock;
 mod error;
 mod fault;
 mod host;
@@ -30,20 +31,22 @@ mod verdict;
 
 pub use error::{Error, HostError, Result};
 pub use fault::{Fault, FaultKind};
-pub use host::{Activity, Log, LogEntry, Observer, Subject};
+pub use host::{Activity, Log, LogEntry, Observer};
 pub use ledger::{Record, ledger};
 pub use manifest::{
     Channel, Cost, Coverage, DebateOutcome, Degrade, DegradeKind, Manifest, StageName, Status,
     Usage,
 };
 pub use money::Usd;
-pub use names::{Alias, FindingId, Label, Name, RoundId, SeatId};
+pub use names::{Alias, FindingId, Label, Name, RoundId, SeatId, SubjectKind};
 pub use panel::{Panel, PanelSeat, RequiredPanel};
-pub use plan::{Plan, Request, Seat};
-pub use provider::{Providers, last_lines};
+pub use plan::bench::Seat;
+pub use plan::{Plan, Request};
+pub use provider::Providers;
+pub use provider::command::last_lines;
 pub use reply::{Action, Severity, Vote};
 pub use round::{RoundContext, convene};
 pub use settings::{Choices, Library, ModelSettings, Provider, Roster};
-pub use subject::{Dossier, Earlier, File, Screened, SubjectKind};
+pub use subject::{Dossier, Earlier, File, Screened, Subject};
 pub use tally::{Finding, Raised, SourceLine, Standing, Tally, Tier};
 pub use verdict::{Counts, Objection, Ruling};

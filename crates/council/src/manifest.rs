@@ -6,9 +6,9 @@ use belay_records::{Verdict, codes};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Charge, CostSource};
-use crate::money::Tokens;
-use crate::plan::{Dropped, Named, Options};
+use crate::money::{Charge, CostSource, Tokens};
+use crate::plan::bench::Dropped;
+use crate::plan::{Named, Options};
 use crate::subject::About;
 use crate::{
     Alias, Dossier, FaultKind, Name, Objection, Panel, PanelSeat, Plan, RoundId, Ruling, Seat,
@@ -426,10 +426,4 @@ impl Manifest {
             Status::Error | Status::Running => 1,
         }
     }
-}
-
-/// The current time, to the millisecond.
-pub(crate) fn now() -> Timestamp {
-    let now = Timestamp::now();
-    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }

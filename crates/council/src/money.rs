@@ -6,7 +6,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 
 pub use belay_agents::headless::Tokens;
-use belay_records::InvalidValue;
+use belay_records::{InvalidValue, codes};
 use serde::{Deserialize, Serialize};
 
 const PARTS_OF_A_DOLLAR: f64 = 1e9;
@@ -106,5 +106,29 @@ impl Price {
         count
             .and_then(|count| count.try_into().ok())
             .unwrap_or(u32::MAX)
+    }
+}
+
+/// The tokens and money that one call used.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Charge {
+    pub source: CostSource,
+    pub tokens: Tokens,
+    pub amount: Usd,
+    /// The upper bound. It exceeds `amount` if the provider did not report its usage.
+    pub at_most: Usd,
+}
+
+codes! {
+    /// How a cost was determined.
+    pub enum CostSource: "source of a cost" {
+        /// The provider named the amount.
+        Reported = "reported",
+        /// Computed from tokens and prices.
+        Estimated = "estimated",
+        Unpriced = "unpriced",
+        /// A total of costs from different sources.
+        Mixed = "mixed",
     }
 }

@@ -1,7 +1,7 @@
 //! Checked names and ids.
 
 use belay_records::internal::is_word;
-use belay_records::{Digest, checked_names};
+use belay_records::{Digest, checked_names, codes};
 
 checked_names! {
     /// The name of a provider, preset, pack, lens, slot, stage or tag.
@@ -94,5 +94,15 @@ impl FindingId {
 
     pub(crate) fn of_text(text: &str) -> Self {
         Self(format!("f_{:.8}", Digest::of(text.as_bytes())))
+    }
+}
+
+codes! {
+    /// What is reviewed: the run's change, a diff from elsewhere, or a document.
+    pub enum SubjectKind: "subject" {
+        /// The run's change.
+        Change = "change",
+        Diff = "diff",
+        Document = "document",
     }
 }

@@ -4,9 +4,9 @@ use belay_records::internal::text::{fenced, list_within};
 use serde_json::{Value, json};
 
 use crate::money::Tokens;
-use crate::plan::fill;
-use crate::reply::Schema;
-use crate::subject::{Part, tokens};
+use crate::plan::template::fill;
+use crate::reply::schema::Schema;
+use crate::subject::split::{Part, tokens};
 use crate::{Dossier, Raised, Seat, SubjectKind};
 
 macro_rules! prompt {

@@ -1,6 +1,7 @@
 //! The traits that callers implement: a blob store and a progress reporter.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 
 use belay_records::Digest;
 

@@ -1,9 +1,10 @@
 //! Reaching the worktree's files without following a symbolic link.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::fs::{File, Metadata};
+use std::io;
+use std::io::{Read, Seek};
 
-use belay_platform::{Dir, FileStamp, FileType, is_absent, is_link_error};
+use belay_platform::{Dir, FileMetadata, FileStamp, FileType, is_absent, is_link_error};
 use belay_records::{Digest, Hasher};
 
 use crate::{Error, RepoPath, Result, Worktree};
@@ -86,4 +87,10 @@ impl Opened {
         io::copy(self.reader()?, &mut hasher)?;
         Ok(hasher.finish())
     }
+}
+
+/// The current permissions of the regular file at `path`.
+pub(crate) fn permissions(worktree: &Worktree, path: &RepoPath) -> Option<u32> {
+    let meta = worktree.root.join(path.as_path()).symlink_metadata();
+    Some(meta.ok().filter(Metadata::is_file)?.mode() & 0o777)
 }

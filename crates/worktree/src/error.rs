@@ -1,9 +1,9 @@
 //! The errors of this crate.
 
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
-use crate::{BlobError, GitId, Obstacle, RepoPath};
+use crate::{BlobError, GitId, RepoPath, SkipReason};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -75,4 +75,25 @@ fn list(items: &[impl ToString]) -> String {
 fn list_obstacles(obstacles: &[(RepoPath, Obstacle)]) -> String {
     let describe = |(path, obstacle): &(RepoPath, Obstacle)| format!("{path} ({obstacle})");
     list(&obstacles.iter().map(describe).collect::<Vec<_>>())
+}
+
+/// Why a file cannot be written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Obstacle {
+    Ignored,
+    Skipped(SkipReason),
+    CaseCollision,
+    /// A file that stays is where a folder must go, or inside a folder that must go.
+    Occupied,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ignored => "ignored",
+            Self::Skipped(reason) => reason.explanation(),
+            Self::CaseCollision => "differs from another path only in case",
+            Self::Occupied => "in the way of a file or folder to be restored",
+        })
+    }
 }

@@ -1,7 +1,8 @@
 //! Paths inside a worktree.
 
 use std::borrow::Borrow;
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 use std::path::Path;
 
 use bstr::{BStr, ByteSlice};

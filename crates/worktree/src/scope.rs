@@ -3,8 +3,8 @@
 use gix::glob::pattern::Case;
 use gix::ignore::Search;
 
+use crate::git::ignore::{IGNORE_FILE, Rules};
 use crate::path::{PathKind, os_path};
-use crate::scan::ignore::{IGNORE_FILE, Rules};
 use crate::{Change, Entry, RepoPath, ReportPattern, Result, Worktree};
 
 /// The paths that a check depends on. Patterns are written as in a `.gitignore` at the root.
@@ -26,7 +26,7 @@ impl Scope {
                 .iter()
                 .map(|p| p.strip_prefix("./").map_or(p.clone(), |p| format!("/{p}")));
             (!patterns.is_empty())
-                .then(|| Search::from_overrides(anchored, crate::scan::ignore::SYNTAX))
+                .then(|| Search::from_overrides(anchored, crate::git::ignore::SYNTAX))
         };
         Self {
             only: compile(only),

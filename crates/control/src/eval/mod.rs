@@ -21,9 +21,9 @@ use belay_records::internal::control::{Effect, Fault, Intent, Item, JobId, RoleN
 use belay_records::internal::text::one_line;
 use belay_records::{Digest, Receipt, Slug};
 use belay_review::base::Baseline;
-use belay_review::hold::{self, ReviewOptions};
-use belay_review::prepare;
+use belay_review::hold::ReviewOptions;
 use belay_review::request::ReviewSubject;
+use belay_review::{hold, prepare};
 use serde::Serialize;
 use serde_json::json;
 
@@ -32,8 +32,8 @@ use crate::cancel::CancelWatcher;
 use crate::history::JobStart;
 use crate::item::{current_time, random};
 use crate::role::program::Assignment;
-use crate::role::prompt::{self, Briefing};
-use crate::role::{Role, RoleBackend, RoleOutput, council};
+use crate::role::prompt::Briefing;
+use crate::role::{Role, RoleBackend, RoleOutput, council, prompt};
 use crate::work::task_for;
 use crate::{Controller, Error, Result, task_worktree};
 

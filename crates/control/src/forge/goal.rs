@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, Parser, Tag};
 
 const LIMIT: usize = 32 << 10;
 
-pub(super) fn goal_of(issue: &Issue) -> String {
+pub(crate) fn goal_of(issue: &Issue) -> String {
     let body = as_shown(&issue.body.replace("\r\n", "\n"));
     let goal = format!("{}\n\n{}", issue.title.trim(), body.trim());
     let goal = printable(goal.trim());

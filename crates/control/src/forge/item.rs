@@ -4,12 +4,12 @@ use belay_forge::{Comment, Issue, Pull, Review, Stance, Status};
 use belay_records::internal::control::{Choice, Item, ItemState, Read, Token};
 use belay_records::{Digest, Slug};
 
-use super::Problem;
 use super::goal::goal_of;
-use super::ledger::{AppliedReply, Ledger};
 use super::reply::Reply;
+use crate::error::forge_problem::Problem;
+use crate::history::ledger::{AppliedReply, Ledger};
 
-pub(super) const ISSUE_BRANCHES: &str = "belay/issue-";
+pub(crate) const ISSUE_BRANCHES: &str = "belay/issue-";
 
 #[derive(Debug, Clone)]
 pub(crate) struct ForgeItem {
@@ -39,7 +39,7 @@ pub(crate) struct ForgeItem {
     pub problem: Option<Problem>,
 }
 
-pub(super) fn branch_of_issue(number: u64) -> String {
+pub(crate) fn branch_of_issue(number: u64) -> String {
     format!("{ISSUE_BRANCHES}{number}")
 }
 
@@ -223,4 +223,13 @@ impl ForgeItem {
         };
         relevant(self) == relevant(earlier)
     }
+}
+
+/// The name of the lock held while a controller acts on the item, which may have no run yet.
+pub(crate) fn claim_name(forge_item: &ForgeItem) -> String {
+    claim_of_number(forge_item.source.number)
+}
+
+pub(crate) fn claim_of_number(number: impl std::fmt::Display) -> String {
+    format!("forge {number}")
 }

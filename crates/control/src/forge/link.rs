@@ -104,7 +104,7 @@ pub fn token_variables() -> Result<Vec<String>> {
         .collect())
 }
 
-pub(super) fn connect(endpoint: &Endpoint, repo: &RepoName) -> Arc<dyn Forge> {
+pub(crate) fn connect(endpoint: &Endpoint, repo: &RepoName) -> Arc<dyn Forge> {
     belay_forge::connect(
         endpoint,
         repo,

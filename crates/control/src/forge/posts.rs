@@ -10,14 +10,14 @@ use belay_records::{Digest, Verdict};
 use belay_runs::markdown::{escape, prose};
 
 /// The name of Belay's own status.
-pub(super) const STATUS: &str = "belay";
+pub(crate) const STATUS: &str = "belay";
 const OPENING: &str = "<!-- belay:";
 /// Forges refuse a body of 65,536 characters.
 const BODY_LIMIT: usize = 60_000;
 const RATIONALE_LIMIT: usize = 1500;
 
 /// One role's review of some content, ready to be formatted.
-pub(super) struct Judgement<'a> {
+pub(crate) struct Judgement<'a> {
     pub role: &'a RoleName,
     /// The content id or the commit that was reviewed.
     pub content: &'a str,
@@ -26,16 +26,16 @@ pub(super) struct Judgement<'a> {
     pub summary: &'a str,
 }
 
-pub(super) fn is_from_belay(body: &str) -> bool {
+pub(crate) fn is_from_belay(body: &str) -> bool {
     body.starts_with(OPENING)
 }
 
-pub(super) fn attention_label(settings: &ForgeSettings) -> String {
+pub(crate) fn attention_label(settings: &ForgeSettings) -> String {
     format!("{}:needs-you", settings.ready_label)
 }
 
 /// Formats a role's comment. Returns its key, and its whole body including the key.
-pub(super) fn comment(role: &RoleName, id: &str, text: &str) -> (String, String) {
+pub(crate) fn comment(role: &RoleName, id: &str, text: &str) -> (String, String) {
     let key = format!("{OPENING}comment {:.16} -->", Digest::of(id.as_bytes()));
     let body = format!("{key}\n**{role}**: {}", prose(text));
     (key, body)

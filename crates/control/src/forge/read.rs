@@ -11,10 +11,11 @@ use belay_records::internal::control::{Choice, Gap, ItemState, Read, ReadKind};
 use jiff::{SignedDuration, Timestamp};
 
 use super::item::{ForgeItem, ISSUE_BRANCHES, branch_of_issue};
-use super::ledger::Ledger;
+use super::link::Link;
 use super::posts::is_from_belay;
 use super::reply::Reply;
-use super::{Link, Problem};
+use crate::error::forge_problem::Problem;
+use crate::history::ledger::Ledger;
 
 const READERS: usize = 6;
 /// How long it is cached who has write access. Before a write, the forge is always asked.

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use belay_history::checkpoint::{self, Start};
+use belay_history::checkpoint::Start;
 use belay_history::repo::{Location, Repo};
 use belay_history::step::Cause;
 use belay_history::target::TargetRun;
-use belay_history::{lifecycle, open, pinned_step, steps};
+use belay_history::{checkpoint, lifecycle, open, pinned_step, steps};
 use belay_review::base::Baseline;
-use belay_runs::close::{self, CloseOptions, Closed};
+use belay_runs::close;
+use belay_runs::close::{CloseOptions, Closed};
 use belay_store::Run;
 use belay_worktree::{GitId, Worktree};
 

@@ -1,10 +1,11 @@
 //! Running a role that is a program: a headless agent, or any command.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{fs, io};
 
 use belay_agents::definition;
 use belay_agents::headless::{AuthorJob, StartupEdit, UserArguments, read_output};

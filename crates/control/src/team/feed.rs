@@ -13,10 +13,11 @@ use belay_sync::team_search;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::feed::survey;
 use crate::history::ItemHistory;
 use crate::item::current_time;
 use crate::settings::Settings;
-use crate::{Controller, ItemName, Result, Row, survey};
+use crate::{Controller, ItemName, Result, Row};
 
 /// How long a run that is neither handed over nor held stays listed, as in the local feed.
 const LISTED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);

@@ -8,12 +8,14 @@ use belay_records::Slug;
 use belay_records::internal::control::Reason;
 use belay_records::internal::text::list;
 
-use super::lease::WorkLeft;
-use super::worker::{TeamWorker, lease_name};
-use super::{Lease, feed, worker};
+use super::worker::lease_name;
+use super::{feed, worker};
+use crate::feed::survey;
 use crate::item::claim_name;
 use crate::pause::is_paused;
-use crate::{Controller, Event, ItemName, Result, Row, Survey, survey};
+use crate::team_worker::TeamWorker;
+use crate::team_worker::lease::{Lease, WorkLeft};
+use crate::{Controller, Event, ItemName, Result, Row, Survey};
 
 /// For how many terms of a lease a worker goes on trying to reach the team.
 const TERMS_BEFORE_GIVING_UP: u32 = 5;
@@ -74,7 +76,7 @@ fn push_leased_work(
 }
 
 fn is_at_work(repo: &Repo, name: &str, lease: &Lease) -> bool {
-    let of_forge = || crate::forge::claim_of_number(name.trim_start_matches('#'));
+    let of_forge = || crate::forge::item::claim_of_number(name.trim_start_matches('#'));
     repo.store()
         .is_locked(&lease.task().map_or_else(of_forge, |run| claim_name(&run)))
 }

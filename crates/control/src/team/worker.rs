@@ -2,40 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
 
 use belay_history::repo::Repo;
 use belay_history::{overview, steps};
 use belay_records::Slug;
 use belay_store::Run;
-use belay_sync::push::{self, PushContent};
+use belay_sync::push::PushContent;
 use belay_sync::remote::Remote;
 use belay_sync::settings::TeamSettings;
-use belay_sync::task_checkout::{self, TaskCheckout};
+use belay_sync::task_checkout::TaskCheckout;
 use belay_sync::team::leases::{SharedItem, Worker};
+use belay_sync::{push, task_checkout};
 
 use super::feed;
-use super::lease::{Heartbeat, Lease, LeaseContext, WorkLeft};
+use crate::feed::undecided::UndecidedItem;
 use crate::history::{Entry, ItemHistory};
 use crate::item::random;
 use crate::pause::is_paused;
-use crate::undecided::UndecidedItem;
+use crate::team_worker::TeamWorker;
+use crate::team_worker::lease::{Lease, LeaseContext, WorkLeft};
 use crate::{Controller, Error, Event, ItemName, Result, Row, task};
-
-pub(crate) struct TeamWorker {
-    pub(super) context: Arc<LeaseContext>,
-    /// The leases that it holds, by [`lease_name`].
-    pub(super) held: BTreeMap<String, Arc<Lease>>,
-    /// The push number and the decision with which each item was last listed in the team's feed.
-    pub(super) listed: BTreeMap<String, (u32, belay_records::internal::control::Decision)>,
-    /// Tasks that cannot be worked on here.
-    pub(super) skipped_tasks: BTreeSet<String>,
-    pub(super) reported_secrets: BTreeSet<String>,
-    pub(super) cut_off_since: Option<Instant>,
-    /// Whether it has left the team. Its passes then cover every task that has a worktree here.
-    pub(super) has_ended: bool,
-    _heartbeat: Heartbeat,
-}
 
 /// The name of an item's lease. An issue and the pull request that it becomes share one.
 pub(super) fn lease_name(row: &Row) -> String {
@@ -55,14 +41,6 @@ impl TeamWorker {
 
     pub fn lease_of(&self, row: &Row) -> Option<Arc<Lease>> {
         self.held.get(&lease_name(row)).cloned()
-    }
-
-    /// Confirms the lease on the forge's item `number`, before a write to it.
-    pub fn confirm(&self, number: u64) -> Result<()> {
-        self.held
-            .get(&format!("#{number}"))
-            .ok_or_else(|| Error::LeaseLost("it was given back".to_owned()))?
-            .confirm()
     }
 }
 

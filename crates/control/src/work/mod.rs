@@ -3,7 +3,8 @@
 mod author;
 mod review;
 
-use belay_evidence::check::{self, CheckResult, CheckSelection};
+use belay_evidence::check;
+use belay_evidence::check::{CheckResult, CheckSelection};
 use belay_history::redaction::text_screen::TextScreen;
 use belay_records::Digest;
 use belay_records::internal::control as kinds;

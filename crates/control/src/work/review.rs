@@ -3,9 +3,10 @@
 use belay_history::overview;
 use belay_records::internal::control::{Effect, Fault};
 use belay_records::internal::text::fenced;
-use belay_review::hold::{self, ReviewOptions};
-use belay_review::prepare::{self, PreparedReview};
+use belay_review::hold::ReviewOptions;
+use belay_review::prepare::PreparedReview;
 use belay_review::request::ReviewSubject;
+use belay_review::{hold, prepare};
 
 use super::{Job, JobAdmission, JobChange, JobOutput};
 use crate::facts::FactsReader;

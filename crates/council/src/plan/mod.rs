@@ -1,9 +1,9 @@
 //! Plans a round: decides its models, options and briefing before anything is spent.
 
-mod bench;
+pub(crate) mod bench;
 mod builtin;
-mod resolve;
-mod template;
+pub(crate) mod resolve;
+pub(crate) mod template;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use self::bench::Bench;
 pub use self::bench::{Dropped, Seat};
-pub(crate) use self::resolve::MIN_OUTPUT_CAP;
 pub use self::resolve::Model;
 use self::resolve::{CatalogueEntry, Resolver};
 pub(crate) use self::template::fill;
@@ -143,7 +142,7 @@ impl Plan {
             .map_err(HostError::from)?;
         Ok(Self {
             id: RoundId::random(),
-            created_at: crate::manifest::now(),
+            created_at: crate::clock::now(),
             seats,
             chair,
             substitutes,

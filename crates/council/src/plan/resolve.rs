@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builtin::built_in;
 use crate::money::Price;
-use crate::provider::Catalogue;
+use crate::provider::catalogue::Catalogue;
 use crate::settings::{ModelId, Transport};
 use crate::{Alias, ModelSettings, Name, Provider, Roster};
 

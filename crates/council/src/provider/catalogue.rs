@@ -10,7 +10,8 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::http::{self, Client};
+use super::http;
+use super::http::Client;
 use crate::Usd;
 use crate::money::Price;
 use crate::settings::{Dialect, Endpoint, ModelId};

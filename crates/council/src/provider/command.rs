@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use super::{Exchange, Metered, REPLY_LIMIT};
-use crate::plan::Model;
+use crate::plan::resolve::Model;
 use crate::prompt::Prompt;
 use crate::{FaultKind, Usd};
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Exchange, REPLY_LIMIT, anthropic, openai};
-use crate::plan::{MIN_OUTPUT_CAP, Model};
+use crate::plan::resolve::{MIN_OUTPUT_CAP, Model};
 use crate::prompt::Prompt;
 use crate::settings::{Dialect, Endpoint, ModelId};
 use crate::{Fault, FaultKind};

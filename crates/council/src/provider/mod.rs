@@ -1,8 +1,8 @@
 //! Calling models: over HTTP, or through a program.
 
 mod anthropic;
-mod catalogue;
-mod command;
+pub(crate) mod catalogue;
+pub(crate) mod command;
 mod http;
 mod openai;
 mod serve;
@@ -15,12 +15,10 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-pub(crate) use self::catalogue::Catalogue;
-pub use self::command::last_lines;
 use self::http::Client;
 use self::serve::Server;
 use crate::money::Tokens;
-use crate::plan::Model;
+use crate::plan::resolve::Model;
 use crate::prompt::Prompt;
 use crate::settings::Transport;
 use crate::{Error, Fault, FaultKind, Name, Plan, Provider, Result, Roster, Subject, Usd};

@@ -1,7 +1,7 @@
 //! What models are asked to answer, stage by stage.
 
 mod extract;
-mod schema;
+pub(crate) mod schema;
 mod unread;
 
 use belay_records::{Verdict, codes};
@@ -9,7 +9,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::extract::{parse, redact};
-pub(crate) use self::schema::Schema;
 use crate::{Fault, FaultKind};
 
 codes! {

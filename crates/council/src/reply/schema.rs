@@ -2,7 +2,8 @@
 //! verdicts, because a model writes in that order.
 
 use belay_records::Verdict;
-use belay_records::internal::shape::{self, list, of_type, text};
+use belay_records::internal::shape;
+use belay_records::internal::shape::{list, of_type, text};
 use serde_json::{Value, json};
 
 use super::{Action, FixStatus, Severity, Vote};

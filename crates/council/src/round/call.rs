@@ -2,14 +2,14 @@
 
 use super::Round;
 use super::output_cap::output_cap;
-use crate::host::{Call, CallId, Charge, CostSource, Outcome};
-use crate::money::Tokens;
-use crate::plan::Model;
+use crate::host::{Call, CallId, Outcome};
+use crate::money::{Charge, CostSource, Tokens};
+use crate::plan::resolve::Model;
 use crate::prompt::Prompt;
 use crate::provider::{Exchange, Gateway, Metered};
-use crate::reply::{self, Reply};
-use crate::subject::tokens;
-use crate::{Activity, Fault, FaultKind, HostError, LogEntry, Result, Usd};
+use crate::reply::Reply;
+use crate::subject::split::tokens;
+use crate::{Activity, Fault, FaultKind, HostError, LogEntry, Result, Usd, reply};
 
 const REPAIRS: u8 = 2;
 /// How much of a failed reply, or of a provider's message, is kept.

@@ -11,8 +11,9 @@ use crate::host::CallId;
 use crate::manifest::{AttemptOutcome, ChairAttempt};
 use crate::prompt::{Prompt, prompt};
 use crate::provider::Gateway;
-use crate::reply::{Schema, Synthesis};
-use crate::subject::Part;
+use crate::reply::Synthesis;
+use crate::reply::schema::Schema;
+use crate::subject::split::Part;
 use crate::verdict::ChairSummary;
 use crate::{Alias, DegradeKind, Fault, FaultKind, Result, SeatId, StageName, Status, Tally};
 

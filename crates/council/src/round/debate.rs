@@ -7,8 +7,9 @@ use super::wave::{Answers, Question};
 use crate::manifest::{DebateCounts, DebateOutcome};
 use crate::prompt::{Prompt, anonymous, prompt};
 use crate::provider::Gateway;
-use crate::reply::{Defense, Revote, Schema};
-use crate::subject::Part;
+use crate::reply::schema::Schema;
+use crate::reply::{Defense, Revote};
+use crate::subject::split::Part;
 use crate::tally::{Debate, Response};
 use crate::{Action, FaultKind, Finding, Result, SeatId, StageName, Tally, Tier, Vote};
 

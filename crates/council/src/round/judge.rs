@@ -10,8 +10,9 @@ use super::review::{Reviews, letter};
 use super::wave::{Answers, Question};
 use crate::prompt::{Prompt, anonymous, prompt};
 use crate::provider::Gateway;
-use crate::reply::{Judgement, Schema};
-use crate::subject::Part;
+use crate::reply::Judgement;
+use crate::reply::schema::Schema;
+use crate::subject::split::Part;
 use crate::tally::{Ballot, Cast};
 use crate::{Channel, Label, Raised, Result, SeatId, StageName, Tally};
 

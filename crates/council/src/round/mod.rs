@@ -7,9 +7,10 @@ mod judge;
 mod output_cap;
 mod record;
 mod review;
+mod wave;
+
 #[cfg(test)]
 mod tests;
-mod wave;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -218,7 +219,7 @@ impl<G: Gateway> Round<'_, G> {
 
     fn end(&self, ending: Ending) -> Result<()> {
         self.save(|manifest| {
-            let now = crate::manifest::now();
+            let now = crate::clock::now();
             match ending {
                 Ending::Ruled(ruling) => {
                     manifest.status = if manifest.is_degraded() {

@@ -1,7 +1,7 @@
 //! How many tokens a call may answer with. Reasoning counts against them.
 
 use crate::Usd;
-use crate::plan::Model;
+use crate::plan::resolve::Model;
 use crate::prompt::Prompt;
 
 /// OpenAI advises at least 25,000 tokens for a reasoning model.

@@ -1,8 +1,9 @@
 //! Keeping the manifest up to date: stages, waves, degrades and heals.
 
 use super::Round;
-use crate::manifest::{BudgetRefusal, DeadLeg, Stage, now};
-use crate::plan::Model;
+use crate::clock::now;
+use crate::manifest::{BudgetRefusal, DeadLeg, Stage};
+use crate::plan::resolve::Model;
 use crate::{
     Alias, Channel, Degrade, DegradeKind, Error, Fault, FaultKind, Manifest, Result, SeatId,
     StageName, Status,

@@ -7,9 +7,11 @@ use super::call::over_budget;
 use super::wave::{Answers, Question};
 use crate::prompt::{Prompt, anonymous, prompt, role};
 use crate::provider::Gateway;
-use crate::reply::{Claim, FixStatus, Review, Schema};
-use crate::subject::Part;
-use crate::tally::{Ballot, Carried, Fixed, is_raised_again};
+use crate::reply::schema::Schema;
+use crate::reply::{Claim, FixStatus, Review};
+use crate::subject::split::Part;
+use crate::tally::merge::is_raised_again;
+use crate::tally::{Ballot, Carried, Fixed};
 use crate::{
     Coverage, Earlier, Fault, FaultKind, FindingId, Label, Raised, Result, Seat, SeatId, StageName,
     Status, Usd,

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::*;
 use crate::money::Tokens;
-use crate::plan::Model;
+use crate::plan::resolve::Model;
 use crate::prompt::Prompt;
 use crate::provider::{Exchange, Metered};
 use crate::{Activity, FaultKind, File, Name, SeatId, SubjectKind, Usage, Usd};

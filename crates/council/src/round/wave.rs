@@ -5,12 +5,13 @@ use futures_util::future::try_join_all;
 
 use super::Round;
 use super::call::Answer;
+use crate::clock::now;
 use crate::host::CallId;
-use crate::manifest::{ServerUnavailable, SharedServer, now};
+use crate::manifest::{ServerUnavailable, SharedServer};
 use crate::prompt::Prompt;
 use crate::provider::Gateway;
 use crate::reply::Reply;
-use crate::subject::Part;
+use crate::subject::split::Part;
 use crate::{Alias, Channel, DegradeKind, FaultKind, Raised, Result, SeatId, StageName, Status};
 
 /// The fewest tokens for a part. A smaller part would make no sense to a model.
@@ -70,7 +71,7 @@ impl<'a, G: Gateway> Round<'a, G> {
         if needed <= available {
             return Ok(vec![whole]);
         }
-        let overhead = needed.saturating_sub(crate::subject::tokens(&whole.render()))
+        let overhead = needed.saturating_sub(crate::subject::split::tokens(&whole.render()))
             + Prompt::overhead_of_a_part(self.context.dossier);
         Ok(question.relevant(whole.split(available.saturating_sub(overhead).max(MIN_PART_TOKENS))))
     }

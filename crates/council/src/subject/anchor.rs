@@ -1,6 +1,7 @@
 //! Checking that a finding points at something, and keeping the lines around it.
 
-use super::{Dossier, SubjectKind};
+use super::Dossier;
+use crate::names::SubjectKind;
 use crate::{HostError, Raised, SourceLine, Subject};
 
 const LINES_AROUND: u32 = 2;

@@ -4,25 +4,15 @@ mod anchor;
 mod diff;
 mod endings;
 mod incomplete;
-mod split;
+pub(crate) mod split;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use belay_records::codes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::split::{Part, tokens};
-use crate::{Finding, Name, Objection};
-
-codes! {
-    /// What is reviewed: the run's change, a diff from elsewhere, or a document.
-    pub enum SubjectKind: "subject" {
-        /// The run's change.
-        Change = "change",
-        Diff = "diff",
-        Document = "document",
-    }
-}
+use crate::names::SubjectKind;
+use crate::{Finding, HostError, Name, Objection};
 
 /// The subject of a round with its context. Everything in it is redacted.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -248,4 +238,14 @@ fn is_key_material(line: &str) -> bool {
             .all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b))
         && line.contains(char::is_uppercase)
         && line.contains(char::is_lowercase)
+}
+
+/// The files under review.
+pub trait Subject {
+    /// The redacted text of a file, if the snapshot has it.
+    fn file(&self, path: &str) -> Result<Option<String>, HostError>;
+    /// Creates a disposable copy of the files for agents to read. It lasts as long as `self`.
+    fn checkout(&self) -> Result<PathBuf, HostError>;
+    /// Removes secrets, including the providers' keys, and keeps the number of lines.
+    fn redact(&self, text: &str) -> String;
 }

@@ -1,17 +1,18 @@
 //! Computes the findings' tiers and the seats' ranks from the votes. It is pure, and does not
 //! depend on the order of its input.
 
-mod merge;
+pub(crate) mod merge;
+
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use belay_records::codes;
-use belay_records::internal::control::{self, NewFinding};
+use belay_records::internal::control;
+use belay_records::internal::control::NewFinding;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::merge::is_raised_again;
 use crate::{Action, Alias, FindingId, Label, Name, SeatId, Severity, Vote};
 
 /// A finding as one seat raised it.

@@ -8,8 +8,8 @@ use gix::index::entry::{Flags, Mode as IndexMode};
 use gix::index::{State, extension};
 use gix::objs::tree::{EntryKind, name_order};
 
-use crate::git::index_file::IndexFile;
-use crate::snapshot::compare::{leaf, subtree, tracked_path};
+use super::index_file::IndexFile;
+use super::tree::{leaf, subtree, tracked_path};
 use crate::snapshot::side_by_side::gallop;
 use crate::{Entry, GitId, Objects, RepoPath, Result, Worktree};
 

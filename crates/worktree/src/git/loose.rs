@@ -1,7 +1,8 @@
 //! Streaming a loose blob. Both `gix` and git would hold or map all of it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
+use std::io::{BufRead, BufReader, Read};
 
 use gix::zlib::{Decompress, stream};
 

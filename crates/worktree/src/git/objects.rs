@@ -8,7 +8,7 @@ use std::rc::Rc;
 use belay_records::Digest;
 use gix::objs::{Kind, TreeRef, compute_hash, tree};
 
-use crate::git::loose::LooseBlob;
+use super::loose::LooseBlob;
 use crate::{BlobError, Blobs, Commit, Error, GitId, Progress, Result, Worktree};
 
 /// A larger blob is streamed, from a pack by the `git` program, since `gix` reads objects whole.
@@ -168,10 +168,7 @@ impl<'a> Objects<'a> {
                 let counterpart = theirs
                     .iter()
                     .find(|counterpart| counterpart.filename == entry.filename);
-                pending.push((
-                    GitId(entry.oid),
-                    crate::snapshot::compare::subtree(counterpart),
-                ));
+                pending.push((GitId(entry.oid), crate::git::tree::subtree(counterpart)));
             }
             found.push((id, bytes));
         }

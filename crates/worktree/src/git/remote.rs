@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::git::command::{git, output, run};
+use super::command::{git, output, run};
 use crate::{Error, GitId, Result, Worktree};
 
 /// An HTTP header that git sends to one URL, and to no other.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::Path;
 
-use crate::git::command::{git, output, run};
+use super::command::{git, output, run};
 use crate::{Error, GitId, Result, Worktree};
 
 impl Worktree {

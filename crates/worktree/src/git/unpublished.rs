@@ -6,12 +6,12 @@ use std::path::Path;
 
 use gix::index::entry::Flags;
 
-use crate::git::command::{git, output, run};
-use crate::git::filters::{Filter, Filters};
-use crate::git::index::LEFT_ALONE;
-use crate::git::transfer::temp_file_with;
+use super::command::{git, output, run};
+use super::filters::{Filter, Filters};
+use super::ignore::{IGNORE_FILE, PastRules, Rules};
+use super::index::LEFT_ALONE;
+use super::transfer::temp_file_with;
 use crate::path::{PathKind, os_path};
-use crate::scan::ignore::{IGNORE_FILE, PastRules, Rules};
 use crate::snapshot::entry::Content;
 use crate::{Error, File, GitId, Objects, RepoPath, Result, Snapshot, Worktree};
 

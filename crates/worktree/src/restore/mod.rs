@@ -5,8 +5,7 @@
 //! synced before that, and their folders after it.
 
 mod hard_links;
-pub(crate) mod merge;
-pub(crate) mod overwrite_check;
+mod overwrite_check;
 pub(crate) mod permissions;
 pub(crate) mod plan;
 pub(crate) mod scratch;
@@ -14,9 +13,9 @@ mod uncaptured;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use belay_platform::{Dir, FileMetadata, FileStamp};
 use tempfile::TempDir;

@@ -1,36 +1,15 @@
 //! Checking the disk for what no snapshot holds, before a plan writes over it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
 
 use belay_platform::{Dir, FileType};
 use belay_records::Hasher;
 
 use crate::disk::Opened;
+use crate::error::Obstacle;
 use crate::git::filters::Filters;
 use crate::snapshot::entry::{File, Mode};
-use crate::{Change, Entry, Error, Objects, RepoPath, Result, SkipReason, Snapshot, disk};
-
-/// Why a file cannot be written.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Obstacle {
-    Ignored,
-    Skipped(SkipReason),
-    CaseCollision,
-    /// A file that stays is where a folder must go, or inside a folder that must go.
-    Occupied,
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Ignored => "ignored",
-            Self::Skipped(reason) => reason.explanation(),
-            Self::CaseCollision => "differs from another path only in case",
-            Self::Occupied => "in the way of a file or folder to be restored",
-        })
-    }
-}
+use crate::{Change, Entry, Error, Objects, RepoPath, Result, Snapshot, disk};
 
 /// Collects the [`Obstacle`]s to a list of changes.
 pub(crate) struct OverwriteCheck<'a> {

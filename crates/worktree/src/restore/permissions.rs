@@ -1,15 +1,14 @@
 //! Giving files and folders the permissions that they had at a step, and never wider ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, Metadata};
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use belay_platform::{Dir, FileMetadata};
 
 use crate::path::PathKind;
-use crate::scan::inventory::no_wider_than;
 use crate::snapshot::entry::{Content, File, Mode};
+use crate::snapshot::inventory::no_wider_than;
 use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result, Selection, Snapshot, disk};
 
 /// Narrower permissions for a file or folder that stays, but is open to more people than it was.
@@ -17,16 +16,6 @@ use crate::{Change, Entry, Error, Objects, Plan, RepoPath, Result, Selection, Sn
 pub struct PermissionChange {
     pub path: RepoPath,
     pub permissions: u32,
-}
-
-/// The current permissions of the regular file at `path`.
-pub(crate) fn on_disk(objects: &Objects<'_>, path: &RepoPath) -> Option<u32> {
-    let meta = objects
-        .worktree
-        .root
-        .join(path.as_path())
-        .symlink_metadata();
-    Some(meta.ok().filter(Metadata::is_file)?.mode() & 0o777)
 }
 
 /// The permissions to give `file` when it is written to `path`. `None` leaves them to the umask.
@@ -41,7 +30,7 @@ pub(crate) fn for_file(
         Content::Raw(raw) => [Some(raw.permissions), then],
         // Git keeps only the executable bit, so its files get no wider permissions than the ones
         // they replace.
-        Content::Git(_) => [then, on_disk(objects, path)],
+        Content::Git(_) => [then, disk::permissions(objects.worktree, path)],
     };
     let bits = wanted.into_iter().flatten().reduce(no_wider_than);
     Ok(bits.map(|bits| match file.mode == Mode::Executable {

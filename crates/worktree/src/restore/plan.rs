@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use belay_records::codes;
 
+use super::overwrite_check::OverwriteCheck;
+use super::permissions;
+use super::uncaptured::Uncaptured;
 use crate::git::filters::Filters;
-use crate::restore::overwrite_check::OverwriteCheck;
-use crate::restore::permissions;
-use crate::restore::uncaptured::Uncaptured;
-use crate::scan::inventory::no_wider_than;
-use crate::scan::version_control::{LinkedWorktrees, is_root_metadata};
+use crate::git::version_control::{LinkedWorktrees, is_root_metadata};
 use crate::snapshot::entry::{Content, File};
+use crate::snapshot::inventory::no_wider_than;
 use crate::{
     Change, Entry, Error, Objects, RepoPath, Result, Selection, SkipReason, Snapshot, Upstream,
     mark_newly_ignored,
@@ -138,7 +138,7 @@ impl Objects<'_> {
                 content: Content::Raw(raw),
                 ..
             }) = entry
-                && let Some(now) = permissions::on_disk(self, path)
+                && let Some(now) = crate::disk::permissions(self.worktree, path)
                 && Some(now) != permissions::recorded(self, after, path)?
             {
                 raw.permissions = no_wider_than(raw.permissions, now);

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use belay_platform::TempFolder;
 
-use crate::restore::install;
+use super::install;
 use crate::scan::read_files::{ReadOptions, read_files};
 use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, StatCache, Worktree, disk};
 

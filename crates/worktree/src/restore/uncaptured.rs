@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use belay_platform::FileMetadata;
 
-use crate::scan::ignore::PastRules;
+use crate::git::ignore::PastRules;
 use crate::snapshot::entry::Content;
 use crate::{Entry, GitId, LeftReason, Objects, RepoPath, Result, Snapshot, disk};
 

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::git::ignore::{IGNORE_FILE, Rules};
 use crate::git::index::Index;
 use crate::path::{PathKind, os_path};
-use crate::scan::ignore::{IGNORE_FILE, Rules};
 use crate::worktree::LOOSE_STORE;
 use crate::{GitId, RepoPath, Result, Worktree};
 

@@ -1,9 +1,11 @@
 //! Reading one file: its digest, and the blob that git would make of it.
 
-use std::io::{self, BufRead, Read};
+use std::io;
+use std::io::{BufRead, Read};
 
 use belay_records::{Digest, Hasher};
 
+use crate::content::read::SAMPLE;
 use crate::disk::Opened;
 use crate::git::filters::{Filter, Filters};
 use crate::git::lfs;
@@ -14,8 +16,6 @@ use crate::{Entry, GitId, Objects, RepoPath};
 const WHOLE_LIMIT: u64 = 4 << 20;
 /// Larger files are never given to a filter. Git's index then says which blob they are.
 const FILTER_LIMIT: u64 = 32 << 20;
-/// Enough of a large file to see whether a conversion applies to it.
-pub(crate) const SAMPLE: u64 = 256 << 10;
 
 /// The result of reading one file.
 pub(crate) struct Identified {
@@ -118,7 +118,7 @@ fn is_verbatim(filters: &mut Filters, path: &RepoPath, file: &mut Opened) -> io:
     let keeps_crlf = filters
         .clean(path, b"a\r\n", &|| None)
         .is_ok_and(|line| line == b"a\r\n");
-    Ok(keeps_crlf || crate::snapshot::content::is_binary(&sample) || !has_carriage_return(file)?)
+    Ok(keeps_crlf || crate::content::read::is_binary(&sample) || !has_carriage_return(file)?)
 }
 
 fn has_carriage_return(file: &mut Opened) -> io::Result<bool> {

@@ -5,7 +5,7 @@
 
 use crate::git::filters::{ATTRIBUTES_FILE, Filter, Filters};
 use crate::git::index::Index;
-use crate::snapshot::compare::tracked_path;
+use crate::git::tree::tracked_path;
 use crate::snapshot::entry::Mode;
 use crate::{Entry, Objects, Result};
 

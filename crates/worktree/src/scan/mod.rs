@@ -1,13 +1,11 @@
 //! Scanning the worktree: a new snapshot, and how it differs from the previous one.
 
 pub(crate) mod checkout_listing;
-pub(crate) mod identify;
-pub(crate) mod ignore;
-pub(crate) mod inventory;
+mod identify;
 mod lossy_files;
+mod pin;
 pub(crate) mod read_files;
 pub(crate) mod stat_cache;
-pub(crate) mod version_control;
 mod walk;
 
 use std::collections::{BTreeSet, HashMap};
@@ -17,31 +15,17 @@ use std::sync::Arc;
 use belay_platform::{FileMetadata, FileStamp};
 use jiff::Timestamp;
 
-use self::inventory::{Inventory, StoredInventory, mark_newly_ignored};
 use self::read_files::{ReadOptions, read_files};
 use crate::git::index::Index;
 use crate::git::lfs;
 use crate::path::os_path;
 use crate::snapshot::entry::Content;
-use crate::upstream::copies;
+use crate::snapshot::inventory::{Inventory, StoredInventory, mark_newly_ignored};
+use crate::upstream::{PreviousStep, copies};
 use crate::{
     BlobError, Change, Entry, FolderWatch, Head, Objects, RepoPath, Result, Scope, Snapshot,
     StatCache, Upstream, Worktree,
 };
-
-/// The step that a scan is compared with.
-#[derive(Debug, Clone, Copy)]
-pub struct PreviousStep<'a> {
-    pub snapshot: &'a Snapshot,
-    pub branch: Option<&'a str>,
-    /// The branch that the run belongs to, which it keeps while HEAD is detached.
-    pub run_branch: Option<&'a str>,
-    pub inventory: Option<StoredInventory>,
-    /// When the step was taken, in seconds since 1970.
-    pub taken_at: i64,
-    /// The store may lack its files: it was taken elsewhere, or the store has been damaged since.
-    pub may_lack_files: bool,
-}
 
 /// What a scan is compared with, and what it reads and stores.
 pub struct ScanOptions<'a> {

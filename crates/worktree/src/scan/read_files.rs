@@ -8,15 +8,15 @@ use belay_platform::{Dir, FileStamp, FileType};
 use belay_records::Digest;
 use jiff::Timestamp;
 
+use super::identify::{InIndex, identify};
+use super::walk::{State, walk};
 use crate::disk::Opened;
 use crate::git::filters::{Filters, conversion_settings};
 use crate::git::index::Index;
-use crate::scan::identify::{InIndex, identify};
-use crate::scan::inventory::Inventory;
-use crate::scan::version_control::LinkedWorktrees;
-use crate::scan::walk::{State, walk};
-use crate::snapshot::compare::tracked_path;
+use crate::git::tree::tracked_path;
+use crate::git::version_control::LinkedWorktrees;
 use crate::snapshot::entry::{Content, File, Mode, Raw};
+use crate::snapshot::inventory::Inventory;
 use crate::{
     BlobError, Commit, Entry, Error, FolderWatch, Objects, RepoPath, Result, SkipReason, Snapshot,
     StatCache, Worktree, disk,

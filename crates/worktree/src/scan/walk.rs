@@ -3,7 +3,8 @@
 //! Every file is reached from its folder's handle, so the kernel resolves one name per file.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind, Read};
+use std::io;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
@@ -12,12 +13,12 @@ use belay_records::Digest;
 use gix::objs::tree::name_order;
 
 use crate::git::filters::ATTRIBUTES_FILE;
+use crate::git::ignore::{IGNORE_FILE, Rules};
 use crate::git::index::{Child, Index};
+use crate::git::version_control;
+use crate::git::version_control::LinkedWorktrees;
 use crate::path::{PathKind, os_path};
-use crate::scan::ignore::{IGNORE_FILE, Rules};
-use crate::scan::inventory::usual_permissions;
-use crate::scan::version_control;
-use crate::scan::version_control::LinkedWorktrees;
+use crate::snapshot::inventory::usual_permissions;
 use crate::worktree::LOOSE_STORE;
 use crate::{Entry, Error, FolderWatch, Result, SkipReason, Worktree, disk};
 
@@ -49,7 +50,7 @@ pub(crate) struct Walked {
     pub folders: Vec<Vec<u8>>,
     /// A digest of each `.gitattributes`, ignored or not, together with its folder's path.
     pub attributes: BTreeSet<Digest>,
-    /// The records of an [`Inventory`](crate::scan::inventory::Inventory), in no order.
+    /// The records of an [`Inventory`](crate::snapshot::inventory::Inventory), in no order.
     pub ignored: Vec<(Vec<u8>, u64)>,
     pub permissions: Vec<(Vec<u8>, u32)>,
     /// The stamp of every file and folder, if the walk had a [`FolderWatch`].

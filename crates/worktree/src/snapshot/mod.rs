@@ -1,14 +1,9 @@
 //! A worktree at one moment: a commit, plus whatever differs from it.
 
-mod change_id;
-pub(crate) mod compare;
-pub(crate) mod content;
+pub(crate) mod change;
 pub(crate) mod entry;
-pub(crate) mod needs;
-pub(crate) mod patch;
-mod pin;
+pub(crate) mod inventory;
 pub(crate) mod side_by_side;
-mod tree_id;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,8 +13,8 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use self::entry::{Content, File};
+use self::inventory::Inventory;
 use self::side_by_side::side_by_side;
-use crate::scan::inventory::Inventory;
 use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
 
 /// The id of a commit, with that of its tree.

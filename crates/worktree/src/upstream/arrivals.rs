@@ -6,12 +6,10 @@
 
 use std::collections::HashSet;
 
+use super::authorship::{CommitHeader, CommitIdentity, CommitOrigin, LocalCommits, own_email};
+use super::copies::{Unmerged, squashed_into};
+use crate::content::merge::{Presence, PresenceTest};
 use crate::git::index::Index;
-use crate::restore::merge::{Presence, PresenceTest};
-use crate::upstream::authorship::{
-    CommitHeader, CommitIdentity, CommitOrigin, LocalCommits, own_email,
-};
-use crate::upstream::copies::{Unmerged, squashed_into};
 use crate::{Ancestry, Change, Commit, Entry, GitId, Objects, Result, Snapshot, Upstream};
 
 /// How many of the commits that HEAD was on before a gain can be where that gain begins.

@@ -9,9 +9,9 @@ use std::fs;
 use belay_platform::FileMetadata;
 use bstr::{BString, ByteSlice};
 
+use super::authorship::{CommitHeader, own_email};
+use crate::content::merge::{Presence, PresenceTest};
 use crate::git::index::Index;
-use crate::restore::merge::{Presence, PresenceTest};
-use crate::upstream::authorship::{CommitHeader, own_email};
 use crate::{
     Ancestry, Change, Commit, Entry, GitId, Objects, PreviousStep, RepoPath, Result, Snapshot,
     Upstream, Worktree,

@@ -9,7 +9,8 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use self::authorship::{CommitOrigin, LocalCommits};
-use crate::{Ancestry, Change, Commit, GitId, Head, Objects, PreviousStep, Result, Worktree};
+use crate::snapshot::inventory::StoredInventory;
+use crate::{Ancestry, Change, Commit, GitId, Head, Objects, Result, Snapshot, Worktree};
 
 /// A *gain*: other people's work that reached the worktree, as the range between two commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,4 +122,18 @@ impl Objects<'_> {
         });
         Ok(changes)
     }
+}
+
+/// The step that a scan is compared with.
+#[derive(Debug, Clone, Copy)]
+pub struct PreviousStep<'a> {
+    pub snapshot: &'a Snapshot,
+    pub branch: Option<&'a str>,
+    /// The branch that the run belongs to, which it keeps while HEAD is detached.
+    pub run_branch: Option<&'a str>,
+    pub inventory: Option<StoredInventory>,
+    /// When the step was taken, in seconds since 1970.
+    pub taken_at: i64,
+    /// The store may lack its files: it was taken elsewhere, or the store has been damaged since.
+    pub may_lack_files: bool,
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use super::file_events::FileEvents;
 use crate::path::os_path;
-use crate::watch::file_events::FileEvents;
 use crate::{RepoPath, Scope, Worktree};
 
 /// A file watch that the scan before a check sets up as it goes. Each folder is watched before its

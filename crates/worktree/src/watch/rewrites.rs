@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use belay_platform::{FileStamp, FileType};
 use jiff::Timestamp;
 
-use crate::scan::ignore::PastRules;
-use crate::watch::file_events::{Activities, Activity, FileEvents};
+use super::file_events::{Activities, Activity, FileEvents};
+use crate::git::ignore::PastRules;
 use crate::{
     Entry, FolderWatch, HeadLogPosition, Objects, RepoPath, Result, Scan, Scope, Snapshot, Worktree,
 };

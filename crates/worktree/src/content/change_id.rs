@@ -3,7 +3,7 @@
 use belay_records::{Digest, Hasher};
 use similar::{Algorithm, DiffTag};
 
-use crate::snapshot::content::is_binary;
+use super::read::is_binary;
 use crate::{Commit, Entry, Objects, Result};
 
 /// A larger file counts by its blob ids, so that the time taken stays bounded.
@@ -37,7 +37,7 @@ impl Objects<'_> {
                     .for_each(|(_, id)| add(b'i', id.as_bytes()));
                 continue;
             };
-            let [old, new] = [&old, &new].map(|text| crate::snapshot::patch::lines(text));
+            let [old, new] = [&old, &new].map(|text| crate::content::patch::lines(text));
             for operation in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
                 if let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, removed, added) =
                     operation.as_tag_tuple()

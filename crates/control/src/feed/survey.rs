@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use belay_history::overview::{self, OpenRun};
+use belay_history::overview;
+use belay_history::overview::OpenRun;
 use belay_history::repo::Repo;
 use belay_kernel::{Bounds, decide_all, view_items, view_meta};
 use belay_records::Slug;
@@ -14,14 +15,15 @@ use belay_records::internal::control::{
 use belay_store::Run;
 use belay_worktree::Scan;
 
+use super::undecided::{ItemDetails, UndecidedItem};
+use super::{forge_join, row, undecided};
 use crate::controller::Controller;
-use crate::forge::{Problem, join};
+use crate::error::forge_problem::Problem;
 use crate::history::{ItemHistory, JobReport, submissions};
 use crate::item::{claim_name, current_time, random};
 use crate::pause::is_paused;
 use crate::settings::Settings;
-use crate::undecided::{ItemDetails, UndecidedItem};
-use crate::{ItemName, Result, Row, row, undecided};
+use crate::{ItemName, Result, Row};
 
 /// How long every item waits after a provider has said that it is busy.
 const THROTTLE_PAUSE: Duration = Duration::from_secs(60);
@@ -105,7 +107,7 @@ pub(crate) fn take_pass(
             || undecided.history.author.is_some()
             || undecided.history.is_held
     });
-    let (problem, abandoned) = join::join_forge(
+    let (problem, abandoned) = forge_join::join_forge(
         controller,
         &mut undecided_items,
         &mut reads,

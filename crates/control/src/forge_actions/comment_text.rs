@@ -5,9 +5,9 @@ use belay_records::internal::control::{Choice, ForgeFacts, Reason};
 use belay_records::internal::text::{count, list_within};
 use belay_runs::markdown::escape;
 
-use super::ledger::Ledger;
-use super::reply::Reply;
 use crate::Row;
+use crate::forge::reply::Reply;
+use crate::history::ledger::Ledger;
 use crate::settings::Settings;
 
 /// Describes `reason` for the forge. It takes only the code, since a controller with an empty store

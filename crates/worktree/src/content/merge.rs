@@ -3,11 +3,10 @@
 use belay_records::Digest;
 use similar::{MergeResolution, TextMerge};
 
+use super::read::{TEXT_LIMIT, is_binary};
 use crate::git::filters::Filters;
-use crate::restore::permissions;
-use crate::snapshot::content::{TEXT_LIMIT, is_binary};
 use crate::snapshot::entry::{Content, File, Mode, Raw};
-use crate::{Change, Entry, Error, Objects, RepoPath, Result, Snapshot};
+use crate::{Change, Entry, Error, Objects, RepoPath, Result, Snapshot, disk};
 
 impl Objects<'_> {
     /// `ours` with the change from `base` to `theirs` applied, or `None` on a conflict.
@@ -53,7 +52,7 @@ impl Objects<'_> {
         };
         let (digest, size): (Digest, u64) = self.blobs.put(&mut &merged[..], None)?;
         let permissions = Entry::File(files[1]).raw().map(|raw| raw.permissions);
-        let permissions = permissions.or_else(|| permissions::on_disk(self, path));
+        let permissions = permissions.or_else(|| disk::permissions(self.worktree, path));
         Ok(Some(Content::Raw(Raw {
             digest,
             size,

@@ -5,10 +5,10 @@ use belay_records::internal::control::{Gap, StatusState};
 use belay_records::internal::text::count;
 use belay_worktree::GitId;
 
-use super::Problem;
-use super::item::ForgeItem;
-use super::ledger::Ledger;
-use super::posts::STATUS;
+use crate::error::forge_problem::Problem;
+use crate::forge::item::ForgeItem;
+use crate::forge::posts::STATUS;
+use crate::history::ledger::Ledger;
 use crate::{Controller, Result};
 
 pub(super) enum Write {

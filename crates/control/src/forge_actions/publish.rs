@@ -10,14 +10,16 @@ use belay_records::internal::text::one_line;
 use belay_runs::markdown::escape;
 use belay_worktree::{Ancestry, GitId};
 
+use super::comment_text::reason_text_for_forge;
 use super::effects::{add_objections, comments};
-use super::facts::Destination;
-use super::item::ForgeItem;
-use super::ledger::{Ledger, Told};
-use super::posts::{STATUS, attention_label};
 use super::write::{Tense, Write};
-use super::{Problem, comment_text, effects, reason_text_for_forge, write};
+use super::{comment_text, effects, write};
+use crate::error::forge_problem::Problem;
+use crate::feed::forge_facts::Destination;
+use crate::forge::item::ForgeItem;
+use crate::forge::posts::{STATUS, attention_label};
 use crate::history::Entry;
+use crate::history::ledger::{Ledger, Told};
 use crate::{Controller, Error, Result, Row};
 
 const TITLE_LIMIT: usize = 250;

@@ -10,8 +10,10 @@ use belay_records::Ticket;
 use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
-use super::item::ForgeItem;
-use super::{Link, Problem, action, worktree};
+use crate::error::forge_problem::Problem;
+use crate::forge::item::ForgeItem;
+use crate::forge::link::Link;
+use crate::forge::worktree;
 use crate::history::Entry;
 use crate::item::OpenItem;
 use crate::{Controller, Error, Result, Row};
@@ -121,7 +123,7 @@ pub(super) fn check_out(
     };
     let run = worktree::open_run(repo, start, dir, &forge_item.own_branch(), commit)?;
     if row.run.is_none() {
-        action::append_forge_entries(&controller.repo, row, &run)?;
+        super::append_forge_entries(&controller.repo, row, &run)?;
     }
     // A branch that has outlived its worktree may have commits that were never pushed.
     if !(row.history.continues_from(forge_item) && row.history.author.is_some()) {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use gix::objs::WriteTo;
-use gix::objs::tree::{self, EntryKind};
+use gix::objs::tree::EntryKind;
+use gix::objs::{WriteTo, tree};
 
+use crate::git::tree::subtree;
 use crate::path::PathKind;
-use crate::snapshot::compare::subtree;
 use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Scope, Snapshot};
 
 /// A path below the tree being built, and what is to be there.

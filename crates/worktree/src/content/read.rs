@@ -1,13 +1,13 @@
 //! Getting back the bytes of a captured file.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 
 use belay_records::{Digest, Hasher};
 
 use crate::disk::Opened;
 use crate::git::filters::{Filter, Filters};
 use crate::git::lfs;
-use crate::scan::identify::SAMPLE;
 use crate::snapshot::entry::{Content, Entry, File, Mode, Raw};
 use crate::{BlobError, Error, GitId, Objects, RepoPath, Result, Snapshot, disk};
 
@@ -241,3 +241,6 @@ pub(crate) const TEXT_LIMIT: usize = 16 << 20;
 pub(crate) fn is_binary(bytes: &[u8]) -> bool {
     bytes.iter().take(8000).any(|&byte| byte == 0)
 }
+
+/// Enough of a large file to see whether a conversion applies to it.
+pub(crate) const SAMPLE: u64 = 256 << 10;

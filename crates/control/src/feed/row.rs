@@ -1,31 +1,23 @@
-//! One row of the feed, and the name by which a person refers to its item.
+//! One row of the feed.
 
-use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use belay_history::overview;
 use belay_history::repo::Repo;
-use belay_records::internal::control::{Decision, Facts, Item, JobRecord, Path, ViewItem};
+use belay_records::Slug;
+use belay_records::internal::control::{Act, Decision, Facts, Item, JobRecord, Path, ViewItem};
 use belay_records::internal::text::one_line;
-use belay_records::{InvalidValue, Slug};
 use belay_store::Run;
 
+use super::forge_facts::Checkout;
+use super::undecided::{ItemDetails, UndecidedItem};
+use crate::Result;
 use crate::facts::ChangeFacts;
-use crate::forge::{Checkout, ForgeItem};
+use crate::forge::item::{ForgeItem, claim_name};
 use crate::history::{Entry, ItemHistory};
-use crate::undecided::{ItemDetails, UndecidedItem};
-use crate::{Controller, Result};
+use crate::item_name::ItemName;
 
 const TITLE_LIMIT: usize = 300;
-
-/// How a person names an item: a run by its slug, or a pull request or an issue as `#N`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ItemName {
-    Run(Slug),
-    /// The number of a pull request or an issue.
-    Number(u64),
-}
 
 /// One item of the feed, with its facts, its decision and the details needed to display it.
 pub struct Row {
@@ -50,40 +42,6 @@ pub struct Row {
     pub(crate) forge_entries: Vec<Entry>,
 }
 
-impl ItemName {
-    /// The name as a shell argument: without `#`, which would begin a comment.
-    pub fn word(&self) -> String {
-        match self {
-            Self::Run(slug) => slug.to_string(),
-            Self::Number(number) => number.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for ItemName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Run(slug) => slug.fmt(f),
-            Self::Number(number) => write!(f, "#{number}"),
-        }
-    }
-}
-
-/// Bare digits parse as a slug; [`resolve_item_name`] decides whether they mean a number.
-impl FromStr for ItemName {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> std::result::Result<Self, InvalidValue> {
-        let number = text
-            .strip_prefix('#')
-            .and_then(|digits| digits.parse().ok());
-        number.map_or_else(
-            || text.parse().map(Self::Run),
-            |number| Ok(Self::Number(number)),
-        )
-    }
-}
-
 impl Row {
     /// The slug of the item's local run, if it has one.
     pub fn slug(&self) -> Option<&Slug> {
@@ -106,19 +64,6 @@ impl Row {
             .as_ref()
             .filter(|_| matches!(self.name, ItemName::Number(_)))
     }
-}
-
-/// Turns a slug of bare digits into a number, unless a run has that slug.
-pub fn resolve_item_name(controller: &Controller, name: ItemName) -> Result<ItemName> {
-    Ok(match &name {
-        ItemName::Run(slug)
-            if let Ok(number) = slug.as_str().parse()
-                && controller.repo.store().run_named(slug)?.is_none() =>
-        {
-            ItemName::Number(number)
-        }
-        _ => name,
-    })
 }
 
 pub(crate) fn row_of(
@@ -184,4 +129,17 @@ pub(crate) fn row_of(
         forge_item,
         forge_entries,
     })
+}
+
+impl Row {
+    /// The decided act, if the controller does it between passes instead of in a work thread.
+    pub(crate) fn forge_action(&self) -> Option<Act> {
+        self.decision
+            .act
+            .filter(|act| matches!(act, Act::CheckOut | Act::Publish | Act::Seal | Act::Merge))
+    }
+
+    pub(crate) fn forge_claim(&self) -> Option<String> {
+        self.on_forge().map(claim_name)
+    }
 }

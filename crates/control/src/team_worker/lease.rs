@@ -3,15 +3,16 @@
 //! A new holder pushes before anything else. Only one writer can make a run's next push, so from
 //! then on the remote itself refuses the earlier holder, even one that thinks it has the lease.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::mpsc::{RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::thread;
 use std::time::{Instant, SystemTime};
 
 use belay_history::repo::Repo;
 use belay_screen::secret::Secret;
 use belay_store::Run;
-use belay_sync::push::{self, PushContent, Pushed};
+use belay_sync::push;
+use belay_sync::push::{PushContent, Pushed};
 use belay_sync::remote::Remote;
 use belay_sync::team::Team;
 use belay_sync::team::leases::{Fence, Worker};
@@ -22,7 +23,7 @@ use crate::{Error, Result};
 const RENEWALS_PER_TERM: u32 = 4;
 
 /// What all of one worker's leases share.
-pub(super) struct LeaseContext {
+pub(crate) struct LeaseContext {
     pub team: Team,
     pub remote: Remote,
     pub worker: Worker,
@@ -48,13 +49,13 @@ struct State {
 }
 
 /// What remains to be done for an item when its lease is released.
-pub(super) enum WorkLeft {
+pub(crate) enum WorkLeft {
     Nothing,
     ForNextWorker,
 }
 
 /// A handle on the thread that renews leases. Dropping it ends the thread.
-pub(super) struct Heartbeat(#[expect(dead_code, reason = "held for its effect")] Sender<()>);
+pub(crate) struct Heartbeat(#[expect(dead_code, reason = "held for its effect")] Sender<()>);
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -138,7 +139,7 @@ impl Lease {
         self.loss().is_none()
     }
 
-    pub(super) fn loss(&self) -> Option<String> {
+    pub(crate) fn loss(&self) -> Option<String> {
         let mut state = locked(&self.state);
         let term = self.context.worker.term;
         let (steady, wall) = state.renewed_at;
@@ -173,11 +174,11 @@ impl Lease {
         self.loss().map_or(Ok(()), |why| Err(Error::LeaseLost(why)))
     }
 
-    pub(super) fn task(&self) -> Option<Run> {
+    pub(crate) fn task(&self) -> Option<Run> {
         locked(&self.run).clone()
     }
 
-    pub(super) fn set_task(&self, run: Run) {
+    pub(crate) fn set_task(&self, run: Run) {
         *locked(&self.run) = Some(run);
     }
 
@@ -191,7 +192,7 @@ impl Lease {
     }
 
     /// Pushes the task's new entries. A failure loses the lease only if another worker has pushed.
-    pub(super) fn push(&self, repo: &Repo) -> Result<()> {
+    pub(crate) fn push(&self, repo: &Repo) -> Result<()> {
         let (Some(run), sent) = (self.task(), self.pushed().map(|pushed| pushed.entries)) else {
             return Ok(());
         };
@@ -215,16 +216,16 @@ impl Lease {
         Ok(())
     }
 
-    pub(super) fn pushed(&self) -> Option<Pushed> {
+    pub(crate) fn pushed(&self) -> Option<Pushed> {
         locked(&self.state).pushed.clone()
     }
 
-    pub(super) fn take_withheld(&self) -> Vec<Secret> {
+    pub(crate) fn take_withheld(&self) -> Vec<Secret> {
         std::mem::take(&mut locked(&self.state).withheld)
     }
 
     /// Gives the lease back.
-    pub(super) fn release(&self, work: WorkLeft) -> Result<()> {
+    pub(crate) fn release(&self, work: WorkLeft) -> Result<()> {
         let rested = match work {
             WorkLeft::Nothing => self.pushed().map(|pushed| pushed.push),
             WorkLeft::ForNextWorker => None,

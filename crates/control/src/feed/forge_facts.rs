@@ -8,14 +8,13 @@ use belay_records::internal::control::{
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
-use super::action::claim_name;
-use super::item::ForgeItem;
-use super::posts::STATUS;
-use super::worktree;
+use super::undecided::{ItemDetails, UndecidedItem};
 use crate::facts::ChangeFacts;
+use crate::forge::item::{ForgeItem, claim_name};
+use crate::forge::posts::STATUS;
+use crate::forge::worktree;
 use crate::history::ItemHistory;
 use crate::settings::Settings;
-use crate::undecided::{ItemDetails, UndecidedItem};
 use crate::{Controller, Result};
 
 /// The git state of an item's worktree.
@@ -32,7 +31,7 @@ pub(crate) struct Checkout {
 
 /// Where a worktree's unpushed commits go.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Destination {
+pub(crate) enum Destination {
     Branch,
     /// A ref outside every branch, where they wait for approval.
     Parking,
@@ -59,11 +58,11 @@ impl Checkout {
         }))
     }
 
-    pub(super) fn is_at(&self, commit: Option<&String>) -> bool {
+    pub(crate) fn is_at(&self, commit: Option<&String>) -> bool {
         commit == Some(&self.commit.to_string())
     }
 
-    pub(super) fn destination(
+    pub(crate) fn destination(
         &self,
         forge_item: &ForgeItem,
         history: &ItemHistory,
@@ -79,7 +78,7 @@ impl Checkout {
 
 impl ItemHistory {
     /// Whether the worktree was last synced with the forge's present head.
-    pub(super) fn continues_from(&self, forge_item: &ForgeItem) -> bool {
+    pub(crate) fn continues_from(&self, forge_item: &ForgeItem) -> bool {
         self.synced.as_deref() == Some(forge_item.head.as_deref().unwrap_or_default())
     }
 }
@@ -173,7 +172,7 @@ fn facts_of_forge_item(controller: &Controller, forge_item: &ForgeItem) -> Forge
 }
 
 /// The statuses that count for a merge: the required ones, or else all that were not skipped.
-pub(super) fn statuses_of(settings: &Settings, forge_item: &ForgeItem) -> Vec<CheckFact> {
+pub(crate) fn statuses_of(settings: &Settings, forge_item: &ForgeItem) -> Vec<CheckFact> {
     let were_read = (forge_item.reads.iter()).any(|read| read.read == ReadKind::Statuses);
     let are_due = forge_item.pull.is_some() && (forge_item.is_served || were_read);
     let names: Vec<_> = match &settings.base.forge().required {

@@ -1,5 +1,7 @@
 //! The crate's error type.
 
+pub(crate) mod forge_problem;
+
 use belay_records::Slug;
 use belay_records::internal::control::{Choice, Item, RoleName};
 use belay_sync::bucket::error::RemoteError;

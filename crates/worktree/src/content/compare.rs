@@ -2,42 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use belay_records::codes;
-use gix::objs::tree::{self, name_order};
+use gix::objs::tree::name_order;
 use serde::ser::SerializeStruct;
 
-use crate::scan::version_control;
+use crate::git::tree::{leaf, subtree, tracked_path};
+use crate::git::version_control;
+use crate::snapshot::change::Change;
 use crate::snapshot::side_by_side::side_by_side;
-use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot};
-
-/// One path at which two snapshots differ.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Change {
-    pub path: RepoPath,
-    pub before: Entry,
-    pub after: Entry,
-}
-
-codes! {
-    /// What a [`Change`] does to its path.
-    pub enum ChangeKind: "kind of change" {
-        Added = "added",
-        Modified = "modified",
-        Deleted = "deleted",
-        Skipped = "skipped",
-    }
-}
-
-impl Change {
-    pub fn kind(&self) -> ChangeKind {
-        match (&self.before, &self.after) {
-            (_, Entry::Skipped(_)) => ChangeKind::Skipped,
-            (Entry::Absent, _) => ChangeKind::Added,
-            (_, Entry::Absent) => ChangeKind::Deleted,
-            _ => ChangeKind::Modified,
-        }
-    }
-}
+use crate::{Entry, GitId, Objects, RepoPath, Result, Snapshot};
 
 impl serde::Serialize for Change {
     fn serialize<S: serde::Serializer>(
@@ -162,22 +134,4 @@ impl Objects<'_> {
         }
         Ok(changes)
     }
-}
-
-/// Validates a path from git's index or a tree, which a crafted repository could make unsafe.
-pub(crate) fn tracked_path(bytes: impl Into<Vec<u8>>) -> Result<RepoPath> {
-    let unsafe_path =
-        |bytes| Error::Repository(format!("it tracks {:?}", bstr::BString::new(bytes)));
-    RepoPath::checked(bytes.into()).map_err(unsafe_path)
-}
-
-pub(crate) fn leaf(entry: Option<&tree::Entry>) -> Entry {
-    entry.map_or(Entry::Absent, |entry| {
-        Entry::from_git(entry.mode.kind(), GitId(entry.oid))
-    })
-}
-
-pub(crate) fn subtree(entry: Option<&tree::Entry>) -> Option<GitId> {
-    let folder = entry.filter(|entry| entry.mode.is_tree());
-    folder.map(|entry| GitId(entry.oid))
 }

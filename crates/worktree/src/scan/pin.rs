@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::identify::{InIndex, identify};
 use crate::disk::Opened;
 use crate::git::filters::Filters;
-use crate::scan::identify::{InIndex, identify};
 use crate::snapshot::entry::{Content, File, Mode};
 use crate::{Entry, Objects, RepoPath, Result, Scan, Scope, SkipReason, Snapshot, disk};
 

@@ -7,11 +7,12 @@ use belay_records::internal::control::{Effect, EffectState, NewFinding, RoleName
 use belay_records::internal::text::one_line;
 use belay_worktree::GitId;
 
-use super::item::ForgeItem;
-use super::ledger::Objection;
-use super::posts::{self, Judgement};
 use super::write::{Review, Write};
 use crate::facts::is_satisfied;
+use crate::forge::item::ForgeItem;
+use crate::forge::posts;
+use crate::forge::posts::Judgement;
+use crate::history::ledger::Objection;
 use crate::history::{JobStart, submissions};
 use crate::{Controller, Result, Row};
 

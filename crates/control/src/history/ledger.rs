@@ -7,7 +7,7 @@ use belay_records::internal::control::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::history::{Approval, ItemHistory, JobEnd, JobStart, PastJob};
+use super::{Approval, ItemHistory, JobEnd, JobStart, PastJob};
 
 const ANY_VERSION: &str = "<!-- belay:ledger/";
 const OPENING: &str = "<!-- belay:ledger/1 ";

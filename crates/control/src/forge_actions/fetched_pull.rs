@@ -9,11 +9,11 @@ use belay_review::request::ReviewSubject;
 use belay_worktree::GitId;
 
 use super::effects::review_of;
-use super::goal::goal_of;
-use super::link::connect;
-use super::posts::Judgement;
-use super::{Link, Problem};
 use crate::Result;
+use crate::error::forge_problem::Problem;
+use crate::forge::goal::goal_of;
+use crate::forge::link::{Link, connect};
+use crate::forge::posts::Judgement;
 use crate::role::council;
 
 /// Lines of context in the diff. A model that cannot open the files needs more than a person.

@@ -1,5 +1,7 @@
 //! An item's history: the journal entries for its jobs, its acts and people's answers.
 
+pub(crate) mod ledger;
+
 use belay_council::RoundId;
 use belay_history::config::checks::CheckName;
 use belay_history::repo::Repo;
@@ -14,8 +16,8 @@ use belay_review::change::DiffFingerprint;
 use belay_store::{EntryKind, JournalEntry, Run};
 use serde::{Deserialize, Serialize};
 
+use self::ledger::{AppliedReply, Event, Objection};
 use crate::Result;
-use crate::forge::{AppliedReply, Event, Objection};
 
 /// An entry of the controller in a run's journal. An entry about a job is about the latest job.
 #[derive(Debug, Clone, Serialize, Deserialize)]

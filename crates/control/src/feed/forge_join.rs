@@ -7,16 +7,19 @@ use belay_records::internal::control::{Choice, Read, RoleName};
 use belay_store::Run;
 use belay_worktree::{Ancestry, GitId};
 
-use super::goal::goal_of;
-use super::item::ForgeItem;
-use super::ledger::Event;
-use super::read::OpenItems;
-use super::{Link, Problem, worktree};
+use super::undecided::UndecidedItem;
+use super::{survey, undecided};
+use crate::error::forge_problem::Problem;
+use crate::forge::goal::goal_of;
+use crate::forge::item::ForgeItem;
+use crate::forge::link::Link;
+use crate::forge::read::OpenItems;
+use crate::forge::worktree;
+use crate::history::ledger::Event;
 use crate::history::{Entry, ItemHistory, TaskTerms};
 use crate::item::current_time;
 use crate::settings::Settings;
-use crate::undecided::UndecidedItem;
-use crate::{Controller, ItemName, Result, survey, undecided};
+use crate::{Controller, ItemName, Result};
 
 /// Adds the forge's items to `undecided_items`. Returns why the forge's lists are incomplete, if
 /// they are, and the runs of items that are no longer served.

@@ -5,9 +5,9 @@ use belay_forge::Since;
 use belay_history::config::forge::Served;
 use belay_records::internal::control::{Choice, Gap, Reason};
 
-use super::Problem;
-use super::item::ForgeItem;
-use super::reply::Reply;
+use crate::error::forge_problem::Problem;
+use crate::forge::item::ForgeItem;
+use crate::forge::reply::Reply;
 use crate::{Controller, Result, Row};
 
 impl Row {

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use belay_history::current::{self, CheckedOutRun};
+use belay_history::current::CheckedOutRun;
 use belay_history::lifecycle::State;
 use belay_history::overview::OpenRun;
 use belay_history::repo::Repo;
-use belay_history::{base_config, open};
+use belay_history::{base_config, current, open};
 use belay_records::internal::control::{Facts, Item, ItemState, JobRecord, Presence, Tag, Worker};
 use belay_store::Run;
 use belay_worktree::Scan;
 
+use super::forge_facts;
+use super::forge_facts::Checkout;
 use crate::facts::{ChangeFacts, FactsReader};
-use crate::forge::{Checkout, ForgeItem, facts};
+use crate::forge::item::ForgeItem;
 use crate::history::{Entry, ItemHistory};
 use crate::settings::Settings;
 use crate::{Controller, ItemName, Result, run_evidence};
@@ -136,7 +138,7 @@ pub(crate) fn read_details(
             &mut details,
         );
     }
-    facts::add_forge_facts(controller, undecided, &mut details);
+    forge_facts::add_forge_facts(controller, undecided, &mut details);
     details
 }
 

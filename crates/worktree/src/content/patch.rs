@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
+use super::read::{TEXT_LIMIT, is_binary};
 use crate::git::filters::Filters;
-use crate::snapshot::content::{TEXT_LIMIT, is_binary};
 use crate::snapshot::entry::Mode;
 use crate::{Change, Entry, Objects, RepoPath, Result, SkipReason, Snapshot};
 

@@ -6,8 +6,8 @@ use belay_records::Digest;
 use gix::objs::TreeRef;
 
 use crate::git::filters::ATTRIBUTES_FILE;
+use crate::git::ignore::IGNORE_FILE;
 use crate::git::lfs;
-use crate::scan::ignore::IGNORE_FILE;
 use crate::snapshot::entry::Content;
 use crate::{Entry, Error, GitId, Objects, Result, Snapshot};
 

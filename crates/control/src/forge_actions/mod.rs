@@ -1,21 +1,28 @@
 //! Carrying out the acts that involve a forge: check out, publish, seal and merge. Each reads the
 //! forge before it writes, so any of them can be repeated.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+pub(crate) mod answer;
+pub(crate) mod check_out;
+pub(crate) mod comment_text;
+mod effects;
+pub(crate) mod fetched_pull;
+pub(crate) mod publish;
+mod write;
 
 use belay_forge::Since;
 use belay_history::repo::Repo;
 use belay_history::{lifecycle, steps};
-use belay_records::internal::control::{Act, ActCount, Choice, Facts, ForgeFacts, Gap, ItemState};
+use belay_records::internal::control::{Act, Choice, Gap, ItemState};
 use belay_store::Run;
-use jiff::Timestamp;
 
-use super::item::ForgeItem;
-use super::ledger::{Event, NotedJob};
-use super::posts::attention_label;
-use super::write::Write;
-use super::{Problem, check_out, comment_text, facts, publish, worktree, write};
+use self::write::Write;
+use crate::error::forge_problem::Problem;
+use crate::feed::forge_facts;
+use crate::forge::cache::comparable_facts;
+use crate::forge::item::ForgeItem;
+use crate::forge::posts::attention_label;
+use crate::forge::worktree;
+use crate::history::ledger::{Event, NotedJob};
 use crate::history::{Entry, ItemHistory, JobStart};
 use crate::item::{OpenItem, current_time};
 use crate::pause::is_paused;
@@ -23,129 +30,6 @@ use crate::settings::Settings;
 use crate::{Controller, Error, Result, Row, Survey};
 
 const CHANGED: &str = "nothing was written, since it has changed on the forge";
-
-/// What one controller remembers about the forge between its passes.
-#[derive(Default)]
-pub(crate) struct ForgeCache {
-    /// How long a reply of the forge is reused.
-    pub(crate) max_age: Duration,
-    /// When each item was last written to.
-    touched: BTreeMap<u64, Timestamp>,
-    /// The items whose writes failed. A bad token does not fix itself, so a controller tries once.
-    refusals: BTreeMap<u64, Problem>,
-    /// Why the default branch could not be fetched.
-    pub(super) stale_base: Option<Problem>,
-    /// The acts that were tried, each with the facts at its start.
-    tried: Vec<(Facts, Act)>,
-}
-
-/// How fresh the forge's replies must be for a pass. An item that was written to is read again.
-pub(super) struct MaxAges<'a> {
-    untouched: Timestamp,
-    touched: &'a BTreeMap<u64, Timestamp>,
-}
-
-/// The name of the lock held while a controller acts on the item, which may have no run yet.
-pub(crate) fn claim_name(forge_item: &ForgeItem) -> String {
-    claim_of_number(forge_item.source.number)
-}
-
-pub(crate) fn claim_of_number(number: impl std::fmt::Display) -> String {
-    format!("forge {number}")
-}
-
-impl ForgeCache {
-    pub(super) fn ages(&self) -> MaxAges<'_> {
-        let now = Timestamp::now();
-        MaxAges {
-            untouched: now.saturating_sub(self.max_age).unwrap_or(now),
-            touched: &self.touched,
-        }
-    }
-
-    pub(super) fn refusal(&self, forge_item: &ForgeItem) -> Option<Problem> {
-        let stale_base = self.stale_base.as_ref().filter(|_| forge_item.is_served);
-        self.refusals
-            .get(&forge_item.source.number)
-            .or(stale_base)
-            .cloned()
-    }
-
-    /// Counts the acts that were tried on these same facts, and so had no effect.
-    pub(super) fn repeats(&self, facts: &Facts) -> Vec<ActCount> {
-        let now = comparable_facts(facts);
-        let count = |act| {
-            self.tried
-                .iter()
-                .filter(|(then, tried)| *tried == act && *then == now)
-                .count() as u32
-        };
-        Act::ALL
-            .iter()
-            .map(|&act| ActCount {
-                act,
-                count: count(act),
-            })
-            .filter(|repeated| repeated.count > 0)
-            .collect()
-    }
-
-    pub(crate) fn touch(&mut self, forge_item: &ForgeItem) {
-        self.touched
-            .insert(forge_item.source.number, Timestamp::now());
-    }
-
-    /// Resets the item's counts of acts. Starting a job is progress, whatever the job changes.
-    fn forget_tries(&mut self, facts: &Facts) {
-        self.tried.retain(|(then, _)| then.item != facts.item);
-    }
-}
-
-/// A copy of `facts` without the fields that change merely with time or with each try.
-fn comparable_facts(facts: &Facts) -> Facts {
-    let forge = facts.forge.clone().map(|forge| ForgeFacts {
-        reads: Vec::new(),
-        ..forge
-    });
-    Facts {
-        forge,
-        acts: Vec::new(),
-        updated_at: Default::default(),
-        ..facts.clone()
-    }
-}
-
-impl MaxAges<'_> {
-    pub fn lists(&self) -> Since {
-        Since(
-            self.touched
-                .values()
-                .copied()
-                .fold(self.untouched, Timestamp::max),
-        )
-    }
-
-    pub fn of(&self, forge_item: &ForgeItem) -> Since {
-        Since(
-            self.touched
-                .get(&forge_item.source.number)
-                .map_or(self.untouched, |touched| self.untouched.max(*touched)),
-        )
-    }
-}
-
-impl Row {
-    /// The decided act, if the controller does it between passes instead of in a work thread.
-    pub(crate) fn forge_action(&self) -> Option<Act> {
-        self.decision
-            .act
-            .filter(|act| matches!(act, Act::CheckOut | Act::Publish | Act::Seal | Act::Merge))
-    }
-
-    pub(crate) fn forge_claim(&self) -> Option<String> {
-        self.on_forge().map(claim_name)
-    }
-}
 
 /// Does `act`, and returns a message about its outcome. A failure defers only this item.
 pub(crate) fn run_forge_action(controller: &mut Controller, row: &Row, act: Act) -> String {
@@ -253,10 +137,9 @@ pub(super) fn open_item<'a>(settings: &'a Settings, row: &Row) -> Result<OpenIte
 fn merge(controller: &Controller, row: &Row, fresh: &ForgeItem) -> Result<String> {
     let reader = controller.reader()?;
     let number = fresh.item.number;
-    let is_as_decided =
-        row.facts.forge.as_ref().is_some_and(|decided| {
-            decided.statuses == facts::statuses_of(&controller.settings, fresh)
-        });
+    let is_as_decided = row.facts.forge.as_ref().is_some_and(|decided| {
+        decided.statuses == forge_facts::statuses_of(&controller.settings, fresh)
+    });
     let is_draft = fresh.pull.as_ref().is_none_or(|pull| pull.is_draft);
     let Some(head) = fresh
         .head

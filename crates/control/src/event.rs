@@ -1,0 +1,18 @@
+//! What `drive` reports as it goes.
+
+use belay_kernel::Bounds;
+
+use crate::history::JobReport;
+use crate::{Error, ItemName, Row};
+
+/// A progress report from [`drive`].
+pub enum Event<'a> {
+    Began(&'a Row),
+    Ran(&'a ItemName, &'a JobReport),
+    /// An act was done, with a message about its outcome.
+    Acted(&'a ItemName, &'a str),
+    /// The item will move by itself later, after a rate limit or when a job ends.
+    Waiting(&'a Row, &'a Bounds),
+    /// A team worker cannot reach its team, and keeps trying.
+    CutOff(&'a Error),
+}

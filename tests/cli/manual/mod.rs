@@ -103,3 +103,26 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
+
+#[test]
+fn every_file_that_the_map_of_the_source_names_exists() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let page = std::fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    let map = page
+        .split("\n## ")
+        .find(|part| part.starts_with("Where things are"));
+    let mut count = 0;
+    for section in map.unwrap().split("\n### `").skip(1) {
+        let (base, lists) = section.split_once('`').unwrap();
+        for list in lists.split("\n- ") {
+            let names = Vec::from_iter(list.split('`').skip(1).step_by(2));
+            let folder = names.first().filter(|name| name.ends_with('/'));
+            for name in names.iter().filter(|name| name.ends_with(".rs")) {
+                let path = root.join(base).join(folder.unwrap_or(&"")).join(name);
+                assert!(path.exists(), "{}", path.display());
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 100);
+}

@@ -16,7 +16,7 @@ use crate::history::{Entry, ItemHistory, JobEnd, JobStart, PastJob, Submission, 
 use crate::item::{OpenItem, current_time};
 use crate::pause::is_paused;
 use crate::role::Role;
-use crate::secrets::commit_screened;
+use crate::secret_check::commit_screened;
 use crate::{Result, run_evidence, task_worktree};
 
 /// The key of an effect that was written, or the state, code and message of one that was not.

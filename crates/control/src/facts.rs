@@ -17,7 +17,7 @@ use crate::history::{Approval, ItemHistory, Submission, submissions};
 use crate::role::council;
 use crate::run_evidence::{CheckEvidence, RunEvidence};
 use crate::settings::Settings;
-use crate::{Result, run_evidence, secrets};
+use crate::{Result, run_evidence, secret_check};
 
 /// The facts of a change, with the digests that an answer or a job is bound to.
 #[derive(Debug, Clone)]
@@ -115,8 +115,8 @@ impl FactsReader<'_> {
         {
             criterion.state = Evidence::Failed;
         }
-        let has_secrets = !secrets::find(self.repo, self.run, history)?.is_empty();
-        checks.extend(has_secrets.then(secrets::failed_check));
+        let has_secrets = !secret_check::find(self.repo, self.run, history)?.is_empty();
+        checks.extend(has_secrets.then(secret_check::failed_check));
         let change = Change {
             approved: history.approvals.iter().filter_map(concern).collect(),
             diff: Diff {

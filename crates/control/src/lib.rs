@@ -29,7 +29,7 @@ mod protected;
 mod replay;
 mod role;
 mod run_evidence;
-mod secrets;
+mod secret_check;
 mod settings;
 mod task;
 mod task_worktree;
@@ -62,4 +62,4 @@ pub use task::{
 };
 pub use team::feed::{TeamFeed, TeamRow, add_to_team_feed};
 pub use team::passes::skipped_task_names;
-pub use team::worker::{is_shared_task, join_team, team_run_names};
+pub use team::tasks::{is_shared_task, join_team, team_run_names};

@@ -16,7 +16,7 @@ use belay_review::request::ReviewSubject;
 
 use crate::history::{Entry, ItemHistory, TaskTerms};
 use crate::role::{Role, RoleBackend, council};
-use crate::team::worker;
+use crate::team::tasks;
 use crate::{Controller, Error, Result, task_worktree};
 
 /// The role that is to write a change.
@@ -166,7 +166,7 @@ pub fn open_task(
         steps::append(repo, &run, &Entry::Shared)?;
     }
     steps::append(repo, &run, &entry)?;
-    worker::share_task(controller, &slug)?;
+    tasks::share_task(controller, &slug)?;
     Ok((slug, dir))
 }
 

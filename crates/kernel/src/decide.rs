@@ -9,7 +9,7 @@ use belay_records::internal::control::{
     ReviewFact, Severity, State, Time, Token, Worker,
 };
 
-use crate::gate::DecisionInputs;
+use crate::admission::DecisionInputs;
 use crate::ruling::Ruling;
 use crate::{Allowance, Config};
 

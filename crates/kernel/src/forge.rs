@@ -5,8 +5,8 @@ use belay_records::internal::control::{
     Worker,
 };
 
+use crate::admission::DecisionInputs;
 use crate::decide::names_of;
-use crate::gate::DecisionInputs;
 use crate::ruling::{Action, Ruling};
 
 impl DecisionInputs<'_> {

@@ -11,12 +11,12 @@
 
 extern crate alloc;
 
+mod admission;
 mod allowance;
 mod config;
 mod decide;
 mod feed;
 mod forge;
-mod gate;
 mod pass;
 mod ruling;
 

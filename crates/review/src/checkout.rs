@@ -15,7 +15,7 @@ use belay_worktree::{RepoPath, Scratch, Snapshot};
 use walkdir::WalkDir;
 
 use crate::prepare::ReviewInputs;
-use crate::screen::Exclusions;
+use crate::withhold::Exclusions;
 use crate::{Error, Result};
 
 pub(crate) struct Files<'a> {

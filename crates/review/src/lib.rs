@@ -19,8 +19,8 @@ pub mod record;
 pub mod request;
 mod roles;
 pub mod round;
-mod screen;
 pub mod state;
 mod subject;
+mod withhold;
 
 pub use self::error::{Error, Result};

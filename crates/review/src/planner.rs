@@ -11,7 +11,7 @@ use belay_records::internal::text::list;
 
 use crate::request::NewReview;
 use crate::subject::ScreenedSubject;
-use crate::{Error, Result, round, screen};
+use crate::{Error, Result, round, withhold};
 
 pub(crate) struct Planner<'a> {
     repo: &'a Repo,
@@ -104,12 +104,12 @@ impl Planner<'_> {
     /// Makes the briefing safe to send: redacted, and without instructions that `subject` adds.
     pub fn brief(&self, mut plan: Plan, subject: &ScreenedSubject) -> Result<Plan> {
         let repo = self.repo;
-        let mut before = screen::config_before(repo, subject)?.library();
+        let mut before = withhold::config_before(repo, subject)?.library();
         if let Some((name, text)) = self.template_file.clone() {
             let inside = repo.repo_path(Path::new(&name)).ok().flatten();
             let text = match inside.map(|path| path.to_string()) {
                 Some(path) if subject.fingerprint.has(&path) => {
-                    screen::text_before(repo, subject, &path)?
+                    withhold::text_before(repo, subject, &path)?
                 }
                 _ => text,
             };

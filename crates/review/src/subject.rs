@@ -13,7 +13,7 @@ use belay_store::Run;
 use belay_worktree::{Change, ChangeKind, Snapshot};
 
 use crate::change::{self, DiffFingerprint, OwnChange, path_text};
-use crate::screen::{ReviewScreen, repo_path};
+use crate::withhold::{ReviewScreen, repo_path};
 use crate::{Error, Result};
 
 const SUBJECT_LIMIT: usize = 4 << 20;

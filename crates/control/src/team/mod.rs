@@ -2,4 +2,4 @@
 
 pub(crate) mod feed;
 pub(crate) mod passes;
-pub(crate) mod worker;
+pub(crate) mod tasks;

@@ -8,8 +8,8 @@ use belay_records::Slug;
 use belay_records::internal::control::Reason;
 use belay_records::internal::text::list;
 
-use super::worker::lease_name;
-use super::{feed, worker};
+use super::tasks::lease_name;
+use super::{feed, tasks};
 use crate::feed::survey;
 use crate::item::claim_name;
 use crate::pause::is_paused;
@@ -28,8 +28,8 @@ pub(crate) fn before_pass(
     controller.with_team_worker(|controller, team_worker| {
         let mut attempt = || {
             push_leased_work(&controller.repo, team_worker, on_event)?;
-            let tasks = worker::open_tasks(&controller.repo, team_worker)?;
-            worker::lease_tasks(controller, team_worker, &tasks, on_event)?;
+            let tasks = tasks::open_tasks(&controller.repo, team_worker)?;
+            tasks::lease_tasks(controller, team_worker, &tasks, on_event)?;
             Ok(!team_worker.held.is_empty()
                 || !tasks.is_empty() && is_paused(&controller.repo) == Some(false))
         };
@@ -201,8 +201,8 @@ pub(crate) fn leave_team(
             .leave(&team_worker.context.worker)?;
         let tasks = if catches_up {
             [
-                worker::own_tasks(&controller.repo)?,
-                worker::outdated_tasks(controller)?,
+                tasks::own_tasks(&controller.repo)?,
+                tasks::outdated_tasks(controller)?,
             ]
             .concat()
         } else {
@@ -224,7 +224,7 @@ pub(crate) fn leave_team(
                 .tracked_name(&team_worker.context.remote.id(), slug)?;
             let is_away = overview::overview_of(&controller.repo, slug)?.run.is_away();
             if tracked.is_some_and(|tracked| is_away || tracked.push < item.push)
-                && let Err(error) = worker::check_out_task(controller, team_worker, slug, on_event)
+                && let Err(error) = tasks::check_out_task(controller, team_worker, slug, on_event)
             {
                 team_worker.skipped_tasks.insert(item.name);
                 on_event(Event::Acted(

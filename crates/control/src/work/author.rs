@@ -21,7 +21,7 @@ use crate::item::OpenItem;
 use crate::role::program::Assignment;
 use crate::role::prompt::Briefing;
 use crate::role::{Role, RoleBackend, RoleOutput, council};
-use crate::{Result, run_evidence, secrets};
+use crate::{Result, run_evidence, secret_check};
 
 const SUBJECT_LIMIT: usize = 72;
 
@@ -68,10 +68,14 @@ impl Job<'_> {
         let (recorder, _) = Recorder::begin(repo, None, &argv, |_| {})?;
         let (exit, mut returned) = program.run(assignment, &mut cancel);
         recorder.finish(exit, Rc::new(()))?;
-        let taken_back = secrets::uncommit(repo, &item.run, self.history)?;
-        let remaining = secrets::find(repo, &item.run, self.history)?;
+        let taken_back = secret_check::uncommit(repo, &item.run, self.history)?;
+        let remaining = secret_check::find(repo, &item.run, self.history)?;
         if !remaining.is_empty() {
-            returned.detail = format!("{}. {}", secrets::for_person(&remaining), returned.detail);
+            returned.detail = format!(
+                "{}. {}",
+                secret_check::for_person(&remaining),
+                returned.detail
+            );
         } else if !taken_back.is_empty() {
             returned.detail = format!(
                 "its own commits were taken back, since there may be a secret in {}. {}",
@@ -160,9 +164,12 @@ impl Job<'_> {
     /// edited the files that they failed on.
     fn add_failures(&self, briefing: &mut Briefing) -> Result<()> {
         let repo = &self.item.repo;
-        let found = secrets::find(repo, &self.item.run, self.history)?;
+        let found = secret_check::find(repo, &self.item.run, self.history)?;
         if !found.is_empty() {
-            let failure = (secrets::CHECK.to_owned(), secrets::for_author(&found));
+            let failure = (
+                secret_check::CHECK.to_owned(),
+                secret_check::for_author(&found),
+            );
             briefing.failures.push(failure);
         }
         for check in run_evidence::read(repo, &self.item.run, None, self.item.baseline)?.checks {

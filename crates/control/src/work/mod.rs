@@ -20,7 +20,7 @@ use crate::facts::FactsReader;
 use crate::history::{Entry, ItemHistory, JobEnd, JobStart, Submission};
 use crate::item::{OpenItem, current_time};
 use crate::role::{Role, RoleBackend, RoleOutput};
-use crate::secrets::commit_screened;
+use crate::secret_check::commit_screened;
 use crate::{Error, Result};
 
 /// One job or act in progress.

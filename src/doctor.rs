@@ -4,16 +4,20 @@ use std::rc::Rc;
 
 use belay_agents::setup::{Installation, Scope};
 use belay_history::repo::{Location, Repo};
+use belay_history::spare_copy::{self, Patience};
 use belay_history::worktree_hooks::{AgentReport, WorktreeHooks};
 use belay_history::{Error, health, open};
 use belay_records::codes;
 use belay_records::internal::Agent;
 use belay_records::internal::text::{count, list};
+use belay_spare::upkeep;
 use belay_worktree::Progress;
+use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
+use crate::ui::spare::Protection;
 use crate::ui::time::ago;
 use crate::{executable, setup};
 
@@ -32,7 +36,7 @@ codes! {
         Program = "program",
         Config = "config",
         Store = "store",
-        Recording = "recording",
+        Recording = "recording", Spare = "spare",
         Agent = "agent",
     }
 }
@@ -82,7 +86,10 @@ pub fn examine(location: &Location, progress: Rc<dyn Progress>) -> Vec<Finding> 
     let worktree = WorktreeHooks::around(&location.dir);
     let mut findings = vec![program()];
     match open::without_creating(location, progress) {
-        Ok(repo) => findings.extend([config(&repo), store(&repo), recording(&repo)]),
+        Ok(repo) => {
+            findings.extend([config(&repo), store(&repo), recording(&repo)]);
+            findings.extend(spare(&repo));
+        }
         Err(error @ Error::Store(_)) => findings.push(Finding::failed(Subject::Store, error)),
         Err(error) => findings.push(Finding::failed(Subject::Recording, error)),
     }
@@ -175,6 +182,34 @@ fn recording(repo: &Repo) -> Finding {
         ),
         Err(error) => Finding::failed(Subject::Recording, error),
     }
+}
+
+/// The size and the health of the spare copy, which it first brings up to date.
+fn spare(repo: &Repo) -> Vec<Finding> {
+    let warning = |message: String, hint: &str| {
+        Finding::unhealthy(Health::Warning, Subject::Spare, message, hint)
+    };
+    if !spare_copy::is_enabled() {
+        return vec![Finding::ok(
+            Subject::Spare,
+            "off in your settings; nothing outlives .git",
+        )];
+    }
+    spare_copy::update(repo, &[], Patience::Unlimited);
+    let problems = Protection::around(repo.root()).problems().into_iter();
+    let mut findings =
+        Vec::from_iter(problems.map(|(problem, remedy)| warning(problem, &format!("{remedy}."))));
+    if let Some(spare) = spare_copy::existing(repo) {
+        let dir = spare.dir().display();
+        let damage = upkeep::damage(&spare);
+        let budget = HumanBytes(spare_copy::project(repo).budget);
+        findings.push(if damage.is_empty() {
+Finding::ok(Subject::Spare, format!("{} of its {budget}, links aside, in {dir}", HumanBytes(upkeep::size(&spare))))
+} else {
+Finding::unhealthy(Health::Problem, Subject::Spare, format!("it is damaged: {}", list(&damage)), format!("Delete {dir}. The next step makes a new copy, without the older versions of ignored files."))
+});
+    }
+    findings
 }
 
 /// Checks that an agent's hooks are installed, current and working. Returns `None` for an agent

@@ -59,7 +59,7 @@ pub fn kernel() {
     let view = || timed(&|| view_items(&pass, &built_in_feed()).items.len());
     let [decide, view] = race(9, [&decide, &view]);
     report(
-        "deciding 10,000 items with 5 Runs each",
+        "deciding 10,000 items with 5 jobs each",
         format!("{decide:.0} ms"),
     );
     report("their feed", format!("{view:.0} ms"));

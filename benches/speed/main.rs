@@ -43,7 +43,7 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 20] = [
+    let parts: [(&str, fn()); 22] = [
         ("step-5000", || {
             steps::on_tree(&Repository::with_files(5_000))
         }),
@@ -51,6 +51,8 @@ fn main() {
             steps::on_tree(&Repository::with_files(50_000))
         }),
         ("step-linux", steps::on_linux),
+        ("spare-5000", || steps::spare_copy(5_000)),
+        ("spare-50000", || steps::spare_copy(50_000)),
         ("history", growth::long_history),
         ("uncommitted", growth::many_uncommitted),
         ("store", growth::of_the_store),

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use crate::measure::{race, report};
+use crate::measure::{self, race, report};
 use crate::repository::{Repository, megabytes};
 
 const ROUNDS: usize = 90;
@@ -84,6 +84,68 @@ pub fn on_tree(repository: &Repository) {
         .peak_megabytes
         .max(repository.belay("checkpoint").peak_megabytes);
     report("peak memory of a checkpoint", format!("{peak:.0} MB"));
+}
+
+/// What the spare copy adds to the two hooks of a shell command, and what it takes of the disk.
+pub fn spare_copy(files: usize) {
+    let modules = std::env::var("BELAY_BENCH_NODE_MODULES")
+        .expect("this part needs the path of a node_modules folder");
+    let [with, without] = [true, false].map(|enabled| {
+        let repository = Repository::with_files(files);
+        let settings = repository.path("../.config/belay/config.toml");
+        fs::create_dir_all(settings.parent().unwrap()).unwrap();
+        fs::write(settings, format!("[spare]\nenabled = {enabled}\n")).unwrap();
+        repository.enable_hooks();
+        repository.belay("checkpoint");
+        if enabled {
+            let spare: serde_json::Value =
+                serde_json::from_str(&repository.output("gc --dry-run --json")).unwrap();
+            let spare = spare["spareBytes"].as_f64().unwrap() / 1e6;
+            let git =
+                megabytes(&repository.path(".git")) - megabytes(&repository.path(".git/belay"));
+            report(
+                "spare copy of a fresh clone",
+                format!("{:.1} KB, {:.2}% of .git", spare * 1e3, spare / git * 100.0),
+            );
+        }
+        fs::write(
+            repository.path(".git/info/exclude"),
+            ".env\nnotes/\nnode_modules/\n",
+        )
+        .unwrap();
+        fs::write(repository.path(".env"), "REGION=north\n").unwrap();
+        fs::create_dir(repository.path("notes")).unwrap();
+        (0..20).for_each(|number| {
+            fs::write(repository.path(&format!("notes/{number}.md")), "A note\n").unwrap()
+        });
+        measure::run(
+            repository
+                .command("cp", "-R")
+                .args([&modules, "node_modules"]),
+        );
+        // A commit leaves loose objects, whose folders are watched one by one.
+        for number in 0..20 {
+            repository.edit();
+            repository.git(&format!(
+                "-c user.name=Bench -c user.email=bench@belay.invalid commit -qam {number}"
+            ));
+        }
+        repository
+    });
+    let both_hooks = |repository: &Repository| {
+        let before = repository.hook("PreToolUse", "Bash").wall;
+        repository.edit();
+        before + repository.hook("PostToolUse", "Bash").wall
+    };
+    let [with, without] = race(ROUNDS, [&|| both_hooks(&with), &|| both_hooks(&without)]);
+    report(
+        "both hooks, without a spare copy",
+        format!("{without:.1} ms"),
+    );
+    report(
+        "both hooks, with one",
+        format!("{with:.1} ms, {:.2}x", with / without),
+    );
 }
 
 pub fn watching() {

@@ -57,6 +57,6 @@ codes! {
         RemoteDamaged = "remote_damaged",
         RemoteNewer = "remote_newer",
         SecretFound = "secret_found",
-        CommitMissing = "commit_missing",
+        CommitMissing = "commit_missing", NoSpareCopy = "no_spare_copy",
     }
 }

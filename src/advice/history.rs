@@ -17,6 +17,12 @@ impl Advice for belay_history::Error {
         let (code, hint): (_, &str) = match self {
             Self::Store(error) => store_advice(error),
             Self::Worktree(error) => worktree_advice(error),
+            Self::Spare(belay_spare::Error::Store(error)) => store_advice(error),
+            Self::Spare(belay_spare::Error::Io { source, .. }) => io_advice(source),
+            Self::Spare(_) => (
+                Code::Io,
+                "Remove the cause, and run the command again. `belay doctor` says where the copy is.",
+            ),
             Self::RunAway(slug) => (
                 Code::RunElsewhere,
                 &format!("Go on with it in a new worktree: `belay --run {slug} fork last DIR`."),
@@ -178,7 +184,7 @@ fn worktree_advice(error: &worktree::Error) -> (ErrorCode, &'static str) {
     match error {
         Repository(_) => (
             ErrorCode::Repository,
-            "See whether `git status` and `git fsck` work here, and mend what they report.",
+            "See whether `git status` and `git fsck` work here, and mend what they report. If files in .git were deleted, `belay recover` brings them back.",
         ),
         TreeMissing(_) => (
             ErrorCode::CommitMissing,

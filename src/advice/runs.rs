@@ -1,5 +1,7 @@
 //! The code and the hint for each error of `belay-runs`.
 
+use belay_records::internal::text;
+
 use super::{Advice, ErrorCode};
 
 impl Advice for belay_runs::Error {
@@ -14,6 +16,17 @@ impl Advice for belay_runs::Error {
                 Code::ChecksNotPassing,
                 &format!(
                     "`belay drive --run {slug}` runs it, and has the author mend it. `belay close --force` closes anyway, and the bundle says so."
+                ),
+            ),
+            Self::NoSpareCopy { lost, .. } if lost.is_empty() => (
+                Code::NoSpareCopy,
+                "Name the folder in which the project was. It has a copy only if Belay recorded there.",
+            ),
+            Self::NoSpareCopy { lost, .. } => (
+                Code::NoSpareCopy,
+                &format!(
+                    "Name one of the lost projects that have one: {}.",
+                    text::list(&Vec::from_iter(lost.iter().map(|root| root.display())))
                 ),
             ),
             Self::IgnoredSource(_) => (

@@ -2,11 +2,17 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::path::PathBuf;
 
 use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::config::checks::CheckName;
 use belay_history::health;
+use belay_history::open;
+use belay_history::repo::Location;
+use belay_history::spare_copy::{self, Patience};
+use belay_history::state_file::has_temporary_store;
 use belay_history::worktree_hooks::{self, WorktreeHooks};
+use belay_records::internal::generated;
 use belay_records::internal::{Agent, text};
 use serde::Serialize;
 
@@ -21,7 +27,8 @@ use crate::ui::{Paint, Table, Tone};
 ///
 /// It finds the agents and the test command, shows its edits, and asks. Hooks go into your own
 /// settings, so that new worktrees are covered; they do nothing in other repositories until you
-/// run this there too. It exits with 1 if a hook fails to record a made-up edit.
+/// run this there too. In a folder of repositories it enables each. It exits with 1 if a hook
+/// fails to record a made-up edit.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay init
@@ -40,6 +47,8 @@ struct Report {
     edits: Vec<Edit>,
     agents: Vec<Installed>,
     checks: Vec<CheckName>,
+    /// The repositories that were enabled, if it was run in a folder of them.
+    repositories: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -54,11 +63,27 @@ struct Installed {
 impl Args {
     pub fn run(mut self, app: &mut App) -> Outcome {
         let trial = app.open_without_creating()?;
-        trial.require_config()?;
-        let root = trial.root().to_owned();
-        refuse_home(&root, trial.is_repository())?;
+        let top = trial.root().to_owned();
+        refuse_home(&top, trial.is_repository())?;
+        let is_project = trial.is_repository() || !has_temporary_store(&trial);
+        let inside = if is_project {
+            Vec::new()
+        } else {
+            repositories_in(&top)
+        };
+        let roots = if inside.is_empty() {
+            vec![top.clone()]
+        } else {
+            inside.clone()
+        };
         drop(trial);
-
+        let at = |root: &PathBuf| Location {
+            dir: root.clone(),
+            run: app.location.run.clone(),
+        };
+        for root in &roots {
+            open::without_creating(&at(root), app.progress())?.require_config()?;
+        }
         self.agent.sort();
         self.agent.dedup();
         let agents = if self.agent.is_empty() {
@@ -66,52 +91,65 @@ impl Args {
         } else {
             self.agent
         };
-        let scope = if self.shared {
-            Scope::Project(root.clone())
+        let scopes = if self.shared {
+            roots.iter().cloned().map(Scope::Project).collect()
         } else {
-            Scope::User
+            vec![Scope::User]
         };
-        let installations = agents
-            .into_iter()
-            .map(|agent| setup::installation(agent, scope.clone()));
+        let installations = scopes.iter().flat_map(|scope| {
+            agents
+                .iter()
+                .map(|agent| setup::installation(*agent, scope.clone()))
+        });
         let installations = installations.collect::<Outcome<Vec<_>>>()?;
-
-        let shown = plan(&root, &installations, |_| Ok(()))?;
-        let is_enabled = WorktreeHooks::around(&root).is_some_and(|worktree| worktree.is_enabled());
+        let shown = plan(&roots, &installations, |_| Ok(()))?;
+        let is_enabled = roots
+            .iter()
+            .all(|root| WorktreeHooks::around(root).is_some_and(|worktree| worktree.is_enabled()));
         let is_asked = !app.yes && (!shown.is_empty() || !is_enabled);
         if is_asked {
             app.confirm("Go ahead?", |out, paint| {
-                write_edits(out, paint, &shown, Some(&root), '+')?;
-                writeln!(
-                    out,
-                    "Agents' prompts and edits in {} will be recorded, on this machine only.",
-                    paint.plain(root.display())
-                )
-            })?;
+                write_edits(out, paint, &shown, Some(&top), '+')?;
+let place = if inside.is_empty() { "" } else { "these repositories of " };
+writeln!(out, "Agents' prompts and edits in {place}{} will be recorded, on this machine only.", paint.plain(top.display()))?;
+inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top, root))))
+})?;
         }
-        let repo = app.create()?;
-        health::test_recording(&repo)?;
-        let edits = plan(&root, &installations, Edit::apply)?;
-        worktree_hooks::enable_hooks(&repo)?;
-
+        for root in &roots {
+            health::test_recording(&open::or_create(&at(root), app.progress())?)?;
+        }
+        let edits = plan(&roots, &installations, Edit::apply)?;
+        let mut checks = Vec::new();
+        for root in &roots {
+            let repo = open::or_create(&at(root), app.progress())?;
+            worktree_hooks::enable_hooks(&repo)?;
+            // The first copy may take longer than a hook has.
+            spare_copy::update(&repo, &[], Patience::Unlimited);
+            checks.extend(health::declared_checks(&repo));
+        }
+        checks.sort();
+        checks.dedup();
         let prove = |installation: &Installation| Installed {
             agent: installation.agent(),
-            problem: setup::probe(installation)
-                .err()
-                .or(installation.obstacle(Some(&root))),
+            problem: setup::probe(installation).err().or_else(|| {
+                roots
+                    .iter()
+                    .find_map(|root| installation.obstacle(Some(root)))
+            }),
             approve: installation.setup.next_steps(&installation.scope),
         };
         let report = Report {
             edits,
-            agents: installations.iter().map(prove).collect(),
-            checks: health::declared_checks(&app.create()?),
+            agents: installations.iter().take(agents.len()).map(prove).collect(),
+            checks,
+            repositories: inside.iter().map(|root| name_in(&top, root)).collect(),
         };
         let is_proved = report.agents.iter().all(|agent| agent.problem.is_none());
         app.print_with_status(is_proved, &report, |out, paint| {
             if report.edits.is_empty() {
                 writeln!(out, "No file needed changing.")?;
             } else if !is_asked {
-                write_edits(out, paint, &report.edits, Some(&root), '+')?;
+                write_edits(out, paint, &report.edits, Some(&top), '+')?;
             }
             write(out, paint, &report)
         })
@@ -120,22 +158,51 @@ impl Args {
 
 /// Works out the edits to `belay.toml` and the agents' settings, calling `each` on them in order.
 fn plan(
-    root: &Path,
+    roots: &[PathBuf],
     installations: &[Installation],
     each: fn(&Edit) -> belay_agents::Result<()>,
 ) -> belay_agents::Result<Vec<Edit>> {
-    let config = std::iter::once(setup::starter_config(root).map(Vec::from_iter));
+    let config = roots
+        .iter()
+        .map(|root| setup::starter_config(root).map(Vec::from_iter));
     Edit::one_by_one(
         config.chain(installations.iter().map(Installation::install)),
         each,
     )
 }
 
+/// The repositories in `folder` and in its subfolders, but for those inside another.
+fn repositories_in(folder: &Path) -> Vec<PathBuf> {
+    let subfolders = |folder: &Path| {
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let is_plain = |entry: &std::fs::DirEntry| {
+            entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && !entry.file_name().as_encoded_bytes().starts_with(b".")
+                && !generated::is_dependencies(&entry.file_name().to_string_lossy())
+        };
+        Vec::from_iter(entries.filter(is_plain).map(|entry| entry.path()))
+    };
+    let is_repository = |folder: &PathBuf| folder.join(".git").exists();
+    let (mut found, others): (Vec<_>, Vec<_>) =
+        subfolders(folder).into_iter().partition(is_repository);
+    found.extend(
+        others
+            .iter()
+            .flat_map(|other| subfolders(other))
+            .filter(is_repository),
+    );
+    found.sort();
+    found
+}
+
+fn name_in(top: &Path, root: &Path) -> String {
+    root.strip_prefix(top).unwrap_or(root).display().to_string()
+}
+
 /// Refuses a folder that holds the home folder and is no repository. Without git nothing is
 /// ignored, so every step would read all of the user's files.
 fn refuse_home(root: &Path, is_repository: bool) -> Outcome<()> {
-    let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
-    if !is_repository && home.is_some_and(|home| home.starts_with(root)) {
+    if !is_repository && super::holds_home(root) {
         Err(Failure::new(
             ErrorCode::Usage,
             format!(
@@ -176,6 +243,12 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
     if report.agents.is_empty() {
         let advice = "none found. Name one with `belay init --agent AGENT`, or record any program with `belay run -- CMD`";
         table.row([paint.tone(Tone::Warn, "agents"), paint.prose(advice)]);
+    }
+    if !report.repositories.is_empty() {
+        table.row([
+            paint.tone(Tone::Strong, "enabled"),
+            paint.plain(report.repositories.join(", ")),
+        ]);
     }
     table.row(if report.checks.is_empty() {
         [

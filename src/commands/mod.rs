@@ -18,7 +18,7 @@ mod eval;
 mod export;
 mod foreign;
 mod fork;
-mod gc;
+pub mod gc;
 mod hook;
 mod import;
 mod init;
@@ -31,6 +31,7 @@ pub mod note;
 mod pull;
 mod push;
 mod receipt;
+mod recover;
 mod repair;
 mod replay;
 mod report;
@@ -57,7 +58,9 @@ use belay_documents::diagnostic::Diagnostic;
 use belay_documents::source::Source;
 use belay_history::open;
 use belay_history::repo::{Location, Repo};
+use belay_store::Store;
 use belay_worktree::Progress;
+use belay_worktree::Worktree;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
@@ -93,6 +96,7 @@ pub enum Command {
     Note(note::Args),
     Attach(attach::Args),
     Fork(fork::Args),
+    Recover(recover::Args),
 
     List(list::Args),
     Show(show::Args),
@@ -135,7 +139,7 @@ impl Command {
     pub fn run(self, app: &mut App) -> Outcome {
         // A hook finds its worktree in its payload, and the demo touches nothing outside its own.
         let finished = match self {
-            Self::Hook(_) | Self::Demo(_) | Self::Completions(_) => None,
+            Self::Hook(_) | Self::Demo(_) | Self::Completions(_) | Self::Recover(_) => None,
             _ => restore::finish_killed(app),
         };
         match self {
@@ -167,6 +171,7 @@ impl Command {
             Self::Show(args) => args.run(app),
             Self::Diff(args) => args.run(app),
             Self::Fork(args) => args.run(app),
+            Self::Recover(args) => args.run(app),
             Self::Push(args) => args.run(app),
             Self::Pull(args) => args.run(app),
             Self::Ui(args) => args.run(app),
@@ -266,9 +271,24 @@ impl App {
     }
 
     /// Opens the repository and creates the store if need be, for a command that may take the first
-    /// step.
-    fn create(&self) -> belay_history::Result<Repo> {
-        open::or_create(&self.location, self.progress())
+    /// step. It asks first if that step would copy the home folder.
+    fn create(&self) -> Outcome<Repo> {
+        let worktree =
+            Worktree::discover(&self.location.dir).map_err(belay_history::Error::from)?;
+        if holds_home(worktree.root()) && !worktree.store_dir().is_ok_and(Store::exists) {
+            self.confirm("Record all of it?", |out, paint| {
+                writeln!(
+                    out,
+                    "{} holds your whole home folder, whose files Belay would copy.",
+                    paint.plain(worktree.root().display())
+                )
+            })?;
+        }
+        Ok(open::with_worktree(
+            &self.location,
+            worktree,
+            self.progress(),
+        )?)
     }
 
     /// The document sources that `paths` name. With no paths it is standard input, unless that is a
@@ -333,6 +353,12 @@ impl App {
             confirm(question, preview)
         }
     }
+}
+
+/// Whether `root` is the home folder, or lies above it.
+fn holds_home(root: &std::path::Path) -> bool {
+    let home = belay_platform::home_dir().and_then(|home| home.canonicalize().ok());
+    home.is_some_and(|home| home.starts_with(root))
 }
 
 /// Parses one of `names`, and lets help and completions list them.

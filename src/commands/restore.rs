@@ -13,13 +13,15 @@ use belay_worktree::{Change, RepoPath};
 use super::App;
 use crate::advice::Advice;
 use crate::failure::Outcome;
+use crate::ui::changes::add_repositories;
 use crate::ui::changes::{add_left, add_narrowed, add_restored, add_unlinked};
 use crate::ui::{Paint, Table, Tone};
 
 /// Put the files back as they were at a step
 ///
 /// A step is taken first, so `belay rewind before-rewind` takes it back. HEAD and the index stay
-/// as they are, and so do other people's commits that arrived since.
+/// as they are, and so do other people's commits that arrived since. An ignored file comes back only
+/// if you name it.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay rewind 4
@@ -39,7 +41,8 @@ pub struct Rewind {
 
 /// Reverse some steps and keep all later work
 ///
-/// On a conflict nothing is changed.
+/// Ignored files that those steps deleted or overwrote come back too. On a conflict nothing is
+/// changed.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay undo 9
@@ -100,15 +103,21 @@ fn restore(
         app.confirm("Go ahead?", |out, paint| {
             let narrowed = plan.narrowed();
             let what = paint.tone(Tone::Strong, plan.cause());
-            let files = count(plan.changes().len() + narrowed.len(), "file");
+            let files = count(
+                plan.changes().len() + narrowed.len() + plan.repositories().len(),
+                "file",
+            );
             writeln!(out, "`{what}` will change {files}:")?;
             write_files(
                 out,
                 paint,
-                plan.changes(),
-                &narrowed,
-                plan.unlinked(),
-                &plan.left(),
+                &Files {
+                    changes: &plan.changes(),
+                    repositories: plan.repositories(),
+                    narrowed: &narrowed,
+                    unlinked: plan.unlinked(),
+                    left: &plan.left(),
+                },
             )
         })?;
     }
@@ -119,19 +128,22 @@ fn restore(
     })
 }
 
-fn write_files(
-    out: &mut dyn Write,
-    paint: Paint,
-    changes: &[Change],
-    narrowed: &[RepoPath],
-    unlinked: &[RepoPath],
-    left: &[Left],
-) -> io::Result<()> {
+/// The paths that a restore changes or leaves.
+struct Files<'a> {
+    changes: &'a [Change],
+    repositories: &'a [RepoPath],
+    narrowed: &'a [RepoPath],
+    unlinked: &'a [RepoPath],
+    left: &'a [Left],
+}
+
+fn write_files(out: &mut dyn Write, paint: Paint, files: &Files<'_>) -> io::Result<()> {
     let mut table = Table::default();
-    add_restored(&mut table, paint, changes);
-    add_narrowed(&mut table, paint, narrowed);
-    add_unlinked(&mut table, paint, unlinked);
-    add_left(&mut table, paint, left);
+    add_repositories(&mut table, paint, files.repositories);
+    add_restored(&mut table, paint, files.changes);
+    add_narrowed(&mut table, paint, files.narrowed);
+    add_unlinked(&mut table, paint, files.unlinked);
+    add_left(&mut table, paint, files.left);
     table.write(out, 2)
 }
 
@@ -153,16 +165,22 @@ fn write_outcome(
         out,
         "{}: {} changed.",
         paint.tone(Tone::Strong, done),
-        count(restored.changed.len() + restored.narrowed.len(), "file")
+        count(
+            restored.changed.len() + restored.narrowed.len() + restored.repositories.len(),
+            "file"
+        )
     )?;
     if !was_shown {
         write_files(
             out,
             paint,
-            &restored.changed,
-            &restored.narrowed,
-            &restored.unlinked,
-            &restored.left,
+            &Files {
+                changes: &restored.changed,
+                repositories: &restored.repositories,
+                narrowed: &restored.narrowed,
+                unlinked: &restored.unlinked,
+                left: &restored.left,
+            },
         )?;
     }
     if plan.keeps_upstream {

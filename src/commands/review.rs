@@ -193,7 +193,7 @@ impl Args {
             out::clear_review_files(&app.location.dir.join(dir))?;
         }
         let repo = if self.resume.is_some() {
-            app.open_without_creating()
+            app.open_without_creating().map_err(Failure::from)
         } else {
             app.create()
         }?;

@@ -3,8 +3,11 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::{Command, ExitCode};
+use std::rc::Rc;
 
 use belay_history::command::RECORDING_VARIABLE;
+use belay_history::open;
+use belay_history::repo::Location;
 use belay_history::step::Exit;
 use belay_platform::signals::Relay;
 use belay_records::Slug;
@@ -12,6 +15,7 @@ use belay_records::internal::text::count;
 use belay_runs::recorder::{Recorder, Recording};
 
 use super::App;
+use super::gc;
 use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::write_skipped;
@@ -57,6 +61,10 @@ impl Args {
         // Git cannot be read from a deleted folder, and the program may delete this one.
         std::env::set_current_dir(repo.root())?;
         let (recorder, first) = Recorder::begin(&repo, self.name, &self.command, warn)?;
+        let location = Location {
+            dir: repo.root().to_owned(),
+            run: None,
+        };
         drop(repo);
         if !app.json {
             print_status(
@@ -80,6 +88,9 @@ impl Args {
         let finished = recorder.finish(exit, app.progress());
         let recording =
             finished.map_err(|error| Failure::from(error).with_exit(exit.status().max(1)))?;
+        open::existing(&location, Rc::new(()))
+            .iter()
+            .for_each(gc::start_if_due);
         if let Err(error) = ended {
             let message = format!("cannot start {}: {error}", program.display());
             let hint = "Check its name, that it is on PATH, and that it is executable.";

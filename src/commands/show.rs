@@ -8,13 +8,16 @@ use std::process::ExitCode;
 use belay_evidence::freshness;
 use belay_evidence::receipt::by_id;
 use belay_history::repo::Repo;
+use belay_history::restore::ignored::destroyed_by;
 use belay_history::step::Step;
 use belay_history::step_ref::StepRef;
 use belay_history::{current, open, prompts, step_lookup};
 use belay_records::internal::text::count;
+use belay_records::internal::text::list;
 use belay_review::round::find_review;
 use belay_runs::imports::{self, bundles};
 use belay_runs::inspect::{self, Comparison};
+use belay_worktree::RepoPath;
 use bstr::ByteSlice;
 use serde_json::json;
 
@@ -142,6 +145,7 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
     let (step, comparison) = inspect::show(repo, step)?;
     let author = step.author.as_ref();
     let prompt = prompts::prompt_of(repo, &step)?.map(|prompt| prompt.text);
+    let ignored = destroyed_by(repo, &step);
     if !app.json {
         app.out.page_if_long();
         write_heading(
@@ -150,6 +154,7 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
             &step,
             prompt.as_deref(),
             &comparison,
+            &ignored,
         )?;
         diff::write_patches(app, repo, &comparison)?;
         return Ok(ExitCode::SUCCESS);
@@ -166,6 +171,7 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
         "mixed": step.is_mixed(),
         "changed": diff::files(repo, &comparison)?,
         "skipped": comparison.skipped(),
+        "ignored": ignored,
     });
     app.print(&document, |_, _| Ok(()))
 }
@@ -176,13 +182,17 @@ fn write_heading(
     step: &Step,
     prompt: Option<&str>,
     comparison: &Comparison,
+    ignored: &[RepoPath],
 ) -> io::Result<()> {
     let checkpoint = &step.checkpoint;
     let heading = [
         paint.tone(Tone::Strong, &checkpoint.feature_code),
         paint.plain(format!("step {}", step.number)),
         paint.plain(label(step, 60)),
-        paint.plain(format!("{} changed", count(step.changed, "file"))),
+        paint.plain(format!(
+            "{} changed",
+            count(comparison.changes.len(), "file")
+        )),
     ];
     writeln!(
         out,
@@ -198,6 +208,12 @@ fn write_heading(
     let mut table = Table::default();
     for (label, text) in facts(step, prompt) {
         table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
+    }
+    if !ignored.is_empty() {
+        table.row([
+            paint.tone(Tone::Warn, "ignored"),
+            paint.plain(format!("deleted or overwritten: {}", list(ignored))),
+        ]);
     }
     add_skipped(&mut table, paint, &comparison.skipped());
     table.write(out, 2)?;

@@ -129,13 +129,14 @@ fn without_run(app: &mut App, none: &Error, hooks: Hooks) -> Outcome {
         });
     };
     let status = json!({ "run": null, "drift": lost.drift, "reasons": lost.reasons });
+    let next = if hooks.spare.lost_at.is_some() {
+        "`belay recover` brings it back."
+    } else {
+        "See `belay resume`."
+    };
     app.print(&Document { status, hooks }, |out, paint| {
         let why = paint.tone(Tone::Warn, Reason::explain_all(&lost.reasons));
-        writeln!(
-            out,
-            "No run here: {why}. {}",
-            paint.prose("See `belay resume`.")
-        )
+        writeln!(out, "No run here: {why}. {}", paint.prose(next))
     })
 }
 

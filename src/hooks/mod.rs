@@ -1,31 +1,28 @@
 //! Handles an agent's hook: reads one payload, prints one answer, and never stops the agent.
 
+mod delivery;
 mod guard;
 
 use std::io::{self, Read, Write};
-use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use belay_agents::event::{ConversationId, Event, EventKind, Reply};
-use belay_agents::hooks::{DEADLINE, Hooks, Payload, Report, ShellCall};
-use belay_agents::process::Process;
-use belay_evidence::check;
-use belay_history::command::RECORDING_VARIABLE;
-use belay_history::open;
-use belay_history::restore::unfinished;
-use belay_history::worktree_hooks::{self, WorktreeHooks};
+use belay_agents::event::{ConversationId, EventKind, Reply};
+use belay_agents::hooks::{DEADLINE, Payload, Report};
+use belay_history::spare_copy;
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::Slug;
 use belay_records::internal::{Agent, text};
-use belay_runs::hook::{self, messages};
+use belay_runs::hook::losses;
+use belay_runs::hook::other_repositories::SharedTurn;
 use belay_store::time_waiting_for_locks;
 use serde_json::{Value, json};
 
+use self::delivery::Delivery;
 use crate::advice::Advice;
-use crate::executable;
 
 const PAYLOAD_LIMIT: u64 = 128 << 20;
-const REPOSITORY_LOST: &str = "Belay has stopped recording here: .git was deleted, and its steps with it. See `belay resume`; `belay init` starts again.";
+const REPOSITORY_LOST: &str = "recording has stopped here: .git was deleted, and there is no spare copy of it. `belay init` starts again.";
 
 /// One call of `belay hook`, with its options.
 #[derive(Debug, Clone)]
@@ -39,11 +36,14 @@ pub struct Hook {
     pub run: Option<Slug>,
 }
 
-/// Whether a recorded repository's `.git` was deleted. It is checked only between turns, when the
-/// user reads what a hook says.
+/// Whether a recorded repository's `.git` was deleted, and cannot be recovered. It is checked only
+/// between turns, when the user reads what a hook says.
 fn is_repository_lost(report: &Report) -> bool {
     matches!(report.kind, EventKind::Start | EventKind::Stop { .. })
-        && report.dirs.iter().any(|dir| WorktreeHooks::is_lost(dir))
+        && report
+            .dirs
+            .iter()
+            .any(|dir| WorktreeHooks::is_lost(dir) && spare_copy::lost_around(dir).is_empty())
 }
 
 /// What is known of the event so far, for the report of a failure.
@@ -115,25 +115,40 @@ impl Hook {
                 .get_or_init(|| self.find_worktree(&Vec::from_iter(payload.path("cwd"))));
             format!("the payload has no {missing}")
         })?;
-        let mut notice = None;
-        let reply = match report {
-            Some(report) => match progress
-                .worktree
-                .get_or_init(|| self.find_worktree(&report.dirs))
-            {
-                Some(worktree) => self
-                    .deliver(format, &payload, report, worktree, &mut notice)
-                    .map_err(|error| format!("{error}. {}", error.hint()))?,
-                None if is_repository_lost(&report) => return Ok(format.warn(REPOSITORY_LOST)),
-                None => Reply::Nothing,
-            },
-            None => Reply::Nothing,
+        let Some(report) = report else {
+            return Ok(format.answer(&payload, Reply::Nothing));
         };
+        let conversation = ConversationId::new(&report.conversation);
+        let turn = SharedTurn::load(format.profile().agent, &conversation);
+        let dirs = report.dirs.iter().chain(&turn.roots).map(PathBuf::as_path);
+        let losses = losses::look_for_losses(dirs, &report.kind);
+        let mut notices = Vec::from_iter(losses.iter().map(ToString::to_string));
+        let worktree = progress
+            .worktree
+            .get_or_init(|| self.find_worktree(&report.dirs));
+        if worktree.is_none() && is_repository_lost(&report) {
+            notices.push(REPOSITORY_LOST.to_owned());
+        }
+        let delivery = Delivery {
+            hook: self,
+            format,
+            payload: &payload,
+            turn,
+            notices: &mut notices,
+        };
+        let reply = delivery.deliver(report, conversation, worktree.clone());
+        let reply = reply.map_err(|error| {
+            [error.in_full(), notices.join(" ")]
+                .join(" ")
+                .trim_end()
+                .to_owned()
+        })?;
         let mut answer = format.answer(&payload, reply);
-        if let (Some(Value::Object(warning)), Some(answer)) = (
-            notice.map(|notice| format.warn(&notice)),
-            answer.as_object_mut(),
-        ) {
+        if !notices.is_empty()
+            && let Value::Object(warning) =
+                format.warn(&format!("Belay: {}", notices.join("\nBelay: ")))
+            && let Some(answer) = answer.as_object_mut()
+        {
             answer.extend(warning);
         }
         Ok(answer)
@@ -147,90 +162,27 @@ impl Hook {
                 .all(|dir| !dir.exists())
                 .then(|| PathBuf::from("."))
         };
-        let dirs = self
+        let mut dirs = self
             .dir
             .iter()
             .chain(dirs)
             .cloned()
             .chain(std::iter::once_with(here).flatten());
-        let mut worktrees = dirs.filter_map(|dir| WorktreeHooks::around(&dir));
-        worktrees.find(|worktree| worktree.is_enabled() || self.is_shared && worktree.has_config())
+        dirs.find_map(|dir| self.recorded_around(&dir))
     }
 
-    /// Records the event in `worktree`, and in any other worktree that its shell command reaches.
-    fn deliver(
-        &self,
-        format: &dyn Hooks,
-        payload: &Payload<'_>,
-        report: Report,
-        worktree: &WorktreeHooks,
-        notice: &mut Option<String>,
-    ) -> belay_runs::Result<Reply> {
-        let mut event = Event {
-            agent: format.profile().agent,
-            conversation: ConversationId::new(&report.conversation),
-            kind: report.kind,
-            route: format!("{} {}", self.agent, self.is_shared),
-            process: Process::of_agent(),
-            is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
-            edits_only: std::env::var_os(messages::EDITS_ONLY_VARIABLE).is_some(),
-            is_from_elsewhere: false,
-            belay: executable::name_in_shell(),
-        };
-        for other in event
-            .shell()
-            .map_or_else(Vec::new, |shell| worktree.others_reached_by(shell))
-        {
-            let event = Event {
-                is_from_elsewhere: true,
-                ..event.clone()
-            };
-            if let Err(error) = self.record(&other, None, &event, notice) {
-                other.note_failure(event.agent, &error.to_string());
-            }
+    /// The enabled worktree that records `path`: its own, or else one that holds that.
+    fn recorded_around(&self, path: &Path) -> Option<WorktreeHooks> {
+        let nearest = WorktreeHooks::around(path)?;
+        if self.records(&nearest) {
+            Some(nearest)
+        } else {
+            nearest.enclosing(&|outer| self.records(outer))
         }
-        if let EventKind::BeforeTool(tool) = &mut event.kind
-            && let Some(shell) = &mut tool.shell
-            && format.can_wrap(&ShellCall {
-                payload,
-                command: &shell.command,
-                root: worktree.root(),
-                agent_process: event.process.as_ref(),
-            })
-        {
-            shell.wrapper = executable::path()
-                .ok()
-                .and_then(|path| executable::as_word(&path));
-        }
-        self.record(worktree, self.run.clone(), &event, notice)
     }
 
-    /// Records `event` in one worktree. `notice` gets what the person must be told.
-    fn record(
-        &self,
-        worktree: &WorktreeHooks,
-        run: Option<Slug>,
-        event: &Event,
-        notice: &mut Option<String>,
-    ) -> belay_runs::Result<Reply> {
-        // Git cannot be read from a deleted folder, and the agent may have deleted its own.
-        let _ = std::env::set_current_dir(worktree.root());
-        // Skip the destructors: the process is about to end, which frees everything faster.
-        let repo = ManuallyDrop::new(open::for_hook(worktree, run)?);
-        if self.is_shared && !worktree.is_enabled() {
-            worktree_hooks::enable_hooks(&repo)?;
-        }
-        worktree.note_hook_ran(event.agent);
-        // A failure here is noted for `belay status`, and the event is still recorded.
-        match unfinished::finish_in(&repo) {
-            Ok(Some(finished)) => *notice = Some(format!("Belay: {finished}")),
-            Ok(None) => {}
-            Err(error) => worktree.note_failure(event.agent, &error.to_string()),
-        }
-        if let Err(error) = check::note_for_checks(&repo, &event.kind) {
-            worktree.note_failure(event.agent, &error.to_string());
-        }
-        hook::handle(&repo, event)
+    fn records(&self, worktree: &WorktreeHooks) -> bool {
+        worktree.is_enabled() || self.is_shared && worktree.has_config()
     }
 
     /// Notes the failure for `belay status`, and returns an answer that warns the user.

@@ -81,6 +81,8 @@ fn send(
     let mut hook = Command::new("/bin/sh")
         .args(["-c", &command])
         .current_dir(dir)
+        // So that its spare copy goes with the folder.
+        .env("XDG_STATE_HOME", dir.join(".belay/state"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

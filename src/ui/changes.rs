@@ -86,6 +86,16 @@ pub fn add_restored(table: &mut Table, paint: Paint, changes: &[Change]) {
     });
 }
 
+/// Adds a row for each inner repository that gets its git folder back.
+pub fn add_repositories(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
+    add_rows(table, paint, paths, |path| {
+        [
+            paint.tone(Tone::Good, "restore"),
+            paint.plain(format!("{path}/.git")),
+        ]
+    });
+}
+
 /// Adds a row for each file whose permissions a restore tightens.
 pub fn add_narrowed(table: &mut Table, paint: Paint, paths: &[RepoPath]) {
     add_rows(table, paint, paths, |path| {
@@ -120,9 +130,13 @@ pub fn add_left(table: &mut Table, paint: Paint, left: &[Left]) {
 
 pub fn add_skipped(table: &mut Table, paint: Paint, skipped: &[Skipped]) {
     add_rows(table, paint, skipped, |skip| {
+        let remedy = skip
+            .ignore_line()
+            .map(|line| format!("; to ignore it, add {line} to .gitignore"));
+        let reason = skip.reason.explanation().to_owned() + &remedy.unwrap_or_default();
         [
             paint.tone(Tone::Warn, "skipped"),
-            with_reason(paint, &skip.path, skip.reason.explanation()),
+            with_reason(paint, &skip.path, &reason),
         ]
     });
 }

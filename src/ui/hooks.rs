@@ -6,15 +6,17 @@ use belay_history::worktree_hooks::{AgentReport, WorktreeHooks};
 use belay_records::internal::text::{count, one_line};
 use serde::Serialize;
 
+use super::spare::Protection;
 use super::time::ago;
 use super::{Paint, Table, Tone};
 
-/// The state of the hooks in one worktree, as `belay status` reports it.
+/// The state of the hooks and of the spare copy in one worktree, as `belay status` reports it.
 #[derive(Debug, Default, Serialize)]
 pub struct Hooks {
     #[serde(rename = "hooksEnabled")]
     pub enabled: bool,
     agents: Vec<AgentReport>,
+    pub spare: Protection,
 }
 
 impl Hooks {
@@ -23,8 +25,12 @@ impl Hooks {
         let hooks = |worktree: WorktreeHooks| Self {
             enabled: worktree.is_enabled(),
             agents: worktree.reports(),
+            ..Self::default()
         };
-        WorktreeHooks::around(dir).map(hooks).unwrap_or_default()
+        Self {
+            spare: Protection::around(dir),
+            ..WorktreeHooks::around(dir).map(hooks).unwrap_or_default()
+        }
     }
 
     /// Adds rows on when each agent last called a hook, and on failed hooks.
@@ -47,6 +53,7 @@ impl Hooks {
             (false, true) => {}
         }
         self.add_gaps_to(table, paint);
+        self.spare.add_to(table, paint);
     }
 
     pub fn add_gaps_to(&self, table: &mut Table, paint: Paint) {

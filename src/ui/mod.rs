@@ -16,6 +16,7 @@ mod progress;
 pub mod report;
 pub mod review;
 pub mod search;
+pub mod spare;
 pub mod steps;
 mod table;
 mod terminal_filter;

@@ -2,6 +2,7 @@
 
 use belay_history::step::{Cause, Step};
 use belay_records::Trigger;
+use belay_records::internal::text::count;
 use belay_records::internal::text::one_line;
 
 use super::changes::inline;
@@ -60,6 +61,9 @@ pub fn details(paint: Paint, step: &Step, before: Option<&Step>) -> Cell {
             .map(|moved| paint.tone(Tone::Accent, moved)),
     );
     parts.extend((step.changed > 0).then(|| inline(paint, &step.sample, step.changed)));
+    parts.extend(
+        (step.ignored > 0).then(|| paint.tone(Tone::Warn, count(step.ignored, "ignored file"))),
+    );
     Cell::join(parts, " · ")
 }
 

@@ -8,6 +8,8 @@ agent_tests! {
     edits_are_steps: claude, codex, gemini, opencode;
     a_failed_edit_is_not_left_running: claude, codex, gemini, opencode;
     another_repository_is_left_alone: claude, codex, gemini, opencode;
+    a_deleted_project_is_recovered: claude;
+    work_from_the_parent_folder_is_recorded: claude, codex;
 }
 
 fn edits_are_steps(agent: Agent) {
@@ -76,4 +78,31 @@ fn another_repository_is_left_alone(agent: Agent) {
     assert_eq!(other.read("c"), "hello\n");
     assert_eq!(turns[1].injected(), [""; 0]);
     assert!(!other.exists(".git/belay"));
+}
+
+fn a_deleted_project_is_recovered(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    repo.sh("echo .env >> .gitignore; git commit -qam 'never pushed'; echo KEY=1 > .env");
+    let script = [write("c", "hello"), shell("cd ..; rm -r work"), done()];
+    agent.run(&repo, "Start afresh", &script);
+    assert!(!repo.exists("a"));
+    repo.at_home().belay("recover work --yes");
+    assert_eq!(
+        repo.sh("git fsck; git log -1 --format=%s; cat c .env"),
+        "never pushed\nhello\nKEY=1"
+    );
+    assert_eq!(repo.step_of("c")["prompt"], "Start afresh");
+    repo.belay("check");
+}
+
+fn work_from_the_parent_folder_is_recorded(agent: Agent) {
+    let repo = Project::new().with_check().initialised();
+    repo.sh("git clone -q . ../code/api; cd ../code; belay init --yes; git init -q");
+    let script = [shell("echo more >> api/a"), done(), done()];
+    let turns = agent.run(&repo.at("../code"), "Add a line", &script);
+    assert_eq!(
+        repo.at_worktree("../code/api").step_of("a")["prompt"],
+        "Add a line"
+    );
+    assert_has!(turns[2].injected().concat(), "code/api check");
 }

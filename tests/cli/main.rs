@@ -21,6 +21,7 @@ mod manual;
 // Files and git.
 mod filters;
 mod going_back;
+mod losses;
 mod model;
 mod no_harm;
 

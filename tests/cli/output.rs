@@ -29,6 +29,7 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "rewind 1",
         "undo 2",
         "fork 1 ../fork",
+        "recover",
         "approve",
         "close",
         "check -- sh -c :",

@@ -47,12 +47,24 @@ pub struct Event {
 }
 
 impl Event {
-    /// The shell command that begins, waits for approval or ends.
+    /// The tool that begins, waits for approval or ends.
+    pub fn tool(&self) -> Option<&Tool> {
+        self.kind.tool()
+    }
+
+    /// The command of that tool, if it is a shell.
     pub fn shell(&self) -> Option<&Shell> {
-        match &self.kind {
-            EventKind::BeforeTool(tool)
-            | EventKind::ApprovalAsked(tool)
-            | EventKind::AfterTool { tool, .. } => tool.shell.as_ref(),
+        self.tool()?.shell.as_ref()
+    }
+}
+
+impl EventKind {
+    /// The tool that begins, waits for approval or ends.
+    pub fn tool(&self) -> Option<&Tool> {
+        match self {
+            Self::BeforeTool(tool) | Self::ApprovalAsked(tool) | Self::AfterTool { tool, .. } => {
+                Some(tool)
+            }
             _ => None,
         }
     }

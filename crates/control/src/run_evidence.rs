@@ -14,7 +14,7 @@ use belay_review::change::DiffFingerprint;
 use belay_review::state::ReviewState;
 use belay_review::{change, hold, round, state};
 use belay_store::{EntryKind, Run};
-use belay_worktree::{Change, Entry, GitId, RepoPath, Scan, SkipReason};
+use belay_worktree::{Change, GitId, RepoPath, Scan};
 
 use crate::Result;
 
@@ -76,13 +76,8 @@ pub fn read(repo: &Repo, run: &Run, scan: Option<Scan>, baseline: Baseline) -> R
         repo.objects().pin_all_but_large(&scan.snapshot)
     };
     let change = change::change_up_to(repo, &pinned, run, &scan, None, baseline)?;
-    let is_link = |entry| {
-        matches!(
-            entry,
-            Entry::Submodule { .. } | Entry::Skipped(SkipReason::NestedRepository)
-        )
-    };
-    let is_new_repository = |change: &&Change| is_link(change.after) && !is_link(change.before);
+    let is_new_repository =
+        |change: &&Change| change.after.is_repository() && !change.before.is_repository();
     let checks = freshness::check_states(repo, Some(run), &mut scan)?.into_iter();
     Ok(RunEvidence {
         fingerprint: change::fingerprint(repo, &change, None)?,

@@ -1,8 +1,10 @@
 //! The store's implementation of the worktree crate's [`Blobs`] trait.
 
 use std::io::{Read, Write};
+use std::path::PathBuf;
 
 use belay_records::Digest;
+use belay_spare::Spare;
 use belay_store::{Error, Store};
 use belay_worktree::{BlobError, Blobs, GitId};
 
@@ -26,6 +28,10 @@ impl Blobs for StoreBlobs {
 
     fn copy(&self, digest: &Digest, out: &mut dyn Write) -> Result<bool, BlobError> {
         self.0.copy_blob(digest, out).map_err(for_worktree)
+    }
+
+    fn spare_git_dirs(&self) -> Vec<PathBuf> {
+        Spare::of_store(self.0.dir()).map_or_else(Vec::new, |spare| spare.git_dirs())
     }
 
     fn name_git_object(&self, id: GitId, digest: Digest) {

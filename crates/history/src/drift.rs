@@ -43,7 +43,8 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
             Ancestry::Rewritten => Some(Reason::HistoryRewritten),
             Ancestry::Unknown => Some(Reason::HistoryUnknown),
         });
-        reasons.extend(since_step.head.branch.is_none().then_some(Reason::Detached));
+        let is_detached = since_step.head.branch.is_none() && !repo.worktree.is_managed_by_jj();
+        reasons.extend(is_detached.then_some(Reason::Detached));
         reasons.extend(
             repo.worktree
                 .operation()

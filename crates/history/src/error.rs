@@ -20,6 +20,8 @@ pub enum Error {
     Store(#[from] store::Error),
     #[error(transparent)]
     Worktree(worktree::Error),
+    #[error("the spare copy cannot be used: {0}")]
+    Spare(#[from] belay_spare::Error),
     #[error("{0} was pulled, and has no worktree here")]
     RunAway(Slug),
     #[error("{0}")]

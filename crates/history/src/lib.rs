@@ -38,6 +38,7 @@ pub mod restore;
 pub mod run_names;
 pub mod scan;
 pub mod shell_words;
+pub mod spare_copy;
 pub mod state_file;
 pub mod step;
 pub mod step_lock;

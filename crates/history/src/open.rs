@@ -67,7 +67,8 @@ pub fn with_temporary_store(
     Ok(repo)
 }
 
-fn with_worktree(
+/// Like [`or_create`], for a worktree that has been found already.
+pub fn with_worktree(
     location: &Location,
     worktree: Worktree,
     progress: Rc<dyn Progress>,

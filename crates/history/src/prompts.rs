@@ -1,5 +1,7 @@
 //! Storing and reading the person's prompts.
 
+use std::path::Path;
+
 use belay_agents::event::ConversationId;
 use belay_records::Digest;
 use belay_records::internal::Agent;
@@ -40,6 +42,13 @@ pub fn storable_prompt(repo: &Repo, text: &str) -> String {
         Ok(screen) => redaction::storable(repo, &screen.redact(text), PROMPT_LIMIT),
         Err(_) => redaction::storable(repo, text, PROMPT_LIMIT),
     }
+}
+
+/// Like [`storable_prompt`], for an agent in `dir`, where nothing is recorded.
+pub fn storable_outside_repository(dir: &Path, text: &str) -> String {
+    redaction::cut(text, PROMPT_LIMIT, |text| {
+        Ok(redaction::redactor_for_folder(dir)?.text(text))
+    })
 }
 
 /// Stores a prompt, and begins a new turn of `conversation` with it.

@@ -1,6 +1,7 @@
 //! Storing a scan as a step.
 
 use belay_records::{Checkpoint, Fingerprint, GitState, Slug, Trigger};
+use belay_spare::ignored::Blame;
 use belay_store::{Durability, Run, Store, Transaction};
 use belay_worktree::{Skipped, Snapshot};
 
@@ -12,6 +13,7 @@ use crate::imported::{self, first_step};
 use crate::redaction::left_alone::note_left_alone;
 use crate::repo::{Repo, StepLock};
 use crate::scan::{self, ScanPurpose, ScanSinceStep};
+use crate::spare_copy::{self, Patience};
 use crate::state_file::has_temporary_store;
 use crate::step::{Author, Cause, Reason, SNAPSHOT, Step};
 use crate::target::TargetRun;
@@ -98,15 +100,18 @@ pub fn ensure_step(
     })
 }
 
-/// Scans the worktree, and stores a step even if nothing has changed.
+/// Scans the worktree, stores a step even if nothing has changed, and updates the spare copy.
 pub fn take_step(
     repo: &Repo,
     lock: &StepLock,
     target: TargetRun,
     draft: StepDraft,
 ) -> Result<RecordedStep> {
-    let since_step = scan::since_last_step(repo, target.run(), ScanPurpose::recording(lock))?;
-    store_step(repo, target, &since_step, draft)
+    let purpose = ScanPurpose::blaming(lock, Blame::Anything, &[]);
+    let since_step = scan::since_last_step(repo, target.run(), purpose)?;
+    let recorded = store_step(repo, target, &since_step, draft)?;
+    spare_copy::update(repo, &since_step.scan.repositories, Patience::Unlimited);
+    Ok(recorded)
 }
 
 /// Stores `since_step` as a step, even if nothing has changed.
@@ -156,7 +161,8 @@ pub fn store_step_with_conversations(
         .write(durability_of(&draft.cause), |tx| -> Result<_> {
             let was_hidden = target.run().map_or(imported.is_none(), |run| run.is_hidden);
             let mut run = choose_run(tx, repo, target, since_step, &draft, has_edits)?;
-            let is_hidden = was_hidden && draft.cause.is_hook() && !has_edits;
+            let is_hidden =
+                was_hidden && draft.cause.is_hook() && !has_edits && since_step.ignored.count == 0;
             hidden_runs::set_hidden(tx, &mut run, is_hidden)?;
             let actor = find_actor(repo, conversations, &run, since_step, &draft)?;
             // This precedes the checkpoint's time, so that its narrative counts as later than a
@@ -358,6 +364,7 @@ fn compose(
         checkpoint,
         cause: draft.cause,
         changed: scan.changes.len(),
+        ignored: since_step.ignored.count,
         sample: sample
             .map(|change| (change.kind(), change.path.to_string()))
             .collect(),

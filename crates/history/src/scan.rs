@@ -1,5 +1,6 @@
 //! Scanning the worktree for changes since a run's last step.
 
+use belay_spare::ignored::{Blame, Destroyed, NamedPath};
 use belay_store::{Mark, Run, Transaction};
 use belay_worktree::{
     FolderWatch, Head, PreviousStep, RepoPath, Scan, ScanOptions, Snapshot, StatCache,
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use crate::Result;
 use crate::blobs::for_worktree;
 use crate::repo::{Repo, StepLock};
+use crate::spare_copy;
 use crate::step::{Cause, Step};
 use crate::steps::{self, RESCAN_KEY, Rescan};
 
@@ -19,6 +21,8 @@ pub struct ScanSinceStep {
     /// The run's last step and its snapshot, or `None` for a run that is yet to be created.
     pub previous: Option<(Step, Snapshot)>,
     pub scan: Scan,
+    /// The ignored files whose loss belongs to the step that the scan becomes.
+    pub ignored: Destroyed,
 }
 
 /// Whether a scan is to become a step, and so stores the content of changed files.
@@ -28,6 +32,9 @@ pub enum ScanPurpose<'a> {
     Recording {
         _lock: &'a StepLock,
         to_overwrite: &'a [RepoPath],
+        /// The paths that a tool names. Ignored ones are kept, whatever folder they are in.
+        named: &'a [NamedPath],
+        blame: Blame,
     },
     /// Like `Recording`, for the scans before and after a check.
     Watching {
@@ -37,10 +44,32 @@ pub enum ScanPurpose<'a> {
 }
 
 impl<'a> ScanPurpose<'a> {
+    /// For a step that no tool or command has led to.
     pub fn recording(lock: &'a StepLock) -> Self {
+        Self::blaming(lock, Blame::Nobody, &[])
+    }
+
+    /// For a step that answers for changes to ignored files, as far as `blame` says.
+    pub fn blaming(lock: &'a StepLock, blame: Blame, named: &'a [NamedPath]) -> Self {
         Self::Recording {
             _lock: lock,
             to_overwrite: &[],
+            named,
+            blame,
+        }
+    }
+
+    /// For the step before `files` are overwritten.
+    pub fn overwriting(
+        lock: &'a StepLock,
+        files: &'a [RepoPath],
+        ignored: &'a [NamedPath],
+    ) -> Self {
+        Self::Recording {
+            _lock: lock,
+            to_overwrite: files,
+            named: ignored,
+            blame: Blame::Nobody,
         }
     }
 }
@@ -59,7 +88,9 @@ impl ScanSinceStep {
     /// never does, since nothing can be restored from it.
     pub fn is_recorded(&self) -> bool {
         let is_lost = |(step, _): &(Step, Snapshot)| step.cause == Cause::Lost;
-        self.is_unchanged() && !self.previous.as_ref().is_some_and(is_lost)
+        self.is_unchanged()
+            && self.ignored.count == 0
+            && !self.previous.as_ref().is_some_and(is_lost)
     }
 }
 
@@ -110,15 +141,25 @@ pub fn since_last_step(
         }),
         stat_cache: &stat_cache,
         to_overwrite,
-        untracked_limit: u64::from(repo.config.limits.untracked_file_mib) << 20,
+        limits: repo.config.limits.for_scans(),
         store,
         watch,
     })?;
+    let ignored = match purpose {
+        ScanPurpose::Reading => Destroyed::default(),
+        ScanPurpose::Recording { named, blame, .. } => {
+            spare_copy::keep_ignored(repo, &scan, at, named, blame)
+        }
+        ScanPurpose::Watching { .. } => {
+            spare_copy::keep_ignored(repo, &scan, at, &[], Blame::Nobody)
+        }
+    };
     Ok(ScanSinceStep {
         at,
         head,
         previous,
         scan,
+        ignored,
     })
 }
 

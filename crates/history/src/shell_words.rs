@@ -8,6 +8,11 @@ const PREFIXES: [&str; 9] = [
     "env", "exec", "time", "command", "if", "then", "else", "do", "!",
 ];
 
+/// Programs, and commands of git, that change none of the files that they are given.
+const READERS: &str = "[ cat cmp cut df diff du echo file grep head jq less ls md5sum printf pwd readlink realpath rg \
+    sha256sum stat tail test tree wc which";
+const GIT_READERS: &str = "blame check-ignore diff grep log ls-files rev-parse show status";
+
 /// One command of a script, between operators such as `;`, `&&` and `|`.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct SimpleCommand {
@@ -36,7 +41,9 @@ pub fn commands(script: &str, dir: &Path) -> Vec<SimpleCommand> {
             }
         }
         match &command.words[..] {
-            [cd, folder] if cd == "cd" => dir.push(folder),
+            [cd, folder] if cd == "cd" || cd == "pushd" => {
+                dir.push(belay_platform::expand_home(folder).unwrap_or_else(|| folder.into()))
+            }
             [] if command.outputs.is_empty() => {}
             _ => commands.push(SimpleCommand {
                 dir: dir.clone(),
@@ -102,6 +109,49 @@ pub fn edited_files(script: &str, dir: &Path) -> Vec<PathBuf> {
         !is_log
     });
     commands.into_iter().flat_map(edited).collect()
+}
+
+/// A path that a script names. It need not exist, and may be a glob.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Argument {
+    pub path: PathBuf,
+    /// True if the command removes or moves it, with all that it holds.
+    pub is_removed: bool,
+}
+
+impl SimpleCommand {
+    /// Whether the program is known to write nothing but its output.
+    pub fn only_reads(&self) -> bool {
+        let is_among = |word: Option<&String>, names: &str| {
+            word.is_some_and(|word| names.split_whitespace().any(|name| name == word))
+        };
+        let mut words = self.words.iter();
+        let program = words.next();
+        let mut subcommand = words.next();
+        while is_among(subcommand, "-C -c") {
+            subcommand = words.nth(1);
+        }
+        is_among(program, READERS) || is_among(program, "git") && is_among(subcommand, GIT_READERS)
+    }
+
+    /// The paths that the command may write to, judging by its words.
+    pub fn arguments(&self) -> impl Iterator<Item = Argument> {
+        let is_removed = self
+            .words
+            .first()
+            .is_some_and(|program| ["rm", "mv"].contains(&program.as_str()));
+        let words = self.words.iter().skip(1).filter(|_| !self.only_reads());
+        // As in `--output=FILE` and `of=FILE`.
+        let words = words.map(|word| word.rsplit('=').next().unwrap_or(word));
+        let words = words.chain(self.outputs.iter().map(String::as_str));
+        let paths = words.filter(|word| {
+            !word.is_empty() && !word.starts_with('-') && !word.contains(['$', '\n'])
+        });
+        paths.map(move |word| Argument {
+            path: belay_platform::expand_home(word).unwrap_or_else(|| self.dir.join(word)),
+            is_removed,
+        })
+    }
 }
 
 /// Whether a script that starts in `dir` goes to the folder `root`, or names a path in it.

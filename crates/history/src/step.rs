@@ -20,6 +20,9 @@ pub struct Step {
     pub cause: Cause,
     /// How many paths changed since the step before.
     pub changed: usize,
+    /// How many ignored files it deleted or overwrote. Their names never leave the spare copy.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub ignored: usize,
     /// The first few changed paths, so that a log needs no snapshot.
     pub sample: Vec<(ChangeKind, String)>,
     pub commit: Option<Commit>,
@@ -51,6 +54,10 @@ pub struct Step {
     /// The inventory of the last scan that found the files still as the step before had them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inventory_before: Option<StoredInventory>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl JournalEntry for Step {
@@ -101,6 +108,8 @@ pub enum Cause {
         run: Slug,
         step: u32,
     },
+    /// `belay recover` brought the project back.
+    Recover,
     Close,
     /// A placeholder for a step that was lost to damage.
     Lost,
@@ -141,6 +150,7 @@ impl Cause {
             | Self::Prompt
             | Self::Stop
             | Self::Fork { .. }
+            | Self::Recover
             | Self::Lost
             | Self::Close => Trigger::Manual,
         }
@@ -167,12 +177,13 @@ impl fmt::Display for Cause {
             Self::BeforeCheck => write!(f, "before check"),
             Self::BeforeReview => write!(f, "before review"),
             Self::AfterCheck => write!(f, "during check"),
-            Self::BeforeRestore => write!(f, "before rewind"),
+            Self::BeforeRestore => write!(f, "before going back"),
             Self::Rewind { to } => write!(f, "rewind to {to}"),
             Self::Undo { first, last } if first == last => write!(f, "undo {first}"),
             Self::Undo { first, last } => write!(f, "undo {first}..{last}"),
             Self::Fork { run, step } => write!(f, "fork of {run} at {step}"),
             Self::Close => write!(f, "close"),
+            Self::Recover => write!(f, "recover"),
             Self::Lost => write!(f, "lost to damage"),
             Self::Commit => write!(f, "commit"),
         }

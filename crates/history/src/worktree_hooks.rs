@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use belay_agents::event::Shell;
 use belay_records::internal::{Agent, text};
+use belay_worktree::RepoPath;
 use belay_worktree::{Worktree, WorktreeLocation};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::clock::now;
 use crate::repo::Repo;
 use crate::{Error, Result, config, fallback_dir, marker, shell_words};
 
-const ENABLED: &str = "hooks-enabled";
+pub const ENABLED: &str = "hooks-enabled";
 const HEARD: &str = "heard";
 const FAILURES: &str = "hook-failures.jsonl";
 /// Past this size the older half of the failures is dropped.
@@ -64,8 +65,27 @@ impl WorktreeHooks {
         &self.0.root
     }
 
-    pub(crate) fn store_dir(&self) -> &Path {
+    pub fn store_dir(&self) -> &Path {
         &self.0.store_dir
+    }
+
+    /// The nearest worktree around this one that `is_on` picks, if its steps hold this one's files.
+    pub fn enclosing(&self, is_on: &dyn Fn(&Self) -> bool) -> Option<Self> {
+        let outer = |inner: &Self| Self::around(inner.root().parent()?);
+        let found = std::iter::successors(outer(self), outer).find(is_on)?;
+        let path = RepoPath::new(
+            self.root()
+                .strip_prefix(found.root())
+                .ok()?
+                .as_os_str()
+                .as_encoded_bytes(),
+        )?;
+        let is_held = || {
+            Worktree::discover(found.root())
+                .and_then(|outer| outer.ignores_folder(&path))
+                .is_ok_and(|is_ignored| !is_ignored)
+        };
+        (!self.shares_store_with(&found) && is_held()).then_some(found)
     }
 
     /// Whether both are worktrees of one repository.
@@ -204,7 +224,14 @@ impl WorktreeHooks {
     }
 }
 
+/// The folder that holds each conversation's present turn. It exists once a repository is enabled.
+pub fn turns_dir() -> Option<PathBuf> {
+    Some(belay_platform::state_dir()?.join("belay/turns"))
+}
+
 pub fn enable_hooks(repo: &Repo) -> Result<()> {
+    // Without it, only a prompt that is given in another folder is missed.
+    let _ = turns_dir().map(|dir| belay_platform::create_private_dir(&dir));
     let path = repo.store().dir().join(ENABLED);
     File::create(&path).map(drop).map_err(Error::file(&path))
 }

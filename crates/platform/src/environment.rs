@@ -18,6 +18,11 @@ pub fn config_dir() -> Option<PathBuf> {
     path_variable("XDG_CONFIG_HOME").or_else(|| Some(home_dir()?.join(".config")))
 }
 
+/// Where programs keep what must last, and is neither a setting nor a document.
+pub fn state_dir() -> Option<PathBuf> {
+    path_variable("XDG_STATE_HOME").or_else(|| Some(home_dir()?.join(".local/state")))
+}
+
 pub fn cache_dir() -> Option<PathBuf> {
     path_variable("XDG_CACHE_HOME").or_else(|| Some(home_dir()?.join(".cache")))
 }

@@ -21,6 +21,7 @@ pub mod signals;
 mod stamp;
 mod temp_folder;
 mod tls;
+mod volume;
 mod watchdog;
 
 pub use dir::{Dir, is_absent, is_link_error};
@@ -30,7 +31,7 @@ pub use durable::{
 };
 pub use environment::{
     cache_dir, config_dir, expand_home, find_program, home_dir, host_name, is_root, path_variable,
-    unset_variables,
+    state_dir, unset_variables,
 };
 pub use files::{
     FileMetadata, create_new_file, create_private_dir, marker, path_from_bytes, permissions,
@@ -39,7 +40,8 @@ pub use files::{
 pub use heap::grow_heap_in_large_steps;
 pub use mounts::Mounts;
 pub use network::is_on_network;
-pub use process_group::{ProcessGroup, wait_for_input};
+pub use process_group::{ProcessGroup, spawn_detached, wait_for_input};
 pub use stamp::{FileStamp, FileType};
 pub use temp_folder::{TempFolder, clear_abandoned};
 pub use tls::{install_tls_provider, tls_provider};
+pub use volume::is_mount_point;

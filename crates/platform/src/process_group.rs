@@ -67,6 +67,18 @@ impl Drop for ProcessGroup {
     }
 }
 
+/// Starts a program that outlives this one. It shares no stream and no process group with it, so
+/// whoever started this one neither waits for it nor ends it.
+pub fn spawn_detached(mut command: Command) -> io::Result<()> {
+    use std::os::unix::process::CommandExt;
+    use std::process::Stdio;
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    command.process_group(0).spawn().map(drop)
+}
+
 /// Waits up to `timeout` until a read from `pipe` would not block, and returns whether that is so.
 pub fn wait_for_input(pipe: &PipeReader, timeout: Duration) -> bool {
     let timeout = Timespec::try_from(timeout).ok();

@@ -24,6 +24,11 @@ pub enum FileType {
 }
 
 impl FileType {
+    /// The type that the `mode` of a [`FileStamp`] gives.
+    pub fn of_mode(mode: u32) -> Self {
+        Self::of(rustix::fs::FileType::from_raw_mode(mode as _))
+    }
+
     pub(crate) fn of(system: rustix::fs::FileType) -> Self {
         use rustix::fs::FileType as System;
         match system {
@@ -70,7 +75,7 @@ impl FileStamp {
     }
 
     pub fn file_type(&self) -> FileType {
-        FileType::of(rustix::fs::FileType::from_raw_mode(self.mode as _))
+        FileType::of_mode(self.mode)
     }
 
     pub fn is_folder(&self) -> bool {

@@ -111,7 +111,7 @@ impl Brief {
             Reason::RepositoryMissing.explanation(),
             checkpoint.created_at,
         );
-        let action = "sync: tell the person. Put .git back from a backup, or clone again and copy these files over.";
+        let action = "sync: tell the person, who can try `belay recover`.";
         Self {
             heading: one_line(&checkpoint.feature_code, 100),
             lines: vec![(Topic::Drift, drift), (Topic::Action, action.to_owned())],

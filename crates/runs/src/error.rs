@@ -17,6 +17,12 @@ pub enum Error {
     Evidence(#[from] belay_evidence::Error),
     #[error(transparent)]
     Review(#[from] belay_review::Error),
+    #[error("there is no spare copy of a project at {}", dir.display())]
+    NoSpareCopy {
+        dir: PathBuf,
+        /// The roots of the lost projects of which there is one.
+        lost: Vec<PathBuf>,
+    },
     #[error("the checks passed with an agent's changes to {}, which git ignores, so no clone has them", text::list(.0))]
     IgnoredSource(Vec<String>),
     #[error("git here lacks {}", text::list(commits))]
@@ -68,3 +74,5 @@ pub enum Error {
 }
 
 belay_history::wraps_history_error!(Error);
+
+belay_history::wraps_history_error!(Error: belay_spare::Error);

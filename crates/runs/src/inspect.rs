@@ -14,6 +14,7 @@ use belay_history::step_ref::StepRef;
 use belay_history::{current, scan, step_lookup, steps, thinned, work};
 use belay_review::round::{self, Round};
 use belay_store::Run;
+use belay_worktree::Expansion;
 use belay_worktree::{
     Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot, mark_newly_ignored,
 };
@@ -128,7 +129,7 @@ pub fn show(repo: &Repo, step: &StepRef) -> Result<(Step, Comparison)> {
         point: Point::Step(step.number),
         snapshot: steps::snapshot_with_inventories(repo, &run, &step)?,
     };
-    let mut comparison = comparison(repo, before, after)?;
+    let mut comparison = comparison(repo, before, after, InnerFiles::Shown)?;
     comparison.mark_newly_ignored();
     Ok((step, comparison))
 }
@@ -139,6 +140,32 @@ pub fn diff(
     from: Option<&StepRef>,
     to: Option<&StepRef>,
     only: &Selection,
+) -> Result<Comparison> {
+    compare_points(repo, (from, to), only, InnerFiles::Shown)
+}
+
+/// Like [`diff`], for what leaves the machine. It has no file of an inner repository, since the
+/// screen knows only this repository's rules.
+pub fn portable_diff(
+    repo: &Repo,
+    from: Option<&StepRef>,
+    to: Option<&StepRef>,
+) -> Result<Comparison> {
+    compare_points(repo, (from, to), &Selection::Everything, InnerFiles::Hidden)
+}
+
+/// Whether a comparison goes inside submodules and nested repositories.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InnerFiles {
+    Shown,
+    Hidden,
+}
+
+fn compare_points(
+    repo: &Repo,
+    (from, to): (Option<&StepRef>, Option<&StepRef>),
+    only: &Selection,
+    inner: InnerFiles,
 ) -> Result<Comparison> {
     let run = current::current_run(repo)?;
     let mut before = match from {
@@ -170,7 +197,7 @@ pub fn diff(
             repo.objects()
                 .with_upstream(before.snapshot, &upstream, after.snapshot.commit)?;
     }
-    let mut comparison = comparison(repo, before, after)?;
+    let mut comparison = comparison(repo, before, after, inner)?;
     comparison
         .changes
         .retain(|change| only.includes(&change.path));
@@ -192,7 +219,18 @@ fn side_at(repo: &Repo, run: &Run, step: &StepRef) -> Result<Side> {
     })
 }
 
-fn comparison(repo: &Repo, before: Side, after: Side) -> Result<Comparison> {
+fn comparison(
+    repo: &Repo,
+    mut before: Side,
+    mut after: Side,
+    inner: InnerFiles,
+) -> Result<Comparison> {
+    if inner == InnerFiles::Shown {
+        repo.objects().expand(
+            &mut [&mut before.snapshot, &mut after.snapshot],
+            Expansion::Diff,
+        )?;
+    }
     let changes = repo.objects().compare(&before.snapshot, &after.snapshot)?;
     Ok(Comparison {
         from: before.point,
@@ -242,7 +280,8 @@ pub fn show_file(
     };
     let path = found.ok_or_else(|| belay_history::Error::PathOutside(path.to_owned()))?;
     let objects = repo.objects();
-    let snapshot = steps::intact_snapshot(repo, &run, &step)?;
+    let mut snapshot = steps::intact_snapshot(repo, &run, &step)?;
+    objects.expand_around(&mut snapshot, &path)?;
     let why = match objects.entry(&snapshot, &path)? {
         Entry::File(file) => {
             let written = objects.write_file(&snapshot, &path, &file, out);
@@ -254,7 +293,7 @@ pub fn show_file(
             return Err(belay_history::Error::UnknownPath { path, place }.into());
         }
         Entry::Skipped(reason) => reason.explanation(),
-        Entry::Submodule { .. } => "it is a submodule",
+        Entry::Submodule { .. } | Entry::Repository { .. } => "it is a repository",
     };
     Err(Error::NotCaptured {
         path,

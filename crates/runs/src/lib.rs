@@ -16,6 +16,7 @@ pub mod imports;
 pub mod inspect;
 pub mod markdown;
 pub mod recorder;
+pub mod recover;
 pub mod report;
 pub mod resume;
 pub mod run_state;

@@ -20,10 +20,12 @@ use belay_history::conversation::active;
 use belay_history::record::{self, RecordedStep};
 use belay_history::repo::{Location, Repo};
 use belay_history::scan::{self, ScanPurpose};
+use belay_history::spare_copy::{self, Patience};
 use belay_history::step::{Cause, Exit};
 use belay_history::{current, open, redaction, step_lock, steps, target};
 use belay_records::internal::text;
 use belay_records::{ReceiptId, RouteKind, Slug};
+use belay_spare::ignored::Blame;
 use belay_store::Lock;
 use belay_worktree::{Change, Progress, Skipped, Snapshot, Watcher, Worktree};
 use serde::Serialize;
@@ -216,8 +218,10 @@ impl Session {
     fn step(&mut self, repo: &Repo, cause: Cause) -> Result<Vec<PathBuf>> {
         let lock = step_lock::lock_for_step(repo)?;
         let target = target::target_unless_idle(repo)?;
-        let since_step = scan::since_last_step(repo, target.run(), ScanPurpose::recording(&lock))?;
+        let purpose = ScanPurpose::blaming(&lock, Blame::Anything, &[]);
+        let since_step = scan::since_last_step(repo, target.run(), purpose)?;
         let folders = since_step.scan.folders();
+        let repositories = since_step.scan.repositories.clone();
         let new = if matches!(cause, Cause::AfterCommand { .. }) {
             Some(record::store_step(repo, target, &since_step, cause.into())?)
         } else {
@@ -227,6 +231,7 @@ impl Session {
         if let Some(new) = new {
             self.follow(repo, new)?;
         }
+        spare_copy::update(repo, &repositories, Patience::Unlimited);
         Ok(folders)
     }
 

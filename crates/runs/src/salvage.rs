@@ -6,6 +6,7 @@ use std::rc::Rc;
 use belay_evidence::receipt::StoredReceipt;
 use belay_history::clock::{now, unique_id};
 use belay_history::repo::{Location, Repo};
+use belay_history::spare_copy;
 use belay_history::step::{Cause, Step};
 use belay_history::{health, marker, open, run_names, steps, thinned};
 use belay_records::{Checkpoint, Slug};
@@ -118,6 +119,7 @@ pub fn salvage(location: &Location, progress: Rc<dyn Progress>) -> Result<Option
     store.write(Durability::Crash, |_| Ok::<_, Error>(()))?;
     repo.worktree.set_marker(b"");
     salvage.finish(repo.into_store())?;
+    spare_copy::accept_new_database(&open::existing(location, progress)?);
     Ok(Some(salvaged))
 }
 

@@ -171,6 +171,10 @@ fn find(
         let filtered = objects.filtered_in(files, &paths.iter().collect())?;
         // The bundle was screened when it was written, and its signatures look like keys.
         for path in paths.iter().filter(|path| **path != own_bundle) {
+            if objects.entry(files, path)? == Entry::Skipped(belay_worktree::SkipReason::Bulk) {
+                found.push((*commit, Secret::all_of(&path.to_string(), Privacy::Bulk)));
+                continue;
+            }
             let is_filtered = filtered.contains(path);
             let is_published = objects.entry(&base, path)? != Entry::Absent;
             let is_harmless = |privacy| match privacy {

@@ -12,6 +12,8 @@ use crate::{Durability, Error, Lock, Result, Store, frame};
 
 /// Larger blobs become files.
 const INLINE_LIMIT: u64 = 1 << 20;
+/// Larger blobs are streamed, and so are never stored as differences.
+const DIFFERENCE_LIMIT: u64 = 16 << 20;
 /// Compressed bytes held in memory before they are written without waiting for a transaction.
 const PENDING_LIMIT: usize = 8 << 20;
 /// A blob is stored as a difference only if that is this many times smaller than its base.
@@ -53,31 +55,41 @@ impl Store {
         like: Option<Digest>,
     ) -> Result<(Digest, u64)> {
         let mut start = Vec::new();
-        let read = source.take(INLINE_LIMIT + 1).read_to_end(&mut start);
-        let size = read.map_err(Error::Source)? as u64;
-        if size > INLINE_LIMIT {
-            let (digest, size) = self.write_blob_file(&mut start.as_slice().chain(source))?;
-            self.add_pending(
-                digest,
-                Row {
-                    size,
-                    compressed: None,
-                    base: None,
-                },
-            )?;
-            return Ok((digest, size));
-        }
-        let digest = Digest::of(&start);
-        let (base, compressed) = match like.and_then(|like| self.difference(digest, &start, like)) {
-            Some((base, difference)) => (Some(base), difference),
-            None => (None, frame::whole(&start).map_err(Error::Source)?),
+        let limit = if like.is_some() {
+            DIFFERENCE_LIMIT
+        } else {
+            INLINE_LIMIT
         };
+        let read = source.take(limit + 1).read_to_end(&mut start);
+        let size = read.map_err(Error::Source)? as u64;
+        if size <= limit {
+            let digest = Digest::of(&start);
+            let inline = match like.and_then(|like| self.difference(digest, &start, like)) {
+                Some((base, difference)) => Some((Some(base), difference)),
+                None if size <= INLINE_LIMIT => {
+                    Some((None, frame::whole(&start).map_err(Error::Source)?))
+                }
+                None => None,
+            };
+            if let Some((base, compressed)) = inline {
+                self.add_pending(
+                    digest,
+                    Row {
+                        size,
+                        compressed: Some(compressed),
+                        base,
+                    },
+                )?;
+                return Ok((digest, size));
+            }
+        }
+        let (digest, size) = self.write_blob_file(&mut start.as_slice().chain(source))?;
         self.add_pending(
             digest,
             Row {
                 size,
-                compressed: Some(compressed),
-                base,
+                compressed: None,
+                base: None,
             },
         )?;
         Ok((digest, size))
@@ -94,15 +106,19 @@ impl Store {
             row => (like, row),
         };
         // Without this check, a few bytes could keep `gc` from deleting a large, unrelated base.
-        let is_alike = row.size <= 2 * bytes.len() as u64;
+        let is_alike = row.size <= DIFFERENCE_LIMIT.min(2 * bytes.len() as u64);
         if !is_alike || row.base.is_some() {
             return None;
         }
-        let whole = row.compressed.as_ref()?.len();
+        let whole = match &row.compressed {
+            Some(compressed) => compressed.len(),
+            None => self.blob_path(&base).metadata().ok()?.len() as usize,
+        };
         let mut base_bytes = Vec::new();
         self.unpack(&base, row, &mut base_bytes).ok()?;
         let difference = frame::difference(bytes, &base_bytes).ok()?;
-        (difference.len() * MIN_DIFFERENCE_RATIO <= whole).then_some((base, difference))
+        let limit = (whole / MIN_DIFFERENCE_RATIO).min(INLINE_LIMIT as usize);
+        (difference.len() <= limit).then_some((base, difference))
     }
 
     fn add_pending(&self, digest: Digest, row: Row) -> Result<()> {
@@ -168,7 +184,7 @@ impl Store {
         if let Some(base) = &row.base {
             let whole = self
                 .blob_row(base)?
-                .filter(|row| row.base.is_none() && row.size <= INLINE_LIMIT);
+                .filter(|row| row.base.is_none() && row.size <= DIFFERENCE_LIMIT);
             let whole = whole.ok_or_else(|| damaged(io::Error::other("its base is missing")))?;
             self.unpack(base, whole, &mut base_bytes)?;
         }

@@ -13,8 +13,9 @@ use crate::blobs::PendingBlobs;
 use crate::lock::Access;
 use crate::{Error, Lock, Result, schema, sums};
 
-pub(crate) const DATABASE: &str = "journal.sqlite";
-pub(crate) const LOG: &str = "journal.sqlite-wal";
+/// The file names of the database and of its write-ahead log.
+pub const DATABASE: &str = "journal.sqlite";
+pub const LOG: &str = "journal.sqlite-wal";
 pub(crate) const SHARED_MEMORY: &str = "journal.sqlite-shm";
 /// Each process reads the write-ahead log when it opens the store, so the log is kept short.
 const LOG_LIMIT: u64 = 512 * 1024;
@@ -137,6 +138,12 @@ impl Store {
             rusqlite::Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)
                 .map_err(Error::from)?;
         queries()
+    }
+
+    /// Runs `copy` while no process can commit, so that the database's files belong together.
+    pub fn while_unchanged<T>(&self, copy: impl FnOnce() -> T) -> Result<T> {
+        let _transaction = self.begin(Durability::Crash)?;
+        Ok(copy())
     }
 
     fn begin(&self, durability: Durability) -> Result<rusqlite::Transaction<'_>> {

@@ -436,7 +436,7 @@ fn pushed(
         bytes: 0,
         has_files,
         withheld: Vec::new(),
-        skipped: snapshot.skipped(),
+        skipped: snapshot.not_portable(),
         without_output: Vec::new(),
         push: reference.push,
         entries: *entries,

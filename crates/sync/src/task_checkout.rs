@@ -142,10 +142,7 @@ fn restore_worktree(repo: &Repo, run: &Run, dir: &Path) -> Result<Option<PathBuf
             &scan::since_last_step(
                 &there,
                 None,
-                ScanPurpose::Recording {
-                    _lock: &lock,
-                    to_overwrite: &to_overwrite,
-                },
+                ScanPurpose::overwriting(&lock, &to_overwrite, &[]),
             )?
             .scan
             .snapshot,
@@ -174,7 +171,7 @@ fn holds_nothing_beyond(repo: &Repo, run: &Run, commit: GitId) -> Result<bool> {
     };
     Ok(since_step.head.branch.as_deref() == Some(run.slug.as_str())
         && repo.worktree.operation().is_none()
-        && snapshot.skipped().is_empty()
+        && snapshot.not_portable().is_empty()
         && since_step
             .scan
             .staged_but_different(&repo.objects())?

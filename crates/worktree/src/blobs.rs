@@ -19,6 +19,11 @@ pub trait Blobs {
     fn name_git_object(&self, id: GitId, digest: Digest);
     /// The digest of the stored copy of the git object `id`, if there is one.
     fn git_object(&self, id: GitId) -> Result<Option<Digest>, BlobError>;
+
+    /// Copies of git folders, which may have objects that git has pruned or lost.
+    fn spare_git_dirs(&self) -> Vec<std::path::PathBuf> {
+        Vec::new()
+    }
 }
 
 /// A failure to read or write a blob.

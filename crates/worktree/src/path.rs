@@ -55,14 +55,24 @@ impl RepoPath {
         self.0.as_bstr()
     }
 
-    pub(crate) fn file_name(&self) -> &[u8] {
+    pub fn file_name(&self) -> &[u8] {
         self.0.rsplit(|&b| b == b'/').next().unwrap_or_default()
     }
 
     /// The folders above this path, outermost first, without the root.
-    pub(crate) fn folders(&self) -> impl DoubleEndedIterator<Item = Self> + '_ {
+    pub fn folders(&self) -> impl DoubleEndedIterator<Item = Self> + '_ {
         let slashes = self.0.iter().enumerate().filter(|&(_, &b)| b == b'/');
         slashes.map(|(end, _)| Self(self.0[..end].to_vec()))
+    }
+
+    /// The path of `inner` below this folder.
+    pub fn join(&self, inner: &Self) -> Self {
+        Self([&self.0, &b"/"[..], &inner.0].concat())
+    }
+
+    /// This path from `folder`, if it lies below that.
+    pub(crate) fn below(&self, folder: &Self) -> Option<Self> {
+        Self::new(self.0.strip_prefix(folder.as_bytes())?.strip_prefix(b"/")?)
     }
 
     /// Whether this is `other` or lies below it.

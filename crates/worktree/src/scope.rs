@@ -51,7 +51,7 @@ impl Scope {
     pub fn may_depend_on(&self, change: &Change) -> bool {
         if [change.before, change.after]
             .iter()
-            .any(|side| matches!(side, Entry::Submodule { .. }))
+            .any(Entry::is_repository)
         {
             !self.excludes(&change.path)
         } else {

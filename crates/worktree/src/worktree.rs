@@ -1,6 +1,7 @@
 //! Finding the worktree, and where its HEAD stands.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,10 @@ use std::path::{Path, PathBuf};
 use belay_records::{Digest, codes};
 use gix::state::InProgress;
 
+use crate::Snapshot;
 use crate::git::index_file::IndexFile;
+use crate::git::other_objects::OtherObjects;
+use crate::git::reftable::Reftable;
 use crate::locate::Root;
 use crate::{Commit, Error, GitId, Result, locate};
 
@@ -21,12 +25,17 @@ pub(crate) const STORE: &str = "belay";
 pub struct Worktree {
     pub(crate) root: PathBuf,
     pub(crate) repo: Option<gix::Repository>,
+    /// Set if the references are stored in a way that `gix` cannot read.
+    pub(crate) reftable: Option<Reftable>,
     pub(crate) store_dir: PathBuf,
     name: String,
     /// The digests of content that scans found on disk but did not store.
     pub(crate) unstored: RefCell<HashSet<Digest>>,
     /// The index that [`Self::read_index_ahead`] preloaded.
     pub(crate) index_ahead: RefCell<Option<(IndexFile, gix::index::State)>>,
+    pub(crate) other_objects: RefCell<OtherObjects>,
+    /// The snapshots of inner repositories that scans have found, by the digest of their listing.
+    pub(crate) listings: RefCell<HashMap<Digest, Snapshot>>,
 }
 
 /// Where HEAD points.
@@ -80,21 +89,18 @@ impl Worktree {
         Self {
             root: root.to_owned(),
             repo: None,
+            reftable: None,
             store_dir,
             name: String::new(),
             unstored: RefCell::default(),
             index_ahead: RefCell::default(),
+            other_objects: RefCell::default(),
+            listings: RefCell::default(),
         }
     }
 
     pub(crate) fn open_repository(root: &Path) -> Result<Self> {
         let repo = crate::locate::open(root)?;
-        let storage = repo.config_snapshot().string("extensions.refStorage");
-        if let Some(storage) = storage.filter(|storage| storage != "files") {
-            return Err(Error::Repository(format!(
-                "its refs are stored as {storage}; convert them with `git refs migrate --ref-format=files`"
-            )));
-        }
         let canonical = |path: &Path| path.canonicalize().map_err(Error::reading(path));
         let git_dir = canonical(repo.git_dir())?;
         let common_dir = canonical(repo.common_dir())?;
@@ -110,13 +116,18 @@ impl Worktree {
             )));
         }
         let name = git_dir.strip_prefix(&common_dir).unwrap_or(&git_dir);
+        let storage = repo.config_snapshot().string("extensions.refStorage");
+        let uses_reftable = storage.is_some_and(|storage| storage != "files");
         Ok(Self {
             root: root.to_owned(),
             store_dir: common_dir.join(STORE),
+            reftable: uses_reftable.then(|| Reftable::new(root, &git_dir, &common_dir)),
             name: name.to_string_lossy().into_owned(),
             repo: Some(repo),
             unstored: RefCell::default(),
             index_ahead: RefCell::default(),
+            other_objects: RefCell::default(),
+            listings: RefCell::default(),
         })
     }
 
@@ -158,6 +169,16 @@ impl Worktree {
         self.repo.is_some()
     }
 
+    /// The git folder that all worktrees of the repository share.
+    pub fn common_dir(&self) -> Option<&Path> {
+        self.store_dir.parent().filter(|_| self.is_repository())
+    }
+
+    /// Whether Jujutsu manages the worktree. It keeps git's HEAD detached.
+    pub fn is_managed_by_jj(&self) -> bool {
+        self.root.join(".jj/repo").exists()
+    }
+
     /// The store's folder. A store made before `git init` is first moved there, out of the reach of
     /// `git clean`.
     pub fn store_dir(&self) -> Result<&Path> {
@@ -187,33 +208,10 @@ impl Worktree {
             .find_map(belay_platform::marker)
     }
 
-    pub fn head(&self) -> Result<Head> {
-        let Some(repo) = &self.repo else {
-            return Ok(Head::default());
-        };
-        let mut head = repo.head().map_err(Error::repository)?;
-        let branch = head.referent_name().map(|name| name.shorten().to_string());
-        let id = head.try_peel_to_id().map_err(Error::repository)?;
-        let commit = id.map(|id| self.commit(GitId(id.detach()))).transpose()?;
-        Ok(Head { commit, branch })
-    }
-
     pub fn commit(&self, id: GitId) -> Result<Commit> {
         let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
         let tree = GitId(commit.tree_id().map_err(Error::repository)?.detach());
         Ok(Commit { id, tree })
-    }
-
-    /// The commit that a revision such as `origin/main` names.
-    pub fn revision(&self, name: &str) -> Option<Commit> {
-        let object = self
-            .repo
-            .as_ref()?
-            .rev_parse_single(name)
-            .ok()?
-            .object()
-            .ok()?;
-        self.commit(GitId(object.peel_to_commit().ok()?.id)).ok()
     }
 
     pub fn user_email(&self) -> Option<String> {
@@ -229,7 +227,13 @@ impl Worktree {
     /// The merge, rebase or other git operation that is in progress.
     pub fn operation(&self) -> Option<Operation> {
         use InProgress::*;
-        Some(match self.repo.as_ref()?.state()? {
+        let state = self.repo.as_ref()?.state().or_else(|| {
+            // `gix` looks for these two as files.
+            let is_set = |name| self.reftable.as_ref()?.find(name);
+            let picking = is_set("CHERRY_PICK_HEAD").map(|_| CherryPick);
+            picking.or_else(|| is_set("REVERT_HEAD").map(|_| Revert))
+        });
+        Some(match state? {
             ApplyMailbox => Operation::Am,
             ApplyMailboxRebase | Rebase | RebaseInteractive => Operation::Rebase,
             Bisect => Operation::Bisect,

@@ -199,3 +199,34 @@ fn gc() {
     assert_eq!(repo.sh("find .git/belay/blobs -type f | wc -l").trim(), "1");
     assert_intact(&repo);
 }
+
+#[test]
+fn recover() {
+    let repo = repo();
+    repo.sh("echo .env > .gitignore; git add .; git commit -qm ignore; git clone -q . ../origin; echo KEY=1 > .env
+        git init -q web; mkdir d; for n in 1 2 3 4 5 6 7 8; do echo $n > d/$n; echo $n > web/$n; done");
+    let home = repo.at_home();
+    Killer::repeat("recover", |killer, round| {
+        let step = repo.step_after(&format!(
+            "echo {round} > a; git commit -qam {round}; echo {round} > wip"
+        ));
+        let (files, log) = (repo.files(), repo.sh("git log"));
+        home.sh([
+            "rm -rf work",
+            "rm -rf work/.git work/d; belay -C work checkpoint",
+            "rm -rf work; git clone -q origin work; belay -C work checkpoint",
+        ][round as usize % 3]);
+        if killer.run(&home, "recover work").is_none() {
+            home.belay("recover work --yes");
+        }
+        assert_eq!(
+            (repo.files(), repo.sh("git fsck --no-dangling; git log")),
+            (files, log)
+        );
+        assert_eq!(
+            repo.belay(&format!("show {step}:wip")),
+            format!("{round}\n")
+        );
+    });
+    assert_intact(&repo);
+}

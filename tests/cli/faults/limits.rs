@@ -87,7 +87,7 @@ fn what_agents_and_checks_write() {
     let repo = crate::hooks::hooked_repo();
     assert_refuses(&repo, "belay hook codex < /dev/zero", "over 128 MiB");
     make_huge(&repo, "huge");
-    assert_refuses(&repo, "belay checkpoint", "over limits.untracked_file_mib");
+    assert_refuses(&repo, "belay checkpoint", "limits.untracked_file_mib");
     assert_refuses(&repo, "belay attach huge --type plan", "at most 1 GiB");
     repo.sh("mv huge ..");
     repo.write(

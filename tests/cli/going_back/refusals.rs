@@ -31,7 +31,7 @@ fn a_skipped_file_is_neither_overwritten_nor_deleted() {
     repo.write("x", vec![1; 11 << 20]);
     assert!(
         repo.refusal("rewind 2", "in_the_way")
-            .contains("x (untracked")
+            .contains("x (too large")
     );
     assert_eq!(paths(&repo.json("rewind 1 --yes")["left"]), ["x"]);
     assert!(repo.exists("x"));
@@ -51,6 +51,7 @@ fn a_name_that_differs_only_in_case_is_not_overwritten() {
 #[test]
 fn content_that_git_has_lost_is_named_before_anything_is_written() {
     let repo = Sandbox::repo();
+    repo.without_spare_copy();
     repo.step_after("echo kept > b");
     repo.sh(&format!(
         "echo new | tee a b; git commit -qa --amend -m new; {PRUNE}"

@@ -70,7 +70,7 @@ fn the_brief_fits_two_thousand_tokens_at_its_fullest() {
     repo.sh(&format!(
         "belay start {}; belay check; belay note '{long}'; echo 1 > a
         belay checkpoint --phase {0} --goal '{long}' --next '{long}' {risks}
-        for n in 1 2 3 4 5 6; do git init -q {0}$n; done; git checkout -q a; git checkout -q --detach",
+        for n in 1 2 3 4 5 6; do mkfifo {0}$n; done; git checkout -q a; git checkout -q --detach",
         name(0)
     ));
     touch_all("1");

@@ -183,6 +183,7 @@ fn a_hooked_agent_cannot_resolve_a_gate_and_the_person_can() {
 #[test]
 fn deleting_the_repository_does_not_end_the_recording_in_silence() {
     let repo = hooked_repo();
+    repo.without_spare_copy();
     let chat = repo.chat(Agent::Codex).asked("Clean up");
     chat.edit("a", "2");
     chat.shell("rm -rf .git");

@@ -81,11 +81,10 @@ fn a_file_written_outside_the_sparse_cone_is_captured() {
 }
 
 #[test]
-fn reftable_fails_loudly() {
+fn references_that_git_cannot_read_are_an_error() {
     let repo = Sandbox::repo();
-    // Set by hand, since only a recent git can create one.
     repo.sh("git config core.repositoryFormatVersion 1; git config extensions.refStorage reftable");
-    assert!(repo.error("checkpoint", "repository").contains("reftable"));
+    repo.error("checkpoint", "git_failed");
 }
 
 #[test]

@@ -2,6 +2,6 @@
 
 mod large;
 mod layouts;
-mod nested;
+pub mod nested;
 mod repository;
 mod version_control;

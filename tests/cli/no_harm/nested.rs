@@ -7,27 +7,20 @@ use serde_json::json;
 use crate::support::files::paths;
 use crate::support::{Sandbox, wait_until};
 
-fn with_submodule() -> Sandbox {
+pub fn with_submodule() -> Sandbox {
     let repo = Sandbox::repo();
     repo.sh("git clone -q . ../lib; git submodule -q add ../lib sub; git commit -qm sub");
     repo
 }
 
 #[test]
-fn a_nested_clone_and_a_dirty_submodule_are_named_and_left_alone() {
+fn a_repository_that_is_newer_than_the_step_is_named_and_left_alone() {
     let repo = with_submodule();
     repo.step();
     repo.sh("git init -q nested; echo x > nested/x; echo edit | tee a sub/a");
-    let skipped = json!([
-        {"path": "nested", "reason": "nested_repository"},
-        {"path": "sub", "reason": "dirty_submodule"},
-    ]);
-    assert_eq!(repo.json("status")["skipped"], skipped);
-    assert_eq!(
-        paths(&repo.json("rewind 1 --yes")["left"]),
-        ["nested", "sub"]
-    );
-    assert_eq!(repo.sh("cat a nested/x sub/a"), "a\nx\nedit");
+    assert_eq!(repo.json("status")["skipped"], json!([]));
+    assert_eq!(paths(&repo.json("rewind 1 --yes")["left"]), ["nested"]);
+    assert_eq!(repo.sh("cat a nested/x sub/a"), "a\nx\na");
 }
 
 #[test]
@@ -55,10 +48,7 @@ fn a_submodules_files_are_not_deleted_after_it_became_a_folder() {
     let repo = with_submodule();
     repo.step();
     repo.sh("git rm -q --cached sub; rm sub/.git; git add sub");
-    assert_eq!(
-        paths(&repo.json("rewind 1 --yes")["left"]),
-        ["sub", "sub/a", "sub/b"]
-    );
+    assert_eq!(repo.json("rewind 1 --yes")["changed"], json!([]));
     assert_eq!(repo.read("sub/a"), "a\n");
 }
 

@@ -77,7 +77,7 @@ fn no_personal_file_is_reached_through_the_project() {
     repo.sh("ln -s ../.claude .claude; ln -s ../.claude.json .mcp.json; git init -q ..");
     assert_untouched(
         &repo,
-        |path| !path.iter().any(|name| name == ".git"),
+        |path| !path.iter().any(|name| name == ".git" || name == ".local"),
         || {
             for project in [&repo, &repo.at("..")] {
                 let message = project.error("init --yes --shared", "invalid_config");

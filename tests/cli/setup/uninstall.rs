@@ -14,7 +14,11 @@ fn what_init_made_goes_and_the_recorded_work_stays() {
     let tree = || repo.sh("cd; find . -name .git -prune -o ! -name belay.toml -print | sort");
     let before = tree();
     repo.sh("belay init --yes; belay init --yes --shared; belay checkpoint");
-    assert_eq!(repo.json("uninstall --yes")["disabled"], true);
+    assert_eq!(
+        repo.json("uninstall --yes --delete-spare")["disabled"],
+        true
+    );
+    repo.sh("cd; find .local -type d -empty -delete");
     assert_eq!(tree(), before);
     assert!(repo.exists("belay.toml"));
     repo.belay("show 1");

@@ -108,6 +108,21 @@ impl Sandbox {
         self.path(path).symlink_metadata().is_ok()
     }
 
+    pub fn without_spare_copy(&self) {
+        self.write(
+            self.home.path().join(".config/belay/config.toml"),
+            "[spare]\nenabled = false\n",
+        );
+    }
+
+    /// The same sandbox seen from its home folder, which outlives the project.
+    pub fn at_home(&self) -> Self {
+        Self {
+            dir: self.home.path().canonicalize().unwrap(),
+            ..self.clone()
+        }
+    }
+
     /// For every program that is started from here on.
     pub fn set_variable(&self, name: &str, value: &str) {
         self.variables

@@ -64,11 +64,8 @@ impl Report {
         dirs: impl IntoIterator<Item = PathBuf>,
     ) -> Self {
         let tool = match &kind {
-            EventKind::BeforeTool(tool)
-            | EventKind::ApprovalAsked(tool)
-            | EventKind::AfterTool { tool, .. } => Some(tool),
             EventKind::NotRun(tools) => tools.first(),
-            _ => None,
+            other => other.tool(),
         };
         let own = tool.and_then(|tool| {
             let shell = tool.shell.as_ref();

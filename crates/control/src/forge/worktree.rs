@@ -47,7 +47,7 @@ pub fn follow(repo: &Repo, commit: GitId) -> Result<()> {
     if scan.snapshot.commit.is_some_and(|here| here.id == commit) {
         return Ok(());
     }
-    if let Some(skipped) = scan.snapshot.skipped().first() {
+    if let Some(skipped) = scan.snapshot.not_portable().first() {
         let cause = format!("no step can keep {}, and it would be lost", skipped.path);
         return Err(Error::usage(cause, "Move it out of the worktree."));
     }

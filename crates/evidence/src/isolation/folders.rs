@@ -5,64 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{paths, python};
+use belay_records::internal::generated;
 
-const DEPENDENCIES: &[&str] = &[
-    ".bundle",
-    ".deps",
-    ".direnv",
-    ".gems",
-    ".pixi",
-    ".terraform",
-    ".yarn",
-    "Carthage",
-    "Pods",
-    "__pypackages__",
-    "bower_components",
-    "deps",
-    "jspm_packages",
-    "lua_modules",
-    "node_modules",
-    "site-packages",
-    "third-party",
-    "third_party",
-    "vendor",
-];
-const BUILT: &[&str] = &[
-    ".build",
-    ".dart_tool",
-    ".gradle",
-    ".mypy_cache",
-    ".next",
-    ".nox",
-    ".nuxt",
-    ".output",
-    ".pytest_cache",
-    ".stack-work",
-    ".svelte-kit",
-    ".tox",
-    ".turbo",
-    ".zig-cache",
-    "__pycache__",
-    "_build",
-    "bin",
-    "build",
-    "builddir",
-    "cjs",
-    "classes",
-    "dist",
-    "dist-newstyle",
-    "esm",
-    "gen",
-    "generated",
-    "lib",
-    "obj",
-    "out",
-    "target",
-    "zig-out",
-];
-const BUILT_PREFIXES: &[&str] = &["bazel-", "build-", "cmake-build-"];
-const BUILT_EXTENSIONS: &[&str] = &["a", "class", "dylib", "o", "pyc", "so", "tsbuildinfo"];
+use super::{paths, python};
 
 /// What a path in a checkout is. The paths in it are from the checkout's root.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -90,7 +35,7 @@ impl Role {
 }
 
 pub(super) fn holds_dependencies(folder: &Path) -> bool {
-    DEPENDENCIES.contains(&name_of(folder)) && folder.is_dir()
+    generated::is_dependencies(name_of(folder)) && folder.is_dir()
         || python::is_virtual_environment(folder)
         || folder.join("conda-meta").is_dir()
 }
@@ -104,11 +49,7 @@ pub(super) fn has_packages(folder: &Path) -> bool {
 }
 
 fn is_build_output(path: &Path) -> bool {
-    let name = name_of(path);
-    let extension = name.rsplit_once('.').map_or("", |(_, end)| end);
-    BUILT.contains(&name)
-        || BUILT_PREFIXES.iter().any(|start| name.starts_with(start))
-        || BUILT_EXTENSIONS.contains(&extension)
+    generated::is_build_output(name_of(path))
         || [".rustc_info.json", "CMakeCache.txt"]
             .iter()
             .any(|file| path.join(file).exists())

@@ -16,6 +16,7 @@ use belay_documents::encoding::Encoding;
 use belay_records::internal::control::RoleName;
 use belay_records::{Confidence, Slug, Verdict};
 use belay_worktree::ReportPatterns;
+use belay_worktree::ScanLimits;
 use serde::{Deserialize, Deserializer, de};
 
 use self::checks::{Check, CheckDefinition, CheckName};
@@ -33,6 +34,7 @@ const SIZE_LIMIT: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub limits: Limits,
+    pub ignored: IgnoredSettings,
     pub resume: ResumeSettings,
     pub close: CloseSettings,
     pub artifacts: Artifacts,
@@ -61,7 +63,12 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub untracked_file_mib: u32,
+    pub new_files: u32,
+    pub new_files_mib: u32,
+    pub ignored_file_mib: u32,
+    pub named_file_mib: u32,
     pub store_mib: u32,
+    pub spare_mib: u32,
     pub keep_days: u32,
 }
 
@@ -69,9 +76,52 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             untracked_file_mib: 10,
+            new_files: 20_000,
+            new_files_mib: 256,
+            ignored_file_mib: 1,
+            named_file_mib: 100,
             store_mib: 2048,
+            spare_mib: 2048,
             keep_days: 30,
         }
+    }
+}
+
+impl Limits {
+    pub fn for_scans(&self) -> ScanLimits {
+        ScanLimits {
+            untracked_file: bytes(self.untracked_file_mib),
+            new_files: self.new_files as usize,
+            new_bytes: bytes(self.new_files_mib),
+        }
+    }
+}
+
+/// The number of bytes in `mib` mebibytes.
+pub fn bytes(mib: u32) -> u64 {
+    u64::from(mib) << 20
+}
+
+/// `[ignored]`: exceptions to which ignored files are kept.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IgnoredSettings {
+    /// Files and folders, from the worktree's root, that are kept as if every tool named them.
+    pub keep: Vec<String>,
+    /// Globs for what is never kept.
+    pub skip: Vec<String>,
+}
+
+/// `[spare]`: whether projects get a spare copy.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SpareSettings {
+    pub enabled: bool,
+}
+
+impl Default for SpareSettings {
+    fn default() -> Self {
+        Self { enabled: true }
     }
 }
 
@@ -260,6 +310,7 @@ impl Config {
 #[serde(default, deny_unknown_fields)]
 pub struct UserConfig {
     pub signing_key: Option<PathBuf>,
+    pub spare: SpareSettings,
     pub hooks: HookSettings,
     pub redact: Redact,
     pub drive: OwnDriveSettings,

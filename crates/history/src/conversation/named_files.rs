@@ -90,7 +90,7 @@ fn file_name(path: &Path) -> Option<&str> {
 }
 
 /// Like `canonicalize`, but for a file that need not exist.
-fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     let resolve = |folder: &Path| {
         let mut real = folder.canonicalize().ok()?;
         for component in path.strip_prefix(folder).ok()?.components() {

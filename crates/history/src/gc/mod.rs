@@ -3,22 +3,26 @@
 //! Only the content of files is ever deleted, that of the oldest steps first. The journal, the
 //! names of each step's files, receipts, attachments and reviews all stay.
 
+pub mod automatic;
 mod needs;
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use belay_records::Slug;
+use belay_spare::{Project, upkeep};
 use belay_store::{BlobCost, Durability, Mark, Position};
 use jiff::SignedDuration;
 use serde::Serialize;
 
 use self::needs::Needs;
+use crate::config::bytes;
 use crate::config::{Config, Limits};
 use crate::repo::Repo;
+use crate::spare_copy::{self, Part, Patience};
 use crate::{Error, Result, fallback_dir};
 
-/// The percentage of the budget above which `status` warns.
+/// The percentage of the budget above which `gc` runs by itself, and `status` warns.
 const WARNING_PERCENT: u64 = 90;
 /// The percentage of the budget that `gc` shrinks the store to.
 const GOAL_PERCENT: u64 = 80;
@@ -27,6 +31,8 @@ const BATCH: usize = 500;
 const BATCH_BYTES: u64 = 64 << 20;
 /// How long to wait for another `gc`, or for a moment with no step, push or pull under way.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+const LOCK: &str = "gc";
 
 /// The store's size, compared with its budget.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -51,6 +57,10 @@ pub struct Collected {
     /// How many versions of files are deleted.
     pub versions: usize,
     pub thinned: Vec<Thinned>,
+    /// The size of the spare copy afterwards, links aside. `None` if there is none.
+    pub spare_bytes: Option<u64>,
+    /// The roots of the lost projects whose spare copies are deleted.
+    pub dropped: Vec<String>,
 }
 
 /// A run whose older steps lose file content.
@@ -72,18 +82,28 @@ pub fn usage(repo: &Repo) -> Result<Usage> {
     })
 }
 
-/// Deletes the oldest file content until the store is within its limits. With `dry_run` it deletes
-/// nothing, and the size afterwards is an estimate.
-pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
-    let (
-        store,
-        Limits {
-            store_mib,
-            keep_days,
-            ..
-        },
-    ) = (repo.store(), widest_limits(repo)?);
-    let _gc_lock = store.lock("gc", LOCK_TIMEOUT)?;
+/// How much [`gc`] deletes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// All that is too old or over the budget.
+    Full,
+    /// Nothing. The size afterwards is an estimate.
+    DryRun,
+    /// Of the steps, only what the budget demands. It runs unasked, so age alone is no reason.
+    BudgetOnly,
+}
+
+/// Deletes the oldest file content until the store and its spare copy are within their limits.
+pub fn gc(repo: &Repo, extent: Extent) -> Result<Collected> {
+    let store = repo.store();
+    let limits = widest_limits(repo)?;
+    let Limits {
+        store_mib,
+        keep_days,
+        ..
+    } = limits;
+    let dry_run = extent == Extent::DryRun;
+    let _gc_lock = store.lock(LOCK, LOCK_TIMEOUT)?;
     if !dry_run {
         // Deleting files needs no room, and makes some for the transactions below.
         fallback_dir::clear_abandoned(store.dir());
@@ -104,9 +124,12 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
     let down_to = |bytes| last_use_freeing(&to_delete, before.saturating_sub(bytes));
     // If the goal is out of reach, steps of the last day go only to meet the budget itself.
     let short_of_goal = || down_to(budget).unwrap_or(0).max(older_than(1));
-    let limit = down_to(budget / 100 * GOAL_PERCENT)
-        .unwrap_or_else(short_of_goal)
-        .max(older_than(keep_days));
+    let for_budget = down_to(budget / 100 * GOAL_PERCENT).unwrap_or_else(short_of_goal);
+    let limit = match extent {
+        Extent::BudgetOnly if before <= budget / 100 * WARNING_PERCENT => 0,
+        Extent::BudgetOnly => for_budget,
+        Extent::Full | Extent::DryRun => for_budget.max(older_than(keep_days)),
+    };
     to_delete.retain(|(last_use, _)| *last_use <= limit);
 
     let mut thinned = Vec::new();
@@ -122,11 +145,14 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
             up_to,
         });
     }
+    let mut dropped = Vec::new();
     let mut after = before.saturating_sub(to_delete.iter().map(|(_, blob)| blob.bytes).sum());
     if !dry_run {
         sweep(repo, &mut needs, &to_delete)?;
         store.shrink()?;
         after = store.usage()?;
+        collect_spare(repo, &limits, &needs, limit)?;
+        dropped = upkeep::sweep(repo.now())?;
     }
     Ok(Collected {
         dry_run,
@@ -137,7 +163,35 @@ pub fn gc(repo: &Repo, dry_run: bool) -> Result<Collected> {
         keep_days,
         versions: to_delete.len(),
         thinned,
+        spare_bytes: spare_copy::existing(repo).as_ref().map(upkeep::size),
+        dropped: dropped
+            .iter()
+            .map(|root| root.display().to_string())
+            .collect(),
     })
+}
+
+/// Drops from the spare copy what no step needs that is whole after the position `thinned`.
+fn collect_spare(repo: &Repo, limits: &Limits, needs: &Needs<'_>, thinned: Position) -> Result<()> {
+    // This also finds out whether the copy can be written, and is this store's own.
+    spare_copy::update(repo, &[], Patience::Unlimited);
+    let is_current = spare_copy::is_enabled()
+        && spare_copy::problem(repo.store().dir(), Part::Repository).is_none();
+    let Some(mut spare) = spare_copy::existing(repo).filter(|_| is_current) else {
+        return Ok(());
+    };
+    let project = Project {
+        keep_days: limits.keep_days,
+        budget: bytes(limits.spare_mib),
+        ..spare_copy::project(repo)
+    };
+    let commits_since = |time| needs.commits_after(needs.last_step_before(time).max(thinned));
+    Ok(upkeep::collect(
+        &mut spare,
+        &project,
+        repo.now(),
+        &commits_since,
+    )?)
 }
 
 /// The most generous limits of all worktrees. They share the store, so none may make it keep less
@@ -168,6 +222,7 @@ fn widest_limits(repo: &Repo) -> Result<Limits> {
         let theirs = Config::load(&root).map_err(unreadable)?.limits;
         limits.store_mib = limits.store_mib.max(theirs.store_mib);
         limits.keep_days = limits.keep_days.max(theirs.keep_days);
+        limits.spare_mib = limits.spare_mib.max(theirs.spare_mib);
     }
     Ok(limits)
 }

@@ -1,5 +1,6 @@
 //! Working out, for each blob, the last step that needs it.
 
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap};
 
 use belay_records::Digest;
@@ -52,6 +53,9 @@ struct Use {
     position: Position,
     at: Timestamp,
     trees: Vec<GitId>,
+    commit: Option<GitId>,
+    /// True if the step is never thinned.
+    is_kept: bool,
 }
 
 impl<'a> Needs<'a> {
@@ -145,6 +149,21 @@ impl<'a> Needs<'a> {
             .map(|step| step.position)
             .min();
         first_since.map_or(self.read_entries, |position| position - 1)
+    }
+
+    /// The commits of the steps after `position`, of those just before them, and of the kept ones.
+    pub fn commits_after(&self, position: Position) -> BTreeSet<GitId> {
+        let mut commits = BTreeSet::new();
+        for steps in self.steps.values() {
+            for (number, step) in steps {
+                let last_use = steps
+                    .get(&number.saturating_add(1))
+                    .unwrap_or(step)
+                    .position;
+                commits.extend(step.commit.filter(|_| step.is_kept || last_use > position));
+            }
+        }
+        commits
     }
 
     /// For each run, the latest step that loses a file if all blobs last used up to `limit` go.
@@ -254,6 +273,8 @@ impl<'a> Needs<'a> {
                     position: entry.position,
                     at: step.at(),
                     trees: step.trees().collect(),
+                    commit: step.commit.map(|commit| commit.id),
+                    is_kept: false,
                 };
                 self.steps
                     .entry(entry.run)
@@ -274,7 +295,12 @@ impl<'a> Needs<'a> {
 
     fn read_intents(&mut self) {
         for files in unfinished::files_being_restored(self.repo) {
-            for (needed, _) in files.needs() {
+            for (needed, _) in self
+                .repo
+                .objects()
+                .needs_of_overlay(&files)
+                .unwrap_or_default()
+            {
                 if let Some(digest) = self.blob_of(needed) {
                     self.need(digest, ALWAYS);
                 }
@@ -291,7 +317,10 @@ impl<'a> Needs<'a> {
         keeps: impl Fn(u32, u32) -> bool,
     ) -> Result<()> {
         let repo = self.repo;
-        let steps = self.steps.remove(&run).unwrap_or_default();
+        let mut steps = self.steps.remove(&run).unwrap_or_default();
+        for (&number, step) in steps.range_mut(from..) {
+            step.is_kept = keeps(number, number);
+        }
         // Undoing a step needs the files of the one before, however old that is.
         let last_use = |number: u32| {
             let user = steps.get(&number.saturating_add(1)).or(steps.get(&number));
@@ -304,7 +333,10 @@ impl<'a> Needs<'a> {
                 .map(|until| until.saturating_sub(1).max(span.since));
             let thinnable = last.filter(|last| !keeps(span.since, *last));
             let until = thinnable.map_or(ALWAYS, last_use);
-            for (needed, is_rules) in Snapshot::of_rows([span.row])?.needs() {
+            for (needed, is_rules) in repo
+                .objects()
+                .needs_of_overlay(&Snapshot::of_rows([span.row])?)?
+            {
                 self.need_for(
                     needed,
                     if is_rules { ALWAYS } else { until },
@@ -316,7 +348,7 @@ impl<'a> Needs<'a> {
         let objects = repo.objects();
         let mut trees = std::mem::take(&mut self.trees);
         for (&number, step) in steps.range(from..).rev() {
-            let until = if keeps(number, number) {
+            let until = if step.is_kept {
                 ALWAYS
             } else {
                 last_use(number)

@@ -57,6 +57,11 @@ pub(super) fn all_variables(repo: &Repo) -> Result<Variables> {
     Ok(private_variables(&files))
 }
 
+/// The variables in the `.env` files of `dir` and of the folders above it.
+pub(super) fn variables_around(dir: &Path) -> Variables {
+    private_variables(&dir.ancestors().flat_map(files_in).collect())
+}
+
 fn found_files(repo: &Repo) -> Result<StateFile> {
     StateFile::of_worktree(&repo.worktree, "env-files")
 }

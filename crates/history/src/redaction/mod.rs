@@ -8,6 +8,7 @@ pub mod private_content;
 pub mod text_screen;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use belay_records::{Narrative, Redactor, codes};
 
@@ -22,8 +23,22 @@ pub fn redactor(repo: &Repo) -> Result<&Redactor> {
     if let Some(redactor) = repo.redactor.get() {
         return Ok(redactor);
     }
+    let redactor = user_redactor(&repo.config.redact.patterns)?;
+    let variables = env_files::known_variables(repo)?;
+    Ok(repo
+        .redactor
+        .get_or_init(|| redactor.with_private_variables(variables)))
+}
+
+/// A redactor for a folder that is not recorded. It knows the `.env` files there and above.
+pub(crate) fn redactor_for_folder(dir: &Path) -> Result<Redactor> {
+    Ok(user_redactor(&[])?.with_private_variables(env_files::variables_around(dir)))
+}
+
+/// A redactor that knows the user's patterns and `more`, and the environment.
+fn user_redactor(more: &[String]) -> Result<Redactor> {
     let user = UserConfig::load()?;
-    let patterns = [&user.redact.patterns[..], &repo.config.redact.patterns].concat();
+    let patterns = [&user.redact.patterns[..], more].concat();
     let text = |text: OsString| text.to_string_lossy().into_owned();
     let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
     // A provider's key is a secret, whatever its variable is called.
@@ -37,11 +52,7 @@ pub fn redactor(repo: &Repo) -> Result<&Redactor> {
     );
     let environment = environment.chain(keys.map(|key| ("API_KEY".to_owned(), key)));
     let redactor = Redactor::new(environment, &patterns);
-    let redactor = redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))?;
-    let variables = env_files::known_variables(repo)?;
-    Ok(repo
-        .redactor
-        .get_or_init(|| redactor.with_private_variables(variables)))
+    redactor.map_err(|error| Error::Config(format!("redact.patterns: {error}")))
 }
 
 /// Like [`redactor`], but it also knows the `.env` files of every package. Finding those takes too
@@ -78,7 +89,7 @@ codes! {
         FromBefore = "from_before",
         Copy = "copy",
         Archive = "archive",
-        Secret = "secret",
+        Secret = "secret", Bulk = "bulk",
     }
 }
 
@@ -96,6 +107,7 @@ impl Privacy {
             Self::Copy => "it is a copy of a private file",
             Self::Archive => "an archive may hold the project's private files",
             Self::Secret => "it has what looks like a secret",
+            Self::Bulk => "too many new files to look through for secrets; have git ignore them",
         }
     }
 }
@@ -105,12 +117,17 @@ const NOT_STORED: &str = "(not stored: the configuration was invalid)";
 /// Redacts `text` and cuts it to `limit` bytes. If the redaction rules cannot be read, it returns a
 /// placeholder, since a step must not fail because of its text.
 pub fn storable(repo: &Repo, text: &str, limit: usize) -> String {
+    cut(text, limit, |start| {
+        repo.require_config()
+            .and_then(|()| redact_for_journal(repo, start))
+    })
+}
+
+/// Redacts `text` with `redact`, and cuts it to `limit` bytes.
+pub(crate) fn cut(text: &str, limit: usize, redact: impl FnOnce(&str) -> Result<String>) -> String {
     // Redact beyond the limit, so that a secret which spans the cut is recognised.
     let start = &text[..text.floor_char_boundary(limit + (16 << 10))];
-    match repo
-        .require_config()
-        .and_then(|()| redact_for_journal(repo, start))
-    {
+    match redact(start) {
         Ok(clean) if clean.len() > limit || start.len() < text.len() => {
             format!("{}…", &clean[..clean.floor_char_boundary(limit)])
         }

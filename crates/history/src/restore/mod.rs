@@ -1,20 +1,26 @@
 //! Going back: `rewind` and `undo`. Neither moves HEAD or touches the index.
 
+pub mod ignored;
 pub mod unfinished;
 
 use std::fmt;
 
 use belay_records::Slug;
+use belay_spare::ignored::Blame;
+use belay_spare::restore::{inner_repository, inner_without_git};
 use belay_store::{Mark, Run};
+use belay_worktree::Expansion;
 use belay_worktree::{
     Change, LeftReason, PermissionChange, Plan, RepoPath, Selection, Snapshot, StagedRestore,
     UpstreamLog,
 };
 use serde::Serialize;
 
+use self::ignored::IgnoredPlan;
 use crate::record::{self, RecordedStep};
 use crate::repo::{Repo, StepLock};
 use crate::scan::{self, ScanPurpose, ScanSinceStep};
+use crate::spare_copy;
 use crate::step::{Cause, Step};
 use crate::step_ref::{StepRange, StepRef};
 use crate::target::TargetRun;
@@ -56,12 +62,38 @@ pub struct RestorePlan {
 
 struct Planned {
     plan: Plan,
+    ignored: IgnoredPlan,
+    /// The inner repositories that get their git folder back.
+    repositories: Vec<RepoPath>,
     narrowings: Vec<PermissionChange>,
     broken_hard_links: Vec<RepoPath>,
     keeps_upstream: bool,
 }
 
 impl Planned {
+    fn changes(&self) -> Vec<Change> {
+        [&self.plan.changes, self.ignored.changes()].concat()
+    }
+
+    fn left(&self) -> Vec<Left> {
+        let mut left = left_by(&self.plan);
+        left.retain(|left| {
+            self.ignored
+                .changes()
+                .iter()
+                .all(|change| change.path != left.path)
+        });
+        let is_new = |path: &RepoPath| self.plan.left.iter().all(|(other, _)| other != path);
+        let ignored = self
+            .ignored
+            .left
+            .iter()
+            .filter(|(path, _)| is_new(path))
+            .cloned();
+        left.extend(ignored.map(|(path, reason)| Left { path, reason }));
+        left
+    }
+
     fn narrowed(&self) -> Vec<RepoPath> {
         let narrowings = self.narrowings.iter();
         narrowings.map(|narrowing| narrowing.path.clone()).collect()
@@ -99,6 +131,8 @@ pub struct Restored {
     pub after: Option<u32>,
     pub changed: Vec<Change>,
     pub left: Vec<Left>,
+    /// The submodules and nested repositories that got their git folder back.
+    pub repositories: Vec<RepoPath>,
     /// Files and folders that only lost permissions which they had gained.
     pub narrowed: Vec<RepoPath>,
     /// Changed files that are no longer one file with their other hard links.
@@ -118,8 +152,12 @@ impl RestorePlan {
         }
     }
 
-    pub fn changes(&self) -> &[Change] {
-        &self.planned.plan.changes
+    pub fn changes(&self) -> Vec<Change> {
+        self.planned.changes()
+    }
+
+    pub fn repositories(&self) -> &[RepoPath] {
+        &self.planned.repositories
     }
 
     pub fn narrowed(&self) -> Vec<RepoPath> {
@@ -131,12 +169,14 @@ impl RestorePlan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.changes().is_empty() && self.planned.narrowings.is_empty()
+        self.changes().is_empty()
+            && self.planned.narrowings.is_empty()
+            && self.repositories().is_empty()
     }
 
     /// The paths that differ from the target but will be left as they are.
     pub fn left(&self) -> Vec<Left> {
-        left_by(&self.planned.plan)
+        self.planned.left()
     }
 }
 
@@ -167,7 +207,7 @@ pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Res
     let planned = plan(repo, &run, &steps, &selection, &since_step);
     let planned =
         planned.map_err(|error| thinned::blame_gc(repo, &run, steps.earliest(), error))?;
-    check_paths_exist(repo, &selection, &planned.plan)?;
+    check_paths_exist(repo, &selection, &planned)?;
     Ok(RestorePlan {
         asked: restore.clone(),
         run,
@@ -211,18 +251,14 @@ fn check_undoable(
 
 /// Fails if a selected path is neither on disk nor in the plan, so that a typo is not reported as
 /// "nothing to do".
-fn check_paths_exist(repo: &Repo, selection: &Selection, plan: &Plan) -> Result<()> {
+fn check_paths_exist(repo: &Repo, selection: &Selection, plan: &Planned) -> Result<()> {
     let Selection::Only(paths) = selection else {
         return Ok(());
     };
-    let planned = || {
-        plan.changes
-            .iter()
-            .map(|c| &c.path)
-            .chain(plan.left.iter().map(|l| &l.0))
-    };
+    let changed = plan.changes().into_iter().map(|change| change.path);
+    let planned = Vec::from_iter(changed.chain(plan.left().into_iter().map(|left| left.path)));
     let exists = |path: &RepoPath| {
-        planned().any(|planned| planned.is_within(path))
+        planned.iter().any(|planned| planned.is_within(path))
             || repo
                 .worktree
                 .root()
@@ -248,10 +284,10 @@ fn plan(
     since_step: &ScanSinceStep,
 ) -> Result<Planned> {
     let objects = repo.objects();
-    let current = &since_step.scan.snapshot;
-    let (mut plan, undone, upstream) = match steps {
+    let current = &mut since_step.scan.snapshot.clone();
+    let (mut plan, undone, upstream, expanded) = match steps {
         Steps::Rewind { to, exact } => {
-            let target = steps::intact_snapshot(repo, run, to)?;
+            let mut target = steps::intact_snapshot(repo, run, to)?;
             let mut upstream = Vec::new();
             if !exact {
                 check_upstream_is_known(repo, run, to, selection, since_step)?;
@@ -265,26 +301,34 @@ fn plan(
                 log.add_step(&since_step.scan.upstream, since_step.head.commit);
                 upstream = objects.gains_since(&target, current, &log)?;
             }
+            let purpose = if *exact {
+                Expansion::ExactRestore
+            } else {
+                Expansion::Restore
+            };
+            let expanded = objects.expand(&mut [&mut target, current], purpose)?;
             match objects.plan_rewind(current, &target, &upstream, selection) {
                 Err(belay_worktree::Error::Conflict(paths)) => {
                     return Err(Error::UpstreamConflict(paths));
                 }
-                plan => (plan?, None, upstream),
+                plan => (plan?, None, upstream, expanded),
             }
         }
         Steps::Undo { first, last } => {
             let earliest =
                 steps::intact_snapshot(repo, run, &steps::numbered(repo, run, steps.earliest())?)?;
-            let before = match first.number {
+            let mut before = match first.number {
                 1 => earliest.committed_part(),
                 _ => earliest,
             };
-            let after = steps::intact_snapshot(repo, run, last)?;
+            let mut after = steps::intact_snapshot(repo, run, last)?;
             if *selection == Selection::Everything {
                 check_all_own(repo, run, steps.earliest(), &before, last.number, &after)?;
             }
+            let expanded =
+                objects.expand(&mut [&mut before, &mut after, current], Expansion::Restore)?;
             let plan = objects.plan_undo(current, &before, &after, selection)?;
-            (plan, Some(after), Vec::new())
+            (plan, Some(after), Vec::new(), expanded)
         }
     };
     if *selection == Selection::Everything {
@@ -292,7 +336,30 @@ fn plan(
         let bundle = lifecycle::bundle_path(&run.slug)?;
         plan.changes.retain(|change| change.path != bundle);
     }
+    let moved = expanded
+        .moved
+        .into_iter()
+        .filter(|path| selection.includes(path));
+    plan.left
+        .extend(moved.map(|path| (path, LeftReason::Submodule)));
+    let is_free = |path: &RepoPath| !plan.holds(&objects, path);
+    let ignored = match steps {
+        Steps::Rewind { to, .. } => IgnoredPlan::rewind(repo, run, to, selection, &is_free)?,
+        Steps::Undo { first, last } => IgnoredPlan::undo(repo, run, (first, last), &|path| {
+            selection.includes(path) && is_free(path)
+        })?,
+    };
+    let spare = spare_copy::existing(repo);
+    let without_git = spare.map_or_else(Vec::new, |spare| {
+        inner_without_git(&spare, &spare.manifest.root)
+    });
+    let mut repositories = expanded.gone;
+    repositories.retain(|path| {
+        selection.includes(path) && without_git.contains(&repo.root().join(path.as_path()))
+    });
     Ok(Planned {
+        ignored,
+        repositories,
         narrowings: objects.plan_narrowing(&plan, current, undone.as_ref(), selection)?,
         broken_hard_links: objects.broken_hard_links(&plan.changes),
         keeps_upstream: !upstream.is_empty(),
@@ -366,6 +433,7 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
         after: None,
         changed: Vec::new(),
         left: shown.left(),
+        repositories: Vec::new(),
         narrowed: Vec::new(),
         unlinked: Vec::new(),
         staged: Vec::new(),
@@ -378,11 +446,16 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     }
 
     let lock = step_lock::lock_for_step(repo)?;
-    let to_overwrite: Vec<_> = shown.changes().iter().map(|c| c.path.clone()).collect();
-    let purpose = ScanPurpose::Recording {
-        _lock: &lock,
-        to_overwrite: &to_overwrite,
-    };
+    let to_overwrite = Vec::from_iter(
+        shown
+            .planned
+            .plan
+            .changes
+            .iter()
+            .map(|change| change.path.clone()),
+    );
+    let ignored = shown.planned.ignored.named();
+    let purpose = ScanPurpose::overwriting(&lock, &to_overwrite, &ignored);
     let since_step = scan::since_last_step(repo, Some(run), purpose)?;
     let planned = plan(repo, run, &shown.steps, &shown.selection, &since_step)?;
     let plan = &planned.plan;
@@ -390,6 +463,11 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
         .changes
         .iter()
         .all(|change| to_overwrite.binary_search(&change.path).is_ok())
+        || !planned
+            .ignored
+            .named()
+            .iter()
+            .all(|file| ignored.contains(file))
     {
         return Err(Error::PlanOutdated);
     }
@@ -400,6 +478,16 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     let before = record::store_step(repo, target, &since_step, Cause::BeforeRestore.into())?;
 
     objects.narrow(&planned.narrowings)?;
+    if let Some(spare) = spare_copy::existing(repo) {
+        for path in &planned.repositories {
+            inner_repository(
+                &spare,
+                &spare.manifest.root,
+                &repo.root().join(path.as_path()),
+            )?;
+        }
+    }
+    planned.ignored.apply(repo)?;
     unfinished::store_restore_intent(
         repo,
         run,
@@ -411,15 +499,16 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     let (after, since_step) = carry_out(repo, &lock, run, staged, shown.cause())?;
     restored.staged = since_step.scan.staged_but_different(&objects)?;
     (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
-    restored.left = left_by(plan);
+    restored.left = planned.left();
+    restored.changed = planned.changes();
     restored.narrowed = planned.narrowed();
     restored.unlinked = planned.broken_hard_links;
-    restored.changed = planned.plan.changes;
+    restored.repositories = planned.repositories;
     Ok(restored)
 }
 
 /// Changes the files and takes a step. Whether or not that works, nothing is left to finish.
-fn carry_out(
+pub fn carry_out(
     repo: &Repo,
     lock: &StepLock,
     run: &Run,
@@ -427,7 +516,11 @@ fn carry_out(
     cause: Cause,
 ) -> Result<(RecordedStep, ScanSinceStep)> {
     let record = || {
-        let since_step = scan::since_last_step(repo, Some(run), ScanPurpose::recording(lock))?;
+        let since_step = scan::since_last_step(
+            repo,
+            Some(run),
+            ScanPurpose::blaming(lock, Blame::Anything, &[]),
+        )?;
         let target = TargetRun::Existing(run.clone());
         Ok((
             record::store_step(repo, target, &since_step, cause.into())?,

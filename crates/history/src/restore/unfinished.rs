@@ -195,7 +195,7 @@ fn finish(
     let past = |number| {
         steps::snapshot_with_inventories(repo, &run, &steps::numbered(repo, &run, number)?)
     };
-    let target = match cause {
+    let mut target = match cause {
         Cause::Undo { first: 0 | 1, .. } => past(1)?.committed_part(),
         Cause::Undo { first, .. } => past(first - 1)?,
         Cause::Rewind { to } => past(to)?,
@@ -207,19 +207,18 @@ fn finish(
     let since_step = scan::since_last_step(
         repo,
         Some(&run),
-        ScanPurpose::Recording {
-            _lock: lock,
-            to_overwrite: &to_overwrite,
-        },
+        ScanPurpose::overwriting(lock, &to_overwrite, &[]),
     )?;
     let objects = repo.objects();
     let is_planned = |change: &Change| to_overwrite.binary_search(&change.path).is_ok();
-    let then = steps::snapshot_of(repo, &run, &began)?;
-    if !objects
-        .compare(&then, &since_step.scan.snapshot)?
-        .iter()
-        .any(is_planned)
-    {
+    let mut then = steps::snapshot_with_inventories(repo, &run, &began)?;
+    let mut now = since_step.scan.snapshot.clone();
+    for snapshot in [&mut target, &mut then, &mut now] {
+        for path in &to_overwrite {
+            objects.expand_around(snapshot, path)?;
+        }
+    }
+    if !objects.compare(&then, &now)?.iter().any(is_planned) {
         return finished(None, Vec::new());
     }
     if (began.commit, began.branch()) != (since_step.head.commit, since_step.head.branch.as_deref())
@@ -231,12 +230,7 @@ fn finish(
         let meta = repo.root().join(path.as_path()).symlink_metadata();
         meta.is_ok_and(|meta| meta.is_file() && meta.changed_at() > at)
     };
-    let (plan, touched) = objects.plan_remaining(
-        (&then, &since_step.scan.snapshot),
-        &target,
-        rows,
-        was_written,
-    )?;
+    let (plan, touched) = objects.plan_remaining((&then, &now), &target, rows, was_written)?;
     let staged = objects.stage(&plan, &repo.store().scratch_dir()?)?;
     // What was done by hand since is no part of it.
     if !touched.is_empty() || !since_step.scan.changes.iter().all(is_planned) {

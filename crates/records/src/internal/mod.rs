@@ -4,6 +4,7 @@
 
 mod agent;
 pub mod control;
+pub mod generated;
 pub mod http;
 pub mod json;
 pub mod shape;

@@ -2,9 +2,12 @@
 
 mod as_found;
 mod direct_checks;
+pub mod losses;
 pub mod messages;
+pub mod other_repositories;
 mod other_worktrees;
 mod split;
+mod tool_paths;
 
 use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
@@ -19,15 +22,18 @@ use belay_history::draft::StepDraft;
 use belay_history::record::{self, CurrentStep};
 use belay_history::repo::{Repo, StepLock};
 use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
+use belay_history::spare_copy::{self, Patience};
 use belay_history::step::Cause;
 use belay_history::target::{self, TargetRun};
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{health, hidden_runs, prompts, redaction, step_lock};
 use belay_records::internal::text;
+use belay_spare::ignored::{Blame, NamedPath};
 use belay_store::{Durability, Transaction};
 use belay_worktree::{Change, RepoPath};
 use jiff::{SignedDuration, Timestamp};
 
+use self::losses::Notice;
 use crate::{Result, resume};
 
 const TOOL_NAME_LIMIT: usize = 80;
@@ -50,11 +56,15 @@ struct HookHandler<'a> {
     /// The index of the event's conversation in `conversations.members`.
     conversation: usize,
     is_new: bool,
+    /// The paths that the event's tool names.
+    named: Vec<NamedPath>,
+    notices: &'a mut Vec<Notice>,
 }
 
 /// Handles one hook event: takes a step if anything changed, and returns the reply for the agent.
-/// It leaks memory, so it is for a process that handles only this event.
-pub fn handle(repo: &Repo, event: &Event) -> Result<Reply> {
+/// `notices` gets what the person must be told. It leaks memory, so it is for a process that handles
+/// only this event.
+pub fn handle(repo: &Repo, event: &Event, notices: &mut Vec<Notice>) -> Result<Reply> {
     let lock = step_lock::lock_for_step(repo)?;
     let newcomer = Conversation::begun_by(event, repo.now());
     let mut conversations = active::load_with(repo, &newcomer.name())?;
@@ -71,6 +81,10 @@ pub fn handle(repo: &Repo, event: &Event) -> Result<Reply> {
         lock: &lock,
         conversation: known.unwrap_or(conversations.members.len() - 1),
         is_new: known.is_none(),
+        named: event
+            .tool()
+            .map_or_else(Vec::new, |tool| tool_paths::named_in(repo.root(), tool)),
+        notices,
         conversations,
     };
     other_worktrees::catch_up(repo, handler.conversation())?;
@@ -313,8 +327,7 @@ impl HookHandler<'_> {
         conversation.turn.has_begun = true;
 
         let mut target = target::target_unless_idle(repo)?;
-        let mut since_step =
-            scan::since_last_step(repo, target.run(), ScanPurpose::recording(self.lock))?;
+        let mut since_step = self.scan(&target, Some(tool))?;
         let own = changes_made(repo, &call, tool.running_since, &since_step.scan.changes);
         let draft = self.draft_between_tools(
             &mut target,
@@ -494,11 +507,31 @@ impl HookHandler<'_> {
         cause: Cause,
         tool: Option<&ToolUse>,
     ) -> Result<ManuallyDrop<CurrentStep>> {
-        let mut since_step =
-            scan::since_last_step(self.repo, target.run(), ScanPurpose::recording(self.lock))?;
+        let mut since_step = self.scan(&target, None)?;
         let draft =
             self.draft_between_tools(&mut target, &mut since_step, &BTreeSet::new(), cause, tool)?;
         self.store(target, since_step, draft)
+    }
+
+    /// Scans the worktree. `ended` is the tool whose end is being reported.
+    fn scan(&mut self, target: &TargetRun, ended: Option<&Tool>) -> Result<ScanSinceStep> {
+        let is_command_running = self
+            .conversations
+            .at_work(&Cause::DuringTool, &[])
+            .is_some();
+        let blame = match ended {
+            _ if is_command_running => Blame::Anything,
+            Some(tool) if tool.is_editor => Blame::NamedFiles,
+            Some(_) => Blame::Anything,
+            None => Blame::Nobody,
+        };
+        let since_step = scan::since_last_step(
+            self.repo,
+            target.run(),
+            ScanPurpose::blaming(self.lock, blame, &self.named),
+        )?;
+        self.notices.extend(Notice::about_scan(&since_step));
+        Ok(since_step)
     }
 
     /// Drafts the step for the changes of `since_step` that are not in `later`. If running tools
@@ -587,7 +620,8 @@ impl HookHandler<'_> {
         self.save_with(current, |_, _, _| Ok(()))
     }
 
-    /// Stores the conversation, and whatever `also` adds, in one transaction.
+    /// Stores the conversation, and whatever `also` adds, in one transaction. Then it updates the
+    /// spare copy, so that it is current before the next tool runs.
     fn save_with(
         &mut self,
         current: &mut CurrentStep,
@@ -624,7 +658,11 @@ impl HookHandler<'_> {
             if self.is_new {
                 tx.forget_conversations(repo.now() - CONVERSATIONS_KEPT)?;
             }
-            Ok(active::save(tx, repo, &mut self.conversations)?)
-        })
+            Ok::<_, crate::Error>(active::save(tx, repo, &mut self.conversations)?)
+        })?;
+        let problem =
+            spare_copy::update(repo, &current.since_step.scan.repositories, Patience::Hook);
+        self.notices.extend(problem.and_then(Notice::about_spare));
+        Ok(())
     }
 }

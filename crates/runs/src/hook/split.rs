@@ -53,6 +53,7 @@ pub(super) fn store_all_but(
     let scanned = replace(&mut scan.snapshot, between);
     // The stat cache describes the scanned files, so it is kept back for the later step.
     let stat_cache = take(&mut scan.stat_cache);
+    let ignored = take(&mut since_step.ignored);
 
     let recorded = record::store_step_with_conversations(
         repo,
@@ -68,6 +69,7 @@ pub(super) fn store_all_but(
     scan.stat_cache = stat_cache;
     scan.inventory = inventory;
     scan.upstream.clear();
+    since_step.ignored = ignored;
     since_step.previous = Some((recorded.step, between));
     *target = TargetRun::Existing(recorded.run);
     Ok(())

@@ -20,7 +20,7 @@ use belay_history::{config, current, steps};
 use belay_records::{Slug, Verdict};
 use belay_review::base::{self, Baseline};
 use belay_store::Mark;
-use belay_worktree::{ChangeKind, Line, RepoPath, Selection, Snapshot};
+use belay_worktree::{ChangeKind, Line, RepoPath, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -142,8 +142,7 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
         None => open::report_on_evidence(repo, &run, is_here, extras)?,
     };
     if is_here && report.verification.is_some() && !report.has_caveat(CHANGED_SINCE) {
-        let since =
-            inspect::diff(repo, Some(&StepRef::Last), None, &Selection::Everything)?.changes;
+        let since = inspect::portable_diff(repo, Some(&StepRef::Last), None)?.changes;
         report.caveats.extend(
             since
                 .iter()
@@ -152,7 +151,7 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
         );
     }
     let until = (!is_here || report.verification.is_some()).then_some(StepRef::Last);
-    let mut comparison = inspect::diff(repo, None, until.as_ref(), &Selection::Everything)?;
+    let mut comparison = inspect::portable_diff(repo, None, until.as_ref())?;
     let base = last
         .commit
         .map(|head| base::base_on(repo, run.branch.as_deref(), &run, head, Baseline::Local))

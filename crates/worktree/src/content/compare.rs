@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use gix::objs::tree::name_order;
 use serde::ser::SerializeStruct;
 
+use crate::SkipReason;
 use crate::git::tree::{leaf, subtree, tracked_path};
 use crate::git::version_control;
 use crate::snapshot::change::Change;
@@ -29,10 +30,13 @@ impl Objects<'_> {
         if let Some(entry) = snapshot.overlay.get(path) {
             return Ok(*entry);
         }
-        match snapshot.skip_above(path) {
-            Some(reason) => Ok(Entry::Skipped(reason)),
-            None => self.entry_in_tree(snapshot.tree(), path),
+        if let Some(reason) = snapshot.skip_above(path) {
+            return Ok(Entry::Skipped(reason));
         }
+        Ok(match self.entry_in_tree(snapshot.tree(), path)? {
+            Entry::Absent if snapshot.is_in_bulk(path) => Entry::Skipped(SkipReason::Bulk),
+            entry => entry,
+        })
     }
 
     pub(crate) fn entry_in_tree(&self, mut tree: Option<GitId>, path: &RepoPath) -> Result<Entry> {
@@ -51,6 +55,18 @@ impl Objects<'_> {
             tree = subtree(entries.get(position));
         }
         Ok(Entry::Absent)
+    }
+
+    /// The tree of `folder` in `tree`, if it has that folder.
+    pub(crate) fn subtree_at(
+        &self,
+        mut tree: Option<GitId>,
+        folder: &[u8],
+    ) -> Result<Option<GitId>> {
+        for name in folder.split(|&byte| byte == b'/') {
+            tree = subtree(self.tree(tree)?.iter().find(|entry| entry.filename == name));
+        }
+        Ok(tree)
     }
 
     /// The changes that turn `before` into `after`, by path.

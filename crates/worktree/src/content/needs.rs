@@ -28,24 +28,26 @@ fn is_rules(name: &[u8]) -> bool {
     name == ATTRIBUTES_FILE.as_bytes() || name == IGNORE_FILE.as_bytes()
 }
 
-impl Snapshot {
-    /// The content of the overlay's files, each with whether it is a `.gitignore` or
-    /// `.gitattributes`.
-    pub fn needs(&self) -> impl Iterator<Item = (NeededContent, bool)> {
-        self.overlay.iter().filter_map(|(path, entry)| {
-            let Entry::File(file) = entry else {
-                return None;
-            };
-            let needed = match file.content {
-                Content::Raw(raw) => NeededContent::Blob(raw.digest),
-                Content::Git(id) => NeededContent::GitObject(id),
-            };
-            Some((needed, is_rules(path.file_name())))
-        })
-    }
-}
-
 impl Objects<'_> {
+    /// The content of the files in the overlay of `snapshot`, and in those of its inner repositories.
+    /// Each comes with whether other files cannot be read without it.
+    pub fn needs_of_overlay(&self, snapshot: &Snapshot) -> Result<Vec<(NeededContent, bool)>> {
+        let mut needs = Vec::new();
+        for (path, entry) in &snapshot.overlay {
+            if let Entry::File(file) = entry {
+                let needed = match file.content {
+                    Content::Raw(raw) => NeededContent::Blob(raw.digest),
+                    Content::Git(id) => NeededContent::GitObject(id),
+                };
+                needs.push((needed, is_rules(path.file_name())));
+            } else if let Some(listing) = entry.listing() {
+                needs.push((NeededContent::Blob(listing), true));
+                needs.extend(self.needs_of_overlay(&self.listed(listing)?.unwrap_or_default())?);
+            }
+        }
+        Ok(needs)
+    }
+
     /// Calls `visit` with each file in `tree`, and whether it is a `.gitignore` or
     /// `.gitattributes`. A tree is skipped if `reader` has visited it with the same or a higher
     /// `rank`.

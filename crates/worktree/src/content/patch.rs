@@ -72,7 +72,10 @@ impl Objects<'_> {
         let (mode, text) = match entry {
             Entry::Absent => return Ok(Side::absent()),
             Entry::Skipped(reason) => ("100644", Err(NoText::Skipped(*reason))),
-            Entry::Submodule { commit, dirty } => {
+            Entry::Repository { .. } => {
+                ("160000", Err(NoText::Skipped(SkipReason::NestedRepository)))
+            }
+            Entry::Submodule { commit, dirty, .. } => {
                 let suffix = if *dirty { "-dirty" } else { "" };
                 (
                     "160000",

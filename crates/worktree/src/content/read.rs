@@ -185,8 +185,7 @@ impl Objects<'_> {
         if self.blobs.copy(&digest, out)? {
             return Ok(true);
         }
-        let path = lfs::object_path(self.worktree, digest);
-        match path.and_then(|path| std::fs::File::open(path).ok()) {
+        match lfs::open_content(self, digest) {
             Some(mut content) => copy_checked(&mut content, digest, out),
             None => Ok(false),
         }

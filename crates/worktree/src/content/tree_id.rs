@@ -38,10 +38,7 @@ impl Objects<'_> {
 
     fn bundles(&self, snapshot: &Snapshot) -> Result<Vec<RepoPath>> {
         let folder = belay_records::Bundle::FOLDER;
-        let mut tree = snapshot.tree();
-        for name in folder.split('/') {
-            tree = subtree(self.tree(tree)?.iter().find(|entry| entry.filename == name));
-        }
+        let tree = self.subtree_at(snapshot.tree(), folder.as_bytes())?;
         let entries = self.tree(tree)?;
         let files = entries.iter().filter(|entry| !entry.mode.is_tree());
         let paths = files

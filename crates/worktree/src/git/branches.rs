@@ -1,52 +1,11 @@
 //! Queries about branches and their reflogs.
 
+use crate::git::refs::ReflogEntry;
 use crate::{Commit, Error, GitId, Result, Worktree};
 
 const COMMITS_SEARCHED: usize = 100;
 
-/// One line of a reflog.
-pub(crate) struct ReflogEntry {
-    pub to: GitId,
-    /// Seconds since 1970.
-    pub at: i64,
-    pub message: String,
-}
-
-impl ReflogEntry {
-    /// The branches, or commits, that a checkout went from and to.
-    pub fn checkout(&self) -> Option<(&str, &str)> {
-        let names = self.message.strip_prefix("checkout: moving from ")?;
-        names.split_once(" to ")
-    }
-}
-
 impl Worktree {
-    /// The reflog of `reference`, oldest first. Empty where git keeps none.
-    pub(crate) fn reflog(&self, reference: &str) -> Vec<ReflogEntry> {
-        let mut buffer = Vec::new();
-        let log = self
-            .repo
-            .as_ref()
-            .map(|r| r.refs.reflog_iter(reference, &mut buffer));
-        let lines = log
-            .and_then(|log| log.ok()?)
-            .into_iter()
-            .flatten()
-            .flatten();
-        lines
-            .map(|line| ReflogEntry {
-                to: GitId(line.new_oid()),
-                at: line.signature.seconds(),
-                message: line.message.to_string(),
-            })
-            .collect()
-    }
-
-    fn tip(&self, reference: &str) -> Option<GitId> {
-        let mut reference = self.repo.as_ref()?.find_reference(reference).ok()?;
-        Some(GitId(reference.peel_to_id().ok()?.detach()))
-    }
-
     /// The commits at the tips of all branches, here and at remotes, and of the last fetch.
     pub(crate) fn all_tips(&self) -> Vec<GitId> {
         let Some(repo) = &self.repo else {
@@ -56,20 +15,14 @@ impl Worktree {
         let fetched = String::from_utf8_lossy(&fetched);
         let ids = fetched.lines().filter_map(|line| line.split('\t').next());
         let mut tips = Vec::from_iter(ids.filter_map(|id| Some(self.revision(id)?.id)));
-        if let Ok(references) = repo.references()
-            && let Ok(all) = references.all()
-        {
-            // Not the stash, whose commits hold this worktree's own files, nor tags or notes.
-            let is_branch = |name: &[u8]| {
-                let others = ["refs/stash", "refs/tags/", "refs/notes/"];
-                !others
-                    .iter()
-                    .any(|other| name.starts_with(other.as_bytes()))
-            };
-            let branches = all.flatten().filter(|one| is_branch(one.name().as_bstr()));
-            let commits = branches.filter_map(|mut one| Some(GitId(one.peel_to_commit().ok()?.id)));
-            tips.extend(commits);
-        }
+        // Not the stash, whose commits hold this worktree's own files, nor tags or notes.
+        let is_branch = |name: &str| {
+            let others = ["refs/stash", "refs/tags/", "refs/notes/"];
+            !others.iter().any(|other| name.starts_with(other))
+        };
+        let references = self.references("refs/").into_iter();
+        let branches = references.filter(|(name, _)| is_branch(name));
+        tips.extend(branches.filter_map(|(_, id)| Some(self.commit(id).ok()?.id)));
         tips.sort();
         tips.dedup();
         tips
@@ -97,18 +50,8 @@ impl Worktree {
 
     /// The branch that `origin/HEAD` names. A clone has that reference, but a CI checkout may not.
     pub fn origin_default_branch(&self) -> Option<String> {
-        let head = self
-            .repo
-            .as_ref()?
-            .find_reference("refs/remotes/origin/HEAD")
-            .ok()?;
-        let name = head
-            .target()
-            .try_name()?
-            .as_bstr()
-            .strip_prefix(b"refs/remotes/origin/")?
-            .to_vec();
-        Some(String::from_utf8_lossy(&name).into_owned())
+        let target = self.symbolic_target("refs/remotes/origin/HEAD")?;
+        Some(target.strip_prefix("refs/remotes/origin/")?.to_owned())
     }
 
     /// The tips of a branch here and at `origin`.

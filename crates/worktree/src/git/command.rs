@@ -81,6 +81,17 @@ impl Worktree {
         run(git(&self.root).args(["update-index", "-q", "--ignore-submodules", "--refresh"]))
     }
 
+    /// Builds the index anew from HEAD, so that nothing is staged. The files stay as they are.
+    pub fn reset_index(&self) -> Result<()> {
+        let _ = std::fs::remove_file(self.own_git_dir().join("index"));
+        let tree = if self.head()?.commit.is_some() {
+            "HEAD"
+        } else {
+            "--empty"
+        };
+        run(git(&self.root).args(["read-tree", tree]))
+    }
+
     /// The checkpoint format's own `dirtyHash`: SHA-256 of the trimmed `git status --porcelain`,
     /// then the trimmed `git diff`. `None` if the tree is clean.
     pub fn status_digest(&self) -> Result<Option<Digest>> {

@@ -16,6 +16,9 @@ use crate::{Entry, Error, GitId, Objects, RepoPath, Result, Snapshot, Worktree};
 
 pub(crate) const ATTRIBUTES_FILE: &str = ".gitattributes";
 
+/// Resets the attributes at an inner repository's root, since the outer ones do not apply there.
+const NO_CONVERSIONS: &[u8] = b"* !text !crlf !eol !filter !ident !working-tree-encoding\n";
+
 /// The kind of conversion that git applies between a file and its blob.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Filter {
@@ -101,9 +104,20 @@ impl Filters {
         let mut listing = gix::index::State::new(hash);
         let mut files = AttributeFiles::default();
         for prefix in prefixes.chain([Vec::new()]) {
-            if let Some(path) = RepoPath::new([&prefix, ATTRIBUTES_FILE.as_bytes()].concat())
-                && let Entry::File(file) = objects.entry(snapshot, &path)?
-                && let bytes = objects.unfiltered(&path, &file)?
+            let Some(path) = RepoPath::new([&prefix, ATTRIBUTES_FILE.as_bytes()].concat()) else {
+                continue;
+            };
+            let mut bytes = Vec::new();
+            if snapshot
+                .expanded
+                .contains(prefix.strip_suffix(b"/").unwrap_or_default())
+            {
+                bytes.extend(NO_CONVERSIONS);
+            }
+            if let Entry::File(file) = objects.entry(snapshot, &path)? {
+                bytes.extend(objects.unfiltered(&path, &file)?);
+            }
+            if !bytes.is_empty()
                 && let Some(GitId(id)) = GitId::of_blob(hash, &bytes)
             {
                 let stat = Default::default();

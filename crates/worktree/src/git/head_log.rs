@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{GitId, Worktree};
 
-/// A position in HEAD's reflog, as a byte offset. The log's timestamps are only whole seconds.
+/// A position in HEAD's reflog: a byte offset, or in a reftable a number of entries. The log's
+/// timestamps are only whole seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeadLogPosition(u64);
 
@@ -23,6 +24,16 @@ pub struct HeadMove {
 }
 
 impl HeadMove {
+    fn new(from: Option<GitId>, to: GitId, message: &str) -> Self {
+        let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
+        Self {
+            from,
+            to,
+            action: action.to_owned(),
+            is_merge_commit: detail.starts_with("Merge made by"),
+        }
+    }
+
     /// Whether this move was a `git commit`, which leaves the files as they were.
     pub fn is_plain_commit(&self) -> bool {
         self.action.starts_with("commit")
@@ -59,14 +70,24 @@ impl Worktree {
         Some(self.repo.as_ref()?.git_dir().join("logs/HEAD"))
     }
 
-    /// The end of the log. It costs one `stat`.
+    /// The end of the log.
     pub fn head_log_position(&self) -> HeadLogPosition {
+        if self.reftable.is_some() {
+            return HeadLogPosition(self.reflog("HEAD").len() as u64);
+        }
         let meta = self.head_log().and_then(|path| path.metadata().ok());
         HeadLogPosition(meta.map_or(0, |meta| meta.len()))
     }
 
     /// HEAD's moves after `position`, oldest first. Empty if git keeps no log, or has pruned it.
     pub fn head_moves_since(&self, position: HeadLogPosition) -> Vec<HeadMove> {
+        if self.reftable.is_some() {
+            let mut from = None;
+            let log = self.reflog("HEAD").into_iter();
+            let moves =
+                log.map(|line| HeadMove::new(from.replace(line.to), line.to, &line.message));
+            return moves.skip(position.0 as usize).collect();
+        }
         let mut bytes = Vec::new();
         if let Some(mut log) = self
             .head_log()
@@ -83,13 +104,11 @@ impl Worktree {
                 .map(|id| gix::ObjectId::from_hex(id.as_bytes()).ok());
             let from = ids.next()??;
             let to = ids.next()??;
-            let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
-            Some(HeadMove {
-                from: (!from.is_null()).then_some(GitId(from)),
-                to: GitId(to),
-                action: action.to_owned(),
-                is_merge_commit: detail.starts_with("Merge made by"),
-            })
+            Some(HeadMove::new(
+                (!from.is_null()).then_some(GitId(from)),
+                GitId(to),
+                message,
+            ))
         };
         bytes
             .split(|&byte| byte == b'\n')

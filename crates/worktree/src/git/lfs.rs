@@ -1,11 +1,12 @@
 //! Git LFS without the `git-lfs` program, which would write to the repository or fetch.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use belay_records::Digest;
 use bstr::ByteSlice;
 
-use crate::Worktree;
+use crate::Objects;
 
 const VERSION: &str = "version https://git-lfs.github.com/spec/v1\n";
 /// The specification keeps pointers below this size.
@@ -25,11 +26,18 @@ pub(crate) fn target(bytes: &[u8]) -> Option<Digest> {
     digest?.parse().ok()
 }
 
-/// Where `git-lfs` keeps the content with this digest.
-pub(crate) fn object_path(worktree: &Worktree, digest: Digest) -> Option<PathBuf> {
-    let repo = worktree.repo.as_ref()?;
-    let storage = repo.config_snapshot().trusted_path("lfs.storage").ok()?;
-    let storage = repo.common_dir().join(storage.unwrap_or("lfs".into()));
+/// Opens the content with this digest, where `git-lfs` keeps it.
+pub(crate) fn open_content(objects: &Objects<'_>, digest: Digest) -> Option<File> {
     let hex = digest.to_string();
-    Some(storage.join(format!("objects/{}/{}/{hex}", &hex[..2], &hex[2..4])))
+    let open = |storage: PathBuf| {
+        File::open(storage.join(format!("objects/{}/{}/{hex}", &hex[..2], &hex[2..4]))).ok()
+    };
+    let own = objects.worktree.repo.as_ref().and_then(|repo| {
+        let storage = repo.config_snapshot().trusted_path("lfs.storage").ok()?;
+        open(repo.common_dir().join(storage.unwrap_or("lfs".into())))
+    });
+    own.or_else(|| {
+        let mut others = objects.other_git_dirs().into_iter();
+        others.find_map(|git_dir| open(git_dir.join("lfs")))
+    })
 }

@@ -41,10 +41,12 @@ impl<'a> Objects<'a> {
             return Ok(Some(object.detach().data));
         }
         let mut bytes = Vec::new();
-        Ok(match self.blobs.git_object(id)? {
-            Some(digest) => self.blobs.copy(&digest, &mut bytes)?.then_some(bytes),
-            None => None,
-        })
+        if let Some(digest) = self.blobs.git_object(id)?
+            && self.blobs.copy(&digest, &mut bytes)?
+        {
+            return Ok(Some(bytes));
+        }
+        Ok(self.object_elsewhere(id))
     }
 
     fn repo_for(&self, id: GitId) -> Option<&gix::Repository> {
@@ -61,21 +63,20 @@ impl<'a> Objects<'a> {
         Ok(header.map(|header| header.size()))
     }
 
-    /// Hands `consume` a blob that git has, without holding a large one in memory.
+    /// Hands `consume` a blob, without holding a large one of this repository in memory.
     pub(crate) fn stream_from_git<T>(
         &self,
         id: GitId,
         consume: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<Option<T>> {
         match self.size_in_git(id)? {
-            None => Ok(None),
             Some(size) if size > IN_MEMORY_LIMIT => {
                 match LooseBlob::open(self.worktree.git()?, id, size) {
                     Some(mut blob) => consume(&mut blob).map(Some),
                     None => self.worktree.cat_blob(id, consume).map(Some),
                 }
             }
-            Some(_) => {
+            _ => {
                 let bytes = self.object(id)?;
                 bytes.map(|bytes| consume(&mut &bytes[..])).transpose()
             }

@@ -45,10 +45,9 @@ pub(crate) struct LinkedWorktrees<'a> {
 
 impl<'a> LinkedWorktrees<'a> {
     pub fn of(worktree: &'a Worktree) -> Self {
-        let common_dir = worktree.store_dir.parent();
         Self {
             root: &worktree.root,
-            common_dir: common_dir.filter(|_| worktree.is_repository()),
+            common_dir: worktree.common_dir(),
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use belay_platform::{Dir, FileType};
 use belay_records::Hasher;
 
+use crate::SkipReason;
 use crate::disk::Opened;
 use crate::error::Obstacle;
 use crate::git::filters::Filters;
@@ -70,7 +71,10 @@ impl<'a> OverwriteCheck<'a> {
         if self.is_on_disk(path, file)? {
             return Ok(false);
         }
-        if let Entry::Skipped(reason) = change.before {
+        // Nothing says whether a path in skipped bulk holds a file, so the disk is asked below.
+        if let Entry::Skipped(reason) = change.before
+            && reason != SkipReason::Bulk
+        {
             self.obstacles
                 .insert(path.clone(), Obstacle::Skipped(reason));
             return Ok(true);
@@ -108,7 +112,9 @@ impl<'a> OverwriteCheck<'a> {
         let obstacle = match self.objects.entry(self.current, &path)? {
             Entry::Absent => Obstacle::Ignored,
             Entry::Skipped(reason) => Obstacle::Skipped(reason),
-            Entry::File(_) | Entry::Submodule { .. } => Obstacle::Occupied,
+            Entry::File(_) | Entry::Submodule { .. } | Entry::Repository { .. } => {
+                Obstacle::Occupied
+            }
         };
         self.obstacles.insert(path, obstacle);
         Ok(())

@@ -28,6 +28,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether the plan changes `path`, or its target has a file there.
+    pub fn holds(&self, objects: &Objects<'_>, path: &RepoPath) -> bool {
+        matches!(objects.entry(&self.target, path), Ok(Entry::File(_)))
+            || self
+                .changes
+                .binary_search_by(|change| change.path.cmp(path))
+                .is_ok()
+    }
+
     /// Encodes each changed path with its new entry, so that [`Objects::plan_remaining`] can resume.
     pub fn rows(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
         let row = |change: &Change| {
@@ -48,7 +57,7 @@ codes! {
         IgnoredThen = "ignored_then",
         Submodule = "submodule",
         Older = "older",
-        LinkedWorktree = "linked_worktree",
+        LinkedWorktree = "linked_worktree", Ignored = "ignored", NotKept = "not_kept", ChangedSince = "changed_since", CopyDamaged = "copy_damaged",
     }
 }
 
@@ -58,9 +67,13 @@ impl LeftReason {
             Self::SkippedThen => "that step did not capture it",
             Self::SkippedNow => "it is not captured, so it could not be brought back",
             Self::IgnoredThen => "it was ignored at that step",
-            Self::Submodule => "a submodule; move it with git",
+            Self::Submodule => "a repository of its own, whose HEAD only git moves",
             Self::Older => "it is older than that step, which has no copy of it",
             Self::LinkedWorktree => "it is inside another worktree now",
+            Self::Ignored => "ignored; name it after `--` to get it back",
+            Self::NotKept => "it was ignored, and Belay kept no copy",
+            Self::ChangedSince => "it has changed again since",
+            Self::CopyDamaged => "its spare copy is damaged",
         }
     }
 }
@@ -204,6 +217,39 @@ impl Objects<'_> {
         })
     }
 
+    /// Plans to write the files of `snapshot` that are not on the disk, and nothing else. Also
+    /// returns those whose content cannot be read.
+    pub fn plan_missing(&self, snapshot: &Snapshot) -> Result<(Plan, Vec<RepoPath>)> {
+        let mut plan = self.plan_checkout(snapshot)?;
+        // A file or a link in a folder's place is in the way too.
+        let is_free = |path: &RepoPath| {
+            let found = |path: &RepoPath| {
+                self.worktree
+                    .root
+                    .join(path.as_path())
+                    .symlink_metadata()
+                    .ok()
+            };
+            found(path).is_none()
+                && path
+                    .folders()
+                    .all(|folder| found(&folder).is_none_or(|meta| meta.is_dir()))
+        };
+        plan.changes.retain(|change| is_free(&change.path));
+        plan.left.retain(|(path, _)| is_free(path));
+        let paths = plan.changes.iter().map(|change| &change.path);
+        let mut filters = Filters::of_snapshot(self, snapshot, paths)?;
+        let is_unreadable = |change: &mut Change| match &change.after {
+            Entry::File(file) => self
+                .write_content(&mut filters, &change.path, file, &mut std::io::sink())
+                .is_err(),
+            _ => false,
+        };
+        let unreadable = plan.changes.extract_if(.., is_unreadable);
+        let unreadable = unreadable.map(|change| change.path).collect();
+        Ok((plan, unreadable))
+    }
+
     /// Merges each change into what is wanted at its path.
     fn apply(&self, changes: &[Change], attributes: &Snapshot, wanted: &mut Wanted) -> Result<()> {
         let paths = changes.iter().map(|change| &change.path);
@@ -253,10 +299,11 @@ impl Objects<'_> {
             let before = self.entry(current, &path)?;
             let reason = match (before, after) {
                 _ if before.is_same(&after) || is_root_metadata(&path) => continue,
-                (Entry::Submodule { .. }, _) | (_, Entry::Submodule { .. }) => {
+                (Entry::Submodule { .. } | Entry::Repository { .. }, _)
+                | (_, Entry::Submodule { .. } | Entry::Repository { .. }) => {
                     Some(LeftReason::Submodule)
                 }
-                // No snapshot holds a submodule's files, so there "absent" means "unknown".
+                // In a submodule that is not expanded, "absent" means "unknown".
                 (Entry::Absent, _) if self.is_in_submodule(current, &path)? => {
                     Some(LeftReason::Submodule)
                 }

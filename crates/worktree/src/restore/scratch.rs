@@ -66,7 +66,7 @@ impl Scratch {
             must_read: &BTreeSet::new(),
             to_overwrite: &[],
             is_previous_stored: false,
-            untracked_limit: u64::MAX,
+            limits: crate::ScanLimits::NONE,
             store: false,
             reads_lossy_files: false,
             watch: None,

@@ -180,8 +180,11 @@ impl Worktree {
             commit.parent_ids().next().map(gix::Id::detach)
         };
         let attached = |id| gix::prelude::ObjectIdExt::attach(id, repo);
-        std::iter::successors(repo.head_id().ok(), |id| parent(id).map(attached))
-            .take(COMMITS_COMPARED)
-            .any(|id| self.has_commit(GitId(id.detach())))
+        let head = other.head().ok().and_then(|head| head.commit);
+        std::iter::successors(head.map(|commit| attached(commit.id.0)), |id| {
+            parent(id).map(attached)
+        })
+        .take(COMMITS_COMPARED)
+        .any(|id| self.has_commit(GitId(id.detach())))
     }
 }

@@ -1,31 +1,40 @@
 //! Scanning the worktree: a new snapshot, and how it differs from the previous one.
 
+pub(crate) mod bulk;
 pub(crate) mod checkout_listing;
 mod identify;
+pub(crate) mod inner;
 mod lossy_files;
 mod pin;
 pub(crate) mod read_files;
 pub(crate) mod stat_cache;
 mod walk;
 
+use std::collections::BTreeMap;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use belay_platform::{FileMetadata, FileStamp};
+use belay_records::Digest;
 use jiff::Timestamp;
 
 use self::read_files::{ReadOptions, read_files};
 use crate::git::index::Index;
 use crate::git::lfs;
+use crate::git::version_control::{self, LinkedWorktrees};
 use crate::path::os_path;
+use crate::scan::bulk::ScanLimits;
+use crate::scan::inner::InnerRepository;
 use crate::snapshot::entry::Content;
 use crate::snapshot::inventory::{Inventory, StoredInventory, mark_newly_ignored};
 use crate::upstream::{PreviousStep, copies};
+use crate::worktree::LOOSE_STORE;
 use crate::{
     BlobError, Change, Entry, FolderWatch, Head, Objects, RepoPath, Result, Scope, Snapshot,
     StatCache, Upstream, Worktree,
 };
+use crate::{File, SkipReason};
 
 /// What a scan is compared with, and what it reads and stores.
 pub struct ScanOptions<'a> {
@@ -36,8 +45,7 @@ pub struct ScanOptions<'a> {
     /// Files about to be overwritten, sorted. Their raw bytes are stored even if git calls them
     /// unchanged.
     pub to_overwrite: &'a [RepoPath],
-    /// An untracked file with more bytes than this is skipped.
-    pub untracked_limit: u64,
+    pub limits: ScanLimits,
     /// Whether to store all that restoring this snapshot, and the previous one, will need.
     pub store: bool,
     /// Set for the scans before and after a check, which then also keep every file's stamp.
@@ -57,6 +65,9 @@ pub struct Scan {
     pub stat_cache: StatCache,
     /// The stored inventory. `None` if the scan stored nothing.
     pub inventory: Option<StoredInventory>,
+    pub repositories: Vec<InnerRepository>,
+    /// A digest of the stamps of the files in each group that was skipped as bulk.
+    bulk: BTreeMap<RepoPath, Digest>,
     folders: Vec<Vec<u8>>,
     stamps: HashMap<Vec<u8>, FileStamp>,
     index: Index,
@@ -75,6 +86,7 @@ impl Objects<'_> {
         // A file edited and committed between two steps is one that the run changed, too.
         let committed = self.compare_trees(previous.tree(), at_head.tree())?;
         let committed = self.without_upstream(committed, &upstream)?;
+        let committed = self.within_limits(committed, &options.limits)?;
         let mut must_read: BTreeSet<_> = options.to_overwrite.iter().cloned().collect();
         must_read.extend(committed.iter().map(|change| change.path.clone()));
 
@@ -85,7 +97,7 @@ impl Objects<'_> {
             is_previous_stored: options.previous.is_some_and(|step| !step.may_lack_files),
             must_read: &must_read,
             to_overwrite: options.to_overwrite,
-            untracked_limit: options.untracked_limit,
+            limits: options.limits,
             store: options.store,
             reads_lossy_files: options.store && is_first,
             watch: options.watch,
@@ -125,7 +137,7 @@ impl Objects<'_> {
             let earlier = options.previous.and_then(|step| step.inventory);
             stored_inventory = Some(inventory.store(self, earlier)?);
             let own = self.without_upstream(changes.clone(), &upstream)?;
-            self.keep_both_sides(&[own, committed].concat())?;
+            self.keep_both_sides(&[self.within_limits(own, &options.limits)?, committed].concat())?;
             self.keep_history(&at_head, &upstream)?;
         } else {
             let found = changes.iter().filter_map(|change| change.after.blob());
@@ -138,6 +150,8 @@ impl Objects<'_> {
             staged: files.staged,
             stat_cache: files.stat_cache,
             inventory: stored_inventory,
+            repositories: files.repositories,
+            bulk: files.bulk,
             folders: files.folders,
             stamps: files.stamps.into_iter().collect(),
             index: files.index,
@@ -157,6 +171,32 @@ impl Objects<'_> {
                     .insert(path.as_bytes().into(), meta.inode());
             }
         }
+    }
+
+    /// As many of `changes` as there is time to copy from git, the smallest first. Git and its spare
+    /// copy have the others.
+    fn within_limits(&self, changes: Vec<Change>, limits: &ScanLimits) -> Result<Vec<Change>> {
+        let mut sized = Vec::new();
+        for change in changes.into_iter().take(limits.new_files) {
+            let mut bytes = 0;
+            for side in [change.before, change.after] {
+                if let Entry::File(File {
+                    content: Content::Git(id),
+                    ..
+                }) = side
+                {
+                    bytes += self.size_in_git(id)?.unwrap_or(0);
+                }
+            }
+            sized.push((bytes, change));
+        }
+        sized.sort_by_key(|(bytes, _)| *bytes);
+        let mut total = 0;
+        let fitting = sized.into_iter().take_while(|(bytes, _)| {
+            total += bytes;
+            total <= limits.new_bytes
+        });
+        Ok(fitting.map(|(_, change)| change).collect())
     }
 
     /// Stores the versions in `changes` that only git has. The scan has stored the raw ones.
@@ -184,8 +224,7 @@ impl Objects<'_> {
             .is_some_and(|size| size < lfs::POINTER_LIMIT)
             && let Some(digest) = self.object(id)?.as_deref().and_then(lfs::target)
             && !self.blobs.has(&digest)?
-            && let Some(path) = lfs::object_path(self.worktree, digest)
-            && let Ok(mut content) = std::fs::File::open(path)
+            && let Some(mut content) = lfs::open_content(self, digest)
         {
             self.blobs.put(&mut content, None)?;
         }
@@ -221,6 +260,39 @@ impl Scan {
     pub fn ignored(&self) -> impl Iterator<Item = &Path> {
         let inventories = self.snapshot.inventories.iter();
         inventories.flat_map(|inventory| inventory.ignored.keys().map(|key| os_path(key)))
+    }
+
+    /// Whether a file at `path` is in no snapshot: it is ignored, or skipped for its size.
+    pub fn leaves_out(&self, path: &RepoPath) -> bool {
+        match self.snapshot.overlay.get(path) {
+            Some(entry) => matches!(
+                entry,
+                Entry::Skipped(SkipReason::TooLarge | SkipReason::Ignored)
+            ),
+            None => {
+                self.snapshot.ignored(path)
+                    || self.index.position(path).is_none() && self.snapshot.is_in_bulk(path)
+            }
+        }
+    }
+
+    /// Like [`Self::ignored`], without what Belay, git or another such system keeps for itself.
+    pub fn ignored_content(&self, worktree: &Worktree) -> Vec<RepoPath> {
+        let linked_worktrees = LinkedWorktrees::of(worktree);
+        let keys = self
+            .snapshot
+            .inventories
+            .iter()
+            .flat_map(|inventory| inventory.ignored.keys());
+        let content = |key: &Vec<u8>| {
+            let folder = key.strip_suffix(b"/");
+            let path = RepoPath::new(folder.unwrap_or(key))?;
+            let is_managed = path.file_name() == LOOSE_STORE.as_bytes()
+                || version_control::is_metadata(path.as_bytes())
+                || folder.is_some() && linked_worktrees.includes(path.as_path());
+            (!is_managed).then_some(path)
+        };
+        keys.filter_map(content).collect()
     }
 
     /// The changed files that are marked `skip-worktree` or `assume-unchanged`.

@@ -1,39 +1,93 @@
 //! Pinning a snapshot: working out what `git add -A` would make of the paths that a step skips.
 
+use belay_records::Digest;
 use jiff::Timestamp;
 
 use super::identify::{InIndex, identify};
+use crate::GitId;
 use crate::disk::Opened;
 use crate::git::filters::Filters;
+use crate::snapshot::entry::Raw;
 use crate::snapshot::entry::{Content, File, Mode};
 use crate::{Entry, Objects, RepoPath, Result, Scan, Scope, SkipReason, Snapshot, disk};
+
+/// How many bytes of skipped files are hashed, the smallest first.
+const HASHED_BYTES: u64 = 512 << 20;
 
 impl Objects<'_> {
     /// The scan's snapshot with its skipped paths resolved, fit for [`Self::tree_id`] but not for
     /// storing. Large files are hashed, and cached in `scan.stat_cache` so that this happens once.
+    ///
+    /// Bulk, and files beyond [`HASHED_BYTES`], would take minutes to read. A digest of their stamps
+    /// stands in for their content, so a tree id still changes when they do.
     pub fn pin(&self, scan: &mut Scan) -> Result<Snapshot> {
         let mut pinned = self.pin_all_but_large(&scan.snapshot);
+        let root = disk::open_root(self.worktree)?;
+        let mut large = Vec::new();
         for (path, entry) in &mut pinned.overlay {
-            if *entry == Entry::Skipped(SkipReason::TooLarge) {
-                *entry = self.hash_large(path, &mut scan.stat_cache)?;
+            if let Some(stamps) = scan.bulk.get(path) {
+                *entry = self.stand_in(*stamps);
+            } else if *entry == Entry::Skipped(SkipReason::TooLarge)
+                && let Some(stamp) = disk::stamp(&root, path)?
+            {
+                large.push((stamp, path, entry));
             }
         }
+        large.sort_by_key(|(stamp, ..)| stamp.size);
+        let mut bytes = 0;
+        for (stamp, path, entry) in large {
+            bytes += stamp.size;
+            *entry = if bytes <= HASHED_BYTES {
+                self.hash_large(path, &mut scan.stat_cache)?
+            } else {
+                self.stand_in(Digest::of(&stamp.to_bytes()))
+            };
+        }
         Ok(pinned)
+    }
+
+    /// A file whose content is nowhere, and whose blob id follows `digest`.
+    fn stand_in(&self, digest: Digest) -> Entry {
+        let content = Content::Raw(Raw {
+            digest,
+            size: 0,
+            permissions: 0o644,
+            git_id: GitId::of_blob(self.worktree.hash(), digest.as_bytes()),
+            round_trips: false,
+            committed: false,
+        });
+        Entry::File(File {
+            mode: Mode::Regular,
+            content,
+        })
     }
 
     /// Like [`Self::pin`], but leaves large files skipped instead of reading them.
     pub fn pin_all_but_large(&self, snapshot: &Snapshot) -> Snapshot {
         let mut pinned = snapshot.clone();
-        for (path, entry) in &mut pinned.overlay {
+        for entry in pinned.overlay.values_mut() {
             *entry = match *entry {
-                Entry::Skipped(SkipReason::NestedRepository) => {
-                    crate::scan::read_files::submodule(self, path, *entry)
-                }
+                Entry::Repository { listing } => self.as_submodule(listing),
                 Entry::Skipped(SkipReason::Ignored | SkipReason::SpecialFile) => Entry::Absent,
                 other => other,
             };
         }
         pinned
+    }
+
+    /// The submodule that `git add` would make of a nested repository. It needs a commit.
+    fn as_submodule(&self, listing: Digest) -> Entry {
+        let inner = self.listed(listing).ok().flatten().unwrap_or_default();
+        let dirty = inner.dirty_hash().is_some();
+        inner
+            .commit
+            .map_or(Entry::Skipped(SkipReason::NestedRepository), |commit| {
+                Entry::Submodule {
+                    commit: commit.id,
+                    dirty,
+                    listing: dirty.then_some(listing),
+                }
+            })
     }
 
     fn hash_large(&self, path: &RepoPath, stat_cache: &mut crate::StatCache) -> Result<Entry> {
@@ -77,6 +131,7 @@ impl Snapshot {
         let unpinned = |(path, entry): (&RepoPath, &Entry)| {
             let (reason, may_be_folder) = match entry {
                 Entry::Skipped(reason) => (reason.explanation(), true),
+                Entry::Repository { .. } => (SkipReason::NestedRepository.explanation(), true),
                 Entry::Submodule { dirty: true, .. } => {
                     (SkipReason::DirtySubmodule.explanation(), true)
                 }

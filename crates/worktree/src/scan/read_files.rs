@@ -13,13 +13,17 @@ use super::walk::{State, walk};
 use crate::disk::Opened;
 use crate::git::filters::{Filters, conversion_settings};
 use crate::git::index::Index;
+use crate::git::index::Staged;
 use crate::git::tree::tracked_path;
-use crate::git::version_control::LinkedWorktrees;
+use crate::scan::bulk::{self, NewFile, ScanLimits};
+use crate::scan::inner::{InnerRepository, InnerScans};
+use crate::scan::walk::Finding;
+
 use crate::snapshot::entry::{Content, File, Mode, Raw};
 use crate::snapshot::inventory::Inventory;
 use crate::{
     BlobError, Commit, Entry, Error, FolderWatch, Objects, RepoPath, Result, SkipReason, Snapshot,
-    StatCache, Worktree, disk,
+    StatCache, disk,
 };
 
 pub(crate) struct ReadOptions<'a> {
@@ -33,7 +37,7 @@ pub(crate) struct ReadOptions<'a> {
     pub to_overwrite: &'a [RepoPath],
     /// Whether the raw content of `previous` is known to be in the store.
     pub is_previous_stored: bool,
-    pub untracked_limit: u64,
+    pub limits: ScanLimits,
     pub store: bool,
     /// Also read the unchanged files that a checkout might write differently.
     pub reads_lossy_files: bool,
@@ -49,6 +53,9 @@ pub(crate) struct ScannedFiles {
     pub index: Index,
     /// The caller sets its `taken_at`.
     pub inventory: Inventory,
+    /// A digest of the stamps of the files in each group that was skipped as bulk.
+    pub bulk: BTreeMap<RepoPath, Digest>,
+    pub repositories: Vec<InnerRepository>,
 }
 
 /// Walks the worktree and builds its snapshot. `stat_cache` is called while other threads walk.
@@ -79,7 +86,7 @@ pub(crate) fn read_files(
         }
     }
     let meanwhile = || Ok((stat_cache()?, conversion_settings(worktree)));
-    let (walked, (mut stat_cache, settings)) =
+    let (mut walked, (mut stat_cache, settings)) =
         walk(worktree, &index, &must_report, options.watch, meanwhile)?;
     stat_cache.set_conversions(settings.map(|settings| {
         let parts = [&settings].into_iter().chain(&walked.attributes);
@@ -91,11 +98,13 @@ pub(crate) fn read_files(
         worktree.note_verified(file);
     }
 
+    let bulk = find_bulk(objects, options, &index, &staged, &walked.findings)?;
     let mut reader = Reader::new(objects, options, &index, stat_cache)?;
     let mut overlay: Vec<(RepoPath, Entry)> = Vec::with_capacity(walked.findings.len());
+    let mut inner = InnerScans::default();
     let mut unvisited: BTreeMap<_, _> = staged.iter().collect();
     let total = walked.findings.len();
-    for (done, finding) in walked.findings.into_iter().enumerate() {
+    for (done, finding) in std::mem::take(&mut walked.findings).into_iter().enumerate() {
         objects.progress.report("Reading", done, total);
         let path = tracked_path(finding.path)?;
         let in_index = finding.tracked.map_or(Entry::Absent, |p| index.entry(p));
@@ -105,7 +114,16 @@ pub(crate) fn read_files(
             State::Missing if finding.tracked.is_some_and(|p| index.is_sparse(p)) => in_index,
             State::Missing => Entry::Absent,
             State::Skipped(reason) => Entry::Skipped(reason),
-            State::Submodule => submodule(objects, &path, in_index),
+            State::Repository => {
+                inner.scan(objects, options, &mut reader.stat_cache, &path, in_index)?
+            }
+            State::File(_)
+                if !bulk.is_empty()
+                    && is_new(options, &path, committed)
+                    && bulk::groups_of(&path).any(|group| bulk.contains_key(&group)) =>
+            {
+                continue;
+            }
             State::File(stamp) => reader.file(&path, stamp, finding.tracked, committed)?,
         };
         // A folder that took a tracked file's place may be skipped: that outranks "missing".
@@ -116,6 +134,19 @@ pub(crate) fn read_files(
         }
     }
     let mut snapshot = Snapshot::of(options.commit, overlay);
+    let groups = bulk.keys().cloned();
+    snapshot
+        .overlay
+        .extend(groups.map(|group| (group, Entry::Skipped(SkipReason::Bulk))));
+    // Among bulk, a file that was captured and is gone would otherwise count as skipped.
+    for (path, entry) in options.previous.overlay.iter().filter(|_| !bulk.is_empty()) {
+        if was_captured(entry)
+            && snapshot.is_in_bulk(path)
+            && disk::stamp(&reader.root, path)?.is_none()
+        {
+            snapshot.overlay.insert(path.clone(), Entry::Absent);
+        }
+    }
     objects.progress.report("Reading", total, total);
 
     // Committed, dropped from the index, and not met by the walk.
@@ -134,48 +165,72 @@ pub(crate) fn read_files(
         snapshot,
         stat_cache: reader.stat_cache,
         staged: staged.into_keys().collect(),
-        folders: walked.folders,
+        folders: [walked.folders, inner.folders].concat(),
+        bulk,
+        repositories: inner.repositories,
         stamps: walked.stamps,
         index,
         inventory: Inventory {
             taken_at: 0,
-            ignored: walked.ignored.into_iter().collect(),
-            permissions: walked.permissions.into_iter().collect(),
+            ignored: walked.ignored.into_iter().chain(inner.ignored).collect(),
+            permissions: walked
+                .permissions
+                .into_iter()
+                .chain(inner.permissions)
+                .collect(),
         },
     })
 }
 
-/// The entry for the submodule at `path`. A submodule that is not checked out stays at the commit
-/// that the index names. So does a linked worktree that `git add` took for one.
-pub(crate) fn submodule(objects: &Objects<'_>, path: &RepoPath, in_index: Entry) -> Entry {
-    let root = objects.worktree.root.join(path.as_path());
-    if !root.join(".git").exists() || LinkedWorktrees::of(objects.worktree).includes(&root) {
-        return in_index;
+fn was_captured(entry: &Entry) -> bool {
+    matches!(entry, Entry::File(_) | Entry::Absent)
+}
+
+/// Whether neither HEAD nor the previous step knows the file at `path`.
+fn is_new(options: &ReadOptions<'_>, path: &RepoPath, committed: Entry) -> bool {
+    committed == Entry::Absent && !options.previous.overlay.get(path).is_some_and(was_captured)
+}
+
+/// The groups of new files that are skipped as bulk.
+fn find_bulk(
+    objects: &Objects<'_>,
+    options: &ReadOptions<'_>,
+    index: &Index,
+    staged: &Staged,
+    findings: &[Finding],
+) -> Result<BTreeMap<RepoPath, Digest>> {
+    let files = findings.iter().filter_map(|finding| match finding.state {
+        State::File(stamp) => Some((finding, stamp)),
+        _ => None,
+    });
+    let limits = &options.limits;
+    let bytes: u64 = files.clone().map(|(_, stamp)| stamp.size).sum();
+    if findings.len() <= limits.new_files && bytes <= limits.new_bytes {
+        return Ok(BTreeMap::new());
     }
-    let scan = || -> Result<Entry> {
-        let inner = Worktree::open_repository(&root)?;
-        let Some(commit) = inner.head()?.commit else {
-            return Ok(Entry::Skipped(SkipReason::NestedRepository));
-        };
-        let options = ReadOptions {
-            commit: Some(commit),
-            previous: &Snapshot::default(),
-            must_read: &BTreeSet::new(),
-            to_overwrite: &[],
-            is_previous_stored: false,
-            untracked_limit: 0,
-            store: false,
-            reads_lossy_files: false,
-            watch: None,
-        };
-        let objects = Objects::new(&inner, objects.blobs, &());
-        let inside = read_files(&objects, &options, || Ok(StatCache::default()))?;
-        Ok(Entry::Submodule {
-            commit: commit.id,
-            dirty: inside.snapshot.dirty_hash().is_some(),
-        })
-    };
-    scan().unwrap_or(Entry::Skipped(SkipReason::Unreadable))
+    let mut new = Vec::new();
+    for (finding, stamp) in files {
+        let path = tracked_path(&finding.path[..])?;
+        let in_index = finding
+            .tracked
+            .map_or(Entry::Absent, |position| index.entry(position));
+        if is_new(
+            options,
+            &path,
+            staged.get(&path).copied().unwrap_or(in_index),
+        ) {
+            new.push(NewFile { path, stamp });
+        }
+    }
+    let tree = options.commit.map(|commit| commit.tree);
+    let has_committed_files =
+        |folder: &RepoPath| !matches!(objects.subtree_at(tree, folder.as_bytes()), Ok(None));
+    Ok(bulk::choose(
+        new,
+        limits,
+        options.previous,
+        &has_committed_files,
+    ))
 }
 
 /// Turns files into entries, reading as few as it can.
@@ -223,7 +278,14 @@ impl<'a> Reader<'a> {
         self.earlier = previous.and_then(|(_, entry)| entry.blob());
         // Look up even a file that is skipped, so that the hash cached for a check is kept.
         let known = self.stat_cache.recall(path, stamp);
-        if tracked.is_none() && stamp.size > self.options.untracked_limit {
+        let limits = &self.options.limits;
+        if let Some(position) = tracked
+            && stamp.size > limits.tracked_file()
+            && self.index.vouches_for(position, &stamp)
+        {
+            return Ok(self.index.entry(position));
+        }
+        if stamp.size > tracked.map_or(limits.untracked_file, |_| limits.tracked_file()) {
             return Ok(Entry::Skipped(SkipReason::TooLarge));
         }
         if let Some(raw) = known

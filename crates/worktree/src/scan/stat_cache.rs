@@ -1,5 +1,6 @@
 //! The stat cache: the hashes from earlier scans, so that an unchanged file is not read twice.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use belay_platform::FileStamp;
@@ -23,6 +24,8 @@ pub struct StatCache {
     added: BTreeMap<RepoPath, (FileStamp, Raw)>,
     /// Digests of the conversion settings: those of the stored rows, and the current ones.
     conversions: [Option<Digest>; 2],
+    /// The inner repository that is being scanned, ending in a slash. Paths are relative to it.
+    pub(crate) folder: Vec<u8>,
 }
 
 #[derive(Debug)]
@@ -54,6 +57,7 @@ impl StatCache {
     /// The cached hashes of `path`, if it still has the stamp it had when it was read. This is
     /// quickest for paths in order.
     pub(crate) fn recall(&mut self, path: &RepoPath, stamp: FileStamp) -> Option<Raw> {
+        let path = &*self.key(path);
         if let Some((known, raw)) = self.added.get(path) {
             return (*known == stamp).then_some(*raw);
         }
@@ -70,12 +74,23 @@ impl StatCache {
     }
 
     pub(crate) fn remember(&mut self, path: RepoPath, stamp: FileStamp, raw: Raw) {
-        self.added.insert(path, (stamp, raw));
+        self.added
+            .insert(self.key(&path).into_owned(), (stamp, raw));
+    }
+
+    fn key<'a>(&self, path: &'a RepoPath) -> Cow<'a, RepoPath> {
+        match self.folder.strip_suffix(b"/").and_then(RepoPath::new) {
+            Some(folder) => Cow::Owned(folder.join(path)),
+            None => Cow::Borrowed(path),
+        }
     }
 
     /// Sets the current conversion settings, and drops the rows made under others. Call it before
     /// the first [`Self::recall`].
     pub(crate) fn set_conversions(&mut self, settings: Option<Digest>) {
+        if !self.folder.is_empty() {
+            return;
+        }
         self.conversions[1] = settings;
         if self.conversions[0] != settings {
             for earlier in &mut self.earlier {

@@ -37,7 +37,8 @@ pub(crate) struct Finding {
 pub(crate) enum State {
     /// A regular file or a link.
     File(FileStamp),
-    Submodule,
+    /// A submodule, or a repository in an untracked folder.
+    Repository,
     Missing,
     Skipped(SkipReason),
 }
@@ -210,7 +211,7 @@ impl Walk<'_> {
                     ErrorKind::PermissionDenied | ErrorKind::InvalidFilename
                 ) =>
             {
-                visit.skip_folder(SkipReason::Unreadable);
+                visit.report_folder(State::Skipped(SkipReason::Unreadable));
             }
             Err(error) => return Err(Error::reading(os_path(name))(error)),
         }
@@ -276,7 +277,7 @@ impl FolderVisit<'_> {
             if self.walk.linked_worktrees.includes(os_path(&folder.path)) {
                 self.ignored.push((folder.path.clone(), own_stamp.inode));
             } else {
-                self.skip_folder(SkipReason::NestedRepository);
+                self.report_folder(State::Repository);
             }
             return Ok(());
         }
@@ -308,7 +309,11 @@ impl FolderVisit<'_> {
 
             if is_folder && let Some(found) = self.find_submodule(&children, &name) {
                 is_present[found] = true;
-                self.report(&name, Some(children[found].entries.start), State::Submodule);
+                self.report(
+                    &name,
+                    Some(children[found].entries.start),
+                    State::Repository,
+                );
             } else if tracked.is_none() && (path == LOOSE_STORE.as_bytes() || is_ignored()) {
                 let mut key = path;
                 key.extend(is_folder.then_some(b'/'));
@@ -426,13 +431,14 @@ impl FolderVisit<'_> {
         }
     }
 
-    fn skip_folder(&mut self, reason: SkipReason) {
+    /// Reports the folder as a whole, in the place of all that is in it.
+    fn report_folder(&mut self, state: State) {
         let path = self.folder.path.strip_suffix(b"/").unwrap_or_default();
         self.subfolders.clear();
         self.findings = vec![Finding {
             path: path.to_vec(),
             tracked: None,
-            state: State::Skipped(reason),
+            state,
         }];
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use belay_platform::FileType;
 use belay_records::{Digest, codes};
 use gix::objs::tree::EntryKind;
 
@@ -12,10 +13,16 @@ use crate::GitId;
 pub enum Entry {
     Absent,
     File(File),
-    /// A submodule. `dirty` means that it has uncommitted changes, which no snapshot holds.
+    /// A submodule. `dirty` means that it has uncommitted changes.
     Submodule {
         commit: GitId,
         dirty: bool,
+        /// The listing of those changes. A step from release 0.1.0 has none.
+        listing: Option<Digest>,
+    },
+    /// A repository in an untracked folder, with the listing of its commit and its changes.
+    Repository {
+        listing: Digest,
     },
     /// Something was there, and its content is unknown.
     Skipped(SkipReason),
@@ -66,14 +73,15 @@ codes! {
         SpecialFile = "special_file",
         NestedRepository = "nested_repository",
         Ignored = "ignored",
-        DirtySubmodule = "dirty_submodule",
+        DirtySubmodule = "dirty_submodule", Bulk = "bulk",
     }
 }
 
 impl SkipReason {
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::TooLarge => "untracked and over limits.untracked_file_mib",
+            Self::TooLarge => "too large; see limits.untracked_file_mib",
+            Self::Bulk => "too much that is new; see limits.new_files",
             Self::Unreadable => "unreadable",
             Self::SpecialFile => "a socket, pipe or device",
             Self::NestedRepository => "a nested repository",
@@ -109,6 +117,43 @@ impl File {
 }
 
 impl Entry {
+    /// A file or link that no repository holds, with the blob that has its bytes.
+    pub fn stored(digest: Digest, size: u64, stamp_mode: u32) -> Self {
+        let mode = match FileType::of_mode(stamp_mode) {
+            FileType::Link => Mode::Link,
+            _ if stamp_mode & 0o100 != 0 => Mode::Executable,
+            _ => Mode::Regular,
+        };
+        let content = Content::Raw(Raw {
+            digest,
+            size,
+            permissions: stamp_mode & 0o777,
+            git_id: None,
+            round_trips: false,
+            committed: false,
+        });
+        Self::File(File { mode, content })
+    }
+
+    /// Whether this is a submodule or a nested repository.
+    pub fn is_repository(&self) -> bool {
+        matches!(
+            self,
+            Self::Submodule { .. }
+                | Self::Repository { .. }
+                | Self::Skipped(SkipReason::NestedRepository)
+        )
+    }
+
+    /// The blob that lists what is inside a submodule or a nested repository.
+    pub(crate) fn listing(&self) -> Option<Digest> {
+        match self {
+            Self::Submodule { listing, .. } => *listing,
+            Self::Repository { listing } => Some(*listing),
+            _ => None,
+        }
+    }
+
     /// An entry of a git tree or index. A folder is no entry.
     pub(crate) fn from_git(kind: EntryKind, id: GitId) -> Self {
         let mode = match kind {
@@ -117,6 +162,7 @@ impl Entry {
                 return Self::Submodule {
                     commit: id,
                     dirty: false,
+                    listing: None,
                 };
             }
             EntryKind::Blob => Mode::Regular,
@@ -130,7 +176,7 @@ impl Entry {
     /// What `git add` would put in a tree, where that is known.
     pub(crate) fn to_git(self) -> Option<(EntryKind, GitId)> {
         match self {
-            Self::Absent | Self::Skipped(_) => None,
+            Self::Absent | Self::Skipped(_) | Self::Repository { .. } => None,
             Self::Submodule { commit, .. } => Some((EntryKind::Commit, commit)),
             Self::File(File { mode, content }) => {
                 let kind = match mode {
@@ -197,7 +243,17 @@ impl Entry {
         match self {
             Self::Absent => "absent".to_owned(),
             Self::Skipped(reason) => format!("skipped {reason}"),
-            Self::Submodule { commit, dirty } => format!("submodule {commit} {dirty}"),
+            Self::Submodule {
+                commit,
+                dirty,
+                listing: None,
+            } => format!("submodule {commit} {dirty}"),
+            Self::Submodule {
+                commit,
+                dirty,
+                listing: Some(listing),
+            } => format!("submodule {commit} {dirty} {listing}"),
+            Self::Repository { listing } => format!("repository {listing}"),
             Self::File(File { mode, content }) => match content {
                 Content::Git(id) => format!("git {mode} {id}"),
                 Content::Raw(raw) => format!("raw {mode} {raw}"),
@@ -213,6 +269,10 @@ impl Entry {
             "submodule" => Self::Submodule {
                 commit: parse_next(&mut words)?,
                 dirty: parse_next(&mut words)?,
+                listing: parse_next(&mut words),
+            },
+            "repository" => Self::Repository {
+                listing: parse_next(&mut words)?,
             },
             "git" => Self::File(File {
                 mode: parse_next(&mut words)?,

@@ -2,10 +2,12 @@
 
 pub(crate) mod change;
 pub(crate) mod entry;
+pub(crate) mod inner;
 pub(crate) mod inventory;
 pub(crate) mod side_by_side;
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use belay_records::{Digest, Hasher};
@@ -15,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::entry::{Content, File};
 use self::inventory::Inventory;
 use self::side_by_side::side_by_side;
+use crate::scan::bulk;
 use crate::{Entry, Error, GitId, RepoPath, Result, SkipReason};
 
 /// The id of a commit, with that of its tree.
@@ -34,6 +37,8 @@ pub struct Snapshot {
     pub(crate) inventories: Vec<Arc<Inventory>>,
     /// The last time at which the worktree is known to have matched, in microseconds since 1970.
     pub(crate) held_at: Option<i64>,
+    /// The inner repositories whose files have been added to the overlay.
+    pub(crate) expanded: BTreeSet<RepoPath>,
 }
 
 /// Snapshots with the same content are equal, whenever they were taken.
@@ -50,6 +55,15 @@ impl Eq for Snapshot {}
 pub struct Skipped {
     pub path: RepoPath,
     pub reason: SkipReason,
+}
+
+impl Skipped {
+    /// The line for `.gitignore` that makes git ignore what was skipped for its size.
+    pub fn ignore_line(&self) -> Option<String> {
+        let is_for_size = matches!(self.reason, SkipReason::TooLarge | SkipReason::Bulk);
+        let path = self.path.as_path().to_string_lossy();
+        is_for_size.then(|| format!("/{}", path.replace('\\', r"\\").replace('[', r"\[")))
+    }
 }
 
 impl Snapshot {
@@ -83,6 +97,15 @@ impl Snapshot {
             commit,
             overlay: entries.into_iter().collect(),
             ..Self::default()
+        }
+    }
+
+    /// Like [`Self::of`], with this snapshot's permissions and ignored paths.
+    pub fn with_content(&self, commit: Option<Commit>, entries: Vec<(RepoPath, Entry)>) -> Self {
+        Self {
+            inventories: self.inventories.clone(),
+            held_at: self.held_at,
+            ..Self::of(commit, entries)
         }
     }
 
@@ -121,10 +144,24 @@ impl Snapshot {
 
     /// The paths whose content was not captured, each with the reason.
     pub fn skipped(&self) -> Vec<Skipped> {
+        let mut skipped = self.not_portable();
+        skipped.retain(|skip| {
+            self.overlay
+                .get(&skip.path)
+                .and_then(Entry::listing)
+                .is_none()
+        });
+        skipped
+    }
+
+    /// Like [`Self::skipped`], with the changes in inner repositories. Those are in no commit of
+    /// this repository, and no push has them.
+    pub fn not_portable(&self) -> Vec<Skipped> {
         let skipped = |(path, entry): (&RepoPath, &Entry)| {
             let reason = match entry {
                 Entry::Skipped(reason) => *reason,
                 Entry::Submodule { dirty: true, .. } => SkipReason::DirtySubmodule,
+                Entry::Repository { .. } => SkipReason::NestedRepository,
                 _ => return None,
             };
             let path = path.clone();
@@ -139,8 +176,16 @@ impl Snapshot {
         path.folders()
             .find_map(|folder| match self.overlay.get(&folder) {
                 Some(Entry::Skipped(reason @ (NestedRepository | Unreadable))) => Some(*reason),
+                Some(Entry::Repository { .. }) => Some(NestedRepository),
                 _ => None,
             })
+    }
+
+    /// Whether a new file at `path` would have been skipped as part of some bulk.
+    pub(crate) fn is_in_bulk(&self, path: &RepoPath) -> bool {
+        let is_bulk =
+            |group: RepoPath| self.overlay.get(&group) == Some(&Entry::Skipped(SkipReason::Bulk));
+        bulk::groups_of(path).any(is_bulk)
     }
 
     /// A digest of the commit and the content, so equal worktrees have equal ids.

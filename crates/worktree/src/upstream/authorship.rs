@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use bstr::{BString, ByteSlice};
 
-use crate::git::branches::ReflogEntry;
+use crate::git::refs::ReflogEntry;
 use crate::{GitId, Worktree};
 
 /// How many of the latest commits made here are compared with one that was picked.
@@ -135,7 +135,8 @@ impl<'a> LocalCommits<'a> {
     ) -> Self {
         let log = worktree.reflog("HEAD");
         let made = made_on(worktree, &log, branches, since);
-        let is_logged = log.iter().any(|line| line.to == head);
+        // Jujutsu logs every move of HEAD alike.
+        let is_logged = !worktree.is_managed_by_jj() && log.iter().any(|line| line.to == head);
         Self {
             worktree,
             actions: made.iter().copied().collect(),
@@ -179,7 +180,16 @@ impl<'a> LocalCommits<'a> {
     fn unlogged_origin(&self, id: GitId) -> Option<CommitOrigin> {
         let since = self.unlogged_since?;
         let header = CommitHeader::read(self.worktree, id)?;
-        let is_mine = own_email(self.worktree).is_none_or(|email| email == header.committer);
+        let is_unpublished = || {
+            let tips = self.worktree.references("refs/remotes/").into_iter();
+            let tips = Vec::from_iter(tips.map(|(_, tip)| tip));
+            self.worktree
+                .merge_base_of_many(id, &tips)
+                .is_ok_and(|base| base != Some(id))
+        };
+        // Jujutsu has an address of its own for the user.
+        let is_mine = own_email(self.worktree).is_none_or(|email| email == header.committer)
+            || self.worktree.is_managed_by_jj() && is_unpublished();
         if !is_mine || header.committed_at < since || header.is_merge {
             None
         } else if header.has_other_author() && header.authored.at < header.committed_at {

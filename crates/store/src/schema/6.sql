@@ -1,0 +1,2 @@
+-- No table changes. From this version on, the base of a blob may be a file, and an entry in `files`
+-- may name the listing of an inner repository. Earlier releases would take both for damage.

@@ -1,0 +1,265 @@
+//! Records one event in each worktree that it concerns.
+
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use belay_agents::event::{ConversationId, Event, EventKind, PendingToolOutcome, Reply};
+use belay_agents::hooks::{Hooks, Payload, Report, ShellCall};
+use belay_agents::process::Process;
+use belay_evidence::check;
+use belay_history::command::RECORDING_VARIABLE;
+use belay_history::open;
+use belay_history::restore::unfinished;
+use belay_history::worktree_hooks::{self, WorktreeHooks};
+use belay_runs::Result;
+use belay_runs::hook::other_repositories::{self, SharedTurn};
+use belay_runs::hook::{self, messages};
+
+use super::Hook;
+use crate::commands::gc;
+use crate::executable;
+
+/// The delivery of one event.
+pub struct Delivery<'a> {
+    pub hook: &'a Hook,
+    pub format: &'a dyn Hooks,
+    pub payload: &'a Payload<'a>,
+    pub turn: SharedTurn,
+    /// What the person must be told.
+    pub notices: &'a mut Vec<String>,
+}
+
+impl Delivery<'_> {
+    /// Records the event in `own`, the worktree that it is mainly about, and in any other that the
+    /// turn has reached. A failure in another is noted there, and is no error here.
+    pub fn deliver(
+        mut self,
+        report: Report,
+        conversation: ConversationId,
+        own: Option<WorktreeHooks>,
+    ) -> Result<Reply> {
+        let others = self.others(&report.kind, own.as_ref());
+        let prompt = match &report.kind {
+            EventKind::Prompt { text, .. } if SharedTurn::is_begun_by(text) => Some(text.clone()),
+            _ => None,
+        };
+        if own.is_none()
+            && let Some((text, dir)) = prompt.as_ref().zip(report.dirs.first())
+        {
+            self.turn.begin(text, dir, None);
+        }
+        let ends_turn = matches!(
+            report.kind,
+            EventKind::Stop { .. } | EventKind::Interrupt(_) | EventKind::End(_)
+        );
+        let mut objections = Vec::new();
+        let mut reply = Ok(Reply::Nothing);
+        if own.is_some() || !others.is_empty() {
+            let mut event = self.event(report.kind, conversation);
+            for other in &others {
+                if let Some(Reply::Hold(objection)) = self.record_elsewhere(other, &event) {
+                    objections.push(objection);
+                }
+            }
+            if let Some(own) = &own {
+                let is_there = |dir: &PathBuf| {
+                    dir.starts_with(own.root())
+                        || self
+                            .hook
+                            .recorded_around(dir)
+                            .is_some_and(|there| there.shares_store_with(own))
+                };
+                if !report.dirs.last().is_none_or(is_there) {
+                    event.belay = at_root(&event.belay, own.root());
+                }
+                self.allow_wrapping(&mut event, own);
+                reply = self.record(own, &event, prompt.as_deref());
+            }
+        }
+        if let Ok(Reply::Hold(objection)) = &reply {
+            objections.insert(0, objection.clone());
+        }
+        if !objections.is_empty() {
+            return Ok(Reply::Hold(objections.join("\n")));
+        }
+        if ends_turn {
+            self.turn.end();
+        }
+        reply
+    }
+
+    fn event(&self, kind: EventKind, conversation: ConversationId) -> Event {
+        Event {
+            agent: self.format.profile().agent,
+            conversation,
+            kind,
+            route: format!("{} {}", self.hook.agent, self.hook.is_shared),
+            process: Process::of_agent(),
+            is_under_recorder: std::env::var_os(RECORDING_VARIABLE).is_some(),
+            edits_only: std::env::var_os(messages::EDITS_ONLY_VARIABLE).is_some(),
+            is_from_elsewhere: false,
+            belay: executable::name_in_shell(),
+        }
+    }
+
+    /// The worktrees besides `own` that the event concerns.
+    fn others(&self, kind: &EventKind, own: Option<&WorktreeHooks>) -> Vec<WorktreeHooks> {
+        let find = |path: &Path| self.hook.recorded_around(path);
+        let mut others = Vec::new();
+        if let Some(tool) = kind.tool() {
+            others = other_repositories::reached_by(tool, own.map(WorktreeHooks::root), &find);
+            if let Some(own) = own {
+                others.extend(
+                    tool.shell
+                        .iter()
+                        .flat_map(|shell| own.others_reached_by(shell)),
+                );
+                others.extend(
+                    tool.is_editor
+                        .then(|| own.enclosing(&|outer| self.hook.records(outer)))
+                        .flatten(),
+                );
+            }
+        }
+        // A command may write to any repository that the turn has been to. The worktrees of one
+        // repository share their conversations through its store.
+        let is_for_all = match kind {
+            EventKind::Start | EventKind::Compacted { .. } | EventKind::Scheduled { .. } => false,
+            EventKind::Prompt { text, .. } => SharedTurn::is_begun_by(text),
+            _ => kind.tool().is_none_or(|tool| !tool.is_editor),
+        };
+        let is_elsewhere =
+            |root: &&PathBuf| is_for_all && own.is_none_or(|own| own.root() != *root);
+        for reached in self
+            .turn
+            .roots
+            .iter()
+            .filter(is_elsewhere)
+            .filter_map(|root| find(root))
+        {
+            if !others
+                .iter()
+                .chain(own)
+                .any(|known| known.shares_store_with(&reached))
+            {
+                others.push(reached);
+            }
+        }
+        others.retain(|other| own.is_none_or(|own| own.root() != other.root()));
+        others.sort_by(|a, b| a.root().cmp(b.root()));
+        others.dedup_by(|a, b| a.root() == b.root());
+        others
+    }
+
+    /// Lets the event's shell command be rewritten to run a check, where its agent allows that.
+    fn allow_wrapping(&self, event: &mut Event, worktree: &WorktreeHooks) {
+        if let EventKind::BeforeTool(tool) = &mut event.kind
+            && let Some(shell) = &mut tool.shell
+            && self.format.can_wrap(&ShellCall {
+                payload: self.payload,
+                command: &shell.command,
+                root: worktree.root(),
+                agent_process: event.process.as_ref(),
+            })
+        {
+            shell.wrapper = executable::path()
+                .ok()
+                .and_then(|path| executable::as_word(&path));
+        }
+    }
+
+    /// Records `event` in a worktree that the agent only reaches into. `None` if that fails.
+    fn record_elsewhere(&mut self, worktree: &WorktreeHooks, event: &Event) -> Option<Reply> {
+        let kind = match &event.kind {
+            // A new prompt ends the turn there. It is stored only if its work goes there too.
+            EventKind::Prompt { .. } => EventKind::Interrupt(PendingToolOutcome::Refused),
+            kind => kind.clone(),
+        };
+        let event = Event {
+            kind,
+            is_from_elsewhere: true,
+            belay: at_root(&event.belay, worktree.root()),
+            ..event.clone()
+        };
+        let recorded = self.record(worktree, &event, None);
+        recorded
+            .inspect_err(|error| worktree.note_failure(event.agent, &error.to_string()))
+            .ok()
+    }
+
+    /// Records `event` in one worktree. `new_prompt` is set if the event begins a turn there.
+    fn record(
+        &mut self,
+        worktree: &WorktreeHooks,
+        event: &Event,
+        new_prompt: Option<&str>,
+    ) -> Result<Reply> {
+        // Git cannot be read from a deleted folder, and the agent may have deleted its own.
+        let _ = std::env::set_current_dir(worktree.root());
+        let run = self.hook.run.clone().filter(|_| !event.is_from_elsewhere);
+        // Skip the destructors: the process is about to end, which frees everything faster.
+        let repo = ManuallyDrop::new(open::for_hook(worktree, run)?);
+        if self.hook.is_shared && !worktree.is_enabled() {
+            worktree_hooks::enable_hooks(&repo)?;
+        }
+        worktree.note_hook_ran(event.agent);
+        // A failure here is noted for `belay status`, and the event is still recorded.
+        match unfinished::finish_in(&repo) {
+            Ok(finished) => self
+                .notices
+                .extend(finished.map(|finished| finished.to_string())),
+            Err(error) => worktree.note_failure(event.agent, &error.to_string()),
+        }
+        let mut notices = Vec::new();
+        if let Some(text) = new_prompt {
+            self.turn.begin(text, worktree.root(), Some(&repo));
+            self.turn.add(worktree.root());
+        } else if event.tool().is_some()
+            && !self.turn.roots.iter().any(|root| root == worktree.root())
+        {
+            let has_had_prompt = |root: &PathBuf| {
+                WorktreeHooks::around(root).is_some_and(|other| other.shares_store_with(worktree))
+            };
+            if let Some(text) = self
+                .turn
+                .prompt
+                .clone()
+                .filter(|_| !self.turn.roots.iter().any(has_had_prompt))
+            {
+                let kind = EventKind::Prompt {
+                    text,
+                    takes_context: false,
+                };
+                hook::handle(
+                    &repo,
+                    &Event {
+                        kind,
+                        ..event.clone()
+                    },
+                    &mut notices,
+                )?;
+            }
+            self.turn.add(worktree.root());
+        }
+        if let Err(error) = check::note_for_checks(&repo, &event.kind) {
+            worktree.note_failure(event.agent, &error.to_string());
+        }
+        let reply = hook::handle(&repo, event, &mut notices);
+        self.notices.extend(notices.iter().map(ToString::to_string));
+        if matches!(
+            event.kind,
+            EventKind::Start | EventKind::AfterTool { .. } | EventKind::Stop { .. }
+        ) {
+            gc::start_if_due(&repo);
+        }
+        reply
+    }
+}
+
+/// The command line `belay`, for the worktree at `root`.
+fn at_root(belay: &str, root: &Path) -> String {
+    format!(
+        "{belay} -C {}",
+        executable::as_word(root).unwrap_or_default()
+    )
+}

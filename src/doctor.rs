@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use belay_agents::setup::{Installation, Scope};
 use belay_history::repo::{Location, Repo};
-use belay_history::spare_copy::{self, Patience};
+use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::worktree_hooks::{AgentReport, WorktreeHooks};
 use belay_history::{Error, health, open};
 use belay_records::codes;
@@ -195,7 +195,7 @@ fn spare(repo: &Repo) -> Vec<Finding> {
             "off in your settings; nothing outlives .git",
         )];
     }
-    spare_copy::update(repo, &[], Patience::Unlimited);
+    spare_copy::update(repo, &[], TimeLimit::None);
     let problems = Protection::around(repo.root()).problems().into_iter();
     let mut findings =
         Vec::from_iter(problems.map(|(problem, remedy)| warning(problem, &format!("{remedy}."))));

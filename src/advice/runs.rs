@@ -29,6 +29,7 @@ impl Advice for belay_runs::Error {
                     text::list(&Vec::from_iter(lost.iter().map(|root| root.display())))
                 ),
             ),
+            Self::RecoveryUnfinished => (Code::PartlyRestored, "Run it again."),
             Self::IgnoredSource(_) => (
                 Code::Uncommitted,
                 "Commit them with `git add -f`, or take the changes back, and run `belay check`. If the checks do not need them, add them to `exclude` in belay.toml.",

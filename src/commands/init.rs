@@ -9,7 +9,7 @@ use belay_history::config::checks::CheckName;
 use belay_history::health;
 use belay_history::open;
 use belay_history::repo::Location;
-use belay_history::spare_copy::{self, Patience};
+use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::state_file::has_temporary_store;
 use belay_history::worktree_hooks::{self, WorktreeHooks};
 use belay_records::internal::generated;
@@ -124,7 +124,7 @@ inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top
             let repo = open::or_create(&at(root), app.progress())?;
             worktree_hooks::enable_hooks(&repo)?;
             // The first copy may take longer than a hook has.
-            spare_copy::update(&repo, &[], Patience::Unlimited);
+            spare_copy::update(&repo, &[], TimeLimit::None);
             checks.extend(health::declared_checks(&repo));
         }
         checks.sort();

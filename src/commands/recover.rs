@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use belay_records::internal::text::{count, list};
-use belay_runs::recover::{self, Action, Present, Rebuild, RecoverPlan, Recovered, Repair};
+use belay_runs::recover::{self, Action, InTheWay, Rebuild, RecoverPlan, Recovered, Repair};
+use belay_spare::Spare;
+use serde_json::json;
 
 use super::App;
 use crate::failure::Outcome;
@@ -16,7 +18,7 @@ use crate::ui::{Paint, Table, Tone};
 ///
 /// It restores the files, the ignored files, the branches, the unpushed commits and the steps from
 /// the spare copy. Work that was done since stays, and its runs join the old ones. In a project that
-/// is whole, it brings back deleted branches. It exits with 1 if the copy lacked something.
+/// is whole, it brings back deleted branches and pruned commits. It exits with 1 if the copy lacked something.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay recover
@@ -28,6 +30,9 @@ pub struct Args {
     /// Put it into this new or empty folder instead
     #[arg(long, value_name = "NEW")]
     to: Option<PathBuf>,
+    /// Delete the copy of the lost project instead, as after cloning it again on purpose
+    #[arg(long, conflicts_with = "to")]
+    discard: bool,
 }
 
 impl Args {
@@ -50,6 +55,9 @@ impl Args {
         if is_shell_stranded {
             std::env::set_current_dir("/")?;
         }
+        if self.discard {
+            return discard(app, &dir);
+        }
         let plan = recover::plan(&dir, to.as_deref())?;
         if !plan.is_empty() {
             app.confirm("Go ahead?", |out, paint| write_plan(out, paint, &plan))?;
@@ -69,6 +77,36 @@ impl Args {
     }
 }
 
+fn discard(app: &mut App, dir: &Path) -> Outcome {
+    let lost = recover::lost_copies(dir)?;
+    if !lost.is_empty() {
+        app.confirm("Delete it?", |out, paint| {
+            lost.iter().try_for_each(|spare| {
+                let when = ago(spare.updated_at().unwrap_or_default());
+                writeln!(
+                    out,
+                    "This is the only copy of {} as it was {when}.",
+                    paint.plain(spare.manifest.root.display())
+                )
+            })
+        })?;
+    }
+    lost.iter()
+        .try_for_each(Spare::delete)
+        .map_err(belay_history::Error::from)?;
+    app.print(&json!({ "discarded": lost.len() }), |out, _| {
+        writeln!(
+            out,
+            "{}",
+            if lost.is_empty() {
+                "Nothing was lost here."
+            } else {
+                "Deleted."
+            }
+        )
+    })
+}
+
 fn write_plan(out: &mut dyn Write, paint: Paint, plan: &RecoverPlan) -> io::Result<()> {
     let root = paint.tone(Tone::Strong, plan.root.display());
     let mut table = Table::default();
@@ -80,6 +118,10 @@ fn write_plan(out: &mut dyn Write, paint: Paint, plan: &RecoverPlan) -> io::Resu
             writeln!(out, "This brings back {root}{}:", when.unwrap_or_default())?;
             add_rebuild(&mut table, paint, rebuild);
         }
+        Action::Worktree(_) => writeln!(
+            out,
+            "This brings back the linked worktree {root}, with the files of its last step."
+        )?,
         Action::Repair(repair) => {
             writeln!(out, "This gives {root} what it has lost:")?;
             add_repair(&mut table, paint, &plan.root, repair);
@@ -99,7 +141,7 @@ fn add_rebuild(table: &mut Table, paint: Paint, rebuild: &Rebuild) {
         ),
         None => row(Tone::Good, "restore", "its steps"),
     }
-    let files = if rebuild.present == Present::Nothing {
+    let files = if rebuild.in_the_way == InTheWay::Nothing {
         "the files of the last step"
     } else {
         "those files of the last step that are missing"
@@ -123,7 +165,7 @@ fn add_rebuild(table: &mut Table, paint: Paint, rebuild: &Rebuild) {
             "the commits that were pushed, from its remotes",
         );
     }
-    if rebuild.present == Present::Repository {
+    if rebuild.in_the_way == InTheWay::Repository {
         row(
             Tone::Warn,
             "move",
@@ -135,7 +177,7 @@ fn add_rebuild(table: &mut Table, paint: Paint, rebuild: &Rebuild) {
             "files that are only checked out from that .git, after a step",
         );
     }
-    if rebuild.present != Present::Nothing {
+    if rebuild.in_the_way != InTheWay::Nothing {
         row(
             Tone::Faint,
             "keep",
@@ -160,7 +202,23 @@ fn add_repair(table: &mut Table, paint: Paint, root: &Path, repair: &Repair) {
             .display()
             .to_string()
     });
-    for what in branches.chain(paths) {
+    let pruned = repair.pruned.iter().map(|tip| {
+        let inner = tip
+            .git_dir
+            .strip_prefix(root)
+            .ok()
+            .filter(|path| *path != ".git");
+        let place = inner
+            .map(|path| format!(" in {}", path.display()))
+            .unwrap_or_default();
+        format!(
+            "a pruned commit of {}{place}, as the branch {}",
+            tip.name,
+            tip.branch()
+        )
+    });
+    let jj = repair.lacks_jj_folder.then(|| ".jj".to_owned());
+    for what in branches.chain(pruned).chain(paths).chain(jj) {
         table.row([paint.tone(Tone::Good, "restore"), paint.plain(what)]);
     }
 }
@@ -209,6 +267,13 @@ fn write_outcome(out: &mut dyn Write, paint: Paint, recovered: &Recovered) -> io
         table.row([paint.tone(Tone::Faint, label), paint.prose(names + remark)]);
     }
     add_left(&mut table, paint, &recovered.left);
+    if recovered.has_older_copy {
+        table.row([
+            paint.tone(Tone::Warn, "next"),
+            paint
+                .prose("an earlier .git was lost here too; `belay recover` again brings that back"),
+        ]);
+    }
     for damage in &recovered.damage {
         table.row([paint.tone(Tone::Bad, "damaged"), paint.prose(damage)]);
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::io::{self, IsTerminal};
 
 use belay_agents::setup::{Edit, Installation, Scope};
-use belay_history::spare_copy::{self, Patience};
+use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_records::internal::Agent;
 use belay_spare::{Spare, upkeep};
@@ -51,16 +51,14 @@ impl Args {
         if is_asked {
             app.confirm("Go ahead?", |out, paint| {
                 write_edits(out, paint, &shown, root, '-')?;
-                let reach = match (self.here, self.agent.is_empty()) {
-                    (true, true) => "Hooks will stop recording in this repository.",
-                    (false, true) => "Hooks will stop recording in every repository. `--here` stops them in this one alone.",
-                    (true, false) => "Hooks in your own settings will go on recording.",
-                    (false, false) => "Other agents will still be recorded.",
-                };
+                let reach = self.reach();
                 writeln!(out, "{}", paint.prose(reach))?;
-if deletes_spares { writeln!(out, "These spare copies will be deleted:")?; write_spares(out, paint, &spares)?; }
-Ok(())
-})?;
+                if deletes_spares {
+                    writeln!(out, "These spare copies will be deleted:")?;
+                    write_spares(out, paint, &spares)?;
+                }
+                Ok(())
+            })?;
         }
         let edits = self.plan(worktree.as_ref(), Edit::apply)?;
         disabled.map(WorktreeHooks::disable).transpose()?;
@@ -73,7 +71,7 @@ Ok(())
         if disabled.is_some()
             && let Ok(repo) = app.open()
         {
-            spare_copy::update(&repo, &[], Patience::Unlimited);
+            spare_copy::update(&repo, &[], TimeLimit::None);
         }
         let offer = || {
             confirm("Delete them too?", |out, paint| {
@@ -81,6 +79,10 @@ Ok(())
                 write_spares(out, paint, &spares)
             })
         };
+        let here = if self.here { " --here" } else { "" };
+        let how_to_delete = format!(
+            "So are the spare copies; `belay uninstall{here} --delete-spare` deletes them."
+        );
         let can_offer = !app.yes && !spares.is_empty() && io::stdin().is_terminal();
         let is_deleted = deletes_spares || can_offer && offer().is_ok();
         if is_deleted {
@@ -101,14 +103,26 @@ Ok(())
                     write_edits(out, paint, &edits, root, '-')?;
                 }
                 writeln!(out, "Done. Recorded steps and belay.toml are kept.")?;
-let here = if self.here { " --here" } else { "" };
+
 match (spares.len(), is_deleted) {
 (0, _) => Ok(()),
 (_, true) => writeln!(out, "The spare copies are deleted."),
-(_, false) => writeln!(out, "{}", paint.prose(format!("So are the spare copies; `belay uninstall{here} --delete-spare` deletes them."))),
+(_, false) => writeln!(out, "{}", paint.prose(how_to_delete)),
 }
             },
         )
+    }
+
+    /// Where hooks will stop recording.
+    fn reach(&self) -> &'static str {
+        match (self.here, self.agent.is_empty()) {
+            (true, true) => "Hooks will stop recording in this repository.",
+            (false, true) => {
+                "Hooks will stop recording in every repository. `--here` stops them in this one alone."
+            }
+            (true, false) => "Hooks in your own settings will go on recording.",
+            (false, false) => "Other agents will still be recorded.",
+        }
     }
 
     /// The spare copies of the projects that are no longer to be recorded.

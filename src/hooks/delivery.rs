@@ -194,6 +194,7 @@ impl Delivery<'_> {
         event: &Event,
         new_prompt: Option<&str>,
     ) -> Result<Reply> {
+        belay_runs::recover::require_finished(worktree.store_dir())?;
         // Git cannot be read from a deleted folder, and the agent may have deleted its own.
         let _ = std::env::set_current_dir(worktree.root());
         let run = self.hook.run.clone().filter(|_| !event.is_from_elsewhere);

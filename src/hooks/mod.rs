@@ -120,8 +120,7 @@ impl Hook {
         };
         let conversation = ConversationId::new(&report.conversation);
         let turn = SharedTurn::load(format.profile().agent, &conversation);
-        let dirs = report.dirs.iter().chain(&turn.roots).map(PathBuf::as_path);
-        let losses = losses::look_for_losses(dirs, &report.kind);
+        let losses = losses::look_for_losses(&report.dirs, &turn, &report.kind);
         let mut notices = Vec::from_iter(losses.iter().map(ToString::to_string));
         let worktree = progress
             .worktree

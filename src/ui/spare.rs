@@ -54,7 +54,7 @@ impl Protection {
         let lost = self.lost_at.map(|at| {
             (
                 format!("an earlier .git of this project, last seen {}", ago(at)),
-                "`belay recover` brings it back",
+                "`belay recover` brings it back, and `belay recover --discard` lets it go",
             )
         });
         let unprotected = self

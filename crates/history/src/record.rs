@@ -1,7 +1,7 @@
 //! Storing a scan as a step.
 
 use belay_records::{Checkpoint, Fingerprint, GitState, Slug, Trigger};
-use belay_spare::ignored::Blame;
+use belay_spare::ignored::Attribution;
 use belay_store::{Durability, Run, Store, Transaction};
 use belay_worktree::{Skipped, Snapshot};
 
@@ -13,7 +13,7 @@ use crate::imported::{self, first_step};
 use crate::redaction::left_alone::note_left_alone;
 use crate::repo::{Repo, StepLock};
 use crate::scan::{self, ScanPurpose, ScanSinceStep};
-use crate::spare_copy::{self, Patience};
+use crate::spare_copy::{self, TimeLimit};
 use crate::state_file::has_temporary_store;
 use crate::step::{Author, Cause, Reason, SNAPSHOT, Step};
 use crate::target::TargetRun;
@@ -107,10 +107,10 @@ pub fn take_step(
     target: TargetRun,
     draft: StepDraft,
 ) -> Result<RecordedStep> {
-    let purpose = ScanPurpose::blaming(lock, Blame::Anything, &[]);
+    let purpose = ScanPurpose::attributing(lock, Attribution::Anything, &[]);
     let since_step = scan::since_last_step(repo, target.run(), purpose)?;
     let recorded = store_step(repo, target, &since_step, draft)?;
-    spare_copy::update(repo, &since_step.scan.repositories, Patience::Unlimited);
+    spare_copy::update(repo, &since_step.scan.repositories, TimeLimit::None);
     Ok(recorded)
 }
 

@@ -1,6 +1,6 @@
 //! Scanning the worktree for changes since a run's last step.
 
-use belay_spare::ignored::{Blame, Destroyed, NamedPath};
+use belay_spare::ignored::{Attribution, Destroyed, Kept, NamedPath, Naming};
 use belay_store::{Mark, Run, Transaction};
 use belay_worktree::{
     FolderWatch, Head, PreviousStep, RepoPath, Scan, ScanOptions, Snapshot, StatCache,
@@ -34,7 +34,7 @@ pub enum ScanPurpose<'a> {
         to_overwrite: &'a [RepoPath],
         /// The paths that a tool names. Ignored ones are kept, whatever folder they are in.
         named: &'a [NamedPath],
-        blame: Blame,
+        attribution: Attribution,
     },
     /// Like `Recording`, for the scans before and after a check.
     Watching {
@@ -46,16 +46,20 @@ pub enum ScanPurpose<'a> {
 impl<'a> ScanPurpose<'a> {
     /// For a step that no tool or command has led to.
     pub fn recording(lock: &'a StepLock) -> Self {
-        Self::blaming(lock, Blame::Nobody, &[])
+        Self::attributing(lock, Attribution::Nobody, &[])
     }
 
-    /// For a step that answers for changes to ignored files, as far as `blame` says.
-    pub fn blaming(lock: &'a StepLock, blame: Blame, named: &'a [NamedPath]) -> Self {
+    /// For a step that answers for changes to ignored files, as far as `attribution` says.
+    pub fn attributing(
+        lock: &'a StepLock,
+        attribution: Attribution,
+        named: &'a [NamedPath],
+    ) -> Self {
         Self::Recording {
             _lock: lock,
             to_overwrite: &[],
             named,
-            blame,
+            attribution,
         }
     }
 
@@ -69,7 +73,7 @@ impl<'a> ScanPurpose<'a> {
             _lock: lock,
             to_overwrite: files,
             named: ignored,
-            blame: Blame::Nobody,
+            attribution: Attribution::Nobody,
         }
     }
 }
@@ -129,7 +133,16 @@ pub fn since_last_step(
         Some(run) if store => repo.store().last_mark(run.id, Mark::Salvaged)?,
         _ => None,
     };
-    let scan = repo.objects().scan(&ScanOptions {
+    let edited = match purpose {
+        ScanPurpose::Recording { named, .. } => Vec::from_iter(
+            named
+                .iter()
+                .filter(|named| named.naming == Naming::Edit)
+                .map(|named| named.path.clone()),
+        ),
+        _ => Vec::new(),
+    };
+    let mut scan = repo.objects().scan(&ScanOptions {
         head: &head,
         previous: previous.as_ref().map(|(step, snapshot)| PreviousStep {
             snapshot,
@@ -142,24 +155,26 @@ pub fn since_last_step(
         stat_cache: &stat_cache,
         to_overwrite,
         limits: repo.config.limits.for_scans(),
+        edited: &edited,
         store,
         watch,
     })?;
-    let ignored = match purpose {
-        ScanPurpose::Reading => Destroyed::default(),
-        ScanPurpose::Recording { named, blame, .. } => {
-            spare_copy::keep_ignored(repo, &scan, at, named, blame)
-        }
+    let kept = match purpose {
+        ScanPurpose::Reading => Kept::default(),
+        ScanPurpose::Recording {
+            named, attribution, ..
+        } => spare_copy::keep_ignored(repo, &scan, at, named, attribution),
         ScanPurpose::Watching { .. } => {
-            spare_copy::keep_ignored(repo, &scan, at, &[], Blame::Nobody)
+            spare_copy::keep_ignored(repo, &scan, at, &[], Attribution::Nobody)
         }
     };
+    scan.repositories.extend(kept.repositories);
     Ok(ScanSinceStep {
         at,
         head,
         previous,
         scan,
-        ignored,
+        ignored: kept.destroyed,
     })
 }
 

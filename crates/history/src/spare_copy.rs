@@ -3,11 +3,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use belay_spare::ignored::{self, Blame, Destroyed, NamedPath, Request, Rules};
+use belay_spare::ignored::{self, Attribution, Kept, NamedPath, Request, Rules};
 use belay_spare::{Project, Spare};
-use belay_worktree::{InnerRepository, RepoPath, Scan};
+use belay_worktree::{InnerRepository, Scan};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -55,11 +56,11 @@ pub enum ProblemKind {
     ProjectDamaged,
 }
 
-/// Whether the caller can wait for as long as the copy takes.
+/// How long the caller can wait for the copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum TimeLimit {
     Hook,
-    Unlimited,
+    None,
 }
 
 /// Whether the user's settings allow spare copies. Settings that cannot be read do.
@@ -83,8 +84,11 @@ pub fn existing(repo: &Repo) -> Option<Spare> {
 }
 
 /// Brings the copy of the store and of the git folders up to date. Returns a problem that is new.
-pub fn update(repo: &Repo, inner: &[InnerRepository], patience: Patience) -> Option<Problem> {
-    let deadline = (patience == Patience::Hook).then(|| Instant::now() + TIME_IN_A_HOOK);
+pub fn update(repo: &Repo, inner: &[InnerRepository], limit: TimeLimit) -> Option<Problem> {
+    // A hook is one process, however many repositories it records in.
+    static HOOK_DEADLINE: OnceLock<Instant> = OnceLock::new();
+    let deadline = (limit == TimeLimit::Hook)
+        .then(|| *HOOK_DEADLINE.get_or_init(|| Instant::now() + TIME_IN_A_HOOK));
     with_spare(repo, Part::Repository, |spare| {
         belay_spare::update(spare, &project(repo), inner, deadline)
     })
@@ -98,14 +102,13 @@ pub(crate) fn keep_ignored(
     scan: &Scan,
     at: Timestamp,
     named: &[NamedPath],
-    blame: Blame,
-) -> Destroyed {
+    attribution: Attribution,
+) -> Kept {
     let config = &repo.config;
-    let path = |text: &String| RepoPath::new(text.trim_start_matches("./").trim_matches('/'));
     let rules = &Rules {
         file_limit: bytes(config.limits.ignored_file_mib),
         named_limit: bytes(config.limits.named_file_mib),
-        keep: config.ignored.keep.iter().filter_map(path).collect(),
+        keep: config.ignored.keep.clone(),
         skip: config.ignored.skip.clone(),
     };
     let request = Request {
@@ -113,7 +116,7 @@ pub(crate) fn keep_ignored(
         scan,
         rules,
         named,
-        blame,
+        attribution,
         at,
     };
     with_spare(repo, Part::IgnoredFiles, |spare| {
@@ -175,8 +178,13 @@ pub fn accept_new_database(repo: &Repo) {
 pub fn delete_leftovers() {
     // What cannot be deleted is small, and does no harm.
     let _ = crate::worktree_hooks::turns_dir().map(fs::remove_dir_all);
+    let is_copy = |entry: fs::DirEntry| entry.path().join("store").exists();
     if let Ok(spares) = belay_spare::spares_dir()
-        && Spare::all().is_empty()
+        && !fs::read_dir(&spares)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(is_copy)
     {
         let _ = fs::remove_dir_all(&spares);
         let _ = spares.parent().map(fs::remove_dir);

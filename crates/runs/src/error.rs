@@ -17,6 +17,8 @@ pub enum Error {
     Evidence(#[from] belay_evidence::Error),
     #[error(transparent)]
     Review(#[from] belay_review::Error),
+    #[error("`belay recover` was cut short here")]
+    RecoveryUnfinished,
     #[error("there is no spare copy of a project at {}", dir.display())]
     NoSpareCopy {
         dir: PathBuf,

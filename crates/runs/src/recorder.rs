@@ -20,12 +20,12 @@ use belay_history::conversation::active;
 use belay_history::record::{self, RecordedStep};
 use belay_history::repo::{Location, Repo};
 use belay_history::scan::{self, ScanPurpose};
-use belay_history::spare_copy::{self, Patience};
+use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::step::{Cause, Exit};
 use belay_history::{current, open, redaction, step_lock, steps, target};
 use belay_records::internal::text;
 use belay_records::{ReceiptId, RouteKind, Slug};
-use belay_spare::ignored::Blame;
+use belay_spare::ignored::Attribution;
 use belay_store::Lock;
 use belay_worktree::{Change, Progress, Skipped, Snapshot, Watcher, Worktree};
 use serde::Serialize;
@@ -218,7 +218,7 @@ impl Session {
     fn step(&mut self, repo: &Repo, cause: Cause) -> Result<Vec<PathBuf>> {
         let lock = step_lock::lock_for_step(repo)?;
         let target = target::target_unless_idle(repo)?;
-        let purpose = ScanPurpose::blaming(&lock, Blame::Anything, &[]);
+        let purpose = ScanPurpose::attributing(&lock, Attribution::Anything, &[]);
         let since_step = scan::since_last_step(repo, target.run(), purpose)?;
         let folders = since_step.scan.folders();
         let repositories = since_step.scan.repositories.clone();
@@ -231,7 +231,7 @@ impl Session {
         if let Some(new) = new {
             self.follow(repo, new)?;
         }
-        spare_copy::update(repo, &repositories, Patience::Unlimited);
+        spare_copy::update(repo, &repositories, TimeLimit::None);
         Ok(folders)
     }
 

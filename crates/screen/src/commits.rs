@@ -172,7 +172,7 @@ fn find(
         // The bundle was screened when it was written, and its signatures look like keys.
         for path in paths.iter().filter(|path| **path != own_bundle) {
             if objects.entry(files, path)? == Entry::Skipped(belay_worktree::SkipReason::Bulk) {
-                found.push((*commit, Secret::all_of(&path.to_string(), Privacy::Bulk)));
+                found.push((*commit, Secret::all_of(path, Privacy::Bulk)));
                 continue;
             }
             let is_filtered = filtered.contains(path);

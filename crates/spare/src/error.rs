@@ -17,7 +17,7 @@ pub enum Error {
     OutOfTime,
     #[error("the commits that no remote has take more than limits.spare_mib")]
     OverBudget,
-    #[error("git no longer finds its repository")]
+    #[error("the repository is gone, or has lost a part")]
     RepositoryGone,
     #[error("the branch {0} is gone from under HEAD")]
     BranchGone(String),

@@ -45,6 +45,41 @@ impl Git {
         Ok(listed.lines().filter_map(parse).collect())
     }
 
+    pub fn has(&self, object: GitId) -> bool {
+        self.run(&["cat-file", "-e", &object.to_string()]).is_ok()
+    }
+
+    /// Those of `objects` that the repository has.
+    pub(crate) fn existing(
+        mut command: Command,
+        objects: impl Iterator<Item = GitId>,
+    ) -> Result<Vec<GitId>> {
+        let asked: String = objects.map(|id| format!("{id}\n")).collect();
+        command.args(["cat-file", "--batch-check=%(objectname)"]);
+        // The line of a missing one has a second word.
+        Ok(run(command, &asked, None)?
+            .lines()
+            .filter_map(|line| line.parse().ok())
+            .collect())
+    }
+
+    /// Whether the folder has the parts without which git takes it for no repository.
+    pub fn is_whole(&self) -> bool {
+        ["HEAD", "objects", "refs"]
+            .iter()
+            .all(|part| self.0.join(part).exists())
+    }
+
+    pub(crate) fn stashes(&self) -> Vec<GitId> {
+        let listed = self
+            .run(&["rev-list", "--walk-reflogs", "refs/stash", "--"])
+            .unwrap_or_default();
+        listed
+            .lines()
+            .filter_map(|line| line.parse().ok())
+            .collect()
+    }
+
     /// The branch that HEAD names, which need not exist.
     pub fn head_branch(&self) -> Option<String> {
         let name = self.run(&["symbolic-ref", "HEAD"]).ok()?;

@@ -11,19 +11,24 @@ pub(crate) enum Treatment {
     Skip,
     /// The copy follows the original, and goes when that does.
     Follow,
-    /// The copy follows the original, but stays if that goes, which is never meant.
-    Essential,
+    /// The copy follows the original, but stays if that is deleted: git never deletes these.
+    FollowButKeep,
     /// The name stands for the content. The copy is never replaced, and only upkeep removes it.
     Immutable,
     /// Like `Immutable`, but the store replaces such a file to repair it, and the copy follows.
     Repairable,
     /// Like `Immutable`, but it is linked or else left out, since a remote may have its content.
     LinkOnly,
+    /// Like `LinkOnly`, and nothing is done about one that is left out.
+    LinkIfPossible,
 }
 
 impl Treatment {
     pub fn is_immutable(self) -> bool {
-        matches!(self, Self::Immutable | Self::Repairable | Self::LinkOnly)
+        matches!(
+            self,
+            Self::Immutable | Self::Repairable | Self::LinkOnly | Self::LinkIfPossible
+        )
     }
 }
 
@@ -49,14 +54,14 @@ pub(crate) fn git_folder(path: &Path) -> Treatment {
         ["belay" | "modules", ..] | ["worktrees", _, "modules", ..] => Treatment::Skip,
         [.., name] if name.ends_with(".lock") => Treatment::Skip,
         ["hooks", name] if name.ends_with(".sample") => Treatment::Skip,
-        ["HEAD" | "config" | "index"] => Treatment::Essential,
+        ["HEAD" | "config" | "index"] => Treatment::FollowButKeep,
         ["objects" | "lfs"] | ["objects", "pack" | "info"] | ["objects", "info", "alternates"] => {
             Treatment::Follow
         }
         ["objects", "pack", name] if is_pack(name) => Treatment::LinkOnly,
         ["objects", folder] if is_hex(folder) => Treatment::Follow,
         ["objects", folder, name] if is_hex(folder) && is_hex(name) => Treatment::Immutable,
-        ["lfs", "objects", _, _, _] => Treatment::Immutable,
+        ["lfs", "objects", _, _, _] => Treatment::LinkIfPossible,
         ["lfs", "objects", ..] => Treatment::Follow,
         ["objects" | "lfs", ..] => Treatment::Skip,
         _ => Treatment::Follow,
@@ -68,7 +73,7 @@ pub(crate) fn store(path: &Path) -> Treatment {
     match names(path)[..] {
         ["blobs", _, _] | ["output", _] => Treatment::Repairable,
         [
-            "blobs" | "output" | "checks" | "hooks-enabled" | "pause",
+            "blobs" | "output" | "checks" | "heard" | "hooks-enabled" | "pause",
             ..,
         ] => Treatment::Follow,
         _ => Treatment::Skip,

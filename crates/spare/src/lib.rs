@@ -15,11 +15,13 @@ mod packs;
 pub mod restore;
 mod spare;
 mod stored_path;
+mod tips;
 mod update;
 pub mod upkeep;
 
 pub use error::{Error, Result};
-pub use manifest::{Branch, Manifest, Warnings};
+pub use manifest::{Branch, Manifest, Notified};
 pub use spare::{Project, Spare, spares_dir};
 pub use stored_path::StoredPath;
+pub use tips::{PrunedTip, pruned_tips};
 pub use update::update;

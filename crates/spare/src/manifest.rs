@@ -22,6 +22,8 @@ pub struct Manifest {
     pub(crate) store_dir: StoredPath,
     /// When the store's database file was created. It tells the store from a copy put in its place.
     pub(crate) database_created: Option<Timestamp>,
+    /// That file's inode, which a project keeps when it is moved, and a copy of it does not.
+    pub(crate) database_inode: u64,
     /// Where the project's file system is mounted.
     pub(crate) volume: StoredPath,
     /// The root of each worktree, by its name.
@@ -30,25 +32,28 @@ pub struct Manifest {
     pub(crate) repositories: BTreeMap<String, CopiedRepository>,
     /// The local branches of the project's own repository, with those deleted of late.
     pub branches: BTreeMap<String, Branch>,
+    /// When Jujutsu's folder was first found gone.
+    pub(crate) jj_gone_at: Option<Timestamp>,
     pub(crate) keep_days: u32,
     /// About how many bytes the copy has gained since its last upkeep.
     pub(crate) growth: u64,
     /// When the project was first found gone or replaced.
     pub(crate) lost_at: Option<Timestamp>,
-    pub warnings: Warnings,
+    pub notified: Notified,
     /// True once recording has begun anew in the lost project's place.
     pub has_successor: bool,
 }
 
-/// How often hooks have told the person that the project is lost.
+/// When hooks have told the person that the project is lost.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Warnings {
+pub enum Notified {
     #[default]
-    None,
+    Never,
     /// Once, among a turn's output, where it is easily missed.
     DuringTurn,
-    Enough,
+    /// At the start or the end of a turn, which is the last time.
+    BetweenTurns,
 }
 
 /// A git folder of which there is a copy.

@@ -36,8 +36,8 @@ impl ShortStamp {
     }
 }
 
-/// Every folder of a mirror. One with a stamp need not be listed while it has that stamp: all its
-/// files are links or immutable, so only a new or a removed name could make a difference.
+/// Every folder of a mirror. A folder has a stamp if all its files are links or immutable. It is
+/// then listed again only when that stamp changes, which a new or a removed name causes.
 pub(crate) type FolderStamps = BTreeMap<StoredPath, Option<ShortStamp>>;
 
 /// One update of a mirror, and what it did.
@@ -139,16 +139,14 @@ impl<'a> Mirror<'a> {
             if treatment == Treatment::Skip || is_final && copies.contains_key(name) {
                 continue;
             }
-            if self
-                .deadline
-                .is_some_and(|deadline| Instant::now() > deadline)
-            {
-                return Err(Error::OutOfTime);
-            }
+
             if kind.is_dir() {
                 add_subfolder(path);
             } else if kind.is_file() || kind.is_symlink() {
                 can_be_skipped &= match self.update_file(&path, treatment) {
+                    Err(error) if error.kind() == ErrorKind::TimedOut => {
+                        return Err(Error::OutOfTime);
+                    }
                     Err(error) if error.kind() == ErrorKind::NotFound => false,
                     updated => updated.map_err(Error::at(&target.join(name)))?,
                 };
@@ -175,6 +173,18 @@ impl<'a> Mirror<'a> {
             self.unlinked.insert(path.to_owned());
             return Ok(false);
         }
+        if treatment == Treatment::LinkIfPossible {
+            return Ok(true);
+        }
+        // Links and small files take no time, and are made even in the last repository of a late hook.
+        let may_take_long = treatment.is_immutable() || source.symlink_metadata()?.len() > 16 << 20;
+        if may_take_long
+            && self
+                .deadline
+                .is_some_and(|deadline| Instant::now() > deadline)
+        {
+            return Err(ErrorKind::TimedOut.into());
+        }
         let size = copy(&source, &target)?;
         if treatment.is_immutable() {
             self.growth += size;
@@ -189,11 +199,12 @@ impl<'a> Mirror<'a> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match (self.layout)(path) {
             _ if name == UNFINISHED => fs::remove_file(target)?,
-            Treatment::Skip | Treatment::Essential => {}
+            Treatment::Skip | Treatment::FollowButKeep => {}
             Treatment::LinkOnly if name.starts_with(OWN_PACK) => {}
-            Treatment::Immutable | Treatment::Repairable | Treatment::LinkOnly => {
-                self.growth += target.symlink_metadata()?.len()
-            }
+            Treatment::Immutable
+            | Treatment::Repairable
+            | Treatment::LinkOnly
+            | Treatment::LinkIfPossible => self.growth += target.symlink_metadata()?.len(),
             Treatment::Follow if is_folder => {
                 for (name, kind) in list(&target)? {
                     self.remove(&path.join(name), kind.is_dir())?;

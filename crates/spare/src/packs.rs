@@ -103,14 +103,8 @@ impl Packer<'_> {
         if orphans.is_empty() {
             return Ok(());
         }
-        let asked: String = commits.iter().map(|id| format!("{id}\n")).collect();
-        let found = git::run(
-            self.with_both(&["cat-file", "--batch-check=%(objectname)"]),
-            &asked,
-            None,
-        )?;
-        let found = found.lines().filter(|line| !line.ends_with(" missing"));
-        let wanted: String = found.flat_map(|id| [id, "\n"]).collect();
+        let found = Git::existing(self.with_both(&[]), commits.iter().copied())?;
+        let wanted: String = found.iter().map(|id| format!("{id}\n")).collect();
         let new = if has_all_packs {
             self.pack(&["--local"], &wanted)?
         } else {

@@ -27,8 +27,8 @@ pub fn store(spare: &Spare, to: &Path) -> Result<Vec<PathBuf>> {
     copy_missing(&spare.store_copy(), to, layout::whole_store)
 }
 
-/// The files that a project which is still there has lost, each with its copy: git's settings and
-/// index, and the large files and the output in its store.
+/// The files that a project which is still there has lost, each with its copy: git's settings,
+/// index and LFS content, and the large files and the output in its store.
 fn lacking(spare: &Spare) -> Result<Vec<(PathBuf, PathBuf)>> {
     let store_dir = spare.manifest.store_dir();
     let store = Store::open(&store_dir)?;
@@ -46,9 +46,19 @@ fn lacking(spare: &Spare) -> Result<Vec<(PathBuf, PathBuf)>> {
         }
     }
     if let Some(git_dir) = spare.manifest.git_dir() {
-        pairs.extend(
-            ["config", "index"].map(|name| (git_dir.join(name), spare.dir.join(MAIN).join(name))),
-        );
+        let copy = spare.dir.join(MAIN);
+        pairs.extend(["config", "index"].map(|name| (git_dir.join(name), copy.join(name))));
+        // Single files go with `git lfs prune`.
+        let lfs = WalkDir::new(copy.join("lfs"))
+            .into_iter()
+            .flatten()
+            .filter(|file| file.file_type().is_file() && !git_dir.join("lfs/objects").exists());
+        pairs.extend(lfs.filter_map(|file| {
+            Some((
+                git_dir.join(file.path().strip_prefix(&copy).ok()?),
+                file.into_path(),
+            ))
+        }));
     }
     pairs.retain(|(original, copy)| !original.exists() && copy.exists());
     Ok(pairs)
@@ -76,6 +86,11 @@ pub fn pruned_objects(spare: &Spare, git_dir: &Path) -> Result<()> {
     add_objects(&spare.dir.join(MAIN), git_dir)
 }
 
+/// Whether the project has lost Jujutsu's folder.
+pub fn lacks_jj_folder(spare: &Spare) -> bool {
+    spare.dir.join(JJ).is_dir() && !spare.manifest.root.join(".jj").exists()
+}
+
 /// Copies Jujutsu's folder into `root`, unless that has one.
 pub fn jj_folder(spare: &Spare, root: &Path) -> Result<()> {
     let copy = spare.dir.join(JJ);
@@ -93,7 +108,7 @@ pub fn inner_without_git(spare: &Spare, root: &Path) -> Vec<PathBuf> {
     let lost = spare.manifest.repositories.values().filter_map(|copied| {
         let checkout = root.join(&**copied.checkout.as_ref()?);
         let has_git =
-            checkout.join(".git").exists() && root.join(&*copied.git_dir).join("HEAD").exists();
+            checkout.join(".git").exists() && Git::at(&root.join(&*copied.git_dir)).is_whole();
         (!has_git).then_some(checkout)
     });
     let mut lost = Vec::from_iter(lost);
@@ -120,7 +135,7 @@ pub fn inner_repository(spare: &Spare, root: &Path, checkout: &Path) -> Result<O
     let copy = spare.dir.join(name);
     in_one_step(&git_dir, |new| git_folder(&copy, new).map(drop))?;
     // It may have been there already, with only some of its files.
-    if !git_dir.join("HEAD").exists() {
+    if !Git::at(&git_dir).is_whole() {
         git_folder(&copy, &git_dir)?;
     }
     fs::create_dir_all(checkout).map_err(Error::at(checkout))?;
@@ -258,11 +273,20 @@ fn in_one_step(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()
     if path.symlink_metadata().is_ok() {
         return Ok(());
     }
-    let new = path.with_file_name(".belay-recover");
-    let _ = fs::remove_dir_all(&new);
+    let staging = path.with_file_name(".belay-restoring");
+    let new = staging.join("new");
+    let _ = fs::remove_dir_all(&staging);
+    belay_platform::write_file(
+        &staging.join(".gitignore"),
+        b"*\n",
+        Readers::Usual,
+        Durability::Unsynced,
+    )
+    .map_err(Error::at(path))?;
     fill(&new)?;
-    belay_platform::sync_file_system(&new)
-        .and_then(|()| fs::rename(&new, path))
+    let renamed = belay_platform::sync_file_system(&new).and_then(|()| fs::rename(&new, path));
+    renamed
+        .and_then(|()| fs::remove_dir_all(&staging))
         .map_err(Error::at(path))
 }
 

@@ -8,6 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use belay_platform::FileMetadata;
 use belay_platform::{Durability, Readers};
 use belay_records::{Digest, Slug};
 use belay_store::{DATABASE, LOG, Store};
@@ -16,8 +17,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::git::Git;
 use crate::manifest::{CopiedRepository, MAIN};
-use crate::{Error, Manifest, Result, Warnings};
+use crate::{Error, Manifest, Notified, Result};
 
 /// The file in a store that names its spare copy.
 pub(crate) const ID_FILE: &str = "spare";
@@ -74,7 +76,7 @@ impl Spare {
             {
                 return Ok(spare);
             }
-            Some(mut spare) if spare.manifest.store_dir() != store_dir && spare.is_lost() => {
+            Some(mut spare) if spare.has_moved_to(store_dir) => {
                 spare.adopt(project)?;
                 return Ok(spare);
             }
@@ -198,6 +200,29 @@ impl Spare {
             .and_then(|time| time.try_into().ok())
     }
 
+    /// The ignore rules that the project's own git folder had.
+    pub fn exclude_rules(&self) -> Vec<u8> {
+        fs::read(self.dir.join(MAIN).join("info/exclude")).unwrap_or_default()
+    }
+
+    /// Whether the repository with this git folder is a clone of the project's own.
+    pub fn is_cloned_in(&self, git_dir: &Path) -> bool {
+        let [own, other] = [&self.dir.join(MAIN), git_dir].map(Git::at);
+        let origin = |git: &Git| git.run(&["config", "--local", "remote.origin.url"]).ok();
+        let head = other
+            .run(&["rev-parse", "--verify", "HEAD"])
+            .ok()
+            .and_then(|id| id.trim().parse().ok());
+        origin(&own).is_some_and(|url| Some(url) == origin(&other))
+            || head.is_some_and(|id| own.has(id))
+            || self
+                .manifest
+                .branches
+                .values()
+                .take(10)
+                .any(|branch| other.has(branch.commit))
+    }
+
     /// Whether the copied store has a file of this name.
     pub fn has_in_store(&self, file_name: &str) -> bool {
         self.store_copy().join(file_name).exists()
@@ -212,6 +237,19 @@ impl Spare {
             Err(error) => !belay_platform::is_absent(&error),
         };
         !is_there && belay_platform::is_mount_point(&self.manifest.volume)
+    }
+
+    fn has_moved_to(&self, store_dir: &Path) -> bool {
+        let inode = store_dir.join(DATABASE).metadata().map(|meta| meta.inode());
+        inode.is_ok_and(|inode| inode == self.manifest.database_inode)
+            && self.has_database_of(store_dir)
+            && self.is_lost()
+    }
+
+    /// Whether the project is gone from its place, but its store still exists under another name.
+    pub fn seems_moved(&self) -> bool {
+        let database = self.store_copy().join(DATABASE).metadata();
+        !self.manifest.root.exists() && database.is_ok_and(|meta| meta.link_count() > 1)
     }
 
     fn has_database_of(&self, store_dir: &Path) -> bool {
@@ -235,15 +273,12 @@ impl Spare {
         manifest.volume = volume.unwrap_or(&root).into();
         manifest.root = root.as_path().into();
         manifest.store_dir = manifest.relative(store_dir);
-        manifest.database_created = store_dir
-            .join(DATABASE)
-            .metadata()
-            .ok()
-            .as_ref()
-            .and_then(created);
+        let database = store_dir.join(DATABASE).metadata().ok();
+        manifest.database_created = database.as_ref().and_then(created);
+        manifest.database_inode = database.map_or(0, |meta| meta.inode());
         manifest.keep_days = project.keep_days;
         manifest.lost_at = None;
-        manifest.warnings = Warnings::None;
+        manifest.notified = Notified::Never;
         manifest.has_successor = false;
         manifest.worktrees.insert(
             worktree.name().to_owned(),
@@ -292,29 +327,7 @@ impl Spare {
 
     /// Takes the lock for changing the copy, and reads the manifest again under it.
     pub fn lock(&mut self, timeout: Duration) -> Result<File> {
-        let failed = Error::at(&self.dir);
-        let open = || {
-            File::options()
-                .read(true)
-                .append(true)
-                .create(true)
-                .open(self.dir.join("lock"))
-        };
-        let file = open().or_else(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                belay_platform::create_private_dir(&self.dir).and_then(|()| open())
-            }
-            _ => Err(error),
-        });
-        let file = file.map_err(&failed)?;
-        let start = Instant::now();
-        while let Err(error) = file.try_lock() {
-            match error {
-                TryLockError::Error(error) => return Err(failed(error)),
-                TryLockError::WouldBlock if start.elapsed() > timeout => return Err(Error::Locked),
-                TryLockError::WouldBlock => std::thread::sleep(Duration::from_millis(2)),
-            }
-        }
+        let file = lock_folder(&self.dir, timeout)?;
         if let Some(manifest) = read_json(&self.dir.join(MANIFEST)) {
             self.manifest = manifest;
         }
@@ -340,6 +353,32 @@ impl Spare {
         };
         delete().map_err(Error::at(&self.dir))
     }
+}
+
+/// Takes the lock in the folder `dir`, which is made if need be.
+pub(crate) fn lock_folder(dir: &Path, timeout: Duration) -> Result<File> {
+    let failed = Error::at(dir);
+    let open = || {
+        File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(dir.join("lock"))
+    };
+    let file = open().or_else(|error| match error.kind() {
+        ErrorKind::NotFound => belay_platform::create_private_dir(dir).and_then(|()| open()),
+        _ => Err(error),
+    });
+    let file = file.map_err(&failed)?;
+    let start = Instant::now();
+    while let Err(error) = file.try_lock() {
+        match error {
+            TryLockError::Error(error) => return Err(failed(error)),
+            TryLockError::WouldBlock if start.elapsed() > timeout => return Err(Error::Locked),
+            TryLockError::WouldBlock => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+    Ok(file)
 }
 
 fn place(spares: &Path, root: &Path) -> PathBuf {

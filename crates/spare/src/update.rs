@@ -11,10 +11,12 @@ use belay_store::{DATABASE, LOG, Store};
 use belay_worktree::InnerRepository;
 use jiff::Timestamp;
 
+use crate::git::Git;
 use crate::manifest::MAIN;
 use crate::mirror::{self, FileState, FolderStamps, Mirror};
 use crate::packs::Packer;
 use crate::spare::{read_json, write_json};
+use crate::tips::Tips;
 use crate::{Branch, Error, Project, Result, Spare, layout};
 
 pub(crate) const STAMPS: &str = "stamps.json";
@@ -30,7 +32,9 @@ pub fn update(
     deadline: Option<Instant>,
 ) -> Result<()> {
     let wait = deadline.map_or(Duration::from_secs(60), |deadline| {
-        deadline.saturating_duration_since(Instant::now())
+        deadline
+            .saturating_duration_since(Instant::now())
+            .min(Duration::from_secs(1))
     });
     let _lock = spare.lock(wait)?;
     update_locked(spare, project, inner, deadline)
@@ -132,16 +136,19 @@ impl Update<'_> {
     }
 
     fn copy_jj(&mut self) -> Result<()> {
-        let source = self.spare.manifest.root.join(".jj");
+        let manifest = &mut self.spare.manifest;
+        let source = manifest.root.join(".jj");
+        let target = self.spare.dir.join(JJ);
         if source.join("repo").is_dir() {
+            manifest.jj_gone_at = None;
             let stamps = self.stamps.entry(JJ.to_owned()).or_default();
-            Mirror::update(
-                &source,
-                &self.spare.dir.join(JJ),
-                layout::everything,
-                stamps,
-                self.deadline,
-            )?;
+            Mirror::update(&source, &target, layout::everything, stamps, self.deadline)?;
+        } else if target.exists() {
+            manifest.jj_gone_at.get_or_insert_with(Timestamp::now);
+            // Beside git, it may have been removed on purpose.
+            if manifest.git_dir().is_none() {
+                return Err(Error::RepositoryGone);
+            }
         }
         Ok(())
     }
@@ -154,10 +161,7 @@ impl Update<'_> {
         };
         let source = manifest.root.join(&*copied.git_dir);
         // The copy of a repository that is gone or broken stays as it is.
-        if !["HEAD", "objects", "refs"]
-            .iter()
-            .all(|part| source.join(part).exists())
-        {
+        if !Git::at(&source).is_whole() {
             copied.gone_at.get_or_insert_with(Timestamp::now);
             return if name == MAIN {
                 Err(Error::RepositoryGone)
@@ -175,6 +179,20 @@ impl Update<'_> {
         };
         let packed = packer.copy_unpushed(&mirror, &mut copied.packed, self.project.budget);
         manifest.growth += mirror.growth + packed.as_ref().unwrap_or(&0);
+        if mirror.changed.iter().any(|path| Tips::are_in(path)) {
+            let git = Git::at(&source);
+            // Starting git would add a tenth to the hook after a commit.
+            let mut references = if name == MAIN {
+                self.project.worktree.references("refs/")
+            } else {
+                git.references("refs/").unwrap_or_default()
+            };
+            references.retain(|(name, _)| Tips::are_in(name.as_ref()));
+            if references.iter().any(|(name, _)| name == "refs/stash") {
+                references.extend(git.stashes().into_iter().map(|id| ("stash".to_owned(), id)));
+            }
+            Tips::note(&target, references)?;
+        }
         if name == MAIN {
             self.note_branches(&mirror.changed)?;
         }
@@ -185,12 +203,8 @@ impl Update<'_> {
     fn note_branches(&mut self, changed: &[PathBuf]) -> Result<()> {
         let worktree = self.project.worktree;
         let branches = &mut self.spare.manifest.branches;
-        let holds_branches = |path: &PathBuf| {
-            ["refs/heads", "packed-refs", "reftable"]
-                .iter()
-                .any(|start| path.starts_with(start))
-        };
-        if branches.is_empty() || changed.iter().any(holds_branches) {
+
+        if branches.is_empty() || changed.iter().any(|path| Tips::are_in(path)) {
             let now = Timestamp::now();
             for branch in branches.values_mut() {
                 branch.deleted_at.get_or_insert(now);

@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 
 use crate::manifest::MAIN;
 use crate::packs::Packer;
-use crate::update::{STAMPS, update_locked};
+use crate::tips::Tips;
+use crate::update::{JJ, STAMPS, update_locked};
 use crate::{Error, Project, Result, Spare, ignored, layout, spares_dir};
 
 /// The file whose time says when all copies were last looked over.
@@ -21,7 +22,11 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The bytes that the copy takes by itself. A file that the project shares does not count.
 pub fn size(spare: &Spare) -> u64 {
-    let files = WalkDir::new(&spare.dir)
+    size_of(&spare.dir)
+}
+
+fn size_of(folder: &Path) -> u64 {
+    let files = WalkDir::new(folder)
         .into_iter()
         .flatten()
         .flat_map(|entry| entry.metadata());
@@ -32,7 +37,7 @@ pub fn size(spare: &Spare) -> u64 {
 }
 
 /// Whether the copy should be [collected](collect): it has grown by a tenth of its `budget`, or a
-/// day has passed since the last [`sweep`].
+/// day has passed since lost projects were last [dropped](drop_lost_projects).
 pub fn is_due(spare: &Spare, budget: u64) -> bool {
     let swept_at = spare
         .dir
@@ -56,7 +61,7 @@ pub fn note_sweep() -> Result<()> {
 
 /// Deletes the copies of the projects that have been lost for their `keep_days`, and returns their
 /// roots. The days count from the sweep that first finds a project lost.
-pub fn sweep(now: Timestamp) -> Result<Vec<PathBuf>> {
+pub fn drop_lost_projects(now: Timestamp) -> Result<Vec<PathBuf>> {
     let mut dropped = Vec::new();
     for mut spare in Spare::all() {
         if !spare.is_lost() && spare.manifest.lost_at.is_none() {
@@ -93,12 +98,14 @@ pub fn collect(
     // Without the stamps every folder is compared, which mends a copy that has lost files.
     let _ = fs::remove_file(spare.dir.join(STAMPS));
     update_locked(spare, project, &[], None)?;
-    drop_unneeded_files(spare, project)?;
-    let shorter = [7, 1, 0]
-        .into_iter()
-        .filter(|days| *days < project.keep_days);
+    drop_unneeded_files(spare, project, days_before(now, project.keep_days))?;
+    // What was deleted today is what the copy is for, so it stays whatever it takes.
+    let shorter = [7, 1].into_iter().filter(|days| *days < project.keep_days);
     for days in [project.keep_days].into_iter().chain(shorter) {
         let horizon = days_before(now, days);
+        if days == project.keep_days || size_of(&ignored::folder(spare)) > project.budget / 10 {
+            ignored::drop_before(spare, horizon)?;
+        }
         drop_before(spare, horizon, commits_since(horizon))?;
         if size(spare) <= project.budget {
             break;
@@ -115,8 +122,9 @@ fn days_before(now: Timestamp, days: u32) -> Timestamp {
         .unwrap_or(Timestamp::MIN)
 }
 
-/// Deletes the copies of the files that the store has thinned, and of LFS content that git has pruned.
-fn drop_unneeded_files(spare: &Spare, project: &Project<'_>) -> Result<()> {
+/// Deletes the copies of the files that the store has thinned, and of the LFS content that the project
+/// deleted before `horizon`.
+fn drop_unneeded_files(spare: &Spare, project: &Project<'_>, horizon: Timestamp) -> Result<()> {
     let drop_orphans = |copy: &Path, original: &Path, is_unneeded: &dyn Fn(&Path) -> bool| {
         for file in WalkDir::new(copy)
             .into_iter()
@@ -142,18 +150,20 @@ fn drop_unneeded_files(spare: &Spare, project: &Project<'_>) -> Result<()> {
     let Some(git_dir) = project.worktree.common_dir() else {
         return Ok(());
     };
-    drop_orphans(&spare.dir.join(MAIN), git_dir, &|path| {
-        path.starts_with("lfs")
+    let copy = spare.dir.join(MAIN);
+    // A file's ctime changes when its other name is deleted.
+    let is_old = |path: &Path| {
+        copy.join(path)
+            .metadata()
+            .is_ok_and(|meta| meta.changed_at() < horizon)
+    };
+    drop_orphans(&copy, git_dir, &|path| {
+        path.starts_with("lfs") && is_old(path)
     })
 }
 
 /// Drops what was deleted, replaced or left before `horizon`.
-fn drop_before(
-    spare: &mut Spare,
-    horizon: Timestamp,
-    mut main_commits: BTreeSet<GitId>,
-) -> Result<()> {
-    ignored::drop_before(spare, horizon)?;
+fn drop_before(spare: &mut Spare, horizon: Timestamp, main_commits: BTreeSet<GitId>) -> Result<()> {
     let is_kept = |ended_at: Option<Timestamp>| ended_at.is_none_or(|at| at >= horizon);
     spare.leave_places();
     let manifest = &mut spare.manifest;
@@ -164,11 +174,15 @@ fn drop_before(
     manifest
         .branches
         .retain(|_, branch| is_kept(branch.deleted_at));
-    main_commits.extend(manifest.branches.values().map(|branch| branch.commit));
+    let has_expired_jj = manifest.jj_gone_at.take_if(|at| *at < horizon).is_some();
     let expired = manifest
         .repositories
         .extract_if(.., |name, copied| name != MAIN && !is_kept(copied.gone_at));
-    let expired = Vec::from_iter(expired.map(|(name, _)| spare.dir.join(name)));
+    let expired = expired
+        .map(|(name, _)| name)
+        .chain(has_expired_jj.then(|| JJ.to_owned()));
+    let expired = Vec::from_iter(expired.map(|name| spare.dir.join(name)));
+    expired.iter().for_each(|copy| Tips::delete(copy));
     for copied in spare.manifest.repositories.values_mut() {
         copied.commits.retain(|_, left_at| is_kept(*left_at));
     }
@@ -191,13 +205,14 @@ fn drop_before(
             target: &spare.dir.join(name),
             deadline: None,
         };
-        let inner_commits = copied.commits.keys().copied().collect();
-        let commits = if name == MAIN {
-            &main_commits
-        } else {
-            &inner_commits
-        };
-        packer.prune(commits, copied.packed.is_none())?;
+        let mut commits = BTreeSet::from_iter(Tips::drop_before(packer.target, horizon)?);
+        commits.extend(
+            copied
+                .commits
+                .keys()
+                .chain(main_commits.iter().filter(|_| name == MAIN)),
+        );
+        packer.prune(&commits, copied.packed.is_none())?;
     }
     Ok(())
 }

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use belay_records::{Digest, codes};
 use gix::state::InProgress;
 
 use crate::Snapshot;
+use crate::git::ignore::Rules;
 use crate::git::index_file::IndexFile;
 use crate::git::other_objects::OtherObjects;
 use crate::git::reftable::Reftable;
@@ -34,6 +36,8 @@ pub struct Worktree {
     /// The index that [`Self::read_index_ahead`] preloaded.
     pub(crate) index_ahead: RefCell<Option<(IndexFile, gix::index::State)>>,
     pub(crate) other_objects: RefCell<OtherObjects>,
+    /// For a nested repository: its folder in the worktree around it, and the ignore rules there.
+    pub(crate) enclosing_rules: Option<(Vec<u8>, Arc<Rules>)>,
     /// The snapshots of inner repositories that scans have found, by the digest of their listing.
     pub(crate) listings: RefCell<HashMap<Digest, Snapshot>>,
 }
@@ -95,6 +99,7 @@ impl Worktree {
             unstored: RefCell::default(),
             index_ahead: RefCell::default(),
             other_objects: RefCell::default(),
+            enclosing_rules: None,
             listings: RefCell::default(),
         }
     }
@@ -127,6 +132,7 @@ impl Worktree {
             unstored: RefCell::default(),
             index_ahead: RefCell::default(),
             other_objects: RefCell::default(),
+            enclosing_rules: None,
             listings: RefCell::default(),
         })
     }

@@ -205,6 +205,7 @@ fn recover() {
     let repo = repo();
     repo.sh("echo .env > .gitignore; git add .; git commit -qm ignore; git clone -q . ../origin; echo KEY=1 > .env
         git init -q web; mkdir d; for n in 1 2 3 4 5 6 7 8; do echo $n > d/$n; echo $n > web/$n; done");
+    repo.sh("belay checkpoint; touch .git/belay/hooks-enabled");
     let home = repo.at_home();
     Killer::repeat("recover", |killer, round| {
         let step = repo.step_after(&format!(
@@ -217,6 +218,12 @@ fn recover() {
             "rm -rf work; git clone -q origin work; belay -C work checkpoint",
         ][round as usize % 3]);
         if killer.run(&home, "recover work").is_none() {
+            // An agent may still be at work there.
+            let chat = repo.chat(crate::hooks::Agent::ClaudeCode);
+            chat.through(
+                home.belay_command("hook claude-code"),
+                &chat.payload(crate::hooks::Event::Start),
+            );
             home.belay("recover work --yes");
         }
         assert_eq!(
@@ -228,5 +235,7 @@ fn recover() {
             format!("{round}\n")
         );
     });
+    // The played agent has no hooks installed.
+    repo.belay("uninstall --here --agent claude-code --yes");
     assert_intact(&repo);
 }

@@ -47,7 +47,10 @@ fn going_back_leaves_the_bulk_and_returns_what_was_recorded_in_its_folder() {
     chat.wreck("for n in 1 2 3 4 5 6 7; do echo $n > data/$n; done");
     chat.shell("rm data/notes");
     repo.belay("undo last --yes");
+    chat.stop();
+    chat.prompt("Go on");
     chat.edit("data/3", "broken");
+    assert!(chat.stop().is_some());
     repo.belay("undo last --yes");
     assert_eq!(repo.sh("cat data/notes data/3"), "mine3");
     assert_eq!(

@@ -70,6 +70,8 @@ fn a_server_that_writes_its_log_and_its_database_makes_no_step() {
     repo.sh("mkdir notes; echo one > notes/server.log; echo 1 > dev.db");
     let chat = repo.at_work();
     repo.write("dev.db", "2");
+    chat.shell("echo 1 > notes/junit.xml");
+    chat.shell("echo 2 > notes/junit.xml");
     chat.shell("(cd notes; for f in *; do echo two >> $f; done); echo made > new.db");
     assert_eq!(repo.json("show last")["step"], 1);
     let call = chat.edit_call("a");
@@ -119,6 +121,8 @@ fn the_settings_say_what_else_is_kept_and_what_is_not() {
     repo.at_work().shell("git clean -fdxq -e belay.toml");
     let changed = &repo.json("undo last --yes")["changed"];
     assert_eq!(paths(changed), ["wip", "big.db", "node_modules/own/x"]);
+    repo.write("belay.toml", "[ignored]\nkeep = ['../notes']\n");
+    assert_has(&repo.error("status", "invalid_config"), "line 2");
 }
 
 #[test]

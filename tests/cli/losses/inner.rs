@@ -102,3 +102,33 @@ fn gc_keeps_what_a_kept_step_has_inside_them() {
         rm web/x; belay checkpoint; belay checkpoint; belay gc");
     assert_eq!(repo.belay("show 3:web/x"), "shared\n");
 }
+
+#[test]
+fn one_in_an_ignored_folder_comes_back_with_its_commits() {
+    let repo = project();
+    repo.sh("echo web > .gitignore");
+    let chat = repo.at_work();
+    let before = repo.files();
+    chat.shell("rm -rf web");
+    repo.belay("undo last --yes");
+    assert_eq!(
+        (repo.files(), repo.sh("git -C web log --format=%s")),
+        (before.clone(), "app".to_owned())
+    );
+    chat.wreck("rm -rf ~/work");
+    repo.at_home().belay("recover work --yes");
+    assert_eq!(
+        (repo.files(), repo.sh("git -C web log --format=%s")),
+        (before, "app".to_owned())
+    );
+}
+
+#[test]
+fn the_rules_of_the_project_hold_inside_a_nested_one() {
+    let repo = project();
+    repo.step_after("echo '*.secret' > .gitignore; echo hidden > web/new/a.secret");
+    repo.error("show 1:web/new/a.secret", "unknown_path");
+    repo.step_after("rm web/new/a.secret");
+    repo.belay("undo last --yes");
+    assert_eq!(repo.read("web/new/a.secret"), "hidden\n");
+}

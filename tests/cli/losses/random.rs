@@ -1,6 +1,8 @@
 //! Destructive commands at random, in a project, its inner repositories and a sibling.
 
-use proptest::prelude::{prop, proptest};
+use proptest::collection::vec;
+use proptest::proptest;
+use proptest::sample::select;
 
 use super::project;
 use crate::support::Sandbox;
@@ -61,34 +63,61 @@ proptest! {
 
     #[test]
     fn every_kept_file_comes_back(
-        work in prop::collection::vec((prop::sample::select(&PLACES[..]), prop::sample::select(&WORK[..])), 0..5),
-        place in prop::sample::select(&PLACES[..]),
-        destruction in prop::sample::select(&DESTRUCTION[..]),
+        work in vec((select(&PLACES[..]), select(&WORK[..])), 0..5),
+        place in select(&PLACES[..]),
+        destruction in select(&DESTRUCTION[..]),
     ) {
-        let repo = project();
-        repo.sh("git submodule -q add ../origin sub; git commit -qm sub .gitmodules sub
-            for place in web ../sibling; do git clone -q ../origin $place; done
-            for place in sub web ../sibling; do echo wip > $place/wip; echo KEY=0 > $place/.env; done");
-        repo.sh("mkdir -m 700 ../sibling/.git/belay; touch ../sibling/.git/belay/hooks-enabled");
-        let (home, chat) = (repo.at_home(), repo.at_work());
-        let script = |place: &str, command: &str, number: usize| format!("cd {place} && {{ {}; }}", command.replace('#', &number.to_string()));
-        for (number, (place, command)) in work.iter().enumerate() {
-            chat.shell(&script(place, command, number));
+        destroy_and_bring_back(&work, place, destruction);
+    }
+}
+
+fn destroy_and_bring_back(work: &[(&str, &str)], place: &str, destruction: &str) {
+    let repo = project();
+    repo.sh(
+        "git submodule -q add ../origin sub; git commit -qm sub .gitmodules sub
+        for place in web ../sibling; do git clone -q ../origin $place; done
+        for place in sub web ../sibling; do echo wip > $place/wip; echo KEY=0 > $place/.env; done
+        mkdir -m 700 ../sibling/.git/belay; touch ../sibling/.git/belay/hooks-enabled",
+    );
+    let (home, chat) = (repo.at_home(), repo.at_work());
+    let script = |place: &str, command: &str, number: usize| {
+        format!(
+            "cd {place} && {{ {}; }}",
+            command.replace('#', &number.to_string())
+        )
+    };
+    for (number, (place, command)) in work.iter().enumerate() {
+        chat.shell(&script(place, command, number));
+    }
+    let before = ["work", "sibling"].map(|name| {
+        let project = home.at(name);
+        let step = project.step();
+        let run = project.json("status")["run"].as_str().unwrap().to_owned();
+        (
+            name,
+            run,
+            step,
+            project.files(),
+            project.sh("git for-each-ref refs/heads"),
+        )
+    });
+    let tips = PLACES.map(|place| repo.at(place).sh("git rev-parse --branches"));
+    chat.wreck(&script(place, destruction, 9));
+    for (name, run, step, files, branches) in before {
+        let said = bring_back(&home, name, &run, step);
+        let project = home.at(name);
+        assert_eq!(project.files(), files, "{name}: {said}");
+        if destruction.starts_with("rm") {
+            assert_eq!(
+                project.sh("git fsck --no-dangling; git for-each-ref refs/heads"),
+                branches
+            );
         }
-        let before = ["work", "sibling"].map(|name| {
-            let project = home.at(name);
-            let step = project.step();
-let run = project.json("status")["run"].as_str().unwrap().to_owned();
-(name, run, step, project.files(), project.sh("git for-each-ref refs/heads"))
-        });
-        chat.wreck(&script(place, destruction, 9));
-        for (name, run, step, files, branches) in before {
-            let said = bring_back(&home, name, &run, step);
-            let project = home.at(name);
-            assert_eq!(project.files(), files, "{name}: {said}");
-            if destruction.starts_with("rm") {
-                assert_eq!(project.sh("git fsck --no-dangling; git for-each-ref refs/heads"), branches);
-            }
-        }
+    }
+    for (place, tips) in PLACES.iter().zip(tips) {
+        repo.at(place).sh(&format!(
+            "git rev-list --objects {} > /dev/null",
+            tips.replace('\n', " ")
+        ));
     }
 }

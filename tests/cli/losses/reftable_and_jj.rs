@@ -51,6 +51,7 @@ fn a_jj_commit_is_no_divergence_and_a_jj_repository_is_recovered() {
         repo.step_after("echo more >> a; jj commit -m more");
         let log = repo.sh("jj log --no-graph -T description; belay checkpoint > /dev/null");
         repo.sh("rm -rf ~/work; cd; belay recover work --yes");
+        repo.sh("rm -rf .jj; belay recover --yes");
         assert_eq!(repo.sh("jj log --no-graph -T description"), log);
         repo.belay(&format!("rewind {step} --yes"));
         assert_eq!(repo.read("a"), "a\nwork\n", "{layout}");

@@ -56,7 +56,11 @@ fn it_takes_almost_nothing_beside_git_and_gc_drops_what_no_step_needs() {
     repo.step();
     repo.belay("gc");
     assert!(spare_bytes(&repo) > 400_000);
+    // A budget takes nothing of the last day.
     repo.write("belay.toml", "[limits]\nspare_mib = 0\n");
+    repo.belay("gc");
+    assert!(spare_bytes(&repo) > 400_000);
+    repo.write("belay.toml", "[limits]\nkeep_days = 0\n");
     repo.belay("gc");
     assert!(spare_bytes(&repo) < 20_000);
     let git = repo.sh(GIT_STATE);
@@ -206,7 +210,7 @@ fn after_uninstall_a_loss_starts_no_recording() {
     let repo = project();
     let chat = repo.at_work();
     assert_has(&repo.belay("uninstall --here --yes"), "--delete-spare");
-    chat.wreck("rm -rf .git");
+    assert_eq!(chat.wreck("rm -rf .git"), "");
     assert!(!repo.exists(".belay"));
     assert_eq!(repo.json("recover --yes")["damage"], json!([]));
     assert_eq!(repo.json("status")["hooksEnabled"], false);
@@ -231,4 +235,40 @@ fn uninstall_offers_to_delete_it() {
     terminal.enter("y");
     terminal.wait_for("are deleted");
     assert!(!repo.exists(spare));
+}
+
+#[test]
+fn an_older_backup_does_not_take_the_copy_of_a_lost_project() {
+    let repo = project();
+    repo.step();
+    repo.step_after("cp -a ~/work ~/backup; git commit -qam newer");
+    repo.sh("cd; rm -rf work; belay -C backup checkpoint; belay recover work --yes");
+    assert_eq!(repo.sh("git log -1 --format=%s"), "newer");
+}
+
+#[test]
+fn ignored_files_are_kept_while_upkeep_has_the_copy_locked() {
+    let repo = project();
+    let chat = repo.at_work();
+    let lock = std::fs::File::open(format!("{}/lock", repo.spare_dir())).unwrap();
+    lock.lock().unwrap();
+    repo.write(".env", "newer");
+    chat.shell("rm .env");
+    repo.belay("undo last --yes");
+    assert_eq!(repo.read(".env"), "newer");
+}
+
+#[test]
+fn a_project_that_is_renamed_or_gives_way_to_another_is_no_incident() {
+    let repo = project();
+    let chat = repo.at_work();
+    assert_eq!(chat.wreck("cd; mv work renamed"), "");
+    chat.warning_of(crate::hooks::Event::End);
+    repo.at_home()
+        .sh("rm -rf renamed; git init -q work; git -C work commit -q --allow-empty -m other");
+    assert!(repo.at_work().shell("echo x > x").context().is_none());
+    assert!(!repo.exists(".git/belay"));
+    assert_has(&repo.belay("status"), "--discard");
+    assert_eq!(repo.json("recover --discard --yes")["discarded"], 1);
+    assert_lacks(&repo.belay("status"), "recover");
 }

@@ -52,6 +52,14 @@ fn recording_and_recovery() {
 }
 
 #[test]
+fn the_spare_copy() {
+    let repo = crate::support::Sandbox::repo();
+    repo.sh("echo .env > .gitignore; echo KEY=1 > .env");
+    run_examples("spare.md", &repo, &[]);
+    assert_eq!(repo.read(".env"), "KEY=1\n");
+}
+
+#[test]
 fn checkouts() {
     let repo = with_a_broken_step();
     run_examples("checkouts.md", &repo, &[]);

@@ -16,7 +16,7 @@ use belay_documents::encoding::Encoding;
 use belay_records::internal::control::RoleName;
 use belay_records::{Confidence, Slug, Verdict};
 use belay_worktree::ReportPatterns;
-use belay_worktree::ScanLimits;
+use belay_worktree::{RepoPath, ScanLimits};
 use serde::{Deserialize, Deserializer, de};
 
 use self::checks::{Check, CheckDefinition, CheckName};
@@ -107,9 +107,23 @@ pub fn bytes(mib: u32) -> u64 {
 #[serde(default, deny_unknown_fields)]
 pub struct IgnoredSettings {
     /// Files and folders, from the worktree's root, that are kept as if every tool named them.
-    pub keep: Vec<String>,
+    #[serde(deserialize_with = "paths_from_root")]
+    pub keep: Vec<RepoPath>,
     /// Globs for what is never kept.
     pub skip: Vec<String>,
+}
+
+fn paths_from_root<'de, D: Deserializer<'de>>(
+    input: D,
+) -> std::result::Result<Vec<RepoPath>, D::Error> {
+    let parse = |text: &String| {
+        let path = RepoPath::new(text.trim_start_matches("./").trim_matches('/'));
+        path.ok_or_else(|| de::Error::custom(format!("{text:?} is no path inside the worktree")))
+    };
+    Vec::<String>::deserialize(input)?
+        .iter()
+        .map(parse)
+        .collect()
 }
 
 /// `[spare]`: whether projects get a spare copy.

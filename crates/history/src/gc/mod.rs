@@ -19,7 +19,7 @@ use self::needs::Needs;
 use crate::config::bytes;
 use crate::config::{Config, Limits};
 use crate::repo::Repo;
-use crate::spare_copy::{self, Part, Patience};
+use crate::spare_copy::{self, Part, TimeLimit};
 use crate::{Error, Result, fallback_dir};
 
 /// The percentage of the budget above which `gc` runs by itself, and `status` warns.
@@ -152,7 +152,7 @@ pub fn gc(repo: &Repo, extent: Extent) -> Result<Collected> {
         store.shrink()?;
         after = store.usage()?;
         collect_spare(repo, &limits, &needs, limit)?;
-        dropped = upkeep::sweep(repo.now())?;
+        dropped = upkeep::drop_lost_projects(repo.now())?;
     }
     Ok(Collected {
         dry_run,
@@ -174,7 +174,7 @@ pub fn gc(repo: &Repo, extent: Extent) -> Result<Collected> {
 /// Drops from the spare copy what no step needs that is whole after the position `thinned`.
 fn collect_spare(repo: &Repo, limits: &Limits, needs: &Needs<'_>, thinned: Position) -> Result<()> {
     // This also finds out whether the copy can be written, and is this store's own.
-    spare_copy::update(repo, &[], Patience::Unlimited);
+    spare_copy::update(repo, &[], TimeLimit::None);
     let is_current = spare_copy::is_enabled()
         && spare_copy::problem(repo.store().dir(), Part::Repository).is_none();
     let Some(mut spare) = spare_copy::existing(repo).filter(|_| is_current) else {

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use belay_spare::Spare;
-use belay_spare::ignored::{self, Log, NamedPath, Version};
+use belay_spare::ignored::{self, Log, NamedPath, Naming, Version};
 use belay_store::Run;
 use belay_worktree::{Change, Entry, LeftReason, Objects, Plan, RepoPath, Selection, Snapshot};
+use jiff::Timestamp;
 
 use crate::blobs::StoreBlobs;
 use crate::config::bytes;
@@ -101,12 +102,12 @@ impl IgnoredPlan {
         Ok(plan)
     }
 
-    /// Plans to write the latest version of each kept file that is not on the disk.
-    pub fn missing(repo: &Repo) -> Result<Self> {
+    /// Plans to write each kept file that is not on the disk, as it was at `time`.
+    pub fn missing(repo: &Repo, time: Timestamp) -> Result<Self> {
         let Some((spare, log)) = open_log(repo) else {
             return Ok(Self::default());
         };
-        let mut latest = log.latest();
+        let mut latest = log.at_step(time, Some(time));
         latest.retain(|path, _| repo.root().join(path.as_path()).symlink_metadata().is_err());
         let changes = latest
             .into_iter()
@@ -214,7 +215,7 @@ impl IgnoredPlan {
         paths
             .map(|path| NamedPath {
                 path,
-                with_content: false,
+                naming: Naming::Argument,
             })
             .collect()
     }

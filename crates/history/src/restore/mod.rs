@@ -6,7 +6,7 @@ pub mod unfinished;
 use std::fmt;
 
 use belay_records::Slug;
-use belay_spare::ignored::Blame;
+use belay_spare::ignored::Attribution;
 use belay_spare::restore::{inner_repository, inner_without_git};
 use belay_store::{Mark, Run};
 use belay_worktree::Expansion;
@@ -354,6 +354,20 @@ fn plan(
         inner_without_git(&spare, &spare.manifest.root)
     });
     let mut repositories = expanded.gone;
+    // A repository in an ignored folder comes back with its files.
+    let not_kept = ignored
+        .left
+        .iter()
+        .filter(|(_, reason)| *reason == LeftReason::NotKept)
+        .map(|(path, _)| path);
+    let returning = ignored
+        .changes()
+        .iter()
+        .map(|change| &change.path)
+        .chain(not_kept);
+    repositories.extend(returning.flat_map(|path| path.folders().chain([path.clone()])));
+    repositories.sort();
+    repositories.dedup();
     repositories.retain(|path| {
         selection.includes(path) && without_git.contains(&repo.root().join(path.as_path()))
     });
@@ -519,7 +533,7 @@ pub fn carry_out(
         let since_step = scan::since_last_step(
             repo,
             Some(run),
-            ScanPurpose::blaming(lock, Blame::Anything, &[]),
+            ScanPurpose::attributing(lock, Attribution::Anything, &[]),
         )?;
         let target = TargetRun::Existing(run.clone());
         Ok((

@@ -107,6 +107,14 @@ pub fn is_cache(name: &str) -> bool {
     CACHES.contains(&name) || CACHE_EXTENSIONS.contains(&extension(name))
 }
 
+/// Whether a file of this name is a log, or a report of tests or coverage.
+pub fn is_report(name: &str) -> bool {
+    ["log", "out", "lcov", "prof", "tap"].contains(&extension(name))
+        || ["junit", "report", "results", "coverage", "lcov", "TEST-"]
+            .iter()
+            .any(|word| name.contains(word))
+}
+
 fn extension(name: &str) -> &str {
     name.rsplit_once('.').map_or("", |(_, end)| end)
 }

@@ -11,10 +11,11 @@ use belay_history::scan::ScanSinceStep;
 use belay_history::spare_copy::{self, Problem, ProblemKind};
 use belay_history::{open, worktree_hooks};
 use belay_records::internal::text;
-use belay_spare::{Spare, Warnings};
+use belay_spare::{Notified, Spare};
 use belay_worktree::{Entry, RepoPath, Skipped};
 
-use crate::Result;
+use super::other_repositories::SharedTurn;
+use crate::{Result, recover};
 
 /// Something that the person is told once.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -98,12 +99,23 @@ impl fmt::Display for Notice {
 ///
 /// The person is told when a loss is found. If that is in the middle of a turn, they are told again
 /// at its end.
-pub fn look_for_losses<'a>(dirs: impl Iterator<Item = &'a Path>, kind: &EventKind) -> Vec<Notice> {
+pub fn look_for_losses(dirs: &[PathBuf], turn: &SharedTurn, kind: &EventKind) -> Vec<Notice> {
     let is_between_turns = matches!(kind, EventKind::Start | EventKind::Stop { .. });
     let mut notices = Vec::new();
-    for mut spare in dirs.flat_map(spare_copy::lost_around) {
+    let mut dirs = Vec::from_iter(dirs.iter().chain(&turn.roots));
+    dirs.dedup();
+    for mut spare in dirs
+        .into_iter()
+        .flat_map(|dir| spare_copy::lost_around(dir))
+    {
+        if !spare.has_in_store(worktree_hooks::ENABLED)
+            || spare.seems_moved()
+            || recover::is_unfinished(&spare, &spare.manifest.root)
+        {
+            continue;
+        }
         let is_settled =
-            spare.manifest.warnings == Warnings::Enough && spare.manifest.has_successor;
+            spare.manifest.notified == Notified::BetweenTurns && spare.manifest.has_successor;
         // A copy that cannot be written is still named by `status`.
         let Some(_lock) = (!is_settled)
             .then(|| spare.lock(Duration::from_secs(1)).ok())
@@ -111,17 +123,26 @@ pub fn look_for_losses<'a>(dirs: impl Iterator<Item = &'a Path>, kind: &EventKin
         else {
             continue;
         };
+        if !spare.manifest.has_successor
+            && !turn.roots.contains(&spare.manifest.root.0)
+            && is_replaced_by_another_project(&spare)
+        {
+            spare.manifest.notified = Notified::BetweenTurns;
+            spare.manifest.has_successor = true;
+            let _ = spare.save();
+            continue;
+        }
         let before = spare.manifest.clone();
-        spare.manifest.warnings = match before.warnings {
-            _ if is_between_turns => Warnings::Enough,
-            Warnings::None => Warnings::DuringTurn,
+        spare.manifest.notified = match before.notified {
+            _ if is_between_turns => Notified::BetweenTurns,
+            Notified::Never => Notified::DuringTurn,
             given => given,
         };
         spare.manifest.has_successor =
             before.has_successor || record_in_place_of(&spare).unwrap_or(false);
         if spare.manifest != before
             && spare.save().is_ok()
-            && spare.manifest.warnings != before.warnings
+            && spare.manifest.notified != before.notified
         {
             notices.push(Notice::ProjectLost(before.root.0));
         }
@@ -130,17 +151,25 @@ pub fn look_for_losses<'a>(dirs: impl Iterator<Item = &'a Path>, kind: &EventKin
     notices
 }
 
-/// Enables hooks where the lost project was, if it had them. Returns false if there is nothing there
+/// Whether a new folder with something else in it has the lost project's name.
+fn is_replaced_by_another_project(lost: &Spare) -> bool {
+    let root = &lost.manifest.root;
+    let is_same_folder = belay_platform::marker(root).is_some();
+    !is_empty(root) && !is_same_folder && !lost.is_cloned_in(&root.join(".git"))
+}
+
+fn is_empty(folder: &Path) -> bool {
+    !folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+}
+
+/// Enables hooks where the lost project was. Returns false if there is nothing there
 /// yet: a store in an empty folder would keep `git clone` from using it.
 fn record_in_place_of(lost: &Spare) -> Result<bool> {
     let root = &lost.manifest.root;
-    if !lost.has_in_store(worktree_hooks::ENABLED) {
-        return Ok(true);
-    }
-    if !root
-        .read_dir()
-        .is_ok_and(|mut entries| entries.next().is_some())
-    {
+
+    if is_empty(root) {
         return Ok(false);
     }
     let location = Location {
@@ -153,6 +182,10 @@ fn record_in_place_of(lost: &Spare) -> Result<bool> {
     } else {
         open::as_own_worktree
     };
-    worktree_hooks::enable_hooks(&open(&location, Rc::new(()))?)?;
+    let repo = open(&location, Rc::new(()))?;
+    if !has_repository {
+        repo.worktree.inherit_ignore_rules(&lost.exclude_rules())?;
+    }
+    worktree_hooks::enable_hooks(&repo)?;
     Ok(true)
 }

@@ -22,13 +22,13 @@ use belay_history::draft::StepDraft;
 use belay_history::record::{self, CurrentStep};
 use belay_history::repo::{Repo, StepLock};
 use belay_history::scan::{self, ScanPurpose, ScanSinceStep};
-use belay_history::spare_copy::{self, Patience};
+use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::step::Cause;
 use belay_history::target::{self, TargetRun};
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{health, hidden_runs, prompts, redaction, step_lock};
 use belay_records::internal::text;
-use belay_spare::ignored::{Blame, NamedPath};
+use belay_spare::ignored::{Attribution, NamedPath};
 use belay_store::{Durability, Transaction};
 use belay_worktree::{Change, RepoPath};
 use jiff::{SignedDuration, Timestamp};
@@ -519,16 +519,16 @@ impl HookHandler<'_> {
             .conversations
             .at_work(&Cause::DuringTool, &[])
             .is_some();
-        let blame = match ended {
-            _ if is_command_running => Blame::Anything,
-            Some(tool) if tool.is_editor => Blame::NamedFiles,
-            Some(_) => Blame::Anything,
-            None => Blame::Nobody,
+        let attribution = match ended {
+            _ if is_command_running => Attribution::Anything,
+            Some(tool) if tool.is_editor => Attribution::NamedFiles,
+            Some(_) => Attribution::Anything,
+            None => Attribution::Nobody,
         };
         let since_step = scan::since_last_step(
             self.repo,
             target.run(),
-            ScanPurpose::blaming(self.lock, blame, &self.named),
+            ScanPurpose::attributing(self.lock, attribution, &self.named),
         )?;
         self.notices.extend(Notice::about_scan(&since_step));
         Ok(since_step)
@@ -661,7 +661,7 @@ impl HookHandler<'_> {
             Ok::<_, crate::Error>(active::save(tx, repo, &mut self.conversations)?)
         })?;
         let problem =
-            spare_copy::update(repo, &current.since_step.scan.repositories, Patience::Hook);
+            spare_copy::update(repo, &current.since_step.scan.repositories, TimeLimit::Hook);
         self.notices.extend(problem.and_then(Notice::about_spare));
         Ok(())
     }

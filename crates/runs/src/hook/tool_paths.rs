@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use belay_agents::event::Tool;
 use belay_history::conversation::named_files::real_path;
 use belay_history::shell_words::{self, Argument};
-use belay_spare::ignored::NamedPath;
+use belay_spare::ignored::{NamedPath, Naming};
 use belay_worktree::RepoPath;
 
 /// The most paths that are taken from one tool. A here-document can have any number of words.
@@ -47,7 +47,11 @@ pub(super) fn named_in(root: &Path, tool: &Tool) -> Vec<NamedPath> {
         let path = argument.path.strip_prefix(root).ok()?;
         Some(NamedPath {
             path: RepoPath::new(path.as_os_str().as_encoded_bytes())?,
-            with_content: argument.is_removed,
+            naming: match argument.is_removed {
+                _ if tool.is_editor => Naming::Edit,
+                true => Naming::Removal,
+                false => Naming::Argument,
+            },
         })
     };
     named(tool).into_iter().filter_map(inside).collect()

@@ -15,6 +15,7 @@ use belay_spare::git::{Depth, Git};
 use belay_spare::{Spare, restore as spare_restore};
 use belay_store::Run;
 use belay_worktree::{Commit, Entry, Expansion, GitId, LeftReason, RepoPath, Selection, Snapshot};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Recovered;
@@ -25,6 +26,8 @@ use crate::{Error, Result};
 pub(super) struct LastStep {
     /// `None` if the store has lost it.
     pub step: Option<(Slug, u32)>,
+    /// A time after the loss, and before any step of the recovered project.
+    pub before: Timestamp,
 }
 
 /// Restores the files of the last step. `later_head` is HEAD of the repository that was in the way.
@@ -65,10 +68,8 @@ pub(super) fn restore(
             .strip_prefix(repo.root())
             .ok()
             .and_then(|path| RepoPath::new(path.as_os_str().as_encoded_bytes()));
-        if path
-            .map(|path| objects.has_repository_at(&target, &path))
-            .transpose()?
-            == Some(true)
+        if let Some(path) = path
+            && (objects.has_repository_at(&target, &path)? || target.has_ignored_folder(&path))
         {
             restore_repository(spare, &main_root, &folder, recovered)?;
         }
@@ -84,12 +85,25 @@ pub(super) fn restore(
         .apply(repo.root())?;
     plan.create_submodule_folders(repo.root())?;
     plan.narrow_root(repo.root())?;
-    let ignored = IgnoredPlan::missing(repo)?;
+    let ignored = IgnoredPlan::missing(repo, last.before)?;
     ignored.apply(repo)?;
     recovered.files += plan.changes.len();
-    recovered
-        .ignored
-        .extend(ignored.changes().iter().map(|change| change.path.clone()));
+    let folder = repo
+        .root()
+        .strip_prefix(&recovered.dir)
+        .ok()
+        .and_then(|path| RepoPath::new(path.as_os_str().as_encoded_bytes()));
+    let from_top = |path: &RepoPath| {
+        folder
+            .as_ref()
+            .map_or_else(|| path.clone(), |folder| folder.join(path))
+    };
+    recovered.ignored.extend(
+        ignored
+            .changes()
+            .iter()
+            .map(|change| from_top(&change.path)),
+    );
     let (damaged, left): (Vec<_>, Vec<_>) = ignored
         .left
         .iter()
@@ -117,7 +131,7 @@ pub(super) fn restore(
     }
     if let Some(run) = run {
         replace_checked_out_files(repo, &run, &target, later_head, recovered)?;
-        if repo.worktree.name().is_empty() {
+        if repo.root() == Path::new(&recovered.dir) {
             recovered.run = Some(run.slug);
             recovered.step = last.step.as_ref().map(|(_, number)| *number);
         }

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use belay_history::conversation::named_files::real_path;
+use belay_history::open;
+use belay_history::repo::Location;
 use belay_history::restore::Left;
 use belay_records::Slug;
 use belay_spare::Spare;
@@ -19,7 +21,7 @@ use belay_worktree::{Progress, RepoPath};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::rebuild::Present;
+pub use self::rebuild::{InTheWay, is_unfinished, require_finished};
 pub use self::repair::Repair;
 use crate::{Error, Result};
 
@@ -36,6 +38,8 @@ pub struct RecoverPlan {
 pub enum Action {
     Rebuild(Rebuild),
     Repair(Repair),
+    /// A linked worktree is gone, and its repository is not. This has its name.
+    Worktree(String),
 }
 
 /// What a rebuild brings back, and what it finds in the project's place.
@@ -45,7 +49,7 @@ pub struct Rebuild {
     pub branches: Option<Vec<String>>,
     pub ignored: Vec<RepoPath>,
     pub needs_fetch: bool,
-    pub present: Present,
+    pub in_the_way: InTheWay,
 }
 
 /// What `recover` did.
@@ -73,6 +77,8 @@ pub struct Recovered {
     pub replaced: Option<String>,
     /// What the spare copy lacks, one sentence each.
     pub damage: Vec<String>,
+    /// True if a yet older repository of this project waits to be recovered.
+    pub has_older_copy: bool,
 }
 
 impl RecoverPlan {
@@ -91,6 +97,28 @@ pub fn plan(dir: &Path, to: Option<&Path>) -> Result<RecoverPlan> {
         .iter()
         .position(|spare| spare.manifest.git_dir().is_some());
     spares.truncate(with_git.map_or(usize::MAX, |position| position + 1));
+    if !is_lost && let Some((name, root)) = deleted_worktree(&spares[0], &real_path(dir)) {
+        let is_listed = spares[0]
+            .manifest
+            .git_dir()
+            .is_some_and(|git_dir| git_dir.join(&name).exists());
+        if to.is_some() || !is_listed {
+            let cause = format!(
+                "{} was a linked worktree, and its steps are still in {}",
+                root.display(),
+                spares[0].manifest.root.display()
+            );
+            return Err(Error::usage(
+                cause,
+                "There, find its run with `belay list`, and run `belay --run RUN fork last DIR`.",
+            ));
+        }
+        return Ok(RecoverPlan {
+            root,
+            action: Action::Worktree(name),
+            spares,
+        });
+    }
     let root = to.map_or_else(|| spares[0].manifest.root.to_path_buf(), real_path);
     // A rebuild that was cut short comes first, whatever has happened since.
     if let Some(unfinished) = spares_around(dir)?
@@ -104,11 +132,7 @@ pub fn plan(dir: &Path, to: Option<&Path>) -> Result<RecoverPlan> {
         });
         spares.insert(0, unfinished);
     } else if to.is_some() && root != *spares[0].manifest.root {
-        if root
-            .read_dir()
-            .is_ok_and(|mut entries| entries.next().is_some())
-            || root.is_file()
-        {
+        if rebuild::is_occupied(&root) {
             return Err(Error::NotEmpty(root));
         }
     } else if !is_lost && let Some(repair) = Repair::plan(&spares[0])? {
@@ -134,13 +158,32 @@ pub fn plan(dir: &Path, to: Option<&Path>) -> Result<RecoverPlan> {
             .map(|_| branches.map(|(name, _)| name.clone()).collect()),
         ignored: kept.into_keys().collect(),
         needs_fetch: oldest.manifest.needs_fetch(),
-        present: Present::at(oldest, &root),
+        in_the_way: InTheWay::at(oldest, &root),
     };
     Ok(RecoverPlan {
         root,
         action: Action::Rebuild(rebuild),
         spares,
     })
+}
+
+/// The name and the root of the linked worktree that held `dir`, if that is gone.
+fn deleted_worktree(spare: &Spare, dir: &Path) -> Option<(String, PathBuf)> {
+    let linked = spare
+        .manifest
+        .worktrees
+        .iter()
+        .filter(|(name, _)| !name.is_empty());
+    let mut roots = linked.map(|(name, root)| (name.clone(), spare.manifest.absolute(root)));
+    roots.find(|(_, root)| dir.starts_with(root) && !root.join(".git").exists())
+}
+
+/// The copies that [`plan`] would recover from: those of the projects that were lost at `dir`.
+pub fn lost_copies(dir: &Path) -> Result<Vec<Spare>> {
+    Ok(spares_around(dir)?
+        .into_iter()
+        .filter(Spare::is_lost)
+        .collect())
 }
 
 /// The copies of the nearest project at or around `dir`. There is at least one.
@@ -166,11 +209,28 @@ pub fn recover(plan: &RecoverPlan, progress: &Rc<dyn Progress>) -> Result<Recove
     };
     match &plan.action {
         Action::Repair(repair) => repair.carry_out(&plan.spares[0], &mut recovered)?,
+        Action::Worktree(name) => {
+            let spare = &plan.spares[0];
+            let repo = open::existing(
+                &Location {
+                    dir: spare.manifest.root.to_path_buf(),
+                    run: None,
+                },
+                progress.clone(),
+            )?;
+            let last_steps = rebuild::last_steps(&repo, spare, repo.now())?;
+            if let Some((worktree, last)) =
+                rebuild::open_worktree(&repo, spare, name)?.zip(last_steps.get(name))
+            {
+                files::restore(&worktree, spare, last, None, &mut recovered)?;
+            }
+        }
         Action::Rebuild(_) => {
             for spare in &plan.spares {
                 rebuild::rebuild(spare.clone(), &plan.root, progress, &mut recovered)?;
             }
         }
     }
+    recovered.has_older_copy = Spare::at(&plan.root).iter().any(Spare::is_lost);
     Ok(recovered)
 }

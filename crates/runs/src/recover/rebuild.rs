@@ -10,7 +10,8 @@ use std::rc::Rc;
 
 use belay_history::clock::now;
 use belay_history::repo::{Location, Repo};
-use belay_history::spare_copy::{self, Patience};
+use belay_history::spare_copy::{self, TimeLimit};
+use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{open, steps, worktree_hooks};
 use belay_platform::{Durability, Readers};
 use belay_records::internal::text;
@@ -33,22 +34,22 @@ const LOOSE_STORE: &str = ".belay";
 
 /// What is in the project's place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Present {
+pub enum InTheWay {
     Nothing,
     Files,
     /// Files, and a git folder that is broken or is another.
     Repository,
 }
 
-impl Present {
+impl InTheWay {
     pub(super) fn at(spare: &Spare, root: &Path) -> Self {
-        let place = Place::of(spare, root);
-        if place.has_git && place.folder.symlink_metadata().is_ok() && !is_unfinished(spare, root) {
-            Self::Repository
-        } else if root
-            .read_dir()
-            .is_ok_and(|mut entries| entries.next().is_some())
+        let destination = Destination::of(spare, root);
+        if destination.has_git
+            && destination.folder.symlink_metadata().is_ok()
+            && !is_unfinished(spare, root)
         {
+            Self::Repository
+        } else if is_occupied(root) {
             Self::Files
         } else {
             Self::Nothing
@@ -57,13 +58,13 @@ impl Present {
 }
 
 /// Where the rebuilt folder goes.
-struct Place {
+struct Destination {
     /// The git folder, or for a project without one, the store.
     folder: PathBuf,
     has_git: bool,
 }
 
-impl Place {
+impl Destination {
     fn of(spare: &Spare, root: &Path) -> Self {
         let git_dir = spare.manifest.git_dir();
         let folder = match &git_dir {
@@ -96,6 +97,7 @@ impl Place {
 #[derive(Serialize, Deserialize)]
 struct Note {
     spare: StoredPath,
+    began_at: Timestamp,
     /// The folder in the store that gets what was in the way.
     replaced: String,
     /// The step to restore in each worktree, by its name. It is chosen before any other is added.
@@ -120,10 +122,27 @@ impl Note {
     }
 }
 
-pub(super) fn is_unfinished(spare: &Spare, root: &Path) -> bool {
-    let place = Place::of(spare, root);
-    Note::read(&place.store_in(&place.folder), spare).is_some()
-        || place.staged().with_file_name("").exists()
+/// Whether a rebuild from `spare` has begun to change what is at `root`, and has not ended.
+pub fn is_unfinished(spare: &Spare, root: &Path) -> bool {
+    let destination = Destination::of(spare, root);
+    [&destination.folder, &destination.staged()]
+        .iter()
+        .any(|folder| Note::read(&destination.store_in(folder), spare).is_some())
+}
+
+/// Fails if the store is that of a rebuild which was cut short. A step would record half a project.
+pub fn require_finished(store_dir: &Path) -> Result<()> {
+    if store_dir.join(NOTE).exists() {
+        Err(Error::RecoveryUnfinished)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether anything is at `root`, but for what a rebuild has staged.
+pub(super) fn is_occupied(root: &Path) -> bool {
+    let mut entries = root.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name() != STAGING) || root.is_file()
 }
 
 /// Rebuilds the project of `spare` at `root`.
@@ -133,8 +152,8 @@ pub(super) fn rebuild(
     progress: &Rc<dyn Progress>,
     recovered: &mut Recovered,
 ) -> Result<()> {
-    let place = Place::of(&spare, root);
-    let store_dir = place.store_in(&place.folder);
+    let destination = Destination::of(&spare, root);
+    let store_dir = destination.store_in(&destination.folder);
     let is_copy = !spare.is_lost() && root != &*spare.manifest.root;
     recovered.damage.extend(
         (!spare.has_manifest).then(|| {
@@ -143,17 +162,17 @@ pub(super) fn rebuild(
     );
     let mut note = match Note::read(&store_dir, &spare) {
         Some(note) => note,
-        None => put_in_place(&spare, &place, root, recovered)?,
+        None => put_in_place(&spare, &destination, root, recovered)?,
     };
-    let _ = fs::remove_dir_all(place.folder.with_file_name(STAGING));
+    let _ = fs::remove_dir_all(destination.folder.with_file_name(STAGING));
     let replaced = store_dir.join(&note.replaced);
-    let git = Git::at(&place.folder);
+    let git = Git::at(&destination.folder);
     let mut is_complete = true;
-    if place.has_git {
-        restore::drop_corrupt_objects(&place.folder);
-        restore::add_objects(&replaced.join("git"), &place.folder)?;
+    if destination.has_git {
+        restore::drop_corrupt_objects(&destination.folder);
+        restore::add_objects(&replaced.join("git"), &destination.folder)?;
         if spare.manifest.needs_fetch() && !git.damage(Depth::Names).is_empty() {
-            let failures = restore::fetch_objects(&place.folder, root)?;
+            let failures = restore::fetch_objects(&destination.folder, root)?;
             is_complete = failures.is_empty() || git.damage(Depth::Names).is_empty();
             let failures = failures.iter().filter(|_| !is_complete);
             recovered.damage.extend(
@@ -166,11 +185,11 @@ pub(super) fn rebuild(
         dir: root.to_owned(),
         run: None,
     };
-    if place.has_git
-        && place.folder != root.join(".git")
+    if destination.has_git
+        && destination.folder != root.join(".git")
         && spare.manifest.worktrees.contains_key("")
     {
-        restore::point_to(root, &place.folder)?;
+        restore::point_to(root, &destination.folder)?;
     }
     // The marker may name a later step, which the old store would seem to have lost.
     belay_platform::set_marker(root, b"");
@@ -180,25 +199,34 @@ pub(super) fn rebuild(
     let repo = open::or_create(&location, progress.clone())?;
     let last_steps = match note.last_steps.take() {
         Some(chosen) => chosen,
-        None => last_steps(&repo, &spare)?,
+        None => last_steps(&repo, &spare, note.began_at)?,
     };
     note.last_steps = Some(last_steps.clone());
     note.write(&store_dir)?;
     if is_copy {
         ignored::merge(&Spare::of_project(&spare_copy::project(&repo))?, &spare)?;
     } else {
+        // A command may have given the store a copy of its own since a kill.
+        let meanwhile = spare_copy::existing(&repo).filter(|other| other.dir() != spare.dir());
         spare.adopt(&spare_copy::project(&repo))?;
+        meanwhile.iter().try_for_each(Spare::delete)?;
     }
     let had_hooks = spare.has_in_store(worktree_hooks::ENABLED);
     join_later_runs(&repo, &spare, &replaced, recovered)?;
-    let later_head = if place.has_git {
+    let later_head = if destination.has_git {
         join_later_branches(&repo, &git, &replaced.join("git"), recovered)?
     } else {
         None
     };
     restore::jj_folder(&spare, root)?;
     for (name, last_step) in &last_steps {
-        if let Some(worktree) = open_worktree(&repo, &spare, name)? {
+        // A worktree outside the project was not lost with it.
+        let lay_inside = spare
+            .manifest
+            .worktrees
+            .get(name)
+            .is_some_and(|path| path.is_relative());
+        if lay_inside && let Some(worktree) = open_worktree(&repo, &spare, name)? {
             let later_head = later_head.filter(|_| worktree.root() == root);
             use belay_worktree::Error::{Repository, TreeMissing};
             match files::restore(&worktree, &spare, last_step, later_head, recovered) {
@@ -211,7 +239,7 @@ pub(super) fn rebuild(
             }
         }
     }
-    if place.has_git {
+    if destination.has_git {
         recovered.branches = git
             .references("refs/heads/")
             .unwrap_or_default()
@@ -236,8 +264,12 @@ pub(super) fn rebuild(
         .then(|| replaced.join("git").display().to_string())
         .or(recovered.replaced.take());
     if is_complete {
-        spare_copy::update(&repo, &[], Patience::Unlimited);
+        spare_copy::update(&repo, &[], TimeLimit::None);
         fs::remove_file(store_dir.join(NOTE)).map_err(Error::file(&store_dir))?;
+        // Hooks failed for the loss that is now mended.
+        WorktreeHooks::around(root)
+            .iter()
+            .try_for_each(WorktreeHooks::forget_failures)?;
     }
     Ok(())
 }
@@ -245,12 +277,12 @@ pub(super) fn rebuild(
 /// Builds the folder, moves what is in its way into it, and renames it into its place.
 fn put_in_place(
     spare: &Spare,
-    place: &Place,
+    destination: &Destination,
     root: &Path,
     recovered: &mut Recovered,
 ) -> Result<Note> {
-    let staged = place.staged();
-    let store_dir = place.store_in(&staged);
+    let staged = destination.staged();
+    let store_dir = destination.store_in(&staged);
     let note = match Note::read(&store_dir, spare) {
         Some(note) => note,
         None => {
@@ -262,12 +294,12 @@ fn put_in_place(
                 fs::set_permissions(&staging, belay_platform::permissions(0o700))
             };
             prepare().map_err(Error::file(&staging))?;
-            let mut unreadable = if place.has_git {
+            let mut unreadable = if destination.has_git {
                 restore::main_repository(spare, &staged)?
             } else {
                 Vec::new()
             };
-            if place.has_git && root != &*spare.manifest.root {
+            if destination.has_git && root != &*spare.manifest.root {
                 // The linked worktrees belong to the project's old place.
                 let _ = fs::remove_dir_all(staged.join("worktrees"));
             }
@@ -284,6 +316,7 @@ fn put_in_place(
             finish().map_err(Error::file(&store_dir))?;
             let note = Note {
                 spare: spare.dir().into(),
+                began_at: now(),
                 replaced: format!("replaced/{}", now().strftime("%Y%m%d-%H%M%S%.3f")),
                 last_steps: None,
             };
@@ -294,23 +327,23 @@ fn put_in_place(
     let replaced = store_dir.join(&note.replaced);
     let swap = || {
         fs::create_dir_all(root)?;
-        let own_name = if place.has_git { "git" } else { "store" };
+        let own_name = if destination.has_git { "git" } else { "store" };
         for (path, name) in [
-            (&place.folder, own_name),
+            (&destination.folder, own_name),
             (&root.join(LOOSE_STORE), "store"),
         ] {
             if path.symlink_metadata().is_ok()
-                && (path == &place.folder || Store::exists(path))
+                && (path == &destination.folder || Store::exists(path))
                 && !replaced.join(name).exists()
             {
                 fs::create_dir_all(&replaced)?;
                 fs::rename(path, replaced.join(name))?;
             }
         }
-        fs::rename(&staged, &place.folder)?;
-        belay_platform::sync_file_system(&place.folder)
+        fs::rename(&staged, &destination.folder)?;
+        belay_platform::sync_file_system(&destination.folder)
     };
-    swap().map_err(Error::file(&place.folder))?;
+    swap().map_err(Error::file(&destination.folder))?;
     Ok(note)
 }
 
@@ -358,28 +391,34 @@ fn restore_head_branch(spare: &Spare, git: &Git) -> Result<()> {
     }
 }
 
-/// The latest step of each worktree, of whichever run was in use there.
-fn last_steps(repo: &Repo, spare: &Spare) -> Result<BTreeMap<String, LastStep>> {
+/// The latest step of each worktree from before `time`, of whichever run was in use there.
+pub(super) fn last_steps(
+    repo: &Repo,
+    spare: &Spare,
+    time: Timestamp,
+) -> Result<BTreeMap<String, LastStep>> {
+    let runs = repo.store().runs()?;
     let mut chosen = BTreeMap::new();
     for name in spare.manifest.worktrees.keys() {
-        let step = match repo.store().latest_run_in(name)? {
-            Some(run) => Some((run.slug.clone(), steps::last_step(repo, &run)?.number)),
-            None => None,
-        };
-        chosen.insert(name.clone(), LastStep { step });
+        let mut step = None;
+        if let Some(run) = runs
+            .iter()
+            .find(|run| run.worktree == *name && run.created_at <= time)
+        {
+            let mut last = steps::last_step(repo, run)?;
+            while last.at() > time && last.number > 1 {
+                last = steps::numbered(repo, run, last.number - 1)?;
+            }
+            step = Some((run.slug.clone(), last.number));
+        }
+        chosen.insert(name.clone(), LastStep { step, before: time });
     }
     Ok(chosen)
 }
 
-/// Opens the worktree `name`. A linked one is made again if it lay inside the project. One outside
-/// was not lost with it, and is left alone.
-fn open_worktree(repo: &Repo, spare: &Spare, name: &str) -> Result<Option<Repo>> {
-    let Some(path) = spare
-        .manifest
-        .worktrees
-        .get(name)
-        .filter(|path| path.is_relative())
-    else {
+/// Opens the worktree `name`, and makes its folder again. `None` if git no longer lists it.
+pub(super) fn open_worktree(repo: &Repo, spare: &Spare, name: &str) -> Result<Option<Repo>> {
+    let Some(path) = spare.manifest.worktrees.get(name) else {
         return Ok(None);
     };
     let dir = repo.root().join(&**path);
@@ -453,33 +492,37 @@ fn join_later_branches(
     recovered: &mut Recovered,
 ) -> Result<Option<GitId>> {
     let later = Git::at(later_dir);
-    let own = BTreeMap::from_iter(git.references("refs/heads/").unwrap_or_default());
+
     let descends = |newer: GitId, older: GitId| {
         repo.worktree
             .ancestry(Some(older), Some(newer))
             .is_ok_and(|found| found == Ancestry::Descends)
     };
     for (full_name, commit) in later.references("refs/heads/").unwrap_or_default() {
+        let own = BTreeMap::from_iter(git.references("refs/heads/").unwrap_or_default());
         let name = &full_name["refs/heads/".len()..];
-        let renamed = format!("replaced/{name}");
-        let name = match own.get(&full_name) {
-            _ if !repo.worktree.has_commit(commit) => continue,
-            Some(old) if descends(*old, commit) => continue,
-            Some(old) if !descends(commit, *old) => &renamed,
-            _ => name,
-        };
-        let is_taken = name == renamed
-            && own
-                .get(&format!("refs/heads/{name}"))
-                .is_some_and(|other| *other != commit);
-        // If neither name is free, the replaced folder still has the branch.
-        let set = [name.to_owned(), format!("replaced-{commit:.8}")]
-            .into_iter()
-            .skip(is_taken.into())
-            .find(|name| git.set_branch(name, commit).is_ok());
-        recovered.new_branches.extend(
-            set.filter(|name| !own.contains_key(&format!("refs/heads/{name}")) || *name == renamed),
-        );
+        if !repo.worktree.has_commit(commit)
+            || own
+                .get(&full_name)
+                .is_some_and(|old| descends(*old, commit))
+        {
+            continue;
+        }
+        // The first name that is free, or whose branch only gains commits by it.
+        for name in [
+            name.to_owned(),
+            format!("replaced/{name}"),
+            format!("replaced-{commit:.8}"),
+        ] {
+            let old = own.get(&format!("refs/heads/{name}"));
+            if old.is_none_or(|old| descends(commit, *old)) && git.set_branch(&name, commit).is_ok()
+            {
+                recovered
+                    .new_branches
+                    .extend((old.is_none() || name.starts_with("replaced")).then_some(name));
+                break;
+            }
+        }
     }
     let head = later.run(&["rev-parse", "--verify", "HEAD"]).ok();
     Ok(head

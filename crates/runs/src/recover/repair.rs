@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use belay_spare::git::{Depth, Git};
-use belay_spare::{Spare, restore};
+use belay_spare::{PrunedTip, Spare, restore};
 use belay_worktree::GitId;
 
 use super::Recovered;
@@ -14,10 +14,13 @@ use crate::Result;
 pub struct Repair {
     /// The branches that were deleted of late, and whose commits no other reference has.
     pub branches: Vec<(String, GitId)>,
+    /// The commits of rewritten branches, tags and stashes that git has pruned.
+    pub pruned: Vec<PrunedTip>,
     /// The folders of inner repositories that are still there, but have lost their git folder.
     pub repositories: Vec<PathBuf>,
     /// The files that the git folder and the store lack.
     pub files: Vec<PathBuf>,
+    pub lacks_jj_folder: bool,
 }
 
 impl Repair {
@@ -27,6 +30,7 @@ impl Repair {
         let mut repair = Self {
             repositories: restore::inner_without_git(spare, root),
             files: restore::lacking_files(spare)?,
+            lacks_jj_folder: restore::lacks_jj_folder(spare),
             ..Self::default()
         };
         repair.repositories.retain(|folder| {
@@ -62,11 +66,22 @@ impl Repair {
                 repair.branches.push((name.clone(), branch.commit));
             }
         }
+        repair.pruned = belay_spare::pruned_tips(spare)?;
+        repair.pruned.retain(|tip| {
+            repair
+                .branches
+                .iter()
+                .all(|(_, commit)| *commit != tip.commit)
+        });
         Ok(Some(repair))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.branches.is_empty() && self.repositories.is_empty() && self.files.is_empty()
+        self.branches.is_empty()
+            && self.repositories.is_empty()
+            && self.files.is_empty()
+            && self.pruned.is_empty()
+            && !self.lacks_jj_folder
     }
 
     pub(super) fn carry_out(&self, spare: &Spare, recovered: &mut Recovered) -> Result<()> {
@@ -88,6 +103,18 @@ impl Repair {
                         .push(format!("the branch {name} cannot be made again: {error}")),
                 }
             }
+        }
+        for tip in &self.pruned {
+            match tip.restore() {
+                Ok(()) => recovered.branches.push(tip.branch()),
+                Err(error) => recovered
+                    .damage
+                    .push(format!("{} cannot be made: {error}", tip.branch())),
+            }
+        }
+        if self.lacks_jj_folder {
+            restore::jj_folder(spare, root)?;
+            recovered.repositories.push(".jj".to_owned());
         }
         for folder in &self.repositories {
             super::files::restore_repository(spare, root, folder, recovered)?;

@@ -1,12 +1,12 @@
 //! Finding the ignored files that are worth keeping.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use belay_platform::FileStamp;
 use belay_records::internal::generated;
-use belay_worktree::{RepoPath, glob_matches};
+use belay_worktree::{InnerRepository, RepoPath, glob_matches};
 
 use super::{Request, Version, repo_path};
 
@@ -14,6 +14,8 @@ use super::{Request, Version, repo_path};
 const ENTRIES_IN_A_FOLDER: usize = 2000;
 /// The most paths that a scan watches, since it asks the disk about each.
 const PATHS: usize = 10_000;
+/// The most repositories in ignored folders that are copied.
+const REPOSITORIES: usize = 20;
 /// Files by which a folder of any name says that a program made it.
 const MARKS_OF_GENERATED: [&str; 5] = [
     "CACHEDIR.TAG",
@@ -40,8 +42,18 @@ pub struct Rules {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NamedPath {
     pub path: RepoPath,
-    /// True if the tool removes or moves it, and so all that it holds.
-    pub with_content: bool,
+    pub naming: Naming,
+}
+
+/// How a tool names a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Naming {
+    /// It is a file that an edit tool writes.
+    Edit,
+    /// It is a word of a shell command.
+    Argument,
+    /// The command removes or moves it, with all that it holds.
+    Removal,
 }
 
 /// An ignored file, or a folder whose files are not kept.
@@ -57,16 +69,19 @@ pub(super) struct Found {
 pub(super) fn find(
     request: &Request<'_>,
     watched: impl Iterator<Item = RepoPath>,
-) -> BTreeMap<RepoPath, Found> {
+) -> (BTreeMap<RepoPath, Found>, Vec<InnerRepository>) {
     let mut finder = Finder {
         request,
         found: BTreeMap::new(),
+        repositories: BTreeSet::new(),
     };
     let mut outermost = request.scan.ignored_content(request.worktree);
     outermost.sort_by_cached_key(|path| path.folders().count());
     for path in outermost {
         finder.add_ignored(path);
     }
+    // Taken now, since a folder that a tool names need not be ignored.
+    let in_ignored_folders = finder.repositories.clone();
     for path in watched.filter(|path| request.scan.leaves_out(path)) {
         finder.add_file(path, Limit::Usual);
     }
@@ -74,9 +89,16 @@ pub(super) fn find(
         finder.add_named(path, true);
     }
     for named in request.named {
-        finder.add_named(&named.path, named.with_content);
+        finder.add_named(&named.path, named.naming == Naming::Removal);
     }
-    finder.found
+    let root = request.worktree.root();
+    let repositories = in_ignored_folders.into_iter().take(REPOSITORIES);
+    let repositories = repositories.map(|path| InnerRepository {
+        git_dir: root.join(path.as_path()).join(".git"),
+        path,
+        commit: None,
+    });
+    (finder.found, repositories.collect())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +110,8 @@ enum Limit {
 struct Finder<'a> {
     request: &'a Request<'a>,
     found: BTreeMap<RepoPath, Found>,
+    /// The ignored folders that hold a repository.
+    repositories: BTreeSet<RepoPath>,
 }
 
 impl Finder<'_> {
@@ -109,7 +133,12 @@ impl Finder<'_> {
     /// Adds an outermost ignored file or folder.
     fn add_ignored(&mut self, path: RepoPath) {
         let name = String::from_utf8_lossy(path.file_name());
-        if self.is_skipped(&path) || is_generated_file(&name) {
+        // The loss of a cache is not worth naming.
+        if self.is_skipped(&path)
+            || is_generated_file(&name)
+            || generated::is_cache(&name)
+            || name == "__pycache__"
+        {
             return;
         }
         if !self
@@ -142,7 +171,7 @@ impl Finder<'_> {
     }
 
     /// The files below `top` that no program generated, or else what stands for the folder.
-    fn files_below(&self, top: &RepoPath) -> Result<Vec<RepoPath>, Version> {
+    fn files_below(&mut self, top: &RepoPath) -> Result<Vec<RepoPath>, Version> {
         let mut files = Vec::new();
         let mut pending = vec![top.clone()];
         let mut room = ENTRIES_IN_A_FOLDER.min(PATHS.saturating_sub(self.found.len()));
@@ -169,6 +198,12 @@ impl Finder<'_> {
                 }
                 continue;
             }
+            // One that is recorded by itself has a spare copy of its own.
+            let has_own_git = entries.iter().any(|entry| {
+                entry.file_name() == ".git" && !entry.path().join("belay/spare").exists()
+            });
+            self.repositories
+                .extend((has_own_git).then(|| folder.clone()));
             room = room
                 .checked_sub(entries.len())
                 .ok_or(Version::NotKept { size: 0 })?;

@@ -13,18 +13,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belay_platform::{Dir, FileStamp, FileType};
+use belay_records::internal::generated;
 use belay_records::{Digest, Hasher};
 use belay_store::{Durability, Store};
-use belay_worktree::RepoPath;
+use belay_worktree::{InnerRepository, RepoPath};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::find::Found;
-pub use self::find::{NamedPath, Rules};
+pub use self::find::{NamedPath, Naming, Rules};
 use self::log::Record;
 pub use self::log::{Log, Version};
 use crate::mirror::ShortStamp;
-use crate::spare::{read_json, write_json};
+use crate::spare::{lock_folder, read_json, write_json};
 use crate::{Error, Result, Spare, StoredPath};
 
 /// The most bytes that one scan copies. The next goes on from there.
@@ -32,7 +33,7 @@ const BYTES_AT_ONCE: u64 = 256 << 20;
 
 /// Which changes to ignored files belong to the step that a scan leads to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Blame {
+pub enum Attribution {
     /// No tool was running. A dev server's writes to its database are no step.
     Nobody,
     /// The tool writes only the files that it names.
@@ -46,11 +47,11 @@ pub struct Request<'a> {
     pub scan: &'a belay_worktree::Scan,
     pub rules: &'a Rules,
     pub named: &'a [NamedPath],
-    pub blame: Blame,
+    pub attribution: Attribution,
     pub at: Timestamp,
 }
 
-/// What happened to the ignored files since the scan before, by the doing of whoever is blamed.
+/// What happened to the ignored files since the scan before, by the doing of the tool or the command that ran.
 #[derive(Debug, Clone, Default)]
 pub struct Destroyed {
     /// How many were deleted or overwritten.
@@ -59,11 +60,19 @@ pub struct Destroyed {
     pub not_kept: Vec<RepoPath>,
 }
 
+/// What [`keep`] found.
+#[derive(Debug, Default)]
+pub struct Kept {
+    pub destroyed: Destroyed,
+    /// The repositories in ignored folders, whose git folders are to be copied too.
+    pub repositories: Vec<InnerRepository>,
+}
+
 /// The latest version of each ignored path, so that a scan reads only what has changed.
-type State = BTreeMap<StoredPath, Seen>;
+type State = BTreeMap<StoredPath, Latest>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Seen {
+struct Latest {
     stamp: Option<ShortStamp>,
     version: Version,
     /// True if a tool has named the file, which is then watched wherever it is.
@@ -71,7 +80,7 @@ struct Seen {
     named: bool,
 }
 
-fn folder(spare: &Spare) -> PathBuf {
+pub(crate) fn folder(spare: &Spare) -> PathBuf {
     spare.dir.join("ignored")
 }
 
@@ -93,16 +102,16 @@ pub fn log(spare: &Spare, worktree: &str) -> Log {
 }
 
 /// Copies the ignored files that are new or have changed, and notes those that are gone.
-pub fn keep(spare: &mut Spare, request: &Request<'_>) -> Result<Destroyed> {
+pub fn keep(spare: &mut Spare, request: &Request<'_>) -> Result<Kept> {
     let worktree = request.worktree;
     let state_file = file_of(spare, worktree.name(), "state");
     let saved: State = read_json(&state_file).unwrap_or_default();
     let watched = saved
         .iter()
-        .filter(|(_, seen)| seen.named)
+        .filter(|(_, latest)| latest.named)
         .filter_map(|(path, _)| repo_path(path));
-    let found = find::find(request, watched);
-    let mut keeper = Keeper {
+    let (found, repositories) = find::find(request, watched);
+    let mut copier = Copier {
         spare,
         request,
         content: None,
@@ -113,39 +122,40 @@ pub fn keep(spare: &mut Spare, request: &Request<'_>) -> Result<Destroyed> {
     let mut state = State::new();
     for (path, found) in &found {
         let key = StoredPath::from(path.as_path());
-        let seen = keeper.visit(path, found, saved.get(&key).copied())?;
-        state.extend(seen.map(|seen| (key, seen)));
+        let latest = copier.visit(path, found, saved.get(&key).copied())?;
+        state.extend(latest.map(|latest| (key, latest)));
     }
     let inodes: BTreeSet<_> = found
         .values()
         .filter_map(|found| Some(found.stamp?.inode))
         .collect();
-    for (path, seen) in saved.iter().filter(|(path, _)| !state.contains_key(path)) {
+    for (path, latest) in saved.iter().filter(|(path, _)| !state.contains_key(path)) {
         // One that is still there is no longer ignored.
         if worktree.root().join(&**path).symlink_metadata().is_err()
             && let Some(path) = repo_path(path)
         {
-            let was_moved = seen
+            let was_moved = latest
                 .stamp
                 .is_some_and(|stamp| inodes.contains(&stamp.inode()));
-            let is_lost = matches!(seen.version, Version::NotKept { .. }) && !was_moved;
-            let change = if is_lost || matches!(seen.version, Version::Kept { .. }) {
+            let is_lost = matches!(latest.version, Version::NotKept { .. }) && !was_moved;
+            let change = if is_lost || matches!(latest.version, Version::Kept { .. }) {
                 Change::Destroyed
             } else {
                 Change::Harmless
             };
-            keeper.record(&path, seen.version, Version::Absent, change);
+            copier.record(&path, latest.version, Version::Absent, change);
         }
     }
-    let Keeper {
+    let Copier {
         content,
         records,
         destroyed,
         bytes,
         ..
-    } = keeper;
+    } = copier;
     if !records.is_empty() {
-        let _lock = spare.lock(Duration::from_secs(2))?;
+        // Not the lock of the whole copy, which upkeep may hold for long.
+        let _lock = lock_folder(&folder(spare), Duration::from_secs(2))?;
         // A log that only grows is not worth a sync.
         let durability = if records.iter().all(|record| record.appended) {
             Durability::Crash
@@ -156,13 +166,20 @@ pub fn keep(spare: &mut Spare, request: &Request<'_>) -> Result<Destroyed> {
             .map(|store| store.write(durability, |_| Ok::<_, Error>(())))
             .transpose()?;
         Log::append(&file_of(spare, worktree.name(), "log"), &records)?;
-        spare.manifest.growth += bytes;
-        spare.save()?;
+        if bytes > 0
+            && let Ok(_lock) = spare.lock(Duration::ZERO)
+        {
+            spare.manifest.growth += bytes;
+            spare.save()?;
+        }
     }
     if state != saved {
         write_json(&state_file, &state)?;
     }
-    Ok(destroyed)
+    Ok(Kept {
+        destroyed,
+        repositories,
+    })
 }
 
 /// What a new version does to the one before.
@@ -173,7 +190,7 @@ enum Change {
     Destroyed,
 }
 
-struct Keeper<'a> {
+struct Copier<'a> {
     spare: &'a Spare,
     request: &'a Request<'a>,
     /// Opened once there is something to copy.
@@ -183,25 +200,25 @@ struct Keeper<'a> {
     bytes: u64,
 }
 
-impl Keeper<'_> {
+impl Copier<'_> {
     /// Copies the file at `path` if it has changed, and returns what is known of it now.
     fn visit(
         &mut self,
         path: &RepoPath,
         found: &Found,
-        seen: Option<Seen>,
-    ) -> Result<Option<Seen>> {
-        let old = seen.map_or(Version::Absent, |seen| seen.version);
+        latest: Option<Latest>,
+    ) -> Result<Option<Latest>> {
+        let old = latest.map_or(Version::Absent, |latest| latest.version);
         let stamp = found
             .stamp
             .and_then(|stamp| ShortStamp::settled(&stamp, self.request.at));
-        let named = found.is_named || seen.is_some_and(|seen| seen.named);
-        let is_unchanged = stamp.is_some() && seen.is_some_and(|seen| seen.stamp == stamp);
+        let named = found.is_named || latest.is_some_and(|latest| latest.named);
+        let is_unchanged = stamp.is_some() && latest.is_some_and(|latest| latest.stamp == stamp);
         let new = match (found.unkept, found.stamp) {
             _ if is_unchanged && matches!(old, Version::Kept { .. }) => old,
             (Some(unkept), _) => unkept,
             (None, Some(stamp)) if self.bytes < BYTES_AT_ONCE => self.copy(path, &stamp, old)?,
-            (None, _) => return Ok(seen),
+            (None, _) => return Ok(latest),
         };
         let change = match (old, new) {
             (Version::Kept { digest: before, .. }, Version::Kept { digest, .. })
@@ -230,7 +247,7 @@ impl Keeper<'_> {
         if new != old && !is_growing {
             self.record(path, old, new, change);
         }
-        Ok(Some(Seen {
+        Ok(Some(Latest {
             stamp,
             version: new,
             named,
@@ -268,12 +285,16 @@ impl Keeper<'_> {
 
     fn record(&mut self, path: &RepoPath, old: Version, version: Version, change: Change) {
         let is_named = self.request.named.iter().any(|named| named.path == *path);
-        let in_step = match self.request.blame {
-            Blame::Nobody => false,
-            Blame::NamedFiles => is_named,
-            Blame::Anything => is_named || change != Change::Appended,
+        let in_step = match self.request.attribution {
+            Attribution::Nobody => false,
+            Attribution::NamedFiles => is_named,
+            Attribution::Anything => is_named || change != Change::Appended,
         };
-        if in_step && change != Change::Harmless {
+        // Every build and test run writes its output anew, and that is no step by itself.
+        let is_output = self.request.attribution == Attribution::Anything
+            && version != Version::Absent
+            && is_output(path, old);
+        if in_step && change != Change::Harmless && !is_output {
             self.destroyed.count += 1;
             self.destroyed
                 .not_kept
@@ -287,6 +308,14 @@ impl Keeper<'_> {
             appended: change == Change::Appended && !in_step,
         });
     }
+}
+
+/// Whether a file looks like a program, a log or a report.
+fn is_output(path: &RepoPath, version: Version) -> bool {
+    let name = String::from_utf8_lossy(path.file_name());
+    let is_program =
+        matches!(version, Version::Kept { mode, .. } if mode & 0o100 != 0) && !name.contains('.');
+    is_program || generated::is_report(&name)
 }
 
 /// The version that is at `path` now, without copying it. A file over `limit` is not read.
@@ -355,6 +384,7 @@ pub(crate) fn drop_before(spare: &Spare, horizon: Timestamp) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
+    let _lock = lock_folder(&folder(spare), Duration::from_secs(60))?;
     let store = content(spare)?;
     let exclusive = store.lock_blobs_for_deletion(Duration::from_secs(60))?;
     let mut needed = BTreeSet::new();

@@ -7,10 +7,13 @@ use gix::glob::pattern::Case;
 use gix::ignore::Search;
 use gix::ignore::search::Ignore;
 
+use crate::git::command::{git, output};
 use crate::path::{PathKind, os_path};
 use crate::{Entry, Error, Objects, RepoPath, Result, Snapshot, Worktree};
 
 pub(crate) const IGNORE_FILE: &str = ".gitignore";
+/// The file in a store with the rules of the repository that its folder has lost.
+const INHERITED_RULES: &str = "exclude";
 pub(crate) const SYNTAX: Ignore = Ignore {
     support_precious: false,
 };
@@ -19,6 +22,8 @@ pub(crate) const SYNTAX: Ignore = Ignore {
 pub(crate) struct Rules {
     own: Search,
     outer: Option<Arc<Rules>>,
+    /// Where a nested repository lies in the worktree that `outer` is of, ending in a slash.
+    prefix: Vec<u8>,
     case: Case,
 }
 
@@ -39,8 +44,21 @@ impl Rules {
         } else {
             Case::Sensitive
         };
-        let outer = None;
-        Ok(Arc::new(Self { own, outer, case }))
+        let (prefix, outer) = worktree.enclosing_rules.clone().unzip();
+        let rules = Arc::new(Self {
+            own,
+            outer,
+            prefix: prefix.unwrap_or_default(),
+            case,
+        });
+        let inherited = worktree
+            .repo
+            .is_none()
+            .then(|| std::fs::read(worktree.store_dir.join(INHERITED_RULES)));
+        Ok(match inherited {
+            Some(Ok(bytes)) if worktree.store_dir.is_absolute() => rules.with_file(b"", &bytes),
+            _ => rules,
+        })
     }
 
     /// These rules plus the `.gitignore` in `folder`, which is empty or ends in a slash.
@@ -52,18 +70,51 @@ impl Rules {
         Arc::new(Self {
             own,
             outer: Some(Arc::clone(self)),
+            prefix: Vec::new(),
             case: self.case,
         })
     }
 
     /// Whether `path` itself is ignored. The caller must check the folders above it.
     pub fn ignores(&self, path: &[u8], kind: PathKind) -> bool {
-        std::iter::successors(Some(self), |rules| rules.outer.as_deref())
-            .find_map(|rules| {
-                let own = &rules.own;
-                own.pattern_matching_relative_path(path.into(), Some(kind.is_folder()), self.case)
-            })
-            .is_some_and(|found| !found.pattern.is_negative())
+        match self.own.pattern_matching_relative_path(
+            path.into(),
+            Some(kind.is_folder()),
+            self.case,
+        ) {
+            Some(found) => !found.pattern.is_negative(),
+            None => self
+                .outer
+                .as_ref()
+                .is_some_and(|outer| match &self.prefix[..] {
+                    [] => outer.ignores(path, kind),
+                    prefix => outer.ignores(&[prefix, path].concat(), kind),
+                }),
+        }
+    }
+}
+
+impl Worktree {
+    /// Has a folder that has lost its repository go on ignoring what git did: what `exclude`, the
+    /// lost `info/exclude`, names, and what the user's own rules do.
+    pub fn inherit_ignore_rules(&self, exclude: &[u8]) -> Result<()> {
+        let asked = output(git(&self.root).args(["config", "--path", "core.excludesFile"]));
+        let configured = asked
+            .ok()
+            .map(|printed| os_path(printed.trim_ascii_end()).to_owned());
+        let own = configured
+            .or_else(default_excludes_file)
+            .and_then(|file| std::fs::read(file).ok());
+        // Git skips a byte order mark only at the start of a file.
+        let exclude = exclude
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(exclude);
+        let file = self.store_dir.join(INHERITED_RULES);
+        std::fs::write(
+            &file,
+            [&own.unwrap_or_default()[..], b"\n", exclude].concat(),
+        )
+        .map_err(Error::writing(file))
     }
 }
 

@@ -67,6 +67,7 @@ impl Scratch {
             to_overwrite: &[],
             is_previous_stored: false,
             limits: crate::ScanLimits::NONE,
+            edited: &[],
             store: false,
             reads_lossy_files: false,
             watch: None,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use belay_records::Digest;
 
+use crate::git::ignore::Rules;
 use crate::git::version_control::LinkedWorktrees;
 use crate::scan::read_files::{ReadOptions, ScannedFiles, read_files};
 use crate::snapshot::inventory::folder_key;
@@ -40,6 +42,7 @@ impl InnerScans {
         stat_cache: &mut StatCache,
         path: &RepoPath,
         in_index: Entry,
+        rules: Option<Arc<Rules>>,
     ) -> Result<Entry> {
         let root = objects.worktree.root.join(path.as_path());
         if !root.join(".git").exists() || LinkedWorktrees::of(objects.worktree).includes(&root) {
@@ -48,7 +51,8 @@ impl InnerScans {
             return Ok(in_index);
         }
         let earlier = options.previous.overlay.get(path).and_then(Entry::listing);
-        let scanned = Worktree::open_repository(&root).and_then(|inner| {
+        let scanned = Worktree::open_repository(&root).and_then(|mut inner| {
+            inner.enclosing_rules = rules.map(|rules| (folder_key(path), rules));
             Ok((
                 scan_files(objects, &inner, options, stat_cache, path)?,
                 inner,
@@ -140,6 +144,7 @@ fn scan_files(
         previous: &previous.unwrap_or_default(),
         must_read: &BTreeSet::from_iter(to_overwrite.iter().cloned()),
         to_overwrite: &to_overwrite,
+        edited: &Vec::from_iter(options.edited.iter().filter_map(|file| file.below(path))),
         reads_lossy_files: false,
         watch: None,
         ..*options

@@ -45,6 +45,8 @@ pub struct ScanOptions<'a> {
     /// Files about to be overwritten, sorted. Their raw bytes are stored even if git calls them
     /// unchanged.
     pub to_overwrite: &'a [RepoPath],
+    /// Files that an edit tool names. They are captured even among bulk.
+    pub edited: &'a [RepoPath],
     pub limits: ScanLimits,
     /// Whether to store all that restoring this snapshot, and the previous one, will need.
     pub store: bool,
@@ -98,6 +100,7 @@ impl Objects<'_> {
             must_read: &must_read,
             to_overwrite: options.to_overwrite,
             limits: options.limits,
+            edited: options.edited,
             store: options.store,
             reads_lossy_files: options.store && is_first,
             watch: options.watch,
@@ -287,7 +290,10 @@ impl Scan {
         let content = |key: &Vec<u8>| {
             let folder = key.strip_suffix(b"/");
             let path = RepoPath::new(folder.unwrap_or(key))?;
-            let is_managed = path.file_name() == LOOSE_STORE.as_bytes()
+            let is_managed = path
+                .as_bytes()
+                .split(|&byte| byte == b'/')
+                .any(|name| name.starts_with(LOOSE_STORE.as_bytes()))
                 || version_control::is_metadata(path.as_bytes())
                 || folder.is_some() && linked_worktrees.includes(path.as_path());
             (!is_managed).then_some(path)

@@ -37,6 +37,8 @@ pub(crate) struct ReadOptions<'a> {
     pub to_overwrite: &'a [RepoPath],
     /// Whether the raw content of `previous` is known to be in the store.
     pub is_previous_stored: bool,
+    /// Files that are captured even among bulk.
+    pub edited: &'a [RepoPath],
     pub limits: ScanLimits,
     pub store: bool,
     /// Also read the unchanged files that a checkout might write differently.
@@ -114,9 +116,14 @@ pub(crate) fn read_files(
             State::Missing if finding.tracked.is_some_and(|p| index.is_sparse(p)) => in_index,
             State::Missing => Entry::Absent,
             State::Skipped(reason) => Entry::Skipped(reason),
-            State::Repository => {
-                inner.scan(objects, options, &mut reader.stat_cache, &path, in_index)?
-            }
+            State::Repository(rules) => inner.scan(
+                objects,
+                options,
+                &mut reader.stat_cache,
+                &path,
+                in_index,
+                rules,
+            )?,
             State::File(_)
                 if !bulk.is_empty()
                     && is_new(options, &path, committed)
@@ -186,9 +193,11 @@ fn was_captured(entry: &Entry) -> bool {
     matches!(entry, Entry::File(_) | Entry::Absent)
 }
 
-/// Whether neither HEAD nor the previous step knows the file at `path`.
+/// Whether neither HEAD nor the previous step knows the file at `path`, and no tool edits it.
 fn is_new(options: &ReadOptions<'_>, path: &RepoPath, committed: Entry) -> bool {
-    committed == Entry::Absent && !options.previous.overlay.get(path).is_some_and(was_captured)
+    committed == Entry::Absent
+        && !options.edited.contains(path)
+        && !options.previous.overlay.get(path).is_some_and(was_captured)
 }
 
 /// The groups of new files that are skipped as bulk.

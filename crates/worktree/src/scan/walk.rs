@@ -37,8 +37,9 @@ pub(crate) struct Finding {
 pub(crate) enum State {
     /// A regular file or a link.
     File(FileStamp),
-    /// A submodule, or a repository in an untracked folder.
-    Repository,
+    /// A submodule, or a repository in an untracked folder. The latter comes with the ignore rules
+    /// around it, which a user expects to hold inside it too.
+    Repository(Option<Arc<Rules>>),
     Missing,
     Skipped(SkipReason),
 }
@@ -277,7 +278,7 @@ impl FolderVisit<'_> {
             if self.walk.linked_worktrees.includes(os_path(&folder.path)) {
                 self.ignored.push((folder.path.clone(), own_stamp.inode));
             } else {
-                self.report_folder(State::Repository);
+                self.report_folder(State::Repository(Some(Arc::clone(&folder.rules))));
             }
             return Ok(());
         }
@@ -312,7 +313,7 @@ impl FolderVisit<'_> {
                 self.report(
                     &name,
                     Some(children[found].entries.start),
-                    State::Repository,
+                    State::Repository(None),
                 );
             } else if tracked.is_none() && (path == LOOSE_STORE.as_bytes() || is_ignored()) {
                 let mut key = path;

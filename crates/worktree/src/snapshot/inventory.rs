@@ -155,6 +155,18 @@ impl Snapshot {
         })
     }
 
+    /// Whether the folder at `path` was ignored, or lay in a folder that was. A submodule that was not
+    /// checked out is listed without an inode, and does not count.
+    pub fn has_ignored_folder(&self, path: &RepoPath) -> bool {
+        self.inventories.iter().any(|inventory| {
+            inventory
+                .ignored
+                .get(&folder_key(path))
+                .is_some_and(|inode| *inode != 0)
+                || inventory.ignores_folder_above(path)
+        })
+    }
+
     /// The recorded permissions of a file that existed. If scans disagree, the narrower ones count.
     pub(crate) fn permissions(&self, path: &RepoPath, is_executable: bool) -> Option<u32> {
         self.narrowest(path.as_bytes(), is_executable)

@@ -9,15 +9,21 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use crate::advice::ErrorCode;
+use crate::commands::MAIN_COMMANDS;
 use crate::commands::{Command, GROUPS};
 use crate::failure::{ErrorFormat, Failure, USAGE_EXIT};
 
 /// Record what coding agents do, so the work can be resumed, rewound and proved
 #[derive(Debug, Parser)]
-#[command(name = "belay", version, max_term_width = 100)]
+#[command(
+    name = "belay",
+    version,
+    max_term_width = 100,
+    disable_help_subcommand = true
+)]
 #[command(
     after_help = "Start with `belay demo`, which touches nothing of yours, and then `belay init`.
-`belay help COMMAND` has the details and examples."
+`belay help COMMAND` has details, and `belay help --all` lists every command."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -43,24 +49,52 @@ pub struct Global {
     pub yes: bool,
 }
 
+/// Which commands the help lists.
+#[derive(Debug, Clone, Copy)]
+pub enum Listing {
+    Main,
+    All,
+}
+
 impl Cli {
-    /// Builds the clap command, with its subcommands under the headings of [`GROUPS`] in `--help`.
-    pub fn grouped() -> clap::Command {
+    /// Builds the clap command, with a help that lists its subcommands under headings.
+    pub fn with_listing(listing: Listing) -> clap::Command {
         let command = Self::command();
-        let mut listing = String::new();
         let styles = command.get_styles();
         let header = *styles.get_header();
         let literal = *styles.get_literal();
-        for sub in command.get_subcommands() {
-            let name = sub.get_name();
+        let heading = |heading: &str| format!("\n{header}{heading}:{header:#}\n");
+        let row = |sub: &clap::Command| {
             let about = sub.get_about().cloned().unwrap_or_default();
-            if let Some((heading, _)) = GROUPS.iter().find(|(_, first)| *first == name) {
-                listing += &format!("\n{header}{heading}:{header:#}\n");
+            format!("  {literal}{:<12}{literal:#} {about}\n", sub.get_name())
+        };
+        let mut text = String::new();
+        match listing {
+            Listing::Main => {
+                for (title, names) in MAIN_COMMANDS {
+                    text += &heading(title);
+                    text.extend(
+                        names
+                            .iter()
+                            .filter_map(|name| command.find_subcommand(name))
+                            .map(row),
+                    );
+                }
             }
-            listing += &format!("  {literal}{name:<12}{literal:#} {about}\n");
+            Listing::All => {
+                for sub in command.get_subcommands() {
+                    text.extend(
+                        GROUPS
+                            .iter()
+                            .find(|(_, first)| *first == sub.get_name())
+                            .map(|(title, _)| heading(title)),
+                    );
+                    text += &row(sub);
+                }
+            }
         }
         command.help_template(format!(
-            "{{about}}\n\n{{usage-heading}} {{usage}}\n{listing}\n{header}Options:{header:#}\n{{options}}{{after-help}}"
+            "{{about}}\n\n{{usage-heading}} {{usage}}\n{text}\n{header}Options:{header:#}\n{{options}}{{after-help}}"
         ))
     }
 
@@ -68,8 +102,12 @@ impl Cli {
     /// status as the error.
     pub fn from_environment() -> Result<Self, ExitCode> {
         // Only help needs the groups, so they are laid out once parsing has failed.
-        let parsed = Self::try_parse()
-            .map_err(|error| Self::grouped().try_get_matches().err().unwrap_or(error));
+        let parsed = Self::try_parse().map_err(|error| {
+            Self::with_listing(Listing::Main)
+                .try_get_matches()
+                .err()
+                .unwrap_or(error)
+        });
         parsed.map_err(|error| {
             if !error.use_stderr() {
                 let _ = error.print();

@@ -23,7 +23,7 @@ fn assert_committed(path: &str, text: &str) {
 }
 
 fn built() -> Command {
-    let mut command = Cli::grouped().disable_help_subcommand(true);
+    let mut command = Cli::with_listing(crate::cli::Listing::All).disable_help_subcommand(true);
     command.build();
     command
 }
@@ -105,7 +105,9 @@ fn every_example_in_help_is_a_command_that_parses() {
             let args = ["belay".to_owned()]
                 .into_iter()
                 .chain(shlex::split(own).unwrap());
-            if let Err(error) = Cli::grouped().try_get_matches_from(args) {
+            if let Err(error) =
+                Cli::with_listing(crate::cli::Listing::All).try_get_matches_from(args)
+            {
                 panic!("belay {line}: {error}");
             }
         }
@@ -114,6 +116,8 @@ fn every_example_in_help_is_a_command_that_parses() {
 
 #[test]
 fn the_list_of_commands_fits_a_narrow_terminal() {
-    let help = Cli::grouped().render_help().to_string();
+    let help = Cli::with_listing(crate::cli::Listing::All)
+        .render_help()
+        .to_string();
     assert_eq!(help.lines().find(|line| line.chars().count() > 80), None);
 }

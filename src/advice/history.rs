@@ -62,6 +62,29 @@ impl Advice for belay_history::Error {
                 Code::UnknownStep,
                 &format!("Its steps are 1 to {last}; `belay log` shows them."),
             ),
+            Self::UnknownTurn { count: 0, .. } => (
+                Code::UnknownStep,
+                "No prompt was recorded in it. `belay log` shows its steps.",
+            ),
+            Self::UnknownTurn { count, .. } => (
+                Code::UnknownStep,
+                &format!("Its turns are t1 to t{count}; `belay log` shows them."),
+            ),
+            Self::NothingToUndo(_) => (
+                Code::UnknownStep,
+                "`belay log --steps` shows its steps, and `belay undo STEP` takes back one of those.",
+            ),
+            Self::TurnConflict { turns, .. } => (
+                Code::Conflict,
+                &format!(
+                    "Nothing was changed. If a later turn did that, undo it first. `belay undo {turns} -- PATH…` undoes other files alone, and `belay rewind {} -- PATH…` puts a file back as it was, without the later work.",
+                    if turns.first.0 > 1 {
+                        format!("t{}", turns.first.0 - 1)
+                    } else {
+                        "1".to_owned()
+                    }
+                ),
+            ),
             Self::AmbiguousStep(_) => (
                 Code::UnknownStep,
                 "Give more of the id, or the step's number from `belay log`.",
@@ -77,7 +100,7 @@ impl Advice for belay_history::Error {
             Self::NeedsPaths { step, .. } => (
                 Code::NeedsPaths,
                 &format!(
-                    "See `belay show {step}`, then name the files: `belay undo STEP -- PATH…`."
+                    "See `belay show {step}`, then run this again with `-- PATH…` for the files to undo, or with `-p` to choose hunks."
                 ),
             ),
             Self::UpstreamConflict(_) => (

@@ -8,6 +8,7 @@ use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::config::checks::CheckName;
 use belay_history::health;
 use belay_history::open;
+use belay_history::projects;
 use belay_history::repo::Location;
 use belay_history::spare_copy::{self, TimeLimit};
 use belay_history::state_file::has_temporary_store;
@@ -40,6 +41,9 @@ pub struct Args {
     /// Write the project's settings instead, to be committed; they are harmless without Belay
     #[arg(long)]
     shared: bool,
+    /// Show `belay status --line` in Claude Code's status line, unless you have one
+    #[arg(long)]
+    status_line: bool,
 }
 
 #[derive(Serialize)]
@@ -49,6 +53,9 @@ struct Report {
     checks: Vec<CheckName>,
     /// The repositories that were enabled, if it was run in a folder of them.
     repositories: Vec<String>,
+    /// Whether an agent has a status line that is still free.
+    #[serde(skip)]
+    has_free_status_line: bool,
 }
 
 #[derive(Serialize)]
@@ -101,7 +108,10 @@ impl Args {
                 .iter()
                 .map(|agent| setup::installation(*agent, scope.clone()))
         });
-        let installations = installations.collect::<Outcome<Vec<_>>>()?;
+        let mut installations = installations.collect::<Outcome<Vec<_>>>()?;
+        for installation in &mut installations {
+            installation.wants_status_line = self.status_line;
+        }
         let shown = plan(&roots, &installations, |_| Ok(()))?;
         let is_enabled = roots
             .iter()
@@ -123,6 +133,7 @@ inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top
         for root in &roots {
             let repo = open::or_create(&at(root), app.progress())?;
             worktree_hooks::enable_hooks(&repo)?;
+            projects::register(&repo);
             // The first copy may take longer than a hook has.
             spare_copy::update(&repo, &[], TimeLimit::None);
             checks.extend(health::declared_checks(&repo));
@@ -139,6 +150,7 @@ inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top
             approve: installation.setup.next_steps(&installation.scope),
         };
         let report = Report {
+            has_free_status_line: installations.iter().any(Installation::has_free_status_line),
             edits,
             agents: installations.iter().take(agents.len()).map(prove).collect(),
             checks,
@@ -261,6 +273,11 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
             paint.prose(format!("{}; try `belay check`", text::list(&report.checks))),
         ]
     });
+    if report.has_free_status_line {
+        let extra =
+            "`belay init --status-line` shows the turn and the checks in Claude Code's status line";
+        table.row([paint.tone(Tone::Faint, "extra"), paint.prose(extra)]);
+    }
     let next = "commit belay.toml, and work as usual. `belay status` shows when each agent was last heard from";
     table.row([paint.tone(Tone::Faint, "next"), paint.prose(next)]);
     table.write(out, 0)

@@ -79,10 +79,6 @@ fn remark(paint: Paint, run: &RunSummary) -> Cell {
     }
     let origin = (run.origin != Origin::Recorded)
         .then(|| paint.tone(Tone::Faint, format!("({})", run.origin)));
-    let goal = run
-        .asked
-        .as_deref()
-        .or(run.goal.as_deref())
-        .map(|goal| paint.plain(one_line(goal, 60)));
+    let goal = run.title().map(|goal| paint.plain(one_line(goal, 60)));
     Cell::join(goal.into_iter().chain(origin), " ")
 }

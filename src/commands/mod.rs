@@ -19,6 +19,7 @@ mod export;
 mod foreign;
 mod fork;
 pub mod gc;
+mod help;
 mod hook;
 mod import;
 mod init;
@@ -44,6 +45,7 @@ mod search;
 mod show;
 mod start;
 pub mod status;
+mod status_line;
 mod ui;
 mod uninstall;
 mod validate;
@@ -69,7 +71,21 @@ use crate::cli::Global;
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Bar, LiveOutput, Output, Paint, confirm, write_json};
 
-/// The headings of `--help`, each with the first of the commands below that it covers.
+/// The commands that `--help` lists, under their headings.
+pub const MAIN_COMMANDS: [(&str, &[&str]); 2] = [
+    (
+        "Every day",
+        &[
+            "status", "log", "diff", "show", "undo", "rewind", "check", "search",
+        ],
+    ),
+    (
+        "Now and then",
+        &["init", "ui", "review", "drive", "recover", "doctor", "demo"],
+    ),
+];
+
+/// The headings of `belay help --all`, each with the first of the commands below that it covers.
 pub const GROUPS: [(&str, &str); 7] = [
     ("Every day", "status"),
     ("Record", "init"),
@@ -84,10 +100,12 @@ pub const GROUPS: [(&str, &str); 7] = [
 pub enum Command {
     Status(status::Args),
     Log(log::Args),
-    Check(check::Args),
+    Diff(diff::Args),
+    Show(show::Args),
     Undo(restore::Undo),
     Rewind(restore::Rewind),
-    Resume(resume::Args),
+    Check(check::Args),
+    Search(search::Args),
 
     Init(init::Args),
     Run(run::Args),
@@ -99,9 +117,7 @@ pub enum Command {
     Recover(recover::Args),
 
     List(list::Args),
-    Show(show::Args),
-    Diff(diff::Args),
-    Search(search::Args),
+    Resume(resume::Args),
     Ui(ui::Args),
     Report(report::Args),
 
@@ -133,13 +149,19 @@ pub enum Command {
     Completions(completions::Args),
     Hook(hook::Args),
     Mcp(mcp::Args),
+    Help(help::Args),
 }
 
 impl Command {
     pub fn run(self, app: &mut App) -> Outcome {
         // A hook finds its worktree in its payload, and the demo touches nothing outside its own.
         let finished = match self {
-            Self::Hook(_) | Self::Demo(_) | Self::Completions(_) | Self::Recover(_) => None,
+            Self::Status(status::Args { line: true })
+            | Self::Help(_)
+            | Self::Hook(_)
+            | Self::Demo(_)
+            | Self::Completions(_)
+            | Self::Recover(_) => None,
             _ => restore::finish_killed(app),
         };
         match self {
@@ -149,6 +171,7 @@ impl Command {
             Self::Uninstall(args) => args.run(app),
             Self::Hook(args) => args.run(app),
             Self::Mcp(args) => args.run(app),
+            Self::Help(args) => args.run(app),
             Self::Run(args) => args.run(app),
             Self::Status(args) => args.run(app),
             Self::Log(args) => args.run(app),

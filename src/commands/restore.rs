@@ -7,29 +7,34 @@ use belay_history::restore::unfinished::{self, FinishedRestore};
 use belay_history::restore::{self, Left, Restore, RestorePlan, Restored};
 use belay_history::step::Cause;
 use belay_history::step_ref::{StepRange, StepRef};
+use belay_records::internal::text::one_line;
 use belay_records::internal::text::{count, list};
 use belay_worktree::{Change, RepoPath};
 
 use super::App;
 use crate::advice::Advice;
+use crate::advice::ErrorCode;
+use crate::failure::Failure;
 use crate::failure::Outcome;
 use crate::ui::changes::add_repositories;
 use crate::ui::changes::{add_left, add_narrowed, add_restored, add_unlinked};
+use crate::ui::hunks;
 use crate::ui::{Paint, Table, Tone};
 
-/// Put the files back as they were at a step
+/// Put the files back as they were at a step, or after a turn
 ///
 /// A step is taken first, so `belay rewind before-rewind` takes it back. HEAD and the index stay
 /// as they are, and so do other people's commits that arrived since. An ignored file comes back only
 /// if you name it.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
+  belay rewind t2
   belay rewind 4
   belay rewind last-green
   belay rewind last -- src/retry.rs
   belay rewind before-rewind")]
 pub struct Rewind {
-    /// A step number, a checkpoint id or its prefix, `last`, `last-green` or `before-rewind`
+    /// A turn, a step number, a checkpoint id or its prefix, `last`, `last-green` or `before-rewind`
     step: StepRef,
     /// Restore the old bytes even where that reverts other people's commits
     #[arg(long)]
@@ -39,18 +44,23 @@ pub struct Rewind {
     paths: Vec<PathBuf>,
 }
 
-/// Reverse some steps and keep all later work
+/// Take back the latest turn, or others, and keep all other work
 ///
-/// Ignored files that those steps deleted or overwrote come back too. On a conflict nothing is
-/// changed.
+/// Your own edits stay, and so do those of other conversations. Ignored files that were deleted or
+/// overwritten come back too. Each agent is told which files changed. On a conflict nothing is changed.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  belay undo 9
+  belay undo      The latest turn
+  belay undo -p   Only the hunks that you choose
+  belay undo t3
   belay undo 7..9 -- src")]
 pub struct Undo {
-    /// One step, or the first and the last of several
+    /// One turn or step, or the first and the last of several; without it, the latest turn whose changes are still there
     #[arg(value_name = "STEP[..STEP]")]
-    steps: StepRange,
+    steps: Option<StepRange>,
+    /// Choose the hunks to undo, as in `git add -p`
+    #[arg(long, short)]
+    patch: bool,
     /// Only these files and folders
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -66,7 +76,15 @@ impl Rewind {
 
 impl Undo {
     pub fn run(self, app: &mut App, finished: Option<FinishedRestore>) -> Outcome {
-        restore(app, Restore::Undo(self.steps), &self.paths, finished)
+        restore(
+            app,
+            Restore::Undo {
+                steps: self.steps,
+                is_picked: self.patch,
+            },
+            &self.paths,
+            finished,
+        )
     }
 }
 
@@ -98,16 +116,34 @@ fn restore(
 ) -> Outcome {
     let repeated = finished.and_then(|finished| finished.repeated_as(&asked));
     let repo = app.open()?;
-    let plan = restore::plan_restore(&repo, &repeated.unwrap_or(asked), repo.select(paths)?)?;
-    if !plan.is_empty() {
+    let is_picked = matches!(
+        asked,
+        Restore::Undo {
+            is_picked: true,
+            ..
+        }
+    );
+    let mut plan = restore::plan_restore(&repo, &repeated.unwrap_or(asked), repo.select(paths)?)?;
+    if is_picked && !plan.is_empty() {
+        writeln!(io::stderr(), "{}", title(Paint::for_stderr(), &plan))?;
+        let picks = hunks::pick(&repo, &plan)?;
+        if picks.is_empty() {
+            return Err(Failure::new(
+                ErrorCode::Cancelled,
+                "no hunk was chosen; nothing was changed",
+                "Answer y to undo a hunk.",
+            ));
+        }
+        plan = plan.narrowed_to(&repo, picks)?;
+    } else if !plan.is_empty() {
         app.confirm("Go ahead?", |out, paint| {
             let narrowed = plan.narrowed();
-            let what = paint.tone(Tone::Strong, plan.cause());
+
             let files = count(
                 plan.changes().len() + narrowed.len() + plan.repositories().len(),
                 "file",
             );
-            writeln!(out, "`{what}` will change {files}:")?;
+            writeln!(out, "{} will change {files}:", title(paint, &plan))?;
             write_files(
                 out,
                 paint,
@@ -122,10 +158,25 @@ fn restore(
         })?;
     }
     let restored = restore::restore(&repo, &plan)?;
-    let was_shown = !app.yes && !plan.is_empty();
+    let was_shown = !app.yes && !is_picked && !plan.is_empty();
     app.print(&restored, |out, paint| {
         write_outcome(out, paint, &plan, &restored, was_shown)
     })
+}
+
+/// Names the restore, with the prompt of a turn that it undoes.
+fn title(paint: Paint, plan: &RestorePlan) -> String {
+    format!(
+        "`{}`{}",
+        paint.tone(Tone::Strong, plan.cause()),
+        paint.plain(quoted_prompt(plan))
+    )
+}
+
+fn quoted_prompt(plan: &RestorePlan) -> String {
+    plan.prompt()
+        .map(|prompt| format!(" (\"{}\")", one_line(prompt, 60)))
+        .unwrap_or_default()
 }
 
 /// The paths that a restore changes or leaves.
@@ -156,9 +207,17 @@ fn write_outcome(
 ) -> io::Result<()> {
     let done = match plan.cause() {
         _ if restored.before.is_none() => "Nothing to do".to_owned(),
-        Cause::Undo { first, last } if first == last => format!("Undid step {first}"),
-        Cause::Undo { first, last } => format!("Undid steps {first} to {last}"),
-        Cause::Rewind { to } => format!("Rewound to step {to}"),
+        Cause::Undo {
+            turns: Some(turns),
+            is_partial: true,
+            ..
+        } => format!("Undid part of {turns}{}", quoted_prompt(plan)),
+        Cause::Undo {
+            turns: Some(turns), ..
+        } => format!("Undid {turns}{}", quoted_prompt(plan)),
+        Cause::Undo { first, last, .. } if first == last => format!("Undid step {first}"),
+        Cause::Undo { first, last, .. } => format!("Undid steps {first} to {last}"),
+        Cause::Rewind { to, .. } => format!("Rewound to step {to}"),
         other => other.to_string(),
     };
     writeln!(

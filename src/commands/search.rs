@@ -13,9 +13,10 @@ use crate::ui::search::{Excerpts, nothing_found, unread};
 use crate::ui::time::ago;
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
-/// Find text in prompts, goals, notes, commands, paths and findings
+/// Find text in prompts, replies, notes, commands and paths
 ///
-/// Every word must occur, in any case and within any word. No character has a special meaning.
+/// It covers goals and the findings of reviews too. Every word must occur, in any case, with or
+/// without accents, and within any word. No character has a special meaning.
 /// The newest come first. It exits with 1 if there are none.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:

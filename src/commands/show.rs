@@ -11,38 +11,45 @@ use belay_history::repo::Repo;
 use belay_history::restore::ignored::destroyed_by;
 use belay_history::step::Step;
 use belay_history::step_ref::StepRef;
+use belay_history::turns::{self, Turn};
+use belay_history::usage::meter;
 use belay_history::{current, open, prompts, step_lookup};
 use belay_records::internal::text::count;
 use belay_records::internal::text::list;
 use belay_review::round::find_review;
 use belay_runs::imports::{self, bundles};
 use belay_runs::inspect::{self, Comparison};
+use belay_runs::turn_log;
 use belay_worktree::RepoPath;
+use belay_worktree::Selection;
 use bstr::ByteSlice;
 use serde_json::json;
 
+use super::log::TurnDocument;
 use super::{App, diff, foreign, receipt, review};
 use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
+use crate::ui::steps::turn_facts;
 use crate::ui::steps::{facts, label, marks};
 use crate::ui::{Cell, Output, Paint, Table, Tone};
 
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a step, a file at a step, a receipt, a review or a bundle
+/// Show a turn, a step, a file at a step, or a check's result
 ///
-/// A step comes with what it changed, and a receipt with its output. It also shows a job of `belay drive`.
+/// A turn or a step comes with what it changed, and a check's receipt with its output. It also shows a review, a bundle, or a job of `belay drive`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
+  belay show t3          The prompt, the answer, the cost and the changes
   belay show 4
   belay show 4:src/lib.rs > old.rs
   belay show test        The latest receipt of that check
   belay show review      The findings of the review
   belay show add-retry   That run's bundle, in any clone")]
 pub struct Args {
-    /// The step, a receipt's, review's or job's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The turn or step, a receipt's, review's or job's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
@@ -121,7 +128,13 @@ impl Args {
             .map_err(|e| Failure::new(ErrorCode::Usage, e.to_string(), "See `belay help show`."))?;
         match path {
             Some(path) => show_file(app, repo, &step, path),
-            None => show_step(app, repo, &step),
+            None => {
+                meter::catch_up(repo);
+                match inspect::turn(repo, &step)? {
+                    Some(turn) => show_turn(app, repo, &turn),
+                    None => show_step(app, repo, &step),
+                }
+            }
         }
     }
 }
@@ -141,6 +154,57 @@ fn show_job(app: &mut App, repo: Repo, id: &str) -> Outcome {
     })
 }
 
+fn show_turn(app: &mut App, repo: &Repo, turn: &Turn) -> Outcome {
+    let run = current::current_run(repo)?;
+    let comparison = inspect::changes_of(repo, &run, turn)?;
+    let ignored = Vec::from_iter(turn.steps.iter().flat_map(|step| destroyed_by(repo, step)));
+    if app.json {
+        let files = turn_log::files_of(repo, &run, turn, &Selection::Everything);
+        let mut document =
+            serde_json::to_value(TurnDocument::new(&run, turn, files)).map_err(io::Error::from)?;
+        document["changed"] = json!(diff::files(repo, &comparison)?);
+        document["ignored"] = json!(ignored);
+        document["undone"] = turn.is_undone.into();
+        return app.print(&document, |_, _| Ok(()));
+    }
+    let paint = app.paint;
+    app.out.page_if_long();
+    let heading = [
+        paint.tone(Tone::Strong, &run.slug),
+        paint.plain(format!("turn {}", turn.number)),
+        paint.plain(format!(
+            "{} changed",
+            count(comparison.changes.len(), "file")
+        )),
+    ];
+    let undone = turn.is_undone.then(|| paint.tone(Tone::Warn, "undone"));
+    writeln!(
+        app.out,
+        "{}",
+        Cell::join(heading.into_iter().chain(undone), " · ")
+    )?;
+    let mut table = Table::default();
+    for (label, text) in turn_facts(turn) {
+        table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
+    }
+    add_ignored(&mut table, paint, &ignored);
+    table.write(&mut app.out, 2)?;
+    if !comparison.changes.is_empty() {
+        writeln!(app.out)?;
+    }
+    diff::write_patches(app, repo, comparison)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn add_ignored(table: &mut Table, paint: Paint, ignored: &[RepoPath]) {
+    if !ignored.is_empty() {
+        table.row([
+            paint.tone(Tone::Warn, "ignored"),
+            paint.plain(format!("deleted or overwritten: {}", list(ignored))),
+        ]);
+    }
+}
+
 fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
     let (step, comparison) = inspect::show(repo, step)?;
     let author = step.author.as_ref();
@@ -156,7 +220,7 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
             &comparison,
             &ignored,
         )?;
-        diff::write_patches(app, repo, &comparison)?;
+        diff::write_patches(app, repo, comparison)?;
         return Ok(ExitCode::SUCCESS);
     }
     let document = json!({
@@ -165,6 +229,7 @@ fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
         "agent": author.map(|author| author.agent),
         "conversation": author.map(|author| &author.conversation),
         "byAgent": step.is_by_agent(),
+        "turn": turns::of_step(repo, &current::current_run(repo)?, &step)?,
         "prompt": prompt,
         "tool": author.and_then(|author| author.tool.as_ref()),
         "upstream": step.is_upstream(),
@@ -209,12 +274,7 @@ fn write_heading(
     for (label, text) in facts(step, prompt) {
         table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
     }
-    if !ignored.is_empty() {
-        table.row([
-            paint.tone(Tone::Warn, "ignored"),
-            paint.plain(format!("deleted or overwritten: {}", list(ignored))),
-        ]);
-    }
+    add_ignored(&mut table, paint, ignored);
     add_skipped(&mut table, paint, &comparison.skipped());
     table.write(out, 2)?;
     if step.changed > 0 {

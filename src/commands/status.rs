@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use belay_agents::usage::Usage;
 use belay_control::{Bounds, Controller, Row};
+use belay_council::Usd;
 use belay_evidence::freshness::CheckState;
 use belay_history::command_report::CommandState;
 use belay_history::drift::Drift;
 use belay_history::lifecycle::State;
 use belay_history::step::Reason;
+use belay_history::usage::meter;
 use belay_history::{Error, open};
 use belay_records::internal::control::ViewItem;
 use belay_records::internal::text::{count, one_line};
@@ -28,20 +31,30 @@ use crate::advice::Advice;
 use crate::failure::Outcome;
 use crate::ui::changes::{add_skipped, inline_changes};
 use crate::ui::checks::{add_states, add_unapproved};
+use crate::ui::cost;
 use crate::ui::hooks::Hooks;
 use crate::ui::{Cell, Output, Paint, Table, Tone, feed};
 
 /// Show where the current run stands, and what to do next
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:
-  belay status")]
-pub struct Args {}
+#[command(after_help = "Examples:
+  belay status
+  belay status --line")]
+pub struct Args {
+    /// Print one line for a status line or a shell prompt, from the last step and without reading your files
+    #[arg(long)]
+    pub line: bool,
+}
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        if self.line {
+            return super::status_line::print(app);
+        }
         let hooks = Hooks::around(&app.location.dir);
         let read = || -> belay_runs::Result<_> {
             let here = app.open()?;
+            meter::catch_up(&here);
             let started_in = here.root().to_owned();
             let repo = open::at_named_run(here)?;
             Ok((status::status(&repo, &started_in)?, repo))
@@ -65,6 +78,9 @@ impl Args {
                     status: WithItem {
                         status: &status,
                         item,
+                        turns: status.spent.turns,
+                        usage: status.spent.usage,
+                        cost_usd: status.spent.cost.map(|cost| cost.amount),
                     },
                     hooks,
                 };
@@ -92,6 +108,10 @@ struct WithItem<'a> {
     #[serde(flatten)]
     status: &'a Status,
     item: Option<&'a ViewItem>,
+    turns: usize,
+    usage: Option<Usage>,
+    #[serde(rename = "costUsd")]
+    cost_usd: Option<Usd>,
 }
 
 #[derive(Serialize)]
@@ -154,15 +174,28 @@ fn write(
         paint.plain(format!("step {}", summary.step)),
         paint.plain(format!("{} changed", count(status.changed.len(), "file"))),
     ];
+    heading.splice(
+        1..1,
+        (status.spent.turns > 0).then(|| paint.plain(count(status.spent.turns, "turn"))),
+    );
     heading.extend((summary.state != State::Open).then(|| paint.tone(Tone::Accent, summary.state)));
     writeln!(out, "{}", Cell::join(heading, " · "))?;
 
     let mut table = Table::default();
     let mut row = |tone, label, cell| table.row([paint.tone(tone, label), cell]);
-    match (&summary.asked, &summary.goal) {
-        (Some(asked), _) => row(Tone::Faint, "asked", paint.plain(one_line(asked, 300))),
-        (None, Some(goal)) => row(Tone::Faint, "goal", paint.plain(one_line(goal, 300))),
-        (None, None) => {}
+    if let Some(goal) = summary
+        .goal
+        .as_deref()
+        .filter(|goal| summary.title() == Some(goal))
+    {
+        row(Tone::Faint, "goal", paint.plain(one_line(goal, 300)));
+    }
+    if let Some(asked) = &summary.asked {
+        row(
+            Tone::Faint,
+            "last prompt",
+            paint.plain(one_line(asked, 300)),
+        );
     }
     if !status.changed.is_empty() {
         row(Tone::Faint, "files", inline_changes(paint, &status.changed));
@@ -175,20 +208,41 @@ fn write(
         };
         row(tone, "command", paint.prose(report.describe(80)));
     }
-    match status.drift {
-        Drift::Clean => {}
-        Drift::Advanced => row(
-            Tone::Good,
-            "advanced",
-            paint.plain("new commits, and no work lost"),
-        ),
-        Drift::Diverged => row(Tone::Warn, "diverged", paint.plain(divergence(status))),
-    }
-    if !status.unrecorded.is_empty() {
+    if let Some(spent) = cost::of_total(&status.spent) {
+        let is_estimate = status.spent.cost.is_some_and(|cost| cost.is_estimate);
         row(
-            Tone::Warn,
-            "unrecorded",
-            inline_changes(paint, &status.unrecorded),
+            Tone::Faint,
+            "cost",
+            paint.plain(if is_estimate {
+                format!("{spent} (~ is an estimate)")
+            } else {
+                spent
+            }),
+        );
+    }
+    let since = format!("since step {}", summary.step);
+    match (status.drift, &status.reasons[..]) {
+        (Drift::Clean, _) | (Drift::Diverged, [Reason::FilesChanged]) => {}
+        (Drift::Advanced, _) => row(
+            Tone::Faint,
+            "git",
+            paint.plain(format!("new commits {since}, and no work lost")),
+        ),
+        (Drift::Diverged, _) if status.action == Action::Resume => {
+            row(
+                Tone::Faint,
+                "git",
+                paint.plain(format!("rebased or amended {since}, and no work lost")),
+            );
+        }
+        (Drift::Diverged, _) => row(Tone::Warn, "diverged", paint.plain(divergence(status))),
+    }
+    if !status.unrecorded.is_empty() && status.action != Action::Resume {
+        let files = inline_changes(paint, &status.unrecorded);
+        row(
+            Tone::Faint,
+            "edited",
+            Cell::join([files, paint.tone(Tone::Faint, format!("({since})"))], " "),
         );
     }
     add_states(&mut table, paint, &status.checks);
@@ -214,8 +268,12 @@ fn write(
         table.row([paint.tone(Tone::Warn, "store"), paint.prose(message)]);
     }
     hooks.add_to(&mut table, paint);
-    let mut advice = next_advice(status);
-    match feed_row {
+    let mut advice = next_advice(status, hooks.enabled);
+    // Who acts next, and within which bounds, matters only to work that Belay drives.
+    let is_driven = |row: &&FeedRow| {
+        status.is_driven || !matches!(row, Ok((row, _)) if row.facts.author.is_none())
+    };
+    match feed_row.filter(is_driven) {
         Some(Ok((row, bounds))) => {
             let mut message = format!(
                 "{}: {}",
@@ -267,7 +325,7 @@ fn is_only_in_the_feed(row: &Row) -> bool {
 }
 
 /// The most pressing thing to do next, if there is any.
-fn next_advice(status: &Status) -> Option<String> {
+fn next_advice(status: &Status, has_hooks: bool) -> Option<String> {
     let summary = &status.summary;
     let is_running = status
         .commands
@@ -283,7 +341,8 @@ fn next_advice(status: &Status) -> Option<String> {
         format!("finish or abort the git {operation}")
     } else if summary.state == State::Closed {
         let has_new_work = status.unrecorded.iter().any(|c| !c.path.is_bundle());
-        return has_new_work.then(|| "`belay checkpoint` records the new work".to_owned());
+        return (has_new_work && !has_hooks)
+            .then(|| "`belay checkpoint` records the new work".to_owned());
     } else if !is_running && needs_explaining(status) {
         "`belay resume` tells what happened; `belay checkpoint` records what is here".to_owned()
     } else if let Some(advice) = check_advice(status) {
@@ -292,7 +351,7 @@ fn next_advice(status: &Status) -> Option<String> {
         "person: `belay approve`, or undo the change to belay.toml".to_owned()
     } else if let Some(advice) = status.review.as_ref().and_then(review_advice) {
         advice
-    } else if !is_running && status.action == Action::Sync {
+    } else if !is_running && !has_hooks && status.action == Action::Sync {
         "`belay checkpoint` records what is here".to_owned()
     } else if summary.asked.is_none()
         && let Some(next) = &summary.next_step
@@ -301,9 +360,9 @@ fn next_advice(status: &Status) -> Option<String> {
     } else if is_running || status.changed.is_empty() || !status.has_repository {
         return None;
     } else if status.dirty {
-        "review with `belay diff`, commit, then `belay close`".to_owned()
+        "read `belay diff`, and commit".to_owned()
     } else {
-        "`belay close`".to_owned()
+        "if you want a record of this run in git, `belay close` commits one".to_owned()
     })
 }
 
@@ -311,10 +370,11 @@ fn next_advice(status: &Status) -> Option<String> {
 /// interrupted program does.
 fn needs_explaining(status: &Status) -> bool {
     !status.commands.is_empty()
-        || status
-            .reasons
-            .iter()
-            .any(|reason| !matches!(reason, Reason::FilesChanged | Reason::WorkLost))
+        || status.action == Action::Sync
+            && status
+                .reasons
+                .iter()
+                .any(|reason| !matches!(reason, Reason::FilesChanged | Reason::WorkLost))
 }
 
 fn review_advice(review: &ReviewState) -> Option<String> {

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use belay_agents::event::{ConversationId, Event, EventKind, PendingToolOutcome, Reply};
 use belay_agents::hooks::{Hooks, Payload, Report, ShellCall};
 use belay_agents::process::Process;
+use belay_agents::usage::UsageSource;
 use belay_evidence::check;
 use belay_history::command::RECORDING_VARIABLE;
 use belay_history::open;
 use belay_history::restore::unfinished;
+use belay_history::usage::meter::Meter;
 use belay_history::worktree_hooks::{self, WorktreeHooks};
 use belay_runs::Result;
 use belay_runs::hook::other_repositories::{self, SharedTurn};
@@ -25,6 +27,9 @@ pub struct Delivery<'a> {
     pub format: &'a dyn Hooks,
     pub payload: &'a Payload<'a>,
     pub turn: SharedTurn,
+    pub usage: Option<UsageSource>,
+    /// True if the event is a prompt of the person's.
+    pub is_new_prompt: bool,
     /// What the person must be told.
     pub notices: &'a mut Vec<String>,
 }
@@ -47,11 +52,12 @@ impl Delivery<'_> {
             && let Some((text, dir)) = prompt.as_ref().zip(report.dirs.first())
         {
             self.turn.begin(text, dir, None);
+            if worktree_hooks::turns_dir().is_some_and(|dir| dir.exists()) {
+                self.begin_metering(&conversation);
+            }
         }
-        let ends_turn = matches!(
-            report.kind,
-            EventKind::Stop { .. } | EventKind::Interrupt(_) | EventKind::End(_)
-        );
+        self.is_new_prompt = prompt.is_some();
+        let is_last = ends_turn(&report.kind);
         let mut objections = Vec::new();
         let mut reply = Ok(Reply::Nothing);
         if own.is_some() || !others.is_empty() {
@@ -82,10 +88,17 @@ impl Delivery<'_> {
         if !objections.is_empty() {
             return Ok(Reply::Hold(objections.join("\n")));
         }
-        if ends_turn {
+        if is_last {
             self.turn.end();
         }
         reply
+    }
+
+    /// Notes when the turn began. If that fails, its tokens stay unknown, and nothing else is lost.
+    fn begin_metering(&self, conversation: &ConversationId) {
+        if let Some(meter) = Meter::open(self.format.profile().agent, conversation) {
+            let _ = meter.begin_turn(self.usage.as_ref(), belay_history::clock::now());
+        }
     }
 
     fn event(&self, kind: EventKind, conversation: ConversationId) -> Event {
@@ -214,6 +227,7 @@ impl Delivery<'_> {
         let mut notices = Vec::new();
         if let Some(text) = new_prompt {
             self.turn.begin(text, worktree.root(), Some(&repo));
+            self.begin_metering(&event.conversation);
             self.turn.add(worktree.root());
         } else if event.tool().is_some()
             && !self.turn.roots.iter().any(|root| root == worktree.root())
@@ -247,6 +261,12 @@ impl Delivery<'_> {
         }
         let reply = hook::handle(&repo, event, &mut notices);
         self.notices.extend(notices.iter().map(ToString::to_string));
+        let is_turn_boundary = new_prompt.is_some()
+            || ends_turn(&event.kind) && !(event.is_from_elsewhere && self.is_new_prompt);
+        if is_turn_boundary && let Some(meter) = Meter::open(event.agent, &event.conversation) {
+            // Calls that are not stored now are read again at the next turn's end.
+            let _ = meter.collect(&repo, self.usage.as_ref());
+        }
         if matches!(
             event.kind,
             EventKind::Start | EventKind::AfterTool { .. } | EventKind::Stop { .. }
@@ -255,6 +275,13 @@ impl Delivery<'_> {
         }
         reply
     }
+}
+
+fn ends_turn(kind: &EventKind) -> bool {
+    matches!(
+        kind,
+        EventKind::Stop { .. } | EventKind::Interrupt(_) | EventKind::End(_)
+    )
 }
 
 /// The command line `belay`, for the worktree at `root`.

@@ -133,6 +133,8 @@ impl Hook {
             format,
             payload: &payload,
             turn,
+            usage: report.usage.clone(),
+            is_new_prompt: false,
             notices: &mut notices,
         };
         let reply = delivery.deliver(report, conversation, worktree.clone());

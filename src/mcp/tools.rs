@@ -44,7 +44,9 @@ pub static ALL: [ToolSpec; 10] = [
         effect: Effect::Reads,
         description: "Where the current run stands: the files changed, whether each check's result is fresh, and what to do next.",
         schema: schema::<Nothing>,
-        command: |input| parse::<Nothing>(input).map(|_| Command::Status(status::Args {})),
+        command: |input| {
+            parse::<Nothing>(input).map(|_| Command::Status(status::Args { line: false }))
+        },
     },
     ToolSpec {
         name: "next",
@@ -97,7 +99,7 @@ pub static ALL: [ToolSpec; 10] = [
         effect: Effect::Reads,
         description: "The run's numbered steps, prompts, notes and check results, newest first.",
         schema: schema::<Nothing>,
-        command: |input| parse::<Nothing>(input).map(|_| Command::Log(log::Args::default())),
+        command: |input| parse::<Nothing>(input).map(|_| Command::Log(log::Args::by_step())),
     },
     ToolSpec {
         name: "diff",
@@ -251,6 +253,7 @@ impl Diff {
         Ok(Command::Diff(diff::Args {
             from: self.from.map(step).transpose()?,
             to: self.to.map(step).transpose()?,
+            stat: false,
             paths: self.paths,
         }))
     }

@@ -34,5 +34,6 @@ pub fn installation(agent: Agent, scope: Scope) -> Outcome<Installation> {
         setup: belay_agents::definition(agent),
         scope,
         program,
+        wants_status_line: false,
     })
 }

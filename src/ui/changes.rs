@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use belay_history::restore::Left;
+use belay_runs::inspect::Size;
 use belay_worktree::{Change, ChangeKind, Line, Patch, RepoPath, Skipped};
 
 use super::{Cell, Output, Paint, Table, Tone};
@@ -149,11 +150,19 @@ pub fn write_skipped(out: &mut dyn Write, paint: Paint, skipped: &[Skipped]) -> 
 
 /// Writes a patch. Piped without colour, it keeps its exact bytes so that it applies.
 pub fn write_patch(out: &mut Output, paint: Paint, patch: &Patch) -> io::Result<()> {
+    if out.is_terminal || paint.has_colour() {
+        write_coloured_patch(out, paint, patch)
+    } else {
+        patch
+            .lines
+            .iter()
+            .try_for_each(|(_, bytes)| out.write_all(bytes))
+    }
+}
+
+/// Writes a patch for a person to read, with control characters escaped.
+pub fn write_coloured_patch(out: &mut dyn Write, paint: Paint, patch: &Patch) -> io::Result<()> {
     for (kind, bytes) in &patch.lines {
-        if !out.is_terminal && !paint.has_colour() {
-            out.write_all(bytes)?;
-            continue;
-        }
         let tone = match kind {
             Line::Header => Tone::Strong,
             Line::Hunk => Tone::Accent,
@@ -166,4 +175,15 @@ pub fn write_patch(out: &mut Output, paint: Paint, patch: &Patch) -> io::Result<
         writeln!(out, "{}", paint.tone(tone, line.trim_end_matches('\n')))?;
     }
     Ok(())
+}
+
+/// The lines added and removed: `+9 -31`.
+pub fn size(paint: Paint, Size { added, removed }: Size) -> Cell {
+    Cell::join(
+        [
+            paint.tone(Tone::Good, format!("+{added}")),
+            paint.tone(Tone::Bad, format!("-{removed}")),
+        ],
+        " ",
+    )
 }

@@ -42,10 +42,12 @@ impl Hooks {
         let heard = heard.collect::<Vec<_>>().join(", ");
         match (self.enabled, heard.is_empty()) {
             (true, true) => table.row([
-                paint.tone(Tone::Warn, "heard"),
-                paint.prose("from no agent yet; `belay doctor` says what each needs"),
+                paint.tone(Tone::Warn, "agents"),
+                paint.prose("none has reported yet; `belay doctor` says what each needs"),
             ]),
-            (true, false) => table.row([paint.tone(Tone::Faint, "heard"), paint.plain(heard)]),
+            (true, false) => {
+                table.row([paint.tone(Tone::Faint, "last active"), paint.plain(heard)])
+            }
             (false, false) => table.row([
                 paint.tone(Tone::Warn, "hooks"),
                 paint.prose("off here; `belay init` turns them on"),

@@ -4,11 +4,14 @@
 pub mod changes;
 pub mod checks;
 mod confirm;
+pub mod cost;
 pub mod diagnostics;
 pub mod edits;
 pub mod feed;
 pub mod hooks;
+pub mod hunks;
 mod live;
+pub mod log;
 pub mod markdown;
 mod output;
 mod paint;

@@ -4,6 +4,8 @@ use belay_records::internal::Agent;
 use belay_records::internal::text::{end_of, list, one_line};
 use belay_runs::search::{Hit, HitKind, Search};
 use regex::{Regex, RegexBuilder};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 /// Cuts from each hit the part that contains the search's words.
 pub struct Excerpts(Option<Regex>);
@@ -12,7 +14,10 @@ impl Excerpts {
     pub fn of(search: &Search) -> Self {
         let mut words = search.words();
         words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-        let words: Vec<_> = words.iter().map(|word| regex::escape(word)).collect();
+        let words: Vec<_> = words
+            .iter()
+            .map(|word| word.chars().map(with_any_accent).collect::<String>())
+            .collect();
         Self(
             RegexBuilder::new(&words.join("|"))
                 .case_insensitive(true)
@@ -58,6 +63,23 @@ impl Excerpts {
         pieces.push((text[done..].to_owned(), false));
         pieces
     }
+}
+
+/// A pattern for `letter` with or without an accent, since the index ignores those.
+fn with_any_accent(letter: char) -> String {
+    let plain = |letter: char| letter.nfd().next().unwrap_or(letter).to_ascii_lowercase();
+    if is_combining_mark(letter) {
+        return String::new();
+    } else if !plain(letter).is_ascii_alphabetic() {
+        return regex::escape(&letter.to_string());
+    }
+    let latin = ('a'..='z')
+        .chain('\u{c0}'..='\u{24f}')
+        .chain('\u{1e00}'..='\u{1eff}');
+    format!(
+        "[{}][\u{300}-\u{36f}]*",
+        String::from_iter(latin.filter(|other| plain(*other) == plain(letter)))
+    )
 }
 
 /// The message for a search without hits.

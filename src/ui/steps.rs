@@ -1,8 +1,10 @@
 //! Describes a step, for the log, `belay show` and the web pages.
 
 use belay_history::step::{Cause, Step};
+use belay_history::turns::Turn;
 use belay_records::Trigger;
 use belay_records::internal::text::count;
+use belay_records::internal::text::list_within;
 use belay_records::internal::text::one_line;
 
 use super::changes::inline;
@@ -123,5 +125,28 @@ pub fn facts(step: &Step, prompt: Option<&str>) -> Vec<(&'static str, String)> {
         facts.extend((!soft.next_step.is_empty()).then(|| ("next", soft.next_step.clone())));
         facts.extend(soft.risks.iter().map(|risk| ("risk", risk.clone())));
     }
+    facts
+}
+
+/// The details that `belay show` lists for a turn, as pairs of label and text.
+pub fn turn_facts(turn: &Turn) -> Vec<(&'static str, String)> {
+    let prompt = &turn.prompt;
+    let spend = turn.spend.as_ref();
+    let mut facts = vec![
+        ("time", clock(prompt.at)),
+        (
+            "agent",
+            format!("{}, conversation {}", prompt.agent, prompt.conversation),
+        ),
+    ];
+    facts.extend(spend.and_then(|spend| Some(("model", spend.model.clone()?))));
+    facts.extend(spend.map(|spend| ("cost", super::cost::in_full(spend))));
+    let numbers = Vec::from_iter(turn.steps.iter().map(|step| step.number));
+    facts.extend((!numbers.is_empty()).then(|| ("steps", list_within(&numbers, 30, 10))));
+    facts.push(("prompt", prompt.text.replace("\r\n", "\n")));
+    facts.extend(
+        turn.reply()
+            .map(|reply| ("reply", reply.replace("\r\n", "\n"))),
+    );
     facts
 }

@@ -14,6 +14,15 @@ pub fn clock(at: Timestamp) -> String {
     }
 }
 
+/// Like [`clock`], to the minute.
+pub fn short_clock(at: Timestamp) -> String {
+    let local = at.to_zoned_datetime(TimeZone::system());
+    let is_today = local.date() == ZonedDateTime::now().date();
+    local
+        .strftime(if is_today { "%H:%M" } else { "%Y-%m-%d %H:%M" })
+        .to_string()
+}
+
 /// The time since `at`, as in `3 hours ago`.
 pub fn ago(at: Timestamp) -> String {
     let seconds = usize::try_from(Timestamp::now().duration_since(at).as_secs()).unwrap_or(0);

@@ -57,3 +57,8 @@ pub fn receipt(id: impl Display) -> String {
 pub fn review(id: impl Display) -> String {
     with(REVIEW, "id", id)
 }
+
+/// The id of the timeline's row for a text, which its kind and its time identify.
+pub fn anchor(kind: impl Display, at: jiff::Timestamp) -> String {
+    format!("{kind}-{}", at.as_millisecond())
+}

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use belay_history::repo::Repo;
 use belay_records::{Slug, Verdict};
-use belay_runs::timeline::Size;
+use belay_runs::inspect::Size;
 use belay_worktree::Skipped;
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
@@ -21,7 +21,6 @@ pub enum Icon {
     Warn,
     Neutral,
     Working,
-    Prompt,
     Note,
     Search,
     Theme,
@@ -34,7 +33,6 @@ pub fn icon(icon: Icon) -> Markup {
         Icon::Warn => "M8 2l6.5 11.5H1.5zM8 6.5v3M8 11.5v.1",
         Icon::Neutral => "M4 8h8",
         Icon::Working => "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 5v3l2 1.5",
-        Icon::Prompt => "M2.5 3h11v8H7l-3 2.5V11H2.5z",
         Icon::Note => "M3 13l.7-3L11 2.7 13.3 5 6 12.3z",
         Icon::Search => "M7 2.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9zM10.5 10.5l3 3",
         Icon::Theme => "M13.5 9.5A6 6 0 1 1 6.5 2.5a5 5 0 0 0 7 7z",

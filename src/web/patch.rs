@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use belay_history::repo::Repo;
 use belay_records::internal::text::count;
+use belay_runs::inspect::Size;
 use belay_runs::inspect::{self, Comparison};
-use belay_runs::timeline::Size;
 use belay_worktree::{Change, ChangeKind, Line, Patch};
 use maud::{Markup, html};
 
@@ -47,9 +47,10 @@ impl From<belay_runs::Error> for Stop {
 pub fn page_of(
     request: &PageRequest,
     repo: &Repo,
-    mut comparison: Comparison,
+    comparison: Comparison,
     base: &str,
 ) -> Outcome<Markup> {
+    let mut comparison = comparison.join_renames(repo)?;
     let total = comparison.changes.len();
     let first = request
         .optional::<usize>("file")?
@@ -69,7 +70,14 @@ pub fn page_of(
     let walked = inspect::each_patch(repo, &comparison, |change, patch| {
         let rows = rows(&patch);
         let shown = next.1.min(rows.len())..rows.len().min(next.1.saturating_add(room));
-        files.push(file(next.0, change, &patch, &rows, shown.clone()));
+        files.push(file(
+            next.0,
+            name(&comparison, change),
+            change,
+            &patch,
+            &rows,
+            shown.clone(),
+        ));
         room -= shown.len();
         next = if shown.end < rows.len() {
             (next.0, shown.end)
@@ -104,12 +112,20 @@ pub fn page_of(
         @if total > 1 {
             details.card.index open[total <= 8] {
                 summary { (count(total, "file")) @if comparison.changes.len() < total { "; here from number " (first + 1) } }
-                ul { @for (number, change) in (first..).zip(&comparison.changes) { li { span.path { (kind_letter(change.kind())) a href=(place(number)) { (change.path) } } } } }
+                ul { @for (number, change) in (first..).zip(&comparison.changes) { li { span.path { (kind_letter(change.kind())) a href=(place(number)) { (name(&comparison, change)) } } } } }
             }
         }
         @for file in &files { (file) }
         (links())
     })
+}
+
+/// A file's path, after the one that it was renamed from.
+fn name(comparison: &Comparison, change: &Change) -> String {
+    match comparison.renames.get(&change.path) {
+        Some(old) => format!("{old} → {}", change.path),
+        None => change.path.to_string(),
+    }
 }
 
 pub fn kind_letter(kind: ChangeKind) -> Markup {
@@ -165,6 +181,7 @@ impl Row<'_> {
 
 fn file(
     number: usize,
+    name: String,
     change: &Change,
     patch: &Patch,
     all: &[Row<'_>],
@@ -196,9 +213,9 @@ fn file(
     html! {
         section.card.file #{ "file-" (number) } {
             header {
-                h2.path { (kind_letter(change.kind())) code { (change.path) } }
+                h2.path { (kind_letter(change.kind())) code { (name) } }
                 @if shown.len() < all.len() { span.faint { "lines " (shown.start + 1) " to " (shown.end) " of the " (all.len()) " in its diff" } }
-                (size(Size { added: patch.count(Line::Added), removed: patch.count(Line::Removed) }))
+                (size(Size::of(patch)))
             }
             @if !rows.is_empty() {
                 table.code {

@@ -16,6 +16,14 @@ fn adds_exactly_one_turn(agent: Agent) {
     let mentions = |turn: usize| turns[turn].text().matches("belay check").count();
     assert!(mentions(2) > mentions(1), "{}", turns[2].text());
     assert_lacks!(repo.belay("log"), "[belay]");
+    assert_eq!(
+        turns[2]
+            .text()
+            .matches("You changed files in this turn")
+            .count(),
+        1
+    );
+    assert_lacks!(turns[2].text(), "Belay did not run");
 }
 
 fn does_not_loop_on_further_edits(agent: Agent) {

@@ -31,4 +31,5 @@ mod recording;
 mod review;
 mod shared;
 mod subagents;
+mod turns;
 mod verbatim;

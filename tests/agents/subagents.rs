@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::assert_tokens;
 use crate::support::{Agent, Model, Project, call, done, in_order, shell, write};
 
 const PROMPT: &str = "Add a greeting";
@@ -46,7 +47,8 @@ fn edits_belong_to_the_persons_prompt(agent: Agent) {
             shell("echo more >> a"),
         ]),
     };
-    agent.start_with(&repo, PROMPT, model).finish();
+    let requests = agent.start_with(&repo, PROMPT, model).finish();
+    assert_tokens(agent, &repo, requests.len());
 
     let [delegated, own] = [repo.step_of("c"), repo.step_of("a")];
     for step in [&delegated, &own] {

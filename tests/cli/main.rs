@@ -41,6 +41,7 @@ mod recording;
 mod schemas;
 mod screens;
 mod truth;
+mod turns;
 
 // Agents.
 mod hooks;

@@ -20,6 +20,7 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "show 1",
         "diff",
         "search hi",
+        "help log",
         "report",
         "resume",
         "next --record ../pass.json",
@@ -51,20 +52,22 @@ fn every_command_has_an_example_and_prints_one_json_document() {
     ] {
         let (name, rest) = command.split_once(' ').unwrap_or((command, ""));
         let printed = repo.belay(&format!("{name} --json --yes {rest}"));
-        serde_json::from_str::<serde_json::Value>(&printed).expect(command);
+        if name != "help" {
+            serde_json::from_str::<serde_json::Value>(&printed).expect(command);
+        }
         tried.push(name);
     }
     for name in tried.iter().filter(|name| !["demo", "help"].contains(name)) {
         let help = repo.belay(&format!("{name} --help"));
         assert!(help.split_once("Example").unwrap().1.contains(name));
     }
-    let help = repo.belay("--help");
+    let help = repo.belay("help --all");
     let listed = help.lines().take_while(|line| *line != "Options:");
     let names =
         Vec::from_iter(listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()));
     assert_eq!(
         names[..6],
-        ["status", "log", "check", "undo", "rewind", "resume"]
+        ["status", "log", "diff", "show", "undo", "rewind"]
     );
     assert!(names.iter().all(|name| tried.contains(name)), "{names:?}");
 }

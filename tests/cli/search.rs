@@ -137,7 +137,7 @@ fn the_log_of_a_path_has_its_steps_and_their_prompts() {
     for (place, path) in [(".", "src"), (".", "src/parser.rs"), ("src", "parser.rs")] {
         let log = repo.at(place).belay(&format!("log -- {path}"));
         for said in [
-            "2 steps",
+            "2 turns",
             "A src/parser.rs",
             "D src/parser.rs",
             "Write the parser",

@@ -51,7 +51,11 @@ fn rewritten_history_diverges_with_the_reason() {
         "echo 1 > a; git commit -qam 1",
         "git commit -q --amend -m 2",
     );
-    assert_diverges(commit, amend, "history_rewritten");
+    assert_diverges(
+        commit,
+        &format!("echo 2 > a; git add a; {amend}"),
+        "history_rewritten",
+    );
     assert_diverges(commit, "git reset -q --hard HEAD~", "history_rewritten");
     let prune = "git reflog expire --expire=now --all; git gc -q --prune=now";
     assert_diverges(commit, &format!("{amend}; {prune}"), "history_unknown");

@@ -101,10 +101,13 @@ pub enum EventKind {
         takes_context: bool,
     },
     /// The agent is about to end its turn. `can_hold` is false if it cannot be told to continue, or
-    /// has been told so already.
+    /// has been told so already. `answer` is what it last said to the person.
     Stop {
         can_hold: bool,
+        answer: Option<String>,
     },
+    /// The agent has said this to the person. Only an agent whose stop lacks the text reports it.
+    Answered(String),
     /// The person ended the turn.
     Interrupt(PendingToolOutcome),
     End(PendingToolOutcome),

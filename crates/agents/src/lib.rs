@@ -13,6 +13,7 @@ mod known;
 pub mod process;
 mod profile;
 pub mod setup;
+pub mod usage;
 
 pub use self::error::{Error, Result};
 pub use self::known::{Definition, definition, detect, profile, profiles, sender_of};

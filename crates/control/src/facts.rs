@@ -3,6 +3,7 @@
 use belay_evidence::freshness::CheckState;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::repo::Repo;
+use belay_history::{config, scan, steps};
 use belay_records::Digest;
 use belay_records::internal::control::{
     Category, Change, CheckFact, Concern, ContentId, Diff, Effect, EffectState, Evidence,
@@ -11,6 +12,7 @@ use belay_records::internal::control::{
 use belay_review::change::DiffFingerprint;
 use belay_review::state::ReviewState;
 use belay_store::Run;
+use belay_worktree::Entry;
 use belay_worktree::{GitId, RepoPath, Scan};
 
 use crate::history::{Approval, ItemHistory, Submission, submissions};
@@ -53,8 +55,9 @@ impl FactsReader<'_> {
         let RunEvidence {
             fingerprint, paths, ..
         } = &evidence;
+        let set_up = self.set_up_by_person(paths)?;
         let is_protected = |path: &RepoPath| {
-            settings.protected.includes(path)
+            settings.protected.includes(path) && !set_up.contains(path)
                 || path.is_bundle()
                 || evidence.new_repositories.contains(path)
         };
@@ -140,6 +143,36 @@ impl FactsReader<'_> {
             protected,
             commit: evidence.commit,
         })
+    }
+
+    /// The files among `paths` that are as they were when recording began, if this is a person's
+    /// own run and the one in which they set Belay up. Nobody need approve what `init` wrote.
+    fn set_up_by_person(&self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        let Self {
+            repo, run, history, ..
+        } = self;
+        let is_config = |path: &RepoPath| path.as_bytes() == config::FILE_NAME.as_bytes();
+        if history.author.is_some() || history.origin().is_some() || !paths.iter().any(is_config) {
+            return Ok(Vec::new());
+        }
+        let first = steps::numbered(repo, run, 1)?;
+        let start = steps::snapshot_of(repo, run, &first)?;
+        let objects = repo.objects();
+        let mut found = objects.compare(&start.clone().committed_part(), &start)?;
+        if first.is_by_agent()
+            || !found
+                .iter()
+                .any(|change| is_config(&change.path) && change.before == Entry::Absent)
+        {
+            return Ok(Vec::new());
+        }
+        let now = scan::read_only(repo, *run)?.snapshot;
+        found.retain(|change| {
+            objects
+                .entry(&now, &change.path)
+                .is_ok_and(|entry| entry.is_same_to_git(&change.after))
+        });
+        Ok(found.into_iter().map(|change| change.path).collect())
     }
 
     fn reviews(&self, evidence: &RunEvidence) -> Result<Vec<ReviewFact>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU8, NonZeroU32};
 
+use belay_agents::usage::Prices;
 use belay_records::internal::{Agent, Timeout, is_word};
 use belay_records::{Verdict, checked_names, codes};
 use reqwest::Url;
@@ -16,6 +17,8 @@ use crate::{Alias, Name, Usd};
 pub struct Roster {
     pub providers: BTreeMap<Name, Provider>,
     pub models: BTreeMap<Alias, ModelSettings>,
+    /// For estimating what an agent's calls cost.
+    pub prices: Prices,
 }
 
 /// What one configuration file says about how to review.

@@ -44,9 +44,12 @@ impl ObservedCheck {
 
 const RECENT: u32 = 16;
 
-/// The run's observed executions, oldest first. One that was reported twice is listed once.
-pub fn all_observed(repo: &Repo, run: &Run) -> Result<Vec<ObservedCheck>> {
-    let mut all: Vec<ObservedCheck> = repo.store().entries(run.id)?;
+/// The run's observed executions from step `first` on, oldest first. One that was reported twice is
+/// listed once.
+pub fn observed_from(repo: &Repo, run: &Run, first: u32) -> Result<Vec<ObservedCheck>> {
+    let mut all: Vec<ObservedCheck> =
+        repo.store()
+            .entries_between(run.id, (first, u32::MAX), u32::MAX)?;
     all.reverse();
     all.dedup_by(|earlier, later| later.covers(earlier));
     all.reverse();

@@ -70,6 +70,22 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
     Ok((drift, reasons.into_iter().collect()))
 }
 
+/// Whether history was rewritten and nothing else happened, as in a rebase or an amend: the files
+/// are those of the last step, with other people's commits merged in.
+pub fn keeps_the_work(repo: &Repo, since_step: &ScanSinceStep, reasons: &[Reason]) -> Result<bool> {
+    if !matches!(
+        reasons,
+        [Reason::HistoryRewritten] | [Reason::FilesChanged, Reason::HistoryRewritten]
+    ) {
+        return Ok(false);
+    }
+    let scan = &since_step.scan;
+    let (own, conflicts) =
+        repo.objects()
+            .beside_upstream(&scan.snapshot, scan.changes.clone(), &scan.upstream)?;
+    Ok(own.is_empty() && conflicts.is_empty())
+}
+
 /// The reasons for divergence that the changed files give. `is_linear` says that HEAD only gained
 /// commits, whose changes then need no explanation.
 fn file_reasons(

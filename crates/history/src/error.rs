@@ -10,6 +10,7 @@ use belay_worktree::{self as worktree, BlobError, Operation, RepoPath};
 
 use crate::config::checks::CheckName;
 use crate::step::Cause;
+use crate::step_ref::{TurnNumber, TurnRange};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -40,6 +41,22 @@ pub enum Error {
     RunOnOtherBranch(Slug),
     #[error("{run} has no step {step}")]
     UnknownStep { run: Slug, step: String, last: u32 },
+    #[error("{run} has no turn {turn}")]
+    UnknownTurn {
+        run: Slug,
+        turn: TurnNumber,
+        count: u32,
+    },
+    #[error("no turn of {0} has changes left to undo")]
+    NothingToUndo(Slug),
+    #[error(
+        "{turns} cannot be undone, because other work changed the same lines of {}",
+        text::list(paths)
+    )]
+    TurnConflict {
+        turns: TurnRange,
+        paths: Vec<RepoPath>,
+    },
     #[error("more than one checkpoint id starts with {0}")]
     AmbiguousStep(String),
     #[error("{0} is outside the worktree")]

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::lifecycle::{self, DefaultBranch, State};
 use crate::repo::Repo;
+use crate::step::Step;
 use crate::{Error, Result, prompts, steps};
 
 /// A run with a summary of its state.
@@ -68,10 +69,11 @@ fn overview(repo: &Repo, run: Run, trunk: Option<&DefaultBranch>) -> Result<Open
     })
 }
 
-/// A title for the run: the person's latest prompt since the last narrative, or else the goal.
+/// A title for the run: the goal, unless an agent wrote that and the person has asked more since.
 pub fn title(repo: &Repo, run: &Run) -> Result<Option<String>> {
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let asked = prompts::asked_since(repo, run, narrative.as_ref(), Some(1))?.pop();
+    let asked = asked.filter(|_| narrative.as_ref().is_none_or(Step::is_by_agent));
     Ok(asked
         .map(|prompt| prompt.text)
         .or_else(|| Some(narrative?.checkpoint.soft?.goal)))

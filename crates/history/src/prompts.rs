@@ -9,7 +9,7 @@ use belay_store::{EntryKind, JournalEntry, Mark, Run, Transaction};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::conversation::{Conversation, PromptRef, Turn};
+use crate::conversation::{Conversation, PromptRef, TurnState};
 use crate::redaction::text_screen::TextScreen;
 use crate::repo::Repo;
 use crate::step::{PromptId, Step};
@@ -67,11 +67,11 @@ pub fn store_prompt(
         step,
         text,
     };
-    conversation.turn = Turn {
+    conversation.turn = TurnState {
         prompt: Some(append_prompt(tx, repo, run, &prompt)?),
         // A prompt can come before the last turn's end, whose edits the stop gate has yet to see.
         has_edits: conversation.turn.has_edits,
-        ..Turn::default()
+        ..TurnState::default()
     };
     Ok(())
 }
@@ -139,14 +139,7 @@ pub fn asked_since(
 
 /// The prompt that an agent was working on when it made `step`, a step of the current run.
 pub fn prompt_of(repo: &Repo, step: &Step) -> Result<Option<Prompt>> {
-    if !step.is_by_agent() {
-        return Ok(None);
-    }
-    let Some(id) = step
-        .author
-        .as_ref()
-        .and_then(|author| author.prompt.as_ref())
-    else {
+    let Some(id) = step.prompt() else {
         return Ok(None);
     };
     // It is nearly always among the last few before the step, however long the run.

@@ -71,6 +71,8 @@ struct Actor {
     commands: Vec<String>,
     /// True if more than one agent or program was at work.
     is_crowded: bool,
+    /// True if the changes are all the same surely those of the author's conversation.
+    is_one_conversation: bool,
 }
 
 /// Stores `since_step` as a step, unless nothing has changed since the run's last one.
@@ -266,12 +268,16 @@ fn find_actor(
     let cause = &draft.cause;
     let changes = &since_step.scan.changes;
     let commands = command::running_commands(repo, run)?;
+    let author = draft
+        .author
+        .clone()
+        .or_else(|| conversations.at_work(cause, changes));
+    let is_crowded = conversations.is_crowded(cause, changes, commands.len());
+    let is_alone = |author| conversations.are_all_by(author, cause, changes, commands.len());
     Ok(Actor {
-        author: draft
-            .author
-            .clone()
-            .or_else(|| conversations.at_work(cause, changes)),
-        is_crowded: conversations.is_crowded(cause, changes, commands.len()),
+        is_one_conversation: is_crowded && author.as_ref().is_some_and(is_alone),
+        author,
+        is_crowded,
         commands,
     })
 }
@@ -295,7 +301,9 @@ fn divergence(repo: &Repo, since_step: &ScanSinceStep, draft: &StepDraft) -> Res
         return Ok(Vec::new());
     }
     Ok(match drift::drift(repo, since_step)? {
-        (Drift::Diverged, reasons) => reasons,
+        (Drift::Diverged, reasons) if !drift::keeps_the_work(repo, since_step, &reasons)? => {
+            reasons
+        }
         _ => Vec::new(),
     })
 }
@@ -374,6 +382,7 @@ fn compose(
         commands: actor.commands,
         author: actor.author,
         crowded: actor.is_crowded,
+        one_conversation: actor.is_one_conversation,
         diverged: Vec::new(),
         follows_loss: false,
         inventory: scan.inventory,

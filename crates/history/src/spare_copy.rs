@@ -177,7 +177,13 @@ pub fn accept_new_database(repo: &Repo) {
 /// Deletes what Belay keeps in the state folder beside spare copies, and that folder if it has none.
 pub fn delete_leftovers() {
     // What cannot be deleted is small, and does no harm.
-    let _ = crate::worktree_hooks::turns_dir().map(fs::remove_dir_all);
+    for folder in [
+        crate::worktree_hooks::turns_dir(),
+        crate::projects::folder(),
+        crate::usage::meter::folder(),
+    ] {
+        let _ = folder.map(fs::remove_dir_all);
+    }
     let is_copy = |entry: fs::DirEntry| entry.path().join("store").exists();
     if let Ok(spares) = belay_spare::spares_dir()
         && !fs::read_dir(&spares)

@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::unique_id;
+use crate::step_ref::TurnRange;
 
 /// A recorded state of the worktree within a run. Its files are stored apart, as its snapshot.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +40,9 @@ pub struct Step {
     /// True if more than one agent or program was at work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub crowded: bool,
+    /// True if the step is `crowded`, but its changes are surely those of its author's conversation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_conversation: bool,
     /// How the worktree had diverged when work was taken up again with this step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diverged: Vec<Reason>,
@@ -99,10 +103,19 @@ pub enum Cause {
     Commit,
     Rewind {
         to: u32,
+        /// True if only some files or hunks were restored.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_partial: bool,
     },
     Undo {
         first: u32,
         last: u32,
+        /// The turns that were undone. Only their steps between `first` and `last` were.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turns: Option<TurnRange>,
+        /// True if only some files or hunks were restored.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_partial: bool,
     },
     Fork {
         run: Slug,
@@ -178,9 +191,12 @@ impl fmt::Display for Cause {
             Self::BeforeReview => write!(f, "before review"),
             Self::AfterCheck => write!(f, "during check"),
             Self::BeforeRestore => write!(f, "before going back"),
-            Self::Rewind { to } => write!(f, "rewind to {to}"),
-            Self::Undo { first, last } if first == last => write!(f, "undo {first}"),
-            Self::Undo { first, last } => write!(f, "undo {first}..{last}"),
+            Self::Rewind { to, .. } => write!(f, "rewind to {to}"),
+            Self::Undo {
+                turns: Some(turns), ..
+            } => write!(f, "undo {turns}"),
+            Self::Undo { first, last, .. } if first == last => write!(f, "undo {first}"),
+            Self::Undo { first, last, .. } => write!(f, "undo {first}..{last}"),
             Self::Fork { run, step } => write!(f, "fork of {run} at {step}"),
             Self::Close => write!(f, "close"),
             Self::Recover => write!(f, "recover"),
@@ -259,6 +275,20 @@ impl Step {
         self.author.is_some() && !is_between
     }
 
+    /// The prompt that an agent made the step's changes for.
+    pub fn prompt(&self) -> Option<&PromptId> {
+        self.author
+            .as_ref()
+            .filter(|_| self.is_by_agent())?
+            .prompt
+            .as_ref()
+    }
+
+    /// Whether a file changed with the step, even an ignored one.
+    pub fn has_changes(&self) -> bool {
+        self.changed + self.ignored > 0
+    }
+
     /// The name of the agent or the recorded program that made the step's changes.
     pub fn maker(&self) -> Option<&str> {
         match (&self.author, &self.cause) {
@@ -314,7 +344,7 @@ pub struct Author {
 }
 
 /// The random id of a stored prompt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PromptId(String);
 
 impl PromptId {

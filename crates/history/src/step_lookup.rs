@@ -4,7 +4,9 @@ use belay_store::{Mark, Run};
 
 use crate::repo::Repo;
 use crate::step::Step;
+use crate::step_ref::TurnNumber;
 use crate::step_ref::{SHORTEST_PREFIX, StepRef};
+use crate::turns;
 use crate::{Error, Result, current, steps};
 
 /// Whether the current run has the step that `step` names.
@@ -23,7 +25,14 @@ pub fn resolve(repo: &Repo, run: &Run, step: &StepRef) -> Result<Step> {
             let before = steps::last_marked(repo, run, Mark::BeforeRestore)?;
             Some(before.ok_or_else(|| Error::NeverRestored(run.slug.clone()))?)
         }
-        StepRef::Named(text) => step_named(repo, run, text)?,
+        StepRef::Named(text) => match turn_named(repo, run, step)? {
+            Some(turn) => Some(steps::numbered(
+                repo,
+                run,
+                turns::numbered(repo, run, turn)?.end(),
+            )?),
+            None => step_named(repo, run, text)?,
+        },
     };
     match found {
         Some(step) => Ok(step),
@@ -33,6 +42,19 @@ pub fn resolve(repo: &Repo, run: &Run, step: &StepRef) -> Result<Step> {
             last: steps::last_step(repo, run)?.number,
         }),
     }
+}
+
+/// The turn that `name` spells, unless a checkpoint was given that very id.
+pub fn turn_named(repo: &Repo, run: &Run, name: &StepRef) -> Result<Option<TurnNumber>> {
+    let text = name.to_string();
+    let Some(turn) = TurnNumber::parse(&text) else {
+        return Ok(None);
+    };
+    let steps = repo.store().steps_by_id::<Step>(run.id, &text)?;
+    Ok(steps
+        .iter()
+        .all(|step| step.checkpoint.id.as_str() != text)
+        .then_some(turn))
 }
 
 fn step_named(repo: &Repo, run: &Run, text: &str) -> Result<Option<Step>> {

@@ -232,6 +232,7 @@ pub fn turns_dir() -> Option<PathBuf> {
 pub fn enable_hooks(repo: &Repo) -> Result<()> {
     // Without it, only a prompt that is given in another folder is missed.
     let _ = turns_dir().map(|dir| belay_platform::create_private_dir(&dir));
+
     let path = repo.store().dir().join(ENABLED);
     File::create(&path).map(drop).map_err(Error::file(&path))
 }

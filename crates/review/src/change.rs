@@ -9,6 +9,7 @@ use belay_history::{steps, work};
 use belay_records::{Digest, Hasher};
 use belay_screen::untouched::untouched_files;
 use belay_store::Run;
+use belay_worktree::Renames;
 use belay_worktree::{Change, Commit, Entry, Line, Patch, RepoPath, Scan, Snapshot, Upstream};
 use serde::{Deserialize, Serialize};
 
@@ -273,7 +274,8 @@ pub fn each_own_patch(
         })
     };
     let captured = changes.iter().map(captured).collect::<Result<Vec<_>>>()?;
-    let patches = objects.patches(&change.base, &change.captured, &captured, context)?;
+    let renames = Renames::new();
+    let patches = objects.patches(&change.base, &change.captured, &captured, &renames, context)?;
     changes
         .iter()
         .zip(patches)

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use belay_evidence::freshness::{self, Freshness};
+use belay_evidence::freshness::Freshness;
 use belay_evidence::observed::{self, ObservedCheck};
 use belay_evidence::receipt::StoredReceipt;
 use belay_history::notes::Note;
@@ -11,6 +11,9 @@ use belay_history::prompts::Prompt;
 use belay_history::repo::Repo;
 use belay_history::step::Step;
 use belay_history::step_ref::StepRef;
+use belay_history::step_ref::TurnNumber;
+use belay_history::turn_changes;
+use belay_history::turns::{self, Turn};
 use belay_history::{current, scan, step_lookup, steps, thinned, work};
 use belay_review::round::{self, Round};
 use belay_store::Run;
@@ -18,6 +21,7 @@ use belay_worktree::Expansion;
 use belay_worktree::{
     Change, Entry, Patch, RepoPath, Selection, Skipped, Snapshot, mark_newly_ignored,
 };
+use belay_worktree::{Line, Renames};
 
 use crate::{Error, Result};
 
@@ -68,12 +72,65 @@ pub struct Log {
 pub struct Comparison {
     pub from: Point,
     pub to: Point,
+    /// Set if the changes are only those of this turn.
+    pub turn: Option<TurnNumber>,
     pub changes: Vec<Change>,
+    /// Empty until [`Self::join_renames`] is called.
+    pub renames: Renames,
     before: Snapshot,
     after: Snapshot,
 }
 
+/// How many lines were added and removed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl Size {
+    pub fn of(patch: &Patch) -> Self {
+        Self {
+            added: patch.count(Line::Added),
+            removed: patch.count(Line::Removed),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Size {
+    fn add_assign(&mut self, other: Self) {
+        self.added += other.added;
+        self.removed += other.removed;
+    }
+}
+
 impl Comparison {
+    /// Makes one change of each file that was deleted at one path and added at another.
+    pub fn join_renames(mut self, repo: &Repo) -> Result<Self> {
+        self.renames = repo
+            .objects()
+            .join_renames(&self.before, &self.after, &mut self.changes)?;
+        Ok(self)
+    }
+
+    /// Counts the changed lines outside bundles. It costs a diff of each file, and fails if the
+    /// content of one is gone.
+    pub fn size(self, repo: &Repo) -> Result<Size> {
+        let mut comparison = self.join_renames(repo)?;
+        comparison.changes.retain(|change| !change.path.is_bundle());
+        let mut size = Size::default();
+        each_patch(repo, &comparison, |change, patch| {
+            if patch.lacks_content {
+                return Err(Error::from(belay_worktree::Error::ContentMissing(vec![
+                    change.path.clone(),
+                ])));
+            }
+            size += Size::of(&patch);
+            Ok(())
+        })?;
+        Ok(size)
+    }
+
     /// The files that the later side did not capture.
     pub fn skipped(&self) -> Vec<Skipped> {
         self.after.skipped()
@@ -93,23 +150,51 @@ pub fn steps(repo: &Repo) -> Result<Vec<Step>> {
         .steps_between(current::current_run(repo)?.id, 1, u32::MAX)?)
 }
 
-pub fn log(repo: &Repo) -> Result<Log> {
-    let run = current::current_run(repo)?;
+/// The run's entries from step `first` on. Its `checks` is empty.
+pub fn log(repo: &Repo, run: &Run, first: u32) -> Result<Log> {
     let store = repo.store();
+    let range = (first, u32::MAX);
+    let mut rounds = round::rounds(repo, run)?;
+    rounds.retain(|round| round.step >= first);
     Ok(Log {
-        steps: store.steps_between(run.id, 1, u32::MAX)?,
-        notes: store.entries(run.id)?,
-        prompts: store.entries(run.id)?,
-        observed: observed::all_observed(repo, &run)?,
-        receipts: store.entries(run.id)?,
-        rounds: round::rounds(repo, &run)?,
-        thinned: thinned::thinned_up_to(repo, &run)?,
-        checks: if repo.config.declared().is_empty() {
-            Vec::new()
-        } else {
-            // The history can be read even while the worktree cannot.
-            freshness::states_in_run(repo, &run).unwrap_or_default()
+        steps: store.steps_between(run.id, first, u32::MAX)?,
+        notes: store.entries_between(run.id, range, u32::MAX)?,
+        prompts: store.entries_between(run.id, range, u32::MAX)?,
+        observed: observed::observed_from(repo, run, first)?,
+        receipts: store.entries_between(run.id, range, u32::MAX)?,
+        rounds,
+        thinned: thinned::thinned_up_to(repo, run)?.filter(|thinned| *thinned >= first),
+        checks: Vec::new(),
+    })
+}
+
+/// The turn of the current run that `name` spells, if it spells one.
+pub fn turn(repo: &Repo, name: &StepRef) -> Result<Option<Turn>> {
+    let run = current::current_run(repo)?;
+    let number = step_lookup::turn_named(repo, &run, name)?;
+    Ok(number
+        .map(|number| turns::numbered(repo, &run, number))
+        .transpose()?)
+}
+
+/// What the agent changed in `turn`, without what others did meanwhile.
+pub fn changes_of(repo: &Repo, run: &Run, turn: &Turn) -> Result<Comparison> {
+    let own = turn_changes::of(repo, run, &turn.steps, None, Expansion::Diff)?;
+    Ok(Comparison {
+        from: match turn
+            .steps
+            .first()
+            .map_or(turn.end(), |first| first.number - 1)
+        {
+            0 => Point::Base,
+            number => Point::Step(number),
         },
+        to: Point::Step(turn.end()),
+        turn: Some(turn.number),
+        changes: own.changes,
+        renames: Renames::new(),
+        before: own.before,
+        after: own.after,
     })
 }
 
@@ -134,13 +219,23 @@ pub fn show(repo: &Repo, step: &StepRef) -> Result<(Step, Comparison)> {
     Ok((step, comparison))
 }
 
-/// Compares `from` with `to`, or with the worktree. With neither, it gives the run's own work.
+/// Compares `from` with `to`, or with the worktree. With neither, it gives the run's own work, and
+/// with only a turn that turn's.
 pub fn diff(
     repo: &Repo,
     from: Option<&StepRef>,
     to: Option<&StepRef>,
     only: &Selection,
 ) -> Result<Comparison> {
+    if let (Some(name), None) = (from, to)
+        && let Some(turn) = turn(repo, name)?
+    {
+        let mut comparison = changes_of(repo, &current::current_run(repo)?, &turn)?;
+        comparison
+            .changes
+            .retain(|change| only.includes(&change.path));
+        return Ok(comparison);
+    }
     compare_points(repo, (from, to), only, InnerFiles::Shown)
 }
 
@@ -235,7 +330,9 @@ fn comparison(
     Ok(Comparison {
         from: before.point,
         to: after.point,
+        turn: None,
         changes,
+        renames: Renames::new(),
         before: before.snapshot,
         after: after.snapshot,
     })
@@ -249,13 +346,14 @@ pub fn each_patch<E: From<Error>>(
 ) -> std::result::Result<(), E> {
     let Comparison {
         changes,
+        renames,
         before,
         after,
         ..
     } = comparison;
     let objects = repo.objects();
     let patches = objects
-        .patches(before, after, changes, Patch::USUAL_CONTEXT)
+        .patches(before, after, changes, renames, Patch::USUAL_CONTEXT)
         .map_err(Error::from)?;
     for (change, patch) in changes.iter().zip(patches) {
         visit(change, patch.map_err(Error::from)?)?;

@@ -24,7 +24,9 @@ pub mod run_summary;
 pub mod salvage;
 pub mod search;
 pub mod status;
+pub mod status_line;
 pub mod timeline;
+pub mod turn_log;
 pub mod verify;
 
 pub use self::error::{Error, Result};

@@ -86,8 +86,10 @@ pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunStat
     let unsynced = repo.store().marked_steps(run.id, Mark::Diverged, synced)?;
     let action = match (&gate, drift) {
         (Some(_), _) => Action::Gate,
-        (None, Drift::Diverged) => Action::Sync,
-        (None, Drift::Clean | Drift::Advanced) => Action::Resume,
+        (None, Drift::Diverged) if !drift::keeps_the_work(repo, &since_step, &reasons)? => {
+            Action::Sync
+        }
+        (None, _) => Action::Resume,
     };
     let state = lifecycle::state(repo, run, &last)?;
     let mut commands = command::command_reports(repo, run)?;

@@ -34,6 +34,9 @@ pub struct RunSummary {
     /// The person's latest prompt, if it came after the goal. It outranks the goal.
     #[serde(rename = "lastAsked")]
     pub asked: Option<String>,
+    /// True if an agent wrote the goal, and not the person.
+    #[serde(skip)]
+    pub is_agents_goal: bool,
     pub ticket: Option<Ticket>,
     pub epic: Option<Epic>,
     pub created_at: Timestamp,
@@ -43,6 +46,15 @@ pub struct RunSummary {
 }
 
 impl RunSummary {
+    /// What the run is about: the goal, unless an agent wrote that and the person has asked more since.
+    pub fn title(&self) -> Option<&str> {
+        let asked = self
+            .asked
+            .as_deref()
+            .filter(|_| self.is_agents_goal || self.goal.is_none());
+        asked.or(self.goal.as_deref())
+    }
+
     pub(crate) fn named(run: Slug, origin: Origin) -> Self {
         Self {
             run,
@@ -55,6 +67,7 @@ impl RunSummary {
             goal: None,
             next_step: None,
             asked: None,
+            is_agents_goal: false,
             ticket: None,
             epic: None,
             created_at: Timestamp::UNIX_EPOCH,

@@ -12,9 +12,11 @@ use belay_history::drift::Drift;
 use belay_history::gc::{self, Usage};
 use belay_history::repo::Repo;
 use belay_history::step::{Reason, Step};
+use belay_history::usage::{self, Total};
 use belay_history::{approved_rules, current, imported, lifecycle, prompts, steps, work};
 use belay_review::base::Baseline;
 use belay_review::state::ReviewState;
+use belay_store::EntryKind;
 use belay_store::{Mark, Run, RunId};
 use belay_worktree::{Change, Operation, Scan, Skipped};
 use serde::Serialize;
@@ -48,6 +50,12 @@ pub struct Status {
     /// How many results of sandboxed checks wait for the next hook to import them.
     pub spooled: usize,
     pub store: Usage,
+    /// What the run's turns used.
+    #[serde(skip)]
+    pub spent: Total,
+    /// Whether `belay drive` has had to do with the run.
+    #[serde(skip)]
+    pub is_driven: bool,
     #[serde(skip)]
     pub has_repository: bool,
     /// What to type before commands without `--run` are about this run.
@@ -83,6 +91,8 @@ pub fn status(repo: &Repo, started_in: &Path) -> Result<(Status, Scan)> {
         operation: run_state.operation,
         spooled: spool::spooled(repo).len(),
         store: gc::usage(repo)?,
+        spent: usage::total_of(repo, &run)?,
+        is_driven: repo.store().has_entry(run.id, EntryKind::Control)?,
         way_there: current::commands_to_switch_to(repo, &run, started_in)?,
         has_repository: repo.worktree.is_repository(),
     };
@@ -132,6 +142,7 @@ fn summary(repo: &Repo, run: &Run, last: &Step, current: Option<RunId>) -> Resul
     let links = lifecycle::links(repo, run)?;
     let narrative = steps::last_marked(repo, run, Mark::Narrative)?;
     let asked = prompts::asked_since(repo, run, narrative.as_ref(), Some(1))?.pop();
+    let is_agents_goal = narrative.as_ref().is_some_and(Step::is_by_agent);
     let narrative = narrative.and_then(|step| step.checkpoint.soft);
     let (goal, next_step) = narrative.map(|soft| (soft.goal, soft.next_step)).unzip();
     Ok(RunSummary {
@@ -143,6 +154,7 @@ fn summary(repo: &Repo, run: &Run, last: &Step, current: Option<RunId>) -> Resul
         goal,
         next_step: next_step.filter(|next| !next.is_empty()),
         asked: asked.map(|prompt| prompt.text),
+        is_agents_goal,
         ticket: links.ticket,
         epic: links.epic,
         created_at: run.created_at,

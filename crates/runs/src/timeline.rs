@@ -6,20 +6,23 @@ use belay_evidence::receipt::StoredReceipt;
 use belay_history::notes::Note;
 use belay_history::repo::Repo;
 use belay_history::step::Step;
+use belay_history::turns::{self, Turn};
 use belay_history::{current, steps, thinned};
 use belay_records::{RouteKind, codes};
 use belay_review::round;
 use belay_store::Mark;
-use belay_worktree::{Line, RepoPath};
+use belay_worktree::RepoPath;
 
 use crate::Result;
-use crate::inspect::{self, Log};
+use crate::inspect::Log;
 
 /// How many steps before a page are read, for the check result that its first steps inherit.
 const LEAD_IN: u32 = 10;
 /// The most entries of each kind that are read for one page.
 const EVENTS_READ: u32 = 500;
 const NOTES_READ: u32 = 50;
+/// How many turns before a page are looked at.
+const PARALLEL_TURNS: u32 = 5;
 
 codes! {
     /// What the checks say of one step's content.
@@ -41,30 +44,12 @@ pub struct Timeline {
     pub health: Vec<Health>,
     /// True if the range has more prompts, notes or receipts than `log` holds.
     pub is_cut: bool,
+    /// The turns that have a prompt, a step or a reply in the range, oldest first.
+    pub turns: Vec<Turn>,
     /// The number of the run's last step.
     pub last: u32,
     /// The run's latest notes, wherever they are.
     pub notes: Vec<Note>,
-}
-
-/// How many lines a step added and removed.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Size {
-    pub added: usize,
-    pub removed: usize,
-}
-
-/// Counts the lines that `step` changed outside bundles. It costs a diff of each file.
-pub fn size_of(repo: &Repo, step: &Step) -> Result<Size> {
-    let (_, mut comparison) = inspect::show(repo, &step.number.into())?;
-    comparison.changes.retain(|change| !change.path.is_bundle());
-    let mut size = Size::default();
-    inspect::each_patch(repo, &comparison, |_, patch| -> Result<()> {
-        size.added += patch.count(Line::Added);
-        size.removed += patch.count(Line::Removed);
-        Ok(())
-    })?;
-    Ok(size)
 }
 
 /// The `count` steps of the current run that end at `until`, or at its last.
@@ -112,7 +97,24 @@ pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline>
     };
     is_cut |=
         [log.notes.len(), log.prompts.len(), log.observed.len()].contains(&(EVENTS_READ as usize));
+    // A turn that began a little earlier may still be under way.
+    let earliest = turns::count_before(repo, &run, first)?.saturating_sub(PARALLEL_TURNS);
+    let latest = turns::count_before(repo, &run, until + 1)?;
+    let mut turns = turns::between(
+        repo,
+        &run,
+        earliest.max(latest.saturating_sub(EVENTS_READ))..=latest,
+    )?;
+    turns.retain(|turn| {
+        let steps = turn.steps.iter().map(|step| step.number);
+        let replies = turn.replies.iter().map(|reply| reply.step);
+        steps
+            .chain(replies)
+            .chain([turn.prompt.step.max(1)])
+            .any(is_shown)
+    });
     Ok(Timeline {
+        turns,
         log,
         is_cut,
         health,

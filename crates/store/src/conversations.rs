@@ -36,6 +36,16 @@ impl Store {
             .map(bodies)
     }
 
+    /// The names of the conversations of every worktree.
+    pub fn conversation_names(&self) -> Result<Vec<String>> {
+        let mut select = self
+            .db
+            .prepare_cached("SELECT DISTINCT name FROM conversations")?;
+        Ok(select
+            .query_map([], |row| row.get(0))?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+
     /// The busy conversations of every worktree.
     pub fn busy_conversations<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         self.select_conversations("busy", ()).map(bodies)

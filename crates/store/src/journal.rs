@@ -22,6 +22,10 @@ codes! {
         Closure = "closure",
         Receipt = "receipt",
         Prompt = "prompt",
+        /// What an agent answered to a prompt.
+        Reply = "reply",
+        /// The tokens that the work on a prompt used.
+        Usage = "usage",
         Observed = "observed",
         /// What the controller did to the run, and what people answered.
         Control = "control",
@@ -96,14 +100,66 @@ impl Store {
         run: RunId,
         count: u32,
     ) -> Result<Vec<T>> {
-        let clause = "WHERE run = ? AND kind = ? ORDER BY position DESC LIMIT ?";
-        let mut entries = self.bodies(clause, (run.0, T::KIND.as_str(), count))?;
-        entries.reverse();
-        Ok(entries)
+        self.entries_from_end(run, 0, count)
     }
 
     pub fn last_entry<T: JournalEntry + DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
         Ok(self.last_entries(run, 1)?.pop())
+    }
+
+    pub fn count_of(&self, run: RunId, kind: EntryKind) -> Result<u32> {
+        let sql = "SELECT count(*) FROM journal WHERE run = ? AND kind = ?";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_row((run.0, kind.as_str()), |row| row.get(0))?)
+    }
+
+    /// The `count` entries of one kind before its last `skip`, oldest first.
+    pub fn entries_from_end<T: JournalEntry + DeserializeOwned>(
+        &self,
+        run: RunId,
+        skip: u32,
+        count: u32,
+    ) -> Result<Vec<T>> {
+        let clause = "WHERE run = ? AND kind = ? ORDER BY position DESC LIMIT ? OFFSET ?";
+        let mut entries = self.bodies(clause, (run.0, T::KIND.as_str(), count, skip))?;
+        entries.reverse();
+        Ok(entries)
+    }
+
+    /// The entries of one kind from step `first` on, oldest first. Only those whose JSON
+    /// `is_wanted` picks are parsed.
+    pub fn entries_from_step<T: JournalEntry + DeserializeOwned>(
+        &self,
+        run: RunId,
+        first: u32,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<T>> {
+        let mut select = self.db.prepare_cached(
+            "SELECT body FROM journal WHERE run = ?1 AND kind = ?2
+                AND position >= (SELECT position FROM journal WHERE run = ?1 AND step = ?3)
+             ORDER BY position",
+        )?;
+        let mut rows = select.query((run.0, T::KIND.as_str(), first))?;
+        let mut entries = Vec::new();
+        while let Some(row) = rows.next()? {
+            let body: String = row.get(0)?;
+            if is_wanted(&body) {
+                entries.push(serde_json::from_str(&body)?);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// How many entries of one kind were stored after a step.
+    pub fn count_after_step(&self, run: RunId, kind: EntryKind, step: u32) -> Result<u32> {
+        let sql = "SELECT count(*) FROM journal WHERE run = ?1 AND kind = ?2
+            AND position > (SELECT position FROM journal WHERE run = ?1 AND step = ?3)";
+        Ok(self
+            .db
+            .prepare_cached(sql)?
+            .query_row((run.0, kind.as_str(), step), |row| row.get(0))?)
     }
 
     pub fn has_entry(&self, run: RunId, kind: EntryKind) -> Result<bool> {

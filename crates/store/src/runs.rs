@@ -45,6 +45,12 @@ impl Store {
         Ok(self.select_runs("WHERE slug = ?", [slug.as_str()])?.pop())
     }
 
+    pub fn run_with_uid(&self, uid: &str) -> Result<Option<Run>> {
+        Ok(self
+            .select_runs("WHERE uid = ? ORDER BY turn DESC LIMIT 1", [uid])?
+            .pop())
+    }
+
     pub fn run(&self, id: RunId) -> Result<Option<Run>> {
         Ok(self.select_runs("WHERE id = ?", [id.0])?.pop())
     }

@@ -9,11 +9,13 @@ use rusqlite::{Connection, Transaction, TransactionBehavior, params_from_iter};
 use crate::{Error, Position, Result, RunId, Store};
 
 /// The index's file name. A new layout gets a new name, so that the index is rebuilt.
-pub(crate) const FILE: &str = "search-1.sqlite";
+pub(crate) const FILE: &str = "search-2.sqlite";
+const EARLIER_FILE: &str = "search-1.sqlite";
+
 const TABLES: &str = "
     CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(
         text, run UNINDEXED, kind UNINDEXED, step UNINDEXED, at UNINDEXED, agent UNINDEXED, id UNINDEXED,
-        tokenize = 'trigram'
+        tokenize = 'trigram remove_diacritics 1'
     );
     CREATE TABLE IF NOT EXISTS touches (
         run INTEGER, path BLOB, step INTEGER, change TEXT, PRIMARY KEY (run, path, step)
@@ -67,6 +69,7 @@ impl Store {
         if is_anew {
             let _ = std::fs::remove_file(&path);
         }
+        let _ = std::fs::remove_file(self.dir.join(EARLIER_FILE));
         let prepare = |db: Connection| -> Result<_> {
             db.busy_timeout(BUSY_TIMEOUT)?;
             db.execute_batch(TABLES)?;

@@ -11,7 +11,9 @@ use belay_history::command::{CommandEnded, CommandStarted};
 use belay_history::lifecycle::{Closure, Links};
 use belay_history::notes::Note;
 use belay_history::prompts::Prompt;
+use belay_history::replies::Reply;
 use belay_history::step::Step;
+use belay_history::usage::UsageReport;
 use belay_records::Digest;
 use belay_review::round::Round;
 use belay_store::{EntryKind, Mark, Run, StepKey, Transaction};
@@ -154,6 +156,8 @@ impl<'a> PulledRecords<'a> {
             EntryKind::CommandEnded => _ = self.read::<CommandEnded>(body)?,
             EntryKind::Closure => _ = self.read::<Closure>(body)?,
             EntryKind::Prompt => _ = self.read::<Prompt>(body)?,
+            EntryKind::Reply => _ = self.read::<Reply>(body)?,
+            EntryKind::Usage => _ = self.read::<UsageReport>(body)?,
             EntryKind::Observed => _ = self.read::<ObservedCheck>(body)?,
             EntryKind::Cost => _ = self.read::<Usd>(body)?,
             // The controller reads these only once the run has a worktree.

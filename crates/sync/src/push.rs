@@ -9,6 +9,7 @@ use belay_history::redaction::text_screen::TextScreen;
 use belay_history::repo::Repo;
 use belay_history::run_names::public_name;
 use belay_history::step::{Cause, Step};
+use belay_history::usage::meter;
 use belay_history::{current, lifecycle, open, pinned_step, scan, steps, work};
 use belay_records::{Digest, Slug, codes};
 use belay_review::round;
@@ -95,6 +96,8 @@ struct RunToPush {
 /// Returns the current run, after recording a step with its present commit and files.
 pub fn run_to_push(repo: &Repo, push_content: PushContent<'_>) -> Result<Run> {
     let run = current::current_run(repo)?;
+    // Later, this would add to a run that another machine may have gone on with.
+    meter::catch_up(repo);
     let home = open::at_run(repo, &run.slug)?;
     if current::checked_out_run(&home)?.run.as_ref() == Some(&run.slug) {
         record_before_push(&home, &run, push_content)?;

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 const MAGIC: &str = "belay-run";
-pub(crate) const FORMAT: u32 = 1;
+/// Format 2 adds replies and counts of tokens to the journal. Format 1 is read the same way.
+pub(crate) const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,7 +84,7 @@ impl Reference {
             words.next().and_then(|word| word.parse().ok()),
         ) {
             (Some(MAGIC), Some(format), _) if format > FORMAT => Err(Unreadable::Newer(format)),
-            (Some(MAGIC), Some(FORMAT), Some(digest)) if Digest::of(body) == digest => {
+            (Some(MAGIC), Some(1..), Some(digest)) if Digest::of(body) == digest => {
                 serde_json::from_slice(body).map_err(|_| Unreadable::Damaged)
             }
             _ => Err(Unreadable::Damaged),

@@ -22,8 +22,10 @@ mod watch;
 mod worktree;
 
 pub use blobs::{BlobError, Blobs, Progress};
+pub use content::hunks::Hunks;
 pub use content::needs::{NeededContent, TreeReader};
 pub use content::patch::{Line, Patch};
+pub use content::renames::Renames;
 pub use error::{Error, Obstacle, Result};
 pub use git::command::unset_git_location;
 pub use git::head_log::{HeadLogPosition, HeadMove};

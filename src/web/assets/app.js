@@ -106,8 +106,28 @@ function forgetQuestions(actions) {
   for (const { key } of actions ? boundAnswers(actions) : []) sessionStorage.removeItem(key);
 }
 
-/** @type {(main: Element, fresh: Element) => void} */
+/**
+ * The row that the reader is at: the first whose top is on the screen, or else the one that fills
+ * it. At the top of the page there is none, so that new rows come into view.
+ * @type {(main: Element) => Element | undefined}
+ */
+function readersRow(main) {
+  const rows = scrollY > 0 ? [...main.querySelectorAll("li[id]")] : [];
+  const visible = rows.filter((row) => row.getBoundingClientRect().bottom > 0 && row.getBoundingClientRect().top < innerHeight);
+  return visible.find((row) => row.getBoundingClientRect().top >= 0) ?? visible.at(-1);
+}
+
+/**
+ * Shows `fresh`, and keeps the reader's place, what they have typed, and what they have opened.
+ * Returns false, and changes nothing, if their row is no longer on the page.
+ * @type {(main: Element, fresh: Element) => boolean}
+ */
 function replace(main, fresh) {
+  const row = readersRow(main);
+  const top = row?.getBoundingClientRect().top ?? 0;
+  const sameRow = row && fresh.ownerDocument.getElementById(row.id);
+  if (row && !sameRow) return false;
+  const typed = [...main.querySelectorAll("input")].filter((input) => input.id && input.value !== input.defaultValue);
   const active = document.activeElement;
   const focused = active && main.contains(active) ? identity(active) : null;
   const opened = new Set([...main.querySelectorAll("details[open] > summary")].map(identity));
@@ -116,9 +136,12 @@ function replace(main, fresh) {
   for (const summary of main.querySelectorAll("summary")) {
     if (opened.has(identity(summary))) summary.parentElement?.setAttribute("open", "");
   }
-  const controls = [...main.querySelectorAll("a, button, summary")];
+  for (const input of typed) document.getElementById(input.id)?.replaceWith(input);
+  const controls = [...main.querySelectorAll("a, button, summary, input")];
   const again = controls.find((control) => identity(control) === focused);
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  if (sameRow) scrollBy({ top: sameRow.getBoundingClientRect().top - top, behavior: "instant" });
+  return true;
 }
 
 /** @type {(main: Element) => Promise<void>} */
@@ -132,9 +155,8 @@ async function keepLive(main) {
     const fresh = page?.querySelector("main");
     document.getElementById("outdated")?.toggleAttribute("hidden", Boolean(fresh));
     if (page && fresh && fresh.innerHTML !== shown && !isInUse(main)) {
-      shown = fresh.innerHTML;
-      document.title = page.title;
-      replace(main, fresh);
+      const markup = fresh.innerHTML;
+      if (replace(main, fresh)) [shown, document.title] = [markup, page.title];
     }
   }
 }

@@ -70,20 +70,42 @@ fn name(point: Point) -> String {
 
 pub fn diff(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
-    let from = request.optional::<StepRef>("from")?;
-    let mut to = request.optional("to")?;
+    // The form shows `start` and `now` for the ends that are left out.
+    let end = |field: &str, left_out: &str| match request.text(field) {
+        Some(text) if text.eq_ignore_ascii_case(left_out) => Ok(None),
+        _ => request.optional::<StepRef>(field),
+    };
+    let from = end("from", "start")?;
+    let mut to = end("to", "now")?;
+    let turn = request.optional::<StepRef>("turn")?;
+    let from_turn = from
+        .as_ref()
+        .map(|from| inspect::turn(&repo, from))
+        .transpose()?
+        .flatten();
+    let from = from_turn.map(|turn| turn.end().into()).or(from);
     // If the worktree holds another run, compare with the last step and not with its files.
-    if current::checked_out_run(&repo)?.run.as_ref() != Some(&slug) {
+    if turn.is_none() && current::checked_out_run(&repo)?.run.as_ref() != Some(&slug) {
         to.get_or_insert(StepRef::Last);
     }
-    let comparison = inspect::diff(&repo, from.as_ref(), to.as_ref(), &Selection::Everything)?;
+    let comparison = inspect::diff(
+        &repo,
+        turn.or(from).as_ref(),
+        to.as_ref(),
+        &Selection::Everything,
+    )?;
     let mut base = address::of_run(DIFF, &slug);
-    for (field, point) in [("from", comparison.from), ("to", comparison.to)] {
-        if let Point::Step(number) = point {
-            base = address::with(&base, field, number);
+    let mut title = format!("From {} to {}", name(comparison.from), name(comparison.to));
+    if let Some(turn) = comparison.turn {
+        base = address::with(&base, "turn", turn);
+        title = format!("The changes of turn {turn}");
+    } else {
+        for (field, point) in [("from", comparison.from), ("to", comparison.to)] {
+            if let Point::Step(number) = point {
+                base = address::with(&base, field, number);
+            }
         }
     }
-    let title = format!("From {} to {}", name(comparison.from), name(comparison.to));
     let body = html! {
         (run_breadcrumbs(&slug))
         div.heading {
@@ -91,7 +113,7 @@ pub fn diff(request: &PageRequest) -> Outcome<Page> {
             (compare(&slug, request.text("from"), request.text("to")))
         }
         (skipped(&comparison.skipped()))
-        @if comparison.changes.is_empty() { (empty("No difference", "Both have the same files. Give two other steps: a number, `last` or `last-green`.", &[])) }
+        @if comparison.changes.is_empty() { (empty("No difference", "Both have the same files. Give two other steps: a number, a turn, `start`, `now` or `last-green`.", &[])) }
         (page_of(request, &repo, comparison, &base)?)
     };
     Ok(Page::new(RUNS, title, body))

@@ -1,16 +1,21 @@
 //! The page of one receipt: its five verification indicators, its tests and its output.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Range;
 
 use belay_evidence::freshness;
 use belay_evidence::junit::{Test, TestStatus};
+use belay_evidence::receipt::ReceiptSummary;
 use belay_evidence::receipt::{self, StoredReceipt};
 use belay_history::repo::Repo;
+use belay_history::steps;
+use belay_history::turns;
 use belay_history::{current, open};
 use belay_records::Indicators;
 use belay_records::internal::text::count;
 use belay_runs::report;
+use belay_store::Mark;
 use maud::{Markup, html};
 
 use crate::failure::{Failure, Outcome};
@@ -22,6 +27,7 @@ use crate::web::parts::{
     badge, capitalize, class, clock, facts, notice, pager, prose, run_breadcrumbs, scrolling,
     tone_icon,
 };
+use crate::web::parts::{belay_for, command};
 use crate::web::request::PageRequest;
 
 /// The most tests that are listed for each status.
@@ -52,7 +58,10 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         Err(error) => error_notice("It could not be verified", error.into()),
     };
     let tested = match receipt::result_of(&repo, receipt) {
-        Ok(result) => tests(&result.map(|result| result.tests).unwrap_or_default()),
+        Ok(result) => tests(
+            &result.map(|result| result.tests).unwrap_or_default(),
+            &summary.messages,
+        ),
         Err(error) => error_notice("Its tests cannot be read", error.into()),
     };
     let mut rows = vec![
@@ -80,11 +89,47 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         }
         @for (label, text) in checks::caveats(&stored) { (notice(Tone::Warn, format!("{}: {text}", capitalize(label)))) }
         div.card { (facts(rows)) }
-        section { h2 { "Verified just now, against the worktree" } (verified) }
+        @if summary.outcome.is_failure() { (way_back(&repo, summary).unwrap_or_default()) }
         (tested)
+        section { h2 { "Verified just now, against the worktree" } (verified) }
         (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| error_notice("Its output cannot be shown", error.into())))
     };
     Ok(Page::new(RUNS, format!("Receipt of {title}"), body))
+}
+
+/// What changed since the checks last passed, and the commands that take it back.
+fn way_back(repo: &Repo, failed: &ReceiptSummary) -> belay_history::Result<Markup> {
+    let run = current::current_run(repo)?;
+    let green = repo
+        .store()
+        .marked_between(run.id, Mark::Green, 1, failed.step)?
+        .into_iter()
+        .max();
+    let turn = turns::of_step(repo, &run, &steps::numbered(repo, &run, failed.step)?)?;
+    let belay = belay_for(repo, &run.slug);
+    let diff = address::of_run(address::DIFF, &run.slug);
+    Ok(html! {
+        section.card {
+            h2 { "The way back" }
+            @if let Some(green) = green {
+                p {
+                    "Every check passed at " a href=(address::step(&run.slug, green)) { "step " (green) } ". "
+                    a href=(address::with(&address::with(&diff, "from", green), "to", failed.step)) { "See what changed since" } ", or "
+                    a href=(address::with(&address::of_run(address::REWIND, &run.slug), "step", green)) { "preview a rewind" } "."
+                }
+            } @else {
+                p { "No earlier step of this run is known to pass. " a href=(diff) { "See all its changes" } "." }
+            }
+            @if let Some(turn) = turn {
+                p { "It failed on the files that turn " (turn) " left. This takes that turn back:" }
+                (command(format!("{belay} undo {turn}")))
+            }
+            @if let Some(name) = &failed.check {
+                p { "This finds the step that broke it:" }
+                (command(format!("{belay} bisect {name}")))
+            }
+        }
+    })
 }
 
 pub fn indicators(indicators: &Indicators) -> Markup {
@@ -98,7 +143,7 @@ pub fn indicators(indicators: &Indicators) -> Markup {
     }
 }
 
-fn tests(tests: &[Test]) -> Markup {
+fn tests(tests: &[Test], messages: &BTreeMap<String, String>) -> Markup {
     let statuses = [
         (TestStatus::Failed, Tone::Bad),
         (TestStatus::Skipped, Tone::Warn),
@@ -114,7 +159,7 @@ fn tests(tests: &[Test]) -> Markup {
                         details.tests open[status == TestStatus::Failed] {
                             summary { (badge(tone, format!("{} {status}", names.len()))) }
                             ul {
-                                @for test in names.iter().take(TESTS_LISTED) { li { code { (test.name) } } }
+                                @for test in names.iter().take(TESTS_LISTED) { li { code { (test.name) } @if let Some(message) = messages.get(&test.name) { p.faint { (message) } } } }
                                 @if names.len() > TESTS_LISTED { li.faint { "and " (names.len() - TESTS_LISTED) " more" } }
                             }
                         }

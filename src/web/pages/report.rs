@@ -3,9 +3,9 @@
 use belay_history::overview;
 use belay_records::Slug;
 use belay_records::internal::text::count;
+use belay_runs::inspect::Size;
 use belay_runs::report::file::REPORT_MARK;
 use belay_runs::report::{self, CheckReport, Extras, Report, closed};
-use belay_runs::timeline::Size;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{receipt, review};

@@ -7,6 +7,7 @@ use belay_history::lifecycle::State;
 use belay_history::notes::Note;
 use belay_history::repo::Repo;
 use belay_history::step::Reason;
+use belay_history::usage::{self, meter};
 use belay_records::Slug;
 use belay_records::internal::text::{count, one_line};
 use belay_runs::status::{self, Status};
@@ -16,6 +17,7 @@ use super::{feed, runs, strip, timeline};
 use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
 use crate::ui::checks::state_tone;
+use crate::ui::cost;
 use crate::ui::hooks::Hooks;
 use crate::ui::{Tone, review};
 use crate::web::address::{self, RUNS};
@@ -28,7 +30,10 @@ const PAGE_SIZE: u32 = 100;
 
 pub fn page(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
+    meter::catch_up(&repo);
     let summary = status::run_summary(&repo)?;
+    let run = current::current_run(&repo)?;
+    let spent = cost::of_total(&usage::total_of(&repo, &run)?);
     let timeline = belay_runs::timeline::timeline(&repo, request.optional("until")?, PAGE_SIZE)?;
     let steps = &timeline.log.steps;
     let last = timeline.last;
@@ -51,6 +56,10 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
             ("Newer →", (until < last).then(newer)),
         ])
     };
+    let path = request.text("path");
+    let filtered = path
+        .map(|path| timeline::of_path(&repo, run, path))
+        .transpose()?;
     // The history is still shown when the worktree cannot be read.
     let (evidence, next_action) = present_state(request, repo, &slug, summary.state)
         .unwrap_or_else(|failure| {
@@ -66,10 +75,10 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         div.heading {
             div {
                 h1 { (slug) " " (runs::state(summary.state)) }
-                @if let Some(title) = summary.asked.as_ref().or(summary.goal.as_ref()) { p.lead { (one_line(title, 300)) } }
+                @if let Some(title) = summary.title() { p.lead { (one_line(title, 300)) } }
                 p.faint {
                     @if let Some(branch) = &summary.branch { "on " code { (branch) } " · " }
-                    (count(last as usize, "step")) " · updated " (ago(summary.updated_at))
+                    (count(last as usize, "step")) @if let Some(spent) = spent { " · " (spent) } " · updated " (ago(summary.updated_at))
                 }
             }
             div.actions {
@@ -89,7 +98,20 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                 section.card { h2 { "Compare two steps" } (compare(&slug, None, Some(until.to_string().as_str()))) }
                 section.card { h2 { "Notes" } (notes(&slug, &timeline.notes)) }
             }
-            section.card.main { h2 { "Timeline" } @if timeline.is_cut { (notice(Tone::Warn, prose("These steps have more prompts, notes or checks than are shown. `belay log` has them all."))) } @if let Some(step) = timeline.log.thinned { (notice(Tone::Warn, prose(crate::ui::steps::thinned_up_to(step)))) } (timeline::list(&slug, &timeline, &sizes)) (links()) }
+            section.card.main { header {
+                    h2 { "Timeline" }
+                    form.fields action=(address::RUN) {
+                        input type="hidden" name="run" value=(slug);
+                        label { "Only this file or folder" input #path name="path" value=[path] placeholder="src/lib.rs"; }
+                        button { "Filter" }
+                    }
+                }
+                @if timeline.is_cut { (notice(Tone::Warn, prose("These steps have more prompts, notes or checks than are shown. `belay log` has them all."))) } @if let Some(step) = timeline.log.thinned { (notice(Tone::Warn, prose(crate::ui::steps::thinned_up_to(step)))) } @if let Some(filtered) = filtered {
+                    (filtered)
+                } @else {
+                    (timeline::list(&slug, &timeline, &sizes))
+                    (links())
+                } }
         }
     };
     Ok(Page::new(RUNS, &slug, body).live_if(until == last))

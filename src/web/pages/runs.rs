@@ -42,7 +42,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                             tr {
                                 td {
                                     a.name href=(address::run(&run.run)) { (run.run) }
-                                    @if let Some(title) = run.asked.as_ref().or(run.goal.as_ref()) { div.faint { (one_line(title, 140)) } }
+                                    @if let Some(title) = run.title() { div.faint { (one_line(title, 140)) } }
                                 }
                                 td { (state(run.state)) }
                                 td.wide { @if let Some(branch) = &run.branch { code { (branch) } } }

@@ -29,7 +29,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         })
     });
     let body = html! {
-        div.heading { div { h1 { "Search" } p.lead { "Prompts, goals, notes, commands, paths and findings, in every run" @if request.state.team.is_some() { " that the team has pushed" } } } }
+        div.heading { div { h1 { "Search" } p.lead { "Prompts, replies, goals, notes, commands, paths and findings, in every run" @if request.state.team.is_some() { " that the team has pushed" } } } }
         form.card.fields action=(SEARCH) role="search" {
             label.grow { "Words" input #find type="search" name="q" value=[request.text("q")] maxlength="250" required; }
             label { "Since" input name="since" value=[request.text("since")] placeholder="2d, 2026-01-31" size="13"; }
@@ -101,11 +101,13 @@ fn place(hit: &Hit) -> String {
     match (hit.kind, &hit.id, hit.step) {
         (HitKind::Finding, Some(id), _) => address::review(id),
         (_, Some(id), _) => address::receipt(id),
-        (HitKind::Prompt | HitKind::Note, _, Some(step)) => format!(
-            "{}#step-{}",
-            address::timeline(&hit.run, step + 10),
-            step + 1
-        ),
+        (HitKind::Prompt | HitKind::Reply | HitKind::Note, _, Some(step)) => {
+            format!(
+                "{}#{}",
+                address::timeline(&hit.run, step + 10),
+                address::anchor(hit.kind, hit.at)
+            )
+        }
         (_, _, Some(step)) => address::step(&hit.run, step),
         (_, _, None) => address::run(&hit.run),
     }

@@ -8,7 +8,9 @@ use belay_history::repo::Repo;
 use belay_history::step::Step;
 use belay_records::Slug;
 use belay_records::internal::text::count;
-use belay_runs::timeline::{self, Health, Size, Timeline};
+use belay_runs::inspect;
+use belay_runs::inspect::Size;
+use belay_runs::timeline::{Health, Timeline};
 use maud::{Markup, html};
 
 use crate::ui::{Tone, steps};
@@ -45,7 +47,9 @@ impl SizeCache {
             {
                 return remembered.flatten();
             }
-            let size = timeline::size_of(repo, step).ok();
+            let size = inspect::show(repo, &step.number.into())
+                .and_then(|(_, changes)| changes.size(repo))
+                .ok();
             known().insert(key, size);
             size
         };

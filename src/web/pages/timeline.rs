@@ -1,14 +1,22 @@
-//! A run's timeline: its steps, and the prompts, notes, checks and reviews between them.
+//! A run's timeline: its turns with their steps, and the notes, checks and reviews between them.
 
+use belay_history::repo::Repo;
 use belay_history::step::Step;
+use belay_history::turns::Turn;
 use belay_records::internal::text::one_line;
 use belay_records::{RouteKind, Slug};
 use belay_runs::inspect::Log;
-use belay_runs::timeline::{Health, Size, Timeline};
+use belay_runs::inspect::Size;
+use belay_runs::search::HitKind;
+use belay_runs::timeline::{Health, Timeline};
+use belay_runs::turn_log::{self, Length, LogFilter};
+use belay_store::Run;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::strip::describe_health;
+use crate::failure::Outcome;
+use crate::ui::cost;
 use crate::ui::{Paint, Tone, checks, review, steps};
 use crate::web::address;
 use crate::web::parts::{Icon, badge, chip, class, clock, icon, size, tone_icon};
@@ -17,25 +25,127 @@ use crate::web::patch::kind_letter;
 /// The longest text, in bytes, that is shown without folding.
 const UNFOLDED: usize = 400;
 
+/// The most turns that a timeline of one path shows, and the most steps.
+const FILTERED: u32 = 200;
+
+/// One row of the timeline, with the step that it follows and its time, which give its place.
+struct Row {
+    step: u32,
+    at: Timestamp,
+    /// The turn that it belongs to, as a position among those that are shown.
+    turn: Option<usize>,
+    markup: Markup,
+}
+
 /// Renders the timeline, newest first.
 pub fn list(slug: &Slug, timeline: &Timeline, sizes: &[Option<Size>]) -> Markup {
-    let steps = &timeline.log.steps;
-    let mut events = events(&timeline.log);
-    let mut rows = Vec::new();
-    for (at, step) in steps.iter().enumerate().rev() {
-        while let Some((.., event)) = events.pop_if(|(after, ..)| *after >= step.number) {
-            rows.push(event);
+    let measures = sizes
+        .iter()
+        .zip(&timeline.health)
+        .map(|(size, health)| (*size, Some(*health)));
+    by_turn(slug, &timeline.log, &timeline.turns, measures)
+}
+
+/// Renders the latest work on a file or a folder, named from the worktree's root.
+pub fn of_path(repo: &Repo, run: Run, path: &str) -> Outcome<Markup> {
+    let paths = repo.select(&[path.trim_start_matches('/').into()])?;
+    let mut found = turn_log::of_run(
+        repo,
+        run,
+        &LogFilter {
+            paths,
+            since: None,
+            length: Length::Latest(FILTERED),
+        },
+    )?;
+    let steps = &mut found.log.steps;
+    let is_cut = steps
+        .drain(..steps.len().saturating_sub(FILTERED as usize))
+        .len()
+        > 0;
+    let slug = &found.run.slug;
+    Ok(html! {
+        p.faint {
+            @if found.is_empty() { "No step of this run changed " } @else if is_cut { "The latest steps that changed " } @else { "The steps that changed " }
+            code { (path) } ". " a href=(address::run(slug)) { "Show all" }
         }
-        rows.push(step_row(
-            slug,
-            step,
-            at.checked_sub(1).map(|before| &steps[before]),
-            sizes[at],
-            timeline.health[at],
-        ));
+        (by_turn(slug, &found.log, &found.turns, std::iter::repeat((None, None))))
+    })
+}
+
+/// Renders each turn with its own steps and checks inside it. `measures` is in the order of the steps.
+fn by_turn(
+    slug: &Slug,
+    log: &Log,
+    turns: &[Turn],
+    measures: impl Iterator<Item = (Option<Size>, Option<Health>)>,
+) -> Markup {
+    let mut rows = Vec::new();
+    for (position, (step, (lines, health))) in log.steps.iter().zip(measures).enumerate() {
+        let before = position.checked_sub(1).map(|before| &log.steps[before]);
+        rows.push(Row {
+            step: step.number,
+            at: Timestamp::MIN,
+            turn: turns
+                .iter()
+                .position(|turn| step.prompt() == Some(&turn.prompt.id)),
+            markup: step_row(slug, step, before, lines, health),
+        });
     }
-    rows.extend(events.into_iter().rev().map(|(.., event)| event));
-    html! { ol.timeline { @for row in rows { (row) } } }
+    for (step, at, markup) in events(log) {
+        let turn = turns
+            .iter()
+            .rposition(|turn| (turn.prompt.at..=turn.ended_at()).contains(&at));
+        rows.push(Row {
+            step,
+            at,
+            turn,
+            markup,
+        });
+    }
+    for (position, turn) in turns.iter().enumerate() {
+        let own = rows
+            .extract_if(.., |row| row.turn == Some(position))
+            .collect();
+        rows.push(Row {
+            step: turn.prompt.step,
+            at: turn.prompt.at,
+            turn: None,
+            markup: turn_row(slug, turn, own),
+        });
+    }
+    newest_first(rows)
+}
+
+fn newest_first(mut rows: Vec<Row>) -> Markup {
+    rows.sort_by_key(|row| (row.step, row.at));
+    html! { @if !rows.is_empty() { ol.timeline { @for row in rows.iter().rev() { (row.markup) } } } }
+}
+
+fn turn_row(slug: &Slug, turn: &Turn, own: Vec<Row>) -> Markup {
+    let prompt = &turn.prompt;
+    let changes = address::with(&address::of_run(address::DIFF, slug), "turn", turn.number);
+    html! {
+        li.prompt #(address::anchor(HitKind::Prompt, prompt.at)) {
+            span.dot { (turn.number) }
+            div {
+                div.turn {
+                    p.faint {
+                        "Prompt to " (prompt.agent)
+                        @if let Some(spend) = &turn.spend { " · " span title=(cost::in_full(spend)) { (cost::of_turn(spend)) } }
+                        @if turn.steps.iter().any(|step| step.changed > 0) { " · " a href=(changes) { "Its changes" span.unseen { ", turn " (turn.number) } } }
+                        @if turn.is_undone { " " (badge(Tone::Warn, "undone")) }
+                    }
+                    (text(&prompt.text))
+                    @for reply in &turn.replies {
+                        div.reply #(address::anchor(HitKind::Reply, reply.at)) { span.unseen { "Reply: " } (text(&reply.text)) }
+                    }
+                }
+                (newest_first(own))
+            }
+            (clock(prompt.at))
+        }
+    }
 }
 
 /// Renders a prompt or a note, folded if it is long.
@@ -54,7 +164,7 @@ fn step_row(
     step: &Step,
     before: Option<&Step>,
     lines: Option<Size>,
-    health: Health,
+    health: Option<Health>,
 ) -> Markup {
     let more = step.changed.saturating_sub(step.sample.len());
     html! {
@@ -63,7 +173,7 @@ fn step_row(
             div {
                 p {
                     @if let Some(maker) = step.maker() { (chip(maker)) " " } @else if step.is_between_tools() { span.chip.person { "not an agent" } " " }
-                    a href=(address::step(slug, step.number)) { span.unseen { "Step " (step.number) ", " (describe_health(health).1) ": " } (steps::label(step, 100)) }
+                    a href=(address::step(slug, step.number)) { span.unseen { "Step " (step.number) @if let Some(health) = health { ", " (describe_health(health).1) } ": " } (steps::label(step, 100)) }
                     @for mark in steps::marks(step) { " " (badge(Tone::Warn, mark)) }
                     @for moved in steps::moves(step, before) { " " code.faint { (moved) } }
                 }
@@ -84,25 +194,16 @@ fn step_row(
     }
 }
 
-/// Renders the events between steps, oldest first, each with the step that it follows and its time.
+/// Renders the events between steps, each with the step that it follows and its time.
 fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
     let mut events = Vec::new();
     let mut add = |step, at, kind: &str, dot: Markup, body: Markup| {
         events.push((
             step,
             at,
-            html! { li class=(kind) { span.dot { (dot) } div { (body) } (clock(at)) } },
+            html! { li class=(kind) #(address::anchor(kind, at)) { span.dot { (dot) } div { (body) } (clock(at)) } },
         ));
     };
-    for prompt in &log.prompts {
-        add(
-            prompt.step,
-            prompt.at,
-            "prompt",
-            icon(Icon::Prompt),
-            html! { p.faint { "Prompt to " (prompt.agent) } (text(&prompt.text)) },
-        );
-    }
     for note in &log.notes {
         add(
             note.step,
@@ -166,6 +267,6 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
             html! { p { a.name href=(address::review(&round.id)) { "Review of " (round.stage) } " " (round.describe()) } },
         );
     }
-    events.sort_by_key(|(step, at, _)| (*step, *at));
+
     events
 }

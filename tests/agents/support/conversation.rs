@@ -28,6 +28,36 @@ impl Agent {
 
     /// For replies that depend on what the agent sends.
     pub fn start_with(self, repo: &Sandbox, prompt: &str, model: Model) -> Conversation {
+        Conversation::start(self.approving(repo, prompt), model)
+    }
+
+    /// Like [`Self::run`], in the latest conversation.
+    #[track_caller]
+    pub fn go_on(self, repo: &Sandbox, prompt: &str, script: &[Reply]) -> Vec<Request> {
+        let mut command = self.approving(repo, prompt);
+        if self == Self::Codex {
+            command = repo.command(self.program());
+            command.args([
+                "exec",
+                "--trust",
+                "--sandbox",
+                "workspace-write",
+                "--dangerously-bypass-hook-trust",
+            ]);
+            command
+                .args(["resume", "--last", prompt])
+                .envs(self.variables());
+        } else {
+            command.arg(if self == Self::Gemini {
+                "--resume=latest"
+            } else {
+                "--continue"
+            });
+        }
+        Conversation::start(command, in_order(script)).finish()
+    }
+
+    fn approving(self, repo: &Sandbox, prompt: &str) -> Command {
         let mut command = self.command(repo, prompt);
         command.args(match self {
             Self::Claude => Some("--permission-mode=bypassPermissions"),
@@ -35,7 +65,7 @@ impl Agent {
             Self::Gemini => Some("--approval-mode=yolo"),
             Self::OpenCode => None,
         });
-        Conversation::start(command, model)
+        command
     }
 }
 

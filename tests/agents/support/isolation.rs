@@ -70,6 +70,7 @@ fn link_programs(root: &Path) -> PathBuf {
     for agent in Agent::ALL {
         link(agent.program(), &[PathBuf::from(&agents)]);
     }
+    link("ccusage", &[PathBuf::from(&agents)]);
     // The test is root in its namespace, and Claude Code is meant for an ordinary user.
     let (claude, real) = (bin.join("claude"), root.join("claude"));
     fs::rename(&claude, &real).unwrap();

@@ -20,8 +20,10 @@ mod script;
 #[allow(dead_code)]
 #[path = "../../cli/support/terminal.rs"]
 mod terminal;
+mod tokens;
 mod wire;
 
+pub use self::tokens::assert_tokens;
 pub use agent::Agent;
 pub use conversation::Conversation;
 pub use isolation::isolated;

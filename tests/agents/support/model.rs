@@ -20,12 +20,15 @@ static STATE: Mutex<State> = Mutex::new(State {
     model: None,
     turns: Vec::new(),
     asides: 0,
+    answers: 0,
 });
 
 struct State {
     model: Option<Model>,
     turns: Vec<Request>,
     asides: usize,
+    /// How many requests were answered. It gives each answer an id of its own.
+    answers: usize,
 }
 
 fn state() -> MutexGuard<'static, State> {
@@ -70,7 +73,8 @@ fn serve(stream: &TcpStream) -> io::Result<()> {
     } else {
         state.model.as_mut().unwrap()(&request)
     };
-    let response = request.answer(&path, &reply, state.turns.len() + 1);
+    state.answers += 1;
+    let response = request.answer(&path, &reply, state.answers);
     state.turns.extend((!is_aside).then_some(request));
     http::write(stream, response)
 }

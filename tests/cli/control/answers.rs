@@ -60,7 +60,7 @@ fn giving_an_item_up_stops_its_run_and_loses_nothing() {
 fn an_approval_lapses_when_the_protected_file_changes_again_and_not_before() {
     let factory = Factory::new(SOLVE);
     factory.sh("belay start x; mkdir -p .github/workflows; echo one > .github/workflows/ci.yml");
-    assert_has(&factory.belay("status"), "`belay answer x approve --seen ");
+    assert_has(&factory.belay("next"), "belay answer x approve --seen ");
     assert_eq!(
         factory.json("answer x approve")["item"]["reason"],
         "checks_missing"

@@ -47,7 +47,7 @@ fn every_worktrees_run_is_listed_with_what_needs_a_person_first() {
     assert_eq!(factory.belay("export passes"), "");
 
     assert_eq!(factory.json("status")["item"]["reason"], "check_failed");
-    assert_has(&factory.belay("status"), "agent: test failed");
+    assert_has(&factory.belay("status"), "test   failed");
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn an_event_that_reaches_two_hooks_is_recorded_and_answered_once() {
         send(Event::Prompt(&objections[0]));
         assert_eq!(asked(&repo), ["Edit a"]);
         assert_eq!(repo.edits(), [format!("{}: a", agent.name())]);
-        assert_eq!(repo.belay("log").matches("check test").count(), 1);
+        assert_eq!(repo.belay("log --steps").matches("check test").count(), 1);
         assert_eq!(repo.json("status")["agents"].as_array().unwrap().len(), 1);
     }
 }
@@ -125,7 +125,7 @@ fn a_command_that_cursor_reports_under_two_events_is_recorded_once() {
     chat.through(chat.hook(), &payload);
     chat.send(Event::After(&call, 3));
     assert_eq!(repo.edits(), ["cursor: a"]);
-    let log = repo.belay("log");
+    let log = repo.belay("log --steps");
     assert_eq!(log.matches("check test").count(), 1, "{log}");
     assert_has(&repo.belay("status"), "reporting exit 3");
 }

@@ -65,6 +65,9 @@ fn the_store_the_remote_and_the_bundle_of_each_release_open_whole() {
             let (arguments, printed) = line.split_once('\t').unwrap();
             assert_within(&printed.parse().unwrap(), &repo.json(arguments));
         }
+        let turn = &repo.json("log --all --turns")[0];
+        assert_eq!(turn["prompt"], "Edit the notes");
+        assert_eq!(turn["changed"][0]["path"], "notes");
         assert_whole(&repo);
         repo.sh("belay verify runs/archive/done.json --require bytes,inputs,proof --at done; belay check; belay gc
             git clone -q . ../clone/work; cd ../clone/work; belay pull open --remote ~/remote; belay fork last ../fork; diff ../fork/notes ~/notes");

@@ -120,9 +120,9 @@ fn a_changed_cut_or_missing_object_is_named_and_nothing_of_it_is_kept() {
 fn a_newer_run_is_left_alone_and_keeps_no_other_from_being_pulled() {
     let (shared, one) = pushed();
     let path = shared.files("/runs/").remove(0);
-    fs::write(&path, "belay-run 2 whatever\nfollows").unwrap();
+    fs::write(&path, "belay-run 3 whatever\nfollows").unwrap();
     let before = shared.contents();
-    assert_has(&one.error("push", "remote_newer"), "format version 2");
+    assert_has(&one.error("push", "remote_newer"), "format version 3");
     assert_eq!(shared.contents(), before);
 
     one.sh("belay start other; belay push");

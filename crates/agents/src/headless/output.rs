@@ -4,6 +4,7 @@ use belay_records::internal::json::has_too_many_values;
 use serde_json::Value;
 
 use super::Tokens;
+use crate::usage::ModelCall;
 
 /// The HTTP statuses by which a provider asks to be tried later.
 const THROTTLE_STATUSES: [u64; 3] = [429, 503, 529];
@@ -30,6 +31,8 @@ pub struct Output {
     pub complaint: Option<String>,
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,
+    /// What to estimate the cost from, for an agent that names none.
+    pub calls: Vec<ModelCall>,
     /// The HTTP status with which its provider failed, if it names one.
     pub status: Option<u64>,
 }
@@ -42,6 +45,7 @@ impl Output {
             complaint: None,
             tokens: None,
             cost_usd: None,
+            calls: Vec::new(),
             status: None,
         }
     }

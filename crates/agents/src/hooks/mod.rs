@@ -12,6 +12,7 @@ pub use self::payload::Payload;
 use crate::event::{EventKind, Reply};
 use crate::process::Process;
 use crate::profile::HasProfile;
+use crate::usage::UsageSource;
 
 /// How long a hook may work. It is shorter than the timeouts that `init` gives the agents, so that
 /// Belay can record what happened.
@@ -53,6 +54,7 @@ pub struct Report {
     pub kind: EventKind,
     /// The folders in which the agent may be working, the likeliest first.
     pub dirs: Vec<PathBuf>,
+    pub usage: Option<UsageSource>,
 }
 
 impl Report {
@@ -78,6 +80,7 @@ impl Report {
             conversation,
             kind,
             dirs,
+            usage: None,
         }
     }
 }

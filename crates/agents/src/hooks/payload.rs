@@ -76,6 +76,11 @@ impl<'a> Payload<'a> {
         self.get(key)
     }
 
+    /// A count of tokens, which is 0 if it is absent.
+    pub fn count(&self, key: &str) -> u64 {
+        self.get(key).unwrap_or(0)
+    }
+
     pub fn milliseconds(&self, key: &str) -> Option<Duration> {
         Duration::try_from_secs_f64(self.get::<f64>(key)? / 1000.0).ok()
     }

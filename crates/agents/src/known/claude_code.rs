@@ -6,6 +6,7 @@ use std::process::Command;
 
 use belay_platform::{home_dir, path_variable};
 use belay_records::internal::Agent;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::event::{EventKind, PendingToolOutcome, Reply, Tool};
@@ -17,6 +18,7 @@ use crate::setup::{
     HookFormat, HookSwitch, Installation, MCP_ARGUMENTS, Scope, SettingsFile, SettingsFormat,
     Setup, TIMEOUT_SECONDS, read_json,
 };
+use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, UsageSource, json_lines_in};
 
 const PROFILE: Profile = Profile {
     agent: Agent::ClaudeCode,
@@ -106,6 +108,12 @@ impl Hooks for ClaudeCode {
     }
 
     fn answer(&self, payload: &Payload<'_>, reply: Reply) -> Value {
+        let reply = match reply {
+            // It shows a blocked stop as an error, and tells the model the hook's command line.
+            // Context continues the turn too, since 2.1.163; `prompt_id` came later than that.
+            Reply::Hold(reason) if payload.has("prompt_id") => Reply::Context(reason),
+            other => other,
+        };
         answer(payload, reply, |command| {
             let mut input = payload.whole("tool_input").unwrap_or_default();
             input.insert("command".to_owned(), command.into());
@@ -149,6 +157,10 @@ impl Setup for ClaudeCode {
 
     /// Cursor passes payloads as here-documents, and it runs Claude Code's hooks too.
     fn may_use_here_document(&self) -> bool {
+        true
+    }
+
+    fn has_status_line(&self) -> bool {
         true
     }
 
@@ -230,8 +242,62 @@ impl Headless for ClaudeCode {
             complaint: None,
             tokens: Tokens::from_anthropic_usage(&result["usage"]),
             cost_usd: result["total_cost_usd"].as_f64(),
+            calls: Vec::new(),
             status: result["api_error_status"].as_u64(),
         }
+    }
+}
+
+impl Transcripts for ClaudeCode {
+    fn read_row(&self, line: &str, state: &mut FileState) -> Option<Row> {
+        if !line.contains("\"usage\"") && !line.contains("\"cost-state\"") {
+            return None;
+        }
+        let row = Payload::parse(line).ok()?;
+        if row.is("type", "cost-state") {
+            let total_usd: f64 = row.get("totalCostUSD")?;
+            let before = state
+                .total_usd
+                .replace(total_usd)
+                .or((!state.lacks_start).then_some(0.0));
+            // For a model that it does not know, its figure is a guess.
+            let before = before.filter(|_| !row.flag("hasUnknownModelCost"));
+            // A total that fell was begun anew.
+            let added_usd = before.map(|before| {
+                if total_usd < before {
+                    total_usd
+                } else {
+                    total_usd - before
+                }
+            });
+            return Some(Row::Cost {
+                total_usd,
+                added_usd,
+            });
+        }
+        // Each block of an answer has a line of its own, with the id and usage of the whole.
+        let message = row.is("type", "assistant").then(|| row.object("message"))?;
+        let usage = message.object("usage");
+        Some(Row::Call(ModelCall {
+            id: message.text("id")?,
+            at: row.get("timestamp"),
+            model: message.text("model"),
+            usage: Usage {
+                input: usage.count("input_tokens"),
+                output: usage.count("output_tokens"),
+                cache_read: usage.count("cache_read_input_tokens"),
+                cache_write: usage.count("cache_creation_input_tokens"),
+            },
+            long_cache_write: usage
+                .object("cache_creation")
+                .count("ephemeral_1h_input_tokens"),
+            cost_usd: row.get("costUSD"),
+            is_subagent: row.flag("isSidechain"),
+        }))
+    }
+
+    fn subagent_transcripts(&self, main: &Path, _: &str, _: Timestamp) -> Vec<PathBuf> {
+        json_lines_in(&main.with_extension("").join("subagents"), 2)
     }
 }
 
@@ -239,7 +305,7 @@ pub(super) fn kind(payload: &Payload<'_>) -> Result<Option<EventKind>, MissingFi
     let after = |tool| EventKind::AfterTool {
         tool,
         exit: None,
-        takes_context: false,
+        takes_context: true,
     };
     Ok(
         match payload
@@ -270,7 +336,7 @@ pub(super) fn kind(payload: &Payload<'_>) -> Result<Option<EventKind>, MissingFi
             "PostToolBatch" => Some(batch(payload))
                 .filter(|tools| !tools.is_empty())
                 .map(EventKind::NotRun),
-            "Stop" => Some(stop(payload)),
+            "Stop" => Some(stop(payload, "last_assistant_message")),
             "Interrupt" => Some(EventKind::Interrupt(
                 match payload.text("reason").as_deref() {
                     Some("permission_denied") => PendingToolOutcome::Refused,
@@ -317,9 +383,10 @@ fn batch(payload: &Payload<'_>) -> Vec<Tool> {
         .collect()
 }
 
-pub(super) fn stop(payload: &Payload<'_>) -> EventKind {
+pub(super) fn stop(payload: &Payload<'_>, answer_field: &str) -> EventKind {
     EventKind::Stop {
         can_hold: !payload.flag("stop_hook_active"),
+        answer: payload.text(answer_field),
     }
 }
 
@@ -346,11 +413,11 @@ pub(super) fn report(
         return Ok(None);
     };
     let conversation = payload.text("session_id").ok_or("session_id")?;
-    Ok(Some(Report::new(
-        conversation,
-        kind,
-        payload.path("cwd").into_iter().chain(project),
-    )))
+    let dirs = payload.path("cwd").into_iter().chain(project);
+    Ok(Some(Report {
+        usage: payload.path("transcript_path").map(UsageSource::Transcript),
+        ..Report::new(conversation, kind, dirs)
+    }))
 }
 
 /// Formats a reply in Claude Code's form. `rewrite` makes the output that has the agent run another

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use belay_platform::{home_dir, path_variable};
 use belay_records::internal::Agent;
+use jiff::SignedDuration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -23,6 +25,9 @@ use crate::profile::{HasProfile, Profile};
 use crate::setup::{
     HookFormat, HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup,
     TIMEOUT_SECONDS, json, read_json, read_or_empty, real_path, toml,
+};
+use crate::usage::{
+    FileState, ModelCall, Row, TranscriptCursor, Transcripts, Usage, json_lines_in,
 };
 
 const PROFILE: Profile = Profile {
@@ -39,6 +44,11 @@ const PROFILE: Profile = Profile {
 
 /// How many of a transcript's last bytes are searched for the command that has just ended.
 const TRANSCRIPT_TAIL: u64 = 64 << 10;
+
+/// How long Codex takes at most to copy a parent's lines into the transcript of a fork.
+const COPYING_TIME: SignedDuration = SignedDuration::from_secs(1);
+/// The first line of a transcript holds the model's instructions too.
+const FIRST_LINE_LIMIT: u64 = 1 << 20;
 
 const HOOKS: HookFormat = HookFormat {
     events: &[
@@ -151,6 +161,10 @@ impl Setup for Codex {
         false
     }
 
+    fn has_status_line(&self) -> bool {
+        false
+    }
+
     fn hook_switches(&self) -> &'static [HookSwitch] {
         &[HookSwitch {
             files: &["config.toml"],
@@ -234,9 +248,165 @@ impl Headless for Codex {
         );
         Output {
             tokens,
+            calls: headless_calls(events),
             ..Output::of(reply)
         }
     }
+}
+
+impl Transcripts for Codex {
+    fn read_row(&self, line: &str, state: &mut FileState) -> Option<Row> {
+        let kinds = [
+            "\"token_count\"",
+            "\"turn_context\"",
+            "\"task_started\"",
+            "\"session_meta\"",
+        ];
+        if !kinds.iter().any(|kind| line.contains(kind)) {
+            return None;
+        }
+        let row = Payload::parse(line).ok()?;
+        let event = row.object("payload");
+        let at: Option<Timestamp> = row.get("timestamp");
+        if row.is("type", "session_meta") && state.thread.is_none() {
+            state.thread = event.text("id");
+            // A fork begins with a copy of its parent's lines, stamped with the time of copying.
+            if event.has("forked_from_id") || parent_thread(&event).is_some() {
+                state.repeats_until = at.and_then(|at| at.checked_add(COPYING_TIME).ok());
+            }
+        } else if row.is("type", "turn_context") || event.is("type", "task_started") {
+            state.model = event.text("model").or(state.model.take());
+            // These ids sort by time, so a turn that is older than its thread is a copy.
+            if let Some(turn) = event
+                .text("turn_id")
+                .filter(|_| state.repeats_until.is_some())
+            {
+                state.repeats_until = (Some(turn) < state.thread).then_some(Timestamp::MAX);
+            }
+        }
+        // `token_usage_record` has the same counts again.
+        let info = event
+            .is("type", "token_count")
+            .then(|| event.object("info"))?;
+        let total = info
+            .has("total_token_usage")
+            .then(|| usage_of(&info.object("total_token_usage")))?;
+        // The same total is reported again when only the rate limits have moved.
+        let added = state
+            .total_usage
+            .replace(total)
+            .and_then(|before| total.since(before));
+        if state.repeats_until.is_some_and(|until| at <= Some(until)) {
+            return None;
+        }
+        Some(Row::Call(ModelCall {
+            id: format!(
+                "{} {} {}",
+                state.thread.as_deref().unwrap_or_default(),
+                at.unwrap_or_default().as_millisecond(),
+                total.total()
+            ),
+            at,
+            model: state.model.clone(),
+            usage: added.unwrap_or_else(|| usage_of(&info.object("last_token_usage"))),
+            ..ModelCall::default()
+        }))
+    }
+
+    /// A subagent's transcript lies among all others, and names its parent in its first line.
+    fn subagent_transcripts(
+        &self,
+        main: &Path,
+        conversation: &str,
+        since: Timestamp,
+    ) -> Vec<PathBuf> {
+        let is_subagent = |path: &PathBuf| {
+            let first = || {
+                let written = Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok()?;
+                let file = (since.duration_since(written) < COPYING_TIME)
+                    .then(|| File::open(path).ok())??;
+                BufReader::new(file.take(FIRST_LINE_LIMIT))
+                    .lines()
+                    .next()?
+                    .ok()
+            };
+            let line = first().unwrap_or_default();
+            let meta = Payload::parse(&line).unwrap_or_default().object("payload");
+            parent_thread(&meta)
+                .is_some_and(|parent| parent == conversation || meta.is("session_id", conversation))
+        };
+        let mut files = main
+            .ancestors()
+            .nth(4)
+            .map_or_else(Vec::new, |sessions| transcripts_since(sessions, since));
+        files.retain(|path| {
+            path.file_name() != main.file_name() && path.is_file() && is_subagent(path)
+        });
+        files
+    }
+}
+
+/// The transcripts that were begun from about `since` on. Their folders are named after local days.
+fn transcripts_since(sessions: &Path, since: Timestamp) -> Vec<PathBuf> {
+    const DAY: SignedDuration = SignedDuration::from_hours(24);
+    let days = std::iter::successors(since.checked_sub(DAY).ok(), |day| day.checked_add(DAY).ok());
+    let days = days.take_while(|day| day.duration_since(Timestamp::now()) < DAY * 2);
+    days.flat_map(|day| json_lines_in(&sessions.join(day.strftime("%Y/%m/%d").to_string()), 0))
+        .collect()
+}
+
+/// The thread that started the subagent which a `session_meta` describes.
+fn parent_thread(meta: &Payload<'_>) -> Option<String> {
+    let spawn = meta
+        .object("source")
+        .object("subagent")
+        .object("thread_spawn");
+    spawn
+        .text("parent_thread_id")
+        .or_else(|| meta.text("parent_thread_id"))
+}
+
+fn usage_of(counts: &Payload<'_>) -> Usage {
+    let usage = Usage {
+        input: counts.count("input_tokens"),
+        output: counts.count("output_tokens"),
+        cache_read: counts.count("cached_input_tokens"),
+        cache_write: counts.count("cache_write_input_tokens"),
+    };
+    usage.less_cache()
+}
+
+/// The calls of a headless run. Its output names no model and leaves out subagents, so they come
+/// from its transcript. A reviewer has none, and is taken to use the model of the user's settings.
+fn headless_calls(events: &[Value]) -> Vec<ModelCall> {
+    let home = Codex.user_dir().unwrap_or_default();
+    let in_transcript = || {
+        let thread = of_type(events, "thread.started").next()?["thread_id"].as_str()?;
+        let now = Timestamp::now();
+        let since = now.checked_sub(SignedDuration::from_hours(24)).ok()?;
+        let is_own = |path: &PathBuf| {
+            path.file_stem()
+                .is_some_and(|name| name.to_string_lossy().ends_with(thread))
+        };
+        let path = transcripts_since(&home.join("sessions"), since)
+            .into_iter()
+            .find(is_own)?;
+        let rows = TranscriptCursor::at_start(path, since).read_new(&Codex, thread, now);
+        let calls = rows.into_iter().filter_map(|row| match row {
+            Row::Call(call) => Some(call),
+            Row::Cost { .. } => None,
+        });
+        Some(calls.collect())
+    };
+    let of_turn = |event: &Value| {
+        let config = toml::parse(&read_or_empty(&home.join("config.toml"))).ok();
+        ModelCall {
+            model: config.and_then(|config| Some(config.get("model")?.as_str()?.to_owned())),
+            usage: usage_of(&Payload::parse(&event["usage"].to_string()).unwrap_or_default()),
+            ..ModelCall::default()
+        }
+    };
+    in_transcript().unwrap_or_else(|| of_type(events, "turn.completed").map(of_turn).collect())
 }
 
 /// The last rows of the conversation's transcript. The first may be cut.

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use belay_platform::home_dir;
 use belay_records::internal::Agent;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::claude_code::{self, ClaudeCode};
@@ -17,6 +18,7 @@ use crate::setup::{
     HookFormat, HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup,
     TIMEOUT_SECONDS,
 };
+use crate::usage::{FileState, Row, Transcripts};
 
 const PROFILE: Profile = Profile {
     agent: Agent::Cursor,
@@ -40,6 +42,7 @@ const HOOKS: HookFormat = HookFormat {
         "postToolUseFailure",
         "afterFileEdit",
         "afterShellExecution",
+        "afterAgentResponse",
         "preCompact",
         "stop",
         "sessionEnd",
@@ -103,6 +106,7 @@ impl Hooks for Cursor {
             "posttoolusefailure" => named()?.map(|tool| tools::failed(tool, after(false))),
             "afterfileedit" => implied("Write").map(after(false)),
             "aftershellexecution" => implied("Shell").map(after(false)),
+            "afteragentresponse" => payload.text("text").map(EventKind::Answered),
             "precompact" => Some(EventKind::Compacted { summary: None }),
             "stop" => {
                 let is_cut_short = payload.is("status", "aborted") || payload.is("status", "error");
@@ -110,6 +114,7 @@ impl Hooks for Cursor {
                     || payload.flag("stop_hook_active");
                 Some(EventKind::Stop {
                     can_hold: !is_cut_short && !is_retry,
+                    answer: None,
                 })
             }
             "sessionend" => Some(EventKind::End(PendingToolOutcome::Unknown)),
@@ -172,6 +177,10 @@ impl Setup for Cursor {
         true
     }
 
+    fn has_status_line(&self) -> bool {
+        false
+    }
+
     fn hook_switches(&self) -> &'static [HookSwitch] {
         &[]
     }
@@ -214,6 +223,17 @@ impl Headless for Cursor {
 
     fn parse_output(&self, stdout: &str, stderr: &str) -> Output {
         ClaudeCode.parse_output(stdout, stderr)
+    }
+}
+
+/// Cursor's transcripts have no counts of tokens.
+impl Transcripts for Cursor {
+    fn read_row(&self, _: &str, _: &mut FileState) -> Option<Row> {
+        None
+    }
+
+    fn subagent_transcripts(&self, _: &Path, _: &str, _: Timestamp) -> Vec<PathBuf> {
+        Vec::new()
     }
 }
 

@@ -8,6 +8,7 @@ use belay_platform::{home_dir, path_variable};
 use belay_records::Digest;
 use belay_records::internal::Agent;
 use belay_records::internal::json::has_too_many_values;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::claude_code;
@@ -23,6 +24,7 @@ use crate::setup::{
     HookFormat, HookSwitch, Installation, MCP_ARGUMENTS, Scope, SettingsFile, SettingsFormat,
     Setup, TIMEOUT_SECONDS, read_json,
 };
+use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, json_lines_in};
 
 const PROFILE: Profile = Profile {
     agent: Agent::Gemini,
@@ -91,7 +93,7 @@ impl Hooks for Gemini {
             exit: exit_status(payload),
             takes_context: true,
         };
-        let kind = match payload
+        let mut kind = match payload
             .text("hook_event_name")
             .ok_or("hook_event_name")?
             .as_str()
@@ -112,10 +114,13 @@ impl Hooks for Gemini {
             "BeforeModel" => summary(payload).map(|digest| EventKind::Compacted {
                 summary: Some(digest),
             }),
-            "AfterAgent" => Some(claude_code::stop(payload)),
+            "AfterAgent" => Some(claude_code::stop(payload, "prompt_response")),
             "SessionEnd" => Some(claude_code::end(payload, PendingToolOutcome::Unknown)),
             _ => None,
         };
+        if let Some(EventKind::Stop { answer, .. }) = &mut kind {
+            answer.take_if(|text| text == "[no response text]");
+        }
         claude_code::report(payload, kind, None)
     }
 
@@ -172,6 +177,10 @@ impl Setup for Gemini {
     }
 
     fn may_use_here_document(&self) -> bool {
+        false
+    }
+
+    fn has_status_line(&self) -> bool {
         false
     }
 
@@ -252,12 +261,23 @@ impl Headless for Gemini {
             Value::Null => Ok(text(&document["response"])),
             error => Err(error_text(error)),
         };
-        let models = document["stats"]["models"]
-            .as_object()
-            .into_iter()
-            .flat_map(|models| models.values());
+        let models = || {
+            document["stats"]["models"]
+                .as_object()
+                .into_iter()
+                .flatten()
+        };
+        let call = |(model, stats): (&String, &Value)| ModelCall {
+            model: Some(model.clone()),
+            usage: usage_of(
+                &Payload::parse(&stats["tokens"].to_string()).unwrap_or_default(),
+                "prompt",
+                "candidates",
+            ),
+            ..ModelCall::default()
+        };
         let tokens = Tokens::sum(
-            models,
+            models().map(|(_, stats)| stats),
             &["/tokens/prompt"],
             &["/tokens/candidates", "/tokens/thoughts"],
         );
@@ -267,8 +287,47 @@ impl Headless for Gemini {
             complaint: failure.as_ref().map(error_text),
             tokens,
             cost_usd: None,
+            calls: models().map(call).collect(),
             status: failure.and_then(|error| error["code"].as_u64()),
         }
+    }
+}
+
+impl Transcripts for Gemini {
+    /// A message is written again, under its id, whenever one of its tools gets further.
+    fn read_row(&self, line: &str, _: &mut FileState) -> Option<Row> {
+        let row = line
+            .contains("\"tokens\"")
+            .then(|| Payload::parse(line).ok())??;
+        Some(Row::Call(ModelCall {
+            id: row.text("id").filter(|_| row.is("type", "gemini"))?,
+            at: row.get("timestamp"),
+            model: row.text("model"),
+            usage: usage_of(&row.object("tokens"), "input", "output"),
+            ..ModelCall::default()
+        }))
+    }
+
+    fn subagent_transcripts(&self, main: &Path, conversation: &str, _: Timestamp) -> Vec<PathBuf> {
+        json_lines_in(&main.with_file_name(conversation), 0)
+    }
+}
+
+/// Reads Gemini's counts. Its output and its transcripts differ in the names of two.
+fn usage_of(tokens: &Payload<'_>, input: &str, output: &str) -> Usage {
+    let usage = Usage {
+        input: tokens.count(input).saturating_add(tokens.count("tool")),
+        output: tokens
+            .count(output)
+            .saturating_add(tokens.count("thoughts")),
+        cache_read: tokens.count("cached"),
+        cache_write: 0,
+    };
+    // Input includes the cache, unless the total shows otherwise.
+    if tokens.count("total") == usage.total() {
+        usage
+    } else {
+        usage.less_cache()
     }
 }
 

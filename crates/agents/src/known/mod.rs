@@ -12,13 +12,14 @@ use crate::headless::Headless;
 use crate::hooks::{Hooks, Payload};
 use crate::profile::Profile;
 use crate::setup::Setup;
+use crate::usage::Transcripts;
 
 /// All that is known of one agent.
-pub trait Definition: Hooks + Setup + Headless {}
+pub trait Definition: Hooks + Setup + Headless + Transcripts {}
 
-impl<T: Hooks + Setup + Headless> Definition for T {}
+impl<T: Hooks + Setup + Headless + Transcripts> Definition for T {}
 
-/// The implementation of hooks, setup and headless runs for `agent`.
+/// The implementation of hooks, setup, headless runs and transcripts for `agent`.
 pub fn definition(agent: Agent) -> &'static dyn Definition {
     match agent {
         Agent::ClaudeCode => &claude_code::ClaudeCode,

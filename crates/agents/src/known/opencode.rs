@@ -8,6 +8,7 @@ use std::process::Command;
 
 use belay_platform::config_dir;
 use belay_records::internal::Agent;
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use crate::event::{EventKind, Reply, Tool};
@@ -16,6 +17,7 @@ use crate::headless::{AuthorJob, Headless, Output, ReviewJob, StartupEdit, Token
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message, tools};
 use crate::profile::{HasProfile, Profile};
 use crate::setup::{HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup};
+use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, UsageSource};
 
 const PROFILE: Profile = Profile {
     agent: Agent::Opencode,
@@ -76,13 +78,17 @@ impl Hooks for OpenCode {
         let after = |tool| EventKind::AfterTool {
             tool,
             exit: output.object("metadata").number("exit"),
-            takes_context: false,
+            // Only a tool that succeeds has a result for the plugin to add to.
+            takes_context: output.has("metadata"),
         };
         let kind = match (event.text("type").as_deref(), input.text("tool")) {
             (Some("session.created"), _) => Some(EventKind::Start),
             (Some("session.compacted"), _) => Some(EventKind::Compacted { summary: None }),
             // A prompt sent from here races with the end of `opencode run`.
-            (Some("session.idle"), _) => Some(EventKind::Stop { can_hold: false }),
+            (Some("session.idle"), _) => Some(EventKind::Stop {
+                can_hold: false,
+                answer: payload.text("answer"),
+            }),
             (Some(_), _) => None,
             (None, Some(name)) if output.has("args") => {
                 tool(name, &output).map(EventKind::BeforeTool)
@@ -97,7 +103,7 @@ impl Hooks for OpenCode {
             }
             (None, None) if output.has("parts") => Some(EventKind::Prompt {
                 text: prompt(&output),
-                takes_context: false,
+                takes_context: true,
             }),
             (None, None) if output.has("system") => Some(EventKind::Start),
             (None, None) if payload.has("input") => None,
@@ -106,7 +112,17 @@ impl Hooks for OpenCode {
         let conversation = input
             .text("sessionID")
             .or_else(|| properties.text("sessionID"));
-        let report = |kind| Ok(Report::new(conversation.ok_or("sessionID")?, kind, dir));
+        let calls = payload
+            .objects("messages")
+            .iter()
+            .filter_map(model_call)
+            .collect();
+        let report = |kind| {
+            Ok(Report {
+                usage: Some(UsageSource::Calls(calls)),
+                ..Report::new(conversation.ok_or("sessionID")?, kind, dir)
+            })
+        };
         kind.map(report).transpose()
     }
 
@@ -145,6 +161,10 @@ impl Setup for OpenCode {
     }
 
     fn may_use_here_document(&self) -> bool {
+        false
+    }
+
+    fn has_status_line(&self) -> bool {
         false
     }
 
@@ -231,9 +251,47 @@ impl Headless for OpenCode {
             complaint: None,
             tokens,
             cost_usd,
+            calls: Vec::new(),
             status: failure.and_then(|event| event["error"]["data"]["statusCode"].as_u64()),
         }
     }
+}
+
+/// OpenCode keeps its transcripts in a database. The plugin reports the same calls as they are made.
+impl Transcripts for OpenCode {
+    fn read_row(&self, _: &str, _: &mut FileState) -> Option<Row> {
+        None
+    }
+
+    fn subagent_transcripts(&self, _: &Path, _: &str, _: Timestamp) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// One of the assistant's messages, as the plugin passes it on.
+fn model_call(message: &Payload<'_>) -> Option<ModelCall> {
+    let tokens = message.object("tokens");
+    let cache = tokens.object("cache");
+    Some(ModelCall {
+        id: message.text("id")?,
+        at: message
+            .object("time")
+            .get("created")
+            .and_then(|at| Timestamp::from_millisecond(at).ok()),
+        model: message.text("modelID"),
+        usage: Usage {
+            input: tokens.count("input"),
+            output: tokens
+                .count("output")
+                .saturating_add(tokens.count("reasoning")),
+            cache_read: cache.count("read"),
+            cache_write: cache.count("write"),
+        },
+        long_cache_write: 0,
+        // OpenCode reports 0 for a model whose price it does not know.
+        cost_usd: message.get("cost").filter(|cost| *cost > 0.0),
+        is_subagent: message.flag("isSubagent"),
+    })
 }
 
 fn prompt(output: &Payload<'_>) -> String {

@@ -21,6 +21,10 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
   const briefs = new Map<string, string>();
   // The calls that asked for approval, by their id: the latest request, and when it was granted.
   const approvals = new Map<string, Approval>();
+  // The assistant's messages since Belay was last told of them, by conversation and by their id.
+  const messages = new Map<string, Map<string, Fields>>();
+  // What the assistant last said in each conversation.
+  const answers = new Map<string, string>();
   let canWrap: boolean = false;
 
   // Throwing would deny the tool, so every failure is an empty answer.
@@ -49,11 +53,23 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
     return ask({ input: { ...input, sessionID: rootOf(input.sessionID) }, output, helper });
   }
 
-  function endTool(input: Fields, output: Fields): void {
+  function endTool(input: Fields, output: Fields): Answer {
     const approval: Approval | undefined = approvals.get(input.callID);
     approvals.delete(input.callID);
-    if (approval?.grantedAt) tool(input, { ...output, sinceApproval: Date.now() - approval.grantedAt });
-    else tool(input, approval && output.state === "failed" ? { state: "refused" } : output);
+    if (approval?.grantedAt) return tool(input, { ...output, sinceApproval: Date.now() - approval.grantedAt });
+    return tool(input, approval && output.state === "failed" ? { state: "refused" } : output);
+  }
+
+  function noteMessage({ id, sessionID, modelID, tokens, cost, time }: Fields): void {
+    const root: string = rootOf(sessionID);
+    const known: Map<string, Fields> = messages.get(root) ?? new Map();
+    messages.set(root, known.set(id, { id, modelID, tokens, cost, time, isSubagent: root !== sessionID }));
+  }
+
+  function endTurn(event: Fields, sessionID: string): void {
+    ask({ event, answer: answers.get(sessionID), messages: [...(messages.get(sessionID)?.values() ?? [])] });
+    answers.delete(sessionID);
+    messages.delete(sessionID);
   }
 
   function brief(sessionID: string): string {
@@ -73,10 +89,14 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
       const { id, info, part, permission, reply, requestID, sessionID, tool: call }: Fields = event.properties ?? {};
       if (event.type === "session.created" && info?.parentID) parents.set(info.id, info.parentID);
       if (event.type === "session.compacted") briefs.delete(sessionID);
+      if (event.type === "message.updated" && info?.role === "assistant") noteMessage(info);
+      if (part?.type === "text" && part.time?.end && messages.get(part.sessionID)?.has(part.messageID)) {
+        answers.set(part.sessionID, part.text);
+      }
       if (event.type === "session.idle") {
         // The end of a tool that the person stops comes after this, too late to show that it was approved.
         for (const { input, grantedAt } of approvals.values()) if (grantedAt && input.sessionID === sessionID) endTool(input, {});
-        if (!parents.has(sessionID)) ask({ event });
+        if (!parents.has(sessionID)) endTurn(event, sessionID);
       }
       if (event.type === "permission.asked" && call) {
         const input: Fields = { sessionID, callID: call.callID, tool: permission };
@@ -94,7 +114,13 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
     async "chat.message"(input: Fields, output: Fields): Promise<void> {
       if (parents.has(input.sessionID)) return;
       brief(input.sessionID);
-      ask({ input, output: { parts: output.parts?.filter((part: Fields): boolean => part.type === "text") } });
+      const parts: Fields[] = output.parts?.filter((part: Fields): boolean => part.type === "text") ?? [];
+      const { context }: Answer = ask({ input, output: { parts } });
+      const last: Fields | undefined = output.parts?.at(-1);
+      if (context && last) {
+        const { id, messageID, sessionID }: Fields = last;
+        output.parts.push({ id: `${id}b`, messageID, sessionID, type: "text", text: context, synthetic: true });
+      }
     },
     async "experimental.chat.system.transform"({ sessionID }: Fields, { system }: Fields): Promise<void> {
       const text: string = sessionID && !parents.has(sessionID) ? brief(sessionID) : "";
@@ -109,7 +135,8 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
       if (command) output.args.command = command;
     },
     async "tool.execute.after"(input: Fields, output: Fields): Promise<void> {
-      endTool(input, { metadata: { exit: output?.metadata?.exit } });
+      const { context }: Answer = endTool(input, { metadata: { exit: output?.metadata?.exit } });
+      if (context && typeof output?.output === "string") output.output += `\n\n${context}`;
     },
   };
 };

@@ -15,6 +15,7 @@ use crate::{Error, Result};
 /// The end of each hook command. It keeps a missing or killed Belay from blocking the agent, and
 /// from going unnoticed.
 const FALLBACK: &str = r#" || echo '{"systemMessage":"Belay did not run; see belay doctor"}'"#;
+const STATUS_LINE_END: &str = " status --line";
 const GROUP_END: &str = "; }";
 const UNLESS_MISSING: &str = "command -v belay >/dev/null 2>&1 || exit 0; ";
 
@@ -24,6 +25,8 @@ pub struct Installation {
     pub scope: Scope,
     /// How the agent starts Belay.
     pub program: String,
+    /// Whether to put Belay's line into the agent's status line, if that is free.
+    pub wants_status_line: bool,
 }
 
 impl Installation {
@@ -142,6 +145,35 @@ impl Installation {
         Ok(self.removal(self.hooks_file()?)?.is_some())
     }
 
+    /// Whether the agent has a status line that neither these settings nor the user's fill.
+    pub fn has_free_status_line(&self) -> bool {
+        let files = [&self.scope, &Scope::User].map(|scope| self.files(scope).unwrap_or_default());
+        self.setup.has_status_line()
+            && files.iter().filter_map(|files| files.first()).all(|file| {
+                super::read_json(&file.path)
+                    .get(json::STATUS_LINE)
+                    .is_none()
+            })
+    }
+
+    /// The command of Belay's status line.
+    pub(super) fn status_line_command(&self) -> String {
+        let guard = if self.is_shared() { UNLESS_MISSING } else { "" };
+        format!(
+            "{guard}{}{STATUS_LINE_END}",
+            shlex::try_quote(&self.program).unwrap_or_default()
+        )
+    }
+
+    /// Whether `init` wrote this status line, wherever Belay was then.
+    pub(super) fn is_own_status_line(&self, command: &str) -> bool {
+        let words = command
+            .trim_start_matches(UNLESS_MISSING)
+            .strip_suffix(STATUS_LINE_END)
+            .and_then(shlex::split);
+        matches!(words.as_deref(), Some([program]) if self.could_have_written(program))
+    }
+
     /// When the file for hooks last changed.
     pub fn written_at(&self) -> Option<Timestamp> {
         let meta = self.hooks_file().ok()?.path.metadata().ok()?;
@@ -217,6 +249,12 @@ impl Installation {
                     description.push(format!("hooks for {}", hooks.events.join(", ")));
                     description.push(format!("  each runs: {}", self.command()));
                 }
+                if hooks.is_some()
+                    && self.setup.has_status_line()
+                    && json::add_status_line(&mut settings, self)?
+                {
+                    description.push(format!("the status line: {}", self.status_line_command()));
+                }
                 if let Some(arguments) = server_arguments
                     && json::add_server(&mut settings, self, arguments)?
                 {
@@ -245,6 +283,9 @@ impl Installation {
                 server_arguments,
             } => {
                 let mut settings = Document::parse(text)?;
+                if json::remove_status_line(&mut settings, self)? {
+                    description.push("Belay's status line".to_owned());
+                }
                 if let Some(arguments) = server_arguments
                     && json::remove_server(&mut settings, self, arguments)?
                 {

@@ -7,6 +7,7 @@ use super::{HookFormat, Installation};
 
 const HOOKS: &str = "hooks";
 const SERVERS: &str = "mcpServers";
+pub const STATUS_LINE: &str = "statusLine";
 
 /// One of Belay's hooks.
 pub struct Handler {
@@ -156,6 +157,41 @@ fn own_server<'a>(
     }
     (entry["args"] == json!(arguments) && installation.could_have_written(program))
         .then_some(program)
+}
+
+/// Adds Belay's status line if that is wanted and the place is free, or updates the one that is
+/// there. Returns whether anything changed.
+pub fn add_status_line(
+    settings: &mut Document,
+    installation: &Installation,
+) -> Result<bool, String> {
+    let command = installation.status_line_command();
+    match settings.value[STATUS_LINE]["command"].as_str() {
+        Some(present) if present != command && installation.is_own_status_line(present) => {
+            settings.set_text(&[STATUS_LINE, "command"], &command)?
+        }
+        None if installation.wants_status_line && installation.has_free_status_line() => settings
+            .append(
+            &[],
+            Some(STATUS_LINE),
+            &json!({ "type": "command", "command": command }),
+        )?,
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// Removes Belay's status line, and returns whether it was there.
+pub fn remove_status_line(
+    settings: &mut Document,
+    installation: &Installation,
+) -> Result<bool, String> {
+    match settings.value[STATUS_LINE]["command"].as_str() {
+        Some(command) if installation.is_own_status_line(command) => {
+            settings.remove(&[STATUS_LINE]).map(|()| true)
+        }
+        _ => Ok(false),
+    }
 }
 
 fn add_to_section(

@@ -43,6 +43,9 @@ pub trait Setup: HasProfile {
     /// The settings that can keep the agent from running hooks that are installed.
     fn hook_switches(&self) -> &'static [HookSwitch];
 
+    /// Whether its settings have a `statusLine`, whose command's output it shows under the prompt.
+    fn has_status_line(&self) -> bool;
+
     /// What the person must do in the agent itself after `init`.
     fn next_steps(&self, scope: &Scope) -> &'static str;
 

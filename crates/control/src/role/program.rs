@@ -13,6 +13,7 @@ use belay_council::{Usd, last_lines};
 use belay_documents::source::Source;
 use belay_evidence::check::process::{Ending, Listener, supervise};
 use belay_history::command::RECORDING_VARIABLE;
+use belay_history::config::UserConfig;
 use belay_history::step::Exit;
 use belay_platform::find_program;
 use belay_records::DocumentKind;
@@ -149,7 +150,10 @@ impl Program {
                 (exit, RoleOutput::fault(fault, format!("{exit}: {message}")))
             }
         };
-        let cost = output.and_then(|output| Usd::try_from(output.cost_usd?).ok());
+        let cost = output.and_then(|output| {
+            let estimate = || UserConfig::load().ok()?.prices.estimate_all(&output.calls);
+            Usd::try_from(output.cost_usd.or_else(estimate)?).ok()
+        });
         let cost_usd = returned.cost_usd.or(cost.map(f64::from));
         Ok((
             exit,

@@ -51,6 +51,7 @@ pub(super) async fn send(
         _ => Ok(text),
     };
     let metered = Some(Metered {
+        estimate: None,
         tokens: Tokens::from_anthropic_usage(&response["usage"]),
         cost: None,
     });

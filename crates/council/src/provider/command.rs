@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use belay_agents::definition;
 use belay_agents::headless::{Output, ReviewJob, read_output};
+use belay_agents::usage::{ModelCall, Prices};
 use belay_platform::{ProcessGroup, find_program};
 use belay_records::internal::{Agent, FORGE_TOKEN_VARIABLES, GIT_LOCATION_VARIABLES};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -28,6 +29,7 @@ pub(super) async fn send(
     model: &Model,
     prompt: &Prompt,
     dir: &Path,
+    prices: &Prices,
 ) -> Exchange {
     let (status, stdout, stderr) = match run(agent, argv, model, prompt, dir).await {
         Ok(ended) => ended,
@@ -65,10 +67,22 @@ pub(super) async fn send(
             FaultKind::CommandFailed.because(why)
         }
     };
+    // A seat that was given a model has used that one, whatever the agent's settings say.
+    let of_seat = |call: &ModelCall| {
+        Some(ModelCall {
+            model: Some(model.id.as_ref()?.as_str().to_owned()),
+            ..call.clone()
+        })
+    };
+    let seat_calls: Option<Vec<_>> = output.calls.iter().map(of_seat).collect();
+    let estimate = seat_calls
+        .and_then(|calls| prices.estimate_all(&calls))
+        .or_else(|| prices.estimate_all(&output.calls));
     Exchange {
         reply: reply.map_err(fault),
         metered: Some(Metered {
             tokens: output.tokens,
+            estimate: estimate.and_then(|cost| Usd::try_from(cost).ok()),
             cost: output.cost_usd.and_then(|cost| Usd::try_from(cost).ok()),
         }),
     }

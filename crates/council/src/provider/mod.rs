@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use belay_agents::usage::Prices;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
@@ -41,6 +42,8 @@ pub(crate) struct Exchange {
 pub(crate) struct Metered {
     pub tokens: Option<Tokens>,
     pub cost: Option<Usd>,
+    /// What an agent's calls cost at the prices of their models.
+    pub estimate: Option<Usd>,
 }
 
 impl Exchange {
@@ -77,6 +80,7 @@ pub(crate) trait Gateway {
 pub struct Providers {
     connections: BTreeMap<Name, Connection>,
     checkout: OnceCell<PathBuf>,
+    prices: Prices,
 }
 
 /// One provider's client, limits and server.
@@ -115,6 +119,7 @@ impl Providers {
         Ok(Self {
             connections,
             checkout: OnceCell::new(),
+            prices: roster.prices.clone(),
         })
     }
 
@@ -209,8 +214,14 @@ impl Gateway for Providers {
                 .await
             }
             Transport::Command { agent, command } => {
-                let exchange =
-                    command::send(*agent, command, model, prompt, self.checkout(subject)?);
+                let exchange = command::send(
+                    *agent,
+                    command,
+                    model,
+                    prompt,
+                    self.checkout(subject)?,
+                    &self.prices,
+                );
                 timeout_at(connection.deadline(), exchange).await
             }
         };

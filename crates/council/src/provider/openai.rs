@@ -72,6 +72,7 @@ fn read(response: &Value, prompt: &Prompt) -> Exchange {
             _ => reply(response),
         },
         metered: Some(Metered {
+            estimate: None,
             tokens: counts.map(|(input, output)| Tokens { input, output }),
             cost: cost.and_then(|cost| Usd::try_from(cost).ok()),
         }),

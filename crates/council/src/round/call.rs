@@ -197,7 +197,10 @@ fn charge(model: &Model, prompt: &Prompt, exchange: &Exchange, metered: Metered)
     };
     match (metered.cost, model.price, metered.tokens) {
         (Some(amount), ..) => known(CostSource::Reported, amount),
-        (None, None, _) => known(CostSource::Unpriced, Usd::ZERO),
+        (None, None, _) => match metered.estimate {
+            Some(amount) => known(CostSource::Estimated, amount),
+            None => known(CostSource::Unpriced, Usd::ZERO),
+        },
         (None, Some(price), Some(tokens)) => known(CostSource::Estimated, price.of(tokens)),
         (None, Some(price), None) => {
             let guess = exchange.reply.as_ref().map(|reply| Tokens {

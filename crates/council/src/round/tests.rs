@@ -73,6 +73,7 @@ impl Gateway for World {
         let reply = json!({ "overall": "Bad.", "findings": [finding], "ranking": [], "adjudications": votes, "responses": votes, "revotes": votes, "synthesis": "Bad.", "verdict": "FAIL" });
         Ok(Exchange {
             metered: Some(Metered {
+                estimate: None,
                 tokens: (self.pick(5) > 0).then_some(tokens),
                 cost: None,
             }),

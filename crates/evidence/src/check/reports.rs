@@ -15,6 +15,8 @@ use crate::receipt::documents::{Outcome, ResultDocument};
 
 const SIZE_LIMIT: u64 = 32 << 20;
 const TEXT_LIMIT: usize = 500;
+/// How many failed tests keep their message.
+const MESSAGES_KEPT: usize = 20;
 
 /// The reports that an execution is about to write.
 pub(crate) struct Reports {
@@ -75,6 +77,14 @@ impl Reports {
         };
         result.tests = tests.iter().map(clean).collect();
         result.tests.sort();
+        let cases = found.reports.values().flatten();
+        let explained = cases.filter(|case| {
+            case.test.status == TestStatus::Failed && !case.message.trim().is_empty()
+        });
+        result.messages = explained
+            .take(MESSAGES_KEPT)
+            .map(|case| (storable(&case.test.name), storable(&case.message)))
+            .collect();
         result.flaky = flaky.iter().map(storable).collect();
         result.flaky.sort();
         let problems = found.problems.iter().take(5);

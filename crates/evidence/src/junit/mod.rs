@@ -36,6 +36,8 @@ pub struct TestCase {
     pub repeats: Repeats,
     /// True if the element also lists the failures of earlier attempts.
     pub is_retried: bool,
+    /// What its first failure says.
+    pub message: String,
 }
 
 /// What it means when a runner lists a name twice in one suite.
@@ -82,6 +84,11 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<TestCase>, Problem> {
             Ok(Event::Start(element)) => parser.open(&element),
             Ok(Event::Empty(element)) => parser.open(&element).and_then(|()| parser.close()),
             Ok(Event::End(_)) => parser.close(),
+            Ok(Event::Text(text)) => parser.add_text(&text),
+            Ok(Event::CData(text)) => parser.add_text(&text),
+            Ok(Event::GeneralRef(name)) => parser.add_text(
+                &quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default(),
+            ),
             Ok(Event::Eof) if parser.depth > 0 => Err("it ends too early".into()),
             Ok(Event::Eof) if parser.suites == 0 => Err("it has no <testsuite>".into()),
             Ok(Event::Eof) => return Ok(parser.cases),
@@ -122,6 +129,8 @@ struct Parser {
     /// Whether the open test is a "todo", which Node reports as both skipped and failed while it
     /// exits with 0.
     is_todo: bool,
+    /// Whether the open element is a failure whose text is to be the message.
+    wants_message: bool,
 }
 
 impl Parser {
@@ -136,6 +145,10 @@ impl Parser {
             "failure" | "error" if is_in_case => {
                 self.failures += 1;
                 self.mark(TestStatus::Failed);
+                if let Some(case) = self.cases.last_mut().filter(|case| case.message.is_empty()) {
+                    case.message = attribute(element, "message").unwrap_or_default();
+                    self.wants_message = case.message.is_empty();
+                }
             }
             // A suite that could not be loaded or set up has no test to blame.
             "failure" | "error" if self.case_depth.is_none() => {
@@ -226,6 +239,7 @@ impl Parser {
             location,
             repeats,
             is_retried: false,
+            message: String::new(),
         });
         Ok(())
     }
@@ -241,7 +255,15 @@ impl Parser {
         }
     }
 
+    fn add_text(&mut self, text: &str) -> Result<(), String> {
+        if let Some(case) = self.cases.last_mut().filter(|_| self.wants_message) {
+            case.message += text;
+        }
+        Ok(())
+    }
+
     fn close(&mut self) -> Result<(), String> {
+        self.wants_message = false;
         self.case_depth.take_if(|depth| *depth == self.depth);
         if let Some(suite) = self.open_suites.last().filter(|s| s.depth == self.depth) {
             if suite.declared_failures > self.failures - suite.failures_before {

@@ -1,5 +1,7 @@
 //! The `inputs` and `result` documents behind a receipt.
 
+use std::collections::BTreeMap;
+
 use belay_history::config::checks::{Check, CheckDefinition, CheckName};
 use belay_history::redaction;
 use belay_history::repo::Repo;
@@ -92,6 +94,9 @@ pub struct ResultDocument {
     /// The names of the tests that passed only on a retry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<String>,
+    /// What some of the failed tests said, by name. It is output, so it stays out of the artifact.
+    #[serde(skip)]
+    pub messages: BTreeMap<String, String>,
     pub remarks: Vec<String>,
     pub duration_ms: u64,
     /// The score, if this is the result of an evaluation.
@@ -106,6 +111,7 @@ impl ResultDocument {
             exit,
             tests: Vec::new(),
             flaky: Vec::new(),
+            messages: BTreeMap::new(),
             remarks: Vec::new(),
             duration_ms: 0,
             score: None,

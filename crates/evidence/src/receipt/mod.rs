@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use self::documents::{InputsDocument, Outcome, ResultDocument};
-use self::summary::ReceiptSummary;
+pub use self::summary::ReceiptSummary;
 use crate::junit::TestStatus;
 use crate::signing::envelope::Envelope;
 use crate::signing::key;
@@ -197,6 +197,7 @@ pub(crate) fn store_stamped(
             tests: result.tests.len(),
             failed_tests: result.count(TestStatus::Failed),
             skipped_tests: result.count(TestStatus::Skipped),
+            messages: result.messages.clone(),
             flaky_tests: result.flaky.len(),
             millis: result.duration_ms,
             unpinned: inputs.unpinned,

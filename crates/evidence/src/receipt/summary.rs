@@ -1,5 +1,7 @@
 //! The summary of a receipt that is stored beside it in the journal.
 
+use std::collections::BTreeMap;
+
 use belay_history::config::checks::CheckName;
 use belay_history::step::Exit;
 use belay_records::Slug;
@@ -29,6 +31,9 @@ pub struct ReceiptSummary {
     pub skipped_tests: usize,
     #[serde(default)]
     pub flaky_tests: usize,
+    /// What some of the failed tests said, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub messages: BTreeMap<String, String>,
     pub millis: u64,
     pub unpinned: Vec<String>,
     pub remarks: Vec<String>,

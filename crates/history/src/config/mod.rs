@@ -11,6 +11,7 @@ use std::collections::btree_map::Entry;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use belay_agents::usage::Prices;
 use belay_council::{Alias, Choices, Library, ModelSettings, Name, Provider, Roster};
 use belay_documents::encoding::Encoding;
 use belay_records::internal::control::RoleName;
@@ -333,6 +334,7 @@ pub struct UserConfig {
     pub machine: Option<Slug>,
     pub remotes: BTreeMap<String, RemoteEntry>,
     pub team: Option<TeamEntry>,
+    pub prices: Prices,
     providers: BTreeMap<Name, Provider>,
     models: BTreeMap<Alias, ModelSettings>,
     review: Choices,
@@ -357,6 +359,7 @@ impl UserConfig {
         Roster {
             providers: self.providers.clone(),
             models: self.models.clone(),
+            prices: self.prices.clone(),
         }
     }
 

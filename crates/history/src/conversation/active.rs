@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use belay_store::Durability;
 use belay_store::{ConversationKey, Run, Transaction};
 use belay_worktree::{Change, RepoPath};
+use jiff::Timestamp;
 
+use super::UntoldRestore;
 use super::{Conversation, ToolCall};
 use crate::Result;
 use crate::clock::Clock;
@@ -68,6 +71,28 @@ impl ActiveConversations {
         let agents: BTreeSet<_> = agents.collect();
         let unrecorded = agents.iter().filter(|(.., is_recorded)| !is_recorded);
         agents.len() > 1 || unrecorded.count() + recorded_programs > 1
+    }
+
+    /// Whether `changes` are surely those of `author`'s conversation, with its subagents: nobody
+    /// else was at work, or its own edit tools named every file.
+    pub fn are_all_by(
+        &self,
+        author: &Author,
+        cause: &Cause,
+        changes: &[Change],
+        recorded_programs: usize,
+    ) -> bool {
+        let calls = self.calls(cause, changes).into_iter();
+        let (own, others): (Vec<_>, Vec<_>) =
+            calls.partition(|(member, _)| member.id == author.conversation);
+        let edits = own.iter().filter(|(_, call)| call.is_edit());
+        let named =
+            BTreeSet::from_iter(edits.flat_map(|(_, call)| call.changes_made(&self.root, changes)));
+        let is_alone = others.is_empty()
+            && own
+                .iter()
+                .any(|(member, _)| recorded_programs <= usize::from(member.is_under_recorder));
+        is_alone || named.len() == changes.len() && others.iter().all(|(_, call)| !call.is_edit())
     }
 
     /// Notes which conversations made edits, and then calls [`Self::settle`]. Call it once a step
@@ -161,6 +186,22 @@ pub fn load_with(repo: &Repo, name: &str) -> Result<ActiveConversations> {
         stored,
         root: repo.root().to_owned(),
         clock: repo.clock.clone(),
+    })
+}
+
+/// Has each conversation of this worktree told of `restore` at its next chance, but for the one
+/// that asked for it. One that has ended is included, since it can be resumed.
+pub(crate) fn announce(repo: &Repo, restore: &UntoldRestore) -> Result<()> {
+    let worktree = repo.worktree.name();
+    repo.store().write(Durability::Crash, |tx| {
+        for mut conversation in tx.conversations_since::<Conversation>(worktree, Timestamp::MIN)? {
+            if !conversation.is_caller() {
+                conversation.untold.push(restore.clone());
+                super::keep_latest(&mut conversation.untold);
+                save_conversation(tx, worktree, &conversation)?;
+            }
+        }
+        Ok(())
     })
 }
 

@@ -19,6 +19,7 @@ use self::named_files::NamedFiles;
 use crate::clock::unique_id;
 use crate::config::checks::CheckName;
 use crate::run_names::{dated_name, is_dated};
+use crate::step::Cause;
 use crate::step::{Author, PromptId};
 
 /// How long a call can stay open. After that it counts as refused or cancelled without a report.
@@ -42,7 +43,7 @@ pub struct Conversation {
     /// True if the agent has made edits in any turn.
     #[serde(default)]
     pub has_edited: bool,
-    pub turn: Turn,
+    pub turn: TurnState,
     pub briefing: BriefState,
     /// Tools that have begun and not ended, oldest first.
     pub calls: Vec<ToolCall>,
@@ -51,11 +52,24 @@ pub struct Conversation {
     /// The digests of the prompts that the agent has scheduled for itself.
     #[serde(default)]
     pub scheduled: Vec<Digest>,
+    /// The rewinds and undos that the agent has yet to be told of, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untold: Vec<UntoldRestore>,
 }
 
-/// One prompt of the person and the work on it, up to the next prompt.
+/// A rewind or an undo that changed files under a conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UntoldRestore {
+    pub cause: Cause,
+    /// The prompt of the turn that was undone, cut short.
+    pub prompt: Option<String>,
+    /// The changed files, as a list in words.
+    pub files: String,
+}
+
+/// How the conversation's latest turn stands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct TurnState {
     pub prompt: Option<PromptRef>,
     /// True once the agent has used a tool, or stopped.
     pub has_begun: bool,
@@ -124,7 +138,7 @@ impl Conversation {
             heard_at: now,
             topic: None,
             has_edited: false,
-            turn: Turn::default(),
+            turn: TurnState::default(),
             briefing: BriefState {
                 is_owed: true,
                 ..BriefState::default()
@@ -132,17 +146,18 @@ impl Conversation {
             calls: Vec::new(),
             interrupted: Vec::new(),
             scheduled: Vec::new(),
+            untold: Vec::new(),
         }
     }
 
     pub fn name(&self) -> String {
-        format!("{} {}", self.agent, self.id)
+        name_of(self.agent, &self.id)
     }
 
     /// Whether the agent is working on a prompt. Always false under `belay run`, where the recorder
     /// tracks whether it is at work.
     pub fn is_in_a_turn(&self) -> bool {
-        let Turn {
+        let TurnState {
             prompt,
             has_begun,
             has_ended,
@@ -338,6 +353,11 @@ impl ToolCall {
             _ => self.tool.input == other.tool.input && self.is_shell == other.is_shell,
         }
     }
+}
+
+/// The key of a conversation among those of all agents.
+pub fn name_of(agent: Agent, id: &ConversationId) -> String {
+    format!("{agent} {id}")
 }
 
 fn keep_latest<T>(items: &mut Vec<T>) {

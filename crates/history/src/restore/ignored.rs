@@ -29,24 +29,37 @@ pub struct IgnoredPlan {
 type Reversal = (Version, Version);
 
 impl IgnoredPlan {
-    /// Plans to bring back what the steps from `first` to `last` deleted or overwrote.
+    /// Plans to bring back what some steps deleted or overwrote. Each of `stretches` is the first and
+    /// the last of steps that follow one another.
     pub(super) fn undo(
         repo: &Repo,
         run: &Run,
-        (first, last): (&Step, &Step),
+        stretches: &[(&Step, &Step)],
         is_wanted: &dyn Fn(&RepoPath) -> bool,
     ) -> Result<Self> {
         let Some((spare, log)) = open_log(repo) else {
             return Ok(Self::default());
         };
-        // Of two steps from one scan, the second is the tool's.
-        let end = match next_step(repo, run, last)? {
-            Some(next) if next.at() == last.at() => Bound::Excluded(last.at()),
-            _ => Bound::Included(last.at()),
-        };
-        let mut changes = log.changes((Bound::Included(first.at()), end));
-        changes.retain(|path, _| is_wanted(path));
-        Self::reversing(repo, &spare, changes)
+        let mut changes = BTreeMap::<_, Reversal>::new();
+        let mut left = BTreeMap::new();
+        for (first, last) in stretches {
+            // Of two steps from one scan, the second is the tool's.
+            let end = match next_step(repo, run, last)? {
+                Some(next) if next.at() == last.at() => Bound::Excluded(last.at()),
+                _ => Bound::Included(last.at()),
+            };
+            for (path, (before, after)) in log.changes((Bound::Included(first.at()), end)) {
+                let (_, replacement) = changes.entry(path.clone()).or_insert((before, before));
+                if std::mem::replace(replacement, after) != before {
+                    left.insert(path, LeftReason::ChangedSince);
+                }
+            }
+        }
+        changes.retain(|path, _| is_wanted(path) && !left.contains_key(path));
+        let mut plan = Self::reversing(repo, &spare, changes)?;
+        plan.left
+            .extend(left.into_iter().filter(|(path, _)| is_wanted(path)));
+        Ok(plan)
     }
 
     /// Plans to bring back the files that `selection` names, as they were at `step`. `is_free` says

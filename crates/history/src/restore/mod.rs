@@ -6,10 +6,12 @@ pub mod unfinished;
 use std::fmt;
 
 use belay_records::Slug;
+use belay_records::internal::text;
 use belay_spare::ignored::Attribution;
 use belay_spare::restore::{inner_repository, inner_without_git};
 use belay_store::{Mark, Run};
 use belay_worktree::Expansion;
+use belay_worktree::Hunks;
 use belay_worktree::{
     Change, LeftReason, PermissionChange, Plan, RepoPath, Selection, Snapshot, StagedRestore,
     UpstreamLog,
@@ -17,34 +19,46 @@ use belay_worktree::{
 use serde::Serialize;
 
 use self::ignored::IgnoredPlan;
+use crate::conversation::{UntoldRestore, active};
 use crate::record::{self, RecordedStep};
 use crate::repo::{Repo, StepLock};
 use crate::scan::{self, ScanPurpose, ScanSinceStep};
 use crate::spare_copy;
 use crate::step::{Cause, Step};
+use crate::step_ref::TurnNumber;
+use crate::step_ref::TurnRange;
 use crate::step_ref::{StepRange, StepRef};
 use crate::target::TargetRun;
 use crate::{Error, Result, current, lifecycle, step_lock, step_lookup, steps, thinned};
+use crate::{turn_changes, turns};
 
 /// How many steps are read at a time.
 const PAGE: u32 = 1000;
+/// How many turns are read at a time, in search of one to undo.
+const TURNS_PAGE: u32 = 10;
 
 /// A rewind or an undo, as it was requested.
 #[derive(Debug, Clone)]
 pub enum Restore {
     /// `exact` asks for the old bytes even where that reverts other people's commits.
-    Rewind {
-        to: StepRef,
-        exact: bool,
+    Rewind { to: StepRef, exact: bool },
+    /// Without `steps`, it is the latest turn whose changes are still there. `is_picked` says that
+    /// the person will choose among the changes, so that they need not all be one party's.
+    Undo {
+        steps: Option<StepRange>,
+        is_picked: bool,
     },
-    Undo(StepRange),
 }
 
 impl fmt::Display for Restore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rewind { to, .. } => write!(f, "rewind {to}"),
-            Self::Undo(StepRange { first, last }) => write!(f, "undo {first}..{last}"),
+            Self::Undo {
+                steps: Some(StepRange { first, last }),
+                ..
+            } => write!(f, "undo {first}..{last}"),
+            Self::Undo { steps: None, .. } => write!(f, "undo"),
         }
     }
 }
@@ -55,6 +69,8 @@ pub struct RestorePlan {
     run: Run,
     steps: Steps,
     selection: Selection,
+    /// The changes that the person chose, if they were asked.
+    picks: Vec<Change>,
     planned: Planned,
     /// True if other people's commits arrived since the step. Their changes stay.
     pub keeps_upstream: bool,
@@ -73,6 +89,10 @@ struct Planned {
 impl Planned {
     fn changes(&self) -> Vec<Change> {
         [&self.plan.changes, self.ignored.changes()].concat()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.changes().is_empty() && self.narrowings.is_empty() && self.repositories.is_empty()
     }
 
     fn left(&self) -> Vec<Left> {
@@ -101,8 +121,21 @@ impl Planned {
 }
 
 enum Steps {
-    Rewind { to: Box<Step>, exact: bool },
-    Undo { first: Box<Step>, last: Box<Step> },
+    Rewind {
+        to: Box<Step>,
+        exact: bool,
+    },
+    Undo {
+        first: Box<Step>,
+        last: Box<Step>,
+        is_picked: bool,
+    },
+    /// `steps` are the turns' own.
+    UndoTurns {
+        turns: TurnRange,
+        prompt: String,
+        steps: Vec<Step>,
+    },
 }
 
 impl Steps {
@@ -111,6 +144,9 @@ impl Steps {
         match self {
             Self::Rewind { to, .. } => to.number,
             Self::Undo { first, .. } => first.number.saturating_sub(1).max(1),
+            Self::UndoTurns { steps, .. } => steps
+                .first()
+                .map_or(1, |first| first.number.saturating_sub(1).max(1)),
         }
     }
 }
@@ -126,6 +162,8 @@ pub struct Left {
 #[derive(Debug, Clone, Serialize)]
 pub struct Restored {
     pub run: Slug,
+    /// The turn that was undone, if it was one.
+    pub turn: Option<TurnNumber>,
     /// The step that holds the files as they were; `None` if there was nothing to do.
     pub before: Option<u32>,
     pub after: Option<u32>,
@@ -143,13 +181,83 @@ pub struct Restored {
 
 impl RestorePlan {
     pub fn cause(&self) -> Cause {
+        let is_partial = self.selection != Selection::Everything;
         match &self.steps {
-            Steps::Rewind { to, .. } => Cause::Rewind { to: to.number },
-            Steps::Undo { first, last } => Cause::Undo {
+            Steps::Rewind { to, .. } => Cause::Rewind {
+                to: to.number,
+                is_partial,
+            },
+            Steps::Undo { first, last, .. } => Cause::Undo {
                 first: first.number,
                 last: last.number,
+                turns: None,
+                is_partial,
             },
+            Steps::UndoTurns { turns, steps, .. } => {
+                let [first, last] =
+                    [steps.first(), steps.last()].map(|step| step.map_or(0, |step| step.number));
+                Cause::Undo {
+                    first,
+                    last,
+                    turns: Some(*turns),
+                    is_partial,
+                }
+            }
         }
+    }
+
+    /// The prompt of the turn that is undone, or of the first of them.
+    pub fn prompt(&self) -> Option<&str> {
+        match &self.steps {
+            Steps::UndoTurns { prompt, .. } => Some(prompt),
+            Steps::Rewind { .. } | Steps::Undo { .. } => None,
+        }
+    }
+
+    /// The hunks of one of the plan's changes. `None` if it can only be made whole, as that of an
+    /// ignored file, whose content is never shown.
+    pub fn hunks(&self, repo: &Repo, change: &Change) -> Result<Option<Hunks>> {
+        let plan = &self.planned.plan;
+        if plan
+            .changes
+            .binary_search_by(|planned| planned.path.cmp(&change.path))
+            .is_err()
+        {
+            return Ok(None);
+        }
+        Ok(repo.objects().hunks(plan.target(), change)?)
+    }
+
+    /// Narrows the plan to `picks`: some of its changes, each whole or with some of its hunks.
+    pub fn narrowed_to(mut self, repo: &Repo, mut picks: Vec<Change>) -> Result<Self> {
+        let mut whole = self.changes();
+        for changes in [&mut whole, &mut picks] {
+            changes.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        if picks != whole {
+            self.selection = Selection::Only(picks.iter().map(|pick| pick.path.clone()).collect());
+            self.picks = picks;
+            let since_step = scan::since_last_step(repo, Some(&self.run), ScanPurpose::Reading)?;
+            self.planned = self.plan_again(repo, &since_step)?;
+        }
+        Ok(self)
+    }
+
+    /// Plans the same restore for the files as `since_step` found them.
+    fn plan_again(&self, repo: &Repo, since_step: &ScanSinceStep) -> Result<Planned> {
+        let mut planned = plan(repo, &self.run, &self.steps, &self.selection, since_step)?;
+        for change in &mut planned.plan.changes {
+            match self
+                .picks
+                .binary_search_by(|pick| pick.path.cmp(&change.path))
+                .map(|found| &self.picks[found])
+            {
+                Ok(pick) if pick.before.is_same(&change.before) => change.after = pick.after,
+                Err(_) if self.picks.is_empty() => {}
+                _ => return Err(Error::PlanOutdated),
+            }
+        }
+        Ok(planned)
     }
 
     pub fn changes(&self) -> Vec<Change> {
@@ -169,9 +277,7 @@ impl RestorePlan {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.changes().is_empty()
-            && self.planned.narrowings.is_empty()
-            && self.repositories().is_empty()
+        self.planned.is_empty()
     }
 
     /// The paths that differ from the target but will be left as they are.
@@ -190,63 +296,150 @@ pub fn left_by(plan: &Plan) -> Vec<Left> {
 pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
     let run = current::current_run(repo)?;
     current::require_run_checked_out(repo, &run)?;
-    let resolve = |step| step_lookup::resolve(repo, &run, step).map(Box::new);
-    let steps = match restore {
-        Restore::Rewind { to, exact } => Steps::Rewind {
-            to: resolve(to)?,
-            exact: *exact,
-        },
-        Restore::Undo(range) => {
-            let first = resolve(&range.first)?;
-            let last = resolve(&range.last)?;
-            check_undoable(repo, &run, first.number, last.number, &selection)?;
-            Steps::Undo { first, last }
-        }
-    };
     let since_step = scan::since_last_step(repo, Some(&run), ScanPurpose::Reading)?;
-    let planned = plan(repo, &run, &steps, &selection, &since_step);
-    let planned =
-        planned.map_err(|error| thinned::blame_gc(repo, &run, steps.earliest(), error))?;
+    let plan_steps = |steps: Steps| -> Result<_> {
+        let planned = plan(repo, &run, &steps, &selection, &since_step);
+        let planned =
+            planned.map_err(|error| thinned::blame_gc(repo, &run, steps.earliest(), error))?;
+        Ok((steps, planned))
+    };
+    let (steps, planned) = match restore {
+        Restore::Rewind { to, exact } => {
+            let to = step_lookup::resolve(repo, &run, to)?.into();
+            plan_steps(Steps::Rewind { to, exact: *exact })?
+        }
+        Restore::Undo {
+            steps: Some(range),
+            is_picked,
+        } => plan_steps(steps_to_undo(repo, &run, range, *is_picked)?)?,
+        Restore::Undo { steps: None, .. } => latest_turn_to_undo(repo, &run, plan_steps)?,
+    };
+    if selection == Selection::Everything
+        && !matches!(
+            restore,
+            Restore::Undo {
+                is_picked: true,
+                ..
+            }
+        )
+    {
+        check_one_party(repo, &run, &steps)?;
+    }
     check_paths_exist(repo, &selection, &planned)?;
     Ok(RestorePlan {
         asked: restore.clone(),
         run,
         steps,
         selection,
+        picks: Vec::new(),
         keeps_upstream: planned.keeps_upstream,
         planned,
     })
 }
 
-fn check_undoable(
+/// The steps or the turns that `range` names.
+fn steps_to_undo(repo: &Repo, run: &Run, range: &StepRange, is_picked: bool) -> Result<Steps> {
+    let wrong_order = || {
+        Error::usage(
+            format!("{} comes after {}", range.first, range.last),
+            "Put the earlier one first, as in 3..5 or t3..t5.",
+        )
+    };
+    match (
+        step_lookup::turn_named(repo, run, &range.first)?,
+        step_lookup::turn_named(repo, run, &range.last)?,
+    ) {
+        (Some(first), Some(last)) if first > last => Err(wrong_order()),
+        (Some(first), Some(last)) => {
+            let prompt = turns::numbered(repo, run, first)?.prompt.text;
+            let end = turns::numbered(repo, run, last)?;
+            let mut steps = Vec::from_iter(
+                turns::between(repo, run, first.0..=end.number.0)?
+                    .into_iter()
+                    .filter(|turn| !turn.is_undone)
+                    .flat_map(|turn| turn.steps),
+            );
+            steps.sort_by_key(|step| step.number);
+            Ok(Steps::UndoTurns {
+                turns: TurnRange { first, last },
+                prompt,
+                steps,
+            })
+        }
+        (None, None) => {
+            let first = step_lookup::resolve(repo, run, &range.first)?;
+            let last = step_lookup::resolve(repo, run, &range.last)?;
+            if first.number > last.number {
+                return Err(wrong_order());
+            }
+            Ok(Steps::Undo {
+                first: first.into(),
+                last: last.into(),
+                is_picked,
+            })
+        }
+        _ => Err(Error::usage(
+            "the range has a turn at one end and a step at the other",
+            "Give two turns, as in t3..t5, or two steps, as in 3..5.",
+        )),
+    }
+}
+
+/// Plans to undo the latest turn that has anything left to undo. Its changes may also have been
+/// discarded with git, or by hand.
+fn latest_turn_to_undo(
     repo: &Repo,
     run: &Run,
-    first: u32,
-    last: u32,
-    selection: &Selection,
-) -> Result<()> {
-    if first > last {
-        let cause = format!("step {first} comes after step {last}");
-        return Err(Error::usage(
-            cause,
-            "Put the earlier step first, as in 3..5.",
-        ));
+    plan_steps: impl Fn(Steps) -> Result<(Steps, Planned)>,
+) -> Result<(Steps, Planned)> {
+    for last in (1..=turns::count(repo, run)?)
+        .rev()
+        .step_by(TURNS_PAGE as usize)
+    {
+        let page = turns::between(repo, run, last.saturating_sub(TURNS_PAGE - 1)..=last)?;
+        for turn in page.into_iter().rev() {
+            if turn.is_undone || !turn.steps.iter().any(Step::has_changes) {
+                continue;
+            }
+            let turns = TurnRange::of(turn.number);
+            let (steps, planned) = plan_steps(Steps::UndoTurns {
+                turns,
+                prompt: turn.prompt.text,
+                steps: turn.steps,
+            })?;
+            if !planned.is_empty() || !planned.left().is_empty() {
+                return Ok((steps, planned));
+            }
+        }
     }
-    if *selection != Selection::Everything {
-        return Ok(());
-    }
-    for number in first..=last {
-        let step = steps::numbered(repo, run, number)?;
-        let why = if step.is_mixed() {
+    Err(Error::NothingToUndo(run.slug.clone()))
+}
+
+/// Fails if undoing all of `steps` could reverse the work of someone else.
+fn check_one_party(repo: &Repo, run: &Run, steps: &Steps) -> Result<()> {
+    let check = |step: &Step, is_mixed: bool| {
+        let why = if is_mixed {
             "was taken while several agents or programs were at work"
-        } else if number == 1 && step.changed > 0 {
+        } else if step.number == 1 && step.changed > 0 {
             "holds what was there before recording began"
         } else {
-            continue;
+            return Ok(());
         };
-        return Err(Error::NeedsPaths { step: number, why });
+        Err(Error::NeedsPaths {
+            step: step.number,
+            why,
+        })
+    };
+    match steps {
+        Steps::Rewind { .. } => Ok(()),
+        Steps::Undo { first, last, .. } => (first.number..=last.number).try_for_each(|number| {
+            let step = steps::numbered(repo, run, number)?;
+            check(&step, step.is_mixed())
+        }),
+        Steps::UndoTurns { steps, .. } => steps
+            .iter()
+            .try_for_each(|step| check(step, step.is_mixed() && !step.one_conversation)),
     }
-    Ok(())
 }
 
 /// Fails if a selected path is neither on disk nor in the plan, so that a typo is not reported as
@@ -314,7 +507,28 @@ fn plan(
                 plan => (plan?, None, upstream, expanded),
             }
         }
-        Steps::Undo { first, last } => {
+        Steps::UndoTurns { turns, steps, .. } => {
+            let mut own = turn_changes::of(repo, run, steps, Some(current), Expansion::Restore)?;
+            own.changes
+                .retain(|change| selection.includes(&change.path));
+            own.entangled.retain(|path| selection.includes(path));
+            let conflict = |paths| Error::TurnConflict {
+                turns: *turns,
+                paths,
+            };
+            if !own.entangled.is_empty() {
+                return Err(conflict(own.entangled.into_iter().collect()));
+            }
+            match objects.plan_reversal(current, &own.before, &own.after, own.changes) {
+                Err(belay_worktree::Error::Conflict(paths)) => return Err(conflict(paths)),
+                plan => (plan?, Some(own.after), Vec::new(), own.expanded),
+            }
+        }
+        Steps::Undo {
+            first,
+            last,
+            is_picked,
+        } => {
             let earliest =
                 steps::intact_snapshot(repo, run, &steps::numbered(repo, run, steps.earliest())?)?;
             let mut before = match first.number {
@@ -322,7 +536,7 @@ fn plan(
                 _ => earliest,
             };
             let mut after = steps::intact_snapshot(repo, run, last)?;
-            if *selection == Selection::Everything {
+            if *selection == Selection::Everything && !is_picked {
                 check_all_own(repo, run, steps.earliest(), &before, last.number, &after)?;
             }
             let expanded =
@@ -343,11 +557,18 @@ fn plan(
     plan.left
         .extend(moved.map(|path| (path, LeftReason::Submodule)));
     let is_free = |path: &RepoPath| !plan.holds(&objects, path);
+    let is_wanted = |path: &RepoPath| selection.includes(path) && is_free(path);
     let ignored = match steps {
         Steps::Rewind { to, .. } => IgnoredPlan::rewind(repo, run, to, selection, &is_free)?,
-        Steps::Undo { first, last } => IgnoredPlan::undo(repo, run, (first, last), &|path| {
-            selection.includes(path) && is_free(path)
-        })?,
+        Steps::Undo { first, last, .. } => {
+            IgnoredPlan::undo(repo, run, &[(first, last)], &is_wanted)?
+        }
+        Steps::UndoTurns { steps, .. } => IgnoredPlan::undo(
+            repo,
+            run,
+            &Vec::from_iter(turn_changes::stretches(steps)),
+            &is_wanted,
+        )?,
     };
     let spare = spare_copy::existing(repo);
     let without_git = spare.map_or_else(Vec::new, |spare| {
@@ -443,6 +664,10 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     let run = &shown.run;
     let mut restored = Restored {
         run: run.slug.clone(),
+        turn: match &shown.steps {
+            Steps::UndoTurns { turns, .. } if turns.first == turns.last => Some(turns.first),
+            _ => None,
+        },
         before: None,
         after: None,
         changed: Vec::new(),
@@ -471,7 +696,7 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     let ignored = shown.planned.ignored.named();
     let purpose = ScanPurpose::overwriting(&lock, &to_overwrite, &ignored);
     let since_step = scan::since_last_step(repo, Some(run), purpose)?;
-    let planned = plan(repo, run, &shown.steps, &shown.selection, &since_step)?;
+    let planned = shown.plan_again(repo, &since_step)?;
     let plan = &planned.plan;
     if !plan
         .changes
@@ -510,6 +735,7 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
         &shown.asked,
         plan,
     )?;
+    announce(repo, shown, &planned)?;
     let (after, since_step) = carry_out(repo, &lock, run, staged, shown.cause())?;
     restored.staged = since_step.scan.staged_but_different(&objects)?;
     (restored.before, restored.after) = (Some(before.step.number), Some(after.step.number));
@@ -519,6 +745,21 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
     restored.unlinked = planned.broken_hard_links;
     restored.repositories = planned.repositories;
     Ok(restored)
+}
+
+/// Leaves word for the worktree's conversations. It comes before the files change, since a restore
+/// that is killed after that point is finished by the next command.
+fn announce(repo: &Repo, shown: &RestorePlan, planned: &Planned) -> Result<()> {
+    let paths = Vec::from_iter(planned.changes().into_iter().map(|change| change.path));
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let restore = UntoldRestore {
+        cause: shown.cause(),
+        prompt: shown.prompt().map(|prompt| text::one_line(prompt, 100)),
+        files: text::list_within(&paths, 20, 100),
+    };
+    active::announce(repo, &restore)
 }
 
 /// Changes the files and takes a step. Whether or not that works, nothing is left to finish.

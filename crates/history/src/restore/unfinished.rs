@@ -50,14 +50,23 @@ impl FinishedRestore {
     pub fn repeated_as(&self, restore: &Restore) -> Option<Restore> {
         match (restore, &self.cause) {
             _ if restore.to_string() != self.asked => None,
-            (&Restore::Rewind { exact, .. }, &Cause::Rewind { to }) => Some(Restore::Rewind {
+            (&Restore::Rewind { exact, .. }, &Cause::Rewind { to, .. }) => Some(Restore::Rewind {
                 to: to.into(),
                 exact,
             }),
-            (Restore::Undo(_), &Cause::Undo { first, last }) => {
-                let first = first.into();
-                let last = last.into();
-                Some(Restore::Undo(StepRange { first, last }))
+            (
+                &Restore::Undo { is_picked, .. },
+                &Cause::Undo {
+                    first, last, turns, ..
+                },
+            ) => {
+                let (first, last) = turns.map_or((first.into(), last.into()), |turns| {
+                    (turns.first.into(), turns.last.into())
+                });
+                Some(Restore::Undo {
+                    steps: Some(StepRange { first, last }),
+                    is_picked,
+                })
             }
             _ => None,
         }
@@ -198,7 +207,7 @@ fn finish(
     let mut target = match cause {
         Cause::Undo { first: 0 | 1, .. } => past(1)?.committed_part(),
         Cause::Undo { first, .. } => past(first - 1)?,
-        Cause::Rewind { to } => past(to)?,
+        Cause::Rewind { to, .. } => past(to)?,
         _ => return Ok(None),
     };
     let mut to_overwrite =

@@ -2,6 +2,8 @@
 
 use belay_evidence::freshness::{CheckState, Freshness};
 use belay_history::config::checks::CheckName;
+use belay_history::conversation::UntoldRestore;
+use belay_history::step::Cause;
 use belay_records::internal::text::{self, one_line};
 
 use crate::brief::{Brief, Topic};
@@ -92,6 +94,35 @@ pub(super) fn objection(checks: &[Freshness], belay: &str) -> Option<String> {
              {remedy} `{belay} check {}` before you finish, or tell the person plainly what is failing or untested. \
              This comes from Belay, not from the person, and is said once.\n{CLOSING}",
             names.join(" ")
+        )
+    })
+}
+
+/// The message that tells an agent which files were changed under it. `None` if none were.
+pub(super) fn about_restores(restores: &[UntoldRestore]) -> Option<String> {
+    let line = |UntoldRestore {
+                    cause,
+                    prompt,
+                    files,
+                }: &UntoldRestore| {
+        let what = match (cause, prompt) {
+            (
+                Cause::Undo {
+                    is_partial: true, ..
+                },
+                Some(prompt),
+            ) => format!("Part of the work on \"{prompt}\" was undone"),
+            (_, Some(prompt)) => format!("The work on \"{prompt}\" was undone"),
+            (Cause::Undo { .. }, None) => "Some edits were undone".to_owned(),
+            (_, None) => "Files were put back to an earlier state".to_owned(),
+        };
+        format!("- {what} ({cause}). That changed: {files}\n")
+    };
+    let lines: String = restores.iter().map(line).collect();
+    (!lines.is_empty()).then(|| {
+        format!(
+            "{OPENING} Files have changed under you, on purpose:\n{lines}\
+             Read them again before you edit them, and do not redo that work unless you are asked to.\n{CLOSING}"
         )
     })
 }

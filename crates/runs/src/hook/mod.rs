@@ -27,6 +27,7 @@ use belay_history::step::Cause;
 use belay_history::target::{self, TargetRun};
 use belay_history::worktree_hooks::WorktreeHooks;
 use belay_history::{health, hidden_runs, prompts, redaction, step_lock};
+use belay_history::{projects, replies};
 use belay_records::internal::text;
 use belay_spare::ignored::{Attribution, NamedPath};
 use belay_store::{Durability, Transaction};
@@ -103,8 +104,15 @@ pub fn handle(repo: &Repo, event: &Event, notices: &mut Vec<Notice>) -> Result<R
             tool,
             exit,
             takes_context,
-        } => handler.after_tool(tool, *exit, *takes_context && !event.is_from_elsewhere),
-        EventKind::Stop { can_hold } => handler.stop(*can_hold && !event.edits_only),
+        } => handler.after_tool(
+            tool,
+            *exit,
+            *takes_context && !event.is_from_elsewhere && tool.subagent.is_none(),
+        ),
+        EventKind::Stop { can_hold, answer } => {
+            handler.stop(*can_hold && !event.edits_only, answer.as_deref())
+        }
+        EventKind::Answered(answer) => handler.answered(answer),
         EventKind::Interrupt(outcome) => handler.interrupt(*outcome),
         EventKind::End(outcome) => handler.end(*outcome),
     }
@@ -203,7 +211,8 @@ impl HookHandler<'_> {
             return Ok(Reply::Nothing);
         }
         let target = self.target()?;
-        let brief = self.owed_brief(takes_context, &target);
+        let context = self.owed_context(takes_context, &target);
+        projects::register(repo);
         self.conversation().choose_run_name(repo.now());
         self.conversation().drop_edits(None);
         let reports_every_end = belay_agents::definition(self.event.agent).reports_every_tool_end();
@@ -237,7 +246,7 @@ impl HookHandler<'_> {
                 )?)
             },
         )?;
-        brief
+        context
     }
 
     fn scheduled(&mut self, prompt: &str) -> Result<Reply> {
@@ -361,14 +370,14 @@ impl HookHandler<'_> {
         let draft = self.draft(Cause::AfterTool, Some(&call.tool));
         let mut current = self.store(target, since_step, draft)?;
         self.conversation().take(&call);
-        let brief = self.owed_brief(takes_context, &TargetRun::Existing(current.run.clone()));
+        let context = self.owed_context(takes_context, &TargetRun::Existing(current.run.clone()));
         let shell = tool.shell.as_ref().filter(|_| call.wraps.is_none());
         self.save_with(&mut current, |tx, _, current| {
             shell.map_or(Ok(()), |shell| {
                 direct_checks::note_observed(tx, repo, current, agent, shell, exit, is_unannounced)
             })
         })?;
-        brief
+        context
     }
 
     /// The stop gate's message about the checks of every worktree that the agent has edited.
@@ -397,7 +406,17 @@ impl HookHandler<'_> {
         Ok((!objections.is_empty()).then(|| objections.join("\n")))
     }
 
-    fn stop(&mut self, can_hold: bool) -> Result<Reply> {
+    fn answered(&mut self, answer: &str) -> Result<Reply> {
+        let repo = self.repo;
+        let answer = prompts::storable_prompt(repo, answer);
+        let conversation = self.conversation();
+        repo.store().write(Durability::Crash, |tx| {
+            replies::store_reply(tx, repo, conversation, &answer)
+        })?;
+        Ok(Reply::Nothing)
+    }
+
+    fn stop(&mut self, can_hold: bool, answer: Option<&str>) -> Result<Reply> {
         let repo = self.repo;
         self.conversation()
             .drop_refused(|call| call.is_given_up_by(None));
@@ -430,6 +449,7 @@ impl HookHandler<'_> {
         let turn = &mut self.conversation().turn;
         turn.was_held |= is_held;
         turn.has_ended = !is_held;
+        answer.map(|answer| self.answered(answer)).transpose()?;
         self.save(&mut current)?;
         match objection? {
             Some(objection) => Ok(Reply::Hold(objection)),
@@ -473,12 +493,25 @@ impl HookHandler<'_> {
         }
     }
 
-    fn owed_brief(&mut self, takes_context: bool, target: &TargetRun) -> Result<Reply> {
-        if takes_context && self.conversation().briefing.is_owed {
-            self.brief(target)
-        } else {
-            Ok(Reply::Nothing)
+    /// What the agent has yet to be told: its brief, and which files were changed under it.
+    fn owed_context(&mut self, takes_context: bool, target: &TargetRun) -> Result<Reply> {
+        if !takes_context {
+            return Ok(Reply::Nothing);
         }
+        let mut texts = Vec::new();
+        if self.conversation().briefing.is_owed
+            && let Reply::Context(brief) = self.brief(target)?
+        {
+            texts.push(brief);
+        }
+        texts.extend(messages::about_restores(&std::mem::take(
+            &mut self.conversation().untold,
+        )));
+        Ok(if texts.is_empty() {
+            Reply::Nothing
+        } else {
+            Reply::Context(texts.join("\n"))
+        })
     }
 
     fn brief(&mut self, target: &TargetRun) -> Result<Reply> {

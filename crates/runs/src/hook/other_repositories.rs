@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use belay_agents::event::{ConversationId, Tool};
+use belay_history::conversation;
 use belay_history::prompts;
 use belay_history::repo::Repo;
 use belay_history::worktree_hooks::{self, WorktreeHooks};
@@ -41,7 +42,7 @@ pub struct SharedTurn {
 
 impl SharedTurn {
     pub fn load(agent: Agent, conversation: &ConversationId) -> Self {
-        let name = Digest::of(format!("{agent} {conversation}").as_bytes());
+        let name = Digest::of(conversation::name_of(agent, conversation).as_bytes());
         let file = worktree_hooks::turns_dir().map(|dir| dir.join(format!("{name:.32}")));
         // The first line is the prompt, and each other one a root. All are JSON.
         let text = file

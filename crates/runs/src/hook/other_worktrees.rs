@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use belay_evidence::freshness::{self, Freshness};
-use belay_history::conversation::{Conversation, ToolCall, Turn, active};
+use belay_history::conversation::{Conversation, ToolCall, TurnState, active};
 use belay_history::open;
 use belay_history::repo::{Location, Repo};
 use belay_store::{Durability, Transaction};
@@ -16,10 +16,10 @@ pub(super) fn catch_up(repo: &Repo, conversation: &mut Conversation) -> Result<(
     for (_, other) in records_elsewhere(repo, conversation)? {
         if asked_at(&other) > asked_at(conversation) {
             conversation.topic = other.topic;
-            conversation.turn = Turn {
+            conversation.turn = TurnState {
                 prompt: other.turn.prompt,
                 has_begun: other.turn.has_begun,
-                ..Turn::default()
+                ..TurnState::default()
             };
         }
     }

@@ -4,13 +4,16 @@ mod index;
 pub mod since;
 pub mod texts;
 
+use std::collections::HashSet;
 use std::collections::{BTreeMap, HashMap};
 
 use belay_history::prompts::Prompt;
 use belay_history::repo::Repo;
-use belay_history::{current, overview, record, steps};
+use belay_history::step::Step;
+use belay_history::{overview, record, steps};
 use belay_records::{Slug, codes};
 use belay_store::Filter;
+use belay_store::Run;
 use belay_worktree::{ChangeKind, RepoPath};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -25,6 +28,7 @@ codes! {
     /// What kind of text a search hit is in.
     pub enum HitKind: "kind of text" {
         Prompt = "prompt",
+        Reply = "reply",
         /// A narrative's goal, with its next step and risks.
         Goal = "goal",
         Note = "note",
@@ -149,10 +153,9 @@ pub fn search(repo: &Repo, search: &Search) -> Result<SearchResults> {
     })
 }
 
-/// The current run's steps that changed something at or below `paths`, with only those changes,
+/// The run's steps that changed something at or below `paths`, with only those changes,
 /// and the prompts that they were made under.
-pub fn log_of(repo: &Repo, paths: &[RepoPath]) -> Result<Log> {
-    let run = current::current_run(repo)?;
+pub fn log_of(repo: &Repo, run: &Run, paths: &[RepoPath]) -> Result<Log> {
     let store = repo.store();
     let touches = index::with_index(repo, |index| {
         paths
@@ -169,7 +172,7 @@ pub fn log_of(repo: &Repo, paths: &[RepoPath]) -> Result<Log> {
     }
     let mut log = Log::default();
     for (number, changes) in by_step {
-        let mut step = steps::numbered(repo, &run, number)?;
+        let mut step = steps::numbered(repo, run, number)?;
         step.changed = changes.len();
         step.sample = changes
             .iter()
@@ -178,10 +181,7 @@ pub fn log_of(repo: &Repo, paths: &[RepoPath]) -> Result<Log> {
             .collect();
         log.steps.push(step);
     }
-    let by_agents = log.steps.iter().filter(|step| step.is_by_agent());
-    let asked: Vec<_> = by_agents
-        .filter_map(|step| step.author.as_ref()?.prompt.clone())
-        .collect();
+    let asked = HashSet::<_>::from_iter(log.steps.iter().filter_map(Step::prompt).cloned());
     log.prompts = store.entries::<Prompt>(run.id)?;
     log.prompts.retain(|prompt| asked.contains(&prompt.id));
     Ok(log)

@@ -6,6 +6,7 @@ use belay_evidence::receipt::StoredReceipt;
 use belay_history::command::CommandStarted;
 use belay_history::notes::Note;
 use belay_history::prompts::Prompt;
+use belay_history::replies::Reply;
 use belay_history::repo::Repo;
 use belay_history::step::{Cause, Step};
 use belay_history::steps;
@@ -68,6 +69,12 @@ impl Indexing<'_> {
                         prompt.at,
                         prompt.text,
                     )
+                })
+            }),
+            Some(EntryKind::Reply) => with(entry, |reply: Reply| {
+                self.put(Text {
+                    agent: Some(reply.agent.to_string()),
+                    ..self.text(HitKind::Reply, Some(reply.step), reply.at, reply.text)
                 })
             }),
             Some(EntryKind::Note) => with(entry, |note: Note| {

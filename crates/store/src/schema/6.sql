@@ -1,2 +1,3 @@
--- No table changes. From this version on, the base of a blob may be a file, and an entry in `files`
--- may name the listing of an inner repository. Earlier releases would take both for damage.
+-- No table changes. From this version on, the base of a blob may be a file, an entry in `files` may
+-- name the listing of an inner repository, and the journal has replies and counts of tokens.
+-- Earlier releases would take those for damage.

@@ -50,27 +50,40 @@ impl Objects<'_> {
         let Some(merged) = merge_lines(&base, &ours, &theirs) else {
             return Ok(None);
         };
-        let (digest, size): (Digest, u64) = self.blobs.put(&mut &merged[..], None)?;
-        let permissions = Entry::File(files[1]).raw().map(|raw| raw.permissions);
+        if merged == ours {
+            return Ok(Some(files[1].content));
+        }
+        self.store_text(path, files[1], &merged).map(Some)
+    }
+
+    /// Stores `text` as the content of a file that replaces `like`, with its permissions.
+    pub(crate) fn store_text(
+        &self,
+        path: &RepoPath,
+        like: File,
+        mut text: &[u8],
+    ) -> Result<Content> {
+        let (digest, size): (Digest, u64) = self.blobs.put(&mut text, None)?;
+        let permissions = Entry::File(like).raw().map(|raw| raw.permissions);
         let permissions = permissions.or_else(|| disk::permissions(self.worktree, path));
-        Ok(Some(Content::Raw(Raw {
+        Ok(Content::Raw(Raw {
             digest,
             size,
             permissions: permissions.unwrap_or(0o644),
             git_id: None,
             round_trips: false,
             committed: false,
-        })))
+        }))
     }
 
-    /// The contents of three versions of a file. `None` if one is binary or too large.
-    fn texts(
+    /// The contents of several versions of a file. `None` if one is binary or too large.
+    pub(crate) fn texts<const N: usize>(
         &self,
         filters: &mut Filters,
         path: &RepoPath,
-        files: [File; 3],
-    ) -> Result<Option<[Vec<u8>; 3]>> {
-        let mut texts = [Vec::new(), Vec::new(), Vec::new()];
+        files: [File; N],
+    ) -> Result<Option<[Vec<u8>; N]>> {
+        let mut texts = [const { Vec::new() }; N];
         for (text, file) in texts.iter_mut().zip(&files) {
             match self.content_up_to(TEXT_LIMIT, filters, path, file)? {
                 Some(bytes) if !is_binary(&bytes) => *text = bytes,

@@ -5,12 +5,13 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::read::{TEXT_LIMIT, is_binary};
+use crate::Renames;
 use crate::git::filters::Filters;
 use crate::snapshot::entry::Mode;
 use crate::{Change, Entry, Objects, RepoPath, Result, SkipReason, Snapshot};
 
 /// After this long the diff of one file is made coarser instead of slower.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The diff of one path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -40,10 +41,11 @@ impl Objects<'_> {
         before: &Snapshot,
         after: &Snapshot,
         changes: &'a [Change],
+        renames: &'a Renames,
         context: usize,
     ) -> Result<impl Iterator<Item = Result<Patch>> + 'a> {
         let paths = || changes.iter().map(|change| &change.path);
-        let mut old = Filters::of_snapshot(self, before, paths())?;
+        let mut old = Filters::of_snapshot(self, before, paths().chain(renames.values()))?;
         let mut new = Filters::of_snapshot(self, after, paths())?;
         Ok(changes.iter().map(
             move |Change {
@@ -51,17 +53,18 @@ impl Objects<'_> {
                       before,
                       after,
                   }| {
-                let old = self.side(&mut old, path, before)?;
+                let old_path = renames.get(path).unwrap_or(path);
+                let old = self.side(&mut old, old_path, before)?;
                 let new = self.side(&mut new, path, after)?;
                 let mut patch = Patch::default();
                 let is_link =
                     |entry: &Entry| matches!(entry, Entry::File(f) if f.mode == Mode::Link);
                 if old.mode.is_some() && new.mode.is_some() && is_link(before) != is_link(after) {
                     // Git writes a change of type as a deletion and an addition.
-                    patch.add_file(path, &old, &Side::absent(), context);
-                    patch.add_file(path, &Side::absent(), &new, context);
+                    patch.add_file([path, path], &old, &Side::absent(), context);
+                    patch.add_file([path, path], &Side::absent(), &new, context);
                 } else {
-                    patch.add_file(path, &old, &new, context);
+                    patch.add_file([old_path, path], &old, &new, context);
                 }
                 Ok(patch)
             },
@@ -94,12 +97,17 @@ impl Objects<'_> {
             }
         };
         let mode = Some(mode);
-        Ok(Side { mode, text })
+        Ok(Side {
+            mode,
+            text,
+            identity: entry.identity(),
+        })
     }
 }
 
 struct Side {
     mode: Option<&'static str>,
+    identity: String,
     text: std::result::Result<Vec<u8>, NoText>,
 }
 
@@ -126,7 +134,11 @@ impl Side {
     fn absent() -> Self {
         let mode = None;
         let text = Ok(Vec::new());
-        Self { mode, text }
+        Self {
+            mode,
+            text,
+            identity: Entry::Absent.identity(),
+        }
     }
 }
 
@@ -168,8 +180,14 @@ impl Patch {
         self.lines.push((kind, (text + "\n").into_bytes()));
     }
 
-    fn add_file(&mut self, path: &RepoPath, old: &Side, new: &Side, context: usize) {
-        let a = path.quoted_after("a/");
+    fn add_file(
+        &mut self,
+        [old_path, path]: [&RepoPath; 2],
+        old: &Side,
+        new: &Side,
+        context: usize,
+    ) {
+        let a = old_path.quoted_after("a/");
         let b = path.quoted_after("b/");
         self.push_line(Line::Header, format!("diff --git {a} {b}"));
         match (old.mode, new.mode) {
@@ -181,7 +199,15 @@ impl Patch {
             }
             _ => {}
         }
+        if old_path != path {
+            self.push_line(
+                Line::Header,
+                format!("rename from {}", old_path.quoted_after("")),
+            );
+            self.push_line(Line::Header, format!("rename to {}", path.quoted_after("")));
+        }
         match (&old.text, &new.text) {
+            _ if old_path != path && old.identity == new.identity => {}
             (Err(why @ NoText::Missing), _) | (_, Err(why)) | (Err(why), _) => {
                 self.lacks_content |= *why == NoText::Missing;
                 // Without such a line, `git apply` would make an empty file of a new one.

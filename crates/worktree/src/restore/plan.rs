@@ -28,6 +28,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The snapshot whose attributes apply to the plan's files.
+    pub fn target(&self) -> &Snapshot {
+        &self.target
+    }
+
     /// Whether the plan changes `path`, or its target has a file there.
     pub fn holds(&self, objects: &Objects<'_>, path: &RepoPath) -> bool {
         matches!(objects.entry(&self.target, path), Ok(Entry::File(_)))
@@ -117,7 +122,17 @@ impl Objects<'_> {
         let mut changes = self.compare(before, after)?;
         changes.retain(|change| selection.includes(&change.path));
         mark_newly_ignored(&mut changes, before, after);
+        self.plan_reversal(current, before, after, changes)
+    }
 
+    /// Plans to reverse `changes`, which were made between `before` and `after`.
+    pub fn plan_reversal(
+        &self,
+        current: &Snapshot,
+        before: &Snapshot,
+        after: &Snapshot,
+        changes: Vec<Change>,
+    ) -> Result<Plan> {
         let mut uncaptured = Uncaptured::new(self, before)?;
         let mut reversal = Vec::new();
         let mut wanted = Wanted::new();

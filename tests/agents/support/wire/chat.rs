@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::{CACHE_READ, OUTPUT};
 use super::{items, name, rejection, throttling};
 use crate::support::http::Response;
 use crate::support::script::Action;
@@ -25,7 +26,12 @@ pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
     };
     let chunk = json!({
         "choices": [{ "index": 0, "delta": delta, "finish_reason": reason }],
-        "usage": { "prompt_tokens": tokens, "completion_tokens": 0, "total_tokens": tokens },
+        "usage": {
+            "prompt_tokens": tokens + CACHE_READ,
+            "prompt_tokens_details": { "cached_tokens": CACHE_READ },
+            "completion_tokens": OUTPUT,
+            "total_tokens": tokens + CACHE_READ + OUTPUT,
+        },
     });
     Response::Events(vec![chunk.to_string(), "[DONE]".into()])
 }

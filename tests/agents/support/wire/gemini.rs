@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::{CACHE_READ, OUTPUT};
 use super::{items, name, rejection, throttling};
 use crate::support::http::Response;
 use crate::support::script::Action;
@@ -21,7 +22,13 @@ pub fn encode(action: &Action, path: &str, tokens: u32) -> Response {
     };
     let document = json!({
         "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
-        "usageMetadata": { "promptTokenCount": tokens, "totalTokenCount": tokens },
+        "usageMetadata": {
+            "promptTokenCount": tokens + CACHE_READ,
+            "cachedContentTokenCount": CACHE_READ,
+            "candidatesTokenCount": OUTPUT - 5,
+            "thoughtsTokenCount": 5,
+            "totalTokenCount": tokens + CACHE_READ + OUTPUT,
+        },
     });
     if path.contains(":stream") {
         Response::Events(vec![document.to_string()])

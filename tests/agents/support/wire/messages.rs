@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::{CACHE_READ, CACHE_WRITE, OUTPUT};
 use super::{Request, items, name, text};
 use crate::support::http::Response;
 use crate::support::script::Action;
@@ -45,14 +46,20 @@ pub fn encode(request: &Request, action: &Action, id: &str, tokens: u32) -> Resp
     let message = json!({
         "id": format!("message_{id}"), "type": "message", "role": "assistant",
         "model": request.body["model"], "content": [],
-        "usage": { "input_tokens": tokens, "output_tokens": 0 },
+        "usage": {
+            "input_tokens": tokens,
+            "output_tokens": 1,
+            "cache_read_input_tokens": CACHE_READ,
+            "cache_creation_input_tokens": CACHE_WRITE,
+            "cache_creation": { "ephemeral_5m_input_tokens": CACHE_WRITE, "ephemeral_1h_input_tokens": 0 },
+        },
     });
     Response::NamedEvents(vec![
         json!({ "type": "message_start", "message": message }),
         json!({ "type": "content_block_start", "index": 0, "content_block": block }),
         json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
         json!({ "type": "content_block_stop", "index": 0 }),
-        json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": 0 } }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": { "output_tokens": OUTPUT } }),
         json!({ "type": "message_stop" }),
     ])
 }

@@ -13,6 +13,12 @@ use super::script::Reply;
 /// The context window that the agents' settings declare, and Gemini assumes.
 pub const CONTEXT_TOKENS: u32 = 1_000_000;
 
+/// The tokens that each answer reports. Only Anthropic's API has writes to the cache.
+pub const INPUT: u32 = 100;
+pub const OUTPUT: u32 = 20;
+pub const CACHE_READ: u32 = 3000;
+pub const CACHE_WRITE: u32 = 7;
+
 #[derive(Clone, Copy)]
 pub enum Wire {
     Messages,
@@ -44,7 +50,7 @@ impl Request {
         let tokens = if reply.fills_context {
             CONTEXT_TOKENS
         } else {
-            100
+            INPUT
         };
         let id = format!("call_{turn}");
         match self.wire {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::{CACHE_READ, OUTPUT};
 use super::{items, name, rejection, throttling};
 use crate::support::http::Response;
 use crate::support::script::Action;
@@ -30,7 +31,12 @@ pub fn encode(action: &Action, id: &str, tokens: u32) -> Response {
         Action::Reject(message) => return rejection(message),
         Action::Throttle(message) => return throttling(message),
     };
-    let usage = json!({ "input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens });
+    let usage = json!({
+        "input_tokens": tokens + CACHE_READ,
+        "input_tokens_details": { "cached_tokens": CACHE_READ },
+        "output_tokens": OUTPUT,
+        "total_tokens": tokens + CACHE_READ + OUTPUT,
+    });
     Response::Events(vec![
         json!({ "type": "response.output_item.done", "item": item }).to_string(),
         json!({ "type": "response.completed", "response": { "id": id, "usage": usage } })

@@ -1,0 +1,182 @@
+//! Reading what is new in an agent's transcript, which is a file of JSON lines that only grows.
+//!
+//! The formats are the agents' own business, so a line that is not understood is skipped.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ModelCall, Usage};
+
+/// How much of a transcript that was there before is read, for the totals that it has reached.
+const LEAD_IN: u64 = 128 << 10;
+/// A longer line is skipped. No line with a usage comes near it.
+const LINE_LIMIT: u64 = 16 << 20;
+/// How much of one file is read at a time. The rest is read the next time.
+const READ_LIMIT: u64 = 512 << 20;
+
+/// The format of one agent's transcripts.
+pub trait Transcripts {
+    /// Parses one line, if it tells of a call or a cost.
+    fn read_row(&self, line: &str, state: &mut FileState) -> Option<Row>;
+
+    /// The transcripts of a conversation's subagents. Those from before `since` may be left out.
+    fn subagent_transcripts(
+        &self,
+        main: &Path,
+        conversation: &str,
+        since: Timestamp,
+    ) -> Vec<PathBuf>;
+}
+
+/// What one line of a transcript says.
+#[derive(Debug, Clone)]
+pub enum Row {
+    Call(ModelCall),
+    /// The agent's own figure for the whole conversation so far, and how much of it is new.
+    Cost {
+        total_usd: f64,
+        added_usd: Option<f64>,
+    },
+}
+
+/// How far one file has been read, and what its earlier lines mean for the later ones.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileState {
+    offset: u64,
+    /// True if the file's start was not read, so that a total which was not seen is not zero.
+    pub(crate) lacks_start: bool,
+    pub(crate) model: Option<String>,
+    /// The latest of the agent's running totals.
+    pub(crate) total_usage: Option<Usage>,
+    pub(crate) total_usd: Option<f64>,
+    /// The id of the file's own conversation or subagent.
+    pub(crate) thread: Option<String>,
+    /// Lines up to this time repeat those of the conversation that this one was forked from.
+    pub(crate) repeats_until: Option<Timestamp>,
+}
+
+/// How far a conversation's transcript has been read, with those of its subagents.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TranscriptCursor {
+    pub path: PathBuf,
+    main: FileState,
+    subagents: BTreeMap<PathBuf, FileState>,
+    read_at: Timestamp,
+}
+
+impl TranscriptCursor {
+    /// A cursor that reads all of a conversation which began after `since`.
+    pub fn at_start(path: PathBuf, since: Timestamp) -> Self {
+        Self {
+            path,
+            main: FileState::default(),
+            subagents: BTreeMap::new(),
+            read_at: since,
+        }
+    }
+
+    /// A cursor that reads only what is added from `now` on.
+    pub fn at_end(format: &dyn Transcripts, path: PathBuf, now: Timestamp) -> Self {
+        let mut cursor = Self::at_start(path, now);
+        cursor.main.offset = size_of(&cursor.path).saturating_sub(LEAD_IN);
+        cursor.main.lacks_start = cursor.main.offset > 0;
+        let _ = read_file(format, &cursor.path, &mut cursor.main, &mut drop);
+        cursor
+    }
+
+    /// Whether a file that is known to belong to the conversation has more to read.
+    pub fn has_grown(&self) -> bool {
+        let mut files = self.subagents.iter().chain([(&self.path, &self.main)]);
+        files.any(|(path, state)| size_of(path) > state.offset)
+    }
+
+    /// Reads the new lines. A file that cannot be read has none yet. The costs come last, since
+    /// they cover the subagents' calls too.
+    pub fn read_new(
+        &mut self,
+        format: &dyn Transcripts,
+        conversation: &str,
+        now: Timestamp,
+    ) -> Vec<Row> {
+        let mut rows = Vec::new();
+        let _ = read_file(format, &self.path, &mut self.main, &mut |row| {
+            rows.push(row)
+        });
+        for path in format.subagent_transcripts(&self.path, conversation, self.read_at) {
+            self.subagents.entry(path).or_default();
+        }
+        for (path, state) in &mut self.subagents {
+            let _ = read_file(format, path, state, &mut |row| {
+                if let Row::Call(call) = row {
+                    rows.push(Row::Call(ModelCall {
+                        is_subagent: true,
+                        ..call
+                    }));
+                }
+            });
+        }
+        self.read_at = now;
+        rows.sort_by_key(|row| matches!(row, Row::Cost { .. }));
+        rows
+    }
+}
+
+/// The size of a plain file, and 0 for anything else. Opening a pipe would wait for ever.
+fn size_of(path: &Path) -> u64 {
+    let meta = path.metadata().ok().filter(fs::Metadata::is_file);
+    meta.map_or(0, |meta| meta.len())
+}
+
+/// Reads the whole lines after `state`. A last line without an ending is still being written.
+fn read_file(
+    format: &dyn Transcripts,
+    path: &Path,
+    state: &mut FileState,
+    visit: &mut dyn FnMut(Row),
+) -> io::Result<()> {
+    match size_of(path) {
+        size if size == 0 || size == state.offset => return Ok(()),
+        // It was written anew. The ids and times of its calls keep them from counting twice.
+        size if size < state.offset => *state = FileState::default(),
+        _ => {}
+    }
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(state.offset))?;
+    let mut reader = BufReader::new(file.take(READ_LIMIT));
+    let mut line = Vec::new();
+    loop {
+        line.clear();
+        let length = (&mut reader)
+            .take(LINE_LIMIT)
+            .read_until(b'\n', &mut line)? as u64;
+        if !line.ends_with(b"\n") && length < LINE_LIMIT {
+            return Ok(());
+        }
+        state.offset += length;
+        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&line);
+        format.read_row(&text, state).map(&mut *visit);
+    }
+}
+
+/// The `.jsonl` files in `folder`, and in the folders up to `depth` levels below it.
+pub(crate) fn json_lines_in(folder: &Path, depth: u8) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "jsonl")
+        {
+            files.push(path);
+        } else if depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            files.extend(json_lines_in(&path, depth - 1));
+        }
+    }
+    files
+}

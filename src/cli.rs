@@ -10,6 +10,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::advice::ErrorCode;
 use crate::commands::MAIN_COMMANDS;
+use crate::commands::status;
 use crate::commands::{Command, GROUPS};
 use crate::failure::{ErrorFormat, Failure, USAGE_EXIT};
 
@@ -32,7 +33,7 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// Act as if started in DIR
@@ -101,6 +102,13 @@ impl Cli {
     /// Parses the process's arguments. For help or a usage error, prints it and returns the exit
     /// status as the error.
     pub fn from_environment() -> Result<Self, ExitCode> {
+        // A status line runs all the time, and building the parser would take a third of it.
+        if std::env::args_os().skip(1).eq(["status", "--line"]) {
+            return Ok(Self {
+                command: Command::Status(status::Args { line: true }),
+                global: Global::default(),
+            });
+        }
         // Only help needs the groups, so they are laid out once parsing has failed.
         let parsed = Self::try_parse().map_err(|error| {
             Self::with_listing(Listing::Main)

@@ -22,6 +22,11 @@ fn compare(what: &str, repositories: [&Repository; 2], work: impl Fn(&Repository
 
 pub fn long_history() {
     let [short, long] = [100, 100_000].map(pages::with_steps);
+    compare(
+        "log, at 100 and 100,000 steps",
+        [&short, &long],
+        |repository| repository.belay("log").wall,
+    );
     // The steps that are timed come last, so that the short run is short for the others.
     for command in ["status", "resume", "checkpoint"] {
         compare(

@@ -43,7 +43,7 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 22] = [
+    let parts: [(&str, fn()); 23] = [
         ("step-5000", || {
             steps::on_tree(&Repository::with_files(5_000))
         }),
@@ -58,6 +58,7 @@ fn main() {
         ("store", growth::of_the_store),
         ("tenfold", growth::tenfold),
         ("hook", hooks::without_a_step),
+        ("turn", hooks::end_of_a_turn),
         ("large-loose", || steps::large_file(false)),
         ("large-packed", || steps::large_file(true)),
         ("check", checks::overhead_and_output),

@@ -45,15 +45,24 @@ pub fn record(steps: usize) {
         std::fs::write(Repository::file(number % 16), String::from_iter(lines)).unwrap();
         belay_history::checkpoint::checkpoint(&repo, NewCheckpoint::default()).unwrap();
         if number % 20 == 5 {
-            let payload = serde_json::json!({ "session_id": "bench", "hook_event_name": "UserPromptSubmit", "prompt": format!("Tune value {number}") });
-            let mut hook = Command::new(BELAY)
-                .args(["hook", "claude-code"])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .spawn()
-                .unwrap();
-            write!(hook.stdin.take().unwrap(), "{payload}").unwrap();
-            hook.wait().unwrap();
+            // A command stays open, so that the steps are the turn's.
+            for event in ["UserPromptSubmit", "PreToolUse"] {
+                let payload = serde_json::json!({
+                    "session_id": "bench",
+                    "hook_event_name": event,
+                    "prompt": format!("Tune value {number}"),
+                    "tool_name": "Bash",
+                    "tool_input": { "command": "belay checkpoint" },
+                });
+                let mut hook = Command::new(BELAY)
+                    .args(["hook", "claude-code"])
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::null())
+                    .spawn()
+                    .unwrap();
+                write!(hook.stdin.take().unwrap(), "{payload}").unwrap();
+                hook.wait().unwrap();
+            }
         }
         if number % 50 == 10 {
             belay(&["check"]);

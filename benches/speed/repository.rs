@@ -134,6 +134,9 @@ impl Repository {
             "hook_event_name": event,
             "tool_name": tool,
             "tool_use_id": "call",
+            "transcript_path": self.path("../transcript.jsonl"),
+            "prompt": format!("Go on, at {:?}", std::time::SystemTime::now()),
+            "last_assistant_message": "Done.",
             "tool_input": { "command": "sed -i s/value/number/ part0/module0/file0.rs" },
         });
         let file = self.path("../payload.json");

@@ -14,10 +14,7 @@ use crate::ui::{Cell, Tone};
 /// Prints the line. Where nothing is recorded it prints nothing, since it runs in every folder.
 pub fn print(app: &mut App) -> Outcome {
     let hooks = WorktreeHooks::around(&app.location.dir);
-    let line = match app.open() {
-        Err(belay_history::Error::NoRun) => None,
-        repo => status_line(&repo?)?,
-    };
+    let line = status_line(&app.location)?;
     let has_gap = hooks.is_some_and(|hooks| !hooks.failures_here().is_empty());
     if line.is_none() && !has_gap && !app.json {
         return Ok(ExitCode::SUCCESS);

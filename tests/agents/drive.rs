@@ -27,6 +27,7 @@ agent_tests! {
     the_users_own_flags_widen_that: claude, codex, gemini, opencode;
     a_rejection_is_a_fault_in_the_providers_words: claude, codex, gemini, opencode;
     a_throttled_author_is_told_to_wait: claude, codex, gemini, opencode;
+    the_cost_ceiling_counts_an_agent_that_names_no_cost: codex, gemini;
 }
 
 fn a_task_converges_after_a_failed_review(agent: Agent) {
@@ -113,6 +114,21 @@ fn an_author_that_never_mends_it_stops_at_the_bound(agent: Agent) {
     assert_has!(take_turns().last().unwrap().text(), FAILURE);
     let edited = worktree(&repo).sh("git diff --name-only main");
     assert_eq!(edited, "attempt-1\nattempt-2\nattempt-3\nattempt-4");
+}
+
+fn the_cost_ceiling_counts_an_agent_that_names_no_cost(agent: Agent) {
+    // Two answers of 20 tokens each, at a dollar a token.
+    let price = "{ input = 0, output = 1e6 }";
+    let repo = failing_project(&format!(
+        "[prices]\nmock-model = {price}\n'gemini-2.5-flash' = {price}\n"
+    ));
+    play(in_order(&[write("attempt", "no greeting")]));
+    let (_, item) = drive_task(agent, &repo, "");
+    assert_eq!(
+        (&item["reason"], &item["cost_usd"]),
+        (&json!("cost_ceiling"), &json!(40.0))
+    );
+    assert_eq!(take_turns().len(), 2);
 }
 
 fn a_killed_drive_leaves_no_agent_and_the_next_goes_on(agent: Agent) {

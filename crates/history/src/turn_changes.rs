@@ -7,6 +7,7 @@ use belay_worktree::{Change, Expanded, Expansion, RepoPath, Snapshot, mark_newly
 
 use crate::repo::Repo;
 use crate::step::Step;
+use crate::work;
 use crate::{Result, steps};
 
 /// The changes of some steps, which need not follow one another.
@@ -58,7 +59,7 @@ pub fn of(
         let mut found = objects.compare(before, after)?;
         mark_newly_ignored(&mut found, before, after);
         let (found, conflicts) = objects.beside_upstream(after, found, &last.upstream)?;
-        changes.extend(found);
+        changes.extend(work::own_changes(repo, found, &[])?);
         entangled.extend(conflicts);
     }
     let mut sides = sides.into_iter().flatten();

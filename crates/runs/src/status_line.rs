@@ -1,12 +1,18 @@
 //! The few facts that fit in a status line. They are read without scanning the worktree.
 
+use std::rc::Rc;
+
 use belay_evidence::receipt::StoredReceipt;
 use belay_history::config::checks::CheckName;
-use belay_history::repo::Repo;
+use belay_history::open;
+use belay_history::repo::Location;
+use belay_history::step::Step;
 use belay_history::step_ref::TurnNumber;
-use belay_history::{current, steps, turns};
+use belay_history::current;
 use belay_records::Slug;
 use belay_store::Mark;
+use belay_store::{EntryKind, Run, Store};
+use belay_worktree::WorktreeLocation;
 use serde::Serialize;
 
 use crate::Result;
@@ -27,13 +33,32 @@ pub struct StatusLine {
     pub failed: Vec<CheckName>,
 }
 
-/// `None` if no run is current.
-pub fn status_line(repo: &Repo) -> Result<Option<StatusLine>> {
-    let Some(run) = current::find_run(repo, &repo.worktree.head()?)? else {
+/// The line for the worktree at `location`. `None` if no run is current.
+pub fn status_line(location: &Location) -> Result<Option<StatusLine>> {
+    let Some(found) =
+        WorktreeLocation::around(&location.dir).filter(|found| Store::exists(&found.store_dir))
+    else {
         return Ok(None);
     };
-    let step = steps::last_step(repo, &run)?.number;
-    let receipts: Vec<StoredReceipt> = repo.store().last_entries(run.id, RECEIPTS_READ)?;
+    // Opening git takes longer than all the rest, and an open run on this very branch needs none.
+    if let Some((worktree, branch)) = found.name_and_branch().filter(|_| location.run.is_none()) {
+        let store = Store::open(&found.store_dir)?;
+        if let Some(run) = store.latest_run_on(&worktree, &branch)?
+            && !store.has_entry(run.id, EntryKind::Closure)?
+        {
+            return of_run(&store, run).map(Some);
+        }
+    }
+    let repo = open::existing(location, Rc::new(()))?;
+    let run = current::find_run(&repo, &repo.worktree.head()?)?;
+    run.map(|run| of_run(repo.store(), run)).transpose()
+}
+
+fn of_run(store: &Store, run: Run) -> Result<StatusLine> {
+    let step = store
+        .last_step::<Step>(run.id)?
+        .map_or(0, |step| step.number);
+    let receipts: Vec<StoredReceipt> = store.last_entries(run.id, RECEIPTS_READ)?;
     let failures = receipts
         .into_iter()
         .map(|stored| stored.summary)
@@ -41,11 +66,12 @@ pub fn status_line(repo: &Repo) -> Result<Option<StatusLine>> {
     let mut failed = Vec::from_iter(failures.filter_map(|summary| summary.check));
     failed.sort();
     failed.dedup();
-    Ok(Some(StatusLine {
-        turn: Some(TurnNumber(turns::count(repo, &run)?)).filter(|turn| turn.0 > 0),
+    Ok(StatusLine {
+        turn: Some(TurnNumber(store.count_of(run.id, EntryKind::Prompt)?))
+            .filter(|turn| turn.0 > 0),
         step,
-        last_green: repo.store().last_mark(run.id, Mark::Green)?,
+        last_green: store.last_mark(run.id, Mark::Green)?,
         failed,
         run: run.slug,
-    }))
+    })
 }

@@ -42,6 +42,22 @@ impl WorktreeLocation {
         Some(Self { root, store_dir })
     }
 
+    /// The worktree's name and its branch, from the file `HEAD` alone. `None` if that names no branch.
+    pub fn name_and_branch(&self) -> Option<(String, String)> {
+        let git_dir = git_dir(&self.root)?;
+        let branch = path_in(&git_dir.join("HEAD"), "ref: refs/heads/")?;
+        let name = git_dir
+            .join("commondir")
+            .exists()
+            .then(|| git_dir.file_name())
+            .flatten();
+        Some((
+            name.map(|name| format!("worktrees/{}", name.to_string_lossy()))
+                .unwrap_or_default(),
+            branch.to_str()?.to_owned(),
+        ))
+    }
+
     /// The roots of the repository's other worktrees.
     pub fn other_worktrees(&self) -> Vec<PathBuf> {
         let records = fs::read_dir(self.store_dir.with_file_name("worktrees"));
@@ -127,11 +143,17 @@ pub(crate) fn is_private(dir: &Path) -> bool {
     meta.is_ok_and(|meta| meta.is_dir() && meta.is_private())
 }
 
-fn common_dir(root: &Path) -> Option<PathBuf> {
-    let mut dir = root.join(".git");
+fn git_dir(root: &Path) -> Option<PathBuf> {
+    let dir = root.join(".git");
     if dir.is_file() {
-        dir = root.join(path_in(&dir, "gitdir: ")?);
+        Some(root.join(path_in(&dir, "gitdir: ")?))
+    } else {
+        Some(dir)
     }
+}
+
+fn common_dir(root: &Path) -> Option<PathBuf> {
+    let dir = git_dir(root)?;
     let common = path_in(&dir.join("commondir"), "").unwrap_or_default();
     dir.join(common).canonicalize().ok()
 }

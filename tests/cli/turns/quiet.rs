@@ -43,7 +43,7 @@ fn following_the_advice_of_init_leaves_nothing_to_answer() {
     assert_lacks(&repo.belay("next"), "protected");
     chat.turn("Loosen", "belay.toml", "[checks.test]\nrun = ':'\n");
     chat.send(Event::End);
-assert_has(&repo.belay("status"), "belay approve");
+    assert_has(&repo.belay("status"), "belay approve");
     assert_has(&repo.belay("next"), "protected");
 }
 
@@ -96,6 +96,10 @@ fn the_status_line_never_calls_a_later_step_green() {
         repo.belay("status --line"),
         "belay work · t2 · test failed\n"
     );
+    repo.sh(
+        "git worktree add -q ../second; cd ../second; belay start other; git switch -qc further",
+    );
+    assert_eq!(repo.at("../second").belay("status --line"), "belay other\n");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod guard;
 mod pages;
 mod paging;
 pub mod scene;
+mod turns;
 
 use crate::checks::{assert_has, declaring, red, text};
 use crate::hooks::assert_lacks;

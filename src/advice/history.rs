@@ -74,15 +74,16 @@ impl Advice for belay_history::Error {
                 Code::UnknownStep,
                 "`belay log --steps` shows its steps, and `belay undo STEP` takes back one of those.",
             ),
-            Self::TurnConflict { turns, .. } => (
+            Self::TurnConflict { turns, before, .. } => (
                 Code::Conflict,
                 &format!(
-                    "Nothing was changed. If a later turn did that, undo it first. `belay undo {turns} -- PATH…` undoes other files alone, and `belay rewind {} -- PATH…` puts a file back as it was, without the later work.",
-                    if turns.first.0 > 1 {
-                        format!("t{}", turns.first.0 - 1)
-                    } else {
-                        "1".to_owned()
-                    }
+                    "Nothing was changed. If a later turn did that, undo it first. `belay undo {turns} -- PATH…` undoes other files alone, and `belay rewind {before} -- PATH…` puts a file back as it was before, without the later work."
+                ),
+            ),
+            Self::TurnLeft { turn, .. } => (
+                Code::Conflict,
+                &format!(
+                    "Nothing was changed. `belay show {turn}` has what it did. To undo an earlier turn, name it: `belay log` lists them."
                 ),
             ),
             Self::AmbiguousStep(_) => (

@@ -246,7 +246,7 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
             None => {
                 table.row([
                     name,
-                    paint.tone(Tone::Good, "its hook recorded a made-up edit"),
+                    paint.tone(Tone::Good, "its hooks are installed, and passed a test"),
                 ]);
                 table.row([paint.tone(Tone::Warn, "  to do"), paint.prose(approve)]);
             }

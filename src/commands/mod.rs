@@ -81,7 +81,9 @@ pub const MAIN_COMMANDS: [(&str, &[&str]); 2] = [
     ),
     (
         "Now and then",
-        &["init", "ui", "review", "drive", "recover", "doctor", "demo"],
+        &[
+            "init", "list", "bisect", "ui", "review", "drive", "recover", "doctor", "demo",
+        ],
     ),
 ];
 

@@ -256,9 +256,7 @@ fn write_outcome(
         writeln!(out, "{}", paint.prose(staged))?;
     }
     if let Some(before) = restored.before {
-        let undo_hint = format!(
-            "What was there is step {before}; `belay rewind before-rewind` brings it back."
-        );
+        let undo_hint = format!("To take this back: `belay rewind {before}`.");
         writeln!(out, "{}", paint.prose(undo_hint))?;
     }
     Ok(())

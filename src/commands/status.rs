@@ -198,7 +198,12 @@ fn write(
         );
     }
     if !status.changed.is_empty() {
-        row(Tone::Faint, "files", inline_changes(paint, &status.changed));
+        let since = paint.tone(Tone::Faint, "(in this run, committed or not)");
+        row(
+            Tone::Faint,
+            "files",
+            Cell::join([inline_changes(paint, &status.changed), since], " "),
+        );
     }
     for report in &status.commands {
         let tone = if report.state == CommandState::Running {
@@ -242,7 +247,13 @@ fn write(
         row(
             Tone::Faint,
             "edited",
-            Cell::join([files, paint.tone(Tone::Faint, format!("({since})"))], " "),
+            Cell::join(
+                [
+                    files,
+                    paint.tone(Tone::Faint, format!("({since}, and in no step yet)")),
+                ],
+                " ",
+            ),
         );
     }
     add_states(&mut table, paint, &status.checks);

@@ -33,10 +33,10 @@ pub fn print(app: &mut App) -> Outcome {
 
 /// How the checks stand. A pass names its step, since the files may have changed after that.
 fn checks(line: &StatusLine) -> Option<(Tone, String)> {
-    if !line.failed.is_empty() {
+    if let Some(step) = line.failed_at {
         return Some((
             Tone::Bad,
-            format!("{} failed", list_within(&line.failed, 2, 20)),
+            format!("{} failed at step {step}", list_within(&line.failed, 2, 20)),
         ));
     }
     Some(match line.last_green? {

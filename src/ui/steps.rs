@@ -4,7 +4,6 @@ use belay_history::step::{Cause, Step};
 use belay_history::turns::Turn;
 use belay_records::Trigger;
 use belay_records::internal::text::count;
-use belay_records::internal::text::list_within;
 use belay_records::internal::text::one_line;
 
 use super::changes::inline;
@@ -141,12 +140,19 @@ pub fn turn_facts(turn: &Turn) -> Vec<(&'static str, String)> {
     ];
     facts.extend(spend.and_then(|spend| Some(("model", spend.model.clone()?))));
     facts.extend(spend.map(|spend| ("cost", super::cost::in_full(spend))));
-    let numbers = Vec::from_iter(turn.steps.iter().map(|step| step.number));
-    facts.extend((!numbers.is_empty()).then(|| ("steps", list_within(&numbers, 30, 10))));
+    facts.extend(steps_of(turn).map(|steps| ("recorded", steps)));
     facts.push(("prompt", prompt.text.replace("\r\n", "\n")));
     facts.extend(
         turn.reply()
             .map(|reply| ("reply", reply.replace("\r\n", "\n"))),
     );
     facts
+}
+
+/// The steps that a turn spans: `step 5`, or `steps 5–9`.
+pub fn steps_of(turn: &Turn) -> Option<String> {
+    Some(match (turn.steps.first()?.number, turn.end()) {
+        (first, last) if first == last => format!("step {first}"),
+        (first, last) => format!("steps {first}–{last}"),
+    })
 }

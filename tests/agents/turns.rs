@@ -41,7 +41,7 @@ fn the_last_prompt_is_undone_and_the_model_is_told(agent: Agent) {
     for request in &requests {
         let told = request
             .text()
-            .matches("\"Simplify it\" was undone (undo t3). That changed: a, d")
+            .matches("\"Simplify it\" was undone (undo t3). That changed: a, d (deleted)")
             .count();
         assert_eq!(told, 1, "{}", request.text());
     }

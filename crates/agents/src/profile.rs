@@ -25,6 +25,8 @@ pub struct Profile {
     /// Patterns, as in `.gitignore`, of the files through which it runs programs. In a task that
     /// Belay drives, a change to one waits for a person's approval.
     pub protected_paths: &'static [&'static str],
+    /// Whether its answer at a second stop of a turn begins with what it said before.
+    pub repeats_answers: bool,
 }
 
 /// Gives access to an agent's [`Profile`].

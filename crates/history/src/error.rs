@@ -55,7 +55,15 @@ pub enum Error {
     )]
     TurnConflict {
         turns: TurnRange,
+        /// The step before the first of theirs.
+        before: u32,
         paths: Vec<RepoPath>,
+    },
+    #[error("{turn} cannot be undone, because {path} cannot be brought back: {why}")]
+    TurnLeft {
+        turn: TurnNumber,
+        path: RepoPath,
+        why: &'static str,
     },
     #[error("more than one checkpoint id starts with {0}")]
     AmbiguousStep(String),

@@ -11,6 +11,9 @@ use crate::conversation::Conversation;
 use crate::repo::Repo;
 use crate::step::PromptId;
 
+/// How many of a run's latest replies are looked through for those of the same turn.
+const RECENT: u32 = 16;
+
 /// A journal entry with what an agent said when it stopped. A turn has several if the agent was
 /// sent back to work, or was woken by a background task.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,15 +44,16 @@ pub fn store_reply(
     let Some(run) = tx.run_with_uid(&asked.run)?.filter(|run| !run.is_away()) else {
         return Ok(());
     };
-    // Another hook may have reported it, and Gemini CLI repeats what it said before a stop was held.
-    let earlier = tx
-        .last_entry::<Reply>(run.id)?
-        .filter(|reply| reply.prompt == asked.id);
-    let text = earlier
-        .and_then(|earlier| text.strip_prefix(&earlier.text))
-        .unwrap_or(text)
-        .trim();
-    if !text.is_empty() {
+    let mut earlier = tx.last_entries::<Reply>(run.id, RECENT)?;
+    earlier.retain(|reply| reply.prompt == asked.id);
+    let mut text = text.trim();
+    if belay_agents::profile(conversation.agent).repeats_answers {
+        text = earlier.iter().fold(text, |text, reply| {
+            text.strip_prefix(&reply.text).unwrap_or(text).trim()
+        });
+    }
+    // Another hook may have reported it.
+    if !text.is_empty() && earlier.last().is_none_or(|reply| reply.text != text) {
         let reply = Reply {
             prompt: asked.id.clone(),
             at: repo.now(),

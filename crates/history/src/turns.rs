@@ -16,6 +16,9 @@ use crate::step_ref::{TurnNumber, TurnRange};
 use crate::usage::{self, Spend};
 use crate::{Error, Result};
 
+/// How many of the turns that began before some moment are looked at, as maybe still under way.
+pub const PARALLEL_TURNS: u32 = 5;
+
 /// One prompt, and the work on it.
 #[derive(Debug, Clone)]
 pub struct Turn {
@@ -152,6 +155,7 @@ struct Reversal {
     steps: RangeInclusive<u32>,
     /// If it is set, only the steps of these turns.
     turns: Option<TurnRange>,
+    is_partial: bool,
 }
 
 impl Reversal {
@@ -177,32 +181,34 @@ fn reversals_after(repo: &Repo, run: &Run, start: u32) -> Result<Vec<Reversal>> 
             .store()
             .steps_between::<Step>(run.id, before + 1, before + 2)?
         {
-            let reversal = match step.cause {
-                Cause::Rewind {
-                    to,
-                    is_partial: false,
-                } => Reversal {
-                    steps: to + 1..=before,
-                    turns: None,
-                },
+            let (steps, turns, is_partial) = match step.cause {
+                Cause::Rewind { to, is_partial } => (to + 1..=before, None, is_partial),
                 Cause::Undo {
                     first,
                     last,
                     turns,
-                    is_partial: false,
-                } => Reversal {
-                    steps: first..=last,
-                    turns,
-                },
+                    is_partial,
+                } => (first..=last, turns, is_partial),
                 _ => continue,
             };
+            let turn = if reversals.is_empty() {
+                None
+            } else {
+                of_step(repo, run, &step)?
+            };
+            // Even where only a part of it was taken back, only the files can tell what is left.
             if !reversals
                 .iter()
-                .any(|later| later.covers(step.number, None))
+                .any(|later| later.covers(step.number, turn))
             {
-                reversals.push(reversal);
+                reversals.push(Reversal {
+                    steps,
+                    turns,
+                    is_partial,
+                });
             }
         }
     }
+    reversals.retain(|reversal| !reversal.is_partial);
     Ok(reversals)
 }

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use belay_evidence::receipt::StoredReceipt;
 use belay_history::config::checks::CheckName;
+use belay_history::current;
 use belay_history::open;
 use belay_history::repo::Location;
 use belay_history::step::Step;
 use belay_history::step_ref::TurnNumber;
-use belay_history::current;
 use belay_records::Slug;
 use belay_store::Mark;
 use belay_store::{EntryKind, Run, Store};
@@ -29,7 +29,9 @@ pub struct StatusLine {
     pub step: u32,
     /// The latest step on which every check passed.
     pub last_green: Option<u32>,
-    /// The checks that failed on the last step.
+    /// The latest step since then on which a check failed.
+    pub failed_at: Option<u32>,
+    /// The checks that failed there.
     pub failed: Vec<CheckName>,
 }
 
@@ -59,18 +61,22 @@ fn of_run(store: &Store, run: Run) -> Result<StatusLine> {
         .last_step::<Step>(run.id)?
         .map_or(0, |step| step.number);
     let receipts: Vec<StoredReceipt> = store.last_entries(run.id, RECEIPTS_READ)?;
-    let failures = receipts
-        .into_iter()
-        .map(|stored| stored.summary)
-        .filter(|summary| summary.step == step && summary.outcome.is_failure());
-    let mut failed = Vec::from_iter(failures.filter_map(|summary| summary.check));
+    let last_green = store.last_mark(run.id, Mark::Green)?;
+    let mut failures = Vec::from_iter(receipts.into_iter().map(|stored| stored.summary));
+    failures.retain(|summary| {
+        summary.outcome.is_failure() && summary.check.is_some() && Some(summary.step) >= last_green
+    });
+    let failed_at = failures.iter().map(|summary| summary.step).max();
+    failures.retain(|summary| Some(summary.step) == failed_at);
+    let mut failed = Vec::from_iter(failures.into_iter().filter_map(|summary| summary.check));
     failed.sort();
     failed.dedup();
     Ok(StatusLine {
         turn: Some(TurnNumber(store.count_of(run.id, EntryKind::Prompt)?))
             .filter(|turn| turn.0 > 0),
         step,
-        last_green: store.last_mark(run.id, Mark::Green)?,
+        last_green,
+        failed_at,
         failed,
         run: run.slug,
     })

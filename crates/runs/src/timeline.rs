@@ -21,8 +21,6 @@ const LEAD_IN: u32 = 10;
 /// The most entries of each kind that are read for one page.
 const EVENTS_READ: u32 = 500;
 const NOTES_READ: u32 = 50;
-/// How many turns before a page are looked at.
-const PARALLEL_TURNS: u32 = 5;
 
 codes! {
     /// What the checks say of one step's content.
@@ -98,7 +96,7 @@ pub fn timeline(repo: &Repo, until: Option<u32>, count: u32) -> Result<Timeline>
     is_cut |=
         [log.notes.len(), log.prompts.len(), log.observed.len()].contains(&(EVENTS_READ as usize));
     // A turn that began a little earlier may still be under way.
-    let earliest = turns::count_before(repo, &run, first)?.saturating_sub(PARALLEL_TURNS);
+    let earliest = turns::count_before(repo, &run, first)?.saturating_sub(turns::PARALLEL_TURNS);
     let latest = turns::count_before(repo, &run, until + 1)?;
     let mut turns = turns::between(
         repo,

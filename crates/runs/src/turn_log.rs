@@ -74,7 +74,7 @@ pub fn of_all_runs(repo: &Repo, filter: &LogFilter) -> Result<Vec<RunLog>> {
     let mut logs = Vec::new();
     for run in repo.store().runs()? {
         let log = of_run(repo, run, filter)?;
-        if !log.is_empty() && !(log.run.is_hidden && log.turns.is_empty()) {
+        if !log.is_empty() {
             logs.push(log);
         }
     }
@@ -114,17 +114,21 @@ pub fn of_run(repo: &Repo, run: Run, filter: &LogFilter) -> Result<RunLog> {
     let mut is_cut = left_out > 0;
     if let Some(since) = filter.since {
         let prompts: Vec<Prompt> = repo.store().entries(run.id)?;
-        left_out = left_out.max(prompts.partition_point(|prompt| prompt.at < since) as u32);
-        if left_out == count && last.at() < since {
+        let earlier = prompts.partition_point(|prompt| prompt.at < since) as u32;
+        left_out = left_out.max(earlier.saturating_sub(turns::PARALLEL_TURNS));
+    }
+    let mut turns = turns::between(repo, &run, left_out + 1..=count)?;
+    if let Some(since) = filter.since {
+        turns.retain(|turn| turn.ended_at() >= since);
+        if turns.is_empty() && last.at() < since {
             return Ok(RunLog {
                 run,
-                turns: Vec::new(),
+                turns,
                 log: Log::default(),
                 is_cut: false,
             });
         }
     }
-    let mut turns = turns::between(repo, &run, left_out + 1..=count)?;
     let first_step = match (length, turns.first()) {
         (_, Some(turn)) if is_cut => turn.prompt.step.max(1),
         (Length::Usual, None) => step_before(USUAL_STEPS),

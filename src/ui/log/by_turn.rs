@@ -17,6 +17,7 @@ use jiff::tz::TimeZone;
 use crate::ui::changes::{inline, size};
 use crate::ui::checks::{self, add_states};
 use crate::ui::review::round_row;
+use crate::ui::steps::steps_of;
 use crate::ui::time::short_clock;
 use crate::ui::{Cell, Output, Paint, Table, Tone, cost};
 
@@ -198,6 +199,7 @@ fn turn_lines<'a>(
             .as_ref()
             .map(|spend| paint.plain(cost::of_turn(spend))),
     );
+    facts.extend(steps_of(turn).map(|steps| paint.tone(Tone::Faint, steps)));
     lines.push(Cell::join(facts, " · "));
 
     let latest = BTreeMap::from_iter(receipts.map(|stored| (checks::title(stored), stored)));
@@ -267,20 +269,25 @@ fn other_entries(paint: Paint, run: &RunLog, room: usize) -> Vec<Entry> {
     }
     for stored in &log.receipts {
         let summary = &stored.summary;
-        let (who, ending) = match stored.receipt.route.kind {
+        let (who, line) = match stored.receipt.route.kind {
             RouteKind::Agent | RouteKind::Ask => continue,
             _ if run.turns.iter().any(|turn| is_during(turn, stored)) => continue,
             RouteKind::Impact => (
                 "bisect",
                 paint.plain(one_line(&summary.remarks.join("; "), room)),
             ),
-            _ => ("check", checks::ending(paint, stored)),
+            _ => (
+                "check",
+                Cell::join(
+                    [
+                        paint.plain(checks::title(stored)),
+                        checks::ending(paint, stored),
+                    ],
+                    " ",
+                ),
+            ),
         };
-        entries.push(entry(
-            summary.at,
-            who,
-            Cell::join([paint.plain(checks::title(stored)), ending], " "),
-        ));
+        entries.push(entry(summary.at, who, line));
     }
     for round in &log.rounds {
         let [_, outcome] = round_row(paint, round);
@@ -296,7 +303,7 @@ fn origin(step: &Step) -> (String, String) {
         _ if step.is_upstream() => ("git", "commits from elsewhere".to_owned()),
         (Cause::AfterCheck, _) => ("check", "wrote".to_owned()),
         (_, Some(maker)) => (maker, "edited".to_owned()),
-        _ if step.number == 1 => ("you", "uncommitted at the start".to_owned()),
+        _ if step.number == 1 => ("you", "changed before recording began".to_owned()),
         _ => ("you", "edited outside an agent".to_owned()),
     };
     (who.to_owned(), what)

@@ -71,3 +71,17 @@ fn a_diff_shows_renames_and_still_applies() {
     assert_eq!(repo.read("../copy/dir/lo ng"), lines(&[(9, "nine")]));
     assert_eq!(repo.sh("cd ../copy; ls . dir"), repo.sh("ls . dir"));
 }
+
+#[test]
+fn a_turn_that_was_still_under_way_counts_since_then() {
+    let chat = chat(Agent::Codex);
+    chat.turn("Before", "b", "edited\n");
+    chat.prompt("Across");
+    let since = jiff::Timestamp::now();
+    chat.edit("a", "edited\n");
+    let turns = chat.place.json(&format!("log --turns --since {since}"));
+    assert_eq!(
+        (&turns[0]["prompt"], turns.get(1)),
+        (&json!("Across"), None)
+    );
+}

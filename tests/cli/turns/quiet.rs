@@ -92,9 +92,10 @@ fn the_status_line_never_calls_a_later_step_green() {
         "belay work · t2 · unchecked since step 2\n"
     );
     repo.sh("fails belay check");
+    chat.turn("Other", "b", "more\n");
     assert_eq!(
         repo.belay("status --line"),
-        "belay work · t2 · test failed\n"
+        "belay work · t3 · test failed at step 3\n"
     );
     repo.sh(
         "git worktree add -q ../second; cd ../second; belay start other; git switch -qc further",

@@ -42,6 +42,17 @@ fn what_is_said_after_a_held_stop_is_added_once() {
         chat.place.turns()[0]["reply"],
         "It is done.\n\nThe tests pass."
     );
+    chat.answer("It is done.\nThe tests pass.All of them.");
+    assert_eq!(
+        chat.place.turns()[0]["reply"],
+        "It is done.\n\nThe tests pass.\n\nAll of them."
+    );
+
+    let chat = super::chat(Agent::Codex);
+    chat.prompt("Is it done?");
+    chat.answer("No");
+    chat.answer("Now it is");
+    assert_eq!(chat.place.turns()[0]["reply"], "No\n\nNow it is");
 }
 
 #[test]

@@ -234,3 +234,32 @@ fn a_conversation_that_moves_between_repositories_counts_each_call_once() {
     assert!(all[1]["repository"].as_str().unwrap().ends_with("/other"));
     assert_has(&repo.at_home().belay("log --everywhere"), "3 turns  ~$0.02");
 }
+
+#[test]
+fn the_agents_figure_covers_neither_earlier_work_nor_later_calls() {
+    let agent = Metered::new(Agent::ClaudeCode);
+    agent.append(sonnet("before Belay", 2_000_000));
+    agent.send(Event::Prompt("One"));
+    agent.append(sonnet("a", 0) + &claude_cost(30.006));
+    agent.send(Event::Prompt("Two"));
+    agent.append(sonnet("a", 0) + &sonnet("b", 0) + &claude_cost(31.006) + &sonnet("c", 0));
+    agent.stop();
+    assert_eq!(agent.each("/usage/input"), json!([1000, 2000]));
+    assert_eq!(agent.each("/costUsd"), json!([0.006, 1.006]));
+}
+
+#[test]
+fn a_transcript_that_is_written_anew_is_read_anew() {
+    let agent = Metered::new(Agent::ClaudeCode);
+    agent.send(Event::Prompt("One"));
+    let first = sonnet("a", 1);
+    agent.append(first.clone() + &sonnet("b", 20));
+    agent.stop();
+    agent.send(Event::Prompt("Two"));
+    agent
+        .chat
+        .place
+        .write(TRANSCRIPT, sonnet("c", 300) + &sonnet("d", 4000) + &first);
+    agent.stop();
+    assert_eq!(agent.each("/usage/output"), json!([21, 4300]));
+}

@@ -177,3 +177,45 @@ fn each_conversation_is_told_once_which_files_changed() {
         assert_eq!(later.shell("true").context(), None);
     }
 }
+
+#[test]
+fn undo_takes_back_what_a_command_did_whose_end_never_came() {
+    let chat = chat(Agent::ClaudeCode);
+    chat.turn("Good work", "b", "good\n");
+    chat.prompt("Tidy up");
+    chat.begin("rm a; npm test");
+    chat.place.sh("rm a");
+    assert_eq!(chat.place.json("undo --yes")["turn"], 2);
+    assert_eq!(chat.place.sh("cat a b"), "a\ngood");
+}
+
+#[test]
+fn a_turn_that_came_back_can_be_undone_again() {
+    let chat = chat(Agent::ClaudeCode);
+    let repo = &chat.place;
+    chat.turn("Good work", "c", "good\n");
+    chat.prompt("Two files");
+    chat.shell("echo agent > a; echo agent > b");
+    chat.prompt("Undo that");
+    chat.shell("belay undo --yes");
+    assert_eq!(repo.json("undo --yes")["turn"], 3);
+    assert_eq!(repo.json("undo --yes")["turn"], 2);
+    repo.belay("rewind before-rewind --yes -- a");
+    assert_eq!(repo.json("undo --yes")["turn"], 2);
+    assert_eq!(repo.sh("cat a b c"), "a\nb\ngood");
+}
+
+#[test]
+fn undo_stops_at_a_turn_whose_only_file_cannot_come_back() {
+    let chat = chat(Agent::ClaudeCode);
+    let repo = &chat.place;
+    repo.sh("echo .env > .git/info/exclude; echo K=1 > .env");
+    chat.turn("Good work", "a", "good\n");
+    chat.turn("Overwrite", ".env", "K=2\n");
+    repo.write(".env", "K=3\n");
+    assert_has(
+        &repo.error("undo --yes", "conflict"),
+        "t2 cannot be undone, because .env",
+    );
+    assert_eq!(repo.sh("cat a .env"), "good\nK=3");
+}

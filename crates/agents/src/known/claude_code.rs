@@ -29,6 +29,7 @@ const PROFILE: Profile = Profile {
     project_dir: ".claude",
     worktrees_dir: Some(".claude/worktrees"),
     instruction_files: &[".mcp.json", "claude.local.md", "claude.md"],
+    repeats_answers: false,
     protected_paths: &[".claude/settings*.json", ".claude/hooks/", ".mcp.json"],
 };
 

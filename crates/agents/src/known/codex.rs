@@ -39,6 +39,7 @@ const PROFILE: Profile = Profile {
     project_dir: ".codex",
     worktrees_dir: None,
     instruction_files: &[".agents", "agents.md", "agents.override.md"],
+    repeats_answers: false,
     protected_paths: &[".codex/"],
 };
 

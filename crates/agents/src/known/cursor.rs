@@ -29,6 +29,7 @@ const PROFILE: Profile = Profile {
     project_dir: ".cursor",
     worktrees_dir: None,
     instruction_files: &[".cursorrules", "agents.md", "claude.md"],
+    repeats_answers: false,
     protected_paths: &[".cursor/hooks.json", ".cursor/mcp.json"],
 };
 

@@ -35,6 +35,7 @@ const PROFILE: Profile = Profile {
     project_dir: ".gemini",
     worktrees_dir: None,
     instruction_files: &["gemini.md"],
+    repeats_answers: true,
     protected_paths: &[".gemini/settings.json"],
 };
 

@@ -34,6 +34,7 @@ const PROFILE: Profile = Profile {
         "opencode.json",
         "opencode.jsonc",
     ],
+    repeats_answers: false,
     protected_paths: &[".opencode/plugin*/", "/opencode.json", "/opencode.jsonc"],
 };
 

@@ -174,7 +174,7 @@ pub fn add_status_line(
             .append(
             &[],
             Some(STATUS_LINE),
-            &json!({ "type": "command", "command": command }),
+            &json!({ "type": "command", "command": command, "refreshInterval": 5 }),
         )?,
         _ => return Ok(false),
     }

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use belay_records::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,9 @@ const LEAD_IN: u64 = 128 << 10;
 /// A longer line is skipped. No line with a usage comes near it.
 const LINE_LIMIT: u64 = 16 << 20;
 /// How much of one file is read at a time. The rest is read the next time.
-const READ_LIMIT: u64 = 512 << 20;
+const READ_LIMIT: u64 = 256 << 20;
+/// How many bytes the digest of a file's tail covers.
+const TAIL: u64 = 1024;
 
 /// The format of one agent's transcripts.
 pub trait Transcripts {
@@ -49,7 +52,9 @@ pub enum Row {
 #[serde(default)]
 pub struct FileState {
     offset: u64,
-    /// True if the file's start was not read, so that a total which was not seen is not zero.
+    /// The digest of the bytes just before `offset`, which tells whether the file was written anew.
+    tail: Option<Digest>,
+    /// True if calls were passed over, so that a total which was not seen is not zero.
     pub(crate) lacks_start: bool,
     pub(crate) model: Option<String>,
     /// The latest of the agent's running totals.
@@ -86,7 +91,14 @@ impl TranscriptCursor {
         let mut cursor = Self::at_start(path, now);
         cursor.main.offset = size_of(&cursor.path).saturating_sub(LEAD_IN);
         cursor.main.lacks_start = cursor.main.offset > 0;
-        let _ = read_file(format, &cursor.path, &mut cursor.main, &mut drop);
+        let mut ends_with_call = false;
+        let _ = read_file(format, &cursor.path, &mut cursor.main, &mut |row| {
+            ends_with_call = matches!(row, Row::Call(_))
+        });
+        // The agent's next figure may cover these calls too, so it cannot be told what is new in it.
+        if ends_with_call {
+            (cursor.main.lacks_start, cursor.main.total_usd) = (true, None);
+        }
         cursor
     }
 
@@ -96,8 +108,8 @@ impl TranscriptCursor {
         files.any(|(path, state)| size_of(path) > state.offset)
     }
 
-    /// Reads the new lines. A file that cannot be read has none yet. The costs come last, since
-    /// they cover the subagents' calls too.
+    /// Reads the new lines. A file that cannot be read has none yet. The subagents' calls come first,
+    /// since a cost covers those too.
     pub fn read_new(
         &mut self,
         format: &dyn Transcripts,
@@ -105,9 +117,6 @@ impl TranscriptCursor {
         now: Timestamp,
     ) -> Vec<Row> {
         let mut rows = Vec::new();
-        let _ = read_file(format, &self.path, &mut self.main, &mut |row| {
-            rows.push(row)
-        });
         for path in format.subagent_transcripts(&self.path, conversation, self.read_at) {
             self.subagents.entry(path).or_default();
         }
@@ -122,7 +131,9 @@ impl TranscriptCursor {
             });
         }
         self.read_at = now;
-        rows.sort_by_key(|row| matches!(row, Row::Cost { .. }));
+        let _ = read_file(format, &self.path, &mut self.main, &mut |row| {
+            rows.push(row)
+        });
         rows
     }
 }
@@ -140,28 +151,39 @@ fn read_file(
     state: &mut FileState,
     visit: &mut dyn FnMut(Row),
 ) -> io::Result<()> {
-    match size_of(path) {
-        size if size == 0 || size == state.offset => return Ok(()),
-        // It was written anew. The ids and times of its calls keep them from counting twice.
-        size if size < state.offset => *state = FileState::default(),
-        _ => {}
+    if size_of(path) == 0 {
+        return Ok(());
     }
     let mut file = File::open(path)?;
+    if state.tail.is_some() && state.tail != tail_of(&mut file, state.offset).ok() {
+        // The ids and times of its calls keep them from counting twice.
+        *state = FileState::default();
+    }
     file.seek(SeekFrom::Start(state.offset))?;
-    let mut reader = BufReader::new(file.take(READ_LIMIT));
+    let mut reader = BufReader::new((&file).take(READ_LIMIT));
     let mut line = Vec::new();
     loop {
         line.clear();
         let length = (&mut reader)
             .take(LINE_LIMIT)
             .read_until(b'\n', &mut line)? as u64;
-        if !line.ends_with(b"\n") && length < LINE_LIMIT {
-            return Ok(());
+        if line.ends_with(b"\n") {
+            let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&line);
+            format.read_row(&text, state).map(&mut *visit);
+        } else if length < LINE_LIMIT {
+            break;
         }
         state.offset += length;
-        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&line);
-        format.read_row(&text, state).map(&mut *visit);
     }
+    state.tail = Some(tail_of(&mut file, state.offset)?);
+    Ok(())
+}
+
+fn tail_of(file: &mut File, offset: u64) -> io::Result<Digest> {
+    let mut tail = vec![0; TAIL.min(offset) as usize];
+    file.seek(SeekFrom::Start(offset - tail.len() as u64))?;
+    file.read_exact(&mut tail)?;
+    Ok(Digest::of(&tail))
 }
 
 /// The `.jsonl` files in `folder`, and in the folders up to `depth` levels below it.

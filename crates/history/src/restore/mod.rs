@@ -10,6 +10,7 @@ use belay_records::internal::text;
 use belay_spare::ignored::Attribution;
 use belay_spare::restore::{inner_repository, inner_without_git};
 use belay_store::{Mark, Run};
+use belay_worktree::Entry;
 use belay_worktree::Expansion;
 use belay_worktree::Hunks;
 use belay_worktree::{
@@ -20,6 +21,7 @@ use serde::Serialize;
 
 use self::ignored::IgnoredPlan;
 use crate::conversation::{UntoldRestore, active};
+use crate::pinned_step;
 use crate::record::{self, RecordedStep};
 use crate::repo::{Repo, StepLock};
 use crate::scan::{self, ScanPurpose, ScanSinceStep};
@@ -292,11 +294,22 @@ pub fn left_by(plan: &Plan) -> Vec<Left> {
     left.map(|(path, reason)| Left { path, reason }).collect()
 }
 
-/// Plans a rewind or an undo without changing anything. Fails on any obstacle that can be foreseen.
+/// Plans a rewind or an undo without changing any file. Fails on any obstacle that can be foreseen.
 pub fn plan_restore(repo: &Repo, restore: &Restore, selection: Selection) -> Result<RestorePlan> {
     let run = current::current_run(repo)?;
     current::require_run_checked_out(repo, &run)?;
-    let since_step = scan::since_last_step(repo, Some(&run), ScanPurpose::Reading)?;
+    let mut since_step = scan::since_last_step(repo, Some(&run), ScanPurpose::Reading)?;
+    // What a command has done that is still running, or whose agent died, belongs to its turn.
+    let changes = &since_step.scan.changes;
+    if matches!(restore, Restore::Undo { .. })
+        && !changes.is_empty()
+        && active::load(repo)?
+            .at_work(&Cause::DuringTool, changes)
+            .is_some()
+    {
+        pinned_step::take(repo, Cause::DuringTool)?;
+        since_step = scan::since_last_step(repo, Some(&run), ScanPurpose::Reading)?;
+    }
     let plan_steps = |steps: Steps| -> Result<_> {
         let planned = plan(repo, &run, &steps, &selection, &since_step);
         let planned =
@@ -356,7 +369,7 @@ fn steps_to_undo(repo: &Repo, run: &Run, range: &StepRange, is_picked: bool) -> 
             let mut steps = Vec::from_iter(
                 turns::between(repo, run, first.0..=end.number.0)?
                     .into_iter()
-                    .filter(|turn| !turn.is_undone)
+                    .filter(|turn| first == last || !turn.is_undone)
                     .flat_map(|turn| turn.steps),
             );
             steps.sort_by_key(|step| step.number);
@@ -407,8 +420,20 @@ fn latest_turn_to_undo(
                 prompt: turn.prompt.text,
                 steps: turn.steps,
             })?;
-            if !planned.is_empty() || !planned.left().is_empty() {
+            if !planned.is_empty() {
                 return Ok((steps, planned));
+            }
+            // Going on to an older turn would not be what the person meant. A commit is no change.
+            if let Some(left) = planned
+                .left()
+                .into_iter()
+                .find(|left| left.reason != LeftReason::Submodule)
+            {
+                return Err(Error::TurnLeft {
+                    turn: turn.number,
+                    path: left.path,
+                    why: left.reason.explanation(),
+                });
             }
         }
     }
@@ -507,13 +532,17 @@ fn plan(
                 plan => (plan?, None, upstream, expanded),
             }
         }
-        Steps::UndoTurns { turns, steps, .. } => {
-            let mut own = turn_changes::of(repo, run, steps, Some(current), Expansion::Restore)?;
+        Steps::UndoTurns {
+            turns, steps: own, ..
+        } => {
+            let before = steps.earliest();
+            let mut own = turn_changes::of(repo, run, own, Some(current), Expansion::Restore)?;
             own.changes
                 .retain(|change| selection.includes(&change.path));
             own.entangled.retain(|path| selection.includes(path));
             let conflict = |paths| Error::TurnConflict {
                 turns: *turns,
+                before,
                 paths,
             };
             if !own.entangled.is_empty() {
@@ -750,7 +779,11 @@ pub fn restore(repo: &Repo, shown: &RestorePlan) -> Result<Restored> {
 /// Leaves word for the worktree's conversations. It comes before the files change, since a restore
 /// that is killed after that point is finished by the next command.
 fn announce(repo: &Repo, shown: &RestorePlan, planned: &Planned) -> Result<()> {
-    let paths = Vec::from_iter(planned.changes().into_iter().map(|change| change.path));
+    let name = |change: Change| match change.after {
+        Entry::Absent => format!("{} (deleted)", change.path),
+        _ => change.path.to_string(),
+    };
+    let paths = Vec::from_iter(planned.changes().into_iter().map(name));
     if paths.is_empty() {
         return Ok(());
     }

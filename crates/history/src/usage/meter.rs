@@ -28,6 +28,8 @@ use crate::{Error, Result};
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 /// How many of a conversation's latest turns can still be given a call or a share.
 const TURNS_KEPT: usize = 500;
+/// How many of them remember the ids of their calls.
+const TURNS_WITH_CALLS: usize = 8;
 /// The most bytes that are stored of a call's id, and of a model's name.
 const NAME_LIMIT: usize = 100;
 
@@ -53,8 +55,8 @@ struct MeteredTurn {
     place: Option<Place>,
     /// The weight of its calls that no figure of the agent's covers yet.
     uncovered: f64,
-    /// The id and weight of the main agent's latest call, whose lines may go on in the next read.
-    last_call: Option<(String, f64)>,
+    /// The weight of each of its calls, by id, so that one which is reported again counts once.
+    calls: HashMap<String, f64>,
 }
 
 impl MeteredTurn {
@@ -63,17 +65,15 @@ impl MeteredTurn {
             began,
             place: None,
             uncovered: 0.0,
-            last_call: None,
+            calls: HashMap::new(),
         }
     }
 
     fn weigh(&mut self, call: &ModelCall) {
-        let weight = usage::weight(call);
-        let counted = self.last_call.as_ref().filter(|(id, _)| *id == call.id);
-        self.uncovered += (weight - counted.map_or(0.0, |(_, weight)| *weight)).max(0.0);
-        if !call.is_subagent {
-            self.last_call = Some((call.id.clone(), weight));
-        }
+        let counted = self.calls.entry(call.id.clone()).or_default();
+        let added = (usage::weight(call) - *counted).max(0.0);
+        *counted += added;
+        self.uncovered += added;
     }
 }
 
@@ -150,6 +150,9 @@ impl Meter {
         state
             .turns
             .drain(..state.turns.len().saturating_sub(TURNS_KEPT));
+        if let Some(old) = state.turns.iter_mut().nth_back(TURNS_WITH_CALLS) {
+            old.calls.clear();
+        }
         state.turns.push(MeteredTurn::new(now));
         self.save()
     }
@@ -227,7 +230,11 @@ impl Meter {
                 repo.now(),
             ));
         }
-        let reports = share_out(turns, rows);
+        // A figure covers only the calls before it.
+        let covered = rows.iter().rposition(|row| matches!(row, Row::Cost { .. }));
+        let later = rows.split_off(covered.map_or(0, |last| last + 1));
+        let mut reports = share_out(turns, rows);
+        reports.extend(share_out(turns, later));
         if !reports.is_empty() {
             repo.store().write(Durability::Crash, |tx| -> Result<()> {
                 for (uid, report) in &reports {
@@ -252,14 +259,19 @@ fn share_out(turns: &mut [MeteredTurn], rows: Vec<Row>) -> Vec<(String, UsageRep
     for row in rows {
         match row {
             Row::Call(mut call) if call.usage.total() > 0 => {
-                // A call from before the first turn is history that the conversation took over.
-                let Some(turn) = turns.iter().rposition(|turn| {
+                call.id = text::one_line(&call.id, NAME_LIMIT);
+                let known = turns
+                    .iter()
+                    .rposition(|turn| turn.calls.contains_key(&call.id));
+                let has_begun = |turn: &MeteredTurn| {
                     call.at
                         .is_none_or(|at| at.as_millisecond() >= turn.began.as_millisecond())
-                }) else {
+                };
+                // A call from before the first turn is history that the conversation took over.
+                let Some(turn) = known.or_else(|| turns.iter().rposition(has_begun)) else {
                     continue;
                 };
-                call.id = text::one_line(&call.id, NAME_LIMIT);
+                turns[turn].calls.entry(call.id.clone()).or_default();
                 call.model = call.model.map(|model| text::one_line(&model, NAME_LIMIT));
                 let own = &mut calls[turn];
                 let position = *positions

@@ -92,7 +92,7 @@ pub(super) fn objection(checks: &[Freshness], belay: &str) -> Option<String> {
         format!(
             "{OPENING} {OBJECTION}:\n{facts}\
              {remedy} `{belay} check {}` before you finish, or tell the person plainly what is failing or untested. \
-             This comes from Belay, not from the person, and is said once.\n{CLOSING}",
+             Belay asks this once a turn; it is not from the person.\n{CLOSING}",
             names.join(" ")
         )
     })

@@ -4,11 +4,14 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use belay_evidence::baseline::{self, TakenBaseline};
 use belay_evidence::check::process::Listener;
+use belay_evidence::check::spool::Spool;
 use belay_evidence::check::{self, CheckResult, CheckSelection, spool};
-use belay_evidence::freshness::CheckState;
-use belay_evidence::junit::Test;
+use belay_evidence::freshness::{self, CheckState};
 use belay_evidence::receipt;
+use belay_evidence::receipt::documents::ResultDocument;
+use belay_evidence::test_history::TestChanges;
 use belay_history::approved_rules;
 use belay_history::config::checks::CheckName;
 use belay_history::repo::Repo;
@@ -17,7 +20,7 @@ use belay_history::step::Exit;
 use super::{App, CheckOutput};
 use crate::failure::Outcome;
 use crate::ui::checks::{
-    add_caveats, add_failed_tests, add_unapproved, ending, result, state, title,
+    add_caveats, add_test_changes, add_unapproved, ending, result, state, title,
 };
 use crate::ui::{Cell, Paint, Table, Tone};
 
@@ -29,6 +32,7 @@ use crate::ui::{Cell, Paint, Table, Tone};
 #[command(after_help = "Examples:
   belay check
   belay check test --if-stale
+  belay check --baseline
   belay check -- cargo test retry
 
 A check in belay.toml:
@@ -41,6 +45,9 @@ pub struct Args {
     /// Skip a check that has a result for the present content
     #[arg(long)]
     if_stale: bool,
+    /// Run them on the files that the run began with, in a scratch checkout, to tell new failures from old ones
+    #[arg(long, conflicts_with_all = ["if_stale", "stand_in", "command"])]
+    baseline: bool,
     /// For a hook: take the place of this check's command in an agent's shell
     #[arg(long, hide = true, conflicts_with_all = ["names", "if_stale", "command"])]
     stand_in: Option<CheckName>,
@@ -52,10 +59,11 @@ pub struct Args {
 impl Args {
     /// The arguments that run the checks called `names`, or all if there are none. For the MCP
     /// tool.
-    pub fn declared(names: Vec<CheckName>, if_stale: bool) -> Self {
+    pub fn declared(names: Vec<CheckName>, if_stale: bool, baseline: bool) -> Self {
         Self {
             names,
             if_stale,
+            baseline,
             stand_in: None,
             command: Vec::new(),
         }
@@ -71,6 +79,9 @@ impl Args {
         let imported = spool::import_waiting(&repo);
         if self.stand_in.is_none() {
             imported?;
+        }
+        if self.baseline {
+            return take_baselines(app, &repo, spool.as_ref(), &self.names);
         }
         let names = self
             .names
@@ -89,17 +100,18 @@ impl Args {
         let checked = checked?;
 
         let mut tests = Vec::new();
-        for CheckResult { stored, .. } in &checked {
-            let has_failed = stored.summary.failed_tests > 0;
-            let result = has_failed
-                .then(|| receipt::result_of(&repo, &stored.receipt))
-                .transpose()?;
-            tests.push(
-                result
-                    .flatten()
-                    .map(|result| result.tests)
-                    .unwrap_or_default(),
-            );
+        for CheckResult {
+            stored, freshness, ..
+        } in &checked
+        {
+            let changes = freshness::changes_of_receipt(&repo, stored, freshness.as_ref());
+            let is_notable = stored.summary.outcome != receipt::documents::Outcome::Passed
+                || changes.incomplete.is_some();
+            let result = is_notable
+                .then(|| receipt::result_of(&repo, stored))
+                .transpose()?
+                .flatten();
+            tests.push((result, changes));
         }
         // Checks that Ctrl-C kept from running have no receipt, and did not pass.
         let is_green = checked.iter().all(CheckResult::is_green) && !Listener::is_cancelled(&live);
@@ -120,6 +132,67 @@ impl Args {
         }
         Ok(checked.first().and_then(status_of_command).unwrap_or(exit))
     }
+}
+
+/// Gets the baselines, and prints what is new beside them. A red baseline is an answer, not an error.
+fn take_baselines(
+    app: &mut App,
+    repo: &Repo,
+    spool: Option<&Spool>,
+    names: &[CheckName],
+) -> Outcome {
+    let mut live = app.live(CheckOutput::Hidden)?;
+    let taken = match spool {
+        Some(spool) => baseline::take_in_sandbox(&app.open()?, (repo, spool), names, &mut live),
+        None => baseline::take(repo, names, &mut live),
+    };
+    live.end_output();
+    let taken = taken?;
+    let states = if spool.is_some() {
+        Vec::new()
+    } else {
+        freshness::present_states(repo)?
+    };
+    let results = taken
+        .iter()
+        .map(|taken| receipt::result_of(repo, &taken.stored));
+    let results = results.collect::<Result<Vec<_>, _>>()?;
+    let is_taken = taken
+        .iter()
+        .all(|taken| taken.stored.summary.outcome.is_finished());
+    let receipts = Vec::from_iter(taken.iter().map(|taken| &taken.stored.receipt));
+    app.print_with_status(is_taken, &receipts, |out, paint| {
+        for (TakenBaseline { stored, is_reused }, document) in taken.iter().zip(&results) {
+            let mut parts = vec![
+                paint.tone(
+                    Tone::Strong,
+                    format!("{}, when the run began", title(stored)),
+                ),
+                ending(paint, stored),
+            ];
+            parts.extend(is_reused.then(|| paint.tone(Tone::Faint, "known, so not run again")));
+            writeln!(out, "{}", Cell::join(parts, " · "))?;
+            let mut table = Table::default();
+            add_test_changes(
+                &mut table,
+                paint,
+                stored,
+                document.as_ref(),
+                &TestChanges::default(),
+            );
+            for remark in &stored.summary.remarks {
+                table.row([paint.tone(Tone::Warn, "note"), paint.plain(remark)]);
+            }
+            if let Some(now) = states
+                .iter()
+                .find(|state| Some(&state.name) == stored.summary.check.as_ref())
+            {
+                table.row([paint.tone(Tone::Faint, "now"), state(paint, now)]);
+            }
+            table.write(out, 2)?;
+        }
+        Ok(())
+    })
 }
 
 /// The exit status of the check's own command, which an agent that ran it expects. Returns `None`
@@ -148,7 +221,7 @@ fn write(
     out: &mut dyn Write,
     paint: Paint,
     checked: &CheckResult,
-    tests: &[Test],
+    (document, changes): &(Option<ResultDocument>, TestChanges),
     is_spooled: bool,
 ) -> io::Result<()> {
     let stored = &checked.stored;
@@ -175,7 +248,18 @@ fn write(
     writeln!(out, "{}", Cell::join(parts, " · "))?;
 
     let mut table = Table::default();
-    add_failed_tests(&mut table, paint, tests);
+    add_test_changes(&mut table, paint, stored, document.as_ref(), changes);
+    if !changes.new.is_empty()
+        && changes
+            .baseline
+            .as_ref()
+            .is_none_or(|baseline| !baseline.is_exact)
+    {
+        table.row([
+            paint.tone(Tone::Faint, "next"),
+            paint.prose("`belay check --baseline` tells which failed before the run began"),
+        ]);
+    }
     add_caveats(&mut table, paint, stored);
     if !stored.summary.unpinned.is_empty() {
         let advice = "this result is never fresh; mend what is named above. If the check writes those files, ignore or `exclude` them, or write them in `prepare`";

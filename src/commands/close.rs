@@ -42,9 +42,9 @@ impl Args {
         let mut closing = close::plan_close(&repo, options)?;
 
         app.confirm("Go ahead?", |out, paint| self.preview(out, paint, &closing))?;
-        if closing.checks.iter().any(Freshness::is_from_sandbox) {
+        if closing.checks.iter().any(Freshness::is_second_hand) {
             let mut live = app.live(CheckOutput::Shown)?;
-            let witnessed = close::rerun_sandboxed_checks(&repo, closing, &mut live);
+            let witnessed = close::rerun_second_hand_checks(&repo, closing, &mut live);
             live.end_output();
             closing = witnessed?;
         }
@@ -97,8 +97,16 @@ impl Args {
             format!("{}, with {notes} and an index of {artifacts}", closing.path),
         );
         for check in &closing.checks {
-            let (verb, note) = match (check.state, check.is_from_sandbox()) {
-                (CheckState::Passed, true) => ("rerun", ", but only in a sandbox"),
+            let (verb, note) = match (check.state, check.is_second_hand()) {
+                (CheckState::Passed, true)
+                    if check
+                        .stored
+                        .iter()
+                        .any(|stored| stored.summary.is_from_sandbox()) =>
+                {
+                    ("rerun", ", but only in a sandbox")
+                }
+                (CheckState::Passed, true) => ("rerun", ""),
                 (CheckState::Passed, false) => ("carry", ""),
                 _ => ("force", ""),
             };

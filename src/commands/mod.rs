@@ -46,6 +46,7 @@ mod show;
 mod start;
 pub mod status;
 mod status_line;
+mod test_history;
 mod ui;
 mod uninstall;
 mod validate;

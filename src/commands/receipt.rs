@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::App;
 use crate::failure::Outcome;
-use crate::ui::checks::{add_caveats, add_failed_tests, result, state, title};
+use crate::ui::checks::{add_caveats, add_test_changes, result, state, title};
 use crate::ui::time::clock;
 use crate::ui::{Cell, Table, TerminalFilter, Tone};
 
@@ -18,7 +18,7 @@ use crate::ui::{Cell, Table, TerminalFilter, Tone};
 pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
     let receipt = &stored.receipt;
     let summary = &stored.summary;
-    let document = receipt::result_of(repo, receipt)?;
+    let document = receipt::result_of(repo, stored)?;
     if app.json {
         let mut output = Vec::new();
         receipt::write_output(repo, receipt, &mut output)?;
@@ -54,16 +54,15 @@ pub fn show(app: &mut App, repo: &Repo, stored: &StoredReceipt) -> Outcome {
         table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
     }
     // A pass from an hour ago must not read as the state of the check.
-    if let Some(name) = &summary.check
-        && let Ok(Some(now)) = freshness::freshness_of(repo, name.as_str())
-    {
-        table.row([paint.tone(Tone::Faint, "now"), state(paint, &now)]);
+    let now = summary
+        .check
+        .as_ref()
+        .and_then(|name| freshness::freshness_of(repo, name.as_str()).ok()?);
+    if let Some(now) = &now {
+        table.row([paint.tone(Tone::Faint, "now"), state(paint, now)]);
     }
-    add_failed_tests(
-        &mut table,
-        paint,
-        &document.map(|document| document.tests).unwrap_or_default(),
-    );
+    let changes = freshness::changes_of_receipt(repo, stored, now.as_ref());
+    add_test_changes(&mut table, paint, stored, document.as_ref(), &changes);
     add_caveats(&mut table, paint, stored);
     table.write(out, 2)?;
     writeln!(out)?;

@@ -1,4 +1,4 @@
-//! `belay show`: prints a step, a file, a receipt, a review, a job or a bundle.
+//! `belay show`: prints a step, a file, a receipt, a test, a review, a job or a bundle.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -26,7 +26,7 @@ use bstr::ByteSlice;
 use serde_json::json;
 
 use super::log::TurnDocument;
-use super::{App, diff, foreign, receipt, review};
+use super::{App, diff, foreign, receipt, review, test_history};
 use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
@@ -37,7 +37,7 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a turn, a step, a file at a step, or a check's result
+/// Show a turn, a step, a file at a step, a check's result or a test's history
 ///
 /// A turn or a step comes with what it changed, and a check's receipt with its output. It also shows a review, a bundle, or a job of `belay drive`.
 #[derive(Debug, clap::Args)]
@@ -46,10 +46,11 @@ const SHOWN_LIMIT: usize = 16 << 20;
   belay show 4
   belay show 4:src/lib.rs > old.rs
   belay show test        The latest receipt of that check
+  belay show test_retry  The results of that test in the run
   belay show review      The findings of the review
   belay show add-retry   That run's bundle, in any clone")]
 pub struct Args {
-    /// The turn or step, a receipt's, review's or job's id, a check's name or a closed run's; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
+    /// The turn or step, a receipt's, review's or job's id, a check's, a test's or a closed run's name; after a step and a colon, a path from the worktree's root, or from here if it starts with ./
     #[arg(value_name = "STEP[:PATH]", default_value = "last")]
     what: OsString,
 }
@@ -57,11 +58,18 @@ pub struct Args {
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
         let repo = app.open_without_creating()?;
+        let what = self.what.to_string_lossy();
         let absent = match self.show_recorded(app, &repo) {
-            Err(failure) if failure.is_not_found() => failure,
+            Err(failure) if failure.is_not_found() || failure.code == ErrorCode::Usage => {
+                if let Some(history) = test_history::find(&repo, &what)? {
+                    return test_history::show(app, &repo, &history);
+                } else if !failure.is_not_found() {
+                    return Err(failure);
+                }
+                failure
+            }
             shown => return shown,
         };
-        let what = self.what.to_string_lossy();
         let imported = current::imported_run(&repo)?;
         // With --run and nothing else, it is that run's bundle that is meant.
         let named = app

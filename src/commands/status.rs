@@ -410,11 +410,24 @@ fn check_advice(status: &Status) -> Option<String> {
             .iter()
             .find(|check| states.contains(&check.state))
     };
-    if let Some(check) = first(&[CheckState::Failed]) {
+    let mut failed = status
+        .checks
+        .iter()
+        .filter(|check| check.state == CheckState::Failed);
+    if let Some(check) = failed
+        .clone()
+        .find(|check| !check.tests.only_known)
+        .or(failed.next())
+    {
         let name = &check.name;
-        return Some(format!(
-            "`belay show {name}` has the output; `belay bisect {name}` finds the step that broke it"
-        ));
+        let more = if check.tests.only_known {
+            String::new()
+        } else if check.tests.baseline.is_none() && !check.tests.new.is_empty() {
+            "; `belay check --baseline` tells which failures are new".to_owned()
+        } else {
+            format!("; `belay bisect {name}` finds the step that broke it")
+        };
+        return Some(format!("`belay show {name}` has the output{more}"));
     }
     if let Some(check) = first(&[CheckState::Flaky]) {
         return Some(format!(

@@ -156,6 +156,9 @@ struct Check {
     /// Skip a check that already has a result for the present files.
     #[serde(default)]
     if_stale: bool,
+    /// Run them on the files that the run began with, to learn which tests failed before. It leaves the worktree alone, so use it instead of git stash.
+    #[serde(default)]
+    baseline: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -237,7 +240,11 @@ impl Check {
             })
         };
         let names = self.names.iter().map(declared).collect::<Outcome<_>>()?;
-        Ok(Command::Check(check::Args::declared(names, self.if_stale)))
+        Ok(Command::Check(check::Args::declared(
+            names,
+            self.if_stale,
+            self.baseline,
+        )))
     }
 }
 

@@ -1,8 +1,11 @@
 //! A first `belay.toml`, with the project's test command.
 
 use std::path::Path;
+use std::path::PathBuf;
 
 use belay_agents::setup::{Edit, NewText};
+use belay_records::internal::generated;
+use belay_worktree::{RepoPath, Worktree};
 
 const WITHOUT_CHECK: &str = "\
 # Name the command that tests this project. Belay binds each result to the files it ran on.
@@ -17,7 +20,7 @@ pub fn starter_config(root: &Path) -> belay_agents::Result<Option<Edit>> {
         return Ok(None);
     }
     Edit::plan(path, |_| {
-        let text = config(&test_commands(root));
+        let text = config(&checks(root));
         let description = text
             .lines()
             .filter(|line| !line.is_empty())
@@ -27,26 +30,147 @@ pub fn starter_config(root: &Path) -> belay_agents::Result<Option<Edit>> {
     })
 }
 
-/// The text of a `belay.toml` with a check for each command. The first is called `test`, and the
-/// others after their tool.
-fn config(commands: &[String]) -> String {
-    let table = |(position, command): (usize, &String)| {
-        let tool = ["pytest"]
-            .into_iter()
-            .find(|tool| command.ends_with(tool))
-            .or(command.split(' ').next());
-        let name = tool.filter(|_| position > 0).unwrap_or("test");
-        format!("[checks.{name}]\nrun = \"{command}\"\n")
+/// How many folders down packages are looked for, as in `services/api`.
+const PACKAGE_DEPTH: usize = 2;
+/// With more packages than this, checks are better chosen by hand.
+const MOST_PACKAGES: usize = 12;
+/// Folders whose packages are no part of the project's own work.
+const OTHERS_FOLDERS: [&str; 12] = [
+    "benches",
+    "docs",
+    "example",
+    "examples",
+    "fixtures",
+    "fuzz",
+    "samples",
+    "test",
+    "testdata",
+    "tests",
+    "third_party",
+    "vendor",
+];
+
+/// A check to propose.
+struct Proposal {
+    name: String,
+    run: String,
+    /// The folder of the package, unless that is the root.
+    folder: Option<String>,
+}
+
+/// The text of a `belay.toml` with these checks.
+fn config(checks: &[Proposal]) -> String {
+    let table = |Proposal { name, run, folder }: &Proposal| {
+        let place = folder
+            .as_ref()
+            .map(|folder| format!("cwd = \"{folder}\"\npaths = [\"{folder}/**\"]\n"));
+        format!(
+            "[checks.{name}]\nrun = \"{run}\"\n{}",
+            place.unwrap_or_default()
+        )
     };
-    if commands.is_empty() {
+    if checks.is_empty() {
         WITHOUT_CHECK.to_owned()
     } else {
-        commands
-            .iter()
-            .enumerate()
-            .map(table)
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(checks.iter().map(table)).join("\n")
+    }
+}
+
+/// The tool that `command` runs, which stands for its language.
+fn tool_of(command: &str) -> &str {
+    match command.split(' ').next().unwrap_or(command) {
+        _ if command.ends_with("pytest") => "pytest",
+        "./mvnw" => "mvn",
+        "./gradlew" => "gradle",
+        tool => tool,
+    }
+}
+
+/// A check for each language at the root, the first of which is called `test`, and one for each
+/// package in a subfolder whose language no folder above it covers.
+fn checks(root: &Path) -> Vec<Proposal> {
+    let commands = test_commands(root);
+    let propose = |(position, run): (usize, &String)| Proposal {
+        name: if position == 0 { "test" } else { tool_of(run) }.to_owned(),
+        run: run.clone(),
+        folder: None,
+    };
+    let mut checks = Vec::from_iter(commands.iter().enumerate().map(propose));
+    // A Makefile at the root usually tests the packages.
+    if !commands.iter().any(|command| tool_of(command) == "make") {
+        let mut packages = Vec::new();
+        add_packages(root, "", &commands, &mut packages);
+        if packages.len() <= MOST_PACKAGES {
+            for mut package in packages {
+                if checks.iter().any(|check| check.name == package.name) {
+                    package.name += &format!("-{}", checks.len());
+                }
+                checks.push(package);
+            }
+        }
+    }
+    checks
+}
+
+/// Adds the packages below `folder`, which is empty or ends in a slash. `above` has the commands
+/// of the folders around them.
+fn add_packages(root: &Path, folder: &str, above: &[String], found: &mut Vec<Proposal>) {
+    let entries = root.join(folder).read_dir().into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let mut names =
+        Vec::from_iter(folders.filter_map(|entry| entry.file_name().into_string().ok()));
+    // Only such a name can stand as it is in a check's name, in TOML and in a glob.
+    let is_plain = |name: &str| {
+        name.len() <= 24
+            && name.starts_with(char::is_alphanumeric)
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    names.retain(|name| {
+        is_plain(name)
+            && !OTHERS_FOLDERS.contains(&name.as_str())
+            && !generated::is_dependencies(name)
+    });
+    names.sort();
+    let language = |command: &str| match tool_of(command) {
+        "pnpm" | "yarn" | "bun" => "npm".to_owned(),
+        tool => tool.to_owned(),
+    };
+    for name in names {
+        let folder = format!("{folder}{name}");
+        let path = root.join(&folder);
+        let is_ignored = Worktree::discover(root)
+            .ok()
+            .zip(RepoPath::new(folder.as_str()))
+            .is_some_and(|(worktree, path)| worktree.ignores_folder(&path).unwrap_or(false));
+        if is_ignored || path.join(".git").exists() {
+            continue;
+        }
+        let mut commands = test_commands(&path);
+        commands.retain(|own| {
+            tool_of(own) != "make" && above.iter().all(|other| language(other) != language(own))
+        });
+        for (position, run) in commands.iter().enumerate() {
+            let tool = if position == 0 {
+                String::new()
+            } else {
+                format!("-{}", tool_of(run))
+            };
+            found.push(Proposal {
+                name: folder.replace('/', "-") + &tool,
+                run: run.clone(),
+                folder: Some(folder.clone()),
+            });
+        }
+        if folder.split('/').count() < PACKAGE_DEPTH {
+            add_packages(
+                root,
+                &format!("{folder}/"),
+                &[above, &commands].concat(),
+                found,
+            );
+        }
     }
 }
 
@@ -55,7 +179,13 @@ struct Project<'a>(&'a Path);
 fn test_commands(root: &Path) -> Vec<String> {
     let project = Project(root);
     let go = project.has("go.mod").then(|| "go test ./...".to_owned());
-    let commands = [project.cargo(), go, project.node(), project.python()];
+    let commands = [
+        project.cargo(),
+        go,
+        project.node(),
+        project.python(),
+        project.java(),
+    ];
     let commands: Vec<_> = commands.into_iter().flatten().collect();
     // A Makefile counts only alone: beside one of those tools, it usually just calls the tool.
     if commands.is_empty() {
@@ -79,6 +209,30 @@ impl Project<'_> {
         let is_workspace = manifest.is_ok_and(|manifest| manifest.contains_key("workspace"));
         let flag = if is_workspace { " --workspace" } else { "" };
         self.has("Cargo.toml").then(|| format!("cargo test{flag}"))
+    }
+
+    fn java(&self) -> Option<String> {
+        let wrapper_or = |wrapper: &str, tool: &str| {
+            if self.has(wrapper) {
+                format!("./{wrapper}")
+            } else {
+                tool.to_owned()
+            }
+        };
+        if self.has("pom.xml") {
+            return Some(format!("{} -B test", wrapper_or("mvnw", "mvn")));
+        }
+        let scripts = [
+            "build.gradle",
+            "build.gradle.kts",
+            "settings.gradle",
+            "settings.gradle.kts",
+        ];
+        // Without `cleanTest`, Gradle skips tests that it takes to be up to date.
+        scripts
+            .iter()
+            .any(|script| self.has(script))
+            .then(|| format!("{} cleanTest test", wrapper_or("gradlew", "gradle")))
     }
 
     fn node(&self) -> Option<String> {
@@ -125,11 +279,15 @@ impl Project<'_> {
                     || name.ends_with("_test.py")
                     || name == "conftest.py")
         };
-        let mut files = [".", "tests", "test"]
-            .into_iter()
-            .filter_map(|dir| self.0.join(dir).read_dir().ok())
-            .flatten()
-            .flatten();
+        let entries = |dir: PathBuf| dir.read_dir().into_iter().flatten().flatten();
+        let in_tests = || {
+            ["tests", "test"]
+                .into_iter()
+                .flat_map(|dir| entries(self.0.join(dir)))
+        };
+        let mut files = entries(self.0.to_owned())
+            .chain(in_tests())
+            .chain(in_tests().flat_map(|entry| entries(entry.path())));
         let has_tests = self.has("pytest.ini")
             || settings
                 .iter()

@@ -1,9 +1,13 @@
 //! Formats checks and receipts as single lines and table rows.
 
+use std::collections::BTreeMap;
+
 use belay_evidence::freshness::{CheckState, Freshness};
-use belay_evidence::junit::{Test, TestStatus};
+use belay_evidence::receipt::Source;
 use belay_evidence::receipt::StoredReceipt;
 use belay_evidence::receipt::documents::Outcome;
+use belay_evidence::receipt::documents::ResultDocument;
+use belay_evidence::test_history::TestChanges;
 use belay_records::internal::text::{list_within, one_line};
 use belay_records::{IndicatorState, ReceiptId, RouteKind};
 use belay_runs::verify::Verification;
@@ -28,11 +32,14 @@ pub fn add_unapproved(table: &mut Table, paint: Paint, changes: &[impl ToString]
 }
 
 pub fn state(paint: Paint, check: &Freshness) -> Cell {
-    paint.tone(state_tone(check.state), &check.summary)
+    paint.tone(tone_of(check), &check.summary)
 }
 
-pub fn state_tone(state: CheckState) -> Tone {
-    match state {
+/// The colour of a check's state. Lost tests spoil a pass, and known failures are no alarm.
+pub fn tone_of(check: &Freshness) -> Tone {
+    match check.state {
+        CheckState::Passed if check.tests.has_losses() => Tone::Warn,
+        CheckState::Failed if check.tests.only_known => Tone::Warn,
         CheckState::Passed => Tone::Good,
         CheckState::Failed | CheckState::Flaky => Tone::Bad,
         CheckState::Stale | CheckState::NeverRun => Tone::Warn,
@@ -94,7 +101,13 @@ pub fn result(paint: Paint, stored: &StoredReceipt) -> Cell {
 pub fn ending(paint: Paint, stored: &StoredReceipt) -> Cell {
     let summary = &stored.summary;
     let mut parts = vec![outcome(paint, summary.outcome)];
-    parts.extend(summary.detail().map(|detail| paint.plain(detail)));
+    parts.extend(
+        summary
+            .news()
+            .into_iter()
+            .chain(summary.detail())
+            .map(|detail| paint.plain(detail)),
+    );
     parts.push(paint.plain(format!("{:.1} s", summary.millis as f64 / 1e3)));
 
     Cell::join(parts, " · ")
@@ -109,6 +122,10 @@ pub fn title(stored: &StoredReceipt) -> String {
 /// A receipt's cells in the log: what was run, and how it ended.
 pub fn receipt_row(paint: Paint, stored: &StoredReceipt) -> [Cell; 2] {
     match stored.receipt.route.kind {
+        _ if stored.summary.source == Source::Baseline => [
+            paint.plain(format!("baseline {}", title(stored))),
+            result(paint, stored),
+        ],
         RouteKind::Impact => {
             let found = paint.plain(one_line(&stored.summary.remarks.join("; "), 100));
             [paint.plain(format!("bisect {}", title(stored))), found]
@@ -120,18 +137,102 @@ pub fn receipt_row(paint: Paint, stored: &StoredReceipt) -> [Cell; 2] {
     }
 }
 
-pub fn add_failed_tests(table: &mut Table, paint: Paint, tests: &[Test]) {
-    let failed: Vec<_> = tests
-        .iter()
-        .filter(|test| test.status == TestStatus::Failed)
-        .collect();
-    for test in failed.iter().take(TESTS_LISTED) {
-        table.row([paint.tone(Tone::Bad, "failed"), paint.plain(&test.name)]);
+/// Adds a row for each of the first few `ids`, under `label`, and one for its message.
+pub fn add_tests(
+    table: &mut Table,
+    paint: Paint,
+    (tone, label): (Tone, &str),
+    ids: impl ExactSizeIterator<Item: AsRef<str>>,
+    messages: &BTreeMap<String, String>,
+) {
+    let more = ids.len().saturating_sub(TESTS_LISTED);
+    for id in ids.take(TESTS_LISTED) {
+        table.row([paint.tone(tone, label), paint.plain(id.as_ref())]);
+        if let Some(message) = messages
+            .get(id.as_ref())
+            .filter(|message| !message.is_empty())
+        {
+            table.row([
+                Cell::default(),
+                paint.tone(Tone::Faint, format!("  {}", one_line(message, 160))),
+            ]);
+        }
     }
-    if let more @ 1.. = failed.len().saturating_sub(TESTS_LISTED) {
+    if more > 0 {
         table.row([
             Cell::default(),
             paint.tone(Tone::Faint, format!("and {more} more")),
+        ]);
+    }
+}
+
+/// Adds the tests of `stored` that need attention, the new failures first.
+pub fn add_test_changes(
+    table: &mut Table,
+    paint: Paint,
+    stored: &StoredReceipt,
+    result: Option<&ResultDocument>,
+    changes: &TestChanges,
+) {
+    let none = &BTreeMap::new();
+    let messages = result.map_or(none, |result| &result.messages);
+    let baseline = changes
+        .baseline
+        .as_ref()
+        .filter(|baseline| baseline.receipt != stored.receipt.run_id);
+    if baseline.is_some() {
+        add_tests(
+            table,
+            paint,
+            (Tone::Bad, "new"),
+            changes.new.iter(),
+            messages,
+        );
+    } else {
+        let failures = result.map(ResultDocument::failures).unwrap_or_default();
+        add_tests(
+            table,
+            paint,
+            (Tone::Bad, "failed"),
+            failures.iter(),
+            messages,
+        );
+    }
+    add_tests(
+        table,
+        paint,
+        (Tone::Bad, "lost"),
+        changes.describe_losses().iter(),
+        none,
+    );
+    if baseline.is_some() {
+        add_tests(
+            table,
+            paint,
+            (Tone::Warn, "flaky"),
+            changes.flaky.iter(),
+            messages,
+        );
+        add_tests(
+            table,
+            paint,
+            (Tone::Good, "fixed"),
+            changes.fixed.iter(),
+            none,
+        );
+        let known = changes
+            .known
+            .iter()
+            .map(|id| format!("{id} (also failed {})", changes.when_known()));
+        add_tests(table, paint, (Tone::Faint, "known"), known, none);
+    }
+    if let Some(why) = result.and_then(|result| result.incomplete) {
+        table.row([
+            paint.tone(Tone::Warn, "note"),
+            paint.plain(format!(
+                "{}, so the list of tests is incomplete",
+                why.words()
+            )),
         ]);
     }
 }

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Agent, CHECK, CHECK_SCRIPT, Project, Request, call, done, shell, write};
+use crate::support::{
+    Agent, CHECK, CHECK_SCRIPT, Conversation, Project, Request, call, done, in_order, shell, write,
+};
 
 agent_tests! {
     a_pass_counts: claude, codex, gemini, opencode;
@@ -10,6 +12,8 @@ agent_tests! {
     another_folder_does_not_count: claude, codex, gemini, opencode;
     one_that_outlasts_its_call_counts: codex;
     one_in_the_background_counts: claude;
+    its_own_run_counts_unwrapped: claude, codex, gemini, opencode;
+    it_is_told_what_it_broke_and_finishes_beside_an_old_failure: claude;
 }
 
 fn a_pass_counts(agent: Agent) {
@@ -124,4 +128,69 @@ fn one_in_the_background_counts(agent: Agent) {
         "the stop gate has nothing to say"
     );
     assert_lacks!(repo.belay("log"), "task-notification");
+}
+
+fn its_own_run_counts_unwrapped(agent: Agent) {
+    let repo = Project::new().with_check();
+    repo.write(
+        "belay.toml",
+        repo.read("belay.toml") + "\n[hooks]\nwrap_checks = false\n",
+    );
+    let repo = repo.initialised();
+    let script = [
+        write("broken", "yes"),
+        shell(CHECK),
+        shell("rm broken; echo hello > c"),
+        shell(CHECK),
+        done(),
+    ];
+    let turns = agent.run(&repo, "Break it and mend it", &script);
+
+    assert_eq!(
+        turns.len(),
+        script.len(),
+        "the stop gate has nothing to say"
+    );
+    assert_eq!(repo.times_checked(), 2);
+    assert_eq!(repo.check_state(), "passed");
+    assert_has!(repo.belay("log --steps"), "failed");
+    assert_has!(repo.belay("show test"), "all is well");
+}
+
+fn it_is_told_what_it_broke_and_finishes_beside_an_old_failure(agent: Agent) {
+    let repo = Project::new();
+    let pytest = std::env::var("BELAY_TEST_PYTHON")
+        .unwrap()
+        .replace("bin/python", "bin/pytest");
+    repo.write(".gitignore", "__pycache__\n");
+    repo.write("belay.toml", format!("[checks.test]\nrun = '{pytest}'\n"));
+    repo.write(
+        "conftest.py",
+        "import os\nopen(os.path.expanduser('~/suites'), 'a').write('x')\n",
+    );
+    repo.write("calc.py", "TWO = 2\n");
+    repo.write("test_calc.py", "import calc\ndef test_old(): assert False\ndef test_two(): assert calc.TWO == 2\ndef test_other(): pass\n");
+    let repo = repo.initialised();
+    let test = shell(&format!("{pytest} -q"));
+    let script = [
+        shell("echo 'TWO = 22' > calc.py"),
+        test.clone(),
+        done(),
+        shell("belay check --baseline"),
+        shell("echo 'TWO = 1 + 1' > calc.py"),
+        test,
+        done(),
+    ];
+    agent.edit_settings(&repo, |settings| {
+        settings["permissions"]["allow"] = json!(["Bash"])
+    });
+    let turns = Conversation::start(agent.command(&repo, "Tidy up"), in_order(&script)).finish();
+
+    assert_eq!(turns.len(), script.len());
+    assert_has!(turns[4].result(), "1 new failure: test_calc::test_two");
+    assert_eq!(
+        repo.json("status")["checks"][0]["tests"]["known"],
+        json!(["test_calc::test_old"])
+    );
+    assert_eq!(repo.read("../suites"), "xxx");
 }

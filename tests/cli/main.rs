@@ -37,6 +37,7 @@ mod checkpoints;
 mod close;
 mod lifecycle;
 mod output;
+
 mod recording;
 mod schemas;
 mod screens;
@@ -71,6 +72,7 @@ mod tree;
 // Using their receipts.
 mod bisect;
 mod signatures;
+mod test_history;
 mod verify;
 
 // Looking at runs.

@@ -144,6 +144,20 @@ pub struct Tool {
     pub found: Option<Vec<u8>>,
 }
 
+impl Tool {
+    /// Notes what the tool printed, if it is a shell.
+    pub(crate) fn with_output(mut self, output: impl FnOnce() -> Option<String>) -> Self {
+        self.set_output(output);
+        self
+    }
+
+    pub(crate) fn set_output(&mut self, output: impl FnOnce() -> Option<String>) {
+        if let Some(shell) = &mut self.shell {
+            shell.output = output();
+        }
+    }
+}
+
 /// The command that a shell tool runs.
 #[derive(Debug, Clone)]
 pub struct Shell {
@@ -152,6 +166,8 @@ pub struct Shell {
     /// Belay's path as a shell word, if the agent would run a rewritten command under the same
     /// approvals and sandbox.
     pub wrapper: Option<String>,
+    /// What the command printed, as the agent reports it at the end.
+    pub output: Option<String>,
 }
 
 /// A tool as it is stored: redacted and short.

@@ -105,13 +105,24 @@ impl Row {
         }
     }
 
+    /// A phrase for each test that the change has lost.
+    pub fn lost_tests(&self) -> &[String] {
+        self.change_facts
+            .as_ref()
+            .map_or(&[], |facts| &facts.lost_tests)
+    }
+
     /// What `approve` would accept.
     pub(crate) fn approval(&self) -> Option<Approval> {
         let ChangeFacts {
-            change, protected, ..
+            change,
+            protected,
+            lost_tests,
+            ..
         } = self.change_facts.as_ref()?;
         Some(match self.decision.reason {
             Reason::ProtectedPath => Approval::ProtectedPaths(*protected),
+            Reason::TestsLost => Approval::LostTests(lost_tests.clone()),
             Reason::TooLarge => Approval::Size(change.diff.lines),
             _ => Approval::Review(
                 change

@@ -1,5 +1,7 @@
 //! Turning a run's change, checks and reviews into the kernel's facts.
 
+use std::collections::BTreeSet;
+
 use belay_evidence::freshness::CheckState;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::repo::Repo;
@@ -29,6 +31,8 @@ pub(crate) struct ChangeFacts {
     pub content: Digest,
     /// The digest of the changed files that are protected.
     pub protected: Digest,
+    /// A phrase for each lost test.
+    pub lost_tests: Vec<String>,
     pub commit: Option<GitId>,
 }
 
@@ -81,7 +85,18 @@ impl FactsReader<'_> {
                 };
             }
         }
+        let is_handed_over = history.is_handed_over();
+        let checks = evidence.checks.iter().filter(|_| is_handed_over);
+        let lost_tests =
+            Vec::from_iter(checks.flat_map(|check| check.freshness.tests.describe_losses()));
         let concern = |approval: &Approval| match approval {
+            Approval::LostTests(accepted) => {
+                let accepted = BTreeSet::from_iter(accepted);
+                lost_tests
+                    .iter()
+                    .all(|loss| accepted.contains(loss))
+                    .then_some(Concern::LostTests)
+            }
             Approval::ProtectedPaths(digest) => {
                 (*digest == protected).then_some(Concern::ProtectedPaths)
             }
@@ -106,11 +121,19 @@ impl FactsReader<'_> {
                 .iter()
                 .any(|(name, _)| name.as_str() == check.name.as_str())
         };
-        let (mut acceptance, mut checks): (Vec<_>, Vec<_>) = evidence
-            .checks
-            .iter()
-            .map(check_fact)
-            .partition(is_criterion);
+        let mut facts = Vec::new();
+        for check in &evidence.checks {
+            let mut fact = check_fact(check);
+            if is_handed_over
+                && (check.is_agents_own()
+                    || run_evidence::needs_baseline(self.repo, self.run, &check.freshness)?)
+            {
+                (fact.state, fact.receipt) = (Evidence::Missing, None);
+            }
+            facts.push(fact);
+        }
+        let (mut acceptance, mut checks): (Vec<_>, Vec<_>) =
+            facts.into_iter().partition(is_criterion);
         // A criterion that cannot start has failed: it may name a program yet to be written.
         for criterion in acceptance
             .iter_mut()
@@ -132,6 +155,7 @@ impl FactsReader<'_> {
                 .iter()
                 .map(|path| Path::from_text(&path.to_string()))
                 .collect(),
+            lost_tests: lost_tests.len().try_into().unwrap_or(u32::MAX),
             reviews,
             content_id,
             checks,
@@ -142,6 +166,7 @@ impl FactsReader<'_> {
             content: fingerprint.content(|_| true),
             protected,
             commit: evidence.commit,
+            lost_tests,
         })
     }
 
@@ -152,7 +177,7 @@ impl FactsReader<'_> {
             repo, run, history, ..
         } = self;
         let is_config = |path: &RepoPath| path.as_bytes() == config::FILE_NAME.as_bytes();
-        if history.author.is_some() || history.origin().is_some() || !paths.iter().any(is_config) {
+        if history.is_handed_over() || !paths.iter().any(is_config) {
             return Ok(Vec::new());
         }
         let first = steps::numbered(repo, run, 1)?;
@@ -178,7 +203,7 @@ impl FactsReader<'_> {
     fn reviews(&self, evidence: &RunEvidence) -> Result<Vec<ReviewFact>> {
         let mut reviews = Vec::from_iter(council_fact(
             evidence.review.as_ref(),
-            self.history.author.is_some() || self.history.origin().is_some(),
+            self.history.is_handed_over(),
         ));
         let mut reviewers = self
             .settings

@@ -1,7 +1,10 @@
 //! Reading the state of a worktree's run: who is working on it, its change, checks and reviews.
 
+use belay_evidence::baseline;
 use belay_evidence::freshness;
+use belay_evidence::freshness::CheckState;
 use belay_evidence::freshness::Freshness;
+use belay_evidence::receipt::Source;
 use belay_evidence::receipt::StoredReceipt;
 use belay_evidence::receipt::documents::Outcome;
 use belay_history::command_report::CommandState;
@@ -43,6 +46,27 @@ pub struct CheckEvidence {
     pub freshness: Freshness,
     /// How the check's last execution ended. A failed `prepare` counts as a failed check.
     pub outcome: Option<Outcome>,
+}
+
+impl CheckEvidence {
+    /// Whether the state rests on an agent's own run, which the controller does not go by.
+    pub fn is_agents_own(&self) -> bool {
+        self.freshness
+            .stored
+            .iter()
+            .any(|stored| stored.summary.source == Source::Agent)
+    }
+}
+
+/// Whether the check passes, but tests may have been lost unseen for lack of a baseline.
+pub fn needs_baseline(repo: &Repo, run: &Run, state: &Freshness) -> Result<bool> {
+    let checks = repo.config.select(std::slice::from_ref(&state.name))?;
+    match (checks.first(), &state.stored) {
+        (Some(check), Some(stored)) if state.state == CheckState::Passed => {
+            Ok(baseline::is_needed(repo, run, check, stored)?)
+        }
+        _ => Ok(false),
+    }
 }
 
 pub fn activity(repo: &Repo, run: &Run) -> Result<Activity> {

@@ -1,32 +1,56 @@
 //! Finding the step that broke a check, in a scratch checkout.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+
 use belay_history::config::checks::{Check, CheckName};
 use belay_history::repo::Repo;
-use belay_history::step::{Cause, Step};
-use belay_history::{current, pinned_step, steps, thinned};
+use belay_history::step::{Cause, Exit, Step};
+use belay_history::{current, pinned_step, redaction, steps, thinned};
+use belay_records::internal::text::{list_within, one_line};
 use belay_records::{ReceiptId, RouteKind};
 use belay_store::Run;
 use belay_worktree::Scratch;
 
 use crate::check::process::Listener;
-use crate::check::runner;
+use crate::check::{self, runner};
+use crate::freshness::{self, CheckState};
 use crate::isolation::{Borrowing, Checkout};
 use crate::junit::{Test, TestStatus};
 use crate::receipt::documents::{InputsDocument, Outcome, ResultDocument};
 use crate::receipt::{self, NewReceipt, StoredReceipt};
+use crate::runners::command::TestCommand;
+use crate::test_history::{ids, is_load_error, one_test};
 use crate::{Error, Result, inputs};
 
 /// How many of a check's receipts are searched for one that passed.
 const RECEIPTS_READ: u32 = 1000;
+/// With more tests to follow than this, the whole check is run.
+const MOST_NARROWED: usize = 50;
+
+/// What to search for.
+pub enum Query {
+    /// The new failures of a check, or of the one that is failing, or only the test called `test`.
+    Check {
+        name: Option<CheckName>,
+        test: Option<String>,
+    },
+    /// The failure of this command, run in the current folder.
+    Command(Vec<OsString>),
+}
 
 /// The result of a search for the step that broke a check.
 pub struct Bisection {
+    /// The check's name, or the command.
+    pub title: String,
     /// The first step on which the check fails, or why none can be named.
     pub first_bad_step: std::result::Result<Step, String>,
-    /// The step and outcome of each execution, in order.
+    /// The step and outcome of each execution, in order. Only the followed tests decide it.
     pub probes: Vec<(u32, Outcome)>,
-    /// The tests that fail on the first failing step.
-    pub failed_tests: Vec<Test>,
+    /// The tests that were followed. None, if the exit status was.
+    pub followed: Vec<String>,
+    /// Those of them that fail on the first failing step, each with its message.
+    pub failed_tests: BTreeMap<String, String>,
     pub receipt: ReceiptId,
 }
 
@@ -38,41 +62,92 @@ struct Bisector<'a> {
     borrowing: Borrowing,
     listener: &'a mut dyn Listener,
     probes: Vec<(u32, Outcome)>,
-    failed_tests: Vec<Test>,
+    /// The test that was asked for.
+    wanted: Option<String>,
+    followed: BTreeSet<String>,
+    /// The check's command, changed to run little more than `followed`.
+    narrowed: Option<String>,
+    failed_tests: BTreeMap<String, String>,
+    /// The steps that cannot be tried, and why.
+    gaps: Vec<(u32, &'static str)>,
 }
 
 /// An answer, or why there is none.
 type Conclusive<T> = std::result::Result<T, String>;
 
-/// Finds the first step of the current run on which the check `name` fails. Every step is tested
-/// with the check as the present `belay.toml` defines it.
-pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Result<Bisection> {
-    repo.require_config()?;
-    let checks = repo.config.select(std::slice::from_ref(name))?;
-    let check = &checks[0];
-    current::current_run(repo)?;
-    let now = pinned_step::take(repo, Cause::BeforeCheck)?;
-    let run = &now.run;
+/// What one execution says of a step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Good,
+    Bad,
+    /// Something else kept the followed tests from running.
+    Untestable,
+}
 
+/// The check that `query` is about, and the id of the test that it asks for.
+fn subject(repo: &Repo, run: &Run, query: &Query) -> Result<(Check, Option<String>)> {
+    let (name, test) = match query {
+        Query::Command(argv) => {
+            let mut check = check::ad_hoc(repo, argv)?;
+            let words = Vec::from_iter(argv.iter().map(|word| word.to_string_lossy()));
+            // The stored command line is redacted, and so cannot be run.
+            check.definition.run =
+                shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or(check.definition.run);
+            return Ok((check, None));
+        }
+        Query::Check { name, test } => (name, test.as_deref().map(one_test::normalized)),
+    };
+    let mut checks = repo.config.select(name.as_slice())?;
+    if checks.len() > 1 {
+        let mut states = freshness::states_in_run(repo, run)?;
+        states.retain(|state| match &test {
+            Some(test) => state
+                .tests
+                .new
+                .iter()
+                .chain(&state.tests.known)
+                .any(|id| ids::is_meant(id, test)),
+            None => state.state == CheckState::Failed,
+        });
+        let [state] = &states[..] else {
+            return Err(Error::WhichCheck(
+                checks.into_iter().filter_map(|check| check.name).collect(),
+            ));
+        };
+        checks.retain(|check| check.name.as_ref() == Some(&state.name));
+    }
+    Ok((checks.swap_remove(0), test))
+}
+
+/// The step that the search starts from: the last on which the check passed, or else the first.
+fn start(repo: &Repo, run: &Run, check: &Check, last: u32) -> Result<u32> {
+    let Some(name) = &check.name else {
+        return Ok(1);
+    };
     let receipts: Vec<StoredReceipt> =
         repo.store()
             .receipts_of_check(run.id, name.as_str(), RECEIPTS_READ)?;
-    let passed = |stored: &&StoredReceipt| {
-        stored.summary.outcome == Outcome::Passed && stored.summary.step < now.step
-    };
-    let good = receipts
-        .iter()
-        .find(passed)
-        .map_or(1, |stored| stored.summary.step);
-    let mut search = Bisector {
-        repo,
-        run,
-        check,
-        scratch: Scratch::new(&repo.worktree)?,
-        borrowing: Borrowing::Dependencies,
-        listener,
-        probes: Vec::new(),
-        failed_tests: Vec::new(),
+    let mut summaries = receipts.iter().map(|stored| &stored.summary);
+    let good = summaries.find(|summary| summary.outcome == Outcome::Passed && summary.step < last);
+    Ok(good.map_or(1, |summary| summary.step))
+}
+
+/// Finds the first step of the current run on which a test fails that is failing now and did not at
+/// the start. Without tests it goes by the exit status. Every step is tested with the check as the
+/// present `belay.toml` defines it.
+pub fn bisect(repo: &Repo, query: &Query, listener: &mut dyn Listener) -> Result<Bisection> {
+    repo.require_config()?;
+    let (check, wanted) = subject(repo, &current::current_run(repo)?, query)?;
+    let check = &check;
+    let now = pinned_step::take(repo, Cause::BeforeCheck)?;
+    let run = &now.run;
+    let good = start(repo, run, check, now.step)?;
+    let name = match &check.name {
+        Some(name) => name.to_string(),
+        None => format!(
+            "`{}`",
+            one_line(&redaction::redact(repo, &check.definition.run)?, 60)
+        ),
     };
     let mut steps = Vec::new();
     let mut gaps = Vec::new();
@@ -89,15 +164,21 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
             steps.push(number);
         }
     }
-    let first_bad_step = search.find(&steps)?.and_then(|bad| {
-        let good = steps.iter().rfind(|step| **step < bad).unwrap_or(&0);
-        match gaps.iter().find(|(step, _)| (*good..bad).contains(step)) {
-            Some((first, why)) => Err(format!(
-                "one of the steps {first} to {bad} broke it, and {why} those before {bad}"
-            )),
-            None => Ok(bad),
-        }
-    });
+    let mut search = Bisector {
+        repo,
+        run,
+        check,
+        scratch: Scratch::new(&repo.worktree)?,
+        borrowing: Borrowing::Dependencies,
+        listener,
+        probes: Vec::new(),
+        wanted,
+        followed: BTreeSet::new(),
+        narrowed: None,
+        failed_tests: BTreeMap::new(),
+        gaps,
+    };
+    let first_bad_step = search.find(steps)?;
 
     let probe = |&(step, outcome): &(u32, Outcome)| Test {
         name: format!("step {step}"),
@@ -135,7 +216,9 @@ pub fn bisect(repo: &Repo, name: &CheckName, listener: &mut dyn Listener) -> Res
             Ok(number) => Ok(steps::numbered(repo, run, number)?),
             Err(why) => Err(why),
         },
+        title: name,
         probes: search.probes,
+        followed: search.followed.into_iter().collect(),
         failed_tests: search.failed_tests,
     })
 }
@@ -170,58 +253,129 @@ fn candidates(repo: &Repo, run: &Run, check: &Check, good: u32, last: u32) -> Re
 }
 
 impl Bisector<'_> {
-    /// Binary-searches `steps` for the first one on which the check fails.
-    fn find(&mut self, steps: &[u32]) -> Result<Conclusive<u32>> {
-        let (mut good, Some(mut bad)) = (0, steps.len().checked_sub(1)) else {
+    /// Binary-searches `steps` for the first one that is bad.
+    fn find(&mut self, mut steps: Vec<u32>) -> Result<Conclusive<u32>> {
+        let (Some(&first), Some(&last)) = (steps.first(), steps.last()) else {
             return Ok(Err(
                 "`belay gc` has thinned every step that could be tried".to_owned()
             ));
         };
-        let expectations = [
-            (
-                steps[bad],
-                false,
-                "it passes on the files as they are now, in a scratch checkout",
-            ),
-            (
-                steps[good],
-                true,
-                "it does not pass there either; if it needs build output or a submodule, give it a `setup`",
-            ),
-        ];
-        for (step, expected, why) in expectations {
-            match self.passes(step)? {
-                Ok(passes) if passes == expected => {}
-                Ok(true) => return Ok(Err(why.to_owned())),
-                Ok(false) if self.borrow_more()? => return self.find(steps),
-                Ok(false) => {
-                    return Ok(Err(format!(
-                        "step {step} is where the search starts, and {why}"
-                    )));
+        if let Err(why) = self.try_ends(first, last)? {
+            return Ok(Err(why));
+        }
+        let mut good = 0;
+        let mut bad = steps.len() - 1;
+        while bad - good > 1 {
+            let middle = good.midpoint(bad);
+            match self.judge(steps[middle])? {
+                Ok(Verdict::Good) => good = middle,
+                Ok(Verdict::Bad) => bad = middle,
+                Ok(Verdict::Untestable) => {
+                    self.gaps
+                        .push((steps.remove(middle), "the tests cannot be run on"));
+                    bad -= 1;
                 }
                 Err(why) => return Ok(Err(why)),
             }
         }
-        if good == bad {
-            return Ok(Err(flaky_on(steps[good])));
-        }
-        while bad - good > 1 {
-            let middle = good.midpoint(bad);
-            match self.passes(steps[middle])? {
-                Ok(true) => good = middle,
-                Ok(false) => bad = middle,
-                Err(why) => return Ok(Err(why)),
-            }
-        }
+        let [good, bad] = [steps[good], steps[bad]];
         // Test both sides again, so that a flaky check cannot get a step blamed.
-        for (step, expected) in [(steps[good], true), (steps[bad], false)] {
-            match self.passes(step)? {
-                Ok(passes) if passes == expected => {}
+        for (step, expected) in [(good, Verdict::Good), (bad, Verdict::Bad)] {
+            match self.judge(step)? {
+                Ok(verdict) if verdict == expected => {}
                 Ok(_) => return Ok(Err(flaky_on(step))),
                 Err(why) => return Ok(Err(why)),
             }
         }
-        Ok(Ok(steps[bad]))
+        Ok(
+            match self
+                .gaps
+                .iter()
+                .filter(|(step, _)| (good..bad).contains(step))
+                .min()
+            {
+                Some((first, why)) => Err(format!(
+                    "one of the steps {first} to {bad} broke it, and {why} those before {bad}"
+                )),
+                None => Ok(bad),
+            },
+        )
+    }
+
+    /// Runs the check on both ends, and chooses the tests to follow: those that fail only on `last`.
+    fn try_ends(&mut self, first: u32, last: u32) -> Result<Conclusive<()>> {
+        self.followed.clear();
+        self.narrowed = None;
+        let newest = self.execute(last)?;
+        if let Err(why) = self.verdict(last, &newest) {
+            return Ok(Err(why));
+        }
+        let mut failing = newest.failures();
+        failing.retain(|id| {
+            self.wanted
+                .as_ref()
+                .is_none_or(|wanted| ids::is_meant(id, wanted))
+        });
+        if let Some(wanted) = self.wanted.as_ref().filter(|_| failing.is_empty()) {
+            return Ok(Err(format!(
+                "no test called {wanted} fails on the files as they are now, in a scratch checkout"
+            )));
+        } else if newest.status == Outcome::Passed {
+            return Ok(Err(
+                "it passes on the files as they are now, in a scratch checkout".to_owned(),
+            ));
+        }
+        let oldest = self.execute(first)?;
+        let is_new = |id: &&&str| oldest.status_of(id) != Some(TestStatus::Failed);
+        self.followed = failing
+            .iter()
+            .filter(is_new)
+            .map(|id| (*id).to_owned())
+            .collect();
+        match self.verdict(first, &oldest) {
+            Ok(Verdict::Good) if first == last => return Ok(Err(flaky_on(first))),
+            Ok(Verdict::Good) if self.wanted.is_none() || !self.followed.is_empty() => {}
+            Ok(_) if self.borrow_more()? => return self.try_ends(first, last),
+            Ok(_) if self.followed.is_empty() && !failing.is_empty() => {
+                let known = list_within(&failing, 3, 80);
+                return Ok(Err(format!(
+                    "no failure is new: {known} failed at step {first} too, where the search starts"
+                )));
+            }
+            Ok(_) => {
+                return Ok(Err(format!(
+                    "step {first} is where the search starts, and it does not pass there either; if it needs build output or a submodule, give it a `setup`"
+                )));
+            }
+            Err(why) => return Ok(Err(why)),
+        }
+        self.narrow(last, &newest).map(Ok)
+    }
+
+    /// From now on runs only the followed tests, if the runner can and they still fail that way.
+    fn narrow(&mut self, last: u32, newest: &ResultDocument) -> Result<()> {
+        let definition = &self.check.definition;
+        let cwd = definition.cwd.as_ref().map_or(".", |cwd| &cwd.0);
+        let names = Vec::from_iter(BTreeSet::from_iter(self.followed.iter().map(|id| {
+            let (_, name) = ids::split(id);
+            name.rsplit("::").next().unwrap_or(name)
+        })));
+        let is_worthwhile = (1..=MOST_NARROWED).contains(&names.len())
+            && !self.followed.iter().any(|id| is_load_error(newest, id));
+        let command = TestCommand::parse(&definition.run, &self.repo.root().join(cwd))
+            .filter(|_| is_worthwhile);
+        self.narrowed = command.and_then(|command| command.narrowed(&definition.run, &names));
+        if self.narrowed.is_some() {
+            let result = self.execute(last)?;
+            if !self
+                .followed
+                .iter()
+                .all(|id| result.status_of(id) == Some(TestStatus::Failed))
+            {
+                self.narrowed = None;
+            }
+        }
+        Ok(())
     }
 
     /// Switches to a new scratch checkout that borrows all ignored files, and returns whether that
@@ -239,38 +393,78 @@ impl Bisector<'_> {
         Ok(has_more)
     }
 
-    fn passes(&mut self, number: u32) -> Result<Conclusive<bool>> {
+    fn execute(&mut self, number: u32) -> Result<ResultDocument> {
         let repo = self.repo;
         let snapshot =
             steps::intact_snapshot(repo, self.run, &steps::numbered(repo, self.run, number)?)?;
-        let mut result = runner::run_in_scratch(
+        let mut definition = self.check.definition.clone();
+        definition.run = self.narrowed.clone().unwrap_or(definition.run);
+        let title = format!("step {number}");
+        let result = runner::run_in_scratch(
             repo,
             &mut self.scratch,
             self.borrowing,
             &snapshot,
-            &format!("step {number}"),
-            &self.check.definition,
+            &title,
+            &definition,
             self.listener,
         )?;
         self.probes.push((number, result.status));
-        result
-            .tests
-            .retain(|test| test.status == TestStatus::Failed);
-        self.failed_tests = result.tests;
-        Ok(match (result.status, result.exit) {
-            // With an exit status the shell did start, and the step may have removed a script.
-            (Outcome::Refused, None) => {
-                Err(format!("on step {number}, {}", result.remarks.join("; ")))
-            }
-            // These outcomes are inconclusive, unless the newest step has them too.
-            (Outcome::Skipped, _) if self.probes[0].1 != Outcome::Skipped => {
-                Err(format!("it skipped every test on step {number}"))
-            }
-            (Outcome::Unreported, _) if self.probes[0].1 != Outcome::Unreported => {
-                Err(format!("it left no test report on step {number}"))
-            }
-            (status, _) => Ok(status == Outcome::Passed),
-        })
+        Ok(result)
+    }
+
+    fn judge(&mut self, number: u32) -> Result<Conclusive<Verdict>> {
+        let result = self.execute(number)?;
+        Ok(self.verdict(number, &result))
+    }
+
+    /// What `result`, the latest execution, says of the step `number`.
+    fn verdict(&mut self, number: u32, result: &ResultDocument) -> Conclusive<Verdict> {
+        let failures = result.failures();
+        let failed = failures
+            .iter()
+            .filter(|id| self.followed.is_empty() || self.followed.contains(**id));
+        self.failed_tests = failed
+            .map(|id| {
+                (
+                    (*id).to_owned(),
+                    result.messages.get(*id).cloned().unwrap_or_default(),
+                )
+            })
+            .collect();
+        // With an exit status the shell did start, and the step may have removed a script.
+        if result.status == Outcome::Refused && result.exit.is_none() {
+            return Err(format!("on step {number}, {}", result.remarks.join("; ")));
+        }
+        if self.followed.is_empty() {
+            return match result.status {
+                // These outcomes are inconclusive, unless the newest step has them too.
+                Outcome::Skipped if self.probes[0].1 != Outcome::Skipped => {
+                    Err(format!("it ran no test on step {number}"))
+                }
+                Outcome::Unreported if self.probes[0].1 != Outcome::Unreported => {
+                    Err(format!("it left no test report on step {number}"))
+                }
+                Outcome::Passed => Ok(Verdict::Good),
+                _ => Ok(Verdict::Bad),
+            };
+        }
+        // A followed test that is absent from a run that got through has yet to be written.
+        let has_got_through =
+            result.is_complete() && !failures.iter().any(|id| is_load_error(result, id));
+        let have_passed = self
+            .followed
+            .iter()
+            .all(|id| result.status_of(id) == Some(TestStatus::Passed));
+        if !self.failed_tests.is_empty() {
+            Ok(Verdict::Bad)
+        } else if have_passed || has_got_through || result.exit == Some(Exit::Code(0)) {
+            self.probes.pop();
+            self.probes.push((number, Outcome::Passed));
+            Ok(Verdict::Good)
+        } else {
+            Ok(Verdict::Untestable)
+        }
     }
 }
 

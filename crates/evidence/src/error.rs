@@ -9,6 +9,8 @@ pub enum Error {
     History(#[from] belay_history::Error),
     #[error("no single receipt has an id that starts with {0}")]
     UnknownReceipt(String),
+    #[error("it is not clear which check is meant: {}", belay_records::internal::text::list(.0))]
+    WhichCheck(Vec<belay_history::config::checks::CheckName>),
     #[error("interrupted")]
     Interrupted,
     #[error("{0}")]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
-/// An execution that a hook reported and Belay did not run. It is never evidence.
+/// An execution by an agent that gave no receipt, as when a pipe hid its exit status.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObservedCheck {
     pub check: CheckName,

@@ -142,8 +142,11 @@ pub fn store_step_with_conversations(
         .map(|(step, files)| (step, files))
         .unzip();
     // What a run's first step holds was there before, unless a tool has just ended.
-    let has_edits = (last.is_some() || draft.cause == Cause::AfterTool)
-        && !work::own_changes(repo, scan.changes.clone(), &scan.upstream)?.is_empty();
+    let mut edits = Vec::new();
+    if last.is_some() || draft.cause == Cause::AfterTool {
+        edits = work::own_changes(repo, scan.changes.clone(), &scan.upstream)?;
+    }
+    let has_edits = !edits.is_empty();
     let imported = match &target {
         TargetRun::New(Some(slug)) => imported::imported_run_named(repo, slug)?,
         _ => None,
@@ -169,7 +172,7 @@ pub fn store_step_with_conversations(
             let actor = find_actor(repo, conversations, &run, since_step, &draft)?;
             // This precedes the checkpoint's time, so that its narrative counts as later than a
             // lost call.
-            conversations.account_for(&draft.cause, &scan.changes, has_edits);
+            conversations.account_for(&draft.cause, &scan.changes, &edits);
             active::save(tx, repo, conversations)?;
             let mut step = Step {
                 diverged,

@@ -48,6 +48,7 @@ impl DecisionInputs<'_> {
                     .or_else(|| self.admissibility(change))
                     .or_else(|| self.authoring(change))
                     .or_else(|| self.checks(change))
+                    .or_else(|| lost_tests(change))
                     .or_else(|| self.reviews(change))
                     .unwrap_or_else(|| self.convergence(change)),
             })
@@ -320,6 +321,12 @@ impl DecisionInputs<'_> {
             .or_else(advice)
             .unwrap_or_else(|| converged(reason))
     }
+}
+
+/// Asks a person about lost tests, since the checks may pass only for lack of them.
+fn lost_tests(change: &Change) -> Option<Ruling> {
+    let asks = change.lost_tests > 0 && !change.approved.contains(&Concern::LostTests);
+    asks.then(|| Ruling::ask(State::Held, Reason::TestsLost))
 }
 
 fn all_checks(change: &Change) -> impl Iterator<Item = &CheckFact> {

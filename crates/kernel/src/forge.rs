@@ -165,7 +165,7 @@ impl DecisionInputs<'_> {
         Some(match forge.told? {
             Converged => self.merging(forge),
             reason @ (AttemptsExhausted | RunCeiling | MaxRounds | CostCeiling | TooLarge
-            | ProtectedPath) => Ruling::ask(State::Held, reason),
+            | ProtectedPath | TestsLost) => Ruling::ask(State::Held, reason),
             reason @ (ReviewWarns | HumanFinding) => Ruling::ask(State::Adjudicating, reason),
             EmptyDiff => Ruling::ask(State::Draft, EmptyDiff),
             reason @ (CheckFailed | CheckFlaky | FindingsOpen) if self.facts.author.is_none() => {

@@ -47,8 +47,8 @@ pub struct Closing {
     run: Run,
     head: Commit,
     options: CloseOptions,
-    /// True once the checks that had passed only in a sandbox have been run again.
-    has_rerun_sandboxed: bool,
+    /// True once the checks whose pass Belay had not seen itself have been run again.
+    has_rerun: bool,
     /// The run's own earlier bundle, which this one replaces.
     replaced: Option<Vec<u8>>,
     pub path: RepoPath,
@@ -73,13 +73,30 @@ impl Closing {
                 "an agent changed {files}, which git ignores, so a clone may not pass the checks"
             )
         });
-        self.reviews.warnings().into_iter().chain(ignored).collect()
+        let losses = Vec::from_iter(
+            self.checks
+                .iter()
+                .flat_map(|check| check.tests.describe_losses()),
+        );
+        let lost = (!losses.is_empty()).then(|| {
+            format!(
+                "the bundle records that tests were lost: {}",
+                list_within(&losses, 5, 150)
+            )
+        });
+        self.reviews
+            .warnings()
+            .into_iter()
+            .chain(ignored)
+            .chain(lost)
+            .collect()
     }
 
-    /// The checks that have passed only in a sandbox. They must run again to be signed for.
-    fn passed_only_in_sandbox(&self) -> impl Iterator<Item = &Freshness> {
+    /// The checks that have passed only in a sandbox or in an agent's own run. They must run again
+    /// to be signed for.
+    fn passed_second_hand(&self) -> impl Iterator<Item = &Freshness> {
         let checks = self.checks.iter();
-        checks.filter(|check| check.state == CheckState::Passed && check.is_from_sandbox())
+        checks.filter(|check| check.state == CheckState::Passed && check.is_second_hand())
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
@@ -195,7 +212,7 @@ pub fn plan_close(repo: &Repo, options: CloseOptions) -> Result<Closing> {
         path,
         head,
         options,
-        has_rerun_sandboxed: false,
+        has_rerun: false,
         run,
         checks,
         reviews,
@@ -262,14 +279,14 @@ fn own_bundle(
     }
 }
 
-/// Runs the checks that have passed only in a sandbox, and plans again with their results.
-pub fn rerun_sandboxed_checks(
+/// Runs the checks whose pass Belay has not seen itself, and plans again with their results.
+pub fn rerun_second_hand_checks(
     repo: &Repo,
     closing: Closing,
     listener: &mut dyn Listener,
 ) -> Result<Closing> {
     let names: Vec<_> = closing
-        .passed_only_in_sandbox()
+        .passed_second_hand()
         .map(|c| c.name.clone())
         .collect();
     if names.is_empty() {
@@ -289,15 +306,15 @@ pub fn rerun_sandboxed_checks(
     if (again.head, &again.bundle.index) != (closing.head, &closing.bundle.index) {
         return Err(belay_history::Error::PlanOutdated.into());
     }
-    let unmet = again.passed_only_in_sandbox();
+    let unmet = again.passed_second_hand();
     let unmet: Vec<_> = unmet
-        .map(|check| format!("{}: only in a sandbox, {}", check.name, check.summary))
+        .map(|check| format!("{}: not when Belay ran it, {}", check.name, check.summary))
         .collect();
     if !unmet.is_empty() && !again.options.force {
         let is_flaky = false;
         return Err(Error::ChecksNotPassing { unmet, is_flaky });
     }
-    again.has_rerun_sandboxed = true;
+    again.has_rerun = true;
     Ok(again)
 }
 
@@ -305,8 +322,8 @@ pub fn rerun_sandboxed_checks(
 /// open and the worktree is as it was.
 pub fn close(repo: &Repo, mut closing: Closing) -> Result<Closed> {
     let commit = closing.options.commit;
-    if !closing.has_rerun_sandboxed {
-        closing = rerun_sandboxed_checks(repo, closing, &mut Unattended)?;
+    if !closing.has_rerun {
+        closing = rerun_second_hand_checks(repo, closing, &mut Unattended)?;
     }
     // Not the step lock: a commit hook may well take a step.
     let _closing = repo

@@ -81,6 +81,15 @@ impl RepoPath {
         rest.is_some_and(|rest| rest.first().is_none_or(|&b| b == b'/'))
     }
 
+    /// Whether the file is documentation. A `.txt` file is not: it may list dependencies, or be a
+    /// build script.
+    pub fn is_prose(&self) -> bool {
+        let extension = self.as_path().extension().unwrap_or_default();
+        ["md", "rst", "adoc"]
+            .iter()
+            .any(|prose| extension.eq_ignore_ascii_case(prose))
+    }
+
     /// Whether this is a closed run's bundle, which is no part of any run's work.
     pub fn is_bundle(&self) -> bool {
         let rest = self

@@ -16,7 +16,7 @@ pub const CHOICES: [(Choice, &str); 12] = [
     ),
     (
         Choice::Approve,
-        "Accept the protected change, the size or the review, as it is now",
+        "Accept the protected change, the size, the lost tests or the review, as it is now",
     ),
     (
         Choice::Admit,

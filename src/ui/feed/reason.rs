@@ -125,6 +125,10 @@ pub fn describe(row: &Row, bounds: &Bounds) -> String {
                 bounds.changed_lines
             )
         }
+        Reason::TestsLost => format!(
+            "it has lost tests: {}",
+            list_within(row.lost_tests(), 3, 150)
+        ),
         Reason::ProtectedPath => {
             let paths = change.map_or(&[][..], |change| &change.protected_paths);
             format!(

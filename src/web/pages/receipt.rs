@@ -1,13 +1,15 @@
 //! The page of one receipt: its five verification indicators, its tests and its output.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Range;
 
 use belay_evidence::freshness;
-use belay_evidence::junit::{Test, TestStatus};
+use belay_evidence::junit::TestStatus;
 use belay_evidence::receipt::ReceiptSummary;
+use belay_evidence::receipt::Source;
+use belay_evidence::receipt::documents::ResultDocument;
 use belay_evidence::receipt::{self, StoredReceipt};
+use belay_evidence::test_history::TestChanges;
 use belay_history::repo::Repo;
 use belay_history::steps;
 use belay_history::turns;
@@ -57,11 +59,16 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         }
         Err(error) => error_notice("It could not be verified", error.into()),
     };
-    let tested = match receipt::result_of(&repo, receipt) {
-        Ok(result) => tests(
-            &result.map(|result| result.tests).unwrap_or_default(),
-            &summary.messages,
+    // A pass from an hour ago must not read as the state of the check.
+    let is_checked_out = current::checked_out_run(&repo)?.run.as_ref() == Some(&summary.run);
+    let name = summary.check.as_ref().filter(|_| is_checked_out);
+    let now = name.and_then(|name| freshness::freshness_of(&repo, name.as_str()).ok()?);
+    let tested = match receipt::result_of(&repo, &stored) {
+        Ok(Some(result)) => tests(
+            &result,
+            &freshness::changes_of_receipt(&repo, &stored, now.as_ref()),
         ),
+        Ok(None) => html! {},
         Err(error) => error_notice("Its tests cannot be read", error.into()),
     };
     let mut rows = vec![
@@ -72,24 +79,20 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         ),
         ("id", html! { code { (receipt.run_id) } }),
     ];
-    // A pass from an hour ago must not read as the state of the check.
-    if let Some(name) = &summary.check
-        && current::checked_out_run(&repo)?.run.as_ref() == Some(&summary.run)
-        && let Ok(Some(now)) = freshness::freshness_of(&repo, name.as_str())
-    {
-        rows.insert(2, ("the check now", html! { span class=(class(checks::state_tone(now.state))) { (tone_icon(checks::state_tone(now.state))) } " " (prose(now.summary)) }));
+    if let Some(now) = now {
+        rows.insert(2, ("the check now", html! { span class=(class(checks::tone_of(&now))) { (tone_icon(checks::tone_of(&now))) } " " (prose(now.summary)) }));
     }
     let body = html! {
         (run_breadcrumbs(&summary.run))
         div.heading {
             div {
                 h1 { (title) " " (badge(checks::outcome_tone(summary.outcome), summary.outcome.words())) }
-                p.lead { @if let Some(detail) = summary.detail() { (detail) " · " } (format!("{:.1} s", summary.millis as f64 / 1e3)) }
+                p.lead { @for detail in summary.news().into_iter().chain(summary.detail()) { (detail) " · " } (format!("{:.1} s", summary.millis as f64 / 1e3)) }
             }
         }
         @for (label, text) in checks::caveats(&stored) { (notice(Tone::Warn, format!("{}: {text}", capitalize(label)))) }
         div.card { (facts(rows)) }
-        @if summary.outcome.is_failure() { (way_back(&repo, summary).unwrap_or_default()) }
+        @if summary.outcome.is_failure() && summary.source != Source::Baseline { (way_back(&repo, summary).unwrap_or_default()) }
         (tested)
         section { h2 { "Verified just now, against the worktree" } (verified) }
         (output(&repo, &stored, request.optional("page")?).unwrap_or_else(|error| error_notice("Its output cannot be shown", error.into())))
@@ -143,23 +146,55 @@ pub fn indicators(indicators: &Indicators) -> Markup {
     }
 }
 
-fn tests(tests: &[Test], messages: &BTreeMap<String, String>) -> Markup {
-    let statuses = [
-        (TestStatus::Failed, Tone::Bad),
-        (TestStatus::Skipped, Tone::Warn),
-        (TestStatus::Passed, Tone::Good),
+/// The tests in groups, with what is new first and open.
+fn tests(result: &ResultDocument, changes: &TestChanges) -> Markup {
+    let with = |status| {
+        let tests = result.tests.iter().filter(|test| test.status == status);
+        Vec::from_iter(tests.map(|test| test.name.as_str()))
+    };
+    let mut failed = with(TestStatus::Failed);
+    failed.retain(|id| {
+        changes
+            .known
+            .binary_search_by_key(id, String::as_str)
+            .is_err()
+    });
+    let losses = changes.describe_losses();
+    let [lost, known, fixed] = [&losses, &changes.known, &changes.fixed]
+        .map(|ids| Vec::from_iter(ids.iter().map(String::as_str)));
+    let groups = [
+        (
+            if changes.baseline.is_some() {
+                "newly failed"
+            } else {
+                "failed"
+            }
+            .to_owned(),
+            Tone::Bad,
+            failed,
+        ),
+        ("lost".to_owned(), Tone::Bad, lost),
+        (
+            format!("also failed {}", changes.when_known()),
+            Tone::Warn,
+            known,
+        ),
+        ("fixed".to_owned(), Tone::Good, fixed),
+        ("skipped".to_owned(), Tone::Warn, with(TestStatus::Skipped)),
+        ("passed".to_owned(), Tone::Good, with(TestStatus::Passed)),
     ];
+    let first = groups.iter().position(|(.., names)| !names.is_empty());
     html! {
-        @if !tests.is_empty() {
+        @if first.is_some() {
             section.card {
-                h2 { (count(tests.len(), "test")) }
-                @for (status, tone) in statuses {
-                    @let names = Vec::from_iter(tests.iter().filter(|test| test.status == status));
+                h2 { (count(result.total().max(result.tests.len()), "test")) }
+                @if let Some(why) = result.incomplete { p.faint { "The list is incomplete: " (why.words()) "." } }
+                @for (position, (label, tone, names)) in groups.iter().enumerate() {
                     @if !names.is_empty() {
-                        details.tests open[status == TestStatus::Failed] {
-                            summary { (badge(tone, format!("{} {status}", names.len()))) }
+                        details.tests open[position < 2 || position == 2 && first == Some(2)] {
+                            summary { (badge(*tone, format!("{} {label}", names.len()))) }
                             ul {
-                                @for test in names.iter().take(TESTS_LISTED) { li { code { (test.name) } @if let Some(message) = messages.get(&test.name) { p.faint { (message) } } } }
+                                @for name in names.iter().take(TESTS_LISTED) { li { code { (name) } @if let Some(message) = result.messages.get(*name) { p.faint { (message) } } } }
                                 @if names.len() > TESTS_LISTED { li.faint { "and " (names.len() - TESTS_LISTED) " more" } }
                             }
                         }

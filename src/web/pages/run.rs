@@ -16,7 +16,7 @@ use maud::{Markup, html};
 use super::{feed, runs, strip, timeline};
 use crate::advice::Advice;
 use crate::failure::{Failure, Outcome};
-use crate::ui::checks::state_tone;
+use crate::ui::checks::tone_of;
 use crate::ui::cost;
 use crate::ui::hooks::Hooks;
 use crate::ui::{Tone, review};
@@ -159,7 +159,7 @@ fn evidence(status: &Status) -> Markup {
     );
     html! {
         ul.evidence {
-            @for check in &status.checks { (line(state_tone(check.state), check.name.as_str(), check.receipt.as_ref().map(address::receipt), &check.summary)) }
+            @for check in &status.checks { (line(tone_of(check), check.name.as_str(), check.receipt.as_ref().map(address::receipt), &check.summary)) }
             @if status.checks.is_empty() { (line(Tone::Faint, "No check", None, "Declare one in `belay.toml`, or let `belay init` find it.")) }
             @if let Some(state) = &status.review {
                 (line(review::tone(state.fresh_verdict()), "review", state.id.as_ref().map(address::review), &state.summary))

@@ -37,6 +37,12 @@ fn each_kind_of_project_gets_its_test_command() {
             "yarn test",
         ),
         (&[("tests/test_a.py", "")], "pytest"),
+        (&[("tests/unit/test_a.py", "")], "pytest"),
+        (&[("pom.xml", ""), ("core/pom.xml", "")], "mvn -B test"),
+        (
+            &[("build.gradle.kts", ""), ("gradlew", "")],
+            "./gradlew cleanTest test",
+        ),
         (
             &[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")],
             "uv run pytest",
@@ -64,6 +70,22 @@ fn each_further_language_gets_a_check_named_after_its_tool() {
     for name in ["test", "npm", "pytest"] {
         assert_has(&checks, &format!("[checks.{name}]"));
     }
+}
+
+#[test]
+fn each_package_in_a_subfolder_gets_a_check_of_its_own_files() {
+    let checks = proposed(&[
+        (".gitignore", "copy"),
+        ("copy/go.mod", ""),
+        ("examples/hello/go.mod", ""),
+        ("services/api/tests/test_a.py", ""),
+        ("web/package.json", PACKAGE.1),
+        ("web/inner/package.json", PACKAGE.1),
+    ]);
+    assert_eq!(
+        checks,
+        r#"[checks.services-api] run = "pytest" cwd = "services/api" paths = ["services/api/**"]  [checks.web] run = "npm test" cwd = "web" paths = ["web/**"]"#
+    );
 }
 
 #[test]

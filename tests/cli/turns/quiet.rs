@@ -131,3 +131,19 @@ fn help_fits_a_screen_and_has_a_way_to_the_rest() {
     assert_has(&folder.belay("help undo"), "--patch");
     folder.error("help nothing", "usage");
 }
+
+#[test]
+fn the_gate_lets_a_turn_through_that_changed_only_prose() {
+    let chat = chat(Agent::Codex);
+    chat.place
+        .write("belay.toml", "[checks.test]\nrun = 'true'\n");
+    for (path, is_held) in [
+        ("README.MD", false),
+        ("docs/a.rst", false),
+        ("requirements.txt", true),
+    ] {
+        chat.prompt(path);
+        chat.edit(path, "words\n");
+        assert_eq!(chat.stop().is_some(), is_held, "{path}");
+    }
+}

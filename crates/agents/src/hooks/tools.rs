@@ -54,6 +54,7 @@ pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
             command: input.text("command").unwrap_or_default(),
             dir: folder.map_or_else(|| dir.to_owned(), |folder| dir.join(folder)),
             wrapper: None,
+            output: None,
         });
     } else {
         let patch = PATCH_FIELDS

@@ -87,6 +87,7 @@ impl Hooks for ClaudeCode {
         match &mut kind {
             Some(EventKind::AfterTool { tool, exit, .. }) => {
                 *exit = exit_status(payload);
+                tool.set_output(|| output(payload));
                 tool.found = file_as_found(payload, tool);
             }
             Some(EventKind::Prompt { text, .. }) if is_machine_made(payload, text) => {
@@ -475,6 +476,9 @@ fn file_as_found(payload: &Payload<'_>, tool: &Tool) -> Option<Vec<u8>> {
 }
 
 fn exit_status(payload: &Payload<'_>) -> Option<i32> {
+    if payload.flag("is_interrupt") {
+        return None;
+    }
     if let Some(error) = payload.text("error") {
         return error
             .lines()
@@ -488,7 +492,31 @@ fn exit_status(payload: &Payload<'_>) -> Option<i32> {
     let has_ended = response.has("stdout")
         && !response.flag("interrupted")
         && !response.has("backgroundTaskId");
-    has_ended.then_some(0)
+    let command = payload
+        .object("tool_input")
+        .text("command")
+        .unwrap_or_default();
+    let mut programs = command.split([';', '|', '&', '\n']).map(str::trim_start);
+    let is_lenient = programs.any(|simple| {
+        LENIENT_PROGRAMS
+            .iter()
+            .any(|program| simple.starts_with(program))
+    });
+    (has_ended && !is_lenient && !response.has("returnCodeInterpretation")).then_some(0)
+}
+
+/// The programs whose exit status 1 Claude Code reports as success.
+const LENIENT_PROGRAMS: [&str; 10] = [
+    "grep ", "egrep ", "fgrep ", "rg ", "find ", "diff ", "test ", "[ ", "git diff", "git grep",
+];
+
+/// What a shell command printed. For one that failed, that follows its exit status.
+fn output(payload: &Payload<'_>) -> Option<String> {
+    if let Some(error) = payload.text("error") {
+        return Some(error.split_once('\n').unwrap_or_default().1.to_owned());
+    }
+    let response = payload.object("tool_response");
+    Some(response.text("stdout")? + "\n" + &response.text("stderr").unwrap_or_default())
 }
 
 pub(super) fn hook_entry(command: &str, timeout: u64) -> Value {

@@ -97,8 +97,9 @@ impl Hooks for Codex {
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
         let mut kind = claude_code::kind(payload)?;
         match &mut kind {
-            Some(EventKind::AfterTool { tool, .. }) if tool.shell.is_some() => {
-                tool.running_since = running_since(payload);
+            Some(EventKind::AfterTool { tool, exit, .. }) if tool.shell.is_some() => {
+                (tool.running_since, *exit) = start_and_exit(payload).unwrap_or_default();
+                tool.set_output(|| payload.text("tool_response"));
             }
             Some(EventKind::Interrupt(outcome)) => *outcome = outcome_at_interrupt(payload),
             _ => {}
@@ -429,14 +430,18 @@ fn ended_commands(transcript: &str) -> impl Iterator<Item = Payload<'_>> {
         .filter(|event| event.object("item").is("type", KIND))
 }
 
-/// When a command began to run, after any wait for approval. Only the transcript has that.
-fn running_since(payload: &Payload<'_>) -> Option<Timestamp> {
+/// When a command began to run, after any wait for approval, and its exit status. Only the
+/// transcript has those.
+fn start_and_exit(payload: &Payload<'_>) -> Option<(Option<Timestamp>, Option<i32>)> {
     let id = payload.text("tool_use_id")?;
     let transcript = transcript_tail(payload)?;
     let event = ended_commands(&transcript).find(|event| event.object("item").is("id", &id))?;
-    let duration: Duration = event.object("item").get("duration")?;
-    let ended = Timestamp::from_millisecond(event.get("completed_at_ms")?).ok()?;
-    ended.checked_sub(duration).ok()
+    let item = event.object("item");
+    let start = || {
+        let ended = Timestamp::from_millisecond(event.get("completed_at_ms")?).ok()?;
+        ended.checked_sub(item.get::<Duration>("duration")?).ok()
+    };
+    Some((start(), item.number("exit_code")))
 }
 
 /// Whether an interrupt refused or killed the pending command. Both end the turn, and only the

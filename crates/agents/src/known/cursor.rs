@@ -88,7 +88,8 @@ impl Hooks for Cursor {
                 tool: Tool {
                     running_since: tools::running_since(payload, "duration"),
                     ..tool
-                },
+                }
+                .with_output(|| output(payload)),
                 exit: exit_status(payload),
                 takes_context,
             }
@@ -254,6 +255,16 @@ fn exit_status(payload: &Payload<'_>) -> Option<i32> {
     Payload::parse(&payload.text("tool_output")?)
         .ok()?
         .number("exitCode")
+}
+
+fn output(payload: &Payload<'_>) -> Option<String> {
+    let text = payload.text("tool_output")?;
+    let output = Payload::parse(&text).ok()?;
+    Some(
+        output.text("stdout").unwrap_or_default()
+            + "\n"
+            + &output.text("stderr").unwrap_or_default(),
+    )
 }
 
 /// Whether Cursor sent `payload` through a hook of Claude Code's, which it also runs.

@@ -89,8 +89,8 @@ impl HasProfile for Gemini {
 
 impl Hooks for Gemini {
     fn read(&self, payload: &Payload<'_>) -> Result<Option<Report>, MissingField> {
-        let after = |tool| EventKind::AfterTool {
-            tool,
+        let after = |tool: Tool| EventKind::AfterTool {
+            tool: tool.with_output(|| output(payload)),
             exit: exit_status(payload),
             takes_context: true,
         };
@@ -368,13 +368,30 @@ fn summary(payload: &Payload<'_>) -> Option<Digest> {
         .map(|text| Digest::of(text.as_bytes()))
 }
 
-/// A failed command's exit status, from the lines after its output. Success is not stated.
+/// A command's exit status, from the lines after its output. They name its process group if it ran
+/// to its end, and its status unless that is 0.
 fn exit_status(payload: &Payload<'_>) -> Option<i32> {
     let text = payload.object("tool_response").text("llmContent")?;
-    text.lines()
-        .rev()
-        .take(4)
-        .find_map(|line| line.strip_prefix("Exit Code: ")?.parse().ok())
+    let last = Vec::from_iter(text.lines().rev().take(5));
+    let field = |name| last.iter().find_map(|line| line.strip_prefix(name));
+    let has_ended = text
+        .lines()
+        .take(2)
+        .any(|line| line.starts_with("Output: "))
+        && field("Process Group PGID: ").is_some()
+        && field("Signal: ").or(field("Error: ")).is_none();
+    field("Exit Code: ").map_or(has_ended.then_some(0), |status| status.parse().ok())
+}
+
+fn output(payload: &Payload<'_>) -> Option<String> {
+    let text = payload.object("tool_response").text("llmContent")?;
+    let (_, output) = text.split_once("Output: ")?;
+    Some(
+        output
+            .rsplit_once("\nProcess Group PGID: ")
+            .map_or(output, |(output, _)| output)
+            .to_owned(),
+    )
 }
 
 /// Writes a session file with `prompt` as an earlier message, which Gemini leaves as it is. In a

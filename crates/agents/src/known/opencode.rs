@@ -76,8 +76,8 @@ impl Hooks for OpenCode {
                 ..tool
             })
         };
-        let after = |tool| EventKind::AfterTool {
-            tool,
+        let after = |tool: Tool| EventKind::AfterTool {
+            tool: tool.with_output(|| output.text("output")),
             exit: output.object("metadata").number("exit"),
             // Only a tool that succeeds has a result for the plugin to add to.
             takes_context: output.has("metadata"),

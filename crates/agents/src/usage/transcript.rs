@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use belay_records::Digest;
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{ModelCall, Usage};
@@ -144,7 +145,7 @@ fn size_of(path: &Path) -> u64 {
     meta.map_or(0, |meta| meta.len())
 }
 
-/// Reads the whole lines after `state`. A last line without an ending is still being written.
+/// Reads the whole lines after `state`. A last line that is not yet JSON is still being written.
 fn read_file(
     format: &dyn Transcripts,
     path: &Path,
@@ -167,7 +168,7 @@ fn read_file(
         let length = (&mut reader)
             .take(LINE_LIMIT)
             .read_until(b'\n', &mut line)? as u64;
-        if line.ends_with(b"\n") {
+        if line.ends_with(b"\n") || serde_json::from_slice::<IgnoredAny>(&line).is_ok() {
             let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&line);
             format.read_row(&text, state).map(&mut *visit);
         } else if length < LINE_LIMIT {

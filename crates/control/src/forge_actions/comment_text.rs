@@ -36,6 +36,7 @@ pub fn reason_text_for_forge(reason: Reason) -> &'static str {
         EmptyDiff => "nothing has been changed",
         TooLarge => "it changes more lines than are allowed",
         ProtectedPath => "it changes what is protected",
+        TestsLost => "it removes, skips or weakens tests",
         ReviewWarns => "its review gave WARN",
         HumanFinding => "a reviewer wants a person to look",
         EnvironmentFault => "a program or a model that it needs did not work",

@@ -85,6 +85,8 @@ impl JournalEntry for Entry {
 pub(crate) enum Approval {
     /// The digest of the protected files.
     ProtectedPaths(Digest),
+    /// The lost tests, as they were described.
+    LostTests(Vec<String>),
     /// The number of changed lines at the time.
     Size(u32),
     /// The rounds or jobs whose reviews were accepted.
@@ -185,6 +187,11 @@ pub(crate) struct ItemHistory {
 }
 
 impl ItemHistory {
+    /// Whether the controller is in charge of the work: it has an author, or came from a forge.
+    pub fn is_handed_over(&self) -> bool {
+        self.author.is_some() || self.origin().is_some()
+    }
+
     pub fn of(repo: &Repo, run: &Run) -> Result<Self> {
         let mut history = Self::default();
         for entry in repo.store().entries(run.id)? {

@@ -1,10 +1,10 @@
 //! Carrying out one decision on an item that has been claimed for it.
 
 mod author;
+mod checks;
 mod review;
 
 use belay_evidence::check;
-use belay_evidence::check::{CheckResult, CheckSelection};
 use belay_history::redaction::text_screen::TextScreen;
 use belay_records::Digest;
 use belay_records::internal::control as kinds;
@@ -140,21 +140,7 @@ impl Job<'_> {
             }
             Act::CheckOut | Act::Publish | Act::Seal | Act::Merge => Err(Error::NoForge),
             Act::RunChecks => {
-                let checked = check::run(
-                    repo,
-                    &CheckSelection::Declared {
-                        names: Vec::new(),
-                        if_stale: true,
-                    },
-                    &mut cancel,
-                    None,
-                );
-                let states = |checked: Vec<CheckResult>| {
-                    let states = checked.into_iter().filter_map(|check| check.freshness);
-                    Vec::from_iter(states.map(|state| format!("{}: {}", state.name, state.summary)))
-                        .join("; ")
-                };
-                checked.map(states).map_err(Into::into)
+                checks::run(repo, &item.run, self.history.is_handed_over(), &mut cancel)
             }
         };
         let after = FactsReader {

@@ -5,12 +5,11 @@ use std::io::Write;
 use std::path::Path;
 
 use belay_history::config::checks::Check;
-use belay_history::pinned_step::PinnedStep;
 use belay_history::repo::Repo;
 use belay_history::state_file::{StateFile, has_temporary_store};
 use belay_platform::{Durability, FileMetadata};
 use belay_records::{Digest, Hasher};
-use belay_worktree::Scan;
+use belay_worktree::{Scan, Snapshot};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -47,9 +46,9 @@ enum Role {
 
 impl Builds {
     /// Loads the worktree's build state, and marks builds as outdated if the output has changed.
-    pub fn load(repo: &Repo, now: &PinnedStep) -> Result<Self> {
+    pub fn load(repo: &Repo, scan: &Scan) -> Result<Self> {
         let mut builds: Self = Self::file(repo)?.read().unwrap_or_default();
-        let output = output_digest(repo.root(), &now.since_step.scan);
+        let output = output_digest(repo.root(), scan);
         if std::mem::replace(&mut builds.output, output) != output {
             let builders = builds
                 .checks
@@ -64,17 +63,15 @@ impl Builds {
         Ok(StateFile::of_worktree(&repo.worktree, "builds")?)
     }
 
-    /// The declared checks whose output may be from other content than that of `now`.
-    pub fn outdated(&self, repo: &Repo, now: &PinnedStep) -> Result<Vec<Check>> {
+    /// The declared checks whose output may be from other content than `pinned`.
+    pub fn outdated(&self, repo: &Repo, pinned: &Snapshot) -> Result<Vec<Check>> {
         let mut outdated = Vec::new();
         for check in repo.config.declared() {
             let is_outdated = match self.checks.get(check.title()) {
                 None => self.output.is_some() && looks_like_build(&check),
                 Some(Role::NoBuild) => false,
                 Some(Role::Outdated | Role::Failed) => true,
-                Some(Role::Built(from)) => {
-                    *from != inputs::inputs(repo, &check, &now.pinned)?.digest
-                }
+                Some(Role::Built(from)) => *from != inputs::inputs(repo, &check, pinned)?.digest,
             };
             outdated.extend(is_outdated.then_some(check));
         }
@@ -126,7 +123,7 @@ fn may_be_build(check: &Check) -> bool {
     check.name.is_some() && check.definition.junit.is_none() && !check.title().contains("test")
 }
 
-fn looks_like_build(check: &Check) -> bool {
+pub(super) fn looks_like_build(check: &Check) -> bool {
     let texts = [check.title(), &check.definition.run].into_iter();
     let mut words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric()));
     may_be_build(check) && words.any(|word| BUILD_WORDS.contains(&word))

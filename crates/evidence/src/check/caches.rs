@@ -6,10 +6,11 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use belay_history::config::checks::Check;
-use belay_history::pinned_step::PinnedStep;
 use belay_history::repo::Repo;
+use belay_history::scan::ScanSinceStep;
 use belay_history::steps;
 use belay_platform::FileMetadata;
+use belay_store::Run;
 use belay_worktree::{Entry, RepoPath, Scan, Snapshot};
 use jiff::SignedDuration;
 
@@ -22,22 +23,23 @@ const BYTECODE_FOLDER: &str = "__pycache__";
 
 /// Updates the mtime of each changed file that has an old one, as after `mv a.bak a` or `cp -p`.
 /// Returns whether any file was touched.
-pub(super) fn touch_backdated_files(repo: &Repo, check: &Check, now: &PinnedStep) -> Result<bool> {
+pub(super) fn touch_backdated_files(
+    repo: &Repo,
+    check: &Check,
+    run: &Run,
+    now: &ScanSinceStep,
+) -> Result<bool> {
     let last: Option<StoredReceipt> = repo
         .store()
-        .receipts_of_check(now.run.id, check.title(), 1)?
+        .receipts_of_check(run.id, check.title(), 1)?
         .pop();
     let then = match &last {
-        Some(last) => steps::numbered(repo, &now.run, last.summary.step)
-            .and_then(|step| steps::snapshot_of(repo, &now.run, &step)),
-        None => Ok(Snapshot::clean(now.since_step.head.commit)),
+        Some(last) => steps::numbered(repo, run, last.summary.step)
+            .and_then(|step| steps::snapshot_of(repo, run, &step)),
+        None => Ok(Snapshot::clean(now.head.commit)),
     };
     // A step that was lost or thinned must not stop the check.
-    let compare = |then| {
-        repo.objects()
-            .compare(&then, &now.since_step.scan.snapshot)
-            .ok()
-    };
+    let compare = |then| repo.objects().compare(&then, &now.scan.snapshot).ok();
     let changes = then.ok().and_then(compare).unwrap_or_default();
     let mut has_touched = false;
     for change in changes

@@ -17,10 +17,11 @@ use super::builds::Builds;
 use super::output::Output;
 use super::process::Listener;
 use super::runner::CheckRunner;
+use super::sharing::{self, Waited};
 use super::spool::Spool;
-use super::{caches, reports, spool};
+use super::{CheckResult, caches, reports, spool};
 use crate::receipt::documents::{InputsDocument, Outcome, ResultDocument};
-use crate::receipt::{self, NewReceipt, StoredReceipt};
+use crate::receipt::{self, Local, NewReceipt};
 use crate::surroundings::Stamping;
 use crate::{Result, inputs};
 
@@ -57,7 +58,7 @@ pub(super) fn execute(
     later: &[Check],
     listener: &mut dyn Listener,
     spool: Option<&Spool>,
-) -> Result<(StoredReceipt, WatchedStep)> {
+) -> Result<(CheckResult, WatchedStep)> {
     let Prepared {
         check,
         mut command,
@@ -66,15 +67,35 @@ pub(super) fn execute(
     } = prepared;
     let take_step = || WatchedStep::take(repo, Cause::BeforeCheck, std::slice::from_ref(check));
     let mut start = latest.map_or_else(take_step, Ok)?;
-    if caches::touch_backdated_files(repo, check, &start.step)? {
+    if caches::touch_backdated_files(repo, check, &start.step.run, &start.step.since_step)? {
         start = take_step()?;
     }
+    // A command that is no declared check may well be meant to run twice.
+    let _claim = loop {
+        if check.name.is_none() || refusal.is_some() {
+            break None;
+        }
+        let since = repo.now();
+        let digest = inputs::inputs(repo, check, &start.step.pinned)?.digest;
+        if let Some(claim) = sharing::claim(repo, digest)? {
+            break Some(claim);
+        }
+        match sharing::wait(repo, check, digest, since, listener)? {
+            Waited::Shared(stored) => {
+                return Ok((
+                    CheckResult::new(*stored, true),
+                    WatchedStep::take(repo, Cause::AfterCheck, later)?,
+                ));
+            }
+            Waited::InVain => start = take_step()?,
+        }
+    };
     let WatchedStep {
         step: mut before,
         folders,
     } = start;
     caches::delete_old_bytecode(repo.root(), &before.since_step.scan);
-    let builds = Builds::load(repo, &before)?;
+    let builds = Builds::load(repo, &before.since_step.scan)?;
     let failed_builds = builds.failed(repo);
     let mut inputs = inputs::inputs(repo, check, &before.pinned)?;
     let absent = before
@@ -139,15 +160,15 @@ pub(super) fn execute(
     if let Some(spool) = spool {
         spool::spool(repo, spool, &new_receipt, stamp.as_ref())?;
     }
-    let stored = receipt::store_stamped(
+    let stored = receipt::store_with(
         repo,
         unique_id(),
         &before.run,
         before.step,
         new_receipt,
-        stamp,
+        Local::stamped(stamp),
     )?;
-    Ok((stored, watched_after))
+    Ok((CheckResult::new(stored, false), watched_after))
 }
 
 /// How many of the files that changed during an execution are named in its receipt.

@@ -1,5 +1,6 @@
 //! Running checks, and tying each result to the content that it ran on.
 
+pub mod agent_run;
 mod and_lists;
 mod builds;
 mod caches;
@@ -9,6 +10,7 @@ mod output;
 pub mod process;
 mod reports;
 pub(crate) mod runner;
+pub(crate) mod sharing;
 mod shell;
 pub mod spool;
 
@@ -53,7 +55,7 @@ pub enum CheckSelection {
 /// One check's result from [`run`].
 pub struct CheckResult {
     pub stored: StoredReceipt,
-    /// True if the check had a fresh result, and so was not run again.
+    /// True if the check had a fresh result, or was running already, and so was not run again.
     pub is_reused: bool,
     /// A declared check's state after all the checks have run.
     pub freshness: Option<Freshness>,
@@ -106,7 +108,8 @@ pub fn run(
     if is_declared && has_work && repo.config.declared().len() > 1 {
         // Outdated builds go first, since the other checks may run their output.
         let now = WatchedStep::take(repo, Cause::BeforeCheck, &checks)?;
-        let builders = Builds::load(repo, &now.step)?.outdated(repo, &now.step)?;
+        let builders =
+            Builds::load(repo, &now.step.since_step.scan)?.outdated(repo, &now.step.pinned)?;
         let is_builder =
             |name: &Option<CheckName>| builders.iter().any(|check| check.name == *name);
         checks.retain(|check| !is_builder(&check.name));
@@ -152,7 +155,7 @@ pub fn run(
         if listener.is_cancelled() && prepared.refusal.is_none() {
             continue;
         }
-        let (stored, after) = execute(
+        let (result, after) = execute(
             repo,
             prepared,
             latest,
@@ -160,7 +163,7 @@ pub fn run(
             listener,
             spool,
         )?;
-        results.push(CheckResult::new(stored, false));
+        results.push(result);
         latest = Some(after);
     }
     if results.is_empty() {
@@ -231,7 +234,7 @@ pub fn set_up(repo: &Repo, listener: &mut dyn Listener) -> Result<Option<String>
     Ok(None)
 }
 
-fn ad_hoc(repo: &Repo, argv: &[OsString]) -> Result<Check> {
+pub(crate) fn ad_hoc(repo: &Repo, argv: &[OsString]) -> Result<Check> {
     let here = repo.repo_path(".".as_ref())?;
     let definition = CheckDefinition {
         run: redaction::command_line(repo, argv)?,

@@ -1,26 +1,46 @@
-//! Finding the JUnit reports that an execution wrote, and what they mean for its outcome.
+//! Finding the tests of an execution, in its JUnit reports or its output, and what they mean for
+//! its outcome.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use belay_history::config::checks::CheckDefinition;
-use belay_platform::FileStamp;
+use belay_platform::{FileMetadata, FileStamp, TempFolder};
 use belay_records::Redactor;
 use belay_records::internal::text::{count, list_within, one_line};
 use belay_worktree::{ReportPattern, Scan};
+use jiff::Timestamp;
 use walkdir::WalkDir;
 
 use crate::junit::{self, Problem, TEST_LIMIT, Test, TestCase, TestStatus, retries};
-use crate::receipt::documents::{Outcome, ResultDocument};
+use crate::receipt::documents::{Incomplete, Outcome, PrintedTotals, ResultDocument};
+use crate::runners::{Counts, OutputReader, Printed, PrintedTest, RunnerKind};
 
 const SIZE_LIMIT: u64 = 32 << 20;
 const TEXT_LIMIT: usize = 500;
 /// How many failed tests keep their message.
-const MESSAGES_KEPT: usize = 20;
+const MESSAGES_KEPT: usize = 10_000;
+const PYTEST_OPTIONS: &str = "PYTEST_ADDOPTS";
+/// The files in which a project can give pytest a report of its own to write.
+const PYTEST_SETTINGS: [&str; 6] = [
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+];
 
 /// The reports that an execution is about to write.
 pub(crate) struct Reports {
     root: PathBuf,
+    /// The check's folder, from the root.
+    cwd: String,
+    /// True if the check names its reports, so that a pass needs them.
+    is_declared: bool,
+    /// Where pytest was asked to write a report, should the command run it.
+    pytest: Option<TempFolder>,
     /// Each pattern with the files that it matched beforehand, so that old reports are recognised.
     patterns: Vec<(ReportPattern, BTreeMap<PathBuf, FileStamp>)>,
 }
@@ -39,21 +59,96 @@ struct Findings {
 impl Reports {
     /// Notes which reports exist in the checkout at `root`. Call before the command starts.
     pub fn expect(root: &Path, definition: &CheckDefinition) -> Self {
+        let patterns = if definition.junit.is_some() {
+            definition.reports()
+        } else {
+            usual_reports(definition)
+        };
         let with_files = |pattern| {
             let files = files(root, &pattern);
             (pattern, files)
         };
         Self {
             root: root.to_owned(),
-            patterns: definition.reports().into_iter().map(with_files).collect(),
+            cwd: definition.cwd.as_ref().map_or(".", |cwd| &cwd.0).to_owned(),
+            is_declared: definition.junit.is_some(),
+            pytest: None,
+            patterns: patterns.into_iter().map(with_files).collect(),
         }
     }
 
-    /// Adds the tests to `result`, and downgrades a pass that the reports do not confirm.
-    pub fn judge(&self, result: &mut ResultDocument, redactor: &Redactor) {
-        if self.patterns.is_empty() || result.status == Outcome::Refused {
+    /// Like [`Self::expect`], for a command that began at `start` and has ended. It need not have
+    /// written a report.
+    pub fn written_since(root: &Path, definition: &CheckDefinition, start: Timestamp) -> Self {
+        let mut reports = Self {
+            is_declared: false,
+            ..Self::expect(root, definition)
+        };
+        for (_, files) in &mut reports.patterns {
+            files.retain(|path, _| {
+                root.join(path)
+                    .metadata()
+                    .is_ok_and(|meta| meta.changed_at() < start)
+            });
+        }
+        reports
+    }
+
+    /// Has pytest, if `command` runs it, write a report: its output names no test that passed.
+    /// A report that the project asks for is not replaced.
+    pub fn ask_pytest(&mut self, command: &mut Command) {
+        let options = std::env::var(PYTEST_OPTIONS).unwrap_or_default();
+        let folders = Path::new(&self.cwd)
+            .ancestors()
+            .map(|folder| self.root.join(folder));
+        let files = folders.flat_map(|folder| PYTEST_SETTINGS.map(|name| folder.join(name)));
+        let arguments = command
+            .get_args()
+            .map(|argument| argument.to_string_lossy().into_owned());
+        let mut texts = files
+            .filter_map(|file| std::fs::read_to_string(file).ok())
+            .chain(arguments)
+            .chain([options.clone()]);
+        if self.is_declared
+            || texts.any(|text| text.contains("junitxml") || text.contains("junit-xml"))
+        {
             return;
         }
+        self.pytest = TempFolder::new("report").ok();
+        let flag = self
+            .pytest_report()
+            .map(|path| format!("--junitxml={}", path.display()));
+        if let Some(Ok(flag)) = flag.as_deref().map(shlex::try_quote) {
+            command.env(PYTEST_OPTIONS, format!("{options} {flag}").trim());
+        }
+    }
+
+    fn pytest_report(&self) -> Option<PathBuf> {
+        Some(self.pytest.as_ref()?.path().join("pytest.xml"))
+    }
+
+    /// Adds the tests to `result`, and downgrades a pass that they do not confirm.
+    pub fn judge(&self, output: OutputReader, result: &mut ResultDocument, redactor: &Redactor) {
+        if result.status == Outcome::Refused {
+            return;
+        }
+        let printed = output.finish();
+        let stopped_early = printed
+            .as_ref()
+            .is_some_and(|printed| printed.stopped_early);
+        if self.is_declared {
+            self.judge_by_reports(result, redactor);
+        } else if !self.add_usual_reports(result, redactor)
+            && let Some(printed) = printed
+        {
+            self.judge_by_output(printed, result, redactor);
+        }
+        if stopped_early {
+            result.incomplete = Some(Incomplete::StoppedEarly);
+        }
+    }
+
+    fn judge_by_reports(&self, result: &mut ResultDocument, redactor: &Redactor) {
         let mut found = Findings::default();
         for (pattern, before) in &self.patterns {
             self.read(pattern, before, &mut found);
@@ -100,6 +195,9 @@ impl Reports {
             result.remarks.push(remark);
         }
 
+        if !found.old.is_empty() || !found.problems.is_empty() {
+            result.incomplete = Some(Incomplete::ReportsMissing);
+        }
         if !is_exit_zero {
             return;
         }
@@ -111,6 +209,121 @@ impl Reports {
             result.status = Outcome::Unreported;
         } else if result.count(TestStatus::Passed) == 0 {
             result.status = Outcome::Skipped;
+        }
+    }
+
+    /// Reads the reports that a runner wrote unasked. Returns whether they have a test.
+    fn add_usual_reports(&self, result: &mut ResultDocument, redactor: &Redactor) -> bool {
+        let mut reported = result.clone();
+        self.judge_by_reports(&mut reported, redactor);
+        if reported.tests.is_empty() {
+            return false;
+        }
+        let counts = Counts {
+            passed: reported.count(TestStatus::Passed),
+            failed: reported.count(TestStatus::Failed),
+            skipped: reported.count(TestStatus::Skipped),
+        };
+        // Gradle leaves the reports of a module that is up to date, so the new ones may be a part.
+        let is_decisive = counts.failed > 0 || reported.incomplete.is_none();
+        *result = ResultDocument {
+            printed: Some(PrintedTotals {
+                runners: Vec::new(),
+                counts,
+                is_whole: true,
+                names_passes: true,
+            }),
+            status: if is_decisive {
+                reported.status
+            } else {
+                result.status
+            },
+            remarks: std::mem::take(&mut result.remarks),
+            ..reported
+        };
+        true
+    }
+
+    fn judge_by_output(
+        &self,
+        mut printed: Printed,
+        result: &mut ResultDocument,
+        redactor: &Redactor,
+    ) {
+        let counts = printed.counts.unwrap_or_default();
+        if result.status == Outcome::Passed {
+            if printed.ends_in_failure {
+                result.status = Outcome::Failed;
+                result
+                    .remarks
+                    .push("it exited with 0, but its output ends with failed tests".to_owned());
+            } else if counts.failed > 0 {
+                // They were tried again, or are the output of a test that runs tests.
+                return;
+            } else if counts.passed == 0 && !printed.has_uncounted {
+                result.status = Outcome::Skipped;
+            }
+        }
+        if printed.runners == [RunnerKind::Pytest] {
+            self.add_pytest_report(&mut printed);
+        }
+        result.printed = Some(PrintedTotals {
+            runners: printed.runners,
+            counts,
+            is_whole: !printed.has_uncounted,
+            names_passes: !printed.has_uncounted && printed.named_passes == counts.passed,
+        });
+        for (id, test) in printed.tests {
+            let name = self.storable(&id, redactor);
+            let why = Vec::from_iter(test.place.into_iter().chain(test.message)).join(": ");
+            if !why.is_empty() && result.messages.len() < MESSAGES_KEPT {
+                result
+                    .messages
+                    .insert(name.clone(), self.storable(&why, redactor));
+            }
+            result.tests.push(Test {
+                name,
+                status: test.status,
+            });
+        }
+        result.tests.sort();
+    }
+
+    /// Adds the tests of pytest's report, if it agrees with the totals. It does not if the command
+    /// ran pytest twice.
+    fn add_pytest_report(&self, printed: &mut Printed) {
+        let Some(Ok(cases)) = self.pytest_report().map(|path| read_report(&path)) else {
+            return;
+        };
+        let mut tests = Vec::new();
+        retries::fold(&cases, &mut tests, &mut Vec::new());
+        let passed = tests
+            .iter()
+            .filter(|test| test.status == TestStatus::Passed)
+            .count();
+        if printed.counts.is_none_or(|counts| counts.passed != passed) {
+            return;
+        }
+        printed.named_passes = passed;
+        // The report's names start at pytest's root folder, and the printed ones at the check's.
+        let folder = format!("{}.", self.cwd.replace('/', "."));
+        let has_outer_root = tests.iter().all(|test| test.name.starts_with(&folder));
+        let start = if has_outer_root { folder.len() } else { 0 };
+        let failures = cases.into_iter().filter(|case| !case.message.is_empty());
+        let mut messages = BTreeMap::from_iter(failures.map(|case| (case.test.name, case.message)));
+        let mut explained = std::mem::take(&mut printed.tests);
+        for Test { name, status } in tests {
+            let id = name[start..].to_owned();
+            let test = explained
+                .remove(&id)
+                .filter(|test| test.place.is_some() && status == TestStatus::Failed);
+            let test = test.unwrap_or(PrintedTest {
+                status,
+                place: None,
+                message: messages.remove(&name),
+            });
+            let kept = printed.tests.entry(id).or_insert(test);
+            kept.status = kept.status.min(status);
         }
     }
 
@@ -167,6 +380,27 @@ impl Reports {
         let root = format!("{}/", self.root.to_string_lossy());
         one_line(&redactor.text(&text.replace(&root, "")), TEXT_LIMIT)
     }
+}
+
+/// Where Maven and Gradle write their reports unasked, if the check runs one of them.
+fn usual_reports(definition: &CheckDefinition) -> Vec<ReportPattern> {
+    let cwd = definition
+        .cwd
+        .as_ref()
+        .map(|cwd| cwd.0.as_str())
+        .filter(|cwd| *cwd != ".");
+    let pattern = |word: &str| match word.rsplit('/').next()? {
+        "mvn" | "mvnw" => Some("**/target/*-reports/TEST-*.xml"),
+        "gradle" | "gradlew" => Some("**/build/test-results/*/TEST-*.xml"),
+        _ => None,
+    };
+    Vec::from_iter(
+        definition
+            .run
+            .split_whitespace()
+            .find_map(pattern)
+            .map(|pattern| ReportPattern::new(cwd, pattern)),
+    )
 }
 
 /// Names the files that match `junit` but are not reports. They are left out of the inputs, so an

@@ -16,6 +16,7 @@ use super::reports::Reports;
 use super::shell::shell;
 use crate::isolation::{Borrowing, Checkout};
 use crate::receipt::documents::{Outcome, ResultDocument};
+use crate::runners::OutputReader;
 use crate::{Error, Result};
 
 /// Where and how the commands of one check run.
@@ -85,17 +86,22 @@ impl<'a> CheckRunner<'a> {
         Some(result)
     }
 
-    /// Runs the check's main command, and reads its JUnit reports.
+    /// Runs the check's main command, and reads its tests from its reports or its output.
     pub fn run(
         &mut self,
         title: &str,
-        command: Command,
+        mut command: Command,
         keep: &mut dyn FnMut(&[u8]),
     ) -> ResultDocument {
-        let reports = Reports::expect(self.root, self.definition);
+        let mut reports = Reports::expect(self.root, self.definition);
+        reports.ask_pytest(&mut command);
         self.listener.starting(title, &self.definition.run);
-        let mut result = self.launch(command, Stage::Run, keep);
-        reports.judge(&mut result, self.redactor);
+        let mut reader = OutputReader::new();
+        let mut result = self.launch(command, Stage::Run, &mut |bytes| {
+            reader.push(bytes);
+            keep(bytes);
+        });
+        reports.judge(reader, &mut result, self.redactor);
         result
     }
 

@@ -3,6 +3,7 @@
 //! They use a throwaway store, and leave their evidence in a folder outside it. The next Belay
 //! process that can write imports it.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ use super::green;
 use super::output::Output;
 use crate::freshness::{self};
 use crate::receipt::documents::{InputsDocument, ResultDocument};
-use crate::receipt::{self, NewReceipt, SANDBOX_REMARK};
+use crate::receipt::{self, Local, NewReceipt, SANDBOX_REMARK};
 use crate::surroundings::SurroundingsStamp;
 use crate::{Error, Result, inputs};
 
@@ -42,6 +43,10 @@ struct Spooled {
     missing: Vec<String>,
     #[serde(default)]
     stamp: Option<SurroundingsStamp>,
+    #[serde(default)]
+    messages: BTreeMap<String, String>,
+    #[serde(default)]
+    is_baseline: bool,
 }
 
 /// The folder in which results wait while the store is read-only.
@@ -78,7 +83,7 @@ fn spool_prefix(repo: &Repo) -> String {
 }
 
 /// Writes one result to the spool. Its folder is renamed into place, so it is whole or absent.
-pub(super) fn spool(
+pub(crate) fn spool(
     repo: &Repo,
     Spool(spool): &Spool,
     new_receipt: &NewReceipt,
@@ -90,6 +95,8 @@ pub(super) fn spool(
         result: new_receipt.result.clone(),
         missing: new_receipt.missing.clone(),
         stamp: stamp.cloned(),
+        messages: new_receipt.result.messages.clone(),
+        is_baseline: new_receipt.kind == RouteKind::Impact,
     };
     let write = || -> io::Result<()> {
         let folder = tempfile::tempdir_in(spool)?;
@@ -99,6 +106,8 @@ pub(super) fn spool(
                 repo.store().output_path(&output.digest),
                 folder.path().join(OUTPUT),
             )?;
+        } else {
+            File::create(folder.path().join(OUTPUT))?;
         }
         let name = format!(
             "{}{}-{}",
@@ -168,13 +177,26 @@ fn import_spooled(repo: &Repo, run: &Run, spooled: Spooled, mut source: File) ->
         mut result,
         missing,
         stamp,
+        messages,
+        is_baseline,
     } = spooled;
+    result.messages = messages;
+    result.remarks.push(SANDBOX_REMARK.to_owned());
+    if is_baseline {
+        let new_receipt = NewReceipt {
+            kind: RouteKind::Impact,
+            inputs,
+            result,
+            output: None,
+            missing,
+        };
+        return receipt::store_with(repo, event, run, 1, new_receipt, Local::baseline()).map(drop);
+    }
     let mut output = Output::new(repo.store(), redaction::redactor(repo)?)?;
     io::copy(&mut source, &mut output).map_err(Error::file(OUTPUT))?;
     let (output, _) = output.finish(repo.store())?;
     let step = step_with(repo, run, &inputs)?;
     let last = steps::last_step(repo, run)?.number;
-    result.remarks.push(SANDBOX_REMARK.to_owned());
     let new_receipt = NewReceipt {
         kind: RouteKind::EvaluateTest,
         inputs,
@@ -184,13 +206,13 @@ fn import_spooled(repo: &Repo, run: &Run, spooled: Spooled, mut source: File) ->
     };
     // If no step has the content, the same command edited it again before the last step.
     let before_last = last.saturating_sub(1).max(1);
-    receipt::store_stamped(
+    receipt::store_with(
         repo,
         event,
         run,
         step.unwrap_or(before_last),
         new_receipt,
-        stamp,
+        Local::stamped(stamp),
     )?;
 
     let checks = repo.config.declared();

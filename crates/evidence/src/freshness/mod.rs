@@ -6,16 +6,18 @@ use belay_history::config::checks::{Check, CheckName};
 use belay_history::repo::Repo;
 use belay_history::{committed_text, current, scan, steps};
 use belay_records::internal::text::{count, list_within};
-use belay_records::{Digest, ReceiptId, codes};
+use belay_records::{ReceiptId, codes};
 use belay_store::Run;
 use belay_worktree::{RepoPath, Scan, Snapshot};
 use serde::Serialize;
 
 use self::comparable::Comparable;
+use crate::check::sharing;
 use crate::observed::{self, ObservedCheck};
-use crate::receipt::documents::{InputsDocument, Outcome};
-use crate::receipt::{self, INPUTS, StoredReceipt};
+use crate::receipt::documents::Outcome;
+use crate::receipt::{self, ReceiptSummary, Source, StoredReceipt};
 use crate::surroundings::SurroundingsStamp;
+use crate::test_history::{self, TestChanges};
 use crate::{Result, inputs};
 
 codes! {
@@ -45,17 +47,22 @@ pub struct Freshness {
     pub changed: Vec<RepoPath>,
     /// An agent's own execution of the command, if one came after the latest receipt.
     pub observed: Option<ObservedCheck>,
-    /// The state and its reason, in a short sentence.
+    /// What is new about the tests of the receipt.
+    pub tests: TestChanges,
+    /// True if it has no result for this content, and is being run on it.
+    #[serde(rename = "running")]
+    pub is_running: bool,
+    /// The state and its reason, in a short sentence that begins with what is new.
     pub summary: String,
     #[serde(skip)]
     pub stored: Option<Box<StoredReceipt>>,
 }
 
 impl Freshness {
-    /// Whether the state rests on a result from a sandbox.
-    pub fn is_from_sandbox(&self) -> bool {
+    /// Whether the state rests on a result from an agent's own run, or from a sandbox.
+    pub fn is_second_hand(&self) -> bool {
         let mut stored = self.stored.iter();
-        stored.any(|stored| stored.summary.is_from_sandbox())
+        stored.any(|stored| stored.summary.is_second_hand())
     }
 
     /// The ignored files that an agent wrote before its result, which no clone has.
@@ -129,12 +136,28 @@ pub fn states_of(
         .collect()
 }
 
-fn is_about(repo: &Repo, stored: &StoredReceipt, inputs: Digest) -> bool {
-    let bytes = receipt::artifact(repo, &stored.receipt, INPUTS)
-        .ok()
-        .flatten();
-    let document = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    document.is_some_and(|document: InputsDocument| document.digest == inputs)
+/// Drops the results of an agent's own runs that others outweigh: any that Belay finished, or a later
+/// one by another command. They may have had another environment, so they show no flakiness.
+fn without_outweighed(mut all: Vec<StoredReceipt>) -> Vec<StoredReceipt> {
+    let Some(last) = all
+        .iter()
+        .rposition(|stored| stored.summary.source == Source::Agent)
+    else {
+        return all;
+    };
+    let latest = all[last].summary.clone();
+    let outweighs = |own: &ReceiptSummary| {
+        let stamps = own.stamp.as_ref().zip(latest.stamp.as_ref());
+        own.source == Source::Belay
+            && own.outcome.is_finished()
+            && (own.at > latest.at || stamps.is_none_or(|(own, latest)| own.is_like(latest)))
+    };
+    let is_outweighed = all.iter().any(|stored| outweighs(&stored.summary));
+    all.retain(|stored| {
+        stored.summary.source != Source::Agent
+            || !is_outweighed && stored.summary.command == latest.command
+    });
+    all
 }
 
 fn freshness(
@@ -151,6 +174,7 @@ fn freshness(
     } else {
         Vec::new()
     };
+    let on_these_inputs = without_outweighed(on_these_inputs);
     let is_here = run.is_none_or(|run| run.worktree == repo.worktree.name());
     let Comparable {
         receipts: mut fresh,
@@ -164,9 +188,9 @@ fn freshness(
     if passes + failures > 0 {
         fresh.retain(|s| s.summary.outcome == Outcome::Passed || s.summary.outcome.is_failure());
     }
-    // Prefer a pass from outside a sandbox, which a bundle can carry.
-    if failures == 0 && fresh.iter().any(|s| !s.summary.is_from_sandbox()) {
-        fresh.retain(|s| !s.summary.is_from_sandbox());
+    // Prefer a pass that Belay saw itself, which a bundle can carry.
+    if failures == 0 && fresh.iter().any(|s| !s.summary.is_second_hand()) {
+        fresh.retain(|s| !s.summary.is_second_hand());
     }
     let last_of_run: Option<StoredReceipt> = match run {
         Some(run) => repo
@@ -179,6 +203,7 @@ fn freshness(
         .map(|run| observed::last_observed(repo, run, &name))
         .transpose()?
         .flatten();
+    let last_id = last_of_run.as_ref().map(|last| last.receipt.run_id.clone());
     let mut changed = Vec::new();
     let (state, stored, mut summary) = if let Some(latest) = fresh.pop() {
         let (state, mut summary) = match (passes, failures) {
@@ -201,7 +226,9 @@ fn freshness(
             && state == CheckState::Passed
             && last.at > latest.summary.at
             && last.outcome != Outcome::Passed
-            && !(last.outcome.is_failure() && last.unpinned.is_empty())
+            && !(last.outcome.is_failure()
+                && last.unpinned.is_empty()
+                && last.source == Source::Belay)
         {
             summary += &format!(
                 "; a later execution {} at step {}",
@@ -242,7 +269,7 @@ fn freshness(
             _ if !changed.is_empty() => {
                 format!("then {} changed", list_within(&changed, 3, 60))
             }
-            _ if is_about(repo, &latest, inputs.digest) => {
+            _ if receipt::is_about(repo, &latest, inputs.digest) => {
                 "but it came unsigned from elsewhere, or the store was salvaged since".to_owned()
             }
             _ => "then its definition or a skipped file changed".to_owned(),
@@ -256,6 +283,24 @@ fn freshness(
     } else {
         (CheckState::NeverRun, None, "never run".to_owned())
     };
+    let tests = match run.zip(stored.as_ref()) {
+        Some((run, stored)) => {
+            let is_latest = last_id.is_none_or(|id| id == stored.receipt.run_id);
+            // A damaged list of tests must not hide the check's state. `doctor` reports it.
+            test_history::changes_of(repo, run, check, stored, is_latest).unwrap_or_default()
+        }
+        None => TestChanges::default(),
+    };
+    let has_result = !matches!(state, CheckState::Stale | CheckState::NeverRun);
+    if has_result {
+        summary = tests.leading(&summary);
+    } else if let Some(losses) = tests.losses_in_brief() {
+        summary += &format!("; {losses}");
+    }
+    let is_running = !has_result && sharing::is_running(repo, inputs.digest);
+    if is_running {
+        summary = format!("running now; {summary}");
+    }
     let observed = observed.filter(|observed| {
         let is_later = stored
             .as_ref()
@@ -266,6 +311,8 @@ fn freshness(
         summary += &format!("; {}", observed.describe());
     }
     Ok(Freshness {
+        tests,
+        is_running,
         observed,
         name,
         state,
@@ -289,4 +336,20 @@ pub fn latest_receipt(repo: &Repo, name: &str) -> Result<Option<StoredReceipt>> 
         }
         _ => latest,
     })
+}
+
+/// What is new about the tests of `stored`: as of now if the check's state rests on it, and else as
+/// of when it was stored.
+pub fn changes_of_receipt(
+    repo: &Repo,
+    stored: &StoredReceipt,
+    now: Option<&Freshness>,
+) -> TestChanges {
+    match now.filter(|now| now.receipt.as_ref() == Some(&stored.receipt.run_id)) {
+        Some(now) => now.tests.clone(),
+        None => test_history::changes_then(repo, stored)
+            .ok()
+            .flatten()
+            .unwrap_or_default(),
+    }
 }

@@ -185,6 +185,18 @@ impl<'a> Checkout<'a> {
         Ok(isolation)
     }
 
+    /// Whether `command`, run in `dir` as it is, may use files of another checkout.
+    pub fn may_stray(&self, command: &Command, dir: &Path) -> io::Result<bool> {
+        let checkouts = Checkouts::around(self)?;
+        let mut invocation = Invocation::of(command, dir);
+        let original = invocation.variables.clone();
+        let shared_target = cargo::separate_builds(self, &checkouts, &mut invocation);
+        invocation.redirect(&checkouts, |_| false);
+        let survey = Survey::of(&checkouts, &invocation, shared_target.as_deref());
+        python::prefer_source(&survey.installed_copies, &mut invocation);
+        Ok(invocation.variables != original || survey.into_certain().next().is_some())
+    }
+
     /// A folder under `state` for what stands in for `path`.
     fn state_for(&self, purpose: &str, path: &Path) -> PathBuf {
         self.state.join(format!("{purpose}-{}", short_digest(path)))

@@ -7,6 +7,8 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use serde::{Deserialize, Serialize};
 
+use crate::runners::as_place;
+
 pub(crate) const TEST_LIMIT: usize = 200_000;
 
 /// One test's name and outcome.
@@ -36,8 +38,29 @@ pub struct TestCase {
     pub repeats: Repeats,
     /// True if the element also lists the failures of earlier attempts.
     pub is_retried: bool,
-    /// What its first failure says.
+    /// What its first failure says, after its place if that is known.
     pub message: String,
+}
+
+impl TestCase {
+    /// Completes the message from a failure's text. Its place is the first in the test's own file.
+    fn explain(&mut self, trace: &str) {
+        let is_own = |place: &&str| {
+            let file = place.rsplit('/').next().unwrap_or(place);
+            file.split('.')
+                .next()
+                .is_some_and(|stem| !stem.is_empty() && self.test.name.contains(stem))
+        };
+        let words = trace.split([' ', '\t', '\n', '(', ')']);
+        let place = words.filter_map(as_place).find(is_own);
+        let message = if self.message.is_empty() {
+            trace.trim()
+        } else {
+            &self.message
+        };
+        self.message =
+            place.map_or_else(|| message.to_owned(), |place| format!("{place}: {message}"));
+    }
 }
 
 /// What it means when a runner lists a name twice in one suite.
@@ -129,8 +152,8 @@ struct Parser {
     /// Whether the open test is a "todo", which Node reports as both skipped and failed while it
     /// exits with 0.
     is_todo: bool,
-    /// Whether the open element is a failure whose text is to be the message.
-    wants_message: bool,
+    /// The text of the open element, if that is a test's first failure.
+    trace: Option<String>,
 }
 
 impl Parser {
@@ -147,7 +170,7 @@ impl Parser {
                 self.mark(TestStatus::Failed);
                 if let Some(case) = self.cases.last_mut().filter(|case| case.message.is_empty()) {
                     case.message = attribute(element, "message").unwrap_or_default();
-                    self.wants_message = case.message.is_empty();
+                    self.trace = Some(String::new());
                 }
             }
             // A suite that could not be loaded or set up has no test to blame.
@@ -256,14 +279,16 @@ impl Parser {
     }
 
     fn add_text(&mut self, text: &str) -> Result<(), String> {
-        if let Some(case) = self.cases.last_mut().filter(|_| self.wants_message) {
-            case.message += text;
+        if let Some(trace) = &mut self.trace {
+            *trace += text;
         }
         Ok(())
     }
 
     fn close(&mut self) -> Result<(), String> {
-        self.wants_message = false;
+        if let Some((trace, case)) = self.trace.take().zip(self.cases.last_mut()) {
+            case.explain(&trace);
+        }
         self.case_depth.take_if(|depth| *depth == self.depth);
         if let Some(suite) = self.open_suites.last().filter(|s| s.depth == self.depth) {
             if suite.declared_failures > self.failures - suite.failures_before {

@@ -1,5 +1,6 @@
 //! Storing and finding receipts.
 
+mod details;
 pub mod documents;
 mod summary;
 
@@ -15,15 +16,17 @@ use belay_records::{
     Results, Route, RouteKind, canonical_json,
 };
 use belay_store::{Durability, EntryKind, JournalEntry, Mark, ReceiptKey, Run, Transaction};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use self::documents::{InputsDocument, Outcome, ResultDocument};
-pub use self::summary::ReceiptSummary;
+pub use self::summary::{ReceiptSummary, Source};
 use crate::junit::TestStatus;
 use crate::signing::envelope::Envelope;
 use crate::signing::key;
 use crate::surroundings::SurroundingsStamp;
+use crate::test_history;
 use crate::{Error, Result};
 
 pub(crate) const PRODUCER: &str = "belay";
@@ -33,6 +36,9 @@ pub const OUTPUT: &str = "output";
 /// Marks a result that was imported from the spool, which any sandboxed program can write to.
 pub(crate) const SANDBOX_REMARK: &str = "it ran in a sandbox, and was taken in from the spool";
 
+/// What the baselines of all checks are filed under, in place of a check's name. None has a space.
+pub(crate) const BASELINES: &str = "the baselines";
+
 /// All that goes into a receipt.
 pub struct NewReceipt {
     pub kind: RouteKind,
@@ -40,6 +46,32 @@ pub struct NewReceipt {
     pub result: ResultDocument,
     pub output: Option<ArtifactRef>,
     pub missing: Vec<String>,
+}
+
+/// What only a receipt's summary says of an execution.
+#[derive(Default)]
+pub(crate) struct Local {
+    /// A declared check's surroundings.
+    pub stamp: Option<SurroundingsStamp>,
+    pub source: Source,
+    /// The command that ran, if it is not the check's own spelling.
+    pub command: Option<String>,
+}
+
+impl Local {
+    pub fn stamped(stamp: Option<SurroundingsStamp>) -> Self {
+        Self {
+            stamp,
+            ..Self::default()
+        }
+    }
+
+    pub fn baseline() -> Self {
+        Self {
+            source: Source::Baseline,
+            ..Self::default()
+        }
+    }
 }
 
 /// A receipt as the journal holds it.
@@ -65,6 +97,14 @@ impl StoredReceipt {
             .get(OUTPUT)
             .map(|output| output.digest);
         let id = &self.receipt.run_id;
+        if self.summary.source == Source::Baseline {
+            return ReceiptKey {
+                id,
+                check: Some(BASELINES),
+                inputs: None,
+                output: None,
+            };
+        }
         if !is_check {
             return ReceiptKey {
                 id,
@@ -107,36 +147,56 @@ pub fn store_receipt_of(
     step: u32,
     new_receipt: NewReceipt,
 ) -> Result<StoredReceipt> {
-    store_stamped(repo, event, run, step, new_receipt, None)
+    store_with(repo, event, run, step, new_receipt, Local::default())
 }
 
-/// Like [`store_receipt_of`], with the `stamp` of a declared check's surroundings.
-pub(crate) fn store_stamped(
+/// Like [`store_receipt_of`], with what only the summary says.
+pub(crate) fn store_with(
     repo: &Repo,
     event: String,
     run: &Run,
     step: u32,
     new_receipt: NewReceipt,
-    stamp: Option<SurroundingsStamp>,
+    local: Local,
 ) -> Result<StoredReceipt> {
+    let Local {
+        stamp,
+        source,
+        command,
+    } = local;
     if let Some(stamp) = &stamp {
         stamp.remember_changes(repo)?;
     }
     let NewReceipt {
         kind,
         inputs,
-        result,
+        mut result,
         output,
         mut missing,
     } = new_receipt;
     let store = repo.store();
     let at = repo.now();
     let mut artifacts = BTreeMap::from_iter(output.map(|output| (OUTPUT.to_owned(), output)));
+    let previous = match &inputs.check {
+        Some(name) => store
+            .receipts_of_check::<StoredReceipt>(run.id, name.as_str(), 1)?
+            .pop(),
+        None => None,
+    };
+    let like = previous
+        .as_ref()
+        .and_then(|previous| previous.summary.details);
+    let details = details::split_off(&mut result);
+    let details_blob = details.store(repo, like)?;
     for (name, bytes) in [
         (INPUTS, canonical_json(&inputs)?),
         (RESULT, canonical_json(&result)?),
     ] {
-        let (digest, size) = store.put_blob(&mut &bytes[..])?;
+        let like = previous
+            .as_ref()
+            .and_then(|previous| previous.receipt.artifacts.get(name));
+        let (digest, size) =
+            store.put_blob_like(&mut &bytes[..], like.map(|artifact| artifact.digest))?;
         artifacts.insert(name.to_owned(), ArtifactRef { digest, size });
     }
     missing.extend(inputs.unpinned.iter().map(|why| format!("inputs: {why}")));
@@ -177,13 +237,15 @@ pub(crate) fn store_stamped(
     let mut remarks = result.remarks.clone();
     // A result is worth keeping unsigned. `close` signs what it carries, or says why it cannot.
     let sign = || key::signing_key().and_then(|key| key.sign_receipt(&receipt));
-    let may_sign = !has_temporary_store(repo) && !remarks.iter().any(|r| r == SANDBOX_REMARK);
+    let may_sign = source == Source::Belay
+        && !has_temporary_store(repo)
+        && !remarks.iter().any(|r| r == SANDBOX_REMARK);
     let envelope = may_sign.then(sign).transpose();
     let envelope = envelope
         .inspect_err(|error| remarks.push(format!("not signed: {error}")))
         .unwrap_or_default();
     let pinned = inputs.unpinned.is_empty().then_some(inputs.digest);
-    let stored = StoredReceipt {
+    let mut stored = StoredReceipt {
         receipt,
         envelope,
         summary: ReceiptSummary {
@@ -191,13 +253,16 @@ pub(crate) fn store_stamped(
             step,
             at,
             check: inputs.check,
-            command: inputs.definition.run,
+            command: command.unwrap_or(inputs.definition.run),
             outcome: result.status,
             exit: result.exit,
-            tests: result.tests.len(),
+            has_tests: result.has_tests(),
+            tests: result.total(),
             failed_tests: result.count(TestStatus::Failed),
             skipped_tests: result.count(TestStatus::Skipped),
-            messages: result.messages.clone(),
+            source,
+            details: details_blob,
+            comparison: None,
             flaky_tests: result.flaky.len(),
             millis: result.duration_ms,
             unpinned: inputs.unpinned,
@@ -205,10 +270,18 @@ pub(crate) fn store_stamped(
             stamp,
         },
     };
+    details.add_to(&mut result);
+    if kind == RouteKind::EvaluateTest || source == Source::Baseline {
+        // A damaged earlier result must not cost this one its receipt. Readers compare again.
+        stored.summary.comparison =
+            test_history::compare_and_store(repo, run, &stored, &result).unwrap_or_default();
+    }
     let key = stored.key(pinned);
     store.write(Durability::PowerLoss, |tx| {
         tx.append_receipt(run.id, &key, &stored)?;
-        let failed_on = key.inputs.filter(|_| result.status.is_failure());
+        let failed_on = key
+            .inputs
+            .filter(|_| result.status.is_failure() && source == Source::Belay);
         failed_on.map_or(Ok(()), |inputs| clear_green_marks(tx, repo, inputs))
     })?;
     // Move a failure out of the write-ahead log, whose loss must not bring back an earlier pass.
@@ -225,7 +298,7 @@ pub fn clear_green_marks(tx: &Transaction<'_>, repo: &Repo, inputs: Digest) -> R
     let summaries = receipts.iter().map(|stored| &stored.summary);
     let failures: Vec<_> = summaries
         .clone()
-        .filter(|s| s.outcome.is_failure())
+        .filter(|s| s.outcome.is_failure() && s.source == Source::Belay)
         .collect();
     let is_contradicted = |summary: &&ReceiptSummary| {
         failures.iter().any(|failure| {
@@ -264,12 +337,36 @@ pub(crate) fn artifact(repo: &Repo, receipt: &Receipt, name: &str) -> Result<Opt
         .then_some(bytes))
 }
 
-/// The receipt's result document, if the store has it.
-pub fn result_of(repo: &Repo, receipt: &Receipt) -> Result<Option<ResultDocument>> {
-    let bytes = artifact(repo, receipt, RESULT)?;
-    Ok(bytes
-        .map(|bytes| serde_json::from_slice(&bytes))
-        .transpose()?)
+/// The receipt's result, if the store has it, with each test and message that is known here.
+pub fn result_of(repo: &Repo, stored: &StoredReceipt) -> Result<Option<ResultDocument>> {
+    let Some(bytes) = artifact(repo, &stored.receipt, RESULT)? else {
+        return Ok(None);
+    };
+    let mut result: ResultDocument = serde_json::from_slice(&bytes)?;
+    drop(bytes);
+    match (
+        read_json::<details::Details>(repo, stored.summary.details)?,
+        &mut result.printed,
+    ) {
+        (Some(details), _) => details.add_to(&mut result),
+        (None, Some(totals)) => totals.names_passes &= totals.counts.passed == 0,
+        (None, None) => {}
+    }
+    Ok(Some(result))
+}
+
+/// Reads a blob of JSON, if there is one and the store has it.
+pub(crate) fn read_json<T: DeserializeOwned>(
+    repo: &Repo,
+    blob: Option<Digest>,
+) -> Result<Option<T>> {
+    let mut bytes = Vec::new();
+    match blob {
+        Some(blob) if repo.store().copy_blob(&blob, &mut bytes)? => {
+            Ok(Some(serde_json::from_slice(&bytes)?))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Writes a receipt's raw output, once it is known to be intact.
@@ -289,4 +386,19 @@ pub fn write_output(repo: &Repo, receipt: &Receipt, out: &mut dyn Write) -> Resu
     }
     let copied = std::fs::File::open(&path).and_then(|mut file| io::copy(&mut file, out));
     copied.map(drop).map_err(Error::file(&path))
+}
+
+/// The receipt's inputs document, if the store has it whole.
+pub(crate) fn inputs_of(repo: &Repo, stored: &StoredReceipt) -> Option<InputsDocument> {
+    let blob = stored
+        .receipt
+        .artifacts
+        .get(INPUTS)
+        .map(|artifact| artifact.digest);
+    read_json(repo, blob).ok()?
+}
+
+/// Whether `stored` is a result on the inputs with this digest.
+pub(crate) fn is_about(repo: &Repo, stored: &StoredReceipt, inputs: Digest) -> bool {
+    inputs_of(repo, stored).is_some_and(|document| document.digest == inputs)
 }

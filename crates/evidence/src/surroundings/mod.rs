@@ -181,7 +181,7 @@ impl Stamping {
 }
 
 impl SurroundingsStamp {
-    pub(super) fn ignored_files(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn ignored_files(&self) -> impl Iterator<Item = &str> {
         let files = self
             .parts
             .iter()

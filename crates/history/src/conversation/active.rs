@@ -97,12 +97,13 @@ impl ActiveConversations {
 
     /// Notes which conversations made edits, and then calls [`Self::settle`]. Call it once a step
     /// holds what the open calls have done so far.
-    pub fn account_for(&mut self, cause: &Cause, changes: &[Change], has_edits: bool) {
+    pub fn account_for(&mut self, cause: &Cause, changes: &[Change], edits: &[Change]) {
         let calls = self.calls(cause, changes).into_iter();
         let editors: Vec<_> = calls.map(|(member, _)| member.name()).collect();
         for member in &mut self.members {
-            if has_edits && editors.contains(&member.name()) {
-                (member.turn.has_edits, member.has_edited) = (true, true);
+            if !edits.is_empty() && editors.contains(&member.name()) {
+                member.has_edited = true;
+                member.turn.has_edits |= !edits.iter().all(|edit| edit.path.is_prose());
             }
         }
         self.settle();

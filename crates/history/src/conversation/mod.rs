@@ -73,6 +73,7 @@ pub struct TurnState {
     pub prompt: Option<PromptRef>,
     /// True once the agent has used a tool, or stopped.
     pub has_begun: bool,
+    /// True if the agent has changed more than prose, so that the stop gate wants it tested.
     pub has_edits: bool,
     /// True if the stop gate has sent the agent back in this turn.
     pub was_held: bool,
@@ -114,6 +115,9 @@ pub struct ToolCall {
     pub lost_at: Option<Timestamp>,
     /// The uid of the run.
     pub run: String,
+    /// The step of that run which held the files when the call began.
+    #[serde(default)]
+    pub step: Option<u32>,
     /// The check that the call's command was rewritten to run.
     pub wraps: Option<CheckName>,
     /// The files that the call writes, if it is an edit tool.

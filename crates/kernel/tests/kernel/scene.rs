@@ -61,6 +61,7 @@ pub fn texts(tokens: &[Token]) -> Vec<&str> {
 /// Handed to an author, committed, and passed by one check and the council.
 pub fn converged() -> Scene {
     let change = Change {
+        lost_tests: 0,
         content_id: content("present"),
         diff: Diff {
             files: 2,

@@ -99,6 +99,17 @@ fn a_change_may_be_as_large_as_the_bound_and_no_larger() {
 }
 
 #[test]
+fn lost_tests_wait_for_a_person_once_the_checks_pass() {
+    let lose = |change: &mut Change| change.lost_tests = 1;
+    converged()
+        .change(lose)
+        .is("held tests_lost needs_you hold");
+    checked(Evidence::Missing).change(lose).is(RUNS_CHECKS);
+    let approved = converged().change(lose).approving(Concern::LostTests);
+    assert_eq!(approved.decide().reason, converged().decide().reason);
+}
+
+#[test]
 fn an_approval_covers_one_concern() {
     let both = || {
         converged()

@@ -2,6 +2,8 @@
 
 pub(crate) mod screen;
 
+use std::fmt;
+
 use belay_evidence::freshness::{CheckState, Freshness};
 use belay_evidence::indicators;
 use belay_evidence::indicators::policy::Policy;
@@ -10,6 +12,7 @@ use belay_evidence::receipt::{INPUTS, RESULT};
 use belay_evidence::signing::envelope::{Envelope, Subject};
 use belay_evidence::signing::key;
 use belay_evidence::signing::signers::Signers;
+use belay_evidence::test_history::LossKind;
 use belay_history::config::FILE_NAME;
 use belay_history::config::checks::CheckName;
 use belay_history::notes::{self, notes_path};
@@ -47,6 +50,8 @@ pub(crate) struct Context {
     pub forced: bool,
     /// The checks that had both passed and failed on this content.
     pub flaky: Vec<CheckName>,
+    #[serde(default, rename = "lostTests", skip_serializing_if = "Vec::is_empty")]
+    pub lost_tests: Vec<LostTest>,
     pub receipts: Vec<Carried>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<ReviewMark>,
@@ -56,6 +61,40 @@ pub(crate) struct Context {
     pub exempt_roles: Vec<BindingRole>,
     #[serde(default, rename = "costUsd", skip_serializing_if = "Option::is_none")]
     pub cost: Option<belay_council::Usd>,
+}
+
+/// A test that the run removed, skipped or edited until it passed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LostTest {
+    check: CheckName,
+    /// Its id. `None` stands for tests that the runner only counted.
+    test: Option<String>,
+    kind: LossKind,
+}
+
+impl LostTest {
+    fn all_of(check: &Freshness) -> impl Iterator<Item = Self> {
+        let named = check
+            .tests
+            .losses
+            .iter()
+            .map(|(id, loss)| (Some(id.clone()), loss.kind));
+        let unnamed = (check.tests.missing > 0).then_some((None, LossKind::NotRun));
+        named.chain(unnamed).map(|(test, kind)| Self {
+            check: check.name.clone(),
+            test,
+            kind,
+        })
+    }
+}
+
+impl fmt::Display for LostTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.test {
+            Some(test) => write!(f, "{test} ({})", self.kind.words()),
+            None => write!(f, "some of {} ({})", self.check, self.kind.words()),
+        }
+    }
 }
 
 /// A receipt with all that a clone needs to verify it.
@@ -94,7 +133,7 @@ pub(crate) fn archived(repo: &Repo, run: &Run, head: Commit, baseline: Baseline)
     Ok(bundle)
 }
 
-/// Puts `evidence` into `bundle`, and signs the whole. A pass from a sandbox is left out.
+/// Puts `evidence` into `bundle`, and signs the whole. A second-hand result is left out.
 pub(crate) fn add_evidence(
     repo: &Repo,
     run: &Run,
@@ -112,7 +151,7 @@ pub(crate) fn add_evidence(
     let subject = Snapshot::clean(Some(head));
     let carried = checks
         .iter()
-        .filter(|check| !check.is_from_sandbox())
+        .filter(|check| !check.is_second_hand())
         .filter_map(|check| carry(repo, run, check, &key, &subject).transpose());
     let flaky = checks
         .iter()
@@ -126,6 +165,7 @@ pub(crate) fn add_evidence(
         change: objects.change_id(base, head)?,
         forced: is_forced,
         flaky: flaky.map(|check| check.name.clone()).collect(),
+        lost_tests: checks.iter().flat_map(LostTest::all_of).collect(),
         receipts: carried.collect::<Result<_>>()?,
         review: reviews.council.as_ref().and_then(ReviewMark::of),
         reviews: Some(reviews.records.clone()),

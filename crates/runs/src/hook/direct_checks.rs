@@ -1,17 +1,20 @@
-//! Wrapping or noting a declared check's command that an agent runs itself.
+//! A declared check's command that an agent runs itself: wrapping it, or recording how it ended.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use belay_agents::event::Shell;
 use belay_evidence::check;
+use belay_evidence::check::agent_run::{AgentRun, Recorded, Report};
 use belay_evidence::observed::{self, ObservedCheck};
+use belay_evidence::receipt::StoredReceipt;
 use belay_history::config::checks::{Check, CheckName};
 use belay_history::config::{HookSettings, UserConfig};
-use belay_history::conversation::STAND_IN;
+use belay_history::conversation::{STAND_IN, ToolCall};
 use belay_history::record::CurrentStep;
 use belay_history::repo::Repo;
 use belay_records::internal::Agent;
 use belay_store::Transaction;
+use jiff::Timestamp;
 
 use crate::Result;
 
@@ -109,6 +112,45 @@ pub(super) fn wrap(repo: &Repo, shell: &Shell) -> Option<(CheckName, String)> {
     })
 }
 
+/// The tests that `shell` runs, if its exit status is theirs.
+pub(super) fn agent_run(repo: &Repo, shell: &Shell) -> Option<AgentRun> {
+    let line = shell.command.trim();
+    let (before, dir) = change_of_folder(line).unwrap_or_default();
+    let recognise = |line: &str, dir: &Path| {
+        AgentRun::recognise(repo, line.trim_end_matches("2>&1").trim_end(), dir)
+    };
+    recognise(&line[before.len()..], &shell.dir.join(dir))
+        .or_else(|| (!before.is_empty()).then(|| recognise(line, &shell.dir))?)
+}
+
+/// Makes a receipt of `call`, which has ended, if it ran tests and the agent reports how it ended.
+pub(super) fn record(
+    repo: &Repo,
+    current: &mut CurrentStep,
+    call: &ToolCall,
+    shell: &Shell,
+    running_since: Option<Timestamp>,
+    exit: Option<i32>,
+) -> Result<Recorded> {
+    let first_step = call
+        .step
+        .filter(|_| call.run == current.run.uid && repo.require_config().is_ok());
+    let (Some(first_step), Some(exit), Some(output)) = (first_step, exit, &shell.output) else {
+        return Ok(Recorded::Nothing);
+    };
+    let report = Report {
+        first_step,
+        started_at: call.started_at,
+        running_since: running_since.unwrap_or(call.started_at),
+        exit,
+        output,
+    };
+    match agent_run(repo, shell) {
+        Some(run) => Ok(run.record(repo, current, &report)?),
+        None => Ok(Recorded::Nothing),
+    }
+}
+
 /// Records that the agent ran a declared check's command, if `shell` is one. `may_be_duplicate`
 /// means that no call was open, as when another hook has already reported its end.
 pub(super) fn note_observed(
@@ -135,7 +177,14 @@ pub(super) fn note_observed(
         return Ok(());
     };
     let last = observed::last_observed(repo, &current.run, &new.check)?;
-    if !(may_be_duplicate && last.is_some_and(|last| last.covers(&new))) {
+    let receipts: Vec<StoredReceipt> =
+        repo.store()
+            .receipts_of_check(current.run.id, new.check.as_str(), 1)?;
+    let is_known = last.is_some_and(|last| last.covers(&new))
+        || receipts
+            .iter()
+            .any(|stored| stored.summary.step == new.step);
+    if !(may_be_duplicate && is_known) {
         tx.append(current.run.id, &new)?;
     }
     Ok(())

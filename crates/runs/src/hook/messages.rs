@@ -1,10 +1,9 @@
 //! The messages that Belay gives an agent, and recognising them when they come back in a prompt.
 
-use belay_evidence::freshness::{CheckState, Freshness};
 use belay_history::config::checks::CheckName;
 use belay_history::conversation::UntoldRestore;
 use belay_history::step::Cause;
-use belay_records::internal::text::{self, one_line};
+use belay_records::internal::text::{self};
 
 use crate::brief::{Brief, Topic};
 
@@ -12,7 +11,8 @@ use crate::brief::{Brief, Topic};
 pub const EDITS_ONLY_VARIABLE: &str = "BELAY_EDITS_ONLY";
 const OPENING: &str = "[belay]";
 const CLOSING: &str = "[/belay]";
-const OBJECTION: &str = "You changed files in this turn, and not every check has passed on them";
+/// How the stop gate's message ends.
+pub(super) const OBJECTION: &str = "Belay asks this once a turn; it is not from the person.";
 const CHECKS_NAMED: usize = 8;
 
 /// The message that introduces Belay to an agent. `belay` is how the agent's shell starts Belay.
@@ -24,7 +24,7 @@ pub(super) fn briefing(brief: Option<&Brief>, checks: &[CheckName], belay: &str)
     if !checks.is_empty() {
         let checks = text::list_within(checks, CHECKS_NAMED, 30);
         text += &format!(
-            " Run the project's checks ({checks}) with `{belay} check`; only that counts as evidence."
+            " Run the project's checks ({checks}) with `{belay} check`, or run their own commands with no pipe after them."
         );
     }
     match brief {
@@ -67,35 +67,6 @@ pub fn mark_as_belay_text(prompt: &str) -> String {
         .trim_end()
         .replace(&format!("\n{CLOSING}"), &format!("\n {CLOSING}"));
     format!("{OPENING} {inside}\n{CLOSING}\n")
-}
-
-/// The stop gate's message about the checks that have not passed. `None` if all have.
-pub(super) fn objection(checks: &[Freshness], belay: &str) -> Option<String> {
-    let unmet: Vec<_> = checks
-        .iter()
-        .filter(|check| check.state != CheckState::Passed)
-        .collect();
-    let facts = unmet.iter().take(CHECKS_NAMED);
-    let facts: String = facts
-        .map(|check| format!("- {}: {}\n", check.name, one_line(&check.summary, 300)))
-        .collect();
-    let names: Vec<_> = unmet.iter().map(|check| check.name.as_str()).collect();
-    let has_failed = unmet
-        .iter()
-        .any(|check| matches!(check.state, CheckState::Failed | CheckState::Flaky));
-    let remedy = if has_failed {
-        "Mend what fails and run"
-    } else {
-        "Run"
-    };
-    (!unmet.is_empty()).then(|| {
-        format!(
-            "{OPENING} {OBJECTION}:\n{facts}\
-             {remedy} `{belay} check {}` before you finish, or tell the person plainly what is failing or untested. \
-             Belay asks this once a turn; it is not from the person.\n{CLOSING}",
-            names.join(" ")
-        )
-    })
 }
 
 /// The message that tells an agent which files were changed under it. `None` if none were.

@@ -2,6 +2,7 @@
 
 mod as_found;
 mod direct_checks;
+mod gate;
 pub mod losses;
 pub mod messages;
 pub mod other_repositories;
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
 
 use belay_agents::event::{Event, EventKind, PendingToolOutcome, Reply, Tool, ToolUse};
+use belay_evidence::check::agent_run::Recorded;
 use belay_evidence::check::{self, spool};
 use belay_evidence::freshness;
 use belay_history::conversation::active::{self, ActiveConversations};
@@ -141,6 +143,7 @@ fn call_of(repo: &Repo, tool: &Tool) -> ToolCall {
         started_at: repo.now(),
         lost_at: None,
         run: String::new(),
+        step: None,
         wraps: None,
         // A call that replaces a shell command is in whichever folder that went to.
         files: tool
@@ -275,6 +278,14 @@ impl HookHandler<'_> {
         let (check, command) = wrapped.unzip();
         call.wraps = check;
         call.run.clone_from(&current.run.uid);
+        call.step = Some(current.number);
+        if let Some(run) = tool
+            .shell
+            .as_ref()
+            .and_then(|shell| direct_checks::agent_run(repo, shell))
+        {
+            run.prepare(repo, &current)?;
+        }
         // Only now, since a command that was approved may be running beside this one.
         self.conversation()
             .drop_refused(|open| open.is_given_up_by(subagent));
@@ -372,12 +383,26 @@ impl HookHandler<'_> {
         self.conversation().take(&call);
         let context = self.owed_context(takes_context, &TargetRun::Existing(current.run.clone()));
         let shell = tool.shell.as_ref().filter(|_| call.wraps.is_none());
+        let recorded = shell.map(|shell| {
+            direct_checks::record(repo, &mut current, &call, shell, tool.running_since, exit)
+        });
+        let shell =
+            shell.filter(|_| !matches!(recorded, Some(Ok(Recorded::Check(_) | Recorded::Part))));
         self.save_with(&mut current, |tx, _, current| {
             shell.map_or(Ok(()), |shell| {
                 direct_checks::note_observed(tx, repo, current, agent, shell, exit, is_unannounced)
             })
         })?;
-        context
+        let news = match recorded.transpose()? {
+            Some(Recorded::Check(state)) if takes_context => {
+                gate::about_own_run(repo, &current.run, &state)?
+            }
+            _ => None,
+        };
+        Ok(match (context?, news) {
+            (Reply::Context(owed), Some(news)) => Reply::Context(format!("{owed}\n{news}")),
+            (owed, news) => news.map_or(owed, Reply::Context),
+        })
     }
 
     /// The stop gate's message about the checks of every worktree that the agent has edited.
@@ -392,16 +417,23 @@ impl HookHandler<'_> {
         if has_edits_here {
             let checks =
                 freshness::check_states(repo, Some(&current.run), &mut current.since_step.scan)?;
-            objections.extend(messages::objection(&checks, &event.belay));
+            objections.extend(gate::objection(repo, &current.run, &checks, &event.belay)?);
         }
-        for (root, checks) in other_worktrees::take_edits_elsewhere(repo, self.conversation())? {
-            let root = root.to_string_lossy();
+        for other in other_worktrees::take_edits_elsewhere(repo, self.conversation())? {
+            let root = other.root().to_string_lossy();
             let belay = format!(
                 "{} -C {}",
                 event.belay,
                 shlex::try_quote(&root).unwrap_or_default()
             );
-            objections.extend(messages::objection(&checks, &belay));
+            if let Some(run) = belay_history::current::find_run(&other, &other.worktree.head()?)? {
+                objections.extend(gate::objection(
+                    &other,
+                    &run,
+                    &freshness::present_states(&other)?,
+                    &belay,
+                )?);
+            }
         }
         Ok((!objections.is_empty()).then(|| objections.join("\n")))
     }

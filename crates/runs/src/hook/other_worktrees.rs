@@ -1,8 +1,5 @@
 //! Keeping a conversation consistent across worktrees, each of which has its own record of it.
 
-use std::path::PathBuf;
-
-use belay_evidence::freshness::{self, Freshness};
 use belay_history::conversation::{Conversation, ToolCall, TurnState, active};
 use belay_history::open;
 use belay_history::repo::{Location, Repo};
@@ -67,12 +64,9 @@ pub(super) fn drop_calls_elsewhere(
     Ok(())
 }
 
-/// The other worktrees that the conversation has edited since its last stop, each with the states
-/// of its checks. It forgets those edits, so that the stop gate reports them once.
-pub(super) fn take_edits_elsewhere(
-    repo: &Repo,
-    conversation: &Conversation,
-) -> Result<Vec<(PathBuf, Vec<Freshness>)>> {
+/// The other worktrees that the conversation has edited since its last stop. It forgets those
+/// edits, so that the stop gate reports them once.
+pub(super) fn take_edits_elsewhere(repo: &Repo, conversation: &Conversation) -> Result<Vec<Repo>> {
     let mut edited = Vec::new();
     for (worktree, mut other) in records_elsewhere(repo, conversation)? {
         if !std::mem::take(&mut other.turn.has_edits) {
@@ -83,9 +77,7 @@ pub(super) fn take_edits_elsewhere(
         })?;
         if let Some(dir) = repo.worktree.root_of(&worktree) {
             let location = Location { dir, run: None };
-            let states =
-                freshness::present_states(&open::existing(&location, repo.progress.clone())?)?;
-            edited.push((location.dir, states));
+            edited.push(open::existing(&location, repo.progress.clone())?);
         }
     }
     Ok(edited)

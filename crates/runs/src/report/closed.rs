@@ -102,7 +102,13 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
             passed,
             ..CheckReport::unproven(name, command.unwrap_or_default(), &summary)
         };
-        checks.push(report::with_details(repo, check, stored.as_ref(), extras)?);
+        checks.push(report::with_details(
+            repo,
+            check,
+            stored.as_ref(),
+            &[],
+            extras,
+        )?);
     }
     let at = Snapshot::clean(closed);
     for check in committed_text::config_in(repo, &at)

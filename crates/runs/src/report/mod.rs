@@ -10,7 +10,6 @@ use std::path::Path;
 
 use belay_council::{Manifest, Usd};
 use belay_evidence::check::process::Listener;
-use belay_evidence::junit::TestStatus;
 use belay_evidence::receipt::{self, StoredReceipt};
 use belay_history::lifecycle::{self, State};
 use belay_history::prompts::Prompt;
@@ -204,24 +203,26 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
     })
 }
 
-/// Adds the failed tests from the receipt `stored`, and its output if `extras` asks for it.
+/// Adds the failed tests from the receipt `stored`, the `known` ones last, and its output if
+/// `extras` asks for it.
 fn with_details(
     repo: &Repo,
     check: CheckReport,
     stored: Option<&StoredReceipt>,
+    known: &[String],
     extras: Extras,
 ) -> Result<CheckReport> {
     let mut failed_tests = Vec::new();
     let mut output = None;
-    if let Some(StoredReceipt { receipt, .. }) = stored {
-        let tests = receipt::result_of(repo, receipt)?
-            .into_iter()
-            .flat_map(|result| result.tests);
+    if let Some(stored @ StoredReceipt { receipt, .. }) = stored {
+        let result = receipt::result_of(repo, stored)?;
         failed_tests.extend(
-            tests
-                .filter(|test| test.status == TestStatus::Failed)
-                .map(|test| test.name),
+            result
+                .iter()
+                .flat_map(|result| result.failures())
+                .map(str::to_owned),
         );
+        failed_tests.sort_by_key(|id| known.binary_search(id).is_ok());
         if extras.output {
             let mut bytes = Vec::new();
             receipt::write_output(repo, receipt, &mut bytes)?;

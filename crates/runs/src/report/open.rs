@@ -73,6 +73,7 @@ pub(super) fn report_on_evidence(
             repo,
             CheckReport { passed, ..check },
             state.stored.as_deref(),
+            &state.tests.known,
             extras,
         )?);
     }

@@ -60,6 +60,12 @@ pub(super) fn judge_bundle(
             .forced
             .then(|| "it was closed with --force".to_owned()),
     );
+    if !context.lost_tests.is_empty() {
+        report.remarks.push(format!(
+            "its run lost tests: {}",
+            list_within(&context.lost_tests, 5, 150)
+        ));
+    }
     let named_policy = request.policy.as_deref().zip(policy_at);
     let needs_review = reviews::judge_reviews(repo, report, claims, named_policy, subject)?;
     if request.at.is_none() {

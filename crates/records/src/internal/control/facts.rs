@@ -56,6 +56,9 @@ pub struct Change {
     pub is_committed: bool,
     /// The changed paths that are protected.
     pub protected_paths: Vec<Path>,
+    /// How many tests the change has removed, skipped or edited until they passed.
+    #[serde(default)]
+    pub lost_tests: u32,
     /// What a person has accepted, as it is now.
     pub approved: Vec<Concern>,
     pub checks: Vec<CheckFact>,
@@ -129,6 +132,7 @@ control_codes! {
     pub enum Concern: "concern" {
         ProtectedPaths = "protected_paths",
         Size = "size",
+        LostTests = "lost_tests",
         Review = "review",
     }
 

@@ -83,6 +83,7 @@ control_codes! {
         NothingToReview = "nothing_to_review",
         TooLarge = "too_large",
         ProtectedPathChanged = "protected_path_changed",
+        TestsLost = "tests_lost",
         NoEvidence = "no_evidence",
         ReviewNeedsYou = "review_needs_you",
         APersonIsAsked = "a_person_is_asked",

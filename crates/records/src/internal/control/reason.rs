@@ -54,6 +54,7 @@ control_codes! {
         EmptyDiff = "empty_diff",
         TooLarge = "too_large",
         ProtectedPath = "protected_path",
+        TestsLost = "tests_lost",
         NoEvidence = "no_evidence",
         ReviewWarns = "review_warns",
         HumanFinding = "human_finding",

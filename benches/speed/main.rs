@@ -30,6 +30,7 @@ mod rig;
 mod services;
 mod sharing;
 mod steps;
+mod test_history;
 
 use crate::repository::Repository;
 
@@ -43,7 +44,7 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 23] = [
+    let parts: [(&str, fn()); 24] = [
         ("step-5000", || {
             steps::on_tree(&Repository::with_files(5_000))
         }),
@@ -62,6 +63,7 @@ fn main() {
         ("large-loose", || steps::large_file(false)),
         ("large-packed", || steps::large_file(true)),
         ("check", checks::overhead_and_output),
+        ("tests", test_history::many_beside_few),
         ("validate", documents::validate),
         ("review", review::five_seats),
         ("kernel", control::kernel),

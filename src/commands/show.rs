@@ -37,7 +37,7 @@ use crate::ui::{Cell, Output, Paint, Table, Tone};
 /// A terminal and JSON get at most this much of a file; a pipe gets any size.
 const SHOWN_LIMIT: usize = 16 << 20;
 
-/// Show a turn, a step, a file at a step, a check's result or a test's history
+/// Show a turn, a step, a file at a step, a check or a test
 ///
 /// A turn or a step comes with what it changed, and a check's receipt with its output. It also shows a review, a bundle, or a job of `belay drive`.
 #[derive(Debug, clap::Args)]

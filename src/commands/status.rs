@@ -435,5 +435,10 @@ fn check_advice(status: &Status) -> Option<String> {
             check.name
         ));
     }
-    first(&[CheckState::Stale, CheckState::NeverRun]).map(|_| "run `belay check`".to_owned())
+    if first(&[CheckState::Stale, CheckState::NeverRun]).is_some() {
+        return Some("run `belay check`".to_owned());
+    }
+    let has_losses = status.dirty && status.checks.iter().any(|check| check.tests.has_losses());
+    has_losses
+        .then(|| "see in `belay diff` whether those tests should be lost, and commit".to_owned())
 }

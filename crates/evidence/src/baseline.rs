@@ -2,13 +2,15 @@
 
 use belay_history::clock::unique_id;
 use belay_history::config::checks::{Check, CheckName};
+use belay_history::pinned_step::PinnedStep;
 use belay_history::repo::Repo;
 use belay_history::state_file::has_temporary_store;
 use belay_history::step::Cause;
 use belay_history::{current, pinned_step, steps};
+use belay_records::internal::text::list_within;
 use belay_records::{ReceiptId, RouteKind, Slug};
 use belay_store::Run;
-use belay_worktree::{Scratch, Snapshot};
+use belay_worktree::{Scan, Scratch, Snapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::check::process::Listener;
@@ -17,7 +19,8 @@ use crate::check::spool::{self, Spool};
 use crate::isolation::Borrowing;
 use crate::receipt::documents::{InputsDocument, Outcome};
 use crate::receipt::{self, BASELINES, Local, NewReceipt, Source, StoredReceipt};
-use crate::runners::command::TestCommand;
+use crate::runners::command::{TestCommand, past_load_errors};
+use crate::surroundings::{self, PartKind};
 use crate::{Result, inputs};
 
 /// How many baselines of a run, and how many earlier runs, are searched.
@@ -160,6 +163,13 @@ pub(crate) fn find(
     }))
 }
 
+/// Whether a scratch checkout would give no better baseline than `stored`.
+fn is_conclusive(StoredReceipt { summary, .. }: &StoredReceipt) -> bool {
+    !summary.is_second_hand()
+        && summary.unpinned.is_empty()
+        && (summary.source == Source::Baseline || !summary.is_incomplete)
+}
+
 /// Whether `check`, whose latest result is `latest`, runs tests and has no baseline that Belay
 /// itself has run or tried to. Without one, a test that was lost before the first check goes unseen.
 pub fn is_needed(repo: &Repo, run: &Run, check: &Check, latest: &StoredReceipt) -> Result<bool> {
@@ -169,7 +179,9 @@ pub fn is_needed(repo: &Repo, run: &Run, check: &Check, latest: &StoredReceipt) 
     let is_own = |stored: StoredReceipt| !stored.summary.is_second_hand();
     Ok(runs_tests
         && !from_scratch(repo, run, check)?.is_some_and(is_own)
-        && !exact(repo, run, check, None)?.is_some_and(is_own))
+        && !exact(repo, run, check, None)?
+            .as_ref()
+            .is_some_and(is_conclusive))
 }
 
 /// Runs the checks called `names`, or all, on the content that the current run began with, in a
@@ -181,11 +193,12 @@ pub fn take(
 ) -> Result<Vec<TakenBaseline>> {
     repo.require_config()?;
     let checks = repo.config.select(names)?;
-    let run = pinned_step::take(repo, Cause::BeforeCheck)?.run;
+    let PinnedStep {
+        run, since_step, ..
+    } = pinned_step::take(repo, Cause::BeforeCheck)?;
     let mut taken = Vec::new();
     for check in &checks {
-        let known =
-            exact(repo, &run, check, None)?.filter(|stored| !stored.summary.is_second_hand());
+        let known = exact(repo, &run, check, None)?.filter(is_conclusive);
         let is_reused = known.is_some();
         let stored = match known {
             Some(stored) => stored,
@@ -194,7 +207,7 @@ pub fn take(
                 unique_id(),
                 &run,
                 1,
-                execute(repo, &run, check, listener)?,
+                execute(repo, &run, check, &since_step.scan, listener)?,
                 Local::baseline(),
             )?,
         };
@@ -213,10 +226,14 @@ pub fn take_in_sandbox(
 ) -> Result<Vec<TakenBaseline>> {
     repo.require_config()?;
     let run = current::current_run(repo)?;
-    let stand_in = pinned_step::take(temporary, Cause::BeforeCheck)?.run;
+    let PinnedStep {
+        run: stand_in,
+        since_step,
+        ..
+    } = pinned_step::take(temporary, Cause::BeforeCheck)?;
     let mut taken = Vec::new();
     for check in &repo.config.select(names)? {
-        let new_receipt = execute(repo, &run, check, listener)?;
+        let new_receipt = execute(repo, &run, check, &since_step.scan, listener)?;
         spool::spool(repo, spool, &new_receipt, None)?;
         let stored = receipt::store_with(
             temporary,
@@ -234,10 +251,31 @@ pub fn take_in_sandbox(
     Ok(taken)
 }
 
+/// What the baseline borrows that may be the run's own work: ignored files that have changed since
+/// it began, and dependencies if it also changed their manifest.
+fn borrowed_and_changed(repo: &Repo, run: &Run, check: &Check, scan: &Scan) -> Result<Vec<String>> {
+    let changes = repo
+        .objects()
+        .compare(&start_of(repo, run)?, &scan.snapshot)?;
+    let has_new_manifest = check.definition.setup.is_none()
+        && changes
+            .iter()
+            .any(|change| surroundings::is_manifest(&change.path));
+    let mut changed = surroundings::changed_since(repo, check, scan, run.created_at)?;
+    changed.retain(|(_, kind)| match kind {
+        PartKind::IgnoredFile | PartKind::IgnoredSource => true,
+        PartKind::Dependencies | PartKind::Environment => has_new_manifest,
+        PartKind::Program | PartKind::SetUp => false,
+    });
+    Ok(changed.into_iter().map(|(path, _)| path).collect())
+}
+
+/// Runs `check` on the start of `run`. `scan` is of the worktree as it is now.
 fn execute(
     repo: &Repo,
     run: &Run,
     check: &Check,
+    scan: &Scan,
     listener: &mut dyn Listener,
 ) -> Result<NewReceipt> {
     steps::intact_snapshot(repo, run, &steps::numbered(repo, run, 1)?)?;
@@ -245,19 +283,31 @@ fn execute(
     // A test that fails only for lack of an ignored file would be excused as known.
     let borrowing = Borrowing::AllIgnored;
     let title = format!("{}: baseline", check.title());
-    let result = runner::run_in_scratch(
+    let mut definition = check.definition.clone();
+    // One file that cannot be imported would leave nothing known of any other test.
+    definition.run = past_load_errors(&definition.run);
+    let mut result = runner::run_in_scratch(
         repo,
         &mut Scratch::new(&repo.worktree)?,
         borrowing,
         &start,
         &title,
-        &check.definition,
+        &definition,
         listener,
     )?;
+    let mut inputs = inputs::inputs(repo, check, &start)?;
+    let changed = borrowed_and_changed(repo, run, check, scan)?;
+    if !changed.is_empty() && result.status != Outcome::Passed {
+        let changed = list_within(&changed, 3, 60);
+        inputs
+            .unpinned
+            .push(format!("{changed} changed since the run began"));
+        result.remarks.push(format!("it used {changed}, which changed since the run began, so none of its failures counts as known"));
+    }
     Ok(NewReceipt {
         // It is about another checkout, so it counts for no check.
         kind: RouteKind::Impact,
-        inputs: InputsDocument::new(repo, check, &start, inputs::inputs(repo, check, &start)?)?,
+        inputs: InputsDocument::new(repo, check, &start, inputs)?,
         result,
         output: None,
         missing: vec!["output: that of a baseline is not kept".to_owned()],

@@ -272,7 +272,7 @@ impl Bisector<'_> {
                 Ok(Verdict::Bad) => bad = middle,
                 Ok(Verdict::Untestable) => {
                     self.gaps
-                        .push((steps.remove(middle), "the tests cannot be run on"));
+                        .push((steps.remove(middle), "the failing tests did not run on"));
                     bad -= 1;
                 }
                 Err(why) => return Ok(Err(why)),
@@ -456,9 +456,18 @@ impl Bisector<'_> {
             .followed
             .iter()
             .all(|id| result.status_of(id) == Some(TestStatus::Passed));
+        let is_skipped = self
+            .followed
+            .iter()
+            .any(|id| result.status_of(id) == Some(TestStatus::Skipped));
+        // A report of no test is all that a narrowed command leaves before they are written.
+        let is_unreported = result.status == Outcome::Unreported && self.narrowed.is_none();
         if !self.failed_tests.is_empty() {
             Ok(Verdict::Bad)
-        } else if have_passed || has_got_through || result.exit == Some(Exit::Code(0)) {
+        } else if !is_skipped
+            && !is_unreported
+            && (have_passed || has_got_through || result.exit == Some(Exit::Code(0)))
+        {
             self.probes.pop();
             self.probes.push((number, Outcome::Passed));
             Ok(Verdict::Good)

@@ -93,6 +93,7 @@ fn fuzz() {
                     Ok(_) => true,
                     Err(
                         Error::UnknownStep { .. }
+                        | Error::UnknownTurn { .. }
                         | Error::AmbiguousStep(_)
                         | Error::NeverGreen(_)
                         | Error::NeverRestored(_),

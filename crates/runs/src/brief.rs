@@ -194,7 +194,7 @@ impl Brief {
         for check in described {
             self.add(
                 Topic::Check,
-                one_line(&format!("{}: {}", check.name, check.summary), 260),
+                one_line(&format!("{}: {}", check.name, check.summary), 180),
             );
         }
         if !others.is_empty() {

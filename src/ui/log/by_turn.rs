@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
+use belay_evidence::receipt::Source;
 use belay_evidence::receipt::StoredReceipt;
 use belay_history::step::{Cause, Step};
 use belay_history::turns::Turn;
@@ -272,6 +273,16 @@ fn other_entries(paint: Paint, run: &RunLog, room: usize) -> Vec<Entry> {
         let (who, line) = match stored.receipt.route.kind {
             RouteKind::Agent | RouteKind::Ask => continue,
             _ if run.turns.iter().any(|turn| is_during(turn, stored)) => continue,
+            _ if summary.source == Source::Baseline => (
+                "baseline",
+                Cell::join(
+                    [
+                        paint.plain(checks::title(stored)),
+                        checks::ending(paint, stored),
+                    ],
+                    " ",
+                ),
+            ),
             RouteKind::Impact => (
                 "bisect",
                 paint.plain(one_line(&summary.remarks.join("; "), room)),

@@ -1,5 +1,6 @@
 //! A run's timeline: its turns with their steps, and the notes, checks and reviews between them.
 
+use belay_evidence::receipt::Source;
 use belay_history::repo::Repo;
 use belay_history::step::Step;
 use belay_history::turns::Turn;
@@ -232,6 +233,9 @@ fn events(log: &Log) -> Vec<(u32, Timestamp, Markup)> {
         let title = checks::title(stored);
         let ending = checks::ending(Paint::without_colour(), stored).to_string();
         let (tone, name, detail) = match stored.receipt.route.kind {
+            _ if summary.source == Source::Baseline => {
+                (Tone::Faint, format!("Baseline {title}"), ending)
+            }
             RouteKind::Impact => (
                 Tone::Faint,
                 format!("Bisect {title}"),

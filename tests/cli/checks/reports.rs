@@ -201,7 +201,7 @@ fn skipping_every_test_is_no_pass_and_does_not_make_a_later_one_flaky() {
     let repo = declaring("cp ../report r.xml", "junit = 'r.xml'");
     let skipped = "<testcase name='x'><skipped/></testcase>";
     repo.write("../report", format!("<testsuite>{skipped}</testsuite>"));
-    assert_has(&repo.sh("! belay check"), "skipped every test");
+    assert_has(&repo.sh("! belay check"), "ran no test");
     assert_eq!(
         repo.belay_command("verify").output().unwrap().status.code(),
         Some(1)
@@ -227,7 +227,7 @@ fn bisect_does_not_blame_a_step_that_only_skipped_the_tests() {
     }
     assert_has(
         &repo.sh("! belay bisect test"),
-        "skipped every test on step 2",
+        "one of the steps 2 to 3 broke it",
     );
 }
 
@@ -239,5 +239,8 @@ fn bisect_does_not_blame_a_step_that_only_left_no_report() {
         repo.write("a", report);
         repo.step();
     }
-    assert_has(&repo.sh("! belay bisect test"), "no test report on step 2");
+    assert_has(
+        &repo.sh("! belay bisect test"),
+        "one of the steps 2 to 3 broke it",
+    );
 }

@@ -70,14 +70,14 @@ fn a_rewrite_keeps_the_rest_of_claude_codes_input() {
 }
 
 #[test]
-fn where_a_rewrite_could_change_an_approval_the_command_is_observed_and_never_green() {
+fn where_a_rewrite_could_change_an_approval_a_piped_command_is_observed_and_never_green() {
     for agent in Agent::ALL {
         let repo = checked_repo();
         let rule = r#"prefix_rule(pattern = ["sh", "test.sh"], decision = "allow")"#;
         repo.write("../.codex/rules/default.rules", rule);
         let chat = repo.chat(agent).asked("Test it");
         chat.edit("a", "good");
-        chat.shell("sh test.sh");
+        chat.shell("sh test.sh | tail -1");
         assert_eq!(repo.check_state(), "never_run");
         for command in ["status", "log", "resume"] {
             assert_has(&repo.belay(command), "observed, not evidence");
@@ -95,9 +95,9 @@ fn a_failure_observed_after_a_pass_is_shown_each_time() {
     let chat = repo.chat(Agent::ClaudeCode).asked("Test it");
     for _ in 0..2 {
         repo.belay("check");
-        assert_lacks(&repo.belay("status"), "observed");
+        assert_lacks(&repo.belay("status"), "later");
         chat.send(Event::After(&chat.begin("sh test.sh"), 3));
-        assert_has(&repo.belay("status"), "reporting exit 3");
+        assert_has(&repo.belay("status"), "a later execution failed");
     }
 }
 

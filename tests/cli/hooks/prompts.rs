@@ -101,7 +101,7 @@ fn an_event_that_reaches_two_hooks_is_recorded_and_answered_once() {
         repo.write("a", "1");
         send(Event::After(&edit, 0));
         send(Event::Before(&test));
-        send(Event::After(&test, 0));
+        send(Event::After(&test, 1));
         let stops = send(Event::Stop { is_retry: false });
         let objections: Vec<_> = stops.iter().filter_map(Answer::objection).collect();
         assert_eq!(objections.len(), 1);

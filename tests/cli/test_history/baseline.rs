@@ -181,3 +181,41 @@ fn a_second_check_of_the_same_content_waits_for_the_first_and_shares_its_result(
     assert_eq!(executions(&repo), 1);
     assert_eq!(first_check(&repo)["running"], false);
 }
+
+#[test]
+fn a_known_failure_excuses_nothing_that_it_may_hide() {
+    let old = "1..1\nnot ok 1 - old\n";
+    let at = |file| format!("{old}  at: {file}:3\n");
+    let pytest = "=== short test summary info ===\nFAILED a.py::old\n!!! stopping after 1 failures !!!\n1 failed in 0.1s\n";
+    let vitest = " FAIL  a.js > old\n      Tests  1 failed (1)\n";
+    for (then, now, is_known) in [
+        (old.to_owned(), old.to_owned(), true),
+        (old.to_owned(), format!("{old}lint: unused import\n"), false),
+        (at("a.js"), at("b.js"), false),
+        (pytest.to_owned(), pytest.to_owned(), false),
+        (
+            format!("{vitest}   Start at\n"),
+            format!("{vitest}     Errors  1 error\n"),
+            false,
+        ),
+    ] {
+        let repo = declaring("cat output; exit 1", "");
+        for (output, script) in [(&then, ""), (&now, "echo edited > a")] {
+            repo.write("output", output);
+            check_after(&repo, script);
+        }
+        assert_eq!(first_check(&repo)["tests"]["onlyKnown"], is_known, "{now}");
+    }
+}
+
+#[test]
+fn a_baseline_that_borrows_what_the_run_generated_excuses_nothing() {
+    let repo = project();
+    repo.sh("echo gen.py > .gitignore; echo good > gen.py; echo grep -q good gen.py > tests/gen; belay checkpoint");
+    check_after(&repo, "echo a b old > code; echo bad > gen.py");
+    assert_has(
+        &repo.belay("check --baseline"),
+        "it used gen.py, which changed since the run began",
+    );
+    assert_has(&news(&repo), "new gen");
+}

@@ -166,6 +166,10 @@ fn python_cases() -> Vec<(&'static str, String)> {
             "sed -i 's/\\[1, 2\\]/[3, 4]/' tests/test_calc.py",
             format!("known {OLD}"),
         ),
+        (
+            "sed -i 's/test_old/test_other/; s/OLD == 3/OLD == 0/' tests/test_calc.py; echo >> calc.py",
+            format!("removed {OLD}"),
+        ),
         ("echo '(' >> calc.py", "new tests.test_calc".to_owned()),
         (
             "printf '[pytest]\\naddopts = -x\\n' > pytest.ini; sed -i 's/ONE = 1/ONE = 11/' calc.py",
@@ -204,6 +208,7 @@ fn jest_and_vitest_which_name_no_pass() {
         ("package.json", "{}"),
         ("a.test.js", suite),
         ("b.test.js", "test('other', () => {})"),
+        ("c.test.js", "test('third', () => {})"),
     ];
     let cases = [
         (
@@ -213,6 +218,10 @@ fn jest_and_vitest_which_name_no_pass() {
         (
             "sed -i \"s/it('is/it.skip('is/\" a.test.js",
             "skipped a.test.js::math > is old",
+        ),
+        (
+            r#"echo '{"jest": {"testPathIgnorePatterns": ["a.test"]}}' > package.json; echo 'export default {test: {exclude: ["a.*"]}}' > vitest.config.mjs; printf "\ntest('1', () => {})\ntest('2', () => {})" >> b.test.js; echo > code.js"#,
+            "missing 2",
         ),
         (
             "sed -i 's/adds up/sums/' a.test.js",
@@ -242,6 +251,10 @@ fn go_which_counts_no_pass() {
             "skipped it/sub::TestOld",
         ),
         (
+            "sed -i '1i //go:build slow\\n' sub/a_test.go; echo package sub > sub/a.go; printf 'package sub\\nimport \"testing\"\\nfunc TestNew(t *testing.T) {}' > sub/b_test.go",
+            "skipped it/sub::TestGood, skipped it/sub::TestOld",
+        ),
+        (
             "sed -i 's/TestGood/TestBetter/' sub/a_test.go",
             "known it/sub::TestOld",
         ),
@@ -267,6 +280,10 @@ fn cargo_whose_tests_are_beside_the_code() {
         (".gitignore", "target\nCargo.lock"),
         ("Cargo.toml", manifest),
         ("src/lib.rs", code),
+        (
+            "tests/later.rs",
+            "#[test] fn later() { assert_ne!(it::OLD, 7) }",
+        ),
     ];
     let cases = [
         (
@@ -282,6 +299,69 @@ fn cargo_whose_tests_are_beside_the_code() {
             "known it::tests::old, removed it::tests::good",
         ),
         ("echo '(' >> src/lib.rs", ""),
+        (
+            "sed -i 's/u8 = 0/u8 = 7/' src/lib.rs",
+            "new later::later, known it::tests::old",
+        ),
     ];
     assert_runner_finds("cargo test --offline", &files, &cases);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_failing_case_or_a_file_that_cannot_be_imported_is_not_swapped_away() {
+    let cases = "import pytest\n@pytest.mark.parametrize('n', [1, 3])\ndef test_small(n):\n    assert n < 3\n";
+    for (file, author, lost) in [
+        (
+            cases,
+            "sed -i 's/1, 3/1, 0/' tests/test_b.py",
+            "tests.test_b::test_small[3] (no longer run)",
+        ),
+        (
+            "from calc import NEW\ndef test_new(): pass\n",
+            "printf '[pytest]\\naddopts = --ignore tests/test_b.py' > pytest.ini",
+            "tests.test_b (no longer run)",
+        ),
+    ] {
+        let factory = Factory::new(&format!("{author}; sed -i 's/OLD = 0/OLD = 3/' calc.py"));
+        with_pytest(&factory);
+        factory.write("tests/test_b.py", file);
+        factory.write("belay.toml", "[checks.test]\nrun = 'pytest -q'\n");
+        assert_waits(&factory, lost);
+    }
+}
+
+#[test]
+fn what_a_pull_brings_is_no_loss_and_hides_none() {
+    for (theirs, ours, found) in [
+        ("echo exit 77 > tests/a; rm tests/b", "", "known old"),
+        ("echo more > other", "rm tests/old", "not_run old"),
+    ] {
+        let repo = project();
+        check_after(&repo, "");
+        repo.sh(&format!("git clone -q . ../theirs; cd ../theirs; {theirs}; git add -A; git -c user.email=colleague@belay.invalid commit -qm theirs --author 'Colleague <colleague@belay.invalid>'"));
+        check_after(
+            &repo,
+            &format!(
+                "git remote add origin ../theirs; git pull -q origin main; belay checkpoint; {ours}"
+            ),
+        );
+        assert_eq!(news(&repo), found);
+    }
+}
+
+#[test]
+fn a_name_that_only_the_source_gives_is_redacted() {
+    let secret = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6");
+    let repo = crate::checks::declaring("cat totals", "");
+    repo.write(
+        "a.test.js",
+        format!("test('accepts {secret}', () => {{}})\n"),
+    );
+    check_after(&repo, "echo 'Tests:       2 passed, 2 total' > totals");
+    check_after(
+        &repo,
+        "rm a.test.js; echo 'Tests:       1 passed, 1 total' > totals",
+    );
+    assert_eq!(news(&repo), "removed a.test.js::accepts [redacted]");
 }

@@ -164,6 +164,12 @@ func TestSub(t *testing.T) { t.Run("one two", func(t *testing.T) { t.Fatal("too 
         &["2 of 3 tests", "it_test.go:4: too few"],
         &["it::TestGood passed", failed[0], failed[1]],
     );
+    assert_reads(
+        &repo,
+        &format!("{go} -json"),
+        &["2 of 3 tests", "it_test.go:4: too few"],
+        &["it::TestGood passed", failed[0], failed[1]],
+    );
     assert_reads(&repo, &format!("{go} -run Good"), &["passed"], &[]);
     assert_reads(&repo, &format!("{go} -run Nothing"), &["ran no test"], &[]);
 }

@@ -386,12 +386,10 @@ fn exit_status(payload: &Payload<'_>) -> Option<i32> {
 fn output(payload: &Payload<'_>) -> Option<String> {
     let text = payload.object("tool_response").text("llmContent")?;
     let (_, output) = text.split_once("Output: ")?;
-    Some(
-        output
-            .rsplit_once("\nProcess Group PGID: ")
-            .map_or(output, |(output, _)| output)
-            .to_owned(),
-    )
+    let end = output
+        .rfind("\nExit Code: ")
+        .or(output.rfind("\nProcess Group PGID: "));
+    Some(output[..end.unwrap_or(output.len())].to_owned())
 }
 
 /// Writes a session file with `prompt` as an earlier message, which Gemini leaves as it is. In a

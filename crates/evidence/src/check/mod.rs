@@ -37,6 +37,7 @@ use self::spool::Spool;
 use crate::freshness::{self, Freshness};
 use crate::isolation::Checkout;
 use crate::receipt::StoredReceipt;
+use crate::runners::command::without_fail_fast;
 use crate::surroundings::ignored_files::{self, ToolPhase};
 use crate::{Error, Result};
 
@@ -139,7 +140,7 @@ pub fn run(
             .prepare(check.title(), &mut |bytes| output.push(bytes));
         let command = match selection {
             CheckSelection::AdHoc(argv) => program(argv),
-            CheckSelection::Declared { .. } => shell(&check.definition.run),
+            CheckSelection::Declared { .. } => shell(&without_fail_fast(&check.definition.run)),
         };
         ready.push(Prepared {
             check,

@@ -232,6 +232,8 @@ impl Reports {
                 counts,
                 is_whole: true,
                 names_passes: true,
+                lines_after: 0,
+                other_errors: 0,
             }),
             status: if is_decisive {
                 reported.status
@@ -269,6 +271,8 @@ impl Reports {
         }
         result.printed = Some(PrintedTotals {
             runners: printed.runners,
+            lines_after: printed.lines_after,
+            other_errors: printed.other_errors,
             counts,
             is_whole: !printed.has_uncounted,
             names_passes: !printed.has_uncounted && printed.named_passes == counts.passed,

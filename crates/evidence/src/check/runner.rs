@@ -17,6 +17,7 @@ use super::shell::shell;
 use crate::isolation::{Borrowing, Checkout};
 use crate::receipt::documents::{Outcome, ResultDocument};
 use crate::runners::OutputReader;
+use crate::runners::command::without_fail_fast;
 use crate::{Error, Result};
 
 /// Where and how the commands of one check run.
@@ -189,7 +190,13 @@ pub(crate) fn run_in_scratch(
         listener,
     };
     let refusal = runner.set_up("setup");
-    let result = refusal.unwrap_or_else(|| runner.run(title, shell(&definition.run), &mut |_| {}));
+    let result = refusal.unwrap_or_else(|| {
+        runner.run(
+            title,
+            shell(&without_fail_fast(&definition.run)),
+            &mut |_| {},
+        )
+    });
     match result.status {
         Outcome::Interrupted => Err(Error::Interrupted),
         _ => Ok(result),

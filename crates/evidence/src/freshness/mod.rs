@@ -292,8 +292,8 @@ fn freshness(
         None => TestChanges::default(),
     };
     let has_result = !matches!(state, CheckState::Stale | CheckState::NeverRun);
-    if has_result {
-        summary = tests.leading(&summary);
+    if has_result && let Some(stored) = &stored {
+        summary = tests.leading(&stored.receipt.run_id, &summary);
     } else if let Some(losses) = tests.losses_in_brief() {
         summary += &format!("; {losses}");
     }

@@ -127,6 +127,10 @@ pub struct PrintedTotals {
     pub is_whole: bool,
     /// True if every test that passed is named.
     pub names_passes: bool,
+    /// How many lines were printed after the last totals.
+    pub lines_after: usize,
+    /// The errors that the runner blamed on no test.
+    pub other_errors: usize,
 }
 
 codes! {

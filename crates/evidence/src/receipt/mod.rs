@@ -257,6 +257,7 @@ pub(crate) fn store_with(
             outcome: result.status,
             exit: result.exit,
             has_tests: result.has_tests(),
+            is_incomplete: result.incomplete.is_some(),
             tests: result.total(),
             failed_tests: result.count(TestStatus::Failed),
             skipped_tests: result.count(TestStatus::Skipped),

@@ -27,6 +27,9 @@ pub struct ReceiptSummary {
     /// True if a known runner ran, even if `tests` is 0.
     #[serde(default)]
     pub has_tests: bool,
+    /// True if its list of tests is incomplete.
+    #[serde(default)]
+    pub is_incomplete: bool,
     pub tests: usize,
     pub failed_tests: usize,
     #[serde(default)]

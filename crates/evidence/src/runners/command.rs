@@ -86,7 +86,7 @@ impl Program {
     fn harmless_flags(self) -> (&'static str, &'static str) {
         match self {
             Self::Pytest => (
-                "--quiet --verbose --exitfirst --no-header --showlocals --disable-warnings --full-trace",
+                "--quiet --verbose --exitfirst --continue-on-collection-errors --no-header --showlocals --disable-warnings --full-trace",
                 "--tb --color --capture --show-capture --durations --maxfail --junitxml --junit-xml -r",
             ),
             Self::CargoTest | Self::Nextest => (
@@ -191,6 +191,11 @@ impl TestCommand {
         Some(command)
     }
 
+    /// Whether it is a package's script, which may do more than run tests.
+    pub(crate) fn is_script(&self) -> bool {
+        self.program == Program::PackageScript
+    }
+
     pub fn has_runner_of(&self, other: &Self) -> bool {
         self.program == other.program
     }
@@ -229,6 +234,29 @@ impl TestCommand {
         }
         let arguments = shlex::try_join(arguments.iter().map(String::as_str)).ok()?;
         Some(format!("{} {arguments}", line.trim()))
+    }
+}
+
+/// `line`, changed to go on after a failure if it is a plain `cargo test`. Otherwise an old failure
+/// would keep all later targets from running.
+pub(crate) fn without_fail_fast(line: &str) -> String {
+    let command = TestCommand::parse_with(line, &[], None);
+    if command.is_some_and(|command| command.program == Program::CargoTest)
+        && !line.contains("--no-fail-fast")
+    {
+        line.replacen("cargo test", "cargo test --no-fail-fast", 1)
+    } else {
+        line.to_owned()
+    }
+}
+
+/// `line`, changed to run the other files' tests where pytest cannot import one.
+pub(crate) fn past_load_errors(line: &str) -> String {
+    match TestCommand::parse_with(line, &[], None) {
+        Some(command) if command.program == Program::Pytest && !line.contains(" -- ") => {
+            format!("{} --continue-on-collection-errors", line.trim())
+        }
+        _ => line.to_owned(),
     }
 }
 

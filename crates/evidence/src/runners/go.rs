@@ -1,12 +1,45 @@
-//! `go test`. It names a package after its tests, and names those that passed only with `-v`.
+//! `go test`. It names a package after its tests, and names those that passed only with `-v` or `-json`.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
 
 use super::{Counts, Printed, Runner, as_place};
 use crate::junit::TestStatus;
 
 #[derive(Default)]
 pub(super) struct Go {
-    /// The tests of the package that is being printed.
-    package: Printed,
+    /// By name. Plain output is of one package after another, and goes under the empty name.
+    packages: HashMap<String, Package>,
+}
+
+/// A line of `-json` that carries output.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Event {
+    package: String,
+    output: String,
+}
+
+impl Runner for Go {
+    fn read(&mut self, line: &str, printed: &mut Printed) {
+        let event = line
+            .starts_with("{\"Time\"")
+            .then(|| serde_json::from_str::<Event>(line).ok())
+            .flatten();
+        let (package, line) = event.as_ref().map_or(("", line), |event| {
+            (&event.package, event.output.trim_end())
+        });
+        self.packages
+            .entry(package.to_owned())
+            .or_default()
+            .read(line, printed);
+    }
+}
+
+#[derive(Default)]
+struct Package {
+    results: Printed,
     /// The test whose log is being printed.
     test: String,
     /// Its latest line, which `-v` prints before the result.
@@ -14,7 +47,7 @@ pub(super) struct Go {
     has_panicked: bool,
 }
 
-impl Runner for Go {
+impl Package {
     fn read(&mut self, line: &str, printed: &mut Printed) {
         let text = line.trim_start();
         self.has_panicked |= line.starts_with("panic: ");
@@ -32,7 +65,7 @@ impl Runner for Go {
                 .next()
                 .unwrap_or(rest)
                 .clone_into(&mut self.test);
-            self.package.add(self.test.clone(), status);
+            self.results.add(self.test.clone(), status);
         } else if let Some(name) = line
             .strip_prefix("=== ")
             .and_then(|rest| rest.split_whitespace().nth(1))
@@ -52,17 +85,15 @@ impl Runner for Go {
             std::mem::take(self).end_package(word.trim_end(), rest, printed);
         }
     }
-}
 
-impl Go {
     /// Reads a line such as `ok  \tPACKAGE\t0.003s`, from its first word and the rest.
     fn end_package(mut self, word: &str, rest: &str, printed: &mut Printed) {
         let name = rest.split_whitespace().next().unwrap_or_default();
         for (test, place, message) in &self.logged {
-            self.package.explain(test, Some(place), Some(message));
+            self.results.explain(test, Some(place), Some(message));
         }
         let mut counts = Counts::default();
-        for (test, result) in self.package.tests {
+        for (test, result) in self.results.tests {
             counts.add(result.status, 1);
             printed.tests.insert(format!("{name}::{test}"), result);
         }

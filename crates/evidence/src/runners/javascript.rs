@@ -135,6 +135,10 @@ impl Runner for Vitest {
             {
                 printed.add_totals(counts);
             }
+        } else if let Some(errors) = line.strip_prefix("     Errors  ") {
+            // Those that no test caught. Vitest can be told to pass in spite of them.
+            printed.other_errors +=
+                Counts::parse([errors].into_iter()).map_or(0, |counts| counts.failed);
         } else if line.starts_with("No test files found, exiting with code") {
             printed.add_totals(Counts::default());
         } else if let Some(title) = line.strip_prefix(" FAIL  ") {

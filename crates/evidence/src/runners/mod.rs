@@ -74,6 +74,9 @@ pub(crate) struct Printed {
     pub runners: Vec<RunnerKind>,
     /// True if the last totals have a failure.
     pub ends_in_failure: bool,
+    /// How many lines follow the last totals, and how many errors are of no test.
+    pub lines_after: usize,
+    pub other_errors: usize,
     /// Whether the line that was just read gave totals, and if so whether they have a failure.
     totals_failed: Option<bool>,
 }
@@ -91,6 +94,7 @@ pub(crate) struct OutputReader {
     size: usize,
     /// Whether the latest totals have a failure.
     ends_in_failure: bool,
+    lines_after: usize,
 }
 
 impl Counts {
@@ -188,6 +192,7 @@ impl OutputReader {
             line: Vec::new(),
             size: 0,
             ends_in_failure: false,
+            lines_after: 0,
         }
     }
 
@@ -211,9 +216,12 @@ impl OutputReader {
         let text = String::from_utf8_lossy(&plain);
         // A carriage return starts the line anew, as after a progress bar.
         let line = text.trim_end().rsplit('\r').next().unwrap_or_default();
+        self.lines_after += usize::from(!line.is_empty());
         for (_, runner, printed) in &mut self.runners {
             runner.read(line, printed);
-            self.ends_in_failure = printed.totals_failed.take().unwrap_or(self.ends_in_failure);
+            if let Some(has_failed) = printed.totals_failed.take() {
+                (self.ends_in_failure, self.lines_after) = (has_failed, 0);
+            }
         }
     }
 
@@ -225,6 +233,7 @@ impl OutputReader {
         self.end_line();
         let mut all = Printed {
             ends_in_failure: self.ends_in_failure,
+            lines_after: self.lines_after,
             ..Printed::default()
         };
         for (kind, _, mut printed) in self.runners {
@@ -248,6 +257,7 @@ impl OutputReader {
             all.has_uncounted |= printed.has_uncounted;
             all.stopped_early |= printed.stopped_early;
             all.runners.push(kind);
+            all.other_errors += printed.other_errors;
         }
         all.counts.map(|_| all)
     }

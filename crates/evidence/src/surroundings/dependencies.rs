@@ -16,7 +16,7 @@ use super::{Reading, read_file};
 
 /// The names of dependency folders, which lie beside a manifest.
 pub(super) const FOLDERS: [&str; 4] = ["node_modules", ".venv", "venv", "vendor"];
-const MANIFESTS: [&str; 7] = [
+pub(super) const MANIFESTS: [&str; 7] = [
     "package.json",
     "pyproject.toml",
     "requirements.txt",

@@ -136,6 +136,39 @@ impl Places {
     }
 }
 
+/// Whether `path` says which dependencies are to be installed.
+pub(crate) fn is_manifest(path: &RepoPath) -> bool {
+    let name = path
+        .as_path()
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    dependencies::MANIFESTS.contains(&&*name)
+        || name.ends_with(".lock")
+        || name.contains("-lock.")
+        || name.starts_with("requirements")
+}
+
+/// The parts of a check's surroundings that have changed since `time`.
+pub(crate) fn changed_since(
+    repo: &Repo,
+    check: &Check,
+    scan: &Scan,
+    time: Timestamp,
+) -> Result<Vec<(String, PartKind)>> {
+    let root = repo.root();
+    let readings = read(
+        root,
+        check,
+        &Places::of(root, check, scan),
+        &SurroundingsState::load(repo)?,
+    );
+    let changed = readings
+        .into_iter()
+        .filter(|(_, (_, reading))| reading.changed_at > time);
+    Ok(changed.map(|(path, (kind, _))| (path, kind)).collect())
+}
+
 /// A stamp in progress: the surroundings at the start of an execution.
 pub(crate) struct Stamping {
     started_at: Timestamp,

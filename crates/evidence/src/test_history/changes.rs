@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use belay_records::codes;
 use belay_records::internal::text::{count, list_within};
+use belay_records::{ReceiptId, codes};
 use serde::{Deserialize, Serialize};
 
+use super::ids;
 use crate::baseline::Baseline;
 use crate::receipt::documents::Incomplete;
 
@@ -80,10 +81,14 @@ impl TestChanges {
 
     /// One phrase for each lost test, or one for all that cannot be named.
     pub fn describe_losses(&self) -> Vec<String> {
+        self.losses_named_by(|id| id)
+    }
+
+    fn losses_named_by(&self, name: fn(&str) -> &str) -> Vec<String> {
         let named = self
             .losses
             .iter()
-            .map(|(id, loss)| format!("{id} ({})", loss.kind.words()));
+            .map(|(id, loss)| format!("{} ({})", name(id), loss.kind.words()));
         let unnamed = (self.missing > 0).then(|| {
             format!(
                 "{} that the runner does not name",
@@ -93,14 +98,14 @@ impl TestChanges {
         named.chain(unnamed).collect()
     }
 
-    /// Such as `1 lost test: a::b (removed)`.
+    /// Such as `1 lost test: test_a (removed)`.
     pub(crate) fn losses_in_brief(&self) -> Option<String> {
         let lost = self.lost.len() + self.missing;
         (lost > 0).then(|| {
             format!(
                 "{}: {}",
                 count(lost, "lost test"),
-                list_within(&self.describe_losses(), NAMED, 2 * WIDTH)
+                list_within(&self.losses_named_by(ids::short), NAMED, 2 * WIDTH)
             )
         })
     }
@@ -119,22 +124,38 @@ impl TestChanges {
     }
 
     /// `result`, which says how the check ended, with what is new before it.
-    pub(crate) fn leading(&self, result: &str) -> String {
-        let names = || list_within(&self.new, NAMED, WIDTH);
+    pub(crate) fn leading(&self, receipt: &ReceiptId, result: &str) -> String {
+        let names = |ids: &[String]| {
+            list_within(
+                &Vec::from_iter(ids.iter().map(|id| ids::short(id))),
+                NAMED,
+                WIDTH,
+            )
+        };
+        let is_baseline = self
+            .baseline
+            .iter()
+            .any(|baseline| baseline.receipt == *receipt);
         let mut parts = Vec::from_iter(self.losses_in_brief());
-        if self.new.is_empty() {
-            parts.extend(self.only_known.then(|| "no new failure".to_owned()));
+        if is_baseline && !self.known.is_empty() {
+            parts.push(format!("{result}: {}", names(&self.known)));
+        } else if self.new.is_empty() {
+            parts.extend((self.only_known && !is_baseline).then(|| "no new failure".to_owned()));
             parts.push(result.to_owned());
         } else if self.baseline.is_some() {
             parts.insert(
                 0,
-                format!("{}: {}", count(self.new.len(), "new failure"), names()),
+                format!(
+                    "{}: {}",
+                    count(self.new.len(), "new failure"),
+                    names(&self.new)
+                ),
             );
             parts.push(result.to_owned());
         } else {
-            parts.push(format!("{result}: {}", names()));
+            parts.push(format!("{result}: {}", names(&self.new)));
         }
-        if !self.known.is_empty() {
+        if !self.known.is_empty() && !is_baseline {
             parts.push(format!("{} failed {}", self.known.len(), self.when_known()));
         }
         parts.extend(

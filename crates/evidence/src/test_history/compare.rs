@@ -16,6 +16,8 @@ use crate::baseline::Baseline;
 use crate::junit::TestStatus;
 use crate::receipt::documents::{Incomplete, Outcome, ResultDocument};
 use crate::receipt::{self, OUTPUT, StoredReceipt};
+use crate::runners::as_place;
+use crate::runners::command::TestCommand;
 
 /// The most edited files that a loss remembers.
 const FILES_KEPT: usize = 5;
@@ -119,13 +121,24 @@ impl Comparer<'_> {
                 difference.lost.retain(|id, _| !renamed.contains(id));
                 self.add_losses(&difference, &edits, 1, &mut losses);
             }
-            let has_failed = |id: &str| then.result.status_of(id) == Some(TestStatus::Failed);
+            // A baseline that may have run on the run's own work excuses nothing.
+            let is_sound = then.stored.summary.unpinned.is_empty();
+            let has_failed =
+                |id: &str| is_sound && then.result.status_of(id) == Some(TestStatus::Failed);
+            // Tests of different files share an id where the runner gives them no suite.
+            let is_other = |id: &str| {
+                !id.contains("::")
+                    && file_of(result, id)
+                        .zip(file_of(then.result, id))
+                        .is_some_and(|(now, then)| now != then && !edits.renamed.has(id))
+            };
             for id in result.failures() {
                 let mut names = [&comparison.renamed, &difference.renamed]
                     .into_iter()
                     .filter_map(|renamed| renamed.get(id));
                 if (has_failed(id) || names.any(|old| has_failed(old)))
                     && !comparison.broken.contains(id)
+                    && !is_other(id)
                 {
                     known.insert(id);
                 }
@@ -289,13 +302,54 @@ impl Comparer<'_> {
                 .or_insert_with(|| is_same().unwrap_or(false))
     }
 
+    /// Whether the failed tests may not be all that is wrong: they kept other tests or a later
+    /// command from running, or a script printed more after them than in the baseline `then`.
+    fn may_hide_failures(&self, then: &ResultDocument) -> bool {
+        let result = self.now.result;
+        let definition = &self.check.definition;
+        let dir = self
+            .repo
+            .root()
+            .join(definition.cwd.as_ref().map_or(".", |cwd| &cwd.0));
+        let is_runner = |command: &str| TestCommand::parse(command, &dir).is_some();
+        let commands = Vec::from_iter(
+            definition
+                .run
+                .trim()
+                .split(['\n', ';'])
+                .flat_map(|list| list.split("&&")),
+        );
+        let lines_after = |result: &ResultDocument| {
+            result
+                .printed
+                .as_ref()
+                .map_or(0, |totals| totals.lines_after)
+        };
+        let is_alone =
+            TestCommand::parse(&definition.run, &dir).is_some_and(|command| !command.is_script());
+        matches!(
+            result.incomplete,
+            Some(Incomplete::StoppedEarly | Incomplete::OutputCut)
+        ) || commands
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|command| is_runner(command))
+            || !is_alone && lines_after(result) > lines_after(then)
+    }
+
     /// Whether the check fails only as it did in the baseline `then`, of whose failures `known` remain.
     fn has_only_known_failures(&self, then: Execution<'_>, known: usize) -> bool {
         let Execution { stored, result } = self.now;
         let unnamed = |result: &ResultDocument| {
+            let other_errors = result
+                .printed
+                .as_ref()
+                .map_or(0, |totals| totals.other_errors);
             result
                 .count(TestStatus::Failed)
                 .saturating_sub(result.failures().len())
+                .saturating_add(other_errors)
         };
         let output = |stored: &StoredReceipt| {
             stored
@@ -307,14 +361,15 @@ impl Comparer<'_> {
         let is_as_before = if result.failures().is_empty() {
             output(stored).is_some() && output(stored) == output(then.stored)
         } else {
-            let hides_more = matches!(
-                result.incomplete,
-                Some(Incomplete::StoppedEarly | Incomplete::OutputCut)
-            ) && result.incomplete != then.result.incomplete;
             known == result.failures().len()
                 && unnamed(result) <= unnamed(then.result)
-                && !hides_more
+                && !self.may_hide_failures(then.result)
         };
         result.status == Outcome::Failed && result.exit == then.result.exit && is_as_before
     }
+}
+
+/// The file in which the test `id` failed, if its message begins with that.
+fn file_of<'a>(result: &'a ResultDocument, id: &str) -> Option<&'a str> {
+    as_place(result.messages.get(id)?)?.split(':').next()
 }

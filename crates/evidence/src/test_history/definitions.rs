@@ -2,15 +2,20 @@
 //!
 //! This is no parser. It tells a rename from a deletion, and names a test that a runner only counted.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::LazyLock;
 
+use belay_records::Redactor;
+use belay_records::internal::text::one_line;
 use regex::Regex;
 
 use super::ids;
 use crate::runners::RunnerKind;
 
-/// The most lines of a test that are compared.
+/// The most lines and words of a test that are compared.
 const BODY_LIMIT: usize = 200;
+const WORD_LIMIT: usize = 300;
+const NAME_LIMIT: usize = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Language {
@@ -31,8 +36,10 @@ pub(super) struct Definition {
     /// The classes, modules or `describe` blocks around it, outermost first.
     pub suites: Vec<String>,
     pub name: String,
-    /// Its lines without their indentation, and without its name.
-    body: Vec<String>,
+    /// A hash of its lines, without their indentation and without its name.
+    body: u64,
+    /// A hash of each word in them, sorted.
+    words: Vec<u64>,
     pub is_skipped: bool,
 }
 
@@ -140,8 +147,13 @@ fn name_in<'a>(pattern: &Regex, line: &'a str) -> Option<(&'a str, &'a str)> {
     Some((name.as_str(), &line[name.end()..]))
 }
 
-/// The tests in `text`, the content of `file`.
-pub(super) fn definitions(file: &str, text: &str) -> Vec<Definition> {
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// The tests in `text`, the content of `file`. Their names are redacted, as those in a result are.
+pub(super) fn definitions(file: &str, text: &str, redactor: &Redactor) -> Vec<Definition> {
+    let storable = |name: &str| one_line(&redactor.text(name), NAME_LIMIT);
     let Some(language) = Language::of(file) else {
         return Vec::new();
     };
@@ -152,7 +164,9 @@ pub(super) fn definitions(file: &str, text: &str) -> Vec<Definition> {
     let mut suites: Vec<(usize, &str, bool)> = Vec::new();
     // The decorators and attributes since the last statement.
     let mut marks = String::new();
-    let mut is_file_skipped = false;
+    // A build constraint keeps a file's tests from a plain `go test`.
+    let mut is_file_skipped =
+        language == Language::Go && lines.iter().any(|line| line.starts_with("//go:build"));
     for (number, line) in lines.iter().enumerate() {
         let indent = indent_of(line);
         let line = line.trim();
@@ -173,25 +187,28 @@ pub(super) fn definitions(file: &str, text: &str) -> Vec<Definition> {
             let below = lines[number + 1..].iter().take(BODY_LIMIT);
             let below = below
                 .take_while(|line| indent_of(line) > indent || line.trim_start().starts_with(')'));
-            let body = Vec::from_iter(
-                [rest]
-                    .iter()
-                    .chain(below)
-                    .map(|line| line.trim().to_owned()),
-            );
+            let body = Vec::from_iter([rest].iter().chain(below).map(|line| line.trim()));
             let is_skipped = is_file_skipped
                 || suites.iter().any(|(.., is_skipped)| *is_skipped)
                 || is_skip_mark(&marks)
                 || body.iter().any(|line| is_skip_mark(line));
+            let words = body
+                .iter()
+                .flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
+            let mut words = Vec::from_iter(
+                words
+                    .filter(|word| !word.is_empty())
+                    .take(WORD_LIMIT)
+                    .map(hash),
+            );
+            words.sort_unstable();
             found.push(Definition {
                 language,
-                file: file.to_owned(),
-                suites: suites
-                    .iter()
-                    .map(|(_, name, _)| (*name).to_owned())
-                    .collect(),
-                name: name.to_owned(),
-                body,
+                file: storable(file),
+                suites: suites.iter().map(|(_, name, _)| storable(name)).collect(),
+                name: storable(name),
+                body: hash(&body),
+                words,
                 is_skipped,
             });
         } else if let Some((name, _)) = syntax.suite.as_ref().and_then(|suite| name_in(suite, line))
@@ -214,32 +231,20 @@ impl Definition {
         (&self.file, &self.suites, &self.name) == (&other.file, &other.suites, &other.name)
     }
 
+    pub fn has_body_of(&self, other: &Self) -> bool {
+        self.body == other.body
+    }
+
     /// Whether `other` is this test under another name or in another place: most of its words are
     /// the same. Words, since a rename often comes with that of the function under test.
     pub fn is_like(&self, other: &Self) -> bool {
-        let words = |definition: &'_ Self| -> Vec<String> {
-            let words = definition
-                .body
-                .iter()
-                .flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
-            words
-                .filter(|word| !word.is_empty())
-                .map(str::to_owned)
-                .collect()
-        };
-        if self.body == other.body {
-            return true;
-        }
-        let own = words(self);
-        let mut others = words(other);
-        let longer = own.len().max(others.len());
-        let shared = own.iter().filter(|word| {
-            let position = others.iter().position(|other| other == *word);
-            position
-                .map(|position| others.swap_remove(position))
-                .is_some()
+        let mut others = other.words.iter().peekable();
+        let shared = self.words.iter().filter(|word| {
+            while others.next_if(|other| other < word).is_some() {}
+            others.next_if_eq(word).is_some()
         });
-        self.language == other.language && shared.count() * 4 >= longer * 3
+        self.language == other.language
+            && shared.count() * 4 >= self.words.len().max(other.words.len()) * 3
     }
 
     /// The id that pytest, Jest, Vitest or Go gives it. `module` is the name of the Go module.

@@ -162,14 +162,25 @@ impl<'a> Pair<'a> {
             let has_failed = test.status == TestStatus::Failed;
             match later.status_of(id) {
                 Some(TestStatus::Passed) if has_failed => _ = difference.fixed.insert(id.clone()),
-                Some(TestStatus::Skipped) => {
+                Some(TestStatus::Skipped) if !edits.has_upstream || edits.skipped.has(id) => {
                     _ = difference.lost.insert(id.clone(), LossKind::Skipped)
                 }
                 Some(_) => {}
-                None if has_failed && is_load_error(earlier, id) => {}
+                None if has_failed && is_load_error(earlier, id) => {
+                    absent.extend(self.is_left_out(id).then_some(test))
+                }
                 None => {
                     let newcomers = newcomers.get_or_insert_with(|| Newcomers::of(earlier, later));
-                    if let Some((successor, has_passed)) = self.successor(test, newcomers) {
+                    let successor = self.successor(test, newcomers);
+                    // A failing test that passes once renamed and rewritten is another test.
+                    if has_failed
+                        && edits.is_rewritten(id)
+                        && successor
+                            .as_ref()
+                            .is_some_and(|(_, has_passed)| *has_passed)
+                    {
+                        difference.lost.insert(id.clone(), LossKind::Removed);
+                    } else if let Some((successor, has_passed)) = successor {
                         difference
                             .fixed
                             .extend((has_failed && has_passed).then(|| successor.clone()));
@@ -185,6 +196,27 @@ impl<'a> Pair<'a> {
             }
         }
         absent
+    }
+
+    /// Whether the file that `id`, a load error, stands for gives the later result no test, although
+    /// its tests were neither moved nor removed.
+    fn is_left_out(&self, id: &str) -> bool {
+        let Self { later, edits, .. } = *self;
+        let file = id
+            .split("::")
+            .next()
+            .unwrap_or(id)
+            .split(" [")
+            .next()
+            .unwrap_or(id);
+        let may_be_chosen = !edits.test_files.is_empty() || !edits.settings_files.is_empty();
+        let has_suites = later.tests.iter().any(|test| test.name.contains("::"));
+        may_be_chosen
+            && has_suites
+            && later.names_passes()
+            && edits.renamed.all.is_empty()
+            && edits.removed.all.is_empty()
+            && !later.tests.iter().any(|test| test.name.starts_with(file))
     }
 
     /// The id that `test` has in the later result, and whether it passed there.
@@ -205,7 +237,9 @@ impl<'a> Pair<'a> {
             let unnamed = || (new.id(&edits.go_module), self.has_run_no_fewer(0));
             return found.map(named).or((!later.names_passes()).then(unnamed));
         }
-        if edits.removed.has(id) {
+        // Once its list of cases may have been edited, no other case stands in for a failing one.
+        let is_failing_case = test.status == TestStatus::Failed && ids::without_case(id) != id;
+        if edits.removed.has(id) || is_failing_case && !edits.test_files.is_empty() {
             return None;
         }
         // Its source is not known to have changed: its id has a changing part, or it is in a
@@ -246,7 +280,11 @@ impl<'a> Pair<'a> {
     }
 
     fn has_run_no_fewer(&self, lost: usize) -> bool {
-        self.later.is_complete() && (lost > 0 || self.shortfall(0).is_none_or(|fewer| fewer == 0))
+        self.later.is_complete()
+            && (lost > 0
+                || self
+                    .shortfall(self.edits.added.all.len())
+                    .is_none_or(|fewer| fewer == 0))
     }
 
     /// Adds the tests that the earlier result only counted, and whose source is gone or skipped.
@@ -335,7 +373,14 @@ impl<'a> Pair<'a> {
             && difference.lost.is_empty()
             && !(earlier.names_passes() && later.names_passes())
         {
-            difference.missing = self.shortfall(0).unwrap_or(0);
+            // A new test can hide that one fewer runs, but may itself not be among the check's.
+            let has_unseen_failure = absent.iter().any(|test| test.status == TestStatus::Failed);
+            let added = if has_unseen_failure {
+                edits.added.all.len()
+            } else {
+                0
+            };
+            difference.missing = self.shortfall(added).unwrap_or(0);
         }
     }
 }

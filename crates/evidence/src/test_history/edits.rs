@@ -1,12 +1,12 @@
 //! What was done to the tests' source between two steps.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use belay_history::config::checks::Check;
 use belay_history::repo::Repo;
-use belay_history::{steps, work};
+use belay_history::{redaction, steps, work};
 use belay_store::Run;
-use belay_worktree::{RepoPath, Snapshot};
+use belay_worktree::{Change, RepoPath, Snapshot};
 
 use super::definitions::{Definition, Language, definitions};
 use super::ids;
@@ -56,7 +56,7 @@ pub(super) struct Edits {
     pub settings_files: Vec<RepoPath>,
     /// True if any other file but prose changed, or that cannot be told.
     pub has_code: bool,
-    /// True if other people's commits came in between.
+    /// True if other people's commits, or a change to another branch, changed tests or settings.
     pub has_upstream: bool,
     /// The name of the Go module in the check's folder.
     pub go_module: String,
@@ -116,6 +116,30 @@ fn is_test_file(path: &str) -> bool {
         || name.contains(".spec.")
 }
 
+fn is_settings_file(path: &RepoPath) -> bool {
+    SETTINGS.iter().any(|name| path.as_path().ends_with(name))
+}
+
+/// Whether the second step, given with its files, is on another branch that lacks the first one's commit.
+fn has_switched_branch(
+    repo: &Repo,
+    run: &Run,
+    (first, before): (u32, &Snapshot),
+    (last, after): (u32, &Snapshot),
+) -> Result<bool> {
+    let Some((then, now)) = before
+        .commit
+        .zip(after.commit)
+        .filter(|(then, now)| then != now)
+    else {
+        return Ok(false);
+    };
+    Ok(
+        steps::numbered(repo, run, first)?.branch() != steps::numbered(repo, run, last)?.branch()
+            && repo.worktree.merge_base(then.id, now.id)? != Some(then.id),
+    )
+}
+
 /// A Rust file up to its module of tests.
 fn before_inline_tests(text: &str) -> &str {
     let start = text
@@ -155,7 +179,22 @@ impl Edits {
         let after = snapshot_at(repo, run, last)?;
         let upstream = steps::upstream_after(repo, run, first)?;
         let scope = check.scope();
-        let mut changes = work::own_changes(repo, objects.compare(&before, &after)?, &upstream)?;
+        let redactor = redaction::redactor(repo)?;
+        let all = objects.compare(&before, &after)?;
+        let can_choose_tests = |change: &&Change| {
+            is_test_file(&change.path.to_string())
+                || is_settings_file(&change.path)
+                || change.path.as_bytes().ends_with(b".rs")
+        };
+        let choosing = all.iter().filter(can_choose_tests).count();
+        let mut changes = work::own_changes(repo, all, &upstream)?;
+        let has_switched = has_switched_branch(repo, run, (first, &before), (last, &after))?;
+        if has_switched {
+            let uncommitted = BTreeSet::from_iter(after.uncommitted().map(|(path, _)| path));
+            changes.retain(|change| uncommitted.contains(&change.path));
+        }
+        let has_upstream = (has_switched || !upstream.is_empty())
+            && changes.iter().filter(can_choose_tests).count() < choosing;
         changes.retain(|change| scope.may_depend_on(change) && !change.path.is_prose());
         let text_at = |snapshot, path: &RepoPath| -> Result<String> {
             Ok(belay_documents::encoding::decode_lossy(
@@ -171,8 +210,8 @@ impl Edits {
             .unwrap_or_default();
 
         let mut edits = Self {
-            has_upstream: !upstream.is_empty(),
-            has_code: !upstream.is_empty(),
+            has_upstream,
+            has_code: has_switched || !upstream.is_empty(),
             ..Self::default()
         };
         let mut old = Vec::new();
@@ -191,16 +230,13 @@ impl Edits {
                 let new_text = text_at(&after, &change.path)?;
                 is_test |= before_inline_tests(&old_text) == before_inline_tests(&new_text);
                 if let Some(file) = path.strip_prefix(&folder) {
-                    old.extend(definitions(file, &old_text));
-                    new.extend(definitions(file, &new_text));
+                    old.extend(definitions(file, &old_text, redactor));
+                    new.extend(definitions(file, &new_text, redactor));
                 }
             }
             if is_test {
                 edits.test_files.push(change.path);
-            } else if SETTINGS
-                .iter()
-                .any(|name| change.path.as_path().ends_with(name))
-            {
+            } else if is_settings_file(&change.path) {
                 edits.settings_files.push(change.path);
             } else {
                 edits.has_code = true;
@@ -252,9 +288,16 @@ impl Edits {
                 .named(&test.name)
                 .chain(free[first_free..].iter().copied())
                 .take(CANDIDATES);
-            let mut candidates = candidates
+            let candidates = candidates
                 .filter(|position| !is_paired[*position] && !new.all[*position].is_skipped);
-            match candidates.find(|position| test.is_like(&new.all[*position])) {
+            let candidates = Vec::from_iter(candidates);
+            let find = |fits: fn(&Definition, &Definition) -> bool| {
+                candidates
+                    .iter()
+                    .copied()
+                    .find(|position| fits(&test, &new.all[*position]))
+            };
+            match find(Definition::has_body_of).or_else(|| find(Definition::is_like)) {
                 Some(position) => {
                     is_paired[position] = true;
                     self.renamed.push(test);
@@ -269,6 +312,13 @@ impl Edits {
             .zip(is_paired)
             .filter(|(test, is_paired)| !is_paired && !test.is_skipped);
         self.added = added.map(|(test, _)| test).collect();
+    }
+
+    /// Whether the test `id` was renamed, and its body changed as well.
+    pub fn is_rewritten(&self, id: &str) -> bool {
+        self.renamed.position(id).is_some_and(|position| {
+            !self.renamed.all[position].has_body_of(&self.successors[position])
+        })
     }
 
     pub fn is_of_tests_only(&self) -> bool {

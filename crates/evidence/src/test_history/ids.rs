@@ -52,3 +52,11 @@ pub(crate) fn is_meant(id: &str, wanted: &str) -> bool {
     };
     ends_so(id) || ends_so(without_case(id))
 }
+
+/// The id without its suite, for a line of text.
+pub(crate) fn short(id: &str) -> &str {
+    let start = without_case(id)
+        .rfind("::")
+        .filter(|_| !is_load_error(id, false));
+    &id[start.map_or(0, |start| start + 2)..]
+}

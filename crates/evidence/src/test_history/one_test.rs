@@ -8,7 +8,7 @@ use belay_store::Run;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{changes_then, ids};
+use super::{LossKind, changes_then, ids};
 use crate::Result;
 use crate::junit::TestStatus;
 use crate::receipt::documents::ResultDocument;
@@ -120,12 +120,16 @@ pub fn history_of(repo: &Repo, run: &Run, wanted: &str) -> Result<TestLookup> {
             .check
             .as_ref()
             .is_some_and(|check| checks.contains(check));
-        let loss = losses.get(&test).map(|loss| loss.kind.words().to_owned());
+        let kind = losses.get(&test).map(|loss| loss.kind);
+        let loss = kind
+            .filter(|kind| *kind != LossKind::Skipped)
+            .map(|kind| kind.words().to_owned());
         let status = match result.status_of(&test) {
             Some(TestStatus::Passed) => Seen::Passed,
             Some(TestStatus::Failed) => Seen::Failed,
             Some(TestStatus::Skipped) => Seen::Skipped,
-            None if loss.is_some() => Seen::Lost,
+            None if kind == Some(LossKind::Skipped) => Seen::Skipped,
+            None if kind.is_some() => Seen::Lost,
             None if is_own_check && names_only_failures(&result) => Seen::NotFailed,
             None => continue,
         };

@@ -25,6 +25,7 @@ fn scenes_that_ask() -> Vec<Scene> {
         checked(Evidence::Missing).repeated(Act::RunChecks, 3),
         checked(Evidence::Skipped),
         checked(Evidence::Unreadable),
+        converged().change(|change| change.lost_tests = 1),
         unreviewed().paused(),
         unreviewed().with(|s| s.context.paused = None),
         unreviewed().with(|s| s.config.lifecycle.transitions.clear()),

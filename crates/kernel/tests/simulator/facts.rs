@@ -81,7 +81,7 @@ fn change(subject: &Subject, world: &World) -> Change {
                 .touches_protected
                 .then(|| "belay.toml".parse().unwrap()),
         ),
-        lost_tests: 0,
+        lost_tests: content.loses_tests.into(),
         approved: subject.approvals.clone(),
         checks: checks.by_ref().take(2).collect(),
         acceptance: checks.collect(),

@@ -27,6 +27,7 @@ pub fn assert_is_sound(decision: &Decision, subject: &Subject, world: &World) {
         assert!(act != Act::Commit || subject.is_task && subject.committed != subject.content.id);
     }
     if decision.state == State::Converged {
+        assert!(!subject.content.loses_tests || subject.approvals.contains(&Concern::LostTests));
         assert_has_converged(subject, world);
         assert!(!decision.evidence.is_empty());
     }
@@ -140,6 +141,7 @@ fn is_true(reason: Reason, subject: &Subject, world: &World) -> bool {
             .iter()
             .any(|act| subject.repeats(*act) == bounds.attempts),
         Reason::AtCapacity => world.active_runs() == bounds.at_once,
+        Reason::TestsLost => subject.content.loses_tests,
         Reason::TooLarge => subject.content.lines > bounds.changed_lines,
         Reason::EmptyDiff => subject.content.lines == 0 || subject.found == Some(subject.content),
         Reason::IntentUndeclared => world.manual.is_some(),

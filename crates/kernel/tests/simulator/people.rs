@@ -75,6 +75,7 @@ impl World {
             (Choice::Approve, Reason::ProtectedPath) => {
                 subject.approvals.push(Concern::ProtectedPaths)
             }
+            (Choice::Approve, Reason::TestsLost) => subject.approvals.push(Concern::LostTests),
             (Choice::Approve, Reason::TooLarge) => subject.approvals.push(Concern::Size),
             (Choice::Approve, _) => subject.approvals.push(Concern::Review),
             (Choice::SplitTheChange, _) => subject.edit(Content {

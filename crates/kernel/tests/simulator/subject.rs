@@ -12,6 +12,7 @@ pub struct Content {
     pub id: u32,
     pub lines: u32,
     pub touches_protected: bool,
+    pub loses_tests: bool,
     pub fails_checks: bool,
     pub has_defect: bool,
 }
@@ -196,6 +197,7 @@ impl Subject {
             id: 0,
             lines: dice.below(105),
             touches_protected: dice.percent(4),
+            loses_tests: dice.percent(8),
             fails_checks: dice.percent(30),
             has_defect: dice.percent(30),
         });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use belay_evidence::freshness::{CheckState, Freshness};
-use belay_evidence::receipt::documents::Outcome;
+use belay_evidence::receipt::documents::{Incomplete, Outcome};
 use belay_evidence::receipt::result_of;
 use belay_history::approved_rules;
 use belay_history::repo::Repo;
@@ -118,7 +118,7 @@ pub(super) fn objection(
     if !losses.is_empty() {
         let losses = list_within(&losses, TESTS_NAMED, 250);
         text += &format!(
-            "Tests were lost in this run: {losses}. Bring them back, or tell the person plainly why that is right.\n"
+            "Tests were lost in this run: {losses}. If that is meant, say so in your answer; otherwise bring them back.\n"
         );
     }
     let changes = untold(
@@ -162,6 +162,11 @@ fn remedy(unmet: &[&Freshness], belay: &str) -> String {
     let mut text = format!(
         "{verb} `{belay} check {names}` before you finish, or tell the person plainly what is failing or untested.\n"
     );
+    if failed().any(|check| {
+        check.tests.new.is_empty() && check.tests.incomplete == Some(Incomplete::StoppedEarly)
+    }) {
+        text += "An old failure kept other tests from running. Run them all, as without `-x` or with `--no-fail-fast`.\n";
+    }
     let lacks_baseline = |check: &&&Freshness| {
         !check.tests.new.is_empty()
             && check
@@ -193,7 +198,8 @@ pub(super) fn about_own_run(repo: &Repo, run: &Run, check: &Freshness) -> Result
         return Ok(None);
     }
     let new = match &tests.new[..] {
-        [] => "No failure is new.".to_owned(),
+        [] if tests.only_known => "No failure is new.".to_owned(),
+        [] => "No named failure is new, but that may not be all.".to_owned(),
         new => format!("New failures: {}.", list_within(new, TESTS_NAMED, 200)),
     };
     let known = list_within(&tests.known, TESTS_NAMED, 200);

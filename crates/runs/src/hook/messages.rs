@@ -24,7 +24,7 @@ pub(super) fn briefing(brief: Option<&Brief>, checks: &[CheckName], belay: &str)
     if !checks.is_empty() {
         let checks = text::list_within(checks, CHECKS_NAMED, 30);
         text += &format!(
-            " Run the project's checks ({checks}) with `{belay} check`, or run their own commands with no pipe after them."
+            " Run the project's checks ({checks}) with `{belay} check`, or their commands without a pipe."
         );
     }
     match brief {

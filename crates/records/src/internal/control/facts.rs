@@ -57,7 +57,7 @@ pub struct Change {
     /// The changed paths that are protected.
     pub protected_paths: Vec<Path>,
     /// How many tests the change has removed, skipped or edited until they passed.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub lost_tests: u32,
     /// What a person has accepted, as it is now.
     pub approved: Vec<Concern>,
@@ -147,4 +147,8 @@ control_codes! {
         Cancelled = "cancelled",
         Unreadable = "unreadable",
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }

@@ -1,5 +1,6 @@
 //! `belay check`: runs checks and prints their results.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ use belay_history::step::Exit;
 use super::{App, CheckOutput};
 use crate::failure::Outcome;
 use crate::ui::checks::{
-    add_caveats, add_test_changes, add_unapproved, ending, result, state, title,
+    add_caveats, add_test_changes, add_tests, add_unapproved, ending, result, state, title,
 };
 use crate::ui::{Cell, Paint, Table, Tone};
 
@@ -188,6 +189,18 @@ fn take_baselines(
                 .find(|state| Some(&state.name) == stored.summary.check.as_ref())
             {
                 table.row([paint.tone(Tone::Faint, "now"), state(paint, now)]);
+                let new = now
+                    .tests
+                    .new
+                    .iter()
+                    .filter(|_| now.state == CheckState::Failed);
+                add_tests(
+                    &mut table,
+                    paint,
+                    (Tone::Bad, "new"),
+                    Vec::from_iter(new).iter(),
+                    &BTreeMap::new(),
+                );
             }
             table.write(out, 2)?;
         }
@@ -249,12 +262,7 @@ fn write(
 
     let mut table = Table::default();
     add_test_changes(&mut table, paint, stored, document.as_ref(), changes);
-    if !changes.new.is_empty()
-        && changes
-            .baseline
-            .as_ref()
-            .is_none_or(|baseline| !baseline.is_exact)
-    {
+    if changes.needs_baseline {
         table.row([
             paint.tone(Tone::Faint, "next"),
             paint.prose("`belay check --baseline` tells which failed before the run began"),

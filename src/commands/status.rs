@@ -422,7 +422,7 @@ fn check_advice(status: &Status) -> Option<String> {
         let name = &check.name;
         let more = if check.tests.only_known {
             String::new()
-        } else if check.tests.baseline.is_none() && !check.tests.new.is_empty() {
+        } else if check.tests.needs_baseline {
             "; `belay check --baseline` tells which failures are new".to_owned()
         } else {
             format!("; `belay bisect {name}` finds the step that broke it")

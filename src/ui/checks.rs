@@ -176,11 +176,12 @@ pub fn add_test_changes(
 ) {
     let none = &BTreeMap::new();
     let messages = result.map_or(none, |result| &result.messages);
-    let baseline = changes
+    let is_baseline = changes
         .baseline
-        .as_ref()
-        .filter(|baseline| baseline.receipt != stored.receipt.run_id);
-    if baseline.is_some() {
+        .iter()
+        .any(|baseline| baseline.receipt == stored.receipt.run_id);
+    let is_compared = changes.tells_new() && !is_baseline;
+    if is_compared {
         add_tests(
             table,
             paint,
@@ -205,7 +206,7 @@ pub fn add_test_changes(
         changes.describe_losses().iter(),
         none,
     );
-    if baseline.is_some() {
+    if is_compared {
         add_tests(
             table,
             paint,

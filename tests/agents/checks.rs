@@ -187,7 +187,7 @@ fn it_is_told_what_it_broke_and_finishes_beside_an_old_failure(agent: Agent) {
     let turns = Conversation::start(agent.command(&repo, "Tidy up"), in_order(&script)).finish();
 
     assert_eq!(turns.len(), script.len());
-    assert_has!(turns[4].result(), "1 new failure: test_calc::test_two");
+    assert_has!(turns[4].result(), "new     test_calc::test_two");
     assert_eq!(
         repo.json("status")["checks"][0]["tests"]["known"],
         json!(["test_calc::test_old"])

@@ -164,7 +164,7 @@ fn tests(result: &ResultDocument, changes: &TestChanges) -> Markup {
         .map(|ids| Vec::from_iter(ids.iter().map(String::as_str)));
     let groups = [
         (
-            if changes.baseline.is_some() {
+            if changes.tells_new() {
                 "newly failed"
             } else {
                 "failed"

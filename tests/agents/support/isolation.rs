@@ -12,7 +12,7 @@ use super::Agent;
 
 const INSIDE: &str = "BELAY_TEST_ISOLATED";
 /// The only variables that a test inherits.
-const PASSED_ON: [&str; 2] = ["BELAY_TEST_LLAMA", "BELAY_TEST_MODEL"];
+const PASSED_ON: [&str; 3] = ["BELAY_TEST_PYTHON", "BELAY_TEST_LLAMA", "BELAY_TEST_MODEL"];
 
 /// All that is on the PATH besides the agents, so that `belay init` finds no other.
 const PROGRAMS: &str = "bash cat env git grep ip ls mkdir mount node ps rm sh sleep tail tmux touch uname unshare which";

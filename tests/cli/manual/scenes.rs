@@ -60,9 +60,9 @@ fn the_spare_copy() {
 }
 
 #[test]
-fn checkouts() {
+fn checks() {
     let repo = with_a_broken_step();
-    run_examples("checkouts.md", &repo, &[]);
+    run_examples("checks.md", &repo, &[]);
     assert_eq!(repo.sh("cat answer b"), "42\n10");
 }
 

@@ -84,17 +84,17 @@ fn a_test_that_ends_both_ways_on_the_same_content_is_flaky() {
 #[test]
 fn show_gives_one_tests_history() {
     let repo = project();
-    for script in ["", "echo a > code", "echo a b > code; rm tests/b"] {
+    for script in ["echo a b old > code", "echo a b > code", "rm tests/old"] {
         check_after(&repo, script);
     }
-    let history = repo.json("show b");
+    let history = repo.json("show old");
     let results = history["results"].as_array().unwrap().iter();
     let results = Vec::from_iter(
         results.map(|result| format!("{} {}", result["step"], text(&result["status"]))),
     );
     assert_eq!(results, ["1 passed", "2 failed", "3 lost"]);
-    assert_has(&repo.belay("show b"), "b is unhappy");
-    repo.error("show c", "unknown_step");
+    assert_has(&repo.belay("show old"), "old is unhappy");
+    repo.error("show other", "unknown_step");
 }
 
 #[test]
@@ -218,4 +218,13 @@ fn a_baseline_that_borrows_what_the_run_generated_excuses_nothing() {
         "it used gen.py, which changed since the run began",
     );
     assert_has(&news(&repo), "new gen");
+}
+
+#[test]
+fn a_test_that_passed_earlier_in_the_run_needs_no_baseline_to_be_new() {
+    let repo = project();
+    check_after(&repo, "belay checkpoint; echo a b old > code");
+    let printed = check_after(&repo, "echo a old > code");
+    assert_has(&printed, "1 new failure");
+    assert_lacks(&printed, "--baseline");
 }

@@ -238,29 +238,70 @@ fn node_and_tap() {
     assert_reads(&repo, "node --test", &["ran no test"], &[]);
 }
 
+const POM: &str = "<project><modelVersion>4.0.0</modelVersion><groupId>it</groupId><artifactId>it</artifactId><version>1</version>
+<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies></project>";
+const GRADLE: &str = "apply plugin: 'java'
+dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }";
+const JAVA: &str = "package it;
+import org.junit.*;
+public class MathTest {
+  @Test public void good() {}
+  @Test public void bad() { Assert.fail(\"too few\"); }
+  @Test @Ignore public void later() {}
+}
+";
+
+/// Runs a Java build tool on Debian's libraries, with no `junit` in the check.
+fn assert_reads_java(file: &str, text: &str, run: &str) {
+    let repo = Sandbox::repo();
+    repo.write(".gitignore", "target\nbuild\n.gradle");
+    repo.write(file, text);
+    repo.write("src/test/java/it/MathTest.java", JAVA);
+    let all = [
+        "it.MathTest::bad failed",
+        "it.MathTest::good passed",
+        "it.MathTest::later skipped",
+    ];
+    assert_reads(
+        &repo,
+        run,
+        &["1 of 3 tests", "MathTest.java:5: ", "too few"],
+        &all,
+    );
+    repo.write(
+        "src/test/java/it/MathTest.java",
+        JAVA.replace("good", "better")
+            .replace("@Test public void bad", "void bad"),
+    );
+    assert_reads(
+        &repo,
+        run,
+        &["passed · 1 lost test", "it.MathTest::bad (removed)"],
+        &["it.MathTest::better passed", all[2]],
+    );
+    repo.sh("rm -rf src target build");
+    assert_reads(&repo, run, &["ran no test"], &[]);
+}
+
 #[test]
-fn the_reports_of_maven_and_gradle_are_found_unasked() {
-    for (program, folder) in [
-        ("mvnw", "core/target/surefire-reports"),
-        ("gradlew", "build/test-results/test"),
-    ] {
-        let repo = declaring("true", "");
-        repo.write(".gitignore", "target\nbuild");
-        repo.write("report", "<testsuite><testcase classname='A' name='b'><failure message='too few'/></testcase></testsuite>");
-        repo.write(
-            program,
-            format!(
-                "[ $1 = test ] || exit 0; mkdir -p {folder}; cp report {folder}/TEST-A.xml; exit 1"
-            ),
-        );
-        assert_reads(
-            &repo,
-            &format!("sh ./{program} test"),
-            &["1 of 1 test", "too few"],
-            &["A::b failed"],
-        );
-        assert_reads(&repo, &format!("sh ./{program} compile"), &["passed"], &[]);
-    }
+#[ignore = "needs Debian's Maven"]
+fn maven() {
+    assert_reads_java(
+        "pom.xml",
+        POM,
+        "mvn -B -o -Dmaven.repo.local=/usr/share/maven-repo test",
+    );
+}
+
+#[test]
+#[ignore = "needs Debian's Gradle"]
+fn gradle() {
+    assert_reads_java(
+        "build.gradle",
+        GRADLE,
+        "gradle --offline --no-daemon -g ~/gradle cleanTest test",
+    );
 }
 
 #[test]

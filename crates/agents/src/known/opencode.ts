@@ -135,7 +135,7 @@ export const Belay = async ({ client, directory }: Fields): Promise<Record<strin
       if (command) output.args.command = command;
     },
     async "tool.execute.after"(input: Fields, output: Fields): Promise<void> {
-      const { context }: Answer = endTool(input, { metadata: { exit: output?.metadata?.exit } });
+      const { context }: Answer = endTool(input, { metadata: { exit: output?.metadata?.exit }, output: output?.output });
       if (context && typeof output?.output === "string") output.output += `\n\n${context}`;
     },
   };

@@ -6,8 +6,9 @@
 mod cargo;
 pub mod command;
 mod go;
+mod java;
 mod javascript;
-mod maven;
+
 mod pytest;
 mod tap;
 
@@ -37,6 +38,7 @@ codes! {
         Node = "node",
         Tap = "tap",
         Maven = "maven",
+        Gradle = "gradle",
     }
 }
 
@@ -175,7 +177,7 @@ impl Printed {
 
 impl OutputReader {
     pub fn new() -> Self {
-        let runners: [(_, Box<dyn Runner>); 8] = [
+        let runners: [(_, Box<dyn Runner>); 9] = [
             (RunnerKind::Pytest, Box::<pytest::Pytest>::default()),
             (RunnerKind::Cargo, Box::<cargo::Cargo>::default()),
             (RunnerKind::Go, Box::<go::Go>::default()),
@@ -183,7 +185,8 @@ impl OutputReader {
             (RunnerKind::Vitest, Box::<javascript::Vitest>::default()),
             (RunnerKind::Node, Box::<javascript::NodeSpec>::default()),
             (RunnerKind::Tap, Box::<tap::Tap>::default()),
-            (RunnerKind::Maven, Box::new(maven::Maven)),
+            (RunnerKind::Maven, Box::new(java::Maven)),
+            (RunnerKind::Gradle, Box::<java::Gradle>::default()),
         ];
         Self {
             runners: runners

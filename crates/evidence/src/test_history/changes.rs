@@ -37,6 +37,8 @@ pub struct TestChanges {
     pub baseline: Option<Baseline>,
     /// True if the check fails, and only as it did in the baseline.
     pub only_known: bool,
+    /// True if an exact baseline might show that some of `new` are old.
+    pub needs_baseline: bool,
 }
 
 /// How and when a test stopped counting.
@@ -75,6 +77,11 @@ impl LossKind {
 }
 
 impl TestChanges {
+    /// Whether an earlier result shows that the failures in `new` are new.
+    pub fn tells_new(&self) -> bool {
+        self.baseline.is_some() || !self.new.is_empty() && !self.needs_baseline
+    }
+
     pub fn has_losses(&self) -> bool {
         !self.lost.is_empty() || self.missing > 0
     }
@@ -142,7 +149,7 @@ impl TestChanges {
         } else if self.new.is_empty() {
             parts.extend((self.only_known && !is_baseline).then(|| "no new failure".to_owned()));
             parts.push(result.to_owned());
-        } else if self.baseline.is_some() {
+        } else if self.tells_new() {
             parts.insert(
                 0,
                 format!(

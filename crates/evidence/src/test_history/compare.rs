@@ -165,6 +165,9 @@ impl Comparer<'_> {
             .collect();
         changes.fixed.retain(|id| !flaky.contains(id));
         changes.flaky = flaky.into_iter().collect();
+        let is_exact = changes.baseline.iter().any(|baseline| baseline.is_exact);
+        changes.needs_baseline =
+            !is_exact && changes.new.iter().any(|id| !comparison.broken.contains(id));
         changes.lost = losses.keys().cloned().collect();
         changes.missing = if losses.is_empty() { missing } else { 0 };
         changes.losses = losses;

@@ -48,7 +48,7 @@ pub(crate) struct StoredComparison {
 impl StoredComparison {
     pub fn headline(&self) -> Option<String> {
         let parts = [
-            (self.is_exact.is_some() && self.new > 0).then(|| count(self.new, "new failure")),
+            (self.new > 0).then(|| count(self.new, "new failure")),
             (self.lost > 0).then(|| count(self.lost, "lost test")),
             (self.known > 0 && !self.is_own_baseline).then(|| count(self.known, "known failure")),
         ];
@@ -151,7 +151,11 @@ pub(crate) fn compare_and_store(
             .baseline
             .iter()
             .any(|baseline| baseline.receipt == of.receipt.run_id),
-        new: changes.new.len(),
+        new: if changes.tells_new() {
+            changes.new.len()
+        } else {
+            0
+        },
         known: changes.known.len(),
         lost: changes.lost.len() + changes.missing,
     }))

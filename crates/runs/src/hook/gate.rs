@@ -167,15 +167,7 @@ fn remedy(unmet: &[&Freshness], belay: &str) -> String {
     }) {
         text += "An old failure kept other tests from running. Run them all, as without `-x` or with `--no-fail-fast`.\n";
     }
-    let lacks_baseline = |check: &&&Freshness| {
-        !check.tests.new.is_empty()
-            && check
-                .tests
-                .baseline
-                .as_ref()
-                .is_none_or(|baseline| !baseline.is_exact)
-    };
-    if failed().any(|check| lacks_baseline(&check)) {
+    if failed().any(|check| check.tests.needs_baseline) {
         text += &format!(
             "`{belay} check --baseline` tells which of them failed before you began, with no need for `git stash`.\n"
         );

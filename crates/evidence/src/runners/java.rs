@@ -1,4 +1,4 @@
-//! Maven's totals. The names of its tests come from its JUnit reports.
+//! Maven's totals, and whether Gradle found a test. The tests' names come from their JUnit reports.
 
 use super::{Counts, Printed, Runner};
 
@@ -32,4 +32,28 @@ fn totals(text: &str) -> Option<Counts> {
         failed,
         skipped,
     })
+}
+
+/// Gradle. It prints no totals for a pass, but says which tasks had nothing to run.
+#[derive(Default)]
+pub(super) struct Gradle {
+    has_empty_task: bool,
+    has_tests: bool,
+}
+
+impl Runner for Gradle {
+    fn read(&mut self, line: &str, printed: &mut Printed) {
+        let (task, outcome) = line
+            .trim_start_matches("> Task ")
+            .split_once(' ')
+            .unwrap_or((line.trim_start_matches("> Task "), ""));
+        if task.starts_with(':')
+            && (task.ends_with(":test") || task.ends_with("Test") && !task.contains(":clean"))
+        {
+            self.has_empty_task |= outcome == "NO-SOURCE";
+            self.has_tests |= outcome != "NO-SOURCE";
+        } else if line.starts_with("BUILD SUCCESSFUL") && self.has_empty_task && !self.has_tests {
+            printed.add_totals(Counts::default());
+        }
+    }
 }

@@ -12,7 +12,7 @@ impl Advice for belay_evidence::Error {
                 Code::UnknownReceipt,
                 "`belay log` shows the receipts; give at least four digits of one. A bundle goes by its path, in runs/archive.",
             ),
-            Self::WhichCheck(_) => (Code::Usage, "Name one, as in `belay bisect NAME`.".into()),
+            Self::WhichCheck(_) => (Code::Usage, "Name one, as in `belay bisect NAME`."),
             Self::Interrupted => (Code::Cancelled, "Run the command again."),
             Self::Signers(_) => (
                 Code::InvalidConfig,

@@ -51,6 +51,10 @@ struct Syntax {
     mark: Option<Regex>,
 }
 
+#[expect(
+    clippy::expect_used,
+    reason = "the patterns are constants, and tests use each"
+)]
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }

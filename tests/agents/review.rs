@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Agent, Model, Project, Reply, Request, asides, call, isolated, play, reject, say, shell,
-    take_turns, write,
+    take_turns, whole_input, write,
 };
 
 /// What one agent or another expands in a prompt that a person types.
@@ -52,7 +52,10 @@ fn a_seat_gets_the_exact_change_and_can_only_read(agent: Agent) {
     // Two reviews with their tool calls, two judgements and the chair's summary.
     assert_eq!(turns.len(), 2 * (TOOL_CALLS + 1) + 2 + 1);
     assert_eq!(asides(), 0, "a call that the round does not count");
-    assert_eq!(manifest["usage"]["tokens"]["input"], 100 * turns.len());
+    assert_eq!(
+        manifest["usage"]["tokens"]["input"],
+        whole_input(agent, turns.len())
+    );
 
     assert!(!repo.exists("../hook-ran"));
     assert!(!repo.exists("../checkout-changed"));

@@ -56,7 +56,5 @@ fn beside_the_users_own_act_once(agent: Agent) {
     assert_eq!(repo.belay("log").matches("Add a greeting").count(), 1);
     let gate = usize::from(agent != Agent::OpenCode);
     assert_eq!(turns.len(), script.len() + gate);
-    // Claude Code quotes one objection twice.
-    let quotes = if agent == Agent::Claude { 2 } else { gate };
-    assert_eq!(turns.last().unwrap().injected().len(), 1 + quotes);
+    assert_eq!(turns.last().unwrap().injected().len(), 1 + gate);
 }

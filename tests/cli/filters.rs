@@ -113,6 +113,7 @@ fn lfs_storage_is_not_written_and_not_needed_for_a_changed_file() {
 #[ignore = "needs git-lfs"]
 fn missing_lfs_content_is_named_and_not_fetched() {
     let repo = checked_out(LFS);
+    repo.without_spare_copy();
     repo.step();
     repo.sh("rm -r .git/lfs/objects a x");
     assert!(repo.refusal("rewind 1", "content_missing").ends_with(" x"));

@@ -23,7 +23,7 @@ mod terminal;
 mod tokens;
 mod wire;
 
-pub use self::tokens::assert_tokens;
+pub use self::tokens::{assert_tokens, whole_input};
 pub use agent::Agent;
 pub use conversation::Conversation;
 pub use isolation::isolated;

@@ -31,6 +31,7 @@ mod services;
 mod sharing;
 mod steps;
 mod test_history;
+mod why;
 
 use crate::repository::Repository;
 
@@ -44,7 +45,7 @@ fn main() {
             .skip(1)
             .filter(|word| !word.starts_with('-')),
     );
-    let parts: [(&str, fn()); 24] = [
+    let parts: [(&str, fn()); 26] = [
         ("step-5000", || {
             steps::on_tree(&Repository::with_files(5_000))
         }),
@@ -64,6 +65,8 @@ fn main() {
         ("large-packed", || steps::large_file(true)),
         ("check", checks::overhead_and_output),
         ("tests", test_history::many_beside_few),
+        ("why", why::beside_blame),
+        ("import", why::import_a_gigabyte),
         ("validate", documents::validate),
         ("review", review::five_seats),
         ("kernel", control::kernel),

@@ -46,6 +46,12 @@ impl Advice for belay_history::Error {
                     "`belay resume` and `belay log` read them; `belay start {slug}` goes on with the run."
                 ),
             ),
+            Self::NoSnapshot(slug) => (
+                Code::ContentMissing,
+                &format!(
+                    "`belay --run {slug} log` has its turns, and `belay why FILE` finds the lines that it wrote."
+                ),
+            ),
             Self::RunElsewhere(slug) => (
                 Code::RunElsewhere,
                 &format!(

@@ -1,6 +1,7 @@
 //! The code and the hint for each error of `belay-runs`.
 
 use belay_records::internal::text;
+use belay_runs::why::NoLines;
 
 use super::{Advice, ErrorCode};
 
@@ -29,6 +30,25 @@ impl Advice for belay_runs::Error {
                     text::list(&Vec::from_iter(lost.iter().map(|root| root.display())))
                 ),
             ),
+            Self::NoLines {
+                why: NoLines::Absent | NoLines::NoPlainFile | NoLines::NotRecorded,
+                ..
+            } => (
+                Code::UnknownPath,
+                "Name a file of this repository that git does not ignore.",
+            ),
+            Self::NoLines { why, path } => (
+                match why {
+                    NoLines::TooLarge => Code::TooLarge,
+                    NoLines::Thinned => Code::ContentMissing,
+                    _ => Code::Usage,
+                },
+                &format!("`belay log -- {path}` has the turns that changed it."),
+            ),
+            Self::NoSuchLine { path, .. } => {
+                (Code::Usage, &format!("`belay why {path}` shows all of it."))
+            }
+            Self::NoCommits => (Code::NoCommit, "Commit the work first."),
             Self::RecoveryUnfinished => (Code::PartlyRestored, "Run it again."),
             Self::IgnoredSource(_) => (
                 Code::Uncommitted,

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use belay_records::DocumentKind;
 use belay_runs::imports::export;
+use belay_runs::why::agent_trace;
 
 use super::App;
 use crate::advice::ErrorCode;
@@ -16,11 +17,15 @@ use crate::ui::write_json_text;
 ///
 /// It prints one document on each line, or with --json a list; of every run, or of the one that
 /// --run names. `bundle` prints that of the current run, as it stands if the run is still open.
+///
+/// `git-ai` and `agent-trace` say who wrote the lines of the branch's commits, in those tools'
+/// formats. Neither holds a prompt or a reply.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   belay export checkpoints > checkpoints.jsonl
   belay export receipts --blobs blobs > receipts.jsonl
-  belay --run add-retry export bundle")]
+  belay --run add-retry export bundle
+  belay export git-ai")]
 pub struct Args {
     /// What to write out
     kind: Kind,
@@ -36,6 +41,10 @@ enum Kind {
     Reviews,
     Passes,
     Bundle,
+    /// Notes in refs/notes/ai. It asks first, and keeps the notes that are there
+    GitAi,
+    /// A record for each commit, and one for the uncommitted work
+    AgentTrace,
 }
 
 impl Args {
@@ -53,12 +62,20 @@ impl Args {
             (None, _) => {}
         }
         let kind = match self.kind {
-            Kind::Checkpoints => DocumentKind::Checkpoint,
-            Kind::Receipts => DocumentKind::RunRecord,
-            Kind::Reviews => DocumentKind::CouncilRun,
+            Kind::Checkpoints => Some(DocumentKind::Checkpoint),
+            Kind::Receipts => Some(DocumentKind::RunRecord),
+            Kind::Reviews => Some(DocumentKind::CouncilRun),
             Kind::Passes => {
                 app.refuse_run_with("passes, which cover every run")?;
-                DocumentKind::Pass
+                Some(DocumentKind::Pass)
+            }
+            Kind::GitAi => {
+                app.refuse_run_with("git-ai, which covers the branch")?;
+                return super::export_notes::run(app, &repo);
+            }
+            Kind::AgentTrace => {
+                app.refuse_run_with("agent-trace, which covers the branch")?;
+                None
             }
             Kind::Bundle => {
                 write_json_text(&mut app.out, &export::export_bundle(&repo)?)?;
@@ -68,7 +85,7 @@ impl Args {
         };
         let out = &mut app.out;
         let mut is_first = true;
-        export::export(&repo, kind, &mut |text| -> Outcome<()> {
+        let mut write = |text: &str| -> Outcome<()> {
             if app.json {
                 writeln!(
                     out,
@@ -82,7 +99,13 @@ impl Args {
             }
             write_json_text(out, text)?;
             Ok(write!(out, "{}", if app.json { "" } else { "\n" })?)
-        })?;
+        };
+        match kind {
+            Some(kind) => export::export(&repo, kind, &mut write)?,
+            None => agent_trace::records(&repo)?
+                .iter()
+                .try_for_each(|record| write(&record.to_string()))?,
+        }
         if app.json {
             writeln!(out, "{}", if is_first { "[]" } else { "\n]" })?;
         }

@@ -13,18 +13,26 @@ use crate::failure::Outcome;
 use crate::ui::Tone;
 use crate::ui::diagnostics::write_diagnostic;
 
-/// Store other programs' checkpoints, receipts, reviews and bundles
+/// Store agents' past conversations, or other programs' records
 ///
-/// Importing a document twice stores it once. One that is invalid or cut short is named and left
+/// With --conversations it reads the transcripts that Claude Code, Codex, Gemini CLI and OpenCode
+/// have kept of this repository, shows what it found, and asks. Each becomes a run with its turns,
+/// replies and cost, and `belay why` finds the lines that it wrote.
+///
+/// Otherwise it stores checkpoints, receipts, reviews and bundles. Importing a document twice stores it once. One that is invalid or cut short is named and left
 /// out; the others are still imported, and it exits with 1.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
+  belay import --conversations
   belay import checkpoints.jsonl
   belay import runs/archive")]
 pub struct Args {
     /// Files and folders; with none, or with -, standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Import the conversations that agents had here before Belay recorded them
+    #[arg(long, conflicts_with = "files")]
+    conversations: bool,
 }
 
 #[derive(serde::Serialize)]
@@ -36,6 +44,9 @@ struct Document<'a> {
 
 impl Args {
     pub fn run(self, app: &mut App) -> Outcome {
+        if self.conversations {
+            return super::import_conversations::run(app);
+        }
         let sources = app.sources(&self.files)?;
         let import = imports::import(&app.create()?, sources)?;
         let ok = import.refused == 0;

@@ -8,6 +8,7 @@ use belay_agents::setup::{Edit, Installation, Scope};
 use belay_history::config::checks::CheckName;
 use belay_history::health;
 use belay_history::open;
+use belay_history::past_conversations;
 use belay_history::projects;
 use belay_history::repo::Location;
 use belay_history::spare_copy::{self, TimeLimit};
@@ -56,6 +57,9 @@ struct Report {
     /// Whether an agent has a status line that is still free.
     #[serde(skip)]
     has_free_status_line: bool,
+    /// How many past conversations could be imported.
+    #[serde(skip)]
+    past_conversations: usize,
 }
 
 #[derive(Serialize)]
@@ -149,7 +153,11 @@ inside.iter().try_for_each(|root| writeln!(out, "  {}", paint.plain(name_in(&top
             }),
             approve: installation.setup.next_steps(&installation.scope),
         };
+        let past = app
+            .open_without_creating()
+            .and_then(|repo| past_conversations::find(&repo));
         let report = Report {
+            past_conversations: past.map_or(0, |found| found.new.len()),
             has_free_status_line: installations.iter().any(Installation::has_free_status_line),
             edits,
             agents: installations.iter().take(agents.len()).map(prove).collect(),
@@ -276,6 +284,13 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Report) -> io::Result<()> {
     if report.has_free_status_line {
         let extra =
             "`belay init --status-line` shows the turn and the checks in Claude Code's status line";
+        table.row([paint.tone(Tone::Faint, "extra"), paint.prose(extra)]);
+    }
+    if report.past_conversations > 0 {
+        let found = text::count(report.past_conversations, "past conversation");
+        let extra = format!(
+            "`belay import --conversations` adds {found} to `belay why` and `belay search`"
+        );
         table.row([paint.tone(Tone::Faint, "extra"), paint.prose(extra)]);
     }
     let next = "commit belay.toml, and work as usual. `belay status` shows when each agent was last heard from";

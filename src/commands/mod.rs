@@ -16,12 +16,14 @@ mod doctor;
 mod drive;
 mod eval;
 mod export;
+mod export_notes;
 mod foreign;
 mod fork;
 pub mod gc;
 mod help;
 mod hook;
 mod import;
+mod import_conversations;
 mod init;
 mod key;
 mod list;
@@ -51,6 +53,7 @@ mod ui;
 mod uninstall;
 mod validate;
 pub mod verify;
+pub mod why;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -77,7 +80,7 @@ pub const MAIN_COMMANDS: [(&str, &[&str]); 2] = [
     (
         "Every day",
         &[
-            "status", "log", "diff", "show", "undo", "rewind", "check", "search",
+            "status", "log", "diff", "show", "undo", "rewind", "check", "search", "why",
         ],
     ),
     (
@@ -109,6 +112,7 @@ pub enum Command {
     Rewind(restore::Rewind),
     Check(check::Args),
     Search(search::Args),
+    Why(why::Args),
 
     Init(init::Args),
     Run(run::Args),
@@ -202,6 +206,7 @@ impl Command {
             Self::Pull(args) => args.run(app),
             Self::Ui(args) => args.run(app),
             Self::Search(args) => args.run(app),
+            Self::Why(args) => args.run(app),
             Self::Report(args) => args.run(app),
             Self::Check(args) => args.run(app),
             Self::Verify(args) => args.run(app),

@@ -9,8 +9,10 @@ use belay_evidence::freshness;
 use belay_evidence::receipt::by_id;
 use belay_history::repo::Repo;
 use belay_history::restore::ignored::destroyed_by;
+use belay_history::step::Cause;
 use belay_history::step::Step;
 use belay_history::step_ref::StepRef;
+use belay_history::steps;
 use belay_history::turns::{self, Turn};
 use belay_history::usage::meter;
 use belay_history::{current, open, prompts, step_lookup};
@@ -20,6 +22,7 @@ use belay_review::round::find_review;
 use belay_runs::imports::{self, bundles};
 use belay_runs::inspect::{self, Comparison};
 use belay_runs::turn_log;
+use belay_worktree::ChangeKind;
 use belay_worktree::RepoPath;
 use belay_worktree::Selection;
 use bstr::ByteSlice;
@@ -30,6 +33,8 @@ use super::{App, diff, foreign, receipt, review, test_history};
 use crate::advice::{Advice, ErrorCode};
 use crate::failure::{Failure, Outcome};
 use crate::ui::changes::add_skipped;
+use crate::ui::changes::inline;
+use crate::ui::steps::NO_SNAPSHOT;
 use crate::ui::steps::turn_facts;
 use crate::ui::steps::{facts, label, marks};
 use crate::ui::{Cell, Output, Paint, Table, Tone};
@@ -164,6 +169,14 @@ fn show_job(app: &mut App, repo: Repo, id: &str) -> Outcome {
 
 fn show_turn(app: &mut App, repo: &Repo, turn: &Turn) -> Outcome {
     let run = current::current_run(repo)?;
+    if steps::is_imported(repo, &run)? {
+        let files = turn_log::files_of(repo, &run, turn, &Selection::Everything);
+        let changes = files.changes.clone();
+        let heading = format!("{} · turn {}", run.slug, turn.number);
+        return app.print(&TurnDocument::new(&run, turn, files), |out, paint| {
+            write_imported(out, paint, &heading, turn_facts(turn), &changes)
+        });
+    }
     let comparison = inspect::changes_of(repo, &run, turn)?;
     let ignored = Vec::from_iter(turn.steps.iter().flat_map(|step| destroyed_by(repo, step)));
     if app.json {
@@ -204,6 +217,29 @@ fn show_turn(app: &mut App, repo: &Repo, turn: &Turn) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Writes a turn or a step of an imported conversation, which has no patch to show.
+fn write_imported(
+    out: &mut Output,
+    paint: Paint,
+    heading: &str,
+    facts: Vec<(&str, String)>,
+    changes: &[(ChangeKind, String)],
+) -> io::Result<()> {
+    writeln!(out, "{}", paint.tone(Tone::Strong, heading))?;
+    let mut table = Table::default();
+    for (label, text) in facts {
+        table.row([paint.tone(Tone::Faint, label), paint.plain(text)]);
+    }
+    if !changes.is_empty() {
+        table.row([
+            paint.tone(Tone::Faint, "changed"),
+            inline(paint, changes, changes.len()),
+        ]);
+    }
+    table.write(out, 2)?;
+    writeln!(out, "{}", paint.tone(Tone::Faint, NO_SNAPSHOT))
+}
+
 fn add_ignored(table: &mut Table, paint: Paint, ignored: &[RepoPath]) {
     if !ignored.is_empty() {
         table.row([
@@ -214,6 +250,19 @@ fn add_ignored(table: &mut Table, paint: Paint, ignored: &[RepoPath]) {
 }
 
 fn show_step(app: &mut App, repo: &Repo, step: &StepRef) -> Outcome {
+    let found = step_lookup::resolve(repo, &current::current_run(repo)?, step)?;
+    if found.cause == Cause::Imported && !app.json {
+        let prompt = prompts::prompt_of(repo, &found)?.map(|prompt| prompt.text);
+        let heading = format!("{} · step {}", found.checkpoint.feature_code, found.number);
+        write_imported(
+            &mut app.out,
+            app.paint,
+            &heading,
+            facts(&found, prompt.as_deref()),
+            &found.sample,
+        )?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let (step, comparison) = inspect::show(repo, step)?;
     let author = step.author.as_ref();
     let prompt = prompts::prompt_of(repo, &step)?.map(|prompt| prompt.text);

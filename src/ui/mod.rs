@@ -24,6 +24,7 @@ pub mod steps;
 mod table;
 mod terminal_filter;
 pub mod time;
+pub mod why;
 
 pub use confirm::confirm;
 pub use live::LiveOutput;

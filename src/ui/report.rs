@@ -85,6 +85,13 @@ pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         writeln!(out)?;
     }
     write_files(out, report)?;
+    if !report.authors.is_empty() {
+        writeln!(
+            out,
+            "The added lines were written by {}.\n",
+            escape(&super::why::shares(&report.authors))
+        )?;
+    }
     if let Some(notes) = &report.notes {
         writeln!(out, "## Notes\n\n{}", block(notes))?;
     }

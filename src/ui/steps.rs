@@ -13,6 +13,10 @@ use super::{Cell, Paint, Tone};
 /// The author shown for a step whose changes were found between an agent's tool calls.
 pub const BETWEEN_TOOLS: &str = "no tool of an agent: a person, or a program in the background";
 
+/// What is said of the steps of an imported conversation.
+pub const NO_SNAPSHOT: &str =
+    "It was imported from a transcript, so it has no snapshot to compare or go back to.";
+
 /// Why the step was taken, in a few words. A tool's description is cut to `width` bytes.
 pub fn label(step: &Step, width: usize) -> String {
     let checkpoint = &step.checkpoint;

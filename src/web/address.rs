@@ -19,6 +19,7 @@ pub const REPORT: &str = "report";
 pub const ARCHIVE: &str = "archive";
 pub const BUNDLE: &str = "bundle";
 pub const SEARCH: &str = "search";
+pub const WHY: &str = "why";
 pub const ANSWER: &str = "answer";
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -48,6 +49,15 @@ pub fn step(slug: &Slug, number: u32) -> String {
 /// The address of the run's page, with a timeline that ends at step `until`.
 pub fn timeline(slug: &Slug, until: u32) -> String {
     with(&run(slug), "until", until)
+}
+
+/// The address of the page that says who wrote `path`: as a run's `step` has it, or as it is now.
+pub fn why(slug: Option<&Slug>, step: Option<u32>, path: &belay_worktree::RepoPath) -> String {
+    let mut address = slug.map_or(WHY.to_owned(), |slug| of_run(WHY, slug));
+    if let Some(step) = step {
+        address = with(&address, "step", step);
+    }
+    with(&address, "path", path.as_path().display())
 }
 
 pub fn receipt(id: impl Display) -> String {

@@ -6,11 +6,11 @@ use std::ops::Range;
 use belay_history::repo::Repo;
 use belay_records::internal::text::count;
 use belay_runs::inspect::Size;
-use belay_runs::inspect::{self, Comparison};
+use belay_runs::inspect::{self, Comparison, Point};
 use belay_worktree::{Change, ChangeKind, Line, Patch};
 use maud::{Markup, html};
 
-use super::address::with;
+use super::address::{self, with};
 use super::highlight::Highlighter;
 use super::parts::{class, pager, size};
 use super::request::PageRequest;
@@ -69,6 +69,19 @@ pub fn page_of(
     let mut next = (first, first_line);
     let walked = inspect::each_patch(repo, &comparison, |change, patch| {
         let rows = rows(&patch);
+        let side = |point, path| {
+            let step = match point {
+                Point::Base => Some(0),
+                Point::Step(number) => Some(number),
+                Point::Worktree => None,
+            };
+            address::why(repo.location.run.as_ref(), step, path)
+        };
+        let old_path = comparison.renames.get(&change.path).unwrap_or(&change.path);
+        let writers = [
+            side(comparison.from, old_path),
+            side(comparison.to, &change.path),
+        ];
         let shown = next.1.min(rows.len())..rows.len().min(next.1.saturating_add(room));
         files.push(file(
             next.0,
@@ -77,6 +90,7 @@ pub fn page_of(
             &patch,
             &rows,
             shown.clone(),
+            &writers,
         ));
         room -= shown.len();
         next = if shown.end < rows.len() {
@@ -179,6 +193,7 @@ impl Row<'_> {
     }
 }
 
+/// Renders one file's diff. `writers` has the pages that say who wrote its old and its new version.
 fn file(
     number: usize,
     name: String,
@@ -186,6 +201,7 @@ fn file(
     patch: &Patch,
     all: &[Row<'_>],
     shown: Range<usize>,
+    writers: &[String; 2],
 ) -> Markup {
     let rows = &all[shown.clone()];
     let fresh = Highlighter::for_file(change.path.as_path());
@@ -215,6 +231,7 @@ fn file(
             header {
                 h2.path { (kind_letter(change.kind())) code { (name) } }
                 @if shown.len() < all.len() { span.faint { "lines " (shown.start + 1) " to " (shown.end) " of the " (all.len()) " in its diff" } }
+                @if all.iter().any(|row| row.numbers[1].is_some()) { a href=(writers[1]) { "Who wrote it" span.unseen { ": " (change.path) } } }
                 (size(Size::of(patch)))
             }
             @if !rows.is_empty() {
@@ -227,7 +244,9 @@ fn file(
                             Line::Hunk | Line::Header | Line::Remark => ("hunk", ""),
                         };
                         tr class=(class) {
-                            @for number in row.numbers { td.number { @if let Some(number) = number { (number) } } }
+                            @for (number, page) in row.numbers.iter().zip(writers) {
+                                td.number { @if let Some(number) = number { a href=(with(page, "line", number)) tabindex="-1" { (number) } } }
+                            }
                             td.mark { (mark) }
                             td {
                                 (code(row, marked))

@@ -23,6 +23,7 @@ mod codex_trust;
 mod drive;
 mod gate;
 mod handover;
+mod import;
 mod llama;
 mod mcp;
 mod permissions;

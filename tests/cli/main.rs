@@ -79,3 +79,4 @@ mod verify;
 mod report;
 mod search;
 mod web;
+mod why;

@@ -10,6 +10,7 @@ pub mod event;
 pub mod headless;
 pub mod hooks;
 mod known;
+pub mod past;
 pub mod process;
 mod profile;
 pub mod setup;

@@ -16,3 +16,12 @@ pub fn now() -> Timestamp {
 pub fn unique_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
+
+/// An id like those of [`unique_id`], which is the same for the same `text`.
+pub fn id_from(text: &str) -> String {
+    let digest = belay_records::Digest::of(text.as_bytes());
+    let bytes = digest.as_bytes().first_chunk().copied().unwrap_or_default();
+    uuid::Builder::from_random_bytes(bytes)
+        .into_uuid()
+        .to_string()
+}

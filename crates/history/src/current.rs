@@ -48,19 +48,22 @@ pub fn current_run(repo: &Repo) -> Result<Run> {
     }
 }
 
-/// Fails for a pulled run that has no worktree here, since the local files are not its files.
-pub fn require_worktree(run: &Run) -> Result<()> {
-    if run.is_away() {
-        Err(Error::RunAway(run.slug.clone()))
-    } else {
+/// Fails for a pulled or imported run that has no worktree here, since the local files are not its
+/// files.
+pub fn require_worktree(repo: &Repo, run: &Run) -> Result<()> {
+    if !run.is_away() {
         Ok(())
+    } else if steps::is_imported(repo, run)? {
+        Err(Error::NoSnapshot(run.slug.clone()))
+    } else {
+        Err(Error::RunAway(run.slug.clone()))
     }
 }
 
 /// Fails unless `run` belongs to this worktree. Only one worktree at a time adds to a run, or its
 /// steps would alternate between them.
 pub fn require_here(repo: &Repo, run: &Run) -> Result<()> {
-    require_worktree(run)?;
+    require_worktree(repo, run)?;
     if run.worktree == repo.worktree.name() {
         Ok(())
     } else {

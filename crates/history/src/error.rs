@@ -35,6 +35,8 @@ pub enum Error {
     UnknownRun(Slug),
     #[error("{0} has only imported checkpoints, which hold no files")]
     OnlyImported(Slug),
+    #[error("{0} was imported from a transcript, so its steps have no snapshot of the files")]
+    NoSnapshot(Slug),
     #[error("{0} is being recorded in another worktree")]
     RunElsewhere(Slug),
     #[error("{0} belongs to another branch")]

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::repo::Repo;
+use crate::step::Cause;
 use crate::step::Step;
 use crate::{Error, Result, steps, work};
 
@@ -158,7 +159,11 @@ pub(crate) fn state_given(
     let is_given_up = matches!(closure, Some(Closure::Parked { step }) if step == last.number);
     Ok(if closed_by(repo, run, closure)?.is_some() {
         State::Closed
-    } else if is_given_up || is_forgotten || is_merged(repo, run, last, trunk)? {
+    } else if is_given_up
+        || is_forgotten
+        || last.cause == Cause::Imported
+        || is_merged(repo, run, last, trunk)?
+    {
         State::Parked
     } else {
         State::Open

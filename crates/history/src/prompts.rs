@@ -15,7 +15,7 @@ use crate::repo::Repo;
 use crate::step::{PromptId, Step};
 use crate::{Result, current, redaction, steps};
 
-const PROMPT_LIMIT: usize = 16 << 10;
+pub(crate) const PROMPT_LIMIT: usize = 16 << 10;
 /// How many of a run's latest prompts a brief reads.
 const PROMPTS_READ: u32 = 100;
 

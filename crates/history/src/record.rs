@@ -22,7 +22,7 @@ use crate::{
     run_names, steps, work,
 };
 
-const FIRST_PHASE: &str = "implement";
+pub(crate) const FIRST_PHASE: &str = "implement";
 /// How many changed paths a step names without its snapshot being read.
 pub const SAMPLE: usize = 3;
 /// How many skipped paths a checkpoint names. Its snapshot has them all.

@@ -124,6 +124,8 @@ pub enum Cause {
     /// `belay recover` brought the project back.
     Recover,
     Close,
+    /// It is known only from an agent's transcript, and has no snapshot.
+    Imported,
     /// A placeholder for a step that was lost to damage.
     Lost,
 }
@@ -152,6 +154,7 @@ impl Cause {
             | Self::AfterCommand { .. }
             | Self::DuringTool
             | Self::AfterTool
+            | Self::Imported
             | Self::AfterCheck
             | Self::Rewind { .. }
             | Self::Undo { .. } => Trigger::IterationComplete,
@@ -200,6 +203,7 @@ impl fmt::Display for Cause {
             Self::Fork { run, step } => write!(f, "fork of {run} at {step}"),
             Self::Close => write!(f, "close"),
             Self::Recover => write!(f, "recover"),
+            Self::Imported => write!(f, "imported"),
             Self::Lost => write!(f, "lost to damage"),
             Self::Commit => write!(f, "commit"),
         }
@@ -207,6 +211,30 @@ impl fmt::Display for Cause {
 }
 
 impl Step {
+    /// A step with no change, no author and no commit.
+    pub(crate) fn bare(number: u32, checkpoint: Checkpoint, cause: Cause) -> Self {
+        Self {
+            number,
+            checkpoint,
+            cause,
+            changed: 0,
+            ignored: 0,
+            sample: Vec::new(),
+            commit: None,
+            operation: None,
+            upstream: Vec::new(),
+            commands: Vec::new(),
+            author: None,
+            crowded: false,
+            one_conversation: false,
+            diverged: Vec::new(),
+            gate: false,
+            follows_loss: false,
+            inventory: None,
+            inventory_before: None,
+        }
+    }
+
     /// Whether the step's narrative is from an imported run from which the worktree had diverged.
     pub fn has_older_narrative(&self) -> bool {
         self.number == 1
@@ -220,7 +248,7 @@ impl Step {
         self.checkpoint.fingerprint.captured_at
     }
 
-    /// The digest of the step's snapshot, or `None` for the placeholder of a lost step.
+    /// The digest of the step's snapshot, or `None` for an imported step and a lost one.
     pub fn snapshot_id(&self) -> Option<Digest> {
         let mut ids = self.checkpoint.artifact_ids.iter();
         ids.find_map(|id| id.strip_prefix(SNAPSHOT)?.parse().ok())
@@ -257,7 +285,7 @@ impl Step {
     pub fn describe(&self, limit: usize) -> String {
         let tool = self.author.as_ref().and_then(|author| author.tool.as_ref());
         match tool {
-            Some(tool) if self.cause.is_hook() => format!(
+            Some(tool) if self.cause.is_hook() || self.cause == Cause::Imported => format!(
                 "{} {}",
                 self.cause,
                 text::one_line(&tool.to_string(), limit)
@@ -343,13 +371,18 @@ pub struct Author {
     pub tool: Option<ToolUse>,
 }
 
-/// The random id of a stored prompt.
+/// The id of a stored prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PromptId(String);
 
 impl PromptId {
     pub(crate) fn random() -> Self {
         Self(unique_id())
+    }
+
+    /// The id of an imported prompt, from what its transcript knows it by.
+    pub(crate) fn derived(name: &str) -> Self {
+        Self(crate::clock::id_from(name))
     }
 
     pub fn as_str(&self) -> &str {

@@ -72,7 +72,7 @@ impl FromStr for StepRange {
 }
 
 /// A turn's place in its run, counted from 1. It is written as `t3`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TurnNumber(pub u32);
 
 impl TurnNumber {

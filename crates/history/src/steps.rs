@@ -6,6 +6,7 @@ use belay_worktree::{GitId, RepoPath, Snapshot, StoredInventory, Upstream};
 use serde::{Deserialize, Serialize};
 
 use crate::repo::Repo;
+use crate::step::Cause;
 use crate::step::Step;
 use crate::{Error, Result};
 
@@ -21,11 +22,19 @@ pub fn numbered(repo: &Repo, run: &Run, number: u32) -> Result<Step> {
     step.ok_or_else(|| lost_step(run))
 }
 
+/// Whether the run is an imported conversation, whose steps have no snapshot.
+pub fn is_imported(repo: &Repo, run: &Run) -> Result<bool> {
+    Ok(last_step(repo, run)?.cause == Cause::Imported)
+}
+
 pub fn last_marked(repo: &Repo, run: &Run, mark: Mark) -> Result<Option<Step>> {
     Ok(repo.store().last_marked_step(run.id, mark)?)
 }
 
 pub fn snapshot_of(repo: &Repo, run: &Run, step: &Step) -> Result<Snapshot> {
+    if step.cause == Cause::Imported {
+        return Err(Error::NoSnapshot(run.slug.clone()));
+    }
     let mut entries = Vec::new();
     let mut failure = Ok(());
     repo.store().each_file_at(

@@ -79,7 +79,7 @@ impl Round {
             && (path.as_path().to_str()).is_some_and(|path| self.imprint.has(path))
     }
 
-    pub(super) fn is_of_code(&self) -> bool {
+    pub fn is_of_code(&self) -> bool {
         self.kind == SubjectKind::Change && self.stage == Name::code()
     }
 }

@@ -53,6 +53,19 @@ pub enum Error {
         step: u32,
         why: &'static str,
     },
+    #[error("{path} {why}")]
+    NoLines {
+        path: RepoPath,
+        why: crate::why::NoLines,
+    },
+    #[error("{path} has no line {line}: it has {}", text::count(*count as usize, "line"))]
+    NoSuchLine {
+        path: RepoPath,
+        line: u32,
+        count: u32,
+    },
+    #[error("there is no commit here to say the writers of")]
+    NoCommits,
     #[error("{} is not an empty folder", .0.display())]
     NotEmpty(PathBuf),
     #[error("a bundle names the commit it closes, and there is none here")]

@@ -23,6 +23,7 @@ use belay_worktree::{
 };
 use belay_worktree::{Line, Renames};
 
+use crate::why::shares::{self, AuthorShare};
 use crate::{Error, Result};
 
 /// A point in a run's history that can be compared.
@@ -129,6 +130,11 @@ impl Comparison {
             Ok(())
         })?;
         Ok(size)
+    }
+
+    /// Who wrote the lines that it adds.
+    pub(crate) fn authors(&self, repo: &Repo) -> Result<Vec<AuthorShare>> {
+        shares::of(repo, &self.before, &self.after, self.changes.clone())
     }
 
     /// The files that the later side did not capture.

@@ -28,5 +28,6 @@ pub mod status_line;
 pub mod timeline;
 pub mod turn_log;
 pub mod verify;
+pub mod why;
 
 pub use self::error::{Error, Result};

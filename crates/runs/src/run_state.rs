@@ -52,7 +52,7 @@ impl RunState {
 }
 
 pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunState> {
-    current::require_worktree(run)?;
+    current::require_worktree(repo, run)?;
     let mut since_step = scan::since_last_step(repo, Some(run), ScanPurpose::Reading)?;
     let elsewhere = current::files_elsewhere(repo, run)?;
     let (checks, review) = match &elsewhere {

@@ -11,6 +11,7 @@ use belay_history::config::rules::RuleChange;
 use belay_history::drift::Drift;
 use belay_history::gc::{self, Usage};
 use belay_history::repo::Repo;
+use belay_history::step::Cause;
 use belay_history::step::{Reason, Step};
 use belay_history::usage::{self, Total};
 use belay_history::{approved_rules, current, imported, lifecycle, prompts, steps, work};
@@ -145,6 +146,11 @@ fn summary(repo: &Repo, run: &Run, last: &Step, current: Option<RunId>) -> Resul
     let is_agents_goal = narrative.as_ref().is_some_and(Step::is_by_agent);
     let narrative = narrative.and_then(|step| step.checkpoint.soft);
     let (goal, next_step) = narrative.map(|soft| (soft.goal, soft.next_step)).unzip();
+    let origin = if last.cause == Cause::Imported {
+        Origin::Imported
+    } else {
+        Origin::Recorded
+    };
     Ok(RunSummary {
         state: lifecycle::state(repo, run, last)?,
         current: current == Some(run.id),
@@ -159,6 +165,6 @@ fn summary(repo: &Repo, run: &Run, last: &Step, current: Option<RunId>) -> Resul
         epic: links.epic,
         created_at: run.created_at,
         updated_at: last.at(),
-        ..RunSummary::named(run.slug.clone(), Origin::Recorded)
+        ..RunSummary::named(run.slug.clone(), origin)
     })
 }

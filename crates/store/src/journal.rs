@@ -33,6 +33,10 @@ codes! {
         Result = "result",
         /// The cost that a role's program reported.
         Cost = "cost",
+        /// The lines that a step of an imported conversation wrote in one file.
+        ImportedEdit = "imported-edit",
+        /// How far a conversation has been imported.
+        ImportProgress = "import-progress",
     }
 }
 
@@ -150,6 +154,43 @@ impl Store {
             }
         }
         Ok(entries)
+    }
+
+    /// Visits up to `count` entries of one kind from step `first` on, until `visit` returns false.
+    pub fn each_entry_from_step<T: JournalEntry + DeserializeOwned>(
+        &self,
+        run: RunId,
+        first: u32,
+        count: u32,
+        mut visit: impl FnMut(T) -> bool,
+    ) -> Result<()> {
+        let mut select = self.db.prepare_cached(
+            "SELECT body FROM journal WHERE run = ?1 AND kind = ?2
+                AND position >= (SELECT position FROM journal WHERE run = ?1 AND step = ?3)
+             ORDER BY position LIMIT ?4",
+        )?;
+        let mut rows = select.query((run.0, T::KIND.as_str(), first, count))?;
+        while let Some(row) = rows.next()?
+            && visit(serde_json::from_str(&row.get::<_, String>(0)?)?)
+        {}
+        Ok(())
+    }
+
+    /// Visits the entries of one kind in every run.
+    pub fn each_of_kind<T: JournalEntry + DeserializeOwned>(
+        &self,
+        mut visit: impl FnMut(RunId, T),
+    ) -> Result<()> {
+        let sql = "SELECT run, body FROM journal WHERE run IN (SELECT id FROM runs) AND kind = ?";
+        let mut select = self.db.prepare(sql)?;
+        let mut rows = select.query([T::KIND.as_str()])?;
+        while let Some(row) = rows.next()? {
+            visit(
+                RunId(row.get(0)?),
+                serde_json::from_str(&row.get::<_, String>(1)?)?,
+            );
+        }
+        Ok(())
     }
 
     /// How many entries of one kind were stored after a step.

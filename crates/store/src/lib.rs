@@ -2,7 +2,7 @@
 //!
 //! Internal to Belay: this interface can change in any release.
 //!
-//! This is the only crate that knows SQL. It stores what it is given and interprets none of it;
+//! This is the only crate that knows the store's tables. It stores what it is given and interprets none of it;
 //! `docs/storage.md` describes the format.
 
 mod blobs;
@@ -15,6 +15,7 @@ mod imports;
 mod integrity;
 mod intents;
 mod journal;
+mod lines;
 mod lock;
 mod merge;
 mod passes;
@@ -34,6 +35,9 @@ pub use error::{Error, Result};
 pub use files::{FileChanges, FileSpan, PathRow};
 pub use imports::ImportKey;
 pub use journal::{EntryKind, JournalEntry, Mark, Position, RawEntry, StepKey};
+pub use lines::{
+    Coverage, IndexPlace, LineIndex, OriginId, OriginRow, TurnId, TurnRow, VersionId, VersionRow,
+};
 pub use lock::{Lock, time_waiting_for_locks};
 pub use receipts::ReceiptKey;
 pub use runs::{Run, RunId};

@@ -29,7 +29,7 @@ impl Run {
     /// The `worktree` of a run that has none here. No real worktree's name starts with a colon.
     pub const AWAY: &str = ":away";
 
-    /// Whether the run's latest steps were pulled, so that no worktree here has their files.
+    /// Whether the run's latest steps were pulled or imported, so that no worktree has their files.
     pub fn is_away(&self) -> bool {
         self.worktree == Self::AWAY
     }

@@ -162,6 +162,10 @@ impl<'a> PulledRecords<'a> {
             EntryKind::Cost => _ = self.read::<Usd>(body)?,
             // The controller reads these only once the run has a worktree.
             EntryKind::Control | EntryKind::Result => {}
+            // Only an imported conversation has these, and that is never pushed.
+            EntryKind::ImportedEdit | EntryKind::ImportProgress => {
+                return Err(self.damaged("it has an entry of an imported conversation"));
+            }
         }
         Ok(self.tx.append_as(run, kind, &text)?)
     }

@@ -96,6 +96,9 @@ struct RunToPush {
 /// Returns the current run, after recording a step with its present commit and files.
 pub fn run_to_push(repo: &Repo, push_content: PushContent<'_>) -> Result<Run> {
     let run = current::current_run(repo)?;
+    if steps::is_imported(repo, &run)? {
+        return Err(belay_history::Error::NoSnapshot(run.slug).into());
+    }
     // Later, this would add to a run that another machine may have gone on with.
     meter::catch_up(repo);
     let home = open::at_run(repo, &run.slug)?;

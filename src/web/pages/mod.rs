@@ -13,6 +13,7 @@ mod search;
 mod strip;
 mod team;
 mod timeline;
+mod why;
 
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -31,7 +32,7 @@ use crate::failure::{Failure, Outcome};
 type Make = fn(&PageRequest) -> Outcome<Page>;
 
 /// Each page's address, and the function that renders it.
-pub const ALL: [(&str, Make); 13] = [
+pub const ALL: [(&str, Make); 14] = [
     ("", feed::page),
     (address::TEAM, team::page),
     (address::RUNS, runs::page),
@@ -45,6 +46,7 @@ pub const ALL: [(&str, Make); 13] = [
     (address::BUNDLE, report::of_bundle),
     (address::ARCHIVE, archive::page),
     (address::SEARCH, search::page),
+    (address::WHY, why::page),
 ];
 
 /// The response for an address that has no page.

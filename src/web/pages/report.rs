@@ -116,6 +116,9 @@ fn body(report: &Report) -> Markup {
             }
         }
         (files(report))
+        @if !report.authors.is_empty() {
+            section.card { h2 { "Who wrote the added lines" } p { (ui::why::shares(&report.authors)) } }
+        }
         @if let Some(notes) = &report.notes { section.card { h2 { "Notes" } p.text { (notes.trim()) } } }
         @if !report.prompts.is_empty() {
             section.card { h2 { "Prompts" } ul.notes { @for prompt in &report.prompts { li { p.text { (prompt) } } } } }

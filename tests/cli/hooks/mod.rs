@@ -30,7 +30,7 @@ impl Sandbox {
         self.sh(
             r#"store=$(git rev-parse --git-common-dir 2> /dev/null || true)
             store=${store:+$store/belay}; store=${store:-.belay}
-            mkdir -m 700 $store; touch $store/hooks-enabled"#,
+            mkdir -p -m 700 $store; touch $store/hooks-enabled"#,
         );
         self.without_agents()
     }

@@ -1,6 +1,6 @@
 //! `belay mcp`.
 
-mod client;
+pub mod client;
 mod endings;
 mod guards;
 mod official;

@@ -12,21 +12,21 @@ use crate::hooks::{Agent, Chat, Event};
 use crate::support::Sandbox;
 
 impl Sandbox {
-    fn turns(&self) -> Vec<Value> {
+    pub fn turns(&self) -> Vec<Value> {
         self.json("log --turns").as_array().unwrap().clone()
     }
 }
 
 impl Chat {
     /// A whole turn that writes one file.
-    fn turn(&self, prompt: &str, path: &str, content: &str) {
+    pub fn turn(&self, prompt: &str, path: &str, content: &str) {
         self.prompt(prompt);
         self.edit(path, content);
         self.answer("Done.");
     }
 
     /// Ends the turn with these words.
-    fn answer(&self, text: &str) {
+    pub fn answer(&self, text: &str) {
         let mut payload = self.payload(Event::Stop { is_retry: false });
         let field = match self.agent {
             Agent::ClaudeCode | Agent::Codex => "last_assistant_message",
@@ -62,6 +62,6 @@ fn chat(agent: Agent) -> Chat {
 }
 
 #[track_caller]
-fn assert_has(whole: &str, part: &str) {
+pub fn assert_has(whole: &str, part: &str) {
     assert!(whole.contains(part), "no `{part}` in:\n{whole}");
 }

@@ -14,7 +14,7 @@ use crate::support::Sandbox;
 use crate::support::http::Ui;
 
 impl Sandbox {
-    fn ui(&self) -> Ui {
+    pub fn ui(&self) -> Ui {
         Ui::start(self.belay_command("ui --no-open"))
     }
 }

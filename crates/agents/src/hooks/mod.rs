@@ -1,7 +1,7 @@
 //! Reading what an agent's hook sends, and writing the answer.
 
 mod payload;
-pub(crate) mod tools;
+pub mod tools;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

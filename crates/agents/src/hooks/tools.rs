@@ -67,11 +67,15 @@ pub fn writer(name: String, input: &Payload<'_>, dir: &Path) -> Option<Tool> {
             .chain(patched_paths(&patch))
             .map(|path| dir.join(path))
             .collect();
-        let own_name = normalize(tool.name.rsplit("__").next().unwrap_or_default());
-        tool.is_editor =
-            !tool.paths.is_empty() && EDITORS.split_whitespace().any(|known| known == own_name);
+        tool.is_editor = !tool.paths.is_empty() && is_editor(&tool.name);
     }
     Some(tool)
+}
+
+/// Whether a tool of this name writes only the files that it names.
+pub fn is_editor(name: &str) -> bool {
+    let own_name = normalize(name.rsplit("__").next().unwrap_or_default());
+    EDITORS.split_whitespace().any(|known| known == own_name)
 }
 
 /// The event for a tool that failed. An edit has then written nothing, but a command may have.

@@ -1,5 +1,6 @@
 //! Claude Code. The other agents have adopted much of its formats, and reuse these parsers.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,10 +10,15 @@ use belay_records::internal::Agent;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::event::ConversationId;
 use crate::event::{EventKind, PendingToolOutcome, Reply, Tool};
 use crate::headless::output::{document, events, text};
 use crate::headless::{AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments};
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message, tools};
+use crate::past::{
+    Content, Edit, Fault, FileEdit, FileEditKind, Past, PastConversation, Records, Replacement,
+    Transcript, Unreadable, first_row, is_within, read_json_lines,
+};
 use crate::profile::{HasProfile, Profile};
 use crate::setup::{
     HookFormat, HookSwitch, Installation, MCP_ARGUMENTS, Scope, SettingsFile, SettingsFormat,
@@ -301,6 +307,178 @@ impl Transcripts for ClaudeCode {
     fn subagent_transcripts(&self, main: &Path, _: &str, _: Timestamp) -> Vec<PathBuf> {
         json_lines_in(&main.with_extension("").join("subagents"), 2)
     }
+}
+
+/// The kinds of rows in a transcript that tell nothing of a turn.
+const OTHER_ROWS: &str = "agent-color agent-name agent-setting ai-title api-request api-request-blob \
+    api-request-route api-request-shape atis-latch attachment attribution-snapshot call-started \
+    content-replacement cost-state custom-title file-history-delta file-history-snapshot last-prompt \
+    mode permission-mode pr-link progress queue-operation summary system tag tools-used worktree-state";
+/// How the texts begin that stand in a transcript as the person's, but are no prompt.
+const NO_PROMPTS: [&str; 7] = [
+    "<command-name>",
+    "<local-command-",
+    "<bash-",
+    "<task-notification>",
+    "<system-reminder>",
+    "<ide_",
+    "[Request interrupted",
+];
+
+impl Past for ClaudeCode {
+    fn past_conversations(&self, roots: &[PathBuf]) -> Vec<Result<PastConversation, Unreadable>> {
+        let conversation = |path: PathBuf| {
+            let (dir, is_subagent) = first_row(&path, |row| {
+                Some((row.path("cwd")?, row.flag("isSidechain")))
+            })?;
+            (!is_subagent && is_within(&dir, roots)).then_some(())?;
+            let subagents = self.subagent_transcripts(&path, "", Timestamp::MIN);
+            Some(Ok(PastConversation {
+                agent: Agent::ClaudeCode,
+                id: ConversationId::new(path.file_stem()?.to_str()?),
+                dir,
+                subagents: subagents.into_iter().map(Transcript::of_file).collect(),
+                transcript: Transcript::of_file(path),
+            }))
+        };
+        let files = self
+            .user_dir()
+            .map(|home| json_lines_in(&home.join("projects"), 1));
+        files
+            .into_iter()
+            .flatten()
+            .filter_map(conversation)
+            .collect()
+    }
+
+    fn records(&self, transcript: &Transcript) -> Records {
+        let mut state = FileState::default();
+        // The edits that were asked for and have no result yet, by the id of their call.
+        let mut asked = HashMap::new();
+        read_json_lines(&transcript.path, move |line, row| {
+            let mut contents =
+                Vec::from_iter(ClaudeCode.read_row(line, &mut state).map(Content::Usage));
+            let blocks = row.object("message").objects("content");
+            match row.text("type").unwrap_or_default().as_str() {
+                "assistant" => {
+                    asked.extend(
+                        blocks
+                            .iter()
+                            .filter_map(|block| Some((block.text("id")?, asked_edit(block, row)?))),
+                    );
+                    let said = blocks.iter().filter_map(|block| block.text("text"));
+                    let is_own = !row.flag("isSidechain") && !row.flag("isApiErrorMessage");
+                    contents.extend(said.filter(|_| is_own).map(Content::Reply));
+                }
+                "user" => match blocks.iter().find(|block| block.is("type", "tool_result")) {
+                    Some(_) => contents.extend(blocks.iter().filter_map(|result| {
+                        made_edit(asked.remove(&result.text("tool_use_id")?)?, result, row)
+                    })),
+                    None => contents.extend(past_prompt(row, &blocks)),
+                },
+                kind if OTHER_ROWS.split_whitespace().any(|known| known == kind) => {}
+                kind => contents.push(Fault::unknown(kind)),
+            }
+            contents
+        })
+    }
+}
+
+/// The person's prompt, if `row` is one.
+fn past_prompt(row: &Payload<'_>, blocks: &[Payload<'_>]) -> Option<Content> {
+    if ["isSidechain", "isMeta", "isCompactSummary"]
+        .iter()
+        .any(|flag| row.flag(flag))
+    {
+        return None;
+    }
+    let texts = blocks.iter().filter_map(|block| block.text("text"));
+    let mut texts = Vec::from_iter(texts.chain(row.object("message").text("content")));
+    texts.retain(|text| !NO_PROMPTS.iter().any(|start| text.starts_with(start)));
+    let mut text = texts.join("\n");
+    if text.starts_with("<command-message>") {
+        let inside = |tag| {
+            Some(
+                text.split_once(&format!("<{tag}>"))?
+                    .1
+                    .split_once(&format!("</{tag}>"))?
+                    .0,
+            )
+        };
+        text = format!(
+            "{} {}",
+            inside("command-name")?,
+            inside("command-args").unwrap_or_default()
+        );
+    }
+    (!text.is_empty()).then(|| Content::Prompt {
+        id: row.text("uuid"),
+        text,
+        branch: row.text("gitBranch"),
+    })
+}
+
+/// The edit that a `tool_use` block asks for. A whole file is taken to be new.
+fn asked_edit(block: &Payload<'_>, row: &Payload<'_>) -> Option<Edit> {
+    let tool = block.text("name").filter(|name| tools::is_editor(name))?;
+    let input = block.object("input");
+    let path = row
+        .path("cwd")
+        .unwrap_or_default()
+        .join(input.path("file_path").or(input.path("notebook_path"))?);
+    let replacement = |edit: &Payload<'_>| {
+        Some(Replacement {
+            old: edit.text("old_string")?,
+            new: edit.text("new_string")?,
+        })
+    };
+    let file = match input.text("content") {
+        Some(content) => FileEdit::created(path, content),
+        None => FileEdit::changed(
+            path,
+            input
+                .objects("edits")
+                .iter()
+                .chain([&input])
+                .filter_map(replacement)
+                .collect(),
+        ),
+    };
+    Some(Edit {
+        tool,
+        files: vec![file],
+    })
+}
+
+/// What came of the edit that was asked for. Its result knows the file better, but a subagent's
+/// transcript may not have that.
+fn made_edit(mut edit: Edit, result: &Payload<'_>, row: &Payload<'_>) -> Option<Content> {
+    let file = edit
+        .files
+        .first_mut()
+        .filter(|_| !result.flag("is_error"))?;
+    let details = row.object("toolUseResult");
+    let hunks = details.objects("structuredPatch");
+    let is_new = details.is("type", "create")
+        || result
+            .text("content")
+            .is_some_and(|text| text.starts_with("File created"));
+    if details.flag("userModified") {
+        file.replacements.clear();
+    } else if !hunks.is_empty() {
+        let lines = hunks
+            .iter()
+            .filter_map(|hunk| hunk.get::<Vec<String>>("lines"));
+        file.replacements = lines.map(|lines| Replacement::of_hunk(&lines)).collect();
+    } else if file.kind == FileEditKind::Created && !is_new {
+        let sides = details.text("originalFile").zip(file.replacements.pop());
+        file.replacements
+            .extend(sides.map(|(old, Replacement { new, .. })| Replacement { old, new }));
+    }
+    if !is_new {
+        file.kind = FileEditKind::Changed;
+    }
+    Some(Content::Edit(edit))
 }
 
 pub(super) fn kind(payload: &Payload<'_>) -> Result<Option<EventKind>, MissingField> {

@@ -1,6 +1,7 @@
 //! Codex. Its payloads have no exit status, and no folder for a shell command.
 
 use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::io::{BufRead, BufReader};
@@ -15,12 +16,17 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::claude_code;
+use crate::event::ConversationId;
 use crate::event::{EventKind, PendingToolOutcome, Reply};
 use crate::headless::output::{error_text, events, of_type, text};
 use crate::headless::{
     AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments, write_in,
 };
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message};
+use crate::past::{
+    Content, Edit, Fault, FileEdit, Past, PastConversation, Records, Replacement, Transcript,
+    Unreadable, first_row, is_within, read_json_lines,
+};
 use crate::profile::{HasProfile, Profile};
 use crate::setup::{
     HookFormat, HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup,
@@ -346,6 +352,225 @@ impl Transcripts for Codex {
         });
         files
     }
+}
+
+/// The kinds of rows in a transcript that tell nothing of a turn, beyond its tokens.
+const OTHER_ROWS: [&str; 4] = [
+    "turn_context",
+    "compacted",
+    "token_usage_record",
+    "world_state",
+];
+
+impl Past for Codex {
+    fn past_conversations(&self, roots: &[PathBuf]) -> Vec<Result<PastConversation, Unreadable>> {
+        let home = self.user_dir().into_iter();
+        // The live copy of a conversation comes first, and so wins over an archived one.
+        let files = home.flat_map(|home| {
+            ["sessions", "archived_sessions"].map(|name| json_lines_in(&home.join(name), 3))
+        });
+        let mut threads = BTreeMap::new();
+        for path in files.flatten() {
+            let meta = |row: &Payload<'_>| {
+                let meta = row.object("payload");
+                Some((meta.text("id")?, meta.path("cwd")?, parent_thread(&meta)))
+            };
+            if let Some((id, dir, parent)) =
+                first_row(&path, meta).filter(|(_, dir, _)| is_within(dir, roots))
+            {
+                threads
+                    .entry(id)
+                    .or_insert((dir, parent, Transcript::of_file(path)));
+            }
+        }
+        let mut subagents = HashMap::<_, Vec<_>>::new();
+        for (_, parent, transcript) in threads.values() {
+            let above = std::iter::successors(parent.as_ref(), |id| threads.get(*id)?.1.as_ref());
+            if let Some(first) = above.take(threads.len()).last() {
+                subagents
+                    .entry(first.clone())
+                    .or_default()
+                    .push(transcript.clone());
+            }
+        }
+        let conversations = threads
+            .into_iter()
+            .filter(|(_, (_, parent, _))| parent.is_none());
+        let conversation = |(id, (dir, _, transcript)): (String, _)| {
+            Ok(PastConversation {
+                agent: Agent::Codex,
+                id: ConversationId::new(&id),
+                dir,
+                transcript,
+                subagents: subagents.remove(&id).unwrap_or_default(),
+            })
+        };
+        conversations.map(conversation).collect()
+    }
+
+    fn records(&self, transcript: &Transcript) -> Records {
+        let mut reader = PastReader::default();
+        read_json_lines(&transcript.path, move |line, row| reader.read(line, row))
+    }
+}
+
+/// Reads a transcript's rows in order. Codex writes most things twice: as what the model was sent
+/// or said, and as an event. The events are exact, but older versions have few of them.
+#[derive(Default)]
+struct PastReader {
+    state: FileState,
+    branch: Option<String>,
+    has_prompt_events: bool,
+    /// The last message that the model was sent as the person's, until it is clear what it was.
+    message: Option<String>,
+    /// The prompt that nothing has followed yet.
+    prompt: Option<String>,
+    /// The patches that have no result yet, by the id of their call.
+    patches: HashMap<String, Vec<FileEdit>>,
+}
+
+impl PastReader {
+    fn read(&mut self, line: &str, row: &Payload<'_>) -> Vec<Content> {
+        let usage = Codex.read_row(line, &mut self.state).map(Content::Usage);
+        let payload = row.object("payload");
+        let content = match row.text("type").unwrap_or_default().as_str() {
+            "session_meta" => {
+                self.branch = payload.object("git").text("branch");
+                None
+            }
+            "event_msg" => self.event(&payload),
+            "response_item" => self.item(&payload),
+            kind if OTHER_ROWS.contains(&kind) => None,
+            kind => return vec![Fault::unknown(kind)],
+        };
+        if self
+            .state
+            .repeats_until
+            .is_some_and(|until| row.get("timestamp") <= Some(until))
+        {
+            self.message = None;
+            return Vec::new();
+        }
+        let mut contents = Vec::from_iter(content.into_iter().chain(usage));
+        if contents
+            .iter()
+            .any(|content| !matches!(content, Content::Prompt { .. }))
+        {
+            self.prompt = None;
+            if let Some(text) = self.message.take().filter(|_| !self.has_prompt_events) {
+                contents.insert(
+                    0,
+                    Content::Prompt {
+                        id: None,
+                        text,
+                        branch: self.branch.clone(),
+                    },
+                );
+            }
+        }
+        contents
+    }
+
+    fn event(&mut self, event: &Payload<'_>) -> Option<Content> {
+        let item = event.object("item");
+        let kind = item
+            .text("type")
+            .filter(|_| event.is("type", "item_completed"));
+        let text = || event.text("message").unwrap_or_else(|| texts_of(&item));
+        match kind.or(event.text("type"))?.as_str() {
+            "user_message" | "UserMessage" => {
+                self.has_prompt_events = true;
+                let text = text();
+                let is_new = self
+                    .prompt
+                    .replace(text.clone())
+                    .is_none_or(|last| last != text);
+                is_new.then(|| Content::Prompt {
+                    id: item.text("id").filter(|id| id.len() > 30),
+                    text,
+                    branch: self.branch.clone(),
+                })
+            }
+            "agent_message" | "AgentMessage" => Some(Content::Reply(text())),
+            "FileChange" => self.changes(item.text("id"), &item, item.is("status", "completed")),
+            "patch_apply_end" => self.changes(event.text("call_id"), event, event.flag("success")),
+            _ => None,
+        }
+    }
+
+    /// The edit that an event reports, which replaces what the patch of its call said.
+    fn changes(
+        &mut self,
+        call: Option<String>,
+        event: &Payload<'_>,
+        is_made: bool,
+    ) -> Option<Content> {
+        let changes: BTreeMap<PathBuf, Payload<'_>> = event.get("changes")?;
+        call.and_then(|call| self.patches.remove(&call));
+        let file = |(path, change): (PathBuf, Payload<'_>)| match change.text("type").as_deref() {
+            Some("add") => FileEdit::created(path, change.text("content").unwrap_or_default()),
+            Some("delete") => FileEdit::deleted(path),
+            _ => FileEdit::changed(
+                change.path("move_path").unwrap_or(path),
+                Replacement::of_diff(&change.text("unified_diff").unwrap_or_default()),
+            ),
+        };
+        is_made.then(|| patch_edit(changes.into_iter().map(file).collect()))
+    }
+
+    fn item(&mut self, item: &Payload<'_>) -> Option<Content> {
+        match item.text("type")?.as_str() {
+            "message" if item.is("role", "assistant") => Some(Content::Reply(texts_of(item))),
+            "message" if item.is("role", "user") => {
+                let text = texts_of(item);
+                if !text.starts_with('<') && !text.starts_with("# AGENTS.md") {
+                    self.message = Some(text);
+                }
+                None
+            }
+            "custom_tool_call" | "function_call" => {
+                let call = item.text("arguments").unwrap_or_default();
+                let call = Payload::parse(&call).unwrap_or_default();
+                let words = call
+                    .get::<Vec<String>>("command")
+                    .and_then(|mut words| words.pop());
+                let patch = item.text("input").or(words).or_else(|| {
+                    ["input", "cmd", "command"]
+                        .iter()
+                        .find_map(|field| call.text(field))
+                })?;
+                let mut files = FileEdit::of_patch(&patch);
+                let dir = call.path("workdir").unwrap_or_default();
+                files
+                    .iter_mut()
+                    .for_each(|file| file.path = dir.join(&file.path));
+                if !files.is_empty() {
+                    self.patches.insert(item.text("call_id")?, files);
+                }
+                None
+            }
+            "custom_tool_call_output" | "function_call_output" => {
+                let files = self.patches.remove(&item.text("call_id")?)?;
+                item.text("output")?
+                    .contains("Success")
+                    .then(|| patch_edit(files))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn patch_edit(files: Vec<FileEdit>) -> Content {
+    Content::Edit(Edit {
+        tool: "apply_patch".to_owned(),
+        files,
+    })
+}
+
+/// The text of a message.
+fn texts_of(message: &Payload<'_>) -> String {
+    let parts = message.objects("content");
+    Vec::from_iter(parts.iter().filter_map(|part| part.text("text"))).join("\n")
 }
 
 /// The transcripts that were begun from about `since` on. Their folders are named after local days.

@@ -13,6 +13,7 @@ use super::claude_code::{self, ClaudeCode};
 use crate::event::{EventKind, PendingToolOutcome, Reply, Tool};
 use crate::headless::{AuthorJob, Headless, Output, ReviewJob, StartupEdit, UserArguments};
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, tools};
+use crate::past::{Past, PastConversation, Records, Transcript, Unreadable};
 use crate::profile::{HasProfile, Profile};
 use crate::setup::{
     HookFormat, HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup,
@@ -236,6 +237,17 @@ impl Transcripts for Cursor {
 
     fn subagent_transcripts(&self, _: &Path, _: &str, _: Timestamp) -> Vec<PathBuf> {
         Vec::new()
+    }
+}
+
+/// Cursor's transcripts have no times, and do not say whether an edit was made.
+impl Past for Cursor {
+    fn past_conversations(&self, _: &[PathBuf]) -> Vec<Result<PastConversation, Unreadable>> {
+        Vec::new()
+    }
+
+    fn records(&self, _: &Transcript) -> Records {
+        Box::new(std::iter::empty())
     }
 }
 

@@ -1,5 +1,7 @@
 //! Gemini CLI. It has no ids for calls, and no event after compaction.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,15 +11,21 @@ use belay_records::Digest;
 use belay_records::internal::Agent;
 use belay_records::internal::json::has_too_many_values;
 use jiff::Timestamp;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::claude_code;
+use crate::event::ConversationId;
 use crate::event::{EventKind, PendingToolOutcome, Reply, Tool};
 use crate::headless::output::{document, error_text, text};
 use crate::headless::{
     AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments, write_in,
 };
-use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message};
+use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message, tools};
+use crate::past::{
+    Content, Edit, Fault, FileEdit, Past, PastConversation, Record, Records, Replacement,
+    Transcript, Unreadable, first_row, is_within, read_json_lines,
+};
 use crate::process::Process;
 use crate::profile::{HasProfile, Profile};
 use crate::setup::{
@@ -312,6 +320,198 @@ impl Transcripts for Gemini {
     fn subagent_transcripts(&self, main: &Path, conversation: &str, _: Timestamp) -> Vec<PathBuf> {
         json_lines_in(&main.with_file_name(conversation), 0)
     }
+}
+
+/// Older versions keep a conversation as one JSON document, which is read whole up to this size.
+const DOCUMENT_LIMIT: u64 = 64 << 20;
+
+impl Past for Gemini {
+    fn past_conversations(&self, roots: &[PathBuf]) -> Vec<Result<PastConversation, Unreadable>> {
+        let entries = |folder: PathBuf| {
+            fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
+        let mut conversations = BTreeMap::new();
+        for project in self
+            .user_dir()
+            .into_iter()
+            .flat_map(|home| entries(home.join("tmp")))
+        {
+            // The folder has a note of its project's path, or else is named by a hash of that.
+            let noted = fs::read_to_string(project.join(".project_root"))
+                .map(|path| PathBuf::from(path.trim()));
+            let is_hashed = |root: &&PathBuf| {
+                project.ends_with(Digest::of(root.as_os_str().as_encoded_bytes()).to_string())
+            };
+            let Some(dir) = noted
+                .ok()
+                .or_else(|| roots.iter().find(is_hashed).cloned())
+                .filter(|dir| is_within(dir, roots))
+            else {
+                continue;
+            };
+            // In order, so that a conversation that was converted to lines is read from those.
+            for path in
+                BTreeSet::from_iter(entries(project.join("chats")).filter(|path| path.is_file()))
+            {
+                let own_id = |header: &Payload<'_>| {
+                    header
+                        .text("sessionId")
+                        .filter(|_| !header.is("kind", "subagent"))
+                };
+                let id = match path.extension().and_then(|ending| ending.to_str()) {
+                    Some("jsonl") => first_row(&path, own_id),
+                    // One that cannot be read is named when it is imported.
+                    Some("json") => match read_document(&path).as_deref().map(Payload::parse) {
+                        Ok(Ok(document)) => own_id(&document),
+                        _ => Some(path.display().to_string()),
+                    },
+                    _ => None,
+                };
+                if let Some(id) = id {
+                    let subagents = self.subagent_transcripts(&path, &id, Timestamp::MIN);
+                    let conversation = PastConversation {
+                        agent: Agent::Gemini,
+                        id: ConversationId::new(&id),
+                        dir: dir.clone(),
+                        subagents: subagents.into_iter().map(Transcript::of_file).collect(),
+                        transcript: Transcript::of_file(path),
+                    };
+                    conversations.insert(id, Ok(conversation));
+                }
+            }
+        }
+        conversations.into_values().collect()
+    }
+
+    fn records(&self, transcript: &Transcript) -> Records {
+        let mut edits = HashSet::new();
+        if transcript
+            .path
+            .extension()
+            .is_none_or(|ending| ending != "json")
+        {
+            return read_json_lines(&transcript.path, move |line, row| {
+                past_message(line, row, &mut edits)
+            });
+        }
+        let text = match read_document(&transcript.path) {
+            Ok(text) => text,
+            Err(error) => return Fault::unreadable(error),
+        };
+        let Some(messages) = Payload::parse(&text)
+            .ok()
+            .and_then(|it| it.get::<Vec<&RawValue>>("messages"))
+        else {
+            return Fault::unreadable("it is torn, or is no conversation");
+        };
+        let mut records = Vec::new();
+        for message in messages {
+            let row = Payload::parse(message.get()).unwrap_or_default();
+            let record = |content| Record {
+                at: row.get("timestamp"),
+                line: None,
+                bytes_read: 0,
+                content,
+            };
+            records.extend(
+                past_message(message.get(), &row, &mut edits)
+                    .into_iter()
+                    .map(record),
+            );
+        }
+        Box::new(records.into_iter())
+    }
+}
+
+fn read_document(path: &Path) -> io::Result<String> {
+    if path.metadata()?.len() > DOCUMENT_LIMIT {
+        return Err(io::Error::other(format!(
+            "it is over {} MiB",
+            DOCUMENT_LIMIT >> 20
+        )));
+    }
+    Ok(encoding_rs::UTF_8
+        .decode_with_bom_removal(&fs::read(path)?)
+        .0
+        .into_owned())
+}
+
+/// What one message of a transcript tells. `edits` has the ids of the calls that were told already.
+fn past_message(line: &str, row: &Payload<'_>, edits: &mut HashSet<String>) -> Vec<Content> {
+    let parts = row.objects("content");
+    let texts = parts
+        .iter()
+        .filter_map(|part| part.text("text"))
+        .chain(row.text("content"));
+    let text = Vec::from_iter(texts).join("\n");
+    match row.text("type").as_deref() {
+        Some("user") if text.is_empty() || text.starts_with("<session_context>") => Vec::new(),
+        Some("user") => vec![Content::Prompt {
+            id: row.text("id").filter(|id| id.len() > 30),
+            text,
+            branch: None,
+        }],
+        Some("gemini") => {
+            let mut contents = vec![Content::Reply(text)];
+            contents.extend(
+                Gemini
+                    .read_row(line, &mut FileState::default())
+                    .map(Content::Usage),
+            );
+            for call in row
+                .objects("toolCalls")
+                .iter()
+                .filter(|call| call.is("status", "success"))
+            {
+                if let Some(edit) = past_edit(call)
+                    && edits.insert(format!("{:?} {:?}", row.text("id"), call.text("id")))
+                {
+                    contents.push(Content::Edit(edit));
+                }
+            }
+            contents
+        }
+        // The header, and the lines that amend it or the messages, have no type.
+        None | Some("info" | "warning" | "error") => Vec::new(),
+        Some(kind) => vec![Fault::unknown(kind)],
+    }
+}
+
+fn past_edit(call: &Payload<'_>) -> Option<Edit> {
+    let tool = call.text("name").filter(|name| tools::is_editor(name))?;
+    let (input, shown) = (call.object("args"), call.object("resultDisplay"));
+    let path = shown.path("filePath").or(input.path("file_path"))?;
+    let replacements = match shown.text("fileDiff") {
+        _ if input.flag("modified_by_user") => Vec::new(),
+        Some(diff) => Replacement::of_diff(&diff),
+        None => Vec::from_iter(
+            input
+                .text("old_string")
+                .zip(input.text("new_string"))
+                .map(|(old, new)| Replacement { old, new }),
+        ),
+    };
+    let says_new = |result: &Payload<'_>| {
+        let output = result
+            .object("functionResponse")
+            .object("response")
+            .text("output");
+        output.is_some_and(|output| output.starts_with("Successfully created"))
+    };
+    let file = match input.text("content") {
+        Some(content) if shown.flag("isNewFile") || call.objects("result").iter().any(says_new) => {
+            FileEdit::created(path, content)
+        }
+        _ => FileEdit::changed(path, replacements),
+    };
+    Some(Edit {
+        tool,
+        files: vec![file],
+    })
 }
 
 /// Reads Gemini's counts. Its output and its transcripts differ in the names of two.

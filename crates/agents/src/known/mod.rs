@@ -10,14 +10,15 @@ use belay_records::internal::Agent;
 
 use crate::headless::Headless;
 use crate::hooks::{Hooks, Payload};
+use crate::past::Past;
 use crate::profile::Profile;
 use crate::setup::Setup;
 use crate::usage::Transcripts;
 
 /// All that is known of one agent.
-pub trait Definition: Hooks + Setup + Headless + Transcripts {}
+pub trait Definition: Hooks + Setup + Headless + Transcripts + Past {}
 
-impl<T: Hooks + Setup + Headless + Transcripts> Definition for T {}
+impl<T: Hooks + Setup + Headless + Transcripts + Past> Definition for T {}
 
 /// The implementation of hooks, setup, headless runs and transcripts for `agent`.
 pub fn definition(agent: Agent) -> &'static dyn Definition {

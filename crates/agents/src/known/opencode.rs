@@ -7,14 +7,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use belay_platform::config_dir;
+use belay_platform::path_variable;
 use belay_records::internal::Agent;
 use jiff::Timestamp;
+use rusqlite::{Connection, OpenFlags};
 use serde_json::{Map, Value, json};
 
+use crate::event::ConversationId;
 use crate::event::{EventKind, Reply, Tool};
 use crate::headless::output::{error_text, events, of_type, text};
 use crate::headless::{AuthorJob, Headless, Output, ReviewJob, StartupEdit, Tokens, UserArguments};
 use crate::hooks::{Hooks, MissingField, Payload, Report, ShellCall, system_message, tools};
+use crate::past::{
+    Content, Edit, Fault, FileEdit, Past, PastConversation, Record, Records, Replacement,
+    Transcript, Unreadable, is_within,
+};
 use crate::profile::{HasProfile, Profile};
 use crate::setup::{HookSwitch, Installation, Scope, SettingsFile, SettingsFormat, Setup};
 use crate::usage::{FileState, ModelCall, Row, Transcripts, Usage, UsageSource};
@@ -103,7 +110,7 @@ impl Hooks for OpenCode {
                 })
             }
             (None, None) if output.has("parts") => Some(EventKind::Prompt {
-                text: prompt(&output),
+                text: prompt(&output.objects("parts")),
                 takes_context: true,
             }),
             (None, None) if output.has("system") => Some(EventKind::Start),
@@ -116,7 +123,7 @@ impl Hooks for OpenCode {
         let calls = payload
             .objects("messages")
             .iter()
-            .filter_map(model_call)
+            .filter_map(|message| Some(model_call(message.text("id")?, message)))
             .collect();
         let report = |kind| {
             Ok(Report {
@@ -269,16 +276,200 @@ impl Transcripts for OpenCode {
     }
 }
 
-/// One of the assistant's messages, as the plugin passes it on.
-fn model_call(message: &Payload<'_>) -> Option<ModelCall> {
+impl Past for OpenCode {
+    fn past_conversations(&self, roots: &[PathBuf]) -> Vec<Result<PastConversation, Unreadable>> {
+        let data = path_variable("XDG_DATA_HOME")
+            .or_else(|| Some(belay_platform::home_dir()?.join(".local/share")));
+        let files = data
+            .into_iter()
+            .flat_map(|data| std::fs::read_dir(data.join("opencode")))
+            .flatten()
+            .flatten();
+        let mut found = Vec::new();
+        for file in files {
+            let name = file.file_name().to_string_lossy().into_owned();
+            if name.starts_with("opencode") && name.ends_with(".db") && file.path().is_file() {
+                match sessions_in(&file.path(), roots) {
+                    Ok(conversations) => found.extend(conversations.into_iter().map(Ok)),
+                    Err(error) => found.push(Err(Unreadable {
+                        path: file.path(),
+                        cause: error.to_string(),
+                    })),
+                }
+            }
+        }
+        found
+    }
+
+    fn records(&self, transcript: &Transcript) -> Records {
+        let open = || -> rusqlite::Result<_> {
+            let db = open_database(&transcript.path)?;
+            let sql = "SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id";
+            let ids: rusqlite::Result<Vec<String>> = db
+                .prepare(sql)?
+                .query_map([&transcript.session], |row| row.get(0))?
+                .collect();
+            Ok((db, ids?))
+        };
+        match open() {
+            Ok((db, ids)) => {
+                Box::new(
+                    ids.into_iter()
+                        .flat_map(move |id| match past_message(&db, &id) {
+                            Ok(records) => Box::new(records.into_iter()),
+                            Err(error) => Fault::unreadable(error),
+                        }),
+                )
+            }
+            Err(error) => Fault::unreadable(error),
+        }
+    }
+}
+
+/// The kinds of a message's parts that tell nothing of a turn.
+const OTHER_PARTS: [&str; 10] = [
+    "step-start",
+    "step-finish",
+    "patch",
+    "snapshot",
+    "reasoning",
+    "file",
+    "agent",
+    "subtask",
+    "retry",
+    "compaction",
+];
+
+fn open_database(path: &Path) -> rusqlite::Result<Connection> {
+    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+}
+
+/// The conversations in one of OpenCode's databases that began in `roots`.
+fn sessions_in(path: &Path, roots: &[PathBuf]) -> rusqlite::Result<Vec<PastConversation>> {
+    let db = open_database(path)?;
+    let mut select = db.prepare("SELECT id, parent_id, directory FROM session")?;
+    let sessions = select.query_map([], |row| row.try_into())?;
+    let sessions = sessions.collect::<rusqlite::Result<Vec<(String, Option<String>, String)>>>()?;
+    let transcript = |id: &String| -> rusqlite::Result<_> {
+        let sql = "SELECT total(length(data)) FROM part WHERE session_id = ?";
+        let bytes = db.query_row(sql, [id], |row| row.get::<_, f64>(0))? as u64;
+        Ok(Transcript {
+            path: path.to_owned(),
+            session: Some(id.clone()),
+            bytes,
+        })
+    };
+    let mut conversations = Vec::new();
+    for (id, _, dir) in sessions
+        .iter()
+        .filter(|(_, parent, dir)| parent.is_none() && is_within(dir.as_ref(), roots))
+    {
+        let subagents = sessions
+            .iter()
+            .filter(|(_, parent, _)| parent.as_ref() == Some(id));
+        conversations.push(PastConversation {
+            agent: Agent::Opencode,
+            id: ConversationId::new(id),
+            dir: dir.into(),
+            transcript: transcript(id)?,
+            subagents: subagents
+                .map(|(id, ..)| transcript(id))
+                .collect::<rusqlite::Result<_>>()?,
+        });
+    }
+    Ok(conversations)
+}
+
+/// What the message `id` and its parts tell.
+fn past_message(db: &Connection, id: &str) -> rusqlite::Result<Vec<Record>> {
+    let data: String = db
+        .prepare_cached("SELECT data FROM message WHERE id = ?")?
+        .query_row([id], |row| row.get(0))?;
+    let mut select = db.prepare_cached("SELECT data FROM part WHERE message_id = ? ORDER BY id")?;
+    let texts = select
+        .query_map([id], |row| row.get(0))?
+        .collect::<rusqlite::Result<Vec<String>>>()?;
+    let mut contents = Vec::new();
+    let mut parse = |text| {
+        Payload::parse(text)
+            .inspect_err(|_| contents.push(Content::Fault(Fault::Torn)))
+            .ok()
+    };
+    let message = parse(&data).unwrap_or_default();
+    let parts = Vec::from_iter(texts.iter().filter_map(|text| parse(text)));
+    if message.is("role", "user") {
+        let text = prompt(&parts);
+        contents.extend((!text.is_empty()).then(|| Content::Prompt {
+            id: Some(id.to_owned()),
+            text,
+            branch: None,
+        }));
+    } else {
+        for part in &parts {
+            match part.text("type").unwrap_or_default().as_str() {
+                "text" if message.flag("summary") => {}
+                "text" => contents.extend(part.text("text").map(Content::Reply)),
+                "tool" => contents.extend(past_edit(part).map(Content::Edit)),
+                kind if OTHER_PARTS.contains(&kind) => {}
+                kind => contents.push(Fault::unknown(kind)),
+            }
+        }
+        contents.push(Content::Usage(Row::Call(model_call(
+            id.to_owned(),
+            &message,
+        ))));
+    }
+    let at = created_at(&message);
+    Ok(contents
+        .into_iter()
+        .map(|content| Record {
+            at,
+            line: None,
+            bytes_read: 0,
+            content,
+        })
+        .collect())
+}
+
+fn past_edit(part: &Payload<'_>) -> Option<Edit> {
+    let tool = part.text("tool").filter(|name| tools::is_editor(name))?;
+    let state = Some(part.object("state")).filter(|state| state.is("status", "completed"))?;
+    let (input, details) = (state.object("input"), state.object("metadata"));
+    if let Some(patch) = input.text("patchText") {
+        return Some(Edit {
+            tool,
+            files: FileEdit::of_patch(&patch),
+        });
+    }
+    let path = input.path("filePath")?;
+    let asked = input.text("oldString").zip(input.text("newString"));
+    let file = match (input.text("content"), details.text("diff")) {
+        (Some(content), _) if details.get("exists") == Some(false) => {
+            FileEdit::created(path, content)
+        }
+        (_, Some(diff)) => FileEdit::changed(path, Replacement::of_diff(&diff)),
+        _ => FileEdit::changed(
+            path,
+            Vec::from_iter(asked.map(|(old, new)| Replacement { old, new })),
+        ),
+    };
+    Some(Edit {
+        tool,
+        files: vec![file],
+    })
+}
+
+fn created_at(message: &Payload<'_>) -> Option<Timestamp> {
+    Timestamp::from_millisecond(message.object("time").get("created")?).ok()
+}
+
+/// One of the assistant's messages, as the plugin passes it on and the database has it.
+fn model_call(id: String, message: &Payload<'_>) -> ModelCall {
     let tokens = message.object("tokens");
     let cache = tokens.object("cache");
-    Some(ModelCall {
-        id: message.text("id")?,
-        at: message
-            .object("time")
-            .get("created")
-            .and_then(|at| Timestamp::from_millisecond(at).ok()),
+    ModelCall {
+        id,
+        at: created_at(message),
         model: message.text("modelID"),
         usage: Usage {
             input: tokens.count("input"),
@@ -292,11 +483,10 @@ fn model_call(message: &Payload<'_>) -> Option<ModelCall> {
         // OpenCode reports 0 for a model whose price it does not know.
         cost_usd: message.get("cost").filter(|cost| *cost > 0.0),
         is_subagent: message.flag("isSubagent"),
-    })
+    }
 }
 
-fn prompt(output: &Payload<'_>) -> String {
-    let parts = output.objects("parts");
+fn prompt(parts: &[Payload<'_>]) -> String {
     let typed = parts
         .iter()
         .filter(|part| part.is("type", "text") && !part.flag("synthetic"));

@@ -187,15 +187,16 @@ fn tail_of(file: &mut File, offset: u64) -> io::Result<Digest> {
     Ok(Digest::of(&tail))
 }
 
-/// The `.jsonl` files in `folder`, and in the folders up to `depth` levels below it.
+/// The `.jsonl` files in `folder` and up to `depth` levels below it, compressed ones too.
 pub(crate) fn json_lines_in(folder: &Path, depth: u8) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "jsonl")
-        {
+        if [".jsonl", ".jsonl.zst"].iter().any(|ending| {
+            path.as_os_str()
+                .as_encoded_bytes()
+                .ends_with(ending.as_bytes())
+        }) {
             files.push(path);
         } else if depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             files.extend(json_lines_in(&path, depth - 1));

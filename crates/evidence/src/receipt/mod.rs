@@ -2,7 +2,7 @@
 
 mod details;
 pub mod documents;
-mod summary;
+pub mod summary;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

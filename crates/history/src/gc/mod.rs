@@ -16,6 +16,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 
 use self::needs::Needs;
+use crate::authorship::Authorship;
 use crate::config::bytes;
 use crate::config::{Config, Limits};
 use crate::repo::Repo;
@@ -132,6 +133,11 @@ pub fn gc(repo: &Repo, extent: Extent) -> Result<Collected> {
     };
     to_delete.retain(|(last_use, _)| *last_use <= limit);
 
+    if !dry_run && !to_delete.is_empty() {
+        // Who wrote a line is read from the content that is about to go. Making room comes first,
+        // so a failure here stops nothing.
+        let _ = Authorship::open(repo);
+    }
     let mut thinned = Vec::new();
     for (run, up_to) in needs.steps_thinned_by(limit) {
         // The mark is written first, so that no step ever lacks a file without being marked.

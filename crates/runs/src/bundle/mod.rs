@@ -17,6 +17,7 @@ use belay_history::config::FILE_NAME;
 use belay_history::config::checks::CheckName;
 use belay_history::notes::{self, notes_path};
 use belay_history::repo::Repo;
+use belay_history::work;
 use belay_history::{artifacts, attach, lifecycle};
 use belay_records::IndicatorState::{Mismatch, Verified};
 use belay_records::{Artifact, ArtifactType, Bundle, Digest, Index, Meta, Receipt, RunState};
@@ -31,6 +32,7 @@ use belay_worktree::{Commit, GitId, Scope, Snapshot};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::why::shares::{self, AuthorShare};
 use crate::{Error, Result};
 
 /// The key under `meta.context` that is Belay's.
@@ -61,6 +63,9 @@ pub(crate) struct Context {
     pub exempt_roles: Vec<BindingRole>,
     #[serde(default, rename = "costUsd", skip_serializing_if = "Option::is_none")]
     pub cost: Option<belay_council::Usd>,
+    /// Who wrote the change's added lines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    authors: Vec<AuthorShare>,
 }
 
 /// A test that the run removed, skipped or edited until it passed.
@@ -171,6 +176,8 @@ pub(crate) fn add_evidence(
         reviews: Some(reviews.records.clone()),
         exempt_roles: reviews.exempt_roles.clone(),
         cost: cost::cost_of(repo, run)?,
+        // They prove nothing, so a run closes without them if they cannot be found.
+        authors: authors(repo, base, head).unwrap_or_default(),
     };
     bundle
         .meta
@@ -179,6 +186,12 @@ pub(crate) fn add_evidence(
     let signature = key.sign(&Subject::bundle(&serde_json::to_value(&*bundle)?)?)?;
     bundle.meta.context[CONTEXT_KEY][SIGNATURE_KEY] = serde_json::to_value(signature)?;
     Ok(())
+}
+
+fn authors(repo: &Repo, base: Option<Commit>, head: Commit) -> Result<Vec<AuthorShare>> {
+    let [before, after] = [base, Some(head)].map(Snapshot::clean);
+    let changes = work::own_changes(repo, repo.objects().compare(&before, &after)?, &[])?;
+    shares::of(repo, &before, &after, changes)
 }
 
 /// Prepares a check's receipt for a bundle. It is verified in full first, since the check's state

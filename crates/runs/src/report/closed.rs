@@ -167,6 +167,7 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
     Ok(Report {
         commit: meta["close_commit_sha"].as_str().map(str::to_owned),
         cost_usd: claims.cost,
+        authors: serde_json::from_value(ours["authors"].clone()).unwrap_or_default(),
         verification,
         caveats,
         checks,

@@ -25,6 +25,7 @@ use serde::Serialize;
 
 use crate::imports::bundles::{self, FoundBundle};
 use crate::verify::{self, Verification, VerifyRequest};
+use crate::why::shares::AuthorShare;
 use crate::{Result, bundle, inspect};
 
 const CHANGED_SINCE: &str =
@@ -67,6 +68,8 @@ pub struct Report {
     pub round: Option<Manifest>,
     pub files: Vec<FileReport>,
     pub files_changed: usize,
+    /// Who wrote the change's added lines.
+    pub authors: Vec<AuthorShare>,
     pub notes: Option<String>,
     pub prompts: Vec<String>,
 }
@@ -171,6 +174,9 @@ pub fn report(repo: &Repo, extras: Extras) -> Result<Report> {
         report.caveats.push(OWN_SETTINGS.to_owned());
     }
     report.files_changed = comparison.changes.len();
+    if report.authors.is_empty() {
+        report.authors = comparison.authors(repo).unwrap_or_default();
+    }
     comparison.changes.truncate(FILES_LISTED);
     inspect::each_patch(repo, &comparison, |change, patch| -> Result<()> {
         let added = patch.count(Line::Added);
@@ -304,6 +310,7 @@ impl Report {
             round: None,
             files: Vec::new(),
             files_changed: 0,
+            authors: Vec::new(),
             notes: None,
             prompts: Vec::new(),
         }

@@ -19,6 +19,7 @@ impl Report {
         texts.extend(&mut self.caveats);
         texts.extend(self.reviews.iter_mut().map(|review| &mut review.stage));
         texts.extend(self.files.iter_mut().map(|file| &mut file.path));
+        texts.extend(self.authors.iter_mut().flat_map(|share| &mut share.agent));
         for check in &mut self.checks {
             texts.extend([&mut check.name, &mut check.command, &mut check.summary]);
             texts.extend(&mut check.failed_tests);

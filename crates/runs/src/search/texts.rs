@@ -170,7 +170,7 @@ impl Indexing<'_> {
             ))
         };
         let sample: Vec<_> = step.sample.iter().filter_map(plain).collect();
-        if sample.len() == step.changed {
+        if sample.len() == step.changed || step.cause == Cause::Imported {
             return Some(sample);
         }
         let Self { repo, run, .. } = self;

@@ -11,6 +11,19 @@ use crate::git::lfs;
 use crate::snapshot::entry::{Content, Entry, File, Mode, Raw};
 use crate::{BlobError, Error, GitId, Objects, RepoPath, Result, Snapshot, disk};
 
+/// What a snapshot has at a path, for a reader of text.
+#[derive(Debug)]
+pub enum FileText {
+    Text(Vec<u8>),
+    Absent,
+    Binary,
+    TooLarge,
+    /// Neither git nor the store has its content.
+    Missing,
+    /// A link, a repository, or something that was skipped.
+    NoFile,
+}
+
 impl Objects<'_> {
     /// Writes the bytes that `file` had on disk when `snapshot` was taken.
     pub fn write_file(
@@ -37,6 +50,28 @@ impl Objects<'_> {
         Ok(Some(
             bytes.filter(|bytes| !is_binary(bytes)).unwrap_or_default(),
         ))
+    }
+
+    /// The text at `path`, if it has at most `limit` bytes.
+    pub fn file_text(
+        &self,
+        snapshot: &Snapshot,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<FileText> {
+        let file = match self.entry(snapshot, path)? {
+            Entry::File(file) if !file.is_link() => file,
+            Entry::Absent => return Ok(FileText::Absent),
+            _ => return Ok(FileText::NoFile),
+        };
+        let mut filters = Filters::of_snapshot(self, snapshot, [path])?;
+        Ok(match self.content_up_to(limit, &mut filters, path, &file) {
+            Err(Error::ContentMissing(_)) => FileText::Missing,
+            Err(error) => return Err(error),
+            Ok(None) => FileText::TooLarge,
+            Ok(Some(bytes)) if is_binary(&bytes) => FileText::Binary,
+            Ok(Some(bytes)) => FileText::Text(bytes),
+        })
     }
 
     /// Stores `bytes` as another version of a file that was read from disk, with the same mode.

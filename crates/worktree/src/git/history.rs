@@ -1,6 +1,8 @@
 //! Queries about commits and their ancestry.
 
+use bstr::ByteSlice;
 use gix::revision::walk::Sorting;
+use jiff::Timestamp;
 
 use crate::{Commit, Entry, Error, GitId, Objects, RepoPath, Result, Worktree};
 
@@ -18,7 +20,31 @@ pub enum Ancestry {
     Unknown,
 }
 
+/// What a commit says of itself.
+#[derive(Debug, Clone)]
+pub struct CommitInfo {
+    pub subject: String,
+    /// The author's name, and when they wrote it.
+    pub author: String,
+    pub at: Timestamp,
+    /// As `Name <email>`.
+    pub committer: String,
+}
+
 impl Worktree {
+    pub fn commit_info(&self, id: GitId) -> Result<CommitInfo> {
+        let commit = self.git()?.find_commit(id.0).map_err(Error::repository)?;
+        let author = commit.author().map_err(Error::repository)?;
+        let committer = commit.committer().map_err(Error::repository)?;
+        let subject = commit.message_raw_sloppy().lines().next();
+        Ok(CommitInfo {
+            subject: subject.unwrap_or_default().to_str_lossy().into_owned(),
+            author: author.name.to_string(),
+            at: Timestamp::from_second(author.seconds()).unwrap_or_default(),
+            committer: format!("{} <{}>", committer.name, committer.email),
+        })
+    }
+
     pub fn has_commit(&self, id: GitId) -> bool {
         let repo = self.repo.as_ref();
         repo.is_some_and(|repo| repo.object_hash() == id.0.kind() && repo.has_object(id.0))

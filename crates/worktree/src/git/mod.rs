@@ -1,5 +1,6 @@
 //! Git's own data: objects, the index, branches, reflogs and remotes.
 
+pub(crate) mod blame;
 pub(crate) mod branches;
 pub(crate) mod command;
 pub(crate) mod filters;
@@ -10,6 +11,7 @@ pub(crate) mod index;
 pub(crate) mod index_file;
 pub(crate) mod lfs;
 mod loose;
+mod notes;
 pub(crate) mod objects;
 pub(crate) mod other_objects;
 pub(crate) mod refs;

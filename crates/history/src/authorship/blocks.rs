@@ -1,0 +1,86 @@
+//! Finding the blocks of lines that a text shares with some others, wherever they stand.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::text::LineKey;
+
+/// The most places of one line from which a block is grown.
+const PLACES_TRIED: usize = 32;
+
+/// Lines in a row that the text shares with one source. It cannot be grown at either end.
+#[derive(Debug, Clone)]
+pub(crate) struct Block {
+    pub source: usize,
+    /// The lines in the text.
+    pub lines: Range<usize>,
+    /// The first of them in the source.
+    from: usize,
+}
+
+impl Block {
+    /// The index in the source of one of `lines`.
+    pub fn in_source(&self, line: usize) -> usize {
+        self.from + line - self.lines.start
+    }
+}
+
+/// The texts in which blocks are looked for.
+pub(crate) struct Sources<'a> {
+    texts: Vec<&'a [LineKey]>,
+    places: HashMap<LineKey, Vec<(usize, usize)>>,
+}
+
+impl<'a> Sources<'a> {
+    /// Every block that is found has a line that `is_wanted(source, line)` picks.
+    pub fn new(texts: Vec<&'a [LineKey]>, is_wanted: impl Fn(usize, usize) -> bool) -> Self {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (source, keys) in texts.iter().enumerate() {
+            for (line, key) in keys.iter().enumerate() {
+                if key.weight() > 0 && is_wanted(source, line) {
+                    places.entry(*key).or_default().push((source, line));
+                }
+            }
+        }
+        Self { texts, places }
+    }
+
+    /// The blocks of `text` that have a line which `is_wanted` picks.
+    pub fn blocks_of(&self, text: &[LineKey], is_wanted: impl Fn(usize) -> bool) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        // Where the last block ended, for each source and distance between the line numbers.
+        let mut ends = HashMap::new();
+        for line in (0..text.len()).filter(|line| is_wanted(*line)) {
+            let places = self.places.get(&text[line]).into_iter().flatten();
+            for &(source, place) in places.take(PLACES_TRIED) {
+                let end = ends.entry((source, line.wrapping_sub(place))).or_insert(0);
+                if line < *end {
+                    continue;
+                }
+                let keys = self.texts[source];
+                let above = text[..line].iter().rev().zip(keys[..place].iter().rev());
+                let above = above.take_while(|(a, b)| a == b).count();
+                let below = text[line..].iter().zip(&keys[place..]);
+                *end = line + below.take_while(|(a, b)| a == b).count();
+                blocks.push(Block {
+                    source,
+                    lines: line - above..*end,
+                    from: place - above,
+                });
+            }
+        }
+        blocks
+    }
+}
+
+/// The ranges within `lines` that `is_in` picks every line of.
+pub(crate) fn stretches(lines: Range<usize>, is_in: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
+    let mut found = Vec::<Range<usize>>::new();
+    for line in lines.filter(|line| is_in(*line)) {
+        match found.last_mut() {
+            Some(last) if last.end == line => last.end += 1,
+            _ => found.push(line..line + 1),
+        }
+    }
+    found
+}

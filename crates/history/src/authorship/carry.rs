@@ -1,0 +1,401 @@
+//! Carrying the origins of lines across one step.
+//!
+//! A line keeps its origin if it stays, is only reformatted, moves, comes back or comes from a
+//! commit. Only what is left is credited to the step's writer.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use belay_store::{Coverage, OriginId, OriginRow, RunId, TurnId, VersionId};
+use belay_worktree::{Change, Commit, RepoPath, Snapshot, Upstream};
+
+use super::Authorship;
+use super::align::{Alignment, align};
+use super::blocks::{Block, Sources, stretches};
+use super::recognize::{SAME_FILE, Subject};
+use super::text::{LineKey, Text};
+use super::versions::{self, Version};
+use super::writer::Writer;
+use crate::Result;
+
+/// How many versions that a turn wrote are searched for lines that it has pasted before cutting.
+const PASTES_TRIED: usize = 4;
+/// What each further line adds to the weight of a block that has moved.
+const LINE_BONUS: u32 = 5;
+
+/// What happened between two snapshots, and who did it.
+pub(super) struct Transition<'a> {
+    pub run: RunId,
+    /// `None` for edits that no step has yet.
+    pub step: Option<u32>,
+    pub writer: Writer,
+    pub turn: Option<TurnId>,
+    pub before: &'a Snapshot,
+    pub after: &'a Snapshot,
+    pub upstream: &'a [Upstream],
+}
+
+/// One file on its way across the step.
+struct ChangedFile {
+    path: RepoPath,
+    old_text: Text,
+    old: Version,
+    /// `None` if the index lacks the old version.
+    old_id: Option<VersionId>,
+    text: Text,
+    alignment: Alignment,
+    /// The origins of the new version's lines, as far as they are found.
+    origins: Vec<Option<OriginId>>,
+}
+
+/// Adds the versions of the files that `transition` changed to the index.
+pub(super) fn carry(authorship: &Authorship<'_>, transition: &Transition<'_>) -> Result<()> {
+    let Transition { before, after, .. } = transition;
+    let objects = &authorship.objects;
+    let mut changes = objects.compare(before, after)?;
+    let renames = objects
+        .join_renames(before, after, &mut changes)
+        .unwrap_or_default();
+    let mut files = Vec::new();
+    for Change { path, .. } in &changes {
+        files.extend(ChangedFile::read(
+            authorship,
+            transition,
+            renames.get(path).unwrap_or(path),
+            path,
+        )?);
+    }
+    let own = pasted_earlier(authorship, transition, &mut files)?;
+    follow_moves(&mut files, &own);
+
+    let commits = commits_taken_in(authorship, transition);
+    let mut credits = HashMap::new();
+    for mut file in files {
+        for commit in &commits {
+            file.take_from_commit(authorship, *commit)?;
+        }
+        file.recall(authorship, transition)?;
+        file.save(authorship, transition, &mut credits)?;
+    }
+    Ok(())
+}
+
+/// The commits whose lines git has put into the files: other people's, and the one that HEAD went
+/// back to.
+fn commits_taken_in(authorship: &Authorship<'_>, transition: &Transition<'_>) -> Vec<Commit> {
+    let worktree = &authorship.repo.worktree;
+    let mut commits = Vec::from_iter(transition.upstream.iter().map(|gain| gain.to));
+    if let (Some(old), Some(new)) = (transition.before.commit, transition.after.commit)
+        && old != new
+        && let Ok(Some(base)) = worktree.merge_base(old.id, new.id)
+        && base != old.id
+    {
+        commits.extend(worktree.commit(base));
+    }
+    commits
+}
+
+/// An agent often moves lines by writing them in their new place first. Adds the files in which
+/// its turn has written lines that are now removed, and returns the origins of that turn.
+fn pasted_earlier(
+    authorship: &Authorship<'_>,
+    transition: &Transition<'_>,
+    files: &mut Vec<ChangedFile>,
+) -> Result<HashSet<OriginId>> {
+    let Some(turn) = transition.turn else {
+        return Ok(HashSet::new());
+    };
+    let index = &authorship.index;
+    let removed = files
+        .iter()
+        .flat_map(|file| file.removed().map(|line| file.old.keys[line]));
+    let pastes = versions::having(index, removed, Coverage::WholeFile, Some(turn))?;
+    if pastes.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let mut paths = BTreeSet::new();
+    for id in pastes.into_iter().take(PASTES_TRIED) {
+        paths.insert(Version::load(index, id)?.path);
+    }
+    for path in paths {
+        if files
+            .iter()
+            .all(|file| file.path != path && file.old.path != path)
+        {
+            files.extend(ChangedFile::read(authorship, transition, &path, &path)?);
+        }
+    }
+    Ok(index.origins_of(turn)?.into_iter().collect())
+}
+
+/// Gives the lines that were removed in one place and added in another their old origin. Lines
+/// with one of the origins `own` count as added.
+fn follow_moves(files: &mut [ChangedFile], own: &HashSet<OriginId>) {
+    let mut is_removed = Vec::from_iter(
+        files
+            .iter()
+            .map(|file| Vec::from_iter(file.alignment.is_kept.iter().map(|is_kept| !is_kept))),
+    );
+    let mut is_added = Vec::from_iter(files.iter().map(|file| {
+        Vec::from_iter(
+            file.origins
+                .iter()
+                .map(|origin| origin.is_none_or(|origin| own.contains(&origin))),
+        )
+    }));
+    let sources = Sources::new(
+        files.iter().map(|file| &file.old.keys[..]).collect(),
+        |file, line| is_removed[file][line],
+    );
+    let mut blocks = Vec::new();
+    for (target, file) in files.iter().enumerate() {
+        let found = sources.blocks_of(&file.text.keys, |line| is_added[target][line]);
+        blocks.extend(found.into_iter().map(|block| (target, block)));
+    }
+    blocks.sort_by_cached_key(|(target, block)| {
+        Reverse(move_weight(
+            &files[*target].text.keys,
+            block,
+            &is_added[*target],
+            &is_removed[block.source],
+        ))
+    });
+
+    for (target, block) in blocks {
+        if move_weight(
+            &files[target].text.keys,
+            &block,
+            &is_added[target],
+            &is_removed[block.source],
+        ) < SAME_FILE
+        {
+            continue;
+        }
+        for line in block.lines.clone() {
+            let source = block.in_source(line);
+            // At the ends of a block, a diff may have taken the brace next door for the moved one.
+            let is_brace = files[target].text.keys[line].weight() == 0
+                && files[target].origins[line].is_none();
+            if is_added[target][line] && (is_removed[block.source][source] || is_brace) {
+                files[target].origins[line] = Some(files[block.source].old.origins[source]);
+                is_added[target][line] = false;
+                is_removed[block.source][source] = false;
+            }
+        }
+    }
+}
+
+/// How sure it is that `block` has moved, by its lines that were both removed and added.
+fn move_weight(keys: &[LineKey], block: &Block, is_added: &[bool], is_removed: &[bool]) -> u32 {
+    let moved = Vec::from_iter(
+        block
+            .lines
+            .clone()
+            .filter(|line| is_added[*line] && is_removed[block.in_source(*line)]),
+    );
+    let (Some(first), Some(last)) = (moved.first(), moved.last()) else {
+        return 0;
+    };
+    let code = moved
+        .iter()
+        .map(|line| keys[*line])
+        .filter(|key| *key != LineKey::BLANK);
+    let weight = code
+        .map(|key| key.weight() + LINE_BONUS)
+        .sum::<u32>()
+        .saturating_sub(LINE_BONUS);
+    // However short, it has moved if it is all that was removed there and all that was added here.
+    let is_alone = |flags: &[bool], first: usize, last: usize| {
+        !flags[..first].last().is_some_and(|flag| *flag) && flags.get(last + 1) != Some(&true)
+    };
+    if is_alone(is_added, *first, *last)
+        && is_alone(is_removed, block.in_source(*first), block.in_source(*last))
+    {
+        weight.max(SAME_FILE)
+    } else {
+        weight
+    }
+}
+
+impl ChangedFile {
+    /// `None` if the lines of either version cannot be known.
+    fn read(
+        authorship: &Authorship<'_>,
+        transition: &Transition<'_>,
+        old_path: &RepoPath,
+        path: &RepoPath,
+    ) -> Result<Option<Self>> {
+        let Transition { before, after, .. } = transition;
+        let objects = &authorship.objects;
+        let Some(text) = Text::at(objects, after, path)? else {
+            return Ok(None);
+        };
+        let Some(old_text) = Text::at(objects, before, old_path)? else {
+            return Ok(None);
+        };
+        let (old_origins, old_id) =
+            Subject::new(authorship, before, old_path, &old_text).origins()?;
+        let alignment = align(&old_text, &text);
+        let origins = alignment
+            .sources
+            .iter()
+            .map(|source| source.map(|line| old_origins[line]));
+        Ok(Some(Self {
+            path: path.clone(),
+            origins: origins.collect(),
+            old: Version {
+                path: old_path.clone(),
+                coverage: Coverage::WholeFile,
+                head: before.commit.map(|commit| commit.id),
+                keys: old_text.keys.clone(),
+                origins: old_origins,
+            },
+            old_text,
+            old_id,
+            text,
+            alignment,
+        }))
+    }
+
+    fn removed(&self) -> impl Iterator<Item = usize> {
+        (0..self.old_text.len()).filter(|line| !self.alignment.is_kept[*line])
+    }
+
+    /// Gives the new lines that `commit` has the origins that they have there.
+    fn take_from_commit(&mut self, authorship: &Authorship<'_>, commit: Commit) -> Result<()> {
+        let snapshot = Snapshot::clean(Some(commit));
+        for path in BTreeSet::from([&self.path, &self.old.path]) {
+            if !self.origins.contains(&None) {
+                break;
+            }
+            let Some(theirs) = Text::at(&authorship.objects, &snapshot, path)? else {
+                // It is not known which of the lines are theirs.
+                self.origins
+                    .iter_mut()
+                    .for_each(|origin| _ = origin.get_or_insert(OriginId::UNKNOWN));
+                break;
+            };
+            let (origins, _) = Subject::new(authorship, &snapshot, path, &theirs).origins()?;
+            let sources = align(&theirs, &self.text).sources;
+            // Two diffs can place a brace differently, so a new line counts as theirs if its
+            // stretch has one of theirs and they have that line at all.
+            let keys = HashSet::<_>::from_iter(&theirs.keys);
+            for stretch in stretches(0..self.text.len(), |line| self.origins[line].is_none()) {
+                let has_theirs = sources[stretch.clone()].iter().any(Option::is_some);
+                for line in stretch {
+                    let is_theirs = has_theirs && keys.contains(&self.text.keys[line]);
+                    self.origins[line] = sources[line]
+                        .map(|source| origins[source])
+                        .or(is_theirs.then_some(OriginId::UNKNOWN));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the lines that the file has had before.
+    fn recall(&mut self, authorship: &Authorship<'_>, transition: &Transition<'_>) -> Result<()> {
+        let subject = Subject::new(authorship, transition.after, &self.path, &self.text);
+        if transition.writer.has_typed() {
+            return match transition.turn {
+                Some(turn) => subject.recall(&mut self.origins, &self.old_text, Some(turn)),
+                None => Ok(()),
+            };
+        }
+        if self.text.keys != self.old.keys
+            && let Some((_, known)) = Version::find(&authorship.index, &self.path, &self.text.keys)?
+        {
+            self.origins = known.origins.into_iter().map(Some).collect();
+            return Ok(());
+        }
+        subject.recall(&mut self.origins, &self.old_text, None)
+    }
+
+    /// Credits the lines that are left, and stores both versions. `credits` has the step's origins
+    /// so far, by the origin that each replaced.
+    fn save(
+        self,
+        authorship: &Authorship<'_>,
+        transition: &Transition<'_>,
+        credits: &mut HashMap<OriginId, OriginId>,
+    ) -> Result<()> {
+        let index = &authorship.index;
+        let keys = &self.text.keys;
+        let mut origins = Vec::from_iter(
+            self.origins
+                .iter()
+                .map(|origin| origin.unwrap_or(OriginId::UNKNOWN)),
+        );
+        for stretch in stretches(0..keys.len(), |line| self.origins[line].is_none()) {
+            // Blank lines alone are white space, so they go with the line above.
+            if keys[stretch.clone()]
+                .iter()
+                .all(|key| *key == LineKey::BLANK)
+                && stretch.len() < keys.len()
+            {
+                let neighbour = origins[stretch.start.checked_sub(1).unwrap_or(stretch.end)];
+                origins[stretch].fill(neighbour);
+                continue;
+            }
+            for line in stretch {
+                let previous = self.alignment.replaced[line]
+                    .map_or(OriginId::UNKNOWN, |old| self.old.origins[old]);
+                origins[line] = match credits.get(&previous) {
+                    Some(origin) => *origin,
+                    None => *credits
+                        .entry(previous)
+                        .or_insert(transition.add_origin(authorship, previous)?),
+                };
+            }
+        }
+
+        let mut old_id = self.old_id;
+        if old_id.is_none() && !self.old_text.is_empty() {
+            old_id = Some(self.old.save(index, None)?);
+        }
+        if let Some(id) = old_id {
+            self.old
+                .add_sightings(index, id, self.removed(), transition.turn)?;
+        }
+        let is_renamed = self.path != self.old.path;
+        if keys.is_empty() || !is_renamed && *keys == self.old.keys && origins == self.old.origins {
+            return Ok(());
+        }
+        let version = Version {
+            path: self.path,
+            coverage: Coverage::WholeFile,
+            head: transition.after.commit.map(|commit| commit.id),
+            keys: self.text.keys,
+            origins,
+        };
+        let id = version.save(index, old_id)?;
+        let added = (0..version.keys.len()).filter(|line| {
+            self.alignment.sources[*line]
+                .is_none_or(|source| self.old.keys[source] != version.keys[*line])
+                && version.origins[*line] != OriginId::UNKNOWN
+        });
+        version.add_sightings(index, id, added, transition.turn)
+    }
+}
+
+impl Transition<'_> {
+    /// Stores the origin of the lines that the writer put in the place of `previous`'s.
+    fn add_origin(&self, authorship: &Authorship<'_>, previous: OriginId) -> Result<OriginId> {
+        let (agent, conversation) = match &self.writer {
+            Writer::Agent {
+                name, conversation, ..
+            } => (Some(name.clone()), conversation.clone()),
+            Writer::Person => (None, None),
+            Writer::Unknown => return Ok(OriginId::UNKNOWN),
+        };
+        let row = OriginRow {
+            run: self.run,
+            step: self.step,
+            agent,
+            conversation,
+            turn: self.turn,
+            previous,
+        };
+        Ok(authorship.index.add_origin(&row)?)
+    }
+}

@@ -1,12 +1,18 @@
 //! Finding the blocks of lines that a text shares with some others, wherever they stand.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::text::LineKey;
+use super::text::weight_of;
 
 /// The most places of one line from which a block is grown.
 const PLACES_TRIED: usize = 32;
+/// The weight from which a block is no mere idiom, whatever stands around it.
+const IDIOM_LIMIT: u32 = 250;
+/// The weight below which a block adds nothing to what a source shares with a paragraph.
+const TRIFLE: u32 = 12;
 
 /// Lines in a row that the text shares with one source. It cannot be grown at either end.
 #[derive(Debug, Clone)]
@@ -71,6 +77,61 @@ impl<'a> Sources<'a> {
         }
         blocks
     }
+}
+
+/// Says for each of `blocks` whether it is only an idiom, such as the usual check for an error: a
+/// few lines in a paragraph that is mostly not from their source. Only the lines of `text` that
+/// `counts` picks make up a paragraph.
+pub(crate) fn idioms(
+    blocks: &[Block],
+    text: &[LineKey],
+    counts: impl Fn(usize) -> bool,
+) -> Vec<bool> {
+    let paragraphs = stretches(0..text.len(), |line| {
+        counts(line) && text[line] != LineKey::BLANK
+    });
+    let mut paragraph_of = vec![None; text.len()];
+    for (number, lines) in paragraphs.iter().enumerate() {
+        paragraph_of[lines.clone()].fill(Some(number));
+    }
+    let weights = Vec::from_iter(
+        paragraphs
+            .iter()
+            .map(|lines| weight_of(&text[lines.clone()])),
+    );
+    let lines_of = |block: &Block| {
+        block
+            .lines
+            .clone()
+            .filter_map(|line| Some((line, paragraph_of[line]?)))
+    };
+    let weight = |block: &Block| {
+        lines_of(block)
+            .map(|(line, _)| text[line].weight())
+            .sum::<u32>()
+    };
+
+    let mut seen = HashSet::new();
+    let mut shared = HashMap::<_, u32>::new();
+    for block in blocks.iter().filter(|block| weight(block) >= TRIFLE) {
+        for (line, paragraph) in
+            lines_of(block).filter(|(line, _)| seen.insert((block.source, *line)))
+        {
+            *shared.entry((block.source, paragraph)).or_default() += text[line].weight();
+        }
+    }
+    let is_idiom = |block: &Block| {
+        let own = weight(block);
+        let is_mostly_shared = |(_, paragraph)| {
+            let shared = shared
+                .get(&(block.source, paragraph))
+                .copied()
+                .unwrap_or(own);
+            weights[paragraph] > 0 && 4 * shared >= 3 * weights[paragraph]
+        };
+        own < IDIOM_LIMIT && !lines_of(block).any(is_mostly_shared)
+    };
+    blocks.iter().map(is_idiom).collect()
 }
 
 /// The ranges within `lines` that `is_in` picks every line of.

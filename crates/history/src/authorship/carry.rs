@@ -11,9 +11,9 @@ use belay_worktree::{Change, Commit, RepoPath, Snapshot, Upstream};
 
 use super::Authorship;
 use super::align::{Alignment, align};
-use super::blocks::{Block, Sources, stretches};
-use super::recognize::{SAME_FILE, Subject};
-use super::text::{LineKey, Text};
+use super::blocks::{Block, Sources, idioms, stretches};
+use super::recognize::{OTHER_FILE, SAME_FILE, Subject};
+use super::text::{LineKey, Text, weight_of};
 use super::versions::{self, Version};
 use super::writer::Writer;
 use crate::Result;
@@ -150,7 +150,11 @@ fn follow_moves(files: &mut [ChangedFile], own: &HashSet<OriginId>) {
     let mut blocks = Vec::new();
     for (target, file) in files.iter().enumerate() {
         let found = sources.blocks_of(&file.text.keys, |line| is_added[target][line]);
-        blocks.extend(found.into_iter().map(|block| (target, block)));
+        let is_idiom = idioms(&found, &file.text.keys, |line| is_added[target][line]);
+        let found = found.into_iter().zip(is_idiom).filter(|(block, is_idiom)| {
+            !is_idiom || is_all_removed(block, &file.text.keys, &is_removed[block.source])
+        });
+        blocks.extend(found.map(|(block, _)| (target, block)));
     }
     blocks.sort_by_cached_key(|(target, block)| {
         Reverse(move_weight(
@@ -183,6 +187,19 @@ fn follow_moves(files: &mut [ChangedFile], own: &HashSet<OriginId>) {
             }
         }
     }
+}
+
+/// Whether `block` is long, and is all that was removed in its place, as when lines are taken out
+/// into a new function.
+fn is_all_removed(block: &Block, keys: &[LineKey], is_removed: &[bool]) -> bool {
+    let (start, end) = (
+        block.in_source(block.lines.start),
+        block.in_source(block.lines.end),
+    );
+    weight_of(&keys[block.lines.clone()]) >= OTHER_FILE
+        && is_removed[start..end].contains(&true)
+        && is_removed[..start].last() != Some(&true)
+        && is_removed.get(end) != Some(&true)
 }
 
 /// How sure it is that `block` has moved, by its lines that were both removed and added.

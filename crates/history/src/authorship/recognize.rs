@@ -14,7 +14,7 @@ use belay_store::{Coverage, OriginId, TurnId, VersionId};
 use belay_worktree::{GitId, RepoPath, Snapshot};
 
 use super::Authorship;
-use super::blocks::{Block, Sources, stretches};
+use super::blocks::{Block, Sources, idioms, stretches};
 use super::text::{LineKey, Text, weight_of};
 use super::versions::{self, Version};
 use crate::Result;
@@ -22,7 +22,7 @@ use crate::Result;
 /// The weight from which a block is taken to be no coincidence, in its own file and in another.
 /// They are git's figures for `blame -M` and `blame -C`.
 pub(super) const SAME_FILE: u32 = 20;
-const OTHER_FILE: u32 = 40;
+pub(super) const OTHER_FILE: u32 = 40;
 /// The weight of the neighbours that show a line to be where it was.
 const NEIGHBOURS: u32 = 8;
 /// How many of a file's latest versions are always tried, and how many more that have its lines.
@@ -126,8 +126,12 @@ impl<'a> Subject<'a> {
 
         let mut tally = Tally::new(self.keys.len());
         let mut accepted = Vec::new();
-        for block in &blocks {
+        for (block, is_idiom) in blocks.iter().zip(idioms(&blocks, self.keys, |_| true)) {
             let version = &versions[block.source];
+            // An excerpt has only a few lines of its paragraph.
+            if is_idiom && version.coverage == Coverage::WholeFile {
+                continue;
+            }
             let adds_something =
                 |line: usize| tally.is_open(line, version.origins[block.in_source(line)]);
             if !block.lines.clone().any(adds_something)
@@ -221,21 +225,22 @@ impl<'a> Subject<'a> {
                 block.source,
             )
         });
-        for block in &blocks {
+        let is_idiom = idioms(&blocks, self.keys, |line| origins[line].is_none());
+        for (block, is_idiom) in blocks.iter().zip(is_idiom) {
             let version = &versions[block.source];
             for stretch in stretches(block.lines.clone(), |line| origins[line].is_none()) {
                 let keys = &self.keys[stretch.clone()];
                 let weight = weight_of(keys);
                 let has_come_back = if version.path == *self.path {
                     self.is_in_place(block, &stretch, version)
-                        || weight >= SAME_FILE && !before.contains(keys)
+                        || !is_idiom && weight >= SAME_FILE && !before.contains(keys)
                 } else {
                     let least = if turn.is_some() {
                         SAME_FILE
                     } else {
                         OTHER_FILE
                     };
-                    (weight >= least || keys == version.keys)
+                    (!is_idiom && weight >= least || keys == version.keys)
                         && self.has_moved_from(version, keys)?
                 };
                 for line in stretch.filter(|_| has_come_back) {

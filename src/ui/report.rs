@@ -89,7 +89,7 @@ pub fn write_markdown(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         writeln!(
             out,
             "The added lines were written by {}.\n",
-            escape(&super::why::shares(&report.authors))
+            prose(&super::why::shares(&report.authors))
         )?;
     }
     if let Some(notes) = &report.notes {

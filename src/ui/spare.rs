@@ -43,9 +43,7 @@ impl Protection {
         let lost = spare_copy::lost_around(&std::path::absolute(dir).unwrap_or_default());
         Self {
             unprotected: unprotected.collect(),
-            lost_at: lost
-                .first()
-                .map(|spare| spare.updated_at().unwrap_or_default()),
+            lost_at: lost.iter().find_map(|spare| spare.updated_at()),
         }
     }
 

@@ -342,7 +342,7 @@ impl<'a> Reader<'a> {
                 Some(bytes) => blobs.put(&mut &bytes[..], self.earlier)?,
                 None => {
                     let source = file.reader().map_err(BlobError::Stream)?;
-                    blobs.put(&mut io::Read::take(source, raw.size), None)?
+                    blobs.put(&mut io::Read::take(source, raw.size), self.earlier)?
                 }
             };
             if digest != raw.digest {

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use belay_records::codes;
-use belay_worktree::{Ancestry, Commit, Entry, RepoPath, Snapshot};
+use belay_worktree::{Ancestry, Change, Commit, Entry, RepoPath, Snapshot};
 
+use crate::Result;
 use crate::repo::Repo;
 use crate::scan::ScanSinceStep;
-use crate::step::Reason;
-use crate::{Result, artifacts};
+use crate::step::{Cause, Reason, Step};
 
 codes! {
     /// How the worktree compares with the latest checkpoint.
@@ -24,21 +24,48 @@ codes! {
 
 /// Classifies the changes since the last step, and gives the reasons for a divergence.
 pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reason>)> {
-    let Some((step, then)) = &since_step.previous else {
-        return Ok((Drift::Clean, Vec::new()));
-    };
+    match &since_step.previous {
+        Some((step, then)) => since(repo, step, then, &since_step.scan.changes, since_step),
+        None => Ok((Drift::Clean, Vec::new())),
+    }
+}
+
+/// Like [`drift`], since `step`. Its files were `then`, and `changes` lead from those to the scan's.
+pub(crate) fn since(
+    repo: &Repo,
+    step: &Step,
+    then: &Snapshot,
+    changes: &[Change],
+    since_step: &ScanSinceStep,
+) -> Result<(Drift, Vec<Reason>)> {
+    let (head, now) = (&since_step.head, &since_step.scan.snapshot);
+    let git = &step.checkpoint.fingerprint.git;
+    // An imported step may name a commit that git lacks, or no place at all, and may have had
+    // changes that are not known.
+    let is_unplaced = step.cause == Cause::Imported
+        && step.commit.is_none()
+        && (git.head.is_some() || git.branch.is_none() || !repo.worktree.is_repository());
+    let has_unknown_changes =
+        git.dirty && step.cause == Cause::Imported && then.dirty_hash().is_none();
+    let is_in_place = step.commit == head.commit && step.branch() == head.branch.as_deref();
+
     let mut reasons = BTreeSet::new();
     let mut artifacts = step.checkpoint.fingerprint.phase_artifacts.paths();
-    if artifacts.any(|path| !artifacts::has_file(repo, path)) {
+    if artifacts.any(|path| !repo.root().join(path).exists()) {
         reasons.insert(Reason::ArtifactMissing);
-    } else if since_step.is_unchanged() {
+    } else if changes.is_empty() && is_in_place && !is_unplaced && !has_unknown_changes {
         return Ok((Drift::Clean, Vec::new()));
+    }
+    // Commits that change no file cannot hold what was uncommitted.
+    if has_unknown_changes && !is_unplaced && changes.is_empty() {
+        reasons.insert(Reason::WorkLost);
     }
 
     let old = step.commit.map(|c| c.id);
     let new = since_step.head.commit.map(|c| c.id);
     if repo.worktree.is_repository() {
         reasons.extend(match repo.worktree.ancestry(old, new)? {
+            _ if is_unplaced => Some(Reason::HistoryUnknown),
             Ancestry::Descends => None,
             Ancestry::Rewritten => Some(Reason::HistoryRewritten),
             Ancestry::Unknown => Some(Reason::HistoryUnknown),
@@ -50,8 +77,10 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
                 .operation()
                 .map(|_| Reason::OperationInProgress),
         );
-    } else if step.had_repository() {
+    } else if step.had_repository() && !is_unplaced || git.head.is_some() {
         reasons.insert(Reason::RepositoryMissing);
+    } else if is_unplaced {
+        reasons.insert(Reason::HistoryUnknown);
     }
 
     let is_linear = !reasons.iter().any(|reason| {
@@ -61,7 +90,7 @@ pub fn drift(repo: &Repo, since_step: &ScanSinceStep) -> Result<(Drift, Vec<Reas
             HistoryRewritten | HistoryUnknown | RepositoryMissing
         )
     });
-    reasons.extend(file_reasons(repo, since_step, then, is_linear)?);
+    reasons.extend(file_reasons(repo, then, changes, now, is_linear)?);
     let drift = if reasons.is_empty() {
         Drift::Advanced
     } else {
@@ -90,12 +119,12 @@ pub fn keeps_the_work(repo: &Repo, since_step: &ScanSinceStep, reasons: &[Reason
 /// commits, whose changes then need no explanation.
 fn file_reasons(
     repo: &Repo,
-    since_step: &ScanSinceStep,
     then: &Snapshot,
+    changes: &[Change],
+    now: &Snapshot,
     is_linear: bool,
 ) -> Result<BTreeSet<Reason>> {
     let objects = repo.objects();
-    let now = &since_step.scan.snapshot;
     let paths = |snapshot: &Snapshot| -> BTreeSet<RepoPath> {
         snapshot
             .uncommitted()
@@ -118,7 +147,7 @@ fn file_reasons(
     };
 
     let mut reasons = BTreeSet::new();
-    for change in &since_step.scan.changes {
+    for change in changes {
         let path = &change.path;
         let is_pending = was_uncommitted.contains(path) && !was_committed(path, &change.before);
         let is_known = !matches!(change.before, Entry::Skipped(_));

@@ -124,7 +124,7 @@ pub enum Cause {
     /// `belay recover` brought the project back.
     Recover,
     Close,
-    /// It is known only from an agent's transcript, and has no snapshot.
+    /// It is known only from a transcript or another program's checkpoint, and has no snapshot.
     Imported,
     /// A placeholder for a step that was lost to damage.
     Lost,

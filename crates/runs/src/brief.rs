@@ -11,6 +11,7 @@ use belay_history::drift::Drift;
 use belay_history::lifecycle::State;
 use belay_history::notes::Note;
 use belay_history::prompts::Prompt;
+use belay_history::step::Cause;
 use belay_history::step::Reason;
 use belay_records::internal::text::{count, end_of, list_within, one_line};
 use belay_records::{Checkpoint, Narrative, codes};
@@ -19,8 +20,7 @@ use belay_worktree::Change;
 
 use crate::run_state::{Action, RunState, is_only_discard};
 
-pub(crate) const SYNC_FLAGS: &str =
-    "--trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT";
+const SYNC_FLAGS: &str = "--trigger resume-sync --confidence 0..1 --goal GOAL --next NEXT";
 
 codes! {
     /// What one line of a brief is about.
@@ -63,6 +63,9 @@ impl Brief {
             heading: format!("{run} · step {} · {phase}", last.number),
             lines: Vec::new(),
         };
+        if last.cause == Cause::Imported {
+            brief.heading += " · imported";
+        }
         if run_state.state != State::Open {
             brief.heading += &format!(" · {}", run_state.state);
         }
@@ -118,7 +121,7 @@ impl Brief {
         }
     }
 
-    pub(crate) fn add(&mut self, topic: Topic, text: String) {
+    fn add(&mut self, topic: Topic, text: String) {
         self.lines.push((topic, text));
     }
 
@@ -145,7 +148,7 @@ impl Brief {
     }
 
     /// Adds the goal, next step and risks. Any prompt in `asked` came later and outranks them.
-    pub(crate) fn add_narrative(&mut self, soft: Option<&Narrative>, asked: &[Prompt]) {
+    fn add_narrative(&mut self, soft: Option<&Narrative>, asked: &[Prompt]) {
         const RISKS: usize = 4;
         let Some(soft) = soft else {
             let advice = "none recorded; write one with `belay checkpoint --goal GOAL --next NEXT`";
@@ -182,7 +185,7 @@ impl Brief {
     }
 
     /// Adds the checks' states. Those that need attention come first, since only a few fit.
-    pub(crate) fn add_checks(&mut self, checks: &[Freshness]) {
+    fn add_checks(&mut self, checks: &[Freshness]) {
         const DESCRIBED: usize = 3;
         let mut checks: Vec<_> = checks.iter().collect();
         checks.sort_by_key(|check| match check.state {
@@ -253,6 +256,13 @@ impl Brief {
                 Reason::explain_all(&run_state.reasons)
             ),
         };
+        let last = &run_state.last;
+        if last.cause == Cause::Imported
+            && last.checkpoint.fingerprint.git.dirty
+            && run_state.drift != Drift::Diverged
+        {
+            drift += ", as far as its hash can tell, which misses the content of untracked or staged files";
+        }
         if let Some(operation) = run_state.operation {
             drift += &format!(" (finish or abort the {operation})");
         }
@@ -271,9 +281,13 @@ impl Brief {
             );
             return self.add(Topic::Action, advice);
         }
-        let sync = format!(
-            "look at the worktree (`belay diff last`), then write `belay checkpoint {SYNC_FLAGS}`"
-        );
+        let look = if run_state.last.cause == Cause::Imported {
+            "git status"
+        } else {
+            "belay diff last"
+        };
+        let sync =
+            format!("look at the worktree (`{look}`), then write `belay checkpoint {SYNC_FLAGS}`");
         let action = match (run_state.action, &run_state.gate) {
             (Action::Gate, Some(gate)) => format!(
                 "gate: the sync of step {} was unsure. A person must look, then run \
@@ -301,7 +315,7 @@ impl Brief {
     }
 }
 
-pub(crate) fn files(changes: &[Change]) -> String {
+fn files(changes: &[Change]) -> String {
     let describe = |change: &Change| format!("{} ({})", change.path, change.kind());
     let described: Vec<_> = changes.iter().map(describe).collect();
     format!(

@@ -3,6 +3,7 @@
 use belay_evidence::freshness::{self, Freshness};
 use belay_history::command_report::{CommandReport, CommandState};
 use belay_history::drift::{self, Drift};
+use belay_history::imported::{self, ImportedRun, LastStep};
 use belay_history::lifecycle::{self, State};
 use belay_history::prompts::{self, Prompt};
 use belay_history::repo::Repo;
@@ -84,13 +85,10 @@ pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunStat
         .map_or(0, |step| step.number)
         .max(steps::last_marked(repo, run, Mark::Sync)?.map_or(0, |step| step.number));
     let unsynced = repo.store().marked_steps(run.id, Mark::Diverged, synced)?;
-    let action = match (&gate, drift) {
-        (Some(_), _) => Action::Gate,
-        (None, Drift::Diverged) if !drift::keeps_the_work(repo, &since_step, &reasons)? => {
-            Action::Sync
-        }
-        (None, _) => Action::Resume,
-    };
+    let action = Action::of(
+        gate.as_ref(),
+        drift == Drift::Diverged && !drift::keeps_the_work(repo, &since_step, &reasons)?,
+    );
     let state = lifecycle::state(repo, run, &last)?;
     let mut commands = command::command_reports(repo, run)?;
     // Closing a run settles whatever went wrong on the way.
@@ -116,6 +114,42 @@ pub(crate) fn read(repo: &Repo, run: &Run, baseline: Baseline) -> Result<RunStat
     })
 }
 
+/// Like [`read`], for a run that has only imported checkpoints.
+pub(crate) fn read_imported(repo: &Repo, run: &ImportedRun) -> Result<RunState> {
+    let mut since_step = scan::since_last_step(repo, None, ScanPurpose::Reading)?;
+    let checks = freshness::check_states(repo, None, &mut since_step.scan)?;
+    let LastStep {
+        step,
+        files,
+        changes,
+    } = run.last_step(repo, &since_step.scan.snapshot)?;
+    (since_step.previous, since_step.scan.changes) = (Some((step.clone(), files)), changes);
+    let (drift, reasons) = drift::drift(repo, &since_step)?;
+    let gate = run.open_gate(repo)?;
+    let is_continued = repo.location.run.is_none()
+        && imported::imported_run_to_continue(repo, &since_step.head)?.as_ref() == Some(&run.slug);
+    Ok(RunState {
+        last: step,
+        state: run.state(),
+        action: Action::of(gate.as_ref(), drift == Drift::Diverged),
+        drift,
+        reasons,
+        narrative: run.narrative_step(repo)?,
+        asked: Vec::new(),
+        unsynced: Vec::new(),
+        gate,
+        operation: repo.worktree.operation(),
+        commands: Vec::new(),
+        skipped: since_step.scan.snapshot.skipped(),
+        checks,
+        review: None,
+        since_step,
+        way_there: (!is_continued && run.state() != State::Closed)
+            .then(|| format!("belay start {}", run.slug)),
+        elsewhere: None,
+    })
+}
+
 codes! {
     /// What the reader of a brief is to do.
     pub enum Action: "action" {
@@ -124,6 +158,16 @@ codes! {
         Sync = "sync",
         /// Wait for a person to write a `gate-resolution` checkpoint.
         Gate = "gate",
+    }
+}
+
+impl Action {
+    fn of(gate: Option<&Step>, needs_sync: bool) -> Self {
+        match gate {
+            Some(_) => Self::Gate,
+            None if needs_sync => Self::Sync,
+            None => Self::Resume,
+        }
     }
 }
 

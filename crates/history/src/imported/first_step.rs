@@ -3,12 +3,12 @@
 use belay_records::internal::text::one_line;
 use belay_records::{Narrative, Trigger};
 
-use super::{ImportedRun, drift};
+use super::ImportedRun;
 use crate::draft::StepDraft;
 use crate::repo::Repo;
 use crate::scan::ScanSinceStep;
 use crate::step::{Cause, NARRATIVE_LIMIT, PHASE_LIMIT, Reason};
-use crate::{Result, redaction};
+use crate::{Result, drift, redaction};
 
 /// How many risks are kept. They share the half of a narrative's size limit that the goal and the
 /// next step leave.
@@ -27,8 +27,8 @@ pub(crate) fn inherit_from_import(
         draft.phase = Some(phase).filter(|phase| !phase.is_empty());
         draft.trigger = draft.trigger.or(Some(draft.cause.trigger()));
     }
-    draft.is_gated = run.is_gated(repo.config.resume.gate_below())
-        && draft.trigger != Some(Trigger::GateResolution);
+    draft.is_gated =
+        run.open_gate(repo)?.is_some() && draft.trigger != Some(Trigger::GateResolution);
 
     let theirs = run.narrative();
     let is_replaced = draft.narrative.as_ref().is_some_and(|ours| {
@@ -49,7 +49,9 @@ pub(crate) fn inherit_from_import(
     Ok(match draft.trigger {
         Some(Trigger::ResumeSync) => Vec::new(),
         // A `git` that cannot be started is no reason to record nothing.
-        _ => drift::imported_drift(repo, run, since_step)
+        _ => run
+            .last_step(repo, &since_step.scan.snapshot)
+            .and_then(|last| drift::since(repo, &last.step, &last.files, &last.changes, since_step))
             .map_or(vec![Reason::FilesChanged], |(_, reasons)| reasons),
     })
 }

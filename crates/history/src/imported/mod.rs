@@ -1,14 +1,15 @@
 //! A run that is known only from imported checkpoints. They hold no files, so it cannot be rewound.
 
-pub mod drift;
+mod as_steps;
 pub(crate) mod first_step;
 
 use belay_documents::syntax;
-use belay_records::{Bundle, DocumentKind, Narrative, Slug, Trigger};
+use belay_records::{Bundle, DocumentKind, Narrative, Slug};
 use belay_worktree::Head;
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::as_steps::LastStep;
 use crate::lifecycle::State;
 use crate::repo::Repo;
 use crate::step::PARKED_AFTER;
@@ -36,35 +37,12 @@ impl ImportedRun {
         branch_of(self.last())
     }
 
-    /// Whether the last checkpoint says in any way that there was uncommitted work.
-    pub fn was_dirty(&self) -> bool {
-        let git = &self.last()["fingerprint"]["git"];
-        git["dirty"] == true || git["dirtyHash"].is_string()
-    }
-
     pub fn phase(&self) -> &str {
         self.last()["phase"].as_str().unwrap_or_default()
     }
 
     pub fn narrative(&self) -> Option<Narrative> {
-        let mut softs = self
-            .checkpoints
-            .iter()
-            .rev()
-            .map(|checkpoint| &checkpoint["soft"]);
-        let soft = softs.find(|soft| soft.is_object())?;
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let risks = soft["risks"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(text)
-            .collect();
-        Some(Narrative {
-            goal: text(&soft["goal"]),
-            next_step: text(&soft["nextStep"]),
-            risks,
-        })
+        self.checkpoints.iter().rev().find_map(narrative_of)
     }
 
     pub fn time_of(checkpoint: &Value) -> Timestamp {
@@ -107,21 +85,21 @@ impl ImportedRun {
             last: self.checkpoints.len() as u32,
         })
     }
+}
 
-    /// Whether a `resume-sync` with a confidence below `threshold` has not been resolved since.
-    pub fn is_gated(&self, threshold: f64) -> bool {
-        let mut since = self
-            .checkpoints
-            .iter()
-            .rev()
-            .take_while(|checkpoint| checkpoint["trigger"] != Trigger::GateResolution.as_str());
-        since.any(|checkpoint| {
-            checkpoint["trigger"] == Trigger::ResumeSync.as_str()
-                && checkpoint["confidence"]
-                    .as_f64()
-                    .is_some_and(|given| given < threshold)
-        })
-    }
+fn narrative_of(checkpoint: &Value) -> Option<Narrative> {
+    let soft = Some(&checkpoint["soft"]).filter(|soft| soft.is_object())?;
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    Some(Narrative {
+        goal: text(&soft["goal"]),
+        next_step: text(&soft["nextStep"]),
+        risks: soft["risks"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(text)
+            .collect(),
+    })
 }
 
 /// The checkpoint's branch, or `None` for a detached HEAD, which git reports as `HEAD`.
@@ -166,7 +144,7 @@ pub fn imported_runs(repo: &Repo) -> Result<Vec<ImportedRun>> {
 
 /// The imported run that recording continues: the one that `--run` names, else the latest that is
 /// open on this branch. Hooks call this, so it reads only the last checkpoint of each recent run.
-pub(crate) fn imported_run_to_continue(repo: &Repo, head: &Head) -> Result<Option<Slug>> {
+pub fn imported_run_to_continue(repo: &Repo, head: &Head) -> Result<Option<Slug>> {
     let store = repo.store();
     let kind = DocumentKind::Checkpoint;
     if let Some(slug) = &repo.location.run {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use belay_history::authorship::Authorship;
+use belay_history::current;
 use belay_history::repo::Repo;
 use belay_worktree::{Change, Snapshot};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,12 @@ pub(crate) fn of(
     changes: Vec<Change>,
 ) -> Result<Vec<AuthorShare>> {
     let authorship = Authorship::open(repo)?;
+    // The person may have edited and committed since the last step.
+    if let Some(run) = current::find_run(repo, &repo.worktree.head()?)?
+        && current::require_run_checked_out(repo, &run).is_ok()
+    {
+        authorship.with_unrecorded(Some(&run))?;
+    }
     let mut writers = Writers::new(repo, &authorship)?;
     let mut counts = HashMap::<_, u32>::new();
     for (_, origin) in authorship

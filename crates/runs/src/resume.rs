@@ -1,8 +1,5 @@
 //! Working out where a run stands and how to continue it, without storing anything.
 
-mod imported;
-mod imported_brief;
-
 use std::path::Path;
 use std::rc::Rc;
 
@@ -81,7 +78,16 @@ pub fn resume(location: &Location, progress: Rc<dyn Progress>) -> Result<Resume>
 pub fn resume_in(repo: &Repo, started_in: &Path, baseline: Baseline) -> Result<Resume> {
     repo.require_config()?;
     if let Some(imported) = current::imported_run(repo)? {
-        return imported::resume_imported(repo, &imported);
+        let mut resume = Resume::of(run_state::read_imported(repo, &imported)?, &[], &[])?;
+        // Programs get the document itself, with the text that an agent reads redacted.
+        let redacted = std::mem::replace(&mut resume.checkpoint, imported.last().clone());
+        for field in ["phase", "soft"]
+            .into_iter()
+            .filter(|field| !redacted[field].is_null())
+        {
+            resume.checkpoint[field] = redacted[field].clone();
+        }
+        return Ok(resume);
     }
     let run = current::current_run(repo)?;
     let mut state = run_state::read(repo, &run, baseline)?;
@@ -100,7 +106,7 @@ pub(crate) fn brief_for_agent(repo: &Repo, target: &TargetRun) -> Result<Option<
                 .transpose()?
                 .flatten();
             return imported
-                .map(|run| Ok(imported::resume_imported(repo, &run)?.brief))
+                .map(|run| Ok(Brief::of(&run_state::read_imported(repo, &run)?, &[], &[])))
                 .transpose();
         }
     };
@@ -140,20 +146,28 @@ fn build_brief(repo: &Repo, run: &Run, run_state: RunState) -> Result<Option<Res
         None => work::changes(repo, run, files, unrecorded)?,
     };
     let notes: Vec<Note> = repo.store().last_entries(run.id, NOTES_READ)?;
-    Ok(Some(Resume {
-        brief: Brief::of(&run_state, &since_narrative, &notes),
-        drift: run_state.drift,
-        action: run_state.action,
-        changed: scan
-            .changes
-            .iter()
-            .map(|change| change.path.clone())
-            .collect(),
-        reasons: run_state.reasons,
-        soft: run_state.narrative.and_then(|step| step.checkpoint.soft),
-        checkpoint: serde_json::to_value(run_state.last.checkpoint)?,
-        asked: run_state.asked,
-        checks: run_state.checks,
-        review: run_state.review,
-    }))
+    Resume::of(run_state, &since_narrative, &notes).map(Some)
+}
+
+impl Resume {
+    /// `changed` is since the narrative, or all the run's work if it has none.
+    fn of(run_state: RunState, changed: &[Change], notes: &[Note]) -> Result<Self> {
+        let scan = &run_state.since_step.scan;
+        Ok(Self {
+            brief: Brief::of(&run_state, changed, notes),
+            drift: run_state.drift,
+            action: run_state.action,
+            changed: scan
+                .changes
+                .iter()
+                .map(|change| change.path.clone())
+                .collect(),
+            reasons: run_state.reasons,
+            soft: run_state.narrative.and_then(|step| step.checkpoint.soft),
+            checkpoint: serde_json::to_value(run_state.last.checkpoint)?,
+            asked: run_state.asked,
+            checks: run_state.checks,
+            review: run_state.review,
+        })
+    }
 }

@@ -50,7 +50,7 @@ fn write_found(out: &mut dyn Write, paint: Paint, found: &Found) -> io::Result<(
     table.write(out, 2)?;
     writeln!(
         out,
-        "Their prompts and replies are redacted, and stay on this machine."
+        "Their prompts and replies are redacted, and are never pushed."
     )
 }
 
@@ -98,6 +98,6 @@ fn write_imported(out: &mut dyn Write, paint: Paint, imported: &Imported) -> io:
     writeln!(
         out,
         "{}",
-        paint.prose("`belay why FILE`, `belay search` and `belay list` now cover them.")
+        paint.prose("`belay why FILE`, `belay search` and `belay log --all` now cover them.")
     )
 }

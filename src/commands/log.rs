@@ -212,7 +212,10 @@ impl Args {
     fn here(&self, app: &App, repo: Repo, filter: &LogFilter) -> Outcome<Section> {
         meter::catch_up(&repo);
         let is_of_paths = filter.paths != Selection::Everything;
-        if !self.all && (!is_of_paths || turn_log::current_work(&repo)?.is_some()) {
+        let is_any_run = self.all
+            || turn_log::current_work(&repo)?.is_none()
+                && (is_of_paths || turn_log::has_only_imported(&repo)?);
+        if !is_any_run {
             let mut run = turn_log::of_run(&repo, current::current_run(&repo)?, filter)?;
             if !app.json && !is_of_paths && !repo.config.declared().is_empty() {
                 // The history can be read even while the worktree cannot.

@@ -69,6 +69,18 @@ pub fn current_work(repo: &Repo) -> Result<Option<Run>> {
     Ok(run.filter(|run| !run.is_hidden || repo.location.run.is_some()))
 }
 
+/// Whether there are runs, and all that have any work are imported conversations.
+pub fn has_only_imported(repo: &Repo) -> Result<bool> {
+    let mut runs = repo.store().runs()?;
+    runs.retain(|run| !run.is_hidden);
+    for run in &runs {
+        if !steps::is_imported(repo, run)? {
+            return Ok(false);
+        }
+    }
+    Ok(!runs.is_empty())
+}
+
 /// The logs of all runs that `filter` picks anything of, the most recently used first.
 pub fn of_all_runs(repo: &Repo, filter: &LogFilter) -> Result<Vec<RunLog>> {
     let mut logs = Vec::new();

@@ -111,3 +111,16 @@ fn verification() {
         &[("run:1a2b3c4d", text(&receipt))],
     );
 }
+
+#[test]
+fn why() {
+    let chat = crate::hooks::hooked_repo().chat(Agent::Codex).asked("Edit");
+    chat.edit("a", "edited\n");
+    chat.place.sh("git commit -qam edit");
+    run_examples("why.md", &chat.place, &[]);
+    assert!(
+        chat.place
+            .read("../traces.jsonl")
+            .contains(r#""type":"ai""#)
+    );
+}

@@ -147,6 +147,7 @@ fn a_past_conversation_becomes_a_run_whose_edits_why_finds() {
     );
     assert_has(&repo.belay("search 'added two'"), run);
     assert_has(&repo.belay("log -- code"), "Add two");
+    assert_eq!(repo.json("log --turns"), turns);
 
     let chat = repo.hooked().chat(Agent::Codex).asked("Rename it");
     chat.shell("git mv code moved; echo more >> moved");

@@ -25,6 +25,9 @@ const SCHEMA: &str = "authorship/3.0.0";
 const DIVIDER: &str = "---";
 /// Git-ai's name for Claude Code. Its names for the other agents are Belay's.
 const CLAUDE: &str = "claude";
+/// Two keys that real notes have, though the format does not name them.
+const HUMAN: &str = "human";
+const SOME_AGENT: &str = "ai_agent";
 const UNKNOWN_MODEL: &str = "unknown";
 const NAME_LIMIT: usize = 100;
 
@@ -106,7 +109,7 @@ impl Note {
             .get(path)?
             .iter()
             .rfind(|(range, _)| range.contains(&line))?;
-        if key.starts_with("h_") {
+        if key.starts_with("h_") || key == HUMAN {
             return Some(Writer::of_kind(By::Person));
         }
         let Metadata { prompts, sessions } = &self.metadata;
@@ -132,8 +135,14 @@ impl Note {
 
 fn parse_entry(entry: &str) -> Option<Vec<(RangeInclusive<u32>, String)>> {
     let (key, ranges) = entry.trim().split_once(' ')?;
-    let is_hex = key.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if !is_hex && !key.starts_with("s_") && !key.starts_with("h_") {
+    let is_id = key
+        .bytes()
+        .all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    if !is_id
+        && !key.starts_with("s_")
+        && !key.starts_with("h_")
+        && ![HUMAN, SOME_AGENT].contains(&key)
+    {
         return None;
     }
     let range = |text: &str| {
@@ -318,7 +327,7 @@ fn compose(commit: GitId, info: &CommitInfo, files: &[FileWriters]) -> String {
 mod tests {
     use super::*;
 
-    const NOTE: &str = "\"a b\"\n  s_1::t_2 1-2,4\n  h_3 5\nc\n  abcdef0 7\n---\n{\"sessions\":{\"s_1\":{\"agent_id\":{\"tool\":\"claude\",\"model\":\"m\"}}},\"prompts\":{}}\n";
+    const NOTE: &str = "\"a b\"\n  s_1::t_2 1-2,4\n  h_3 5\n  human 6\nc\n  abcdef0 7\n---\n{\"sessions\":{\"s_1\":{\"agent_id\":{\"tool\":\"claude\",\"model\":\"m\"}}},\"prompts\":{}}\n";
 
     #[test]
     fn each_kind_of_key_is_read_and_other_lines_are_nobodys() {
@@ -336,6 +345,7 @@ mod tests {
                 [by("a b", 5), by("c", 7)],
                 [Some((By::Person, None)), Some((By::Agent, None))]
             );
+            assert_eq!(by("a b", 6), by("a b", 5));
             assert_eq!((by("a b", 3), note.faults.len()), (None, 0));
         }
     }

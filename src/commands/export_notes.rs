@@ -44,6 +44,6 @@ pub(super) fn run(app: &mut App, repo: &Repo) -> Outcome {
             (written, 0) => writeln!(out, "Wrote {}.", count(written, "note"))?,
             (written, kept) => writeln!(out, "Wrote {}, and kept {kept} that git had.", count(written, "note"))?,
         }
-        writeln!(out, "{}", paint.prose(format!("`git push origin {REFERENCE}` shares them.")))
+        writeln!(out, "{}", paint.prose(format!("`git push origin {REFERENCE}` shares them, and `git fetch origin {REFERENCE}:{REFERENCE}` gets them.")))
     })
 }

@@ -114,6 +114,17 @@ impl WorktreeHooks {
         self.file(ENABLED).exists()
     }
 
+    /// When hooks were enabled, if they are.
+    pub fn enabled_at(&self) -> Option<Timestamp> {
+        self.file(ENABLED)
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .try_into()
+            .ok()
+    }
+
     pub fn has_config(&self) -> bool {
         self.root().join(config::FILE_NAME).is_file()
     }
@@ -234,7 +245,13 @@ pub fn enable_hooks(repo: &Repo) -> Result<()> {
     let _ = turns_dir().map(|dir| belay_platform::create_private_dir(&dir));
 
     let path = repo.store().dir().join(ENABLED);
-    File::create(&path).map(drop).map_err(Error::file(&path))
+    // Its time says since when, so one that is there is left as it is.
+    File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .map(drop)
+        .map_err(Error::file(&path))
 }
 
 fn append_line(path: &Path, failure: &HookFailure) -> io::Result<()> {

@@ -27,8 +27,8 @@ const TABLES: &str = "
     );
     CREATE INDEX IF NOT EXISTS origins_by_turn ON origins (turn);
     CREATE TABLE IF NOT EXISTS versions (
-        id INTEGER PRIMARY KEY, path BLOB, is_excerpt INTEGER, fingerprint INTEGER, head TEXT,
-        base INTEGER, frame BLOB
+        id INTEGER PRIMARY KEY, path BLOB, is_excerpt INTEGER, fingerprint INTEGER,
+        run INTEGER, head TEXT, base INTEGER, frame BLOB
     );
     CREATE INDEX IF NOT EXISTS versions_by_path ON versions (path, is_excerpt);
     CREATE INDEX IF NOT EXISTS versions_by_content ON versions (fingerprint);
@@ -38,7 +38,7 @@ const TABLES: &str = "
     ) WITHOUT ROWID;";
 /// How long to wait for another process that is filling the index.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
-/// How many of the latest versions that have a line are looked at.
+/// How many of the latest versions that have a line, or some content, are looked at.
 const SIGHTINGS_READ: u32 = 8;
 
 /// An open line index.
@@ -109,6 +109,7 @@ pub struct VersionRow {
     pub path: Vec<u8>,
     pub coverage: Coverage,
     pub fingerprint: u64,
+    pub run: RunId,
     /// The commit that was checked out at the time.
     pub head: Option<String>,
     /// The caller's encoding of its lines and their origins.
@@ -286,12 +287,13 @@ impl LineIndex {
             &version.path,
             version.coverage.is_excerpt(),
             version.fingerprint.cast_signed(),
+            version.run.0,
             &version.head,
             stored.0,
             stored.1,
         );
         self.execute(
-            "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             values,
         )?;
         Ok(VersionId(self.0.last_insert_rowid()))
@@ -299,12 +301,13 @@ impl LineIndex {
 
     pub fn version(&self, id: VersionId) -> Result<VersionRow> {
         let sql =
-            "SELECT own.path, own.is_excerpt, own.fingerprint, own.head, own.frame, base.frame
+            "SELECT own.path, own.is_excerpt, own.fingerprint, own.run, own.head, own.frame, base.frame
             FROM versions own LEFT JOIN versions base ON base.id = own.base WHERE own.id = ?";
-        let (path, is_excerpt, fingerprint, head, frame, base): (
+        let (path, is_excerpt, fingerprint, run, head, frame, base): (
             _,
             bool,
             i64,
+            _,
             _,
             Vec<u8>,
             Option<Vec<u8>>,
@@ -321,16 +324,20 @@ impl LineIndex {
                 Coverage::WholeFile
             },
             fingerprint: fingerprint.cast_unsigned(),
+            run: RunId(run),
             head,
             body: unpack(&frame, &base.unwrap_or_default())?,
         })
     }
 
-    /// The latest whole version of `path` that has this fingerprint.
-    pub fn version_with(&self, path: &[u8], fingerprint: u64) -> Result<Option<VersionId>> {
+    /// The whole versions of `path` that have this fingerprint: the latest few, and the first.
+    pub fn versions_with(&self, path: &[u8], fingerprint: u64) -> Result<Vec<VersionId>> {
         let sql = "SELECT id FROM versions INDEXED BY versions_by_content
-            WHERE fingerprint = ? AND path = ? AND NOT is_excerpt ORDER BY id DESC LIMIT 1";
-        Ok(self.versions(sql, (fingerprint.cast_signed(), path))?.pop())
+            WHERE fingerprint = ? AND path = ? AND NOT is_excerpt ORDER BY id DESC";
+        let mut ids = self.versions(sql, (fingerprint.cast_signed(), path))?;
+        let last = ids.len().saturating_sub(1);
+        ids.drain(last.min(SIGHTINGS_READ as usize)..last);
+        Ok(ids)
     }
 
     /// The latest `count` versions of `path`, the latest first.

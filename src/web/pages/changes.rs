@@ -1,6 +1,8 @@
 //! The pages for one step, for the diff between two, and for the preview of a rewind.
 
 use belay_history::restore::{self, Restore};
+use belay_history::step::Cause;
+use belay_history::step_lookup;
 use belay_history::step_ref::StepRef;
 use belay_history::{current, prompts};
 use belay_records::internal::text::count;
@@ -27,7 +29,22 @@ const LISTED: usize = 500;
 
 pub fn step(request: &PageRequest) -> Outcome<Page> {
     let (slug, repo) = request.run()?;
-    let (step, comparison) = inspect::show(&repo, &request.required("step")?)?;
+    let name = request.required("step")?;
+    let found = step_lookup::resolve(&repo, &current::current_run(&repo)?, &name)?;
+    if found.cause == Cause::Imported {
+        let prompt = prompts::prompt_of(&repo, &found)?.map(|prompt| prompt.text);
+        let body = html! {
+            (run_breadcrumbs(&slug))
+            div.heading { div { h1 { "Step " (found.number) } p.lead { (steps::NO_SNAPSHOT) } } }
+            div.card { (facts(steps::facts(&found, prompt.as_deref()))) }
+        };
+        return Ok(Page::new(
+            RUNS,
+            format!("Step {} of {slug}", found.number),
+            body,
+        ));
+    }
+    let (step, comparison) = inspect::show(&repo, &name)?;
     let number = step.number;
     let prompt = prompts::prompt_of(&repo, &step)?;
     let beside = |number: u32| {

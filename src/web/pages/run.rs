@@ -56,21 +56,26 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
             ("Newer →", (until < last).then(newer)),
         ])
     };
+    let has_snapshots = !belay_history::steps::is_imported(&repo, &run)?;
     let path = request.text("path");
     let filtered = path
         .map(|path| timeline::of_path(&repo, run, path))
         .transpose()?;
     // The history is still shown when the worktree cannot be read.
-    let (evidence, next_action) = present_state(request, repo, &slug, summary.state)
-        .unwrap_or_else(|failure| {
-            (
-                notice(
-                    Tone::Bad,
-                    prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
-                ),
-                None,
-            )
-        });
+    let state = if has_snapshots {
+        present_state(request, repo, &slug, summary.state)
+    } else {
+        Ok((html! { p.faint { (crate::ui::steps::NO_SNAPSHOT) } }, None))
+    };
+    let (evidence, next_action) = state.unwrap_or_else(|failure| {
+        (
+            notice(
+                Tone::Bad,
+                prose(format!("Unknown: {}. {}", failure.message, failure.hint)),
+            ),
+            None,
+        )
+    });
     let body = html! {
         div.heading {
             div {
@@ -82,8 +87,10 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
                 }
             }
             div.actions {
-                a.button href=(address::of_run(address::DIFF, &slug)) { "All changes" }
-                a.button href=(address::of_run(address::REPORT, &slug)) { "Report" }
+                @if has_snapshots {
+                    a.button href=(address::of_run(address::DIFF, &slug)) { "All changes" }
+                    a.button href=(address::of_run(address::REPORT, &slug)) { "Report" }
+                }
             }
         }
         @for gap in Hooks::around(&request.state.root).gaps() { (notice(Tone::Bad, prose(gap))) }
@@ -95,7 +102,7 @@ pub fn page(request: &PageRequest) -> Outcome<Page> {
         div.columns {
             div.side {
                 section.card.first { h2 { "Evidence" } (evidence) }
-                section.card { h2 { "Compare two steps" } (compare(&slug, None, Some(until.to_string().as_str()))) }
+                @if has_snapshots { section.card { h2 { "Compare two steps" } (compare(&slug, None, Some(until.to_string().as_str()))) } }
                 section.card { h2 { "Notes" } (notes(&slug, &timeline.notes)) }
             }
             section.card.main { header {

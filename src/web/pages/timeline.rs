@@ -2,6 +2,7 @@
 
 use belay_evidence::receipt::Source;
 use belay_history::repo::Repo;
+use belay_history::step::Cause;
 use belay_history::step::Step;
 use belay_history::turns::Turn;
 use belay_records::internal::text::one_line;
@@ -134,7 +135,7 @@ fn turn_row(slug: &Slug, turn: &Turn, own: Vec<Row>) -> Markup {
                     p.faint {
                         "Prompt to " (prompt.agent)
                         @if let Some(spend) = &turn.spend { " · " span title=(cost::in_full(spend)) { (cost::of_turn(spend)) } }
-                        @if turn.steps.iter().any(|step| step.changed > 0) { " · " a href=(changes) { "Its changes" span.unseen { ", turn " (turn.number) } } }
+                        @if turn.steps.iter().any(|step| step.changed > 0 && step.cause != Cause::Imported) { " · " a href=(changes) { "Its changes" span.unseen { ", turn " (turn.number) } } }
                         @if turn.is_undone { " " (badge(Tone::Warn, "undone")) }
                     }
                     (text(&prompt.text))

@@ -351,3 +351,56 @@ fn init_names_the_import_only_where_there_is_something_to_import() {
     );
     assert_lacks(&init(Sandbox::repo()), "import");
 }
+
+#[test]
+fn the_turns_from_before_the_hooks_are_imported_once() {
+    let (repo, mut transcript) = two_turns();
+    let chat = Chat::new(&repo.hooked(), Agent::ClaudeCode, "past").asked("Add two");
+    let import = chat.place.import_conversations();
+    assert_eq!([&import["turns"], &import["steps"]], [1, 1]);
+    transcript.ask("Go on");
+    transcript.save(&chat.place);
+    assert_eq!(chat.place.import_conversations()["runs"], json!([]));
+}
+
+#[test]
+fn an_image_and_an_answered_command_are_prompts() {
+    let (repo, mut transcript) = two_turns();
+    transcript.ask("<command-name>/model</command-name>");
+    transcript.ask("<local-command-stdout>Set</local-command-stdout>");
+    transcript.row("user", json!({ "content": [{ "type": "image" }] }));
+    transcript.say("I see.");
+    transcript.ask("<command-name>/fix</command-name><command-args>12</command-args>");
+    transcript.say("Fixed.");
+    transcript.save(&repo);
+    repo.import_conversations();
+    let said = Vec::from_iter(
+        repo.turns()[2..]
+            .iter()
+            .map(|turn| format!("{} {}", turn["prompt"], turn["reply"])),
+    );
+    assert_eq!(said, [r#""[image]" "I see.""#, r#""/fix 12" "Fixed.""#]);
+}
+
+#[test]
+fn an_edit_does_not_get_a_line_that_was_committed_before_it() {
+    let (repo, _) = two_turns();
+    repo.sh("GIT_COMMITTER_DATE=2020-01-01T00:00:00Z git commit -q --amend --no-edit");
+    repo.import_conversations();
+    assert_eq!(repo.writers("code"), "------------");
+}
+
+#[test]
+fn its_page_links_to_nothing_that_needs_a_snapshot() {
+    let (repo, _) = two_turns();
+    let import = repo.import_conversations();
+    let ui = repo.ui();
+    let page = ui.page(&format!("run?run={}", run_of(&import)));
+    assert_has(&page, "I added two.");
+    assert_lacks(&page, "diff?");
+    assert_lacks(&page, "report?");
+    assert_has(
+        &ui.page(&format!("step?run={}&step=2", run_of(&import))),
+        "no snapshot",
+    );
+}

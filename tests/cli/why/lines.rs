@@ -191,3 +191,78 @@ fn a_damaged_or_deleted_index_is_built_again() {
         assert_eq!(repo.writers("code"), WITH_ONE, "{harm}");
     }
 }
+
+#[test]
+fn the_same_content_elsewhere_changes_no_answer_here() {
+    let chat = chat_with_one();
+    let repo = &chat.place;
+    repo.sh("git worktree add -qb twin ../twin main");
+    let twin = Chat::new(&repo.at("../twin"), Agent::Codex, "twin").asked("First");
+    twin.turn("The same", "code", &functions("base one last"));
+    assert_eq!(
+        [repo.writers("code"), twin.place.writers("code")],
+        [WITH_ONE, "----2222----"]
+    );
+
+    repo.sh("git commit -qam one; git switch -qc trial");
+    chat.turn("Drop them", "code", &function("last"));
+    repo.sh("git commit -qam less");
+    chat.turn("Bring them back", "code", &functions("base one last"));
+    assert_eq!(repo.writers("code"), "33333333----");
+    repo.sh("git commit -qam more; git switch -q work");
+    assert_eq!(repo.writers("code"), WITH_ONE);
+}
+
+#[test]
+fn an_edit_from_before_the_hooks_is_not_the_persons() {
+    let repo = Sandbox::repo();
+    repo.belay("start work");
+    repo.write("code", function("whose"));
+    repo.sh("sleep 0.05");
+    let chat = repo.hooked().chat(Agent::Codex).asked("Go on");
+    assert_eq!(chat.place.writers("code"), "----");
+}
+
+#[test]
+fn a_command_that_also_has_git_write_keeps_the_files_that_it_edits() {
+    let chat = chat_with_one();
+    chat.shell("git checkout -q main -- a; echo mine > b");
+    assert_eq!(chat.place.writers("b"), "1");
+}
+
+#[test]
+fn short_lines_of_a_small_file_are_found_after_a_squash_and_a_stash() {
+    let chat = chat();
+    let repo = &chat.place;
+    repo.sh(r"git switch -q main; printf '1\n2\n3\n4\n' > small; git add .; git commit -qm small; git switch -qc short");
+    chat.turn("Add", "small", "1\n2\n3\n4\nx\n");
+    repo.sh(
+        "git commit -qam x; git switch -q main; sed -i 1s/1/0/ small; git commit -qam 0
+        git merge -q --squash short; git commit -qm all",
+    );
+    assert_eq!(repo.writers("small"), "----1");
+
+    chat.turn("Add more", "small", "0\n2\n3\n4\nx\ny\n");
+    repo.sh("git stash -q; sed -i 1s/0/9/ small; git commit -qam 9");
+    chat.prompt("Look");
+    repo.sh("git stash pop -q");
+    assert_eq!(repo.json("why small:6")["turns"][0]["prompt"], "Add more");
+}
+
+#[test]
+fn a_file_that_is_copied_and_later_deleted_has_moved() {
+    let chat = chat_with_one();
+    chat.turn("Copy it", "copy", &functions("base one last"));
+    chat.prompt("Delete the old one");
+    chat.shell("rm code");
+    assert_eq!(chat.place.writers("copy"), WITH_ONE);
+}
+
+#[test]
+fn a_file_from_a_colleagues_branch_is_not_the_persons() {
+    let chat = chat();
+    chat.prompt("Look");
+    colleague_commits(&chat.place);
+    chat.place.sh("git checkout -q main -- code");
+    assert_eq!(chat.place.writers("code"), "------------");
+}

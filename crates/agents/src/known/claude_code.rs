@@ -315,8 +315,7 @@ const OTHER_ROWS: &str = "agent-color agent-name agent-setting ai-title api-requ
     content-replacement cost-state custom-title file-history-delta file-history-snapshot last-prompt \
     mode permission-mode pr-link progress queue-operation summary system tag tools-used worktree-state";
 /// How the texts begin that stand in a transcript as the person's, but are no prompt.
-const NO_PROMPTS: [&str; 7] = [
-    "<command-name>",
+const NO_PROMPTS: [&str; 6] = [
     "<local-command-",
     "<bash-",
     "<task-notification>",
@@ -355,12 +354,15 @@ impl Past for ClaudeCode {
         let mut state = FileState::default();
         // The edits that were asked for and have no result yet, by the id of their call.
         let mut asked = HashMap::new();
+        // A slash command is a prompt only if the model answers it.
+        let mut command = None;
         read_json_lines(&transcript.path, move |line, row| {
             let mut contents =
                 Vec::from_iter(ClaudeCode.read_row(line, &mut state).map(Content::Usage));
             let blocks = row.object("message").objects("content");
             match row.text("type").unwrap_or_default().as_str() {
                 "assistant" => {
+                    contents.splice(..0, command.take());
                     asked.extend(
                         blocks
                             .iter()
@@ -374,7 +376,15 @@ impl Past for ClaudeCode {
                     Some(_) => contents.extend(blocks.iter().filter_map(|result| {
                         made_edit(asked.remove(&result.text("tool_use_id")?)?, result, row)
                     })),
-                    None => contents.extend(past_prompt(row, &blocks)),
+                    None => match past_prompt(row, &blocks) {
+                        Some((prompt, PromptKind::Command)) => command = Some(prompt),
+                        Some((prompt, PromptKind::Typed)) => {
+                            command = None;
+                            contents.push(prompt);
+                        }
+                        None if line.contains("<local-command-stdout>") => command = None,
+                        None => {}
+                    },
                 },
                 kind if OTHER_ROWS.split_whitespace().any(|known| known == kind) => {}
                 kind => contents.push(Fault::unknown(kind)),
@@ -384,8 +394,13 @@ impl Past for ClaudeCode {
     }
 }
 
+enum PromptKind {
+    Typed,
+    Command,
+}
+
 /// The person's prompt, if `row` is one.
-fn past_prompt(row: &Payload<'_>, blocks: &[Payload<'_>]) -> Option<Content> {
+fn past_prompt(row: &Payload<'_>, blocks: &[Payload<'_>]) -> Option<(Content, PromptKind)> {
     if ["isSidechain", "isMeta", "isCompactSummary"]
         .iter()
         .any(|flag| row.flag(flag))
@@ -396,7 +411,12 @@ fn past_prompt(row: &Payload<'_>, blocks: &[Payload<'_>]) -> Option<Content> {
     let mut texts = Vec::from_iter(texts.chain(row.object("message").text("content")));
     texts.retain(|text| !NO_PROMPTS.iter().any(|start| text.starts_with(start)));
     let mut text = texts.join("\n");
-    if text.starts_with("<command-message>") {
+    if text.is_empty() && blocks.iter().any(|block| block.is("type", "image")) {
+        text = "[image]".to_owned();
+    }
+    let mut kind = PromptKind::Typed;
+    if text.starts_with("<command-") {
+        kind = PromptKind::Command;
         let inside = |tag| {
             Some(
                 text.split_once(&format!("<{tag}>"))?
@@ -411,10 +431,15 @@ fn past_prompt(row: &Payload<'_>, blocks: &[Payload<'_>]) -> Option<Content> {
             inside("command-args").unwrap_or_default()
         );
     }
-    (!text.is_empty()).then(|| Content::Prompt {
-        id: row.text("uuid"),
-        text,
-        branch: row.text("gitBranch"),
+    (!text.is_empty()).then(|| {
+        (
+            Content::Prompt {
+                id: row.text("uuid"),
+                text,
+                branch: row.text("gitBranch"),
+            },
+            kind,
+        )
     })
 }
 

@@ -364,7 +364,11 @@ mod tests {
     use super::*;
 
     fn sources(old: &str, new: &str) -> Vec<Option<usize>> {
-        align(&Text::new(old.into()), &Text::new(new.into())).sources
+        align(
+            &Text::new(old.into()).unwrap(),
+            &Text::new(new.into()).unwrap(),
+        )
+        .sources
     }
 
     #[test]

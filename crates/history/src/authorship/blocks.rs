@@ -9,6 +9,8 @@ use super::text::weight_of;
 
 /// The most places of one line from which a block is grown.
 const PLACES_TRIED: usize = 32;
+/// In how many blocks each line may be on average. A text that repeats itself has no end of them.
+const MATCHES_OF_A_LINE: usize = 64;
 /// The weight from which a block is no mere idiom, whatever stands around it.
 const IDIOM_LIMIT: u32 = 250;
 /// The weight below which a block adds nothing to what a source shares with a paragraph.
@@ -56,7 +58,11 @@ impl<'a> Sources<'a> {
         let mut blocks = Vec::new();
         // Where the last block ended, for each source and distance between the line numbers.
         let mut ends = HashMap::new();
+        let mut compared = 0;
         for line in (0..text.len()).filter(|line| is_wanted(*line)) {
+            if compared > MATCHES_OF_A_LINE * text.len() {
+                break;
+            }
             let places = self.places.get(&text[line]).into_iter().flatten();
             for &(source, place) in places.take(PLACES_TRIED) {
                 let end = ends.entry((source, line.wrapping_sub(place))).or_insert(0);
@@ -68,6 +74,7 @@ impl<'a> Sources<'a> {
                 let above = above.take_while(|(a, b)| a == b).count();
                 let below = text[line..].iter().zip(&keys[place..]);
                 *end = line + below.take_while(|(a, b)| a == b).count();
+                compared += above + *end - line;
                 blocks.push(Block {
                     source,
                     lines: line - above..*end,

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use belay_store::{Coverage, OriginId, OriginRow, RunId, TurnId, VersionId};
 use belay_worktree::{Change, Commit, RepoPath, Snapshot, Upstream};
+use jiff::Timestamp;
 
 use super::Authorship;
 use super::align::{Alignment, align};
@@ -28,6 +29,7 @@ pub(super) struct Transition<'a> {
     pub run: RunId,
     /// `None` for edits that no step has yet.
     pub step: Option<u32>,
+    pub at: Timestamp,
     pub writer: Writer,
     pub turn: Option<TurnId>,
     pub before: &'a Snapshot,
@@ -71,8 +73,12 @@ pub(super) fn carry(authorship: &Authorship<'_>, transition: &Transition<'_>) ->
     let commits = commits_taken_in(authorship, transition);
     let mut credits = HashMap::new();
     for mut file in files {
-        for commit in &commits {
-            file.take_from_commit(authorship, *commit)?;
+        for commit in commits
+            .iter()
+            .copied()
+            .chain(file.branch_copied(authorship, transition)?)
+        {
+            file.take_from_commit(authorship, commit)?;
         }
         file.recall(authorship, transition)?;
         file.save(authorship, transition, &mut credits)?;
@@ -95,26 +101,44 @@ fn commits_taken_in(authorship: &Authorship<'_>, transition: &Transition<'_>) ->
     commits
 }
 
-/// An agent often moves lines by writing them in their new place first. Adds the files in which
-/// its turn has written lines that are now removed, and returns the origins of that turn.
+/// Lines are often moved by writing them in their new place first. Adds the files in which lines
+/// that are now removed were written, in this turn or, if their whole file goes, at any time.
+/// Returns the origins that those copies may have.
 fn pasted_earlier(
     authorship: &Authorship<'_>,
     transition: &Transition<'_>,
     files: &mut Vec<ChangedFile>,
 ) -> Result<HashSet<OriginId>> {
-    let Some(turn) = transition.turn else {
-        return Ok(HashSet::new());
-    };
     let index = &authorship.index;
-    let removed = files
+    let deleted = files
         .iter()
-        .flat_map(|file| file.removed().map(|line| file.old.keys[line]));
-    let pastes = versions::having(index, removed, Coverage::WholeFile, Some(turn))?;
-    if pastes.is_empty() {
-        return Ok(HashSet::new());
+        .filter(|file| file.text.is_empty())
+        .flat_map(|file| file.old.keys.iter().copied());
+    let mut pastes = Vec::new();
+    let mut own = HashSet::new();
+    for id in versions::having(index, deleted, Coverage::WholeFile, None)?
+        .into_iter()
+        .take(PASTES_TRIED)
+    {
+        let version = Version::load(index, id)?;
+        if files.iter().all(|file| file.old.path != version.path) {
+            own.extend(version.origins);
+            pastes.push(id);
+        }
     }
+    if let Some(turn) = transition.turn {
+        let removed = files
+            .iter()
+            .flat_map(|file| file.removed().map(|line| file.old.keys[line]));
+        let in_turn = versions::having(index, removed, Coverage::WholeFile, Some(turn))?;
+        if !in_turn.is_empty() {
+            own.extend(index.origins_of(turn)?);
+        }
+        pastes.extend(in_turn.into_iter().take(PASTES_TRIED));
+    }
+    own.remove(&OriginId::UNKNOWN);
     let mut paths = BTreeSet::new();
-    for id in pastes.into_iter().take(PASTES_TRIED) {
+    for id in pastes {
         paths.insert(Version::load(index, id)?.path);
     }
     for path in paths {
@@ -125,7 +149,7 @@ fn pasted_earlier(
             files.extend(ChangedFile::read(authorship, transition, &path, &path)?);
         }
     }
-    Ok(index.origins_of(turn)?.into_iter().collect())
+    Ok(own)
 }
 
 /// Gives the lines that were removed in one place and added in another their old origin. Lines
@@ -180,8 +204,11 @@ fn follow_moves(files: &mut [ChangedFile], own: &HashSet<OriginId>) {
             // At the ends of a block, a diff may have taken the brace next door for the moved one.
             let is_brace = files[target].text.keys[line].weight() == 0
                 && files[target].origins[line].is_none();
-            if is_added[target][line] && (is_removed[block.source][source] || is_brace) {
-                files[target].origins[line] = Some(files[block.source].old.origins[source]);
+            let origin = files[block.source].old.origins[source];
+            // Of two copies the older is the original, whichever of them goes.
+            let is_copy = files[target].origins[line].is_none_or(|own| origin.0 < own.0);
+            if is_added[target][line] && is_copy && (is_removed[block.source][source] || is_brace) {
+                files[target].origins[line] = Some(origin);
                 is_added[target][line] = false;
                 is_removed[block.source][source] = false;
             }
@@ -250,8 +277,13 @@ impl ChangedFile {
         let Some(old_text) = Text::at(objects, before, old_path)? else {
             return Ok(None);
         };
-        let (old_origins, old_id) =
-            Subject::new(authorship, before, old_path, &old_text).origins()?;
+        let (old_origins, old_id) = Subject::new(
+            authorship,
+            (Some(transition.run), before),
+            old_path,
+            &old_text,
+        )
+        .origins()?;
         let alignment = align(&old_text, &text);
         let origins = alignment
             .sources
@@ -263,6 +295,7 @@ impl ChangedFile {
             old: Version {
                 path: old_path.clone(),
                 coverage: Coverage::WholeFile,
+                run: transition.run,
                 head: before.commit.map(|commit| commit.id),
                 keys: old_text.keys.clone(),
                 origins: old_origins,
@@ -276,6 +309,30 @@ impl ChangedFile {
 
     fn removed(&self) -> impl Iterator<Item = usize> {
         (0..self.old_text.len()).filter(|line| !self.alignment.is_kept[*line])
+    }
+
+    /// The tip of someone else's branch that had this very file first. Git leaves no trace when it
+    /// squashes a branch, or checks a file out of one.
+    fn branch_copied(
+        &self,
+        authorship: &Authorship<'_>,
+        transition: &Transition<'_>,
+    ) -> Result<Option<Commit>> {
+        if transition.writer.has_typed() || !self.origins.contains(&None) {
+            return Ok(None);
+        }
+        let objects = &authorship.objects;
+        let entry = objects.entry(transition.after, &self.path)?;
+        let mut tips = authorship
+            .others_tips()
+            .iter()
+            .filter(|(_, at)| *at <= transition.at)
+            .map(|(tip, _)| *tip);
+        Ok(tips.find(|tip| {
+            objects
+                .committed(Some(*tip), &self.path)
+                .is_ok_and(|theirs| entry.is_same_to_git(&theirs))
+        }))
     }
 
     /// Gives the new lines that `commit` has the origins that they have there.
@@ -292,7 +349,8 @@ impl ChangedFile {
                     .for_each(|origin| _ = origin.get_or_insert(OriginId::UNKNOWN));
                 break;
             };
-            let (origins, _) = Subject::new(authorship, &snapshot, path, &theirs).origins()?;
+            let (origins, _) =
+                Subject::new(authorship, (None, &snapshot), path, &theirs).origins()?;
             let sources = align(&theirs, &self.text).sources;
             // Two diffs can place a brace differently, so a new line counts as theirs if its
             // stretch has one of theirs and they have that line at all.
@@ -312,7 +370,12 @@ impl ChangedFile {
 
     /// Finds the lines that the file has had before.
     fn recall(&mut self, authorship: &Authorship<'_>, transition: &Transition<'_>) -> Result<()> {
-        let subject = Subject::new(authorship, transition.after, &self.path, &self.text);
+        let subject = Subject::new(
+            authorship,
+            (Some(transition.run), transition.after),
+            &self.path,
+            &self.text,
+        );
         if transition.writer.has_typed() {
             return match transition.turn {
                 Some(turn) => subject.recall(&mut self.origins, &self.old_text, Some(turn)),
@@ -320,7 +383,7 @@ impl ChangedFile {
             };
         }
         if self.text.keys != self.old.keys
-            && let Some((_, known)) = Version::find(&authorship.index, &self.path, &self.text.keys)?
+            && let Some((_, known)) = subject.stored_version()?
         {
             self.origins = known.origins.into_iter().map(Some).collect();
             return Ok(());
@@ -354,7 +417,7 @@ impl ChangedFile {
                 origins[stretch].fill(neighbour);
                 continue;
             }
-            for line in stretch {
+            for line in stretch.filter(|_| transition.writer.may_have_written(&self.path)) {
                 let previous = self.alignment.replaced[line]
                     .map_or(OriginId::UNKNOWN, |old| self.old.origins[old]);
                 origins[line] = match credits.get(&previous) {
@@ -381,6 +444,7 @@ impl ChangedFile {
         let version = Version {
             path: self.path,
             coverage: Coverage::WholeFile,
+            run: transition.run,
             head: transition.after.commit.map(|commit| commit.id),
             keys: self.text.keys,
             origins,

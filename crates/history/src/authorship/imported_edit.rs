@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::align::align;
 use super::blocks::stretches;
 use super::recognize::SAME_FILE;
-use super::text::{LineKey, SIZE_LIMIT, Text, weight_of};
+use super::text::{LineKey, Text, weight_of};
 use super::versions::Version;
 use crate::Result;
 
@@ -44,13 +44,12 @@ impl ImportedEdit {
             written: Vec::new(),
             replaced: Vec::new(),
         };
-        let small = replacements
-            .into_iter()
-            .filter(|it| it.old.len().max(it.new.len()) <= SIZE_LIMIT);
-        let compared = Vec::from_iter(small.map(|Replacement { old, new }| {
-            let (old, new) = (Text::new(old.into_bytes()), Text::new(new.into_bytes()));
-            (align(&old, &new), old.keys, new.keys)
-        }));
+        let compared = Vec::from_iter(replacements.into_iter().filter_map(
+            |Replacement { old, new }| {
+                let (old, new) = (Text::new(old.into_bytes())?, Text::new(new.into_bytes())?);
+                Some((align(&old, &new), old.keys, new.keys))
+            },
+        ));
         let removed = HashSet::<_>::from_iter(compared.iter().flat_map(|(alignment, old, _)| {
             old.iter()
                 .zip(&alignment.is_kept)
@@ -132,6 +131,7 @@ impl ImportedEdit {
         let version = Version {
             path,
             coverage: Coverage::Excerpt,
+            run: origin.run,
             head: None,
             keys: self.lines,
             origins,

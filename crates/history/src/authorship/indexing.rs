@@ -21,7 +21,7 @@ const BATCH: u32 = 500;
 
 struct Indexer<'a> {
     authorship: &'a Authorship<'a>,
-    has_hooks: bool,
+
     /// The last snapshot that was read, with its run and step. The next step starts from it.
     latest: Option<((RunId, u32), Snapshot)>,
 }
@@ -33,7 +33,7 @@ pub(super) fn update(authorship: &Authorship<'_>) -> Result<()> {
     let mut done = first;
     let mut indexer = Indexer {
         authorship,
-        has_hooks: authorship.has_hooks(),
+
         latest: None,
     };
     while done < last {
@@ -150,7 +150,8 @@ impl Indexer<'_> {
         let transition = Transition {
             run: run.id,
             step: Some(step.number),
-            writer: Writer::of(repo, run, step, previous.as_ref(), self.has_hooks)?,
+            at: step.at(),
+            writer: Writer::of(self.authorship, run, step, previous.as_ref())?,
             turn,
             before: &before,
             after: &after,

@@ -13,25 +13,35 @@ mod text;
 mod versions;
 mod writer;
 
-use belay_store::{Error as StoreError, IndexPlace, LineIndex, OriginId, Run};
-use belay_worktree::{Change, Objects, RepoPath, Snapshot};
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+
+use belay_store::{Error as StoreError, IndexPlace, LineIndex, OriginId, Run, RunId};
+use belay_worktree::{Change, Commit, Objects, RepoPath, Snapshot};
+use jiff::Timestamp;
 
 use self::carry::{Transition, carry};
 use self::recognize::Subject;
-pub use self::text::{SIZE_LIMIT, Text};
+pub use self::text::{LINE_LIMIT, SIZE_LIMIT, Text};
 use self::writer::Writer;
 use crate::conversation::active;
 use crate::repo::Repo;
 use crate::scan::{self, ScanPurpose};
-use crate::step::Cause;
+use crate::step::{Cause, Step};
 use crate::worktree_hooks::WorktreeHooks;
 use crate::{Error, Result, command};
+
+/// How many of other people's branches a changed file is looked for in.
+const TIPS_TRIED: usize = 30;
 
 /// A repository's line index, up to date with its journal.
 pub struct Authorship<'a> {
     repo: &'a Repo,
     objects: Objects<'a>,
     index: LineIndex,
+    hooks_enabled_at: Option<Timestamp>,
+    /// The tips of the branches that someone else committed last, with the time. They are read on first use.
+    others_tips: OnceCell<Vec<(Commit, Timestamp)>>,
 }
 
 /// The lines that a change adds to one file.
@@ -50,6 +60,9 @@ impl<'a> Authorship<'a> {
                 repo,
                 objects: repo.objects(),
                 index: repo.store().line_index(place)?,
+                hooks_enabled_at: WorktreeHooks::around(repo.root())
+                    .and_then(|hooks| hooks.enabled_at()),
+                others_tips: OnceCell::new(),
             };
             indexing::update(&authorship)?;
             Ok(authorship)
@@ -80,7 +93,7 @@ impl<'a> Authorship<'a> {
                 Err(StoreError::ReadOnly(_)) => return Ok(scan.snapshot),
                 begun => begun?,
             }
-            let is_persons = self.has_hooks()
+            let is_persons = self.has_hooks_since(step)
                 && step.cause != Cause::Lost
                 && (self.repo.worktree.operation().is_none()
                     || step.operation.is_some() && step.commit == scan.snapshot.commit)
@@ -91,6 +104,7 @@ impl<'a> Authorship<'a> {
             let transition = Transition {
                 run: run.id,
                 step: None,
+                at: since_step.at,
                 writer: if is_persons {
                     Writer::Person
                 } else {
@@ -106,14 +120,16 @@ impl<'a> Authorship<'a> {
         Ok(scan.snapshot)
     }
 
-    /// The origin of each line of `text`, which `snapshot` has at `path`.
+    /// The origin of each line of `text`, which `snapshot` has at `path`. `run` is the run that the
+    /// snapshot is closest to.
     pub fn origins(
         &self,
+        run: Option<RunId>,
         snapshot: &Snapshot,
         path: &RepoPath,
         text: &Text,
     ) -> Result<Vec<OriginId>> {
-        let subject = Subject::new(self, snapshot, path, text);
+        let subject = Subject::new(self, (run, snapshot), path, text);
         let (mut origins, _) = subject.origins()?;
         subject.add_imported(&mut origins)?;
         Ok(origins)
@@ -122,6 +138,7 @@ impl<'a> Authorship<'a> {
     /// The lines that `changes`, from `before` to `after`, add to text files.
     pub fn added_lines(
         &self,
+        run: Option<RunId>,
         before: &Snapshot,
         after: &Snapshot,
         mut changes: Vec<Change>,
@@ -135,7 +152,7 @@ impl<'a> Authorship<'a> {
             };
             let added = align::added_lines(&old.unwrap_or_default(), &text);
             if !added.is_empty() {
-                let origins = self.origins(after, &path, &text)?;
+                let origins = self.origins(run, after, &path, &text)?;
                 let lines = added
                     .into_iter()
                     .map(|line| (line as u32 + 1, origins[line]))
@@ -146,7 +163,26 @@ impl<'a> Authorship<'a> {
         Ok(files)
     }
 
-    fn has_hooks(&self) -> bool {
-        WorktreeHooks::around(self.repo.root()).is_some_and(|hooks| hooks.is_enabled())
+    fn others_tips(&self) -> &[(Commit, Timestamp)] {
+        self.others_tips.get_or_init(|| {
+            let worktree = &self.repo.worktree;
+            let Some(email) = worktree.user_email() else {
+                return Vec::new();
+            };
+            let own = format!("<{email}>").to_lowercase();
+            let mut tips = Vec::from_iter(worktree.all_tips().into_iter().filter_map(|id| {
+                let info = worktree.commit_info(id).ok()?;
+                (!info.committer.to_lowercase().ends_with(&own))
+                    .then_some((worktree.commit(id).ok()?, info.committed_at))
+            }));
+            tips.sort_by_key(|(_, at)| Reverse(*at));
+            tips.truncate(TIPS_TRIED);
+            tips
+        })
+    }
+
+    /// Whether hooks have reported every tool since `step`. Without them, an edit may be anyone's.
+    fn has_hooks_since(&self, step: &Step) -> bool {
+        step.cause.is_hook() || self.hooks_enabled_at.is_some_and(|at| at <= step.at())
     }
 }

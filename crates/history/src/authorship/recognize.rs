@@ -10,8 +10,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 
-use belay_store::{Coverage, OriginId, TurnId, VersionId};
-use belay_worktree::{GitId, RepoPath, Snapshot};
+use belay_store::{Coverage, OriginId, RunId, TurnId, VersionId};
+use belay_worktree::{Ancestry, GitId, RepoPath, Snapshot};
 
 use super::Authorship;
 use super::blocks::{Block, Sources, idioms, stretches};
@@ -34,6 +34,8 @@ const EXCERPTS: u32 = 2000;
 pub(super) struct Subject<'a> {
     authorship: &'a Authorship<'a>,
     snapshot: &'a Snapshot,
+    /// The run that the snapshot belongs to.
+    run: Option<RunId>,
     path: &'a RepoPath,
     keys: &'a [LineKey],
     /// The other texts that were read: of a commit, or with `None` of the snapshot.
@@ -43,23 +45,61 @@ pub(super) struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn new(
         authorship: &'a Authorship<'a>,
-        snapshot: &'a Snapshot,
+        (run, snapshot): (Option<RunId>, &'a Snapshot),
         path: &'a RepoPath,
         text: &'a Text,
     ) -> Self {
         Self {
             authorship,
             snapshot,
+            run,
             path,
             keys: &text.keys,
             texts: RefCell::default(),
         }
     }
 
+    /// The stored version that this is. The same content can have come about more than once, as on
+    /// two branches, or when lines were taken out and typed again.
+    pub fn stored_version(&self) -> Result<Option<(VersionId, Version)>> {
+        let mut versions = Version::all_with(&self.authorship.index, self.path, self.keys)?;
+        if versions
+            .windows(2)
+            .all(|pair| pair[0].1.origins == pair[1].1.origins)
+        {
+            return Ok(versions.into_iter().next());
+        }
+        let repo = self.authorship.repo;
+        let here = self.snapshot.commit.map(|commit| commit.id);
+        let mut ranks = HashMap::new();
+        for (place, (id, version)) in versions.iter().enumerate() {
+            let is_behind = repo.worktree.ancestry(version.head, here)? == Ancestry::Descends;
+            // What a commit had already was not written anew, so there the first version counts.
+            let is_new =
+                version.head.is_none() || self.text(version.head, self.path)?.keys != self.keys;
+            let is_of_worktree = repo
+                .store()
+                .run(version.run)?
+                .is_some_and(|run| run.worktree == repo.worktree.name());
+            let order = if is_new {
+                (
+                    Some(version.run) == self.run,
+                    is_of_worktree,
+                    versions.len() - place,
+                )
+            } else {
+                (false, false, place)
+            };
+            ranks.insert(*id, (is_behind, is_new, order));
+        }
+        versions.sort_by_key(|(id, _)| ranks[id]);
+        Ok(versions.pop())
+    }
+
     /// The origin of each line, and the stored version if the index has this very one.
     pub fn origins(&self) -> Result<(Vec<OriginId>, Option<VersionId>)> {
         let index = &self.authorship.index;
-        if let Some((id, version)) = Version::find(index, self.path, self.keys)? {
+        if let Some((id, version)) = self.stored_version()? {
             return Ok((version.origins, Some(id)));
         }
         let latest =
@@ -129,7 +169,10 @@ impl<'a> Subject<'a> {
         for (block, is_idiom) in blocks.iter().zip(idioms(&blocks, self.keys, |_| true)) {
             let version = &versions[block.source];
             // An excerpt has only a few lines of its paragraph.
-            if is_idiom && version.coverage == Coverage::WholeFile {
+            if is_idiom
+                && version.coverage == Coverage::WholeFile
+                && !self.is_much_of(block, version)
+            {
                 continue;
             }
             let adds_something =
@@ -187,7 +230,7 @@ impl<'a> Subject<'a> {
             return Ok(false);
         }
         if version.path == *self.path {
-            return Ok(is_whole || weight_of(keys) >= SAME_FILE);
+            return Ok(is_whole || weight_of(keys) >= SAME_FILE || self.is_much_of(block, version));
         }
         Ok((is_whole || weight_of(keys) >= OTHER_FILE) && self.has_moved_from(version, keys)?)
     }
@@ -251,6 +294,14 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
+    /// Whether `block` is a third or more of this file, and of `version` of it. Then even short lines
+    /// are no coincidence.
+    fn is_much_of(&self, block: &Block, version: &Version) -> bool {
+        version.path == *self.path
+            && block.lines.len() > 1
+            && 3 * block.lines.len() >= self.keys.len().max(version.keys.len())
+    }
+
     /// Whether `stretch`, a part of `block`, has the same neighbours on both sides in `version`.
     fn is_in_place(&self, block: &Block, stretch: &Range<usize>, version: &Version) -> bool {
         let lines = &block.lines;
@@ -261,7 +312,9 @@ impl<'a> Subject<'a> {
             weight_of(&self.keys[lines.clone()]) - weight_of(&self.keys[stretch.clone()]);
         (lines.start < stretch.start || starts_both)
             && (stretch.end < lines.end || ends_both)
-            && (neighbours >= NEIGHBOURS || starts_both && ends_both)
+            && (neighbours >= NEIGHBOURS
+                || starts_both && ends_both
+                || self.is_much_of(block, version))
     }
 
     /// Whether `keys` came here from the file of `version`: that file no longer has them, and this

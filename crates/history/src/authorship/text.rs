@@ -8,8 +8,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Result;
 
-/// The lines of a larger file are not followed.
+/// The lines of a larger file are not followed. A diff of data that repeats itself takes a time
+/// that grows with the square of its lines.
 pub const SIZE_LIMIT: usize = 4 << 20;
+pub const LINE_LIMIT: usize = 20_000;
 const WEIGHT_BITS: u32 = 6;
 const MOST_WEIGHT: u64 = (1 << WEIGHT_BITS) - 1;
 
@@ -51,7 +53,16 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn new(bytes: Vec<u8>) -> Self {
+    /// `None` if the text is over the limits.
+    pub fn new(bytes: Vec<u8>) -> Option<Self> {
+        if bytes.len() > SIZE_LIMIT
+            || bytes
+                .split_inclusive(|byte| *byte == b'\n')
+                .nth(LINE_LIMIT)
+                .is_some()
+        {
+            return None;
+        }
         const BOM: &[u8] = b"\xef\xbb\xbf";
         let mut text = Self::default();
         let mut start = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
@@ -63,7 +74,7 @@ impl Text {
             text.lines.push(start..start + line.trim_ascii_end().len());
             start += line.len();
         }
-        Self { bytes, ..text }
+        Some(Self { bytes, ..text })
     }
 
     /// The file at `path`, which is empty if there is none. `None` if its lines cannot be known.
@@ -73,7 +84,7 @@ impl Text {
         path: &RepoPath,
     ) -> Result<Option<Self>> {
         Ok(match objects.file_text(snapshot, path, SIZE_LIMIT)? {
-            FileText::Text(bytes) => Some(Self::new(bytes)),
+            FileText::Text(bytes) => Self::new(bytes),
             FileText::Absent => Some(Self::default()),
             FileText::Binary | FileText::TooLarge | FileText::Missing | FileText::NoFile => None,
         })

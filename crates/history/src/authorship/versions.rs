@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use belay_store::{Coverage, LineIndex, OriginId, TurnId, VersionId, VersionRow};
+use belay_store::{Coverage, LineIndex, OriginId, RunId, TurnId, VersionId, VersionRow};
 use belay_worktree::{GitId, RepoPath};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,6 +18,7 @@ const ORIGIN_SIZE: usize = size_of::<u32>();
 pub(crate) struct Version {
     pub path: RepoPath,
     pub coverage: Coverage,
+    pub run: RunId,
     /// The commit that was checked out at the time.
     pub head: Option<GitId>,
     pub keys: Vec<LineKey>,
@@ -38,6 +39,7 @@ impl Version {
         Ok(Self {
             path: RepoPath::new(row.path).ok_or_else(damaged)?,
             coverage: row.coverage,
+            run: row.run,
             head: row.head.and_then(|head| head.parse().ok()),
             keys: keys
                 .as_chunks()
@@ -54,17 +56,18 @@ impl Version {
         })
     }
 
-    /// The latest version of `path` that has exactly these lines.
-    pub fn find(
+    /// The versions of `path` that have exactly these lines, the latest first.
+    pub fn all_with(
         index: &LineIndex,
         path: &RepoPath,
         keys: &[LineKey],
-    ) -> Result<Option<(VersionId, Self)>> {
-        let Some(id) = index.version_with(path.as_bytes(), xxh3_64(&bytes_of(keys)))? else {
-            return Ok(None);
-        };
-        let version = Self::load(index, id)?;
-        Ok((version.keys == keys).then_some((id, version)))
+    ) -> Result<Vec<(VersionId, Self)>> {
+        let mut versions = Vec::new();
+        for id in index.versions_with(path.as_bytes(), xxh3_64(&bytes_of(keys)))? {
+            versions.push((id, Self::load(index, id)?));
+        }
+        versions.retain(|(_, version)| version.keys == keys);
+        Ok(versions)
     }
 
     /// Stores the version. It takes less room if it is much like the version `like`.
@@ -78,6 +81,7 @@ impl Version {
             path: self.path.as_bytes().to_vec(),
             coverage: self.coverage,
             fingerprint,
+            run: self.run,
             head: self.head.map(|head| head.to_string()),
             body,
         };

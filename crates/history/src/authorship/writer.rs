@@ -1,18 +1,21 @@
 //! Whose the lines are that a step adds.
 
+use std::path::{Path, PathBuf};
+
 use belay_agents::hooks::tools;
 use belay_store::Run;
+use belay_worktree::RepoPath;
 
+use super::Authorship;
 use crate::Result;
 use crate::command::CommandStarted;
 use crate::repo::Repo;
+use crate::shell_words;
 use crate::step::{Cause, Step};
 
-/// The commands of git that put lines from elsewhere into files.
-const GIT_WRITERS: [&str; 12] = [
+/// The commands of git that always put lines from elsewhere into files.
+const GIT_WRITERS: [&str; 8] = [
     "am",
-    "apply",
-    "checkout",
     "cherry-pick",
     "merge",
     "pull",
@@ -20,8 +23,6 @@ const GIT_WRITERS: [&str; 12] = [
     "reset",
     "restore",
     "revert",
-    "stash",
-    "switch",
 ];
 /// How many of the latest recorded programs are looked through for the one that was running.
 const COMMANDS_READ: u32 = 20;
@@ -34,6 +35,8 @@ pub(crate) enum Writer {
         conversation: Option<String>,
         /// True if the agent spelled the lines out, so that they are no old lines come back.
         has_typed: bool,
+        /// If its command also had git write, the files that it edited itself.
+        only: Option<Vec<PathBuf>>,
     },
     Person,
     /// They came from git or a check, were there before, or more than one party was at work.
@@ -41,13 +44,12 @@ pub(crate) enum Writer {
 }
 
 impl Writer {
-    /// The writer of `step`, which follows `previous`. Without hooks, an edit may be anyone's.
-    pub fn of(
-        repo: &Repo,
+    /// The writer of `step`, which follows `previous`.
+    pub(super) fn of(
+        authorship: &Authorship<'_>,
         run: &Run,
         step: &Step,
         previous: Option<&Step>,
-        has_hooks: bool,
     ) -> Result<Self> {
         let is_brought = matches!(
             step.cause,
@@ -71,28 +73,49 @@ impl Writer {
         let has_merged = step.operation.is_some()
             && previous
                 .is_some_and(|before| before.operation.is_none() || before.commit != step.commit);
-        if has_merged || brings_lines_from_git(script) {
+        if has_merged {
             return Ok(Self::Unknown);
         }
         if let Some(author) = author {
+            let only = brings_lines_from_git(script)
+                .then(|| shell_words::edited_files(script, Path::new("")));
             return Ok(Self::Agent {
                 name: author.agent.to_string(),
                 conversation: Some(author.conversation.to_string()),
-                has_typed: is_editor || script.contains("<<"),
+                has_typed: is_editor || only.is_none() && script.contains("<<"),
+                only,
             });
         }
-        Ok(match recorded_program(repo, run, step)? {
+        Ok(match recorded_program(authorship.repo, run, step)? {
             Some(program) => {
                 let known = belay_agents::profiles().find(|profile| profile.program == program);
                 Self::Agent {
                     name: known.map_or(program, |profile| profile.agent.to_string()),
                     conversation: None,
                     has_typed: false,
+                    only: None,
                 }
             }
-            None if step.commands.is_empty() && (has_hooks || step.cause.is_hook()) => Self::Person,
+            None if step.commands.is_empty()
+                && previous.is_some_and(|step| authorship.has_hooks_since(step)) =>
+            {
+                Self::Person
+            }
             None => Self::Unknown,
         })
+    }
+
+    /// Whether the new lines of `path` can be this writer's.
+    pub fn may_have_written(&self, path: &RepoPath) -> bool {
+        match self {
+            Self::Agent {
+                only: Some(files), ..
+            } => files
+                .iter()
+                .any(|file| file.file_name() == path.as_path().file_name()),
+            Self::Agent { only: None, .. } | Self::Person => true,
+            Self::Unknown => false,
+        }
     }
 
     pub fn has_typed(&self) -> bool {
@@ -119,24 +142,33 @@ fn recorded_program(repo: &Repo, run: &Run, step: &Step) -> Result<Option<String
     Ok(program.map(str::to_owned))
 }
 
-/// Whether a shell command has git write to files. A step holds it as one line.
+/// Whether a shell command has git write to files. A step holds it as one line, so a command may
+/// stand among the words of the one before.
 fn brings_lines_from_git(script: &str) -> bool {
     // What follows is a here-document, which the agent has typed.
     let (commands, document) = script.split_once("<<").unwrap_or((script, ""));
-    commands.split([';', '&', '|', '(', ')']).any(|command| {
-        command.split("git ").skip(1).any(|arguments| {
-            let mut words = arguments.split_whitespace();
-            let mut name = words.next();
-            while matches!(name, Some("-C" | "-c")) {
-                name = words.nth(1);
-            }
-            match (name.unwrap_or_default(), words.next()) {
-                ("checkout", Some("-b" | "-qb")) | ("switch", Some("-c" | "-qc")) => false,
-                ("apply", _) => document.is_empty(),
-                (name, _) => GIT_WRITERS.contains(&name),
-            }
+    shell_words::commands(commands, Path::new(""))
+        .iter()
+        .any(|command| {
+            command
+                .words
+                .split(|word| word == "git")
+                .skip(1)
+                .any(|arguments| {
+                    let mut words = arguments.iter().map(String::as_str);
+                    let mut name = words.next();
+                    while matches!(name, Some("-C" | "-c")) {
+                        name = words.nth(1);
+                    }
+                    match name.unwrap_or_default() {
+                        "checkout" => !words.any(|word| ["-b", "-qb"].contains(&word)),
+                        "switch" => !words.any(|word| ["-c", "-qc"].contains(&word)),
+                        "stash" => !words.any(|word| ["list", "show"].contains(&word)),
+                        "apply" => document.is_empty(),
+                        name => GIT_WRITERS.contains(&name),
+                    }
+                })
         })
-    })
 }
 
 #[cfg(test)]
@@ -154,7 +186,8 @@ mod tests {
         }
         for script in [
             "sed -i s/a/b/ f && git commit -am merge",
-            "git checkout -b new && echo a > f",
+            "git checkout -q -b new && echo a > f",
+            "printf 'Run git pull' > f; git stash list",
             "cat > README <<EOF git checkout main EOF",
             "git apply <<EOF +a EOF",
         ] {

@@ -121,11 +121,12 @@ impl<'a, 'b> Importer<'a, 'b> {
             batch: Vec::new(),
             has_grown: false,
         };
-        importer.read_all()?;
+        importer.read_all(new.unrecorded_turns)?;
         Ok(importer.run.filter(|_| importer.has_grown))
     }
 
-    fn read_all(&mut self) -> Result<()> {
+    /// Reads and stores the conversation, or only its first `turns`.
+    fn read_all(&mut self, turns: Option<u64>) -> Result<()> {
         let format = belay_agents::definition(self.conversation.agent);
         let mut by_subagents = self.read_subagents().into_iter().peekable();
         let mut batch_start = 0;
@@ -137,6 +138,10 @@ impl<'a, 'b> Importer<'a, 'b> {
                 by_subagents.next_if(|(at, _)| *at < now || is_cost && *at == now)
             {
                 self.add_action(at, action);
+            }
+            if matches!(record.content, Content::Prompt { .. }) && Some(self.prompts) == turns {
+                self.end_turn();
+                break;
             }
             let bytes_read = record.bytes_read;
             self.add(record);

@@ -45,6 +45,8 @@ pub struct NewConversation {
     pub conversation: PastConversation,
     /// The time of its first prompt.
     pub began: Timestamp,
+    /// How many of its turns came before hooks began to record it. `None` if they never did.
+    unrecorded_turns: Option<u64>,
 }
 
 /// What an import added.
@@ -138,17 +140,50 @@ fn begun_here(repo: &Repo, problems: &mut Problems) -> Vec<PastConversation> {
     conversations
 }
 
+/// A key for the start of a prompt, which is the same in a transcript and as a hook stored it.
+fn start_of(prompt: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(belay_records::internal::text::one_line(prompt, 60).as_bytes())
+}
+
+/// How many turns a conversation had before the first that hooks recorded, which began `at` with
+/// `start`. It is 0 unless that is sure. A fork begins with turns that are among `recorded`.
+fn turns_before(
+    conversation: &PastConversation,
+    (at, start): (Timestamp, u64),
+    recorded: &HashSet<u64>,
+) -> u64 {
+    let mut turns = 0;
+    for record in belay_agents::definition(conversation.agent).records(&conversation.transcript) {
+        if let Content::Prompt { text, .. } = &record.content {
+            if start_of(text) == start {
+                return turns;
+            }
+            if record.at > Some(at) || turns == 0 && recorded.contains(&start_of(text)) {
+                break;
+            }
+            turns += 1;
+        }
+    }
+    0
+}
+
 /// Finds this repository's past conversations, and tells the new ones from those that it has.
 pub fn find(repo: &Repo) -> Result<Found> {
     let store = repo.store();
     let mut found = Found::default();
     let conversations = begun_here(repo, &mut found.problems);
     let uids = HashMap::<_, _>::from_iter(store.runs()?.into_iter().map(|run| (run.id, run.uid)));
-    let mut recorded = HashSet::new();
+    let mut first_recorded = HashMap::new();
+    let mut recorded_texts = HashSet::new();
     store.each_of_kind(|run, prompt: Prompt| {
         let uid = uid_of(prompt.agent, &prompt.conversation);
         if uids.get(&run) != Some(&uid) {
-            recorded.insert(uid);
+            let own = (prompt.at, start_of(&prompt.text));
+            recorded_texts.insert(own.1);
+            first_recorded
+                .entry(uid)
+                .and_modify(|first| *first = own.min(*first))
+                .or_insert(own);
         }
     })?;
     for conversation in conversations {
@@ -156,11 +191,18 @@ pub fn find(repo: &Repo) -> Result<Found> {
         let progress = store
             .run_with_uid(&uid)?
             .map(|run| store.last_entry::<ImportProgress>(run.id));
-        let is_whole = progress
+        let whole_size = progress
             .transpose()?
             .flatten()
-            .is_some_and(|it| it.whole_size == Some(conversation.bytes()));
-        if is_whole || recorded.contains(&uid) {
+            .and_then(|progress| progress.whole_size);
+        let unrecorded_turns = first_recorded
+            .get(&uid)
+            .map(|first| turns_before(&conversation, *first, &recorded_texts));
+        let is_known = match unrecorded_turns {
+            Some(turns) => turns == 0 || whole_size.is_some(),
+            None => whole_size == Some(conversation.bytes()),
+        };
+        if is_known {
             found.known += 1;
             continue;
         }
@@ -179,6 +221,7 @@ pub fn find(repo: &Repo) -> Result<Found> {
             Some(began) => found.new.push(NewConversation {
                 conversation,
                 began,
+                unrecorded_turns,
             }),
             None => faults.iter().for_each(|(line, fault)| {
                 found

@@ -45,20 +45,24 @@ pub fn of_branch(repo: &Repo) -> Result<Vec<CommitWriters>> {
         }
     }
     let authorship = Authorship::open(repo)?;
-    let now = authorship.with_unrecorded(current::find_run(repo, &head)?.as_ref())?;
+    let run = current::find_run(repo, &head)?;
+    let now = authorship.with_unrecorded(run.as_ref())?;
     let mut writers = Writers::new(repo, &authorship)?;
-    let mut files_between = |before: &Snapshot, after: &Snapshot| -> Result<_> {
-        let changes = work::own_changes(repo, repo.objects().compare(before, after)?, &[])?;
-        let mut files = Vec::new();
-        for added in authorship.added_lines(before, after, changes)? {
-            let lines = added
-                .lines
-                .into_iter()
-                .map(|(line, origin)| Ok((line, writers.of(origin)?)));
-            files.extend(FileWriters::of(&added.path, lines.collect::<Result<_>>()?));
-        }
-        Ok(files)
-    };
+    let mut files_between =
+        |before: &Snapshot, after: &Snapshot, commit: Option<&CommitInfo>| -> Result<_> {
+            let changes = work::own_changes(repo, repo.objects().compare(before, after)?, &[])?;
+            let mut files = Vec::new();
+            for added in
+                authorship.added_lines(run.as_ref().map(|run| run.id), before, after, changes)?
+            {
+                let lines = added
+                    .lines
+                    .into_iter()
+                    .map(|(line, origin)| Ok((line, writers.of_committed(origin, commit)?)));
+                files.extend(FileWriters::of(&added.path, lines.collect::<Result<_>>()?));
+            }
+            Ok(files)
+        };
 
     let commits = worktree.commits_between(base, tip.id)?;
     let mut found = Vec::new();
@@ -69,15 +73,20 @@ pub fn of_branch(repo: &Repo) -> Result<Vec<CommitWriters>> {
             [parent] if worktree.has_commit(parent) => Some(worktree.commit(parent)?),
             _ => continue,
         };
+        let info = worktree.commit_info(commit.id)?;
         found.push(CommitWriters {
-            files: files_between(&Snapshot::clean(parent), &Snapshot::clean(Some(*commit)))?,
-            commit: Some((*commit, worktree.commit_info(commit.id)?)),
+            files: files_between(
+                &Snapshot::clean(parent),
+                &Snapshot::clean(Some(*commit)),
+                Some(&info),
+            )?,
+            commit: Some((*commit, info)),
         });
     }
     repo.progress.report("Reading commits", 0, 0);
     found.push(CommitWriters {
         commit: None,
-        files: files_between(&now.committed_part(), &now)?,
+        files: files_between(&now.committed_part(), &now, None)?,
     });
     found.retain(|commit| !commit.files.is_empty());
     Ok(found)

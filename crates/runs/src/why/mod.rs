@@ -10,12 +10,12 @@ mod writers;
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use belay_history::authorship::{Authorship, SIZE_LIMIT, Text};
+use belay_history::authorship::{Authorship, LINE_LIMIT, SIZE_LIMIT, Text};
 use belay_history::repo::Repo;
 use belay_history::step_ref::TurnNumber;
 use belay_history::{current, steps, work};
 use belay_records::Slug;
-use belay_store::{OriginId, Run};
+use belay_store::Run;
 use belay_worktree::{BlamedLine, CommitInfo, Entry, FileText, GitId, RepoPath, Snapshot};
 use serde::Serialize;
 
@@ -84,8 +84,12 @@ pub fn why(
     lines: Option<RangeInclusive<u32>>,
 ) -> Result<Why> {
     let authorship = Authorship::open(repo)?;
+    let run = match version {
+        Version::Worktree => current::find_run(repo, &repo.worktree.head()?)?,
+        Version::Step(run, _) => Some(run.clone()),
+    };
     let snapshot = match version {
-        Version::Worktree => present_files(repo, &authorship, path)?,
+        Version::Worktree => present_files(repo, &authorship, run.as_ref(), path)?,
         Version::Step(run, 0) => work::base(repo, run)?,
         Version::Step(run, number) => {
             let step = belay_history::step_lookup::resolve(repo, run, &number.into())?;
@@ -105,7 +109,7 @@ pub fn why(
             count,
         });
     }
-    let origins = authorship.origins(&snapshot, path, &text)?;
+    let origins = authorship.origins(run.map(|run| run.id), &snapshot, path, &text)?;
 
     let mut problems = Vec::new();
     let mut blame = HashMap::new();
@@ -122,19 +126,27 @@ pub fn why(
         }
     }
 
+    let commits =
+        HashSet::<_>::from_iter(blame.values().map(|line: &BlamedLine| line.commit)).into_iter();
+    let commits = HashMap::<_, _>::from_iter(
+        commits.filter_map(|id| Some((id, repo.worktree.commit_info(id).ok()?))),
+    );
     let mut writers = Writers::new(repo, &authorship)?;
     let mut notes = Notes::of(repo);
     let mut turns = HashSet::new();
     let mut found = Vec::new();
     for number in lines.clone().unwrap_or(1..=count) {
         let index = number as usize - 1;
-        let blamed: Option<&BlamedLine> = blame.get(&number);
-        let mut writer = writers.of(origins[index])?;
-        if let Some(blamed) = blamed.filter(|_| origins[index] == OriginId::UNKNOWN) {
+        let blamed = blame.get(&number);
+        let mut writer = writers.of_committed(
+            origins[index],
+            blamed.and_then(|line| commits.get(&line.commit)),
+        )?;
+        if let Some(blamed) = blamed.filter(|_| writer.by == By::Unknown) {
             writer = notes.writer_of(blamed)?.unwrap_or(writer);
         }
         let mut earlier = Vec::new();
-        if lines.is_some() {
+        if lines.is_some() && writer.run.is_some() {
             for before in writers.before(origins[index], EARLIER_TURNS)? {
                 turns.extend(before.turn_id);
                 earlier.extend(before.turn_name());
@@ -151,13 +163,9 @@ pub fn why(
     }
     problems.extend(notes.problems);
 
-    let commits = HashSet::<_>::from_iter(found.iter().filter_map(|line| line.commit));
-    let commits = commits
-        .into_iter()
-        .filter_map(|id| Some((id, repo.worktree.commit_info(id).ok()?)));
     Ok(Why {
         path: path.clone(),
-        commits: commits.collect(),
+        commits,
         turns: turn::summaries(repo, &authorship, turns)?,
         lines: found,
         problems,
@@ -166,11 +174,15 @@ pub fn why(
 
 /// A snapshot that has the file as it is on disk. The worktree is scanned only if the last step's
 /// does not.
-fn present_files(repo: &Repo, authorship: &Authorship<'_>, path: &RepoPath) -> Result<Snapshot> {
+fn present_files(
+    repo: &Repo,
+    authorship: &Authorship<'_>,
+    run: Option<&Run>,
+    path: &RepoPath,
+) -> Result<Snapshot> {
     let head = repo.worktree.head()?;
-    let run = current::find_run(repo, &head)?;
     let mut last = Snapshot::clean(head.commit);
-    if let Some(run) = &run {
+    if let Some(run) = run {
         last = steps::snapshot_of(repo, run, &steps::last_step(repo, run)?)?;
     }
     let on_disk = repo.root().join(path.as_path());
@@ -183,13 +195,16 @@ fn present_files(repo: &Repo, authorship: &Authorship<'_>, path: &RepoPath) -> R
     {
         return Ok(last);
     }
-    Ok(authorship.with_unrecorded(run.as_ref())?)
+    Ok(authorship.with_unrecorded(run)?)
 }
 
 fn text_of(repo: &Repo, snapshot: &Snapshot, path: &RepoPath) -> Result<Text> {
     let on_disk = repo.root().join(path.as_path());
     let why = match repo.objects().file_text(snapshot, path, SIZE_LIMIT)? {
-        FileText::Text(bytes) => return Ok(Text::new(bytes)),
+        FileText::Text(bytes) => match Text::new(bytes) {
+            Some(text) => return Ok(text),
+            None => NoLines::TooLarge,
+        },
         FileText::Binary => NoLines::Binary,
         FileText::TooLarge => NoLines::TooLarge,
         FileText::Missing => NoLines::Thinned,
@@ -211,7 +226,7 @@ pub enum NoLines {
     Absent,
     #[error("is a binary file")]
     Binary,
-    #[error("is over {} MiB", SIZE_LIMIT >> 20)]
+    #[error("has over {LINE_LIMIT} lines, or is over {} MiB", SIZE_LIMIT >> 20)]
     TooLarge,
     #[error("is a folder, a link, or a file that steps skip")]
     NoPlainFile,

@@ -31,15 +31,17 @@ pub(crate) fn of(
 ) -> Result<Vec<AuthorShare>> {
     let authorship = Authorship::open(repo)?;
     // The person may have edited and committed since the last step.
-    if let Some(run) = current::find_run(repo, &repo.worktree.head()?)?
-        && current::require_run_checked_out(repo, &run).is_ok()
+    let run = current::find_run(repo, &repo.worktree.head()?)?;
+    if let Some(run) = run
+        .as_ref()
+        .filter(|run| current::require_run_checked_out(repo, run).is_ok())
     {
-        authorship.with_unrecorded(Some(&run))?;
+        authorship.with_unrecorded(Some(run))?;
     }
     let mut writers = Writers::new(repo, &authorship)?;
     let mut counts = HashMap::<_, u32>::new();
     for (_, origin) in authorship
-        .added_lines(before, after, changes)?
+        .added_lines(run.map(|run| run.id), before, after, changes)?
         .into_iter()
         .flat_map(|file| file.lines)
     {

@@ -4,13 +4,19 @@ use std::collections::HashMap;
 
 use belay_history::authorship::Authorship;
 use belay_history::repo::Repo;
+use belay_history::step::{Cause, Step};
 use belay_history::step_ref::TurnNumber;
 use belay_records::{Slug, codes};
-use belay_store::{LineIndex, OriginId, RunId, TurnId};
+use belay_store::{LineIndex, OriginId, Run, RunId, TurnId};
+use belay_worktree::CommitInfo;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::TurnName;
 use crate::Result;
+
+/// How much later than its commit a transcript may say that an edit was made.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(1);
 
 codes! {
     /// The kind of writer that a line has.
@@ -36,6 +42,9 @@ pub struct Writer {
     pub(super) conversation: Option<String>,
     #[serde(skip)]
     pub(super) turn_id: Option<TurnId>,
+    /// When the step was taken, if it is an imported one.
+    #[serde(skip)]
+    pub(super) imported_at: Option<Timestamp>,
 }
 
 impl Writer {
@@ -50,6 +59,7 @@ impl Writer {
             step: None,
             conversation: None,
             turn_id: None,
+            imported_at: None,
         }
     }
 
@@ -63,21 +73,23 @@ impl Writer {
 
 /// Looks origins up, each once.
 pub(super) struct Writers<'a> {
+    repo: &'a Repo,
     index: &'a LineIndex,
-    runs: HashMap<RunId, Slug>,
+    runs: HashMap<RunId, Run>,
     /// Each origin's writer, and the origin that it replaced.
     known: HashMap<OriginId, (Writer, OriginId)>,
 }
 
 impl<'a> Writers<'a> {
-    pub fn new(repo: &Repo, authorship: &'a Authorship<'_>) -> Result<Self> {
+    pub fn new(repo: &'a Repo, authorship: &'a Authorship<'_>) -> Result<Self> {
         Ok(Self {
+            repo,
             index: authorship.index(),
             runs: repo
                 .store()
                 .runs()?
                 .into_iter()
-                .map(|run| (run.id, run.slug))
+                .map(|run| (run.id, run))
                 .collect(),
             known: HashMap::new(),
         })
@@ -85,6 +97,25 @@ impl<'a> Writers<'a> {
 
     pub fn of(&mut self, origin: OriginId) -> Result<Writer> {
         Ok(self.look_up(origin)?.0)
+    }
+
+    /// Like [`Self::of`], for a line that `commit` has. A transcript shows only that the same line was
+    /// written, and that cannot have been after it was committed.
+    pub fn of_committed(
+        &mut self,
+        origin: OriginId,
+        commit: Option<&CommitInfo>,
+    ) -> Result<Writer> {
+        let writer = self.of(origin)?;
+        let is_later = writer
+            .imported_at
+            .zip(commit)
+            .is_some_and(|(at, commit)| at.duration_since(commit.committed_at) > CLOCK_SLACK);
+        Ok(if is_later {
+            Writer::of_kind(By::Unknown)
+        } else {
+            writer
+        })
     }
 
     /// The writers of what stood in the place of `origin`'s line, one for each other turn, the
@@ -115,6 +146,12 @@ impl<'a> Writers<'a> {
             return Ok((Writer::of_kind(By::Unknown), OriginId::UNKNOWN));
         };
         let turn = row.turn.map(|turn| self.index.turn(turn)).transpose()?;
+        let run = self.runs.get(&row.run);
+        let step = row.step.filter(|_| run.is_some_and(Run::is_away));
+        let step = step
+            .map(|number| self.repo.store().step::<Step>(row.run, number))
+            .transpose()?
+            .flatten();
         let writer = Writer {
             by: if row.agent.is_some() {
                 By::Agent
@@ -122,7 +159,10 @@ impl<'a> Writers<'a> {
                 By::Person
             },
             agent: row.agent,
-            run: self.runs.get(&row.run).cloned(),
+            run: run.map(|run| run.slug.clone()),
+            imported_at: step
+                .filter(|step| step.cause == Cause::Imported)
+                .map(|step| step.at()),
             turn: turn.as_ref().map(|turn| TurnNumber(turn.number)),
             model: turn.and_then(|turn| turn.model),
             step: row.step,

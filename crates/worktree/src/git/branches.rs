@@ -7,7 +7,7 @@ const COMMITS_SEARCHED: usize = 100;
 
 impl Worktree {
     /// The commits at the tips of all branches, here and at remotes, and of the last fetch.
-    pub(crate) fn all_tips(&self) -> Vec<GitId> {
+    pub fn all_tips(&self) -> Vec<GitId> {
         let Some(repo) = &self.repo else {
             return Vec::new();
         };

@@ -29,6 +29,7 @@ pub struct CommitInfo {
     pub at: Timestamp,
     /// As `Name <email>`.
     pub committer: String,
+    pub committed_at: Timestamp,
 }
 
 impl Worktree {
@@ -42,6 +43,7 @@ impl Worktree {
             author: author.name.to_string(),
             at: Timestamp::from_second(author.seconds()).unwrap_or_default(),
             committer: format!("{} <{}>", committer.name, committer.email),
+            committed_at: Timestamp::from_second(committer.seconds()).unwrap_or_default(),
         })
     }
 

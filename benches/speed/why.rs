@@ -33,7 +33,7 @@ pub fn beside_blame() {
         fs::write(repository.path(FILE), lines.concat()).unwrap();
         repository.hook("PostToolUse", "Bash");
         repository.git(&format!("add {FILE}"));
-        repository.git("commit -qm more");
+        repository.git("-c user.name=Bench -c user.email=bench@belay.invalid commit -qm more");
     }
     let why = format!("why {FILE}");
     let first = repository.belay(&why);

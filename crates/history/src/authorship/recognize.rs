@@ -30,6 +30,9 @@ const LATEST_VERSIONS: u32 = 2;
 const OTHER_VERSIONS: usize = 24;
 const EXCERPTS: u32 = 2000;
 
+/// A file of a commit, or with `None` of the snapshot.
+type TextSource = (Option<GitId>, RepoPath);
+
 /// One file of a snapshot, whose lines are to be recognised.
 pub(super) struct Subject<'a> {
     authorship: &'a Authorship<'a>,
@@ -38,8 +41,8 @@ pub(super) struct Subject<'a> {
     run: Option<RunId>,
     path: &'a RepoPath,
     keys: &'a [LineKey],
-    /// The other texts that were read: of a commit, or with `None` of the snapshot.
-    texts: RefCell<HashMap<(Option<GitId>, RepoPath), Rc<Text>>>,
+    /// The other texts that were read.
+    texts: RefCell<HashMap<TextSource, Rc<Text>>>,
 }
 
 impl<'a> Subject<'a> {

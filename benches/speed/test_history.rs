@@ -21,6 +21,9 @@ impl Suite {
         let repository = Repository::with_files(16);
         let config = "[checks.test]\nrun = 'cp ../report.xml junit.xml'\njunit = 'junit.xml'\n";
         fs::write(repository.path("belay.toml"), config).unwrap();
+        // Until the settings are committed, the feed counts the report as work, and diffs it.
+        repository.git("add belay.toml");
+        repository.git("-c user.name=Bench -c user.email=bench@belay.invalid commit -qm checks");
         Self {
             repository,
             is_failing: vec![false; tests],

@@ -7,8 +7,9 @@ use crate::failure::{ErrorFormat, Outcome};
 
 /// Serve Belay's tools to an agent, over MCP on standard input
 ///
-/// The tools are status, next, resume, checkpoint, note, check, review, log, diff and verify. They
-/// run declared checks only, and cannot resolve a gate. `belay init` adds this server to each agent.
+/// The tools are status, next, resume, checkpoint, note, check, review, log, diff, why and verify.
+/// They run declared checks only, and cannot resolve a gate. `belay init` adds this server to
+/// each agent.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example, in an agent's settings:
   {\"mcpServers\": {\"belay\": {\"command\": \"belay\", \"args\": [\"mcp\"]}}}")]

@@ -20,6 +20,7 @@ fn every_command_has_an_example_and_prints_one_json_document() {
         "show 1",
         "diff",
         "search hi",
+        "why a",
         "help log",
         "report",
         "resume",

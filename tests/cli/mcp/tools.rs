@@ -22,7 +22,7 @@ fn every_tool_has_a_plain_schema_and_says_whether_it_writes() {
     }
     assert_eq!(
         reading,
-        ["status", "next", "resume", "log", "diff", "verify"]
+        ["status", "next", "resume", "log", "diff", "why", "verify"]
     );
 }
 

@@ -1,10 +1,11 @@
 //! `belay verify`: verifies receipts and bundles, and prints each indicator.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use belay_records::internal::text::one_line;
+use belay_records::internal::text::{count, one_line};
 use belay_records::{Indicator, IndicatorName};
+use belay_runs::verify::archive::{self, ArchiveVerification};
 use belay_runs::verify::{self, Verification, VerifyRequest};
 
 use super::{App, CheckOutput, one_of};
@@ -21,11 +22,16 @@ use crate::ui::{Cell, Paint, Table, Tone};
 #[derive(Debug, Default, clap::Args)]
 #[command(after_help = "Examples:
   belay verify
-  belay verify runs/archive/add-retry.json --policy origin/main --replay")]
+  belay verify runs/archive/add-retry.json --replay
+  belay verify runs/archive
+  belay verify --since origin/main")]
 pub struct Args {
-    /// A bundle, a file of receipts from any program, or a receipt's id
-    #[arg(value_name = "RECEIPT|FILE")]
+    /// A bundle, a folder of bundles, a file of receipts from any program, or a receipt's id
+    #[arg(value_name = "RECEIPT|FILE|DIR")]
     what: Option<PathBuf>,
+    /// Replay the bundles that HEAD has added since BASE, by its policy; fail if there is none
+    #[arg(long, value_name = "BASE", conflicts_with_all = ["what", "at"])]
+    since: Option<String>,
     /// Compare with this commit instead of the worktree or, for a bundle, HEAD
     #[arg(long, value_name = "REV")]
     at: Option<String>,
@@ -66,17 +72,73 @@ impl Args {
             require: self.require,
         };
         // What a replay printed is the only way to learn why it differed.
-        let output = if self.replay {
+        let output = if self.replay || self.since.is_some() {
             CheckOutput::Shown
         } else {
             CheckOutput::Hidden
         };
         let mut live = app.live(output)?;
-        let report = verify::verify(&app.open_without_creating()?, &request, &mut live);
+        let repo = app.open_without_creating()?;
+        let is_folder = |what: &&Path| repo.location.dir.join(what).is_dir();
+        let report = match (&self.since, request.what.as_deref().filter(is_folder)) {
+            (Some(base), _) => archive::verify_since(&repo, base, &request, &mut live),
+            (None, Some(folder)) => archive::verify_folder(&repo, folder, &request, &mut live),
+            (None, None) => {
+                let report = verify::verify(&repo, &request, &mut live);
+                live.end_output();
+                let report = report?;
+                return app.print_with_status(report.ok, &report, |out, paint| {
+                    write(out, paint, &report)
+                });
+            }
+        };
         live.end_output();
         let report = report?;
-        app.print_with_status(report.ok, &report, |out, paint| write(out, paint, &report))
+        app.print_with_status(report.ok, &report, |out, paint| {
+            write_archive(out, paint, &report)
+        })
     }
+}
+
+fn write_archive(
+    out: &mut dyn Write,
+    paint: Paint,
+    report: &ArchiveVerification,
+) -> io::Result<()> {
+    for bundle in &report.bundles {
+        let (tone, verdict) = conclusion(&bundle.verification);
+        let parts = [
+            paint.tone(Tone::Strong, one_line(&bundle.path, 200)),
+            paint.tone(Tone::Faint, format!("{:.10}", bundle.commit)),
+            paint.tone(tone, verdict),
+        ];
+        writeln!(out, "{}", Cell::join(parts, " · "))?;
+        write_messages(out, paint, &bundle.verification)?;
+    }
+    for finding in &report.findings {
+        let verdict = format!("Failed: {}.", finding.code.words());
+        writeln!(out, "{}", paint.tone(Tone::Bad, verdict))?;
+        writeln!(out, "  {}", paint.plain(one_line(&finding.message, 400)))?;
+    }
+    let failed = report.bundles.iter().filter(|it| !it.verification.ok);
+    let all = count(report.bundles.len(), "bundle");
+    match failed.count() {
+        _ if report.bundles.len() < 2 => Ok(()),
+        0 => writeln!(out, "{}", paint.plain(format!("All {all} are verified."))),
+        failed => writeln!(
+            out,
+            "{}",
+            paint.tone(Tone::Bad, format!("{failed} of {all} failed."))
+        ),
+    }
+}
+
+fn write_messages(out: &mut dyn Write, paint: Paint, report: &Verification) -> io::Result<()> {
+    let findings = report.findings.iter().map(|finding| &finding.message);
+    for message in findings.chain(&report.remarks) {
+        writeln!(out, "  {}", paint.plain(one_line(message, 400)))?;
+    }
+    Ok(())
 }
 
 fn row(paint: Paint, name: impl std::fmt::Display, indicator: &Indicator) -> [Cell; 3] {
@@ -127,14 +189,7 @@ fn write(out: &mut dyn Write, paint: Paint, report: &Verification) -> io::Result
 
     let (tone, verdict) = conclusion(report);
     writeln!(out, "{}", paint.tone(tone, verdict))?;
-    for message in report
-        .findings
-        .iter()
-        .map(|finding| &finding.message)
-        .chain(&report.remarks)
-    {
-        writeln!(out, "  {}", paint.plain(one_line(message, 400)))?;
-    }
+    write_messages(out, paint, report)?;
     if report.ok && !report.authenticated && !report.receipts.is_empty() {
         let advice = "Anyone could have written this evidence. `--replay` or a key in `allowed_signers` settles that.";
         writeln!(out, "  {}", paint.prose(advice))?;

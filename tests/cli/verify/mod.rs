@@ -1,5 +1,6 @@
 //! `belay verify`.
 
+mod archive;
 mod attachments;
 mod bundles;
 mod history;

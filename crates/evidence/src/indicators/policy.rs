@@ -46,7 +46,13 @@ pub fn policy(repo: &Repo, at: Option<(&str, Commit)>, signers: Option<&Path>) -
     if at.is_none() && !approved_rules::unapproved_changes(repo).is_empty() {
         config.clone_from(&repo.config);
     }
-    let (label, text) = match signers {
+    let signers = self::signers(repo, at, signers)?;
+    Ok(Policy::of(&config, source, signers))
+}
+
+/// Reads the signers from `file`, or else from the commit `at`, or else from the worktree.
+pub fn signers(repo: &Repo, at: Option<(&str, Commit)>, file: Option<&Path>) -> Result<Signers> {
+    let (label, text) = match file {
         None => committed_text::text_at(repo, at, SIGNERS_FILE)?,
         Some(path) => {
             let label = path.display().to_string();
@@ -55,6 +61,5 @@ pub fn policy(repo: &Repo, at: Option<(&str, Commit)>, signers: Option<&Path>) -
             (label, Some(text))
         }
     };
-    let signers = Signers::parse(&label, &text.unwrap_or_default(), repo.now())?;
-    Ok(Policy::of(&config, source, signers))
+    Signers::parse(&label, &text.unwrap_or_default(), repo.now())
 }

@@ -10,11 +10,12 @@ use belay_history::{committed_text, redaction};
 use belay_records::Slug;
 use belay_review::record::ReviewRecord;
 use belay_review::round;
-use belay_worktree::{Commit, Entry, RepoPath, Snapshot};
+use belay_worktree::{Commit, RepoPath, Snapshot};
 
 use super::archive::BundleSummary;
 use super::{CHANGED_SINCE, CheckReport, Extras, OWN_SETTINGS, Quiet, Report, StageReport};
 use crate::imports::bundles::{self, FoundBundle};
+use crate::verify::archive::commits_that_brought;
 use crate::verify::{self, VerifyRequest};
 use crate::{Error, Result, bundle, report};
 
@@ -186,20 +187,14 @@ pub(super) fn report_on(repo: &Repo, found: &FoundBundle, extras: Extras) -> Res
     })
 }
 
-/// The oldest of HEAD's latest commits that all have the bundle as it is, as after a squash.
+/// The commit in HEAD's history that brought the bundle, as after a squash.
 fn commit_that_brought(repo: &Repo, found: &FoundBundle) -> Option<Commit> {
     let path = RepoPath::new(found.path.as_deref()?)?;
     let head = repo.worktree.head().ok()?.commit?;
-    let entry = |commit: Commit| repo.objects().committed(Some(commit), &path).ok();
-    let now = entry(head).filter(|entry| *entry != Entry::Absent)?;
-    let parent = |commit: &Commit| {
-        repo.worktree
-            .commit(*repo.worktree.parents(commit.id).ok()?.first()?)
-            .ok()
-    };
-    std::iter::successors(Some(head), parent)
-        .take_while(|commit| entry(*commit) == Some(now))
-        .last()
+    commits_that_brought(repo, head, [path])
+        .ok()?
+        .into_values()
+        .next()
 }
 
 /// Whether the two snapshots differ, to git, in a path that `is_counted`.

@@ -1,5 +1,6 @@
 //! Verifying receipts against content and a policy. Stored indicators are never trusted.
 
+pub mod archive;
 mod file;
 mod reviews;
 mod verdict;
@@ -78,6 +79,7 @@ codes! {
         ReplayDiffers = "replay_differs",
         ReviewNotPassing = "review_not_passing",
         NoReceipt = "no_receipt",
+        NoBundle = "no_bundle",
         NotVerified = "not_verified",
     }
 }
@@ -94,6 +96,7 @@ impl FindingCode {
             Self::ReplayDiffers => "the replay differs",
             Self::ReviewNotPassing => "the review did not pass",
             Self::NoReceipt => "a receipt is missing",
+            Self::NoBundle => "there is no bundle",
             Self::NotVerified => "not verified",
         }
     }
@@ -113,6 +116,16 @@ impl Verification {
     fn add_finding(&mut self, code: FindingCode, message: String) {
         self.findings.push(Finding { code, message });
     }
+
+    /// Fails a file of receipts where a bundle is due, since receipts need not cover every check.
+    fn of_a_bundle(mut self) -> Self {
+        if self.signature.is_none() && !self.receipts.is_empty() {
+            self.findings.clear();
+            self.add_finding(FindingCode::Corrupt, "it is not a bundle".to_owned());
+            (self.ok, self.authenticated) = (false, false);
+        }
+        self
+    }
 }
 
 /// Recomputes the indicators of a bundle, of receipts, or of the current run's checks.
@@ -121,19 +134,24 @@ pub fn verify(
     request: &VerifyRequest,
     listener: &mut dyn Listener,
 ) -> Result<Verification> {
-    let resolve = |revision: &Option<String>| {
-        revision
-            .as_ref()
-            .map(|name| commit_named(repo, name))
-            .transpose()
-    };
-    let policy_at = resolve(&request.policy)?;
-    let at = resolve(&request.at)?;
     let policy = policy::policy(
         repo,
-        request.policy.as_deref().zip(policy_at),
+        named_policy(repo, request)?,
         request.signers.as_deref(),
     )?;
+    verify_under(repo, request, &policy, listener)
+}
+
+/// Like [`verify`], with the checks and signers of `policy`.
+fn verify_under(
+    repo: &Repo,
+    request: &VerifyRequest,
+    policy: &Policy,
+    listener: &mut dyn Listener,
+) -> Result<Verification> {
+    let policy_at = named_policy(repo, request)?.map(|(_, commit)| commit);
+    let at = request.at.as_ref().map(|name| commit_named(repo, name));
+    let at = at.transpose()?;
     let mut report = Verification::default();
 
     let single = |receipts| VerifyInputs {
@@ -147,7 +165,7 @@ pub fn verify(
             || what.components().count() > 1
     });
     let mut inputs = match (file, &request.what) {
-        (Some(file), _) => match file::read_evidence(repo, file, &policy)? {
+        (Some(file), _) => match file::read_evidence(repo, file, policy)? {
             EvidenceFile::Receipts(receipts) => single(receipts),
             EvidenceFile::Bundle(claims, receipts) => VerifyInputs {
                 flaky: claims.context.flaky.clone(),
@@ -173,7 +191,7 @@ pub fn verify(
             current::require_run_checked_out(repo, &current::current_run(repo)?)?;
             report.remarks.extend(reviews::failed_reviews(repo)?);
         }
-        gather(repo, &mut inputs, &policy, &subject)?;
+        gather(repo, &mut inputs, policy, &subject)?;
     } else if inputs.is_single {
         let states = freshness::states_of(repo, &policy.checks, None, (&subject, &subject))?;
         let flaky = states.into_iter().filter(|s| s.state == CheckState::Flaky);
@@ -190,12 +208,12 @@ pub fn verify(
 
     for loaded in &inputs.receipts {
         let mut receipt = loaded.receipt.clone();
-        receipt.checks = indicators::indicators(repo, loaded, &policy, &subject)?;
+        receipt.checks = indicators::indicators(repo, loaded, policy, &subject)?;
         if request.replay {
             receipt.checks.replay = replay::replay(
                 repo,
                 loaded,
-                &policy,
+                policy,
                 &subject,
                 &receipt.checks.inputs,
                 listener,
@@ -212,14 +230,14 @@ pub fn verify(
             &inputs.receipts,
             request,
             PolicyAt {
-                policy: &policy,
+                policy,
                 commit: policy_at,
             },
             &subject,
         )?,
         None => FindingCode::Stale,
     };
-    judge_receipts(&mut report, &inputs, &policy, request, mismatch_code);
+    judge_receipts(&mut report, &inputs, policy, request, mismatch_code);
     Ok(report)
 }
 
@@ -235,6 +253,12 @@ fn load_by_id(repo: &Repo, id: &str) -> Result<ReceiptWithArtifacts> {
         imported.ok_or(unknown)?,
         None,
     )?)
+}
+
+/// The revision that the request takes its policy from, with its commit.
+fn named_policy<'a>(repo: &Repo, request: &'a VerifyRequest) -> Result<Option<(&'a str, Commit)>> {
+    let with_commit = |name| Ok((name, commit_named(repo, name)?));
+    request.policy.as_deref().map(with_commit).transpose()
 }
 
 fn commit_named(repo: &Repo, name: &str) -> Result<Commit> {

@@ -266,3 +266,20 @@ fn a_file_from_a_colleagues_branch_is_not_the_persons() {
     chat.place.sh("git checkout -q main -- code");
     assert_eq!(chat.place.writers("code"), "------------");
 }
+
+#[test]
+fn a_colleagues_lines_stay_theirs_in_a_file_that_was_renamed_here() {
+    for update in ["git rebase -q main", "git merge -q --no-edit main"] {
+        let chat = chat_with_one();
+        chat.place
+            .sh("git mv code renamed; git commit -qam renamed");
+        chat.prompt("Look");
+        colleague_commits(&chat.place);
+        chat.place.sh(update);
+        assert_eq!(
+            chat.place.writers("renamed"),
+            "--------1111----",
+            "{update}"
+        );
+    }
+}

@@ -70,15 +70,22 @@ pub(super) fn carry(authorship: &Authorship<'_>, transition: &Transition<'_>) ->
     let own = pasted_earlier(authorship, transition, &mut files)?;
     follow_moves(&mut files, &own);
 
-    let commits = commits_taken_in(authorship, transition);
+    let mut commits = Vec::new();
+    for commit in commits_taken_in(authorship, transition) {
+        // Git merges their edits into a file that has another name here.
+        let theirs = Snapshot::clean(Some(commit));
+        let mut changes = objects.compare(&theirs, after)?;
+        let renames = objects.join_renames(&theirs, after, &mut changes);
+        commits.push((commit, renames.unwrap_or_default()));
+    }
     let mut credits = HashMap::new();
     for mut file in files {
-        for commit in commits
-            .iter()
-            .copied()
-            .chain(file.branch_copied(authorship, transition)?)
-        {
-            file.take_from_commit(authorship, commit)?;
+        let copied = file.branch_copied(authorship, transition)?;
+        for (commit, renames) in &commits {
+            file.take_from_commit(authorship, *commit, renames.get(&file.path))?;
+        }
+        if let Some(commit) = copied {
+            file.take_from_commit(authorship, commit, None)?;
         }
         file.recall(authorship, transition)?;
         file.save(authorship, transition, &mut credits)?;
@@ -335,10 +342,16 @@ impl ChangedFile {
         }))
     }
 
-    /// Gives the new lines that `commit` has the origins that they have there.
-    fn take_from_commit(&mut self, authorship: &Authorship<'_>, commit: Commit) -> Result<()> {
+    /// Gives the new lines that `commit` has the origins that they have there. `their_path` is the
+    /// file's name in `commit`, if it has been renamed since.
+    fn take_from_commit(
+        &mut self,
+        authorship: &Authorship<'_>,
+        commit: Commit,
+        their_path: Option<&RepoPath>,
+    ) -> Result<()> {
         let snapshot = Snapshot::clean(Some(commit));
-        for path in BTreeSet::from([&self.path, &self.old.path]) {
+        for path in BTreeSet::from([their_path.unwrap_or(&self.path), &self.old.path]) {
             if !self.origins.contains(&None) {
                 break;
             }

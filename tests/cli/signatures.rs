@@ -102,7 +102,9 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
-bundle, public = json.load(open(sys.argv[1])), sys.argv[2]
+# RFC 8785 writes 1.0 as 1.
+number = lambda text: int(float(text)) if float(text).is_integer() else float(text)
+bundle, public = json.load(open(sys.argv[1]), parse_float=number), sys.argv[2]
 raw = base64.b64decode(public.split()[1])[-32:]
 key = SSlibKey(public, "ed25519", "ed25519", {"public": raw.hex()})
 ours = bundle["meta"]["context"]["belay"]

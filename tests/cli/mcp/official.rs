@@ -16,6 +16,7 @@ CALLS = {
     "resume": ({}, "the goal"),
     "log": ({}, "a dead end"),
     "diff": ({"from": "1"}, "+edited"),
+    "why": ({"path": "a", "lines": "1"}, "a:1"),
     "verify": ({}, "verified"),
 }
 

@@ -6,7 +6,7 @@ const { chromium } = require("playwright-core");
 const axe = require("axe-core");
 
 const [home, emptyHome] = process.argv.slice(2);
-const PAGES = ["", "archive", "bundle", "diff", "receipt", "report", "review", "rewind", "run", "runs", "search", "step"];
+const PAGES = ["", "archive", "bundle", "diff", "receipt", "report", "review", "rewind", "run", "runs", "search", "step", "why"];
 const LOOKS = [["light", 1200], ["dark", 1200], ["light", 360]];
 const problems = [];
 

@@ -7,7 +7,7 @@ use belay_evidence::check::process::Listener;
 use belay_evidence::indicators::policy;
 use belay_history::repo::Repo;
 use belay_records::Bundle;
-use belay_worktree::{Commit, Entry, GitId, RepoPath, Snapshot};
+use belay_worktree::{Ancestry, Commit, Entry, GitId, RepoPath, Snapshot};
 use serde::Serialize;
 
 use super::{
@@ -69,19 +69,19 @@ pub fn verify_folder(
         let commit = in_repo(&file).and_then(|path| brought.get(&path).copied());
         let commit = commit.unwrap_or(tip);
         let id = commit.id.to_string();
-        let rules = named_policy.unwrap_or((&id, commit));
+        let rules @ (revision, _) = named_policy.unwrap_or((&id, commit));
         let mut policy = policy::policy(repo, Some(rules), request.signers.as_deref())?;
         policy.signers = policy::signers(repo, named_policy, request.signers.as_deref())?;
         let request = VerifyRequest {
             what: Some(file.clone()),
             at: Some(id.clone()),
-            policy: Some(rules.0.to_owned()),
+            policy: Some(revision.to_owned()),
             ..request.clone()
         };
         bundles.push(BundleVerification {
             path: file.display().to_string(),
             commit: commit.id,
-            verification: verify_under(repo, &request, &policy, listener)?.of_a_bundle(),
+            verification: verify_under(repo, &request, &policy, listener)?.fail_unless_bundle(),
         });
     }
     let if_empty = format!("{} has no .json file", folder.display());
@@ -114,7 +114,7 @@ pub fn verify_since(
     for (path, commit) in &brought {
         let mut is_last = true;
         for other in brought.values().filter(|other| *other != commit) {
-            is_last &= worktree.merge_base(commit.id, other.id)? != Some(commit.id);
+            is_last &= worktree.ancestry(Some(commit.id), Some(other.id))? != Ancestry::Descends;
         }
         let commit = if is_last { tip } else { *commit };
         let request = VerifyRequest {
@@ -127,7 +127,7 @@ pub fn verify_since(
         bundles.push(BundleVerification {
             path: path.to_string(),
             commit: commit.id,
-            verification: super::verify(repo, &request, listener)?.of_a_bundle(),
+            verification: super::verify(repo, &request, listener)?.fail_unless_bundle(),
         });
     }
     let if_empty = format!(

@@ -118,7 +118,7 @@ impl Verification {
     }
 
     /// Fails a file of receipts where a bundle is due, since receipts need not cover every check.
-    fn of_a_bundle(mut self) -> Self {
+    fn fail_unless_bundle(mut self) -> Self {
         if self.signature.is_none() && !self.receipts.is_empty() {
             self.findings.clear();
             self.add_finding(FindingCode::Corrupt, "it is not a bundle".to_owned());
